@@ -1,0 +1,182 @@
+"""Runs the `freshet` program, and writes the files of a worker."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Self
+
+from rig.events import Table
+from rig.process import RigError, tied_to_parent, wait_until
+
+_SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
+_SANITIZER_OPTIONS = {"UBSAN_OPTIONS": "print_stacktrace=1"}
+
+
+class Run:
+    """One process. Its output goes to files, so it never blocks and can be read at any time."""
+
+    def __init__(
+        self, command: list[str | Path], output: Path, stdin: bytes, env: Mapping[str, str]
+    ) -> None:
+        self._command = " ".join(map(str, command))
+        self._output = output
+        output.with_suffix(".in").write_bytes(stdin)
+        with (
+            output.with_suffix(".in").open("rb") as source,
+            output.with_suffix(".out").open("wb") as out,
+            output.with_suffix(".err").open("wb") as err,
+        ):
+            self.process = subprocess.Popen(
+                tied_to_parent(command, signal.SIGKILL),
+                stdin=source,
+                stdout=out,
+                stderr=err,
+                env={**_SANITIZER_OPTIONS, **os.environ, **env},
+                start_new_session=True,
+            )
+
+    @property
+    def stdout(self) -> str:
+        return self._output.with_suffix(".out").read_bytes().decode(errors="replace")
+
+    @property
+    def stderr(self) -> str:
+        return self._output.with_suffix(".err").read_bytes().decode(errors="replace")
+
+    @property
+    def is_alive(self) -> bool:
+        return self.process.poll() is None
+
+    @property
+    def is_faulty(self) -> bool:
+        """Whether it crashed or a sanitizer spoke up."""
+        status = self.process.poll() or 0
+        crashed = status < 0 and -status not in (signal.SIGKILL, signal.SIGTERM)
+        return crashed or bool(_SANITIZER_REPORT.search(self.stderr))
+
+    def expect_exit(self, status: int = 0, timeout_s: float = 120) -> Self:
+        try:
+            self.process.wait(timeout_s)
+        except subprocess.TimeoutExpired:
+            raise RigError(f"no exit within {timeout_s:g} s: {self}") from None
+        if self.process.returncode != status or self.is_faulty:
+            raise RigError(f"expected a clean exit with status {status}: {self}")
+        return self
+
+    def wait_until(self, condition: Callable[[], object], what: str, timeout_s: float = 60) -> None:
+        """Fails at once if the process ends."""
+        try:
+            wait_until(lambda: not self.is_alive or condition(), what, timeout_s)
+        except RigError as error:
+            raise RigError(f"{error}: {self}") from None
+        if not self.is_alive:
+            raise RigError(f"ended before {what}: {self}")
+
+    def send_signal(self, number: signal.Signals) -> None:
+        if not self.is_alive:
+            raise RigError(f"ended before {number.name}: {self}")
+        self.process.send_signal(number)
+
+    def stop(self) -> None:
+        self.send_signal(signal.SIGTERM)
+        self.expect_exit(0)
+
+    def kill(self) -> None:
+        self.send_signal(signal.SIGKILL)
+        self.process.wait()
+
+    def __str__(self) -> str:
+        return f"{self._command} (status {self.process.poll()})\n{self.stderr[-6000:]}"
+
+
+class Freshet:
+    """Starts a binary. Leaving the `with` kills what still runs, and raises if any was faulty."""
+
+    def __init__(self, binary: Path, folder: Path) -> None:
+        folder.mkdir()
+        self.runs: list[Run] = []
+        self._binary = binary
+        self._folder = folder
+
+    def start(
+        self, *arguments: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> Run:
+        output = self._folder / str(len(self.runs))
+        self.runs.append(Run([self._binary, *arguments], output, stdin, env or {}))
+        return self.runs[-1]
+
+    def run(self, *arguments: str | Path, status: int = 0, stdin: bytes = b"") -> Run:
+        return self.start(*arguments, stdin=stdin).expect_exit(status)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        for run in self.runs:
+            run.process.kill()
+            run.process.wait()
+        if faulty := [str(run) for run in self.runs if run.is_faulty]:
+            raise RigError("a crash or a sanitizer report:\n" + "\n".join(faulty))
+
+
+def libconfig(settings: Mapping[str, object]) -> str:
+    """A mapping becomes a group; strings, booleans and lists are spelt as in JSON."""
+    return "".join(
+        f"{name} = {{\n{libconfig(value)}}};\n"
+        if isinstance(value, Mapping)
+        else f"{name} = {json.dumps(value, ensure_ascii=False)};\n"
+        for name, value in settings.items()
+    )
+
+
+class Worker:
+    """A folder with a worker file, definitions and state. `name` is the topic prefix too."""
+
+    def __init__(
+        self, freshet: Freshet, folder: Path, name: str, brokers: str, conninfo: str
+    ) -> None:
+        self.file = folder / "worker.conf"
+        self.definitions = folder / "definitions"
+        self.definitions.mkdir(parents=True)
+        self._freshet = freshet
+        self.state = folder / "state"
+        self._settings: dict[str, object] = {
+            "name": name,
+            "definitions": [self.definitions.name],
+            "kafka": {"brokers": brokers, "topic_prefix": name},
+            "target": {"conninfo": conninfo},
+            "state": {"dir": self.state.name},
+        }
+        self.configure()
+
+    def configure(self, **settings: object) -> None:
+        """Changes the worker file. A dict is merged into the group of that name."""
+        for name, value in settings.items():
+            old = self._settings.get(name)
+            merge = isinstance(old, dict) and isinstance(value, dict)
+            self._settings[name] = {**old, **value} if merge else value  # type: ignore[dict-item]
+        self.file.write_text(libconfig(self._settings))
+
+    def define_source(self, table: Table, **options: object) -> None:
+        self._define(table.name, {"columns": table.columns_sql, **options})
+
+    def define_table(self, name: str, query: str, **options: object) -> None:
+        self._define(name, {"freshness": "100 ms", "query": query, **options})
+
+    def start(self, env: Mapping[str, str] | None = None) -> Run:
+        return self._freshet.start("run", "-c", self.file, env=env)
+
+    def catch_up(self, status: int = 0) -> Run:
+        return self._freshet.run("run", "-c", self.file, "--until-caught-up", status=status)
+
+    def delete_state(self) -> None:
+        if self.state.exists():
+            shutil.rmtree(self.state)
+
+    def _define(self, name: str, options: Mapping[str, object]) -> None:
+        (self.definitions / f"{name}.conf").write_text(libconfig({"name": name, **options}))

@@ -1,0 +1,73 @@
+"""Fetches the Java servers with Maven, into a cache outside the checkout, and runs them."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from rig.process import RigError
+
+KAFKA_VERSION = "4.4.0"
+DEBEZIUM_VERSION = "3.7.1.Final"
+
+KAFKA = (
+    f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}",
+    f"org.apache.kafka:connect-runtime:{KAFKA_VERSION}",
+    "org.slf4j:slf4j-simple:1.7.36",
+)
+DEBEZIUM = (f"io.debezium:debezium-connector-postgres:{DEBEZIUM_VERSION}",)
+
+
+def fetch(artifacts: Sequence[str]) -> Path:
+    """The folder that holds these `group:name:version` artifacts and all that they need."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freshet"
+    folder = cache / f"jars-{hashlib.sha256(' '.join(artifacts).encode()).hexdigest()[:12]}"
+    if folder.is_dir():
+        return folder
+    print(f"Fetching {artifacts[0]}", file=sys.stderr)
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache) as work:
+        Path(work, "pom.xml").write_text(_pom(artifacts))
+        maven = subprocess.run(
+            ["mvn", "-B", "-q", "dependency:copy-dependencies", "-DincludeScope=runtime"],
+            cwd=work,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if maven.returncode != 0:
+            raise RigError(f"Maven failed:\n{maven.stdout}{maven.stderr}")
+        if not folder.is_dir():  # another run may have been quicker
+            Path(work, "target", "dependency").rename(folder)
+    return folder
+
+
+def java(main_class: str, *arguments: str | Path) -> list[str | Path]:
+    """The command for one of Kafka's programs, tuned to start quickly on a small machine."""
+    return [
+        "java",
+        "-Xmx512m",
+        "-XX:+UseSerialGC",
+        "-XX:TieredStopAtLevel=1",
+        "-XX:-UsePerfData",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        "-cp",
+        fetch(KAFKA) / "*",
+        main_class,
+        *arguments,
+    ]
+
+
+def _pom(artifacts: Sequence[str]) -> str:
+    coordinates = "<groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>"
+    dependencies = "".join(
+        f"<dependency>{coordinates.format(*artifact.split(':'))}</dependency>"
+        for artifact in artifacts
+    )
+    return (
+        f"<project><modelVersion>4.0.0</modelVersion>{coordinates.format('freshet', 'rig', 1)}"
+        f"<dependencies>{dependencies}</dependencies></project>"
+    )

@@ -1,0 +1,148 @@
+"""A private one-node Apache Kafka in KRaft mode, and the client calls that its users share."""
+
+import base64
+import logging
+import socket
+import time
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.cimpl import NewTopic
+
+from rig import jars
+from rig.process import HOST, RigError, Server, free_port, wait_until, write_properties
+
+TIMEOUT_S = 60
+
+# Clients complain whenever the broker is down, which here is on purpose.
+_CLIENT_LOG = logging.getLogger(__name__)
+_CLIENT_LOG.disabled = True
+
+
+class Record(NamedTuple):
+    key: bytes | None
+    value: bytes | None
+    headers: tuple[tuple[str, bytes], ...] = ()
+    partition: int = -1  # -1: by the key's hash, as Debezium's producer chooses
+
+
+def produce(producer: Producer, topic: str, records: Iterable[Record]) -> None:
+    """Returns once the broker has every record."""
+    errors: list[object] = []
+    for count, (key, value, headers, partition) in enumerate(records, 1):
+        producer.produce(
+            topic,
+            value,
+            key,
+            partition,
+            on_delivery=lambda error, _message: errors.append(error),
+            headers=list(headers),
+        )
+        if count % 50_000 == 0:
+            producer.flush(TIMEOUT_S)
+    if producer.flush(TIMEOUT_S) or errors:
+        raise RigError(f"could not write to {topic}: {errors[:1] or 'timed out'}")
+
+
+class Kafka(Server):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.brokers = f"{HOST}:{self.port}"
+        controller = f"{HOST}:{free_port()}"
+        self._properties = write_properties(
+            folder / "server.properties",
+            {
+                "process.roles": "broker,controller",
+                "node.id": 1,
+                "controller.quorum.voters": f"1@{controller}",
+                "listeners": f"PLAINTEXT://{self.brokers},CONTROLLER://{controller}",
+                "controller.listener.names": "CONTROLLER",
+                "log.dirs": folder / "data",
+                "auto.create.topics.enable": "false",
+                "offsets.topic.replication.factor": 1,
+                "offsets.topic.num.partitions": 1,
+                "transaction.state.log.replication.factor": 1,
+                "transaction.state.log.min.isr": 1,
+                "transaction.state.log.num.partitions": 1,
+                "group.initial.rebalance.delay.ms": 0,
+                "log.cleaner.dedupe.buffer.size": 8 << 20,
+            },
+        )
+        cluster = "A" + base64.urlsafe_b64encode(uuid.uuid4().bytes).decode()[1:22]
+        self.prepare(
+            jars.java("kafka.tools.StorageTool", "format", "-t", cluster, "-c", self._properties)
+        )
+
+    def command(self) -> Sequence[str | Path]:
+        return jars.java("kafka.Kafka", self._properties)
+
+    def is_ready(self) -> bool:
+        try:
+            socket.create_connection((HOST, self.port)).close()
+            return bool(self._admin().list_topics(timeout=1).brokers)
+        except (OSError, KafkaException):
+            return False
+
+    def producer(self, settings: Mapping[str, object] | None = None) -> Producer:
+        defaults = {
+            "partitioner": "murmur2_random",
+            "enable.idempotence": True,
+            "delivery.report.only.error": True,
+            "retry.backoff.ms": 10,
+        }
+        return Producer(self._settings({**defaults, **(settings or {})}))
+
+    def send(self, topic: str, records: Iterable[Record]) -> None:
+        # Fetching a producer id takes half a second; one request at a time keeps the order too.
+        in_order = {"enable.idempotence": False, "max.in.flight": 1}
+        produce(self.producer(in_order), topic, records)
+
+    def create_topic(self, topic: str, partitions: int = 1) -> None:
+        admin = self._admin()
+        admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result(TIMEOUT_S)
+        wait_until(lambda: len(self._ends_if_led(topic)) == partitions, f"leaders of {topic}")
+
+    def end_offsets(self, topic: str) -> dict[int, int]:
+        """By partition; empty if there is no such topic."""
+        admin = self._admin()
+        partitions = admin.list_topics(topic, TIMEOUT_S).topics[topic].partitions
+        if not partitions:
+            return {}
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        ends = admin.list_offsets({TopicPartition(topic, number): latest for number in partitions})
+        return {where.partition: end.result(TIMEOUT_S).offset for where, end in ends.items()}
+
+    def trim(self, topic: str) -> None:
+        """Deletes every record that the topic holds now, as retention would."""
+        admin = self._admin()
+        ends = [TopicPartition(topic, *end) for end in self.end_offsets(topic).items()]
+        for deletion in admin.delete_records(ends).values():
+            deletion.result(TIMEOUT_S)
+
+    def read(self, topic: str, count: int) -> list[Record]:
+        """The first records of partition 0, once there are that many."""
+        wait_until(lambda: self._ends_if_led(topic).get(0, 0) >= count, f"records in {topic}")
+        consumer = Consumer(self._settings({"group.id": "rig", "enable.auto.commit": False}))
+        consumer.assign([TopicPartition(topic, 0, 0)])
+        messages: list[Any] = []
+        deadline = time.monotonic() + TIMEOUT_S
+        while len(messages) < count and time.monotonic() < deadline:
+            messages += consumer.consume(count - len(messages), 1)
+        consumer.close()
+        return [Record(m.key(), m.value(), tuple(m.headers() or ())) for m in messages]
+
+    def _ends_if_led(self, topic: str) -> dict[int, int]:
+        try:
+            return self.end_offsets(topic)
+        except KafkaException:
+            return {}
+
+    def _admin(self) -> AdminClient:
+        return AdminClient(self._settings({}))
+
+    def _settings(self, more: Mapping[str, object]) -> dict[str, Any]:
+        return {"bootstrap.servers": self.brokers, "logger": _CLIENT_LOG, **more}

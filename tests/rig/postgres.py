@@ -1,0 +1,109 @@
+"""A private PostgreSQL server, and queries whose answers keep PostgreSQL's text form."""
+
+import itertools
+import os
+import signal
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psycopg
+from psycopg.rows import TupleRow
+
+from rig.process import HOST, Server
+
+BIN = Path(os.environ.get("FRESHET_PG_BIN", "/usr/lib/postgresql/15/bin"))
+
+Connection = psycopg.Connection[TupleRow]
+TextRow = tuple[str | None, ...]
+
+
+def text_rows(connection: Connection, query: str) -> list[TextRow]:
+    result = connection.execute(query.encode()).pgresult
+    assert result is not None
+    cells = [
+        [result.get_value(row, column) for column in range(result.nfields)]
+        for row in range(result.ntuples)
+    ]
+    return [tuple(None if cell is None else cell.decode() for cell in row) for row in cells]
+
+
+@dataclass(frozen=True)
+class Database:
+    """Each call makes its own connection, so a Database outlasts a restart of its server."""
+
+    port: int
+    name: str
+
+    @property
+    def conninfo(self) -> str:
+        return f"host={HOST} port={self.port} user=postgres dbname={self.name}"
+
+    def connect(self) -> Connection:
+        return psycopg.connect(self.conninfo, autocommit=True, options="-c TimeZone=UTC")
+
+    def execute(self, statements: str) -> None:
+        with self.connect() as connection:
+            connection.execute(statements.encode())
+
+    def rows(self, query: str) -> list[TextRow]:
+        with self.connect() as connection:
+            return text_rows(connection, query)
+
+    def value(self, query: str) -> str | None:
+        [(value,)] = self.rows(query)
+        return value
+
+    def copy(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        with (
+            self.connect() as connection,
+            connection.cursor().copy(f"COPY {table} FROM STDIN".encode()) as copy,
+        ):
+            for row in rows:
+                copy.write_row(row)
+
+
+class Postgres(Server):
+    """UTF8, the C collation, logical decoding. Only the user `postgres` needs no password."""
+
+    stop_signal = signal.SIGINT  # fast shutdown
+    kill_signal = signal.SIGQUIT  # immediate shutdown, which takes the backends along
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._numbers = itertools.count(1)
+        self.prepare([BIN / "initdb", "-D", "data", "-U", "postgres", "-EUTF8", "--locale=C", "-N"])
+        (folder / "data" / "pg_hba.conf").write_text(
+            f"host all postgres {HOST}/32 trust\nhost all all {HOST}/32 scram-sha-256\n"
+        )
+
+    def command(self) -> Sequence[str | Path]:
+        settings = {
+            "listen_addresses": HOST,
+            "port": self.port,
+            "unix_socket_directories": "",
+            "wal_level": "logical",
+            "timezone": "UTC",
+            "fsync": "off",  # processes are killed here, but never the machine
+        }
+        return [BIN / "postgres", "-D", "data", *(f"--{k}={v}" for k, v in settings.items())]
+
+    def is_ready(self) -> bool:
+        try:
+            self.admin.execute("SELECT")
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    @property
+    def admin(self) -> Database:
+        return Database(self.port, "postgres")
+
+    def create_database(self, name: str | None = None) -> Database:
+        name = name or f"db{next(self._numbers)}"
+        self.admin.execute(f"CREATE DATABASE {name}")
+        return Database(self.port, name)
+
+    def drop_database(self, database: Database) -> None:
+        self.admin.execute(f"DROP DATABASE {database.name} WITH (FORCE)")

@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# What the scripts share: installing what is missing, and building. Sourced, never run.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=${XDG_CACHE_HOME:-$HOME/.cache}/freshet/venv
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Needs neither root nor the network when all the packages are there.
+install_packages() {
+    local package missing=()
+    for package; do
+        if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+            missing+=("$package")
+        fi
+    done
+    if ((${#missing[@]} > 0)); then
+        echo "Installing ${missing[*]}" >&2
+        as_root apt-get -qq update
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+            install --no-install-recommends "${missing[@]}" >&2
+    fi
+}
+
+install_build_tools() {
+    install_packages build-essential autoconf automake pkg-config librdkafka-dev libpq-dev \
+        libconfig-dev librocksdb-dev libpg-query-dev libprotobuf-c-dev libjansson-dev \
+        libxxhash-dev libgmp-dev libicu-dev libcmocka-dev tzdata
+}
+
+install_python_tools() {
+    install_packages python3-venv
+    if ! cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt"; then
+        echo "Installing Python tools in $venv" >&2
+        /usr/bin/python3 -m venv --clear "$venv"
+        "$venv/bin/pip" install --quiet --requirement "$root/tests/requirements.txt"
+        cp "$root/tests/requirements.txt" "$venv/"
+    fi
+}
+
+# The rig fetches Kafka and Debezium itself, with Maven, when it first needs them.
+install_rig() {
+    install_packages postgresql-15 openjdk-17-jre-headless maven util-linux
+    install_python_tools
+}
+
+install_linters() {
+    install_packages clang-format clang-tidy shellcheck
+    install_python_tools
+}
+
+# configure_in FOLDER [OPTION...]: after the first time, make keeps the folder up to date.
+configure_in() {
+    local folder=$root/$1
+    shift
+    if [[ ! -x $root/configure ]]; then
+        (cd "$root" && autoreconf --install)
+    fi
+    if [[ ! -f $folder/Makefile ]]; then
+        mkdir -p "$folder"
+        (cd "$folder" && ../configure --quiet "$@")
+    fi
+}
+
+# make_in FOLDER TARGET...
+make_in() {
+    make --silent --no-print-directory --jobs "$(nproc)" --directory "$root/$1" "${@:2}"
+}
+
+build_optimised() {
+    configure_in build
+    make_in build "$@"
+}
+
+configure_sanitized() {
+    configure_in build-asan --enable-sanitizers --enable-werror CFLAGS='-O1 -g'
+}
+
+# Replaces the shell with a Python program that can import the rig.
+exec_with_rig() {
+    PYTHONPATH=$root/tests exec "$venv/bin/python" "$@"
+}

@@ -1,0 +1,99 @@
+"""Fixtures: servers last for the whole run; databases, topics and processes for one test."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from rig.freshet import Freshet
+from rig.kafka import Kafka
+from rig.postgres import Postgres
+from rig.process import scratch_folder
+from support.replay import Replay
+from support.site import Site
+
+
+def pytest_addoption(parser):
+    parser.addoption("--counts", type=Path, help="write the numbers passed and failed to this file")
+
+
+def pytest_configure():
+    # pytest runs the fixtures' clean-up after a KeyboardInterrupt.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--counts", None):
+        passed, failed, errors = (
+            {report.nodeid for report in terminalreporter.stats.get(outcome, [])}
+            for outcome in ("passed", "failed", "error")
+        )
+        path.write_text(f"{len(passed - errors)} {len(failed | errors)}\n")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Shows what the last freshet processes of a failed test logged."""
+    report = yield
+    if call.when == "call" and report.failed and "freshet" in item.funcargs:
+        report.sections += [("freshet", str(run)) for run in item.funcargs["freshet"].runs[-3:]]
+    return report
+
+
+@pytest.fixture(scope="session")
+def checkout(pytestconfig):
+    return pytestconfig.rootpath
+
+
+@pytest.fixture(scope="session")
+def build(checkout):
+    return checkout / os.environ.get("FRESHET_BUILD", "build-asan")
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    with scratch_folder() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def postgres(scratch):
+    with Postgres(scratch / "postgres") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka(scratch):
+    with Kafka(scratch / "kafka") as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    created = postgres.create_database()
+    yield created
+    postgres.drop_database(created)
+
+
+@pytest.fixture
+def oracle(postgres):
+    created = postgres.create_database()
+    yield created
+    postgres.drop_database(created)
+
+
+@pytest.fixture
+def freshet(build, tmp_path):
+    with Freshet(build / "freshet", tmp_path / "runs") as program:
+        yield program
+
+
+@pytest.fixture
+def replay(freshet, tmp_path):
+    return Replay(freshet, tmp_path)
+
+
+@pytest.fixture
+def site(kafka, database, oracle, freshet, tmp_path):
+    return Site(freshet, tmp_path, kafka, database, oracle)

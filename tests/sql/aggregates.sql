@@ -1,0 +1,35 @@
+-- GROUP BY, HAVING, and aggregates with DISTINCT and FILTER.
+SELECT count(*) FROM orders;
+SELECT count(note), sum(price), avg(price), min(price), max(price) FROM orders;
+SELECT count(*), sum(quantity), min(note) FROM orders WHERE customer > 100;
+SELECT customer, count(*), sum(price) FROM orders GROUP BY customer;
+SELECT region, sum(quantity) AS a, sum(customer) AS b, sum(points) AS c, sum(rate) AS d, sum(weight) AS e FROM orders GROUP BY region;
+SELECT region, avg(quantity) AS a, avg(customer) AS b, avg(points) AS c, avg(rate) AS d, avg(price) AS e FROM orders GROUP BY region;
+-- inexact
+SELECT region, sum(score) AS a, avg(score) AS b, avg(weight) AS c, sum(DISTINCT score) AS d FROM orders GROUP BY region;
+SELECT customer, min(price) AS a, max(quantity) AS b, min(note) AS c, max(status) AS d, max(score) AS e FROM orders GROUP BY customer;
+SELECT region, paid, status, count(*), max(id) FROM orders GROUP BY region, paid, status;
+SELECT region FROM orders GROUP BY region;
+SELECT count(*) FROM orders GROUP BY customer, region;
+SELECT quantity / 4 AS bucket, sum(price * quantity) FROM orders GROUP BY bucket;
+SELECT customer % 2 + 1 AS side, count(*) FROM orders GROUP BY customer % 2;
+SELECT coalesce(region, 'none') AS place, sum(price) / count(*) AS mean, max(price) - min(price) AS spread FROM orders GROUP BY 1;
+SELECT id, note, sum(price) FROM orders GROUP BY id;
+SELECT customer, sum(price) FROM orders GROUP BY customer HAVING count(*) > 3;
+SELECT customer FROM orders GROUP BY customer HAVING max(price) > 50 AND customer <> 2;
+SELECT count(*) FROM orders HAVING count(*) > 20;
+SELECT region, count(DISTINCT customer) AS a, sum(DISTINCT price) AS b, avg(DISTINCT quantity) AS c, max(DISTINCT note) AS d FROM orders GROUP BY region;
+SELECT count(DISTINCT note) AS a, count(DISTINCT region) AS b, count(*) AS c FROM orders;
+SELECT region, count(*) FILTER (WHERE paid) AS a, sum(price) FILTER (WHERE quantity > 5) AS b, min(price) FILTER (WHERE NOT paid) AS c FROM orders GROUP BY region;
+SELECT status, count(DISTINCT customer) FILTER (WHERE paid) AS a, count(DISTINCT customer) AS b, avg(price) FILTER (WHERE false) AS c FROM orders GROUP BY status;
+SELECT region, sum(customer / quantity) FILTER (WHERE quantity <> 0) FROM orders GROUP BY region;
+SELECT region, sum(CASE WHEN paid THEN price ELSE 0 END) FROM orders GROUP BY region;
+SELECT DISTINCT count(*) FROM orders GROUP BY customer;
+SELECT n, count(*) FROM (SELECT customer, count(*) AS n FROM orders GROUP BY customer) AS s GROUP BY n;
+SELECT max(total), avg(total) FROM (SELECT sum(price) AS total FROM orders GROUP BY customer) AS s;
+SELECT * FROM (SELECT region, sum(quantity) AS units FROM orders GROUP BY region) AS s WHERE units > 20 AND region <> 'east';
+SELECT * FROM (SELECT count(*) AS n FROM orders) AS s WHERE n < 10;
+SELECT count(*) FROM (SELECT DISTINCT customer, region FROM orders) AS s;
+SELECT depot, count(*), sum(units * cost), min(item) FROM stock GROUP BY depot;
+SELECT page, count(*), count(DISTINCT visitor) AS visitors, sum(spent), max(spent) FROM visits GROUP BY page;
+SELECT count(*), avg(spent) FROM visits;

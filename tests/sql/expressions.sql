@@ -1,0 +1,23 @@
+-- Operators, conditionals and casts, with PostgreSQL's result types and rounding.
+SELECT id, quantity + quantity AS a, quantity - customer AS b, points * quantity AS c, -quantity AS d FROM orders;
+SELECT id, quantity / 2 AS a, quantity % 3 AS b, points / customer AS c, points % -customer AS d FROM orders;
+SELECT id, price + rate AS a, price - 0.005 AS b, price * rate AS c, price * points AS d, -price AS e FROM orders;
+SELECT id, price / 3 AS a, price / nullif(rate, 0) AS b, customer / 7.0 AS c, price % 0.3 AS d FROM orders;
+SELECT id, weight + weight AS a, weight * customer AS b, score / 3 AS c, score - weight AS d, price * score AS e FROM orders;
+SELECT id, CASE WHEN quantity <> 0 THEN customer / quantity END AS guarded FROM orders;
+SELECT id, CASE WHEN price > 10 THEN 'high' WHEN price > 0 THEN 'low' ELSE note END AS band FROM orders;
+SELECT id, CASE status WHEN 'new' THEN quantity WHEN 'paid' THEN price END AS mixed FROM orders;
+SELECT id, coalesce(price, quantity, 0) AS a, coalesce(note, status) AS b, coalesce(weight, score) AS c FROM orders;
+SELECT id, nullif(region, '') AS a, nullif(price, 0) AS b, nullif(customer, quantity) AS c FROM orders;
+SELECT id, price = rate AS a, quantity < customer AS b, points >= price AS c, weight <> score AS d, note <= region AS e FROM orders;
+SELECT id, paid AND price > 1 AS a, paid OR price > 1 AS b, NOT paid AS c, paid IS TRUE AS d, paid IS NOT FALSE AS e FROM orders;
+SELECT id, note IS DISTINCT FROM region AS a, quantity IS NOT DISTINCT FROM customer AS b FROM orders;
+SELECT id, customer IN (1, 3, 5) AS a, customer IN (1, NULL) AS b, customer NOT IN (2, quantity) AS c, price IN (0, 2.5) AS d FROM orders;
+SELECT id FROM orders WHERE status IN ('new', 'sent') AND region NOT IN ('east', '');
+SELECT id, quantity BETWEEN 0 AND customer AS a, price NOT BETWEEN 0.5 AND 12.34 AS b, note BETWEEN 'a' AND 'b' AS c FROM orders;
+SELECT id, note LIKE 'a%' AS a, note LIKE '_' AS b, note LIKE 'a\_c' AS c, note NOT LIKE '%c' AS d, note LIKE 'zo_' AS e FROM orders;
+SELECT id, 'abc' LIKE note AS a, status LIKE '%e%' AS b, note LIKE '%\%' AS c, note LIKE '' AS d FROM orders;
+SELECT id, price::int AS a, price::numeric(6,1) AS b, rate::numeric(8,2) AS c, weight::smallint AS d, score::bigint AS e FROM orders;
+SELECT id, points::numeric AS a, points::real AS b, price::float8 AS c, score::numeric AS d, score::real AS e, weight::numeric AS f FROM orders;
+SELECT id, CAST(quantity AS text) AS a, paid::text AS b, paid::int AS c, customer::boolean AS d, price::text::numeric AS e FROM orders;
+SELECT id, note::varchar(1) AS a, note::char(3) AS b, status::text AS c FROM orders;

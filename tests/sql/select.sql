@@ -1,0 +1,23 @@
+-- Select lists, column names, WHERE, DISTINCT and subqueries in FROM.
+SELECT * FROM orders;
+SELECT * FROM stock;
+SELECT * FROM visits;
+SELECT o.*, o.id + 1 AS next FROM orders AS o WHERE o.paid;
+SELECT region FROM orders;
+SELECT item, units FROM stock;
+SELECT id, 1, 'x'::text, price::int, coalesce(note, ''), nullif(quantity, 0), CASE WHEN paid THEN 1 END FROM orders;
+SELECT id AS "Mixed Case", note AS "select", region AS "a""b" FROM orders;
+SELECT id, 'constant' AS label, NULL AS nothing, 1.50 AS exact, 3000000000 AS large, true AS yes FROM orders;
+SELECT id FROM orders WHERE price > 1 AND (region = 'north' OR NOT paid);
+SELECT id FROM orders WHERE note IS NULL OR quantity IS NOT NULL AND quantity < 2;
+SELECT id FROM orders WHERE false;
+SELECT id FROM orders WHERE region = NULL;
+SELECT page FROM visits WHERE visitor <> 2;
+SELECT DISTINCT region FROM orders;
+SELECT DISTINCT region, paid, quantity % 2 AS odd FROM orders;
+SELECT DISTINCT * FROM visits;
+SELECT DISTINCT id, note FROM orders;
+SELECT * FROM (SELECT id, price * quantity AS amount FROM orders) AS s WHERE amount > 5;
+SELECT b, a FROM (SELECT depot, units FROM stock) AS s (a, b) WHERE b > 0;
+SELECT t.twice FROM (SELECT s.q * 2 AS twice FROM (SELECT quantity AS q FROM orders WHERE paid) AS s) AS t;
+SELECT region FROM (SELECT DISTINCT region, status FROM orders) AS s;

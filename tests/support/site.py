@@ -1,0 +1,99 @@
+"""One deployment: topics of its own, a target database and a worker, with an oracle beside it."""
+
+from rig import catalog
+from rig.freshet import Worker
+from support.compare import assert_same_rows
+from support.stream import Stream
+
+
+class Site:
+    def __init__(self, freshet, folder, kafka, target, oracle):
+        self.name = target.name
+        self.kafka = kafka
+        self.target = target
+        self.oracle = oracle
+        self._freshet = freshet
+        self._folder = folder
+        self._streams = []
+        self._queries = {}
+        self.worker = self._worker("worker")
+
+    def source(self, table, partitions=1, schemas=False, **options):
+        """Defines a source. With no partitions, its topic is left for the test to create."""
+        stream = Stream(table, self.name, schemas)
+        self._streams.append(stream)
+        self.worker.define_source(table, **options)
+        if partitions:
+            self.kafka.create_topic(stream.topic, partitions)
+        return stream
+
+    def table(self, name, query, **options):
+        self._queries[name] = query
+        self.worker.define_table(name, query, **options)
+
+    def second_worker(self):
+        """The same name and definitions, with a state folder of its own."""
+        worker = self._worker("second")
+        worker.configure(definitions=[str(self.worker.definitions)])
+        return worker
+
+    def send(self):
+        for stream in self._streams:
+            if records := stream.take():
+                self.kafka.send(stream.topic, records)
+
+    def catch_up(self, status=0):
+        self.send()
+        return self.worker.catch_up(status)
+
+    def publish(self, run, stream, *tables):
+        """Sends, and waits until a running worker has published the tables to the topic's end."""
+        self.send()
+        ends = self.kafka.end_offsets(stream.topic)
+        run.wait_until(
+            lambda: all(catalog.has_published(self.target, table, ends) for table in tables),
+            f"{tables} to reach {ends}",
+        )
+
+    def rows(self, table):
+        return catalog.rows_if_present(self.target, f"SELECT * FROM {table}")
+
+    def assert_correct(self, *tables):
+        """The tables, or all, hold PostgreSQL's answer for the streams' present rows."""
+        for stream in self._streams:
+            stream.copy_to(self.oracle)
+        for table in tables or self._queries:
+            actual = self.target.rows(f"SELECT * FROM {table}")
+            assert_same_rows(actual, self.oracle.rows(self._queries[table]), self._queries[table])
+
+    def storage(self, table):
+        name = self.target.value(
+            f"SELECT storage_name FROM freshet.dynamic_tables WHERE table_name = '{table}'"
+        )
+        return f'freshet_data."{name}"'
+
+    def await_table(self, run, name, *states):
+        """Waits for one of the states, and returns the reason."""
+        return self._await(run, f"dynamic_tables WHERE table_name = '{name}'", states)
+
+    def await_source(self, run, name, *states):
+        return self._await(run, f"sources WHERE source_name = '{name}'", states)
+
+    def _await(self, run, where, states):
+        seen = []
+
+        def reached():
+            query = f"SELECT state, reason FROM freshet.{where}"
+            seen[:] = catalog.rows_if_present(self.target, query)
+            return seen and seen[0][0] in states
+
+        try:
+            run.wait_until(reached, f"{states} in {where}", 30)
+        except Exception as error:
+            error.add_note(f"last seen: {seen}")
+            raise
+        return seen[0][1]
+
+    def _worker(self, folder):
+        brokers, conninfo = self.kafka.brokers, self.target.conninfo
+        return Worker(self._freshet, self._folder / folder, self.name, brokers, conninfo)

@@ -1,0 +1,114 @@
+"""`freshet replay`: its inputs, failing rows, and answers where PostgreSQL has a choice."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from rig.events import Table
+from support.cases import definitions_sql
+from support.compare import assert_mentions, assert_same_rows
+from support.stream import Stream, as_values
+from support.tables import ITEMS
+
+COPY = definitions_sql([ITEMS], {"copy": "SELECT * FROM items"})
+RATIOS = "SELECT id, 100 / v AS ratio FROM items"
+
+
+def test_events_come_from_standard_input(freshet, tmp_path):
+    stream = Stream(ITEMS)
+    stream.insert((1, "a", 5))
+    (tmp_path / "copy.sql").write_text(COPY)
+    arguments = ["--input", "items=-", "--table", "copy", "--format", "csv"]
+    run = freshet.run("replay", tmp_path / "copy.sql", *arguments, stdin=as_values(stream.records))
+    assert run.stdout == "id,g,v\n1,a,5\n"
+
+
+def test_any_valid_json_is_read_whatever_layout_came_before(replay):
+    stream = Stream(ITEMS)
+    stream.insert(*((i, f'é"{i}', i) for i in range(60)))
+    spellings = [
+        lambda event: json.dumps(event, separators=(",", ":"), ensure_ascii=False),
+        lambda event: json.dumps(event, separators=(" , ", " : ")),
+        lambda event: json.dumps(event, sort_keys=True),
+        lambda event: json.dumps({"extra": [{"after": {"id": -1}}, "}"], **event}),
+        lambda event: json.dumps({**event, "after": {"added": [1], **event["after"]}}),
+        lambda event: json.dumps(event).replace('"after"', '"\\u0061fter"'),
+    ]
+    lines = [
+        spellings[i // 5 % len(spellings)](json.loads(record.value))
+        for i, record in enumerate(stream.records)
+    ]
+    content = "\n".join(lines).encode()
+    assert_same_rows(replay.rows(ITEMS, "SELECT * FROM items", content), stream.rows)
+
+
+def test_an_unreadable_event_names_file_line_and_field(replay):
+    stream = Stream(Table("items", {"id": "int", "amount": "int"}, ("id",)))
+    stream.insert((1, 1), (2, 2), (3, 2**31))
+    definitions = definitions_sql([stream.table], {"copy": "SELECT * FROM items"})
+    run = replay.run(definitions, {"items": as_values(stream.records)}, status=1)
+    assert_mentions(run.stderr, "items.events", "amount", "range")
+    assert re.search(r"(:|line )3\b", run.stderr)
+
+
+def test_a_failing_row_fails_the_replay(replay):
+    stream = Stream(ITEMS)
+    stream.insert((1, "a", 5), (2, "a", 0))
+    definitions = definitions_sql([ITEMS], {"ratios": RATIOS})
+    run = replay.run(definitions, {"items": as_values(stream.records)}, status=1)
+    assert_mentions(run.stderr, "ratios", "division by zero")
+
+
+def test_a_failing_row_can_be_skipped(replay):
+    stream = Stream(ITEMS)
+    stream.insert((1, "a", 5), (2, "a", 0))
+    rows = replay.rows(ITEMS, RATIOS, as_values(stream.records), options=", on_error = 'skip'")
+    assert_same_rows(rows, [(1, 20)])
+
+
+@pytest.mark.parametrize("batch", [1, 1000])
+def test_a_failing_row_that_was_corrected_leaves_no_trace(replay, batch):
+    stream = Stream(ITEMS)
+    stream.insert((1, "a", 0), (2, "a", 0))
+    stream.update((1, "a", 0), (1, "a", 4))
+    stream.delete((2, "a", 0))
+    rows = replay.rows(ITEMS, RATIOS, as_values(stream.records), "--batch", batch)
+    assert_same_rows(rows, [(1, 25)])
+
+
+@pytest.mark.parametrize("batch", [1, 1000])
+def test_a_float_sum_forgets_a_deleted_row(replay, batch):
+    stream = Stream(Table("t", {"id": "int", "x": "double precision"}, ("id",)))
+    stream.insert((1, "1e+300"), (2, "0.1"), (3, "NaN"), (4, "Infinity"))
+    stream.delete((1, "1e+300"), (3, "NaN"), (4, "Infinity"))
+    content = as_values(stream.records)
+    assert replay.rows(stream.table, "SELECT sum(x) FROM t", content, "--batch", batch) == [["0.1"]]
+
+
+def test_a_groups_spelling_depends_only_on_its_present_rows(replay):
+    query = (
+        "SELECT CASE g WHEN 'short' THEN 1.0 ELSE 1.00 END AS one, count(*) FROM items GROUP BY 1"
+    )
+    short, long = (1, "short", 0), (2, "long", 0)
+
+    def result(inserted, deleted=()):
+        stream = Stream(ITEMS)
+        stream.insert(*inserted)
+        stream.delete(*deleted)
+        return replay.rows(ITEMS, query, as_values(stream.records), "--batch", 1)
+
+    assert result([short, long]) == result([long, short])
+    assert result([short, long]) in ([["1.0", "2"]], [["1.00", "2"]])
+    assert result([short, long], [short]) == [["1.00", "1"]]
+    assert result([long, short], [long]) == [["1.0", "1"]]
+
+
+def test_the_readmes_example_needs_no_server(freshet, checkout, monkeypatch):
+    monkeypatch.chdir(checkout)
+    readme = (checkout / "README.md").read_text().replace("\\\n", " ")
+    commands = re.findall(r"(?m)^\W*(?:build/)?freshet (replay .*etc.*)$", readme)
+    assert commands
+    for command in commands:
+        assert len(freshet.run(*shlex.split(command, comments=True)).stdout.splitlines()) > 1

@@ -1,0 +1,104 @@
+/* A borrowed run of bytes, and a bounds-checked way to read one from front to back. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define PRINTF_LIKE(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+
+typedef struct Bytes {
+    const uint8_t *data; /* may be NULL when len is 0 */
+    size_t len;
+} Bytes;
+
+/* The arguments for a "%.*s" conversion. */
+#define BYTES_ARGS(bytes) (int)(bytes).len, (bytes).data ? (const char *)(bytes).data : ""
+
+static inline Bytes bytes_of(const void *data, size_t len)
+{
+    return (Bytes){ data, len };
+}
+
+static inline Bytes bytes_str(const char *text)
+{
+    return bytes_of(text, strlen(text));
+}
+
+static inline bool bytes_equal(Bytes a, Bytes b)
+{
+    return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
+}
+
+/* memcmp order, with a prefix before its extensions. */
+static inline int bytes_compare(Bytes a, Bytes b)
+{
+    size_t shared = MIN(a.len, b.len);
+    int order = shared ? memcmp(a.data, b.data, shared) : 0;
+    return order ? order : (a.len > b.len) - (a.len < b.len);
+}
+
+static inline bool bytes_starts_with(Bytes whole, Bytes prefix)
+{
+    return whole.len >= prefix.len && bytes_equal(bytes_of(whole.data, prefix.len), prefix);
+}
+
+/*
+ * The take_ functions remove from the front of `in` what the buf_put_ function of the same name
+ * wrote. They read Freshet's own checksummed formats, so running out is a bug; they then yield
+ * zeros rather than read past the end.
+ */
+
+static inline Bytes take_bytes(Bytes *in, size_t len)
+{
+    Bytes front = { in->data, MIN(len, in->len) };
+    if (front.len) {
+        in->data += front.len;
+        in->len -= front.len;
+    }
+    return front;
+}
+
+static inline uint8_t take_byte(Bytes *in)
+{
+    if (in->len == 0)
+        return 0;
+    in->len--;
+    return *in->data++;
+}
+
+static inline uint64_t take_varint(Bytes *in)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = take_byte(in);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            break;
+    }
+    return value;
+}
+
+static inline int64_t take_signed(Bytes *in)
+{
+    uint64_t zigzag = take_varint(in);
+    return (int64_t)((zigzag >> 1) ^ (0 - (zigzag & 1)));
+}
+
+static inline Bytes take_sized(Bytes *in)
+{
+    return take_bytes(in, take_varint(in));
+}
+
+static inline uint64_t take_be64(Bytes *in)
+{
+    uint64_t raw = 0;
+    Bytes front = take_bytes(in, sizeof raw);
+    if (front.len == sizeof raw)
+        memcpy(&raw, front.data, sizeof raw);
+    return __builtin_bswap64(raw);
+}

@@ -1,0 +1,14 @@
+/* One line a message on stderr, from any thread. Control characters are escaped. */
+#pragma once
+
+#include "freshet/base/error.h"
+
+typedef enum LogLevel { LOG_INFO, LOG_WARNING, LOG_ERROR } LogLevel;
+
+void log_write(LogLevel level, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Logs "context: message", with the detail and the hint. */
+void log_error(LogLevel level, const Error *err, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Appends `text` with its control characters written as \xNN. */
+void log_escape(Bytes text, Buf *out);

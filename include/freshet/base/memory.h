@@ -1,0 +1,18 @@
+/* Heap allocation that never returns NULL: running out of memory ends the process. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+void *mem_alloc(size_t size) __attribute__((malloc, returns_nonnull));
+void *mem_zalloc(size_t size) __attribute__((malloc, returns_nonnull));
+void *mem_realloc(void *old, size_t size) __attribute__((returns_nonnull));
+char *mem_strdup(const char *text) __attribute__((malloc, returns_nonnull));
+
+/* `count` zeroed objects, released with free(). */
+#define MEM_NEW(Type, count) ((Type *)mem_zalloc(sizeof(Type) * (count)))
+
+/* Makes room for one more element in a heap array that holds `count`, and grew only this way. */
+void *mem_grow(void *array, size_t count, size_t element_size) __attribute__((returns_nonnull));
+#define MEM_PUSH(array, count)                                                                     \
+    ((array) = mem_grow((array), (count), sizeof *(array)), &(array)[(count)++])

@@ -1,0 +1,39 @@
+/* Hands things from thread to thread, in order. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Wakes one sleeping thread. A ring that nobody waits for is remembered, so none is lost. */
+typedef struct Bell {
+    pthread_mutex_t mutex;
+    pthread_cond_t cond;
+    bool rung;
+} Bell;
+
+void bell_init(Bell *bell);
+void bell_destroy(Bell *bell);
+void bell_ring(Bell *bell);
+
+/* Returns at a ring, or when the steady clock reaches `deadline_ms`. */
+void bell_wait(Bell *bell, int64_t deadline_ms);
+
+/* The first member of whatever is queued. */
+typedef struct QueueItem {
+    struct QueueItem *next;
+} QueueItem;
+
+typedef struct Queue {
+    pthread_mutex_t mutex;
+    QueueItem *head;
+    QueueItem *tail;
+    Bell *bell; /* rung at each push; several queues may share one */
+} Queue;
+
+void queue_init(Queue *queue, Bell *bell);
+void queue_destroy(Queue *queue);
+void queue_push(Queue *queue, QueueItem *item);
+
+/* The oldest item, or NULL at once. */
+void *queue_pop(Queue *queue);

@@ -1,0 +1,36 @@
+/* The worker file. Paths are resolved against its folder, and placeholders are expanded. */
+#pragma once
+
+#include "freshet/types/value.h"
+
+typedef struct KafkaProperty {
+    const char *name;
+    const char *value; /* may be a secret */
+} KafkaProperty;
+
+typedef struct KafkaConfig {
+    const char *brokers;      /* NULL if not given */
+    const char *topic_prefix; /* likewise */
+    KafkaProperty *properties;
+    size_t property_count;
+} KafkaConfig;
+
+typedef struct Config {
+    const char *path; /* NULL for the defaults */
+    const char *name;
+    const char **definitions;
+    size_t definition_count;
+    const Zone *zone;
+    KafkaConfig kafka;
+    const char *conninfo; /* NULL if not given; may hold a password */
+    const char *state_dir;
+    size_t state_memory;
+    int64_t checkpoint_interval_ms;
+} Config;
+
+/* Reads the file into `arena`; with a NULL path, gives the defaults. */
+bool config_load(Arena *arena, const char *path, Config *out, Error *err);
+
+/* "512MB", "1 GB"; "200 ms", "5 minutes". */
+bool config_parse_size(const char *text, size_t *bytes, Error *err);
+bool config_parse_duration(const char *text, int64_t *duration_ms, Error *err);

@@ -1,0 +1,55 @@
+/* What a source and a dynamic table are, however they were spelt. */
+#pragma once
+
+#include "freshet/types/value.h"
+
+typedef struct Schedule Schedule; /* schedule.h */
+
+typedef struct Name {
+    const char *schema; /* "public" unless written */
+    const char *name;
+    const char *display; /* for messages and the catalog: qualified unless in public */
+} Name;
+
+typedef enum DecimalHandling { DECIMAL_PRECISE, DECIMAL_DOUBLE, DECIMAL_STRING } DecimalHandling;
+
+typedef enum TimePrecision {
+    TIME_ADAPTIVE,
+    TIME_ADAPTIVE_MICROSECONDS,
+    TIME_CONNECT,
+    TIME_MICROSECONDS,
+    TIME_NANOSECONDS,
+    TIME_ISOSTRING
+} TimePrecision;
+
+typedef enum BinaryHandling {
+    BINARY_BYTES,
+    BINARY_BASE64,
+    BINARY_BASE64_URL_SAFE,
+    BINARY_HEX
+} BinaryHandling;
+
+typedef struct SourceDef {
+    Name name;
+    const char *topic; /* NULL only when there is neither an option nor a topic prefix */
+    Schema schema;
+    size_t *key;      /* the primary key's columns */
+    size_t key_count; /* 0 for a keyless source */
+    DecimalHandling decimal_handling;
+    TimePrecision time_precision;
+    BinaryHandling binary_handling;
+    bool partial_history;
+} SourceDef;
+
+typedef enum OnError { ON_ERROR_FAIL, ON_ERROR_SKIP } OnError;
+
+typedef struct TableDef {
+    Name name;
+    const char *query;
+    const char *description;   /* or NULL */
+    int64_t freshness_ms;      /* 0 for a table on a schedule */
+    const Schedule *schedule;  /* NULL for a table with a freshness */
+    const char *schedule_text; /* likewise */
+    OnError on_error;
+    const Zone *zone;
+} TableDef;

@@ -1,0 +1,20 @@
+/* Reads messages from a file: one value a line, key<TAB>value lines, or the output of kcat -J. */
+#pragma once
+
+#include "freshet/base/error.h"
+#include "freshet/kafka/message.h"
+
+typedef struct EventFile EventFile;
+
+/* "-" is standard input. */
+EventFile *event_file_open(const char *path, Error *err);
+void event_file_close(EventFile *file);
+
+/* The next message, valid until the next call. False at the end, or with `err` set. */
+bool event_file_next(EventFile *file, Message *out, Error *err);
+
+/* The line of the last message, from 1. */
+uint64_t event_file_line(const EventFile *file);
+
+/* For a progress bar. `total` is 0 if unknown. */
+void event_file_progress(const EventFile *file, uint64_t *bytes_read, uint64_t *total);

@@ -1,0 +1,40 @@
+/*
+ * A subcommand is a struct: main() parses the arguments by its table of flags, and writes --help
+ * from the same table.
+ */
+#pragma once
+
+#include "freshet/sql/project.h"
+
+typedef enum ExitStatus { STATUS_OK, STATUS_FAILED, STATUS_USAGE } ExitStatus;
+
+typedef struct Flag {
+    const char *name;  /* "config" for --config */
+    char letter;       /* 'c' for -c, or 0 */
+    const char *value; /* "FILE", or NULL for a flag that takes none */
+    const char *help;
+} Flag;
+
+typedef struct Args Args;
+
+typedef struct Command {
+    const char *name;
+    const char *operands; /* "[DEFS]", or NULL for a command that takes none */
+    const char *summary;
+    const Flag *flags; /* ends with a zeroed one */
+    /* main() prints `err` if the command sets it. */
+    ExitStatus (*run)(const Args *args, Error *err);
+} Command;
+
+extern const Command command_check;
+extern const Command command_replay;
+extern const Command command_run;
+
+/* The flag's last value, "" for one that takes none, or NULL if it was not given. */
+const char *args_get(const Args *args, const char *name);
+
+/* The value at the flag's `nth` use, from 0, or NULL. */
+const char *args_get_nth(const Args *args, const char *name, size_t nth);
+
+/* Loads the definitions that the operands name, or without any, those of the worker file. */
+Project *args_project(const Args *args, const Config *config, Error *err);

@@ -1,0 +1,74 @@
+/*
+ * Typed scalar expressions. The constructors apply PostgreSQL's rules for choosing a function and
+ * converting its arguments, so a tree is always well typed, and they fold constants. Trees are
+ * read-only, and live in the context's arena. A constructor that fails returns NULL.
+ */
+#pragma once
+
+#include "freshet/types/value.h"
+
+typedef struct Function Function; /* function.h */
+
+typedef enum ExprKind {
+    EXPR_CONST,
+    EXPR_COLUMN,
+    EXPR_CALL, /* functions, operators and casts */
+    EXPR_AND,
+    EXPR_OR,
+    EXPR_CASE, /* condition, result, ..., else-result */
+    EXPR_COALESCE
+} ExprKind;
+
+typedef struct Expr {
+    ExprKind kind;
+    Type type;
+    bool nullable;
+    const struct Expr **args;
+    size_t arg_count;
+    Value value;              /* EXPR_CONST */
+    size_t column;            /* EXPR_COLUMN: its place in the input */
+    const Function *function; /* EXPR_CALL */
+} Expr;
+
+typedef struct ExprContext {
+    Arena *arena;
+    const Zone *zone;
+    Error *err;
+} ExprContext;
+
+typedef enum CastKind { CAST_IMPLICIT, CAST_ASSIGNMENT, CAST_EXPLICIT } CastKind;
+
+/* A quoted literal or a bare NULL has TYPE_UNKNOWN, with its text as the value. */
+const Expr *expr_const(ExprContext *cx, Type type, Value value);
+const Expr *expr_column(ExprContext *cx, size_t column, Type type, bool nullable);
+const Expr *expr_cast(ExprContext *cx, const Expr *arg, Type type, CastKind kind);
+
+/* `arg` as a boolean; `clause` is for the error: "WHERE", "CASE/WHEN". */
+const Expr *expr_condition(ExprContext *cx, const Expr *arg, const char *clause);
+
+const Expr *expr_function(ExprContext *cx, const char *name, const Expr **args, size_t count);
+
+/* By PostgreSQL's names: "+", "<>", "~~" (LIKE), "!~~*". `left` is NULL for a prefix operator. */
+const Expr *expr_operator(ExprContext *cx, const char *name, const Expr *left, const Expr *right);
+
+/* `kind` is EXPR_AND or EXPR_OR. */
+const Expr *expr_logic(ExprContext *cx, ExprKind kind, const Expr **args, size_t count);
+const Expr *expr_not(ExprContext *cx, const Expr *arg);
+const Expr *expr_is_null(ExprContext *cx, const Expr *arg);
+const Expr *expr_is_distinct(ExprContext *cx, const Expr *left, const Expr *right);
+const Expr *expr_in_list(ExprContext *cx, const Expr *arg, const Expr **items, size_t count);
+const Expr *expr_nullif(ExprContext *cx, const Expr *left, const Expr *right);
+const Expr *expr_coalesce(ExprContext *cx, const Expr **args, size_t count);
+const Expr *expr_greatest(ExprContext *cx, const Expr **args, size_t count);
+const Expr *expr_least(ExprContext *cx, const Expr **args, size_t count);
+
+/* `count` is odd: the else-result is always given. */
+const Expr *expr_case(ExprContext *cx, const Expr **args, size_t count);
+
+/* The same node over other arguments of the same types; nullability is worked out again. */
+const Expr *expr_with_args(ExprContext *cx, const Expr *expr, const Expr **args);
+
+bool expr_equal(const Expr *a, const Expr *b);
+
+/* As SQL, naming columns from `input`. Different expressions give different text. */
+void expr_format(const Expr *expr, const Schema *input, Buf *out);

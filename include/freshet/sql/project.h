@@ -1,0 +1,29 @@
+/* A set of definitions, read from files, checked against each other and planned. */
+#pragma once
+
+#include "freshet/catalog/config.h"
+#include "freshet/sql/plan.h"
+
+typedef struct ProjectTable {
+    TableDef def;
+    const PlanNode *plan; /* its schema is the table's */
+} ProjectTable;
+
+typedef struct Project {
+    Arena arena;
+    SourceDef *sources;
+    size_t source_count;
+    ProjectTable *tables;
+    size_t table_count;
+} Project;
+
+/*
+ * Reads .conf files, .sql files and folders of them. `config` gives the topic prefix and the time
+ * zone, and must outlive the project. An error has its file, line and column.
+ */
+Project *project_load(const Config *config, const char *const *paths, size_t count, Error *err);
+void project_free(Project *project);
+
+/* By the name that a user typed, with or without a schema. The error suggests the nearest. */
+const SourceDef *project_source(const Project *project, const char *name, Error *err);
+const ProjectTable *project_table(const Project *project, const char *name, Error *err);

@@ -1,0 +1,56 @@
+/*
+ * PostgreSQL's numeric: an integer and a count of decimal places, or NaN, or an infinity.
+ *
+ * An integer that fits 64 bits is held in the Value itself, and worked on in 128 bits. A larger one
+ * is held as bytes, and worked on by GMP. The small form is always used where it fits.
+ * Results go to `arena`; functions fail where PostgreSQL's do, with its messages.
+ */
+#pragma once
+
+#include "freshet/types/value.h"
+
+typedef enum NumericForm {
+    NUMERIC_SMALL, /* i / 10^scale */
+    NUMERIC_LARGE_POSITIVE,
+    NUMERIC_LARGE_NEGATIVE,
+    NUMERIC_NAN,
+    NUMERIC_INFINITY,
+    NUMERIC_MINUS_INFINITY
+} NumericForm;
+
+/* `scale` is not negative. */
+static inline Value numeric_small(int64_t unscaled, int scale)
+{
+    return (Value){ .i = unscaled, .scale = (int16_t)scale };
+}
+
+static inline bool numeric_is_finite(Value value)
+{
+    return value.form < NUMERIC_NAN;
+}
+
+Value numeric_from_int128(__int128 unscaled, int scale, Arena *arena);
+
+/* From a big-endian two's complement integer, as Kafka Connect sends. `scale` may be negative. */
+bool numeric_from_twos_complement(Bytes unscaled, int scale, Arena *arena, Value *out, Error *err);
+
+/* As the casts do, for a `type` of real or double precision. */
+Value numeric_from_float(TypeId type, double value, Arena *arena);
+bool numeric_to_float(TypeId type, Value value, double *out, Error *err);
+
+/* Rounds half away from zero, and checks the range of `type`, one of the integers. */
+bool numeric_to_int(TypeId type, Value value, int64_t *out, Error *err);
+
+int numeric_compare(Value a, Value b);
+int numeric_sign(Value value); /* 0 for NaN */
+Value numeric_negate(Value value, Arena *arena);
+bool numeric_add(Value a, Value b, Arena *arena, Value *out, Error *err);
+bool numeric_subtract(Value a, Value b, Arena *arena, Value *out, Error *err);
+bool numeric_multiply(Value a, Value b, Arena *arena, Value *out, Error *err);
+bool numeric_divide(Value a, Value b, Arena *arena, Value *out, Error *err);
+bool numeric_modulo(Value a, Value b, Arena *arena, Value *out, Error *err);
+
+typedef enum Rounding { ROUND_HALF_AWAY, ROUND_TOWARD_ZERO, ROUND_DOWN, ROUND_UP } Rounding;
+
+/* To `scale` decimal places, which may be negative or more than the value has. */
+bool numeric_round(Value value, int scale, Rounding rounding, Arena *arena, Value *out, Error *err);

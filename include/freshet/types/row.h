@@ -1,0 +1,32 @@
+/*
+ * The two stored forms of values.
+ *
+ * The exact form is compact and canonical: two values have the same bytes only if they would print
+ * the same. A row is its values' exact forms, one after another.
+ *
+ * The key form cannot be read back. memcmp on it gives SQL's order and equality (1.0 = 1.00, NULL
+ * equal to NULL), and no key is a prefix of another, so keys of several columns are concatenated.
+ */
+#pragma once
+
+#include "freshet/types/value.h"
+
+void value_encode(Type type, Value value, Buf *out);
+
+/* Takes one value from the front of `in`. The result borrows those bytes. */
+Value value_decode(Type type, Bytes *in);
+
+void row_encode(const Schema *schema, const Value *row, Buf *out);
+void row_decode(const Schema *schema, Bytes encoded, Value *row);
+
+typedef struct KeyOrder {
+    bool descending;
+    bool nulls_first;
+} KeyOrder;
+
+/* Ascending, with NULL last. */
+void key_encode(Type type, Value value, Buf *out);
+void key_encode_ordered(Type type, Value value, KeyOrder order, Buf *out);
+
+/* As PostgreSQL prints a record, for messages: (1,"a b",). */
+void row_format(const Schema *schema, const Value *row, const Zone *zone, Buf *out);

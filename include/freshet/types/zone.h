@@ -1,0 +1,14 @@
+/* Time zones. A Zone never changes, so threads share it; NULL is UTC. Times are finite. */
+#pragma once
+
+#include "freshet/types/value.h"
+
+/* Takes what PostgreSQL's `timezone` setting does. The zone lives as long as `arena`. */
+bool zone_load(Arena *arena, const char *name, const Zone **out, Error *err);
+const char *zone_name(const Zone *zone);
+
+/* Seconds east of UTC at that instant. */
+int32_t zone_offset_at(const Zone *zone, int64_t utc_us);
+
+/* Seconds east of UTC for that wall-clock reading; gaps and overlaps resolve as in PostgreSQL. */
+int32_t zone_offset_of_local(const Zone *zone, int64_t local_us);

@@ -1,0 +1,43 @@
+/* Heap allocation that never returns NULL. */
+#include "freshet/base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void *checked(void *memory, size_t size)
+{
+    if (!memory) {
+        fprintf(stderr, "freshet: out of memory (asked for %zu bytes)\n", size);
+        abort();
+    }
+    return memory;
+}
+
+void *mem_alloc(size_t size)
+{
+    return checked(malloc(size ? size : 1), size);
+}
+
+void *mem_zalloc(size_t size)
+{
+    return checked(calloc(1, size ? size : 1), size);
+}
+
+void *mem_realloc(void *old, size_t size)
+{
+    return checked(realloc(old, size ? size : 1), size);
+}
+
+char *mem_strdup(const char *text)
+{
+    size_t size = strlen(text) + 1;
+    return memcpy(mem_alloc(size), text, size);
+}
+
+/* The capacity is implied: the next power of two at or above the count. */
+void *mem_grow(void *array, size_t count, size_t element_size)
+{
+    if (count & (count - 1))
+        return array;
+    return mem_realloc(array, (count ? count * 2 : 1) * element_size);
+}

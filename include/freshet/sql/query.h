@@ -1,0 +1,20 @@
+/* From the text of a SELECT to its plan. */
+#pragma once
+
+#include "freshet/sql/plan.h"
+
+typedef struct QueryInput {
+    const char *text; /* one statement; a final semicolon is allowed */
+    const SourceDef *sources;
+    size_t source_count;
+    const Zone *zone;
+    const char *const *column_names; /* replace the names of the first output columns */
+    size_t column_name_count;
+} QueryInput;
+
+/*
+ * The plan lives in `arena` and points into `sources`. Its schema has the output columns, whose
+ * names all differ. On failure returns NULL, with the error's `position` in `text` if it has one.
+ * What Freshet cannot maintain is SQLSTATE_FEATURE_NOT_SUPPORTED.
+ */
+const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err);

@@ -1,0 +1,307 @@
+/* The calls into libpg_query, and the repairs that its results need. */
+#include "freshet/sql/parse.h"
+
+#include <pg_query.h>
+#include <pg_query/pg_query.pb-c.h>
+#include <pthread.h>
+#include <strings.h>
+
+#include "freshet/types/utf8.h"
+
+#define SQLSTATE_TOO_COMPLEX "54001"
+
+/* Stands in for a missing alias while the grammar runs. */
+#define STAND_IN_NAME "(no alias)"
+#define STAND_IN "\"" STAND_IN_NAME "\" "
+
+enum {
+    STAND_IN_LEN = sizeof STAND_IN - 1,
+    MAX_STAND_INS = 100, /* each costs another run of the grammar */
+    PARSER_STACK_BYTES = 1 << 20,
+    PARSER_STACK_PER_BYTE = 256
+};
+
+/* The user's text, and the same with stand-ins, which is what the grammar sees. */
+typedef struct Parse {
+    Tokens tokens;
+    Buf patched;
+    size_t stand_ins[MAX_STAND_INS]; /* offsets in the user's text, ascending */
+    size_t stand_in_count;
+    PgQueryParseResult result;
+} Parse;
+
+/* libpg_query counts characters from 1. */
+static void adopt_error(const PgQueryError *error, Bytes text, Error *err)
+{
+    error_fill(err, SQLSTATE_SYNTAX_ERROR, "%s", error->message);
+    if (error->cursorpos > 0)
+        err->position = 1 + utf8_prefix(text, (size_t)error->cursorpos - 1).len;
+}
+
+static TokenKind token_kind(const PgQuery__ScanToken *token, uint8_t first)
+{
+    switch (token->token) {
+    case PG_QUERY__TOKEN__IDENT:
+        return first == '"' ? TOKEN_QUOTED : TOKEN_WORD;
+    case PG_QUERY__TOKEN__UIDENT:
+        return TOKEN_QUOTED;
+    case PG_QUERY__TOKEN__SCONST:
+    case PG_QUERY__TOKEN__USCONST:
+    case PG_QUERY__TOKEN__BCONST:
+    case PG_QUERY__TOKEN__XCONST:
+        return TOKEN_STRING;
+    case PG_QUERY__TOKEN__ICONST:
+    case PG_QUERY__TOKEN__FCONST:
+        return TOKEN_NUMBER;
+    default:
+        return token->keyword_kind == PG_QUERY__KEYWORD_KIND__NO_KEYWORD ? TOKEN_SYMBOL
+                                                                         : TOKEN_WORD;
+    }
+}
+
+/* The scanner misreports where a U&'...' or U&"..." token ends, so look back from the next. */
+static size_t token_end(const PgQuery__ScanResult *scan, size_t index, Bytes text)
+{
+    const PgQuery__ScanToken *token = scan->tokens[index];
+    if (token->token != PG_QUERY__TOKEN__UIDENT && token->token != PG_QUERY__TOKEN__USCONST)
+        return (size_t)token->end;
+    size_t end = index + 1 < scan->n_tokens ? (size_t)scan->tokens[index + 1]->start : text.len;
+    while (text.data[end - 1] != text.data[token->start + 2])
+        end--;
+    return end;
+}
+
+static Tokens unpack_tokens(Arena *arena, Bytes text, PgQueryProtobuf packed)
+{
+    PgQuery__ScanResult *scan =
+        pg_query__scan_result__unpack(NULL, packed.len, (const uint8_t *)packed.data);
+    Tokens tokens = { .items = ARENA_NEW(arena, Token, scan->n_tokens) };
+    for (size_t i = 0; i < scan->n_tokens; i++) {
+        const PgQuery__ScanToken *token = scan->tokens[i];
+        if (token->token == PG_QUERY__TOKEN__SQL_COMMENT ||
+            token->token == PG_QUERY__TOKEN__C_COMMENT)
+            continue;
+        size_t start = (size_t)token->start;
+        tokens.items[tokens.count++] = (Token){
+            .kind = token_kind(token, text.data[start]),
+            .offset = start,
+            .text = bytes_of(text.data + start, token_end(scan, i, text) - start),
+        };
+    }
+    pg_query__scan_result__free_unpacked(scan, NULL);
+    return tokens;
+}
+
+/* The offset of the first byte that is not part of a valid character. */
+static size_t first_invalid_byte(Bytes text)
+{
+    Error ignored = { 0 };
+    size_t offset = 0;
+    while (offset < text.len) {
+        uint8_t lead = text.data[offset];
+        size_t len = 1 + (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
+        if (!utf8_check(bytes_of(text.data + offset, MIN(len, text.len - offset)), &ignored))
+            break;
+        offset += len;
+    }
+    error_clear(&ignored);
+    return offset;
+}
+
+bool parse_tokens(Arena *arena, Bytes text, Tokens *out, Error *err)
+{
+    if (!utf8_check(text, err)) {
+        err->position = 1 + first_invalid_byte(text);
+        return false;
+    }
+    PgQueryScanResult result = pg_query_scan(arena_string(arena, text));
+    bool ok = result.error == NULL;
+    if (ok)
+        *out = unpack_tokens(arena, text, result.pbuf);
+    else
+        adopt_error(result.error, text, err);
+    pg_query_free_scan_result(result);
+    return ok;
+}
+
+bool token_is(const Token *token, const char *text)
+{
+    return token->text.len == strlen(text) &&
+           strncasecmp((const char *)token->text.data, text, token->text.len) == 0;
+}
+
+/* The index of the first token that starts at or after `offset`. */
+static size_t token_at(const Tokens *tokens, size_t offset)
+{
+    size_t low = 0;
+    size_t high = tokens->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (tokens->items[middle].offset < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static size_t original_offset(const Parse *parse, size_t offset)
+{
+    for (size_t i = 0; i < parse->stand_in_count && offset > parse->stand_ins[i]; i++)
+        offset -= MIN(offset - parse->stand_ins[i], STAND_IN_LEN);
+    return offset;
+}
+
+/* Gives an alias to the subquery that opens at `offset`. */
+static bool add_stand_in(Parse *parse, size_t offset)
+{
+    if (parse->stand_in_count == MAX_STAND_INS)
+        return false;
+    int depth = 0;
+    for (size_t i = token_at(&parse->tokens, offset); i < parse->tokens.count; i++) {
+        const Token *token = &parse->tokens.items[i];
+        depth += token_is(token, "(") - token_is(token, ")");
+        if (depth > 0 || !token_is(token, ")"))
+            continue;
+        /* The grammar complains at closing parentheses, and so from left to right. */
+        size_t at = token->offset + 1 + parse->stand_in_count * STAND_IN_LEN;
+        buf_reserve(&parse->patched, STAND_IN_LEN);
+        uint8_t *gap = parse->patched.data + at;
+        memmove(gap + STAND_IN_LEN, gap, parse->patched.len - at);
+        memcpy(gap, STAND_IN, STAND_IN_LEN);
+        parse->patched.len += STAND_IN_LEN;
+        parse->stand_ins[parse->stand_in_count++] = token->offset + 1;
+        return true;
+    }
+    return false;
+}
+
+static void *grammar_thread(void *argument)
+{
+    Parse *parse = argument;
+    parse->result = pg_query_parse(buf_str(&parse->patched));
+    return NULL;
+}
+
+/*
+ * libpg_query writes its tree recursively and never checks the stack, while 1+1+1+... nests once
+ * for every two bytes. So it runs on a thread whose stack is in proportion to the text.
+ */
+static bool run_grammar(Parse *parse, Error *err)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes,
+                              PARSER_STACK_BYTES + parse->patched.len * PARSER_STACK_PER_BYTE);
+    int failure = pthread_create(&thread, &attributes, grammar_thread, parse);
+    pthread_attr_destroy(&attributes);
+    if (failure)
+        return error_set(err, SQLSTATE_LIMIT_EXCEEDED, "not enough memory to parse the statement");
+    pthread_join(thread, NULL);
+    return true;
+}
+
+static void refuse_nesting(Error *err)
+{
+    error_fill(err, SQLSTATE_TOO_COMPLEX, "statement is nested too deeply");
+}
+
+static json_t *load_tree(const char *json, Error *err)
+{
+    json_error_t problem;
+    json_t *tree = json_loads(json, 0, &problem);
+    if (!tree && json_error_code(&problem) == json_error_stack_overflow)
+        refuse_nesting(err);
+    else if (!tree)
+        error_fill(err, SQLSTATE_SYNTAX_ERROR, "cannot read the statement: %s", problem.text);
+    return tree;
+}
+
+static json_t *read_tree(Parse *parse, Error *err)
+{
+    while (run_grammar(parse, err)) {
+        json_t *tree = NULL;
+        if (parse->result.error)
+            adopt_error(parse->result.error, buf_bytes(&parse->patched), err);
+        else
+            tree = load_tree(parse->result.parse_tree, err);
+        pg_query_free_parse_result(parse->result);
+        if (tree || !err->position)
+            return tree;
+        err->position = 1 + original_offset(parse, err->position - 1);
+        if (bytes_starts_with(bytes_str(err->message), bytes_str("memory exhausted")))
+            refuse_nesting(err); /* the grammar's own stack is full */
+        if (!strstr(err->message, " in FROM must have an alias") ||
+            !add_stand_in(parse, err->position - 1))
+            break;
+        error_clear(err);
+    }
+    return NULL;
+}
+
+/* libpg_query omits a negative integer as if it were zero. Its digits follow the sign. */
+static void restore_negative(const Parse *parse, json_t *constant)
+{
+    json_t *integer = json_object_get(constant, "ival");
+    size_t position = field_position(constant);
+    if (!integer || json_object_size(integer) > 0 || !position)
+        return;
+    const Token *token = parse->tokens.items + token_at(&parse->tokens, position - 1);
+    const Token *end = parse->tokens.items + parse->tokens.count;
+    if (token == end || !token_is(token, "-"))
+        return;
+    while (token < end && token->kind != TOKEN_NUMBER)
+        token++;
+    json_int_t value = 0;
+    for (size_t i = 0; token < end && i < token->text.len; i++)
+        value = value * 10 - (token->text.data[i] - '0');
+    json_object_set_new(integer, "ival", json_integer(value));
+}
+
+/* Takes the stand-ins out again, and restores negative integers. */
+static void repair(const Parse *parse, json_t *json)
+{
+    for (size_t i = 0; i < json_array_size(json); i++)
+        repair(parse, json_array_get(json, i));
+    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
+        const char *key = json_object_iter_key(at);
+        json_t *value = json_object_iter_value(at);
+        repair(parse, value);
+        if (strcmp(key, "location") == 0 && json_integer_value(value) > 0)
+            json_integer_set(value, original_offset(parse, json_integer_value(value)));
+        else if (strcmp(key, "A_Const") == 0)
+            restore_negative(parse, value);
+        else if (strcmp(key, "RangeSubselect") == 0 &&
+                 field_is(json_object_get(value, "alias"), "aliasname", STAND_IN_NAME))
+            json_object_del(value, "alias");
+    }
+}
+
+static json_t *list_statements(const json_t *tree)
+{
+    const json_t *wrapped = json_object_get(tree, "stmts");
+    json_t *statements = json_array();
+    for (size_t i = 0; i < json_array_size(wrapped); i++)
+        json_array_append(statements, json_object_get(json_array_get(wrapped, i), "stmt"));
+    return statements;
+}
+
+json_t *parse_sql(Bytes text, Error *err)
+{
+    if (text.len > SQL_MAX_BYTES) {
+        error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "statement is longer than %d bytes",
+                   SQL_MAX_BYTES);
+        return NULL;
+    }
+    Arena arena = { 0 };
+    Parse parse = { 0 };
+    buf_put_bytes(&parse.patched, text);
+    json_t *tree = parse_tokens(&arena, text, &parse.tokens, err) ? read_tree(&parse, err) : NULL;
+    json_t *statements = tree ? list_statements(tree) : NULL;
+    repair(&parse, statements);
+    json_decref(tree);
+    buf_free(&parse.patched);
+    arena_free(&arena);
+    return statements;
+}

@@ -14,6 +14,7 @@ ORDERS = Table(
         "price": "numeric(10,2)",
         "quantity": "int",
         "status": "text",
+        "created_at": "timestamp",
     },
     ("order_id",),
 )
@@ -53,4 +54,6 @@ class Workload:
 
     def _order(self, order_id: object, user_id: object, status: str) -> Row:
         cents = self._rng.randrange(100, 100_000)
-        return order_id, user_id, f"{cents // 100}.{cents % 100:02}", 1 + cents % 9, status
+        price = f"{cents // 100}.{cents % 100:02}"
+        created_at = f"2025-06-{1 + cents % 28:02} 12:{cents % 60:02}:00"
+        return order_id, user_id, price, 1 + cents % 9, status, created_at

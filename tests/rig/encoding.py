@@ -11,11 +11,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 
 _US_PER_DAY = 86_400_000_000
 _DAYS_PER_400_YEARS = 146_097
 _MOMENT = re.compile(r"(\d+)-(\d\d)-(\d\d)(?: ([\d:.]+)(?:\+00)?)?( BC)?")
+
+# The benchmark writes millions of events with far fewer distinct values.
+_remembered = lru_cache(maxsize=1 << 17)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ def encoding_of(sql_type: str) -> Encoding:
     return _ENCODINGS[name]
 
 
+@_remembered
 def _string(text: str) -> str:
     """As Jackson prints it: characters beyond 16 bits are escaped, and hex is in upper case."""
     quoted = json.dumps(text, ensure_ascii=False)
@@ -75,6 +79,7 @@ def _float(text: str) -> str:
     return f"{'-' * (number < 0)}{digits[0]}.{digits[1:] or 0}E{number.adjusted()}"
 
 
+@_remembered
 def _decimal(text: str, scale: int) -> str:
     whole, _, fraction = text.partition(".")
     unscaled = int(whole + fraction.ljust(scale, "0"))
@@ -104,6 +109,7 @@ def _moment(text: str) -> tuple[int, int, int, str]:
     return year, int(match[2]), int(match[3]), match[4] or "00:00:00"
 
 
+@_remembered
 def _since_epoch(text: str, unit_us: int, infinity: int, minus_infinity: int) -> str:
     if text.endswith("infinity"):
         return str(infinity if text == "infinity" else minus_infinity)

@@ -3,6 +3,7 @@
 
 #include "freshet/catalog/definition.h"
 
+/* Refuses a schedule that can never fire. An error has a `position`. */
 const Schedule *schedule_parse(Arena *arena, const char *text, Error *err);
 
 /* The first firing after `after_ms`. Both are wall-clock times since 1970. */

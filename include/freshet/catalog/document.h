@@ -1,0 +1,56 @@
+/* Files that users write, and pieces of text that remember where in such a file they stood. */
+#pragma once
+
+#include "freshet/base/arena.h"
+#include "freshet/base/error.h"
+
+enum { DOCUMENT_MAX_SIZE = 4 * 1024 * 1024 };
+
+typedef struct Document {
+    const char *path;
+    Bytes text; /* valid UTF-8 with no byte order mark; a NUL follows it */
+} Document;
+
+/* `text` need not be a copy of the file's bytes: quotes and escapes may have been resolved. */
+typedef struct Span {
+    const char *text;
+    const Document *document;
+    size_t offset;           /* where it begins in the document, at its quote if it has one */
+    const uint32_t *offsets; /* of each byte of `text` and of its end; NULL for a plain copy */
+} Span;
+
+/* Its errors have a place but no excerpt if the file `has_secrets`. */
+const Document *document_read(Arena *arena, const char *path, bool has_secrets, Error *err);
+
+/* The whole of the document. */
+Span document_span(const Document *document);
+
+/* Points `err` at a byte of the document. Returns false. */
+static inline bool document_blame(const Document *document, size_t offset, Error *err)
+{
+    error_locate(err, document->path, document->text, offset);
+    return false;
+}
+
+/* Leaves only the file, line and column of an error's place. */
+void document_hide_excerpt(Error *err);
+
+/* Where byte `index` of the span's text stands in the document. */
+size_t span_offset(const Span *span, size_t index);
+
+/* Points `err` at its `position` in the span's text or, without one, at the span. Returns false. */
+static inline bool span_blame(const Span *span, Error *err)
+{
+    size_t offset = err->position ? span_offset(span, err->position - 1) : span->offset;
+    return document_blame(span->document, offset, err);
+}
+
+/* Sets an error and points it at the span. Returns false. */
+#define span_error(span, err, sqlstate, ...)                                                       \
+    (error_fill((err), (sqlstate), __VA_ARGS__), span_blame((span), (err)))
+
+/* "file:line:column". */
+const char *span_place(Arena *arena, const Span *span);
+
+/* Logs a remark on something that is accepted but has no effect. */
+void span_notice(const Span *span, const char *format, ...) PRINTF_LIKE(2, 3);

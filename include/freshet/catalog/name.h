@@ -1,0 +1,26 @@
+/* The names of sources, tables and topics. */
+#pragma once
+
+#include "freshet/catalog/definition.h"
+
+enum { NAME_MAX_BYTES = 63, TOPIC_MAX_BYTES = 249 };
+
+/*
+ * Reads `name` or `schema.name` by SQL's rules: a part is folded to lower case unless it stands in
+ * double quotes. An error has a `position`.
+ */
+bool name_parse(Arena *arena, const char *text, Name *out, Error *err);
+
+/* Takes one part from the front of `*text`. Fails on one that PostgreSQL would truncate. */
+const char *name_take_part(Arena *arena, const char **text, Error *err);
+
+/* `schema` may be NULL. The parts are borrowed. */
+Name name_of(Arena *arena, const char *schema, const char *name);
+
+bool name_equal(Name a, Name b);
+
+/* Whether Kafka allows `text` in the name of a topic. `what` says what it is, for the error. */
+bool topic_check(const char *what, const char *text, size_t max_bytes, Error *err);
+
+/* The topic to which Debezium writes a table's changes. */
+const char *topic_of_table(Arena *arena, const char *prefix, Name table);

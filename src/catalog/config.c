@@ -1,0 +1,333 @@
+/*
+ * The worker file, read by a table of its settings.
+ *
+ * The file can hold passwords, so errors are careful in two ways. They never quote what a
+ * placeholder yielded. And they show a line of the file only if every setting on it is known to be
+ * harmless; after a syntax error nothing is known, and there is only the line's number.
+ */
+#include "freshet/catalog/config.h"
+
+#include <unistd.h>
+
+#include "choice.h"
+#include "conf_file.h"
+#include "freshet/base/suggest.h"
+#include "freshet/catalog/name.h"
+#include "freshet/types/zone.h"
+#include "placeholder.h"
+
+typedef struct Loader {
+    Arena *arena;
+    Config *config;
+    const ConfNode *culprit; /* the node being read */
+} Loader;
+
+typedef struct Setting {
+    const char *name; /* "group.name" for one in a group */
+    /* Called for the value, or for each value of a list. NULL if this version lacks the setting. */
+    bool (*set)(Loader *loader, const char *text, Error *err);
+    ConfKind kind;
+    bool secret;
+    const char *notice;
+} Setting;
+
+static bool require_text(const char *text, Error *err)
+{
+    return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "the value cannot be empty");
+}
+
+static bool set_name(Loader *loader, const char *text, Error *err)
+{
+    loader->config->name = text;
+    return topic_check("name", text, NAME_MAX_BYTES, err);
+}
+
+static bool add_definitions(Loader *loader, const char *text, Error *err)
+{
+    Config *config = loader->config;
+    const char *path = path_beside(loader->arena, config->path, text);
+    *ARENA_PUSH(loader->arena, config->definitions, config->definition_count) = path;
+    if (!require_text(text, err))
+        return false;
+    if (access(path, R_OK) != 0) {
+        error_fill_system(err, "cannot open \"%s\"", path);
+        error_hint(err, "It must be a file or a folder. A relative path starts from the worker "
+                        "file's folder.");
+        return false;
+    }
+    return true;
+}
+
+static bool set_timezone(Loader *loader, const char *text, Error *err)
+{
+    return zone_load(loader->arena, text, &loader->config->zone, err);
+}
+
+static bool set_brokers(Loader *loader, const char *text, Error *err)
+{
+    loader->config->kafka.brokers = text;
+    return require_text(text, err);
+}
+
+static bool set_topic_prefix(Loader *loader, const char *text, Error *err)
+{
+    loader->config->kafka.topic_prefix = text;
+    return topic_check("topic prefix", text, TOPIC_MAX_BYTES, err);
+}
+
+static bool add_property(Loader *loader, const char *text, Error *err)
+{
+    KafkaConfig *kafka = &loader->config->kafka;
+    const char *name = text + strspn(text, " ");
+    size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
+    const char *sign = name + len + strspn(name + len, " ");
+    if (len == 0 || *sign != '=') {
+        error_fill(err, SQLSTATE_INVALID_PARAMETER, "invalid entry in kafka.properties");
+        error_hint(err, "Write each as \"name=value\".");
+        return false;
+    }
+    *ARENA_PUSH(loader->arena, kafka->properties, kafka->property_count) = (KafkaProperty){
+        .name = arena_string(loader->arena, bytes_of(name, len)),
+        /* Spaces are padding in "name = value", but after a bare sign they belong to the value. */
+        .value = sign + 1 + (sign == name + len ? 0 : strspn(sign + 1, " ")),
+    };
+    return true;
+}
+
+static bool set_conninfo(Loader *loader, const char *text, Error *err)
+{
+    (void)err;
+    loader->config->conninfo = text;
+    return true;
+}
+
+static bool set_state_dir(Loader *loader, const char *text, Error *err)
+{
+    loader->config->state_dir = path_beside(loader->arena, loader->config->path, text);
+    return require_text(text, err);
+}
+
+static bool set_state_memory(Loader *loader, const char *text, Error *err)
+{
+    return config_parse_size(text, &loader->config->state_memory, err);
+}
+
+static bool set_checkpoint_interval(Loader *loader, const char *text, Error *err)
+{
+    return config_parse_duration(text, &loader->config->checkpoint_interval_ms, err);
+}
+
+static bool check_backup(Loader *loader, const char *text, Error *err)
+{
+    (void)loader;
+    static const Choices choices = { { "auto", "off" }, { "on" } };
+    int index;
+    return choice_parse(&choices, "state.backup", text, &index, err);
+}
+
+static bool check_listen(Loader *loader, const char *text, Error *err)
+{
+    (void)loader;
+    return require_text(text, err);
+}
+
+static bool check_cluster(Loader *loader, const char *text, Error *err)
+{
+    (void)loader;
+    bool enable;
+    if (!boolean_parse("cluster.enable", text, &enable, err))
+        return false;
+    if (enable) {
+        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                   "cluster.enable = true is not supported in this version");
+        error_hint(err, "Run one worker for each name.");
+    }
+    return !enable;
+}
+
+static const Setting settings[] = {
+    { .name = "name", .set = set_name },
+    { .name = "definitions", .set = add_definitions, .kind = CONF_LIST },
+    { .name = "timezone", .set = set_timezone },
+    { .name = "kafka", .kind = CONF_GROUP },
+    { .name = "kafka.brokers", .set = set_brokers },
+    { .name = "kafka.topic_prefix", .set = set_topic_prefix },
+    { .name = "kafka.properties", .set = add_property, .kind = CONF_LIST, .secret = true },
+    { .name = "kafka.schema_registry", .secret = true },
+    { .name = "kafka.transaction_topic" },
+    { .name = "kafka.heartbeat_topic" },
+    { .name = "kafka.max_silence" },
+    { .name = "target", .kind = CONF_GROUP },
+    { .name = "target.conninfo", .set = set_conninfo, .secret = true },
+    { .name = "state", .kind = CONF_GROUP },
+    { .name = "state.dir", .set = set_state_dir },
+    { .name = "state.memory", .set = set_state_memory },
+    { .name = "state.checkpoint_interval", .set = set_checkpoint_interval },
+    { .name = "state.backup", .set = check_backup },
+    { .name = "http", .kind = CONF_GROUP, .notice = "this version has no HTTP listener" },
+    { .name = "http.listen", .set = check_listen },
+    { .name = "cluster", .kind = CONF_GROUP },
+    { .name = "cluster.enable", .set = check_cluster },
+};
+
+static const char *full_name(Arena *arena, const char *group, const ConfNode *node)
+{
+    return group ? arena_printf(arena, "%s.%s", group, node->name.text) : node->name.text;
+}
+
+static const Setting *find_setting(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        if (strcmp(settings[i].name, name) == 0)
+            return &settings[i];
+    }
+    return NULL;
+}
+
+static const char *last_part(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+/* Groups are ignored, so that a setting in the wrong one is found too. */
+static const Setting *nearest_setting(const char *name)
+{
+    Suggestion suggestion = { .typed = last_part(name) };
+    const Setting *nearest = NULL;
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        suggestion_offer(&suggestion, last_part(settings[i].name));
+        if (suggestion.best == last_part(settings[i].name))
+            nearest = &settings[i];
+    }
+    return nearest;
+}
+
+static bool refuse_unknown(const char *name, const ConfNode *node, Error *err)
+{
+    span_error(&node->name, err, SQLSTATE_UNDEFINED_OBJECT, "unknown setting \"%s\"", name);
+    const Setting *nearest = nearest_setting(name);
+    if (nearest)
+        error_hint(err, "Did you mean \"%s\"?", nearest->name);
+    else if (strcmp(name, "query") == 0 || strcmp(name, "columns") == 0)
+        error_hint(err, "This looks like a definition, but -c names the worker file.");
+    return false;
+}
+
+static bool read_value(Loader *loader, const Setting *setting, const ConfNode *node, Error *err)
+{
+    const Span *value = &node->value;
+    loader->culprit = node;
+    if (!value->text) {
+        span_error(value, err, SQLSTATE_INVALID_PARAMETER, "%s takes %s", setting->name,
+                   setting->kind == CONF_LIST ? "a list of strings" : "a single value");
+        return false;
+    }
+    const char *text = placeholders_expand(loader->arena, loader->config->path, value->text, err);
+    if (!text)
+        return span_blame(value, err);
+    if (setting->set(loader, text, err))
+        return true;
+    if (strcmp(text, value->text) != 0) {
+        Error cause = { 0 };
+        error_move(&cause, err);
+        error_fill(err, cause.sqlstate, "invalid value for %s after expanding its placeholders",
+                   setting->name);
+        if (cause.hint)
+            error_hint(err, "%s", cause.hint);
+        error_clear(&cause);
+    }
+    return document_blame(value->document, value->offset, err);
+}
+
+static bool read_group(Loader *loader, const char *group, const ConfNode *node, Error *err);
+
+static bool read_setting(Loader *loader, const char *name, const ConfNode *node, Error *err)
+{
+    const Setting *setting = find_setting(name);
+    loader->culprit = node;
+    if (!setting)
+        return refuse_unknown(name, node, err);
+    if (setting->notice)
+        span_notice(&node->name, "\"%s\" is ignored: %s", name, setting->notice);
+    if (setting->kind == CONF_GROUP)
+        return read_group(loader, name, node, err);
+    if (!setting->set) {
+        span_error(&node->name, err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                   "setting \"%s\" is not supported in this version", name);
+        error_hint(err, "Remove it.");
+        return false;
+    }
+    if (setting->kind != CONF_LIST || node->kind != CONF_LIST)
+        return read_value(loader, setting, node, err);
+    for (size_t i = 0; i < node->count; i++) {
+        if (!read_value(loader, setting, &node->children[i], err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_group(Loader *loader, const char *group, const ConfNode *node, Error *err)
+{
+    if (group && node->kind != CONF_GROUP) {
+        span_error(&node->value, err, SQLSTATE_INVALID_PARAMETER, "\"%s\" is a group", group);
+        error_hint(err, "Write %s = { name = \"value\"; };", group);
+        return false;
+    }
+    for (size_t i = 0; i < node->count; i++) {
+        const ConfNode *child = &node->children[i];
+        if (!read_setting(loader, full_name(loader->arena, group, child), child, err))
+            return false;
+    }
+    return true;
+}
+
+/* Whether every setting that reaches into the bytes [from, to] of the file is harmless. */
+static bool may_show(const ConfNode *group, size_t from, size_t to)
+{
+    for (size_t i = 0; i < group->count; i++) {
+        const ConfNode *node = &group->children[i];
+        if (node->end <= from || node->name.offset > to)
+            continue;
+        const Setting *setting = nearest_setting(node->name.text);
+        if (!setting || setting->secret)
+            return false;
+        if (node->kind == CONF_GROUP ? !may_show(node, from, to) : setting->kind == CONF_GROUP)
+            return false;
+    }
+    return true;
+}
+
+static void guard_excerpt(const ConfNode *root, const ConfNode *culprit, Error *err)
+{
+    const char *text = document_span(root->value.document).text;
+    const char *newline = memrchr(text, '\n', culprit->name.offset);
+    size_t from = newline ? (size_t)(newline + 1 - text) : 0;
+    if (!may_show(root, from, culprit->end + strcspn(text + culprit->end, "\n")))
+        document_hide_excerpt(err);
+}
+
+bool config_load(Arena *arena, const char *path, Config *out, Error *err)
+{
+    *out = (Config){ .name = "freshet",
+                     .state_dir = "state",
+                     .state_memory = (size_t)1 << 30,
+                     .checkpoint_interval_ms = 30000 };
+    if (!path)
+        return true;
+    out->path = arena_strdup(arena, path);
+    out->state_dir = path_beside(arena, path, out->state_dir);
+
+    const Document *document = document_read(arena, path, true, err);
+    ConfNode root;
+    if (!document || !conf_file_parse(arena, document, &root, err)) {
+        document_hide_excerpt(err);
+        return false;
+    }
+    Loader loader = { .arena = arena, .config = out, .culprit = &root };
+    if (!read_group(&loader, NULL, &root, err)) {
+        guard_excerpt(&root, loader.culprit, err);
+        return false;
+    }
+    return true;
+}

@@ -1,0 +1,90 @@
+/* Reading users' files, and turning offsets in them into places. */
+#include "freshet/catalog/document.h"
+
+#include <stdlib.h>
+
+#include "freshet/base/files.h"
+#include "freshet/base/log.h"
+#include "freshet/types/utf8.h"
+
+static bool looks_like_utf16(Bytes text)
+{
+    return bytes_starts_with(text, bytes_str("\xff\xfe")) ||
+           bytes_starts_with(text, bytes_str("\xfe\xff")) ||
+           (text.len >= 2 && (text.data[0] == 0) != (text.data[1] == 0));
+}
+
+/* Checks a character at a time, to learn where the fault is. */
+static bool check_utf8(Bytes text, size_t *offset, Error *err)
+{
+    for (size_t len; *offset < text.len; *offset += len) {
+        uint8_t lead = text.data[*offset];
+        len = 1 + (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
+        if (!utf8_check(bytes_of(text.data + *offset, MIN(len, text.len - *offset)), err))
+            return false;
+    }
+    return true;
+}
+
+const Document *document_read(Arena *arena, const char *path, bool has_secrets, Error *err)
+{
+    Bytes text;
+    if (!file_read(arena, path, DOCUMENT_MAX_SIZE, &text, err))
+        return NULL;
+    if (bytes_starts_with(text, bytes_str("\xef\xbb\xbf")))
+        take_bytes(&text, 3);
+
+    size_t valid = 0;
+    if (looks_like_utf16(text)) {
+        error_fill(err, SQLSTATE_INVALID_CHARACTER, "the file is in UTF-16, not UTF-8");
+    } else if (check_utf8(text, &valid, err)) {
+        Document *document = ARENA_NEW(arena, Document, 1);
+        *document = (Document){ .path = arena_strdup(arena, path), .text = text };
+        return document;
+    }
+    error_hint(err, "Save the file as UTF-8.");
+    error_locate(err, path, bytes_of(text.data, valid), valid);
+    if (has_secrets)
+        document_hide_excerpt(err);
+    return NULL;
+}
+
+Span document_span(const Document *document)
+{
+    return (Span){ .text = (const char *)document->text.data, .document = document };
+}
+
+void document_hide_excerpt(Error *err)
+{
+    free(err->excerpt);
+    err->excerpt = NULL;
+}
+
+size_t span_offset(const Span *span, size_t index)
+{
+    return span->offsets ? span->offsets[strnlen(span->text, index)] : span->offset + index;
+}
+
+const char *span_place(Arena *arena, const Span *span)
+{
+    Error located = { 0 };
+    span_blame(span, &located);
+    const char *place = arena_strdup(arena, located.place);
+    error_clear(&located);
+    return place;
+}
+
+void span_notice(const Span *span, const char *format, ...)
+{
+    Buf text = { 0 };
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+
+    Error located = { 0 };
+    span_blame(span, &located);
+    log_write(LOG_INFO, "%s: notice: %s", located.place, buf_str(&text));
+    error_clear(&located);
+    buf_free(&text);
+}

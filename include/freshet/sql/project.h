@@ -7,6 +7,7 @@
 typedef struct ProjectTable {
     TableDef def;
     const PlanNode *plan; /* its schema is the table's */
+    const char *ddl;      /* the definition as CREATE DYNAMIC TABLE, however it was spelt */
 } ProjectTable;
 
 typedef struct Project {

@@ -1,0 +1,20 @@
+/* The SQL spelling of definitions. Every error has its place. */
+#pragma once
+
+#include "freshet/catalog/draft.h"
+#include "freshet/sql/parse.h"
+
+/* One draft for each statement of a .sql file. */
+bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *count, Error *err);
+
+/* Sets a source's schema and key from what stands between the parentheses of a CREATE TABLE. */
+bool ddl_parse_columns(Arena *arena, const Span *columns, SourceDef *source, Error *err);
+
+/* The name that a word or a quoted token spells. An error has the token's `position`. */
+const char *ddl_token_name(Arena *arena, const Token *token, Error *err);
+
+/*
+ * The CREATE DYNAMIC TABLE statement that defines the same table under the same worker file.
+ * `query` must end with a token of the query, and not with a comment or a semicolon.
+ */
+const char *ddl_print_table(Arena *arena, const Draft *draft, const TableDef *table, Bytes query);

@@ -51,7 +51,7 @@ static bool next_has_kind(const Reader *reader, TokenKind kind)
     return reader->at < reader->end && reader->at->kind == kind;
 }
 
-static bool accept(Reader *reader, const char *text)
+static bool skip_if(Reader *reader, const char *text)
 {
     bool found = next_is(reader, 0, text);
     reader->at += found;
@@ -76,7 +76,7 @@ static bool expected(const Reader *reader, const char *what)
 
 static bool expect(Reader *reader, const char *text)
 {
-    return accept(reader, text) || expected(reader, arena_printf(reader->arena, "\"%s\"", text));
+    return skip_if(reader, text) || expected(reader, arena_printf(reader->arena, "\"%s\"", text));
 }
 
 const char *ddl_token_name(Arena *arena, const Token *token, Error *err)
@@ -115,7 +115,7 @@ static bool read_relation(Reader *reader)
     if (!read_name(reader, &draft->place))
         return false;
     Span name = draft->place;
-    bool qualified = accept(reader, ".");
+    bool qualified = skip_if(reader, ".");
     if (qualified && !read_name(reader, &name))
         return false;
     draft->name = name_of(reader->arena, qualified ? draft->place.text : NULL, name.text);
@@ -159,7 +159,7 @@ static bool read_value(Reader *reader, Span *value)
     if (next_has_kind(reader, TOKEN_WORD) || next_has_kind(reader, TOKEN_QUOTED))
         return read_name(reader, value);
     size_t from = here(reader, NULL).offset;
-    accept(reader, "-");
+    skip_if(reader, "-");
     if (!next_has_kind(reader, TOKEN_NUMBER))
         return expected(reader, "a value");
     *value = span_between(reader, from, token_end(reader->at++));
@@ -180,8 +180,8 @@ static bool read_options(Reader *reader)
             !(expect(reader, "=") && read_value(reader, &value)))
             return false;
         draft_add_option(reader->arena, reader->draft, name, value);
-    } while (accept(reader, ","));
-    return accept(reader, ")") || expected(reader, "\",\" or \")\"");
+    } while (skip_if(reader, ","));
+    return skip_if(reader, ")") || expected(reader, "\",\" or \")\"");
 }
 
 static bool at_distribution(const Reader *reader)
@@ -223,27 +223,43 @@ static bool read_source(Reader *reader)
     }
     draft_add_option(reader->arena, reader->draft, name,
                      span_between(reader, name.offset + 1, reader->at[-1].offset));
-    return (!accept(reader, "WITH") || read_options(reader)) && check_end(reader);
+    return (!skip_if(reader, "WITH") || read_options(reader)) && check_end(reader);
+}
+
+static bool read_column_name(Reader *reader)
+{
+    Draft *draft = reader->draft;
+    Span name;
+    if (!read_name(reader, &name))
+        return false;
+    if (draft->column_name_count == DDL_MAX_COLUMNS)
+        return span_error(&name, reader->err, SQLSTATE_LIMIT_EXCEEDED,
+                          "a table can have at most %d columns", DDL_MAX_COLUMNS);
+    for (size_t i = 0; i < draft->column_name_count; i++) {
+        if (strcmp(draft->column_names[i].text, name.text) == 0)
+            return span_error(&name, reader->err, SQLSTATE_DUPLICATE_COLUMN,
+                              "column \"%s\" specified more than once", name.text);
+    }
+    *ARENA_PUSH(reader->arena, draft->column_names, draft->column_name_count) = name;
+    return true;
 }
 
 static bool read_column_names(Reader *reader)
 {
-    Draft *draft = reader->draft;
     do {
-        if (!read_name(reader,
-                       ARENA_PUSH(reader->arena, draft->column_names, draft->column_name_count)))
+        if (!read_column_name(reader))
             return false;
-    } while (accept(reader, ","));
-    return accept(reader, ")") || expected(reader, "\",\" or \")\"");
+    } while (skip_if(reader, ","));
+    return skip_if(reader, ")") || expected(reader, "\",\" or \")\"");
 }
 
 static bool read_table_clause(Reader *reader)
 {
     Span name = here(reader, "schedule");
     Span value;
-    if (accept(reader, "WITH"))
+    if (skip_if(reader, "WITH"))
         return read_options(reader);
-    if (!accept(reader, "SCHEDULE"))
+    if (!skip_if(reader, "SCHEDULE"))
         return check_clause(reader) && expected(reader, "\"AS\"");
     if (!read_string(reader, &value))
         return false;
@@ -255,9 +271,9 @@ static bool read_table_clause(Reader *reader)
 static bool at_query_end(const Reader *reader)
 {
     Reader rest = *reader;
-    if (accept(&rest, "WITH")) {
-        accept(&rest, "NO");
-        if (!accept(&rest, "DATA"))
+    if (skip_if(&rest, "WITH")) {
+        skip_if(&rest, "NO");
+        if (!skip_if(&rest, "DATA"))
             return false;
     }
     return rest.at == rest.end || at_distribution(&rest);
@@ -280,8 +296,8 @@ static bool read_query(Reader *reader)
     if (next_is(reader, 1, "NO"))
         return refuse(reader, "WITH NO DATA is not supported in this version",
                       "Remove the clause: a table fills as soon as it has caught up.");
-    if (accept(reader, "WITH"))
-        accept(reader, "DATA");
+    if (skip_if(reader, "WITH"))
+        skip_if(reader, "DATA");
     return check_end(reader);
 }
 
@@ -290,9 +306,9 @@ static bool read_table(Reader *reader)
     reader->form = TABLE_FORM;
     reader->draft->kind = DRAFT_TABLE;
     if (!expect(reader, "DYNAMIC") || !expect(reader, "TABLE") || !read_relation(reader) ||
-        (accept(reader, "(") && !read_column_names(reader)))
+        (skip_if(reader, "(") && !read_column_names(reader)))
         return false;
-    while (!accept(reader, "AS")) {
+    while (!skip_if(reader, "AS")) {
         if (!read_table_clause(reader))
             return false;
     }
@@ -325,11 +341,11 @@ static const char *hint_for_statement(const Reader *reader)
 
 static bool read_statement(Reader *reader)
 {
-    if (accept(reader, "CREATE")) {
-        if (accept(reader, "SOURCE") || accept(reader, "TABLE"))
+    if (skip_if(reader, "CREATE")) {
+        if (skip_if(reader, "SOURCE") || skip_if(reader, "TABLE"))
             return read_source(reader);
         reader->form = TABLE_FORM;
-        if (accept(reader, "OR"))
+        if (skip_if(reader, "OR"))
             return expect(reader, "REPLACE") && read_table(reader);
         if (next_is(reader, 0, "DYNAMIC"))
             return read_table(reader);

@@ -4,6 +4,8 @@
 #include "freshet/catalog/draft.h"
 #include "freshet/sql/parse.h"
 
+enum { DDL_MAX_COLUMNS = 1600 }; /* PostgreSQL's limit */
+
 /* One draft for each statement of a .sql file. */
 bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *count, Error *err);
 

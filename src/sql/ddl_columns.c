@@ -8,7 +8,7 @@
 
 #define PREFIX "CREATE TABLE t ("
 
-enum { PREFIX_LEN = sizeof PREFIX - 1, MAX_COLUMNS = 1600 };
+enum { PREFIX_LEN = sizeof PREFIX - 1 };
 
 /* Positions are those of the whole statement, until ddl_parse_columns takes the prefix off. */
 typedef struct ColumnReader {
@@ -168,9 +168,9 @@ static bool read_column(ColumnReader *reader, const json_t *definition)
     if (find_column(schema, column.name) < schema->count)
         return fail_at(reader, position, SQLSTATE_DUPLICATE_COLUMN,
                        "column \"%s\" specified more than once", column.name);
-    if (schema->count == MAX_COLUMNS)
+    if (schema->count == DDL_MAX_COLUMNS)
         return fail_at(reader, position, SQLSTATE_LIMIT_EXCEEDED,
-                       "a source can have at most %d columns", MAX_COLUMNS);
+                       "a source can have at most %d columns", DDL_MAX_COLUMNS);
     if (!read_type(reader, json_object_get(definition, "typeName"), &column) ||
         !check_collation(reader, json_object_get(definition, "collClause")))
         return false;

@@ -178,15 +178,16 @@ static void explain_unknown_relation(const Loader *loader, Query *query)
     err->position = position;
 }
 
-static bool check_column_names(const Draft *draft, const Schema *schema, Error *err)
+/* The planner cannot point into the list of names before a query, which is outside its text. */
+static bool blame_planning(const Loader *loader, const Draft *draft, Query *query)
 {
-    if (draft->column_name_count > schema->count) {
-        span_error(&draft->column_names[schema->count], err, SQLSTATE_SYNTAX_ERROR,
-                   "too many column names were specified");
-        error_detail(err, "The query has %zu.", schema->count);
-        return false;
-    }
-    return true;
+    Error *err = loader->err;
+    if (error_is(err, SQLSTATE_UNDEFINED_TABLE))
+        explain_unknown_relation(loader, query);
+    if (err->position || draft->column_name_count == 0 || !error_is(err, SQLSTATE_SYNTAX_ERROR))
+        return span_blame(&query->span, err);
+    error_hint(err, "List no more names than the query has columns.");
+    return span_blame(&draft->column_names[draft->column_name_count - 1], err);
 }
 
 static bool check_reserved_column(const Draft *draft, const Schema *schema, Query *query,
@@ -236,14 +237,10 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
         !check_name_lengths(query, err))
         return span_blame(&query->span, err);
     table->plan = query_plan(loader->arena, &input, err);
-    if (!table->plan) {
-        if (error_is(err, SQLSTATE_UNDEFINED_TABLE))
-            explain_unknown_relation(loader, query);
-        return span_blame(&query->span, err);
-    }
+    if (!table->plan)
+        return blame_planning(loader, draft, query);
     table->ddl = ddl_print_table(loader->arena, draft, &table->def, trimmed_text(query));
-    return check_column_names(draft, &table->plan->schema, err) &&
-           check_reserved_column(draft, &table->plan->schema, query, err);
+    return check_reserved_column(draft, &table->plan->schema, query, err);
 }
 
 static bool add_table(Loader *loader, const Draft *draft)

@@ -14,7 +14,8 @@ typedef enum AggregateKind {
 /*
  * An accumulator is `size` bytes, aligned to 16, that start zeroed; what more it needs comes from
  * `arena`. Its result depends only on the inputs present, never on their order or on inputs that
- * came and went. A weight is negative to retract inputs that were added before.
+ * came and went. A weight is negative to retract inputs that were added before. The caller leaves
+ * out the rows whose first argument is NULL.
  */
 typedef struct Fold {
     size_t size;
@@ -34,6 +35,9 @@ typedef struct Aggregate {
     bool never_null; /* even over no rows */
     const Fold *fold;
 } Aggregate;
+
+/* The rows of the registry, from 0; NULL after the last. */
+const Aggregate *aggregate_at(size_t index);
 
 bool aggregate_exists(const char *name);
 

@@ -2,12 +2,18 @@
  * Typed scalar expressions. The constructors apply PostgreSQL's rules for choosing a function and
  * converting its arguments, so a tree is always well typed, and they fold constants. Trees are
  * read-only, and live in the context's arena. A constructor that fails returns NULL.
+ *
+ * A constant call that fails, such as 1/0, is left unfolded: it fails for each row that reaches it.
+ * Constructors copy the arrays that they are given, but borrow the bytes of a constant.
  */
 #pragma once
 
 #include "freshet/types/value.h"
 
 typedef struct Function Function; /* function.h */
+
+/* The most operations in one expression. A shared subtree counts each time that it is used. */
+enum { EXPR_MAX_OPERATIONS = 50000 };
 
 typedef enum ExprKind {
     EXPR_CONST,
@@ -28,6 +34,8 @@ typedef struct Expr {
     Value value;              /* EXPR_CONST */
     size_t column;            /* EXPR_COLUMN: its place in the input */
     const Function *function; /* EXPR_CALL */
+    const void *prepared;     /* EXPR_CALL: what the function made of its constant arguments */
+    size_t operations;        /* the nodes that are neither constants nor columns */
 } Expr;
 
 typedef struct ExprContext {

@@ -1,0 +1,74 @@
+/*
+ * The registry of functions, operators and casts. Each is a row, which gives its signature and a C
+ * function that computes one result; the evaluator runs that down a column, and deals with NULLs.
+ *
+ * An operator is a row named by its symbol. To add a function, add a row to its family's table in
+ * src/expr; to add a family, list its table in registry.c. The oracle test then covers it.
+ */
+#pragma once
+
+#include "freshet/expr/expr.h"
+
+enum { FUNCTION_MAX_ARGS = 7 };
+
+/* In a signature, these stand for more than one type. */
+#define ARG_ANY ((TypeId)(TYPE_COUNT + 1))     /* passed as it is; a literal as text */
+#define ARG_AS_TEXT ((TypeId)(TYPE_COUNT + 2)) /* any type, cast to text */
+#define ARG_COMMON ((TypeId)(TYPE_COUNT + 3))  /* the common type of all so marked; also a result  \
+                                                */
+
+typedef enum Nulls {
+    NULLS_STRICT,         /* the result is NULL exactly when an argument is; `eval` sees no NULL */
+    NULLS_STRICT_OR_MORE, /* likewise, but `eval` may return NULL too */
+    NULLS_NEVER,          /* this and the rest see NULL arguments */
+    NULLS_IF_ALL,         /* NULL only when every argument is */
+    NULLS_ANY_TIME
+} Nulls;
+
+enum {
+    FN_VARIADIC = 1 << 0,   /* the last argument may be repeated */
+    FN_IDENTITY = 1 << 1,   /* the result is the argument, so there is no `eval` */
+    FN_LIST = 1 << 2,       /* `eval` gets the first argument; the rest are constants to prepare */
+    FN_CAST = 1 << 3,       /* applied only when written, unless one of the next two is set */
+    FN_ASSIGNMENT = 1 << 4, /* CAST_ASSIGNMENT */
+    FN_IMPLICIT = 1 << 5,   /* CAST_IMPLICIT */
+    FN_KEYWORD = 1 << 6,    /* the name is written after the first argument: IS NULL */
+    FN_MISSING = 1 << 7     /* PostgreSQL would choose it, so the call is refused */
+};
+
+/* One call site, while one delta is evaluated. */
+typedef struct Call {
+    const Expr *expr; /* has the types of the arguments and the result, and `prepared` */
+    int variant;      /* the row's */
+    const Zone *zone;
+    Arena *arena; /* for the result */
+    Error *err;
+    void *memo; /* NULL at first; kept from row to row */
+} Call;
+
+struct Function {
+    const char *name;
+    TypeId args[FUNCTION_MAX_ARGS]; /* as many as are set */
+    TypeId result;
+    /* The result may borrow from the arguments, and from `prepared`. */
+    bool (*eval)(Call *call, const Value *args, Value *out);
+    int variant; /* tells apart the rows that share an `eval` */
+    unsigned flags;
+    Nulls nulls;
+    /*
+     * Optional: does once what depends only on constant arguments. It returns NULL if they are not
+     * constant or are wrong, and `eval` must then do without.
+     */
+    const void *(*prepare)(const Expr *call, Arena *arena);
+};
+
+/* The rows of the registry, from 0; NULL after the last. */
+const Function *function_at(size_t index);
+
+size_t function_arg_count(const Function *function);
+bool function_is_operator(const Function *function);
+
+static inline bool function_is_strict(const Function *function)
+{
+    return function->nulls <= NULLS_STRICT_OR_MORE;
+}

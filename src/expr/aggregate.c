@@ -1,0 +1,83 @@
+/* The registry of aggregate functions. */
+#include "build.h"
+#include "fold.h"
+
+#define FOLD(name, arg, result, fold)                                                              \
+    {                                                                                              \
+        name, 1, { arg }, result, AGGREGATE_FOLD, false, &(fold)                                   \
+    }
+
+#define EXTREMES(type)                                                                             \
+    { "min", 1, { type }, type, AGGREGATE_LEAST, false, NULL },                                    \
+    {                                                                                              \
+        "max", 1, { type }, type, AGGREGATE_GREATEST, false, NULL                                  \
+    }
+
+static const Aggregate rows[] = {
+    { "count", 0, { TYPE_UNKNOWN }, TYPE_INT8, AGGREGATE_FOLD, true, &fold_count },
+    { "count", 1, { ARG_ANY }, TYPE_INT8, AGGREGATE_FOLD, true, &fold_count },
+    FOLD("sum", TYPE_INT2, TYPE_INT8, fold_sum_narrow),
+    FOLD("sum", TYPE_INT4, TYPE_INT8, fold_sum_narrow),
+    FOLD("sum", TYPE_INT8, TYPE_NUMERIC, fold_sum_bigint),
+    FOLD("sum", TYPE_FLOAT4, TYPE_FLOAT4, fold_sum_real),
+    FOLD("sum", TYPE_FLOAT8, TYPE_FLOAT8, fold_sum_double),
+    FOLD("sum", TYPE_NUMERIC, TYPE_NUMERIC, fold_sum_numeric),
+    FOLD("sum", TYPE_INTERVAL, TYPE_INTERVAL, fold_sum_interval),
+    FOLD("avg", TYPE_INT2, TYPE_NUMERIC, fold_avg_narrow),
+    FOLD("avg", TYPE_INT4, TYPE_NUMERIC, fold_avg_narrow),
+    FOLD("avg", TYPE_INT8, TYPE_NUMERIC, fold_avg_bigint),
+    FOLD("avg", TYPE_FLOAT4, TYPE_FLOAT8, fold_avg_float),
+    FOLD("avg", TYPE_FLOAT8, TYPE_FLOAT8, fold_avg_float),
+    FOLD("avg", TYPE_NUMERIC, TYPE_NUMERIC, fold_avg_numeric),
+    FOLD("avg", TYPE_INTERVAL, TYPE_INTERVAL, fold_avg_interval),
+    EXTREMES(TYPE_INT2),
+    EXTREMES(TYPE_INT4),
+    EXTREMES(TYPE_INT8),
+    EXTREMES(TYPE_FLOAT4),
+    EXTREMES(TYPE_FLOAT8),
+    EXTREMES(TYPE_NUMERIC),
+    EXTREMES(TYPE_TEXT),
+    EXTREMES(TYPE_BPCHAR),
+    EXTREMES(TYPE_DATE),
+    EXTREMES(TYPE_TIME),
+    EXTREMES(TYPE_TIMESTAMP),
+    EXTREMES(TYPE_TIMESTAMPTZ),
+    EXTREMES(TYPE_INTERVAL),
+};
+
+const Aggregate *aggregate_at(size_t index)
+{
+    return index < COUNT_OF(rows) ? &rows[index] : NULL;
+}
+
+bool aggregate_exists(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        if (strcmp(rows[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr **args,
+                                   size_t count)
+{
+    Candidate candidates[COUNT_OF(rows)];
+    size_t found = 0;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        if (rows[i].arg_count == count && strcmp(rows[i].name, name) == 0)
+            candidates[found++] = (Candidate){ &rows[i], rows[i].args, count };
+    }
+    found = candidates_narrow(candidates, found, args, count);
+    if (found != 1) {
+        fail_function_choice(cx->err, name, args, count, found);
+        return NULL;
+    }
+    const Aggregate *aggregate = candidates[0].row;
+    for (size_t i = 0; i < count; i++) {
+        args[i] = coerce(cx, args[i], aggregate->args[i]);
+        if (!args[i])
+            return NULL;
+    }
+    return aggregate;
+}

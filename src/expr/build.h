@@ -1,0 +1,66 @@
+/* What the constructors of expressions share: nodes, conversions and the choice of a function. */
+#pragma once
+
+#include "freshet/expr/function.h"
+
+/* expr.c: a node over a copy of `args`, folded if it can be. */
+const Expr *node_new(ExprContext *cx, ExprKind kind, Type type, const Expr **args, size_t count);
+const Expr *node_call(ExprContext *cx, const Function *function, Type type, const Expr **args,
+                      size_t count);
+const Expr **args_copy(Arena *arena, const Expr **args, size_t count);
+
+/* coerce.c */
+
+/* Types of one category can meet in a CASE; each category has one type that it prefers. */
+typedef enum Category {
+    CATEGORY_NONE,
+    CATEGORY_BOOLEAN,
+    CATEGORY_NUMBER,
+    CATEGORY_STRING,
+    CATEGORY_DATETIME,
+    CATEGORY_TIMESPAN,
+    CATEGORY_OTHER
+} Category;
+
+Category type_category(TypeId id);
+bool type_is_preferred(TypeId id);
+bool can_coerce(TypeId from, TypeId to, CastKind kind);
+
+/* Converts implicitly to a type of a signature. An argument of that type keeps its modifier. */
+const Expr *coerce(ExprContext *cx, const Expr *arg, TypeId to);
+
+/* The type that all of `args` can be converted to. `construct` is for the error: "COALESCE". */
+bool common_type(const Expr **args, size_t count, const char *construct, TypeId *out, Error *err);
+
+/* Converts `args` in place to their common type, which keeps a modifier that they all have. */
+bool coerce_to_common(ExprContext *cx, const Expr **args, size_t count, const char *construct,
+                      Type *out);
+
+/* resolve.c */
+
+typedef struct Candidate {
+    const void *row;
+    const TypeId *args;
+    size_t count; /* if fewer than are passed, the last is repeated */
+} Candidate;
+
+/* Narrows `candidates` to those that suit `args` best, and returns how many that leaves. */
+size_t candidates_narrow(Candidate *candidates, size_t count, const Expr **args, size_t arg_count);
+
+/* Reports that narrowing left none, or several. */
+void fail_function_choice(Error *err, const char *name, const Expr **args, size_t count,
+                          size_t left);
+
+/* Chooses a binary operator, and converts the two `args` in place to what it takes. */
+const Function *operator_resolve(ExprContext *cx, const char *name, const Expr **args);
+
+/* Calls `function`, converting `args` to what it takes. */
+const Expr *function_apply(ExprContext *cx, const Function *function, const Expr **args,
+                           size_t count);
+
+/* registry.c: the row that converts between two different types, or NULL. */
+const Function *cast_find(TypeId from, TypeId to);
+
+/* fn_cast.c: casts that suit many types. The call's type says what they convert to. */
+extern const Function cast_relabel, cast_to_text, cast_from_text, cast_fit_explicit,
+    cast_fit_assigned;

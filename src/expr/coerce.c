@@ -1,0 +1,139 @@
+/* Which types convert to which, and the type in which several expressions meet. */
+#include "build.h"
+
+static const struct {
+    Category category;
+    bool preferred;
+} traits[TYPE_COUNT] = {
+    [TYPE_BOOL] = { CATEGORY_BOOLEAN, true },
+    [TYPE_INT2] = { CATEGORY_NUMBER, false },
+    [TYPE_INT4] = { CATEGORY_NUMBER, false },
+    [TYPE_INT8] = { CATEGORY_NUMBER, false },
+    [TYPE_FLOAT4] = { CATEGORY_NUMBER, false },
+    [TYPE_FLOAT8] = { CATEGORY_NUMBER, true },
+    [TYPE_NUMERIC] = { CATEGORY_NUMBER, false },
+    [TYPE_TEXT] = { CATEGORY_STRING, true },
+    [TYPE_VARCHAR] = { CATEGORY_STRING, false },
+    [TYPE_BPCHAR] = { CATEGORY_STRING, false },
+    [TYPE_BYTEA] = { CATEGORY_OTHER, false },
+    [TYPE_DATE] = { CATEGORY_DATETIME, false },
+    [TYPE_TIME] = { CATEGORY_DATETIME, false },
+    [TYPE_TIMESTAMP] = { CATEGORY_DATETIME, false },
+    [TYPE_TIMESTAMPTZ] = { CATEGORY_DATETIME, true },
+    [TYPE_INTERVAL] = { CATEGORY_TIMESPAN, true },
+    [TYPE_UUID] = { CATEGORY_OTHER, false },
+};
+
+Category type_category(TypeId id)
+{
+    return id < TYPE_COUNT ? traits[id].category : CATEGORY_NONE;
+}
+
+bool type_is_preferred(TypeId id)
+{
+    return id < TYPE_COUNT && traits[id].preferred;
+}
+
+bool can_coerce(TypeId from, TypeId to, CastKind kind)
+{
+    if (from == to || from == TYPE_UNKNOWN || to > TYPE_COUNT)
+        return true;
+    const Function *cast = cast_find(from, to);
+    if (!cast)
+        return false;
+    return kind == CAST_EXPLICIT || (cast->flags & FN_IMPLICIT) ||
+           (kind == CAST_ASSIGNMENT && (cast->flags & FN_ASSIGNMENT));
+}
+
+/* Only an interval is read with its modifier, which says what a bare number means. */
+static const Expr *read_literal(ExprContext *cx, Value literal, Type type)
+{
+    if (type.id != TYPE_INTERVAL)
+        type.mod = -1;
+    Value value = VALUE_NULL;
+    if (!literal.null &&
+        !value_parse(type, value_bytes(literal), cx->zone, cx->arena, &value, cx->err))
+        return NULL;
+    return expr_const(cx, type, value);
+}
+
+static const Expr *change_type(ExprContext *cx, const Expr *arg, Type type, CastKind kind)
+{
+    TypeId from = arg->type.id;
+    if (from == type.id)
+        return arg;
+    if (from == TYPE_UNKNOWN && arg->kind == EXPR_CONST)
+        return read_literal(cx, arg->value, type);
+    if (can_coerce(from, type.id, kind))
+        return node_call(cx, cast_find(from, type.id), type_of(type.id), &arg, 1);
+    error_fill(cx->err, SQLSTATE_CANNOT_COERCE, "cannot cast type %s to %s", type_name(from),
+               type_name(type.id));
+    return NULL;
+}
+
+const Expr *expr_cast(ExprContext *cx, const Expr *arg, Type type, CastKind kind)
+{
+    arg = change_type(cx, arg, type, kind);
+    if (!arg || arg->type.mod == type.mod)
+        return arg;
+    const Function *fit = type.mod < 0            ? &cast_relabel
+                          : kind == CAST_EXPLICIT ? &cast_fit_explicit
+                                                  : &cast_fit_assigned;
+    return node_call(cx, fit, type, &arg, 1);
+}
+
+const Expr *coerce(ExprContext *cx, const Expr *arg, TypeId to)
+{
+    if (to == ARG_AS_TEXT || (to == ARG_ANY && arg->type.id == TYPE_UNKNOWN))
+        return change_type(cx, arg, type_of(TYPE_TEXT), CAST_EXPLICIT);
+    return to > TYPE_COUNT ? arg : change_type(cx, arg, type_of(to), CAST_IMPLICIT);
+}
+
+const Expr *expr_condition(ExprContext *cx, const Expr *arg, const char *clause)
+{
+    if (can_coerce(arg->type.id, TYPE_BOOL, CAST_IMPLICIT))
+        return coerce(cx, arg, TYPE_BOOL);
+    error_fill(cx->err, SQLSTATE_DATATYPE_MISMATCH,
+               "argument of %s must be type boolean, not type %s", clause, type_name(arg->type.id));
+    return NULL;
+}
+
+bool common_type(const Expr **args, size_t count, const char *construct, TypeId *out, Error *err)
+{
+    TypeId common = TYPE_UNKNOWN;
+    for (size_t i = 0; i < count; i++) {
+        TypeId next = args[i]->type.id;
+        if (next == TYPE_UNKNOWN || next == common)
+            continue;
+        if (common != TYPE_UNKNOWN && type_category(next) != type_category(common))
+            return error_set(err, SQLSTATE_DATATYPE_MISMATCH,
+                             "%s types %s and %s cannot be matched", construct, type_name(common),
+                             type_name(next));
+        if (common == TYPE_UNKNOWN ||
+            (!type_is_preferred(common) && can_coerce(common, next, CAST_IMPLICIT) &&
+             !can_coerce(next, common, CAST_IMPLICIT)))
+            common = next;
+    }
+    *out = common == TYPE_UNKNOWN ? TYPE_TEXT : common;
+    for (size_t i = 0; i < count; i++) {
+        if (!can_coerce(args[i]->type.id, *out, CAST_IMPLICIT))
+            return error_set(err, SQLSTATE_CANNOT_COERCE, "%s could not convert type %s to %s",
+                             construct, type_name(args[i]->type.id), type_name(*out));
+    }
+    return true;
+}
+
+bool coerce_to_common(ExprContext *cx, const Expr **args, size_t count, const char *construct,
+                      Type *out)
+{
+    if (!common_type(args, count, construct, &out->id, cx->err))
+        return false;
+    out->mod = -1;
+    for (size_t i = 0; i < count; i++) {
+        args[i] = coerce(cx, args[i], out->id);
+        if (!args[i])
+            return false;
+        out->mod = i == 0 || args[i]->type.mod == out->mod ? args[i]->type.mod : -1;
+    }
+    return true;
+}

@@ -1,0 +1,195 @@
+/*
+ * The evaluator. Each node is computed for a selection of the rows, into a column as long as the
+ * input, of which only the selected places are set. A row that fails yields NULL.
+ */
+#include "freshet/expr/eval.h"
+
+#include "freshet/expr/function.h"
+
+typedef struct Selection {
+    uint32_t *rows; /* NULL for all rows */
+    size_t count;
+} Selection;
+
+/* A column, or with a mask of 0 one value for every row. */
+typedef struct Operand {
+    Value *values;
+    size_t mask;
+} Operand;
+
+static Operand evaluate(Eval *eval, const Expr *expr, Selection selection);
+
+static inline size_t row_at(Selection selection, size_t index)
+{
+    return selection.rows ? selection.rows[index] : index;
+}
+
+static inline Value *operand_at(Operand operand, size_t row)
+{
+    return &operand.values[row & operand.mask];
+}
+
+static Value *column_new(Eval *eval)
+{
+    return arena_alloc(eval->arena, eval->input->count * sizeof(Value));
+}
+
+static uint32_t *rows_new(Eval *eval, size_t count)
+{
+    return arena_alloc(eval->arena, count * sizeof(uint32_t));
+}
+
+__attribute__((cold)) static void fail_row(Eval *eval, size_t row, Error *err, Value *out)
+{
+    if (!eval->failures)
+        eval->failures = ARENA_NEW(eval->arena, const char *, eval->input->count);
+    if (!eval->failures[row])
+        eval->failures[row] = arena_strdup(eval->arena, err->message);
+    error_clear(err);
+    *out = VALUE_NULL;
+}
+
+/* Inlined with a constant `count` for the usual calls, so that the inner loop unrolls. */
+__attribute__((always_inline)) static inline void call_rows(Eval *eval, const Expr *expr,
+                                                            Selection selection, size_t count,
+                                                            Operand *operands, Value *args,
+                                                            Value *out)
+{
+    for (size_t i = 0; i < count; i++)
+        operands[i] = evaluate(eval, expr->args[i], selection);
+
+    const Function *function = expr->function;
+    bool strict = function_is_strict(function);
+    Error err = { 0 };
+    Call call = { expr, function->variant, eval->zone, eval->arena, &err, NULL };
+    for (size_t index = 0; index < selection.count; index++) {
+        size_t row = row_at(selection, index);
+        bool any_null = false;
+        for (size_t i = 0; i < count; i++) {
+            const Value *arg = operand_at(operands[i], row);
+            any_null |= arg->null;
+            args[i] = *arg;
+        }
+        if (any_null && strict)
+            out[row] = VALUE_NULL;
+        else if (!function->eval(&call, args, &out[row]))
+            fail_row(eval, row, &err, &out[row]);
+    }
+}
+
+static void eval_call(Eval *eval, const Expr *expr, Selection selection, Value *out)
+{
+    size_t count = expr->function->flags & FN_LIST ? 1 : expr->arg_count;
+    Operand operands[2];
+    Value args[2];
+    if (count == 1)
+        call_rows(eval, expr, selection, 1, operands, args, out);
+    else if (count == 2)
+        call_rows(eval, expr, selection, 2, operands, args, out);
+    else
+        call_rows(eval, expr, selection, count, ARENA_NEW(eval->arena, Operand, count),
+                  ARENA_NEW(eval->arena, Value, count), out);
+}
+
+/* A row leaves `open` at the first argument that decides it: false for AND, true for OR. */
+static void eval_logic(Eval *eval, const Expr *expr, Selection open, Value *out)
+{
+    int64_t decisive = expr->kind == EXPR_OR;
+    uint32_t *undecided = rows_new(eval, open.count);
+    for (size_t i = 0; i < expr->arg_count && open.count; i++) {
+        Operand arg = evaluate(eval, expr->args[i], open);
+        size_t kept = 0;
+        for (size_t index = 0; index < open.count; index++) {
+            size_t row = row_at(open, index);
+            const Value *value = operand_at(arg, row);
+            bool decided = !value->null && value->i == decisive;
+            if (i == 0 || decided || value->null)
+                out[row] = *value;
+            undecided[kept] = (uint32_t)row;
+            kept += !decided;
+        }
+        open = (Selection){ undecided, kept };
+    }
+}
+
+static void eval_coalesce(Eval *eval, const Expr *expr, Selection open, Value *out)
+{
+    uint32_t *still_null = rows_new(eval, open.count);
+    for (size_t i = 0; i < expr->arg_count && open.count; i++) {
+        Operand arg = evaluate(eval, expr->args[i], open);
+        size_t kept = 0;
+        for (size_t index = 0; index < open.count; index++) {
+            size_t row = row_at(open, index);
+            out[row] = *operand_at(arg, row);
+            still_null[kept] = (uint32_t)row;
+            kept += out[row].null;
+        }
+        open = (Selection){ still_null, kept };
+    }
+}
+
+static void eval_into(Eval *eval, const Expr *expr, Selection selection, Value *out)
+{
+    if (selection.count == 0)
+        return;
+    Operand result = evaluate(eval, expr, selection);
+    for (size_t index = 0; index < selection.count; index++) {
+        size_t row = row_at(selection, index);
+        out[row] = *operand_at(result, row);
+    }
+}
+
+static void eval_case(Eval *eval, const Expr *expr, Selection open, Value *out)
+{
+    uint32_t *taken = rows_new(eval, open.count);
+    uint32_t *passed = rows_new(eval, open.count);
+    for (size_t i = 0; i + 1 < expr->arg_count && open.count; i += 2) {
+        Operand condition = evaluate(eval, expr->args[i], open);
+        size_t taken_count = 0;
+        size_t passed_count = 0;
+        for (size_t index = 0; index < open.count; index++) {
+            size_t row = row_at(open, index);
+            const Value *value = operand_at(condition, row);
+            bool holds = !value->null && value->i;
+            taken[taken_count] = passed[passed_count] = (uint32_t)row;
+            taken_count += holds;
+            passed_count += !holds;
+        }
+        eval_into(eval, expr->args[i + 1], (Selection){ taken, taken_count }, out);
+        open = (Selection){ passed, passed_count };
+    }
+    eval_into(eval, expr->args[expr->arg_count - 1], open, out);
+}
+
+static Operand evaluate(Eval *eval, const Expr *expr, Selection selection)
+{
+    if (expr->kind == EXPR_CONST)
+        return (Operand){ (Value *)&expr->value, 0 };
+    if (expr->kind == EXPR_COLUMN)
+        return (Operand){ eval->input->columns[expr->column], SIZE_MAX };
+    if (expr->kind == EXPR_CALL && (expr->function->flags & FN_IDENTITY))
+        return evaluate(eval, expr->args[0], selection);
+
+    Value *out = column_new(eval);
+    if (expr->kind == EXPR_CALL)
+        eval_call(eval, expr, selection, out);
+    else if (expr->kind == EXPR_CASE)
+        eval_case(eval, expr, selection, out);
+    else if (expr->kind == EXPR_COALESCE)
+        eval_coalesce(eval, expr, selection, out);
+    else
+        eval_logic(eval, expr, selection, out);
+    return (Operand){ out, SIZE_MAX };
+}
+
+Value *expr_eval(Eval *eval, const Expr *expr)
+{
+    size_t count = eval->input->count;
+    Operand result = evaluate(eval, expr, (Selection){ NULL, count });
+    if (result.mask)
+        return result.values;
+    Value *column = column_new(eval);
+    for (size_t row = 0; row < count; row++)
+        column[row] = *result.values;
+    return column;
+}

@@ -1,0 +1,156 @@
+/* The nodes of an expression: their nullability, the folding of constants, and equality. */
+#include "build.h"
+#include "freshet/expr/eval.h"
+
+static Expr *node_copy(ExprContext *cx, Expr node)
+{
+    Expr *copy = ARENA_NEW(cx->arena, Expr, 1);
+    *copy = node;
+    return copy;
+}
+
+const Expr *expr_const(ExprContext *cx, Type type, Value value)
+{
+    return node_copy(
+        cx, (Expr){ .kind = EXPR_CONST, .type = type, .nullable = value.null, .value = value });
+}
+
+const Expr *expr_column(ExprContext *cx, size_t column, Type type, bool nullable)
+{
+    return node_copy(
+        cx, (Expr){ .kind = EXPR_COLUMN, .type = type, .nullable = nullable, .column = column });
+}
+
+const Expr **args_copy(Arena *arena, const Expr **args, size_t count)
+{
+    const Expr **copy = ARENA_NEW(arena, const Expr *, count);
+    for (size_t i = 0; i < count; i++)
+        copy[i] = args[i];
+    return copy;
+}
+
+static bool is_nullable(const Expr *node)
+{
+    size_t nullable = 0;
+    for (size_t i = 0; i < node->arg_count; i++) {
+        bool is_condition = node->kind == EXPR_CASE && i % 2 == 0 && i + 1 < node->arg_count;
+        nullable += node->args[i]->nullable && !is_condition;
+    }
+    Nulls rule = node->kind == EXPR_CALL       ? node->function->nulls
+                 : node->kind == EXPR_COALESCE ? NULLS_IF_ALL
+                                               : NULLS_STRICT;
+    switch (rule) {
+    case NULLS_STRICT:
+        return nullable > 0;
+    case NULLS_IF_ALL:
+        return nullable == node->arg_count;
+    case NULLS_NEVER:
+        return false;
+    default:
+        return true;
+    }
+}
+
+/* Gives a node its arguments, and works out all that follows from them. */
+static Expr *node_over(ExprContext *cx, Expr shape, const Expr **args)
+{
+    Expr *node = node_copy(cx, shape);
+    node->args = args_copy(cx->arena, args, node->arg_count);
+    node->nullable = is_nullable(node);
+    node->operations = 1;
+    for (size_t i = 0; i < node->arg_count; i++)
+        node->operations = MIN(node->operations + args[i]->operations, SIZE_MAX / 2);
+    if (node->kind == EXPR_CALL && node->function->prepare)
+        node->prepared = node->function->prepare(node, cx->arena);
+    return node;
+}
+
+const Expr *expr_with_args(ExprContext *cx, const Expr *expr, const Expr **args)
+{
+    return expr->arg_count ? node_over(cx, *expr, args) : expr;
+}
+
+/* Whether this constant argument is the node's result, whatever the others are. */
+static bool decides(const Expr *node, Value constant)
+{
+    if (node->kind == EXPR_CALL)
+        return constant.null && function_is_strict(node->function);
+    if (node->kind == EXPR_AND || node->kind == EXPR_OR)
+        return !constant.null && constant.i == (node->kind == EXPR_OR);
+    return false;
+}
+
+static const Expr *fold(ExprContext *cx, const Expr *node)
+{
+    size_t constants = 0;
+    for (size_t i = 0; i < node->arg_count; i++) {
+        const Expr *arg = node->args[i];
+        if (arg->kind != EXPR_CONST)
+            continue;
+        if (decides(node, arg->value))
+            return expr_const(cx, node->type, arg->value);
+        constants++;
+    }
+    if (constants < node->arg_count)
+        return node;
+    Eval eval = { .arena = cx->arena, .zone = cx->zone, .input = &(Delta){ .count = 1 } };
+    const Value *result = expr_eval(&eval, node);
+    return eval.failures ? node : expr_const(cx, node->type, *result);
+}
+
+static const Expr *node_finish(ExprContext *cx, Expr shape, const Expr **args)
+{
+    const Expr *node = node_over(cx, shape, args);
+    if (node->operations <= EXPR_MAX_OPERATIONS)
+        return fold(cx, node);
+    error_fill(cx->err, SQLSTATE_LIMIT_EXCEEDED, "expression is too complex");
+    error_detail(cx->err, "An expression can have at most %d operations.", EXPR_MAX_OPERATIONS);
+    return NULL;
+}
+
+const Expr *node_new(ExprContext *cx, ExprKind kind, Type type, const Expr **args, size_t count)
+{
+    return node_finish(cx, (Expr){ .kind = kind, .type = type, .arg_count = count }, args);
+}
+
+const Expr *node_call(ExprContext *cx, const Function *function, Type type, const Expr **args,
+                      size_t count)
+{
+    Expr shape = { .kind = EXPR_CALL, .type = type, .arg_count = count, .function = function };
+    return node_finish(cx, shape, args);
+}
+
+/* Stricter than SQL's equality: 1.0 is not 1.00. */
+static bool same_spelling(Value a, Value b)
+{
+    if (a.null || b.null)
+        return a.null == b.null;
+    if (a.scale != b.scale || a.form != b.form)
+        return false;
+    return a.len || b.len ? bytes_equal(value_bytes(a), value_bytes(b)) : a.i == b.i;
+}
+
+static bool same_constant(const Expr *a, const Expr *b)
+{
+    TypeId id = a->type.id;
+    bool is_bytes = type_category(id) == CATEGORY_STRING || id == TYPE_BYTEA || id == TYPE_UNKNOWN;
+    if (is_bytes && !a->value.null && !b->value.null)
+        return bytes_equal(value_bytes(a->value), value_bytes(b->value));
+    return same_spelling(a->value, b->value);
+}
+
+bool expr_equal(const Expr *a, const Expr *b)
+{
+    if (a == b)
+        return true;
+    if (a->kind != b->kind || a->type.id != b->type.id || a->type.mod != b->type.mod ||
+        a->arg_count != b->arg_count || a->function != b->function || a->column != b->column)
+        return false;
+    if (a->kind == EXPR_CONST)
+        return same_constant(a, b);
+    for (size_t i = 0; i < a->arg_count; i++) {
+        if (!expr_equal(a->args[i], b->args[i]))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,104 @@
+/* What the families of functions share with the registry and with each other. */
+#pragma once
+
+#include "freshet/expr/function.h"
+#include "freshet/types/datetime.h"
+
+typedef struct Family {
+    const Function *rows;
+    size_t count;
+} Family;
+
+extern const Family cast_family, compare_family, date_trunc_family, datetime_family, float_family,
+    integer_family, interval_family, like_family, numeric_family, text_family;
+
+/* The two usual shapes of a row. What follows the result is the `eval`, then any other members. */
+#define UNARY(name_, arg, result_, ...)                                                            \
+    {                                                                                              \
+        .name = (name_), .args = { arg }, .result = (result_), .eval = __VA_ARGS__                 \
+    }
+#define BINARY(name_, left, right, result_, ...)                                                   \
+    {                                                                                              \
+        .name = (name_), .args = { left, right }, .result = (result_), .eval = __VA_ARGS__         \
+    }
+
+/* For `return result_int(out, ...)` at the end of an `eval`. */
+static inline bool result_int(Value *out, int64_t i)
+{
+    *out = value_int(i);
+    return true;
+}
+
+static inline bool result_float(Value *out, double f)
+{
+    *out = value_float(f);
+    return true;
+}
+
+static inline bool result_bytes(Value *out, Bytes bytes)
+{
+    *out = value_of_bytes(bytes);
+    return true;
+}
+
+static inline TypeId call_arg_type(const Call *call, size_t index)
+{
+    return call->expr->args[index]->type.id;
+}
+
+/* For a `prepare`: the argument's value, or NULL unless it is a constant other than NULL. */
+static inline const Value *constant_arg(const Expr *call, size_t index)
+{
+    const Expr *arg = call->args[index];
+    return arg->kind == EXPR_CONST && !arg->value.null ? &arg->value : NULL;
+}
+
+static inline bool fail_division_by_zero(Error *err)
+{
+    return error_set(err, SQLSTATE_DIVISION_BY_ZERO, "division by zero");
+}
+
+/* `what` is "date", "timestamp" or "interval". */
+static inline bool fail_time_range(Error *err, const char *what)
+{
+    return error_set(err, SQLSTATE_DATETIME_OVERFLOW, "%s out of range", what);
+}
+
+static inline bool date_is_finite(int64_t days)
+{
+    return days != DATE_INFINITY && days != DATE_MINUS_INFINITY;
+}
+
+static inline bool timestamp_is_finite(int64_t us)
+{
+    return us != TIMESTAMP_INFINITY && us != TIMESTAMP_MINUS_INFINITY;
+}
+
+static inline int64_t floor_modulo(int64_t dividend, int64_t positive_divisor)
+{
+    int64_t remainder = dividend % positive_divisor;
+    return remainder < 0 ? remainder + positive_divisor : remainder;
+}
+
+/* fn_integer.c: reports that a result does not fit `type`, one of the integers. */
+bool fail_integer_range(Error *err, TypeId type);
+
+/* fn_float.c: `what` is "overflow" or "underflow". */
+bool fail_float_range(Error *err, const char *what);
+
+/* fn_compare.c: the order of the call's first two arguments, whose types have an operator "<". */
+int compare_args(const Call *call, Value a, Value b);
+
+/* fn_text.c: char(n) without its padding. */
+Bytes text_unpadded(Bytes text);
+
+/* fn_datetime.c. The first two take finite times, and do not check the range of the result. */
+int64_t time_to_local(const Zone *zone, int64_t utc_us);
+int64_t time_to_utc(const Zone *zone, int64_t local_us);
+bool result_timestamp(Call *call, Value *out, int64_t us);
+bool date_to_midnight(int64_t days, const Zone *zone, int64_t *us, Error *err);
+
+/* fn_interval.c */
+bool interval_from_parts(int64_t months, int64_t days, __int128 us, Interval *out, Error *err);
+bool interval_negate(Interval span, Interval *out, Error *err);
+bool interval_divide(Interval span, double divisor, Interval *out, Error *err);

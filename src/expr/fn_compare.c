@@ -1,0 +1,104 @@
+/* The six comparisons. A row's variant is the set of outcomes for which it holds. */
+#include "family.h"
+
+enum { LESS = 1, EQUAL = 2, GREATER = 4 };
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline bool verdict(const Call *call, int order, Value *out)
+{
+    return result_int(out, (call->variant >> (order + 1)) & 1);
+}
+
+/*
+ * A date or timestamp in microseconds, in UTC if it is to meet a timestamptz. The line is longer
+ * than a timestamp's, so a comparison cannot overflow as a cast would.
+ */
+static __int128 place_on_timeline(TypeId type, int64_t time, bool in_utc, const Zone *zone)
+{
+    if (type == TYPE_DATE ? !date_is_finite(time) : !timestamp_is_finite(time))
+        return time < 0 ? -((__int128)1 << 100) : (__int128)1 << 100;
+    __int128 us = type == TYPE_DATE ? (__int128)time * US_PER_DAY : time;
+    if (in_utc && type != TYPE_TIMESTAMPTZ && us < INT64_MAX && timestamp_in_range((int64_t)us))
+        return time_to_utc(zone, (int64_t)us);
+    return us;
+}
+
+static bool is_on_timeline(TypeId type)
+{
+    return type == TYPE_DATE || type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ;
+}
+
+int compare_args(const Call *call, Value a, Value b)
+{
+    TypeId left = call_arg_type(call, 0);
+    TypeId right = call_arg_type(call, 1);
+    if (left != right && is_on_timeline(left)) {
+        bool in_utc = left == TYPE_TIMESTAMPTZ || right == TYPE_TIMESTAMPTZ;
+        __int128 a_us = place_on_timeline(left, a.i, in_utc, call->zone);
+        __int128 b_us = place_on_timeline(right, b.i, in_utc, call->zone);
+        return ORDER(a_us, b_us);
+    }
+    /* All widths of integer are held alike, and so are both widths of float. */
+    int order = value_compare(type_of(left), a, b);
+    return ORDER(order, 0);
+}
+
+static bool by_type(Call *call, const Value *args, Value *out)
+{
+    return verdict(call, compare_args(call, args[0], args[1]), out);
+}
+
+static bool by_integer(Call *call, const Value *args, Value *out)
+{
+    return verdict(call, ORDER(args[0].i, args[1].i), out);
+}
+
+static bool by_bytes(Call *call, const Value *args, Value *out)
+{
+    Bytes a = value_bytes(args[0]);
+    Bytes b = value_bytes(args[1]);
+    if (call->variant == EQUAL || call->variant == (LESS | GREATER))
+        return verdict(call, !bytes_equal(a, b), out);
+    int order = bytes_compare(a, b);
+    return verdict(call, ORDER(order, 0), out);
+}
+
+#define PAIR(left, right, eval)                                                                    \
+    BINARY("=", left, right, TYPE_BOOL, eval, .variant = EQUAL),                                   \
+        BINARY("<>", left, right, TYPE_BOOL, eval, .variant = LESS | GREATER),                     \
+        BINARY("<", left, right, TYPE_BOOL, eval, .variant = LESS),                                \
+        BINARY("<=", left, right, TYPE_BOOL, eval, .variant = LESS | EQUAL),                       \
+        BINARY(">", left, right, TYPE_BOOL, eval, .variant = GREATER),                             \
+        BINARY(">=", left, right, TYPE_BOOL, eval, .variant = GREATER | EQUAL)
+
+#define SAME(type, eval) PAIR(type, type, eval)
+#define MIXED(a, b, eval) PAIR(a, b, eval), PAIR(b, a, eval)
+
+static const Function rows[] = {
+    SAME(TYPE_BOOL, by_integer),
+    SAME(TYPE_INT2, by_integer),
+    SAME(TYPE_INT4, by_integer),
+    SAME(TYPE_INT8, by_integer),
+    SAME(TYPE_FLOAT4, by_type),
+    SAME(TYPE_FLOAT8, by_type),
+    SAME(TYPE_NUMERIC, by_type),
+    SAME(TYPE_TEXT, by_bytes),
+    SAME(TYPE_BPCHAR, by_type),
+    SAME(TYPE_BYTEA, by_bytes),
+    SAME(TYPE_DATE, by_integer),
+    SAME(TYPE_TIME, by_integer),
+    SAME(TYPE_TIMESTAMP, by_integer),
+    SAME(TYPE_TIMESTAMPTZ, by_integer),
+    SAME(TYPE_INTERVAL, by_type),
+    SAME(TYPE_UUID, by_bytes),
+    MIXED(TYPE_INT2, TYPE_INT4, by_integer),
+    MIXED(TYPE_INT2, TYPE_INT8, by_integer),
+    MIXED(TYPE_INT4, TYPE_INT8, by_integer),
+    MIXED(TYPE_FLOAT4, TYPE_FLOAT8, by_type),
+    MIXED(TYPE_DATE, TYPE_TIMESTAMP, by_type),
+    MIXED(TYPE_DATE, TYPE_TIMESTAMPTZ, by_type),
+    MIXED(TYPE_TIMESTAMP, TYPE_TIMESTAMPTZ, by_type),
+};
+
+const Family compare_family = { rows, COUNT_OF(rows) };

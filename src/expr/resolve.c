@@ -1,0 +1,300 @@
+/*
+ * Chooses among the functions or operators of one name, by the steps that PostgreSQL's manual gives
+ * under "Type Conversion". Each step scores the candidates and keeps the best.
+ */
+#include "build.h"
+#include "freshet/base/suggest.h"
+#include "freshet/expr/aggregate.h"
+
+typedef struct Choice {
+    Candidate *candidates;
+    size_t count;
+    const Expr **args;
+    size_t arg_count;
+} Choice;
+
+static TypeId wanted(const Candidate *candidate, size_t index)
+{
+    return candidate->args[MIN(index, candidate->count - 1)];
+}
+
+/* Whether a candidate that wants this type for this argument gets a point. */
+typedef bool Test(const Choice *choice, size_t index, TypeId want);
+
+static size_t score(const Choice *choice, const Candidate *candidate, Test *test)
+{
+    size_t points = 0;
+    for (size_t i = 0; i < choice->arg_count; i++)
+        points += test(choice, i, wanted(candidate, i));
+    return points;
+}
+
+/* Keeps the candidates with the most points, unless that is below `least`: then it keeps all. */
+static bool keep_best(Choice *choice, Test *test, size_t least, Arena *arena)
+{
+    size_t *points = ARENA_NEW(arena, size_t, choice->count);
+    size_t best = 0;
+    for (size_t i = 0; i < choice->count; i++) {
+        points[i] = score(choice, &choice->candidates[i], test);
+        best = MAX(best, points[i]);
+    }
+    if (best < least)
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < choice->count; i++) {
+        if (points[i] == best)
+            choice->candidates[kept++] = choice->candidates[i];
+    }
+    choice->count = kept;
+    return true;
+}
+
+static bool is_reachable(const Choice *choice, size_t index, TypeId want)
+{
+    return can_coerce(choice->args[index]->type.id, want, CAST_IMPLICIT);
+}
+
+static bool is_exact(const Choice *choice, size_t index, TypeId want)
+{
+    return choice->args[index]->type.id == want;
+}
+
+static bool is_exact_or_preferred(const Choice *choice, size_t index, TypeId want)
+{
+    TypeId have = choice->args[index]->type.id;
+    return have == want || (type_is_preferred(want) && type_category(want) == type_category(have));
+}
+
+/* A literal is a string if any candidate takes one; otherwise they must agree on its category. */
+static bool suits_literal(const Choice *choice, size_t index, TypeId want)
+{
+    if (choice->args[index]->type.id != TYPE_UNKNOWN)
+        return true;
+    Category category = type_category(want);
+    for (size_t i = 0; i < choice->count; i++) {
+        TypeId rival = wanted(&choice->candidates[i], index);
+        bool loses = type_category(rival) == category
+                         ? type_is_preferred(rival) && !type_is_preferred(want)
+                         : category != CATEGORY_STRING;
+        if (loses)
+            return false;
+    }
+    return true;
+}
+
+/* The last resort: take a literal to be of the one type that the other arguments have. */
+static bool suits_other_args(const Choice *choice, size_t index, TypeId want)
+{
+    (void)index;
+    TypeId known = TYPE_UNKNOWN;
+    for (size_t i = 0; i < choice->arg_count; i++) {
+        TypeId have = choice->args[i]->type.id;
+        if (have == TYPE_UNKNOWN)
+            continue;
+        if (known != TYPE_UNKNOWN && known != have)
+            return false;
+        known = have;
+    }
+    return can_coerce(known, want, CAST_IMPLICIT);
+}
+
+size_t candidates_narrow(Candidate *candidates, size_t count, const Expr **args, size_t arg_count)
+{
+    Choice choice = { candidates, count, args, arg_count };
+    Arena scratch = { 0 };
+    if (keep_best(&choice, is_reachable, arg_count, &scratch)) {
+        keep_best(&choice, is_exact, 0, &scratch);
+        keep_best(&choice, is_exact_or_preferred, 0, &scratch);
+        keep_best(&choice, suits_literal, arg_count, &scratch);
+        keep_best(&choice, suits_other_args, arg_count, &scratch);
+    } else {
+        choice.count = 0;
+    }
+    arena_free(&scratch);
+    return choice.count;
+}
+
+static Choice candidates_named(Arena *arena, const char *name, bool is_operator, const Expr **args,
+                               size_t arg_count)
+{
+    Choice choice = { .args = args, .arg_count = arg_count };
+    const Function *row;
+    for (size_t i = 0; (row = function_at(i)); i++) {
+        if ((row->flags & FN_CAST) || strcmp(row->name, name) != 0 ||
+            function_is_operator(row) != is_operator)
+            continue;
+        size_t count = function_arg_count(row);
+        if (count == arg_count || (count < arg_count && (row->flags & FN_VARIADIC)))
+            *ARENA_PUSH(arena, choice.candidates, choice.count) =
+                (Candidate){ row, row->args, count };
+    }
+    return choice;
+}
+
+/* "name(integer, text)" or "integer + text". */
+static void format_signature(const char *name, bool is_operator, const Expr **args, size_t count,
+                             Buf *out)
+{
+    if (is_operator) {
+        if (count == 2)
+            buf_printf(out, "%s ", type_name(args[0]->type.id));
+        buf_printf(out, "%s %s", name, type_name(args[count - 1]->type.id));
+        return;
+    }
+    buf_printf(out, "%s(", name);
+    for (size_t i = 0; i < count; i++)
+        buf_printf(out, "%s%s", i ? ", " : "", type_name(args[i]->type.id));
+    buf_put_byte(out, ')');
+}
+
+/* Hints at a name that is near, unless the name is right and the arguments are wrong. */
+static bool suggest_function(const char *name, Error *err)
+{
+    Suggestion suggestion = { .typed = name };
+    const Function *function;
+    for (size_t i = 0; (function = function_at(i)); i++) {
+        if (!(function->flags & FN_CAST) && !function_is_operator(function))
+            suggestion_offer(&suggestion, function->name);
+    }
+    const Aggregate *aggregate;
+    for (size_t i = 0; (aggregate = aggregate_at(i)); i++)
+        suggestion_offer(&suggestion, aggregate->name);
+    return suggestion.best && strcmp(suggestion.best, name) != 0 &&
+           suggestion_hint(&suggestion, err);
+}
+
+#define TRY_CASTS "You might need to add explicit type casts."
+
+void fail_function_choice(Error *err, const char *name, const Expr **args, size_t count,
+                          size_t left)
+{
+    Buf text = { 0 };
+    format_signature(name, false, args, count, &text);
+    if (left) {
+        error_fill(err, SQLSTATE_AMBIGUOUS_FUNCTION, "function %s is not unique", buf_str(&text));
+        error_hint(err, "Could not choose a best candidate function. " TRY_CASTS);
+    } else {
+        error_fill(err, SQLSTATE_UNDEFINED_FUNCTION, "function %s does not exist", buf_str(&text));
+        if (!suggest_function(name, err))
+            error_hint(err, "No function matches the given name and argument types. " TRY_CASTS);
+    }
+    buf_free(&text);
+}
+
+static void fail_operator_choice(Error *err, const char *name, const Expr **args, size_t count,
+                                 size_t left)
+{
+    Buf text = { 0 };
+    format_signature(name, true, args, count, &text);
+    if (left) {
+        error_fill(err, SQLSTATE_AMBIGUOUS_FUNCTION, "operator is not unique: %s", buf_str(&text));
+        error_hint(err, "Could not choose a best candidate operator. " TRY_CASTS);
+    } else {
+        error_fill(err, SQLSTATE_UNDEFINED_FUNCTION, "operator does not exist: %s", buf_str(&text));
+        error_hint(err, "No operator matches the given name and argument types. " TRY_CASTS);
+    }
+    buf_free(&text);
+}
+
+static const Function *choose_operator(ExprContext *cx, const char *name, const Expr **args,
+                                       size_t count)
+{
+    Choice choice = candidates_named(cx->arena, name, true, args, count);
+
+    /* A literal is first taken to be of the other operand's type. */
+    TypeId left = args[0]->type.id;
+    TypeId right = args[count - 1]->type.id;
+    for (size_t i = 0; i < choice.count; i++) {
+        const TypeId *want = choice.candidates[i].args;
+        if (want[0] == (left == TYPE_UNKNOWN ? right : left) &&
+            want[count - 1] == (right == TYPE_UNKNOWN ? left : right))
+            return choice.candidates[i].row;
+    }
+    size_t remaining = candidates_narrow(choice.candidates, choice.count, args, count);
+    if (remaining == 1)
+        return choice.candidates[0].row;
+    fail_operator_choice(cx->err, name, args, count, remaining);
+    return NULL;
+}
+
+/* Converts `args` in place, and gives the type of the result. */
+static bool convert_args(ExprContext *cx, const Function *function, const Expr **args, size_t count,
+                         Type *result)
+{
+    Candidate signature = { function, function->args, function_arg_count(function) };
+    const Expr **common = NULL;
+    size_t common_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (wanted(&signature, i) == ARG_COMMON)
+            *ARENA_PUSH(cx->arena, common, common_count) = args[i];
+        else if (!(args[i] = coerce(cx, args[i], wanted(&signature, i))))
+            return false;
+    }
+    *result = type_of(function->result);
+    if (!common)
+        return true;
+    Type type;
+    if (!coerce_to_common(cx, common, common_count, function->name, &type))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (wanted(&signature, i) == ARG_COMMON)
+            args[i] = *common++;
+    }
+    if (function->result == ARG_COMMON)
+        *result = type;
+    return true;
+}
+
+const Function *operator_resolve(ExprContext *cx, const char *name, const Expr **args)
+{
+    const Function *function = choose_operator(cx, name, args, 2);
+    Type result;
+    return function && convert_args(cx, function, args, 2, &result) ? function : NULL;
+}
+
+const Expr *function_apply(ExprContext *cx, const Function *function, const Expr **args,
+                           size_t count)
+{
+    args = args_copy(cx->arena, args, count);
+    Type result;
+    if (!convert_args(cx, function, args, count, &result))
+        return NULL;
+    if (!(function->flags & FN_MISSING))
+        return node_call(cx, function, result, args, count);
+    Buf text = { 0 };
+    format_signature(function->name, function_is_operator(function), args, count, &text);
+    error_fill(cx->err, SQLSTATE_FEATURE_NOT_SUPPORTED, "%s is not supported", buf_str(&text));
+    error_hint(cx->err, "Cast the arguments to another type.");
+    buf_free(&text);
+    return NULL;
+}
+
+const Expr *expr_operator(ExprContext *cx, const char *name, const Expr *left, const Expr *right)
+{
+    const Expr *args[] = { left ? left : right, right };
+    size_t count = left ? 2 : 1;
+    const Function *function = choose_operator(cx, name, args, count);
+    return function ? function_apply(cx, function, args, count) : NULL;
+}
+
+/* Whether the call is a cast in disguise, like date(placed). */
+static bool names_cast(const char *name, const Expr *arg, Type *type)
+{
+    Error ignored = { 0 };
+    bool is_type = type_lookup(name, NULL, 0, type, &ignored);
+    error_clear(&ignored);
+    return is_type && can_coerce(arg->type.id, type->id, CAST_EXPLICIT);
+}
+
+const Expr *expr_function(ExprContext *cx, const char *name, const Expr **args, size_t count)
+{
+    Choice choice = candidates_named(cx->arena, name, false, args, count);
+    size_t remaining = candidates_narrow(choice.candidates, choice.count, args, count);
+    if (remaining == 1)
+        return function_apply(cx, choice.candidates[0].row, args, count);
+    Type type;
+    if (count == 1 && names_cast(name, args[0], &type))
+        return expr_cast(cx, args[0], type, CAST_EXPLICIT);
+    fail_function_choice(cx->err, name, args, count, remaining);
+    return NULL;
+}

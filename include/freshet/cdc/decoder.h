@@ -11,6 +11,18 @@ typedef struct Decoder Decoder;
 Decoder *decoder_new(const SourceDef *source);
 void decoder_free(Decoder *decoder);
 
+/* The ways to read JSON. All give the same events and errors; tests compare them. */
+typedef enum DecoderPath {
+    DECODER_FASTEST,  /* learned layouts, with the best instructions that the processor has */
+    DECODER_PORTABLE, /* learned layouts, with those that every processor has */
+    DECODER_GENERAL   /* a full scan of every message */
+} DecoderPath;
+
+Decoder *decoder_new_on_path(const SourceDef *source, DecoderPath path);
+
+/* How many keys and values have needed a full scan. */
+uint64_t decoder_general_scans(const Decoder *decoder);
+
 /*
  * The event's bytes live in `arena`. An error names the field and the cause; the caller adds where
  * the message came from.

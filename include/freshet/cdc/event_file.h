@@ -4,13 +4,18 @@
 #include "freshet/base/error.h"
 #include "freshet/kafka/message.h"
 
+enum { EVENT_LINE_MAX_MB = 64 };
+
 typedef struct EventFile EventFile;
 
 /* "-" is standard input. */
 EventFile *event_file_open(const char *path, Error *err);
 void event_file_close(EventFile *file);
 
-/* The next message, valid until the next call. False at the end, or with `err` set. */
+/*
+ * The next message, valid until the next call. False at the end, or with `err` set; the error names
+ * the file and the line.
+ */
 bool event_file_next(EventFile *file, Message *out, Error *err);
 
 /* The line of the last message, from 1. */

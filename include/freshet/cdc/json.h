@@ -1,0 +1,96 @@
+/*
+ * A JSON scanner for events: it checks text against RFC 8259 and points into it, building nothing.
+ * Numbers stay text, so they lose no digits. Text must be UTF-8.
+ */
+#pragma once
+
+#include "freshet/base/arena.h"
+#include "freshet/base/error.h"
+
+enum { JSON_MAX_DEPTH = 64 };
+
+typedef enum TokenKind {
+    TOKEN_ABSENT, /* a zeroed token: no such member */
+    TOKEN_NULL,
+    TOKEN_FALSE,
+    TOKEN_TRUE,
+    TOKEN_INTEGER,
+    TOKEN_NUMBER,         /* with a fraction or an exponent */
+    TOKEN_STRING,         /* without escapes */
+    TOKEN_ESCAPED_STRING, /* with some */
+    TOKEN_OBJECT,
+    TOKEN_ARRAY
+} TokenKind;
+
+/* One valid JSON value. */
+typedef struct Token {
+    Bytes text; /* with its quotes or brackets */
+    TokenKind kind;
+} Token;
+
+/* Checks a whole document. The error gives the byte, and the member that it is in. */
+bool token_scan_document(Bytes text, Token *out, Error *err);
+
+/* Checks the value that starts at `at`, inside `depth` containers. False if there is none. */
+bool token_scan(const uint8_t *at, const uint8_t *end, int depth, Token *out);
+
+/* Steps through the members of an object or the elements of an array. Other tokens have none. */
+typedef struct TokenWalk {
+    const uint8_t *at;
+    const uint8_t *end;
+    bool named;
+    Token name; /* of the current member */
+    Token value;
+} TokenWalk;
+
+TokenWalk token_walk(Token container);
+bool token_next(TokenWalk *walk);
+
+/* The first member of that name; absent if there is none, or `object` is something else. */
+Token token_member(Token object, const char *name);
+
+/* Whether the token is a string that spells `text`. */
+bool token_is(Token token, const char *text);
+
+/* A string's contents, in `arena` if it has escapes. Fails on half a surrogate pair. */
+bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err);
+
+/* A string's contents as a C string, for messages. */
+const char *token_label(Token string, Arena *arena);
+
+/* "a string", "an object" and so on, for messages. */
+const char *token_describe(Token token);
+
+/* False unless the token is an integer that fits. */
+bool token_to_int64(Token token, int64_t *out);
+
+static inline bool token_is_string(Token token)
+{
+    return token.kind == TOKEN_STRING || token.kind == TOKEN_ESCAPED_STRING;
+}
+
+static inline bool token_is_nothing(Token token)
+{
+    return token.kind == TOKEN_ABSENT || token.kind == TOKEN_NULL;
+}
+
+/* What is between the quotes or brackets. */
+static inline Bytes token_inside(Token token)
+{
+    return bytes_of(token.text.data + 1, token.text.len - 2);
+}
+
+static inline bool is_decimal_digit(uint8_t byte)
+{
+    return (uint8_t)(byte - '0') <= 9;
+}
+
+static inline const uint8_t *skip_json_space(const uint8_t *at, const uint8_t *end)
+{
+    while (at < end && (*at == ' ' || *at == '\t' || *at == '\n' || *at == '\r'))
+        at++;
+    return at;
+}
+
+/* The first byte that a string cannot hold as plain ASCII, or `end`. */
+const uint8_t *skip_plain_ascii(const uint8_t *at, const uint8_t *end);

@@ -1,0 +1,19 @@
+/* Columns in the JSON of Kafka Connect's converter: their schemas and their values. */
+#pragma once
+
+#include "freshet/cdc/json.h"
+#include "freshet/cdc/wire.h"
+
+/* The declared column that a string names, or the count of columns. The search starts at `guess`.
+ */
+size_t json_column_find(const Schema *schema, Token name, size_t guess);
+
+/*
+ * Fills in a Wire for each of the source's columns from an embedded schema: a key's, or with
+ * `envelope` a value's. Columns that it does not describe go by their declarations.
+ */
+bool json_columns_describe(const SourceDef *source, Token schema, bool envelope, Wire *wires,
+                           Arena *scratch, Error *err);
+
+/* Converts a value that is present and not null. The result may borrow from the token. */
+bool json_column_read(const Wire *wire, const Token *token, Arena *arena, Value *out, Error *err);

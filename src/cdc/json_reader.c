@@ -1,0 +1,350 @@
+/*
+ * Finds the parts of a key or an envelope.
+ *
+ * The rule that keeps layouts honest: whatever is decided here depends on nothing inside a span.
+ * Names, and whether `before` is an object, are outside the spans, so a message that matches a
+ * layout would have passed the same checks and filled the same slots.
+ */
+#include "freshet/cdc/json_reader.h"
+
+#include "freshet/base/memory.h"
+#include "freshet/base/suggest.h"
+#include "freshet/cdc/layout.h"
+
+enum { MESSAGE_MAX_MB = 256, NAMES_SHOWN_MAX = 40 };
+
+enum { SHAPE_PRESENT = 1 << 0, SHAPE_SCHEMA = 1 << 1, SHAPE_BEFORE = 1 << 2, SHAPE_AFTER = 1 << 3 };
+
+struct JsonReader {
+    const SourceDef *source;
+    RecordKind kind;
+    Layouts *layouts; /* NULL if only the general scan is wanted */
+    Wire *declared;
+    Wire *described; /* by `schema` */
+    Buf schema;      /* the text of the last one */
+    uint64_t scans;
+
+    /* The general scan's findings. The slots are the fields, then `after`, then `before`. */
+    Parts parts;
+    Buf spans; /* of Span */
+    bool learnable;
+    Arena scratch;
+};
+
+static size_t before_slot(const JsonReader *reader)
+{
+    return FIELD_COUNT + reader->source->schema.count;
+}
+
+static size_t slot_count(const JsonReader *reader)
+{
+    return before_slot(reader) + reader->source->schema.count;
+}
+
+JsonReader *json_reader_new(const SourceDef *source, RecordKind kind, DecoderPath path)
+{
+    JsonReader *reader = MEM_NEW(JsonReader, 1);
+    reader->source = source;
+    reader->kind = kind;
+    if (path != DECODER_GENERAL)
+        reader->layouts = layouts_new(slot_count(reader), path == DECODER_PORTABLE);
+    reader->parts.slots = MEM_NEW(Token, slot_count(reader));
+    reader->described = MEM_NEW(Wire, source->schema.count);
+    reader->declared = MEM_NEW(Wire, source->schema.count);
+    for (size_t column = 0; column < source->schema.count; column++)
+        reader->declared[column] = wire_declared(source, column);
+    return reader;
+}
+
+void json_reader_free(JsonReader *reader)
+{
+    layouts_free(reader->layouts);
+    free(reader->declared);
+    free(reader->described);
+    free(reader->parts.slots);
+    buf_free(&reader->schema);
+    buf_free(&reader->spans);
+    arena_free(&reader->scratch);
+    free(reader);
+}
+
+uint64_t json_reader_scans(const JsonReader *reader)
+{
+    return reader->scans;
+}
+
+static void add_span(JsonReader *reader, Token token, size_t slot, int depth, SpanKind kind)
+{
+    Span span = { token, (uint32_t)slot, (uint8_t)depth, kind };
+    buf_put(&reader->spans, &span, sizeof span);
+}
+
+static bool refuse_repeat(JsonReader *reader, Token name, Error *err)
+{
+    return error_set(err, SQLSTATE_DUPLICATE_COLUMN, "field \"%s\" appears twice",
+                     token_label(name, &reader->scratch));
+}
+
+static bool add_member(JsonReader *reader, const TokenWalk *member, size_t slot, int depth,
+                       SpanKind kind, Error *err)
+{
+    if (slot != FIELD_UNUSED && reader->parts.slots[slot].kind != TOKEN_ABSENT)
+        return refuse_repeat(reader, member->name, err);
+    reader->parts.slots[slot] = member->value;
+    add_span(reader, member->value, slot, depth, kind);
+    return true;
+}
+
+static bool scan_columns(JsonReader *reader, Token row, size_t first_slot, int depth, Error *err)
+{
+    const Schema *schema = &reader->source->schema;
+    size_t guess = 0;
+    for (TokenWalk walk = token_walk(row); token_next(&walk);) {
+        size_t column = json_column_find(schema, walk.name, guess);
+        size_t slot = column < schema->count ? first_slot + column : FIELD_UNUSED;
+        if (!add_member(reader, &walk, slot, depth, SPAN_VARYING, err))
+            return false;
+        if (slot != FIELD_UNUSED)
+            guess = column + 1;
+    }
+    return true;
+}
+
+static bool refuse_missing_column(JsonReader *reader, Token row, const char *name, Error *err)
+{
+    const Schema *schema = &reader->source->schema;
+    Suggestion suggestion = { .typed = name };
+    for (TokenWalk walk = token_walk(row); token_next(&walk);)
+        if (json_column_find(schema, walk.name, 0) == schema->count)
+            suggestion_offer(&suggestion, token_label(walk.name, &reader->scratch));
+    error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "field \"%s\" is missing from \"after\"", name);
+    if (!suggestion_hint(&suggestion, err))
+        error_hint(err, "Declare only columns that the connector sends.");
+    return false;
+}
+
+static bool scan_row(JsonReader *reader, Token row, unsigned which, int depth, Error *err)
+{
+    if (row.kind == TOKEN_NULL)
+        return true;
+    if (row.kind != TOKEN_OBJECT)
+        return error_set(err, SQLSTATE_DATA_EXCEPTION, "field \"%s\" is %s, not a row",
+                         which == SHAPE_AFTER ? "after" : "before", token_describe(row));
+    reader->parts.shape |= which;
+    if (which == SHAPE_BEFORE)
+        return scan_columns(reader, row, before_slot(reader), depth, err);
+    if (!scan_columns(reader, row, FIELD_COUNT, depth, err))
+        return false;
+    const Schema *schema = &reader->source->schema;
+    for (size_t column = 0; column < schema->count; column++)
+        if (reader->parts.slots[FIELD_COUNT + column].kind == TOKEN_ABSENT)
+            return refuse_missing_column(reader, row, schema->columns[column].name, err);
+    return true;
+}
+
+static Field source_field(Token name)
+{
+    static const char *const names[FIELD_COUNT] = {
+        [FIELD_TIME_MS] = "ts_ms", [FIELD_LSN] = "lsn", [FIELD_FILE] = "file", [FIELD_POS] = "pos"
+    };
+    for (Field field = FIELD_TIME_MS; field < FIELD_COUNT; field++)
+        if (token_is(name, names[field]))
+            return field;
+    return FIELD_UNUSED;
+}
+
+/* `source`, `transaction` and the like. Each of their members gets a span of its own. */
+static bool scan_block(JsonReader *reader, Token block, bool is_source, int depth, Error *err)
+{
+    for (TokenWalk walk = token_walk(block); walk.named && token_next(&walk);) {
+        Field field = is_source ? source_field(walk.name) : FIELD_UNUSED;
+        if (!add_member(reader, &walk, field, depth, SPAN_STEADY, err))
+            return false;
+    }
+    return true;
+}
+
+static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *err)
+{
+    if (envelope.kind != TOKEN_OBJECT)
+        return error_set(err, SQLSTATE_DATA_EXCEPTION, "the event is %s, not a JSON object",
+                         token_describe(envelope));
+    unsigned rows_seen = 0;
+    for (TokenWalk walk = token_walk(envelope); token_next(&walk);) {
+        unsigned row = token_is(walk.name, "after")    ? SHAPE_AFTER
+                       : token_is(walk.name, "before") ? SHAPE_BEFORE
+                                                       : 0;
+        bool is_source = token_is(walk.name, "source");
+        bool ok;
+        if (row & rows_seen)
+            ok = refuse_repeat(reader, walk.name, err);
+        else if (row)
+            ok = scan_row(reader, walk.value, row, depth + 1, err);
+        else if (token_is(walk.name, "op"))
+            ok = add_member(reader, &walk, FIELD_OP, depth, SPAN_VARYING, err);
+        else if (is_source || walk.value.kind == TOKEN_OBJECT)
+            ok = scan_block(reader, walk.value, is_source, depth + 1, err);
+        else
+            ok = add_member(reader, &walk, FIELD_UNUSED, depth, SPAN_STEADY, err);
+        if (!ok)
+            return false;
+        rows_seen |= row;
+    }
+    return true;
+}
+
+static bool refuse_key_fields(JsonReader *reader, Token key, Error *err)
+{
+    const SourceDef *source = reader->source;
+    Buf sent = { 0 }, declared = { 0 };
+    TokenWalk walk = token_walk(key);
+    for (size_t i = 0; i < NAMES_SHOWN_MAX && token_next(&walk); i++)
+        buf_printf(&sent, "%s%s", i ? ", " : "", token_label(walk.name, &reader->scratch));
+    for (size_t i = 0; i < source->key_count; i++)
+        buf_printf(&declared, "%s%s", i ? ", " : "", source->schema.columns[source->key[i]].name);
+    if (source->key_count)
+        error_fill(err, SQLSTATE_INVALID_DEFINITION,
+                   "its fields (%s) differ from the declared primary key (%s)", buf_str(&sent),
+                   buf_str(&declared));
+    else
+        error_fill(err, SQLSTATE_INVALID_DEFINITION,
+                   "it has the fields (%s), but the source declares no primary key",
+                   buf_str(&sent));
+    error_hint(err, "Declare the primary key that the table has upstream, and check the "
+                    "connector's message.key.columns.");
+    buf_free(&sent);
+    buf_free(&declared);
+    return false;
+}
+
+static bool scan_key(JsonReader *reader, Token key, int depth, Error *err)
+{
+    const SourceDef *source = reader->source;
+    if (key.kind != TOKEN_OBJECT)
+        return error_set(err, SQLSTATE_DATA_EXCEPTION,
+                         "it is %s, not an object of the primary key's columns",
+                         token_describe(key));
+    size_t earlier_spans = reader->spans.len;
+    if (!scan_columns(reader, key, FIELD_COUNT, depth, err))
+        return false;
+    reader->parts.shape |= SHAPE_AFTER;
+    bool same = (reader->spans.len - earlier_spans) / sizeof(Span) == source->key_count;
+    for (size_t i = 0; i < source->key_count; i++)
+        same = same && reader->parts.slots[FIELD_COUNT + source->key[i]].kind != TOKEN_ABSENT;
+    return same || refuse_key_fields(reader, key, err);
+}
+
+static bool scan_payload(JsonReader *reader, Token payload, int depth, Error *err)
+{
+    if (payload.kind == TOKEN_NULL)
+        return true;
+    reader->parts.shape |= SHAPE_PRESENT;
+    return reader->kind == RECORD_KEY ? scan_key(reader, payload, depth, err)
+                                      : scan_envelope(reader, payload, depth, err);
+}
+
+static bool scan_schema(JsonReader *reader, Token schema, Error *err)
+{
+    if (schema.kind == TOKEN_NULL)
+        return true;
+    if (schema.kind != TOKEN_OBJECT)
+        return error_set(err, SQLSTATE_DATA_EXCEPTION, "field \"schema\" is %s, not an object",
+                         token_describe(schema));
+    reader->parts.shape |= SHAPE_SCHEMA;
+    add_span(reader, schema, FIELD_UNUSED, 1, SPAN_SCHEMA);
+    if (bytes_equal(schema.text, buf_bytes(&reader->schema)))
+        return true;
+    reader->schema.len = 0;
+    if (!json_columns_describe(reader->source, schema, reader->kind == RECORD_ENVELOPE,
+                               reader->described, &reader->scratch, err))
+        return false;
+    buf_put_bytes(&reader->schema, schema.text);
+    return true;
+}
+
+/* Whether the document is the converter's {"schema":...,"payload":...}. If so, finds the two. */
+static bool unwrap(JsonReader *reader, Token document, Token *schema, Token *payload)
+{
+    size_t members = 0;
+    for (TokenWalk walk = token_walk(document); walk.named && token_next(&walk); members++) {
+        if (token_is(walk.name, "schema"))
+            *schema = walk.value;
+        else if (token_is(walk.name, "payload"))
+            *payload = walk.value;
+        else if (token_is(walk.name, "op"))
+            return false;
+    }
+    if (schema->kind == TOKEN_ABSENT || payload->kind == TOKEN_ABSENT)
+        return false;
+    if (reader->kind == RECORD_ENVELOPE)
+        return true;
+    if (members != 2)
+        return false;
+    /* A key's own columns could have these names. Only their values tell, so no layout can. */
+    reader->learnable =
+        schema->kind == TOKEN_NULL || token_member(*schema, "type").kind != TOKEN_ABSENT;
+    return reader->learnable;
+}
+
+static bool scan_document(JsonReader *reader, Token document, Error *err)
+{
+    Token schema = { 0 }, payload = { 0 };
+    if (!unwrap(reader, document, &schema, &payload))
+        return scan_payload(reader, document, 1, err);
+    /* Spans are listed in the order of the text. */
+    if (schema.text.data < payload.text.data)
+        return scan_schema(reader, schema, err) && scan_payload(reader, payload, 2, err);
+    return scan_payload(reader, payload, 2, err) && scan_schema(reader, schema, err);
+}
+
+static const Parts *scan(JsonReader *reader, Bytes text, Error *err)
+{
+    reader->scans++;
+    reader->spans.len = 0;
+    reader->parts.shape = 0;
+    reader->learnable = true;
+    memset(reader->parts.slots, 0, slot_count(reader) * sizeof(Token));
+    arena_reset(&reader->scratch);
+
+    Token document;
+    if (!token_scan_document(text, &document, err)) {
+        if (text.data[0] == 0)
+            error_hint(err, "It looks like Avro, which is not supported yet. Use JsonConverter.");
+        return NULL;
+    }
+    if (!scan_document(reader, document, err))
+        return NULL;
+    if (reader->layouts && reader->learnable)
+        layouts_learn(reader->layouts, text, reader->parts.shape, (const Span *)reader->spans.data,
+                      reader->spans.len / sizeof(Span));
+    return &reader->parts;
+}
+
+bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
+{
+    if (text.len == 0) {
+        *out = (Record){ 0 };
+        return true;
+    }
+    if (text.len > (size_t)MESSAGE_MAX_MB << 20)
+        return error_set(err, SQLSTATE_LIMIT_EXCEEDED, "the message is larger than %d MB",
+                         MESSAGE_MAX_MB);
+    const Parts *parts =
+        reader->layouts ? layouts_match(reader->layouts, text, buf_bytes(&reader->schema)) : NULL;
+    if (!parts)
+        parts = scan(reader, text, err);
+    if (!parts)
+        return false;
+
+    unsigned shape = parts->shape;
+    const Wire *wires = shape & SHAPE_SCHEMA ? reader->described : reader->declared;
+    const Token *before = shape & SHAPE_BEFORE ? parts->slots + before_slot(reader) : NULL;
+    const Token *after = shape & SHAPE_AFTER ? parts->slots + FIELD_COUNT : NULL;
+    *out = (Record){ .present = shape & SHAPE_PRESENT,
+                     .described = shape & SHAPE_SCHEMA,
+                     .fields = parts->slots,
+                     .before = { "\"before\"", before, wires },
+                     .after = { reader->kind == RECORD_KEY ? "the Kafka key" : "\"after\"", after,
+                                wires } };
+    return true;
+}

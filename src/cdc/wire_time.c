@@ -1,0 +1,228 @@
+/*
+ * Dates and times come as counts from 1970, or as Java prints ISO 8601. That is not quite what
+ * PostgreSQL reads: years have a sign, and year 0 is 1 BC.
+ */
+#include "freshet/cdc/wire_time.h"
+
+#include <inttypes.h>
+
+#include "freshet/types/datetime.h"
+
+enum { TEXT_SHOWN_MAX = 64, YEAR_DIGITS_MAX = 9 };
+
+/* The JDBC driver's stand-ins for the infinities, in milliseconds. */
+#define DRIVER_INFINITY INT64_C(9223372036825200000)
+#define DRIVER_MINUS_INFINITY INT64_C(-9223372036832400000)
+
+/* What became of those as 32-bit days. Releases differ in the first. */
+#define DAYS_INFINITY 2146033979
+#define DAYS_INFINITY_WRAPPED (-2147472692)
+#define DAYS_MINUS_INFINITY (-2147472691)
+
+static bool count_out_of_range(const Wire *wire, int64_t count, Error *err)
+{
+    static const char *const units[] = { [UNIT_MICROSECONDS] = "microseconds",
+                                         [UNIT_MILLISECONDS] = "milliseconds",
+                                         [UNIT_NANOSECONDS] = "nanoseconds" };
+    error_fill(err, SQLSTATE_DATETIME_OVERFLOW, "%" PRId64 " %s is out of range for type %s", count,
+               wire->kind == WIRE_DATE ? "days" : units[wire->unit], type_name(wire->type.id));
+    return wire_hint(wire, err);
+}
+
+/* Half to even, as PostgreSQL rounds a seventh decimal place. */
+static int64_t round_nanoseconds(int64_t ns)
+{
+    int64_t us = floor_divide(ns, 1000);
+    int64_t rest = (ns % 1000 + 1000) % 1000;
+    return us + (rest > 500 || (rest == 500 && us % 2 != 0));
+}
+
+static bool to_microseconds(int64_t count, WireUnit unit, int64_t *us)
+{
+    if (unit == UNIT_MILLISECONDS)
+        return !__builtin_mul_overflow(count, 1000, us);
+    *us = unit == UNIT_NANOSECONDS ? round_nanoseconds(count) : count;
+    return true;
+}
+
+static bool date_of(int64_t days, int64_t *out)
+{
+    if (days == DAYS_INFINITY || days == DAYS_INFINITY_WRAPPED)
+        *out = DATE_INFINITY;
+    else if (days == DAYS_MINUS_INFINITY)
+        *out = DATE_MINUS_INFINITY;
+    else
+        return !__builtin_sub_overflow(days, UNIX_EPOCH_DAYS, out) && date_in_range(*out);
+    return true;
+}
+
+/* Some releases send the driver's number whatever the unit, and some divide it by 1000. */
+static bool stands_for(int64_t count, WireUnit unit, int64_t driver_value)
+{
+    return (unit != UNIT_NANOSECONDS && count == driver_value) ||
+           (unit == UNIT_MILLISECONDS && count == driver_value / 1000);
+}
+
+static bool timestamp_of(int64_t count, WireUnit unit, int64_t *out)
+{
+    int64_t us;
+    if (count == INT64_MAX || stands_for(count, unit, DRIVER_INFINITY))
+        *out = TIMESTAMP_INFINITY;
+    else if (count == INT64_MIN || stands_for(count, unit, DRIVER_MINUS_INFINITY))
+        *out = TIMESTAMP_MINUS_INFINITY;
+    else
+        return to_microseconds(count, unit, &us) &&
+               !__builtin_sub_overflow(us, UNIX_EPOCH_US, out) && timestamp_in_range(*out);
+    return true;
+}
+
+bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *out, Error *err)
+{
+    TypeId id = wire->type.id;
+    int64_t result = 0;
+    bool fits;
+    if (id == TYPE_DATE && wire->kind == WIRE_DATE)
+        fits = date_of(count, &result);
+    else if (id == TYPE_TIMESTAMP && wire->kind == WIRE_TIMESTAMP)
+        fits = timestamp_of(count, wire->unit, &result);
+    else if (id == TYPE_TIME && wire->kind == WIRE_TIME)
+        fits = to_microseconds(count, wire->unit, &result) && result >= 0 && result <= US_PER_DAY;
+    /* MySQL's TIME can be negative or longer than a day, which only an interval holds. */
+    else if (id == TYPE_INTERVAL && (wire->kind == WIRE_DURATION || wire->kind == WIRE_TIME))
+        fits = to_microseconds(count, wire->unit, &result);
+    else
+        return wire_refuse(wire, "an integer", err);
+    if (!fits)
+        return count_out_of_range(wire, count, err);
+    *out = id == TYPE_INTERVAL ? value_of_interval(arena, (Interval){ .us = result })
+                               : value_int(result);
+    return true;
+}
+
+static bool take_if(Bytes *in, char wanted)
+{
+    return in->len && in->data[0] == wanted && take_byte(in);
+}
+
+/* Takes up to `max` digits, and returns how many. */
+static int take_digits(Bytes *in, int max, int64_t *out)
+{
+    int count = 0;
+    for (*out = 0; count < max && in->len && in->data[0] >= '0' && in->data[0] <= '9'; count++)
+        *out = *out * 10 + (take_byte(in) - '0');
+    return count;
+}
+
+static bool take_pair(Bytes *in, int64_t max, int64_t *out)
+{
+    return take_digits(in, 2, out) == 2 && *out <= max;
+}
+
+static bool take_date(Bytes *in, int64_t *days)
+{
+    bool negative = !take_if(in, '+') && take_if(in, '-');
+    int64_t year, month, day;
+    if (take_digits(in, YEAR_DIGITS_MAX, &year) < 4 || !take_if(in, '-') ||
+        !take_pair(in, 12, &month) || !take_if(in, '-') || !take_pair(in, 31, &day))
+        return false;
+    Civil civil = { negative ? -year : year, (int)month, (int)day };
+    if (month == 0 || day == 0 || day > civil_month_length(civil.year, civil.month))
+        return false;
+    *days = civil_to_days(civil);
+    return true;
+}
+
+static bool take_clock(Bytes *in, int64_t *us)
+{
+    int64_t hours, minutes, seconds = 0, ns = 0;
+    if (!take_pair(in, 24, &hours) || !take_if(in, ':') || !take_pair(in, 59, &minutes) ||
+        (take_if(in, ':') && !take_pair(in, 59, &seconds)))
+        return false;
+    if (take_if(in, '.')) {
+        int places = take_digits(in, 9, &ns);
+        if (places == 0)
+            return false;
+        for (; places < 9; places++)
+            ns *= 10;
+    }
+    *us = hours * US_PER_HOUR + minutes * US_PER_MINUTE + seconds * US_PER_SECOND +
+          round_nanoseconds(ns);
+    return *us <= US_PER_DAY;
+}
+
+static bool take_offset(Bytes *in, int64_t *us)
+{
+    if (take_if(in, 'Z'))
+        return true;
+    bool negative = take_if(in, '-');
+    int64_t hours, minutes = 0, seconds = 0;
+    if ((!negative && !take_if(in, '+')) || !take_pair(in, 18, &hours))
+        return false;
+    if ((take_if(in, ':') || in->len) && !take_pair(in, 59, &minutes))
+        return false;
+    if (take_if(in, ':') && !take_pair(in, 59, &seconds))
+        return false;
+    *us = ((hours * 60 + minutes) * 60 + seconds) * (negative ? -US_PER_SECOND : US_PER_SECOND);
+    return true;
+}
+
+typedef struct Moment {
+    int64_t days;
+    int64_t clock_us;
+    int64_t offset_us;
+} Moment;
+
+/* A timestamp with an offset, read into a column without a zone, is its reading in UTC. */
+static bool parse_moment(TypeId id, Bytes in, Moment *moment)
+{
+    bool is_timestamp = id == TYPE_TIMESTAMP || id == TYPE_TIMESTAMPTZ;
+    if (id != TYPE_TIME && !take_date(&in, &moment->days))
+        return false;
+    if (is_timestamp && !take_if(&in, 'T') && !take_if(&in, ' '))
+        return false;
+    if (id != TYPE_DATE && !take_clock(&in, &moment->clock_us))
+        return false;
+    if ((in.len || id == TYPE_TIMESTAMPTZ) && !take_offset(&in, &moment->offset_us))
+        return false;
+    return in.len == 0 && (is_timestamp || moment->offset_us == 0);
+}
+
+static bool value_of_moment(TypeId id, Moment moment, int64_t *out)
+{
+    if (id == TYPE_DATE || id == TYPE_TIME) {
+        *out = id == TYPE_DATE ? moment.days : moment.clock_us;
+        return date_in_range(moment.days);
+    }
+    return !__builtin_mul_overflow(moment.days, US_PER_DAY, out) &&
+           !__builtin_add_overflow(*out, moment.clock_us - moment.offset_us, out) &&
+           timestamp_in_range(*out);
+}
+
+static bool is_printable(Bytes text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (text.data[i] < ' ')
+            return false;
+    return text.len <= TEXT_SHOWN_MAX;
+}
+
+bool wire_read_time_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
+{
+    TypeId id = wire->type.id;
+    if (id == TYPE_INTERVAL && bytes_starts_with(text, bytes_str("P")))
+        return value_parse(type_of(id), text, NULL, arena, out, err);
+    Moment moment = { 0 };
+    if (id != TYPE_INTERVAL && parse_moment(id, text, &moment)) {
+        *out = value_int(0);
+        return value_of_moment(id, moment, &out->i) ||
+               error_set(err, SQLSTATE_DATETIME_OVERFLOW, "\"%.*s\" is out of range for type %s",
+                         BYTES_ARGS(text), type_name(id));
+    }
+    if (bytes_equal(text, bytes_str("infinity")) || bytes_equal(text, bytes_str("-infinity")))
+        return value_parse(type_of(id), text, NULL, arena, out, err);
+    error_fill(err, SQLSTATE_INVALID_DATETIME_FORMAT, "the string is not an ISO 8601 %s",
+               type_name(id));
+    if (is_printable(text))
+        error_detail(err, "It is \"%.*s\".", BYTES_ARGS(text));
+    return false;
+}

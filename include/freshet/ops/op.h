@@ -1,0 +1,60 @@
+/*
+ * What an operator is. Operators turn deltas into deltas, and never touch the network.
+ *
+ * They are push-driven: an operator hands its output to op_emit as often as it likes, so a change
+ * that fans out streams through bounded memory. Every operator keeps one promise, and may rely on
+ * it from its inputs: a row is retracted only after it was inserted.
+ *
+ * Adding one takes a file, a row in pipeline.c's registry, and a planner rule.
+ */
+#pragma once
+
+#include "freshet/expr/eval.h"
+#include "freshet/ops/pipeline.h"
+
+typedef struct Op Op;
+
+/* Any function but `push` may be NULL. */
+typedef struct OpClass {
+    size_t size; /* of the operator's struct, which begins with an Op and starts zeroed */
+    void (*open)(Op *op);
+    /* `delta` is not empty, and is borrowed for this call. */
+    void (*push)(Op *op, size_t input, const Delta *delta);
+    /* Ends the step: emits all that was held back. The inputs have been flushed. */
+    void (*flush)(Op *op);
+    void (*close)(Op *op);
+} OpClass;
+
+struct Op {
+    const OpClass *class;
+    const PlanNode *plan;
+    Pipeline *pipeline;
+    size_t id;
+    Op *parent;
+    size_t parent_input;
+    Arena scratch; /* reset after each push and flush */
+};
+
+extern const OpClass op_aggregate;
+extern const OpClass op_filter;
+extern const OpClass op_one_row;
+extern const OpClass op_project;
+extern const OpClass op_scan;
+
+/* The operator's own state. */
+Map *op_map(Op *op, const char *name);
+Index *op_index(Op *op, const char *name);
+
+void op_emit(Op *op, const Delta *delta);
+
+/* Adds a row to the failing rows, or with a negative weight takes it away again. */
+void op_fail(Op *op, const Schema *schema, const Value *row, int64_t weight, const char *message);
+
+/* Starts evaluating expressions over a delta of the first input. */
+Eval op_eval(Op *op, const Delta *input);
+
+/*
+ * Emits `output`, which has a row for each of the evaluation's. Rows that failed go to op_fail
+ * instead; with a `condition`, only rows where it is true are emitted.
+ */
+void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const Delta *output);

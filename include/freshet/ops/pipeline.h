@@ -1,0 +1,45 @@
+/*
+ * One table's operators: source deltas go in, the result's deltas come out.
+ *
+ * A step is any number of pushes and then a flush. Operators may hold changes back until the flush,
+ * so only then is the output whole and the state fit for a checkpoint.
+ */
+#pragma once
+
+#include "freshet/sql/plan.h"
+#include "freshet/state/store.h"
+#include "freshet/types/delta.h"
+
+typedef struct Pipeline Pipeline;
+
+typedef struct PipelineOptions {
+    const PlanNode *plan;
+    const Zone *zone;
+    Store *store;
+    const char *prefix; /* of the names of its state, which it resumes from */
+    /* The delta is borrowed for the call. */
+    void (*emit)(void *context, const Delta *delta);
+    void *context;
+} PipelineOptions;
+
+Pipeline *pipeline_new(const PipelineOptions *options);
+void pipeline_free(Pipeline *pipeline);
+
+/* A row may be retracted only after it was inserted. */
+void pipeline_push(Pipeline *pipeline, const SourceDef *source, const Delta *delta);
+void pipeline_flush(Pipeline *pipeline);
+
+/* A row that is left out of the result because an expression fails on it. */
+typedef struct FailingRow {
+    const char *message;
+    const char *row;
+    int64_t count;
+} FailingRow;
+
+uint64_t pipeline_failure_count(const Pipeline *pipeline);
+
+/* Up to `limit` of the rows that fail at present, in `arena`. */
+size_t pipeline_failures(Pipeline *pipeline, size_t limit, Arena *arena, FailingRow **rows);
+
+/* Fails, describing one failing row, if there are any. */
+bool pipeline_check(Pipeline *pipeline, Error *err);

@@ -1,0 +1,333 @@
+/*
+ * GROUP BY and DISTINCT.
+ *
+ * A group is stored under its key as: row count, spellings of the key, accumulators. Unpacking that
+ * and emitting a result for every input row would cost more than the sums themselves, so a group is
+ * unpacked at its first change in a step and stays open. At the flush each open group is stored and
+ * emits one retraction and one insertion, however many rows it took.
+ *
+ * Where equal keys can be spelt differently (1.0 and 1.00), the group counts each spelling and
+ * shows the least, so that the result does not depend on which row came first.
+ */
+#include "calls.h"
+#include "freshet/base/memory.h"
+#include "freshet/ops/bag.h"
+#include "freshet/types/row.h"
+
+/* Past this much memory in open groups they are flushed early, which only costs speed. */
+enum { OPEN_BYTES_LIMIT = 24 << 20, FIRST_TABLE_SIZE = 256 };
+
+/* An open group. Its accumulators follow, and then its key. */
+typedef struct Group {
+    int64_t rows;
+    uint32_t key_len;
+    bool is_stored;
+    Bytes stored; /* the state when it was opened */
+    Bytes shown;  /* the bag of the key's spellings; or its one spelling, if types allow no other */
+    _Alignas(16) uint8_t slots[];
+} Group;
+
+typedef struct Bucket {
+    uint64_t hash;
+    Group *group;
+} Bucket;
+
+typedef struct AggregateOp {
+    Op op;
+    Map *groups;
+    Calls *calls;
+    size_t slots_size;
+    Schema key_schema;
+    bool spelt;
+    Arena open;    /* the open groups */
+    Bucket *table; /* finds them; linear probing, at most half full */
+    size_t table_size;
+    size_t open_count;
+    Buf encoded, bag;
+} AggregateOp;
+
+static void aggregate_open(Op *op)
+{
+    AggregateOp *self = (AggregateOp *)op;
+    self->groups = op_map(op, "groups");
+    self->calls = calls_new(op);
+    self->slots_size = calls_slots_size(self->calls);
+    self->key_schema = (Schema){ op->plan->schema.columns, op->plan->aggregate.group_count };
+    for (size_t i = 0; i < self->key_schema.count; i++)
+        self->spelt |= type_has_spellings(self->key_schema.columns[i].type);
+}
+
+static void aggregate_close(Op *op)
+{
+    AggregateOp *self = (AggregateOp *)op;
+    calls_free(self->calls);
+    arena_free(&self->open);
+    free(self->table);
+    buf_free(&self->encoded);
+    buf_free(&self->bag);
+}
+
+static GroupSlots group_slots(const AggregateOp *self, Group *group)
+{
+    return (GroupSlots){ bytes_of(group->slots + self->slots_size, group->key_len), group->slots };
+}
+
+static Group *group_new(const AggregateOp *self, Bytes key, Arena *arena)
+{
+    Group *group = arena_zalloc(arena, sizeof *group + self->slots_size + key.len);
+    group->key_len = (uint32_t)key.len;
+    if (key.len)
+        memcpy(group->slots + self->slots_size, key.data, key.len);
+    return group;
+}
+
+/* The group borrows from `state`. */
+static void group_load(const AggregateOp *self, Group *group, Bytes state, Arena *arena)
+{
+    group->is_stored = true;
+    group->stored = state;
+    group->rows = take_signed(&state);
+    group->shown = take_sized(&state);
+    calls_load(self->calls, group->slots, &state, arena);
+}
+
+static void reserve_buckets(AggregateOp *self, size_t more)
+{
+    size_t size = MAX(self->table_size, FIRST_TABLE_SIZE);
+    while (size < 2 * (self->open_count + more))
+        size *= 2;
+    if (size == self->table_size)
+        return;
+    Bucket *table = MEM_NEW(Bucket, size);
+    for (size_t i = 0; i < self->table_size; i++) {
+        if (!self->table[i].group)
+            continue;
+        size_t at = self->table[i].hash & (size - 1);
+        while (table[at].group)
+            at = (at + 1) & (size - 1);
+        table[at] = self->table[i];
+    }
+    free(self->table);
+    self->table = table;
+    self->table_size = size;
+}
+
+/* The key's bucket, which is empty if the group is not open. */
+static Bucket *find_bucket(const AggregateOp *self, const MapKey *key)
+{
+    for (size_t at = key->hash;; at++) {
+        Bucket *bucket = &self->table[at & (self->table_size - 1)];
+        if (!bucket->group || (bucket->hash == key->hash &&
+                               bytes_equal(group_slots(self, bucket->group).key, key->bytes)))
+            return bucket;
+    }
+}
+
+/* Finds or opens the group of each key, in passes, so that the cache misses overlap. */
+static void open_groups(AggregateOp *self, const MapKey *keys, size_t count, Group **groups)
+{
+    reserve_buckets(self, count);
+    size_t mask = self->table_size - 1;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&self->table[keys[i].hash & mask]);
+    for (size_t i = 0; i < count; i++) {
+        const Group *likely = self->table[keys[i].hash & mask].group;
+        if (likely) {
+            __builtin_prefetch(likely);
+            __builtin_prefetch(likely->slots + self->slots_size);
+        }
+    }
+
+    MapKey *new_keys = arena_alloc(&self->op.scratch, count * sizeof *new_keys);
+    Group **new_groups = arena_alloc(&self->op.scratch, count * sizeof *new_groups);
+    size_t new_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        Bucket *bucket = find_bucket(self, &keys[i]);
+        if (!bucket->group) {
+            *bucket = (Bucket){ keys[i].hash, group_new(self, keys[i].bytes, &self->open) };
+            new_keys[new_count] = keys[i];
+            new_groups[new_count++] = bucket->group;
+        }
+        groups[i] = bucket->group;
+    }
+    self->open_count += new_count;
+
+    map_prepare(self->groups, new_keys, new_count);
+    for (size_t i = 0; i < new_count; i++) {
+        Bytes state;
+        if (map_get(self->groups, &new_keys[i], &state))
+            group_load(self, new_groups[i], arena_copy(&self->open, state), &self->open);
+    }
+}
+
+static void note_spelling(AggregateOp *self, Group *group, const Delta *delta, size_t row)
+{
+    const size_t *columns = self->op.plan->aggregate.group;
+    self->encoded.len = 0;
+    for (size_t i = 0; i < self->key_schema.count; i++)
+        value_encode(self->key_schema.columns[i].type, delta->columns[columns[i]][row],
+                     &self->encoded);
+    Bytes shown = buf_bytes(&self->encoded);
+    if (self->spelt) {
+        bag_add(group->shown, (BagItem){ shown, delta->weights[row] }, &self->bag);
+        shown = buf_bytes(&self->bag);
+    }
+    group->shown = arena_copy(&self->open, shown);
+}
+
+/* Whether the group has a result row. Without GROUP BY it always has. */
+static bool group_exists(const AggregateOp *self, const Group *group)
+{
+    return group->rows > 0 || self->key_schema.count == 0;
+}
+
+/* Computes the group's result row. If that fails, records the failure with `weight` instead. */
+static bool group_result(AggregateOp *self, const Group *group, int64_t weight, Value *row)
+{
+    BagItem least = { .bytes = group->shown };
+    if (self->spelt)
+        bag_take(&(Bytes){ group->shown.data, group->shown.len }, &least);
+    row_decode(&self->key_schema, least.bytes, row);
+
+    Error err = { 0 };
+    Value *results = row + self->key_schema.count;
+    if (calls_finish(self->calls, group->slots, &self->op.scratch, results, &err))
+        return true;
+    op_fail(&self->op, &self->key_schema, row, weight, err.message);
+    error_clear(&err);
+    return false;
+}
+
+static bool values_identical(const Value *a, const Value *b, size_t count)
+{
+    for (; count--; a++, b++) {
+        if (a->null && b->null)
+            continue;
+        if (a->null != b->null || a->len != b->len || a->scale != b->scale || a->form != b->form)
+            return false;
+        if (a->len ? memcmp(a->data, b->data, a->len) != 0 : a->i != b->i)
+            return false;
+    }
+    return true;
+}
+
+/* Stores the group, and adds the change in its result to `out`. `rows` has room for two. */
+static void close_group(AggregateOp *self, Group *group, const MapKey *key, Value *rows, Delta *out)
+{
+    Arena *scratch = &self->op.scratch;
+    bool exists = group_exists(self, group);
+    if (exists) {
+        self->encoded.len = 0;
+        buf_put_signed(&self->encoded, group->rows);
+        buf_put_sized(&self->encoded, group->shown);
+        calls_save(self->calls, group_slots(self, group), scratch, &self->encoded);
+        if (group->is_stored && bytes_equal(buf_bytes(&self->encoded), group->stored))
+            return;
+        map_put(self->groups, key, buf_bytes(&self->encoded));
+    } else {
+        map_delete(self->groups, key);
+    }
+
+    Value *old_row = rows, *new_row = rows + out->width;
+    bool had = false;
+    if (group->is_stored) {
+        Group *old = group_new(self, (Bytes){ 0 }, scratch);
+        group_load(self, old, group->stored, scratch);
+        had = group_result(self, old, -1, old_row);
+    }
+    bool has = exists && group_result(self, group, 1, new_row);
+    if (had && has && values_identical(old_row, new_row, out->width))
+        return;
+    if (had)
+        delta_append(out, old_row, -1);
+    if (has)
+        delta_append(out, new_row, 1);
+}
+
+static void close_groups(AggregateOp *self, Group **groups, size_t count)
+{
+    Op *op = &self->op;
+    size_t width = op->plan->schema.count;
+    MapKey *keys = arena_alloc(&op->scratch, count * sizeof *keys);
+    for (size_t i = 0; i < count; i++)
+        keys[i].bytes = group_slots(self, groups[i]).key;
+    map_prepare(self->groups, keys, count);
+
+    Delta out = delta_new(&op->scratch, width, 2 * count);
+    Value *rows = ARENA_NEW(&op->scratch, Value, 2 * width);
+    for (size_t i = 0; i < count; i++)
+        close_group(self, groups[i], &keys[i], rows, &out);
+    op_emit(op, &out);
+    arena_reset(&op->scratch);
+}
+
+static void close_all(AggregateOp *self)
+{
+    Group *batch[DELTA_ROWS / 2];
+    size_t count = 0;
+    for (size_t i = 0; i < self->table_size; i++) {
+        if (!self->table[i].group)
+            continue;
+        batch[count] = self->table[i].group;
+        __builtin_prefetch(batch[count]);
+        if (++count == COUNT_OF(batch)) {
+            close_groups(self, batch, count);
+            count = 0;
+        }
+    }
+    if (count)
+        close_groups(self, batch, count);
+    free(self->table);
+    self->table = NULL;
+    self->table_size = self->open_count = 0;
+    arena_free(&self->open);
+}
+
+static void aggregate_push(Op *op, size_t input, const Delta *delta)
+{
+    (void)input;
+    AggregateOp *self = (AggregateOp *)op;
+    const size_t *columns = op->plan->aggregate.group;
+    MapKey *keys = arena_alloc(&op->scratch, delta->count * sizeof *keys);
+    for (size_t row = 0; row < delta->count; row++) {
+        self->encoded.len = 0;
+        for (size_t i = 0; i < self->key_schema.count; i++)
+            key_encode(self->key_schema.columns[i].type, delta->columns[columns[i]][row],
+                       &self->encoded);
+        keys[row] = map_key(self->groups, arena_copy(&op->scratch, buf_bytes(&self->encoded)));
+    }
+    Group **groups = arena_alloc(&op->scratch, delta->count * sizeof *groups);
+    open_groups(self, keys, delta->count, groups);
+
+    GroupSlots *slots = arena_alloc(&op->scratch, delta->count * sizeof *slots);
+    for (size_t row = 0; row < delta->count; row++) {
+        Group *group = groups[row];
+        if (self->spelt || group->rows == 0)
+            note_spelling(self, group, delta, row);
+        group->rows += delta->weights[row];
+        slots[row] = group_slots(self, group);
+    }
+    calls_add(self->calls, delta, slots, &self->open);
+    if (self->open.size > OPEN_BYTES_LIMIT)
+        close_all(self);
+}
+
+static void aggregate_flush(Op *op)
+{
+    AggregateOp *self = (AggregateOp *)op;
+    if (self->key_schema.count == 0 && map_count(self->groups) == 0) {
+        /* The one row that an aggregate over no rows has. */
+        MapKey key = map_key(self->groups, bytes_str(""));
+        Group *group;
+        open_groups(self, &key, 1, &group);
+    }
+    close_all(self);
+}
+
+const OpClass op_aggregate = {
+    .size = sizeof(AggregateOp),
+    .open = aggregate_open,
+    .push = aggregate_push,
+    .flush = aggregate_flush,
+    .close = aggregate_close,
+};

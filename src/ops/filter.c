@@ -1,0 +1,12 @@
+/* WHERE and HAVING. No state: a retraction passes exactly when its insertion did. */
+#include "freshet/ops/op.h"
+
+static void filter_push(Op *op, size_t input, const Delta *delta)
+{
+    (void)input;
+    Eval eval = op_eval(op, delta);
+    const Value *condition = expr_eval(&eval, op->plan->condition);
+    op_emit_evaluated(op, &eval, condition, delta);
+}
+
+const OpClass op_filter = { .size = sizeof(Op), .push = filter_push };

@@ -1,0 +1,200 @@
+/*
+ * Builds operators from a plan, and gives them what they share: the way to their parent, names for
+ * their state, and the set of failing rows.
+ *
+ * That set is a map from (message, row as text) to a count. Retracting a row makes the same
+ * expression fail in the same way, which subtracts it again: so a table heals when the row is
+ * corrected.
+ */
+#include "freshet/base/memory.h"
+#include "freshet/ops/bag.h"
+#include "freshet/ops/op.h"
+#include "freshet/types/row.h"
+#include "freshet/types/utf8.h"
+
+static const OpClass *const registry[PLAN_KIND_COUNT] = {
+    [PLAN_SCAN] = &op_scan,       [PLAN_ONE_ROW] = &op_one_row,     [PLAN_FILTER] = &op_filter,
+    [PLAN_PROJECT] = &op_project, [PLAN_AGGREGATE] = &op_aggregate,
+};
+
+struct Pipeline {
+    PipelineOptions options;
+    Arena arena;
+    Op **ops; /* each after its parent */
+    size_t op_count;
+    Map *failures;
+};
+
+static void add_op(Pipeline *pipeline, const PlanNode *plan, Op *parent, size_t parent_input)
+{
+    const OpClass *class = registry[plan->kind];
+    Op *op = arena_zalloc(&pipeline->arena, class->size);
+    *op = (Op){ .class = class,
+                .plan = plan,
+                .pipeline = pipeline,
+                .id = pipeline->op_count,
+                .parent = parent,
+                .parent_input = parent_input };
+    *ARENA_PUSH(&pipeline->arena, pipeline->ops, pipeline->op_count) = op;
+    if (class->open)
+        class->open(op);
+    for (size_t i = 0; i < plan->input_count; i++)
+        add_op(pipeline, plan->inputs[i], op, i);
+}
+
+Pipeline *pipeline_new(const PipelineOptions *options)
+{
+    Pipeline *pipeline = MEM_NEW(Pipeline, 1);
+    Arena *arena = &pipeline->arena;
+    pipeline->options = *options;
+    pipeline->options.prefix = arena_strdup(arena, options->prefix);
+    pipeline->failures =
+        store_map(options->store, arena_printf(arena, "%sfailures", options->prefix));
+    add_op(pipeline, options->plan, NULL, 0);
+    return pipeline;
+}
+
+void pipeline_free(Pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        Op *op = pipeline->ops[i];
+        if (op->class->close)
+            op->class->close(op);
+        arena_free(&op->scratch);
+    }
+    arena_free(&pipeline->arena);
+    free(pipeline);
+}
+
+static void push(Op *op, size_t input, const Delta *delta)
+{
+    if (delta->count == 0)
+        return;
+    op->class->push(op, input, delta);
+    arena_reset(&op->scratch);
+}
+
+void pipeline_push(Pipeline *pipeline, const SourceDef *source, const Delta *delta)
+{
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        Op *op = pipeline->ops[i];
+        if (op->plan->kind == PLAN_SCAN && op->plan->source == source)
+            push(op, 0, delta);
+    }
+}
+
+void pipeline_flush(Pipeline *pipeline)
+{
+    for (size_t i = pipeline->op_count; i-- > 0;) {
+        Op *op = pipeline->ops[i];
+        if (op->class->flush) {
+            op->class->flush(op);
+            arena_reset(&op->scratch);
+        }
+    }
+}
+
+static const char *state_name(Op *op, const char *name)
+{
+    Pipeline *pipeline = op->pipeline;
+    return arena_printf(&pipeline->arena, "%s%zu/%s", pipeline->options.prefix, op->id, name);
+}
+
+Map *op_map(Op *op, const char *name)
+{
+    return store_map(op->pipeline->options.store, state_name(op, name));
+}
+
+Index *op_index(Op *op, const char *name)
+{
+    return store_index(op->pipeline->options.store, state_name(op, name));
+}
+
+void op_emit(Op *op, const Delta *delta)
+{
+    const PipelineOptions *options = &op->pipeline->options;
+    if (op->parent)
+        push(op->parent, op->parent_input, delta);
+    else if (delta->count)
+        options->emit(options->context, delta);
+}
+
+Eval op_eval(Op *op, const Delta *input)
+{
+    return (Eval){ .arena = &op->scratch, .zone = op->pipeline->options.zone, .input = input };
+}
+
+void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const Delta *output)
+{
+    if (!eval->failures && !condition) {
+        op_emit(op, output);
+        return;
+    }
+    uint32_t *kept = arena_alloc(&op->scratch, output->count * sizeof *kept);
+    Value *row = ARENA_NEW(&op->scratch, Value, eval->input->width);
+    size_t count = 0;
+    for (size_t i = 0; i < output->count; i++) {
+        if (eval->failures && eval->failures[i]) {
+            delta_get(eval->input, i, row);
+            op_fail(op, &op->plan->inputs[0]->schema, row, output->weights[i], eval->failures[i]);
+        } else if (!condition || (!condition[i].null && condition[i].i)) {
+            kept[count++] = (uint32_t)i;
+        }
+    }
+    Delta selected =
+        count == output->count ? *output : delta_select(&op->scratch, output, kept, count);
+    op_emit(op, &selected);
+}
+
+void op_fail(Op *op, const Schema *schema, const Value *row, int64_t weight, const char *message)
+{
+    Pipeline *pipeline = op->pipeline;
+    Buf text = { 0 }, scratch = { 0 };
+    buf_put_sized(&text, bytes_str(message));
+    row_format(schema, row, pipeline->options.zone, &text);
+    MapKey key = map_key(pipeline->failures, buf_bytes(&text));
+    count_add_stored(pipeline->failures, &key, weight, &scratch);
+    buf_free(&text);
+    buf_free(&scratch);
+}
+
+uint64_t pipeline_failure_count(const Pipeline *pipeline)
+{
+    return map_count(pipeline->failures);
+}
+
+size_t pipeline_failures(Pipeline *pipeline, size_t limit, Arena *arena, FailingRow **rows)
+{
+    size_t count = 0;
+    *rows = NULL;
+    for (MapCursor cursor = { 0 }; !cursor.done && count < limit;) {
+        MapEntry *entries;
+        size_t found = map_scan(pipeline->failures, &cursor, limit - count, arena, &entries);
+        for (size_t i = 0; i < found && count < limit; i++) {
+            FailingRow *row = ARENA_PUSH(arena, *rows, count);
+            row->message = arena_string(arena, take_sized(&entries[i].key));
+            row->row = arena_string(arena, entries[i].key);
+            row->count = take_signed(&entries[i].value);
+        }
+    }
+    return count;
+}
+
+bool pipeline_check(Pipeline *pipeline, Error *err)
+{
+    enum { SHOWN_CHARACTERS = 200 };
+    Arena arena = { 0 };
+    FailingRow *rows;
+    bool ok = pipeline_failures(pipeline, 1, &arena, &rows) == 0;
+    if (!ok) {
+        Bytes row = bytes_str(rows[0].row);
+        Bytes shown = utf8_prefix(row, SHOWN_CHARACTERS);
+        unsigned long long count = pipeline_failure_count(pipeline);
+        error_fill(err, SQLSTATE_DATA_EXCEPTION, "%s", rows[0].message);
+        error_detail(err, "The query fails on %llu %s %.*s%s.", count,
+                     count == 1 ? "row:" : "rows, such as", BYTES_ARGS(shown),
+                     shown.len < row.len ? "..." : "");
+    }
+    arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,16 @@
+/* A SELECT list. No state, and a column that is merely passed on is not copied. */
+#include "freshet/ops/op.h"
+
+static void project_push(Op *op, size_t input, const Delta *delta)
+{
+    (void)input;
+    Eval eval = op_eval(op, delta);
+    Delta output = *delta;
+    output.width = op->plan->schema.count;
+    output.columns = ARENA_NEW(&op->scratch, Value *, output.width);
+    for (size_t i = 0; i < output.width; i++)
+        output.columns[i] = expr_eval(&eval, op->plan->exprs[i]);
+    op_emit_evaluated(op, &eval, NULL, &output);
+}
+
+const OpClass op_project = { .size = sizeof(Op), .push = project_push };

@@ -1,6 +1,9 @@
 /* Locked lists. Items are batches of work, so the locks are far from any per-event path. */
 #include "freshet/base/queue.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 void bell_init(Bell *bell)
@@ -61,4 +64,16 @@ void *queue_pop(Queue *queue)
         queue->head = item->next;
     pthread_mutex_unlock(&queue->mutex);
     return item;
+}
+
+pthread_t thread_start(const char *name, void *(*run)(void *), void *context)
+{
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, run, context);
+    if (failure) {
+        fprintf(stderr, "freshet: cannot start a thread: %s\n", strerror(failure));
+        abort();
+    }
+    pthread_setname_np(thread, name);
+    return thread;
 }

@@ -37,3 +37,6 @@ void queue_push(Queue *queue, QueueItem *item);
 
 /* The oldest item, or NULL at once. */
 void *queue_pop(Queue *queue);
+
+/* Starts a thread, under a name that top and gdb show. Failing to is like running out of memory. */
+pthread_t thread_start(const char *name, void *(*run)(void *), void *context);

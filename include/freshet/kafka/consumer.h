@@ -1,0 +1,37 @@
+/*
+ * Reads topics from given offsets. There is no consumer group: Freshet stores offsets with its
+ * results. A consumer and its fetches belong to one thread, which no call here blocks for long.
+ */
+#pragma once
+
+#include "freshet/base/queue.h"
+#include "freshet/catalog/config.h"
+#include "freshet/kafka/message.h"
+#include "freshet/kafka/offsets.h"
+
+enum { FETCH_BATCH = 1024 };
+
+typedef struct Consumer Consumer;
+
+/* One range of one topic, being read. */
+typedef struct Fetch Fetch;
+
+/* `bell` rings when a fetch has something new. */
+Consumer *consumer_new(const KafkaConfig *config, Bell *bell, Error *err);
+void consumer_free(Consumer *consumer);
+
+/* Reads the partitions that `from` has, up to `until` if that is not NULL. */
+Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from,
+                   const Offsets *until);
+void fetch_stop(Fetch *fetch);
+
+typedef struct Fetched {
+    const Message *messages;
+    size_t count;
+    int64_t time_ms;        /* Kafka's timestamp of the first message, or 0 */
+    const Offsets *reached; /* also moves over transaction markers and aborted records */
+    Error error;            /* if set, nothing can follow; the caller clears it */
+} Fetched;
+
+/* What has arrived, valid until the next call; false if nothing has. */
+bool fetch_next(Fetch *fetch, Fetched *out);

@@ -1,0 +1,36 @@
+/*
+ * Watches topics from a thread and a connection of its own, so that a slow answer never holds up
+ * reading. It reports each topic at first, and again when its partitions or its reachability
+ * change.
+ */
+#pragma once
+
+#include "freshet/base/queue.h"
+#include "freshet/catalog/config.h"
+#include "freshet/kafka/offsets.h"
+
+typedef enum TopicState { TOPIC_UNREACHABLE, TOPIC_MISSING, TOPIC_PRESENT } TopicState;
+
+typedef struct Survey {
+    QueueItem item;
+    size_t topic; /* its place in the list given to surveyor_new */
+    TopicState state;
+    Error error;  /* why it is not present */
+    Offsets low;  /* the first offset that each partition still has */
+    Offsets high; /* the end of what is committed */
+} Survey;
+
+void survey_free(Survey *survey);
+
+typedef struct Surveyor Surveyor;
+
+/* The names must outlive it. `bell` rings when there is a survey to take. */
+Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, size_t count,
+                       Bell *bell, Error *err);
+void surveyor_free(Surveyor *surveyor);
+
+/* No topic is looked at before this. */
+void surveyor_start(Surveyor *surveyor);
+
+/* The oldest survey, which the caller frees, or NULL. */
+Survey *surveyor_take(Surveyor *surveyor);

@@ -1,0 +1,219 @@
+/*
+ * Each fetch has a librdkafka queue of its own, so sources do not wait for each other, and nothing
+ * prefetched for one range can turn up in the next.
+ */
+#include "freshet/kafka/consumer.h"
+
+#include "client.h"
+#include "freshet/base/log.h"
+#include "freshet/base/memory.h"
+
+_Static_assert(OFFSET_BEGINNING == RD_KAFKA_OFFSET_BEGINNING, "passed to librdkafka as it is");
+
+enum { VERSION_WITH_QUEUE_BACKOFF = 0x020200ff };
+
+struct Consumer {
+    rd_kafka_t *client;
+    Bell *bell;
+};
+
+struct Fetch {
+    Consumer *consumer;
+    rd_kafka_topic_t *topic;
+    rd_kafka_queue_t *queue;
+    Offsets next;
+    Offsets until;
+    bool bounded;
+    bool *running;       /* for each partition */
+    bool throttled;      /* the queue has been nearly full since the broker threads were woken */
+    size_t message_size; /* typical */
+    rd_kafka_resp_err_t last_warning;
+    size_t held_count;
+    rd_kafka_message_t *held[FETCH_BATCH];
+    Message messages[FETCH_BATCH];
+};
+
+Consumer *consumer_new(const KafkaConfig *config, Bell *bell, Error *err)
+{
+    rd_kafka_t *client = client_new(config, false, err);
+    if (!client)
+        return NULL;
+    Consumer *consumer = MEM_NEW(Consumer, 1);
+    *consumer = (Consumer){ .client = client, .bell = bell };
+    return consumer;
+}
+
+void consumer_free(Consumer *consumer)
+{
+    rd_kafka_destroy(consumer->client);
+    free(consumer);
+}
+
+static void ring(rd_kafka_t *client, void *bell)
+{
+    (void)client;
+    bell_ring(bell);
+}
+
+static bool is_finished(const Fetch *fetch, size_t partition)
+{
+    return fetch->bounded && fetch->next.next[partition] >= offsets_get(&fetch->until, partition);
+}
+
+static void stop_partition(Fetch *fetch, size_t partition)
+{
+    if (fetch->running[partition])
+        rd_kafka_consume_stop(fetch->topic, (int32_t)partition);
+    fetch->running[partition] = false;
+}
+
+Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until)
+{
+    Fetch *fetch = MEM_NEW(Fetch, 1);
+    fetch->consumer = consumer;
+    fetch->topic = rd_kafka_topic_new(consumer->client, topic, NULL);
+    fetch->queue = rd_kafka_queue_new(consumer->client);
+    rd_kafka_queue_cb_event_enable(fetch->queue, ring, consumer->bell);
+    offsets_copy(&fetch->next, from);
+    if (until)
+        offsets_copy(&fetch->until, until);
+    fetch->bounded = until != NULL;
+    fetch->running = MEM_NEW(bool, from->count);
+    for (size_t i = 0; i < from->count; i++) {
+        fetch->running[i] = !is_finished(fetch, i);
+        if (fetch->running[i])
+            rd_kafka_consume_start_queue(fetch->topic, (int32_t)i, from->next[i], fetch->queue);
+    }
+    return fetch;
+}
+
+static void release_held(Fetch *fetch)
+{
+    for (size_t i = 0; i < fetch->held_count; i++)
+        rd_kafka_message_destroy(fetch->held[i]);
+    fetch->held_count = 0;
+}
+
+void fetch_stop(Fetch *fetch)
+{
+    release_held(fetch);
+    for (size_t i = 0; i < fetch->next.count; i++)
+        stop_partition(fetch, i);
+    rd_kafka_queue_cb_event_enable(fetch->queue, NULL, NULL);
+    rd_kafka_queue_destroy(fetch->queue);
+    rd_kafka_topic_destroy(fetch->topic);
+    offsets_free(&fetch->next);
+    offsets_free(&fetch->until);
+    free(fetch->running);
+    free(fetch);
+}
+
+/*
+ * Before 2.2.0, a broker thread that finds the queue full sleeps for a second, and draining the
+ * queue does not wake it. Any request does, so once there is room again, one is sent to the leader
+ * of each partition; the answers are not awaited.
+ */
+static void keep_fetching(Fetch *fetch)
+{
+    if (rd_kafka_version() >= VERSION_WITH_QUEUE_BACKOFF)
+        return;
+    size_t full = MIN(QUEUE_MESSAGES, QUEUE_BYTES / (fetch->message_size + 1));
+    size_t queued = rd_kafka_queue_length(fetch->queue);
+    if (queued + fetch->held_count >= full * 3 / 4)
+        fetch->throttled = true;
+    if (!fetch->throttled || queued > full / 2)
+        return;
+    fetch->throttled = false;
+    for (size_t i = 0; i < fetch->next.count; i++) {
+        int64_t low, high;
+        if (fetch->running[i])
+            rd_kafka_query_watermark_offsets(fetch->consumer->client,
+                                             rd_kafka_topic_name(fetch->topic), (int32_t)i, &low,
+                                             &high, 1);
+    }
+}
+
+static void advance(Fetch *fetch, size_t partition, int64_t next)
+{
+    if (fetch->bounded)
+        next = MIN(next, offsets_get(&fetch->until, partition));
+    fetch->next.next[partition] = MAX(fetch->next.next[partition], next);
+    if (is_finished(fetch, partition))
+        stop_partition(fetch, partition);
+}
+
+/* librdkafka retries most errors by itself. After these it would skip records, or stop. */
+static void note_error(Fetch *fetch, const rd_kafka_message_t *message, Error *err)
+{
+    const char *topic = rd_kafka_topic_name(fetch->topic);
+    long long offset = offsets_get(&fetch->next, (size_t)message->partition);
+    switch (message->err) {
+    case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+    case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
+        error_fill(err, SQLSTATE_WRONG_STATE,
+                   "topic \"%s\" partition %d offset %lld is no longer in Kafka", topic,
+                   message->partition, offset);
+        error_detail(err,
+                     "Retention removed events that were not read, or the topic was replaced.");
+        break;
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+    case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+    case RD_KAFKA_RESP_ERR_INVALID_MSG:
+        error_fill(err, SQLSTATE_DATA_EXCEPTION, "topic \"%s\" partition %d offset %lld: %s", topic,
+                   message->partition, offset, rd_kafka_message_errstr(message));
+        break;
+    default:
+        if (fetch->last_warning != message->err)
+            log_write(LOG_WARNING, "topic \"%s\": %s; retrying", topic,
+                      rd_kafka_message_errstr(message));
+        fetch->last_warning = message->err;
+    }
+}
+
+static void take(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
+{
+    size_t partition = (size_t)message->partition;
+    if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        note_error(fetch, message, &out->error);
+        return;
+    }
+    if (partition >= fetch->next.count || message->offset < fetch->next.next[partition])
+        return;
+    if (message->err ||
+        (fetch->bounded && message->offset >= offsets_get(&fetch->until, partition))) {
+        advance(fetch, partition, message->offset);
+        return;
+    }
+    if (out->count == 0) {
+        out->time_ms = MAX(rd_kafka_message_timestamp(message, NULL), 0);
+        fetch->last_warning = RD_KAFKA_RESP_ERR_NO_ERROR;
+    }
+    fetch->messages[out->count++] = (Message){
+        .partition = message->partition,
+        .offset = message->offset,
+        .key = bytes_of(message->key, message->key ? message->key_len : 0),
+        .value = bytes_of(message->payload, message->payload ? message->len : 0),
+    };
+    advance(fetch, partition, message->offset + 1);
+}
+
+bool fetch_next(Fetch *fetch, Fetched *out)
+{
+    release_held(fetch);
+    ssize_t count = rd_kafka_consume_batch_queue(fetch->queue, 0, fetch->held, FETCH_BATCH);
+    fetch->held_count = count > 0 ? (size_t)count : 0;
+
+    *out = (Fetched){ .messages = fetch->messages, .reached = &fetch->next };
+    size_t bytes = 0;
+    for (size_t i = 0; i < fetch->held_count && !error_is_set(&out->error); i++) {
+        take(fetch, fetch->held[i], out);
+        bytes += fetch->held[i]->len;
+    }
+    if (out->count)
+        fetch->message_size = bytes / out->count;
+    keep_fetching(fetch);
+    if (count <= 0)
+        rd_kafka_poll(fetch->consumer->client, 0);
+    return count > 0;
+}

@@ -1,0 +1,177 @@
+/* One metadata request covers all topics. Offsets are asked for only when something has changed. */
+#include "freshet/kafka/survey.h"
+
+#include <stdatomic.h>
+
+#include "client.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/memory.h"
+
+enum { REQUEST_TIMEOUT_MS = 3000, SETTLED_INTERVAL_MS = 3000, UNSETTLED_INTERVAL_MS = 500 };
+
+typedef struct Watched {
+    const char *name;
+    rd_kafka_topic_t *handle; /* makes the topic part of every metadata request */
+    bool reported;
+    TopicState state;
+    size_t partitions;
+} Watched;
+
+struct Surveyor {
+    rd_kafka_t *client;
+    Watched *topics;
+    size_t count;
+    Queue surveys;
+    Bell bell;
+    atomic_bool stopping;
+    bool started;
+    pthread_t thread;
+};
+
+void survey_free(Survey *survey)
+{
+    error_clear(&survey->error);
+    offsets_free(&survey->low);
+    offsets_free(&survey->high);
+    free(survey);
+}
+
+static rd_kafka_resp_err_t find_topic(const struct rd_kafka_metadata *metadata, const char *name,
+                                      size_t *partitions)
+{
+    for (int i = 0; i < metadata->topic_cnt; i++) {
+        const struct rd_kafka_metadata_topic *topic = &metadata->topics[i];
+        if (strcmp(topic->topic, name) == 0) {
+            *partitions = (size_t)topic->partition_cnt;
+            return topic->err;
+        }
+    }
+    return RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+}
+
+static rd_kafka_resp_err_t measure(Surveyor *surveyor, const char *name, size_t partitions,
+                                   Survey *survey)
+{
+    for (size_t i = 0; i < partitions; i++) {
+        int64_t low, high;
+        rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(
+            surveyor->client, name, (int32_t)i, &low, &high, REQUEST_TIMEOUT_MS);
+        if (code)
+            return code;
+        offsets_set(&survey->low, i, low);
+        offsets_set(&survey->high, i, high);
+    }
+    return partitions ? RD_KAFKA_RESP_ERR_NO_ERROR : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+}
+
+static void survey_topic(Surveyor *surveyor, size_t index, rd_kafka_resp_err_t code,
+                         size_t partitions)
+{
+    Watched *topic = &surveyor->topics[index];
+    if (!code && topic->state == TOPIC_PRESENT && topic->partitions == partitions)
+        return;
+    Survey *survey = MEM_NEW(Survey, 1);
+    survey->topic = index;
+    survey->state = TOPIC_UNREACHABLE;
+    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+        survey->state = TOPIC_MISSING;
+        error_fill(&survey->error, SQLSTATE_UNDEFINED_OBJECT, "topic \"%s\" does not exist",
+                   topic->name);
+        error_hint(&survey->error, "Debezium creates a topic with the table's first row. If the "
+                                   "table has rows, check the source's topic option.");
+    } else if (code || (code = measure(surveyor, topic->name, partitions, survey))) {
+        error_fill(&survey->error, SQLSTATE_CONNECTION_FAILURE,
+                   "cannot reach topic \"%s\" on Kafka: %s", topic->name, rd_kafka_err2str(code));
+    } else {
+        survey->state = TOPIC_PRESENT;
+    }
+
+    if (topic->reported && topic->state == survey->state && survey->state != TOPIC_PRESENT) {
+        survey_free(survey);
+        return;
+    }
+    topic->reported = true;
+    topic->state = survey->state;
+    topic->partitions = partitions;
+    queue_push(&surveyor->surveys, &survey->item);
+}
+
+/* Returns whether every topic is present. */
+static bool survey_all(Surveyor *surveyor)
+{
+    const struct rd_kafka_metadata *metadata;
+    rd_kafka_resp_err_t failure =
+        rd_kafka_metadata(surveyor->client, 0, NULL, &metadata, REQUEST_TIMEOUT_MS);
+    bool settled = true;
+    for (size_t i = 0; i < surveyor->count && !surveyor->stopping; i++) {
+        size_t partitions = 0;
+        rd_kafka_resp_err_t code =
+            failure ? failure : find_topic(metadata, surveyor->topics[i].name, &partitions);
+        survey_topic(surveyor, i, code, partitions);
+        settled &= surveyor->topics[i].state == TOPIC_PRESENT;
+    }
+    if (!failure)
+        rd_kafka_metadata_destroy(metadata);
+    rd_kafka_poll(surveyor->client, 0);
+    return settled;
+}
+
+static void *surveyor_main(void *context)
+{
+    Surveyor *surveyor = context;
+    while (!surveyor->stopping) {
+        int64_t interval_ms = survey_all(surveyor) ? SETTLED_INTERVAL_MS : UNSETTLED_INTERVAL_MS;
+        bell_wait(&surveyor->bell, clock_steady_ms() + interval_ms);
+    }
+    return NULL;
+}
+
+Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, size_t count,
+                       Bell *bell, Error *err)
+{
+    rd_kafka_t *client = client_new(config, true, err);
+    if (!client)
+        return NULL;
+    Surveyor *surveyor = MEM_NEW(Surveyor, 1);
+    surveyor->client = client;
+    surveyor->topics = MEM_NEW(Watched, count);
+    surveyor->count = count;
+    for (size_t i = 0; i < count; i++)
+        surveyor->topics[i] = (Watched){ .name = topics[i] };
+    queue_init(&surveyor->surveys, bell);
+    bell_init(&surveyor->bell);
+    return surveyor;
+}
+
+void surveyor_start(Surveyor *surveyor)
+{
+    for (Watched *topic = surveyor->topics; topic < surveyor->topics + surveyor->count; topic++)
+        topic->handle = rd_kafka_topic_new(surveyor->client, topic->name, NULL);
+    surveyor->started = surveyor->count > 0;
+    if (surveyor->started)
+        surveyor->thread = thread_start("survey", surveyor_main, surveyor);
+}
+
+Survey *surveyor_take(Surveyor *surveyor)
+{
+    return queue_pop(&surveyor->surveys);
+}
+
+void surveyor_free(Surveyor *surveyor)
+{
+    surveyor->stopping = true;
+    bell_ring(&surveyor->bell);
+    if (surveyor->started)
+        pthread_join(surveyor->thread, NULL);
+    for (Survey *survey; (survey = surveyor_take(surveyor));)
+        survey_free(survey);
+    for (size_t i = 0; i < surveyor->count; i++) {
+        if (surveyor->topics[i].handle)
+            rd_kafka_topic_destroy(surveyor->topics[i].handle);
+    }
+    rd_kafka_destroy(surveyor->client);
+    queue_destroy(&surveyor->surveys);
+    bell_destroy(&surveyor->bell);
+    free(surveyor->topics);
+    free(surveyor);
+}

@@ -1,0 +1,129 @@
+/*
+ * The PostgreSQL target. The engine's thread submits jobs and takes them back; they run on other
+ * threads, each with a connection of its own. A job is tried once, and is safe to submit again
+ * whatever became of it.
+ *
+ * Order of calls: one Claim, until it succeeds; then any Reports, one at a time, and Publications,
+ * one at a time for each table.
+ */
+#pragma once
+
+#include "freshet/base/queue.h"
+#include "freshet/catalog/config.h"
+#include "freshet/catalog/definition.h"
+#include "freshet/kafka/offsets.h"
+#include "freshet/ops/pipeline.h"
+#include "freshet/sink/spool.h"
+
+/* Another worker has claimed a table. */
+#define SQLSTATE_FENCED "FR001"
+/* The target does not hold what was published last, so changes to that cannot be applied. */
+#define SQLSTATE_DIVERGED "FR002"
+
+/* Whether trying again may be all that a failed job needs: an outage, or a lock. */
+bool target_error_is_transient(const Error *err);
+
+typedef struct Target Target;
+
+typedef enum JobKind { JOB_CLAIM, JOB_PUBLISH, JOB_REPORT } JobKind;
+
+typedef struct Job {
+    QueueItem item;
+    JobKind kind;
+    Error error; /* set if it failed; the submitter clears it */
+    int64_t duration_ms;
+} Job;
+
+/* `bell` rings when a job is done. Nothing connects before the first job. */
+Target *target_new(const Config *config, Bell *bell, Error *err);
+
+/* Breaks off the jobs that are running. */
+void target_free(Target *target);
+
+/* Whether a connection is free for a Publication. Other jobs have one to themselves. */
+bool target_can_publish(const Target *target);
+void target_submit(Target *target, Job *job);
+
+/* A finished job, or NULL. */
+Job *target_take(Target *target);
+
+/* Identifies a table's contents, whatever their order. */
+typedef struct Tally {
+    int64_t count;
+    uint64_t hash; /* the sum of the rows' hashes */
+} Tally;
+
+static inline bool tally_equal(Tally a, Tally b)
+{
+    return a.count == b.count && a.hash == b.hash;
+}
+
+/* What never changes about a table while a worker runs it. */
+typedef struct TargetTable {
+    const TableDef *def;
+    const Schema *schema;
+    const char *topic; /* NULL for a query without FROM */
+    uint64_t build_id; /* differs between definitions that could give different rows or keys */
+    int64_t token;     /* set by the Claim */
+} TargetTable;
+
+/* What the target holds of a table. */
+typedef struct Published {
+    int64_t refresh_id;
+    bool populated; /* it is there, and was not truncated; otherwise the rest is zero */
+    uint64_t build_id;
+    Tally tally;
+    Offsets offsets;
+} Published;
+
+/* Takes all the tables from their previous worker, in one transaction. */
+typedef struct Claim {
+    Job job;
+    TargetTable **tables;
+    Published *published; /* receives one for each table */
+    size_t count;
+} Claim;
+
+/* Writes rows and their frontier in one transaction. */
+typedef struct Publication {
+    Job job;
+    const TargetTable *table;
+    int64_t refresh_id; /* one more than the last */
+    bool whole;         /* `added` is the entire result: make the target equal to it */
+    Tally before;
+    Tally after;
+    Offsets offsets;
+    int64_t source_time_ms; /* of the newest event, by the source database's clock; or 0 */
+    int64_t kafka_time_ms;  /* likewise, by Kafka's */
+    Spool added;
+    Spool changed;
+    Spool gone;
+} Publication;
+
+typedef struct TableReport {
+    const TargetTable *table;
+    bool changed; /* since the last Report; otherwise the next five are not written */
+    const char *state;
+    const char *reason;
+    bool current; /* all that Kafka holds is published */
+    FailingRow *failures;
+    size_t failure_count;
+    int64_t refresh_id; /* that the target must have reached; 0 not to check */
+    bool diverged;      /* result: it has not, or the table was truncated or dropped */
+} TableReport;
+
+typedef struct SourceReport {
+    const SourceDef *source;
+    bool changed;
+    const char *state;
+    const char *reason;
+} SourceReport;
+
+/* The worker's heartbeat: writes states to the catalog, and looks for tables lost or taken. */
+typedef struct Report {
+    Job job;
+    TableReport *tables;
+    size_t table_count;
+    SourceReport *sources;
+    size_t source_count;
+} Report;

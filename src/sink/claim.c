@@ -1,0 +1,68 @@
+/*
+ * Taking over. A predecessor that is frozen keeps its locks through any timeout, so its connections
+ * are ended first. What stops it for good is the new token, which its next write runs into.
+ */
+#include "jobs.h"
+
+#define TERMINATE_OTHERS                                                                           \
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "                                      \
+    "WHERE datname = current_database() AND application_name <> $1 AND "
+
+/* Without the privilege this fails, and the claim waits for the locks instead. */
+static void end_namesakes(Pg *pg)
+{
+    Error ignored = { 0 };
+    PG_RUN(pg, TERMINATE_OTHERS "starts_with(application_name, substring($1 FROM '^.*:'))",
+           &ignored, pg->instance);
+    error_clear(&ignored);
+}
+
+static void end_owner(Pg *pg, const Name *name)
+{
+    Error ignored = { 0 };
+    PG_RUN(pg,
+           TERMINATE_OTHERS "application_name = (SELECT instance FROM freshet.publications "
+                            "WHERE schema_name = $2 AND table_name = $3)",
+           &ignored, pg->instance, name->schema, name->name);
+    error_clear(&ignored);
+}
+
+static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error *err)
+{
+    Record record;
+    if (!record_take(pg, table, &record, err))
+        return false;
+    table->token = record.token;
+    offsets_free(&published->offsets);
+    *published = record.published;
+    if (!published->populated)
+        return true;
+
+    if (!PG_RUN(pg, "SELECT * FROM freshet.progress WHERE table_id = $1 AND topic = $2", err,
+                record.id, table->topic))
+        return false;
+    for (size_t row = 0; row < pg_rows(pg); row++)
+        offsets_set(&published->offsets, (size_t)pg_int(pg, row, "partition"),
+                    pg_int(pg, row, "next_offset"));
+    return storage_describe(pg, table, err);
+}
+
+bool claim_run(Pg *pg, Claim *claim, Error *err)
+{
+    end_namesakes(pg);
+    if (!catalog_install(pg, err))
+        return false;
+    for (size_t i = 0; i < claim->count; i++)
+        end_owner(pg, &claim->tables[i]->def->name);
+
+    bool ok = pg_run(pg, "BEGIN; SELECT pg_advisory_xact_lock(" CATALOG_LOCK ")", err);
+    for (size_t i = 0; ok && i < claim->count; i++)
+        ok = claim_table(pg, claim->tables[i], &claim->published[i], err);
+    return ok &&
+           pg_run(pg,
+                  "DELETE FROM freshet.workers "
+                  "WHERE instance NOT IN (SELECT instance FROM freshet.publications)",
+                  err) &&
+           PG_RUN(pg, "DELETE FROM freshet.sources WHERE worker = $1", err, pg->worker) &&
+           catalog_heartbeat(pg, err) && pg_run(pg, "COMMIT", err);
+}

@@ -1,0 +1,61 @@
+/* The work of each kind of job, and what those files share. */
+#pragma once
+
+#include "freshet/sink/target.h"
+#include "pg.h"
+
+/* The advisory lock under which workers install the catalog and claim tables: "freshet". */
+#define CATALOG_LOCK "28836227677971828"
+
+bool claim_run(Pg *pg, Claim *claim, Error *err);
+bool publication_run(Pg *pg, const Publication *publication, Error *err);
+bool report_run(Pg *pg, Report *report, Error *err);
+
+/* Creates or upgrades the `freshet` schemas. Not inside a transaction. */
+bool catalog_install(Pg *pg, Error *err);
+
+/* Creates a schema unless it exists, which needs no privilege when it does. */
+bool catalog_add_schema(Pg *pg, const char *name, Error *err);
+
+/* Notes that this instance is alive. */
+bool catalog_heartbeat(Pg *pg, Error *err);
+
+/* A table's row in freshet.publications. */
+typedef struct Record {
+    const char *id; /* NULL if there is no row */
+    const char *instance;
+    int64_t token;
+    const char *storage; /* the storage table's name, quoted and qualified */
+    uint32_t row_type;
+    Published published; /* without offsets */
+} Record;
+
+/* Reads the row, and holds it to the end of the transaction. */
+bool record_lock(Pg *pg, const TargetTable *table, Record *record, Error *err);
+
+/* The same, after making it ours: with a token above the stored one, and not below the table's. */
+bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err);
+
+/* Reads the rows of all tables at once, without locks, in the order given. */
+bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *records, Error *err);
+
+/*
+ * Fails with SQLSTATE_FENCED if a later worker has the table, and with SQLSTATE_DIVERGED if the
+ * target has forgotten our claim, as it does when it is restored from a backup.
+ */
+bool record_check_owner(const Pg *pg, const TargetTable *table, const Record *record, Error *err);
+
+/* Makes the storage table and the view exist, in the right shape, holding exactly `rows`. */
+bool storage_replace(Pg *pg, const TargetTable *table, const Record *record, const Spool *rows,
+                     Error *err);
+
+/* Sets the view's comment, if the table has a description. */
+bool storage_describe(Pg *pg, const TargetTable *table, Error *err);
+
+/* These fail with SQLSTATE_DIVERGED unless every row is written. */
+bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *rows, Error *err);
+bool rows_update(Pg *pg, const Record *record, const Schema *schema, const Spool *rows, Error *err);
+bool rows_delete(Pg *pg, const Record *record, const Spool *rows, Error *err);
+
+/* The columns' quoted names with commas between, after the hidden key's if `with_key`. */
+const char *rows_columns(Pg *pg, const Schema *schema, bool with_key);

@@ -1,0 +1,64 @@
+/*
+ * The one wrapper of libpq. Values travel as bound parameters, and names through pg_name.
+ * Strings that it returns live in the connection's arena until pg_finish.
+ */
+#pragma once
+
+#include <libpq-fe.h>
+#include <pthread.h>
+
+#include "freshet/base/arena.h"
+#include "freshet/base/error.h"
+
+typedef struct Pg {
+    const char *conninfo;
+    const char *worker;   /* the deployment's name */
+    const char *instance; /* this run of it: the connection's application_name */
+    PGconn *conn;
+    PGresult *result; /* of the last statement */
+    Arena arena;
+    pthread_mutex_t mutex; /* guards the next two, which pg_interrupt uses from another thread */
+    int socket;
+    bool interrupted;
+} Pg;
+
+/* Checks the syntax, without ever quoting the text. */
+bool pg_check_conninfo(const char *conninfo, Error *err);
+
+void pg_init(Pg *pg, const char *conninfo, const char *worker, const char *instance);
+void pg_destroy(Pg *pg);
+
+/* Connects unless connected. */
+bool pg_connect(Pg *pg, Error *err);
+
+/* Ends a job: rolls back what it left open, and drops a broken connection. */
+void pg_finish(Pg *pg);
+
+/* Makes the present call and all later ones fail soon. */
+void pg_interrupt(Pg *pg);
+
+/* Runs statements without parameters, or one statement with text parameters (NULL for NULL). */
+bool pg_run(Pg *pg, const char *sql, Error *err);
+bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t count, Error *err);
+#define PG_RUN(pg, sql, err, ...)                                                                  \
+    pg_run_with((pg), (sql), (const char *const[]){ __VA_ARGS__ },                                 \
+                sizeof((const char *const[]){ __VA_ARGS__ }) / sizeof(char *), (err))
+
+/* One statement with one parameter in binary form. */
+bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err);
+
+/* After pg_run of a COPY FROM STDIN. */
+bool pg_copy_put(Pg *pg, Bytes data, Error *err);
+bool pg_copy_end(Pg *pg, Error *err);
+
+/* The last result, by column name. NULL reads as NULL, 0 or false. */
+size_t pg_rows(const Pg *pg);
+uint64_t pg_affected(const Pg *pg);
+const char *pg_text(Pg *pg, size_t row, const char *column);
+int64_t pg_int(const Pg *pg, size_t row, const char *column);
+bool pg_bool(const Pg *pg, size_t row, const char *column);
+
+/* Parameters, and pieces of SQL. */
+const char *pg_number(Pg *pg, int64_t number);
+const char *pg_name(Pg *pg, const char *name);
+const char *pg_literal(Pg *pg, const char *text);

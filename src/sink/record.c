@@ -1,0 +1,109 @@
+/*
+ * A table's row in freshet.publications: who may write the table, and what was written last.
+ *
+ * Every claim raises the row's token. So a row that names another worker with a token at or above
+ * ours is a successor's, and one with a lower token comes from a backup taken before our claim.
+ */
+#include "jobs.h"
+
+/* TRUNCATE gives a table a new file node, and so does dropping and creating it. */
+#define RECORD_COLUMNS                                                                             \
+    "SELECT p.*, storage.reltype, storage.relfilenode = p.storage_node AND EXISTS ("               \
+    "  SELECT FROM pg_class v JOIN pg_namespace n ON n.oid = v.relnamespace"                       \
+    "  WHERE n.nspname = p.schema_name::name AND v.relname = p.table_name::name"                   \
+    "    AND v.relkind = 'v') AS populated "                                                       \
+    "FROM freshet.publications p LEFT JOIN pg_class storage"                                       \
+    "  ON storage.relname = p.storage_name::name"                                                  \
+    "  AND storage.relnamespace = to_regnamespace('freshet_data') "
+
+#define OF_ONE_TABLE "WHERE schema_name = $1 AND table_name = $2"
+
+static Record record_at(Pg *pg, size_t row)
+{
+    Record record = {
+        .id = pg_text(pg, row, "id"),
+        .instance = pg_text(pg, row, "instance"),
+        .token = pg_int(pg, row, "token"),
+        .storage = arena_printf(&pg->arena, "freshet_data.%s",
+                                pg_name(pg, pg_text(pg, row, "storage_name"))),
+        .row_type = (uint32_t)pg_int(pg, row, "reltype"),
+        .published.refresh_id = pg_int(pg, row, "refresh_id"),
+        .published.populated = pg_bool(pg, row, "populated"),
+    };
+    if (record.published.populated) {
+        record.published.build_id = (uint64_t)pg_int(pg, row, "build_id");
+        record.published.tally.count = pg_int(pg, row, "row_count");
+        record.published.tally.hash = (uint64_t)pg_int(pg, row, "row_hash");
+    }
+    return record;
+}
+
+/* The lock is a statement of its own, so that the read sees all of a commit that it waited for. */
+bool record_lock(Pg *pg, const TargetTable *table, Record *record, Error *err)
+{
+    const Name *name = &table->def->name;
+    if (!PG_RUN(pg, "SELECT FROM freshet.publications " OF_ONE_TABLE " FOR UPDATE", err,
+                name->schema, name->name) ||
+        !PG_RUN(pg, RECORD_COLUMNS OF_ONE_TABLE, err, name->schema, name->name))
+        return false;
+    *record = pg_rows(pg) ? record_at(pg, 0) : (Record){ 0 };
+    return true;
+}
+
+bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *records, Error *err)
+{
+    if (!pg_run(pg, RECORD_COLUMNS, err))
+        return false;
+    for (size_t row = 0; row < pg_rows(pg); row++) {
+        const char *schema = pg_text(pg, row, "schema_name");
+        const char *table = pg_text(pg, row, "table_name");
+        for (size_t i = 0; i < count; i++) {
+            const Name *name = &tables[i].table->def->name;
+            if (strcmp(name->name, table) == 0 && strcmp(name->schema, schema) == 0)
+                records[i] = record_at(pg, row);
+        }
+    }
+    return true;
+}
+
+bool record_check_owner(const Pg *pg, const TargetTable *table, const Record *record, Error *err)
+{
+    if (record->id && strcmp(record->instance, pg->instance) == 0)
+        return true;
+    if (!record->id || record->token < table->token)
+        return error_set(err, SQLSTATE_DIVERGED, "the target has lost its record of the table");
+    error_fill(err, SQLSTATE_FENCED, "fenced off: another worker has taken over table \"%s\"",
+               table->def->name.display);
+    error_detail(err, "Its connections have the application_name \"%s\".", record->instance);
+    error_hint(err, "Run one worker for a table; the one that started last wins.");
+    return false;
+}
+
+bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err)
+{
+    const TableDef *def = table->def;
+    /* A table that was current when its last worker was seen has been behind since then. */
+    static const char describe[] =
+        "INSERT INTO freshet.statuses AS s"
+        "  (table_id, definition, refresh_mode, freshness, schedule, state, behind_since)"
+        "VALUES ($1, $2, 'incremental', justify_hours($3 * interval '1 ms'), $4, 'building', now())"
+        "ON CONFLICT (table_id) DO UPDATE SET definition = excluded.definition,"
+        "  freshness = excluded.freshness, schedule = excluded.schedule,"
+        "  behind_since = coalesce(s.behind_since,"
+        "    (SELECT seen_at FROM freshet.workers WHERE instance = $5), now())";
+    static const char take[] =
+        "INSERT INTO freshet.publications AS p (schema_name, table_name, instance, token)"
+        "VALUES ($1, $2, $3, greatest($4::bigint, 1))"
+        "ON CONFLICT (schema_name, table_name) DO UPDATE"
+        "  SET instance = $3, token = greatest(p.token + 1, $4)";
+
+    if (!record_lock(pg, table, record, err))
+        return false;
+    const char *predecessor = record->instance;
+    return PG_RUN(pg, take, err, def->name.schema, def->name.name, pg->instance,
+                  pg_number(pg, table->token)) &&
+           record_lock(pg, table, record, err) &&
+           PG_RUN(pg, describe, err, record->id, def->query,
+                  def->freshness_ms ? pg_number(pg, def->freshness_ms) : NULL, def->schedule_text,
+                  predecessor);
+}

@@ -1,0 +1,78 @@
+/* The heartbeat. It is also how a worker with nothing to publish learns that it has lost a table.
+ */
+#include "freshet/types/utf8.h"
+#include "jobs.h"
+
+/* A reason can quote a damaged event, and the server would refuse that as text. */
+static const char *as_text(Pg *pg, const char *text)
+{
+    Error invalid = { 0 };
+    if (!text || utf8_check(bytes_str(text), &invalid))
+        return text;
+    error_clear(&invalid);
+    char *ascii = arena_strdup(&pg->arena, text);
+    for (char *at = ascii; *at; at++) {
+        if ((unsigned char)*at >= 0x80)
+            *at = '?';
+    }
+    return ascii;
+}
+
+static bool write_table(Pg *pg, const TableReport *report, const char *id, Error *err)
+{
+    static const char status[] =
+        "UPDATE freshet.statuses SET state = $2, reason = $3, behind_since = CASE WHEN NOT $4"
+        "  THEN coalesce(behind_since, (SELECT seen_at FROM freshet.workers WHERE instance = $5))"
+        "  END "
+        "WHERE table_id = $1";
+    static const char failure[] =
+        "INSERT INTO freshet.errors (table_id, table_name, message, row_text, row_count)"
+        "VALUES ($1, $2, $3, $4, $5)";
+
+    bool ok = PG_RUN(pg, status, err, id, report->state, as_text(pg, report->reason),
+                     report->current ? "t" : "f", pg->instance) &&
+              PG_RUN(pg, "DELETE FROM freshet.errors WHERE table_id = $1", err, id);
+    for (size_t i = 0; ok && i < report->failure_count; i++) {
+        const FailingRow *row = &report->failures[i];
+        ok = PG_RUN(pg, failure, err, id, report->table->def->name.display,
+                    as_text(pg, row->message), row->row, pg_number(pg, row->count));
+    }
+    return ok;
+}
+
+static bool write_source(Pg *pg, const SourceReport *report, Error *err)
+{
+    static const char sql[] = "INSERT INTO freshet.sources VALUES ($1, $2, $3, $4, $5) "
+                              "ON CONFLICT (source_name) DO UPDATE"
+                              "  SET topic = $2, state = $3, reason = $4, worker = $5";
+    return PG_RUN(pg, sql, err, report->source->name.display, report->source->topic, report->state,
+                  as_text(pg, report->reason), pg->worker);
+}
+
+static bool report_table(Pg *pg, TableReport *report, const Record *record, Error *err)
+{
+    if (!record_check_owner(pg, report->table, record, err)) {
+        if (error_is(err, SQLSTATE_FENCED))
+            return false;
+        error_clear(err);
+        report->diverged = true;
+        return true;
+    }
+    const Published *published = &record->published;
+    report->diverged =
+        report->refresh_id && (!published->populated || published->refresh_id < report->refresh_id);
+    return !report->changed || write_table(pg, report, record->id, err);
+}
+
+bool report_run(Pg *pg, Report *report, Error *err)
+{
+    Record *records = ARENA_NEW(&pg->arena, Record, report->table_count);
+    bool ok = catalog_install(pg, err) &&
+              pg_run(pg, "BEGIN; SET LOCAL synchronous_commit = off", err) &&
+              record_read_all(pg, report->tables, report->table_count, records, err);
+    for (size_t i = 0; ok && i < report->table_count; i++)
+        ok = report_table(pg, &report->tables[i], &records[i], err);
+    for (size_t i = 0; ok && i < report->source_count; i++)
+        ok = !report->sources[i].changed || write_source(pg, &report->sources[i], err);
+    return ok && catalog_heartbeat(pg, err) && pg_run(pg, "COMMIT", err);
+}

@@ -1,0 +1,151 @@
+/*
+ * Writing spooled rows in PostgreSQL's binary form. New rows go by COPY. Changed and gone rows go a
+ * chunk at a time as one array parameter, which a set-based statement joins to the storage table:
+ * that needs no staging table, and works for columns of any type.
+ */
+#include "freshet/types/row.h"
+#include "jobs.h"
+
+const char *rows_columns(Pg *pg, const Schema *schema, bool with_key)
+{
+    Buf list = { 0 };
+    if (with_key)
+        buf_put_str(&list, "freshet_key");
+    for (size_t i = 0; i < schema->count; i++)
+        buf_printf(&list, "%s%s", list.len ? ", " : "", pg_name(pg, schema->columns[i].name));
+    const char *text = arena_string(&pg->arena, buf_bytes(&list));
+    buf_free(&list);
+    return text;
+}
+
+static size_t begin_field(Buf *out)
+{
+    buf_put_be32(out, UINT32_MAX); /* -1 is NULL */
+    return out->len;
+}
+
+static void end_field(Buf *out, size_t start)
+{
+    buf_patch_be32(out, start - 4, (uint32_t)(out->len - start));
+}
+
+static void put_key(Bytes key, Buf *out)
+{
+    buf_put_be32(out, (uint32_t)key.len);
+    buf_put_bytes(out, key);
+}
+
+/* A composite value names each field's type; a COPY tuple does not. */
+static void put_fields(const Schema *schema, Bytes key, Bytes row, bool typed, Buf *out)
+{
+    if (typed)
+        buf_put_be32(out, type_oid(TYPE_BYTEA));
+    put_key(key, out);
+    for (size_t i = 0; i < schema->count; i++) {
+        Type type = schema->columns[i].type;
+        if (typed)
+            buf_put_be32(out, type_oid(type.id));
+        size_t start = begin_field(out);
+        Value value = value_decode(type, &row);
+        if (!value.null) {
+            value_send(type, value, out);
+            end_field(out, start);
+        }
+    }
+}
+
+static bool check_count(uint64_t written, const Spool *rows, Error *err)
+{
+    return written == rows->record_count ||
+           error_set(err, SQLSTATE_DIVERGED, "a write affected %llu rows instead of %llu",
+                     (unsigned long long)written, (unsigned long long)rows->record_count);
+}
+
+bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *rows, Error *err)
+{
+    static const char header[19] = "PGCOPY\n\377\r\n"; /* then no flags, and no extension */
+    if (rows->record_count == 0)
+        return true;
+    const char *sql = arena_printf(&pg->arena, "COPY %s (%s) FROM STDIN (FORMAT binary)", relation,
+                                   rows_columns(pg, schema, true));
+    bool ok = pg_run(pg, sql, err) && pg_copy_put(pg, bytes_of(header, sizeof header), err);
+
+    Buf scratch = { 0 }, out = { 0 };
+    Bytes records;
+    for (size_t chunk = 0; ok && chunk < rows->chunk_count; chunk++) {
+        ok = spool_read(rows, chunk, &scratch, &records, err);
+        for (out.len = 0; ok && records.len;) {
+            Bytes key = take_sized(&records);
+            buf_put_be16(&out, (uint16_t)(schema->count + 1));
+            put_fields(schema, key, take_sized(&records), false, &out);
+        }
+        ok = ok && pg_copy_put(pg, buf_bytes(&out), err);
+    }
+    buf_free(&scratch);
+    buf_free(&out);
+    return ok && pg_copy_put(pg, bytes_str("\377\377"), err) && pg_copy_end(pg, err) &&
+           check_count(pg_affected(pg), rows, err);
+}
+
+/* An array of the records' keys, or given a schema, of their whole rows. */
+static void put_array(Bytes records, uint32_t element_type, const Schema *schema, Buf *out)
+{
+    enum { LENGTH_AT = 12 };
+    /* Dimensions, has NULLs, type, length, lower bound. */
+    const uint32_t header[] = { 1, 0, element_type, 0, 1 };
+    out->len = 0;
+    for (size_t i = 0; i < COUNT_OF(header); i++)
+        buf_put_be32(out, header[i]);
+
+    uint32_t length = 0;
+    for (; records.len; length++) {
+        Bytes key = take_sized(&records);
+        Bytes row = take_sized(&records);
+        if (schema) {
+            size_t start = begin_field(out);
+            buf_put_be32(out, (uint32_t)schema->count + 1);
+            put_fields(schema, key, row, true, out);
+            end_field(out, start);
+        } else {
+            put_key(key, out);
+        }
+    }
+    buf_patch_be32(out, LENGTH_AT, length);
+}
+
+static bool run_on_chunks(Pg *pg, const char *sql, uint32_t element_type, const Schema *schema,
+                          const Spool *rows, Error *err)
+{
+    Buf scratch = { 0 }, array = { 0 };
+    uint64_t written = 0;
+    bool ok = true;
+    for (size_t chunk = 0; ok && chunk < rows->chunk_count; chunk++) {
+        Bytes records;
+        ok = spool_read(rows, chunk, &scratch, &records, err);
+        if (ok) {
+            put_array(records, element_type, schema, &array);
+            ok = pg_run_binary(pg, sql, buf_bytes(&array), err);
+            written += pg_affected(pg);
+        }
+    }
+    buf_free(&scratch);
+    buf_free(&array);
+    return ok && check_count(written, rows, err);
+}
+
+bool rows_update(Pg *pg, const Record *record, const Schema *schema, const Spool *rows, Error *err)
+{
+    const char *sql =
+        arena_printf(&pg->arena,
+                     "UPDATE %s s SET (%s) = ROW(n.*) FROM unnest($1::%s[]) n "
+                     "WHERE s.freshet_key = n.freshet_key",
+                     record->storage, rows_columns(pg, schema, true), record->storage);
+    return run_on_chunks(pg, sql, record->row_type, schema, rows, err);
+}
+
+bool rows_delete(Pg *pg, const Record *record, const Spool *rows, Error *err)
+{
+    const char *sql = arena_printf(
+        &pg->arena, "DELETE FROM %s WHERE freshet_key = ANY($1::bytea[])", record->storage);
+    return run_on_chunks(pg, sql, type_oid(TYPE_BYTEA), NULL, rows, err);
+}

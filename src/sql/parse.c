@@ -8,8 +8,6 @@
 
 #include "freshet/types/utf8.h"
 
-#define SQLSTATE_TOO_COMPLEX "54001"
-
 /* Stands in for a missing alias while the grammar runs. */
 #define STAND_IN_NAME "(no alias)"
 #define STAND_IN "\"" STAND_IN_NAME "\" "

@@ -49,5 +49,8 @@ typedef struct PlanNode {
     };
 } PlanNode;
 
-/* The tree as indented text. Plans that compute or store anything differently read differently. */
+/*
+ * The tree as indented text. Plans that compute or store anything differently read differently,
+ * given the same time zone: that is no part of a plan.
+ */
 void plan_explain(const PlanNode *plan, Buf *out);

@@ -1,0 +1,105 @@
+/* The binder's errors, and the names by which it refuses what it does not support. */
+#include "binder.h"
+
+typedef struct Construct {
+    const char *key; /* a kind of node, or a field of one */
+    const char *name;
+} Construct;
+
+static const Construct constructs[] = {
+    { "A_ArrayExpr", "ARRAY" },
+    { "A_Indirection", "a subscript or field selection" },
+    { "CollateClause", "COLLATE" },
+    { "CurrentOfExpr", "CURRENT OF" },
+    { "DeleteStmt", "DELETE" },
+    { "GroupingFunc", "GROUPING" },
+    { "InsertStmt", "INSERT" },
+    { "JoinExpr", "JOIN" },
+    { "MergeStmt", "MERGE" },
+    { "NamedArgExpr", "a named argument" },
+    { "ParamRef", "a parameter" },
+    { "RangeFunction", "a function in FROM" },
+    { "RangeTableFunc", "XMLTABLE" },
+    { "RangeTableSample", "TABLESAMPLE" },
+    { "RowExpr", "a row constructor" },
+    { "SetToDefault", "DEFAULT" },
+    { "SubLink", "a subquery in an expression" },
+    { "UpdateStmt", "UPDATE" },
+    { "XmlExpr", "XML" },
+    { "XmlSerialize", "XML" },
+    { "agg_order", "ORDER BY in an aggregate" },
+    { "catalogname", "a cross-database reference" },
+    { "cycle_clause", "CYCLE" },
+    { "func_variadic", "VARIADIC" },
+    { "intoClause", "SELECT INTO" },
+    { "lateral", "LATERAL" },
+    { "limitCount", "LIMIT" },
+    { "limitOffset", "OFFSET" },
+    { "lockingClause", "FOR UPDATE or FOR SHARE" },
+    { "recursive", "WITH RECURSIVE" },
+    { "search_clause", "SEARCH" },
+    { "useOp", "ORDER BY with USING" },
+    { "valuesLists", "VALUES" },
+    { "windowClause", "WINDOW" },
+};
+
+static const char *construct_name(const char *key)
+{
+    for (size_t i = 0; i < COUNT_OF(constructs); i++) {
+        if (strcmp(constructs[i].key, key) == 0)
+            return constructs[i].name;
+    }
+    return key;
+}
+
+void *bind_fail(const Scope *scope, size_t position, const char *sqlstate, const char *format, ...)
+{
+    Buf message = { 0 };
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&message, format, args);
+    va_end(args);
+    error_fill(scope->cx->err, sqlstate, "%s", buf_str(&message));
+    scope->cx->err->position = position;
+    buf_free(&message);
+    return NULL;
+}
+
+void *bind_refuse(const Scope *scope, size_t position, const char *construct)
+{
+    return bind_fail(scope, position, SQLSTATE_FEATURE_NOT_SUPPORTED, "%s is not supported",
+                     construct);
+}
+
+void *bind_refuse_node(const Scope *scope, const json_t *node)
+{
+    /* A join has no position of its own, and its left side is not what is refused. */
+    const json_t *joined = json_object_get(node_as(node, "JoinExpr"), "rarg");
+    size_t position = field_position(node_fields(node));
+    return bind_refuse(scope, position ? position : node_start(joined ? joined : node),
+                       construct_name(node_kind(node)));
+}
+
+static bool has_word(const char *words, const char *word)
+{
+    size_t len = strlen(word);
+    for (const char *at = strstr(words, word); at; at = strstr(at + 1, word)) {
+        if ((at == words || at[-1] == ' ') && (at[len] == ' ' || at[len] == '\0'))
+            return true;
+    }
+    return false;
+}
+
+bool bind_only_fields(const Scope *scope, const json_t *fields, const char *known)
+{
+    json_t *object = (json_t *)fields; /* only read */
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const char *key = json_object_iter_key(at);
+        if (strcmp(key, "location") == 0 || has_word(known, key))
+            continue;
+        size_t position = node_start(json_object_iter_value(at));
+        bind_refuse(scope, position ? position : node_start(fields), construct_name(key));
+        return false;
+    }
+    return true;
+}

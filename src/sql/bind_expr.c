@@ -1,0 +1,317 @@
+/* Expressions: one function for each kind of node. The constructors of expr.h do the typing. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "binder.h"
+
+/* The first quoted literal in `operands` whose text the message quotes, or any if it quotes none.
+ */
+static size_t find_literal(const json_t *operands, const char *message)
+{
+    if (node_as(operands, "List"))
+        operands = json_object_get(node_fields(operands), "items");
+    for (size_t i = 0; i < json_array_size(operands); i++) {
+        size_t position = find_literal(json_array_get(operands, i), message);
+        if (position)
+            return position;
+    }
+    const json_t *constant = node_as(operands, "A_Const");
+    const char *text = field_text(json_object_get(constant, "sval"), "sval");
+    if (!text)
+        return 0;
+    const char *quote = strchr(message, '"');
+    size_t len = strlen(text);
+    bool quoted = !quote || (strncmp(quote + 1, text, len) == 0 && quote[len + 1] == '"');
+    return quoted ? field_position(constant) : 0;
+}
+
+const Expr *bind_located(Scope *scope, const Expr *result, size_t position, const json_t *operands,
+                         const json_t *more_operands)
+{
+    Error *err = scope->cx->err;
+    if (result || err->position)
+        return result;
+    if (strncmp(err->sqlstate, SQLSTATE_DATA_EXCEPTION, 2) == 0) {
+        err->position = find_literal(operands, err->message);
+        if (!err->position)
+            err->position = find_literal(more_operands, err->message);
+    }
+    if (!err->position)
+        err->position = position;
+    return NULL;
+}
+
+const char *builtin_name(const json_t *names)
+{
+    size_t count = json_array_size(names);
+    bool builtin = count == 1 ||
+                   (count == 2 && strcmp(node_string(json_array_get(names, 0)), "pg_catalog") == 0);
+    return builtin ? node_string(json_array_get(names, count - 1)) : NULL;
+}
+
+const Expr *bind_known_type(Scope *scope, const Expr *expr)
+{
+    if (!expr || expr->type.id != TYPE_UNKNOWN)
+        return expr;
+    return expr_cast(scope->cx, expr, type_of(TYPE_TEXT), CAST_IMPLICIT);
+}
+
+const Expr *bind_condition(Scope *scope, const json_t *node, const char *clause)
+{
+    const Expr *expr = bind_expr(scope, node);
+    const Expr *condition = expr ? expr_condition(scope->cx, expr, clause) : NULL;
+    if (expr && !condition)
+        scope->cx->err->position = node_start(node);
+    return condition;
+}
+
+const Expr **bind_list(Scope *scope, const json_t *list)
+{
+    const Expr **exprs = ARENA_NEW(scope->cx->arena, const Expr *, json_array_size(list));
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        exprs[i] = bind_expr(scope, json_array_get(list, i));
+        if (!exprs[i])
+            return NULL;
+    }
+    return exprs;
+}
+
+/* A number that the scanner did not take as an integer gets the narrowest type that holds it. */
+static const Expr *bind_number(ExprContext *cx, const char *text)
+{
+    char *end;
+    errno = 0;
+    long long integer = strtoll(text, &end, 10);
+    if (*end == '\0' && errno == 0)
+        return expr_const(cx, type_of(integer == (int32_t)integer ? TYPE_INT4 : TYPE_INT8),
+                          value_int(integer));
+    Value value;
+    Type type = type_of(TYPE_NUMERIC);
+    if (!value_parse(type, bytes_str(text), cx->zone, cx->arena, &value, cx->err))
+        return NULL;
+    return expr_const(cx, type, value);
+}
+
+static const Expr *bind_constant(Scope *scope, const json_t *fields)
+{
+    ExprContext *cx = scope->cx;
+    const json_t *value;
+    if (field_flag(fields, "isnull"))
+        return expr_const(cx, type_of(TYPE_UNKNOWN), VALUE_NULL);
+    if ((value = json_object_get(fields, "ival")))
+        return expr_const(cx, type_of(TYPE_INT4),
+                          value_int(json_integer_value(json_object_get(value, "ival"))));
+    if ((value = json_object_get(fields, "boolval")))
+        return expr_const(cx, type_of(TYPE_BOOL), value_int(field_flag(value, "boolval")));
+    if ((value = json_object_get(fields, "fval")))
+        return bind_located(scope, bind_number(cx, field_text(value, "fval")),
+                            field_position(fields), NULL, NULL);
+    if ((value = json_object_get(fields, "sval")))
+        return expr_const(
+            cx, type_of(TYPE_UNKNOWN),
+            value_of_bytes(arena_copy(cx->arena, bytes_str(field_text(value, "sval")))));
+    return bind_refuse(scope, field_position(fields), "a bit string");
+}
+
+static const Expr *bind_cast(Scope *scope, const json_t *fields)
+{
+    const json_t *type_name = json_object_get(fields, "typeName");
+    const json_t *node = json_object_get(fields, "arg");
+    Type type;
+    const Expr *arg = parse_type(type_name, &type, scope->cx->err) ? bind_expr(scope, node) : NULL;
+    if (!arg)
+        return NULL;
+    size_t position = field_position(fields) ? field_position(fields) : field_position(type_name);
+    return bind_located(scope, expr_cast(scope->cx, arg, type, CAST_EXPLICIT), position, node,
+                        NULL);
+}
+
+static const Expr *bind_logic(Scope *scope, const json_t *fields)
+{
+    const json_t *nodes = json_object_get(fields, "args");
+    if (field_is(fields, "boolop", "NOT_EXPR")) {
+        const Expr *arg = bind_condition(scope, json_array_get(nodes, 0), "NOT");
+        return arg ? expr_not(scope->cx, arg) : NULL;
+    }
+    bool all = field_is(fields, "boolop", "AND_EXPR");
+    size_t count = json_array_size(nodes);
+    const Expr **args = ARENA_NEW(scope->cx->arena, const Expr *, count);
+    for (size_t i = 0; i < count; i++) {
+        args[i] = bind_condition(scope, json_array_get(nodes, i), all ? "AND" : "OR");
+        if (!args[i])
+            return NULL;
+    }
+    return expr_logic(scope->cx, all ? EXPR_AND : EXPR_OR, args, count);
+}
+
+static const Expr *bind_null_test(Scope *scope, const json_t *fields)
+{
+    const Expr *arg = bind_known_type(scope, bind_expr(scope, json_object_get(fields, "arg")));
+    if (!arg)
+        return NULL;
+    const Expr *test = expr_is_null(scope->cx, arg);
+    return field_is(fields, "nulltesttype", "IS_NULL") ? test : expr_not(scope->cx, test);
+}
+
+static const Expr *bind_boolean_test(Scope *scope, const json_t *fields)
+{
+    ExprContext *cx = scope->cx;
+    char *clause = arena_strdup(cx->arena, field_text(fields, "booltesttype")); /* IS_NOT_TRUE */
+    for (char *gap = strchr(clause, '_'); gap; gap = strchr(gap, '_'))
+        *gap = ' ';
+    const Expr *arg = bind_condition(scope, json_object_get(fields, "arg"), clause);
+    if (!arg)
+        return NULL;
+    const Expr *test = strstr(clause, "UNKNOWN")
+                           ? expr_is_null(cx, arg)
+                           : rewrite_is_true(cx, strstr(clause, "TRUE") ? arg : expr_not(cx, arg));
+    return strstr(clause, "NOT") ? expr_not(cx, test) : test;
+}
+
+/*
+ * After a failure to find one type for `exprs`, which were bound from `nodes`: points at the first
+ * that does not go with those before it, or at an unreadable literal.
+ */
+static const Expr *blame_mismatch(Scope *scope, const Expr **exprs, const json_t *nodes,
+                                  size_t position)
+{
+    Error ignored = { 0 };
+    ExprContext trial = { .arena = scope->cx->arena, .zone = scope->cx->zone, .err = &ignored };
+    const Expr *pair[2] = { NULL, NULL };
+    for (size_t i = 0; i < json_array_size(nodes) && !error_is_set(&ignored); i++) {
+        if (exprs[i]->type.id == TYPE_UNKNOWN)
+            continue;
+        pair[pair[0] != NULL] = exprs[i];
+        if (pair[1] && !expr_coalesce(&trial, pair, 2))
+            position = node_start(json_array_get(nodes, i));
+    }
+    error_clear(&ignored);
+    return bind_located(scope, NULL, position, nodes, NULL);
+}
+
+/* COALESCE, GREATEST and LEAST. */
+static const Expr *bind_choice(Scope *scope, const json_t *fields)
+{
+    const json_t *nodes = json_object_get(fields, "args");
+    const Expr **args = bind_list(scope, nodes);
+    if (!args)
+        return NULL;
+    size_t count = json_array_size(nodes);
+    const Expr *result =
+        field_is(fields, "op", "IS_GREATEST") ? expr_greatest(scope->cx, args, count)
+        : field_is(fields, "op", "IS_LEAST")  ? expr_least(scope->cx, args, count)
+                                              : expr_coalesce(scope->cx, args, count);
+    return result ? result : blame_mismatch(scope, args, nodes, field_position(fields));
+}
+
+/* `subject` is what a simple CASE compares with, or NULL. */
+static const Expr *bind_when(Scope *scope, const json_t *when, const Expr *subject)
+{
+    const json_t *node = json_object_get(when, "expr");
+    if (!subject)
+        return bind_condition(scope, node, "CASE/WHEN");
+    const Expr *value = bind_expr(scope, node);
+    if (!value)
+        return NULL;
+    return bind_located(scope, expr_operator(scope->cx, "=", subject, value), field_position(when),
+                        node, NULL);
+}
+
+/* PostgreSQL weighs the ELSE first when it looks for the type of a CASE. */
+static const Expr *blame_case(Scope *scope, const json_t *fields, const Expr **args)
+{
+    const json_t *whens = json_object_get(fields, "args");
+    size_t count = json_array_size(whens);
+    const Expr **results = ARENA_NEW(scope->cx->arena, const Expr *, count + 1);
+    json_t *nodes = json_array();
+    if (json_array_append(nodes, json_object_get(fields, "defresult")) == 0)
+        results[0] = args[2 * count];
+    for (size_t i = 0; i < count; i++) {
+        results[json_array_size(nodes)] = args[2 * i + 1];
+        json_array_append(nodes, json_object_get(node_fields(json_array_get(whens, i)), "result"));
+    }
+    blame_mismatch(scope, results, nodes, field_position(fields));
+    json_decref(nodes);
+    return NULL;
+}
+
+static const Expr *bind_case(Scope *scope, const json_t *fields)
+{
+    const json_t *subject_node = json_object_get(fields, "arg");
+    const Expr *subject =
+        subject_node ? bind_known_type(scope, bind_expr(scope, subject_node)) : NULL;
+    if (subject_node && !subject)
+        return NULL;
+
+    const json_t *whens = json_object_get(fields, "args");
+    size_t count = json_array_size(whens);
+    const Expr **args = ARENA_NEW(scope->cx->arena, const Expr *, 2 * count + 1);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *when = node_fields(json_array_get(whens, i));
+        args[2 * i] = bind_when(scope, when, subject);
+        args[2 * i + 1] = args[2 * i] ? bind_expr(scope, json_object_get(when, "result")) : NULL;
+        if (!args[2 * i + 1])
+            return NULL;
+    }
+    const json_t *otherwise = json_object_get(fields, "defresult");
+    args[2 * count] = otherwise ? bind_expr(scope, otherwise)
+                                : expr_const(scope->cx, type_of(TYPE_UNKNOWN), VALUE_NULL);
+    if (!args[2 * count])
+        return NULL;
+    const Expr *result = expr_case(scope->cx, args, 2 * count + 1);
+    return result ? result : blame_case(scope, fields, args);
+}
+
+/* CURRENT_DATE, CURRENT_USER and their like, from "SVFOP_CURRENT_TIME_N". */
+static const Expr *refuse_session_value(Scope *scope, const json_t *fields)
+{
+    char *name = arena_strdup(scope->cx->arena, field_text(fields, "op") + strlen("SVFOP_"));
+    char *suffix = name + strlen(name) - strlen("_N");
+    if (strcmp(suffix, "_N") == 0)
+        *suffix = '\0';
+    return bind_refuse(scope, field_position(fields), name);
+}
+
+static const struct {
+    const char *kind;
+    const Expr *(*bind)(Scope *scope, const json_t *fields);
+} binders[] = {
+    { "ColumnRef", scope_resolve }, { "A_Const", bind_constant },
+    { "A_Expr", bind_operator },    { "FuncCall", bind_call },
+    { "TypeCast", bind_cast },      { "BoolExpr", bind_logic },
+    { "NullTest", bind_null_test }, { "BooleanTest", bind_boolean_test },
+    { "CaseExpr", bind_case },      { "CoalesceExpr", bind_choice },
+    { "MinMaxExpr", bind_choice },  { "SQLValueFunction", refuse_session_value },
+};
+
+static const Expr *bind_by_kind(Scope *scope, const json_t *node)
+{
+    for (size_t i = 0; i < COUNT_OF(binders); i++) {
+        if (strcmp(binders[i].kind, node_kind(node)) == 0)
+            return binders[i].bind(scope, node_fields(node));
+    }
+    return bind_refuse_node(scope, node);
+}
+
+/*
+ * BETWEEN and others use an operand twice, so nesting them doubles a tree at each level. Measuring
+ * every result stops that before anything walks such a tree to its end.
+ */
+const Expr *bind_expr(Scope *scope, const json_t *node)
+{
+    Binder *binder = scope->binder;
+    if (binder->depth == MAX_EXPR_DEPTH)
+        return bind_fail(scope, node_start(node), SQLSTATE_TOO_COMPLEX,
+                         "expression is nested more than %d levels deep", MAX_EXPR_DEPTH);
+    size_t size_before = binder->expr_size;
+    binder->depth++;
+    const Expr *expr = bind_by_kind(scope, node);
+    binder->depth--;
+    if (!expr)
+        return NULL;
+    binder->expr_size = size_before + rewrite_size(expr, MAX_EXPR_SIZE);
+    if (binder->expr_size + binder->argument_size > MAX_EXPR_SIZE)
+        return bind_fail(scope, node_start(node), SQLSTATE_TOO_COMPLEX,
+                         "the query's expressions have more than %d parts", MAX_EXPR_SIZE);
+    return expr;
+}

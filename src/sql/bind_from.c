@@ -1,0 +1,156 @@
+/* WITH and FROM: the relations that a SELECT reads, and the names that it knows them by. */
+#include "binder.h"
+#include "freshet/base/suggest.h"
+
+/* `names` with the first of them replaced; `what` and `name` are for the error. */
+static const char **apply_aliases(const Scope *scope, const char **names, size_t count,
+                                  const json_t *aliases, const char *what, const char *name)
+{
+    size_t alias_count = json_array_size(aliases);
+    if (alias_count > count)
+        return bind_fail(scope, 0, SQLSTATE_INVALID_COLUMN_REFERENCE,
+                         "%s \"%s\" has %zu columns available but %zu columns specified", what,
+                         name, count, alias_count);
+    Arena *arena = scope->cx->arena;
+    const char **renamed = ARENA_NEW(arena, const char *, count);
+    for (size_t i = 0; i < count; i++)
+        renamed[i] = i < alias_count ? arena_strdup(arena, node_string(json_array_get(aliases, i)))
+                                     : names[i];
+    return renamed;
+}
+
+/* Searches from `cte` up to but not including `end`. */
+static const Cte *find_cte(const Cte *cte, const Cte *end, const char *name)
+{
+    for (; cte != end; cte = cte->next) {
+        if (strcmp(cte->name, name) == 0)
+            return cte;
+    }
+    return NULL;
+}
+
+/* MATERIALIZED changes no result, so every WITH query is inlined where it is read. */
+static const Cte *bind_cte(Scope *scope, const json_t *fields, const Cte *outer)
+{
+    if (!bind_only_fields(scope, fields, "ctename aliascolnames ctematerialized ctequery"))
+        return NULL;
+    Cte *cte = ARENA_NEW(scope->cx->arena, Cte, 1);
+    cte->name = field_text(fields, "ctename");
+    cte->next = scope->ctes;
+    if (find_cte(scope->ctes, outer, cte->name))
+        return bind_fail(scope, field_position(fields), SQLSTATE_DUPLICATE_ALIAS,
+                         "WITH query name \"%s\" specified more than once", cte->name);
+    cte->plan = bind_select(scope->binder, scope->ctes, json_object_get(fields, "ctequery"));
+    if (!cte->plan)
+        return NULL;
+    cte->column_names =
+        apply_aliases(scope, plan_names(scope->cx->arena, cte->plan), cte->plan->schema.count,
+                      json_object_get(fields, "aliascolnames"), "WITH query", cte->name);
+    if (!cte->column_names) {
+        scope->cx->err->position = field_position(fields);
+        return NULL;
+    }
+    return cte;
+}
+
+bool bind_with(Scope *scope, const json_t *with)
+{
+    if (!bind_only_fields(scope, with, "ctes"))
+        return false;
+    const Cte *outer = scope->ctes;
+    const json_t *list = json_object_get(with, "ctes");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        scope->ctes = bind_cte(scope, node_fields(json_array_get(list, i)), outer);
+        if (!scope->ctes)
+            return false;
+    }
+    return true;
+}
+
+static const SourceDef *find_source(const Scope *scope, const json_t *fields)
+{
+    const QueryInput *input = scope->binder->input;
+    const char *schema = field_text(fields, "schemaname");
+    const char *name = field_text(fields, "relname");
+    for (size_t i = 0; i < input->source_count; i++) {
+        const SourceDef *source = &input->sources[i];
+        if (strcmp(source->name.name, name) == 0 &&
+            strcmp(source->name.schema, schema ? schema : "public") == 0)
+            return source;
+    }
+
+    bind_fail(scope, field_position(fields), SQLSTATE_UNDEFINED_TABLE,
+              "relation \"%s%s%s\" does not exist", schema ? schema : "", schema ? "." : "", name);
+    Suggestion nearest = { .typed = name };
+    for (const Cte *cte = scope->ctes; cte; cte = cte->next)
+        suggestion_offer(&nearest, cte->name);
+    for (size_t i = 0; i < input->source_count; i++) {
+        const Name *known = &input->sources[i].name;
+        suggestion_offer(&nearest, known->name);
+        if (nearest.best == known->name)
+            nearest.best = known->display;
+    }
+    suggestion_hint(&nearest, scope->cx->err);
+    return NULL;
+}
+
+/* ONLY, which clears "inh", means nothing for a source: none has children. */
+static const PlanNode *bind_named(Scope *scope, const json_t *fields, Relation *relation)
+{
+    if (!bind_only_fields(scope, fields, "schemaname relname inh relpersistence alias"))
+        return NULL;
+    relation->name = field_text(fields, "relname");
+    const Cte *cte =
+        field_text(fields, "schemaname") ? NULL : find_cte(scope->ctes, NULL, relation->name);
+    if (cte) {
+        relation->column_names = cte->column_names;
+        return cte->plan;
+    }
+    relation->source = find_source(scope, fields);
+    return relation->source ? plan_scan(scope->cx, relation->source) : NULL;
+}
+
+static const PlanNode *bind_subquery(Scope *scope, const json_t *fields)
+{
+    if (!bind_only_fields(scope, fields, "subquery alias"))
+        return NULL;
+    return bind_select(scope->binder, scope->ctes, json_object_get(fields, "subquery"));
+}
+
+/* Adds the item's relation to the scope, and returns its rows. */
+static const PlanNode *bind_item(Scope *scope, const json_t *node)
+{
+    const json_t *fields = node_fields(node);
+    Relation relation = { 0 };
+    const PlanNode *plan = node_as(node, "RangeVar")         ? bind_named(scope, fields, &relation)
+                           : node_as(node, "RangeSubselect") ? bind_subquery(scope, fields)
+                                                             : bind_refuse_node(scope, node);
+    if (!plan)
+        return NULL;
+    relation.column_count = plan->schema.count;
+    if (!relation.column_names)
+        relation.column_names = plan_names(scope->cx->arena, plan);
+
+    const json_t *alias = json_object_get(fields, "alias");
+    if (alias) {
+        relation.aliased = true;
+        relation.name = field_text(alias, "aliasname");
+        relation.column_names =
+            apply_aliases(scope, relation.column_names, relation.column_count,
+                          json_object_get(alias, "colnames"), "table", relation.name);
+        if (!relation.column_names)
+            return NULL;
+    }
+    *ARENA_PUSH(scope->cx->arena, scope->relations, scope->relation_count) = relation;
+    return plan;
+}
+
+bool bind_from(Scope *scope, const json_t *items)
+{
+    if (json_array_size(items) > 1) {
+        bind_refuse(scope, node_start(json_array_get(items, 1)), "more than one item in FROM");
+        return false;
+    }
+    scope->input = items ? bind_item(scope, json_array_get(items, 0)) : plan_one_row(scope->cx);
+    return scope->input != NULL;
+}

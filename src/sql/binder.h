@@ -1,0 +1,140 @@
+/*
+ * What the files of the binder share. It resolves the names in a parse tree and builds the plain
+ * plan of each SELECT, clause by clause. Clauses are bound in PostgreSQL's order, so a query with
+ * several mistakes reports the same one. A function that fails returns NULL or false.
+ */
+#pragma once
+
+#include "freshet/sql/parse.h"
+#include "freshet/sql/query.h"
+#include "planner.h"
+
+typedef struct Binder {
+    ExprContext *cx;
+    const QueryInput *input;
+    size_t select_count;
+    size_t depth;         /* of the expression being bound */
+    size_t expr_size;     /* of all expressions so far, */
+    size_t argument_size; /* except the arguments of aggregates, which are counted here */
+} Binder;
+
+/* The WITH queries in sight, innermost first. */
+typedef struct Cte {
+    const char *name;
+    const PlanNode *plan;
+    const char **column_names;
+    const struct Cte *next;
+} Cte;
+
+/* An item of FROM. */
+typedef struct Relation {
+    const char *name;        /* NULL for a subquery without an alias */
+    const SourceDef *source; /* NULL for a subquery or a WITH query */
+    bool aliased;
+    const char **column_names;
+    size_t first_column; /* in the scope's input */
+    size_t column_count;
+} Relation;
+
+/* An aggregate call over the scope's input. */
+typedef struct BoundCall {
+    const Aggregate *aggregate;
+    const Expr *args[AGGREGATE_MAX_ARGS];
+    const Expr *filter; /* or NULL */
+    bool distinct;
+} BoundCall;
+
+/* Where a column was named, for errors that are found later. */
+typedef struct Mention {
+    const Expr *column;
+    size_t position;
+} Mention;
+
+typedef struct Target {
+    const char *name; /* NULL for an expression that only ORDER BY has */
+    const Expr *expr;
+    size_t aggregate_position; /* of its first aggregate call, or 0 */
+} Target;
+
+/*
+ * One SELECT. Its expressions read the columns of `input`. Until grouping rewrites them, the result
+ * of calls[i] poses as column i after the last of those.
+ */
+typedef struct Scope {
+    Binder *binder;
+    ExprContext *cx;
+    const Cte *ctes;
+    const PlanNode *input;
+    Relation *relations;
+    size_t relation_count;
+    Target *targets; /* the outputs come first */
+    size_t target_count;
+    size_t output_count;
+    const Expr **groups;
+    size_t group_count;
+    const Expr *having;
+    BoundCall *calls;
+    size_t call_count;
+    Mention *mentions;
+    size_t mention_count;
+    const char *no_aggregates_in; /* the clause being bound, if it allows none */
+    size_t aggregate_position;    /* of the first call since this was last zeroed */
+} Scope;
+
+/* bind_error.c. These return NULL, for the caller to return in turn. */
+void *bind_fail(const Scope *scope, size_t position, const char *sqlstate, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+void *bind_refuse(const Scope *scope, size_t position, const char *construct);
+void *bind_refuse_node(const Scope *scope, const json_t *node);
+
+/* Refuses any field that is not among the space-separated `known`, so that none is ignored. */
+bool bind_only_fields(const Scope *scope, const json_t *fields, const char *known);
+
+/* bind_select.c */
+const PlanNode *bind_select(Binder *binder, const Cte *ctes, const json_t *node);
+
+/* The index of the target that an item of GROUP BY or ORDER BY names, or else NO_COLUMN. */
+bool bind_target_reference(Scope *scope, const json_t *node, const char *clause, size_t *out);
+
+/* bind_from.c */
+bool bind_with(Scope *scope, const json_t *with);
+bool bind_from(Scope *scope, const json_t *items);
+
+/* scope.c. `reference` is the fields of a ColumnRef. */
+const Expr *scope_resolve(Scope *scope, const json_t *reference);
+const Relation *scope_qualifier(const Scope *scope, const json_t *reference);
+const Expr *scope_column(Scope *scope, size_t column, size_t position);
+const Relation *scope_relation_of(const Scope *scope, size_t column);
+bool scope_has_column(const Scope *scope, const char *name);
+bool reference_is_star(const json_t *reference);
+
+/* bind_expr.c */
+const Expr *bind_expr(Scope *scope, const json_t *node);
+const Expr *bind_condition(Scope *scope, const json_t *node, const char *clause);
+const Expr **bind_list(Scope *scope, const json_t *list);
+
+/* Types a literal that nothing else has typed. */
+const Expr *bind_known_type(Scope *scope, const Expr *expr);
+
+/*
+ * Passes on a constructor's result. If that failed, points the error at the literal that it could
+ * not read, which is among the `operands` (nodes or lists of them), or else at `position`.
+ */
+const Expr *bind_located(Scope *scope, const Expr *result, size_t position, const json_t *operands,
+                         const json_t *more_operands);
+
+/* The last part of a function's or an operator's name; NULL if it is not in pg_catalog. */
+const char *builtin_name(const json_t *names);
+
+/* Each takes the fields of its kind of node. */
+const Expr *bind_operator(Scope *scope, const json_t *fields); /* bind_operator.c */
+const Expr *bind_call(Scope *scope, const json_t *fields);     /* bind_call.c */
+
+/* bind_group.c */
+bool bind_group_by(Scope *scope, const json_t *items);
+
+/* Groups `rows` and applies HAVING. Rewrites the targets to read the result. */
+const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows);
+
+/* column_name.c: what PostgreSQL calls an output column that has no AS. */
+const char *column_name_of(const json_t *node);

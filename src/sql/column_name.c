@@ -1,0 +1,41 @@
+/*
+ * The name of an output column that has no AS. A column or a function names it outright. A cast or
+ * a CASE passes such a name on, and otherwise offers one of its own: the outermost offer stands.
+ */
+#include "binder.h"
+
+static const char *last_name(const json_t *fields, const char *list)
+{
+    const json_t *names = json_object_get(fields, list);
+    return node_string(json_array_get(names, json_array_size(names) - 1));
+}
+
+static const char *outright_name(const json_t *node)
+{
+    const json_t *fields = node_fields(node);
+    if (node_as(node, "ColumnRef"))
+        return last_name(fields, "fields");
+    if (node_as(node, "FuncCall"))
+        return last_name(fields, "funcname");
+    if (node_as(node, "CoalesceExpr"))
+        return "coalesce";
+    if (node_as(node, "MinMaxExpr"))
+        return field_is(fields, "op", "IS_GREATEST") ? "greatest" : "least";
+    if (node_as(node, "A_Expr"))
+        return field_is(fields, "kind", "AEXPR_NULLIF") ? "nullif" : NULL;
+    if (node_as(node, "TypeCast"))
+        return outright_name(json_object_get(fields, "arg"));
+    if (node_as(node, "CaseExpr"))
+        return outright_name(json_object_get(fields, "defresult"));
+    return NULL;
+}
+
+const char *column_name_of(const json_t *node)
+{
+    const char *name = outright_name(node);
+    if (name)
+        return name;
+    if (node_as(node, "TypeCast"))
+        return last_name(json_object_get(node_fields(node), "typeName"), "names");
+    return node_as(node, "CaseExpr") ? "case" : "?column?";
+}

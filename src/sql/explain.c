@@ -1,0 +1,154 @@
+/*
+ * A plan as text: for each operator its columns, its keys and the state that it keeps.
+ *
+ *   Aggregate by region
+ *     region text
+ *     count bigint not null = count(*)
+ *     key: (region)
+ *     state: a row count for each group
+ *     -> Scan orders
+ */
+#include "planner.h"
+
+typedef struct Printer {
+    Buf *out;
+    int indent;
+} Printer;
+
+static void new_line(const Printer *printer, const char *label)
+{
+    buf_printf(printer->out, "\n%*s%s", printer->indent, "", label);
+}
+
+/* As in an expression, where no two columns read alike. */
+static void put_column(const Schema *schema, size_t column, Buf *out)
+{
+    Expr expr = { .kind = EXPR_COLUMN, .type = schema->columns[column].type, .column = column };
+    expr_format(&expr, schema, out);
+}
+
+static void put_columns(const Schema *schema, const size_t *columns, size_t count, Buf *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        buf_put_str(out, i ? ", " : "");
+        put_column(schema, columns[i], out);
+    }
+}
+
+static void put_call(const AggregateCall *call, const Schema *input, Buf *out)
+{
+    buf_printf(out, "%s(%s", call->aggregate->name, call->distinct ? "DISTINCT " : "");
+    put_columns(input, call->args, call->aggregate->arg_count, out);
+    buf_put_str(out, call->aggregate->arg_count ? ")" : "*)");
+    if (call->filter != NO_COLUMN) {
+        buf_put_str(out, " FILTER (WHERE ");
+        put_column(input, call->filter, out);
+        buf_put_str(out, ")");
+    }
+}
+
+static void put_heading(const PlanNode *plan, const Schema *input, Buf *out)
+{
+    switch (plan->kind) {
+    case PLAN_SCAN:
+        buf_printf(out, "Scan %s", plan->source->name.display);
+        break;
+    case PLAN_ONE_ROW:
+        buf_put_str(out, "One row");
+        break;
+    case PLAN_FILTER:
+        buf_put_str(out, "Filter ");
+        expr_format(plan->condition, input, out);
+        break;
+    case PLAN_PROJECT:
+        buf_put_str(out, "Project");
+        break;
+    case PLAN_AGGREGATE:
+        buf_put_str(out, plan->aggregate.call_count ? "Aggregate" : "Distinct");
+        buf_put_str(out, plan->aggregate.group_count ? " by " : "");
+        put_columns(input, plan->aggregate.group, plan->aggregate.group_count, out);
+        break;
+    case PLAN_KIND_COUNT:
+        break;
+    }
+}
+
+/* Where the column comes from. */
+static void put_origin(const PlanNode *plan, const Schema *input, size_t column, Buf *out)
+{
+    if (plan->kind == PLAN_PROJECT)
+        expr_format(plan->exprs[column], input, out);
+    else if (plan->kind != PLAN_AGGREGATE)
+        put_column(input, column, out);
+    else if (column < plan->aggregate.group_count)
+        put_column(input, plan->aggregate.group[column], out);
+    else
+        put_call(&plan->aggregate.calls[column - plan->aggregate.group_count], input, out);
+}
+
+static void put_definition(const PlanNode *plan, const Schema *input, size_t column, Buf *out)
+{
+    size_t start = out->len;
+    put_column(&plan->schema, column, out);
+    Buf origin = { 0 };
+    put_origin(plan, input, column, &origin);
+    bool obvious = bytes_equal(buf_bytes(&origin), bytes_of(out->data + start, out->len - start));
+    buf_put_byte(out, ' ');
+    type_format(plan->schema.columns[column].type, out);
+    if (!plan->schema.columns[column].nullable)
+        buf_put_str(out, " not null");
+    if (!obvious)
+        buf_printf(out, " = %s", buf_str(&origin));
+    buf_free(&origin);
+}
+
+static void put_keys(const Printer *printer, const PlanNode *plan)
+{
+    new_line(printer, plan->key_count ? "key: " : "key: none");
+    for (size_t i = 0; i < plan->key_count; i++) {
+        buf_put_str(printer->out, i ? ", (" : "(");
+        put_columns(&plan->schema, plan->keys[i].columns, plan->keys[i].count, printer->out);
+        buf_put_str(printer->out, ")");
+    }
+}
+
+static void put_aggregate_state(const Printer *printer, const PlanNode *plan)
+{
+    size_t group_count = plan->aggregate.group_count;
+    new_line(printer, group_count ? "state: a row count for each group" : "state: a row count");
+    for (size_t i = 0; i < plan->aggregate.call_count; i++) {
+        const AggregateCall *call = &plan->aggregate.calls[i];
+        new_line(printer, call->aggregate->kind != AGGREGATE_FOLD ? "state: the ordered inputs of "
+                          : call->distinct ? "state: an accumulator and the distinct inputs of "
+                                           : "state: an accumulator for ");
+        put_column(&plan->schema, group_count + i, printer->out);
+    }
+}
+
+static void put_node(Printer printer, const PlanNode *plan)
+{
+    const Schema *input = plan->input_count ? &plan->inputs[0]->schema : &plan->schema;
+    if (plan->kind == PLAN_SCAN)
+        input = &plan->source->schema;
+    put_heading(plan, input, printer.out);
+    printer.indent += 2;
+    for (size_t i = 0; i < plan->schema.count; i++) {
+        new_line(&printer, "");
+        put_definition(plan, input, i, printer.out);
+    }
+    put_keys(&printer, plan);
+    if (plan->kind == PLAN_AGGREGATE)
+        put_aggregate_state(&printer, plan);
+    if (plan->kind == PLAN_SCAN)
+        new_line(&printer, "state: the source's mirror, shared with other tables");
+    for (size_t i = 0; i < plan->input_count; i++) {
+        new_line(&printer, "-> ");
+        put_node((Printer){ printer.out, printer.indent + 3 }, plan->inputs[i]);
+    }
+}
+
+void plan_explain(const PlanNode *plan, Buf *out)
+{
+    put_node((Printer){ .out = out }, plan);
+    buf_put_byte(out, '\n');
+}

@@ -1,0 +1,150 @@
+/* The constructors of plan nodes, with the simplifications that need to see only their input. */
+#include "planner.h"
+
+static PlanNode *node_new(Arena *arena, PlanKind kind, const PlanNode *input, size_t column_count)
+{
+    PlanNode *node = ARENA_NEW(arena, PlanNode, 1);
+    node->kind = kind;
+    node->schema = (Schema){ ARENA_NEW(arena, Column, column_count), column_count };
+    if (input)
+        *ARENA_PUSH(arena, node->inputs, node->input_count) = input;
+    return node;
+}
+
+static Schema schema_copy(Arena *arena, const Schema *schema)
+{
+    Schema copy = { ARENA_NEW(arena, Column, schema->count), schema->count };
+    for (size_t i = 0; i < schema->count; i++)
+        copy.columns[i] = schema->columns[i];
+    return copy;
+}
+
+const Expr *plan_column(ExprContext *cx, const PlanNode *plan, size_t column)
+{
+    const Column *found = &plan->schema.columns[column];
+    return expr_column(cx, column, found->type, found->nullable);
+}
+
+const Expr **plan_columns(ExprContext *cx, const PlanNode *plan)
+{
+    const Expr **columns = ARENA_NEW(cx->arena, const Expr *, plan->schema.count);
+    for (size_t i = 0; i < plan->schema.count; i++)
+        columns[i] = plan_column(cx, plan, i);
+    return columns;
+}
+
+const PlanNode *plan_rename(ExprContext *cx, const PlanNode *plan, const char **names)
+{
+    PlanNode *node = ARENA_NEW(cx->arena, PlanNode, 1);
+    *node = *plan;
+    node->schema = schema_copy(cx->arena, &plan->schema);
+    for (size_t i = 0; i < node->schema.count; i++)
+        node->schema.columns[i].name = names[i];
+    return node;
+}
+
+const PlanNode *plan_scan(ExprContext *cx, const SourceDef *source)
+{
+    PlanNode *node = node_new(cx->arena, PLAN_SCAN, NULL, 0);
+    node->source = source;
+    node->schema = source->schema;
+    infer_keys(cx->arena, node);
+    return node;
+}
+
+const PlanNode *plan_one_row(ExprContext *cx)
+{
+    PlanNode *node = node_new(cx->arena, PLAN_ONE_ROW, NULL, 0);
+    infer_keys(cx->arena, node);
+    return node;
+}
+
+const PlanNode *plan_filter(ExprContext *cx, const PlanNode *input, const Expr *condition)
+{
+    condition = rewrite_columns(cx, condition, plan_columns(cx, input));
+    if (condition->kind == EXPR_CONST && !condition->value.null && condition->value.i)
+        return input;
+    PlanNode *node = node_new(cx->arena, PLAN_FILTER, input, 0);
+    node->condition = condition;
+    node->schema = schema_copy(cx->arena, &input->schema);
+    infer_not_null(cx->arena, node);
+    infer_keys(cx->arena, node);
+    return node;
+}
+
+static bool is_identity(const PlanNode *input, const Expr **exprs, size_t count)
+{
+    bool identity = count == input->schema.count;
+    for (size_t i = 0; identity && i < count; i++)
+        identity = exprs[i]->kind == EXPR_COLUMN && exprs[i]->column == i;
+    return identity;
+}
+
+const PlanNode *plan_project(ExprContext *cx, const PlanNode *input, const Expr **exprs,
+                             const char **names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!names[i])
+            names[i] = exprs[i]->kind == EXPR_COLUMN ? input->schema.columns[exprs[i]->column].name
+                                                     : arena_printf(cx->arena, "expr%zu", i + 1);
+    }
+    bool merge = input->kind == PLAN_PROJECT &&
+                 rewrite_is_affordable(cx->arena, (ExprList){ exprs, count },
+                                       (ExprList){ input->exprs, input->schema.count });
+    /* Even without a merge, this brings in what the input knows about NULLs. */
+    const Expr **columns = merge ? input->exprs : plan_columns(cx, input);
+    for (size_t i = 0; i < count; i++)
+        exprs[i] = rewrite_columns(cx, exprs[i], columns);
+    if (merge)
+        input = input->inputs[0];
+    if (is_identity(input, exprs, count))
+        return plan_rename(cx, input, names);
+
+    PlanNode *node = node_new(cx->arena, PLAN_PROJECT, input, count);
+    node->exprs = exprs;
+    for (size_t i = 0; i < count; i++)
+        node->schema.columns[i] =
+            (Column){ .name = names[i], .type = exprs[i]->type, .nullable = exprs[i]->nullable };
+    infer_keys(cx->arena, node);
+    return node;
+}
+
+const PlanNode *plan_select(ExprContext *cx, const PlanNode *input, const size_t *columns,
+                            size_t count)
+{
+    const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, count);
+    for (size_t i = 0; i < count; i++)
+        exprs[i] = plan_column(cx, input, columns[i]);
+    return plan_project(cx, input, exprs, ARENA_NEW(cx->arena, const char *, count), count);
+}
+
+const PlanNode *plan_aggregate(ExprContext *cx, const PlanNode *input, size_t *group,
+                               size_t group_count, AggregateCall *calls, size_t call_count)
+{
+    if (call_count == 0 && group_count > 0 && infer_unique_on(cx->arena, input, group, group_count))
+        return plan_select(cx, input, group, group_count);
+
+    PlanNode *node = node_new(cx->arena, PLAN_AGGREGATE, input, group_count + call_count);
+    node->aggregate.group = group;
+    node->aggregate.group_count = group_count;
+    node->aggregate.calls = calls;
+    node->aggregate.call_count = call_count;
+    for (size_t i = 0; i < group_count; i++)
+        node->schema.columns[i] = input->schema.columns[group[i]];
+    for (size_t i = 0; i < call_count; i++)
+        node->schema.columns[group_count + i] = (Column){
+            .name = calls[i].aggregate->name,
+            .type = type_of(calls[i].aggregate->result),
+            .nullable = infer_call_is_nullable(node, &calls[i]),
+        };
+    infer_keys(cx->arena, node);
+    return node;
+}
+
+const char **plan_names(Arena *arena, const PlanNode *plan)
+{
+    const char **names = ARENA_NEW(arena, const char *, plan->schema.count);
+    for (size_t i = 0; i < plan->schema.count; i++)
+        names[i] = plan->schema.columns[i].name;
+    return names;
+}

@@ -1,0 +1,86 @@
+/* Building and improving plans. Nothing here fails, and nothing changes a node once it is built. */
+#pragma once
+
+#include "freshet/sql/plan.h"
+
+/* They bound every recursion and every loop of the planner, and of whatever runs the plan. */
+enum {
+    MAX_COLUMNS = 1600,
+    MAX_SELECTS = 200,
+    MAX_EXPR_DEPTH = 500,
+    MAX_EXPR_SIZE = 20000, /* of all of a query's expressions, as rewrite_size counts */
+    /* Inlining copies an expression to each of its uses, which could double it at each level. */
+    MAX_INLINED_SIZE = 5000
+};
+
+/* A filter at most doubles its conditions when it combines them. */
+_Static_assert(2 * (MAX_EXPR_SIZE + MAX_INLINED_SIZE) <= EXPR_MAX_OPERATIONS,
+               "the planner's own expressions must never be refused as too large");
+
+/*
+ * plan.c. The constructors work out the node's schema and keys. They may return a simpler node that
+ * yields the same rows, and they take over the arrays that they are given.
+ */
+const PlanNode *plan_scan(ExprContext *cx, const SourceDef *source);
+const PlanNode *plan_one_row(ExprContext *cx);
+const PlanNode *plan_filter(ExprContext *cx, const PlanNode *input, const Expr *condition);
+
+/* A column whose name is NULL gets one that serves in plan_explain. */
+const PlanNode *plan_project(ExprContext *cx, const PlanNode *input, const Expr **exprs,
+                             const char **names, size_t count);
+const PlanNode *plan_aggregate(ExprContext *cx, const PlanNode *input, size_t *group,
+                               size_t group_count, AggregateCall *calls, size_t call_count);
+
+/* A projection that only picks columns. */
+const PlanNode *plan_select(ExprContext *cx, const PlanNode *input, const size_t *columns,
+                            size_t count);
+
+const char **plan_names(Arena *arena, const PlanNode *plan);
+
+/* The same rows under other column names. */
+const PlanNode *plan_rename(ExprContext *cx, const PlanNode *plan, const char **names);
+
+/* An expression for one of the plan's columns, or for each. */
+const Expr *plan_column(ExprContext *cx, const PlanNode *plan, size_t column);
+const Expr **plan_columns(ExprContext *cx, const PlanNode *plan);
+
+/* infer.c: sets a new node's keys; narrows a new filter's nullability. */
+void infer_keys(Arena *arena, PlanNode *node);
+void infer_not_null(Arena *arena, PlanNode *filter);
+bool infer_call_is_nullable(const PlanNode *aggregate, const AggregateCall *call);
+bool infer_unique_on(Arena *arena, const PlanNode *plan, const size_t *columns, size_t count);
+
+/* Whether it only compares columns and constants: it cannot fail, nor tell equal values apart. */
+bool infer_only_compares(const Expr *condition);
+
+/* The passes. The columns that they return are the same, but may have other names. */
+const PlanNode *push_filters(ExprContext *cx, const PlanNode *plan);  /* pushdown.c */
+const PlanNode *prune_columns(ExprContext *cx, const PlanNode *plan); /* prune.c */
+
+/* rewrite.c */
+
+typedef struct ExprList {
+    const Expr **items;
+    size_t count;
+} ExprList;
+
+/* Replaces each outermost part for which `rule` does not return NULL. */
+typedef const Expr *RewriteRule(const Expr *expr, void *context);
+const Expr *rewrite_expr(ExprContext *cx, const Expr *expr, RewriteRule *rule, void *context);
+
+/* Replaces column i by columns[i]. */
+const Expr *rewrite_columns(ExprContext *cx, const Expr *expr, const Expr **columns);
+
+/* Whether rewrite_columns on all of `exprs` keeps them within reason in size and depth. */
+bool rewrite_is_affordable(Arena *arena, ExprList exprs, ExprList columns);
+
+/* Counts nodes, a shared one each time it is reached. Gives up once it is past `limit`. */
+size_t rewrite_size(const Expr *expr, size_t limit);
+
+void rewrite_mark_columns(const Expr *expr, bool *used);
+
+/* Appends conditions that are all true exactly when `condition` is. */
+void rewrite_split(Arena *arena, const Expr *condition, ExprList *out);
+
+/* `condition` IS TRUE. */
+const Expr *rewrite_is_true(ExprContext *cx, const Expr *condition);

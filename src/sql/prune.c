@@ -1,0 +1,137 @@
+/*
+ * Removes the columns and aggregates that nothing reads. Besides saving work, this keeps an unused
+ * expression from ever failing.
+ */
+#include "planner.h"
+
+/* A plan with only the wanted columns of another, and where each of those went. */
+typedef struct Pruned {
+    const PlanNode *plan;
+    const Expr **columns; /* by the old column's number; NULL if it is gone */
+} Pruned;
+
+static const PlanNode *prune(ExprContext *cx, const PlanNode *plan, const bool *wanted);
+
+static bool *no_columns_of(Arena *arena, const PlanNode *plan)
+{
+    return ARENA_NEW(arena, bool, plan->schema.count);
+}
+
+static Pruned prune_input(ExprContext *cx, const PlanNode *input, const bool *wanted)
+{
+    Pruned pruned = { .plan = prune(cx, input, wanted),
+                      .columns = ARENA_NEW(cx->arena, const Expr *, input->schema.count) };
+    for (size_t i = 0, next = 0; i < input->schema.count; i++) {
+        if (wanted[i])
+            pruned.columns[i] = plan_column(cx, pruned.plan, next++);
+    }
+    return pruned;
+}
+
+/* `plan` has those of `count` columns that are `present`; keeps those that are also `wanted`. */
+static const PlanNode *narrow(ExprContext *cx, const PlanNode *plan, const bool *present,
+                              const bool *wanted, size_t count)
+{
+    size_t *columns = ARENA_NEW(cx->arena, size_t, count);
+    size_t kept = 0;
+    for (size_t i = 0, column = 0; i < count; i++) {
+        if (wanted[i])
+            columns[kept++] = column;
+        column += !present || present[i];
+    }
+    return plan_select(cx, plan, columns, kept);
+}
+
+static const PlanNode *prune_filter(ExprContext *cx, const PlanNode *plan, const bool *wanted)
+{
+    bool *read = no_columns_of(cx->arena, plan);
+    memcpy(read, wanted, plan->schema.count * sizeof *read);
+    rewrite_mark_columns(plan->condition, read);
+    Pruned input = prune_input(cx, plan->inputs[0], read);
+    const Expr *condition = rewrite_columns(cx, plan->condition, input.columns);
+    return narrow(cx, plan_filter(cx, input.plan, condition), read, wanted, plan->schema.count);
+}
+
+static const PlanNode *prune_project(ExprContext *cx, const PlanNode *plan, const bool *wanted)
+{
+    bool *read = no_columns_of(cx->arena, plan->inputs[0]);
+    for (size_t i = 0; i < plan->schema.count; i++) {
+        if (wanted[i])
+            rewrite_mark_columns(plan->exprs[i], read);
+    }
+    Pruned input = prune_input(cx, plan->inputs[0], read);
+    const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, plan->schema.count);
+    const char **names = ARENA_NEW(cx->arena, const char *, plan->schema.count);
+    size_t count = 0;
+    for (size_t i = 0; i < plan->schema.count; i++) {
+        if (!wanted[i])
+            continue;
+        names[count] = plan->schema.columns[i].name;
+        exprs[count++] = rewrite_columns(cx, plan->exprs[i], input.columns);
+    }
+    return plan_project(cx, input.plan, exprs, names, count);
+}
+
+static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, const bool *wanted)
+{
+    size_t group_count = plan->aggregate.group_count;
+    size_t *group = ARENA_NEW(cx->arena, size_t, group_count);
+    AggregateCall *calls = ARENA_NEW(cx->arena, AggregateCall, plan->aggregate.call_count);
+    size_t call_count = 0;
+    bool *present = no_columns_of(cx->arena, plan);
+    size_t **references = NULL; /* every number of an input column in `group` and `calls` */
+    size_t reference_count = 0;
+
+    for (size_t i = 0; i < group_count; i++) {
+        present[i] = true;
+        group[i] = plan->aggregate.group[i];
+        *ARENA_PUSH(cx->arena, references, reference_count) = &group[i];
+    }
+    for (size_t i = group_count; i < plan->schema.count; i++) {
+        present[i] = wanted[i];
+        if (!wanted[i])
+            continue;
+        AggregateCall *call = &calls[call_count++];
+        *call = plan->aggregate.calls[i - group_count];
+        for (size_t arg = 0; arg < call->aggregate->arg_count; arg++)
+            *ARENA_PUSH(cx->arena, references, reference_count) = &call->args[arg];
+        if (call->filter != NO_COLUMN)
+            *ARENA_PUSH(cx->arena, references, reference_count) = &call->filter;
+    }
+    if (group_count + call_count == 0)
+        return plan_one_row(cx);
+
+    bool *read = no_columns_of(cx->arena, plan->inputs[0]);
+    for (size_t i = 0; i < reference_count; i++)
+        read[*references[i]] = true;
+    Pruned input = prune_input(cx, plan->inputs[0], read);
+    for (size_t i = 0; i < reference_count; i++)
+        *references[i] = input.columns[*references[i]]->column;
+    return narrow(cx, plan_aggregate(cx, input.plan, group, group_count, calls, call_count),
+                  present, wanted, plan->schema.count);
+}
+
+/* The same rows with exactly the wanted columns, in their old order. */
+static const PlanNode *prune(ExprContext *cx, const PlanNode *plan, const bool *wanted)
+{
+    switch (plan->kind) {
+    case PLAN_FILTER:
+        return prune_filter(cx, plan, wanted);
+    case PLAN_PROJECT:
+        return prune_project(cx, plan, wanted);
+    case PLAN_AGGREGATE:
+        return prune_aggregate(cx, plan, wanted);
+    case PLAN_SCAN:
+    case PLAN_ONE_ROW:
+    case PLAN_KIND_COUNT:
+        break;
+    }
+    return narrow(cx, plan, NULL, wanted, plan->schema.count);
+}
+
+const PlanNode *prune_columns(ExprContext *cx, const PlanNode *plan)
+{
+    bool *all = no_columns_of(cx->arena, plan);
+    memset(all, true, plan->schema.count * sizeof *all);
+    return prune(cx, plan, all);
+}

@@ -1,0 +1,153 @@
+/* Finding the column that a name means. */
+#include "binder.h"
+#include "freshet/base/suggest.h"
+
+/* Part `back` of a dotted name, counting from 0 at its end; NULL for `*` or past its start. */
+static const char *name_part(const json_t *reference, size_t back)
+{
+    const json_t *parts = json_object_get(reference, "fields");
+    return node_string(json_array_get(parts, json_array_size(parts) - 1 - back));
+}
+
+bool reference_is_star(const json_t *reference)
+{
+    return reference && !name_part(reference, 0);
+}
+
+static bool is_named(const Relation *relation, const char *schema, const char *name)
+{
+    if (!relation->name || strcmp(relation->name, name) != 0)
+        return false;
+    return !schema || (relation->source && !relation->aliased &&
+                       strcmp(relation->source->name.schema, schema) == 0);
+}
+
+static const Relation *find_relation(const Scope *scope, const char *schema, const char *name)
+{
+    for (size_t i = 0; i < scope->relation_count; i++) {
+        if (is_named(&scope->relations[i], schema, name))
+            return &scope->relations[i];
+    }
+    return NULL;
+}
+
+static void *missing_relation(const Scope *scope, const char *schema, const char *name,
+                              size_t position)
+{
+    Suggestion nearest = { .typed = name };
+    for (size_t i = 0; i < scope->relation_count; i++) {
+        const Relation *relation = &scope->relations[i];
+        if (!relation->name)
+            continue;
+        suggestion_offer(&nearest, relation->name);
+        const SourceDef *source = relation->source;
+        bool hidden = source && strcmp(source->name.name, name) == 0 &&
+                      strcmp(source->name.schema, schema ? schema : "public") == 0;
+        if (hidden || strcmp(relation->name, name) == 0) {
+            bind_fail(scope, position, SQLSTATE_UNDEFINED_TABLE,
+                      "invalid reference to FROM-clause entry for table \"%s\"", name);
+            if (relation->aliased)
+                error_hint(scope->cx->err, "Perhaps you meant to reference the table alias \"%s\".",
+                           relation->name);
+            return NULL;
+        }
+    }
+    bind_fail(scope, position, SQLSTATE_UNDEFINED_TABLE,
+              "missing FROM-clause entry for table \"%s\"", name);
+    suggestion_hint(&nearest, scope->cx->err);
+    return NULL;
+}
+
+const Relation *scope_qualifier(const Scope *scope, const json_t *reference)
+{
+    size_t position = field_position(reference);
+    if (name_part(reference, 3))
+        return bind_refuse(scope, position, "a cross-database reference");
+    const char *schema = name_part(reference, 2);
+    const char *name = name_part(reference, 1);
+    const Relation *relation = find_relation(scope, schema, name);
+    return relation ? relation : missing_relation(scope, schema, name, position);
+}
+
+const Relation *scope_relation_of(const Scope *scope, size_t column)
+{
+    const Relation *relation = scope->relations;
+    while (column >= relation->first_column + relation->column_count)
+        relation++;
+    return relation;
+}
+
+const Expr *scope_column(Scope *scope, size_t column, size_t position)
+{
+    const Expr *expr = plan_column(scope->cx, scope->input, column);
+    *ARENA_PUSH(scope->cx->arena, scope->mentions, scope->mention_count) =
+        (Mention){ .column = expr, .position = position };
+    return expr;
+}
+
+/* How many columns have the name, in `only` or in any relation; `*column` is one of them. */
+static size_t match_columns(const Scope *scope, const Relation *only, const char *name,
+                            size_t *column)
+{
+    size_t matches = 0;
+    for (size_t r = 0; r < scope->relation_count; r++) {
+        const Relation *relation = &scope->relations[r];
+        for (size_t i = 0; (!only || only == relation) && i < relation->column_count; i++) {
+            if (strcmp(relation->column_names[i], name) == 0) {
+                *column = relation->first_column + i;
+                matches++;
+            }
+        }
+    }
+    return matches;
+}
+
+bool scope_has_column(const Scope *scope, const char *name)
+{
+    size_t column;
+    return match_columns(scope, NULL, name, &column) > 0;
+}
+
+static void suggest_column(const Scope *scope, const char *name)
+{
+    Suggestion nearest = { .typed = name };
+    const char *owner = NULL;
+    for (size_t r = 0; r < scope->relation_count; r++) {
+        const Relation *relation = &scope->relations[r];
+        const char *before = nearest.best;
+        for (size_t i = 0; i < relation->column_count; i++)
+            suggestion_offer(&nearest, relation->column_names[i]);
+        if (nearest.best != before)
+            owner = relation->name;
+    }
+    if (nearest.best)
+        error_hint(scope->cx->err, "Perhaps you meant to reference the column \"%s%s%s\".",
+                   owner ? owner : "", owner ? "." : "", nearest.best);
+}
+
+const Expr *scope_resolve(Scope *scope, const json_t *reference)
+{
+    size_t position = field_position(reference);
+    const char *name = name_part(reference, 0);
+    const char *qualifier = name_part(reference, 1);
+    const Relation *only = qualifier ? scope_qualifier(scope, reference) : NULL;
+    if (qualifier && !only)
+        return NULL;
+
+    size_t column = 0;
+    size_t matches = name ? match_columns(scope, only, name, &column) : 0;
+    if (matches == 1)
+        return scope_column(scope, column, position);
+    if (matches > 1)
+        return bind_fail(scope, position, SQLSTATE_AMBIGUOUS_COLUMN,
+                         "column reference \"%s\" is ambiguous", name);
+    if (!name || (!qualifier && find_relation(scope, NULL, name)))
+        return bind_refuse(scope, position, "a whole-row reference");
+    if (qualifier)
+        bind_fail(scope, position, SQLSTATE_UNDEFINED_COLUMN, "column %s.%s does not exist",
+                  qualifier, name);
+    else
+        bind_fail(scope, position, SQLSTATE_UNDEFINED_COLUMN, "column \"%s\" does not exist", name);
+    suggest_column(scope, name);
+    return NULL;
+}

@@ -1,0 +1,205 @@
+-- One query a line, over the tables in tests/unit/sql/sources.c. Many are wrong on purpose.
+
+-- Select lists and names
+SELECT * FROM orders
+TABLE stock
+SELECT FROM orders
+SELECT * FROM ONLY visits;
+SELECT o.*, 1 AS one FROM orders o
+SELECT public.stock.*, public.stock.units AS again FROM stock
+SELECT leads.name, sales.leads.met FROM sales.leads
+SELECT "Mixed Case", ID, "region" AS "a""b", id AS U&"\00e9" FROM "orders"
+SELECT * FROM stock AS s (a, b)
+SELECT id AS a_name_that_is_much_longer_than_the_sixty_three_bytes_that_names_may_have FROM orders
+SELECT *
+SELECT * FROM order_s
+SELECT * FROM leads
+SELECT * FROM sales.orders
+SELECT * FROM "Orders"
+SELECT prize FROM orders
+SELECT 'é', o.prize FROM orders o
+SELECT x.id FROM orders
+SELECT x.* FROM orders
+SELECT orders.id FROM orders o
+SELECT public.orders.id FROM orders o
+SELECT public.o.id FROM orders o
+SELECT sales.orders.id FROM orders
+SELECT depot FROM stock s (a)
+SELECT * FROM stock s (a, b, c, d)
+SELECT a FROM stock s (a, a)
+SELECT id, id FROM orders
+SELECT 1, 2
+SELECT id AS n FROM orders WHERE n > 1
+SELECT 'é' FROM orders WHERE
+SELECT 'é', 'unterminated
+SELECT id FORM orders
+
+-- The names of columns without AS
+SELECT id + 1 FROM orders
+SELECT true
+SELECT NULL
+SELECT 'a'::text, 1::int, 1::bigint, 1::float, 1::real, 1::decimal, 'a'::char(2), 'a'::varchar, true::boolean
+SELECT DATE '2024-01-01', INTERVAL '1 day', TIMESTAMP '2024-01-01', TIMESTAMP WITH TIME ZONE '2024-01-01', TIME '10:00'
+SELECT price::int::text, (id + 1)::int::text, CAST(coalesce(id, 1) AS text) FROM orders
+SELECT CASE WHEN paid THEN 1 END, CASE WHEN paid THEN 1 ELSE id END FROM orders
+SELECT CASE WHEN paid THEN 1 ELSE 2::int END, CASE WHEN paid THEN 1 END::text FROM orders
+SELECT nullif(id, 1), coalesce(id, 1), greatest(id, 1), least(id, 1), pg_catalog.date_trunc('day', placed) FROM orders
+SELECT count(*), sum(id), pg_catalog.min(id), max(id)::text FROM orders
+SELECT date(placed), text(id), int8(id), float8(price) FROM orders
+
+-- Literals
+SELECT 0 AS a, -1 AS b, 2147483647 AS c, 2147483648 AS d, -2147483648 AS e, -2147483649 AS f
+SELECT 9223372036854775807 AS a, 9223372036854775808 AS b, -9223372036854775808 AS c, 1.0 AS d, 1e3 AS e, .5 AS f
+SELECT '' AS a, E'\n' AS b, $$x$$ AS c, U&'\00e9' AS d, N'x' AS e, NULL AS f, false AS g
+SELECT 1::numeric(5,-2) AS a, INTERVAL '1' DAY AS b, '1'::interval(2) AS c, '10:00'::time(1) AS d
+SELECT 1e999999
+SELECT 'x'::int
+SELECT DATE 'x'
+SELECT CAST('2024-13-01' AS date)
+SELECT '99999'::smallint
+SELECT 1::nothing
+SELECT 1::numeric(0)
+SELECT 1::text(3)
+SELECT paid::date FROM orders
+SELECT CAST(paid AS date) FROM orders
+
+-- Operators and conditions
+SELECT -id AS a, +price AS b, id OPERATOR(pg_catalog.+) 1 AS c, id != 1 AS d FROM orders
+SELECT paid IS TRUE AS a, paid IS NOT TRUE AS b, paid IS FALSE AS c, paid IS NOT FALSE AS d, paid IS UNKNOWN AS e, NULL IS NOT UNKNOWN AS f FROM orders
+SELECT id IS NULL AS a, 'x' IS NOT NULL AS b, id ISNULL AS c, id IS DISTINCT FROM 1.5 AS d, id IS NOT DISTINCT FROM NULL AS e FROM orders
+SELECT id IN (1, 2.5) AS a, region NOT IN ('a', status) AS b, due IN ('2024-01-01') AS c FROM orders
+SELECT id BETWEEN 1 AND 2 AS a, id NOT BETWEEN SYMMETRIC 2 AND price AS b, '1' BETWEEN id AND price AS c FROM orders
+SELECT region LIKE 'a%' AS a, code NOT LIKE status AS b, region ILIKE 'a' AS c, region NOT ILIKE 'a#%' ESCAPE '#' AS d FROM orders
+SELECT id FROM orders WHERE 'yes'
+SELECT id FROM orders WHERE NULL
+SELECT id FROM orders WHERE 'maybe'
+SELECT id FROM orders WHERE id + 1
+SELECT id FROM orders WHERE paid AND price
+SELECT id FROM orders WHERE region OR paid
+SELECT NOT id FROM orders
+SELECT id IS NOT TRUE FROM orders
+SELECT id IS UNKNOWN FROM orders
+SELECT id + region FROM orders
+SELECT -region FROM orders
+SELECT id = 'x' FROM orders
+SELECT 'x' < due FROM orders
+SELECT '1' + '2'
+SELECT id IN (1, '2', 'x') FROM orders
+SELECT id IN (1, region) FROM orders
+SELECT id NOT IN (1, region) FROM orders
+SELECT id BETWEEN region AND 2 FROM orders
+SELECT id NOT BETWEEN 1 AND region FROM orders
+SELECT id BETWEEN '1' AND 'x' FROM orders
+SELECT id LIKE 'a' FROM orders
+SELECT id IS DISTINCT FROM region FROM orders
+
+-- Conditionals
+SELECT CASE id WHEN 1 THEN price WHEN 2.5 THEN id END AS a, CASE 'a' WHEN region THEN 'x' END AS b, CASE WHEN paid THEN NULL END AS c FROM orders
+SELECT CASE WHEN paid THEN price ELSE price END AS a, CASE WHEN paid THEN status ELSE code END AS b, CASE WHEN true THEN price ELSE rate END AS c FROM orders
+SELECT coalesce(price, price) AS a, coalesce(status, 'x') AS b, coalesce(NULL, NULL) AS c, nullif(price, 0) AS d, nullif(status, 'x') AS e, greatest(id, score) AS f FROM orders
+SELECT CASE WHEN id THEN 1 END FROM orders
+SELECT CASE id WHEN region THEN 1 END FROM orders
+SELECT CASE id WHEN 'x' THEN 1 END FROM orders
+SELECT CASE WHEN paid THEN id ELSE region END FROM orders
+SELECT CASE WHEN paid THEN id WHEN NOT paid THEN due END FROM orders
+SELECT CASE WHEN paid THEN 'x' ELSE id END FROM orders
+SELECT coalesce(NULL, id, price, region) FROM orders
+SELECT coalesce(id, 'x') FROM orders
+SELECT least(due, id) FROM orders
+SELECT nullif(id, region) FROM orders
+
+-- Calls
+SELECT nothing(id, 'a') FROM orders
+SELECT date_trunc('day', id) FROM orders
+SELECT date_trunc(DISTINCT 'day', placed) FROM orders
+SELECT date_trunc('day', placed) FILTER (WHERE paid) FROM orders
+SELECT sum(region) FROM orders
+SELECT sum(*) FROM orders
+SELECT sum('1') FROM orders
+SELECT count() FROM orders
+SELECT count(id, id) FROM orders
+SELECT count('x') AS a, count(NULL) AS b, min('x') AS c, max(status) AS d, min(code) AS e, max(price) AS f FROM orders
+SELECT sum(quantity) AS a, sum(points) AS b, avg(weight) AS c, sum(DISTINCT price) FILTER (WHERE paid) AS d, avg(wait) AS e FROM orders
+SELECT count(*) FILTER (WHERE id) FROM orders
+SELECT count(*) FILTER (WHERE count(*) > 1) FROM orders
+SELECT sum(1 + count(*)) FROM orders
+SELECT id FROM orders WHERE count(*) > 1
+SELECT count(*)
+
+-- Grouping
+SELECT region, price, count(*) FROM orders GROUP BY region, price, region
+SELECT id % 2 + 1 AS a, count(*) FROM orders o GROUP BY o.id % 2
+SELECT id % 2 AS a, 'x' AS b, NULL AS c FROM orders GROUP BY a, 2, c
+SELECT region, paid FROM orders GROUP BY (region, paid), ()
+SELECT region FROM orders GROUP BY DISTINCT region
+SELECT 1 FROM orders GROUP BY ()
+SELECT 1 FROM orders HAVING true
+SELECT *, count(*) FROM orders GROUP BY id
+SELECT units FROM stock GROUP BY item, depot HAVING units > 1
+SELECT NOT (id IN (1, 2)) AS a, (paid AND id > 1) IS TRUE AS b FROM orders GROUP BY id IN (1, 2), paid AND id > 1
+SELECT status::text || 'x' AS a, customer + 1.5 AS b FROM orders GROUP BY status::text, customer::numeric
+SELECT status = 'a' AS a, price::numeric AS b, code::text AS c FROM orders GROUP BY status, price, code
+SELECT CASE customer WHEN 1 THEN 'a' END, customer BETWEEN 1 AND 2 AS b FROM orders GROUP BY 1, 2
+SELECT region AS a, region AS b FROM orders GROUP BY a
+SELECT units FROM stock GROUP BY depot
+SELECT page FROM visits GROUP BY visitor
+SELECT region FROM (SELECT * FROM orders) s GROUP BY id
+SELECT region, count(*) FROM orders
+SELECT count(*), * FROM visits v
+SELECT 1 + customer FROM orders GROUP BY customer + 1
+SELECT b FROM stock s (a, b) GROUP BY a
+SELECT status = 'a' FROM orders GROUP BY region
+SELECT quantity AS customer FROM orders GROUP BY customer
+SELECT region FROM orders GROUP BY region HAVING price > 1
+SELECT region FROM orders GROUP BY id::bigint
+SELECT id FROM orders HAVING true
+SELECT count(*) AS n FROM orders HAVING n > 1
+SELECT count(*) FROM orders HAVING count(*)
+SELECT region FROM orders GROUP BY 2
+SELECT region FROM orders GROUP BY 0
+SELECT region FROM orders GROUP BY -1
+SELECT region FROM orders GROUP BY 'region'
+SELECT region FROM orders GROUP BY 1.0
+SELECT region FROM orders GROUP BY true
+SELECT region FROM orders GROUP BY NULL
+SELECT region FROM orders GROUP BY nowhere
+SELECT id + 1 AS a FROM orders GROUP BY a + 1
+SELECT id AS a, region AS a FROM orders GROUP BY a
+SELECT 1 + count(*) + sum(id) FROM orders GROUP BY 1
+SELECT 1 FROM orders GROUP BY max(id)
+
+-- ORDER BY and DISTINCT
+SELECT id AS a FROM orders ORDER BY a DESC, 1, price + 1 NULLS FIRST
+SELECT DISTINCT id + 1 AS a, price, 'x' AS c FROM orders ORDER BY id + 1, orders.price
+SELECT region FROM orders GROUP BY region ORDER BY count(*)
+SELECT 1 FROM orders ORDER BY count(*)
+SELECT region AS id FROM orders GROUP BY region ORDER BY id
+SELECT id FROM orders ORDER BY count(*)
+SELECT region FROM orders GROUP BY region ORDER BY price
+SELECT DISTINCT region FROM orders ORDER BY 1, price + 1
+SELECT id FROM orders ORDER BY 2
+SELECT id FROM orders ORDER BY 'id'
+SELECT id FROM orders ORDER BY nowhere
+SELECT id AS a, region AS a FROM orders ORDER BY a
+
+-- Subqueries and WITH
+SELECT * FROM (SELECT price, 'x' AS a, NULL AS b FROM orders ORDER BY 1) s (p)
+SELECT b FROM (SELECT 1 AS a, 2 AS a, 3 AS b) s
+SELECT * FROM (SELECT DISTINCT id AS a, status FROM orders) s
+SELECT a FROM (SELECT 1 AS a, 2 AS a) s
+SELECT a + 1 FROM (SELECT '1' AS a) s
+SELECT region FROM (SELECT id FROM orders) s
+SELECT orders.id FROM (SELECT id FROM orders) s
+SELECT * FROM (SELECT 1) s (a, b)
+WITH a AS (SELECT id, price FROM orders), b (x) AS MATERIALIZED (TABLE a) SELECT b.* FROM b
+WITH orders AS (SELECT id + 1 AS next FROM orders) SELECT * FROM orders
+WITH orders AS (SELECT 1) SELECT id FROM public.orders
+WITH a AS (SELECT 1 AS x) SELECT * FROM (WITH a AS (SELECT x + 1.5 AS y FROM a) SELECT * FROM a) s
+WITH a (x, y) AS (SELECT 1, 2) SELECT * FROM a AS b (z)
+WITH a AS (SELECT nowhere) SELECT 1
+WITH a AS (SELECT 1), a AS (SELECT 2) SELECT 1
+WITH a (x, y) AS (SELECT 1) SELECT 1
+WITH a AS (TABLE b), b AS (SELECT 1) TABLE a
+WITH a AS (TABLE a) TABLE a
+WITH a AS (SELECT 1 AS x) SELECT a.x FROM a b
+WITH a AS (TABLE orders) SELECT region FROM a GROUP BY id

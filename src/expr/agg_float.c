@@ -42,8 +42,8 @@ static void add_finite(Tally *tally, double f, int64_t weight, Arena *arena)
         exponent--;
     }
     unsigned __int128 shifted = (unsigned __int128)mantissa << (exponent % 64);
-    tally_add(tally, bytes_of(&shifted, sizeof shifted), exponent / 64, f < 0 ? -weight : weight,
-              arena);
+    uint64_t limbs[] = { (uint64_t)shifted, (uint64_t)(shifted >> 64) };
+    tally_add(tally, limbs, 2, exponent / 64, f < 0 ? -weight : weight, arena);
 }
 
 static void add(void *accumulator, const Value *args, int64_t weight, Arena *arena)

@@ -6,6 +6,7 @@
  * of another kind spreads it into a list of terms.
  */
 #include "fold.h"
+#include "freshet/base/memory.h"
 #include "freshet/types/numeric.h"
 #include "tally.h"
 
@@ -40,6 +41,25 @@ static Term *term_of_kind(NumericSum *total, int kind, Arena *arena)
     return *link;
 }
 
+static void add_small(Tally *tally, __int128 unscaled, int64_t weight, Arena *arena)
+{
+    __int128 magnitude = unscaled < 0 ? -unscaled : unscaled;
+    uint64_t limbs[] = { (uint64_t)magnitude, (uint64_t)(magnitude >> 64) };
+    tally_add(tally, limbs, limbs[1] ? 2 : 1, 0, unscaled < 0 ? -weight : weight, arena);
+}
+
+/* The bytes of a large value are its magnitude, most significant first. */
+static void add_large(Tally *tally, Value value, int64_t weight, Arena *arena)
+{
+    uint32_t count = (value.len + 7) / 8;
+    uint64_t *limbs = MEM_NEW(uint64_t, count);
+    for (uint32_t i = 0; i < value.len; i++)
+        limbs[i / 8] |= (uint64_t)value.data[value.len - 1 - i] << (i % 8 * 8);
+    tally_add(tally, limbs, count, 0, value.form == NUMERIC_LARGE_NEGATIVE ? -weight : weight,
+              arena);
+    free(limbs);
+}
+
 static void spread(NumericSum *total, Arena *arena)
 {
     __int128 unscaled = total->unscaled;
@@ -49,9 +69,7 @@ static void spread(NumericSum *total, Arena *arena)
         return;
     Term *term = term_of_kind(total, total->scale, arena);
     term->count = total->count;
-    __int128 magnitude = unscaled < 0 ? -unscaled : unscaled;
-    tally_add(&term->unscaled, bytes_of(&magnitude, sizeof magnitude), 0, unscaled < 0 ? -1 : 1,
-              arena);
+    add_small(&term->unscaled, unscaled, 1, arena);
 }
 
 __attribute__((noinline)) static void add_term(NumericSum *total, Value value, int64_t weight,
@@ -62,14 +80,10 @@ __attribute__((noinline)) static void add_term(NumericSum *total, Value value, i
     Term *term = term_of_kind(total, numeric_is_finite(value) ? value.scale : -value.form, arena);
     term->count += weight;
     total->count += weight;
-    if (value.form == NUMERIC_SMALL) {
-        uint64_t magnitude = value.i < 0 ? 0 - (uint64_t)value.i : (uint64_t)value.i;
-        tally_add(&term->unscaled, bytes_of(&magnitude, sizeof magnitude), 0,
-                  value.i < 0 ? -weight : weight, arena);
-    } else if (numeric_is_finite(value)) {
-        tally_add(&term->unscaled, value_bytes(value), 0,
-                  value.form == NUMERIC_LARGE_NEGATIVE ? -weight : weight, arena);
-    }
+    if (value.form == NUMERIC_SMALL)
+        add_small(&term->unscaled, value.i, weight, arena);
+    else if (numeric_is_finite(value))
+        add_large(&term->unscaled, value, weight, arena);
 }
 
 static void add(void *accumulator, const Value *args, int64_t weight, Arena *arena)

@@ -23,27 +23,18 @@ static void widen(Tally *tally, uint32_t low, uint32_t end, Arena *arena)
     *tally = (Tally){ limbs, low, end - low };
 }
 
-static uint64_t take_limb(Bytes *in)
+void tally_add(Tally *tally, const uint64_t *magnitude, uint32_t count, uint32_t low,
+               int64_t weight, Arena *arena)
 {
-    uint64_t limb = 0;
-    if (in->len >= LIMB_BYTES) {
-        memcpy(&limb, take_bytes(in, LIMB_BYTES).data, LIMB_BYTES);
-        return limb;
-    }
-    for (unsigned shift = 0; in->len; shift += 8)
-        limb |= (uint64_t)take_byte(in) << shift;
-    return limb;
-}
-
-void tally_add(Tally *tally, Bytes magnitude, uint32_t low, int64_t weight, Arena *arena)
-{
-    uint32_t end = low + (uint32_t)((magnitude.len + LIMB_BYTES - 1) / LIMB_BYTES) + 1;
+    uint32_t end = low + count + 1;
     if (low < tally->low || end > tally->low + tally->count)
         widen(tally, low, end, arena);
+    uint64_t *limbs = tally->limbs + (low - tally->low);
+    uint32_t reach = tally->low + tally->count - low;
     __int128 carry = 0;
-    for (uint32_t i = low - tally->low; i < tally->count; i++) {
-        carry += (__int128)take_limb(&magnitude) * weight + tally->limbs[i];
-        tally->limbs[i] = (uint64_t)carry;
+    for (uint32_t i = 0; i < reach; i++) {
+        carry += (__int128)(i < count ? magnitude[i] : 0) * weight + limbs[i];
+        limbs[i] = (uint64_t)carry;
         carry >>= 64;
     }
 }

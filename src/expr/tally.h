@@ -14,8 +14,9 @@ typedef struct Tally {
     uint32_t count;
 } Tally;
 
-/* Adds weight * magnitude * 2^(64 * low), where `magnitude` is unsigned and little-endian. */
-void tally_add(Tally *tally, Bytes magnitude, uint32_t low, int64_t weight, Arena *arena);
+/* Adds weight * magnitude * 2^(64 * low), where `magnitude` is `count` limbs. */
+void tally_add(Tally *tally, const uint64_t *magnitude, uint32_t count, uint32_t low,
+               int64_t weight, Arena *arena);
 
 /* The absolute value as tally->count limbs. */
 const uint64_t *tally_magnitude(const Tally *tally, Arena *arena, bool *negative);

@@ -179,7 +179,7 @@ def test_a_mistake_in_sql(check, marked, words):
     [
         (
             'name = "t";\nquery = "SELECT\\n\\t\\"id\\", " # "a comment"\n'
-            "  /* \" */ \"'\\x41\\\\é\\d', \" \"§prise FROM orders\"; # no newline",
+            '  /* " */ "\'\\x41\\\\é\\d\', " "§prise FROM orders"; # no newline',
             ["price"],
         ),
         ('name = "t";\r\nquery = "SELECT id,\r\n  §prise FROM orders";\r\n', ["price"]),

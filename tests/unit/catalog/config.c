@@ -3,7 +3,7 @@
 #include "freshet/types/zone.h"
 #include "scratch.h"
 
-#define SECRET "hunter2"
+#define SECRET "sesame"
 
 static const char *refusal(Scratch *scratch, const char *text)
 {

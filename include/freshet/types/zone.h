@@ -5,6 +5,10 @@
 
 /* Takes what PostgreSQL's `timezone` setting does. The zone lives as long as `arena`. */
 bool zone_load(Arena *arena, const char *name, const Zone **out, Error *err);
+
+/* Takes what AT TIME ZONE does: an abbreviation such as PST first, then a name or a POSIX rule. */
+bool zone_lookup(Arena *arena, const char *name, const Zone **out, Error *err);
+
 const char *zone_name(const Zone *zone);
 
 /* Seconds east of UTC at that instant. */

@@ -1,0 +1,134 @@
+/* text, varchar and char, and literals of unknown type. */
+#include "class.h"
+#include "freshet/types/utf8.h"
+
+enum { MOST_CHARACTERS = 10 * 1024 * 1024 };
+
+static bool text_parse(const TypeInput *in, Value *out, Error *err)
+{
+    (void)err;
+    *out = value_of_bytes(arena_copy(in->arena, in->text));
+    return true;
+}
+
+static void text_format(Type type, Value value, const Zone *zone, Buf *out)
+{
+    (void)type, (void)zone;
+    buf_put_bytes(out, value_bytes(value));
+}
+
+static Bytes without_padding(Value value)
+{
+    while (value.len && value.data[value.len - 1] == ' ')
+        value.len--;
+    return value_bytes(value);
+}
+
+static int bpchar_compare(Value a, Value b)
+{
+    return bytes_compare(without_padding(a), without_padding(b));
+}
+
+static void bpchar_key(Value value, Buf *out)
+{
+    buf_put_bytes(out, without_padding(value));
+    buf_put_byte(out, 0);
+}
+
+static bool length_modify(Type *type, const int32_t *mods, size_t count, Error *err)
+{
+    const char *name = type->id == TYPE_BPCHAR ? "char" : "varchar";
+    if (count != 1)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid type modifier");
+    if (mods[0] < 1)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "length for type %s must be at least 1",
+                         name);
+    if (mods[0] > MOST_CHARACTERS)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "length for type %s cannot exceed %d",
+                         name, MOST_CHARACTERS);
+    type->mod = mods[0] + TYPMOD_BIAS;
+    return true;
+}
+
+static void length_spell(Type type, Buf *out)
+{
+    buf_printf(out, "%s(%d)", type_name(type.id), type.mod - TYPMOD_BIAS);
+}
+
+static bool varchar_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+{
+    (void)arena;
+    int limit = type.mod - TYPMOD_BIAS;
+    Bytes kept = utf8_prefix(value_bytes(*value), (size_t)limit);
+    if (kept.len < value->len && !explicit_cast && without_padding(*value).len > kept.len)
+        return error_set(err, SQLSTATE_STRING_TRUNCATION, "value too long for type %s(%d)",
+                         type_name(type.id), limit);
+    *value = value_of_bytes(kept);
+    return true;
+}
+
+static bool bpchar_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+{
+    size_t wanted = (size_t)(type.mod - TYPMOD_BIAS);
+    size_t length = utf8_length(value_bytes(*value));
+    if (length >= wanted)
+        return varchar_fit(type, explicit_cast, arena, value, err);
+    size_t size = value->len + wanted - length;
+    uint8_t *padded = memset(arena_alloc(arena, size), ' ', size);
+    if (value->len)
+        memcpy(padded, value->data, value->len);
+    *value = value_of_bytes(bytes_of(padded, size));
+    return true;
+}
+
+const TypeClass unknown_class = {
+    .name = "unknown",
+    .sql_name = "unknown",
+    .oid = 705,
+    .storage = STORAGE_TEXT,
+    .parse = text_parse,
+    .format = text_format,
+    .send = class_send_bytes,
+    .compare = class_compare_bytes,
+};
+
+const TypeClass text_class = {
+    .name = "text",
+    .sql_name = "text",
+    .oid = 25,
+    .storage = STORAGE_TEXT,
+    .parse = text_parse,
+    .format = text_format,
+    .send = class_send_bytes,
+    .compare = class_compare_bytes,
+};
+
+const TypeClass varchar_class = {
+    .name = "varchar",
+    .sql_name = "character varying",
+    .oid = 1043,
+    .storage = STORAGE_TEXT,
+    .parse = text_parse,
+    .format = text_format,
+    .send = class_send_bytes,
+    .compare = class_compare_bytes,
+    .modify = length_modify,
+    .spell = length_spell,
+    .fit = varchar_fit,
+};
+
+const TypeClass bpchar_class = {
+    .name = "bpchar",
+    .sql_name = "character",
+    .oid = 1042,
+    .storage = STORAGE_BYTES,
+    .parse = text_parse,
+    .format = text_format,
+    .send = class_send_bytes,
+    .compare = bpchar_compare,
+    .key = bpchar_key,
+    .has_spellings = class_unless_modified,
+    .modify = length_modify,
+    .spell = length_spell,
+    .fit = bpchar_fit,
+};

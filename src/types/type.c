@@ -1,0 +1,151 @@
+/* The registry of types, and the functions that dispatch through it. */
+#include "class.h"
+#include "freshet/base/suggest.h"
+#include "freshet/types/utf8.h"
+
+const TypeClass *const type_classes[TYPE_COUNT] = {
+    [TYPE_UNKNOWN] = &unknown_class,     [TYPE_BOOL] = &bool_class,
+    [TYPE_INT2] = &int2_class,           [TYPE_INT4] = &int4_class,
+    [TYPE_INT8] = &int8_class,           [TYPE_FLOAT4] = &float4_class,
+    [TYPE_FLOAT8] = &float8_class,       [TYPE_NUMERIC] = &numeric_class,
+    [TYPE_TEXT] = &text_class,           [TYPE_VARCHAR] = &varchar_class,
+    [TYPE_BPCHAR] = &bpchar_class,       [TYPE_BYTEA] = &bytea_class,
+    [TYPE_DATE] = &date_class,           [TYPE_TIME] = &time_class,
+    [TYPE_TIMESTAMP] = &timestamp_class, [TYPE_TIMESTAMPTZ] = &timestamptz_class,
+    [TYPE_INTERVAL] = &interval_class,   [TYPE_UUID] = &uuid_class,
+};
+
+/* PostgreSQL has these, so it would mislead to say that they do not exist. */
+static const char *const unsupported_types[] = {
+    "bit",       "box",       "char",     "cidr",     "circle",   "daterange", "inet",
+    "int4range", "int8range", "json",     "jsonb",    "jsonpath", "line",      "lseg",
+    "macaddr",   "macaddr8",  "money",    "name",     "numrange", "oid",       "path",
+    "pg_lsn",    "point",     "polygon",  "regclass", "regtype",  "timetz",    "tsquery",
+    "tsrange",   "tstzrange", "tsvector", "varbit",   "xml"
+};
+
+static bool find_type(const char *name, TypeId *out, Error *err)
+{
+    for (TypeId id = 0; id < TYPE_COUNT; id++) {
+        if (strcmp(name, type_classes[id]->name) == 0) {
+            *out = id;
+            return true;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(unsupported_types); i++) {
+        if (strcmp(name, unsupported_types[i]) == 0)
+            return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "type \"%s\" is not supported",
+                             name);
+    }
+    Suggestion suggestion = { .typed = name };
+    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+        suggestion_offer(&suggestion, type_classes[id]->sql_name);
+        suggestion_offer(&suggestion, type_classes[id]->name);
+    }
+    error_fill(err, SQLSTATE_UNDEFINED_OBJECT, "type \"%s\" does not exist", name);
+    suggestion_hint(&suggestion, err);
+    return false;
+}
+
+bool type_lookup(const char *name, const int32_t *mods, size_t mod_count, Type *out, Error *err)
+{
+    TypeId id;
+    if (!find_type(name, &id, err))
+        return false;
+    *out = type_of(id);
+    if (mod_count == 0)
+        return true;
+    if (!type_classes[id]->modify)
+        return error_set(err, SQLSTATE_SYNTAX_ERROR, "type modifier is not allowed for type \"%s\"",
+                         name);
+    return type_classes[id]->modify(out, mods, mod_count, err);
+}
+
+void type_format(Type type, Buf *out)
+{
+    const TypeClass *class = type_classes[type.id];
+    if (type.mod >= 0 && class->spell)
+        class->spell(type, out);
+    else /* a bare "character" would mean character(1) */
+        buf_put_str(out, type.id == TYPE_BPCHAR ? class->name : class->sql_name);
+}
+
+const char *type_name(TypeId id)
+{
+    return type_classes[id]->sql_name;
+}
+
+uint32_t type_oid(TypeId id)
+{
+    return type_classes[id]->oid;
+}
+
+bool type_has_spellings(Type type)
+{
+    const TypeClass *class = type_classes[type.id];
+    return class->has_spellings && class->has_spellings(type);
+}
+
+int value_compare(Type type, Value a, Value b)
+{
+    const TypeClass *class = type_classes[type.id];
+    return class->storage == STORAGE_INT ? THREE_WAY(a.i, b.i) : class->compare(a, b);
+}
+
+bool value_parse(Type type, Bytes text, const Zone *zone, Arena *arena, Value *out, Error *err)
+{
+    TypeInput in = { .type = type, .text = text, .zone = zone, .arena = arena };
+    return utf8_check(text, err) && type_classes[type.id]->parse(&in, out, err) &&
+           value_fit(type, false, arena, out, err);
+}
+
+void value_format(Type type, Value value, const Zone *zone, Buf *out)
+{
+    type_classes[type.id]->format(type, value, zone, out);
+}
+
+void value_send(Type type, Value value, Buf *out)
+{
+    type_classes[type.id]->send(type, value, out);
+}
+
+bool value_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+{
+    const TypeClass *class = type_classes[type.id];
+    return type.mod < 0 || value->null || !class->fit ||
+           class->fit(type, explicit_cast, arena, value, err);
+}
+
+int class_compare_bytes(Value a, Value b)
+{
+    return bytes_compare(value_bytes(a), value_bytes(b));
+}
+
+void class_send_int32(Type type, Value value, Buf *out)
+{
+    (void)type;
+    buf_put_be32(out, (uint32_t)value.i);
+}
+
+void class_send_int64(Type type, Value value, Buf *out)
+{
+    (void)type;
+    buf_put_be64(out, (uint64_t)value.i);
+}
+
+void class_send_bytes(Type type, Value value, Buf *out)
+{
+    (void)type;
+    buf_put_bytes(out, value_bytes(value));
+}
+
+bool class_always(Type type)
+{
+    (void)type;
+    return true;
+}
+
+bool class_unless_modified(Type type)
+{
+    return type.mod < 0;
+}

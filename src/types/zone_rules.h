@@ -1,0 +1,58 @@
+/* The inside of a Zone. Instants are seconds from 2000-01-01 UTC; offsets are east of UTC. */
+#pragma once
+
+#include "freshet/types/zone.h"
+
+enum { SECONDS_PER_HOUR = 3600, SECONDS_PER_DAY = 86400 };
+
+/* When the clocks change each year, in the three ways that POSIX has to say it. */
+typedef struct YearlyChange {
+    enum { CHANGE_ON_WEEKDAY, CHANGE_ON_DAY, CHANGE_ON_DAY_IGNORING_LEAP } kind;
+    int month;
+    int week; /* 5 is the last */
+    int day;
+    int32_t time_s; /* on the clocks before the change */
+} YearlyChange;
+
+typedef struct PosixRule {
+    int32_t standard_s;
+    int32_t summer_s;
+    bool has_summer;
+    YearlyChange summer_start;
+    YearlyChange summer_end;
+} PosixRule;
+
+typedef struct Transition {
+    int64_t at_s;
+    int32_t offset_s;
+} Transition;
+
+struct Zone {
+    const char *name;
+    int32_t first_offset_s; /* before the transitions, if there are any */
+    Transition *transitions;
+    size_t transition_count;
+    PosixRule rule; /* after them */
+    bool counts_leap_seconds;
+};
+
+/* The offset at some instant, and when it next may change (INT64_MAX for never). */
+typedef struct Period {
+    int32_t offset_s;
+    int64_t end_s;
+} Period;
+
+/* Reads the likes of "CET-1CEST,M3.5.0,M10.5.0/3". */
+bool posix_rule_parse(Bytes text, PosixRule *out);
+Period posix_rule_period(const PosixRule *rule, int64_t at_s);
+
+/* Fills `zone` from the system's tzdata, if that has a sound file of this name in any case. */
+bool zone_file_load(Arena *arena, const char *name, Zone *zone);
+
+/* The offset of an abbreviation such as "PST". */
+bool zone_abbreviation(Bytes word, int32_t *offset_s);
+
+bool zone_is_fixed(const Zone *zone);
+
+/* +05, -03:30 or +00:09:21. */
+void zone_put_offset(Buf *out, int32_t offset_s);

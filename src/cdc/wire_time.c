@@ -99,7 +99,7 @@ bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *
     return true;
 }
 
-static bool take_if(Bytes *in, char wanted)
+static bool take_if(Bytes *in, uint8_t wanted)
 {
     return in->len && in->data[0] == wanted && take_byte(in);
 }

@@ -53,7 +53,8 @@ static const PlanNode *push_into_project(ExprContext *cx, const PlanNode *plan, 
         conditions.count = 0;
     }
     const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, count);
-    memcpy(exprs, plan->exprs, count * sizeof *exprs);
+    for (size_t i = 0; i < count; i++)
+        exprs[i] = plan->exprs[i];
     const PlanNode *input = push(cx, plan->inputs[0], below);
     return apply(cx, plan_project(cx, input, exprs, plan_names(cx->arena, plan), count),
                  conditions);

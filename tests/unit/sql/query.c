@@ -86,7 +86,7 @@ static void unsupported_constructs_are_named_and_located(void **state)
         { "SELECT * FROM generate_series(1, 2)", "a function in FROM", "generate" },
         { "SELECT * FROM LATERAL (SELECT 1) s", "LATERAL", "1" },
         { "SELECT * FROM orders TABLESAMPLE system (1)", "TABLESAMPLE", "system" },
-        { "WITH RECURSIVE a AS (SELECT 1) TABLE a", "WITH RECURSIVE", "WITH" },
+        { "WITH RECURSIVE a AS (SELECT 1) TABLE a", "WITH RECURSIVE", "a AS" },
         { "WITH a AS (DELETE FROM orders) SELECT 1", "DELETE", "orders" },
     };
     Fixture *f = *state;

@@ -12,8 +12,16 @@ static const json_t *only_select(const json_t *statements, Error *err)
     return NULL;
 }
 
-static bool name_columns(const QueryInput *input, const Schema *schema, const char **names,
-                         ExprContext *cx)
+/* Where an output column is written. After a star has expanded, that is only known roughly. */
+static size_t column_position(const json_t *select, size_t column, size_t column_count)
+{
+    const json_t *targets = json_object_get(node_fields(select), "targetList");
+    size_t from_end = MIN(column_count - column, json_array_size(targets));
+    return node_start(json_array_get(targets, json_array_size(targets) - from_end));
+}
+
+static bool name_columns(const QueryInput *input, const json_t *select, const Schema *schema,
+                         const char **names, ExprContext *cx)
 {
     if (input->column_name_count > schema->count)
         return error_set(cx->err, SQLSTATE_SYNTAX_ERROR, "too many column names were specified");
@@ -27,6 +35,7 @@ static bool name_columns(const QueryInput *input, const Schema *schema, const ch
                        names[i]);
             error_hint(cx->err, "Use AS to give output column %zu or %zu another name.",
                        earlier + 1, i + 1);
+            cx->err->position = column_position(select, i, schema->count);
             return false;
         }
     }
@@ -42,12 +51,10 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
     Binder binder = { .cx = &cx, .input = input };
     const json_t *select = only_select(statements, err);
     const PlanNode *plan = select ? bind_select(&binder, NULL, select) : NULL;
+    const char **names = plan ? ARENA_NEW(arena, const char *, plan->schema.count) : NULL;
+    bool named = plan && name_columns(input, select, &plan->schema, names, &cx);
     json_decref(statements);
-    if (!plan)
-        return NULL;
-
-    const char **names = ARENA_NEW(arena, const char *, plan->schema.count);
-    if (!name_columns(input, &plan->schema, names, &cx))
+    if (!named)
         return NULL;
     return plan_rename(&cx, prune_columns(&cx, push_filters(&cx, plan)), names);
 }

@@ -1,6 +1,7 @@
 /* Reading users' files, and turning offsets in them into places. */
 #include "freshet/catalog/document.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "freshet/base/files.h"
@@ -63,6 +64,32 @@ void document_hide_excerpt(Error *err)
 size_t span_offset(const Span *span, size_t index)
 {
     return span->offsets ? span->offsets[strnlen(span->text, index)] : span->offset + index;
+}
+
+static bool continues_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+void span_explain_joint(const Span *span, Error *err)
+{
+    if (!span->offsets || err->detail)
+        return;
+    const char *text = span->text;
+    for (size_t i = 0; text[i]; i++) {
+        if (!continues_word(text[i]) || !continues_word(text[i + 1]) ||
+            span->document->text.data[span->offsets[i] + 1] != '"')
+            continue;
+        size_t from = i;
+        size_t to = i;
+        while (from > 0 && continues_word(text[from - 1]))
+            from--;
+        while (continues_word(text[to]))
+            to++;
+        error_detail(err, "Two quoted pieces join into \"%.*s\". Is a space missing between them?",
+                     (int)(to - from), text + from);
+        return;
+    }
 }
 
 const char *span_place(Arena *arena, const Span *span)

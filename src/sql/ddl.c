@@ -169,6 +169,8 @@ static bool read_value(Reader *reader, Span *value)
 /* As in PostgreSQL, a name alone means true. */
 static bool read_options(Reader *reader)
 {
+    const char *form = reader->form;
+    reader->form = "Write WITH (option = 'value', ...), with each value in single quotes.";
     if (!expect(reader, "("))
         return false;
     do {
@@ -181,7 +183,10 @@ static bool read_options(Reader *reader)
             return false;
         draft_add_option(reader->arena, reader->draft, name, value);
     } while (skip_if(reader, ","));
-    return skip_if(reader, ")") || expected(reader, "\",\" or \")\"");
+    if (!skip_if(reader, ")"))
+        return expected(reader, "\",\" or \")\"");
+    reader->form = form;
+    return true;
 }
 
 static bool at_distribution(const Reader *reader)

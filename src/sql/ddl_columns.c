@@ -7,6 +7,7 @@
 #include "freshet/base/suggest.h"
 
 #define PREFIX "CREATE TABLE t ("
+#define SUFFIX "\n)"
 
 enum { PREFIX_LEN = sizeof PREFIX - 1 };
 
@@ -71,6 +72,8 @@ static bool read_type(const ColumnReader *reader, const json_t *type_name, Colum
         err->position = field_position(type_name);
     if (!err->hint && error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
         error_hint(err, "Leave the column out if no query needs it.");
+    else if (!err->hint && error_is(err, SQLSTATE_UNDEFINED_OBJECT))
+        error_hint(err, "Declare an enum as text, and a domain as its base type.");
     return false;
 }
 
@@ -246,7 +249,7 @@ static bool read_elements(ColumnReader *reader, const json_t *create)
 static bool check_enclosed(const ColumnReader *reader)
 {
     int depth = 0;
-    for (size_t i = 0; i + 1 < reader->tokens.count; i++) {
+    for (size_t i = 0; i < reader->tokens.count; i++) {
         const Token *token = &reader->tokens.items[i];
         depth += token_is(token, "(") - token_is(token, ")");
         if (depth == 0 && token_is(token, ")"))
@@ -260,17 +263,22 @@ bool ddl_parse_columns(Arena *arena, const Span *columns, SourceDef *source, Err
 {
     Arena scratch = { 0 };
     ColumnReader reader = { .arena = arena, .span = columns, .source = source, .err = err };
-    Bytes sql = bytes_str(arena_printf(&scratch, PREFIX "%s\n)", columns->text));
-    bool scanned = parse_tokens(&scratch, sql, &reader.tokens, err) && check_enclosed(&reader);
+    Bytes sql = bytes_str(arena_printf(&scratch, PREFIX "%s" SUFFIX, columns->text));
+    /* Scanned without the suffix, which the error for an unterminated quote would show. */
+    bool scanned =
+        parse_tokens(&scratch, bytes_of(sql.data, sql.len - strlen(SUFFIX)), &reader.tokens, err) &&
+        check_enclosed(&reader);
     json_t *statements = scanned ? parse_sql(sql, err) : NULL;
     bool ok = statements && read_elements(&reader, node_fields(json_array_get(statements, 0)));
     if (!statements && !err->hint && error_is(err, SQLSTATE_SYNTAX_ERROR))
-        error_hint(err, "List the columns as in CREATE TABLE: id int PRIMARY KEY, name text.");
+        error_hint(err, "List the columns as in CREATE TABLE, with double quotes around a name "
+                        "that is a keyword: id int PRIMARY KEY, \"order\" text.");
     json_decref(statements);
     arena_free(&scratch);
     if (ok)
         return true;
     err->position -= MIN(err->position, PREFIX_LEN);
     err->position = MIN(err->position, strlen(columns->text) + 1);
+    span_explain_joint(columns, err);
     return span_blame(columns, err);
 }

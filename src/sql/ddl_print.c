@@ -30,7 +30,7 @@ static void put_options(Buf *out, const Draft *draft)
         const char *name = option->name.text;
         if (!option->value.text || strcmp(name, "query") == 0 || strcmp(name, "schedule") == 0)
             continue;
-        buf_printf(out, "%s%s = ", written++ ? ", " : "\nWITH (", name);
+        buf_printf(out, "%s%s = ", written++ ? ",\n      " : "\nWITH (", name);
         put_quoted(out, '\'', option->value.text);
     }
     if (written)

@@ -184,6 +184,7 @@ static bool blame_planning(const Loader *loader, const Draft *draft, Query *quer
     Error *err = loader->err;
     if (error_is(err, SQLSTATE_UNDEFINED_TABLE))
         explain_unknown_relation(loader, query);
+    span_explain_joint(&query->span, err);
     if (err->position || draft->column_name_count == 0 || !error_is(err, SQLSTATE_SYNTAX_ERROR))
         return span_blame(&query->span, err);
     error_hint(err, "List no more names than the query has columns.");

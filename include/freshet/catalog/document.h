@@ -49,6 +49,9 @@ static inline bool span_blame(const Span *span, Error *err)
 #define span_error(span, err, sqlstate, ...)                                                       \
     (error_fill((err), (sqlstate), __VA_ARGS__), span_blame((span), (err)))
 
+/* If quoted pieces of the span meet in the middle of a word, says so in the error's detail. */
+void span_explain_joint(const Span *span, Error *err);
+
 /* "file:line:column". */
 const char *span_place(Arena *arena, const Span *span);
 

@@ -87,6 +87,7 @@ static void mistakes_have_a_place_and_a_cause(void **state)
         { "@include \".\"", "w.conf:1:1", "[0A000]" },
         { "name = \"a\\x00\";", "w.conf:1:10", "escape" },
         { "a = (((((((((1)))))))));", "w.conf:1:13", "[54000]" },
+        { "state = { memory = 1GB; };", "w.conf:1:20", "double quotes" },
         { "\n  a = 1-2;", "w.conf:2:3", "syntax error" },
         { "name = \"a${env:FRESHET_UNSET}\";", "w.conf:1:10", "FRESHET_UNSET" },
         { "name = \"${file:w.conf:key}\";", "w.conf:1:9", "no key" },

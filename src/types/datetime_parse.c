@@ -41,28 +41,6 @@ typedef struct Reading {
     bool after_t; /* the T of ISO 8601 came last */
 } Reading;
 
-static const char *const month_names[] = { "january",   "february", "march",    "april",
-                                           "may",       "june",     "july",     "august",
-                                           "september", "october",  "november", "december" };
-static const char *const weekday_names[] = { "sunday",   "monday", "tuesday",  "wednesday",
-                                             "thursday", "friday", "saturday", "tues",
-                                             "weds",     "thur",   "thurs" };
-
-/* From 1, or 0 if `word` is neither one of the names nor its first three letters. */
-static int find_name(Bytes word, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (word.len == 3 ? text_abbreviates(word, names[i]) : text_is(word, names[i]))
-            return (int)i + 1;
-    }
-    return 0;
-}
-
-static int find_month(Bytes word)
-{
-    return text_is(word, "sept") ? 9 : find_name(word, month_names, COUNT_OF(month_names));
-}
-
 static bool has(const Reading *r, unsigned parts)
 {
     return (r->seen & parts) == parts;
@@ -167,12 +145,13 @@ static bool is_separator(int c)
     return !is_alphanumeric(c);
 }
 
-/* Takes the next run of letters or digits, which must end at a separator or the end. */
+/* Takes the next run of letters or digits, and the byte after it, whatever that is. */
 static bool take_piece(Bytes *rest, Bytes *piece)
 {
     scan_while(rest, is_separator);
     *piece = scan_while(rest, is_digit(scan_peek(*rest)) ? is_digit : is_letter);
-    return piece->len && is_separator(take_byte(rest));
+    take_byte(rest);
+    return piece->len > 0;
 }
 
 /* A date in one token. A month's name is read first, because it decides what the numbers are. */
@@ -186,7 +165,7 @@ static Fault read_joined_date(Reading *r, Bytes text)
         if (is_digit(piece.data[0]))
             continue;
         named_month = true;
-        r->date.month = find_month(piece);
+        r->date.month = month_of_name(piece);
         if (!r->date.month || supply(r, PART_MONTH))
             return FAULT_SYNTAX;
     }
@@ -298,9 +277,9 @@ static Fault read_word(Reading *r, Token token)
     if (text_is(word, "now") || text_is(word, "today") || text_is(word, "tomorrow") ||
         text_is(word, "yesterday"))
         return refuse_moving_time(r, word);
-    if (find_month(word))
-        return time_only(r) ? FAULT_SYNTAX : read_month_name(r, find_month(word));
-    if (find_name(word, weekday_names, COUNT_OF(weekday_names)))
+    if (month_of_name(word))
+        return time_only(r) ? FAULT_SYNTAX : read_month_name(r, month_of_name(word));
+    if (is_weekday_name(word))
         return time_only(r) ? FAULT_SYNTAX : supply(r, PART_WEEKDAY);
     return read_zone_name(r, token);
 }
@@ -310,16 +289,22 @@ static Fault read_clock(Reading *r, Bytes text)
     Fault fault = clock_read(text, false, &r->clock);
     if (fault)
         return fault;
-    return clock_exceeds_day(r->clock) ? FAULT_FIELD : supply(r, PART_TIME);
+    bool too_late = time_only(r) ? r->clock.hours > INT32_MAX : clock_exceeds_day(r->clock);
+    return too_late ? FAULT_FIELD : supply(r, PART_TIME);
 }
 
+static bool ends_in_compound(const Tokens *tokens)
+{
+    return tokens->items[tokens->count - 1].kind == TOKEN_COMPOUND;
+}
+
+/* A time may start with a date, which says what offset a named zone has. */
 static bool may_be_date(const Reading *r, const Tokens *tokens, size_t i)
 {
     if (!time_only(r))
         return !r->after_t && !has(r, PART_MONTH | PART_DAY);
     return i == 0 && tokens->count > 1 &&
-           (tokens->items[1].kind == TOKEN_CLOCK ||
-            tokens->items[tokens->count - 1].kind == TOKEN_COMPOUND);
+           (tokens->items[1].kind == TOKEN_CLOCK || ends_in_compound(tokens));
 }
 
 static Fault read_token(Reading *r, const Tokens *tokens, size_t i)
@@ -327,31 +312,40 @@ static Fault read_token(Reading *r, const Tokens *tokens, size_t i)
     Token token = tokens->items[i];
     switch (token.kind) {
     case TOKEN_NUMBER:
+        if (time_only(r) && text_has(token.text, '.') && i == 0 && ends_in_compound(tokens))
+            return read_joined_date(r, token.text);
         return read_number(r, token.text);
     case TOKEN_CLOCK:
         return read_clock(r, token.text);
     case TOKEN_COMPOUND:
         return read_compound(r, token, may_be_date(r, tokens, i));
     case TOKEN_SIGNED:
-        return r->after_t ? FAULT_SYNTAX : read_offset(r, token.sign, token.text);
+        return read_offset(r, token.sign, token.text);
     case TOKEN_WORD:
         break;
     }
-    return r->after_t ? FAULT_SYNTAX : read_word(r, token);
+    return read_word(r, token);
+}
+
+/* Whether this is the T of ISO 8601, between a date and what may be a time. */
+static bool announces_time(const Reading *r, const Tokens *tokens, size_t i)
+{
+    if (i + 1 == tokens->count || tokens->items[i].sign || !text_is(tokens->items[i].text, "t"))
+        return false;
+    TokenKind next = tokens->items[i + 1].kind;
+    return next != TOKEN_SIGNED && next != TOKEN_WORD && (time_only(r) || has(r, PART_DATE));
 }
 
 static Fault read_tokens(Reading *r, const Tokens *tokens)
 {
     for (size_t i = 0; i < tokens->count; i++) {
-        Token token = tokens->items[i];
-        bool is_t = !token.sign && text_is(token.text, "t") && !r->after_t &&
-                    (time_only(r) || has(r, PART_DATE));
+        bool is_t = announces_time(r, tokens, i);
         Fault fault = is_t ? FAULT_NONE : read_token(r, tokens, i);
         if (fault)
             return fault;
-        r->after_t = is_t;
+        r->after_t = is_t && !time_only(r);
     }
-    return r->after_t ? FAULT_SYNTAX : FAULT_NONE;
+    return FAULT_NONE;
 }
 
 static Fault settle_date(Reading *r)

@@ -77,26 +77,55 @@ static TokenKind scan_from_digit(Bytes *rest)
     return TOKEN_COMPOUND;
 }
 
-/* A digit or plus sign ends these words; after others it continues a zone name, as in EST5EDT. */
-static bool ends_before_digit(Bytes word)
+static const char *const month_names[] = { "january",   "february", "march",    "april",
+                                           "may",       "june",     "july",     "august",
+                                           "september", "october",  "november", "december" };
+static const char *const weekday_names[] = { "sunday",   "monday", "tuesday",  "wednesday",
+                                             "thursday", "friday", "saturday", "tues",
+                                             "weds",     "thur",   "thurs" };
+
+/* From 1, or 0 if `word` is neither one of the names nor its first three letters. */
+static int find_name(Bytes word, const char *const *names, size_t count)
 {
-    static const char *const words[] = { "t",   "j",   "y",   "m",   "d",   "h",   "mm",
-                                         "s",   "am",  "pm",  "ad",  "bc",  "at",  "on",
-                                         "mon", "jan", "feb", "mar", "apr", "may", "jun",
-                                         "jul", "aug", "sep", "oct", "nov", "dec" };
+    for (size_t i = 0; i < count; i++) {
+        if (word.len == 3 ? text_abbreviates(word, names[i]) : text_is(word, names[i]))
+            return (int)i + 1;
+    }
+    return 0;
+}
+
+int month_of_name(Bytes word)
+{
+    return text_is(word, "sept") ? 9 : find_name(word, month_names, COUNT_OF(month_names));
+}
+
+bool is_weekday_name(Bytes word)
+{
+    return find_name(word, weekday_names, COUNT_OF(weekday_names)) != 0;
+}
+
+/* A digit or plus sign ends these words; after others it continues a zone name, as in EST5EDT. */
+static bool is_keyword(Bytes word)
+{
+    static const char *const words[] = { "t",      "j",        "y",        "m",        "d",
+                                         "h",      "mm",       "s",        "am",       "pm",
+                                         "ad",     "bc",       "at",       "on",       "jd",
+                                         "julian", "dow",      "doy",      "isodow",   "isoyear",
+                                         "dst",    "allballs", "epoch",    "infinity", "now",
+                                         "today",  "tomorrow", "yesterday" };
 
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (text_is(word, words[i]))
             return true;
     }
-    return false;
+    return month_of_name(word) || is_weekday_name(word);
 }
 
 static TokenKind scan_from_letter(Bytes *rest)
 {
     Bytes word = scan_while(rest, is_letter);
     int next = scan_peek(*rest);
-    if (!is_date_separator(next) && ((next != '+' && !is_digit(next)) || ends_before_digit(word)))
+    if (!is_date_separator(next) && ((next != '+' && !is_digit(next)) || is_keyword(word)))
         return TOKEN_WORD;
     scan_while(rest, is_in_name);
     return TOKEN_COMPOUND;

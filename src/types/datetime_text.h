@@ -41,6 +41,10 @@ typedef struct Tokens {
 /* Splits text as PostgreSQL does for these types. False if it is too long or has a stray byte. */
 bool tokens_split(const TypeInput *in, Tokens *out);
 
+/* English names, whole or shortened. Months count from 1, and 0 is none. */
+int month_of_name(Bytes word);
+bool is_weekday_name(Bytes word);
+
 /* A point and the digits after it, if any. False if anything else follows. */
 bool fraction_read(Bytes text, double *out);
 

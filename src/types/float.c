@@ -126,7 +126,7 @@ static bool float_parse(const TypeInput *in, Value *out, Error *err)
     }
     if (end == start || *end)
         return class_bad_syntax(in, err);
-    *out = value_float(isnan(value) ? NAN : value);
+    *out = value_float(value);
     return true;
 }
 

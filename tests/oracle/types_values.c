@@ -1,0 +1,654 @@
+/* Input, output, binary form, modifiers and order of every type, against PostgreSQL. */
+#include <math.h>
+
+#include "freshet/types/row.h"
+#include "freshet/types/zone.h"
+#include "support/literals.h"
+#include "support/oracle.h"
+
+typedef struct Declared {
+    const char *sql;
+    const char *name;
+    size_t mod_count;
+    int32_t mods[3];
+} Declared;
+
+static const Declared modified_types[] = {
+    { "numeric(10,2)", "numeric", 2, { 10, 2 } },
+    { "numeric(5)", "numeric", 1, { 5 } },
+    { "numeric(3,3)", "numeric", 2, { 3, 3 } },
+    { "numeric(2,5)", "numeric", 2, { 2, 5 } },
+    { "numeric(4,-3)", "numeric", 2, { 4, -3 } },
+    { "numeric(60,25)", "numeric", 2, { 60, 25 } },
+    { "numeric(1000,-1000)", "numeric", 2, { 1000, -1000 } },
+    { "varchar(3)", "varchar", 1, { 3 } },
+    { "char(1)", "bpchar", 1, { 1 } },
+    { "char(4)", "bpchar", 1, { 4 } },
+    { "time(0)", "time", 1, { 0 } },
+    { "time(9)", "time", 1, { 9 } },
+    { "timestamp(0)", "timestamp", 1, { 0 } },
+    { "timestamptz(3)", "timestamptz", 1, { 3 } },
+    { "interval(2)", "interval", 2, { 0x7fff, 2 } },
+    { "interval year", "interval", 1, { 4 } },
+    { "interval year to month", "interval", 1, { 6 } },
+    { "interval day", "interval", 1, { 8 } },
+    { "interval day to hour", "interval", 1, { 1032 } },
+    { "interval minute", "interval", 1, { 2048 } },
+    { "interval minute to second(1)", "interval", 2, { 6144, 1 } },
+};
+
+static const Declared bad_types[] = {
+    { "numeric(0)", "numeric", 1, { 0 } },
+    { "numeric(1001)", "numeric", 1, { 1001 } },
+    { "numeric(5,1001)", "numeric", 2, { 5, 1001 } },
+    { "numeric(1,1,1)", "numeric", 3, { 1, 1, 1 } },
+    { "varchar(0)", "varchar", 1, { 0 } },
+    { "char(10485761)", "bpchar", 1, { 10485761 } },
+    { "timestamptz(-1)", "timestamptz", 1, { -1 } },
+    { "timestamptz(1,2)", "timestamptz", 2, { 1, 2 } },
+    { "text(3)", "text", 1, { 3 } },
+    { "intger", "intger", 0, { 0 } },
+};
+
+static const char *const odd_numbers[] = { "",
+                                           " ",
+                                           "+",
+                                           "-",
+                                           "+5",
+                                           " 5 ",
+                                           "5 5",
+                                           "- 5",
+                                           "5x",
+                                           "1.",
+                                           ".5",
+                                           ".",
+                                           "1.5.",
+                                           "1e",
+                                           "1e2",
+                                           "1E+2",
+                                           "1e 2",
+                                           "1.50e1",
+                                           "0e10",
+                                           "-0.0",
+                                           "007",
+                                           "0x10",
+                                           "1_000",
+                                           "32768",
+                                           "-32769",
+                                           "32768x",
+                                           "40000x",
+                                           "2147483648",
+                                           "9223372036854775808",
+                                           "-9223372036854775809",
+                                           "99999999999999999999999",
+                                           "nan",
+                                           "-nan",
+                                           "inf",
+                                           "+inf",
+                                           " -INFINITY ",
+                                           "infinit",
+                                           "1e39",
+                                           " 1e400 ",
+                                           "1e-46",
+                                           "1e-400",
+                                           "1e131071",
+                                           "1e131072",
+                                           "9.9e131071",
+                                           "1e-16383",
+                                           "1e-16384",
+                                           "0e200000",
+                                           "1e1073741823",
+                                           "1e99999999999999999999",
+                                           "tr",
+                                           "TRUE ",
+                                           "o",
+                                           "of",
+                                           "on",
+                                           "n",
+                                           "yes!",
+                                           "01",
+                                           NULL };
+
+static const char *const odd_binaries[] = { "",
+                                            "abc",
+                                            "é",
+                                            "\\",
+                                            "\\\\",
+                                            "\\001\\377",
+                                            "\\400",
+                                            "\\01",
+                                            "\\x 0A ff\n",
+                                            "\\x0",
+                                            "\\x0 a",
+                                            "\\xg0",
+                                            "\\xé",
+                                            "\\X00",
+                                            "{A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11}",
+                                            "a0ee-bc99-9c0b-4ef8-bb6d-6bb9-bd38-0a11",
+                                            "a0eebc999c0b4ef8bb6d6bb9bd380a11-",
+                                            "{a0eebc999c0b4ef8bb6d6bb9bd380a11",
+                                            " a0eebc999c0b4ef8bb6d6bb9bd380a11",
+                                            "a0-eebc999c0b4ef8bb6d6bb9bd380a11",
+                                            "a0eebc999c0b4ef8bb6d6bb9bd380a1",
+                                            "\xff",
+                                            "\xc0\x80",
+                                            "a\xe2\x82",
+                                            "\xed\xa0\x80",
+                                            "\xf4\x90\x80\x80",
+                                            "12345678\x80",
+                                            NULL };
+
+static const char *const dates[] = { "2024-01-08",
+                                     "2024-1-8",
+                                     "1/8/2024",
+                                     "01/08/24",
+                                     "1/8/70",
+                                     "13/1/2024",
+                                     "2024/01/08",
+                                     "2024.01.08",
+                                     "20240108",
+                                     "240108",
+                                     "2024.008",
+                                     "2024-366",
+                                     "January 8, 2024",
+                                     "8 Jan 2024",
+                                     "2024-Jan-08",
+                                     "08-Jan-2024",
+                                     "Jan-08-99",
+                                     "Mon, 8 sept 2024",
+                                     "2024 jan 8",
+                                     "Jan 2024 8",
+                                     "2024-02-30",
+                                     "2023-02-29",
+                                     "2024-13-01",
+                                     "2024-00-10",
+                                     "0000-01-01",
+                                     "0099-01-08",
+                                     "2024-01",
+                                     "294277-01-01",
+                                     "5874898-01-01",
+                                     "4714-11-23",
+                                     "99999999999-01-01",
+                                     "2024-07-01",
+                                     "" };
+static const char *const clocks[] = { "",
+                                      " 04:05",
+                                      " 04:05:06",
+                                      "T04:05:06.789",
+                                      "t4:5:6",
+                                      " 04:05:06.1234565",
+                                      " 23:59:59.9999999",
+                                      " 23:59:60",
+                                      " 24:00:00",
+                                      " 24:00:01",
+                                      " 25:00",
+                                      " 04:60",
+                                      " 05:06.5",
+                                      "T040506",
+                                      " 0405",
+                                      " 040506.5",
+                                      " 4:05 PM",
+                                      " 12:30am",
+                                      " 13:00 pm",
+                                      " at 04:05",
+                                      " allballs",
+                                      "T",
+                                      " 04:05:06." };
+static const char *const suffixes[] = { "",
+                                        "",
+                                        "",
+                                        "Z",
+                                        "+02",
+                                        "-08",
+                                        "+05:30",
+                                        " -0330",
+                                        "+5:30:15",
+                                        "+16",
+                                        "+02:60",
+                                        " UTC",
+                                        " PST",
+                                        " cest",
+                                        " CET",
+                                        " America/New_York",
+                                        " europe/london",
+                                        " Japan",
+                                        " Etc/GMT+5",
+                                        " EST5EDT",
+                                        " UTC+3",
+                                        " Mars/Base",
+                                        " junk",
+                                        " BC",
+                                        "+01 BC",
+                                        " AD" };
+
+static const char *const odd_times[] = { "epoch",
+                                         " Infinity ",
+                                         "- infinity",
+                                         "+infinity",
+                                         "é",
+                                         "Wed Dec 17 07:37:16 1997 PST",
+                                         "04:05 2024-01-08",
+                                         "2024-01-08 04:05 04:05",
+                                         "2024-01-08 +01 +02",
+                                         "2024-01-08,04:05",
+                                         "1 2 3",
+                                         "1 2 3 4 5",
+                                         NULL };
+
+static const char *const odd_intervals[] = { "",
+                                             "1",
+                                             "1.5",
+                                             "-1",
+                                             "1 2",
+                                             "1 2:03",
+                                             "1:02",
+                                             "1:02.5",
+                                             "-1:02:03.5",
+                                             "100:00:00",
+                                             "1:60",
+                                             "-1:60",
+                                             "1-2",
+                                             "-1-2",
+                                             "1-12",
+                                             "1-2 3 4:05:06",
+                                             "-1-2 +3 -4:05:06",
+                                             "@ 1 day 2 hours ago",
+                                             "1 ago",
+                                             "1day2h",
+                                             "1d 2h 3m 4s",
+                                             "1y2mon",
+                                             "1h30m",
+                                             "1 day 1 day",
+                                             "1.5 s 1 ms",
+                                             "1 s 1 ms",
+                                             "day",
+                                             "1 fortnight",
+                                             "1 quarter",
+                                             "3 millenniums",
+                                             "1 microsecondsxyz",
+                                             ".5 days",
+                                             "-.5 days",
+                                             "1. days",
+                                             "01:00 1.5 days",
+                                             "2147483648 days",
+                                             "178956971 years",
+                                             "2147483648 years",
+                                             "-2147483648 days ago",
+                                             "9223372036854775808 us",
+                                             "-9223372036854775808 us",
+                                             "2562047788:00:54.775807",
+                                             "2562047789:00",
+                                             "infinity",
+                                             "P",
+                                             "PT",
+                                             "P1Y2M3DT4H5M6S",
+                                             "P0Y-2M3DT0H0M1.5S",
+                                             "P1.5W",
+                                             "PT-0.000001S",
+                                             "P1.55Y",
+                                             "P1Y1Y",
+                                             "P1",
+                                             "PT1",
+                                             "P1D2",
+                                             "P1H",
+                                             "PT1D",
+                                             "p1d",
+                                             " P1D",
+                                             "P1e2D",
+                                             "P1e16D",
+                                             "P0001-02-03T04:05:06.5",
+                                             "P1-2",
+                                             "P1-2-3-4",
+                                             "P00010203T040506",
+                                             "PT040506.7",
+                                             "PT4:05",
+                                             "P3000000000D",
+                                             NULL };
+
+static Answer shown(Arena *arena, Type type, Value value, const Zone *zone)
+{
+    Buf text = { 0 };
+    Buf binary = { 0 };
+    value_format(type, value, zone, &text);
+    value_send(type, value, &binary);
+    buf_put_byte(&text, ' ');
+    value_format(type_of(TYPE_BYTEA), value_of_bytes(buf_bytes(&binary)), NULL, &text);
+    Answer answer = { .text = arena_string(arena, buf_bytes(&text)) };
+    buf_free(&text);
+    buf_free(&binary);
+    return answer;
+}
+
+static const char *ask_type(Oracle *oracle, const char *column, TypeId id)
+{
+    const char *sql =
+        arena_printf(&oracle->arena, "SELECT %s FROM pg_type WHERE oid = %u", column, type_oid(id));
+    return oracle_run(oracle, sql, NULL, 0).text;
+}
+
+/* Compares what a type's input function makes of some text, and counts the differences. */
+typedef struct Reader {
+    Oracle *oracle;
+    Type type;
+    const Zone *zone;
+    const char *sql;
+    int differences;
+} Reader;
+
+static Reader reader_for(Oracle *oracle, Type type)
+{
+    bool takes_typmod = *ask_type(oracle, "typmodin::oid <> 0", type.id) == 't';
+    const char *extra = takes_typmod ? arena_printf(&oracle->arena, ", 0, %d", type.mod) : "";
+    const char *sql = arena_printf(
+        &oracle->arena,
+        "SELECT concat(v, ' ', %s(v)) FROM (SELECT %s($1::text::cstring%s) AS v) AS s",
+        ask_type(oracle, "typsend", type.id), ask_type(oracle, "typinput", type.id), extra);
+    return (Reader){ .oracle = oracle, .type = type, .sql = sql };
+}
+
+static void read_both(Reader *r, const char *text)
+{
+    Arena *arena = &r->oracle->arena;
+    Error err = { 0 };
+    Value value;
+    Answer ours = value_parse(r->type, bytes_str(text), r->zone, arena, &value, &err)
+                      ? shown(arena, r->type, value, r->zone)
+                      : answer_of_error(arena, &err);
+    r->differences += !answers_agree(ours, ORACLE_ASK(r->oracle, r->sql, text), "%s (%d) '%s'",
+                                     type_name(r->type.id), r->type.mod, text);
+}
+
+static void read_list(Reader *r, const char *const *texts)
+{
+    for (; *texts; texts++)
+        read_both(r, *texts);
+}
+
+static Type declared_type(const Declared *declared)
+{
+    Type type;
+    Error err = { 0 };
+    assert_true(type_lookup(declared->name, declared->mods, declared->mod_count, &type, &err));
+    return type;
+}
+
+static void every_type_reads_prints_and_sends(void **state)
+{
+    Oracle *oracle = *state;
+    Random random = { 1 };
+    int differences = 0;
+    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+        Reader reader = reader_for(oracle, type_of(id));
+        read_list(&reader, literal_boundaries(id));
+        for (int i = 0; i < 150; i++)
+            read_both(&reader, literal_random(id, &random, &oracle->arena));
+        if (id <= TYPE_NUMERIC)
+            read_list(&reader, odd_numbers);
+        if (id == TYPE_BYTEA || id == TYPE_UUID)
+            read_list(&reader, odd_binaries);
+        differences += reader.differences;
+    }
+    assert_int_equal(differences, 0);
+}
+
+static void dates_and_times_in_many_spellings(void **state)
+{
+    Oracle *oracle = *state;
+    Random random = { 2 };
+    Error err = { 0 };
+    int differences = 0;
+    oracle_set(oracle, "timezone", "Europe/Paris");
+    for (TypeId id = TYPE_DATE; id <= TYPE_TIMESTAMPTZ; id++) {
+        Reader reader = reader_for(oracle, type_of(id));
+        assert_true(zone_load(&oracle->arena, "Europe/Paris", &reader.zone, &err));
+        read_list(&reader, odd_times);
+        for (int i = 0; i < 1500; i++) {
+            const char *date = id == TYPE_TIME && i % 2 ? "" : RANDOM_PICK(&random, dates);
+            const char *clock = RANDOM_PICK(&random, clocks);
+            read_both(&reader, arena_printf(&oracle->arena, "%s%s%s", date, clock,
+                                            RANDOM_PICK(&random, suffixes)));
+        }
+        differences += reader.differences;
+    }
+    oracle_set(oracle, "timezone", "UTC");
+    assert_int_equal(differences, 0);
+}
+
+static void intervals_in_many_spellings(void **state)
+{
+    static const char *const units[] = { "us",    "msec", "seconds", "min",     "h", "days",
+                                         "weeks", "mons", "yr",      "decades", "c", "mil" };
+
+    Oracle *oracle = *state;
+    Random random = { 3 };
+    Reader reader = reader_for(oracle, type_of(TYPE_INTERVAL));
+    read_list(&reader, odd_intervals);
+    for (int i = 0; i < 600; i++) {
+        const char *text = "";
+        for (int parts = random_between(&random, 1, 3); parts; parts--) {
+            double amount = (double)random_signed(&random, 36) / 1000;
+            text = arena_printf(&oracle->arena, "%s %.*f %s", text, i % 4, amount,
+                                RANDOM_PICK(&random, units));
+        }
+        read_both(&reader, text);
+    }
+    assert_int_equal(reader.differences, 0);
+}
+
+static const char *damaged(Random *random, Arena *arena, const char *text)
+{
+    static const char *const pieces[] = { "",  "",  "0", "1", "9", "12",  "-", "+", ":",
+                                          ".", " ", " ", "/", "T", "jan", "d", "m" };
+
+    size_t at = random_below(random, strlen(text) + 1);
+    size_t lost = random_below(random, MIN(strlen(text + at), 2) + 1);
+    return arena_printf(arena, "%.*s%s%s", (int)at, text, RANDOM_PICK(random, pieces),
+                        text + at + lost);
+}
+
+/* Freshet may refuse an odd spelling, but must not read it as anything that PostgreSQL does not. */
+static void damaged_times_never_get_another_value(void **state)
+{
+    Oracle *oracle = *state;
+    Arena *arena = &oracle->arena;
+    Random random = { 8 };
+    int differences = 0;
+    for (TypeId id = TYPE_DATE; id <= TYPE_INTERVAL; id++) {
+        Reader reader = reader_for(oracle, type_of(id));
+        for (int accepted = 0; accepted < 800;) {
+            const char *text = RANDOM_PICK(&random, clocks);
+            text = arena_printf(arena, "%s%s", text, RANDOM_PICK(&random, suffixes));
+            if (id == TYPE_INTERVAL)
+                text = odd_intervals[random_below(&random, COUNT_OF(odd_intervals) - 1)];
+            else if (id != TYPE_TIME || random_one_in(&random, 3))
+                text = arena_printf(arena, "%s%s", RANDOM_PICK(&random, dates), text);
+            for (int times = random_between(&random, 1, 2); times; times--)
+                text = damaged(&random, arena, text);
+            Value value;
+            Error err = { 0 };
+            if (value_parse(reader.type, bytes_str(text), NULL, arena, &value, &err)) {
+                read_both(&reader, text);
+                accepted++;
+            }
+            error_clear(&err);
+        }
+        differences += reader.differences;
+    }
+    assert_int_equal(differences, 0);
+}
+
+static void modifiers_apply_on_input(void **state)
+{
+    static const char *const bare_intervals[] = { "5",     "1.75",   "1 2",   "1:02",
+                                                  "-1:02", "1 2:03", "61:02", NULL };
+
+    Oracle *oracle = *state;
+    Random random = { 4 };
+    int differences = 0;
+    for (size_t t = 0; t < COUNT_OF(modified_types); t++) {
+        Reader reader = reader_for(oracle, declared_type(&modified_types[t]));
+        if (reader.type.id == TYPE_INTERVAL)
+            read_list(&reader, bare_intervals);
+        else
+            read_list(&reader, literal_boundaries(reader.type.id));
+        for (int i = 0; i < 50; i++)
+            read_both(&reader, literal_random(reader.type.id, &random, &oracle->arena));
+        differences += reader.differences;
+    }
+    assert_int_equal(differences, 0);
+}
+
+static Value parsed(Arena *arena, TypeId id, const char *text)
+{
+    Value value;
+    Error err = { 0 };
+    assert_true(value_parse(type_of(id), bytes_str(text), NULL, arena, &value, &err));
+    return value;
+}
+
+static void explicit_casts_cut_text(void **state)
+{
+    Oracle *oracle = *state;
+    Random random = { 5 };
+    for (int i = 0; i < 100; i++) {
+        Type type = declared_type(
+            &(Declared){ .name = i % 2 ? "varchar" : "bpchar", .mod_count = 1, .mods = { 3 } });
+        const char *text = literal_any(type.id, &random, &oracle->arena);
+        Value value = parsed(&oracle->arena, type.id, text);
+        Error err = { 0 };
+        assert_true(value_fit(type, true, &oracle->arena, &value, &err));
+        assert_string_equal(
+            arena_string(&oracle->arena, value_bytes(value)),
+            ORACLE_ASK(oracle, i % 2 ? "SELECT $1::varchar(3)" : "SELECT $1::char(3)", text).text);
+    }
+}
+
+static void types_are_named_and_declared_alike(void **state)
+{
+    Oracle *oracle = *state;
+    Arena *arena = &oracle->arena;
+    for (TypeId id = 0; id < TYPE_COUNT; id++) {
+        assert_string_equal(type_name(id), ask_type(oracle, "format_type(oid, NULL)", id));
+        assert_int_equal(declared_type(&(Declared){ .name = ask_type(oracle, "typname", id) }).id,
+                         id);
+    }
+    for (size_t i = 0; i < COUNT_OF(modified_types); i++) {
+        Type type = declared_type(&modified_types[i]);
+        Buf text = { 0 };
+        type_format(type, &text);
+        buf_printf(&text, " %d", type.mod);
+        oracle_run(oracle,
+                   arena_printf(arena, "CREATE TEMP TABLE t%zu (c %s)", i, modified_types[i].sql),
+                   NULL, 0);
+        Answer answer = ORACLE_ASK(oracle,
+                                   "SELECT format_type(atttypid, atttypmod) || ' ' || atttypmod "
+                                   "FROM pg_attribute WHERE attrelid = $1::regclass AND attnum = 1",
+                                   arena_printf(arena, "t%zu", i));
+        assert_string_equal(buf_str(&text), answer.text);
+        buf_free(&text);
+    }
+    for (size_t i = 0; i < COUNT_OF(bad_types); i++) {
+        const Declared *bad = &bad_types[i];
+        Type type;
+        Error err = { 0 };
+        assert_false(type_lookup(bad->name, bad->mods, bad->mod_count, &type, &err));
+        Answer answer =
+            oracle_run(oracle, arena_printf(arena, "SELECT NULL::%s", bad->sql), NULL, 0);
+        assert_true(answers_agree(answer_of_error(arena, &err), answer, "%s", bad->sql));
+    }
+}
+
+/* tests/unit/types/stored.c shows that keys sort as value_compare does. */
+static void values_compare_alike(void **state)
+{
+    Oracle *oracle = *state;
+    Arena *arena = &oracle->arena;
+    Random random = { 6 };
+    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+        const char *name = ask_type(oracle, "typname", id);
+        const char *collate = id >= TYPE_TEXT && id <= TYPE_BPCHAR ? "COLLATE \"C\"" : "";
+        const char *sql =
+            arena_printf(arena,
+                         "SELECT CASE WHEN a < b THEN '<' WHEN a = b THEN '=' ELSE '>' END "
+                         "FROM (SELECT $1::%s %s AS a, $2::%s AS b) AS s",
+                         name, collate, name);
+        const char *const *boundaries = literal_boundaries(id);
+        for (int i = 0; i < 120; i++) {
+            bool neighbours = boundaries[1];
+            const char *a = neighbours ? *boundaries++ : literal_any(id, &random, arena);
+            const char *b = neighbours ? *boundaries : literal_any(id, &random, arena);
+            int order = value_compare(type_of(id), parsed(arena, id, a), parsed(arena, id, b));
+            Answer ours = { .text = order < 0 ? "<" : order == 0 ? "=" : ">" };
+            assert_true(
+                answers_agree(ours, ORACLE_ASK(oracle, sql, a, b), "%s '%s' '%s'", name, a, b));
+        }
+    }
+}
+
+/* At every binary exponent: the power of two, its neighbours, and random mantissas. */
+static void floats_print_alike(void **state)
+{
+    Oracle *oracle = *state;
+    Random random = { 7 };
+    Buf exact = { 0 };
+    Buf ours = { 0 };
+    for (TypeId id = TYPE_FLOAT4; id <= TYPE_FLOAT8; id++) {
+        bool single = id == TYPE_FLOAT4;
+        for (int exponent = single ? -149 : -1074; exponent < (single ? 127 : 1023); exponent++) {
+            exact.len = ours.len = 0;
+            for (int i = 0; i < 40; i++) {
+                double step = single ? 0x1p-24 : 0x1p-53;
+                double mantissa =
+                    i < 4 ? 1 + (i - 1) * step
+                          : 1 + ldexp((double)(random_next(&random) >> (11 + i)), i - 53);
+                double value =
+                    single ? (float)ldexp(mantissa, exponent) : ldexp(mantissa, exponent);
+                buf_printf(&exact, "%c%a", i ? ',' : '{', value);
+                buf_put_byte(&ours, i ? ',' : '{');
+                value_format(type_of(id), value_float(value), NULL, &ours);
+            }
+            buf_put_byte(&exact, '}');
+            buf_put_byte(&ours, '}');
+            assert_string_equal(buf_str(&ours),
+                                ORACLE_ASK(oracle,
+                                           single ? "SELECT $1::float4[]" : "SELECT $1::float8[]",
+                                           buf_str(&exact))
+                                    .text);
+        }
+    }
+    buf_free(&exact);
+    buf_free(&ours);
+}
+
+static void rows_print_as_records(void **state)
+{
+    Oracle *oracle = *state;
+    Column columns[] = { { .type = type_of(TYPE_INT4) },
+                         { .type = type_of(TYPE_TEXT) },
+                         { .type = type_of(TYPE_TEXT) } };
+    for (const char *const *text = literal_boundaries(TYPE_TEXT); *text; text++) {
+        Value row[] = { value_int(1), value_of_bytes(bytes_str(*text)), VALUE_NULL };
+        Buf ours = { 0 };
+        row_format(&(Schema){ columns, COUNT_OF(columns) }, row, NULL, &ours);
+        assert_string_equal(buf_str(&ours),
+                            ORACLE_ASK(oracle, "SELECT ROW(1, $1::text, NULL::text)", *text).text);
+        buf_free(&ours);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_type_reads_prints_and_sends),
+        cmocka_unit_test(dates_and_times_in_many_spellings),
+        cmocka_unit_test(intervals_in_many_spellings),
+        cmocka_unit_test(damaged_times_never_get_another_value),
+        cmocka_unit_test(modifiers_apply_on_input),
+        cmocka_unit_test(explicit_casts_cut_text),
+        cmocka_unit_test(types_are_named_and_declared_alike),
+        cmocka_unit_test(values_compare_alike),
+        cmocka_unit_test(floats_print_alike),
+        cmocka_unit_test(rows_print_as_records),
+    };
+    return cmocka_run_group_tests(tests, oracle_setup, oracle_teardown);
+}

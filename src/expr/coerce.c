@@ -118,7 +118,8 @@ bool common_type(const Expr **args, size_t count, const char *construct, TypeId 
     for (size_t i = 0; i < count; i++) {
         if (!can_coerce(args[i]->type.id, *out, CAST_IMPLICIT))
             return error_set(err, SQLSTATE_CANNOT_COERCE, "%s could not convert type %s to %s",
-                             construct, type_name(args[i]->type.id), type_name(*out));
+                             strcmp(construct, "CASE") == 0 ? "CASE/WHEN" : construct,
+                             type_name(args[i]->type.id), type_name(*out));
     }
     return true;
 }

@@ -214,7 +214,7 @@ const Expr *expr_in_list(ExprContext *cx, const Expr *arg, const Expr **items, s
     size_t search_count = 0;
     search[search_count++] = arg;
     for (size_t i = 0; i < count; i++) {
-        if (items[i]->kind == EXPR_CONST)
+        if (items[i]->constant)
             search[search_count++] = items[i];
     }
     TypeId common;
@@ -226,7 +226,7 @@ const Expr *expr_in_list(ExprContext *cx, const Expr *arg, const Expr **items, s
     if (searched && !add_search(cx, &tests, search, search_count, common))
         return NULL;
     for (size_t i = 0; i < count; i++) {
-        if (searched && items[i]->kind == EXPR_CONST)
+        if (searched && items[i]->constant)
             continue;
         if (!add_test(cx, &tests, expr_operator(cx, "=", arg, items[i])))
             return NULL;

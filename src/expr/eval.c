@@ -61,7 +61,11 @@ __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Ex
     const Function *function = expr->function;
     bool strict = function_is_strict(function);
     Error err = { 0 };
-    Call call = { expr, function->variant, eval->zone, eval->arena, &err, NULL };
+    Call call = { .expr = expr,
+                  .variant = function->variant,
+                  .zone = eval->zone,
+                  .arena = eval->arena,
+                  .err = &err };
     for (size_t index = 0; index < selection.count; index++) {
         size_t row = row_at(selection, index);
         bool any_null = false;
@@ -75,6 +79,7 @@ __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Ex
         else if (!function->eval(&call, args, &out[row]))
             fail_row(eval, row, &err, &out[row]);
     }
+    buf_free(&call.scratch);
 }
 
 static void eval_call(Eval *eval, const Expr *expr, Selection selection, Value *out)

@@ -11,8 +11,11 @@ static Expr *node_copy(ExprContext *cx, Expr node)
 
 const Expr *expr_const(ExprContext *cx, Type type, Value value)
 {
-    return node_copy(
-        cx, (Expr){ .kind = EXPR_CONST, .type = type, .nullable = value.null, .value = value });
+    return node_copy(cx, (Expr){ .kind = EXPR_CONST,
+                                 .type = type,
+                                 .nullable = value.null,
+                                 .constant = true,
+                                 .value = value });
 }
 
 const Expr *expr_column(ExprContext *cx, size_t column, Type type, bool nullable)
@@ -57,9 +60,12 @@ static Expr *node_over(ExprContext *cx, Expr shape, const Expr **args)
     Expr *node = node_copy(cx, shape);
     node->args = args_copy(cx->arena, args, node->arg_count);
     node->nullable = is_nullable(node);
+    node->constant = true;
     node->operations = 1;
-    for (size_t i = 0; i < node->arg_count; i++)
-        node->operations = MIN(node->operations + args[i]->operations, SIZE_MAX / 2);
+    for (size_t i = 0; i < node->arg_count; i++) {
+        node->constant &= args[i]->constant;
+        node->operations = MIN(node->operations + args[i]->operations, SIZE_MAX / 4);
+    }
     if (node->kind == EXPR_CALL && node->function->prepare)
         node->prepared = node->function->prepare(node, cx->arena);
     return node;
@@ -82,16 +88,12 @@ static bool decides(const Expr *node, Value constant)
 
 static const Expr *fold(ExprContext *cx, const Expr *node)
 {
-    size_t constants = 0;
     for (size_t i = 0; i < node->arg_count; i++) {
         const Expr *arg = node->args[i];
-        if (arg->kind != EXPR_CONST)
-            continue;
-        if (decides(node, arg->value))
+        if (arg->kind == EXPR_CONST && decides(node, arg->value))
             return expr_const(cx, node->type, arg->value);
-        constants++;
     }
-    if (constants < node->arg_count)
+    if (!node->constant)
         return node;
     Eval eval = { .arena = cx->arena, .zone = cx->zone, .input = &(Delta){ .count = 1 } };
     const Value *result = expr_eval(&eval, node);

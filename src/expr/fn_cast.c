@@ -137,11 +137,9 @@ static bool interval_to_time(Call *call, const Value *args, Value *out)
 
 static bool to_text(Call *call, const Value *args, Value *out)
 {
-    Buf text = { 0 };
-    value_format(call->expr->args[0]->type, args[0], call->zone, &text);
-    *out = value_of_bytes(arena_copy(call->arena, buf_bytes(&text)));
-    buf_free(&text);
-    return true;
+    call->scratch.len = 0;
+    value_format(call->expr->args[0]->type, args[0], call->zone, &call->scratch);
+    return result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
 }
 
 static bool from_text(Call *call, const Value *args, Value *out)

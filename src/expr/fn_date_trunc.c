@@ -10,7 +10,7 @@ enum { UNIT_NAME_LETTERS = 10 };
 
 /* A unit has one of the three lengths, or none if nothing can be truncated to it. */
 typedef struct Unit {
-    const char *names[5];
+    const char *names[6];
     int64_t us;
     int days;
     int months;
@@ -18,10 +18,8 @@ typedef struct Unit {
 } Unit;
 
 static const Unit units[] = {
-    { { "microseconds", "us", "usec", "usecs", "usecond" }, .us = 1 },
-    { { "useconds" }, .us = 1 },
-    { { "milliseconds", "ms", "msec", "msecs", "msecond" }, .us = 1000 },
-    { { "mseconds" }, .us = 1000 },
+    { { "microseconds", "us", "usec", "usecs", "usecond", "useconds" }, .us = 1 },
+    { { "milliseconds", "ms", "msec", "msecs", "msecond", "mseconds" }, .us = 1000 },
     { { "second", "seconds", "s", "sec", "secs" }, .us = US_PER_SECOND },
     { { "minute", "minutes", "m", "min", "mins" }, .us = US_PER_MINUTE },
     { { "hour", "hours", "h", "hr", "hrs" }, .us = US_PER_HOUR },
@@ -55,15 +53,9 @@ static const Unit *unit_find(Bytes name)
     return NULL;
 }
 
-/* Unlike the setting, a zone argument that is a bare number counts hours west, as POSIX does. */
 static bool zone_from_arg(Bytes name, Arena *arena, const Zone **out, Error *err)
 {
-    bool is_offset = name.len && strchr("+-0123456789", name.data[0]);
-    const char *spelling = arena_printf(arena, "%s%.*s", is_offset ? "UTC" : "", BYTES_ARGS(name));
-    if (zone_load(arena, spelling, out, err))
-        return true;
-    return error_set(err, SQLSTATE_INVALID_PARAMETER, "time zone \"%.*s\" not recognized",
-                     BYTES_ARGS(name));
+    return zone_lookup(arena, arena_string(arena, name), out, err);
 }
 
 static const void *prepare(const Expr *call, Arena *arena)

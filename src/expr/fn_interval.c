@@ -27,7 +27,7 @@ static double round_to_millionths(double f)
 /* Fractions move down, never up: of months into days, and of days into time. */
 static bool from_fractions(double months, double days, double us, Interval *out, Error *err)
 {
-    if (!(months >= INT32_MIN && months <= INT32_MAX && days >= INT32_MIN && days <= INT32_MAX))
+    if (!(months >= -0x1p31 && months < 0x1p31 && days >= -0x1p31 && days < 0x1p31))
         return fail_time_range(err, "interval");
     double month_days = round_to_millionths((months - trunc(months)) * DAYS_PER_MONTH);
     double seconds = round_to_millionths((days - trunc(days) + month_days - trunc(month_days)) *

@@ -1,4 +1,4 @@
-/* Case mapping: ASCII directly, and the rest through ICU. */
+/* Maps the case of ASCII letters directly, and of the rest through ICU. */
 #include "freshet/types/case.h"
 
 #include <unicode/uchar.h>

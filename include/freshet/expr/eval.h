@@ -15,7 +15,8 @@ typedef struct Eval {
 
 /*
  * One value for each row; perhaps the input's own column, so the caller must not change it. The
- * value of a row that has failed, now or earlier, is valid but meaningless. The branches of CASE,
- * COALESCE, AND and OR are evaluated only for the rows that reach them.
+ * value of a row that has failed, now or earlier, is valid but meaningless, and may be NULL even
+ * if the expression is not nullable. The branches of CASE, COALESCE, AND and OR are evaluated only
+ * for the rows that reach them.
  */
 Value *expr_eval(Eval *eval, const Expr *expr);

@@ -29,6 +29,7 @@ typedef struct Expr {
     ExprKind kind;
     Type type;
     bool nullable;
+    bool constant; /* it reads no column: an EXPR_CONST, or what fails to fold to one */
     const struct Expr **args;
     size_t arg_count;
     Value value;              /* EXPR_CONST */

@@ -14,8 +14,9 @@ enum { FUNCTION_MAX_ARGS = 7 };
 /* In a signature, these stand for more than one type. */
 #define ARG_ANY ((TypeId)(TYPE_COUNT + 1))     /* passed as it is; a literal as text */
 #define ARG_AS_TEXT ((TypeId)(TYPE_COUNT + 2)) /* any type, cast to text */
-#define ARG_COMMON ((TypeId)(TYPE_COUNT + 3))  /* the common type of all so marked; also a result  \
-                                                */
+#define ARG_COMMON                                                                                 \
+    ((TypeId)(TYPE_COUNT + 3)) /* the common type of all so marked; also a result                  \
+                                */
 
 typedef enum Nulls {
     NULLS_STRICT,         /* the result is NULL exactly when an argument is; `eval` sees no NULL */
@@ -43,7 +44,8 @@ typedef struct Call {
     const Zone *zone;
     Arena *arena; /* for the result */
     Error *err;
-    void *memo; /* NULL at first; kept from row to row */
+    void *memo;  /* NULL at first; kept from row to row */
+    Buf scratch; /* likewise kept, and freed by the evaluator */
 } Call;
 
 struct Function {

@@ -1,0 +1,133 @@
+/* Float sums are exact and rounded once, which PostgreSQL's are not; the processor is the oracle.
+ */
+#include <float.h>
+#include <math.h>
+
+#include "freshet/expr/aggregate.h"
+#include "support/random.h"
+#include "support/unit.h"
+
+typedef struct Sum {
+    Arena arena;
+    const Fold *fold;
+    void *accumulator;
+} Sum;
+
+static Sum sum_open(const char *name, TypeId type)
+{
+    Sum sum = { 0 };
+    ExprContext cx = { .arena = &sum.arena };
+    const Expr *arg = expr_column(&cx, 0, type_of(type), false);
+    sum.fold = aggregate_resolve(&cx, name, &arg, 1)->fold;
+    sum.accumulator = arena_zalloc(&sum.arena, sum.fold->size);
+    return sum;
+}
+
+static void sum_add(Sum *sum, double f, int64_t weight)
+{
+    sum->fold->add(sum->accumulator, (Value[]){ value_float(f) }, weight, &sum->arena);
+}
+
+/* Returns the size that it was saved in. */
+static size_t sum_reload(Sum *sum)
+{
+    Buf saved = { 0 };
+    sum->fold->save(sum->accumulator, &saved);
+    size_t size = saved.len;
+    Bytes in = buf_bytes(&saved);
+    sum->accumulator = arena_zalloc(&sum->arena, sum->fold->size);
+    sum->fold->load(sum->accumulator, &in, &sum->arena);
+    buf_free(&saved);
+    return size;
+}
+
+/* An infinity stands for the error. */
+static void assert_result(Sum *sum, double expected)
+{
+    Value result;
+    Error err = { 0 };
+    if (sum->fold->finish(sum->accumulator, &sum->arena, &result, &err)) {
+        assert_true(isfinite(expected));
+        assert_int_equal(result.i, value_float(expected).i);
+    } else {
+        assert_true(isinf(expected) && error_is(&err, SQLSTATE_NUMERIC_OUT_OF_RANGE));
+    }
+    error_clear(&err);
+}
+
+static double random_double(Random *random, int exponent)
+{
+    return ldexp((double)random_signed(random, 54), MIN(exponent, DBL_MAX_EXP - 54));
+}
+
+/* One addition by the processor is exact and rounded once too. */
+static void test_two_inputs_add_as_the_processor_does(void **state)
+{
+    (void)state;
+    Random random = { 1 };
+    for (int round = 0; round < 20000; round++) {
+        bool real = round % 2;
+        int exponent =
+            real ? random_between(&random, -160, 10) : random_between(&random, -1100, 990);
+        double a = random_double(&random, exponent);
+        double b = random_double(&random, exponent + random_between(&random, -60, 60));
+        double passing = random_double(&random, random_between(&random, -1100, 990));
+        int64_t weight = random_signed(&random, 50);
+        Sum sum = sum_open("sum", real ? TYPE_FLOAT4 : TYPE_FLOAT8);
+        sum_add(&sum, real ? (float)a : a, 1);
+        sum_add(&sum, passing, weight);
+        if (random_one_in(&random, 2))
+            sum_reload(&sum);
+        sum_add(&sum, real ? (float)b : b, 1);
+        sum_add(&sum, passing, -weight);
+        assert_result(&sum, real ? (float)a + (float)b : a + b);
+        arena_free(&sum.arena);
+    }
+}
+
+static void test_a_distant_bit_breaks_a_tie(void **state)
+{
+    (void)state;
+    Sum sum = sum_open("sum", TYPE_FLOAT8);
+    sum_add(&sum, 0x1p53, 1);
+    sum_add(&sum, 1, 1);
+    assert_result(&sum, 0x1p53);
+    sum_add(&sum, DBL_TRUE_MIN, 1);
+    assert_result(&sum, 0x1p53 + 2);
+    arena_free(&sum.arena);
+}
+
+static void test_an_overflow_leaves_no_trace(void **state)
+{
+    (void)state;
+    Sum sum = sum_open("sum", TYPE_FLOAT8);
+    sum_add(&sum, 0.1, 1);
+    size_t size = sum_reload(&sum);
+    assert_in_range(size, 1, 13);
+    sum_add(&sum, DBL_MAX, 2);
+    assert_result(&sum, INFINITY);
+    sum_add(&sum, DBL_MAX, -2);
+    assert_result(&sum, 0.1);
+    assert_int_equal(sum_reload(&sum), size);
+    arena_free(&sum.arena);
+}
+
+static void test_an_average_cannot_overflow(void **state)
+{
+    (void)state;
+    Sum sum = sum_open("avg", TYPE_FLOAT8);
+    sum_add(&sum, DBL_MAX, 4);
+    assert_result(&sum, DBL_MAX);
+    arena_free(&sum.arena);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_two_inputs_add_as_the_processor_does),
+        cmocka_unit_test(test_a_distant_bit_breaks_a_tie),
+        cmocka_unit_test(test_an_overflow_leaves_no_trace),
+        cmocka_unit_test(test_an_average_cannot_overflow),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

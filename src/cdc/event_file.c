@@ -195,7 +195,7 @@ static bool starts_like_kcat(Bytes line)
     if (line.data[0] != '{' || !token_scan(skip_json_space(line.data + 1, end), end, 1, &name))
         return false;
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (token_is(name, names[i]))
+        if (json_token_is(name, names[i]))
             return true;
     return false;
 }
@@ -213,13 +213,13 @@ static bool parse_kcat(Bytes line, KcatLine *out)
         return false;
     *out = (KcatLine){ 0 };
     for (TokenWalk walk = token_walk(object); token_next(&walk);) {
-        if (token_is(walk.name, "partition"))
+        if (json_token_is(walk.name, "partition"))
             out->partition = walk.value;
-        else if (token_is(walk.name, "offset"))
+        else if (json_token_is(walk.name, "offset"))
             out->offset = walk.value;
-        else if (token_is(walk.name, "key"))
+        else if (json_token_is(walk.name, "key"))
             out->key = walk.value;
-        else if (token_is(walk.name, "payload"))
+        else if (json_token_is(walk.name, "payload"))
             out->payload = walk.value;
     }
     return out->partition.kind != TOKEN_ABSENT && out->offset.kind != TOKEN_ABSENT &&

@@ -49,9 +49,9 @@ static bool read_struct(const Wire *wire, Token object, Arena *arena, Value *out
 {
     Token scale_token = { 0 }, value = { 0 };
     for (TokenWalk walk = token_walk(object); token_next(&walk);) {
-        if (token_is(walk.name, "scale"))
+        if (json_token_is(walk.name, "scale"))
             scale_token = walk.value;
-        else if (token_is(walk.name, "value"))
+        else if (json_token_is(walk.name, "value"))
             value = walk.value;
     }
     int64_t scale;

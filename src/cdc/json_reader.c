@@ -148,7 +148,7 @@ static Field source_field(Token name)
         [FIELD_TIME_MS] = "ts_ms", [FIELD_LSN] = "lsn", [FIELD_FILE] = "file", [FIELD_POS] = "pos"
     };
     for (Field field = FIELD_TIME_MS; field < FIELD_COUNT; field++)
-        if (token_is(name, names[field]))
+        if (json_token_is(name, names[field]))
             return field;
     return FIELD_UNUSED;
 }
@@ -171,16 +171,16 @@ static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *
                          token_describe(envelope));
     unsigned rows_seen = 0;
     for (TokenWalk walk = token_walk(envelope); token_next(&walk);) {
-        unsigned row = token_is(walk.name, "after")    ? SHAPE_AFTER
-                       : token_is(walk.name, "before") ? SHAPE_BEFORE
-                                                       : 0;
-        bool is_source = token_is(walk.name, "source");
+        unsigned row = json_token_is(walk.name, "after")    ? SHAPE_AFTER
+                       : json_token_is(walk.name, "before") ? SHAPE_BEFORE
+                                                            : 0;
+        bool is_source = json_token_is(walk.name, "source");
         bool ok;
         if (row & rows_seen)
             ok = refuse_repeat(reader, walk.name, err);
         else if (row)
             ok = scan_row(reader, walk.value, row, depth + 1, err);
-        else if (token_is(walk.name, "op"))
+        else if (json_token_is(walk.name, "op"))
             ok = add_member(reader, &walk, FIELD_OP, depth, SPAN_VARYING, err);
         else if (is_source || walk.value.kind == TOKEN_OBJECT)
             ok = scan_block(reader, walk.value, is_source, depth + 1, err);
@@ -267,11 +267,11 @@ static bool unwrap(JsonReader *reader, Token document, Token *schema, Token *pay
 {
     size_t members = 0;
     for (TokenWalk walk = token_walk(document); walk.named && token_next(&walk); members++) {
-        if (token_is(walk.name, "schema"))
+        if (json_token_is(walk.name, "schema"))
             *schema = walk.value;
-        else if (token_is(walk.name, "payload"))
+        else if (json_token_is(walk.name, "payload"))
             *payload = walk.value;
-        else if (token_is(walk.name, "op"))
+        else if (json_token_is(walk.name, "op"))
             return false;
     }
     if (schema->kind == TOKEN_ABSENT || payload->kind == TOKEN_ABSENT)

@@ -8,7 +8,7 @@ size_t json_column_find(const Schema *schema, Token name, size_t guess)
 {
     for (size_t i = 0; i < schema->count; i++) {
         size_t column = (guess + i) % schema->count;
-        if (token_is(name, schema->columns[column].name))
+        if (json_token_is(name, schema->columns[column].name))
             return column;
     }
     return schema->count;
@@ -19,9 +19,9 @@ static Token row_schema(Token envelope)
     Token before = { 0 };
     for (TokenWalk walk = token_walk(token_member(envelope, "fields")); token_next(&walk);) {
         Token name = token_member(walk.value, "field");
-        if (token_is(name, "after"))
+        if (json_token_is(name, "after"))
             return walk.value;
-        if (token_is(name, "before"))
+        if (json_token_is(name, "before"))
             before = walk.value;
     }
     return before;
@@ -50,7 +50,7 @@ static bool describe_column(const SourceDef *source, size_t column, Token field,
     Bytes logical_name = { 0 };
     if (token_is_string(name) && !token_unescape(name, scratch, &logical_name, err))
         return false;
-    bool is_bytes = token_is(token_member(field, "type"), "bytes");
+    bool is_bytes = json_token_is(token_member(field, "type"), "bytes");
     *wire = wire_described(source, column, logical_name, is_bytes);
     return wire->kind != WIRE_DECIMAL || read_scale(field, &wire->scale, err);
 }

@@ -73,7 +73,7 @@ bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err)
     return true;
 }
 
-bool token_is(Token token, const char *text)
+bool json_token_is(Token token, const char *text)
 {
     Bytes wanted = bytes_str(text);
     if (token.kind != TOKEN_ESCAPED_STRING)
@@ -91,7 +91,7 @@ bool token_is(Token token, const char *text)
 Token token_member(Token object, const char *name)
 {
     for (TokenWalk walk = token_walk(object); walk.named && token_next(&walk);)
-        if (token_is(walk.name, name))
+        if (json_token_is(walk.name, name))
             return walk.value;
     return (Token){ 0 };
 }

@@ -50,7 +50,7 @@ bool token_next(TokenWalk *walk);
 Token token_member(Token object, const char *name);
 
 /* Whether the token is a string that spells `text`. */
-bool token_is(Token token, const char *text);
+bool json_token_is(Token token, const char *text);
 
 /* A string's contents, in `arena` if it has escapes. Fails on half a surrogate pair. */
 bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err);

@@ -64,17 +64,17 @@ static inline int64_t stored_finish_int(uint8_t first, Bytes *in)
     if (first >= STORED_INT_FIRST && first <= STORED_INT_LAST)
         return first - STORED_INT_ZERO;
     bool negative = first < STORED_INT_FIRST;
-    size_t size =
-        (size_t)((negative ? STORED_INT_FIRST - first : first - STORED_INT_LAST) - 1) % 8 + 1;
+    size_t omitted = (size_t)(negative ? first - 1 : STORED_INT_LAST + 8 - first) & 7;
+    size_t size = 8 - omitted;
     uint64_t bits = 0;
     if (in->len >= sizeof bits) {
         memcpy(&bits, take_bytes(in, size).data, sizeof bits);
-        bits = __builtin_bswap64(bits) >> (64 - 8 * size);
+        bits = __builtin_bswap64(bits) >> (8 * omitted);
     } else {
         for (size_t i = 0; i < size; i++)
             bits = bits << 8 | take_byte(in);
     }
-    return (int64_t)(negative ? bits | ~(UINT64_MAX >> (64 - 8 * size)) : bits);
+    return (int64_t)(negative ? bits | ~(UINT64_MAX >> (8 * omitted)) : bits);
 }
 
 static inline void stored_put_float(Buf *out, double value)

@@ -2,20 +2,18 @@
 #include "build.h"
 #include "fold.h"
 
-#define FOLD(name, arg, result, fold)                                                              \
+#define OF_ONE(name_, arg, result_, ...)                                                           \
     {                                                                                              \
-        name, 1, { arg }, result, AGGREGATE_FOLD, false, &(fold)                                   \
+        .name = (name_), .arg_count = 1, .args = { arg }, .result = (result_), __VA_ARGS__         \
     }
-
+#define FOLD(name, arg, result, fold_) OF_ONE(name, arg, result, .fold = &(fold_))
 #define EXTREMES(type)                                                                             \
-    { "min", 1, { type }, type, AGGREGATE_LEAST, false, NULL },                                    \
-    {                                                                                              \
-        "max", 1, { type }, type, AGGREGATE_GREATEST, false, NULL                                  \
-    }
+    OF_ONE("min", type, type, .kind = AGGREGATE_LEAST),                                            \
+        OF_ONE("max", type, type, .kind = AGGREGATE_GREATEST)
 
 static const Aggregate rows[] = {
-    { "count", 0, { TYPE_UNKNOWN }, TYPE_INT8, AGGREGATE_FOLD, true, &fold_count },
-    { "count", 1, { ARG_ANY }, TYPE_INT8, AGGREGATE_FOLD, true, &fold_count },
+    { .name = "count", .result = TYPE_INT8, .never_null = true, .fold = &fold_count },
+    OF_ONE("count", ARG_ANY, TYPE_INT8, .never_null = true, .fold = &fold_count),
     FOLD("sum", TYPE_INT2, TYPE_INT8, fold_sum_narrow),
     FOLD("sum", TYPE_INT4, TYPE_INT8, fold_sum_narrow),
     FOLD("sum", TYPE_INT8, TYPE_NUMERIC, fold_sum_bigint),

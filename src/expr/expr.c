@@ -39,9 +39,9 @@ static bool is_nullable(const Expr *node)
         bool is_condition = node->kind == EXPR_CASE && i % 2 == 0 && i + 1 < node->arg_count;
         nullable += node->args[i]->nullable && !is_condition;
     }
-    Nulls rule = node->kind == EXPR_CALL       ? node->function->nulls
-                 : node->kind == EXPR_COALESCE ? NULLS_IF_ALL
-                                               : NULLS_STRICT;
+    Nulls rule = node->kind == EXPR_COALESCE ? NULLS_IF_ALL : NULLS_STRICT;
+    if (node->function)
+        rule = node->function->nulls;
     switch (rule) {
     case NULLS_STRICT:
         return nullable > 0;
@@ -66,7 +66,7 @@ static Expr *node_over(ExprContext *cx, Expr shape, const Expr **args)
         node->constant &= args[i]->constant;
         node->operations = MIN(node->operations + args[i]->operations, SIZE_MAX / 4);
     }
-    if (node->kind == EXPR_CALL && node->function->prepare)
+    if (node->function && node->function->prepare)
         node->prepared = node->function->prepare(node, cx->arena);
     return node;
 }
@@ -79,7 +79,7 @@ const Expr *expr_with_args(ExprContext *cx, const Expr *expr, const Expr **args)
 /* Whether this constant argument is the node's result, whatever the others are. */
 static bool decides(const Expr *node, Value constant)
 {
-    if (node->kind == EXPR_CALL)
+    if (node->function)
         return constant.null && function_is_strict(node->function);
     if (node->kind == EXPR_AND || node->kind == EXPR_OR)
         return !constant.null && constant.i == (node->kind == EXPR_OR);

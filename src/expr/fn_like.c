@@ -86,7 +86,7 @@ static Outcome match(Bytes text, Bytes pattern, bool bytewise)
 static const void *lower_pattern(const Expr *call, Arena *arena)
 {
     const Value *pattern = constant_arg(call, 1);
-    if (!pattern)
+    if (!pattern || !(call->function->variant & ANY_CASE))
         return NULL;
     Bytes *lowered = ARENA_NEW(arena, Bytes, 1);
     *lowered = case_lower(value_bytes(*pattern), arena);
@@ -140,17 +140,17 @@ static bool like_escape(Call *call, const Value *args, Value *out)
     return result_bytes(out, bytes_of(rewritten, len));
 }
 
-#define LIKE(name, subject, pattern, how, ...)                                                     \
-    BINARY(name, subject, pattern, TYPE_BOOL, like, .variant = (how), __VA_ARGS__),                \
+#define LIKE(name, subject, pattern, how)                                                          \
+    BINARY(name, subject, pattern, TYPE_BOOL, like, .variant = (how), .prepare = lower_pattern),   \
         BINARY("!" name, subject, pattern, TYPE_BOOL, like, .variant = (how) | NEGATED,            \
-               __VA_ARGS__)
+               .prepare = lower_pattern)
 
 static const Function rows[] = {
-    LIKE("~~", TYPE_TEXT, TYPE_TEXT, 0, .prepare = NULL),
-    LIKE("~~", TYPE_BPCHAR, TYPE_TEXT, 0, .prepare = NULL),
-    LIKE("~~", TYPE_BYTEA, TYPE_BYTEA, BYTEWISE, .prepare = NULL),
-    LIKE("~~*", TYPE_TEXT, TYPE_TEXT, ANY_CASE, .prepare = lower_pattern),
-    LIKE("~~*", TYPE_BPCHAR, TYPE_TEXT, ANY_CASE, .prepare = lower_pattern),
+    LIKE("~~", TYPE_TEXT, TYPE_TEXT, 0),
+    LIKE("~~", TYPE_BPCHAR, TYPE_TEXT, 0),
+    LIKE("~~", TYPE_BYTEA, TYPE_BYTEA, BYTEWISE),
+    LIKE("~~*", TYPE_TEXT, TYPE_TEXT, ANY_CASE),
+    LIKE("~~*", TYPE_BPCHAR, TYPE_TEXT, ANY_CASE),
     BINARY("like_escape", TYPE_TEXT, TYPE_TEXT, TYPE_TEXT, like_escape),
     BINARY("like_escape", TYPE_BYTEA, TYPE_BYTEA, TYPE_BYTEA, like_escape, .variant = BYTEWISE),
 };

@@ -100,6 +100,8 @@ static bool suits_other_args(const Choice *choice, size_t index, TypeId want)
 
 size_t candidates_narrow(Candidate *candidates, size_t count, const Expr **args, size_t arg_count)
 {
+    if (count == 0)
+        return 0;
     Choice choice = { candidates, count, args, arg_count };
     Arena scratch = { 0 };
     if (keep_best(&choice, is_reachable, arg_count, &scratch)) {

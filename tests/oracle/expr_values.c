@@ -164,8 +164,11 @@ static bool wraps_in_postgres(const Expr *expr, const Delta *delta, int row)
 
 static void check(Fixture *f, const char *sql, const Expr *expr, const Inputs *inputs)
 {
-    if (!expr)
-        fail_msg("%s: %s", sql, f->err.message);
+    if (!expr) {
+        print_error("%s: %s\n", sql, f->err.message);
+        f->differences++;
+        return;
+    }
     PGresult *expected = ask(f, sql, inputs);
     Delta delta = combinations(f, inputs, (size_t)PQntuples(expected));
     Eval eval = { .arena = &f->arena, .zone = f->cx.zone, .input = &delta };

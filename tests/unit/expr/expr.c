@@ -149,6 +149,24 @@ static void test_like_does_not_backtrack_exponentially(void **state)
     assert_false(expr_operator(cx, "~~", literal(cx, text), literal(cx, pattern))->value.i);
 }
 
+static void test_ilike_with_a_constant_pattern(void **state)
+{
+    ExprContext *cx = context_of(state);
+    assert_true(expr_operator(cx, "~~*", literal(cx, "Zoé"), literal(cx, "z_É"))->value.i);
+    assert_false(expr_operator(cx, "~~", literal(cx, "zoé"), literal(cx, "Z%"))->value.i);
+}
+
+static void test_date_trunc_with_a_constant_unit_and_zone(void **state)
+{
+    ExprContext *cx = context_of(state);
+    Type type = type_of(TYPE_TIMESTAMPTZ);
+    const Expr *args[] = { literal(cx, "Day"),
+                           expr_cast(cx, literal(cx, "2024-03-10 20:00+00"), type, CAST_EXPLICIT),
+                           literal(cx, "Asia/Kolkata") };
+    assert_true(expr_equal(expr_function(cx, "date_trunc", args, 3),
+                           expr_cast(cx, literal(cx, "2024-03-10 18:30+00"), type, CAST_EXPLICIT)));
+}
+
 static void test_errors_help(void **state)
 {
     ExprContext *cx = context_of(state);
@@ -217,6 +235,8 @@ int main(void)
         TEST(test_a_long_list_is_one_operation),
         TEST(test_doubling_by_shared_subtrees_is_refused),
         TEST(test_like_does_not_backtrack_exponentially),
+        TEST(test_ilike_with_a_constant_pattern),
+        TEST(test_date_trunc_with_a_constant_unit_and_zone),
         TEST(test_errors_help),
         TEST(test_equality_tells_spellings_apart),
         TEST(test_format),

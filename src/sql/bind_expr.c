@@ -293,6 +293,17 @@ static const Expr *bind_by_kind(Scope *scope, const json_t *node)
     return bind_refuse_node(scope, node);
 }
 
+bool bind_charge(Scope *scope, const json_t *node, size_t size)
+{
+    Binder *binder = scope->binder;
+    binder->expr_size += size;
+    if (binder->expr_size + binder->argument_size <= MAX_EXPR_SIZE)
+        return true;
+    bind_fail(scope, node_start(node), SQLSTATE_TOO_COMPLEX,
+              "the query's expressions have more than %d parts", MAX_EXPR_SIZE);
+    return false;
+}
+
 /*
  * BETWEEN and others use an operand twice, so nesting them doubles a tree at each level. Measuring
  * every result stops that before anything walks such a tree to its end.
@@ -309,9 +320,6 @@ const Expr *bind_expr(Scope *scope, const json_t *node)
     binder->depth--;
     if (!expr)
         return NULL;
-    binder->expr_size = size_before + rewrite_size(expr, MAX_EXPR_SIZE);
-    if (binder->expr_size + binder->argument_size > MAX_EXPR_SIZE)
-        return bind_fail(scope, node_start(node), SQLSTATE_TOO_COMPLEX,
-                         "the query's expressions have more than %d parts", MAX_EXPR_SIZE);
-    return expr;
+    binder->expr_size = size_before;
+    return bind_charge(scope, node, rewrite_size(expr, MAX_EXPR_SIZE)) ? expr : NULL;
 }

@@ -133,7 +133,7 @@ static const PlanNode *bind_item(Scope *scope, const json_t *node)
 
     const json_t *alias = json_object_get(fields, "alias");
     if (alias) {
-        relation.aliased = true;
+        relation.hidden_name = relation.name;
         relation.name = field_text(alias, "aliasname");
         relation.column_names =
             apply_aliases(scope, relation.column_names, relation.column_count,

@@ -96,6 +96,8 @@ static bool find_output_named(Scope *scope, const json_t *reference, const char 
 bool bind_target_reference(Scope *scope, const json_t *node, const char *clause, size_t *out)
 {
     *out = NO_COLUMN;
+    if (!bind_charge(scope, node, 1))
+        return false;
     if (!node_as(node, "A_Const"))
         return find_output_named(scope, node_as(node, "ColumnRef"), clause, out);
     int32_t ordinal;

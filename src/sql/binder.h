@@ -30,7 +30,7 @@ typedef struct Cte {
 typedef struct Relation {
     const char *name;        /* NULL for a subquery without an alias */
     const SourceDef *source; /* NULL for a subquery or a WITH query */
-    bool aliased;
+    const char *hidden_name; /* what an alias replaced, if anything */
     const char **column_names;
     size_t first_column; /* in the scope's input */
     size_t column_count;
@@ -112,6 +112,9 @@ bool reference_is_star(const json_t *reference);
 const Expr *bind_expr(Scope *scope, const json_t *node);
 const Expr *bind_condition(Scope *scope, const json_t *node, const char *clause);
 const Expr **bind_list(Scope *scope, const json_t *list);
+
+/* Counts `size` more parts, written at `node`, against MAX_EXPR_SIZE. */
+bool bind_charge(Scope *scope, const json_t *node, size_t size);
 
 /* Types a literal that nothing else has typed. */
 const Expr *bind_known_type(Scope *scope, const Expr *expr);

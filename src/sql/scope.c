@@ -18,7 +18,7 @@ static bool is_named(const Relation *relation, const char *schema, const char *n
 {
     if (!relation->name || strcmp(relation->name, name) != 0)
         return false;
-    return !schema || (relation->source && !relation->aliased &&
+    return !schema || (relation->source && !relation->hidden_name &&
                        strcmp(relation->source->name.schema, schema) == 0);
 }
 
@@ -40,13 +40,13 @@ static void *missing_relation(const Scope *scope, const char *schema, const char
         if (!relation->name)
             continue;
         suggestion_offer(&nearest, relation->name);
-        const SourceDef *source = relation->source;
-        bool hidden = source && strcmp(source->name.name, name) == 0 &&
-                      strcmp(source->name.schema, schema ? schema : "public") == 0;
+        const char *home = relation->source ? relation->source->name.schema : "public";
+        bool hidden = relation->hidden_name && strcmp(relation->hidden_name, name) == 0 &&
+                      strcmp(home, schema ? schema : "public") == 0;
         if (hidden || strcmp(relation->name, name) == 0) {
             bind_fail(scope, position, SQLSTATE_UNDEFINED_TABLE,
                       "invalid reference to FROM-clause entry for table \"%s\"", name);
-            if (relation->aliased)
+            if (strcmp(relation->name, name) != 0)
                 error_hint(scope->cx->err, "Perhaps you meant to reference the table alias \"%s\".",
                            relation->name);
             return NULL;

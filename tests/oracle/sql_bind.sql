@@ -203,3 +203,9 @@ WITH a AS (TABLE b), b AS (SELECT 1) TABLE a
 WITH a AS (TABLE a) TABLE a
 WITH a AS (SELECT 1 AS x) SELECT a.x FROM a b
 WITH a AS (TABLE orders) SELECT region FROM a GROUP BY id
+
+-- Expressions that fold to a constant
+SELECT false AND paid FROM orders GROUP BY 1
+SELECT id + NULL AS a FROM orders GROUP BY id + NULL
+SELECT sum(price + NULL) + NULL FROM orders
+SELECT customer + 1 + NULL FROM orders GROUP BY customer + 1

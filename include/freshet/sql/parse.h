@@ -4,7 +4,8 @@
  *
  * A tree is libpg_query's JSON. A node is {"Kind": {fields}}, except that a field which can hold
  * only one kind (typeName, alias, relation) holds the fields directly. Fields that are false, zero
- * or empty are left out. jansson's getters accept NULL, and so do the accessors here.
+ * or empty are left out, so a node at offset 0 has no position. jansson's getters accept NULL, and
+ * so do the accessors here.
  */
 #pragma once
 

@@ -200,6 +200,8 @@ static void size_and_depth_are_limited(void **state)
     refuse(f, nest(f, "NOT ", "paid", "", 5000), SQLSTATE_TOO_COMPLEX, NULL);
     refuse(f, nest(f, "", "1", ",1", 1600), SQLSTATE_TOO_MANY_COLUMNS, NULL);
     refuse(f, nest(f, "", "*", ",*", 100), SQLSTATE_TOO_MANY_COLUMNS, NULL);
+    refuse(f, repeat(f, "TABLE visits ORDER BY 1", ",1", "", "", "", 20000), SQLSTATE_TOO_COMPLEX,
+           NULL);
     plan(f, repeat(f, "SELECT id IN (0", ",1", "", "", ") FROM orders", 10000));
     plan(f, repeat(f, "", "SELECT * FROM (", "TABLE visits", ") s", "", 199));
     refuse(f, repeat(f, "", "SELECT * FROM (", "TABLE visits", ") s", "", 200),

@@ -27,8 +27,6 @@ SELECT sales.orders.id FROM orders
 SELECT depot FROM stock s (a)
 SELECT * FROM stock s (a, b, c, d)
 SELECT a FROM stock s (a, a)
-SELECT id, id FROM orders
-SELECT 1, 2
 SELECT id AS n FROM orders WHERE n > 1
 SELECT 'é' FROM orders WHERE
 SELECT 'é', 'unterminated

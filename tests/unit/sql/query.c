@@ -154,6 +154,14 @@ static void hints_name_what_is_nearest(void **state)
     }
 }
 
+/* PostgreSQL gives this error no position. */
+static void a_repeated_output_name_is_located(void **state)
+{
+    refuse(*state, "SELECT id, id FROM orders", SQLSTATE_DUPLICATE_COLUMN, "id FROM");
+    refuse(*state, "SELECT 1, 2", SQLSTATE_DUPLICATE_COLUMN, "2");
+    refuse(*state, "SELECT page, * FROM visits", SQLSTATE_DUPLICATE_COLUMN, NULL);
+}
+
 static void given_names_replace_the_first_outputs(void **state)
 {
     Fixture *f = *state;
@@ -233,6 +241,7 @@ int main(void)
         TEST(negative_integers_keep_their_value),
         TEST(tokens_cover_their_text),
         TEST(hints_name_what_is_nearest),
+        TEST(a_repeated_output_name_is_located),
         TEST(given_names_replace_the_first_outputs),
         TEST(size_and_depth_are_limited),
         TEST(repeated_operands_cannot_multiply_the_work),

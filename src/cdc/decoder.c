@@ -71,8 +71,8 @@ static Outcome refuse_nothing(const Decoder *decoder, const Image *image, size_t
 }
 
 /* A placeholder leaves NULL in `out`. */
-static inline Outcome read_column(Decoder *decoder, const Image *image, size_t column, Value *out,
-                                  Error *err)
+__attribute__((always_inline)) static inline Outcome
+read_column(Decoder *decoder, const Image *image, size_t column, Value *out, Error *err)
 {
     const Token *token = &image->tokens[column];
     const Wire *wire = &image->wires[column];

@@ -62,15 +62,11 @@ static bool read_struct(const Wire *wire, Token object, Arena *arena, Value *out
            read_decimal(wire, base64, scale, arena, out, err);
 }
 
-bool json_column_read(const Wire *wire, const Token *token, Arena *arena, Value *out, Error *err)
+bool json_column_read_other(const Wire *wire, const Token *token, Arena *arena, Value *out,
+                            Error *err)
 {
-    int64_t integer;
     switch (token->kind) {
     case TOKEN_INTEGER:
-        /* Only a float can tell -0 from 0, and only from its digits. */
-        if (token_to_int64(*token, &integer) && (integer || token->text.len == 1))
-            return wire_read_integer(wire, integer, arena, out, err);
-        return wire_read_digits(wire, token->text, arena, out, err);
     case TOKEN_NUMBER:
         return wire_read_digits(wire, token->text, arena, out, err);
     case TOKEN_STRING:

@@ -71,10 +71,14 @@ static size_t sequence_length(const uint8_t *at, const uint8_t *end)
 /* The length of the escape whose backslash is at `at`, or 0. */
 static size_t escape_length(const uint8_t *at, const uint8_t *end)
 {
+    static const bool short_escapes[256] = {
+        ['"'] = true, ['\\'] = true, ['/'] = true, ['b'] = true,
+        ['f'] = true, ['n'] = true,  ['r'] = true, ['t'] = true
+    };
     if (end - at < 2)
         return 0;
     if (at[1] != 'u')
-        return at[1] && strchr("\"\\/bfnrt", at[1]) ? 2 : 0;
+        return short_escapes[at[1]] ? 2 : 0;
     if (end - at < 6)
         return 0;
     for (size_t i = 2; i < 6; i++)

@@ -120,31 +120,38 @@ const char *token_describe(Token token)
     return words[token.kind];
 }
 
-/* Sums neighbouring digits, then pairs, then fours. */
-static uint64_t eight_digits(const uint8_t *at)
+/* Adds up eight digits: neighbours, then pairs, then fours. A zero byte counts as the digit 0. */
+static uint64_t sum_digits(uint64_t word)
 {
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
     word &= UINT64_C(0x0f0f0f0f0f0f0f0f);
     word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
     word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
     return (word * 10000 + (word >> 32)) & UINT32_MAX;
 }
 
-bool token_to_int64(Token token, int64_t *out)
+/* From one to eight bytes, at the top of a word. Overlapping loads spare a loop over the length. */
+static uint64_t load_high(const uint8_t *at, size_t len)
 {
-    if (token.kind != TOKEN_INTEGER)
+    if (len < 4)
+        return (uint64_t)at[0] << (64 - 8 * len) |
+               (uint64_t)at[len / 2] << (56 - (len - 1) / 2 * 8) | (uint64_t)at[len - 1] << 56;
+    uint32_t first, last;
+    memcpy(&first, at, sizeof first);
+    memcpy(&last, at + len - sizeof last, sizeof last);
+    return (uint64_t)first << (64 - 8 * len) | (uint64_t)last << 32;
+}
+
+bool parse_json_integer(Bytes text, int64_t *out)
+{
+    bool negative = text.data[0] == '-';
+    const uint8_t *at = text.data + negative;
+    size_t len = text.len - negative;
+    if (len > 19)
         return false;
-    bool negative = token.text.data[0] == '-';
-    const uint8_t *at = token.text.data + negative;
-    const uint8_t *end = token.text.data + token.text.len;
-    if (end - at > 19)
-        return false;
-    uint64_t magnitude = 0;
-    for (; end - at >= 8; at += 8)
-        magnitude = magnitude * 100000000 + eight_digits(at);
-    for (; at < end; at++)
-        magnitude = magnitude * 10 + (*at - '0');
+    size_t head = (len - 1) % 8 + 1;
+    uint64_t magnitude = sum_digits(load_high(at, head));
+    for (size_t i = head; i < len; i += 8)
+        magnitude = magnitude * 100000000 + sum_digits(load_high(at + i, 8));
     *out = (int64_t)(negative ? 0 - magnitude : magnitude);
     return magnitude <= (uint64_t)INT64_MAX + negative;
 }

@@ -65,10 +65,10 @@ ALWAYS_INLINE bool follow(const Pattern *pattern, Subject *subject, Token *slots
         at += run.len;
         run.lows += run.len;
         run.widths += run.len;
-        if (step->hole == HOLE_END || at == end)
-            return step->hole == HOLE_END && at == end;
-        if (step->hole == HOLE_SCHEMA) {
-            if (!find_schema(subject, at, end))
+        if (at == end)
+            return step->hole == HOLE_END;
+        if (step->hole != HOLE_VALUE) {
+            if (step->hole == HOLE_END || !find_schema(subject, at, end))
                 return false;
             at += subject->schema.len;
             continue;
@@ -88,33 +88,52 @@ ALWAYS_INLINE bool follow(const Pattern *pattern, Subject *subject, Token *slots
 
 /* The compiler turns these into whatever every processor of the target has. */
 typedef uint8_t Lanes __attribute__((vector_size(16)));
+typedef uint64_t Halves __attribute__((vector_size(16)));
 
-ALWAYS_INLINE bool lanes_fit(const uint8_t *at, Run run, size_t offset)
+enum { HALF = sizeof(uint64_t) };
+
+ALWAYS_INLINE Lanes load_lanes(const uint8_t *at)
 {
-    Lanes bytes, lows, widths;
-    memcpy(&bytes, at + offset, sizeof bytes);
-    memcpy(&lows, run.lows + offset, sizeof lows);
-    memcpy(&widths, run.widths + offset, sizeof widths);
-    Lanes outside = (Lanes)((Lanes)(bytes - lows) > widths);
-    uint64_t halves[2];
-    memcpy(halves, &outside, sizeof halves);
-    return (halves[0] | halves[1]) == 0;
+    Lanes lanes;
+    memcpy(&lanes, at, sizeof lanes);
+    return lanes;
+}
+
+/* The first and the last eight of `len` bytes. */
+ALWAYS_INLINE Lanes load_ends(const uint8_t *at, size_t len)
+{
+    uint64_t first, last;
+    memcpy(&first, at, HALF);
+    memcpy(&last, at + len - HALF, HALF);
+    return (Lanes)(Halves){ first, last };
+}
+
+ALWAYS_INLINE Lanes outside_lanes(const uint8_t *at, Run run, size_t offset)
+{
+    return (Lanes)(load_lanes(at + offset) - load_lanes(run.lows + offset) >
+                   load_lanes(run.widths + offset));
 }
 
 ALWAYS_INLINE bool run_fits_portable(const uint8_t *at, const uint8_t *end, Run run)
 {
     (void)end;
-    if (run.len < sizeof(Lanes)) {
+    if (run.len < HALF) {
         for (size_t i = 0; i < run.len; i++)
             if ((uint8_t)(at[i] - run.lows[i]) > run.widths[i])
                 return false;
         return true;
     }
-    size_t last = run.len - sizeof(Lanes);
-    for (size_t i = 0; i < last; i += sizeof(Lanes))
-        if (!lanes_fit(at, run, i))
-            return false;
-    return lanes_fit(at, run, last);
+    Lanes misfits;
+    if (run.len <= sizeof(Lanes)) {
+        misfits = (Lanes)(load_ends(at, run.len) - load_ends(run.lows, run.len) >
+                          load_ends(run.widths, run.len));
+    } else {
+        size_t last = run.len - sizeof(Lanes);
+        misfits = outside_lanes(at, run, last);
+        for (size_t i = 0; i < last; i += sizeof(Lanes))
+            misfits |= outside_lanes(at, run, i);
+    }
+    return (((Halves)misfits)[0] | ((Halves)misfits)[1]) == 0;
 }
 
 ALWAYS_INLINE const uint8_t *skip_digits_portable(const uint8_t *at, const uint8_t *end)
@@ -142,31 +161,26 @@ AVX2 ALWAYS_INLINE __m256i load(const uint8_t *at)
     return _mm256_loadu_si256((const __m256i *)at);
 }
 
-/* A bit for each byte that is outside its range. */
-AVX2 ALWAYS_INLINE uint32_t outside(__m256i bytes, __m256i lows, __m256i widths)
+/* Not zero in each byte that is outside its range. */
+AVX2 ALWAYS_INLINE __m256i excess(const uint8_t *at, Run run, size_t offset)
 {
-    __m256i above = _mm256_sub_epi8(bytes, lows);
-    __m256i inside = _mm256_cmpeq_epi8(_mm256_min_epu8(above, widths), above);
-    return ~(uint32_t)_mm256_movemask_epi8(inside);
-}
-
-AVX2 ALWAYS_INLINE uint32_t outside_run(const uint8_t *at, Run run, size_t offset)
-{
-    return outside(load(at + offset), load(run.lows + offset), load(run.widths + offset));
+    __m256i above = _mm256_sub_epi8(load(at + offset), load(run.lows + offset));
+    return _mm256_subs_epu8(above, load(run.widths + offset));
 }
 
 AVX2 ALWAYS_INLINE bool run_fits_avx2(const uint8_t *at, const uint8_t *end, Run run)
 {
-    if (run.len < WIDE) {
+    if (run.len <= WIDE) {
         if (end - at < WIDE)
             return run_fits_portable(at, end, run);
-        return (outside_run(at, run, 0) & ((UINT32_C(1) << run.len) - 1)) == 0;
+        __m256i fits = _mm256_cmpeq_epi8(excess(at, run, 0), _mm256_setzero_si256());
+        return (size_t)__builtin_ctzll(~(uint64_t)(uint32_t)_mm256_movemask_epi8(fits)) >= run.len;
     }
     size_t last = run.len - WIDE;
-    uint32_t misfits = outside_run(at, run, last);
+    __m256i misfits = excess(at, run, last);
     for (size_t i = 0; i < last; i += WIDE)
-        misfits |= outside_run(at, run, i);
-    return misfits == 0;
+        misfits = _mm256_or_si256(misfits, excess(at, run, i));
+    return _mm256_testz_si256(misfits, misfits);
 }
 
 AVX2 ALWAYS_INLINE const uint8_t *skip_plain_avx2(const uint8_t *at, const uint8_t *end)
@@ -187,7 +201,10 @@ AVX2 ALWAYS_INLINE const uint8_t *skip_plain_avx2(const uint8_t *at, const uint8
 AVX2 ALWAYS_INLINE const uint8_t *skip_digits_avx2(const uint8_t *at, const uint8_t *end)
 {
     if (end - at >= WIDE) {
-        uint32_t mask = outside(load(at), _mm256_set1_epi8('0'), _mm256_set1_epi8(9));
+        __m256i bytes = load(at);
+        __m256i stops = _mm256_or_si256(_mm256_cmpgt_epi8(_mm256_set1_epi8('0'), bytes),
+                                        _mm256_cmpgt_epi8(bytes, _mm256_set1_epi8('9')));
+        uint32_t mask = (uint32_t)_mm256_movemask_epi8(stops);
         if (mask)
             return at + __builtin_ctz(mask);
     }

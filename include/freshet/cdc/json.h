@@ -61,8 +61,14 @@ const char *token_label(Token string, Arena *arena);
 /* "a string", "an object" and so on, for messages. */
 const char *token_describe(Token token);
 
+/* Takes the text of an integer token. False if it does not fit. */
+bool parse_json_integer(Bytes text, int64_t *out);
+
 /* False unless the token is an integer that fits. */
-bool token_to_int64(Token token, int64_t *out);
+static inline bool token_to_int64(Token token, int64_t *out)
+{
+    return token.kind == TOKEN_INTEGER && parse_json_integer(token.text, out);
+}
 
 static inline bool token_is_string(Token token)
 {

@@ -15,5 +15,18 @@ size_t json_column_find(const Schema *schema, Token name, size_t guess);
 bool json_columns_describe(const SourceDef *source, Token schema, bool envelope, Wire *wires,
                            Arena *scratch, Error *err);
 
+/* The part of json_column_read that is not inlined. */
+bool json_column_read_other(const Wire *wire, const Token *token, Arena *arena, Value *out,
+                            Error *err);
+
 /* Converts a value that is present and not null. The result may borrow from the token. */
-bool json_column_read(const Wire *wire, const Token *token, Arena *arena, Value *out, Error *err);
+static inline bool json_column_read(const Wire *wire, const Token *token, Arena *arena, Value *out,
+                                    Error *err)
+{
+    int64_t integer;
+    /* -0 goes by its digits, because a float keeps the sign. */
+    if (token->kind == TOKEN_INTEGER && parse_json_integer(token->text, &integer) &&
+        (integer || token->text.len == 1))
+        return wire_read_integer(wire, integer, arena, out, err);
+    return json_column_read_other(wire, token, arena, out, err);
+}

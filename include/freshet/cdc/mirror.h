@@ -1,0 +1,45 @@
+/*
+ * A source's current rows. Events may repeat, and their `before` may be missing or filler; the
+ * mirror turns them into exact deltas by retracting the row that it stored.
+ */
+#pragma once
+
+#include "freshet/catalog/definition.h"
+#include "freshet/cdc/event.h"
+#include "freshet/state/map.h"
+#include "freshet/types/delta.h"
+
+typedef struct Mirror Mirror;
+
+typedef struct MirrorOptions {
+    const SourceDef *source;
+    Store *store;
+    const char *prefix; /* of the names of its state, which it resumes from */
+    /* `places` gives each row's place in a scan, for map_cursor_passed. All is borrowed. */
+    void (*emit)(void *context, const Delta *delta, const uint64_t *places);
+    void *context;
+} MirrorOptions;
+
+Mirror *mirror_new(const MirrorOptions *options);
+void mirror_free(Mirror *mirror);
+
+typedef enum MirrorOutcome {
+    MIRROR_APPLIED,
+    /* The event at `*applied` cannot be applied, and changed nothing. */
+    MIRROR_FAILED,
+    /*
+     * The last event applied truncated a keyless source after other partitions had delivered later
+     * rows, which a bag cannot tell from earlier ones. The mirror is empty: read those partitions
+     * again from their beginning.
+     */
+    MIRROR_REWIND
+} MirrorOutcome;
+
+MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, size_t *applied,
+                           Error *err);
+
+/* The next rows as insertions, valid until the mirror or its store is next used. */
+Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena);
+
+/* Puts into the store what a checkpoint must hold beside the rows. */
+void mirror_save(Mirror *mirror);

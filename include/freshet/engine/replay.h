@@ -1,0 +1,42 @@
+/* Runs a project's tables over event files, on private state, touching nothing live. */
+#pragma once
+
+#include "freshet/sql/project.h"
+#include "freshet/state/index.h"
+
+typedef struct Replay Replay;
+
+/* Rows with weights, sorted by all their columns. A copy of it goes through them again. */
+typedef struct RowCursor {
+    const ProjectTable *table;
+    Index *index;
+    IndexRow at;
+    bool started;
+} RowCursor;
+
+/* The values are valid until the replay is next used. */
+bool row_cursor_next(RowCursor *cursor, Value *row, int64_t *weight);
+
+typedef struct ReplayOptions {
+    const ProjectTable *tables;
+    size_t table_count;
+    size_t memory_budget;
+    size_t step_events;
+    /* If set, gets each table's net changes after each step. Steps count from 1. */
+    void (*on_step)(void *context, uint64_t step, RowCursor changes);
+    void *context;
+} ReplayOptions;
+
+Replay *replay_new(const ReplayOptions *options, Error *err);
+void replay_free(Replay *replay);
+
+/* Applies a file's events, after those of the files before it. "-" is standard input. */
+bool replay_file(Replay *replay, const SourceDef *source, const char *path, Error *err);
+
+/* After the last file. Fails if a table has failing rows, and logs those that on_error skips. */
+bool replay_finish(Replay *replay, Error *err);
+
+RowCursor replay_result(Replay *replay, size_t table);
+
+/* Fails if state could not be read back, so that rows may have been missed. */
+bool replay_check(Replay *replay, Error *err);

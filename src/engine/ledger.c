@@ -1,0 +1,137 @@
+/* Prefixes and fingerprints. What goes into them is part of the state folder's format. */
+#include "ledger.h"
+
+#include "freshet/base/hash.h"
+#include "freshet/state/map.h"
+#include "freshet/types/zone.h"
+
+/* Raise this when an operator changes what it stores or computes: every table is then rebuilt. */
+enum { OPERATORS_VERSION = 1 };
+
+/* The length of "FINGERPRINT/". */
+enum { FINGERPRINT_LEN = 17 };
+
+static uint64_t finish_hash(Buf *text)
+{
+    uint64_t hash = hash_bytes(buf_bytes(text), 0);
+    buf_free(text);
+    return hash;
+}
+
+static const char *make_prefix(Arena *arena, const char *kind, const Name *name,
+                               uint64_t fingerprint)
+{
+    Buf text = { 0 };
+    buf_put_sized(&text, bytes_str(name->schema));
+    buf_put_sized(&text, bytes_str(name->name));
+    return arena_printf(arena, "%s/%016llx/%016llx/", kind, (unsigned long long)finish_hash(&text),
+                        (unsigned long long)fingerprint);
+}
+
+static void put_columns(const Schema *schema, Buf *out)
+{
+    buf_put_varint(out, schema->count);
+    for (size_t i = 0; i < schema->count; i++) {
+        const Column *column = &schema->columns[i];
+        buf_put_sized(out, bytes_str(column->name));
+        buf_put_varint(out, type_oid(column->type.id));
+        buf_put_signed(out, column->type.mod);
+        buf_put_byte(out, column->nullable);
+    }
+}
+
+static uint64_t source_fingerprint(const SourceDef *source)
+{
+    Buf text = { 0 };
+    buf_put_sized(&text, bytes_str(source->topic));
+    put_columns(&source->schema, &text);
+    buf_put_varint(&text, source->key_count);
+    for (size_t i = 0; i < source->key_count; i++)
+        buf_put_varint(&text, source->key[i]);
+    buf_put_byte(&text, source->decimal_handling);
+    buf_put_byte(&text, source->time_precision);
+    buf_put_byte(&text, source->binary_handling);
+    return finish_hash(&text);
+}
+
+const char *ledger_source_prefix(Arena *arena, const SourceDef *source)
+{
+    return make_prefix(arena, "source", &source->name, source_fingerprint(source));
+}
+
+const char *ledger_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id)
+{
+    return make_prefix(arena, "table", &table->def.name, build_id);
+}
+
+uint64_t ledger_build_id(const ProjectTable *table, const SourceDef *source)
+{
+    Buf text = { 0 };
+    buf_put_varint(&text, OPERATORS_VERSION);
+    buf_put_varint(&text, source ? source_fingerprint(source) : 0);
+    buf_put_sized(&text, bytes_str(zone_name(table->def.zone)));
+    put_columns(&table->plan->schema, &text);
+    plan_explain(table->plan, &text);
+    return finish_hash(&text);
+}
+
+static Map *ledger(Store *store)
+{
+    return store_map(store, "ledger");
+}
+
+bool ledger_get(Store *store, const char *prefix, Bytes *record)
+{
+    Map *map = ledger(store);
+    MapKey key = map_key(map, bytes_str(prefix));
+    return map_get(map, &key, record);
+}
+
+void ledger_put(Store *store, const char *prefix, Bytes record)
+{
+    Map *map = ledger(store);
+    MapKey key = map_key(map, bytes_str(prefix));
+    map_put(map, &key, record);
+}
+
+static bool is_listed(const char *prefix, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(prefix, prefixes[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void remove_others(Store *store, Bytes family, const char *const *kept, size_t kept_count)
+{
+    Map *map = ledger(store);
+    Arena arena = { 0 };
+    const char **doomed = NULL;
+    size_t doomed_count = 0;
+    for (MapCursor cursor = { 0 }; !cursor.done;) {
+        MapEntry *entries;
+        size_t count = map_scan(map, &cursor, 256, &arena, &entries);
+        for (size_t i = 0; i < count; i++) {
+            const char *prefix = arena_string(&arena, entries[i].key);
+            if (bytes_starts_with(entries[i].key, family) && !is_listed(prefix, kept, kept_count))
+                *ARENA_PUSH(&arena, doomed, doomed_count) = prefix;
+        }
+    }
+    for (size_t i = 0; i < doomed_count; i++) {
+        store_drop(store, doomed[i]);
+        MapKey key = map_key(map, bytes_str(doomed[i]));
+        map_delete(map, &key);
+    }
+    arena_free(&arena);
+}
+
+void ledger_keep_tables(Store *store, const char *const *prefixes, size_t count)
+{
+    remove_others(store, bytes_str("table/"), prefixes, count);
+}
+
+void ledger_keep_source(Store *store, const char *prefix)
+{
+    remove_others(store, bytes_of(prefix, strlen(prefix) - FINGERPRINT_LEN), &prefix, 1);
+}

@@ -1,0 +1,28 @@
+/*
+ * The list of what the store holds. Each mirror and each table keeps its structures under a prefix,
+ * and one small record here under the same name.
+ *
+ * A prefix includes a fingerprint of the definition. So a changed definition simply finds no state,
+ * and starts afresh.
+ */
+#pragma once
+
+#include "freshet/sql/project.h"
+#include "freshet/state/store.h"
+
+/* "source/NAME/FINGERPRINT/" and "table/NAME/FINGERPRINT/", both parts being hashes. */
+const char *ledger_source_prefix(Arena *arena, const SourceDef *source);
+const char *ledger_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id);
+
+/* The fingerprint of all that decides a table's rows, keys and state. `source` may be NULL. */
+uint64_t ledger_build_id(const ProjectTable *table, const SourceDef *source);
+
+/* The record is borrowed until the store is next used. */
+bool ledger_get(Store *store, const char *prefix, Bytes *record);
+void ledger_put(Store *store, const char *prefix, Bytes record);
+
+/* Removes the state of all tables but these. It can be derived again. */
+void ledger_keep_tables(Store *store, const char *const *prefixes, size_t count);
+
+/* Removes the mirrors that this source had under earlier definitions. */
+void ledger_keep_source(Store *store, const char *prefix);

@@ -1,0 +1,174 @@
+/*
+ * Pending maps a result key to a bag of rows: the published row with weight -1, the present one
+ * with +1. Changes that undo each other cancel, so a row that ends as it began is never written.
+ *
+ * The result key is the storage table's `freshet_key`: the plan's unique key in the key form. A
+ * result that has none may repeat a row, so its key is the row itself and the number of the copy.
+ */
+#include "pending.h"
+
+#include "freshet/base/hash.h"
+#include "freshet/base/memory.h"
+#include "freshet/ops/bag.h"
+#include "freshet/types/row.h"
+
+/* A key of this length or more has its tail replaced by a digest of the whole. */
+enum { LONG_KEY = 64 };
+
+struct Pending {
+    Store *store;
+    const Schema *schema;
+    const UniqueKey *key; /* or NULL */
+    Map *open;
+    Map *sealed;
+    Map *copies; /* without a key: how often each row is in the result */
+    Arena scratch;
+    Buf encoded, bag;
+};
+
+Pending *pending_new(Store *store, const char *prefix, const PlanNode *plan)
+{
+    Pending *pending = MEM_NEW(Pending, 1);
+    Arena *names = &pending->scratch;
+    pending->store = store;
+    pending->schema = &plan->schema;
+    pending->key = plan->key_count ? &plan->keys[0] : NULL;
+    pending->open = store_map(store, arena_printf(names, "%spending", prefix));
+    pending->sealed = store_map(store, arena_printf(names, "%ssealed", prefix));
+    if (!pending->key)
+        pending->copies = store_map(store, arena_printf(names, "%scopies", prefix));
+    return pending;
+}
+
+void pending_free(Pending *pending)
+{
+    arena_free(&pending->scratch);
+    buf_free(&pending->encoded);
+    buf_free(&pending->bag);
+    free(pending);
+}
+
+static void shorten(Buf *key)
+{
+    if (key->len < LONG_KEY)
+        return;
+    uint8_t digest[DIGEST_SIZE];
+    hash_digest(buf_bytes(key), digest);
+    key->len = LONG_KEY - DIGEST_SIZE;
+    buf_put(key, digest, DIGEST_SIZE);
+}
+
+static void add_copies(Pending *pending, const MapKey *row_key, BagItem change)
+{
+    int64_t had = count_add_stored(pending->copies, row_key, change.weight, &pending->bag);
+    int64_t has = had + change.weight;
+    change.weight = has > had ? 1 : -1;
+    for (int64_t copy = MIN(had, has); copy < MAX(had, has); copy++) {
+        pending->encoded.len = 0;
+        buf_put_varint(&pending->encoded, (uint64_t)copy);
+        buf_put_bytes(&pending->encoded, row_key->bytes);
+        MapKey key = map_key(pending->open, buf_bytes(&pending->encoded));
+        bag_add_stored(pending->open, &key, change, &pending->bag);
+    }
+}
+
+void pending_add(Pending *pending, const Delta *delta)
+{
+    Arena *scratch = &pending->scratch;
+    Buf *encoded = &pending->encoded;
+    MapKey *keys = arena_alloc(scratch, delta->count * sizeof *keys);
+    BagItem *changes = arena_alloc(scratch, delta->count * sizeof *changes);
+    for (size_t row = 0; row < delta->count; row++) {
+        encoded->len = 0;
+        delta_encode(delta, pending->schema, row, encoded);
+        changes[row] = (BagItem){ arena_copy(scratch, buf_bytes(encoded)), delta->weights[row] };
+        if (pending->key) {
+            encoded->len = 0;
+            for (size_t i = 0; i < pending->key->count; i++) {
+                size_t column = pending->key->columns[i];
+                key_encode(pending->schema->columns[column].type, delta->columns[column][row],
+                           encoded);
+            }
+        }
+        shorten(encoded);
+        keys[row].bytes = arena_copy(scratch, buf_bytes(encoded));
+    }
+
+    map_prepare(pending->key ? pending->open : pending->copies, keys, delta->count);
+    for (size_t row = 0; row < delta->count; row++) {
+        if (pending->key)
+            bag_add_stored(pending->open, &keys[row], changes[row], &pending->bag);
+        else
+            add_copies(pending, &keys[row], changes[row]);
+    }
+    arena_reset(scratch);
+}
+
+bool pending_is_empty(const Pending *pending)
+{
+    return map_count(pending->open) == 0;
+}
+
+/* Should a key ever hold two rows, both are written, and the target's primary key refuses them. */
+static void spool_entry(MapEntry entry, Publication *publication)
+{
+    bool published = false;
+    BagItem item;
+    for (Bytes bag = entry.value; bag_take(&bag, &item);)
+        published |= item.weight < 0;
+    for (Bytes bag = entry.value; bag_take(&bag, &item);) {
+        for (int64_t i = 0; i < item.weight; i++) {
+            spool_put(published ? &publication->changed : &publication->added, entry.key,
+                      item.bytes);
+            published = false;
+        }
+    }
+    if (published)
+        spool_put(&publication->gone, entry.key, (Bytes){ 0 });
+}
+
+/* The next entries of what is sealed. Those of the call before are no longer valid. */
+static size_t scan_sealed(Pending *pending, MapCursor *cursor, MapEntry **entries)
+{
+    arena_reset(&pending->scratch);
+    return map_scan(pending->sealed, cursor, DELTA_ROWS, &pending->scratch, entries);
+}
+
+Tally pending_seal(Pending *pending, Tally before, Publication *publication)
+{
+    map_swap(pending->open, pending->sealed);
+    Tally tally = before;
+    for (MapCursor cursor = { 0 }; !cursor.done;) {
+        MapEntry *entries;
+        size_t count = scan_sealed(pending, &cursor, &entries);
+        for (size_t i = 0; i < count; i++) {
+            if (publication)
+                spool_entry(entries[i], publication);
+            for (BagItem item; bag_take(&entries[i].value, &item);) {
+                tally.count += item.weight;
+                tally.hash += hash_bytes(item.bytes, 0) * (uint64_t)item.weight;
+            }
+        }
+    }
+    return tally;
+}
+
+void pending_confirm(Pending *pending)
+{
+    map_clear(pending->sealed);
+}
+
+void pending_unseal(Pending *pending)
+{
+    for (MapCursor cursor = { 0 }; !cursor.done;) {
+        MapEntry *entries;
+        size_t count = scan_sealed(pending, &cursor, &entries);
+        for (size_t i = 0; i < count; i++) {
+            MapKey key = map_key(pending->open, entries[i].key);
+            for (BagItem item; bag_take(&entries[i].value, &item);)
+                bag_add_stored(pending->open, &key, item, &pending->bag);
+        }
+        store_maintain(pending->store, false);
+    }
+    map_clear(pending->sealed);
+}

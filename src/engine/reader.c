@@ -1,0 +1,197 @@
+/* Sources take turns, one batch each. Messages are decoded while they are still in cache. */
+#include "reader.h"
+
+#include <stdatomic.h>
+
+#include "freshet/base/clock.h"
+#include "freshet/base/memory.h"
+#include "freshet/cdc/decoder.h"
+
+enum { BATCH_COUNT = 32 };
+
+typedef struct Order {
+    QueueItem item;
+    size_t source;
+    uint64_t epoch;
+    bool stop;
+    bool bounded;
+    Offsets from;
+    Offsets until;
+} Order;
+
+typedef struct Feed {
+    const SourceDef *source;
+    Decoder *decoder;
+    Fetch *fetch; /* NULL while stopped */
+    uint64_t epoch;
+} Feed;
+
+struct Reader {
+    Consumer *consumer;
+    Feed *feeds;
+    size_t feed_count;
+    Batch *batches;
+    Batch *spare; /* taken from `empty`, and not filled yet */
+    Queue orders, empty, full;
+    Bell bell;
+    atomic_bool stopping;
+    pthread_t thread;
+};
+
+void reader_blame(Error *err, const SourceDef *source, int32_t partition, int64_t offset)
+{
+    error_context(err, "topic \"%s\" partition %d offset %lld", source->topic, partition,
+                  (long long)offset);
+}
+
+static void stop_feed(Feed *feed)
+{
+    if (feed->fetch)
+        fetch_stop(feed->fetch);
+    feed->fetch = NULL;
+}
+
+static void order_free(Order *order)
+{
+    offsets_free(&order->from);
+    offsets_free(&order->until);
+    free(order);
+}
+
+static void obey_orders(Reader *reader)
+{
+    for (Order *order; (order = queue_pop(&reader->orders)); order_free(order)) {
+        Feed *feed = &reader->feeds[order->source];
+        stop_feed(feed);
+        feed->epoch = order->epoch;
+        if (!order->stop)
+            feed->fetch = fetch_start(reader->consumer, feed->source->topic, &order->from,
+                                      order->bounded ? &order->until : NULL);
+    }
+}
+
+static void decode(Feed *feed, Fetched *fetched, Batch *batch)
+{
+    arena_reset(&batch->arena);
+    batch->epoch = feed->epoch;
+    batch->received_ms = clock_steady_ms();
+    batch->kafka_time_ms = fetched->time_ms;
+    offsets_copy(&batch->reached, fetched->reached);
+    error_move(&batch->error, &fetched->error);
+    for (batch->count = 0; batch->count < fetched->count; batch->count++) {
+        const Message *message = &fetched->messages[batch->count];
+        Event *event = &batch->events[batch->count];
+        if (!decoder_decode(feed->decoder, message, &batch->arena, event, &batch->error)) {
+            reader_blame(&batch->error, feed->source, message->partition, message->offset);
+            return;
+        }
+    }
+}
+
+/* Returns whether there was both something to read and a batch to put it in. */
+static bool read_feed(Reader *reader, size_t index)
+{
+    Feed *feed = &reader->feeds[index];
+    if (!reader->spare)
+        reader->spare = queue_pop(&reader->empty);
+    Batch *batch = reader->spare;
+    Fetched fetched;
+    if (!batch || !feed->fetch || !fetch_next(feed->fetch, &fetched))
+        return false;
+    batch->source = index;
+    decode(feed, &fetched, batch);
+    if (error_is_set(&batch->error))
+        stop_feed(feed);
+    reader->spare = NULL;
+    queue_push(&reader->full, &batch->item);
+    return true;
+}
+
+static void *reader_main(void *context)
+{
+    Reader *reader = context;
+    size_t next = 0;
+    while (!reader->stopping) {
+        obey_orders(reader);
+        bool found = false;
+        for (size_t tried = 0; !found && tried < reader->feed_count; tried++) {
+            found = read_feed(reader, next);
+            next = (next + 1) % reader->feed_count;
+        }
+        if (!found)
+            bell_wait(&reader->bell, NEVER_MS);
+    }
+    return NULL;
+}
+
+Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t count, Bell *bell,
+                   Error *err)
+{
+    Reader *reader = MEM_NEW(Reader, 1);
+    bell_init(&reader->bell);
+    reader->consumer = consumer_new(config, &reader->bell, err);
+    if (!reader->consumer) {
+        free(reader);
+        return NULL;
+    }
+    queue_init(&reader->orders, &reader->bell);
+    queue_init(&reader->empty, &reader->bell);
+    queue_init(&reader->full, bell);
+    reader->feeds = MEM_NEW(Feed, count);
+    reader->feed_count = count;
+    for (size_t i = 0; i < count; i++)
+        reader->feeds[i] = (Feed){ .source = &sources[i], .decoder = decoder_new(&sources[i]) };
+    reader->batches = MEM_NEW(Batch, BATCH_COUNT);
+    for (size_t i = 0; i < BATCH_COUNT; i++)
+        queue_push(&reader->empty, &reader->batches[i].item);
+    reader->thread = thread_start("read", reader_main, reader);
+    return reader;
+}
+
+void reader_free(Reader *reader)
+{
+    reader->stopping = true;
+    bell_ring(&reader->bell);
+    pthread_join(reader->thread, NULL);
+    for (Order *order; (order = queue_pop(&reader->orders));)
+        order_free(order);
+    for (size_t i = 0; i < reader->feed_count; i++) {
+        stop_feed(&reader->feeds[i]);
+        decoder_free(reader->feeds[i].decoder);
+    }
+    consumer_free(reader->consumer);
+    for (Batch *batch = reader->batches; batch < reader->batches + BATCH_COUNT; batch++) {
+        offsets_free(&batch->reached);
+        error_clear(&batch->error);
+        arena_free(&batch->arena);
+    }
+    queue_destroy(&reader->orders);
+    queue_destroy(&reader->empty);
+    queue_destroy(&reader->full);
+    bell_destroy(&reader->bell);
+    free(reader->batches);
+    free(reader->feeds);
+    free(reader);
+}
+
+void reader_read(Reader *reader, size_t source, uint64_t epoch, const Offsets *from,
+                 const Offsets *until)
+{
+    Order *order = MEM_NEW(Order, 1);
+    *order = (Order){ .source = source, .epoch = epoch, .stop = !from, .bounded = until != NULL };
+    if (from)
+        offsets_copy(&order->from, from);
+    if (until)
+        offsets_copy(&order->until, until);
+    queue_push(&reader->orders, &order->item);
+}
+
+Batch *reader_take(Reader *reader)
+{
+    return queue_pop(&reader->full);
+}
+
+void reader_give_back(Reader *reader, Batch *batch)
+{
+    queue_push(&reader->empty, &batch->item);
+}

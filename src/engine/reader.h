@@ -1,0 +1,41 @@
+/* The thread that takes messages from Kafka and decodes them, a batch at a time, for all sources.
+ */
+#pragma once
+
+#include "freshet/catalog/definition.h"
+#include "freshet/cdc/event.h"
+#include "freshet/kafka/consumer.h"
+
+typedef struct Batch {
+    QueueItem item;
+    size_t source;  /* its place in the list given to reader_new */
+    uint64_t epoch; /* of the reader_read that it answers */
+    int64_t received_ms;
+    int64_t kafka_time_ms;
+    Offsets reached; /* after this batch; not valid with an error */
+    Error error;     /* what stopped the source after these events */
+    Arena arena;
+    size_t count;
+    Event events[FETCH_BATCH];
+} Batch;
+
+typedef struct Reader Reader;
+
+/* `bell` rings when there is a batch to take. */
+Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t count, Bell *bell,
+                   Error *err);
+void reader_free(Reader *reader);
+
+/*
+ * Reads the source from `from` up to `until`, or on and on if that is NULL, in place of what it
+ * read before. With a NULL `from` it only stops. Batches of earlier epochs may still arrive.
+ */
+void reader_read(Reader *reader, size_t source, uint64_t epoch, const Offsets *from,
+                 const Offsets *until);
+
+/* The oldest batch, or NULL. There are only a few, so reading waits until they are given back. */
+Batch *reader_take(Reader *reader);
+void reader_give_back(Reader *reader, Batch *batch);
+
+/* Adds to an error where the event came from. */
+void reader_blame(Error *err, const SourceDef *source, int32_t partition, int64_t offset);

@@ -1,0 +1,22 @@
+/* Puts the states of sources and tables into words, for the log and for the catalog. */
+#pragma once
+
+#include "flow.h"
+
+typedef struct Status Status;
+
+/* `flows` and their tables must outlive it. */
+Status *status_new(Flow *flows, size_t count);
+void status_free(Status *status);
+
+/* Logs the states that have changed since the last call. */
+void status_log(Status *status);
+
+/* The next Report to submit. One at a time: status_conclude takes the outcome. */
+Job *status_report(Status *status);
+
+/* Rebuilds the tables that the target has lost. Fails only if the worker has been fenced off. */
+bool status_conclude(Status *status, Error *err);
+
+/* Fails, with the first cause, unless every source and table has done all its work. */
+bool status_check(Status *status, Error *err);

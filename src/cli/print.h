@@ -1,0 +1,21 @@
+/* Prints rows on stdout: aligned as psql does, as CSV as COPY does, or as JSON. */
+#pragma once
+
+#include "freshet/engine/replay.h"
+
+typedef enum Format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } Format;
+
+typedef struct Printer {
+    Format format;
+    size_t table_count;
+    size_t printed;
+} Printer;
+
+/* Fails for an unknown format, or one that cannot hold that many tables. */
+bool printer_init(Printer *printer, const char *format, size_t table_count, Error *err);
+
+/* Call it for each of the tables. */
+void print_table(Printer *printer, RowCursor rows);
+
+/* One step's changes to one table, led by the columns `step` and `weight`. Takes a Printer. */
+void print_changes(void *printer, uint64_t step, RowCursor changes);

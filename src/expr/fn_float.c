@@ -6,8 +6,6 @@
 
 #include "family.h"
 
-#define SQLSTATE_INVALID_POWER "2201F"
-
 bool fail_float_range(Error *err, const char *what)
 {
     return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE, "value out of range: %s", what);

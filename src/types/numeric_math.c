@@ -274,3 +274,21 @@ bool numeric_round(Value value, int scale, Rounding rounding, Arena *arena, Valu
     drop_places(z, dropped, rounding);
     return numeric_store(z, scale, arena, out, err);
 }
+
+/* Twice the root, cut to an integer, is odd exactly when the root must round up. */
+bool numeric_sqrt(Value value, int scale, Arena *arena, Value *out, Error *err)
+{
+    if (numeric_sign(value) < 0)
+        return error_set(err, SQLSTATE_INVALID_POWER,
+                         "cannot take square root of a negative number");
+    if (!numeric_is_finite(value))
+        return give(value, out);
+    int shift = 2 * scale - value.scale;
+    mpz_t z;
+    numeric_load(z, value, MAX(shift, 0));
+    mpz_mul_2exp(z, z, 2);
+    drop_places(z, MAX(-shift, 0), ROUND_TOWARD_ZERO);
+    mpz_sqrt(z, z);
+    mpz_cdiv_q_2exp(z, z, 1);
+    return numeric_store(z, scale, arena, out, err);
+}

@@ -54,3 +54,6 @@ typedef enum Rounding { ROUND_HALF_AWAY, ROUND_TOWARD_ZERO, ROUND_DOWN, ROUND_UP
 
 /* To `scale` decimal places, which may be negative or more than the value has. */
 bool numeric_round(Value value, int scale, Rounding rounding, Arena *arena, Value *out, Error *err);
+
+/* The square root, rounded half up to `scale` places, which is not negative. */
+bool numeric_sqrt(Value value, int scale, Arena *arena, Value *out, Error *err);

@@ -1,10 +1,12 @@
 /* The registry of aggregate functions. */
 #include "build.h"
 #include "fold.h"
+#include "freshet/types/row.h"
 
 #define OF_ONE(name_, arg, result_, ...)                                                           \
     {                                                                                              \
-        .name = (name_), .arg_count = 1, .args = { arg }, .result = (result_), __VA_ARGS__         \
+        .name = (name_), .arg_count = 1, .args = { arg }, .result = (result_),                     \
+        .skips = SKIPS_NULL_FIRST, __VA_ARGS__                                                     \
     }
 #define FOLD(name, arg, result, fold_) OF_ONE(name, arg, result, .fold = &(fold_))
 #define EXTREMES(type)                                                                             \
@@ -78,4 +80,24 @@ const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr
             return NULL;
     }
     return aggregate;
+}
+
+Type aggregate_result_type(const Aggregate *aggregate, const Type *types)
+{
+    Type type = aggregate->result == ARG_ANY ? types[0] : type_of(aggregate->result);
+    type.mod = -1;
+    return type;
+}
+
+void aggregate_sort_key(const Aggregate *aggregate, const Type *types, const Value *args, Buf *out)
+{
+    if (aggregate->skips == SKIPS_NULL_SECOND) {
+        /* min_by and max_by. Of the rows that tie, one with a NULL result is the last resort. */
+        KeyOrder order = { .nulls_first = aggregate->kind == AGGREGATE_GREATEST };
+        key_encode(types[1], args[1], out);
+        key_encode_ordered(types[0], args[0], order, out);
+        return;
+    }
+    for (size_t i = 0; i < aggregate->arg_count; i++)
+        key_encode(types[i], args[i], out);
 }

@@ -1,4 +1,4 @@
-/* The registry of aggregate functions. All of them ignore a row whose first argument is NULL. */
+/* The registry of aggregate functions, and what each kind needs from whoever computes it. */
 #pragma once
 
 #include "freshet/expr/expr.h"
@@ -6,16 +6,30 @@
 enum { AGGREGATE_MAX_ARGS = 2 };
 
 typedef enum AggregateKind {
-    AGGREGATE_FOLD,    /* an accumulator, from which any input can be subtracted again */
-    AGGREGATE_LEAST,   /* the first of the inputs, which the operator keeps in order */
-    AGGREGATE_GREATEST /* the last of them */
+    AGGREGATE_FOLD,     /* an accumulator, from which any input can be subtracted again */
+    AGGREGATE_LEAST,    /* the first argument of the input that aggregate_sort_key puts first */
+    AGGREGATE_GREATEST, /* of the one that it puts last */
+    AGGREGATE_LIST,     /* `collect` computes it from all the inputs, in order */
+    AGGREGATE_SET,      /* likewise, but order and repeats do not matter, and it can be revised */
+    /* The rest are written with WITHIN GROUP, which gives their first argument; never with OVER. */
+    AGGREGATE_MODE,
+    AGGREGATE_PERCENTILE_DISC, /* the second argument is a fraction, or an array of them */
+    AGGREGATE_PERCENTILE_CONT
 } AggregateKind;
+
+/* Which rows an aggregate ignores: bit i is set if it ignores those where argument i is NULL. */
+typedef enum Skips {
+    SKIPS_NONE = 0,
+    SKIPS_NULL_FIRST = 1,
+    SKIPS_NULL_SECOND = 2,
+    SKIPS_NULL_EITHER = 3
+} Skips;
 
 /*
  * An accumulator is `size` bytes, aligned to 16, that start zeroed; what more it needs comes from
  * `arena`. Its result depends only on the inputs present, never on their order or on inputs that
  * came and went. A weight is negative to retract inputs that were added before. The caller leaves
- * out the rows whose first argument is NULL.
+ * out the rows that the aggregate skips.
  */
 typedef struct Fold {
     size_t size;
@@ -26,15 +40,57 @@ typedef struct Fold {
     void (*load)(void *accumulator, Bytes *in, Arena *arena);
 } Fold;
 
+typedef struct AggregateInput {
+    Value args[AGGREGATE_MAX_ARGS];
+    int64_t weight; /* how many rows in a row have these arguments */
+} AggregateInput;
+
+/* What `collect` works on. The result over no inputs is NULL, without a call. */
+typedef struct Collection {
+    const Type *types; /* of the arguments */
+    const AggregateInput *inputs;
+    size_t count;
+    /*
+     * Optional, and only for AGGREGATE_SET: an earlier result to revise. The inputs then are the
+     * values that have joined it, and with a negative weight those that have left, as they did so.
+     */
+    const Value *previous;
+    const Zone *zone;
+    Arena *arena; /* for the result */
+} Collection;
+
 typedef struct Aggregate {
     const char *name;
     size_t arg_count; /* 0 for count(*) */
     TypeId args[AGGREGATE_MAX_ARGS];
-    TypeId result;
+    TypeId result; /* perhaps polymorphic: ask aggregate_result_type */
     AggregateKind kind;
-    bool never_null; /* even over no rows */
+    Skips skips;
+    bool never_null;  /* even over no rows */
+    bool may_be_null; /* even over inputs without a NULL */
     const Fold *fold;
+    bool (*collect)(const Collection *in, Value *out, Error *err);
 } Aggregate;
+
+static inline bool aggregate_skips(const Aggregate *aggregate, const Value *args)
+{
+    return ((aggregate->skips & SKIPS_NULL_FIRST) && args[0].null) ||
+           ((aggregate->skips & SKIPS_NULL_SECOND) && args[1].null);
+}
+
+static inline bool aggregate_is_within_group(const Aggregate *aggregate)
+{
+    return aggregate->kind >= AGGREGATE_MODE;
+}
+
+/* `types` are those of the arguments, as aggregate_resolve left them. */
+Type aggregate_result_type(const Aggregate *aggregate, const Type *types);
+
+/*
+ * Appends a key that sorts inputs by their arguments: the order of AGGREGATE_LEAST and _GREATEST,
+ * and of a list that is given no other. Inputs with the same key are equal in SQL.
+ */
+void aggregate_sort_key(const Aggregate *aggregate, const Type *types, const Value *args, Buf *out);
 
 /* The rows of the registry, from 0; NULL after the last. */
 const Aggregate *aggregate_at(size_t index);

@@ -43,6 +43,7 @@ static const Aggregate rows[] = {
     EXTREMES(TYPE_TIMESTAMP),
     EXTREMES(TYPE_TIMESTAMPTZ),
     EXTREMES(TYPE_INTERVAL),
+    EXTREMES(ARG_ARRAY),
 };
 
 const Aggregate *aggregate_at(size_t index)
@@ -73,13 +74,13 @@ const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr
         fail_function_choice(cx->err, name, args, count, found);
         return NULL;
     }
-    const Aggregate *aggregate = candidates[0].row;
-    for (size_t i = 0; i < count; i++) {
-        args[i] = coerce(cx, args[i], aggregate->args[i]);
-        if (!args[i])
-            return NULL;
-    }
-    return aggregate;
+    return signature_convert(cx, candidates, args, count) ? candidates[0].row : NULL;
+}
+
+Type aggregate_result(const Aggregate *aggregate, const Type *args)
+{
+    Candidate signature = { aggregate, aggregate->args, aggregate->arg_count };
+    return signature_result(&signature, aggregate->result, args, aggregate->arg_count);
 }
 
 Type aggregate_result_type(const Aggregate *aggregate, const Type *types)

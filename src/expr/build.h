@@ -19,6 +19,7 @@ typedef enum Category {
     CATEGORY_STRING,
     CATEGORY_DATETIME,
     CATEGORY_TIMESPAN,
+    CATEGORY_ARRAY,
     CATEGORY_OTHER
 } Category;
 
@@ -28,6 +29,9 @@ bool can_coerce(TypeId from, TypeId to, CastKind kind);
 
 /* Converts implicitly to a type of a signature. An argument of that type keeps its modifier. */
 const Expr *coerce(ExprContext *cx, const Expr *arg, TypeId to);
+
+/* One step towards a common type, from TYPE_UNKNOWN. False if `next` is of another category. */
+bool common_type_widen(TypeId *common, TypeId next);
 
 /* The type that all of `args` can be converted to. `construct` is for the error: "COALESCE". */
 bool common_type(const Expr **args, size_t count, const char *construct, TypeId *out, Error *err);
@@ -44,6 +48,11 @@ typedef struct Candidate {
     size_t count; /* if fewer than are passed, the last is repeated */
 } Candidate;
 
+static inline TypeId candidate_wants(const Candidate *candidate, size_t index)
+{
+    return candidate->args[MIN(index, candidate->count - 1)];
+}
+
 /* Narrows `candidates` to those that suit `args` best, and returns how many that leaves. */
 size_t candidates_narrow(Candidate *candidates, size_t count, const Expr **args, size_t arg_count);
 
@@ -58,9 +67,23 @@ const Function *operator_resolve(ExprContext *cx, const char *name, const Expr *
 const Expr *function_apply(ExprContext *cx, const Function *function, const Expr **args,
                            size_t count);
 
+/* signature.c */
+
+TypeId *args_types(Arena *arena, const Expr *const *args, size_t count);
+
+/* Whether arguments of these types can be passed, with each marker standing for one type. */
+bool signature_accepts(const Candidate *signature, const TypeId *types, size_t count);
+
+/* Converts in place `args`, which the signature accepts. */
+bool signature_convert(ExprContext *cx, const Candidate *signature, const Expr **args,
+                       size_t count);
+
+/* What `result` stands for, given the converted `args`. It has their collation, and no modifier. */
+Type signature_result(const Candidate *signature, TypeId result, const Type *args, size_t count);
+
 /* registry.c: the row that converts between two different types, or NULL. */
 const Function *cast_find(TypeId from, TypeId to);
 
 /* fn_cast.c: casts that suit many types. The call's type says what they convert to. */
 extern const Function cast_relabel, cast_to_text, cast_from_text, cast_fit_explicit,
-    cast_fit_assigned;
+    cast_fit_assigned, cast_elements;

@@ -26,6 +26,8 @@ static const struct {
 
 Category type_category(TypeId id)
 {
+    if (type_is_array(id) && !arg_is_polymorphic(id))
+        return CATEGORY_ARRAY;
     return id < TYPE_COUNT ? traits[id].category : CATEGORY_NONE;
 }
 
@@ -36,8 +38,10 @@ bool type_is_preferred(TypeId id)
 
 bool can_coerce(TypeId from, TypeId to, CastKind kind)
 {
-    if (from == to || from == TYPE_UNKNOWN || to > TYPE_COUNT)
+    if (from == to || from == TYPE_UNKNOWN || arg_is_polymorphic(to))
         return true;
+    if (type_is_array(from) && type_is_array(to))
+        return can_coerce(ELEMENT_OF(from), ELEMENT_OF(to), kind);
     const Function *cast = cast_find(from, to);
     if (!cast)
         return false;
@@ -86,7 +90,7 @@ const Expr *coerce(ExprContext *cx, const Expr *arg, TypeId to)
 {
     if (to == ARG_AS_TEXT || (to == ARG_ANY && arg->type.id == TYPE_UNKNOWN))
         return change_type(cx, arg, type_of(TYPE_TEXT), CAST_EXPLICIT);
-    return to > TYPE_COUNT ? arg : change_type(cx, arg, type_of(to), CAST_IMPLICIT);
+    return arg_is_polymorphic(to) ? arg : change_type(cx, arg, type_of(to), CAST_IMPLICIT);
 }
 
 const Expr *expr_condition(ExprContext *cx, const Expr *arg, const char *clause)
@@ -98,21 +102,28 @@ const Expr *expr_condition(ExprContext *cx, const Expr *arg, const char *clause)
     return NULL;
 }
 
+bool common_type_widen(TypeId *common, TypeId next)
+{
+    if (next == TYPE_UNKNOWN || next == *common)
+        return true;
+    if (*common != TYPE_UNKNOWN && type_category(next) != type_category(*common))
+        return false;
+    if (*common == TYPE_UNKNOWN ||
+        (!type_is_preferred(*common) && can_coerce(*common, next, CAST_IMPLICIT) &&
+         !can_coerce(next, *common, CAST_IMPLICIT)))
+        *common = next;
+    return true;
+}
+
 bool common_type(const Expr **args, size_t count, const char *construct, TypeId *out, Error *err)
 {
     TypeId common = TYPE_UNKNOWN;
     for (size_t i = 0; i < count; i++) {
         TypeId next = args[i]->type.id;
-        if (next == TYPE_UNKNOWN || next == common)
-            continue;
-        if (common != TYPE_UNKNOWN && type_category(next) != type_category(common))
+        if (!common_type_widen(&common, next))
             return error_set(err, SQLSTATE_DATATYPE_MISMATCH,
                              "%s types %s and %s cannot be matched", construct, type_name(common),
                              type_name(next));
-        if (common == TYPE_UNKNOWN ||
-            (!type_is_preferred(common) && can_coerce(common, next, CAST_IMPLICIT) &&
-             !can_coerce(next, common, CAST_IMPLICIT)))
-            common = next;
     }
     *out = common == TYPE_UNKNOWN ? TYPE_TEXT : common;
     for (size_t i = 0; i < count; i++) {
@@ -127,9 +138,9 @@ bool common_type(const Expr **args, size_t count, const char *construct, TypeId 
 bool coerce_to_common(ExprContext *cx, const Expr **args, size_t count, const char *construct,
                       Type *out)
 {
+    *out = type_of(TYPE_UNKNOWN);
     if (!common_type(args, count, construct, &out->id, cx->err))
         return false;
-    out->mod = -1;
     for (size_t i = 0; i < count; i++) {
         args[i] = coerce(cx, args[i], out->id);
         if (!args[i])

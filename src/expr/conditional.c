@@ -91,18 +91,28 @@ static bool extreme(Call *call, const Value *args, Value *out)
     return true;
 }
 
+static const Expr *apply_extreme(ExprContext *cx, const Function *row, const Expr **args,
+                                 size_t count)
+{
+    args = args_copy(cx->arena, args, count);
+    Type type;
+    if (!coerce_to_common(cx, args, count, row->name, &type))
+        return NULL;
+    return node_call(cx, row, type, args, count);
+}
+
 const Expr *expr_greatest(ExprContext *cx, const Expr **args, size_t count)
 {
     static const Function row = UNARY("GREATEST", ARG_COMMON, ARG_COMMON, extreme, .variant = 1,
                                       .flags = FN_VARIADIC, .nulls = NULLS_IF_ALL);
-    return function_apply(cx, &row, args, count);
+    return apply_extreme(cx, &row, args, count);
 }
 
 const Expr *expr_least(ExprContext *cx, const Expr **args, size_t count)
 {
     static const Function row = UNARY("LEAST", ARG_COMMON, ARG_COMMON, extreme, .variant = -1,
                                       .flags = FN_VARIADIC, .nulls = NULLS_IF_ALL);
-    return function_apply(cx, &row, args, count);
+    return apply_extreme(cx, &row, args, count);
 }
 
 const Expr *expr_coalesce(ExprContext *cx, const Expr **args, size_t count)

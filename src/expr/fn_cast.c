@@ -3,6 +3,7 @@
 
 #include "build.h"
 #include "family.h"
+#include "freshet/types/array.h"
 #include "freshet/types/numeric.h"
 
 static TypeId target(const Call *call)
@@ -155,6 +156,41 @@ static bool fit(Call *call, const Value *args, Value *out)
     return value_fit(call->expr->type, call->variant, call->arena, out, call->err);
 }
 
+/* The cast of one element, as an expression that is never evaluated whole. */
+static const void *prepare_element_cast(const Expr *call, Arena *arena)
+{
+    Expr *nodes = ARENA_NEW(arena, Expr, 2);
+    const Expr *element = &nodes[1];
+    nodes[1] = (Expr){ .kind = EXPR_COLUMN, .type = type_element(call->args[0]->type) };
+    nodes[0] = (Expr){ .kind = EXPR_CALL,
+                       .type = type_element(call->type),
+                       .args = args_copy(arena, &element, 1),
+                       .arg_count = 1,
+                       .function = cast_find(element->type.id, ELEMENT_OF(call->type.id)) };
+    return nodes;
+}
+
+static bool each_element(Call *call, const Value *args, Value *out)
+{
+    const Expr *cast = call->expr->prepared;
+    Call inner = { .expr = cast,
+                   .variant = cast->function->variant,
+                   .zone = call->zone,
+                   .arena = call->arena,
+                   .err = call->err };
+    ArrayBuilder builder = array_builder(call->expr->type, &call->scratch);
+    ArrayReader in = array_read(call->expr->args[0]->type, args[0]);
+    bool ok = true;
+    for (Value element; ok && array_next(&in, &element);) {
+        Value converted = element;
+        if (!element.null && cast->function->eval)
+            ok = cast->function->eval(&inner, &element, &converted);
+        array_add(&builder, ok ? converted : VALUE_NULL);
+    }
+    buf_free(&inner.scratch);
+    return ok && array_finish_shaped(&builder, &in.shape, call->arena, out, call->err);
+}
+
 #define CAST(from, to, eval, more_flags)                                                           \
     UNARY("cast", from, to, eval, .flags = FN_CAST | (more_flags))
 #define IMPLICIT(from, to, eval) CAST(from, to, eval, FN_IMPLICIT)
@@ -164,6 +200,8 @@ static bool fit(Call *call, const Value *args, Value *out)
 const Function cast_relabel = UNCHANGED(ARG_ANY, ARG_ANY);
 const Function cast_to_text = ASSIGNED(ARG_ANY, ARG_ANY, to_text);
 const Function cast_from_text = CAST(ARG_ANY, ARG_ANY, from_text, 0);
+const Function cast_elements = UNARY("cast", ARG_ANY, ARG_ANY, each_element, .flags = FN_CAST,
+                                     .prepare = prepare_element_cast);
 const Function cast_fit_assigned = ASSIGNED(ARG_ANY, ARG_ANY, fit);
 const Function cast_fit_explicit =
     UNARY("cast", ARG_ANY, ARG_ANY, fit, .variant = true, .flags = FN_CAST);

@@ -39,6 +39,8 @@ const Function *cast_find(TypeId from, TypeId to)
         if (cast->args[0] == from && cast->result == to)
             return cast;
     }
+    if (type_is_array(from) && type_is_array(to))
+        return cast_find(ELEMENT_OF(from), ELEMENT_OF(to)) ? &cast_elements : NULL;
     if (type_category(to) == CATEGORY_STRING)
         return &cast_to_text;
     if (type_category(from) == CATEGORY_STRING || from == TYPE_UNKNOWN)

@@ -13,11 +13,6 @@ typedef struct Choice {
     size_t arg_count;
 } Choice;
 
-static TypeId wanted(const Candidate *candidate, size_t index)
-{
-    return candidate->args[MIN(index, candidate->count - 1)];
-}
-
 /* Whether a candidate that wants this type for this argument gets a point. */
 typedef bool Test(const Choice *choice, size_t index, TypeId want);
 
@@ -25,7 +20,7 @@ static size_t score(const Choice *choice, const Candidate *candidate, Test *test
 {
     size_t points = 0;
     for (size_t i = 0; i < choice->arg_count; i++)
-        points += test(choice, i, wanted(candidate, i));
+        points += test(choice, i, candidate_wants(candidate, i));
     return points;
 }
 
@@ -49,9 +44,17 @@ static bool keep_best(Choice *choice, Test *test, size_t least, Arena *arena)
     return true;
 }
 
-static bool is_reachable(const Choice *choice, size_t index, TypeId want)
+/* Keeps the candidates that accept arguments of these types, unless none does. */
+static bool keep_accepting(Choice *choice, const TypeId *types)
 {
-    return can_coerce(choice->args[index]->type.id, want, CAST_IMPLICIT);
+    size_t kept = 0;
+    for (size_t i = 0; i < choice->count; i++) {
+        if (signature_accepts(&choice->candidates[i], types, choice->arg_count))
+            choice->candidates[kept++] = choice->candidates[i];
+    }
+    if (kept)
+        choice->count = kept;
+    return kept > 0;
 }
 
 static bool is_exact(const Choice *choice, size_t index, TypeId want)
@@ -72,7 +75,7 @@ static bool suits_literal(const Choice *choice, size_t index, TypeId want)
         return true;
     Category category = type_category(want);
     for (size_t i = 0; i < choice->count; i++) {
-        TypeId rival = wanted(&choice->candidates[i], index);
+        TypeId rival = candidate_wants(&choice->candidates[i], index);
         bool loses = type_category(rival) == category
                          ? type_is_preferred(rival) && !type_is_preferred(want)
                          : category != CATEGORY_STRING;
@@ -83,19 +86,19 @@ static bool suits_literal(const Choice *choice, size_t index, TypeId want)
 }
 
 /* The last resort: take a literal to be of the one type that the other arguments have. */
-static bool suits_other_args(const Choice *choice, size_t index, TypeId want)
+static void keep_like_other_args(Choice *choice, TypeId *types)
 {
-    (void)index;
     TypeId known = TYPE_UNKNOWN;
     for (size_t i = 0; i < choice->arg_count; i++) {
-        TypeId have = choice->args[i]->type.id;
-        if (have == TYPE_UNKNOWN)
+        if (types[i] == TYPE_UNKNOWN)
             continue;
-        if (known != TYPE_UNKNOWN && known != have)
-            return false;
-        known = have;
+        if (known != TYPE_UNKNOWN && known != types[i])
+            return;
+        known = types[i];
     }
-    return can_coerce(known, want, CAST_IMPLICIT);
+    for (size_t i = 0; i < choice->arg_count; i++)
+        types[i] = known;
+    keep_accepting(choice, types);
 }
 
 size_t candidates_narrow(Candidate *candidates, size_t count, const Expr **args, size_t arg_count)
@@ -104,11 +107,12 @@ size_t candidates_narrow(Candidate *candidates, size_t count, const Expr **args,
         return 0;
     Choice choice = { candidates, count, args, arg_count };
     Arena scratch = { 0 };
-    if (keep_best(&choice, is_reachable, arg_count, &scratch)) {
+    TypeId *types = args_types(&scratch, args, arg_count);
+    if (keep_accepting(&choice, types)) {
         keep_best(&choice, is_exact, 0, &scratch);
         keep_best(&choice, is_exact_or_preferred, 0, &scratch);
         keep_best(&choice, suits_literal, arg_count, &scratch);
-        keep_best(&choice, suits_other_args, arg_count, &scratch);
+        keep_like_other_args(&choice, types);
     } else {
         choice.count = 0;
     }
@@ -224,26 +228,12 @@ static bool convert_args(ExprContext *cx, const Function *function, const Expr *
                          Type *result)
 {
     Candidate signature = { function, function->args, function_arg_count(function) };
-    const Expr **common = NULL;
-    size_t common_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (wanted(&signature, i) == ARG_COMMON)
-            *ARENA_PUSH(cx->arena, common, common_count) = args[i];
-        else if (!(args[i] = coerce(cx, args[i], wanted(&signature, i))))
-            return false;
-    }
-    *result = type_of(function->result);
-    if (!common)
-        return true;
-    Type type;
-    if (!coerce_to_common(cx, common, common_count, function->name, &type))
+    if (!signature_convert(cx, &signature, args, count))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        if (wanted(&signature, i) == ARG_COMMON)
-            args[i] = *common++;
-    }
-    if (function->result == ARG_COMMON)
-        *result = type;
+    Type *types = ARENA_NEW(cx->arena, Type, count);
+    for (size_t i = 0; i < count; i++)
+        types[i] = args[i]->type;
+    *result = signature_result(&signature, function->result, types, count);
     return true;
 }
 

@@ -52,8 +52,11 @@ static const Expr *add_call(Scope *scope, const BoundCall *call, size_t position
                          "a SELECT can have at most %d aggregates", MAX_COLUMNS);
     if (index == scope->call_count)
         *ARENA_PUSH(scope->cx->arena, scope->calls, scope->call_count) = *call;
+    Type args[AGGREGATE_MAX_ARGS];
+    for (size_t i = 0; i < call->aggregate->arg_count; i++)
+        args[i] = call->args[i]->type;
     return expr_column(scope->cx, scope->input->schema.count + index,
-                       type_of(call->aggregate->result), !call->aggregate->never_null);
+                       aggregate_result(call->aggregate, args), !call->aggregate->never_null);
 }
 
 static bool bind_filter(Scope *scope, const json_t *node, const Expr **out)

@@ -118,6 +118,14 @@ const PlanNode *plan_select(ExprContext *cx, const PlanNode *input, const size_t
     return plan_project(cx, input, exprs, ARENA_NEW(cx->arena, const char *, count), count);
 }
 
+static Type call_type(const PlanNode *input, const AggregateCall *call)
+{
+    Type args[AGGREGATE_MAX_ARGS];
+    for (size_t i = 0; i < call->aggregate->arg_count; i++)
+        args[i] = input->schema.columns[call->args[i]].type;
+    return aggregate_result(call->aggregate, args);
+}
+
 const PlanNode *plan_aggregate(ExprContext *cx, const PlanNode *input, size_t *group,
                                size_t group_count, AggregateCall *calls, size_t call_count)
 {
@@ -134,7 +142,7 @@ const PlanNode *plan_aggregate(ExprContext *cx, const PlanNode *input, size_t *g
     for (size_t i = 0; i < call_count; i++)
         node->schema.columns[group_count + i] = (Column){
             .name = calls[i].aggregate->name,
-            .type = type_of(calls[i].aggregate->result),
+            .type = call_type(input, &calls[i]),
             .nullable = infer_call_is_nullable(node, &calls[i]),
         };
     infer_keys(cx->arena, node);

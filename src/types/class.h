@@ -1,6 +1,6 @@
 /*
  * What the registry knows of a type. To add one: a TypeId, a TypeClass in its family's file, a row
- * in type.c, and literals in tests/support/literals.c.
+ * in each table of type.c, and literals in tests/support/literals.c.
  */
 #pragma once
 
@@ -18,7 +18,8 @@ typedef enum Storage {
     STORAGE_INT,
     STORAGE_FLOAT,
     STORAGE_NUMERIC,
-    STORAGE_INTERVAL
+    STORAGE_INTERVAL,
+    STORAGE_ARRAY
 } Storage;
 
 typedef struct TypeInput {
@@ -34,6 +35,7 @@ typedef struct TypeClass {
     const char *sql_name; /* in messages */
     uint32_t oid;
     Storage storage;
+    bool incomparable; /* in SQL; it still needs `compare` and `key` */
     bool (*parse)(const TypeInput *in, Value *out, Error *err);
     void (*format)(Type type, Value value, const Zone *zone, Buf *out);
     void (*send)(Type type, Value value, Buf *out);
@@ -53,7 +55,14 @@ typedef struct TypeClass {
     bool (*fit)(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err);
 } TypeClass;
 
-extern const TypeClass *const type_classes[TYPE_COUNT];
+extern const TypeClass *const type_classes[TYPE_ARRAY + TYPE_COUNT];
+
+/* One class serves every array type. It has no name and no oid. */
+extern const TypeClass array_class;
+int array_compare(Type type, Value a, Value b);
+void array_key(Type type, Value array, Buf *out);
+bool array_parse(const TypeInput *in, Value *out, Error *err);
+void array_format(Type type, Value array, const Zone *zone, Buf *out);
 
 extern const TypeClass bool_class, int2_class, int4_class, int8_class, float4_class, float8_class,
     numeric_class, unknown_class, text_class, varchar_class, bpchar_class, bytea_class, uuid_class,

@@ -112,6 +112,10 @@ void key_encode(Type type, Value value, Buf *out)
         buf_put_byte(out, STORED_PRESENT);
         class->key(value, out);
         break;
+    case STORAGE_ARRAY:
+        buf_put_byte(out, STORED_PRESENT);
+        array_key(type, value, out);
+        break;
     }
 }
 

@@ -47,6 +47,7 @@ HOT void encode(TypeId id, Value value, Buf *out)
         break;
     case STORAGE_TEXT:
     case STORAGE_BYTES:
+    case STORAGE_ARRAY:
         put_sized(out, value);
         break;
     }
@@ -80,6 +81,7 @@ HOT Value decode(TypeId id, Bytes *in)
         return value_of_bytes(take_bytes(in, sizeof(Interval)));
     case STORAGE_TEXT:
     case STORAGE_BYTES:
+    case STORAGE_ARRAY:
         break;
     }
     return value_of_bytes(take_bytes(in, (size_t)stored_finish_int(first, in)));

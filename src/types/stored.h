@@ -22,6 +22,7 @@
  *   numeric, small    INT 4 * scale, INT unscaled         see key.c
  *            large    INT 4 * scale + form, INT length, bytes
  *            other    INT -form
+ *   arrays            INT length, bytes (see array.c)     01 the elements' keys 00 the shape
  *
  * The exact form leads with what tells equal values apart, so memcmp puts 1.0 before 1.00, -0
  * before 0, and less padding before more.

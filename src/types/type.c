@@ -3,7 +3,8 @@
 #include "freshet/base/suggest.h"
 #include "freshet/types/utf8.h"
 
-const TypeClass *const type_classes[TYPE_COUNT] = {
+__extension__ const TypeClass *const type_classes[TYPE_ARRAY + TYPE_COUNT] = {
+    [TYPE_ARRAY ... TYPE_ARRAY + TYPE_COUNT - 1] = &array_class,
     [TYPE_UNKNOWN] = &unknown_class,     [TYPE_BOOL] = &bool_class,
     [TYPE_INT2] = &int2_class,           [TYPE_INT4] = &int4_class,
     [TYPE_INT8] = &int8_class,           [TYPE_FLOAT4] = &float4_class,
@@ -14,6 +15,31 @@ const TypeClass *const type_classes[TYPE_COUNT] = {
     [TYPE_TIMESTAMP] = &timestamp_class, [TYPE_TIMESTAMPTZ] = &timestamptz_class,
     [TYPE_INTERVAL] = &interval_class,   [TYPE_UUID] = &uuid_class,
 };
+
+/* By the id of the element. */
+static const struct {
+    const char *sql_name;
+    uint32_t oid;
+} array_types[] = {
+    [TYPE_BOOL] = { "boolean[]", 1000 },
+    [TYPE_INT2] = { "smallint[]", 1005 },
+    [TYPE_INT4] = { "integer[]", 1007 },
+    [TYPE_INT8] = { "bigint[]", 1016 },
+    [TYPE_FLOAT4] = { "real[]", 1021 },
+    [TYPE_FLOAT8] = { "double precision[]", 1022 },
+    [TYPE_NUMERIC] = { "numeric[]", 1231 },
+    [TYPE_TEXT] = { "text[]", 1009 },
+    [TYPE_VARCHAR] = { "character varying[]", 1015 },
+    [TYPE_BPCHAR] = { "character[]", 1014 },
+    [TYPE_BYTEA] = { "bytea[]", 1001 },
+    [TYPE_DATE] = { "date[]", 1182 },
+    [TYPE_TIME] = { "time without time zone[]", 1183 },
+    [TYPE_TIMESTAMP] = { "timestamp without time zone[]", 1115 },
+    [TYPE_TIMESTAMPTZ] = { "timestamp with time zone[]", 1185 },
+    [TYPE_INTERVAL] = { "interval[]", 1187 },
+    [TYPE_UUID] = { "uuid[]", 2951 },
+};
+_Static_assert(COUNT_OF(array_types) == TYPE_COUNT, "every type needs a row in array_types");
 
 /* PostgreSQL has these, so it would mislead to say that they do not exist. */
 static const char *const unsupported_types[] = {
@@ -64,6 +90,11 @@ bool type_lookup(const char *name, const int32_t *mods, size_t mod_count, Type *
 void type_format(Type type, Buf *out)
 {
     const TypeClass *class = type_classes[type.id];
+    if (type_is_array(type.id)) {
+        type_format(type_element(type), out);
+        buf_put_str(out, "[]");
+        return;
+    }
     if (type.mod >= 0 && class->spell)
         class->spell(type, out);
     else /* a bare "character" would mean character(1) */
@@ -72,12 +103,17 @@ void type_format(Type type, Buf *out)
 
 const char *type_name(TypeId id)
 {
-    return type_classes[id]->sql_name;
+    return type_is_array(id) ? array_types[ELEMENT_OF(id)].sql_name : type_classes[id]->sql_name;
 }
 
 uint32_t type_oid(TypeId id)
 {
-    return type_classes[id]->oid;
+    return type_is_array(id) ? array_types[ELEMENT_OF(id)].oid : type_classes[id]->oid;
+}
+
+bool type_is_comparable(TypeId id)
+{
+    return !type_classes[ELEMENT_OF(id)]->incomparable;
 }
 
 bool type_has_spellings(Type type)
@@ -89,6 +125,8 @@ bool type_has_spellings(Type type)
 int value_compare(Type type, Value a, Value b)
 {
     const TypeClass *class = type_classes[type.id];
+    if (class->storage == STORAGE_ARRAY)
+        return array_compare(type, a, b);
     return class->storage == STORAGE_INT ? THREE_WAY(a.i, b.i) : class->compare(a, b);
 }
 

@@ -247,6 +247,8 @@ static void check_functions(Fixture *f, bool only_zoned)
         if ((function->flags & (FN_CAST | FN_MISSING)) ||
             (only_zoned && !takes(function, TYPE_TIMESTAMPTZ)))
             continue;
+        if (takes(function, ARG_ARRAY))
+            continue;
         bool polymorphic =
             takes(function, ARG_ANY) || takes(function, ARG_AS_TEXT) || takes(function, ARG_COMMON);
         for (TypeId any = TYPE_BOOL; any < (polymorphic ? TYPE_COUNT : TYPE_BOOL + 1); any++)

@@ -62,7 +62,7 @@ typedef struct Collection {
 typedef struct Aggregate {
     const char *name;
     size_t arg_count; /* 0 for count(*) */
-    TypeId args[AGGREGATE_MAX_ARGS];
+    TypeId args[AGGREGATE_MAX_ARGS]; /* these and the result may be function.h's ARG_ markers */
     TypeId result; /* perhaps polymorphic: ask aggregate_result_type */
     AggregateKind kind;
     Skips skips;
@@ -96,6 +96,9 @@ void aggregate_sort_key(const Aggregate *aggregate, const Type *types, const Val
 const Aggregate *aggregate_at(size_t index);
 
 bool aggregate_exists(const char *name);
+
+/* The type of the result, given those of the arguments that aggregate_resolve left. */
+Type aggregate_result(const Aggregate *aggregate, const Type *args);
 
 /* Chooses among the aggregates of that name, and converts `args` in place to what it takes. */
 const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr **args,

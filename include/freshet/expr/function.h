@@ -11,12 +11,22 @@
 
 enum { FUNCTION_MAX_ARGS = 7 };
 
-/* In a signature, these stand for more than one type. */
-#define ARG_ANY ((TypeId)(TYPE_COUNT + 1))     /* passed as it is; a literal as text */
-#define ARG_AS_TEXT ((TypeId)(TYPE_COUNT + 2)) /* any type, cast to text */
-#define ARG_COMMON                                                                                 \
-    ((TypeId)(TYPE_COUNT + 3)) /* the common type of all so marked; also a result                  \
-                                */
+/*
+ * A signature names types by their ids, so text[] is ARRAY_OF(TYPE_TEXT). These stand for more than
+ * one type. From ARG_COMMON on they may also be the result, which then follows the arguments.
+ */
+#define ARG_ANY ((TypeId)(TYPE_COUNT + 1))      /* passed as it is; a literal as text */
+#define ARG_AS_TEXT ((TypeId)(TYPE_COUNT + 2))  /* any type but an array, cast to text */
+#define ARG_COMMON ((TypeId)(TYPE_COUNT + 3))   /* anycompatible: converted to their common type */
+#define ARG_COMMON_ARRAY ARRAY_OF(ARG_COMMON)   /* anycompatiblearray: an array of that type */
+#define ARG_ELEMENT ((TypeId)(TYPE_COUNT + 4))  /* anyelement: all of exactly one type */
+#define ARG_NONARRAY ((TypeId)(TYPE_COUNT + 5)) /* anynonarray: that type, which is no array */
+#define ARG_ARRAY ARRAY_OF(ARG_ELEMENT)         /* anyarray: an array of that type */
+
+static inline bool arg_is_polymorphic(TypeId id)
+{
+    return ELEMENT_OF(id) > TYPE_COUNT;
+}
 
 typedef enum Nulls {
     NULLS_STRICT,         /* the result is NULL exactly when an argument is; `eval` sees no NULL */

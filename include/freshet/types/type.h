@@ -22,18 +22,57 @@ typedef enum TypeId {
     TYPE_TIMESTAMPTZ,
     TYPE_INTERVAL,
     TYPE_UUID,
-    TYPE_COUNT
+    TYPE_COUNT,        /* of the types that are not arrays */
+    TYPE_ARRAY = 0x40, /* added to the id of the element: see ARRAY_OF */
 } TypeId;
 
+/* An array of arrays is the same type, with more dimensions; and a scalar is its own element. */
+#define ARRAY_OF(id) ((TypeId)((id) | TYPE_ARRAY))
+#define ELEMENT_OF(id) ((TypeId)((id) & (TYPE_ARRAY - 1)))
+
+typedef struct Collation Collation; /* collation.h */
+
+/* The modifier and the collation of an array apply to its elements. */
 typedef struct Type {
     TypeId id;
     int32_t mod; /* PostgreSQL's typmod, in its encoding; -1 for none */
+    /* Borrowed. NULL is the default, which orders by bytes. */
+    const Collation *collation;
 } Type;
 
 static inline Type type_of(TypeId id)
 {
     return (Type){ .id = id, .mod = -1 };
 }
+
+static inline bool type_is_array(TypeId id)
+{
+    return id & TYPE_ARRAY;
+}
+
+static inline Type type_array(Type element)
+{
+    element.id = ARRAY_OF(element.id);
+    return element;
+}
+
+static inline Type type_element(Type array)
+{
+    array.id = ELEMENT_OF(array.id);
+    return array;
+}
+
+static inline bool type_is_collatable(TypeId id)
+{
+    id = ELEMENT_OF(id);
+    return id == TYPE_TEXT || id == TYPE_VARCHAR || id == TYPE_BPCHAR;
+}
+
+/*
+ * Whether SQL can compare, group and sort the type; json is one that it cannot. value_compare and
+ * the key form work on every type, so that any row can be told from another.
+ */
+bool type_is_comparable(TypeId id);
 
 /* From a name as PostgreSQL's grammar leaves it ("int4", "bpchar") and its modifiers. */
 bool type_lookup(const char *name, const int32_t *mods, size_t mod_count, Type *out, Error *err);

@@ -1,0 +1,115 @@
+/*
+ * Signatures that stand for many types (see function.h): whether arguments suit one, and what types
+ * it then takes and gives.
+ */
+#include "build.h"
+
+/* What ARG_ELEMENT and ARG_COMMON stand for in one call; TYPE_UNKNOWN if no argument says. */
+typedef struct Binding {
+    TypeId element;
+    TypeId common;
+} Binding;
+
+/* The type that an argument proposes for the marker in `want`, or false if it cannot be passed. */
+static bool propose(TypeId have, TypeId want, TypeId *out)
+{
+    *out = type_is_array(want) ? ELEMENT_OF(have) : have;
+    if (type_is_array(want))
+        return have == TYPE_UNKNOWN || type_is_array(have);
+    return !type_is_array(have) || (want != ARG_NONARRAY && want != ARG_AS_TEXT);
+}
+
+static bool is_element_marker(TypeId want)
+{
+    return want == ARG_ELEMENT || want == ARG_NONARRAY || want == ARG_ARRAY;
+}
+
+static bool bind(const Candidate *signature, const TypeId *types, size_t count, Binding *out)
+{
+    *out = (Binding){ TYPE_UNKNOWN, TYPE_UNKNOWN };
+    for (size_t i = 0; i < count; i++) {
+        TypeId want = candidate_wants(signature, i);
+        TypeId proposed;
+        if (!arg_is_polymorphic(want) || types[i] == TYPE_UNKNOWN)
+            continue;
+        if (!propose(types[i], want, &proposed))
+            return false;
+        if (ELEMENT_OF(want) == ARG_COMMON && !common_type_widen(&out->common, proposed))
+            return false;
+        if (is_element_marker(want)) {
+            if (out->element != TYPE_UNKNOWN && out->element != proposed)
+                return false;
+            out->element = proposed;
+        }
+    }
+    if (out->common == TYPE_UNKNOWN)
+        out->common = TYPE_TEXT;
+    return true;
+}
+
+/* `want`, with the type that its marker stands for. */
+static TypeId substitute(const Binding *binding, TypeId want)
+{
+    if (!is_element_marker(want) && ELEMENT_OF(want) != ARG_COMMON)
+        return want;
+    TypeId bound = is_element_marker(want) ? binding->element : binding->common;
+    return type_is_array(want) && bound != TYPE_UNKNOWN ? ARRAY_OF(bound) : bound;
+}
+
+bool signature_accepts(const Candidate *signature, const TypeId *types, size_t count)
+{
+    Binding binding;
+    if (!bind(signature, types, count, &binding))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!can_coerce(types[i], substitute(&binding, candidate_wants(signature, i)),
+                        CAST_IMPLICIT))
+            return false;
+    }
+    return true;
+}
+
+TypeId *args_types(Arena *arena, const Expr *const *args, size_t count)
+{
+    TypeId *types = ARENA_NEW(arena, TypeId, count);
+    for (size_t i = 0; i < count; i++)
+        types[i] = args[i]->type.id;
+    return types;
+}
+
+bool signature_convert(ExprContext *cx, const Candidate *signature, const Expr **args, size_t count)
+{
+    Binding binding;
+    bind(signature, args_types(cx->arena, args, count), count, &binding);
+    for (size_t i = 0; i < count; i++) {
+        TypeId want = substitute(&binding, candidate_wants(signature, i));
+        if (want == TYPE_UNKNOWN)
+            return error_set(cx->err, SQLSTATE_DATATYPE_MISMATCH,
+                             "could not determine polymorphic type because input has type unknown");
+        args[i] = coerce(cx, args[i], want);
+        if (!args[i])
+            return false;
+    }
+    return true;
+}
+
+Type signature_result(const Candidate *signature, TypeId result, const Type *args, size_t count)
+{
+    Type type = type_of(result);
+    for (size_t i = 0; i < count; i++) {
+        TypeId want = candidate_wants(signature, i);
+        TypeId have = args[i].id;
+        bool same_marker = is_element_marker(result)
+                               ? is_element_marker(want)
+                               : arg_is_polymorphic(want) && ELEMENT_OF(want) == ELEMENT_OF(result);
+        if (same_marker) {
+            TypeId bound = type_is_array(want) ? ELEMENT_OF(have) : have;
+            type.id = type_is_array(result) ? ARRAY_OF(bound) : bound;
+            type.collation = args[i].collation;
+            return type;
+        }
+        if (!type.collation && type_is_collatable(result))
+            type.collation = args[i].collation;
+    }
+    return type;
+}

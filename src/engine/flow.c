@@ -5,8 +5,11 @@
  */
 #include "flow.h"
 
+#include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "ledger.h"
+
+enum { LONGEST_HOLD_MS = 200 };
 
 static void take_changes(void *context, const Delta *delta, const uint64_t *places)
 {
@@ -19,7 +22,8 @@ static void take_changes(void *context, const Delta *delta, const uint64_t *plac
 
 void flow_open(Flow *flow, const FlowOptions *options, Arena *arena)
 {
-    *flow = (Flow){ .options = *options, .frontier.caught_up = !options->source };
+    *flow =
+        (Flow){ .options = *options, .frontier.caught_up = !options->source, .stall_ms = NEVER_MS };
     if (!options->source)
         return;
     flow->prefix = ledger_source_prefix(arena, options->source);
@@ -72,10 +76,15 @@ void flow_hurry(Flow *flow)
     }
 }
 
+static void stop_reading(Flow *flow)
+{
+    reader_read(flow->options.reader, flow->options.index, ++flow->epoch, NULL, NULL);
+}
+
 /* Stops the source, for the reason in `flow->failure`. What came before still gets published. */
 static void stop(Flow *flow)
 {
-    reader_read(flow->options.reader, flow->options.index, ++flow->epoch, NULL, NULL);
+    stop_reading(flow);
     flow_hurry(flow);
 }
 
@@ -97,6 +106,11 @@ static const Offsets *next_floor(Flow *flow)
 static void start_leg(Flow *flow)
 {
     const Offsets *goal = next_floor(flow);
+    flow->paused = goal && offsets_reach(&flow->frontier.offsets, goal);
+    if (flow->paused) {
+        stop_reading(flow);
+        return;
+    }
     if (!goal && flow->options.stop_at_end)
         goal = &flow->end;
     flow->has_goal = goal != NULL;
@@ -247,6 +261,37 @@ void flow_take_batch(Flow *flow, Batch *batch)
         start_leg(flow);
     }
     note_caught_up(flow);
+}
+
+static bool is_stalled(const Flow *flow)
+{
+    for (size_t i = 0; i < flow->table_count; i++) {
+        const Table *table = flow->tables[i];
+        bool can_arrive = table->recovering && pipeline_wanted_count(table->pipeline) == 0;
+        if (table->stalled && !can_arrive && !table_is_refused(table))
+            return true;
+    }
+    return false;
+}
+
+bool flow_holds_input(Flow *flow, int64_t now_ms, int64_t *until_ms)
+{
+    if (flow->partitions == 0 || error_is_set(&flow->failure))
+        return false;
+    if (!is_stalled(flow)) {
+        flow->stall_ms = NEVER_MS;
+        if (flow->paused)
+            start_leg(flow);
+        return false;
+    }
+    flow->stall_ms = MIN(flow->stall_ms, now_ms);
+    if (!flow->paused && now_ms >= flow->stall_ms + LONGEST_HOLD_MS) {
+        stop_reading(flow);
+        flow->paused = true;
+    }
+    if (!flow->paused)
+        *until_ms = MIN(*until_ms, flow->stall_ms + LONGEST_HOLD_MS);
+    return !flow->paused;
 }
 
 bool flow_build(Flow *flow)

@@ -32,6 +32,8 @@ typedef struct Flow {
     Offsets goal;      /* where the present read ends... */
     bool has_goal;     /* ...if it does */
     uint64_t epoch;
+    bool paused;      /* the read is to start again when no table is stalled */
+    int64_t stall_ms; /* since when one has been; or NEVER_MS */
 
     TopicState topic_state;
     Error outage;  /* why the topic is not present; it may yet be */
@@ -46,6 +48,12 @@ void flow_save(Flow *flow);
 /* Reading starts with the first survey of the topic, which must follow the tables' recovery. */
 void flow_take_survey(Flow *flow, Survey *survey);
 void flow_take_batch(Flow *flow, Batch *batch);
+
+/*
+ * Whether a table needs the frontier to stand still while it gets ids, so that no batch may be
+ * taken. That holds up all flows, so if it lasts, this flow pauses its read and the answer is no.
+ */
+bool flow_holds_input(Flow *flow, int64_t now_ms, int64_t *until_ms);
 
 /* Takes the builds a little further. Returns whether there were any. */
 bool flow_build(Flow *flow);

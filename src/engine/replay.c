@@ -7,7 +7,8 @@
 #include "freshet/cdc/decoder.h"
 #include "freshet/cdc/event_file.h"
 #include "freshet/cdc/mirror.h"
-#include "freshet/ops/pipeline.h"
+#include "freshet/ops/bag.h"
+#include "freshet/ops/ids.h"
 #include "freshet/types/row.h"
 
 enum { SLICE_EVENTS = 1024, LISTED_FAILURES = 10 };
@@ -151,13 +152,50 @@ static Input *input_for(Replay *replay, const SourceDef *source)
     return *ARENA_PUSH(arena, replay->inputs, replay->input_count) = input;
 }
 
+/* Replay's own mappings: each counts from 1, in the order in which values are met. */
+static void give_id(Replay *replay, IdEntry *entry, Arena *arena, Buf *scratch)
+{
+    Map *mapping =
+        store_map(replay->store, arena_printf(arena, "ids/%.*s", BYTES_ARGS(entry->mapping)));
+    MapKey key = map_key(mapping, entry->value);
+    Bytes stored;
+    if (map_get(mapping, &key, &stored)) {
+        entry->id = take_signed(&stored);
+    } else {
+        entry->id = (int64_t)map_count(mapping) + 1;
+        count_add_stored(mapping, &key, entry->id, scratch);
+    }
+}
+
+/* Returns whether any were wanted. */
+static bool supply_ids(Replay *replay, Pipeline *pipeline)
+{
+    Arena arena = { 0 };
+    Buf scratch = { 0 };
+    bool any = false;
+    IdEntry *entries;
+    while (pipeline_wanted_count(pipeline)) {
+        size_t count = pipeline_wanted_ids(pipeline, SLICE_EVENTS, &arena, &entries);
+        for (size_t i = 0; i < count; i++)
+            give_id(replay, &entries[i], &arena, &scratch);
+        pipeline_supply_ids(pipeline, entries, count);
+        arena_reset(&arena);
+        any = true;
+    }
+    arena_free(&arena);
+    buf_free(&scratch);
+    return any;
+}
+
 static void end_step(Replay *replay)
 {
     const ReplayOptions *options = &replay->options;
     replay->steps++;
     for (Result *result = replay->results; result < replay->results + options->table_count;
          result++) {
-        pipeline_flush(result->pipeline);
+        do
+            pipeline_flush(result->pipeline);
+        while (supply_ids(replay, result->pipeline));
         if (options->on_step)
             options->on_step(options->context, replay->steps,
                              (RowCursor){ .table = result->table, .index = result->changes });
@@ -198,6 +236,8 @@ static void apply_slice(Input *input, size_t count, uint64_t *line, Error *err)
         error_hint(err, "Put the events in the order of the source's log.");
     }
     replay->events += applied;
+    for (size_t i = 0; i < replay->options.table_count; i++)
+        supply_ids(replay, replay->results[i].pipeline);
 }
 
 bool replay_file(Replay *replay, const SourceDef *source, const char *path, Error *err)

@@ -191,7 +191,7 @@ static bool rebuild_lost_tables(Status *status)
         if (!table)
             continue;
         /* A table that has published since, or is about to, finds out for itself. */
-        if (entry->diverged && !table->whole && !table->sealed &&
+        if (entry->diverged && !table->whole && !table->sealed && !table->in_flight &&
             table->refresh_id == entry->refresh_id)
             table_rebuild(table, "it was truncated, dropped or restored in the target");
         any |= entry++->diverged;

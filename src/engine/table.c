@@ -14,6 +14,9 @@
 /* Slices of the mirror in one call of table_build: a few milliseconds. */
 enum { BUILD_SLICES = 16 };
 
+/* Ids are fetched when a publication needs them, or when this many are wanted. */
+enum { IDS_PER_JOB = 8192 };
+
 static void take_output(void *context, const Delta *delta)
 {
     pending_add(((Table *)context)->pending, delta);
@@ -49,7 +52,8 @@ void table_open(Table *table, const TableOptions *options, Arena *arena)
     uint64_t build_id = ledger_build_id(spec, options->source);
     Spool spool = { .dir = options->spool_dir };
     *table = (Table){
-        .publication = { .job.kind = JOB_PUBLISH,
+        .allocation = { .job = { .kind = JOB_ALLOCATE, .owner = table }, .table = &table->target },
+        .publication = { .job = { .kind = JOB_PUBLISH, .owner = table },
                          .table = &table->target,
                          .added = spool,
                          .changed = spool,
@@ -114,6 +118,8 @@ void table_close(Table *table)
     drop_publication(table);
     offsets_free(&table->publication.offsets);
     error_clear(&table->publication.job.error);
+    error_clear(&table->allocation.job.error);
+    arena_free(&table->job_arena);
     offsets_free(&table->floor);
     error_clear(&table->refusal);
 }
@@ -129,7 +135,7 @@ void table_rebuild(Table *table, const char *cause)
     table->build = (MapCursor){ 0 };
     table->whole = true;
     table->published = (Tally){ 0 };
-    table->recovering = false;
+    table->recovering = table->stalled = false;
     open_state(table);
 }
 
@@ -169,6 +175,9 @@ void table_recover(Table *table, const Published *published)
 void table_arrive(Table *table)
 {
     flush(table);
+    table->stalled = pipeline_wanted_count(table->pipeline) > 0;
+    if (table->stalled)
+        return;
     table->recovering = false;
     if (tally_equal(pending_seal(table->pending, table->published, NULL), table->expected))
         confirm(table, table->expected);
@@ -230,6 +239,7 @@ void table_hurry(Table *table)
 static bool has_news(const Table *table)
 {
     return table->whole || !pending_is_empty(table->pending) ||
+           pipeline_wanted_count(table->pipeline) ||
            !offsets_reach(&table->floor, &table->frontier->offsets);
 }
 
@@ -243,13 +253,13 @@ bool table_is_failing(const Table *table)
     return table->spec->def.on_error == ON_ERROR_FAIL && pipeline_failure_count(table->pipeline);
 }
 
-int64_t table_due_ms(const Table *table)
+bool table_is_refused(const Table *table)
 {
-    if (table->in_flight)
-        return NEVER_MS;
-    if (table->sealed)
-        return table->retry_ms;
+    return error_is_set(&table->refusal) && !target_error_is_transient(&table->refusal);
+}
 
+static int64_t publish_due_ms(const Table *table)
+{
     const Frontier *frontier = table->frontier;
     bool ready = table->build.done && !table->recovering && !frontier->incomplete &&
                  (frontier->caught_up || !table->whole) &&
@@ -257,65 +267,110 @@ int64_t table_due_ms(const Table *table)
                  !(table->flushed && table_is_failing(table));
     if (!ready || !has_news(table))
         return NEVER_MS;
-    return table->whole ? table->retry_ms : table->due_ms;
+    return table->whole ? 0 : table->due_ms;
 }
 
-Job *table_seal(Table *table)
+int64_t table_due_ms(const Table *table)
+{
+    if (table->in_flight)
+        return NEVER_MS;
+    uint64_t wanted = pipeline_wanted_count(table->pipeline);
+    if (table->sealed || wanted >= IDS_PER_JOB || (wanted && table->stalled))
+        return table->retry_ms;
+    int64_t due_ms = publish_due_ms(table);
+    return MAX(due_ms, table->retry_ms);
+}
+
+static void seal(Table *table)
 {
     Publication *publication = &table->publication;
-    if (!table->sealed) {
-        flush(table);
-        if (table_is_failing(table))
-            return NULL;
-        publication->refresh_id = table->refresh_id + 1;
-        publication->whole = table->whole;
-        publication->before = table->published;
-        publication->after = pending_seal(table->pending, table->published, publication);
-        publication->source_time_ms = table->frontier->source_time_ms;
-        publication->kafka_time_ms = table->frontier->kafka_time_ms;
-        offsets_copy(&publication->offsets, &table->frontier->offsets);
-        offsets_copy(&table->floor, &publication->offsets);
-        table->sealed = true;
-        table->sealed_tally = publication->after;
-        table->due_ms = NEVER_MS;
-    }
-    table->in_flight = true;
-    return &publication->job;
+    publication->refresh_id = table->refresh_id + 1;
+    publication->whole = table->whole;
+    publication->before = table->published;
+    publication->after = pending_seal(table->pending, table->published, publication);
+    publication->source_time_ms = table->frontier->source_time_ms;
+    publication->kafka_time_ms = table->frontier->kafka_time_ms;
+    offsets_copy(&publication->offsets, &table->frontier->offsets);
+
+    const IdMappings *mappings = &table->spec->def.mappings;
+    publication->highest_ids = ARENA_NEW(&table->job_arena, IdEntry, mappings->count);
+    for (size_t i = 0; i < mappings->count; i++)
+        pipeline_highest_id(table->pipeline, mappings->items[i].name.display, &table->job_arena,
+                            &publication->highest_ids[i]);
+
+    offsets_copy(&table->floor, &publication->offsets);
+    table->sealed = true;
+    table->sealed_tally = publication->after;
+    table->due_ms = NEVER_MS;
 }
 
-static void conclude_success(Table *table)
+static Job *prepare_job(Table *table, int64_t now_ms)
+{
+    if (table->sealed)
+        return &table->publication.job;
+    arena_reset(&table->job_arena);
+    if (publish_due_ms(table) <= now_ms) {
+        flush(table);
+        table->stalled = pipeline_wanted_count(table->pipeline) > 0;
+        if (!table->stalled && !table_is_failing(table)) {
+            seal(table);
+            return &table->publication.job;
+        }
+    }
+    Allocation *allocation = &table->allocation;
+    allocation->count =
+        pipeline_wanted_ids(table->pipeline, IDS_PER_JOB, &table->job_arena, &allocation->entries);
+    return allocation->count ? &allocation->job : NULL;
+}
+
+Job *table_next_job(Table *table, int64_t now_ms)
+{
+    Job *job = prepare_job(table, now_ms);
+    table->in_flight = job != NULL;
+    return job;
+}
+
+static void conclude_publication(Table *table)
 {
     const Publication *publication = &table->publication;
+    int64_t duration_ms = publication->job.duration_ms + table->allocation.job.duration_ms;
     if (publication->whole)
         log_write(LOG_INFO, "table \"%s\": built, %lld rows", table->spec->def.name.display,
                   (long long)publication->after.count);
     else
-        table->publish_ms = MAX(publication->job.duration_ms, table->publish_ms * 7 / 8);
+        table->publish_ms = MAX(duration_ms, table->publish_ms * 7 / 8);
     table->refresh_id = publication->refresh_id;
     table->backoff = (Backoff){ 0 };
-    error_clear(&table->refusal);
     confirm(table, publication->after);
 }
 
-bool table_conclude(Table *table, int64_t now_ms, Error *err)
+static void conclude_allocation(Table *table)
 {
-    Error *outcome = &table->publication.job.error;
+    pipeline_supply_ids(table->pipeline, table->allocation.entries, table->allocation.count);
+    table->flushed = false;
+}
+
+bool table_conclude(Table *table, Job *job, int64_t now_ms, Error *err)
+{
     table->in_flight = false;
-    if (!error_is_set(outcome)) {
-        conclude_success(table);
+    error_clear(&table->refusal);
+    if (!error_is_set(&job->error)) {
+        (job->kind == JOB_PUBLISH ? conclude_publication : conclude_allocation)(table);
         return true;
     }
-    if (error_is(outcome, SQLSTATE_FENCED)) {
-        error_move(err, outcome);
+    if (error_is(&job->error, SQLSTATE_FENCED)) {
+        error_move(err, &job->error);
         return false;
     }
     table->retry_ms = now_ms + backoff_next_ms(&table->backoff);
-    if (error_is(outcome, SQLSTATE_DIVERGED)) {
-        table_rebuild(table, outcome->message);
-        error_clear(&table->refusal);
-        error_clear(outcome);
-    } else {
-        error_move(&table->refusal, outcome);
+    if (error_is(&job->error, SQLSTATE_DIVERGED)) {
+        table_rebuild(table, job->error.message);
+        error_clear(&job->error);
+        return true;
     }
+    error_move(&table->refusal, &job->error);
+    /* Without ids it cannot be checked at its floor, and the other tables must move on. */
+    if (table->recovering && table_is_refused(table))
+        table_rebuild(table, "its ids cannot be had");
     return true;
 }

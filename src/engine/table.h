@@ -23,7 +23,6 @@ typedef struct Frontier {
 } Frontier;
 
 typedef struct Table {
-    Publication publication; /* first, so that a finished job leads back here */
     const ProjectTable *spec;
     const SourceDef *source; /* NULL for a query without FROM */
     const Frontier *frontier;
@@ -48,8 +47,12 @@ typedef struct Table {
 
     int64_t due_ms;     /* for the oldest change that is not sealed */
     int64_t publish_ms; /* how long a publication has lately taken */
+    bool stalled;       /* it must get ids, and then settle, before its frontier may move */
+    Publication publication;
+    Allocation allocation;
+    Arena job_arena; /* of the publication while sealed, else of the allocation */
     bool in_flight;
-    Error refusal; /* why the last publication failed */
+    Error refusal; /* why the last job failed */
     Backoff backoff;
     int64_t retry_ms;
 } Table;
@@ -70,7 +73,7 @@ void table_save(Table *table);
 /* Squares the state with what the target holds. */
 void table_recover(Table *table, const Published *published);
 
-/* For a recovering table, once the frontier has reached its floor. */
+/* For a recovering table whose floor the frontier has reached. It may stall instead. */
 void table_arrive(Table *table);
 
 /* Discards the state, and starts over from the mirror. Not while a publication is in flight. */
@@ -96,11 +99,14 @@ bool table_is_behind(const Table *table);
 /* Whether rows fail, and on_error says that nothing is published then. */
 bool table_is_failing(const Table *table);
 
-/* When it wants table_seal, on the steady clock; or NEVER_MS. */
+/* When it wants table_next_job, on the steady clock; or NEVER_MS. */
 int64_t table_due_ms(const Table *table);
 
-/* Ends the step, and gives the job to submit; or NULL, if failing rows hold the table. */
-Job *table_seal(Table *table);
+/* The job to submit, whose owner is the table; or NULL, if failing rows hold it. */
+Job *table_next_job(Table *table, int64_t now_ms);
+
+/* Whether the target has refused its last job for a cause that waiting will not mend. */
+bool table_is_refused(const Table *table);
 
 /* Takes the outcome of that job. Fails only if the worker has been fenced off. */
-bool table_conclude(Table *table, int64_t now_ms, Error *err);
+bool table_conclude(Table *table, Job *job, int64_t now_ms, Error *err);

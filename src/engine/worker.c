@@ -195,9 +195,9 @@ static bool take_outcomes(Worker *worker, Error *err)
                 return false;
             continue;
         }
-        Table *table = (Table *)job;
+        Table *table = job->owner;
         bool was_whole = table->whole;
-        if (!table_conclude(table, worker->now_ms, err))
+        if (!table_conclude(table, job, worker->now_ms, err))
             return false;
         worker->changed |= !table->sealed;
         if (table->whole != was_whole)
@@ -212,13 +212,16 @@ static bool take_input(Worker *worker)
     for (Survey *survey; (survey = surveyor_take(worker->surveyor)); survey_free(survey))
         flow_take_survey(&worker->flows[survey->topic], survey);
 
-    bool busy = false;
-    for (size_t i = 0; i < worker->flow_count; i++)
-        busy |= flow_build(&worker->flows[i]);
+    bool busy = false, held = false;
+    for (Flow *flow = worker->flows; flow < worker->flows + worker->flow_count; flow++) {
+        busy |= flow_build(flow);
+        held |= flow_holds_input(flow, worker->now_ms, &worker->wake_ms);
+    }
     worker->changed |= busy;
 
     Batch *batch;
-    for (size_t i = 0; i < BATCHES_PER_TURN && (batch = reader_take(worker->reader)); i++) {
+    for (size_t i = 0; !held && i < BATCHES_PER_TURN && (batch = reader_take(worker->reader));
+         i++) {
         flow_take_batch(&worker->flows[batch->source], batch);
         worker->changed |= batch->count > 0;
         reader_give_back(worker->reader, batch);
@@ -242,11 +245,12 @@ static bool publish(Worker *worker, Error *err)
         }
         if (!first || !is_due(worker, first_ms))
             break;
-        Job *job = table_seal(first);
+        Job *job = table_next_job(first, worker->now_ms);
         if (!store_check(worker->options.store, err))
             return false;
         if (job)
             target_submit(worker->target, job);
+        worker->wake_ms = 0; /* a stall may have ended */
     }
     return true;
 }
@@ -314,14 +318,13 @@ static void show_progress(Worker *worker)
 /* Whether the table has a publication under way, or wants one now, that can be expected to work. */
 static bool is_publishing(const Table *table)
 {
-    bool refused = error_is_set(&table->refusal) && !target_error_is_transient(&table->refusal);
-    return table->in_flight || (!refused && table_due_ms(table) != NEVER_MS);
+    return table->in_flight || (!table_is_refused(table) && table_due_ms(table) != NEVER_MS);
 }
 
 static bool has_caught_up(const Worker *worker)
 {
     for (size_t i = 0; i < worker->flow_count; i++) {
-        if (!flow_is_settled(&worker->flows[i]))
+        if (!flow_is_settled(&worker->flows[i]) || worker->flows[i].paused)
             return false;
     }
     for (size_t i = 0; i < worker->table_count; i++) {

@@ -64,6 +64,7 @@ __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Ex
     Call call = { .expr = expr,
                   .variant = function->variant,
                   .zone = eval->zone,
+                  .ids = eval->ids,
                   .arena = eval->arena,
                   .err = &err };
     for (size_t index = 0; index < selection.count; index++) {

@@ -9,6 +9,7 @@ typedef struct Family {
     size_t count;
 } Family;
 
+extern const Family ids_family;
 extern const Family cast_family, compare_family, date_trunc_family, datetime_family, float_family,
     integer_family, interval_family, like_family, numeric_family, text_family;
 

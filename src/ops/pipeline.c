@@ -8,21 +8,13 @@
  */
 #include "freshet/base/memory.h"
 #include "freshet/ops/bag.h"
-#include "freshet/ops/op.h"
 #include "freshet/types/row.h"
 #include "freshet/types/utf8.h"
+#include "internal.h"
 
 static const OpClass *const registry[PLAN_KIND_COUNT] = {
     [PLAN_SCAN] = &op_scan,       [PLAN_ONE_ROW] = &op_one_row,     [PLAN_FILTER] = &op_filter,
     [PLAN_PROJECT] = &op_project, [PLAN_AGGREGATE] = &op_aggregate,
-};
-
-struct Pipeline {
-    PipelineOptions options;
-    Arena arena;
-    Op **ops; /* each after its parent */
-    size_t op_count;
-    Map *failures;
 };
 
 static void add_op(Pipeline *pipeline, const PlanNode *plan, Op *parent, size_t parent_input)
@@ -50,6 +42,7 @@ Pipeline *pipeline_new(const PipelineOptions *options)
     pipeline->options.prefix = arena_strdup(arena, options->prefix);
     pipeline->failures =
         store_map(options->store, arena_printf(arena, "%sfailures", options->prefix));
+    ids_open(pipeline);
     add_op(pipeline, options->plan, NULL, 0);
     return pipeline;
 }
@@ -62,11 +55,12 @@ void pipeline_free(Pipeline *pipeline)
             op->class->close(op);
         arena_free(&op->scratch);
     }
+    ids_close(pipeline);
     arena_free(&pipeline->arena);
     free(pipeline);
 }
 
-static void push(Op *op, size_t input, const Delta *delta)
+void op_push(Op *op, size_t input, const Delta *delta)
 {
     if (delta->count == 0)
         return;
@@ -79,7 +73,7 @@ void pipeline_push(Pipeline *pipeline, const SourceDef *source, const Delta *del
     for (size_t i = 0; i < pipeline->op_count; i++) {
         Op *op = pipeline->ops[i];
         if (op->plan->kind == PLAN_SCAN && op->plan->source == source)
-            push(op, 0, delta);
+            op_push(op, 0, delta);
     }
 }
 
@@ -114,14 +108,17 @@ void op_emit(Op *op, const Delta *delta)
 {
     const PipelineOptions *options = &op->pipeline->options;
     if (op->parent)
-        push(op->parent, op->parent_input, delta);
+        op_push(op->parent, op->parent_input, delta);
     else if (delta->count)
         options->emit(options->context, delta);
 }
 
 Eval op_eval(Op *op, const Delta *input)
 {
-    return (Eval){ .arena = &op->scratch, .zone = op->pipeline->options.zone, .input = input };
+    return (Eval){ .arena = &op->scratch,
+                   .zone = op->pipeline->options.zone,
+                   .input = input,
+                   .ids = &op->pipeline->ids.lookup };
 }
 
 void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const Delta *output)
@@ -134,9 +131,12 @@ void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const D
     Value *row = ARENA_NEW(&op->scratch, Value, eval->input->width);
     size_t count = 0;
     for (size_t i = 0; i < output->count; i++) {
-        if (eval->failures && eval->failures[i]) {
+        const char *failure = eval->failures ? eval->failures[i] : NULL;
+        if (failure && failure_is_missing_id(failure)) {
+            ids_park(op, eval->input, i, bytes_str(failure));
+        } else if (failure) {
             delta_get(eval->input, i, row);
-            op_fail(op, &op->plan->inputs[0]->schema, row, output->weights[i], eval->failures[i]);
+            op_fail(op, &op->plan->inputs[0]->schema, row, output->weights[i], failure);
         } else if (!condition || (!condition[i].null && condition[i].i)) {
             kept[count++] = (uint32_t)i;
         }

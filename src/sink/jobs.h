@@ -9,7 +9,11 @@
 
 bool claim_run(Pg *pg, Claim *claim, Error *err);
 bool publication_run(Pg *pg, const Publication *publication, Error *err);
+bool allocation_run(Pg *pg, Allocation *allocation, Error *err);
 bool report_run(Pg *pg, Report *report, Error *err);
+
+/* Makes sure that the table's mappings exist, and still hold the ids that its rows use. */
+bool ids_check(Pg *pg, const Publication *publication, Error *err);
 
 /* Creates or upgrades the `freshet` schemas. Not inside a transaction. */
 bool catalog_install(Pg *pg, Error *err);

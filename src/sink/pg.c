@@ -254,3 +254,28 @@ const char *pg_literal(Pg *pg, const char *text)
 {
     return quote(pg, "E'", text, "'\\");
 }
+
+const char *pg_qualified(Pg *pg, const char *schema, const char *name)
+{
+    return arena_printf(&pg->arena, "%s.%s", pg_name(pg, schema), pg_name(pg, name));
+}
+
+void pg_put_field(Buf *out, Bytes contents)
+{
+    buf_put_be32(out, (uint32_t)contents.len);
+    buf_put_bytes(out, contents);
+}
+
+void pg_array_begin(Buf *out, uint32_t element_type)
+{
+    /* Dimensions, has NULLs, type, length, lower bound. */
+    const uint32_t header[] = { 1, 0, element_type, 0, 1 };
+    out->len = 0;
+    for (size_t i = 0; i < COUNT_OF(header); i++)
+        buf_put_be32(out, header[i]);
+}
+
+void pg_array_end(Buf *out, uint32_t length)
+{
+    buf_patch_be32(out, 3 * sizeof(uint32_t), length);
+}

@@ -61,4 +61,10 @@ bool pg_bool(const Pg *pg, size_t row, const char *column);
 /* Parameters, and pieces of SQL. */
 const char *pg_number(Pg *pg, int64_t number);
 const char *pg_name(Pg *pg, const char *name);
+const char *pg_qualified(Pg *pg, const char *schema, const char *name);
 const char *pg_literal(Pg *pg, const char *text);
+
+/* Binary parameters. An array replaces the contents of `out`, and its elements are fields. */
+void pg_put_field(Buf *out, Bytes contents);
+void pg_array_begin(Buf *out, uint32_t element_type);
+void pg_array_end(Buf *out, uint32_t length);

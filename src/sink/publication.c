@@ -77,7 +77,7 @@ static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
     if (record.published.refresh_id == publication->refresh_id &&
         tally_equal(record.published.tally, publication->after))
         return true;
-    return apply_changes(pg, publication, &record, err) &&
+    return ids_check(pg, publication, err) && apply_changes(pg, publication, &record, err) &&
            write_progress(pg, publication, &record, err) &&
            write_record(pg, publication, &record, err) && pg_run(pg, "COMMIT", err);
 }
@@ -97,7 +97,8 @@ static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
         if (!record_take(pg, table, &record, err))
             return false;
     }
-    return storage_replace(pg, table, &record, &publication->added, err) &&
+    return ids_check(pg, publication, err) &&
+           storage_replace(pg, table, &record, &publication->added, err) &&
            write_progress(pg, publication, &record, err) &&
            write_record(pg, publication, &record, err) && pg_run(pg, "COMMIT", err);
 }

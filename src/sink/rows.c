@@ -29,18 +29,12 @@ static void end_field(Buf *out, size_t start)
     buf_patch_be32(out, start - 4, (uint32_t)(out->len - start));
 }
 
-static void put_key(Bytes key, Buf *out)
-{
-    buf_put_be32(out, (uint32_t)key.len);
-    buf_put_bytes(out, key);
-}
-
 /* A composite value names each field's type; a COPY tuple does not. */
 static void put_fields(const Schema *schema, Bytes key, Bytes row, bool typed, Buf *out)
 {
     if (typed)
         buf_put_be32(out, type_oid(TYPE_BYTEA));
-    put_key(key, out);
+    pg_put_field(out, key);
     for (size_t i = 0; i < schema->count; i++) {
         Type type = schema->columns[i].type;
         if (typed)
@@ -90,13 +84,7 @@ bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *
 /* An array of the records' keys, or given a schema, of their whole rows. */
 static void put_array(Bytes records, uint32_t element_type, const Schema *schema, Buf *out)
 {
-    enum { LENGTH_AT = 12 };
-    /* Dimensions, has NULLs, type, length, lower bound. */
-    const uint32_t header[] = { 1, 0, element_type, 0, 1 };
-    out->len = 0;
-    for (size_t i = 0; i < COUNT_OF(header); i++)
-        buf_put_be32(out, header[i]);
-
+    pg_array_begin(out, element_type);
     uint32_t length = 0;
     for (; records.len; length++) {
         Bytes key = take_sized(&records);
@@ -107,10 +95,10 @@ static void put_array(Bytes records, uint32_t element_type, const Schema *schema
             put_fields(schema, key, row, true, out);
             end_field(out, start);
         } else {
-            put_key(key, out);
+            pg_put_field(out, key);
         }
     }
-    buf_patch_be32(out, LENGTH_AT, length);
+    pg_array_end(out, length);
 }
 
 static bool run_on_chunks(Pg *pg, const char *sql, uint32_t element_type, const Schema *schema,

@@ -10,8 +10,7 @@
 
 static const char *view_name(Pg *pg, const TargetTable *table)
 {
-    const Name *name = &table->def->name;
-    return arena_printf(&pg->arena, "%s.%s", pg_name(pg, name->schema), pg_name(pg, name->name));
+    return pg_qualified(pg, table->def->name.schema, table->def->name.name);
 }
 
 /* `"name" type, ...`, with the key first. */

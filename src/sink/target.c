@@ -46,6 +46,8 @@ static void run_job(Pg *pg, Job *job)
             claim_run(pg, (Claim *)job, err);
         else if (job->kind == JOB_PUBLISH)
             publication_run(pg, (Publication *)job, err);
+        else if (job->kind == JOB_ALLOCATE)
+            allocation_run(pg, (Allocation *)job, err);
         else
             report_run(pg, (Report *)job, err);
     }
@@ -131,7 +133,8 @@ bool target_can_publish(const Target *target)
 
 void target_submit(Target *target, Job *job)
 {
-    Lane *lane = &target->lanes[job->kind == JOB_PUBLISH ? free_lane(target) : 0];
+    bool for_table = job->kind == JOB_PUBLISH || job->kind == JOB_ALLOCATE;
+    Lane *lane = &target->lanes[for_table ? free_lane(target) : 0];
     lane->job = job;
     queue_push(&lane->jobs, &job->item);
 }

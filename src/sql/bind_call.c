@@ -130,7 +130,7 @@ static const Expr *bind_function(Scope *scope, const json_t *fields, const char 
     if (call && misplaced)
         return bind_fail(scope, position, SQLSTATE_WRONG_OBJECT_TYPE,
                          "%s specified, but %s is not an aggregate function", misplaced, name);
-    return bind_located(scope, call, position, nodes, NULL);
+    return bind_id_mapping(scope, bind_located(scope, call, position, nodes, NULL), nodes);
 }
 
 const Expr *bind_call(Scope *scope, const json_t *fields)

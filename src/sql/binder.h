@@ -133,6 +133,9 @@ const char *builtin_name(const json_t *names);
 const Expr *bind_operator(Scope *scope, const json_t *fields); /* bind_operator.c */
 const Expr *bind_call(Scope *scope, const json_t *fields);     /* bind_call.c */
 
+/* bind_ids.c: passes `call` on, after checking and noting its mapping if it encodes ids. */
+const Expr *bind_id_mapping(Scope *scope, const Expr *call, const json_t *args);
+
 /* bind_group.c */
 bool bind_group_by(Scope *scope, const json_t *items);
 

@@ -68,7 +68,7 @@ static bool is_first_of_its_kind(size_t index)
             function_arg_count(function_at(i)) == function_arg_count(function))
             return false;
     }
-    return !(function->flags & FN_CAST);
+    return !(function->flags & (FN_CAST | FN_ID));
 }
 
 static void check_unary(Fixture *f, const Function *function)

@@ -41,6 +41,19 @@ typedef struct SourceDef {
     bool partial_history;
 } SourceDef;
 
+/* A table of the target that gives texts their ids. The columns are those it is created with. */
+typedef struct IdMapping {
+    Name name;
+    const char *value_column;
+    const char *id_column;
+    TypeId id_type;
+} IdMapping;
+
+typedef struct IdMappings {
+    IdMapping *items;
+    size_t count;
+} IdMappings;
+
 typedef enum OnError { ON_ERROR_FAIL, ON_ERROR_SKIP } OnError;
 
 typedef struct TableDef {
@@ -51,5 +64,6 @@ typedef struct TableDef {
     const Schedule *schedule;  /* NULL for a table with a freshness */
     const char *schedule_text; /* likewise */
     OnError on_error;
+    IdMappings mappings; /* those that the query names */
     const Zone *zone;
 } TableDef;

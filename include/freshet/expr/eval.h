@@ -2,6 +2,7 @@
 #pragma once
 
 #include "freshet/expr/expr.h"
+#include "freshet/expr/ids.h"
 #include "freshet/types/delta.h"
 
 /* Set `arena`, `zone` and `input`, zero the rest, and evaluate any number of expressions. */
@@ -9,6 +10,7 @@ typedef struct Eval {
     Arena *arena; /* holds the results */
     const Zone *zone;
     const Delta *input;
+    IdLookup *ids; /* may be NULL: then no id is known */
     /* NULL until a row fails; then for each row NULL or its first error's message. */
     const char **failures;
 } Eval;

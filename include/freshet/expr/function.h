@@ -8,6 +8,7 @@
 #pragma once
 
 #include "freshet/expr/expr.h"
+#include "freshet/expr/ids.h"
 
 enum { FUNCTION_MAX_ARGS = 7 };
 
@@ -37,6 +38,7 @@ typedef enum Nulls {
 } Nulls;
 
 enum {
+    FN_ID = 1 << 15,        /* an id encoding function: see ids.h */
     FN_VARIADIC = 1 << 0,   /* the last argument may be repeated */
     FN_IDENTITY = 1 << 1,   /* the result is the argument, so there is no `eval` */
     FN_LIST = 1 << 2,       /* `eval` gets the first argument; the rest are constants to prepare */
@@ -52,6 +54,7 @@ typedef struct Call {
     const Expr *expr; /* has the types of the arguments and the result, and `prepared` */
     int variant;      /* the row's */
     const Zone *zone;
+    IdLookup *ids;
     Arena *arena; /* for the result */
     Error *err;
     void *memo;  /* NULL at first; kept from row to row */

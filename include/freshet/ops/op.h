@@ -55,6 +55,7 @@ Eval op_eval(Op *op, const Delta *input);
 
 /*
  * Emits `output`, which has a row for each of the evaluation's. Rows that failed go to op_fail
- * instead; with a `condition`, only rows where it is true are emitted.
+ * instead, and those that lack an id are pushed again when it is known; with a `condition`, only
+ * rows where it is true are emitted.
  */
 void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const Delta *output);

@@ -3,8 +3,8 @@
  * threads, each with a connection of its own. A job is tried once, and is safe to submit again
  * whatever became of it.
  *
- * Order of calls: one Claim, until it succeeds; then any Reports, one at a time, and Publications,
- * one at a time for each table.
+ * Order of calls: one Claim, until it succeeds; then any Reports, one at a time, and Publications
+ * and Allocations, one at a time for each table.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 #include "freshet/catalog/config.h"
 #include "freshet/catalog/definition.h"
 #include "freshet/kafka/offsets.h"
-#include "freshet/ops/pipeline.h"
+#include "freshet/ops/ids.h"
 #include "freshet/sink/spool.h"
 
 /* Another worker has claimed a table. */
@@ -25,11 +25,12 @@ bool target_error_is_transient(const Error *err);
 
 typedef struct Target Target;
 
-typedef enum JobKind { JOB_CLAIM, JOB_PUBLISH, JOB_REPORT } JobKind;
+typedef enum JobKind { JOB_CLAIM, JOB_PUBLISH, JOB_ALLOCATE, JOB_REPORT } JobKind;
 
 typedef struct Job {
     QueueItem item;
     JobKind kind;
+    void *owner; /* for the submitter */
     Error error; /* set if it failed; the submitter clears it */
     int64_t duration_ms;
 } Job;
@@ -40,7 +41,8 @@ Target *target_new(const Config *config, Bell *bell, Error *err);
 /* Breaks off the jobs that are running. */
 void target_free(Target *target);
 
-/* Whether a connection is free for a Publication. Other jobs have one to themselves. */
+/* Whether a connection is free for a Publication or an Allocation. Other jobs have one to
+ * themselves. */
 bool target_can_publish(const Target *target);
 void target_submit(Target *target, Job *job);
 
@@ -95,10 +97,20 @@ typedef struct Publication {
     Offsets offsets;
     int64_t source_time_ms; /* of the newest event, by the source database's clock; or 0 */
     int64_t kafka_time_ms;  /* likewise, by Kafka's */
+    /* For each mapping; zeroed if none. Should one be missing, the target has lost ids. */
+    IdEntry *highest_ids;
     Spool added;
     Spool changed;
     Spool gone;
 } Publication;
+
+/* Finds the ids of values in a table's mappings, adding those that have none. */
+typedef struct Allocation {
+    Job job;
+    const TargetTable *table;
+    IdEntry *entries; /* receive their ids */
+    size_t count;
+} Allocation;
 
 typedef struct TableReport {
     const TargetTable *table;

@@ -10,6 +10,7 @@ typedef struct QueryInput {
     const Zone *zone;
     const char *const *column_names; /* replace the names of the first output columns */
     size_t column_name_count;
+    IdMappings *mappings; /* if set, receives the id mappings that the query names */
 } QueryInput;
 
 /*

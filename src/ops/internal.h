@@ -1,0 +1,31 @@
+/* What the files that make up a pipeline share. Operators need only op.h. */
+#pragma once
+
+#include "freshet/ops/op.h"
+
+typedef struct Ids {
+    IdLookup lookup;
+    Map *known;    /* an id's key to the id */
+    Map *highest;  /* a mapping's name to (id, value) */
+    Index *parked; /* (operator, id's key) to that operator's input rows */
+    Index *queue;  /* the keys that are wanted, numbered from `head` up to `tail` */
+    uint64_t head, tail;
+    Buf prefix, encoded;
+} Ids;
+
+struct Pipeline {
+    PipelineOptions options;
+    Arena arena;
+    Op **ops; /* each after its parent */
+    size_t op_count;
+    Map *failures;
+    Ids ids;
+};
+
+void op_push(Op *op, size_t input, const Delta *delta);
+
+void ids_open(Pipeline *pipeline);
+void ids_close(Pipeline *pipeline);
+
+/* Holds back a row of the operator's first input until the id of that key is supplied. */
+void ids_park(Op *op, const Delta *input, size_t row, Bytes key);

@@ -1,0 +1,46 @@
+/* The second argument of an id encoding function names a table, which the query's owner must know.
+ */
+#include "binder.h"
+#include "freshet/catalog/name.h"
+#include "freshet/expr/function.h"
+
+static void note_mapping(Scope *scope, Name name)
+{
+    IdMappings *mappings = scope->binder->input->mappings;
+    for (size_t i = 0; mappings && i < mappings->count; i++) {
+        if (name_equal(mappings->items[i].name, name))
+            return;
+    }
+    if (mappings)
+        *ARENA_PUSH(scope->cx->arena, mappings->items, mappings->count) = (IdMapping){
+            .name = name, .value_column = "value", .id_column = "id", .id_type = TYPE_INT8
+        };
+}
+
+const Expr *bind_id_mapping(Scope *scope, const Expr *call, const json_t *args)
+{
+    if (!call || call->kind != EXPR_CALL || !(call->function->flags & FN_ID))
+        return call;
+    ExprContext *cx = scope->cx;
+    size_t position = node_start(json_array_get(args, 1));
+    if (call->args[1]->kind != EXPR_CONST)
+        return bind_fail(scope, position, SQLSTATE_INVALID_PARAMETER,
+                         "the second argument of %s must be a constant: the mapping table's name",
+                         call->function->name);
+    Name name;
+    if (!name_parse(cx->arena, arena_string(cx->arena, value_bytes(call->args[1]->value)), &name,
+                    cx->err)) {
+        cx->err->position = position;
+        return NULL;
+    }
+    if (strchr(name.display, ID_KEY_MARK[0]))
+        return bind_fail(scope, position, SQLSTATE_INVALID_PARAMETER,
+                         "the name of an id mapping cannot hold the character U+0001");
+    note_mapping(scope, name);
+
+    /* However it was spelt, one mapping has one name. */
+    const Expr **canonical = ARENA_NEW(cx->arena, const Expr *, 2);
+    canonical[0] = call->args[0];
+    canonical[1] = expr_const(cx, type_of(TYPE_TEXT), value_of_bytes(bytes_str(name.display)));
+    return expr_with_args(cx, call, canonical);
+}

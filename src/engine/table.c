@@ -348,6 +348,7 @@ static void conclude_allocation(Table *table)
 {
     pipeline_supply_ids(table->pipeline, table->allocation.entries, table->allocation.count);
     table->flushed = false;
+    table->stalled &= table->recovering || publish_due_ms(table) != NEVER_MS;
 }
 
 bool table_conclude(Table *table, Job *job, int64_t now_ms, Error *err)

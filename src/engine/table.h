@@ -3,8 +3,8 @@
  * target.
  *
  * Order of calls: table_open; table_recover with the answer to the claim; then table_push,
- * table_build and table_save at will, and table_seal whenever table_due_ms has come, each followed
- * by table_conclude with the target's answer.
+ * table_build and table_save at will, and table_next_job whenever table_due_ms has come, each
+ * followed by table_conclude with the target's answer.
  */
 #pragma once
 

@@ -53,7 +53,8 @@ void queue_push(Queue *queue, QueueItem *item)
     *(queue->head ? &queue->tail->next : &queue->head) = item;
     queue->tail = item;
     pthread_mutex_unlock(&queue->mutex);
-    bell_ring(queue->bell);
+    if (queue->bell)
+        bell_ring(queue->bell);
 }
 
 void *queue_pop(Queue *queue)

@@ -28,7 +28,7 @@ typedef struct Queue {
     pthread_mutex_t mutex;
     QueueItem *head;
     QueueItem *tail;
-    Bell *bell; /* rung at each push; several queues may share one */
+    Bell *bell; /* if set, rung at each push; several queues may share one */
 } Queue;
 
 void queue_init(Queue *queue, Bell *bell);

@@ -1,0 +1,125 @@
+/*
+ * Keeps a store's memory under its budget, and fills spare memory from disk.
+ *
+ * Eviction is second chance over all structures at once: the oldest chunk of any heap is emptied,
+ * its recently used entries moving to the young end. Nothing is evicted while a checkpoint runs,
+ * since the live database must not get ahead of the cut. Memory may then exceed the limit by a
+ * quarter, after which the owner waits for the checkpoint.
+ */
+#include "internal.h"
+
+enum {
+    GARBAGE_MIN = 256 << 10, /* less is not worth moving entries for */
+    WARM_STEP = 256 << 10,
+    WARM_ENTRY_OVERHEAD = 128,
+    WARM_STRUCTURE_OVERHEAD = 4096,
+};
+
+static size_t garbage(const Contents *contents)
+{
+    return contents->heap.used - contents->heap.live;
+}
+
+/* Gives back the memory that deletes have freed. */
+static void compact(Contents *contents)
+{
+    while (garbage(contents) > contents->heap.live + GARBAGE_MIN)
+        contents_recycle(contents, EVICT_NONE);
+    table_shrink(&contents->table);
+}
+
+static size_t memory_used(const Store *store)
+{
+    size_t used = 0;
+    for (size_t i = 0; i < store->map_count; i++)
+        used += contents_memory(store->maps[i]->contents);
+    return used;
+}
+
+static Contents *with_oldest_chunk(const Store *store)
+{
+    Contents *oldest = NULL;
+    for (size_t i = 0; i < store->map_count; i++) {
+        Contents *contents = store->maps[i]->contents;
+        const Chunk *chunk = contents->heap.oldest;
+        if (chunk && (!oldest || chunk->born < oldest->heap.oldest->born))
+            oldest = contents;
+    }
+    return oldest;
+}
+
+static void evict(Store *store)
+{
+    size_t moved = 0;
+    for (Contents *contents; memory_used(store) > store->memory_limit;) {
+        if (!(contents = with_oldest_chunk(store)))
+            return;
+        /* When everything has been used, sparing it all would be one long pause. */
+        Eviction eviction = moved > store->memory_limit / 8 ? EVICT_ALL : EVICT_UNUSED;
+        if (garbage(contents) > contents->heap.live / 2)
+            eviction = EVICT_NONE;
+        size_t bytes = contents_recycle(contents, eviction);
+        moved += eviction == EVICT_NONE ? 0 : bytes;
+    }
+}
+
+/* What eviction has put on disk comes back only if all of it fits, or the two would take turns. */
+static bool worth_warming(const Contents *contents, size_t room)
+{
+    if (contents_is_resident(contents))
+        return false;
+    return !contents->evicted ||
+           2 * contents->bytes + WARM_ENTRY_OVERHEAD * contents->count + WARM_STRUCTURE_OVERHEAD <
+               room;
+}
+
+/* The smallest first: a structure stops reading the disk only once it is all in memory. */
+static Contents *next_to_warm(const Store *store, size_t *room)
+{
+    size_t ceiling = store->memory_limit - store->memory_limit / 4;
+    size_t used = memory_used(store);
+    if (used >= ceiling)
+        return NULL;
+    *room = ceiling - used;
+    Contents *smallest = NULL;
+    for (size_t i = 0; i < store->map_count; i++) {
+        Contents *contents = store->maps[i]->contents;
+        if (worth_warming(contents, *room) && (!smallest || contents->bytes < smallest->bytes))
+            smallest = contents;
+    }
+    return smallest;
+}
+
+static bool warm(Store *store)
+{
+    size_t room;
+    Contents *contents = next_to_warm(store, &room);
+    if (!contents)
+        return false;
+    contents_warm(contents, MIN(room, WARM_STEP));
+    Error err = { 0 };
+    bool sound = store_check(store, &err);
+    error_clear(&err);
+    return sound && next_to_warm(store, &room);
+}
+
+bool store_maintain(Store *store, bool idle)
+{
+    store->epoch++;
+    if (store->running) {
+        size_t used = memory_used(store);
+        size_t limit = store->memory_limit;
+        checkpoint_collect(store, used > limit && used - limit > limit / 4);
+    }
+    for (size_t i = 0; i < store->map_count; i++) {
+        Contents *contents = store->maps[i]->contents;
+        contents->heap.now = store->epoch;
+        if (!store->running)
+            compact(contents);
+    }
+    if (!store->running) {
+        store_purge(store);
+        evict(store);
+    }
+    return idle && warm(store);
+}

@@ -1,0 +1,450 @@
+/*
+ * Everything that touches RocksDB. There is one column family, uncompressed, with these keys:
+ *
+ *   id (8 bytes) | hash (8 bytes) | key    a map's entry; the value is the entry's value
+ *   ff ff ff ff ff ff ff ff | 8 zeros      the catalog (see checkpoint.c)
+ *
+ * Numbers are big-endian, so a structure is one range, in the order of its table in memory. Ids are
+ * never reused. Nothing goes through the write-ahead log: only checkpoints have to last.
+ */
+#include "disk.h"
+
+#include <rocksdb/c.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "folder.h"
+#include "freshet/base/files.h"
+#include "freshet/base/log.h"
+#include "freshet/base/memory.h"
+
+#define CATALOG_ID UINT64_MAX
+
+enum {
+    KEY_HEADER = 16,
+    READ_BATCH = 64,
+    PREFETCH_DISTANCE = 16,
+    WRITE_BUFFER_MIN = 1 << 20,
+    WRITE_BUFFER_MAX = 64 << 20,
+    CACHE_MIN = 256 << 10,
+    RECLAIM_FACTOR = 3,
+    RECLAIM_MIN = 1 << 20,
+};
+
+struct Disk {
+    rocksdb_t *db;
+    rocksdb_column_family_handle_t *family;
+    rocksdb_options_t *options;
+    rocksdb_readoptions_t *read_options;
+    rocksdb_writeoptions_t *write_options;
+    char *folder;
+    char *path;
+    bool temporary;
+
+    atomic_bool broken;
+    pthread_mutex_t failure_mutex;
+    Error failure; /* the first; constant once `broken` is set */
+};
+
+/* Turns RocksDB's `status` into an error, and frees it. Returns true if there is none. */
+static bool succeeded(const Disk *disk, char *status, const char *action, Error *err)
+{
+    if (!status)
+        return true;
+    if (strstr(status, "Corruption: "))
+        folder_damaged(disk->folder, status, err);
+    else
+        error_fill(err, SQLSTATE_IO_ERROR, "cannot %s the state in \"%s\": %s", action,
+                   disk->folder, status);
+    rocksdb_free(status);
+    return false;
+}
+
+static void break_disk(Disk *disk, Error *err)
+{
+    pthread_mutex_lock(&disk->failure_mutex);
+    if (!disk->broken)
+        error_move(&disk->failure, err);
+    disk->broken = true;
+    pthread_mutex_unlock(&disk->failure_mutex);
+    error_clear(err);
+}
+
+static void break_on_failure(Disk *disk, char *status, const char *action)
+{
+    Error err = { 0 };
+    if (!succeeded(disk, status, action, &err))
+        break_disk(disk, &err);
+}
+
+void disk_report_damage(Disk *disk, const char *cause)
+{
+    Error err = { 0 };
+    folder_damaged(disk->folder ? disk->folder : "memory", cause, &err);
+    break_disk(disk, &err);
+}
+
+bool disk_check(Disk *disk, Error *err)
+{
+    if (!disk->broken)
+        return true;
+    error_copy(err, &disk->failure);
+    return false;
+}
+
+/* Indexes and filters are cut in pieces that live in the cache, so that they too are bounded. */
+static void set_table_options(rocksdb_options_t *options, size_t cache_size)
+{
+    rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
+    rocksdb_cache_t *cache = rocksdb_cache_create_lru(cache_size);
+    rocksdb_block_based_options_set_block_cache(table, cache);
+    rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, true);
+    rocksdb_block_based_options_set_index_type(
+        table, rocksdb_block_based_table_index_type_two_level_index_search);
+    rocksdb_block_based_options_set_filter_policy(table,
+                                                  rocksdb_filterpolicy_create_bloom_full(10));
+    rocksdb_block_based_options_set_partition_filters(table, true);
+    rocksdb_options_set_block_based_table_factory(options, table);
+    rocksdb_cache_destroy(cache);
+    rocksdb_block_based_options_destroy(table);
+}
+
+static rocksdb_options_t *make_options(size_t memory)
+{
+    enum { WARNINGS_ONLY = 2 };
+    rocksdb_options_t *options = rocksdb_options_create();
+    set_table_options(options, MAX(memory / 2, CACHE_MIN));
+    size_t buffer_size = MIN(MAX(memory / 4, WRITE_BUFFER_MIN), WRITE_BUFFER_MAX);
+    rocksdb_options_set_write_buffer_size(options, buffer_size);
+    rocksdb_options_set_max_write_buffer_number(options, 2);
+    rocksdb_options_set_compression(options, rocksdb_no_compression);
+    rocksdb_options_set_level_compaction_dynamic_level_bytes(options, true);
+    rocksdb_options_set_max_open_files(options, 256);
+    rocksdb_options_set_max_file_opening_threads(options, 1);
+    rocksdb_options_set_max_manifest_file_size(options, 1 << 20);
+    rocksdb_options_set_manifest_preallocation_size(options, 64 << 10);
+    rocksdb_options_set_info_log_level(options, WARNINGS_ONLY);
+    rocksdb_options_set_max_log_file_size(options, 256 << 10);
+    rocksdb_options_set_keep_log_file_num(options, 2);
+    rocksdb_options_set_stats_dump_period_sec(options, 0);
+    rocksdb_options_set_stats_persist_period_sec(options, 0);
+    return options;
+}
+
+Disk *disk_new(size_t memory)
+{
+    Disk *disk = MEM_NEW(Disk, 1);
+    pthread_mutex_init(&disk->failure_mutex, NULL);
+    disk->options = make_options(memory);
+    disk->read_options = rocksdb_readoptions_create();
+    disk->write_options = rocksdb_writeoptions_create();
+    rocksdb_writeoptions_disable_WAL(disk->write_options, true);
+    return disk;
+}
+
+bool disk_open(Disk *disk, const char *folder, const char *path, bool create, Error *err)
+{
+    disk->folder = mem_strdup(folder);
+    disk->path = mem_strdup(path);
+    rocksdb_options_set_create_if_missing(disk->options, create);
+    const char *name = "default";
+    const rocksdb_options_t *options = disk->options;
+    char *status = NULL;
+    disk->db =
+        rocksdb_open_column_families(options, path, 1, &name, &options, &disk->family, &status);
+    if (status && !create && (strstr(status, "No such file") || !strstr(status, "IO error: "))) {
+        folder_damaged(folder, status, err);
+        rocksdb_free(status);
+        return false;
+    }
+    return succeeded(disk, status, "open", err);
+}
+
+static void open_temporary(Disk *disk)
+{
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent)
+        parent = "/tmp";
+    Arena arena = { 0 };
+    Error err = { 0 };
+    char *path = arena_printf(&arena, "%s/freshet-state-XXXXXX", parent);
+    disk->temporary = mkdtemp(path) || error_system(&err, "cannot spill state to \"%s\"", parent);
+    if (!disk->temporary || !disk_open(disk, path, path, true, &err))
+        break_disk(disk, &err);
+    arena_free(&arena);
+}
+
+void disk_free(Disk *disk)
+{
+    if (disk->db) {
+        rocksdb_column_family_handle_destroy(disk->family);
+        rocksdb_close(disk->db);
+    }
+    error_clear(&disk->failure);
+    if (disk->temporary && !dir_remove(disk->path, &disk->failure))
+        log_error(LOG_WARNING, &disk->failure, "cannot remove spilled state");
+    error_clear(&disk->failure);
+    rocksdb_writeoptions_destroy(disk->write_options);
+    rocksdb_readoptions_destroy(disk->read_options);
+    rocksdb_options_destroy(disk->options);
+    pthread_mutex_destroy(&disk->failure_mutex);
+    free(disk->folder);
+    free(disk->path);
+    free(disk);
+}
+
+static void put_key(Buf *out, uint64_t id, uint64_t hash, Bytes key)
+{
+    buf_put_be64(out, id);
+    buf_put_be64(out, hash);
+    buf_put_bytes(out, key);
+}
+
+/* The same, in place of what `buf` held. */
+static const char *make_key(Buf *buf, uint64_t id, uint64_t hash, Bytes key)
+{
+    buf->len = 0;
+    put_key(buf, id, hash, key);
+    return (const char *)buf->data;
+}
+
+static void read_batch(Disk *disk, uint64_t id, const MapKey *keys, size_t count,
+                       rocksdb_pinnableslice_t **values)
+{
+    Buf packed = { 0 };
+    for (size_t i = 0; i < count; i++)
+        put_key(&packed, id, keys[i].hash, keys[i].bytes);
+    const char *starts[READ_BATCH];
+    size_t sizes[READ_BATCH];
+    for (size_t i = 0, offset = 0; i < count; offset += sizes[i++]) {
+        starts[i] = (const char *)packed.data + offset;
+        sizes[i] = KEY_HEADER + keys[i].bytes.len;
+    }
+    char *statuses[READ_BATCH] = { 0 };
+    rocksdb_batched_multi_get_cf(disk->db, disk->read_options, disk->family, count, starts, sizes,
+                                 values, statuses, false);
+    for (size_t i = 0; i < count; i++)
+        break_on_failure(disk, statuses[i], "read");
+    buf_free(&packed);
+}
+
+void disk_read(Disk *disk, uint64_t id, const MapKey *keys, size_t count, DiskFound *found,
+               void *context)
+{
+    for (size_t first = 0; first < count; first += READ_BATCH) {
+        size_t batch = MIN(count - first, READ_BATCH);
+        rocksdb_pinnableslice_t *values[READ_BATCH] = { 0 };
+        if (!disk->broken)
+            read_batch(disk, id, keys + first, batch, values);
+        for (size_t i = 0; i < batch; i++) {
+            Bytes value;
+            if (values[i])
+                value.data = (const uint8_t *)rocksdb_pinnableslice_value(values[i], &value.len);
+            found(context, &keys[first + i], values[i] ? &value : NULL);
+            if (values[i])
+                rocksdb_pinnableslice_destroy(values[i]);
+        }
+    }
+}
+
+static void append_value(void *out, const MapKey *key, const Bytes *value)
+{
+    (void)key;
+    if (value)
+        buf_put_bytes(out, *value);
+}
+
+void disk_read_catalog(Disk *disk, Buf *catalog)
+{
+    disk_read(disk, CATALOG_ID, &(MapKey){ 0 }, 1, append_value, catalog);
+}
+
+static void commit_batch(Disk *disk, rocksdb_writebatch_t *batch)
+{
+    if (!disk->db && !disk->broken)
+        open_temporary(disk);
+    char *status = NULL;
+    if (!disk->broken)
+        rocksdb_write(disk->db, disk->write_options, batch, &status);
+    break_on_failure(disk, status, "write");
+    rocksdb_writebatch_destroy(batch);
+}
+
+void disk_write(Disk *disk, uint64_t id, const Slot *slots, size_t count)
+{
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    Buf buf = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        const Entry *entry = slot_entry(&slots[i]);
+        const char *key = make_key(&buf, id, slots[i].hash, entry_key(entry));
+        Bytes value = entry_value(entry);
+        if (slots[i].ref & SLOT_ABSENT)
+            rocksdb_writebatch_delete(batch, key, buf.len);
+        else
+            rocksdb_writebatch_put(batch, key, buf.len, (const char *)value.data, value.len);
+    }
+    buf_free(&buf);
+    commit_batch(disk, batch);
+}
+
+void disk_drop(Disk *disk, uint64_t id)
+{
+    uint64_t bounds[] = { __builtin_bswap64(id), __builtin_bswap64(id + 1) };
+    const char *from = (const char *)&bounds[0];
+    const char *to = (const char *)&bounds[1];
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    rocksdb_writebatch_delete_range(batch, from, sizeof id, to, sizeof id);
+    commit_batch(disk, batch);
+
+    /* Files wholly inside the range need not wait for a compaction. */
+    char *status = NULL;
+    if (!disk->broken)
+        rocksdb_delete_file_in_range(disk->db, from, sizeof id, to, sizeof id, &status);
+    break_on_failure(disk, status, "write");
+}
+
+struct DiskScan {
+    Disk *disk;
+    rocksdb_readoptions_t *options;
+    rocksdb_iterator_t *iterator; /* NULL if the disk was broken */
+    uint64_t upper_bound;
+    bool started;
+};
+
+DiskScan *disk_scan_open(Disk *disk, uint64_t id, uint64_t hash)
+{
+    DiskScan *scan = MEM_NEW(DiskScan, 1);
+    scan->disk = disk;
+    scan->upper_bound = __builtin_bswap64(id + 1);
+    scan->options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_iterate_upper_bound(scan->options, (const char *)&scan->upper_bound,
+                                                sizeof scan->upper_bound);
+    if (!disk->broken) {
+        uint64_t start[] = { __builtin_bswap64(id), __builtin_bswap64(hash) };
+        scan->iterator = rocksdb_create_iterator(disk->db, scan->options);
+        rocksdb_iter_seek(scan->iterator, (const char *)start, sizeof start);
+    }
+    return scan;
+}
+
+bool disk_scan_next(DiskScan *scan, MapKey *key, Bytes *value)
+{
+    if (!scan->iterator)
+        return false;
+    if (scan->started)
+        rocksdb_iter_next(scan->iterator);
+    scan->started = true;
+    if (!rocksdb_iter_valid(scan->iterator)) {
+        char *status = NULL;
+        rocksdb_iter_get_error(scan->iterator, &status);
+        break_on_failure(scan->disk, status, "read");
+        return false;
+    }
+    key->bytes.data = (const uint8_t *)rocksdb_iter_key(scan->iterator, &key->bytes.len);
+    take_be64(&key->bytes);
+    key->hash = take_be64(&key->bytes);
+    value->data = (const uint8_t *)rocksdb_iter_value(scan->iterator, &value->len);
+    return true;
+}
+
+void disk_scan_close(DiskScan *scan)
+{
+    if (scan->iterator)
+        rocksdb_iter_destroy(scan->iterator);
+    rocksdb_readoptions_destroy(scan->options);
+    free(scan);
+}
+
+/* Of the slots that share the first one's hash, brings the least key to the front. */
+static void order_ties(Slot *slots, size_t count)
+{
+    for (size_t i = 1; i < count && slots[i].hash == slots[0].hash; i++) {
+        Slot other = slots[i];
+        if (bytes_compare(entry_key(slot_entry(&other)), entry_key(slot_entry(slots))) < 0) {
+            slots[i] = slots[0];
+            slots[0] = other;
+        }
+    }
+}
+
+static void add_changes(rocksdb_sstfilewriter_t *writer, const DiskChanges *changes, Buf *buf,
+                        char **status)
+{
+    for (size_t i = 0; i < changes->count && !*status; i++) {
+        Slot *slot = &changes->slots[i];
+        if (i + PREFETCH_DISTANCE < changes->count) {
+            const Entry *ahead = slot_entry(slot + PREFETCH_DISTANCE);
+            __builtin_prefetch(ahead);
+            __builtin_prefetch(ahead->bytes + 48);
+        }
+        order_ties(slot, changes->count - i);
+        const Entry *entry = slot_entry(slot);
+        const char *key = make_key(buf, changes->id, slot->hash, entry_key(entry));
+        Bytes value = entry_value(entry);
+        if (slot->ref & SLOT_ABSENT)
+            rocksdb_sstfilewriter_delete(writer, key, buf->len, status);
+        else
+            rocksdb_sstfilewriter_put(writer, key, buf->len, (const char *)value.data, value.len,
+                                      status);
+    }
+}
+
+static void write_sorted_file(const Disk *disk, const char *path, const DiskChanges *changes,
+                              size_t count, Bytes catalog, char **status)
+{
+    rocksdb_envoptions_t *env = rocksdb_envoptions_create();
+    rocksdb_sstfilewriter_t *writer = rocksdb_sstfilewriter_create(env, disk->options);
+    Buf buf = { 0 };
+    rocksdb_sstfilewriter_open(writer, path, status);
+    for (size_t i = 0; i < count; i++)
+        add_changes(writer, &changes[i], &buf, status);
+    const char *key = make_key(&buf, CATALOG_ID, 0, (Bytes){ 0 });
+    if (!*status)
+        rocksdb_sstfilewriter_put(writer, key, buf.len, (const char *)catalog.data, catalog.len,
+                                  status);
+    if (!*status)
+        rocksdb_sstfilewriter_finish(writer, status);
+    buf_free(&buf);
+    rocksdb_sstfilewriter_destroy(writer);
+    rocksdb_envoptions_destroy(env);
+}
+
+bool disk_ingest(Disk *disk, const DiskChanges *changes, size_t count, Bytes catalog, Error *err)
+{
+    Arena arena = { 0 };
+    const char *path = arena_printf(&arena, "%s/incoming", disk->path);
+    char *status = NULL;
+    write_sorted_file(disk, path, changes, count, catalog, &status);
+    if (!status) {
+        rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
+        rocksdb_ingestexternalfileoptions_set_move_files(options, true);
+        rocksdb_ingest_external_file(disk->db, &path, 1, options, &status);
+        rocksdb_ingestexternalfileoptions_destroy(options);
+    }
+    unlink(path);
+    arena_free(&arena);
+
+    /* A full disk may pass; damage that a compaction has met will not. */
+    if (status && strstr(status, "Corruption: "))
+        disk_report_damage(disk, status);
+    return succeeded(disk, status, "checkpoint", err);
+}
+
+void disk_reclaim(Disk *disk, uint64_t live_bytes)
+{
+    uint64_t size = 0;
+    rocksdb_property_int(disk->db, "rocksdb.live-sst-files-size", &size);
+    if (size > RECLAIM_FACTOR * live_bytes + RECLAIM_MIN)
+        rocksdb_compact_range(disk->db, NULL, 0, NULL, 0);
+}
+
+bool disk_link(Disk *disk, const char *path, Error *err)
+{
+    char *status = NULL;
+    rocksdb_checkpoint_t *checkpoint = rocksdb_checkpoint_object_create(disk->db, &status);
+    if (!status) {
+        rocksdb_checkpoint_create(checkpoint, path, 0, &status);
+        rocksdb_checkpoint_object_destroy(checkpoint);
+    }
+    return succeeded(disk, status, "checkpoint", err);
+}

@@ -1,0 +1,263 @@
+/*
+ * The state folder holds these, and whatever else is in it is left alone:
+ *
+ *   FORMAT          "freshet state 1\n". The number covers everything that this module stores.
+ *   checkpoint-N/   A complete RocksDB database, never opened. The highest N counts.
+ *   checkpoint-new/ A checkpoint being made. Renaming it is the commit.
+ *   live/           The database in use. It is scratch: each start makes it again from the newest
+ *                   checkpoint, sharing the sorted files, which never change, by hard links.
+ *
+ * The lock is flock() on the folder itself, so it ends with the process.
+ */
+#include "folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "freshet/base/clock.h"
+#include "freshet/base/files.h"
+#include "freshet/base/log.h"
+#include "freshet/base/memory.h"
+
+#define FORMAT_FILE "FORMAT"
+#define FORMAT_PREFIX "freshet state "
+#define CHECKPOINT_PREFIX "checkpoint-"
+#define LIVE "live"
+#define STAGING "checkpoint-new"
+#define STAGING_TEMPORARY STAGING ".tmp" /* RocksDB's own first step */
+
+enum { FORMAT_VERSION = 1, FORMAT_MAX_SIZE = 4096, LOCK_WAIT_MS = 3000, LOCK_RETRY_MS = 20 };
+
+bool folder_damaged(const char *path, const char *cause, Error *err)
+{
+    error_fill(err, SQLSTATE_DATA_CORRUPTED, "the state in \"%s\" is damaged", path);
+    error_detail(err, "%s", cause);
+    error_hint(err, "Delete the folder; state is then rebuilt from the topics.");
+    return false;
+}
+
+static char *join(Arena *arena, const char *path, const char *name)
+{
+    return arena_printf(arena, "%s/%s", path, name);
+}
+
+static char *checkpoint_path(Arena *arena, const Folder *folder, uint64_t number)
+{
+    return arena_printf(arena, "%s/" CHECKPOINT_PREFIX "%" PRIu64, folder->path, number);
+}
+
+/* The N of a text that is exactly `prefix`, N and `suffix`; otherwise 0. */
+static uint64_t number_between(const char *prefix, const char *text, const char *suffix)
+{
+    if (!bytes_starts_with(bytes_str(text), bytes_str(prefix)))
+        return 0;
+    text += strlen(prefix);
+    if (*text < '1' || *text > '9')
+        return 0;
+    char *end;
+    uint64_t number = strtoull(text, &end, 10);
+    return strcmp(end, suffix) == 0 ? number : 0;
+}
+
+static uint64_t checkpoint_number(const char *name)
+{
+    return number_between(CHECKPOINT_PREFIX, name, "");
+}
+
+static bool is_reserved(const char *name)
+{
+    return checkpoint_number(name) || strcmp(name, LIVE) == 0 || strcmp(name, STAGING) == 0 ||
+           strcmp(name, STAGING_TEMPORARY) == 0;
+}
+
+static bool lock(Folder *folder, Error *err)
+{
+    folder->lock_fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->lock_fd < 0)
+        return error_system(err, "cannot open the state folder \"%s\"", folder->path);
+
+    /* A killed predecessor keeps the lock until the kernel has taken its memory apart. */
+    int64_t deadline_ms = clock_steady_ms() + LOCK_WAIT_MS;
+    while (flock(folder->lock_fd, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK)
+            return error_system(err, "cannot lock the state folder \"%s\"", folder->path);
+        if (clock_steady_ms() >= deadline_ms) {
+            error_fill(err, SQLSTATE_OBJECT_IN_USE,
+                       "the state folder \"%s\" is in use by another process", folder->path);
+            error_hint(err, "Stop the other worker, or give each worker its own state.dir.");
+            return false;
+        }
+        clock_sleep_ms(LOCK_RETRY_MS);
+    }
+    return true;
+}
+
+static bool write_format(Folder *folder, const char *path, Error *err)
+{
+    const char *draft = join(&folder->arena, folder->path, ".freshet-format");
+    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    bool ok = (fd >= 0 && dprintf(fd, FORMAT_PREFIX "%d\n", FORMAT_VERSION) > 0 && fsync(fd) == 0 &&
+               rename(draft, path) == 0) ||
+              error_system(err, "cannot write \"%s\"", path);
+    if (fd >= 0)
+        close(fd);
+    return ok && dir_sync(folder->path, err);
+}
+
+static bool check_format(Folder *folder, const char *path, Error *err)
+{
+    Bytes text;
+    if (!file_read(&folder->arena, path, FORMAT_MAX_SIZE, &text, err))
+        return false;
+    uint64_t version = number_between(FORMAT_PREFIX, (const char *)text.data, "\n");
+    if (version == 0)
+        return folder_damaged(folder->path, "Its " FORMAT_FILE " file names no format.", err);
+    if (version > FORMAT_VERSION) {
+        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                   "the state in \"%s\" has format %" PRIu64 ", but this Freshet reads format %d",
+                   folder->path, version, FORMAT_VERSION);
+        error_hint(err, "Run the newer Freshet that wrote it, or delete the folder; state is then "
+                        "rebuilt from the topics.");
+        return false;
+    }
+    return true;
+}
+
+/* Checks that the reserved names are ours to use, and finds the newest checkpoint. */
+static bool claim(Folder *folder, Error *err)
+{
+    char **names;
+    size_t count;
+    if (!dir_list(&folder->arena, folder->path, &names, &count, err))
+        return false;
+    const char *reserved = NULL;
+    bool has_format = false;
+    for (size_t i = 0; i < count; i++) {
+        has_format |= strcmp(names[i], FORMAT_FILE) == 0;
+        folder->checkpoint = MAX(folder->checkpoint, checkpoint_number(names[i]));
+        if (is_reserved(names[i]))
+            reserved = names[i];
+    }
+    const char *format_path = join(&folder->arena, folder->path, FORMAT_FILE);
+    if (has_format)
+        return check_format(folder, format_path, err);
+    if (!reserved)
+        return write_format(folder, format_path, err);
+    error_fill(err, SQLSTATE_WRONG_STATE,
+               "\"%s\" is not a state folder: it holds \"%s\" but no " FORMAT_FILE " file",
+               folder->path, reserved);
+    error_hint(err, "Set state.dir to an empty folder.");
+    return false;
+}
+
+static bool copy_file(const char *from, const char *to, Error *err)
+{
+    int in = open(from, O_RDONLY | O_CLOEXEC);
+    if (in < 0)
+        return error_system(err, "cannot open \"%s\"", from);
+    int out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ssize_t sent = out < 0 ? -1 : 1;
+    while (sent > 0)
+        sent = sendfile(out, in, NULL, 1 << 30);
+    bool ok = sent == 0 || error_system(err, "cannot copy \"%s\" to \"%s\"", from, to);
+    close(in);
+    if (out >= 0)
+        close(out);
+    return ok;
+}
+
+static bool restore(const Folder *folder, Error *err)
+{
+    Arena arena = { 0 };
+    const char *source = checkpoint_path(&arena, folder, folder->checkpoint);
+    char **names;
+    size_t count;
+    bool ok = dir_list(&arena, source, &names, &count, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        const char *from = join(&arena, source, names[i]);
+        const char *to = join(&arena, folder->live_path, names[i]);
+        const char *extension = strrchr(names[i], '.');
+        bool linked = extension && strcmp(extension, ".sst") == 0 && link(from, to) == 0;
+        ok = linked || copy_file(from, to, err);
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+/* Removes all that is ours except the newest checkpoint, and the live database if asked. */
+static bool sweep(const Folder *folder, bool keep_live, Error *err)
+{
+    Arena arena = { 0 };
+    char **names;
+    size_t count;
+    bool ok = dir_list(&arena, folder->path, &names, &count, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        bool keep = !is_reserved(names[i]) || (keep_live && strcmp(names[i], LIVE) == 0) ||
+                    (folder->checkpoint && checkpoint_number(names[i]) == folder->checkpoint);
+        ok = keep || dir_remove(join(&arena, folder->path, names[i]), err);
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+static void folder_free(Folder *folder)
+{
+    if (folder->lock_fd >= 0)
+        close(folder->lock_fd);
+    arena_free(&folder->arena);
+    free(folder);
+}
+
+Folder *folder_open(const char *path, Error *err)
+{
+    Folder *folder = MEM_NEW(Folder, 1);
+    folder->lock_fd = -1;
+    folder->path = arena_strdup(&folder->arena, path);
+    folder->live_path = join(&folder->arena, path, LIVE);
+    folder->staging_path = join(&folder->arena, path, STAGING);
+    if (dir_create(path, err) && lock(folder, err) && claim(folder, err) &&
+        sweep(folder, false, err) && dir_create(folder->live_path, err) &&
+        (!folder->checkpoint || restore(folder, err)))
+        return folder;
+    folder_free(folder);
+    return NULL;
+}
+
+/* What a failed sweep leaves is only wasted space, and the next one tries again. */
+static void sweep_or_warn(const Folder *folder, bool keep_live)
+{
+    Error err = { 0 };
+    if (!sweep(folder, keep_live, &err))
+        log_error(LOG_WARNING, &err, "cannot tidy the state folder");
+    error_clear(&err);
+}
+
+void folder_close(Folder *folder)
+{
+    sweep_or_warn(folder, false);
+    folder_free(folder);
+}
+
+bool folder_stage(const Folder *folder, Error *err)
+{
+    return sweep(folder, true, err);
+}
+
+bool folder_commit(Folder *folder, Error *err)
+{
+    Arena arena = { 0 };
+    const char *path = checkpoint_path(&arena, folder, folder->checkpoint + 1);
+    bool ok = rename(folder->staging_path, path) == 0 ||
+              error_system(err, "cannot rename \"%s\" to \"%s\"", folder->staging_path, path);
+    arena_free(&arena);
+    if (!ok || !dir_sync(folder->path, err))
+        return false;
+    folder->checkpoint++;
+    sweep_or_warn(folder, true);
+    return true;
+}

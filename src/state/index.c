@@ -1,0 +1,363 @@
+/*
+ * An index is one B+ tree for each prefix, with the pages (see page.c) as entries of a map, which
+ * evicts and checkpoints them like any others:
+ *
+ *   'r' | prefix           the root, which for a small group is its only page
+ *   'p' | page number      any other page; the number is 8 bytes, little-endian
+ *   'n'                    the last page number used, as a varint
+ *
+ * A branch's cell leads to the page whose number is in its weight, and no row down there is less
+ * than the cell. Its first cell also takes all lesser rows. A page splits when it is too large, and
+ * goes when it is empty.
+ */
+#include "freshet/base/memory.h"
+#include "internal.h"
+#include "page.h"
+
+enum {
+    PAGE_SPLIT_SIZE = 1536,
+    MAX_DEPTH = 64, /* a split leaves each branch at least two children */
+    ROOT = 0,       /* stands in for the root's page number */
+};
+
+typedef struct Level {
+    uint64_t number;
+    Page page;
+    size_t position;
+} Level;
+
+struct Index {
+    Map *pages;
+    Buf root_key;
+    uint8_t page_key[1 + sizeof(uint64_t)];
+
+    /* From the root to a leaf. After a seek it leads to the row found, where the next may start. */
+    Level path[MAX_DEPTH];
+    size_t depth;
+    bool positioned;
+    uint64_t epoch; /* the store's, when the path was taken */
+
+    Buf edited;
+    Buf half;
+    Buf separator;
+};
+
+Index *index_new(Map *pages)
+{
+    Index *index = MEM_NEW(Index, 1);
+    index->pages = pages;
+    return index;
+}
+
+void index_free(Index *index)
+{
+    buf_free(&index->root_key);
+    buf_free(&index->edited);
+    buf_free(&index->half);
+    buf_free(&index->separator);
+    free(index);
+}
+
+static MapKey page_key(Index *index, uint64_t number)
+{
+    if (number == ROOT)
+        return map_key(index->pages, buf_bytes(&index->root_key));
+    index->page_key[0] = 'p';
+    memcpy(index->page_key + 1, &number, sizeof number);
+    return map_key(index->pages, bytes_of(index->page_key, sizeof index->page_key));
+}
+
+static bool read_page(Index *index, uint64_t number, Bytes *bytes)
+{
+    MapKey key = page_key(index, number);
+    if (map_get(index->pages, &key, bytes))
+        return true;
+    if (number != ROOT)
+        disk_report_damage(index->pages->store->disk, "An index has lost a page.");
+    return false;
+}
+
+static void write_page(Index *index, uint64_t number, Bytes bytes)
+{
+    MapKey key = page_key(index, number);
+    map_put(index->pages, &key, bytes);
+}
+
+static void delete_page(Index *index, uint64_t number)
+{
+    MapKey key = page_key(index, number);
+    map_delete(index->pages, &key);
+}
+
+static uint64_t new_page_number(Index *index)
+{
+    MapKey key = map_key(index->pages, bytes_str("n"));
+    Bytes last = { 0 };
+    map_get(index->pages, &key, &last);
+    uint64_t number = take_varint(&last) + 1;
+    index->half.len = 0;
+    buf_put_varint(&index->half, number);
+    map_put(index->pages, &key, buf_bytes(&index->half));
+    return number;
+}
+
+static void start_path(Index *index, Bytes prefix)
+{
+    index->root_key.len = 0;
+    buf_put_byte(&index->root_key, 'r');
+    buf_put_bytes(&index->root_key, prefix);
+    index->depth = 0;
+    index->positioned = false;
+}
+
+static Level *path_end(Index *index)
+{
+    return &index->path[index->depth - 1];
+}
+
+/* Adds the root to an empty path, or else the child that its end points to. NULL if none exists. */
+static Level *descend(Index *index)
+{
+    uint64_t number = ROOT;
+    if (index->depth)
+        number = (uint64_t)page_row(&path_end(index)->page, path_end(index)->position).weight;
+    Bytes bytes;
+    if (!read_page(index, number, &bytes))
+        return NULL;
+    index->path[index->depth++] = (Level){ .number = number, .page = page_open(bytes) };
+    return path_end(index);
+}
+
+/* Continues the path to the first or the last row below its end. */
+static bool descend_to_edge(Index *index, bool first)
+{
+    for (Level *level; (level = descend(index));) {
+        level->position = first ? 0 : level->page.count - 1;
+        if (level->page.is_leaf)
+            return true;
+    }
+    return false;
+}
+
+/* Takes the path to the leaf where `row` belongs, and there to where page_search points. */
+static Level *descend_to_row(Index *index, const IndexRow *row, bool or_equal)
+{
+    Level *level;
+    while ((level = descend(index)) && !level->page.is_leaf)
+        level->position = page_search(&level->page, 1, row, false) - 1;
+    if (level)
+        level->position = page_search(&level->page, 0, row, or_equal);
+    return level;
+}
+
+/* Moves the path to the neighbouring row. */
+static bool step(Index *index, bool forward)
+{
+    for (; index->depth; index->depth--) {
+        Level *level = path_end(index);
+        if (forward ? level->position + 1 < level->page.count : level->position > 0) {
+            level->position = forward ? level->position + 1 : level->position - 1;
+            return level->page.is_leaf || descend_to_edge(index, forward);
+        }
+    }
+    return false;
+}
+
+static IndexRow path_row(Index *index)
+{
+    return page_row(&path_end(index)->page, path_end(index)->position);
+}
+
+static bool same_bytes(Bytes a, Bytes b)
+{
+    return (a.data == b.data && a.len == b.len) || bytes_equal(a, b);
+}
+
+static bool is_positioned_at(Index *index, Bytes prefix, const IndexRow *row)
+{
+    if (!index->positioned || index->epoch != index->pages->store->epoch)
+        return false;
+    IndexRow current = path_row(index);
+    return bytes_equal(prefix, bytes_of(index->root_key.data + 1, index->root_key.len - 1)) &&
+           same_bytes(current.order, row->order) && same_bytes(current.payload, row->payload);
+}
+
+static bool position(Index *index, Bytes prefix, IndexSeek seek, const IndexRow *row)
+{
+    if ((seek == INDEX_AFTER || seek == INDEX_BEFORE) && is_positioned_at(index, prefix, row))
+        return step(index, seek == INDEX_AFTER);
+    start_path(index, prefix);
+    if (seek == INDEX_FIRST || seek == INDEX_LAST)
+        return descend_to_edge(index, seek == INDEX_FIRST);
+
+    /* The search ends at the answer going forward, and just past it going back. */
+    Level *leaf = descend_to_row(index, row, seek == INDEX_AT_OR_AFTER || seek == INDEX_BEFORE);
+    if (!leaf)
+        return false;
+    if (seek == INDEX_BEFORE || seek == INDEX_AT_OR_BEFORE)
+        return step(index, false);
+    return leaf->position < leaf->page.count || step(index, true);
+}
+
+bool index_seek(Index *index, Bytes prefix, IndexSeek seek, IndexRow *row)
+{
+    index->positioned = position(index, prefix, seek, row);
+    index->epoch = index->pages->store->epoch;
+    if (index->positioned)
+        *row = path_row(index);
+    return index->positioned;
+}
+
+/* The shortest start of `high` that is above `low`, which is less than `high`. */
+static Bytes shortest_above(Bytes low, Bytes high)
+{
+    size_t shared = 0;
+    while (shared < low.len && low.data[shared] == high.data[shared])
+        shared++;
+    return bytes_of(high.data, shared + 1);
+}
+
+/* A short cell that parts the rows before `position` from the rest. It lasts until the next. */
+static IndexRow make_separator(Index *index, const Page *page, size_t position)
+{
+    IndexRow high = page_row(page, position);
+    if (page->is_leaf) {
+        IndexRow low = page_row(page, position - 1);
+        if (bytes_equal(low.order, high.order))
+            high.payload = shortest_above(low.payload, high.payload);
+        else
+            high = (IndexRow){ .order = shortest_above(low.order, high.order) };
+    }
+    index->separator.len = 0;
+    buf_put_sized(&index->separator, high.order);
+    buf_put_sized(&index->separator, high.payload);
+    Bytes copy = buf_bytes(&index->separator);
+    high.order = take_sized(&copy);
+    high.payload = take_sized(&copy);
+    return high;
+}
+
+/* Whether the path leads past the last row of the whole tree. */
+static bool is_appending(const Index *index)
+{
+    for (const Level *level = index->path; level < index->path + index->depth; level++) {
+        if (level->position + !level->page.is_leaf < level->page.count)
+            return false;
+    }
+    return true;
+}
+
+/* Where to split the edited form of the path's last page; 0 if it stays whole. */
+static size_t split_position(const Index *index, const Page *page)
+{
+    size_t least = page->is_leaf ? 1 : 2;
+    if (index->edited.len <= PAGE_SPLIT_SIZE || page->count < 2 * least)
+        return 0;
+    /* Rows that come in order would leave every page half empty. */
+    if (is_appending(index))
+        return page->count - least;
+    size_t middle = page_offset(page, page->count) / 2;
+    size_t split = least;
+    while (split < page->count - least && page_offset(page, split) < middle)
+        split++;
+    return split;
+}
+
+/* Stores the rows from `split` on as a new page, and returns the cell that leads to it. */
+static IndexRow split_off(Index *index, const Page *page, size_t split, uint64_t left_number)
+{
+    IndexRow cell = make_separator(index, page, split);
+    cell.weight = (int64_t)new_page_number(index);
+    page_splice(&index->half, page, 0, split, NULL);
+    write_page(index, (uint64_t)cell.weight, buf_bytes(&index->half));
+    page_splice(&index->half, page, split, page->count, NULL);
+    write_page(index, left_number, buf_bytes(&index->half));
+    return cell;
+}
+
+static void split_root(Index *index, const Page *page, size_t split)
+{
+    IndexRow left = { .weight = (int64_t)new_page_number(index) };
+    IndexRow right = split_off(index, page, split, (uint64_t)left.weight);
+    Page root = page_splice(&index->half, &(Page){ .is_leaf = false }, 0, 0, &left);
+    page_splice(&index->edited, &root, 1, 1, &right);
+    write_page(index, ROOT, buf_bytes(&index->edited));
+}
+
+/* Puts `row` where the path ends, in place of `replaced` rows, and splits upward as needed. */
+static void insert(Index *index, IndexRow row, size_t replaced)
+{
+    for (size_t at = path_end(index)->position;; replaced = 0) {
+        const Level *level = path_end(index);
+        Page page = page_splice(&index->edited, &level->page, at, at + replaced, &row);
+        size_t split = split_position(index, &page);
+        if (split == 0) {
+            write_page(index, level->number, buf_bytes(&index->edited));
+            return;
+        }
+        if (level->number == ROOT) {
+            split_root(index, &page, split);
+            return;
+        }
+        row = split_off(index, &page, split, level->number);
+        index->depth--;
+        at = path_end(index)->position + 1;
+    }
+}
+
+/* While the root is a branch with one child, that child becomes the root. */
+static void collapse_root(Index *index, Page root)
+{
+    while (!root.is_leaf && root.count == 1) {
+        uint64_t number = (uint64_t)page_row(&root, 0).weight;
+        Bytes child;
+        if (!read_page(index, number, &child))
+            return;
+        index->edited.len = 0;
+        buf_put_bytes(&index->edited, child);
+        delete_page(index, number);
+        write_page(index, ROOT, buf_bytes(&index->edited));
+        root = page_open(buf_bytes(&index->edited));
+    }
+}
+
+/* Removes the row where the path ends, and the pages that this empties. */
+static void remove_row(Index *index)
+{
+    for (; index->depth && path_end(index)->page.count == 1; index->depth--)
+        delete_page(index, path_end(index)->number);
+    if (index->depth == 0)
+        return;
+    const Level *level = path_end(index);
+    Page page =
+        page_splice(&index->edited, &level->page, level->position, level->position + 1, NULL);
+    write_page(index, level->number, buf_bytes(&index->edited));
+    if (level->number == ROOT)
+        collapse_root(index, page);
+}
+
+int64_t index_add(Index *index, Bytes prefix, const IndexRow *row)
+{
+    start_path(index, prefix);
+    const Level *leaf = descend_to_row(index, row, true);
+    if (!leaf) {
+        index->path[0] = (Level){ .number = ROOT, .page.is_leaf = true };
+        index->depth = 1;
+        leaf = index->path;
+    }
+
+    IndexRow sum = *row;
+    bool exists = false;
+    if (leaf->position < leaf->page.count) {
+        IndexRow found = path_row(index);
+        exists = index_row_compare(&found, row) == 0;
+        sum.weight += exists ? found.weight : 0;
+    }
+    if (row->weight == 0)
+        return sum.weight;
+    if (sum.weight == 0)
+        remove_row(index);
+    else
+        insert(index, sum, exists);
+    return sum.weight;
+}

@@ -1,0 +1,57 @@
+/* What the files behind store.h, map.h and index.h share. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "contents.h"
+#include "folder.h"
+
+/* Part of the stored catalog. */
+typedef enum StructureKind { STRUCTURE_MAP = 0, STRUCTURE_INDEX = 1 } StructureKind;
+
+/* Every structure is a map; an index keeps its pages in one. */
+struct Map {
+    Contents *contents;
+    Store *store;
+    char *name;
+    StructureKind kind;
+    Index *index; /* once it has been asked for */
+};
+
+typedef struct Checkpoint Checkpoint;
+
+struct Store {
+    Folder *folder; /* NULL in a private store */
+    Disk *disk;
+    Bell *bell;
+    size_t memory_limit; /* the budget, less RocksDB's share */
+
+    Map **maps;
+    size_t map_count;
+    atomic_uint_least64_t next_id;
+    Queue discarded; /* Contents that are still on disk, or frozen */
+
+    /* Counts calls of store_maintain. Entries stay where they are while it stands still. */
+    uint64_t epoch;
+
+    Checkpoint *running;
+    CheckpointState outcome; /* of the last checkpoint, until it is reported */
+    Error checkpoint_error;
+};
+
+Map *store_add(Store *store, StructureKind kind, Bytes name, uint64_t id, uint64_t seed);
+
+/* Ends contents that no map holds any more. From any thread. */
+void store_discard(Store *store, Contents *contents);
+
+/* Takes discarded contents off the disk. Not while a checkpoint runs. */
+void store_purge(Store *store);
+
+/* Makes the structures that the opened checkpoint lists. */
+bool checkpoint_restore(Store *store, Error *err);
+
+/* Winds up the running checkpoint if it has ended, or with `wait` when it does. */
+void checkpoint_collect(Store *store, bool wait);
+
+Index *index_new(Map *pages);
+void index_free(Index *index);

@@ -1,0 +1,31 @@
+/* A page of an index's B-tree: sorted rows in one run of bytes, searched without decoding it. */
+#pragma once
+
+#include "freshet/base/buf.h"
+#include "freshet/state/index.h"
+
+typedef struct Page {
+    bool is_leaf;
+    size_t count;
+    const uint8_t *ends;
+    const uint8_t *cells;
+} Page;
+
+/* The page borrows the bytes. */
+Page page_open(Bytes bytes);
+
+IndexRow page_row(const Page *page, size_t position);
+
+/* The bytes that the rows before `position` take. */
+size_t page_offset(const Page *page, size_t position);
+
+int index_row_compare(const IndexRow *a, const IndexRow *b);
+
+/*
+ * The first position from `first` on whose row is above `row`, or with `or_equal` not below it;
+ * the count if there is none.
+ */
+size_t page_search(const Page *page, size_t first, const IndexRow *row, bool or_equal);
+
+/* Makes `out` a copy of the page with the rows from `from` up to `to` replaced by `row`, if any. */
+Page page_splice(Buf *out, const Page *page, size_t from, size_t to, const IndexRow *row);

@@ -1,0 +1,135 @@
+/* Opening and closing a store, and its list of named structures. */
+#include "freshet/base/hash.h"
+#include "freshet/base/memory.h"
+#include "internal.h"
+
+/* RocksDB gets one part in this many of the budget. */
+enum { DISK_SHARE = 8 };
+
+static bool open_folder(Store *store, const char *dir, Error *err)
+{
+    Folder *folder = store->folder = folder_open(dir, err);
+    if (!folder)
+        return false;
+    bool is_new = folder->checkpoint == 0;
+    return disk_open(store->disk, dir, folder->live_path, is_new, err) &&
+           (is_new || checkpoint_restore(store, err));
+}
+
+Store *store_open(const StoreOptions *options, Error *err)
+{
+    Store *store = MEM_NEW(Store, 1);
+    size_t disk_memory = options->memory_budget / DISK_SHARE;
+    store->disk = disk_new(disk_memory);
+    store->memory_limit = options->memory_budget - disk_memory;
+    store->bell = options->bell;
+    queue_init(&store->discarded, NULL);
+    if (options->dir && !open_folder(store, options->dir, err)) {
+        store_close(store);
+        return NULL;
+    }
+    return store;
+}
+
+static void free_handle(Map *map)
+{
+    if (map->index)
+        index_free(map->index);
+    free(map->name);
+    free(map);
+}
+
+void store_close(Store *store)
+{
+    if (!store)
+        return;
+    checkpoint_collect(store, true);
+    for (size_t i = 0; i < store->map_count; i++) {
+        contents_free(store->maps[i]->contents);
+        free_handle(store->maps[i]);
+    }
+    free(store->maps);
+    for (Contents *contents; (contents = queue_pop(&store->discarded));)
+        contents_free(contents);
+    queue_destroy(&store->discarded);
+    disk_free(store->disk);
+    if (store->folder)
+        folder_close(store->folder);
+    error_clear(&store->checkpoint_error);
+    free(store);
+}
+
+Map *store_add(Store *store, StructureKind kind, Bytes name, uint64_t id, uint64_t seed)
+{
+    Map *map = MEM_NEW(Map, 1);
+    map->contents = contents_new(store->disk, id, seed);
+    map->store = store;
+    map->kind = kind;
+    map->name = mem_zalloc(name.len + 1);
+    if (name.len)
+        memcpy(map->name, name.data, name.len);
+    store->maps = mem_realloc(store->maps, (store->map_count + 1) * sizeof(Map *));
+    store->maps[store->map_count++] = map;
+    return map;
+}
+
+static Map *find_or_add(Store *store, StructureKind kind, const char *name)
+{
+    for (size_t i = 0; i < store->map_count; i++) {
+        if (store->maps[i]->kind == kind && strcmp(store->maps[i]->name, name) == 0)
+            return store->maps[i];
+    }
+    return store_add(store, kind, bytes_str(name), store->next_id++, random_u64());
+}
+
+Map *store_map(Store *store, const char *name)
+{
+    return find_or_add(store, STRUCTURE_MAP, name);
+}
+
+Index *store_index(Store *store, const char *name)
+{
+    Map *pages = find_or_add(store, STRUCTURE_INDEX, name);
+    if (!pages->index)
+        pages->index = index_new(pages);
+    return pages->index;
+}
+
+void store_drop(Store *store, const char *prefix)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < store->map_count; i++) {
+        Map *map = store->maps[i];
+        if (bytes_starts_with(bytes_str(map->name), bytes_str(prefix))) {
+            store_discard(store, map->contents);
+            free_handle(map);
+        } else {
+            store->maps[kept++] = map;
+        }
+    }
+    store->map_count = kept;
+}
+
+void store_discard(Store *store, Contents *contents)
+{
+    if (!contents->on_disk) {
+        contents_free(contents);
+        return;
+    }
+    if (!contents->frozen)
+        contents_unload(contents);
+    queue_push(&store->discarded, &contents->item);
+}
+
+void store_purge(Store *store)
+{
+    for (Contents *contents; (contents = queue_pop(&store->discarded));) {
+        disk_drop(store->disk, contents->id);
+        contents_free(contents);
+    }
+}
+
+bool store_check(const Store *store, Error *err)
+{
+    return disk_check(store->disk, err);
+}

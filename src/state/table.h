@@ -1,0 +1,127 @@
+/*
+ * A hash table that keeps its slots in order of hash, which is also the order on disk.
+ *
+ * A hash's top bits choose a segment through a directory, and its next bits a home slot in the
+ * segment. An entry sits at or after its home, and runs are kept sorted. A full segment splits on
+ * its own (extendible hashing), so growth never pauses, and keys that arrive in order of hash, as
+ * they do from a scan or from disk, cannot build one long run. A zeroed Table is empty.
+ */
+#pragma once
+
+#include "heap.h"
+
+typedef struct Entry {
+    uint32_t key_len;
+    uint32_t value_len;
+    uint8_t bytes[]; /* the key, then the value */
+} Entry;
+
+enum {
+    SLOT_DIRTY = 1,  /* changed since it was last handed to the disk */
+    SLOT_ABSENT = 2, /* the key has no value, whatever the disk says */
+    SLOT_STORED = 4, /* the disk may hold a value for the key */
+    SLOT_USED = 8,   /* since eviction last passed it */
+    SLOT_FLAGS = HEAP_ALIGN - 1,
+};
+
+typedef struct Slot {
+    uint64_t hash;
+    uintptr_t ref; /* an Entry's address and SLOT_ flags; 0 in an empty slot */
+} Slot;
+
+typedef struct Segment {
+    Slot *slots; /* the last one is always empty */
+    uint16_t size;
+    uint16_t homes;
+    uint16_t count;
+    uint8_t depth; /* how many top bits its hashes share */
+    bool dirty;    /* may hold a dirty slot */
+} Segment;
+
+typedef struct Table {
+    Segment **directory; /* 2^depth of them; a shallower segment appears several times in a row */
+    unsigned depth;
+    size_t count;
+    size_t peak_count;
+    size_t segment_count;
+    Heap heap;
+} Table;
+
+static inline Bytes entry_key(const Entry *entry)
+{
+    return bytes_of(entry->bytes, entry->key_len);
+}
+
+static inline Bytes entry_value(const Entry *entry)
+{
+    return bytes_of(entry->bytes + entry->key_len, entry->value_len);
+}
+
+static inline size_t entry_size(const Entry *entry)
+{
+    return sizeof *entry + entry->key_len + entry->value_len;
+}
+
+static inline Entry *slot_entry(const Slot *slot)
+{
+    return (Entry *)(slot->ref & ~(uintptr_t)SLOT_FLAGS); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* The table must have a directory, as it does while `count` is not 0. */
+static inline Segment *table_segment(const Table *table, uint64_t hash)
+{
+    return table->directory[hash >> 1 >> (63 - table->depth)];
+}
+
+static inline Slot *segment_home(const Segment *segment, uint64_t hash)
+{
+    return segment->slots + ((hash << segment->depth >> 32) * segment->homes >> 32);
+}
+
+/* Where `hash` is, or would be inserted. */
+static inline Slot *segment_probe(const Segment *segment, uint64_t hash)
+{
+    Slot *slot = segment_home(segment, hash);
+    while (slot->ref && slot->hash < hash)
+        slot++;
+    return slot;
+}
+
+/* Slots move at every insertion and removal; entries do not. */
+static inline Slot *table_find(const Table *table, uint64_t hash, Bytes key)
+{
+    if (table->count == 0)
+        return NULL;
+    Slot *slot = segment_probe(table_segment(table, hash), hash);
+    for (; slot->hash == hash && slot->ref; slot++) {
+        if (bytes_equal(entry_key(slot_entry(slot)), key))
+            return slot;
+    }
+    return NULL;
+}
+
+/* The slot that points to this very entry, if any. */
+Slot *table_find_entry(const Table *table, uint64_t hash, const Entry *entry);
+
+/* The key must be new. */
+Slot *table_insert(Table *table, Slot slot);
+void table_remove(Table *table, Slot *slot);
+
+static inline void table_mark_dirty(Table *table, Slot *slot)
+{
+    slot->ref |= SLOT_DIRTY;
+    table_segment(table, slot->hash)->dirty = true;
+}
+
+/* Copies the dirty slots to `out` in order, and marks them clean and stored. */
+void table_take_dirty(Table *table, Slot *out);
+
+/* The first slot whose hash is at least `hash`, and the slot after another; NULL at the end. */
+Slot *table_seek(const Table *table, uint64_t hash);
+Slot *table_next(const Table *table, Slot *slot);
+
+size_t table_memory(const Table *table);
+
+/* Gives memory back if most of the table has emptied. */
+void table_shrink(Table *table);
+void table_free(Table *table);

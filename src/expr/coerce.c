@@ -22,6 +22,8 @@ static const struct {
     [TYPE_TIMESTAMPTZ] = { CATEGORY_DATETIME, true },
     [TYPE_INTERVAL] = { CATEGORY_TIMESPAN, true },
     [TYPE_UUID] = { CATEGORY_OTHER, false },
+    [TYPE_JSON] = { CATEGORY_OTHER, false },
+    [TYPE_JSONB] = { CATEGORY_OTHER, false },
 };
 
 Category type_category(TypeId id)

@@ -98,7 +98,12 @@ static const Expr *apply_extreme(ExprContext *cx, const Function *row, const Exp
     Type type;
     if (!coerce_to_common(cx, args, count, row->name, &type))
         return NULL;
-    return node_call(cx, row, type, args, count);
+    if (type_is_comparable(type.id))
+        return node_call(cx, row, type, args, count);
+    error_fill(cx->err, SQLSTATE_UNDEFINED_FUNCTION,
+               "could not identify a comparison function for type %s",
+               type_name(ELEMENT_OF(type.id)));
+    return NULL;
 }
 
 const Expr *expr_greatest(ExprContext *cx, const Expr **args, size_t count)

@@ -10,6 +10,7 @@ typedef struct Family {
 } Family;
 
 extern const Family ids_family;
+extern const Family json_family, json_build_family, jsonb_family, jsonb_edit_family;
 extern const Family cast_family, compare_family, date_trunc_family, datetime_family, float_family,
     integer_family, interval_family, like_family, numeric_family, text_family;
 

@@ -4,6 +4,7 @@
 #include "build.h"
 #include "family.h"
 #include "freshet/types/array.h"
+#include "freshet/types/jsonb.h"
 #include "freshet/types/numeric.h"
 
 static TypeId target(const Call *call)
@@ -136,6 +137,19 @@ static bool interval_to_time(Call *call, const Value *args, Value *out)
     return result_int(out, floor_modulo(value_interval(args[0]).us, US_PER_DAY));
 }
 
+static bool jsonb_to_scalar(Call *call, const Value *args, Value *out)
+{
+    TypeId type = target(call);
+    JsonbKind kind = jsonb_kind(value_bytes(args[0]));
+    if (kind != (type == TYPE_BOOL ? JSONB_BOOLEAN : JSONB_NUMBER))
+        return error_set(call->err, SQLSTATE_INVALID_PARAMETER, "cannot cast jsonb %s to type %s",
+                         kind == JSONB_NUMBER ? "numeric" : jsonb_kind_name(kind), type_name(type));
+    Value scalar = *out = jsonb_scalar(value_bytes(args[0]));
+    if (type == TYPE_FLOAT4 || type == TYPE_FLOAT8)
+        return decimal_to_float(call, &scalar, out);
+    return type == TYPE_BOOL || type == TYPE_NUMERIC || decimal_to_int(call, &scalar, out);
+}
+
 static bool to_text(Call *call, const Value *args, Value *out)
 {
     call->scratch.len = 0;
@@ -251,6 +265,16 @@ static const Function rows[] = {
     ASSIGNED(TYPE_TIMESTAMPTZ, TYPE_TIMESTAMP, change_zone),
     IMPLICIT(TYPE_TIME, TYPE_INTERVAL, time_to_interval),
     ASSIGNED(TYPE_INTERVAL, TYPE_TIME, interval_to_time),
+
+    ASSIGNED(TYPE_JSON, TYPE_JSONB, from_text),
+    ASSIGNED(TYPE_JSONB, TYPE_JSON, to_text),
+    CAST(TYPE_JSONB, TYPE_BOOL, jsonb_to_scalar, 0),
+    CAST(TYPE_JSONB, TYPE_INT2, jsonb_to_scalar, 0),
+    CAST(TYPE_JSONB, TYPE_INT4, jsonb_to_scalar, 0),
+    CAST(TYPE_JSONB, TYPE_INT8, jsonb_to_scalar, 0),
+    CAST(TYPE_JSONB, TYPE_FLOAT4, jsonb_to_scalar, 0),
+    CAST(TYPE_JSONB, TYPE_FLOAT8, jsonb_to_scalar, 0),
+    CAST(TYPE_JSONB, TYPE_NUMERIC, jsonb_to_scalar, 0),
 };
 
 const Family cast_family = { rows, COUNT_OF(rows) };

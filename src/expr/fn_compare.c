@@ -92,6 +92,7 @@ static const Function rows[] = {
     SAME(TYPE_TIMESTAMPTZ, by_integer),
     SAME(TYPE_INTERVAL, by_type),
     SAME(TYPE_UUID, by_bytes),
+    SAME(TYPE_JSONB, by_type),
     SAME(ARG_ARRAY, by_type),
     MIXED(TYPE_INT2, TYPE_INT4, by_integer),
     MIXED(TYPE_INT2, TYPE_INT8, by_integer),

@@ -5,9 +5,9 @@
 #include "family.h"
 
 static const Family *const families[] = {
-    &ids_family,      &cast_family,    &compare_family, &date_trunc_family,
-    &datetime_family, &float_family,   &integer_family, &interval_family,
-    &like_family,     &numeric_family, &text_family,
+    &ids_family,   &cast_family,    &compare_family,    &date_trunc_family, &datetime_family,
+    &float_family, &integer_family, &interval_family,   &like_family,       &numeric_family,
+    &text_family,  &json_family,    &json_build_family, &jsonb_family,      &jsonb_edit_family,
 };
 
 const Function *function_at(size_t index)

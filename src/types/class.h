@@ -66,7 +66,8 @@ void array_format(Type type, Value array, const Zone *zone, Buf *out);
 
 extern const TypeClass bool_class, int2_class, int4_class, int8_class, float4_class, float8_class,
     numeric_class, unknown_class, text_class, varchar_class, bpchar_class, bytea_class, uuid_class,
-    date_class, time_class, timestamp_class, timestamptz_class, interval_class;
+    date_class, time_class, timestamp_class, timestamptz_class, interval_class, json_class,
+    jsonb_class;
 
 /* Members that several families share. */
 int class_compare_bytes(Value a, Value b);

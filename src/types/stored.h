@@ -18,6 +18,8 @@
  *   char              INT length, bytes                   01 bytes without padding 00
  *   bytea             INT length, bytes                   01 bytes 00; 00 is 01 01, 01 is 01 02
  *   uuid              INT length, bytes                   01 bytes
+ *   json              INT length, bytes                   01 bytes 00
+ *   jsonb             INT length, bytes                   see jsonb.c
  *   interval          01, the 16 bytes of Interval        INT days, INT microseconds of the span
  *   numeric, small    INT 4 * scale, INT unscaled         see key.c
  *            large    INT 4 * scale + form, INT length, bytes

@@ -4,16 +4,27 @@
 #include "freshet/types/utf8.h"
 
 __extension__ const TypeClass *const type_classes[TYPE_ARRAY + TYPE_COUNT] = {
-    [TYPE_ARRAY ... TYPE_ARRAY + TYPE_COUNT - 1] = &array_class,
-    [TYPE_UNKNOWN] = &unknown_class,     [TYPE_BOOL] = &bool_class,
-    [TYPE_INT2] = &int2_class,           [TYPE_INT4] = &int4_class,
-    [TYPE_INT8] = &int8_class,           [TYPE_FLOAT4] = &float4_class,
-    [TYPE_FLOAT8] = &float8_class,       [TYPE_NUMERIC] = &numeric_class,
-    [TYPE_TEXT] = &text_class,           [TYPE_VARCHAR] = &varchar_class,
-    [TYPE_BPCHAR] = &bpchar_class,       [TYPE_BYTEA] = &bytea_class,
-    [TYPE_DATE] = &date_class,           [TYPE_TIME] = &time_class,
-    [TYPE_TIMESTAMP] = &timestamp_class, [TYPE_TIMESTAMPTZ] = &timestamptz_class,
-    [TYPE_INTERVAL] = &interval_class,   [TYPE_UUID] = &uuid_class,
+    [TYPE_ARRAY... TYPE_ARRAY + TYPE_COUNT - 1] = &array_class,
+    [TYPE_UNKNOWN] = &unknown_class,
+    [TYPE_BOOL] = &bool_class,
+    [TYPE_INT2] = &int2_class,
+    [TYPE_INT4] = &int4_class,
+    [TYPE_INT8] = &int8_class,
+    [TYPE_FLOAT4] = &float4_class,
+    [TYPE_FLOAT8] = &float8_class,
+    [TYPE_NUMERIC] = &numeric_class,
+    [TYPE_TEXT] = &text_class,
+    [TYPE_VARCHAR] = &varchar_class,
+    [TYPE_BPCHAR] = &bpchar_class,
+    [TYPE_BYTEA] = &bytea_class,
+    [TYPE_DATE] = &date_class,
+    [TYPE_TIME] = &time_class,
+    [TYPE_TIMESTAMP] = &timestamp_class,
+    [TYPE_TIMESTAMPTZ] = &timestamptz_class,
+    [TYPE_INTERVAL] = &interval_class,
+    [TYPE_UUID] = &uuid_class,
+    [TYPE_JSON] = &json_class,
+    [TYPE_JSONB] = &jsonb_class,
 };
 
 /* By the id of the element. */
@@ -38,16 +49,18 @@ static const struct {
     [TYPE_TIMESTAMPTZ] = { "timestamp with time zone[]", 1185 },
     [TYPE_INTERVAL] = { "interval[]", 1187 },
     [TYPE_UUID] = { "uuid[]", 2951 },
+    [TYPE_JSON] = { "json[]", 199 },
+    [TYPE_JSONB] = { "jsonb[]", 3807 },
 };
 _Static_assert(COUNT_OF(array_types) == TYPE_COUNT, "every type needs a row in array_types");
 
 /* PostgreSQL has these, so it would mislead to say that they do not exist. */
 static const char *const unsupported_types[] = {
-    "bit",       "box",       "char",     "cidr",     "circle",   "daterange", "inet",
-    "int4range", "int8range", "json",     "jsonb",    "jsonpath", "line",      "lseg",
-    "macaddr",   "macaddr8",  "money",    "name",     "numrange", "oid",       "path",
-    "pg_lsn",    "point",     "polygon",  "regclass", "regtype",  "timetz",    "tsquery",
-    "tsrange",   "tstzrange", "tsvector", "varbit",   "xml"
+    "bit",       "box",       "char",     "cidr",   "circle",  "daterange", "inet",
+    "int4range", "int8range", "jsonpath", "line",   "lseg",    "macaddr",   "macaddr8",
+    "money",     "name",      "numrange", "oid",    "path",    "pg_lsn",    "point",
+    "polygon",   "regclass",  "regtype",  "timetz", "tsquery", "tsrange",   "tstzrange",
+    "tsvector",  "varbit",    "xml"
 };
 
 static bool find_type(const char *name, TypeId *out, Error *err)

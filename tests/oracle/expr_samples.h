@@ -16,6 +16,14 @@
         "0001-12-31 23:00 BC", "0101-06-15 12:00 BC", "4714-11-24 12:00 BC", "294276-12-31 12:00", \
         "infinity", "-infinity"
 
+/* No two strings here are ordered differently by a locale, which jsonb's order would follow. */
+#define JSONB_SAMPLES                                                                              \
+    "null", " true ", "false", "\"a\"", "\"\\u00e9\\n\\/\"", "1", "1.0", " -32768.50 ", "1e40",    \
+        "1e400", "[]", "[1]", "[[1.00]]", "{}", "{\"a\":null}", "{\"a\":{\"b\":[1]}}",             \
+        "[\"a\", 1, null, [1, 2], {\"a\": null, \"b\": 1}, \"a\"]",                                \
+        " {\"a\": {\"b\": [1, {\"c\": null}], \"a\": 1e1}, \"12\": \"x\", \"\": [], \"é\": 0} ",   \
+        "{\"a\":{\"b\":1},\"abc\":null,\"\\u0061\":\"z\",\"0\":[true]}"
+
 /* Each list ends with a null pointer. */
 static const char *const *const samples[TYPE_COUNT] = {
     [TYPE_BOOL] = SAMPLES("true", "false"),
@@ -50,4 +58,7 @@ static const char *const *const samples[TYPE_COUNT] = {
     [TYPE_UUID] =
         SAMPLES("00000000-0000-0000-0000-000000000000", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",
                 "ffffffff-ffff-ffff-ffff-ffffffffffff"),
+    [TYPE_JSON] =
+        SAMPLES(JSONB_SAMPLES, "{\"a\":1,\"b\":\"\\u0000\"}", "[1,\"\\ud83d\"]", "[1e999999]"),
+    [TYPE_JSONB] = SAMPLES(JSONB_SAMPLES),
 };

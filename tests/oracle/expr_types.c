@@ -20,11 +20,11 @@ typedef struct Fixture {
     size_t differences;
 } Fixture;
 
-/* PostgreSQL also considers jsonb and macaddr for these untyped operands. */
+/* PostgreSQL also considers macaddr, ranges and geometric types for these untyped operands. */
 static bool meets_missing_type(const char *query)
 {
-    return strstr(query, "NULL - \"text") || strstr(query, "NULL - \"character") ||
-           strstr(query, "trunc(NULL)");
+    return strstr(query, "trunc(NULL)") || strstr(query, "NULL ?| NULL") ||
+           ((strstr(query, "NULL @> ") || strstr(query, " <@ NULL")) && !strstr(query, "jsonb"));
 }
 
 PRINTF_LIKE(3, 4) static void check(Fixture *f, const Expr *expr, const char *format, ...)
@@ -68,7 +68,7 @@ static bool is_first_of_its_kind(size_t index)
             function_arg_count(function_at(i)) == function_arg_count(function))
             return false;
     }
-    return !(function->flags & (FN_CAST | FN_ID));
+    return function_arg_count(function) > 0 && !(function->flags & (FN_CAST | FN_ID));
 }
 
 static void check_unary(Fixture *f, const Function *function)
@@ -129,7 +129,8 @@ static void test_conditionals_and_casts(void **state)
             const char *b = f->names[j];
             const Expr *args[] = { f->operands[i], f->operands[j] };
             check(f, expr_coalesce(cx, args, 2), "coalesce(%s, %s)", a, b);
-            check(f, expr_greatest(cx, args, 2), "greatest(%s, %s)", a, b);
+            if (type_is_comparable(i ? i : j)) /* PostgreSQL refuses json only when it runs */
+                check(f, expr_greatest(cx, args, 2), "greatest(%s, %s)", a, b);
             check(f, expr_nullif(cx, args[0], args[1]), "nullif(%s, %s)", a, b);
             check(f, expr_is_distinct(cx, args[0], args[1]), "%s IS DISTINCT FROM %s", a, b);
             check(f, expr_case(cx, (const Expr *[]){ condition, args[0], args[1] }, 3),

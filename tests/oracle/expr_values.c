@@ -247,7 +247,8 @@ static void check_functions(Fixture *f, bool only_zoned)
         if ((function->flags & (FN_CAST | FN_MISSING | FN_ID)) ||
             (only_zoned && !takes(function, TYPE_TIMESTAMPTZ)))
             continue;
-        if (takes(function, ARG_ARRAY))
+        if (takes(function, ARG_ARRAY) || takes(function, ARG_ELEMENT) ||
+            takes(function, ARRAY_OF(TYPE_TEXT)) || function_arg_count(function) == 0)
             continue;
         bool polymorphic =
             takes(function, ARG_ANY) || takes(function, ARG_AS_TEXT) || takes(function, ARG_COMMON);
@@ -373,8 +374,10 @@ static void check_conditionals(Fixture *f, TypeId left, TypeId right)
 static void test_conditionals(void **state)
 {
     Fixture *f = *state;
-    for (TypeId type = TYPE_BOOL; type < TYPE_COUNT; type++)
-        check_conditionals(f, type, type);
+    for (TypeId type = TYPE_BOOL; type < TYPE_COUNT; type++) {
+        if (type_is_comparable(type))
+            check_conditionals(f, type, type);
+    }
     check_conditionals(f, TYPE_INT2, TYPE_INT8);
     check_conditionals(f, TYPE_INT4, TYPE_FLOAT4);
     check_conditionals(f, TYPE_INT8, TYPE_NUMERIC);

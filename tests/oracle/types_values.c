@@ -565,6 +565,8 @@ static void values_compare_alike(void **state)
     Arena *arena = &oracle->arena;
     Random random = { 6 };
     for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+        if (!type_is_comparable(id))
+            continue;
         const char *name = ask_type(oracle, "typname", id);
         const char *collate = id >= TYPE_TEXT && id <= TYPE_BPCHAR ? "COLLATE \"C\"" : "";
         const char *sql =

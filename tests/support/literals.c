@@ -29,6 +29,39 @@ static const char *const timestamps[] = { "2000-01-01 00:00:00",
                                           "-infinity",
                                           NULL };
 
+/* Valid as json and as jsonb. Neighbours are compared, so they are close in jsonb's order. */
+static const char *const documents[] = { "[]",
+                                         "null",
+                                         "\"\"",
+                                         "\"a\"",
+                                         "\"\\u0061\"",
+                                         "\"\\\"\\\\\\/\\b\\f\\n\\r\\t\\u001F\x7f\"",
+                                         "\"é\\u00e9\\ud83d\\ude00\"",
+                                         "-1",
+                                         "-0",
+                                         "0.0",
+                                         "1",
+                                         "1.0",
+                                         " 1.00 ",
+                                         "1E+2",
+                                         "1e-2",
+                                         "123456789012345678901234567890.50",
+                                         "false",
+                                         "true",
+                                         "[null]",
+                                         "[1]",
+                                         "[1.0]",
+                                         "[[]]",
+                                         "[{}]",
+                                         "[0,0]",
+                                         "{}",
+                                         "{\"aa\":1}",
+                                         "{\"b\":1}",
+                                         "{\"b\":2,\"b\":1.0}",
+                                         "{\"aa\":1,\"c\":1}",
+                                         "{ \"b\" : 1 ,\n\t\"d\" : [ ] }",
+                                         NULL };
+
 static const char *const *const boundaries[TYPE_COUNT] = {
     [TYPE_BOOL] = LIST("t", "f"),
     [TYPE_INT2] = LIST("0", "1", "-1", "2", "10", "-16", "-17", "221", "222", "255", "256", "-256",
@@ -70,6 +103,8 @@ static const char *const *const boundaries[TYPE_COUNT] = {
     [TYPE_UUID] =
         LIST("00000000-0000-0000-0000-000000000000", "00000000-0000-0000-0000-000000000001",
              "80000000-0000-0000-0000-000000000000", "ffffffff-ffff-ffff-ffff-ffffffffffff"),
+    [TYPE_JSON] = documents,
+    [TYPE_JSONB] = documents,
 };
 
 static void put_characters(Random *random, const char *alphabet, int count, Buf *out)
@@ -140,6 +175,32 @@ static void put_interval(Random *random, Buf *out)
     put_time(random, out);
 }
 
+/* Few keys and scalars, so that they repeat. One string is long enough to widen jsonb's bounds. */
+static void put_json(Random *random, int depth, Buf *out)
+{
+    static const char *const keys[] = { "a", "b", "c", "aa", "0", "", "é", "\\u0061" };
+    static const char *const scalars[] = { "null", "true", "false",    "0",     "1",    "1.0",
+                                           "-2.5", "1e3",  "\"a\\n\"", "\"a\"", "\"b\"" };
+
+    if (depth == 0 || random_one_in(random, 4)) {
+        if (random_one_in(random, 20))
+            buf_printf(out, "\"%*s\"", random_between(random, 220, 260), "");
+        else
+            buf_put_str(out, RANDOM_PICK(random, scalars));
+        return;
+    }
+    bool object = random_one_in(random, 2);
+    buf_put_byte(out, object ? '{' : '[');
+    for (int count = random_between(random, 0, 4); count; count--) {
+        if (object)
+            buf_printf(out, "\"%s\":", RANDOM_PICK(random, keys));
+        put_characters(random, " \n", random_between(random, 0, 1), out);
+        put_json(random, depth - 1, out);
+        buf_put_str(out, count > 1 ? "," : "");
+    }
+    buf_put_byte(out, object ? '}' : ']');
+}
+
 static void put_literal(TypeId type, Random *random, Buf *out)
 {
     switch (type) {
@@ -186,6 +247,10 @@ static void put_literal(TypeId type, Random *random, Buf *out)
         break;
     case TYPE_UUID:
         put_characters(random, "0123456789abcdef", 32, out);
+        break;
+    case TYPE_JSON:
+    case TYPE_JSONB:
+        put_json(random, random_between(random, 1, 3), out);
         break;
     default:
         put_text(random, out);

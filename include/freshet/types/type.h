@@ -22,6 +22,8 @@ typedef enum TypeId {
     TYPE_TIMESTAMPTZ,
     TYPE_INTERVAL,
     TYPE_UUID,
+    TYPE_JSON,
+    TYPE_JSONB,
     TYPE_COUNT,        /* of the types that are not arrays */
     TYPE_ARRAY = 0x40, /* added to the id of the element: see ARRAY_OF */
 } TypeId;

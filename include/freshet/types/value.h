@@ -9,6 +9,7 @@
  *   text types, bytea       data and len; text is valid UTF-8 without NUL; char(n) is padded
  *   uuid, interval          data and len (16), not aligned
  *   numeric                 see numeric.h
+ *   json, jsonb             see json.h and jsonb.h
  *   arrays                  see array.h
  *
  * `len` is 0 whenever a value points to nothing, so a value can be copied without its type.

@@ -286,6 +286,13 @@ static bool read_binary_text(const Wire *wire, Bytes text, Arena *arena, Value *
     return true;
 }
 
+/* The placeholder is passed on as it is: no json or jsonb value has those bytes. */
+static bool read_document(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
+{
+    *out = value_of_bytes(text);
+    return wire_is_placeholder(wire, *out) || value_parse(wire->type, text, NULL, arena, out, err);
+}
+
 bool wire_read_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
     if (family_of(wire) == FAMILY_TEXT) {
@@ -300,5 +307,7 @@ bool wire_read_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Erro
         return read_binary_text(wire, text, arena, out, err);
     if (wire->type.id == TYPE_UUID)
         return value_parse(wire->type, text, NULL, arena, out, err);
+    if (wire->type.id == TYPE_JSON || wire->type.id == TYPE_JSONB)
+        return read_document(wire, text, arena, out, err);
     return wire_refuse(wire, "a string", err);
 }

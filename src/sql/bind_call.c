@@ -81,8 +81,12 @@ static bool bind_aggregate_inputs(Scope *scope, const json_t *fields, const char
         bind_located(scope, NULL, field_position(fields), nodes, NULL);
         return false;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         call->args[i] = bind_known_type(scope, args[i]);
+        if (field_flag(fields, "agg_distinct") &&
+            !bind_check_equality(scope, call->args[i], node_start(json_array_get(nodes, i))))
+            return false;
+    }
     /* Repeats cannot change a least or a greatest value. */
     call->distinct = field_flag(fields, "agg_distinct") && call->aggregate->kind == AGGREGATE_FOLD;
     return true;

@@ -80,6 +80,27 @@ void *bind_refuse_node(const Scope *scope, const json_t *node)
                        construct_name(node_kind(node)));
 }
 
+static bool check_comparable(const Scope *scope, const Expr *expr, size_t position,
+                             const char *needed)
+{
+    if (type_is_comparable(expr->type.id))
+        return true;
+    bind_fail(scope, position, SQLSTATE_UNDEFINED_FUNCTION,
+              "could not identify an %s operator for type %s", needed, type_name(expr->type.id));
+    error_hint(scope->cx->err, "Cast it to jsonb or to text.");
+    return false;
+}
+
+bool bind_check_equality(const Scope *scope, const Expr *expr, size_t position)
+{
+    return check_comparable(scope, expr, position, "equality");
+}
+
+bool bind_check_ordering(const Scope *scope, const Expr *expr, size_t position)
+{
+    return check_comparable(scope, expr, position, "ordering");
+}
+
 static bool has_word(const char *words, const char *word)
 {
     size_t len = strlen(word);

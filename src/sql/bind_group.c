@@ -64,7 +64,7 @@ static bool bind_group_item(Scope *scope, const json_t *node)
         return false;
     }
     const Expr *expr = bind_group_expr(scope, node);
-    return expr && add_group(scope, expr);
+    return expr && bind_check_equality(scope, expr, node_start(node)) && add_group(scope, expr);
 }
 
 bool bind_group_by(Scope *scope, const json_t *items)

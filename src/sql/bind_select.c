@@ -8,6 +8,7 @@ static bool add_target(Scope *scope, Target target, size_t position)
                   "target lists can have at most %d entries", MAX_COLUMNS);
         return false;
     }
+    target.position = position;
     *ARENA_PUSH(scope->cx->arena, scope->targets, scope->target_count) = target;
     return true;
 }
@@ -134,10 +135,9 @@ static bool bind_order_by(Scope *scope, const json_t *items, size_t *first_hidde
         if (!bind_only_fields(scope, fields, "node sortby_dir sortby_nulls") ||
             !bind_target_reference(scope, node, "ORDER BY", &output))
             return false;
-        if (output != NO_COLUMN)
-            continue;
-        Target target;
-        if (!bind_target(scope, node, NULL, &target))
+        Target target = output == NO_COLUMN ? (Target){ 0 } : scope->targets[output];
+        if ((!target.expr && !bind_target(scope, node, NULL, &target)) ||
+            !bind_check_ordering(scope, target.expr, node_start(node)))
             return false;
         if (is_target(scope, target.expr))
             continue;
@@ -208,6 +208,10 @@ static const PlanNode *bind_clauses(Scope *scope, const json_t *fields)
         !bind_order_by(scope, json_object_get(fields, "sortClause"), &first_hidden) ||
         !bind_group_by(scope, group_by) || !check_distinct(scope, distinct, first_hidden))
         return NULL;
+    for (size_t i = 0; distinct && i < scope->output_count; i++) {
+        if (!bind_check_equality(scope, scope->targets[i].expr, scope->targets[i].position))
+            return NULL;
+    }
     if (distinct && scope->output_count == 0)
         return bind_fail(scope, node_start(fields), SQLSTATE_SYNTAX_ERROR,
                          "SELECT DISTINCT must have at least one column");

@@ -53,6 +53,7 @@ typedef struct Mention {
 typedef struct Target {
     const char *name; /* NULL for an expression that only ORDER BY has */
     const Expr *expr;
+    size_t position;
     size_t aggregate_position; /* of its first aggregate call, or 0 */
 } Target;
 
@@ -86,6 +87,10 @@ void *bind_fail(const Scope *scope, size_t position, const char *sqlstate, const
     PRINTF_LIKE(4, 5);
 void *bind_refuse(const Scope *scope, size_t position, const char *construct);
 void *bind_refuse_node(const Scope *scope, const json_t *node);
+
+/* Whether SQL can group by `expr`, or sort by it. If not, as for json, they fail at `position`. */
+bool bind_check_equality(const Scope *scope, const Expr *expr, size_t position);
+bool bind_check_ordering(const Scope *scope, const Expr *expr, size_t position);
 
 /* Refuses any field that is not among the space-separated `known`, so that none is ignored. */
 bool bind_only_fields(const Scope *scope, const json_t *fields, const char *known);

@@ -227,6 +227,23 @@ static bool read_element(ColumnReader *reader, const json_t *element)
            claim_primary_key(reader, constraint);
 }
 
+static bool check_key_types(const ColumnReader *reader)
+{
+    const SourceDef *source = reader->source;
+    for (size_t i = 0; i < source->key_count; i++) {
+        const Column *column = &source->schema.columns[source->key[i]];
+        if (type_is_comparable(column->type.id))
+            continue;
+        fail_at(reader, field_position(reader->primary_key), SQLSTATE_UNDEFINED_OBJECT,
+                "data type %s has no default operator class for access method \"btree\"",
+                type_name(column->type.id));
+        error_detail(reader->err, "Column \"%s\" has no equality, so it cannot be in a key.",
+                     column->name);
+        return false;
+    }
+    return true;
+}
+
 static bool read_elements(ColumnReader *reader, const json_t *create)
 {
     for (size_t i = 0; list_item(create, "tableElts", i); i++) {
@@ -242,7 +259,7 @@ static bool read_elements(ColumnReader *reader, const json_t *create)
         if (!read_key_column(reader, i, node_string(list_item(reader->primary_key, "keys", i))))
             return false;
     }
-    return true;
+    return check_key_types(reader);
 }
 
 /* The text must not close the statement that it is put into. */

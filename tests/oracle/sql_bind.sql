@@ -202,6 +202,23 @@ WITH a AS (TABLE a) TABLE a
 WITH a AS (SELECT 1 AS x) SELECT a.x FROM a b
 WITH a AS (TABLE orders) SELECT region FROM a GROUP BY id
 
+-- json has no equality and no order; jsonb has both
+SELECT count(*) FROM notes GROUP BY raw
+SELECT id, raw -> 'a' FROM notes GROUP BY 1, 2
+SELECT raw AS r FROM notes GROUP BY r
+SELECT id, raw FROM notes GROUP BY id
+SELECT DISTINCT * FROM notes
+SELECT DISTINCT id, to_json(id) FROM notes
+SELECT id FROM notes ORDER BY raw
+SELECT raw FROM notes ORDER BY 1 DESC
+SELECT count(DISTINCT raw) FROM notes
+SELECT raw = raw FROM notes
+SELECT DISTINCT body, count(raw) FROM notes GROUP BY body ORDER BY body
+SELECT '{"a":}'::jsonb
+SELECT body @> '[' FROM notes
+SELECT json_build_object(), jsonb_build_array(), jsonb_build_object('a', NULL, 1, raw) FROM notes
+SELECT jsonb_extract_path(body) FROM notes
+
 -- Expressions that fold to a constant
 SELECT false AND paid FROM orders GROUP BY 1
 SELECT id + NULL AS a FROM orders GROUP BY id + NULL

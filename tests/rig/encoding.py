@@ -168,6 +168,8 @@ _ENCODINGS = {
     "timestamptz": Encoding(_zoned, "string", _named("time.ZonedTimestamp"), "1970-01-01"),
     "interval": _clock("int64", "MicroDuration", 1),
     "uuid": Encoding(_string, "string", _named("data.Uuid"), ""),
+    "json": Encoding(_string, "string", _named("data.Json"), ""),
+    "jsonb": Encoding(_string, "string", _named("data.Json"), ""),
     "bytea": Encoding(lambda text: _bytes(bytes.fromhex(text[2:])), "bytes", {}, "\\x"),
 }
 _IN_MILLISECONDS = {

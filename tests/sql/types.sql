@@ -1,6 +1,6 @@
 -- Every type at its extremes: copied, printed, compared, ordered and used as a key.
 SELECT * FROM all_types;
-SELECT DISTINCT * FROM all_types;
+SELECT DISTINCT id, bo, i2, i4, i8, f4, f8, n2, n60, nv, tx, vc, ch, da, tm, tm3, ts, ts3, tz, iv, uu, jb, bi FROM all_types;
 SELECT id, i8::text, f4::text, f8::text, n60::text, nv::text, ch::text, da::text, tm::text, ts::text, tz::text, iv::text, uu::text, bi::text FROM all_types;
 SELECT bo, count(*) FROM all_types GROUP BY bo;
 SELECT i2, count(*) FROM all_types GROUP BY i2;

@@ -38,6 +38,20 @@ MOMENTS = [
 PRICES = ["0.00", "0.01", "-0.01", "0.50", "1.28", "-1.50", "2.50", "12.34", "99.99", "1000.00"]
 WORDS = ["", "a", "A", "ab", "abc", "a_c", "a%", "b ", "zoë", "日本"]
 AWKWARD_TEXT = ['say "hi"', "back\\slash\\u00e9", "a,b", "1\n2\r\t\x1f", "🙂", "\\N", "'); --"]
+DOCUMENTS = [
+    "null",
+    "true",
+    "-2.50",
+    r'"say \"é\"\n🙂"',
+    "[]",
+    "{}",
+    '["a", "b", 1, null, [2, 3], {"a": null}]',
+    '{"a": "x", "n": 1.0, "ok": true, "tags": ["a", "b"]}',
+    '{"a": "x", "n": 1.00, "ok": false, "tags": []}',
+    '{"a": null, "n": 12345678901234567890.5, "user": {"id": 7, "name": null}}',
+    f'{{"a": "{"long " * 60}", "n": -3, "tags": ["b"], "user": {{"id": 8}}}}',
+]
+LOOSE_DOCUMENTS = [' { "n":1e0 ,\n"a":1, "a":"\\u0078" } ', "[ 1,2 ]"]
 
 ORDERS = sample(
     "orders",
@@ -110,6 +124,8 @@ ALL_TYPES = sample(
     ),
     iv=("interval", ["00:00:00", "00:00:00.000001", "-00:00:01.5", "23:59:59"]),
     uu=("uuid", [f"{digit * 8}-0000-4000-8000-{digit * 12}" for digit in "07af"]),
+    js=("json", [*DOCUMENTS, *LOOSE_DOCUMENTS]),
+    jb=("jsonb", DOCUMENTS),
     bi=("bytea", ["\\x", "\\x00", "\\x0000", "\\x00ff", "\\xdeadbeef", "\\x" + "fb" * 100]),
 )
 

@@ -63,6 +63,7 @@ static inline bool wire_is_placeholder(const Wire *wire, Value value)
 {
     TypeId id = wire->type.id;
     return value.len == sizeof WIRE_PLACEHOLDER - 1 &&
-           (id == TYPE_TEXT || id == TYPE_VARCHAR || id == TYPE_BPCHAR || id == TYPE_BYTEA) &&
+           (id == TYPE_TEXT || id == TYPE_VARCHAR || id == TYPE_BPCHAR || id == TYPE_BYTEA ||
+            id == TYPE_JSON || id == TYPE_JSONB) &&
            memcmp(value.data, WIRE_PLACEHOLDER, value.len) == 0;
 }

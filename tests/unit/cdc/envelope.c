@@ -105,6 +105,11 @@ static void placeholders_mark_columns_unchanged(void **state)
     REFUSE("", "{'after':{'id':" TOAST ",'a':'x','b':null},'op':'u'}", "placeholder");
     fixture_free(f);
 
+    f = fixture_new("id int4 key; a json; b jsonb");
+    EXPECT("", "{'after':{'id':1,'a':" TOAST ",'b':" TOAST "},'op':'u'}",
+           "update (1,,) unchanged a unchanged b");
+    fixture_free(f);
+
     f = fixture_new("id int4 key; b bytea");
     f->source.binary_handling = BINARY_HEX;
     EXPECT("", "{'after':{'id':1,'b':" TOAST "},'op':'u'}", "update (1,) unchanged b");

@@ -13,6 +13,7 @@ const char sources_ddl[] =
     "CREATE TABLE stock (depot bigint NOT NULL, item varchar(20) NOT NULL, units int,"
     " PRIMARY KEY (depot, item));"
     "CREATE TABLE visits (page text, visitor int);"
+    "CREATE TABLE notes (id int PRIMARY KEY, raw json, body jsonb);"
     "CREATE TABLE sales.leads (met timestamp PRIMARY KEY, name text);";
 
 static void add_column(Arena *arena, SourceDef *source, const json_t *fields)

@@ -1,0 +1,22 @@
+-- json and jsonb: read, built, edited, compared and grouped. The values of "n" include 1.0 and 1.00.
+SELECT js, jb FROM all_types;
+SELECT id, js::text AS a, jb::text AS b, js::jsonb AS c, jb::json AS d, jb::text::jsonb AS e FROM all_types;
+SELECT id, js -> 'a' AS a, js ->> 'a' AS b, js -> -1 AS c, js ->> 0 AS d, js #> '{user,id}' AS e, js #>> '{tags,-1}' AS f, js #>> '{}' AS g FROM all_types;
+SELECT id, jb -> 'a' AS a, jb ->> 'a' AS b, jb -> -1 AS c, jb ->> 0 AS d, jb #> '{user,id}' AS e, jb #>> '{tags,-1}' AS f, jb -> vc AS g, jb -> i4 AS h FROM all_types;
+SELECT id, json_extract_path(js, 'user', 'name') AS a, json_extract_path_text(js, '4', '1') AS b, jsonb_extract_path(jb, 'user', vc) AS c, jsonb_extract_path_text(jb, 'tags', '0') AS d FROM all_types;
+SELECT id FROM all_types WHERE jb @> '{"n": 1, "tags": ["b"]}' OR '[[3], null]' <@ jb;
+SELECT id, jb ? vc AS a, jb ?| '{ok,b}' AS b, jb ?& '{a,n,NULL}' AS c, js::jsonb @> jb AS d FROM all_types;
+SELECT id, jb || js::jsonb AS a, jsonb_strip_nulls(jb) AS b, json_strip_nulls(js) AS c, jsonb_pretty(jb) AS d FROM all_types;
+SELECT id, jb - 'a' AS a, jb - 'n' - 'ok' AS b, jb #- '{tags,0}' AS c, jsonb_set(jb, '{user,name}', to_jsonb(tx)) AS d, jsonb_insert(jb, '{tags,-1}', js::jsonb, bo) AS e FROM all_types WHERE jsonb_typeof(jb) = 'object';
+SELECT id, json_build_array(bo, i8, f4, f8, n60, tx, ch, da, tm, ts, tz, iv, uu, bi, js, jb) FROM all_types;
+SELECT id, jsonb_build_array(bo, i8, f4, f8, n60, tx, ch, da, tm, ts, tz, iv, uu, bi, js, jb) FROM all_types;
+SELECT json_build_object('k', js, id, tx, 'k', NULL) AS a, jsonb_build_object('k', js, id, tx, 'k', i2) AS b, json_build_object() AS c, jsonb_build_array() AS d FROM all_types;
+SELECT jb, count(*), count(js) AS with_json FROM all_types GROUP BY jb;
+SELECT DISTINCT jb -> 'a' AS a, json_typeof(js) FROM all_types;
+SELECT bo, count(DISTINCT jb -> 'n') FROM all_types GROUP BY bo;
+SELECT count(*) FROM all_types GROUP BY jb -> 'n';
+SELECT jb ->> 'a' AS a, sum((jb -> 'n')::numeric) AS b, max((jb #> '{user,id}')::int) AS c, count(*) FILTER (WHERE (jb -> 'ok')::boolean) AS d FROM all_types GROUP BY 1;
+SELECT id, jb < js::jsonb AS a, jb = js::jsonb AS b, jb -> 'n' IN ('1', '-3.0', '[]') AS c, greatest(jb, '[0]') AS d, coalesce(js, jb::json, '0') AS e FROM all_types;
+SELECT id, js FROM all_types GROUP BY id;
+SELECT json_array_length(js) AS a, sum(jsonb_array_length(jb -> 'tags')) FROM all_types WHERE json_typeof(js) = 'array' GROUP BY 1;
+SELECT region, jsonb_build_object('orders', count(*), 'spent', sum(price), 'last', max(seen)) AS summary FROM orders GROUP BY region;

@@ -84,12 +84,31 @@ static const char *const migrations[] = {
     "  LEFT JOIN freshet.workers w USING (instance);",
 };
 
-bool catalog_add_schema(Pg *pg, const char *name, Error *err)
+/* The lock's number spells "freshet". */
+bool catalog_begin(Pg *pg, Error *err)
 {
-    if (!PG_RUN(pg, "SELECT FROM pg_namespace WHERE nspname = $1", err, name))
+    return pg_run(pg, "BEGIN; SELECT pg_advisory_xact_lock(28836227677971828)", err);
+}
+
+/* IF NOT EXISTS would need the privilege to create, and fail beside a concurrent creator. */
+static bool add_schema(Pg *pg, const char *name, Error *err)
+{
+    static const char find[] = "SELECT FROM pg_namespace WHERE nspname = $1";
+    if (!PG_RUN(pg, find, err, name))
         return false;
-    return pg_rows(pg) ||
-           pg_run(pg, arena_printf(&pg->arena, "CREATE SCHEMA %s", pg_name(pg, name)), err);
+    if (pg_rows(pg))
+        return true;
+    const char *create = arena_printf(&pg->arena, "CREATE SCHEMA %s", pg_name(pg, name));
+    return catalog_begin(pg, err) && PG_RUN(pg, find, err, name) &&
+           (pg_rows(pg) || pg_run(pg, create, err)) && pg_run(pg, "COMMIT", err);
+}
+
+bool catalog_add_schemas(Pg *pg, const TableDef *table, Error *err)
+{
+    bool ok = add_schema(pg, "freshet_data", err) && add_schema(pg, table->name.schema, err);
+    for (size_t i = 0; ok && i < table->mappings.count; i++)
+        ok = add_schema(pg, table->mappings.items[i].name.schema, err);
+    return ok;
 }
 
 static bool read_version(Pg *pg, size_t *version, Error *err)
@@ -121,8 +140,8 @@ bool catalog_install(Pg *pg, Error *err)
     if (version == COUNT_OF(migrations))
         return true;
 
-    bool ok = pg_run(pg, "BEGIN; SELECT pg_advisory_xact_lock(" CATALOG_LOCK ")", err) &&
-              read_version(pg, &version, err) && catalog_add_schema(pg, "freshet", err);
+    bool ok =
+        add_schema(pg, "freshet", err) && catalog_begin(pg, err) && read_version(pg, &version, err);
     for (; ok && version < COUNT_OF(migrations); version++)
         ok = pg_run(pg, migrations[version], err);
     return ok &&

@@ -55,7 +55,7 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
     for (size_t i = 0; i < claim->count; i++)
         end_owner(pg, &claim->tables[i]->def->name);
 
-    bool ok = pg_run(pg, "BEGIN; SELECT pg_advisory_xact_lock(" CATALOG_LOCK ")", err);
+    bool ok = catalog_begin(pg, err);
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = claim_table(pg, claim->tables[i], &claim->published[i], err);
     return ok &&

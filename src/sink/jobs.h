@@ -4,9 +4,6 @@
 #include "freshet/sink/target.h"
 #include "pg.h"
 
-/* The advisory lock under which workers install the catalog and claim tables: "freshet". */
-#define CATALOG_LOCK "28836227677971828"
-
 bool claim_run(Pg *pg, Claim *claim, Error *err);
 bool publication_run(Pg *pg, const Publication *publication, Error *err);
 bool allocation_run(Pg *pg, Allocation *allocation, Error *err);
@@ -18,8 +15,11 @@ bool ids_check(Pg *pg, const Publication *publication, Error *err);
 /* Creates or upgrades the `freshet` schemas. Not inside a transaction. */
 bool catalog_install(Pg *pg, Error *err);
 
-/* Creates a schema unless it exists, which needs no privilege when it does. */
-bool catalog_add_schema(Pg *pg, const char *name, Error *err);
+/* Creates the schemas that a table needs. Not inside a transaction. */
+bool catalog_add_schemas(Pg *pg, const TableDef *table, Error *err);
+
+/* Begins a transaction that no other such transaction overlaps, whichever worker it is of. */
+bool catalog_begin(Pg *pg, Error *err);
 
 /* Notes that this instance is alive. */
 bool catalog_heartbeat(Pg *pg, Error *err);

@@ -87,8 +87,8 @@ static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
 {
     const TargetTable *table = publication->table;
     Record record;
-    if (!catalog_install(pg, err) || !pg_run(pg, "BEGIN", err) ||
-        !record_lock(pg, table, &record, err))
+    if (!catalog_install(pg, err) || !catalog_add_schemas(pg, table->def, err) ||
+        !pg_run(pg, "BEGIN", err) || !record_lock(pg, table, &record, err))
         return false;
     if (!record_check_owner(pg, table, &record, err)) {
         if (error_is(err, SQLSTATE_FENCED))

@@ -67,8 +67,8 @@ static bool create_storage(Pg *pg, const TargetTable *table, const Record *recor
     const char *index =
         arena_printf(&pg->arena, "ALTER TABLE %s ADD PRIMARY KEY (freshet_key); ANALYZE %s",
                      record->storage, record->storage);
-    return catalog_add_schema(pg, "freshet_data", err) && pg_run(pg, create, err) &&
-           rows_copy(pg, record->storage, table->schema, rows, err) && pg_run(pg, index, err);
+    return pg_run(pg, create, err) && rows_copy(pg, record->storage, table->schema, rows, err) &&
+           pg_run(pg, index, err);
 }
 
 static bool write_difference(Pg *pg, const TargetTable *table, const Record *record,
@@ -97,8 +97,7 @@ static bool create_view(Pg *pg, const TargetTable *table, const Record *record, 
     const char *sql =
         arena_printf(&pg->arena, "CREATE VIEW %s AS SELECT %s FROM %s", view_name(pg, table),
                      rows_columns(pg, table->schema, false), record->storage);
-    return catalog_add_schema(pg, table->def->name.schema, err) && pg_run(pg, sql, err) &&
-           storage_describe(pg, table, err);
+    return pg_run(pg, sql, err) && storage_describe(pg, table, err);
 }
 
 /* No CASCADE: if a view of the user's depends on the table, the change waits until it is dropped.

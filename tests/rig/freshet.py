@@ -83,6 +83,7 @@ class Run:
         self.process.send_signal(number)
 
     def stop(self) -> None:
+        self.wait_until(lambda: " started" in self.stderr, "it was ready for signals")
         self.send_signal(signal.SIGTERM)
         self.expect_exit(0)
 

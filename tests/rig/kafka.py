@@ -104,10 +104,20 @@ class Kafka(Server):
     def create_topic(self, topic: str, partitions: int = 1) -> None:
         admin = self._admin()
         admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result(TIMEOUT_S)
-        wait_until(lambda: len(self._ends_if_led(topic)) == partitions, f"leaders of {topic}")
+        wait_until(lambda: len(self.end_offsets(topic)) == partitions, f"leaders of {topic}")
 
     def end_offsets(self, topic: str) -> dict[int, int]:
-        """By partition; empty if there is no such topic."""
+        """By partition; empty if there is no such topic. Waits for leaders, as after a restart."""
+        deadline = time.monotonic() + TIMEOUT_S
+        while True:
+            try:
+                return self._ask_end_offsets(topic)
+            except KafkaException:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+
+    def _ask_end_offsets(self, topic: str) -> dict[int, int]:
         admin = self._admin()
         partitions = admin.list_topics(topic, TIMEOUT_S).topics[topic].partitions
         if not partitions:
@@ -125,7 +135,7 @@ class Kafka(Server):
 
     def read(self, topic: str, count: int) -> list[Record]:
         """The first records of partition 0, once there are that many."""
-        wait_until(lambda: self._ends_if_led(topic).get(0, 0) >= count, f"records in {topic}")
+        wait_until(lambda: self.end_offsets(topic).get(0, 0) >= count, f"records in {topic}")
         consumer = Consumer(self._settings({"group.id": "rig", "enable.auto.commit": False}))
         consumer.assign([TopicPartition(topic, 0, 0)])
         messages: list[Any] = []
@@ -134,12 +144,6 @@ class Kafka(Server):
             messages += consumer.consume(count - len(messages), 1)
         consumer.close()
         return [Record(m.key(), m.value(), tuple(m.headers() or ())) for m in messages]
-
-    def _ends_if_led(self, topic: str) -> dict[int, int]:
-        try:
-            return self.end_offsets(topic)
-        except KafkaException:
-            return {}
 
     def _admin(self) -> AdminClient:
         return AdminClient(self._settings({}))

@@ -16,7 +16,6 @@
         "0001-12-31 23:00 BC", "0101-06-15 12:00 BC", "4714-11-24 12:00 BC", "294276-12-31 12:00", \
         "infinity", "-infinity"
 
-/* No two strings here are ordered differently by a locale, which jsonb's order would follow. */
 #define JSONB_SAMPLES                                                                              \
     "null", " true ", "false", "\"a\"", "\"\\u00e9\\n\\/\"", "1", "1.0", " -32768.50 ", "1e40",    \
         "1e400", "[]", "[1]", "[[1.00]]", "{}", "{\"a\":null}", "{\"a\":{\"b\":[1]}}",             \

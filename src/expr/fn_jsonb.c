@@ -18,10 +18,10 @@ static Bytes element_at(Bytes node, int64_t position)
     return found ? jsonb_item(&items, index) : (Bytes){ 0 };
 }
 
-static bool result_printed(Call *call, Bytes node, bool pretty, Value *out)
+static bool result_printed(Call *call, Bytes node, Value *out)
 {
     call->scratch.len = 0;
-    jsonb_print(node, pretty, &call->scratch);
+    jsonb_print(node, &call->scratch);
     return result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
 }
 
@@ -35,7 +35,7 @@ static bool result_member(Call *call, Bytes found, Value *out)
     else if (jsonb_kind(found) == JSONB_NULL || jsonb_kind(found) == JSONB_STRING)
         *out = jsonb_scalar(found);
     else
-        return result_printed(call, found, false, out);
+        return result_printed(call, found, out);
     return true;
 }
 
@@ -164,7 +164,9 @@ static bool array_length(Call *call, const Value *args, Value *out)
 
 static bool pretty(Call *call, const Value *args, Value *out)
 {
-    return result_printed(call, value_bytes(args[0]), true, out);
+    call->scratch.len = 0;
+    return jsonb_print_pretty(value_bytes(args[0]), &call->scratch, call->err) &&
+           result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
 }
 
 static const Function rows[] = {

@@ -7,6 +7,7 @@
  */
 #include "freshet/types/json.h"
 #include "freshet/types/row.h"
+#include "json_limits.h"
 #include "stored.h"
 
 enum { BINARY_VERSION = 1, PRETTY_INDENT = 4 };
@@ -18,7 +19,8 @@ static const TypeId scalar_types[] = {
     [JSONB_BOOLEAN] = TYPE_BOOL,
 };
 
-static bool write_token(JsonbWriter *writer, Bytes token, Error *err)
+/* Adds a number's decimal places to `places`. */
+static bool write_token(JsonbWriter *writer, Bytes token, size_t *places, Error *err)
 {
     if (token.data[0] == ',' || token.data[0] == ':')
         return true;
@@ -31,6 +33,7 @@ static bool write_token(JsonbWriter *writer, Bytes token, Error *err)
     if (kind == JSONB_NUMBER &&
         !value_parse(type_of(TYPE_NUMERIC), token, NULL, &writer->scratch, &scalar, err))
         return false;
+    *places += (size_t)scalar.scale;
     if (kind >= JSONB_ARRAY)
         jsonb_write_open(writer, kind);
     else
@@ -42,9 +45,13 @@ bool jsonb_write_text(JsonbWriter *writer, Bytes text, Error *err)
 {
     if (!json_text_check(text, true, err))
         return false;
+    /* Short text can mean a huge value: 1e9999 is long to store, and 1e-9999 to print. */
+    size_t places = 0;
     for (Bytes token; (token = json_text_take_token(&text)).len;) {
-        if (!write_token(writer, token, err))
+        if (!write_token(writer, token, &places, err))
             return false;
+        if (writer->out.len + places > JSON_MAX_BYTES)
+            return json_fail_size(err);
     }
     return true;
 }
@@ -81,6 +88,8 @@ static void print_node(Bytes node, bool pretty, int level, Buf *out)
     JsonbItems items = jsonb_items(node);
     buf_put_byte(out, object ? '{' : '[');
     for (size_t i = 0; i < items.count; i++) {
+        if (pretty && out->len > JSON_MAX_BYTES)
+            return;
         if (i > 0)
             buf_put_str(out, pretty ? "," : ", ");
         if (pretty)
@@ -96,15 +105,21 @@ static void print_node(Bytes node, bool pretty, int level, Buf *out)
     buf_put_byte(out, object ? '}' : ']');
 }
 
-void jsonb_print(Bytes node, bool pretty, Buf *out)
+void jsonb_print(Bytes node, Buf *out)
 {
-    print_node(node, pretty, 0, out);
+    print_node(node, false, 0, out);
+}
+
+bool jsonb_print_pretty(Bytes node, Buf *out, Error *err)
+{
+    print_node(node, true, 0, out);
+    return out->len <= JSON_MAX_BYTES || json_fail_size(err);
 }
 
 static void jsonb_format(Type type, Value value, const Zone *zone, Buf *out)
 {
     (void)type, (void)zone;
-    jsonb_print(value_bytes(value), false, out);
+    jsonb_print(value_bytes(value), out);
 }
 
 static void jsonb_send(Type type, Value value, Buf *out)

@@ -124,6 +124,18 @@ static void nesting_is_limited_in_text_and_in_builders(void **state)
     }
 }
 
+static void short_text_for_a_huge_value_is_refused(void **state)
+{
+    Oracle *oracle = *state;
+    Buf text = { 0 };
+    for (int i = 0; i < 20000; i++)
+        buf_put_str(&text, i ? ",1e-16000" : "[1e-16000");
+    buf_put_byte(&text, ']');
+    assert_string_equal(read_as(&oracle->arena, TYPE_JSONB, buf_str(&text)).sqlstate,
+                        SQLSTATE_LIMIT_EXCEEDED);
+    buf_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +144,7 @@ int main(void)
         cmocka_unit_test(sizes_around_each_width),
         cmocka_unit_test(every_key_of_a_large_object_is_found),
         cmocka_unit_test(nesting_is_limited_in_text_and_in_builders),
+        cmocka_unit_test(short_text_for_a_huge_value_is_refused),
     };
     return cmocka_run_group_tests(tests, oracle_setup, oracle_teardown);
 }

@@ -62,8 +62,9 @@ bool jsonb_find(const JsonbItems *object, Bytes key, size_t *index);
 /* The order of two nodes within documents. At the top, value_compare differs for []. */
 int jsonb_compare_nodes(Bytes a, Bytes b);
 
-/* As the output function does, or as jsonb_pretty does. */
-void jsonb_print(Bytes node, bool pretty, Buf *out);
+/* As the output function does, and as jsonb_pretty does, whose indents can make it too large. */
+void jsonb_print(Bytes node, Buf *out);
+bool jsonb_print_pretty(Bytes node, Buf *out, Error *err);
 
 /*
  * Writes one value, depth first. A zeroed JsonbWriter is empty. An object's keys may come in any

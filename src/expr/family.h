@@ -14,6 +14,9 @@ extern const Family json_family, json_build_family, jsonb_family, jsonb_edit_fam
 extern const Family cast_family, compare_family, date_trunc_family, datetime_family, float_family,
     integer_family, interval_family, like_family, numeric_family, text_family;
 
+extern const Family extract_family, make_time_family, number_format_family, number_parse_family,
+    time_format_family, time_parse_family, time_span_family, time_zone_family;
+
 /* The two usual shapes of a row. What follows the result is the `eval`, then any other members. */
 #define UNARY(name_, arg, result_, ...)                                                            \
     {                                                                                              \
@@ -88,6 +91,9 @@ bool fail_integer_range(Error *err, TypeId type);
 /* fn_float.c: `what` is "overflow" or "underflow". */
 bool fail_float_range(Error *err, const char *what);
 
+/* fn_float.c: "NaN", "Infinity" or "-Infinity". */
+const char *float_special_name(double f);
+
 /* fn_compare.c: the order of the call's first two arguments, whose types have an operator "<". */
 int compare_args(const Call *call, Value a, Value b);
 
@@ -98,9 +104,11 @@ Bytes text_unpadded(Bytes text);
 int64_t time_to_local(const Zone *zone, int64_t utc_us);
 int64_t time_to_utc(const Zone *zone, int64_t local_us);
 bool result_timestamp(Call *call, Value *out, int64_t us);
+bool timestamp_add(const Zone *zone, Interval span, int64_t *us); /* false if out of range */
 bool date_to_midnight(int64_t days, const Zone *zone, int64_t *us, Error *err);
 
 /* fn_interval.c */
 bool interval_from_parts(int64_t months, int64_t days, __int128 us, Interval *out, Error *err);
+bool result_interval_parts(Call *call, Value *out, int64_t months, int64_t days, __int128 us);
 bool interval_negate(Interval span, Interval *out, Error *err);
 bool interval_divide(Interval span, double divisor, Interval *out, Error *err);

@@ -68,18 +68,22 @@ static bool move_on_calendar(const Zone *zone, int32_t months, int32_t days, int
     return timestamp_in_range(*us);
 }
 
+bool timestamp_add(const Zone *zone, Interval span, int64_t *us)
+{
+    return !timestamp_is_finite(*us) ||
+           ((!span.months || move_on_calendar(zone, span.months, 0, us)) &&
+            (!span.days || move_on_calendar(zone, 0, span.days, us)) &&
+            !__builtin_add_overflow(*us, span.us, us) && timestamp_in_range(*us));
+}
+
 static bool move_by_interval(Call *call, int64_t us, Interval span, Value *out)
 {
-    if (!timestamp_is_finite(us))
-        return result_int(out, us);
-    if (call->variant == BACKWARD && !interval_negate(span, &span, call->err))
+    if (call->variant == BACKWARD && timestamp_is_finite(us) &&
+        !interval_negate(span, &span, call->err))
         return false;
     const Zone *zone = call->expr->type.id == TYPE_TIMESTAMPTZ ? call->zone : NULL;
-    if ((span.months && !move_on_calendar(zone, span.months, 0, &us)) ||
-        (span.days && !move_on_calendar(zone, 0, span.days, &us)) ||
-        __builtin_add_overflow(us, span.us, &us))
-        return fail_time_range(call->err, "timestamp");
-    return result_timestamp(call, out, us);
+    return timestamp_add(zone, span, &us) ? result_int(out, us)
+                                          : fail_time_range(call->err, "timestamp");
 }
 
 static bool move_timestamp(Call *call, const Value *args, Value *out)

@@ -6,6 +6,11 @@
 
 #include "family.h"
 
+const char *float_special_name(double f)
+{
+    return isnan(f) ? "NaN" : f < 0 ? "-Infinity" : "Infinity";
+}
+
 bool fail_float_range(Error *err, const char *what)
 {
     return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE, "value out of range: %s", what);

@@ -55,15 +55,21 @@ static bool result_interval(Call *call, Value *out, Interval span)
     return true;
 }
 
+bool result_interval_parts(Call *call, Value *out, int64_t months, int64_t days, __int128 us)
+{
+    Interval span;
+    return interval_from_parts(months, days, us, &span, call->err) &&
+           result_interval(call, out, span);
+}
+
 /* The variant is the sign of the second argument. */
 static bool add(Call *call, const Value *args, Value *out)
 {
     Interval a = value_interval(args[0]);
     Interval b = value_interval(args[1]);
     int64_t sign = call->variant;
-    return interval_from_parts(a.months + sign * b.months, a.days + sign * b.days,
-                               a.us + (__int128)sign * b.us, &a, call->err) &&
-           result_interval(call, out, a);
+    return result_interval_parts(call, out, a.months + sign * b.months, a.days + sign * b.days,
+                                 a.us + (__int128)sign * b.us);
 }
 
 static bool negate(Call *call, const Value *args, Value *out)

@@ -5,9 +5,12 @@
 #include "family.h"
 
 static const Family *const families[] = {
-    &ids_family,   &cast_family,    &compare_family,    &date_trunc_family, &datetime_family,
-    &float_family, &integer_family, &interval_family,   &like_family,       &numeric_family,
-    &text_family,  &json_family,    &json_build_family, &jsonb_family,      &jsonb_edit_family,
+    &ids_family,        &cast_family,          &compare_family,      &date_trunc_family,
+    &datetime_family,   &float_family,         &integer_family,      &interval_family,
+    &like_family,       &numeric_family,       &text_family,         &json_family,
+    &json_build_family, &jsonb_family,         &jsonb_edit_family,   &extract_family,
+    &make_time_family,  &number_format_family, &number_parse_family, &time_format_family,
+    &time_parse_family, &time_span_family,     &time_zone_family,
 };
 
 const Function *function_at(size_t index)

@@ -182,7 +182,8 @@ void fail_function_choice(Error *err, const char *name, const Expr **args, size_
     } else {
         error_fill(err, SQLSTATE_UNDEFINED_FUNCTION, "function %s does not exist", buf_str(&text));
         if (!suggest_function(name, err))
-            error_hint(err, "No function matches the given name and argument types. " TRY_CASTS);
+            error_hint(err, "Freshet has no function of this name for these argument types; "
+                            "docs/functions.md lists those that it has. " TRY_CASTS);
     }
     buf_free(&text);
 }

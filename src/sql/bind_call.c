@@ -18,8 +18,10 @@ static const char *const changing_functions[] = {
     "transaction_timestamp",
 };
 
-static bool is_changing(const char *name)
+static bool is_changing(const char *name, size_t arg_count)
 {
+    if (strcmp(name, "age") == 0)
+        return arg_count == 1; /* it counts from today */
     for (size_t i = 0; i < COUNT_OF(changing_functions); i++) {
         if (strcmp(changing_functions[i], name) == 0)
             return true;
@@ -121,10 +123,11 @@ static const Expr *bind_function(Scope *scope, const json_t *fields, const char 
     size_t position = field_position(fields);
     const json_t *nodes = json_object_get(fields, "args");
     size_t count = json_array_size(nodes);
-    const Expr **args = bind_list(scope, nodes);
+    const char **names;
+    const Expr **args = bind_arguments(scope, nodes, &names);
     if (!args)
         return NULL;
-    const Expr *call = expr_function(scope->cx, name, args, count);
+    const Expr *call = expr_function_named(scope->cx, name, args, names, count);
 
     const char *misplaced = field_flag(fields, "agg_distinct")      ? "DISTINCT"
                             : json_object_get(fields, "agg_filter") ? "FILTER"
@@ -147,7 +150,7 @@ const Expr *bind_call(Scope *scope, const json_t *fields)
         return bind_refuse(scope, position, "a window function");
     if (field_flag(fields, "agg_within_group"))
         return bind_refuse(scope, position, "WITHIN GROUP");
-    if (is_changing(name)) {
+    if (is_changing(name, json_array_size(json_object_get(fields, "args")))) {
         bind_refuse(scope, position, arena_printf(scope->cx->arena, "%s()", name));
         error_detail(scope->cx->err, "Its result changes even when no source row does.");
         return NULL;

@@ -10,6 +10,8 @@ static size_t find_literal(const json_t *operands, const char *message)
 {
     if (node_as(operands, "List"))
         operands = json_object_get(node_fields(operands), "items");
+    else if (node_as(operands, "NamedArgExpr"))
+        operands = json_object_get(node_fields(operands), "arg");
     for (size_t i = 0; i < json_array_size(operands); i++) {
         size_t position = find_literal(json_array_get(operands, i), message);
         if (position)

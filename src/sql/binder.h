@@ -116,6 +116,8 @@ bool reference_is_star(const json_t *reference);
 /* bind_expr.c */
 const Expr *bind_expr(Scope *scope, const json_t *node);
 const Expr *bind_condition(Scope *scope, const json_t *node, const char *clause);
+/* As bind_list, and gives each argument's name, or NULL. */
+const Expr **bind_arguments(Scope *scope, const json_t *nodes, const char ***names);
 const Expr **bind_list(Scope *scope, const json_t *list);
 
 /* Counts `size` more parts, written at `node`, against MAX_EXPR_SIZE. */

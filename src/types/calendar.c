@@ -56,6 +56,25 @@ int date_weekday(int64_t days)
     return (int)((days % 7 + 7 + SATURDAY) % 7);
 }
 
+static int days_since_monday(int64_t days)
+{
+    return (date_weekday(days) + 6) % 7;
+}
+
+int64_t iso_year_start(int64_t year)
+{
+    int64_t in_first_week = civil_to_days((Civil){ year, 1, 4 });
+    return in_first_week - days_since_monday(in_first_week);
+}
+
+IsoDate iso_date_from_days(int64_t days)
+{
+    int64_t thursday = days - days_since_monday(days) + 3;
+    int64_t year = civil_from_days(thursday).year;
+    return (IsoDate){ year, (int)((days - iso_year_start(year)) / 7) + 1,
+                      days_since_monday(days) + 1 };
+}
+
 bool date_in_range(int64_t days)
 {
     return days >= FIRST_DAY && days < DATE_END_DAY;

@@ -63,10 +63,10 @@ static const char *upper_case(Arena *arena, const char *name)
 /* A tzdata name, or else a POSIX rule. */
 static bool load_named(Arena *arena, const char *name, Zone *zone)
 {
-    Bytes text = bytes_str(name);
-    if (text.len > LONGEST_NAME)
+    if (strlen(name) > LONGEST_NAME)
         return false;
     zone->name = upper_case(arena, name);
+    Bytes text = zone->rule.standard_name = bytes_str(zone->name);
     if (text_is(text, "utc") || text_is(text, "gmt"))
         return true;
     if (name[0] == ':')
@@ -84,6 +84,7 @@ static bool load_fixed(Arena *arena, double offset_s, Zone *zone)
     zone_put_offset(&offset, zone->rule.standard_s);
     const char *east = buf_str(&offset);
     zone->name = arena_printf(arena, "<%s>%c%s", east, east[0] == '+' ? '-' : '+', east + 1);
+    zone->rule.standard_name = bytes_of(zone->name + 1, offset.len);
     buf_free(&offset);
     return true;
 }
@@ -135,7 +136,7 @@ bool zone_lookup(Arena *arena, const char *name, const Zone **out, Error *err)
 {
     Zone *zone = ARENA_NEW(arena, Zone, 1);
     if (zone_abbreviation(bytes_str(name), &zone->rule.standard_s))
-        zone->name = upper_case(arena, name);
+        zone->rule.standard_name = bytes_str(zone->name = upper_case(arena, name));
     else if (!load_named(arena, name, zone) || zone->counts_leap_seconds)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "time zone \"%s\" not recognized", name);
     *out = zone;
@@ -164,9 +165,13 @@ static Period period_at(const Zone *zone, int64_t at_s)
     }
     if (passed == zone->transition_count)
         return posix_rule_period(&zone->rule, at_s);
-    return (Period){ .offset_s =
-                         passed ? zone->transitions[passed - 1].offset_s : zone->first_offset_s,
-                     .end_s = zone->transitions[passed].at_s };
+    const Transition *last = passed ? &zone->transitions[passed - 1] : &zone->first;
+    return (Period){ last->offset_s, zone->transitions[passed].at_s, last->name };
+}
+
+Bytes zone_abbreviation_at(const Zone *zone, int64_t utc_us)
+{
+    return zone ? period_at(zone, floor_divide(utc_us, US_PER_SECOND)).name : bytes_str("UTC");
 }
 
 int32_t zone_offset_at(const Zone *zone, int64_t utc_us)

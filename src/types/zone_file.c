@@ -47,6 +47,7 @@ typedef struct Block {
     Bytes instants;
     Bytes type_indexes; /* one for each instant */
     Bytes types;
+    Bytes names; /* each ends with a NUL */
     size_t leap_count;
 } Block;
 
@@ -61,42 +62,58 @@ static bool take_block(Bytes *in, size_t instant_size, Block *block)
     block->leap_count = take_be32(&header);
     size_t count = take_be32(&header);
     size_t type_count = take_be32(&header);
-    size_t unused = take_be32(&header) + block->leap_count * (instant_size + 4) + flag_count;
+    size_t names_size = take_be32(&header);
+    size_t unused = block->leap_count * (instant_size + 4) + flag_count;
     block->instants = take_bytes(in, count * instant_size);
     block->type_indexes = take_bytes(in, count);
     block->types = take_bytes(in, type_count * TYPE_SIZE);
+    block->names = take_bytes(in, names_size);
     take_bytes(in, unused);
     return in->len > 0; /* something follows both blocks, so neither was cut short */
 }
 
-static bool type_offset(const Block *block, size_t index, int32_t *offset_s)
+static bool is_in_name(int c)
+{
+    return c != '\0';
+}
+
+static bool read_type(const Block *block, size_t index, Transition *out)
 {
     Bytes type = block->types;
     take_bytes(&type, index * TYPE_SIZE);
-    *offset_s = (int32_t)take_be32(&type);
-    return type.len > 0;
+    if (type.len < TYPE_SIZE)
+        return false;
+    out->offset_s = (int32_t)take_be32(&type);
+    Bytes names = block->names;
+    take_bytes(&names, type.data[1]);
+    out->name = scan_while(&names, is_in_name);
+    return true;
 }
 
 static bool read_tzif(Arena *arena, Bytes in, Zone *zone)
 {
     /* The first block is for readers that know only 32-bit instants. */
     Block block;
-    if (!take_block(&in, 4, &block) || !take_block(&in, 8, &block) ||
-        !type_offset(&block, 0, &zone->first_offset_s))
+    if (!take_block(&in, 4, &block) || !take_block(&in, 8, &block))
+        return false;
+    block.names = arena_copy(arena, block.names);
+    if (!read_type(&block, 0, &zone->first))
         return false;
     zone->counts_leap_seconds = block.leap_count > 0;
     zone->transition_count = block.type_indexes.len;
     zone->transitions = ARENA_NEW(arena, Transition, zone->transition_count);
-    zone->rule = (PosixRule){ .standard_s = zone->first_offset_s };
+    zone->rule =
+        (PosixRule){ .standard_s = zone->first.offset_s, .standard_name = zone->first.name };
     for (size_t i = 0; i < zone->transition_count; i++) {
         Transition *transition = &zone->transitions[i];
         transition->at_s =
             (int64_t)(take_be64(&block.instants) - UNIX_EPOCH_DAYS * SECONDS_PER_DAY);
-        if (!type_offset(&block, block.type_indexes.data[i], &transition->offset_s))
+        if (!read_type(&block, block.type_indexes.data[i], transition))
             return false;
         zone->rule.standard_s = transition->offset_s;
+        zone->rule.standard_name = transition->name;
     }
-    Bytes footer = text_trim(in);
+    Bytes footer = arena_copy(arena, text_trim(in));
     return footer.len == 0 || posix_rule_parse(footer, &zone->rule);
 }
 

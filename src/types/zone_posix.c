@@ -15,11 +15,11 @@ static bool is_in_quoted_name(int c)
     return c != '>';
 }
 
-static bool take_name(Bytes *in, bool may_be_empty)
+static bool take_name(Bytes *in, bool may_be_empty, Bytes *name)
 {
     bool quoted = scan_char(in, '<');
-    Bytes name = scan_while(in, quoted ? is_in_quoted_name : is_in_bare_name);
-    return (name.len || may_be_empty) && (!quoted || scan_char(in, '>'));
+    *name = scan_while(in, quoted ? is_in_quoted_name : is_in_bare_name);
+    return (name->len || may_be_empty) && (!quoted || scan_char(in, '>'));
 }
 
 static bool take_bounded(Bytes *in, int least, int most, int *out)
@@ -74,13 +74,14 @@ bool posix_rule_parse(Bytes text, PosixRule *out)
     enum { WEST = -1 }; /* the direction in which POSIX counts offsets */
 
     *out = (PosixRule){ 0 };
-    if (!take_name(&text, true) || !take_duration(&text, WEST, &out->standard_s))
+    if (!take_name(&text, true, &out->standard_name) ||
+        !take_duration(&text, WEST, &out->standard_s))
         return false;
     if (text.len == 0)
         return true;
     out->has_summer = true;
     out->summer_s = out->standard_s + SECONDS_PER_HOUR;
-    if (!take_name(&text, false) ||
+    if (!take_name(&text, false, &out->summer_name) ||
         (text.len && scan_peek(text) != ',' && !take_duration(&text, WEST, &out->summer_s)))
         return false;
     if (text.len == 0) /* PostgreSQL assumes the dates of the United States */
@@ -112,7 +113,7 @@ static int64_t change_instant(const YearlyChange *change, int64_t year, int32_t 
 
 Period posix_rule_period(const PosixRule *rule, int64_t at_s)
 {
-    Period period = { rule->standard_s, INT64_MAX };
+    Period period = { rule->standard_s, INT64_MAX, rule->standard_name };
     if (!rule->has_summer)
         return period;
     /* A change can fall outside its year, by its time or its offset, so try the neighbours too. */
@@ -120,8 +121,10 @@ Period posix_rule_period(const PosixRule *rule, int64_t at_s)
     int64_t latest_s = INT64_MIN;
     for (int64_t year = this_year - 1; year <= this_year + 1; year++) {
         Transition changes[] = {
-            { change_instant(&rule->summer_start, year, rule->standard_s), rule->summer_s },
-            { change_instant(&rule->summer_end, year, rule->summer_s), rule->standard_s },
+            { change_instant(&rule->summer_start, year, rule->standard_s), rule->summer_s,
+              rule->summer_name },
+            { change_instant(&rule->summer_end, year, rule->summer_s), rule->standard_s,
+              rule->standard_name },
         };
         for (size_t i = 0; i < COUNT_OF(changes); i++) {
             if (changes[i].at_s > at_s) {
@@ -129,6 +132,7 @@ Period posix_rule_period(const PosixRule *rule, int64_t at_s)
             } else if (changes[i].at_s >= latest_s) {
                 latest_s = changes[i].at_s;
                 period.offset_s = changes[i].offset_s;
+                period.name = changes[i].name;
             }
         }
     }

@@ -17,6 +17,8 @@ typedef struct YearlyChange {
 typedef struct PosixRule {
     int32_t standard_s;
     int32_t summer_s;
+    Bytes standard_name;
+    Bytes summer_name;
     bool has_summer;
     YearlyChange summer_start;
     YearlyChange summer_end;
@@ -25,11 +27,12 @@ typedef struct PosixRule {
 typedef struct Transition {
     int64_t at_s;
     int32_t offset_s;
+    Bytes name;
 } Transition;
 
 struct Zone {
     const char *name;
-    int32_t first_offset_s; /* before the transitions, if there are any */
+    Transition first; /* what holds before the transitions, if there are any */
     Transition *transitions;
     size_t transition_count;
     PosixRule rule; /* after them */
@@ -40,9 +43,10 @@ struct Zone {
 typedef struct Period {
     int32_t offset_s;
     int64_t end_s;
+    Bytes name;
 } Period;
 
-/* Reads the likes of "CET-1CEST,M3.5.0,M10.5.0/3". */
+/* Reads the likes of "CET-1CEST,M3.5.0,M10.5.0/3". The rule borrows its names from `text`. */
 bool posix_rule_parse(Bytes text, PosixRule *out);
 Period posix_rule_period(const PosixRule *rule, int64_t at_s);
 

@@ -99,7 +99,7 @@ static void check_pairs(Fixture *f, const Function *function)
                 check(f, expr_operator(&f->cx, name, args[0], args[1]), "%s %s %s", f->names[a],
                       name, f->names[b]);
             else
-                check(f, expr_function(&f->cx, name, args, count), "%s(%s, %s%s)", name,
+                check(f, expr_function(&f->cx, name, args, count), "\"%s\"(%s, %s%s)", name,
                       f->names[a], f->names[b], more);
         }
     }

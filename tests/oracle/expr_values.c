@@ -5,6 +5,7 @@
 #include <libpq-fe.h>
 
 #include "expr_samples.h"
+#include "expr_time_samples.h"
 #include "freshet/expr/eval.h"
 #include "freshet/expr/function.h"
 #include "freshet/types/datetime.h"
@@ -12,7 +13,7 @@
 #include "support/literals.h"
 #include "support/oracle.h"
 
-enum { MAX_ARGS = 3, RANDOM_LITERALS = 24, SHOWN_PER_EXPRESSION = 3 };
+enum { MAX_ARGS = FUNCTION_MAX_ARGS, RANDOM_LITERALS = 24, SHOWN_PER_EXPRESSION = 3 };
 
 typedef struct Fixture {
     void *oracle;
@@ -30,12 +31,6 @@ typedef struct Inputs {
     const Expr *columns[MAX_ARGS];
     const char *const *literals[MAX_ARGS];
 } Inputs;
-
-static const char *const *const units =
-    SAMPLES("microseconds", "MS", "milliseconds", "second", "min", "hour", "Day", "week", "months",
-            "quarter", "year", "decade", "century", "millennium", "timezone", "epoch", "");
-static const char *const *const zones = SAMPLES("UTC", "asia/kolkata", "America/Sao_Paulo", "+05",
-                                                "-03:30", "UTC+3", "EST", "PDT", "Nowhere/Else");
 
 static const char *const *literals_of(Fixture *f, TypeId type)
 {
@@ -88,7 +83,8 @@ static PGresult *ask(Fixture *f, const char *sql, const Inputs *inputs)
     for (size_t i = 0; i < inputs->count; i++)
         buf_printf(&query, "%s%c %s", i ? "," : "", (int)('a' + i),
                    type_sql(f, inputs->columns[i]->type));
-    const char *names = arena_printf(&f->arena, "%.*s", (int)(2 * inputs->count - 1), "a,b,c");
+    const char *names =
+        arena_printf(&f->arena, "%.*s", (int)(2 * inputs->count - 1), "a,b,c,d,e,f,g");
     buf_printf(&query,
                ") RETURNS text LANGUAGE plpgsql AS $f$ BEGIN "
                "RETURN CASE WHEN (%s) IS NULL THEN 'NULL' ELSE concat('= ', %s) END; "
@@ -154,7 +150,8 @@ static const Expr *over_not_null(Fixture *f, const Expr *expr)
 /* PostgreSQL 15 lets a distance of over 292,000 years change sign. Freshet reports it. */
 static bool wraps_in_postgres(const Expr *expr, const Delta *delta, int row)
 {
-    if (expr->type.id != TYPE_INTERVAL || expr->arg_count != 2 || has_null(delta, (size_t)row) ||
+    if (!expr->function || strcmp(expr->function->name, "-") != 0 ||
+        expr->type.id != TYPE_INTERVAL || expr->arg_count != 2 || has_null(delta, (size_t)row) ||
         (expr->args[0]->type.id != TYPE_TIMESTAMP && expr->args[0]->type.id != TYPE_TIMESTAMPTZ))
         return false;
     int64_t a = delta->columns[0][row].i;
@@ -193,6 +190,8 @@ static void check(Fixture *f, const char *sql, const Expr *expr, const Inputs *i
             continue;
         }
         const char *want = PQgetvalue(expected, row, 0);
+        if (time_outcome_may_differ(expr, &delta, (size_t)row, buf_str(&got), want))
+            continue;
         if (strcmp(buf_str(&got), want) == 0 || differences++ >= SHOWN_PER_EXPRESSION)
             continue;
         print_error("%s for", sql);
@@ -215,14 +214,18 @@ static void check_function(Fixture *f, const Function *function, TypeId any)
         add_input(f, &in, function->args[i] > TYPE_COUNT ? any : function->args[i]);
     }
     const char *name = function->name;
-    if (strcmp(name, "date_trunc") == 0) {
-        in.literals[0] = units;
-        in.literals[2] = zones;
+    for (size_t i = 0; i < in.count; i++) {
+        if (time_samples(function, i))
+            in.literals[i] = time_samples(function, i);
+        if (f->random)
+            in.literals[i] = random_templates(in.literals[i], f->random, &f->arena);
     }
     const Expr **args = in.columns;
     if (!function_is_operator(function))
-        check(f, arena_printf(&f->arena, "%s(%.*s)", name, (int)(2 * in.count - 1), "a,b,c"),
-              expr_function(&f->cx, name, args, in.count), &in);
+        check(
+            f,
+            arena_printf(&f->arena, "\"%s\"(%.*s)", name, (int)(2 * in.count - 1), "a,b,c,d,e,f,g"),
+            expr_function(&f->cx, name, args, in.count), &in);
     else if (in.count == 1)
         check(f, arena_printf(&f->arena, "%s a", name), expr_operator(&f->cx, name, NULL, args[0]),
               &in);
@@ -245,7 +248,8 @@ static void check_functions(Fixture *f, bool only_zoned)
     const Function *function;
     for (size_t i = 0; (function = function_at(i)); i++) {
         if ((function->flags & (FN_CAST | FN_MISSING | FN_ID)) ||
-            (only_zoned && !takes(function, TYPE_TIMESTAMPTZ)))
+            (only_zoned && !takes(function, TYPE_TIMESTAMPTZ) &&
+             function->result != TYPE_TIMESTAMPTZ))
             continue;
         if (takes(function, ARG_ARRAY) || takes(function, ARG_ELEMENT) ||
             takes(function, ARRAY_OF(TYPE_TEXT)) || function_arg_count(function) == 0)

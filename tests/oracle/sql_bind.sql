@@ -1,5 +1,19 @@
 -- One query a line, over the tables in tests/unit/sql/sources.c. Many are wrong on purpose.
 
+-- Named arguments, and the syntax of time functions
+SELECT make_interval(days => id), make_interval() AS a, make_interval(1, secs := '2') AS b FROM orders
+SELECT make_date(day => 1, year => id, month => 2) FROM orders
+SELECT make_timestamptz(2024, 1, 2, 3, 4, timezone => region, sec => 5) FROM orders
+SELECT make_interval(days => 1, 2)
+SELECT make_interval(days => 1, days => 2)
+SELECT make_interval(1, years => 2)
+SELECT make_interval(day => 1)
+SELECT make_interval(days => 1.5)
+SELECT make_interval(days => 'x')
+SELECT make_date(2024, month => 1)
+SELECT extract(year FROM DATE '2024-01-01'), DATE '2024-01-01' AT TIME ZONE region FROM orders
+SELECT (DATE '2024-01-01', INTERVAL '1 day') OVERLAPS (DATE '2024-01-02', DATE '2024-01-03')
+
 -- Select lists and names
 SELECT * FROM orders
 TABLE stock

@@ -57,6 +57,10 @@ const Expr *expr_condition(ExprContext *cx, const Expr *arg, const char *clause)
 
 const Expr *expr_function(ExprContext *cx, const char *name, const Expr **args, size_t count);
 
+/* `names` has NULL for each positional argument. Those come first, and no name is repeated. */
+const Expr *expr_function_named(ExprContext *cx, const char *name, const Expr **args,
+                                const char *const *names, size_t count);
+
 /* By PostgreSQL's names: "+", "<>", "~~" (LIKE), "!~~*". `left` is NULL for a prefix operator. */
 const Expr *expr_operator(ExprContext *cx, const char *name, const Expr *left, const Expr *right);
 

@@ -12,6 +12,9 @@
 #define UNIX_EPOCH_DAYS INT64_C(10957)
 #define UNIX_EPOCH_US (UNIX_EPOCH_DAYS * US_PER_DAY)
 
+/* The Julian day of 2000-01-01. */
+#define JULIAN_EPOCH_DAYS INT64_C(2451545)
+
 #define DATE_INFINITY INT32_MAX
 #define DATE_MINUS_INFINITY INT32_MIN
 #define TIMESTAMP_INFINITY INT64_MAX
@@ -27,6 +30,16 @@ int64_t civil_to_days(Civil civil);
 Civil civil_from_days(int64_t days);
 int civil_month_length(int64_t year, int month);
 int date_weekday(int64_t days); /* 0 is Sunday */
+
+/* ISO 8601 weeks start on Monday, and belong to the year that has their Thursday. */
+typedef struct IsoDate {
+    int64_t year;
+    int week;    /* from 1 */
+    int weekday; /* 1 is Monday */
+} IsoDate;
+
+IsoDate iso_date_from_days(int64_t days);
+int64_t iso_year_start(int64_t year);
 
 /* Whether a finite value is one that PostgreSQL can hold. */
 bool date_in_range(int64_t days);

@@ -14,5 +14,8 @@ const char *zone_name(const Zone *zone);
 /* Seconds east of UTC at that instant. */
 int32_t zone_offset_at(const Zone *zone, int64_t utc_us);
 
+/* What the time is called at that instant: "CEST", "-03". */
+Bytes zone_abbreviation_at(const Zone *zone, int64_t utc_us);
+
 /* Seconds east of UTC for that wall-clock reading; gaps and overlaps resolve as in PostgreSQL. */
 int32_t zone_offset_of_local(const Zone *zone, int64_t local_us);

@@ -81,6 +81,8 @@ static void unsupported_constructs_are_named_and_located(void **state)
         { "SELECT $1", "a parameter", "$1" },
         { "SELECT B'01'", "a bit string", "B'" },
         { "SELECT now()", "now()", "now" },
+        { "SELECT age(DATE '2024-01-01')", "age()", "age" },
+        { "SELECT lower(x => 'a')", "a named argument of lower()", "lower" },
         { "SELECT current_timestamp(3)", "CURRENT_TIMESTAMP", "current" },
         { "SELECT mine.f(1)", "a function outside pg_catalog", "mine" },
         { "SELECT * FROM generate_series(1, 2)", "a function in FROM", "generate" },

@@ -7,7 +7,7 @@
 #include "disk.h"
 
 typedef struct Contents {
-    QueueItem item; /* in the store's `discarded` */
+    struct Contents *next_discarded;
     Table table;
     Heap heap;
     Disk *disk;

@@ -29,7 +29,7 @@ struct Store {
     Map **maps;
     size_t map_count;
     atomic_uint_least64_t next_id;
-    Queue discarded; /* Contents that are still on disk, or frozen */
+    _Atomic(Contents *) discarded; /* a list of those that are still on disk, or frozen */
 
     /* Counts calls of store_maintain. Entries stay where they are while it stands still. */
     uint64_t epoch;

@@ -23,7 +23,6 @@ Store *store_open(const StoreOptions *options, Error *err)
     store->disk = disk_new(disk_memory);
     store->memory_limit = options->memory_budget - disk_memory;
     store->bell = options->bell;
-    queue_init(&store->discarded, NULL);
     if (options->dir && !open_folder(store, options->dir, err)) {
         store_close(store);
         return NULL;
@@ -39,6 +38,14 @@ static void free_handle(Map *map)
     free(map);
 }
 
+static Contents *pop_discarded(Store *store)
+{
+    Contents *contents = store->discarded;
+    if (contents)
+        store->discarded = contents->next_discarded;
+    return contents;
+}
+
 void store_close(Store *store)
 {
     if (!store)
@@ -49,9 +56,8 @@ void store_close(Store *store)
         free_handle(store->maps[i]);
     }
     free(store->maps);
-    for (Contents *contents; (contents = queue_pop(&store->discarded));)
+    for (Contents *contents; (contents = pop_discarded(store));)
         contents_free(contents);
-    queue_destroy(&store->discarded);
     disk_free(store->disk);
     if (store->folder)
         folder_close(store->folder);
@@ -118,12 +124,12 @@ void store_discard(Store *store, Contents *contents)
     }
     if (!contents->frozen)
         contents_unload(contents);
-    queue_push(&store->discarded, &contents->item);
+    contents->next_discarded = atomic_exchange(&store->discarded, contents);
 }
 
 void store_purge(Store *store)
 {
-    for (Contents *contents; (contents = queue_pop(&store->discarded));) {
+    for (Contents *contents; (contents = pop_discarded(store));) {
         disk_drop(store->disk, contents->id);
         contents_free(contents);
     }

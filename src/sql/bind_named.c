@@ -6,7 +6,7 @@ static bool check_name(Scope *scope, const json_t *node, const char *const *name
     if (index > 0 && names[index - 1] && !names[index])
         return bind_fail(scope, node_start(node), SQLSTATE_SYNTAX_ERROR,
                          "positional argument cannot follow named argument");
-    for (size_t i = 0; i < index; i++) {
+    for (size_t i = 0; names[index] && i < index; i++) {
         if (names[i] && strcmp(names[i], names[index]) == 0)
             return bind_fail(scope, node_start(node), SQLSTATE_SYNTAX_ERROR,
                              "argument name \"%s\" used more than once", names[i]);

@@ -322,7 +322,8 @@ static void test_random_values(void **state)
 
 static void test_in_other_zones(void **state)
 {
-    static const char *const names[] = { "America/New_York", "America/Sao_Paulo", "Asia/Kolkata" };
+    static const char *const names[] = { "America/New_York", "America/Sao_Paulo", "Asia/Kolkata",
+                                         "-3.5", "abc-1def" };
     Fixture *f = *state;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         set_zone(f, names[i]);

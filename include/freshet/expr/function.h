@@ -64,9 +64,9 @@ typedef struct Call {
 struct Function {
     const char *name;
     TypeId args[FUNCTION_MAX_ARGS]; /* as many as are set */
-    const char *const *arg_names;   /* one for each, if a call may name them */
-    const char *arg_default;        /* with names: the literal for any that is left out */
     TypeId result;
+    const char *const *arg_names; /* one for each, if a call may name them */
+    const char *arg_default;      /* with names: the literal for any that is left out */
     /* The result may borrow from the arguments, and from `prepared`. */
     bool (*eval)(Call *call, const Value *args, Value *out);
     int variant; /* tells apart the rows that share an `eval` */

@@ -19,6 +19,12 @@ struct ArenaBlock {
     _Alignas(16) uint8_t data[];
 };
 
+struct ArenaDeferred {
+    ArenaDeferred *next;
+    void (*release)(void *object);
+    void *object;
+};
+
 static ArenaBlock *add_block(Arena *arena, size_t size)
 {
     ArenaBlock *block = size == BLOCK_SIZE ? arena->spare : NULL;
@@ -86,8 +92,17 @@ void *arena_grow(Arena *arena, void *array, size_t count, size_t element_size)
     return count ? memcpy(larger, array, count * element_size) : larger;
 }
 
+void arena_defer(Arena *arena, void (*release)(void *object), void *object)
+{
+    ArenaDeferred *deferred = ARENA_NEW(arena, ArenaDeferred, 1);
+    *deferred = (ArenaDeferred){ arena->deferred, release, object };
+    arena->deferred = deferred;
+}
+
 void arena_reset(Arena *arena)
 {
+    for (const ArenaDeferred *deferred = arena->deferred; deferred; deferred = deferred->next)
+        deferred->release(deferred->object);
     ArenaBlock *spare = arena->spare;
     for (ArenaBlock *block = arena->used, *next; block; block = next) {
         next = block->next;

@@ -65,6 +65,8 @@ static bool read_struct(const Wire *wire, Token object, Arena *arena, Value *out
 bool json_column_read_other(const Wire *wire, const Token *token, Arena *arena, Value *out,
                             Error *err)
 {
+    if (token->kind == TOKEN_ARRAY && type_is_array(wire->type.id))
+        return json_column_read_array(wire, *token, arena, out, err);
     switch (token->kind) {
     case TOKEN_INTEGER:
     case TOKEN_NUMBER:

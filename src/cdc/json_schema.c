@@ -46,6 +46,8 @@ static bool read_scale(Token field, int *scale, Error *err)
 static bool describe_column(const SourceDef *source, size_t column, Token field, Wire *wire,
                             Arena *scratch, Error *err)
 {
+    if (json_token_is(token_member(field, "type"), "array"))
+        field = token_member(field, "items");
     Token name = token_member(field, "name");
     Bytes logical_name = { 0 };
     if (token_is_string(name) && !token_unescape(name, scratch, &logical_name, err))

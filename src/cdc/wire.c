@@ -43,7 +43,7 @@ typedef enum Family {
 
 static Family family_of(const Wire *wire)
 {
-    static const uint8_t families[TYPE_COUNT] = {
+    static const uint8_t families[TYPE_ARRAY + TYPE_COUNT] = {
         [TYPE_INT2] = FAMILY_INTEGER,     [TYPE_INT4] = FAMILY_INTEGER,
         [TYPE_INT8] = FAMILY_INTEGER,     [TYPE_FLOAT4] = FAMILY_FLOAT,
         [TYPE_FLOAT8] = FAMILY_FLOAT,     [TYPE_NUMERIC] = FAMILY_NUMERIC,
@@ -72,9 +72,9 @@ static WireUnit declared_unit(TimePrecision precision, Type type)
     return adapts && type.mod >= 0 && type.mod <= 3 ? UNIT_MILLISECONDS : UNIT_MICROSECONDS;
 }
 
-Wire wire_declared(const SourceDef *source, size_t column)
+static Wire declared_scalar(const SourceDef *source, Type type)
 {
-    Wire wire = { .source = source, .type = source->schema.columns[column].type };
+    Wire wire = { .source = source, .type = type };
     int precision;
     switch (wire.type.id) {
     case TYPE_NUMERIC:
@@ -101,6 +101,14 @@ Wire wire_declared(const SourceDef *source, size_t column)
     default:
         break;
     }
+    return wire;
+}
+
+Wire wire_declared(const SourceDef *source, size_t column)
+{
+    Type type = source->schema.columns[column].type;
+    Wire wire = declared_scalar(source, type_element(type));
+    wire.type = type;
     return wire;
 }
 

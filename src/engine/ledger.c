@@ -3,6 +3,7 @@
 
 #include "freshet/base/hash.h"
 #include "freshet/state/map.h"
+#include "freshet/types/collation.h"
 #include "freshet/types/zone.h"
 
 /* Raise this when an operator changes what it stores or computes: every table is then rebuilt. */
@@ -36,6 +37,7 @@ static void put_columns(const Schema *schema, Buf *out)
         buf_put_sized(out, bytes_str(column->name));
         buf_put_varint(out, type_oid(column->type.id));
         buf_put_signed(out, column->type.mod);
+        collation_format(column->type.collation, out);
         buf_put_byte(out, column->nullable);
     }
 }

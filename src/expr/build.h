@@ -7,7 +7,18 @@
 const Expr *node_new(ExprContext *cx, ExprKind kind, Type type, const Expr **args, size_t count);
 const Expr *node_call(ExprContext *cx, const Function *function, Type type, const Expr **args,
                       size_t count);
+const Expr *node_finish(ExprContext *cx, Expr shape, const Expr **args);
+
+/* As node_finish, for a shape whose collations are set. */
+const Expr *node_of_shape(ExprContext *cx, Expr shape, const Expr **args);
+
+/* A constant in place of `source`, whose collation it takes if it can have one. */
+const Expr *node_const_for(ExprContext *cx, const Expr *source, Type type, Value value);
+
 const Expr **args_copy(Arena *arena, const Expr **args, size_t count);
+
+/* collate.c: sets a new node's collations from its arguments. */
+bool collation_derive(Expr *node, const Expr **args, Error *err);
 
 /* coerce.c */
 

@@ -52,15 +52,16 @@ bool can_coerce(TypeId from, TypeId to, CastKind kind)
 }
 
 /* Only an interval is read with its modifier, which says what a bare number means. */
-static const Expr *read_literal(ExprContext *cx, Value literal, Type type)
+static const Expr *read_literal(ExprContext *cx, const Expr *arg, Type type)
 {
-    if (type.id != TYPE_INTERVAL)
+    Value literal = arg->value;
+    if (ELEMENT_OF(type.id) != TYPE_INTERVAL)
         type.mod = -1;
     Value value = VALUE_NULL;
     if (!literal.null &&
         !value_parse(type, value_bytes(literal), cx->zone, cx->arena, &value, cx->err))
         return NULL;
-    return expr_const(cx, type, value);
+    return node_const_for(cx, arg, type, value);
 }
 
 static const Expr *change_type(ExprContext *cx, const Expr *arg, Type type, CastKind kind)
@@ -69,7 +70,7 @@ static const Expr *change_type(ExprContext *cx, const Expr *arg, Type type, Cast
     if (from == type.id)
         return arg;
     if (from == TYPE_UNKNOWN && arg->kind == EXPR_CONST)
-        return read_literal(cx, arg->value, type);
+        return read_literal(cx, arg, type);
     if (can_coerce(from, type.id, kind))
         return node_call(cx, cast_find(from, type.id), type_of(type.id), &arg, 1);
     error_fill(cx->err, SQLSTATE_CANNOT_COERCE, "cannot cast type %s to %s", type_name(from),

@@ -56,7 +56,7 @@ static bool is_null_literal(const Expr *expr)
 const Expr *expr_is_distinct(ExprContext *cx, const Expr *left, const Expr *right)
 {
     static const Function row = BINARY("IS DISTINCT FROM", ARG_ANY, ARG_ANY, TYPE_BOOL, is_distinct,
-                                       .flags = FN_KEYWORD, .nulls = NULLS_NEVER);
+                                       .flags = FN_KEYWORD | FN_COMPARES, .nulls = NULLS_NEVER);
     if (is_null_literal(left) || is_null_literal(right)) {
         const Expr *test = expr_is_null(cx, is_null_literal(left) ? right : left);
         return test ? expr_not(cx, test) : NULL;
@@ -74,8 +74,8 @@ static bool null_if_equal(Call *call, const Value *args, Value *out)
 
 const Expr *expr_nullif(ExprContext *cx, const Expr *left, const Expr *right)
 {
-    static const Function row =
-        BINARY("NULLIF", ARG_ANY, ARG_ANY, ARG_ANY, null_if_equal, .nulls = NULLS_ANY_TIME);
+    static const Function row = BINARY("NULLIF", ARG_ANY, ARG_ANY, ARG_ANY, null_if_equal,
+                                       .flags = FN_COMPARES, .nulls = NULLS_ANY_TIME);
     const Expr *args[] = { left, right };
     return operator_resolve(cx, "=", args) ? node_call(cx, &row, args[0]->type, args, 2) : NULL;
 }
@@ -108,15 +108,17 @@ static const Expr *apply_extreme(ExprContext *cx, const Function *row, const Exp
 
 const Expr *expr_greatest(ExprContext *cx, const Expr **args, size_t count)
 {
-    static const Function row = UNARY("GREATEST", ARG_COMMON, ARG_COMMON, extreme, .variant = 1,
-                                      .flags = FN_VARIADIC, .nulls = NULLS_IF_ALL);
+    static const Function row =
+        UNARY("GREATEST", ARG_COMMON, ARG_COMMON, extreme, .variant = 1,
+              .flags = FN_VARIADIC | FN_COMPARES | FN_ORDERS, .nulls = NULLS_IF_ALL);
     return apply_extreme(cx, &row, args, count);
 }
 
 const Expr *expr_least(ExprContext *cx, const Expr **args, size_t count)
 {
-    static const Function row = UNARY("LEAST", ARG_COMMON, ARG_COMMON, extreme, .variant = -1,
-                                      .flags = FN_VARIADIC, .nulls = NULLS_IF_ALL);
+    static const Function row =
+        UNARY("LEAST", ARG_COMMON, ARG_COMMON, extreme, .variant = -1,
+              .flags = FN_VARIADIC | FN_COMPARES | FN_ORDERS, .nulls = NULLS_IF_ALL);
     return apply_extreme(cx, &row, args, count);
 }
 
@@ -163,7 +165,7 @@ static const void *sort_items(const Expr *call, Arena *arena)
     Value *items = ARENA_NEW(arena, Value, count);
     for (size_t i = 0; i < count; i++)
         items[i] = call->args[i + 1]->value;
-    Type type = type_of(call->args[1]->type.id);
+    Type type = { .id = call->args[1]->type.id, .mod = -1, .collation = call->collation };
     qsort_r(items, count, sizeof *items, compare_items, &type);
     return items;
 }
@@ -202,8 +204,9 @@ static bool add_test(ExprContext *cx, Tests *tests, const Expr *test)
 static bool add_search(ExprContext *cx, Tests *tests, const Expr **args, size_t count,
                        TypeId common)
 {
-    static const Function row = BINARY("IN", ARG_ANY, ARG_ANY, TYPE_BOOL, search_items,
-                                       .flags = FN_KEYWORD | FN_LIST, .prepare = sort_items);
+    static const Function row =
+        BINARY("IN", ARG_ANY, ARG_ANY, TYPE_BOOL, search_items,
+               .flags = FN_KEYWORD | FN_LIST | FN_COMPARES, .prepare = sort_items);
     const Expr *pair[] = { args[0], expr_const(cx, type_of(common), VALUE_NULL) };
     const Function *equal = operator_resolve(cx, "=", pair);
     if (!equal)

@@ -1,6 +1,7 @@
 /* The nodes of an expression: their nullability, the folding of constants, and equality. */
 #include "build.h"
 #include "freshet/expr/eval.h"
+#include "freshet/types/collation.h"
 
 static Expr *node_copy(ExprContext *cx, Expr node)
 {
@@ -16,6 +17,15 @@ const Expr *expr_const(ExprContext *cx, Type type, Value value)
                                  .nullable = value.null,
                                  .constant = true,
                                  .value = value });
+}
+
+const Expr *node_const_for(ExprContext *cx, const Expr *source, Type type, Value value)
+{
+    bool collatable = type.id == TYPE_UNKNOWN || type_is_collatable(type.id);
+    type.collation = collatable ? source->type.collation : NULL;
+    Expr constant = *expr_const(cx, type, value);
+    constant.collation_is_explicit = collatable && source->collation_is_explicit;
+    return node_copy(cx, constant);
 }
 
 const Expr *expr_column(ExprContext *cx, size_t column, Type type, bool nullable)
@@ -91,16 +101,16 @@ static const Expr *fold(ExprContext *cx, const Expr *node)
     for (size_t i = 0; i < node->arg_count; i++) {
         const Expr *arg = node->args[i];
         if (arg->kind == EXPR_CONST && decides(node, arg->value))
-            return expr_const(cx, node->type, arg->value);
+            return node_const_for(cx, node, node->type, arg->value);
     }
     if (!node->constant)
         return node;
     Eval eval = { .arena = cx->arena, .zone = cx->zone, .input = &(Delta){ .count = 1 } };
     const Value *result = expr_eval(&eval, node);
-    return eval.failures ? node : expr_const(cx, node->type, *result);
+    return eval.failures ? node : node_const_for(cx, node, node->type, *result);
 }
 
-static const Expr *node_finish(ExprContext *cx, Expr shape, const Expr **args)
+const Expr *node_of_shape(ExprContext *cx, Expr shape, const Expr **args)
 {
     const Expr *node = node_over(cx, shape, args);
     if (node->operations <= EXPR_MAX_OPERATIONS)
@@ -108,6 +118,11 @@ static const Expr *node_finish(ExprContext *cx, Expr shape, const Expr **args)
     error_fill(cx->err, SQLSTATE_LIMIT_EXCEEDED, "expression is too complex");
     error_detail(cx->err, "An expression can have at most %d operations.", EXPR_MAX_OPERATIONS);
     return NULL;
+}
+
+const Expr *node_finish(ExprContext *cx, Expr shape, const Expr **args)
+{
+    return collation_derive(&shape, args, cx->err) ? node_of_shape(cx, shape, args) : NULL;
 }
 
 const Expr *node_new(ExprContext *cx, ExprKind kind, Type type, const Expr **args, size_t count)
@@ -147,6 +162,9 @@ bool expr_equal(const Expr *a, const Expr *b)
         return true;
     if (a->kind != b->kind || a->type.id != b->type.id || a->type.mod != b->type.mod ||
         a->arg_count != b->arg_count || a->function != b->function || a->column != b->column)
+        return false;
+    if (a->each != b->each || !collation_equal(a->collation, b->collation) ||
+        !collation_equal(a->type.collation, b->type.collation))
         return false;
     if (a->kind == EXPR_CONST)
         return same_constant(a, b);

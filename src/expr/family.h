@@ -9,6 +9,7 @@ typedef struct Family {
     size_t count;
 } Family;
 
+extern const Family array_family;
 extern const Family ids_family;
 extern const Family json_family, json_build_family, jsonb_family, jsonb_edit_family;
 extern const Family cast_family, compare_family, date_trunc_family, datetime_family, float_family,
@@ -84,6 +85,9 @@ static inline int64_t floor_modulo(int64_t dividend, int64_t positive_divisor)
     int64_t remainder = dividend % positive_divisor;
     return remainder < 0 ? remainder + positive_divisor : remainder;
 }
+
+/* array_syntax.c: `bounds` is a lower and an upper one for each of the first `dims` dimensions. */
+bool slice_array(Call *call, Value array, const Value *bounds, int dims, Value *out);
 
 /* fn_integer.c: reports that a result does not fit `type`, one of the integers. */
 bool fail_integer_range(Error *err, TypeId type);

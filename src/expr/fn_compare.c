@@ -40,7 +40,8 @@ int compare_args(const Call *call, Value a, Value b)
         return ORDER(a_us, b_us);
     }
     /* All widths of integer are held alike, and so are both widths of float. */
-    int order = value_compare(type_of(left), a, b);
+    Type type = { .id = left, .mod = -1, .collation = call->expr->collation };
+    int order = value_compare(type, a, b);
     return ORDER(order, 0);
 }
 
@@ -60,17 +61,22 @@ static bool by_bytes(Call *call, const Value *args, Value *out)
     Bytes b = value_bytes(args[1]);
     if (call->variant == EQUAL || call->variant == (LESS | GREATER))
         return verdict(call, !bytes_equal(a, b), out);
+    if (call->expr->collation)
+        return by_type(call, args, out);
     int order = bytes_compare(a, b);
     return verdict(call, ORDER(order, 0), out);
 }
 
+#define EQUALITY(name, left, right, eval, outcomes)                                                \
+    BINARY(name, left, right, TYPE_BOOL, eval, .variant = (outcomes), .flags = FN_COMPARES)
+#define ORDERING(name, left, right, eval, outcomes)                                                \
+    BINARY(name, left, right, TYPE_BOOL, eval, .variant = (outcomes),                              \
+           .flags = FN_COMPARES | FN_ORDERS)
 #define PAIR(left, right, eval)                                                                    \
-    BINARY("=", left, right, TYPE_BOOL, eval, .variant = EQUAL),                                   \
-        BINARY("<>", left, right, TYPE_BOOL, eval, .variant = LESS | GREATER),                     \
-        BINARY("<", left, right, TYPE_BOOL, eval, .variant = LESS),                                \
-        BINARY("<=", left, right, TYPE_BOOL, eval, .variant = LESS | EQUAL),                       \
-        BINARY(">", left, right, TYPE_BOOL, eval, .variant = GREATER),                             \
-        BINARY(">=", left, right, TYPE_BOOL, eval, .variant = GREATER | EQUAL)
+    EQUALITY("=", left, right, eval, EQUAL), EQUALITY("<>", left, right, eval, LESS | GREATER),    \
+        ORDERING("<", left, right, eval, LESS), ORDERING("<=", left, right, eval, LESS | EQUAL),   \
+        ORDERING(">", left, right, eval, GREATER),                                                 \
+        ORDERING(">=", left, right, eval, GREATER | EQUAL)
 
 #define SAME(type, eval) PAIR(type, type, eval)
 #define MIXED(a, b, eval) PAIR(a, b, eval), PAIR(b, a, eval)

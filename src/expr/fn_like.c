@@ -3,7 +3,7 @@
  * whatever an earlier one might have. So the cost is at most the product of the two lengths.
  */
 #include "family.h"
-#include "freshet/types/case.h"
+#include "freshet/types/collation.h"
 
 enum { NEGATED = 1, ANY_CASE = 2, BYTEWISE = 4 };
 
@@ -89,7 +89,7 @@ static const void *lower_pattern(const Expr *call, Arena *arena)
     if (!pattern || !(call->function->variant & ANY_CASE))
         return NULL;
     Bytes *lowered = ARENA_NEW(arena, Bytes, 1);
-    *lowered = case_lower(value_bytes(*pattern), arena);
+    *lowered = collation_lower(call->collation, value_bytes(*pattern), arena);
     return lowered;
 }
 
@@ -99,8 +99,8 @@ static bool like(Call *call, const Value *args, Value *out)
     Bytes pattern = value_bytes(args[1]);
     if (call->variant & ANY_CASE) {
         const Bytes *lowered = call->expr->prepared;
-        text = case_lower(text, call->arena);
-        pattern = lowered ? *lowered : case_lower(pattern, call->arena);
+        text = collation_lower(call->expr->collation, text, call->arena);
+        pattern = lowered ? *lowered : collation_lower(call->expr->collation, pattern, call->arena);
     }
     Outcome outcome = match(text, pattern, call->variant & BYTEWISE);
     if (outcome == DANGLING_ESCAPE)

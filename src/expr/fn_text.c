@@ -1,6 +1,6 @@
 /* Functions of text and bytea: length, case and concatenation. */
 #include "family.h"
-#include "freshet/types/case.h"
+#include "freshet/types/collation.h"
 #include "freshet/types/utf8.h"
 
 /* PostgreSQL's limit on a value. */
@@ -29,12 +29,14 @@ static bool count_bytes(Call *call, const Value *args, Value *out)
 
 static bool lower(Call *call, const Value *args, Value *out)
 {
-    return result_bytes(out, case_lower(value_bytes(args[0]), call->arena));
+    return result_bytes(out,
+                        collation_lower(call->expr->collation, value_bytes(args[0]), call->arena));
 }
 
 static bool upper(Call *call, const Value *args, Value *out)
 {
-    return result_bytes(out, case_upper(value_bytes(args[0]), call->arena));
+    return result_bytes(out,
+                        collation_upper(call->expr->collation, value_bytes(args[0]), call->arena));
 }
 
 static bool concatenate(Call *call, const Value *args, Value *out)
@@ -62,8 +64,8 @@ static const Function rows[] = {
     LENGTHS(TYPE_BPCHAR),
     UNARY("length", TYPE_BYTEA, TYPE_INT4, count_bytes),
     UNARY("octet_length", TYPE_BYTEA, TYPE_INT4, count_bytes),
-    UNARY("lower", TYPE_TEXT, TYPE_TEXT, lower),
-    UNARY("upper", TYPE_TEXT, TYPE_TEXT, upper),
+    UNARY("lower", TYPE_TEXT, TYPE_TEXT, lower, .flags = FN_COMPARES),
+    UNARY("upper", TYPE_TEXT, TYPE_TEXT, upper, .flags = FN_COMPARES),
     BINARY("||", TYPE_TEXT, TYPE_TEXT, TYPE_TEXT, concatenate),
     BINARY("||", TYPE_TEXT, ARG_AS_TEXT, TYPE_TEXT, concatenate),
     BINARY("||", ARG_AS_TEXT, TYPE_TEXT, TYPE_TEXT, concatenate),

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "build.h"
+#include "freshet/types/collation.h"
 
 static void format_quoted(Bytes text, uint8_t quote, Buf *out)
 {
@@ -36,6 +37,7 @@ static void format_const(Type type, Value value, Buf *out)
         buf_put_str(out, "::");
         type_format(type, out);
     }
+    collation_format(type.collation, out);
 }
 
 static bool needs_quotes(const char *name)
@@ -95,7 +97,9 @@ static void format_operator(const Expr *expr, const Schema *input, Buf *out)
 static void format_call(const Expr *expr, const Schema *input, Buf *out)
 {
     const Function *function = expr->function;
-    if (function->flags & FN_CAST) {
+    if (function->format) {
+        function->format(expr, input, out);
+    } else if (function->flags & FN_CAST) {
         expr_format(expr->args[0], input, out);
         buf_put_str(out, "::");
         type_format(expr->type, out);

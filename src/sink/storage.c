@@ -6,6 +6,7 @@
  * A build whose columns are unchanged writes only the difference into the existing storage table: a
  * new table would look empty to a REPEATABLE READ reader, and lose the user's indexes.
  */
+#include "freshet/types/collation.h"
 #include "jobs.h"
 
 static const char *view_name(Pg *pg, const TargetTable *table)
@@ -13,16 +14,34 @@ static const char *view_name(Pg *pg, const TargetTable *table)
     return pg_qualified(pg, table->def->name.schema, table->def->name.name);
 }
 
-/* `"name" type, ...`, with the key first. */
-static const char *column_definitions(Pg *pg, const Schema *schema)
+/* Nothing if the server has no collation of that name, so that the column gets its default. */
+static bool put_collation(Pg *pg, const Collation *collation, Buf *out, Error *err)
+{
+    static const char sql[] =
+        "SELECT FROM pg_collation WHERE collname = $1 AND collnamespace = "
+        "'pg_catalog'::regnamespace"
+        "  AND collencoding IN (-1, pg_char_to_encoding(getdatabaseencoding()))";
+    if (!collation)
+        return true;
+    if (!PG_RUN(pg, sql, err, collation->name))
+        return false;
+    if (pg_rows(pg) > 0)
+        buf_printf(out, " COLLATE %s", pg_name(pg, collation->name));
+    return true;
+}
+
+/* `"name" type, ...`, with the key first; or NULL. */
+static const char *column_definitions(Pg *pg, const Schema *schema, Error *err)
 {
     Buf list = { 0 };
     buf_put_str(&list, "\"freshet_key\" bytea");
-    for (size_t i = 0; i < schema->count; i++) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < schema->count; i++) {
         buf_printf(&list, ", %s ", pg_name(pg, schema->columns[i].name));
         type_format(schema->columns[i].type, &list);
+        ok = put_collation(pg, schema->columns[i].type.collation, &list, err);
     }
-    const char *text = arena_string(&pg->arena, buf_bytes(&list));
+    const char *text = ok ? arena_string(&pg->arena, buf_bytes(&list)) : NULL;
     buf_free(&list);
     return text;
 }
@@ -43,8 +62,11 @@ static bool inspect(Pg *pg, const TargetTable *table, const Record *record, Exis
         "            AND d.refclassid = 'pg_class'::regclass"
         "            AND d.refobjid = to_regclass($2)) AS is_ours,"
         "  (SELECT string_agg('\"' || replace(attname, '\"', '\"\"') || '\" '"
-        "                     || format_type(atttypid, atttypmod), ', ' ORDER BY attnum)"
-        "   FROM pg_attribute"
+        "                     || format_type(atttypid, atttypmod)"
+        "                     || coalesce(' COLLATE \"' || collname || '\"', ''), ', ' ORDER BY "
+        "attnum)"
+        "   FROM pg_attribute LEFT JOIN pg_collation c"
+        "     ON c.oid = attcollation AND collname <> 'default'"
         "   WHERE attrelid = to_regclass($2) AND attnum > 0 AND NOT attisdropped) AS columns";
     if (!PG_RUN(pg, sql, err, view_name(pg, table), record->storage))
         return false;
@@ -59,11 +81,11 @@ static bool inspect(Pg *pg, const TargetTable *table, const Record *record, Exis
 }
 
 static bool create_storage(Pg *pg, const TargetTable *table, const Record *record,
-                           const Spool *rows, Error *err)
+                           const char *columns, const Spool *rows, Error *err)
 {
     /* Room in each page lets an update stay there, and leave the index alone. */
     const char *create = arena_printf(&pg->arena, "CREATE TABLE %s (%s) WITH (fillfactor = 85)",
-                                      record->storage, column_definitions(pg, table->schema));
+                                      record->storage, columns);
     const char *index =
         arena_printf(&pg->arena, "ALTER TABLE %s ADD PRIMARY KEY (freshet_key); ANALYZE %s",
                      record->storage, record->storage);
@@ -117,14 +139,15 @@ static bool drop_existing(Pg *pg, const TargetTable *table, const Record *record
 bool storage_replace(Pg *pg, const TargetTable *table, const Record *record, const Spool *rows,
                      Error *err)
 {
+    const char *columns = column_definitions(pg, table->schema, err);
     Existing existing;
-    if (!inspect(pg, table, record, &existing, err))
+    if (!columns || !inspect(pg, table, record, &existing, err))
         return false;
-    if (existing.columns && strcmp(existing.columns, column_definitions(pg, table->schema)) != 0 &&
+    if (existing.columns && strcmp(existing.columns, columns) != 0 &&
         !drop_existing(pg, table, record, &existing, err))
         return false;
     bool filled = existing.columns ? write_difference(pg, table, record, rows, err)
-                                   : create_storage(pg, table, record, rows, err);
+                                   : create_storage(pg, table, record, columns, rows, err);
     return filled && (existing.view || create_view(pg, table, record, err));
 }
 

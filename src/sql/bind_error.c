@@ -1,5 +1,6 @@
 /* The binder's errors, and the names by which it refuses what it does not support. */
 #include "binder.h"
+#include "freshet/types/collation.h"
 
 typedef struct Construct {
     const char *key; /* a kind of node, or a field of one */
@@ -7,9 +8,6 @@ typedef struct Construct {
 } Construct;
 
 static const Construct constructs[] = {
-    { "A_ArrayExpr", "ARRAY" },
-    { "A_Indirection", "a subscript or field selection" },
-    { "CollateClause", "COLLATE" },
     { "CurrentOfExpr", "CURRENT OF" },
     { "DeleteStmt", "DELETE" },
     { "GroupingFunc", "GROUPING" },
@@ -83,6 +81,10 @@ void *bind_refuse_node(const Scope *scope, const json_t *node)
 static bool check_comparable(const Scope *scope, const Expr *expr, size_t position,
                              const char *needed)
 {
+    if (!collation_check(expr->type.collation, "string comparison", scope->cx->err)) {
+        scope->cx->err->position = position;
+        return false;
+    }
     if (type_is_comparable(expr->type.id))
         return true;
     bind_fail(scope, position, SQLSTATE_UNDEFINED_FUNCTION,

@@ -24,7 +24,9 @@ static size_t find_literal(const json_t *operands, const char *message)
     const char *quote = strchr(message, '"');
     size_t len = strlen(text);
     bool quoted = !quote || (strncmp(quote + 1, text, len) == 0 && quote[len + 1] == '"');
-    return quoted ? field_position(constant) : 0;
+    bool holds_quoted =
+        quote && text[0] == '{' && memmem(text, len, quote + 1, strcspn(quote + 1, "\""));
+    return quoted || holds_quoted ? field_position(constant) : 0;
 }
 
 const Expr *bind_located(Scope *scope, const Expr *result, size_t position, const json_t *operands,
@@ -120,11 +122,25 @@ static const Expr *bind_cast(Scope *scope, const json_t *fields)
     const json_t *type_name = json_object_get(fields, "typeName");
     const json_t *node = json_object_get(fields, "arg");
     Type type;
-    const Expr *arg = parse_type(type_name, &type, scope->cx->err) ? bind_expr(scope, node) : NULL;
+    if (!parse_type(type_name, &type, scope->cx->err))
+        return NULL;
+    const json_t *array = type_is_array(type.id) ? node_as(node, "A_ArrayExpr") : NULL;
+    const Expr *arg = array ? bind_array_as(scope, array, &type) : bind_expr(scope, node);
     if (!arg)
         return NULL;
     size_t position = field_position(fields) ? field_position(fields) : field_position(type_name);
     return bind_located(scope, expr_cast(scope->cx, arg, type, CAST_EXPLICIT), position, node,
+                        NULL);
+}
+
+static const Expr *bind_collate(Scope *scope, const json_t *fields)
+{
+    ExprContext *cx = scope->cx;
+    const Expr *arg = bind_expr(scope, json_object_get(fields, "arg"));
+    const Collation *collation;
+    if (!arg || !parse_collation(cx->arena, fields, &collation, cx->err))
+        return NULL;
+    return bind_located(scope, expr_collate(cx, arg, collation), field_position(fields), NULL,
                         NULL);
 }
 
@@ -170,12 +186,8 @@ static const Expr *bind_boolean_test(Scope *scope, const json_t *fields)
     return strstr(clause, "NOT") ? expr_not(cx, test) : test;
 }
 
-/*
- * After a failure to find one type for `exprs`, which were bound from `nodes`: points at the first
- * that does not go with those before it, or at an unreadable literal.
- */
-static const Expr *blame_mismatch(Scope *scope, const Expr **exprs, const json_t *nodes,
-                                  size_t position)
+const Expr *bind_blame_mismatch(Scope *scope, const Expr **exprs, const json_t *nodes,
+                                size_t position)
 {
     Error ignored = { 0 };
     ExprContext trial = { .arena = scope->cx->arena, .zone = scope->cx->zone, .err = &ignored };
@@ -203,7 +215,7 @@ static const Expr *bind_choice(Scope *scope, const json_t *fields)
         field_is(fields, "op", "IS_GREATEST") ? expr_greatest(scope->cx, args, count)
         : field_is(fields, "op", "IS_LEAST")  ? expr_least(scope->cx, args, count)
                                               : expr_coalesce(scope->cx, args, count);
-    return result ? result : blame_mismatch(scope, args, nodes, field_position(fields));
+    return result ? result : bind_blame_mismatch(scope, args, nodes, field_position(fields));
 }
 
 /* `subject` is what a simple CASE compares with, or NULL. */
@@ -232,7 +244,7 @@ static const Expr *blame_case(Scope *scope, const json_t *fields, const Expr **a
         results[json_array_size(nodes)] = args[2 * i + 1];
         json_array_append(nodes, json_object_get(node_fields(json_array_get(whens, i)), "result"));
     }
-    blame_mismatch(scope, results, nodes, field_position(fields));
+    bind_blame_mismatch(scope, results, nodes, field_position(fields));
     json_decref(nodes);
     return NULL;
 }
@@ -278,12 +290,21 @@ static const struct {
     const char *kind;
     const Expr *(*bind)(Scope *scope, const json_t *fields);
 } binders[] = {
-    { "ColumnRef", scope_resolve }, { "A_Const", bind_constant },
-    { "A_Expr", bind_operator },    { "FuncCall", bind_call },
-    { "TypeCast", bind_cast },      { "BoolExpr", bind_logic },
-    { "NullTest", bind_null_test }, { "BooleanTest", bind_boolean_test },
-    { "CaseExpr", bind_case },      { "CoalesceExpr", bind_choice },
-    { "MinMaxExpr", bind_choice },  { "SQLValueFunction", refuse_session_value },
+    { "A_ArrayExpr", bind_array },
+    { "A_Indirection", bind_subscripts },
+    { "CollateClause", bind_collate },
+    { "ColumnRef", scope_resolve },
+    { "A_Const", bind_constant },
+    { "A_Expr", bind_operator },
+    { "FuncCall", bind_call },
+    { "TypeCast", bind_cast },
+    { "BoolExpr", bind_logic },
+    { "NullTest", bind_null_test },
+    { "BooleanTest", bind_boolean_test },
+    { "CaseExpr", bind_case },
+    { "CoalesceExpr", bind_choice },
+    { "MinMaxExpr", bind_choice },
+    { "SQLValueFunction", refuse_session_value },
 };
 
 static const Expr *bind_by_kind(Scope *scope, const json_t *node)

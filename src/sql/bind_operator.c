@@ -34,6 +34,16 @@ static const Expr *build_nullif(ExprContext *cx, const Operation *op)
     return expr_nullif(cx, op->left, op->right[0]);
 }
 
+static const Expr *build_any(ExprContext *cx, const Operation *op)
+{
+    return expr_quantified(cx, op->name, op->left, op->right[0], true);
+}
+
+static const Expr *build_all(ExprContext *cx, const Operation *op)
+{
+    return expr_quantified(cx, op->name, op->left, op->right[0], false);
+}
+
 static const Expr *build_in(ExprContext *cx, const Operation *op)
 {
     const Expr *found = expr_in_list(cx, op->left, op->right, op->right_count);
@@ -84,8 +94,8 @@ static const OperatorKind kinds[] = {
     { "AEXPR_NOT_BETWEEN", build_between, NULL },
     { "AEXPR_BETWEEN_SYM", build_between, NULL },
     { "AEXPR_NOT_BETWEEN_SYM", build_between, NULL },
-    { "AEXPR_OP_ANY", NULL, "ANY" },
-    { "AEXPR_OP_ALL", NULL, "ALL" },
+    { "AEXPR_OP_ANY", build_any, NULL },
+    { "AEXPR_OP_ALL", build_all, NULL },
     { "AEXPR_SIMILAR", NULL, "SIMILAR TO" },
 };
 

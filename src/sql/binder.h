@@ -133,6 +133,13 @@ const Expr *bind_known_type(Scope *scope, const Expr *expr);
 const Expr *bind_located(Scope *scope, const Expr *result, size_t position, const json_t *operands,
                          const json_t *more_operands);
 
+/*
+ * After a failure to find one type for `exprs`, which were bound from `nodes`: points at the first
+ * that does not go with those before it, or at an unreadable literal.
+ */
+const Expr *bind_blame_mismatch(Scope *scope, const Expr **exprs, const json_t *nodes,
+                                size_t position);
+
 /* The last part of a function's or an operator's name; NULL if it is not in pg_catalog. */
 const char *builtin_name(const json_t *names);
 
@@ -142,6 +149,11 @@ const Expr *bind_call(Scope *scope, const json_t *fields);     /* bind_call.c */
 
 /* bind_ids.c: passes `call` on, after checking and noting its mapping if it encodes ids. */
 const Expr *bind_id_mapping(Scope *scope, const Expr *call, const json_t *args);
+
+/* bind_array.c, likewise. `cast_to` is as for expr_array. */
+const Expr *bind_array(Scope *scope, const json_t *fields);
+const Expr *bind_array_as(Scope *scope, const json_t *fields, const Type *cast_to);
+const Expr *bind_subscripts(Scope *scope, const json_t *fields);
 
 /* bind_group.c */
 bool bind_group_by(Scope *scope, const json_t *items);

@@ -23,7 +23,10 @@ static const char *outright_name(const json_t *node)
         return field_is(fields, "op", "IS_GREATEST") ? "greatest" : "least";
     if (node_as(node, "A_Expr"))
         return field_is(fields, "kind", "AEXPR_NULLIF") ? "nullif" : NULL;
-    if (node_as(node, "TypeCast"))
+    if (node_as(node, "A_ArrayExpr"))
+        return "array";
+    if (node_as(node, "TypeCast") || node_as(node, "CollateClause") ||
+        node_as(node, "A_Indirection"))
         return outright_name(json_object_get(fields, "arg"));
     if (node_as(node, "CaseExpr"))
         return outright_name(json_object_get(fields, "defresult"));
@@ -35,6 +38,8 @@ const char *column_name_of(const json_t *node)
     const char *name = outright_name(node);
     if (name)
         return name;
+    if (node_as(node, "CollateClause") || node_as(node, "A_Indirection"))
+        return column_name_of(json_object_get(node_fields(node), "arg"));
     if (node_as(node, "TypeCast"))
         return last_name(json_object_get(node_fields(node), "typeName"), "names");
     return node_as(node, "CaseExpr") ? "case" : "?column?";

@@ -5,6 +5,7 @@
  */
 #include "ddl.h"
 #include "freshet/base/suggest.h"
+#include "freshet/types/collation.h"
 
 #define PREFIX "CREATE TABLE t ("
 #define SUFFIX "\n)"
@@ -77,15 +78,13 @@ static bool read_type(const ColumnReader *reader, const json_t *type_name, Colum
     return false;
 }
 
-static bool check_collation(const ColumnReader *reader, const json_t *clause)
+static bool read_collation(const ColumnReader *reader, const json_t *clause, Type *type)
 {
-    const json_t *names = json_object_get(clause, "collname");
-    const char *name = node_string(json_array_get(names, json_array_size(names) - 1));
-    if (!name || !strcmp(name, "C") || !strcmp(name, "POSIX") || !strcmp(name, "default"))
+    if (!clause)
         return true;
-    fail_at(reader, field_position(clause), SQLSTATE_FEATURE_NOT_SUPPORTED,
-            "collation \"%s\" is not supported in this version", name);
-    error_hint(reader->err, "Remove the clause to compare the text byte by byte.");
+    if (collation_check_type(type->id, reader->err))
+        return parse_collation(reader->arena, clause, &type->collation, reader->err);
+    reader->err->position = field_position(clause);
     return false;
 }
 
@@ -175,7 +174,7 @@ static bool read_column(ColumnReader *reader, const json_t *definition)
         return fail_at(reader, position, SQLSTATE_LIMIT_EXCEEDED,
                        "a source can have at most %d columns", DDL_MAX_COLUMNS);
     if (!read_type(reader, json_object_get(definition, "typeName"), &column) ||
-        !check_collation(reader, json_object_get(definition, "collClause")))
+        !read_collation(reader, json_object_get(definition, "collClause"), &column.type))
         return false;
     *ARENA_PUSH(reader->arena, schema->columns, schema->count) = column;
     return read_constraints(reader, definition);

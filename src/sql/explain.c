@@ -8,6 +8,7 @@
  *     state: a row count for each group
  *     -> Scan orders
  */
+#include "freshet/types/collation.h"
 #include "planner.h"
 
 typedef struct Printer {
@@ -95,6 +96,7 @@ static void put_definition(const PlanNode *plan, const Schema *input, size_t col
     bool obvious = bytes_equal(buf_bytes(&origin), bytes_of(out->data + start, out->len - start));
     buf_put_byte(out, ' ');
     type_format(plan->schema.columns[column].type, out);
+    collation_format(plan->schema.columns[column].type.collation, out);
     if (!plan->schema.columns[column].nullable)
         buf_put_str(out, " not null");
     if (!obvious)

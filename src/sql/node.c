@@ -1,5 +1,6 @@
 /* Reading the nodes of a parse tree. */
 #include "freshet/sql/parse.h"
+#include "freshet/types/collation.h"
 
 enum { MAX_TYPE_MODIFIERS = 8 };
 
@@ -84,8 +85,6 @@ static bool read_type(const json_t *type_name, Type *out, Error *err)
     if (name_count > 2 || (name_count == 2 && strcmp(first, "pg_catalog") != 0))
         return error_set(err, SQLSTATE_UNDEFINED_OBJECT, "type \"%s.%s\" does not exist", first,
                          name);
-    if (json_object_get(type_name, "arrayBounds"))
-        return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "array types are not supported");
     if (field_flag(type_name, "setof"))
         return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "SETOF is not supported");
 
@@ -98,7 +97,15 @@ static bool read_type(const json_t *type_name, Type *out, Error *err)
         if (!node_integer(json_array_get(written, i), &mods[i]))
             return error_set(err, SQLSTATE_SYNTAX_ERROR, "type modifiers must be integers");
     }
-    return type_lookup(name, mods, count, out, err);
+    if (!type_lookup(name, mods, count, out, err))
+        return false;
+    /* As in PostgreSQL, the declared sizes and the number of dimensions mean nothing. */
+    if (!json_object_get(type_name, "arrayBounds"))
+        return true;
+    if (out->id == TYPE_UNKNOWN)
+        return error_set(err, SQLSTATE_UNDEFINED_OBJECT, "type \"unknown[]\" does not exist");
+    *out = type_array(*out);
+    return true;
 }
 
 bool parse_type(const json_t *type_name, Type *out, Error *err)
@@ -106,5 +113,18 @@ bool parse_type(const json_t *type_name, Type *out, Error *err)
     if (read_type(type_name, out, err))
         return true;
     err->position = field_position(type_name);
+    return false;
+}
+
+bool parse_collation(Arena *arena, const json_t *clause, const Collation **out, Error *err)
+{
+    const json_t *names = json_object_get(clause, "collname");
+    size_t count = json_array_size(names);
+    if (count > 1 && strcmp(node_string(json_array_get(names, count - 2)), "pg_catalog") != 0)
+        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                   "a collation outside pg_catalog is not supported");
+    else if (collation_open(arena, node_string(json_array_get(names, count - 1)), out, err))
+        return true;
+    err->position = field_position(clause);
     return false;
 }

@@ -1,5 +1,6 @@
 /* The steps from a query's text to its plan: parse, bind, name the columns, improve. */
 #include "binder.h"
+#include "freshet/types/collation.h"
 
 static const json_t *only_select(const json_t *statements, Error *err)
 {
@@ -42,6 +43,19 @@ static bool name_columns(const QueryInput *input, const json_t *select, const Sc
     return true;
 }
 
+static bool check_collations(const json_t *select, const Schema *schema, const char **names,
+                             Error *err)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        if (collation_check(schema->columns[i].type.collation, "the result", err))
+            continue;
+        error_context(err, "column \"%s\"", names[i]);
+        err->position = column_position(select, i, schema->count);
+        return false;
+    }
+    return true;
+}
+
 const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
 {
     json_t *statements = parse_sql(bytes_str(input->text), err);
@@ -52,7 +66,8 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
     const json_t *select = only_select(statements, err);
     const PlanNode *plan = select ? bind_select(&binder, NULL, select) : NULL;
     const char **names = plan ? ARENA_NEW(arena, const char *, plan->schema.count) : NULL;
-    bool named = plan && name_columns(input, select, &plan->schema, names, &cx);
+    bool named = plan && name_columns(input, select, &plan->schema, names, &cx) &&
+                 check_collations(select, &plan->schema, names, err);
     json_decref(statements);
     if (!named)
         return NULL;

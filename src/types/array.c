@@ -126,6 +126,19 @@ void array_add_all(ArrayBuilder *builder, const ArrayReader *reader)
         buf_put_bytes(builder->elements, reader->rest);
 }
 
+bool array_add_copies(ArrayBuilder *builder, Value element, size_t count, Error *err)
+{
+    if (count == 0)
+        return true;
+    size_t start = builder->elements->len;
+    array_add(builder, element);
+    if ((builder->elements->len - start) * count > ARRAY_MAX_BYTES)
+        return fail_size(ARRAY_MAX_BYTES, err);
+    while (--count > 0)
+        array_add(builder, element);
+    return true;
+}
+
 Value array_empty(void)
 {
     static const uint8_t no_dims = 0;

@@ -132,6 +132,8 @@ static bool take_list(Literal *lit, int depth)
             return false;
     }
     int dim = depth - 1;
+    if (length == 0 && depth > 1)
+        return malformed(lit, "An array within an array cannot be empty.");
     if (lit->measured[dim] && lit->shape.length[dim] != length)
         return uneven(lit);
     lit->measured[dim] = true;
@@ -156,9 +158,6 @@ static bool take_literal(Literal *lit)
         return false;
     if (text_trim(lit->rest).len)
         return malformed(lit, "Text follows the closing brace.");
-    if (array_shape_count(&lit->shape) != lit->count ||
-        (lit->count && lit->depth_of_items != lit->shape.dims))
-        return uneven(lit);
     if (declared.dims == 0)
         return true;
     lit->shown = whole;

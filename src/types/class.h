@@ -69,6 +69,9 @@ extern const TypeClass bool_class, int2_class, int4_class, int8_class, float4_cl
     date_class, time_class, timestamp_class, timestamptz_class, interval_class, json_class,
     jsonb_class;
 
+/* text.c: what counts in a comparison, for a value of any text type. */
+Bytes text_compared(TypeId id, Value value);
+
 /* Members that several families share. */
 int class_compare_bytes(Value a, Value b);
 void class_send_int32(Type type, Value value, Buf *out);

@@ -7,6 +7,7 @@
  * follow. So 123.4 is 05, INT 3, 25, 68. For a negative number all but the first byte are inverted.
  */
 #include "datetime_text.h"
+#include "freshet/types/collation.h"
 #include "freshet/types/row.h"
 #include "numeric_large.h"
 #include "stored.h"
@@ -87,6 +88,11 @@ void key_encode(Type type, Value value, Buf *out)
 {
     if (value.null) {
         buf_put_byte(out, STORED_NULL_LAST);
+        return;
+    }
+    if (!collation_is_bytewise(type.collation) && !type_is_array(type.id)) {
+        buf_put_byte(out, STORED_PRESENT);
+        collation_key(type.collation, text_compared(type.id, value), out);
         return;
     }
     const TypeClass *class = type_classes[type.id];

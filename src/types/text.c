@@ -24,6 +24,11 @@ static Bytes without_padding(Value value)
     return value_bytes(value);
 }
 
+Bytes text_compared(TypeId id, Value value)
+{
+    return id == TYPE_BPCHAR ? without_padding(value) : value_bytes(value);
+}
+
 static int bpchar_compare(Value a, Value b)
 {
     return bytes_compare(without_padding(a), without_padding(b));

@@ -1,6 +1,7 @@
 /* The registry of types, and the functions that dispatch through it. */
 #include "class.h"
 #include "freshet/base/suggest.h"
+#include "freshet/types/collation.h"
 #include "freshet/types/utf8.h"
 
 __extension__ const TypeClass *const type_classes[TYPE_ARRAY + TYPE_COUNT] = {
@@ -140,6 +141,9 @@ int value_compare(Type type, Value a, Value b)
     const TypeClass *class = type_classes[type.id];
     if (class->storage == STORAGE_ARRAY)
         return array_compare(type, a, b);
+    if (!collation_is_bytewise(type.collation))
+        return collation_compare(type.collation, text_compared(type.id, a),
+                                 text_compared(type.id, b));
     return class->storage == STORAGE_INT ? THREE_WAY(a.i, b.i) : class->compare(a, b);
 }
 

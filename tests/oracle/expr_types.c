@@ -24,6 +24,7 @@ typedef struct Fixture {
 static bool meets_missing_type(const char *query)
 {
     return strstr(query, "trunc(NULL)") || strstr(query, "NULL ?| NULL") ||
+           strstr(query, "NULL && NULL") ||
            ((strstr(query, "NULL @> ") || strstr(query, " <@ NULL")) && !strstr(query, "jsonb"));
 }
 
@@ -52,6 +53,8 @@ PRINTF_LIKE(3, 4) static void check(Fixture *f, const Expr *expr, const char *fo
         expr ? arena_printf(&f->arena, "oid %u (%d)", type_oid(expr->type.id), expr->type.mod)
              : arena_printf(&f->arena, "%s %s", f->err.sqlstate, f->err.message);
     bool refused = !expr && error_is(&f->err, SQLSTATE_FEATURE_NOT_SUPPORTED);
+    /* PostgreSQL finds that json elements cannot be compared only when it meets some. */
+    refused |= !expr && accepted && strstr(got, "could not identify");
     if ((refused ? !accepted : strcmp(got, want) != 0) && !meets_missing_type(buf_str(&query))) {
         print_error("%s: %s, but PostgreSQL: %s\n", buf_str(&query), got, want);
         f->differences++;

@@ -25,15 +25,21 @@ typedef struct Fixture {
     size_t differences;
 } Fixture;
 
-/* The columns a, b and c, and the literals that each runs through. */
+/* The columns a to d, and the literals that each runs through. */
 typedef struct Inputs {
     size_t count;
     const Expr *columns[MAX_ARGS];
     const char *const *literals[MAX_ARGS];
 } Inputs;
 
+static const char *const *const dimensions =
+    SAMPLES("{}", "{0}", "{2}", "{-1}", "{2,1}", "{NULL}", "{{1}}", "{2147483647}", "{65536,65536}",
+            "{1,1,1,1,1,1}", "{1,1,1,1,1,1,1}");
+
 static const char *const *literals_of(Fixture *f, TypeId type)
 {
+    if (type_is_array(type))
+        return literal_arrays(literals_of(f, ELEMENT_OF(type)), &f->arena);
     if (!f->random)
         return samples[type];
     const char **literals = ARENA_NEW(&f->arena, const char *, RANDOM_LITERALS + 1);
@@ -93,11 +99,11 @@ static PGresult *ask(Fixture *f, const char *sql, const Inputs *inputs)
                sql, sql, names, names);
     for (size_t i = 0; i < inputs->count; i++) {
         Type type = inputs->columns[i]->type;
-        buf_printf(&query, "%sunnest(ARRAY[", i ? "," : "");
+        buf_printf(&query, "%s(SELECT x::%s %s, n FROM unnest(ARRAY[", i ? "," : "",
+                   type_sql(f, type), ELEMENT_OF(type.id) == TYPE_TEXT ? "COLLATE \"C.utf8\"" : "");
         for (const char *const *literal = inputs->literals[i]; *literal; literal++)
             buf_printf(&query, "$quote$%s$quote$,", *literal);
-        buf_printf(&query, "NULL]::%s[] %s) WITH ORDINALITY t%zu(%c, n)", type_sql(f, type),
-                   type.id == TYPE_TEXT ? "COLLATE \"C.utf8\"" : "", i, (int)('a' + i));
+        buf_printf(&query, "NULL]) WITH ORDINALITY u(x, n)) t%zu(%c, n)", i, (int)('a' + i));
     }
     for (size_t i = 0; i < inputs->count; i++)
         buf_printf(&query, "%s t%zu.n", i ? "," : " ORDER BY", i);
@@ -211,7 +217,11 @@ static void check_function(Fixture *f, const Function *function, TypeId any)
     Inputs in = { 0 };
     for (size_t i = 0; i < function_arg_count(function); i++) {
         assert_true(i < MAX_ARGS);
-        add_input(f, &in, function->args[i] > TYPE_COUNT ? any : function->args[i]);
+        TypeId want = function->args[i];
+        add_input(f, &in,
+                  !arg_is_polymorphic(want) ? want
+                  : type_is_array(want)     ? ARRAY_OF(any)
+                                            : any);
     }
     const char *name = function->name;
     for (size_t i = 0; i < in.count; i++) {
@@ -220,6 +230,8 @@ static void check_function(Fixture *f, const Function *function, TypeId any)
         if (f->random)
             in.literals[i] = random_templates(in.literals[i], f->random, &f->arena);
     }
+    if (strcmp(name, "array_fill") == 0)
+        in.literals[1] = in.literals[2] = dimensions;
     const Expr **args = in.columns;
     if (!function_is_operator(function))
         check(
@@ -243,6 +255,17 @@ static bool takes(const Function *function, TypeId type)
     return false;
 }
 
+/* Functions of arrays never look inside an element, so one type for each way of storing them. */
+static bool is_worth_trying(const Function *function, TypeId any)
+{
+    if (takes(function, ARG_ARRAY) || takes(function, ARG_COMMON_ARRAY) ||
+        takes(function, ARG_NONARRAY))
+        return any == TYPE_INT4 || any == TYPE_FLOAT8 || any == TYPE_NUMERIC || any == TYPE_TEXT ||
+               any == TYPE_BPCHAR || any == TYPE_INTERVAL;
+    return any == TYPE_BOOL || takes(function, ARG_ANY) || takes(function, ARG_AS_TEXT) ||
+           takes(function, ARG_COMMON) || takes(function, ARG_ELEMENT);
+}
+
 static void check_functions(Fixture *f, bool only_zoned)
 {
     const Function *function;
@@ -251,13 +274,10 @@ static void check_functions(Fixture *f, bool only_zoned)
             (only_zoned && !takes(function, TYPE_TIMESTAMPTZ) &&
              function->result != TYPE_TIMESTAMPTZ))
             continue;
-        if (takes(function, ARG_ARRAY) || takes(function, ARG_ELEMENT) ||
-            takes(function, ARRAY_OF(TYPE_TEXT)) || function_arg_count(function) == 0)
-            continue;
-        bool polymorphic =
-            takes(function, ARG_ANY) || takes(function, ARG_AS_TEXT) || takes(function, ARG_COMMON);
-        for (TypeId any = TYPE_BOOL; any < (polymorphic ? TYPE_COUNT : TYPE_BOOL + 1); any++)
-            check_function(f, function, any);
+        for (TypeId any = TYPE_BOOL; any < TYPE_COUNT && function_arg_count(function); any++) {
+            if (is_worth_trying(function, any))
+                check_function(f, function, any);
+        }
     }
 }
 
@@ -288,13 +308,18 @@ static void test_casts(void **state)
                      { "timestamptz", { 3 }, 1 } };
     Fixture *f = *state;
     for (TypeId from = TYPE_BOOL; from < TYPE_COUNT; from++) {
-        for (TypeId to = TYPE_BOOL; to < TYPE_COUNT; to++)
+        for (TypeId to = TYPE_BOOL; to < TYPE_COUNT; to++) {
             check_cast(f, from, type_of(to));
+            check_cast(f, ARRAY_OF(from), type_of(ARRAY_OF(to)));
+        }
+        check_cast(f, ARRAY_OF(from), type_of(TYPE_TEXT));
         for (size_t i = 0; i < COUNT_OF(modified); i++) {
             Type to;
             assert_true(
                 type_lookup(modified[i].name, modified[i].mods, modified[i].count, &to, &f->err));
             check_cast(f, from, to);
+            if (type_is_collatable(from))
+                check_cast(f, ARRAY_OF(from), type_array(to));
         }
     }
     assert_int_equal(f->differences, 0);

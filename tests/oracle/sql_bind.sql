@@ -238,3 +238,38 @@ SELECT false AND paid FROM orders GROUP BY 1
 SELECT id + NULL AS a FROM orders GROUP BY id + NULL
 SELECT sum(price + NULL) + NULL FROM orders
 SELECT customer + 1 + NULL FROM orders GROUP BY customer + 1
+
+-- Arrays
+SELECT ARRAY[price], ARRAY[price, rate] AS a, ARRAY[[status]] AS b, ARRAY[NULL] AS c, ARRAY['1', id] AS d FROM orders
+SELECT ARRAY[]::int[3][], ARRAY[[]]::char(2) ARRAY AS a, ARRAY[due, id]::text[] AS b, '{1}'::int8[] AS c, ARRAY[id]::text AS d FROM orders
+SELECT (ARRAY[price])[1], (ARRAY[code])[:1] AS a, ('{}'::int[])['1'], (string_to_array(region, ''))[1] FROM orders
+SELECT ARRAY[]
+SELECT ARRAY[id, region] FROM orders
+SELECT ARRAY[ARRAY[id], id] FROM orders
+SELECT ARRAY[ARRAY[id], ARRAY[region]] FROM orders
+SELECT ARRAY[1, 'x']
+SELECT '{1'::int[]
+SELECT ARRAY[due]::text[]::uuid[]::int[] FROM orders
+SELECT id[1] FROM orders
+SELECT (ARRAY[id])[region] FROM orders
+SELECT id = ANY (id) FROM orders
+SELECT id + ANY (ARRAY[id]) FROM orders
+SELECT id = ANY (ARRAY[region]) FROM orders
+SELECT ARRAY[id] = ANY (ARRAY[[id]]) FROM orders
+SELECT ARRAY[id] = ANY ('{}') FROM orders
+SELECT id = ANY ('{x}') FROM orders
+SELECT ARRAY[id] = ARRAY[points] FROM orders
+SELECT ARRAY[status] @> ARRAY['a'] FROM orders
+SELECT ARRAY[id] || region FROM orders
+SELECT ARRAY[id] || '1' FROM orders
+SELECT ARRAY[status] || region AS a, array_append(NULL, id) AS b, array_cat(NULL, NULL) AS c, min(ARRAY[price]) FROM orders GROUP BY id
+SELECT cardinality(id) FROM orders
+SELECT id = ANY (ARRAY[customer]) FROM orders GROUP BY id <> ANY (ARRAY[customer])
+
+-- Collations
+SELECT region COLLATE "C", (status || 'a') COLLATE pg_catalog."POSIX", code::text COLLATE "en-x-icu", 1::text COLLATE "default", 'a' COLLATE "C" AS a FROM orders
+SELECT id COLLATE "C" FROM orders
+SELECT region COLLATE "klingon" FROM orders
+SELECT (region COLLATE "C" || status COLLATE "C") COLLATE "POSIX" < 'a' COLLATE "POSIX" FROM orders
+SELECT length(region COLLATE "C")::text < 'a' COLLATE "POSIX" FROM orders
+SELECT region FROM orders GROUP BY region COLLATE "C"

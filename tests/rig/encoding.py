@@ -15,6 +15,7 @@ from functools import lru_cache, partial
 
 _US_PER_DAY = 86_400_000_000
 _DAYS_PER_400_YEARS = 146_097
+_ARRAY_ITEM = re.compile(r'(?s)"((?:[^"\\]|\\.)*)"|([^,]+)')
 _MOMENT = re.compile(r"(\d+)-(\d\d)-(\d\d)(?: ([\d:.]+)(?:\+00)?)?( BC)?")
 
 # The benchmark writes millions of events with far fewer distinct values.
@@ -27,18 +28,28 @@ class Encoding:
     connect_type: str
     logical: Mapping[str, object]
     zero: str  # what fills a NOT NULL column in the `before` of a delete
+    element: "Encoding | None" = None
 
     def schema(self, field: str, optional: bool) -> dict[str, object]:
+        return {**self.unnamed_schema(optional), "field": field}
+
+    def unnamed_schema(self, optional: bool) -> dict[str, object]:
         head: dict[str, object] = {"type": self.connect_type}
+        if self.element:
+            head["items"] = self.element.unnamed_schema(optional=True)
         if self.connect_type == "struct":
             head["fields"] = [
                 {"type": "int32", "optional": False, "field": "scale"},
                 {"type": "bytes", "optional": False, "field": "value"},
             ]
-        return {**head, "optional": optional, **self.logical, "field": field}
+        return {**head, "optional": optional, **self.logical}
 
 
 def encoding_of(sql_type: str) -> Encoding:
+    sql_type = sql_type.partition(" COLLATE ")[0]
+    if sql_type.endswith("[]"):
+        element = encoding_of(sql_type.removesuffix("[]"))
+        return Encoding(partial(_array, element=element), "array", {}, "{}", element)
     name, _, modifiers = sql_type.removesuffix(")").partition("(")
     sizes = [int(size) for size in modifiers.split(",") if size]
     if name == "numeric" and sizes:
@@ -62,6 +73,15 @@ def _string(text: str) -> str:
     if "\\u" not in quoted:
         return quoted
     return re.sub(r"\\(?:u(....)|.)", lambda m: f"\\u{m[1].upper()}" if m[1] else m[0], quoted)
+
+
+def _array(text: str, element: Encoding) -> str:
+    """Of one dimension, which is all that the connector can send."""
+    items = [
+        "null" if bare == "NULL" else element.to_json(bare or re.sub(r"(?s)\\(.)", r"\1", quoted))
+        for quoted, bare in _ARRAY_ITEM.findall(text[1:-1])
+    ]
+    return f"[{','.join(items)}]"
 
 
 def _bytes(raw: bytes) -> str:

@@ -280,3 +280,53 @@ const char *literal_any(TypeId type, Random *random, Arena *arena)
         count++;
     return boundaries[type][random_below(random, count)];
 }
+
+static void put_element(const char *text, Buf *out)
+{
+    buf_put_byte(out, '"');
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            buf_put_byte(out, '\\');
+        buf_put_byte(out, (uint8_t)*text);
+    }
+    buf_put_byte(out, '"');
+}
+
+const char *const *literal_arrays(const char *const *elements, Arena *arena)
+{
+    /* a and b are the first two elements, z is the last, and * is all of them. */
+    static const char *const shapes[] = {
+        "{}",
+        "{a}",
+        "{NULL}",
+        "{a,b}",
+        "[0:1]={a,b}",
+        "{*}",
+        "{b,NULL,z,b}",
+        "{{a,b}}",
+        "{{a},{b}}",
+        "{{a,z},{b,NULL}}",
+        "[-1:-1][0:1]={{a,b}}",
+        "{{{a,b}}}",
+    };
+    size_t count = 0;
+    while (elements[count])
+        count++;
+    const char **literals = ARENA_NEW(arena, const char *, COUNT_OF(shapes) + 1);
+    Buf text = { 0 };
+    for (size_t i = 0; i < COUNT_OF(shapes); i++, text.len = 0) {
+        for (const char *at = shapes[i]; *at; at++) {
+            for (size_t n = 0; *at == '*' && n < count; n++) {
+                buf_put_str(&text, n ? "," : "");
+                put_element(elements[n], &text);
+            }
+            if (strchr("abz", *at))
+                put_element(elements[*at == 'z' ? count - 1 : *at == 'b'], &text);
+            else if (*at != '*')
+                buf_put_byte(&text, (uint8_t)*at);
+        }
+        literals[i] = arena_string(arena, buf_bytes(&text));
+    }
+    buf_free(&text);
+    return literals;
+}

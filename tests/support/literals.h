@@ -12,3 +12,6 @@ const char *literal_random(TypeId type, Random *random, Arena *arena);
 
 /* A boundary one time in four, and otherwise random. */
 const char *literal_any(TypeId type, Random *random, Arena *arena);
+
+/* Arrays of several shapes, made from two or more `elements`. Both lists end with NULL. */
+const char *const *literal_arrays(const char *const *elements, Arena *arena);

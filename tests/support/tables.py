@@ -91,6 +91,21 @@ VISITS = sample(
     spent=("numeric(6,2)", ["0.00", "1.50", "-2.25"]),
 )
 
+NAMES = ["a", "A", "b", "B", "z", "Z", "ä", "Ärger", "a b", "a-b", "straße", "Işık", "é", "e\u0301"]
+
+POSTS = sample(
+    "posts",
+    ("id",),
+    id=("int", range(1, 200)),
+    rank=("int", range(-1, 4)),
+    title=("text", NAMES),
+    author=('text COLLATE "sv-SE-x-icu"', NAMES),
+    tags=("text[]", ["{}", "{a}", "{B}", "{NULL}", "{a,b}", "{a%,NULL,a%}", '{"a b","","NULL"}']),
+    names=('varchar(6)[] COLLATE "de-x-icu"', ["{}", "{a}", "{B}", "{ä,z}", "{ä,Z}", "{z,NULL}"]),
+    votes=("int[]", ["{}", "{1}", "{1,2}", "{2,1}", "{NULL}", "{1,NULL,3}", "{-1,0,1,2,2}"]),
+    prices=("numeric(6,2)[] NOT NULL", ["{}", "{1.50}", "{0.00,1.50}", "{2.00,NULL,-0.25}"]),
+)
+
 # Every type, with its extremes. A bare numeric has no trailing zeros, which Debezium would strip.
 ALL_TYPES = sample(
     "all_types",
@@ -127,9 +142,29 @@ ALL_TYPES = sample(
     js=("json", [*DOCUMENTS, *LOOSE_DOCUMENTS]),
     jb=("jsonb", DOCUMENTS),
     bi=("bytea", ["\\x", "\\x00", "\\x0000", "\\x00ff", "\\xdeadbeef", "\\x" + "fb" * 100]),
+    a_bo=("boolean[]", ["{}", "{t,NULL,f}"]),
+    a_i2=("smallint[]", ["{}", "{32767,NULL,-32768}"]),
+    a_i4=("int[]", ["{}", "{NULL}", "{95,95}", "{2147483647,-2147483648}"]),
+    a_i8=("bigint[]", ["{0}", "{9007199254740993,NULL,-9223372036854775808}"]),
+    a_f4=("real[]", ["{0.1,NULL}", "{NaN,-Infinity,3.4e+38}"]),
+    a_f8=("double precision[]", ["{0.30000000000000004,NULL}", "{NaN,Infinity,1e-05}"]),
+    a_n2=("numeric(10,2)[]", ["{}", "{0.00,NULL,-99999999.99}"]),
+    a_nv=("numeric[]", ["{1.5,NULL}", f"{{-0.1,{2**127}}}"]),
+    a_tx=("text[]", ["{}", '{""}', '{NULL,"NULL",zoë}', r'{"a,b","say \"hi\"","\\","{}"}']),
+    a_vc=("varchar(5)[]", ['{a,"b ",NULL}']),
+    a_ch=("char(2)[]", ['{"a ",ab,NULL}']),
+    a_da=("date[]", ["{}", "{1969-12-31,NULL,2024-02-29}"]),
+    a_tm=("time[]", ["{00:00:00,NULL,12:34:56.789}"]),
+    a_ts=("timestamp[]", ['{"1969-12-31 23:59:59.999999",NULL,"2024-02-29 12:34:56.789012"}']),
+    a_ts3=("timestamp(3)[]", ['{"2024-02-29 12:34:56.7",NULL}']),
+    a_tz=("timestamptz[]", ['{"2024-02-29 12:34:56.789012+00",NULL}']),
+    a_uu=("uuid[]", ["{}", "{aaaaaaaa-0000-4000-8000-aaaaaaaaaaaa,NULL}"]),
+    a_js=("json[]", ["{}", r'{"[ 1 ]",NULL,"{\"a\":1}"}']),
+    a_jb=("jsonb[]", [r'{1.0,"null",NULL,"{\"a\": [1]}"}']),
+    a_bi=("bytea[]", ["{}", r'{"\\x","\\x00ff",NULL}']),
 )
 
-SAMPLES = [ORDERS, STOCK, VISITS, ALL_TYPES]
+SAMPLES = [ORDERS, STOCK, VISITS, POSTS, ALL_TYPES]
 
 # For the tests that spell their rows out.
 ITEMS = Table("items", {"id": "int", "g": "text", "v": "int"}, ("id",))

@@ -7,6 +7,7 @@
 #include "freshet/base/bytes.h"
 
 typedef struct ArenaBlock ArenaBlock;
+typedef struct ArenaDeferred ArenaDeferred;
 
 typedef struct Arena {
     ArenaBlock *used;  /* newest first */
@@ -14,6 +15,7 @@ typedef struct Arena {
     uint8_t *next;
     uint8_t *end;
     size_t size; /* of the used blocks */
+    ArenaDeferred *deferred;
 } Arena;
 
 void *arena_alloc_slow(Arena *arena, size_t size) __attribute__((returns_nonnull));
@@ -55,6 +57,9 @@ void *arena_grow(Arena *arena, void *array, size_t count, size_t element_size)
     __attribute__((returns_nonnull));
 #define ARENA_PUSH(arena, array, count)                                                            \
     ((array) = arena_grow((arena), (array), (count), sizeof *(array)), &(array)[(count)++])
+
+/* Has `release(object)` called when the arena is next reset or freed; the newest first. */
+void arena_defer(Arena *arena, void (*release)(void *object), void *object);
 
 /* Ends every allocation, keeping ordinary blocks for reuse. */
 void arena_reset(Arena *arena);

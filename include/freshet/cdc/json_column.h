@@ -15,6 +15,9 @@ size_t json_column_find(const Schema *schema, Token name, size_t guess);
 bool json_columns_describe(const SourceDef *source, Token schema, bool envelope, Wire *wires,
                            Arena *scratch, Error *err);
 
+/* For a column of an array type. */
+bool json_column_read_array(const Wire *wire, Token array, Arena *arena, Value *out, Error *err);
+
 /* The part of json_column_read that is not inlined. */
 bool json_column_read_other(const Wire *wire, const Token *token, Arena *arena, Value *out,
                             Error *err);

@@ -22,7 +22,7 @@ typedef enum WireUnit { UNIT_MICROSECONDS, UNIT_MILLISECONDS, UNIT_NANOSECONDS }
 
 typedef struct Wire {
     const SourceDef *source;
-    Type type; /* as declared */
+    Type type; /* as declared; for an array, the members below describe its elements */
     WireKind kind;
     WireUnit unit;
     int scale;
@@ -58,12 +58,13 @@ bool wire_hint(const Wire *wire, Error *err);
 /* What stands in for a TOAST value that an update left alone. */
 #define WIRE_PLACEHOLDER "__debezium_unavailable_value"
 
-/* For a value that is not NULL. */
+/* For a value that is not NULL. An array's placeholder is read as these bytes, which no array is.
+ */
 static inline bool wire_is_placeholder(const Wire *wire, Value value)
 {
     TypeId id = wire->type.id;
     return value.len == sizeof WIRE_PLACEHOLDER - 1 &&
            (id == TYPE_TEXT || id == TYPE_VARCHAR || id == TYPE_BPCHAR || id == TYPE_BYTEA ||
-            id == TYPE_JSON || id == TYPE_JSONB) &&
+            id == TYPE_JSON || id == TYPE_JSONB || type_is_array(id)) &&
            memcmp(value.data, WIRE_PLACEHOLDER, value.len) == 0;
 }

@@ -32,11 +32,14 @@ typedef struct Expr {
     bool constant; /* it reads no column: an EXPR_CONST, or what fails to fold to one */
     const struct Expr **args;
     size_t arg_count;
-    Value value;              /* EXPR_CONST */
-    size_t column;            /* EXPR_COLUMN: its place in the input */
-    const Function *function; /* EXPR_CALL */
-    const void *prepared;     /* EXPR_CALL: what the function made of its constant arguments */
-    size_t operations;        /* the nodes that are neither constants nor columns */
+    Value value;                /* EXPR_CONST */
+    size_t column;              /* EXPR_COLUMN: its place in the input */
+    const Function *function;   /* EXPR_CALL */
+    const void *prepared;       /* EXPR_CALL: what the function made of its constant arguments */
+    size_t operations;          /* the nodes that are neither constants nor columns */
+    const Function *each;       /* ANY and ALL: the operator that each element is tested with */
+    const Collation *collation; /* under which the arguments meet */
+    bool collation_is_explicit; /* a COLLATE clause gave it, or a constant's type its collation */
 } Expr;
 
 typedef struct ExprContext {
@@ -77,6 +80,22 @@ const Expr *expr_least(ExprContext *cx, const Expr **args, size_t count);
 
 /* `count` is odd: the else-result is always given. */
 const Expr *expr_case(ExprContext *cx, const Expr **args, size_t count);
+
+/* ARRAY[items]. `cast_to` is the array type that it is cast to, which types the items; or NULL. */
+const Expr *expr_array(ExprContext *cx, const Expr **items, size_t count, const Type *cast_to);
+
+/* For a slice, `subscripts` are pairs of a lower and an upper bound, each NULL if it is omitted. */
+const Expr *expr_subscript(ExprContext *cx, const Expr *array, const Expr **subscripts,
+                           size_t count, bool slice);
+
+/* `left name ANY (array)`, or ALL. */
+const Expr *expr_quantified(ExprContext *cx, const char *name, const Expr *left, const Expr *array,
+                            bool any);
+
+const Expr *expr_collate(ExprContext *cx, const Expr *arg, const Collation *collation);
+
+/* Whether any part of it puts texts in order under the default collation. */
+bool expr_orders_by_default(const Expr *expr);
 
 /* The same node over other arguments of the same types; nullability is worked out again. */
 const Expr *expr_with_args(ExprContext *cx, const Expr *expr, const Expr **args);

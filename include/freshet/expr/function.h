@@ -46,6 +46,8 @@ enum {
     FN_ASSIGNMENT = 1 << 4, /* CAST_ASSIGNMENT */
     FN_IMPLICIT = 1 << 5,   /* CAST_IMPLICIT */
     FN_KEYWORD = 1 << 6,    /* the name is written after the first argument: IS NULL */
+    FN_COMPARES = 1 << 12,  /* the arguments need an equality operator, and one collation */
+    FN_ORDERS = 1 << 13,    /* with that: the result depends on their order */
     FN_MISSING = 1 << 7     /* PostgreSQL would choose it, so the call is refused */
 };
 
@@ -77,6 +79,8 @@ struct Function {
      * constant or are wrong, and `eval` must then do without.
      */
     const void *(*prepare)(const Expr *call, Arena *arena);
+    /* Optional: expr_format, for a call with a syntax of its own. */
+    void (*format)(const Expr *call, const Schema *input, Buf *out);
 };
 
 /* The rows of the registry, from 0; NULL after the last. */

@@ -73,3 +73,6 @@ bool node_integer(const json_t *node, int32_t *out);
 
 /* From the fields of a TypeName. */
 bool parse_type(const json_t *type_name, Type *out, Error *err);
+
+/* From the fields of a CollateClause. */
+bool parse_collation(Arena *arena, const json_t *clause, const Collation **out, Error *err);

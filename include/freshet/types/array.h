@@ -66,6 +66,9 @@ ArrayBuilder array_builder(Type type, Buf *scratch);
 void array_add(ArrayBuilder *builder, Value element);
 void array_add_all(ArrayBuilder *builder, const ArrayReader *reader);
 
+/* Fails at once if they would not fit. */
+bool array_add_copies(ArrayBuilder *builder, Value element, size_t count, Error *err);
+
 /* One dimension, counted from 1; or a shape with room for exactly the elements that were added. */
 bool array_finish(const ArrayBuilder *builder, Arena *arena, Value *out, Error *err);
 bool array_finish_shaped(const ArrayBuilder *builder, const ArrayShape *shape, Arena *arena,

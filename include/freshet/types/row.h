@@ -6,6 +6,7 @@
  *
  * The key form cannot be read back. memcmp on it gives SQL's order and equality (1.0 = 1.00, NULL
  * equal to NULL), and no key is a prefix of another, so keys of several columns are concatenated.
+ * The key of text follows its collation, so only keys made under the same one can be compared.
  */
 #pragma once
 

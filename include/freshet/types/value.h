@@ -63,7 +63,7 @@ static inline Value value_copy(Arena *arena, Value value)
 
 typedef struct Zone Zone; /* zone.h */
 
-/* SQL order of two values that are not NULL. Text compares bytewise. */
+/* SQL order of two values that are not NULL. Text goes by the type's collation. */
 int value_compare(Type type, Value a, Value b);
 
 /* PostgreSQL's input function, with the type's modifier applied as in an assignment. */

@@ -60,6 +60,30 @@ static void check(SourceDef options, const Case *cases, size_t count)
 
 /* clang-format off */
 
+#define ARRAY(items) "'type':'array','items':{" items "}"
+
+static void arrays(void **state)
+{
+    (void)state;
+    CHECK(DEFAULTS,
+          BARE("int4[]", "[]", "{}"),
+          BARE("int4[]", "[ 1, null ,-3 ]", "{1,NULL,-3}"),
+          BARE("int4[]", "[95,95,100]", "{95,95,100}"),
+          BARE("int2[]", "[1,32768]", "!element 2: value 32768 is out of range"),
+          BARE("int4[]", "[[1]]", "!element 1: cannot read an array as integer"),
+          BARE("int4[]", "1", "!cannot read an integer as integer[]"),
+          BARE("date[]", "1", "!cannot read an integer as date[]"),
+          BARE("text[]", "'{a}'", "!cannot read a string as text[]"),
+          BARE("jsonb[]", "'[]'", "!cannot read a string as jsonb[]"),
+          BARE("bytea[]", "'AA=='", "!cannot read bytes as bytea[]"),
+          BARE("text[]", "['__debezium_unavailable_value','a']", "{__debezium_unavailable_value,a}"),
+          BARE("varchar(1)[]", "['a','bc']", "!too long"),
+          BARE("numeric(5,2)[]", "['AJY=']", "{1.50}"),
+          BARE("time(3)[]", "[1000]", "{00:00:01}"),
+          { "numeric(5,2)[]", "['Dw==']", "{1.50}", ARRAY(DECIMAL("1")) },
+          { "time[]", "[1000]", "{00:00:01}", ARRAY(NAMED("int32", "time.Time")) });
+}
+
 static void booleans_and_integers(void **state)
 {
     (void)state;
@@ -271,11 +295,9 @@ static void times_as_text(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(booleans_and_integers),
-        cmocka_unit_test(floats),
-        cmocka_unit_test(decimals),
-        cmocka_unit_test(text_and_bytes),
-        cmocka_unit_test(times_as_counts),
+        cmocka_unit_test(arrays),         cmocka_unit_test(booleans_and_integers),
+        cmocka_unit_test(floats),         cmocka_unit_test(decimals),
+        cmocka_unit_test(text_and_bytes), cmocka_unit_test(times_as_counts),
         cmocka_unit_test(times_as_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

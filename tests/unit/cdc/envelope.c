@@ -116,6 +116,32 @@ static void placeholders_mark_columns_unchanged(void **state)
     fixture_free(f);
 }
 
+#define TOAST_CODES                                                                                \
+    "[95,95,100,101,98,101,122,105,117,109,95,117,110,97,118,97,105,108,97,98,108,101,95,118,97,"  \
+    "108,117,101]"
+
+static void arrays_have_placeholders_of_their_own(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        { "varchar(2)[]", "[" TOAST "]" },
+        { "jsonb[]", "[" TOAST "]" },
+        { "bytea[]", "[" TOAST_BASE64 "]" },
+        { "int4[]", TOAST_CODES },
+        { "int8[]", TOAST_CODES },
+        { "date[]", TOAST_CODES },
+        { "uuid[]", "['b68a35a7-17ad-35b3-af2a-ae46edb4545a']" },
+    };
+    Arena arena = { 0 };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Fixture *f = fixture_new(arena_printf(&arena, "id int4 key; a %s required", cases[i][0]));
+        EXPECT("", arena_printf(&arena, "{'after':{'id':1,'a':%s},'op':'u'}", cases[i][1]),
+               "update (1,) unchanged a");
+        fixture_free(f);
+    }
+    arena_free(&arena);
+}
+
 static void columns_can_have_the_envelopes_names(void **state)
 {
     (void)state;
@@ -211,6 +237,7 @@ int main(void)
         cmocka_unit_test(a_keyless_source_needs_the_old_row),
         cmocka_unit_test(the_kafka_key_must_be_the_primary_key),
         cmocka_unit_test(placeholders_mark_columns_unchanged),
+        cmocka_unit_test(arrays_have_placeholders_of_their_own),
         cmocka_unit_test(columns_can_have_the_envelopes_names),
         cmocka_unit_test(each_record_goes_by_its_own_schema),
         cmocka_unit_test(positions_come_from_the_source_block),

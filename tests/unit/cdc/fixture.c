@@ -12,6 +12,8 @@ static void add_column(Fixture *fixture, char *words)
     const char *role = strtok_r(NULL, " ", &words);
     int32_t mods[2];
     size_t mod_count = 0;
+    bool is_array = strchr(type, '[');
+    type[strcspn(type, "[")] = '\0';
     const char *type_word = strtok_r(type, "(", &type);
     for (const char *mod; mod_count < 2 && (mod = strtok_r(NULL, ",)", &type));)
         mods[mod_count++] = (int32_t)strtol(mod, NULL, 10);
@@ -22,6 +24,8 @@ static void add_column(Fixture *fixture, char *words)
     *column = (Column){ .name = name, .nullable = !role };
     Error err = { 0 };
     assert_true(type_lookup(type_word, mods, mod_count, &column->type, &err));
+    if (is_array)
+        column->type = type_array(column->type);
 }
 
 Fixture *fixture_new(const char *columns)

@@ -1,0 +1,90 @@
+/*
+ * COLLATE, and how a collation passes from arguments to results. As in PostgreSQL, one that is
+ * written outranks a column's, which outranks the default. Two that are written must agree; two
+ * columns' that differ are an error only where the text is then compared.
+ */
+#include "build.h"
+#include "family.h"
+#include "freshet/types/collation.h"
+
+static bool meet(Expr *node, const Expr *arg, Error *err)
+{
+    if (!type_is_collatable(arg->type.id))
+        return true;
+    const Collation *offered = arg->type.collation;
+    bool same = collation_equal(node->collation, offered);
+    if (node->collation_is_explicit)
+        return !arg->collation_is_explicit || same ||
+               error_set(err, SQLSTATE_COLLATION_MISMATCH,
+                         "collation mismatch between explicit collations \"%s\" and \"%s\"",
+                         collation_name(node->collation), collation_name(offered));
+    if (arg->collation_is_explicit || !node->collation)
+        node->collation = offered;
+    else if (offered && !same)
+        node->collation = &collation_undetermined;
+    node->collation_is_explicit = arg->collation_is_explicit;
+    return true;
+}
+
+static bool check_compared(const Expr *node, const Expr **args, Error *err)
+{
+    const Function *function = node->each ? node->each : node->function;
+    if (!function || !(function->flags & FN_COMPARES))
+        return true;
+    TypeId element = ELEMENT_OF(args[0]->type.id);
+    if (!type_is_comparable(element))
+        return error_set(err, SQLSTATE_UNDEFINED_FUNCTION, "could not identify %s for type %s",
+                         function->flags & FN_ORDERS ? "a comparison function"
+                                                     : "an equality operator",
+                         type_name(element));
+    return collation_check(node->collation, "string comparison", err);
+}
+
+bool collation_derive(Expr *node, const Expr **args, Error *err)
+{
+    for (size_t i = 0; i < node->arg_count; i++) {
+        if (!meet(node, args[i], err))
+            return false;
+    }
+    node->type.collation = type_is_collatable(node->type.id) ? node->collation : NULL;
+    return check_compared(node, args, err);
+}
+
+static void format_collate(const Expr *expr, const Schema *input, Buf *out)
+{
+    buf_put_byte(out, '(');
+    expr_format(expr->args[0], input, out);
+    if (!expr->type.collation)
+        buf_put_str(out, " COLLATE \"default\"");
+    collation_format(expr->type.collation, out);
+    buf_put_byte(out, ')');
+}
+
+const Expr *expr_collate(ExprContext *cx, const Expr *arg, const Collation *collation)
+{
+    static const Function row = UNARY("COLLATE", ARG_ANY, ARG_ANY, NULL,
+                                      .flags = FN_CAST | FN_IDENTITY, .format = format_collate);
+    if (arg->type.id != TYPE_UNKNOWN && !collation_check_type(arg->type.id, cx->err))
+        return NULL;
+    Expr shape = { .kind = EXPR_CALL,
+                   .type = arg->type,
+                   .arg_count = 1,
+                   .function = &row,
+                   .collation = collation,
+                   .collation_is_explicit = true };
+    shape.type.collation = collation;
+    return node_of_shape(cx, shape, &arg);
+}
+
+bool expr_orders_by_default(const Expr *expr)
+{
+    const Function *function = expr->each ? expr->each : expr->function;
+    if (function && (function->flags & FN_ORDERS) && type_is_collatable(expr->args[0]->type.id) &&
+        !expr->collation)
+        return true;
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        if (expr_orders_by_default(expr->args[i]))
+            return true;
+    }
+    return false;
+}

@@ -69,6 +69,7 @@ static void put_heading(const PlanNode *plan, const Schema *input, Buf *out)
         buf_put_str(out, plan->aggregate.group_count ? " by " : "");
         put_columns(input, plan->aggregate.group, plan->aggregate.group_count, out);
         break;
+    case PLAN_JOIN:
     case PLAN_KIND_COUNT:
         break;
     }

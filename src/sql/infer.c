@@ -281,6 +281,7 @@ void infer_keys(Arena *arena, PlanNode *node)
     case PLAN_AGGREGATE:
         infer_aggregate_keys(arena, node);
         break;
+    case PLAN_JOIN:
     case PLAN_KIND_COUNT:
         break;
     }

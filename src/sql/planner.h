@@ -31,6 +31,19 @@ const PlanNode *plan_project(ExprContext *cx, const PlanNode *input, const Expr 
 const PlanNode *plan_aggregate(ExprContext *cx, const PlanNode *input, size_t *group,
                                size_t group_count, AggregateCall *calls, size_t call_count);
 
+/*
+ * plan_join.c. `condition` reads the left columns and then the right ones; NULL is true. Keys are
+ * found in it: each `l = r` or `l IS NOT DISTINCT FROM r` among the terms of its AND. The result
+ * has the columns that JoinKind describes, but need not be a join node.
+ *
+ * A mark is the OR of the condition over all right rows, so wrap in rewrite_is_true whatever only
+ * selects them: `x IN (SELECT y ... WHERE c)` is `c IS TRUE AND x = y`, and EXISTS is `c IS TRUE`.
+ * Only an inner join's condition may encode ids; the binder must refuse the others.
+ */
+const PlanNode *plan_join(ExprContext *cx, JoinKind kind, const PlanNode *left,
+                          const PlanNode *right, const Expr *condition);
+bool expr_encodes_ids(const Expr *expr);
+
 /* A projection that only picks columns. */
 const PlanNode *plan_select(ExprContext *cx, const PlanNode *input, const size_t *columns,
                             size_t count);

@@ -123,6 +123,7 @@ static const PlanNode *prune(ExprContext *cx, const PlanNode *plan, const bool *
         return prune_aggregate(cx, plan, wanted);
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
+    case PLAN_JOIN:
     case PLAN_KIND_COUNT:
         break;
     }

@@ -110,6 +110,7 @@ static const PlanNode *push(ExprContext *cx, const PlanNode *plan, ExprList cond
         return push_into_aggregate(cx, plan, conditions);
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
+    case PLAN_JOIN:
     case PLAN_KIND_COUNT:
         break;
     }

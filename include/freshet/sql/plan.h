@@ -3,10 +3,12 @@
 
 #include "freshet/catalog/definition.h"
 #include "freshet/expr/aggregate.h"
+#include "freshet/sql/join.h"
 
 typedef enum PlanKind {
     PLAN_SCAN,    /* all the columns of a source */
     PLAN_ONE_ROW, /* one row of no columns: the input of a SELECT without FROM */
+    PLAN_JOIN,
     PLAN_FILTER,
     PLAN_PROJECT,
     PLAN_AGGREGATE, /* also DISTINCT, which has keys and no calls */
@@ -38,6 +40,7 @@ typedef struct PlanNode {
     size_t key_count;
     union {
         const SourceDef *source; /* PLAN_SCAN */
+        const Join *join;        /* PLAN_JOIN */
         const Expr *condition;   /* PLAN_FILTER */
         const Expr **exprs;      /* PLAN_PROJECT: one for each column */
         struct {                 /* PLAN_AGGREGATE: yields the group's columns, then the calls */

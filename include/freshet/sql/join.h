@@ -1,0 +1,51 @@
+/* What a join node computes, and how it finds the rows that match. */
+#pragma once
+
+#include "freshet/expr/expr.h"
+
+/* A right join is a left join with its inputs exchanged. */
+typedef enum JoinKind {
+    JOIN_INNER, /* these four yield the left columns, then the right ones */
+    JOIN_LEFT,
+    JOIN_FULL,
+    JOIN_SINGLE, /* a left join in which a left row fails while it has two matches */
+    JOIN_SEMI,   /* the left rows that have a match */
+    JOIN_ANTI,   /* the left rows that have none */
+    JOIN_MARK    /* the left columns, then the OR of the condition over all right rows */
+} JoinKind;
+
+enum { JOIN_LEFT_INPUT, JOIN_RIGHT_INPUT, JOIN_INPUTS };
+
+/* Expressions, each over its own input, whose key forms are equal in rows that match. */
+typedef struct JoinKey {
+    const Expr *sides[JOIN_INPUTS];
+    bool null_safe; /* NULL matches NULL; otherwise it matches nothing */
+} JoinKey;
+
+/* Narrows the search among the rows of one key. The expressions read this input; any may be NULL. */
+typedef struct JoinRange {
+    const Expr *order;      /* sorts this input's rows */
+    const Expr *low, *high; /* no match of this row has an `order` outside them */
+} JoinRange;
+
+typedef struct Join {
+    JoinKind kind;
+    /* It reads the left columns and then the right ones. All that follows is derived from it. */
+    const Expr *condition;
+    JoinKey *keys;
+    size_t key_count;
+    /*
+     * What the keys leave to be tested on each pair, or NULL. It repeats the ranges, except in a
+     * mark join whose only other term is an equality that can be unknown, as in NOT IN.
+     */
+    const Expr *residual;
+    JoinRange ranges[JOIN_INPUTS];
+    bool unknown_in_range; /* a NULL there may make the mark unknown, so it rules out no pair */
+    /* For each column of both inputs, whether it is kept in state. The others come out as NULL. */
+    const bool *stored;
+} Join;
+
+static inline bool join_yields_right(JoinKind kind)
+{
+    return kind <= JOIN_SINGLE;
+}

@@ -317,6 +317,7 @@ DiskScan *disk_scan_open(Disk *disk, uint64_t id, uint64_t hash)
     scan->disk = disk;
     scan->upper_bound = __builtin_bswap64(id + 1);
     scan->options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_fill_cache(scan->options, false);
     rocksdb_readoptions_set_iterate_upper_bound(scan->options, (const char *)&scan->upper_bound,
                                                 sizeof scan->upper_bound);
     if (!disk->broken) {

@@ -41,11 +41,10 @@ static void prefetch(const Table *table, const MapKey *keys, size_t count)
     }
     for (size_t i = 0; i < count; i++) {
         const Slot *slot = segment_probe(table_segment(table, keys[i].hash), keys[i].hash);
-        const uint8_t *entry = slot->hash == keys[i].hash && slot->ref
-                                   ? (const uint8_t *)slot_entry(slot)
-                                   : (const uint8_t *)slot;
-        __builtin_prefetch(entry);
-        __builtin_prefetch(entry + 63);
+        /* For a new key, what comes next is the run that its insertion will shift. */
+        const void *next = slot->hash == keys[i].hash ? (const void *)slot_entry(slot) : slot + 4;
+        __builtin_prefetch(next);
+        __builtin_prefetch((const uint8_t *)next + 63);
     }
 }
 

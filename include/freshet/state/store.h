@@ -43,11 +43,15 @@ bool store_check(const Store *store, Error *err);
 /*
  * Call between slices; it is cheap when there is nothing to do. Evicts down to the budget, which
  * ends all borrowed keys and values. With `idle`, it also loads a little of what is still on disk,
- * and returns true while more would fit.
+ * and returns true while more would fit. Nothing is evicted during a checkpoint, so it waits for
+ * one that is under way once memory is a quarter over the budget.
  */
 bool store_maintain(Store *store, bool idle);
 
-/* Cuts a checkpoint of everything as it is now, and writes it on another thread. One at a time. */
+/*
+ * Cuts a checkpoint of everything as it is now, and writes it on another thread. One at a time: it
+ * first waits for one under way. A private store's checkpoint does nothing, and is done at once.
+ */
 void store_checkpoint_start(Store *store);
 
 typedef enum CheckpointState {

@@ -1,0 +1,41 @@
+/* A store in a scratch folder, and seeded random numbers. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "freshet/state/index.h"
+#include "freshet/state/map.h"
+
+enum { TINY_BUDGET = 32 << 10, LARGE_BUDGET = 256 << 20 };
+
+typedef struct Fixture {
+    Arena arena;
+    char *dir;
+    Store *store;
+    uint64_t random;
+} Fixture;
+
+int fixture_setup(void **state);
+int fixture_teardown(void **state);
+#define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
+
+/* Closes the store, if it is open, after checking that it is sound. */
+void fixture_close(Fixture *f);
+void fixture_reopen(Fixture *f, size_t budget);
+void fixture_checkpoint(Fixture *f);
+char *fixture_path(Fixture *f, const char *name);
+
+uint64_t random_below(Fixture *f, uint64_t bound);
+
+/* Values are runs of `len` bytes that follow from `stamp`. */
+Bytes make_value(Buf *buf, uint64_t stamp, size_t len);
+
+/* Stores, or checks for, keys 0 to `count` - 1, with the values that their sum with `stamp` gives.
+ */
+void fill(Store *store, const char *name, uint64_t count, uint64_t stamp);
+void assert_filled(Store *store, const char *name, uint64_t count, uint64_t stamp);

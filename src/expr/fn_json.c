@@ -7,37 +7,66 @@ static bool key_is(const JsonTextWalk *walk, Value key, Arena *arena)
     return bytes_equal(json_text_unquote(walk->key, arena), value_bytes(key));
 }
 
-/* Empty if there is none. */
-static Bytes element_at(Bytes text, int64_t position)
+/* The first array with at least `length` elements that lies `depth` containers deep, or empty. */
+static Bytes first_long_array(Bytes text, size_t depth, size_t length)
 {
-    size_t index;
-    if (json_text_kind(text) != JSONB_ARRAY ||
-        !json_path_index(position, position < 0 ? json_text_count(text) : SIZE_MAX, &index))
+    JsonbKind kind = json_text_kind(text);
+    Bytes found = { 0 };
+    if (depth == 0)
+        return kind == JSONB_ARRAY && json_text_count(text) >= length ? text : found;
+    if (kind < JSONB_ARRAY)
+        return found;
+    for (JsonTextWalk walk = json_text_walk(text); !found.len && json_text_next(&walk);)
+        found = first_long_array(walk.value, depth - 1, length);
+    return found;
+}
+
+/*
+ * `text` lies `depth` containers deep in `document`. Empty if it has no such element.
+ *
+ * PostgreSQL counts a negative position back from the end of the first array at that depth that is
+ * long enough, even one off the path: '[[1,2],[3,4,5]]' #> '{1,-1}' is 4. So must this.
+ */
+static Bytes element_at(Bytes document, size_t depth, Bytes text, int64_t position)
+{
+    if (json_text_kind(text) != JSONB_ARRAY)
         return (Bytes){ 0 };
-    for (JsonTextWalk walk = json_text_walk(text); json_text_next(&walk); index--) {
-        if (index == 0)
+    if (position < 0) {
+        Bytes measured = first_long_array(document, depth, (size_t)-position);
+        if (measured.len == 0 || measured.data > text.data)
+            return (Bytes){ 0 };
+        position += (int64_t)json_text_count(measured);
+    }
+    for (JsonTextWalk walk = json_text_walk(text); json_text_next(&walk); position--) {
+        if (position == 0)
             return walk.value;
     }
     return (Bytes){ 0 };
 }
 
+typedef struct Search {
+    Bytes document;
+    JsonPath path;
+    Arena *arena;
+} Search;
+
 /* Empty if the path leads nowhere. Of equal keys, the last that leads somewhere wins. */
-static Bytes follow(Bytes text, JsonPath path, Arena *arena)
+static Bytes follow(const Search *search, Bytes text, size_t depth)
 {
-    if (path.count == 0 || text.len == 0)
+    if (depth == search->path.count || text.len == 0)
         return text;
-    JsonPath rest = { path.steps + 1, path.count - 1 };
+    Value step = search->path.steps[depth];
     Bytes found = { 0 };
     if (json_text_kind(text) != JSONB_OBJECT) {
         int64_t position;
-        return json_path_position(path.steps[0], &position)
-                   ? follow(element_at(text, position), rest, arena)
-                   : found;
+        if (json_path_position(step, &position))
+            found = element_at(search->document, depth, text, position);
+        return follow(search, found, depth + 1);
     }
     for (JsonTextWalk walk = json_text_walk(text); json_text_next(&walk);) {
-        if (!key_is(&walk, path.steps[0], arena))
+        if (!key_is(&walk, step, search->arena))
             continue;
-        Bytes below = follow(walk.value, rest, arena);
+        Bytes below = follow(search, walk.value, depth + 1);
         found = below.len ? below : found;
     }
     return found;
@@ -68,14 +97,15 @@ static bool field(Call *call, const Value *args, Value *out)
     if (!check_decodable(call, text))
         return false;
     bool object = json_text_kind(text) == JSONB_OBJECT;
-    return result_member(
-        call, object ? follow(text, (JsonPath){ &args[1], 1 }, call->arena) : (Bytes){ 0 }, out);
+    Search search = { text, { &args[1], 1 }, call->arena };
+    return result_member(call, object ? follow(&search, text, 0) : (Bytes){ 0 }, out);
 }
 
 static bool element(Call *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
-    return check_decodable(call, text) && result_member(call, element_at(text, args[1].i), out);
+    return check_decodable(call, text) &&
+           result_member(call, element_at(text, 0, text, args[1].i), out);
 }
 
 /* What an empty path finds. PostgreSQL keeps the space before a scalar. */
@@ -96,9 +126,9 @@ static bool extract(Call *call, Bytes text, JsonPath path, Value *out)
         if (path.steps[i].null)
             return result_member(call, (Bytes){ 0 }, out);
     }
+    Search search = { text, path, call->arena };
     return check_decodable(call, text) &&
-           result_member(call, path.count ? follow(text, path, call->arena) : whole_document(text),
-                         out);
+           result_member(call, path.count ? follow(&search, text, 0) : whole_document(text), out);
 }
 
 static bool at_array_path(Call *call, const Value *args, Value *out)

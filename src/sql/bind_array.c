@@ -57,6 +57,8 @@ const Expr *bind_subscripts(Scope *scope, const json_t *fields)
     const Expr *array = bind_expr(scope, node);
     if (!array)
         return NULL;
+    if (array->type.id == TYPE_JSONB)
+        return bind_jsonb_subscripts(scope, array, steps, slice);
     const Expr **subscripts = ARENA_NEW(scope->cx->arena, const Expr *, 2 * count);
     for (size_t i = 0; i < count; i++) {
         const json_t *indices = node_fields(json_array_get(steps, i));

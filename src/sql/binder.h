@@ -147,6 +147,10 @@ const char *builtin_name(const json_t *names);
 const Expr *bind_operator(Scope *scope, const json_t *fields); /* bind_operator.c */
 const Expr *bind_call(Scope *scope, const json_t *fields);     /* bind_call.c */
 
+/* bind_jsonb.c: `steps` are A_Indices nodes, and `slice` says whether any is one. */
+const Expr *bind_jsonb_subscripts(Scope *scope, const Expr *document, const json_t *steps,
+                                  bool slice);
+
 /* bind_ids.c: passes `call` on, after checking and noting its mapping if it encodes ids. */
 const Expr *bind_id_mapping(Scope *scope, const Expr *call, const json_t *args);
 

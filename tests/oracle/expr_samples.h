@@ -57,7 +57,7 @@ static const char *const *const samples[TYPE_COUNT] = {
     [TYPE_UUID] =
         SAMPLES("00000000-0000-0000-0000-000000000000", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",
                 "ffffffff-ffff-ffff-ffff-ffffffffffff"),
-    [TYPE_JSON] =
-        SAMPLES(JSONB_SAMPLES, "{\"a\":1,\"b\":\"\\u0000\"}", "[1,\"\\ud83d\"]", "[1e999999]"),
+    [TYPE_JSON] = SAMPLES(JSONB_SAMPLES, "{\"a\":1,\"b\":\"\\u0000\"}", "[1,\"\\ud83d\"]",
+                          "[1e999999]", "[[0],[1,2],0,[3,4,5]]", "{\"a\":[1],\"z\":[1,2],\"a\":7}"),
     [TYPE_JSONB] = SAMPLES(JSONB_SAMPLES),
 };

@@ -4,6 +4,7 @@
  */
 #include <libpq-fe.h>
 
+#include "expr_json_samples.h"
 #include "expr_samples.h"
 #include "expr_time_samples.h"
 #include "freshet/expr/eval.h"
@@ -227,6 +228,8 @@ static void check_function(Fixture *f, const Function *function, TypeId any)
     for (size_t i = 0; i < in.count; i++) {
         if (time_samples(function, i))
             in.literals[i] = time_samples(function, i);
+        if (json_samples(function, i))
+            in.literals[i] = json_samples(function, i);
         if (f->random)
             in.literals[i] = random_templates(in.literals[i], f->random, &f->arena);
     }
@@ -423,6 +426,24 @@ static void test_conditionals(void **state)
     assert_int_equal(f->differences, 0);
 }
 
+/* With more arguments than their rows list, and with arrays. */
+static void test_json_builders(void **state)
+{
+    static const char *const names[] = { "json_build_object", "jsonb_build_object",
+                                         "json_build_array", "jsonb_build_array" };
+    Fixture *f = *state;
+    for (TypeId type = TYPE_BOOL; type < TYPE_COUNT; type++) {
+        for (size_t i = 0; i < COUNT_OF(names); i++) {
+            const char *sql = arena_printf(&f->arena, "%s(a, b)", names[i]);
+            Inputs scalar_first = inputs_of(f, type, TYPE_BOOL);
+            check(f, sql, expr_function(&f->cx, names[i], scalar_first.columns, 2), &scalar_first);
+            Inputs array = inputs_of(f, i % 2 ? TYPE_BOOL : ARRAY_OF(TYPE_BOOL), ARRAY_OF(type));
+            check(f, sql, expr_function(&f->cx, names[i], array.columns, 2), &array);
+        }
+    }
+    assert_int_equal(f->differences, 0);
+}
+
 static int set_up(void **state)
 {
     Fixture *f = *state = test_calloc(1, sizeof *f);
@@ -451,6 +472,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_random_values, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_in_other_zones, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_conditionals, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_json_builders, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

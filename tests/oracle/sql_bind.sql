@@ -232,6 +232,13 @@ SELECT '{"a":}'::jsonb
 SELECT body @> '[' FROM notes
 SELECT json_build_object(), jsonb_build_array(), jsonb_build_object('a', NULL, 1, raw) FROM notes
 SELECT jsonb_extract_path(body) FROM notes
+SELECT body['a'][id][NULL], (raw::jsonb)[0] FROM notes
+SELECT body[1.5] FROM notes
+SELECT body['a'][id::bigint] FROM notes
+SELECT body[0][1:2] FROM notes
+SELECT body[1:] FROM notes
+SELECT raw['a'] FROM notes
+SELECT DISTINCT ARRAY[raw] FROM notes
 
 -- Expressions that fold to a constant
 SELECT false AND paid FROM orders GROUP BY 1

@@ -63,8 +63,8 @@ static void sizes_around_each_width(void **state)
     Oracle *oracle = *state;
     for (int edge = 1 << 8; edge <= 1 << 16; edge <<= 8) {
         for (int len = edge - 40; len <= edge; len++)
-            assert_read_alike(oracle, arena_printf(&oracle->arena,
-                                                   "[{\"b\":\"%*s\",\"a\":[]},true]", len, ""));
+            assert_read_alike(
+                oracle, arena_printf(&oracle->arena, "[{\"b\":\"%*s\",\"a\":[]},true]", len, ""));
     }
 }
 

@@ -7,10 +7,12 @@ SELECT id, json_extract_path(js, 'user', 'name') AS a, json_extract_path_text(js
 SELECT id FROM all_types WHERE jb @> '{"n": 1, "tags": ["b"]}' OR '[[3], null]' <@ jb;
 SELECT id, jb ? vc AS a, jb ?| '{ok,b}' AS b, jb ?& '{a,n,NULL}' AS c, js::jsonb @> jb AS d FROM all_types;
 SELECT id, jb || js::jsonb AS a, jsonb_strip_nulls(jb) AS b, json_strip_nulls(js) AS c, jsonb_pretty(jb) AS d FROM all_types;
-SELECT id, jb - 'a' AS a, jb - 'n' - 'ok' AS b, jb #- '{tags,0}' AS c, jsonb_set(jb, '{user,name}', to_jsonb(tx)) AS d, jsonb_insert(jb, '{tags,-1}', js::jsonb, bo) AS e FROM all_types WHERE jsonb_typeof(jb) = 'object';
+SELECT id, jb - 'a' AS a, jb - ARRAY['n', vc] AS b, jb #- '{tags,0}' AS c, jsonb_set(jb, '{user,name}', to_jsonb(tx)) AS d, jsonb_insert(jb, '{tags,-1}', js::jsonb, bo) AS e FROM all_types WHERE jsonb_typeof(jb) = 'object';
 SELECT id, json_build_array(bo, i8, f4, f8, n60, tx, ch, da, tm, ts, tz, iv, uu, bi, js, jb) FROM all_types;
 SELECT id, jsonb_build_array(bo, i8, f4, f8, n60, tx, ch, da, tm, ts, tz, iv, uu, bi, js, jb) FROM all_types;
 SELECT json_build_object('k', js, id, tx, 'k', NULL) AS a, jsonb_build_object('k', js, id, tx, 'k', i2) AS b, json_build_object() AS c, jsonb_build_array() AS d FROM all_types;
+SELECT id, jb['user']['id'] AS a, jb[i2] AS b, jb[4][-1] AS c, jb[vc] AS d, jb[ch] AS e, (js::jsonb)['a'] AS f FROM all_types;
+SELECT id, to_json(ARRAY[tz, NULL]) AS a, to_jsonb(ARRAY[[js], [jb::json]]) AS b, array_to_json(ARRAY[[i2, i4], [1, 2]], bo) AS c, json_object(ARRAY['k', tx]) AS d, jsonb_object('{b,a}', ARRAY[tx, vc]) AS e, json_build_object('k', ARRAY[f8]) AS f, ARRAY[jb] AS g FROM all_types;
 SELECT jb, count(*), count(js) AS with_json FROM all_types GROUP BY jb;
 SELECT DISTINCT jb -> 'a' AS a, json_typeof(js) FROM all_types;
 SELECT bo, count(DISTINCT jb -> 'n') FROM all_types GROUP BY bo;

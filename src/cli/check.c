@@ -1,10 +1,12 @@
-/* freshet check: compiles the definitions with no server, and reports what each table will be. */
+/* freshet check: compiles the definitions, which needs no server, and reports what each table will
+ * be. */
 #include <jansson.h>
 #include <stdio.h>
 
 #include "freshet/base/log.h"
 #include "freshet/cli/command.h"
 #include "freshet/types/utf8.h"
+#include "warnings.h"
 
 /* The only refresh mode of this version. A query that it cannot serve fails to load. */
 #define MODE "incremental"
@@ -84,7 +86,16 @@ static json_t *describe_source(const SourceDef *source)
     return object;
 }
 
-static void report_json(const Project *project, bool explain, Buf *out)
+static json_t *describe_warnings(const Warnings *warnings)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < warnings->count; i++)
+        json_array_append_new(list, json_pack("{ss ss}", "table", warnings->items[i].table,
+                                              "message", warnings->items[i].message));
+    return list;
+}
+
+static void report_json(const Project *project, const Warnings *warnings, bool explain, Buf *out)
 {
     json_t *tables = json_array();
     for (size_t i = 0; i < project->table_count; i++)
@@ -93,7 +104,8 @@ static void report_json(const Project *project, bool explain, Buf *out)
     for (size_t i = 0; i < project->source_count; i++)
         json_array_append_new(sources, describe_source(&project->sources[i]));
 
-    json_t *report = json_pack("{so so}", "tables", tables, "sources", sources);
+    json_t *report = json_pack("{so so so}", "tables", tables, "sources", sources, "warnings",
+                               describe_warnings(warnings));
     size_t len = json_dumpb(report, NULL, 0, JSON_INDENT(2));
     out->len += json_dumpb(report, (char *)buf_reserve(out, len), len, JSON_INDENT(2));
     buf_put_byte(out, '\n');
@@ -196,25 +208,30 @@ static void put_table(Buf *out, const ProjectTable *table, bool explain)
     buf_put_byte(out, '\n');
 }
 
-static void report_text(const Project *project, bool explain, Buf *out)
+static void report_text(const Project *project, const Warnings *warnings, bool explain, Buf *out)
 {
     for (size_t i = 0; i < project->source_count; i++)
         put_source(out, &project->sources[i]);
     for (size_t i = 0; i < project->table_count; i++)
         put_table(out, &project->tables[i], explain);
+    if (warnings->note)
+        buf_printf(out, "%s\n", warnings->note);
     buf_printf(out, "%zu source%s and %zu dynamic table%s: no errors\n", project->source_count,
                project->source_count == 1 ? "" : "s", project->table_count,
                project->table_count == 1 ? "" : "s");
 }
 
-static bool print_report(const Project *project, const Args *args, Error *err)
+static bool print_report(const Project *project, Warnings warnings, const Args *args, Error *err)
 {
+    for (size_t i = 0; i < warnings.count; i++)
+        log_write(LOG_WARNING, "table \"%s\": %s", warnings.items[i].table,
+                  warnings.items[i].message);
     Buf out = { 0 };
     bool explain = args_get(args, "explain") != NULL;
     if (args_get(args, "json"))
-        report_json(project, explain, &out);
+        report_json(project, &warnings, explain, &out);
     else
-        report_text(project, explain, &out);
+        report_text(project, &warnings, explain, &out);
     bool ok = (fputs(buf_str(&out), stdout) != EOF && fflush(stdout) == 0) ||
               error_system(err, "cannot write the report");
     buf_free(&out);
@@ -230,7 +247,9 @@ static ExitStatus run_check(const Args *args, Error *err)
                            : NULL;
     ExitStatus status = STATUS_USAGE;
     if (project)
-        status = print_report(project, args, err) ? STATUS_OK : STATUS_FAILED;
+        status = print_report(project, warnings_find(&arena, project, &config), args, err)
+                     ? STATUS_OK
+                     : STATUS_FAILED;
     project_free(project);
     arena_free(&arena);
     return status;

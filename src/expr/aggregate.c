@@ -74,7 +74,11 @@ const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr
         fail_function_choice(cx->err, name, args, count, found);
         return NULL;
     }
-    return signature_convert(cx, candidates, args, count) ? candidates[0].row : NULL;
+    const Aggregate *aggregate = candidates[0].row;
+    bool is_extreme = strcmp(name, "min") == 0 || strcmp(name, "max") == 0;
+    bool ok = signature_convert(cx, candidates, args, count) &&
+              (!is_extreme || check_comparison(args[0]->type, true, cx->err));
+    return ok ? aggregate : NULL;
 }
 
 Type aggregate_result(const Aggregate *aggregate, const Type *args)

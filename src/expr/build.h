@@ -20,6 +20,9 @@ const Expr **args_copy(Arena *arena, const Expr **args, size_t count);
 /* collate.c: sets a new node's collations from its arguments. */
 bool collation_derive(Expr *node, const Expr **args, Error *err);
 
+/* Fails for json, arrays of it, and text whose collation is undetermined. */
+bool check_comparison(Type type, bool ordered, Error *err);
+
 /* coerce.c */
 
 /* Types of one category can meet in a CASE; each category has one type that it prefers. */

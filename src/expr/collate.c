@@ -26,18 +26,13 @@ static bool meet(Expr *node, const Expr *arg, Error *err)
     return true;
 }
 
-static bool check_compared(const Expr *node, const Expr **args, Error *err)
+bool check_comparison(Type type, bool ordered, Error *err)
 {
-    const Function *function = node->each ? node->each : node->function;
-    if (!function || !(function->flags & FN_COMPARES))
-        return true;
-    TypeId element = ELEMENT_OF(args[0]->type.id);
-    if (!type_is_comparable(element))
+    if (!type_is_comparable(type.id))
         return error_set(err, SQLSTATE_UNDEFINED_FUNCTION, "could not identify %s for type %s",
-                         function->flags & FN_ORDERS ? "a comparison function"
-                                                     : "an equality operator",
-                         type_name(element));
-    return collation_check(node->collation, "string comparison", err);
+                         ordered ? "a comparison function" : "an equality operator",
+                         type_name(ELEMENT_OF(type.id)));
+    return collation_check(type.collation, "string comparison", err);
 }
 
 bool collation_derive(Expr *node, const Expr **args, Error *err)
@@ -47,7 +42,11 @@ bool collation_derive(Expr *node, const Expr **args, Error *err)
             return false;
     }
     node->type.collation = type_is_collatable(node->type.id) ? node->collation : NULL;
-    return check_compared(node, args, err);
+    const Function *function = node->each ? node->each : node->function;
+    if (!function || !(function->flags & FN_COMPARES))
+        return true;
+    Type compared = { .id = args[0]->type.id, .mod = -1, .collation = node->collation };
+    return check_comparison(compared, function->flags & FN_ORDERS, err);
 }
 
 static void format_collate(const Expr *expr, const Schema *input, Buf *out)
@@ -76,15 +75,14 @@ const Expr *expr_collate(ExprContext *cx, const Expr *arg, const Collation *coll
     return node_of_shape(cx, shape, &arg);
 }
 
-bool expr_orders_by_default(const Expr *expr)
+const char *expr_default_text_order(const Expr *expr)
 {
     const Function *function = expr->each ? expr->each : expr->function;
     if (function && (function->flags & FN_ORDERS) && type_is_collatable(expr->args[0]->type.id) &&
         !expr->collation)
-        return true;
-    for (size_t i = 0; i < expr->arg_count; i++) {
-        if (expr_orders_by_default(expr->args[i]))
-            return true;
-    }
-    return false;
+        return function->name;
+    const char *name = NULL;
+    for (size_t i = 0; i < expr->arg_count && !name; i++)
+        name = expr_default_text_order(expr->args[i]);
+    return name;
 }

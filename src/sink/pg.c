@@ -107,11 +107,12 @@ bool pg_connect(Pg *pg, Error *err)
     if (pg->conn)
         return true;
     /* The user's string, in dbname, overrides what comes before it but not what follows. */
-    const char *const keywords[] = {
-        "connect_timeout", "keepalives_idle",  "keepalives_interval", "keepalives_count",
-        "dbname",          "application_name", "client_encoding",     NULL
-    };
-    const char *const values[] = { "5", "10", "5", "4", pg->conninfo, pg->instance, "UTF8", NULL };
+    const char *const keywords[] = { "connect_timeout",  "keepalives_idle", "keepalives_interval",
+                                     "keepalives_count", "dbname",          "application_name",
+                                     "client_encoding",  "connect_timeout", NULL };
+    const char *const values[] = { "5",          "10",         "5",    "4",
+                                   pg->conninfo, pg->instance, "UTF8", pg->connect_timeout_s,
+                                   NULL };
     pg->conn = PQconnectdbParams(keywords, values, 1);
     bool ok = PQstatus(pg->conn) == CONNECTION_OK || connection_error(pg, err);
     if (ok) {

@@ -12,8 +12,9 @@
 
 typedef struct Pg {
     const char *conninfo;
-    const char *worker;   /* the deployment's name */
-    const char *instance; /* this run of it: the connection's application_name */
+    const char *worker;            /* the deployment's name */
+    const char *instance;          /* this run of it: the connection's application_name */
+    const char *connect_timeout_s; /* if set, it overrides the conninfo's */
     PGconn *conn;
     PGresult *result; /* of the last statement */
     Arena arena;

@@ -16,3 +16,4 @@ SELECT id, tags @> ARRAY['a'] AS a, votes <@ '{1,2,3}' AS b, prices && '{1.5}' A
 SELECT id, cardinality(tags), array_length(votes, 1), array_position(tags, title), array_positions(votes, rank), array_remove(tags, NULL), array_replace(votes, NULL, 0), array_to_string(prices, '/', '?'), string_to_array(title, ' '), array_fill(rank, ARRAY[2, 1], ARRAY[0, rank]) FROM posts WHERE rank IS NOT NULL;
 SELECT tags[1], sum(votes[1]), max(cardinality(tags)) FROM posts GROUP BY tags[1] HAVING count(*) <> ALL ('{2,3}');
 SELECT id, ARRAY[bo] AS a, ARRAY[f4, f4] AS b, ARRAY[ch] AS c, ARRAY[tz] AS d, ARRAY[iv] AS e, ARRAY[bi, NULL] AS f, ARRAY[tx, vc] AS g, ARRAY[nv]::text AS h FROM all_types;
+SELECT id, jb['a'], jb['tags'][0] AS a, jb[-2][i2] AS b, jb[vc] AS c, jb['0'] AS d, a_jb[4]::text AS e, array_remove(a_jb, '1') AS f FROM all_types;

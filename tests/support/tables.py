@@ -91,7 +91,7 @@ VISITS = sample(
     spent=("numeric(6,2)", ["0.00", "1.50", "-2.25"]),
 )
 
-NAMES = ["a", "A", "b", "B", "z", "Z", "ä", "Ärger", "a b", "a-b", "straße", "Işık", "é", "e\u0301"]
+NAMES = ["a", "A", "b", "B", "z", "Z", "ä", "Ärger", "a b", "a-b", "straße", "Iş", "é", "e\u0301"]
 
 POSTS = sample(
     "posts",

@@ -84,7 +84,7 @@ const Expr *expr_case(ExprContext *cx, const Expr **args, size_t count);
 /* ARRAY[items]. `cast_to` is the array type that it is cast to, which types the items; or NULL. */
 const Expr *expr_array(ExprContext *cx, const Expr **items, size_t count, const Type *cast_to);
 
-/* For a slice, `subscripts` are pairs of a lower and an upper bound, each NULL if it is omitted. */
+/* Of an array or jsonb. A slice has pairs of a lower and an upper bound, each NULL if omitted. */
 const Expr *expr_subscript(ExprContext *cx, const Expr *array, const Expr **subscripts,
                            size_t count, bool slice);
 
@@ -94,8 +94,8 @@ const Expr *expr_quantified(ExprContext *cx, const char *name, const Expr *left,
 
 const Expr *expr_collate(ExprContext *cx, const Expr *arg, const Collation *collation);
 
-/* Whether any part of it puts texts in order under the default collation. */
-bool expr_orders_by_default(const Expr *expr);
+/* The name of a call in it that puts texts in order under the default collation, or NULL. */
+const char *expr_default_text_order(const Expr *expr);
 
 /* The same node over other arguments of the same types; nullability is worked out again. */
 const Expr *expr_with_args(ExprContext *cx, const Expr *expr, const Expr **args);

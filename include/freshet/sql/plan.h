@@ -57,3 +57,7 @@ typedef struct PlanNode {
  * given the same time zone: that is no part of a plan.
  */
 void plan_explain(const PlanNode *plan, Buf *out);
+
+/* Names something in the plan that orders text under the default collation, such as "min"; or NULL.
+ */
+const char *plan_default_text_order(const PlanNode *plan);

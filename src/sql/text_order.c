@@ -1,0 +1,45 @@
+/*
+ * Finds where a plan depends on the order of text that has no collation. Freshet orders that by
+ * its bytes, and PostgreSQL by the database's default, so the two can give different answers.
+ */
+#include "planner.h"
+
+static bool is_default_text(const PlanNode *plan, size_t column)
+{
+    Type type = plan->inputs[0]->schema.columns[column].type;
+    return type_is_collatable(type.id) && !type.collation;
+}
+
+static const char *use_in_aggregate(const PlanNode *plan)
+{
+    for (size_t i = 0; i < plan->aggregate.call_count; i++) {
+        const AggregateCall *call = &plan->aggregate.calls[i];
+        const Aggregate *aggregate = call->aggregate;
+        bool extreme = aggregate->kind == AGGREGATE_LEAST || aggregate->kind == AGGREGATE_GREATEST;
+        if (extreme && is_default_text(plan, call->args[aggregate->arg_count - 1]))
+            return aggregate->name;
+    }
+    return NULL;
+}
+
+static const char *use_in_exprs(const Expr *const *exprs, size_t count)
+{
+    const char *use = NULL;
+    for (size_t i = 0; i < count && !use; i++)
+        use = expr_default_text_order(exprs[i]);
+    return use;
+}
+
+const char *plan_default_text_order(const PlanNode *plan)
+{
+    const char *use = NULL;
+    if (plan->kind == PLAN_FILTER)
+        use = use_in_exprs(&plan->condition, 1);
+    else if (plan->kind == PLAN_PROJECT)
+        use = use_in_exprs(plan->exprs, plan->schema.count);
+    else if (plan->kind == PLAN_AGGREGATE)
+        use = use_in_aggregate(plan);
+    for (size_t i = 0; i < plan->input_count && !use; i++)
+        use = plan_default_text_order(plan->inputs[i]);
+    return use;
+}

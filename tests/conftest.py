@@ -10,6 +10,7 @@ from rig.freshet import Freshet
 from rig.kafka import Kafka
 from rig.postgres import Postgres
 from rig.process import scratch_folder
+from support.cases import ORACLE_DEFINITIONS
 from support.replay import Replay
 from support.site import Site
 
@@ -79,6 +80,7 @@ def database(postgres):
 @pytest.fixture
 def oracle(postgres):
     created = postgres.create_database()
+    created.execute(ORACLE_DEFINITIONS)
     yield created
     postgres.drop_database(created)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from support.cases import TOPICS, definitions_sql, read_cases
+from support.cases import ORACLE_DEFINITIONS, TOPICS, definitions_sql, read_cases, with_tie_breaks
 from support.compare import difference
 from support.stream import RandomChanges, Stream, as_kcat_json, as_keys_and_values, as_values
 from support.tables import ALL_TYPES, SAMPLES
@@ -57,12 +57,14 @@ def prefixes(request, postgres):
         for stream, sample in zip(streams, SAMPLES, strict=True)
     ]
     oracle = postgres.create_database()
+    oracle.execute(ORACLE_DEFINITIONS)
     found = []
     for label, *_ in zip(*histories, strict=True):
         for stream in streams:
             stream.copy_to(oracle)
         inputs = {stream.table.name: as_file(stream.records) for stream in streams}
-        found.append(Prefix(label, inputs, {case: oracle.rows(case.query) for case in CASES}))
+        answers = {case: oracle.rows(with_tie_breaks(case.query)) for case in CASES}
+        found.append(Prefix(label, inputs, answers))
     postgres.drop_database(oracle)
     return found
 

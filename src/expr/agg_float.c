@@ -8,8 +8,6 @@
 #include "fold.h"
 #include "tally.h"
 
-enum { FRACTION_BITS = 52, LEAST_EXPONENT = -1074 };
-
 /* The inputs that are counted rather than summed. */
 enum { ODD_NAN, ODD_INFINITY, ODD_MINUS_INFINITY, ODD_MINUS_ZERO, ODD_COUNT };
 
@@ -31,21 +29,6 @@ static int64_t odd_count(const FloatSum *total, int kind)
     return total->odd ? total->odd[kind] : 0;
 }
 
-static void add_finite(Tally *tally, double f, int64_t weight, Arena *arena)
-{
-    uint64_t bits;
-    memcpy(&bits, &f, sizeof bits);
-    uint64_t mantissa = bits & ((UINT64_C(1) << FRACTION_BITS) - 1);
-    uint32_t exponent = (bits >> FRACTION_BITS) & 0x7ff;
-    if (exponent) {
-        mantissa |= UINT64_C(1) << FRACTION_BITS;
-        exponent--;
-    }
-    unsigned __int128 shifted = (unsigned __int128)mantissa << (exponent % 64);
-    uint64_t limbs[] = { (uint64_t)shifted, (uint64_t)(shifted >> 64) };
-    tally_add(tally, limbs, 2, exponent / 64, f < 0 ? -weight : weight, arena);
-}
-
 static void add(void *accumulator, const Value *args, int64_t weight, Arena *arena)
 {
     FloatSum *total = accumulator;
@@ -56,34 +39,17 @@ static void add(void *accumulator, const Value *args, int64_t weight, Arena *are
     else if (isinf(f))
         count_odd(total, f > 0 ? ODD_INFINITY : ODD_MINUS_INFINITY, weight, arena);
     else if (f != 0)
-        add_finite(&total->tally, f, weight, arena);
+        tally_add_double(&total->tally, f, weight, arena);
     else if (signbit(f))
         count_odd(total, ODD_MINUS_ZERO, weight, arena);
 }
 
-/*
- * The sum is the result times 2^exponent. The result has its first 63 bits, of which the last is
- * set if any later one is; so converting it to a float rounds just as the whole sum would.
- */
+/* The sum is the result times 2^exponent. */
 static int64_t leading_bits(const Tally *tally, Arena *arena, int *exponent)
 {
-    bool negative;
-    const uint64_t *limbs = tally_magnitude(tally, arena, &negative);
-    uint32_t count = tally->count;
-    while (count && limbs[count - 1] == 0)
-        count--;
-    *exponent = 0;
-    if (count == 0)
-        return 0;
-    int zeros = __builtin_clzll(limbs[count - 1]);
-    unsigned __int128 top = (unsigned __int128)limbs[count - 1] << 64;
-    top = (top | (count > 1 ? limbs[count - 2] : 0)) << zeros;
-    bool inexact = top << 63 != 0;
-    for (uint32_t i = 0; i + 2 < count; i++)
-        inexact |= limbs[i] != 0;
-    *exponent = LEAST_EXPONENT + 64 * (int)(tally->low + count) - zeros - 63;
-    int64_t bits = (int64_t)(top >> 65) | inexact;
-    return negative ? -bits : bits;
+    int64_t bits = tally_leading(tally, arena, exponent);
+    *exponent += DOUBLE_LEAST_EXPONENT;
+    return bits;
 }
 
 /* Gives the result if the finite inputs have no say in it. */

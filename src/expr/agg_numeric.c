@@ -18,16 +18,6 @@ typedef struct Term {
     Tally unscaled;
 } Term;
 
-typedef struct NumericSum {
-    union {
-        __int128 unscaled;
-        Term *terms;
-    };
-    int64_t count;
-    int16_t scale;
-    bool spread; /* whether it has `terms`, rather than `unscaled` and `scale` */
-} NumericSum;
-
 static Term *term_of_kind(NumericSum *total, int kind, Arena *arena)
 {
     Term **link = &total->terms;

@@ -17,6 +17,7 @@ extern const Family cast_family, compare_family, date_trunc_family, datetime_fam
 
 extern const Family extract_family, make_time_family, number_format_family, number_parse_family,
     time_format_family, time_parse_family, time_span_family, time_zone_family;
+extern const Family bitmap_family;
 
 /* The two usual shapes of a row. What follows the result is the `eval`, then any other members. */
 #define UNARY(name_, arg, result_, ...)                                                            \
@@ -115,4 +116,5 @@ bool date_to_midnight(int64_t days, const Zone *zone, int64_t *us, Error *err);
 bool interval_from_parts(int64_t months, int64_t days, __int128 us, Interval *out, Error *err);
 bool result_interval_parts(Call *call, Value *out, int64_t months, int64_t days, __int128 us);
 bool interval_negate(Interval span, Interval *out, Error *err);
+bool interval_multiply(Interval span, double factor, Interval *out, Error *err);
 bool interval_divide(Interval span, double divisor, Interval *out, Error *err);

@@ -41,6 +41,12 @@ static bool from_fractions(double months, double days, double us, Interval *out,
     return interval_from_parts((int64_t)months, whole_days, (int64_t)us, out, err);
 }
 
+bool interval_multiply(Interval span, double factor, Interval *out, Error *err)
+{
+    return from_fractions(span.months * factor, span.days * factor, (double)span.us * factor, out,
+                          err);
+}
+
 bool interval_divide(Interval span, double divisor, Interval *out, Error *err)
 {
     if (divisor == 0)
@@ -84,9 +90,7 @@ static bool multiply(Call *call, const Value *args, Value *out)
 {
     Interval span = value_interval(args[call->variant]);
     double factor = args[1 - call->variant].f;
-    return from_fractions(span.months * factor, span.days * factor, (double)span.us * factor, &span,
-                          call->err) &&
-           result_interval(call, out, span);
+    return interval_multiply(span, factor, &span, call->err) && result_interval(call, out, span);
 }
 
 static bool divide(Call *call, const Value *args, Value *out)

@@ -1,4 +1,4 @@
-/* The accumulators behind the aggregates. */
+/* The accumulators and collectors behind the aggregates. */
 #pragma once
 
 #include "freshet/expr/aggregate.h"
@@ -9,11 +9,48 @@ extern const Fold fold_count, fold_sum_narrow, fold_avg_narrow, fold_sum_bigint,
 /* agg_float.c */
 extern const Fold fold_sum_real, fold_sum_double, fold_avg_float;
 
-/* agg_numeric.c */
+/* agg_numeric.c. Its accumulator is part of those of agg_variance.c too. */
+typedef struct NumericSum {
+    union {
+        __int128 unscaled;
+        struct Term *terms;
+    };
+    int64_t count;
+    int16_t scale;
+    bool spread; /* whether it has `terms`, rather than `unscaled` and `scale` */
+} NumericSum;
+
 extern const Fold fold_sum_numeric, fold_avg_numeric;
 
 /* agg_interval.c */
 extern const Fold fold_sum_interval, fold_avg_interval;
+
+/* agg_bits.c */
+extern const Fold fold_bool_and, fold_bool_or, fold_bit_and, fold_bit_or, fold_bit_xor;
+
+/* What tells apart the members of the family of variance. */
+enum { MOMENT_SAMPLE = 1 << 0, MOMENT_ROOT = 1 << 1, MOMENT_PAIR = 1 << 2 };
+
+/* agg_variance.c */
+extern const Fold fold_var_pop_integer, fold_var_samp_integer, fold_stddev_pop_integer,
+    fold_stddev_samp_integer, fold_var_pop_numeric, fold_var_samp_numeric, fold_stddev_pop_numeric,
+    fold_stddev_samp_numeric;
+
+/* agg_moments.c */
+extern const Fold fold_var_pop_float, fold_var_samp_float, fold_stddev_pop_float,
+    fold_stddev_samp_float, fold_covar_pop, fold_covar_samp, fold_corr;
+
+/* agg_list.c */
+bool check_list_length(__int128 length, Error *err); /* that an array can be so long */
+bool collect_string(const Collection *in, Value *out, Error *err);
+bool collect_array(const Collection *in, Value *out, Error *err);
+bool collect_json_array(const Collection *in, Value *out, Error *err);
+bool collect_json_object(const Collection *in, Value *out, Error *err);
+bool collect_jsonb_array(const Collection *in, Value *out, Error *err);
+bool collect_jsonb_object(const Collection *in, Value *out, Error *err);
+
+/* bitmap.c */
+bool collect_bitmap(const Collection *in, Value *out, Error *err);
 
 /* In two varints, of which the second is 0 when the value fits 64 bits. */
 static inline void buf_put_int128(Buf *out, __int128 value)

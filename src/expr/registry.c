@@ -10,7 +10,8 @@ static const Family *const families[] = {
     &like_family,       &numeric_family,       &text_family,         &json_family,
     &json_build_family, &jsonb_family,         &jsonb_edit_family,   &extract_family,
     &make_time_family,  &number_format_family, &number_parse_family, &time_format_family,
-    &time_parse_family, &time_span_family,     &time_zone_family,     &array_family,
+    &time_parse_family, &time_span_family,     &time_zone_family,    &array_family,
+    &bitmap_family,
 };
 
 const Function *function_at(size_t index)

@@ -1,7 +1,7 @@
 /* One limb is kept above the highest term, which is room for the carries of 2^63 terms. */
 #include "tally.h"
 
-enum { LIMB_BYTES = sizeof(uint64_t) };
+enum { LIMB_BYTES = sizeof(uint64_t), FRACTION_BITS = 52 };
 
 static uint64_t sign_fill(const Tally *tally)
 {
@@ -39,7 +39,42 @@ void tally_add(Tally *tally, const uint64_t *magnitude, uint32_t count, uint32_t
     }
 }
 
-const uint64_t *tally_magnitude(const Tally *tally, Arena *arena, bool *negative)
+/* The size of a finite double is the result times 2^shift of the least double. */
+static uint64_t mantissa_of(double f, uint32_t *shift)
+{
+    uint64_t bits;
+    memcpy(&bits, &f, sizeof bits);
+    uint64_t mantissa = bits & ((UINT64_C(1) << FRACTION_BITS) - 1);
+    uint32_t exponent = (bits >> FRACTION_BITS) & 0x7ff;
+    *shift = exponent ? exponent - 1 : 0;
+    return exponent ? mantissa | UINT64_C(1) << FRACTION_BITS : mantissa;
+}
+
+void tally_add_double(Tally *tally, double f, int64_t weight, Arena *arena)
+{
+    uint32_t shift;
+    unsigned __int128 shifted = mantissa_of(f, &shift);
+    shifted <<= shift % 64;
+    uint64_t limbs[] = { (uint64_t)shifted, (uint64_t)(shifted >> 64) };
+    if (shifted)
+        tally_add(tally, limbs, 2, shift / 64, f < 0 ? -weight : weight, arena);
+}
+
+void tally_add_product(Tally *tally, double a, double b, int64_t weight, Arena *arena)
+{
+    uint32_t a_shift, b_shift;
+    unsigned __int128 product = mantissa_of(a, &a_shift);
+    product *= mantissa_of(b, &b_shift);
+    uint32_t shift = a_shift + b_shift;
+    unsigned __int128 low = product << shift % 64;
+    uint64_t limbs[] = { (uint64_t)low, (uint64_t)(low >> 64),
+                         (uint64_t)((product >> 64) >> (64 - shift % 64)) };
+    if (product)
+        tally_add(tally, limbs, 3, shift / 64, (a < 0) != (b < 0) ? -weight : weight, arena);
+}
+
+/* The absolute value as tally->count limbs. */
+static const uint64_t *tally_magnitude(const Tally *tally, Arena *arena, bool *negative)
 {
     *negative = sign_fill(tally);
     if (!*negative)
@@ -51,6 +86,91 @@ const uint64_t *tally_magnitude(const Tally *tally, Arena *arena, bool *negative
         carry = carry && limbs[i] == 0;
     }
     return limbs;
+}
+
+void tally_add_tally(Tally *tally, const Tally *term, int64_t weight, Arena *arena)
+{
+    bool negative;
+    const uint64_t *limbs = tally_magnitude(term, arena, &negative);
+    if (term->count)
+        tally_add(tally, limbs, term->count, term->low, negative ? -weight : weight, arena);
+}
+
+Tally tally_multiply(const Tally *a, const Tally *b, Arena *arena)
+{
+    Tally product = { 0 };
+    if (a->count == 0 || b->count == 0)
+        return product;
+    bool a_negative, b_negative;
+    const uint64_t *left = tally_magnitude(a, arena, &a_negative);
+    const uint64_t *right = tally_magnitude(b, arena, &b_negative);
+    uint64_t *limbs = ARENA_NEW(arena, uint64_t, a->count + b->count);
+    for (uint32_t i = 0; i < a->count; i++) {
+        unsigned __int128 carry = 0;
+        for (uint32_t j = 0; j < b->count; j++) {
+            carry += (unsigned __int128)left[i] * right[j] + limbs[i + j];
+            limbs[i + j] = (uint64_t)carry;
+            carry >>= 64;
+        }
+        limbs[i + b->count] = (uint64_t)carry;
+    }
+    tally_add(&product, limbs, a->count + b->count, a->low + b->low,
+              a_negative != b_negative ? -1 : 1, arena);
+    return product;
+}
+
+/* As tally_leading, for a magnitude whose first limb counts 2^(64 * low). */
+static int64_t leading(const uint64_t *limbs, uint32_t count, int low, int *exponent)
+{
+    while (count && limbs[count - 1] == 0)
+        count--;
+    *exponent = 0;
+    if (count == 0)
+        return 0;
+    int zeros = __builtin_clzll(limbs[count - 1]);
+    unsigned __int128 top = (unsigned __int128)limbs[count - 1] << 64;
+    top = (top | (count > 1 ? limbs[count - 2] : 0)) << zeros;
+    bool inexact = top << 63 != 0;
+    for (uint32_t i = 0; i + 2 < count; i++)
+        inexact |= limbs[i] != 0;
+    *exponent = 64 * (low + (int)count) - zeros - 63;
+    return (int64_t)(top >> 65) | inexact;
+}
+
+int64_t tally_leading(const Tally *tally, Arena *arena, int *exponent)
+{
+    bool negative;
+    const uint64_t *limbs = tally_magnitude(tally, arena, &negative);
+    int64_t bits = leading(limbs, tally->count, (int)tally->low, exponent);
+    return negative ? -bits : bits;
+}
+
+/* Divides in place. Returns whether there is a remainder. */
+static bool divide(uint64_t *limbs, uint32_t count, uint64_t divisor)
+{
+    unsigned __int128 rest = 0;
+    while (count--) {
+        rest = rest << 64 | limbs[count];
+        limbs[count] = (uint64_t)(rest / divisor);
+        rest %= divisor;
+    }
+    return rest != 0;
+}
+
+int64_t tally_leading_quotient(const Tally *tally, int64_t first, int64_t second, Arena *arena,
+                               int *exponent)
+{
+    enum { EXTRA_LIMBS = 3 }; /* one for each divisor to use up, and one for the result */
+    bool negative;
+    const uint64_t *magnitude = tally_magnitude(tally, arena, &negative);
+    uint32_t count = tally->count + EXTRA_LIMBS;
+    uint64_t *limbs = ARENA_NEW(arena, uint64_t, count);
+    for (uint32_t i = 0; i < tally->count; i++)
+        limbs[EXTRA_LIMBS + i] = magnitude[i];
+    bool inexact = divide(limbs, count, (uint64_t)first);
+    inexact |= divide(limbs, count, (uint64_t)second);
+    int64_t bits = leading(limbs, count, (int)tally->low - EXTRA_LIMBS, exponent) | inexact;
+    return negative ? -bits : bits;
 }
 
 /* The bytes without the zeros below and the copies of the sign above; then where they start. */

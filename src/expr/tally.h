@@ -18,8 +18,25 @@ typedef struct Tally {
 void tally_add(Tally *tally, const uint64_t *magnitude, uint32_t count, uint32_t low,
                int64_t weight, Arena *arena);
 
-/* The absolute value as tally->count limbs. */
-const uint64_t *tally_magnitude(const Tally *tally, Arena *arena, bool *negative);
+/* Every finite double is a whole number of 2^DOUBLE_LEAST_EXPONENT. */
+enum { DOUBLE_LEAST_EXPONENT = -1074 };
+
+/* Adds weight * f in that unit, or weight * a * b in its square. */
+void tally_add_double(Tally *tally, double f, int64_t weight, Arena *arena);
+void tally_add_product(Tally *tally, double a, double b, int64_t weight, Arena *arena);
+
+void tally_add_tally(Tally *tally, const Tally *term, int64_t weight, Arena *arena);
+Tally tally_multiply(const Tally *a, const Tally *b, Arena *arena);
+
+/*
+ * The sum is about the result times 2^exponent. The result has its first 63 bits, of which the last
+ * is set if any later one is; so converting it to a float rounds just as the whole sum would.
+ */
+int64_t tally_leading(const Tally *tally, Arena *arena, int *exponent);
+
+/* The same for the sum divided by two positive numbers. */
+int64_t tally_leading_quotient(const Tally *tally, int64_t first, int64_t second, Arena *arena,
+                               int *exponent);
 
 /* Equal sums are saved as equal bytes. */
 void tally_save(const Tally *tally, Buf *out);

@@ -8,22 +8,29 @@
  *
  * Where equal keys can be spelt differently (1.0 and 1.00), the group counts each spelling and
  * shows the least, so that the result does not depend on which row came first.
+ *
+ * With grouping sets, a delta is grouped once for each set, with constants for the key's columns
+ * that the set does not take from the input.
  */
 #include "calls.h"
 #include "freshet/base/memory.h"
 #include "freshet/ops/bag.h"
 #include "freshet/types/row.h"
 
-/* Past this much memory in open groups they are flushed early, which only costs speed. */
-enum { OPEN_BYTES_LIMIT = 24 << 20, FIRST_TABLE_SIZE = 256 };
+/*
+ * Past this much memory in open groups they are flushed early, which only costs speed. If one delta
+ * opens about that much, as a long string_agg can, the limit is some multiple of that instead.
+ */
+enum { OPEN_BYTES_LIMIT = 24 << 20, OPEN_DELTAS = 4, FIRST_TABLE_SIZE = 256 };
 
 /* An open group. Its accumulators follow, and then its key. */
 typedef struct Group {
     int64_t rows;
     uint32_t key_len;
     bool is_stored;
-    Bytes stored; /* the state when it was opened */
-    Bytes shown;  /* the bag of the key's spellings; or its one spelling, if types allow no other */
+    bool is_total; /* it groups by nothing, and so has a result even without rows */
+    Bytes stored;  /* the state when it was opened */
+    Bytes shown; /* the bag of the key's spellings; or its one spelling, if types allow no other */
     _Alignas(16) uint8_t slots[];
 } Group;
 
@@ -43,6 +50,7 @@ typedef struct AggregateOp {
     Bucket *table; /* finds them; linear probing, at most half full */
     size_t table_size;
     size_t open_count;
+    size_t open_limit; /* in bytes; 0 until a delta has opened groups */
     Buf encoded, bag;
 } AggregateOp;
 
@@ -160,25 +168,18 @@ static void open_groups(AggregateOp *self, const MapKey *keys, size_t count, Gro
     }
 }
 
-static void note_spelling(AggregateOp *self, Group *group, const Delta *delta, size_t row)
+static void note_spelling(AggregateOp *self, Group *group, const Delta *keys, size_t row,
+                          int64_t weight)
 {
-    const size_t *columns = self->op.plan->aggregate.group;
     self->encoded.len = 0;
     for (size_t i = 0; i < self->key_schema.count; i++)
-        value_encode(self->key_schema.columns[i].type, delta->columns[columns[i]][row],
-                     &self->encoded);
+        value_encode(self->key_schema.columns[i].type, keys->columns[i][row], &self->encoded);
     Bytes shown = buf_bytes(&self->encoded);
     if (self->spelt) {
-        bag_add(group->shown, (BagItem){ shown, delta->weights[row] }, &self->bag);
+        bag_add(group->shown, (BagItem){ shown, weight }, &self->bag);
         shown = buf_bytes(&self->bag);
     }
     group->shown = arena_copy(&self->open, shown);
-}
-
-/* Whether the group has a result row. Without GROUP BY it always has. */
-static bool group_exists(const AggregateOp *self, const Group *group)
-{
-    return group->rows > 0 || self->key_schema.count == 0;
 }
 
 /* Computes the group's result row. If that fails, records the failure with `weight` instead. */
@@ -215,12 +216,12 @@ static bool values_identical(const Value *a, const Value *b, size_t count)
 static void close_group(AggregateOp *self, Group *group, const MapKey *key, Value *rows, Delta *out)
 {
     Arena *scratch = &self->op.scratch;
-    bool exists = group_exists(self, group);
+    bool exists = group->rows > 0 || group->is_total;
     if (exists) {
         self->encoded.len = 0;
         buf_put_signed(&self->encoded, group->rows);
         buf_put_sized(&self->encoded, group->shown);
-        calls_save(self->calls, group_slots(self, group), scratch, &self->encoded);
+        calls_save(self->calls, group_slots(self, group), &self->encoded);
         if (group->is_stored && bytes_equal(buf_bytes(&self->encoded), group->stored))
             return;
         map_put(self->groups, key, buf_bytes(&self->encoded));
@@ -279,47 +280,109 @@ static void close_all(AggregateOp *self)
         close_groups(self, batch, count);
     free(self->table);
     self->table = NULL;
-    self->table_size = self->open_count = 0;
+    self->table_size = self->open_count = self->open_limit = 0;
     arena_free(&self->open);
+}
+
+/* The group's columns in one grouping set. Without sets, `set` is 0. */
+static Delta keys_in_set(AggregateOp *self, size_t set, const Delta *delta)
+{
+    const PlanNode *plan = self->op.plan;
+    Delta keys = { .count = delta->count, .width = self->key_schema.count };
+    keys.columns = ARENA_NEW(&self->op.scratch, Value *, keys.width);
+    for (size_t i = 0; i < keys.width; i++) {
+        int32_t cell =
+            plan->aggregate.sets.count ? plan->aggregate.sets.cells[set][i] : SET_GROUPED;
+        if (cell == SET_GROUPED) {
+            keys.columns[i] = delta->columns[plan->aggregate.group[i]];
+            continue;
+        }
+        keys.columns[i] = arena_alloc(&self->op.scratch, keys.count * sizeof(Value));
+        for (size_t row = 0; row < keys.count; row++)
+            keys.columns[i][row] = cell == SET_OMITTED ? VALUE_NULL : value_int(cell);
+    }
+    return keys;
+}
+
+static Group **groups_of(AggregateOp *self, const Delta *columns)
+{
+    Arena *scratch = &self->op.scratch;
+    MapKey *keys = arena_alloc(scratch, columns->count * sizeof *keys);
+    for (size_t row = 0; row < columns->count; row++) {
+        self->encoded.len = 0;
+        for (size_t i = 0; i < columns->width; i++)
+            key_encode(self->key_schema.columns[i].type, columns->columns[i][row], &self->encoded);
+        keys[row] = map_key(self->groups, arena_copy(scratch, buf_bytes(&self->encoded)));
+    }
+    Group **groups = arena_alloc(scratch, columns->count * sizeof *groups);
+    open_groups(self, keys, columns->count, groups);
+    return groups;
+}
+
+static size_t set_count(const AggregateOp *self)
+{
+    return MAX(self->op.plan->aggregate.sets.count, 1);
+}
+
+/* Opens the one group of a set that groups by nothing. */
+static Group *open_total(AggregateOp *self, size_t set)
+{
+    Delta keys = keys_in_set(self, set, &(Delta){ .count = 1 });
+    Group *group = groups_of(self, &keys)[0];
+    group->is_total = true;
+    if (group->shown.len == 0)
+        note_spelling(self, group, &keys, 0, 1);
+    return group;
+}
+
+static void join_total(AggregateOp *self, size_t set, const Delta *delta, GroupSlots *slots)
+{
+    Group *group = open_total(self, set);
+    for (size_t row = 0; row < delta->count; row++) {
+        group->rows += delta->weights[row];
+        slots[row] = group_slots(self, group);
+    }
+}
+
+static void join_groups(AggregateOp *self, size_t set, const Delta *delta, GroupSlots *slots)
+{
+    Delta keys = keys_in_set(self, set, delta);
+    Group **groups = groups_of(self, &keys);
+    for (size_t row = 0; row < delta->count; row++) {
+        Group *group = groups[row];
+        if (self->spelt || group->rows == 0)
+            note_spelling(self, group, &keys, row, delta->weights[row]);
+        group->rows += delta->weights[row];
+        slots[row] = group_slots(self, group);
+    }
 }
 
 static void aggregate_push(Op *op, size_t input, const Delta *delta)
 {
     (void)input;
     AggregateOp *self = (AggregateOp *)op;
-    const size_t *columns = op->plan->aggregate.group;
-    MapKey *keys = arena_alloc(&op->scratch, delta->count * sizeof *keys);
-    for (size_t row = 0; row < delta->count; row++) {
-        self->encoded.len = 0;
-        for (size_t i = 0; i < self->key_schema.count; i++)
-            key_encode(self->key_schema.columns[i].type, delta->columns[columns[i]][row],
-                       &self->encoded);
-        keys[row] = map_key(self->groups, arena_copy(&op->scratch, buf_bytes(&self->encoded)));
+    for (size_t set = 0; set < set_count(self); set++) {
+        arena_reset(&op->scratch);
+        GroupSlots *slots = arena_alloc(&op->scratch, delta->count * sizeof *slots);
+        if (plan_set_is_empty(op->plan, set))
+            join_total(self, set, delta, slots);
+        else
+            join_groups(self, set, delta, slots);
+        calls_add(self->calls, delta, slots, &self->open);
+        if (self->open_limit == 0)
+            self->open_limit = MAX(OPEN_BYTES_LIMIT, OPEN_DELTAS * self->open.size);
+        if (self->open.size > self->open_limit)
+            close_all(self);
     }
-    Group **groups = arena_alloc(&op->scratch, delta->count * sizeof *groups);
-    open_groups(self, keys, delta->count, groups);
-
-    GroupSlots *slots = arena_alloc(&op->scratch, delta->count * sizeof *slots);
-    for (size_t row = 0; row < delta->count; row++) {
-        Group *group = groups[row];
-        if (self->spelt || group->rows == 0)
-            note_spelling(self, group, delta, row);
-        group->rows += delta->weights[row];
-        slots[row] = group_slots(self, group);
-    }
-    calls_add(self->calls, delta, slots, &self->open);
-    if (self->open.size > OPEN_BYTES_LIMIT)
-        close_all(self);
 }
 
 static void aggregate_flush(Op *op)
 {
     AggregateOp *self = (AggregateOp *)op;
-    if (self->key_schema.count == 0 && map_count(self->groups) == 0) {
-        /* The one row that an aggregate over no rows has. */
-        MapKey key = map_key(self->groups, bytes_str(""));
-        Group *group;
-        open_groups(self, &key, 1, &group);
+    /* The rows that an aggregate over no rows has. */
+    for (size_t set = 0; set < set_count(self) && map_count(self->groups) == 0; set++) {
+        if (plan_set_is_empty(op->plan, set))
+            open_total(self, set);
     }
     close_all(self);
 }

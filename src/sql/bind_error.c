@@ -10,7 +10,6 @@ typedef struct Construct {
 static const Construct constructs[] = {
     { "CurrentOfExpr", "CURRENT OF" },
     { "DeleteStmt", "DELETE" },
-    { "GroupingFunc", "GROUPING" },
     { "InsertStmt", "INSERT" },
     { "JoinExpr", "JOIN" },
     { "MergeStmt", "MERGE" },
@@ -25,7 +24,6 @@ static const Construct constructs[] = {
     { "UpdateStmt", "UPDATE" },
     { "XmlExpr", "XML" },
     { "XmlSerialize", "XML" },
-    { "agg_order", "ORDER BY in an aggregate" },
     { "catalogname", "a cross-database reference" },
     { "cycle_clause", "CYCLE" },
     { "func_variadic", "VARIADIC" },

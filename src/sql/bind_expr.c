@@ -293,6 +293,7 @@ static const struct {
     { "A_ArrayExpr", bind_array },
     { "A_Indirection", bind_subscripts },
     { "CollateClause", bind_collate },
+    { "GroupingFunc", bind_grouping_call },
     { "ColumnRef", scope_resolve },
     { "A_Const", bind_constant },
     { "A_Expr", bind_operator },

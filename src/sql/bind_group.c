@@ -1,5 +1,5 @@
 /*
- * GROUP BY, and the plan of a grouped SELECT: a projection computes the group's columns and the
+ * The checks and the plan of a grouped SELECT: a projection computes the group's columns and the
  * aggregates' inputs, the aggregate follows, and HAVING and the outputs read its result.
  */
 #include "binder.h"
@@ -13,67 +13,26 @@ static size_t find_expr(const Expr **exprs, size_t count, const Expr *expr)
     return NO_COLUMN;
 }
 
-static bool is_group(const Scope *scope, const Expr *expr)
+size_t scope_find_group(const Scope *scope, const Expr *expr)
 {
-    return find_expr(scope->groups, scope->group_count, expr) != NO_COLUMN;
+    return find_expr(scope->groups, scope->group_count, expr);
 }
 
-static bool add_group(Scope *scope, const Expr *expr)
+static bool is_in_all_sets(const Scope *scope, const Expr *expr)
 {
-    if (is_group(scope, expr))
-        return true;
-    if (scope->group_count == MAX_COLUMNS)
-        return error_set(scope->cx->err, SQLSTATE_TOO_MANY_COLUMNS,
-                         "GROUP BY can have at most %d entries", MAX_COLUMNS);
-    *ARENA_PUSH(scope->cx->arena, scope->groups, scope->group_count) = expr;
-    return true;
+    size_t group = scope_find_group(scope, expr);
+    bool always = group != NO_COLUMN;
+    for (size_t i = 0; always && i < scope->sets.count; i++)
+        always = group_set_has(&scope->sets.items[i], group);
+    return always;
 }
 
-static const Expr *bind_group_expr(Scope *scope, const json_t *node)
+static bool add_to_all_sets(Scope *scope, const Expr *expr)
 {
-    size_t output;
-    if (!bind_target_reference(scope, node, "GROUP BY", &output))
-        return NULL;
-    if (output == NO_COLUMN) {
-        scope->no_aggregates_in = "GROUP BY";
-        const Expr *expr = bind_known_type(scope, bind_expr(scope, node));
-        scope->no_aggregates_in = NULL;
-        return expr;
-    }
-    const Target *target = &scope->targets[output];
-    if (target->aggregate_position)
-        return bind_fail(scope, target->aggregate_position, SQLSTATE_GROUPING_ERROR,
-                         "aggregate functions are not allowed in GROUP BY");
-    return target->expr;
-}
-
-static bool bind_group_item(Scope *scope, const json_t *node)
-{
-    const json_t *row = node_as(node, "RowExpr");
-    if (field_is(row, "row_format", "COERCE_IMPLICIT_CAST"))
-        return bind_group_by(scope, json_object_get(row, "args")); /* GROUP BY (a, b) */
-
-    const json_t *set = node_as(node, "GroupingSet");
-    if (field_is(set, "kind", "GROUPING_SET_EMPTY"))
-        return true;
-    if (set) {
-        bind_refuse(scope, field_position(set),
-                    field_is(set, "kind", "GROUPING_SET_SETS")
-                        ? "GROUPING SETS"
-                        : field_text(set, "kind") + strlen("GROUPING_SET_"));
-        return false;
-    }
-    const Expr *expr = bind_group_expr(scope, node);
-    return expr && bind_check_equality(scope, expr, node_start(node)) && add_group(scope, expr);
-}
-
-bool bind_group_by(Scope *scope, const json_t *items)
-{
-    for (size_t i = 0; i < json_array_size(items); i++) {
-        if (!bind_group_item(scope, json_array_get(items, i)))
-            return false;
-    }
-    return true;
+    bool ok = true;
+    for (size_t i = 0; ok && i < scope->sets.count; i++)
+        ok = group_set_add(scope, &scope->sets.items[i], expr);
+    return ok;
 }
 
 static bool primary_key_is_grouped(const Scope *scope, const Relation *relation)
@@ -81,7 +40,7 @@ static bool primary_key_is_grouped(const Scope *scope, const Relation *relation)
     const SourceDef *source = relation->source;
     for (size_t i = 0; source && i < source->key_count; i++) {
         size_t column = relation->first_column + source->key[i];
-        if (!is_group(scope, plan_column(scope->cx, scope->input, column)))
+        if (!is_in_all_sets(scope, plan_column(scope->cx, scope->input, column)))
             return false;
     }
     return source && source->key_count > 0;
@@ -99,7 +58,7 @@ static size_t mention_position(const Scope *scope, const Expr *column)
 /* A column that depends on a grouped primary key joins the group, which it cannot split. */
 static bool check_grouped(Scope *scope, const Expr *expr)
 {
-    if (expr->kind == EXPR_CONST || is_group(scope, expr))
+    if (expr->kind == EXPR_CONST || scope_find_group(scope, expr) != NO_COLUMN)
         return true;
     for (size_t i = 0; i < expr->arg_count; i++) {
         if (!check_grouped(scope, expr->args[i]))
@@ -109,13 +68,62 @@ static bool check_grouped(Scope *scope, const Expr *expr)
         return true;
     const Relation *relation = scope_relation_of(scope, expr->column);
     if (primary_key_is_grouped(scope, relation))
-        return add_group(scope, expr);
+        return add_to_all_sets(scope, expr);
     bind_fail(scope, mention_position(scope, expr), SQLSTATE_GROUPING_ERROR,
               "column \"%s%s%s\" must appear in the GROUP BY clause or be used in an aggregate "
               "function",
               relation->name ? relation->name : "", relation->name ? "." : "",
               relation->column_names[expr->column - relation->first_column]);
     return false;
+}
+
+static bool check_tested(const Scope *scope, const BoundCall *call)
+{
+    const json_t *nodes = json_object_get(call->fields, "args");
+    for (size_t i = 0; i < call->tested.count; i++) {
+        if (scope_find_group(scope, call->tested.items[i]) == NO_COLUMN)
+            return bind_fail(scope, node_start(json_array_get(nodes, i)), SQLSTATE_GROUPING_ERROR,
+                             "arguments to GROUPING must be grouping expressions of the "
+                             "associated query level");
+    }
+    return true;
+}
+
+static bool reads_spellings(const Expr *expr)
+{
+    bool found = expr->kind == EXPR_COLUMN && type_has_spellings(expr->type);
+    for (size_t i = 0; !found && i < expr->arg_count; i++)
+        found = reads_spellings(expr->args[i]);
+    return found;
+}
+
+/* A percentile's fraction is computed for each input row, so all of a group's must agree on it. */
+static bool check_fraction(Scope *scope, const BoundCall *call)
+{
+    if (!call->aggregate || !aggregate_is_within_group(call->aggregate) ||
+        call->aggregate->arg_count == 1 || call->args[0]->constant)
+        return true;
+    if (!check_grouped(scope, call->args[0]))
+        return false;
+    size_t position = node_start(json_object_get(call->fields, "args"));
+    if (scope->sets.count > 1)
+        return bind_refuse(scope, position, "a fraction that is not constant, with grouping sets,");
+    if (reads_spellings(call->args[0]))
+        return bind_refuse(scope, position,
+                           "a fraction that reads a numeric, float or interval column");
+    return true;
+}
+
+static bool check_all(Scope *scope)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < scope->call_count; i++)
+        ok = check_tested(scope, &scope->calls[i]);
+    for (size_t i = 0; ok && i < scope->target_count; i++)
+        ok = check_grouped(scope, scope->targets[i].expr);
+    for (size_t i = 0; ok && i < scope->call_count; i++)
+        ok = check_fraction(scope, &scope->calls[i]);
+    return ok && (!scope->having || check_grouped(scope, scope->having));
 }
 
 /* The column of `inputs` that holds `expr`, which is added if need be. */
@@ -139,33 +147,97 @@ static const Expr *guard_argument(ExprContext *cx, const Expr *arg, const Expr *
 
 static AggregateCall plan_call(ExprContext *cx, const BoundCall *bound, ExprList *inputs)
 {
-    AggregateCall call = { .aggregate = bound->aggregate, .distinct = bound->distinct };
+    AggregateCall call = { .aggregate = bound->aggregate,
+                           .distinct = bound->distinct,
+                           .order = ARENA_NEW(cx->arena, CallOrder, bound->order_count),
+                           .order_count = bound->order_count };
     call.filter = bound->filter ? input_column(cx->arena, inputs, bound->filter) : NO_COLUMN;
     for (size_t i = 0; i < bound->aggregate->arg_count; i++)
         call.args[i] =
             input_column(cx->arena, inputs, guard_argument(cx, bound->args[i], bound->filter));
+    for (size_t i = 0; i < bound->order_count; i++) {
+        const Expr *key = guard_argument(cx, bound->order[i].expr, bound->filter);
+        call.order[i] = (CallOrder){ input_column(cx->arena, inputs, key), bound->order[i].order };
+    }
     return call;
+}
+
+/* Fills in each set's result of a GROUPING call: a bit for each argument that the set omits. */
+static void label_sets(const Scope *scope, const BoundCall *call, int32_t **cells, size_t column)
+{
+    for (size_t i = 0; i < call->tested.count; i++) {
+        size_t group = scope_find_group(scope, call->tested.items[i]);
+        for (size_t set = 0; set < scope->sets.count; set++)
+            cells[set][column] = 2 * cells[set][column] + (cells[set][group] == SET_OMITTED);
+    }
+}
+
+static GroupingSets plan_sets(const Scope *scope, size_t width)
+{
+    Arena *arena = scope->cx->arena;
+    int32_t **cells = ARENA_NEW(arena, int32_t *, scope->sets.count);
+    for (size_t set = 0; set < scope->sets.count; set++) {
+        cells[set] = ARENA_NEW(arena, int32_t, width);
+        for (size_t i = 0; i < scope->group_count; i++)
+            cells[set][i] = group_set_has(&scope->sets.items[set], i) ? SET_GROUPED : SET_OMITTED;
+        cells[set][width - 1] = (int32_t)set;
+    }
+    for (size_t i = 0, column = scope->group_count; i < scope->call_count; i++) {
+        if (!scope->calls[i].aggregate)
+            label_sets(scope, &scope->calls[i], cells, column++);
+    }
+    return (GroupingSets){ (const int32_t *const *)cells, scope->sets.count };
 }
 
 static const PlanNode *plan_groups(const Scope *scope, const PlanNode *rows)
 {
     Arena *arena = scope->cx->arena;
     ExprList inputs = { 0 };
-    size_t *group = ARENA_NEW(arena, size_t, scope->group_count);
+    size_t *group = NULL;
+    size_t width = 0;
     for (size_t i = 0; i < scope->group_count; i++)
-        group[i] = input_column(arena, &inputs, scope->groups[i]);
+        *ARENA_PUSH(arena, group, width) = input_column(arena, &inputs, scope->groups[i]);
+    bool has_sets = scope->sets.count > 1;
     AggregateCall *calls = ARENA_NEW(arena, AggregateCall, scope->call_count);
-    for (size_t i = 0; i < scope->call_count; i++)
-        calls[i] = plan_call(scope->cx, &scope->calls[i], &inputs);
+    size_t call_count = 0;
+    for (size_t i = 0; i < scope->call_count; i++) {
+        if (scope->calls[i].aggregate)
+            calls[call_count++] = plan_call(scope->cx, &scope->calls[i], &inputs);
+        else if (has_sets)
+            *ARENA_PUSH(arena, group, width) = NO_COLUMN;
+    }
+    GroupingSets sets = { 0 };
+    if (has_sets) {
+        *ARENA_PUSH(arena, group, width) = NO_COLUMN;
+        sets = plan_sets(scope, width);
+    }
     const char **unnamed = ARENA_NEW(arena, const char *, inputs.count);
     rows = plan_project(scope->cx, rows, inputs.items, unnamed, inputs.count);
-    return plan_aggregate(scope->cx, rows, group, scope->group_count, calls, scope->call_count);
+    return plan_aggregate_sets(scope->cx, rows, group, width, sets, calls, call_count);
 }
 
 typedef struct Grouped {
     const Scope *scope;
     const PlanNode *plan;
+    const Expr **results; /* of the scope's calls */
 } Grouped;
+
+static const Expr **call_results(const Scope *scope, const PlanNode *plan)
+{
+    ExprContext *cx = scope->cx;
+    const Expr **results = ARENA_NEW(cx->arena, const Expr *, scope->call_count);
+    size_t label = scope->group_count;
+    size_t call = plan->kind == PLAN_AGGREGATE ? plan->aggregate.group_count : 0;
+    for (size_t i = 0; i < scope->call_count; i++) {
+        if (scope->calls[i].aggregate)
+            results[i] = plan_column(cx, plan, call++);
+        else if (scope->sets.count > 1)
+            results[i] = plan_column(cx, plan, label++);
+        else
+            results[i] = expr_const(cx, type_of(TYPE_INT4), value_int(0));
+    }
+    return results;
+}
 
 static const Expr *read_from_groups(const Expr *expr, void *context)
 {
@@ -173,26 +245,26 @@ static const Expr *read_from_groups(const Expr *expr, void *context)
     const Scope *scope = grouped->scope;
     if (expr->kind == EXPR_CONST)
         return expr;
-    size_t column = find_expr(scope->groups, scope->group_count, expr);
-    if (column == NO_COLUMN && expr->kind == EXPR_COLUMN)
-        column = scope->group_count + expr->column - scope->input->schema.count;
-    return column == NO_COLUMN ? NULL : plan_column(scope->cx, grouped->plan, column);
+    size_t group = scope_find_group(scope, expr);
+    if (group != NO_COLUMN)
+        return plan_column(scope->cx, grouped->plan, group);
+    return expr->kind == EXPR_COLUMN ? grouped->results[expr->column - scope->input->schema.count]
+                                     : NULL;
 }
 
 const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows)
 {
-    for (size_t i = 0; i < scope->target_count; i++) {
-        if (!check_grouped(scope, scope->targets[i].expr))
-            return NULL;
-    }
-    if (scope->having && !check_grouped(scope, scope->having))
+    if (!check_all(scope))
         return NULL;
-
     ExprContext *cx = scope->cx;
     Grouped grouped = { .scope = scope, .plan = plan_groups(scope, rows) };
+    grouped.results = call_results(scope, grouped.plan);
     for (size_t i = 0; i < scope->output_count; i++) {
         Target *target = &scope->targets[i];
-        target->expr = rewrite_expr(cx, target->expr, read_from_groups, &grouped);
+        /* Even a constant is NULL in the sets that omit it. */
+        target->expr = target->is_group
+                           ? plan_column(cx, grouped.plan, scope_find_group(scope, target->expr))
+                           : rewrite_expr(cx, target->expr, read_from_groups, &grouped);
     }
     if (!scope->having)
         return grouped.plan;

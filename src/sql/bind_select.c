@@ -206,7 +206,7 @@ static const PlanNode *bind_clauses(Scope *scope, const json_t *fields)
     const PlanNode *rows = bind_where(scope, json_object_get(fields, "whereClause"));
     if (!rows || !bind_having(scope, json_object_get(fields, "havingClause")) ||
         !bind_order_by(scope, json_object_get(fields, "sortClause"), &first_hidden) ||
-        !bind_group_by(scope, group_by) || !check_distinct(scope, distinct, first_hidden))
+        !bind_group_by(scope, fields) || !check_distinct(scope, distinct, first_hidden))
         return NULL;
     for (size_t i = 0; distinct && i < scope->output_count; i++) {
         if (!bind_check_equality(scope, scope->targets[i].expr, scope->targets[i].position))
@@ -232,7 +232,6 @@ const PlanNode *bind_select(Binder *binder, const Cte *ctes, const json_t *node)
     if (!field_is(fields, "op", "SETOP_NONE"))
         return bind_refuse(&scope, node_start(json_object_get(fields, "rarg")),
                            field_text(fields, "op") + strlen("SETOP_"));
-    /* "groupDistinct" drops repeated grouping sets, and there is only ever one. */
     if (!bind_only_fields(&scope, fields,
                           "withClause distinctClause targetList fromClause whereClause groupClause "
                           "groupDistinct havingClause sortClause limitOption op"))

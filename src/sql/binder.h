@@ -36,13 +36,32 @@ typedef struct Relation {
     size_t column_count;
 } Relation;
 
-/* An aggregate call over the scope's input. */
+typedef struct SortExpr {
+    const Expr *expr;
+    KeyOrder order;
+} SortExpr;
+
+/* An aggregate call over the scope's input, or a call of GROUPING. */
 typedef struct BoundCall {
-    const Aggregate *aggregate;
+    const json_t *fields;       /* where it was first written */
+    const Aggregate *aggregate; /* NULL for GROUPING */
     const Expr *args[AGGREGATE_MAX_ARGS];
     const Expr *filter; /* or NULL */
     bool distinct;
+    SortExpr *order;
+    size_t order_count;
+    ExprList tested; /* the arguments of GROUPING */
 } BoundCall;
+
+/* A grouping set: bit i says whether it has the scope's groups[i]. */
+typedef struct GroupSet {
+    uint64_t words[(MAX_COLUMNS + 63) / 64];
+} GroupSet;
+
+typedef struct GroupSets {
+    GroupSet *items;
+    size_t count;
+} GroupSets;
 
 /* Where a column was named, for errors that are found later. */
 typedef struct Mention {
@@ -55,6 +74,7 @@ typedef struct Target {
     const Expr *expr;
     size_t position;
     size_t aggregate_position; /* of its first aggregate call, or 0 */
+    bool is_group;             /* GROUP BY names it */
 } Target;
 
 /*
@@ -73,6 +93,7 @@ typedef struct Scope {
     size_t output_count;
     const Expr **groups;
     size_t group_count;
+    GroupSets sets;
     const Expr *having;
     BoundCall *calls;
     size_t call_count;
@@ -159,8 +180,23 @@ const Expr *bind_array(Scope *scope, const json_t *fields);
 const Expr *bind_array_as(Scope *scope, const json_t *fields, const Type *cast_to);
 const Expr *bind_subscripts(Scope *scope, const json_t *fields);
 
-/* bind_group.c */
-bool bind_group_by(Scope *scope, const json_t *items);
+/* bind_aggregate.c. `name` is NULL for GROUPING. */
+const Expr *bind_aggregate(Scope *scope, const json_t *fields, const char *name);
+const Expr *bind_grouping_call(Scope *scope, const json_t *fields);
+
+/* bind_sets.c. `select` is the fields of the SELECT. */
+bool bind_group_by(Scope *scope, const json_t *select);
+
+/* Adds `expr` to the set, and to the scope's groups if it is new. */
+bool group_set_add(Scope *scope, GroupSet *set, const Expr *expr);
+
+static inline bool group_set_has(const GroupSet *set, size_t group)
+{
+    return set->words[group / 64] >> group % 64 & 1;
+}
+
+/* bind_group.c. The place of `expr` among the scope's groups, or NO_COLUMN. */
+size_t scope_find_group(const Scope *scope, const Expr *expr);
 
 /* Groups `rows` and applies HAVING. Rewrites the targets to read the result. */
 const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows);

@@ -17,6 +17,8 @@ static const char *outright_name(const json_t *node)
         return last_name(fields, "fields");
     if (node_as(node, "FuncCall"))
         return last_name(fields, "funcname");
+    if (node_as(node, "GroupingFunc"))
+        return "grouping";
     if (node_as(node, "CoalesceExpr"))
         return "coalesce";
     if (node_as(node, "MinMaxExpr"))

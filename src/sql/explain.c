@@ -38,14 +38,46 @@ static void put_columns(const Schema *schema, const size_t *columns, size_t coun
 
 static void put_call(const AggregateCall *call, const Schema *input, Buf *out)
 {
+    bool within_group = aggregate_is_within_group(call->aggregate);
     buf_printf(out, "%s(%s", call->aggregate->name, call->distinct ? "DISTINCT " : "");
-    put_columns(input, call->args, call->aggregate->arg_count, out);
+    put_columns(input, call->args, call->aggregate->arg_count - within_group, out);
+    for (size_t i = 0; i < call->order_count; i++) {
+        KeyOrder order = call->order[i].order;
+        buf_put_str(out, i ? ", " : within_group ? ") WITHIN GROUP (ORDER BY " : " ORDER BY ");
+        put_column(input, call->order[i].column, out);
+        buf_put_str(out, order.descending ? " DESC" : "");
+        if (order.nulls_first != order.descending)
+            buf_put_str(out, order.nulls_first ? " NULLS FIRST" : " NULLS LAST");
+    }
     buf_put_str(out, call->aggregate->arg_count ? ")" : "*)");
     if (call->filter != NO_COLUMN) {
         buf_put_str(out, " FILTER (WHERE ");
         put_column(input, call->filter, out);
         buf_put_str(out, ")");
     }
+}
+
+static void put_sets(const PlanNode *plan, const Schema *input, Buf *out)
+{
+    const GroupingSets *sets = &plan->aggregate.sets;
+    for (size_t set = 0; set < sets->count; set++) {
+        buf_put_str(out, set ? ", (" : "grouping sets (");
+        const char *separator = "";
+        for (size_t i = 0; i < plan->aggregate.group_count; i++) {
+            if (sets->cells[set][i] != SET_GROUPED)
+                continue;
+            buf_put_str(out, separator);
+            put_column(input, plan->aggregate.group[i], out);
+            separator = ", ";
+        }
+        buf_put_str(out, ")");
+    }
+}
+
+static void put_labels(const GroupingSets *sets, size_t column, Buf *out)
+{
+    for (size_t set = 0; set < sets->count; set++)
+        buf_printf(out, "%s%d", set ? ", " : "by set ", sets->cells[set][column]);
 }
 
 static void put_heading(const PlanNode *plan, const Schema *input, Buf *out)
@@ -67,7 +99,10 @@ static void put_heading(const PlanNode *plan, const Schema *input, Buf *out)
     case PLAN_AGGREGATE:
         buf_put_str(out, plan->aggregate.call_count ? "Aggregate" : "Distinct");
         buf_put_str(out, plan->aggregate.group_count ? " by " : "");
-        put_columns(input, plan->aggregate.group, plan->aggregate.group_count, out);
+        if (plan->aggregate.sets.count)
+            put_sets(plan, input, out);
+        else
+            put_columns(input, plan->aggregate.group, plan->aggregate.group_count, out);
         break;
     case PLAN_JOIN:
     case PLAN_KIND_COUNT:
@@ -82,6 +117,8 @@ static void put_origin(const PlanNode *plan, const Schema *input, size_t column,
         expr_format(plan->exprs[column], input, out);
     else if (plan->kind != PLAN_AGGREGATE)
         put_column(input, column, out);
+    else if (column < plan->aggregate.group_count && plan->aggregate.group[column] == NO_COLUMN)
+        put_labels(&plan->aggregate.sets, column, out);
     else if (column < plan->aggregate.group_count)
         put_column(input, plan->aggregate.group[column], out);
     else
@@ -121,7 +158,10 @@ static void put_aggregate_state(const Printer *printer, const PlanNode *plan)
     new_line(printer, group_count ? "state: a row count for each group" : "state: a row count");
     for (size_t i = 0; i < plan->aggregate.call_count; i++) {
         const AggregateCall *call = &plan->aggregate.calls[i];
-        new_line(printer, call->aggregate->kind != AGGREGATE_FOLD ? "state: the ordered inputs of "
+        AggregateKind kind = call->aggregate->kind;
+        new_line(printer, kind == AGGREGATE_SET || kind == AGGREGATE_MODE
+                              ? "state: the distinct inputs of "
+                          : kind != AGGREGATE_FOLD ? "state: the ordered inputs of "
                           : call->distinct ? "state: an accumulator and the distinct inputs of "
                                            : "state: an accumulator for ");
         put_column(&plan->schema, group_count + i, printer->out);

@@ -3,6 +3,8 @@
  * stores rows by their first key, so every rule here must hold for all data; missing a fact only
  * costs speed.
  */
+#include <stdlib.h>
+
 #include "freshet/expr/function.h"
 #include "planner.h"
 
@@ -132,11 +134,15 @@ bool infer_call_is_nullable(const PlanNode *aggregate, const AggregateCall *call
     const Aggregate *function = call->aggregate;
     if (function->never_null)
         return false;
-    /* A group has at least one row, which is all that these need. */
-    bool one_is_enough = function->kind != AGGREGATE_FOLD || strcmp(function->name, "sum") == 0 ||
-                         strcmp(function->name, "avg") == 0;
-    return !one_is_enough || aggregate->aggregate.group_count == 0 || call->filter != NO_COLUMN ||
-           aggregate->inputs[0]->schema.columns[call->args[0]].nullable;
+    if (function->may_be_null || call->filter != NO_COLUMN || plan_has_total(aggregate))
+        return true;
+    /* A group has at least one row. A list is not NULL for the NULLs that it takes. */
+    for (size_t i = 0; i < function->arg_count; i++) {
+        bool matters = function->kind != AGGREGATE_LIST || (function->skips >> i & 1);
+        if (matters && aggregate->inputs[0]->schema.columns[call->args[i]].nullable)
+            return true;
+    }
+    return false;
 }
 
 /* Keeps the shortest keys first, and among equals the first that was added. */
@@ -250,10 +256,63 @@ static void infer_project_keys(Arena *arena, PlanNode *node)
     inherit_keys(arena, node, places);
 }
 
+typedef struct Telling {
+    const PlanNode *node;
+    size_t column_count;
+} Telling;
+
+/* Orders grouping sets by what shows in every row: labels, and columns that are not NULL. */
+static int compare_sets(const void *a, const void *b, void *context)
+{
+    const Telling *telling = context;
+    const int32_t *left = *(const int32_t *const *)a, *right = *(const int32_t *const *)b;
+    for (size_t i = 0; i < telling->column_count; i++) {
+        size_t from = telling->node->aggregate.group[i];
+        if (left[i] != right[i] &&
+            (from == NO_COLUMN || !telling->node->inputs[0]->schema.columns[from].nullable))
+            return left[i] < right[i] ? -1 : 1;
+    }
+    return 0;
+}
+
+/* Whether rows of different grouping sets always differ in the first `column_count` columns. */
+static bool sets_are_told_apart(Arena *arena, const PlanNode *node, size_t column_count)
+{
+    const GroupingSets *sets = &node->aggregate.sets;
+    Telling telling = { node, column_count };
+    const int32_t **sorted = ARENA_NEW(arena, const int32_t *, sets->count);
+    memcpy(sorted, sets->cells, sets->count * sizeof *sorted);
+    qsort_r(sorted, sets->count, sizeof *sorted, compare_sets, &telling);
+    for (size_t i = 1; i < sets->count; i++) {
+        if (compare_sets(&sorted[i - 1], &sorted[i], &telling) == 0)
+            return false;
+    }
+    return true;
+}
+
+/* The key of grouping sets is the grouped columns, and as few of the labels as it takes. */
+static size_t sets_key_length(Arena *arena, const PlanNode *node)
+{
+    size_t low = 0, high = node->aggregate.group_count;
+    while (node->aggregate.group[low] != NO_COLUMN)
+        low++;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (sets_are_told_apart(arena, node, middle))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
 static void infer_aggregate_keys(Arena *arena, PlanNode *node)
 {
     size_t count = node->aggregate.group_count;
-    inherit_keys(arena, node, places_of(arena, node->inputs[0], node->aggregate.group, count));
+    if (node->aggregate.sets.count)
+        count = sets_key_length(arena, node);
+    else
+        inherit_keys(arena, node, places_of(arena, node->inputs[0], node->aggregate.group, count));
     if (node->key_count > 0)
         return; /* part of the group is unique, so the whole would say less */
     UniqueKey key = { ARENA_NEW(arena, size_t, count), count };

@@ -123,22 +123,72 @@ static Type call_type(const PlanNode *input, const AggregateCall *call)
     Type args[AGGREGATE_MAX_ARGS];
     for (size_t i = 0; i < call->aggregate->arg_count; i++)
         args[i] = input->schema.columns[call->args[i]].type;
-    return aggregate_result(call->aggregate, args);
+    return aggregate_result_type(call->aggregate, args);
+}
+
+bool plan_set_is_empty(const PlanNode *aggregate, size_t set)
+{
+    const GroupingSets *sets = &aggregate->aggregate.sets;
+    for (size_t i = 0; i < aggregate->aggregate.group_count; i++) {
+        if (sets->count == 0 || sets->cells[set][i] == SET_GROUPED)
+            return false;
+    }
+    return true;
+}
+
+bool plan_has_total(const PlanNode *aggregate)
+{
+    for (size_t set = 0; set < aggregate->aggregate.sets.count; set++) {
+        if (plan_set_is_empty(aggregate, set))
+            return true;
+    }
+    return aggregate->aggregate.group_count == 0;
+}
+
+bool plan_always_groups(const PlanNode *aggregate, size_t column)
+{
+    const GroupingSets *sets = &aggregate->aggregate.sets;
+    bool always = column < aggregate->aggregate.group_count;
+    for (size_t set = 0; always && set < sets->count; set++)
+        always = sets->cells[set][column] == SET_GROUPED;
+    return always;
+}
+
+static Column group_column(const PlanNode *aggregate, size_t index)
+{
+    size_t from = aggregate->aggregate.group[index];
+    if (from == NO_COLUMN) {
+        bool is_last = index + 1 == aggregate->aggregate.group_count;
+        return (Column){ .name = is_last ? "set" : "grouping", .type = type_of(TYPE_INT4) };
+    }
+    Column column = aggregate->inputs[0]->schema.columns[from];
+    column.nullable |= !plan_always_groups(aggregate, index);
+    return column;
 }
 
 const PlanNode *plan_aggregate(ExprContext *cx, const PlanNode *input, size_t *group,
                                size_t group_count, AggregateCall *calls, size_t call_count)
 {
-    if (call_count == 0 && group_count > 0 && infer_unique_on(cx->arena, input, group, group_count))
+    return plan_aggregate_sets(cx, input, group, group_count, (GroupingSets){ 0 }, calls,
+                               call_count);
+}
+
+const PlanNode *plan_aggregate_sets(ExprContext *cx, const PlanNode *input, size_t *group,
+                                    size_t group_count, GroupingSets sets, AggregateCall *calls,
+                                    size_t call_count)
+{
+    if (sets.count == 0 && call_count == 0 && group_count > 0 &&
+        infer_unique_on(cx->arena, input, group, group_count))
         return plan_select(cx, input, group, group_count);
 
     PlanNode *node = node_new(cx->arena, PLAN_AGGREGATE, input, group_count + call_count);
     node->aggregate.group = group;
     node->aggregate.group_count = group_count;
+    node->aggregate.sets = sets;
     node->aggregate.calls = calls;
     node->aggregate.call_count = call_count;
     for (size_t i = 0; i < group_count; i++)
-        node->schema.columns[i] = input->schema.columns[group[i]];
+        node->schema.columns[i] = group_column(node, i);
     for (size_t i = 0; i < call_count; i++)
         node->schema.columns[group_count + i] = (Column){
             .name = calls[i].aggregate->name,

@@ -30,6 +30,15 @@ const PlanNode *plan_project(ExprContext *cx, const PlanNode *input, const Expr 
                              const char **names, size_t count);
 const PlanNode *plan_aggregate(ExprContext *cx, const PlanNode *input, size_t *group,
                                size_t group_count, AggregateCall *calls, size_t call_count);
+const PlanNode *plan_aggregate_sets(ExprContext *cx, const PlanNode *input, size_t *group,
+                                    size_t group_count, GroupingSets sets, AggregateCall *calls,
+                                    size_t call_count);
+
+/* Whether an aggregate has rows even when its input has none. */
+bool plan_has_total(const PlanNode *aggregate);
+
+/* Whether a column of an aggregate's group has the input's value in every row. */
+bool plan_always_groups(const PlanNode *aggregate, size_t column);
 
 /*
  * plan_join.c. `condition` reads the left columns and then the right ones; NULL is true. Keys are

@@ -85,7 +85,8 @@ static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, co
     for (size_t i = 0; i < group_count; i++) {
         present[i] = true;
         group[i] = plan->aggregate.group[i];
-        *ARENA_PUSH(cx->arena, references, reference_count) = &group[i];
+        if (group[i] != NO_COLUMN)
+            *ARENA_PUSH(cx->arena, references, reference_count) = &group[i];
     }
     for (size_t i = group_count; i < plan->schema.count; i++) {
         present[i] = wanted[i];
@@ -97,6 +98,12 @@ static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, co
             *ARENA_PUSH(cx->arena, references, reference_count) = &call->args[arg];
         if (call->filter != NO_COLUMN)
             *ARENA_PUSH(cx->arena, references, reference_count) = &call->filter;
+        const CallOrder *order = call->order;
+        call->order = ARENA_NEW(cx->arena, CallOrder, call->order_count);
+        for (size_t key = 0; key < call->order_count; key++) {
+            call->order[key] = order[key];
+            *ARENA_PUSH(cx->arena, references, reference_count) = &call->order[key].column;
+        }
     }
     if (group_count + call_count == 0)
         return plan_one_row(cx);
@@ -107,8 +114,9 @@ static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, co
     Pruned input = prune_input(cx, plan->inputs[0], read);
     for (size_t i = 0; i < reference_count; i++)
         *references[i] = input.columns[*references[i]]->column;
-    return narrow(cx, plan_aggregate(cx, input.plan, group, group_count, calls, call_count),
-                  present, wanted, plan->schema.count);
+    const PlanNode *pruned = plan_aggregate_sets(cx, input.plan, group, group_count,
+                                                 plan->aggregate.sets, calls, call_count);
+    return narrow(cx, pruned, present, wanted, plan->schema.count);
 }
 
 /* The same rows with exactly the wanted columns, in their old order. */

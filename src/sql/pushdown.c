@@ -67,8 +67,7 @@ static const PlanNode *push_into_project(ExprContext *cx, const PlanNode *plan, 
 static bool reads_only_group(const PlanNode *plan, const Expr *expr, bool exact)
 {
     if (expr->kind == EXPR_COLUMN)
-        return expr->column < plan->aggregate.group_count &&
-               !(exact && type_has_spellings(expr->type));
+        return plan_always_groups(plan, expr->column) && !(exact && type_has_spellings(expr->type));
     for (size_t i = 0; i < expr->arg_count; i++) {
         if (!reads_only_group(plan, expr->args[i], exact))
             return false;
@@ -81,20 +80,22 @@ static const PlanNode *push_into_aggregate(ExprContext *cx, const PlanNode *plan
 {
     size_t group_count = plan->aggregate.group_count;
     const Expr **group = ARENA_NEW(cx->arena, const Expr *, group_count);
-    for (size_t i = 0; i < group_count; i++)
+    for (size_t i = 0; i < group_count && plan->aggregate.group[i] != NO_COLUMN; i++)
         group[i] = plan_column(cx, plan->inputs[0], plan->aggregate.group[i]);
+    bool has_total = plan_has_total(plan);
     ExprList above = { 0 };
     ExprList below = { 0 };
     for (size_t i = 0; i < conditions.count; i++) {
         const Expr *condition = conditions.items[i];
-        /* Without a group there is a row even for no input, which only a filter above removes. */
-        if (group_count > 0 && reads_only_group(plan, condition, !infer_only_compares(condition)))
+        /* A total has a row even for no input, which only a filter above removes. */
+        if (!has_total && reads_only_group(plan, condition, !infer_only_compares(condition)))
             append(cx->arena, &below, rewrite_columns(cx, condition, group));
         else
             append(cx->arena, &above, condition);
     }
-    plan = plan_aggregate(cx, push(cx, plan->inputs[0], below), plan->aggregate.group, group_count,
-                          plan->aggregate.calls, plan->aggregate.call_count);
+    plan = plan_aggregate_sets(cx, push(cx, plan->inputs[0], below), plan->aggregate.group,
+                               group_count, plan->aggregate.sets, plan->aggregate.calls,
+                               plan->aggregate.call_count);
     return apply(cx, plan, above);
 }
 

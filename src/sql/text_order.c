@@ -18,6 +18,13 @@ static const char *use_in_aggregate(const PlanNode *plan)
         bool extreme = aggregate->kind == AGGREGATE_LEAST || aggregate->kind == AGGREGATE_GREATEST;
         if (extreme && is_default_text(plan, call->args[aggregate->arg_count - 1]))
             return aggregate->name;
+        for (size_t key = 0; key < call->order_count; key++) {
+            if (is_default_text(plan, call->order[key].column))
+                return aggregate->name;
+        }
+        if (aggregate->kind == AGGREGATE_LIST && call->distinct &&
+            is_default_text(plan, call->args[0]))
+            return aggregate->name;
     }
     return NULL;
 }

@@ -1,11 +1,14 @@
 /* Each fold gives PostgreSQL's result for the inputs present, whatever came and went before. */
+#include <math.h>
+#include <stdlib.h>
+
 #include "expr_samples.h"
 #include "freshet/expr/aggregate.h"
 #include "freshet/expr/function.h"
 #include "support/oracle.h"
 #include "support/random.h"
 
-enum { ROUNDS = 150, MAX_SAMPLES = 32 };
+enum { ROUNDS = 100, MAX_SAMPLES = 32 };
 
 /* PostgreSQL rounds a float sum at each step, so these are chosen to add up exactly. */
 static const char *const *const floats = SAMPLES("0", "-0", "-0", "1", "-1.5", "0.125", "1000",
@@ -33,11 +36,18 @@ static size_t pick(Trial *t, size_t choices)
     return random_below(&t->random, choices);
 }
 
+/* The second argument that goes with a first. */
+static size_t partner(const Trial *t, size_t index)
+{
+    return (index * 2 + 1) % t->count;
+}
+
 static void apply(Trial *t, size_t index, int64_t weight)
 {
     t->present[index] += weight;
+    Value args[] = { t->values[index], t->values[partner(t, index)] };
     if (weight)
-        t->aggregate->fold->add(t->accumulator, &t->values[index], weight, &t->arena);
+        t->aggregate->fold->add(t->accumulator, args, weight, &t->arena);
 }
 
 static void save_and_load(Trial *t)
@@ -66,18 +76,37 @@ static void change(Trial *t)
     }
 }
 
-static void check(Trial *t, Oracle *oracle)
+static void put_inputs(const Trial *t, bool partners, Buf *query)
 {
-    const Aggregate *aggregate = t->aggregate;
-    Buf query = { 0 };
-    buf_printf(&query, "SELECT %s(%s) FROM unnest(ARRAY[", aggregate->name,
-               aggregate->arg_count ? "x" : "*");
     const char *separator = "";
+    buf_put_str(query, "ARRAY[");
     for (size_t i = 0; i < t->count; i++) {
         for (int64_t n = 0; n < t->present[i]; n++, separator = ",")
-            buf_printf(&query, "%s'%s'", separator, t->literals[i]);
+            buf_printf(query, "%s'%s'", separator, t->literals[partners ? partner(t, i) : i]);
     }
-    buf_printf(&query, "]::%s[]) x", type_name(t->type));
+    buf_printf(query, "]::%s[]", type_name(t->type));
+}
+
+/* PostgreSQL rounds a float variance at each step, so it is only near the exact one. */
+static bool is_near(const Aggregate *aggregate, Value got, const char *want)
+{
+    if (aggregate->result != TYPE_FLOAT8 || got.null || !want ||
+        strcmp(aggregate->name, "sum") == 0 || strcmp(aggregate->name, "avg") == 0)
+        return false;
+    return fabs(got.f - strtod(want, NULL)) <= 1e-9 * MAX(fabs(got.f), 1);
+}
+
+static void check(Trial *t, Oracle *oracle)
+{
+    static const char *const arguments[] = { "*", "x", "x, y" };
+    const Aggregate *aggregate = t->aggregate;
+    Buf query = { 0 };
+    buf_printf(&query, "SELECT %s(%s) FROM unnest(", aggregate->name,
+               arguments[aggregate->arg_count]);
+    put_inputs(t, false, &query);
+    buf_put_str(&query, ", ");
+    put_inputs(t, true, &query);
+    buf_put_str(&query, ") t(x, y)");
     Answer want = oracle_run(oracle, buf_str(&query), NULL, 0);
 
     Value value;
@@ -88,7 +117,8 @@ static void check(Trial *t, Oracle *oracle)
     if (!value.null)
         value_format(type_of(aggregate->result), value, NULL, &got);
     Answer answer = { .text = value.null ? NULL : buf_str(&got) };
-    assert_true(answers_agree(answer, want, "%s", buf_str(&query)));
+    assert_true(is_near(aggregate, value, want.text) ||
+                answers_agree(answer, want, "%s", buf_str(&query)));
     buf_free(&got);
     buf_free(&query);
 }

@@ -71,7 +71,8 @@ static bool is_first_of_its_kind(size_t index)
             function_arg_count(function_at(i)) == function_arg_count(function))
             return false;
     }
-    return function_arg_count(function) > 0 && !(function->flags & (FN_CAST | FN_ID));
+    return function_arg_count(function) > 0 &&
+           !(function->flags & (FN_CAST | FN_ID | FN_EXTENSION));
 }
 
 static void check_unary(Fixture *f, const Function *function)
@@ -148,13 +149,19 @@ static void test_conditionals_and_casts(void **state)
 
 static void test_aggregates(void **state)
 {
-    static const char *const names[] = { "count", "sum", "avg", "min", "max" };
+    static const char *const names[] = { "count",    "sum",        "avg",       "min",
+                                         "max",      "bool_and",   "every",     "bit_or",
+                                         "variance", "stddev_pop", "array_agg", "json_agg",
+                                         "jsonb_agg" };
     Fixture *f = *state;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         for (TypeId type = 0; type < TYPE_COUNT; type++) {
             const Expr *arg = f->operands[type];
             const Aggregate *aggregate = aggregate_resolve(&f->cx, names[i], &arg, 1);
-            check(f, aggregate ? expr_column(&f->cx, 0, type_of(aggregate->result), true) : NULL,
+            check(f,
+                  aggregate
+                      ? expr_column(&f->cx, 0, aggregate_result_type(aggregate, &arg->type), true)
+                      : NULL,
                   "%s(%s)", names[i], f->names[type]);
         }
     }

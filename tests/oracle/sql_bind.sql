@@ -282,3 +282,39 @@ SELECT region COLLATE "klingon" FROM orders
 SELECT (region COLLATE "C" || status COLLATE "C") COLLATE "POSIX" < 'a' COLLATE "POSIX" FROM orders
 SELECT length(region COLLATE "C")::text < 'a' COLLATE "POSIX" FROM orders
 SELECT region FROM orders GROUP BY region COLLATE "C"
+
+-- Grouping sets
+SELECT region, status, GROUPING(region, status), GROUPING(status)::text AS g FROM orders GROUP BY ROLLUP (region, status)
+SELECT region FROM orders GROUP BY ROLLUP (id)
+SELECT region FROM orders GROUP BY GROUPING SETS ((id, paid), id)
+SELECT GROUPING(region) FROM orders
+SELECT GROUPING(id, region) FROM orders GROUP BY id
+SELECT id FROM orders WHERE GROUPING(id) = 0 GROUP BY id
+SELECT 1 FROM orders GROUP BY GROUPING(id)
+SELECT sum(GROUPING(id)) FROM orders GROUP BY id
+SELECT id FROM orders GROUP BY ROLLUP (id) ORDER BY GROUPING(id)
+SELECT 1 FROM orders GROUP BY ROLLUP (count(*))
+SELECT 1 FROM orders GROUP BY CUBE (id, 2)
+SELECT 1 FROM orders GROUP BY CUBE (id, id, id, id, id, id, id, id, id, id, id, id)
+SELECT 1 FROM orders GROUP BY CUBE (id, id, id, id, id, id, id, id, id, id, id, id, id)
+SELECT GROUPING(id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id) FROM orders GROUP BY ROLLUP (id)
+SELECT GROUPING(id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id,id) FROM orders GROUP BY id
+
+-- Aggregates with an order
+SELECT sum(id ORDER BY paid), array_agg(status ORDER BY 1), string_agg(DISTINCT status, ',' ORDER BY status) FROM orders
+SELECT array_agg(DISTINCT id ORDER BY paid) FROM orders
+SELECT array_agg(id ORDER BY count(*)) FROM orders
+SELECT array_agg(id ORDER BY region::json) FROM orders
+SELECT array_agg(DISTINCT region::json) FROM orders
+SELECT array_agg('a')
+SELECT abs(id ORDER BY id) FROM orders
+SELECT string_agg(id, ',') FROM orders
+SELECT mode(id) FROM orders
+SELECT mode() WITHIN GROUP (ORDER BY price), percentile_disc(0.5) WITHIN GROUP (ORDER BY code) FROM orders
+SELECT mode() WITHIN GROUP (ORDER BY region::json) FROM orders
+SELECT sum() WITHIN GROUP (ORDER BY id) FROM orders
+SELECT percentile_cont(0.5, score) FROM orders
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY region) FROM orders
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY id, price) FROM orders
+SELECT percentile_cont(score) WITHIN GROUP (ORDER BY id) FROM orders
+SELECT percentile_cont(max(score)) WITHIN GROUP (ORDER BY id) FROM orders

@@ -2,6 +2,9 @@
 
 A query after the comment `-- inexact` sums floats, where PostgreSQL's answer depends on row order.
 Its first column is its key, and the others are compared within an error bound.
+
+Where Freshet breaks ties and PostgreSQL need not, the text in
+`/*+ ORDER BY x */` is SQL to PostgreSQL alone.
 """
 
 import re
@@ -10,6 +13,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent.parent / "sql"
 TOPICS = sorted(path.stem for path in FOLDER.glob("*.sql"))
+ORACLE_DEFINITIONS = Path(__file__).with_name("aggregates.sql").read_text()
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,11 @@ class Case:
     name: str
     query: str
     is_inexact: bool
+
+
+def with_tie_breaks(query):
+    """The query as PostgreSQL gets it."""
+    return re.sub(r"(?s)/\*\+(.*?)\*/", r"\1", query)
 
 
 def read_cases(topic):

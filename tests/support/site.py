@@ -2,6 +2,7 @@
 
 from rig import catalog
 from rig.freshet import Worker
+from support.cases import with_tie_breaks
 from support.compare import assert_same_rows
 from support.stream import Stream
 
@@ -28,7 +29,7 @@ class Site:
         return stream
 
     def table(self, name, query, **options):
-        self._queries[name] = query
+        self._queries[name] = with_tie_breaks(query)
         self.worker.define_table(name, query, **options)
 
     def second_worker(self):

@@ -11,9 +11,9 @@ typedef enum AggregateKind {
     AGGREGATE_GREATEST, /* of the one that it puts last */
     AGGREGATE_LIST,     /* `collect` computes it from all the inputs, in order */
     AGGREGATE_SET,      /* likewise, but order and repeats do not matter, and it can be revised */
-    /* The rest are written with WITHIN GROUP, which gives their first argument; never with OVER. */
+    /* The rest are written with WITHIN GROUP, which gives their last argument; never with OVER. */
     AGGREGATE_MODE,
-    AGGREGATE_PERCENTILE_DISC, /* the second argument is a fraction, or an array of them */
+    AGGREGATE_PERCENTILE_DISC, /* the first argument is a fraction, or an array of them */
     AGGREGATE_PERCENTILE_CONT
 } AggregateKind;
 
@@ -61,9 +61,9 @@ typedef struct Collection {
 
 typedef struct Aggregate {
     const char *name;
-    size_t arg_count; /* 0 for count(*) */
+    size_t arg_count;                /* 0 for count(*) */
     TypeId args[AGGREGATE_MAX_ARGS]; /* these and the result may be function.h's ARG_ markers */
-    TypeId result; /* perhaps polymorphic: ask aggregate_result_type */
+    TypeId result;                   /* perhaps polymorphic: ask aggregate_result_type */
     AggregateKind kind;
     Skips skips;
     bool never_null;  /* even over no rows */
@@ -83,6 +83,13 @@ static inline bool aggregate_is_within_group(const Aggregate *aggregate)
     return aggregate->kind >= AGGREGATE_MODE;
 }
 
+/* min_by and max_by, whose second argument chooses the row. */
+static inline bool aggregate_is_by_second(const Aggregate *aggregate)
+{
+    return aggregate->arg_count == 2 &&
+           (aggregate->kind == AGGREGATE_LEAST || aggregate->kind == AGGREGATE_GREATEST);
+}
+
 /* `types` are those of the arguments, as aggregate_resolve left them. */
 Type aggregate_result_type(const Aggregate *aggregate, const Type *types);
 
@@ -92,13 +99,23 @@ Type aggregate_result_type(const Aggregate *aggregate, const Type *types);
  */
 void aggregate_sort_key(const Aggregate *aggregate, const Type *types, const Value *args, Buf *out);
 
+/* What a percentile is taken from. */
+typedef struct Ranking {
+    const Type *types; /* of the arguments */
+    Value fractions;
+    int64_t rows; /* not 0 */
+    /* The input at a position, from 0. `fraction` numbers the element of `fractions` that asks. */
+    Value (*input_at)(void *context, size_t fraction, int64_t position);
+    void *context;
+    Arena *arena; /* for the result */
+} Ranking;
+
+bool aggregate_percentiles(const Aggregate *aggregate, const Ranking *in, Value *out, Error *err);
+
 /* The rows of the registry, from 0; NULL after the last. */
 const Aggregate *aggregate_at(size_t index);
 
 bool aggregate_exists(const char *name);
-
-/* The type of the result, given those of the arguments that aggregate_resolve left. */
-Type aggregate_result(const Aggregate *aggregate, const Type *args);
 
 /* Chooses among the aggregates of that name, and converts `args` in place to what it takes. */
 const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr **args,

@@ -48,6 +48,7 @@ enum {
     FN_KEYWORD = 1 << 6,    /* the name is written after the first argument: IS NULL */
     FN_COMPARES = 1 << 12,  /* the arguments need an equality operator, and one collation */
     FN_ORDERS = 1 << 13,    /* with that: the result depends on their order */
+    FN_EXTENSION = 1 << 14, /* PostgreSQL has no such function */
     FN_MISSING = 1 << 7     /* PostgreSQL would choose it, so the call is refused */
 };
 

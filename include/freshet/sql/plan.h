@@ -4,6 +4,7 @@
 #include "freshet/catalog/definition.h"
 #include "freshet/expr/aggregate.h"
 #include "freshet/sql/join.h"
+#include "freshet/types/row.h"
 
 typedef enum PlanKind {
     PLAN_SCAN,    /* all the columns of a source */
@@ -17,13 +18,34 @@ typedef enum PlanKind {
 
 #define NO_COLUMN SIZE_MAX
 
-/* Arguments and FILTER conditions are columns of the input, which a projection below computes. */
+typedef struct CallOrder {
+    size_t column;
+    KeyOrder order;
+} CallOrder;
+
+/* Arguments, sort keys and FILTER conditions are columns of the input, which a projection below
+ * computes. */
 typedef struct AggregateCall {
     const Aggregate *aggregate;
     size_t args[AGGREGATE_MAX_ARGS];
     size_t filter; /* or NO_COLUMN */
     bool distinct;
+    CallOrder *order; /* of a list, before its arguments; or the one key of WITHIN GROUP */
+    size_t order_count;
 } AggregateCall;
+
+/*
+ * With grouping sets, each input row joins one group in every set. A set says for each of the
+ * group's columns whether it has the input's value or NULL. The last columns are labels, which are
+ * not in the input (NO_COLUMN) but constant within a set: the results of GROUPING(), and then the
+ * set's number, which keeps the groups of different sets apart.
+ */
+enum { SET_GROUPED = -1, SET_OMITTED = -2 };
+
+typedef struct GroupingSets {
+    const int32_t *const *cells; /* cells[set][column]: one of those two, or the label */
+    size_t count;                /* 0 for a plain GROUP BY */
+} GroupingSets;
 
 /* Columns on which no two rows are equal, with NULL equal to NULL. None: at most one row. */
 typedef struct UniqueKey {
@@ -46,11 +68,15 @@ typedef struct PlanNode {
         struct {                 /* PLAN_AGGREGATE: yields the group's columns, then the calls */
             size_t *group;       /* columns of the input; without any, there is always one row */
             size_t group_count;
+            GroupingSets sets;
             AggregateCall *calls;
             size_t call_count;
         } aggregate;
     };
 } PlanNode;
+
+/* Whether a grouping set groups by nothing, and so always has a row. A plain GROUP BY is set 0. */
+bool plan_set_is_empty(const PlanNode *aggregate, size_t set);
 
 /*
  * The tree as indented text. Plans that compute or store anything differently read differently,

@@ -121,6 +121,25 @@ static void test_an_average_cannot_overflow(void **state)
     arena_free(&sum.arena);
 }
 
+static void test_a_list_too_long_for_a_value_is_refused(void **state)
+{
+    (void)state;
+    const Type types[] = { type_of(TYPE_TEXT), type_of(TYPE_TEXT) };
+    Value text = value_of_bytes(bytes_str("0123456789abcdef"));
+    const int64_t weights[] = { (1 << 26) + 1, INT64_MAX };
+    const Aggregate *aggregate;
+    for (size_t i = 0; (aggregate = aggregate_at(i)); i++) {
+        for (size_t w = 0; aggregate->kind == AGGREGATE_LIST && w < COUNT_OF(weights); w++) {
+            AggregateInput input = { { text, text }, weights[w] };
+            Collection in = { .types = types, .inputs = &input, .count = 1 };
+            Error err = { 0 };
+            assert_false(aggregate->collect(&in, &(Value){ 0 }, &err));
+            assert_true(error_is(&err, SQLSTATE_LIMIT_EXCEEDED));
+            error_clear(&err);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +147,7 @@ int main(void)
         cmocka_unit_test(test_a_distant_bit_breaks_a_tie),
         cmocka_unit_test(test_an_overflow_leaves_no_trace),
         cmocka_unit_test(test_an_average_cannot_overflow),
+        cmocka_unit_test(test_a_list_too_long_for_a_value_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,27 @@
+-- GROUPING SETS, ROLLUP, CUBE and GROUPING().
+SELECT region, status, count(*), sum(price) FROM orders GROUP BY ROLLUP (region, status);
+SELECT region, paid, GROUPING(region, paid), count(DISTINCT customer), min(note), max(price) FROM orders GROUP BY CUBE (region, paid);
+SELECT region, paid, GROUPING(paid) AS a, GROUPING(region) AS b, GROUPING(paid, region, paid) AS c, count(*) FROM orders GROUP BY GROUPING SETS (region, paid, (region, paid), ());
+SELECT depot, units, sum(cost), max(item) FROM stock GROUP BY ROLLUP (depot, units);
+SELECT status, region, paid, customer, count(*) FROM orders GROUP BY status, ROLLUP ((region, paid)), GROUPING SETS (customer, ());
+SELECT status, region, paid, count(*) FROM orders GROUP BY GROUPING SETS (ROLLUP (status, region), GROUPING SETS (CUBE (paid), status), ());
+SELECT status, region, count(*) FROM orders GROUP BY DISTINCT ROLLUP (status, region), ROLLUP (status);
+SELECT status, count(*) FROM orders GROUP BY GROUPING SETS (status, status);
+SELECT count(*), sum(id) FROM orders WHERE customer > 100 GROUP BY GROUPING SETS ((), ());
+SELECT price, GROUPING(price), count(*), max(id) FROM orders WHERE customer > 100 GROUP BY ROLLUP (price);
+SELECT price, wait, count(*) FROM orders GROUP BY CUBE (price, wait);
+SELECT id, status FROM orders GROUP BY ROLLUP (id, status);
+SELECT id, note, region, count(*) FROM orders GROUP BY id, ROLLUP (region);
+SELECT coalesce(status, 'all') AS kind, status IS NULL AS total, upper(status), customer % 2 + 1 AS side, count(*) FROM orders GROUP BY ROLLUP (status, customer % 2);
+SELECT 'x' AS label, 'x' AS other, quantity / 4 AS bucket, count(*) FROM orders GROUP BY ROLLUP (label, 3);
+SELECT region, GROUPING(region), sum(quantity) FROM orders GROUP BY region;
+SELECT region, GROUPING(region) FROM orders GROUP BY GROUPING SETS (region);
+SELECT region, count(region), min(region) FROM orders GROUP BY ROLLUP (region);
+SELECT status, region, count(*) FROM orders GROUP BY CUBE (status, region) HAVING status IS NULL;
+SELECT status, region, count(*) FROM orders GROUP BY ROLLUP (status, region) HAVING region = 'north' OR GROUPING(status) = 1;
+SELECT status, region, count(*) FROM orders GROUP BY status, ROLLUP (region) HAVING status <> 'new' AND region IS DISTINCT FROM 'east' AND count(*) > 1;
+SELECT * FROM (SELECT status, count(*) AS n FROM orders GROUP BY ROLLUP (status)) AS s WHERE status = 'paid';
+SELECT * FROM (SELECT status, count(*) AS n FROM orders GROUP BY ROLLUP (status)) AS s WHERE false;
+SELECT count(*) FROM (SELECT status, sum(price) FROM orders GROUP BY CUBE (status, paid)) AS s;
+SELECT DISTINCT region FROM orders GROUP BY CUBE (region, paid);
+SELECT page, visitor, sum(spent), percentile_disc(0.5) WITHIN GROUP (ORDER BY spent), mode() WITHIN GROUP (ORDER BY visitor), array_agg(DISTINCT visitor), max_by(page, spent), rb_cardinality(rb_build_agg(visitor)) FROM visits GROUP BY CUBE (page, visitor);

@@ -1,0 +1,23 @@
+-- Aggregates whose result lists their inputs, or picks one by another.
+SELECT region, string_agg(note, ',' /*+ ORDER BY note */) AS a, string_agg(DISTINCT status, ', ') AS b, string_agg(status, NULL /*+ ORDER BY status */) AS c FROM orders GROUP BY region;
+SELECT string_agg(note, region ORDER BY price DESC, due NULLS FIRST /*+ , note, region */) AS a, string_agg(DISTINCT note, region ORDER BY region DESC) AS b FROM orders;
+SELECT customer, string_agg(DISTINCT status, '|' ORDER BY status DESC) FILTER (WHERE paid) AS a, string_agg(id::text, '' ORDER BY 100 / quantity, id) FILTER (WHERE quantity <> 0) AS b FROM orders GROUP BY customer;
+SELECT bo, string_agg(bi, '\x00' /*+ ORDER BY bi */) AS a, string_agg(DISTINCT tx, '') AS b FROM all_types GROUP BY bo;
+SELECT page, string_agg(spent::text, ' ' ORDER BY visitor /*+ , spent::text */) AS a, array_agg(visitor /*+ ORDER BY visitor */) AS b, array_agg(DISTINCT spent) AS c FROM visits GROUP BY page;
+SELECT region, array_agg(note /*+ ORDER BY note */) AS a, array_agg(DISTINCT customer ORDER BY customer DESC NULLS LAST) AS b, array_agg(price ORDER BY seen DESC /*+ , price */) FILTER (WHERE paid) AS c, array_agg(status ORDER BY id) AS d FROM orders GROUP BY region;
+SELECT array_agg(id ORDER BY id) AS a, string_agg(note, ',') AS b, jsonb_agg(id) AS c, json_object_agg(id, note) AS d FROM orders WHERE customer > 100;
+SELECT array_agg(DISTINCT f8) AS a, array_agg(DISTINCT ch) AS b, array_agg(DISTINCT tx) AS c, array_agg(DISTINCT tz) AS d, array_agg(DISTINCT n60) AS e, array_agg(DISTINCT bi) AS f, array_agg(DISTINCT iv) AS g FROM all_types;
+SELECT paid, array_agg(ends /*+ ORDER BY ends */) AS a, min(ends) AS b FROM (SELECT paid, customer, percentile_disc('{0,1}'::float8[]) WITHIN GROUP (ORDER BY id) AS ends FROM orders GROUP BY 1, 2) AS s GROUP BY paid;
+SELECT region, json_agg(note /*+ ORDER BY note */) AS a, jsonb_agg(price ORDER BY id DESC) AS b, jsonb_agg(DISTINCT due) AS c, json_agg(seen ORDER BY id) FILTER (WHERE paid) AS d FROM orders GROUP BY region;
+SELECT region, jsonb_object_agg(status, price /*+ ORDER BY status, price */) AS a, json_object_agg(id, note ORDER BY id DESC) AS b, json_object_agg(DISTINCT status, paid) AS c, jsonb_object_agg(note, id ORDER BY id DESC) FILTER (WHERE note IS NOT NULL) AS d FROM orders GROUP BY region;
+SELECT json_agg(ids ORDER BY region) AS a, jsonb_agg(ids ORDER BY region) AS b, json_agg(doc ORDER BY region) AS c FROM (SELECT region, array_agg(id ORDER BY id) AS ids, json_agg(paid ORDER BY id) AS doc FROM orders GROUP BY region) AS s;
+SELECT paid, string_agg(note, ',' ORDER BY note COLLATE "en-x-icu" DESC) AS a, array_agg(DISTINCT note COLLATE "en-x-icu") AS b, percentile_disc(0.3) WITHIN GROUP (ORDER BY note COLLATE "en-x-icu") AS c, max_by(id, note COLLATE "en-x-icu") AS d FROM orders GROUP BY paid;
+SELECT n, count(*) FROM (SELECT customer, array_agg(DISTINCT status) AS n FROM orders GROUP BY customer) AS s GROUP BY n;
+SELECT customer, min_by(note, seen) AS earliest, max_by(note, seen) AS latest, date_trunc('day', max(seen))::date AS day FROM orders GROUP BY customer;
+SELECT region, min_by(id, price) AS a, max_by(price, paid) AS b, min_by(due, status) FILTER (WHERE paid) AS c, max_by(DISTINCT wait, quantity) AS d, min_by(status, id) AS e FROM orders GROUP BY region;
+SELECT bo, min_by(bi, f8) AS a, max_by(uu, n60) AS b, min_by(tz, uu) AS c, max_by(f4, bi) AS d, min_by(bo, ch) AS e FROM all_types GROUP BY bo;
+SELECT bo, any_value(i4) AS a, any_value(bi) AS b, any_value(uu) AS c, any_value(vc) AS d, any_value(n2) FILTER (WHERE i2 > 0) AS e, any_value(bo) AS f, sum(i2) FROM all_types GROUP BY bo;
+SELECT min_by(page, spent), max_by(spent, visitor), any_value(page) FROM visits;
+SELECT region, rb_cardinality(rb_build_agg(customer)) AS a, rb_to_array(rb_build_agg(DISTINCT quantity)) AS b, rb_contains(rb_build_agg(id) FILTER (WHERE paid), 7) AS c, rb_cardinality(rb_build_agg(points) FILTER (WHERE points BETWEEN -7 AND 100)) AS d FROM orders GROUP BY region;
+SELECT rb_to_array(rb_or(rb_build_agg(i4), rb_build_agg(id))) AS a, rb_to_array(rb_and(rb_build_agg(i4), rb_build_agg(i2))) AS b FROM all_types;
+SELECT page, rb_to_array(rb_build_agg(visitor)) FROM visits GROUP BY page;

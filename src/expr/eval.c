@@ -81,6 +81,7 @@ __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Ex
             fail_row(eval, row, &err, &out[row]);
     }
     buf_free(&call.scratch);
+    arena_free(&call.cache);
 }
 
 static void eval_call(Eval *eval, const Expr *expr, Selection selection, Value *out)

@@ -10,6 +10,8 @@ typedef struct Family {
 } Family;
 
 extern const Family array_family;
+
+extern const Family concat_family, encode_family, math_family, regex_family, string_family;
 extern const Family ids_family;
 extern const Family json_family, json_build_family, jsonb_family, jsonb_edit_family;
 extern const Family cast_family, compare_family, date_trunc_family, datetime_family, float_family,
@@ -19,7 +21,7 @@ extern const Family extract_family, make_time_family, number_format_family, numb
     time_format_family, time_parse_family, time_span_family, time_zone_family;
 extern const Family bitmap_family;
 
-/* The two usual shapes of a row. What follows the result is the `eval`, then any other members. */
+/* The usual shapes of a row. What follows the result is the `eval`, then any other members. */
 #define UNARY(name_, arg, result_, ...)                                                            \
     {                                                                                              \
         .name = (name_), .args = { arg }, .result = (result_), .eval = __VA_ARGS__                 \
@@ -27,6 +29,11 @@ extern const Family bitmap_family;
 #define BINARY(name_, left, right, result_, ...)                                                   \
     {                                                                                              \
         .name = (name_), .args = { left, right }, .result = (result_), .eval = __VA_ARGS__         \
+    }
+#define TERNARY(name_, first, second, third, result_, ...)                                         \
+    {                                                                                              \
+        .name = (name_), .args = { first, second, third }, .result = (result_),                    \
+        .eval = __VA_ARGS__                                                                        \
     }
 
 /* For `return result_int(out, ...)` at the end of an `eval`. */
@@ -98,6 +105,9 @@ bool fail_float_range(Error *err, const char *what);
 
 /* fn_float.c: "NaN", "Infinity" or "-Infinity". */
 const char *float_special_name(double f);
+
+/* fn_math.c: refuses the arguments of width_bucket that PostgreSQL does, in its order. */
+bool bucket_check(int64_t count, bool any_nan, bool bounds_finite, bool bounds_equal, Error *err);
 
 /* fn_compare.c: the order of the call's first two arguments, whose types have an operator "<". */
 int compare_args(const Call *call, Value a, Value b);

@@ -89,7 +89,8 @@ static bool apply(Call *call, const Value *args, Value *out)
 #define WIDTH(type)                                                                                \
     PAIR(type, type, type), UNARY("-", type, type, apply, .variant = NEGATE),                      \
         UNARY("+", type, type, NULL, .flags = FN_IDENTITY),                                        \
-        UNARY("abs", type, type, apply, .variant = ABS)
+        UNARY("abs", type, type, apply, .variant = ABS),                                           \
+        UNARY("@", type, type, apply, .variant = ABS)
 
 static const Function rows[] = {
     WIDTH(TYPE_FLOAT4),
@@ -97,6 +98,8 @@ static const Function rows[] = {
     PAIR(TYPE_FLOAT4, TYPE_FLOAT8, TYPE_FLOAT8),
     PAIR(TYPE_FLOAT8, TYPE_FLOAT4, TYPE_FLOAT8),
     BINARY("^", TYPE_FLOAT8, TYPE_FLOAT8, TYPE_FLOAT8, power),
+    BINARY("pow", TYPE_FLOAT8, TYPE_FLOAT8, TYPE_FLOAT8, power),
+    BINARY("power", TYPE_FLOAT8, TYPE_FLOAT8, TYPE_FLOAT8, power),
     UNARY("round", TYPE_FLOAT8, TYPE_FLOAT8, apply, .variant = ROUND),
     UNARY("trunc", TYPE_FLOAT8, TYPE_FLOAT8, apply, .variant = TRUNC),
     UNARY("floor", TYPE_FLOAT8, TYPE_FLOAT8, apply, .variant = FLOOR),

@@ -61,6 +61,68 @@ static bool absolute(Call *call, const Value *args, Value *out)
     return args[0].i < 0 ? negate(call, args, out) : result_int(out, args[0].i);
 }
 
+static uint64_t magnitude(Value value)
+{
+    return value.i < 0 ? 0 - (uint64_t)value.i : (uint64_t)value.i;
+}
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
+static bool gcd(Call *call, const Value *args, Value *out)
+{
+    uint64_t divisor = common_divisor(magnitude(args[0]), magnitude(args[1]));
+    return checked(call, divisor > INT64_MAX, (int64_t)divisor, out);
+}
+
+static bool lcm(Call *call, const Value *args, Value *out)
+{
+    uint64_t a = magnitude(args[0]);
+    uint64_t b = magnitude(args[1]);
+    int64_t multiple = 0;
+    bool overflowed = a && b && __builtin_mul_overflow(a / common_divisor(a, b), b, &multiple);
+    return checked(call, overflowed, multiple, out);
+}
+
+/* The variant is the operator's character. */
+static bool bitwise(Call *call, const Value *args, Value *out)
+{
+    switch (call->variant) {
+    case '&':
+        return result_int(out, args[0].i & args[1].i);
+    case '|':
+        return result_int(out, args[0].i | args[1].i);
+    case '#':
+        return result_int(out, args[0].i ^ args[1].i);
+    default:
+        return result_int(out, ~args[0].i);
+    }
+}
+
+/* The count is taken modulo 64 for a bigint, and otherwise 32. Bits that leave the type are lost.
+ */
+static bool shift(Call *call, const Value *args, Value *out)
+{
+    TypeId type = call->expr->type.id;
+    int64_t count = args[1].i & (type == TYPE_INT8 ? 63 : 31);
+    if (call->variant == '>')
+        return result_int(out, args[0].i >> count);
+    int64_t bits = (int64_t)((uint64_t)args[0].i << count);
+    return result_int(out, type == TYPE_INT2   ? (int16_t)bits
+                           : type == TYPE_INT4 ? (int32_t)bits
+                                               : bits);
+}
+
+#define BITS(type)                                                                                 \
+    BINARY("&", type, type, type, bitwise, .variant = '&'),                                        \
+        BINARY("|", type, type, type, bitwise, .variant = '|'),                                    \
+        BINARY("#", type, type, type, bitwise, .variant = '#'),                                    \
+        UNARY("~", type, type, bitwise, .variant = '~'),                                           \
+        BINARY("<<", type, TYPE_INT4, type, shift, .variant = '<'),                                \
+        BINARY(">>", type, TYPE_INT4, type, shift, .variant = '>')
+
 #define PAIR(left, right, result)                                                                  \
     BINARY("+", left, right, result, add), BINARY("-", left, right, result, subtract),             \
         BINARY("*", left, right, result, multiply), BINARY("/", left, right, result, divide)
@@ -70,7 +132,8 @@ static bool absolute(Call *call, const Value *args, Value *out)
 #define WIDTH(type)                                                                                \
     PAIR(type, type, type), BINARY("%", type, type, type, modulo),                                 \
         BINARY("mod", type, type, type, modulo), UNARY("-", type, type, negate),                   \
-        UNARY("+", type, type, NULL, .flags = FN_IDENTITY), UNARY("abs", type, type, absolute)
+        UNARY("+", type, type, NULL, .flags = FN_IDENTITY), UNARY("abs", type, type, absolute),    \
+        UNARY("@", type, type, absolute), BITS(type)
 
 static const Function rows[] = {
     WIDTH(TYPE_INT2),
@@ -79,6 +142,10 @@ static const Function rows[] = {
     MIXED(TYPE_INT2, TYPE_INT4),
     MIXED(TYPE_INT2, TYPE_INT8),
     MIXED(TYPE_INT4, TYPE_INT8),
+    BINARY("gcd", TYPE_INT4, TYPE_INT4, TYPE_INT4, gcd),
+    BINARY("gcd", TYPE_INT8, TYPE_INT8, TYPE_INT8, gcd),
+    BINARY("lcm", TYPE_INT4, TYPE_INT4, TYPE_INT4, lcm),
+    BINARY("lcm", TYPE_INT8, TYPE_INT8, TYPE_INT8, lcm),
 };
 
 const Family integer_family = { rows, COUNT_OF(rows) };

@@ -11,7 +11,8 @@ static const Family *const families[] = {
     &json_build_family, &jsonb_family,         &jsonb_edit_family,   &extract_family,
     &make_time_family,  &number_format_family, &number_parse_family, &time_format_family,
     &time_parse_family, &time_span_family,     &time_zone_family,    &array_family,
-    &bitmap_family,
+    &bitmap_family,     &concat_family,        &encode_family,       &math_family,
+    &regex_family,      &string_family,
 };
 
 const Function *function_at(size_t index)

@@ -159,6 +159,10 @@ static bool suggest_function(const char *name, Error *err)
     Suggestion suggestion = { .typed = name };
     const Function *function;
     for (size_t i = 0; (function = function_at(i)); i++) {
+        if (!(function->flags & FN_CAST) && strcmp(function->name, name) == 0)
+            return false;
+    }
+    for (size_t i = 0; (function = function_at(i)); i++) {
         if (!(function->flags & FN_CAST) && !function_is_operator(function))
             suggestion_offer(&suggestion, function->name);
     }

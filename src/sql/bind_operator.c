@@ -79,24 +79,23 @@ static const Expr *build_between(ExprContext *cx, const Operation *op)
 typedef struct OperatorKind {
     const char *kind;
     const Expr *(*build)(ExprContext *cx, const Operation *op);
-    const char *refused_as; /* if there is no `build` */
 } OperatorKind;
 
 static const OperatorKind kinds[] = {
-    { "AEXPR_OP", build_plain, NULL },
-    { "AEXPR_LIKE", build_plain, NULL },
-    { "AEXPR_ILIKE", build_plain, NULL },
-    { "AEXPR_DISTINCT", build_distinct, NULL },
-    { "AEXPR_NOT_DISTINCT", build_not_distinct, NULL },
-    { "AEXPR_NULLIF", build_nullif, NULL },
-    { "AEXPR_IN", build_in, NULL },
-    { "AEXPR_BETWEEN", build_between, NULL },
-    { "AEXPR_NOT_BETWEEN", build_between, NULL },
-    { "AEXPR_BETWEEN_SYM", build_between, NULL },
-    { "AEXPR_NOT_BETWEEN_SYM", build_between, NULL },
-    { "AEXPR_OP_ANY", build_any, NULL },
-    { "AEXPR_OP_ALL", build_all, NULL },
-    { "AEXPR_SIMILAR", NULL, "SIMILAR TO" },
+    { "AEXPR_OP", build_plain },
+    { "AEXPR_LIKE", build_plain },
+    { "AEXPR_ILIKE", build_plain },
+    { "AEXPR_DISTINCT", build_distinct },
+    { "AEXPR_NOT_DISTINCT", build_not_distinct },
+    { "AEXPR_NULLIF", build_nullif },
+    { "AEXPR_IN", build_in },
+    { "AEXPR_BETWEEN", build_between },
+    { "AEXPR_NOT_BETWEEN", build_between },
+    { "AEXPR_BETWEEN_SYM", build_between },
+    { "AEXPR_NOT_BETWEEN_SYM", build_between },
+    { "AEXPR_OP_ANY", build_any },
+    { "AEXPR_OP_ALL", build_all },
+    { "AEXPR_SIMILAR", build_plain },
 };
 
 static bool bind_operands(Scope *scope, const json_t *left, const json_t *right, Operation *op)
@@ -118,8 +117,6 @@ static bool bind_operands(Scope *scope, const json_t *left, const json_t *right,
 static const Expr *bind_kind(Scope *scope, const json_t *fields, const OperatorKind *kind)
 {
     size_t position = field_position(fields);
-    if (!kind->build)
-        return bind_refuse(scope, position, kind->refused_as);
     Operation op = { .name = builtin_name(json_object_get(fields, "name")) };
     if (!op.name)
         return bind_refuse(scope, position, "an operator outside pg_catalog");

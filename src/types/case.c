@@ -39,3 +39,18 @@ Bytes case_upper(Bytes text, Arena *arena)
 {
     return map_case(text, 'a', u_toupper, arena);
 }
+
+Bytes case_title(Bytes text, bool only_ascii, Arena *arena)
+{
+    uint8_t *mapped = arena_alloc(arena, text.len + text.len / 2);
+    size_t len = 0;
+    for (bool in_word = false; text.len;) {
+        UChar32 code_point = (UChar32)utf8_take(&text);
+        bool known = code_point < 0x80 || !only_ascii;
+        if (known)
+            code_point = in_word ? u_tolower(code_point) : u_toupper(code_point);
+        in_word = known && u_hasBinaryProperty(code_point, UCHAR_POSIX_ALNUM);
+        U8_APPEND_UNSAFE(mapped, len, code_point);
+    }
+    return bytes_of(mapped, len);
+}

@@ -218,3 +218,21 @@ Bytes collation_upper(const Collation *collation, Bytes text, Arena *arena)
     return collation && collation->ascii_case ? map_ascii(text, 'a', arena)
                                               : case_upper(text, arena);
 }
+
+bool collation_is_icu(const Collation *collation)
+{
+    return collation && strstr(collation->name, "-x-icu");
+}
+
+static int32_t to_title(UChar *out, int32_t room, const UChar *in, int32_t count,
+                        const char *locale, UErrorCode *status)
+{
+    return u_strToTitle(out, room, in, count, NULL, locale, status);
+}
+
+Bytes collation_title(const Collation *collation, Bytes text, Arena *arena)
+{
+    if (collation_is_icu(collation))
+        return map_case(collation->locale, to_title, text, arena);
+    return case_title(text, collation && collation->ascii_case, arena);
+}

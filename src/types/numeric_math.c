@@ -292,3 +292,50 @@ bool numeric_sqrt(Value value, int scale, Arena *arena, Value *out, Error *err)
     mpz_cdiv_q_2exp(z, z, 1);
     return numeric_store(z, scale, arena, out, err);
 }
+
+bool numeric_divide_whole(Value a, Value b, Arena *arena, Value *out, Error *err)
+{
+    if (!both_finite(a, b) || numeric_sign(b) == 0)
+        return numeric_divide(a, b, arena, out, err);
+    mpz_t quotient;
+    align_with_gmp(mpz_tdiv_q, a, b, quotient);
+    return numeric_store(quotient, 0, arena, out, err);
+}
+
+bool numeric_gcd(Value a, Value b, Arena *arena, Value *out, Error *err)
+{
+    return both_finite(a, b) ? combine_with_gmp(mpz_gcd, a, b, arena, out, err) : give_nan(out);
+}
+
+bool numeric_lcm(Value a, Value b, Arena *arena, Value *out, Error *err)
+{
+    return both_finite(a, b) ? combine_with_gmp(mpz_lcm, a, b, arena, out, err) : give_nan(out);
+}
+
+bool numeric_factorial(int64_t n, Arena *arena, Value *out, Error *err)
+{
+    enum { LARGEST = 32177 };
+
+    if (n < 0)
+        return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE,
+                         "factorial of a negative number is undefined");
+    if (n > LARGEST)
+        return numeric_overflow(err);
+    mpz_t z;
+    mpz_init(z);
+    mpz_fac_ui(z, (unsigned long)n);
+    return numeric_store(z, 0, arena, out, err);
+}
+
+int numeric_min_scale(Value value)
+{
+    if (numeric_sign(value) == 0)
+        return 0;
+    NumericDigits digits;
+    numeric_digits(value, &digits);
+    int scale = value.scale;
+    while (scale && digits.text.data[--digits.text.len] == '0')
+        scale--;
+    numeric_digits_release(&digits);
+    return scale;
+}

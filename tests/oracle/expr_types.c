@@ -20,11 +20,11 @@ typedef struct Fixture {
     size_t differences;
 } Fixture;
 
-/* PostgreSQL also considers macaddr, ranges and geometric types for these untyped operands. */
+/* PostgreSQL also considers bit, macaddr, ranges and geometric types for these untyped operands. */
 static bool meets_missing_type(const char *query)
 {
     return strstr(query, "trunc(NULL)") || strstr(query, "NULL ?| NULL") ||
-           strstr(query, "NULL && NULL") ||
+           strstr(query, "NULL && NULL") || strstr(query, "et_bit\"(NULL") ||
            ((strstr(query, "NULL @> ") || strstr(query, " <@ NULL")) && !strstr(query, "jsonb"));
 }
 
@@ -105,6 +105,11 @@ static void check_pairs(Fixture *f, const Function *function)
             else
                 check(f, expr_function(&f->cx, name, args, count), "\"%s\"(%s, %s%s)", name,
                       f->names[a], f->names[b], more);
+            /* If no function takes `a` and an untyped argument, none takes `a` at all. */
+            if (!function_is_operator(function) && b == TYPE_UNKNOWN &&
+                !expr_function(&f->cx, name, args, count) &&
+                error_is(&f->err, SQLSTATE_UNDEFINED_FUNCTION))
+                break;
         }
     }
 }

@@ -6,6 +6,7 @@
 
 #include "expr_json_samples.h"
 #include "expr_samples.h"
+#include "expr_text_samples.h"
 #include "expr_time_samples.h"
 #include "freshet/expr/eval.h"
 #include "freshet/expr/function.h"
@@ -226,6 +227,9 @@ static void check_function(Fixture *f, const Function *function, TypeId any)
     }
     const char *name = function->name;
     for (size_t i = 0; i < in.count; i++) {
+        const char *const *literals = text_samples(function, i, &f->arena);
+        if (literals && (i > 0 || in.count > 3 || !f->random))
+            in.literals[i] = literals;
         if (time_samples(function, i))
             in.literals[i] = time_samples(function, i);
         if (json_samples(function, i))

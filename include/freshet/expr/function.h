@@ -62,6 +62,7 @@ typedef struct Call {
     Error *err;
     void *memo;  /* NULL at first; kept from row to row */
     Buf scratch; /* likewise kept, and freed by the evaluator */
+    Arena cache; /* the same; for what a function keeps until it resets the arena */
 } Call;
 
 struct Function {

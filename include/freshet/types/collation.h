@@ -47,6 +47,10 @@ bool collation_check(const Collation *collation, const char *use, Error *err);
 /* As in case.h, but by the collation's rules, under which "ß" can become "SS". */
 Bytes collation_lower(const Collation *collation, Bytes text, Arena *arena);
 Bytes collation_upper(const Collation *collation, Bytes text, Arena *arena);
+Bytes collation_title(const Collation *collation, Bytes text, Arena *arena);
+
+/* Whether PostgreSQL too takes it from ICU, and so ICU's idea of a letter and of a word. */
+bool collation_is_icu(const Collation *collation);
 
 static inline bool collation_is_bytewise(const Collation *collation)
 {

@@ -57,3 +57,19 @@ bool numeric_round(Value value, int scale, Rounding rounding, Arena *arena, Valu
 
 /* The square root, rounded half up to `scale` places, which is not negative. */
 bool numeric_sqrt(Value value, int scale, Arena *arena, Value *out, Error *err);
+int numeric_sqrt_scale(Value value); /* the one that sqrt() uses */
+
+/* These choose the scale of their result as PostgreSQL 15 does. */
+bool numeric_exp(Value value, Arena *arena, Value *out, Error *err);
+bool numeric_ln(Value value, Arena *arena, Value *out, Error *err);
+bool numeric_log(Value base, Value value, Arena *arena, Value *out, Error *err);
+bool numeric_power(Value base, Value exponent, Arena *arena, Value *out, Error *err);
+
+/* The whole part of a / b. */
+bool numeric_divide_whole(Value a, Value b, Arena *arena, Value *out, Error *err);
+bool numeric_gcd(Value a, Value b, Arena *arena, Value *out, Error *err);
+bool numeric_lcm(Value a, Value b, Arena *arena, Value *out, Error *err);
+bool numeric_factorial(int64_t n, Arena *arena, Value *out, Error *err);
+
+/* The fewest places that hold a finite value exactly. */
+int numeric_min_scale(Value value);

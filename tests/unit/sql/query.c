@@ -70,7 +70,6 @@ static void unsupported_constructs_are_named_and_located(void **state)
         { "SELECT sum(id) OVER () FROM orders", "a window function", "sum" },
         { "SELECT rank(1) WITHIN GROUP (ORDER BY id) FROM orders", "rank() WITHIN GROUP", "rank" },
         { "SELECT 1 WHERE EXISTS (SELECT 1)", "a subquery in an expression", "EXISTS" },
-        { "SELECT 'a' SIMILAR TO 'b'", "SIMILAR TO", "SIMILAR" },
         { "SELECT (1, 2)", "a row constructor", "(" },
         { "SELECT count(o.*) FROM orders o", "a whole-row reference", "o.*" },
         { "SELECT $1", "a parameter", "$1" },

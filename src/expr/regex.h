@@ -1,0 +1,67 @@
+/*
+ * PostgreSQL's advanced regular expressions, on PCRE2.
+ *
+ * The two differ in more than spelling. Perl takes the first match that backtracking finds, while
+ * PostgreSQL takes the longest or the shortest, and then shares it among the groups by the same
+ * rule. So a pattern is parsed to a tree (regex_parse.c) whose nodes are each translated for
+ * PCRE2's DFA matcher (regex_compile.c), which finds every place where a node can end. Choosing
+ * among those places is regex_match.c.
+ */
+#pragma once
+
+#include "freshet/base/arena.h"
+#include "freshet/base/error.h"
+
+enum {
+    REGEX_MAX_BYTES = 32 * 1024,
+    REGEX_MAX_GROUPS = 200, /* pairs of parentheses that capture */
+    /* The work allowed on one text. A step is one try at a branch or a repetition. */
+    REGEX_BASE_STEPS = 5 * 1000 * 1000,
+    REGEX_STEPS_PER_BYTE = 100
+};
+
+enum {
+    REGEX_ANY_CASE = 1 << 0,
+    REGEX_DOT_STOPS = 1 << 1,    /* neither . nor [^x] matches a newline */
+    REGEX_LINE_ANCHORS = 1 << 2, /* ^ and $ match at newlines */
+    REGEX_EXPANDED = 1 << 3,     /* white space and #comments are ignored */
+    REGEX_LITERAL = 1 << 4,
+    REGEX_OLD_SYNTAX = 1 << 5, /* POSIX basic or extended, which are refused */
+    /* The collation decides what is a letter. Without these, the C library's UTF-8 locales do. */
+    REGEX_ASCII = 1 << 6,
+    REGEX_ICU = 1 << 7
+};
+
+/* Applies one of the letters that flags arguments and (?x) share. False if it is not one. */
+bool regex_option(int letter, unsigned *options);
+
+/* Appends the regular expression that a pattern of SIMILAR TO means. `escape` may be empty. */
+bool regex_from_similar(Bytes pattern, Bytes escape, Buf *out, Error *err);
+
+/* Read-only, and wholly in the arena. */
+typedef struct Regex Regex;
+
+const Regex *regex_compile(Bytes pattern, unsigned options, Arena *arena, Error *err);
+size_t regex_group_count(const Regex *regex);
+
+/* Working memory for any number of texts and patterns, wholly in the arena. */
+typedef struct Matcher Matcher;
+
+Matcher *matcher_new(Arena *arena);
+
+/* Begins on a text. The searches that follow share one allowance of steps. */
+void matcher_start(Matcher *matcher, const Regex *regex, Bytes text);
+
+typedef enum Wanted { WANT_EXISTENCE, WANT_EXTENT, WANT_GROUPS } Wanted;
+
+/* Looks for the first match at or after byte `from`, which may be past the end. */
+bool matcher_find(Matcher *matcher, size_t from, Wanted wanted, bool *found, Error *err);
+
+typedef struct Extent {
+    size_t from;
+    size_t to;
+    bool set; /* false for a group that took no part in the match */
+} Extent;
+
+/* Of the latest match. Group 0 is the whole of it; one that the pattern lacks is not set. */
+Extent matcher_group(const Matcher *matcher, size_t group);

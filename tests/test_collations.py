@@ -20,8 +20,13 @@ ORDERS_TEXT = {
     "SELECT greatest(title, 'm') FROM posts": "GREATEST",
     "SELECT min(title) FROM posts": "min",
     "SELECT max(tags) FROM posts": "max",
+    "SELECT min_by(id, title) FROM posts": "min_by",
+    "SELECT array_agg(id ORDER BY rank, title) FROM posts": "array_agg",
+    "SELECT string_agg(DISTINCT title, ',') FROM posts": "string_agg",
+    "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY title) FROM posts": "percentile_disc",
 }
 DOES_NOT = [
+    "SELECT any_value(title), max_by(title, id), string_agg(title, ',' ORDER BY author) FROM posts",
     "SELECT title, count(DISTINCT tags) FROM posts WHERE title IN ('a', 'b') GROUP BY 1 ORDER BY 1",
     'SELECT min(author), max(title COLLATE "C") FROM posts WHERE title < author AND rank < 2',
     "SELECT id FROM (SELECT id, title < 'm' AS unread FROM posts) p",

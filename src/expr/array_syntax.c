@@ -158,28 +158,6 @@ static const Expr *convert_subscript(ExprContext *cx, const Expr *subscript, boo
     return NULL;
 }
 
-/* On jsonb, subscripts are the steps of a path. */
-static const Expr *subscript_jsonb(ExprContext *cx, const Expr *document, const Expr **subscripts,
-                                   size_t count, bool slice)
-{
-    if (slice) {
-        error_fill(cx->err, SQLSTATE_DATATYPE_MISMATCH, "jsonb subscript does not support slices");
-        return NULL;
-    }
-    for (size_t i = 0; i < count; i++) {
-        TypeId id = subscripts[i]->type.id;
-        if (can_coerce(id, TYPE_INT4, CAST_IMPLICIT) || can_coerce(id, TYPE_TEXT, CAST_IMPLICIT))
-            continue;
-        error_fill(cx->err, SQLSTATE_DATATYPE_MISMATCH, "subscript type %s is not supported",
-                   type_name(id));
-        error_hint(cx->err, "Cast it to integer or to text.");
-        return NULL;
-    }
-    Type texts = type_of(ARRAY_OF(TYPE_TEXT));
-    const Expr *path = expr_array(cx, subscripts, count, &texts);
-    return path ? expr_operator(cx, "#>", document, path) : NULL;
-}
-
 const Expr *expr_subscript(ExprContext *cx, const Expr *array, const Expr **subscripts,
                            size_t count, bool slice)
 {
@@ -189,8 +167,6 @@ const Expr *expr_subscript(ExprContext *cx, const Expr *array, const Expr **subs
         BINARY("slice", ARG_ARRAY, TYPE_INT4, ARG_ARRAY, pick_slice, .variant = 2,
                .format = format_subscripts),
     };
-    if (array->type.id == TYPE_JSONB)
-        return subscript_jsonb(cx, array, subscripts, count, slice);
     if (!type_is_array(array->type.id)) {
         error_fill(cx->err, SQLSTATE_DATATYPE_MISMATCH,
                    "cannot subscript type %s because it does not support subscripting",

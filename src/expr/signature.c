@@ -24,7 +24,8 @@ static bool is_element_marker(TypeId want)
     return want == ARG_ELEMENT || want == ARG_NONARRAY || want == ARG_ARRAY;
 }
 
-static bool bind(const Candidate *signature, const TypeId *types, size_t count, Binding *out)
+static bool bind_markers(const Candidate *signature, const TypeId *types, size_t count,
+                         Binding *out)
 {
     *out = (Binding){ TYPE_UNKNOWN, TYPE_UNKNOWN };
     for (size_t i = 0; i < count; i++) {
@@ -59,7 +60,7 @@ static TypeId substitute(const Binding *binding, TypeId want)
 bool signature_accepts(const Candidate *signature, const TypeId *types, size_t count)
 {
     Binding binding;
-    if (!bind(signature, types, count, &binding))
+    if (!bind_markers(signature, types, count, &binding))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!can_coerce(types[i], substitute(&binding, candidate_wants(signature, i)),
@@ -80,7 +81,7 @@ TypeId *args_types(Arena *arena, const Expr *const *args, size_t count)
 bool signature_convert(ExprContext *cx, const Candidate *signature, const Expr **args, size_t count)
 {
     Binding binding;
-    bind(signature, args_types(cx->arena, args, count), count, &binding);
+    bind_markers(signature, args_types(cx->arena, args, count), count, &binding);
     for (size_t i = 0; i < count; i++) {
         TypeId want = substitute(&binding, candidate_wants(signature, i));
         if (want == TYPE_UNKNOWN)

@@ -66,8 +66,8 @@ const Expr *bind_subscripts(Scope *scope, const json_t *fields)
                     : bind_bound(scope, indices, "uidx", &subscripts[i])))
             return NULL;
     }
-    bool has_subscripts = type_is_array(array->type.id) || array->type.id == TYPE_JSONB;
     const Expr *result =
         expr_subscript(scope->cx, array, subscripts, slice ? 2 * count : count, slice);
-    return bind_located(scope, result, node_start(has_subscripts ? steps : node), NULL, NULL);
+    return bind_located(scope, result, node_start(type_is_array(array->type.id) ? steps : node),
+                        NULL, NULL);
 }

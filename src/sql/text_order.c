@@ -10,21 +10,29 @@ static bool is_default_text(const PlanNode *plan, size_t column)
     return type_is_collatable(type.id) && !type.collation;
 }
 
+/*
+ * any_value, and a list with no ORDER BY, may come out in any order; but PostgreSQL sorts the
+ * arguments of a list that is DISTINCT.
+ */
+static bool call_orders_text(const PlanNode *plan, const AggregateCall *call)
+{
+    const Aggregate *aggregate = call->aggregate;
+    for (size_t i = 0; i < call->order_count; i++) {
+        if (is_default_text(plan, call->order[i].column))
+            return true;
+    }
+    if (aggregate->kind == AGGREGATE_LEAST || aggregate->kind == AGGREGATE_GREATEST)
+        return strcmp(aggregate->name, "any_value") != 0 &&
+               is_default_text(plan, call->args[aggregate->arg_count - 1]);
+    return aggregate->kind == AGGREGATE_LIST && call->distinct &&
+           is_default_text(plan, call->args[0]);
+}
+
 static const char *use_in_aggregate(const PlanNode *plan)
 {
     for (size_t i = 0; i < plan->aggregate.call_count; i++) {
-        const AggregateCall *call = &plan->aggregate.calls[i];
-        const Aggregate *aggregate = call->aggregate;
-        bool extreme = aggregate->kind == AGGREGATE_LEAST || aggregate->kind == AGGREGATE_GREATEST;
-        if (extreme && is_default_text(plan, call->args[aggregate->arg_count - 1]))
-            return aggregate->name;
-        for (size_t key = 0; key < call->order_count; key++) {
-            if (is_default_text(plan, call->order[key].column))
-                return aggregate->name;
-        }
-        if (aggregate->kind == AGGREGATE_LIST && call->distinct &&
-            is_default_text(plan, call->args[0]))
-            return aggregate->name;
+        if (call_orders_text(plan, &plan->aggregate.calls[i]))
+            return plan->aggregate.calls[i].aggregate->name;
     }
     return NULL;
 }

@@ -272,8 +272,6 @@ SELECT ARRAY[id] || '1' FROM orders
 SELECT ARRAY[status] || region AS a, array_append(NULL, id) AS b, array_cat(NULL, NULL) AS c, min(ARRAY[price]) FROM orders GROUP BY id
 SELECT cardinality(id) FROM orders
 SELECT id = ANY (ARRAY[customer]) FROM orders GROUP BY id <> ANY (ARRAY[customer])
-SELECT (region::jsonb)[points] FROM orders
-SELECT (region::jsonb)[:1] FROM orders
 
 -- Collations
 SELECT region COLLATE "C", (status || 'a') COLLATE pg_catalog."POSIX", code::text COLLATE "en-x-icu", 1::text COLLATE "default", 'a' COLLATE "C" AS a FROM orders

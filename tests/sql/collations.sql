@@ -9,3 +9,4 @@ SELECT id, greatest(author, title), least(title, 'B' COLLATE "en-x-icu"), author
 SELECT id, upper(author), lower(author), upper(title COLLATE "C.utf8") AS a, upper(title COLLATE "C") AS b, lower(title COLLATE "tr-x-icu") AS c, title COLLATE "tr-x-icu" ILIKE 'ı%' AS d FROM posts;
 SELECT id, (title || author) < 'b' AS a, coalesce(title, author) < 'b' AS b, CASE WHEN rank > 1 THEN author ELSE 'Z' END < 'b' AS c, rank::text || title < '1b' AS d, (author || names[1]) COLLATE "C" < 'b' AS e FROM posts;
 SELECT id, low FROM (SELECT id, title COLLATE "und-x-icu" AS low, 'B' COLLATE "sv-x-icu" AS bound FROM posts) p WHERE low < 'b' AND bound > 'a';
+SELECT rank, string_agg(author, ',' ORDER BY author DESC) AS a, array_agg(id ORDER BY title COLLATE "und-x-icu" NULLS FIRST, id) AS b, array_agg(DISTINCT author) AS c, percentile_disc(0.5) WITHIN GROUP (ORDER BY author) AS d FROM posts GROUP BY rank;

@@ -309,7 +309,7 @@ const char *const *literal_arrays(const char *const *elements, Arena *arena)
         "[-1:-1][0:1]={{a,b}}",
         "{{{a,b}}}",
     };
-    size_t count = 0;
+    size_t count = 2;
     while (elements[count])
         count++;
     const char **literals = ARENA_NEW(arena, const char *, COUNT_OF(shapes) + 1);

@@ -84,7 +84,7 @@ const Expr *expr_case(ExprContext *cx, const Expr **args, size_t count);
 /* ARRAY[items]. `cast_to` is the array type that it is cast to, which types the items; or NULL. */
 const Expr *expr_array(ExprContext *cx, const Expr **items, size_t count, const Type *cast_to);
 
-/* Of an array or jsonb. A slice has pairs of a lower and an upper bound, each NULL if omitted. */
+/* For a slice, `subscripts` are pairs of a lower and an upper bound, each NULL if it is omitted. */
 const Expr *expr_subscript(ExprContext *cx, const Expr *array, const Expr **subscripts,
                            size_t count, bool slice);
 

@@ -4,25 +4,62 @@
 #include "build.h"
 #include "family.h"
 
-static const Family *const families[] = {
-    &ids_family,        &cast_family,          &compare_family,      &date_trunc_family,
-    &datetime_family,   &float_family,         &integer_family,      &interval_family,
-    &like_family,       &numeric_family,       &text_family,         &json_family,
-    &json_build_family, &jsonb_family,         &jsonb_edit_family,   &extract_family,
-    &make_time_family,  &number_format_family, &number_parse_family, &time_format_family,
-    &time_parse_family, &time_span_family,     &time_zone_family,    &array_family,
-    &bitmap_family,     &concat_family,        &encode_family,       &math_family,
-    &regex_family,      &string_family,
+/* The title is the heading in docs/functions.md, which several families may share. */
+static const struct {
+    const char *title;
+    const Family *family;
+} families[] = {
+    { "Casts", &cast_family },
+    { "Comparison", &compare_family },
+    { "Numbers", &integer_family },
+    { "Numbers", &float_family },
+    { "Numbers", &numeric_family },
+    { "Mathematics", &math_family },
+    { "Text", &text_family },
+    { "Text", &concat_family },
+    { "Text", &string_family },
+    { "Patterns", &like_family },
+    { "Patterns", &regex_family },
+    { "Bytes and hashes", &encode_family },
+    { "Arithmetic on times", &datetime_family },
+    { "Arithmetic on times", &interval_family },
+    { "Dates and times", &extract_family },
+    { "Dates and times", &date_trunc_family },
+    { "Dates and times", &time_zone_family },
+    { "Dates and times", &time_span_family },
+    { "Dates and times", &make_time_family },
+    { "Formatting", &time_format_family },
+    { "Formatting", &time_parse_family },
+    { "Formatting", &number_format_family },
+    { "Formatting", &number_parse_family },
+    { "Arrays", &array_family },
+    { "JSON", &json_family },
+    { "JSON", &json_build_family },
+    { "JSON", &jsonb_family },
+    { "JSON", &jsonb_edit_family },
+    { "Id encoding and bitmaps", &ids_family },
+    { "Id encoding and bitmaps", &bitmap_family },
 };
+
+/* Gives the place of the family that has row `*index`, and makes the index count within it. */
+static size_t family_of(size_t *index)
+{
+    size_t place = 0;
+    for (; place < COUNT_OF(families) && *index >= families[place].family->count; place++)
+        *index -= families[place].family->count;
+    return place;
+}
 
 const Function *function_at(size_t index)
 {
-    for (size_t i = 0; i < COUNT_OF(families); i++) {
-        if (index < families[i]->count)
-            return &families[i]->rows[index];
-        index -= families[i]->count;
-    }
-    return NULL;
+    size_t place = family_of(&index);
+    return place < COUNT_OF(families) ? &families[place].family->rows[index] : NULL;
+}
+
+const char *function_title_at(size_t index)
+{
+    size_t place = family_of(&index);
+    return place < COUNT_OF(families) ? families[place].title : NULL;
 }
 
 size_t function_arg_count(const Function *function)

@@ -3,7 +3,8 @@
  * function that computes one result; the evaluator runs that down a column, and deals with NULLs.
  *
  * An operator is a row named by its symbol. To add a function, add a row to its family's table in
- * src/expr; to add a family, list its table in registry.c. The oracle test then covers it.
+ * src/expr; to add a family, list its table in registry.c. The oracle test then covers it, and
+ * `make docs` adds it to docs/functions.md.
  */
 #pragma once
 
@@ -87,6 +88,7 @@ struct Function {
 
 /* The rows of the registry, from 0; NULL after the last. */
 const Function *function_at(size_t index);
+const char *function_title_at(size_t index); /* of that row's family */
 
 size_t function_arg_count(const Function *function);
 bool function_is_operator(const Function *function);

@@ -89,7 +89,7 @@ static void read_registries(Page *page)
     for (size_t i = 0; (a = aggregate_at(i)); i++) {
         Signature signature = { .title = "Aggregates", .name = a->name, .arg_count = a->arg_count };
         if (aggregate_is_within_group(a))
-            signature.title = "Aggregates whose first argument is given by WITHIN GROUP";
+            signature.title = "Aggregates whose last argument is given by WITHIN GROUP";
         add_signature(page, signature, a->args, a->result);
     }
 }

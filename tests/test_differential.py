@@ -133,7 +133,7 @@ def test_check_agrees_with_postgresql(topic, prefixes, freshet, oracle, tmp_path
     definitions = tmp_path / "definitions.sql"
     definitions.write_text(definitions_sql(TABLES, {case.name: case.query for case in cases}))
     oracle.execute("".join(table.create_sql for table in TABLES))
-    oracle.execute("".join(f"CREATE VIEW {case.name} AS {case.query};" for case in cases))
+    oracle.execute("".join(f"CREATE VIEW {c.name} AS {with_tie_breaks(c.query)};" for c in cases))
 
     report = json.loads(freshet.run("check", definitions, "--json").stdout)
 

@@ -54,6 +54,18 @@ def test_an_update_delivered_twice(answer, items):
     answer(ITEMS, COUNT_AND_SUM, events + update + update, [(1, 20)])
 
 
+@pytest.mark.parametrize(("deleted", "top"), [((1, 3), [(2, 20)]), ((3,), [(2, 20), (1, 10)])])
+def test_a_row_deleted_outside_the_top_is_not_promoted(answer, deleted, top):
+    stream = Stream(ITEMS)
+    stream.insert(*((i, "a", 10 * i) for i in (1, 2, 3)))
+    stream.delete(*((i, "a", 10 * i) for i in deleted))
+    query = (
+        "SELECT id, v FROM (SELECT *, row_number() OVER (ORDER BY v DESC) AS n FROM items) "
+        "WHERE n <= 2"
+    )
+    answer(ITEMS, query, stream.records, top)
+
+
 def test_a_second_snapshot(answer, items):
     events = items.snapshot([(1, "a", 5), (2, "a", 7)]) + items.snapshot([(1, "a", 6), (2, "a", 7)])
     answer(ITEMS, COUNT_AND_SUM, events, [(2, 13)])

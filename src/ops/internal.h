@@ -19,6 +19,7 @@ struct Pipeline {
     Op **ops; /* each after its parent */
     size_t op_count;
     Map *failures;
+    size_t breaths;
     Ids ids;
 };
 

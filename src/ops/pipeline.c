@@ -14,7 +14,8 @@
 
 static const OpClass *const registry[PLAN_KIND_COUNT] = {
     [PLAN_SCAN] = &op_scan,       [PLAN_ONE_ROW] = &op_one_row,     [PLAN_FILTER] = &op_filter,
-    [PLAN_PROJECT] = &op_project, [PLAN_AGGREGATE] = &op_aggregate,
+    [PLAN_PROJECT] = &op_project, [PLAN_AGGREGATE] = &op_aggregate, [PLAN_TOP] = &op_top,
+    [PLAN_WINDOW] = &op_window,   [PLAN_COPIES] = &op_copies,
 };
 
 static void add_op(Pipeline *pipeline, const PlanNode *plan, Op *parent, size_t parent_input)
@@ -111,6 +112,12 @@ void op_emit(Op *op, const Delta *delta)
         op_push(op->parent, op->parent_input, delta);
     else if (delta->count)
         options->emit(options->context, delta);
+}
+
+void op_breathe(Op *op)
+{
+    if (++op->pipeline->breaths % DELTA_ROWS == 0)
+        store_maintain(op->pipeline->options.store, false);
 }
 
 Eval op_eval(Op *op, const Delta *input)

@@ -45,7 +45,7 @@ static const Expr *add_call(Scope *scope, const BoundCall *call)
                        !call->aggregate->never_null);
 }
 
-static bool bind_filter(Scope *scope, const json_t *node, const Expr **out)
+bool bind_filter(Scope *scope, const json_t *node, const Expr **out)
 {
     const char *clause = scope->no_aggregates_in;
     scope->no_aggregates_in = "FILTER";
@@ -77,10 +77,7 @@ static bool bind_order(Scope *scope, BoundCall *call)
         key->expr = bind_expr(scope, sort_node(call, i));
         if (!key->expr)
             return false;
-        key->order.descending = field_is(item, "sortby_dir", "SORTBY_DESC");
-        key->order.nulls_first = field_is(item, "sortby_nulls", "SORTBY_NULLS_DEFAULT")
-                                     ? key->order.descending
-                                     : field_is(item, "sortby_nulls", "SORTBY_NULLS_FIRST");
+        key->order = bind_key_order(item);
     }
     return true;
 }
@@ -195,7 +192,8 @@ const Expr *bind_aggregate(Scope *scope, const json_t *fields, const char *name)
     size_t position = field_position(fields);
     size_t earlier_call = scope->aggregate_position;
     size_t size_before = scope->binder->expr_size;
-    scope->aggregate_position = 0;
+    size_t earlier_window = scope->window_position;
+    scope->aggregate_position = scope->window_position = 0;
     BoundCall call = { .fields = fields };
     if (!(name ? bind_inputs(scope, name, &call) : bind_tested(scope, &call)))
         return NULL;
@@ -204,6 +202,10 @@ const Expr *bind_aggregate(Scope *scope, const json_t *fields, const char *name)
     if (scope->aggregate_position)
         return bind_fail(scope, scope->aggregate_position, SQLSTATE_GROUPING_ERROR,
                          "aggregate function calls cannot be nested");
+    if (scope->window_position)
+        return bind_fail(scope, scope->window_position, SQLSTATE_GROUPING_ERROR,
+                         "aggregate function calls cannot contain window function calls");
+    scope->window_position = earlier_window;
     if (scope->no_aggregates_in)
         return bind_fail(scope, position, SQLSTATE_GROUPING_ERROR, "%s are not allowed in %s",
                          name ? "aggregate functions" : "grouping operations",

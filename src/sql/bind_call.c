@@ -58,8 +58,8 @@ const Expr *bind_call(Scope *scope, const json_t *fields)
     const char *name = builtin_name(json_object_get(fields, "funcname"));
     if (!name)
         return bind_refuse(scope, position, "a function outside pg_catalog");
-    if (json_object_get(fields, "over"))
-        return bind_refuse(scope, position, "a window function");
+    if (bind_is_window_call(fields, name))
+        return bind_window_call(scope, fields, name);
     if (field_flag(fields, "agg_within_group") && !aggregate_exists(name))
         return bind_refuse(scope, position,
                            arena_printf(scope->cx->arena, "%s() WITHIN GROUP", name));

@@ -29,14 +29,11 @@ static const Construct constructs[] = {
     { "func_variadic", "VARIADIC" },
     { "intoClause", "SELECT INTO" },
     { "lateral", "LATERAL" },
-    { "limitCount", "LIMIT" },
-    { "limitOffset", "OFFSET" },
     { "lockingClause", "FOR UPDATE or FOR SHARE" },
     { "recursive", "WITH RECURSIVE" },
     { "search_clause", "SEARCH" },
     { "useOp", "ORDER BY with USING" },
     { "valuesLists", "VALUES" },
-    { "windowClause", "WINDOW" },
 };
 
 static const char *construct_name(const char *key)

@@ -121,23 +121,15 @@ static bool check_all(Scope *scope)
         ok = check_tested(scope, &scope->calls[i]);
     for (size_t i = 0; ok && i < scope->target_count; i++)
         ok = check_grouped(scope, scope->targets[i].expr);
+    for (size_t i = 0; ok && i < scope->window_inputs.count; i++)
+        ok = check_grouped(scope, scope->window_inputs.items[i]);
     for (size_t i = 0; ok && i < scope->call_count; i++)
         ok = check_fraction(scope, &scope->calls[i]);
     return ok && (!scope->having || check_grouped(scope, scope->having));
 }
 
-/* The column of `inputs` that holds `expr`, which is added if need be. */
-static size_t input_column(Arena *arena, ExprList *inputs, const Expr *expr)
-{
-    size_t column = find_expr(inputs->items, inputs->count, expr);
-    if (column != NO_COLUMN)
-        return column;
-    *ARENA_PUSH(arena, inputs->items, inputs->count) = expr;
-    return inputs->count - 1;
-}
-
 /* sum(a / b) FILTER (WHERE b <> 0) must not divide in the rows that it leaves out. */
-static const Expr *guard_argument(ExprContext *cx, const Expr *arg, const Expr *filter)
+const Expr *bind_guard_argument(ExprContext *cx, const Expr *arg, const Expr *filter)
 {
     if (!filter || arg->arg_count == 0)
         return arg;
@@ -151,13 +143,14 @@ static AggregateCall plan_call(ExprContext *cx, const BoundCall *bound, ExprList
                            .distinct = bound->distinct,
                            .order = ARENA_NEW(cx->arena, CallOrder, bound->order_count),
                            .order_count = bound->order_count };
-    call.filter = bound->filter ? input_column(cx->arena, inputs, bound->filter) : NO_COLUMN;
+    call.filter = bound->filter ? expr_list_place(cx->arena, inputs, bound->filter) : NO_COLUMN;
     for (size_t i = 0; i < bound->aggregate->arg_count; i++)
-        call.args[i] =
-            input_column(cx->arena, inputs, guard_argument(cx, bound->args[i], bound->filter));
+        call.args[i] = expr_list_place(cx->arena, inputs,
+                                       bind_guard_argument(cx, bound->args[i], bound->filter));
     for (size_t i = 0; i < bound->order_count; i++) {
-        const Expr *key = guard_argument(cx, bound->order[i].expr, bound->filter);
-        call.order[i] = (CallOrder){ input_column(cx->arena, inputs, key), bound->order[i].order };
+        const Expr *key = bind_guard_argument(cx, bound->order[i].expr, bound->filter);
+        call.order[i] =
+            (CallOrder){ expr_list_place(cx->arena, inputs, key), bound->order[i].order };
     }
     return call;
 }
@@ -196,7 +189,7 @@ static const PlanNode *plan_groups(const Scope *scope, const PlanNode *rows)
     size_t *group = NULL;
     size_t width = 0;
     for (size_t i = 0; i < scope->group_count; i++)
-        *ARENA_PUSH(arena, group, width) = input_column(arena, &inputs, scope->groups[i]);
+        *ARENA_PUSH(arena, group, width) = expr_list_place(arena, &inputs, scope->groups[i]);
     bool has_sets = scope->sets.count > 1;
     AggregateCall *calls = ARENA_NEW(arena, AggregateCall, scope->call_count);
     size_t call_count = 0;
@@ -243,7 +236,7 @@ static const Expr *read_from_groups(const Expr *expr, void *context)
 {
     const Grouped *grouped = context;
     const Scope *scope = grouped->scope;
-    if (expr->kind == EXPR_CONST)
+    if (expr->kind == EXPR_CONST || is_window_result(expr))
         return expr;
     size_t group = scope_find_group(scope, expr);
     if (group != NO_COLUMN)
@@ -259,13 +252,16 @@ const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows)
     ExprContext *cx = scope->cx;
     Grouped grouped = { .scope = scope, .plan = plan_groups(scope, rows) };
     grouped.results = call_results(scope, grouped.plan);
-    for (size_t i = 0; i < scope->output_count; i++) {
+    for (size_t i = 0; i < scope->target_count; i++) {
         Target *target = &scope->targets[i];
         /* Even a constant is NULL in the sets that omit it. */
         target->expr = target->is_group
                            ? plan_column(cx, grouped.plan, scope_find_group(scope, target->expr))
                            : rewrite_expr(cx, target->expr, read_from_groups, &grouped);
     }
+    const Expr **inputs = scope->window_inputs.items;
+    for (size_t i = 0; i < scope->window_inputs.count; i++)
+        inputs[i] = rewrite_expr(cx, inputs[i], read_from_groups, &grouped);
     if (!scope->having)
         return grouped.plan;
     return plan_filter(cx, grouped.plan,

@@ -113,52 +113,52 @@ bool bind_target_reference(Scope *scope, const json_t *node, const char *clause,
     return *out != NO_COLUMN;
 }
 
-static bool is_target(const Scope *scope, const Expr *expr)
+bool bind_sort_target(Scope *scope, const json_t *node, const char *clause, size_t *out)
 {
-    for (size_t i = 0; i < scope->target_count; i++) {
-        if (expr_equal(scope->targets[i].expr, expr))
+    Target target;
+    if (!bind_target_reference(scope, node, clause, out))
+        return false;
+    if (*out != NO_COLUMN)
+        return true;
+    if (!bind_target(scope, node, NULL, &target))
+        return false;
+    for (*out = 0; *out < scope->target_count; ++*out) {
+        if (expr_equal(scope->targets[*out].expr, target.expr))
             return true;
     }
-    return false;
+    return add_target(scope, target, node_start(node));
 }
 
-/*
- * A table has no order, so ORDER BY is only checked. Its expressions become hidden targets, which
- * must obey the grouping; `first_hidden` is where the first of them was written.
- */
-static bool bind_order_by(Scope *scope, const json_t *items, size_t *first_hidden)
+/* A table has no order, so ORDER BY matters only to DISTINCT ON, LIMIT and OFFSET. */
+static bool bind_order_by(Scope *scope, const json_t *items)
 {
+    Ordering *order = &scope->order;
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *fields = node_fields(json_array_get(items, i));
         const json_t *node = json_object_get(fields, "node");
-        size_t output;
+        OrderKey key = { .order = bind_key_order(fields) };
         if (!bind_only_fields(scope, fields, "node sortby_dir sortby_nulls") ||
-            !bind_target_reference(scope, node, "ORDER BY", &output))
+            !bind_sort_target(scope, node, "ORDER BY", &key.column) ||
+            !bind_check_ordering(scope, scope->targets[key.column].expr, node_start(node)))
             return false;
-        Target target = output == NO_COLUMN ? (Target){ 0 } : scope->targets[output];
-        if ((!target.expr && !bind_target(scope, node, NULL, &target)) ||
-            !bind_check_ordering(scope, target.expr, node_start(node)))
-            return false;
-        if (is_target(scope, target.expr))
-            continue;
-        if (!add_target(scope, target, node_start(node)))
-            return false;
-        if (!*first_hidden)
-            *first_hidden = node_start(node);
+        *ARENA_PUSH(scope->cx->arena, order->keys, order->key_count) = key;
     }
+    order->peer_count = order->key_count;
     return true;
 }
 
-static bool check_distinct(const Scope *scope, const json_t *clause, size_t first_hidden)
+static bool check_distinct(const Scope *scope, const json_t *select)
 {
-    if (node_fields(json_array_get(clause, 0)))
-        bind_refuse(scope, node_start(clause), "DISTINCT ON");
-    else if (clause && first_hidden)
-        bind_fail(scope, first_hidden, SQLSTATE_INVALID_COLUMN_REFERENCE,
-                  "for SELECT DISTINCT, ORDER BY expressions must appear in select list");
-    else
-        return true;
-    return false;
+    if (scope->target_count > scope->output_count)
+        return bind_fail(scope, scope->targets[scope->output_count].position,
+                         SQLSTATE_INVALID_COLUMN_REFERENCE,
+                         "for SELECT DISTINCT, ORDER BY expressions must appear in select list");
+    for (size_t i = 0; i < scope->output_count; i++) {
+        if (!bind_check_equality(scope, scope->targets[i].expr, scope->targets[i].position))
+            return false;
+    }
+    return scope->output_count > 0 || bind_fail(scope, node_start(select), SQLSTATE_SYNTAX_ERROR,
+                                                "SELECT DISTINCT must have at least one column");
 }
 
 static const PlanNode *bind_where(Scope *scope, const json_t *node)
@@ -173,7 +173,9 @@ static const PlanNode *bind_where(Scope *scope, const json_t *node)
 
 static bool bind_having(Scope *scope, const json_t *node)
 {
+    scope->no_windows_in = "HAVING";
     scope->having = node ? bind_condition(scope, node, "HAVING") : NULL;
+    scope->no_windows_in = NULL;
     return !node || scope->having;
 }
 
@@ -194,30 +196,41 @@ static const PlanNode *plan_outputs(const Scope *scope, const PlanNode *rows, bo
     return plan_rename(scope->cx, plan, names);
 }
 
+/* All that follows WHERE. */
+static const PlanNode *plan_clauses(Scope *scope, const PlanNode *rows, bool grouped, bool distinct)
+{
+    rows = grouped ? bind_grouping(scope, rows) : rows;
+    if (!rows)
+        return NULL;
+    size_t width = rows->schema.count;
+    rows = bind_windows(scope, rows);
+    if (distinct) {
+        rows = plan_outputs(scope, rows, true);
+        width = rows->schema.count;
+        for (size_t i = 0; i < width; i++)
+            scope->targets[i].expr = plan_column(scope->cx, rows, i);
+    }
+    return plan_outputs(scope, bind_top(scope, rows, width), false);
+}
+
 static const PlanNode *bind_clauses(Scope *scope, const json_t *fields)
 {
     if (!bind_with(scope, json_object_get(fields, "withClause")) ||
         !bind_from(scope, json_object_get(fields, "fromClause")) ||
+        !bind_window_clause_start(scope, json_object_get(fields, "windowClause")) ||
         !bind_outputs(scope, json_object_get(fields, "targetList")))
         return NULL;
-    const json_t *group_by = json_object_get(fields, "groupClause");
-    const json_t *distinct = json_object_get(fields, "distinctClause");
-    size_t first_hidden = 0;
+    const json_t *distinct_on = json_object_get(fields, "distinctClause");
+    bool distinct = distinct_on && !node_fields(json_array_get(distinct_on, 0));
     const PlanNode *rows = bind_where(scope, json_object_get(fields, "whereClause"));
     if (!rows || !bind_having(scope, json_object_get(fields, "havingClause")) ||
-        !bind_order_by(scope, json_object_get(fields, "sortClause"), &first_hidden) ||
-        !bind_group_by(scope, fields) || !check_distinct(scope, distinct, first_hidden))
+        !bind_order_by(scope, json_object_get(fields, "sortClause")) ||
+        !bind_group_by(scope, fields) ||
+        !(distinct ? check_distinct(scope, fields) : bind_distinct_on(scope, distinct_on)) ||
+        !bind_limit(scope, fields) || !bind_window_clause_finish(scope))
         return NULL;
-    for (size_t i = 0; distinct && i < scope->output_count; i++) {
-        if (!bind_check_equality(scope, scope->targets[i].expr, scope->targets[i].position))
-            return NULL;
-    }
-    if (distinct && scope->output_count == 0)
-        return bind_fail(scope, node_start(fields), SQLSTATE_SYNTAX_ERROR,
-                         "SELECT DISTINCT must have at least one column");
-    if (group_by || scope->having || scope->call_count > 0)
-        rows = bind_grouping(scope, rows);
-    return rows ? plan_outputs(scope, rows, distinct != NULL) : NULL;
+    bool grouped = json_object_get(fields, "groupClause") || scope->having || scope->call_count > 0;
+    return plan_clauses(scope, rows, grouped, distinct);
 }
 
 const PlanNode *bind_select(Binder *binder, const Cte *ctes, const json_t *node)
@@ -234,7 +247,8 @@ const PlanNode *bind_select(Binder *binder, const Cte *ctes, const json_t *node)
                            field_text(fields, "op") + strlen("SETOP_"));
     if (!bind_only_fields(&scope, fields,
                           "withClause distinctClause targetList fromClause whereClause groupClause "
-                          "groupDistinct havingClause sortClause limitOption op"))
+                          "groupDistinct havingClause windowClause sortClause limitCount "
+                          "limitOffset limitOption op"))
         return NULL;
     return bind_clauses(&scope, fields);
 }

@@ -51,6 +51,9 @@ static const Expr *bind_group_expr(Scope *scope, const json_t *node)
     if (target->aggregate_position)
         return bind_fail(scope, target->aggregate_position, SQLSTATE_GROUPING_ERROR,
                          "aggregate functions are not allowed in GROUP BY");
+    if (!bind_check_no_window(scope, target->expr, SQLSTATE_WINDOWING_ERROR,
+                              "window functions are not allowed in GROUP BY"))
+        return NULL;
     target->is_group = true;
     return target->expr;
 }

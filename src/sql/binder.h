@@ -13,6 +13,7 @@ typedef struct Binder {
     ExprContext *cx;
     const QueryInput *input;
     size_t select_count;
+    size_t window_count;
     size_t depth;         /* of the expression being bound */
     size_t expr_size;     /* of all expressions so far, */
     size_t argument_size; /* except the arguments of aggregates, which are counted here */
@@ -77,6 +78,17 @@ typedef struct Target {
     bool is_group;             /* GROUP BY names it */
 } Target;
 
+/* The result of a SELECT's windows[i] poses as this column plus i, until the windows are planned.
+ */
+enum { FIRST_WINDOW_COLUMN = 1 << 24 };
+
+static inline bool is_window_result(const Expr *expr)
+{
+    return expr->kind == EXPR_COLUMN && expr->column >= FIRST_WINDOW_COLUMN;
+}
+
+typedef struct BoundWindow BoundWindow; /* bind_window.h */
+
 /*
  * One SELECT. Its expressions read the columns of `input`. Until grouping rewrites them, the result
  * of calls[i] poses as column i after the last of those.
@@ -101,6 +113,16 @@ typedef struct Scope {
     size_t mention_count;
     const char *no_aggregates_in; /* the clause being bound, if it allows none */
     size_t aggregate_position;    /* of the first call since this was last zeroed */
+    const json_t *window_clause;
+    const struct WindowSpec **named_windows; /* for each entry of that; NULL until it is bound */
+    BoundWindow *windows;
+    size_t window_count;
+    ExprList window_inputs;    /* all that they read */
+    const char *no_windows_in; /* a clause that allows aggregates, but not these */
+    size_t window_position;    /* as aggregate_position */
+    Ordering order;            /* DISTINCT ON and ORDER BY, whose columns are targets */
+    int64_t offset, limit;
+    bool with_ties;
 } Scope;
 
 /* bind_error.c. These return NULL, for the caller to return in turn. */
@@ -121,6 +143,9 @@ const PlanNode *bind_select(Binder *binder, const Cte *ctes, const json_t *node)
 
 /* The index of the target that an item of GROUP BY or ORDER BY names, or else NO_COLUMN. */
 bool bind_target_reference(Scope *scope, const json_t *node, const char *clause, size_t *out);
+
+/* The target that an item of ORDER BY or DISTINCT ON names or equals, or else a new hidden one. */
+bool bind_sort_target(Scope *scope, const json_t *node, const char *clause, size_t *out);
 
 /* bind_from.c */
 bool bind_with(Scope *scope, const json_t *with);
@@ -184,6 +209,9 @@ const Expr *bind_subscripts(Scope *scope, const json_t *fields);
 const Expr *bind_aggregate(Scope *scope, const json_t *fields, const char *name);
 const Expr *bind_grouping_call(Scope *scope, const json_t *fields);
 
+/* A call's FILTER, if `node` is one; otherwise `*out` is NULL. */
+bool bind_filter(Scope *scope, const json_t *node, const Expr **out);
+
 /* bind_sets.c. `select` is the fields of the SELECT. */
 bool bind_group_by(Scope *scope, const json_t *select);
 
@@ -198,8 +226,34 @@ static inline bool group_set_has(const GroupSet *set, size_t group)
 /* bind_group.c. The place of `expr` among the scope's groups, or NO_COLUMN. */
 size_t scope_find_group(const Scope *scope, const Expr *expr);
 
+/* An aggregate's argument, computed only in the rows that pass `filter`, if there is one. */
+const Expr *bind_guard_argument(ExprContext *cx, const Expr *arg, const Expr *filter);
+
 /* Groups `rows` and applies HAVING. Rewrites the targets to read the result. */
 const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows);
+
+/* bind_window_call.c. A window function that lacks its OVER counts too. */
+bool bind_is_window_call(const json_t *fields, const char *name);
+const Expr *bind_window_call(Scope *scope, const json_t *fields, const char *name);
+
+/* bind_frame.c. The entries of WINDOW are bound when first used, and the rest at the finish. */
+bool bind_window_clause_start(Scope *scope, const json_t *clause);
+bool bind_window_clause_finish(Scope *scope);
+
+/* bind_windows.c. Adds the windows' results to `rows`, and rewrites the targets to read them. */
+const PlanNode *bind_windows(Scope *scope, const PlanNode *rows);
+bool bind_check_no_window(const Scope *scope, const Expr *expr, const char *sqlstate,
+                          const char *message);
+
+/* bind_top.c */
+bool bind_distinct_on(Scope *scope, const json_t *items);
+bool bind_limit(Scope *scope, const json_t *select);
+
+/* The direction of an item of ORDER BY, from its fields. */
+KeyOrder bind_key_order(const json_t *item);
+
+/* Applies both, breaking ties on the first `width` columns. Rewrites the targets likewise. */
+const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width);
 
 /* column_name.c: what PostgreSQL calls an output column that has no AS. */
 const char *column_name_of(const json_t *node);

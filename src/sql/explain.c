@@ -105,6 +105,11 @@ static void put_heading(const PlanNode *plan, const Schema *input, Buf *out)
             put_columns(input, plan->aggregate.group, plan->aggregate.group_count, out);
         break;
     case PLAN_JOIN:
+    case PLAN_TOP:
+    case PLAN_WINDOW:
+    case PLAN_COPIES:
+        explain_ordered_heading(plan, out);
+        break;
     case PLAN_KIND_COUNT:
         break;
     }
@@ -115,6 +120,8 @@ static void put_origin(const PlanNode *plan, const Schema *input, size_t column,
 {
     if (plan->kind == PLAN_PROJECT)
         expr_format(plan->exprs[column], input, out);
+    else if (plan->kind == PLAN_WINDOW || plan->kind == PLAN_COPIES)
+        explain_ordered_origin(plan, column, out);
     else if (plan->kind != PLAN_AGGREGATE)
         put_column(input, column, out);
     else if (column < plan->aggregate.group_count && plan->aggregate.group[column] == NO_COLUMN)
@@ -182,6 +189,8 @@ static void put_node(Printer printer, const PlanNode *plan)
     put_keys(&printer, plan);
     if (plan->kind == PLAN_AGGREGATE)
         put_aggregate_state(&printer, plan);
+    if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW || plan->kind == PLAN_COPIES)
+        new_line(&printer, explain_ordered_state(plan));
     if (plan->kind == PLAN_SCAN)
         new_line(&printer, "state: the source's mirror, shared with other tables");
     for (size_t i = 0; i < plan->input_count; i++) {

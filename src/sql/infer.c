@@ -321,6 +321,34 @@ static void infer_aggregate_keys(Arena *arena, PlanNode *node)
     add_key(arena, node, key);
 }
 
+/* The partition's columns, and `column` too unless it is NO_COLUMN. */
+static void add_partition_key(Arena *arena, PlanNode *node, size_t column)
+{
+    const Ordering *ordering = plan_ordering(node);
+    UniqueKey key = { 0 };
+    for (size_t i = 0; i < ordering->partition_count; i++)
+        *ARENA_PUSH(arena, key.columns, key.count) = ordering->partition[i];
+    if (column != NO_COLUMN)
+        *ARENA_PUSH(arena, key.columns, key.count) = column;
+    add_key(arena, node, key);
+}
+
+static void infer_ordered_keys(Arena *arena, PlanNode *node)
+{
+    const PlanNode *input = node->inputs[0];
+    /* This goes first, so that a new winner updates its row of the target. */
+    if (node->kind == PLAN_TOP && node->top.ranking == WINDOW_ROW_NUMBER &&
+        node->top.last - node->top.skipped == 1)
+        add_partition_key(arena, node, NO_COLUMN);
+    for (size_t i = 0; i < input->key_count; i++)
+        add_key(arena, node, input->keys[i]);
+    for (size_t i = input->schema.count; i < node->schema.count; i++) {
+        if (node->kind == PLAN_COPIES ||
+            node->window.calls[i - input->schema.count].function == WINDOW_ROW_NUMBER)
+            add_partition_key(arena, node, i);
+    }
+}
+
 void infer_keys(Arena *arena, PlanNode *node)
 {
     switch (node->kind) {
@@ -341,6 +369,11 @@ void infer_keys(Arena *arena, PlanNode *node)
         infer_aggregate_keys(arena, node);
         break;
     case PLAN_JOIN:
+    case PLAN_TOP:
+    case PLAN_WINDOW:
+    case PLAN_COPIES:
+        infer_ordered_keys(arena, node);
+        break;
     case PLAN_KIND_COUNT:
         break;
     }

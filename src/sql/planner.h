@@ -7,6 +7,7 @@
 enum {
     MAX_COLUMNS = 1600,
     MAX_SELECTS = 200,
+    MAX_WINDOW_CALLS = 200,
     MAX_EXPR_DEPTH = 500,
     MAX_EXPR_SIZE = 20000, /* of all of a query's expressions, as rewrite_size counts */
     /* Inlining copies an expression to each of its uses, which could double it at each level. */
@@ -66,6 +67,33 @@ const PlanNode *plan_rename(ExprContext *cx, const PlanNode *plan, const char **
 const Expr *plan_column(ExprContext *cx, const PlanNode *plan, size_t column);
 const Expr **plan_columns(ExprContext *cx, const PlanNode *plan);
 
+/* plan_window.c */
+const PlanNode *plan_top(ExprContext *cx, const PlanNode *input, TopPlan top);
+const PlanNode *plan_window(ExprContext *cx, const PlanNode *input, WindowPlan window);
+const PlanNode *plan_copies(ExprContext *cx, const PlanNode *input, Ordering equal_on);
+
+/* For a node of one of those three kinds: its ordering, and the same node over another input. */
+const Ordering *plan_ordering(const PlanNode *plan);
+const PlanNode *plan_ordered_like(ExprContext *cx, const PlanNode *plan, const PlanNode *input);
+
+void ordering_mark_columns(const Ordering *ordering, bool *used);
+void window_call_mark_columns(const WindowCall *call, bool *used);
+
+/* Copies in which column i has become places[i]. */
+Ordering ordering_moved(Arena *arena, const Ordering *ordering, const size_t *places);
+WindowCall window_call_moved(WindowCall call, const size_t *places);
+
+/* Adds the plan's columns from `from` up to `to` as keys, but stops once no rows can tie. */
+void ordering_break_ties(Arena *arena, Ordering *ordering, const PlanNode *plan, size_t from,
+                         size_t to, bool reversed);
+
+const char *window_call_name(const WindowCall *call);
+
+/* explain_window.c: the parts of plan_explain for those three kinds. */
+void explain_ordered_heading(const PlanNode *plan, Buf *out);
+void explain_ordered_origin(const PlanNode *plan, size_t column, Buf *out);
+const char *explain_ordered_state(const PlanNode *plan);
+
 /* infer.c: sets a new node's keys; narrows a new filter's nullability. */
 void infer_keys(Arena *arena, PlanNode *node);
 void infer_not_null(Arena *arena, PlanNode *filter);
@@ -85,6 +113,9 @@ typedef struct ExprList {
     const Expr **items;
     size_t count;
 } ExprList;
+
+/* The place of `expr` in the list, where it is added if need be. */
+size_t expr_list_place(Arena *arena, ExprList *list, const Expr *expr);
 
 /* Replaces each outermost part for which `rule` does not return NULL. */
 typedef const Expr *RewriteRule(const Expr *expr, void *context);
@@ -106,3 +137,9 @@ void rewrite_split(Arena *arena, const Expr *condition, ExprList *out);
 
 /* `condition` IS TRUE. */
 const Expr *rewrite_is_true(ExprContext *cx, const Expr *condition);
+
+/*
+ * rank_filter.c: if some of the conditions limit a ranking of `window`, removes them from the list
+ * and returns the rows that meet them. Otherwise NULL.
+ */
+const PlanNode *rank_filter_apply(ExprContext *cx, const PlanNode *window, ExprList *conditions);

@@ -119,6 +119,40 @@ static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, co
     return narrow(cx, pruned, present, wanted, plan->schema.count);
 }
 
+/* A TopN, a window or the numbering of copies: each adds columns to its input's, if any. */
+static const PlanNode *prune_ordered(ExprContext *cx, const PlanNode *plan, const bool *wanted)
+{
+    size_t width = plan->inputs[0]->schema.count;
+    bool *present = no_columns_of(cx->arena, plan);
+    memcpy(present, wanted, plan->schema.count * sizeof *present);
+    if (plan->kind != PLAN_TOP && !memchr(wanted + width, true, plan->schema.count - width))
+        return prune(cx, plan->inputs[0], wanted);
+
+    WindowCall *calls = NULL;
+    size_t call_count = 0;
+    for (size_t i = width; plan->kind == PLAN_WINDOW && i < plan->schema.count; i++) {
+        if (wanted[i])
+            *ARENA_PUSH(cx->arena, calls, call_count) = plan->window.calls[i - width];
+    }
+    ordering_mark_columns(plan_ordering(plan), present);
+    for (size_t i = 0; i < call_count; i++)
+        window_call_mark_columns(&calls[i], present);
+
+    size_t *places = ARENA_NEW(cx->arena, size_t, width);
+    for (size_t i = 1; i < width; i++)
+        places[i] = places[i - 1] + present[i - 1];
+    for (size_t i = 0; i < call_count; i++)
+        calls[i] = window_call_moved(calls[i], places);
+    Ordering ordering = ordering_moved(cx->arena, plan_ordering(plan), places);
+    PlanNode shape = *plan;
+    if (plan->kind == PLAN_WINDOW)
+        shape.window = (WindowPlan){ ordering, plan->window.by_peers, calls, call_count };
+    else
+        *(plan->kind == PLAN_TOP ? &shape.top.ordering : &shape.copies) = ordering;
+    return narrow(cx, plan_ordered_like(cx, &shape, prune(cx, plan->inputs[0], present)), present,
+                  wanted, plan->schema.count);
+}
+
 /* The same rows with exactly the wanted columns, in their old order. */
 static const PlanNode *prune(ExprContext *cx, const PlanNode *plan, const bool *wanted)
 {
@@ -129,6 +163,10 @@ static const PlanNode *prune(ExprContext *cx, const PlanNode *plan, const bool *
         return prune_project(cx, plan, wanted);
     case PLAN_AGGREGATE:
         return prune_aggregate(cx, plan, wanted);
+    case PLAN_TOP:
+    case PLAN_WINDOW:
+    case PLAN_COPIES:
+        return prune_ordered(cx, plan, wanted);
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
     case PLAN_JOIN:

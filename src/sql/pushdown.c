@@ -99,6 +99,40 @@ static const PlanNode *push_into_aggregate(ExprContext *cx, const PlanNode *plan
     return apply(cx, plan, above);
 }
 
+/* As reads_only_group, for the partitions of a window or a TopN. */
+static bool reads_only_partition(const Ordering *ordering, const Expr *expr, bool exact)
+{
+    if (expr->kind == EXPR_COLUMN) {
+        size_t i = 0;
+        while (i < ordering->partition_count && ordering->partition[i] != expr->column)
+            i++;
+        return i < ordering->partition_count && !(exact && type_has_spellings(expr->type));
+    }
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        if (!reads_only_partition(ordering, expr->args[i], exact))
+            return false;
+    }
+    return true;
+}
+
+/* No query can read the number of a copy, so every condition may go below that. */
+static const PlanNode *push_into_ordered(ExprContext *cx, const PlanNode *plan, ExprList conditions)
+{
+    const PlanNode *top = rank_filter_apply(cx, plan, &conditions);
+    if (top)
+        return push(cx, top, conditions);
+    ExprList above = { 0 };
+    ExprList below = { 0 };
+    for (size_t i = 0; i < conditions.count; i++) {
+        const Expr *condition = conditions.items[i];
+        bool passes =
+            plan->kind == PLAN_COPIES ||
+            reads_only_partition(plan_ordering(plan), condition, !infer_only_compares(condition));
+        append(cx->arena, passes ? &below : &above, condition);
+    }
+    return apply(cx, plan_ordered_like(cx, plan, push(cx, plan->inputs[0], below)), above);
+}
+
 /* The rows of `plan` for which all the conditions are true. */
 static const PlanNode *push(ExprContext *cx, const PlanNode *plan, ExprList conditions)
 {
@@ -109,6 +143,10 @@ static const PlanNode *push(ExprContext *cx, const PlanNode *plan, ExprList cond
         return push_into_project(cx, plan, conditions);
     case PLAN_AGGREGATE:
         return push_into_aggregate(cx, plan, conditions);
+    case PLAN_TOP:
+    case PLAN_WINDOW:
+    case PLAN_COPIES:
+        return push_into_ordered(cx, plan, conditions);
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
     case PLAN_JOIN:

@@ -8,6 +8,16 @@ typedef struct Extent {
     size_t depth;
 } Extent;
 
+size_t expr_list_place(Arena *arena, ExprList *list, const Expr *expr)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (expr_equal(list->items[i], expr))
+            return i;
+    }
+    *ARENA_PUSH(arena, list->items, list->count) = expr;
+    return list->count - 1;
+}
+
 const Expr *rewrite_expr(ExprContext *cx, const Expr *expr, RewriteRule *rule, void *context)
 {
     const Expr *replacement = rule(expr, context);

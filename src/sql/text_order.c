@@ -37,6 +37,25 @@ static const char *use_in_aggregate(const PlanNode *plan)
     return NULL;
 }
 
+/* The keys that only break ties do not count: any order of ties is one of PostgreSQL's answers. */
+static const char *use_in_ordered(const PlanNode *plan)
+{
+    const Ordering *ordering = plan_ordering(plan);
+    for (size_t i = 0; i + ordering->tie_count < ordering->key_count; i++) {
+        if (is_default_text(plan, ordering->keys[i].column))
+            return "ORDER BY";
+    }
+    for (size_t i = 0; plan->kind == PLAN_WINDOW && i < plan->window.call_count; i++) {
+        const WindowCall *call = &plan->window.calls[i];
+        const Aggregate *aggregate = call->aggregate;
+        if (aggregate &&
+            (aggregate->kind == AGGREGATE_LEAST || aggregate->kind == AGGREGATE_GREATEST) &&
+            is_default_text(plan, call->columns[aggregate->arg_count - 1]))
+            return aggregate->name;
+    }
+    return NULL;
+}
+
 static const char *use_in_exprs(const Expr *const *exprs, size_t count)
 {
     const char *use = NULL;
@@ -54,6 +73,8 @@ const char *plan_default_text_order(const PlanNode *plan)
         use = use_in_exprs(plan->exprs, plan->schema.count);
     else if (plan->kind == PLAN_AGGREGATE)
         use = use_in_aggregate(plan);
+    else if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW)
+        use = use_in_ordered(plan);
     for (size_t i = 0; i < plan->input_count && !use; i++)
         use = plan_default_text_order(plan->inputs[i]);
     return use;

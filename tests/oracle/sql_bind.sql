@@ -316,3 +316,69 @@ SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY region) FROM orders
 SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY id, price) FROM orders
 SELECT percentile_cont(score) WITHIN GROUP (ORDER BY id) FROM orders
 SELECT percentile_cont(max(score)) WITHIN GROUP (ORDER BY id) FROM orders
+
+-- Windows, DISTINCT ON and LIMIT.
+SELECT row_number() OVER (), rank() OVER (), dense_rank() OVER (), percent_rank() OVER (), cume_dist() OVER (), ntile(2) OVER () FROM orders
+SELECT lag(price) OVER (), lead(code, quantity) OVER (), first_value(status) OVER (), last_value(seen) OVER (), nth_value(wait, '2') OVER () FROM orders
+SELECT lag(id, 1, price) OVER () AS a, lag(status, 1, region) OVER () AS b, lag('a', 1, 'b') OVER () AS c, lag(due, 1, placed) OVER () AS d, lag(NULL, 1, id) OVER () AS e FROM orders
+SELECT sum(id) OVER (), avg(weight) OVER (), min(status) OVER (), count('a') OVER (), array_agg(price) OVER () FROM orders
+SELECT lag('a') OVER () FROM orders
+SELECT lag() OVER () FROM orders
+SELECT lag(id, points) OVER () FROM orders
+SELECT lag(id, 1, region) OVER () FROM orders
+SELECT lag(id, 1, 'x') OVER () FROM orders
+SELECT ntile(1.5) OVER () FROM orders
+SELECT row_number(id) OVER () FROM orders
+SELECT row_number() FROM orders
+SELECT abs(id) OVER () FROM orders
+SELECT nothing(id) OVER () FROM orders
+SELECT count() OVER () FROM orders
+SELECT count(DISTINCT id) OVER () FROM orders
+SELECT array_agg(id ORDER BY id) OVER () FROM orders
+SELECT rank() FILTER (WHERE paid) OVER () FROM orders
+SELECT mode() WITHIN GROUP (ORDER BY id) OVER () FROM orders
+SELECT id FROM orders WHERE rank() OVER () = 1
+SELECT 1 FROM orders GROUP BY id HAVING rank() OVER () = 1
+SELECT 1 FROM orders GROUP BY rank() OVER ()
+SELECT 1 + rank() OVER () FROM orders GROUP BY 1
+SELECT count(*) FILTER (WHERE rank() OVER () = 1) FROM orders
+SELECT sum(rank() OVER ()) FROM orders
+SELECT sum(rank() OVER ()) OVER () FROM orders
+SELECT rank() OVER (ORDER BY rank() OVER ()) FROM orders
+SELECT rank() OVER (), sum(id) FROM orders
+SELECT rank() OVER (ORDER BY id) FROM orders GROUP BY region
+SELECT sum(id) OVER () FROM orders GROUP BY region
+SELECT rank() OVER (ORDER BY 1, 'a') FROM orders
+SELECT id AS n, rank() OVER (ORDER BY n) FROM orders
+SELECT rank() OVER (PARTITION BY region::json) FROM orders
+SELECT rank() OVER (ORDER BY region::json) FROM orders
+SELECT rank() OVER w FROM orders
+SELECT rank() OVER (w) FROM orders
+SELECT 1 FROM orders WINDOW w AS (), w AS ()
+SELECT 1 FROM orders WINDOW w AS (ORDER BY nothing)
+SELECT 1 FROM orders WINDOW a AS (b), b AS ()
+SELECT rank() OVER (w PARTITION BY id) FROM orders WINDOW w AS ()
+SELECT rank() OVER (w ORDER BY id) FROM orders WINDOW w AS (ORDER BY paid)
+SELECT rank() OVER (w) FROM orders WINDOW w AS (ROWS 1 PRECEDING)
+SELECT count(*) OVER (GROUPS 1 PRECEDING) FROM orders
+SELECT count(*) OVER (ORDER BY id, paid RANGE 1 PRECEDING) FROM orders
+SELECT count(*) OVER (ORDER BY status RANGE 1 PRECEDING) FROM orders
+SELECT count(*) OVER (ORDER BY id RANGE 1.5 PRECEDING) FROM orders
+SELECT count(*) OVER (ORDER BY due RANGE 1 PRECEDING) FROM orders
+SELECT count(*) OVER (ORDER BY due RANGE 'soon' PRECEDING) FROM orders
+SELECT count(*) OVER (ROWS id PRECEDING) FROM orders
+SELECT count(*) OVER (ROWS true PRECEDING) FROM orders
+SELECT count(*) OVER (ROWS count(*) PRECEDING) FROM orders
+SELECT id FROM orders LIMIT id
+SELECT id FROM orders LIMIT 2.5 OFFSET '1'
+SELECT id FROM orders LIMIT 'many'
+SELECT id FROM orders OFFSET true
+SELECT id FROM orders LIMIT count(*)
+SELECT id FROM orders LIMIT rank() OVER ()
+SELECT id FROM orders ORDER BY id FETCH FIRST NULL ROWS WITH TIES
+SELECT DISTINCT ON (paid) id FROM orders ORDER BY id, paid
+SELECT DISTINCT ON (paid, region) id FROM orders ORDER BY paid, id
+SELECT DISTINCT ON (paid, region) id FROM orders ORDER BY region
+SELECT DISTINCT ON (2) id FROM orders
+SELECT DISTINCT ON (paid) count(*) FROM orders
+SELECT DISTINCT ON (region::json) id FROM orders

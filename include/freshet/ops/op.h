@@ -36,16 +36,25 @@ struct Op {
 };
 
 extern const OpClass op_aggregate;
+extern const OpClass op_copies;
 extern const OpClass op_filter;
 extern const OpClass op_one_row;
 extern const OpClass op_project;
 extern const OpClass op_scan;
+extern const OpClass op_top;
+extern const OpClass op_window;
 
 /* The operator's own state. */
 Map *op_map(Op *op, const char *name);
 Index *op_index(Op *op, const char *name);
 
 void op_emit(Op *op, const Delta *delta);
+
+/*
+ * Lets the store keep to its budget during long work; call it for every row. Only in a flush, and
+ * it ends all borrowing from maps and indexes.
+ */
+void op_breathe(Op *op);
 
 /* Adds a row to the failing rows, or with a negative weight takes it away again. */
 void op_fail(Op *op, const Schema *schema, const Value *row, int64_t weight, const char *message);

@@ -27,6 +27,8 @@ void pipeline_free(Pipeline *pipeline);
 
 /* A row may be retracted only after it was inserted. */
 void pipeline_push(Pipeline *pipeline, const SourceDef *source, const Delta *delta);
+
+/* May call store_maintain, so the caller must hold nothing that it borrowed from state. */
 void pipeline_flush(Pipeline *pipeline);
 
 /* A row that is left out of the result because an expression fails on it. */

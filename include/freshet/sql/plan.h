@@ -4,6 +4,7 @@
 #include "freshet/catalog/definition.h"
 #include "freshet/expr/aggregate.h"
 #include "freshet/sql/join.h"
+#include "freshet/sql/window.h"
 #include "freshet/types/row.h"
 
 typedef enum PlanKind {
@@ -13,6 +14,9 @@ typedef enum PlanKind {
     PLAN_FILTER,
     PLAN_PROJECT,
     PLAN_AGGREGATE, /* also DISTINCT, which has keys and no calls */
+    PLAN_TOP,       /* also DISTINCT ON, LIMIT and OFFSET */
+    PLAN_WINDOW,
+    PLAN_COPIES, /* adds a column that numbers the rows of each partition, which are equal */
     PLAN_KIND_COUNT
 } PlanKind;
 
@@ -72,6 +76,9 @@ typedef struct PlanNode {
             AggregateCall *calls;
             size_t call_count;
         } aggregate;
+        TopPlan top;       /* PLAN_TOP */
+        WindowPlan window; /* PLAN_WINDOW */
+        Ordering copies;   /* PLAN_COPIES */
     };
 } PlanNode;
 

@@ -1,0 +1,58 @@
+/* The keys of partitions and of rows within them, and the agenda of partitions. */
+#include "ordering.h"
+
+void ordering_put_partition(const Op *op, const Ordering *ordering, const Delta *delta, size_t row,
+                            Buf *out)
+{
+    const Column *columns = op->plan->inputs[0]->schema.columns;
+    for (size_t i = 0; i < ordering->partition_count; i++) {
+        size_t column = ordering->partition[i];
+        key_encode(columns[column].type, delta->columns[column][row], out);
+    }
+}
+
+void ordering_put_keys(const Op *op, const OrderKey *keys, size_t count, const Delta *delta,
+                       size_t row, Buf *out)
+{
+    const Column *columns = op->plan->inputs[0]->schema.columns;
+    for (const OrderKey *key = keys; key < keys + count; key++)
+        key_encode_ordered(columns[key->column].type, delta->columns[key->column][row], key->order,
+                           out);
+}
+
+void index_row_hold(IndexRow *row, Buf *holder)
+{
+    holder->len = 0;
+    buf_put_bytes(holder, row->order);
+    buf_put_bytes(holder, row->payload);
+    row->payload = buf_bytes(holder);
+    row->order = take_bytes(&row->payload, row->order.len);
+}
+
+void agenda_add(Agenda *agenda, Bytes partition)
+{
+    if (agenda->has_latest && bytes_equal(buf_bytes(&agenda->latest), partition))
+        return;
+    index_add(agenda->index, (Bytes){ 0 }, &(IndexRow){ .order = partition, .weight = 1 });
+    agenda->latest.len = 0;
+    buf_put_bytes(&agenda->latest, partition);
+    agenda->has_latest = true;
+}
+
+bool agenda_take(Agenda *agenda, Bytes *partition)
+{
+    IndexRow row = { 0 };
+    agenda->has_latest = false;
+    if (!index_seek(agenda->index, (Bytes){ 0 }, INDEX_FIRST, &row))
+        return false;
+    index_row_hold(&row, &agenda->latest);
+    row.weight = -row.weight;
+    index_add(agenda->index, (Bytes){ 0 }, &row);
+    *partition = row.order;
+    return true;
+}
+
+void agenda_free(Agenda *agenda)
+{
+    buf_free(&agenda->latest);
+}

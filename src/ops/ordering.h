@@ -1,0 +1,29 @@
+/* What the operators that keep partitions in order share. */
+#pragma once
+
+#include "freshet/ops/op.h"
+#include "freshet/state/index.h"
+
+/* Appends the key of a row's partition. */
+void ordering_put_partition(const Op *op, const Ordering *ordering, const Delta *delta, size_t row,
+                            Buf *out);
+
+/* Appends `count` of a row's sort keys. */
+void ordering_put_keys(const Op *op, const OrderKey *keys, size_t count, const Delta *delta,
+                       size_t row, Buf *out);
+
+/* Copies a row that was borrowed from an index into `holder`, which it must not point into. */
+void index_row_hold(IndexRow *row, Buf *holder);
+
+/* The partitions that have work left for the flush. It is state, since there may be any number. */
+typedef struct Agenda {
+    Index *index;
+    Buf latest;
+    bool has_latest;
+} Agenda;
+
+void agenda_add(Agenda *agenda, Bytes partition);
+
+/* Removes one partition, whose key lasts until the next call. False if none is left. */
+bool agenda_take(Agenda *agenda, Bytes *partition);
+void agenda_free(Agenda *agenda);

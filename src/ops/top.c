@@ -1,0 +1,326 @@
+/*
+ * TopN, deduplication, LIMIT and OFFSET: the rows whose rank lies between two bounds.
+ *
+ * Every row is kept in order, since any may be promoted. No rank is stored. Instead a partition has
+ * a cut for each bound: a place in the order, and the count of what lies before it. A change beyond
+ * a cut costs one comparison. A change before it alters the count, and the cut then steps over its
+ * neighbours until the count is right again. So the cost depends on neither bound:
+ *
+ *   top 2      a b | c d       insert A:   A a b | c d       A a | b c d, which retracts b
+ *
+ * The output is what lies before the last cut and not before the other, at every moment. Whoever
+ * wants the ranks themselves puts a window over it.
+ *
+ * Under rank and dense_rank a cut steps over whole groups of peers. Updating a leader could let a
+ * huge group in and throw it out again, so those cuts move only at the flush.
+ */
+#include "freshet/ops/bag.h"
+#include "ordering.h"
+#include "outbox.h"
+
+enum { CUT_SKIPPED, CUT_LAST, CUT_COUNT };
+
+#define ALL_COPIES INT64_MAX
+
+typedef struct Cut {
+    int64_t limit;
+    int64_t count; /* of the rows before it; under dense_rank, of the groups */
+    IndexRow
+        edge;   /* lesser rows are before the cut, and `weight` copies of this one or its peers */
+    Buf holder; /* of the edge */
+} Cut;
+
+typedef struct TopOp {
+    Op op;
+    const TopPlan *plan;
+    bool by_peers;
+    Index *rows;
+    Map *stored_cuts;
+    Map *
+        sizes; /* by_peers: (cut, partition, peers) to the rows in a group that is before the cut */
+    Agenda agenda;
+    Outbox outbox;
+    MapKey partition;    /* the one at hand, */
+    Cut cuts[CUT_COUNT]; /* and its cuts, */
+    bool moved;          /* which differ from the stored ones */
+    Buf encoded, key, scratch;
+} TopOp;
+
+static void top_open(Op *op)
+{
+    TopOp *self = (TopOp *)op;
+    self->plan = &op->plan->top;
+    self->by_peers = self->plan->ranking != WINDOW_ROW_NUMBER;
+    self->rows = op_index(op, "rows");
+    self->stored_cuts = op_map(op, "cuts");
+    if (self->by_peers) {
+        self->sizes = op_map(op, "sizes");
+        self->agenda.index = op_index(op, "agenda");
+    }
+    self->outbox.op = op;
+    self->cuts[CUT_SKIPPED].limit = self->plan->skipped;
+    self->cuts[CUT_LAST].limit = self->plan->last;
+}
+
+static void top_close(Op *op)
+{
+    TopOp *self = (TopOp *)op;
+    for (size_t i = 0; i < CUT_COUNT; i++)
+        buf_free(&self->cuts[i].holder);
+    agenda_free(&self->agenda);
+    outbox_free(&self->outbox);
+    buf_free(&self->encoded);
+    buf_free(&self->key);
+    buf_free(&self->scratch);
+}
+
+/* The cuts borrow from the map. A cut that is all zeros lies before every row. */
+static void load_cuts(TopOp *self, MapKey partition)
+{
+    Bytes stored;
+    if (!map_get(self->stored_cuts, &partition, &stored))
+        stored = (Bytes){ 0 };
+    for (Cut *cut = self->cuts + (self->plan->skipped == 0); cut < self->cuts + CUT_COUNT; cut++) {
+        cut->count = take_signed(&stored);
+        cut->edge.weight = take_signed(&stored);
+        cut->edge.order = take_sized(&stored);
+        cut->edge.payload = take_sized(&stored);
+    }
+    self->partition = partition;
+    self->moved = false;
+}
+
+static void save_cuts(TopOp *self)
+{
+    if (!self->moved)
+        return;
+    Buf *out = &self->scratch;
+    out->len = 0;
+    for (Cut *cut = self->cuts + (self->plan->skipped == 0); cut < self->cuts + CUT_COUNT; cut++) {
+        buf_put_signed(out, cut->count);
+        buf_put_signed(out, cut->edge.weight);
+        buf_put_sized(out, cut->edge.order);
+        buf_put_sized(out, cut->edge.payload);
+    }
+    map_put(self->stored_cuts, &self->partition, buf_bytes(out));
+}
+
+static int compare_with_edge(const TopOp *self, const Cut *cut, const IndexRow *row)
+{
+    int order = bytes_compare(row->order, cut->edge.order);
+    return order || self->by_peers ? order : bytes_compare(row->payload, cut->edge.payload);
+}
+
+/* How many of a row's `copies` are before the cut. */
+static int64_t copies_before(const TopOp *self, const Cut *cut, const IndexRow *row, int64_t copies)
+{
+    int order = compare_with_edge(self, cut, row);
+    return order < 0 ? copies : order == 0 ? MIN(copies, cut->edge.weight) : 0;
+}
+
+static int64_t copies_shown(const TopOp *self, const IndexRow *row, int64_t copies)
+{
+    int64_t shown = copies_before(self, &self->cuts[CUT_LAST], row, copies);
+    if (shown && self->plan->skipped)
+        shown -= copies_before(self, &self->cuts[CUT_SKIPPED], row, copies);
+    return MAX(shown, 0);
+}
+
+/* Emits what follows when `cut` goes from having `had` of the row's copies to having `has`. */
+static void emit_crossing(TopOp *self, const Cut *cut, const IndexRow *row, int64_t had,
+                          int64_t has)
+{
+    bool is_last = cut == &self->cuts[CUT_LAST];
+    int64_t other = copies_before(self, &self->cuts[!is_last], row, row->weight);
+    int64_t change =
+        is_last ? MAX(has, other) - MAX(had, other) : MIN(had, other) - MIN(has, other);
+    outbox_put(&self->outbox, row->payload, (Bytes){ 0 }, change);
+}
+
+static void set_edge(TopOp *self, Cut *cut, IndexRow edge)
+{
+    index_row_hold(&edge, &cut->holder);
+    cut->edge = edge;
+    self->moved = true;
+}
+
+/* Moves the cut over single rows, ahead or back as `direction` says, while its count is wrong. */
+static void move_by_rows(TopOp *self, Cut *cut, int direction)
+{
+    IndexRow row = cut->edge;
+    IndexSeek seek = direction > 0 ? INDEX_AT_OR_AFTER : INDEX_AT_OR_BEFORE;
+    while ((cut->limit - cut->count) * direction > 0 &&
+           index_seek(self->rows, self->partition.bytes, seek, &row)) {
+        seek = direction > 0 ? INDEX_AFTER : INDEX_BEFORE;
+        int64_t had = copies_before(self, cut, &row, row.weight);
+        int64_t lacking = cut->limit - cut->count;
+        int64_t has = had + (direction > 0 ? MIN(row.weight - had, lacking) : MAX(-had, lacking));
+        if (has == had)
+            continue;
+        emit_crossing(self, cut, &row, had, has);
+        cut->count += has - had;
+        set_edge(self, cut, (IndexRow){ row.order, row.payload, has });
+    }
+}
+
+/* Adds to the size of a group that is before the cut, and returns its old size. */
+static int64_t resize_group(TopOp *self, const Cut *cut, Bytes peers, int64_t change)
+{
+    self->key.len = 0;
+    buf_put_byte(&self->key, (uint8_t)(cut - self->cuts));
+    buf_put_bytes(&self->key, self->partition.bytes);
+    buf_put_bytes(&self->key, peers);
+    MapKey key = map_key(self->sizes, buf_bytes(&self->key));
+    return count_add_stored(self->sizes, &key, change, &self->scratch);
+}
+
+/* How many ranks a group of that size uses up. */
+static int64_t ranks_taken(const TopOp *self, int64_t size)
+{
+    return self->plan->ranking == WINDOW_DENSE_RANK ? size > 0 : size;
+}
+
+/* The nearest row on one side of a cut that lies between groups. */
+static bool seek_beside(TopOp *self, const Cut *cut, IndexSeek seek, IndexRow *row)
+{
+    self->key.len = 0;
+    buf_put_bytes(&self->key, cut->edge.order);
+    if (cut->edge.weight)
+        buf_put_byte(&self->key, 0); /* no key is a prefix of another, so this passes the group */
+    *row = (IndexRow){ .order = buf_bytes(&self->key) };
+    return index_seek(self->rows, self->partition.bytes, seek, row);
+}
+
+/* Moves the cut over the group that `row` begins or, going back, ends. Returns its size. */
+static int64_t cross_group(TopOp *self, Cut *cut, IndexRow row, bool ahead)
+{
+    set_edge(self, cut, (IndexRow){ .order = row.order, .weight = ahead ? ALL_COPIES : 0 });
+    int64_t size = 0;
+    do {
+        emit_crossing(self, cut, &row, ahead ? 0 : row.weight, ahead ? row.weight : 0);
+        size += row.weight;
+        index_row_hold(&row, &self->encoded);
+        op_breathe(&self->op);
+    } while (
+        index_seek(self->rows, self->partition.bytes, ahead ? INDEX_AFTER : INDEX_BEFORE, &row) &&
+        bytes_equal(row.order, cut->edge.order));
+    return size;
+}
+
+/* A group belongs before the cut if the groups before it leave a rank free. */
+static void move_by_groups(TopOp *self, Cut *cut, int direction)
+{
+    IndexRow row;
+    while (direction > 0 && cut->count < cut->limit &&
+           seek_beside(self, cut, INDEX_AT_OR_AFTER, &row)) {
+        int64_t size = cross_group(self, cut, row, true);
+        resize_group(self, cut, cut->edge.order, size);
+        cut->count += ranks_taken(self, size);
+    }
+    while (direction < 0 && cut->count > cut->limit && seek_beside(self, cut, INDEX_BEFORE, &row)) {
+        int64_t size = resize_group(self, cut, row.order, 0);
+        if (cut->count - ranks_taken(self, size) < cut->limit)
+            break;
+        cross_group(self, cut, row, false);
+        resize_group(self, cut, cut->edge.order, -size);
+        cut->count -= ranks_taken(self, size);
+    }
+}
+
+/* The moves that narrow the output go first, so that rows which only pass through are not shown. */
+static void settle(TopOp *self)
+{
+    void (*move)(TopOp *, Cut *, int) = self->by_peers ? move_by_groups : move_by_rows;
+    move(self, &self->cuts[CUT_SKIPPED], 1);
+    move(self, &self->cuts[CUT_LAST], -1);
+    move(self, &self->cuts[CUT_LAST], 1);
+    move(self, &self->cuts[CUT_SKIPPED], -1);
+    if (self->cuts[CUT_LAST].count == 0)
+        map_delete(self->stored_cuts, &self->partition);
+    else
+        save_cuts(self);
+}
+
+/* Counts a change to a row that now has `copies`. */
+static void count_change(TopOp *self, Cut *cut, const IndexRow *change, int64_t copies)
+{
+    int64_t has = copies_before(self, cut, change, copies);
+    int64_t gain = has - copies_before(self, cut, change, copies - change->weight);
+    if (gain == 0)
+        return;
+    self->moved = true;
+    if (self->by_peers) {
+        int64_t size = resize_group(self, cut, change->order, gain);
+        gain = ranks_taken(self, size + gain) - ranks_taken(self, size);
+    }
+    cut->count += gain;
+}
+
+static void apply_change(TopOp *self, const IndexRow *change)
+{
+    int64_t copies = index_add(self->rows, self->partition.bytes, change);
+    Cut *last = &self->cuts[CUT_LAST];
+    if (last->count >= last->limit && !self->plan->skipped &&
+        compare_with_edge(self, last, change) > 0)
+        return;
+
+    outbox_put(&self->outbox, change->payload, (Bytes){ 0 },
+               copies_shown(self, change, copies) -
+                   copies_shown(self, change, copies - change->weight));
+    count_change(self, &self->cuts[CUT_SKIPPED], change, copies);
+    count_change(self, last, change, copies);
+    if (!self->by_peers) {
+        settle(self);
+    } else if (self->moved || last->count < last->limit) {
+        save_cuts(self);
+        agenda_add(&self->agenda, self->partition.bytes);
+    }
+}
+
+static void top_push(Op *op, size_t input, const Delta *delta)
+{
+    (void)input;
+    TopOp *self = (TopOp *)op;
+    const Ordering *ordering = &self->plan->ordering;
+    Buf *encoded = &self->encoded;
+    MapKey *partitions = arena_alloc(&op->scratch, delta->count * sizeof *partitions);
+    for (size_t row = 0; row < delta->count; row++) {
+        encoded->len = 0;
+        ordering_put_partition(op, ordering, delta, row, encoded);
+        partitions[row].bytes = arena_copy(&op->scratch, buf_bytes(encoded));
+    }
+    map_prepare(self->stored_cuts, partitions, delta->count);
+
+    for (size_t row = 0; row < delta->count; row++) {
+        encoded->len = 0;
+        ordering_put_keys(op, ordering->keys, ordering->key_count, delta, row, encoded);
+        size_t order_len = encoded->len;
+        delta_encode(delta, &op->plan->schema, row, encoded);
+        IndexRow change = { .payload = buf_bytes(encoded), .weight = delta->weights[row] };
+        change.order = take_bytes(&change.payload, order_len);
+        load_cuts(self, partitions[row]);
+        apply_change(self, &change);
+    }
+    outbox_send(&self->outbox);
+}
+
+static void top_flush(Op *op)
+{
+    TopOp *self = (TopOp *)op;
+    for (Bytes partition; self->by_peers && agenda_take(&self->agenda, &partition);) {
+        load_cuts(self, map_key(self->stored_cuts, partition));
+        for (size_t i = self->plan->skipped == 0; i < CUT_COUNT; i++)
+            index_row_hold(&self->cuts[i].edge, &self->cuts[i].holder);
+        settle(self);
+        op_breathe(op);
+    }
+    outbox_send(&self->outbox);
+}
+
+const OpClass op_top = {
+    .size = sizeof(TopOp),
+    .open = top_open,
+    .push = top_push,
+    .flush = top_flush,
+    .close = top_close,
+};

@@ -158,7 +158,7 @@ def test_the_text_report(check):
         (f"{TABLE} WITH (freshness = '1 s', §target_lag = '2 s') AS SELECT 1;", ["twice"]),
         (f"{TABLE} WITH (freshness = §'99 ms') AS SELECT 1;", ["100 ms"]),
         (f"{TABLE} WITH (freshness = §5) AS SELECT 1;", ["5 seconds"]),
-        (f"{TABLE} WITH (freshness = §'downstream') AS SELECT 1;", [UNSUPPORTED]),
+        (f"{TABLE} WITH (sink = §'kafka') AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} WITH (auto_refresh_mode = §'full') AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} WITH (auto_refresh = §false) AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} WITH (sink = §'kafka') AS SELECT 1;", [UNSUPPORTED]),

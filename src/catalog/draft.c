@@ -81,9 +81,14 @@ static bool set_history(Builder *builder, const char *text, Error *err)
     return true;
 }
 
+static bool is_timed(const TableDef *table)
+{
+    return table->freshness_ms || table->schedule || table->downstream;
+}
+
 static bool require_untimed(const TableDef *table, Error *err)
 {
-    if (!table->freshness_ms && !table->schedule)
+    if (!is_timed(table))
         return true;
     error_fill(err, SQLSTATE_INVALID_DEFINITION,
                "a table cannot have both a freshness and a schedule");
@@ -94,13 +99,12 @@ static bool require_untimed(const TableDef *table, Error *err)
 static bool set_freshness(Builder *builder, const char *text, Error *err)
 {
     TableDef *table = builder->table;
-    if (strcasecmp(text, "downstream") == 0) {
-        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                   "freshness = \"downstream\" is not supported in this version");
-        error_hint(err, "Give a duration, such as \"5 seconds\".");
+    if (!require_untimed(table, err))
         return false;
-    }
-    if (!require_untimed(table, err) || !config_parse_duration(text, &table->freshness_ms, err))
+    table->downstream = strcasecmp(text, "downstream") == 0;
+    if (table->downstream)
+        return true;
+    if (!config_parse_duration(text, &table->freshness_ms, err))
         return false;
     if (table->freshness_ms < MIN_FRESHNESS_MS)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "freshness must be at least %d ms",
@@ -146,6 +150,12 @@ static bool set_description(Builder *builder, const char *text, Error *err)
     return true;
 }
 
+static bool set_group(Builder *builder, const char *text, Error *err)
+{
+    builder->table->group = text;
+    return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "group needs a name");
+}
+
 static bool set_timezone(Builder *builder, const char *text, Error *err)
 {
     return zone_load(builder->arena, text, &builder->table->zone, err);
@@ -177,6 +187,7 @@ static const OptionRule rules[] = {
     { "on_error", .scope = FOR_TABLE, .set = set_on_error, .choices.words = { "fail", "skip" } },
     { "sink", .scope = FOR_TABLE, .choices = { { "postgres" }, { "kafka" } } },
     { "description", .scope = FOR_TABLE, .set = set_description },
+    { "group", .scope = FOR_TABLE, .set = set_group },
     { "timezone", .scope = FOR_TABLE, .set = set_timezone },
 
     { "dead_letter_topic", .scope = FOR_SOURCE },
@@ -187,7 +198,6 @@ static const OptionRule rules[] = {
     { "partition_retention", "partition_expiration_time", .scope = FOR_TABLE },
     { "partition_hot", "partition_keep_hot_window", .scope = FOR_TABLE },
     { "cold_tablespace", .scope = FOR_TABLE },
-    { "group", .scope = FOR_TABLE },
     { "sink_topic", .scope = FOR_TABLE },
     { "target_table", .scope = FOR_TABLE },
     { "adopt", .scope = FOR_TABLE },
@@ -330,7 +340,7 @@ bool draft_to_table(Arena *arena, const Draft *draft, const Config *config, Tabl
     if (!apply_options(&builder, draft, err))
         return false;
     out->query = query->text;
-    return out->freshness_ms || out->schedule || set_schedule(&builder, DEFAULT_SCHEDULE, err);
+    return is_timed(out) || set_schedule(&builder, DEFAULT_SCHEDULE, err);
 }
 
 void draft_add_option(Arena *arena, Draft *draft, Span name, Span value)

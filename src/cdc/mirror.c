@@ -61,7 +61,7 @@ void mirror_free(Mirror *mirror)
     free(mirror);
 }
 
-static void flush_output(Mirror *mirror)
+void mirror_flush(Mirror *mirror)
 {
     if (mirror->delta.count)
         mirror->options.emit(mirror->options.context, &mirror->delta, mirror->places);
@@ -77,7 +77,7 @@ void mirror_emit(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight)
     mirror->places[mirror->delta.count] = key->hash;
     delta_append_encoded(&mirror->delta, schema, arena_copy(&mirror->output, row), weight);
     if (mirror->delta.count == DELTA_ROWS)
-        flush_output(mirror);
+        mirror_flush(mirror);
 }
 
 void mirror_remove(Mirror *mirror, const Event *event, bool (*doomed)(const Event *, MapEntry))
@@ -99,6 +99,12 @@ void mirror_remove(Mirror *mirror, const Event *event, bool (*doomed)(const Even
         store_maintain(mirror->options.store, false);
     }
     arena_free(&arena);
+}
+
+void mirror_clear(Mirror *mirror)
+{
+    mirror_remove(mirror, NULL, NULL);
+    mirror_flush(mirror);
 }
 
 Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena)
@@ -178,7 +184,7 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
             done += outcome != MIRROR_FAILED;
         }
     }
-    flush_output(mirror);
+    mirror_flush(mirror);
     *applied = done;
     return outcome;
 }

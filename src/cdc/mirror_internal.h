@@ -47,5 +47,8 @@ extern const MirrorClass mirror_keyless;
 /* Adds a row to the output, copying it. */
 void mirror_emit(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight);
 
+/* Hands the output over. */
+void mirror_flush(Mirror *mirror);
+
 /* Removes the entries that `doomed` accepts, or with NULL all of them. */
 void mirror_remove(Mirror *mirror, const Event *event, bool (*doomed)(const Event *, MapEntry));

@@ -15,6 +15,19 @@ static void add_row(Mirror *mirror, const MapKey *key, int64_t weight)
         mirror_emit(mirror, key, key->bytes, shown);
 }
 
+void mirror_apply_delta(Mirror *mirror, const Delta *delta)
+{
+    Buf row = { 0 };
+    for (size_t i = 0; i < delta->count; i++) {
+        row.len = 0;
+        delta_encode(delta, &mirror->options.source->schema, i, &row);
+        MapKey key = map_key(mirror->rows, buf_bytes(&row));
+        add_row(mirror, &key, delta->weights[i]);
+    }
+    buf_free(&row);
+    mirror_flush(mirror);
+}
+
 static Bytes keyless_key(const Event *event)
 {
     return event->op == EVENT_DELETE ? event->before : event->row;

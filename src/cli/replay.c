@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "freshet/cli/command.h"
+#include "freshet/types/datetime.h"
 #include "freshet/types/zone.h"
 #include "print.h"
 
@@ -22,6 +23,7 @@ typedef struct Request {
     size_t input_count;
     ReplayOptions options;
     Printer printer;
+    int64_t now_us;
 } Request;
 
 static bool read_inputs(const Args *args, Arena *arena, Request *request, Error *err)
@@ -49,13 +51,13 @@ static bool read_output(const Args *args, Request *request, Error *err)
 {
     ReplayOptions *options = &request->options;
     const char *name = args_get(args, "table");
-    options->tables = name ? project_table(request->project, name, err) : request->project->tables;
-    options->table_count = name ? 1 : request->project->table_count;
-    if (name && !options->tables)
+    options->project = request->project;
+    if (name && !(options->only = project_table(request->project, name, err)))
         return false;
 
     const char *format = args_get(args, "format");
-    if (!printer_init(&request->printer, format ? format : "table", options->table_count, err))
+    if (!printer_init(&request->printer, format ? format : "table",
+                      name ? 1 : request->project->table_count, err))
         return false;
     if (args_get(args, "changes")) {
         options->on_step = print_changes;
@@ -83,6 +85,23 @@ static bool read_limits(const Args *args, Request *request, Error *err)
                      "--batch takes a number of events from 1 up, not \"%s\"", batch);
 }
 
+static bool read_clock(const Args *args, Arena *arena, Request *request, Error *err)
+{
+    const char *text = args_get(args, "now");
+    Value now;
+    if (!text)
+        return true;
+    if (!value_parse(type_of(TYPE_TIMESTAMPTZ), bytes_str(text), request->config.zone, arena, &now,
+                     err)) {
+        error_context(err, "--now");
+        return false;
+    }
+    request->now_us = now.i;
+    request->options.now_us = &request->now_us;
+    return timestamp_in_range(now.i) ||
+           error_set(err, SQLSTATE_INVALID_PARAMETER, "--now takes a finite time");
+}
+
 static bool read_request(const Args *args, Arena *arena, Request *request, Error *err)
 {
     const char *zone = args_get(args, "timezone");
@@ -91,7 +110,8 @@ static bool read_request(const Args *args, Arena *arena, Request *request, Error
         return false;
     request->project = args_project(args, &request->config, err);
     return request->project && read_inputs(args, arena, request, err) &&
-           read_output(args, request, err) && read_limits(args, request, err);
+           read_output(args, request, err) && read_limits(args, request, err) &&
+           read_clock(args, arena, request, err);
 }
 
 static bool serve_request(Request *request, Error *err)
@@ -104,8 +124,10 @@ static bool serve_request(Request *request, Error *err)
         ok = replay_file(replay, request->inputs[i].source, request->inputs[i].path, err);
     ok = ok && replay_finish(replay, err);
     if (ok && !request->options.on_step) {
-        for (size_t i = 0; i < request->options.table_count; i++)
-            print_table(&request->printer, replay_result(replay, i));
+        const ProjectTable *only = request->options.only;
+        for (size_t i = 0; i < request->printer.table_count; i++)
+            print_table(&request->printer,
+                        replay_result(replay, only ? only : &request->project->tables[i]));
         ok = replay_check(replay, err);
     }
     replay_free(replay);
@@ -139,6 +161,7 @@ const Command command_replay = {
             { "changes", 0, NULL, "Print each step's changes instead of the final rows" },
             { "memory", 0, "SIZE",
               "The state budget, beyond which state goes to a temporary folder" },
+            { "now", 0, "TIMESTAMP", "What now() is (the time of the newest event)" },
             { "timezone", 0, "ZONE", "For the tables that name none (UTC)" },
             { 0 },
         },

@@ -42,7 +42,7 @@ static void put_columns(const Schema *schema, Buf *out)
     }
 }
 
-static uint64_t source_fingerprint(const SourceDef *source)
+uint64_t ledger_source_version(const SourceDef *source)
 {
     Buf text = { 0 };
     buf_put_sized(&text, bytes_str(source->topic));
@@ -58,7 +58,7 @@ static uint64_t source_fingerprint(const SourceDef *source)
 
 const char *ledger_source_prefix(Arena *arena, const SourceDef *source)
 {
-    return make_prefix(arena, "source", &source->name, source_fingerprint(source));
+    return make_prefix(arena, "source", &source->name, ledger_source_version(source));
 }
 
 const char *ledger_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id)
@@ -66,11 +66,12 @@ const char *ledger_table_prefix(Arena *arena, const ProjectTable *table, uint64_
     return make_prefix(arena, "table", &table->def.name, build_id);
 }
 
-uint64_t ledger_build_id(const ProjectTable *table, const SourceDef *source)
+uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count)
 {
     Buf text = { 0 };
     buf_put_varint(&text, OPERATORS_VERSION);
-    buf_put_varint(&text, source ? source_fingerprint(source) : 0);
+    for (size_t i = 0; i < input_count; i++)
+        buf_put_varint(&text, inputs[i]);
     buf_put_sized(&text, bytes_str(zone_name(table->def.zone)));
     put_columns(&table->plan->schema, &text);
     plan_explain(table->plan, &text);

@@ -14,8 +14,11 @@
 const char *ledger_source_prefix(Arena *arena, const SourceDef *source);
 const char *ledger_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id);
 
-/* The fingerprint of all that decides a table's rows, keys and state. `source` may be NULL. */
-uint64_t ledger_build_id(const ProjectTable *table, const SourceDef *source);
+/* The fingerprint of all that decides a mirror's rows. */
+uint64_t ledger_source_version(const SourceDef *source);
+
+/* The same for a table's rows, keys and state, given the fingerprints of what it reads. */
+uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count);
 
 /* The record is borrowed until the store is next used. */
 bool ledger_get(Store *store, const char *prefix, Bytes *record);

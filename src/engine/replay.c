@@ -9,14 +9,16 @@
 #include "freshet/cdc/mirror.h"
 #include "freshet/ops/bag.h"
 #include "freshet/ops/ids.h"
+#include "freshet/types/datetime.h"
 #include "freshet/types/row.h"
 
 enum { SLICE_EVENTS = 1024, LISTED_FAILURES = 10 };
 
 typedef struct Result {
+    Replay *replay;
     const ProjectTable *table;
     Pipeline *pipeline;
-    Index *rows;
+    Index *rows;    /* NULL for a table that is there only for others to read */
     Index *changes; /* of this step; NULL unless wanted */
     Buf encoded;
 } Result;
@@ -32,7 +34,10 @@ struct Replay {
     ReplayOptions options;
     Arena arena;
     Store *store;
-    Result *results;
+    Result *results; /* each after those that it reads */
+    size_t result_count;
+    int64_t newest_ms;
+    int64_t clock_us;
     Input **inputs;
     size_t input_count;
     uint64_t steps;
@@ -44,12 +49,19 @@ struct Replay {
     uint64_t lines[SLICE_EVENTS];
 };
 
+static void push_to_readers(Replay *replay, const SourceDef *relation, const Delta *delta)
+{
+    for (size_t i = 0; i < replay->result_count; i++)
+        pipeline_push(replay->results[i].pipeline, relation, delta);
+}
+
 static void take_output(void *context, const Delta *delta)
 {
     Result *result = context;
+    push_to_readers(result->replay, result->table->relation, delta);
     const Schema *schema = &result->table->plan->schema;
     Buf *encoded = &result->encoded;
-    for (size_t i = 0; i < delta->count; i++) {
+    for (size_t i = 0; result->rows && i < delta->count; i++) {
         encoded->len = 0;
         for (size_t column = 0; column < schema->count; column++)
             key_encode(schema->columns[column].type, delta->columns[column][i], encoded);
@@ -79,9 +91,46 @@ static void start_changes(Replay *replay)
     if (!replay->options.on_step)
         return;
     store_drop(replay->store, "changes/");
-    for (size_t i = 0; i < replay->options.table_count; i++)
+    for (size_t i = 0; i < replay->result_count; i++)
         replay->results[i].changes =
             store_index(replay->store, arena_printf(&replay->slice_arena, "changes/%zu", i));
+}
+
+static void add_result(Replay *replay, const ProjectTable *table, bool shown)
+{
+    Arena *arena = &replay->arena;
+    const char *prefix = arena_printf(arena, "table/%zu/", replay->result_count);
+    Result *result = &replay->results[replay->result_count++];
+    *result = (Result){ .replay = replay, .table = table };
+    if (shown)
+        result->rows = store_index(replay->store, arena_printf(arena, "%sresult", prefix));
+    result->pipeline = pipeline_new(&(PipelineOptions){ .plan = table->plan,
+                                                        .zone = table->def.zone,
+                                                        .store = replay->store,
+                                                        .prefix = prefix,
+                                                        .emit = take_output,
+                                                        .context = result });
+}
+
+static void add_results(Replay *replay)
+{
+    const Project *project = replay->options.project;
+    const ProjectTable *only = replay->options.only;
+    bool *needed = ARENA_NEW(&replay->arena, bool, project->table_count);
+    for (size_t i = project->table_count; i-- > 0;) {
+        const ProjectTable *table = &project->tables[i];
+        needed[i] |= !only || table == only;
+        for (size_t n = 0; needed[i] && n < table->read_count; n++) {
+            const ProjectTable *read = project_table_of(project, table->reads[n]);
+            if (read)
+                needed[read - project->tables] = true;
+        }
+    }
+    replay->results = ARENA_NEW(&replay->arena, Result, project->table_count);
+    for (size_t i = 0; i < project->table_count; i++) {
+        if (needed[i])
+            add_result(replay, &project->tables[i], !only || &project->tables[i] == only);
+    }
 }
 
 Replay *replay_new(const ReplayOptions *options, Error *err)
@@ -90,30 +139,17 @@ Replay *replay_new(const ReplayOptions *options, Error *err)
     if (!store)
         return NULL;
     Replay *replay = MEM_NEW(Replay, 1);
-    Arena *arena = &replay->arena;
     replay->options = *options;
     replay->store = store;
     replay->progress.label = "replaying";
-    replay->results = ARENA_NEW(arena, Result, options->table_count);
-    for (size_t i = 0; i < options->table_count; i++) {
-        Result *result = &replay->results[i];
-        result->table = &options->tables[i];
-        result->rows = store_index(store, arena_printf(arena, "result/%zu", i));
-        result->pipeline =
-            pipeline_new(&(PipelineOptions){ .plan = result->table->plan,
-                                             .zone = result->table->def.zone,
-                                             .store = store,
-                                             .prefix = arena_printf(arena, "table/%zu/", i),
-                                             .emit = take_output,
-                                             .context = result });
-    }
+    add_results(replay);
     start_changes(replay);
     return replay;
 }
 
 void replay_free(Replay *replay)
 {
-    for (size_t i = 0; i < replay->options.table_count; i++) {
+    for (size_t i = 0; i < replay->result_count; i++) {
         pipeline_free(replay->results[i].pipeline);
         buf_free(&replay->results[i].encoded);
     }
@@ -131,8 +167,7 @@ static void take_changes(void *context, const Delta *delta, const uint64_t *plac
 {
     (void)places;
     const Input *input = context;
-    for (size_t i = 0; i < input->replay->options.table_count; i++)
-        pipeline_push(input->replay->results[i].pipeline, input->source, delta);
+    push_to_readers(input->replay, input->source, delta);
 }
 
 static Input *input_for(Replay *replay, const SourceDef *source)
@@ -187,16 +222,31 @@ static bool supply_ids(Replay *replay, Pipeline *pipeline)
     return any;
 }
 
+static void move_clock(Replay *replay)
+{
+    const int64_t latest_ms = INT64_C(253402300800000); /* the year 10000 */
+    const int64_t *fixed_us = replay->options.now_us;
+    int64_t now_us =
+        fixed_us ? *fixed_us : MIN(replay->newest_ms, latest_ms) * 1000 - UNIX_EPOCH_US;
+    if (replay->steps > 1 && now_us == replay->clock_us)
+        return;
+    for (size_t i = 0; i < replay->result_count; i++)
+        pipeline_move_clock(replay->results[i].pipeline,
+                            replay->steps > 1 ? replay->clock_us : NO_CLOCK, now_us);
+    replay->clock_us = now_us;
+}
+
 static void end_step(Replay *replay)
 {
     const ReplayOptions *options = &replay->options;
     replay->steps++;
+    move_clock(replay);
     for (Result *result = replay->results; result < replay->results + options->table_count;
          result++) {
         do
             pipeline_flush(result->pipeline);
         while (supply_ids(replay, result->pipeline));
-        if (options->on_step)
+        if (options->on_step && result->rows)
             options->on_step(options->context, replay->steps,
                              (RowCursor){ .table = result->table, .index = result->changes });
     }
@@ -236,7 +286,9 @@ static void apply_slice(Input *input, size_t count, uint64_t *line, Error *err)
         error_hint(err, "Put the events in the order of the source's log.");
     }
     replay->events += applied;
-    for (size_t i = 0; i < replay->options.table_count; i++)
+    for (size_t i = 0; i < applied; i++)
+        replay->newest_ms = MAX(replay->newest_ms, replay->slice[i].time_ms);
+    for (size_t i = 0; i < replay->result_count; i++)
         supply_ids(replay, replay->results[i].pipeline);
 }
 
@@ -286,7 +338,7 @@ bool replay_finish(Replay *replay, Error *err)
 {
     if (replay->events == 0 || replay->events % replay->options.step_events)
         end_step(replay);
-    for (size_t i = 0; i < replay->options.table_count; i++) {
+    for (size_t i = 0; i < replay->result_count; i++) {
         const Result *result = &replay->results[i];
         if (result->table->def.on_error == ON_ERROR_SKIP) {
             log_skipped(replay, result);
@@ -299,10 +351,12 @@ bool replay_finish(Replay *replay, Error *err)
     return replay_check(replay, err);
 }
 
-RowCursor replay_result(Replay *replay, size_t table)
+RowCursor replay_result(Replay *replay, const ProjectTable *table)
 {
-    return (RowCursor){ .table = replay->results[table].table,
-                        .index = replay->results[table].rows };
+    const Result *result = replay->results;
+    while (result->table != table)
+        result++;
+    return (RowCursor){ .table = table, .index = result->rows };
 }
 
 bool replay_check(Replay *replay, Error *err)

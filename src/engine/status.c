@@ -1,4 +1,4 @@
-/* A state is never stored: it is worked out from the flow or table each time it is asked for. */
+/* A state is never stored: it is worked out from the feed or table each time it is asked for. */
 #include "status.h"
 
 #include "freshet/base/hash.h"
@@ -12,9 +12,9 @@ typedef struct Condition {
     Error reason; /* set if it is unwell */
 } Condition;
 
-/* A table, or with `table` NULL, the flow's source. */
+/* A source or a table. */
 typedef struct Subject {
-    Flow *flow;
+    const Feed *feed;
     Table *table;
     uint64_t logged; /* hashes of what was last said of it */
     uint64_t reported;
@@ -28,16 +28,13 @@ struct Status {
     bool target_away;
 };
 
-Status *status_new(Flow *flows, size_t count)
+Status *status_new(Graph *graph)
 {
     Status *status = MEM_NEW(Status, 1);
-    for (Flow *flow = flows; flow < flows + count; flow++) {
-        if (flow->options.source)
-            *MEM_PUSH(status->subjects, status->count) = (Subject){ .flow = flow };
-        for (size_t i = 0; i < flow->table_count; i++)
-            *MEM_PUSH(status->subjects, status->count) =
-                (Subject){ .flow = flow, .table = flow->tables[i] };
-    }
+    for (size_t i = 0; i < graph->feed_count; i++)
+        *MEM_PUSH(status->subjects, status->count) = (Subject){ .feed = &graph->feeds[i] };
+    for (size_t i = 0; i < graph->table_count; i++)
+        *MEM_PUSH(status->subjects, status->count) = (Subject){ .table = &graph->tables[i] };
     return status;
 }
 
@@ -49,45 +46,90 @@ void status_free(Status *status)
     free(status);
 }
 
-static Condition source_condition(const Flow *flow)
+static Condition source_condition(const Feed *feed)
 {
     Condition condition = { .state = "running" };
-    if (error_is_set(&flow->failure)) {
-        condition.state = flow->frontier.incomplete ? "incomplete" : "failed";
-        error_copy(&condition.reason, &flow->failure);
-    } else if (error_is_set(&flow->outage) || (flow->options.source && flow->partitions == 0)) {
+    if (error_is_set(&feed->failure)) {
+        condition.state = feed->incomplete ? "incomplete" : "failed";
+        error_copy(&condition.reason, &feed->failure);
+    } else if (error_is_set(&feed->outage) || feed->partitions == 0) {
         condition.state = "waiting";
-        error_copy(&condition.reason, &flow->outage);
+        error_copy(&condition.reason, &feed->outage);
     }
     return condition;
 }
 
-static Condition table_condition(const Flow *flow, Table *table)
+static bool has_caught_up(const Table *table)
 {
-    Condition condition = source_condition(flow);
-    condition.state = "blocked";
-    if (error_is_set(&condition.reason)) {
-        error_context(&condition.reason, "source \"%s\"", flow->options.source->name.display);
-    } else if (error_is_set(&table->refusal)) {
-        error_copy(&condition.reason, &table->refusal);
-    } else if (table->whole && !(table->build.done && flow->frontier.caught_up)) {
-        condition.state = "building";
-    } else if (pipeline_check(table->pipeline, &condition.reason)) {
-        condition.state = table->whole ? "building" : "running";
-    } else if (table_is_failing(table)) {
-        condition.state = "failed";
-        error_hint(&condition.reason, "The table keeps its last good result until the rows are "
-                                      "corrected; on_error = \"skip\" leaves them out instead.");
-    } else {
-        condition.state = "degraded";
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        if (!table->feeds[i]->caught_up)
+            return false;
+    }
+    return table_is_built(table);
+}
+
+static bool blame(const Table *table, const Table *culprit, Error *reason)
+{
+    if (culprit != table)
+        error_context(reason, "table \"%s\"", culprit->spec->def.name.display);
+    return true;
+}
+
+/* Whether `member`, which is the table or of its group, is held by anything but the table's rows.
+ */
+static bool find_obstacle(const Table *table, const Table *member, Error *reason)
+{
+    for (size_t i = 0; i < member->target.source_count; i++) {
+        Condition source = source_condition(member->feeds[i]);
+        if (error_is_set(&source.reason)) {
+            error_move(reason, &source.reason);
+            error_context(reason, "source \"%s\"", member->feeds[i]->source->name.display);
+            return true;
+        }
+    }
+    const Table *culprit = table_without_ids(member);
+    if (culprit) {
+        error_copy(reason, &culprit->allocating.refusal);
+        return blame(table, culprit, reason);
+    }
+    culprit = has_caught_up(member) ? table_failing(member) : NULL;
+    return culprit && culprit != table && !pipeline_check(culprit->pipeline, reason) &&
+           blame(table, culprit, reason);
+}
+
+static bool is_blocked(const Table *table, Error *reason)
+{
+    const Group *group = table->group;
+    for (size_t i = 0; i < group->table_count; i++) {
+        if (find_obstacle(table, group->tables[i], reason))
+            return true;
+    }
+    if (!error_is_set(&group->refreshing.refusal))
+        return false;
+    error_copy(reason, &group->refreshing.refusal);
+    return blame(table, group->tables[group->refresh.culprit], reason);
+}
+
+static Condition table_condition(const Table *table)
+{
+    Condition condition = { .state = table->whole ? "building" : "running" };
+    if (is_blocked(table, &condition.reason)) {
+        condition.state = "blocked";
+    } else if ((has_caught_up(table) || !table->whole) && table_is_built(table) &&
+               !pipeline_check(table->pipeline, &condition.reason)) {
+        bool holds = table->spec->def.on_error == ON_ERROR_FAIL;
+        condition.state = holds ? "failed" : "degraded";
+        if (holds)
+            error_hint(&condition.reason,
+                       "The table keeps its last good result until the rows are "
+                       "corrected; on_error = \"skip\" leaves them out instead.");
     }
     return condition;
 }
 
 static Condition condition_of(const Subject *subject)
 {
-    return subject->table ? table_condition(subject->flow, subject->table)
-                          : source_condition(subject->flow);
+    return subject->table ? table_condition(subject->table) : source_condition(subject->feed);
 }
 
 static const char *kind_of(const Subject *subject)
@@ -98,7 +140,7 @@ static const char *kind_of(const Subject *subject)
 static const char *name_of(const Subject *subject)
 {
     return subject->table ? subject->table->spec->def.name.display
-                          : subject->flow->options.source->name.display;
+                          : subject->feed->source->name.display;
 }
 
 static uint64_t mix(uint64_t hash, const char *text)
@@ -144,12 +186,11 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
 {
     Report *report = &status->report;
     Arena *arena = &status->arena;
-    const Flow *flow = subject->flow;
     Table *table = subject->table;
     uint64_t hash = mix(mix(0, state), reason);
     if (!table) {
         *ARENA_PUSH(arena, report->sources, report->source_count) =
-            (SourceReport){ flow->options.source, note_reported(subject, hash), state, reason };
+            (SourceReport){ subject->feed->source, note_reported(subject, hash), state, reason };
         return;
     }
     TableReport *entry = ARENA_PUSH(arena, report->tables, report->table_count);
@@ -157,8 +198,7 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
         .table = &table->target,
         .state = state,
         .reason = reason,
-        .current = flow->frontier.caught_up && !error_is_set(&flow->failure) &&
-                   !error_is_set(&flow->outage) && !table_is_behind(table),
+        .current = has_caught_up(table) && !table_is_behind(table) && strcmp(state, "blocked") != 0,
         .refresh_id = table->whole ? 0 : table->refresh_id,
     };
     entry->failure_count =
@@ -191,7 +231,7 @@ static bool rebuild_lost_tables(Status *status)
         if (!table)
             continue;
         /* A table that has published since, or is about to, finds out for itself. */
-        if (entry->diverged && !table->whole && !table->sealed && !table->in_flight &&
+        if (entry->diverged && !table->whole && !table->sealed &&
             table->refresh_id == entry->refresh_id)
             table_rebuild(table, "it was truncated, dropped or restored in the target");
         any |= entry++->diverged;
@@ -226,8 +266,7 @@ bool status_check(Status *status, Error *err)
     for (Subject *subject = status->subjects; subject < status->subjects + status->count;
          subject++) {
         Condition now = condition_of(subject);
-        bool done =
-            subject->table ? !table_is_behind(subject->table) : subject->flow->frontier.caught_up;
+        bool done = subject->table ? !table_is_behind(subject->table) : subject->feed->caught_up;
         if (!done && error_is_set(&now.reason)) {
             error_move(err, &now.reason);
             error_context(err, "%s \"%s\" is %s", kind_of(subject), name_of(subject), now.state);

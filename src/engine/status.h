@@ -1,12 +1,12 @@
 /* Puts the states of sources and tables into words, for the log and for the catalog. */
 #pragma once
 
-#include "flow.h"
+#include "graph.h"
 
 typedef struct Status Status;
 
-/* `flows` and their tables must outlive it. */
-Status *status_new(Flow *flows, size_t count);
+/* `graph` must outlive it. */
+Status *status_new(Graph *graph);
 void status_free(Status *status);
 
 /* Logs the states that have changed since the last call. */

@@ -1,112 +1,162 @@
 /*
  * One dynamic table in a worker: its pipeline, its pending changes, and where it stands with the
- * target.
+ * target. Its group decides when it publishes, and its flow how far the sources are read.
  *
- * Order of calls: table_open; table_recover with the answer to the claim; then table_push,
- * table_build and table_save at will, and table_next_job whenever table_due_ms has come, each
- * followed by table_conclude with the target's answer.
+ * Order of calls: table_open, for each table after those that it reads; table_recover with the
+ * answer to the claim; then anything, with each table_seal followed by table_confirm, table_unseal
+ * or table_rebuild.
  */
 #pragma once
 
+#include "feed.h"
 #include "freshet/base/backoff.h"
-#include "freshet/cdc/mirror.h"
 #include "freshet/sql/project.h"
 #include "pending.h"
 
-/* How far a flow has come. Its tables only read this. */
-typedef struct Frontier {
-    Offsets offsets;
-    int64_t source_time_ms;
-    int64_t kafka_time_ms;
-    bool caught_up; /* it has passed the end that the topic had when the worker started */
-    bool incomplete;
-} Frontier;
+/* Something that the plan scans, other than the clock: a source, or another table. */
+typedef struct Input {
+    const SourceDef *relation;
+    Feed *feed; /* one of these two is set */
+    Table *table;
+    MapCursor build; /* over its mirror */
+} Input;
 
-typedef struct Table {
+/* A job that is tried until it works. */
+typedef struct Attempts {
+    bool in_flight;
+    Error refusal; /* why the last one failed */
+    Backoff backoff;
+    int64_t retry_ms;
+} Attempts;
+
+struct Table {
     const ProjectTable *spec;
-    const SourceDef *source; /* NULL for a query without FROM */
-    const Frontier *frontier;
     Store *store;
     const char *prefix;
     TargetTable target;
+
+    Input *inputs;
+    size_t input_count;
+    Table **lineage; /* the tables that it depends on, each after its own, and last itself */
+    size_t lineage_count;
+    Feed **feeds; /* their sources, in the order of `target.sources` */
+    bool reads_clock;
+    bool ticks; /* it or a table of its lineage does */
+
     Pipeline *pipeline;
     Pending *pending;
+    Readers readers;
+    SourceDef output_def;
+    Mirror *output; /* the result, if other tables read it */
     bool flushed;
 
-    /* These five are checkpointed. */
-    MapCursor build; /* over the mirror */
-    bool whole;      /* pending is the entire result, not a change to a published one */
-    Tally published; /* what pending is a change to */
-    bool sealed;     /* a publication's outcome is not known yet */
+    /* These are checkpointed, with the inputs' cursors. */
+    int64_t clock_us; /* what the pipeline has been told; or NO_CLOCK */
+    bool whole;       /* pending is the entire result, not a change to a published one */
+    Tally published;  /* what pending is a change to */
+    bool sealed;      /* a publication's outcome is not known yet */
     Tally sealed_tally;
 
+    /* The frontier in the target, or on its way there. The table never goes behind it. */
+    Offsets *floors;
+    int64_t floor_clock_us;
     int64_t refresh_id;
-    Offsets floor;   /* the target's offsets, or those on their way there: never go behind them */
-    bool recovering; /* the target is ahead of the state; at `floor` they should agree on... */
+    bool recovering; /* the target is ahead of the state; at the floors they should agree on... */
     Tally expected;  /* ...this */
 
-    int64_t due_ms;     /* for the oldest change that is not sealed */
-    int64_t publish_ms; /* how long a publication has lately taken */
-    bool stalled;       /* it must get ids, and then settle, before its frontier may move */
+    int64_t due_ms;     /* for the oldest change that is not sealed; or NEVER_MS */
+    int64_t publish_ms; /* how long a refresh has lately taken */
     Publication publication;
+    Arena publication_arena;
+
     Allocation allocation;
-    Arena job_arena; /* of the publication while sealed, else of the allocation */
-    bool in_flight;
-    Error refusal; /* why the last job failed */
-    Backoff backoff;
-    int64_t retry_ms;
-} Table;
+    Arena allocation_arena;
+    Attempts allocating;
+    bool allocation_void; /* it was asked for by state that has since been discarded */
+    bool needs_ids;       /* something waits until it has all that it wants */
+
+    struct Group *group;
+};
 
 typedef struct TableOptions {
     const ProjectTable *spec;
-    const SourceDef *source;
-    const Frontier *frontier;
+    Input *inputs;
+    size_t input_count;
+    bool has_readers;
     Store *store;
     const char *spool_dir;
 } TableOptions;
 
-/* Resumes from the store's state, or starts a build. Names go in `arena`. */
+/* table.c. Resumes from the store's state, or starts a build. Names and lists go in `arena`. */
 void table_open(Table *table, const TableOptions *options, Arena *arena);
 void table_close(Table *table);
+
+/* For a checkpoint; after the tables that it reads. */
 void table_save(Table *table);
 
-/* Squares the state with what the target holds. */
-void table_recover(Table *table, const Published *published);
-
-/* For a recovering table whose floor the frontier has reached. It may stall instead. */
-void table_arrive(Table *table);
-
-/* Discards the state, and starts over from the mirror. Not while a publication is in flight. */
+/* Discards the state, and starts over from the mirrors. Not while it is being published. */
 void table_rebuild(Table *table, const char *cause);
 
-/* Takes a mirror's changes; while building, only those behind the cursor. */
-void table_push(Table *table, const Delta *delta, const uint64_t *places, Arena *scratch);
+/* Feeds it a little more of the mirrors. Returns false if it had them all. */
+bool table_build(Table *table, Arena *scratch);
 
-/* Feeds a little more of the mirror, which is NULL without a source, to a table that is building.
- */
-void table_build(Table *table, Mirror *mirror, Arena *scratch);
+/* Whether it and its lineage have been through their mirrors. */
+bool table_is_built(const Table *table);
 
-/* The frontier has moved, by events received at that time: start the clock, if it is not running.
- */
-void table_note_input(Table *table, int64_t received_ms);
+/* Ends the step of its lineage, at that clock. Returns false if ids must be fetched first. */
+bool table_settle(Table *table, int64_t clock_us);
 
-/* Publish as soon as possible, this once. */
-void table_hurry(Table *table);
+/* The table of its lineage whose failing rows hold it, or that cannot get its ids; or NULL. */
+Table *table_failing(const Table *table);
+Table *table_without_ids(const Table *table);
+
+/* table_ids.c. Whether its lineage has been asked to fetch ids, and has yet to get them all. */
+bool table_awaits_ids(const Table *table);
+
+/* When it wants table_ask_ids, on the steady clock; or NEVER_MS. The job's owner is the table. */
+int64_t table_ids_due_ms(const Table *table);
+Job *table_ask_ids(Table *table);
+void table_take_ids(Table *table, int64_t now_ms);
+
+/* Takes a finished job's error, if it has one. Returns whether it worked. */
+bool attempts_conclude(Attempts *attempts, Job *job, int64_t now_ms);
+
+/* Whether the target has refused it for a cause that waiting will not mend. */
+bool attempts_refused(const Attempts *attempts);
+
+/* table_publish.c. Squares the state with what the target holds. */
+void table_recover(Table *table, const Published *published);
+
+/* For a recovering table that is settled at its floors. */
+void table_arrive(Table *table);
+
+/* Its floor in that source; for one that it does not depend on, where the source is now. */
+const Offsets *table_floor(const Table *table, const Feed *feed);
+
+/* Whether every source has been read up to the floors, or further. */
+bool table_reaches_floors(const Table *table);
 
 /* Whether the target lacks anything that has been read. */
 bool table_is_behind(const Table *table);
 
-/* Whether rows fail, and on_error says that nothing is published then. */
-bool table_is_failing(const Table *table);
+/* Whether its present frontier is one that may be published. */
+bool table_is_ready(const Table *table);
 
-/* When it wants table_next_job, on the steady clock; or NEVER_MS. */
-int64_t table_due_ms(const Table *table);
+/* It has news, received at that time: start the clock, if it is not running. */
+void table_note_input(Table *table, int64_t received_ms);
 
-/* The job to submit, whose owner is the table; or NULL, if failing rows hold it. */
-Job *table_next_job(Table *table, int64_t now_ms);
+/* The same for the passing of time, which is news only after the usual wait. */
+void table_note_time(Table *table, int64_t now_ms);
 
-/* Whether the target has refused its last job for a cause that waiting will not mend. */
-bool table_is_refused(const Table *table);
+/* If it has anything to publish, have that done as soon as possible. */
+void table_hurry(Table *table);
 
-/* Takes the outcome of that job. Fails only if the worker has been fenced off. */
-bool table_conclude(Table *table, Job *job, int64_t now_ms, Error *err);
+/* Fills in the publication, for a table that is settled at that clock. */
+void table_seal(Table *table, int64_t clock_us);
+
+/* The target has the publication, or it has not. */
+void table_confirm(Table *table, int64_t duration_ms);
+void table_unseal(Table *table);
+
+/* Frees what the publication holds. */
+void table_drop_publication(Table *table);

@@ -12,7 +12,6 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
-#include "ledger.h"
 #include "status.h"
 
 enum {
@@ -24,14 +23,12 @@ enum {
 typedef struct Worker {
     WorkerOptions options;
     Arena arena;
+    Arena scratch;
     Target *target;
     Surveyor *surveyor;
     Reader *reader;
     Status *status;
-    Flow *flows; /* one for each source, then the one without */
-    size_t flow_count;
-    Table *tables;
-    size_t table_count;
+    Graph graph;
     Claim claim;
 
     int64_t now_ms;
@@ -44,49 +41,6 @@ typedef struct Worker {
     Progress progress;
     uint64_t backlog; /* the most that has been left to catch up with */
 } Worker;
-
-static const SourceDef *source_of(const PlanNode *plan)
-{
-    while (plan->input_count)
-        plan = plan->inputs[0];
-    return plan->kind == PLAN_SCAN ? plan->source : NULL;
-}
-
-static void open_flows(Worker *worker)
-{
-    const WorkerOptions *options = &worker->options;
-    const Project *project = options->project;
-    Arena *arena = &worker->arena;
-    worker->flow_count = project->source_count + 1;
-    worker->flows = ARENA_NEW(arena, Flow, worker->flow_count);
-    for (size_t i = 0; i < worker->flow_count; i++) {
-        FlowOptions flow = { .source = i < project->source_count ? &project->sources[i] : NULL,
-                             .index = i,
-                             .store = options->store,
-                             .reader = worker->reader,
-                             .stop_at_end = options->until_caught_up };
-        flow_open(&worker->flows[i], &flow, arena);
-    }
-
-    worker->table_count = project->table_count;
-    worker->tables = ARENA_NEW(arena, Table, worker->table_count);
-    const char **prefixes = ARENA_NEW(arena, const char *, worker->table_count);
-    for (size_t i = 0; i < worker->table_count; i++) {
-        const SourceDef *source = source_of(project->tables[i].plan);
-        Flow *flow =
-            &worker->flows[source ? (size_t)(source - project->sources) : project->source_count];
-        TableOptions table = { .spec = &project->tables[i],
-                               .source = source,
-                               .frontier = &flow->frontier,
-                               .store = options->store,
-                               .spool_dir = options->config->state_dir };
-        table_open(&worker->tables[i], &table, arena);
-        *ARENA_PUSH(arena, flow->tables, flow->table_count) = &worker->tables[i];
-        prefixes[i] = worker->tables[i].prefix;
-    }
-    ledger_keep_tables(options->store, prefixes, worker->table_count);
-    worker->status = status_new(worker->flows, worker->flow_count);
-}
 
 static bool worker_open(Worker *worker, Error *err)
 {
@@ -103,9 +57,15 @@ static bool worker_open(Worker *worker, Error *err)
     if (worker->surveyor)
         worker->reader =
             reader_new(&config->kafka, project->sources, project->source_count, bell, err);
-    if (worker->reader)
-        open_flows(worker);
-    return worker->reader != NULL;
+    if (!worker->reader)
+        return false;
+    graph_open(&worker->graph, &(GraphOptions){ .project = project,
+                                                .store = worker->options.store,
+                                                .reader = worker->reader,
+                                                .spool_dir = config->state_dir,
+                                                .stop_at_end = worker->options.until_caught_up });
+    worker->status = status_new(&worker->graph);
+    return true;
 }
 
 static void worker_close(Worker *worker)
@@ -119,12 +79,12 @@ static void worker_close(Worker *worker)
         reader_free(worker->reader);
     if (worker->status)
         status_free(worker->status);
-    for (size_t i = 0; i < worker->table_count; i++)
-        table_close(&worker->tables[i]);
-    for (size_t i = 0; i < worker->flow_count; i++)
-        flow_close(&worker->flows[i]);
-    for (size_t i = 0; i < worker->claim.count; i++)
-        offsets_free(&worker->claim.published[i].offsets);
+    for (size_t i = 0; i < worker->claim.count; i++) {
+        for (size_t n = 0; n < worker->claim.tables[i]->source_count; n++)
+            offsets_free(&worker->claim.published[i].offsets[n]);
+    }
+    graph_close(&worker->graph);
+    arena_free(&worker->scratch);
     error_clear(&worker->claim.job.error);
     arena_free(&worker->arena);
 }
@@ -139,25 +99,42 @@ static Job *await_job(Worker *worker, int64_t deadline_ms)
     return job;
 }
 
+static void prepare_claim(Worker *worker)
+{
+    Arena *arena = &worker->arena;
+    size_t count = worker->graph.table_count;
+    Claim *claim = &worker->claim;
+    *claim = (Claim){ .job.kind = JOB_CLAIM,
+                      .tables = ARENA_NEW(arena, TargetTable *, count),
+                      .published = ARENA_NEW(arena, Published, count),
+                      .count = count };
+    for (size_t i = 0; i < count; i++) {
+        claim->tables[i] = &worker->graph.tables[i].target;
+        claim->published[i].offsets = ARENA_NEW(arena, Offsets, claim->tables[i]->source_count);
+    }
+}
+
+static void start_recovery(Worker *worker)
+{
+    Graph *graph = &worker->graph;
+    for (size_t i = 0; i < graph->table_count; i++)
+        table_recover(&graph->tables[i], &worker->claim.published[i]);
+    for (size_t i = 0; i < graph->flow_count; i++)
+        flow_start(&graph->flows[i]);
+}
+
 /* Nothing is read before this: only the target knows where recovery must pass. */
 static bool claim_tables(Worker *worker, Error *err)
 {
     Claim *claim = &worker->claim;
-    *claim = (Claim){ .job.kind = JOB_CLAIM,
-                      .tables = ARENA_NEW(&worker->arena, TargetTable *, worker->table_count),
-                      .published = ARENA_NEW(&worker->arena, Published, worker->table_count),
-                      .count = worker->table_count };
-    for (size_t i = 0; i < worker->table_count; i++)
-        claim->tables[i] = &worker->tables[i].target;
-
+    prepare_claim(worker);
     for (Backoff backoff = { 0 }; !*worker->options.stop;) {
         target_submit(worker->target, &claim->job);
         Error *outcome = &claim->job.error;
         if (!await_job(worker, NEVER_MS))
             break;
         if (!error_is_set(outcome)) {
-            for (size_t i = 0; i < worker->table_count; i++)
-                table_recover(&worker->tables[i], &claim->published[i]);
+            start_recovery(worker);
             return true;
         }
         if (!target_error_is_transient(outcome)) {
@@ -186,43 +163,49 @@ static void start_turn(Worker *worker)
     worker->wake_ms = NEVER_MS;
 }
 
+static bool conclude_refresh(Worker *worker, Group *group, Error *err)
+{
+    /* The end of a build is worth telling at once. */
+    if (group->tables[0]->whole && !error_is_set(&group->refresh.job.error))
+        worker->report_ms = 0;
+    worker->changed = true;
+    return group_conclude(group, worker->now_ms, err);
+}
+
 static bool take_outcomes(Worker *worker, Error *err)
 {
-    for (Job *job; (job = target_take(worker->target));) {
-        if (job->kind == JOB_REPORT) {
+    bool ok = true;
+    for (Job *job; ok && (job = target_take(worker->target));) {
+        if (job->kind == JOB_REFRESH) {
+            ok = conclude_refresh(worker, job->owner, err);
+        } else if (job->kind == JOB_ALLOCATE) {
+            table_take_ids(job->owner, worker->now_ms);
+        } else {
             worker->reporting = false;
-            if (!status_conclude(worker->status, err))
-                return false;
-            continue;
+            ok = status_conclude(worker->status, err);
         }
-        Table *table = job->owner;
-        bool was_whole = table->whole;
-        if (!table_conclude(table, job, worker->now_ms, err))
-            return false;
-        worker->changed |= !table->sealed;
-        if (table->whole != was_whole)
-            worker->report_ms = 0;
     }
-    return true;
+    return ok;
 }
 
 /* Returns whether there may be more to do at once. */
 static bool take_input(Worker *worker)
 {
+    Graph *graph = &worker->graph;
     for (Survey *survey; (survey = surveyor_take(worker->surveyor)); survey_free(survey))
-        flow_take_survey(&worker->flows[survey->topic], survey);
+        feed_take_survey(&graph->feeds[survey->topic], survey);
 
     bool busy = false, held = false;
-    for (Flow *flow = worker->flows; flow < worker->flows + worker->flow_count; flow++) {
-        busy |= flow_build(flow);
-        held |= flow_holds_input(flow, worker->now_ms, &worker->wake_ms);
-    }
+    for (size_t i = 0; i < graph->table_count; i++)
+        busy |= table_build(&graph->tables[i], &worker->scratch);
     worker->changed |= busy;
+    for (size_t i = 0; i < graph->flow_count; i++)
+        held |= flow_steer(&graph->flows[i], worker->now_ms, &worker->wake_ms);
 
     Batch *batch;
     for (size_t i = 0; !held && i < BATCHES_PER_TURN && (batch = reader_take(worker->reader));
          i++) {
-        flow_take_batch(&worker->flows[batch->source], batch);
+        feed_take_batch(&graph->feeds[batch->source], batch);
         worker->changed |= batch->count > 0;
         reader_give_back(worker->reader, batch);
         busy = true;
@@ -230,22 +213,37 @@ static bool take_input(Worker *worker)
     return busy;
 }
 
-/* Starts the publications that are due, the most overdue first. */
+/* What has waited longest for a connection: a group's refresh, or a table's ids. */
+typedef struct Next {
+    int64_t due_ms;
+    Group *group;
+    Table *table;
+} Next;
+
+static Next find_next(Graph *graph)
+{
+    Next next = { .due_ms = NEVER_MS };
+    for (Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
+        int64_t due_ms = table_ids_due_ms(table);
+        if (due_ms < next.due_ms)
+            next = (Next){ .due_ms = due_ms, .table = table };
+    }
+    for (Group *group = graph->groups; group < graph->groups + graph->group_count; group++) {
+        int64_t due_ms = group_due_ms(group);
+        if (due_ms < next.due_ms)
+            next = (Next){ .due_ms = due_ms, .group = group };
+    }
+    return next;
+}
+
 static bool publish(Worker *worker, Error *err)
 {
     while (target_can_publish(worker->target)) {
-        Table *first = NULL;
-        int64_t first_ms = NEVER_MS;
-        for (Table *table = worker->tables; table < worker->tables + worker->table_count; table++) {
-            int64_t due_ms = table_due_ms(table);
-            if (due_ms < first_ms) {
-                first = table;
-                first_ms = due_ms;
-            }
-        }
-        if (!first || !is_due(worker, first_ms))
+        Next next = find_next(&worker->graph);
+        if (!is_due(worker, next.due_ms))
             break;
-        Job *job = table_next_job(first, worker->now_ms);
+        Job *job =
+            next.group ? group_next_job(next.group, worker->now_ms) : table_ask_ids(next.table);
         if (!store_check(worker->options.store, err))
             return false;
         if (job)
@@ -267,10 +265,7 @@ static void report(Worker *worker)
 
 static void start_checkpoint(Worker *worker)
 {
-    for (size_t i = 0; i < worker->table_count; i++)
-        table_save(&worker->tables[i]);
-    for (size_t i = 0; i < worker->flow_count; i++)
-        flow_save(&worker->flows[i]);
+    graph_save(&worker->graph);
     store_checkpoint_start(worker->options.store);
     worker->checkpointing = true;
     worker->changed = false;
@@ -303,9 +298,10 @@ static void checkpoint(Worker *worker)
 static void show_progress(Worker *worker)
 {
     uint64_t left = 0;
-    for (const Flow *flow = worker->flows; flow < worker->flows + worker->flow_count; flow++) {
-        if (!flow_is_settled(flow))
-            left += offsets_distance(&flow->frontier.offsets, &flow->end);
+    for (size_t i = 0; i < worker->graph.feed_count; i++) {
+        const Feed *feed = &worker->graph.feeds[i];
+        if (!feed_is_settled(feed))
+            left += offsets_distance(&feed->offsets, &feed->end);
     }
     worker->backlog = left ? MAX(worker->backlog, left) : 0;
     uint64_t done = worker->backlog - left;
@@ -315,20 +311,23 @@ static void show_progress(Worker *worker)
         progress_clear(&worker->progress);
 }
 
-/* Whether the table has a publication under way, or wants one now, that can be expected to work. */
-static bool is_publishing(const Table *table)
+/* Whether a job is under way, or wanted, that can be expected to work. */
+static bool is_at_work(const Attempts *attempts, int64_t due_ms)
 {
-    return table->in_flight || (!table_is_refused(table) && table_due_ms(table) != NEVER_MS);
+    return attempts->in_flight || (due_ms != NEVER_MS && !attempts_refused(attempts));
 }
 
-static bool has_caught_up(const Worker *worker)
+static bool has_caught_up(const Graph *graph)
 {
-    for (size_t i = 0; i < worker->flow_count; i++) {
-        if (!flow_is_settled(&worker->flows[i]) || worker->flows[i].paused)
+    for (size_t i = 0; i < graph->feed_count; i++) {
+        if (!feed_is_settled(&graph->feeds[i]))
             return false;
     }
-    for (size_t i = 0; i < worker->table_count; i++) {
-        if (!worker->tables[i].build.done || is_publishing(&worker->tables[i]))
+    for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
+        const Group *group = table->group;
+        if (!table_is_built(table) || group->flow->recovering ||
+            is_at_work(&table->allocating, table_ids_due_ms(table)) ||
+            is_at_work(&group->refreshing, group_due_ms(group)))
             return false;
     }
     return true;
@@ -346,7 +345,7 @@ static bool work(Worker *worker, Error *err)
         bool busy = take_input(worker);
         if (!store_check(options->store, err) || !publish(worker, err))
             return false;
-        if (options->until_caught_up && has_caught_up(worker))
+        if (options->until_caught_up && has_caught_up(&worker->graph))
             break;
         report(worker);
         checkpoint(worker);
@@ -360,8 +359,9 @@ static bool work(Worker *worker, Error *err)
 
 static bool any_in_flight(const Worker *worker)
 {
-    for (size_t i = 0; i < worker->table_count; i++) {
-        if (worker->tables[i].in_flight)
+    for (size_t i = 0; i < worker->graph.table_count; i++) {
+        const Table *table = &worker->graph.tables[i];
+        if (table->allocating.in_flight || table->group->refreshing.in_flight)
             return true;
     }
     return worker->reporting;
@@ -384,8 +384,11 @@ static bool drain(Worker *worker, Error *err)
 
 static bool finish(Worker *worker, Error *err)
 {
-    for (size_t i = 0; i < worker->flow_count; i++)
-        flow_hurry(&worker->flows[i]);
+    for (Table *table = worker->graph.tables;
+         table < worker->graph.tables + worker->graph.table_count; table++) {
+        if (table->spec->def.freshness_ms && table_is_behind(table))
+            table_hurry(table);
+    }
     if (!drain(worker, err))
         return false;
     worker->report_ms = 0;

@@ -78,6 +78,15 @@ void pipeline_push(Pipeline *pipeline, const SourceDef *source, const Delta *del
     }
 }
 
+void pipeline_move_clock(Pipeline *pipeline, int64_t from_us, int64_t to_us)
+{
+    Value times[] = { value_int(from_us), value_int(to_us) };
+    int64_t weights[] = { -1, 1 };
+    size_t first = from_us == NO_CLOCK;
+    Delta change = { 2 - first, 1, weights + first, (Value *[]){ times + first } };
+    pipeline_push(pipeline, &clock_source, &change);
+}
+
 void pipeline_flush(Pipeline *pipeline)
 {
     for (size_t i = pipeline->op_count; i-- > 0;) {

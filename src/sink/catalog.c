@@ -30,6 +30,7 @@ static const char *const migrations[] = {
     "  refresh_id bigint NOT NULL DEFAULT 0,"
     "  row_count bigint,"
     "  row_hash bigint,"
+    "  clock timestamptz,"
     "  last_refresh timestamptz,"
     "  source_time timestamptz,"
     "  kafka_time timestamptz,"
@@ -37,11 +38,12 @@ static const char *const migrations[] = {
 
     "CREATE TABLE freshet.progress ("
     "  table_name text NOT NULL,"
-    "  topic text,"
+    "  topic text NOT NULL,"
     "  partition int,"
     "  next_offset bigint NOT NULL,"
+    "  source_name text,"
     "  table_id int,"
-    "  PRIMARY KEY (table_id, topic, partition));"
+    "  PRIMARY KEY (table_id, source_name, partition));"
 
     "CREATE TABLE freshet.statuses ("
     "  table_id int PRIMARY KEY,"

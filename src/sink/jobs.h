@@ -5,7 +5,7 @@
 #include "pg.h"
 
 bool claim_run(Pg *pg, Claim *claim, Error *err);
-bool publication_run(Pg *pg, const Publication *publication, Error *err);
+bool refresh_run(Pg *pg, Refresh *refresh, Error *err);
 bool allocation_run(Pg *pg, Allocation *allocation, Error *err);
 bool report_run(Pg *pg, Report *report, Error *err);
 

@@ -4,11 +4,13 @@
  * Every claim raises the row's token. So a row that names another worker with a token at or above
  * ours is a successor's, and one with a lower token comes from a backup taken before our claim.
  */
+#include "freshet/types/datetime.h"
 #include "jobs.h"
 
 /* TRUNCATE gives a table a new file node, and so does dropping and creating it. */
 #define RECORD_COLUMNS                                                                             \
-    "SELECT p.*, storage.reltype, storage.relfilenode = p.storage_node AND EXISTS ("               \
+    "SELECT p.*, (extract(epoch FROM p.clock) * 1000000)::bigint AS clock_us,"                     \
+    "  storage.reltype, storage.relfilenode = p.storage_node AND EXISTS ("                         \
     "  SELECT FROM pg_class v JOIN pg_namespace n ON n.oid = v.relnamespace"                       \
     "  WHERE n.nspname = p.schema_name::name AND v.relname = p.table_name::name"                   \
     "    AND v.relkind = 'v') AS populated "                                                       \
@@ -31,6 +33,7 @@ static Record record_at(Pg *pg, size_t row)
     };
     if (record.published.populated) {
         record.published.build_id = (uint64_t)pg_int(pg, row, "build_id");
+        record.published.clock_us = pg_int(pg, row, "clock_us") - UNIX_EPOCH_US;
         record.published.tally.count = pg_int(pg, row, "row_count");
         record.published.tally.hash = (uint64_t)pg_int(pg, row, "row_hash");
     }

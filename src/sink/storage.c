@@ -97,8 +97,7 @@ static bool write_difference(Pg *pg, const TargetTable *table, const Record *rec
                              const Spool *rows, Error *err)
 {
     const char *storage = record->storage;
-    const char *stage =
-        arena_printf(&pg->arena, "CREATE TEMP TABLE built (LIKE %s) ON COMMIT DROP", storage);
+    const char *stage = arena_printf(&pg->arena, "CREATE TEMP TABLE built (LIKE %s)", storage);
     /* Comparing images tells 1.0 from 1.00, and takes NULL as equal to NULL. */
     const char *merge = arena_printf(
         &pg->arena,
@@ -108,7 +107,8 @@ static bool write_difference(Pg *pg, const TargetTable *table, const Record *rec
         "UPDATE %s s SET (%s) = ROW(n.*) FROM pg_temp.built n"
         "  WHERE n.freshet_key = s.freshet_key AND record_image_ne(s.*, n.*);"
         "INSERT INTO %s SELECT * FROM pg_temp.built n"
-        "  WHERE NOT EXISTS (SELECT FROM %s s WHERE s.freshet_key = n.freshet_key)",
+        "  WHERE NOT EXISTS (SELECT FROM %s s WHERE s.freshet_key = n.freshet_key);"
+        "DROP TABLE pg_temp.built",
         storage, storage, rows_columns(pg, table->schema, true), storage, storage);
     return pg_run(pg, stage, err) && rows_copy(pg, "pg_temp.built", table->schema, rows, err) &&
            pg_run(pg, merge, err);

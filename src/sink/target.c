@@ -44,8 +44,8 @@ static void run_job(Pg *pg, Job *job)
     if (pg_connect(pg, err)) {
         if (job->kind == JOB_CLAIM)
             claim_run(pg, (Claim *)job, err);
-        else if (job->kind == JOB_PUBLISH)
-            publication_run(pg, (Publication *)job, err);
+        else if (job->kind == JOB_REFRESH)
+            refresh_run(pg, (Refresh *)job, err);
         else if (job->kind == JOB_ALLOCATE)
             allocation_run(pg, (Allocation *)job, err);
         else
@@ -133,7 +133,7 @@ bool target_can_publish(const Target *target)
 
 void target_submit(Target *target, Job *job)
 {
-    bool for_table = job->kind == JOB_PUBLISH || job->kind == JOB_ALLOCATE;
+    bool for_table = job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE;
     Lane *lane = &target->lanes[for_table ? free_lane(target) : 0];
     lane->job = job;
     queue_push(&lane->jobs, &job->item);

@@ -60,9 +60,11 @@ typedef struct TableDef {
     Name name;
     const char *query;
     const char *description;   /* or NULL */
-    int64_t freshness_ms;      /* 0 for a table on a schedule */
-    const Schedule *schedule;  /* NULL for a table with a freshness */
+    int64_t freshness_ms;      /* 0 for a table on a schedule, or one that follows downstream */
+    const Schedule *schedule;  /* NULL for any other table */
     const char *schedule_text; /* likewise */
+    bool downstream;           /* refreshed whenever a table that reads it is */
+    const char *group;         /* or NULL; tables of one group publish together */
     OnError on_error;
     IdMappings mappings; /* those that the query names */
     const Zone *zone;

@@ -38,6 +38,10 @@ typedef enum MirrorOutcome {
 MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, size_t *applied,
                            Error *err);
 
+/* For a keyless mirror that holds a dynamic table's result instead: adds changes, or empties it. */
+void mirror_apply_delta(Mirror *mirror, const Delta *delta);
+void mirror_clear(Mirror *mirror);
+
 /* The next rows as insertions, valid until the mirror or its store is next used. */
 Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena);
 

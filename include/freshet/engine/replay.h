@@ -18,8 +18,9 @@ typedef struct RowCursor {
 bool row_cursor_next(RowCursor *cursor, Value *row, int64_t *weight);
 
 typedef struct ReplayOptions {
-    const ProjectTable *tables;
-    size_t table_count;
+    const Project *project;
+    const ProjectTable *only; /* the one table to give rows of; NULL for all */
+    const int64_t *now_us;    /* for now(); NULL for the time of the newest event */
     size_t memory_budget;
     size_t step_events;
     /* If set, gets each table's net changes after each step. Steps count from 1. */
@@ -36,7 +37,7 @@ bool replay_file(Replay *replay, const SourceDef *source, const char *path, Erro
 /* After the last file. Fails if a table has failing rows, and logs those that on_error skips. */
 bool replay_finish(Replay *replay, Error *err);
 
-RowCursor replay_result(Replay *replay, size_t table);
+RowCursor replay_result(Replay *replay, const ProjectTable *table);
 
 /* Fails if state could not be read back, so that rows may have been missed. */
 bool replay_check(Replay *replay, Error *err);

@@ -31,6 +31,11 @@ void pipeline_push(Pipeline *pipeline, const SourceDef *source, const Delta *del
 /* May call store_maintain, so the caller must hold nothing that it borrowed from state. */
 void pipeline_flush(Pipeline *pipeline);
 
+#define NO_CLOCK INT64_MIN
+
+/* Pushes the change of clock_source's row. `from_us` is NO_CLOCK the first time. */
+void pipeline_move_clock(Pipeline *pipeline, int64_t from_us, int64_t to_us);
+
 /* A row that is left out of the result because an expression fails on it. */
 typedef struct FailingRow {
     const char *message;

@@ -3,8 +3,8 @@
  * threads, each with a connection of its own. A job is tried once, and is safe to submit again
  * whatever became of it.
  *
- * Order of calls: one Claim, until it succeeds; then any Reports, one at a time, and Publications
- * and Allocations, one at a time for each table.
+ * Order of calls: one Claim, until it succeeds; then any Reports, one at a time, and Refreshes
+ * and Allocations, one of each at a time for a table.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ bool target_error_is_transient(const Error *err);
 
 typedef struct Target Target;
 
-typedef enum JobKind { JOB_CLAIM, JOB_PUBLISH, JOB_ALLOCATE, JOB_REPORT } JobKind;
+typedef enum JobKind { JOB_CLAIM, JOB_REFRESH, JOB_ALLOCATE, JOB_REPORT } JobKind;
 
 typedef struct Job {
     QueueItem item;
@@ -41,7 +41,7 @@ Target *target_new(const Config *config, Bell *bell, Error *err);
 /* Breaks off the jobs that are running. */
 void target_free(Target *target);
 
-/* Whether a connection is free for a Publication or an Allocation. Other jobs have one to
+/* Whether a connection is free for a Refresh or an Allocation. Other jobs have one to
  * themselves. */
 bool target_can_publish(const Target *target);
 void target_submit(Target *target, Job *job);
@@ -64,7 +64,8 @@ static inline bool tally_equal(Tally a, Tally b)
 typedef struct TargetTable {
     const TableDef *def;
     const Schema *schema;
-    const char *topic; /* NULL for a query without FROM */
+    const SourceDef **sources; /* all that it depends on, also through other tables */
+    size_t source_count;
     uint64_t build_id; /* differs between definitions that could give different rows or keys */
     int64_t token;     /* set by the Claim */
 } TargetTable;
@@ -75,7 +76,8 @@ typedef struct Published {
     bool populated; /* it is there, and was not truncated; otherwise the rest is zero */
     uint64_t build_id;
     Tally tally;
-    Offsets offsets;
+    int64_t clock_us;
+    Offsets *offsets; /* one for each source; the submitter provides and frees them */
 } Published;
 
 /* Takes all the tables from their previous worker, in one transaction. */
@@ -86,15 +88,15 @@ typedef struct Claim {
     size_t count;
 } Claim;
 
-/* Writes rows and their frontier in one transaction. */
+/* One table's rows, and their frontier. */
 typedef struct Publication {
-    Job job;
     const TargetTable *table;
     int64_t refresh_id; /* one more than the last */
     bool whole;         /* `added` is the entire result: make the target equal to it */
     Tally before;
     Tally after;
-    Offsets offsets;
+    int64_t clock_us;       /* as a timestamptz; it also orders a flow's frontiers */
+    Offsets *offsets;       /* one for each source */
     int64_t source_time_ms; /* of the newest event, by the source database's clock; or 0 */
     int64_t kafka_time_ms;  /* likewise, by Kafka's */
     /* For each mapping; zeroed if none. Should one be missing, the target has lost ids. */
@@ -103,6 +105,14 @@ typedef struct Publication {
     Spool changed;
     Spool gone;
 } Publication;
+
+/* Writes the publications of a group of tables in one transaction. */
+typedef struct Refresh {
+    Job job;
+    const Publication **publications;
+    size_t count;
+    size_t culprit; /* result: the one that was being written when it failed */
+} Refresh;
 
 /* Finds the ids of values in a table's mappings, adding those that have none. */
 typedef struct Allocation {

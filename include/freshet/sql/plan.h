@@ -94,3 +94,11 @@ void plan_explain(const PlanNode *plan, Buf *out);
 /* Names something in the plan that orders text under the default collation, such as "min"; or NULL.
  */
 const char *plan_default_text_order(const PlanNode *plan);
+/*
+ * What now() reads: one row of one timestamptz, the frontier's clock. The pipeline's owner replaces
+ * that row with a later one before it flushes. Until it first does, there is no row.
+ */
+extern const SourceDef clock_source;
+
+/* The sources that the plan scans, each once. */
+size_t plan_reads(Arena *arena, const PlanNode *plan, const SourceDef ***sources);

@@ -1,0 +1,145 @@
+/* Flows are the connected parts of the graph, found by union-find over the project's relations. */
+#include "graph.h"
+
+#include "ledger.h"
+
+static size_t place_of(const Project *project, const SourceDef *relation)
+{
+    return (size_t)(relation - project->sources);
+}
+
+static void open_tables(Graph *graph, const GraphOptions *options)
+{
+    const Project *project = options->project;
+    Arena *arena = &graph->arena;
+    bool *is_read = ARENA_NEW(arena, bool, project->source_count + project->table_count);
+    const char **prefixes = ARENA_NEW(arena, const char *, project->table_count);
+    TableOptions *tables = ARENA_NEW(arena, TableOptions, project->table_count);
+    for (size_t i = 0; i < project->table_count; i++) {
+        const ProjectTable *spec = &project->tables[i];
+        TableOptions *table = &tables[i];
+        *table = (TableOptions){ .spec = spec,
+                                 .store = options->store,
+                                 .spool_dir = options->spool_dir };
+        for (size_t n = 0; n < spec->read_count; n++) {
+            if (spec->reads[n] == &clock_source)
+                continue;
+            size_t place = place_of(project, spec->reads[n]);
+            Input *input = ARENA_PUSH(arena, table->inputs, table->input_count);
+            input->relation = spec->reads[n];
+            if (place < graph->feed_count)
+                input->feed = &graph->feeds[place];
+            else
+                input->table = &graph->tables[place - graph->feed_count];
+            is_read[place] = true;
+        }
+    }
+    for (size_t i = 0; i < project->table_count; i++) {
+        tables[i].has_readers = is_read[graph->feed_count + i];
+        table_open(&graph->tables[i], &tables[i], arena);
+        prefixes[i] = graph->tables[i].prefix;
+    }
+    ledger_keep_tables(options->store, prefixes, project->table_count);
+}
+
+/* The first table of the group that this one is in. */
+static size_t group_leader(const Project *project, size_t table)
+{
+    const char *name = project->tables[table].def.group;
+    for (size_t i = 0; name && i < table; i++) {
+        if (project->tables[i].def.group && strcmp(project->tables[i].def.group, name) == 0)
+            return i;
+    }
+    return table;
+}
+
+static size_t find_root(size_t *parents, size_t place)
+{
+    while (parents[place] != place)
+        place = parents[place] = parents[parents[place]];
+    return place;
+}
+
+static void unite(size_t *parents, size_t a, size_t b)
+{
+    size_t root = find_root(parents, a);
+    parents[find_root(parents, b)] = root;
+}
+
+static Flow **make_flows(Graph *graph, const GraphOptions *options)
+{
+    const Project *project = options->project;
+    size_t count = graph->feed_count + graph->table_count;
+    size_t *parents = ARENA_NEW(&graph->arena, size_t, count);
+    for (size_t i = 0; i < count; i++)
+        parents[i] = i;
+    for (size_t i = 0; i < graph->table_count; i++) {
+        const Table *table = &graph->tables[i];
+        unite(parents, graph->feed_count + i, graph->feed_count + group_leader(project, i));
+        for (size_t n = 0; n < table->input_count; n++)
+            unite(parents, graph->feed_count + i, place_of(project, table->inputs[n].relation));
+    }
+
+    graph->flows = ARENA_NEW(&graph->arena, Flow, count);
+    Flow **flow_of = ARENA_NEW(&graph->arena, Flow *, count);
+    for (size_t i = 0; i < count; i++) {
+        size_t root = find_root(parents, i);
+        if (!flow_of[root]) {
+            flow_of[root] = &graph->flows[graph->flow_count++];
+            flow_of[root]->stop_at_end = options->stop_at_end;
+        }
+        flow_of[i] = flow_of[root];
+    }
+    return flow_of;
+}
+
+void graph_open(Graph *graph, const GraphOptions *options)
+{
+    const Project *project = options->project;
+    *graph = (Graph){ .feed_count = project->source_count, .table_count = project->table_count };
+    Arena *arena = &graph->arena;
+    graph->feeds = ARENA_NEW(arena, Feed, graph->feed_count);
+    graph->tables = ARENA_NEW(arena, Table, graph->table_count);
+    graph->groups = ARENA_NEW(arena, Group, graph->table_count);
+    for (size_t i = 0; i < graph->feed_count; i++) {
+        graph->feeds[i] = (Feed){ .source = &project->sources[i],
+                                  .index = i,
+                                  .store = options->store,
+                                  .reader = options->reader };
+        feed_open(&graph->feeds[i], arena);
+    }
+    open_tables(graph, options);
+
+    Flow **flow_of = make_flows(graph, options);
+    for (size_t i = 0; i < graph->feed_count; i++) {
+        Flow *flow = graph->feeds[i].flow = flow_of[i];
+        *ARENA_PUSH(arena, flow->feeds, flow->feed_count) = &graph->feeds[i];
+    }
+    for (size_t i = 0; i < graph->table_count; i++) {
+        Flow *flow = flow_of[graph->feed_count + i];
+        *ARENA_PUSH(arena, flow->tables, flow->table_count) = &graph->tables[i];
+        Group *group = graph->tables[group_leader(project, i)].group;
+        if (!group)
+            group_init(group = &graph->groups[graph->group_count++], flow);
+        group_add(group, &graph->tables[i], arena);
+    }
+}
+
+void graph_close(Graph *graph)
+{
+    for (size_t i = 0; i < graph->group_count; i++)
+        group_close(&graph->groups[i]);
+    for (size_t i = 0; i < graph->table_count; i++)
+        table_close(&graph->tables[i]);
+    for (size_t i = 0; i < graph->feed_count; i++)
+        feed_close(&graph->feeds[i]);
+    arena_free(&graph->arena);
+}
+
+void graph_save(Graph *graph)
+{
+    for (size_t i = 0; i < graph->table_count; i++)
+        table_save(&graph->tables[i]);
+    for (size_t i = 0; i < graph->feed_count; i++)
+        feed_save(&graph->feeds[i]);
+}

@@ -1,0 +1,29 @@
+/* Tables that publish in one transaction. A table without the `group` option is a group of one. */
+#pragma once
+
+#include "table.h"
+
+typedef struct Group {
+    struct Flow *flow;
+    Table **tables;
+    size_t table_count;
+    Refresh refresh;
+    Attempts refreshing;
+    bool sealed;  /* the refresh is to be sent until its outcome is known */
+    bool stalled; /* it is due, and its frontier must stand still until it has its ids */
+} Group;
+
+void group_init(Group *group, struct Flow *flow);
+void group_add(Group *group, Table *table, Arena *arena);
+void group_close(Group *group);
+
+/* When it wants group_next_job, on the steady clock; or NEVER_MS. */
+int64_t group_due_ms(const Group *group);
+
+/* The job to submit, whose owner is the group; or NULL, if ids or failing rows hold it. */
+Job *group_next_job(Group *group, int64_t now_ms);
+
+/* Takes the outcome of that job. Fails only if the worker has been fenced off. */
+bool group_conclude(Group *group, int64_t now_ms, Error *err);
+
+bool group_is_stalled(const Group *group);

@@ -1,0 +1,144 @@
+/*
+ * One refresh: the rows, offsets and records of a group of tables, in one transaction.
+ *
+ * A table's record is locked first. That waits out a commit of ours whose answer was lost, so its
+ * refresh id then tells for certain whether this publication is already in.
+ */
+#include "jobs.h"
+
+static bool apply_changes(Pg *pg, const Publication *publication, const Record *record, Error *err)
+{
+    const Published *last = &record->published;
+    if (!last->populated)
+        return error_set(err, SQLSTATE_DIVERGED, "the table was truncated or dropped");
+    if (last->refresh_id != publication->refresh_id - 1 ||
+        !tally_equal(last->tally, publication->before))
+        return error_set(err, SQLSTATE_DIVERGED, "the target holds refresh %lld, not %lld",
+                         (long long)last->refresh_id, (long long)publication->refresh_id - 1);
+
+    const Schema *schema = publication->table->schema;
+    return rows_delete(pg, record, &publication->gone, err) &&
+           rows_update(pg, record, schema, &publication->changed, err) &&
+           rows_copy(pg, record->storage, schema, &publication->added, err);
+}
+
+static bool write_offsets(Pg *pg, const Publication *publication, const Record *record,
+                          size_t index, Error *err)
+{
+    static const char sql[] =
+        "INSERT INTO freshet.progress AS p"
+        "  (table_id, table_name, source_name, topic, partition, next_offset)"
+        "SELECT $1, $2, $3, $4, number - 1, next "
+        "FROM unnest($5::bigint[]) WITH ORDINALITY AS o (next, number)"
+        "ON CONFLICT (table_id, source_name, partition) DO UPDATE"
+        "  SET next_offset = excluded.next_offset WHERE p.next_offset <> excluded.next_offset";
+
+    const Offsets *offsets = &publication->offsets[index];
+    Buf array = { 0 };
+    buf_put_byte(&array, '{');
+    for (size_t i = 0; i < offsets->count; i++)
+        buf_printf(&array, "%s%lld", i ? "," : "", (long long)offsets->next[i]);
+    buf_put_byte(&array, '}');
+    const TargetTable *table = publication->table;
+    const SourceDef *source = table->sources[index];
+    bool ok = PG_RUN(pg, sql, err, record->id, table->def->name.display, source->name.display,
+                     source->topic, buf_str(&array));
+    buf_free(&array);
+    return ok;
+}
+
+static bool write_progress(Pg *pg, const Publication *publication, const Record *record, Error *err)
+{
+    bool ok = !publication->whole ||
+              PG_RUN(pg, "DELETE FROM freshet.progress WHERE table_id = $1", err, record->id);
+    for (size_t i = 0; ok && i < publication->table->source_count; i++)
+        ok = write_offsets(pg, publication, record, i, err);
+    return ok;
+}
+
+/* A time that an event gave, as a parameter: NULL if it gave none, or an absurd one. */
+static const char *time_param(Pg *pg, int64_t time_ms)
+{
+    const int64_t year_10000_ms = INT64_C(253402300800000);
+    return time_ms > 0 && time_ms < year_10000_ms ? pg_number(pg, time_ms) : NULL;
+}
+
+static bool write_record(Pg *pg, const Publication *publication, const Record *record, Error *err)
+{
+    static const char sql[] =
+        "UPDATE freshet.publications SET refresh_id = $2, build_id = $3, row_count = $4,"
+        "  row_hash = $5, last_refresh = clock_timestamp(),"
+        "  source_time = to_timestamp($6 / 1000.0), kafka_time = to_timestamp($7 / 1000.0),"
+        "  clock = timestamptz '2000-01-01 UTC' + ($9 || ' microseconds')::interval,"
+        "  storage_node = coalesce(pg_relation_filenode($8::regclass), storage_node) "
+        "WHERE id = $1";
+    return PG_RUN(
+        pg, sql, err, record->id, pg_number(pg, publication->refresh_id),
+        pg_number(pg, (int64_t)publication->table->build_id),
+        pg_number(pg, publication->after.count), pg_number(pg, (int64_t)publication->after.hash),
+        time_param(pg, publication->source_time_ms), time_param(pg, publication->kafka_time_ms),
+        publication->whole ? record->storage : NULL, pg_number(pg, publication->clock_us));
+}
+
+/* Someone has changed the rows or the shape of what we write to. A build puts both right. */
+static bool explain_failed_changes(Error *err)
+{
+    static const char *const tampered[] = { SQLSTATE_UNIQUE_VIOLATION, SQLSTATE_UNDEFINED_TABLE,
+                                            SQLSTATE_UNDEFINED_COLUMN, SQLSTATE_DATATYPE_MISMATCH };
+    for (size_t i = 0; i < COUNT_OF(tampered); i++) {
+        if (error_is(err, tampered[i]))
+            return error_set(err, SQLSTATE_DIVERGED, "%s", err->message);
+    }
+    return false;
+}
+
+static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
+{
+    Record record;
+    if (!record_lock(pg, publication->table, &record, err) ||
+        !record_check_owner(pg, publication->table, &record, err))
+        return explain_failed_changes(err);
+    if (record.published.refresh_id == publication->refresh_id &&
+        tally_equal(record.published.tally, publication->after))
+        return true;
+    return (ids_check(pg, publication, err) && apply_changes(pg, publication, &record, err) &&
+            write_progress(pg, publication, &record, err) &&
+            write_record(pg, publication, &record, err)) ||
+           explain_failed_changes(err);
+}
+
+/* Needs nothing of what the target holds, so doing it twice does no harm. */
+static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
+{
+    const TargetTable *table = publication->table;
+    Record record;
+    if (!record_lock(pg, table, &record, err))
+        return false;
+    if (!record_check_owner(pg, table, &record, err)) {
+        if (error_is(err, SQLSTATE_FENCED))
+            return false;
+        error_clear(err);
+        if (!record_take(pg, table, &record, err))
+            return false;
+    }
+    return ids_check(pg, publication, err) &&
+           storage_replace(pg, table, &record, &publication->added, err) &&
+           write_progress(pg, publication, &record, err) &&
+           write_record(pg, publication, &record, err);
+}
+
+bool refresh_run(Pg *pg, Refresh *refresh, Error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < refresh->count; i++) {
+        const Publication *publication = refresh->publications[refresh->culprit = i];
+        ok = !publication->whole ||
+             (catalog_install(pg, err) && catalog_add_schemas(pg, publication->table->def, err));
+    }
+    ok = ok && pg_run(pg, "BEGIN", err);
+    for (size_t i = 0; ok && i < refresh->count; i++) {
+        const Publication *publication = refresh->publications[refresh->culprit = i];
+        ok = (publication->whole ? publish_whole : publish_changes)(pg, publication, err);
+    }
+    return ok && pg_run(pg, "COMMIT", err);
+}

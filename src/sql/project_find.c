@@ -1,0 +1,82 @@
+/* Finding a project's source or table by the name that a user typed. */
+#include "freshet/base/suggest.h"
+#include "freshet/catalog/name.h"
+#include "freshet/sql/project.h"
+
+/* How well typed text fits a name. Of two that fit equally well, neither is taken. */
+typedef enum Fit { FIT_NONE, FIT_WITHOUT_SCHEMA, FIT_AS_SQL, FIT_AS_SHOWN } Fit;
+
+typedef struct Search {
+    Arena arena;
+    Suggestion suggestion;
+    Name parsed; /* zeroed if the text is no SQL name */
+    Fit fit;
+    const void *found;
+    const char *found_name;
+    const char *rival_name;
+} Search;
+
+static void search_begin(Search *search, const char *typed)
+{
+    *search = (Search){ .suggestion.typed = typed };
+    Error ignored = { 0 };
+    name_parse(&search->arena, typed, &search->parsed, &ignored);
+    error_clear(&ignored);
+}
+
+static Fit fit_of(const Search *search, Name name)
+{
+    const char *typed = search->suggestion.typed;
+    if (strcmp(typed, name.display) == 0)
+        return FIT_AS_SHOWN;
+    if (search->parsed.name && name_equal(search->parsed, name))
+        return FIT_AS_SQL;
+    return strcmp(typed, name.name) == 0 ? FIT_WITHOUT_SCHEMA : FIT_NONE;
+}
+
+static void search_offer(Search *search, Name name, const void *definition)
+{
+    suggestion_offer(&search->suggestion, name.display);
+    Fit fit = fit_of(search, name);
+    if (fit > search->fit) {
+        search->fit = fit;
+        search->found = definition;
+        search->found_name = name.display;
+        search->rival_name = NULL;
+    } else if (fit == search->fit) {
+        search->rival_name = name.display;
+    }
+}
+
+static const void *search_end(Search *search, const char *kind, Error *err)
+{
+    const char *typed = search->suggestion.typed;
+    arena_free(&search->arena);
+    if (!search->found) {
+        error_fill(err, SQLSTATE_UNDEFINED_TABLE, "%s \"%s\" does not exist", kind, typed);
+        suggestion_hint(&search->suggestion, err);
+    } else if (search->rival_name) {
+        error_fill(err, SQLSTATE_INVALID_PARAMETER, "%s name \"%s\" is ambiguous", kind, typed);
+        error_hint(err, "Write \"%s\" or \"%s\".", search->found_name, search->rival_name);
+        return NULL;
+    }
+    return search->found;
+}
+
+const SourceDef *project_source(const Project *project, const char *name, Error *err)
+{
+    Search search;
+    search_begin(&search, name);
+    for (size_t i = 0; i < project->source_count; i++)
+        search_offer(&search, project->sources[i].name, &project->sources[i]);
+    return search_end(&search, "source", err);
+}
+
+const ProjectTable *project_table(const Project *project, const char *name, Error *err)
+{
+    Search search;
+    search_begin(&search, name);
+    for (size_t i = 0; i < project->table_count; i++)
+        search_offer(&search, project->tables[i].def.name, &project->tables[i]);
+    return search_end(&search, "dynamic table", err);
+}

@@ -1,0 +1,71 @@
+/* Id mappings that are declared with CREATE TABLE. */
+#include "freshet/catalog/name.h"
+#include "loader.h"
+
+static bool is_mapping(const Project *project, Name name)
+{
+    for (size_t i = 0; i < project->table_count; i++) {
+        const IdMappings *mappings = &project->tables[i].def.mappings;
+        for (size_t m = 0; m < mappings->count; m++) {
+            if (name_equal(mappings->items[m].name, name))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool declare_mapping(Loader *loader, const Draft *draft, const SourceDef *declared)
+{
+    const Column *columns = declared ? declared->schema.columns : NULL;
+    bool paired = declared && declared->schema.count == 2 && declared->key_count == 1;
+    const Column *value = paired ? &columns[declared->key[0]] : NULL;
+    const Column *id = paired ? &columns[1 - declared->key[0]] : NULL;
+    if (!paired || value->type.id != TYPE_TEXT || id->type.id < TYPE_INT2 ||
+        id->type.id > TYPE_INT8) {
+        span_error(&draft->place, loader->err, SQLSTATE_INVALID_DEFINITION,
+                   "a query names \"%s\" as an id mapping, which it cannot be",
+                   draft->name.display);
+        error_hint(loader->err, "A mapping is a table of two columns: a primary key of type text, "
+                                "and a serial or identity column.");
+        return false;
+    }
+    for (size_t i = 0; i < loader->project->table_count; i++) {
+        IdMappings *mappings = &loader->project->tables[i].def.mappings;
+        for (IdMapping *mapping = mappings->items;
+             mapping && mapping < mappings->items + mappings->count; mapping++) {
+            if (name_equal(mapping->name, draft->name))
+                *mapping = (IdMapping){ draft->name, value->name, id->name, id->type.id };
+        }
+    }
+    return true;
+}
+
+/*
+ * A CREATE TABLE that a query names as an id mapping is no source. That is known only once the
+ * queries are planned, and plans point into the list of sources, so they are planned again.
+ */
+bool loader_separate_mappings(Loader *loader)
+{
+    Project *project = loader->project;
+    const SourceDef *all = project->sources;
+    size_t all_count = project->source_count;
+    SourceDef *sources = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < all_count; i++) {
+        if (!is_mapping(project, all[i].name))
+            *ARENA_PUSH(loader->arena, sources, count) = all[i];
+    }
+    if (count < all_count) {
+        project->sources = sources;
+        project->source_count = count;
+        if (!loader_add_tables(loader))
+            return false;
+    }
+    bool ok = true;
+    for (const Draft *draft = loader->drafts; ok && draft < loader->drafts + loader->draft_count;
+         draft++) {
+        const SourceDef *declared = draft->kind == DRAFT_SOURCE ? all++ : NULL;
+        ok = !is_mapping(project, draft->name) || declare_mapping(loader, draft, declared);
+    }
+    return ok;
+}

@@ -1,0 +1,211 @@
+/*
+ * Planning the dynamic tables, each after those that it reads. To the planner such a table is one
+ * more source, with the columns and the key of its result.
+ */
+#include "freshet/catalog/name.h"
+#include "freshet/sql/query.h"
+#include "freshet/sql/references.h"
+#include "loader.h"
+
+#define RESERVED_COLUMN "freshet_key"
+
+enum { MAX_CHAIN = 100 };
+
+/* A table's query while it is planned. Errors have a `position` in it. */
+typedef struct Query {
+    Span span;
+    Tokens tokens;
+    Arena scratch;
+} Query;
+
+static const char *name_at(Query *query, size_t index)
+{
+    if (index >= query->tokens.count)
+        return NULL;
+    Error ignored = { 0 };
+    const char *name = ddl_token_name(&query->scratch, &query->tokens.items[index], &ignored);
+    error_clear(&ignored);
+    return name;
+}
+
+/* The grammar would cut a long name short without a word. */
+static bool check_name_lengths(Query *query, Error *err)
+{
+    for (size_t i = 0; i < query->tokens.count; i++) {
+        const Token *token = &query->tokens.items[i];
+        if ((token->kind == TOKEN_WORD || token->kind == TOKEN_QUOTED) &&
+            token->text.len > NAME_MAX_BYTES && !ddl_token_name(&query->scratch, token, err))
+            return false;
+    }
+    return true;
+}
+
+/* The planner cannot point into the list of names before a query, which is outside its text. */
+static bool blame_planning(const Loader *loader, const Draft *draft, Query *query)
+{
+    Error *err = loader->err;
+    span_explain_joint(&query->span, err);
+    if (err->position || draft->column_name_count == 0 || !error_is(err, SQLSTATE_SYNTAX_ERROR))
+        return span_blame(&query->span, err);
+    error_hint(err, "List no more names than the query has columns.");
+    return span_blame(&draft->column_names[draft->column_name_count - 1], err);
+}
+
+static bool check_reserved_column(const Draft *draft, const Schema *schema, Query *query,
+                                  Error *err)
+{
+    size_t column = 0;
+    while (column < schema->count && strcmp(schema->columns[column].name, RESERVED_COLUMN) != 0)
+        column++;
+    if (column == schema->count)
+        return true;
+    error_fill(err, SQLSTATE_INVALID_DEFINITION, "column name \"" RESERVED_COLUMN "\" is reserved");
+    error_hint(err, "Give the column another name with AS.");
+    if (column < draft->column_name_count)
+        return span_blame(&draft->column_names[column], err);
+    for (size_t i = 0; i < query->tokens.count && !err->position; i++) {
+        const char *name = name_at(query, i);
+        if (name && strcmp(name, RESERVED_COLUMN) == 0)
+            err->position = query->tokens.items[i].offset + 1;
+    }
+    return span_blame(&query->span, err);
+}
+
+/* From its first token to its last, without a final semicolon. */
+static Bytes trimmed_text(const Query *query)
+{
+    const Token *first = query->tokens.items;
+    const Token *last = first + query->tokens.count - 1;
+    while (last > first && token_is(last, ";"))
+        last--;
+    return bytes_of(first->text.data, last->offset + last->text.len - first->offset);
+}
+
+static bool plan_table(Loader *loader, const Draft *draft, Query *query, ProjectTable *table)
+{
+    Error *err = loader->err;
+    const char **names = ARENA_NEW(loader->arena, const char *, draft->column_name_count);
+    for (size_t i = 0; i < draft->column_name_count; i++)
+        names[i] = draft->column_names[i].text;
+    QueryInput input = { .text = table->def.query,
+                         .sources = loader->project->sources,
+                         .source_count =
+                             loader->project->source_count + loader->project->table_count,
+                         .zone = table->def.zone,
+                         .mappings = &table->def.mappings,
+                         .column_names = names,
+                         .column_name_count = draft->column_name_count };
+
+    table->plan = query_plan(loader->arena, &input, err);
+    if (!table->plan)
+        return blame_planning(loader, draft, query);
+    table->ddl = ddl_print_table(loader->arena, draft, &table->def, trimmed_text(query));
+    return check_reserved_column(draft, &table->plan->schema, query, err);
+}
+
+/* The tables that wait for this one to be planned, the nearest first. */
+typedef struct Chain {
+    const Draft *draft;
+    const struct Chain *reader;
+    size_t length;
+} Chain;
+
+static bool add_table(Loader *loader, const Chain *chain);
+
+static bool is_planned(const Project *project, Name name)
+{
+    for (size_t i = 0; i < project->table_count; i++) {
+        if (name_equal(project->tables[i].def.name, name))
+            return true;
+    }
+    return false;
+}
+
+static bool check_chain(Loader *loader, const Chain *chain, const Draft *read)
+{
+    const char *path = read->name.display;
+    for (const Chain *link = chain; link; link = link->reader) {
+        path = arena_printf(loader->arena, "%s -> %s", link->draft->name.display, path);
+        if (link->draft == read) {
+            error_fill(loader->err, SQLSTATE_INVALID_DEFINITION,
+                       "dynamic tables read each other in a cycle: %s", path);
+            error_hint(loader->err, "For a recursive query, use WITH RECURSIVE in one table.");
+            return false;
+        }
+    }
+    return chain->length < MAX_CHAIN ||
+           error_set(loader->err, SQLSTATE_LIMIT_EXCEEDED,
+                     "a chain of dynamic tables can be at most %d long", MAX_CHAIN);
+}
+
+static bool add_tables_read(Loader *loader, const Chain *chain, Query *query)
+{
+    Error *err = loader->err;
+    Reference *references;
+    size_t count;
+    if (!query_references(&query->scratch, query->span.text, &references, &count, err))
+        return blame_planning(loader, chain->draft, query);
+    for (size_t i = 0; i < count; i++) {
+        const Draft *read = loader_find(loader, references[i].name);
+        if (!read || read->kind != DRAFT_TABLE || is_planned(loader->project, read->name))
+            continue;
+        if (!check_chain(loader, chain, read)) {
+            err->position = references[i].position;
+            return span_blame(&query->span, err);
+        }
+        if (!add_table(loader, &(Chain){ read, chain, chain->length + 1 }))
+            return false;
+    }
+    return true;
+}
+
+static void enter_table(Loader *loader, ProjectTable *table)
+{
+    Project *project = loader->project;
+    const PlanNode *plan = table->plan;
+    UniqueKey key = plan->key_count ? plan->keys[0] : (UniqueKey){ 0 };
+    SourceDef *relation = &project->sources[project->source_count + project->table_count];
+    *relation = (SourceDef){
+        .name = table->def.name, .schema = plan->schema, .key = key.columns, .key_count = key.count
+    };
+    table->relation = relation;
+    table->read_count = plan_reads(loader->arena, plan, &table->reads);
+    project->tables[project->table_count++] = *table;
+}
+
+static bool add_table(Loader *loader, const Chain *chain)
+{
+    const Draft *draft = chain->draft;
+    Error *err = loader->err;
+    ProjectTable table = { 0 };
+    Query query = { 0 };
+    bool ok = draft_to_table(loader->arena, draft, loader->config, &table.def, &query.span, err);
+    if (ok && !(parse_tokens(&query.scratch, bytes_str(table.def.query), &query.tokens, err) &&
+                check_name_lengths(&query, err)))
+        ok = span_blame(&query.span, err);
+    ok = ok && add_tables_read(loader, chain, &query) && plan_table(loader, draft, &query, &table);
+    if (ok)
+        enter_table(loader, &table);
+    arena_free(&query.scratch);
+    return ok;
+}
+
+bool loader_add_tables(Loader *loader)
+{
+    /* Plans point into these, so they get their full size at once. */
+    Project *project = loader->project;
+    SourceDef *relations = ARENA_NEW(loader->arena, SourceDef, loader->draft_count);
+    for (size_t i = 0; i < project->source_count; i++)
+        relations[i] = project->sources[i];
+    project->sources = relations;
+    project->tables = ARENA_NEW(loader->arena, ProjectTable, loader->draft_count);
+    project->table_count = 0;
+
+    bool ok = true;
+    for (size_t i = 0; ok && i < loader->draft_count; i++) {
+        const Draft *draft = &loader->drafts[i];
+        if (draft->kind == DRAFT_TABLE && !is_planned(project, draft->name))
+            ok = add_table(loader, &(Chain){ .draft = draft, .length = 1 });
+    }
+    return ok;
+}

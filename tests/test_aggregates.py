@@ -165,7 +165,9 @@ SETS = {
 def test_a_bitmaps_bytes_are_portable_and_depend_only_on_the_set(replay, batch):
     stream, ids = Stream(ITEMS), itertools.count()
     for name, values in SETS.items():
-        passing = [(next(ids), name, v) for v in [*range(40), *range(65500, 65536), values[0], None]]
+        passing = [
+            (next(ids), name, v) for v in [*range(40), *range(65500, 65536), values[0], None]
+        ]
         stream.insert(*passing, *((next(ids), name, v) for v in values))
         stream.delete(*passing)
     stream.insert((next(ids), "none", None))

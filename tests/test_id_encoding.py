@@ -97,7 +97,7 @@ def test_a_declared_mapping_is_created_and_is_no_source(site):
         "CREATE TABLE visitors (visitor text PRIMARY KEY, number serial);"
     )
     site.table("encoded", ENCODED)
-    stream.insert((1, 1, "zoe"), (2, 1, "o'neil {\"x\"}"), (3, 1, None))
+    stream.insert((1, 1, "zoe"), (2, 1, 'o\'neil {"x"}'), (3, 1, None))
     site.catch_up()
 
     assert_follows_mapping(site, stream)
@@ -137,7 +137,9 @@ def test_ids_survive_kills_and_a_rival_client(site):
     def rival(names):
         with site.target.connect() as connection:
             for name in names:
-                connection.execute("INSERT INTO visitors VALUES (%s) ON CONFLICT DO NOTHING", [name])
+                connection.execute(
+                    "INSERT INTO visitors VALUES (%s) ON CONFLICT DO NOTHING", [name]
+                )
 
     for round_ in range(8):
         run = site.worker.start()

@@ -18,19 +18,40 @@ PAYMENTS = Table("payments", {"payment_id": "int", "amount": "int"}, ("payment_i
 
 @pytest.mark.parametrize("topic", TOPICS)
 def test_random_changes_on_many_partitions(site, topic):
-    """Every exact query, through the target and across restarts."""
+    """Every exact query, through the target, across a clean stop and a crash.
+
+    After the crash the same events pass in other steps. Should that give other rows than the ones
+    that were published, a table would be built again.
+    """
     rng = random.Random(topic)
-    sources = [RandomChanges(site.source(s.table, partitions=8), s, rng) for s in SAMPLES]
+    streams = [site.source(sample.table, partitions=8) for sample in SAMPLES]
+    sources = [RandomChanges(*pair, rng) for pair in zip(streams, SAMPLES, strict=True)]
     for case in read_cases(topic):
         if not case.is_inexact:
             site.table(case.name, case.query)
+    site.worker.configure(state={"checkpoint_interval": "1 hour"})
+
+    def change(count):
+        for changes in sources:
+            changes.apply(count)
+        site.send()
+
     for changes in sources:
         changes.begin_with_snapshot(20)
-    for _ in range(3):
-        for changes in sources:
-            changes.apply(150)
-        site.catch_up()
-        site.assert_correct()
+    change(150)
+    site.catch_up()
+    site.assert_correct()
+
+    run = site.worker.start()
+    for _ in range(2):
+        change(50)
+        site.await_current(run)
+    run.kill()
+    site.assert_correct()
+
+    change(150)
+    assert "building it again" not in run.stderr + site.catch_up().stderr
+    site.assert_correct()
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])

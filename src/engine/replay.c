@@ -241,7 +241,7 @@ static void end_step(Replay *replay)
     const ReplayOptions *options = &replay->options;
     replay->steps++;
     move_clock(replay);
-    for (Result *result = replay->results; result < replay->results + options->table_count;
+    for (Result *result = replay->results; result < replay->results + replay->result_count;
          result++) {
         do
             pipeline_flush(result->pipeline);

@@ -56,6 +56,17 @@ class Site:
             f"{tables} to reach {ends}",
         )
 
+    def await_current(self, run):
+        """Waits until every table that has been published has all that its topics hold."""
+        ends = {stream.topic: self.kafka.end_offsets(stream.topic) for stream in self._streams}
+        query = "SELECT topic, partition, min(next_offset) FROM freshet.progress GROUP BY 1, 2"
+
+        def is_current():
+            rows = self.target.rows(query)
+            return all(int(at) >= ends[topic][int(partition)] for topic, partition, at in rows)
+
+        run.wait_until(is_current, f"the tables to reach {ends}")
+
     def rows(self, table):
         return catalog.rows_if_present(self.target, f"SELECT * FROM {table}")
 

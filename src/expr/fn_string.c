@@ -249,7 +249,7 @@ static bool translate(Call *call, const Value *args, Value *out)
         BINARY("position", type, type, TYPE_INT4, position),                                       \
         TERNARY("overlay", type, type, TYPE_INT4, type, overlay),                                  \
     {                                                                                              \
-        .name = "overlay", .args = { type, type, TYPE_INT4, TYPE_INT4 }, .result = type,           \
+        .name = "overlay", .args = { type, type, TYPE_INT4, TYPE_INT4 }, .result = (type),         \
         .eval = overlay                                                                            \
     }
 

@@ -17,3 +17,4 @@ SELECT id, cardinality(tags), array_length(votes, 1), array_position(tags, title
 SELECT tags[1], sum(votes[1]), max(cardinality(tags)) FROM posts GROUP BY tags[1] HAVING count(*) <> ALL ('{2,3}');
 SELECT id, ARRAY[bo] AS a, ARRAY[f4, f4] AS b, ARRAY[ch] AS c, ARRAY[tz] AS d, ARRAY[iv] AS e, ARRAY[bi, NULL] AS f, ARRAY[tx, vc] AS g, ARRAY[nv]::text AS h FROM all_types;
 SELECT id, jb['a'], jb['tags'][0] AS a, jb[-2][i2] AS b, jb[vc] AS c, jb['0'] AS d, a_jb[4]::text AS e, array_remove(a_jb, '1') AS f FROM all_types;
+SELECT id, title ~ ANY (tags) AS a, title !~* ALL (ARRAY['^a', 'z$']) AS b, concat(tags, votes) AS c, to_jsonb(ARRAY[votes, votes]) AS d FROM posts;

@@ -24,8 +24,13 @@ ORDERS_TEXT = {
     "SELECT array_agg(id ORDER BY rank, title) FROM posts": "array_agg",
     "SELECT string_agg(DISTINCT title, ',') FROM posts": "string_agg",
     "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY title) FROM posts": "percentile_disc",
+    "SELECT rank() OVER (ORDER BY title) FROM posts": "ORDER BY",
+    "SELECT max(title) OVER (PARTITION BY rank) FROM posts": "max",
+    "SELECT id FROM posts ORDER BY title LIMIT 3": "ORDER BY",
 }
 DOES_NOT = [
+    "SELECT lag(title) OVER (PARTITION BY title ORDER BY author) FROM posts",
+    "SELECT title FROM posts ORDER BY rank LIMIT 3",
     "SELECT any_value(title), max_by(title, id), string_agg(title, ',' ORDER BY author) FROM posts",
     "SELECT title, count(DISTINCT tags) FROM posts WHERE title IN ('a', 'b') GROUP BY 1 ORDER BY 1",
     'SELECT min(author), max(title COLLATE "C") FROM posts WHERE title < author AND rank < 2',

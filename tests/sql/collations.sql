@@ -10,3 +10,5 @@ SELECT id, upper(author), lower(author), upper(title COLLATE "C.utf8") AS a, upp
 SELECT id, (title || author) < 'b' AS a, coalesce(title, author) < 'b' AS b, CASE WHEN rank > 1 THEN author ELSE 'Z' END < 'b' AS c, rank::text || title < '1b' AS d, (author || names[1]) COLLATE "C" < 'b' AS e FROM posts;
 SELECT id, low FROM (SELECT id, title COLLATE "und-x-icu" AS low, 'B' COLLATE "sv-x-icu" AS bound FROM posts) p WHERE low < 'b' AND bound > 'a';
 SELECT rank, string_agg(author, ',' ORDER BY author DESC) AS a, array_agg(id ORDER BY title COLLATE "und-x-icu" NULLS FIRST, id) AS b, array_agg(DISTINCT author) AS c, percentile_disc(0.5) WITHIN GROUP (ORDER BY author) AS d FROM posts GROUP BY rank;
+SELECT id, rank() OVER (ORDER BY author DESC) AS a, dense_rank() OVER (PARTITION BY rank ORDER BY names NULLS FIRST) AS b, lag(tags) OVER (ORDER BY title COLLATE "en-x-icu", id) AS c, max(author) OVER (PARTITION BY votes) AS d FROM posts;
+SELECT id, author, tags FROM posts ORDER BY author, tags COLLATE "und-x-icu" DESC, id LIMIT 9 OFFSET 2;

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import math
 import random
 import statistics
@@ -112,6 +113,44 @@ def test_a_fraction_out_of_range_fails_its_group(replay):
     stream.insert((1, "a", 0), (2, "a", 1), (3, "a", 2), (4, "a", -1))
     query = "SELECT v, percentile_disc(v) WITHIN GROUP (ORDER BY id) FROM items GROUP BY v"
     assert_same_rows(rows_of(replay, stream, query, options=SKIP), [(0, 1), (1, 2)])
+
+
+def test_statements_in_the_dialect_of_hologres(replay):
+    table = Table("trips", {"van": "text", "stop": "text", "load": "int", "at": "timestamptz"}, ())
+    stream = Stream(table)
+    stream.insert(
+        ("v1", "mill", 4, "2025-05-01 08:00:00+00"),
+        ("v1", "dock", 2, "2025-05-02 09:00:00+00"),
+        ("v1", "mill", 3, "2025-05-01 12:00:00+00"),
+    )
+    definitions = f"""{table.create_sql}
+        CREATE DYNAMIC TABLE ends
+        WITH (auto_refresh_mode = 'incremental', computing_resource = 'local',
+              freshness = '2 minutes')
+        AS SELECT van, min_by(stop, at) AS origin, max_by(stop, at) AS latest,
+                  date_trunc('day', max(at))::date AS day
+        FROM trips GROUP BY van;
+        CREATE DYNAMIC TABLE routes WITH (freshness = '2 minutes', refresh_mode = 'incremental')
+        AS SELECT van, string_agg(stop, '>') AS every, string_agg(distinct stop, '>') AS once,
+                  array_agg(load) AS loads, array_agg(distinct stop) AS stops
+        FROM trips GROUP BY van;
+        CREATE DYNAMIC TABLE samples WITH (freshness = '1 minutes', auto_refresh_mode = 'auto')
+        AS SELECT van, any_value(load), sum(load) FROM trips GROUP BY van;"""
+    run = replay.run(definitions, {"trips": as_values(stream.records)}, "--format", "json")
+    assert {name: result["rows"] for name, result in json.loads(run.stdout).items()} == {
+        "ends": [["v1", "mill", "dock", "2025-05-02"]],
+        "routes": [["v1", "dock>mill>mill", "dock>mill", "{2,3,4}", "{dock,mill}"]],
+        "samples": [["v1", "2", "9"]],
+    }
+
+
+def test_grouping_sets_are_limited(replay):
+    cube = f"CUBE ({', '.join(['v'] * 12)})"
+    query = f"SELECT count(*) FROM items GROUP BY {cube}"
+    assert rows_of(replay, Stream(ITEMS), query) == [["0"]]
+    definitions = definitions_sql([ITEMS], {"t": f"{query}, ROLLUP (g)"})
+    run = replay.run(definitions, {"items": b""}, status=2)
+    assert_mentions(run.stderr, "too many grouping sets present (maximum 4096)", "^")
 
 
 def container(lows):

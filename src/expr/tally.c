@@ -27,7 +27,7 @@ void tally_add(Tally *tally, const uint64_t *magnitude, uint32_t count, uint32_t
                int64_t weight, Arena *arena)
 {
     uint32_t end = low + count + 1;
-    if (low < tally->low || end > tally->low + tally->count)
+    if (!tally->limbs || low < tally->low || end > tally->low + tally->count)
         widen(tally, low, end, arena);
     uint64_t *limbs = tally->limbs + (low - tally->low);
     uint32_t reach = tally->low + tally->count - low;

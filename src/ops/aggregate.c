@@ -327,7 +327,9 @@ static size_t set_count(const AggregateOp *self)
 /* Opens the one group of a set that groups by nothing. */
 static Group *open_total(AggregateOp *self, size_t set)
 {
-    Delta keys = keys_in_set(self, set, &(Delta){ .count = 1 });
+    Delta unread = delta_new(&self->op.scratch, 0, 1);
+    unread.count = 1;
+    Delta keys = keys_in_set(self, set, &unread);
     Group *group = groups_of(self, &keys)[0];
     group->is_total = true;
     if (group->shown.len == 0)

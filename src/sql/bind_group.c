@@ -29,10 +29,12 @@ static bool is_in_all_sets(const Scope *scope, const Expr *expr)
 
 static bool add_to_all_sets(Scope *scope, const Expr *expr)
 {
-    bool ok = true;
-    for (size_t i = 0; ok && i < scope->sets.count; i++)
-        ok = group_set_add(scope, &scope->sets.items[i], expr);
-    return ok;
+    GroupSet only = { 0 };
+    if (!group_set_add(scope, &only, expr))
+        return false;
+    for (size_t i = 0; i < scope->sets.count; i++)
+        group_set_merge(&scope->sets.items[i], &only);
+    return true;
 }
 
 static bool primary_key_is_grouped(const Scope *scope, const Relation *relation)

@@ -7,7 +7,7 @@
 
 enum { MAX_SETS = 4096, MAX_CUBE_ELEMENTS = 12 };
 
-static void set_merge(GroupSet *set, const GroupSet *other)
+void group_set_merge(GroupSet *set, const GroupSet *other)
 {
     for (size_t i = 0; i < COUNT_OF(set->words); i++)
         set->words[i] |= other->words[i];
@@ -104,7 +104,7 @@ static bool expand_cube(Scope *scope, const json_t *node, const json_t *elements
         ok = bind_element(scope, json_array_get(elements, i), &element);
         for (size_t at = first, end = out->count; ok && at < end; at++) {
             GroupSet with = out->items[at];
-            set_merge(&with, &element);
+            group_set_merge(&with, &element);
             ok = append(scope, out, &with, node);
         }
     }
@@ -134,16 +134,16 @@ static bool expand(Scope *scope, const json_t *node, GroupSets *out)
 static bool multiply(Scope *scope, GroupSets *sets, const GroupSets *factor, const json_t *node)
 {
     size_t count = sets->count;
-    for (size_t f = 1; f < factor->count; f++) {
+    for (size_t f = factor->count; f-- > 0;) {
         for (size_t i = 0; i < count; i++) {
             GroupSet set = sets->items[i];
-            set_merge(&set, &factor->items[f]);
-            if (!append(scope, sets, &set, node))
+            group_set_merge(&set, &factor->items[f]);
+            if (f == 0)
+                sets->items[i] = set;
+            else if (!append(scope, sets, &set, node))
                 return false;
         }
     }
-    for (size_t i = 0; i < count; i++)
-        set_merge(&sets->items[i], &factor->items[0]);
     return true;
 }
 

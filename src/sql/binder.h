@@ -217,6 +217,7 @@ bool bind_group_by(Scope *scope, const json_t *select);
 
 /* Adds `expr` to the set, and to the scope's groups if it is new. */
 bool group_set_add(Scope *scope, GroupSet *set, const Expr *expr);
+void group_set_merge(GroupSet *set, const GroupSet *other);
 
 static inline bool group_set_has(const GroupSet *set, size_t group)
 {

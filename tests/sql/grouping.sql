@@ -25,3 +25,5 @@ SELECT * FROM (SELECT status, count(*) AS n FROM orders GROUP BY ROLLUP (status)
 SELECT count(*) FROM (SELECT status, sum(price) FROM orders GROUP BY CUBE (status, paid)) AS s;
 SELECT DISTINCT region FROM orders GROUP BY CUBE (region, paid);
 SELECT page, visitor, sum(spent), percentile_disc(0.5) WITHIN GROUP (ORDER BY spent), mode() WITHIN GROUP (ORDER BY visitor), array_agg(DISTINCT visitor), max_by(page, spent), rb_cardinality(rb_build_agg(visitor)) FROM visits GROUP BY CUBE (page, visitor);
+SELECT status, paid, rank() OVER (PARTITION BY GROUPING(status, paid) ORDER BY count(*) DESC), sum(count(*)) OVER (PARTITION BY status) FROM orders GROUP BY ROLLUP (status, paid);
+SELECT status, count(*) FROM orders GROUP BY ROLLUP (status) ORDER BY GROUPING(status) DESC, status LIMIT 2;

@@ -143,7 +143,7 @@ static AggregateCall plan_call(ExprContext *cx, const BoundCall *bound, ExprList
 {
     AggregateCall call = { .aggregate = bound->aggregate,
                            .distinct = bound->distinct,
-                           .order = ARENA_NEW(cx->arena, CallOrder, bound->order_count),
+                           .order = ARENA_NEW(cx->arena, OrderKey, bound->order_count),
                            .order_count = bound->order_count };
     call.filter = bound->filter ? expr_list_place(cx->arena, inputs, bound->filter) : NO_COLUMN;
     for (size_t i = 0; i < bound->aggregate->arg_count; i++)
@@ -152,7 +152,7 @@ static AggregateCall plan_call(ExprContext *cx, const BoundCall *bound, ExprList
     for (size_t i = 0; i < bound->order_count; i++) {
         const Expr *key = bind_guard_argument(cx, bound->order[i].expr, bound->filter);
         call.order[i] =
-            (CallOrder){ expr_list_place(cx->arena, inputs, key), bound->order[i].order };
+            (OrderKey){ expr_list_place(cx->arena, inputs, key), bound->order[i].order };
     }
     return call;
 }

@@ -98,8 +98,8 @@ static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, co
             *ARENA_PUSH(cx->arena, references, reference_count) = &call->args[arg];
         if (call->filter != NO_COLUMN)
             *ARENA_PUSH(cx->arena, references, reference_count) = &call->filter;
-        const CallOrder *order = call->order;
-        call->order = ARENA_NEW(cx->arena, CallOrder, call->order_count);
+        const OrderKey *order = call->order;
+        call->order = ARENA_NEW(cx->arena, OrderKey, call->order_count);
         for (size_t key = 0; key < call->order_count; key++) {
             call->order[key] = order[key];
             *ARENA_PUSH(cx->arena, references, reference_count) = &call->order[key].column;

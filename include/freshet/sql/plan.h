@@ -22,11 +22,6 @@ typedef enum PlanKind {
 
 #define NO_COLUMN SIZE_MAX
 
-typedef struct CallOrder {
-    size_t column;
-    KeyOrder order;
-} CallOrder;
-
 /* Arguments, sort keys and FILTER conditions are columns of the input, which a projection below
  * computes. */
 typedef struct AggregateCall {
@@ -34,7 +29,7 @@ typedef struct AggregateCall {
     size_t args[AGGREGATE_MAX_ARGS];
     size_t filter; /* or NO_COLUMN */
     bool distinct;
-    CallOrder *order; /* of a list, before its arguments; or the one key of WITHIN GROUP */
+    OrderKey *order; /* of a list, before its arguments; or the one key of WITHIN GROUP */
     size_t order_count;
 } AggregateCall;
 

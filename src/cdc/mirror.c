@@ -84,8 +84,10 @@ void mirror_remove(Mirror *mirror, const Event *event, bool (*doomed)(const Even
 {
     Arena arena = { 0 };
     for (MapCursor cursor = { 0 }; !cursor.done;) {
+        /* A flush lets the store evict the entries, so they must not fill the output. */
+        mirror_flush(mirror);
         MapEntry *entries;
-        size_t count = map_scan(mirror->rows, &cursor, DELTA_ROWS, &arena, &entries);
+        size_t count = map_scan(mirror->rows, &cursor, DELTA_ROWS / 2, &arena, &entries);
         for (size_t i = 0; i < count; i++) {
             if (doomed && !doomed(event, entries[i]))
                 continue;
@@ -116,7 +118,7 @@ Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena)
     for (size_t i = 0; i < count; i++) {
         MirrorRow stored = mirror->class->read(entries[i]);
         if (stored.weight)
-            delta_append_encoded(&delta, schema, stored.row, stored.weight);
+            delta_append_encoded(&delta, schema, arena_copy(arena, stored.row), stored.weight);
     }
     return delta;
 }

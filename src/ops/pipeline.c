@@ -15,7 +15,7 @@
 static const OpClass *const registry[PLAN_KIND_COUNT] = {
     [PLAN_SCAN] = &op_scan,       [PLAN_ONE_ROW] = &op_one_row,     [PLAN_FILTER] = &op_filter,
     [PLAN_PROJECT] = &op_project, [PLAN_AGGREGATE] = &op_aggregate, [PLAN_TOP] = &op_top,
-    [PLAN_WINDOW] = &op_window,   [PLAN_COPIES] = &op_copies,
+    [PLAN_WINDOW] = &op_window,   [PLAN_COPIES] = &op_copies,       [PLAN_JOIN] = &op_join,
 };
 
 static void add_op(Pipeline *pipeline, const PlanNode *plan, Op *parent, size_t parent_input)

@@ -11,7 +11,6 @@ static const Construct constructs[] = {
     { "CurrentOfExpr", "CURRENT OF" },
     { "DeleteStmt", "DELETE" },
     { "InsertStmt", "INSERT" },
-    { "JoinExpr", "JOIN" },
     { "MergeStmt", "MERGE" },
     { "NamedArgExpr", "a named argument" },
     { "ParamRef", "a parameter" },

@@ -2,9 +2,8 @@
 #include "binder.h"
 #include "freshet/base/suggest.h"
 
-/* `names` with the first of them replaced; `what` and `name` are for the error. */
-static const char **apply_aliases(const Scope *scope, const char **names, size_t count,
-                                  const json_t *aliases, const char *what, const char *name)
+const char **bind_aliases(const Scope *scope, const char **names, size_t count,
+                          const json_t *aliases, const char *what, const char *name)
 {
     size_t alias_count = json_array_size(aliases);
     if (alias_count > count)
@@ -44,8 +43,8 @@ static const Cte *bind_cte(Scope *scope, const json_t *fields, const Cte *outer)
     if (!cte->plan)
         return NULL;
     cte->column_names =
-        apply_aliases(scope, plan_names(scope->cx->arena, cte->plan), cte->plan->schema.count,
-                      json_object_get(fields, "aliascolnames"), "WITH query", cte->name);
+        bind_aliases(scope, plan_names(scope->cx->arena, cte->plan), cte->plan->schema.count,
+                     json_object_get(fields, "aliascolnames"), "WITH query", cte->name);
     if (!cte->column_names) {
         scope->cx->err->position = field_position(fields);
         return NULL;
@@ -117,10 +116,11 @@ static const PlanNode *bind_subquery(Scope *scope, const json_t *fields)
     return bind_select(scope->binder, scope->ctes, json_object_get(fields, "subquery"));
 }
 
-/* Adds the item's relation to the scope, and returns its rows. */
-static const PlanNode *bind_item(Scope *scope, const json_t *node)
+const PlanNode *bind_item(Scope *scope, const json_t *node)
 {
     const json_t *fields = node_fields(node);
+    if (node_as(node, "JoinExpr"))
+        return bind_join(scope, fields);
     Relation relation = { 0 };
     const PlanNode *plan = node_as(node, "RangeVar")         ? bind_named(scope, fields, &relation)
                            : node_as(node, "RangeSubselect") ? bind_subquery(scope, fields)
@@ -136,8 +136,8 @@ static const PlanNode *bind_item(Scope *scope, const json_t *node)
         relation.hidden_name = relation.name;
         relation.name = field_text(alias, "aliasname");
         relation.column_names =
-            apply_aliases(scope, relation.column_names, relation.column_count,
-                          json_object_get(alias, "colnames"), "table", relation.name);
+            bind_aliases(scope, relation.column_names, relation.column_count,
+                         json_object_get(alias, "colnames"), "table", relation.name);
         if (!relation.column_names)
             return NULL;
     }
@@ -147,10 +147,10 @@ static const PlanNode *bind_item(Scope *scope, const json_t *node)
 
 bool bind_from(Scope *scope, const json_t *items)
 {
-    if (json_array_size(items) > 1) {
-        bind_refuse(scope, node_start(json_array_get(items, 1)), "more than one item in FROM");
-        return false;
-    }
     scope->input = items ? bind_item(scope, json_array_get(items, 0)) : plan_one_row(scope->cx);
+    for (size_t i = 1; scope->input && i < json_array_size(items); i++) {
+        if (!bind_next_item(scope, json_array_get(items, i)))
+            return false;
+    }
     return scope->input != NULL;
 }

@@ -25,7 +25,7 @@ static bool add_columns_of(Scope *scope, const Relation *relation, size_t positi
 {
     for (size_t i = 0; i < relation->column_count; i++) {
         Target target = { .name = relation->column_names[i],
-                          .expr = scope_column(scope, relation->first_column + i, position) };
+                          .expr = scope_relation_column(scope, relation, i, position) };
         if (!add_target(scope, target, position))
             return false;
     }
@@ -45,7 +45,8 @@ static bool expand_star(Scope *scope, const json_t *reference)
         return false;
     }
     for (size_t i = 0; i < scope->relation_count; i++) {
-        if (!add_columns_of(scope, &scope->relations[i], position))
+        const Relation *relation = &scope->relations[i];
+        if (!relation->columns_are_hidden && !add_columns_of(scope, relation, position))
             return false;
     }
     return true;

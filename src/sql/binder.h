@@ -14,6 +14,7 @@ typedef struct Binder {
     const QueryInput *input;
     size_t select_count;
     size_t window_count;
+    size_t join_count;
     size_t depth;         /* of the expression being bound */
     size_t expr_size;     /* of all expressions so far, */
     size_t argument_size; /* except the arguments of aggregates, which are counted here */
@@ -35,6 +36,9 @@ typedef struct Relation {
     const char **column_names;
     size_t first_column; /* in the scope's input */
     size_t column_count;
+    const Expr **exprs;      /* a join's columns, over the scope's input; NULL for other items */
+    bool columns_are_hidden; /* it is inside a join, which has the unqualified names */
+    bool name_is_hidden;     /* it is inside a join that has an alias */
 } Relation;
 
 typedef struct SortExpr {
@@ -100,7 +104,8 @@ typedef struct Scope {
     const PlanNode *input;
     Relation *relations;
     size_t relation_count;
-    Target *targets; /* the outputs come first */
+    size_t first_visible; /* of the relations: ON sees only those of its own join */
+    Target *targets;      /* the outputs come first */
     size_t target_count;
     size_t output_count;
     const Expr **groups;
@@ -151,10 +156,25 @@ bool bind_sort_target(Scope *scope, const json_t *node, const char *clause, size
 bool bind_with(Scope *scope, const json_t *with);
 bool bind_from(Scope *scope, const json_t *items);
 
+/* Adds the item's relations to the scope, as if it were the whole input, and returns its rows. */
+const PlanNode *bind_item(Scope *scope, const json_t *node);
+
+/* `names` with the first of them replaced; `what` and `name` are for the error. */
+const char **bind_aliases(const Scope *scope, const char **names, size_t count,
+                          const json_t *aliases, const char *what, const char *name);
+
+/* bind_join.c */
+const PlanNode *bind_join(Scope *scope, const json_t *fields);
+
+/* Like bind_item, and the scope's input becomes its cross product with the item. */
+const PlanNode *bind_next_item(Scope *scope, const json_t *node);
+
 /* scope.c. `reference` is the fields of a ColumnRef. */
 const Expr *scope_resolve(Scope *scope, const json_t *reference);
 const Relation *scope_qualifier(const Scope *scope, const json_t *reference);
 const Expr *scope_column(Scope *scope, size_t column, size_t position);
+const Expr *scope_relation_column(Scope *scope, const Relation *relation, size_t column,
+                                  size_t position);
 const Relation *scope_relation_of(const Scope *scope, size_t column);
 bool scope_has_column(const Scope *scope, const char *name);
 bool reference_is_star(const json_t *reference);

@@ -105,6 +105,8 @@ static void put_heading(const PlanNode *plan, const Schema *input, Buf *out)
             put_columns(input, plan->aggregate.group, plan->aggregate.group_count, out);
         break;
     case PLAN_JOIN:
+        explain_join_heading(plan, out);
+        break;
     case PLAN_TOP:
     case PLAN_WINDOW:
     case PLAN_COPIES:
@@ -120,6 +122,8 @@ static void put_origin(const PlanNode *plan, const Schema *input, size_t column,
 {
     if (plan->kind == PLAN_PROJECT)
         expr_format(plan->exprs[column], input, out);
+    else if (plan->kind == PLAN_JOIN)
+        put_column(&plan->schema, column, out);
     else if (plan->kind == PLAN_WINDOW || plan->kind == PLAN_COPIES)
         explain_ordered_origin(plan, column, out);
     else if (plan->kind != PLAN_AGGREGATE)
@@ -187,6 +191,8 @@ static void put_node(Printer printer, const PlanNode *plan)
         put_definition(plan, input, i, printer.out);
     }
     put_keys(&printer, plan);
+    if (plan->kind == PLAN_JOIN)
+        explain_join_state(plan, printer.indent, printer.out);
     if (plan->kind == PLAN_AGGREGATE)
         put_aggregate_state(&printer, plan);
     if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW || plan->kind == PLAN_COPIES)

@@ -44,8 +44,7 @@ static bool keeps_equality(TypeId from, Type to)
     return from == to.id || (from == TYPE_FLOAT4 && to.id == TYPE_FLOAT8);
 }
 
-/* The column that `expr` is, perhaps under conversions that keep equality; or else NO_COLUMN. */
-static size_t column_behind(const Expr *expr)
+size_t infer_column_behind(const Expr *expr)
 {
     while (is_cast(expr) && keeps_equality(expr->args[0]->type.id, expr->type))
         expr = expr->args[0];
@@ -65,7 +64,7 @@ static bool is_test(const Expr *expr)
 
 bool infer_only_compares(const Expr *condition)
 {
-    if (condition->kind == EXPR_CONST || column_behind(condition) != NO_COLUMN)
+    if (condition->kind == EXPR_CONST || infer_column_behind(condition) != NO_COLUMN)
         return true;
     if (condition->kind != EXPR_AND && condition->kind != EXPR_OR && !is_test(condition))
         return false;
@@ -87,17 +86,15 @@ static void mark_needed(const Expr *expr, bool *not_null)
         mark_needed(expr->args[i], not_null);
 }
 
-static void mark_implied(Arena *arena, const Expr *condition, bool *not_null, size_t count);
-
 /* Of an OR, only what every alternative implies is known. */
 static void mark_common(Arena *arena, const Expr *any, bool *not_null, size_t count)
 {
     bool *common = ARENA_NEW(arena, bool, count);
     bool *implied = ARENA_NEW(arena, bool, count);
-    mark_implied(arena, any->args[0], common, count);
+    infer_implied_not_null(arena, any->args[0], common, count);
     for (size_t arg = 1; arg < any->arg_count; arg++) {
         memset(implied, false, count * sizeof *implied);
-        mark_implied(arena, any->args[arg], implied, count);
+        infer_implied_not_null(arena, any->args[arg], implied, count);
         for (size_t i = 0; i < count; i++)
             common[i] &= implied[i];
     }
@@ -105,8 +102,7 @@ static void mark_common(Arena *arena, const Expr *any, bool *not_null, size_t co
         not_null[i] |= common[i];
 }
 
-/* Marks those of `count` columns that cannot be NULL if `condition` is true. */
-static void mark_implied(Arena *arena, const Expr *condition, bool *not_null, size_t count)
+void infer_implied_not_null(Arena *arena, const Expr *condition, bool *not_null, size_t count)
 {
     ExprList parts = { 0 };
     rewrite_split(arena, condition, &parts);
@@ -124,7 +120,7 @@ static void mark_implied(Arena *arena, const Expr *condition, bool *not_null, si
 void infer_not_null(Arena *arena, PlanNode *filter)
 {
     bool *not_null = ARENA_NEW(arena, bool, filter->schema.count);
-    mark_implied(arena, filter->condition, not_null, filter->schema.count);
+    infer_implied_not_null(arena, filter->condition, not_null, filter->schema.count);
     for (size_t i = 0; i < filter->schema.count; i++)
         filter->schema.columns[i].nullable &= !not_null[i];
 }
@@ -210,7 +206,7 @@ bool infer_unique_on(Arena *arena, const PlanNode *plan, const size_t *columns, 
 static size_t fixed_column(const Expr *condition)
 {
     if (is_call(condition, "IS NULL"))
-        return column_behind(condition->args[0]);
+        return infer_column_behind(condition->args[0]);
     if (!is_call(condition, "="))
         return NO_COLUMN;
     bool constant_first = condition->args[0]->kind == EXPR_CONST;
@@ -220,7 +216,7 @@ static size_t fixed_column(const Expr *condition)
     TypeId id = other->type.id;
     bool exact = keeps_equality(id, type_of(constant->type.id)) ||
                  keeps_equality(constant->type.id, type_of(id));
-    return constant->kind == EXPR_CONST && exact ? column_behind(other) : NO_COLUMN;
+    return constant->kind == EXPR_CONST && exact ? infer_column_behind(other) : NO_COLUMN;
 }
 
 static void infer_filter_keys(Arena *arena, PlanNode *node)
@@ -249,7 +245,7 @@ static void infer_project_keys(Arena *arena, PlanNode *node)
 {
     size_t *places = places_new(arena, node->inputs[0]->schema.count);
     for (size_t i = 0; i < node->schema.count; i++) {
-        size_t column = column_behind(node->exprs[i]);
+        size_t column = infer_column_behind(node->exprs[i]);
         if (column != NO_COLUMN && places[column] == NO_COLUMN)
             places[column] = i;
     }
@@ -369,6 +365,8 @@ void infer_keys(Arena *arena, PlanNode *node)
         infer_aggregate_keys(arena, node);
         break;
     case PLAN_JOIN:
+        join_infer_keys(arena, node);
+        break;
     case PLAN_TOP:
     case PLAN_WINDOW:
     case PLAN_COPIES:

@@ -8,6 +8,8 @@ enum {
     MAX_COLUMNS = 1600,
     MAX_SELECTS = 200,
     MAX_WINDOW_CALLS = 200,
+    MAX_JOINS = 100,
+    MAX_JOIN_COLUMNS = 8000,
     MAX_EXPR_DEPTH = 500,
     MAX_EXPR_SIZE = 20000, /* of all of a query's expressions, as rewrite_size counts */
     /* Inlining copies an expression to each of its uses, which could double it at each level. */
@@ -52,6 +54,8 @@ bool plan_always_groups(const PlanNode *aggregate, size_t column);
  */
 const PlanNode *plan_join(ExprContext *cx, JoinKind kind, const PlanNode *left,
                           const PlanNode *right, const Expr *condition);
+const PlanNode *plan_right_join(ExprContext *cx, const PlanNode *left, const PlanNode *right,
+                                const Expr *condition);
 bool expr_encodes_ids(const Expr *expr);
 
 /* A projection that only picks columns. */
@@ -100,6 +104,12 @@ void infer_not_null(Arena *arena, PlanNode *filter);
 bool infer_call_is_nullable(const PlanNode *aggregate, const AggregateCall *call);
 bool infer_unique_on(Arena *arena, const PlanNode *plan, const size_t *columns, size_t count);
 
+/* The column that `expr` is, perhaps under conversions that keep equality; or else NO_COLUMN. */
+size_t infer_column_behind(const Expr *expr);
+
+/* Marks those of `count` columns that cannot be NULL if `condition` is true. */
+void infer_implied_not_null(Arena *arena, const Expr *condition, bool *not_null, size_t count);
+
 /* Whether it only compares columns and constants: it cannot fail, nor tell equal values apart. */
 bool infer_only_compares(const Expr *condition);
 
@@ -143,3 +153,17 @@ const Expr *rewrite_is_true(ExprContext *cx, const Expr *condition);
  * and returns the rows that meet them. Otherwise NULL.
  */
 const PlanNode *rank_filter_apply(ExprContext *cx, const PlanNode *window, ExprList *conditions);
+
+/* pushdown.c: the rows of `plan` that meet the conditions, filtered far down or right above it. */
+const PlanNode *push_conditions(ExprContext *cx, const PlanNode *plan, ExprList conditions);
+const PlanNode *apply_conditions(ExprContext *cx, const PlanNode *plan, ExprList conditions);
+
+/* prune.c: the same rows with exactly the wanted columns, in their old order. */
+const PlanNode *prune_to(ExprContext *cx, const PlanNode *plan, const bool *wanted);
+
+/* A join's part in each pass: join_infer.c, join_push.c, plan_join.c and explain_join.c. */
+void join_infer_keys(Arena *arena, PlanNode *node);
+const PlanNode *push_into_join(ExprContext *cx, const PlanNode *plan, ExprList conditions);
+const PlanNode *prune_join(ExprContext *cx, const PlanNode *plan, const bool *wanted);
+void explain_join_heading(const PlanNode *plan, Buf *out);
+void explain_join_state(const PlanNode *plan, int indent, Buf *out);

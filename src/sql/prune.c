@@ -10,8 +10,6 @@ typedef struct Pruned {
     const Expr **columns; /* by the old column's number; NULL if it is gone */
 } Pruned;
 
-static const PlanNode *prune(ExprContext *cx, const PlanNode *plan, const bool *wanted);
-
 static bool *no_columns_of(Arena *arena, const PlanNode *plan)
 {
     return ARENA_NEW(arena, bool, plan->schema.count);
@@ -19,7 +17,7 @@ static bool *no_columns_of(Arena *arena, const PlanNode *plan)
 
 static Pruned prune_input(ExprContext *cx, const PlanNode *input, const bool *wanted)
 {
-    Pruned pruned = { .plan = prune(cx, input, wanted),
+    Pruned pruned = { .plan = prune_to(cx, input, wanted),
                       .columns = ARENA_NEW(cx->arena, const Expr *, input->schema.count) };
     for (size_t i = 0, next = 0; i < input->schema.count; i++) {
         if (wanted[i])
@@ -126,7 +124,7 @@ static const PlanNode *prune_ordered(ExprContext *cx, const PlanNode *plan, cons
     bool *present = no_columns_of(cx->arena, plan);
     memcpy(present, wanted, plan->schema.count * sizeof *present);
     if (plan->kind != PLAN_TOP && !memchr(wanted + width, true, plan->schema.count - width))
-        return prune(cx, plan->inputs[0], wanted);
+        return prune_to(cx, plan->inputs[0], wanted);
 
     WindowCall *calls = NULL;
     size_t call_count = 0;
@@ -149,12 +147,11 @@ static const PlanNode *prune_ordered(ExprContext *cx, const PlanNode *plan, cons
         shape.window = (WindowPlan){ ordering, plan->window.by_peers, calls, call_count };
     else
         *(plan->kind == PLAN_TOP ? &shape.top.ordering : &shape.copies) = ordering;
-    return narrow(cx, plan_ordered_like(cx, &shape, prune(cx, plan->inputs[0], present)), present,
-                  wanted, plan->schema.count);
+    return narrow(cx, plan_ordered_like(cx, &shape, prune_to(cx, plan->inputs[0], present)),
+                  present, wanted, plan->schema.count);
 }
 
-/* The same rows with exactly the wanted columns, in their old order. */
-static const PlanNode *prune(ExprContext *cx, const PlanNode *plan, const bool *wanted)
+const PlanNode *prune_to(ExprContext *cx, const PlanNode *plan, const bool *wanted)
 {
     switch (plan->kind) {
     case PLAN_FILTER:
@@ -167,9 +164,10 @@ static const PlanNode *prune(ExprContext *cx, const PlanNode *plan, const bool *
     case PLAN_WINDOW:
     case PLAN_COPIES:
         return prune_ordered(cx, plan, wanted);
+    case PLAN_JOIN:
+        return prune_join(cx, plan, wanted);
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
-    case PLAN_JOIN:
     case PLAN_KIND_COUNT:
         break;
     }
@@ -180,5 +178,5 @@ const PlanNode *prune_columns(ExprContext *cx, const PlanNode *plan)
 {
     bool *all = no_columns_of(cx->arena, plan);
     memset(all, true, plan->schema.count * sizeof *all);
-    return prune(cx, plan, all);
+    return prune_to(cx, plan, all);
 }

@@ -4,8 +4,6 @@
  */
 #include "planner.h"
 
-static const PlanNode *push(ExprContext *cx, const PlanNode *plan, ExprList conditions);
-
 static void append(Arena *arena, ExprList *list, const Expr *expr)
 {
     *ARENA_PUSH(arena, list->items, list->count) = expr;
@@ -15,7 +13,7 @@ static void append(Arena *arena, ExprList *list, const Expr *expr)
  * Conditions that cannot fail go first, and the rest keep their order. AND goes on past a NULL
  * where a WHERE stops, so whatever precedes a condition that can fail must yield false instead.
  */
-static const PlanNode *apply(ExprContext *cx, const PlanNode *plan, ExprList conditions)
+const PlanNode *apply_conditions(ExprContext *cx, const PlanNode *plan, ExprList conditions)
 {
     if (conditions.count == 0)
         return plan;
@@ -40,7 +38,7 @@ static const PlanNode *push_into_filter(ExprContext *cx, const PlanNode *plan, E
     rewrite_split(cx->arena, plan->condition, &merged);
     for (size_t i = 0; i < conditions.count; i++)
         append(cx->arena, &merged, conditions.items[i]);
-    return push(cx, plan->inputs[0], merged);
+    return push_conditions(cx, plan->inputs[0], merged);
 }
 
 static const PlanNode *push_into_project(ExprContext *cx, const PlanNode *plan, ExprList conditions)
@@ -55,9 +53,9 @@ static const PlanNode *push_into_project(ExprContext *cx, const PlanNode *plan, 
     const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, count);
     for (size_t i = 0; i < count; i++)
         exprs[i] = plan->exprs[i];
-    const PlanNode *input = push(cx, plan->inputs[0], below);
-    return apply(cx, plan_project(cx, input, exprs, plan_names(cx->arena, plan), count),
-                 conditions);
+    const PlanNode *input = push_conditions(cx, plan->inputs[0], below);
+    return apply_conditions(cx, plan_project(cx, input, exprs, plan_names(cx->arena, plan), count),
+                            conditions);
 }
 
 /*
@@ -93,10 +91,10 @@ static const PlanNode *push_into_aggregate(ExprContext *cx, const PlanNode *plan
         else
             append(cx->arena, &above, condition);
     }
-    plan = plan_aggregate_sets(cx, push(cx, plan->inputs[0], below), plan->aggregate.group,
-                               group_count, plan->aggregate.sets, plan->aggregate.calls,
-                               plan->aggregate.call_count);
-    return apply(cx, plan, above);
+    plan = plan_aggregate_sets(cx, push_conditions(cx, plan->inputs[0], below),
+                               plan->aggregate.group, group_count, plan->aggregate.sets,
+                               plan->aggregate.calls, plan->aggregate.call_count);
+    return apply_conditions(cx, plan, above);
 }
 
 /* As reads_only_group, for the partitions of a window or a TopN. */
@@ -120,7 +118,7 @@ static const PlanNode *push_into_ordered(ExprContext *cx, const PlanNode *plan, 
 {
     const PlanNode *top = rank_filter_apply(cx, plan, &conditions);
     if (top)
-        return push(cx, top, conditions);
+        return push_conditions(cx, top, conditions);
     ExprList above = { 0 };
     ExprList below = { 0 };
     for (size_t i = 0; i < conditions.count; i++) {
@@ -130,11 +128,11 @@ static const PlanNode *push_into_ordered(ExprContext *cx, const PlanNode *plan, 
             reads_only_partition(plan_ordering(plan), condition, !infer_only_compares(condition));
         append(cx->arena, passes ? &below : &above, condition);
     }
-    return apply(cx, plan_ordered_like(cx, plan, push(cx, plan->inputs[0], below)), above);
+    return apply_conditions(
+        cx, plan_ordered_like(cx, plan, push_conditions(cx, plan->inputs[0], below)), above);
 }
 
-/* The rows of `plan` for which all the conditions are true. */
-static const PlanNode *push(ExprContext *cx, const PlanNode *plan, ExprList conditions)
+const PlanNode *push_conditions(ExprContext *cx, const PlanNode *plan, ExprList conditions)
 {
     switch (plan->kind) {
     case PLAN_FILTER:
@@ -147,16 +145,17 @@ static const PlanNode *push(ExprContext *cx, const PlanNode *plan, ExprList cond
     case PLAN_WINDOW:
     case PLAN_COPIES:
         return push_into_ordered(cx, plan, conditions);
+    case PLAN_JOIN:
+        return push_into_join(cx, plan, conditions);
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
-    case PLAN_JOIN:
     case PLAN_KIND_COUNT:
         break;
     }
-    return apply(cx, plan, conditions);
+    return apply_conditions(cx, plan, conditions);
 }
 
 const PlanNode *push_filters(ExprContext *cx, const PlanNode *plan)
 {
-    return push(cx, plan, (ExprList){ 0 });
+    return push_conditions(cx, plan, (ExprList){ 0 });
 }

@@ -16,7 +16,7 @@ bool reference_is_star(const json_t *reference)
 
 static bool is_named(const Relation *relation, const char *schema, const char *name)
 {
-    if (!relation->name || strcmp(relation->name, name) != 0)
+    if (!relation->name || relation->name_is_hidden || strcmp(relation->name, name) != 0)
         return false;
     return !schema || (relation->source && !relation->hidden_name &&
                        strcmp(relation->source->name.schema, schema) == 0);
@@ -24,7 +24,7 @@ static bool is_named(const Relation *relation, const char *schema, const char *n
 
 static const Relation *find_relation(const Scope *scope, const char *schema, const char *name)
 {
-    for (size_t i = 0; i < scope->relation_count; i++) {
+    for (size_t i = scope->first_visible; i < scope->relation_count; i++) {
         if (is_named(&scope->relations[i], schema, name))
             return &scope->relations[i];
     }
@@ -66,13 +66,21 @@ const Relation *scope_qualifier(const Scope *scope, const json_t *reference)
     const char *schema = name_part(reference, 2);
     const char *name = name_part(reference, 1);
     const Relation *relation = find_relation(scope, schema, name);
-    return relation ? relation : missing_relation(scope, schema, name, position);
+    if (!relation)
+        return missing_relation(scope, schema, name, position);
+    for (const Relation *later = relation + 1; later < scope->relations + scope->relation_count;
+         later++) {
+        if (is_named(later, schema, name))
+            return bind_fail(scope, position, SQLSTATE_AMBIGUOUS_ALIAS,
+                             "table reference \"%s\" is ambiguous", name);
+    }
+    return relation;
 }
 
 const Relation *scope_relation_of(const Scope *scope, size_t column)
 {
     const Relation *relation = scope->relations;
-    while (column >= relation->first_column + relation->column_count)
+    while (relation->exprs || column >= relation->first_column + relation->column_count)
         relation++;
     return relation;
 }
@@ -85,34 +93,57 @@ const Expr *scope_column(Scope *scope, size_t column, size_t position)
     return expr;
 }
 
-/* How many columns have the name, in `only` or in any relation; `*column` is one of them. */
-static size_t match_columns(const Scope *scope, const Relation *only, const char *name,
-                            size_t *column)
+typedef struct Mentioning {
+    Scope *scope;
+    size_t position;
+} Mentioning;
+
+static const Expr *mention_column(const Expr *expr, void *context)
 {
-    size_t matches = 0;
-    for (size_t r = 0; r < scope->relation_count; r++) {
+    const Mentioning *at = context;
+    return expr->kind == EXPR_COLUMN ? scope_column(at->scope, expr->column, at->position) : NULL;
+}
+
+const Expr *scope_relation_column(Scope *scope, const Relation *relation, size_t column,
+                                  size_t position)
+{
+    if (!relation->exprs)
+        return scope_column(scope, relation->first_column + column, position);
+    return rewrite_expr(scope->cx, relation->exprs[column], mention_column,
+                        &(Mentioning){ scope, position });
+}
+
+typedef struct Match {
+    size_t count;
+    const Relation *relation; /* with `column`, one of them */
+    size_t column;
+} Match;
+
+/* The columns that have the name, in `only` or in any relation. */
+static Match match_columns(const Scope *scope, const Relation *only, const char *name)
+{
+    Match match = { 0 };
+    for (size_t r = scope->first_visible; r < scope->relation_count; r++) {
         const Relation *relation = &scope->relations[r];
-        for (size_t i = 0; (!only || only == relation) && i < relation->column_count; i++) {
-            if (strcmp(relation->column_names[i], name) == 0) {
-                *column = relation->first_column + i;
-                matches++;
-            }
+        bool searched = only ? only == relation : !relation->columns_are_hidden;
+        for (size_t i = 0; searched && i < relation->column_count; i++) {
+            if (strcmp(relation->column_names[i], name) == 0)
+                match = (Match){ match.count + 1, relation, i };
         }
     }
-    return matches;
+    return match;
 }
 
 bool scope_has_column(const Scope *scope, const char *name)
 {
-    size_t column;
-    return match_columns(scope, NULL, name, &column) > 0;
+    return match_columns(scope, NULL, name).count > 0;
 }
 
 static void suggest_column(const Scope *scope, const char *name)
 {
     Suggestion nearest = { .typed = name };
     const char *owner = NULL;
-    for (size_t r = 0; r < scope->relation_count; r++) {
+    for (size_t r = scope->first_visible; r < scope->relation_count; r++) {
         const Relation *relation = &scope->relations[r];
         const char *before = nearest.best;
         for (size_t i = 0; i < relation->column_count; i++)
@@ -134,11 +165,10 @@ const Expr *scope_resolve(Scope *scope, const json_t *reference)
     if (qualifier && !only)
         return NULL;
 
-    size_t column = 0;
-    size_t matches = name ? match_columns(scope, only, name, &column) : 0;
-    if (matches == 1)
-        return scope_column(scope, column, position);
-    if (matches > 1)
+    Match match = name ? match_columns(scope, only, name) : (Match){ 0 };
+    if (match.count == 1)
+        return scope_relation_column(scope, match.relation, match.column, position);
+    if (match.count > 1)
         return bind_fail(scope, position, SQLSTATE_AMBIGUOUS_COLUMN,
                          "column reference \"%s\" is ambiguous", name);
     if (!name || (!qualifier && find_relation(scope, NULL, name)))

@@ -69,6 +69,8 @@ const char *plan_default_text_order(const PlanNode *plan)
     const char *use = NULL;
     if (plan->kind == PLAN_FILTER)
         use = use_in_exprs(&plan->condition, 1);
+    else if (plan->kind == PLAN_JOIN)
+        use = use_in_exprs(&plan->join->condition, 1);
     else if (plan->kind == PLAN_PROJECT)
         use = use_in_exprs(plan->exprs, plan->schema.count);
     else if (plan->kind == PLAN_AGGREGATE)

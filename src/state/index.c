@@ -110,6 +110,16 @@ static void start_path(Index *index, Bytes prefix)
     index->positioned = false;
 }
 
+void index_prepare(Index *index, const Bytes *prefixes, size_t count, Arena *scratch)
+{
+    MapKey *keys = arena_alloc(scratch, count * sizeof *keys);
+    for (size_t i = 0; i < count; i++) {
+        start_path(index, prefixes[i]);
+        keys[i].bytes = arena_copy(scratch, buf_bytes(&index->root_key));
+    }
+    map_prepare(index->pages, keys, count);
+}
+
 static Level *path_end(Index *index)
 {
     return &index->path[index->depth - 1];

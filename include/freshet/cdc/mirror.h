@@ -42,7 +42,7 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
 void mirror_apply_delta(Mirror *mirror, const Delta *delta);
 void mirror_clear(Mirror *mirror);
 
-/* The next rows as insertions, valid until the mirror or its store is next used. */
+/* The next rows as insertions, in `arena`. */
 Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena);
 
 /* Puts into the store what a checkpoint must hold beside the rows. */

@@ -38,6 +38,7 @@ struct Op {
 extern const OpClass op_aggregate;
 extern const OpClass op_copies;
 extern const OpClass op_filter;
+extern const OpClass op_join;
 extern const OpClass op_one_row;
 extern const OpClass op_project;
 extern const OpClass op_scan;
@@ -48,11 +49,12 @@ extern const OpClass op_window;
 Map *op_map(Op *op, const char *name);
 Index *op_index(Op *op, const char *name);
 
+/* The store may evict during the call, so neither `delta` nor the caller may borrow from state. */
 void op_emit(Op *op, const Delta *delta);
 
 /*
- * Lets the store keep to its budget during long work; call it for every row. Only in a flush, and
- * it ends all borrowing from maps and indexes.
+ * Lets the store keep to its budget during long work; call it for every row. It ends all borrowing
+ * from maps and indexes.
  */
 void op_breathe(Op *op);
 

@@ -25,7 +25,10 @@ typedef struct PipelineOptions {
 Pipeline *pipeline_new(const PipelineOptions *options);
 void pipeline_free(Pipeline *pipeline);
 
-/* A row may be retracted only after it was inserted. */
+/*
+ * A row may be retracted only after it was inserted. The store may evict during either call, so
+ * neither `delta` nor the caller may borrow from state.
+ */
 void pipeline_push(Pipeline *pipeline, const SourceDef *source, const Delta *delta);
 
 /* May call store_maintain, so the caller must hold nothing that it borrowed from state. */

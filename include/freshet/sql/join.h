@@ -22,7 +22,8 @@ typedef struct JoinKey {
     bool null_safe; /* NULL matches NULL; otherwise it matches nothing */
 } JoinKey;
 
-/* Narrows the search among the rows of one key. The expressions read this input; any may be NULL. */
+/* Narrows the search among the rows of one key. The expressions read this input; any may be NULL.
+ */
 typedef struct JoinRange {
     const Expr *order;      /* sorts this input's rows */
     const Expr *low, *high; /* no match of this row has an `order` outside them */
@@ -30,7 +31,8 @@ typedef struct JoinRange {
 
 typedef struct Join {
     JoinKind kind;
-    /* It reads the left columns and then the right ones. All that follows is derived from it. */
+    Schema pair; /* the left columns, then the right ones */
+    /* It reads a pair. The keys, the residual and the ranges are derived from it. */
     const Expr *condition;
     JoinKey *keys;
     size_t key_count;
@@ -41,11 +43,23 @@ typedef struct Join {
     const Expr *residual;
     JoinRange ranges[JOIN_INPUTS];
     bool unknown_in_range; /* a NULL there may make the mark unknown, so it rules out no pair */
-    /* For each column of both inputs, whether it is kept in state. The others come out as NULL. */
+    /* For each column of a pair, whether it is kept in state. The others come out as NULL. */
     const bool *stored;
 } Join;
 
 static inline bool join_yields_right(JoinKind kind)
 {
     return kind <= JOIN_SINGLE;
+}
+
+/* Whether every pair that matches is a row of the result. */
+static inline bool join_yields_pairs(JoinKind kind)
+{
+    return kind <= JOIN_FULL;
+}
+
+/* Whether what a row of that input yields depends on how many matches it has. */
+static inline bool join_counts_matches(JoinKind kind, size_t input)
+{
+    return input == JOIN_LEFT_INPUT ? kind != JOIN_INNER : kind == JOIN_FULL;
 }

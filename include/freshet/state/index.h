@@ -19,6 +19,9 @@ typedef struct IndexRow {
 /* Adds `row->weight` to the row's weight, and returns the sum. A row of weight 0 is removed. */
 int64_t index_add(Index *index, Bytes prefix, const IndexRow *row);
 
+/* As map_prepare, for the first page of each prefix. */
+void index_prepare(Index *index, const Bytes *prefixes, size_t count, Arena *scratch);
+
 typedef enum IndexSeek {
     INDEX_FIRST, /* these two ignore what `row` holds */
     INDEX_LAST,

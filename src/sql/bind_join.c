@@ -1,0 +1,310 @@
+/*
+ * JOIN, and the commas of FROM.
+ *
+ * An item's relations are added to the scope as if the item were the whole input, and are moved
+ * along when it is joined to the right of another. While a right item is bound, the scope's input
+ * and its visible relations are those to its left.
+ */
+#include "binder.h"
+
+/* The relations of one operand are those from `first` to `end`, and the last has its columns. */
+typedef struct Operand {
+    const PlanNode *plan;
+    size_t first, end;
+    bool *merged; /* for each of those columns, whether USING names it */
+} Operand;
+
+typedef struct Joining {
+    const json_t *fields;
+    Operand sides[JOIN_INPUTS];
+    Relation result;
+    size_t merged_count;
+    ExprList terms;
+} Joining;
+
+static const Expr *shift_column(const Expr *expr, void *context)
+{
+    const Scope *scope = context;
+    if (expr->kind != EXPR_COLUMN)
+        return NULL;
+    return expr_column(scope->cx, scope->input->schema.count + expr->column, expr->type, true);
+}
+
+/* Moves a relation's columns past those of the scope's input. */
+static void shift_relation(Scope *scope, Relation *relation)
+{
+    relation->first_column += scope->input->schema.count;
+    if (!relation->exprs)
+        return;
+    const Expr **exprs = ARENA_NEW(scope->cx->arena, const Expr *, relation->column_count);
+    for (size_t i = 0; i < relation->column_count; i++)
+        exprs[i] = rewrite_expr(scope->cx, relation->exprs[i], shift_column, scope);
+    relation->exprs = exprs;
+}
+
+/* Sources of one name in different schemas can be told apart, unless they have aliases. */
+static bool names_clash(const Relation *a, const Relation *b)
+{
+    if (!a->name || !b->name || a->name_is_hidden || b->name_is_hidden ||
+        strcmp(a->name, b->name) != 0)
+        return false;
+    return !a->source || !b->source || a->hidden_name || b->hidden_name || a->source == b->source;
+}
+
+/* Checks the relations from `first` on against the visible ones before them. */
+static bool check_names(const Scope *scope, size_t first)
+{
+    for (size_t a = scope->first_visible; a < first; a++) {
+        for (size_t b = first; b < scope->relation_count; b++) {
+            if (names_clash(&scope->relations[a], &scope->relations[b]))
+                return error_set(scope->cx->err, SQLSTATE_DUPLICATE_ALIAS,
+                                 "table name \"%s\" specified more than once",
+                                 scope->relations[a].name);
+        }
+    }
+    return true;
+}
+
+static bool check_size(Scope *scope, const json_t *node, const PlanNode *right)
+{
+    if (++scope->binder->join_count > MAX_JOINS)
+        bind_fail(scope, node_start(node), SQLSTATE_TOO_COMPLEX, "query has more than %d joins",
+                  MAX_JOINS);
+    else if (scope->input->schema.count + right->schema.count > MAX_JOIN_COLUMNS)
+        bind_fail(scope, node_start(node), SQLSTATE_LIMIT_EXCEEDED,
+                  "joins can have at most %d columns", MAX_JOIN_COLUMNS);
+    else
+        return true;
+    return false;
+}
+
+const PlanNode *bind_next_item(Scope *scope, const json_t *node)
+{
+    const PlanNode *left = scope->input;
+    size_t first = scope->relation_count;
+    const PlanNode *right = bind_item(scope, node);
+    scope->input = left;
+    if (!right || !check_names(scope, first) || !check_size(scope, node, right))
+        return NULL;
+    for (size_t i = first; i < scope->relation_count; i++)
+        shift_relation(scope, &scope->relations[i]);
+    scope->input = plan_join(scope->cx, JOIN_INNER, left, right, NULL);
+    return right;
+}
+
+static bool is_kind(const Joining *joining, const char *kind)
+{
+    return field_is(joining->fields, "jointype", kind);
+}
+
+static const Relation *columns_of(const Scope *scope, const Operand *operand)
+{
+    return &scope->relations[operand->end - 1];
+}
+
+static void add_column(Arena *arena, Relation *relation, const char *name, const Expr *expr)
+{
+    size_t count = relation->column_count;
+    *ARENA_PUSH(arena, relation->column_names, count) = name;
+    *ARENA_PUSH(arena, relation->exprs, relation->column_count) = expr;
+}
+
+static size_t count_named(const char **names, size_t count, const char *name, size_t *last)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(names[i], name) == 0) {
+            *last = i;
+            found++;
+        }
+    }
+    return found;
+}
+
+static const Expr *take_using_column(Scope *scope, Joining *joining, size_t side, const char *name)
+{
+    const Relation *relation = columns_of(scope, &joining->sides[side]);
+    const char *which = side == JOIN_LEFT_INPUT ? "left" : "right";
+    size_t column = 0;
+    size_t found = count_named(relation->column_names, relation->column_count, name, &column);
+    if (found > 1)
+        return bind_fail(scope, 0, SQLSTATE_AMBIGUOUS_COLUMN,
+                         "common column name \"%s\" appears more than once in %s table", name,
+                         which);
+    if (found == 0)
+        return bind_fail(scope, 0, SQLSTATE_UNDEFINED_COLUMN,
+                         "column \"%s\" specified in USING clause does not exist in %s table", name,
+                         which);
+    joining->sides[side].merged[column] = true;
+    return scope_relation_column(scope, relation, column, 0);
+}
+
+/* The one column that USING shows for two: whichever is never padded, in their common type. */
+static const Expr *merge_columns(Scope *scope, const Joining *joining, const Expr **pair)
+{
+    const Expr *either = expr_coalesce(scope->cx, pair, JOIN_INPUTS);
+    if (!either) {
+        error_clear(scope->cx->err);
+        return bind_fail(scope, 0, SQLSTATE_DATATYPE_MISMATCH,
+                         "JOIN/USING types %s and %s cannot be matched",
+                         type_name(pair[0]->type.id), type_name(pair[1]->type.id));
+    }
+    if (is_kind(joining, "JOIN_FULL"))
+        return either;
+    const Expr *converted[JOIN_INPUTS];
+    for (size_t side = 0; side < JOIN_INPUTS; side++)
+        converted[side] = expr_cast(scope->cx, pair[side], either->type, CAST_IMPLICIT);
+    if (is_kind(joining, "JOIN_INNER"))
+        return converted[converted[0] != pair[0] && converted[1] == pair[1]];
+    return converted[is_kind(joining, "JOIN_RIGHT")];
+}
+
+static bool bind_using_column(Scope *scope, Joining *joining, const char *name)
+{
+    Arena *arena = scope->cx->arena;
+    Relation *result = &joining->result;
+    if (count_named(result->column_names, result->column_count, name, &(size_t){ 0 }))
+        return error_set(scope->cx->err, SQLSTATE_DUPLICATE_COLUMN,
+                         "column name \"%s\" appears more than once in USING clause", name);
+    const Expr *pair[JOIN_INPUTS];
+    for (size_t side = 0; side < JOIN_INPUTS; side++) {
+        pair[side] = take_using_column(scope, joining, side, name);
+        if (!pair[side])
+            return false;
+    }
+    const Expr *merged = merge_columns(scope, joining, pair);
+    const Expr *equal = merged ? expr_operator(scope->cx, "=", pair[0], pair[1]) : NULL;
+    if (!equal || !bind_charge(scope, joining->fields, rewrite_size(equal, MAX_EXPR_SIZE)))
+        return false;
+    add_column(arena, result, arena_strdup(arena, name), merged);
+    *ARENA_PUSH(arena, joining->terms.items, joining->terms.count) = equal;
+    joining->merged_count++;
+    return true;
+}
+
+static bool bind_using(Scope *scope, Joining *joining)
+{
+    const json_t *names = json_object_get(joining->fields, "usingClause");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        if (!bind_using_column(scope, joining, node_string(json_array_get(names, i))))
+            return false;
+    }
+    const Relation *left = columns_of(scope, &joining->sides[JOIN_LEFT_INPUT]);
+    const Relation *right = columns_of(scope, &joining->sides[JOIN_RIGHT_INPUT]);
+    bool natural = json_object_get(joining->fields, "isNatural");
+    for (size_t i = 0; natural && i < left->column_count; i++) {
+        const char *name = left->column_names[i];
+        if (count_named(right->column_names, right->column_count, name, &(size_t){ 0 }) &&
+            !bind_using_column(scope, joining, name))
+            return false;
+    }
+    return true;
+}
+
+static bool bind_on(Scope *scope, Joining *joining)
+{
+    const json_t *node = json_object_get(joining->fields, "quals");
+    if (!node)
+        return true;
+    scope->no_aggregates_in = "JOIN conditions";
+    const Expr *condition = bind_condition(scope, node, "JOIN/ON");
+    scope->no_aggregates_in = NULL;
+    if (condition && !is_kind(joining, "JOIN_INNER") && expr_encodes_ids(condition))
+        condition =
+            bind_refuse(scope, node_start(node), "id encoding in an outer join's condition");
+    *ARENA_PUSH(scope->cx->arena, joining->terms.items, joining->terms.count) = condition;
+    return condition != NULL;
+}
+
+static void add_unmerged_columns(Scope *scope, Joining *joining)
+{
+    for (const Operand *side = joining->sides; side < joining->sides + JOIN_INPUTS; side++) {
+        const Relation *relation = columns_of(scope, side);
+        for (size_t i = 0; i < relation->column_count; i++) {
+            if (side->merged[i])
+                continue;
+            add_column(scope->cx->arena, &joining->result, relation->column_names[i],
+                       relation->exprs
+                           ? relation->exprs[i]
+                           : plan_column(scope->cx, scope->input, relation->first_column + i));
+        }
+    }
+}
+
+/* The join's columns replace its operands'. Their names stay, unless it has one of its own. */
+static bool add_relations(Scope *scope, Joining *joining)
+{
+    Arena *arena = scope->cx->arena;
+    Relation *result = &joining->result;
+    add_unmerged_columns(scope, joining);
+    const json_t *using_alias = json_object_get(joining->fields, "join_using_alias");
+    if (using_alias) {
+        Relation merged = *result;
+        merged.name = field_text(using_alias, "aliasname");
+        merged.column_count = joining->merged_count;
+        *ARENA_PUSH(arena, scope->relations, scope->relation_count) = merged;
+        if (!check_names(scope, scope->relation_count - 1))
+            return false;
+    }
+    const json_t *alias = json_object_get(joining->fields, "alias");
+    for (size_t i = scope->first_visible; i < scope->relation_count; i++) {
+        scope->relations[i].columns_are_hidden = true;
+        scope->relations[i].name_is_hidden |= alias != NULL;
+    }
+    if (alias) {
+        result->name = field_text(alias, "aliasname");
+        result->column_names =
+            bind_aliases(scope, result->column_names, result->column_count,
+                         json_object_get(alias, "colnames"), "join expression", result->name);
+        if (!result->column_names)
+            return false;
+    }
+    *ARENA_PUSH(arena, scope->relations, scope->relation_count) = *result;
+    return true;
+}
+
+static const PlanNode *plan_joining(ExprContext *cx, const Joining *joining)
+{
+    const PlanNode *left = joining->sides[JOIN_LEFT_INPUT].plan;
+    const PlanNode *right = joining->sides[JOIN_RIGHT_INPUT].plan;
+    ExprList terms = joining->terms;
+    const Expr *condition = terms.count ? expr_logic(cx, EXPR_AND, terms.items, terms.count) : NULL;
+    if (is_kind(joining, "JOIN_RIGHT"))
+        return plan_right_join(cx, left, right, condition);
+    JoinKind kind = is_kind(joining, "JOIN_LEFT")   ? JOIN_LEFT
+                    : is_kind(joining, "JOIN_FULL") ? JOIN_FULL
+                                                    : JOIN_INNER;
+    return plan_join(cx, kind, left, right, condition);
+}
+
+static bool bind_operand(Scope *scope, Joining *joining, size_t side)
+{
+    Operand *operand = &joining->sides[side];
+    operand->first = scope->relation_count;
+    if (side == JOIN_LEFT_INPUT) {
+        operand->plan = bind_item(scope, json_object_get(joining->fields, "larg"));
+        scope->input = operand->plan;
+        scope->first_visible = operand->first;
+    } else {
+        operand->plan = bind_next_item(scope, json_object_get(joining->fields, "rarg"));
+    }
+    if (!operand->plan)
+        return false;
+    operand->end = scope->relation_count;
+    operand->merged = ARENA_NEW(scope->cx->arena, bool, columns_of(scope, operand)->column_count);
+    return true;
+}
+
+const PlanNode *bind_join(Scope *scope, const json_t *fields)
+{
+    if (!bind_only_fields(scope, fields,
+                          "jointype isNatural larg rarg usingClause join_using_alias quals alias"))
+        return NULL;
+    size_t first_visible = scope->first_visible;
+    Joining joining = { .fields = fields };
+    bool bound = bind_operand(scope, &joining, JOIN_LEFT_INPUT) &&
+                 bind_operand(scope, &joining, JOIN_RIGHT_INPUT) && bind_using(scope, &joining) &&
+                 bind_on(scope, &joining) && add_relations(scope, &joining);
+    scope->first_visible = first_visible;
+    return bound ? plan_joining(scope->cx, &joining) : NULL;
+}

@@ -1,0 +1,78 @@
+-- Every kind of join, on keys that are NULL, repeated or of different types, and on no key at all.
+SELECT o.id, s.depot, s.item, s.units FROM orders o JOIN stock s ON s.item = o.quantity;
+SELECT o.id, p.title FROM orders o JOIN posts p ON p.id = o.customer;
+SELECT o.id, p.title FROM orders o LEFT JOIN posts p ON p.id = o.id;
+SELECT o.id, v.page, v.spent FROM orders o LEFT JOIN visits v ON v.visitor = o.customer;
+SELECT o.id, v.page FROM orders o RIGHT JOIN visits v ON v.visitor = o.quantity;
+SELECT o.id, p.id AS post FROM orders o FULL JOIN posts p ON p.rank = o.quantity;
+SELECT v.page, v.visitor, s.units FROM visits v FULL JOIN stock s ON s.item = v.visitor;
+SELECT v.page, s.depot FROM visits v CROSS JOIN stock s WHERE s.units > 6;
+SELECT count(*) FROM orders, stock, visits;
+SELECT o.region, count(*), sum(s.cost * o.quantity), min(s.depot) FROM orders o, stock s WHERE s.units = o.customer GROUP BY 1;
+SELECT o.id, o.note, count(v.page) FROM orders o LEFT JOIN visits v ON v.visitor = o.customer GROUP BY o.id;
+-- The same source on both sides.
+SELECT a.id, b.id AS other FROM orders a JOIN orders b ON a.customer = b.quantity;
+SELECT a.id, b.note FROM orders a LEFT JOIN orders b ON b.id = a.id + 1;
+SELECT a.page, b.page AS other FROM visits a FULL JOIN visits b ON a.visitor = b.visitor + 1 AND a.spent <> b.spent;
+SELECT a.*, b.spent AS other FROM visits a JOIN visits b USING (page, visitor);
+SELECT o.id, t.n FROM orders o LEFT JOIN (SELECT customer, count(*) AS n FROM orders GROUP BY 1) t ON t.customer = o.quantity;
+SELECT o.id, t.top FROM orders o JOIN (SELECT max(price) AS top FROM orders) t ON o.price = t.top;
+SELECT a.region, a.n, b.region AS other, b.n AS m FROM (SELECT region, count(*) AS n FROM orders WHERE paid GROUP BY 1) a FULL JOIN (SELECT region, count(*) AS n FROM orders GROUP BY 1) b ON a.region = b.region;
+SELECT a.region, b.region AS other FROM (SELECT DISTINCT region FROM orders) a FULL JOIN (SELECT DISTINCT region FROM orders) b USING (region);
+-- Residuals and ranges.
+SELECT o.id, s.item FROM orders o JOIN stock s ON s.units = o.customer AND s.cost > o.price;
+SELECT o.id, s.item FROM orders o LEFT JOIN stock s ON s.units = o.customer AND s.cost + o.price > 2;
+SELECT o.id, s.item, s.depot FROM orders o FULL JOIN stock s ON s.units = o.customer AND s.cost <= o.price AND o.paid;
+SELECT o.id, v.page FROM orders o LEFT JOIN visits v ON o.paid AND v.visitor = o.customer AND v.spent > 0;
+SELECT o.id, v.page FROM orders o JOIN visits v ON o.quantity < v.visitor;
+SELECT o.id, v.page FROM orders o LEFT JOIN visits v ON v.spent >= o.price;
+SELECT o.id, p.id AS post FROM orders o LEFT JOIN posts p ON o.id BETWEEN p.id - 2 AND p.id + p.rank;
+SELECT o.id, p.id AS post FROM orders o RIGHT JOIN posts p ON p.id > o.id AND o.id + o.quantity > p.id;
+SELECT o.id, v.page FROM orders o LEFT JOIN visits v ON o.quantity <> 0 AND 6 / o.quantity > v.visitor;
+SELECT o.id, v.page FROM orders o LEFT JOIN visits v ON o.quantity - v.visitor <> 0 AND 6 / (o.quantity - v.visitor) > 1;
+SELECT o.id, v.page FROM orders o LEFT JOIN visits v ON o.customer = v.visitor OR o.quantity = v.visitor;
+SELECT o.id, s.item FROM orders o, stock s WHERE (o.customer = s.units AND o.paid AND s.item > 0) OR (s.units = o.customer AND s.depot = 'a');
+SELECT o.id, v.page FROM orders o LEFT JOIN visits v ON o.quantity IS NOT DISTINCT FROM v.visitor;
+SELECT o.id, v.page FROM orders o LEFT JOIN visits v ON false;
+SELECT p.id, v.page FROM posts p FULL JOIN visits v ON false;
+SELECT p.id, v.page FROM (SELECT * FROM posts WHERE id < 20) p FULL JOIN visits v ON true;
+SELECT a.id, b.id AS other FROM posts a JOIN posts b ON a.author < b.title AND a.rank = b.rank;
+-- Keys of every type, and of two types.
+SELECT o.id, s.item FROM orders o JOIN stock s ON o.quantity = s.cost;
+SELECT a.id, b.id AS other FROM orders a JOIN orders b ON a.rate = b.price;
+SELECT a.id, b.id AS other FROM orders a JOIN orders b ON a.weight = b.score;
+SELECT a.id, b.id AS other FROM orders a LEFT JOIN orders b ON a.due = b.placed;
+SELECT a.id, b.id AS other FROM all_types a JOIN all_types b ON a.tz = b.ts AND a.bo = b.bo;
+SELECT a.id, b.id AS other FROM all_types a JOIN all_types b ON a.da = b.tz AND a.bo = b.bo;
+SELECT a.id, b.id AS other FROM all_types a JOIN all_types b ON a.da > b.ts AND a.i2 = b.i8;
+SELECT a.id, b.id AS other FROM all_types a JOIN all_types b ON a.ch = b.vc;
+SELECT a.id, b.id AS other FROM all_types a JOIN all_types b ON a.ch = b.tx;
+SELECT a.id, b.id AS other FROM all_types a JOIN all_types b ON a.f4 = b.f8 AND a.f8 < b.f4;
+SELECT a.id, b.id AS other FROM all_types a JOIN all_types b ON a.jb = b.jb AND a.uu = b.uu;
+SELECT a.id, b.id AS other FROM all_types a JOIN all_types b USING (iv, bi, a_i4);
+SELECT a.id, b.id AS other FROM posts a JOIN posts b ON a.author = b.title;
+SELECT a.id, b.id AS other FROM posts a JOIN posts b ON a.names::text[] = b.tags;
+-- USING, NATURAL and aliases.
+SELECT * FROM orders JOIN posts USING (id);
+SELECT id, orders.id AS l, posts.id AS r FROM orders FULL JOIN posts USING (id);
+SELECT id, note, rank, bo FROM orders FULL JOIN posts USING (id) FULL JOIN all_types USING (id);
+SELECT * FROM visits NATURAL RIGHT JOIN (SELECT item AS visitor, cost AS spent, depot FROM stock) s;
+SELECT * FROM visits NATURAL JOIN (SELECT 1 AS one) s;
+SELECT j.n, j.page, count(*) FROM (visits JOIN (SELECT units AS visitor FROM stock) s USING (visitor)) j (n) GROUP BY 1, 2;
+SELECT u.*, o.note FROM orders o LEFT JOIN posts USING (id) AS u;
+SELECT id, o.note, count(*) FROM orders o JOIN posts USING (id) GROUP BY id;
+-- Several joins, and filters that may or may not pass them.
+SELECT o.id, p.id AS post, s.item FROM orders o, stock s, posts p WHERE o.id = p.id AND s.item = p.rank;
+SELECT o.id, p.title, v.page FROM orders o LEFT JOIN posts p ON p.id = o.id LEFT JOIN visits v ON v.visitor = p.rank;
+SELECT o.id, p.title, v.page FROM orders o LEFT JOIN posts p ON p.id = o.id JOIN visits v ON v.visitor = p.rank;
+SELECT o.id, p.title, v.page FROM orders o LEFT JOIN (posts p LEFT JOIN visits v ON v.visitor = p.rank) ON p.id = o.id AND v.spent > 0;
+SELECT o.id, p.title, v.page FROM orders o FULL JOIN (posts p JOIN visits v ON v.visitor = p.rank) ON p.id = o.id;
+SELECT o.id, p.title, v.page FROM orders o LEFT JOIN posts p ON p.id = o.id JOIN visits v ON v.visitor = coalesce(p.rank, 1);
+SELECT o.id FROM orders o LEFT JOIN posts p ON p.id = o.id WHERE p.id IS NULL;
+SELECT o.id, p.rank FROM orders o LEFT JOIN posts p ON p.id = o.id WHERE p.rank > 0;
+SELECT o.id, p.rank FROM orders o LEFT JOIN posts p ON p.id = o.id WHERE p.rank > 0 OR o.paid;
+SELECT o.id, p.id AS post FROM orders o FULL JOIN posts p ON p.id = o.id WHERE p.rank > 0;
+SELECT o.id, p.id AS post FROM orders o FULL JOIN posts p ON p.id = o.id WHERE o.paid;
+SELECT o.id, p.id AS post FROM orders o FULL JOIN posts p ON p.id = o.id WHERE o.paid IS NOT TRUE;
+SELECT o.id, p.one, p.named FROM orders o LEFT JOIN (SELECT id, 1 AS one, coalesce(title, '') AS named FROM posts) p ON p.id = o.id WHERE p.one IS NULL OR o.paid;
+SELECT p.id FROM orders o LEFT JOIN posts p ON p.id = o.id;

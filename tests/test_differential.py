@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from rig.postgres import text_rows
 from support.cases import ORACLE_DEFINITIONS, TOPICS, definitions_sql, read_cases, with_tie_breaks
 from support.compare import difference
 from support.stream import RandomChanges, Stream, as_kcat_json, as_keys_and_values, as_values
@@ -63,7 +64,8 @@ def prefixes(request, postgres):
         for stream in streams:
             stream.copy_to(oracle)
         inputs = {stream.table.name: as_file(stream.records) for stream in streams}
-        answers = {case: oracle.rows(with_tie_breaks(case.query)) for case in CASES}
+        with oracle.connect() as connection:
+            answers = {case: text_rows(connection, with_tie_breaks(case.query)) for case in CASES}
         found.append(Prefix(label, inputs, answers))
     postgres.drop_database(oracle)
     return found

@@ -24,7 +24,7 @@ void outbox_send(Outbox *outbox)
 {
     if (outbox->delta.count == 0)
         return;
-    op_emit(outbox->op, &outbox->delta);
+    op_emit_borrowing(outbox->op, &outbox->delta);
     outbox->delta.count = 0;
     arena_reset(&outbox->rows);
 }

@@ -123,6 +123,13 @@ void op_emit(Op *op, const Delta *delta)
         options->emit(options->context, delta);
 }
 
+void op_emit_borrowing(Op *op, const Delta *delta)
+{
+    store_pin(op->pipeline->options.store);
+    op_emit(op, delta);
+    store_unpin(op->pipeline->options.store);
+}
+
 void op_breathe(Op *op)
 {
     if (++op->pipeline->breaths % DELTA_ROWS == 0)

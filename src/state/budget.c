@@ -103,8 +103,20 @@ static bool warm(Store *store)
     return sound && next_to_warm(store, &room);
 }
 
+void store_pin(Store *store)
+{
+    store->pins++;
+}
+
+void store_unpin(Store *store)
+{
+    store->pins--;
+}
+
 bool store_maintain(Store *store, bool idle)
 {
+    if (store->pins)
+        return false;
     store->epoch++;
     if (store->running) {
         size_t used = memory_used(store);

@@ -52,6 +52,9 @@ Index *op_index(Op *op, const char *name);
 /* The store may evict during the call, so neither `delta` nor the caller may borrow from state. */
 void op_emit(Op *op, const Delta *delta);
 
+/* For a caller that does borrow. Until it returns, state can outgrow the budget. */
+void op_emit_borrowing(Op *op, const Delta *delta);
+
 /*
  * Lets the store keep to its budget during long work; call it for every row. It ends all borrowing
  * from maps and indexes.

@@ -48,6 +48,10 @@ bool store_check(const Store *store, Error *err);
  */
 bool store_maintain(Store *store, bool idle);
 
+/* Between these, which nest, store_maintain does nothing: what is borrowed stays valid. */
+void store_pin(Store *store);
+void store_unpin(Store *store);
+
 /*
  * Cuts a checkpoint of everything as it is now, and writes it on another thread. One at a time: it
  * first waits for one under way. A private store's checkpoint does nothing, and is done at once.

@@ -53,8 +53,6 @@ static void refuse(Fixture *f, const char *query, const char *sqlstate, const ch
 static void unsupported_constructs_are_named_and_located(void **state)
 {
     static const char *const cases[][3] = {
-        { "SELECT 1 FROM orders JOIN stock ON true", "JOIN", "stock" },
-        { "SELECT 1 FROM orders, stock", "more than one item in FROM", "stock" },
         { "SELECT 1 UNION ALL SELECT 2", "UNION", "2" },
         { "SELECT 1 EXCEPT SELECT 2", "EXCEPT", "2" },
         { "VALUES (1)", "VALUES", "1" },

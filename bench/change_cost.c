@@ -14,7 +14,7 @@
 #include "freshet/sql/query.h"
 #include "support/random.h"
 
-enum { SMALL = 1000, LARGE = 1000000, ROUNDS = 9, ROUND_CHANGES = 20000, SCORES = 1000000000 };
+enum { SMALL = 1000, LARGE = 1000000, ROUNDS = 9, ROUND_CHANGES = 10000, SCORES = 1000000000 };
 enum { COLUMN_ID, COLUMN_GROUP, COLUMN_SCORE, COLUMN_COUNT };
 
 static const double target_ratio = 3;

@@ -16,8 +16,10 @@
 
 enum {
     PAGE_SPLIT_SIZE = 1536,
-    MAX_DEPTH = 64, /* a split leaves each branch at least two children */
-    ROOT = 0,       /* stands in for the root's page number */
+    CACHE_LINE = 64,
+    WARM_PAGES = 256, /* so few stay in the processor's cache */
+    MAX_DEPTH = 64,   /* a split leaves each branch at least two children */
+    ROOT = 0,         /* stands in for the root's page number */
 };
 
 typedef struct Level {
@@ -67,9 +69,25 @@ static MapKey page_key(Index *index, uint64_t number)
     return map_key(index->pages, bytes_of(index->page_key, sizeof index->page_key));
 }
 
+/*
+ * A search of a cold page would miss the processor's cache at every step, one miss after another.
+ * Asking for all of its lines at once, before even its length is known, makes the misses overlap.
+ */
+static void prefetch_page(const Index *index, const MapKey *key)
+{
+    const Table *table = &index->pages->contents->table;
+    if (table->count < WARM_PAGES)
+        return;
+    const Slot *slot = segment_probe(table_segment(table, key->hash), key->hash);
+    for (size_t at = 0; slot->ref && at < PAGE_SPLIT_SIZE; at += CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)slot_entry(slot) + at);
+}
+
 static bool read_page(Index *index, uint64_t number, Bytes *bytes)
 {
     MapKey key = page_key(index, number);
+    if (number != ROOT)
+        prefetch_page(index, &key);
     if (map_get(index->pages, &key, bytes))
         return true;
     if (number != ROOT)

@@ -197,10 +197,9 @@ Extent frame_extent(Partition *partition, const WindowCall *call, const Unit *un
 static Bytes range_reach(Partition *partition, const FrameBound *end, const Entry *change,
                          Bytes floor, Arena *arena)
 {
-    Arena steps[2] = { 0 }; /* of the group that was reached, and of the one on trial */
     Bytes reach = change->peers;
     for (int trial = 0; place_before(floor, reach); trial = !trial) {
-        Arena *memory = &steps[trial];
+        Arena *memory = &partition->trials[trial];
         arena_reset(memory);
         Unit unit = { 0 };
         if (!partition_previous(partition, reach, memory, &unit.entry))
@@ -212,10 +211,7 @@ static Bytes range_reach(Partition *partition, const FrameBound *end, const Entr
         reach = unit.entry.peers;
         op_breathe(partition->op);
     }
-    reach = arena_copy(arena, reach);
-    arena_free(&steps[0]);
-    arena_free(&steps[1]);
-    return reach;
+    return arena_copy(arena, reach);
 }
 
 Bytes frame_reach(Partition *partition, const Frame *frame, const Entry *change, Bytes floor,

@@ -128,4 +128,6 @@ void partition_free(Partition *partition)
 {
     buf_free(&partition->held);
     buf_free(&partition->sought);
+    arena_free(&partition->trials[0]);
+    arena_free(&partition->trials[1]);
 }

@@ -33,6 +33,7 @@ typedef struct Partition {
     Index *rows;
     Index *changes; /* the net changes to `rows` since the last flush */
     Buf held, sought;
+    Arena trials[2]; /* for frame_reach: the group that it has reached, and the one on trial */
 } Partition;
 
 Bytes place_past(Arena *arena, Bytes key);

@@ -332,8 +332,6 @@ static void flush_partition(WindowOp *self)
         arena_reset(&self->run);
         more = partition_next(partition, partition->changes, rest, &self->run, &change) &&
                run(self, &change, &rest);
-        for (size_t i = 0; i < self->plan->call_count; i++)
-            caller_rest(&self->callers[i]);
     }
     clear_changes(self);
 }

@@ -3,8 +3,9 @@
  *
  *   rankings        the last rank that is used up
  *   sum and such    the accumulator. The next unit adds and subtracts where its frame differs
- *   min and max     the best value. When that leaves the frame, the frame is searched; if it
- *                   happens again in the same run, the frame's values are kept in an index
+ *   min and max     the best value. When that leaves the frame, a narrow frame is searched. The
+ *                   values of a wide one go into an index, which is moved along to the next frame
+ *                   that needs it, in this step or a later one
  *   nth_value       how many of the n rows there were
  *
  * The rest read their frame afresh: lag and lead one row of it, and string_agg and its like, whose
@@ -14,6 +15,8 @@
 
 #include "freshet/base/memory.h"
 #include "freshet/ops/bag.h"
+
+enum { NARROW_FRAME_ROWS = 16 };
 
 static const Schema *input_schema(const Caller *caller)
 {
@@ -35,8 +38,10 @@ void caller_open(Caller *caller, size_t number)
         caller->types[i] = input_schema(caller)->columns[plan->columns[i]].type;
     if (plan->function == WINDOW_RANK)
         caller->sizes = op_map(op, arena_printf(&op->scratch, "sizes%zu", number));
-    if (is_extreme(plan->aggregate))
+    if (is_extreme(plan->aggregate)) {
         caller->framed = op_index(op, arena_printf(&op->scratch, "framed%zu", number));
+        caller->frames = op_map(op, arena_printf(&op->scratch, "frames%zu", number));
+    }
     if (is_extreme(plan->aggregate) && op->plan->window.by_peers)
         caller->groups = op_index(op, arena_printf(&op->scratch, "groups%zu", number));
 }
@@ -77,9 +82,39 @@ static bool get_candidate(Caller *caller, const Entry *entry, IndexRow *out)
     return true;
 }
 
+static Extent take_extent(Bytes stored)
+{
+    Extent extent = { 0 };
+    for (size_t i = 0; i < FRAME_SPANS; i++) {
+        extent.spans[i].from = take_sized(&stored);
+        extent.spans[i].to = take_sized(&stored);
+    }
+    return extent;
+}
+
+/* Keeps the partition's indexed frame true to its rows, and forgets it once it has no values. */
+static void note_framed(Caller *caller, const Entry *change)
+{
+    Bytes partition = caller->partition->key, stored;
+    MapKey key = map_key(caller->frames, partition);
+    if (!map_get(caller->frames, &key, &stored))
+        return;
+    Extent extent = take_extent(stored);
+    IndexRow candidate;
+    for (const Span *span = extent.spans; span < extent.spans + FRAME_SPANS; span++) {
+        if (!place_before(change->key, span->from) && place_before(change->key, span->to) &&
+            get_candidate(caller, change, &candidate))
+            index_add(caller->framed, partition, &candidate);
+    }
+    if (change->weight < 0 && !index_seek(caller->framed, partition, INDEX_FIRST, &(IndexRow){ 0 }))
+        map_delete(caller->frames, &key);
+}
+
 void caller_note(Caller *caller, Bytes unit, const Entry *change)
 {
     IndexRow candidate;
+    if (caller->frames)
+        note_framed(caller, change);
     if (caller->groups && get_candidate(caller, change, &candidate))
         index_add(caller->groups, unit, &candidate);
     if (caller->sizes) {
@@ -270,21 +305,63 @@ static void contend(Caller *caller, Contest *contest, const Span *spans, size_t 
     for (size_t i = 0; i < count; i++) {
         Scan scan = scan_rows(caller, spans[i]);
         for (IndexRow candidate = { 0 }; next_candidate(caller, &scan, &candidate);) {
-            candidate.weight = sign;
-            if (caller->indexed) {
-                index_add(caller->framed, (Bytes){ 0 }, &candidate);
-                continue;
-            }
             int order = bytes_compare(candidate.order, contest->best.order);
             order = order ? order : bytes_compare(candidate.payload, contest->best.payload);
             if (sign < 0) {
                 contest->lost |= order == 0;
             } else if (!contest->best.weight || order * better > 0) {
                 index_row_hold(&candidate, &caller->best);
-                contest->best = candidate;
+                contest->best = (IndexRow){ candidate.order, candidate.payload, 1 };
             }
         }
     }
+}
+
+static bool is_narrow(Caller *caller, const Extent *extent)
+{
+    size_t rows = 0;
+    for (size_t i = 0; i < FRAME_SPANS; i++) {
+        Scan scan = scan_rows(caller, extent->spans[i]);
+        for (Entry entry; rows <= NARROW_FRAME_ROWS && scan_next(&scan, &entry);)
+            rows++;
+    }
+    return rows <= NARROW_FRAME_ROWS;
+}
+
+/* Adds to the indexed frame the values that are in `a` and not in `b`, or takes them away. */
+static void index_difference(Caller *caller, const Extent *a, const Extent *b, int sign)
+{
+    Span spans[DIFFERENCE_SPANS];
+    subtract_extents(a, b, spans);
+    for (size_t i = 0; i < DIFFERENCE_SPANS; i++) {
+        Scan scan = scan_rows(caller, spans[i]);
+        IndexRow candidate;
+        for (Entry entry; scan_next(&scan, &entry);) {
+            entry.weight = sign;
+            if (get_candidate(caller, &entry, &candidate))
+                index_add(caller->framed, caller->partition->key, &candidate);
+        }
+    }
+}
+
+/* Moves the partition's indexed frame to this one, and returns its best value. */
+static IndexRow best_in_index(Caller *caller, const Turn *turn)
+{
+    MapKey key = map_key(caller->frames, caller->partition->key);
+    Bytes stored;
+    Extent old = take_extent(
+        map_get(caller->frames, &key, &stored) ? arena_copy(turn->arena, stored) : (Bytes){ 0 });
+    index_difference(caller, turn->extent, &old, 1);
+    index_difference(caller, &old, turn->extent, -1);
+    caller->item.len = 0;
+    for (size_t i = 0; i < FRAME_SPANS; i++) {
+        buf_put_sized(&caller->item, turn->extent->spans[i].from);
+        buf_put_sized(&caller->item, turn->extent->spans[i].to);
+    }
+    map_put(caller->frames, &key, buf_bytes(&caller->item));
+    IndexRow best = { 0 };
+    index_seek(caller->framed, caller->partition->key, best_end(caller), &best);
+    return best;
 }
 
 static Value compute_extreme(Caller *caller, const Turn *turn)
@@ -299,30 +376,17 @@ static Value compute_extreme(Caller *caller, const Turn *turn)
     contend(caller, &contest, spans, DIFFERENCE_SPANS, 1);
     subtract_extents(&turn->previous->extent, turn->extent, spans);
     contend(caller, &contest, spans, DIFFERENCE_SPANS, -1);
-    if (contest.lost) {
-        caller->indexed = caller->searched;
-        caller->searched = true;
+    if (contest.lost && is_narrow(caller, turn->extent)) {
         contest = (Contest){ 0 };
         contend(caller, &contest, turn->extent->spans, FRAME_SPANS, 1);
+    } else if (contest.lost) {
+        contest.best = best_in_index(caller, turn);
     }
-    if (caller->indexed ? !index_seek(caller->framed, (Bytes){ 0 }, best_end(caller), &contest.best)
-                        : !contest.best.weight)
+    if (!contest.best.weight)
         return VALUE_NULL;
     buf_put_sized(turn->state, contest.best.order);
     buf_put_bytes(turn->state, contest.best.payload);
     return value_copy(turn->arena, value_decode(caller->types[0], &contest.best.payload));
-}
-
-void caller_rest(Caller *caller)
-{
-    IndexRow row = { 0 };
-    while (caller->indexed && index_seek(caller->framed, (Bytes){ 0 }, INDEX_FIRST, &row)) {
-        index_row_hold(&row, &caller->item);
-        row.weight = -row.weight;
-        index_add(caller->framed, (Bytes){ 0 }, &row);
-        op_breathe(caller->partition->op);
-    }
-    caller->indexed = caller->searched = false;
 }
 
 static bool compute_collection(Caller *caller, const Turn *turn, Value *out, Error *err)

@@ -10,9 +10,8 @@ typedef struct Caller {
     Type types[AGGREGATE_MAX_ARGS];
     Map *sizes;    /* rank: each group's rows */
     Index *groups; /* min and max by peers: each group's values */
-    Index *framed; /* min and max: the values in the frame, while `indexed` */
-    bool indexed;
-    bool searched; /* the frame, for its best value, in this run */
+    Index *framed; /* min and max: the values in one wide frame of each partition, */
+    Map *frames;   /* and that frame's spans */
     Value *row;
     Buf key, item, best;
 } Caller;
@@ -42,6 +41,3 @@ void caller_note(Caller *caller, Bytes unit, const Entry *change);
 
 /* Writes the state even if it fails. */
 bool caller_compute(Caller *caller, const Turn *turn, Value *out, Error *err);
-
-/* Ends a run of consecutive units. */
-void caller_rest(Caller *caller);

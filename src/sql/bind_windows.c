@@ -109,7 +109,9 @@ const Expr *bind_window_result(Scope *scope, const Ordering *ordering, WindowCal
 
 static const Expr *first_window_result(const Expr *expr)
 {
-    const Expr *found = is_window_result(expr) ? expr : NULL;
+    if (is_window_result(expr))
+        return expr;
+    const Expr *found = NULL;
     for (size_t i = 0; !found && i < expr->arg_count; i++)
         found = first_window_result(expr->args[i]);
     return found;

@@ -15,6 +15,8 @@ CATALOG_LIBS = libcatalog.a $(TYPES_LIBS)
 SQL_LIBS = libsql.a libcatalog.a $(EXPR_LIBS)
 ENGINE_LIBS = libengine.a libsink.a libcdc.a libkafka.a libops.a libstate.a $(SQL_LIBS)
 
+EXTRA_DIST = LICENSE README.md CONTRIBUTING.md deploy docs etc include
+CLEANFILES =
 bin_PROGRAMS =
 noinst_LIBRARIES =
 check_PROGRAMS = $(TESTS) $(ORACLE_TESTS)
@@ -36,8 +38,6 @@ include src/sink/module.am
 include src/engine/module.am
 include src/cli/module.am
 include bench/module.am
-
-EXTRA_DIST = LICENSE README.md CONTRIBUTING.md deploy docs etc include
 
 .PHONY: test-programs
 test-programs: $(check_PROGRAMS)

@@ -85,7 +85,7 @@ def test_a_folder_is_read_in_order_and_definitions_in_any(check):
     assert [table["name"] for table in tables] == ["app.t", "first"]
     assert [column["name"] for column in tables[0]["columns"]] == ["x", "price"]
     assert tables[0]["key"] == ["x"]
-    assert tables[0]["modes"] == ["incremental"]
+    assert tables[0]["modes"] == ["incremental", "full"]
 
 
 def test_the_reported_ddl_defines_the_same_tables(check):
@@ -158,7 +158,7 @@ def test_the_text_report(check):
         (f"{TABLE} WITH (freshness = '1 s', §target_lag = '2 s') AS SELECT 1;", ["twice"]),
         (f"{TABLE} WITH (freshness = §'99 ms') AS SELECT 1;", ["100 ms"]),
         (f"{TABLE} WITH (freshness = §5) AS SELECT 1;", ["5 seconds"]),
-        (f"{TABLE} WITH (auto_refresh_mode = §'full') AS SELECT 1;", [UNSUPPORTED]),
+        (f"{TABLE} WITH (auto_refresh_mode = §'ful') AS SELECT 1;", ["full"]),
         (f"{TABLE} WITH (auto_refresh = §false) AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} WITH (sink = §'kafka') AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} WITH (group = §'') AS SELECT 1;", ["name"]),

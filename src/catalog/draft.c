@@ -150,6 +150,37 @@ static bool set_description(Builder *builder, const char *text, Error *err)
     return true;
 }
 
+static bool set_refresh_mode(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->table->refresh_mode = (RefreshMode)builder->choice;
+    return true;
+}
+
+/* Names with commas between them. */
+static bool set_externals(Builder *builder, const char *text, Error *err)
+{
+    TableDef *table = builder->table;
+    bool quoted = false;
+    for (const char *start = text + strspn(text, " "), *at = start; *start; at++) {
+        quoted ^= *at == '"';
+        if (*at && (quoted || *at != ','))
+            continue;
+        const char *end = at;
+        while (end > start && end[-1] == ' ')
+            end--;
+        const char *name = arena_string(builder->arena, bytes_of(start, (size_t)(end - start)));
+        if (!name_parse(builder->arena, name,
+                        ARENA_PUSH(builder->arena, table->externals, table->external_count), err)) {
+            err->position = 0;
+            return false;
+        }
+        start = at + (*at != '\0');
+        start += strspn(start, " ");
+    }
+    return true;
+}
+
 static bool set_group(Builder *builder, const char *text, Error *err)
 {
     builder->table->group = text;
@@ -181,8 +212,9 @@ static const OptionRule rules[] = {
     { "query", .scope = FOR_TABLE, .set = set_body },
     { "freshness", "target_lag", FOR_TABLE, .set = set_freshness },
     { "schedule", .scope = FOR_TABLE, .set = set_schedule },
-    { "refresh_mode", "auto_refresh_mode", FOR_TABLE,
-      .choices = { { "auto", "incremental" }, { "full" } } },
+    { "refresh_mode", "auto_refresh_mode", FOR_TABLE, .set = set_refresh_mode,
+      .choices.words = { "auto", "incremental", "full" } },
+    { "external", .scope = FOR_TABLE, .set = set_externals },
     { "auto_refresh", "auto_refresh_enable", FOR_TABLE, .set = check_auto_refresh },
     { "on_error", .scope = FOR_TABLE, .set = set_on_error, .choices.words = { "fail", "skip" } },
     { "sink", .scope = FOR_TABLE, .choices = { { "postgres" }, { "kafka" } } },
@@ -201,7 +233,6 @@ static const OptionRule rules[] = {
     { "sink_topic", .scope = FOR_TABLE },
     { "target_table", .scope = FOR_TABLE },
     { "adopt", .scope = FOR_TABLE },
-    { "external", .scope = FOR_TABLE },
     { "column_comments", .scope = FOR_TABLE },
     { "indexes", .scope = FOR_TABLE },
     { "grants", .scope = FOR_TABLE },
@@ -393,6 +424,22 @@ static bool refuse_worker_file(const ConfNode *root, Error *err)
     return true;
 }
 
+/* A file may write `external` as a list of strings; SQL has only the one string. */
+static Span option_value(Arena *arena, const ConfNode *node)
+{
+    Span value = node->value;
+    if (node->kind != CONF_LIST || strcmp(node->name.text, "external") != 0)
+        return value;
+    const char *text = "";
+    for (size_t i = 0; i < node->count; i++) {
+        if (node->children[i].kind != CONF_STRING)
+            return value;
+        text = arena_printf(arena, "%s%s%s", text, i ? ", " : "", node->children[i].value.text);
+    }
+    value.text = text;
+    return value;
+}
+
 bool draft_from_conf(Arena *arena, const Document *document, Draft *out, Error *err)
 {
     ConfNode root;
@@ -411,7 +458,7 @@ bool draft_from_conf(Arena *arena, const Document *document, Draft *out, Error *
         if (strcmp(node->name.text, "name") == 0)
             out->place = node->value;
         else
-            draft_add_option(arena, out, node->name, node->value);
+            draft_add_option(arena, out, node->name, option_value(arena, node));
     }
     if (!out->place.text) {
         span_error(&out->place, err, SQLSTATE_INVALID_DEFINITION, "the definition has no name");

@@ -72,13 +72,8 @@ bool name_parse(Arena *arena, const char *text, Name *out, Error *err)
     return true;
 }
 
-/* Quotes only what could make two names look alike: public."a.b" and a.b. */
-static void display_part(const char *part, Buf *out)
+void name_quote_part(const char *part, Buf *out)
 {
-    if (!strpbrk(part, ".\"")) {
-        buf_put_str(out, part);
-        return;
-    }
     buf_put_byte(out, '"');
     for (; *part; part++) {
         if (*part == '"')
@@ -86,6 +81,22 @@ static void display_part(const char *part, Buf *out)
         buf_put_byte(out, (uint8_t)*part);
     }
     buf_put_byte(out, '"');
+}
+
+void name_quote(Name name, Buf *out)
+{
+    name_quote_part(name.schema, out);
+    buf_put_byte(out, '.');
+    name_quote_part(name.name, out);
+}
+
+/* Quotes only what could make two names look alike: public."a.b" and a.b. */
+static void display_part(const char *part, Buf *out)
+{
+    if (strpbrk(part, ".\""))
+        name_quote_part(part, out);
+    else
+        buf_put_str(out, part);
 }
 
 Name name_of(Arena *arena, const char *schema, const char *name)
@@ -137,4 +148,14 @@ const char *topic_of_table(Arena *arena, const char *prefix, Name table)
     }
     *out = '\0';
     return topic;
+}
+
+void id_mappings_add(Arena *arena, IdMappings *mappings, Name name)
+{
+    for (size_t i = 0; i < mappings->count; i++) {
+        if (name_equal(mappings->items[i].name, name))
+            return;
+    }
+    *ARENA_PUSH(arena, mappings->items, mappings->count) =
+        (IdMapping){ name, "value", "id", TYPE_INT8 };
 }

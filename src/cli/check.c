@@ -8,32 +8,32 @@
 #include "freshet/types/utf8.h"
 #include "warnings.h"
 
-/* The only refresh mode of this version. A query that it cannot serve fails to load. */
-#define MODE "incremental"
-
-static bool plan_groups(const PlanNode *plan)
+/* The plan that gives the table's columns; in full mode, one that has none if they are unknown. */
+static const PlanNode *shown_plan(const ProjectTable *table)
 {
-    bool groups = plan->kind == PLAN_AGGREGATE;
-    for (size_t i = 0; i < plan->input_count; i++)
-        groups = groups || plan_groups(plan->inputs[i]);
-    return groups;
+    return table->full && table->full->plan ? table->full->plan : table->plan;
 }
 
-static bool plan_scans(const PlanNode *plan)
+static bool can_be_incremental(const ProjectTable *table)
 {
-    bool scans = plan->kind == PLAN_SCAN;
-    for (size_t i = 0; i < plan->input_count; i++)
-        scans = scans || plan_scans(plan->inputs[i]);
-    return scans;
+    return !table->full || table->full->plan;
 }
 
-static const char *reason_for_mode(const PlanNode *plan)
+static const char *reason_for_mode(const ProjectTable *table)
 {
-    if (!plan_scans(plan))
-        return "The query reads no source, so its result never changes.";
-    if (plan_groups(plan))
-        return "A changed row affects only its own group, whose stored state can take it back.";
-    return "Each result row depends on one source row alone.";
+    if (!can_be_incremental(table))
+        return table->full->reason;
+    return table->full ? "Its refresh_mode is full, though it could be maintained incrementally."
+                       : "Every operator of its plan can apply a change without starting over.";
+}
+
+static void explain_table(const ProjectTable *table, Buf *out)
+{
+    if (table->full)
+        buf_printf(out, "PostgreSQL runs this, over copies that are published with it:\n%s\n",
+                   table->full->sql);
+    else
+        plan_explain(table->plan, out);
 }
 
 static UniqueKey best_key(const PlanNode *plan)
@@ -65,14 +65,17 @@ static json_t *describe_relation(Name name, const Schema *schema, UniqueKey key)
 
 static json_t *describe_table(const ProjectTable *table, bool explain)
 {
-    const PlanNode *plan = table->plan;
+    const PlanNode *plan = shown_plan(table);
     json_t *object = describe_relation(table->def.name, &plan->schema, best_key(plan));
-    json_object_set_new(object, "modes", json_pack("[s]", MODE));
-    json_object_set_new(object, "reason", json_string(reason_for_mode(plan)));
+    json_object_set_new(object, "modes",
+                        can_be_incremental(table) ? json_pack("[ss]", "incremental", "full")
+                                                  : json_pack("[s]", "full"));
+    json_object_set_new(object, "refresh_mode", json_string(table->full ? "full" : "incremental"));
+    json_object_set_new(object, "reason", json_string(reason_for_mode(table)));
     json_object_set_new(object, "ddl", json_string(table->ddl));
     if (explain) {
         Buf text = { 0 };
-        plan_explain(plan, &text);
+        explain_table(table, &text);
         json_object_set_new(object, "plan", json_string(buf_str(&text)));
         buf_free(&text);
     }
@@ -98,8 +101,10 @@ static json_t *describe_warnings(const Warnings *warnings)
 static void report_json(const Project *project, const Warnings *warnings, bool explain, Buf *out)
 {
     json_t *tables = json_array();
-    for (size_t i = 0; i < project->table_count; i++)
-        json_array_append_new(tables, describe_table(&project->tables[i], explain));
+    for (size_t i = 0; i < project->table_count; i++) {
+        if (!project->tables[i].hidden)
+            json_array_append_new(tables, describe_table(&project->tables[i], explain));
+    }
     json_t *sources = json_array();
     for (size_t i = 0; i < project->source_count; i++)
         json_array_append_new(sources, describe_source(&project->sources[i]));
@@ -191,17 +196,21 @@ static void put_source(Buf *out, const SourceDef *source)
 
 static void put_table(Buf *out, const ProjectTable *table, bool explain)
 {
-    const PlanNode *plan = table->plan;
+    const PlanNode *plan = shown_plan(table);
     put_heading(out, "dynamic table", table->def.name);
-    put_columns(out, &plan->schema);
-    put_key(out, &plan->schema, best_key(plan),
-            plan->key_count ? "none: there is at most one row" : "none: rows can repeat");
-    put_field(out, "modes", MODE);
-    put_field(out, "reason", reason_for_mode(plan));
+    if (can_be_incremental(table)) {
+        put_columns(out, &plan->schema);
+        put_key(out, &plan->schema, best_key(plan),
+                plan->key_count ? "none: there is at most one row" : "none: rows can repeat");
+    } else {
+        put_field(out, "columns", "unchecked: PostgreSQL works them out at the first refresh");
+    }
+    put_field(out, "modes", can_be_incremental(table) ? "incremental, full" : "full");
+    put_field(out, "reason", reason_for_mode(table));
     put_field(out, "ddl", table->ddl);
     if (explain) {
         Buf text = { 0 };
-        plan_explain(plan, &text);
+        explain_table(table, &text);
         put_field(out, "plan", buf_str(&text));
         buf_free(&text);
     }
@@ -212,13 +221,17 @@ static void report_text(const Project *project, const Warnings *warnings, bool e
 {
     for (size_t i = 0; i < project->source_count; i++)
         put_source(out, &project->sources[i]);
-    for (size_t i = 0; i < project->table_count; i++)
-        put_table(out, &project->tables[i], explain);
+    size_t table_count = 0;
+    for (size_t i = 0; i < project->table_count; i++) {
+        if (!project->tables[i].hidden) {
+            put_table(out, &project->tables[i], explain);
+            table_count++;
+        }
+    }
     if (warnings->note)
         buf_printf(out, "%s\n", warnings->note);
     buf_printf(out, "%zu source%s and %zu dynamic table%s: no errors\n", project->source_count,
-               project->source_count == 1 ? "" : "s", project->table_count,
-               project->table_count == 1 ? "" : "s");
+               project->source_count == 1 ? "" : "s", table_count, table_count == 1 ? "" : "s");
 }
 
 static bool print_report(const Project *project, Warnings warnings, const Args *args, Error *err)

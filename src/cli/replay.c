@@ -55,6 +55,17 @@ static bool read_output(const Args *args, Request *request, Error *err)
     if (name && !(options->only = project_table(request->project, name, err)))
         return false;
 
+    for (size_t i = 0; i < request->project->table_count; i++) {
+        const ProjectTable *table = &request->project->tables[i];
+        if (table->full && (!name || table == options->only)) {
+            error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "table \"%s\" cannot be replayed",
+                       table->def.name.display);
+            error_detail(err, "%s", table->full->reason);
+            error_hint(err, "Choose another with --table.");
+            return false;
+        }
+    }
+
     const char *format = args_get(args, "format");
     if (!printer_init(&request->printer, format ? format : "table",
                       name ? 1 : request->project->table_count, err))
@@ -108,6 +119,7 @@ static bool read_request(const Args *args, Arena *arena, Request *request, Error
     if (!config_load(arena, args_get(args, "config"), &request->config, err) ||
         (zone && !zone_load(arena, zone, &request->config.zone, err)))
         return false;
+    request->config.offline = true;
     request->project = args_project(args, &request->config, err);
     return request->project && read_inputs(args, arena, request, err) &&
            read_output(args, request, err) && read_limits(args, request, err) &&

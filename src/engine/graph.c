@@ -3,9 +3,12 @@
 
 #include "ledger.h"
 
+/* Sources come first, then tables. */
 static size_t place_of(const Project *project, const SourceDef *relation)
 {
-    return (size_t)(relation - project->sources);
+    const ProjectTable *table = project_table_of(project, relation);
+    return table ? project->source_count + (size_t)(table - project->tables)
+                 : (size_t)(relation - project->sources);
 }
 
 static void open_tables(Graph *graph, const GraphOptions *options)
@@ -21,6 +24,9 @@ static void open_tables(Graph *graph, const GraphOptions *options)
         *table = (TableOptions){ .spec = spec,
                                  .store = options->store,
                                  .spool_dir = options->spool_dir };
+        for (size_t n = 0; n < spec->follow_count; n++)
+            *ARENA_PUSH(arena, table->followed, table->followed_count) =
+                &graph->tables[spec->follows[n]];
         for (size_t n = 0; n < spec->read_count; n++) {
             if (spec->reads[n] == &clock_source)
                 continue;
@@ -42,15 +48,12 @@ static void open_tables(Graph *graph, const GraphOptions *options)
     ledger_keep_tables(options->store, prefixes, project->table_count);
 }
 
-/* The first table of the group that this one is in. */
-static size_t group_leader(const Project *project, size_t table)
+static size_t *new_partition(Arena *arena, size_t count)
 {
-    const char *name = project->tables[table].def.group;
-    for (size_t i = 0; name && i < table; i++) {
-        if (project->tables[i].def.group && strcmp(project->tables[i].def.group, name) == 0)
-            return i;
-    }
-    return table;
+    size_t *parents = ARENA_NEW(arena, size_t, count);
+    for (size_t i = 0; i < count; i++)
+        parents[i] = i;
+    return parents;
 }
 
 static size_t find_root(size_t *parents, size_t place)
@@ -66,16 +69,31 @@ static void unite(size_t *parents, size_t a, size_t b)
     parents[find_root(parents, b)] = root;
 }
 
-static Flow **make_flows(Graph *graph, const GraphOptions *options)
+/* Tables publish together if they name the same group, or one reads the other in full mode. */
+static size_t *find_groups(Graph *graph, const Project *project)
+{
+    size_t *parents = new_partition(&graph->arena, project->table_count);
+    for (size_t i = 0; i < project->table_count; i++) {
+        const ProjectTable *table = &project->tables[i];
+        for (size_t n = 0; table->def.group && n < i; n++) {
+            const char *other = project->tables[n].def.group;
+            if (other && strcmp(other, table->def.group) == 0)
+                unite(parents, n, i);
+        }
+        for (size_t n = 0; n < table->follow_count; n++)
+            unite(parents, table->follows[n], i);
+    }
+    return parents;
+}
+
+static Flow **make_flows(Graph *graph, const GraphOptions *options, size_t *groups)
 {
     const Project *project = options->project;
     size_t count = graph->feed_count + graph->table_count;
-    size_t *parents = ARENA_NEW(&graph->arena, size_t, count);
-    for (size_t i = 0; i < count; i++)
-        parents[i] = i;
+    size_t *parents = new_partition(&graph->arena, count);
     for (size_t i = 0; i < graph->table_count; i++) {
         const Table *table = &graph->tables[i];
-        unite(parents, graph->feed_count + i, graph->feed_count + group_leader(project, i));
+        unite(parents, graph->feed_count + i, graph->feed_count + find_root(groups, i));
         for (size_t n = 0; n < table->input_count; n++)
             unite(parents, graph->feed_count + i, place_of(project, table->inputs[n].relation));
     }
@@ -110,7 +128,9 @@ void graph_open(Graph *graph, const GraphOptions *options)
     }
     open_tables(graph, options);
 
-    Flow **flow_of = make_flows(graph, options);
+    size_t *groups = find_groups(graph, project);
+    Group **group_of = ARENA_NEW(arena, Group *, graph->table_count);
+    Flow **flow_of = make_flows(graph, options, groups);
     for (size_t i = 0; i < graph->feed_count; i++) {
         Flow *flow = graph->feeds[i].flow = flow_of[i];
         *ARENA_PUSH(arena, flow->feeds, flow->feed_count) = &graph->feeds[i];
@@ -118,10 +138,12 @@ void graph_open(Graph *graph, const GraphOptions *options)
     for (size_t i = 0; i < graph->table_count; i++) {
         Flow *flow = flow_of[graph->feed_count + i];
         *ARENA_PUSH(arena, flow->tables, flow->table_count) = &graph->tables[i];
-        Group *group = graph->tables[group_leader(project, i)].group;
-        if (!group)
-            group_init(group = &graph->groups[graph->group_count++], flow);
-        group_add(group, &graph->tables[i], arena);
+        Group **group = &group_of[find_root(groups, i)];
+        if (!*group) {
+            *group = &graph->groups[graph->group_count++];
+            group_init(*group, flow);
+        }
+        group_add(*group, &graph->tables[i], arena);
     }
 }
 

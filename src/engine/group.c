@@ -103,6 +103,12 @@ Job *group_next_job(Group *group, int64_t now_ms)
     return &group->refresh.job;
 }
 
+const Table *group_failed_query(const Group *group)
+{
+    const Table *culprit = group->tables[group->refresh.culprit];
+    return attempts_refused(&group->refreshing) && culprit->spec->full ? culprit : NULL;
+}
+
 bool group_conclude(Group *group, int64_t now_ms, Error *err)
 {
     Refresh *refresh = &group->refresh;
@@ -122,6 +128,13 @@ bool group_conclude(Group *group, int64_t now_ms, Error *err)
                 table_unseal(group->tables[i]);
         }
         error_clear(refusal);
+        group->sealed = false;
+    } else if (group_failed_query(group)) {
+        /* The same rows would fail again, so the next attempt takes newer ones. */
+        for (size_t i = 0; i < group->table_count; i++) {
+            table_unseal(group->tables[i]);
+            table_note_input(group->tables[i], now_ms);
+        }
         group->sealed = false;
     }
     return true;

@@ -27,3 +27,6 @@ Job *group_next_job(Group *group, int64_t now_ms);
 bool group_conclude(Group *group, int64_t now_ms, Error *err);
 
 bool group_is_stalled(const Group *group);
+
+/* The table in full mode whose query made the last refresh fail, or NULL. */
+const Table *group_failed_query(const Group *group);

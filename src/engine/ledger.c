@@ -75,6 +75,10 @@ uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size
     buf_put_sized(&text, bytes_str(zone_name(table->def.zone)));
     put_columns(&table->plan->schema, &text);
     plan_explain(table->plan, &text);
+    for (size_t i = 0; table->full && i < table->full->column_name_count; i++)
+        buf_put_sized(&text, bytes_str(table->full->column_names[i]));
+    if (table->full)
+        buf_put_str(&text, table->full->sql);
     return finish_hash(&text);
 }
 

@@ -70,7 +70,7 @@ static bool has_caught_up(const Table *table)
 
 static bool blame(const Table *table, const Table *culprit, Error *reason)
 {
-    if (culprit != table)
+    if (culprit != table && !culprit->spec->hidden)
         error_context(reason, "table \"%s\"", culprit->spec->def.name.display);
     return true;
 }
@@ -114,7 +114,7 @@ static Condition table_condition(const Table *table)
 {
     Condition condition = { .state = table->whole ? "building" : "running" };
     if (is_blocked(table, &condition.reason)) {
-        condition.state = "blocked";
+        condition.state = group_failed_query(table->group) == table ? "failed" : "blocked";
     } else if ((has_caught_up(table) || !table->whole) && table_is_built(table) &&
                !pipeline_check(table->pipeline, &condition.reason)) {
         bool holds = table->spec->def.on_error == ON_ERROR_FAIL;
@@ -143,6 +143,11 @@ static const char *name_of(const Subject *subject)
                           : subject->feed->source->name.display;
 }
 
+static bool is_hidden(const Subject *subject)
+{
+    return subject->table && subject->table->spec->hidden;
+}
+
 static uint64_t mix(uint64_t hash, const char *text)
 {
     return hash_bytes(bytes_str(text ? text : ""), hash);
@@ -152,6 +157,8 @@ void status_log(Status *status)
 {
     for (Subject *subject = status->subjects; subject < status->subjects + status->count;
          subject++) {
+        if (is_hidden(subject))
+            continue;
         Condition now = condition_of(subject);
         uint64_t hash = mix(mix(0, now.state), now.reason.message);
         if (hash != subject->logged && error_is_set(&now.reason))
@@ -198,7 +205,8 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
         .table = &table->target,
         .state = state,
         .reason = reason,
-        .current = has_caught_up(table) && !table_is_behind(table) && strcmp(state, "blocked") != 0,
+        .current = has_caught_up(table) && !table_is_behind(table) &&
+                   strcmp(state, "blocked") != 0 && !group_failed_query(table->group),
         .refresh_id = table->whole ? 0 : table->refresh_id,
     };
     entry->failure_count =
@@ -266,7 +274,10 @@ bool status_check(Status *status, Error *err)
     for (Subject *subject = status->subjects; subject < status->subjects + status->count;
          subject++) {
         Condition now = condition_of(subject);
-        bool done = subject->table ? !table_is_behind(subject->table) : subject->feed->caught_up;
+        bool done = subject->table
+                        ? is_hidden(subject) || !(table_is_behind(subject->table) ||
+                                                  group_failed_query(subject->table->group))
+                        : subject->feed->caught_up;
         if (!done && error_is_set(&now.reason)) {
             error_move(err, &now.reason);
             error_context(err, "%s \"%s\" is %s", kind_of(subject), name_of(subject), now.state);

@@ -71,7 +71,7 @@ static void add_to_lineage(Table *table, Table *ancestor, Arena *arena)
             return;
     }
     *ARENA_PUSH(arena, table->lineage, table->lineage_count) = ancestor;
-    table->ticks |= ancestor->reads_clock;
+    table->ticks |= ancestor->reads_clock || (ancestor->spec->full && ancestor->spec->full->varies);
 }
 
 static void add_feed(Table *table, Feed *feed, Arena *arena)
@@ -87,27 +87,34 @@ static void add_feed(Table *table, Feed *feed, Arena *arena)
     *ARENA_PUSH(arena, feed->dependants, feed->dependant_count) = table;
 }
 
-/* Enters the table with what it reads, and works out what it depends on. */
-static void connect_inputs(Table *table, Arena *arena)
+/* Returns the ancestor's fingerprint. */
+static uint64_t descend_from(Table *table, const Table *ancestor, Arena *arena)
 {
-    uint64_t *versions = ARENA_NEW(arena, uint64_t, table->input_count);
+    for (size_t i = 0; i < ancestor->lineage_count; i++)
+        add_to_lineage(table, ancestor->lineage[i], arena);
+    for (size_t i = 0; i < ancestor->target.source_count; i++)
+        add_feed(table, ancestor->feeds[i], arena);
+    return ancestor->target.build_id;
+}
+
+/* Enters the table with what it reads, and works out what it depends on. */
+static void connect_inputs(Table *table, const TableOptions *options, Arena *arena)
+{
+    size_t count = table->input_count + options->followed_count;
+    uint64_t *versions = ARENA_NEW(arena, uint64_t, count);
     for (size_t i = 0; i < table->input_count; i++) {
         const Input *input = &table->inputs[i];
         Readers *readers = input->feed ? &input->feed->readers : &input->table->readers;
         *ARENA_PUSH(arena, readers->list, readers->count) = (Reading){ table, i };
-        if (input->feed) {
+        if (input->feed)
             add_feed(table, input->feed, arena);
-            versions[i] = ledger_source_version(input->relation);
-            continue;
-        }
-        for (size_t n = 0; n < input->table->lineage_count; n++)
-            add_to_lineage(table, input->table->lineage[n], arena);
-        for (size_t n = 0; n < input->table->target.source_count; n++)
-            add_feed(table, input->table->feeds[n], arena);
-        versions[i] = input->table->target.build_id;
+        versions[i] = input->feed ? ledger_source_version(input->relation)
+                                  : descend_from(table, input->table, arena);
     }
+    for (size_t i = 0; i < options->followed_count; i++)
+        versions[table->input_count + i] = descend_from(table, options->followed[i], arena);
     add_to_lineage(table, table, arena);
-    table->target.build_id = ledger_build_id(table->spec, versions, table->input_count);
+    table->target.build_id = ledger_build_id(table->spec, versions, count);
 }
 
 static void put_tally(Buf *out, Tally tally)
@@ -177,7 +184,7 @@ void table_open(Table *table, const TableOptions *options, Arena *arena)
     *table = (Table){
         .spec = spec,
         .store = options->store,
-        .target = { .def = &spec->def, .schema = &spec->plan->schema },
+        .target = { .def = &spec->def, .schema = &spec->plan->schema, .full = spec->full },
         .inputs = options->inputs,
         .input_count = options->input_count,
         .reads_clock = options->input_count < spec->read_count,
@@ -188,7 +195,7 @@ void table_open(Table *table, const TableOptions *options, Arena *arena)
         .publication = { .table = &table->target, .added = spool, .changed = spool, .gone = spool },
         .allocation = { .job = { .kind = JOB_ALLOCATE, .owner = table }, .table = &table->target },
     };
-    connect_inputs(table, arena);
+    connect_inputs(table, options, arena);
     table->prefix = ledger_table_prefix(arena, spec, table->target.build_id);
     table->floors = ARENA_NEW(arena, Offsets, table->target.source_count);
     table->publication.offsets = ARENA_NEW(arena, Offsets, table->target.source_count);

@@ -41,7 +41,7 @@ struct Table {
     size_t lineage_count;
     Feed **feeds; /* their sources, in the order of `target.sources` */
     bool reads_clock;
-    bool ticks; /* it or a table of its lineage does */
+    bool ticks; /* it or a table of its lineage does, or varies in another way */
 
     Pipeline *pipeline;
     Pending *pending;
@@ -82,6 +82,8 @@ typedef struct TableOptions {
     const ProjectTable *spec;
     Input *inputs;
     size_t input_count;
+    Table **followed; /* what it reads in full mode */
+    size_t followed_count;
     bool has_readers;
     Store *store;
     const char *spool_dir;

@@ -137,6 +137,19 @@ void table_hurry(Table *table)
         table->due_ms = 0;
 }
 
+/* For a full table, whose copies are in its group and are sealed before it. */
+static bool has_new_input(const Table *table)
+{
+    for (size_t i = 0; i < table->lineage_count; i++) {
+        const Table *read = table->lineage[i];
+        const Publication *news = &read->publication;
+        if (read->group == table->group && (news->whole || news->added.record_count ||
+                                            news->changed.record_count || news->gone.record_count))
+            return true;
+    }
+    return table->ticks;
+}
+
 void table_seal(Table *table, int64_t clock_us)
 {
     Publication *publication = &table->publication;
@@ -144,6 +157,7 @@ void table_seal(Table *table, int64_t clock_us)
     publication->whole = table->whole;
     publication->before = table->published;
     publication->after = pending_seal(table->pending, table->published, publication);
+    publication->run_query = table->spec->full && has_new_input(table);
     publication->clock_us = table->floor_clock_us = clock_us;
     publication->source_time_ms = publication->kafka_time_ms = 0;
     for (size_t i = 0; i < table->target.source_count; i++) {
@@ -168,11 +182,11 @@ void table_confirm(Table *table, int64_t duration_ms)
 {
     const Publication *publication = &table->publication;
     duration_ms += table->allocation.job.duration_ms;
-    if (publication->whole)
+    if (!publication->whole)
+        table->publish_ms = MAX(duration_ms, table->publish_ms * 7 / 8);
+    else if (!table->spec->full && !table->spec->hidden)
         log_write(LOG_INFO, "table \"%s\": built, %lld rows", table->spec->def.name.display,
                   (long long)publication->after.count);
-    else
-        table->publish_ms = MAX(duration_ms, table->publish_ms * 7 / 8);
     table->refresh_id = publication->refresh_id;
     accept_sealed(table, publication->after);
 }

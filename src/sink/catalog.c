@@ -80,10 +80,14 @@ static const char *const migrations[] = {
     "         ELSE clock_timestamp() - greatest(s.behind_since, least(p.kafka_time, "
     "p.last_refresh))"
     "    END AS lag,"
-    "    w.name AS worker, p.storage_name, p.row_count"
+    "    w.name AS worker, p.storage_name"
     "  FROM freshet.publications p"
     "  JOIN freshet.statuses s ON s.table_id = p.id"
-    "  LEFT JOIN freshet.workers w USING (instance);",
+    "  LEFT JOIN freshet.workers w USING (instance)"
+    "  WHERE p.schema_name <> 'freshet_data';"
+
+#include "functions.inc"
+    ,
 };
 
 /* The lock's number spells "freshet". */

@@ -68,6 +68,8 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
     bool ok = catalog_begin(pg, err);
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = claim_table(pg, claim->tables[i], &claim->published[i], err);
+    for (size_t i = 0; ok && i < claim->count; i++)
+        ok = full_drop_old_copies(pg, claim->tables[i], err);
     return ok &&
            pg_run(pg,
                   "DELETE FROM freshet.workers "

@@ -53,6 +53,15 @@ bool record_check_owner(const Pg *pg, const TargetTable *table, const Record *re
 bool storage_replace(Pg *pg, const TargetTable *table, const Record *record, const Spool *rows,
                      Error *err);
 
+/* The same with the rows and the shape of pg_temp.built, which it drops. */
+bool storage_adopt_built(Pg *pg, const TargetTable *table, const Record *record, Error *err);
+
+/* Runs a full table's query, and makes the table equal to the result. */
+bool full_refresh(Pg *pg, const TargetTable *table, const Record *record, Error *err);
+
+/* Drops the copies that were made for the table, and that this instance has not claimed. */
+bool full_drop_old_copies(Pg *pg, const TargetTable *table, Error *err);
+
 /* Sets the view's comment, if the table has a description. */
 bool storage_describe(Pg *pg, const TargetTable *table, Error *err);
 

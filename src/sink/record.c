@@ -88,8 +88,9 @@ bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err)
     static const char describe[] =
         "INSERT INTO freshet.statuses AS s"
         "  (table_id, definition, refresh_mode, freshness, schedule, state, behind_since)"
-        "VALUES ($1, $2, 'incremental', justify_hours($3 * interval '1 ms'), $4, 'building', now())"
+        "VALUES ($1, $2, $6, justify_hours($3 * interval '1 ms'), $4, 'building', now())"
         "ON CONFLICT (table_id) DO UPDATE SET definition = excluded.definition,"
+        "  refresh_mode = excluded.refresh_mode,"
         "  freshness = excluded.freshness, schedule = excluded.schedule,"
         "  behind_since = coalesce(s.behind_since,"
         "    (SELECT seen_at FROM freshet.workers WHERE instance = $5), now())";
@@ -107,5 +108,5 @@ bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err)
            record_lock(pg, table, record, err) &&
            PG_RUN(pg, describe, err, record->id, def->query,
                   def->freshness_ms ? pg_number(pg, def->freshness_ms) : NULL, def->schedule_text,
-                  predecessor);
+                  predecessor, table->full ? "full" : "incremental");
 }

@@ -6,6 +6,12 @@
  */
 #include "jobs.h"
 
+/* A refresh in full mode never builds on the one before. */
+static bool is_whole(const Publication *publication)
+{
+    return publication->whole || publication->table->full;
+}
+
 static bool apply_changes(Pg *pg, const Publication *publication, const Record *record, Error *err)
 {
     const Published *last = &record->published;
@@ -77,7 +83,7 @@ static bool write_record(Pg *pg, const Publication *publication, const Record *r
         pg_number(pg, (int64_t)publication->table->build_id),
         pg_number(pg, publication->after.count), pg_number(pg, (int64_t)publication->after.hash),
         time_param(pg, publication->source_time_ms), time_param(pg, publication->kafka_time_ms),
-        publication->whole ? record->storage : NULL, pg_number(pg, publication->clock_us));
+        is_whole(publication) ? record->storage : NULL, pg_number(pg, publication->clock_us));
 }
 
 /* Someone has changed the rows or the shape of what we write to. A build puts both right. */
@@ -107,6 +113,15 @@ static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
            explain_failed_changes(err);
 }
 
+static bool replace_rows(Pg *pg, const Publication *publication, const Record *record, Error *err)
+{
+    const TargetTable *table = publication->table;
+    if (!table->full)
+        return storage_replace(pg, table, record, &publication->added, err);
+    return (record->published.populated && !publication->run_query) ||
+           full_refresh(pg, table, record, err);
+}
+
 /* Needs nothing of what the target holds, so doing it twice does no harm. */
 static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
 {
@@ -121,8 +136,7 @@ static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
         if (!record_take(pg, table, &record, err))
             return false;
     }
-    return ids_check(pg, publication, err) &&
-           storage_replace(pg, table, &record, &publication->added, err) &&
+    return ids_check(pg, publication, err) && replace_rows(pg, publication, &record, err) &&
            write_progress(pg, publication, &record, err) &&
            write_record(pg, publication, &record, err);
 }
@@ -138,7 +152,7 @@ bool refresh_run(Pg *pg, Refresh *refresh, Error *err)
     ok = ok && pg_run(pg, "BEGIN", err);
     for (size_t i = 0; ok && i < refresh->count; i++) {
         const Publication *publication = refresh->publications[refresh->culprit = i];
-        ok = (publication->whole ? publish_whole : publish_changes)(pg, publication, err);
+        ok = (is_whole(publication) ? publish_whole : publish_changes)(pg, publication, err);
     }
     return ok && pg_run(pg, "COMMIT", err);
 }

@@ -4,19 +4,6 @@
 #include "freshet/catalog/name.h"
 #include "freshet/expr/function.h"
 
-static void note_mapping(Scope *scope, Name name)
-{
-    IdMappings *mappings = scope->binder->input->mappings;
-    for (size_t i = 0; mappings && i < mappings->count; i++) {
-        if (name_equal(mappings->items[i].name, name))
-            return;
-    }
-    if (mappings)
-        *ARENA_PUSH(scope->cx->arena, mappings->items, mappings->count) = (IdMapping){
-            .name = name, .value_column = "value", .id_column = "id", .id_type = TYPE_INT8
-        };
-}
-
 const Expr *bind_id_mapping(Scope *scope, const Expr *call, const json_t *args)
 {
     if (!call || call->kind != EXPR_CALL || !(call->function->flags & FN_ID))
@@ -36,7 +23,8 @@ const Expr *bind_id_mapping(Scope *scope, const Expr *call, const json_t *args)
     if (strchr(name.display, ID_KEY_MARK[0]))
         return bind_fail(scope, position, SQLSTATE_INVALID_PARAMETER,
                          "the name of an id mapping cannot hold the character U+0001");
-    note_mapping(scope, name);
+    if (scope->binder->input->mappings)
+        id_mappings_add(cx->arena, scope->binder->input->mappings, name);
 
     /* However it was spelt, one mapping has one name. */
     const Expr **canonical = ARENA_NEW(cx->arena, const Expr *, 2);

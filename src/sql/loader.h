@@ -21,3 +21,19 @@ bool loader_add_tables(Loader *loader);
 
 /* project_ids.c: takes the tables that serve as id mappings out of the sources. */
 bool loader_separate_mappings(Loader *loader);
+
+/*
+ * project_full.c. Fails on a relation that is neither defined nor external. Sets `need` to say why,
+ * if one can be read only in full mode.
+ */
+bool full_check_relations(const Loader *loader, const TableDef *def, const References *references,
+                          Error *need);
+
+/* Whether a query that the planner has refused so is left to PostgreSQL. */
+bool full_can_take_over(const Error *refusal, RefreshMode mode);
+
+/* Puts a table in full mode. Its plan, if it has one, moves to `full`. */
+void full_adopt(Loader *loader, ProjectTable *table, FullQuery *full);
+
+/* Last of all: puts its copies before each full table, and rewrites its query to read them. */
+bool loader_add_copies(Loader *loader);

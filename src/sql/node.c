@@ -128,3 +128,14 @@ bool parse_collation(Arena *arena, const json_t *clause, const Collation **out, 
     err->position = field_position(clause);
     return false;
 }
+
+const json_t *parse_only_select(const json_t *statements, Error *err)
+{
+    const json_t *first = json_array_get(statements, 0);
+    const json_t *second = json_array_get(statements, 1);
+    if (node_as(first, "SelectStmt") && !second)
+        return first;
+    error_fill(err, SQLSTATE_SYNTAX_ERROR, "the query must be one SELECT statement");
+    err->position = second ? node_start(second) : 1;
+    return NULL;
+}

@@ -120,7 +120,8 @@ Project *project_load(const Config *config, const char *const *paths, size_t cou
         ok = read_path(&loader, paths[i]);
     for (size_t i = 0; ok && i < loader.draft_count; i++)
         ok = loader.drafts[i].kind != DRAFT_SOURCE || add_source(&loader, &loader.drafts[i]);
-    if (ok && loader_add_tables(&loader) && loader_separate_mappings(&loader))
+    if (ok && loader_add_tables(&loader) && loader_separate_mappings(&loader) &&
+        loader_add_copies(&loader))
         return project;
     project_free(project);
     return NULL;

@@ -76,7 +76,18 @@ const ProjectTable *project_table(const Project *project, const char *name, Erro
 {
     Search search;
     search_begin(&search, name);
-    for (size_t i = 0; i < project->table_count; i++)
-        search_offer(&search, project->tables[i].def.name, &project->tables[i]);
+    for (size_t i = 0; i < project->table_count; i++) {
+        if (!project->tables[i].hidden)
+            search_offer(&search, project->tables[i].def.name, &project->tables[i]);
+    }
     return search_end(&search, "dynamic table", err);
+}
+
+const ProjectTable *project_table_of(const Project *project, const SourceDef *relation)
+{
+    for (size_t i = 0; i < project->table_count; i++) {
+        if (project->tables[i].relation == relation)
+            return &project->tables[i];
+    }
+    return NULL;
 }

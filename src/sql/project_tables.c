@@ -4,7 +4,6 @@
  */
 #include "freshet/catalog/name.h"
 #include "freshet/sql/query.h"
-#include "freshet/sql/references.h"
 #include "loader.h"
 
 #define RESERVED_COLUMN "freshet_key"
@@ -15,6 +14,7 @@ enum { MAX_CHAIN = 100 };
 typedef struct Query {
     Span span;
     Tokens tokens;
+    References references;
     Arena scratch;
 } Query;
 
@@ -81,6 +81,19 @@ static Bytes trimmed_text(const Query *query)
     return bytes_of(first->text.data, last->offset + last->text.len - first->offset);
 }
 
+/* Turns the planner's error into the reason for full mode. */
+static const char *explain_refusal(const Loader *loader, const Query *query)
+{
+    Error *err = loader->err;
+    span_blame(&query->span, err);
+    bool suggests = err->hint && bytes_starts_with(bytes_str(err->hint), bytes_str("Did you mean"));
+    const char *reason =
+        arena_printf(loader->arena, "Only PostgreSQL can run it: %s (%s).%s%s", err->message,
+                     err->place, suggests ? " " : "", suggests ? err->hint : "");
+    error_clear(err);
+    return reason;
+}
+
 static bool plan_table(Loader *loader, const Draft *draft, Query *query, ProjectTable *table)
 {
     Error *err = loader->err;
@@ -96,11 +109,35 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
                          .column_names = names,
                          .column_name_count = draft->column_name_count };
 
-    table->plan = query_plan(loader->arena, &input, err);
-    if (!table->plan)
+    RefreshMode mode = table->def.refresh_mode;
+    Error need = { 0 };
+    if (!full_check_relations(loader, &table->def, &query->references, &need)) {
+        error_clear(&need);
         return blame_planning(loader, draft, query);
+    }
+    if (error_is_set(&need))
+        error_move(err, &need);
+    else
+        table->plan = query_plan(loader->arena, &input, err);
+    if (!table->plan && !full_can_take_over(err, mode)) {
+        if (mode == REFRESH_INCREMENTAL && error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
+            error_hint(err, "With refresh_mode = auto or full, PostgreSQL runs such a query.");
+        return blame_planning(loader, draft, query);
+    }
+    if (table->plan && !check_reserved_column(draft, &table->plan->schema, query, err))
+        return false;
     table->ddl = ddl_print_table(loader->arena, draft, &table->def, trimmed_text(query));
-    return check_reserved_column(draft, &table->plan->schema, query, err);
+    if (table->plan && (mode != REFRESH_FULL || loader->config->offline))
+        return true;
+
+    FullQuery *full = ARENA_NEW(loader->arena, FullQuery, 1);
+    *full = (FullQuery){ .column_names = names,
+                         .column_name_count = draft->column_name_count,
+                         .references = query->references };
+    if (!table->plan)
+        full->reason = explain_refusal(loader, query);
+    full_adopt(loader, table, full);
+    return table->plan != NULL;
 }
 
 /* The tables that wait for this one to be planned, the nearest first. */
@@ -141,11 +178,10 @@ static bool check_chain(Loader *loader, const Chain *chain, const Draft *read)
 static bool add_tables_read(Loader *loader, const Chain *chain, Query *query)
 {
     Error *err = loader->err;
-    Reference *references;
-    size_t count;
-    if (!query_references(&query->scratch, query->span.text, &references, &count, err))
+    if (!query_references(loader->arena, query->span.text, &query->references, err))
         return blame_planning(loader, chain->draft, query);
-    for (size_t i = 0; i < count; i++) {
+    const RelationUse *references = query->references.relations;
+    for (size_t i = 0; i < query->references.relation_count; i++) {
         const Draft *read = loader_find(loader, references[i].name);
         if (!read || read->kind != DRAFT_TABLE || is_planned(loader->project, read->name))
             continue;

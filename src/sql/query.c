@@ -2,17 +2,6 @@
 #include "binder.h"
 #include "freshet/types/collation.h"
 
-static const json_t *only_select(const json_t *statements, Error *err)
-{
-    const json_t *first = json_array_get(statements, 0);
-    const json_t *second = json_array_get(statements, 1);
-    if (node_as(first, "SelectStmt") && !second)
-        return first;
-    error_fill(err, SQLSTATE_SYNTAX_ERROR, "the query must be one SELECT statement");
-    err->position = second ? node_start(second) : 1;
-    return NULL;
-}
-
 /* Where an output column is written. After a star has expanded, that is only known roughly. */
 static size_t column_position(const json_t *select, size_t column, size_t column_count)
 {
@@ -63,7 +52,7 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
         return NULL;
     ExprContext cx = { .arena = arena, .zone = input->zone, .err = err };
     Binder binder = { .cx = &cx, .input = input };
-    const json_t *select = only_select(statements, err);
+    const json_t *select = parse_only_select(statements, err);
     const PlanNode *plan = select ? bind_select(&binder, NULL, select) : NULL;
     const char **names = plan ? ARENA_NEW(arena, const char *, plan->schema.count) : NULL;
     bool named = plan && name_columns(input, select, &plan->schema, names, &cx) &&

@@ -6,8 +6,7 @@
 
 typedef struct Walk {
     Arena *arena;
-    Reference *found;
-    size_t count;
+    References *found;
 } Walk;
 
 /* The first `count` queries of one WITH clause, and those further out. */
@@ -28,19 +27,52 @@ static bool is_with_query(const Visible *visible, const char *name)
     return false;
 }
 
-static void add_reference(Walk *walk, const Visible *visible, const json_t *fields)
+static Name copy_name(Arena *arena, const char *schema, const char *name)
+{
+    return name_of(arena, schema ? arena_strdup(arena, schema) : NULL, arena_strdup(arena, name));
+}
+
+static void add_relation(Walk *walk, const Visible *visible, const json_t *fields)
 {
     const char *schema = field_text(fields, "schemaname"), *name = field_text(fields, "relname");
-    if (!schema && is_with_query(visible, name))
-        return;
-    Arena *arena = walk->arena;
-    *ARENA_PUSH(arena, walk->found, walk->count) = (Reference){
-        .name =
-            name_of(arena, schema ? arena_strdup(arena, schema) : NULL, arena_strdup(arena, name)),
-        .position = field_position(fields),
-        .qualified = schema != NULL,
-        .aliased = json_object_get(fields, "alias") != NULL,
+    if (schema || !is_with_query(visible, name))
+        *ARENA_PUSH(walk->arena, walk->found->relations, walk->found->relation_count) =
+            (RelationUse){ copy_name(walk->arena, schema, name), field_position(fields),
+                           json_object_get(fields, "alias") != NULL };
+}
+
+static void add_qualifier(Walk *walk, const json_t *fields)
+{
+    const json_t *parts = json_object_get(fields, "fields");
+    const char *schema = node_string(json_array_get(parts, 0));
+    const char *name = node_string(json_array_get(parts, 1));
+    if (json_array_size(parts) == 3 && schema && name)
+        *ARENA_PUSH(walk->arena, walk->found->qualifiers, walk->found->qualifier_count) =
+            (RelationUse){ copy_name(walk->arena, schema, name), field_position(fields), false };
+}
+
+static void add_function(Walk *walk, const json_t *fields)
+{
+    const json_t *names = json_object_get(fields, "funcname");
+    const json_t *second = node_as(json_array_get(json_object_get(fields, "args"), 1), "A_Const");
+    const char *literal = field_text(json_object_get(second, "sval"), "sval");
+    *ARENA_PUSH(walk->arena, walk->found->functions, walk->found->function_count) = (FunctionUse){
+        arena_strdup(walk->arena, node_string(json_array_get(names, json_array_size(names) - 1))),
+        field_position(fields),
+        literal ? arena_strdup(walk->arena, literal) : NULL,
     };
+}
+
+static void note_node(Walk *walk, const Visible *visible, const char *kind, const json_t *fields)
+{
+    if (strcmp(kind, "RangeVar") == 0)
+        add_relation(walk, visible, fields);
+    else if (strcmp(kind, "ColumnRef") == 0)
+        add_qualifier(walk, fields);
+    else if (strcmp(kind, "FuncCall") == 0)
+        add_function(walk, fields);
+    else if (strcmp(kind, "SQLValueFunction") == 0 || strcmp(kind, "RangeTableSample") == 0)
+        walk->found->varies = true;
 }
 
 static void visit(Walk *walk, const Visible *outer, json_t *tree)
@@ -60,22 +92,21 @@ static void visit(Walk *walk, const Visible *outer, json_t *tree)
     const Visible *inner = with ? &visible : outer;
     for (void *at = json_object_iter(tree); at; at = json_object_iter_next(tree, at)) {
         const char *key = json_object_iter_key(at);
-        if (strcmp(key, "RangeVar") == 0)
-            add_reference(walk, inner, json_object_iter_value(at));
-        else if (strcmp(key, "withClause") != 0 && strcmp(key, "lockingClause") != 0)
+        note_node(walk, inner, key, json_object_iter_value(at));
+        if (strcmp(key, "withClause") != 0 && strcmp(key, "lockingClause") != 0)
             visit(walk, inner, json_object_iter_value(at));
     }
 }
 
-bool query_references(Arena *arena, const char *text, Reference **references, size_t *count,
-                      Error *err)
+bool query_references(Arena *arena, const char *text, References *out, Error *err)
 {
     json_t *statements = parse_sql(bytes_str(text), err);
-    Walk walk = { .arena = arena };
-    visit(&walk, NULL, statements);
-    *references = walk.found;
-    *count = walk.count;
-    bool parsed = statements != NULL;
+    if (!statements)
+        return false;
+    *out = (References){ 0 };
+    const json_t *select = parse_only_select(statements, err);
+    if (select)
+        visit(&(Walk){ arena, out }, NULL, statements);
     json_decref(statements);
-    return parsed;
+    return select != NULL;
 }

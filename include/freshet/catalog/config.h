@@ -26,6 +26,7 @@ typedef struct Config {
     const char *state_dir;
     size_t state_memory;
     int64_t checkpoint_interval_ms;
+    bool offline; /* not a setting: there is no target, so refresh_mode = full counts as auto */
 } Config;
 
 /* Reads the file into `arena`; with a NULL path, gives the defaults. */

@@ -54,6 +54,8 @@ typedef struct IdMappings {
     size_t count;
 } IdMappings;
 
+typedef enum RefreshMode { REFRESH_AUTO, REFRESH_INCREMENTAL, REFRESH_FULL } RefreshMode;
+
 typedef enum OnError { ON_ERROR_FAIL, ON_ERROR_SKIP } OnError;
 
 typedef struct TableDef {
@@ -65,6 +67,9 @@ typedef struct TableDef {
     const char *schedule_text; /* likewise */
     bool downstream;           /* refreshed whenever a table that reads it is */
     const char *group;         /* or NULL; tables of one group publish together */
+    RefreshMode refresh_mode;
+    Name *externals; /* relations of the target that the query may read */
+    size_t external_count;
     OnError on_error;
     IdMappings mappings; /* those that the query names */
     const Zone *zone;

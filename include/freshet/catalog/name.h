@@ -19,6 +19,13 @@ Name name_of(Arena *arena, const char *schema, const char *name);
 
 bool name_equal(Name a, Name b);
 
+/* As SQL, in double quotes. */
+void name_quote(Name name, Buf *out);
+void name_quote_part(const char *part, Buf *out);
+
+/* Adds the mapping of that name, with the default columns, unless it is there. */
+void id_mappings_add(Arena *arena, IdMappings *mappings, Name name);
+
 /* Whether Kafka allows `text` in the name of a topic. `what` says what it is, for the error. */
 bool topic_check(const char *what, const char *text, size_t max_bytes, Error *err);
 

@@ -14,6 +14,7 @@
 #include "freshet/kafka/offsets.h"
 #include "freshet/ops/ids.h"
 #include "freshet/sink/spool.h"
+#include "freshet/sql/project.h"
 
 /* Another worker has claimed a table. */
 #define SQLSTATE_FENCED "FR001"
@@ -64,6 +65,7 @@ static inline bool tally_equal(Tally a, Tally b)
 typedef struct TargetTable {
     const TableDef *def;
     const Schema *schema;
+    const FullQuery *full;     /* or NULL */
     const SourceDef **sources; /* all that it depends on, also through other tables */
     size_t source_count;
     uint64_t build_id; /* differs between definitions that could give different rows or keys */
@@ -93,6 +95,7 @@ typedef struct Publication {
     const TargetTable *table;
     int64_t refresh_id; /* one more than the last */
     bool whole;         /* `added` is the entire result: make the target equal to it */
+    bool run_query;     /* in full mode, where there are no rows: the result may have changed */
     Tally before;
     Tally after;
     int64_t clock_us;       /* as a timestamptz; it also orders a flow's frontiers */

@@ -47,6 +47,9 @@ bool token_is(const Token *token, const char *text);
  */
 json_t *parse_sql(Bytes text, Error *err);
 
+/* The one statement, which must be a SELECT. */
+const json_t *parse_only_select(const json_t *statements, Error *err);
+
 /* "SelectStmt" and so on; "" for anything that is not a node. */
 const char *node_kind(const json_t *node);
 const json_t *node_fields(const json_t *node);

@@ -3,6 +3,29 @@
 
 #include "freshet/catalog/config.h"
 #include "freshet/sql/plan.h"
+#include "freshet/sql/references.h"
+
+/* A source's copy, which has the source's primary key in all but name. */
+typedef struct KeyedCopy {
+    const char *name; /* in freshet_data; needs no quotes */
+    const SourceDef *source;
+} KeyedCopy;
+
+/* A query that PostgreSQL runs. */
+typedef struct FullQuery {
+    const char *sql;           /* over the copies, which must be on the search path */
+    const char **column_names; /* replace the first of the query's */
+    size_t column_name_count;
+    KeyedCopy *keyed;
+    size_t keyed_count;
+    bool varies;           /* its result can change when no source does */
+    References references; /* of the query as it was written */
+    const PlanNode *plan;  /* if it could be incremental too; otherwise `reason` says why not */
+    const char *reason;
+} FullQuery;
+
+/* How the names of a table's copies begin. */
+const char *full_copy_prefix(Arena *arena, Name table);
 
 typedef struct ProjectTable {
     TableDef def;
@@ -11,11 +34,17 @@ typedef struct ProjectTable {
     const SourceDef *relation; /* what the plans of other tables scan to read this one */
     const SourceDef **reads;   /* what its own plan scans: sources, tables and the clock */
     size_t read_count;
+
+    /* In full mode. `plan` then has no rows and no columns, and reads nothing. */
+    const FullQuery *full;
+    size_t *follows; /* the copies and full tables that it reads, by their places in the project */
+    size_t follow_count;
+    bool hidden; /* it is such a copy */
 } ProjectTable;
 
 typedef struct Project {
     Arena arena;
-    SourceDef *sources; /* followed in the same array by the tables' relations */
+    SourceDef *sources; /* followed in the same array by the relations of the tables */
     size_t source_count;
     ProjectTable *tables; /* each after those that it reads */
     size_t table_count;
@@ -29,13 +58,7 @@ Project *project_load(const Config *config, const char *const *paths, size_t cou
 void project_free(Project *project);
 
 /* The table whose relation this is; NULL for a source or the clock. */
-static inline const ProjectTable *project_table_of(const Project *project,
-                                                   const SourceDef *relation)
-{
-    if (relation == &clock_source || relation < project->sources + project->source_count)
-        return NULL;
-    return &project->tables[relation - project->sources - project->source_count];
-}
+const ProjectTable *project_table_of(const Project *project, const SourceDef *relation);
 
 /* By the name that a user typed, with or without a schema. The error suggests the nearest. */
 const SourceDef *project_source(const Project *project, const char *name, Error *err);

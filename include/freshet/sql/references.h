@@ -1,15 +1,29 @@
-/* The relations that a query names. It needs only the grammar, so it serves any valid SELECT. */
+/* What a query names. This needs only the grammar, so it serves any valid SELECT. */
 #pragma once
 
 #include "freshet/catalog/definition.h"
 
-typedef struct Reference {
+/* Positions are 1 + the byte offset of a name's first part. */
+typedef struct RelationUse {
     Name name;
-    size_t position; /* 1 + the byte offset of the name, or of its schema */
-    bool qualified;
+    size_t position;
     bool aliased;
-} Reference;
+} RelationUse;
 
-/* Every mention in FROM, at any depth, that is not of a WITH query. */
-bool query_references(Arena *arena, const char *text, Reference **references, size_t *count,
-                      Error *err);
+typedef struct FunctionUse {
+    const char *name; /* its last part */
+    size_t position;
+    const char *second_argument; /* if that is a quoted literal */
+} FunctionUse;
+
+typedef struct References {
+    RelationUse *relations; /* in FROM, at any depth; not those of WITH queries */
+    size_t relation_count;
+    RelationUse *qualifiers; /* of columns that are written schema.table.column */
+    size_t qualifier_count;
+    FunctionUse *functions;
+    size_t function_count;
+    bool varies; /* it has TABLESAMPLE, or a keyword such as current_date or current_user */
+} References;
+
+bool query_references(Arena *arena, const char *text, References *out, Error *err);

@@ -1,0 +1,85 @@
+/*
+ * A refresh in full mode: PostgreSQL runs the query into a temporary table, and the difference goes
+ * into the storage table. Nothing is known of the result's key, so a row's `freshet_key` is a
+ * digest of its text and the number of the copy.
+ */
+#include "freshet/types/zone.h"
+#include "jobs.h"
+
+static bool run_query(Pg *pg, const FullQuery *full, Error *err)
+{
+    Buf sql = { 0 };
+    buf_put_str(&sql, "CREATE TEMP TABLE built AS WITH result");
+    for (size_t i = 0; i < full->column_name_count; i++)
+        buf_printf(&sql, "%s%s", i ? ", " : " (", pg_name(pg, full->column_names[i]));
+    buf_printf(&sql,
+               "%s AS MATERIALIZED (SELECT * FROM (%s\n) query) "
+               "SELECT substr(sha256(textsend(ROW(result.*)::text)), 1, 16)"
+               "  || int8send(row_number() OVER (PARTITION BY ROW(result.*)::text COLLATE \"C\"))"
+               "  AS freshet_key, result.* FROM result",
+               full->column_name_count ? ")" : "", full->sql);
+    bool ok = pg_run_with(pg, buf_str(&sql), NULL, 0, err);
+    buf_free(&sql);
+    return ok;
+}
+
+/* A copy is a view. `SELECT id, name ... GROUP BY id` needs a table that has the primary key. */
+static bool stand_in(Pg *pg, const KeyedCopy *copy, Error *err)
+{
+    const SourceDef *source = copy->source;
+    Buf sql = { 0 };
+    buf_printf(&sql, "CREATE TEMP TABLE %s ON COMMIT DROP AS TABLE freshet_data.%s;", copy->name,
+               copy->name);
+    buf_printf(&sql, "ALTER TABLE pg_temp.%s ADD PRIMARY KEY (", copy->name);
+    for (size_t i = 0; i < source->key_count; i++)
+        buf_printf(&sql, "%s%s", i ? ", " : "",
+                   pg_name(pg, source->schema.columns[source->key[i]].name));
+    buf_printf(&sql, "); ANALYZE pg_temp.%s", copy->name);
+    bool ok = pg_run(pg, buf_str(&sql), err);
+    buf_free(&sql);
+    return ok;
+}
+
+static bool build(Pg *pg, const FullQuery *full, Error *err)
+{
+    if (!pg_run(pg, "SAVEPOINT over_views", err))
+        return false;
+    if (run_query(pg, full, err))
+        return true;
+    if (!error_is(err, SQLSTATE_GROUPING_ERROR) && !error_is(err, SQLSTATE_WRONG_OBJECT_TYPE))
+        return false;
+    error_clear(err);
+    bool ok = pg_run(pg, "ROLLBACK TO over_views", err);
+    for (size_t i = 0; ok && i < full->keyed_count; i++)
+        ok = stand_in(pg, &full->keyed[i], err);
+    return ok && run_query(pg, full, err);
+}
+
+bool full_refresh(Pg *pg, const TargetTable *table, const Record *record, Error *err)
+{
+    /* The user's functions are found as in the user's own sessions, and before Freshet's. */
+    static const char settings[] =
+        "SELECT set_config('timezone', $1, true), set_config('search_path',"
+        "  concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet_data, freshet'), "
+        "true)";
+    return pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
+           PG_RUN(pg, settings, err, zone_name(table->def->zone)) && build(pg, table->full, err) &&
+           pg_run(pg, "SET LOCAL search_path = pg_catalog", err) &&
+           storage_adopt_built(pg, table, record, err);
+}
+
+bool full_drop_old_copies(Pg *pg, const TargetTable *table, Error *err)
+{
+    static const char find[] =
+        "WITH old AS (DELETE FROM freshet.publications WHERE schema_name = 'freshet_data'"
+        "               AND starts_with(table_name, $1) AND instance <> $2 RETURNING *),"
+        "  status AS (DELETE FROM freshet.statuses WHERE table_id IN (SELECT id FROM old)),"
+        "  progress AS (DELETE FROM freshet.progress WHERE table_id IN (SELECT id FROM old))"
+        "SELECT string_agg(format('DROP TABLE IF EXISTS freshet_data.%I CASCADE', storage_name), "
+        "';')"
+        "  AS drops FROM old";
+    if (!PG_RUN(pg, find, err, full_copy_prefix(&pg->arena, table->def->name), pg->instance))
+        return false;
+    const char *drops = pg_text(pg, 0, "drops");
+    return !drops || pg_run(pg, drops, err);
+}

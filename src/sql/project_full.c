@@ -1,0 +1,270 @@
+/*
+ * Full mode. PostgreSQL runs the query, over copies of the sources and incremental tables that it
+ * names. A copy is an ordinary table, `SELECT * FROM x`, that is hidden in freshet_data and
+ * published in the same transaction. So the query sees all its inputs at one frontier, and recovery
+ * needs nothing new.
+ */
+#include "freshet/base/hash.h"
+#include "freshet/base/suggest.h"
+#include "freshet/catalog/name.h"
+#include "freshet/expr/function.h"
+#include "freshet/sql/query.h"
+#include "loader.h"
+
+static bool is_one_of(const char *name, const char *const *list)
+{
+    while (*list && strcmp(*list, name) != 0)
+        list++;
+    return *list != NULL;
+}
+
+static const Function *find_function(const char *name)
+{
+    const Function *function;
+    for (size_t i = 0; (function = function_at(i)) && strcmp(function->name, name) != 0; i++)
+        continue;
+    return function;
+}
+
+/* Whether equal arguments are known to give equal results. A user's function may read anything. */
+static bool is_pure(const char *name)
+{
+    static const char *const of_the_clock[] = { "now", "transaction_timestamp",
+                                                "statement_timestamp", "age", NULL };
+    static const char *const others[] = {
+        "row_number",      "rank",       "dense_rank", "percent_rank",
+        "cume_dist",       "ntile",      "lag",        "lead",
+        "first_value",     "last_value", "nth_value",  "unnest",
+        "generate_series", NULL
+    };
+    return !is_one_of(name, of_the_clock) &&
+           (find_function(name) || aggregate_exists(name) || is_one_of(name, others));
+}
+
+bool full_can_take_over(const Error *refusal, RefreshMode mode)
+{
+    if (mode == REFRESH_INCREMENTAL)
+        return false;
+    if (error_is(refusal, SQLSTATE_FEATURE_NOT_SUPPORTED) ||
+        error_is(refusal, SQLSTATE_UNDEFINED_OBJECT))
+        return true;
+    /* An operator that Freshet has for other types is far more often a mistake than not. */
+    return error_is(refusal, SQLSTATE_UNDEFINED_FUNCTION) &&
+           (mode == REFRESH_FULL ||
+            !bytes_starts_with(bytes_str(refusal->message), bytes_str("operator")));
+}
+
+static const ProjectTable *find_table(const ProjectTable *tables, size_t count, Name name)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (name_equal(tables[i].def.name, name))
+            return &tables[i];
+    }
+    return NULL;
+}
+
+static bool is_external(const TableDef *def, Name name)
+{
+    for (size_t i = 0; i < def->external_count; i++) {
+        if (name_equal(def->externals[i], name))
+            return true;
+    }
+    return false;
+}
+
+bool full_check_relations(const Loader *loader, const TableDef *def, const References *references,
+                          Error *need)
+{
+    const Project *project = loader->project;
+    for (size_t i = 0; i < references->relation_count; i++) {
+        const RelationUse *use = &references->relations[i];
+        const ProjectTable *read = find_table(project->tables, project->table_count, use->name);
+        bool defined = loader_find(loader, use->name) != NULL;
+        if (!defined && !is_external(def, use->name)) {
+            Error *err = loader->err;
+            error_fill(err, SQLSTATE_UNDEFINED_TABLE, "relation \"%s\" does not exist",
+                       use->name.display);
+            err->position = use->position;
+            Suggestion nearest = { .typed = use->name.display };
+            for (size_t n = 0; n < loader->draft_count; n++)
+                suggestion_offer(&nearest, loader->drafts[n].name.display);
+            if (!suggestion_hint(&nearest, err))
+                error_hint(err, "Define it as a source; or, if it is a relation of the target, "
+                                "name it in the option \"external\".");
+            return false;
+        }
+        if (!error_is_set(need) && (!defined || (read && read->full))) {
+            error_fill(need, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                       "\"%s\" is %s, whose changes are not seen", use->name.display,
+                       defined ? "a table in full mode" : "a relation of the target");
+            need->position = use->position;
+        }
+    }
+    return true;
+}
+
+static void note_mapping(Arena *arena, TableDef *def, const FunctionUse *use)
+{
+    const Function *function = find_function(use->name);
+    Error ignored = { 0 };
+    Name name;
+    if (function && (function->flags & FN_ID) && use->second_argument &&
+        name_parse(arena, use->second_argument, &name, &ignored))
+        id_mappings_add(arena, &def->mappings, name);
+    error_clear(&ignored);
+}
+
+void full_adopt(Loader *loader, ProjectTable *table, FullQuery *full)
+{
+    const References *references = &full->references;
+    full->varies = references->varies;
+    for (size_t i = 0; i < references->relation_count; i++)
+        full->varies |= !loader_find(loader, references->relations[i].name);
+    for (size_t i = 0; i < references->function_count; i++) {
+        full->varies |= !is_pure(references->functions[i].name);
+        note_mapping(loader->arena, &table->def, &references->functions[i]);
+    }
+    full->plan = table->plan;
+    table->full = full;
+    table->plan =
+        query_plan(loader->arena, &(QueryInput){ .text = "SELECT WHERE false" }, loader->err);
+}
+
+const char *full_copy_prefix(Arena *arena, Name table)
+{
+    return arena_printf(arena, "copy_%016llx_",
+                        (unsigned long long)hash_bytes(bytes_str(table.display), 0));
+}
+
+static Name copy_name(Arena *arena, Name table, Name relation)
+{
+    uint64_t hash = hash_bytes(bytes_str(relation.display), 0);
+    return name_of(
+        arena, "freshet_data",
+        arena_printf(arena, "%s%016llx", full_copy_prefix(arena, table), (unsigned long long)hash));
+}
+
+/* The source or incremental table of that name, or NULL. */
+static const SourceDef *find_copied(const Project *project, Name name)
+{
+    for (size_t i = 0; i < project->source_count + project->table_count; i++) {
+        const SourceDef *relation = &project->sources[i];
+        if (name_equal(relation->name, name))
+            return i >= project->source_count && project->tables[i - project->source_count].full
+                       ? NULL
+                       : relation;
+    }
+    return NULL;
+}
+
+static const RelationUse *use_at(const RelationUse *uses, size_t count, const Token *token)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (uses[i].position == token->offset + 1)
+            return &uses[i];
+    }
+    return NULL;
+}
+
+/*
+ * The query with every relation named in full, or replaced by its copy under the old name. A copy's
+ * name has no schema, so that a temporary table can stand in for it.
+ */
+static const char *rewrite(Loader *loader, const ProjectTable *table, const Tokens *tokens)
+{
+    const References *references = &table->full->references;
+    const char *text = table->def.query;
+    Buf out = { 0 };
+    size_t copied = 0, end = tokens->count;
+    while (token_is(&tokens->items[end - 1], ";"))
+        end--;
+    for (size_t i = 0; i < end; i++) {
+        const Token *token = &tokens->items[i];
+        const RelationUse *use = use_at(references->relations, references->relation_count, token);
+        const RelationUse *qualifier =
+            use_at(references->qualifiers, references->qualifier_count, token);
+        if (!use && !(qualifier && find_copied(loader->project, qualifier->name)))
+            continue;
+        buf_put(&out, text + copied, token->offset - copied);
+        if (!use) {
+            copied = tokens->items[i + 2].offset;
+            continue;
+        }
+        bool after_table = i > 0 && token_is(token - 1, "table");
+        while (i + 2 < end && token_is(&tokens->items[i + 1], "."))
+            i += 2;
+        copied = tokens->items[i].offset + tokens->items[i].text.len;
+        if (!find_copied(loader->project, use->name)) {
+            name_quote(use->name, &out);
+            continue;
+        }
+        buf_put_str(&out, copy_name(loader->arena, table->def.name, use->name).name);
+        if (!use->aliased && !after_table) {
+            buf_put_str(&out, " AS ");
+            name_quote_part(use->name.name, &out);
+        }
+    }
+    const Token *last = &tokens->items[end - 1];
+    buf_put(&out, text + copied, last->offset + last->text.len - copied);
+    const char *sql = arena_string(loader->arena, buf_bytes(&out));
+    buf_free(&out);
+    return sql;
+}
+
+static ProjectTable make_copy(Loader *loader, const ProjectTable *table, const SourceDef *relation)
+{
+    Buf query = { 0 };
+    buf_put_str(&query, "SELECT * FROM ");
+    name_quote(relation->name, &query);
+    const TableDef *def = &table->def;
+    ProjectTable copy = {
+        .def = { .name = copy_name(loader->arena, def->name, relation->name),
+                 .query = arena_string(loader->arena, buf_bytes(&query)),
+                 .downstream = true },
+        .hidden = true,
+    };
+    buf_free(&query);
+    QueryInput input = { .text = copy.def.query, .sources = relation, .source_count = 1 };
+    copy.plan = query_plan(loader->arena, &input, loader->err);
+    if (copy.plan)
+        copy.read_count = plan_reads(loader->arena, copy.plan, &copy.reads);
+    return copy;
+}
+
+bool loader_add_copies(Loader *loader)
+{
+    Project *project = loader->project;
+    Arena *arena = loader->arena;
+    ProjectTable *tables = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < project->table_count; i++) {
+        ProjectTable table = project->tables[i];
+        FullQuery *full = (FullQuery *)table.full;
+        for (size_t n = 0; full && n < full->references.relation_count; n++) {
+            Name name = full->references.relations[n].name;
+            const SourceDef *relation = find_copied(project, name);
+            Name followed = relation ? copy_name(arena, table.def.name, name) : name;
+            if (relation && !find_table(tables, count, followed)) {
+                ProjectTable copy = make_copy(loader, &table, relation);
+                if (!copy.plan)
+                    return false;
+                *ARENA_PUSH(arena, tables, count) = copy;
+                if (relation->key_count && !project_table_of(project, relation))
+                    *ARENA_PUSH(arena, full->keyed, full->keyed_count) =
+                        (KeyedCopy){ followed.name, relation };
+            }
+            const ProjectTable *found = find_table(tables, count, followed);
+            if (found && (relation || found->full))
+                *ARENA_PUSH(arena, table.follows, table.follow_count) = (size_t)(found - tables);
+        }
+        Tokens tokens;
+        if (full && !parse_tokens(arena, bytes_str(table.def.query), &tokens, loader->err))
+            return false;
+        if (full)
+            full->sql = rewrite(loader, &table, &tokens);
+        *ARENA_PUSH(arena, tables, count) = table;
+    }
+    project->tables = tables;
+    project->table_count = count;
+    return true;
+}

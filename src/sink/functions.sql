@@ -6,7 +6,7 @@ CREATE FUNCTION freshet.lesser(a anyelement, b anyelement) RETURNS anyelement
 CREATE AGGREGATE freshet.any_value(anyelement) (SFUNC = freshet.lesser, STYPE = anyelement);
 
 -- No one type holds both arguments, so the state is the best pair so far as text.
-CREATE FUNCTION freshet.keep_best(best text[], x anyelement, y anycompatible, greatest boolean)
+CREATE FUNCTION freshet.keep_best(best text[], x anyelement, y anycompatible, upward boolean)
     RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     best_x x%TYPE := best[1];
@@ -14,8 +14,8 @@ DECLARE
 BEGIN
     IF y IS NULL THEN
         RETURN best;
-    ELSIF best IS NULL OR (y <> best_y AND (y > best_y) = greatest)
-        OR (y = best_y AND (best_x IS NULL OR (x > best_x) = greatest)) THEN
+    ELSIF best IS NULL OR (y <> best_y AND (y > best_y) = upward)
+        OR (y = best_y AND (best_x IS NULL OR (x > best_x) = upward)) THEN
         RETURN ARRAY[x::text, y::text];
     END IF;
     RETURN best;

@@ -194,6 +194,7 @@ const Expr *bind_aggregate(Scope *scope, const json_t *fields, const char *name)
     size_t size_before = scope->binder->expr_size;
     size_t earlier_window = scope->window_position;
     scope->aggregate_position = scope->window_position = 0;
+    OuterMark mark = outer_mark(scope);
     BoundCall call = { .fields = fields };
     if (!(name ? bind_inputs(scope, name, &call) : bind_tested(scope, &call)))
         return NULL;
@@ -206,6 +207,10 @@ const Expr *bind_aggregate(Scope *scope, const json_t *fields, const char *name)
         return bind_fail(scope, scope->window_position, SQLSTATE_GROUPING_ERROR,
                          "aggregate function calls cannot contain window function calls");
     scope->window_position = earlier_window;
+    if (outer_owning_call(scope, &mark)) {
+        scope->aggregate_position = earlier_call;
+        return outer_aggregate(scope, &mark, fields, name);
+    }
     if (scope->no_aggregates_in)
         return bind_fail(scope, position, SQLSTATE_GROUPING_ERROR, "%s are not allowed in %s",
                          name ? "aggregate functions" : "grouping operations",

@@ -303,6 +303,7 @@ static const struct {
     { "NullTest", bind_null_test },
     { "BooleanTest", bind_boolean_test },
     { "CaseExpr", bind_case },
+    { "SubLink", bind_sublink },
     { "CoalesceExpr", bind_choice },
     { "MinMaxExpr", bind_choice },
     { "SQLValueFunction", refuse_session_value },

@@ -111,9 +111,11 @@ static const PlanNode *bind_named(Scope *scope, const json_t *fields, Relation *
 
 static const PlanNode *bind_subquery(Scope *scope, const json_t *fields)
 {
-    if (!bind_only_fields(scope, fields, "subquery alias"))
+    if (!bind_only_fields(scope, fields, "subquery alias lateral"))
         return NULL;
-    return bind_select(scope->binder, scope->ctes, json_object_get(fields, "subquery"));
+    bool looks_left = field_flag(fields, "lateral") && scope->lateral;
+    return bind_select_within(scope, looks_left ? scope->lateral : outer_out_of_sight(scope),
+                              json_object_get(fields, "subquery"));
 }
 
 const PlanNode *bind_item(Scope *scope, const json_t *node)

@@ -48,13 +48,13 @@ static bool primary_key_is_grouped(const Scope *scope, const Relation *relation)
     return source && source->key_count > 0;
 }
 
-static size_t mention_position(const Scope *scope, const Expr *column)
+static Mention mention_of(const Scope *scope, const Expr *column)
 {
     for (size_t i = 0; i < scope->mention_count; i++) {
         if (scope->mentions[i].column == column)
-            return scope->mentions[i].position;
+            return scope->mentions[i];
     }
-    return 0;
+    return (Mention){ 0 };
 }
 
 /* A column that depends on a grouped primary key joins the group, which it cannot split. */
@@ -71,11 +71,15 @@ static bool check_grouped(Scope *scope, const Expr *expr)
     const Relation *relation = scope_relation_of(scope, expr->column);
     if (primary_key_is_grouped(scope, relation))
         return add_to_all_sets(scope, expr);
-    bind_fail(scope, mention_position(scope, expr), SQLSTATE_GROUPING_ERROR,
-              "column \"%s%s%s\" must appear in the GROUP BY clause or be used in an aggregate "
+    Mention mention = mention_of(scope, expr);
+    bind_fail(
+        scope, mention.position, SQLSTATE_GROUPING_ERROR,
+        mention.in_subquery
+            ? "subquery uses ungrouped column \"%s%s%s\" from outer query"
+            : "column \"%s%s%s\" must appear in the GROUP BY clause or be used in an aggregate "
               "function",
-              relation->name ? relation->name : "", relation->name ? "." : "",
-              relation->column_names[expr->column - relation->first_column]);
+        relation->name ? relation->name : "", relation->name ? "." : "",
+        relation->column_names[expr->column - relation->first_column]);
     return false;
 }
 
@@ -206,6 +210,9 @@ static const PlanNode *plan_groups(const Scope *scope, const PlanNode *rows)
         *ARENA_PUSH(arena, group, width) = NO_COLUMN;
         sets = plan_sets(scope, width);
     }
+    rows = subqueries_lower(scope->cx, rows, inputs);
+    if (!rows)
+        return NULL;
     const char **unnamed = ARENA_NEW(arena, const char *, inputs.count);
     rows = plan_project(scope->cx, rows, inputs.items, unnamed, inputs.count);
     return plan_aggregate_sets(scope->cx, rows, group, width, sets, calls, call_count);
@@ -253,6 +260,8 @@ const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows)
         return NULL;
     ExprContext *cx = scope->cx;
     Grouped grouped = { .scope = scope, .plan = plan_groups(scope, rows) };
+    if (!grouped.plan)
+        return NULL;
     grouped.results = call_results(scope, grouped.plan);
     for (size_t i = 0; i < scope->target_count; i++) {
         Target *target = &scope->targets[i];
@@ -266,6 +275,6 @@ const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows)
         inputs[i] = rewrite_expr(cx, inputs[i], read_from_groups, &grouped);
     if (!scope->having)
         return grouped.plan;
-    return plan_filter(cx, grouped.plan,
-                       rewrite_expr(cx, scope->having, read_from_groups, &grouped));
+    return subqueries_filter(cx, grouped.plan,
+                             rewrite_expr(cx, scope->having, read_from_groups, &grouped));
 }

@@ -20,6 +20,7 @@ typedef struct Joining {
     Relation result;
     size_t merged_count;
     ExprList terms;
+    Outer *lateral; /* the left operand, as the right one saw it */
 } Joining;
 
 static const Expr *shift_column(const Expr *expr, void *context)
@@ -78,11 +79,16 @@ static bool check_size(Scope *scope, const json_t *node, const PlanNode *right)
     return false;
 }
 
-const PlanNode *bind_next_item(Scope *scope, const json_t *node)
+/* The scope's input then has the columns of the pair, but its rows are not to be used. */
+static const PlanNode *bind_right_item(Scope *scope, const json_t *node, Outer **lateral)
 {
     const PlanNode *left = scope->input;
     size_t first = scope->relation_count;
+    Outer *further_left = scope->lateral;
+    scope->lateral = *lateral = outer_for_lateral(scope, node_start(node));
     const PlanNode *right = bind_item(scope, node);
+    scope->lateral = further_left;
+    (*lateral)->subquery->plan = right;
     scope->input = left;
     if (!right || !check_names(scope, first) || !check_size(scope, node, right))
         return NULL;
@@ -90,6 +96,25 @@ const PlanNode *bind_next_item(Scope *scope, const json_t *node)
         shift_relation(scope, &scope->relations[i]);
     scope->input = plan_join(scope->cx, JOIN_INNER, left, right, NULL);
     return right;
+}
+
+static const PlanNode *plan_pair(ExprContext *cx, JoinKind kind, const Outer *lateral,
+                                 const Expr *condition)
+{
+    const Subquery *right = lateral->subquery;
+    const PlanNode *left = lateral->scope->input;
+    if (right->arguments.count == 0)
+        return plan_join(cx, kind, left, right->plan, condition);
+    SubqueryUse use = { right, right->arguments.items, NULL, left, left };
+    return subquery_join_lateral(cx, &use, kind, condition);
+}
+
+const PlanNode *bind_next_item(Scope *scope, const json_t *node)
+{
+    Outer *lateral;
+    const PlanNode *right = bind_right_item(scope, node, &lateral);
+    scope->input = right ? plan_pair(scope->cx, JOIN_INNER, lateral, NULL) : NULL;
+    return scope->input ? right : NULL;
 }
 
 static bool is_kind(const Joining *joining, const char *kind)
@@ -212,6 +237,9 @@ static bool bind_on(Scope *scope, Joining *joining)
     if (condition && !is_kind(joining, "JOIN_INNER") && expr_encodes_ids(condition))
         condition =
             bind_refuse(scope, node_start(node), "id encoding in an outer join's condition");
+    if (condition && !is_kind(joining, "JOIN_INNER") && subquery_find(condition))
+        condition = subquery_refuse(scope->cx, subquery_find(condition),
+                                    "a subquery in an outer join's condition");
     *ARENA_PUSH(scope->cx->arena, joining->terms.items, joining->terms.count) = condition;
     return condition != NULL;
 }
@@ -274,7 +302,24 @@ static const PlanNode *plan_joining(ExprContext *cx, const Joining *joining)
     JoinKind kind = is_kind(joining, "JOIN_LEFT")   ? JOIN_LEFT
                     : is_kind(joining, "JOIN_FULL") ? JOIN_FULL
                                                     : JOIN_INNER;
-    return plan_join(cx, kind, left, right, condition);
+    if (kind != JOIN_INNER || !condition || !subquery_find(condition))
+        return plan_pair(cx, kind, joining->lateral, condition);
+    const PlanNode *pairs = plan_pair(cx, kind, joining->lateral, NULL);
+    return pairs ? subqueries_filter(cx, pairs, condition) : NULL;
+}
+
+/* Rows that come out without a left row have no values to refer to. */
+static bool check_lateral(Scope *scope, const Joining *joining)
+{
+    const Outer *lateral = joining->lateral;
+    if (lateral->reference_count == 0 || is_kind(joining, "JOIN_INNER") ||
+        is_kind(joining, "JOIN_LEFT"))
+        return true;
+    bind_fail(scope, lateral->first_position, SQLSTATE_INVALID_COLUMN_REFERENCE,
+              "invalid reference to FROM-clause entry for table \"%s\"", lateral->first_relation);
+    error_detail(scope->cx->err,
+                 "A LATERAL item can refer to the left side only of an INNER or a LEFT join.");
+    return false;
 }
 
 static bool bind_operand(Scope *scope, Joining *joining, size_t side)
@@ -286,7 +331,8 @@ static bool bind_operand(Scope *scope, Joining *joining, size_t side)
         scope->input = operand->plan;
         scope->first_visible = operand->first;
     } else {
-        operand->plan = bind_next_item(scope, json_object_get(joining->fields, "rarg"));
+        operand->plan =
+            bind_right_item(scope, json_object_get(joining->fields, "rarg"), &joining->lateral);
     }
     if (!operand->plan)
         return false;
@@ -303,7 +349,8 @@ const PlanNode *bind_join(Scope *scope, const json_t *fields)
     size_t first_visible = scope->first_visible;
     Joining joining = { .fields = fields };
     bool bound = bind_operand(scope, &joining, JOIN_LEFT_INPUT) &&
-                 bind_operand(scope, &joining, JOIN_RIGHT_INPUT) && bind_using(scope, &joining) &&
+                 bind_operand(scope, &joining, JOIN_RIGHT_INPUT) &&
+                 check_lateral(scope, &joining) && bind_using(scope, &joining) &&
                  bind_on(scope, &joining) && add_relations(scope, &joining);
     scope->first_visible = first_visible;
     return bound ? plan_joining(scope->cx, &joining) : NULL;

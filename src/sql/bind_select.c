@@ -13,19 +13,20 @@ static bool add_target(Scope *scope, Target target, size_t position)
     return true;
 }
 
-static bool bind_target(Scope *scope, const json_t *node, const char *name, Target *out)
+static bool bind_target(Scope *scope, const json_t *node, Target *out)
 {
     scope->aggregate_position = 0;
     const Expr *expr = bind_known_type(scope, bind_expr(scope, node));
-    *out = (Target){ .name = name, .expr = expr, .aggregate_position = scope->aggregate_position };
+    *out = (Target){ .expr = expr, .aggregate_position = scope->aggregate_position };
     return expr != NULL;
 }
 
-static bool add_columns_of(Scope *scope, const Relation *relation, size_t position)
+static bool add_columns_of(Scope *scope, Outer *outer, const Relation *relation, size_t position)
 {
     for (size_t i = 0; i < relation->column_count; i++) {
         Target target = { .name = relation->column_names[i],
-                          .expr = scope_relation_column(scope, relation, i, position) };
+                          .expr = outer ? outer_reference(outer, relation, i, position)
+                                        : scope_relation_column(scope, relation, i, position) };
         if (!add_target(scope, target, position))
             return false;
     }
@@ -36,8 +37,9 @@ static bool expand_star(Scope *scope, const json_t *reference)
 {
     size_t position = field_position(reference);
     if (json_array_size(json_object_get(reference, "fields")) > 1) {
-        const Relation *relation = scope_qualifier(scope, reference);
-        return relation && add_columns_of(scope, relation, position);
+        Outer *outer = scope_outer_of(scope, reference);
+        const Relation *relation = scope_qualifier(outer ? outer->scope : scope, reference);
+        return relation && add_columns_of(scope, outer, relation, position);
     }
     if (scope->relation_count == 0) {
         bind_fail(scope, position, SQLSTATE_SYNTAX_ERROR,
@@ -46,7 +48,7 @@ static bool expand_star(Scope *scope, const json_t *reference)
     }
     for (size_t i = 0; i < scope->relation_count; i++) {
         const Relation *relation = &scope->relations[i];
-        if (!relation->columns_are_hidden && !add_columns_of(scope, relation, position))
+        if (!relation->columns_are_hidden && !add_columns_of(scope, NULL, relation, position))
             return false;
     }
     return true;
@@ -58,10 +60,11 @@ static bool bind_output(Scope *scope, const json_t *fields)
     if (reference_is_star(node_as(node, "ColumnRef")))
         return expand_star(scope, node_fields(node));
     const char *written = field_text(fields, "name");
-    const char *name = arena_strdup(scope->cx->arena, written ? written : column_name_of(node));
     Target target;
-    return bind_target(scope, node, name, &target) &&
-           add_target(scope, target, field_position(fields));
+    if (!bind_target(scope, node, &target))
+        return false;
+    target.name = arena_strdup(scope->cx->arena, written ? written : column_name_of(scope, node));
+    return add_target(scope, target, field_position(fields));
 }
 
 static bool bind_outputs(Scope *scope, const json_t *list)
@@ -121,7 +124,7 @@ bool bind_sort_target(Scope *scope, const json_t *node, const char *clause, size
         return false;
     if (*out != NO_COLUMN)
         return true;
-    if (!bind_target(scope, node, NULL, &target))
+    if (!bind_target(scope, node, &target))
         return false;
     for (*out = 0; *out < scope->target_count; ++*out) {
         if (expr_equal(scope->targets[*out].expr, target.expr))
@@ -169,7 +172,7 @@ static const PlanNode *bind_where(Scope *scope, const json_t *node)
     scope->no_aggregates_in = "WHERE";
     const Expr *condition = bind_condition(scope, node, "WHERE");
     scope->no_aggregates_in = NULL;
-    return condition ? plan_filter(scope->cx, scope->input, condition) : NULL;
+    return condition ? subqueries_filter(scope->cx, scope->input, condition) : NULL;
 }
 
 static bool bind_having(Scope *scope, const json_t *node)
@@ -197,6 +200,17 @@ static const PlanNode *plan_outputs(const Scope *scope, const PlanNode *rows, bo
     return plan_rename(scope->cx, plan, names);
 }
 
+static const PlanNode *join_target_subqueries(Scope *scope, const PlanNode *rows)
+{
+    ExprList exprs = { 0 };
+    for (size_t i = 0; i < scope->target_count; i++)
+        build_append(scope->cx, &exprs, scope->targets[i].expr);
+    rows = subqueries_lower(scope->cx, rows, exprs);
+    for (size_t i = 0; i < scope->target_count; i++)
+        scope->targets[i].expr = exprs.items[i];
+    return rows;
+}
+
 /* All that follows WHERE. */
 static const PlanNode *plan_clauses(Scope *scope, const PlanNode *rows, bool grouped, bool distinct)
 {
@@ -204,7 +218,10 @@ static const PlanNode *plan_clauses(Scope *scope, const PlanNode *rows, bool gro
     if (!rows)
         return NULL;
     size_t width = rows->schema.count;
-    rows = bind_windows(scope, rows);
+    rows = subqueries_lower(scope->cx, rows, scope->window_inputs);
+    rows = rows ? join_target_subqueries(scope, bind_windows(scope, rows)) : NULL;
+    if (!rows)
+        return NULL;
     if (distinct) {
         rows = plan_outputs(scope, rows, true);
         width = rows->schema.count;
@@ -236,7 +253,7 @@ static const PlanNode *bind_clauses(Scope *scope, const json_t *fields)
 
 const PlanNode *bind_select(Binder *binder, const Cte *ctes, const json_t *node)
 {
-    Scope scope = { .binder = binder, .cx = binder->cx, .ctes = ctes };
+    Scope scope = { .binder = binder, .cx = binder->cx, .ctes = ctes, .outer = binder->outer };
     const json_t *fields = node_as(node, "SelectStmt");
     if (!fields)
         return bind_refuse_node(&scope, node);

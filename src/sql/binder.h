@@ -7,11 +7,23 @@
 
 #include "freshet/sql/parse.h"
 #include "freshet/sql/query.h"
-#include "planner.h"
+#include "subquery.h"
+
+/* A query around the one being bound, and the subquery through which its columns come in. */
+typedef struct Outer {
+    struct Scope *scope;
+    Subquery *subquery;
+    struct Outer *next; /* further out */
+    bool continues;     /* the next is more of the same FROM, further left */
+    size_t reference_count;
+    size_t first_position; /* of those references */
+    const char *first_relation;
+} Outer;
 
 typedef struct Binder {
     ExprContext *cx;
     const QueryInput *input;
+    Outer *outer; /* for the next SELECT */
     size_t select_count;
     size_t window_count;
     size_t join_count;
@@ -72,7 +84,13 @@ typedef struct GroupSets {
 typedef struct Mention {
     const Expr *column;
     size_t position;
+    bool in_subquery;
 } Mention;
+
+typedef struct BoundSubquery {
+    const json_t *fields;
+    const Subquery *subquery;
+} BoundSubquery;
 
 typedef struct Target {
     const char *name; /* NULL for an expression that only ORDER BY has */
@@ -101,6 +119,10 @@ typedef struct Scope {
     Binder *binder;
     ExprContext *cx;
     const Cte *ctes;
+    Outer *outer;
+    Outer *lateral; /* while an item of FROM is bound: those to its left, if any */
+    BoundSubquery *subqueries;
+    size_t subquery_count;
     const PlanNode *input;
     Relation *relations;
     size_t relation_count;
@@ -169,8 +191,46 @@ const PlanNode *bind_join(Scope *scope, const json_t *fields);
 /* Like bind_item, and the scope's input becomes its cross product with the item. */
 const PlanNode *bind_next_item(Scope *scope, const json_t *node);
 
+/* bind_subquery.c: takes the fields of a SubLink. */
+const Expr *bind_sublink(Scope *scope, const json_t *fields);
+
+/* bind_outer.c */
+const PlanNode *bind_select_within(Scope *scope, Outer *outer, const json_t *node);
+
+/* As scope_relation_column in the outer query's scope, for use within the subquery. */
+const Expr *outer_reference(Outer *outer, const Relation *relation, size_t column, size_t position);
+
+/* The items of FROM so far, as a LATERAL item to their right sees them. */
+Outer *outer_for_lateral(Scope *scope, size_t position);
+
+/* The same items as any other sees them: only so that an error can tell that they exist. */
+Outer *outer_out_of_sight(Scope *scope);
+
+typedef struct OuterCounts {
+    size_t references, arguments;
+} OuterCounts;
+
+/* What had been referred to before an aggregate's arguments were bound. */
+typedef struct OuterMark {
+    size_t mention_count;
+    size_t select_count;
+    OuterCounts *levels;
+    size_t level_count;
+} OuterMark;
+
+OuterMark outer_mark(const Scope *scope);
+
+/* An aggregate belongs to the innermost query that it reads. NULL if that is the scope's own. */
+Outer *outer_owning_call(const Scope *scope, const OuterMark *mark);
+
+/* Binds such a call again, in the query that it belongs to. */
+const Expr *outer_aggregate(Scope *scope, const OuterMark *mark, const json_t *fields,
+                            const char *name);
+
 /* scope.c. `reference` is the fields of a ColumnRef. */
 const Expr *scope_resolve(Scope *scope, const json_t *reference);
+/* The query around that has what the reference names, if the scope does not; or else NULL. */
+Outer *scope_outer_of(const Scope *scope, const json_t *reference);
 const Relation *scope_qualifier(const Scope *scope, const json_t *reference);
 const Expr *scope_column(Scope *scope, size_t column, size_t position);
 const Expr *scope_relation_column(Scope *scope, const Relation *relation, size_t column,
@@ -276,5 +336,5 @@ KeyOrder bind_key_order(const json_t *item);
 /* Applies both, breaking ties on the first `width` columns. Rewrites the targets likewise. */
 const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width);
 
-/* column_name.c: what PostgreSQL calls an output column that has no AS. */
-const char *column_name_of(const json_t *node);
+/* column_name.c: what PostgreSQL calls an output column that has no AS, once it is bound. */
+const char *column_name_of(const Scope *scope, const json_t *node);

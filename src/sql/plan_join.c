@@ -159,8 +159,23 @@ const PlanNode *plan_right_join(ExprContext *cx, const PlanNode *left, const Pla
     return plan_select(cx, plan_join(cx, JOIN_LEFT, right, left, condition), places, width);
 }
 
+/* Whether the join yields each left row once, and nothing else of it is read. */
+static bool is_idle(const PlanNode *plan, const bool *wanted)
+{
+    const Join *join = plan->join;
+    bool idle = join->kind == JOIN_SINGLE || join->kind == JOIN_MARK ||
+                (join->kind == JOIN_LEFT &&
+                 join_is_lookup(join, plan->inputs[JOIN_RIGHT_INPUT], JOIN_RIGHT_INPUT));
+    for (size_t i = plan->inputs[JOIN_LEFT_INPUT]->schema.count; idle && i < plan->schema.count;
+         i++)
+        idle = !wanted[i];
+    return idle;
+}
+
 const PlanNode *prune_join(ExprContext *cx, const PlanNode *plan, const bool *wanted)
 {
+    if (is_idle(plan, wanted))
+        return prune_to(cx, plan->inputs[JOIN_LEFT_INPUT], wanted);
     const Join *join = plan->join;
     size_t left_width = plan->inputs[JOIN_LEFT_INPUT]->schema.count;
     size_t yielded = plan->schema.count - (join->kind == JOIN_MARK);

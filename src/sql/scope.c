@@ -35,21 +35,24 @@ static void *missing_relation(const Scope *scope, const char *schema, const char
                               size_t position)
 {
     Suggestion nearest = { .typed = name };
-    for (size_t i = 0; i < scope->relation_count; i++) {
-        const Relation *relation = &scope->relations[i];
-        if (!relation->name)
-            continue;
-        suggestion_offer(&nearest, relation->name);
-        const char *home = relation->source ? relation->source->name.schema : "public";
-        bool hidden = relation->hidden_name && strcmp(relation->hidden_name, name) == 0 &&
-                      strcmp(home, schema ? schema : "public") == 0;
-        if (hidden || strcmp(relation->name, name) == 0) {
-            bind_fail(scope, position, SQLSTATE_UNDEFINED_TABLE,
-                      "invalid reference to FROM-clause entry for table \"%s\"", name);
-            if (strcmp(relation->name, name) != 0)
-                error_hint(scope->cx->err, "Perhaps you meant to reference the table alias \"%s\".",
-                           relation->name);
-            return NULL;
+    for (const Scope *in = scope; in; in = in->outer ? in->outer->scope : NULL) {
+        for (size_t i = 0; i < in->relation_count; i++) {
+            const Relation *relation = &in->relations[i];
+            if (!relation->name)
+                continue;
+            suggestion_offer(&nearest, relation->name);
+            const char *home = relation->source ? relation->source->name.schema : "public";
+            bool hidden = relation->hidden_name && strcmp(relation->hidden_name, name) == 0 &&
+                          strcmp(home, schema ? schema : "public") == 0;
+            if (hidden || strcmp(relation->name, name) == 0) {
+                bind_fail(scope, position, SQLSTATE_UNDEFINED_TABLE,
+                          "invalid reference to FROM-clause entry for table \"%s\"", name);
+                if (strcmp(relation->name, name) != 0)
+                    error_hint(scope->cx->err,
+                               "Perhaps you meant to reference the table alias \"%s\".",
+                               relation->name);
+                return NULL;
+            }
         }
     }
     bind_fail(scope, position, SQLSTATE_UNDEFINED_TABLE,
@@ -156,22 +159,60 @@ static void suggest_column(const Scope *scope, const char *name)
                    owner ? owner : "", owner ? "." : "", nearest.best);
 }
 
+static bool knows(const Scope *scope, const json_t *reference)
+{
+    const char *qualifier = name_part(reference, 1);
+    if (qualifier)
+        return find_relation(scope, name_part(reference, 2), qualifier);
+    return name_part(reference, 0) && scope_has_column(scope, name_part(reference, 0));
+}
+
+Outer *scope_outer_of(const Scope *scope, const json_t *reference)
+{
+    Outer *outer = knows(scope, reference) ? NULL : scope->outer;
+    while (outer && !knows(outer->scope, reference))
+        outer = outer->next;
+    return outer;
+}
+
+/* Whether items further left in the same FROM have a column of that name too. */
+static bool is_repeated(const Outer *outer, const char *name)
+{
+    for (; outer && outer->continues; outer = outer->next) {
+        if (scope_has_column(outer->next->scope, name))
+            return true;
+    }
+    return false;
+}
+
+static bool names_a_relation(const Scope *scope, const char *name)
+{
+    while (!find_relation(scope, NULL, name) && scope->outer)
+        scope = scope->outer->scope;
+    return find_relation(scope, NULL, name);
+}
+
 const Expr *scope_resolve(Scope *scope, const json_t *reference)
 {
     size_t position = field_position(reference);
     const char *name = name_part(reference, 0);
     const char *qualifier = name_part(reference, 1);
+    Outer *outer = scope_outer_of(scope, reference);
+    if (outer)
+        scope = outer->scope;
     const Relation *only = qualifier ? scope_qualifier(scope, reference) : NULL;
     if (qualifier && !only)
         return NULL;
 
     Match match = name ? match_columns(scope, only, name) : (Match){ 0 };
+    match.count += !qualifier && is_repeated(outer, name);
     if (match.count == 1)
-        return scope_relation_column(scope, match.relation, match.column, position);
+        return outer ? outer_reference(outer, match.relation, match.column, position)
+                     : scope_relation_column(scope, match.relation, match.column, position);
     if (match.count > 1)
         return bind_fail(scope, position, SQLSTATE_AMBIGUOUS_COLUMN,
                          "column reference \"%s\" is ambiguous", name);
-    if (!name || (!qualifier && find_relation(scope, NULL, name)))
+    if (!name || (!qualifier && names_a_relation(scope, name)))
         return bind_refuse(scope, position, "a whole-row reference");
     if (qualifier)
         bind_fail(scope, position, SQLSTATE_UNDEFINED_COLUMN, "column %s.%s does not exist",

@@ -382,3 +382,50 @@ SELECT DISTINCT ON (paid, region) id FROM orders ORDER BY region
 SELECT DISTINCT ON (2) id FROM orders
 SELECT DISTINCT ON (paid) count(*) FROM orders
 SELECT DISTINCT ON (region::json) id FROM orders
+
+-- Subqueries in expressions, and LATERAL
+SELECT EXISTS (SELECT), (SELECT price FROM orders), ARRAY(SELECT item FROM stock), 1 IN (SELECT 1)
+SELECT (SELECT 'a'), (SELECT 1 AS one)::text, (SELECT * FROM (SELECT units FROM stock) AS s)
+SELECT (SELECT 1)::text, (SELECT count(*) FROM stock), ARRAY(SELECT code FROM orders ORDER BY id)
+SELECT (SELECT v.* FROM stock) FROM (SELECT page FROM visits) AS v
+SELECT (SELECT 1, 2)
+SELECT (SELECT)
+SELECT ARRAY(SELECT id, price FROM orders ORDER BY due)
+SELECT 1 IN (SELECT 1, 2)
+SELECT (1, 2) NOT IN (SELECT 1)
+SELECT id IN (SELECT page FROM visits) FROM orders
+SELECT id <> ALL (SELECT page FROM visits) FROM orders
+SELECT 'x' IN (SELECT id FROM orders)
+SELECT (1, 'x') IN (SELECT id, customer FROM orders)
+SELECT 1 IN (SELECT 'a')
+SELECT 1 + ANY (SELECT 1)
+SELECT ('a', 'b') ~~ ANY (SELECT page, page FROM visits)
+SELECT raw IN (SELECT raw FROM notes) FROM notes
+SELECT 1 FROM orders WHERE (SELECT 1)
+SELECT (SELECT nope FROM stock) FROM orders
+SELECT (SELECT o.nope FROM stock) FROM orders o
+SELECT (SELECT o.id FROM stock o) FROM orders o
+SELECT (SELECT orders.id FROM stock) FROM orders o
+SELECT (SELECT x.id FROM stock) FROM orders
+SELECT (SELECT id FROM stock) FROM orders, notes
+SELECT (SELECT id FROM notes), (SELECT (SELECT price FROM visits) FROM stock) FROM orders
+SELECT (SELECT price) FROM orders GROUP BY region
+SELECT (SELECT price) FROM orders GROUP BY id
+SELECT (SELECT id + 1) FROM orders GROUP BY id + 1
+SELECT price IN (SELECT 1) FROM orders GROUP BY region
+SELECT (SELECT price) FROM orders GROUP BY (SELECT price)
+SELECT (SELECT max(price)) FROM orders
+SELECT id, (SELECT max(price) FROM stock) FROM orders
+SELECT id, (SELECT max(price + units) FROM stock) FROM orders
+SELECT 1 FROM orders WHERE EXISTS (SELECT FROM stock WHERE units = max(id))
+SELECT sum((SELECT max(price))) FROM orders
+SELECT (SELECT grouping(region)) FROM orders GROUP BY ROLLUP (region)
+SELECT 1 FROM orders, (SELECT price) AS s
+SELECT 1 FROM orders, (SELECT orders.price) AS s
+SELECT s.* FROM orders, LATERAL (SELECT price, status) AS s
+SELECT s.* FROM LATERAL (SELECT price) AS s, orders
+SELECT 1 FROM orders, LATERAL (SELECT max(price)) AS s
+SELECT 1 FROM orders RIGHT JOIN LATERAL (SELECT price) AS s ON true
+SELECT 1 FROM orders o FULL JOIN LATERAL (SELECT o.price) AS s ON true
+SELECT 1 FROM orders, notes JOIN LATERAL (SELECT id) AS s ON true
+SELECT 1 FROM orders, stock JOIN visits ON EXISTS (SELECT price)

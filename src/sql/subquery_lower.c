@@ -1,0 +1,157 @@
+/*
+ * Takes the subqueries out of a clause's expressions. A join works for every row, while CASE,
+ * COALESCE, AND and OR evaluate an argument only for some. So a subquery among those arguments gets
+ * a guard, which is true in the rows that reach it.
+ */
+#include "subquery.h"
+
+typedef struct Lowering {
+    ExprContext *cx;
+    const PlanNode *base;
+    const PlanNode *rows;
+    ExprList calls; /* that were joined for all rows, and so need not be again */
+    ExprList results;
+} Lowering;
+
+static const Expr *lower(Lowering *lowering, const Expr *expr, const Expr *guard);
+
+static const Expr *case_reaches(ExprContext *cx, const Expr **args, size_t index)
+{
+    ExprList branches = { 0 };
+    for (size_t i = 0; i < index; i += 2) {
+        build_append(cx, &branches, args[i]);
+        build_append(cx, &branches, build_bool(cx, i + 1 == index));
+    }
+    build_append(cx, &branches, build_bool(cx, index % 2 == 0));
+    return build_node(cx, EXPR_CASE, type_of(TYPE_BOOL), branches.items, branches.count);
+}
+
+/* Whether a node gets as far as the argument after `args`; NULL if it always does. */
+static const Expr *reaches(ExprContext *cx, const Expr *node, const Expr **args, size_t index)
+{
+    if (index == 0 || node->kind == EXPR_CALL)
+        return NULL;
+    if (node->kind == EXPR_CASE)
+        return case_reaches(cx, args, index);
+    const Expr *so_far = build_node(cx, node->kind, node->type, args, index);
+    const Expr *decided = node->kind == EXPR_COALESCE ? expr_not(cx, expr_is_null(cx, so_far))
+                          : node->kind == EXPR_AND    ? expr_not(cx, so_far)
+                                                      : so_far;
+    return case_reaches(cx, &decided, 2);
+}
+
+static const Expr *guard_both(ExprContext *cx, const Expr *outer, const Expr *inner)
+{
+    if (!outer || !inner)
+        return outer ? outer : inner;
+    const Expr *args[] = { outer, inner, build_bool(cx, false) };
+    return build_node(cx, EXPR_CASE, type_of(TYPE_BOOL), args, COUNT_OF(args));
+}
+
+static const Expr **lower_args(Lowering *lowering, const Expr *expr, const Expr *guard)
+{
+    ExprContext *cx = lowering->cx;
+    const Expr **args = ARENA_NEW(cx->arena, const Expr *, expr->arg_count + 1);
+    for (size_t i = 0; i < expr->arg_count; i++) {
+        args[i] = expr->args[i];
+        if (subquery_find(args[i]))
+            args[i] = lower(lowering, args[i], guard_both(cx, guard, reaches(cx, expr, args, i)));
+        if (!args[i])
+            return NULL;
+    }
+    return args;
+}
+
+static bool use_of(Lowering *lowering, const Expr *call, const Expr *guard, SubqueryUse *out)
+{
+    const Expr **args = lower_args(lowering, call, guard);
+    for (size_t i = 0; args && i < call->arg_count; i++) {
+        if (!infer_only_compares(args[i]))
+            args[i] = build_when(lowering->cx, guard, args[i]);
+    }
+    *out = (SubqueryUse){ subquery_of(call), args, guard, lowering->base, lowering->rows };
+    return args != NULL;
+}
+
+static const Expr *lower_call(Lowering *lowering, const Expr *call, const Expr *guard)
+{
+    for (size_t i = 0; i < lowering->calls.count; i++) {
+        if (expr_equal(lowering->calls.items[i], call))
+            return lowering->results.items[i];
+    }
+    SubqueryUse use;
+    const Expr *result =
+        use_of(lowering, call, guard, &use) ? subquery_join_value(lowering->cx, &use) : NULL;
+    if (!result)
+        return NULL;
+    lowering->rows = use.rows;
+    if (!guard) {
+        build_append(lowering->cx, &lowering->calls, call);
+        build_append(lowering->cx, &lowering->results, result);
+    }
+    return result;
+}
+
+/* A result brings the subquery's last expressions with it, so each level could multiply them. */
+static const Expr *lower(Lowering *lowering, const Expr *expr, const Expr *guard)
+{
+    const Subquery *first = subquery_find(expr);
+    if (!first)
+        return expr;
+    const Expr *result;
+    if (subquery_of(expr)) {
+        result = lower_call(lowering, expr, guard);
+    } else {
+        const Expr **args = lower_args(lowering, expr, guard);
+        result = args ? expr_with_args(lowering->cx, expr, args) : NULL;
+    }
+    if (result && rewrite_size(result, MAX_EXPR_SIZE) > MAX_EXPR_SIZE)
+        return subquery_refuse(lowering->cx, first, "so large an expression around a subquery");
+    return result;
+}
+
+const PlanNode *subqueries_lower(ExprContext *cx, const PlanNode *rows, ExprList exprs)
+{
+    Lowering lowering = { .cx = cx, .base = rows, .rows = rows };
+    for (size_t i = 0; i < exprs.count; i++) {
+        exprs.items[i] = lower(&lowering, exprs.items[i], NULL);
+        if (!exprs.items[i])
+            return NULL;
+    }
+    return lowering.rows;
+}
+
+static const PlanNode *filter_by(Lowering *lowering, const Expr *term)
+{
+    const Expr *call = term;
+    bool truth = true;
+    for (; call->kind == EXPR_CALL && strcmp(call->function->name, "NOT") == 0; truth = !truth)
+        call = call->args[0];
+    if (subquery_of(call) && subquery_of(call)->kind != SUBQUERY_SCALAR) {
+        SubqueryUse use;
+        return use_of(lowering, call, NULL, &use) ? subquery_join_filter(lowering->cx, &use, truth)
+                                                  : NULL;
+    }
+    term = lower(lowering, term, NULL);
+    return term ? plan_filter(lowering->cx, lowering->rows, term) : NULL;
+}
+
+/* The terms without a subquery go first, where they can join and thin out the items of FROM. */
+const PlanNode *subqueries_filter(ExprContext *cx, const PlanNode *rows, const Expr *condition)
+{
+    if (!subquery_find(condition))
+        return plan_filter(cx, rows, condition);
+    ExprList terms = { 0 }, plain = { 0 }, nested = { 0 };
+    rewrite_split(cx->arena, condition, &terms);
+    for (size_t i = 0; i < terms.count; i++)
+        build_append(cx, subquery_find(terms.items[i]) ? &nested : &plain, terms.items[i]);
+    Lowering lowering = { .cx = cx, .base = plan_filter(cx, rows, build_and(cx, plain)) };
+    lowering.rows = lowering.base;
+    for (size_t i = 0; lowering.rows && i < nested.count; i++)
+        lowering.rows = filter_by(&lowering, nested.items[i]);
+    if (!lowering.rows)
+        return NULL;
+    ExprList columns = { 0 };
+    build_append_columns(cx, &columns, lowering.rows, 0, rows->schema.count);
+    return build_project(cx, lowering.rows, columns);
+}

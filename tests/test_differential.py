@@ -13,7 +13,7 @@ import pytest
 from rig.postgres import text_rows
 from support.cases import ORACLE_DEFINITIONS, TOPICS, definitions_sql, read_cases, with_tie_breaks
 from support.compare import difference
-from support.stream import RandomChanges, Stream, as_kcat_json, as_keys_and_values, as_values
+from support.stream import RandomChanges, Stream, as_kcat_json, as_keys_and_values, as_values, interleaved
 from support.tables import ALL_TYPES, SAMPLES
 
 TABLES = [sample.table for sample in SAMPLES]
@@ -29,7 +29,7 @@ class Prefix:
     """The streams up to some point, and PostgreSQL's answers there."""
 
     label: str
-    inputs: dict
+    inputs: list
     answers: dict
 
 
@@ -63,7 +63,8 @@ def prefixes(request, postgres):
     for label, *_ in zip(*histories, strict=True):
         for stream in streams:
             stream.copy_to(oracle)
-        inputs = {stream.table.name: as_file(stream.records) for stream in streams}
+        files = {stream.table.name: as_file(stream.records) for stream in streams}
+        inputs = interleaved(files, random.Random(seed))
         with oracle.connect() as connection:
             answers = {case: text_rows(connection, with_tie_breaks(case.query)) for case in CASES}
         found.append(Prefix(label, inputs, answers))

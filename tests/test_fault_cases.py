@@ -66,6 +66,20 @@ def test_a_row_deleted_outside_the_top_is_not_promoted(answer, deleted, top):
     answer(ITEMS, query, stream.records, top)
 
 
+@pytest.mark.parametrize("batch", [1, 1000])
+def test_a_left_join_regains_its_padded_row(replay, batch):
+    orders = Stream(Table("o", {"id": "int"}, ("id",)))
+    lines = Stream(Table("i", {"id": "int", "oid": "int", "q": "int"}, ("id",)))
+    orders.insert((1,))
+    lines.insert((7, 1, 2))
+    lines.update((7, 1, 2), (7, 1, 3))
+    lines.delete((7, 1, 3))
+    queries = {"t": "SELECT o.id, i.q FROM o LEFT JOIN i ON i.oid = o.id"}
+    inputs = {"o": as_keys_and_values(orders.records), "i": as_keys_and_values(lines.records)}
+    results = replay.results([orders.table, lines.table], queries, inputs, "--batch", batch)
+    assert_same_rows(results["t"]["rows"], [("1", None)])
+
+
 def test_a_second_snapshot(answer, items):
     events = items.snapshot([(1, "a", 5), (2, "a", 7)]) + items.snapshot([(1, "a", 6), (2, "a", 7)])
     answer(ITEMS, COUNT_AND_SUM, events, [(2, 13)])

@@ -10,28 +10,6 @@
  */
 #include "join_planner.h"
 
-/* Where one of the columns of all the inputs is by now. */
-typedef struct Place {
-    size_t part;
-    size_t column;
-} Place;
-
-/* The columns of all the inputs are numbered in one series, which the terms read. */
-typedef struct Graph {
-    ExprContext *cx;
-    const PlanNode **parts; /* NULL once joined to an earlier one */
-    size_t part_count;
-    Place *places;
-    size_t column_count;
-    ExprList terms; /* NULL once applied */
-} Graph;
-
-/* The two lowest parts that an expression reads. */
-typedef struct Span {
-    size_t parts[2];
-    size_t count; /* 3 for any more */
-} Span;
-
 typedef enum Tie {
     TIE_NONE,
     TIE_PARTIAL, /* a term reads both, and others too */
@@ -40,90 +18,6 @@ typedef enum Tie {
     TIE_LOOKUP,
     TIE_LAST_LOOKUP /* into a part that has nothing left to look up itself */
 } Tie;
-
-static bool computes_nothing(const PlanNode *project)
-{
-    for (size_t i = 0; i < project->schema.count; i++) {
-        if (project->exprs[i]->kind != EXPR_COLUMN)
-            return false;
-    }
-    return true;
-}
-
-static bool is_inner_join(const PlanNode *plan)
-{
-    return plan->kind == PLAN_JOIN && plan->join->kind == JOIN_INNER;
-}
-
-static bool leads_to_inner_join(const PlanNode *plan)
-{
-    while (plan->kind == PLAN_FILTER || (plan->kind == PLAN_PROJECT && computes_nothing(plan)))
-        plan = plan->inputs[0];
-    return is_inner_join(plan);
-}
-
-static const Expr **add_part(Graph *graph, const PlanNode *plan)
-{
-    Arena *arena = graph->cx->arena;
-    const Expr **columns = ARENA_NEW(arena, const Expr *, plan->schema.count);
-    for (size_t i = 0; i < plan->schema.count; i++) {
-        const Column *column = &plan->schema.columns[i];
-        columns[i] = expr_column(graph->cx, graph->column_count, column->type, column->nullable);
-        *ARENA_PUSH(arena, graph->places, graph->column_count) = (Place){ graph->part_count, i };
-    }
-    *ARENA_PUSH(arena, graph->parts, graph->part_count) = plan;
-    return columns;
-}
-
-static void add_terms(Graph *graph, const Expr *condition, const Expr **columns)
-{
-    join_split(graph->cx, rewrite_columns(graph->cx, condition, columns), &graph->terms);
-}
-
-/* Adds the plan's inputs and terms, and returns its columns. */
-static const Expr **gather(Graph *graph, const PlanNode *plan)
-{
-    if (!leads_to_inner_join(plan))
-        return add_part(graph, plan);
-    const Expr **first = gather(graph, plan->inputs[0]);
-    if (plan->kind == PLAN_FILTER) {
-        add_terms(graph, plan->condition, first);
-        return first;
-    }
-    const Expr **columns = ARENA_NEW(graph->cx->arena, const Expr *, plan->schema.count);
-    if (plan->kind == PLAN_PROJECT) {
-        for (size_t i = 0; i < plan->schema.count; i++)
-            columns[i] = first[plan->exprs[i]->column];
-        return columns;
-    }
-    const Expr **second = gather(graph, plan->inputs[1]);
-    size_t left_width = plan->inputs[0]->schema.count;
-    for (size_t i = 0; i < plan->schema.count; i++)
-        columns[i] = i < left_width ? first[i] : second[i - left_width];
-    add_terms(graph, plan->join->condition, columns);
-    return columns;
-}
-
-static void span_extend(const Graph *graph, const Expr *expr, Span *span)
-{
-    for (size_t i = 0; i < expr->arg_count; i++)
-        span_extend(graph, expr->args[i], span);
-    if (expr->kind != EXPR_COLUMN)
-        return;
-    size_t part = graph->places[expr->column].part;
-    if (part == span->parts[0] || part == span->parts[1])
-        return;
-    span->count = MIN(span->count + 1, 3);
-    span->parts[1] = MIN(span->parts[1], MAX(span->parts[0], part));
-    span->parts[0] = MIN(span->parts[0], part);
-}
-
-static Span span_of(const Graph *graph, const Expr *expr)
-{
-    Span span = { .parts = { SIZE_MAX, SIZE_MAX } };
-    span_extend(graph, expr, &span);
-    return span;
-}
 
 static const Expr *read_from_part(const Expr *expr, void *context)
 {
@@ -248,10 +142,8 @@ static void merge(Graph *graph, size_t into, size_t from)
 
 const PlanNode *join_reorder(ExprContext *cx, const PlanNode *plan, ExprList conditions)
 {
-    Graph graph = { .cx = cx };
-    const Expr **columns = gather(&graph, plan);
-    for (size_t i = 0; i < conditions.count; i++)
-        add_terms(&graph, conditions.items[i], columns);
+    Graph graph;
+    const Expr **columns = join_graph(cx, plan, conditions, &graph);
     for (size_t i = 0; i < graph.part_count; i++)
         graph.parts[i] = push_conditions(cx, graph.parts[i], take_terms(&graph, i));
     for (size_t joined = 1; joined < graph.part_count; joined++) {
@@ -259,7 +151,7 @@ const PlanNode *join_reorder(ExprContext *cx, const PlanNode *plan, ExprList con
         merge(&graph, pair.parts[0], pair.parts[1]);
     }
     for (size_t i = 0; i < plan->schema.count; i++)
-        columns[i] = read_from_part(columns[i], &graph);
+        columns[i] = rewrite_expr(cx, columns[i], read_from_part, &graph);
     return plan_project(cx, graph.parts[0], columns, plan_names(cx->arena, plan),
                         plan->schema.count);
 }

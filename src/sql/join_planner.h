@@ -38,5 +38,36 @@ void join_choose_access(ExprContext *cx, Join *join, size_t left_width);
 /* join_infer.c: whether no row of the other input can match two rows of `input`. */
 bool join_is_lookup(const Join *join, const PlanNode *input, size_t side);
 
+/* join_graph.c */
+
+/* Where one of the columns of all the inputs is by now. */
+typedef struct Place {
+    size_t part;
+    size_t column;
+} Place;
+
+/* The columns of all the inputs are numbered in one series, which the terms read. */
+typedef struct Graph {
+    ExprContext *cx;
+    const PlanNode **parts; /* NULL once joined to an earlier one */
+    size_t part_count;
+    Place *places;
+    size_t column_count;
+    ExprList terms;  /* NULL once applied */
+    bool may_inline; /* projections that compute something can be taken apart too */
+    size_t growth;   /* of the expressions, by that */
+    bool too_large;
+} Graph;
+
+/* The two lowest parts that an expression reads. */
+typedef struct Span {
+    size_t parts[2];
+    size_t count; /* 3 for any more */
+} Span;
+
+/* The graph of an inner join under more conditions. Returns the plan's columns, as terms read. */
+const Expr **join_graph(ExprContext *cx, const PlanNode *plan, ExprList conditions, Graph *out);
+Span span_of(const Graph *graph, const Expr *expr);
+
 /* join_order.c: the rows of an inner join that meet the conditions, as push_conditions gives. */
 const PlanNode *join_reorder(ExprContext *cx, const PlanNode *plan, ExprList conditions);

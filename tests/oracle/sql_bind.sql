@@ -138,6 +138,52 @@ SELECT sum(1 + count(*)) FROM orders
 SELECT id FROM orders WHERE count(*) > 1
 SELECT count(*)
 
+-- Joins.
+SELECT * FROM stock, visits
+SELECT * FROM visits RIGHT JOIN stock ON true CROSS JOIN sales.leads
+SELECT * FROM notes JOIN orders USING (id)
+SELECT * FROM notes NATURAL FULL JOIN orders
+SELECT * FROM stock a (x, y) JOIN (SELECT region AS y, id AS x FROM orders) b USING (y, x)
+SELECT * FROM stock a (x, y) LEFT JOIN (SELECT status AS y, price AS x FROM orders) b USING (x, y)
+SELECT * FROM (SELECT status, price, code FROM orders) a NATURAL FULL JOIN (SELECT status, price, code FROM orders) b
+SELECT * FROM (SELECT code AS x, due AS y FROM orders) a NATURAL RIGHT JOIN (SELECT region AS x, seen AS y FROM orders) b
+SELECT j.* FROM (notes JOIN orders USING (id)) j (a, b)
+SELECT u.*, notes.raw FROM notes JOIN orders USING (id) AS u
+SELECT u.raw FROM notes JOIN orders USING (id) AS u
+SELECT 1 FROM notes JOIN orders USING (id) AS notes
+SELECT 1 FROM (stock JOIN visits ON true) j (a, b, c, d, e, f)
+SELECT stock.item FROM (stock JOIN visits ON true) j
+SELECT stock.item FROM (stock JOIN visits ON true) j, stock
+SELECT j.id FROM (notes CROSS JOIN orders) j
+SELECT id FROM notes, orders
+SELECT id FROM notes JOIN orders USING (id), orders o
+SELECT 1 FROM orders, orders
+SELECT 1 FROM orders a JOIN stock a ON true
+SELECT 1 FROM orders, stock JOIN orders ON true
+SELECT 1 FROM sales.leads, orders leads
+SELECT 1 FROM orders, stock JOIN visits ON orders.id = visitor
+SELECT 1 FROM orders, stock JOIN visits ON id = visitor
+SELECT 1 FROM stock JOIN visits ON orders.id = visitor, orders
+SELECT 1 FROM notes, stock JOIN orders ON id = units
+SELECT 1 FROM orders JOIN (stock JOIN visits ON orders.id = visitor) ON true
+SELECT 1 FROM orders JOIN stock ON units
+SELECT 1 FROM orders JOIN stock ON count(*) > 0
+SELECT 1 FROM orders JOIN stock ON row_number() OVER () > 0
+SELECT 1 FROM orders JOIN stock ON id = item
+SELECT 1 FROM orders JOIN stock USING (id)
+SELECT 1 FROM orders JOIN stock USING (item)
+SELECT 1 FROM orders JOIN notes USING (id, id)
+SELECT 1 FROM orders CROSS JOIN notes JOIN notes n USING (id)
+SELECT 1 FROM notes n NATURAL JOIN (orders CROSS JOIN notes)
+SELECT 1 FROM orders JOIN visits v (id) USING (id)
+SELECT 1 FROM notes a JOIN notes b USING (raw)
+SELECT region, count(*) FROM orders JOIN stock ON id = depot GROUP BY id
+SELECT item FROM orders JOIN stock ON id = depot GROUP BY id
+SELECT region FROM orders JOIN notes USING (id) GROUP BY id
+SELECT region FROM notes JOIN orders USING (id) GROUP BY id
+SELECT id FROM notes FULL JOIN orders USING (id) GROUP BY notes.id, orders.id
+SELECT j.page FROM (stock CROSS JOIN visits) j GROUP BY j.item
+
 -- Grouping
 SELECT region, price, count(*) FROM orders GROUP BY region, price, region
 SELECT id % 2 + 1 AS a, count(*) FROM orders o GROUP BY o.id % 2

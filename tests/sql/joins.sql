@@ -63,6 +63,7 @@ SELECT u.*, o.note FROM orders o LEFT JOIN posts USING (id) AS u;
 SELECT id, o.note, count(*) FROM orders o JOIN posts USING (id) GROUP BY id;
 -- Several joins, and filters that may or may not pass them.
 SELECT o.id, p.id AS post, s.item FROM orders o, stock s, posts p WHERE o.id = p.id AND s.item = p.rank;
+SELECT x.*, p.id FROM (SELECT o.id + 1 AS next, v.visitor, v.page || o.note AS label FROM orders o, visits v) x JOIN posts p ON p.id = next AND p.rank = visitor;
 SELECT o.id, p.title, v.page FROM orders o LEFT JOIN posts p ON p.id = o.id LEFT JOIN visits v ON v.visitor = p.rank;
 SELECT o.id, p.title, v.page FROM orders o LEFT JOIN posts p ON p.id = o.id JOIN visits v ON v.visitor = p.rank;
 SELECT o.id, p.title, v.page FROM orders o LEFT JOIN (posts p LEFT JOIN visits v ON v.visitor = p.rank) ON p.id = o.id AND v.spent > 0;

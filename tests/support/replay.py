@@ -11,12 +11,15 @@ class Replay:
         self._folder = folder
 
     def run(self, definitions, inputs, *arguments, status=0):
-        """`inputs` has the content of a file for each source's name."""
+        """`inputs` has the content of a file for each source's name, or is a list of such pairs."""
         (self._folder / "definitions.sql").write_text(definitions)
         command = ["replay", self._folder / "definitions.sql", *map(str, arguments)]
-        for source, content in inputs.items():
-            (self._folder / f"{source}.events").write_bytes(content)
-            command += ["--input", f"{source}={self._folder / source}.events"]
+        pairs = inputs.items() if isinstance(inputs, dict) else inputs
+        for number, (source, content) in enumerate(pairs):
+            path = self._folder / (f"{source}.{number}" if pairs is inputs else source)
+            path = path.with_name(f"{path.name}.events")
+            path.write_bytes(content)
+            command += ["--input", f"{source}={path}"]
         return self._freshet.run(*command, status=status)
 
     def results(self, tables, queries, inputs, *arguments, options=""):

@@ -110,6 +110,17 @@ class RandomChanges:
         self._stream.snapshot([self._edited(row) for row in self._stream.rows])
 
 
+def interleaved(contents, rng):
+    """Cuts each source's file into short runs of lines, and mixes the runs of all in order."""
+    lines = {source: content.splitlines(keepends=True) for source, content in contents.items()}
+    runs = []
+    while sources := [source for source in lines if lines[source]]:
+        source, count = rng.choice(sources), rng.randint(1, 30)
+        runs.append((source, b"".join(lines[source][:count])))
+        del lines[source][:count]
+    return runs
+
+
 def as_values(records):
     return b"".join(record.value + b"\n" for record in records if record.value)
 

@@ -73,7 +73,7 @@ def test_pasted_ddl_means_what_it_does_to_postgresql(check, oracle):
 
 def test_a_folder_is_read_in_order_and_definitions_in_any(check):
     files = {
-        "c.sql": ORDERS,
+        "c.SQL": ORDERS,
         "b.conf": 'name = "First"; query = "SELECT id FROM orders;";',
         "a.sql": "CREATE OR REPLACE DYNAMIC TABLE app.t (x) AS TABLE orders WITH DATA;;",
         "empty.sql": "-- nothing yet",

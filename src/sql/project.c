@@ -2,6 +2,7 @@
  * Loading goes in three passes, so that the order of definitions does not matter: files become
  * drafts, then the sources are built, then the tables are planned.
  */
+#include <strings.h>
 #include <sys/stat.h>
 
 #include "freshet/base/files.h"
@@ -41,7 +42,7 @@ static bool add_draft(Loader *loader, const Draft *draft)
 static bool ends_with(const char *path, const char *ending)
 {
     const char *dot = strrchr(path, '.');
-    return dot && strcmp(dot, ending) == 0;
+    return dot && strcasecmp(dot, ending) == 0;
 }
 
 static bool is_definition_file(const char *path)

@@ -237,9 +237,10 @@ static bool bind_on(Scope *scope, Joining *joining)
     if (condition && !is_kind(joining, "JOIN_INNER") && expr_encodes_ids(condition))
         condition =
             bind_refuse(scope, node_start(node), "id encoding in an outer join's condition");
-    if (condition && !is_kind(joining, "JOIN_INNER") && subquery_find(condition))
+    if (condition && !is_kind(joining, "JOIN_INNER") && !is_kind(joining, "JOIN_LEFT") &&
+        subquery_find(condition))
         condition = subquery_refuse(scope->cx, subquery_find(condition),
-                                    "a subquery in an outer join's condition");
+                                    "a subquery in a right or a full join's condition");
     *ARENA_PUSH(scope->cx->arena, joining->terms.items, joining->terms.count) = condition;
     return condition != NULL;
 }
@@ -291,6 +292,22 @@ static bool add_relations(Scope *scope, Joining *joining)
     return true;
 }
 
+/* `l LEFT JOIN r ON c` is `l LEFT JOIN LATERAL (SELECT * FROM r WHERE c) ON true`. */
+static bool filter_right(ExprContext *cx, const Outer *lateral, const Expr *condition)
+{
+    const PlanNode *left = lateral->scope->input;
+    Subquery *right = lateral->subquery;
+    bool *read = ARENA_NEW(cx->arena, bool, left->schema.count + right->plan->schema.count);
+    rewrite_mark_columns(condition, read);
+    ExprList columns = { 0 };
+    for (size_t i = 0; i < left->schema.count; i++)
+        build_append(cx, &columns,
+                     read[i] ? subquery_parameter(cx, right, plan_column(cx, left, i)) : NULL);
+    build_append_columns(cx, &columns, right->plan, 0, right->plan->schema.count);
+    right->plan = subqueries_filter(cx, right->plan, rewrite_columns(cx, condition, columns.items));
+    return right->plan != NULL;
+}
+
 static const PlanNode *plan_joining(ExprContext *cx, const Joining *joining)
 {
     const PlanNode *left = joining->sides[JOIN_LEFT_INPUT].plan;
@@ -302,8 +319,12 @@ static const PlanNode *plan_joining(ExprContext *cx, const Joining *joining)
     JoinKind kind = is_kind(joining, "JOIN_LEFT")   ? JOIN_LEFT
                     : is_kind(joining, "JOIN_FULL") ? JOIN_FULL
                                                     : JOIN_INNER;
-    if (kind != JOIN_INNER || !condition || !subquery_find(condition))
+    if (!condition || !subquery_find(condition))
         return plan_pair(cx, kind, joining->lateral, condition);
+    if (kind == JOIN_LEFT)
+        return filter_right(cx, joining->lateral, condition)
+                   ? plan_pair(cx, kind, joining->lateral, NULL)
+                   : NULL;
     const PlanNode *pairs = plan_pair(cx, kind, joining->lateral, NULL);
     return pairs ? subqueries_filter(cx, pairs, condition) : NULL;
 }

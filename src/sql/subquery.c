@@ -72,7 +72,7 @@ static ExprList exprs_of(const PlanNode *plan)
     case PLAN_PROJECT:
         return (ExprList){ plan->exprs, plan->schema.count };
     case PLAN_JOIN:
-        return (ExprList){ (const Expr **)&plan->join->condition, plan->join->condition != NULL };
+        return (ExprList){ (const Expr **)&plan->join->condition, 1 };
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
     case PLAN_AGGREGATE:

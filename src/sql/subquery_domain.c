@@ -7,6 +7,7 @@
  * 1.0 and 1.00 are equal, yet a subquery can tell them apart. The domain keeps both, by a column
  * that holds the value's exact form.
  */
+#include "join_planner.h"
 #include "subquery.h"
 
 typedef struct Domain {
@@ -160,10 +161,9 @@ static const PlanNode *push_join(const Domain *domain, const PlanNode *plan)
     ExprList terms = { 0 };
     if (on_left && on_right)
         match(domain, from_left, from_right, &terms);
-    if (plan->join->condition)
-        build_append(cx, &terms,
-                     resolve(domain, plan->join->condition, on_left ? from_left : from_right,
-                             build_pair_columns(cx, plan, left, right)));
+    build_append(cx, &terms,
+                 resolve(domain, plan->join->condition, on_left ? from_left : from_right,
+                         build_pair_columns(cx, plan, left, right)));
     return finish_join(domain, plan, left, plan_join(cx, kind, left, right, build_and(cx, terms)));
 }
 
@@ -219,6 +219,27 @@ static ExprList lay_out(Domain *domain, const PlanNode *plan)
     return contents;
 }
 
+/*
+ * To the left of a LATERAL item lies the cross product of FROM, which WHERE has yet to thin out.
+ * Returns the least part of it that `values` read, and rewrites them to read that.
+ */
+static const PlanNode *narrow_product(ExprContext *cx, const PlanNode *rows, ExprList values)
+{
+    while (rows->kind == PLAN_JOIN && rows->join->kind == JOIN_INNER &&
+           rows->join->condition->kind == EXPR_CONST) {
+        size_t left_width = rows->inputs[JOIN_LEFT_INPUT]->schema.count;
+        unsigned reads = READS_NONE;
+        for (size_t i = 0; i < values.count; i++)
+            reads |= join_reads(values.items[i], left_width);
+        if (reads == READS_BOTH)
+            break;
+        for (size_t i = 0; reads == READS_RIGHT && i < values.count; i++)
+            values.items[i] = join_to_right(cx, values.items[i], left_width);
+        rows = rows->inputs[reads == READS_RIGHT];
+    }
+    return rows;
+}
+
 bool subquery_over_domain(ExprContext *cx, const Subquery *subquery, const PlanNode *plan,
                           const PlanNode *outer, const Expr **arguments, Decorrelated *out)
 {
@@ -231,6 +252,7 @@ bool subquery_over_domain(ExprContext *cx, const Subquery *subquery, const PlanN
                      subquery_substitute(cx, subquery, contents.items[i], arguments, NULL));
         all[i] = i;
     }
+    outer = narrow_product(cx, outer, values);
     domain.rows = plan_aggregate(cx, build_project(cx, outer, values), all, domain.width, NULL, 0);
 
     bool is_total = plan->kind == PLAN_AGGREGATE && plan->aggregate.group_count == 0;

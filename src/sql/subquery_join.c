@@ -138,6 +138,8 @@ static bool join(ExprContext *cx, SubqueryUse *use, JoinKind kind, const PlanNod
                  ExprList terms)
 {
     const Expr *condition = build_and(cx, terms);
+    if (rewrite_size(condition, MAX_EXPR_SIZE) > MAX_EXPR_SIZE)
+        return subquery_refuse(cx, use->subquery, "so large a condition on a subquery");
     if (kind != JOIN_INNER && expr_encodes_ids(condition))
         return subquery_refuse(cx, use->subquery, "id encoding in the condition of a subquery");
     use->rows =

@@ -134,9 +134,8 @@ static bool pull_join(const Puller *puller, const PlanNode *plan, Decorrelated *
     if (kind == JOIN_FULL || !pull(puller, plan->inputs[JOIN_LEFT_INPUT], &left) ||
         !pull(puller, plan->inputs[JOIN_RIGHT_INPUT], &right))
         return false;
-    const Expr *condition =
-        rewrite_columns(cx, plan->join->condition ? plan->join->condition : build_bool(cx, true),
-                        build_pair_columns(cx, plan, left.rows, right.rows));
+    const Expr *condition = rewrite_columns(cx, plan->join->condition,
+                                            build_pair_columns(cx, plan, left.rows, right.rows));
     if (kind != JOIN_INNER &&
         (right.conditions.count > 0 || subquery_is_read_by(puller->subquery, condition, NULL)))
         return false;

@@ -11,3 +11,4 @@ SELECT id, s.* FROM orders, LATERAL (SELECT page, row_number() OVER (ORDER BY pa
 SELECT id, s.* FROM orders, LATERAL (SELECT DISTINCT ON (page) page, spent FROM visits WHERE visitor = customer ORDER BY page, spent) AS s;
 SELECT page, item, s.n FROM visits, stock LEFT JOIN LATERAL (SELECT count(*) AS n FROM orders WHERE customer = visitor AND quantity = units) AS s ON n > 0 WHERE units = visitor;
 SELECT id, s.* FROM orders JOIN posts USING (id) CROSS JOIN LATERAL (SELECT orders.id AS again, posts.rank WHERE id IN (SELECT item FROM stock)) AS s;
+SELECT id, item, n FROM orders, stock, LATERAL (SELECT count(*) AS n FROM visits WHERE visitor < units) AS s WHERE item = id;

@@ -53,6 +53,8 @@ SELECT page, (SELECT count(p.id) FROM stock LEFT JOIN posts p ON p.rank = units 
 SELECT page, (SELECT count(*) FROM (SELECT id FROM orders WHERE customer = visitor) AS o FULL JOIN (SELECT id FROM posts WHERE rank = 1) AS p USING (id)) FROM visits;
 SELECT page, (SELECT count(*) FROM (SELECT FROM stock WHERE units > visitor GROUP BY GROUPING SETS (depot, units)) AS s) FROM visits;
 SELECT o.id, item FROM orders o JOIN stock s ON units = quantity AND cost = (SELECT max(cost) FROM stock WHERE units = o.quantity AND depot = s.depot);
+SELECT o.id, item FROM orders o LEFT JOIN stock s ON units = quantity AND cost = (SELECT max(cost) FROM stock WHERE units = o.quantity);
+SELECT page, item FROM visits LEFT JOIN stock ON units = visitor AND item IN (SELECT id FROM orders);
 -- Outer values that are equal but spelt differently, or that have no equality.
 SELECT id, (SELECT max(n::text || page) FROM visits) FROM (SELECT id, CASE WHEN paid THEN 1.0 ELSE 1.00 END AS n FROM orders) AS o;
 SELECT id, (SELECT max(js::text || jb::text || page) FROM visits) FROM all_types;

@@ -17,7 +17,7 @@ class Sample:
         )
 
 
-def sample(name, key, **columns):
+def sample(name, key, /, **columns):
     """Each column is a pair of its type and its values, spelt as PostgreSQL prints them."""
     table = Table(name, {column: kind for column, (kind, _) in columns.items()}, key)
     return Sample(table, {column: values for column, (_, values) in columns.items()})

@@ -13,7 +13,14 @@ import pytest
 from rig.postgres import text_rows
 from support.cases import ORACLE_DEFINITIONS, TOPICS, definitions_sql, read_cases, with_tie_breaks
 from support.compare import difference
-from support.stream import RandomChanges, Stream, as_kcat_json, as_keys_and_values, as_values, interleaved
+from support.stream import (
+    RandomChanges,
+    Stream,
+    as_kcat_json,
+    as_keys_and_values,
+    as_values,
+    interleaved,
+)
 from support.tables import ALL_TYPES, SAMPLES
 
 TABLES = [sample.table for sample in SAMPLES]

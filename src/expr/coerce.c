@@ -152,3 +152,34 @@ bool coerce_to_common(ExprContext *cx, const Expr **args, size_t count, const ch
     }
     return true;
 }
+
+static size_t first_misfit(const Expr **exprs, size_t count)
+{
+    TypeId common = TYPE_UNKNOWN;
+    for (size_t i = 0; i < count; i++) {
+        if (!common_type_widen(&common, exprs[i]->type.id))
+            return i;
+    }
+    size_t i = 0;
+    while (can_coerce(exprs[i]->type.id, common, CAST_IMPLICIT))
+        i++;
+    return i;
+}
+
+bool expr_common_type(const Expr **exprs, size_t count, const char *construct, Type *out,
+                      size_t *blamed, Error *err)
+{
+    Expr meeting = { .type = exprs[0]->type, .arg_count = count };
+    if (!common_type(exprs, count, construct, &meeting.type.id, err)) {
+        *blamed = first_misfit(exprs, count);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (exprs[i]->type.id != meeting.type.id || exprs[i]->type.mod != meeting.type.mod)
+            meeting.type.mod = -1;
+    }
+    *blamed = count - 1;
+    bool agreed = collation_derive(&meeting, exprs, err);
+    *out = meeting.type;
+    return agreed;
+}

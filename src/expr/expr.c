@@ -70,7 +70,7 @@ static Expr *node_over(ExprContext *cx, Expr shape, const Expr **args)
     Expr *node = node_copy(cx, shape);
     node->args = args_copy(cx->arena, args, node->arg_count);
     node->nullable = is_nullable(node);
-    node->constant = true;
+    node->constant = !node->function || !(node->function->flags & (FN_SET | FN_CLOCK));
     node->operations = 1;
     for (size_t i = 0; i < node->arg_count; i++) {
         node->constant &= args[i]->constant;
@@ -135,6 +135,20 @@ const Expr *node_call(ExprContext *cx, const Function *function, Type type, cons
 {
     Expr shape = { .kind = EXPR_CALL, .type = type, .arg_count = count, .function = function };
     return node_finish(cx, shape, args);
+}
+
+const Expr *expr_clock(ExprContext *cx)
+{
+    static const Function row = { .name = "now", .result = TYPE_TIMESTAMPTZ, .flags = FN_CLOCK };
+    return node_call(cx, &row, type_of(row.result), NULL, 0);
+}
+
+const Expr *expr_find_call(const Expr *expr, unsigned flags)
+{
+    const Expr *found = expr->function && (expr->function->flags & flags) ? expr : NULL;
+    for (size_t i = 0; !found && i < expr->arg_count; i++)
+        found = expr_find_call(expr->args[i], flags);
+    return found;
 }
 
 /* Stricter than SQL's equality: 1.0 is not 1.00. */

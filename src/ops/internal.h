@@ -16,7 +16,7 @@ typedef struct Ids {
 struct Pipeline {
     PipelineOptions options;
     Arena arena;
-    Op **ops; /* each after its parent */
+    Op **ops; /* each after all of its parents */
     size_t op_count;
     Map *failures;
     size_t breaths;

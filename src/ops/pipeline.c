@@ -1,5 +1,5 @@
 /*
- * Builds operators from a plan, and gives them what they share: the way to their parent, names for
+ * Builds operators from a plan, and gives them what they share: the way to their parents, names for
  * their state, and the set of failing rows.
  *
  * That set is a map from (message, row as text) to a count. Retracting a row makes the same
@@ -13,26 +13,32 @@
 #include "internal.h"
 
 static const OpClass *const registry[PLAN_KIND_COUNT] = {
-    [PLAN_SCAN] = &op_scan,       [PLAN_ONE_ROW] = &op_one_row,     [PLAN_FILTER] = &op_filter,
-    [PLAN_PROJECT] = &op_project, [PLAN_AGGREGATE] = &op_aggregate, [PLAN_TOP] = &op_top,
-    [PLAN_WINDOW] = &op_window,   [PLAN_COPIES] = &op_copies,       [PLAN_JOIN] = &op_join,
+    [PLAN_SCAN] = &op_scan,           [PLAN_ONE_ROW] = &op_values,  [PLAN_VALUES] = &op_values,
+    [PLAN_UNION] = &op_union,         [PLAN_OVERLAP] = &op_overlap, [PLAN_EXPAND] = &op_expand,
+    [PLAN_THRESHOLD] = &op_threshold, [PLAN_FILTER] = &op_filter,   [PLAN_PROJECT] = &op_project,
+    [PLAN_AGGREGATE] = &op_aggregate, [PLAN_TOP] = &op_top,         [PLAN_WINDOW] = &op_window,
+    [PLAN_COPIES] = &op_copies,       [PLAN_JOIN] = &op_join,
 };
 
-static void add_op(Pipeline *pipeline, const PlanNode *plan, Op *parent, size_t parent_input)
+/* One operator for each node, however many read it. */
+static void add_ops(Pipeline *pipeline, const PlanNode *root)
 {
-    const OpClass *class = registry[plan->kind];
-    Op *op = arena_zalloc(&pipeline->arena, class->size);
-    *op = (Op){ .class = class,
-                .plan = plan,
-                .pipeline = pipeline,
-                .id = pipeline->op_count,
-                .parent = parent,
-                .parent_input = parent_input };
-    *ARENA_PUSH(&pipeline->arena, pipeline->ops, pipeline->op_count) = op;
-    if (class->open)
-        class->open(op);
-    for (size_t i = 0; i < plan->input_count; i++)
-        add_op(pipeline, plan->inputs[i], op, i);
+    Arena *arena = &pipeline->arena;
+    PlanList nodes = plan_list(arena, root);
+    for (size_t id = 0; id < nodes.count; id++) {
+        const OpClass *class = registry[nodes.items[id]->kind];
+        Op *op = arena_zalloc(arena, class->size);
+        *op = (Op){ .class = class, .plan = nodes.items[id], .pipeline = pipeline, .id = id };
+        *ARENA_PUSH(arena, pipeline->ops, pipeline->op_count) = op;
+        if (class->open)
+            class->open(op);
+    }
+    for (size_t id = 0; id < nodes.count; id++) {
+        for (size_t i = 0; i < nodes.items[id]->input_count; i++) {
+            Op *input = pipeline->ops[plan_list_find(nodes, nodes.items[id]->inputs[i])];
+            *ARENA_PUSH(arena, input->links, input->link_count) = (OpLink){ pipeline->ops[id], i };
+        }
+    }
 }
 
 Pipeline *pipeline_new(const PipelineOptions *options)
@@ -44,7 +50,7 @@ Pipeline *pipeline_new(const PipelineOptions *options)
     pipeline->failures =
         store_map(options->store, arena_printf(arena, "%sfailures", options->prefix));
     ids_open(pipeline);
-    add_op(pipeline, options->plan, NULL, 0);
+    add_ops(pipeline, options->plan);
     return pipeline;
 }
 
@@ -117,9 +123,9 @@ Index *op_index(Op *op, const char *name)
 void op_emit(Op *op, const Delta *delta)
 {
     const PipelineOptions *options = &op->pipeline->options;
-    if (op->parent)
-        op_push(op->parent, op->parent_input, delta);
-    else if (delta->count)
+    for (size_t i = 0; i < op->link_count; i++)
+        op_push(op->links[i].parent, op->links[i].input, delta);
+    if (op->link_count == 0 && delta->count)
         options->emit(options->context, delta);
 }
 
@@ -144,6 +150,19 @@ Eval op_eval(Op *op, const Delta *input)
                    .ids = &op->pipeline->ids.lookup };
 }
 
+bool op_set_aside(Op *op, const Eval *eval, size_t row)
+{
+    const char *failure = eval->failures ? eval->failures[row] : NULL;
+    if (failure && failure_is_missing_id(failure)) {
+        ids_park(op, eval->input, row, bytes_str(failure));
+    } else if (failure) {
+        Value *values = ARENA_NEW(&op->scratch, Value, eval->input->width);
+        delta_get(eval->input, row, values);
+        op_fail(op, &op->plan->inputs[0]->schema, values, eval->input->weights[row], failure);
+    }
+    return failure != NULL;
+}
+
 void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const Delta *output)
 {
     if (!eval->failures && !condition) {
@@ -151,18 +170,10 @@ void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const D
         return;
     }
     uint32_t *kept = arena_alloc(&op->scratch, output->count * sizeof *kept);
-    Value *row = ARENA_NEW(&op->scratch, Value, eval->input->width);
     size_t count = 0;
     for (size_t i = 0; i < output->count; i++) {
-        const char *failure = eval->failures ? eval->failures[i] : NULL;
-        if (failure && failure_is_missing_id(failure)) {
-            ids_park(op, eval->input, i, bytes_str(failure));
-        } else if (failure) {
-            delta_get(eval->input, i, row);
-            op_fail(op, &op->plan->inputs[0]->schema, row, output->weights[i], failure);
-        } else if (!condition || (!condition[i].null && condition[i].i)) {
+        if (!op_set_aside(op, eval, i) && (!condition || (!condition[i].null && condition[i].i)))
             kept[count++] = (uint32_t)i;
-        }
     }
     Delta selected =
         count == output->count ? *output : delta_select(&op->scratch, output, kept, count);

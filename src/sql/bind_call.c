@@ -1,27 +1,17 @@
 /* Calls of functions and aggregates. */
 #include "binder.h"
+#include "freshet/expr/set_function.h"
 
 enum { MAX_ARGUMENTS = 100 };
 
 /* Functions whose result is not decided by their arguments. */
 static const char *const changing_functions[] = {
-    "clock_timestamp",
-    "currval",
-    "current_setting",
-    "gen_random_uuid",
-    "nextval",
-    "now",
-    "random",
-    "statement_timestamp",
-    "timeofday",
-    "txid_current",
-    "transaction_timestamp",
+    "clock_timestamp", "currval", "current_setting", "gen_random_uuid",
+    "nextval",         "random",  "timeofday",       "txid_current",
 };
 
-static bool is_changing(const char *name, size_t arg_count)
+static bool is_changing(const char *name)
 {
-    if (strcmp(name, "age") == 0)
-        return arg_count == 1; /* it counts from today */
     for (size_t i = 0; i < COUNT_OF(changing_functions); i++) {
         if (strcmp(changing_functions[i], name) == 0)
             return true;
@@ -38,7 +28,9 @@ static const Expr *bind_function(Scope *scope, const json_t *fields, const char 
     const Expr **args = bind_arguments(scope, nodes, &names);
     if (!args)
         return NULL;
-    const Expr *call = expr_function_named(scope->cx, name, args, names, count);
+    const Expr *call = count && names[0] ? NULL : bind_clock_call(scope->cx, name, args, count);
+    if (!call)
+        call = expr_function_named(scope->cx, name, args, names, count);
 
     const char *misplaced = field_flag(fields, "agg_distinct")      ? "DISTINCT"
                             : json_object_get(fields, "agg_order")  ? "ORDER BY"
@@ -63,7 +55,7 @@ const Expr *bind_call(Scope *scope, const json_t *fields)
     if (field_flag(fields, "agg_within_group") && !aggregate_exists(name))
         return bind_refuse(scope, position,
                            arena_printf(scope->cx->arena, "%s() WITHIN GROUP", name));
-    if (is_changing(name, json_array_size(json_object_get(fields, "args")))) {
+    if (is_changing(name)) {
         bind_refuse(scope, position, arena_printf(scope->cx->arena, "%s()", name));
         error_detail(scope->cx->err, "Its result changes even when no source row does.");
         return NULL;
@@ -75,6 +67,8 @@ const Expr *bind_call(Scope *scope, const json_t *fields)
                           "funcname args agg_filter agg_star agg_distinct agg_order "
                           "agg_within_group funcformat"))
         return NULL;
+    if (set_function_exists(name))
+        return bind_set_call(scope, fields, name);
     return aggregate_exists(name) ? bind_aggregate(scope, fields, name)
                                   : bind_function(scope, fields, name);
 }

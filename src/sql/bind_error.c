@@ -14,7 +14,6 @@ static const Construct constructs[] = {
     { "MergeStmt", "MERGE" },
     { "NamedArgExpr", "a named argument" },
     { "ParamRef", "a parameter" },
-    { "RangeFunction", "a function in FROM" },
     { "RangeTableFunc", "XMLTABLE" },
     { "RangeTableSample", "TABLESAMPLE" },
     { "RowExpr", "a row constructor" },
@@ -23,14 +22,14 @@ static const Construct constructs[] = {
     { "XmlExpr", "XML" },
     { "XmlSerialize", "XML" },
     { "catalogname", "a cross-database reference" },
+    { "coldeflist", "a column definition list" },
     { "cycle_clause", "CYCLE" },
     { "func_variadic", "VARIADIC" },
     { "intoClause", "SELECT INTO" },
+    { "is_rowsfrom", "ROWS FROM" },
     { "lockingClause", "FOR UPDATE or FOR SHARE" },
-    { "recursive", "WITH RECURSIVE" },
     { "search_clause", "SEARCH" },
     { "useOp", "ORDER BY with USING" },
-    { "valuesLists", "VALUES" },
 };
 
 static const char *construct_name(const char *key)

@@ -276,16 +276,6 @@ static const Expr *bind_case(Scope *scope, const json_t *fields)
     return result ? result : blame_case(scope, fields, args);
 }
 
-/* CURRENT_DATE, CURRENT_USER and their like, from "SVFOP_CURRENT_TIME_N". */
-static const Expr *refuse_session_value(Scope *scope, const json_t *fields)
-{
-    char *name = arena_strdup(scope->cx->arena, field_text(fields, "op") + strlen("SVFOP_"));
-    char *suffix = name + strlen(name) - strlen("_N");
-    if (strcmp(suffix, "_N") == 0)
-        *suffix = '\0';
-    return bind_refuse(scope, field_position(fields), name);
-}
-
 static const struct {
     const char *kind;
     const Expr *(*bind)(Scope *scope, const json_t *fields);
@@ -306,7 +296,7 @@ static const struct {
     { "SubLink", bind_sublink },
     { "CoalesceExpr", bind_choice },
     { "MinMaxExpr", bind_choice },
-    { "SQLValueFunction", refuse_session_value },
+    { "SQLValueFunction", bind_session_value },
 };
 
 static const Expr *bind_by_kind(Scope *scope, const json_t *node)
@@ -316,6 +306,23 @@ static const Expr *bind_by_kind(Scope *scope, const json_t *node)
             return binders[i].bind(scope, node_fields(node));
     }
     return bind_refuse_node(scope, node);
+}
+
+#define NO_SETS_IN "set-returning functions are not allowed in "
+
+/* Why its operands cannot return sets; NULL if each is simply computed once for each row. */
+static const char *objection_to_sets(const json_t *node)
+{
+    const json_t *call = node_as(node, "FuncCall");
+    const char *name = builtin_name(json_object_get(call, "funcname"));
+    if (json_object_get(call, "over"))
+        return "window function calls cannot contain set-returning function calls";
+    if (name && aggregate_exists(name))
+        return "aggregate function calls cannot contain set-returning function calls";
+    return node_as(node, "CaseExpr")       ? NO_SETS_IN "CASE"
+           : node_as(node, "CoalesceExpr") ? NO_SETS_IN "COALESCE"
+           : node_as(node, "BoolExpr")     ? NO_SETS_IN "AND, OR or NOT"
+                                           : NULL;
 }
 
 bool bind_charge(Scope *scope, const json_t *node, size_t size)
@@ -341,7 +348,10 @@ const Expr *bind_expr(Scope *scope, const json_t *node)
                          "expression is nested more than %d levels deep", MAX_EXPR_DEPTH);
     size_t size_before = binder->expr_size;
     binder->depth++;
+    const char *objection = scope->objection_to_sets;
+    scope->objection_to_sets = objection ? objection : objection_to_sets(node);
     const Expr *expr = bind_by_kind(scope, node);
+    scope->objection_to_sets = objection;
     binder->depth--;
     if (!expr)
         return NULL;

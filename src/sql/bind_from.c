@@ -28,7 +28,7 @@ static const Cte *find_cte(const Cte *cte, const Cte *end, const char *name)
     return NULL;
 }
 
-/* MATERIALIZED changes no result, so every WITH query is inlined where it is read. */
+/* MATERIALIZED changes no result, so it is ignored: the number of readers decides. */
 static const Cte *bind_cte(Scope *scope, const json_t *fields, const Cte *outer)
 {
     if (!bind_only_fields(scope, fields, "ctename aliascolnames ctematerialized ctequery"))
@@ -42,6 +42,7 @@ static const Cte *bind_cte(Scope *scope, const json_t *fields, const Cte *outer)
     cte->plan = bind_select(scope->binder, scope->ctes, json_object_get(fields, "ctequery"));
     if (!cte->plan)
         return NULL;
+    cte->plan = plan_share(scope->cx, cte->plan);
     cte->column_names =
         bind_aliases(scope, plan_names(scope->cx->arena, cte->plan), cte->plan->schema.count,
                      json_object_get(fields, "aliascolnames"), "WITH query", cte->name);
@@ -54,10 +55,16 @@ static const Cte *bind_cte(Scope *scope, const json_t *fields, const Cte *outer)
 
 bool bind_with(Scope *scope, const json_t *with)
 {
-    if (!bind_only_fields(scope, with, "ctes"))
+    if (!bind_only_fields(scope, with, "ctes recursive"))
         return false;
-    const Cte *outer = scope->ctes;
     const json_t *list = json_object_get(with, "ctes");
+    for (size_t i = 0; field_flag(with, "recursive") && i < json_array_size(list); i++) {
+        Cte *unbound = ARENA_NEW(scope->cx->arena, Cte, 1);
+        unbound->name = field_text(node_fields(json_array_get(list, i)), "ctename");
+        unbound->next = scope->ctes;
+        scope->ctes = unbound;
+    }
+    const Cte *outer = scope->ctes;
     for (size_t i = 0; i < json_array_size(list); i++) {
         scope->ctes = bind_cte(scope, node_fields(json_array_get(list, i)), outer);
         if (!scope->ctes)
@@ -101,6 +108,9 @@ static const PlanNode *bind_named(Scope *scope, const json_t *fields, Relation *
     relation->name = field_text(fields, "relname");
     const Cte *cte =
         field_text(fields, "schemaname") ? NULL : find_cte(scope->ctes, NULL, relation->name);
+    if (cte && !cte->plan)
+        return bind_refuse(scope, field_position(fields),
+                           "a reference of WITH RECURSIVE to itself or to a later query");
     if (cte) {
         relation->column_names = cte->column_names;
         return cte->plan;
@@ -124,7 +134,9 @@ const PlanNode *bind_item(Scope *scope, const json_t *node)
     if (node_as(node, "JoinExpr"))
         return bind_join(scope, fields);
     Relation relation = { 0 };
-    const PlanNode *plan = node_as(node, "RangeVar")         ? bind_named(scope, fields, &relation)
+    const PlanNode *plan = node_as(node, "RangeVar") ? bind_named(scope, fields, &relation)
+                           : node_as(node, "RangeFunction")
+                               ? bind_function_item(scope, fields, &relation)
                            : node_as(node, "RangeSubselect") ? bind_subquery(scope, fields)
                                                              : bind_refuse_node(scope, node);
     if (!plan)

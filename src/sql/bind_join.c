@@ -105,6 +105,9 @@ static const PlanNode *plan_pair(ExprContext *cx, JoinKind kind, const Outer *la
     const PlanNode *left = lateral->scope->input;
     if (right->arguments.count == 0)
         return plan_join(cx, kind, left, right->plan, condition);
+    const PlanNode *called = plan_lateral_call(cx, kind, left, right, condition);
+    if (called)
+        return called;
     SubqueryUse use = { right, right->arguments.items, NULL, left, left };
     return subquery_join_lateral(cx, &use, kind, condition);
 }

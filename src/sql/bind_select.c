@@ -16,8 +16,15 @@ static bool add_target(Scope *scope, Target target, size_t position)
 static bool bind_target(Scope *scope, const json_t *node, Target *out)
 {
     scope->aggregate_position = 0;
-    const Expr *expr = bind_known_type(scope, bind_expr(scope, node));
-    *out = (Target){ .expr = expr, .aggregate_position = scope->aggregate_position };
+    scope->sets_allowed = true;
+    const Expr *written = bind_expr(scope, node);
+    scope->sets_allowed = false;
+    const Expr *expr = bind_known_type(scope, written);
+    *out = (Target){ .expr = expr,
+                     .aggregate_position = scope->aggregate_position,
+                     .literal = expr == written ? NULL : written,
+                     .names_collation =
+                         expr && expr->collation_is_explicit && type_is_collatable(expr->type.id) };
     return expr != NULL;
 }
 
@@ -231,24 +238,62 @@ static const PlanNode *plan_clauses(Scope *scope, const PlanNode *rows, bool gro
     return plan_outputs(scope, bind_top(scope, rows, width), false);
 }
 
+/* All that decides the outputs. */
+static bool bind_body(Scope *scope, const json_t *fields)
+{
+    if (!field_is(fields, "op", "SETOP_NONE"))
+        return bind_set_operation(scope, fields);
+    if (json_object_get(fields, "valuesLists"))
+        return bind_values(scope, json_object_get(fields, "valuesLists"));
+    return bind_from(scope, json_object_get(fields, "fromClause")) &&
+           bind_window_clause_start(scope, json_object_get(fields, "windowClause")) &&
+           bind_outputs(scope, json_object_get(fields, "targetList"));
+}
+
+static bool check_set_order(const Scope *scope, const json_t *fields)
+{
+    if (field_is(fields, "op", "SETOP_NONE") || scope->target_count == scope->output_count)
+        return true;
+    bind_fail(scope, scope->targets[scope->output_count].position, SQLSTATE_FEATURE_NOT_SUPPORTED,
+              "invalid UNION/INTERSECT/EXCEPT ORDER BY clause");
+    error_detail(scope->cx->err, "It can name only columns of the result.");
+    return false;
+}
+
+/* A literal that was compared is text for good. */
+static void offer_outputs(const Scope *scope, bool distinct)
+{
+    for (size_t i = 0; i < scope->output_count; i++) {
+        if (distinct || scope->targets[i].is_group)
+            scope->targets[i].literal = NULL;
+    }
+    scope->binder->outputs = scope->targets;
+}
+
 static const PlanNode *bind_clauses(Scope *scope, const json_t *fields)
 {
-    if (!bind_with(scope, json_object_get(fields, "withClause")) ||
-        !bind_from(scope, json_object_get(fields, "fromClause")) ||
-        !bind_window_clause_start(scope, json_object_get(fields, "windowClause")) ||
-        !bind_outputs(scope, json_object_get(fields, "targetList")))
+    if (!bind_with(scope, json_object_get(fields, "withClause")) || !bind_body(scope, fields))
         return NULL;
+    scope->outputs_are_bound = true;
     const json_t *distinct_on = json_object_get(fields, "distinctClause");
     bool distinct = distinct_on && !node_fields(json_array_get(distinct_on, 0));
     const PlanNode *rows = bind_where(scope, json_object_get(fields, "whereClause"));
     if (!rows || !bind_having(scope, json_object_get(fields, "havingClause")) ||
         !bind_order_by(scope, json_object_get(fields, "sortClause")) ||
-        !bind_group_by(scope, fields) ||
+        !check_set_order(scope, fields) || !bind_group_by(scope, fields) ||
         !(distinct ? check_distinct(scope, fields) : bind_distinct_on(scope, distinct_on)) ||
         !bind_limit(scope, fields) || !bind_window_clause_finish(scope))
         return NULL;
     bool grouped = json_object_get(fields, "groupClause") || scope->having || scope->call_count > 0;
+    offer_outputs(scope, distinct);
     return plan_clauses(scope, rows, grouped, distinct);
+}
+
+bool bind_count_select(Scope *scope, size_t position)
+{
+    return ++scope->binder->select_count <= MAX_SELECTS ||
+           bind_fail(scope, position, SQLSTATE_TOO_COMPLEX, "query has more than %d SELECTs",
+                     MAX_SELECTS);
 }
 
 const PlanNode *bind_select(Binder *binder, const Cte *ctes, const json_t *node)
@@ -257,16 +302,11 @@ const PlanNode *bind_select(Binder *binder, const Cte *ctes, const json_t *node)
     const json_t *fields = node_as(node, "SelectStmt");
     if (!fields)
         return bind_refuse_node(&scope, node);
-    if (++binder->select_count > MAX_SELECTS)
-        return bind_fail(&scope, node_start(node), SQLSTATE_TOO_COMPLEX,
-                         "query has more than %d SELECTs", MAX_SELECTS);
-    if (!field_is(fields, "op", "SETOP_NONE"))
-        return bind_refuse(&scope, node_start(json_object_get(fields, "rarg")),
-                           field_text(fields, "op") + strlen("SETOP_"));
-    if (!bind_only_fields(&scope, fields,
+    if (!bind_count_select(&scope, node_start(node)) ||
+        !bind_only_fields(&scope, fields,
                           "withClause distinctClause targetList fromClause whereClause groupClause "
                           "groupDistinct havingClause windowClause sortClause limitCount "
-                          "limitOffset limitOption op"))
+                          "limitOffset limitOption op all larg rarg valuesLists"))
         return NULL;
     return bind_clauses(&scope, fields);
 }

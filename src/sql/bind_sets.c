@@ -43,7 +43,9 @@ static const Expr *bind_group_expr(Scope *scope, const json_t *node)
         return NULL;
     if (output == NO_COLUMN) {
         scope->no_aggregates_in = "GROUP BY";
+        scope->sets_allowed = true;
         const Expr *expr = bind_known_type(scope, bind_expr(scope, node));
+        scope->sets_allowed = false;
         scope->no_aggregates_in = NULL;
         return expr;
     }

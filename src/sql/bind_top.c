@@ -166,6 +166,8 @@ const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width)
     const char **unnamed = ARENA_NEW(cx->arena, const char *, columns.count);
     rows = plan_project(cx, rows, columns.items, unnamed, columns.count);
 
+    if (scope->set_call) /* its rows differ only in the outputs */
+        width = rows->schema.count;
     Ordering ordering = ordering_moved(cx->arena, &scope->order, places);
     if (ordering.partition_count > 0)
         rows = plan_first_of_each(cx, rows, ordering, width);

@@ -27,15 +27,16 @@ typedef struct Binder {
     size_t select_count;
     size_t window_count;
     size_t join_count;
-    size_t depth;         /* of the expression being bound */
-    size_t expr_size;     /* of all expressions so far, */
-    size_t argument_size; /* except the arguments of aggregates, which are counted here */
+    size_t depth;                 /* of the expression being bound */
+    size_t expr_size;             /* of all expressions so far, */
+    size_t argument_size;         /* except the arguments of aggregates, which are counted here */
+    const struct Target *outputs; /* of the SELECT that was bound last */
 } Binder;
 
 /* The WITH queries in sight, innermost first. */
 typedef struct Cte {
     const char *name;
-    const PlanNode *plan;
+    const PlanNode *plan; /* NULL under WITH RECURSIVE, until it is bound */
     const char **column_names;
     const struct Cte *next;
 } Cte;
@@ -51,6 +52,7 @@ typedef struct Relation {
     const Expr **exprs;      /* a join's columns, over the scope's input; NULL for other items */
     bool columns_are_hidden; /* it is inside a join, which has the unqualified names */
     bool name_is_hidden;     /* it is inside a join that has an alias */
+    bool is_scalar;          /* a function whose name alone stands for its one column */
 } Relation;
 
 typedef struct SortExpr {
@@ -98,6 +100,8 @@ typedef struct Target {
     size_t position;
     size_t aggregate_position; /* of its first aggregate call, or 0 */
     bool is_group;             /* GROUP BY names it */
+    const Expr *literal;       /* what it was before it became text, if nothing gave it a type */
+    bool names_collation;
 } Target;
 
 /* The result of a SELECT's windows[i] poses as this column plus i, until the windows are planned.
@@ -150,6 +154,10 @@ typedef struct Scope {
     Ordering order;            /* DISTINCT ON and ORDER BY, whose columns are targets */
     int64_t offset, limit;
     bool with_ties;
+    bool outputs_are_bound;
+    bool sets_allowed;             /* whether the clause can have a set-returning function */
+    const char *objection_to_sets; /* of an expression around this one, if any */
+    const Expr *set_call;          /* the one that the select list has, if any */
 } Scope;
 
 /* bind_error.c. These return NULL, for the caller to return in turn. */
@@ -173,6 +181,29 @@ bool bind_target_reference(Scope *scope, const json_t *node, const char *clause,
 
 /* The target that an item of ORDER BY or DISTINCT ON names or equals, or else a new hidden one. */
 bool bind_sort_target(Scope *scope, const json_t *node, const char *clause, size_t *out);
+
+/* Counts a SELECT, or what costs as much to plan, against MAX_SELECTS. */
+bool bind_count_select(Scope *scope, size_t position);
+
+/* bind_compound.c. In place of FROM and the select list. */
+bool bind_set_operation(Scope *scope, const json_t *fields);
+bool bind_values(Scope *scope, const json_t *rows);
+
+/* bind_set_call.c */
+const Expr *bind_set_call(Scope *scope, const json_t *fields, const char *name);
+const PlanNode *bind_function_item(Scope *scope, const json_t *fields, Relation *relation);
+
+/* The lateral join with no state at all, if `right` only calls a function. Otherwise NULL. */
+const PlanNode *plan_lateral_call(ExprContext *cx, JoinKind kind, const PlanNode *left,
+                                  const Subquery *right, const Expr *condition);
+
+/* bind_clock.c. `fields` are those of a SQLValueFunction, whose name is NULL unless it is a time.
+ */
+const Expr *bind_session_value(Scope *scope, const json_t *fields);
+const char *session_value_name(const json_t *fields);
+
+/* NULL, with no error, unless the call reads the clock. */
+const Expr *bind_clock_call(ExprContext *cx, const char *name, const Expr **args, size_t count);
 
 /* bind_from.c */
 bool bind_with(Scope *scope, const json_t *with);

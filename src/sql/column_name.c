@@ -33,6 +33,8 @@ static const char *outright_name(const Scope *scope, const json_t *node)
         return last_name(fields, "funcname");
     if (node_as(node, "SubLink"))
         return subquery_name(scope, fields);
+    if (node_as(node, "SQLValueFunction"))
+        return session_value_name(fields);
     if (node_as(node, "GroupingFunc"))
         return "grouping";
     if (node_as(node, "CoalesceExpr"))

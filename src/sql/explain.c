@@ -14,6 +14,9 @@
 typedef struct Printer {
     Buf *out;
     int indent;
+    PlanList nodes;
+    const size_t *parent_counts; /* by a node's place among those */
+    bool *printed;
 } Printer;
 
 static void new_line(const Printer *printer, const char *label)
@@ -112,6 +115,19 @@ static void put_heading(const PlanNode *plan, const Schema *input, Buf *out)
     case PLAN_COPIES:
         explain_ordered_heading(plan, out);
         break;
+    case PLAN_VALUES:
+    case PLAN_UNION:
+    case PLAN_OVERLAP:
+        explain_set_heading(plan, out);
+        break;
+    case PLAN_EXPAND:
+        buf_put_str(out, plan->expand.pads ? "Expand or pad " : "Expand ");
+        expr_format(plan->expand.call, input, out);
+        break;
+    case PLAN_THRESHOLD:
+        explain_threshold_heading(plan, out);
+        break;
+    case PLAN_SHARED:
     case PLAN_KIND_COUNT:
         break;
     }
@@ -122,7 +138,7 @@ static void put_origin(const PlanNode *plan, const Schema *input, size_t column,
 {
     if (plan->kind == PLAN_PROJECT)
         expr_format(plan->exprs[column], input, out);
-    else if (plan->kind == PLAN_JOIN)
+    else if (plan->kind == PLAN_JOIN || plan->kind == PLAN_EXPAND)
         put_column(&plan->schema, column, out);
     else if (plan->kind == PLAN_WINDOW || plan->kind == PLAN_COPIES)
         explain_ordered_origin(plan, column, out);
@@ -179,8 +195,24 @@ static void put_aggregate_state(const Printer *printer, const PlanNode *plan)
     }
 }
 
+/* Numbers a node that has several parents. False if it has been printed already. */
+static bool put_label(const Printer *printer, const PlanNode *plan)
+{
+    size_t place = plan_list_find(printer->nodes, plan), number = 0;
+    if (printer->parent_counts[place] < 2)
+        return true;
+    for (size_t i = 0; i <= place; i++)
+        number += printer->parent_counts[i] > 1;
+    bool first = !printer->printed[place];
+    printer->printed[place] = true;
+    buf_printf(printer->out, "Shared %zu%s", number, first ? ": " : ", as above");
+    return first;
+}
+
 static void put_node(Printer printer, const PlanNode *plan)
 {
+    if (!put_label(&printer, plan))
+        return;
     const Schema *input = plan->input_count ? &plan->inputs[0]->schema : &plan->schema;
     if (plan->kind == PLAN_SCAN)
         input = &plan->source->schema;
@@ -197,16 +229,29 @@ static void put_node(Printer printer, const PlanNode *plan)
         put_aggregate_state(&printer, plan);
     if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW || plan->kind == PLAN_COPIES)
         new_line(&printer, explain_ordered_state(plan));
+    if (plan->kind == PLAN_OVERLAP)
+        new_line(&printer, "state: how often each input has each row");
+    if (plan->kind == PLAN_THRESHOLD)
+        new_line(&printer, "state: all rows, in the order of that column");
     if (plan->kind == PLAN_SCAN)
         new_line(&printer, "state: the source's mirror, shared with other tables");
     for (size_t i = 0; i < plan->input_count; i++) {
         new_line(&printer, "-> ");
-        put_node((Printer){ printer.out, printer.indent + 3 }, plan->inputs[i]);
+        Printer nested = printer;
+        nested.indent += 3;
+        put_node(nested, plan->inputs[i]);
     }
 }
 
 void plan_explain(const PlanNode *plan, Buf *out)
 {
-    put_node((Printer){ .out = out }, plan);
+    Arena arena = { 0 };
+    PlanList nodes = plan_list(&arena, plan);
+    put_node((Printer){ .out = out,
+                        .nodes = nodes,
+                        .parent_counts = plan_parent_counts(&arena, nodes),
+                        .printed = ARENA_NEW(&arena, bool, nodes.count) },
+             plan);
+    arena_free(&arena);
     buf_put_byte(out, '\n');
 }

@@ -372,6 +372,12 @@ void infer_keys(Arena *arena, PlanNode *node)
     case PLAN_COPIES:
         infer_ordered_keys(arena, node);
         break;
+    case PLAN_VALUES: /* the constructors of these set their keys */
+    case PLAN_UNION:
+    case PLAN_OVERLAP:
+    case PLAN_EXPAND:
+    case PLAN_THRESHOLD:
+    case PLAN_SHARED:
     case PLAN_KIND_COUNT:
         break;
     }

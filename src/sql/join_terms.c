@@ -9,10 +9,7 @@ static bool is_call(const Expr *expr, const char *name)
 
 bool expr_encodes_ids(const Expr *expr)
 {
-    bool found = expr->kind == EXPR_CALL && (expr->function->flags & FN_ID);
-    for (size_t i = 0; !found && i < expr->arg_count; i++)
-        found = expr_encodes_ids(expr->args[i]);
-    return found;
+    return expr_find_call(expr, FN_ID) != NULL;
 }
 
 const Expr *join_equality(const Expr *term)

@@ -1,13 +1,19 @@
 /* The constructors of plan nodes, with the simplifications that need to see only their input. */
 #include "planner.h"
 
-static PlanNode *node_new(Arena *arena, PlanKind kind, const PlanNode *input, size_t column_count)
+PlanNode *plan_node_new(Arena *arena, PlanKind kind, const PlanNode **inputs, size_t input_count)
 {
     PlanNode *node = ARENA_NEW(arena, PlanNode, 1);
     node->kind = kind;
+    for (size_t i = 0; i < input_count; i++)
+        *ARENA_PUSH(arena, node->inputs, node->input_count) = inputs[i];
+    return node;
+}
+
+static PlanNode *node_new(Arena *arena, PlanKind kind, const PlanNode *input, size_t column_count)
+{
+    PlanNode *node = plan_node_new(arena, kind, &input, input != NULL);
     node->schema = (Schema){ ARENA_NEW(arena, Column, column_count), column_count };
-    if (input)
-        *ARENA_PUSH(arena, node->inputs, node->input_count) = input;
     return node;
 }
 
@@ -83,6 +89,7 @@ static bool is_identity(const PlanNode *input, const Expr **exprs, size_t count)
 const PlanNode *plan_project(ExprContext *cx, const PlanNode *input, const Expr **exprs,
                              const char **names, size_t count)
 {
+    input = plan_lift_set_call(cx, input, exprs, count);
     for (size_t i = 0; i < count; i++) {
         if (!names[i])
             names[i] = exprs[i]->kind == EXPR_COLUMN ? input->schema.columns[exprs[i]->column].name
@@ -116,6 +123,11 @@ const PlanNode *plan_select(ExprContext *cx, const PlanNode *input, const size_t
     for (size_t i = 0; i < count; i++)
         exprs[i] = plan_column(cx, input, columns[i]);
     return plan_project(cx, input, exprs, ARENA_NEW(cx->arena, const char *, count), count);
+}
+
+const PlanNode *plan_first_columns(ExprContext *cx, const PlanNode *input, size_t count)
+{
+    return plan_project(cx, input, plan_columns(cx, input), plan_names(cx->arena, input), count);
 }
 
 static Type call_type(const PlanNode *input, const AggregateCall *call)

@@ -24,6 +24,7 @@ _Static_assert(2 * (MAX_EXPR_SIZE + MAX_INLINED_SIZE) <= EXPR_MAX_OPERATIONS,
  * plan.c. The constructors work out the node's schema and keys. They may return a simpler node that
  * yields the same rows, and they take over the arrays that they are given.
  */
+PlanNode *plan_node_new(Arena *arena, PlanKind kind, const PlanNode **inputs, size_t input_count);
 const PlanNode *plan_scan(ExprContext *cx, const SourceDef *source);
 const PlanNode *plan_one_row(ExprContext *cx);
 const PlanNode *plan_filter(ExprContext *cx, const PlanNode *input, const Expr *condition);
@@ -61,6 +62,8 @@ bool expr_encodes_ids(const Expr *expr);
 /* A projection that only picks columns. */
 const PlanNode *plan_select(ExprContext *cx, const PlanNode *input, const size_t *columns,
                             size_t count);
+
+const PlanNode *plan_first_columns(ExprContext *cx, const PlanNode *input, size_t count);
 
 const char **plan_names(Arena *arena, const PlanNode *plan);
 
@@ -113,9 +116,8 @@ void infer_implied_not_null(Arena *arena, const Expr *condition, bool *not_null,
 /* Whether it only compares columns and constants: it cannot fail, nor tell equal values apart. */
 bool infer_only_compares(const Expr *condition);
 
-/* The passes. The columns that they return are the same, but may have other names. */
-const PlanNode *push_filters(ExprContext *cx, const PlanNode *plan);  /* pushdown.c */
-const PlanNode *prune_columns(ExprContext *cx, const PlanNode *plan); /* prune.c */
+/* pushdown.c. The columns that a pass returns are the same, but may have other names. */
+const PlanNode *push_filters(ExprContext *cx, const PlanNode *plan);
 
 /* rewrite.c */
 
@@ -142,6 +144,9 @@ size_t rewrite_size(const Expr *expr, size_t limit);
 
 void rewrite_mark_columns(const Expr *expr, bool *used);
 
+/* Whether it reads any of the columns from `first` up to `end`. */
+bool rewrite_reads_among(const Expr *expr, size_t first, size_t end);
+
 /* Appends conditions that are all true exactly when `condition` is. */
 void rewrite_split(Arena *arena, const Expr *condition, ExprList *out);
 
@@ -167,3 +172,56 @@ const PlanNode *push_into_join(ExprContext *cx, const PlanNode *plan, ExprList c
 const PlanNode *prune_join(ExprContext *cx, const PlanNode *plan, const bool *wanted);
 void explain_join_heading(const PlanNode *plan, Buf *out);
 void explain_join_state(const PlanNode *plan, int indent, Buf *out);
+
+/* prune.c: `plan` has those of `count` columns that are `present`; keeps those also `wanted`. */
+const PlanNode *prune_narrow(ExprContext *cx, const PlanNode *plan, const bool *present,
+                             const bool *wanted, size_t count);
+
+/*
+ * share.c. However many nodes read the result, or renamed copies of it, `plan` is computed once,
+ * and no condition of theirs moves into it. If only one does, it is as if this had not been called.
+ */
+const PlanNode *plan_share(ExprContext *cx, const PlanNode *plan);
+
+/* Pushes filters down and prunes columns. No PLAN_SHARED is left. */
+const PlanNode *plan_improve(ExprContext *cx, const PlanNode *plan);
+
+/* Replaces each node once, inputs first, by what `rule` makes of it: a node of the same columns. */
+typedef const PlanNode *PlanRule(ExprContext *cx, const PlanNode *node);
+const PlanNode *plan_transform(ExprContext *cx, const PlanNode *plan, PlanRule *rule);
+
+/* For each node of a plan_list, how often it is an input. */
+size_t *plan_parent_counts(Arena *arena, PlanList list);
+
+/* plan_set.c. The inputs have columns of the same types, and the result the names of the first. */
+const PlanNode *plan_union(ExprContext *cx, const PlanNode **inputs, size_t count);
+const PlanNode *plan_union_distinct(ExprContext *cx, const PlanNode *left, const PlanNode *right);
+const PlanNode *plan_overlap(ExprContext *cx, const PlanNode *left, const PlanNode *right,
+                             OverlapPlan overlap);
+const PlanNode *plan_set_like(ExprContext *cx, const PlanNode *plan, const PlanNode **inputs);
+const PlanNode *plan_values(ExprContext *cx, Schema schema, ValuesPlan values);
+const PlanNode *push_into_set(ExprContext *cx, const PlanNode *plan, ExprList conditions);
+const PlanNode *prune_set(ExprContext *cx, const PlanNode *plan, const bool *wanted);
+void explain_set_heading(const PlanNode *plan, Buf *out);
+
+/* plan_expand.c */
+const PlanNode *plan_expand(ExprContext *cx, const PlanNode *input, const Expr *call, bool pads);
+const PlanNode *push_into_expand(ExprContext *cx, const PlanNode *plan, ExprList conditions);
+const PlanNode *prune_expand(ExprContext *cx, const PlanNode *plan, const bool *wanted);
+
+/* Expands `input` by the set-returning call in `exprs`, if any, which then read its result. */
+const PlanNode *plan_lift_set_call(ExprContext *cx, const PlanNode *input, const Expr **exprs,
+                                   size_t count);
+
+/* plan_clock.c: the last pass, which leaves no now() in any expression. */
+const PlanNode *plan_with_clock(ExprContext *cx, const PlanNode *plan);
+bool expr_reads_clock(const Expr *expr);
+
+/*
+ * The rows whose `operand` stands as `passing` says to the first column of `bound`, which has at
+ * most one row at each flush. A change of the bound costs only the rows that enter or leave. The
+ * two types must have a comparison operator. The passes stop at this node, so improve its inputs.
+ */
+const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const Expr *operand,
+                               unsigned passing, const PlanNode *bound, const Collation *collation);
+void explain_threshold_heading(const PlanNode *plan, Buf *out);

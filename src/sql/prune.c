@@ -26,9 +26,8 @@ static Pruned prune_input(ExprContext *cx, const PlanNode *input, const bool *wa
     return pruned;
 }
 
-/* `plan` has those of `count` columns that are `present`; keeps those that are also `wanted`. */
-static const PlanNode *narrow(ExprContext *cx, const PlanNode *plan, const bool *present,
-                              const bool *wanted, size_t count)
+const PlanNode *prune_narrow(ExprContext *cx, const PlanNode *plan, const bool *present,
+                             const bool *wanted, size_t count)
 {
     size_t *columns = ARENA_NEW(cx->arena, size_t, count);
     size_t kept = 0;
@@ -47,7 +46,8 @@ static const PlanNode *prune_filter(ExprContext *cx, const PlanNode *plan, const
     rewrite_mark_columns(plan->condition, read);
     Pruned input = prune_input(cx, plan->inputs[0], read);
     const Expr *condition = rewrite_columns(cx, plan->condition, input.columns);
-    return narrow(cx, plan_filter(cx, input.plan, condition), read, wanted, plan->schema.count);
+    return prune_narrow(cx, plan_filter(cx, input.plan, condition), read, wanted,
+                        plan->schema.count);
 }
 
 static const PlanNode *prune_project(ExprContext *cx, const PlanNode *plan, const bool *wanted)
@@ -114,7 +114,7 @@ static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, co
         *references[i] = input.columns[*references[i]]->column;
     const PlanNode *pruned = plan_aggregate_sets(cx, input.plan, group, group_count,
                                                  plan->aggregate.sets, calls, call_count);
-    return narrow(cx, pruned, present, wanted, plan->schema.count);
+    return prune_narrow(cx, pruned, present, wanted, plan->schema.count);
 }
 
 /* A TopN, a window or the numbering of copies: each adds columns to its input's, if any. */
@@ -147,8 +147,8 @@ static const PlanNode *prune_ordered(ExprContext *cx, const PlanNode *plan, cons
         shape.window = (WindowPlan){ ordering, plan->window.by_peers, calls, call_count };
     else
         *(plan->kind == PLAN_TOP ? &shape.top.ordering : &shape.copies) = ordering;
-    return narrow(cx, plan_ordered_like(cx, &shape, prune_to(cx, plan->inputs[0], present)),
-                  present, wanted, plan->schema.count);
+    return prune_narrow(cx, plan_ordered_like(cx, &shape, prune_to(cx, plan->inputs[0], present)),
+                        present, wanted, plan->schema.count);
 }
 
 const PlanNode *prune_to(ExprContext *cx, const PlanNode *plan, const bool *wanted)
@@ -166,17 +166,18 @@ const PlanNode *prune_to(ExprContext *cx, const PlanNode *plan, const bool *want
         return prune_ordered(cx, plan, wanted);
     case PLAN_JOIN:
         return prune_join(cx, plan, wanted);
+    case PLAN_UNION:
+    case PLAN_OVERLAP:
+        return prune_set(cx, plan, wanted);
+    case PLAN_EXPAND:
+        return prune_expand(cx, plan, wanted);
+    case PLAN_VALUES:
+    case PLAN_THRESHOLD:
+    case PLAN_SHARED:
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
     case PLAN_KIND_COUNT:
         break;
     }
-    return narrow(cx, plan, NULL, wanted, plan->schema.count);
-}
-
-const PlanNode *prune_columns(ExprContext *cx, const PlanNode *plan)
-{
-    bool *all = no_columns_of(cx->arena, plan);
-    memset(all, true, plan->schema.count * sizeof *all);
-    return prune_to(cx, plan, all);
+    return prune_narrow(cx, plan, NULL, wanted, plan->schema.count);
 }

@@ -86,7 +86,8 @@ static const PlanNode *push_into_aggregate(ExprContext *cx, const PlanNode *plan
     for (size_t i = 0; i < conditions.count; i++) {
         const Expr *condition = conditions.items[i];
         /* A total has a row even for no input, which only a filter above removes. */
-        if (!has_total && reads_only_group(plan, condition, !infer_only_compares(condition)))
+        bool stays = has_total || expr_reads_clock(condition); /* that one stores all it sees */
+        if (!stays && reads_only_group(plan, condition, !infer_only_compares(condition)))
             append(cx->arena, &below, rewrite_columns(cx, condition, group));
         else
             append(cx->arena, &above, condition);
@@ -147,6 +148,14 @@ const PlanNode *push_conditions(ExprContext *cx, const PlanNode *plan, ExprList 
         return push_into_ordered(cx, plan, conditions);
     case PLAN_JOIN:
         return push_into_join(cx, plan, conditions);
+    case PLAN_UNION:
+    case PLAN_OVERLAP:
+        return push_into_set(cx, plan, conditions);
+    case PLAN_EXPAND:
+        return push_into_expand(cx, plan, conditions);
+    case PLAN_VALUES:
+    case PLAN_THRESHOLD:
+    case PLAN_SHARED:
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
     case PLAN_KIND_COUNT:

@@ -60,5 +60,5 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
     json_decref(statements);
     if (!named)
         return NULL;
-    return plan_rename(&cx, prune_columns(&cx, push_filters(&cx, plan)), names);
+    return plan_rename(&cx, plan_with_clock(&cx, plan_improve(&cx, plan)), names);
 }

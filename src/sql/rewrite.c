@@ -95,6 +95,14 @@ void rewrite_mark_columns(const Expr *expr, bool *used)
         rewrite_mark_columns(expr->args[i], used);
 }
 
+bool rewrite_reads_among(const Expr *expr, size_t first, size_t end)
+{
+    bool reads = expr->kind == EXPR_COLUMN && expr->column >= first && expr->column < end;
+    for (size_t i = 0; !reads && i < expr->arg_count; i++)
+        reads = rewrite_reads_among(expr->args[i], first, end);
+    return reads;
+}
+
 static bool is_constant(const Expr *expr, bool truth)
 {
     return expr->kind == EXPR_CONST && !expr->value.null && (expr->value.i != 0) == truth;

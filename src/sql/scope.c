@@ -134,6 +134,11 @@ static Match match_columns(const Scope *scope, const Relation *only, const char 
                 match = (Match){ match.count + 1, relation, i };
         }
     }
+    for (size_t r = scope->first_visible; !only && !match.count && r < scope->relation_count; r++) {
+        const Relation *relation = &scope->relations[r];
+        if (relation->is_scalar && !relation->name_is_hidden && strcmp(relation->name, name) == 0)
+            match = (Match){ 1, relation, 0 };
+    }
     return match;
 }
 

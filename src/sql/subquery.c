@@ -73,6 +73,13 @@ static ExprList exprs_of(const PlanNode *plan)
         return (ExprList){ plan->exprs, plan->schema.count };
     case PLAN_JOIN:
         return (ExprList){ (const Expr **)&plan->join->condition, 1 };
+    case PLAN_EXPAND:
+        return (ExprList){ (const Expr **)&plan->expand.call, 1 };
+    case PLAN_VALUES:
+    case PLAN_UNION:
+    case PLAN_OVERLAP:
+    case PLAN_THRESHOLD:
+    case PLAN_SHARED:
     case PLAN_SCAN:
     case PLAN_ONE_ROW:
     case PLAN_AGGREGATE:

@@ -93,6 +93,27 @@ static const PlanNode *push_project(const Domain *domain, const PlanNode *plan)
     return build_project(domain->cx, input, exprs);
 }
 
+static const PlanNode *push_expand(const Domain *domain, const PlanNode *plan)
+{
+    const PlanNode *input = push(domain, plan->inputs[0]);
+    if (!input)
+        return NULL;
+    const Expr *call = resolve(domain, plan->expand.call, domain_columns(domain, input, 0), NULL);
+    return build_moved_last(domain->cx, plan_expand(domain->cx, input, call, plan->expand.pads),
+                            plan->inputs[0]->schema.count, domain->width);
+}
+
+static const PlanNode *push_set(const Domain *domain, const PlanNode *plan)
+{
+    const PlanNode **inputs = ARENA_NEW(domain->cx->arena, const PlanNode *, plan->input_count);
+    for (size_t i = 0; i < plan->input_count; i++) {
+        inputs[i] = push(domain, plan->inputs[i]);
+        if (!inputs[i])
+            return NULL;
+    }
+    return plan_set_like(domain->cx, plan, inputs);
+}
+
 static const PlanNode *push_groups(const Domain *domain, const PlanNode *plan)
 {
     const PlanNode *input = push(domain, plan->inputs[0]);
@@ -180,6 +201,13 @@ static const PlanNode *push(const Domain *domain, const PlanNode *plan)
         return push_project(domain, plan);
     case PLAN_JOIN:
         return push_join(domain, plan);
+    case PLAN_EXPAND:
+        return push_expand(domain, plan);
+    case PLAN_UNION:
+    case PLAN_OVERLAP:
+        return push_set(domain, plan);
+    case PLAN_SHARED:
+        return push(domain, plan->inputs[0]);
     case PLAN_AGGREGATE:
         return plan_has_total(plan) ? push_total(domain, plan) : push_groups(domain, plan);
     case PLAN_TOP:

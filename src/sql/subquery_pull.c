@@ -172,6 +172,8 @@ static bool pull(const Puller *puller, const PlanNode *plan, Decorrelated *out)
         return pull_project(puller, plan, out);
     case PLAN_JOIN:
         return pull_join(puller, plan, out);
+    case PLAN_SHARED:
+        return pull(puller, plan->inputs[0], out);
     case PLAN_AGGREGATE:
         return !plan_has_total(plan) && pull_past_groups(puller, plan, out);
     case PLAN_TOP:

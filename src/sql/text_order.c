@@ -64,7 +64,7 @@ static const char *use_in_exprs(const Expr *const *exprs, size_t count)
     return use;
 }
 
-const char *plan_default_text_order(const PlanNode *plan)
+static const char *use_in_node(const PlanNode *plan)
 {
     const char *use = NULL;
     if (plan->kind == PLAN_FILTER)
@@ -77,7 +77,18 @@ const char *plan_default_text_order(const PlanNode *plan)
         use = use_in_aggregate(plan);
     else if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW)
         use = use_in_ordered(plan);
-    for (size_t i = 0; i < plan->input_count && !use; i++)
-        use = plan_default_text_order(plan->inputs[i]);
+    else if (plan->kind == PLAN_EXPAND)
+        use = use_in_exprs(&plan->expand.call, 1);
+    return use;
+}
+
+const char *plan_default_text_order(const PlanNode *plan)
+{
+    Arena arena = { 0 };
+    PlanList nodes = plan_list(&arena, plan);
+    const char *use = NULL;
+    for (size_t i = 0; i < nodes.count && !use; i++)
+        use = use_in_node(nodes.items[i]);
+    arena_free(&arena);
     return use;
 }

@@ -475,3 +475,65 @@ SELECT 1 FROM orders RIGHT JOIN LATERAL (SELECT price) AS s ON true
 SELECT 1 FROM orders o FULL JOIN LATERAL (SELECT o.price) AS s ON true
 SELECT 1 FROM orders, notes JOIN LATERAL (SELECT id) AS s ON true
 SELECT 1 FROM orders, stock JOIN visits ON EXISTS (SELECT price)
+
+-- Set operations and VALUES
+SELECT id, code, status, price FROM orders UNION SELECT depot, code, item, price FROM stock, orders
+SELECT '1' AS a, NULL AS b, 'x' AS c UNION ALL SELECT 2, due, NULL FROM orders
+SELECT NULL UNION SELECT NULL UNION SELECT 1
+SELECT DISTINCT '1' UNION SELECT 1
+SELECT 'x' UNION SELECT 1
+SELECT 1 UNION SELECT 'x'
+SELECT id FROM orders INTERSECT SELECT region FROM orders
+SELECT raw FROM notes UNION ALL SELECT body FROM notes
+SELECT raw FROM notes UNION ALL SELECT raw FROM notes
+SELECT raw FROM notes EXCEPT SELECT raw FROM notes
+SELECT 1, 2 EXCEPT ALL SELECT 3
+SELECT 1 UNION SELECT FROM orders
+SELECT 1 AS a UNION SELECT 2 AS b ORDER BY b
+SELECT 1 AS a UNION SELECT 2 ORDER BY a + 1
+SELECT 1 AS a UNION SELECT 2 ORDER BY 2
+SELECT id FROM orders UNION SELECT 2 ORDER BY orders.id
+SELECT region COLLATE "C" FROM orders UNION SELECT item FROM stock
+WITH a AS (SELECT 1 AS x) TABLE a UNION (WITH b AS (TABLE a) TABLE b) LIMIT 1
+VALUES (1, 'a', NULL), (2.5, NULL, DATE '2024-01-01')
+VALUES ('a'::varchar(3), 'a'::char(2)), ('b'::varchar(3), 'b'::char(3))
+VALUES (1), (2, 3)
+VALUES (1), (true)
+VALUES (1), ('x')
+VALUES (count(*))
+VALUES (rank() OVER ())
+VALUES (id)
+VALUES ('1') UNION SELECT 1
+SELECT * FROM (VALUES (1, 2)) AS v (a)
+SELECT * FROM (VALUES (1)) AS v (a, b)
+WITH RECURSIVE a AS (SELECT 1 AS x), b AS (TABLE a) TABLE b
+WITH RECURSIVE a AS (SELECT 1), a AS (SELECT 2) TABLE a
+
+-- Functions that return sets
+SELECT * FROM generate_series(1, 2), generate_series(1, 2::bigint) g, unnest(ARRAY['a'::char(2)]) WITH ORDINALITY
+SELECT * FROM orders, generate_series(due, due, '1 day') a, generate_series(quantity, id) AS b (c)
+SELECT e, e.*, k, json_each.* FROM (SELECT raw, body FROM notes) n, jsonb_array_elements(body) e (v), jsonb_object_keys(body) k, json_each(raw)
+SELECT unnest(ARRAY[price]), 1 AS one FROM orders
+SELECT * FROM generate_series('1', '2')
+SELECT * FROM generate_series(1, 'x')
+SELECT * FROM unnest(1)
+SELECT * FROM notes, jsonb_each(raw)
+SELECT * FROM generate_series(1, 2) AS g (a, b)
+SELECT * FROM generate_series(1, 2), generate_series(1, 3)
+SELECT * FROM generate_series(1, id), orders
+SELECT * FROM orders RIGHT JOIN generate_series(1, id) ON true
+SELECT * FROM generate_series(1, count(*))
+SELECT 1 WHERE generate_series(1, 2) = 1
+SELECT 1 HAVING generate_series(1, 2) = 1
+SELECT sum(generate_series(1, 2))
+SELECT coalesce(generate_series(1, 2), 0)
+SELECT CASE WHEN true THEN generate_series(1, 2) END
+VALUES (generate_series(1, 2))
+SELECT unnest(ARRAY[id]) FROM orders GROUP BY region
+
+-- The clock
+SELECT now(), current_timestamp, current_date, localtime, localtimestamp, transaction_timestamp(), statement_timestamp()
+SELECT current_timestamp(0), localtime(3), localtimestamp(2)::text, current_date - 1 AS yesterday
+SELECT age(due) AS a, age(placed) AS b, age(seen) AS c FROM orders
+SELECT age(region) FROM orders
+SELECT now(1)

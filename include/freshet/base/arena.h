@@ -48,6 +48,11 @@ static inline Bytes arena_copy(Arena *arena, Bytes bytes)
 }
 
 /* NUL-terminated copies. */
+static inline void *arena_memdup(Arena *arena, const void *data, size_t size)
+{
+    return (void *)arena_copy(arena, bytes_of(data, size)).data;
+}
+
 char *arena_strdup(Arena *arena, const char *text);
 char *arena_string(Arena *arena, Bytes text);
 char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -100,6 +100,19 @@ const char *expr_default_text_order(const Expr *expr);
 /* The same node over other arguments of the same types; nullability is worked out again. */
 const Expr *expr_with_args(ExprContext *cx, const Expr *expr, const Expr **args);
 
+/* now(). It is no constant, and cannot be evaluated: the planner replaces it. */
+const Expr *expr_clock(ExprContext *cx);
+
+/* The first call in it of a function with any of these flags, or NULL. */
+const Expr *expr_find_call(const Expr *expr, unsigned flags);
+
+/*
+ * The type, with its modifier and collation, in which the expressions meet in a construct such as
+ * "UNION". On failure `*blamed` is the one that does not fit.
+ */
+bool expr_common_type(const Expr **exprs, size_t count, const char *construct, Type *out,
+                      size_t *blamed, Error *err);
+
 bool expr_equal(const Expr *a, const Expr *b);
 
 /* As SQL, naming columns from `input`. Different expressions give different text. */

@@ -47,6 +47,8 @@ enum {
     FN_ASSIGNMENT = 1 << 4, /* CAST_ASSIGNMENT */
     FN_IMPLICIT = 1 << 5,   /* CAST_IMPLICIT */
     FN_KEYWORD = 1 << 6,    /* the name is written after the first argument: IS NULL */
+    FN_SET = 1 << 8,        /* it returns rows: see set_function.h */
+    FN_CLOCK = 1 << 9,      /* now(), which the planner replaces by a column */
     FN_COMPARES = 1 << 12,  /* the arguments need an equality operator, and one collation */
     FN_ORDERS = 1 << 13,    /* with that: the result depends on their order */
     FN_EXTENSION = 1 << 14, /* PostgreSQL has no such function */

@@ -25,24 +25,34 @@ typedef struct OpClass {
     void (*close)(Op *op);
 } OpClass;
 
+/* Where an operator's output goes. */
+typedef struct OpLink {
+    Op *parent;
+    size_t input;
+} OpLink;
+
 struct Op {
     const OpClass *class;
     const PlanNode *plan;
     Pipeline *pipeline;
     size_t id;
-    Op *parent;
-    size_t parent_input;
+    OpLink *links; /* none for the operator that yields the result */
+    size_t link_count;
     Arena scratch; /* reset after each push and flush */
 };
 
 extern const OpClass op_aggregate;
 extern const OpClass op_copies;
+extern const OpClass op_expand;
 extern const OpClass op_filter;
 extern const OpClass op_join;
-extern const OpClass op_one_row;
+extern const OpClass op_overlap;
 extern const OpClass op_project;
 extern const OpClass op_scan;
+extern const OpClass op_threshold;
 extern const OpClass op_top;
+extern const OpClass op_union;
+extern const OpClass op_values;
 extern const OpClass op_window;
 
 /* The operator's own state. */
@@ -66,6 +76,9 @@ void op_fail(Op *op, const Schema *schema, const Value *row, int64_t weight, con
 
 /* Starts evaluating expressions over a delta of the first input. */
 Eval op_eval(Op *op, const Delta *input);
+
+/* If the evaluation failed on that row of its input, deals with it as below and returns true. */
+bool op_set_aside(Op *op, const Eval *eval, size_t row);
 
 /*
  * Emits `output`, which has a row for each of the evaluation's. Rows that failed go to op_fail

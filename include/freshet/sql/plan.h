@@ -1,4 +1,4 @@
-/* A query as a read-only tree of relational operators. */
+/* A query as a read-only graph of relational operators: a tree, but a node may be read twice. */
 #pragma once
 
 #include "freshet/catalog/definition.h"
@@ -17,6 +17,12 @@ typedef enum PlanKind {
     PLAN_TOP,       /* also DISTINCT ON, LIMIT and OFFSET */
     PLAN_WINDOW,
     PLAN_COPIES, /* adds a column that numbers the rows of each partition, which are equal */
+    PLAN_VALUES,
+    PLAN_UNION,     /* all the rows of all its inputs */
+    PLAN_OVERLAP,   /* INTERSECT and EXCEPT */
+    PLAN_EXPAND,    /* adds a set-returning function's columns, and then their ordinality */
+    PLAN_THRESHOLD, /* filters the first input by the one value of the second, if it has a row */
+    PLAN_SHARED,    /* only while planning: see plan_share */
     PLAN_KIND_COUNT
 } PlanKind;
 
@@ -46,6 +52,29 @@ typedef struct GroupingSets {
     size_t count;                /* 0 for a plain GROUP BY */
 } GroupingSets;
 
+typedef struct ValuesPlan {
+    Value **columns; /* columns[column][row] */
+    size_t count;
+} ValuesPlan;
+
+typedef struct OverlapPlan {
+    bool except;
+    bool all;
+} OverlapPlan;
+
+typedef struct ExpandPlan {
+    const Expr *call;
+    bool pads; /* an input row for which there are none gets one row of NULLs */
+} ExpandPlan;
+
+enum { PASS_BELOW = 1, PASS_EQUAL = 2, PASS_ABOVE = 4, PASS_ANY = 7 };
+
+typedef struct ThresholdPlan {
+    size_t column;
+    Type type;        /* in which the column and the bound are compared */
+    unsigned passing; /* how a row may stand to the bound; NULL on either side never passes */
+} ThresholdPlan;
+
 /* Columns on which no two rows are equal, with NULL equal to NULL. None: at most one row. */
 typedef struct UniqueKey {
     size_t *columns;
@@ -74,8 +103,23 @@ typedef struct PlanNode {
         TopPlan top;       /* PLAN_TOP */
         WindowPlan window; /* PLAN_WINDOW */
         Ordering copies;   /* PLAN_COPIES */
+        ValuesPlan values;
+        OverlapPlan overlap;
+        ExpandPlan expand;
+        ThresholdPlan threshold;
     };
 } PlanNode;
+
+typedef struct PlanList {
+    const PlanNode **items;
+    size_t count;
+} PlanList;
+
+/* Each node once, after all of its parents. A tree comes out in preorder. */
+PlanList plan_list(Arena *arena, const PlanNode *plan);
+
+/* The node's place in the list, or else the list's count. */
+size_t plan_list_find(PlanList list, const PlanNode *node);
 
 /* Whether a grouping set groups by nothing, and so always has a row. A plain GROUP BY is set 0. */
 bool plan_set_is_empty(const PlanNode *aggregate, size_t set);

@@ -115,7 +115,7 @@ static Fixture *fixture_new(JoinKind kind, const char *condition)
     const PlanNode *plan = plan_join(&cx, kind, plan_scan(&cx, &f->sources[0]),
                                      plan_scan(&cx, &f->sources[1]), bind_condition(f, condition));
     f->options = (PipelineOptions){
-        .plan = prune_columns(&cx, push_filters(&cx, plan)),
+        .plan = plan_improve(&cx, plan),
         .store = store_open(&(StoreOptions){ .memory_budget = 64 << 20 }, &err),
         .prefix = "",
         .emit = take_output,

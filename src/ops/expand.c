@@ -1,0 +1,112 @@
+/*
+ * A set-returning function, called for each input row. No state: a retraction yields the rows that
+ * its insertion did, or fails as it did.
+ *
+ * A call that fails must leave no rows behind, yet a long one cannot be held until it ends. So a
+ * call first runs into the room that is left in the slice. If it succeeds but did not fit, it runs
+ * again, and this time emits slices as they fill.
+ */
+#include "freshet/expr/set_function.h"
+#include "freshet/ops/op.h"
+
+enum { SLICE_ROOM = 2 * DELTA_ROWS };
+
+typedef struct Expansion {
+    SetCall call;
+    Op *op;
+    Delta out;
+    Value *row; /* the input's columns, the function's, and the ordinality */
+    size_t input_width;
+    int64_t weight;
+    int64_t yielded; /* by this call */
+    bool streaming;
+} Expansion;
+
+static void emit_if_full(Expansion *run)
+{
+    if (run->out.count < DELTA_ROWS)
+        return;
+    op_emit(run->op, &run->out);
+    run->out.count = 0;
+}
+
+static bool take_row(SetCall *call, const Value *values)
+{
+    Expansion *run = (Expansion *)call;
+    if (++run->yielded > SET_MAX_ROWS)
+        return error_set(call->err, SQLSTATE_LIMIT_EXCEEDED, "%s returns more than %d rows",
+                         call->expr->function->name, SET_MAX_ROWS);
+    if (run->out.count == SLICE_ROOM)
+        return true;
+    size_t last = run->out.width - 1;
+    memcpy(run->row + run->input_width, values, (last - run->input_width) * sizeof *values);
+    run->row[last] = value_int(run->yielded);
+    delta_append(&run->out, run->row, run->weight);
+    if (run->streaming) {
+        op_breathe(run->op);
+        emit_if_full(run);
+    }
+    return true;
+}
+
+static bool run_call(Expansion *run, const Value *args, bool streaming)
+{
+    const SetFunction *function = set_function_of(run->call.expr);
+    run->yielded = 0;
+    run->streaming = streaming;
+    for (size_t i = 0; i < (function->takes_nulls ? 1 : run->call.expr->arg_count); i++) {
+        if (args[i].null)
+            return true;
+    }
+    return function->rows(&run->call, args);
+}
+
+static void expand_row(Expansion *run, const Value *args)
+{
+    Op *op = run->op;
+    size_t start = run->out.count;
+    if (!run_call(run, args, false)) {
+        run->out.count = start;
+        op_fail(op, &op->plan->inputs[0]->schema, run->row, run->weight, run->call.err->message);
+        error_clear(run->call.err);
+    } else if (start + (size_t)run->yielded > SLICE_ROOM) {
+        run->out.count = start;
+        run_call(run, args, true);
+    } else if (run->yielded == 0 && op->plan->expand.pads) {
+        for (size_t i = run->input_width; i < run->out.width; i++)
+            run->row[i] = VALUE_NULL;
+        delta_append(&run->out, run->row, run->weight);
+    }
+    emit_if_full(run);
+}
+
+static void expand_push(Op *op, size_t input, const Delta *delta)
+{
+    (void)input;
+    const Expr *call = op->plan->expand.call;
+    Eval eval = op_eval(op, delta);
+    Value *columns[FUNCTION_MAX_ARGS];
+    for (size_t i = 0; i < call->arg_count; i++)
+        columns[i] = expr_eval(&eval, call->args[i]);
+
+    Error err = { 0 };
+    Expansion run = { .call = { call, eval.zone, &op->scratch, &err, take_row },
+                      .op = op,
+                      .out = delta_new(&op->scratch, op->plan->schema.count, SLICE_ROOM),
+                      .row = ARENA_NEW(&op->scratch, Value, op->plan->schema.count),
+                      .input_width = delta->width };
+    for (size_t row = 0; row < delta->count; row++) {
+        op_breathe(op);
+        if (op_set_aside(op, &eval, row))
+            continue;
+        Value args[FUNCTION_MAX_ARGS] = { 0 };
+        for (size_t i = 0; i < call->arg_count; i++)
+            args[i] = columns[i][row];
+        delta_get(delta, row, run.row);
+        run.weight = delta->weights[row];
+        expand_row(&run, args);
+    }
+    op_emit(op, &run.out);
+}
+
+const OpClass op_expand = { .size = sizeof(Op), .push = expand_push };

@@ -1,0 +1,288 @@
+/*
+ * Gives now() its value. Through binding and the other passes it is a call that reads no column.
+ * This last pass makes it a column of clock_source's one row.
+ *
+ * A condition that compares the row with the clock becomes a threshold, whose cost is the rows that
+ * enter or leave. Every other use is a join with that row, which replaces all of its result each
+ * time that the row changes. So the largest expressions of the clock alone are computed before the
+ * join, and a change that leaves them as they were goes no further: current_date costs nothing
+ * until midnight.
+ */
+#include "freshet/expr/function.h"
+#include "freshet/types/collation.h"
+#include "join_planner.h"
+
+bool expr_reads_clock(const Expr *expr)
+{
+    return expr_find_call(expr, FN_CLOCK) != NULL;
+}
+
+static bool reads_row(const Expr *expr)
+{
+    return rewrite_reads_among(expr, 0, SIZE_MAX);
+}
+
+/* For a term that is a comparison, which results of comparing its operands make it true; or 0. */
+static unsigned passing_sides(const Expr **term)
+{
+    static const char *const names[PASS_ANY] = {
+        [PASS_BELOW] = "<", [PASS_BELOW | PASS_EQUAL] = "<=", [PASS_EQUAL] = "=",
+        [PASS_ABOVE] = ">", [PASS_ABOVE | PASS_EQUAL] = ">=", [PASS_BELOW | PASS_ABOVE] = "<>",
+    };
+    const Function *function = (*term)->function;
+    if (function && strcmp(function->name, "NOT") == 0) {
+        *term = (*term)->args[0];
+        unsigned passing = passing_sides(term);
+        return passing ? passing ^ PASS_ANY : 0;
+    }
+    for (unsigned passing = 1; function && !(*term)->each && passing < PASS_ANY; passing++) {
+        if (strcmp(function->name, names[passing]) == 0)
+            return passing;
+    }
+    return 0;
+}
+
+/* The same comparison with its operands exchanged. */
+static unsigned passing_mirrored(unsigned passing)
+{
+    return (passing & PASS_EQUAL) | (passing & PASS_BELOW ? PASS_ABOVE : 0) |
+           (passing & PASS_ABOVE ? PASS_BELOW : 0);
+}
+
+const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const Expr *operand,
+                               unsigned passing, const PlanNode *bound, const Collation *collation)
+{
+    const Expr *pair[] = { operand, plan_column(cx, bound, 0) };
+    ThresholdPlan threshold = { .passing = passing };
+    Error unused = { 0 }; /* an operator has accepted the two */
+    expr_common_type(pair, COUNT_OF(pair), "comparison", &threshold.type, &(size_t){ 0 }, &unused);
+    threshold.type.collation = collation;
+    for (size_t i = 0; i < COUNT_OF(pair); i++) {
+        if (pair[i]->type.id != threshold.type.id)
+            pair[i] = expr_cast(cx, pair[i], type_of(threshold.type.id), CAST_IMPLICIT);
+    }
+    ExprList columns = { 0 };
+    for (size_t i = 0; i < rows->schema.count; i++)
+        terms_add(cx->arena, &columns, plan_column(cx, rows, i));
+    threshold.column = pair[0]->kind == EXPR_COLUMN ? pair[0]->column
+                                                    : expr_list_place(cx->arena, &columns, pair[0]);
+    const char **unnamed = ARENA_NEW(cx->arena, const char *, columns.count);
+    const PlanNode *inputs[] = {
+        columns.count == rows->schema.count
+            ? rows
+            : plan_project(cx, rows, columns.items, unnamed, columns.count),
+        plan_project(cx, bound, arena_memdup(cx->arena, &pair[1], sizeof *pair),
+                     (const char *[]){ "bound" }, 1),
+    };
+    PlanNode *node = plan_node_new(cx->arena, PLAN_THRESHOLD, inputs, COUNT_OF(inputs));
+    node->threshold = threshold;
+    node->schema = inputs[0]->schema;
+    node->keys = inputs[0]->keys;
+    node->key_count = inputs[0]->key_count;
+    return plan_first_columns(cx, node, rows->schema.count);
+}
+
+void explain_threshold_heading(const PlanNode *plan, Buf *out)
+{
+    unsigned passing = plan->threshold.passing;
+    Expr column = { .kind = EXPR_COLUMN, .column = plan->threshold.column };
+    buf_put_str(out, "Threshold ");
+    expr_format(&column, &plan->schema, out);
+    buf_printf(out, " %s%s%s bound", passing & PASS_BELOW ? "<" : "",
+               passing & PASS_ABOVE ? ">" : "", passing & PASS_EQUAL ? "=" : "");
+    collation_format(plan->threshold.type.collation, out);
+}
+
+static const Expr *read_clock_row(const Expr *expr, void *column)
+{
+    return expr->function && (expr->function->flags & FN_CLOCK) ? column : NULL;
+}
+
+/* One row, of expressions of the clock alone. */
+static const PlanNode *clock_row(ExprContext *cx, ExprList exprs)
+{
+    const PlanNode *clock = plan_scan(cx, &clock_source);
+    const Expr **columns = ARENA_NEW(cx->arena, const Expr *, exprs.count);
+    for (size_t i = 0; i < exprs.count; i++)
+        columns[i] =
+            rewrite_expr(cx, exprs.items[i], read_clock_row, (void *)plan_column(cx, clock, 0));
+    return plan_project(cx, clock, columns, ARENA_NEW(cx->arena, const char *, exprs.count),
+                        exprs.count);
+}
+
+/* The same row, changing only when its values do: DISTINCT nets the changes of a step. */
+static const PlanNode *steadied(ExprContext *cx, const PlanNode *row)
+{
+    PlanNode *keyless = arena_memdup(cx->arena, row, sizeof *row);
+    keyless->key_count = 0;
+    size_t *group = ARENA_NEW(cx->arena, size_t, row->schema.count);
+    for (size_t i = 0; i < row->schema.count; i++)
+        group[i] = i;
+    return plan_aggregate(cx, keyless, group, row->schema.count, NULL, 0);
+}
+
+typedef struct Lifting {
+    ExprContext *cx;
+    size_t first_column;
+    ExprList lifted;
+} Lifting;
+
+static const Expr *lift(const Expr *expr, void *context)
+{
+    Lifting *lifting = context;
+    if (!expr_reads_clock(expr))
+        return expr;
+    if (reads_row(expr) || expr_find_call(expr, FN_SET))
+        return NULL;
+    size_t place = expr_list_place(lifting->cx->arena, &lifting->lifted, expr);
+    return expr_column(lifting->cx, lifting->first_column + place, expr->type, expr->nullable);
+}
+
+/* Adds columns to `rows` for what `exprs` read of the clock, and rewrites them to read those. */
+static const PlanNode *with_clock(ExprContext *cx, const PlanNode *rows, const Expr **exprs,
+                                  size_t count)
+{
+    Lifting lifting = { .cx = cx, .first_column = rows->schema.count };
+    for (size_t i = 0; i < count; i++)
+        exprs[i] = rewrite_expr(cx, exprs[i], lift, &lifting);
+    if (lifting.lifted.count == 0)
+        return rows;
+    const PlanNode *clock = steadied(cx, clock_row(cx, lifting.lifted));
+    return rows->kind == PLAN_ONE_ROW ? clock : plan_join(cx, JOIN_INNER, rows, clock, NULL);
+}
+
+static const PlanNode *apply_clock_term(ExprContext *cx, const PlanNode *rows, const Expr *term)
+{
+    const Expr *comparison = term;
+    unsigned passing = passing_sides(&comparison);
+    for (size_t side = 0; passing && side < 2; side++) {
+        const Expr *operand = comparison->args[side], *bound = comparison->args[!side];
+        if (expr_reads_clock(operand) || reads_row(bound))
+            continue;
+        return plan_threshold(cx, rows, operand, side ? passing_mirrored(passing) : passing,
+                              clock_row(cx, (ExprList){ &bound, 1 }), comparison->collation);
+    }
+    const PlanNode *joined = with_clock(cx, rows, &term, 1);
+    return plan_first_columns(cx, plan_filter(cx, joined, term), rows->schema.count);
+}
+
+/* The terms keep their order, since one may guard the next. */
+static const PlanNode *apply_terms(ExprContext *cx, const PlanNode *rows, ExprList terms)
+{
+    ExprList plain = { 0 };
+    for (size_t i = 0; i < terms.count; i++) {
+        if (!expr_reads_clock(terms.items[i])) {
+            terms_add(cx->arena, &plain, terms.items[i]);
+            continue;
+        }
+        rows = apply_clock_term(cx, apply_conditions(cx, rows, plain), terms.items[i]);
+        plain = (ExprList){ 0 };
+    }
+    return apply_conditions(cx, rows, plain);
+}
+
+static const PlanNode *clock_filter(ExprContext *cx, const PlanNode *plan)
+{
+    ExprList terms = { 0 };
+    rewrite_split(cx->arena, plan->condition, &terms);
+    return apply_terms(cx, plan->inputs[0], terms);
+}
+
+static const PlanNode *clock_project(ExprContext *cx, const PlanNode *plan)
+{
+    size_t count = plan->schema.count;
+    const Expr **exprs = arena_memdup(cx->arena, plan->exprs, count * sizeof *exprs);
+    const PlanNode *rows = with_clock(cx, plan->inputs[0], exprs, count);
+    return plan_project(cx, rows, exprs, plan_names(cx->arena, plan), count);
+}
+
+/* Drops from `plan` the `added` columns that start at `first`. */
+static const PlanNode *without_columns(ExprContext *cx, const PlanNode *plan, size_t first,
+                                       size_t added)
+{
+    size_t count = plan->schema.count - added;
+    size_t *kept = ARENA_NEW(cx->arena, size_t, count);
+    for (size_t i = 0; i < count; i++)
+        kept[i] = i < first ? i : i + added;
+    return plan_select(cx, plan, kept, count);
+}
+
+static const PlanNode *clock_expand(ExprContext *cx, const PlanNode *plan)
+{
+    const Expr *call = plan->expand.call;
+    size_t width = plan->inputs[0]->schema.count;
+    const PlanNode *rows = with_clock(cx, plan->inputs[0], &call, 1);
+    return without_columns(cx, plan_expand(cx, rows, call, plan->expand.pads), width,
+                           rows->schema.count - width);
+}
+
+/* The first term that reads the clock, and any that it may guard, move above the join. */
+static const PlanNode *clock_inner_join(ExprContext *cx, const PlanNode *plan)
+{
+    ExprList terms = join_terms(cx, JOIN_INNER, plan->join->condition).sure;
+    ExprList within = { 0 }, above = { 0 };
+    for (size_t i = 0; i < terms.count; i++) {
+        const Expr *term = terms.items[i];
+        bool guarded = above.count && !infer_only_compares(term) && !join_equality(term);
+        terms_add(cx->arena, guarded || expr_reads_clock(term) ? &above : &within, term);
+    }
+    const Expr *condition = join_condition(cx, JOIN_INNER, (JoinTerms){ .sure = within });
+    return apply_terms(cx, plan_join(cx, JOIN_INNER, plan->inputs[0], plan->inputs[1], condition),
+                       above);
+}
+
+/* The left input carries the clock to the condition. */
+static const PlanNode *clock_outer_join(ExprContext *cx, const PlanNode *plan)
+{
+    const Join *join = plan->join;
+    const PlanNode *left = plan->inputs[JOIN_LEFT_INPUT];
+    size_t width = left->schema.count;
+    Lifting lifting = { .cx = cx, .first_column = join->pair.count };
+    const Expr *condition = rewrite_expr(cx, join->condition, lift, &lifting);
+    size_t added = lifting.lifted.count;
+    const Expr **columns = ARENA_NEW(cx->arena, const Expr *, join->pair.count + added);
+    for (size_t i = 0; i < join->pair.count; i++)
+        columns[i] = expr_column(cx, i < width ? i : i + added, join->pair.columns[i].type, true);
+    for (size_t i = 0; i < added; i++)
+        columns[join->pair.count + i] =
+            expr_column(cx, width + i, lifting.lifted.items[i]->type, true);
+    left = plan_join(cx, JOIN_INNER, left, steadied(cx, clock_row(cx, lifting.lifted)), NULL);
+    plan = plan_join(cx, join->kind, left, plan->inputs[JOIN_RIGHT_INPUT],
+                     rewrite_columns(cx, condition, columns));
+    return without_columns(cx, plan, width, added);
+}
+
+/* `plan` without now() in its own expressions; NULL if they have none. */
+static const PlanNode *replacement_for(ExprContext *cx, const PlanNode *plan)
+{
+    if (plan->kind == PLAN_FILTER && expr_reads_clock(plan->condition))
+        return clock_filter(cx, plan);
+    if (plan->kind == PLAN_EXPAND && expr_reads_clock(plan->expand.call))
+        return clock_expand(cx, plan);
+    if (plan->kind == PLAN_JOIN && expr_reads_clock(plan->join->condition))
+        return plan->join->kind == JOIN_INNER ? clock_inner_join(cx, plan)
+                                              : clock_outer_join(cx, plan);
+    for (size_t i = 0; plan->kind == PLAN_PROJECT && i < plan->schema.count; i++) {
+        if (expr_reads_clock(plan->exprs[i]))
+            return clock_project(cx, plan);
+    }
+    return NULL;
+}
+
+/* What was inferred with now() as a constant holds at every flush, so the new node keeps it. */
+static const PlanNode *replace_clock(ExprContext *cx, const PlanNode *plan)
+{
+    const PlanNode *replacement = replacement_for(cx, plan);
+    if (!replacement)
+        return plan;
+    PlanNode *node = arena_memdup(cx->arena, replacement, sizeof *replacement);
+    node->schema = plan->schema;
+    node->keys = plan->keys;
+    node->key_count = plan->key_count;
+    return node;
+}
+
+const PlanNode *plan_with_clock(ExprContext *cx, const PlanNode *plan)
+{
+    return plan_transform(cx, plan, replace_clock);
+}

@@ -166,6 +166,11 @@ def test_an_unsigned_value_too_large_for_bigint_is_refused(replay):
     assert_mentions(run.stderr, "amount")
 
 
+def test_a_row_that_shows_the_time_can_be_retracted(answer, items):
+    events = items.insert((1, "a", 5)) + items.delete((1, "a", 5))
+    answer(ITEMS, "SELECT id, now() FROM items", events, [])
+
+
 def test_every_column_is_in_the_targets_key(site):
     stream = site.source(ITEMS)
     site.table("pairs", "SELECT DISTINCT g, v FROM items")

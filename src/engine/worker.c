@@ -367,16 +367,20 @@ static bool any_in_flight(const Worker *worker)
     return worker->reporting;
 }
 
-/* Publishes what is due and awaits the answers, for a short while: the checkpoint keeps the rest.
- */
-static bool drain(Worker *worker, Error *err)
+static bool is_reporting(const Worker *worker)
+{
+    return worker->reporting;
+}
+
+/* Publishes what is due and awaits answers, for a short while: the checkpoint keeps the rest. */
+static bool drain(Worker *worker, bool (*is_waiting)(const Worker *), Error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
     for (;;) {
         start_turn(worker);
         if (!take_outcomes(worker, err) || !publish(worker, err))
             return false;
-        if (!any_in_flight(worker) || worker->now_ms >= deadline_ms)
+        if (!is_waiting(worker) || worker->now_ms >= deadline_ms)
             return true;
         bell_wait(worker->options.bell, deadline_ms);
     }
@@ -389,16 +393,17 @@ static bool finish(Worker *worker, Error *err)
         if (table->spec->def.freshness_ms && table_is_behind(table))
             table_hurry(table);
     }
-    if (!drain(worker, err))
+    if (!drain(worker, any_in_flight, err))
         return false;
     worker->report_ms = 0;
     report(worker);
-    if (!drain(worker, err))
-        return false;
+    return drain(worker, is_reporting, err);
+}
 
+/* Even if nothing was read: the next worker may get this store as it is, and trusts its ledger. */
+static bool leave_checkpoint(Worker *worker, Error *err)
+{
     poll_checkpoint(worker, true);
-    if (!worker->changed)
-        return true;
     start_checkpoint(worker);
     return store_checkpoint_poll(worker->options.store, true, err) == CHECKPOINT_DONE;
 }
@@ -406,8 +411,10 @@ static bool finish(Worker *worker, Error *err)
 bool worker_run(const WorkerOptions *options, Error *err)
 {
     Worker worker = { .options = *options, .progress.label = "catching up" };
-    if (worker_open(&worker, err) && claim_tables(&worker, err) && work(&worker, err) &&
-        finish(&worker, err) && options->until_caught_up && !*options->stop)
+    if (worker_open(&worker, err) && claim_tables(&worker, err) && work(&worker, err))
+        finish(&worker, err);
+    if (!error_is_set(err) && leave_checkpoint(&worker, err) && options->until_caught_up &&
+        !*options->stop)
         status_check(worker.status, err);
     worker_close(&worker);
     return !error_is_set(err);

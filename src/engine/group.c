@@ -81,8 +81,31 @@ static void seal(Group *group, int64_t clock_us)
     group->sealed = true;
 }
 
+/* The target may be refusing the very rows, so newer ones take their place. */
+static bool is_outdated(const Group *group)
+{
+    for (size_t i = 0; attempts_refused(&group->refreshing) && i < group->table_count; i++) {
+        if (group->tables[i]->due_ms != NEVER_MS)
+            return true;
+    }
+    return false;
+}
+
+static void withdraw(Group *group)
+{
+    for (size_t i = 0; i < group->table_count; i++) {
+        table_unseal(group->tables[i]);
+        group->tables[i]->due_ms = 0;
+    }
+    group->sealed = false;
+}
+
 Job *group_next_job(Group *group, int64_t now_ms)
 {
+    if (group->sealed && is_outdated(group)) {
+        withdraw(group);
+        return NULL;
+    }
     if (!group->sealed) {
         /* A second attempt keeps its clock, or each could let in rows that need more ids. */
         int64_t clock_us = flow_clock_us(group->flow, !group->stalled);

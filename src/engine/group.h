@@ -20,7 +20,7 @@ void group_close(Group *group);
 /* When it wants group_next_job, on the steady clock; or NEVER_MS. */
 int64_t group_due_ms(const Group *group);
 
-/* The job to submit, whose owner is the group; or NULL, if ids or failing rows hold it. */
+/* The job to submit, whose owner is the group; or NULL, if there is none to submit yet. */
 Job *group_next_job(Group *group, int64_t now_ms);
 
 /* Takes the outcome of that job. Fails only if the worker has been fenced off. */

@@ -6,7 +6,8 @@
  *
  * When partitions are added to a topic, a key's later events go to another partition, and may be
  * read first. So an event from another partition than the stored row's counts only if it is not
- * older. A delete of a row whose insert has not been seen leaves a grave for the same comparison.
+ * older. A delete leaves a grave for the same comparison, unless all that was seen of the key came
+ * from one partition and began with an insert.
  */
 #include "freshet/types/row.h"
 #include "mirror_internal.h"
@@ -17,6 +18,7 @@ enum {
 };
 
 typedef struct Entry {
+    bool found;
     uint8_t flags;
     int32_t partition;
     uint64_t position;
@@ -25,7 +27,7 @@ typedef struct Entry {
 
 static Entry entry_decode(Bytes value)
 {
-    Entry entry;
+    Entry entry = { .found = true };
     entry.flags = take_byte(&value);
     entry.partition = (int32_t)take_varint(&value);
     entry.position = take_varint(&value);
@@ -58,11 +60,17 @@ static bool is_superseded(const Event *event, const Entry *stored)
            (event->position != 0 || event->op == EVENT_DELETE);
 }
 
+/* A key that has moved once may have any number of events left in its old partition. */
+static bool is_whole_history(const Event *event, const Entry *stored)
+{
+    return (stored->flags & SAW_INSERT) && stored->partition == event->partition;
+}
+
 static void remove_row(Mirror *mirror, const Event *event, const MapKey *key, const Entry *stored)
 {
     if (stored->flags & HAS_ROW)
         mirror_emit(mirror, key, stored->row, -1);
-    if (stored->flags & SAW_INSERT) {
+    if (is_whole_history(event, stored)) {
         map_delete(mirror->rows, key);
     } else if (event->position || (stored->flags & HAS_ROW)) {
         entry_start(mirror, 0, event);
@@ -95,8 +103,8 @@ static bool complete_row(Mirror *mirror, const Event *event, const Entry *stored
 static bool put_row(Mirror *mirror, const Event *event, const MapKey *key, const Entry *stored,
                     Error *err)
 {
-    uint8_t flags = HAS_ROW | (event->op == EVENT_INSERT ? SAW_INSERT : stored->flags);
-    size_t header_len = entry_start(mirror, flags, event);
+    bool whole = stored->found ? is_whole_history(event, stored) : event->op == EVENT_INSERT;
+    size_t header_len = entry_start(mirror, HAS_ROW | (whole ? SAW_INSERT : 0), event);
     if (!event->unchanged)
         buf_put_bytes(&mirror->value, event->row);
     else if (!complete_row(mirror, event, stored, err))

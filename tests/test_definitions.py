@@ -170,6 +170,7 @@ def test_the_text_report(check):
         (f"{TABLE} AS SELECT *, §id FROM orders;", ["more than once"]),
         (f"{TABLE} WITH (freshness = 5 §seconds) AS SELECT 1;", ["single quotes"]),
         (f"{TABLE} AS SELECT 1 AS §freshet_key;", ["reserved"]),
+        (f"{TABLE} AS SELECT 1 AS §xmin;", ["xmin", "reserved"]),
         (f"{TABLE} (§freshet_key) AS SELECT 1;", ["reserved"]),
         (f"{TABLE} AS SELECT 1 AS §{LONG};", ["63"]),
         (f"{TABLE} AS TABLE t2; {TABLE}2 AS TABLE t3; {TABLE}3 AS TABLE §t2;", ["t2 -> t3 -> t2"]),

@@ -6,7 +6,9 @@
 #include "freshet/sql/query.h"
 #include "loader.h"
 
-#define RESERVED_COLUMN "freshet_key"
+/* The storage table's key, and the system columns that PostgreSQL gives every table. */
+static const char *const reserved_columns[] = { "freshet_key", "tableoid", "xmin", "cmin",
+                                                "xmax",        "cmax",     "ctid" };
 
 enum { MAX_CHAIN = 100 };
 
@@ -51,21 +53,31 @@ static bool blame_planning(const Loader *loader, const Draft *draft, Query *quer
     return span_blame(&draft->column_names[draft->column_name_count - 1], err);
 }
 
+static bool is_reserved(const char *column)
+{
+    for (size_t i = 0; i < COUNT_OF(reserved_columns); i++) {
+        if (strcmp(column, reserved_columns[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool check_reserved_column(const Draft *draft, const Schema *schema, Query *query,
                                   Error *err)
 {
     size_t column = 0;
-    while (column < schema->count && strcmp(schema->columns[column].name, RESERVED_COLUMN) != 0)
+    while (column < schema->count && !is_reserved(schema->columns[column].name))
         column++;
     if (column == schema->count)
         return true;
-    error_fill(err, SQLSTATE_INVALID_DEFINITION, "column name \"" RESERVED_COLUMN "\" is reserved");
+    const char *reserved = schema->columns[column].name;
+    error_fill(err, SQLSTATE_INVALID_DEFINITION, "column name \"%s\" is reserved", reserved);
     error_hint(err, "Give the column another name with AS.");
     if (column < draft->column_name_count)
         return span_blame(&draft->column_names[column], err);
     for (size_t i = 0; i < query->tokens.count && !err->position; i++) {
         const char *name = name_at(query, i);
-        if (name && strcmp(name, RESERVED_COLUMN) == 0)
+        if (name && strcmp(name, reserved) == 0)
             err->position = query->tokens.items[i].offset + 1;
     }
     return span_blame(&query->span, err);

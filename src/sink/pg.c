@@ -1,6 +1,6 @@
 /*
- * Calls block. Keepalives bound the wait for a server that has vanished, and pg_interrupt ends it
- * by shutting the socket down.
+ * Calls block. TCP's timeouts bound the wait for a server that has vanished, and pg_interrupt ends
+ * it by shutting the socket down.
  */
 #include "pg.h"
 
@@ -107,11 +107,14 @@ bool pg_connect(Pg *pg, Error *err)
     if (pg->conn)
         return true;
     /* The user's string, in dbname, overrides what comes before it but not what follows. */
-    const char *const keywords[] = { "connect_timeout",  "keepalives_idle", "keepalives_interval",
-                                     "keepalives_count", "dbname",          "application_name",
-                                     "client_encoding",  "connect_timeout", NULL };
-    const char *const values[] = { "5",          "10",         "5",    "4",
-                                   pg->conninfo, pg->instance, "UTF8", pg->connect_timeout_s,
+    const char *const keywords[] = { "connect_timeout",     "keepalives_idle",
+                                     "keepalives_interval", "keepalives_count",
+                                     "tcp_user_timeout",    "dbname",
+                                     "application_name",    "client_encoding",
+                                     "connect_timeout",     NULL };
+    const char *const values[] = { "5",          "10",    "5",
+                                   "4",          "30000", pg->conninfo,
+                                   pg->instance, "UTF8",  pg->connect_timeout_s,
                                    NULL };
     pg->conn = PQconnectdbParams(keywords, values, 1);
     bool ok = PQstatus(pg->conn) == CONNECTION_OK || connection_error(pg, err);

@@ -112,3 +112,24 @@ def test_the_readmes_example_needs_no_server(freshet, checkout, monkeypatch):
     assert commands
     for command in commands:
         assert len(freshet.run(*shlex.split(command, comments=True)).stdout.splitlines()) > 1
+
+
+def test_changes_are_each_steps_net_effect(replay):
+    stream = Stream(ITEMS)
+    stream.insert((1, "a", 5), (2, "a", 6))
+    stream.update((1, "a", 5), (1, "a", 9))
+    stream.update((1, "a", 9), (1, "a", 5))
+    stream.update((2, "a", 6), (2, "b", 6))
+    query = "SELECT g, sum(v) FROM items GROUP BY g"
+    definitions = definitions_sql([ITEMS], {"result": query})
+    inputs = {"items": as_values(stream.records)}
+
+    run = replay.run(definitions, inputs, "--changes", "--batch", 2, "--format", "json")
+
+    steps = [json.loads(line)["result"]["rows"] for line in run.stdout.splitlines()]
+    assert sorted(row for rows in steps for row in rows) == [
+        ["1", "+1", "a", "11"],
+        ["3", "+1", "a", "5"],
+        ["3", "+1", "b", "6"],
+        ["3", "-1", "a", "11"],
+    ]

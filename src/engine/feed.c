@@ -14,6 +14,7 @@ void feed_open(Feed *feed, Arena *arena)
         feed->source_time_ms = take_signed(&in);
         feed->kafka_time_ms = take_signed(&in);
         feed->partial = take_byte(&in);
+        witnesses_decode(&feed->witnesses, &in);
     }
     feed->incomplete = feed->partial && !feed->source->partial_history;
     feed->mirror = mirror_new(&(MirrorOptions){ .source = feed->source,
@@ -31,6 +32,7 @@ void feed_save(Feed *feed)
     buf_put_signed(&out, feed->source_time_ms);
     buf_put_signed(&out, feed->kafka_time_ms);
     buf_put_byte(&out, feed->partial);
+    witnesses_encode(&feed->witnesses, &out);
     ledger_put(feed->store, feed->prefix, buf_bytes(&out));
     buf_free(&out);
 }
@@ -40,6 +42,7 @@ void feed_close(Feed *feed)
     mirror_free(feed->mirror);
     arena_free(&feed->readers.scratch);
     offsets_free(&feed->offsets);
+    witnesses_free(&feed->witnesses);
     offsets_free(&feed->end);
     offsets_free(&feed->goal);
     error_clear(&feed->outage);
@@ -49,7 +52,7 @@ void feed_close(Feed *feed)
 void feed_pause(Feed *feed)
 {
     if (feed->reading)
-        reader_read(feed->reader, feed->index, ++feed->epoch, NULL, NULL);
+        reader_read(feed->reader, feed->index, ++feed->epoch, NULL, NULL, NULL);
     feed->reading = false;
 }
 
@@ -62,7 +65,7 @@ static bool has_goal(const Feed *feed, const Offsets *goal)
 
 void feed_read(Feed *feed, const Offsets *goal)
 {
-    if (feed->partitions == 0 || error_is_set(&feed->failure) ||
+    if (feed->partitions == 0 || feed_is_stuck(feed) ||
         (goal && offsets_reach(&feed->offsets, goal))) {
         feed_pause(feed);
     } else if (!feed->reading || !has_goal(feed, goal)) {
@@ -70,7 +73,8 @@ void feed_read(Feed *feed, const Offsets *goal)
         feed->has_goal = goal != NULL;
         if (goal)
             offsets_copy(&feed->goal, goal);
-        reader_read(feed->reader, feed->index, ++feed->epoch, &feed->offsets, goal);
+        reader_read(feed->reader, feed->index, ++feed->epoch, &feed->offsets, goal,
+                    &feed->witnesses);
     }
 }
 
@@ -126,9 +130,7 @@ static bool check_within(Feed *feed, const Offsets *offsets, const Survey *surve
                    "topic \"%s\" partition %zu ends at offset %lld, but %s has reached offset %lld",
                    feed->source->topic, i, (long long)offsets_get(&survey->high, i), whose,
                    (long long)offsets->next[i]);
-        error_detail(&feed->failure, "The topic was created again, or is on another cluster.");
-        error_hint(&feed->failure, "To start over from this topic, delete the state folder and "
-                                   "drop the views of the tables that read it.");
+        consumer_explain_other_topic(&feed->failure);
         return false;
     }
     return true;
@@ -161,6 +163,9 @@ static bool check_history(Feed *feed, const Survey *survey)
 
 void feed_take_survey(Feed *feed, Survey *survey)
 {
+    /* What comes back under the name may be another topic, which only a new read finds out. */
+    if (survey->state != feed->topic_state && survey->state != TOPIC_UNREACHABLE)
+        feed_pause(feed);
     feed->topic_state = survey->state;
     error_move(&feed->outage, &survey->error);
     if (survey->state != TOPIC_PRESENT || survey->high.count <= feed->partitions ||
@@ -205,6 +210,7 @@ static void advance(Feed *feed, const Batch *batch, size_t applied, bool whole_b
     if (whole_batch) {
         moved |= !offsets_reach(&feed->offsets, &batch->reached);
         offsets_copy(&feed->offsets, &batch->reached);
+        witnesses_copy(&feed->witnesses, &batch->witnesses);
     }
     feed->kafka_time_ms = MAX(feed->kafka_time_ms, batch->kafka_time_ms);
     for (size_t i = 0; moved && i < feed->dependant_count; i++)

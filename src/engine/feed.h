@@ -36,6 +36,7 @@ typedef struct Feed {
 
     /* These are checkpointed. */
     Offsets offsets;
+    Witnesses witnesses;
     int64_t source_time_ms;
     int64_t kafka_time_ms;
     bool partial; /* the mirror began in mid-topic */

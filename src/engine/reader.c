@@ -17,6 +17,7 @@ typedef struct Order {
     bool bounded;
     Offsets from;
     Offsets until;
+    Witnesses witnesses;
 } Order;
 
 typedef struct Feed {
@@ -55,6 +56,7 @@ static void order_free(Order *order)
 {
     offsets_free(&order->from);
     offsets_free(&order->until);
+    witnesses_free(&order->witnesses);
     free(order);
 }
 
@@ -66,7 +68,7 @@ static void obey_orders(Reader *reader)
         feed->epoch = order->epoch;
         if (!order->stop)
             feed->fetch = fetch_start(reader->consumer, feed->source->topic, &order->from,
-                                      order->bounded ? &order->until : NULL);
+                                      order->bounded ? &order->until : NULL, &order->witnesses);
     }
 }
 
@@ -77,6 +79,7 @@ static void decode(Feed *feed, Fetched *fetched, Batch *batch)
     batch->received_ms = clock_steady_ms();
     batch->kafka_time_ms = fetched->time_ms;
     offsets_copy(&batch->reached, fetched->reached);
+    witnesses_copy(&batch->witnesses, fetched->witnesses);
     error_move(&batch->error, &fetched->error);
     for (batch->count = 0; batch->count < fetched->count; batch->count++) {
         const Message *message = &fetched->messages[batch->count];
@@ -162,6 +165,7 @@ void reader_free(Reader *reader)
     consumer_free(reader->consumer);
     for (Batch *batch = reader->batches; batch < reader->batches + BATCH_COUNT; batch++) {
         offsets_free(&batch->reached);
+        witnesses_free(&batch->witnesses);
         error_clear(&batch->error);
         arena_free(&batch->arena);
     }
@@ -175,12 +179,14 @@ void reader_free(Reader *reader)
 }
 
 void reader_read(Reader *reader, size_t source, uint64_t epoch, const Offsets *from,
-                 const Offsets *until)
+                 const Offsets *until, const Witnesses *witnesses)
 {
     Order *order = MEM_NEW(Order, 1);
     *order = (Order){ .source = source, .epoch = epoch, .stop = !from, .bounded = until != NULL };
-    if (from)
+    if (from) {
         offsets_copy(&order->from, from);
+        witnesses_copy(&order->witnesses, witnesses);
+    }
     if (until)
         offsets_copy(&order->until, until);
     queue_push(&reader->orders, &order->item);

@@ -12,8 +12,9 @@ typedef struct Batch {
     uint64_t epoch; /* of the reader_read that it answers */
     int64_t received_ms;
     int64_t kafka_time_ms;
-    Offsets reached; /* after this batch; not valid with an error */
-    Error error;     /* what stopped the source after these events */
+    Offsets reached;     /* after this batch; not valid with an error */
+    Witnesses witnesses; /* likewise */
+    Error error;         /* what stopped the source after these events */
     Arena arena;
     size_t count;
     Event events[FETCH_BATCH];
@@ -31,7 +32,7 @@ void reader_free(Reader *reader);
  * read before. With a NULL `from` it only stops. Batches of earlier epochs may still arrive.
  */
 void reader_read(Reader *reader, size_t source, uint64_t epoch, const Offsets *from,
-                 const Offsets *until);
+                 const Offsets *until, const Witnesses *witnesses);
 
 /* The oldest batch, or NULL. There are only a few, so reading waits until they are given back. */
 Batch *reader_take(Reader *reader);

@@ -17,6 +17,12 @@ struct Consumer {
     Bell *bell;
 };
 
+typedef enum PartitionState {
+    PARTITION_STOPPED,
+    PARTITION_CHECKING, /* started at its witness, and has brought nothing yet */
+    PARTITION_RUNNING
+} PartitionState;
+
 struct Fetch {
     Consumer *consumer;
     rd_kafka_topic_t *topic;
@@ -24,7 +30,8 @@ struct Fetch {
     Offsets next;
     Offsets until;
     bool bounded;
-    bool *running;       /* for each partition */
+    Witnesses witnesses;
+    PartitionState *states;
     bool throttled;      /* the queue has been nearly full since the broker threads were woken */
     size_t message_size; /* typical */
     rd_kafka_resp_err_t last_warning;
@@ -62,12 +69,23 @@ static bool is_finished(const Fetch *fetch, size_t partition)
 
 static void stop_partition(Fetch *fetch, size_t partition)
 {
-    if (fetch->running[partition])
+    if (fetch->states[partition] != PARTITION_STOPPED)
         rd_kafka_consume_stop(fetch->topic, (int32_t)partition);
-    fetch->running[partition] = false;
+    fetch->states[partition] = PARTITION_STOPPED;
 }
 
-Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until)
+static void start_partition(Fetch *fetch, size_t partition, bool check)
+{
+    int64_t next = fetch->next.next[partition];
+    int64_t witness = witnesses_get(&fetch->witnesses, partition).offset;
+    check &= witness >= 0 && witness < next;
+    fetch->states[partition] = check ? PARTITION_CHECKING : PARTITION_RUNNING;
+    rd_kafka_consume_start_queue(fetch->topic, (int32_t)partition, check ? witness : next,
+                                 fetch->queue);
+}
+
+Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until,
+                   const Witnesses *witnesses)
 {
     Fetch *fetch = MEM_NEW(Fetch, 1);
     fetch->consumer = consumer;
@@ -78,11 +96,11 @@ Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, c
     if (until)
         offsets_copy(&fetch->until, until);
     fetch->bounded = until != NULL;
-    fetch->running = MEM_NEW(bool, from->count);
+    witnesses_copy(&fetch->witnesses, witnesses);
+    fetch->states = MEM_NEW(PartitionState, from->count);
     for (size_t i = 0; i < from->count; i++) {
-        fetch->running[i] = !is_finished(fetch, i);
-        if (fetch->running[i])
-            rd_kafka_consume_start_queue(fetch->topic, (int32_t)i, from->next[i], fetch->queue);
+        if (!is_finished(fetch, i))
+            start_partition(fetch, i, true);
     }
     return fetch;
 }
@@ -104,7 +122,8 @@ void fetch_stop(Fetch *fetch)
     rd_kafka_topic_destroy(fetch->topic);
     offsets_free(&fetch->next);
     offsets_free(&fetch->until);
-    free(fetch->running);
+    witnesses_free(&fetch->witnesses);
+    free(fetch->states);
     free(fetch);
 }
 
@@ -126,7 +145,7 @@ static void keep_fetching(Fetch *fetch)
     fetch->throttled = false;
     for (size_t i = 0; i < fetch->next.count; i++) {
         int64_t low, high;
-        if (fetch->running[i])
+        if (fetch->states[i] != PARTITION_STOPPED)
             rd_kafka_query_watermark_offsets(fetch->consumer->client,
                                              rd_kafka_topic_name(fetch->topic), (int32_t)i, &low,
                                              &high, 1);
@@ -142,14 +161,60 @@ static void advance(Fetch *fetch, size_t partition, int64_t next)
         stop_partition(fetch, partition);
 }
 
+static bool is_checking(const Fetch *fetch, size_t partition)
+{
+    return partition < fetch->next.count && fetch->states[partition] == PARTITION_CHECKING;
+}
+
+static Message message_of(const rd_kafka_message_t *message)
+{
+    return (Message){
+        .partition = message->partition,
+        .offset = message->offset,
+        .key = bytes_of(message->key, message->key ? message->key_len : 0),
+        .value = bytes_of(message->payload, message->payload ? message->len : 0),
+    };
+}
+
+/* Takes the first thing that the partition brings. */
+static bool check_witness(Fetch *fetch, const rd_kafka_message_t *first, Error *err)
+{
+    size_t partition = (size_t)first->partition;
+    Witness witness = witnesses_get(&fetch->witnesses, partition);
+    if (first->err && first->offset <= witness.offset)
+        return true; /* it ends before the witness, for now */
+    fetch->states[partition] = PARTITION_RUNNING;
+    Message message = message_of(first);
+    if (first->err || first->offset != witness.offset || witness_of(&message).hash == witness.hash)
+        return true;
+    error_fill(err, SQLSTATE_WRONG_STATE,
+               "topic \"%s\" partition %zu offset %lld is not the event that was read there before",
+               rd_kafka_topic_name(fetch->topic), partition, (long long)witness.offset);
+    consumer_explain_other_topic(err);
+    return false;
+}
+
+void consumer_explain_other_topic(Error *err)
+{
+    error_detail(err, "The topic was created again, or is on another cluster.");
+    error_hint(err, "To start over from this topic, delete the state folder and drop the views of "
+                    "the tables that read it.");
+}
+
 /* librdkafka retries most errors by itself. After these it would skip records, or stop. */
 static void note_error(Fetch *fetch, const rd_kafka_message_t *message, Error *err)
 {
     const char *topic = rd_kafka_topic_name(fetch->topic);
-    long long offset = offsets_get(&fetch->next, (size_t)message->partition);
+    size_t partition = (size_t)message->partition;
+    long long offset = offsets_get(&fetch->next, partition);
     switch (message->err) {
     case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
     case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
+        if (is_checking(fetch, partition)) {
+            stop_partition(fetch, partition);
+            start_partition(fetch, partition, false);
+            break;
+        }
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "topic \"%s\" partition %d offset %lld is no longer in Kafka", topic,
                    message->partition, offset);
@@ -178,6 +243,8 @@ static void take(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
         note_error(fetch, message, &out->error);
         return;
     }
+    if (is_checking(fetch, partition) && !check_witness(fetch, message, &out->error))
+        return;
     if (partition >= fetch->next.count || message->offset < fetch->next.next[partition])
         return;
     if (message->err ||
@@ -189,13 +256,18 @@ static void take(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
         out->time_ms = MAX(rd_kafka_message_timestamp(message, NULL), 0);
         fetch->last_warning = RD_KAFKA_RESP_ERR_NO_ERROR;
     }
-    fetch->messages[out->count++] = (Message){
-        .partition = message->partition,
-        .offset = message->offset,
-        .key = bytes_of(message->key, message->key ? message->key_len : 0),
-        .value = bytes_of(message->payload, message->payload ? message->len : 0),
-    };
+    fetch->messages[out->count++] = message_of(message);
     advance(fetch, partition, message->offset + 1);
+}
+
+/* Each partition's last message becomes its witness. */
+static void note_witnesses(Fetch *fetch, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const Message *message = &fetch->messages[i];
+        if (i + 1 == count || message[1].partition != message->partition)
+            witnesses_set(&fetch->witnesses, (size_t)message->partition, witness_of(message));
+    }
 }
 
 bool fetch_next(Fetch *fetch, Fetched *out)
@@ -204,7 +276,9 @@ bool fetch_next(Fetch *fetch, Fetched *out)
     ssize_t count = rd_kafka_consume_batch_queue(fetch->queue, 0, fetch->held, FETCH_BATCH);
     fetch->held_count = count > 0 ? (size_t)count : 0;
 
-    *out = (Fetched){ .messages = fetch->messages, .reached = &fetch->next };
+    *out = (Fetched){ .messages = fetch->messages,
+                      .reached = &fetch->next,
+                      .witnesses = &fetch->witnesses };
     size_t bytes = 0;
     for (size_t i = 0; i < fetch->held_count && !error_is_set(&out->error); i++) {
         take(fetch, fetch->held[i], out);
@@ -212,6 +286,7 @@ bool fetch_next(Fetch *fetch, Fetched *out)
     }
     if (out->count)
         fetch->message_size = bytes / out->count;
+    note_witnesses(fetch, out->count);
     keep_fetching(fetch);
     if (count <= 0)
         rd_kafka_poll(fetch->consumer->client, 0);

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from rig import jars
 from rig.process import HOST, RigError, Server, free_port, wait_until, write_properties
@@ -105,6 +105,16 @@ class Kafka(Server):
         admin = self._admin()
         admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result(TIMEOUT_S)
         wait_until(lambda: len(self.end_offsets(topic)) == partitions, f"leaders of {topic}")
+
+    def add_partitions(self, topic: str, total: int) -> None:
+        admin = self._admin()
+        admin.create_partitions([NewPartitions(topic, total)])[topic].result(TIMEOUT_S)
+        wait_until(lambda: len(self.end_offsets(topic)) == total, f"leaders of {topic}")
+
+    def delete_topic(self, topic: str) -> None:
+        admin = self._admin()
+        admin.delete_topics([topic])[topic].result(TIMEOUT_S)
+        wait_until(lambda: not self.end_offsets(topic), f"the end of {topic}")
 
     def end_offsets(self, topic: str) -> dict[int, int]:
         """By partition; empty if there is no such topic. Waits for leaders, as after a restart."""

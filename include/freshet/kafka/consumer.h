@@ -8,6 +8,7 @@
 #include "freshet/catalog/config.h"
 #include "freshet/kafka/message.h"
 #include "freshet/kafka/offsets.h"
+#include "freshet/kafka/witness.h"
 
 enum { FETCH_BATCH = 1024 };
 
@@ -20,9 +21,12 @@ typedef struct Fetch Fetch;
 Consumer *consumer_new(const KafkaConfig *config, Bell *bell, Error *err);
 void consumer_free(Consumer *consumer);
 
-/* Reads the partitions that `from` has, up to `until` if that is not NULL. */
-Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from,
-                   const Offsets *until);
+/*
+ * Reads the partitions that `from` has, up to `until` if that is not NULL. It fails if a record
+ * that is a witness from before `from` has changed; one that Kafka no longer has proves nothing.
+ */
+Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until,
+                   const Witnesses *witnesses);
 void fetch_stop(Fetch *fetch);
 
 typedef struct Fetched {
@@ -30,8 +34,12 @@ typedef struct Fetched {
     size_t count;
     int64_t time_ms;        /* Kafka's timestamp of the first message, or 0 */
     const Offsets *reached; /* also moves over transaction markers and aborted records */
-    Error error;            /* if set, nothing can follow; the caller clears it */
+    const Witnesses *witnesses;
+    Error error; /* if set, nothing can follow; the caller clears it */
 } Fetched;
+
+/* Gives detail and hint to an error which shows that a topic is not the one that was read. */
+void consumer_explain_other_topic(Error *err);
 
 /* What has arrived, valid until the next call; false if nothing has. */
 bool fetch_next(Fetch *fetch, Fetched *out);

@@ -1,0 +1,29 @@
+/*
+ * Offsets alone cannot tell a topic from another of the same name. So one record of each partition
+ * is remembered, and a read that resumes first looks whether that record is still the same.
+ */
+#pragma once
+
+#include "freshet/base/buf.h"
+#include "freshet/kafka/message.h"
+
+typedef struct Witness {
+    int64_t offset; /* -1 if there is none */
+    uint64_t hash;
+} Witness;
+
+/* By partition. A zeroed one has none. */
+typedef struct Witnesses {
+    Witness *list;
+    size_t count;
+} Witnesses;
+
+Witness witness_of(const Message *message);
+
+Witness witnesses_get(const Witnesses *witnesses, size_t partition);
+void witnesses_set(Witnesses *witnesses, size_t partition, Witness witness);
+void witnesses_copy(Witnesses *to, const Witnesses *from);
+void witnesses_free(Witnesses *witnesses);
+
+void witnesses_encode(const Witnesses *witnesses, Buf *out);
+void witnesses_decode(Witnesses *witnesses, Bytes *in);

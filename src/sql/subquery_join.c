@@ -7,8 +7,8 @@
 
 /* A subquery as the right side of a join. Expressions read the left columns, then the right. */
 typedef struct Side {
-    const PlanNode *rows; /* NULL for a SELECT without FROM */
-    ExprList conditions;  /* select the rows that belong to a left row */
+    const PlanNode *rows;
+    ExprList conditions; /* select the rows that belong to a left row */
     ExprList outputs;
     /* It is an aggregate without a group, or has no FROM. Then it has a row without a match too, */
     bool is_one_row;
@@ -124,7 +124,7 @@ static bool side_of(ExprContext *cx, const SubqueryUse *use, Side *out)
         return false;
     size_t offset = use->rows->schema.count;
     const Expr **columns = build_shifted_columns(cx, flat.rows, offset);
-    out->rows = core->kind == PLAN_ONE_ROW ? NULL : flat.rows;
+    out->rows = flat.rows;
     out->conditions = flat.conditions;
     rewrite_all(cx, subquery, out->conditions, use->arguments, columns);
     if (out->is_one_row && out->conditions.count > 0)
@@ -150,7 +150,9 @@ static bool join(ExprContext *cx, SubqueryUse *use, JoinKind kind, const PlanNod
 static bool join_one_row(ExprContext *cx, SubqueryUse *use, const Side *side)
 {
     JoinKind kind = side->conditions.count > 0 ? JOIN_LEFT : JOIN_INNER;
-    return !side->rows || join(cx, use, kind, side->rows, side->conditions);
+    if (side->rows->kind == PLAN_ONE_ROW && kind == JOIN_INNER)
+        return true;
+    return join(cx, use, kind, side->rows, side->conditions);
 }
 
 /* True where all the terms are, and never NULL. None is evaluated after one that is not true. */

@@ -83,6 +83,11 @@ def test_lateral_reads_only_the_item_that_it_refers_to(check):
     assert check(query, "--explain").stdout.count(" join ") == 3
 
 
+def test_the_outer_join_is_computed_once_for_both_of_its_readers(check):
+    query = "SELECT (SELECT count(*) FROM items WHERE v < a.v) FROM items a JOIN items b USING (g)"
+    assert check(query, "--explain").stdout.count(" join ") == 3
+
+
 def test_many_subqueries_side_by_side_are_planned(check):
     counts = (f"(SELECT count(*) FROM items WHERE v < i.v + {n}) AS n{n}" for n in range(100))
     plan = check(f"SELECT {', '.join(counts)} FROM items i", "--explain").stdout

@@ -281,7 +281,8 @@ bool subquery_over_domain(ExprContext *cx, const Subquery *subquery, const PlanN
         all[i] = i;
     }
     outer = narrow_product(cx, outer, values);
-    domain.rows = plan_aggregate(cx, build_project(cx, outer, values), all, domain.width, NULL, 0);
+    domain.rows = plan_share(
+        cx, plan_aggregate(cx, build_project(cx, outer, values), all, domain.width, NULL, 0));
 
     bool is_total = plan->kind == PLAN_AGGREGATE && plan->aggregate.group_count == 0;
     const PlanNode *pushed = is_total ? push_groups(&domain, plan) : push(&domain, plan);

@@ -110,10 +110,22 @@ static const Expr *lower(Lowering *lowering, const Expr *expr, const Expr *guard
     return result;
 }
 
+/* A subquery that needs a domain reads the rows a second time. */
+static Lowering lowering_over(ExprContext *cx, const PlanNode *rows)
+{
+    rows = plan_share(cx, rows);
+    return (Lowering){ .cx = cx, .base = rows, .rows = rows };
+}
+
 const PlanNode *subqueries_lower(ExprContext *cx, const PlanNode *rows, ExprList exprs)
 {
-    Lowering lowering = { .cx = cx, .base = rows, .rows = rows };
-    for (size_t i = 0; i < exprs.count; i++) {
+    size_t first = 0;
+    while (first < exprs.count && !subquery_find(exprs.items[first]))
+        first++;
+    if (first == exprs.count)
+        return rows;
+    Lowering lowering = lowering_over(cx, rows);
+    for (size_t i = first; i < exprs.count; i++) {
         exprs.items[i] = lower(&lowering, exprs.items[i], NULL);
         if (!exprs.items[i])
             return NULL;
@@ -145,13 +157,8 @@ const PlanNode *subqueries_filter(ExprContext *cx, const PlanNode *rows, const E
     rewrite_split(cx->arena, condition, &terms);
     for (size_t i = 0; i < terms.count; i++)
         build_append(cx, subquery_find(terms.items[i]) ? &nested : &plain, terms.items[i]);
-    Lowering lowering = { .cx = cx, .base = plan_filter(cx, rows, build_and(cx, plain)) };
-    lowering.rows = lowering.base;
+    Lowering lowering = lowering_over(cx, plan_filter(cx, rows, build_and(cx, plain)));
     for (size_t i = 0; lowering.rows && i < nested.count; i++)
         lowering.rows = filter_by(&lowering, nested.items[i]);
-    if (!lowering.rows)
-        return NULL;
-    ExprList columns = { 0 };
-    build_append_columns(cx, &columns, lowering.rows, 0, rows->schema.count);
-    return build_project(cx, lowering.rows, columns);
+    return lowering.rows ? plan_first_columns(cx, lowering.rows, rows->schema.count) : NULL;
 }

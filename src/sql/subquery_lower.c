@@ -5,12 +5,17 @@
  */
 #include "subquery.h"
 
+typedef struct Joined {
+    const Expr *call;
+    const Expr *result;
+} Joined;
+
 typedef struct Lowering {
     ExprContext *cx;
     const PlanNode *base;
     const PlanNode *rows;
-    ExprList calls; /* that were joined for all rows, and so need not be again */
-    ExprList results;
+    Joined *joined; /* for all the rows that reach the expression at hand, so as to be used again */
+    size_t joined_count;
 } Lowering;
 
 static const Expr *lower(Lowering *lowering, const Expr *expr, const Expr *guard);
@@ -48,14 +53,36 @@ static const Expr *guard_both(ExprContext *cx, const Expr *outer, const Expr *in
     return build_node(cx, EXPR_CASE, type_of(TYPE_BOOL), args, COUNT_OF(args));
 }
 
+static const Expr *known_result(const Lowering *lowering, const Expr *call)
+{
+    for (size_t i = 0; i < lowering->joined_count; i++) {
+        if (expr_equal(lowering->joined[i].call, call))
+            return lowering->joined[i].result;
+    }
+    return NULL;
+}
+
+static bool needs_a_join(const Lowering *lowering, const Expr *expr)
+{
+    if (subquery_of(expr))
+        return !known_result(lowering, expr);
+    bool needs = false;
+    for (size_t i = 0; !needs && i < expr->arg_count; i++)
+        needs = needs_a_join(lowering, expr->args[i]);
+    return needs;
+}
+
 static const Expr **lower_args(Lowering *lowering, const Expr *expr, const Expr *guard)
 {
     ExprContext *cx = lowering->cx;
     const Expr **args = ARENA_NEW(cx->arena, const Expr *, expr->arg_count + 1);
     for (size_t i = 0; i < expr->arg_count; i++) {
-        args[i] = expr->args[i];
-        if (subquery_find(args[i]))
-            args[i] = lower(lowering, args[i], guard_both(cx, guard, reaches(cx, expr, args, i)));
+        const Expr *reached =
+            needs_a_join(lowering, expr->args[i]) ? reaches(cx, expr, args, i) : NULL;
+        size_t joined_count = lowering->joined_count;
+        args[i] = lower(lowering, expr->args[i], guard_both(cx, guard, reached));
+        if (reached)
+            lowering->joined_count = joined_count; /* other rows have no result in those */
         if (!args[i])
             return NULL;
     }
@@ -64,6 +91,9 @@ static const Expr **lower_args(Lowering *lowering, const Expr *expr, const Expr 
 
 static bool use_of(Lowering *lowering, const Expr *call, const Expr *guard, SubqueryUse *out)
 {
+    if (expr_find_call(call, FN_SET))
+        return subquery_refuse(lowering->cx, subquery_of(call),
+                               "comparing a set-returning function with a subquery");
     const Expr **args = lower_args(lowering, call, guard);
     for (size_t i = 0; args && i < call->arg_count; i++) {
         if (!infer_only_compares(args[i]))
@@ -75,20 +105,16 @@ static bool use_of(Lowering *lowering, const Expr *call, const Expr *guard, Subq
 
 static const Expr *lower_call(Lowering *lowering, const Expr *call, const Expr *guard)
 {
-    for (size_t i = 0; i < lowering->calls.count; i++) {
-        if (expr_equal(lowering->calls.items[i], call))
-            return lowering->results.items[i];
-    }
+    const Expr *result = known_result(lowering, call);
+    if (result)
+        return result;
     SubqueryUse use;
-    const Expr *result =
-        use_of(lowering, call, guard, &use) ? subquery_join_value(lowering->cx, &use) : NULL;
+    result = use_of(lowering, call, guard, &use) ? subquery_join_value(lowering->cx, &use) : NULL;
     if (!result)
         return NULL;
     lowering->rows = use.rows;
-    if (!guard) {
-        build_append(lowering->cx, &lowering->calls, call);
-        build_append(lowering->cx, &lowering->results, result);
-    }
+    *ARENA_PUSH(lowering->cx->arena, lowering->joined, lowering->joined_count) =
+        (Joined){ call, result };
     return result;
 }
 

@@ -35,6 +35,7 @@ SELECT id, CASE WHEN (SELECT count(*) FROM stock WHERE units = quantity) < 2 THE
 SELECT id, coalesce(id, (SELECT units FROM stock)) AS same, id > 0 OR (SELECT units > 0 FROM stock) AS yes FROM orders;
 SELECT id, CASE WHEN quantity <> 0 THEN (SELECT sum(units / quantity) FROM stock) END AS n, CASE quantity WHEN 0 THEN NULL ELSE 6 / quantity IN (SELECT visitor FROM visits) END AS found FROM orders;
 SELECT id FROM (SELECT id, (SELECT units FROM stock) FROM orders) AS s;
+SELECT id, CASE WHEN paid THEN CASE (SELECT DISTINCT visitor FROM visits WHERE visitor = customer) WHEN 1 THEN 10 WHEN 2 THEN 20 END END AS tens, (SELECT DISTINCT visitor FROM visits WHERE visitor = customer) FROM orders;
 -- Grouping and windows in the outer query.
 SELECT customer, sum(price) FROM orders GROUP BY customer HAVING sum(price) > (SELECT sum(cost) * 0.05 FROM stock);
 SELECT customer, (SELECT count(*) FROM visits WHERE visitor = customer OR customer IS NULL) FROM orders GROUP BY ROLLUP (customer);
@@ -55,6 +56,7 @@ SELECT page, (SELECT count(*) FROM (SELECT FROM stock WHERE units > visitor GROU
 SELECT o.id, item FROM orders o JOIN stock s ON units = quantity AND cost = (SELECT max(cost) FROM stock WHERE units = o.quantity AND depot = s.depot);
 SELECT o.id, item FROM orders o LEFT JOIN stock s ON units = quantity AND cost = (SELECT max(cost) FROM stock WHERE units = o.quantity);
 SELECT page, item FROM visits LEFT JOIN stock ON units = visitor AND item IN (SELECT id FROM orders);
+SELECT page, ARRAY(SELECT rank FROM posts WHERE rank < visitor UNION SELECT unnest(ARRAY[visitor, 7]) EXCEPT VALUES (visitor - 1) ORDER BY 1) FROM visits;
 -- Outer values that are equal but spelt differently, or that have no equality.
 SELECT id, (SELECT max(n::text || page) FROM visits) FROM (SELECT id, CASE WHEN paid THEN 1.0 ELSE 1.00 END AS n FROM orders) AS o;
 SELECT id, (SELECT max(js::text || jb::text || page) FROM visits) FROM all_types;

@@ -61,6 +61,8 @@ static void unsupported_constructs_are_named_and_located(void **state)
         { "SELECT rank(1) WITHIN GROUP (ORDER BY id) FROM orders", "rank() WITHIN GROUP", "rank" },
         { "SELECT 1 FROM stock FULL JOIN visits ON EXISTS (SELECT)",
           "a subquery in a right or a full join's condition", "EXISTS" },
+        { "SELECT unnest(ARRAY[1]) IN (SELECT 1)",
+          "comparing a set-returning function with a subquery", "IN" },
         { "SELECT (SELECT count(*) FROM stock WHERE units > id GROUP BY ROLLUP (item)) FROM orders",
           "an empty grouping set in a correlated subquery", "(SELECT count" },
         { "SELECT (1, 2)", "a row constructor", "(" },

@@ -83,3 +83,18 @@ def test_a_bad_reload_keeps_the_old_definitions(site, stream):
     stream.insert((51, "g0", 51))
     site.publish(run, stream, "totals")
     site.assert_correct()
+
+
+def test_a_removed_table_says_so_until_it_is_back(site, stream):
+    site.table("extra", "SELECT count(*) FROM items")
+    site.catch_up()
+    state = "SELECT table_name, reason FROM freshet.dynamic_tables WHERE state <> 'running'"
+
+    (site.worker.definitions / "extra.conf").unlink()
+    site.catch_up()
+    assert site.target.rows(state) == [("extra", "its definition was removed")]
+
+    site.table("extra", "SELECT count(*) FROM items")
+    site.catch_up()
+    assert site.target.rows(state) == []
+    site.assert_correct()

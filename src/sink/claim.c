@@ -57,6 +57,16 @@ static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error 
     return ok && (!published->populated || storage_describe(pg, table, err));
 }
 
+/* The tables that this worker ran before, and has not claimed, must not go on looking well. */
+static bool mark_abandoned(Pg *pg, Error *err)
+{
+    static const char sql[] =
+        "UPDATE freshet.statuses s SET state = 'paused', reason = 'its definition was removed' "
+        "FROM freshet.publications p JOIN freshet.workers w USING (instance) "
+        "WHERE s.table_id = p.id AND w.name = $1 AND w.instance <> $2";
+    return PG_RUN(pg, sql, err, pg->worker, pg->instance);
+}
+
 bool claim_run(Pg *pg, Claim *claim, Error *err)
 {
     end_namesakes(pg);
@@ -70,7 +80,7 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
         ok = claim_table(pg, claim->tables[i], &claim->published[i], err);
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = full_drop_old_copies(pg, claim->tables[i], err);
-    return ok &&
+    return ok && mark_abandoned(pg, err) &&
            pg_run(pg,
                   "DELETE FROM freshet.workers "
                   "WHERE instance NOT IN (SELECT instance FROM freshet.publications)",

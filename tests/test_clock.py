@@ -130,7 +130,9 @@ def test_each_step_equals_postgresql_at_its_newest_event(history, replay, batch)
 
 def test_now_can_be_fixed(history, replay):
     records, moments, answers = history
-    early = [record._replace(value=record.value.replace(b'ms":17', b'ms":16')) for record in records]
+    early = [
+        record._replace(value=record.value.replace(b'ms":17', b'ms":16')) for record in records
+    ]
     results = json.loads(run_all(replay, early, "--now", moments[-1], "--batch", 5))
     for number, query in enumerate(QUERIES):
         assert Counter(map(tuple, results[f"q{number}"]["rows"])) == answers[-1][number], query

@@ -81,6 +81,15 @@ def test_a_function_that_connects_two_tables_comes_before_their_join(freshet, tm
     assert plan.index("join") < plan.index("expand")
 
 
+def test_a_scalar_subquery_moves_only_the_rows_that_cross_it(freshet, tmp_path):
+    query = "SELECT id FROM items WHERE v > (SELECT avg(v) FROM items)"
+    path = tmp_path / "above.sql"
+    path.write_text(definitions_sql([ITEMS], {"t": query}))
+    plan = freshet.run("check", path, "--explain").stdout.lower()
+    assert "threshold" in plan
+    assert "join" not in plan
+
+
 def test_a_threshold_moves_more_rows_than_a_slice(replay, items):
     items.insert((1, "a", 3000))
     days = "current_date - DATE '2025-01-01'"

@@ -9,7 +9,6 @@
  * until midnight.
  */
 #include "freshet/expr/function.h"
-#include "freshet/types/collation.h"
 #include "join_planner.h"
 
 bool expr_reads_clock(const Expr *expr)
@@ -20,77 +19,6 @@ bool expr_reads_clock(const Expr *expr)
 static bool reads_row(const Expr *expr)
 {
     return rewrite_reads_among(expr, 0, SIZE_MAX);
-}
-
-/* For a term that is a comparison, which results of comparing its operands make it true; or 0. */
-static unsigned passing_sides(const Expr **term)
-{
-    static const char *const names[PASS_ANY] = {
-        [PASS_BELOW] = "<", [PASS_BELOW | PASS_EQUAL] = "<=", [PASS_EQUAL] = "=",
-        [PASS_ABOVE] = ">", [PASS_ABOVE | PASS_EQUAL] = ">=", [PASS_BELOW | PASS_ABOVE] = "<>",
-    };
-    const Function *function = (*term)->function;
-    if (function && strcmp(function->name, "NOT") == 0) {
-        *term = (*term)->args[0];
-        unsigned passing = passing_sides(term);
-        return passing ? passing ^ PASS_ANY : 0;
-    }
-    for (unsigned passing = 1; function && !(*term)->each && passing < PASS_ANY; passing++) {
-        if (strcmp(function->name, names[passing]) == 0)
-            return passing;
-    }
-    return 0;
-}
-
-/* The same comparison with its operands exchanged. */
-static unsigned passing_mirrored(unsigned passing)
-{
-    return (passing & PASS_EQUAL) | (passing & PASS_BELOW ? PASS_ABOVE : 0) |
-           (passing & PASS_ABOVE ? PASS_BELOW : 0);
-}
-
-const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const Expr *operand,
-                               unsigned passing, const PlanNode *bound, const Collation *collation)
-{
-    const Expr *pair[] = { operand, plan_column(cx, bound, 0) };
-    ThresholdPlan threshold = { .passing = passing };
-    Error unused = { 0 }; /* an operator has accepted the two */
-    expr_common_type(pair, COUNT_OF(pair), "comparison", &threshold.type, &(size_t){ 0 }, &unused);
-    threshold.type.collation = collation;
-    for (size_t i = 0; i < COUNT_OF(pair); i++) {
-        if (pair[i]->type.id != threshold.type.id)
-            pair[i] = expr_cast(cx, pair[i], type_of(threshold.type.id), CAST_IMPLICIT);
-    }
-    ExprList columns = { 0 };
-    for (size_t i = 0; i < rows->schema.count; i++)
-        terms_add(cx->arena, &columns, plan_column(cx, rows, i));
-    threshold.column = pair[0]->kind == EXPR_COLUMN ? pair[0]->column
-                                                    : expr_list_place(cx->arena, &columns, pair[0]);
-    const char **unnamed = ARENA_NEW(cx->arena, const char *, columns.count);
-    const PlanNode *inputs[] = {
-        columns.count == rows->schema.count
-            ? rows
-            : plan_project(cx, rows, columns.items, unnamed, columns.count),
-        plan_project(cx, bound, arena_memdup(cx->arena, &pair[1], sizeof *pair),
-                     (const char *[]){ "bound" }, 1),
-    };
-    PlanNode *node = plan_node_new(cx->arena, PLAN_THRESHOLD, inputs, COUNT_OF(inputs));
-    node->threshold = threshold;
-    node->schema = inputs[0]->schema;
-    node->keys = inputs[0]->keys;
-    node->key_count = inputs[0]->key_count;
-    return plan_first_columns(cx, node, rows->schema.count);
-}
-
-void explain_threshold_heading(const PlanNode *plan, Buf *out)
-{
-    unsigned passing = plan->threshold.passing;
-    Expr column = { .kind = EXPR_COLUMN, .column = plan->threshold.column };
-    buf_put_str(out, "Threshold ");
-    expr_format(&column, &plan->schema, out);
-    buf_printf(out, " %s%s%s bound", passing & PASS_BELOW ? "<" : "",
-               passing & PASS_ABOVE ? ">" : "", passing & PASS_EQUAL ? "=" : "");
-    collation_format(plan->threshold.type.collation, out);
 }
 
 static const Expr *read_clock_row(const Expr *expr, void *column)
@@ -153,14 +81,11 @@ static const PlanNode *with_clock(ExprContext *cx, const PlanNode *rows, const E
 
 static const PlanNode *apply_clock_term(ExprContext *cx, const PlanNode *rows, const Expr *term)
 {
-    const Expr *comparison = term;
-    unsigned passing = passing_sides(&comparison);
-    for (size_t side = 0; passing && side < 2; side++) {
-        const Expr *operand = comparison->args[side], *bound = comparison->args[!side];
-        if (expr_reads_clock(operand) || reads_row(bound))
-            continue;
-        return plan_threshold(cx, rows, operand, side ? passing_mirrored(passing) : passing,
-                              clock_row(cx, (ExprList){ &bound, 1 }), comparison->collation);
+    ThresholdTerm comparison;
+    for (size_t side = 0; side < 2 && threshold_term(term, side, &comparison); side++) {
+        if (!expr_reads_clock(comparison.operand) && !reads_row(comparison.bound))
+            return plan_threshold(cx, rows, &comparison,
+                                  clock_row(cx, (ExprList){ &comparison.bound, 1 }));
     }
     const PlanNode *joined = with_clock(cx, rows, &term, 1);
     return plan_first_columns(cx, plan_filter(cx, joined, term), rows->schema.count);
@@ -273,13 +198,7 @@ static const PlanNode *replacement_for(ExprContext *cx, const PlanNode *plan)
 static const PlanNode *replace_clock(ExprContext *cx, const PlanNode *plan)
 {
     const PlanNode *replacement = replacement_for(cx, plan);
-    if (!replacement)
-        return plan;
-    PlanNode *node = arena_memdup(cx->arena, replacement, sizeof *replacement);
-    node->schema = plan->schema;
-    node->keys = plan->keys;
-    node->key_count = plan->key_count;
-    return node;
+    return replacement ? plan_in_place_of(cx, replacement, plan) : plan;
 }
 
 const PlanNode *plan_with_clock(ExprContext *cx, const PlanNode *plan)

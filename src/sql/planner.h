@@ -190,6 +190,10 @@ const PlanNode *plan_improve(ExprContext *cx, const PlanNode *plan);
 typedef const PlanNode *PlanRule(ExprContext *cx, const PlanNode *node);
 const PlanNode *plan_transform(ExprContext *cx, const PlanNode *plan, PlanRule *rule);
 
+/* A new node that yields the rows of `plan`, with all that is known of them. */
+const PlanNode *plan_in_place_of(ExprContext *cx, const PlanNode *replacement,
+                                 const PlanNode *plan);
+
 /* For each node of a plan_list, how often it is an input. */
 size_t *plan_parent_counts(Arena *arena, PlanList list);
 
@@ -213,15 +217,28 @@ const PlanNode *prune_expand(ExprContext *cx, const PlanNode *plan, const bool *
 const PlanNode *plan_lift_set_call(ExprContext *cx, const PlanNode *input, const Expr **exprs,
                                    size_t count);
 
-/* plan_clock.c: the last pass, which leaves no now() in any expression. */
+/* plan_clock.c: follows plan_improve, and leaves no now() in any expression. */
 const PlanNode *plan_with_clock(ExprContext *cx, const PlanNode *plan);
 bool expr_reads_clock(const Expr *expr);
 
+/* plan_threshold.c */
+
+typedef struct ThresholdTerm {
+    const Expr *operand, *bound;
+    unsigned passing;
+    const Collation *collation;
+} ThresholdTerm;
+
+/* If `term` is a comparison, reads it with its argument `side` as the operand. */
+bool threshold_term(const Expr *term, size_t side, ThresholdTerm *out);
+
 /*
- * The rows whose `operand` stands as `passing` says to the first column of `bound`, which has at
- * most one row at each flush. A change of the bound costs only the rows that enter or leave. The
- * two types must have a comparison operator. The passes stop at this node, so improve its inputs.
+ * The rows that meet the term, whose bound is the only column of `bound`, which has at most one row
+ * at each flush. It is for after plan_improve, whose passes stop at this node.
  */
-const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const Expr *operand,
-                               unsigned passing, const PlanNode *bound, const Collation *collation);
+const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const ThresholdTerm *term,
+                               const PlanNode *bound);
+
+/* The last pass: turns into a threshold each join that only compares rows with a single value. */
+const PlanNode *plan_with_thresholds(ExprContext *cx, const PlanNode *plan);
 void explain_threshold_heading(const PlanNode *plan, Buf *out);

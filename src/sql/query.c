@@ -60,5 +60,6 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
     json_decref(statements);
     if (!named)
         return NULL;
-    return plan_rename(&cx, plan_with_clock(&cx, plan_improve(&cx, plan)), names);
+    plan = plan_with_thresholds(&cx, plan_with_clock(&cx, plan_improve(&cx, plan)));
+    return plan_rename(&cx, plan, names);
 }

@@ -84,6 +84,15 @@ const PlanNode *plan_transform(ExprContext *cx, const PlanNode *plan, PlanRule *
     return results[0];
 }
 
+const PlanNode *plan_in_place_of(ExprContext *cx, const PlanNode *replacement, const PlanNode *plan)
+{
+    PlanNode *node = arena_memdup(cx->arena, replacement, sizeof *replacement);
+    node->schema = plan->schema;
+    node->keys = plan->keys;
+    node->key_count = plan->key_count;
+    return node;
+}
+
 /* Lets the passes into each body that has only one reader. */
 static const PlanNode *inline_unshared(ExprContext *cx, const PlanNode *plan)
 {

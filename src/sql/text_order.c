@@ -64,6 +64,12 @@ static const char *use_in_exprs(const Expr *const *exprs, size_t count)
     return use;
 }
 
+static const char *use_in_threshold(unsigned passing)
+{
+    bool below = passing & PASS_BELOW, above = passing & PASS_ABOVE;
+    return below == above ? NULL : below ? "<" : ">";
+}
+
 static const char *use_in_node(const PlanNode *plan)
 {
     const char *use = NULL;
@@ -77,6 +83,9 @@ static const char *use_in_node(const PlanNode *plan)
         use = use_in_aggregate(plan);
     else if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW)
         use = use_in_ordered(plan);
+    else if (plan->kind == PLAN_THRESHOLD && is_default_text(plan, plan->threshold.column) &&
+             !plan->threshold.type.collation)
+        use = use_in_threshold(plan->threshold.passing);
     else if (plan->kind == PLAN_EXPAND)
         use = use_in_exprs(&plan->expand.call, 1);
     return use;

@@ -39,3 +39,10 @@ WITH a AS (SELECT * FROM visits WHERE spent >= 0), b AS (TABLE a UNION ALL TABLE
 WITH a AS MATERIALIZED (SELECT id, quantity FROM orders ORDER BY id LIMIT 20), b AS NOT MATERIALIZED (TABLE a) SELECT id FROM a WHERE quantity > 3 UNION ALL SELECT quantity FROM b;
 WITH RECURSIVE a AS (SELECT visitor FROM visits), b AS (SELECT visitor + 1 AS next FROM a) TABLE b INTERSECT ALL TABLE a;
 SELECT id, (WITH mine AS (SELECT units FROM stock WHERE item = o.quantity) SELECT count(*) FROM mine a, mine b) FROM orders o;
+
+-- Comparisons with one value that moves.
+SELECT id FROM orders WHERE price > (SELECT avg(price) FROM orders);
+SELECT customer FROM orders WHERE (SELECT max(visitor) FROM visits WHERE spent > 0) >= quantity - 2;
+SELECT id, due FROM orders WHERE due <> (SELECT seen FROM orders ORDER BY id DESC LIMIT 1);
+SELECT id FROM posts WHERE author < (SELECT title FROM posts ORDER BY id LIMIT 1);
+WITH t AS (SELECT customer, count(*) AS n FROM orders GROUP BY 1) SELECT customer FROM t WHERE n * 8 > (SELECT sum(n) FROM t);

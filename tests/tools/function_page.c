@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "freshet/expr/aggregate.h"
-#include "freshet/expr/function.h"
+#include "freshet/expr/set_function.h"
 
 static const char introduction[] =
     "# Functions\n\n"
@@ -84,6 +84,15 @@ static void read_registries(Page *page)
                                        .arg_names = f->arg_names,
                                        .is_variadic = f->flags & FN_VARIADIC },
                           f->args, f->result);
+    }
+    const SetFunction *set;
+    for (size_t i = 0; (set = set_function_at(i)); i++) {
+        f = &set->function;
+        Signature signature = { .title = set->key_name ? "Sets of a text key and a value" : "Sets",
+                                .name = f->name,
+                                .arg_count = function_arg_count(f) };
+        if (!(f->flags & FN_MISSING))
+            add_signature(page, signature, f->args, f->result);
     }
     const Aggregate *a;
     for (size_t i = 0; (a = aggregate_at(i)); i++) {

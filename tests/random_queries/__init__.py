@@ -1,0 +1,1 @@
+"""Random queries over random changes, compared with PostgreSQL, and shrunk when they differ."""

@@ -1,0 +1,434 @@
+"""Random queries, each with one right answer.
+
+Whatever picks rows by their order has a total one. Where Freshet's own rule for ties applies, only
+PostgreSQL may be told the rest of the order, in a `/*+ ... */` comment.
+"""
+
+import functools
+import itertools
+from dataclasses import dataclass, replace
+
+from random_queries.expressions import Expressions, Scope, typed
+from random_queries.sources import SOURCES, USUAL_ROWS, kind_of
+from random_queries.tree import Node, listed, optional, text
+
+MOST_SCANS = 6
+MOST_ROWS = 300  # by estimate, beyond which nothing more is joined
+
+
+@dataclass(frozen=True)
+class Query:
+    node: Node
+    columns: dict  # the kind of each name
+    rows: float
+
+
+@dataclass(frozen=True)
+class From:
+    node: Node
+    columns: tuple
+    rows: float
+    has_merged_columns: bool = False
+    links: tuple = ()  # for WHERE, between the items that commas part
+
+
+def random_tables(rng):
+    """Statements `name AS query` for tables that the last statement, a query, can read."""
+    return Generator(rng).tables()
+
+
+class Generator:
+    def __init__(self, rng):
+        self._rng = rng
+        self._make = Expressions(rng, self._subquery)
+        self._chance = self._make.chance
+        self._numbers = itertools.count(1)
+        self._named = {}  # the tables and WITH queries in sight
+        self._scans = 0
+
+    def tables(self):
+        statements = []
+        while len(statements) < 2 and self._chance(0.15):
+            name, query = self._name("up"), self._query(1)
+            statements.append(optional(f"{name} AS ", query.node))
+            self._named[name] = query
+            self._scans = 1
+        last = self._query(self._rng.choice([1, 2, 2, 3]))
+        return listed([*statements, last.node], separator=";\n")
+
+    def _name(self, prefix):
+        return f"{prefix}{next(self._numbers)}"
+
+    def _pick(self, **weights):
+        return self._rng.choices(list(weights), list(weights.values()))[0]
+
+    # Queries
+
+    def _query(self, nesting, outer=(), kinds=None, twin=None):
+        """`twin` has the names of the columns that these are combined with."""
+        nesting = nesting if self._scans < MOST_SCANS else 0
+        deep = min(nesting, 1)
+        match self._pick(select=20, setop=3 * deep, cte=2 * deep, ranked=2 * deep):
+            case "select":
+                query = self._select(nesting, outer, kinds, twin)
+            case "setop":
+                query = self._set_operation(nesting - 1, outer, kinds, twin)
+            case "cte":
+                return self._with(nesting - 1, outer, kinds, twin)
+            case "ranked":
+                query = self._ranked(nesting - 1, outer, kinds, twin)
+        return query
+
+    def _with(self, nesting, outer, kinds, twin):
+        name, shared = self._name("w"), self._query(nesting)
+        self._named[name] = shared
+        body = self._select(nesting + 1, outer, kinds, twin)
+        del self._named[name]
+        how = self._rng.choice(["", "", "MATERIALIZED ", "NOT MATERIALIZED "])
+        clause = optional(f"WITH {name} AS {how}(", shared.node, ") ")
+        return replace(body, node=text(clause, body.node, kind="query"))
+
+    def _set_operation(self, nesting, outer, kinds, twin):
+        kinds = kinds or [self._make.kind() for _ in range(self._rng.choice([1, 1, 2, 3]))]
+        left = self._query(nesting, outer, kinds, twin)
+        right = self._query(nesting, outer, kinds, list(left.columns))
+        operator = self._rng.choice(["UNION", "UNION", "INTERSECT", "EXCEPT"])
+        operator += self._rng.choice(["", " ALL"])
+        rest = optional(f" {operator} (", right.node, ")")
+        limit = self._limit(left.columns) if self._chance(0.1) else ""
+        node = text("(", left.node, ")", rest, limit, kind="query")
+        return Query(node, left.columns, left.rows + right.rows)
+
+    def _ranked(self, nesting, outer, kinds, twin):
+        """The TopN idiom."""
+        source = self._from(nesting, outer)
+        scope = Scope(source.columns)
+        function = self._rng.choice(["row_number", "row_number", "rank", "dense_rank"])
+        if function == "row_number":
+            window = self._make.total_window(scope, self._ties(source))
+        else:
+            order = listed(self._make.sort_keys(scope, 1), " ORDER BY ")
+            window = text(self._make.partition(scope), order)
+        kept = self._rng.sample(source.columns, min(len(source.columns), 3))
+        items, columns = self._items([*kept, typed("int", f"{function}() OVER (", window, ")")])
+        where = self._where(scope, source.links)
+        inner = text("SELECT ", items, " FROM ", source.node, where, kind="query")
+        ranked = self._derived(Query(inner, columns, source.rows))
+        bound = self._rng.choice([" = 1", " = 2", " <= 2", " < 4", " BETWEEN 2 AND 3", " > 1"])
+        condition = typed("bool", ranked.columns[-1], bound)
+        return self._select(0, outer, kinds, twin, ranked, [condition])
+
+    def _select(self, nesting, outer, kinds, twin=None, source=None, conditions=()):
+        if not source and self._chance(0.02):
+            scope = Scope((), outer, nesting)
+            values = [self._make.any(kind, scope) for kind in kinds or self._kinds(scope, 2)]
+            return self._finish(values, self._where(scope, []), twin, 1)
+        source = source or self._from(nesting, outer)
+        scope = Scope(source.columns, outer, nesting)
+        body = text(" FROM ", source.node, self._where(scope, [*conditions, *source.links]))
+        count = self._rng.randint(1, 4)
+        shape = self._pick(plain=9, grouped=6, windowed=3, distinct_on=1, first=1)
+        if shape == "grouped":
+            values, grouping = self._grouped(scope, kinds, count)
+            return self._finish(values, text(body, grouping), twin, source.rows**0.7)
+        kinds = kinds or [self._make.kind(scope) for _ in range(count)]
+        if shape == "windowed":
+            values = self._windowed(scope, kinds, self._ties(source))
+        else:
+            values = [self._make.any(kind, scope) for kind in kinds]
+        if shape == "plain" and kinds[-1] == "int" and self._chance(0.05):
+            values[-1] = self._make.fill("unnest({ints})", "int", scope)
+        if shape in ("plain", "windowed"):
+            return self._finish(values, body, twin, source.rows)
+        items, columns = self._items(values, twin)
+        order = self._make.sort_keys(scope.local, 1)
+        if shape == "first":
+            head, tail = "", self._row_count()
+        else:
+            key = self._make.any(self._make.kind(scope), scope.local, 1)
+            head, tail = optional("DISTINCT ON (", key, ") "), ""
+            order.insert(0, self._make.sort_key(key))
+        order = text(" ORDER BY ", listed(order), self._ties(source))
+        node = text("SELECT ", head, items, body, order, tail, kind="query")
+        return Query(node, columns, 4)
+
+    def _finish(self, values, body, twin, rows):
+        items, columns = self._items(values, twin)
+        distinct = optional("DISTINCT ") if self._chance(0.12) else ""
+        limit = self._limit(columns) if self._chance(0.08) else ""
+        return Query(text("SELECT ", distinct, items, body, limit, kind="query"), columns, rows)
+
+    def _items(self, values, twin=None):
+        names = [self._name("c") for _ in values]
+        items = [
+            optional(value, f" AS {name}", defines=name, needs=[twin[i]] if twin else [])
+            for i, (name, value) in enumerate(zip(names, values, strict=True))
+        ]
+        return listed(items), {name: value.kind for name, value in zip(names, values, strict=True)}
+
+    def _where(self, scope, conditions):
+        conditions = list(conditions)
+        if scope.outer and self._chance(0.8):
+            conditions.append(self._make.join_condition(scope.columns, scope.outer))
+            if self._chance(0.15):
+                conditions.append(self._make.join_condition(scope.outer, scope.columns))
+        conditions += [
+            self._make.condition(scope) for _ in range(self._rng.choice([0, 0, 0, 1, 1]))
+        ]
+        return listed([optional(each) for each in conditions if each], " WHERE ", " AND ")
+
+    def _row_count(self):
+        limit, offset = f" LIMIT {self._rng.choice([1, 1, 2, 3, 5])}", " OFFSET 1"
+        return optional(self._rng.choice([limit, limit, limit + offset, offset]))
+
+    def _limit(self, columns):
+        names = self._rng.sample(list(columns), len(columns))
+        keys = [replace(self._make.sort_key(name), needs=frozenset([name])) for name in names]
+        if self._chance(0.25):
+            return optional(" ORDER BY ", keys[0], " FETCH FIRST 2 ROWS WITH TIES")
+        return optional(listed(keys, " ORDER BY "), self._row_count())
+
+    def _ties(self, source):
+        """Follows the other keys of an ORDER BY, and makes its order total."""
+        keys = [text(*column.parts, needs=column.needs) for column in source.columns]
+        if not source.has_merged_columns and self._chance(0.6):
+            return text("/*+", listed(keys, ", "), " */")
+        return listed(keys, ", ")
+
+    def _windowed(self, scope, kinds, ties):
+        """Equal rows could pair up either way between two total orders, so there is one."""
+        plain = replace(scope, nesting=0)
+        window = self._make.total_window(plain, ties)
+        makers = [
+            lambda kind: self._make.positional_call(kind, plain, window),
+            lambda kind: self._make.peer_call(kind, plain),
+            lambda kind: self._make.any(kind, scope),
+        ]
+        return [self._rng.choice(makers[: 3 if i else 2])(kind) for i, kind in enumerate(kinds)]
+
+    def _grouped(self, scope, kinds, count):
+        key_count = min(self._rng.choice([0, 1, 1, 1, 2, 2, 3]), len(scope.columns))
+        columns = self._rng.sample(scope.columns, key_count)
+        labels = []
+        if columns and self._chance(0.25):
+            keys, clause = columns, self._grouping_sets(columns, bool(scope.outer))
+            labels = [typed("int", "GROUPING(", listed(map(optional, columns)), ")")]
+        else:
+            # PostgreSQL merges a grouped OR into an OR around it, and then cannot find it.
+            keys = [c if c.kind == "bool" else self._make.any(c.kind, scope.local) for c in columns]
+            clause = listed(map(optional, keys), " GROUP BY ")
+        calls = [self._make.aggregate(kind, scope) for kind in kinds or self._kinds(scope, count)]
+        # A subquery can read only grouped columns, and not those inside a grouped expression.
+        groups = Scope((*keys, *labels, *calls), scope.outer, has_aggregates=True)
+        around = Scope(tuple(key for key in keys if key in columns), scope.outer, scope.nesting)
+        if self._chance(0.25):
+            condition = self._make.condition(around if self._chance(0.3) else groups)
+            clause = text(clause, optional(" HAVING ", condition))
+        if not kinds and self._chance(0.6):
+            return [*keys, *labels, *calls[:2]], clause
+        kinds = [call.kind for call in calls]
+        if self._chance(0.15):
+            return [self._make.peer_call(kind, groups) for kind in kinds], clause
+        return [calls[0], *(self._make.any(kind, groups, 1) for kind in kinds[1:])], clause
+
+    def _kinds(self, scope, count):
+        return [self._make.kind(scope) for _ in range(count)]
+
+    def _grouping_sets(self, keys, is_correlated):
+        """An empty set in a correlated subquery is not incremental."""
+
+        def bracketed(some):
+            return text("(", listed(map(optional, some)), ")")
+
+        sizes = [self._rng.randint(int(is_correlated), len(keys)) for _ in range(2)]
+        subsets = [keys, *(self._rng.sample(keys, size) for size in sizes)]
+        sets = listed(optional(bracketed(subset)) for subset in subsets)
+        forms = [
+            text("GROUPING SETS (", sets, ")"),
+            text(keys[0], ", ROLLUP ", bracketed(keys[1:] or keys)),
+        ]
+        if not is_correlated:
+            forms += [text("ROLLUP ", bracketed(keys)), text("CUBE ", bracketed(keys))]
+        return text(" GROUP BY ", self._rng.choice(["", "", "DISTINCT "]), self._rng.choice(forms))
+
+    # Subqueries in expressions
+
+    def _subquery(self, kind, scope):
+        if self._scans >= MOST_SCANS:
+            return None
+        nesting = scope.nesting - 1
+        outer = (*scope.columns, *scope.outer) if self._chance(0.65) else ()
+        if kind == "ints" and self._chance(0.5):
+            inner = self._derived(self._query(nesting, outer, ["int"]))
+            element = text(inner.columns[0], "::int")
+            return typed(
+                kind, "ARRAY(SELECT DISTINCT ", element, " FROM ", inner.node, " ORDER BY 1)"
+            )
+        if kind != "bool":
+            return typed(kind, "(", self._one_value(kind, nesting, outer), ")")
+        compared = self._make.kind(scope)
+        value = self._make.any(compared, replace(scope, nesting=0), 1)
+        form = self._pick(exists=4, member=4, quantified=2, scalar=3, pair=1)
+        if form == "exists":
+            negation = optional("NOT ") if self._chance(0.4) else ""
+            return typed(kind, "(", negation, "EXISTS (", self._query(nesting, outer).node, "))")
+        if form == "scalar":
+            operator, inner = self._make.comparison(), self._one_value(compared, nesting, outer)
+        else:
+            operator = self._rng.choice([" IN ", " NOT IN "])
+            if form == "quantified":
+                operator = self._make.comparison() + self._rng.choice(["ANY ", "ALL "])
+            kinds = [compared]
+            if form == "pair":
+                kinds.append(self._make.kind(scope))
+                value = text("(", value, ", ", self._make.any(kinds[1], scope, 0), ")")
+            inner = self._query(nesting, outer, kinds).node
+        return typed(kind, "(", value, operator, "(", inner, "))")
+
+    def _one_value(self, kind, nesting, outer):
+        if self._chance(0.2):
+            source = self._source("a")
+            key = self._make.any("int", Scope(outer), 1)
+            value = self._make.any(kind, Scope(source.columns, outer, nesting), 1)
+            identity = source.columns[0].parts[0]
+            return text("SELECT ", value, " FROM ", source.node, f" WHERE {identity} = ", key)
+        source = self._from(nesting, outer)
+        scope = Scope(source.columns, outer, nesting)
+        body = text(" FROM ", source.node, self._where(scope, source.links))
+        if self._chance(0.7):
+            call = self._make.aggregate(kind, scope)
+            having = optional(" HAVING count(*) > 1") if self._chance(0.1) else ""
+            return text("SELECT ", call, body, having)
+        order = text(" ORDER BY ", listed(self._make.sort_keys(scope.local, 1)), self._ties(source))
+        return text("SELECT ", self._make.any(kind, scope, 1), body, order, " LIMIT 1")
+
+    # FROM
+
+    def _from(self, nesting, outer):
+        left = self._using() if self._chance(0.06) else self._item(nesting, outer)
+        while self._scans < MOST_SCANS and left.rows < MOST_ROWS and self._chance(0.38):
+            match self._pick(join=12, function=1.5, lateral=min(nesting, 1)):
+                case "join":
+                    is_nested = self._chance(0.15)
+                    right = self._item(nesting, outer)
+                    if is_nested:
+                        right = self._join(right, self._item(0, outer), outer, 0)
+                    left = self._join(left, right, outer, nesting)
+                case "function":
+                    left = self._lateral(left, self._function(left))
+                case "lateral":
+                    query = self._query(nesting - 1, (*left.columns, *outer))
+                    left = self._lateral(left, self._derived(query))
+        links = []
+        while self._scans < MOST_SCANS and left.rows < 40 and self._chance(0.5 if links else 0.12):
+            right = self._item(nesting, outer)
+            links.append(self._make.join_condition(left.columns, right.columns))
+            left = self._combined(left, right, left.node, ", ", right.node, selectivity=0.3)
+        return replace(left, links=tuple(links))
+
+    def _combined(self, left, right, *parts, selectivity=1.0):
+        rows = max(left.rows * right.rows * selectivity, left.rows, right.rows)
+        merged = left.has_merged_columns or right.has_merged_columns
+        return From(text(*parts, kind="from"), left.columns + right.columns, rows, merged)
+
+    def _join(self, left, right, outer, nesting):
+        kind = self._pick(INNER=5, LEFT=5, RIGHT=2, FULL=3, CROSS=0.5)
+        equality = self._make.link(left.columns, right.columns)
+        if kind == "CROSS" or (kind == "FULL" and not equality):
+            return self._combined(left, right, "(", left.node, " CROSS JOIN ", right.node, ")")
+        if kind != "FULL":  # PostgreSQL's full join needs an equality
+            equality = self._make.join_condition(left.columns, right.columns)
+        conditions = [equality or "true"]
+        if self._chance(0.1):
+            conditions.append(self._make.link(left.columns, right.columns) or "true")
+        if self._chance(0.3):
+            scope = Scope(
+                left.columns + right.columns, outer, nesting if kind in ("INNER", "LEFT") else 0
+            )
+            conditions.append(self._make.condition(scope))
+        on = listed([conditions[0], *map(optional, conditions[1:])], " ON ", " AND ")
+        parts = "(", left.node, f" {kind} JOIN ", right.node, on, ")"
+        return self._combined(left, right, *parts, selectivity=0.3)
+
+    def _using(self):
+        names = self._rng.choices(["a", "b", "c", "k"], k=2)
+        left, right = map(self._source, names)
+        kind = self._rng.choice(["INNER", "LEFT", "RIGHT", "FULL"])
+        if self._chance(0.25):
+            joined = self._combined(
+                left, right, "(", left.node, f" NATURAL {kind} JOIN ", right.node, ")"
+            )
+            return replace(joined, rows=2 * USUAL_ROWS, has_merged_columns=True)
+        alias = self._name("t")
+        using = text(f" USING (g) AS {alias}", defines=alias)
+        parts = "(", left.node, f" {kind} JOIN ", right.node, using, ")"
+        joined = self._combined(left, right, *parts, selectivity=0.3)
+        merged = typed("int", f"{alias}.g", needs=[alias])
+        return From(joined.node, (merged, *joined.columns), joined.rows, has_merged_columns=True)
+
+    def _lateral(self, left, right):
+        if self._chance(0.5):
+            parts = " CROSS JOIN LATERAL ", text(*right.node.parts, defines=right.node.defines)
+        else:
+            condition = self._make.condition(Scope(left.columns + right.columns))
+            on = text(" ON true", optional(" AND ", condition) if self._chance(0.3) else "")
+            parts = " LEFT JOIN LATERAL ", text(*right.node.parts, defines=right.node.defines), on
+        return self._combined(left, right, "(", left.node, *parts, ")", selectivity=0.5)
+
+    def _function(self, left):
+        form, kinds = self._rng.choice(
+            [
+                ("unnest({ints})", ["int"]),
+                ("unnest({ints})", ["int"]),
+                ("string_to_table({text}, 'a')", ["text"]),
+                ("jsonb_array_elements_text({doc})", ["text"]),
+                ("generate_series(1, {int} % 4)", ["int"]),
+            ]
+        )
+        call = self._make.fill(form, "int", Scope(left.columns)).parts
+        if self._chance(0.4):
+            call, kinds = (*call, " WITH ORDINALITY"), [*kinds, "int"]
+        return self._with_column_names(text(*call), kinds, 4)
+
+    def _item(self, nesting, outer):
+        named = 12 if self._named else 0
+        match self._pick(source=10, derived=7 if nesting else 0, named=named, values=0.7):
+            case "source":
+                return self._source(self._rng.choice(list(SOURCES)))
+            case "derived":
+                return self._derived(self._query(nesting - 1, outer if self._chance(0.3) else ()))
+            case "named":
+                self._scans += 1
+                name = self._rng.choice(list(self._named))
+                return self._derived(self._named[name], name)
+        kinds = [self._make.kind() for _ in range(self._rng.randint(1, 3))]
+        cell = functools.partial(self._make.any, scope=Scope((), outer), depth=0)
+        rows = [optional("(", listed(map(cell, kinds)), ")") for _ in range(4)]
+        return self._with_column_names(text("(VALUES ", listed(rows), ")"), kinds, len(rows))
+
+    def _source(self, name):
+        self._scans += 1
+        alias = self._name("t")
+        columns = tuple(
+            typed(kind_of(declaration), f"{alias}.{column}", needs=[alias])
+            for column, declaration in SOURCES[name].table.columns.items()
+        )
+        return From(text(f"{name} {alias}", kind="from", defines=alias), columns, USUAL_ROWS)
+
+    def _derived(self, query, name=None):
+        alias = self._name("t")
+        columns = tuple(
+            typed(kind, f"{alias}.{column}", needs=[alias, column])
+            for column, kind in query.columns.items()
+        )
+        parts = [name] if name else ["(", query.node, ")"]
+        return From(text(*parts, f" {alias}", kind="from", defines=alias), columns, query.rows)
+
+    def _with_column_names(self, node, kinds, rows):
+        alias, names = self._name("t"), [self._name("c") for _ in kinds]
+        columns = tuple(
+            typed(kind, f"{alias}.{name}", needs=[alias])
+            for name, kind in zip(names, kinds, strict=True)
+        )
+        node = text(node, f" {alias}({', '.join(names)})", kind="from", defines=alias)
+        return From(node, columns, rows)

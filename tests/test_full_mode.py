@@ -141,7 +141,7 @@ def test_freshets_own_functions_give_what_they_give_incrementally(site):
     query = (
         "SELECT g, min_by(id, v % 3), max_by(id::text, v % 3), any_value(v),"
         " rb_to_array(rb_build_agg(v)), rb_cardinality(rb_build_agg(v)),"
-        " rb_to_array(rb_and(rb_build_agg(v), rb_or(rb_build_agg(id), rb_build_agg(-id)))) AS mixed,"
+        " rb_to_array(rb_and(rb_build_agg(v), rb_or(rb_build_agg(id), rb_build_agg(-id)))) AS x,"
         " rb_contains(rb_build_agg(v), 7), hg_id_encoding_int4(g, 'groups') FROM items GROUP BY g"
     )
     stream = site.source(ITEMS)

@@ -96,3 +96,16 @@ def test_a_threshold_moves_more_rows_than_a_slice(replay, items):
     query = f"SELECT count(*), sum(n) FROM items, generate_series(1, v) n WHERE n > {days}"
     rows = replay.rows(ITEMS, query, as_values(items.records), "--now", "2025-01-11")
     assert_same_rows(rows, [(2990, sum(range(11, 3001)))])
+
+
+@pytest.mark.parametrize("batch", [1, 100])
+def test_rows_that_wait_for_an_id_reach_every_reader(replay, items, batch):
+    items.insert((1, "a", 0), (2, "b", 0), (3, "c", 0))
+    items.delete((2, "b", 0))
+    query = (
+        "WITH t AS (SELECT g, hg_id_encoding_int4(g, 'names') AS code FROM items) "
+        "SELECT g FROM t, generate_series(code, hg_id_encoding_int4(g, 'names')) UNION ALL "
+        "SELECT g FROM t WHERE code > 0"
+    )
+    rows = replay.rows(ITEMS, query, as_values(items.records), "--batch", batch)
+    assert_same_rows(rows, [("a",), ("a",), ("c",), ("c",)])

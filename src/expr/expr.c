@@ -140,7 +140,7 @@ const Expr *node_call(ExprContext *cx, const Function *function, Type type, cons
 const Expr *expr_clock(ExprContext *cx)
 {
     static const Function row = { .name = "now", .result = TYPE_TIMESTAMPTZ, .flags = FN_CLOCK };
-    return node_call(cx, &row, type_of(row.result), NULL, 0);
+    return node_call(cx, &row, type_of(row.result), (const Expr *[]){ NULL }, 0);
 }
 
 const Expr *expr_find_call(const Expr *expr, unsigned flags)

@@ -85,7 +85,7 @@ static void expand_push(Op *op, size_t input, const Delta *delta)
     (void)input;
     const Expr *call = op->plan->expand.call;
     Eval eval = op_eval(op, delta);
-    Value *columns[FUNCTION_MAX_ARGS];
+    Value **columns = ARENA_NEW(&op->scratch, Value *, call->arg_count);
     for (size_t i = 0; i < call->arg_count; i++)
         columns[i] = expr_eval(&eval, call->args[i]);
 

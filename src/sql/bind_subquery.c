@@ -88,10 +88,25 @@ static size_t expose_order(const Scope *scope, json_t *select, AggregateCall *ca
     return added;
 }
 
+/* VALUES has no select list to which such a key could be added. */
+static const json_t *computed_order_of_values(const json_t *select)
+{
+    const json_t *items = json_object_get(select, "sortClause");
+    for (size_t i = 0; json_object_get(select, "valuesLists") && i < json_array_size(items); i++) {
+        const json_t *node = json_object_get(node_fields(json_array_get(items, i)), "node");
+        if (!node_as(node, "A_Const") && !node_as(node, "ColumnRef"))
+            return node;
+    }
+    return NULL;
+}
+
 /* ARRAY(SELECT x ... ORDER BY y) is coalesce(array_agg(x ORDER BY y), '{}'). */
 static const Expr *bind_array_of(Scope *scope, const json_t *fields)
 {
     ExprContext *cx = scope->cx;
+    const json_t *key = computed_order_of_values(node_fields(json_object_get(fields, "subselect")));
+    if (key)
+        return bind_refuse(scope, node_start(key), "ARRAY(VALUES) ordered by an expression");
     json_t *select = json_deep_copy(json_object_get(fields, "subselect"));
     AggregateCall *call = ARENA_NEW(cx->arena, AggregateCall, 1);
     call->filter = NO_COLUMN;

@@ -233,7 +233,7 @@ static void put_node(Printer printer, const PlanNode *plan)
         new_line(&printer, "state: how often each input has each row");
     if (plan->kind == PLAN_THRESHOLD)
         new_line(&printer, "state: all rows, in the order of that column");
-    if (plan->kind == PLAN_SCAN)
+    if (plan->kind == PLAN_SCAN && plan->source != &clock_source)
         new_line(&printer, "state: the source's mirror, shared with other tables");
     for (size_t i = 0; i < plan->input_count; i++) {
         new_line(&printer, "-> ");

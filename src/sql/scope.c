@@ -211,7 +211,7 @@ const Expr *scope_resolve(Scope *scope, const json_t *reference)
 
     Match match = name ? match_columns(scope, only, name) : (Match){ 0 };
     match.count += !qualifier && is_repeated(outer, name);
-    if (match.count == 1)
+    if (match.count == 1 && match.relation)
         return outer ? outer_reference(outer, match.relation, match.column, position)
                      : scope_relation_column(scope, match.relation, match.column, position);
     if (match.count > 1)

@@ -43,17 +43,17 @@ struct Table {
     bool reads_clock;
     bool ticks; /* it or a table of its lineage does, or varies in another way */
 
+    bool flushed;
     Pipeline *pipeline;
     Pending *pending;
     Readers readers;
     SourceDef output_def;
     Mirror *output; /* the result, if other tables read it */
-    bool flushed;
 
     /* These are checkpointed, with the inputs' cursors. */
     int64_t clock_us; /* what the pipeline has been told; or NO_CLOCK */
-    bool whole;       /* pending is the entire result, not a change to a published one */
     Tally published;  /* what pending is a change to */
+    bool whole;       /* pending is the entire result, not a change to a published one */
     bool sealed;      /* a publication's outcome is not known yet */
     Tally sealed_tally;
 

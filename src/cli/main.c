@@ -6,7 +6,8 @@
 #include "freshet/base/suggest.h"
 #include "freshet/cli/command.h"
 
-static const Command *const commands[] = { &command_run, &command_check, &command_replay };
+static const Command *const commands[] = { &command_run, &command_check, &command_replay,
+                                           &command_verify };
 
 /* getopt_long's result for a flag without a letter is its index plus this. */
 enum { FIRST_LONG_FLAG = 256 };
@@ -42,9 +43,14 @@ const char *args_get(const Args *args, const char *name)
     return NULL;
 }
 
+const char *args_operand(const Args *args, size_t nth)
+{
+    return nth < args->operand_count ? args->operands[nth] : NULL;
+}
+
 Project *args_project(const Args *args, const Config *config, Error *err)
 {
-    if (args->operand_count)
+    if (args && args->operand_count)
         return project_load(config, args->operands, args->operand_count, err);
     if (config->definition_count)
         return project_load(config, config->definitions, config->definition_count, err);

@@ -7,6 +7,7 @@
 #include "freshet/base/log.h"
 #include "freshet/cli/command.h"
 #include "freshet/engine/worker.h"
+#include "live.h"
 
 typedef struct Session {
     const Args *args;
@@ -18,43 +19,10 @@ typedef struct Session {
     Project *_Atomic reloaded;
 } Session;
 
-static bool missing(const Config *config, const char *setting, Error *err)
-{
-    return error_set(err, SQLSTATE_CONFIG_FILE_ERROR, "%s: a worker needs the setting %s",
-                     config->path, setting);
-}
-
-static bool load_config(Session *session, Arena *arena, Error *err)
-{
-    const char *path = args_get(session->args, "config");
-    Config *config = &session->config;
-    if (!path)
-        return error_set(err, SQLSTATE_INVALID_PARAMETER,
-                         "freshet run needs a worker file: -c FILE");
-    return config_load(arena, path, config, err) &&
-           (config->kafka.brokers || missing(config, "kafka.brokers", err)) &&
-           (config->conninfo || missing(config, "target.conninfo", err));
-}
-
-static Project *load_project(const Session *session, Error *err)
-{
-    Project *project = args_project(session->args, &session->config, err);
-    for (size_t i = 0; project && i < project->source_count; i++) {
-        if (project->sources[i].topic)
-            continue;
-        error_fill(err, SQLSTATE_INVALID_DEFINITION, "source \"%s\" has no topic",
-                   project->sources[i].name.display);
-        error_hint(err, "Set its topic option, or kafka.topic_prefix in the worker file.");
-        project_free(project);
-        return NULL;
-    }
-    return project;
-}
-
 static bool reload(Session *session)
 {
     Error err = { 0 };
-    Project *project = load_project(session, &err);
+    Project *project = live_load_project(&session->config, &err);
     if (!project) {
         log_error(LOG_ERROR, &err, "keeping the running definitions");
         error_clear(&err);
@@ -148,7 +116,9 @@ static ExitStatus run(const Args *args, Error *err)
 
     Arena arena = { 0 };
     ExitStatus status = STATUS_USAGE;
-    Project *project = load_config(&session, &arena, err) ? load_project(&session, err) : NULL;
+    Project *project = live_load_config(args, "run", &arena, &session.config, err)
+                           ? live_load_project(&session.config, err)
+                           : NULL;
     if (project) {
         status = run_session(&session, &project, err);
         project_free(project);

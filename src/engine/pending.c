@@ -144,10 +144,8 @@ Tally pending_seal(Pending *pending, Tally before, Publication *publication)
         for (size_t i = 0; i < count; i++) {
             if (publication)
                 spool_entry(entries[i], publication);
-            for (BagItem item; bag_take(&entries[i].value, &item);) {
-                tally.count += item.weight;
-                tally.hash += hash_bytes(item.bytes, 0) * (uint64_t)item.weight;
-            }
+            for (BagItem item; bag_take(&entries[i].value, &item);)
+                tally_add(&tally, item.bytes, item.weight);
         }
     }
     return tally;

@@ -27,22 +27,6 @@ static void end_owner(Pg *pg, const Name *name)
     error_clear(&ignored);
 }
 
-static bool read_offsets(Pg *pg, const Record *record, const SourceDef *source, Offsets *offsets,
-                         Error *err)
-{
-    offsets_free(offsets);
-    if (!record->published.populated)
-        return true;
-    if (!PG_RUN(pg,
-                "SELECT * FROM freshet.progress "
-                "WHERE table_id = $1 AND source_name = $2 AND topic = $3",
-                err, record->id, source->name.display, source->topic))
-        return false;
-    for (size_t row = 0; row < pg_rows(pg); row++)
-        offsets_set(offsets, (size_t)pg_int(pg, row, "partition"), pg_int(pg, row, "next_offset"));
-    return true;
-}
-
 static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error *err)
 {
     Record record;
@@ -53,7 +37,7 @@ static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error 
     *published = record.published;
     bool ok = true;
     for (size_t i = 0; ok && i < table->source_count; i++)
-        ok = read_offsets(pg, &record, table->sources[i], &published->offsets[i], err);
+        ok = record_read_offsets(pg, &record, table->sources[i], &published->offsets[i], err);
     return ok && (!published->populated || storage_describe(pg, table, err));
 }
 

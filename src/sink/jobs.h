@@ -34,6 +34,12 @@ typedef struct Record {
     Published published; /* without offsets */
 } Record;
 
+bool record_read(Pg *pg, const TargetTable *table, Record *record, Error *err);
+
+/* How far the table has published a source. */
+bool record_read_offsets(Pg *pg, const Record *record, const SourceDef *source, Offsets *offsets,
+                         Error *err);
+
 /* Reads the row, and holds it to the end of the transaction. */
 bool record_lock(Pg *pg, const TargetTable *table, Record *record, Error *err);
 
@@ -61,6 +67,9 @@ bool full_refresh(Pg *pg, const TargetTable *table, const Record *record, Error 
 
 /* Drops the copies that were made for the table, and that this instance has not claimed. */
 bool full_drop_old_copies(Pg *pg, const TargetTable *table, Error *err);
+
+/* `"name" type, ...`, with the key first; or NULL. Text with no collation gets `plain`, if set. */
+const char *storage_columns(Pg *pg, const Schema *schema, const char *plain, Error *err);
 
 /* Sets the view's comment, if the table has a description. */
 bool storage_describe(Pg *pg, const TargetTable *table, Error *err);

@@ -40,16 +40,22 @@ static Record record_at(Pg *pg, size_t row)
     return record;
 }
 
+bool record_read(Pg *pg, const TargetTable *table, Record *record, Error *err)
+{
+    const Name *name = &table->def->name;
+    if (!PG_RUN(pg, RECORD_COLUMNS OF_ONE_TABLE, err, name->schema, name->name))
+        return false;
+    *record = pg_rows(pg) ? record_at(pg, 0) : (Record){ 0 };
+    return true;
+}
+
 /* The lock is a statement of its own, so that the read sees all of a commit that it waited for. */
 bool record_lock(Pg *pg, const TargetTable *table, Record *record, Error *err)
 {
     const Name *name = &table->def->name;
-    if (!PG_RUN(pg, "SELECT FROM freshet.publications " OF_ONE_TABLE " FOR UPDATE", err,
-                name->schema, name->name) ||
-        !PG_RUN(pg, RECORD_COLUMNS OF_ONE_TABLE, err, name->schema, name->name))
-        return false;
-    *record = pg_rows(pg) ? record_at(pg, 0) : (Record){ 0 };
-    return true;
+    return PG_RUN(pg, "SELECT FROM freshet.publications " OF_ONE_TABLE " FOR UPDATE", err,
+                  name->schema, name->name) &&
+           record_read(pg, table, record, err);
 }
 
 bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *records, Error *err)
@@ -65,6 +71,22 @@ bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *re
                 records[i] = record_at(pg, row);
         }
     }
+    return true;
+}
+
+bool record_read_offsets(Pg *pg, const Record *record, const SourceDef *source, Offsets *offsets,
+                         Error *err)
+{
+    offsets_free(offsets);
+    if (!record->published.populated)
+        return true;
+    if (!PG_RUN(pg,
+                "SELECT * FROM freshet.progress "
+                "WHERE table_id = $1 AND source_name = $2 AND topic = $3",
+                err, record->id, source->name.display, source->topic))
+        return false;
+    for (size_t row = 0; row < pg_rows(pg); row++)
+        offsets_set(offsets, (size_t)pg_int(pg, row, "partition"), pg_int(pg, row, "next_offset"));
     return true;
 }
 

@@ -30,16 +30,18 @@ static bool put_collation(Pg *pg, const Collation *collation, Buf *out, Error *e
     return true;
 }
 
-/* `"name" type, ...`, with the key first; or NULL. */
-static const char *column_definitions(Pg *pg, const Schema *schema, Error *err)
+const char *storage_columns(Pg *pg, const Schema *schema, const char *plain, Error *err)
 {
     Buf list = { 0 };
     buf_put_str(&list, "\"freshet_key\" bytea");
     bool ok = true;
     for (size_t i = 0; ok && i < schema->count; i++) {
         buf_printf(&list, ", %s ", pg_name(pg, schema->columns[i].name));
-        type_format(schema->columns[i].type, &list);
-        ok = put_collation(pg, schema->columns[i].type.collation, &list, err);
+        Type type = schema->columns[i].type;
+        type_format(type, &list);
+        ok = put_collation(pg, type.collation, &list, err);
+        if (plain && !type.collation && type_is_collatable(type.id))
+            buf_printf(&list, " COLLATE %s", pg_name(pg, plain));
     }
     const char *text = ok ? arena_string(&pg->arena, buf_bytes(&list)) : NULL;
     buf_free(&list);
@@ -47,7 +49,7 @@ static const char *column_definitions(Pg *pg, const Schema *schema, Error *err)
 }
 
 typedef struct Columns {
-    const char *definitions; /* as column_definitions gives them; NULL if there is no such table */
+    const char *definitions; /* as storage_columns gives them; NULL if there is no such table */
     const char *names;       /* quoted, without the key */
 } Columns;
 
@@ -168,7 +170,7 @@ bool storage_replace(Pg *pg, const TargetTable *table, const Record *record, con
                      Error *err)
 {
     const Schema *schema = table->schema;
-    Columns columns = { column_definitions(pg, schema, err), rows_columns(pg, schema, false) };
+    Columns columns = { storage_columns(pg, schema, NULL, err), rows_columns(pg, schema, false) };
     Existing existing;
     if (!columns.definitions || !make_way(pg, table, record, columns, &existing, err))
         return false;

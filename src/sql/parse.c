@@ -303,3 +303,21 @@ json_t *parse_sql(Bytes text, Error *err)
     arena_free(&arena);
     return statements;
 }
+
+const char *parse_add_aliases(Arena *arena, Bytes text, Error *err)
+{
+    Parse parse = { 0 };
+    buf_put_bytes(&parse.patched, text);
+    json_t *tree = parse_tokens(arena, text, &parse.tokens, err) ? read_tree(&parse, err) : NULL;
+    Buf *out = &parse.patched;
+    size_t copied = out->len = 0;
+    for (size_t i = 0; i < parse.stand_in_count; copied = parse.stand_ins[i++]) {
+        buf_put(out, text.data + copied, parse.stand_ins[i] - copied);
+        buf_printf(out, " AS \"subquery %zu\" ", i + 1);
+    }
+    buf_put(out, text.data + copied, text.len - copied);
+    const char *aliased = tree ? arena_string(arena, buf_bytes(out)) : NULL;
+    json_decref(tree);
+    buf_free(out);
+    return aliased;
+}

@@ -157,58 +157,18 @@ static const SourceDef *find_copied(const Project *project, Name name)
     return NULL;
 }
 
-static const RelationUse *use_at(const RelationUse *uses, size_t count, const Token *token)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (uses[i].position == token->offset + 1)
-            return &uses[i];
-    }
-    return NULL;
-}
+typedef struct Reader {
+    Loader *loader;
+    Name table;
+} Reader;
 
-/*
- * The query with every relation named in full, or replaced by its copy under the old name. A copy's
- * name has no schema, so that a temporary table can stand in for it.
- */
-static const char *rewrite(Loader *loader, const ProjectTable *table, const Tokens *tokens)
+/* A copy's name has no schema, so that a temporary table can stand in for it. */
+static const char *name_copy(void *context, Name relation)
 {
-    const References *references = &table->full->references;
-    const char *text = table->def.query;
-    Buf out = { 0 };
-    size_t copied = 0, end = tokens->count;
-    while (token_is(&tokens->items[end - 1], ";"))
-        end--;
-    for (size_t i = 0; i < end; i++) {
-        const Token *token = &tokens->items[i];
-        const RelationUse *use = use_at(references->relations, references->relation_count, token);
-        const RelationUse *qualifier =
-            use_at(references->qualifiers, references->qualifier_count, token);
-        if (!use && !(qualifier && find_copied(loader->project, qualifier->name)))
-            continue;
-        buf_put(&out, text + copied, token->offset - copied);
-        if (!use) {
-            copied = tokens->items[i + 2].offset;
-            continue;
-        }
-        bool after_table = i > 0 && token_is(token - 1, "table");
-        while (i + 2 < end && token_is(&tokens->items[i + 1], "."))
-            i += 2;
-        copied = tokens->items[i].offset + tokens->items[i].text.len;
-        if (!find_copied(loader->project, use->name)) {
-            name_quote(use->name, &out);
-            continue;
-        }
-        buf_put_str(&out, copy_name(loader->arena, table->def.name, use->name).name);
-        if (!use->aliased && !after_table) {
-            buf_put_str(&out, " AS ");
-            name_quote_part(use->name.name, &out);
-        }
-    }
-    const Token *last = &tokens->items[end - 1];
-    buf_put(&out, text + copied, last->offset + last->text.len - copied);
-    const char *sql = arena_string(loader->arena, buf_bytes(&out));
-    buf_free(&out);
-    return sql;
+    const Reader *reader = context;
+    return find_copied(reader->loader->project, relation)
+               ? copy_name(reader->loader->arena, reader->table, relation).name
+               : NULL;
 }
 
 static ProjectTable make_copy(Loader *loader, const ProjectTable *table, const SourceDef *relation)
@@ -257,11 +217,12 @@ bool loader_add_copies(Loader *loader)
             if (found && (relation || found->full))
                 *ARENA_PUSH(arena, table.follows, table.follow_count) = (size_t)(found - tables);
         }
-        Tokens tokens;
-        if (full && !parse_tokens(arena, bytes_str(table.def.query), &tokens, loader->err))
-            return false;
-        if (full)
-            full->sql = rewrite(loader, &table, &tokens);
+        if (full) {
+            Renaming renaming = { name_copy, &(Reader){ loader, table.def.name } };
+            full->sql = query_rename(arena, table.def.query, renaming, loader->err);
+            if (!full->sql)
+                return false;
+        }
         *ARENA_PUSH(arena, tables, count) = table;
     }
     project->tables = tables;

@@ -6,6 +6,7 @@
  *   checkpoint-new/ A checkpoint being made. Renaming it is the commit.
  *   live/           The database in use. It is scratch: each start makes it again from the newest
  *                   checkpoint, sharing the sorted files, which never change, by hard links.
+ *   snapshot-XXXXXX/ Another process's private copy of a checkpoint, made the same way.
  *
  * The lock is flock() on the folder itself, so it ends with the process.
  */
@@ -27,6 +28,7 @@
 #define FORMAT_FILE "FORMAT"
 #define FORMAT_PREFIX "freshet state "
 #define CHECKPOINT_PREFIX "checkpoint-"
+#define SNAPSHOT_PREFIX "snapshot-"
 #define LIVE "live"
 #define STAGING "checkpoint-new"
 #define STAGING_TEMPORARY STAGING ".tmp" /* RocksDB's own first step */
@@ -171,7 +173,7 @@ static bool copy_file(const char *from, const char *to, Error *err)
     return ok;
 }
 
-static bool restore(const Folder *folder, Error *err)
+static bool restore(const Folder *folder, const char *live_path, Error *err)
 {
     Arena arena = { 0 };
     const char *source = checkpoint_path(&arena, folder, folder->checkpoint);
@@ -180,7 +182,7 @@ static bool restore(const Folder *folder, Error *err)
     bool ok = dir_list(&arena, source, &names, &count, err);
     for (size_t i = 0; ok && i < count; i++) {
         const char *from = join(&arena, source, names[i]);
-        const char *to = join(&arena, folder->live_path, names[i]);
+        const char *to = join(&arena, live_path, names[i]);
         const char *extension = strrchr(names[i], '.');
         bool linked = extension && strcmp(extension, ".sst") == 0 && link(from, to) == 0;
         ok = linked || copy_file(from, to, err);
@@ -222,9 +224,88 @@ Folder *folder_open(const char *path, Error *err)
     folder->staging_path = join(&folder->arena, path, STAGING);
     if (dir_create(path, err) && lock(folder, err) && claim(folder, err) &&
         sweep(folder, false, err) && dir_create(folder->live_path, err) &&
-        (!folder->checkpoint || restore(folder, err)))
+        (!folder->checkpoint || restore(folder, folder->live_path, err)))
         return folder;
     folder_free(folder);
+    return NULL;
+}
+
+/* A snapshot is locked before it gets a live database, so one that is not has lost its process. */
+static void remove_if_abandoned(Arena *arena, const char *path)
+{
+    if (access(join(arena, path, LIVE), F_OK) != 0)
+        return;
+    Error ignored = { 0 };
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+        dir_remove(path, &ignored);
+    if (fd >= 0)
+        close(fd);
+    error_clear(&ignored);
+}
+
+/* Finds the newest checkpoint without the lock, and clears away abandoned snapshots. */
+static bool survey(Folder *folder, Error *err)
+{
+    char **names;
+    size_t count;
+    if (!dir_list(&folder->arena, folder->path, &names, &count, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        folder->checkpoint = MAX(folder->checkpoint, checkpoint_number(names[i]));
+        if (bytes_starts_with(bytes_str(names[i]), bytes_str(SNAPSHOT_PREFIX)))
+            remove_if_abandoned(&folder->arena, join(&folder->arena, folder->path, names[i]));
+    }
+    return !folder->checkpoint ||
+           check_format(folder, join(&folder->arena, folder->path, FORMAT_FILE), err);
+}
+
+/* Beside the checkpoint if it may, since hard links do not cross file systems. */
+static bool make_temporary(Folder *folder, const char *beside, Error *err)
+{
+    const char *elsewhere = getenv("TMPDIR");
+    char *path = join(&folder->arena, beside, SNAPSHOT_PREFIX "XXXXXX");
+    if (!mkdtemp(path)) {
+        path = join(&folder->arena, elsewhere && *elsewhere ? elsewhere : "/tmp",
+                    "freshet-" SNAPSHOT_PREFIX "XXXXXX");
+        if (!mkdtemp(path))
+            return error_system(err, "cannot create \"%s\"", path);
+    }
+    folder->temporary = true;
+    folder->path = path;
+    folder->live_path = join(&folder->arena, path, LIVE);
+    return lock(folder, err);
+}
+
+/* A checkpoint is removed only after a newer one is in, so a copy of what is still newest is whole.
+ */
+static bool copy_newest(Folder *original, Folder *copy, Error *err)
+{
+    bool ok;
+    do {
+        error_clear(err);
+        copy->checkpoint = original->checkpoint;
+        ok = dir_remove(copy->live_path, err) && dir_create(copy->live_path, err) &&
+             restore(original, copy->live_path, err);
+        if (!survey(original, err))
+            return false;
+    } while (copy->checkpoint != original->checkpoint);
+    return ok;
+}
+
+Folder *folder_snapshot(const char *path, Error *err)
+{
+    if (access(path, F_OK) != 0 && errno == ENOENT)
+        return NULL;
+    Folder original = { .path = path };
+    Folder *copy = MEM_NEW(Folder, 1);
+    copy->lock_fd = -1;
+    bool ok = survey(&original, err) && original.checkpoint && make_temporary(copy, path, err) &&
+              copy_newest(&original, copy, err);
+    arena_free(&original.arena);
+    if (ok)
+        return copy;
+    (copy->temporary ? folder_close : folder_free)(copy);
     return NULL;
 }
 
@@ -232,7 +313,7 @@ Folder *folder_open(const char *path, Error *err)
 static void sweep_or_warn(const Folder *folder, bool keep_live)
 {
     Error err = { 0 };
-    if (!sweep(folder, keep_live, &err))
+    if (!(folder->temporary ? dir_remove(folder->path, &err) : sweep(folder, keep_live, &err)))
         log_error(LOG_WARNING, &err, "cannot tidy the state folder");
     error_clear(&err);
 }

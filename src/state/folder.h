@@ -9,12 +9,19 @@ typedef struct Folder {
     const char *path;
     const char *live_path;    /* the database in use */
     const char *staging_path; /* where a checkpoint is made before folder_commit */
+    bool temporary;           /* folder_close removes all of it */
     int lock_fd;
     uint64_t checkpoint; /* the newest one's number; 0 if there is none */
 } Folder;
 
 /* Locks the folder, and makes the live database a copy of the newest checkpoint, if any. */
 Folder *folder_open(const char *path, Error *err);
+
+/*
+ * A temporary folder whose live database is a copy of the newest checkpoint in `path`, which a
+ * worker may be using. Gives NULL, with no error, if there is no checkpoint.
+ */
+Folder *folder_snapshot(const char *path, Error *err);
 
 /* Removes the live database, which must be closed. */
 void folder_close(Folder *folder);

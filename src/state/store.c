@@ -6,11 +6,12 @@
 /* RocksDB gets one part in this many of the budget. */
 enum { DISK_SHARE = 8 };
 
-static bool open_folder(Store *store, const char *dir, Error *err)
+static bool open_folder(Store *store, const StoreOptions *options, Error *err)
 {
-    Folder *folder = store->folder = folder_open(dir, err);
+    const char *dir = options->dir;
+    Folder *folder = store->folder = (options->snapshot ? folder_snapshot : folder_open)(dir, err);
     if (!folder)
-        return false;
+        return !error_is_set(err);
     bool is_new = folder->checkpoint == 0;
     return disk_open(store->disk, dir, folder->live_path, is_new, err) &&
            (is_new || checkpoint_restore(store, err));
@@ -23,7 +24,7 @@ Store *store_open(const StoreOptions *options, Error *err)
     store->disk = disk_new(disk_memory);
     store->memory_limit = options->memory_budget - disk_memory;
     store->bell = options->bell;
-    if (options->dir && !open_folder(store, options->dir, err)) {
+    if (options->dir && !open_folder(store, options, err)) {
         store_close(store);
         return NULL;
     }

@@ -29,6 +29,7 @@ typedef struct Command {
 extern const Command command_check;
 extern const Command command_replay;
 extern const Command command_run;
+extern const Command command_verify;
 
 /* The flag's last value, "" for one that takes none, or NULL if it was not given. */
 const char *args_get(const Args *args, const char *name);
@@ -36,5 +37,9 @@ const char *args_get(const Args *args, const char *name);
 /* The value at the flag's `nth` use, from 0, or NULL. */
 const char *args_get_nth(const Args *args, const char *name, size_t nth);
 
-/* Loads the definitions that the operands name, or without any, those of the worker file. */
+/* The `nth` operand, from 0, or NULL. */
+const char *args_operand(const Args *args, size_t nth);
+
+/* Loads the definitions that the operands name; without any, or `args`, those of the worker file.
+ */
 Project *args_project(const Args *args, const Config *config, Error *err);

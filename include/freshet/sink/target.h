@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "freshet/base/hash.h"
 #include "freshet/base/queue.h"
 #include "freshet/catalog/config.h"
 #include "freshet/catalog/definition.h"
@@ -55,6 +56,13 @@ typedef struct Tally {
     int64_t count;
     uint64_t hash; /* the sum of the rows' hashes */
 } Tally;
+
+/* `row` is in the exact form. */
+static inline void tally_add(Tally *tally, Bytes row, int64_t weight)
+{
+    tally->count += weight;
+    tally->hash += hash_bytes(row, 0) * (uint64_t)weight;
+}
 
 static inline bool tally_equal(Tally a, Tally b)
 {

@@ -47,6 +47,9 @@ bool token_is(const Token *token, const char *text);
  */
 json_t *parse_sql(Bytes text, Error *err);
 
+/* Text that parse_sql accepts, with an alias for each subquery in FROM that has none; or NULL. */
+const char *parse_add_aliases(Arena *arena, Bytes text, Error *err);
+
 /* The one statement, which must be a SELECT. */
 const json_t *parse_only_select(const json_t *statements, Error *err);
 

@@ -27,3 +27,15 @@ typedef struct References {
 } References;
 
 bool query_references(Arena *arena, const char *text, References *out, Error *err);
+
+typedef struct Renaming {
+    /* The SQL name of what to read in place of a relation; or NULL to read the relation itself. */
+    const char *(*stand_in)(void *context, Name relation);
+    void *context;
+} Renaming;
+
+/*
+ * The query as PostgreSQL 15 takes it, without a final semicolon: every relation is named in full,
+ * or replaced by its stand-in under the old name, and every subquery has an alias.
+ */
+const char *query_rename(Arena *arena, const char *text, Renaming renaming, Error *err);

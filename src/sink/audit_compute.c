@@ -1,0 +1,305 @@
+/*
+ * PostgreSQL computes a table afresh, in temporary tables: the sources' rows are copied in, and
+ * then the query of each table on the way is run over those before it.
+ *
+ * An incremental table's query is given Freshet's order of text and of ties. A full table's is run
+ * as the worker runs it. Whatever could still make two right answers differ is noted as a doubt.
+ */
+#include "auditor.h"
+#include "freshet/catalog/name.h"
+#include "freshet/sql/restate.h"
+#include "freshet/types/zone.h"
+
+/* How the target treats text that has no collation. Freshet does both of the first two. */
+typedef struct TextRules {
+    bool bytewise;
+    bool unicode_case;
+    const char *remedy; /* a collation that comes closer than the default; or NULL */
+} TextRules;
+
+typedef struct Staged {
+    Name name;
+    const char *collation;
+    const char *relation;
+} Staged;
+
+typedef struct Computation {
+    Pg *pg;
+    const Comparison *comparison;
+    const char *clock;
+    TextRules rules;
+    const char *collation; /* the remedy, if this attempt uses it */
+    bool break_ties;
+    Staged *staged;
+    size_t staged_count;
+    Recomputed *result;
+    Error *err;
+} Computation;
+
+static bool read_text_rules(Pg *pg, TextRules *rules, Error *err)
+{
+    static const char sql[] =
+        "SELECT 'B' < 'a' AND 'a' < '~' AND 'a b' < 'aa' AND 'a-b' < 'aa' AND '10' < '9' AS "
+        "bytewise,"
+        "  upper('\u00e9') <> '\u00e9' AS unicode_case, to_regcollation('\"C.utf8\"') AS utf8";
+    if (!pg_run(pg, sql, err))
+        return false;
+    *rules = (TextRules){ pg_bool(pg, 0, "bytewise"), pg_bool(pg, 0, "unicode_case"), NULL };
+    if (!(rules->bytewise && rules->unicode_case) && pg_text(pg, 0, "utf8"))
+        rules->remedy = "C.utf8";
+    else if (!rules->bytewise)
+        rules->remedy = "C";
+    return true;
+}
+
+static void doubt(Computation *c, const ProjectTable *table, const char *cause, const char *detail)
+{
+    bool is_own = table == c->comparison->spec;
+    if (!c->result->doubt)
+        c->result->doubt = arena_printf(
+            &c->pg->arena, "%s %s%s",
+            is_own ? "the query"
+                   : arena_printf(&c->pg->arena, "the query of \"%s\"", table->def.name.display),
+            cause, detail);
+}
+
+static bool may_depend_on_case(const char *query)
+{
+    static const char *const signs[] = { "upper", "lower", "initcap", "ilike", "regexp", "~" };
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (strcasestr(query, signs[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Text that is not taken from a column, such as a cast's, has the target's collation regardless. */
+static void note_doubts(Computation *c, const ProjectTable *table, const Restated *query)
+{
+    const PlanNode *plan = table->full ? table->full->plan : table->plan;
+    Leeway leeway = plan ? plan_leeway(plan) : (Leeway){ 0 };
+    c->result->sums_floats |= leeway.sums_floats || !plan;
+    if (table->full && table->full->varies)
+        doubt(c, table, "reads the clock, an external relation or a function that may be volatile",
+              ", so its result can have changed since the refresh");
+    if (query->loose_ties)
+        doubt(c, table, "may meet tied rows in another order, in ", query->loose_ties);
+    if (leeway.numbers_copies)
+        doubt(c, table, "may number equal rows in another order", "");
+    if (leeway.sums_floats)
+        doubt(c, table, "adds floats, and PostgreSQL's result depends on the order of rows", "");
+    if (leeway.picks_spellings)
+        doubt(c, table, "may go on with another of several equal values, such as 1.0 and 1.00", "");
+    if (table->full)
+        return;
+    if (!c->rules.bytewise && (query->has_ties || plan_default_text_order(plan)))
+        doubt(c, table, "orders text, which the target's default collation does not do by bytes",
+              "");
+    if (!(c->rules.unicode_case && c->rules.bytewise) && may_depend_on_case(table->def.query))
+        doubt(c, table, "may depend on case, for which the target's locale has other rules", "");
+}
+
+static const char *create_table(Computation *c, const char *relation, const Schema *schema,
+                                const char *collation)
+{
+    const char *columns = storage_columns(c->pg, schema, collation, c->err);
+    return columns ? arena_printf(&c->pg->arena, "CREATE TEMP TABLE %s (%s)", relation, columns)
+                   : NULL;
+}
+
+static const char *drop_row_key(Pg *pg, const char *relation)
+{
+    return arena_printf(&pg->arena, "ALTER TABLE %s DROP freshet_key", relation);
+}
+
+/* `SELECT id, name ... GROUP BY id` needs the primary key. */
+static bool add_key(Computation *c, const char *relation, const SourceDef *def)
+{
+    Pg *pg = c->pg;
+    const char *key = NULL;
+    for (size_t i = 0; i < def->key_count; i++) {
+        const Column *column = &def->schema.columns[def->key[i]];
+        if (column->nullable)
+            return true;
+        const char *name = pg_name(pg, column->name);
+        key = key ? arena_printf(&pg->arena, "%s, %s", key, name) : name;
+    }
+    return !key ||
+           pg_run(pg,
+                  arena_printf(&pg->arena, "ALTER TABLE %s ADD PRIMARY KEY (%s)", relation, key),
+                  c->err);
+}
+
+static bool fill_from_source(Computation *c, const Staged *staged, const SourceDef *source)
+{
+    const Comparison *comparison = c->comparison;
+    const char *create = create_table(c, staged->relation, &source->schema, staged->collation);
+    Spool rows = { .dir = comparison->spool_dir };
+    bool ok = create && pg_run(c->pg, create, c->err) &&
+              comparison->spool_source(comparison->context, source, &rows, c->err) &&
+              rows_copy(c->pg, staged->relation, &source->schema, &rows, c->err);
+    spool_free(&rows);
+    return ok && pg_run(c->pg, drop_row_key(c->pg, staged->relation), c->err) &&
+           add_key(c, staged->relation, source);
+}
+
+static const char *stage(Computation *c, Name name, const char *collation);
+
+typedef struct Inputs {
+    Computation *computation;
+    const char *collation;
+} Inputs;
+
+static const char *stage_input(void *context, Name name)
+{
+    const Inputs *inputs = context;
+    Computation *c = inputs->computation;
+    return error_is_set(c->err) ? NULL : stage(c, name, inputs->collation);
+}
+
+static bool run_full(Computation *c, const char *relation, const ProjectTable *table,
+                     const char *sql)
+{
+    static const char defaults[] =
+        "RESET datestyle; RESET intervalstyle; RESET extra_float_digits; RESET bytea_output;"
+        "SET LOCAL search_path TO DEFAULT;"
+        "SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ',"
+        "  nullif(pg_catalog.current_setting('search_path'), ''), 'freshet'), true)";
+    Pg *pg = c->pg;
+    const FullQuery *full = table->full;
+    const char *names = "";
+    for (size_t i = 0; i < full->column_name_count; i++)
+        names = arena_printf(&pg->arena, "%s%s%s%s", names, i ? ", " : "(",
+                             pg_name(pg, full->column_names[i]),
+                             i + 1 == full->column_name_count ? ")" : "");
+    sql = arena_printf(&pg->arena, "CREATE TEMP TABLE %s %s AS SELECT * FROM (%s) query", relation,
+                       names, sql);
+    return pg_run(pg, defaults, c->err) && pg_run_with(pg, sql, NULL, 0, c->err);
+}
+
+static bool run_incremental(Computation *c, const Staged *staged, const ProjectTable *table,
+                            const char *sql)
+{
+    Pg *pg = c->pg;
+    const char *create = create_table(c, staged->relation, &table->plan->schema, staged->collation);
+    sql =
+        arena_printf(&pg->arena, "INSERT INTO %s SELECT * FROM (%s) query", staged->relation, sql);
+    return create && pg_run(pg, create, c->err) &&
+           pg_run(pg, drop_row_key(pg, staged->relation), c->err) &&
+           audit_use_plain_formats(pg, c->err) &&
+           pg_run(pg, "SET LOCAL search_path = freshet, pg_catalog", c->err) &&
+           pg_run_with(pg, sql, NULL, 0, c->err) &&
+           (table == c->comparison->spec || add_key(c, staged->relation, table->relation));
+}
+
+static bool fill_from_query(Computation *c, const Staged *staged, const ProjectTable *table)
+{
+    Pg *pg = c->pg;
+    Inputs inputs = { c, table->full ? NULL : c->collation };
+    RestateOptions options = { .text = table->def.query,
+                               .renaming = { stage_input, &inputs },
+                               .clock = c->clock,
+                               .break_ties = c->break_ties && !table->full };
+    Restated query;
+    if (!query_restate(&pg->arena, &options, &query, c->err) || error_is_set(c->err))
+        return false;
+    note_doubts(c, table, &query);
+    return PG_RUN(pg, "SELECT set_config('timezone', $1, true)", c->err,
+                  zone_name(table->def.zone)) &&
+           (table->full ? run_full(c, staged->relation, table, query.sql)
+                        : run_incremental(c, staged, table, query.sql)) &&
+           pg_run(pg, "SET LOCAL search_path = pg_catalog", c->err);
+}
+
+/* The temporary table that stands for a relation. NULL for an external one, and on failure. */
+static const char *stage(Computation *c, Name name, const char *collation)
+{
+    for (size_t i = 0; i < c->staged_count; i++) {
+        if (name_equal(c->staged[i].name, name) && c->staged[i].collation == collation)
+            return c->staged[i].relation;
+    }
+    const Project *project = c->comparison->project;
+    const SourceDef *source = NULL;
+    const ProjectTable *table = NULL;
+    for (size_t i = 0; i < project->source_count; i++)
+        source = name_equal(project->sources[i].name, name) ? &project->sources[i] : source;
+    for (size_t i = 0; i < project->table_count; i++)
+        table = name_equal(project->tables[i].def.name, name) ? &project->tables[i] : table;
+    if (!source && !table)
+        return NULL;
+
+    Arena *arena = &c->pg->arena;
+    Staged staged = { name, collation,
+                      arena_printf(arena, "pg_temp.freshet_verify_%zu", c->staged_count) };
+    *ARENA_PUSH(arena, c->staged, c->staged_count) = staged;
+    bool ok =
+        (source ? fill_from_source(c, &staged, source) : fill_from_query(c, &staged, table)) &&
+        (table == c->comparison->spec ||
+         pg_run(c->pg, arena_printf(arena, "ANALYZE %s", staged.relation), c->err));
+    return ok ? staged.relation : NULL;
+}
+
+static bool in_class(const Error *err, const char *class)
+{
+    return strncmp(err->sqlstate, class, 2) == 0;
+}
+
+/* Whether the error is the query's own, and not one of the server, the connection or the role. */
+static bool is_query_error(const Error *err)
+{
+    static const char *const classes[] = { "0A", "21", "22", "23", "42", "54", "P0" };
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        if (in_class(err, classes[i]))
+            return !error_is(err, "42501");
+    }
+    return false;
+}
+
+static const char *explain_failure(Computation *c)
+{
+    const Project *project = c->comparison->project;
+    bool skips = false;
+    for (size_t i = 0; i < project->table_count; i++) {
+        for (size_t n = 0; n < c->staged_count; n++)
+            skips |= project->tables[i].def.on_error == ON_ERROR_SKIP &&
+                     name_equal(project->tables[i].def.name, c->staged[n].name);
+    }
+    return arena_printf(&c->pg->arena, "the query fails in %s%s", c->err->message,
+                        skips && in_class(c->err, "22")
+                            ? "; on_error = \"skip\" leaves such rows out, which PostgreSQL cannot"
+                            : "");
+}
+
+/*
+ * PostgreSQL may refuse what was added to the query: a collation can clash with another column's,
+ * and json has no order. So there are up to four attempts, each with less.
+ */
+bool audit_recompute(Pg *pg, const Comparison *comparison, int64_t clock_us, Recomputed *out,
+                     Error *err)
+{
+    Computation c = { .pg = pg, .comparison = comparison, .result = out, .err = err };
+    c.clock =
+        arena_printf(&pg->arena, "timestamptz '2000-01-01 UTC' + interval '%lld microseconds'",
+                     (long long)clock_us);
+    if (!read_text_rules(pg, &c.rules, err) ||
+        !pg_run(pg, "SET LOCAL freshet.add_ids = off; SAVEPOINT attempt", err))
+        return false;
+    for (int attempt = 0; attempt < 4; attempt += c.rules.remedy ? 1 : 2) {
+        *out = (Recomputed){ .doubt = comparison->doubt };
+        c.collation = attempt % 2 ? NULL : c.rules.remedy;
+        c.break_ties = attempt < 2;
+        c.staged = NULL;
+        c.staged_count = 0;
+        out->relation = stage(&c, comparison->spec->def.name, c.collation);
+        if (out->relation || !is_query_error(err))
+            return out->relation != NULL;
+        out->doubt = explain_failure(&c);
+        bool is_final = !in_class(err, "42");
+        error_clear(err);
+        if (!pg_run(pg, "ROLLBACK TO attempt", err))
+            return false;
+        if (is_final)
+            break;
+    }
+    return true;
+}

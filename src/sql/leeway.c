@@ -1,0 +1,54 @@
+/* Finds where a plan gives one of several answers that no ORDER BY could choose between. */
+#include "freshet/sql/restate.h"
+
+typedef struct Findings {
+    Leeway leeway;
+    bool has_copies;
+    size_t ordered_count;
+} Findings;
+
+static bool is_float(Type type)
+{
+    return type.id == TYPE_FLOAT4 || type.id == TYPE_FLOAT8;
+}
+
+static void note_call(Leeway *leeway, const Aggregate *aggregate, bool distinct, Type result)
+{
+    bool folds = aggregate->kind == AGGREGATE_FOLD;
+    leeway->sums_floats |= folds && is_float(result);
+    leeway->picks_spellings |= (distinct || !folds) && type_has_spellings(result);
+}
+
+static void note_aggregate(Leeway *leeway, const PlanNode *plan)
+{
+    const Column *column = plan->schema.columns;
+    for (size_t i = 0; i < plan->aggregate.group_count; i++)
+        leeway->picks_spellings |= type_has_spellings(column++->type);
+    for (size_t i = 0; i < plan->aggregate.call_count; i++) {
+        const AggregateCall *call = &plan->aggregate.calls[i];
+        note_call(leeway, call->aggregate, call->distinct, column++->type);
+    }
+}
+
+static void visit(Findings *findings, const PlanNode *plan)
+{
+    findings->has_copies |= plan->kind == PLAN_COPIES;
+    findings->ordered_count += plan->kind == PLAN_WINDOW || plan->kind == PLAN_TOP;
+    if (plan->kind == PLAN_AGGREGATE)
+        note_aggregate(&findings->leeway, plan);
+    for (size_t i = 0; plan->kind == PLAN_WINDOW && i < plan->window.call_count; i++) {
+        const WindowCall *call = &plan->window.calls[i];
+        if (call->aggregate)
+            note_call(&findings->leeway, call->aggregate, false, call->type);
+    }
+    for (size_t i = 0; i < plan->input_count; i++)
+        visit(findings, plan->inputs[i]);
+}
+
+Leeway plan_leeway(const PlanNode *plan)
+{
+    Findings findings = { 0 };
+    visit(&findings, plan);
+    findings.leeway.numbers_copies = findings.has_copies && findings.ordered_count > 1;
+    return findings.leeway;
+}

@@ -1,0 +1,69 @@
+/* A query's text with other relations in place of those that it names. */
+#include "freshet/catalog/name.h"
+#include "freshet/sql/parse.h"
+#include "freshet/sql/references.h"
+
+static const RelationUse *use_at(const RelationUse *uses, size_t count, const Token *token)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (uses[i].position == token->offset + 1)
+            return &uses[i];
+    }
+    return NULL;
+}
+
+static void put_relation(const RelationUse *use, const char *stand_in, bool after_table, Buf *out)
+{
+    if (!stand_in) {
+        name_quote(use->name, out);
+        return;
+    }
+    buf_put_str(out, stand_in);
+    if (!use->aliased && !after_table) {
+        buf_put_str(out, " AS ");
+        name_quote_part(use->name.name, out);
+    }
+}
+
+static void rewrite(const char *text, const Tokens *tokens, const References *references,
+                    Renaming renaming, Buf *out)
+{
+    size_t copied = 0, end = tokens->count;
+    while (token_is(&tokens->items[end - 1], ";"))
+        end--;
+    for (size_t i = 0; i < end; i++) {
+        const Token *token = &tokens->items[i];
+        const RelationUse *use = use_at(references->relations, references->relation_count, token);
+        const RelationUse *qualifier =
+            use_at(references->qualifiers, references->qualifier_count, token);
+        if (!use && !(qualifier && renaming.stand_in(renaming.context, qualifier->name)))
+            continue;
+        buf_put(out, text + copied, token->offset - copied);
+        if (!use) {
+            copied = tokens->items[i + 2].offset;
+            continue;
+        }
+        bool after_table = i > 0 && token_is(token - 1, "table");
+        while (i + 2 < end && token_is(&tokens->items[i + 1], "."))
+            i += 2;
+        copied = tokens->items[i].offset + tokens->items[i].text.len;
+        put_relation(use, renaming.stand_in(renaming.context, use->name), after_table, out);
+    }
+    const Token *last = &tokens->items[end - 1];
+    buf_put(out, text + copied, last->offset + last->text.len - copied);
+}
+
+const char *query_rename(Arena *arena, const char *text, Renaming renaming, Error *err)
+{
+    Tokens tokens;
+    References references;
+    text = parse_add_aliases(arena, bytes_str(text), err);
+    if (!text || !parse_tokens(arena, bytes_str(text), &tokens, err) ||
+        !query_references(arena, text, &references, err))
+        return NULL;
+    Buf out = { 0 };
+    rewrite(text, &tokens, &references, renaming, &out);
+    const char *sql = arena_string(arena, buf_bytes(&out));
+    buf_free(&out);
+    return sql;
+}

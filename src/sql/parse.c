@@ -3,8 +3,9 @@
 
 #include <pg_query.h>
 #include <pg_query/pg_query.pb-c.h>
-#include <pthread.h>
 #include <strings.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 
 #include "freshet/types/utf8.h"
 
@@ -174,29 +175,58 @@ static bool add_stand_in(Parse *parse, size_t offset)
     return false;
 }
 
-static void *grammar_thread(void *argument)
+/* AddressSanitizer must be told when a thread changes stacks. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#define LEAVE_STACK __sanitizer_start_switch_fiber
+#define ENTER_STACK __sanitizer_finish_switch_fiber
+#else
+#define LEAVE_STACK(saved, bottom, size) ((void)(saved), (void)(bottom), (void)(size))
+#define ENTER_STACK LEAVE_STACK
+#endif
+
+/* makecontext passes only ints, so the Parse comes in two halves. */
+static void call_grammar(unsigned high, unsigned low)
 {
-    Parse *parse = argument;
+    Parse *parse = (Parse *)(uintptr_t)((uint64_t)high << 32 | low); // NOLINT(*-int-to-ptr)
+    const void *caller_stack = NULL;
+    size_t caller_stack_size = 0;
+    ENTER_STACK(NULL, &caller_stack, &caller_stack_size);
     parse->result = pg_query_parse(buf_str(&parse->patched));
-    return NULL;
+    LEAVE_STACK(NULL, caller_stack, caller_stack_size);
 }
 
 /*
  * libpg_query writes its tree recursively and never checks the stack, while 1+1+1+... nests once
- * for every two bytes. So it runs on a thread whose stack is in proportion to the text.
+ * for every two bytes. So it runs on a stack that is in proportion to the text. A new thread would
+ * not do: the library uses up one of the process's 1,024 thread-local keys for each that calls it.
  */
 static bool run_grammar(Parse *parse, Error *err)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes,
-                              PARSER_STACK_BYTES + parse->patched.len * PARSER_STACK_PER_BYTE);
-    int failure = pthread_create(&thread, &attributes, grammar_thread, parse);
-    pthread_attr_destroy(&attributes);
-    if (failure)
+    size_t size = PARSER_STACK_BYTES + parse->patched.len * PARSER_STACK_PER_BYTE;
+    void *stack = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+    if (stack == MAP_FAILED)
         return error_set(err, SQLSTATE_LIMIT_EXCEEDED, "not enough memory to parse the statement");
-    pthread_join(thread, NULL);
+    ucontext_t caller, grammar;
+    getcontext(&grammar);
+    grammar.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = size };
+    grammar.uc_link = &caller;
+    uint64_t address = (uintptr_t)parse;
+    makecontext(&grammar, (void (*)(void))call_grammar, 2, (unsigned)(address >> 32),
+                (unsigned)address);
+
+    /* This is swapcontext, which AddressSanitizer would warn of on stderr. */
+    void *saved = NULL;
+    volatile bool has_run = false;
+    getcontext(&caller);
+    if (!has_run) {
+        has_run = true;
+        LEAVE_STACK(&saved, grammar.uc_stack.ss_sp, grammar.uc_stack.ss_size);
+        setcontext(&grammar);
+    }
+    ENTER_STACK(saved, NULL, NULL);
+    munmap(grammar.uc_stack.ss_sp, grammar.uc_stack.ss_size);
     return true;
 }
 

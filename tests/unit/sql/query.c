@@ -1,4 +1,6 @@
 /* Where Freshet departs from PostgreSQL: what it adds, what it refuses, and its limits. */
+#include <limits.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -231,6 +233,16 @@ static void repeated_operands_cannot_multiply_the_work(void **state)
     assert_in_range(f->text.len, 1, 4 << 20);
 }
 
+static void parsing_uses_up_no_thread_local_keys(void **state)
+{
+    Fixture *fixture = *state;
+    for (int i = 0; i < PTHREAD_KEYS_MAX; i++)
+        json_decref(parse_sql(bytes_str("SELECT"), &fixture->err));
+    pthread_key_t key;
+    assert_int_equal(pthread_key_create(&key, NULL), 0);
+    pthread_key_delete(key);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -245,6 +257,7 @@ int main(void)
         TEST(a_repeated_output_name_is_located),
         TEST(given_names_replace_the_first_outputs),
         TEST(size_and_depth_are_limited),
+        TEST(parsing_uses_up_no_thread_local_keys),
         TEST(repeated_operands_cannot_multiply_the_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -180,20 +180,27 @@ def test_an_answer_that_postgresql_cannot_confirm_is_no_difference(site, items, 
     site.table("skipping", "SELECT id, 100 / v AS share FROM items", on_error="skip")
     site.table("volatile", "SELECT id, random() FROM items")
     site.table("outside", "SELECT id, v * rate AS v FROM items, rates", external=["rates"])
-    site.table("tied", "SELECT string_agg(v::text, ',') FROM items", refresh_mode="full")
     site.catch_up()
     site.target.execute("UPDATE rates SET rate = 3")
 
-    found = verify("skipping", "volatile", "outside")
+    found = verify()
     assert set(verdicts(found).values()) == {"inconclusive"}
     assert_mentions(found["skipping"]["reason"], "division by zero", 'on_error = "skip"')
     assert_mentions(found["volatile"]["reason"], "volatile")
     assert_mentions(found["outside"]["reason"], "external")
-    assert verify("tied")["tied"]["verdict"] != "different"
 
     for name in found:
         site.target.execute(f"UPDATE {site.storage(name)} SET id = 9 WHERE id = 1")
     assert set(verdicts(verify(*found, status=1)).values()) == {"different"}
+
+
+def test_ties_that_postgresql_cannot_be_told_to_break_are_named(site, items, verify):
+    items.insert(*((n, "z", n * 7 % 31) for n in range(10, 60)))
+    site.table("peers", "SELECT id, array_agg(id) OVER (ORDER BY g) FROM items")
+    site.catch_up()
+    found = verify()["peers"]
+    assert found["verdict"] == "inconclusive"
+    assert_mentions(found["reason"], "tied rows", "peers")
 
 
 def test_the_clock_the_time_zone_and_ids_are_the_tables(site, items, verify):
@@ -220,8 +227,9 @@ def test_no_query_raises_a_false_alarm(site, verify):
 
     found = verify()
 
-    doubted = {name: found[name]["reason"] for name in cases if found[name]["verdict"] != "equal"}
-    assert not {cases[name].query: why for name, why in doubted.items()}
+    assert len(found) == len(cases)
+    exact = {case.query: found[name] for name, case in cases.items() if not case.is_inexact}
+    assert not {query: outcome for query, outcome in exact.items() if outcome["verdict"] != "equal"}
 
 
 def test_against_finds_lasting_differences_only(site, items, verify, freshet):

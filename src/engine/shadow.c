@@ -114,6 +114,7 @@ static void start_over(Shadow *shadow, Feed *feed)
               "source \"%s\": reading its topic from the beginning, for a table that is behind "
               "the checkpoint",
               feed->source->name.display);
+    shadow->version++;
     mirror_free(feed->mirror);
     store_drop(shadow->store, feed->prefix);
     feed->mirror = mirror_new(&(MirrorOptions){ .source = feed->source,
@@ -133,6 +134,7 @@ static bool read_to(Shadow *shadow, Feed *feed, const Offsets *goal, uint64_t *e
         if (batch) {
             *events += batch->source == feed->index ? batch->count : 0;
             feed_take_batch(&shadow->graph.feeds[batch->source], batch);
+            shadow->version++;
             reader_give_back(shadow->reader, batch);
             store_maintain(shadow->store, false);
             deadline_ms = clock_steady_ms() + shadow->timeout_ms;

@@ -13,9 +13,10 @@ typedef struct Shadow {
     Bell bell;
     Store *store;
     Reader *reader;
-    Graph graph;   /* its tables are never stepped, and only say what the worker's depend on */
-    Offsets *low;  /* for each source, at the last survey */
-    Offsets *high; /* likewise */
+    Graph graph;      /* its tables are never stepped, and only say what the worker's depend on */
+    uint64_t version; /* rises whenever a mirror may have changed */
+    Offsets *low;     /* for each source, at the last survey */
+    Offsets *high;    /* likewise */
     const char **doubts; /* for each source, why its rows may not be the worker's; or NULL */
 } Shadow;
 

@@ -30,6 +30,7 @@ typedef struct Verifier {
     Arena *arena;
     Shadow shadow;
     Audit *audit;
+    uint64_t compared_version; /* the shadow's, at the last comparison */
     Check *checks;
     size_t check_count;
 } Verifier;
@@ -107,6 +108,8 @@ static bool examine(Verifier *verifier, const Check *check, Finding *finding, Er
         if (!comparison.doubt)
             comparison.doubt = verifier->shadow.doubts[table->feeds[i]->index];
     }
+    comparison.sources_moved = verifier->compared_version != verifier->shadow.version;
+    verifier->compared_version = verifier->shadow.version;
     return audit_compare(verifier->audit, &comparison, verifier->arena, finding, err);
 }
 

@@ -26,13 +26,16 @@ void audit_close(Audit *audit)
         return;
     pg_finish(&audit->pg);
     pg_destroy(&audit->pg);
+    free(audit->staged);
     free(audit);
 }
 
 bool audit_begin(Audit *audit, Error *err)
 {
     pg_finish(&audit->pg);
-    return pg_run(&audit->pg, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT", err);
+    audit->kept_count = 0;
+    return pg_run(&audit->pg, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT; SAVEPOINT sources",
+                  err);
 }
 
 bool audit_has_relation(Audit *audit, Name relation, bool *found, Error *err)

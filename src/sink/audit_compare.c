@@ -146,7 +146,7 @@ static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Fi
     if (!record_read(pg, table, &record, err) || !hold_storage(pg, &record, view, err) ||
         !(table->full ? check_digests(pg, table, &record, view, finding, &intact, err)
                       : check_tally(audit, table, &record, finding, &intact, err)) ||
-        !audit_recompute(pg, comparison, record.published.clock_us, &expected, err) ||
+        !audit_recompute(audit, comparison, record.published.clock_us, &expected, err) ||
         (expected.relation && !(audit_use_plain_formats(pg, err) &&
                                 find_differences(pg, &expected, view, arena, finding, err))))
         return false;
@@ -154,18 +154,26 @@ static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Fi
     return true;
 }
 
-/* Rolling back drops the temporary tables, the settings and the locks, and keeps the snapshot. */
+/* Rolling back drops temporary tables, settings and locks, and keeps the snapshot. */
+static bool drop_sources(Audit *audit, Error *err)
+{
+    audit->kept_count = 0;
+    return pg_run(&audit->pg, "ROLLBACK TO sources", err);
+}
+
 bool audit_compare(Audit *audit, const Comparison *comparison, Arena *arena, Finding *finding,
                    Error *err)
 {
     Pg *pg = &audit->pg;
     *finding = (Finding){ 0 };
-    if (!pg_run(pg, "SAVEPOINT comparison", err))
-        return false;
-    bool ok = compare(audit, comparison, arena, finding, err);
+    bool ok = (!comparison->sources_moved || drop_sources(audit, err)) &&
+              audit_stage_sources(audit, comparison, err) &&
+              pg_run(pg, "SAVEPOINT comparison", err) &&
+              compare(audit, comparison, arena, finding, err) &&
+              pg_run(pg, "ROLLBACK TO comparison; RELEASE comparison", err);
     Error second = { 0 };
-    if (!pg_run(pg, "ROLLBACK TO comparison; RELEASE comparison", ok ? err : &second))
-        ok = false;
+    if (!ok)
+        drop_sources(audit, &second);
     error_clear(&second);
     arena_reset(&pg->arena);
     return ok;

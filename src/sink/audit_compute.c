@@ -6,6 +6,7 @@
  * as the worker runs it. Whatever could still make two right answers differ is noted as a doubt.
  */
 #include "auditor.h"
+#include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
 #include "freshet/sql/restate.h"
 #include "freshet/types/zone.h"
@@ -17,21 +18,14 @@ typedef struct TextRules {
     const char *remedy; /* a collation that comes closer than the default; or NULL */
 } TextRules;
 
-typedef struct Staged {
-    Name name;
-    const char *collation;
-    const char *relation;
-} Staged;
-
 typedef struct Computation {
+    Audit *audit;
     Pg *pg;
     const Comparison *comparison;
     const char *clock;
     TextRules rules;
     const char *collation; /* the remedy, if this attempt uses it */
     bool break_ties;
-    Staged *staged;
-    size_t staged_count;
     Recomputed *result;
     Error *err;
 } Computation;
@@ -99,6 +93,11 @@ static void note_doubts(Computation *c, const ProjectTable *table, const Restate
         doubt(c, table, "may depend on case, for which the target's locale has other rules", "");
 }
 
+static const char *staged_name(Computation *c, const Staged *staged)
+{
+    return arena_printf(&c->pg->arena, "pg_temp.freshet_verify_%zu", staged->number);
+}
+
 static const char *create_table(Computation *c, const char *relation, const Schema *schema,
                                 const char *collation)
 {
@@ -133,14 +132,15 @@ static bool add_key(Computation *c, const char *relation, const SourceDef *def)
 static bool fill_from_source(Computation *c, const Staged *staged, const SourceDef *source)
 {
     const Comparison *comparison = c->comparison;
-    const char *create = create_table(c, staged->relation, &source->schema, staged->collation);
+    const char *create =
+        create_table(c, staged_name(c, staged), &source->schema, staged->collation);
     Spool rows = { .dir = comparison->spool_dir };
     bool ok = create && pg_run(c->pg, create, c->err) &&
               comparison->spool_source(comparison->context, source, &rows, c->err) &&
-              rows_copy(c->pg, staged->relation, &source->schema, &rows, c->err);
+              rows_copy(c->pg, staged_name(c, staged), &source->schema, &rows, c->err);
     spool_free(&rows);
-    return ok && pg_run(c->pg, drop_row_key(c->pg, staged->relation), c->err) &&
-           add_key(c, staged->relation, source);
+    return ok && pg_run(c->pg, drop_row_key(c->pg, staged_name(c, staged)), c->err) &&
+           add_key(c, staged_name(c, staged), source);
 }
 
 static const char *stage(Computation *c, Name name, const char *collation);
@@ -181,15 +181,16 @@ static bool run_incremental(Computation *c, const Staged *staged, const ProjectT
                             const char *sql)
 {
     Pg *pg = c->pg;
-    const char *create = create_table(c, staged->relation, &table->plan->schema, staged->collation);
-    sql =
-        arena_printf(&pg->arena, "INSERT INTO %s SELECT * FROM (%s) query", staged->relation, sql);
+    const char *create =
+        create_table(c, staged_name(c, staged), &table->plan->schema, staged->collation);
+    sql = arena_printf(&pg->arena, "INSERT INTO %s SELECT * FROM (%s) query",
+                       staged_name(c, staged), sql);
     return create && pg_run(pg, create, c->err) &&
-           pg_run(pg, drop_row_key(pg, staged->relation), c->err) &&
+           pg_run(pg, drop_row_key(pg, staged_name(c, staged)), c->err) &&
            audit_use_plain_formats(pg, c->err) &&
            pg_run(pg, "SET LOCAL search_path = freshet, pg_catalog", c->err) &&
            pg_run_with(pg, sql, NULL, 0, c->err) &&
-           (table == c->comparison->spec || add_key(c, staged->relation, table->relation));
+           (table == c->comparison->spec || add_key(c, staged_name(c, staged), table->relation));
 }
 
 static bool fill_from_query(Computation *c, const Staged *staged, const ProjectTable *table)
@@ -206,7 +207,7 @@ static bool fill_from_query(Computation *c, const Staged *staged, const ProjectT
     note_doubts(c, table, &query);
     return PG_RUN(pg, "SELECT set_config('timezone', $1, true)", c->err,
                   zone_name(table->def.zone)) &&
-           (table->full ? run_full(c, staged->relation, table, query.sql)
+           (table->full ? run_full(c, staged_name(c, staged), table, query.sql)
                         : run_incremental(c, staged, table, query.sql)) &&
            pg_run(pg, "SET LOCAL search_path = pg_catalog", c->err);
 }
@@ -214,9 +215,10 @@ static bool fill_from_query(Computation *c, const Staged *staged, const ProjectT
 /* The temporary table that stands for a relation. NULL for an external one, and on failure. */
 static const char *stage(Computation *c, Name name, const char *collation)
 {
-    for (size_t i = 0; i < c->staged_count; i++) {
-        if (name_equal(c->staged[i].name, name) && c->staged[i].collation == collation)
-            return c->staged[i].relation;
+    for (size_t i = 0; i < c->audit->staged_count; i++) {
+        if (name_equal(c->audit->staged[i].name, name) &&
+            c->audit->staged[i].collation == collation)
+            return staged_name(c, &c->audit->staged[i]);
     }
     const Project *project = c->comparison->project;
     const SourceDef *source = NULL;
@@ -229,14 +231,25 @@ static const char *stage(Computation *c, Name name, const char *collation)
         return NULL;
 
     Arena *arena = &c->pg->arena;
-    Staged staged = { name, collation,
-                      arena_printf(arena, "pg_temp.freshet_verify_%zu", c->staged_count) };
-    *ARENA_PUSH(arena, c->staged, c->staged_count) = staged;
+    Staged staged = { name, collation, c->audit->staged_count };
+    *MEM_PUSH(c->audit->staged, c->audit->staged_count) = staged;
     bool ok =
         (source ? fill_from_source(c, &staged, source) : fill_from_query(c, &staged, table)) &&
         (table == c->comparison->spec ||
-         pg_run(c->pg, arena_printf(arena, "ANALYZE %s", staged.relation), c->err));
-    return ok ? staged.relation : NULL;
+         pg_run(c->pg, arena_printf(arena, "ANALYZE %s", staged_name(c, &staged)), c->err));
+    return ok ? staged_name(c, &staged) : NULL;
+}
+
+bool audit_stage_sources(Audit *audit, const Comparison *comparison, Error *err)
+{
+    const TargetTable *table = comparison->table;
+    Computation c = { .audit = audit, .pg = &audit->pg, .comparison = comparison, .err = err };
+    audit->staged_count = audit->kept_count;
+    bool ok = read_text_rules(c.pg, &c.rules, err);
+    for (size_t i = 0; ok && i < table->source_count; i++)
+        ok = stage(&c, table->sources[i]->name, table->full ? NULL : c.rules.remedy);
+    audit->kept_count = audit->staged_count;
+    return ok;
 }
 
 static bool in_class(const Error *err, const char *class)
@@ -260,9 +273,9 @@ static const char *explain_failure(Computation *c)
     const Project *project = c->comparison->project;
     bool skips = false;
     for (size_t i = 0; i < project->table_count; i++) {
-        for (size_t n = 0; n < c->staged_count; n++)
+        for (size_t n = 0; n < c->audit->staged_count; n++)
             skips |= project->tables[i].def.on_error == ON_ERROR_SKIP &&
-                     name_equal(project->tables[i].def.name, c->staged[n].name);
+                     name_equal(project->tables[i].def.name, c->audit->staged[n].name);
     }
     return arena_printf(&c->pg->arena, "the query fails in %s%s", c->err->message,
                         skips && in_class(c->err, "22")
@@ -274,10 +287,13 @@ static const char *explain_failure(Computation *c)
  * PostgreSQL may refuse what was added to the query: a collation can clash with another column's,
  * and json has no order. So there are up to four attempts, each with less.
  */
-bool audit_recompute(Pg *pg, const Comparison *comparison, int64_t clock_us, Recomputed *out,
+bool audit_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
                      Error *err)
 {
-    Computation c = { .pg = pg, .comparison = comparison, .result = out, .err = err };
+    Pg *pg = &audit->pg;
+    Computation c = {
+        .audit = audit, .pg = pg, .comparison = comparison, .result = out, .err = err
+    };
     c.clock =
         arena_printf(&pg->arena, "timestamptz '2000-01-01 UTC' + interval '%lld microseconds'",
                      (long long)clock_us);
@@ -288,8 +304,7 @@ bool audit_recompute(Pg *pg, const Comparison *comparison, int64_t clock_us, Rec
         *out = (Recomputed){ .doubt = comparison->doubt };
         c.collation = attempt % 2 ? NULL : c.rules.remedy;
         c.break_ties = attempt < 2;
-        c.staged = NULL;
-        c.staged_count = 0;
+        audit->staged_count = audit->kept_count;
         out->relation = stage(&c, comparison->spec->def.name, c.collation);
         if (out->relation || !is_query_error(err))
             return out->relation != NULL;

@@ -4,8 +4,18 @@
 #include "freshet/sink/audit.h"
 #include "jobs.h"
 
+/* The temporary table that stands for a source or a table, given a collation for its plain text. */
+typedef struct Staged {
+    Name name;
+    const char *collation;
+    size_t number;
+} Staged;
+
 struct Audit {
     Pg pg;
+    Staged *staged; /* first the sources that outlast a comparison, under the savepoint "sources" */
+    size_t staged_count;
+    size_t kept_count;
 };
 
 /* audit.c. Until the next rollback, values are read and printed as Freshet reads and prints them.
@@ -18,6 +28,9 @@ typedef struct Recomputed {
     bool sums_floats;
 } Recomputed;
 
-/* audit_compute.c. The session is left in the table's time zone. */
-bool audit_recompute(Pg *pg, const Comparison *comparison, int64_t clock_us, Recomputed *out,
+/* audit_compute.c. Copies in those of the table's sources that are not there yet. */
+bool audit_stage_sources(Audit *audit, const Comparison *comparison, Error *err);
+
+/* Leaves the session in the table's time zone, and tables that the caller must roll back. */
+bool audit_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
                      Error *err);

@@ -153,11 +153,12 @@ static void order_list(Restater *r, Range arguments)
 }
 
 /* A word and the brackets after it, whether or not they are a call. */
-static size_t emit_call(Restater *r, size_t name)
+static size_t emit_call(Restater *r, Range range)
 {
+    size_t name = range.from;
     Range arguments = restater_inside(r, name + 1);
     size_t end = restater_call_end(r, name + 1);
-    bool is_window = r->select && restater_is(r, end, "over");
+    bool is_window = r->select && end < range.to && restater_is(r, end, "over");
     put_token(r, name);
     restater_put(r, "(");
     if (restater_is(r, name, "age") && restater_find(r, arguments, ", ") == arguments.to &&
@@ -184,7 +185,7 @@ static size_t emit_next(Restater *r, Range range)
         if (end)
             return end;
         if (at + 1 < range.to && restater_is(r, at + 1, "("))
-            return emit_call(r, at);
+            return emit_call(r, range);
     }
     put_token(r, at);
     return at + 1;

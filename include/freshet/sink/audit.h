@@ -59,7 +59,8 @@ typedef struct Comparison {
     const Project *project;
     const ProjectTable *spec;
     const TargetTable *table;
-    const char *doubt; /* why the sources' rows may not be those that the worker had; or NULL */
+    const char *doubt;  /* why the sources' rows may not be those that the worker had; or NULL */
+    bool sources_moved; /* since the last comparison; otherwise its copies of them serve again */
     const char *spool_dir;
     /* Gives a source's rows at the table's frontier, with empty keys. */
     bool (*spool_source)(void *context, const SourceDef *source, Spool *rows, Error *err);

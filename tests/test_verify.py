@@ -232,6 +232,24 @@ def test_no_query_raises_a_false_alarm(site, verify):
     assert not {query: outcome for query, outcome in exact.items() if outcome["verdict"] != "equal"}
 
 
+def test_text_is_ordered_by_bytes_whatever_the_targets_locale(site, items, verify, postgres):
+    postgres.admin.execute(
+        f"CREATE DATABASE {site.name}_en TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'"
+    )
+    site.worker.configure(target={"conninfo": f"{site.target.conninfo} dbname={site.name}_en"})
+    items.insert((5, "B", 1), (6, "é", 1))
+    query = "SELECT min(g), max(upper(g)), string_agg(g, '' ORDER BY g) FROM items"
+    site.table("bytewise", query)
+    site.table("in_full", query, refresh_mode="full")
+    site.table("computed", "SELECT min(CASE WHEN v > 5 THEN 'a' ELSE 'B' END) FROM items")
+    site.catch_up()
+
+    found = verify()
+
+    assert verdicts(found) == {"bytewise": "equal", "in_full": "equal", "computed": "inconclusive"}
+    assert_mentions(found["computed"]["reason"], "default collation")
+
+
 def test_against_finds_lasting_differences_only(site, items, verify, freshet):
     site.table("totals", TOTALS)
     site.catch_up()

@@ -66,12 +66,12 @@ static bool take_look(Shadow *shadow, Audit *audit, Feed *feed, Look *look, Erro
     Name upstream;
     look->side = 1;
     look->row_count = 0;
-    if (!audit_begin(audit, err) ||
-        !find_upstream(audit, feed->source, &shadow->graph.arena, &upstream, err) ||
-        !audit_read_rows(audit, upstream, look->schema, add_row, look, err))
-        return false;
+    bool ok = audit_begin(audit, err) &&
+              find_upstream(audit, feed->source, &shadow->graph.arena, &upstream, err) &&
+              audit_read_rows(audit, upstream, look->schema, add_row, look, err);
+    audit_end(audit);
     look->side = -1;
-    return shadow_survey(shadow, err) &&
+    return ok && shadow_survey(shadow, err) &&
            shadow_reach(shadow, feed, &shadow->high[feed->index], err) &&
            shadow_scan(shadow, feed, add_row, look, err);
 }
@@ -174,19 +174,18 @@ static bool is_chosen(const Graph *graph, const bool *chosen, const Feed *feed)
     return false;
 }
 
-bool against_run(Shadow *shadow, const VerifyOptions *options, Arena *arena, Verification *out,
-                 Error *err)
+void against_run(Shadow *shadow, Audit *audit, const VerifyOptions *options, Arena *arena,
+                 Verification *out)
 {
     Graph *graph = &shadow->graph;
-    Audit *audit = audit_open(options->against, "--against", err);
-    for (Feed *feed = graph->feeds; audit && feed < graph->feeds + graph->feed_count; feed++) {
+    Error err = { 0 };
+    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
         if (!is_chosen(graph, options->chosen, feed))
             continue;
         Outcome *outcome = ARENA_PUSH(arena, out->sources, out->source_count);
         *outcome = (Outcome){ .name = feed->source->name };
-        if (!compare_source(shadow, audit, feed, options->settle_ms, arena, &outcome->finding, err))
-            outcome->finding = finding_unverified(arena, err);
+        if (!compare_source(shadow, audit, feed, options->settle_ms, arena, &outcome->finding,
+                            &err))
+            outcome->finding = finding_unverified(arena, &err);
     }
-    audit_close(audit);
-    return !error_is_set(err);
 }

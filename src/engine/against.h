@@ -4,9 +4,9 @@
 #include "freshet/engine/verify.h"
 #include "shadow.h"
 
-/* Adds an outcome for each source of the chosen tables. */
-bool against_run(Shadow *shadow, const VerifyOptions *options, Arena *arena, Verification *out,
-                 Error *err);
+/* Adds an outcome for each source of the chosen tables. `audit` is of the source database. */
+void against_run(Shadow *shadow, Audit *audit, const VerifyOptions *options, Arena *arena,
+                 Verification *out);
 
 /* The finding for what could not be checked because of this error, which it clears. */
 Finding finding_unverified(Arena *arena, Error *err);

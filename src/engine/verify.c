@@ -248,13 +248,19 @@ bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, E
                           .shadow = { .config = options->config,
                                       .timeout_ms = options->timeout_ms },
                           .audit = audit_open(options->config->conninfo, "target.conninfo", err) };
-    if (!verifier.audit)
+    Audit *upstream =
+        verifier.audit && options->against ? audit_open(options->against, "--against", err) : NULL;
+    if (error_is_set(err)) {
+        audit_close(verifier.audit);
         return false;
+    }
     bool ok = shadow_open(&verifier.shadow, options->project, err);
     list_checks(&verifier, out);
     ok = ok && run_rounds(&verifier, err) && (!options->repair || repair(&verifier, err));
     audit_close(verifier.audit);
-    ok = ok && (!options->against || against_run(&verifier.shadow, options, arena, out, err));
+    if (ok && upstream)
+        against_run(&verifier.shadow, upstream, options, arena, out);
+    audit_close(upstream);
     for (size_t i = 0; i < verifier.check_count; i++) {
         for (size_t n = 0; n < verifier.checks[i].table->target.source_count; n++)
             offsets_free(&verifier.checks[i].published.offsets[n]);

@@ -38,6 +38,11 @@ bool audit_begin(Audit *audit, Error *err)
                   err);
 }
 
+void audit_end(Audit *audit)
+{
+    pg_finish(&audit->pg);
+}
+
 bool audit_has_relation(Audit *audit, Name relation, bool *found, Error *err)
 {
     Pg *pg = &audit->pg;

@@ -47,11 +47,13 @@ static const char columns_sql[] =
     "    typname ~ '^_?(numeric|float4|float8|interval|jsonb)$' AS has_spellings) AS facts "
     "WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped";
 
-static bool find_differences(Pg *pg, const Recomputed *expected, const char *view, Arena *arena,
+static bool find_differences(Pg *pg, Recomputed *expected, const char *view, Arena *arena,
                              Finding *finding, Error *err)
 {
     if (!PG_RUN(pg, columns_sql, err, expected->relation, expected->sums_floats ? "t" : "f"))
         return false;
+    if (!expected->doubt && *pg_text(pg, 0, "floats"))
+        expected->doubt = "the query " DOUBT_FLOATS;
     finding->columns = arena_strdup(arena, pg_text(pg, 0, "names"));
     const char *sql = arena_printf(&pg->arena, difference_sql, expected->relation, view,
                                    pg_text(pg, 0, "ordering"), pg_text(pg, 0, "floats"),

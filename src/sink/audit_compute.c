@@ -67,12 +67,28 @@ static bool may_depend_on_case(const char *query)
     return false;
 }
 
+/* Without a plan, the arguments' types are not known. */
+static bool may_sum(const References *references)
+{
+    for (size_t i = 0; i < references->function_count; i++) {
+        const char *name = references->functions[i].name;
+        const Aggregate *aggregate;
+        for (size_t n = 0; (aggregate = aggregate_at(n)); n++) {
+            if (aggregate->kind == AGGREGATE_FOLD && aggregate->result == TYPE_FLOAT8 &&
+                strcmp(aggregate->name, name) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Text that is not taken from a column, such as a cast's, has the target's collation regardless. */
 static void note_doubts(Computation *c, const ProjectTable *table, const Restated *query)
 {
     const PlanNode *plan = table->full ? table->full->plan : table->plan;
     Leeway leeway = plan ? plan_leeway(plan) : (Leeway){ 0 };
-    c->result->sums_floats |= leeway.sums_floats || !plan;
+    c->result->sums_floats |=
+        table->full && !plan ? may_sum(&table->full->references) : leeway.sums_floats;
     if (table->full && table->full->varies)
         doubt(c, table, "reads the clock, an external relation or a function that may be volatile",
               ", so its result can have changed since the refresh");
@@ -81,7 +97,7 @@ static void note_doubts(Computation *c, const ProjectTable *table, const Restate
     if (leeway.numbers_copies)
         doubt(c, table, "may number equal rows in another order", "");
     if (leeway.sums_floats)
-        doubt(c, table, "adds floats, and PostgreSQL's result depends on the order of rows", "");
+        doubt(c, table, DOUBT_FLOATS, "");
     if (leeway.picks_spellings)
         doubt(c, table, "may go on with another of several equal values, such as 1.0 and 1.00", "");
     if (table->full)

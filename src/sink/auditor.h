@@ -22,10 +22,12 @@ struct Audit {
  */
 bool audit_use_plain_formats(Pg *pg, Error *err);
 
+#define DOUBT_FLOATS "adds floats, and PostgreSQL's result depends on the order of rows"
+
 typedef struct Recomputed {
     const char *relation; /* a temporary table; NULL if PostgreSQL's query fails */
     const char *doubt;    /* why it fails, or why a right table may differ from it; or NULL */
-    bool sums_floats;
+    bool sums_floats;     /* or may */
 } Recomputed;
 
 /* audit_compute.c. Copies in those of the table's sources that are not there yet. */

@@ -16,6 +16,7 @@ void audit_close(Audit *audit);
 
 /* Ends the last snapshot and takes a new one. */
 bool audit_begin(Audit *audit, Error *err);
+void audit_end(Audit *audit);
 
 /* What the target holds of a table, and whether the worker that owns it is connected. */
 bool audit_published(Audit *audit, const TargetTable *table, Published *published, bool *has_worker,

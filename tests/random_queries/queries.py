@@ -131,13 +131,17 @@ class Generator:
         if shape == "grouped":
             values, grouping = self._grouped(scope, kinds, count)
             return self._finish(values, text(body, grouping), twin, source.rows**0.7)
-        kinds = kinds or [self._make.kind(scope) for _ in range(count)]
+        # Most of the input's columns carry its keys along, which the planner then relies on.
+        is_wide = not kinds and self._chance(0.35)
+        copied = [column for column in source.columns[:12] if is_wide and self._chance(0.75)]
+        kinds = kinds or self._kinds(scope, 1 if is_wide else count)
         if shape == "windowed":
             values = self._windowed(scope, kinds, self._ties(source))
         else:
             values = [self._make.any(kind, scope) for kind in kinds]
         if shape == "plain" and kinds[-1] == "int" and self._chance(0.05):
             values[-1] = self._make.fill("unnest({ints})", "int", scope)
+        values = [*copied, *values]
         if shape in ("plain", "windowed"):
             return self._finish(values, body, twin, source.rows)
         items, columns = self._items(values, twin)

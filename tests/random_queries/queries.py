@@ -141,6 +141,8 @@ class Generator:
             values = [self._make.any(kind, scope) for kind in kinds]
         if shape == "plain" and kinds[-1] == "int" and self._chance(0.05):
             values[-1] = self._make.fill("unnest({ints})", "int", scope)
+        if is_wide and nesting and (truth := self._subquery("bool", scope)):
+            values.append(truth)  # WHERE would not tell NULL from false
         values = [*copied, *values]
         if shape in ("plain", "windowed"):
             return self._finish(values, body, twin, source.rows)
@@ -286,8 +288,17 @@ class Generator:
             if form == "pair":
                 kinds.append(self._make.kind(scope))
                 value = text("(", value, ", ", self._make.any(kinds[1], scope, 0), ")")
-            inner = self._query(nesting, outer, kinds).node
+            is_plain = self._chance(0.4)
+            inner = (
+                self._plain(outer, kinds) if is_plain else self._query(nesting, outer, kinds).node
+            )
         return typed(kind, "(", value, operator, "(", inner, "))")
+
+    def _plain(self, outer, kinds):
+        source = self._item(0, outer)
+        scope = Scope(source.columns, outer)
+        values = listed(self._make.any(kind, scope, 0) for kind in kinds)
+        return text("SELECT ", values, " FROM ", source.node, self._where(scope, []))
 
     def _one_value(self, kind, nesting, outer):
         if self._chance(0.2):

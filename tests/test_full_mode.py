@@ -31,6 +31,10 @@ def check(freshet, tmp_path, statements, status=0):
     [
         ("", RECURSIVE, "RECURSIVE"),
         ("", "SELECT id, random() FROM items", "random"),
+        ("", "SELECT g <-> 'x' FROM items", "<->"),
+        ("", "SELECT g ~ '(?<=a+)b' FROM items", "lookbehind"),
+        ("", "SELECT convert_to(g, 'LATIN1') FROM items", "LATIN1"),
+        ("", "SELECT row_to_json(items) FROM items", "row"),
         ("", "SELECT my_function(v) FROM items", "my_function"),
         (", external = 'names, app.more'", "SELECT * FROM items, app.more", "app.more"),
     ],

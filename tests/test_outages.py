@@ -75,3 +75,13 @@ def test_starting_and_stopping_while_both_are_down(site, kafka, postgres):
 
     site.publish(run, stream, "totals")
     site.assert_correct()
+
+
+def test_a_catch_up_that_is_interrupted_does_not_claim_success(site, freshet):
+    site.source(ITEMS)
+    site.table("totals", TOTALS)
+    site.worker.configure(target={"conninfo": f"host={site.worker.state} dbname=absent"})
+    run = freshet.start("run", "-c", site.worker.file, "--until-caught-up")
+    run.wait_until(lambda: "retrying" in run.stderr, "the first attempt")
+    run.send_signal(signal.SIGTERM)
+    assert "before it had caught up" in run.expect_exit(1).stderr

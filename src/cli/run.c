@@ -61,7 +61,8 @@ static bool serve(Session *session, Store *store, Project **project, Error *err)
             *project = reloaded;
         }
         if (session->exiting)
-            return true;
+            return !until_caught_up || error_set(err, SQLSTATE_WRONG_STATE,
+                                                 "stopped by a signal before it had caught up");
         WorkerOptions options = { .config = &session->config,
                                   .project = *project,
                                   .store = store,

@@ -355,6 +355,8 @@ const Expr *bind_expr(Scope *scope, const json_t *node)
     binder->depth--;
     if (!expr)
         return NULL;
+    if (!expr_check_support(scope->cx, expr))
+        return bind_located(scope, NULL, node_start(node), NULL, NULL);
     binder->expr_size = size_before;
     return bind_charge(scope, node, rewrite_size(expr, MAX_EXPR_SIZE)) ? expr : NULL;
 }

@@ -30,7 +30,7 @@ bool full_check_relations(const Loader *loader, const TableDef *def, const Refer
                           Error *need);
 
 /* Whether a query that the planner has refused so is left to PostgreSQL. */
-bool full_can_take_over(const Error *refusal, RefreshMode mode);
+bool full_can_take_over(const Error *refusal, const Tokens *tokens, RefreshMode mode);
 
 /* Puts a table in full mode. Its plan, if it has one, moves to `full`. */
 void full_adopt(Loader *loader, ProjectTable *table, FullQuery *full);

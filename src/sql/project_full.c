@@ -41,17 +41,33 @@ static bool is_pure(const char *name)
            (find_function(name) || aggregate_exists(name) || is_one_of(name, others));
 }
 
-bool full_can_take_over(const Error *refusal, RefreshMode mode)
+/* Whether the operator that the error points at is one that Freshet has, for other types. */
+static bool is_known_operator(const Error *refusal, const Tokens *tokens)
+{
+    if (!bytes_starts_with(bytes_str(refusal->message), bytes_str("operator")))
+        return false;
+    for (const Token *token = tokens->items; token < tokens->items + tokens->count; token++) {
+        if (token->offset + 1 != refusal->position)
+            continue;
+        const Function *function;
+        for (size_t i = 0; (function = function_at(i)) && !token_is(token, function->name); i++)
+            continue;
+        return function || token->kind != TOKEN_SYMBOL || token_is(token, "!=");
+    }
+    return true;
+}
+
+bool full_can_take_over(const Error *refusal, const Tokens *tokens, RefreshMode mode)
 {
     if (mode == REFRESH_INCREMENTAL)
         return false;
     if (error_is(refusal, SQLSTATE_FEATURE_NOT_SUPPORTED) ||
         error_is(refusal, SQLSTATE_UNDEFINED_OBJECT))
         return true;
-    /* An operator that Freshet has for other types is far more often a mistake than not. */
-    return error_is(refusal, SQLSTATE_UNDEFINED_FUNCTION) &&
-           (mode == REFRESH_FULL ||
-            !bytes_starts_with(bytes_str(refusal->message), bytes_str("operator")));
+    /* The rest are far more often mistakes than not, so it takes asking for. */
+    if (error_is(refusal, SQLSTATE_UNDEFINED_FUNCTION))
+        return mode == REFRESH_FULL || !is_known_operator(refusal, tokens);
+    return mode == REFRESH_FULL && error_is(refusal, SQLSTATE_INVALID_DATETIME_FORMAT);
 }
 
 static const ProjectTable *find_table(const ProjectTable *tables, size_t count, Name name)

@@ -131,7 +131,7 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
         error_move(err, &need);
     else
         table->plan = query_plan(loader->arena, &input, err);
-    if (!table->plan && !full_can_take_over(err, mode)) {
+    if (!table->plan && !full_can_take_over(err, &query->tokens, mode)) {
         if (mode == REFRESH_INCREMENTAL && error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
             error_hint(err, "With refresh_mode = auto or full, PostgreSQL runs such a query.");
         return blame_planning(loader, draft, query);

@@ -113,6 +113,9 @@ const Expr *expr_find_call(const Expr *expr, unsigned flags);
 bool expr_common_type(const Expr **exprs, size_t count, const char *construct, Type *out,
                       size_t *blamed, Error *err);
 
+/* Fails if a call's constant arguments ask for something that is not supported. */
+bool expr_check_support(ExprContext *cx, const Expr *expr);
+
 bool expr_equal(const Expr *a, const Expr *b);
 
 /* As SQL, naming columns from `input`. Different expressions give different text. */

@@ -1,5 +1,6 @@
 """Kafka or PostgreSQL going away means retrying, never an exit or a loss."""
 
+import signal
 import time
 
 import pytest

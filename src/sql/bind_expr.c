@@ -180,9 +180,11 @@ static const Expr *bind_boolean_test(Scope *scope, const json_t *fields)
     const Expr *arg = bind_condition(scope, json_object_get(fields, "arg"), clause);
     if (!arg)
         return NULL;
-    const Expr *test = strstr(clause, "UNKNOWN")
-                           ? expr_is_null(cx, arg)
-                           : rewrite_is_true(cx, strstr(clause, "TRUE") ? arg : expr_not(cx, arg));
+    /* Even if `arg` cannot be NULL here, a grouping set may yet put NULL in its columns. */
+    const Expr *or_false[] = { strstr(clause, "FALSE") ? expr_not(cx, arg) : arg,
+                               expr_const(cx, type_of(TYPE_BOOL), value_int(false)) };
+    const Expr *test = strstr(clause, "UNKNOWN") ? expr_is_null(cx, arg)
+                                                 : expr_coalesce(cx, or_false, COUNT_OF(or_false));
     return strstr(clause, "NOT") ? expr_not(cx, test) : test;
 }
 

@@ -27,3 +27,6 @@ SELECT DISTINCT region FROM orders GROUP BY CUBE (region, paid);
 SELECT page, visitor, sum(spent), percentile_disc(0.5) WITHIN GROUP (ORDER BY spent), mode() WITHIN GROUP (ORDER BY visitor), array_agg(DISTINCT visitor), max_by(page, spent), rb_cardinality(rb_build_agg(visitor)) FROM visits GROUP BY CUBE (page, visitor);
 SELECT status, paid, rank() OVER (PARTITION BY GROUPING(status, paid) ORDER BY count(*) DESC), sum(count(*)) OVER (PARTITION BY status) FROM orders GROUP BY ROLLUP (status, paid);
 SELECT status, count(*) FROM orders GROUP BY ROLLUP (status) ORDER BY GROUPING(status) DESC, status LIMIT 2;
+SELECT status FROM orders GROUP BY ROLLUP (status) HAVING (status = status) IS NOT TRUE;
+SELECT status FROM orders GROUP BY ROLLUP (status) HAVING (status NOT IN (status, status)) IS NOT FALSE;
+SELECT (status = 'new') IS TRUE AS t, (status = 'new') IS FALSE AS f, (status = 'new') IS UNKNOWN AS u, status IS NULL AS n, coalesce(status, 'all') AS c, status IS DISTINCT FROM 'new' AS d FROM orders GROUP BY ROLLUP (status);

@@ -130,7 +130,7 @@ class Generator:
         shape = self._pick(plain=9, grouped=6, windowed=3, distinct_on=1, first=1)
         if shape == "grouped":
             values, grouping = self._grouped(scope, kinds, count)
-            return self._finish(values, text(body, grouping), twin, source.rows**0.7)
+            return self._finish(values, text(body, grouping), twin, source.rows**0.7, ties=False)
         # Most of the input's columns carry its keys along, which the planner then relies on.
         is_wide = not kinds and self._chance(0.35)
         copied = [column for column in source.columns[:12] if is_wide and self._chance(0.75)]
@@ -158,10 +158,11 @@ class Generator:
         node = text("SELECT ", head, items, body, order, tail, kind="query")
         return Query(node, columns, 4)
 
-    def _finish(self, values, body, twin, rows):
+    def _finish(self, values, body, twin, rows, ties=True):
+        """PostgreSQL 15 can fail on WITH TIES over a lone min or max, so groups go without."""
         items, columns = self._items(values, twin)
         distinct = optional("DISTINCT ") if self._chance(0.12) else ""
-        limit = self._limit(columns) if self._chance(0.08) else ""
+        limit = self._limit(columns, ties) if self._chance(0.08) else ""
         return Query(text("SELECT ", distinct, items, body, limit, kind="query"), columns, rows)
 
     def _items(self, values, twin=None):
@@ -187,10 +188,10 @@ class Generator:
         limit, offset = f" LIMIT {self._rng.choice([1, 1, 2, 3, 5])}", " OFFSET 1"
         return optional(self._rng.choice([limit, limit, limit + offset, offset]))
 
-    def _limit(self, columns):
+    def _limit(self, columns, ties=True):
         names = self._rng.sample(list(columns), len(columns))
         keys = [replace(self._make.sort_key(name), needs=frozenset([name])) for name in names]
-        if self._chance(0.25):
+        if self._chance(0.25) and ties:
             return optional(" ORDER BY ", keys[0], " FETCH FIRST 2 ROWS WITH TIES")
         return optional(listed(keys, " ORDER BY "), self._row_count())
 

@@ -1,4 +1,7 @@
-/* Arenas are lists of equal blocks; an allocation too large for one gets a block of its own. */
+/*
+ * Arenas are lists of equal blocks; an allocation too large for one gets a block of its own. An
+ * arena that has grown large goes on in huge pages.
+ */
 #include "freshet/base/arena.h"
 
 #include "freshet/base/buf.h"
@@ -31,7 +34,7 @@ static ArenaBlock *add_block(Arena *arena, size_t size)
     if (block) {
         arena->spare = block->next;
     } else {
-        block = mem_alloc(sizeof *block + size);
+        block = mem_alloc_huge(sizeof *block + size);
         block->size = size;
     }
     block->next = arena->used;
@@ -47,9 +50,11 @@ void *arena_alloc_slow(Arena *arena, size_t size)
     if (padded > BLOCK_SIZE)
         return add_block(arena, size + 1)->data;
     if (!arena->next || padded > (size_t)(arena->end - arena->next)) {
-        arena->next = add_block(arena, BLOCK_SIZE)->data;
-        arena->end = arena->next + BLOCK_SIZE;
-        ASAN_POISON_MEMORY_REGION(arena->next, BLOCK_SIZE);
+        bool is_large = !arena->spare && arena->size >= 2 * HUGE_PAGE;
+        size_t block_size = is_large ? HUGE_PAGE - sizeof(ArenaBlock) : BLOCK_SIZE;
+        arena->next = add_block(arena, block_size)->data;
+        arena->end = arena->next + block_size;
+        ASAN_POISON_MEMORY_REGION(arena->next, block_size);
     }
     void *memory = arena->next;
     arena->next += padded;

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *checked(void *memory, size_t size)
 {
@@ -16,6 +17,16 @@ static void *checked(void *memory, size_t size)
 void *mem_alloc(size_t size)
 {
     return checked(malloc(size ? size : 1), size);
+}
+
+void *mem_alloc_huge(size_t size)
+{
+    if (size < HUGE_PAGE)
+        return mem_alloc(size);
+    void *memory = NULL;
+    if (posix_memalign(&memory, HUGE_PAGE, size) == 0)
+        madvise(memory, size, MADV_HUGEPAGE);
+    return checked(memory, size);
 }
 
 void *mem_zalloc(size_t size)

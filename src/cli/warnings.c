@@ -20,7 +20,7 @@ Warnings warnings_find(Arena *arena, const Project *project, const Config *confi
         return (Warnings){ 0 };
     if (!config->conninfo)
         return (Warnings){ .note = NOTE("there is no target to compare that with") };
-    DefaultCollation target;
+    DefaultCollation target = { 0 };
     Error err = { 0 };
     if (!probe_default_collation(config, arena, &target, &err)) {
         error_clear(&err);

@@ -1,4 +1,4 @@
-/* Sources take turns, one batch each. Messages are decoded while they are still in cache. */
+/* Sources take turns, one batch each. */
 #include "reader.h"
 
 #include <stdatomic.h>
@@ -72,6 +72,15 @@ static void obey_orders(Reader *reader)
     }
 }
 
+/* Another core received the message, so it is not in this one's cache. */
+static void prefetch(const Message *message)
+{
+    enum { LINE = 64, MOST = 1024 };
+    __builtin_prefetch(message->key.data);
+    for (size_t at = 0; at < MIN(message->value.len, MOST); at += LINE)
+        __builtin_prefetch(message->value.data + at);
+}
+
 static void decode(Feed *feed, Fetched *fetched, Batch *batch)
 {
     arena_reset(&batch->arena);
@@ -84,6 +93,8 @@ static void decode(Feed *feed, Fetched *fetched, Batch *batch)
     for (batch->count = 0; batch->count < fetched->count; batch->count++) {
         const Message *message = &fetched->messages[batch->count];
         Event *event = &batch->events[batch->count];
+        if (batch->count + 2 < fetched->count)
+            prefetch(message + 2);
         if (!decoder_decode(feed->decoder, message, &batch->arena, event, &batch->error)) {
             reader_blame(&batch->error, feed->source, message->partition, message->offset);
             return;

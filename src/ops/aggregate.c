@@ -106,7 +106,7 @@ static void reserve_buckets(AggregateOp *self, size_t more)
         size *= 2;
     if (size == self->table_size)
         return;
-    Bucket *table = MEM_NEW(Bucket, size);
+    Bucket *table = memset(mem_alloc_huge(size * sizeof *table), 0, size * sizeof *table);
     for (size_t i = 0; i < self->table_size; i++) {
         if (!self->table[i].group)
             continue;
@@ -142,6 +142,7 @@ static void open_groups(AggregateOp *self, const MapKey *keys, size_t count, Gro
         const Group *likely = self->table[keys[i].hash & mask].group;
         if (likely) {
             __builtin_prefetch(likely);
+            __builtin_prefetch(likely->slots + 16);
             __builtin_prefetch(likely->slots + self->slots_size);
         }
     }

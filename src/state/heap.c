@@ -6,7 +6,7 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 
-enum { CHUNK_MIN = 512, PAGE_MAX = 64 * 1024, HUGE_PAGE = 2 * 1024 * 1024 };
+enum { CHUNK_MIN = 512, PAGE_MAX = 64 * 1024 };
 
 struct FreeBlock {
     uint64_t kept;

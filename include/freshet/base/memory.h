@@ -9,6 +9,11 @@ void *mem_zalloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *mem_realloc(void *old, size_t size) __attribute__((returns_nonnull));
 char *mem_strdup(const char *text) __attribute__((malloc, returns_nonnull));
 
+enum { HUGE_PAGE = 2 * 1024 * 1024 };
+
+/* For what is read at random: if it is large, it is put on huge pages, which spares TLB misses. */
+void *mem_alloc_huge(size_t size) __attribute__((malloc, returns_nonnull));
+
 /* `count` zeroed objects, released with free(). */
 #define MEM_NEW(Type, count) ((Type *)mem_zalloc(sizeof(Type) * (count)))
 

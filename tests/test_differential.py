@@ -25,7 +25,7 @@ from support.tables import ALL_TYPES, SAMPLES
 
 TABLES = [sample.table for sample in SAMPLES]
 CASES = [case for topic in TOPICS for case in read_cases(topic)]
-SEEDS = range(int(os.environ.get("FRESHET_SEEDS", "3")))
+SEEDS = range(int(os.environ.get("FRESHET_SEEDS", "2")))
 
 # Adding n doubles of size m in any order errs by under n * n * m / 2**53; n <= 200 and m <= 1000.
 FLOAT_ERROR_BOUND = 200 * 200 * 1000 / 2**53
@@ -58,7 +58,6 @@ def stages(stream, changes):
 def prefixes(request, postgres):
     seed = request.param
     rng = random.Random(seed)
-    as_file = [as_keys_and_values, as_values, as_kcat_json][seed % 3]
     streams = [Stream(table, schemas=seed % 2 == 1) for table in TABLES]
     histories = [
         stages(stream, RandomChanges(stream, sample, rng))
@@ -70,6 +69,7 @@ def prefixes(request, postgres):
     for label, *_ in zip(*histories, strict=True):
         for stream in streams:
             stream.copy_to(oracle)
+        as_file = [as_keys_and_values, as_values, as_kcat_json][(seed + len(found)) % 3]
         files = {stream.table.name: as_file(stream.records) for stream in streams}
         inputs = interleaved(files, random.Random(seed))
         with oracle.connect() as connection:

@@ -20,7 +20,7 @@ typedef struct Readers {
 } Readers;
 
 /* A mirror's `emit`, with a Readers as its context. */
-void readers_push(void *readers, const Delta *delta, const uint64_t *places);
+void readers_push(void *context, const Delta *delta, const uint64_t *places);
 
 typedef struct Feed {
     const SourceDef *source;

@@ -26,7 +26,7 @@ void spool_put(Spool *spool, Bytes key, Bytes row)
 {
     SpoolChunk *chunk = spool->chunk_count ? &spool->chunks[spool->chunk_count - 1] : NULL;
     if (!chunk || chunk->size >= CHUNK_SIZE) {
-        if (spool->chunk_count > RESIDENT_CHUNKS)
+        if (chunk && spool->chunk_count > RESIDENT_CHUNKS)
             spill(spool, chunk);
         chunk = MEM_PUSH(spool->chunks, spool->chunk_count);
         *chunk = (SpoolChunk){ 0 };

@@ -79,7 +79,7 @@ static const ArgumentSamples argument_samples[] = {
     { " encode decode ", 0, AT(1), TYPE_TEXT, SAMPLES("hex", "Base64", "escape", "base32") },
     { " encode md5 sha224 sha256 sha384 sha512 convert_from ", 0, AT(0), TYPE_BYTEA,
       SAMPLES("", "a", "é", "\\x005c7f80ff", "\\xc3", "\\xeda080", FULL_LINE,
-              FULL_LINE FULL_LINE "!") },
+              (FULL_LINE FULL_LINE "!")) },
     { " decode ", 0, AT(0), TYPE_TEXT,
       SAMPLES("", "0aFF", "0a f", " 0a\n0b ", "YQ==", "YW I=", "YQ", "Y===", "YQ==YWJj", "YQ=j",
               "é", "\\x00", "a\\\\\\001", "\\400", "+/+/") },

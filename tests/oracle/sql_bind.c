@@ -100,7 +100,7 @@ static void queries_bind_as_in_postgres(void **state)
     run(conn, sources_ddl);
     run(conn, "SAVEPOINT clean");
 
-    FILE *file = fopen(QUERIES_PATH, "r");
+    FILE *file = fopen("tests/oracle/sql_bind.sql", "r"); /* run from the checkout */
     assert_non_null(file);
     char *line = NULL;
     size_t capacity = 0;

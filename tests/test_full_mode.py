@@ -108,9 +108,11 @@ def test_the_query_is_not_run_when_nothing_has_changed(site):
     """A row that was altered by hand stays so for just as long as the query is skipped."""
     stream = site.source(ITEMS)
     site.table("totals", TOTALS, refresh_mode="full")
+    site.worker.define_table("unaliased", "SELECT v FROM (TABLE items)", refresh_mode="full")
     run = site.worker.start()
     stream.insert((1, "a", 5))
-    site.publish(run, stream, "totals")
+    site.publish(run, stream, "totals", "unaliased")
+    assert site.rows("unaliased") == [("5",)]
     site.target.execute(f"UPDATE {site.storage('totals')} SET total = -1")
 
     stream.repeat(1)

@@ -151,23 +151,13 @@ const Expr *expr_find_call(const Expr *expr, unsigned flags)
     return found;
 }
 
-/* Stricter than SQL's equality: 1.0 is not 1.00. */
-static bool same_spelling(Value a, Value b)
-{
-    if (a.null || b.null)
-        return a.null == b.null;
-    if (a.scale != b.scale || a.form != b.form)
-        return false;
-    return a.len || b.len ? bytes_equal(value_bytes(a), value_bytes(b)) : a.i == b.i;
-}
-
 static bool same_constant(const Expr *a, const Expr *b)
 {
     TypeId id = a->type.id;
     bool is_bytes = type_category(id) == CATEGORY_STRING || id == TYPE_BYTEA || id == TYPE_UNKNOWN;
     if (is_bytes && !a->value.null && !b->value.null)
         return bytes_equal(value_bytes(a->value), value_bytes(b->value));
-    return same_spelling(a->value, b->value);
+    return value_identical(a->value, b->value);
 }
 
 bool expr_equal(const Expr *a, const Expr *b)

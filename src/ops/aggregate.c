@@ -202,12 +202,8 @@ static bool group_result(AggregateOp *self, const Group *group, int64_t weight, 
 
 static bool values_identical(const Value *a, const Value *b, size_t count)
 {
-    for (; count--; a++, b++) {
-        if (a->null && b->null)
-            continue;
-        if (a->null != b->null || a->len != b->len || a->scale != b->scale || a->form != b->form)
-            return false;
-        if (a->len ? memcmp(a->data, b->data, a->len) != 0 : a->i != b->i)
+    for (size_t i = 0; i < count; i++) {
+        if (!value_identical(a[i], b[i]))
             return false;
     }
     return true;

@@ -18,10 +18,11 @@ static bool is_one_of(const char *name, const char *const *list)
     return *list != NULL;
 }
 
-static const Function *find_function(const char *name)
+static const Function *find_function(Bytes name)
 {
     const Function *function;
-    for (size_t i = 0; (function = function_at(i)) && strcmp(function->name, name) != 0; i++)
+    for (size_t i = 0; (function = function_at(i)) && !bytes_equal(bytes_str(function->name), name);
+         i++)
         continue;
     return function;
 }
@@ -38,7 +39,7 @@ static bool is_pure(const char *name)
         "generate_series", NULL
     };
     return !is_one_of(name, of_the_clock) &&
-           (find_function(name) || aggregate_exists(name) || is_one_of(name, others));
+           (find_function(bytes_str(name)) || aggregate_exists(name) || is_one_of(name, others));
 }
 
 /* Whether the operator that the error points at is one that Freshet has, for other types. */
@@ -47,12 +48,9 @@ static bool is_known_operator(const Error *refusal, const Tokens *tokens)
     if (!bytes_starts_with(bytes_str(refusal->message), bytes_str("operator")))
         return false;
     for (const Token *token = tokens->items; token < tokens->items + tokens->count; token++) {
-        if (token->offset + 1 != refusal->position)
-            continue;
-        const Function *function;
-        for (size_t i = 0; (function = function_at(i)) && !token_is(token, function->name); i++)
-            continue;
-        return function || token->kind != TOKEN_SYMBOL || token_is(token, "!=");
+        if (token->offset + 1 == refusal->position)
+            return token->kind != TOKEN_SYMBOL || token_is(token, "!=") ||
+                   find_function(token->text);
     }
     return true;
 }
@@ -121,7 +119,7 @@ bool full_check_relations(const Loader *loader, const TableDef *def, const Refer
 
 static void note_mapping(Arena *arena, TableDef *def, const FunctionUse *use)
 {
-    const Function *function = find_function(use->name);
+    const Function *function = find_function(bytes_str(use->name));
     Error ignored = { 0 };
     Name name;
     if (function && (function->flags & FN_ID) && use->second_argument &&

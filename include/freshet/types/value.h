@@ -53,6 +53,16 @@ static inline Bytes value_bytes(Value value)
     return bytes_of(value.data, value.len);
 }
 
+/* Stricter than SQL's equality: 1.0 is not 1.00. Two empty texts may be told apart. */
+static inline bool value_identical(Value a, Value b)
+{
+    if (a.null || b.null)
+        return a.null == b.null;
+    if (a.scale != b.scale || a.form != b.form)
+        return false;
+    return a.len || b.len ? bytes_equal(value_bytes(a), value_bytes(b)) : a.i == b.i;
+}
+
 /* A value that lives as long as `arena`. */
 static inline Value value_copy(Arena *arena, Value value)
 {

@@ -1,281 +1,77 @@
-/* The options of sources and dynamic tables, and the .conf spelling of a definition. */
+/* Applying a draft's options, and the .conf spelling of a definition. */
 #include "freshet/catalog/draft.h"
 
-#include <strings.h>
-
-#include "choice.h"
 #include "conf_file.h"
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/name.h"
-#include "freshet/catalog/schedule.h"
-#include "freshet/types/zone.h"
+#include "options.h"
 
-#define DEFAULT_SCHEDULE "*/5 * * * *"
-
-enum { MIN_FRESHNESS_MS = 100 };
-
-typedef enum Scope {
-    FOR_SOURCE = 1 << DRAFT_SOURCE,
-    FOR_TABLE = 1 << DRAFT_TABLE,
-    FOR_BOTH = FOR_SOURCE | FOR_TABLE
-} Scope;
-
-/* The definition being filled, and the option being applied to it. */
-typedef struct Builder {
-    Arena *arena;
-    SourceDef *source;
-    TableDef *table;
-    Span *body; /* the columns or the query */
-    const DraftOption *option;
-    int choice; /* the value's index, for an option with choices */
-} Builder;
-
-/* An option with neither `choices`, `set` nor `ignored` is one that this version lacks. */
-typedef struct OptionRule {
-    const char *name;
-    const char *alias;
-    Scope scope;
-    bool ignored; /* means something only to Hologres */
-    Choices choices;
-    bool (*set)(Builder *builder, const char *text, Error *err);
-} OptionRule;
-
-static bool set_body(Builder *builder, const char *text, Error *err)
-{
-    (void)text, (void)err;
-    *builder->body = builder->option->value;
-    return true;
-}
-
-static bool set_topic(Builder *builder, const char *text, Error *err)
-{
-    builder->source->topic = text;
-    return topic_check("topic", text, TOPIC_MAX_BYTES, err);
-}
-
-static bool set_decimal_handling(Builder *builder, const char *text, Error *err)
-{
-    (void)text, (void)err;
-    builder->source->decimal_handling = (DecimalHandling)builder->choice;
-    return true;
-}
-
-static bool set_time_precision(Builder *builder, const char *text, Error *err)
-{
-    (void)text, (void)err;
-    builder->source->time_precision = (TimePrecision)builder->choice;
-    return true;
-}
-
-static bool set_binary_handling(Builder *builder, const char *text, Error *err)
-{
-    (void)text, (void)err;
-    builder->source->binary_handling = (BinaryHandling)builder->choice;
-    return true;
-}
-
-static bool set_history(Builder *builder, const char *text, Error *err)
-{
-    (void)err;
-    builder->source->partial_history = strcasecmp(text, "partial") == 0;
-    return true;
-}
-
-static bool is_timed(const TableDef *table)
-{
-    return table->freshness_ms || table->schedule || table->downstream;
-}
-
-static bool require_untimed(const TableDef *table, Error *err)
-{
-    if (!is_timed(table))
-        return true;
-    error_fill(err, SQLSTATE_INVALID_DEFINITION,
-               "a table cannot have both a freshness and a schedule");
-    error_hint(err, "Keep freshness to bound the lag, or schedule to refresh at fixed times.");
-    return false;
-}
-
-static bool set_freshness(Builder *builder, const char *text, Error *err)
-{
-    TableDef *table = builder->table;
-    if (!require_untimed(table, err))
-        return false;
-    table->downstream = strcasecmp(text, "downstream") == 0;
-    if (table->downstream)
-        return true;
-    if (!config_parse_duration(text, &table->freshness_ms, err))
-        return false;
-    if (table->freshness_ms < MIN_FRESHNESS_MS)
-        return error_set(err, SQLSTATE_INVALID_PARAMETER, "freshness must be at least %d ms",
-                         MIN_FRESHNESS_MS);
-    return true;
-}
-
-static bool set_schedule(Builder *builder, const char *text, Error *err)
-{
-    TableDef *table = builder->table;
-    if (!require_untimed(table, err))
-        return false;
-    table->schedule_text = text;
-    table->schedule = schedule_parse(builder->arena, text, err);
-    return table->schedule != NULL;
-}
-
-static bool check_auto_refresh(Builder *builder, const char *text, Error *err)
-{
-    const char *name = builder->option->name.text;
-    bool enable;
-    if (!boolean_parse(name, text, &enable, err))
-        return false;
-    if (!enable) {
-        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                   "%s = false is not supported in this version", name);
-        error_hint(err, "To refresh seldom, set a schedule such as \"@daily\".");
-    }
-    return enable;
-}
-
-static bool set_on_error(Builder *builder, const char *text, Error *err)
-{
-    (void)text, (void)err;
-    builder->table->on_error = (OnError)builder->choice;
-    return true;
-}
-
-static bool set_description(Builder *builder, const char *text, Error *err)
-{
-    (void)err;
-    builder->table->description = text;
-    return true;
-}
-
-static bool set_refresh_mode(Builder *builder, const char *text, Error *err)
-{
-    (void)text, (void)err;
-    builder->table->refresh_mode = (RefreshMode)builder->choice;
-    return true;
-}
-
-/* Names with commas between them. */
-static bool set_externals(Builder *builder, const char *text, Error *err)
-{
-    TableDef *table = builder->table;
-    bool quoted = false;
-    for (const char *start = text + strspn(text, " "), *at = start; *start; at++) {
-        quoted ^= *at == '"';
-        if (*at && (quoted || *at != ','))
-            continue;
-        const char *end = at;
-        while (end > start && end[-1] == ' ')
-            end--;
-        const char *name = arena_string(builder->arena, bytes_of(start, (size_t)(end - start)));
-        if (!name_parse(builder->arena, name,
-                        ARENA_PUSH(builder->arena, table->externals, table->external_count), err)) {
-            err->position = 0;
-            return false;
-        }
-        start = at + (*at != '\0');
-        start += strspn(start, " ");
-    }
-    return true;
-}
-
-static bool set_group(Builder *builder, const char *text, Error *err)
-{
-    builder->table->group = text;
-    return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "group needs a name");
-}
-
-static bool set_timezone(Builder *builder, const char *text, Error *err)
-{
-    return zone_load(builder->arena, text, &builder->table->zone, err);
-}
-
-/* clang-format off */
-static const OptionRule rules[] = {
-    { "columns", .scope = FOR_SOURCE, .set = set_body },
-    { "topic", .scope = FOR_SOURCE, .set = set_topic },
-    { "format", .scope = FOR_SOURCE, .choices = { { "auto", "json" }, { "avro" } } },
-    { "envelope", .scope = FOR_SOURCE, .choices = { { "debezium" }, { "flat" } } },
-    { "decimal_handling", .scope = FOR_SOURCE, .set = set_decimal_handling,
-      .choices.words = { "precise", "double", "string" } },
-    { "time_precision", .scope = FOR_SOURCE, .set = set_time_precision,
-      .choices.words = { "adaptive", "adaptive_time_microseconds", "connect", "microseconds",
-                         "nanoseconds", "isostring" } },
-    { "binary_handling", .scope = FOR_SOURCE, .set = set_binary_handling,
-      .choices.words = { "bytes", "base64", "base64-url-safe", "hex" } },
-    { "errors_tolerance", .scope = FOR_SOURCE, .choices = { { "none" }, { "all" } } },
-    { "history", .scope = FOR_SOURCE, .set = set_history,
-      .choices.words = { "complete", "partial" } },
-
-    { "query", .scope = FOR_TABLE, .set = set_body },
-    { "freshness", "target_lag", FOR_TABLE, .set = set_freshness },
-    { "schedule", .scope = FOR_TABLE, .set = set_schedule },
-    { "refresh_mode", "auto_refresh_mode", FOR_TABLE, .set = set_refresh_mode,
-      .choices.words = { "auto", "incremental", "full" } },
-    { "external", .scope = FOR_TABLE, .set = set_externals },
-    { "auto_refresh", "auto_refresh_enable", FOR_TABLE, .set = check_auto_refresh },
-    { "on_error", .scope = FOR_TABLE, .set = set_on_error, .choices.words = { "fail", "skip" } },
-    { "sink", .scope = FOR_TABLE, .choices = { { "postgres" }, { "kafka" } } },
-    { "description", .scope = FOR_TABLE, .set = set_description },
-    { "group", .scope = FOR_TABLE, .set = set_group },
-    { "timezone", .scope = FOR_TABLE, .set = set_timezone },
-
-    { "dead_letter_topic", .scope = FOR_SOURCE },
-    { "distributed_by", "distribution_key", .scope = FOR_BOTH },
-    { "partition_by", .scope = FOR_TABLE },
-    { "partition_format", "partition_key_time_format", .scope = FOR_TABLE },
-    { "partition_active", "auto_refresh_partition_active_time", .scope = FOR_TABLE },
-    { "partition_retention", "partition_expiration_time", .scope = FOR_TABLE },
-    { "partition_hot", "partition_keep_hot_window", .scope = FOR_TABLE },
-    { "cold_tablespace", .scope = FOR_TABLE },
-    { "sink_topic", .scope = FOR_TABLE },
-    { "target_table", .scope = FOR_TABLE },
-    { "adopt", .scope = FOR_TABLE },
-    { "column_comments", .scope = FOR_TABLE },
-    { "indexes", .scope = FOR_TABLE },
-    { "grants", .scope = FOR_TABLE },
-
-    { "computing_resource", .scope = FOR_BOTH, .ignored = true },
-    { "base_table_cdc_format", .scope = FOR_BOTH, .ignored = true },
-    { "binlog_level", .scope = FOR_BOTH, .ignored = true },
-    { "binlog_ttl", .scope = FOR_BOTH, .ignored = true },
-    { "orientation", .scope = FOR_BOTH, .ignored = true },
-    { "table_group", .scope = FOR_BOTH, .ignored = true },
-    { "clustering_key", .scope = FOR_BOTH, .ignored = true },
-    { "event_time_column", .scope = FOR_BOTH, .ignored = true },
-    { "bitmap_columns", .scope = FOR_BOTH, .ignored = true },
-    { "dictionary_encoding_columns", .scope = FOR_BOTH, .ignored = true },
-    { "storage_mode", .scope = FOR_BOTH, .ignored = true },
+/* These mean something only to Hologres. */
+static const OptionRule ignored_rules[] = {
+    { "computing_resource", .ignored = true }, { "base_table_cdc_format", .ignored = true },
+    { "binlog_level", .ignored = true },       { "binlog_ttl", .ignored = true },
+    { "orientation", .ignored = true },        { "table_group", .ignored = true },
+    { "clustering_key", .ignored = true },     { "event_time_column", .ignored = true },
+    { "bitmap_columns", .ignored = true },     { "dictionary_encoding_columns", .ignored = true },
+    { "storage_mode", .ignored = true },       { 0 },
 };
-/* clang-format on */
 
 static const char *kind_name(DraftKind kind)
 {
     return kind == DRAFT_SOURCE ? "source" : "dynamic table";
 }
 
+bool option_set_body(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    *builder->body = builder->option->value;
+    return true;
+}
+
+static const OptionRule *rules_of(DraftKind kind)
+{
+    return kind == DRAFT_SOURCE ? source_rules : table_rules;
+}
+
+static const OptionRule *rule_named(const OptionRule *rules, const char *name)
+{
+    for (const OptionRule *rule = rules; rule->name; rule++) {
+        if (strcmp(rule->name, name) == 0 || (rule->alias && strcmp(rule->alias, name) == 0))
+            return rule;
+    }
+    return NULL;
+}
+
+static void offer_rules(Suggestion *suggestion, const OptionRule *rules)
+{
+    for (const OptionRule *rule = rules; rule->name; rule++) {
+        suggestion_offer(suggestion, rule->name);
+        if (rule->alias)
+            suggestion_offer(suggestion, rule->alias);
+    }
+}
+
+static const OptionRule *lookup_rule(const char *name, DraftKind kind)
+{
+    const OptionRule *rule = rule_named(rules_of(kind), name);
+    return rule ? rule : rule_named(ignored_rules, name);
+}
+
 static const OptionRule *find_rule(const Span *name, DraftKind kind, Error *err)
 {
-    Suggestion suggestion = { .typed = name->text };
-    for (const OptionRule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
-        bool applies = rule->scope & (1U << kind);
-        if (strcmp(rule->name, name->text) == 0 ||
-            (rule->alias && strcmp(rule->alias, name->text) == 0)) {
-            if (applies)
-                return rule;
-            span_error(name, err, SQLSTATE_INVALID_PARAMETER, "a %s has no option \"%s\"",
-                       kind_name(kind), name->text);
-            error_hint(err, "It is an option of a %s.",
-                       kind_name(kind == DRAFT_SOURCE ? DRAFT_TABLE : DRAFT_SOURCE));
-            return NULL;
-        }
-        if (applies)
-            suggestion_offer(&suggestion, rule->name);
-        if (applies && rule->alias)
-            suggestion_offer(&suggestion, rule->alias);
+    const OptionRule *rule = lookup_rule(name->text, kind);
+    if (rule)
+        return rule;
+    DraftKind other = kind == DRAFT_SOURCE ? DRAFT_TABLE : DRAFT_SOURCE;
+    if (rule_named(rules_of(other), name->text)) {
+        span_error(name, err, SQLSTATE_INVALID_PARAMETER, "a %s has no option \"%s\"",
+                   kind_name(kind), name->text);
+        error_hint(err, "It is an option of a %s.", kind_name(other));
+        return NULL;
     }
+    Suggestion suggestion = { .typed = name->text };
+    offer_rules(&suggestion, rules_of(kind));
+    offer_rules(&suggestion, ignored_rules);
     span_error(name, err, SQLSTATE_INVALID_PARAMETER, "unknown option \"%s\" for a %s", name->text,
                kind_name(kind));
     suggestion_hint(&suggestion, err);
@@ -324,7 +120,6 @@ static bool check_schema(const Draft *draft, Error *err)
 
 static bool apply_options(Builder *builder, const Draft *draft, Error *err)
 {
-    const Span *first_use[COUNT_OF(rules)] = { 0 };
     *builder->body = (Span){ 0 };
     if (!check_schema(draft, err))
         return false;
@@ -334,13 +129,14 @@ static bool apply_options(Builder *builder, const Draft *draft, Error *err)
         const OptionRule *rule = find_rule(name, draft->kind, err);
         if (!rule)
             return false;
-        const Span *earlier = first_use[rule - rules];
-        if (earlier) {
+        for (size_t n = 0; n < i; n++) {
+            const Span *earlier = &draft->options[n].name;
+            if (lookup_rule(earlier->text, draft->kind) != rule)
+                continue;
             span_error(name, err, SQLSTATE_SYNTAX_ERROR, "\"%s\" is set twice", rule->name);
             error_detail(err, "It is first set at %s.", span_place(builder->arena, earlier));
             return false;
         }
-        first_use[rule - rules] = name;
         if (!apply_option(builder, rule, err))
             return false;
     }
@@ -359,7 +155,7 @@ bool draft_to_source(Arena *arena, const Draft *draft, const Config *config, Sou
     *out = (SourceDef){ .name = draft->name };
     if (config->kafka.topic_prefix)
         out->topic = topic_of_table(arena, config->kafka.topic_prefix, draft->name);
-    Builder builder = { .arena = arena, .source = out, .body = columns };
+    Builder builder = { .arena = arena, .config = config, .source = out, .body = columns };
     return apply_options(&builder, draft, err);
 }
 
@@ -367,11 +163,12 @@ bool draft_to_table(Arena *arena, const Draft *draft, const Config *config, Tabl
                     Span *query, Error *err)
 {
     *out = (TableDef){ .name = draft->name, .zone = config->zone };
-    Builder builder = { .arena = arena, .table = out, .body = query };
+    Builder builder = { .arena = arena, .config = config, .table = out, .body = query };
     if (!apply_options(&builder, draft, err))
         return false;
     out->query = query->text;
-    return is_timed(out) || set_schedule(&builder, DEFAULT_SCHEDULE, err);
+    return table_options_finish(&builder, err) ||
+           (err->place ? false : span_blame(&draft->place, err));
 }
 
 void draft_add_option(Arena *arena, Draft *draft, Span name, Span value)
@@ -394,10 +191,9 @@ static DraftKind kind_of_file(const ConfNode *root)
     if (has_columns)
         return DRAFT_SOURCE;
     for (size_t i = 0; i < root->count; i++) {
-        for (size_t r = 0; r < COUNT_OF(rules); r++) {
-            if (rules[r].scope == FOR_TABLE && !strcmp(rules[r].name, root->children[i].name.text))
-                return DRAFT_TABLE;
-        }
+        const char *name = root->children[i].name.text;
+        if (rule_named(table_rules, name) && !rule_named(source_rules, name))
+            return DRAFT_TABLE;
     }
     return query.best ? DRAFT_TABLE : DRAFT_SOURCE;
 }

@@ -1,16 +1,12 @@
-/* A state is never stored: it is worked out from the feed or table each time it is asked for. */
+/* Only what has changed is logged, or written to the catalog. */
 #include "status.h"
 
+#include "condition.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 
 enum { LISTED_FAILURES = 100 };
-
-typedef struct Condition {
-    const char *state;
-    Error reason; /* set if it is unwell */
-} Condition;
 
 /* A source or a table. */
 typedef struct Subject {
@@ -44,87 +40,6 @@ void status_free(Status *status)
     arena_free(&status->arena);
     free(status->subjects);
     free(status);
-}
-
-static Condition source_condition(const Feed *feed)
-{
-    Condition condition = { .state = "running" };
-    if (error_is_set(&feed->failure)) {
-        condition.state = feed->incomplete ? "incomplete" : "failed";
-        error_copy(&condition.reason, &feed->failure);
-    } else if (error_is_set(&feed->outage) || feed->partitions == 0) {
-        condition.state = "waiting";
-        error_copy(&condition.reason, &feed->outage);
-    }
-    return condition;
-}
-
-static bool has_caught_up(const Table *table)
-{
-    for (size_t i = 0; i < table->target.source_count; i++) {
-        if (!table->feeds[i]->caught_up)
-            return false;
-    }
-    return table_is_built(table);
-}
-
-static bool blame(const Table *table, const Table *culprit, Error *reason)
-{
-    if (culprit != table && !culprit->spec->hidden)
-        error_context(reason, "table \"%s\"", culprit->spec->def.name.display);
-    return true;
-}
-
-/* Whether `member`, which is the table or of its group, is held by anything but the table's rows.
- */
-static bool find_obstacle(const Table *table, const Table *member, Error *reason)
-{
-    for (size_t i = 0; i < member->target.source_count; i++) {
-        Condition source = source_condition(member->feeds[i]);
-        if (error_is_set(&source.reason)) {
-            error_move(reason, &source.reason);
-            error_context(reason, "source \"%s\"", member->feeds[i]->source->name.display);
-            return true;
-        }
-    }
-    const Table *culprit = table_without_ids(member);
-    if (culprit) {
-        error_copy(reason, &culprit->allocating.refusal);
-        return blame(table, culprit, reason);
-    }
-    culprit = has_caught_up(member) ? table_failing(member) : NULL;
-    return culprit && culprit != table && !pipeline_check(culprit->pipeline, reason) &&
-           blame(table, culprit, reason);
-}
-
-static bool is_blocked(const Table *table, Error *reason)
-{
-    const Group *group = table->group;
-    for (size_t i = 0; i < group->table_count; i++) {
-        if (find_obstacle(table, group->tables[i], reason))
-            return true;
-    }
-    if (!error_is_set(&group->refreshing.refusal))
-        return false;
-    error_copy(reason, &group->refreshing.refusal);
-    return blame(table, group->tables[group->refresh.culprit], reason);
-}
-
-static Condition table_condition(const Table *table)
-{
-    Condition condition = { .state = table->whole ? "building" : "running" };
-    if (is_blocked(table, &condition.reason)) {
-        condition.state = group_failed_query(table->group) == table ? "failed" : "blocked";
-    } else if ((has_caught_up(table) || !table->whole) && table_is_built(table) &&
-               !pipeline_check(table->pipeline, &condition.reason)) {
-        bool holds = table->spec->def.on_error == ON_ERROR_FAIL;
-        condition.state = holds ? "failed" : "degraded";
-        if (holds)
-            error_hint(&condition.reason,
-                       "The table keeps its last good result until the rows are "
-                       "corrected; on_error = \"skip\" leaves them out instead.");
-    }
-    return condition;
 }
 
 static Condition condition_of(const Subject *subject)
@@ -205,7 +120,7 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
         .table = &table->target,
         .state = state,
         .reason = reason,
-        .current = has_caught_up(table) && !table_is_behind(table) &&
+        .current = table_has_caught_up(table) && !table_is_behind(table) &&
                    strcmp(state, "blocked") != 0 && !group_failed_query(table->group),
         .refresh_id = table->whole ? 0 : table->refresh_id,
     };

@@ -1,4 +1,4 @@
-/* Puts the states of sources and tables into words, for the log and for the catalog. */
+/* Tells the log and the catalog the states of sources and tables. */
 #pragma once
 
 #include "graph.h"

@@ -138,6 +138,9 @@ const Offsets *table_floor(const Table *table, const Feed *feed);
 /* Whether every source has been read up to the floors, or further. */
 bool table_reaches_floors(const Table *table);
 
+/* Whether it is built, and its sources have been read to where they ended at the start. */
+bool table_has_caught_up(const Table *table);
+
 /* Whether the target lacks anything that has been read. */
 bool table_is_behind(const Table *table);
 

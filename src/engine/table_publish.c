@@ -85,6 +85,15 @@ bool table_reaches_floors(const Table *table)
     return true;
 }
 
+bool table_has_caught_up(const Table *table)
+{
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        if (!table->feeds[i]->caught_up)
+            return false;
+    }
+    return table_is_built(table);
+}
+
 bool table_is_behind(const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {

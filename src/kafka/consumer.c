@@ -166,9 +166,30 @@ static bool is_checking(const Fetch *fetch, size_t partition)
     return partition < fetch->next.count && fetch->states[partition] == PARTITION_CHECKING;
 }
 
+static bool record_header(const void *record, size_t index, Header *out)
+{
+    rd_kafka_headers_t *headers;
+    const char *name;
+    const void *value;
+    size_t len;
+    if (rd_kafka_message_headers(record, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR ||
+        rd_kafka_header_get_all(headers, index, &name, &value, &len) != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return false;
+    *out = (Header){ bytes_of(name, strlen(name)), bytes_of(value, len) };
+    return true;
+}
+
+static int64_t record_time_ms(const void *record)
+{
+    return MAX(rd_kafka_message_timestamp(record, NULL), 0);
+}
+
 static Message message_of(const rd_kafka_message_t *message)
 {
+    static const RecordClass class = { record_header, record_time_ms };
     return (Message){
+        .class = &class,
+        .record = message,
         .partition = message->partition,
         .offset = message->offset,
         .key = bytes_of(message->key, message->key ? message->key_len : 0),
@@ -253,7 +274,7 @@ static void take(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
         return;
     }
     if (out->count == 0) {
-        out->time_ms = MAX(rd_kafka_message_timestamp(message, NULL), 0);
+        out->time_ms = record_time_ms(message);
         fetch->last_warning = RD_KAFKA_RESP_ERR_NO_ERROR;
     }
     fetch->messages[out->count++] = message_of(message);

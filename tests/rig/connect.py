@@ -24,6 +24,7 @@ WITHOUT_SCHEMAS = {
 class Connect(Server):
     def __init__(self, folder: Path, kafka: Kafka) -> None:
         super().__init__(folder)
+        name = f"connect-{self.port}"
         plugins = folder / "plugins"
         plugins.mkdir()
         (plugins / "debezium").symlink_to(jars.fetch(jars.DEBEZIUM))
@@ -31,7 +32,7 @@ class Connect(Server):
             folder / "connect.properties",
             {
                 "bootstrap.servers": kafka.brokers,
-                "group.id": "connect",
+                "group.id": name,
                 "listeners": f"http://{HOST}:{self.port}",
                 "key.converter": "org.apache.kafka.connect.json.JsonConverter",
                 "value.converter": "org.apache.kafka.connect.json.JsonConverter",
@@ -42,7 +43,7 @@ class Connect(Server):
                 "heartbeat.interval.ms": 1000,
                 "offset.storage.partitions": 1,
                 "status.storage.partitions": 1,
-                **{f"{k}.storage.topic": f"connect-{k}" for k in ("config", "offset", "status")},
+                **{f"{k}.storage.topic": f"{name}-{k}" for k in ("config", "offset", "status")},
                 **{f"{k}.storage.replication.factor": 1 for k in ("config", "offset", "status")},
             },
         )

@@ -8,12 +8,21 @@ typedef struct KafkaProperty {
     const char *value; /* may be a secret */
 } KafkaProperty;
 
+typedef struct RegistryConfig RegistryConfig; /* registry.h */
+typedef struct HttpConfig HttpConfig;         /* http.h */
+
 typedef struct KafkaConfig {
     const char *brokers;      /* NULL if not given */
     const char *topic_prefix; /* likewise */
     KafkaProperty *properties;
     size_t property_count;
+    RegistryConfig *registry;      /* NULL if not given */
+    const char *transaction_topic; /* likewise */
+    const char *heartbeat_topic;   /* likewise */
+    int64_t max_silence_ms;        /* 0 if not given */
 } KafkaConfig;
+
+typedef enum BackupMode { BACKUP_AUTO, BACKUP_ON, BACKUP_OFF } BackupMode;
 
 typedef struct Config {
     const char *path; /* NULL for the defaults */
@@ -26,6 +35,10 @@ typedef struct Config {
     const char *state_dir;
     size_t state_memory;
     int64_t checkpoint_interval_ms;
+    BackupMode backup;
+    size_t history_size; /* refreshes kept of each table */
+    HttpConfig *http;    /* NULL for no listener */
+    bool cluster;
     bool offline; /* not a setting: there is no target, so refresh_mode = full counts as auto */
 } Config;
 

@@ -19,7 +19,8 @@ typedef enum TimePrecision {
     TIME_CONNECT,
     TIME_MICROSECONDS,
     TIME_NANOSECONDS,
-    TIME_ISOSTRING
+    TIME_ISOSTRING,
+    TIME_STRUCTURED
 } TimePrecision;
 
 typedef enum BinaryHandling {
@@ -28,6 +29,13 @@ typedef enum BinaryHandling {
     BINARY_BASE64_URL_SAFE,
     BINARY_HEX
 } BinaryHandling;
+
+typedef enum EventFormat { EVENTS_AUTO, EVENTS_JSON, EVENTS_AVRO } EventFormat;
+
+typedef enum Envelope { ENVELOPE_DEBEZIUM, ENVELOPE_FLAT } Envelope;
+
+/* What becomes of NUL and of invalid UTF-8, which PostgreSQL's text cannot hold. */
+typedef enum InvalidText { INVALID_TEXT_FAIL, INVALID_TEXT_REPLACE } InvalidText;
 
 typedef struct SourceDef {
     Name name;
@@ -38,7 +46,12 @@ typedef struct SourceDef {
     DecimalHandling decimal_handling;
     TimePrecision time_precision;
     BinaryHandling binary_handling;
+    EventFormat format;
+    Envelope envelope;
+    InvalidText invalid_text;
     bool partial_history;
+    bool tolerates_errors;
+    const char *dead_letter_topic; /* or NULL */
 } SourceDef;
 
 /* A table of the target that gives texts their ids. The columns are those it is created with. */
@@ -58,6 +71,11 @@ typedef enum RefreshMode { REFRESH_AUTO, REFRESH_INCREMENTAL, REFRESH_FULL } Ref
 
 typedef enum OnError { ON_ERROR_FAIL, ON_ERROR_SKIP } OnError;
 
+typedef enum SinkKind { SINK_POSTGRES, SINK_KAFKA } SinkKind;
+
+typedef struct Partitioning Partitioning; /* partitioning.h */
+typedef struct Furnishing Furnishing;     /* furnishing.h */
+
 typedef struct TableDef {
     Name name;
     const char *query;
@@ -73,4 +91,12 @@ typedef struct TableDef {
     OnError on_error;
     IdMappings mappings; /* those that the query names */
     const Zone *zone;
+    bool manual;  /* auto_refresh = false: after its first rows, it refreshes only when told to */
+    bool no_data; /* WITH NO DATA: it is created unpopulated, and filled by its first refresh */
+    Partitioning *partitioning; /* NULL unless it is partitioned or distributed */
+    Furnishing *furnishing;     /* column comments, indexes and grants; NULL without any */
+    SinkKind sink;
+    const char *sink_topic; /* for SINK_KAFKA */
+    Name target_table;      /* the user's own table; its name is NULL for none */
+    bool adopt;
 } TableDef;

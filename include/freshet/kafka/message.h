@@ -3,9 +3,48 @@
 
 #include "freshet/base/bytes.h"
 
+typedef struct Header {
+    Bytes name;
+    Bytes value;
+} Header;
+
+/* Few readers want more than key and value, so the rest is fetched only when asked for. */
+typedef struct RecordClass {
+    bool (*header)(const void *record, size_t index, Header *out);
+    int64_t (*time_ms)(const void *record);
+} RecordClass;
+
 typedef struct Message {
     int32_t partition;
     int64_t offset;
-    Bytes key;   /* empty if there is none */
-    Bytes value; /* empty for a tombstone */
+    Bytes key;                /* empty if there is none */
+    Bytes value;              /* empty for a tombstone */
+    const RecordClass *class; /* NULL if there are no headers and no timestamp */
+    const void *record;
 } Message;
+
+/* Returns false past the last one. */
+static inline bool message_header_at(const Message *message, size_t index, Header *out)
+{
+    return message->class && message->class->header(message->record, index, out);
+}
+
+/* The last header of that name. */
+static inline bool message_header(const Message *message, const char *name, Bytes *value)
+{
+    bool found = false;
+    Header header;
+    for (size_t i = 0; message_header_at(message, i, &header); i++) {
+        if (bytes_equal(header.name, bytes_of(name, strlen(name)))) {
+            *value = header.value;
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* Kafka's timestamp, or 0. */
+static inline int64_t message_time_ms(const Message *message)
+{
+    return message->class ? message->class->time_ms(message->record) : 0;
+}

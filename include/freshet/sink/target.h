@@ -84,6 +84,7 @@ typedef struct TargetTable {
 typedef struct Published {
     int64_t refresh_id;
     bool populated; /* it is there, and was not truncated; otherwise the rest is zero */
+    bool no_data;   /* it is there, but unpopulated by request; the rest is zero */
     uint64_t build_id;
     Tally tally;
     int64_t clock_us;
@@ -98,12 +99,24 @@ typedef struct Claim {
     size_t count;
 } Claim;
 
+/* Why a table refreshes. */
+typedef enum Trigger {
+    TRIGGER_BUILD,
+    TRIGGER_FRESHNESS,
+    TRIGGER_SCHEDULE,
+    TRIGGER_DOWNSTREAM,
+    TRIGGER_MANUAL
+} Trigger;
+
 /* One table's rows, and their frontier. */
 typedef struct Publication {
     const TargetTable *table;
     int64_t refresh_id; /* one more than the last */
     bool whole;         /* `added` is the entire result: make the target equal to it */
     bool run_query;     /* in full mode, where there are no rows: the result may have changed */
+    bool no_data;       /* with `whole`, and no rows: reading the table is to be an error */
+    Trigger trigger;
+    const char *partition; /* NULL, or the value of one that a manual refresh names */
     Tally before;
     Tally after;
     int64_t clock_us;       /* as a timestamptz; it also orders a flow's frontiers */
@@ -138,7 +151,8 @@ typedef struct TableReport {
     bool changed; /* since the last Report; otherwise the next five are not written */
     const char *state;
     const char *reason;
-    bool current; /* all that Kafka holds is published */
+    int64_t next_run_ms; /* by the wall clock, for a table on a schedule; or 0 */
+    bool current;        /* all that Kafka holds is published */
     FailingRow *failures;
     size_t failure_count;
     int64_t refresh_id; /* that the target must have reached; 0 not to check */

@@ -1,0 +1,35 @@
+/* The one wrapper of libcurl. A client belongs to one thread, and keeps its connection open. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "freshet/base/error.h"
+
+typedef struct HttpClient HttpClient;
+
+/* Any member may be zero. The strings must outlive the client. */
+typedef struct HttpOptions {
+    const char *user_password; /* "user:password", for basic authentication */
+    const char *bearer_token;
+    const char *ca_file;
+    const char *certificate_file;
+    const char *key_file;
+    bool direct;        /* ignore the proxy that the environment names */
+    int64_t timeout_ms; /* of a whole request */
+    size_t max_reply_bytes;
+    const atomic_bool *stop; /* when it turns true, a request fails within a second */
+} HttpOptions;
+
+HttpClient *http_client_new(const HttpOptions *options);
+void http_client_free(HttpClient *client);
+
+/*
+ * Sends `json` unless that is NULL, and replaces the contents of `reply`. Redirects are not
+ * followed. Fails only if no whole answer came; the error never holds the URL, which may have a
+ * password in it.
+ */
+bool http_request(HttpClient *client, const char *method, const char *url, const char *json,
+                  int *status, Buf *reply, Error *err);
+
+/* Appends text as one segment of a path, or as a value in a query. */
+void http_escape(Buf *out, const char *text);

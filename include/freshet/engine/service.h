@@ -1,0 +1,41 @@
+/*
+ * A running Freshet: the state folder, the definitions in force, and a worker on them.
+ *
+ * Order of calls: service_new; service_run, on the thread that is to be the engine's; service_free,
+ * once no other thread uses it. Everything else is for other threads, and may block.
+ */
+#pragma once
+
+#include "freshet/sql/project.h"
+
+typedef struct Service Service;
+
+typedef struct ServiceOptions {
+    const Config *config; /* must outlive the service */
+    /* Read to the ends that the topics have at the start, publish every table, and return. */
+    bool until_caught_up;
+} ServiceOptions;
+
+/* Reads the definition files and opens the state folder; SQLSTATE_OBJECT_IN_USE if it is taken. */
+Service *service_new(const ServiceOptions *options, Error *err);
+void service_free(Service *service);
+
+/*
+ * Outlasts outages of Kafka and of the target. Fails when it is fenced off, when the store breaks,
+ * or, with `until_caught_up`, when a source or table cannot get there.
+ */
+bool service_run(Service *service, Error *err);
+
+/* Has service_run checkpoint and return. Calls that wait on it fail with SQLSTATE_SHUTTING_DOWN. */
+void service_stop(Service *service);
+
+/* Reads the definition files again. If they are bad, the running tables are left alone. */
+bool service_reload(Service *service, Error *err);
+
+/* Whether it has claimed its tables. Until then calls fail, after a few seconds, with the cause. */
+bool service_is_ready(Service *service);
+
+const Config *service_config(const Service *service);
+
+/* The definitions in force, which stay valid until the caller's project_free. */
+Project *service_project(Service *service);

@@ -1,0 +1,55 @@
+/*
+ * Writes to Kafka. Keys are placed as Java's producer places them. A producer belongs to one
+ * thread, which its calls block; so never the engine's.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "freshet/catalog/config.h"
+#include "freshet/kafka/message.h"
+
+/* A later producer has taken the transactional id. */
+#define SQLSTATE_PRODUCER_FENCED "FR003"
+
+typedef struct Producer Producer;
+
+typedef struct ProducerOptions {
+    const KafkaConfig *kafka;
+    const char *transactional_id; /* NULL for a producer that is only idempotent */
+    const atomic_bool *stop;      /* NULL; or when it turns true, calls fail within a second */
+} ProducerOptions;
+
+/* Nothing connects yet. Later, what waiting may mend fails with SQLSTATE_CONNECTION_FAILURE. */
+Producer *producer_new(const ProducerOptions *options, Error *err);
+void producer_free(Producer *producer);
+
+typedef struct TopicSpec {
+    const char *name;
+    int partitions; /* 0 for the broker's default */
+    bool compacted;
+} TopicSpec;
+
+/* Leaves a topic that exists as it is. */
+bool producer_create_topic(Producer *producer, const TopicSpec *topic, Error *err);
+
+/* Whether the topic's settings let Kafka remove anything but superseded records. */
+bool producer_topic_expires(Producer *producer, const char *topic, bool *expires, Error *err);
+
+typedef struct Outgoing {
+    const char *topic;
+    Bytes key;   /* empty for none */
+    Bytes value; /* empty for a tombstone */
+    const Header *headers;
+    size_t header_count;
+    int64_t time_ms; /* 0 for now */
+} Outgoing;
+
+/*
+ * Any number of sends stand between a begin and a commit, which returns once Kafka has them all.
+ * With a transactional id they are one transaction, and the first begin fences earlier producers.
+ * After any failure, what was sent is aborted; start again with a begin.
+ */
+bool producer_begin(Producer *producer, Error *err);
+bool producer_send(Producer *producer, const Outgoing *record, Error *err);
+bool producer_commit(Producer *producer, Error *err);

@@ -1,0 +1,35 @@
+/* The tables that give a draft's options their meaning. */
+#pragma once
+
+#include "choice.h"
+#include "freshet/catalog/draft.h"
+
+/* The definition being filled, and the option being applied to it. */
+typedef struct Builder {
+    Arena *arena;
+    SourceDef *source;
+    TableDef *table;
+    const Config *config;
+    Span *body; /* the columns or the query */
+    const DraftOption *option;
+    int choice; /* the value's index, for an option with choices */
+} Builder;
+
+/* An option with neither `choices`, `set` nor `ignored` is one that this version lacks. */
+typedef struct OptionRule {
+    const char *name;
+    const char *alias;
+    bool ignored; /* means something only to Hologres */
+    Choices choices;
+    bool (*set)(Builder *builder, const char *text, Error *err);
+} OptionRule;
+
+/* Each ends with a zeroed rule. */
+extern const OptionRule source_rules[];
+extern const OptionRule table_rules[];
+
+/* For the option that holds the columns or the query. */
+bool option_set_body(Builder *builder, const char *text, Error *err);
+
+/* After the last option: fills in defaults, and checks the options against each other. */
+bool table_options_finish(Builder *builder, Error *err);

@@ -1,0 +1,61 @@
+/* The options of a source. */
+#include <strings.h>
+
+#include "freshet/catalog/name.h"
+#include "options.h"
+
+static bool set_topic(Builder *builder, const char *text, Error *err)
+{
+    builder->source->topic = text;
+    return topic_check("topic", text, TOPIC_MAX_BYTES, err);
+}
+
+static bool set_decimal_handling(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->source->decimal_handling = (DecimalHandling)builder->choice;
+    return true;
+}
+
+static bool set_time_precision(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->source->time_precision = (TimePrecision)builder->choice;
+    return true;
+}
+
+static bool set_binary_handling(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->source->binary_handling = (BinaryHandling)builder->choice;
+    return true;
+}
+
+static bool set_history(Builder *builder, const char *text, Error *err)
+{
+    (void)err;
+    builder->source->partial_history = strcasecmp(text, "partial") == 0;
+    return true;
+}
+
+/* clang-format off */
+const OptionRule source_rules[] = {
+    { "columns", .set = option_set_body },
+    { "topic", .set = set_topic },
+    { "format", .choices = { { "auto", "json" }, { "avro" } } },
+    { "envelope", .choices = { { "debezium" }, { "flat" } } },
+    { "decimal_handling", .set = set_decimal_handling,
+      .choices.words = { "precise", "double", "string" } },
+    { "time_precision", .set = set_time_precision,
+      .choices.words = { "adaptive", "adaptive_time_microseconds", "connect", "microseconds",
+                         "nanoseconds", "isostring" } },
+    { "binary_handling", .set = set_binary_handling,
+      .choices.words = { "bytes", "base64", "base64-url-safe", "hex" } },
+    { "errors_tolerance", .choices = { { "none" }, { "all" } } },
+    { "history", .set = set_history,
+      .choices.words = { "complete", "partial" } },
+    { "dead_letter_topic", .set = NULL },
+    { "distributed_by", "distribution_key", .set = NULL },
+    { 0 },
+};
+/* clang-format on */

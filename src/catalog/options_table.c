@@ -1,0 +1,161 @@
+/* The options of a dynamic table. */
+#include <strings.h>
+
+#include "freshet/catalog/name.h"
+#include "freshet/catalog/schedule.h"
+#include "freshet/types/zone.h"
+#include "options.h"
+
+#define DEFAULT_SCHEDULE "*/5 * * * *"
+
+enum { MIN_FRESHNESS_MS = 100 };
+
+static bool is_timed(const TableDef *table)
+{
+    return table->freshness_ms || table->schedule || table->downstream;
+}
+
+static bool require_untimed(const TableDef *table, Error *err)
+{
+    if (!is_timed(table))
+        return true;
+    error_fill(err, SQLSTATE_INVALID_DEFINITION,
+               "a table cannot have both a freshness and a schedule");
+    error_hint(err, "Keep freshness to bound the lag, or schedule to refresh at fixed times.");
+    return false;
+}
+
+static bool set_freshness(Builder *builder, const char *text, Error *err)
+{
+    TableDef *table = builder->table;
+    if (!require_untimed(table, err))
+        return false;
+    table->downstream = strcasecmp(text, "downstream") == 0;
+    if (table->downstream)
+        return true;
+    if (!config_parse_duration(text, &table->freshness_ms, err))
+        return false;
+    if (table->freshness_ms < MIN_FRESHNESS_MS)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "freshness must be at least %d ms",
+                         MIN_FRESHNESS_MS);
+    return true;
+}
+
+static bool set_schedule(Builder *builder, const char *text, Error *err)
+{
+    TableDef *table = builder->table;
+    if (!require_untimed(table, err))
+        return false;
+    table->schedule_text = text;
+    table->schedule = schedule_parse(builder->arena, text, err);
+    return table->schedule != NULL;
+}
+
+static bool check_auto_refresh(Builder *builder, const char *text, Error *err)
+{
+    const char *name = builder->option->name.text;
+    bool enable;
+    if (!boolean_parse(name, text, &enable, err))
+        return false;
+    if (!enable) {
+        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                   "%s = false is not supported in this version", name);
+        error_hint(err, "To refresh seldom, set a schedule such as \"@daily\".");
+    }
+    return enable;
+}
+
+static bool set_on_error(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->table->on_error = (OnError)builder->choice;
+    return true;
+}
+
+static bool set_description(Builder *builder, const char *text, Error *err)
+{
+    (void)err;
+    builder->table->description = text;
+    return true;
+}
+
+static bool set_refresh_mode(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->table->refresh_mode = (RefreshMode)builder->choice;
+    return true;
+}
+
+/* Names with commas between them. */
+static bool set_externals(Builder *builder, const char *text, Error *err)
+{
+    TableDef *table = builder->table;
+    bool quoted = false;
+    for (const char *start = text + strspn(text, " "), *at = start; *start; at++) {
+        quoted ^= *at == '"';
+        if (*at && (quoted || *at != ','))
+            continue;
+        const char *end = at;
+        while (end > start && end[-1] == ' ')
+            end--;
+        const char *name = arena_string(builder->arena, bytes_of(start, (size_t)(end - start)));
+        if (!name_parse(builder->arena, name,
+                        ARENA_PUSH(builder->arena, table->externals, table->external_count), err)) {
+            err->position = 0;
+            return false;
+        }
+        start = at + (*at != '\0');
+        start += strspn(start, " ");
+    }
+    return true;
+}
+
+static bool set_group(Builder *builder, const char *text, Error *err)
+{
+    builder->table->group = text;
+    return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "group needs a name");
+}
+
+static bool set_timezone(Builder *builder, const char *text, Error *err)
+{
+    return zone_load(builder->arena, text, &builder->table->zone, err);
+}
+
+/* clang-format off */
+const OptionRule table_rules[] = {
+    { "query", .set = option_set_body },
+    { "freshness", "target_lag", .set = set_freshness },
+    { "schedule", .set = set_schedule },
+    { "refresh_mode", "auto_refresh_mode", .set = set_refresh_mode,
+      .choices.words = { "auto", "incremental", "full" } },
+    { "external", .set = set_externals },
+    { "auto_refresh", "auto_refresh_enable", .set = check_auto_refresh },
+    { "on_error", .set = set_on_error, .choices.words = { "fail", "skip" } },
+    { "sink", .choices = { { "postgres" }, { "kafka" } } },
+    { "description", .set = set_description },
+    { "group", .set = set_group },
+    { "timezone", .set = set_timezone },
+
+    { "distributed_by", "distribution_key", .set = NULL },
+    { "partition_by", .set = NULL },
+    { "partition_format", "partition_key_time_format", .set = NULL },
+    { "partition_active", "auto_refresh_partition_active_time", .set = NULL },
+    { "partition_retention", "partition_expiration_time", .set = NULL },
+    { "partition_hot", "partition_keep_hot_window", .set = NULL },
+    { "cold_tablespace", .set = NULL },
+
+    { "sink_topic", .set = NULL },
+
+    { "target_table", .set = NULL },
+    { "adopt", .set = NULL },
+    { "column_comments", .set = NULL },
+    { "indexes", .set = NULL },
+    { "grants", .set = NULL },
+    { 0 },
+};
+/* clang-format on */
+
+bool table_options_finish(Builder *builder, Error *err)
+{
+    return is_timed(builder->table) || set_schedule(builder, DEFAULT_SCHEDULE, err);
+}

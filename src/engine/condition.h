@@ -1,0 +1,12 @@
+/* Puts the state of a source or a table into words. */
+#pragma once
+
+#include "flow.h"
+
+typedef struct Condition {
+    const char *state;
+    Error reason; /* set if it is unwell; the caller clears it */
+} Condition;
+
+Condition source_condition(const Feed *feed);
+Condition table_condition(const Table *table);

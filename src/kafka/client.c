@@ -3,26 +3,64 @@
 
 #include "freshet/base/log.h"
 
-/* Small fetches stay in the processor's cache between the socket and the decoder. */
-static const KafkaProperty defaults[] = {
+typedef struct Settings {
+    const KafkaProperty *list;
+    size_t count;
+} Settings;
+
+/* Users may change the defaults. Freshet's guarantees rest on the fixed ones. */
+typedef struct Role {
+    rd_kafka_type_t type;
+    Settings defaults;
+    Settings fixed;
+} Role;
+
+static const KafkaProperty shared_defaults[] = {
     { "client.id", "freshet" },
-    { "max.partition.fetch.bytes", "262144" },
-    { "queued.min.messages", "20000" },
-    { "queued.max.messages.kbytes", "16384" },
-    { "fetch.wait.max.ms", "100" },
-    { "fetch.error.backoff.ms", "100" },
     { "reconnect.backoff.max.ms", "2000" },
     { "socket.keepalive.enable", "true" },
     { "socket.nagle.disable", "true" },
     { "log.connection.close", "false" },
 };
 
-/* Freshet's guarantees rest on these. */
-static const KafkaProperty fixed[] = {
+/* Small fetches stay in the processor's cache between the socket and the decoder. */
+static const KafkaProperty consumer_defaults[] = {
+    { "max.partition.fetch.bytes", "262144" }, { "queued.min.messages", "20000" },
+    { "queued.max.messages.kbytes", "16384" }, { "fetch.wait.max.ms", "100" },
+    { "fetch.error.backoff.ms", "100" },
+};
+
+static const KafkaProperty consumer_fixed[] = {
     { "isolation.level", "read_committed" }, { "auto.offset.reset", "error" },
     { "enable.auto.commit", "false" },       { "enable.auto.offset.store", "false" },
     { "enable.partition.eof", "true" },      { "allow.auto.create.topics", "false" },
 };
+
+/*
+ * The broker decides how large a record may be. A build is one transaction, so those get the most
+ * time that a broker allows by default.
+ */
+static const KafkaProperty producer_defaults[] = {
+    { "compression.type", "lz4" },
+    { "message.max.bytes", "33554432" },
+    { "queue.buffering.max.kbytes", "32768" },
+    { "message.timeout.ms", "30000" },
+    { "transaction.timeout.ms", "900000" },
+    { "retry.backoff.ms", "20" },
+};
+
+static const KafkaProperty producer_fixed[] = {
+    { "partitioner", "murmur2_random" },
+    { "enable.idempotence", "true" },
+    { "allow.auto.create.topics", "false" },
+};
+
+static const Role consumer_role = { RD_KAFKA_CONSUMER,
+                                    { consumer_defaults, COUNT_OF(consumer_defaults) },
+                                    { consumer_fixed, COUNT_OF(consumer_fixed) } };
+static const Role producer_role = { RD_KAFKA_PRODUCER,
+                                    { producer_defaults, COUNT_OF(producer_defaults) },
+                                    { producer_fixed, COUNT_OF(producer_fixed) } };
 
 static void write_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
@@ -54,45 +92,73 @@ static bool set(rd_kafka_conf_t *conf, KafkaProperty property, Error *err)
     }
 }
 
-static bool set_users(rd_kafka_conf_t *conf, KafkaProperty property, Error *err)
+static bool set_all(rd_kafka_conf_t *conf, Settings settings, Error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
-        if (strcmp(property.name, fixed[i].name) == 0 &&
-            strcmp(property.value, fixed[i].value) != 0)
-            return error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
-                             "kafka.properties: \"%s\" must stay \"%s\" for results to be exact",
-                             fixed[i].name, fixed[i].value);
-    }
-    return set(conf, property, err);
-}
-
-static bool configure(rd_kafka_conf_t *conf, const KafkaConfig *config, Error *err)
-{
-    bool ok = set(conf, (KafkaProperty){ "bootstrap.servers", config->brokers }, err);
-    for (size_t i = 0; ok && i < COUNT_OF(defaults); i++)
-        ok = set(conf, defaults[i], err);
-    /* Known from librdkafka 2.2.0; consumer.c makes up for it before that. */
-    rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "5", NULL, 0);
-    for (size_t i = 0; ok && i < config->property_count; i++)
-        ok = set_users(conf, config->properties[i], err);
-    for (size_t i = 0; ok && i < COUNT_OF(fixed); i++)
-        ok = set(conf, fixed[i], err);
+    bool ok = true;
+    for (size_t i = 0; ok && i < settings.count; i++)
+        ok = set(conf, settings.list[i], err);
     return ok;
 }
 
-rd_kafka_t *client_new(const KafkaConfig *config, bool speaks, Error *err)
+static bool set_users(rd_kafka_conf_t *conf, KafkaProperty property, Settings fixed, Error *err)
 {
-    rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    rd_kafka_conf_set_log_cb(conf, speaks ? write_log : NULL);
+    for (const KafkaProperty *rule = fixed.list; rule < fixed.list + fixed.count; rule++) {
+        if (strcmp(property.name, rule->name) == 0 && strcmp(property.value, rule->value) != 0)
+            return error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
+                             "kafka.properties: \"%s\" must stay \"%s\" for results to be exact",
+                             rule->name, rule->value);
+    }
+    if (strcmp(property.name, "transactional.id") == 0)
+        return error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
+                         "kafka.properties: Freshet chooses \"transactional.id\" itself");
+    return set(conf, property, err);
+}
+
+static bool configure(rd_kafka_conf_t *conf, const Role *role, const KafkaConfig *config,
+                      Error *err)
+{
+    bool ok = set(conf, (KafkaProperty){ "bootstrap.servers", config->brokers }, err) &&
+              set_all(conf, (Settings){ shared_defaults, COUNT_OF(shared_defaults) }, err) &&
+              set_all(conf, role->defaults, err);
+    /* Known from librdkafka 2.2.0; consumer.c makes up for it before that. */
+    rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "5", NULL, 0);
+    for (size_t i = 0; ok && i < config->property_count; i++)
+        ok = set_users(conf, config->properties[i], role->fixed, err);
+    return ok && set_all(conf, role->fixed, err);
+}
+
+/* Takes `conf`. */
+static rd_kafka_t *open_client(rd_kafka_conf_t *conf, const Role *role, const KafkaConfig *config,
+                               Error *err)
+{
     rd_kafka_conf_set_error_cb(conf, ignore_error);
     rd_kafka_t *client = NULL;
-    if (configure(conf, config, err)) {
+    if (configure(conf, role, config, err)) {
         char cause[512];
-        client = rd_kafka_new(RD_KAFKA_CONSUMER, conf, cause, sizeof cause);
+        client = rd_kafka_new(role->type, conf, cause, sizeof cause);
         if (!client)
             error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "kafka.properties: %s", cause);
     }
     if (!client)
         rd_kafka_conf_destroy(conf);
     return client;
+}
+
+rd_kafka_t *client_new(const KafkaConfig *config, bool speaks, Error *err)
+{
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_log_cb(conf, speaks ? write_log : NULL);
+    return open_client(conf, &consumer_role, config, err);
+}
+
+rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transactional_id,
+                                DeliveryReport *report, void *context, Error *err)
+{
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_log_cb(conf, NULL);
+    rd_kafka_conf_set_dr_msg_cb(conf, report);
+    rd_kafka_conf_set_opaque(conf, context);
+    if (transactional_id)
+        rd_kafka_conf_set(conf, "transactional.id", transactional_id, NULL, 0);
+    return open_client(conf, &producer_role, config, err);
 }

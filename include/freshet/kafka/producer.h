@@ -48,7 +48,8 @@ typedef struct Outgoing {
 /*
  * Any number of sends stand between a begin and a commit, which returns once Kafka has them all.
  * With a transactional id they are one transaction, and the first begin fences earlier producers.
- * After any failure, what was sent is aborted; start again with a begin.
+ * After any failure, start again with a begin. That aborts what was sent, except that a commit
+ * which failed for want of an answer may yet take effect. A fenced producer stays fenced.
  */
 bool producer_begin(Producer *producer, Error *err);
 bool producer_send(Producer *producer, const Outgoing *record, Error *err);

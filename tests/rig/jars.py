@@ -23,20 +23,25 @@ DEBEZIUM = (f"io.debezium:debezium-connector-postgres:{DEBEZIUM_VERSION}",)
 
 def fetch(artifacts: Sequence[str]) -> Path:
     """The folder that holds these `group:name:version` artifacts and all that they need."""
+    return _cached(artifacts, artifacts, "dependency:copy-dependencies", "-DincludeScope=runtime")
+
+
+def unpack(archive: str) -> Path:
+    """The folder that holds the contents of a `group:name:version:type:classifier` archive."""
+    return _cached((archive,), (), "dependency:unpack", f"-Dartifact={archive}")
+
+
+def _cached(names: Sequence[str], dependencies: Sequence[str], *goal: str) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "freshet"
-    folder = cache / f"jars-{hashlib.sha256(' '.join(artifacts).encode()).hexdigest()[:12]}"
+    folder = cache / f"jars-{hashlib.sha256(' '.join(names).encode()).hexdigest()[:12]}"
     if folder.is_dir():
         return folder
-    print(f"Fetching {artifacts[0]}", file=sys.stderr)
+    print(f"Fetching {names[0]}", file=sys.stderr)
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as work:
-        Path(work, "pom.xml").write_text(_pom(artifacts))
+        Path(work, "pom.xml").write_text(_pom(dependencies))
         maven = subprocess.run(
-            ["mvn", "-B", "-q", "dependency:copy-dependencies", "-DincludeScope=runtime"],
-            cwd=work,
-            capture_output=True,
-            text=True,
-            check=False,
+            ["mvn", "-B", "-q", *goal], cwd=work, capture_output=True, text=True, check=False
         )
         if maven.returncode != 0:
             raise RigError(f"Maven failed:\n{maven.stdout}{maven.stderr}")

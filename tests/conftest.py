@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from rig.connect import Connect
 from rig.freshet import Freshet
 from rig.kafka import Kafka
 from rig.postgres import Postgres
@@ -67,6 +68,12 @@ def postgres(scratch):
 @pytest.fixture(scope="session")
 def kafka(scratch):
     with Kafka(scratch / "kafka") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def connect(scratch, kafka):
+    with Connect(scratch / "connect", kafka) as server:
         yield server
 
 

@@ -4,19 +4,13 @@ import re
 
 import pytest
 
-from rig.connect import WITHOUT_SCHEMAS, Connect
+from rig.connect import WITHOUT_SCHEMAS
 from rig.freshet import Worker
 from support.compare import assert_same_rows
 from support.stream import Stream
 from support.tables import ALL_TYPES, STOCK, VISITS
 
 CLOCKS_AND_POSITIONS = re.compile(rb'("(?:ts_[mun]s|txId|lsn)":|\\")\d+')
-
-
-@pytest.fixture(scope="module")
-def connect(scratch, kafka):
-    with Connect(scratch / "connect", kafka) as server:
-        yield server
 
 
 def every_value(sample, first_id):

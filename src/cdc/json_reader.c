@@ -8,21 +8,30 @@
 #include "freshet/cdc/json_reader.h"
 
 #include "freshet/base/memory.h"
-#include "freshet/base/suggest.h"
+#include "freshet/cdc/json_column.h"
 #include "freshet/cdc/layout.h"
 
-enum { MESSAGE_MAX_MB = 256, NAMES_SHOWN_MAX = 40 };
+enum { MESSAGE_MAX_MB = 256 };
 
-enum { SHAPE_PRESENT = 1 << 0, SHAPE_SCHEMA = 1 << 1, SHAPE_BEFORE = 1 << 2, SHAPE_AFTER = 1 << 3 };
+/* Below these, a shape has a bit for each Field that the message has. */
+enum {
+    SHAPE_PRESENT = 1 << FIELD_COUNT,
+    SHAPE_SCHEMA = SHAPE_PRESENT << 1,
+    SHAPE_BEFORE = SHAPE_PRESENT << 2,
+    SHAPE_AFTER = SHAPE_PRESENT << 3
+};
 
 struct JsonReader {
     const SourceDef *source;
+    Matcher *matcher;
     RecordKind kind;
     Layouts *layouts; /* NULL if only the general scan is wanted */
     Wire *declared;
     Wire *described; /* by `schema` */
     Buf schema;      /* the text of the last one */
     uint64_t scans;
+    Scalar fields[FIELD_COUNT];
+    unsigned fields_sent; /* a bit for each that is set */
 
     /* The general scan's findings. The slots are the fields, then `after`, then `before`. */
     Parts parts;
@@ -41,10 +50,12 @@ static size_t slot_count(const JsonReader *reader)
     return before_slot(reader) + reader->source->schema.count;
 }
 
-JsonReader *json_reader_new(const SourceDef *source, RecordKind kind, DecoderPath path)
+JsonReader *json_reader_new(const SourceDef *source, Matcher *matcher, RecordKind kind,
+                            DecoderPath path)
 {
     JsonReader *reader = MEM_NEW(JsonReader, 1);
     reader->source = source;
+    reader->matcher = matcher;
     reader->kind = kind;
     if (path != DECODER_GENERAL)
         reader->layouts = layouts_new(slot_count(reader), path == DECODER_PORTABLE);
@@ -91,36 +102,32 @@ static bool add_member(JsonReader *reader, const TokenWalk *member, size_t slot,
     if (slot != FIELD_UNUSED && reader->parts.slots[slot].kind != TOKEN_ABSENT)
         return refuse_repeat(reader, member->name, err);
     reader->parts.slots[slot] = member->value;
+    if (slot != FIELD_UNUSED && slot < FIELD_COUNT)
+        reader->parts.shape |= 1U << slot;
     add_span(reader, member->value, slot, depth, kind);
     return true;
 }
 
-static bool scan_columns(JsonReader *reader, Token row, size_t first_slot, int depth, Error *err)
+static bool scan_columns(JsonReader *reader, Token row, RowRole role, int depth, Error *err)
 {
-    const Schema *schema = &reader->source->schema;
-    size_t guess = 0;
-    for (TokenWalk walk = token_walk(row); token_next(&walk);) {
-        size_t column = json_column_find(schema, walk.name, guess);
-        size_t slot = column < schema->count ? first_slot + column : FIELD_UNUSED;
+    Bytes *names = NULL;
+    size_t count = 0;
+    for (TokenWalk walk = token_walk(row); token_next(&walk);)
+        *ARENA_PUSH(&reader->scratch, names, count) = token_name(walk.name, &reader->scratch);
+    size_t *columns = ARENA_NEW(&reader->scratch, size_t, count);
+    if (!matcher_match(reader->matcher, role, names, count, columns, err))
+        return false;
+
+    reader->parts.shape |= role == ROW_BEFORE ? SHAPE_BEFORE : SHAPE_AFTER;
+    size_t first_slot = role == ROW_BEFORE ? before_slot(reader) : FIELD_COUNT;
+    TokenWalk walk = token_walk(row);
+    for (size_t i = 0; token_next(&walk); i++) {
+        size_t slot =
+            columns[i] < reader->source->schema.count ? first_slot + columns[i] : FIELD_UNUSED;
         if (!add_member(reader, &walk, slot, depth, SPAN_VARYING, err))
             return false;
-        if (slot != FIELD_UNUSED)
-            guess = column + 1;
     }
     return true;
-}
-
-static bool refuse_missing_column(JsonReader *reader, Token row, const char *name, Error *err)
-{
-    const Schema *schema = &reader->source->schema;
-    Suggestion suggestion = { .typed = name };
-    for (TokenWalk walk = token_walk(row); token_next(&walk);)
-        if (json_column_find(schema, walk.name, 0) == schema->count)
-            suggestion_offer(&suggestion, token_label(walk.name, &reader->scratch));
-    error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "field \"%s\" is missing from \"after\"", name);
-    if (!suggestion_hint(&suggestion, err))
-        error_hint(err, "Declare only columns that the connector sends.");
-    return false;
 }
 
 static bool scan_row(JsonReader *reader, Token row, unsigned which, int depth, Error *err)
@@ -130,34 +137,18 @@ static bool scan_row(JsonReader *reader, Token row, unsigned which, int depth, E
     if (row.kind != TOKEN_OBJECT)
         return error_set(err, SQLSTATE_DATA_EXCEPTION, "field \"%s\" is %s, not a row",
                          which == SHAPE_AFTER ? "after" : "before", token_describe(row));
-    reader->parts.shape |= which;
-    if (which == SHAPE_BEFORE)
-        return scan_columns(reader, row, before_slot(reader), depth, err);
-    if (!scan_columns(reader, row, FIELD_COUNT, depth, err))
-        return false;
-    const Schema *schema = &reader->source->schema;
-    for (size_t column = 0; column < schema->count; column++)
-        if (reader->parts.slots[FIELD_COUNT + column].kind == TOKEN_ABSENT)
-            return refuse_missing_column(reader, row, schema->columns[column].name, err);
-    return true;
-}
-
-static Field source_field(Token name)
-{
-    static const char *const names[FIELD_COUNT] = {
-        [FIELD_TIME_MS] = "ts_ms", [FIELD_LSN] = "lsn", [FIELD_FILE] = "file", [FIELD_POS] = "pos"
-    };
-    for (Field field = FIELD_TIME_MS; field < FIELD_COUNT; field++)
-        if (json_token_is(name, names[field]))
-            return field;
-    return FIELD_UNUSED;
+    return scan_columns(reader, row, which == SHAPE_AFTER ? ROW_AFTER : ROW_BEFORE, depth, err);
 }
 
 /* `source`, `transaction` and the like. Each of their members gets a span of its own. */
-static bool scan_block(JsonReader *reader, Token block, bool is_source, int depth, Error *err)
+static bool scan_block(JsonReader *reader, const TokenWalk *block, int depth, Error *err)
 {
-    for (TokenWalk walk = token_walk(block); walk.named && token_next(&walk);) {
-        Field field = is_source ? source_field(walk.name) : FIELD_UNUSED;
+    bool is_source = json_token_is(block->name, "source");
+    bool matters = is_source || json_token_is(block->name, "transaction");
+    for (TokenWalk walk = token_walk(block->value); walk.named && token_next(&walk);) {
+        Field field = matters ? field_named(is_source ? BLOCK_SOURCE : BLOCK_TRANSACTION,
+                                            token_name(walk.name, &reader->scratch))
+                              : FIELD_UNUSED;
         if (!add_member(reader, &walk, field, depth, SPAN_STEADY, err))
             return false;
     }
@@ -174,7 +165,9 @@ static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *
         unsigned row = json_token_is(walk.name, "after")    ? SHAPE_AFTER
                        : json_token_is(walk.name, "before") ? SHAPE_BEFORE
                                                             : 0;
-        bool is_source = json_token_is(walk.name, "source");
+        /* Whether these are objects decides which slots are filled, so neither is ever a span. */
+        bool is_block =
+            json_token_is(walk.name, "source") || json_token_is(walk.name, "transaction");
         bool ok;
         if (row & rows_seen)
             ok = refuse_repeat(reader, walk.name, err);
@@ -182,8 +175,8 @@ static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *
             ok = scan_row(reader, walk.value, row, depth + 1, err);
         else if (json_token_is(walk.name, "op"))
             ok = add_member(reader, &walk, FIELD_OP, depth, SPAN_VARYING, err);
-        else if (is_source || walk.value.kind == TOKEN_OBJECT)
-            ok = scan_block(reader, walk.value, is_source, depth + 1, err);
+        else if (is_block || walk.value.kind == TOKEN_OBJECT)
+            ok = scan_block(reader, &walk, depth + 1, err);
         else
             ok = add_member(reader, &walk, FIELD_UNUSED, depth, SPAN_STEADY, err);
         if (!ok)
@@ -193,45 +186,13 @@ static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *
     return true;
 }
 
-static bool refuse_key_fields(JsonReader *reader, Token key, Error *err)
-{
-    const SourceDef *source = reader->source;
-    Buf sent = { 0 }, declared = { 0 };
-    TokenWalk walk = token_walk(key);
-    for (size_t i = 0; i < NAMES_SHOWN_MAX && token_next(&walk); i++)
-        buf_printf(&sent, "%s%s", i ? ", " : "", token_label(walk.name, &reader->scratch));
-    for (size_t i = 0; i < source->key_count; i++)
-        buf_printf(&declared, "%s%s", i ? ", " : "", source->schema.columns[source->key[i]].name);
-    if (source->key_count)
-        error_fill(err, SQLSTATE_INVALID_DEFINITION,
-                   "its fields (%s) differ from the declared primary key (%s)", buf_str(&sent),
-                   buf_str(&declared));
-    else
-        error_fill(err, SQLSTATE_INVALID_DEFINITION,
-                   "it has the fields (%s), but the source declares no primary key",
-                   buf_str(&sent));
-    error_hint(err, "Declare the primary key that the table has upstream, and check the "
-                    "connector's message.key.columns.");
-    buf_free(&sent);
-    buf_free(&declared);
-    return false;
-}
-
 static bool scan_key(JsonReader *reader, Token key, int depth, Error *err)
 {
-    const SourceDef *source = reader->source;
     if (key.kind != TOKEN_OBJECT)
         return error_set(err, SQLSTATE_DATA_EXCEPTION,
                          "it is %s, not an object of the primary key's columns",
                          token_describe(key));
-    size_t earlier_spans = reader->spans.len;
-    if (!scan_columns(reader, key, FIELD_COUNT, depth, err))
-        return false;
-    reader->parts.shape |= SHAPE_AFTER;
-    bool same = (reader->spans.len - earlier_spans) / sizeof(Span) == source->key_count;
-    for (size_t i = 0; i < source->key_count; i++)
-        same = same && reader->parts.slots[FIELD_COUNT + source->key[i]].kind != TOKEN_ABSENT;
-    return same || refuse_key_fields(reader, key, err);
+    return scan_columns(reader, key, ROW_KEY, depth, err);
 }
 
 static bool scan_payload(JsonReader *reader, Token payload, int depth, Error *err)
@@ -304,7 +265,6 @@ static const Parts *scan(JsonReader *reader, Bytes text, Error *err)
     reader->parts.shape = 0;
     reader->learnable = true;
     memset(reader->parts.slots, 0, slot_count(reader) * sizeof(Token));
-    arena_reset(&reader->scratch);
 
     Token document;
     if (!token_scan_document(text, &document, err)) {
@@ -320,6 +280,43 @@ static const Parts *scan(JsonReader *reader, Bytes text, Error *err)
     return &reader->parts;
 }
 
+static Cell read_cell(const Image *image, size_t column, Arena *arena, Value *out, Error *err)
+{
+    const Token *token = (const Token *)image->cells + column;
+    if (token_is_nothing(*token))
+        return token->kind == TOKEN_NULL ? CELL_NULL : CELL_ABSENT;
+    return json_column_read(&image->wires[column], token, arena, out, err) ? CELL_VALUE
+                                                                           : CELL_FAILED;
+}
+
+static void read_field(JsonReader *reader, Field field, Token token)
+{
+    Scalar *scalar = &reader->fields[field];
+    if (token_to_int64(token, &scalar->integer))
+        scalar->kind = SCALAR_INTEGER;
+    /* A sequence always has escapes, and is read with them. */
+    else if (token.kind == TOKEN_STRING || (token_is_string(token) && field == FIELD_SEQUENCE))
+        *scalar = (Scalar){ SCALAR_TEXT, .text = token_inside(token) };
+    else if (token.kind == TOKEN_ESCAPED_STRING)
+        *scalar = (Scalar){ SCALAR_TEXT, .text = token_name(token, &reader->scratch) };
+    else if (token.kind == TOKEN_TRUE || token.kind == TOKEN_FALSE)
+        *scalar = (Scalar){ SCALAR_BOOL, .integer = token.kind == TOKEN_TRUE };
+    else
+        scalar->kind = token.kind == TOKEN_NULL ? SCALAR_NOTHING : SCALAR_OTHER;
+}
+
+static void read_fields(JsonReader *reader, const Parts *parts)
+{
+    unsigned sent = parts->shape & (SHAPE_PRESENT - 1);
+    if (sent != reader->fields_sent)
+        memset(reader->fields, 0, sizeof reader->fields);
+    reader->fields_sent = sent;
+    for (; sent; sent &= sent - 1) {
+        Field field = (Field)__builtin_ctz(sent);
+        read_field(reader, field, parts->slots[field]);
+    }
+}
+
 bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
 {
     if (text.len == 0) {
@@ -329,6 +326,8 @@ bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
     if (text.len > (size_t)MESSAGE_MAX_MB << 20)
         return error_set(err, SQLSTATE_LIMIT_EXCEEDED, "the message is larger than %d MB",
                          MESSAGE_MAX_MB);
+    if (reader->scratch.used)
+        arena_reset(&reader->scratch);
     const Parts *parts =
         reader->layouts ? layouts_match(reader->layouts, text, buf_bytes(&reader->schema)) : NULL;
     if (!parts)
@@ -336,15 +335,16 @@ bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
     if (!parts)
         return false;
 
+    read_fields(reader, parts);
     unsigned shape = parts->shape;
     const Wire *wires = shape & SHAPE_SCHEMA ? reader->described : reader->declared;
     const Token *before = shape & SHAPE_BEFORE ? parts->slots + before_slot(reader) : NULL;
     const Token *after = shape & SHAPE_AFTER ? parts->slots + FIELD_COUNT : NULL;
     *out = (Record){ .present = shape & SHAPE_PRESENT,
                      .described = shape & SHAPE_SCHEMA,
-                     .fields = parts->slots,
-                     .before = { "\"before\"", before, wires },
+                     .fields = reader->fields,
+                     .before = { "\"before\"", before, wires, read_cell },
                      .after = { reader->kind == RECORD_KEY ? "the Kafka key" : "\"after\"", after,
-                                wires } };
+                                wires, read_cell } };
     return true;
 }

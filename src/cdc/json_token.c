@@ -73,6 +73,16 @@ bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err)
     return true;
 }
 
+Bytes token_name(Token string, Arena *arena)
+{
+    Bytes name;
+    Error err = { 0 };
+    if (token_unescape(string, arena, &name, &err))
+        return name;
+    error_clear(&err);
+    return token_inside(string);
+}
+
 bool json_token_is(Token token, const char *text)
 {
     Bytes wanted = bytes_str(text);

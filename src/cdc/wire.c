@@ -2,12 +2,13 @@
 #include "freshet/cdc/wire.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "freshet/cdc/binary_text.h"
 #include "freshet/cdc/wire_time.h"
 #include "freshet/types/numeric.h"
 
-enum { SCALE_MAX = 16383, SCALE_MIN = -131072 };
+enum { SCALE_MAX = 16383, SCALE_MIN = -131072, LABEL_MAX = 128 };
 
 typedef struct LogicalType {
     const char *name;
@@ -139,6 +140,18 @@ static const char *hint_for(const Wire *wire)
         return "Declare the upstream column's precision, and set time_precision to the connector's "
                "time.precision.mode.";
     return "Declare the column with the type that it has upstream.";
+}
+
+const char *wire_label(Bytes text, Arena *arena)
+{
+    size_t len = MIN(text.len, LABEL_MAX);
+    while (len > 0 && len < text.len && (text.data[len] & 0xc0) == 0x80)
+        len--;
+    char *label = arena_alloc(arena, len + sizeof "...");
+    for (size_t i = 0; i < len; i++)
+        label[i] = (char)(text.data[i] < ' ' || text.data[i] == 0x7f ? '?' : text.data[i]);
+    snprintf(label + len, sizeof "...", "%s", len < text.len ? "..." : "");
+    return label;
 }
 
 bool wire_hint(const Wire *wire, Error *err)

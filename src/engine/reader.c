@@ -154,7 +154,8 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
     reader->feeds = MEM_NEW(Feed, count);
     reader->feed_count = count;
     for (size_t i = 0; i < count; i++)
-        reader->feeds[i] = (Feed){ .source = &sources[i], .decoder = decoder_new(&sources[i]) };
+        reader->feeds[i] = (Feed){ .source = &sources[i],
+                                   .decoder = decoder_new(&sources[i], (DecoderOptions){ 0 }) };
     reader->batches = MEM_NEW(Batch, BATCH_COUNT);
     for (size_t i = 0; i < BATCH_COUNT; i++)
         queue_push(&reader->empty, &reader->batches[i].item);

@@ -183,7 +183,8 @@ static Input *input_for(Replay *replay, const SourceDef *source)
                              .prefix = arena_printf(arena, "source/%zu/", replay->input_count),
                              .emit = take_changes,
                              .context = input };
-    *input = (Input){ replay, source, decoder_new(source), mirror_new(&mirror) };
+    *input =
+        (Input){ replay, source, decoder_new(source, (DecoderOptions){ 0 }), mirror_new(&mirror) };
     return *ARENA_PUSH(arena, replay->inputs, replay->input_count) = input;
 }
 

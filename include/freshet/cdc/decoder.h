@@ -7,10 +7,6 @@
 
 typedef struct Decoder Decoder;
 
-/* `source` must outlive the decoder. */
-Decoder *decoder_new(const SourceDef *source);
-void decoder_free(Decoder *decoder);
-
 /* The ways to read JSON. All give the same events and errors; tests compare them. */
 typedef enum DecoderPath {
     DECODER_FASTEST,  /* learned layouts, with the best instructions that the processor has */
@@ -18,7 +14,13 @@ typedef enum DecoderPath {
     DECODER_GENERAL   /* a full scan of every message */
 } DecoderPath;
 
-Decoder *decoder_new_on_path(const SourceDef *source, DecoderPath path);
+typedef struct DecoderOptions {
+    DecoderPath path;
+} DecoderOptions;
+
+/* `source` must outlive the decoder. */
+Decoder *decoder_new(const SourceDef *source, DecoderOptions options);
+void decoder_free(Decoder *decoder);
 
 /* How many keys and values have needed a full scan. */
 uint64_t decoder_general_scans(const Decoder *decoder);

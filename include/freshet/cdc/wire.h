@@ -55,6 +55,9 @@ bool wire_refuse(const Wire *wire, const char *what, Error *err);
 /* Adds that hint to another error. Returns false. */
 bool wire_hint(const Wire *wire, Error *err);
 
+/* A name or a value from an event, made short and printable for a message. */
+const char *wire_label(Bytes text, Arena *arena);
+
 /* What stands in for a TOAST value that an update left alone. */
 #define WIRE_PLACEHOLDER "__debezium_unavailable_value"
 

@@ -1,6 +1,7 @@
 /* What each operation means for keyed and keyless sources. */
 #include "unit/cdc/fixture.h"
 
+#include "freshet/cdc/envelope.h"
 #include "freshet/types/row.h"
 
 #define TOAST "'__debezium_unavailable_value'"
@@ -187,9 +188,77 @@ static void positions_come_from_the_source_block(void **state)
     assert_int_equal(f->event.time_ms, 1700000000123);
     EXPECT("", "{'source':{'file':'db1-bin.1000003','pos':154},'op':'t'}", "truncate");
     assert_int_equal(f->event.position, (UINT64_C(1000003) << 32) + 154);
-    EXPECT("", "{'source':{'lsn':null,'scn':'5'},'op':'t','lsn':3,'ts_ms':5}", "truncate");
+    EXPECT("", "{'source':{'lsn':null,'other':'5'},'op':'t','lsn':3,'ts_ms':5}", "truncate");
     assert_int_equal(f->event.position, 0);
     assert_int_equal(f->event.time_ms, 0);
+    fixture_free(f);
+}
+
+static Event with_source(Fixture *f, const char *members)
+{
+    EXPECT("", arena_printf(&f->arena, "{'source':{%s},'op':'t'}", members), "truncate");
+    return f->event;
+}
+
+#define SQL_SERVER(commit, change, serial)                                                         \
+    "'commit_lsn':'0000002a:" commit "','change_lsn':'0000002a:" change                            \
+    "','event_serial_no':" serial
+
+static void each_database_has_its_order(void **state)
+{
+    (void)state;
+    static const char *const ascending[][5] = {
+        { "'lsn':9", "'lsn':110,'sequence':'[null,\\'110\\']'",
+          "'lsn':120,'sequence':'[\\'90\\',\\'120\\']'",
+          "'lsn':100,'sequence':'[\\'130\\',\\'100\\']'" },
+        { "'file':'b.09','pos':900,'row':0", "'file':'b.09','pos':900,'row':1",
+          "'file':'b.09','pos':1000,'row':0", "'file':'b.10','pos':4,'row':0" },
+        { SQL_SERVER("000001f0:0009", "000001e0:0002", "1"),
+          SQL_SERVER("000001f0:0009", "000001e0:0002", "2"),
+          SQL_SERVER("000001f0:0009", "000001e0:000a", "1"),
+          SQL_SERVER("000001f0:0009", "000001e1:0001", "1"),
+          SQL_SERVER("000001f0:000a", "00000100:0001", "1") },
+        { "'scn':'8','commit_scn':null", "'scn':'9','commit_scn':'99'",
+          "'scn':'10','commit_scn':'99'", "'scn':'5','commit_scn':'100'" },
+    };
+    Fixture *f = fixture_new("id int4 key");
+    for (size_t i = 0; i < COUNT_OF(ascending); i++) {
+        Position last = { 0 };
+        for (size_t j = 0; j < COUNT_OF(ascending[i]) && ascending[i][j]; j++) {
+            Position next = with_source(f, ascending[i][j]).commit_position;
+            assert_int_equal(position_compare(last, next), -1);
+            last = next;
+        }
+    }
+    assert_int_equal(with_source(f, ascending[0][3]).key_position.major, 100);
+    fixture_free(f);
+}
+
+static void snapshots_and_transactions_are_marked(void **state)
+{
+    (void)state;
+    Fixture *f = fixture_new("id int4 key");
+    assert_int_equal(with_source(f, "'snapshot':'false'").snapshot, SNAPSHOT_NONE);
+    assert_int_equal(with_source(f, "'snapshot':null").snapshot, SNAPSHOT_NONE);
+    assert_int_equal(with_source(f, "'snapshot':true").snapshot, SNAPSHOT_ROW);
+    assert_int_equal(with_source(f, "'snapshot':'last'").snapshot, SNAPSHOT_LAST);
+    assert_int_equal(with_source(f, "'snapshot':'incremental'").snapshot, SNAPSHOT_INCREMENTAL);
+
+    EXPECT("", "{'op':'t','transaction':null}", "truncate");
+    assert_int_equal(f->event.transaction, 0);
+    EXPECT("",
+           "{'op':'t','transaction':{'id':'900:1064','total_order':3,'data_collection_order':2}}",
+           "truncate");
+    assert_int_equal(f->event.transaction, transaction_identity(bytes_str("900:1000")));
+    assert_int_equal(f->event.total_order, 3);
+    assert_int_equal(f->event.collection_order, 2);
+    static const char *const distinct[][2] = { { "900:1", "901:1" },
+                                               { "3e11fa47-71ca:1", "3e11fa47-71ca:2" },
+                                               { "00000020:00000100:0003",
+                                                 "00000020:00000100:0004" } };
+    for (size_t i = 0; i < COUNT_OF(distinct); i++)
+        assert_int_not_equal(transaction_identity(bytes_str(distinct[i][0])),
+                             transaction_identity(bytes_str(distinct[i][1])));
     fixture_free(f);
 }
 
@@ -241,6 +310,8 @@ int main(void)
         cmocka_unit_test(columns_can_have_the_envelopes_names),
         cmocka_unit_test(each_record_goes_by_its_own_schema),
         cmocka_unit_test(positions_come_from_the_source_block),
+        cmocka_unit_test(each_database_has_its_order),
+        cmocka_unit_test(snapshots_and_transactions_are_marked),
         cmocka_unit_test(a_bad_event_says_what_is_wrong),
         cmocka_unit_test(nesting_is_limited_on_every_path),
     };

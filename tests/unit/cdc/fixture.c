@@ -81,8 +81,11 @@ static void decode_on(Fixture *fixture, DecoderPath path, Bytes key, Bytes value
                       Buf *outcome)
 {
     if (!fixture->decoders[path])
-        fixture->decoders[path] = decoder_new_on_path(&fixture->source, path);
-    Message message = { fixture->partition, 7, exact_copy(key), exact_copy(value) };
+        fixture->decoders[path] = decoder_new(&fixture->source, (DecoderOptions){ .path = path });
+    Message message = { .partition = fixture->partition,
+                        .offset = 7,
+                        .key = exact_copy(key),
+                        .value = exact_copy(value) };
     Error err = { 0 };
     bool ok = decoder_decode(fixture->decoders[path], &message, &fixture->arena, event, &err);
     free((void *)message.key.data);
@@ -112,6 +115,11 @@ const char *fixture_decode_bytes(Fixture *fixture, Bytes key, Bytes value)
         assert_true(bytes_equal(event.row, general->row));
         assert_true(bytes_equal(event.before, general->before));
         assert_int_equal(event.position, general->position);
+        assert_int_equal(position_compare(event.key_position, general->key_position), 0);
+        assert_int_equal(position_compare(event.commit_position, general->commit_position), 0);
+        assert_int_equal(event.snapshot, general->snapshot);
+        assert_int_equal(event.transaction, general->transaction);
+        assert_int_equal(event.total_order, general->total_order);
         assert_int_equal(event.time_ms, general->time_ms);
     }
     buf_free(&outcome);

@@ -1,0 +1,85 @@
+/*
+ * A Kafka key or value, taken apart by a format's reader. What it means (envelope.h, assembler.h)
+ * is the same for every format.
+ */
+#pragma once
+
+#include "freshet/cdc/wire.h"
+
+typedef enum RecordKind { RECORD_KEY, RECORD_ENVELOPE } RecordKind;
+
+/* The envelope's fields that matter. */
+typedef enum Field {
+    FIELD_UNUSED,
+    FIELD_OP,
+    FIELD_DELETED, /* only flat events have it */
+    /* Of `source`: */
+    FIELD_TIME_MS,
+    FIELD_SNAPSHOT,
+    FIELD_LSN,
+    FIELD_SEQUENCE,
+    FIELD_FILE,
+    FIELD_POS,
+    FIELD_ROW,
+    FIELD_COMMIT_LSN,
+    FIELD_CHANGE_LSN,
+    FIELD_EVENT_SERIAL_NO,
+    FIELD_COMMIT_SCN,
+    FIELD_SCN,
+    /* Of `transaction`: */
+    FIELD_TRANSACTION_ID,
+    FIELD_TOTAL_ORDER,
+    FIELD_COLLECTION_ORDER,
+    FIELD_COUNT
+} Field;
+
+/* Where a field is. BLOCK_FLAT is a flat event's row, with names such as __op and __source_lsn. */
+typedef enum Block { BLOCK_ENVELOPE, BLOCK_SOURCE, BLOCK_TRANSACTION, BLOCK_FLAT } Block;
+
+/* FIELD_UNUSED if it does not matter. */
+Field field_named(Block block, Bytes name);
+
+typedef enum ScalarKind {
+    SCALAR_NOTHING, /* absent or null */
+    SCALAR_BOOL,
+    SCALAR_INTEGER,
+    SCALAR_TEXT,
+    SCALAR_OTHER
+} ScalarKind;
+
+/* A Field's value. */
+typedef struct Scalar {
+    ScalarKind kind;
+    union {
+        int64_t integer; /* 0 or 1 for a boolean */
+        Bytes text;
+    };
+} Scalar;
+
+typedef enum Cell {
+    CELL_FAILED,
+    CELL_VALUE, /* perhaps a placeholder (wire_is_placeholder), and not fitted to the modifier */
+    CELL_NULL,
+    CELL_ABSENT
+} Cell;
+
+typedef struct Image Image;
+
+/* Converts a declared column's value by its Wire. `out` may borrow from the message or `arena`. */
+typedef Cell CellReader(const Image *image, size_t column, Arena *arena, Value *out, Error *err);
+
+/* A row as it was sent. Only the columns that are needed get converted: the rest may be filler. */
+struct Image {
+    const char *name;  /* for messages */
+    const void *cells; /* the reader's own; NULL if the record has no such row */
+    const Wire *wires; /* one for each declared column */
+    CellReader *read;
+};
+
+typedef struct Record {
+    bool present;         /* false for every spelling of null */
+    bool described;       /* whether it has a schema */
+    const Scalar *fields; /* by Field; a key needs none */
+    Image before;
+    Image after; /* a key, and a flat event's row, are here too */
+} Record;

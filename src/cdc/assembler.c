@@ -1,0 +1,268 @@
+/* Which rows an operation needs, and where its key comes from. */
+#include "freshet/cdc/assembler.h"
+
+#include "freshet/base/memory.h"
+#include "freshet/types/row.h"
+
+#define HINT_FULL "Run ALTER TABLE ... REPLICA IDENTITY FULL upstream, or declare its primary key."
+
+struct Assembler {
+    const SourceDef *source;
+    Value *row;
+    Value *old_row;
+    Buf encoded;
+    Arena scratch; /* for one event's values */
+};
+
+Assembler *assembler_new(const SourceDef *source)
+{
+    Assembler *assembler = MEM_NEW(Assembler, 1);
+    assembler->source = source;
+    assembler->row = MEM_NEW(Value, source->schema.count);
+    assembler->old_row = MEM_NEW(Value, source->schema.count);
+    return assembler;
+}
+
+void assembler_free(Assembler *assembler)
+{
+    free(assembler->row);
+    free(assembler->old_row);
+    buf_free(&assembler->encoded);
+    arena_free(&assembler->scratch);
+    free(assembler);
+}
+
+typedef enum Outcome { READ_FAILED, READ_VALUE, READ_PLACEHOLDER } Outcome;
+
+static Outcome blame(const Assembler *assembler, const Image *image, size_t column, Error *err)
+{
+    error_context(err, "field \"%s\" of %s", assembler->source->schema.columns[column].name,
+                  image->name);
+    return READ_FAILED;
+}
+
+static Outcome refuse_nothing(const Assembler *assembler, const Image *image, size_t column,
+                              Cell cell, Error *err)
+{
+    if (cell == CELL_ABSENT)
+        error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "it is missing");
+    else if (cell == CELL_NULL)
+        error_fill(err, SQLSTATE_NOT_NULL_VIOLATION, "null in a column that is declared NOT NULL");
+    return blame(assembler, image, column, err);
+}
+
+/* A placeholder leaves NULL in `out`. */
+__attribute__((always_inline)) static inline Outcome
+read_column(Assembler *assembler, const Image *image, size_t column, Value *out, Error *err)
+{
+    const Wire *wire = &image->wires[column];
+    Cell cell = image->read(image, column, &assembler->scratch, out, err);
+    if (cell != CELL_VALUE) {
+        *out = VALUE_NULL;
+        if (cell == CELL_NULL && assembler->source->schema.columns[column].nullable)
+            return READ_VALUE;
+        return refuse_nothing(assembler, image, column, cell, err);
+    }
+    if (wire_is_placeholder(wire, *out)) {
+        *out = VALUE_NULL;
+        return READ_PLACEHOLDER;
+    }
+    if (wire->type.mod < 0 || value_fit(wire->type, false, &assembler->scratch, out, err))
+        return READ_VALUE;
+    if (wire->kind == WIRE_DECIMAL && !wire->described)
+        wire_hint(wire, err);
+    return blame(assembler, image, column, err);
+}
+
+static bool refuse_placeholder(const Assembler *assembler, const Image *image, size_t column,
+                               Error *err)
+{
+    error_fill(err, SQLSTATE_DATA_EXCEPTION,
+               "the value is unavailable (a TOAST placeholder), but is needed to identify the row");
+    error_hint(err, "Run ALTER TABLE ... REPLICA IDENTITY FULL upstream.");
+    blame(assembler, image, column, err);
+    return false;
+}
+
+/* For a column that identifies the row, so that no stored value can fill in for a placeholder. */
+static bool read_known_column(Assembler *assembler, const Image *image, size_t column, Value *out,
+                              Error *err)
+{
+    Outcome outcome = read_column(assembler, image, column, out, err);
+    if (outcome == READ_PLACEHOLDER)
+        return refuse_placeholder(assembler, image, column, err);
+    return outcome == READ_VALUE;
+}
+
+static Bytes encode_row(Assembler *assembler, const Value *row, Arena *arena)
+{
+    assembler->encoded.len = 0;
+    row_encode(&assembler->source->schema, row, &assembler->encoded);
+    return arena_copy(arena, buf_bytes(&assembler->encoded));
+}
+
+static Bytes encode_key(Assembler *assembler, const Value *row, Arena *arena)
+{
+    const SourceDef *source = assembler->source;
+    assembler->encoded.len = 0;
+    for (size_t i = 0; i < source->key_count; i++) {
+        size_t column = source->key[i];
+        key_encode(source->schema.columns[column].type, row[column], &assembler->encoded);
+    }
+    return arena_copy(arena, buf_bytes(&assembler->encoded));
+}
+
+/* Reads only the key's columns: the others may be filler. */
+static bool read_key(Assembler *assembler, const Image *image, Arena *arena, Bytes *out, Error *err)
+{
+    const SourceDef *source = assembler->source;
+    for (size_t i = 0; i < source->key_count; i++)
+        if (!read_known_column(assembler, image, source->key[i],
+                               &assembler->old_row[source->key[i]], err))
+            return false;
+    *out = encode_key(assembler, assembler->old_row, arena);
+    return true;
+}
+
+static bool holds(Assembler *assembler, const Image *image, size_t column)
+{
+    Value value;
+    Error ignored = { 0 };
+    Cell cell = image->read(image, column, &assembler->scratch, &value, &ignored);
+    if (cell == CELL_FAILED)
+        error_clear(&ignored);
+    return cell != CELL_NULL && cell != CELL_ABSENT;
+}
+
+static bool holds_key(Assembler *assembler, const Image *image)
+{
+    for (size_t i = 0; image->cells && i < assembler->source->key_count; i++)
+        if (!holds(assembler, image, assembler->source->key[i]))
+            return false;
+    return image->cells != NULL;
+}
+
+static bool is_key_column(const SourceDef *source, size_t column)
+{
+    for (size_t i = 0; i < source->key_count; i++)
+        if (source->key[i] == column)
+            return true;
+    return false;
+}
+
+static bool decode_keyed_row(Assembler *assembler, const Record *envelope, const Record *key,
+                             Arena *arena, Event *out, Error *err)
+{
+    const SourceDef *source = assembler->source;
+    bool *unchanged = NULL;
+    for (size_t column = 0; column < source->schema.count; column++) {
+        Value *value = &assembler->row[column];
+        Outcome outcome = read_column(assembler, &envelope->after, column, value, err);
+        if (outcome == READ_VALUE)
+            continue;
+        if (outcome == READ_FAILED)
+            return false;
+        if (is_key_column(source, column)) {
+            const Image *other = key->present ? &key->after : &envelope->after;
+            if (!read_known_column(assembler, other, column, value, err))
+                return false;
+            continue;
+        }
+        if (!unchanged)
+            out->unchanged = unchanged = ARENA_NEW(arena, bool, source->schema.count);
+        unchanged[column] = true;
+    }
+    out->row = encode_row(assembler, assembler->row, arena);
+    out->key = encode_key(assembler, assembler->row, arena);
+
+    /* With a Kafka key, Debezium sends a change of key as a delete and an insert. */
+    if (out->op != EVENT_UPDATE || key->present || !holds_key(assembler, &envelope->before))
+        return true;
+    Bytes old_key;
+    if (!read_key(assembler, &envelope->before, arena, &old_key, err))
+        return false;
+    if (!bytes_equal(old_key, out->key))
+        out->before = old_key;
+    return true;
+}
+
+static bool decode_keyed(Assembler *assembler, const Record *envelope, const Record *key,
+                         Arena *arena, Event *out, Error *err)
+{
+    if (!key->present && out->op == EVENT_DELETE && !holds_key(assembler, &envelope->before)) {
+        error_fill(err, SQLSTATE_DATA_EXCEPTION, "the %s names no row: it has no Kafka key%s",
+                   envelope->present ? "delete" : "tombstone",
+                   envelope->present ? ", and no primary key in \"before\"" : "");
+        error_hint(err, "Keep the messages' keys; in a file, write key<TAB>value lines.");
+        return false;
+    }
+    if (!key->present && out->partition != 0) {
+        error_fill(err, SQLSTATE_DATA_EXCEPTION,
+                   "the event has no Kafka key, but the source declares a primary key");
+        error_detail(err, "Without keys, one row's events can be on several partitions, where "
+                          "nothing orders them.");
+        error_hint(err, "Have the connector send keys (message.key.columns), or declare the source "
+                        "without a primary key.");
+        return false;
+    }
+    if (out->op == EVENT_DELETE)
+        return read_key(assembler, key->present ? &key->after : &envelope->before, arena, &out->key,
+                        err);
+    return decode_keyed_row(assembler, envelope, key, arena, out, err);
+}
+
+static bool read_old_row(Assembler *assembler, const Image *before, EventOp op, Error *err)
+{
+    if (!before->cells) {
+        error_fill(err, SQLSTATE_DATA_EXCEPTION,
+                   "the %s has no \"before\", which a source without a primary key needs",
+                   op == EVENT_UPDATE ? "update" : "delete");
+        error_hint(err, HINT_FULL);
+        return false;
+    }
+    for (size_t column = 0; column < assembler->source->schema.count; column++) {
+        if (read_known_column(assembler, before, column, &assembler->old_row[column], err))
+            continue;
+        if (!holds(assembler, before, column))
+            error_hint(err, HINT_FULL);
+        return false;
+    }
+    return true;
+}
+
+static bool decode_keyless(Assembler *assembler, const Record *envelope, Arena *arena, Event *out,
+                           Error *err)
+{
+    if (!envelope->present) {
+        out->op = EVENT_NONE;
+        return true;
+    }
+    if (out->op != EVENT_INSERT) {
+        if (!read_old_row(assembler, &envelope->before, out->op, err))
+            return false;
+        out->before = encode_row(assembler, assembler->old_row, arena);
+    }
+    if (out->op == EVENT_DELETE)
+        return true;
+    for (size_t column = 0; column < assembler->source->schema.count; column++) {
+        Outcome outcome =
+            read_column(assembler, &envelope->after, column, &assembler->row[column], err);
+        if (outcome == READ_FAILED)
+            return false;
+        if (outcome == READ_PLACEHOLDER && out->op == EVENT_INSERT)
+            return refuse_placeholder(assembler, &envelope->after, column, err);
+        if (outcome == READ_PLACEHOLDER)
+            assembler->row[column] = assembler->old_row[column];
+    }
+    out->row = encode_row(assembler, assembler->row, arena);
+    return true;
+}
+
+bool assembler_assemble(Assembler *assembler, const Record *envelope, const Record *key,
+                        Arena *arena, Event *out, Error *err)
+{
+    if (assembler->scratch.used)
+        arena_reset(&assembler->scratch);
+    return assembler->source->key_count ? decode_keyed(assembler, envelope, key, arena, out, err)
+                                        : decode_keyless(assembler, envelope, arena, out, err);
+}

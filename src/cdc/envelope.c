@@ -1,0 +1,232 @@
+/* Reads the envelope's own fields, as the connectors of four databases write them. */
+#include "freshet/cdc/envelope.h"
+
+#include "freshet/base/hash.h"
+
+static const char *const field_names[FIELD_COUNT] = {
+    [FIELD_OP] = "op",
+    [FIELD_DELETED] = "deleted",
+    [FIELD_TIME_MS] = "ts_ms",
+    [FIELD_SNAPSHOT] = "snapshot",
+    [FIELD_LSN] = "lsn",
+    [FIELD_SEQUENCE] = "sequence",
+    [FIELD_FILE] = "file",
+    [FIELD_POS] = "pos",
+    [FIELD_ROW] = "row",
+    [FIELD_COMMIT_LSN] = "commit_lsn",
+    [FIELD_CHANGE_LSN] = "change_lsn",
+    [FIELD_EVENT_SERIAL_NO] = "event_serial_no",
+    [FIELD_COMMIT_SCN] = "commit_scn",
+    [FIELD_SCN] = "scn",
+    [FIELD_TRANSACTION_ID] = "id",
+    [FIELD_TOTAL_ORDER] = "total_order",
+    [FIELD_COLLECTION_ORDER] = "data_collection_order",
+};
+
+static Field field_among(Field first, Field last, Bytes name)
+{
+    for (Field field = first; field <= last; field++)
+        if (bytes_equal(name, bytes_str(field_names[field])))
+            return field;
+    return FIELD_UNUSED;
+}
+
+static bool take_prefix(Bytes *in, const char *prefix)
+{
+    if (!bytes_starts_with(*in, bytes_str(prefix)))
+        return false;
+    take_bytes(in, strlen(prefix));
+    return true;
+}
+
+Field field_named(Block block, Bytes name)
+{
+    if (block == BLOCK_FLAT && !take_prefix(&name, "__"))
+        return FIELD_UNUSED;
+    if (block == BLOCK_SOURCE || (block == BLOCK_FLAT && take_prefix(&name, "source_")))
+        return field_among(FIELD_TIME_MS, FIELD_SCN, name);
+    if (block == BLOCK_TRANSACTION || (block == BLOCK_FLAT && take_prefix(&name, "transaction_")))
+        return field_among(FIELD_TRANSACTION_ID, FIELD_COLLECTION_ORDER, name);
+    Field field = field_among(FIELD_OP, block == BLOCK_FLAT ? FIELD_COUNT - 1 : FIELD_OP, name);
+    /* A bare ts_ms is the connector's clock, not the database's. */
+    return field == FIELD_TIME_MS ? FIELD_UNUSED : field;
+}
+
+static bool refuse_op(Scalar op, Error *err)
+{
+    if (op.kind == SCALAR_TEXT) {
+        Arena scratch = { 0 };
+        error_fill(err, SQLSTATE_DATA_EXCEPTION, "field \"op\": unknown operation \"%s\"",
+                   wire_label(op.text, &scratch));
+        arena_free(&scratch);
+        return false;
+    }
+    if (op.kind != SCALAR_NOTHING)
+        return error_set(err, SQLSTATE_DATA_EXCEPTION, "field \"op\" is not a string");
+    error_fill(err, SQLSTATE_DATA_EXCEPTION,
+               "not a Debezium change event: field \"op\" is missing");
+    error_hint(err, "For flattened events (ExtractNewRecordState), set envelope to flat.");
+    return false;
+}
+
+static uint8_t letter_of(Scalar op)
+{
+    return op.kind == SCALAR_TEXT && op.text.len == 1 ? op.text.data[0] : 0;
+}
+
+static bool read_op(Scalar op, EventOp *out, Error *err)
+{
+    /* A table and not a switch, because the next operation cannot be predicted. */
+    static const uint8_t ops[256] = { ['r'] = EVENT_INSERT,
+                                      ['c'] = EVENT_INSERT,
+                                      ['u'] = EVENT_UPDATE,
+                                      ['d'] = EVENT_DELETE,
+                                      ['t'] = EVENT_TRUNCATE };
+    *out = ops[letter_of(op)];
+    return *out != EVENT_NONE || letter_of(op) == 'm' || refuse_op(op, err);
+}
+
+static Snapshot read_snapshot(Scalar mark, Scalar op)
+{
+    static const struct {
+        const char *word;
+        Snapshot snapshot;
+    } marks[] = {
+        { "true", SNAPSHOT_ROW },
+        { "incremental", SNAPSHOT_INCREMENTAL },
+        { "first", SNAPSHOT_FIRST },
+        { "first_in_data_collection", SNAPSHOT_FIRST },
+        { "last_in_data_collection", SNAPSHOT_LAST_IN_COLLECTION },
+        { "last", SNAPSHOT_LAST },
+    };
+    if (mark.kind == SCALAR_TEXT && !bytes_equal(mark.text, bytes_of("false", 5)))
+        for (size_t i = 0; i < COUNT_OF(marks); i++)
+            if (bytes_equal(mark.text, bytes_str(marks[i].word)))
+                return marks[i].snapshot;
+    bool is_row = letter_of(op) == 'r' || (mark.kind == SCALAR_BOOL && mark.integer);
+    return is_row ? SNAPSHOT_ROW : SNAPSHOT_NONE;
+}
+
+static bool is_digit(uint8_t byte)
+{
+    return (uint8_t)(byte - '0') <= 9;
+}
+
+/* Wraps as Java's signed long does, which is how an unsigned position is printed. */
+static uint64_t take_number(Bytes *in)
+{
+    bool negative = in->len && in->data[0] == '-';
+    size_t len = negative;
+    uint64_t number = 0;
+    for (; len < in->len && is_digit(in->data[len]); len++)
+        number = number * 10 + (in->data[len] - '0');
+    take_bytes(in, len);
+    return negative ? 0 - number : number;
+}
+
+static uint64_t number_of(Scalar scalar)
+{
+    if (scalar.kind == SCALAR_INTEGER)
+        return (uint64_t)scalar.integer;
+    return scalar.kind == SCALAR_TEXT ? take_number(&scalar.text) : 0;
+}
+
+/* The first of ["5000","4900"], whose quotes may still be escaped. Null gives 0. */
+static uint64_t previous_commit(Scalar sequence)
+{
+    Bytes in = sequence.kind == SCALAR_TEXT ? sequence.text : (Bytes){ 0 };
+    while (in.len && (in.data[0] == '[' || in.data[0] == '\\' || in.data[0] == '"'))
+        take_byte(&in);
+    return take_number(&in);
+}
+
+/* The number that ends "binlog.000123". */
+static uint64_t binlog_number(Bytes name)
+{
+    size_t start = name.len;
+    while (start > 0 && is_digit(name.data[start - 1]))
+        start--;
+    uint64_t number = 0;
+    for (size_t i = start; i < name.len; i++)
+        number = MIN(number * 10 + (name.data[i] - '0'), UINT32_MAX);
+    return number;
+}
+
+typedef struct LogSequence {
+    uint64_t block;
+    uint64_t slot; /* 16 bits */
+} LogSequence;
+
+/* SQL Server's "0000002a:000001f0:0003". Anything else gives zeros. */
+static LogSequence log_sequence_of(Scalar lsn)
+{
+    enum { BLOCK_CHARACTERS = 17, CHARACTERS = 22 };
+    LogSequence result = { 0 };
+    if (lsn.kind != SCALAR_TEXT || lsn.text.len != CHARACTERS)
+        return result;
+    for (size_t i = 0; i < CHARACTERS; i++) {
+        uint8_t byte = lsn.text.data[i];
+        uint64_t *part = i < BLOCK_CHARACTERS ? &result.block : &result.slot;
+        if (byte != ':')
+            *part = *part << 4 | ((is_digit(byte) ? byte : byte + 9) & 0xf);
+    }
+    return result;
+}
+
+static Position position_of(const Scalar *fields)
+{
+    if (fields[FIELD_LSN].kind == SCALAR_INTEGER)
+        return (Position){ .major = number_of(fields[FIELD_LSN]) };
+    if (fields[FIELD_FILE].kind == SCALAR_TEXT && fields[FIELD_POS].kind == SCALAR_INTEGER)
+        return (Position){ .major = binlog_number(fields[FIELD_FILE].text) << 32 |
+                                    MIN(number_of(fields[FIELD_POS]), UINT32_MAX),
+                           .middle = number_of(fields[FIELD_ROW]) };
+    if (fields[FIELD_COMMIT_LSN].kind == SCALAR_TEXT) {
+        LogSequence commit = log_sequence_of(fields[FIELD_COMMIT_LSN]);
+        LogSequence change = log_sequence_of(fields[FIELD_CHANGE_LSN]);
+        uint64_t serial = MIN(number_of(fields[FIELD_EVENT_SERIAL_NO]), UINT32_MAX);
+        return (Position){ commit.block, commit.slot << 48 | change.block >> 16,
+                           change.block << 48 | change.slot << 32 | serial };
+    }
+    uint64_t scn = number_of(fields[FIELD_SCN]), commit_scn = number_of(fields[FIELD_COMMIT_SCN]);
+    return (Position){ .major = commit_scn ? commit_scn : scn, .middle = scn };
+}
+
+uint64_t transaction_identity(Bytes id)
+{
+    /* Only PostgreSQL's ids are two decimal numbers: SQL Server's have three parts. */
+    Bytes rest = id;
+    take_number(&rest);
+    size_t len = id.len - rest.len;
+    if (len && take_prefix(&rest, ":")) {
+        take_number(&rest);
+        if (rest.len == 0)
+            id.len = len;
+    }
+    uint64_t hash = hash_bytes(id, 0);
+    return hash ? hash : 1;
+}
+
+bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, Error *err)
+{
+    (void)source;
+    const Scalar *fields = envelope->fields;
+    if (!read_op(fields[FIELD_OP], &out->op, err))
+        return false;
+    if (!envelope->after.cells && (out->op == EVENT_INSERT || out->op == EVENT_UPDATE))
+        return error_set(err, SQLSTATE_DATA_EXCEPTION, "the %s has no row in \"after\"",
+                         out->op == EVENT_INSERT ? "insert" : "update");
+    out->snapshot = read_snapshot(fields[FIELD_SNAPSHOT], fields[FIELD_OP]);
+    out->time_ms = (int64_t)number_of(fields[FIELD_TIME_MS]);
+    out->key_position = out->commit_position = position_of(fields);
+    out->position = out->key_position.major;
+    if (fields[FIELD_LSN].kind == SCALAR_INTEGER)
+        out->commit_position =
+            (Position){ .major = previous_commit(fields[FIELD_SEQUENCE]), .middle = out->position };
+    if (fields[FIELD_TRANSACTION_ID].kind == SCALAR_TEXT) {
+        out->transaction = transaction_identity(fields[FIELD_TRANSACTION_ID].text);
+        out->total_order = number_of(fields[FIELD_TOTAL_ORDER]);
+        out->collection_order = number_of(fields[FIELD_COLLECTION_ORDER]);
+    }
+    return true;
+}

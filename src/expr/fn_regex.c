@@ -116,7 +116,7 @@ static bool search_open(Search *search, Call *call, const Value *args, int64_t s
     Memo *memo = call->memo;
     if (!memo) {
         memo = call->memo = ARENA_NEW(call->arena, Memo, 1);
-        memo->matcher = matcher_new(call->arena);
+        memo->matcher = regex_matcher_new(call->arena);
     }
     const Pattern *pattern = call->expr->prepared;
     if (!pattern && !(pattern = pattern_of_row(call, args, memo)))

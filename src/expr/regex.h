@@ -47,7 +47,7 @@ size_t regex_group_count(const Regex *regex);
 /* Working memory for any number of texts and patterns, wholly in the arena. */
 typedef struct Matcher Matcher;
 
-Matcher *matcher_new(Arena *arena);
+Matcher *regex_matcher_new(Arena *arena);
 
 /* Begins on a text. The searches that follow share one allowance of steps. */
 void matcher_start(Matcher *matcher, const Regex *regex, Bytes text);

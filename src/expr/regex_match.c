@@ -78,7 +78,7 @@ static int on_callout(pcre2_callout_block *callout, void *matcher)
     return END_THIS_PATH;
 }
 
-Matcher *matcher_new(Arena *arena)
+Matcher *regex_matcher_new(Arena *arena)
 {
     pcre2_general_context *allocator = regex_allocator(arena);
     Matcher *m = ARENA_NEW(arena, Matcher, 1);

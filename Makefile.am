@@ -36,6 +36,7 @@ include src/kafka/module.am
 include src/cdc/module.am
 include src/sink/module.am
 include src/engine/module.am
+include src/api/module.am
 include src/cli/module.am
 include bench/module.am
 

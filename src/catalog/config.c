@@ -12,6 +12,7 @@
 #include "choice.h"
 #include "conf_file.h"
 #include "freshet/base/suggest.h"
+#include "freshet/catalog/http.h"
 #include "freshet/catalog/name.h"
 #include "freshet/types/zone.h"
 #include "placeholder.h"
@@ -28,7 +29,6 @@ typedef struct Setting {
     bool (*set)(Loader *loader, const char *text, Error *err);
     ConfKind kind;
     bool secret;
-    const char *notice;
 } Setting;
 
 static bool require_text(const char *text, Error *err)
@@ -125,10 +125,55 @@ static bool check_backup(Loader *loader, const char *text, Error *err)
     return choice_parse(&choices, "state.backup", text, &index, err);
 }
 
-static bool check_listen(Loader *loader, const char *text, Error *err)
+static HttpConfig *http_of(Loader *loader)
 {
-    (void)loader;
+    if (!loader->config->http)
+        loader->config->http = http_config_new(loader->arena);
+    return loader->config->http;
+}
+
+static bool set_listen(Loader *loader, const char *text, Error *err)
+{
+    return http_set_listen(loader->arena, http_of(loader), text, err);
+}
+
+static bool set_token(Loader *loader, const char *text, Error *err)
+{
+    http_of(loader)->token = text;
+    return http_check_token(text, err);
+}
+
+static bool set_http_certificate(Loader *loader, const char *text, Error *err)
+{
+    http_of(loader)->certificate_file = path_beside(loader->arena, loader->config->path, text);
     return require_text(text, err);
+}
+
+static bool set_http_key(Loader *loader, const char *text, Error *err)
+{
+    http_of(loader)->key_file = path_beside(loader->arena, loader->config->path, text);
+    return require_text(text, err);
+}
+
+static bool set_http_ca(Loader *loader, const char *text, Error *err)
+{
+    http_of(loader)->ca_file = path_beside(loader->arena, loader->config->path, text);
+    return require_text(text, err);
+}
+
+static bool add_allowed_host(Loader *loader, const char *text, Error *err)
+{
+    return http_allow_host(loader->arena, http_of(loader), text, err);
+}
+
+static bool add_allowed_placeholder(Loader *loader, const char *text, Error *err)
+{
+    return http_allow_placeholder(loader->arena, http_of(loader), text, err);
+}
+
+static bool set_max_body(Loader *loader, const char *text, Error *err)
+{
+    return config_parse_size(text, &http_of(loader)->max_body_bytes, err);
 }
 
 static bool check_cluster(Loader *loader, const char *text, Error *err)
@@ -164,8 +209,15 @@ static const Setting settings[] = {
     { .name = "state.memory", .set = set_state_memory },
     { .name = "state.checkpoint_interval", .set = set_checkpoint_interval },
     { .name = "state.backup", .set = check_backup },
-    { .name = "http", .kind = CONF_GROUP, .notice = "this version has no HTTP listener" },
-    { .name = "http.listen", .set = check_listen },
+    { .name = "http", .kind = CONF_GROUP },
+    { .name = "http.listen", .set = set_listen },
+    { .name = "http.token", .set = set_token, .secret = true },
+    { .name = "http.certificate_file", .set = set_http_certificate },
+    { .name = "http.key_file", .set = set_http_key },
+    { .name = "http.ca_file", .set = set_http_ca },
+    { .name = "http.allowed_hosts", .set = add_allowed_host, .kind = CONF_LIST },
+    { .name = "http.allowed_placeholders", .set = add_allowed_placeholder, .kind = CONF_LIST },
+    { .name = "http.max_body", .set = set_max_body },
     { .name = "cluster", .kind = CONF_GROUP },
     { .name = "cluster.enable", .set = check_cluster },
 };
@@ -248,8 +300,6 @@ static bool read_setting(Loader *loader, const char *name, const ConfNode *node,
     loader->culprit = node;
     if (!setting)
         return refuse_unknown(name, node, err);
-    if (setting->notice)
-        span_notice(&node->name, "\"%s\" is ignored: %s", name, setting->notice);
     if (setting->kind == CONF_GROUP)
         return read_group(loader, name, node, err);
     if (!setting->set) {
@@ -327,6 +377,10 @@ bool config_load(Arena *arena, const char *path, Config *out, Error *err)
     Loader loader = { .arena = arena, .config = out, .culprit = &root };
     if (!read_group(&loader, NULL, &root, err)) {
         guard_excerpt(&root, loader.culprit, err);
+        return false;
+    }
+    if (out->http && !http_config_check(out->http, err)) {
+        error_context(err, "%s", path);
         return false;
     }
     return true;

@@ -8,10 +8,11 @@ import signal
 import subprocess
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+from rig.api import Api
 from rig.events import Table
-from rig.process import RigError, tied_to_parent, wait_until
+from rig.process import HOST, RigError, free_port, tied_to_parent, wait_until
 
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 _SANITIZER_OPTIONS = {"UBSAN_OPTIONS": "print_stacktrace=1"}
@@ -153,7 +154,16 @@ class Worker:
             "target": {"conninfo": conninfo},
             "state": {"dir": self.state.name},
         }
+        self._api: Api | None = None
         self.configure()
+
+    @property
+    def api(self) -> Api:
+        """Its HTTP API. The first use gives the worker file a listener."""
+        if self._api is None:
+            self._api = Api(free_port())
+            self.configure(http={"listen": f"{HOST}:{self._api.port}"})
+        return self._api
 
     def configure(self, **settings: object) -> None:
         """Changes the worker file. A dict is merged into the group of that name."""
@@ -171,6 +181,21 @@ class Worker:
 
     def start(self, env: Mapping[str, str] | None = None) -> Run:
         return self._freshet.start("run", "-c", self.file, env=env)
+
+    def serve(self, env: Mapping[str, str] | None = None) -> Run:
+        """Starts it with a listener, and waits until it takes calls."""
+        api = self.api
+        run = self.start(env)
+        run.wait_until(api.is_ready, "it was ready")
+        return run
+
+    def sql(self, statement: str) -> Any:
+        """One statement's result, from a worker that serves. Raises ApiError."""
+        return self.api.sql(statement)
+
+    def command(self, *arguments: str | Path, status: int = 0, stdin: bytes = b"") -> Run:
+        """Runs `freshet ARGUMENTS -c FILE`."""
+        return self._freshet.run(*arguments, "-c", self.file, status=status, stdin=stdin)
 
     def catch_up(self, status: int = 0) -> Run:
         return self._freshet.run("run", "-c", self.file, "--until-caught-up", status=status)

@@ -1,0 +1,20 @@
+/* A route is a row. Each file of handlers has a table of them, and route.c lists the tables. */
+#pragma once
+
+#include "request.h"
+
+typedef struct Route {
+    const char *method; /* "GET" serves HEAD too, and must change nothing */
+    /* A segment in braces matches any one segment; a last segment "*" matches all that is left. */
+    const char *path;
+    bool (*handle)(Request *request, Error *err);
+    bool needs_no_token; /* so it must tell nothing about tables or settings */
+} Route;
+
+/* Each ends with a zeroed row. */
+extern const Route routes_health[];
+extern const Route routes_sql[];
+
+/* Sets the request's route and captures from a path that is still escaped; or fails as 404 or 405.
+ */
+bool route_find(Request *request, const char *method, const char *path, Error *err);

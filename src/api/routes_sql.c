@@ -1,0 +1,38 @@
+/* Statements. The server keeps no sessions: the client sends back the settings that it was given.
+ */
+#include "freshet/engine/session.h"
+#include "route.h"
+
+static bool check_settings(json_t *settings, Error *err)
+{
+    for (void *at = json_object_iter(settings); at; at = json_object_iter_next(settings, at)) {
+        if (!json_is_string(json_object_iter_value(at)))
+            return error_set(err, SQLSTATE_INVALID_PARAMETER, "setting \"%.80s\" must be a string",
+                             json_object_iter_key(at));
+    }
+    return true;
+}
+
+static bool post_sql(Request *request, Error *err)
+{
+    const char *sql = NULL;
+    json_t *given = NULL;
+    const Member members[] = {
+        { "sql", .required = true, .text = &sql },
+        { "settings", .object = &given },
+        { 0 },
+    };
+    if (!request_read(request, members, err) || !check_settings(given, err))
+        return false;
+    json_t *settings = given ? json_incref(given) : json_object();
+    json_t *result = session_execute(request->service, settings, sql, err);
+    if (result)
+        json_object_set(result, "settings", settings);
+    json_decref(settings);
+    return reply_json(request, result);
+}
+
+const Route routes_sql[] = {
+    { "POST", "/api/v1/sql", .handle = post_sql },
+    { 0 },
+};

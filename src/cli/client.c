@@ -1,0 +1,182 @@
+/* Finds the worker and its token, and turns its replies into values or errors. */
+#include "client.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "freshet/catalog/http.h"
+
+static const char *from_environment(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static const char *url_of_listener(Arena *arena, const HttpConfig *http)
+{
+    const char *host = strcmp(http->host, "0.0.0.0") == 0 ? "127.0.0.1"
+                       : strcmp(http->host, "::") == 0    ? "::1"
+                                                          : http->host;
+    return arena_printf(arena, "%s://%s", http->certificate_file ? "https" : "http",
+                        http_join_authority(arena, host, http->port));
+}
+
+/* The errors leave the URL out, since someone may have put a password in it. */
+static bool set_url(Client *client, const char *url, Error *err)
+{
+    const char *separator = strstr(url, "://");
+    const char *rest = separator ? separator + 3 : url;
+    Bytes scheme = separator ? bytes_of(url, (size_t)(separator - url)) : bytes_str("http");
+    int port;
+    const char *host = http_split_authority(
+        &client->arena, arena_string(&client->arena, bytes_of(rest, strcspn(rest, "/"))), &port);
+    if (!host || strpbrk(rest, "?#@") ||
+        !(bytes_equal(scheme, bytes_str("http")) || bytes_equal(scheme, bytes_str("https")))) {
+        error_fill(err, SQLSTATE_INVALID_PARAMETER, "invalid URL of the worker");
+        error_hint(err, "Write http://HOST:PORT or https://HOST:PORT. A token goes in the "
+                        "environment variable FRESHET_TOKEN.");
+        return false;
+    }
+    size_t len = strlen(rest);
+    while (rest[len - 1] == '/')
+        len--;
+    client->url = arena_printf(&client->arena, "%.*s://%.*s", (int)scheme.len,
+                               (const char *)scheme.data, (int)len, rest);
+    client->options.direct |= http_is_loopback(host);
+    return true;
+}
+
+bool client_open(Client *client, const Args *args, Error *err)
+{
+    *client = (Client){ .options = { .bearer_token = from_environment("FRESHET_TOKEN"),
+                                     .ca_file = from_environment("FRESHET_CA_FILE"),
+                                     .stop = &client->stop } };
+    const char *path = args_get(args, "config");
+    const char *url = args_get(args, "url");
+    if (!path && !url && !(url = from_environment("FRESHET_URL"))) {
+        error_fill(err, SQLSTATE_INVALID_PARAMETER, "no worker given");
+        error_hint(err, "Give its file with -c FILE, or its address with --url or FRESHET_URL.");
+        return false;
+    }
+    if (!config_load(&client->arena, path, &client->config, err))
+        return false;
+
+    const HttpConfig *http = client->config.http;
+    if (http) {
+        client->options.direct = !url;
+        url = url ? url : url_of_listener(&client->arena, http);
+        if (http->token)
+            client->options.bearer_token = http->token;
+        if (http->ca_file || !client->options.ca_file)
+            client->options.ca_file = http->ca_file ? http->ca_file : http->certificate_file;
+    }
+    if (client->options.bearer_token && !http_check_token(client->options.bearer_token, err)) {
+        error_context(err, "FRESHET_TOKEN");
+        return false;
+    }
+    return !url || set_url(client, url, err);
+}
+
+void client_close(Client *client)
+{
+    if (client->http)
+        http_client_free(client->http);
+    arena_free(&client->arena);
+}
+
+const char *client_path(Client *client, const char *kind, const char *name, const char *action)
+{
+    Buf path = { 0 };
+    buf_printf(&path, "/api/v1/%s/", kind);
+    http_escape(&path, name);
+    if (action)
+        buf_printf(&path, "/%s", action);
+    const char *text = arena_string(&client->arena, buf_bytes(&path));
+    buf_free(&path);
+    return text;
+}
+
+static bool exchange(Client *client, const char *method, const char *path, const json_t *body,
+                     int *status, Buf *reply, Error *err)
+{
+    if (!client->url) {
+        error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "%s: the worker has no listener",
+                   client->config.path);
+        error_hint(err, "Add http = { listen = \"127.0.0.1:8083\"; }; and restart it.");
+        return false;
+    }
+    if (!client->http)
+        client->http = http_client_new(&client->options);
+    Buf url = { 0 };
+    Buf text = { 0 };
+    buf_printf(&url, "%s%s", client->url, path);
+    if (body)
+        json_put(&text, body, JSON_COMPACT);
+    bool ok = http_request(client->http, method, buf_str(&url), body ? buf_str(&text) : NULL,
+                           status, reply, err);
+    buf_free(&url);
+    buf_free(&text);
+    if (!ok) {
+        error_context(err, "no answer from the worker at %s", client->url);
+        error_hint(err, "Is freshet run running, and is that its http.listen?");
+    }
+    return ok;
+}
+
+static json_t *read_reply(Client *client, int status, Buf *reply, Error *err)
+{
+    json_t *value = json_loadb(buf_str(reply), reply->len, 0, NULL);
+    client->answered = true;
+    if (json_is_object(value) && status / 100 == 2)
+        return value;
+    if (!error_from_json(value, err)) {
+        client->answered = false;
+        error_fill(err, SQLSTATE_CONNECTION_FAILURE,
+                   "what answers at %s, with HTTP status %d, is not a Freshet worker", client->url,
+                   status);
+    }
+    json_decref(value);
+    return NULL;
+}
+
+json_t *client_call(Client *client, const char *method, const char *path, json_t *body, Error *err)
+{
+    Buf reply = { 0 };
+    int status;
+    client->answered = false;
+    json_t *value = exchange(client, method, path, body, &status, &reply, err)
+                        ? read_reply(client, status, &reply, err)
+                        : NULL;
+    json_decref(body);
+    buf_free(&reply);
+    return value;
+}
+
+ExitStatus client_status(const Error *err)
+{
+    static const char *const typed[] = {
+        "42", "54", "0A", "F0", SQLSTATE_INVALID_PARAMETER, SQLSTATE_INVALID_CHARACTER,
+    };
+    for (size_t i = 0; i < COUNT_OF(typed); i++) {
+        if (bytes_starts_with(bytes_str(err->sqlstate), bytes_str(typed[i])))
+            return error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE) ? STATUS_FAILED : STATUS_USAGE;
+    }
+    return STATUS_FAILED;
+}
+
+ExitStatus client_run(const Args *args, ExitStatus (*work)(Client *, const Args *, Error *),
+                      Error *err)
+{
+    Client client;
+    ExitStatus status = client_open(&client, args, err) ? work(&client, args, err) : STATUS_USAGE;
+    client_close(&client);
+    return status;
+}
+
+void client_print_json(const json_t *value)
+{
+    Buf out = { 0 };
+    json_put(&out, value, JSON_INDENT(2));
+    puts(buf_str(&out));
+    buf_free(&out);
+}

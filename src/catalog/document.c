@@ -101,6 +101,16 @@ const char *span_place(Arena *arena, const Span *span)
     return place;
 }
 
+/* A definition can be interpreted more than once. */
+static void add_notice(Notices *notices, const char *text)
+{
+    for (size_t i = 0; i < notices->count; i++) {
+        if (strcmp(notices->list[i], text) == 0)
+            return;
+    }
+    *ARENA_PUSH(notices->arena, notices->list, notices->count) = arena_strdup(notices->arena, text);
+}
+
 void span_notice(const Span *span, const char *format, ...)
 {
     Buf text = { 0 };
@@ -111,7 +121,13 @@ void span_notice(const Span *span, const char *format, ...)
 
     Error located = { 0 };
     span_blame(span, &located);
-    log_write(LOG_INFO, "%s: notice: %s", located.place, buf_str(&text));
+    Buf line = { 0 };
+    buf_printf(&line, "%s: notice: %s", located.place, buf_str(&text));
+    if (span->document->notices)
+        add_notice(span->document->notices, buf_str(&line));
+    else
+        log_write(LOG_INFO, "%s", buf_str(&line));
+    buf_free(&line);
     error_clear(&located);
     buf_free(&text);
 }

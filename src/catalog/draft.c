@@ -162,7 +162,7 @@ bool draft_to_source(Arena *arena, const Draft *draft, const Config *config, Sou
 bool draft_to_table(Arena *arena, const Draft *draft, const Config *config, TableDef *out,
                     Span *query, Error *err)
 {
-    *out = (TableDef){ .name = draft->name, .zone = config->zone };
+    *out = (TableDef){ .name = draft->name, .zone = config->zone, .no_data = draft->no_data };
     Builder builder = { .arena = arena, .config = config, .table = out, .body = query };
     if (!apply_options(&builder, draft, err))
         return false;
@@ -174,6 +174,35 @@ bool draft_to_table(Arena *arena, const Draft *draft, const Config *config, Tabl
 void draft_add_option(Arena *arena, Draft *draft, Span name, Span value)
 {
     *ARENA_PUSH(arena, draft->options, draft->option_count) = (DraftOption){ name, value };
+}
+
+const DraftOption *draft_option(const Draft *draft, const char *name)
+{
+    const OptionRule *rule = lookup_rule(name, draft->kind);
+    for (size_t i = 0; rule && i < draft->option_count; i++) {
+        if (lookup_rule(draft->options[i].name.text, draft->kind) == rule)
+            return &draft->options[i];
+    }
+    return NULL;
+}
+
+void draft_set_option(Arena *arena, Draft *draft, const char *name, const char *value)
+{
+    const DraftOption *replaced = draft_option(draft, name);
+    Draft before = *draft;
+    draft->options = NULL;
+    draft->option_count = 0;
+    for (size_t i = 0; i < before.option_count; i++) {
+        if (&before.options[i] != replaced)
+            draft_add_option(arena, draft, before.options[i].name, before.options[i].value);
+    }
+    if (value)
+        draft_add_option(arena, draft, (Span){ .text = name }, (Span){ .text = value });
+}
+
+bool draft_check_option(DraftKind kind, const Span *name, Error *err)
+{
+    return find_rule(name, kind, err) != NULL;
 }
 
 /* A file with a query is a table. One whose "query" is mistyped should hear of that. */

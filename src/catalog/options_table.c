@@ -51,18 +51,12 @@ static bool set_schedule(Builder *builder, const char *text, Error *err)
     return table->schedule != NULL;
 }
 
-static bool check_auto_refresh(Builder *builder, const char *text, Error *err)
+static bool set_auto_refresh(Builder *builder, const char *text, Error *err)
 {
-    const char *name = builder->option->name.text;
-    bool enable;
-    if (!boolean_parse(name, text, &enable, err))
-        return false;
-    if (!enable) {
-        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                   "%s = false is not supported in this version", name);
-        error_hint(err, "To refresh seldom, set a schedule such as \"@daily\".");
-    }
-    return enable;
+    bool enable = true;
+    bool ok = boolean_parse(builder->option->name.text, text, &enable, err);
+    builder->table->manual = !enable;
+    return ok;
 }
 
 static bool set_on_error(Builder *builder, const char *text, Error *err)
@@ -129,7 +123,7 @@ const OptionRule table_rules[] = {
     { "refresh_mode", "auto_refresh_mode", .set = set_refresh_mode,
       .choices.words = { "auto", "incremental", "full" } },
     { "external", .set = set_externals },
-    { "auto_refresh", "auto_refresh_enable", .set = check_auto_refresh },
+    { "auto_refresh", "auto_refresh_enable", .set = set_auto_refresh },
     { "on_error", .set = set_on_error, .choices.words = { "fail", "skip" } },
     { "sink", .choices = { { "postgres" }, { "kafka" } } },
     { "description", .set = set_description },

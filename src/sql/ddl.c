@@ -3,222 +3,24 @@
  * frame, from PostgreSQL's tokens. The columns and the query become options of the draft, as in a
  * .conf file, and go through the real grammar later.
  */
-#include "ddl.h"
+#include "ddl_reader.h"
 
-#include "freshet/catalog/name.h"
-
-#define SOURCE_FORM "Write CREATE SOURCE name (columns) [WITH (option = 'value', ...)];"
-#define TABLE_FORM                                                                                 \
-    "Write CREATE DYNAMIC TABLE name [(columns)] [SCHEDULE '...'] [WITH (option = 'value', ...)] " \
-    "AS query;"
-
-/* One statement. */
-typedef struct Reader {
-    Arena *arena;
-    const Document *document;
-    const Token *at;
-    const Token *end;
-    const char *form; /* the hint for a syntax error */
-    Draft *draft;
-    Error *err;
-} Reader;
-
-static size_t token_end(const Token *token)
-{
-    return token->offset + token->text.len;
-}
-
-/* The place of the next token, or the spot after the last one. */
-static Span here(const Reader *reader, const char *text)
-{
-    size_t offset = reader->at < reader->end ? reader->at->offset : token_end(reader->end - 1);
-    return (Span){ .text = text, .document = reader->document, .offset = offset };
-}
-
-static Span span_between(const Reader *reader, size_t from, size_t to)
-{
-    Bytes text = bytes_of(reader->document->text.data + from, to - from);
-    return (Span){ arena_string(reader->arena, text), reader->document, from, NULL };
-}
-
-static bool next_is(const Reader *reader, size_t ahead, const char *text)
-{
-    return (size_t)(reader->end - reader->at) > ahead && token_is(reader->at + ahead, text);
-}
-
-static bool next_has_kind(const Reader *reader, TokenKind kind)
-{
-    return reader->at < reader->end && reader->at->kind == kind;
-}
-
-static bool skip_if(Reader *reader, const char *text)
-{
-    bool found = next_is(reader, 0, text);
-    reader->at += found;
-    return found;
-}
-
-static bool refuse(const Reader *reader, const char *what, const char *hint)
-{
-    Span place = here(reader, NULL);
-    span_error(&place, reader->err, SQLSTATE_FEATURE_NOT_SUPPORTED, "%s", what);
-    error_hint(reader->err, "%s", hint);
-    return false;
-}
-
-static bool expected(const Reader *reader, const char *what)
-{
-    Span place = here(reader, NULL);
-    span_error(&place, reader->err, SQLSTATE_SYNTAX_ERROR, "syntax error: expected %s", what);
-    error_hint(reader->err, "%s", reader->form);
-    return false;
-}
-
-static bool expect(Reader *reader, const char *text)
-{
-    return skip_if(reader, text) || expected(reader, arena_printf(reader->arena, "\"%s\"", text));
-}
-
-const char *ddl_token_name(Arena *arena, const Token *token, Error *err)
-{
-    const char *rest = arena_string(arena, token->text);
-    const char *name = name_take_part(arena, &rest, err);
-    if (name && !*rest)
-        return name;
-    if (name) {
-        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "a name here cannot have Unicode escapes");
-        error_hint(err, "Write the characters themselves.");
-    }
-    err->position = token->offset + 1;
-    return NULL;
-}
-
-static bool read_name(Reader *reader, Span *name)
-{
-    if (!next_has_kind(reader, TOKEN_WORD) && !next_has_kind(reader, TOKEN_QUOTED))
-        return expected(reader, "a name");
-    *name = here(reader, ddl_token_name(reader->arena, reader->at, reader->err));
-    reader->at++;
-    return name->text || document_blame(reader->document, name->offset, reader->err);
-}
-
-static bool read_relation(Reader *reader)
+static bool read_relation(Reader *reader, OnConflict *on_conflict)
 {
     if (next_is(reader, 0, "IF") && next_is(reader, 1, "NOT")) {
         reader->at += 2;
         if (!expect(reader, "EXISTS"))
             return false;
+        if (*on_conflict == CONFLICT_FAIL)
+            *on_conflict = CONFLICT_SKIP;
     }
     if (next_is(reader, 0, "AS"))
         return expected(reader, "a name");
-    Draft *draft = reader->draft;
-    if (!read_name(reader, &draft->place))
-        return false;
-    Span name = draft->place;
-    bool qualified = skip_if(reader, ".");
-    if (qualified && !read_name(reader, &name))
-        return false;
-    draft->name = name_of(reader->arena, qualified ? draft->place.text : NULL, name.text);
-    return true;
+    return read_qualified(reader, &reader->draft->name, &reader->draft->place);
 }
 
-/* The grammar resolves the quoting. A string with escapes points at its quote throughout. */
-static bool read_string(Reader *reader, Span *value)
+static bool skip_parentheses(Reader *reader)
 {
-    if (!next_has_kind(reader, TOKEN_STRING))
-        return expected(reader, "a string in single quotes");
-    const Token *token = reader->at;
-    const char *select = arena_printf(reader->arena, "SELECT %.*s", BYTES_ARGS(token->text));
-    json_t *statements = parse_sql(bytes_str(select), reader->err);
-    if (!statements)
-        return document_blame(reader->document, token->offset, reader->err);
-    const json_t *targets =
-        json_object_get(node_fields(json_array_get(statements, 0)), "targetList");
-    const json_t *constant = json_object_get(node_fields(json_array_get(targets, 0)), "val");
-    const json_t *string = json_object_get(node_fields(constant), "sval");
-    const char *text = field_text(string, "sval");
-    *value = here(reader, string ? arena_strdup(reader->arena, text ? text : "") : NULL);
-    json_decref(statements);
-    if (!value->text)
-        return expected(reader, "a string in single quotes");
-
-    size_t len = strlen(value->text);
-    const uint8_t *verbatim = memmem(token->text.data + 1, token->text.len - 1, value->text, len);
-    uint32_t *offsets = ARENA_NEW(reader->arena, uint32_t, len + 1);
-    for (size_t i = 0; i <= len; i++)
-        offsets[i] = (uint32_t)(token->offset + (verbatim ? verbatim - token->text.data + i : 0));
-    value->offsets = offsets;
-    reader->at++;
-    return true;
-}
-
-static bool read_value(Reader *reader, Span *value)
-{
-    if (next_has_kind(reader, TOKEN_STRING))
-        return read_string(reader, value);
-    if (next_has_kind(reader, TOKEN_WORD) || next_has_kind(reader, TOKEN_QUOTED))
-        return read_name(reader, value);
-    size_t from = here(reader, NULL).offset;
-    skip_if(reader, "-");
-    if (!next_has_kind(reader, TOKEN_NUMBER))
-        return expected(reader, "a value");
-    *value = span_between(reader, from, token_end(reader->at++));
-    return true;
-}
-
-/* As in PostgreSQL, a name alone means true. */
-static bool read_options(Reader *reader)
-{
-    const char *form = reader->form;
-    reader->form = "Write WITH (option = 'value', ...), with each value in single quotes.";
-    if (!expect(reader, "("))
-        return false;
-    do {
-        Span name;
-        Span value = here(reader, "true");
-        if (!read_name(reader, &name))
-            return false;
-        if (!next_is(reader, 0, ",") && !next_is(reader, 0, ")") &&
-            !(expect(reader, "=") && read_value(reader, &value)))
-            return false;
-        draft_add_option(reader->arena, reader->draft, name, value);
-    } while (skip_if(reader, ","));
-    if (!skip_if(reader, ")"))
-        return expected(reader, "\",\" or \")\"");
-    reader->form = form;
-    return true;
-}
-
-static bool at_distribution(const Reader *reader)
-{
-    return next_is(reader, 0, "DISTRIBUTED") && next_is(reader, 1, "BY");
-}
-
-/* Fails if the next clause is a valid one that this version lacks. */
-static bool check_clause(const Reader *reader)
-{
-    const char *hint = "Remove the clause.";
-    if (at_distribution(reader))
-        return refuse(reader, "DISTRIBUTED BY is not supported in this version", hint);
-    if (next_is(reader, next_is(reader, 0, "LOGICAL"), "PARTITION"))
-        return refuse(reader, "PARTITION BY is not supported in this version", hint);
-    return true;
-}
-
-static bool check_end(const Reader *reader)
-{
-    return reader->at == reader->end || (check_clause(reader) && expected(reader, "\";\""));
-}
-
-static bool read_source(Reader *reader)
-{
-    reader->form = SOURCE_FORM;
-    reader->draft->kind = DRAFT_SOURCE;
-    if (!read_relation(reader))
-        return false;
-    if (next_is(reader, 0, "AS"))
-        return refuse(reader, "a source cannot have a query", TABLE_FORM);
-    Span name = here(reader, "columns");
     if (!expect(reader, "("))
         return false;
     for (int depth = 1; depth > 0; reader->at++) {
@@ -226,9 +28,84 @@ static bool read_source(Reader *reader)
             return expected(reader, "\")\"");
         depth += token_is(reader->at, "(") - token_is(reader->at, ")");
     }
+    return true;
+}
+
+/* Names in parentheses, as the value of an option. */
+static bool read_columns_option(Reader *reader, const char *option)
+{
+    Span name = here(reader, option), column;
+    if (!expect(reader, "("))
+        return false;
+    size_t from = here(reader, NULL).offset;
+    do {
+        if (!read_name(reader, &column))
+            return false;
+    } while (skip_if(reader, ","));
+    draft_add_option(reader->arena, reader->draft, name,
+                     span_between(reader, from, token_end(reader->at - 1)));
+    return skip_if(reader, ")") || expected(reader, "\",\" or \")\"");
+}
+
+static bool at_distribution(const Reader *reader)
+{
+    return next_is(reader, 0, "DISTRIBUTED") &&
+           (next_is(reader, 1, "BY") || next_is(reader, 1, "RANDOMLY") ||
+            next_is(reader, 1, "REPLICATED"));
+}
+
+/* One server holds every row, so only BY makes a difference. */
+static bool read_distribution(Reader *reader)
+{
+    if (!at_distribution(reader))
+        return true;
+    reader->at += 2;
+    return !token_is(reader->at - 1, "BY") || read_columns_option(reader, "distributed_by");
+}
+
+static bool at_partitioning(const Reader *reader)
+{
+    return next_is(reader, next_is(reader, 0, "LOGICAL"), "PARTITION");
+}
+
+static bool read_partitioning(Reader *reader)
+{
+    const char *form = reader->form;
+    reader->form = "Write PARTITION BY LIST (column).";
+    skip_if(reader, "LOGICAL");
+    bool ok = expect(reader, "PARTITION") && expect(reader, "BY") && expect(reader, "LIST") &&
+              read_columns_option(reader, "partition_by");
+    reader->form = form;
+    return ok;
+}
+
+/* How the upstream table is partitioned does not show in its events. */
+static bool skip_partitioning(Reader *reader)
+{
+    if (!at_partitioning(reader))
+        return true;
+    Span place = here(reader, NULL);
+    span_notice(&place, "PARTITION BY has no effect on a source");
+    while (reader->at < reader->end && !next_is(reader, 0, "("))
+        reader->at++;
+    return skip_parentheses(reader);
+}
+
+static bool read_source(Reader *reader, OnConflict *on_conflict)
+{
+    reader->form = SOURCE_FORM;
+    reader->draft->kind = DRAFT_SOURCE;
+    if (!read_relation(reader, on_conflict))
+        return false;
+    if (next_is(reader, 0, "AS"))
+        return refuse(reader, "a source cannot have a query", TABLE_FORM);
+    Span name = here(reader, "columns");
+    if (!skip_parentheses(reader))
+        return false;
     draft_add_option(reader->arena, reader->draft, name,
                      span_between(reader, name.offset + 1, reader->at[-1].offset));
-    return (!skip_if(reader, "WITH") || read_options(reader)) && check_end(reader);
+    return skip_partitioning(reader) && (!skip_if(reader, "WITH") || read_options(reader)) &&
+           read_distribution(reader) && expect_end(reader);
 }
 
 static bool read_column_name(Reader *reader)
@@ -264,8 +141,12 @@ static bool read_table_clause(Reader *reader)
     Span value;
     if (skip_if(reader, "WITH"))
         return read_options(reader);
+    if (at_partitioning(reader))
+        return read_partitioning(reader);
+    if (at_distribution(reader))
+        return read_distribution(reader);
     if (!skip_if(reader, "SCHEDULE"))
-        return check_clause(reader) && expected(reader, "\"AS\"");
+        return expected(reader, "\"AS\"");
     if (!read_string(reader, &value))
         return false;
     draft_add_option(reader->arena, reader->draft, name, value);
@@ -284,7 +165,15 @@ static bool at_query_end(const Reader *reader)
     return rest.at == rest.end || at_distribution(&rest);
 }
 
-static bool read_query(Reader *reader)
+bool read_data_clause(Reader *reader)
+{
+    if (!skip_if(reader, "WITH"))
+        return true;
+    reader->draft->no_data = skip_if(reader, "NO");
+    return expect(reader, "DATA");
+}
+
+bool read_query(Reader *reader)
 {
     Span name = here(reader, "query");
     if (at_query_end(reader))
@@ -298,20 +187,15 @@ static bool read_query(Reader *reader)
     }
     draft_add_option(reader->arena, reader->draft, name,
                      span_between(reader, name.offset, token_end(reader->at - 1)));
-    if (next_is(reader, 1, "NO"))
-        return refuse(reader, "WITH NO DATA is not supported in this version",
-                      "Remove the clause: a table fills as soon as it has caught up.");
-    if (skip_if(reader, "WITH"))
-        skip_if(reader, "DATA");
-    return check_end(reader);
+    return read_data_clause(reader) && read_distribution(reader) && expect_end(reader);
 }
 
-static bool read_table(Reader *reader)
+static bool read_table(Reader *reader, OnConflict *on_conflict)
 {
     reader->form = TABLE_FORM;
     reader->draft->kind = DRAFT_TABLE;
-    if (!expect(reader, "DYNAMIC") || !expect(reader, "TABLE") || !read_relation(reader) ||
-        (skip_if(reader, "(") && !read_column_names(reader)))
+    if (!expect(reader, "DYNAMIC") || !expect(reader, "TABLE") ||
+        !read_relation(reader, on_conflict) || (skip_if(reader, "(") && !read_column_names(reader)))
         return false;
     while (!skip_if(reader, "AS")) {
         if (!read_table_clause(reader))
@@ -326,12 +210,11 @@ static const char *hint_for_statement(const Reader *reader)
         const char *words[5];
         const char *hint;
     } hints[] = {
-        { { "INSERT", "UPDATE", "DELETE", "TRUNCATE", "COPY" },
-          "Run it on the upstream database: its changes arrive through the source's topic." },
+        { { "INSERT", "UPDATE", "DELETE", "TRUNCATE", "COPY" }, UPSTREAM_HINT },
         { { "ALTER", "DROP" },
           "Edit or remove the CREATE statement. A source's PRIMARY KEY goes among its columns." },
         { { "SELECT", "WITH", "VALUES" }, TABLE_FORM },
-        { { "REFRESH" }, "A table refreshes by itself, by its freshness or its schedule." },
+        { { "REFRESH" }, "Run it with freshet sql. A table also refreshes by itself." },
     };
     for (size_t i = 0; i < COUNT_OF(hints); i++) {
         for (size_t j = 0; j < COUNT_OF(hints[i].words) && hints[i].words[j]; j++) {
@@ -344,34 +227,34 @@ static const char *hint_for_statement(const Reader *reader)
     return "A file of definitions holds CREATE SOURCE, CREATE TABLE and CREATE DYNAMIC TABLE.";
 }
 
-static bool read_statement(Reader *reader)
+static bool refuse_in_file(const Reader *reader)
 {
-    if (skip_if(reader, "CREATE")) {
-        if (skip_if(reader, "SOURCE") || skip_if(reader, "TABLE"))
-            return read_source(reader);
-        reader->form = TABLE_FORM;
-        if (skip_if(reader, "OR"))
-            return expect(reader, "REPLACE") && read_table(reader);
-        if (next_is(reader, 0, "DYNAMIC"))
-            return read_table(reader);
-    }
     return refuse(reader, "this statement is not supported in a file of definitions",
                   hint_for_statement(reader));
 }
 
+bool read_create(Reader *reader, OnConflict *on_conflict)
+{
+    reader->form = TABLE_FORM;
+    *on_conflict = skip_if(reader, "OR") ? CONFLICT_REPLACE : CONFLICT_FAIL;
+    if (*on_conflict == CONFLICT_REPLACE && !expect(reader, "REPLACE"))
+        return false;
+    if (skip_if(reader, "SOURCE") || skip_if(reader, "TABLE"))
+        return read_source(reader, on_conflict);
+    if (next_is(reader, 0, "DYNAMIC"))
+        return read_table(reader, on_conflict);
+    if (reader->document->is_statement)
+        return refuse(reader, "Freshet creates only sources and dynamic tables", TABLE_FORM);
+    return refuse_in_file(reader);
+}
+
 bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *count, Error *err)
 {
-    Span whole = document_span(document);
     Tokens tokens;
     *drafts = NULL;
     *count = 0;
-    if (!parse_tokens(arena, document->text, &tokens, err)) {
-        /* The scanner quotes an unterminated token, which is all the rest of the file. */
-        char *quotation = strstr(err->message, " at or near ");
-        if (quotation)
-            *quotation = '\0';
-        return span_blame(&whole, err);
-    }
+    if (!read_tokens(arena, document, &tokens, err))
+        return false;
     for (size_t first = 0, end = 0; first < tokens.count; first = ++end) {
         while (end < tokens.count && !token_is(&tokens.items[end], ";"))
             end++;
@@ -384,7 +267,9 @@ bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *c
                           .draft = ARENA_PUSH(arena, *drafts, *count),
                           .err = err };
         *reader.draft = (Draft){ 0 };
-        if (!read_statement(&reader))
+        OnConflict ignored;
+        if (!(skip_if(&reader, "CREATE") ? read_create(&reader, &ignored)
+                                         : refuse_in_file(&reader)))
             return false;
     }
     return true;

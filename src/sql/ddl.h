@@ -15,8 +15,5 @@ bool ddl_parse_columns(Arena *arena, const Span *columns, SourceDef *source, Err
 /* The name that a word or a quoted token spells. An error has the token's `position`. */
 const char *ddl_token_name(Arena *arena, const Token *token, Error *err);
 
-/*
- * The CREATE DYNAMIC TABLE statement that defines the same table under the same worker file.
- * `query` must end with a token of the query, and not with a comment or a semicolon.
- */
-const char *ddl_print_table(Arena *arena, const Draft *draft, const TableDef *table, Bytes query);
+/* As ddl_print, with the default schedule written out. */
+const char *ddl_print_table(Arena *arena, const Draft *draft, const TableDef *table);

@@ -1,5 +1,6 @@
-/* Writing a table's definition as SQL, however it was spelt. */
+/* Writing a definition as SQL, however it was spelt. */
 #include "ddl.h"
+#include "freshet/sql/statement.h"
 
 static void put_quoted(Buf *out, char quote, const char *text)
 {
@@ -22,43 +23,98 @@ static void put_name(Buf *out, const char *name)
         put_quoted(out, '"', name);
 }
 
+static bool has_own_clause(const char *option)
+{
+    return strcmp(option, "query") == 0 || strcmp(option, "columns") == 0 ||
+           strcmp(option, "schedule") == 0;
+}
+
 static void put_options(Buf *out, const Draft *draft)
 {
     size_t written = 0;
     for (size_t i = 0; i < draft->option_count; i++) {
         const DraftOption *option = &draft->options[i];
-        const char *name = option->name.text;
-        if (!option->value.text || strcmp(name, "query") == 0 || strcmp(name, "schedule") == 0)
+        if (!option->value.text || has_own_clause(option->name.text))
             continue;
-        buf_printf(out, "%s%s = ", written++ ? ",\n      " : "\nWITH (", name);
+        buf_put_str(out, written++ ? ",\n      " : "\nWITH (");
+        put_name(out, option->name.text);
+        buf_put_str(out, " = ");
         put_quoted(out, '\'', option->value.text);
     }
     if (written)
         buf_put_byte(out, ')');
 }
 
-const char *ddl_print_table(Arena *arena, const Draft *draft, const TableDef *table, Bytes query)
+static void put_relation(Buf *out, Name name)
 {
-    Buf out = { 0 };
-    buf_put_str(&out, "CREATE DYNAMIC TABLE ");
-    if (strcmp(table->name.schema, "public") != 0) {
-        put_name(&out, table->name.schema);
-        buf_put_byte(&out, '.');
+    if (strcmp(name.schema, "public") != 0) {
+        put_name(out, name.schema);
+        buf_put_byte(out, '.');
     }
-    put_name(&out, table->name.name);
+    put_name(out, name.name);
+}
+
+/* From its first token to its last, since a final comment or semicolon would swallow the rest. */
+static Bytes body_of(Arena *arena, const Draft *draft, const char *option)
+{
+    Bytes text = bytes_str(draft_option(draft, option)->value.text);
+    Tokens tokens;
+    Error ignored = { 0 };
+    if (!parse_tokens(arena, text, &tokens, &ignored) || tokens.count == 0) {
+        error_clear(&ignored);
+        return text;
+    }
+    const Token *first = tokens.items;
+    const Token *last = first + tokens.count - 1;
+    while (last > first && token_is(last, ";"))
+        last--;
+    return bytes_of(first->text.data, last->offset + last->text.len - first->offset);
+}
+
+static void put_table(Buf *out, Arena *arena, const Draft *draft)
+{
+    buf_put_str(out, "CREATE DYNAMIC TABLE ");
+    put_relation(out, draft->name);
     for (size_t i = 0; i < draft->column_name_count; i++) {
-        buf_put_str(&out, i ? ", " : " (");
-        put_name(&out, draft->column_names[i].text);
+        buf_put_str(out, i ? ", " : " (");
+        put_name(out, draft->column_names[i].text);
     }
     if (draft->column_name_count)
-        buf_put_byte(&out, ')');
-    if (table->schedule_text) {
-        buf_put_str(&out, "\nSCHEDULE ");
-        put_quoted(&out, '\'', table->schedule_text);
+        buf_put_byte(out, ')');
+    const DraftOption *schedule = draft_option(draft, "schedule");
+    if (schedule) {
+        buf_put_str(out, "\nSCHEDULE ");
+        put_quoted(out, '\'', schedule->value.text);
     }
-    put_options(&out, draft);
-    buf_printf(&out, "\nAS %.*s;", BYTES_ARGS(query));
+    put_options(out, draft);
+    Bytes query = body_of(arena, draft, "query");
+    buf_printf(out, "\nAS %.*s%s", BYTES_ARGS(query), draft->no_data ? "\nWITH NO DATA" : "");
+}
+
+static void put_source(Buf *out, Arena *arena, const Draft *draft)
+{
+    buf_put_str(out, "CREATE SOURCE ");
+    put_relation(out, draft->name);
+    Bytes columns = body_of(arena, draft, "columns");
+    buf_printf(out, " (%.*s)", BYTES_ARGS(columns));
+    put_options(out, draft);
+}
+
+const char *ddl_print(Arena *arena, const Draft *draft)
+{
+    Buf out = { 0 };
+    Arena scratch = { 0 };
+    (draft->kind == DRAFT_TABLE ? put_table : put_source)(&out, &scratch, draft);
+    buf_put_byte(&out, ';');
     const char *ddl = arena_string(arena, buf_bytes(&out));
     buf_free(&out);
+    arena_free(&scratch);
     return ddl;
+}
+
+const char *ddl_print_table(Arena *arena, const Draft *draft, const TableDef *table)
+{
+    Draft spelt = *draft;
+    draft_set_option(arena, &spelt, "schedule", table->schedule_text);
+    return ddl_print(arena, &spelt);
 }

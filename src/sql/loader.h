@@ -16,6 +16,9 @@ typedef struct Loader {
 /* project.c */
 const Draft *loader_find(const Loader *loader, Name name);
 
+/* project_files.c */
+bool is_conf_file(const char *path);
+
 /* project_tables.c: plans every table over the project's present sources. */
 bool loader_add_tables(Loader *loader);
 

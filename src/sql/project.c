@@ -1,11 +1,8 @@
 /*
- * Loading goes in three passes, so that the order of definitions does not matter: files become
- * drafts, then the sources are built, then the tables are planned.
+ * Loading goes in three passes, so that the order of definitions does not matter: documents
+ * become drafts, then the sources are built, then the tables are planned.
  */
-#include <strings.h>
-#include <sys/stat.h>
-
-#include "freshet/base/files.h"
+#include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
 #include "loader.h"
@@ -39,29 +36,9 @@ static bool add_draft(Loader *loader, const Draft *draft)
     return true;
 }
 
-static bool ends_with(const char *path, const char *ending)
+static bool read_document(Loader *loader, const Document *document)
 {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, ending) == 0;
-}
-
-static bool is_definition_file(const char *path)
-{
-    return ends_with(path, ".conf") || ends_with(path, ".sql");
-}
-
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
-static bool read_file(Loader *loader, const char *path)
-{
-    const Document *document = document_read(loader->arena, path, false, loader->err);
-    if (!document)
-        return false;
-    if (ends_with(path, ".conf")) {
+    if (!document->is_statement && is_conf_file(document->path)) {
         Draft draft;
         return draft_from_conf(loader->arena, document, &draft, loader->err) &&
                add_draft(loader, &draft);
@@ -74,35 +51,6 @@ static bool read_file(Loader *loader, const char *path)
     return ok;
 }
 
-static bool read_folder(Loader *loader, const char *folder)
-{
-    char **names;
-    size_t count;
-    bool ok = dir_list(loader->arena, folder, &names, &count, loader->err);
-    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-    for (size_t i = 0; ok && i < count; i++) {
-        const char *path = arena_printf(loader->arena, "%s%s%s", folder, slash, names[i]);
-        if (is_definition_file(path) && !is_folder(path))
-            ok = read_file(loader, path);
-    }
-    return ok;
-}
-
-static bool read_path(Loader *loader, const char *path)
-{
-    struct stat info;
-    if (stat(path, &info) != 0)
-        return error_system(loader->err, "cannot open \"%s\"", path);
-    if (S_ISDIR(info.st_mode))
-        return read_folder(loader, path);
-    if (is_definition_file(path))
-        return read_file(loader, path);
-    error_fill(loader->err, SQLSTATE_CONFIG_FILE_ERROR, "\"%s\" is not a file of definitions",
-               path);
-    error_hint(loader->err, "Name a .conf file, a .sql file or a folder of them.");
-    return false;
-}
-
 static bool add_source(Loader *loader, const Draft *draft)
 {
     Project *project = loader->project;
@@ -112,13 +60,32 @@ static bool add_source(Loader *loader, const Draft *draft)
            ddl_parse_columns(loader->arena, &columns, source, loader->err);
 }
 
-Project *project_load(const Config *config, const char *const *paths, size_t count, Error *err)
+static void copy_documents(Project *project, const Document *documents, size_t count)
+{
+    Arena *arena = &project->arena;
+    project->notices.arena = arena;
+    project->documents = ARENA_NEW(arena, Document, count);
+    project->document_count = count;
+    for (size_t i = 0; i < count; i++) {
+        Document *copy = &project->documents[i];
+        *copy = documents[i];
+        copy->path = arena_strdup(arena, copy->path);
+        copy->text = bytes_of(arena_string(arena, copy->text), copy->text.len);
+        copy->notices = &project->notices;
+    }
+}
+
+Project *project_build(const Config *config, const Document *documents, size_t count, Error *err)
 {
     Project *project = MEM_NEW(Project, 1);
+    project->holders = 1;
+    copy_documents(project, documents, count);
     Loader loader = { .project = project, .arena = &project->arena, .config = config, .err = err };
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
-        ok = read_path(&loader, paths[i]);
+        ok = read_document(&loader, &project->documents[i]);
+    project->drafts = loader.drafts;
+    project->draft_count = loader.draft_count;
     for (size_t i = 0; ok && i < loader.draft_count; i++)
         ok = loader.drafts[i].kind != DRAFT_SOURCE || add_source(&loader, &loader.drafts[i]);
     if (ok && loader_add_tables(&loader) && loader_separate_mappings(&loader) &&
@@ -128,10 +95,43 @@ Project *project_load(const Config *config, const char *const *paths, size_t cou
     return NULL;
 }
 
+Project *project_load(const Config *config, const char *const *paths, size_t count, Error *err)
+{
+    Arena arena = { 0 };
+    Document *documents = NULL;
+    size_t document_count = 0;
+    Project *project = project_read_files(&arena, paths, count, &documents, &document_count, err)
+                           ? project_build(config, documents, document_count, err)
+                           : NULL;
+    arena_free(&arena);
+    if (project)
+        project_log_notices(project);
+    return project;
+}
+
+void project_log_notices(const Project *project)
+{
+    for (size_t i = 0; i < project->notices.count; i++)
+        log_write(LOG_INFO, "%s", project->notices.list[i]);
+}
+
+Project *project_hold(const Project *project)
+{
+    Project *held = (Project *)project;
+    held->holders++;
+    return held;
+}
+
 void project_free(Project *project)
 {
-    if (!project)
+    if (!project || --project->holders > 0)
         return;
     arena_free(&project->arena);
     free(project);
+}
+
+const Draft *project_draft(const Project *project, Name name)
+{
+    return loader_find(&(Loader){ .drafts = project->drafts, .draft_count = project->draft_count },
+                       name);
 }

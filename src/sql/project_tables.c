@@ -83,16 +83,6 @@ static bool check_reserved_column(const Draft *draft, const Schema *schema, Quer
     return span_blame(&query->span, err);
 }
 
-/* From its first token to its last, without a final semicolon. */
-static Bytes trimmed_text(const Query *query)
-{
-    const Token *first = query->tokens.items;
-    const Token *last = first + query->tokens.count - 1;
-    while (last > first && token_is(last, ";"))
-        last--;
-    return bytes_of(first->text.data, last->offset + last->text.len - first->offset);
-}
-
 /* Turns the planner's error into the reason for full mode. */
 static const char *explain_refusal(const Loader *loader, const Query *query)
 {
@@ -138,7 +128,7 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
     }
     if (table->plan && !check_reserved_column(draft, &table->plan->schema, query, err))
         return false;
-    table->ddl = ddl_print_table(loader->arena, draft, &table->def, trimmed_text(query));
+    table->ddl = ddl_print_table(loader->arena, draft, &table->def);
     if (table->plan && (mode != REFRESH_FULL || loader->config->offline))
         return true;
 

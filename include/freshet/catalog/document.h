@@ -6,9 +6,18 @@
 
 enum { DOCUMENT_MAX_SIZE = 4 * 1024 * 1024 };
 
+/* Remarks on what is accepted but has no effect, each with its place. */
+typedef struct Notices {
+    Arena *arena;
+    const char **list;
+    size_t count;
+} Notices;
+
 typedef struct Document {
     const char *path;
-    Bytes text; /* valid UTF-8 with no byte order mark; a NUL follows it */
+    Bytes text;        /* valid UTF-8 with no byte order mark; a NUL follows it */
+    bool is_statement; /* it came over the API, and `path` only describes it */
+    Notices *notices;  /* NULL to have them logged */
 } Document;
 
 /* `text` need not be a copy of the file's bytes: quotes and escapes may have been resolved. */
@@ -29,6 +38,8 @@ Span document_span(const Document *document);
 static inline bool document_blame(const Document *document, size_t offset, Error *err)
 {
     error_locate(err, document->path, document->text, offset);
+    if (document->is_statement)
+        err->position = offset + 1;
     return false;
 }
 
@@ -55,5 +66,5 @@ void span_explain_joint(const Span *span, Error *err);
 /* "file:line:column". */
 const char *span_place(Arena *arena, const Span *span);
 
-/* Logs a remark on something that is accepted but has no effect. */
+/* Adds one to the document's notices. */
 void span_notice(const Span *span, const char *format, ...) PRINTF_LIKE(2, 3);

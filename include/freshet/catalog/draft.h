@@ -24,11 +24,21 @@ typedef struct Draft {
     size_t option_count;
     Span *column_names; /* those listed after a table's name, which replace its query's */
     size_t column_name_count;
+    bool no_data;
 } Draft;
 
 bool draft_from_conf(Arena *arena, const Document *document, Draft *out, Error *err);
 
 void draft_add_option(Arena *arena, Draft *draft, Span name, Span value);
+
+/* The option of that name or alias, or NULL. */
+const DraftOption *draft_option(const Draft *draft, const char *name);
+
+/* Replaces that option in a copy of the list; with a NULL `value`, removes it. */
+void draft_set_option(Arena *arena, Draft *draft, const char *name, const char *value);
+
+/* Fails unless a definition of that kind can have the option. */
+bool draft_check_option(DraftKind kind, const Span *name, Error *err);
 
 /* Fills in all but the schema and the key, which are SQL: `columns` is their text. */
 bool draft_to_source(Arena *arena, const Draft *draft, const Config *config, SourceDef *out,

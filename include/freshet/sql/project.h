@@ -1,7 +1,9 @@
 /* A set of definitions, read from files, checked against each other and planned. */
 #pragma once
 
-#include "freshet/catalog/config.h"
+#include <stdatomic.h>
+
+#include "freshet/catalog/draft.h"
 #include "freshet/sql/plan.h"
 #include "freshet/sql/references.h"
 
@@ -44,18 +46,41 @@ typedef struct ProjectTable {
 
 typedef struct Project {
     Arena arena;
+    atomic_size_t holders;
     SourceDef *sources; /* followed in the same array by the relations of the tables */
     size_t source_count;
     ProjectTable *tables; /* each after those that it reads */
     size_t table_count;
+
+    /* What it was made from. */
+    Document *documents;
+    size_t document_count;
+    Draft *drafts;
+    size_t draft_count;
+    Notices notices;
 } Project;
 
+/* Reads .conf files, .sql files and folders of them into `arena`, and appends them to the list. */
+bool project_read_files(Arena *arena, const char *const *paths, size_t path_count,
+                        Document **documents, size_t *count, Error *err);
+
 /*
- * Reads .conf files, .sql files and folders of them. `config` gives the topic prefix and the time
- * zone, and must outlive the project. An error has its file, line and column.
+ * Makes a project from copies of the documents. `config` gives the topic prefix and the time zone,
+ * and must outlive it. An error has its file, line and column.
  */
+Project *project_build(const Config *config, const Document *documents, size_t count, Error *err);
+
+/* Both of those, and logs the notices. */
 Project *project_load(const Config *config, const char *const *paths, size_t count, Error *err);
+
+/* A project never changes, so threads may share it. It lasts until each holder has freed it. */
+Project *project_hold(const Project *project);
 void project_free(Project *project);
+
+void project_log_notices(const Project *project);
+
+/* How the source, table or id mapping of that name was written; or NULL. */
+const Draft *project_draft(const Project *project, Name name);
 
 /* The table whose relation this is; NULL for a source or the clock. */
 const ProjectTable *project_table_of(const Project *project, const SourceDef *relation);

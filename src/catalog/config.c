@@ -117,12 +117,14 @@ static bool set_checkpoint_interval(Loader *loader, const char *text, Error *err
     return config_parse_duration(text, &loader->config->checkpoint_interval_ms, err);
 }
 
-static bool check_backup(Loader *loader, const char *text, Error *err)
+static bool set_backup(Loader *loader, const char *text, Error *err)
 {
-    (void)loader;
-    static const Choices choices = { { "auto", "off" }, { "on" } };
+    static const Choices choices = { .words = { "auto", "on", "off" } };
     int index;
-    return choice_parse(&choices, "state.backup", text, &index, err);
+    if (!choice_parse(&choices, "state.backup", text, &index, err))
+        return false;
+    loader->config->backup = (BackupMode)index;
+    return true;
 }
 
 static HttpConfig *http_of(Loader *loader)
@@ -208,7 +210,7 @@ static const Setting settings[] = {
     { .name = "state.dir", .set = set_state_dir },
     { .name = "state.memory", .set = set_state_memory },
     { .name = "state.checkpoint_interval", .set = set_checkpoint_interval },
-    { .name = "state.backup", .set = check_backup },
+    { .name = "state.backup", .set = set_backup },
     { .name = "http", .kind = CONF_GROUP },
     { .name = "http.listen", .set = set_listen },
     { .name = "http.token", .set = set_token, .secret = true },

@@ -9,6 +9,7 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_TIME_MS] = "ts_ms",
     [FIELD_SNAPSHOT] = "snapshot",
     [FIELD_LSN] = "lsn",
+    [FIELD_XID] = "txId",
     [FIELD_SEQUENCE] = "sequence",
     [FIELD_FILE] = "file",
     [FIELD_POS] = "pos",
@@ -223,6 +224,8 @@ bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, 
     if (fields[FIELD_LSN].kind == SCALAR_INTEGER)
         out->commit_position =
             (Position){ .major = previous_commit(fields[FIELD_SEQUENCE]), .middle = out->position };
+    if (fields[FIELD_XID].kind == SCALAR_INTEGER)
+        out->xid = (uint32_t)fields[FIELD_XID].integer;
     if (fields[FIELD_TRANSACTION_ID].kind == SCALAR_TEXT) {
         out->transaction = transaction_identity(fields[FIELD_TRANSACTION_ID].text);
         out->total_order = number_of(fields[FIELD_TOTAL_ORDER]);

@@ -16,7 +16,14 @@ struct Map {
     char *name;
     StructureKind kind;
     Index *index; /* once it has been asked for */
+    Map *journal; /* while it is watched */
+    Buf path;     /* how its entries' paths begin there */
 };
+
+typedef struct Watch {
+    char *prefix;
+    Map *journal;
+} Watch;
 
 typedef struct Checkpoint Checkpoint;
 
@@ -28,6 +35,8 @@ struct Store {
 
     Map **maps;
     size_t map_count;
+    Watch *watches;
+    size_t watch_count;
     atomic_uint_least64_t next_id;
     _Atomic(Contents *) discarded; /* a list of those that are still on disk, or frozen */
 
@@ -41,6 +50,19 @@ struct Store {
 };
 
 Map *store_add(Store *store, StructureKind kind, Bytes name, uint64_t id, uint64_t seed);
+
+/* Finds it, or adds it. */
+Map *store_structure(Store *store, StructureKind kind, const char *name);
+
+/* subtree.c. Gives a structure the journal that its name calls for, if any. */
+void watch_adopt(Map *map);
+
+/* For a watched map that is about to change: in one key; or, if it is watched, in all. */
+void watch_note(Map *map, const MapKey *key);
+void watch_note_all(Map *map);
+
+/* Ends the watches whose subtree or journal lies under the prefix. */
+void watch_end(Store *store, const char *prefix);
 
 /* Ends contents that no map holds any more. From any thread. */
 void store_discard(Store *store, Contents *contents);

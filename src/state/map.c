@@ -71,11 +71,15 @@ bool map_get(Map *map, const MapKey *key, Bytes *value)
 
 void map_put(Map *map, const MapKey *key, Bytes value)
 {
+    if (map->journal)
+        watch_note(map, key);
     contents_put(map->contents, key, value);
 }
 
 void map_delete(Map *map, const MapKey *key)
 {
+    if (map->journal)
+        watch_note(map, key);
     contents_delete(map->contents, key);
 }
 
@@ -86,6 +90,7 @@ uint64_t map_count(const Map *map)
 
 void map_clear(Map *map)
 {
+    watch_note_all(map);
     Contents *old = map->contents;
     map->contents = contents_new(old->disk, map->store->next_id++, old->seed);
     map->contents->heap.now = old->heap.now;
@@ -94,9 +99,13 @@ void map_clear(Map *map)
 
 void map_swap(Map *a, Map *b)
 {
+    watch_note_all(a);
+    watch_note_all(b);
     Contents *contents = a->contents;
     a->contents = b->contents;
     b->contents = contents;
+    watch_note_all(a);
+    watch_note_all(b);
 }
 
 /* The two sorted inputs of a scan, each at its next entry. */

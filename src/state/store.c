@@ -35,6 +35,7 @@ static void free_handle(Map *map)
 {
     if (map->index)
         index_free(map->index);
+    buf_free(&map->path);
     free(map->name);
     free(map);
 }
@@ -52,6 +53,8 @@ void store_close(Store *store)
     if (!store)
         return;
     checkpoint_collect(store, true);
+    watch_end(store, "");
+    free(store->watches);
     for (size_t i = 0; i < store->map_count; i++) {
         contents_free(store->maps[i]->contents);
         free_handle(store->maps[i]);
@@ -77,10 +80,11 @@ Map *store_add(Store *store, StructureKind kind, Bytes name, uint64_t id, uint64
         memcpy(map->name, name.data, name.len);
     store->maps = mem_realloc(store->maps, (store->map_count + 1) * sizeof(Map *));
     store->maps[store->map_count++] = map;
+    watch_adopt(map);
     return map;
 }
 
-static Map *find_or_add(Store *store, StructureKind kind, const char *name)
+Map *store_structure(Store *store, StructureKind kind, const char *name)
 {
     for (size_t i = 0; i < store->map_count; i++) {
         if (store->maps[i]->kind == kind && strcmp(store->maps[i]->name, name) == 0)
@@ -91,12 +95,12 @@ static Map *find_or_add(Store *store, StructureKind kind, const char *name)
 
 Map *store_map(Store *store, const char *name)
 {
-    return find_or_add(store, STRUCTURE_MAP, name);
+    return store_structure(store, STRUCTURE_MAP, name);
 }
 
 Index *store_index(Store *store, const char *name)
 {
-    Map *pages = find_or_add(store, STRUCTURE_INDEX, name);
+    Map *pages = store_structure(store, STRUCTURE_INDEX, name);
     if (!pages->index)
         pages->index = index_new(pages);
     return pages->index;
@@ -104,10 +108,12 @@ Index *store_index(Store *store, const char *name)
 
 void store_drop(Store *store, const char *prefix)
 {
+    watch_end(store, prefix);
     size_t kept = 0;
     for (size_t i = 0; i < store->map_count; i++) {
         Map *map = store->maps[i];
         if (bytes_starts_with(bytes_str(map->name), bytes_str(prefix))) {
+            watch_note_all(map);
             store_discard(store, map->contents);
             free_handle(map);
         } else {

@@ -152,7 +152,7 @@ class Worker:
             "definitions": [self.definitions.name],
             "kafka": {"brokers": brokers, "topic_prefix": name},
             "target": {"conninfo": conninfo},
-            "state": {"dir": self.state.name},
+            "state": {"dir": self.state.name, "backup": "off"},
         }
         self._api: Api | None = None
         self.configure()

@@ -38,6 +38,7 @@ typedef struct Event {
     EventOp op;
     Snapshot snapshot;
     int32_t partition;
+    uint32_t xid; /* PostgreSQL's number for the transaction; 0 if the event does not say */
     int64_t offset;
     uint64_t position; /* in the source database's log; 0 if the event does not say */
     int64_t time_ms;   /* source.ts_ms; 0 likewise */

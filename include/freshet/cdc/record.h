@@ -17,6 +17,7 @@ typedef enum Field {
     FIELD_TIME_MS,
     FIELD_SNAPSHOT,
     FIELD_LSN,
+    FIELD_XID,
     FIELD_SEQUENCE,
     FIELD_FILE,
     FIELD_POS,

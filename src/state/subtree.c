@@ -1,0 +1,240 @@
+/*
+ * A journal files each path under the hash that its key has in its own map. So noting a write costs
+ * no second hash, and a scan of the journal asks for the entries in the order that the disk has.
+ */
+#include "freshet/state/subtree.h"
+
+#include "freshet/base/memory.h"
+#include "internal.h"
+
+enum { SLICE = 1024 };
+
+static bool is_within(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+static void start_path(const Map *map, const char *prefix, Buf *out)
+{
+    out->len = 0;
+    buf_put_byte(out, map->kind == STRUCTURE_INDEX ? 'i' : 'm');
+    buf_put_str(out, map->name + strlen(prefix));
+    buf_put_byte(out, 0);
+}
+
+/* The structure that the path names, which is created if need be; or NULL. Leaves only the key. */
+static Map *take_structure(Subtree *tree, Bytes *path)
+{
+    uint8_t letter = take_byte(path);
+    const char *name = (const char *)path->data;
+    const char *end = path->len ? memchr(name, 0, path->len) : NULL;
+    if (!end || (letter != 'i' && letter != 'm'))
+        return NULL;
+    take_bytes(path, (size_t)(end - name) + 1);
+
+    StructureKind kind = letter == 'i' ? STRUCTURE_INDEX : STRUCTURE_MAP;
+    const Map *recent = tree->recent;
+    if (!recent || recent->kind != kind || strcmp(recent->name + strlen(tree->prefix), name) != 0) {
+        Buf whole = { 0 };
+        buf_printf(&whole, "%s%s", tree->prefix, name);
+        tree->recent = store_structure(tree->store, kind, buf_str(&whole));
+        buf_free(&whole);
+    }
+    return tree->recent;
+}
+
+uint64_t subtree_count(const Subtree *tree)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < tree->store->map_count; i++) {
+        if (is_within(tree->store->maps[i]->name, tree->prefix))
+            count += map_count(tree->store->maps[i]);
+    }
+    return count;
+}
+
+bool subtree_get(Subtree *tree, Bytes path, Bytes *value)
+{
+    Map *map = take_structure(tree, &path);
+    if (!map)
+        return false;
+    MapKey key = map_key(map, path);
+    return map_get(map, &key, value);
+}
+
+bool subtree_set(Subtree *tree, const SubtreeEntry *entry)
+{
+    Bytes path = entry->path;
+    Map *map = take_structure(tree, &path);
+    if (!map)
+        return false;
+    MapKey key = map_key(map, path);
+    if (entry->present)
+        map_put(map, &key, entry->value);
+    else
+        map_delete(map, &key);
+    return true;
+}
+
+void subtree_move(const Subtree *tree, const char *prefix)
+{
+    Store *store = tree->store;
+    store_drop(store, prefix);
+    for (size_t i = 0; i < store->map_count; i++) {
+        Map *map = store->maps[i];
+        if (!is_within(map->name, tree->prefix))
+            continue;
+        Buf name = { 0 };
+        buf_printf(&name, "%s%s", prefix, map->name + strlen(tree->prefix));
+        free(map->name);
+        map->name = mem_strdup(buf_str(&name));
+        buf_free(&name);
+    }
+}
+
+void watch_adopt(Map *map)
+{
+    const Store *store = map->store;
+    map->journal = NULL;
+    for (size_t i = 0; i < store->watch_count; i++) {
+        if (is_within(map->name, store->watches[i].prefix)) {
+            map->journal = store->watches[i].journal;
+            start_path(map, store->watches[i].prefix, &map->path);
+        }
+    }
+}
+
+static void adopt_all(const Store *store)
+{
+    for (size_t i = 0; i < store->map_count; i++)
+        watch_adopt(store->maps[i]);
+}
+
+void watch_note(Map *map, const MapKey *key)
+{
+    size_t start = map->path.len;
+    buf_put_bytes(&map->path, key->bytes);
+    contents_put(map->journal->contents, &(MapKey){ buf_bytes(&map->path), key->hash },
+                 bytes_str(""));
+    map->path.len = start;
+}
+
+void watch_note_all(Map *map)
+{
+    Arena arena = { 0 };
+    for (MapCursor cursor = { 0 }; map->journal && !cursor.done; arena_reset(&arena)) {
+        MapEntry *entries;
+        size_t count = map_scan(map, &cursor, SLICE, &arena, &entries);
+        for (size_t i = 0; i < count; i++) {
+            MapKey key = map_key(map, entries[i].key);
+            watch_note(map, &key);
+        }
+    }
+    arena_free(&arena);
+}
+
+void watch_end(Store *store, const char *prefix)
+{
+    size_t kept = 0, count = store->watch_count;
+    for (size_t i = 0; i < count; i++) {
+        Watch watch = store->watches[i];
+        if (is_within(watch.prefix, prefix) || is_within(watch.journal->name, prefix))
+            free(watch.prefix);
+        else
+            store->watches[kept++] = watch;
+    }
+    store->watch_count = kept;
+    if (kept < count)
+        adopt_all(store);
+}
+
+void subtree_watch(const Subtree *tree, Map *journal)
+{
+    Store *store = tree->store;
+    watch_end(store, tree->prefix);
+    store->watches = mem_realloc(store->watches, (store->watch_count + 1) * sizeof(Watch));
+    store->watches[store->watch_count++] = (Watch){ mem_strdup(tree->prefix), journal };
+    adopt_all(store);
+}
+
+static bool visit_map(const Subtree *tree, Map *map, SubtreeVisitor *visit, void *context,
+                      Error *err)
+{
+    Arena arena = { 0 };
+    Buf path = { 0 };
+    start_path(map, tree->prefix, &path);
+    size_t start = path.len;
+    bool ok = true;
+    for (MapCursor cursor = { 0 }; ok && !cursor.done; arena_reset(&arena)) {
+        MapEntry *entries;
+        size_t count = map_scan(map, &cursor, SLICE, &arena, &entries);
+        for (size_t i = 0; ok && i < count; i++) {
+            path.len = start;
+            buf_put_bytes(&path, entries[i].key);
+            ok = visit(context, &(SubtreeEntry){ buf_bytes(&path), entries[i].value, true }, err);
+        }
+    }
+    buf_free(&path);
+    arena_free(&arena);
+    return ok;
+}
+
+bool subtree_visit(Subtree *tree, SubtreeVisitor *visit, void *context, Error *err)
+{
+    for (size_t i = 0; i < tree->store->map_count; i++) {
+        Map *map = tree->store->maps[i];
+        if (is_within(map->name, tree->prefix) && !visit_map(tree, map, visit, context, err))
+            return false;
+    }
+    return store_check(tree->store, err);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return bytes_compare(((const MapEntry *)a)->key, ((const MapEntry *)b)->key);
+}
+
+/* Visits the first of the noted paths, as many as lie in one structure, and counts them. */
+static bool visit_run(Subtree *tree, const MapEntry *noted, size_t *count, MapKey *keys,
+                      SubtreeVisitor *visit, void *context, Error *err)
+{
+    Map *map = NULL;
+    size_t run = 0;
+    for (; run < *count; run++) {
+        keys[run].bytes = noted[run].key;
+        Map *next = take_structure(tree, &keys[run].bytes);
+        if (map && next != map)
+            break;
+        map = next;
+    }
+    *count = run;
+    map_prepare(map, keys, run);
+    for (size_t i = 0; i < run; i++) {
+        SubtreeEntry entry = { .path = noted[i].key };
+        entry.present = map_get(map, &keys[i], &entry.value);
+        if (!visit(context, &entry, err))
+            return false;
+    }
+    return true;
+}
+
+bool subtree_visit_changes(Subtree *tree, Map *journal, SubtreeVisitor *visit, void *context,
+                           Error *err)
+{
+    Arena arena = { 0 };
+    bool ok = true;
+    for (MapCursor cursor = { 0 }; ok && !cursor.done; arena_reset(&arena)) {
+        MapEntry *noted;
+        size_t count = map_scan(journal, &cursor, SLICE, &arena, &noted);
+        MapKey *keys = ARENA_NEW(&arena, MapKey, count);
+        if (count)
+            qsort(noted, count, sizeof *noted, compare_paths);
+        for (size_t done = 0, run; ok && done < count; done += run) {
+            run = count - done;
+            ok = visit_run(tree, noted + done, &run, keys, visit, context, err);
+        }
+        store_maintain(tree->store, false);
+    }
+    arena_free(&arena);
+    return ok && store_check(tree->store, err);
+}

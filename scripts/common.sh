@@ -44,7 +44,8 @@ install_python_tools() {
 
 # The rig fetches Kafka and Debezium itself, with Maven, when it first needs them.
 install_rig() {
-    install_packages postgresql-15 openjdk-17-jre-headless maven util-linux
+    install_packages postgresql-15 openjdk-17-jre-headless maven util-linux \
+        mariadb-server-core mariadb-client-core
     install_python_tools
 }
 

@@ -1,4 +1,4 @@
-"""A private Kafka Connect worker with Debezium's PostgreSQL connector."""
+"""A private Kafka Connect worker with Debezium's PostgreSQL and MariaDB connectors."""
 
 import http.client
 import json
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rig import jars
 from rig.kafka import Kafka
+from rig.mariadb import MariaDB
 from rig.postgres import Database
 from rig.process import HOST, RigError, Server, wait_until, write_properties
 
@@ -28,6 +29,8 @@ class Connect(Server):
         plugins = folder / "plugins"
         plugins.mkdir()
         (plugins / "debezium").symlink_to(jars.fetch(jars.DEBEZIUM))
+        (plugins / "mariadb").symlink_to(jars.fetch(jars.DEBEZIUM_MARIADB))
+        self._brokers = kafka.brokers
         self._properties = write_properties(
             folder / "connect.properties",
             {
@@ -102,6 +105,32 @@ class Connect(Server):
             slot = f"FROM pg_replication_slots WHERE slot_name = '{prefix}'"
             drop = f"SELECT pg_drop_replication_slot(slot_name) {slot} AND NOT active"
             wait_until(lambda: database.rows(drop), f"connector {prefix} to stop")
+
+    @contextmanager
+    def capturing_mariadb(self, server: MariaDB, database: str) -> Iterator[None]:
+        """Sends it to the topics `<database>.<database>.*`; enters after the snapshot."""
+        configuration = {
+            "connector.class": "io.debezium.connector.mariadb.MariaDbConnector",
+            "database.hostname": HOST,
+            "database.port": str(server.port),
+            "database.user": "root",
+            "database.server.id": "2",
+            "database.include.list": database,
+            "topic.prefix": database,
+            "schema.history.internal.kafka.bootstrap.servers": self._brokers,
+            "schema.history.internal.kafka.topic": f"{database}-history",
+            "topic.creation.default.replication.factor": "1",
+            "topic.creation.default.partitions": "1",
+            "poll.interval.ms": "50",
+        }
+        self._request("PUT", f"/connectors/{database}/config", configuration)
+        try:
+            wait_until(lambda: "Binlog Dump" in server.execute("SHOW PROCESSLIST"), "streaming")
+            yield
+        except RigError as error:
+            raise self.failure(str(error)) from None
+        finally:
+            self._request("DELETE", f"/connectors/{database}")
 
     def _request(self, method: str, path: str, body: object = None) -> None:
         with closing(http.client.HTTPConnection(HOST, self.port, timeout=90)) as connection:

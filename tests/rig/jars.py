@@ -19,6 +19,7 @@ KAFKA = (
     "org.slf4j:slf4j-simple:1.7.36",
 )
 DEBEZIUM = (f"io.debezium:debezium-connector-postgres:{DEBEZIUM_VERSION}",)
+DEBEZIUM_MARIADB = (f"io.debezium:debezium-connector-mariadb:{DEBEZIUM_VERSION}",)
 
 
 def fetch(artifacts: Sequence[str]) -> Path:

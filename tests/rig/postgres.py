@@ -84,6 +84,8 @@ class Postgres(Server):
             "port": self.port,
             "unix_socket_directories": "",
             "wal_level": "logical",
+            "max_replication_slots": 32,
+            "max_wal_senders": 32,
             "timezone": "UTC",
             "fsync": "off",  # processes are killed here, but never the machine
         }

@@ -162,7 +162,6 @@ def test_the_text_report(check):
         (f"{TABLE} WITH (auto_refresh = §false) AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} WITH (sink = §'kafka') AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} WITH (group = §'') AS SELECT 1;", ["name"]),
-        (f"{TABLE} WITH (§partition_expiration_time = '1 day') AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} WITH (timezone = §'Mars/Base') AS SELECT 1;", ["Mars/Base"]),
         (f"{TABLE} (a, §a) AS SELECT 1, 2;", ["more than once"]),
         (f"{TABLE} (a, §b) AS SELECT 1;", ["too many"]),

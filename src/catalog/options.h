@@ -33,3 +33,14 @@ bool option_set_body(Builder *builder, const char *text, Error *err);
 
 /* After the last option: fills in defaults, and checks the options against each other. */
 bool table_options_finish(Builder *builder, Error *err);
+
+/* The options of options_partition.c, and their part of table_options_finish. */
+bool option_set_partition_by(Builder *builder, const char *text, Error *err);
+bool option_set_partition_format(Builder *builder, const char *text, Error *err);
+bool option_set_partition_active(Builder *builder, const char *text, Error *err);
+bool option_set_partition_retention(Builder *builder, const char *text, Error *err);
+bool option_set_partition_hot(Builder *builder, const char *text, Error *err);
+bool option_set_cold_tablespace(Builder *builder, const char *text, Error *err);
+bool option_set_distributed_by(Builder *builder, const char *text, Error *err);
+bool option_set_distribution_buckets(Builder *builder, const char *text, Error *err);
+bool partition_options_finish(Builder *builder, Error *err);

@@ -38,6 +38,13 @@ static bool set_history(Builder *builder, const char *text, Error *err)
     return true;
 }
 
+/* Upstream DDL may have it, but a mirror is no table of the target. */
+static bool ignore_distribution(Builder *builder, const char *text, Error *err)
+{
+    (void)builder, (void)text, (void)err;
+    return true;
+}
+
 /* clang-format off */
 const OptionRule source_rules[] = {
     { "columns", .set = option_set_body },
@@ -55,7 +62,7 @@ const OptionRule source_rules[] = {
     { "history", .set = set_history,
       .choices.words = { "complete", "partial" } },
     { "dead_letter_topic", .set = NULL },
-    { "distributed_by", "distribution_key", .set = NULL },
+    { "distributed_by", "distribution_key", .set = ignore_distribution },
     { 0 },
 };
 /* clang-format on */

@@ -130,13 +130,14 @@ const OptionRule table_rules[] = {
     { "group", .set = set_group },
     { "timezone", .set = set_timezone },
 
-    { "distributed_by", "distribution_key", .set = NULL },
-    { "partition_by", .set = NULL },
-    { "partition_format", "partition_key_time_format", .set = NULL },
-    { "partition_active", "auto_refresh_partition_active_time", .set = NULL },
-    { "partition_retention", "partition_expiration_time", .set = NULL },
-    { "partition_hot", "partition_keep_hot_window", .set = NULL },
-    { "cold_tablespace", .set = NULL },
+    { "distributed_by", "distribution_key", .set = option_set_distributed_by },
+    { "distribution_buckets", .set = option_set_distribution_buckets },
+    { "partition_by", .set = option_set_partition_by },
+    { "partition_format", "partition_key_time_format", .set = option_set_partition_format },
+    { "partition_active", "auto_refresh_partition_active_time", .set = option_set_partition_active },
+    { "partition_retention", "partition_expiration_time", .set = option_set_partition_retention },
+    { "partition_hot", "partition_keep_hot_window", .set = option_set_partition_hot },
+    { "cold_tablespace", .set = option_set_cold_tablespace },
 
     { "sink_topic", .set = NULL },
 
@@ -151,5 +152,7 @@ const OptionRule table_rules[] = {
 
 bool table_options_finish(Builder *builder, Error *err)
 {
+    if (!partition_options_finish(builder, err))
+        return false;
     return is_timed(builder->table) || set_schedule(builder, DEFAULT_SCHEDULE, err);
 }

@@ -2,6 +2,7 @@
 #include "ledger.h"
 
 #include "freshet/base/hash.h"
+#include "freshet/catalog/partitioning.h"
 #include "freshet/state/map.h"
 #include "freshet/types/collation.h"
 #include "freshet/types/zone.h"
@@ -75,6 +76,7 @@ uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size
     buf_put_sized(&text, bytes_str(zone_name(table->def.zone)));
     put_columns(&table->plan->schema, &text);
     plan_explain(table->plan, &text);
+    partitioning_layout(table->def.partitioning, &text);
     for (size_t i = 0; table->full && i < table->full->column_name_count; i++)
         buf_put_sized(&text, bytes_str(table->full->column_names[i]));
     if (table->full)

@@ -4,11 +4,14 @@
  *
  * The result key is the storage table's `freshet_key`: the plan's unique key in the key form. A
  * result that has none may repeat a row, so its key is the row itself and the number of the copy.
+ * In a partitioned table the columns that place a row are part of its key, so a row that moves is
+ * gone from one partition and new in another.
  */
 #include "pending.h"
 
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
+#include "freshet/catalog/partitioning.h"
 #include "freshet/ops/bag.h"
 #include "freshet/types/row.h"
 
@@ -18,7 +21,8 @@ enum { LONG_KEY = 64 };
 struct Pending {
     Store *store;
     const Schema *schema;
-    const UniqueKey *key; /* or NULL */
+    const UniqueKey *key;             /* or NULL */
+    const Partitioning *partitioning; /* or NULL */
     Map *open;
     Map *sealed;
     Map *copies; /* without a key: how often each row is in the result */
@@ -26,13 +30,15 @@ struct Pending {
     Buf encoded, bag;
 };
 
-Pending *pending_new(Store *store, const char *prefix, const PlanNode *plan)
+Pending *pending_new(Store *store, const char *prefix, const ProjectTable *table)
 {
+    const PlanNode *plan = table->plan;
     Pending *pending = MEM_NEW(Pending, 1);
     Arena *names = &pending->scratch;
     pending->store = store;
     pending->schema = &plan->schema;
     pending->key = plan->key_count ? &plan->keys[0] : NULL;
+    pending->partitioning = table->full ? NULL : table->def.partitioning;
     pending->open = store_map(store, arena_printf(names, "%spending", prefix));
     pending->sealed = store_map(store, arena_printf(names, "%ssealed", prefix));
     if (!pending->key)
@@ -72,6 +78,14 @@ static void add_copies(Pending *pending, const MapKey *row_key, BagItem change)
     }
 }
 
+static void put_key(Pending *pending, const size_t *columns, size_t count, const Delta *delta,
+                    size_t row)
+{
+    for (size_t i = 0; i < count; i++)
+        key_encode(pending->schema->columns[columns[i]].type, delta->columns[columns[i]][row],
+                   &pending->encoded);
+}
+
 void pending_add(Pending *pending, const Delta *delta)
 {
     Arena *scratch = &pending->scratch;
@@ -84,11 +98,10 @@ void pending_add(Pending *pending, const Delta *delta)
         changes[row] = (BagItem){ arena_copy(scratch, buf_bytes(encoded)), delta->weights[row] };
         if (pending->key) {
             encoded->len = 0;
-            for (size_t i = 0; i < pending->key->count; i++) {
-                size_t column = pending->key->columns[i];
-                key_encode(pending->schema->columns[column].type, delta->columns[column][row],
-                           encoded);
-            }
+            const Partitioning *parts = pending->partitioning;
+            put_key(pending, pending->key->columns, pending->key->count, delta, row);
+            if (parts)
+                put_key(pending, parts->placing, parts->placing_count, delta, row);
         }
         shorten(encoded);
         keys[row].bytes = arena_copy(scratch, buf_bytes(encoded));
@@ -113,9 +126,14 @@ bool pending_is_empty(const Pending *pending)
 static void spool_entry(MapEntry entry, Publication *publication)
 {
     bool published = false;
+    Bytes old = { 0 };
     BagItem item;
-    for (Bytes bag = entry.value; bag_take(&bag, &item);)
-        published |= item.weight < 0;
+    for (Bytes bag = entry.value; bag_take(&bag, &item);) {
+        if (item.weight < 0) {
+            published = true;
+            old = item.bytes;
+        }
+    }
     for (Bytes bag = entry.value; bag_take(&bag, &item);) {
         for (int64_t i = 0; i < item.weight; i++) {
             spool_put(published ? &publication->changed : &publication->added, entry.key,
@@ -124,7 +142,7 @@ static void spool_entry(MapEntry entry, Publication *publication)
         }
     }
     if (published)
-        spool_put(&publication->gone, entry.key, (Bytes){ 0 });
+        spool_put(&publication->gone, entry.key, old);
 }
 
 /* The next entries of what is sealed. Those of the call before are no longer valid. */

@@ -10,7 +10,7 @@
 
 typedef struct Pending Pending;
 
-Pending *pending_new(Store *store, const char *prefix, const PlanNode *plan);
+Pending *pending_new(Store *store, const char *prefix, const ProjectTable *table);
 void pending_free(Pending *pending);
 
 void pending_add(Pending *pending, const Delta *delta);

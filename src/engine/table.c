@@ -53,7 +53,7 @@ static void open_state(Table *table)
 {
     Arena arena = { 0 };
     const char *prefix = state_prefix(table, &arena);
-    table->pending = pending_new(table->store, prefix, table->spec->plan);
+    table->pending = pending_new(table->store, prefix, table->spec);
     table->pipeline = pipeline_new(&(PipelineOptions){ .plan = table->spec->plan,
                                                        .zone = table->spec->def.zone,
                                                        .store = table->store,

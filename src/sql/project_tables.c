@@ -3,6 +3,7 @@
  * more source, with the columns and the key of its result.
  */
 #include "freshet/catalog/name.h"
+#include "freshet/catalog/partitioning.h"
 #include "freshet/sql/query.h"
 #include "loader.h"
 
@@ -127,6 +128,8 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
         return blame_planning(loader, draft, query);
     }
     if (table->plan && !check_reserved_column(draft, &table->plan->schema, query, err))
+        return false;
+    if (table->plan && !partitioning_bind(loader->arena, &table->def, &table->plan->schema, err))
         return false;
     table->ddl = ddl_print_table(loader->arena, draft, &table->def);
     if (table->plan && (mode != REFRESH_FULL || loader->config->offline))

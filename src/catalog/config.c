@@ -16,11 +16,13 @@
 #include "freshet/catalog/name.h"
 #include "freshet/types/zone.h"
 #include "placeholder.h"
+#include "registry.h"
 
 typedef struct Loader {
     Arena *arena;
     Config *config;
     const ConfNode *culprit; /* the node being read */
+    const char *setting;     /* its full name */
 } Loader;
 
 typedef struct Setting {
@@ -92,6 +94,11 @@ static bool add_property(Loader *loader, const char *text, Error *err)
         .value = sign + 1 + (sign == name + len ? 0 : strspn(sign + 1, " ")),
     };
     return true;
+}
+
+static bool set_registry(Loader *loader, const char *text, Error *err)
+{
+    return registry_config_set(loader->arena, loader->config, loader->setting, text, err);
 }
 
 static bool set_conninfo(Loader *loader, const char *text, Error *err)
@@ -200,10 +207,19 @@ static const Setting settings[] = {
     { .name = "kafka.brokers", .set = set_brokers },
     { .name = "kafka.topic_prefix", .set = set_topic_prefix },
     { .name = "kafka.properties", .set = add_property, .kind = CONF_LIST, .secret = true },
-    { .name = "kafka.schema_registry", .secret = true },
+    { .name = "kafka.schema_registry", .set = set_registry, .secret = true },
     { .name = "kafka.transaction_topic" },
     { .name = "kafka.heartbeat_topic" },
     { .name = "kafka.max_silence" },
+    { .name = "registry", .kind = CONF_GROUP },
+    { .name = "registry.user", .set = set_registry, .secret = true },
+    { .name = "registry.password", .set = set_registry, .secret = true },
+    { .name = "registry.token", .set = set_registry, .secret = true },
+    { .name = "registry.ca_file", .set = set_registry },
+    { .name = "registry.certificate_file", .set = set_registry },
+    { .name = "registry.key_file", .set = set_registry },
+    { .name = "registry.id_kind", .set = set_registry },
+    { .name = "registry.id_bytes", .set = set_registry },
     { .name = "target", .kind = CONF_GROUP },
     { .name = "target.conninfo", .set = set_conninfo, .secret = true },
     { .name = "state", .kind = CONF_GROUP },
@@ -272,6 +288,7 @@ static bool read_value(Loader *loader, const Setting *setting, const ConfNode *n
 {
     const Span *value = &node->value;
     loader->culprit = node;
+    loader->setting = setting->name;
     if (!value->text) {
         span_error(value, err, SQLSTATE_INVALID_PARAMETER, "%s takes %s", setting->name,
                    setting->kind == CONF_LIST ? "a list of strings" : "a single value");
@@ -385,5 +402,5 @@ bool config_load(Arena *arena, const char *path, Config *out, Error *err)
         error_context(err, "%s", path);
         return false;
     }
-    return true;
+    return registry_config_finish(arena, out, err);
 }

@@ -117,7 +117,7 @@ static void errors_keep_secrets(void **state)
         "target = { conninfo = \"user=${env:A password=" SECRET " host=${env:B}\"; };",
         "kafka = { properties = [\n\"sasl.password " SECRET "\"\n]; };",
         "kafka = { properties = {\npassword = \"" SECRET "\";\n}; };",
-        "kafka = { schema_registry = \"http://u:" SECRET "@127.0.0.1\"; };",
+        "kafka = { schema_registry = \"ftp://u:" SECRET "@127.0.0.1\"; };",
         "state = { memory = \"${env:FRESHET_TEST_VALUE}\"; };",
         "state = { backup = \"${env:FRESHET_TEST_VALUE}\"; };",
         "timezone = \"${env:FRESHET_TEST_VALUE}\";",

@@ -1,0 +1,36 @@
+/*
+ * Tells whether a message's key or value is Avro, and finds its writer's schema. docs/avro.md lists
+ * the framings. A framer serves one topic, in one thread.
+ */
+#pragma once
+
+#include "freshet/cdc/registry.h"
+#include "freshet/kafka/message.h"
+
+/* A header that holds the value's schema itself, as the messages of a container file have. */
+#define AVRO_SCHEMA_HEADER "avro.schema"
+
+typedef enum MessagePart { MESSAGE_KEY, MESSAGE_VALUE } MessagePart;
+
+typedef struct AvroDatum {
+    const AvroSchema *schema; /* NULL if it is not Avro; lasts as long as the framer */
+    Bytes body;
+} AvroDatum;
+
+typedef struct AvroFramer AvroFramer;
+
+/* `registry` may be NULL, and must outlive the framer. */
+AvroFramer *avro_framer_new(Registry *registry);
+void avro_framer_free(AvroFramer *framer);
+
+/* See registry_is_awaited for errors that are not the message's fault. */
+bool avro_unframe(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
+                  Error *err);
+
+/*
+ * A message that is framed as an earlier one was is assumed to have the same schema. If it does not
+ * fit that, this drops the assumption and looks again, which gives another schema or the full
+ * error.
+ */
+bool avro_unframe_anew(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
+                       Error *err);

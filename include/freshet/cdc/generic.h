@@ -1,0 +1,22 @@
+/*
+ * Reads any key or value, JSON or Avro, as jansson values. It takes microseconds, so it is for the
+ * topics that hold no rows, and for a look at a sample.
+ */
+#pragma once
+
+#include "freshet/cdc/avro_frame.h"
+
+/* Both are as Kafka Connect's JSON converter spells them. */
+typedef struct Generic {
+    json_t *value;  /* NULL for a tombstone, or an absent key */
+    json_t *schema; /* NULL if there is none; an Avro field's `default` is only ever `true` */
+    bool is_avro;
+} Generic;
+
+/*
+ * Give each topic a framer of its own. If registry_is_awaited(err), the message is not bad, and is
+ * to be read again later. Call generic_free after a success.
+ */
+bool generic_read(AvroFramer *framer, const Message *message, MessagePart part, Generic *out,
+                  Error *err);
+void generic_free(Generic *generic);

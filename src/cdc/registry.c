@@ -1,0 +1,308 @@
+/*
+ * What is known of each id, and the thread that finds out. An id is asked about again only while
+ * someone keeps looking for it: the thread rings at the end of each pause, and whoever still waits
+ * then calls registry_find, which renews the request.
+ */
+#include "freshet/base/backoff.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/log.h"
+#include "freshet/base/memory.h"
+#include "registry_internal.h"
+
+enum {
+    TIMEOUT_MS = 15000,
+    CACHED_TIMEOUT_MS = 2000, /* when the disk can stand in */
+    REFUSAL_LASTS_MS = 10000,
+    PATIENCE_MS = 5000, /* of a caller without a bell */
+    POLL_MS = 2,
+    FAILURES_KEPT = 256
+};
+
+typedef struct Entry {
+    struct Entry *next; /* newest first */
+    SchemaId id;
+    bool wanted; /* the thread is to ask, or is asking */
+    RegistryAnswer answer;
+    AvroSchema *schema;
+    Error error;
+    int64_t stale_ms; /* when an answer other than the schema is worth asking for again */
+    bool ring_when_stale;
+    Backoff backoff;
+} Entry;
+
+struct Registry {
+    RegistryOptions options;
+    RegistryRoutes routes;
+    const char *cache; /* or NULL */
+    Arena arena;
+
+    pthread_mutex_t mutex; /* guards the entries and `started` */
+    Entry *entries;
+    bool started;
+    pthread_t thread;
+    Bell work;
+    atomic_bool stopping;
+
+    /* The thread's own. */
+    HttpClient *patient, *hasty;
+    int64_t silent_until_ms; /* cached schemas are not asked for before this */
+};
+
+const char *schema_id_kind_name(SchemaIdKind kind)
+{
+    static const char *const names[] = { [SCHEMA_ID_CONFLUENT] = "schema id",
+                                         [SCHEMA_ID_GUID] = "schema GUID",
+                                         [SCHEMA_ID_GLOBAL] = "globalId",
+                                         [SCHEMA_ID_CONTENT] = "contentId" };
+    return names[kind];
+}
+
+static HttpClient *new_client(Registry *registry, int64_t timeout_ms)
+{
+    const RegistryConfig *config = registry->options.config;
+    const char *password = config->password ? config->password : "";
+    return http_client_new(&(HttpOptions){
+        .user_password =
+            config->user ? arena_printf(&registry->arena, "%s:%s", config->user, password) : NULL,
+        .bearer_token = config->token,
+        .ca_file = config->ca_file,
+        .certificate_file = config->certificate_file,
+        .key_file = config->key_file,
+        .timeout_ms = timeout_ms,
+        .max_reply_bytes = (size_t)2 * AVRO_MAX_SCHEMA_MB << 20,
+        .stop = &registry->stopping });
+}
+
+Registry *registry_new(const RegistryOptions *options)
+{
+    if (!options->config)
+        return NULL;
+    Registry *registry = MEM_NEW(Registry, 1);
+    registry->options = *options;
+    registry->routes = registry_routes(&registry->arena, options->config->url);
+    registry->cache = registry_cache_folder(&registry->arena, options->config);
+    registry->patient = new_client(registry, TIMEOUT_MS);
+    registry->hasty = new_client(registry, CACHED_TIMEOUT_MS);
+    pthread_mutex_init(&registry->mutex, NULL);
+    bell_init(&registry->work);
+    return registry;
+}
+
+static void remove_entry(Entry **link)
+{
+    Entry *entry = *link;
+    *link = entry->next;
+    avro_schema_free(entry->schema);
+    error_clear(&entry->error);
+    free(entry);
+}
+
+void registry_free(Registry *registry)
+{
+    if (!registry)
+        return;
+    registry->stopping = true;
+    bell_ring(&registry->work);
+    if (registry->started)
+        pthread_join(registry->thread, NULL);
+    while (registry->entries)
+        remove_entry(&registry->entries);
+    http_client_free(registry->patient);
+    http_client_free(registry->hasty);
+    pthread_mutex_destroy(&registry->mutex);
+    bell_destroy(&registry->work);
+    arena_free(&registry->arena);
+    free(registry);
+}
+
+size_t registry_id_bytes(const Registry *registry)
+{
+    return registry->options.config->id_bytes;
+}
+
+size_t registry_id_kinds(const Registry *registry, size_t width, SchemaIdKind kinds[2])
+{
+    const RegistryRoutes *routes = &registry->routes;
+    RegistryIdKind chosen = registry->options.config->id_kind;
+    if (!routes->is_apicurio && chosen == REGISTRY_ID_AUTO && width == 4) {
+        kinds[0] = SCHEMA_ID_CONFLUENT;
+        return 1;
+    }
+    size_t count = 0;
+    if (chosen != REGISTRY_ID_GLOBAL)
+        kinds[count++] = routes->is_compatible ? SCHEMA_ID_CONFLUENT : SCHEMA_ID_CONTENT;
+    if (chosen != REGISTRY_ID_CONTENT)
+        kinds[count++] = SCHEMA_ID_GLOBAL;
+    return count;
+}
+
+static void save(Registry *registry, const SchemaId *id, json_t *cached, json_t *parts)
+{
+    if (json_equal(cached, parts))
+        return;
+    if (json_array_size(cached))
+        log_write(LOG_WARNING,
+                  "the schema registry has a new schema for %s %s, so events from before it "
+                  "changed may be unreadable",
+                  schema_id_kind_name(id->kind), id->text);
+    if (registry->cache && registry->options.saves)
+        registry_cache_write(registry->cache, id, parts);
+}
+
+/* Asks the registry, and falls back on the disk. */
+static RegistryAnswer obtain(Registry *registry, const SchemaId *id, json_t **parts, Error *err)
+{
+    json_t *cached = registry->cache ? registry_cache_read(registry->cache, id) : NULL;
+    bool has_copy = json_array_size(cached) > 0;
+    RegistryAnswer answer = REGISTRY_SILENT;
+    if (!has_copy || clock_steady_ms() >= registry->silent_until_ms) {
+        HttpClient *http = cached ? registry->hasty : registry->patient;
+        answer = registry_download(&registry->routes, http, id, parts, err);
+        if (answer == REGISTRY_SILENT)
+            registry->silent_until_ms = clock_steady_ms() + TIMEOUT_MS;
+    }
+    if (answer == REGISTRY_FOUND) {
+        save(registry, id, cached, *parts);
+    } else if (has_copy) {
+        error_clear(err);
+        *parts = json_incref(cached);
+        answer = REGISTRY_FOUND;
+    } else if (answer == REGISTRY_SILENT && cached) {
+        answer = REGISTRY_DOUBTFUL;
+    }
+    json_decref(cached);
+    return answer;
+}
+
+static void ask(Registry *registry, Entry *entry)
+{
+    json_t *parts = NULL;
+    Error err = { 0 };
+    RegistryAnswer answer = obtain(registry, &entry->id, &parts, &err);
+    AvroSchema *schema = answer == REGISTRY_FOUND ? avro_schema_new(parts, &err) : NULL;
+    json_decref(parts);
+    if (answer == REGISTRY_FOUND && !schema) {
+        error_context(&err, "%s %s", schema_id_kind_name(entry->id.kind), entry->id.text);
+        answer = REGISTRY_REFUSED;
+    }
+
+    pthread_mutex_lock(&registry->mutex);
+    entry->wanted = false;
+    entry->answer = answer;
+    entry->schema = schema;
+    error_move(&entry->error, &err);
+    entry->ring_when_stale = answer == REGISTRY_SILENT || answer == REGISTRY_DOUBTFUL;
+    entry->stale_ms = clock_steady_ms() + (entry->ring_when_stale ? backoff_next_ms(&entry->backoff)
+                                                                  : REFUSAL_LASTS_MS);
+    pthread_mutex_unlock(&registry->mutex);
+}
+
+void registry_note_absent(Registry *registry, const SchemaId *id)
+{
+    if (!registry->cache || !registry->options.saves)
+        return;
+    json_t *cached = registry_cache_read(registry->cache, id), *nothing = json_array();
+    if (!cached)
+        registry_cache_write(registry->cache, id, nothing);
+    json_decref(cached);
+    json_decref(nothing);
+}
+
+/* The oldest request, if any. Also says whether a pause has ended, and when the next one does. */
+static Entry *find_work(Registry *registry, bool *ring, int64_t *wake_ms)
+{
+    Entry *work = NULL;
+    int64_t now_ms = clock_steady_ms();
+    size_t failures = 0;
+    pthread_mutex_lock(&registry->mutex);
+    for (Entry **link = &registry->entries; *link;) {
+        Entry *entry = *link;
+        /* A topic of garbage can name any number of ids. */
+        if (entry->answer == REGISTRY_REFUSED && !entry->wanted && ++failures > FAILURES_KEPT) {
+            remove_entry(link);
+            continue;
+        }
+        if (entry->wanted)
+            work = entry;
+        if (entry->ring_when_stale && entry->stale_ms <= now_ms) {
+            entry->ring_when_stale = false;
+            *ring = true;
+        }
+        if (entry->ring_when_stale)
+            *wake_ms = MIN(*wake_ms, entry->stale_ms);
+        link = &entry->next;
+    }
+    pthread_mutex_unlock(&registry->mutex);
+    return work;
+}
+
+static void *registry_main(void *context)
+{
+    Registry *registry = context;
+    for (bool ring = false; !registry->stopping;) {
+        int64_t wake_ms = NEVER_MS;
+        Entry *entry = find_work(registry, &ring, &wake_ms);
+        if (ring && registry->options.bell)
+            bell_ring(registry->options.bell);
+        ring = entry != NULL;
+        if (entry)
+            ask(registry, entry);
+        else
+            bell_wait(&registry->work, wake_ms);
+    }
+    return NULL;
+}
+
+static Entry *entry_for(Registry *registry, const SchemaId *id)
+{
+    for (Entry *entry = registry->entries; entry; entry = entry->next) {
+        if (entry->id.kind == id->kind && strcmp(entry->id.text, id->text) == 0)
+            return entry;
+    }
+    Entry *entry = MEM_NEW(Entry, 1);
+    *entry = (Entry){ .next = registry->entries, .id = *id, .answer = REGISTRY_REFUSED };
+    return registry->entries = entry;
+}
+
+static void request(Registry *registry, Entry *entry)
+{
+    entry->wanted = true;
+    /* An outage goes on being reported meanwhile, but an old refusal is not repeated. */
+    if (entry->answer == REGISTRY_REFUSED) {
+        entry->answer = REGISTRY_SILENT;
+        error_fill(&entry->error, SQLSTATE_SCHEMA_PENDING, "waiting for the schema registry");
+    }
+    if (!registry->started)
+        registry->thread = thread_start("registry", registry_main, registry);
+    registry->started = true;
+    bell_ring(&registry->work);
+}
+
+static RegistryAnswer look_up(Registry *registry, const SchemaId *id, const AvroSchema **schema,
+                              Error *err)
+{
+    pthread_mutex_lock(&registry->mutex);
+    Entry *entry = entry_for(registry, id);
+    if (!entry->schema && !entry->wanted && entry->stale_ms <= clock_steady_ms())
+        request(registry, entry);
+    RegistryAnswer answer = entry->answer;
+    *schema = entry->schema;
+    if (!entry->schema)
+        error_copy(err, &entry->error);
+    pthread_mutex_unlock(&registry->mutex);
+    return answer;
+}
+
+RegistryAnswer registry_find(Registry *registry, const SchemaId *id, const AvroSchema **schema,
+                             Error *err)
+{
+    int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;
+    for (;;) {
+        RegistryAnswer answer = look_up(registry, id, schema, err);
+        if (answer != REGISTRY_SILENT || registry->options.bell ||
+            (clock_steady_ms() >= deadline_ms && !error_is(err, SQLSTATE_SCHEMA_PENDING)))
+            return answer;
+        error_clear(err);
+        clock_sleep_ms(POLL_MS);
+    }
+}

@@ -7,6 +7,7 @@
 
 static const Route *const tables[] = {
     routes_health,
+    routes_source,
     routes_sql,
 };
 

@@ -13,6 +13,7 @@ typedef struct Route {
 
 /* Each ends with a zeroed row. */
 extern const Route routes_health[];
+extern const Route routes_source[];
 extern const Route routes_sql[];
 
 /* Sets the request's route and captures from a path that is still escaped; or fails as 404 or 405.

@@ -51,3 +51,20 @@ bool probe_default_collation(const Config *config, Arena *arena, DefaultCollatio
     bell_destroy(&probe.done);
     return probe.ok;
 }
+
+bool probe_worker(const Config *config, bool *live, Error *err)
+{
+    static const char installed[] = "SELECT WHERE to_regclass('freshet.workers') IS NOT NULL";
+    static const char connected[] = "SELECT FROM freshet.workers JOIN pg_stat_activity "
+                                    "ON application_name = instance::name WHERE name = $1";
+    if (!pg_check_conninfo(config->conninfo, err))
+        return false;
+    Pg pg;
+    pg_init(&pg, config->conninfo, config->name, "freshet source");
+    bool ok = pg_connect(&pg, err) && pg_run(&pg, installed, err) &&
+              (pg_rows(&pg) == 0 || PG_RUN(&pg, connected, err, config->name));
+    *live = ok && pg_rows(&pg) > 0;
+    pg_finish(&pg);
+    pg_destroy(&pg);
+    return ok;
+}

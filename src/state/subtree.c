@@ -1,7 +1,4 @@
-/*
- * A journal files each path under the hash that its key has in its own map. So noting a write costs
- * no second hash, and a scan of the journal asks for the entries in the order that the disk has.
- */
+/* A journal is a map whose keys are paths, and whose values are empty. */
 #include "freshet/state/subtree.h"
 
 #include "freshet/base/memory.h"
@@ -114,8 +111,8 @@ void watch_note(Map *map, const MapKey *key)
 {
     size_t start = map->path.len;
     buf_put_bytes(&map->path, key->bytes);
-    contents_put(map->journal->contents, &(MapKey){ buf_bytes(&map->path), key->hash },
-                 bytes_str(""));
+    MapKey path = map_key(map->journal, buf_bytes(&map->path));
+    map_put(map->journal, &path, bytes_str(""));
     map->path.len = start;
 }
 

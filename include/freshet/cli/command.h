@@ -29,6 +29,7 @@ typedef struct Command {
 extern const Command command_check;
 extern const Command command_replay;
 extern const Command command_run;
+extern const Command command_source;
 extern const Command command_verify;
 
 /* The flag's last value, "" for one that takes none, or NULL if it was not given. */

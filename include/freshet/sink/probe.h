@@ -8,5 +8,8 @@ typedef struct DefaultCollation {
     bool bytewise;
 } DefaultCollation;
 
+/* Whether a worker of this name is connected to the target. */
+bool probe_worker(const Config *config, bool *live, Error *err);
+
 /* Asks for the database's default collation, and gives up after two seconds. */
 bool probe_default_collation(const Config *config, Arena *arena, DefaultCollation *out, Error *err);

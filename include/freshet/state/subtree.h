@@ -35,8 +35,8 @@ void subtree_move(const Subtree *tree, const char *prefix);
 
 /*
  * From now on, notes in `journal` the path of every entry that is written or deleted. That ends
- * when the subtree or the journal is dropped, and does not outlast the process. A journal can be
- * cleared, swapped with another, and read by subtree_visit_changes; nothing else.
+ * when the subtree or the journal is dropped, and does not outlast the process. The journal
+ * must lie outside every watched subtree.
  */
 void subtree_watch(const Subtree *tree, Map *journal);
 

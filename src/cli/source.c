@@ -1,0 +1,203 @@
+/*
+ * freshet source VERB SOURCE is POST /api/v1/sources/SOURCE/VERB, whose reply has a "message". If
+ * no worker answers, one is started in this process for as long as that takes.
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "client.h"
+#include "freshet/api/local.h"
+#include "freshet/base/suggest.h"
+#include "freshet/sink/probe.h"
+#include "live.h"
+
+typedef struct Verb {
+    const char *name;
+    const char *usage;
+    size_t operand_count; /* after the source */
+    /* Its flags, each of which becomes a member of the body, with "_" for "-". */
+    const char *flags[9];
+    /* If set, adds what else the body needs. A failure is bad usage. */
+    bool (*complete)(const Args *args, json_t *body, Error *err);
+} Verb;
+
+static bool complete_bootstrap(const Args *args, json_t *body, Error *err)
+{
+    const char *password = getenv("PGPASSWORD");
+    if (password)
+        json_object_set_new(body, "password", json_text(password));
+    return args_get(args, "from") ||
+           error_set(err, SQLSTATE_INVALID_PARAMETER,
+                     "freshet source bootstrap needs the source database: --from CONNINFO");
+}
+
+static const Verb verbs[] = {
+    { "bootstrap", "SOURCE --from CONNINFO", 0, { "from", "table" }, complete_bootstrap },
+    { "resync", "SOURCE",
+      .flags = { "table", "signal-topic", "incremental", "notification-topic", "wait", "finished",
+                 "empty", "cancel" } },
+};
+
+static const Verb *find_verb(const Args *args, Error *err)
+{
+    const char *name = args_operand(args, 0);
+    Suggestion nearest = { .typed = name ? name : "" };
+    for (const Verb *verb = verbs; name && verb < verbs + COUNT_OF(verbs); verb++) {
+        suggestion_offer(&nearest, verb->name);
+        if (strcmp(verb->name, name) != 0)
+            continue;
+        if (args_operand(args, verb->operand_count + 1) &&
+            !args_operand(args, verb->operand_count + 2))
+            return verb;
+        error_fill(err, SQLSTATE_INVALID_PARAMETER, "usage: freshet source %s %s", name,
+                   verb->usage);
+        return NULL;
+    }
+    error_fill(err, SQLSTATE_INVALID_PARAMETER, "usage: freshet source %s",
+               command_source.operands);
+    suggestion_hint(&nearest, err);
+    return NULL;
+}
+
+static bool takes_flag(const Verb *verb, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(verb->flags) && verb->flags[i]; i++) {
+        if (strcmp(verb->flags[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool fill_body(const Verb *verb, const Args *args, Arena *arena, json_t *body, Error *err)
+{
+    for (const Flag *flag = command_source.flags; flag->name; flag++) {
+        const char *value = args_get(args, flag->name);
+        if (!value || strcmp(flag->name, "config") == 0 || strcmp(flag->name, "url") == 0)
+            continue;
+        if (!takes_flag(verb, flag->name))
+            return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                             "freshet source %s has no option --%s", verb->name, flag->name);
+        char *member = arena_strdup(arena, flag->name);
+        for (char *dash; (dash = strchr(member, '-'));)
+            *dash = '_';
+        json_object_set_new(body, member, flag->value ? json_text(value) : json_true());
+    }
+    return !verb->complete || verb->complete(args, body, err);
+}
+
+typedef struct Engine {
+    Service *service;
+    Error error;
+} Engine;
+
+static void *run_engine(void *context)
+{
+    Engine *engine = context;
+    service_run(engine->service, &engine->error);
+    return NULL;
+}
+
+static bool refuse_beside_worker(const Client *client, Error *err)
+{
+    if (client->url)
+        error_hint(err, "It does not answer at %s. Give its address with --url, or stop it.",
+                   client->url);
+    else
+        error_hint(err, "Stop it first, or give its file an http group so that it takes commands.");
+    return false;
+}
+
+/* Starting would fence off a worker that has another state folder. */
+static bool check_alone(const Client *client, const Config *config, Error *err)
+{
+    bool live;
+    if (!probe_worker(config, &live, err)) {
+        error_context(err, "cannot reach the target");
+        return false;
+    }
+    if (!live)
+        return true;
+    error_fill(err, SQLSTATE_OBJECT_IN_USE, "worker \"%s\" is running", config->name);
+    return refuse_beside_worker(client, err);
+}
+
+static json_t *post_alone(Client *client, const Args *args, const char *path, json_t *body,
+                          Error *err)
+{
+    Config config;
+    if (!live_load_config(args, "source", &client->arena, &config, err) ||
+        !check_alone(client, &config, err))
+        return NULL;
+    Engine engine = { .service = service_new(&(ServiceOptions){ .config = &config }, err) };
+    if (!engine.service) {
+        if (error_is(err, SQLSTATE_OBJECT_IN_USE))
+            refuse_beside_worker(client, err);
+        return NULL;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    pthread_t thread = thread_start("engine", run_engine, &engine);
+    json_t *reply = api_post_locally(engine.service, path, body, err);
+    service_stop(engine.service);
+    pthread_join(thread, NULL);
+    service_free(engine.service);
+    if (!error_is_set(&engine.error))
+        return reply;
+    error_move(err, &engine.error);
+    json_decref(reply);
+    return NULL;
+}
+
+static json_t *post(Client *client, const Args *args, const char *path, json_t *body, Error *err)
+{
+    if (client->url) {
+        json_t *reply = client_call(client, "POST", path, json_incref(body), err);
+        if (client->answered || args_get(args, "url") || !client->config.path)
+            return reply;
+        error_clear(err);
+    }
+    return post_alone(client, args, path, body, err);
+}
+
+static ExitStatus work(Client *client, const Args *args, Error *err)
+{
+    const Verb *verb = find_verb(args, err);
+    json_t *body = json_object();
+    ExitStatus status = STATUS_USAGE;
+    if (verb && fill_body(verb, args, &client->arena, body, err)) {
+        const char *path = client_path(client, "sources", args_operand(args, 1), verb->name);
+        json_t *reply = post(client, args, path, body, err);
+        status = reply ? STATUS_OK : client_status(err);
+        if (reply)
+            puts(json_text_at(reply, "message", "done"));
+        json_decref(reply);
+    }
+    json_decref(body);
+    return status;
+}
+
+static ExitStatus run(const Args *args, Error *err)
+{
+    return client_run(args, work, err);
+}
+
+const Command command_source = {
+    .name = "source",
+    .operands = "bootstrap|resync SOURCE",
+    .summary = "Mend a source: fill it from its database, or from a new snapshot",
+    .flags =
+        (const Flag[]){
+            CLIENT_FLAGS,
+            { "from", 0, "CONNINFO", "bootstrap: the source PostgreSQL; PGPASSWORD is honoured" },
+            { "table", 0, "NAME", "The table upstream, if the topic's name does not give it" },
+            { "signal-topic", 0, "TOPIC", "resync: ask the connector for the snapshot, there" },
+            { "incremental", 0, NULL, "resync: ask for an incremental one, not a blocking one" },
+            { "notification-topic", 0, "TOPIC", "resync: learn there when that snapshot ends" },
+            { "wait", 0, NULL, "resync: return only when the source is whole" },
+            { "finished", 0, NULL, "resync: the incremental snapshot has ended" },
+            { "empty", 0, NULL, "resync: the snapshot has ended, and the table had no rows" },
+            { "cancel", 0, NULL, "resync: expect no snapshot after all" },
+            { 0 },
+        },
+    .run = run,
+};

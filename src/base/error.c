@@ -109,7 +109,9 @@ void error_locate(Error *err, const char *path, Bytes contents, size_t offset)
     for (const uint8_t *at = start; at < end && *at != '\n' && *at != '\r'; at++) {
         if (at - spot > EXCERPT_REACH && !continues_character(*at))
             break;
-        buf_put_byte(&excerpt, *at < ' ' || *at == 0x7f ? ' ' : *at);
+        bool wide_control = *at == 0xc2 && at + 1 < end && (at[1] & 0xe0) == 0x80;
+        buf_put_byte(&excerpt, *at < ' ' || *at == 0x7f || wide_control ? ' ' : *at);
+        at += wide_control;
     }
     buf_printf(&excerpt, "\n      | %*s^", (int)count_characters(start, spot), "");
     adopt(&err->excerpt, &excerpt);

@@ -12,6 +12,8 @@ void log_escape(Bytes text, Buf *out)
     for (size_t i = 0; i < text.len; i++) {
         if (text.data[i] < ' ' || text.data[i] == 0x7f)
             buf_printf(out, "\\x%02x", text.data[i]);
+        else if (text.data[i] == 0xc2 && i + 1 < text.len && (text.data[i + 1] & 0xe0) == 0x80)
+            buf_printf(out, "\\x%02x", text.data[++i]); /* U+0080 to U+009F are controls too */
         else
             buf_put_byte(out, text.data[i]);
     }

@@ -27,11 +27,10 @@ static bool check_utf8(Bytes text, size_t *offset, Error *err)
     return true;
 }
 
-const Document *document_read(Arena *arena, const char *path, bool has_secrets, Error *err)
+/* `text` is in the arena already. */
+static const Document *adopt(Arena *arena, const char *path, Bytes text, bool has_secrets,
+                             Error *err)
 {
-    Bytes text;
-    if (!file_read(arena, path, DOCUMENT_MAX_SIZE, &text, err))
-        return NULL;
     if (bytes_starts_with(text, bytes_str("\xef\xbb\xbf")))
         take_bytes(&text, 3);
 
@@ -47,6 +46,23 @@ const Document *document_read(Arena *arena, const char *path, bool has_secrets, 
     error_locate(err, path, bytes_of(text.data, valid), valid);
     if (has_secrets)
         document_hide_excerpt(err);
+    return NULL;
+}
+
+const Document *document_read(Arena *arena, const char *path, bool has_secrets, Error *err)
+{
+    Bytes text;
+    return file_read(arena, path, DOCUMENT_MAX_SIZE, &text, err)
+               ? adopt(arena, path, text, has_secrets, err)
+               : NULL;
+}
+
+const Document *document_of(Arena *arena, const char *path, Bytes text, Error *err)
+{
+    if (text.len <= DOCUMENT_MAX_SIZE)
+        return adopt(arena, path, bytes_of(arena_string(arena, text), text.len), false, err);
+    error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "%s is larger than the limit of %d bytes", path,
+               DOCUMENT_MAX_SIZE);
     return NULL;
 }
 

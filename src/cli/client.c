@@ -1,7 +1,6 @@
 /* Finds the worker and its token, and turns its replies into values or errors. */
 #include "client.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "freshet/catalog/http.h"
@@ -171,12 +170,4 @@ ExitStatus client_run(const Args *args, ExitStatus (*work)(Client *, const Args 
     ExitStatus status = client_open(&client, args, err) ? work(&client, args, err) : STATUS_USAGE;
     client_close(&client);
     return status;
-}
-
-void client_print_json(const json_t *value)
-{
-    Buf out = { 0 };
-    json_put(&out, value, JSON_INDENT(2));
-    puts(buf_str(&out));
-    buf_free(&out);
 }

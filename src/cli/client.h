@@ -37,6 +37,3 @@ ExitStatus client_status(const Error *err);
 /* Opens a client, has `work` use it, and closes it. */
 ExitStatus client_run(const Args *args, ExitStatus (*work)(Client *, const Args *, Error *),
                       Error *err);
-
-/* On stdout, indented. */
-void client_print_json(const json_t *value);

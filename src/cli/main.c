@@ -6,8 +6,11 @@
 #include "freshet/base/suggest.h"
 #include "freshet/cli/command.h"
 
-static const Command *const commands[] = { &command_run, &command_check, &command_replay,
-                                           &command_verify };
+static const Command *const commands[] = {
+    &command_run,   &command_sql,    &command_status,  &command_history,
+    &command_pause, &command_resume, &command_refresh, &command_wait,
+    &command_check, &command_replay, &command_verify,
+};
 
 /* getopt_long's result for a flag without a letter is its index plus this. */
 enum { FIRST_LONG_FLAG = 256 };

@@ -4,41 +4,18 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "freshet/base/log.h"
-#include "freshet/types/utf8.h"
+#include "grid.h"
 
-/* Goes through rows as lines of cells. A row of weight 3 is three lines, unless weights are shown.
- */
+/* Rows as lines of cells. A row of weight 3 is three lines, unless weights are shown. */
 typedef struct Lines {
+    Grid grid;
     RowCursor start, cursor;
     uint64_t step; /* 0 unless these are changes */
-    size_t width;
-    const char **names;
-    const char **cells; /* NULL for NULL */
-    bool *numeric;
     Value *row;
     int64_t repeats;
     Arena layout, text;
     Buf scratch;
 } Lines;
-
-static Lines lines_new(RowCursor rows, uint64_t step)
-{
-    const Schema *schema = &rows.table->plan->schema;
-    size_t lead = step ? 2 : 0;
-    Lines lines = { .start = rows, .cursor = rows, .step = step, .width = lead + schema->count };
-    lines.names = ARENA_NEW(&lines.layout, const char *, lines.width);
-    lines.cells = ARENA_NEW(&lines.layout, const char *, lines.width);
-    lines.numeric = ARENA_NEW(&lines.layout, bool, lines.width);
-    lines.row = ARENA_NEW(&lines.layout, Value, schema->count);
-    for (size_t i = 0; i < lines.width; i++) {
-        const Column *column = i < lead ? NULL : &schema->columns[i - lead];
-        lines.names[i] = column ? column->name : i == 0 ? "step" : "weight";
-        lines.numeric[i] =
-            !column || (column->type.id >= TYPE_INT2 && column->type.id <= TYPE_NUMERIC);
-    }
-    return lines;
-}
 
 static void lines_free(Lines *lines)
 {
@@ -47,8 +24,9 @@ static void lines_free(Lines *lines)
     buf_free(&lines->scratch);
 }
 
-static bool lines_next(Lines *lines)
+static bool lines_next(Grid *grid)
 {
+    Lines *lines = (Lines *)grid;
     if (lines->repeats > 0) {
         lines->repeats--;
         return true;
@@ -57,7 +35,7 @@ static bool lines_next(Lines *lines)
     if (!row_cursor_next(&lines->cursor, lines->row, &weight))
         return false;
     arena_reset(&lines->text);
-    const char **cell = lines->cells;
+    const char **cell = grid->cells;
     if (lines->step) {
         *cell++ = arena_printf(&lines->text, "%llu", (unsigned long long)lines->step);
         *cell++ = arena_printf(&lines->text, "%+lld", (long long)weight);
@@ -77,67 +55,29 @@ static bool lines_next(Lines *lines)
     return true;
 }
 
-/* Leaves the cell in `lines->scratch`, safe for a terminal, and returns its width. */
-static size_t show(Lines *lines, const char *cell)
+static void lines_rewind(Grid *grid)
 {
-    lines->scratch.len = 0;
-    log_escape(bytes_str(cell ? cell : ""), &lines->scratch);
-    return utf8_length(buf_bytes(&lines->scratch));
+    Lines *lines = (Lines *)grid;
+    lines->cursor = lines->start;
 }
 
-static void put_aligned_line(Lines *lines, const char **cells, const size_t *widths)
+static Lines lines_new(RowCursor rows, uint64_t step)
 {
-    for (size_t i = 0; i < lines->width; i++) {
-        int spare = (int)(widths[i] - show(lines, cells[i]));
-        int before = cells == lines->names ? spare / 2 : lines->numeric[i] ? spare : 0;
-        int after = i + 1 < lines->width ? spare - before + 1 : 0;
-        printf("%s %*s%s%*s", i ? "|" : "", before, "", buf_str(&lines->scratch), after, "");
+    const Schema *schema = &rows.table->plan->schema;
+    size_t lead = step ? 2 : 0;
+    Lines lines = { .grid = { .next = lines_next, .rewind = lines_rewind },
+                    .start = rows,
+                    .cursor = rows,
+                    .step = step };
+    grid_allocate(&lines.grid, &lines.layout, lead + schema->count);
+    lines.row = ARENA_NEW(&lines.layout, Value, schema->count);
+    for (size_t i = 0; i < lines.grid.width; i++) {
+        const Column *column = i < lead ? NULL : &schema->columns[i - lead];
+        lines.grid.names[i] = column ? column->name : i == 0 ? "step" : "weight";
+        lines.grid.numeric[i] =
+            !column || (column->type.id >= TYPE_INT2 && column->type.id <= TYPE_NUMERIC);
     }
-    putchar('\n');
-}
-
-static void put_aligned(Lines *lines)
-{
-    size_t *widths = ARENA_NEW(&lines->layout, size_t, lines->width);
-    size_t count = 0;
-    for (size_t i = 0; i < lines->width; i++)
-        widths[i] = show(lines, lines->names[i]);
-    for (; lines_next(lines); count++) {
-        for (size_t i = 0; i < lines->width; i++) {
-            size_t width = show(lines, lines->cells[i]);
-            widths[i] = MAX(widths[i], width);
-        }
-    }
-
-    show(lines, lines->cursor.table->def.name.display);
-    puts(buf_str(&lines->scratch));
-    put_aligned_line(lines, lines->names, widths);
-    for (size_t i = 0; i < lines->width; i++) {
-        for (size_t dash = 0; dash < widths[i] + 2; dash++)
-            putchar('-');
-        putchar(i + 1 < lines->width ? '+' : '\n');
-    }
-    for (lines->cursor = lines->start; lines_next(lines);)
-        put_aligned_line(lines, lines->cells, widths);
-    printf("(%zu row%s)\n", count, count == 1 ? "" : "s");
-}
-
-static void put_csv_line(const char **cells, size_t width)
-{
-    for (size_t i = 0; i < width; i++) {
-        const char *cell = cells[i] ? cells[i] : "";
-        bool quoted = (cells[i] && !*cell) || strpbrk(cell, ",\"\r\n") ||
-                      (width == 1 && strcmp(cell, "\\.") == 0);
-        fputs(i ? "," : "", stdout);
-        fputs(quoted ? "\"" : "", stdout);
-        for (; *cell; cell++) {
-            if (*cell == '"')
-                putchar('"');
-            putchar(*cell);
-        }
-        fputs(quoted ? "\"" : "", stdout);
-    }
-    putchar('\n');
+    return lines;
 }
 
 static void put_json_value(json_t *value)
@@ -159,24 +99,31 @@ static void put_json_member(Lines *lines, const char *gap)
 {
     put_json_value(json_string(lines->cursor.table->def.name.display));
     fputs(": {\"columns\": ", stdout);
-    put_json_line(lines->names, lines->width);
+    put_json_line(lines->grid.names, lines->grid.width);
     fputs(", \"rows\": [", stdout);
-    for (bool first = true; lines_next(lines); first = false) {
+    for (bool first = true; lines_next(&lines->grid); first = false) {
         printf("%s%s", first ? "" : ",", gap);
-        put_json_line(lines->cells, lines->width);
+        put_json_line(lines->grid.cells, lines->grid.width);
     }
     fputs("]}", stdout);
 }
 
-bool printer_init(Printer *printer, const char *format, size_t table_count, Error *err)
+bool format_parse(const char *text, Format *format, Error *err)
 {
     static const char *const names[] = { "table", "csv", "json" };
-    *printer = (Printer){ .table_count = table_count };
-    while (strcmp(names[printer->format], format) != 0) {
-        if (++printer->format == COUNT_OF(names))
-            return error_set(err, SQLSTATE_INVALID_PARAMETER,
-                             "--format takes table, csv or json, not \"%s\"", format);
+    for (*format = 0; *format < COUNT_OF(names); ++*format) {
+        if (strcmp(names[*format], text) == 0)
+            return true;
     }
+    return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                     "--format takes table, csv or json, not \"%s\"", text);
+}
+
+bool printer_init(Printer *printer, const char *format, size_t table_count, Error *err)
+{
+    *printer = (Printer){ .table_count = table_count };
+    if (!format_parse(format, &printer->format, err))
+        return false;
     if (table_count == 0)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "the definitions hold no dynamic table");
     if (printer->format != FORMAT_CSV || table_count == 1)
@@ -194,12 +141,10 @@ static void print_lines(Printer *printer, RowCursor rows, uint64_t step)
     bool first = printer->printed++ == 0;
     if (printer->format == FORMAT_TABLE) {
         fputs(first ? "" : "\n", stdout);
-        put_aligned(&lines);
+        print_line(stdout, "", rows.table->def.name.display);
+        grid_print_count(grid_print_aligned(&lines.grid));
     } else if (printer->format == FORMAT_CSV) {
-        if (first)
-            put_csv_line(lines.names, lines.width);
-        while (lines_next(&lines))
-            put_csv_line(lines.cells, lines.width);
+        grid_print_csv(&lines.grid, first);
     } else {
         fputs(first || step ? "{" : ",\n ", stdout);
         put_json_member(&lines, step ? "" : "\n  ");

@@ -5,6 +5,8 @@
 
 typedef enum Format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } Format;
 
+bool format_parse(const char *text, Format *format, Error *err);
+
 typedef struct Printer {
     Format format;
     size_t table_count;

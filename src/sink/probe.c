@@ -1,21 +1,17 @@
-/* Asks on a thread of its own, so that the caller can stop a server that has fallen silent. */
+/* What `freshet check` asks of the target. */
 #include "freshet/sink/probe.h"
 
-#include "freshet/base/clock.h"
-#include "freshet/base/queue.h"
-#include "pg.h"
+#include "visit.h"
 
 /* libpq's least timeout for connecting is two seconds. */
 enum { PATIENCE_S = 2 };
 
 typedef struct Probe {
-    Pg pg;
-    Bell done;
-    bool ok;
-    Error *err;
+    Arena *arena;
+    DefaultCollation *out;
 } Probe;
 
-static void *ask(void *context)
+static bool ask(Pg *pg, void *context, Error *err)
 {
     /*
      * The order is tried rather than told from the name, which differs between systems. The column
@@ -25,31 +21,17 @@ static void *ask(void *context)
         "SELECT coalesce(d->>'datlocale', d->>'daticulocale', d->>'datcollate') AS locale,"
         "  'B' < 'a' AND 'a' < '~' AND 'a b' < 'aa' AND 'a-b' < 'aa' AND '10' < '9' AS bytewise "
         "FROM pg_database, to_jsonb(pg_database) d WHERE datname = current_database()";
-    Probe *probe = context;
-    probe->ok = pg_connect(&probe->pg, probe->err) && pg_run(&probe->pg, sql, probe->err);
-    bell_ring(&probe->done);
-    return NULL;
+    const Probe *probe = context;
+    if (!pg_run(pg, sql, err))
+        return false;
+    *probe->out = (DefaultCollation){ arena_strdup(probe->arena, pg_text(pg, 0, "locale")),
+                                      pg_bool(pg, 0, "bytewise") };
+    return true;
 }
 
 bool probe_default_collation(const Config *config, Arena *arena, DefaultCollation *out, Error *err)
 {
-    if (!pg_check_conninfo(config->conninfo, err))
-        return false;
-    Probe probe = { .err = err };
-    pg_init(&probe.pg, config->conninfo, config->name, "freshet check");
-    probe.pg.connect_timeout_s = pg_number(&probe.pg, PATIENCE_S);
-    bell_init(&probe.done);
-    pthread_t thread = thread_start("probe", ask, &probe);
-    bell_wait(&probe.done, clock_steady_ms() + INT64_C(1000) * PATIENCE_S);
-    pg_interrupt(&probe.pg);
-    pthread_join(thread, NULL);
-    if (probe.ok)
-        *out = (DefaultCollation){ arena_strdup(arena, pg_text(&probe.pg, 0, "locale")),
-                                   pg_bool(&probe.pg, 0, "bytewise") };
-    pg_finish(&probe.pg);
-    pg_destroy(&probe.pg);
-    bell_destroy(&probe.done);
-    return probe.ok;
+    return pg_visit(config, "freshet check", PATIENCE_S, ask, &(Probe){ arena, out }, err);
 }
 
 bool probe_worker(const Config *config, bool *live, Error *err)

@@ -31,6 +31,9 @@ typedef struct Span {
 /* Its errors have a place but no excerpt if the file `has_secrets`. */
 const Document *document_read(Arena *arena, const char *path, bool has_secrets, Error *err);
 
+/* The same for a copy of text that came another way, which `path` describes. */
+const Document *document_of(Arena *arena, const char *path, Bytes text, Error *err);
+
 /* The whole of the document. */
 Span document_span(const Document *document);
 

@@ -27,10 +27,17 @@ typedef struct Command {
 } Command;
 
 extern const Command command_check;
+extern const Command command_history;
+extern const Command command_pause;
+extern const Command command_refresh;
 extern const Command command_replay;
+extern const Command command_resume;
 extern const Command command_run;
 extern const Command command_source;
+extern const Command command_sql;
+extern const Command command_status;
 extern const Command command_verify;
+extern const Command command_wait;
 
 /* The flag's last value, "" for one that takes none, or NULL if it was not given. */
 const char *args_get(const Args *args, const char *name);

@@ -137,7 +137,6 @@ def test_the_text_report(check):
         (f"CREATE SOURCE s (§{LONG} int);", ["63"]),
         (f"CREATE SOURCE §{LONG} (a int);", ["63"]),
         ("CREATE SOURCE s (a int) §DISTRIBUTED BY (a);", [UNSUPPORTED]),
-        ("CREATE SOURCE s (a int) WITH (format = §'avro');", [UNSUPPORTED]),
         ("CREATE SOURCE s (a int) WITH (envelope = §'flat');", [UNSUPPORTED]),
         ("CREATE SOURCE s (a int) WITH (errors_tolerance = §'all');", [UNSUPPORTED]),
         ("CREATE SOURCE s (a int) WITH (history = §'some');", ['"complete" or "partial"']),

@@ -10,6 +10,13 @@ static bool set_topic(Builder *builder, const char *text, Error *err)
     return topic_check("topic", text, TOPIC_MAX_BYTES, err);
 }
 
+static bool set_format(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->source->format = (EventFormat)builder->choice;
+    return true;
+}
+
 static bool set_decimal_handling(Builder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
@@ -49,7 +56,8 @@ static bool ignore_distribution(Builder *builder, const char *text, Error *err)
 const OptionRule source_rules[] = {
     { "columns", .set = option_set_body },
     { "topic", .set = set_topic },
-    { "format", .choices = { { "auto", "json" }, { "avro" } } },
+    { "format", .set = set_format,
+      .choices.words = { "auto", "json", "avro" } },
     { "envelope", .choices = { { "debezium" }, { "flat" } } },
     { "decimal_handling", .set = set_decimal_handling,
       .choices.words = { "precise", "double", "string" } },

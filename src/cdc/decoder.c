@@ -3,6 +3,7 @@
 
 #include "freshet/base/memory.h"
 #include "freshet/cdc/assembler.h"
+#include "freshet/cdc/avro_reader.h"
 #include "freshet/cdc/envelope.h"
 #include "freshet/cdc/json_reader.h"
 
@@ -12,6 +13,8 @@ struct Decoder {
     Assembler *assembler;
     JsonReader *keys;
     JsonReader *envelopes;
+    AvroFramer *framer;
+    AvroReader *avro[2];        /* by MessagePart */
     const Wire *envelope_wires; /* of the last envelope, for keys that have no schema */
 };
 
@@ -23,6 +26,9 @@ Decoder *decoder_new(const SourceDef *source, DecoderOptions options)
     decoder->assembler = assembler_new(source);
     decoder->keys = json_reader_new(source, decoder->matcher, RECORD_KEY, options.path);
     decoder->envelopes = json_reader_new(source, decoder->matcher, RECORD_ENVELOPE, options.path);
+    decoder->framer = avro_framer_new(options.registry);
+    decoder->avro[MESSAGE_KEY] = avro_reader_new(source, decoder->matcher, RECORD_KEY);
+    decoder->avro[MESSAGE_VALUE] = avro_reader_new(source, decoder->matcher, RECORD_ENVELOPE);
     return decoder;
 }
 
@@ -32,6 +38,9 @@ void decoder_free(Decoder *decoder)
         return;
     json_reader_free(decoder->keys);
     json_reader_free(decoder->envelopes);
+    avro_reader_free(decoder->avro[MESSAGE_KEY]);
+    avro_reader_free(decoder->avro[MESSAGE_VALUE]);
+    avro_framer_free(decoder->framer);
     assembler_free(decoder->assembler);
     matcher_free(decoder->matcher);
     free(decoder);
@@ -42,9 +51,46 @@ uint64_t decoder_general_scans(const Decoder *decoder)
     return json_reader_scans(decoder->keys) + json_reader_scans(decoder->envelopes);
 }
 
-static bool read_kafka_key(Decoder *decoder, Bytes text, Record *key, Error *err)
+static bool refuse_format(bool is_avro, Error *err)
 {
-    if (!json_reader_read(decoder->keys, text, key, err)) {
+    error_fill(err, SQLSTATE_DATA_EXCEPTION, "the source's format is %s, but the value %s",
+               is_avro ? "json" : "avro", is_avro ? "looks like Avro" : "names no Avro schema");
+    error_hint(err, "Set format to auto to take both.");
+    return false;
+}
+
+static bool read_datum(Decoder *decoder, MessagePart part, const AvroDatum *datum, Record *out,
+                       Error *err)
+{
+    if (datum->schema)
+        return avro_reader_read(decoder->avro[part], datum, out, err);
+    if (part == MESSAGE_VALUE && decoder->source->format == EVENTS_AVRO && datum->body.len)
+        return refuse_format(false, err);
+    return json_reader_read(part == MESSAGE_KEY ? decoder->keys : decoder->envelopes, datum->body,
+                            out, err);
+}
+
+/* Keys have a converter of their own, so `format` speaks only of values. */
+static bool read_part(Decoder *decoder, const Message *message, MessagePart part, Record *out,
+                      Error *err)
+{
+    AvroDatum datum = { .body = message->value };
+    if (part == MESSAGE_VALUE && decoder->source->format == EVENTS_JSON)
+        return datum.body.len && datum.body.data[0] <= 2
+                   ? refuse_format(true, err)
+                   : read_datum(decoder, part, &datum, out, err);
+    if (!avro_unframe(decoder->framer, message, part, &datum, err))
+        return false;
+    if (read_datum(decoder, part, &datum, out, err))
+        return true;
+    return datum.schema && error_is(err, SQLSTATE_INVALID_BINARY) &&
+           avro_unframe_anew(decoder->framer, message, part, &datum, err) &&
+           read_datum(decoder, part, &datum, out, err);
+}
+
+static bool read_kafka_key(Decoder *decoder, const Message *message, Record *key, Error *err)
+{
+    if (!read_part(decoder, message, MESSAGE_KEY, key, err)) {
         error_context(err, "the Kafka key");
         return false;
     }
@@ -60,7 +106,7 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
         (Event){ .op = EVENT_DELETE, .partition = message->partition, .offset = message->offset };
 
     Record envelope, key;
-    if (!json_reader_read(decoder->envelopes, message->value, &envelope, err))
+    if (!read_part(decoder, message, MESSAGE_VALUE, &envelope, err))
         return false;
     if (envelope.present) {
         if (!envelope_read(decoder->source, &envelope, out, err))
@@ -70,7 +116,7 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
     /* A logical message's key is its prefix, not a row's. */
     if (out->op == EVENT_NONE)
         return true;
-    if (!read_kafka_key(decoder, message->key, &key, err))
+    if (!read_kafka_key(decoder, message, &key, err))
         return false;
     return out->op == EVENT_TRUNCATE ||
            assembler_assemble(decoder->assembler, &envelope, &key, arena, out, err);

@@ -10,8 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "avro_container.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/json.h"
+#include "kcat_line.h"
 
 enum { READ_SIZE = 256 * 1024, SIGNATURE_SIZE = 4 };
 
@@ -20,6 +22,7 @@ struct EventFile {
     int fd;
     bool owns_fd;
     bool exhausted;
+    bool is_one_value;
     Buf buffer;
     size_t start;    /* of the next line in `buffer` */
     size_t searched; /* how much after `start` is known to hold no newline */
@@ -27,7 +30,8 @@ struct EventFile {
     uint64_t bytes_read;
     uint64_t total;
     int64_t next_offset;
-    Arena unescaped; /* the key and value of a kcat line */
+    Arena unescaped;          /* the key and value of a kcat line */
+    AvroContainer *container; /* if the file is one */
 };
 
 static Bytes unread(const EventFile *file)
@@ -55,12 +59,40 @@ static bool fill(EventFile *file, Error *err)
     return true;
 }
 
+static bool take_input(void *context, size_t len, Bytes *out, Error *err)
+{
+    EventFile *file = context;
+    while (unread(file).len < len && !file->exhausted) {
+        if (!fill(file, err))
+            return false;
+    }
+    Bytes rest = unread(file);
+    *out = take_bytes(&rest, len);
+    file->start += out->len;
+    return true;
+}
+
 static bool is_utf16(Bytes head)
 {
     return bytes_starts_with(head, bytes_str("\xff\xfe")) ||
            bytes_starts_with(head, bytes_str("\xfe\xff")) ||
            bytes_starts_with(head, bytes_of("{\0", 2)) ||
            bytes_starts_with(head, bytes_of("\0{", 2));
+}
+
+/* One Kafka value, saved as it is: binary, so it has no lines. */
+static bool read_whole(EventFile *file, Error *err)
+{
+    while (!file->exhausted) {
+        if (file->buffer.len > (size_t)EVENT_LINE_MAX_MB << 20)
+            return error_set(err, SQLSTATE_LIMIT_EXCEEDED,
+                             "\"%s\" begins like an Avro message, but is larger than %d MB",
+                             file->name, EVENT_LINE_MAX_MB);
+        if (!fill(file, err))
+            return false;
+    }
+    file->is_one_value = true;
+    return true;
 }
 
 static bool check_signature(EventFile *file, Error *err)
@@ -75,9 +107,14 @@ static bool check_signature(EventFile *file, Error *err)
         error_hint(err, "Convert it with iconv -f UTF-16 -t UTF-8.");
         return false;
     }
-    if (bytes_starts_with(head, bytes_str("Obj\x01")))
-        return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                         "\"%s\" is an Avro container, which is not supported yet", file->name);
+    if (bytes_starts_with(head, bytes_str(AVRO_CONTAINER_MAGIC))) {
+        file->container = avro_container_open(take_input, file, err);
+        if (!file->container)
+            error_context(err, "%s", file->name);
+        return file->container != NULL;
+    }
+    if (head.len && head.data[0] == 0)
+        return read_whole(file, err);
     Bytes mark = bytes_str("\xef\xbb\xbf");
     if (bytes_starts_with(head, mark))
         file->start = mark.len;
@@ -115,6 +152,7 @@ void event_file_close(EventFile *file)
         return;
     if (file->owns_fd && file->fd >= 0)
         close(file->fd);
+    avro_container_close(file->container);
     buf_free(&file->buffer);
     arena_free(&file->unescaped);
     free(file->name);
@@ -185,71 +223,24 @@ static const uint8_t *find_separator(Bytes line)
     return memchr(after, '\t', (size_t)(end - after));
 }
 
-/* Spares most lines a scan. Tools like jq can reorder the members, so any of kcat's will do. */
-static bool starts_like_kcat(Bytes line)
+static bool next_record(EventFile *file, Message *out, Error *err)
 {
-    static const char *const names[] = { "topic",  "partition", "offset", "tstype", "ts",
-                                         "broker", "headers",   "key",    "payload" };
-    const uint8_t *end = line.data + line.len;
-    Token name;
-    if (line.data[0] != '{' || !token_scan(skip_json_space(line.data + 1, end), end, 1, &name))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (json_token_is(name, names[i]))
-            return true;
-    return false;
-}
-
-typedef struct KcatLine {
-    Token partition, offset, key, payload;
-} KcatLine;
-
-static bool parse_kcat(Bytes line, KcatLine *out)
-{
-    const uint8_t *end = line.data + line.len;
-    Token object;
-    if (!starts_like_kcat(line) || !token_scan(line.data, end, 0, &object) ||
-        skip_json_space(line.data + object.text.len, end) != end)
-        return false;
-    *out = (KcatLine){ 0 };
-    for (TokenWalk walk = token_walk(object); token_next(&walk);) {
-        if (json_token_is(walk.name, "partition"))
-            out->partition = walk.value;
-        else if (json_token_is(walk.name, "offset"))
-            out->offset = walk.value;
-        else if (json_token_is(walk.name, "key"))
-            out->key = walk.value;
-        else if (json_token_is(walk.name, "payload"))
-            out->payload = walk.value;
-    }
-    return out->partition.kind != TOKEN_ABSENT && out->offset.kind != TOKEN_ABSENT &&
-           out->payload.kind != TOKEN_ABSENT;
-}
-
-/* kcat quotes what it read, unless it deserialised it. */
-static bool read_kcat_part(EventFile *file, Token part, Bytes *out, Error *err)
-{
-    if (token_is_string(part))
-        return token_unescape(part, &file->unescaped, out, err);
-    *out = token_is_nothing(part) ? (Bytes){ 0 } : part.text;
-    return true;
-}
-
-static bool read_kcat(EventFile *file, const KcatLine *line, Message *out, Error *err)
-{
-    int64_t partition;
-    if (!token_to_int64(line->partition, &partition) || partition < 0 || partition > INT32_MAX)
-        return error_set(err, SQLSTATE_DATA_EXCEPTION, "field \"partition\" is not a partition");
-    if (!token_to_int64(line->offset, &out->offset) || out->offset < 0 || out->offset == INT64_MAX)
-        return error_set(err, SQLSTATE_DATA_EXCEPTION, "field \"offset\" is not an offset");
-    out->partition = (int32_t)partition;
-    arena_reset(&file->unescaped);
-    return read_kcat_part(file, line->key, &out->key, err) &&
-           read_kcat_part(file, line->payload, &out->value, err);
+    file->line++;
+    if (avro_container_next(file->container, out, err))
+        return true;
+    return error_is_set(err) && blame_line(file, err);
 }
 
 bool event_file_next(EventFile *file, Message *out, Error *err)
 {
+    if (file->container)
+        return next_record(file, out, err);
+    if (file->is_one_value) {
+        *out = (Message){ .value = unread(file) };
+        file->start = file->buffer.len;
+        file->line = 1;
+        return out->value.len > 0;
+    }
     Bytes line;
     do {
         if (!next_line(file, &line, err))
@@ -260,9 +251,10 @@ bool event_file_next(EventFile *file, Message *out, Error *err)
         line.len--;
 
     const uint8_t *tab = find_separator(line);
-    KcatLine kcat;
-    if (!tab && parse_kcat(line, &kcat))
-        return read_kcat(file, &kcat, out, err) || blame_line(file, err);
+    if (!tab && kcat_line_read(line, &file->unescaped, out, err))
+        return true;
+    if (error_is_set(err))
+        return blame_line(file, err);
     *out = (Message){ .offset = file->next_offset++, .value = line };
     if (tab) {
         out->key = take_bytes(&out->value, (size_t)(tab - line.data));

@@ -267,11 +267,8 @@ static const Parts *scan(JsonReader *reader, Bytes text, Error *err)
     memset(reader->parts.slots, 0, slot_count(reader) * sizeof(Token));
 
     Token document;
-    if (!token_scan_document(text, &document, err)) {
-        if (text.data[0] == 0)
-            error_hint(err, "It looks like Avro, which is not supported yet. Use JsonConverter.");
+    if (!token_scan_document(text, &document, err))
         return NULL;
-    }
     if (!scan_document(reader, document, err))
         return NULL;
     if (reader->layouts && reader->learnable)

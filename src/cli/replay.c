@@ -52,6 +52,7 @@ static bool read_output(const Args *args, Request *request, Error *err)
     ReplayOptions *options = &request->options;
     const char *name = args_get(args, "table");
     options->project = request->project;
+    options->registry = request->config.kafka.registry;
     if (name && !(options->only = project_table(request->project, name, err)))
         return false;
 

@@ -10,6 +10,9 @@ Condition source_condition(const Feed *feed)
     } else if (error_is_set(&feed->outage) || feed->partitions == 0) {
         condition.state = "waiting";
         error_copy(&condition.reason, &feed->outage);
+    } else if (error_is_set(&feed->holdup)) {
+        condition.state = "waiting";
+        error_copy(&condition.reason, &feed->holdup);
     }
     return condition;
 }

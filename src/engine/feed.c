@@ -46,6 +46,7 @@ void feed_close(Feed *feed)
     offsets_free(&feed->end);
     offsets_free(&feed->goal);
     error_clear(&feed->outage);
+    error_clear(&feed->holdup);
     error_clear(&feed->failure);
 }
 
@@ -221,6 +222,9 @@ void feed_take_batch(Feed *feed, Batch *batch)
 {
     if (batch->epoch != feed->epoch)
         return;
+    error_clear(&feed->holdup);
+    if (batch->is_held && error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE))
+        error_copy(&feed->holdup, &batch->error);
     size_t applied;
     MirrorOutcome outcome =
         mirror_apply(feed->mirror, batch->events, batch->count, &applied, &feed->failure);
@@ -231,7 +235,7 @@ void feed_take_batch(Feed *feed, Batch *batch)
     } else if (outcome == MIRROR_FAILED) {
         const Event *event = &batch->events[applied];
         reader_blame(&feed->failure, feed->source, event->partition, event->offset);
-    } else {
+    } else if (!batch->is_held) {
         error_move(&feed->failure, &batch->error);
     }
     if (error_is_set(&feed->failure)) {

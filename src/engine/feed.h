@@ -53,6 +53,7 @@ typedef struct Feed {
 
     TopicState topic_state;
     Error outage;  /* why the topic is not present; it may yet be */
+    Error holdup;  /* why the next event's schema cannot be had yet */
     Error failure; /* why the source has stopped for good */
 } Feed;
 

@@ -6,6 +6,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/decoder.h"
+#include "freshet/cdc/registry.h"
 
 enum { BATCH_COUNT = 32 };
 
@@ -25,10 +26,13 @@ typedef struct Feed {
     Decoder *decoder;
     Fetch *fetch; /* NULL while stopped */
     uint64_t epoch;
+    Fetched held; /* the messages from one whose schema is awaited; none if `count` is 0 */
+    Error outage; /* of the registry, as last reported */
 } Feed;
 
 struct Reader {
     Consumer *consumer;
+    Registry *registry;
     Feed *feeds;
     size_t feed_count;
     Batch *batches;
@@ -50,6 +54,9 @@ static void stop_feed(Feed *feed)
     if (feed->fetch)
         fetch_stop(feed->fetch);
     feed->fetch = NULL;
+    feed->held.count = 0;
+    error_clear(&feed->held.error);
+    error_clear(&feed->outage);
 }
 
 static void order_free(Order *order)
@@ -89,17 +96,31 @@ static void decode(Feed *feed, Fetched *fetched, Batch *batch)
     batch->kafka_time_ms = fetched->time_ms;
     offsets_copy(&batch->reached, fetched->reached);
     witnesses_copy(&batch->witnesses, fetched->witnesses);
-    error_move(&batch->error, &fetched->error);
+    error_copy(&batch->error, &fetched->error);
+    batch->is_held = false;
     for (batch->count = 0; batch->count < fetched->count; batch->count++) {
         const Message *message = &fetched->messages[batch->count];
         Event *event = &batch->events[batch->count];
         if (batch->count + 2 < fetched->count)
             prefetch(message + 2);
         if (!decoder_decode(feed->decoder, message, &batch->arena, event, &batch->error)) {
+            batch->is_held = registry_is_awaited(&batch->error);
             reader_blame(&batch->error, feed->source, message->partition, message->offset);
             return;
         }
     }
+}
+
+/* Keeps the messages that the batch did not get to. Returns whether the batch has any news. */
+static bool hold(Feed *feed, const Batch *batch)
+{
+    feed->held.messages += batch->count;
+    feed->held.count -= batch->count;
+    bool known =
+        error_is(&batch->error, SQLSTATE_SCHEMA_PENDING) ||
+        (error_is_set(&feed->outage) && !strcmp(feed->outage.message, batch->error.message));
+    error_copy(&feed->outage, &batch->error);
+    return batch->count || !known;
 }
 
 /* Returns whether there was both something to read and a batch to put it in. */
@@ -109,13 +130,18 @@ static bool read_feed(Reader *reader, size_t index)
     if (!reader->spare)
         reader->spare = queue_pop(&reader->empty);
     Batch *batch = reader->spare;
-    Fetched fetched;
-    if (!batch || !feed->fetch || !fetch_next(feed->fetch, &fetched))
+    if (!batch || !feed->fetch || (!feed->held.count && !fetch_next(feed->fetch, &feed->held)))
         return false;
     batch->source = index;
-    decode(feed, &fetched, batch);
-    if (error_is_set(&batch->error))
-        stop_feed(feed);
+    decode(feed, &feed->held, batch);
+    if (batch->is_held && !hold(feed, batch))
+        return false;
+    if (!batch->is_held) {
+        feed->held.count = 0;
+        error_clear(&feed->outage);
+        if (error_is_set(&batch->error))
+            stop_feed(feed);
+    }
     reader->spare = NULL;
     queue_push(&reader->full, &batch->item);
     return true;
@@ -148,14 +174,18 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
         free(reader);
         return NULL;
     }
+    reader->registry = registry_new(
+        &(RegistryOptions){ .config = config->registry, .bell = &reader->bell, .saves = true });
     queue_init(&reader->orders, &reader->bell);
     queue_init(&reader->empty, &reader->bell);
     queue_init(&reader->full, bell);
     reader->feeds = MEM_NEW(Feed, count);
     reader->feed_count = count;
     for (size_t i = 0; i < count; i++)
-        reader->feeds[i] = (Feed){ .source = &sources[i],
-                                   .decoder = decoder_new(&sources[i], (DecoderOptions){ 0 }) };
+        reader->feeds[i] =
+            (Feed){ .source = &sources[i],
+                    .decoder = decoder_new(&sources[i],
+                                           (DecoderOptions){ .registry = reader->registry }) };
     reader->batches = MEM_NEW(Batch, BATCH_COUNT);
     for (size_t i = 0; i < BATCH_COUNT; i++)
         queue_push(&reader->empty, &reader->batches[i].item);
@@ -174,6 +204,7 @@ void reader_free(Reader *reader)
         stop_feed(&reader->feeds[i]);
         decoder_free(reader->feeds[i].decoder);
     }
+    registry_free(reader->registry);
     consumer_free(reader->consumer);
     for (Batch *batch = reader->batches; batch < reader->batches + BATCH_COUNT; batch++) {
         offsets_free(&batch->reached);

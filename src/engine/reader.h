@@ -15,6 +15,7 @@ typedef struct Batch {
     Offsets reached;     /* after this batch; not valid with an error */
     Witnesses witnesses; /* likewise */
     Error error;         /* what stopped the source after these events */
+    bool is_held;        /* not for good: the error is registry_is_awaited, and more will follow */
     Arena arena;
     size_t count;
     Event events[FETCH_BATCH];

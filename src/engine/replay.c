@@ -7,6 +7,7 @@
 #include "freshet/cdc/decoder.h"
 #include "freshet/cdc/event_file.h"
 #include "freshet/cdc/mirror.h"
+#include "freshet/cdc/registry.h"
 #include "freshet/ops/bag.h"
 #include "freshet/ops/ids.h"
 #include "freshet/types/datetime.h"
@@ -34,6 +35,7 @@ struct Replay {
     ReplayOptions options;
     Arena arena;
     Store *store;
+    Registry *registry;
     Result *results; /* each after those that it reads */
     size_t result_count;
     int64_t newest_ms;
@@ -141,6 +143,7 @@ Replay *replay_new(const ReplayOptions *options, Error *err)
     Replay *replay = MEM_NEW(Replay, 1);
     replay->options = *options;
     replay->store = store;
+    replay->registry = registry_new(&(RegistryOptions){ .config = options->registry });
     replay->progress.label = "replaying";
     add_results(replay);
     start_changes(replay);
@@ -157,6 +160,7 @@ void replay_free(Replay *replay)
         decoder_free(replay->inputs[i]->decoder);
         mirror_free(replay->inputs[i]->mirror);
     }
+    registry_free(replay->registry);
     store_close(replay->store);
     arena_free(&replay->slice_arena);
     arena_free(&replay->arena);
@@ -183,8 +187,9 @@ static Input *input_for(Replay *replay, const SourceDef *source)
                              .prefix = arena_printf(arena, "source/%zu/", replay->input_count),
                              .emit = take_changes,
                              .context = input };
-    *input =
-        (Input){ replay, source, decoder_new(source, (DecoderOptions){ 0 }), mirror_new(&mirror) };
+    *input = (Input){ replay, source,
+                      decoder_new(source, (DecoderOptions){ .registry = replay->registry }),
+                      mirror_new(&mirror) };
     return *ARENA_PUSH(arena, replay->inputs, replay->input_count) = input;
 }
 

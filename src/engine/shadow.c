@@ -71,6 +71,10 @@ static const Feed *first_unreachable(const Graph *graph)
 
 static bool fail_silent(const Feed *feed, Error *err)
 {
+    if (error_is_set(&feed->holdup)) {
+        error_copy(err, &feed->holdup);
+        return false;
+    }
     error_fill(err, SQLSTATE_CONNECTION_FAILURE, "Kafka gives no answer about topic \"%s\"",
                feed->source->topic);
     if (error_is_set(&feed->outage))

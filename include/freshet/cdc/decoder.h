@@ -6,6 +6,7 @@
 #include "freshet/kafka/message.h"
 
 typedef struct Decoder Decoder;
+typedef struct Registry Registry; /* registry.h */
 
 /* The ways to read JSON. All give the same events and errors; tests compare them. */
 typedef enum DecoderPath {
@@ -16,6 +17,7 @@ typedef enum DecoderPath {
 
 typedef struct DecoderOptions {
     DecoderPath path;
+    Registry *registry; /* for Avro; may be NULL, and must outlive the decoder */
 } DecoderOptions;
 
 /* `source` must outlive the decoder. */
@@ -27,6 +29,6 @@ uint64_t decoder_general_scans(const Decoder *decoder);
 
 /*
  * The event's bytes live in `arena`. An error names the field and the cause; the caller adds where
- * the message came from.
+ * the message came from. If registry_is_awaited(err), the message is not bad: try it again later.
  */
 bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Event *out, Error *err);

@@ -1,4 +1,7 @@
-/* Reads messages from a file: one value a line, key<TAB>value lines, or the output of kcat -J. */
+/*
+ * Reads messages from a file: one value a line, key<TAB>value lines, the output of kcat -J, an Avro
+ * container, or one Avro value with its schema's id before it.
+ */
 #pragma once
 
 #include "freshet/base/error.h"
@@ -18,7 +21,7 @@ void event_file_close(EventFile *file);
  */
 bool event_file_next(EventFile *file, Message *out, Error *err);
 
-/* The line of the last message, from 1. */
+/* The line of the last message, or its place in a container, from 1. */
 uint64_t event_file_line(const EventFile *file);
 
 /* For a progress bar. `total` is 0 if unknown. */

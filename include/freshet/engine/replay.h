@@ -19,8 +19,9 @@ bool row_cursor_next(RowCursor *cursor, Value *row, int64_t *weight);
 
 typedef struct ReplayOptions {
     const Project *project;
-    const ProjectTable *only; /* the one table to give rows of; NULL for all */
-    const int64_t *now_us;    /* for now(); NULL for the time of the newest event */
+    const ProjectTable *only;       /* the one table to give rows of; NULL for all */
+    const int64_t *now_us;          /* for now(); NULL for the time of the newest event */
+    const RegistryConfig *registry; /* for Avro messages; may be NULL */
     size_t memory_budget;
     size_t step_events;
     /* If set, gets each table's net changes after each step. Steps count from 1. */

@@ -126,7 +126,7 @@ static void other_kinds_of_file_are_named(void **state)
     (void)state;
     refuse(bytes_of("\xff\xfe{\0", 4), "UTF-16");
     refuse(bytes_of("\0{\0}", 4), "UTF-16");
-    refuse(bytes_str("Obj\x01"), "Avro");
+    refuse(bytes_str("Obj\x01"), "Avro container is damaged");
     Buf out = { 0 };
     list_messages(".", &out);
     assert_refused(buf_str(&out), "folder");

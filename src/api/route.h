@@ -12,6 +12,7 @@ typedef struct Route {
 } Route;
 
 /* Each ends with a zeroed row. */
+extern const Route routes_check[];
 extern const Route routes_control[];
 extern const Route routes_health[];
 extern const Route routes_source[];

@@ -294,20 +294,13 @@ static bool read_value(Loader *loader, const Setting *setting, const ConfNode *n
                    setting->kind == CONF_LIST ? "a list of strings" : "a single value");
         return false;
     }
-    const char *text = placeholders_expand(loader->arena, loader->config->path, value->text, err);
+    const char *text = placeholders_expand(loader->arena, loader->config, true, value->text, err);
     if (!text)
         return span_blame(value, err);
     if (setting->set(loader, text, err))
         return true;
-    if (strcmp(text, value->text) != 0) {
-        Error cause = { 0 };
-        error_move(&cause, err);
-        error_fill(err, cause.sqlstate, "invalid value for %s after expanding its placeholders",
-                   setting->name);
-        if (cause.hint)
-            error_hint(err, "%s", cause.hint);
-        error_clear(&cause);
-    }
+    if (strcmp(text, value->text) != 0)
+        placeholders_conceal(setting->name, err);
     return document_blame(value->document, value->offset, err);
 }
 

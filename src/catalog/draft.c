@@ -5,6 +5,7 @@
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/name.h"
 #include "options.h"
+#include "placeholder.h"
 
 /* These mean something only to Hologres. */
 static const OptionRule ignored_rules[] = {
@@ -78,6 +79,31 @@ static const OptionRule *find_rule(const Span *name, DraftKind kind, Error *err)
     return NULL;
 }
 
+/* These differ between deployments. In any other option, "${env:" is only text. */
+static bool takes_placeholders(const OptionRule *rule)
+{
+    static const char *const names[] = { "topic",     "dead_letter_topic", "sink_topic",
+                                         "freshness", "schedule",          "timezone" };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(names[i], rule->name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The draft keeps the placeholders, so they are what is printed and stored. */
+static bool set_expanded(Builder *builder, const OptionRule *rule, Error *err)
+{
+    const Span *value = &builder->option->value;
+    const char *text = placeholders_expand(builder->arena, builder->config,
+                                           !value->document->is_statement, value->text, err);
+    if (text && rule->set(builder, text, err))
+        return true;
+    if (text && strcmp(text, value->text) != 0)
+        placeholders_conceal(rule->name, err);
+    return span_blame(value, err);
+}
+
 static bool apply_option(Builder *builder, const OptionRule *rule, Error *err)
 {
     const Span *name = &builder->option->name;
@@ -102,6 +128,8 @@ static bool apply_option(Builder *builder, const OptionRule *rule, Error *err)
     if (has_choices &&
         !choice_parse(&rule->choices, name->text, value->text, &builder->choice, err))
         return span_blame(value, err);
+    if (rule->set && takes_placeholders(rule))
+        return set_expanded(builder, rule, err);
     return !rule->set || rule->set(builder, value->text, err) || span_blame(value, err);
 }
 

@@ -3,14 +3,14 @@
 
 #include <stdlib.h>
 
-#include "freshet/catalog/document.h"
+#include "freshet/catalog/http.h"
 
 #define ENV_PREFIX "${env:"
 #define FILE_PREFIX "${file:"
 
 const char *path_beside(Arena *arena, const char *neighbour, const char *path)
 {
-    const char *slash = strrchr(neighbour, '/');
+    const char *slash = neighbour ? strrchr(neighbour, '/') : NULL;
     if (path[0] == '/' || !slash)
         return arena_strdup(arena, path);
     return arena_printf(arena, "%.*s/%s", (int)(slash - neighbour), neighbour, path);
@@ -77,9 +77,22 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* `written` is what stands between the braces. The answer is the same whether or not it exists. */
+static bool check_allowed(const HttpConfig *http, Bytes written, Error *err)
+{
+    for (size_t i = 0; http && i < http->allowed_placeholder_count; i++) {
+        if (bytes_equal(written, bytes_str(http->allowed_placeholders[i])))
+            return true;
+    }
+    error_fill(err, SQLSTATE_INSUFFICIENT_PRIVILEGE,
+               "a definition that comes over HTTP may not use ${%.*s}", BYTES_ARGS(written));
+    error_hint(err, "The worker file lists those that it may, in http.allowed_placeholders.");
+    return false;
+}
+
 /* Expands the placeholder at `*at`, and moves past it. */
-static bool put_placeholder(Arena *arena, const char *worker_file, const char **at, Buf *out,
-                            Error *err)
+static bool put_placeholder(Arena *arena, const Config *config, bool trusted, const char **at,
+                            Buf *out, Error *err)
 {
     bool from_env = starts_with(*at, ENV_PREFIX);
     const char *start = *at + strlen(from_env ? ENV_PREFIX : FILE_PREFIX);
@@ -90,13 +103,18 @@ static bool put_placeholder(Arena *arena, const char *worker_file, const char **
         error_hint(err, "Write ${env:NAME} or ${file:PATH:KEY}.");
         return false;
     }
+    const char *inside = *at + strlen("${");
+    if (!trusted &&
+        !check_allowed(config->http, bytes_of(inside, (size_t)(start - inside) + len), err))
+        return false;
     char *argument = arena_string(arena, bytes_of(start, len));
     *at = start + len + 1;
     return from_env ? put_variable(argument, out, err)
-                    : put_file_value(arena, worker_file, argument, out, err);
+                    : put_file_value(arena, config->path, argument, out, err);
 }
 
-const char *placeholders_expand(Arena *arena, const char *worker_file, const char *text, Error *err)
+const char *placeholders_expand(Arena *arena, const Config *config, bool trusted, const char *text,
+                                Error *err)
 {
     Arena scratch = { 0 };
     Buf out = { 0 };
@@ -107,7 +125,7 @@ const char *placeholders_expand(Arena *arena, const char *worker_file, const cha
             buf_put_byte(&out, (uint8_t)*at++);
             continue;
         }
-        ok = put_placeholder(&scratch, worker_file, &at, &out, err);
+        ok = put_placeholder(&scratch, config, trusted, &at, &out, err);
         if (!ok)
             err->position = offset + 1;
         arena_reset(&scratch);
@@ -116,4 +134,14 @@ const char *placeholders_expand(Arena *arena, const char *worker_file, const cha
     buf_free(&out);
     arena_free(&scratch);
     return expanded;
+}
+
+void placeholders_conceal(const char *name, Error *err)
+{
+    Error cause = { 0 };
+    error_move(&cause, err);
+    error_fill(err, cause.sqlstate, "invalid value for %s after expanding its placeholders", name);
+    if (cause.hint)
+        error_hint(err, "%s", cause.hint);
+    error_clear(&cause);
 }

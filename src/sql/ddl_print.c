@@ -115,6 +115,7 @@ const char *ddl_print(Arena *arena, const Draft *draft)
 const char *ddl_print_table(Arena *arena, const Draft *draft, const TableDef *table)
 {
     Draft spelt = *draft;
-    draft_set_option(arena, &spelt, "schedule", table->schedule_text);
+    if (!draft_option(draft, "schedule"))
+        draft_set_option(arena, &spelt, "schedule", table->schedule_text);
     return ddl_print(arena, &spelt);
 }

@@ -1,5 +1,5 @@
 /* Warns of queries that the target itself would answer differently, by its default collation. */
-#include "warnings.h"
+#include "freshet/engine/warnings.h"
 
 #include "freshet/sink/probe.h"
 

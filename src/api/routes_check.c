@@ -1,0 +1,41 @@
+/* Compiles definitions against those in force, and applies nothing. */
+#include "freshet/engine/precompile.h"
+#include "freshet/sql/trial.h"
+#include "route.h"
+
+static bool post_check(Request *request, Error *err)
+{
+    const char *sql = "";
+    bool explain = false;
+    const Member members[] = {
+        { "sql", .required = true, .text = &sql },
+        { "explain", .flag = &explain },
+        { 0 },
+    };
+    if (!request_read(request, members, err))
+        return false;
+    const Config *config = service_config(request->service);
+    Document document = { .path = "<statement>", .text = bytes_str(sql), .is_statement = true };
+    Project *running = service_project(request->service);
+    Project *trial = project_try(config, running, &document, err);
+    project_free(running);
+    if (!trial)
+        return false;
+
+    Warnings warnings = warnings_find(&request->arena, trial, config);
+    json_t *report =
+        precompile_report(trial, &trial->documents[trial->document_count - 1], &warnings, explain);
+    json_t *notices = json_array();
+    for (size_t i = 0; i < trial->notices.count; i++) {
+        if (bytes_starts_with(bytes_str(trial->notices.list[i]), bytes_str(document.path)))
+            json_array_append_new(notices, json_text(trial->notices.list[i]));
+    }
+    json_object_set_new(report, "notices", notices);
+    project_free(trial);
+    return reply_json(request, report);
+}
+
+const Route routes_check[] = {
+    { "POST", "/api/v1/check", .handle = post_check },
+    { 0 },
+};

@@ -1,5 +1,7 @@
 """Topics that gain partitions, or are deleted and created again."""
 
+import signal
+
 import pytest
 
 from support.compare import assert_mentions
@@ -83,6 +85,31 @@ def test_a_topic_created_again_while_running(site):
     site.send()
 
     assert_mentions(site.await_source(run, "items", "failed"), stream.topic)
+    assert site.rows("totals") == before
+
+
+@pytest.mark.parametrize("partition", [0, 1], ids=["where_it_read", "where_it_had_nothing"])
+def test_a_topic_replaced_between_two_looks(site, partition):
+    """The worker is frozen meanwhile, so it never finds the topic missing or too short."""
+    stream = site.source(ITEMS, partitions=2)
+    site.table("totals", TOTALS)
+    stream.insert(*((i, "old", i) for i in range(5)))
+    send_to(site, stream, 0, stream.take())
+    run = site.worker.start()
+    site.publish(run, stream, "totals")
+    before = site.rows("totals")
+
+    run.send_signal(signal.SIGSTOP)
+    site.kafka.delete_topic(stream.topic)
+    site.kafka.create_topic(stream.topic, 2)
+    stream.snapshot([(i, "new", i) for i in range(9)])
+    records = stream.take()
+    send_to(site, stream, 0, records[:5])
+    send_to(site, stream, partition, records[5:])
+    run.send_signal(signal.SIGCONT)
+
+    assert_mentions(site.await_source(run, "items", "failed"), stream.topic, "created again")
+    run.stop()
     assert site.rows("totals") == before
 
 

@@ -13,6 +13,7 @@ typedef struct Role {
     rd_kafka_type_t type;
     Settings defaults;
     Settings fixed;
+    KafkaProperty last; /* if it has a name, it overrides all others */
 } Role;
 
 static const KafkaProperty shared_defaults[] = {
@@ -55,12 +56,21 @@ static const KafkaProperty producer_fixed[] = {
     { "allow.auto.create.topics", "false" },
 };
 
-static const Role consumer_role = { RD_KAFKA_CONSUMER,
-                                    { consumer_defaults, COUNT_OF(consumer_defaults) },
-                                    { consumer_fixed, COUNT_OF(consumer_fixed) } };
-static const Role producer_role = { RD_KAFKA_PRODUCER,
-                                    { producer_defaults, COUNT_OF(producer_defaults) },
-                                    { producer_fixed, COUNT_OF(producer_fixed) } };
+#define SETTINGS(list)                                                                             \
+    {                                                                                              \
+        (list), COUNT_OF(list)                                                                     \
+    }
+
+static const Role consumer_role = { .type = RD_KAFKA_CONSUMER,
+                                    .defaults = SETTINGS(consumer_defaults),
+                                    .fixed = SETTINGS(consumer_fixed) };
+static const Role sampler_role = { .type = RD_KAFKA_CONSUMER,
+                                   .defaults = SETTINGS(consumer_defaults),
+                                   .fixed = SETTINGS(consumer_fixed),
+                                   .last = { "queued.min.messages", "1" } };
+static const Role producer_role = { .type = RD_KAFKA_PRODUCER,
+                                    .defaults = SETTINGS(producer_defaults),
+                                    .fixed = SETTINGS(producer_fixed) };
 
 static void write_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
@@ -124,7 +134,8 @@ static bool configure(rd_kafka_conf_t *conf, const Role *role, const KafkaConfig
     rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "5", NULL, 0);
     for (size_t i = 0; ok && i < config->property_count; i++)
         ok = set_users(conf, config->properties[i], role->fixed, err);
-    return ok && set_all(conf, role->fixed, err);
+    return ok && set_all(conf, role->fixed, err) &&
+           (!role->last.name || set(conf, role->last, err));
 }
 
 /* Takes `conf`. */
@@ -151,6 +162,13 @@ rd_kafka_t *client_new(const KafkaConfig *config, bool speaks, Error *err)
     return open_client(conf, &consumer_role, config, err);
 }
 
+rd_kafka_t *client_new_sampler(const KafkaConfig *config, Error *err)
+{
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_log_cb(conf, NULL);
+    return open_client(conf, &sampler_role, config, err);
+}
+
 rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transactional_id,
                                 DeliveryReport *report, void *context, Error *err)
 {
@@ -161,4 +179,31 @@ rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transacti
     if (transactional_id)
         rd_kafka_conf_set(conf, "transactional.id", transactional_id, NULL, 0);
     return open_client(conf, &producer_role, config, err);
+}
+
+rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t *partitions)
+{
+    enum { TIMEOUT_MS = 900 };
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(client, topic, NULL);
+    if (!handle)
+        return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
+    const struct rd_kafka_metadata *metadata;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(client, 0, handle, &metadata, TIMEOUT_MS);
+    rd_kafka_topic_destroy(handle);
+    if (code)
+        return code;
+    code = metadata->topic_cnt ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    *partitions = code ? 0 : (size_t)metadata->topics[0].partition_cnt;
+    for (size_t i = 0; i < *partitions; i++) {
+        if (metadata->topics[0].partitions[i].leader < 0)
+            code = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    }
+    rd_kafka_metadata_destroy(metadata);
+    return code;
+}
+
+void client_ring(rd_kafka_t *client, void *bell)
+{
+    (void)client;
+    bell_ring(bell);
 }

@@ -3,16 +3,30 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "freshet/catalog/config.h"
+#include "freshet/kafka/consumer.h"
 
 /* A fetch stops while this much waits in its queue. */
 enum { QUEUE_MESSAGES = 20000, QUEUE_BYTES = 16 << 20 };
 
+/* Calls that block wait a slice at a time, to notice a stop, and give up after PATIENCE_MS. */
+enum { SLICE_MS = 250, PATIENCE_MS = 30000 };
+
 /* `speaks`: it logs what goes wrong with connections. One client that does is enough. */
 rd_kafka_t *client_new(const KafkaConfig *config, bool speaks, Error *err);
+
+/* A consumer for single records: it fetches nothing more while anything waits to be taken. */
+rd_kafka_t *client_new_sampler(const KafkaConfig *config, Error *err);
 
 typedef void DeliveryReport(rd_kafka_t *client, const rd_kafka_message_t *message, void *context);
 
 /* `transactional_id` may be NULL. */
 rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transactional_id,
                                 DeliveryReport *report, void *context, Error *err);
+
+/* Asks once. No error if the topic exists and each partition has a leader. */
+rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t *partitions);
+
+/* A queue's event callback, with a Bell as its context. */
+void client_ring(rd_kafka_t *client, void *bell);
+
+rd_kafka_t *consumer_client(const Consumer *consumer);

@@ -4,16 +4,18 @@
  */
 #include "freshet/kafka/consumer.h"
 
-#include "client.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
+#include "recheck.h"
 
 _Static_assert(OFFSET_BEGINNING == RD_KAFKA_OFFSET_BEGINNING, "passed to librdkafka as it is");
 
 enum { VERSION_WITH_QUEUE_BACKOFF = 0x020200ff };
 
 struct Consumer {
+    const KafkaConfig *config;
     rd_kafka_t *client;
+    rd_kafka_t *sampler; /* for rechecks; made when the first is */
     Bell *bell;
 };
 
@@ -31,6 +33,7 @@ struct Fetch {
     Offsets until;
     bool bounded;
     Witnesses witnesses;
+    Recheck *recheck; /* or NULL */
     PartitionState *states;
     bool throttled;      /* the queue has been nearly full since the broker threads were woken */
     size_t message_size; /* typical */
@@ -46,20 +49,33 @@ Consumer *consumer_new(const KafkaConfig *config, Bell *bell, Error *err)
     if (!client)
         return NULL;
     Consumer *consumer = MEM_NEW(Consumer, 1);
-    *consumer = (Consumer){ .client = client, .bell = bell };
+    *consumer = (Consumer){ .config = config, .client = client, .bell = bell };
     return consumer;
 }
 
 void consumer_free(Consumer *consumer)
 {
+    if (consumer->sampler)
+        rd_kafka_destroy(consumer->sampler);
     rd_kafka_destroy(consumer->client);
     free(consumer);
 }
 
-static void ring(rd_kafka_t *client, void *bell)
+rd_kafka_t *consumer_client(const Consumer *consumer)
 {
-    (void)client;
-    bell_ring(bell);
+    return consumer->client;
+}
+
+/* The settings have made one client already, so only a lack of resources can fail this. */
+static Recheck *start_rechecks(Consumer *consumer, const char *topic)
+{
+    Error err = { 0 };
+    if (!consumer->sampler && !(consumer->sampler = client_new_sampler(consumer->config, &err))) {
+        log_error(LOG_WARNING, &err, "topic \"%s\": cannot watch for its replacement", topic);
+        error_clear(&err);
+        return NULL;
+    }
+    return recheck_new(consumer->sampler, topic, consumer->bell);
 }
 
 static bool is_finished(const Fetch *fetch, size_t partition)
@@ -91,12 +107,15 @@ Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, c
     fetch->consumer = consumer;
     fetch->topic = rd_kafka_topic_new(consumer->client, topic, NULL);
     fetch->queue = rd_kafka_queue_new(consumer->client);
-    rd_kafka_queue_cb_event_enable(fetch->queue, ring, consumer->bell);
+    rd_kafka_queue_cb_event_enable(fetch->queue, client_ring, consumer->bell);
     offsets_copy(&fetch->next, from);
     if (until)
         offsets_copy(&fetch->until, until);
     fetch->bounded = until != NULL;
-    witnesses_copy(&fetch->witnesses, witnesses);
+    if (witnesses) {
+        witnesses_copy(&fetch->witnesses, witnesses);
+        fetch->recheck = start_rechecks(consumer, topic);
+    }
     fetch->states = MEM_NEW(PartitionState, from->count);
     for (size_t i = 0; i < from->count; i++) {
         if (!is_finished(fetch, i))
@@ -115,6 +134,8 @@ static void release_held(Fetch *fetch)
 void fetch_stop(Fetch *fetch)
 {
     release_held(fetch);
+    if (fetch->recheck)
+        recheck_free(fetch->recheck);
     for (size_t i = 0; i < fetch->next.count; i++)
         stop_partition(fetch, i);
     rd_kafka_queue_cb_event_enable(fetch->queue, NULL, NULL);
@@ -184,7 +205,7 @@ static int64_t record_time_ms(const void *record)
     return MAX(rd_kafka_message_timestamp(record, NULL), 0);
 }
 
-static Message message_of(const rd_kafka_message_t *message)
+Message message_of(const rd_kafka_message_t *message)
 {
     static const RecordClass class = { record_header, record_time_ms };
     return (Message){
@@ -197,6 +218,19 @@ static Message message_of(const rd_kafka_message_t *message)
     };
 }
 
+/* `found` is the first message from the witness's offset on. */
+bool witness_confirm(Witness witness, const rd_kafka_message_t *found, Error *err)
+{
+    Message message = message_of(found);
+    if (found->offset != witness.offset || witness_of(&message).hash == witness.hash)
+        return true;
+    error_fill(err, SQLSTATE_WRONG_STATE,
+               "topic \"%s\" partition %d offset %lld is not the event that was read there before",
+               rd_kafka_topic_name(found->rkt), found->partition, (long long)witness.offset);
+    consumer_explain_other_topic(err);
+    return false;
+}
+
 /* Takes the first thing that the partition brings. */
 static bool check_witness(Fetch *fetch, const rd_kafka_message_t *first, Error *err)
 {
@@ -205,14 +239,7 @@ static bool check_witness(Fetch *fetch, const rd_kafka_message_t *first, Error *
     if (first->err && first->offset <= witness.offset)
         return true; /* it ends before the witness, for now */
     fetch->states[partition] = PARTITION_RUNNING;
-    Message message = message_of(first);
-    if (first->err || first->offset != witness.offset || witness_of(&message).hash == witness.hash)
-        return true;
-    error_fill(err, SQLSTATE_WRONG_STATE,
-               "topic \"%s\" partition %zu offset %lld is not the event that was read there before",
-               rd_kafka_topic_name(fetch->topic), partition, (long long)witness.offset);
-    consumer_explain_other_topic(err);
-    return false;
+    return first->err || witness_confirm(witness, first, err);
 }
 
 void consumer_explain_other_topic(Error *err)
@@ -291,15 +318,31 @@ static void note_witnesses(Fetch *fetch, size_t count)
     }
 }
 
-bool fetch_next(Fetch *fetch, Fetched *out)
+static bool is_rechecking(const Fetch *fetch)
+{
+    return fetch->recheck && recheck_is_waiting(fetch->recheck);
+}
+
+static void hold_next(Fetch *fetch)
 {
     release_held(fetch);
     ssize_t count = rd_kafka_consume_batch_queue(fetch->queue, 0, fetch->held, FETCH_BATCH);
     fetch->held_count = count > 0 ? (size_t)count : 0;
+    if (fetch->recheck && fetch->held_count)
+        recheck_note(fetch->recheck,
+                     &(Arrival){ fetch->held, fetch->held_count,
+                                 rd_kafka_queue_length(fetch->queue), &fetch->witnesses });
+}
 
+bool fetch_next(Fetch *fetch, Fetched *out)
+{
     *out = (Fetched){ .messages = fetch->messages,
                       .reached = &fetch->next,
                       .witnesses = &fetch->witnesses };
+    if (!is_rechecking(fetch))
+        hold_next(fetch);
+    if (is_rechecking(fetch) && !recheck_poll(fetch->recheck, &out->error))
+        return false;
     size_t bytes = 0;
     for (size_t i = 0; i < fetch->held_count && !error_is_set(&out->error); i++) {
         take(fetch, fetch->held[i], out);
@@ -309,7 +352,7 @@ bool fetch_next(Fetch *fetch, Fetched *out)
         fetch->message_size = bytes / out->count;
     note_witnesses(fetch, out->count);
     keep_fetching(fetch);
-    if (count <= 0)
+    if (fetch->held_count == 0)
         rd_kafka_poll(fetch->consumer->client, 0);
-    return count > 0;
+    return fetch->held_count > 0;
 }

@@ -198,6 +198,12 @@ static bool all_delivered(Producer *producer, Error *err)
     return !error_is_set(&producer->undelivered);
 }
 
+int32_t producer_partition_of(Bytes key, size_t partitions)
+{
+    return rd_kafka_msg_partitioner_murmur2(NULL, key.data, key.len, (int32_t)partitions, NULL,
+                                            NULL);
+}
+
 static rd_kafka_resp_err_t enqueue(rd_kafka_t *client, const Outgoing *record)
 {
     rd_kafka_headers_t *headers =
@@ -208,12 +214,14 @@ static rd_kafka_resp_err_t enqueue(rd_kafka_t *client, const Outgoing *record)
                             (ssize_t)header->name.len, header->value.data,
                             (ssize_t)header->value.len);
     }
+    int32_t partition = record->partition ? *record->partition : RD_KAFKA_PARTITION_UA;
     void *value = record->value.len ? (void *)record->value.data : NULL;
     const void *key = record->key.len ? record->key.data : NULL;
     rd_kafka_resp_err_t code = rd_kafka_producev(
-        client, RD_KAFKA_V_TOPIC(record->topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-        RD_KAFKA_V_KEY(key, record->key.len), RD_KAFKA_V_VALUE(value, record->value.len),
-        RD_KAFKA_V_TIMESTAMP(record->time_ms), RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+        client, RD_KAFKA_V_TOPIC(record->topic), RD_KAFKA_V_PARTITION(partition),
+        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key, record->key.len),
+        RD_KAFKA_V_VALUE(value, record->value.len), RD_KAFKA_V_TIMESTAMP(record->time_ms),
+        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
     if (code && headers)
         rd_kafka_headers_destroy(headers);
     return code;

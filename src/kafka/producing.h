@@ -4,9 +4,6 @@
 #include "client.h"
 #include "freshet/kafka/producer.h"
 
-/* Calls wait a slice at a time, to notice a stop, and give up on Kafka after PATIENCE_MS. */
-enum { SLICE_MS = 250, PATIENCE_MS = 30000 };
-
 typedef enum ProducerPhase {
     PRODUCER_UNREGISTERED, /* it has not claimed its transactional id yet */
     PRODUCER_IDLE,

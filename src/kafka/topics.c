@@ -2,27 +2,7 @@
 #include "freshet/base/clock.h"
 #include "producing.h"
 
-enum { METADATA_TIMEOUT_MS = 900, METADATA_RETRY_MS = 50 };
-
-/* No error if the topic exists and each partition has a leader. */
-static rd_kafka_resp_err_t look_up(rd_kafka_t *client, const char *name)
-{
-    rd_kafka_topic_t *handle = rd_kafka_topic_new(client, name, NULL);
-    if (!handle)
-        return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
-    const struct rd_kafka_metadata *metadata;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(client, 0, handle, &metadata, METADATA_TIMEOUT_MS);
-    rd_kafka_topic_destroy(handle);
-    if (code)
-        return code;
-    code = metadata->topic_cnt ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
-    for (int i = 0; !code && i < metadata->topics[0].partition_cnt; i++) {
-        if (metadata->topics[0].partitions[i].leader < 0)
-            code = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
-    }
-    rd_kafka_metadata_destroy(metadata);
-    return code;
-}
+enum { METADATA_RETRY_MS = 50 };
 
 /* Waits for the answer to an admin request, which the caller destroys. Takes the queue. */
 static rd_kafka_event_t *await_answer(Producer *producer, rd_kafka_queue_t *queue,
@@ -85,7 +65,8 @@ bool producer_create_topic(Producer *producer, const TopicSpec *topic, Error *er
     int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;
     bool requested = false;
     for (;;) {
-        rd_kafka_resp_err_t code = look_up(producer->client, topic->name);
+        size_t partitions;
+        rd_kafka_resp_err_t code = client_look_up(producer->client, topic->name, &partitions);
         if (!code)
             return true;
         if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && !requested) {

@@ -17,13 +17,14 @@ typedef struct Consumer Consumer;
 /* One range of one topic, being read. */
 typedef struct Fetch Fetch;
 
-/* `bell` rings when a fetch has something new. */
+/* `config` must outlive it. `bell` rings when a fetch has something new. */
 Consumer *consumer_new(const KafkaConfig *config, Bell *bell, Error *err);
 void consumer_free(Consumer *consumer);
 
 /*
  * Reads the partitions that `from` has, up to `until` if that is not NULL. It fails if a record
  * that is a witness from before `from` has changed; one that Kafka no longer has proves nothing.
+ * It goes on watching for a replacement of the topic, unless `witnesses` is NULL.
  */
 Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until,
                    const Witnesses *witnesses);

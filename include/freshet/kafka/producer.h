@@ -42,8 +42,12 @@ typedef struct Outgoing {
     Bytes value; /* empty for a tombstone */
     const Header *headers;
     size_t header_count;
-    int64_t time_ms; /* 0 for now */
+    int64_t time_ms;          /* 0 for now */
+    const int32_t *partition; /* NULL for the key's, among as many as the topic is known to have */
 } Outgoing;
+
+/* Where Java's producer puts a key. */
+int32_t producer_partition_of(Bytes key, size_t partitions);
 
 /*
  * Any number of sends stand between a begin and a commit, which returns once Kafka has them all.

@@ -38,6 +38,40 @@ static bool set_binary_handling(Builder *builder, const char *text, Error *err)
     return true;
 }
 
+static bool set_envelope(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->source->envelope = (Envelope)builder->choice;
+    return true;
+}
+
+static bool set_invalid_text(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->source->invalid_text = (InvalidText)builder->choice;
+    return true;
+}
+
+static bool set_excess_digits(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->source->rounds = builder->choice != 0;
+    return true;
+}
+
+static bool set_unavailable_value(Builder *builder, const char *text, Error *err)
+{
+    builder->source->unavailable_value = text;
+    return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "unavailable_value cannot be empty");
+}
+
+/* See draft_note_columns. */
+static bool set_after_columns(Builder *builder, const char *text, Error *err)
+{
+    (void)builder, (void)text, (void)err;
+    return true;
+}
+
 static bool set_history(Builder *builder, const char *text, Error *err)
 {
     (void)err;
@@ -58,14 +92,19 @@ const OptionRule source_rules[] = {
     { "topic", .set = set_topic },
     { "format", .set = set_format,
       .choices.words = { "auto", "json", "avro" } },
-    { "envelope", .choices = { { "debezium" }, { "flat" } } },
+    { "envelope", .set = set_envelope, .choices.words = { "debezium", "flat" } },
     { "decimal_handling", .set = set_decimal_handling,
       .choices.words = { "precise", "double", "string" } },
     { "time_precision", .set = set_time_precision,
       .choices.words = { "adaptive", "adaptive_time_microseconds", "connect", "microseconds",
-                         "nanoseconds", "isostring" } },
+                         "nanoseconds", "isostring", "structured" } },
     { "binary_handling", .set = set_binary_handling,
       .choices.words = { "bytes", "base64", "base64-url-safe", "hex" } },
+    { "invalid_text", .set = set_invalid_text, .choices.words = { "fail", "replace" } },
+    { "excess_digits", .set = set_excess_digits, .choices.words = { "fail", "round" } },
+    { "unavailable_value", .set = set_unavailable_value },
+    { "column_encodings", .set = set_after_columns },
+    { "optional_columns", .set = set_after_columns },
     { "errors_tolerance", .choices = { { "none" }, { "all" } } },
     { "history", .set = set_history,
       .choices.words = { "complete", "partial" } },

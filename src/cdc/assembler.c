@@ -41,13 +41,34 @@ static Outcome blame(const Assembler *assembler, const Image *image, size_t colu
     return READ_FAILED;
 }
 
+/* Debezium sends null for what it cannot convert. Where there can be no NULL, that shows. */
+static const char *cause_of_null(const Wire *wire)
+{
+    TypeId id = wire->type.id;
+    BinaryHandling binary = wire->source->binary_handling;
+    if (type_is_array(id) ||
+        (id == TYPE_BYTEA && (binary == BINARY_BASE64 || binary == BINARY_BASE64_URL_SAFE)))
+        return "Debezium sends null for a large value of this type that an update left alone, "
+               "unless the table has REPLICA IDENTITY FULL.";
+    if (id == TYPE_NUMERIC)
+        return "Debezium sends null for NaN and the infinities under "
+               "decimal.handling.mode=precise.";
+    if (id == TYPE_TIMESTAMP && wire->unit == UNIT_NANOSECONDS)
+        return "Debezium sends null for a year outside 1677 to 2262 when it counts nanoseconds.";
+    return NULL;
+}
+
 static Outcome refuse_nothing(const Assembler *assembler, const Image *image, size_t column,
                               Cell cell, Error *err)
 {
     if (cell == CELL_ABSENT)
         error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "it is missing");
-    else if (cell == CELL_NULL)
+    if (cell == CELL_NULL) {
         error_fill(err, SQLSTATE_NOT_NULL_VIOLATION, "null in a column that is declared NOT NULL");
+        const char *cause = cause_of_null(&image->wires[column]);
+        if (cause)
+            error_detail(err, "%s", cause);
+    }
     return blame(assembler, image, column, err);
 }
 
@@ -61,16 +82,16 @@ read_column(Assembler *assembler, const Image *image, size_t column, Value *out,
         *out = VALUE_NULL;
         if (cell == CELL_NULL && assembler->source->schema.columns[column].nullable)
             return READ_VALUE;
+        if (cell == CELL_ABSENT && source_note(assembler->source, column).optional)
+            return READ_VALUE;
         return refuse_nothing(assembler, image, column, cell, err);
     }
-    if (wire_is_placeholder(wire, *out)) {
+    if (wire_is_placeholder(*out)) {
         *out = VALUE_NULL;
         return READ_PLACEHOLDER;
     }
-    if (wire->type.mod < 0 || value_fit(wire->type, false, &assembler->scratch, out, err))
+    if (wire->type.mod < 0 || wire_fit(wire, &assembler->scratch, out, err))
         return READ_VALUE;
-    if (wire->kind == WIRE_DECIMAL && !wire->described)
-        wire_hint(wire, err);
     return blame(assembler, image, column, err);
 }
 
@@ -258,11 +279,28 @@ static bool decode_keyless(Assembler *assembler, const Record *envelope, Arena *
     return true;
 }
 
+static bool decode_flat(Assembler *assembler, Record event, const Record *key, Arena *arena,
+                        Event *out, Error *err)
+{
+    /* A rewritten delete holds the old row. */
+    if (out->op == EVENT_DELETE)
+        event.before = event.after;
+    if (!assembler->source->key_count)
+        return decode_keyless(assembler, &event, arena, out, err);
+    if (!decode_keyed(assembler, &event, key, arena, out, err))
+        return false;
+    if (out->unchanged && event.fields[FIELD_OP].kind == SCALAR_NOTHING)
+        out->op = EVENT_UPDATE;
+    return true;
+}
+
 bool assembler_assemble(Assembler *assembler, const Record *envelope, const Record *key,
                         Arena *arena, Event *out, Error *err)
 {
     if (assembler->scratch.used)
         arena_reset(&assembler->scratch);
+    if (assembler->source->envelope == ENVELOPE_FLAT)
+        return decode_flat(assembler, *envelope, key, arena, out, err);
     return assembler->source->key_count ? decode_keyed(assembler, envelope, key, arena, out, err)
                                         : decode_keyless(assembler, envelope, arena, out, err);
 }

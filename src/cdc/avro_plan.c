@@ -68,6 +68,8 @@ static void add_columns(Planner *planner, const AvroType *record, RowRole role, 
                       : flat    ? field_named(BLOCK_FLAT, names[i])
                                 : FIELD_UNUSED;
         size_t place = add_step(planner, record->members[i].type, slot);
+        if (is_column && flat)
+            planner->plan->field_slots[field_named(BLOCK_FLAT, names[i])] = slot;
         if (is_column)
             row->types[columns[i]] = planner->plan->steps[place].type;
     }
@@ -129,7 +131,8 @@ static void fall_back_on_declarations(Planner *planner, const AvroType *root)
         const AvroType *type = planner->plan->after.types[column];
         if (type && (type->kind == AVRO_KIND_INT || type->kind == AVRO_KIND_LONG) &&
             !json_is_object(type->properties))
-            planner->plan->wires[column] = wire_declared(planner->source, column);
+            planner->plan->wires[column] =
+                wire_declared(planner->source, column, UPSTREAM_POSTGRES);
     }
 }
 
@@ -141,8 +144,8 @@ static bool describe(Planner *planner, const AvroType *root, bool is_envelope, E
     json_decref(schema);
     Token token;
     bool ok = token_scan_document(bytes_str(text ? text : ""), &token, err) &&
-              json_columns_describe(planner->source, token, is_envelope, planner->plan->wires,
-                                    &scratch, err);
+              json_columns_describe(planner->source, planner->matcher, token, is_envelope,
+                                    planner->plan->wires, &scratch, err);
     free(text);
     arena_free(&scratch);
     fall_back_on_declarations(planner, root);

@@ -40,6 +40,8 @@ typedef struct AvroPlan {
     size_t step_count;
     AvroRow before, after;
     Wire *wires;
+    /* A flat event's added field can be declared as a column too. Then this has that slot. */
+    size_t field_slots[FIELD_COUNT];
 } AvroPlan;
 
 /* The plan lives in `arena`, and reads into `slots`. */

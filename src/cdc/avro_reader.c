@@ -5,7 +5,6 @@
 #include "freshet/base/memory.h"
 #include "freshet/cdc/avro_json.h"
 #include "freshet/cdc/json_column.h"
-#include "freshet/types/utf8.h"
 
 /* A schema that has no plan keeps its error, so that a run of such messages is refused quickly. */
 typedef struct Attempt {
@@ -119,7 +118,7 @@ static Cell read_as_json(const Wire *wire, Buf *json, Arena *arena, Value *out, 
     Bytes text = arena_copy(arena, buf_bytes(json));
     buf_free(json);
     Token token;
-    if (!token_scan_document(text, &token, err))
+    if (!wire_clean_text(wire, &text, arena, err) || !token_scan_document(text, &token, err))
         return CELL_FAILED;
     if (token.kind == TOKEN_NULL)
         return CELL_NULL;
@@ -162,7 +161,7 @@ static Cell read_other(const Wire *wire, const AvroType *type, Bytes encoding, A
 
 static bool read_string(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
-    return utf8_check(text, err) && wire_read_text(wire, text, arena, out, err);
+    return wire_clean_text(wire, &text, arena, err) && wire_read_text(wire, text, arena, out, err);
 }
 
 static Cell read_cell(const Image *image, size_t column, Arena *arena, Value *out, Error *err)
@@ -204,6 +203,10 @@ bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, Record *out, E
     const Scalar *slots = reader->slots;
     if (!follow(plan, datum->body, reader->slots, err))
         return false;
+    for (Field field = FIELD_OP; reader->source->envelope == ENVELOPE_FLAT && field < FIELD_COUNT;
+         field++)
+        if (plan->field_slots[field])
+            reader->slots[field] = slots[plan->field_slots[field]];
 
     bool present = slots[plan->steps->slot].kind != SCALAR_NOTHING;
     const AvroRow *before = present && slots[SLOT_BEFORE].kind ? &plan->before : NULL;

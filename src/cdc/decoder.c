@@ -46,6 +46,11 @@ void decoder_free(Decoder *decoder)
     free(decoder);
 }
 
+const char *decoder_drift(const Decoder *decoder)
+{
+    return drift_text(matcher_drift(decoder->matcher));
+}
+
 uint64_t decoder_general_scans(const Decoder *decoder)
 {
     return json_reader_scans(decoder->keys) + json_reader_scans(decoder->envelopes);

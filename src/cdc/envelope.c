@@ -87,6 +87,31 @@ static bool read_op(Scalar op, EventOp *out, Error *err)
     return *out != EVENT_NONE || letter_of(op) == 'm' || refuse_op(op, err);
 }
 
+static bool is_true(Scalar scalar)
+{
+    return scalar.kind == SCALAR_TEXT ? bytes_equal(scalar.text, bytes_str("true"))
+                                      : scalar.kind == SCALAR_BOOL && scalar.integer;
+}
+
+/* With a key, it is enough to know deletes from the rest. */
+static bool read_flat_op(const SourceDef *source, const Scalar *fields, EventOp *out, Error *err)
+{
+    *out = is_true(fields[FIELD_DELETED]) ? EVENT_DELETE : EVENT_INSERT;
+    if (*out == EVENT_DELETE)
+        return true;
+    bool has_op = fields[FIELD_OP].kind != SCALAR_NOTHING;
+    if (has_op && !read_op(fields[FIELD_OP], out, err))
+        return false;
+    if (source->key_count || (has_op && *out != EVENT_UPDATE))
+        return true;
+    error_fill(err, SQLSTATE_DATA_EXCEPTION,
+               "a flattened %s, which a source without a primary key needs",
+               has_op ? "update has no old row" : "event lacks field \"__op\"");
+    error_hint(err, "Declare the primary key. A table that is never updated can do without, given "
+                    "add.fields=op and delete.tombstone.handling.mode=rewrite in the transform.");
+    return false;
+}
+
 static Snapshot read_snapshot(Scalar mark, Scalar op)
 {
     static const struct {
@@ -210,9 +235,9 @@ uint64_t transaction_identity(Bytes id)
 
 bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, Error *err)
 {
-    (void)source;
     const Scalar *fields = envelope->fields;
-    if (!read_op(fields[FIELD_OP], &out->op, err))
+    if (source->envelope == ENVELOPE_FLAT ? !read_flat_op(source, fields, &out->op, err)
+                                          : !read_op(fields[FIELD_OP], &out->op, err))
         return false;
     if (!envelope->after.cells && (out->op == EVENT_INSERT || out->op == EVENT_UPDATE))
         return error_set(err, SQLSTATE_DATA_EXCEPTION, "the %s has no row in \"after\"",

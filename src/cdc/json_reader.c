@@ -26,12 +26,14 @@ struct JsonReader {
     Matcher *matcher;
     RecordKind kind;
     Layouts *layouts; /* NULL if only the general scan is wanted */
-    Wire *declared;
+    bool flat;
+    Wire *declared;  /* for each Upstream in turn */
     Wire *described; /* by `schema` */
     Buf schema;      /* the text of the last one */
     uint64_t scans;
     Scalar fields[FIELD_COUNT];
-    unsigned fields_sent; /* a bit for each that is set */
+    size_t field_slots[FIELD_COUNT]; /* its own, or that of a column declared with its name */
+    unsigned fields_sent;            /* a bit for each that is set */
 
     /* The general scan's findings. The slots are the fields, then `after`, then `before`. */
     Parts parts;
@@ -61,9 +63,17 @@ JsonReader *json_reader_new(const SourceDef *source, Matcher *matcher, RecordKin
         reader->layouts = layouts_new(slot_count(reader), path == DECODER_PORTABLE);
     reader->parts.slots = MEM_NEW(Token, slot_count(reader));
     reader->described = MEM_NEW(Wire, source->schema.count);
-    reader->declared = MEM_NEW(Wire, source->schema.count);
-    for (size_t column = 0; column < source->schema.count; column++)
-        reader->declared[column] = wire_declared(source, column);
+    reader->flat = kind == RECORD_ENVELOPE && source->envelope == ENVELOPE_FLAT;
+    size_t count = source->schema.count;
+    reader->declared = MEM_NEW(Wire, UPSTREAM_COUNT * count);
+    for (size_t i = 0; i < UPSTREAM_COUNT * count; i++)
+        reader->declared[i] = wire_declared(source, i % count, (Upstream)(i / count));
+    for (Field field = 0; field < FIELD_COUNT; field++)
+        reader->field_slots[field] = field;
+    for (size_t column = 0; reader->flat && column < count; column++) {
+        Field field = field_named(BLOCK_FLAT, bytes_str(source->schema.columns[column].name));
+        reader->field_slots[field] = FIELD_COUNT + column;
+    }
     return reader;
 }
 
@@ -108,6 +118,19 @@ static bool add_member(JsonReader *reader, const TokenWalk *member, size_t slot,
     return true;
 }
 
+/* Takes note of a field that was added to a flat event. One of two for the same is enough. */
+static size_t flat_slot(JsonReader *reader, Bytes name, size_t slot)
+{
+    Field field = field_named(BLOCK_FLAT, name);
+    if (field == FIELD_UNUSED || reader->parts.shape & 1U << field)
+        return slot;
+    if (slot == FIELD_UNUSED && reader->field_slots[field] == field)
+        return field;
+    if (slot == reader->field_slots[field])
+        reader->parts.shape |= 1U << field;
+    return slot;
+}
+
 static bool scan_columns(JsonReader *reader, Token row, RowRole role, int depth, Error *err)
 {
     Bytes *names = NULL;
@@ -124,6 +147,8 @@ static bool scan_columns(JsonReader *reader, Token row, RowRole role, int depth,
     for (size_t i = 0; token_next(&walk); i++) {
         size_t slot =
             columns[i] < reader->source->schema.count ? first_slot + columns[i] : FIELD_UNUSED;
+        if (reader->flat)
+            slot = flat_slot(reader, names[i], slot);
         if (!add_member(reader, &walk, slot, depth, SPAN_VARYING, err))
             return false;
     }
@@ -160,6 +185,8 @@ static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *
     if (envelope.kind != TOKEN_OBJECT)
         return error_set(err, SQLSTATE_DATA_EXCEPTION, "the event is %s, not a JSON object",
                          token_describe(envelope));
+    if (reader->flat)
+        return scan_columns(reader, envelope, ROW_AFTER, depth, err);
     unsigned rows_seen = 0;
     for (TokenWalk walk = token_walk(envelope); token_next(&walk);) {
         unsigned row = json_token_is(walk.name, "after")    ? SHAPE_AFTER
@@ -216,8 +243,9 @@ static bool scan_schema(JsonReader *reader, Token schema, Error *err)
     if (bytes_equal(schema.text, buf_bytes(&reader->schema)))
         return true;
     reader->schema.len = 0;
-    if (!json_columns_describe(reader->source, schema, reader->kind == RECORD_ENVELOPE,
-                               reader->described, &reader->scratch, err))
+    if (!json_columns_describe(reader->source, reader->matcher, schema,
+                               reader->kind == RECORD_ENVELOPE, reader->described, &reader->scratch,
+                               err))
         return false;
     buf_put_bytes(&reader->schema, schema.text);
     return true;
@@ -237,11 +265,11 @@ static bool unwrap(JsonReader *reader, Token document, Token *schema, Token *pay
     }
     if (schema->kind == TOKEN_ABSENT || payload->kind == TOKEN_ABSENT)
         return false;
-    if (reader->kind == RECORD_ENVELOPE)
+    if (reader->kind == RECORD_ENVELOPE && !reader->flat)
         return true;
     if (members != 2)
         return false;
-    /* A key's own columns could have these names. Only their values tell, so no layout can. */
+    /* A row's own columns could have these names. Only their values tell, so no layout can. */
     reader->learnable =
         schema->kind == TOKEN_NULL || token_member(*schema, "type").kind != TOKEN_ABSENT;
     return reader->learnable;
@@ -258,6 +286,20 @@ static bool scan_document(JsonReader *reader, Token document, Error *err)
     return scan_payload(reader, payload, 2, err) && scan_schema(reader, schema, err);
 }
 
+/* May put a mended copy in place of `text`. */
+static bool scan_text(JsonReader *reader, Bytes *text, Token *document, Error *err)
+{
+    if (token_scan_document(*text, document, err))
+        return true;
+    if (!error_is(err, SQLSTATE_INVALID_CHARACTER))
+        return false;
+    if (reader->source->invalid_text == INVALID_TEXT_FAIL)
+        return wire_hint_invalid_text(err);
+    error_clear(err);
+    *text = wire_replace_invalid(*text, &reader->scratch);
+    return token_scan_document(*text, document, err);
+}
+
 static const Parts *scan(JsonReader *reader, Bytes text, Error *err)
 {
     reader->scans++;
@@ -267,7 +309,7 @@ static const Parts *scan(JsonReader *reader, Bytes text, Error *err)
     memset(reader->parts.slots, 0, slot_count(reader) * sizeof(Token));
 
     Token document;
-    if (!token_scan_document(text, &document, err))
+    if (!scan_text(reader, &text, &document, err))
         return NULL;
     if (!scan_document(reader, document, err))
         return NULL;
@@ -310,8 +352,18 @@ static void read_fields(JsonReader *reader, const Parts *parts)
     reader->fields_sent = sent;
     for (; sent; sent &= sent - 1) {
         Field field = (Field)__builtin_ctz(sent);
-        read_field(reader, field, parts->slots[field]);
+        read_field(reader, field, parts->slots[reader->field_slots[field]]);
     }
+}
+
+static const Wire *wires_of(const JsonReader *reader, unsigned shape)
+{
+    if (shape & SHAPE_SCHEMA)
+        return reader->described;
+    Upstream upstream = shape & (1U << FIELD_COMMIT_LSN | 1U << FIELD_SCN) ? UPSTREAM_OTHER
+                        : shape & 1U << FIELD_FILE                         ? UPSTREAM_MYSQL
+                                                                           : UPSTREAM_POSTGRES;
+    return reader->declared + upstream * reader->source->schema.count;
 }
 
 bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
@@ -334,14 +386,16 @@ bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
 
     read_fields(reader, parts);
     unsigned shape = parts->shape;
-    const Wire *wires = shape & SHAPE_SCHEMA ? reader->described : reader->declared;
+    const Wire *wires = wires_of(reader, shape);
     const Token *before = shape & SHAPE_BEFORE ? parts->slots + before_slot(reader) : NULL;
     const Token *after = shape & SHAPE_AFTER ? parts->slots + FIELD_COUNT : NULL;
     *out = (Record){ .present = shape & SHAPE_PRESENT,
                      .described = shape & SHAPE_SCHEMA,
                      .fields = reader->fields,
                      .before = { "\"before\"", before, wires, read_cell },
-                     .after = { reader->kind == RECORD_KEY ? "the Kafka key" : "\"after\"", after,
-                                wires, read_cell } };
+                     .after = { reader->kind == RECORD_KEY ? "the Kafka key"
+                                : reader->flat             ? "the event"
+                                                           : "\"after\"",
+                                after, wires, read_cell } };
     return true;
 }

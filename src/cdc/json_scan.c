@@ -9,6 +9,7 @@ typedef struct Scanner {
     const char *problem; /* once a scan has failed */
     Token member;        /* the name of the innermost member that it failed in */
     bool too_deep;
+    bool not_utf8;
 } Scanner;
 
 static bool scan_value(Scanner *scanner, int depth, Token *out);
@@ -100,6 +101,7 @@ static bool scan_string(Scanner *scanner, TokenKind *kind)
         bool escape = *scanner->at == '\\';
         size_t length = escape ? escape_length(scanner->at, scanner->end)
                                : sequence_length(scanner->at, scanner->end);
+        scanner->not_utf8 = !escape && !length;
         if (!length)
             return refuse(scanner, escape ? "invalid escape" : "invalid UTF-8");
         if (escape)
@@ -244,8 +246,8 @@ bool token_scan_document(Bytes text, Token *out, Error *err)
         error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "JSON is nested more than %d deep at byte %zu",
                    JSON_MAX_DEPTH, byte);
     else
-        error_fill(err, SQLSTATE_INVALID_TEXT, "invalid JSON at byte %zu: %s", byte,
-                   scanner.problem);
+        error_fill(err, scanner.not_utf8 ? SQLSTATE_INVALID_CHARACTER : SQLSTATE_INVALID_TEXT,
+                   "invalid JSON at byte %zu: %s", byte, scanner.problem);
     if (scanner.member.kind != TOKEN_ABSENT && scanner.member.text.len <= NAME_SHOWN_MAX)
         error_context(err, "field %.*s", BYTES_ARGS(scanner.member.text));
     return false;

@@ -1,18 +1,8 @@
 /*
- * Reads the schema that the JSON converter embeds. Only each column's type, logical name and scale
- * matter. Defaults are ignored: a null is a NULL.
+ * Reads the schema that the JSON converter embeds. Only each column's type, logical name and
+ * parameters matter. Defaults are ignored: a null is a NULL.
  */
 #include "freshet/cdc/json_column.h"
-
-size_t json_column_find(const Schema *schema, Token name, size_t guess)
-{
-    for (size_t i = 0; i < schema->count; i++) {
-        size_t column = (guess + i) % schema->count;
-        if (json_token_is(name, schema->columns[column].name))
-            return column;
-    }
-    return schema->count;
-}
 
 static Token row_schema(Token envelope)
 {
@@ -27,10 +17,15 @@ static Token row_schema(Token envelope)
     return before;
 }
 
-/* Parameters are strings, so the scale is a number inside one. */
-static bool read_scale(Token field, int *scale, Error *err)
+static Token parameter(Token field, const char *name)
 {
-    Token token = token_member(token_member(field, "parameters"), "scale");
+    return token_member(token_member(field, "parameters"), name);
+}
+
+/* Parameters are strings, so a number is inside one. Leaves `out` alone if there is none. */
+static bool read_parameter(Token field, const char *name, int *out)
+{
+    Token token = parameter(field, name);
     if (token.kind == TOKEN_STRING) {
         Bytes text = token_inside(token);
         if (!token_scan(text.data, text.data + text.len, 0, &token) || token.text.len != text.len)
@@ -38,8 +33,8 @@ static bool read_scale(Token field, int *scale, Error *err)
     }
     int64_t value;
     if (!token_to_int64(token, &value) || value != (int)value)
-        return error_set(err, SQLSTATE_DATA_EXCEPTION, "the schema gives the decimal no scale");
-    *scale = (int)value;
+        return false;
+    *out = (int)value;
     return true;
 }
 
@@ -48,33 +43,56 @@ static bool describe_column(const SourceDef *source, size_t column, Token field,
 {
     if (json_token_is(token_member(field, "type"), "array"))
         field = token_member(field, "items");
-    Token name = token_member(field, "name");
-    Bytes logical_name = { 0 };
-    if (token_is_string(name) && !token_unescape(name, scratch, &logical_name, err))
-        return false;
-    bool is_bytes = json_token_is(token_member(field, "type"), "bytes");
-    *wire = wire_described(source, column, logical_name, is_bytes);
-    return wire->kind != WIRE_DECIMAL || read_scale(field, &wire->scale, err);
+    Token name = token_member(field, "name"), type = token_member(field, "type");
+    *wire = wire_described(source, column,
+                           token_is_string(name) ? token_name(name, scratch) : (Bytes){ 0 },
+                           json_token_is(type, "bytes"));
+    if (wire->kind == WIRE_DECIMAL) {
+        read_parameter(field, "connect.decimal.precision", &wire->length);
+        return read_parameter(field, "scale", &wire->scale) ||
+               error_set(err, SQLSTATE_DATA_EXCEPTION, "the schema gives the decimal no scale");
+    }
+    if (wire->kind == WIRE_BITS)
+        read_parameter(field, "length", &wire->length);
+    else
+        wire->length = json_token_is(type, "int64") ? 64 : json_token_is(type, "int32") ? 32 : 0;
+    /* The connector says so under column.propagate.source.type. */
+    wire->is_unsigned |=
+        json_token_is(parameter(field, "__debezium.source.column.type"), "BIGINT UNSIGNED");
+    return true;
 }
 
-bool json_columns_describe(const SourceDef *source, Token schema, bool envelope, Wire *wires,
-                           Arena *scratch, Error *err)
+bool json_columns_describe(const SourceDef *source, Matcher *matcher, Token schema, bool envelope,
+                           Wire *wires, Arena *scratch, Error *err)
 {
     const Schema *declared = &source->schema;
     for (size_t column = 0; column < declared->count; column++)
-        wires[column] = wire_declared(source, column);
+        wires[column] = wire_declared(source, column, UPSTREAM_POSTGRES);
 
-    Token fields = token_member(envelope ? row_schema(schema) : schema, "fields");
-    size_t guess = 0;
+    bool nested = envelope && source->envelope == ENVELOPE_DEBEZIUM;
+    Token fields = token_member(nested ? row_schema(schema) : schema, "fields");
+    Bytes *names = NULL;
+    size_t count = 0;
     for (TokenWalk walk = token_walk(fields); token_next(&walk);) {
-        size_t column = json_column_find(declared, token_member(walk.value, "field"), guess);
+        Token name = token_member(walk.value, "field");
+        *ARENA_PUSH(scratch, names, count) =
+            token_is_string(name) ? token_name(name, scratch) : (Bytes){ 0 };
+    }
+    size_t *columns = ARENA_NEW(scratch, size_t, count);
+    if (!matcher_match(matcher, ROW_BEFORE, names, count, columns, err))
+        return false;
+    TokenWalk walk = token_walk(fields);
+    for (size_t i = 0; token_next(&walk); i++) {
+        size_t column = columns[i];
         if (column == declared->count)
             continue;
-        guess = column + 1;
         if (!describe_column(source, column, walk.value, &wires[column], scratch, err)) {
             error_context(err, "field \"%s\"", declared->columns[column].name);
             return false;
         }
+        if (wire_is_wider(&wires[column]))
+            drift_note(matcher_drift(matcher), DRIFT_WIDER,
+                       bytes_str(declared->columns[column].name));
     }
     return true;
 }

@@ -30,10 +30,12 @@ static size_t take_unicode_escape(Bytes *in, uint8_t *out)
         return put_code_point(high, out);
     if (high >= 0xdc00 || !bytes_starts_with(*in, bytes_str("\\u")))
         return LONE_SURROGATE;
-    take_bytes(in, 2);
-    uint32_t low = take_code_unit(in);
+    Bytes rest = *in;
+    take_bytes(&rest, 2);
+    uint32_t low = take_code_unit(&rest);
     if (low < 0xdc00 || low > 0xdfff)
         return LONE_SURROGATE;
+    *in = rest;
     return put_code_point(0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00), out);
 }
 
@@ -53,7 +55,7 @@ static inline size_t take_character(Bytes *in, uint8_t *out)
     return 1;
 }
 
-bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err)
+static bool unescape(Token string, Arena *arena, Bytes *out)
 {
     Bytes in = token_inside(string);
     if (string.kind == TOKEN_STRING) {
@@ -62,25 +64,28 @@ bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err)
     }
     uint8_t *text = arena_alloc(arena, in.len);
     size_t len = 0;
+    bool whole = true;
     while (in.len) {
         size_t length = take_character(&in, text + len);
-        if (length == LONE_SURROGATE)
-            return error_set(err, SQLSTATE_INVALID_CHARACTER,
-                             "the string holds half of a UTF-16 surrogate pair");
-        len += length;
+        whole = whole && length != LONE_SURROGATE;
+        len += length == LONE_SURROGATE ? put_code_point(0xfffd, text + len) : length;
     }
     *out = bytes_of(text, len);
-    return true;
+    return whole;
+}
+
+bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err)
+{
+    return unescape(string, arena, out) ||
+           error_set(err, SQLSTATE_INVALID_CHARACTER,
+                     "the string holds half of a UTF-16 surrogate pair");
 }
 
 Bytes token_name(Token string, Arena *arena)
 {
     Bytes name;
-    Error err = { 0 };
-    if (token_unescape(string, arena, &name, &err))
-        return name;
-    error_clear(&err);
-    return token_inside(string);
+    unescape(string, arena, &name);
+    return name;
 }
 
 bool json_token_is(Token token, const char *text)

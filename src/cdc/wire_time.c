@@ -1,14 +1,15 @@
 /*
- * Dates and times come as counts from 1970, or as Java prints ISO 8601. That is not quite what
- * PostgreSQL reads: years have a sign, and year 0 is 1 BC.
+ * Dates and times come as counts from 1970, in parts, or as Java prints ISO 8601. That is not quite
+ * what PostgreSQL reads: years have a sign, and year 0 is 1 BC.
  */
-#include "freshet/cdc/wire_time.h"
-
 #include <inttypes.h>
 
 #include "freshet/types/datetime.h"
+#include "wire_internal.h"
 
 enum { TEXT_SHOWN_MAX = 64, YEAR_DIGITS_MAX = 9 };
+
+#define HINT_LONG_TIME "Declare a MySQL TIME that can leave 00:00 to 24:00 as interval."
 
 /* The JDBC driver's stand-ins for the infinities, in milliseconds. */
 #define DRIVER_INFINITY INT64_C(9223372036825200000)
@@ -26,7 +27,20 @@ static bool count_out_of_range(const Wire *wire, int64_t count, Error *err)
                                          [UNIT_NANOSECONDS] = "nanoseconds" };
     error_fill(err, SQLSTATE_DATETIME_OVERFLOW, "%" PRId64 " %s is out of range for type %s", count,
                wire->kind == WIRE_DATE ? "days" : units[wire->unit], type_name(wire->type.id));
-    return wire_hint(wire, err);
+    if (!wire->described || wire->type.id != TYPE_TIME)
+        return wire_hint(wire, err);
+    error_hint(err, HINT_LONG_TIME);
+    return false;
+}
+
+static bool refuse_unknown_unit(const Wire *wire, Error *err)
+{
+    error_fill(err, SQLSTATE_DATA_EXCEPTION, "the event has no schema to give the unit of this %s",
+               type_name(wire->type.id));
+    error_detail(err, "Outside PostgreSQL, the declared type leaves more than one possible.");
+    error_hint(err, "Give the unit in column_encodings: milliseconds for up to 3 decimal places "
+                    "upstream, microseconds for up to 6, else nanoseconds.");
+    return false;
 }
 
 /* Half to even, as PostgreSQL rounds a seventh decimal place. */
@@ -76,15 +90,31 @@ static bool timestamp_of(int64_t count, WireUnit unit, int64_t *out)
     return true;
 }
 
+/* For a date column that has since become a timestamp. */
+static bool midnight_of(int64_t days, int64_t *out)
+{
+    int64_t date;
+    if (!date_of(days, &date))
+        return false;
+    if (date != DATE_INFINITY && date != DATE_MINUS_INFINITY)
+        return !__builtin_mul_overflow(date, US_PER_DAY, out) && timestamp_in_range(*out);
+    *out = date > 0 ? TIMESTAMP_INFINITY : TIMESTAMP_MINUS_INFINITY;
+    return true;
+}
+
 bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *out, Error *err)
 {
     TypeId id = wire->type.id;
     int64_t result = 0;
     bool fits;
+    if (wire->unit == UNIT_UNKNOWN)
+        return refuse_unknown_unit(wire, err);
     if (id == TYPE_DATE && wire->kind == WIRE_DATE)
         fits = date_of(count, &result);
     else if (id == TYPE_TIMESTAMP && wire->kind == WIRE_TIMESTAMP)
         fits = timestamp_of(count, wire->unit, &result);
+    else if (id == TYPE_TIMESTAMP && wire->kind == WIRE_DATE)
+        fits = midnight_of(count, &result);
     else if (id == TYPE_TIME && wire->kind == WIRE_TIME)
         fits = to_microseconds(count, wire->unit, &result) && result >= 0 && result <= US_PER_DAY;
     /* MySQL's TIME can be negative or longer than a day, which only an interval holds. */
@@ -96,8 +126,16 @@ bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *
         return count_out_of_range(wire, count, err);
     *out = id == TYPE_INTERVAL ? value_of_interval(arena, (Interval){ .us = result })
                                : value_int(result);
-    return true;
+    return wire->unit != UNIT_NANOSECONDS || count % 1000 == 0 || count == INT64_MAX ||
+           count == INT64_MIN || wire_permit_rounding(wire, err);
 }
+
+typedef struct Moment {
+    int64_t days;
+    int64_t clock_us;
+    int64_t offset_us;
+    bool rounded;
+} Moment;
 
 static bool take_if(Bytes *in, uint8_t wanted)
 {
@@ -132,7 +170,7 @@ static bool take_date(Bytes *in, int64_t *days)
     return true;
 }
 
-static bool take_clock(Bytes *in, int64_t *us)
+static bool take_clock(Bytes *in, Moment *moment)
 {
     int64_t hours, minutes, seconds = 0, ns = 0;
     if (!take_pair(in, 24, &hours) || !take_if(in, ':') || !take_pair(in, 59, &minutes) ||
@@ -145,9 +183,10 @@ static bool take_clock(Bytes *in, int64_t *us)
         for (; places < 9; places++)
             ns *= 10;
     }
-    *us = hours * US_PER_HOUR + minutes * US_PER_MINUTE + seconds * US_PER_SECOND +
-          round_nanoseconds(ns);
-    return *us <= US_PER_DAY;
+    moment->rounded = ns % 1000 != 0;
+    moment->clock_us = hours * US_PER_HOUR + minutes * US_PER_MINUTE + seconds * US_PER_SECOND +
+                       round_nanoseconds(ns);
+    return moment->clock_us <= US_PER_DAY;
 }
 
 static bool take_offset(Bytes *in, int64_t *us)
@@ -166,12 +205,6 @@ static bool take_offset(Bytes *in, int64_t *us)
     return true;
 }
 
-typedef struct Moment {
-    int64_t days;
-    int64_t clock_us;
-    int64_t offset_us;
-} Moment;
-
 /* A timestamp with an offset, read into a column without a zone, is its reading in UTC. */
 static bool parse_moment(TypeId id, Bytes in, Moment *moment)
 {
@@ -180,22 +213,30 @@ static bool parse_moment(TypeId id, Bytes in, Moment *moment)
         return false;
     if (is_timestamp && !take_if(&in, 'T') && !take_if(&in, ' '))
         return false;
-    if (id != TYPE_DATE && !take_clock(&in, &moment->clock_us))
+    if (id != TYPE_DATE && !take_clock(&in, moment))
         return false;
     if ((in.len || id == TYPE_TIMESTAMPTZ) && !take_offset(&in, &moment->offset_us))
         return false;
     return in.len == 0 && (is_timestamp || moment->offset_us == 0);
 }
 
+/* In text, the infinities are the far dates that their stand-ins count to. */
 static bool value_of_moment(TypeId id, Moment moment, int64_t *out)
 {
-    if (id == TYPE_DATE || id == TYPE_TIME) {
-        *out = id == TYPE_DATE ? moment.days : moment.clock_us;
-        return date_in_range(moment.days);
+    if (id == TYPE_DATE)
+        return date_of(moment.days + UNIX_EPOCH_DAYS, out);
+    if (id == TYPE_TIME) {
+        *out = moment.clock_us - moment.offset_us;
+        if (moment.offset_us)
+            *out -= floor_divide(*out, US_PER_DAY) * US_PER_DAY;
+        return true;
     }
-    return !__builtin_mul_overflow(moment.days, US_PER_DAY, out) &&
-           !__builtin_add_overflow(*out, moment.clock_us - moment.offset_us, out) &&
-           timestamp_in_range(*out);
+    __int128 us = (__int128)moment.days * US_PER_DAY + moment.clock_us - moment.offset_us;
+    __int128 unix_ms = (us + UNIX_EPOCH_US) / 1000;
+    if (unix_ms == DRIVER_INFINITY || unix_ms == DRIVER_MINUS_INFINITY)
+        return timestamp_of((int64_t)unix_ms, UNIT_MILLISECONDS, out);
+    *out = (int64_t)us;
+    return *out == us && timestamp_in_range(*out);
 }
 
 static bool is_printable(Bytes text)
@@ -206,14 +247,26 @@ static bool is_printable(Bytes text)
     return text.len <= TEXT_SHOWN_MAX;
 }
 
+static bool has_seventh_place(Bytes text)
+{
+    while (text.len && take_byte(&text) != '.')
+        continue;
+    int64_t digits;
+    take_digits(&text, 6, &digits);
+    return take_digits(&text, 12, &digits) && digits;
+}
+
 bool wire_read_time_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
     TypeId id = wire->type.id;
     if (id == TYPE_INTERVAL && bytes_starts_with(text, bytes_str("P")))
-        return value_parse(type_of(id), text, NULL, arena, out, err);
+        return value_parse(type_of(id), text, NULL, arena, out, err) &&
+               (!has_seventh_place(text) || wire_permit_rounding(wire, err));
     Moment moment = { 0 };
     if (id != TYPE_INTERVAL && parse_moment(id, text, &moment)) {
         *out = value_int(0);
+        if (moment.rounded && !wire_permit_rounding(wire, err))
+            return false;
         return value_of_moment(id, moment, &out->i) ||
                error_set(err, SQLSTATE_DATETIME_OVERFLOW, "\"%.*s\" is out of range for type %s",
                          BYTES_ARGS(text), type_name(id));
@@ -224,5 +277,83 @@ bool wire_read_time_text(const Wire *wire, Bytes text, Arena *arena, Value *out,
                type_name(id));
     if (is_printable(text))
         error_detail(err, "It is \"%.*s\".", BYTES_ARGS(text));
+    return false;
+}
+
+static bool in_range(const TimeParts *parts, TimePart part, int64_t least, int64_t most)
+{
+    return parts->values[part] >= least && parts->values[part] <= most;
+}
+
+/* Wide enough for any parts. */
+static __int128 clock_of(const TimeParts *parts)
+{
+    const int64_t *values = parts->values;
+    return (__int128)values[PART_HOUR] * US_PER_HOUR +
+           (__int128)values[PART_MINUTE] * US_PER_MINUTE +
+           (__int128)values[PART_SECOND] * US_PER_SECOND + round_nanoseconds(values[PART_NANOS]);
+}
+
+static bool value_of_duration(TypeId id, const TimeParts *parts, Arena *arena, Value *out)
+{
+    __int128 months = (__int128)parts->values[PART_YEAR] * 12 + parts->values[PART_MONTH];
+    __int128 us = clock_of(parts);
+    Interval interval = { (int64_t)us, (int32_t)parts->values[PART_DAY], (int32_t)months };
+    if (interval.us != us || interval.days != parts->values[PART_DAY] || interval.months != months)
+        return false;
+    *out = id == TYPE_TIME ? value_int(interval.us) : value_of_interval(arena, interval);
+    return id != TYPE_TIME || (!interval.months && !interval.days && us >= 0 && us <= US_PER_DAY);
+}
+
+static bool moment_of(TypeId id, const TimeParts *parts, Moment *moment)
+{
+    const int64_t *values = parts->values;
+    if (!in_range(parts, PART_HOUR, 0, 24) || !in_range(parts, PART_MINUTE, 0, 59) ||
+        !in_range(parts, PART_SECOND, 0, 59) || !in_range(parts, PART_NANOS, 0, 999999999) ||
+        !in_range(parts, PART_OFFSET, -18 * 3600L, 18 * 3600L) || clock_of(parts) > US_PER_DAY)
+        return false;
+    *moment = (Moment){ .clock_us = (int64_t)clock_of(parts),
+                        .offset_us = values[PART_OFFSET] * US_PER_SECOND };
+    if (id == TYPE_TIME)
+        return true;
+    if (!in_range(parts, PART_YEAR, -999999999, 999999999) || !in_range(parts, PART_MONTH, 1, 12) ||
+        !in_range(parts, PART_DAY, 1,
+                  civil_month_length(values[PART_YEAR], (int)values[PART_MONTH])))
+        return false;
+    moment->days =
+        civil_to_days((Civil){ values[PART_YEAR], (int)values[PART_MONTH], (int)values[PART_DAY] });
+    return true;
+}
+
+static bool parts_suit(TypeId id, const TimeParts *parts)
+{
+    bool has_date = parts->present & 1U << PART_YEAR, has_clock = parts->present & 1U << PART_HOUR;
+    if (parts->is_duration || id == TYPE_INTERVAL)
+        return parts->is_duration && (id == TYPE_INTERVAL || id == TYPE_TIME);
+    if (id == TYPE_TIME || id == TYPE_DATE)
+        return has_date == (id == TYPE_DATE) && has_clock == (id == TYPE_TIME);
+    return has_date && (id == TYPE_TIMESTAMP || parts->present & 1U << PART_OFFSET);
+}
+
+bool wire_read_time_parts(const Wire *wire, const TimeParts *parts, Arena *arena, Value *out,
+                          Error *err)
+{
+    TypeId id = wire->type.id;
+    if (parts->infinity)
+        return wire_read_time_text(wire, bytes_str(parts->infinity > 0 ? "infinity" : "-infinity"),
+                                   arena, out, err);
+    if (!parts_suit(id, parts))
+        return wire_refuse(wire, "this object", err);
+    if (parts->values[PART_NANOS] % 1000 != 0 && !wire_permit_rounding(wire, err))
+        return false;
+    Moment moment;
+    *out = value_int(0);
+    if (parts->is_duration ? value_of_duration(id, parts, arena, out)
+                           : moment_of(id, parts, &moment) && value_of_moment(id, moment, &out->i))
+        return true;
+    error_fill(err, SQLSTATE_DATETIME_OVERFLOW, "its parts are out of range for type %s",
+               type_name(id));
+    if (parts->is_duration && id == TYPE_TIME)
+        error_hint(err, HINT_LONG_TIME);
     return false;
 }

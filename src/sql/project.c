@@ -57,7 +57,8 @@ static bool add_source(Loader *loader, const Draft *draft)
     SourceDef *source = ARENA_PUSH(loader->arena, project->sources, project->source_count);
     Span columns;
     return draft_to_source(loader->arena, draft, loader->config, source, &columns, loader->err) &&
-           ddl_parse_columns(loader->arena, &columns, source, loader->err);
+           ddl_parse_columns(loader->arena, &columns, source, loader->err) &&
+           draft_note_columns(loader->arena, draft, source, loader->err);
 }
 
 static void copy_documents(Project *project, const Document *documents, size_t count)

@@ -37,6 +37,22 @@ typedef enum Envelope { ENVELOPE_DEBEZIUM, ENVELOPE_FLAT } Envelope;
 /* What becomes of NUL and of invalid UTF-8, which PostgreSQL's text cannot hold. */
 typedef enum InvalidText { INVALID_TEXT_FAIL, INVALID_TEXT_REPLACE } InvalidText;
 
+/* What a column's declared type cannot say about how it is sent. */
+typedef enum ColumnEncoding {
+    ENCODING_USUAL,
+    ENCODING_UNSIGNED, /* 64 bits, which Java prints as if they had a sign */
+    ENCODING_BITS,
+    ENCODING_MILLISECONDS,
+    ENCODING_MICROSECONDS,
+    ENCODING_NANOSECONDS
+} ColumnEncoding;
+
+typedef struct ColumnNote {
+    ColumnEncoding encoding;
+    int bit_length;
+    bool optional; /* an event that lacks it means NULL */
+} ColumnNote;
+
 typedef struct SourceDef {
     Name name;
     const char *topic; /* NULL only when there is neither an option nor a topic prefix */
@@ -49,10 +65,18 @@ typedef struct SourceDef {
     EventFormat format;
     Envelope envelope;
     InvalidText invalid_text;
+    bool rounds;                   /* digits that a column cannot keep are not an error */
+    const char *unavailable_value; /* the TOAST placeholder; NULL for Debezium's own */
+    ColumnNote *notes;             /* one for each column, or NULL */
     bool partial_history;
     bool tolerates_errors;
     const char *dead_letter_topic; /* or NULL */
 } SourceDef;
+
+static inline ColumnNote source_note(const SourceDef *source, size_t column)
+{
+    return source->notes ? source->notes[column] : (ColumnNote){ 0 };
+}
 
 /* A table of the target that gives texts their ids. The columns are those it is created with. */
 typedef struct IdMapping {

@@ -44,6 +44,9 @@ bool draft_check_option(DraftKind kind, const Span *name, Error *err);
 bool draft_to_source(Arena *arena, const Draft *draft, const Config *config, SourceDef *out,
                      Span *columns, Error *err);
 
+/* Once the source has its schema, applies the options that name columns. */
+bool draft_note_columns(Arena *arena, const Draft *draft, SourceDef *source, Error *err);
+
 /* `query` is `out->query` with its place. */
 bool draft_to_table(Arena *arena, const Draft *draft, const Config *config, TableDef *out,
                     Span *query, Error *err);

@@ -24,6 +24,9 @@ typedef struct DecoderOptions {
 Decoder *decoder_new(const SourceDef *source, DecoderOptions options);
 void decoder_free(Decoder *decoder);
 
+/* How its events have differed from the definition, or NULL. Valid until the next event. */
+const char *decoder_drift(const Decoder *decoder);
+
 /* How many keys and values have needed a full scan. */
 uint64_t decoder_general_scans(const Decoder *decoder);
 

@@ -55,7 +55,7 @@ bool json_token_is(Token token, const char *text);
 /* A string's contents, in `arena` if it has escapes. Fails on half a surrogate pair. */
 bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err);
 
-/* The same for a name, which is left as it is written if it has half a pair. */
+/* The same, with U+FFFD for such a half. */
 Bytes token_name(Token string, Arena *arena);
 
 /* A string's contents as a C string, for messages. */

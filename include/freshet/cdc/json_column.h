@@ -2,21 +2,23 @@
 #pragma once
 
 #include "freshet/cdc/json.h"
+#include "freshet/cdc/matcher.h"
 #include "freshet/cdc/wire.h"
-
-/* The declared column that a string names, or the count of columns. The search starts at `guess`.
- */
-size_t json_column_find(const Schema *schema, Token name, size_t guess);
 
 /*
  * Fills in a Wire for each of the source's columns from an embedded schema: a key's, or with
- * `envelope` a value's. Columns that it does not describe go by their declarations.
+ * `envelope` a value's, flat or not. Columns that it does not describe go by their declarations.
  */
-bool json_columns_describe(const SourceDef *source, Token schema, bool envelope, Wire *wires,
-                           Arena *scratch, Error *err);
+bool json_columns_describe(const SourceDef *source, Matcher *matcher, Token schema, bool envelope,
+                           Wire *wires, Arena *scratch, Error *err);
 
 /* For a column of an array type. */
 bool json_column_read_array(const Wire *wire, Token array, Arena *arena, Value *out, Error *err);
+
+/* For an object, unless the column is json or jsonb. */
+bool json_column_read_struct(const Wire *wire, Token object, Arena *arena, Value *out, Error *err);
+
+bool json_column_base64(const Wire *wire, Bytes text, Arena *arena, Bytes *out, Error *err);
 
 /* The part of json_column_read that is not inlined. */
 bool json_column_read_other(const Wire *wire, const Token *token, Arena *arena, Value *out,

@@ -1,7 +1,11 @@
-/* Matches the fields of a row, as some producer names them, with a source's declared columns. */
+/*
+ * Matches the fields of a row with a source's declared columns: by exact name, and failing that in
+ * any case and under any of the sanitisings in field_name.h.
+ */
 #pragma once
 
 #include "freshet/catalog/definition.h"
+#include "freshet/cdc/drift.h"
 
 typedef struct Matcher Matcher;
 
@@ -20,3 +24,6 @@ typedef enum RowRole {
  */
 bool matcher_match(Matcher *matcher, RowRole role, const Bytes *names, size_t count,
                    size_t *columns, Error *err);
+
+/* What the rows and schemas that it has seen have shown. */
+Drift *matcher_drift(Matcher *matcher);

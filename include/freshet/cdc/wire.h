@@ -12,13 +12,19 @@ typedef enum WireKind {
     WIRE_PLAIN,   /* a boolean, number or string that means what it says */
     WIRE_BYTES,   /* bytes */
     WIRE_DECIMAL, /* the bytes of an integer, to be divided by 10^scale */
+    WIRE_BITS,    /* bytes, the lowest first */
     WIRE_DATE,    /* days from 1970 */
     WIRE_TIME,    /* units from midnight */
     WIRE_TIMESTAMP,
     WIRE_DURATION
 } WireKind;
 
-typedef enum WireUnit { UNIT_MICROSECONDS, UNIT_MILLISECONDS, UNIT_NANOSECONDS } WireUnit;
+typedef enum WireUnit {
+    UNIT_MICROSECONDS,
+    UNIT_MILLISECONDS,
+    UNIT_NANOSECONDS,
+    UNIT_UNKNOWN
+} WireUnit;
 
 typedef struct Wire {
     const SourceDef *source;
@@ -26,20 +32,43 @@ typedef struct Wire {
     WireKind kind;
     WireUnit unit;
     int scale;
+    int length; /* in bits; for a decimal, its precision. 0 if it is not known. */
+    Bytes placeholder;
+    bool is_unsigned;
     bool described; /* by the record's schema, rather than by `type` and the source's options */
 } Wire;
 
-/* For records without a schema. */
-Wire wire_declared(const SourceDef *source, size_t column);
+/* Without a schema, the unit of a time depends on where it comes from. */
+typedef enum Upstream {
+    UPSTREAM_POSTGRES,
+    UPSTREAM_MYSQL,
+    UPSTREAM_OTHER,
+    UPSTREAM_COUNT
+} Upstream;
 
-/* From a schema's logical name, which may be unknown or empty. The caller sets `scale`. */
+/* For records without a schema. */
+Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream);
+
+/* From a schema's logical name, which may be unknown or empty. The caller sets the numbers. */
 Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes);
+
+/* Whether the schema allows values that the column cannot hold. */
+bool wire_is_wider(const Wire *wire);
 
 bool wire_read_bool(const Wire *wire, bool value, Value *out, Error *err);
 bool wire_read_integer(const Wire *wire, int64_t value, Arena *arena, Value *out, Error *err);
 
 /* A number with a fraction or an exponent, or beyond 64 bits. */
 bool wire_read_digits(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err);
+
+/* Applies the source's invalid_text to a string that may hold NUL or invalid UTF-8. */
+bool wire_clean_text(const Wire *wire, Bytes *text, Arena *arena, Error *err);
+
+/* A copy with U+FFFD for each NUL, and for each byte that is not part of a character. */
+Bytes wire_replace_invalid(Bytes text, Arena *arena);
+
+/* Names that option in an error's hint. Returns false. */
+bool wire_hint_invalid_text(Error *err);
 
 /* `text` is UTF-8 without NUL. The result may borrow it, or `bytes`. */
 bool wire_read_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);
@@ -48,6 +77,32 @@ bool wire_read_bytes(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Er
 /* A decimal that brings its own scale. */
 bool wire_read_decimal(const Wire *wire, Bytes unscaled, int64_t scale, Arena *arena, Value *out,
                        Error *err);
+
+typedef enum TimePart {
+    PART_YEAR,
+    PART_MONTH,
+    PART_DAY,
+    PART_HOUR,
+    PART_MINUTE,
+    PART_SECOND,
+    PART_NANOS,
+    PART_OFFSET, /* seconds east of UTC */
+    PART_COUNT
+} TimePart;
+
+/* A value of time.precision.mode=structured. */
+typedef struct TimeParts {
+    int64_t values[PART_COUNT];
+    unsigned present; /* a bit for each */
+    bool is_duration;
+    int infinity; /* 1 or -1 in place of the values */
+} TimeParts;
+
+bool wire_read_time_parts(const Wire *wire, const TimeParts *parts, Arena *arena, Value *out,
+                          Error *err);
+
+/* Applies the type's modifier. To lose a digit or a character is an error, unless it may round. */
+bool wire_fit(const Wire *wire, Arena *arena, Value *value, Error *err);
 
 /* Fails, saying that `what` ("a string") does not suit the column, and what would settle it. */
 bool wire_refuse(const Wire *wire, const char *what, Error *err);
@@ -58,16 +113,10 @@ bool wire_hint(const Wire *wire, Error *err);
 /* A name or a value from an event, made short and printable for a message. */
 const char *wire_label(Bytes text, Arena *arena);
 
-/* What stands in for a TOAST value that an update left alone. */
-#define WIRE_PLACEHOLDER "__debezium_unavailable_value"
+/* What is read in place of a TOAST value that an update left alone. No real value has this form. */
+#define WIRE_UNAVAILABLE ((Value){ .form = UINT8_MAX })
 
-/* For a value that is not NULL. An array's placeholder is read as these bytes, which no array is.
- */
-static inline bool wire_is_placeholder(const Wire *wire, Value value)
+static inline bool wire_is_placeholder(Value value)
 {
-    TypeId id = wire->type.id;
-    return value.len == sizeof WIRE_PLACEHOLDER - 1 &&
-           (id == TYPE_TEXT || id == TYPE_VARCHAR || id == TYPE_BPCHAR || id == TYPE_BYTEA ||
-            id == TYPE_JSON || id == TYPE_JSONB || type_is_array(id)) &&
-           memcmp(value.data, WIRE_PLACEHOLDER, value.len) == 0;
+    return value.form == UINT8_MAX;
 }

@@ -98,7 +98,8 @@ static void booleans_and_integers(void **state)
           BARE("int2", "true", "1"),
           BARE("int4", "2147483648", "!out of range"),
           BARE("int4", "-0", "0"),
-          BARE("int4", "2.5", "3"),
+          BARE("int4", "2.5", "!excess_digits"),
+          BARE("int4", "2.0", "2"),
           BARE("int4", "1e3", "1000"),
           BARE("int4", "'12'", "!decimal_handling"),
           BARE("int4", "[1]", "!an array"),
@@ -127,7 +128,9 @@ static void floats(void **state)
           BARE("float8", "1e999", "!out of range"),
           BARE("float4", "'Infinity'", "Infinity"),
           BARE("float4", "3.140000104904175", "3.14"),
-          BARE("float4", "16777217", "1.6777216e+07"),
+          BARE("float4", "16777217", "!excess_digits"),
+          BARE("float4", "0.30000000000000004", "!excess_digits"),
+          BARE("float8", "9007199254740993", "!excess_digits"),
           BARE("float4", "3.4e+38", "3.4e+38"),
           BARE("float4", "3.5e+38", "!out of range"),
           { "float8", "'BNI='", "12.34", DECIMAL("2") });
@@ -147,7 +150,12 @@ static void decimals(void **state)
           BARE("numeric(10,2)", "'12.34'", "!decimal_handling"),
           BARE("numeric(10,2)", "''", "!no bytes"),
           BARE("numeric(10,2)", "7", "7.00"),
-          BARE("numeric(10,2)", "1.005", "1.01"),
+          BARE("numeric(10,2)", "1.005", "!excess_digits"),
+          BARE("numeric(10,2)", "1.000", "1.00"),
+          BARE("numeric(10,3)", "3.140000104904175", "3.140"),
+          BARE("numeric(10,3)", "3.140000104904176", "!excess_digits"),
+          BARE("numeric(5,-2)", "550", "!excess_digits"),
+          BARE("numeric(5,1)[]", "[1.5,1.25]", "!excess_digits"),
           BARE("numeric(5,-2)", "'BQ=='", "500"),
           BARE("numeric(50,0)", "'AQAAAAAAAAAAAAAAAAAAAAA='", "340282366920938463463374607431768211456"),
           BARE("numeric", "22222222222222223000000.1234567890", "22222222222222223000000.1234567890"),
@@ -157,7 +165,7 @@ static void decimals(void **state)
           BARE("numeric", "{'value':'BQ==','scale':-2}", "500"),
           BARE("numeric", "{'scale':99999999999,'value':'BQ=='}", "!scale"),
           BARE("numeric", "{'scale':1}", "!an object"),
-          { "numeric(10,2)", "'BNI='", "1.23", DECIMAL("3") },
+          { "numeric(10,2)", "'BNI='", "!excess_digits", DECIMAL("3") },
           { "numeric(10,2)", "12.34", "12.34", DECIMAL("2") },
           { "numeric", "'AP//////////'", "18446744073709551615", DECIMAL("0") },
           { "numeric(10,2)", "'1234'", "1234.00", "'type':'string'" },
@@ -198,7 +206,8 @@ static void text_and_bytes(void **state)
           { "jsonb", "'[true]'", "[true]", NAMED("string", "data.Json") },
           BARE("json", "'[1,'", "!invalid input syntax for type json"),
           BARE("jsonb", "'\\'\\\\u0000\\''", "!unsupported Unicode escape"),
-          BARE("jsonb", "[1]", "!cannot read an array"),
+          BARE("jsonb", "[1]", "[1]"),
+          BARE("varchar(2)", "'ab '", "!too long"),
           BARE("bytea", "'AP/+'", "\\\\x00fffe"),
           BARE("bytea", "''", "\\\\x"),
           BARE("bytea", "'AP_-'", "!binary_handling"),
@@ -248,10 +257,13 @@ static void times_as_counts(void **state)
           BARE("interval", "-5400000000", "-01:30:00"),
           { "timestamp", "1500", "1970-01-01 00:00:01.5", NAMED("int64", "time.Timestamp") },
           { "timestamp", "1500", "1970-01-01 00:00:01.5", CONNECT("int64", "Timestamp") },
-          { "timestamp", "1600", "1970-01-01 00:00:00.000002", NAMED("int64", "time.NanoTimestamp") },
-          { "timestamp(0)", "1600000", "1970-01-01 00:00:02", NAMED("int64", "time.MicroTimestamp") },
+          { "timestamp", "1600", "!excess_digits", NAMED("int64", "time.NanoTimestamp") },
+          { "timestamp(0)", "1600000", "!excess_digits", NAMED("int64", "time.MicroTimestamp") },
           { "timestamp", "1500", "!cannot read an integer", "'type':'int64'" },
-          { "timestamp", "1500", "!holds a date", NAMED("int32", "time.Date") },
+          { "time", "1500", "!holds a date", NAMED("int32", "time.Date") },
+          { "timestamp", "1", "1970-01-02 00:00:00", NAMED("int32", "time.Date") },
+          { "time", "-1", "!as interval", NAMED("int64", "time.MicroTime") },
+          { "interval", "1.5E6", "00:00:01.5", NAMED("double", "time.MicroDuration") },
           { "interval", "3020399500000", "838:59:59.5", NAMED("int64", "time.MicroTime") });
     CHECK(.time_precision = TIME_ADAPTIVE_MICROSECONDS,
           BARE("time(3)", "1000000", "00:00:01"),
@@ -262,7 +274,7 @@ static void times_as_counts(void **state)
     CHECK(.time_precision = TIME_MICROSECONDS, BARE("timestamp(3)", "1000000", "1970-01-01 00:00:01"));
     CHECK(.time_precision = TIME_NANOSECONDS,
           BARE("time", "1000000000", "00:00:01"),
-          BARE("timestamp", "-1600", "1969-12-31 23:59:59.999998"),
+          BARE("timestamp", "-2000", "1969-12-31 23:59:59.999998"),
           BARE("timestamp", "9223372036854775807", "infinity"));
 }
 
@@ -277,7 +289,11 @@ static void times_as_text(void **state)
           BARE("time", "'10:00:00+02:00'", "!ISO 8601"),
           BARE("timestamp", "'2024-03-01T10:00:00.25Z'", "2024-03-01 10:00:00.25"),
           BARE("timestamp", "5", "!time_precision"),
-          BARE("timestamptz", "'2024-03-01T10:00:00.123456789+05:30'", "2024-03-01 04:30:00.123457+00"),
+          BARE("timestamptz", "'2024-03-01T10:00:00.123456000+05:30'", "2024-03-01 04:30:00.123456+00"),
+          BARE("timestamptz", "'2024-03-01T10:00:00.1234567Z'", "!excess_digits"),
+          BARE("interval", "'P0Y0M0DT0H0M0.0000001S'", "!excess_digits"),
+          BARE("date", "'+5877611-06-21Z'", "infinity"),
+          BARE("timestamp", "'-292275055-05-16T23:00:00Z'", "-infinity"),
           BARE("timestamptz", "'2024-03-01T23:30-01:00'", "2024-03-02 00:30:00+00"),
           BARE("timestamptz", "'-0043-03-15T12:00:00Z'", "0044-03-15 12:00:00+00 BC"),
           BARE("timestamptz", "'+12345-01-02T03:04:05Z'", "12345-01-02 03:04:05+00"),
@@ -290,15 +306,100 @@ static void times_as_text(void **state)
           BARE("interval", "'P1Y2M3DT-4H-5M-0.25S'", "1 year 2 mons 3 days -04:05:00.25"));
 }
 
+static void rounding_on_request(void **state)
+{
+    (void)state;
+    CHECK(.rounds = true,
+          BARE("int4", "2.5", "3"),
+          BARE("float4", "16777217", "1.6777216e+07"),
+          BARE("numeric(10,2)", "1.005", "1.01"),
+          BARE("varchar(2)", "'abc'", "!too long"),
+          BARE("timestamptz", "'2024-03-01T10:00:00.123456789Z'", "2024-03-01 10:00:00.123457+00"),
+          { "timestamp", "-1600", "1969-12-31 23:59:59.999998", NAMED("int64", "time.NanoTimestamp") },
+          { "timestamp(0)", "1600000", "1970-01-01 00:00:02", NAMED("int64", "time.MicroTimestamp") });
+}
+
+#define DAY "'year':2024,'month':2,'day':29"
+#define CLOCK "'hour':1,'minute':2,'second':3,'nanos':250000000"
+
+static void times_in_parts(void **state)
+{
+    (void)state;
+    CHECK(.time_precision = TIME_STRUCTURED,
+          BARE("date", "{" DAY ",'specialValue':null}", "2024-02-29"),
+          BARE("date", "{'year':2023,'month':2,'day':29}", "!out of range"),
+          BARE("date", "{'year':2023,'month':0,'day':0}", "!out of range"),
+          BARE("date", "{'year':null,'specialValue':'NEGATIVE_INFINITY'}", "-infinity"),
+          BARE("date", "{" DAY "," CLOCK "}", "!cannot read this object"),
+          BARE("time", "{" CLOCK "}", "01:02:03.25"),
+          BARE("time", "{" CLOCK ",'offsetSeconds':7200}", "23:02:03.25"),
+          BARE("time", "{'hour':1,'nanos':100}", "!excess_digits"),
+          BARE("time", "{'hours':10,'minutes':30}", "10:30:00"),
+          BARE("time", "{'hours':-1}", "!as interval"),
+          BARE("timestamp", "{" DAY "," CLOCK "}", "2024-02-29 01:02:03.25"),
+          BARE("timestamp", "5", "!time_precision"),
+          BARE("timestamptz", "{" DAY "," CLOCK "}", "!cannot read this object"),
+          BARE("timestamptz", "{" DAY "," CLOCK ",'offsetSeconds':-1800}", "2024-02-29 01:32:03.25+00"),
+          BARE("interval", "{'years':1,'months':-2,'days':3,'hours':-838,'nanos':-1000}", "10 mons 3 days -838:00:00.000001"),
+          BARE("interval", "{'hours':9223372036854775807}", "!out of range"));
+}
+
+#define BITS(length) NAMED("bytes", "data.Bits") ",'parameters':{'length':'" length "'}"
+#define POINT "{'x':1.5,'y':-2.0,'wkb':'AQI=','srid':null}"
+
+static void types_that_freshet_lacks(void **state)
+{
+    (void)state;
+    CHECK(DEFAULTS,
+          { "text", "'AQg='", "100000000001", BITS("12") },
+          { "text", "''", "000000000000", BITS("12") },
+          { "text", "'BQ=='", "101", BITS("2147483647") },
+          { "int4", "'AQg='", "2049", BITS("12") },
+          { "numeric", "'//////////8='", "18446744073709551615", BITS("64") },
+          { "int8", "'//////////8='", "!out of range", BITS("64") },
+          { "bytea", "'AQg='", "\\\\x0108", BITS("12") },
+          BARE("int4", "'AQg='", "!column_encodings"),
+          { "numeric", "-1", "18446744073709551615", "'type':'int64','parameters':{'__debezium.source.column.type':'BIGINT UNSIGNED'}" },
+          BARE("bytea", POINT, "\\\\x0102"),
+          BARE("float8[]", POINT, "{1.5,-2}"),
+          BARE("float8[]", "{'wkb':'AQI='}", "!an object"),
+          BARE("text", POINT, "!an object"),
+          { "float4[]", "[0.5,2.0]", "{0.5,2}", "'name':'io.debezium.data.FloatVector'," ARRAY("'type':'float'") },
+          BARE("jsonb", "{'vector':[[1,0.5]]}", "{\"\"vector\"\": [[1, 0.5]]}"));
+}
+
+static void invalid_text_can_be_replaced(void **state)
+{
+    (void)state;
+    CHECK(DEFAULTS,
+          BARE("text", "'a\\u0000b'", "!invalid_text"),
+          BARE("text", "'\\ud83d'", "!invalid_text"),
+          BARE("text", "'\xff'", "!invalid_text"),
+          BARE("jsonb", "'\\'\\\\u0000\\''", "!invalid_text"));
+    CHECK(.invalid_text = INVALID_TEXT_REPLACE,
+          BARE("text", "'a\\u0000b'", "a\ufffdb"),
+          BARE("text", "'\\ud83d\\u0041\\ude00'", "\ufffdA\ufffd"),
+          BARE("text", "'é\xc3!\xff'", "é\ufffd!\ufffd"),
+          BARE("text[]", "['\\u0000']", "{\ufffd}"),
+          BARE("jsonb", "['\\u0000\\ud83d\\ude00\\ud83d']", "[\"\"\ufffd😀\ufffd\"\"]"));
+}
+
 /* clang-format on */
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(arrays),         cmocka_unit_test(booleans_and_integers),
-        cmocka_unit_test(floats),         cmocka_unit_test(decimals),
-        cmocka_unit_test(text_and_bytes), cmocka_unit_test(times_as_counts),
+        cmocka_unit_test(arrays),
+        cmocka_unit_test(booleans_and_integers),
+        cmocka_unit_test(floats),
+        cmocka_unit_test(decimals),
+        cmocka_unit_test(text_and_bytes),
+        cmocka_unit_test(times_as_counts),
         cmocka_unit_test(times_as_text),
+        cmocka_unit_test(rounding_on_request),
+        cmocka_unit_test(times_in_parts),
+        cmocka_unit_test(types_that_freshet_lacks),
+        cmocka_unit_test(invalid_text_can_be_replaced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

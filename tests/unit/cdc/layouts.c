@@ -9,7 +9,7 @@
 
 #include "freshet/types/row.h"
 
-#define COLUMNS "id int8 key; note text; price numeric(10,2); weight float8; sold bool"
+#define COLUMNS "id int8 key; note text; price numeric(12,3); weight float8; sold bool"
 #define SCHEMA                                                                                     \
     "{\"type\":\"struct\",\"fields\":[{\"fields\":[{\"type\":\"bytes\",\"name\":\"org.apache."     \
     "kafka.connect.data.Decimal\",\"parameters\":{\"scale\":\"3\"},\"field\":\"price\"}],"         \
@@ -108,8 +108,10 @@ static void compare_values(Fixture *f, json_t *envelope)
     json_t *note = json_object_get(json_object_get(envelope, "after"), "note");
     if (json_is_integer(id))
         assert_int_equal(row[ID].i, json_integer_value(id));
-    assert_true(bytes_equal(value_bytes(row[NOTE]),
-                            bytes_of(json_string_value(note), json_string_length(note))));
+    /* Damage can change the case of a name, which jansson then does not find. */
+    if (note)
+        assert_true(bytes_equal(value_bytes(row[NOTE]),
+                                bytes_of(json_string_value(note), json_string_length(note))));
 }
 
 /* jansson refuses some text that the grammar allows, and takes a NUL after a word for its end. */
@@ -132,7 +134,7 @@ static bool judge(Fixture *f, Bytes key, Bytes value)
     json_t *parsed =
         json_loadb((const char *)value.data, value.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
     if (memchr(value.data, 0, value.len))
-        assert_true(malformed);
+        assert_true(value.data[0] == 0 ? !accepted : malformed); /* the first looks like Avro */
     if (jansson_can_judge(value, parsed, &error) && malformed != !parsed)
         fail_msg("%.*s\n%s\njansson: %s", BYTES_ARGS(value), outcome, error.text);
     if (parsed && accepted)

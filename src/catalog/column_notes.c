@@ -1,0 +1,140 @@
+/* The options column_encodings and optional_columns: lists whose entries begin with a column. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "freshet/base/suggest.h"
+#include "options.h"
+
+enum { BIT_LENGTH_MAX = 83886080 }; /* PostgreSQL's */
+
+static Bytes trim(Bytes text)
+{
+    while (text.len && text.data[0] <= ' ')
+        take_byte(&text);
+    while (text.len && text.data[text.len - 1] <= ' ')
+        text.len--;
+    return text;
+}
+
+/* Skips empty entries, so the result is empty only at the end. */
+static Bytes take_entry(Bytes *list)
+{
+    Bytes entry = { 0 };
+    while (list->len && !entry.len) {
+        const uint8_t *comma = memchr(list->data, ',', list->len);
+        entry = trim(take_bytes(list, comma ? (size_t)(comma - list->data) : list->len));
+        take_byte(list);
+    }
+    return entry;
+}
+
+/* A name is taken as it is written if there is such a column, and otherwise in any case. */
+static ColumnNote *find_note(SourceDef *source, const char *name, Error *err)
+{
+    const Schema *schema = &source->schema;
+    ColumnNote *note = NULL;
+    Suggestion suggestion = { .typed = name };
+    for (size_t i = 0; i < schema->count; i++) {
+        const char *column = schema->columns[i].name;
+        if (strcmp(column, name) == 0 || (!note && strcasecmp(column, name) == 0))
+            note = &source->notes[i];
+        suggestion_offer(&suggestion, column);
+    }
+    if (!note) {
+        error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "the source has no column \"%s\"", name);
+        suggestion_hint(&suggestion, err);
+    }
+    return note;
+}
+
+static const Column *column_of(const SourceDef *source, const ColumnNote *note)
+{
+    return &source->schema.columns[note - source->notes];
+}
+
+static bool note_optional(Arena *arena, SourceDef *source, Bytes entry, Error *err)
+{
+    ColumnNote *note = find_note(source, arena_string(arena, entry), err);
+    if (!note)
+        return false;
+    note->optional = true;
+    return column_of(source, note)->nullable ||
+           error_set(err, SQLSTATE_INVALID_DEFINITION,
+                     "column \"%s\" cannot be optional: it is NOT NULL or in the primary key",
+                     column_of(source, note)->name);
+}
+
+static bool parse_encoding(const char *word, ColumnNote *note, Error *err)
+{
+    static const Choices choices = { .words = { "unsigned", "bit(N)", "milliseconds",
+                                                "microseconds", "nanoseconds" } };
+    int choice = ENCODING_BITS - ENCODING_UNSIGNED;
+    long length = 0;
+    if (strncasecmp(word, "bit(", 4) == 0) {
+        char *end;
+        length = strtol(word + 4, &end, 10);
+        if (strcmp(end, ")") != 0 || length < 1 || length > BIT_LENGTH_MAX)
+            return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                             "\"%s\" needs a length from 1 to %d, as in bit(12)", word,
+                             BIT_LENGTH_MAX);
+    } else if (!choice_parse(&choices, "column_encodings", word, &choice, err)) {
+        return false;
+    }
+    note->encoding = (ColumnEncoding)(ENCODING_UNSIGNED + choice);
+    note->bit_length = (int)length;
+    return true;
+}
+
+static bool suits(ColumnEncoding encoding, TypeId id)
+{
+    bool is_number = id == TYPE_INT2 || id == TYPE_INT4 || id == TYPE_INT8 || id == TYPE_NUMERIC;
+    if (encoding == ENCODING_UNSIGNED)
+        return is_number;
+    if (encoding == ENCODING_BITS)
+        return is_number || id == TYPE_BYTEA || type_is_collatable(id);
+    return id == TYPE_TIME || id == TYPE_TIMESTAMP || id == TYPE_INTERVAL;
+}
+
+static bool note_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *err)
+{
+    size_t name_len = entry.len;
+    while (name_len && entry.data[name_len - 1] > ' ')
+        name_len--;
+    if (name_len == 0) {
+        error_fill(err, SQLSTATE_INVALID_PARAMETER, "\"%.*s\" is not a column and its encoding",
+                   BYTES_ARGS(entry));
+        error_hint(err, "Write, for example, \"id unsigned, seen nanoseconds\".");
+        return false;
+    }
+    Bytes name = trim(take_bytes(&entry, name_len));
+    const char *word = arena_string(arena, entry);
+    ColumnNote *note = find_note(source, arena_string(arena, name), err);
+    if (!note)
+        return false;
+    const Column *column = column_of(source, note);
+    if (note->encoding != ENCODING_USUAL)
+        return error_set(err, SQLSTATE_DUPLICATE_COLUMN, "column \"%s\" has two encodings",
+                         column->name);
+    return parse_encoding(word, note, err) &&
+           (suits(note->encoding, ELEMENT_OF(column->type.id)) ||
+            error_set(err, SQLSTATE_DATATYPE_MISMATCH, "%s does not suit column \"%s\" of type %s",
+                      word, column->name, type_name(column->type.id)));
+}
+
+bool draft_note_columns(Arena *arena, const Draft *draft, SourceDef *source, Error *err)
+{
+    static const struct {
+        const char *name;
+        bool (*note)(Arena *arena, SourceDef *source, Bytes entry, Error *err);
+    } lists[] = { { "column_encodings", note_encoding }, { "optional_columns", note_optional } };
+
+    source->notes = ARENA_NEW(arena, ColumnNote, source->schema.count);
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        const DraftOption *option = draft_option(draft, lists[i].name);
+        Bytes list = bytes_str(option ? option->value.text : "");
+        for (Bytes entry; option && (entry = take_entry(&list)).len;)
+            if (!lists[i].note(arena, source, entry, err))
+                return span_blame(&option->value, err);
+    }
+    return true;
+}

@@ -1,0 +1,45 @@
+/* See drift.h. */
+#include "freshet/cdc/drift.h"
+
+#include "freshet/cdc/wire.h"
+
+static void describe(Drift *drift)
+{
+    static const char *const headings[] = { [DRIFT_UNDECLARED] = "not declared",
+                                            [DRIFT_MISSING] = "missing from some events",
+                                            [DRIFT_WIDER] = "wider than declared" };
+    Arena scratch = { 0 };
+    drift->text.len = 0;
+    for (DriftKind kind = 0; kind < DRIFT_KIND_COUNT; kind++) {
+        if (drift->counts[kind])
+            buf_printf(&drift->text, "%s%s: ", drift->text.len ? "; " : "", headings[kind]);
+        for (size_t i = 0; i < drift->counts[kind]; i++)
+            buf_printf(&drift->text, "%s\"%s\"", i ? ", " : "",
+                       wire_label(drift->names[kind][i], &scratch));
+    }
+    buf_str(&drift->text);
+    arena_free(&scratch);
+}
+
+void drift_note(Drift *drift, DriftKind kind, Bytes name)
+{
+    for (size_t i = 0; i < drift->counts[kind]; i++)
+        if (bytes_equal(drift->names[kind][i], name))
+            return;
+    if (drift->counts[kind] == DRIFT_NAMES_MAX)
+        return;
+    *ARENA_PUSH(&drift->arena, drift->names[kind], drift->counts[kind]) =
+        arena_copy(&drift->arena, name);
+    describe(drift);
+}
+
+void drift_free(Drift *drift)
+{
+    buf_free(&drift->text);
+    arena_free(&drift->arena);
+}
+
+const char *drift_text(const Drift *drift)
+{
+    return drift->text.len ? (const char *)drift->text.data : NULL;
+}

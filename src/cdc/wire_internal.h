@@ -1,0 +1,42 @@
+/* What the wire_*.c files share. */
+#pragma once
+
+#include "freshet/cdc/wire.h"
+
+typedef enum Family {
+    FAMILY_OTHER,
+    FAMILY_INTEGER,
+    FAMILY_FLOAT,
+    FAMILY_NUMERIC,
+    FAMILY_TEXT,
+    FAMILY_DOCUMENT,
+    FAMILY_TIME
+} Family;
+
+static inline Family family_of(const Wire *wire)
+{
+    static const uint8_t families[TYPE_ARRAY + TYPE_COUNT] = {
+        [TYPE_INT2] = FAMILY_INTEGER,     [TYPE_INT4] = FAMILY_INTEGER,
+        [TYPE_INT8] = FAMILY_INTEGER,     [TYPE_FLOAT4] = FAMILY_FLOAT,
+        [TYPE_FLOAT8] = FAMILY_FLOAT,     [TYPE_NUMERIC] = FAMILY_NUMERIC,
+        [TYPE_TEXT] = FAMILY_TEXT,        [TYPE_VARCHAR] = FAMILY_TEXT,
+        [TYPE_BPCHAR] = FAMILY_TEXT,      [TYPE_DATE] = FAMILY_TIME,
+        [TYPE_TIME] = FAMILY_TIME,        [TYPE_TIMESTAMP] = FAMILY_TIME,
+        [TYPE_TIMESTAMPTZ] = FAMILY_TIME, [TYPE_INTERVAL] = FAMILY_TIME,
+        [TYPE_JSON] = FAMILY_DOCUMENT,    [TYPE_JSONB] = FAMILY_DOCUMENT,
+    };
+    return families[wire->type.id];
+}
+
+static inline bool holds_numbers(const Wire *wire)
+{
+    Family family = family_of(wire);
+    return family == FAMILY_INTEGER || family == FAMILY_FLOAT || family == FAMILY_NUMERIC;
+}
+
+/* For a value with more digits than its column keeps: fails, unless the source may round. */
+bool wire_permit_rounding(const Wire *wire, Error *err);
+
+bool wire_read_number_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);
+bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *out, Error *err);
+bool wire_read_time_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);

@@ -1,0 +1,190 @@
+/* Converts booleans, integers, floats and decimals. */
+#include <inttypes.h>
+
+#include "freshet/types/numeric.h"
+#include "wire_internal.h"
+
+enum { SCALE_MAX = 16383, SCALE_MIN = -131072 };
+
+/* Java prints a float in at most this many digits, and one that it has widened in at least that. */
+enum { FLOAT_DIGITS_MAX = 9, WIDENED_DIGITS_MIN = 13 };
+
+/* A count of days or microseconds is not a number to a column, since its unit can change. */
+static bool takes_number(const Wire *wire)
+{
+    return holds_numbers(wire) && (wire->kind == WIRE_PLAIN || wire->kind == WIRE_DECIMAL);
+}
+
+static bool assign_numeric(const Wire *wire, Value number, Value *out, Error *err)
+{
+    if (wire->type.id == TYPE_NUMERIC) {
+        *out = number;
+        return true;
+    }
+    *out = (Value){ 0 };
+    if (family_of(wire) == FAMILY_FLOAT)
+        return numeric_to_float(wire->type.id, number, &out->f, err);
+    return numeric_to_int(wire->type.id, number, &out->i, err) &&
+           (number.scale == 0 || numeric_min_scale(number) == 0 || wire_permit_rounding(wire, err));
+}
+
+bool wire_read_bool(const Wire *wire, bool value, Value *out, Error *err)
+{
+    /* MySQL's tinyint(1) comes as either, so integer columns take both too. */
+    if (wire->type.id != TYPE_BOOL && family_of(wire) != FAMILY_INTEGER)
+        return wire_refuse(wire, "a boolean", err);
+    *out = value_int(value);
+    return true;
+}
+
+bool wire_read_integer(const Wire *wire, int64_t value, Arena *arena, Value *out, Error *err)
+{
+    TypeId id = wire->type.id;
+    if (family_of(wire) == FAMILY_TIME)
+        return wire_read_time_count(wire, value, arena, out, err);
+    if (!takes_number(wire) && (id != TYPE_BOOL || wire->kind != WIRE_PLAIN))
+        return wire_refuse(wire, "an integer", err);
+    if (value < 0 && wire->is_unsigned)
+        return assign_numeric(wire, numeric_from_int128((uint64_t)value, 0, arena), out, err);
+    if ((id == TYPE_INT4 && value != (int32_t)value) ||
+        (id == TYPE_INT2 && value != (int16_t)value) || (id == TYPE_BOOL && (uint64_t)value > 1))
+        return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE,
+                         "value %" PRId64 " is out of range for type %s", value, type_name(id));
+    if (family_of(wire) != FAMILY_FLOAT) {
+        *out = id == TYPE_NUMERIC ? numeric_small(value, 0) : value_int(value);
+        return true;
+    }
+    *out = value_float(id == TYPE_FLOAT4 ? (float)value : (double)value);
+    return (__int128)out->f == value || wire_permit_rounding(wire, err);
+}
+
+static size_t count_significant(Bytes digits)
+{
+    size_t count = 0, zeros = 0;
+    for (size_t i = 0; i < digits.len && (digits.data[i] | 0x20) != 'e'; i++) {
+        if (digits.data[i] == '0') {
+            zeros += count > 0;
+        } else if (digits.data[i] >= '1' && digits.data[i] <= '9') {
+            count += zeros + 1;
+            zeros = 0;
+        }
+    }
+    return count;
+}
+
+/* Whether the digits are those of `real`, printed as a double: 3.140000104904175 for 3.14. */
+static bool is_widened(Bytes digits, double real, Arena *arena)
+{
+    Value wide;
+    Error err = { 0 };
+    bool same =
+        value_parse(type_of(TYPE_FLOAT8), digits, NULL, arena, &wide, &err) && wide.f == real;
+    error_clear(&err);
+    return same;
+}
+
+static bool read_float(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err)
+{
+    return value_parse(wire->type, digits, NULL, arena, out, err) &&
+           (wire->type.id == TYPE_FLOAT8 || count_significant(digits) <= FLOAT_DIGITS_MAX ||
+            is_widened(digits, out->f, arena) || wire_permit_rounding(wire, err));
+}
+
+static bool read_exact(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err)
+{
+    if (!takes_number(wire))
+        return wire_refuse(wire, "a fractional or very large number", err);
+    if (family_of(wire) == FAMILY_FLOAT)
+        return read_float(wire, digits, arena, out, err);
+    Value number;
+    return value_parse(type_of(TYPE_NUMERIC), digits, NULL, arena, &number, err) &&
+           assign_numeric(wire, number, out, err);
+}
+
+/* Printing a float adds digits that the value never had: the .0 of 100.0, or a widened tail. */
+static bool drop_float_noise(const Wire *wire, Bytes digits, Arena *arena, Value *number,
+                             Error *err)
+{
+    int precision, scale;
+    if (!numeric_is_finite(*number))
+        return true;
+    if (!type_numeric_limits(wire->type, &precision, &scale)) {
+        bool was_float = wire->described || wire->source->decimal_handling == DECIMAL_DOUBLE;
+        return !was_float || numeric_round(*number, numeric_min_scale(*number), ROUND_HALF_AWAY,
+                                           arena, number, err);
+    }
+    if (number->scale <= scale || count_significant(digits) < WIDENED_DIGITS_MIN)
+        return true;
+    Value rounded;
+    double real;
+    Error unfit = { 0 };
+    if (numeric_round(*number, scale, ROUND_HALF_AWAY, arena, &rounded, &unfit) &&
+        numeric_to_float(TYPE_FLOAT4, rounded, &real, &unfit) && is_widened(digits, real, arena))
+        *number = rounded;
+    error_clear(&unfit);
+    return true;
+}
+
+/* Old releases of the Oracle connector send an interval's microseconds as a double. */
+static bool read_duration(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err)
+{
+    Wire counter = { .source = wire->source, .type = type_of(TYPE_INT8) };
+    return read_exact(&counter, digits, arena, out, err) &&
+           wire_read_time_count(wire, out->i, arena, out, err);
+}
+
+bool wire_read_digits(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err)
+{
+    if (wire->type.id == TYPE_INTERVAL && wire->kind == WIRE_DURATION)
+        return read_duration(wire, digits, arena, out, err);
+    bool is_decimal = wire->described && wire->kind == WIRE_DECIMAL;
+    return read_exact(wire, digits, arena, out, err) &&
+           (wire->type.id != TYPE_NUMERIC || is_decimal ||
+            drop_float_noise(wire, digits, arena, out, err));
+}
+
+bool wire_read_decimal(const Wire *wire, Bytes unscaled, int64_t scale, Arena *arena, Value *out,
+                       Error *err)
+{
+    if (!holds_numbers(wire))
+        return wire_refuse(wire, "a decimal", err);
+    if (unscaled.len == 0)
+        return error_set(err, SQLSTATE_INVALID_TEXT, "the decimal has no bytes");
+    if (scale < SCALE_MIN || scale > SCALE_MAX)
+        return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE,
+                         "the decimal's scale %" PRId64 " is out of range", scale);
+    Value number;
+    return numeric_from_twos_complement(unscaled, (int)scale, arena, &number, err) &&
+           assign_numeric(wire, number, out, err);
+}
+
+/* PostgreSQL's word for what Java or Debezium calls a number that is not finite, or NULL. */
+static const char *special_number(Bytes text)
+{
+    static const char *const words[][2] = {
+        { "NaN", "NAN" },
+        { "Infinity", "POSITIVE_INFINITY" },
+        { "-Infinity", "NEGATIVE_INFINITY" },
+    };
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (bytes_equal(text, bytes_str(words[i][0])) || bytes_equal(text, bytes_str(words[i][1])))
+            return words[i][0];
+    return NULL;
+}
+
+bool wire_read_number_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
+{
+    const char *special = special_number(text);
+    if (special)
+        return read_exact(wire, bytes_str(special), arena, out, err);
+    /* "1234" is base64 too, so only a schema or the option can say that it is digits. */
+    if (!wire->described && wire->source->decimal_handling != DECIMAL_STRING) {
+        wire_refuse(wire, "a string", err);
+        if (wire->type.id != TYPE_NUMERIC)
+            error_hint(err, "Declare the column with the type that it has upstream, set "
+                            "decimal_handling to the connector's decimal.handling.mode, or name a "
+                            "bit(N) column in column_encodings.");
+        return false;
+    }
+    return read_exact(wire, text, arena, out, err) || wire_hint(wire, err);
+}

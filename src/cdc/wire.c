@@ -121,6 +121,21 @@ Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, 
     return wire;
 }
 
+void source_put_encodings(const SourceDef *source, Buf *out)
+{
+    buf_put_byte(out, source->envelope);
+    buf_put_sized(out, bytes_str(source->unavailable_value ? source->unavailable_value
+                                                           : DEFAULT_PLACEHOLDER));
+    for (size_t column = 0; column < source->schema.count; column++) {
+        ColumnNote note = source_note(source, column);
+        if (note.encoding == ENCODING_USUAL)
+            continue;
+        buf_put_sized(out, bytes_str(source->schema.columns[column].name));
+        buf_put_byte(out, note.encoding);
+        buf_put_signed(out, note.bit_length);
+    }
+}
+
 bool wire_is_wider(const Wire *wire)
 {
     Type type = type_element(wire->type);

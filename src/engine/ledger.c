@@ -3,6 +3,7 @@
 
 #include "freshet/base/hash.h"
 #include "freshet/catalog/partitioning.h"
+#include "freshet/cdc/wire.h"
 #include "freshet/state/map.h"
 #include "freshet/types/collation.h"
 #include "freshet/types/zone.h"
@@ -54,6 +55,7 @@ uint64_t ledger_source_version(const SourceDef *source)
     buf_put_byte(&text, source->decimal_handling);
     buf_put_byte(&text, source->time_precision);
     buf_put_byte(&text, source->binary_handling);
+    source_put_encodings(source, &text);
     return finish_hash(&text);
 }
 

@@ -16,6 +16,7 @@ typedef struct Batch {
     Witnesses witnesses; /* likewise */
     Error error;         /* what stopped the source after these events */
     bool is_held;        /* not for good: the error is registry_is_awaited, and more will follow */
+    const char *drift;   /* see decoder_drift */
     Arena arena;
     size_t count;
     Event events[FETCH_BATCH];

@@ -52,6 +52,13 @@ Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream);
 /* From a schema's logical name, which may be unknown or empty. The caller sets the numbers. */
 Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes);
 
+/*
+ * For a fingerprint: the options besides the three modes that change what an event is read as.
+ * invalid_text, excess_digits and optional_columns only admit events that were refused, so rows
+ * read before they were set stay right.
+ */
+void source_put_encodings(const SourceDef *source, Buf *out);
+
 /* Whether the schema allows values that the column cannot hold. */
 bool wire_is_wider(const Wire *wire);
 

@@ -3,6 +3,7 @@
 
 #include "flow.h"
 #include "freshet/base/log.h"
+#include "freshet/base/memory.h"
 #include "ledger.h"
 
 void feed_open(Feed *feed, Arena *arena)
@@ -39,6 +40,7 @@ void feed_save(Feed *feed)
 
 void feed_close(Feed *feed)
 {
+    free(feed->drift);
     mirror_free(feed->mirror);
     arena_free(&feed->readers.scratch);
     offsets_free(&feed->offsets);
@@ -218,10 +220,20 @@ static void advance(Feed *feed, const Batch *batch, size_t applied, bool whole_b
         table_note_input(feed->dependants[i], batch->received_ms);
 }
 
+static void note_drift(Feed *feed, const char *drift)
+{
+    if (!drift || (feed->drift && strcmp(drift, feed->drift) == 0))
+        return;
+    free(feed->drift);
+    feed->drift = mem_strdup(drift);
+    log_write(LOG_WARNING, "source \"%s\" has schema drift: %s", feed->source->name.display, drift);
+}
+
 void feed_take_batch(Feed *feed, Batch *batch)
 {
     if (batch->epoch != feed->epoch)
         return;
+    note_drift(feed, batch->drift);
     error_clear(&feed->holdup);
     if (batch->is_held && error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE))
         error_copy(&feed->holdup, &batch->error);

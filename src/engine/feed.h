@@ -51,6 +51,8 @@ typedef struct Feed {
     bool has_goal; /* the present read ends, at... */
     Offsets goal;
 
+    char *drift; /* how events read since the start differ from the definition, or NULL */
+
     TopicState topic_state;
     Error outage;  /* why the topic is not present; it may yet be */
     Error holdup;  /* why the next event's schema cannot be had yet */

@@ -142,6 +142,8 @@ static bool read_feed(Reader *reader, size_t index)
         if (error_is_set(&batch->error))
             stop_feed(feed);
     }
+    const char *drift = decoder_drift(feed->decoder);
+    batch->drift = drift ? arena_strdup(&batch->arena, drift) : NULL;
     reader->spare = NULL;
     queue_push(&reader->full, &batch->item);
     return true;

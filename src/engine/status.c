@@ -111,8 +111,10 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
     Table *table = subject->table;
     uint64_t hash = mix(mix(0, state), reason);
     if (!table) {
+        const char *drift = subject->feed->drift;
         *ARENA_PUSH(arena, report->sources, report->source_count) =
-            (SourceReport){ subject->feed->source, note_reported(subject, hash), state, reason };
+            (SourceReport){ subject->feed->source, note_reported(subject, mix(hash, drift)), state,
+                            reason, drift ? arena_strdup(arena, drift) : NULL };
         return;
     }
     TableReport *entry = ARENA_PUSH(arena, report->tables, report->table_count);

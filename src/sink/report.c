@@ -42,11 +42,11 @@ static bool write_table(Pg *pg, const TableReport *report, const char *id, Error
 
 static bool write_source(Pg *pg, const SourceReport *report, Error *err)
 {
-    static const char sql[] = "INSERT INTO freshet.sources VALUES ($1, $2, $3, $4, $5) "
+    static const char sql[] = "INSERT INTO freshet.sources VALUES ($1, $2, $3, $4, $5, $6) "
                               "ON CONFLICT (source_name) DO UPDATE"
-                              "  SET topic = $2, state = $3, reason = $4, worker = $5";
+                              "  SET topic = $2, state = $3, reason = $4, worker = $5, drift = $6";
     return PG_RUN(pg, sql, err, report->source->name.display, report->source->topic, report->state,
-                  as_text(pg, report->reason), pg->worker);
+                  as_text(pg, report->reason), pg->worker, report->drift);
 }
 
 static bool report_table(Pg *pg, TableReport *report, const Record *record, Error *err)

@@ -164,6 +164,7 @@ typedef struct SourceReport {
     bool changed;
     const char *state;
     const char *reason;
+    const char *drift;
 } SourceReport;
 
 /* The worker's heartbeat: writes states to the catalog, and looks for tables lost or taken. */

@@ -54,7 +54,8 @@ CREATE TABLE freshet.sources (
   topic text,
   state text NOT NULL,
   reason text,
-  worker text NOT NULL);
+  worker text NOT NULL,
+  drift text);
 
 CREATE TABLE freshet.errors (
   id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

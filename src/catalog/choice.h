@@ -1,7 +1,7 @@
 /* Values that are one of a few words, in the worker file and in definitions. */
 #pragma once
 
-#include "freshet/base/error.h"
+#include "freshet/catalog/boolean.h"
 
 typedef struct Choices {
     const char *words[8];   /* in the order of their enum */
@@ -11,6 +11,3 @@ typedef struct Choices {
 /* Finds `text` among the words, in any case. `name` is that of the setting, for errors. */
 bool choice_parse(const Choices *choices, const char *name, const char *text, int *index,
                   Error *err);
-
-/* Takes true, on, yes and 1, and their opposites. */
-bool boolean_parse(const char *name, const char *text, bool *value, Error *err);

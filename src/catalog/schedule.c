@@ -275,3 +275,11 @@ int64_t schedule_next_ms(const Schedule *schedule, const Zone *zone, int64_t aft
     int64_t next_day = first_of_day(schedule, zone, days, after_us);
     return (MIN(first, next_day) + UNIX_EPOCH_US) / 1000;
 }
+
+int64_t schedule_next_in_step_ms(const Schedule *schedule, const Zone *zone, int64_t started_ms,
+                                 int64_t after_ms)
+{
+    if (schedule->interval_ms && started_ms <= after_ms)
+        after_ms -= (after_ms - started_ms) % schedule->interval_ms;
+    return schedule_next_ms(schedule, zone, after_ms);
+}

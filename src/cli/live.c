@@ -1,4 +1,4 @@
-/* Loading the worker file and its definitions, for `run` and `verify`. */
+/* Loading the worker file, for `run` and `verify`. */
 #include "live.h"
 
 static bool missing(const Config *config, const char *setting, Error *err)
@@ -17,19 +17,4 @@ bool live_load_config(const Args *args, const char *command, Arena *arena, Confi
     return config_load(arena, path, config, err) &&
            (config->kafka.brokers || missing(config, "kafka.brokers", err)) &&
            (config->conninfo || missing(config, "target.conninfo", err));
-}
-
-Project *live_load_project(const Config *config, Error *err)
-{
-    Project *project = args_project(NULL, config, err);
-    for (size_t i = 0; project && i < project->source_count; i++) {
-        if (project->sources[i].topic)
-            continue;
-        error_fill(err, SQLSTATE_INVALID_DEFINITION, "source \"%s\" has no topic",
-                   project->sources[i].name.display);
-        error_hint(err, "Set its topic option, or kafka.topic_prefix in the worker file.");
-        project_free(project);
-        return NULL;
-    }
-    return project;
 }

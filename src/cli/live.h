@@ -6,6 +6,3 @@
 /* The worker file that -c names, which must give the brokers and the target. */
 bool live_load_config(const Args *args, const char *command, Arena *arena, Config *config,
                       Error *err);
-
-/* Its definitions, in which every source must have a topic. */
-Project *live_load_project(const Config *config, Error *err);

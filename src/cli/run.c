@@ -1,131 +1,101 @@
-/*
- * freshet run. A thread of its own takes the signals. On SIGHUP it loads the definitions again, and
- * only if they are good does it stop the worker, which then starts anew on the same open store.
- */
+/* freshet run. Signals are taken by threads of their own, since a reload can take a while. */
 #include <signal.h>
 
 #include "freshet/base/log.h"
+#include "freshet/base/queue.h"
 #include "freshet/cli/command.h"
-#include "freshet/engine/worker.h"
+#include "freshet/engine/service.h"
 #include "live.h"
 
-typedef struct Session {
-    const Args *args;
-    Config config;
+typedef struct Listener {
+    Service *service;
     sigset_t signals;
-    Bell bell;
-    atomic_bool stop;    /* the present worker */
-    atomic_bool exiting; /* and start no other */
-    Project *_Atomic reloaded;
-} Session;
+    atomic_bool closing;
+    pthread_t thread;
+} Listener;
 
-static bool reload(Session *session)
+static void reload(Service *service)
 {
     Error err = { 0 };
-    Project *project = live_load_project(&session->config, &err);
-    if (!project) {
+    if (service_reload(service, &err))
+        log_write(LOG_INFO, "reloaded the definitions");
+    else if (!error_is(&err, SQLSTATE_SHUTTING_DOWN))
         log_error(LOG_ERROR, &err, "keeping the running definitions");
-        error_clear(&err);
-        return false;
-    }
-    Project *unused = atomic_exchange(&session->reloaded, project);
-    if (unused)
-        project_free(unused);
-    return true;
+    error_clear(&err);
 }
 
 static void *take_signals(void *context)
 {
-    Session *session = context;
-    for (int signal; !session->exiting && sigwait(&session->signals, &signal) == 0;) {
-        if (signal != SIGHUP)
-            session->exiting = true;
-        else if (!reload(session))
-            continue;
-        session->stop = true;
-        bell_ring(&session->bell);
-    }
+    Listener *listener = context;
+    for (int signal; sigwait(&listener->signals, &signal) == 0 && !listener->closing;)
+        (signal == SIGHUP ? reload : service_stop)(listener->service);
     return NULL;
 }
 
-/* Runs a worker on `*project`, and then on each one that replaces it. */
-static bool serve(Session *session, Store *store, Project **project, Error *err)
+/* Before any thread starts, so that every one inherits the mask. */
+static void block_signals(Listener *listener, int first, int second)
 {
-    bool until_caught_up = args_get(session->args, "until-caught-up") != NULL;
-    for (;;) {
-        session->stop = false;
-        Project *reloaded = atomic_exchange(&session->reloaded, NULL);
-        if (reloaded) {
-            log_write(LOG_INFO, "reloaded the definitions");
-            project_free(*project);
-            *project = reloaded;
-        }
-        if (session->exiting)
-            return !until_caught_up || error_set(err, SQLSTATE_WRONG_STATE,
-                                                 "stopped by a signal before it had caught up");
-        WorkerOptions options = { .config = &session->config,
-                                  .project = *project,
-                                  .store = store,
-                                  .bell = &session->bell,
-                                  .stop = &session->stop,
-                                  .until_caught_up = until_caught_up };
-        if (!worker_run(&options, err))
-            return false;
-        if (!session->stop)
-            return true;
-    }
+    sigemptyset(&listener->signals);
+    sigaddset(&listener->signals, first);
+    sigaddset(&listener->signals, second);
+    pthread_sigmask(SIG_BLOCK, &listener->signals, NULL);
 }
 
-static ExitStatus run_session(Session *session, Project **project, Error *err)
+static void start_listener(Listener *listener, Service *service)
 {
-    const Config *config = &session->config;
-    bell_init(&session->bell);
-    Store *store = store_open(&(StoreOptions){ .dir = config->state_dir,
-                                               .memory_budget = config->state_memory,
-                                               .bell = &session->bell },
-                              err);
-    if (!store)
-        return STATUS_FAILED;
-    log_write(LOG_INFO, "worker \"%s\" started", config->name);
-    pthread_t signal_thread = thread_start("signals", take_signals, session);
-    bool ok = serve(session, store, project, err);
-    store_close(store);
+    listener->service = service;
+    listener->thread = thread_start("signals", take_signals, listener);
+}
 
-    session->exiting = true;
-    pthread_kill(signal_thread, SIGINT);
-    pthread_join(signal_thread, NULL);
-    if (session->reloaded)
-        project_free(session->reloaded);
-    bell_destroy(&session->bell);
+static void stop_listener(Listener *listener, int signal)
+{
+    listener->closing = true;
+    pthread_kill(listener->thread, signal);
+    pthread_join(listener->thread, NULL);
+}
+
+static bool serve(Service *service, Error *err)
+{
+    const char *name = service_config(service)->name;
+    log_write(LOG_INFO, "worker \"%s\" started", name);
+    bool ok = service_run(service, err);
+    service_stop(service);
     if (ok)
-        log_write(LOG_INFO, "worker \"%s\" stopped", config->name);
-    return ok                                          ? STATUS_OK
-           : error_is(err, SQLSTATE_CONFIG_FILE_ERROR) ? STATUS_USAGE
-                                                       : STATUS_FAILED;
+        log_write(LOG_INFO, "worker \"%s\" stopped", name);
+    return ok;
+}
+
+static ExitStatus status_of(const Error *err)
+{
+    return err->place || error_is(err, SQLSTATE_CONFIG_FILE_ERROR) ? STATUS_USAGE : STATUS_FAILED;
 }
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    /* Blocked before any thread starts, so that every one inherits the mask. */
-    Session session = { .args = args };
-    sigemptyset(&session.signals);
-    sigaddset(&session.signals, SIGTERM);
-    sigaddset(&session.signals, SIGINT);
-    sigaddset(&session.signals, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &session.signals, NULL);
+    Listener stopper = { 0 }, reloader = { 0 };
+    block_signals(&stopper, SIGTERM, SIGINT);
+    block_signals(&reloader, SIGHUP, SIGHUP);
     signal(SIGPIPE, SIG_IGN);
 
     Arena arena = { 0 };
-    ExitStatus status = STATUS_USAGE;
-    Project *project = live_load_config(args, "run", &arena, &session.config, err)
-                           ? live_load_project(&session.config, err)
-                           : NULL;
-    if (project) {
-        status = run_session(&session, &project, err);
-        project_free(project);
+    Config config;
+    if (!live_load_config(args, "run", &arena, &config, err)) {
+        arena_free(&arena);
+        return STATUS_USAGE;
+    }
+    ServiceOptions options = { .config = &config,
+                               .until_caught_up = args_get(args, "until-caught-up") != NULL };
+    Service *service = service_new(&options, err);
+    if (service) {
+        start_listener(&stopper, service);
+        start_listener(&reloader, service);
+        serve(service, err);
+        stop_listener(&stopper, SIGINT);
+        stop_listener(&reloader, SIGHUP);
+        service_free(service);
     }
     arena_free(&arena);
-    return status;
+    return error_is_set(err) ? status_of(err) : STATUS_OK;
 }
 
 const Command command_run = {

@@ -5,6 +5,7 @@
 
 #include "freshet/base/log.h"
 #include "freshet/cli/command.h"
+#include "freshet/engine/service.h"
 #include "freshet/engine/verify.h"
 #include "freshet/types/utf8.h"
 #include "live.h"
@@ -177,7 +178,7 @@ static ExitStatus verify(const Args *args, Error *err)
     Config config;
     ExitStatus status = STATUS_USAGE;
     Project *project = live_load_config(args, "verify", &arena, &config, err)
-                           ? live_load_project(&config, err)
+                           ? service_load_project(&config, err)
                            : NULL;
     if (project) {
         status = verify_project(args, &config, project, &arena, err);

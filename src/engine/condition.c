@@ -53,6 +53,14 @@ static bool is_blocked(const Table *table, Error *reason)
         if (find_obstacle(table, group->tables[i], reason))
             return true;
     }
+    const Table *paused = group_paused_member(group);
+    if (paused && paused != table) {
+        error_fill(reason, SQLSTATE_WRONG_STATE,
+                   "table \"%s\" is paused, and the two publish together",
+                   paused->spec->def.name.display);
+        error_hint(reason, "Resume that table.");
+        return true;
+    }
     if (!error_is_set(&group->refreshing.refusal))
         return false;
     error_copy(reason, &group->refreshing.refusal);
@@ -61,8 +69,11 @@ static bool is_blocked(const Table *table, Error *reason)
 
 Condition table_condition(const Table *table)
 {
-    Condition condition = { .state = table->whole ? "building" : "running" };
-    if (is_blocked(table, &condition.reason)) {
+    Condition condition = { .state = table->whole && !table->unpopulated ? "building" : "running" };
+    if (table_is_suspended(table) && !attempts_refused(&table->group->refreshing) &&
+        !table_failing(table)) {
+        condition.state = "paused";
+    } else if (is_blocked(table, &condition.reason)) {
         condition.state = group_failed_query(table->group) == table ? "failed" : "blocked";
     } else if ((table_has_caught_up(table) || !table->whole) && table_is_built(table) &&
                !pipeline_check(table->pipeline, &condition.reason)) {

@@ -22,10 +22,31 @@ struct Errand {
     int64_t timeout_ms; /* then it fails with SQLSTATE_CANCELED; 0 for none */
 
     /* The service's own. */
+    int64_t sent_ms;
     int64_t deadline_ms;
+    bool started;
     bool finished;
     Error error;
 };
 
 /* Blocks until the errand has finished, or the service has stopped. */
 bool errand_run(Service *service, Errand *errand, Error *err);
+
+/* The errands of one service. errands_send is for other threads, and the rest for the engine's. */
+typedef struct Errands Errands;
+
+Errands *errands_new(Bell *bell);
+void errands_free(Errands *errands);
+bool errands_send(Errands *errands, Errand *errand, Error *err);
+
+/* Steps each one. Returns whether any is left. */
+bool errands_step(Errands *errands, Graph *graph);
+
+/* While there is no graph to step them on: fails those that have waited long. NULL is no cause. */
+void errands_put_off(Errands *errands, const Error *cause);
+
+/* Fails them all, and all that come later. */
+void errands_close(Errands *errands);
+
+/* Whether they are being stepped. */
+bool errands_are_served(const Errands *errands);

@@ -19,6 +19,8 @@ void flow_start(Flow *flow)
         flow->clock_us = MAX(flow->clock_us, MAX(table->clock_us, table->floor_clock_us));
         if (flow->stop_at_end && table->target.source_count == 0)
             table_hurry(table);
+        if (flow->stop_at_end && table->unpopulated)
+            table->due_ms = 0;
     }
 }
 

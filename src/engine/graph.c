@@ -2,6 +2,7 @@
 #include "graph.h"
 
 #include "ledger.h"
+#include "succession.h"
 
 /* Sources come first, then tables. */
 static size_t place_of(const Project *project, const SourceDef *relation)
@@ -11,41 +12,54 @@ static size_t place_of(const Project *project, const SourceDef *relation)
                  : (size_t)(relation - project->sources);
 }
 
-static void open_tables(Graph *graph, const GraphOptions *options)
+static void connect_table(Graph *graph, const GraphOptions *options, size_t index)
 {
     const Project *project = options->project;
+    const ProjectTable *spec = &project->tables[index];
     Arena *arena = &graph->arena;
-    bool *is_read = ARENA_NEW(arena, bool, project->source_count + project->table_count);
-    const char **prefixes = ARENA_NEW(arena, const char *, project->table_count);
-    TableOptions *tables = ARENA_NEW(arena, TableOptions, project->table_count);
-    for (size_t i = 0; i < project->table_count; i++) {
-        const ProjectTable *spec = &project->tables[i];
-        TableOptions *table = &tables[i];
-        *table = (TableOptions){ .spec = spec,
-                                 .store = options->store,
-                                 .spool_dir = options->spool_dir };
-        for (size_t n = 0; n < spec->follow_count; n++)
-            *ARENA_PUSH(arena, table->followed, table->followed_count) =
-                &graph->tables[spec->follows[n]];
-        for (size_t n = 0; n < spec->read_count; n++) {
-            if (spec->reads[n] == &clock_source)
-                continue;
-            size_t place = place_of(project, spec->reads[n]);
-            Input *input = ARENA_PUSH(arena, table->inputs, table->input_count);
-            input->relation = spec->reads[n];
-            if (place < graph->feed_count)
-                input->feed = &graph->feeds[place];
-            else
-                input->table = &graph->tables[place - graph->feed_count];
-            is_read[place] = true;
-        }
+    TableOptions table = {
+        .project = project, .spec = spec, .store = options->store, .spool_dir = options->spool_dir
+    };
+    for (size_t n = 0; n < spec->follow_count; n++)
+        *ARENA_PUSH(arena, table.followed, table.followed_count) = &graph->tables[spec->follows[n]];
+    for (size_t n = 0; n < spec->read_count; n++) {
+        if (spec->reads[n] == &clock_source)
+            continue;
+        size_t place = place_of(project, spec->reads[n]);
+        Input *input = ARENA_PUSH(arena, table.inputs, table.input_count);
+        input->relation = spec->reads[n];
+        if (place < graph->feed_count)
+            input->feed = &graph->feeds[place];
+        else
+            input->table = &graph->tables[place - graph->feed_count];
     }
-    for (size_t i = 0; i < project->table_count; i++) {
-        tables[i].has_readers = is_read[graph->feed_count + i];
-        table_open(&graph->tables[i], &tables[i], arena);
-        prefixes[i] = graph->tables[i].prefix;
+    table_connect(&graph->tables[index], &table, arena);
+}
+
+Table *graph_table_at(const Graph *graph, size_t index)
+{
+    return index < graph->outgoing_count ? graph->outgoing[index]
+                                         : &graph->tables[index - graph->outgoing_count];
+}
+
+static void open_tables(Graph *graph, const GraphOptions *options)
+{
+    Arena *arena = &graph->arena;
+    for (size_t i = 0; i < graph->table_count; i++)
+        connect_table(graph, options, i);
+    for (size_t i = 0; i < graph->table_count; i++)
+        table_place(&graph->tables[i], arena);
+    if (options->heritage)
+        succession_connect(graph, options);
+
+    size_t count = graph->table_count + graph->outgoing_count;
+    const char **prefixes = ARENA_NEW(arena, const char *, count);
+    for (size_t i = 0; i < count; i++) {
+        table_open(graph_table_at(graph, i), arena);
+        prefixes[i] = graph_table_at(graph, i)->prefix;
     }
-    ledger_keep_tables(options->store, prefixes, project->table_count);
+    ledger_keep_tables(options->store, prefixes, count);
+    succession_retire(graph);
 }
 
 static size_t *new_partition(Arena *arena, size_t count)
@@ -86,6 +100,19 @@ static size_t *find_groups(Graph *graph, const Project *project)
     return parents;
 }
 
+/* A predecessor is of its successor's flow, with all that it depends on. */
+static void unite_lineage(Graph *graph, size_t *parents, const Table *predecessor, size_t place)
+{
+    for (size_t i = 0; i < predecessor->target.source_count; i++)
+        unite(parents, place, (size_t)(predecessor->feeds[i] - graph->feeds));
+    for (size_t i = 0; i < graph->table_count; i++) {
+        const Table *table = &graph->tables[i];
+        if (tables_contain(predecessor->lineage, predecessor->lineage_count, table) ||
+            tables_contain(predecessor->lineage, predecessor->lineage_count, table->predecessor))
+            unite(parents, place, graph->feed_count + i);
+    }
+}
+
 static Flow **make_flows(Graph *graph, const GraphOptions *options, size_t *groups)
 {
     const Project *project = options->project;
@@ -96,6 +123,8 @@ static Flow **make_flows(Graph *graph, const GraphOptions *options, size_t *grou
         unite(parents, graph->feed_count + i, graph->feed_count + find_root(groups, i));
         for (size_t n = 0; n < table->input_count; n++)
             unite(parents, graph->feed_count + i, place_of(project, table->inputs[n].relation));
+        if (table->predecessor)
+            unite_lineage(graph, parents, table->predecessor, graph->feed_count + i);
     }
 
     graph->flows = ARENA_NEW(&graph->arena, Flow, count);
@@ -114,11 +143,14 @@ static Flow **make_flows(Graph *graph, const GraphOptions *options, size_t *grou
 void graph_open(Graph *graph, const GraphOptions *options)
 {
     const Project *project = options->project;
-    *graph = (Graph){ .feed_count = project->source_count, .table_count = project->table_count };
+    *graph = (Graph){ .project = project,
+                      .store = options->store,
+                      .feed_count = project->source_count,
+                      .table_count = project->table_count };
     Arena *arena = &graph->arena;
     graph->feeds = ARENA_NEW(arena, Feed, graph->feed_count);
     graph->tables = ARENA_NEW(arena, Table, graph->table_count);
-    graph->groups = ARENA_NEW(arena, Group, graph->table_count);
+    graph->groups = ARENA_NEW(arena, Group, 2 * graph->table_count); /* with their interims */
     for (size_t i = 0; i < graph->feed_count; i++) {
         graph->feeds[i] = (Feed){ .source = &project->sources[i],
                                   .index = i,
@@ -151,17 +183,33 @@ void graph_close(Graph *graph)
 {
     for (size_t i = 0; i < graph->group_count; i++)
         group_close(&graph->groups[i]);
-    for (size_t i = 0; i < graph->table_count; i++)
-        table_close(&graph->tables[i]);
+    for (size_t i = 0; i < graph->table_count + graph->outgoing_count; i++)
+        table_close(graph_table_at(graph, i));
     for (size_t i = 0; i < graph->feed_count; i++)
         feed_close(&graph->feeds[i]);
+    project_free(graph->next);
     arena_free(&graph->arena);
+    *graph = (Graph){ 0 };
 }
 
 void graph_save(Graph *graph)
 {
     for (size_t i = 0; i < graph->table_count; i++)
         table_save(&graph->tables[i]);
+    for (size_t i = 0; i < graph->outgoing_count; i++)
+        table_save(graph->outgoing[i]);
     for (size_t i = 0; i < graph->feed_count; i++)
         feed_save(&graph->feeds[i]);
+}
+
+Feed *graph_feed(Graph *graph, const char *name, Error *err)
+{
+    const SourceDef *source = project_source(graph->project, name, err);
+    return source ? &graph->feeds[source - graph->project->sources] : NULL;
+}
+
+Table *graph_table(Graph *graph, const char *name, Error *err)
+{
+    const ProjectTable *spec = project_table(graph->project, name, err);
+    return spec ? &graph->tables[spec - graph->project->tables] : NULL;
 }

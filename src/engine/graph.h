@@ -5,15 +5,31 @@
 
 typedef struct Graph {
     Arena arena;
+    const Project *project;
+    Store *store;
     Feed *feeds; /* in the order of the project's sources... */
     size_t feed_count;
     Table *tables; /* ...and of its tables */
     size_t table_count;
+    /* Tables of earlier projects, which serve until their successors are built. */
+    Table **outgoing;
+    size_t outgoing_count;
     Group *groups;
     size_t group_count;
     Flow *flows;
     size_t flow_count;
+
+    /* Between errands and the worker. */
+    bool changed;    /* since the last checkpoint was cut */
+    bool newsworthy; /* the next report is to be made at once */
+    bool telling;    /* a report is on its way */
+    bool held;       /* no job may start */
+    bool quiet;      /* no job is running */
+    bool left_held;
+    Project *next; /* held; the worker is to go on with this one, `held` if `left_held` */
 } Graph;
+
+typedef struct Heritage Heritage; /* succession.h */
 
 typedef struct GraphOptions {
     const Project *project;
@@ -21,6 +37,7 @@ typedef struct GraphOptions {
     Reader *reader;
     const char *spool_dir;
     bool stop_at_end;
+    const Heritage *heritage; /* of the graph that this one replaces, or NULL */
 } GraphOptions;
 
 /* Also removes from the store the state of tables that the project no longer has. */
@@ -31,3 +48,10 @@ void graph_close(Graph *graph);
 
 /* Puts into the store all that a checkpoint must hold. */
 void graph_save(Graph *graph);
+
+/* The outgoing tables and then the project's, so that a later claim of a name is the newer one. */
+Table *graph_table_at(const Graph *graph, size_t index);
+
+/* By the name that a user typed. The error suggests the nearest. */
+Feed *graph_feed(Graph *graph, const char *name, Error *err);
+Table *graph_table(Graph *graph, const char *name, Error *err);

@@ -9,8 +9,16 @@ typedef struct Group {
     size_t table_count;
     Refresh refresh;
     Attempts refreshing;
-    bool sealed;  /* the refresh is to be sent until its outcome is known */
-    bool stalled; /* it is due, and its frontier must stand still until it has its ids */
+    bool sealed;     /* the refresh is to be sent until its outcome is known */
+    bool stalled;    /* it is due, and its frontier must stand still until it has its ids */
+    Table *emptying; /* the refresh in flight only empties this one */
+
+    /*
+     * While changed members build, the interim group publishes their predecessors together with the
+     * unchanged members. The two groups take turns, until its heir's first refresh ends it.
+     */
+    struct Group *interim;
+    struct Group *heir;
 } Group;
 
 void group_init(Group *group, struct Flow *flow);
@@ -25,6 +33,12 @@ Job *group_next_job(Group *group, int64_t now_ms);
 
 /* Takes the outcome of that job. Fails only if the worker has been fenced off. */
 bool group_conclude(Group *group, int64_t now_ms, Error *err);
+
+/* The member whose pause holds the group, or NULL. */
+const Table *group_paused_member(const Group *group);
+
+/* Whether it or its interim has a refresh whose outcome is not known. */
+bool group_is_busy(const Group *group);
 
 bool group_is_stalled(const Group *group);
 

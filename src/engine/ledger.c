@@ -105,6 +105,14 @@ void ledger_put(Store *store, const char *prefix, Bytes record)
     map_put(map, &key, record);
 }
 
+void ledger_remove(Store *store, const char *prefix)
+{
+    store_drop(store, prefix);
+    Map *map = ledger(store);
+    MapKey key = map_key(map, bytes_str(prefix));
+    map_delete(map, &key);
+}
+
 static bool is_listed(const char *prefix, const char *const *prefixes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -129,11 +137,8 @@ static void remove_others(Store *store, Bytes family, const char *const *kept, s
                 *ARENA_PUSH(&arena, doomed, doomed_count) = prefix;
         }
     }
-    for (size_t i = 0; i < doomed_count; i++) {
-        store_drop(store, doomed[i]);
-        MapKey key = map_key(map, bytes_str(doomed[i]));
-        map_delete(map, &key);
-    }
+    for (size_t i = 0; i < doomed_count; i++)
+        ledger_remove(store, doomed[i]);
     arena_free(&arena);
 }
 
@@ -145,4 +150,12 @@ void ledger_keep_tables(Store *store, const char *const *prefixes, size_t count)
 void ledger_keep_source(Store *store, const char *prefix)
 {
     remove_others(store, bytes_of(prefix, strlen(prefix) - FINGERPRINT_LEN), &prefix, 1);
+}
+
+void ledger_drop_source(Store *store, Name name)
+{
+    Arena arena = { 0 };
+    const char *prefix = make_prefix(&arena, "source", &name, 0);
+    remove_others(store, bytes_of(prefix, strlen(prefix) - FINGERPRINT_LEN), NULL, 0);
+    arena_free(&arena);
 }

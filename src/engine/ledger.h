@@ -24,6 +24,12 @@ uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size
 bool ledger_get(Store *store, const char *prefix, Bytes *record);
 void ledger_put(Store *store, const char *prefix, Bytes record);
 
+/* Removes the record, and the structures under its prefix. */
+void ledger_remove(Store *store, const char *prefix);
+
+/* Removes every mirror of the source. */
+void ledger_drop_source(Store *store, Name name);
+
 /* Removes the state of all tables but these. It can be derived again. */
 void ledger_keep_tables(Store *store, const char *const *prefixes, size_t count);
 

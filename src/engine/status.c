@@ -117,20 +117,23 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
                             reason, drift ? arena_strdup(arena, drift) : NULL };
         return;
     }
+    const Table *serving = table->predecessor ? table->predecessor : table;
     TableReport *entry = ARENA_PUSH(arena, report->tables, report->table_count);
     *entry = (TableReport){
         .table = &table->target,
         .state = state,
         .reason = reason,
-        .current = table_has_caught_up(table) && !table_is_behind(table) &&
+        .current = table_has_caught_up(serving) && !table_is_behind(serving) &&
                    strcmp(state, "blocked") != 0 && !group_failed_query(table->group),
+        .next_run_ms = table_next_run_ms(table),
         .refresh_id = table->whole ? 0 : table->refresh_id,
     };
     entry->failure_count =
         pipeline_failures(table->pipeline, LISTED_FAILURES, arena, &entry->failures);
     for (size_t i = 0; i < entry->failure_count; i++)
         hash = mix(hash + (uint64_t)entry->failures[i].count, entry->failures[i].row);
-    entry->changed = note_reported(subject, hash + entry->current);
+    entry->changed =
+        note_reported(subject, hash + entry->current + 2 * (uint64_t)entry->next_run_ms);
 }
 
 Job *status_report(Status *status)
@@ -186,15 +189,21 @@ bool status_conclude(Status *status, Error *err)
     return true;
 }
 
+static bool is_left_alone(const Table *table)
+{
+    return table_is_suspended(table) || group_paused_member(table->group) ||
+           (table->unpopulated && table->due_ms != 0 && !table->sealed && !table->setbacks);
+}
+
 bool status_check(Status *status, Error *err)
 {
     for (Subject *subject = status->subjects; subject < status->subjects + status->count;
          subject++) {
         Condition now = condition_of(subject);
-        bool done = subject->table
-                        ? is_hidden(subject) || !(table_is_behind(subject->table) ||
-                                                  group_failed_query(subject->table->group))
-                        : subject->feed->caught_up;
+        bool done = subject->table ? is_hidden(subject) || is_left_alone(subject->table) ||
+                                         !(table_is_behind(subject->table) ||
+                                           group_failed_query(subject->table->group))
+                                   : subject->feed->caught_up;
         if (!done && error_is_set(&now.reason)) {
             error_move(err, &now.reason);
             error_context(err, "%s \"%s\" is %s", kind_of(subject), name_of(subject), now.state);

@@ -64,12 +64,29 @@ static void open_state(Table *table)
     arena_free(&arena);
 }
 
+bool tables_contain(Table *const *tables, size_t count, const Table *table)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (tables[i] == table)
+            return true;
+    }
+    return false;
+}
+
+void tables_remove(Table **tables, size_t *count, const Table *table)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        if (tables[i] != table)
+            tables[kept++] = tables[i];
+    }
+    *count = kept;
+}
+
 static void add_to_lineage(Table *table, Table *ancestor, Arena *arena)
 {
-    for (size_t i = 0; i < table->lineage_count; i++) {
-        if (table->lineage[i] == ancestor)
-            return;
-    }
+    if (tables_contain(table->lineage, table->lineage_count, ancestor))
+        return;
     *ARENA_PUSH(arena, table->lineage, table->lineage_count) = ancestor;
     table->ticks |= ancestor->reads_clock || (ancestor->spec->full && ancestor->spec->full->varies);
 }
@@ -101,7 +118,7 @@ static uint64_t descend_from(Table *table, const Table *ancestor, Arena *arena)
 static void connect_inputs(Table *table, const TableOptions *options, Arena *arena)
 {
     size_t count = table->input_count + options->followed_count;
-    uint64_t *versions = ARENA_NEW(arena, uint64_t, count);
+    uint64_t *versions = table->versions = ARENA_NEW(arena, uint64_t, count);
     for (size_t i = 0; i < table->input_count; i++) {
         const Input *input = &table->inputs[i];
         Readers *readers = input->feed ? &input->feed->readers : &input->table->readers;
@@ -135,10 +152,6 @@ static void load_record(Table *table, bool has_readers, Arena *arena)
     if (!ledger_get(table->store, table->prefix, &in))
         return;
     bool kept_output = take_byte(&in);
-    if (has_readers && !kept_output) {
-        store_drop(table->store, table->prefix);
-        return;
-    }
     table->clock_us = take_signed(&in);
     table->whole = take_byte(&in);
     table->published = take_tally(&in);
@@ -148,6 +161,7 @@ static void load_record(Table *table, bool has_readers, Arena *arena)
         table->inputs[i].build.next = take_be64(&in);
         table->inputs[i].build.done = take_byte(&in);
     }
+    table_take_due(table, &in);
     if (kept_output && !has_readers)
         store_drop(table->store, arena_printf(arena, "%soutput/", table->prefix));
 }
@@ -173,15 +187,17 @@ void table_save(Table *table)
         buf_put_be64(&out, table->inputs[i].build.next);
         buf_put_byte(&out, table->inputs[i].build.done);
     }
+    table_put_due(table, &out);
     ledger_put(table->store, table->prefix, buf_bytes(&out));
     buf_free(&out);
 }
 
-void table_open(Table *table, const TableOptions *options, Arena *arena)
+void table_connect(Table *table, const TableOptions *options, Arena *arena)
 {
     const ProjectTable *spec = options->spec;
     Spool spool = { .dir = options->spool_dir };
     *table = (Table){
+        .project = project_hold(options->project),
         .spec = spec,
         .store = options->store,
         .target = { .def = &spec->def, .schema = &spec->plan->schema, .full = spec->full },
@@ -196,12 +212,37 @@ void table_open(Table *table, const TableOptions *options, Arena *arena)
         .allocation = { .job = { .kind = JOB_ALLOCATE, .owner = table }, .table = &table->target },
     };
     connect_inputs(table, options, arena);
-    table->prefix = ledger_table_prefix(arena, spec, table->target.build_id);
     table->floors = ARENA_NEW(arena, Offsets, table->target.source_count);
     table->publication.offsets = ARENA_NEW(arena, Offsets, table->target.source_count);
-    load_record(table, options->has_readers, arena);
+}
+
+/*
+ * State without the output's mirror is no use to a table that has gained a reader. So there are two
+ * prefixes to choose from, and the old state can go on publishing while the new one builds.
+ */
+void table_place(Table *table, Arena *arena)
+{
+    const char *vacant = NULL;
+    for (uint64_t slot = 0; slot < 2; slot++) {
+        table->prefix = ledger_table_prefix(arena, table->spec, table->target.build_id + slot);
+        Bytes record;
+        if (!ledger_get(table->store, table->prefix, &record))
+            vacant = vacant ? vacant : table->prefix;
+        else if (take_byte(&record) || table->readers.count == 0)
+            return;
+    }
+    if (vacant)
+        table->prefix = vacant;
+    else
+        ledger_remove(table->store, table->prefix);
+}
+
+void table_open(Table *table, Arena *arena)
+{
+    bool has_readers = table->readers.count > 0;
+    load_record(table, has_readers, arena);
     open_state(table);
-    if (options->has_readers)
+    if (has_readers)
         table->output =
             mirror_new(&(MirrorOptions){ .source = &table->output_def,
                                          .store = table->store,
@@ -217,8 +258,11 @@ static void close_state(Table *table)
     table_drop_publication(table);
 }
 
+/* A table that has been discarded is closed already. */
 void table_close(Table *table)
 {
+    if (!table->project)
+        return;
     close_state(table);
     if (table->output)
         mirror_free(table->output);
@@ -230,13 +274,34 @@ void table_close(Table *table)
     error_clear(&table->allocating.refusal);
     arena_free(&table->allocation_arena);
     arena_free(&table->readers.scratch);
+    table_demand(table, NULL);
+    project_free(table->project);
+    table->project = NULL;
+}
+
+void table_discard(Table *table)
+{
+    for (const Input *input = table->inputs; input && input < table->inputs + table->input_count;
+         input++) {
+        Readers *readers = input->feed ? &input->feed->readers : &input->table->readers;
+        size_t kept = 0;
+        for (size_t i = 0; i < readers->count; i++) {
+            if (readers->list[i].table != table)
+                readers->list[kept++] = readers->list[i];
+        }
+        readers->count = kept;
+    }
+    for (size_t i = 0; i < table->target.source_count; i++)
+        tables_remove(table->feeds[i]->dependants, &table->feeds[i]->dependant_count, table);
+    table_close(table);
+    ledger_remove(table->store, table->prefix);
 }
 
 static void hurry_readers(const Table *table)
 {
     for (size_t i = 0; i < table->readers.count; i++) {
         Table *reader = table->readers.list[i].table;
-        if (reader->due_ms != 0) {
+        if (reader->due_ms != 0 && !reader->unpopulated) {
             reader->due_ms = 0;
             hurry_readers(reader);
         }
@@ -246,8 +311,11 @@ static void hurry_readers(const Table *table)
 /* The tables that read this one see its rows go and come back, and do not publish meanwhile. */
 void table_rebuild(Table *table, const char *cause)
 {
-    log_write(LOG_WARNING, "table \"%s\": building it again: %s", table->spec->def.name.display,
-              cause);
+    if (cause) {
+        log_write(LOG_WARNING, "table \"%s\": building it again: %s", table->spec->def.name.display,
+                  cause);
+        table->outdated = true;
+    }
     close_state(table);
     Arena arena = { 0 };
     store_drop(table->store, state_prefix(table, &arena));
@@ -264,7 +332,8 @@ void table_rebuild(Table *table, const char *cause)
     table->recovering = false;
     table->allocation_void = table->allocating.in_flight;
     table->due_ms = 0;
-    hurry_readers(table);
+    if (cause)
+        hurry_readers(table);
 }
 
 /* The first input that the build has yet to get through, or NULL. */

@@ -2,9 +2,9 @@
  * One dynamic table in a worker: its pipeline, its pending changes, and where it stands with the
  * target. Its group decides when it publishes, and its flow how far the sources are read.
  *
- * Order of calls: table_open, for each table after those that it reads; table_recover with the
- * answer to the claim; then anything, with each table_seal followed by table_confirm, table_unseal
- * or table_rebuild.
+ * Order of calls: table_connect, for each table after those that it reads; table_place and
+ * table_open; table_recover with the answer to the claim; then anything, with each table_seal
+ * followed by table_confirm, table_unseal or table_rebuild.
  */
 #pragma once
 
@@ -29,7 +29,17 @@ typedef struct Attempts {
     int64_t retry_ms;
 } Attempts;
 
+/* A refresh that someone is waiting for. It is made whatever the schedule or a pause says. */
+typedef struct Demand {
+    const void *by; /* NULL if there is none */
+    Trigger trigger;
+    char *partition;
+    bool no_data; /* empty the table instead */
+    bool sealed;  /* the publication on its way will meet it */
+} Demand;
+
 struct Table {
+    Project *project; /* held */
     const ProjectTable *spec;
     Store *store;
     const char *prefix;
@@ -37,7 +47,8 @@ struct Table {
 
     Input *inputs;
     size_t input_count;
-    Table **lineage; /* the tables that it depends on, each after its own, and last itself */
+    uint64_t *versions; /* the fingerprints of the inputs, and then of what it follows */
+    Table **lineage;    /* the tables that it depends on, each after its own, and last itself */
     size_t lineage_count;
     Feed **feeds; /* their sources, in the order of `target.sources` */
     bool reads_clock;
@@ -64,6 +75,17 @@ struct Table {
     bool recovering; /* the target is ahead of the state; at the floors they should agree on... */
     Tally expected;  /* ...this */
 
+    bool paused;
+    bool outdated;    /* the target does not hold this definition's rows */
+    bool unpopulated; /* WITH NO DATA, and not refreshed since */
+    Demand demand;
+    uint64_t setbacks; /* counts the refreshes that failing rows or the target have prevented */
+
+    /* While a changed definition builds, the one before it goes on publishing under the name. */
+    Table *predecessor;
+    Table *successor;
+    bool replaced; /* of a predecessor: it publishes no more */
+
     int64_t due_ms;     /* for the oldest change that is not sealed; or NEVER_MS */
     int64_t publish_ms; /* how long a refresh has lately taken */
     Publication publication;
@@ -79,24 +101,39 @@ struct Table {
 };
 
 typedef struct TableOptions {
+    const Project *project;
     const ProjectTable *spec;
     Input *inputs;
     size_t input_count;
     Table **followed; /* what it reads in full mode */
     size_t followed_count;
-    bool has_readers;
     Store *store;
     const char *spool_dir;
 } TableOptions;
 
-/* table.c. Resumes from the store's state, or starts a build. Names and lists go in `arena`. */
-void table_open(Table *table, const TableOptions *options, Arena *arena);
+bool tables_contain(Table *const *tables, size_t count, const Table *table);
+void tables_remove(Table **tables, size_t *count, const Table *table);
+
+/* table.c. Enters it with what it reads. Names and lists go in `arena`. */
+void table_connect(Table *table, const TableOptions *options, Arena *arena);
+
+/* Chooses its prefix, once the tables that read it are connected. */
+void table_place(Table *table, Arena *arena);
+
+/* Resumes from the store's state, or starts a build. */
+void table_open(Table *table, Arena *arena);
+
+/* Undoes table_connect, and removes its state. Nothing may read it any more. */
+void table_discard(Table *table);
 void table_close(Table *table);
 
 /* For a checkpoint; after the tables that it reads. */
 void table_save(Table *table);
 
-/* Discards the state, and starts over from the mirrors. Not while it is being published. */
+/*
+ * Discards the state, and starts over from the mirrors. Not while it is being published. `cause` is
+ * what has gone wrong in the target, or NULL if a user has asked for it.
+ */
 void table_rebuild(Table *table, const char *cause);
 
 /* Feeds it a little more of the mirrors. Returns false if it had them all. */
@@ -147,7 +184,21 @@ bool table_is_behind(const Table *table);
 /* Whether its present frontier is one that may be published. */
 bool table_is_ready(const Table *table);
 
-/* It has news, received at that time: start the clock, if it is not running. */
+/* Fills in the publication, for a table that is settled at that clock. */
+void table_seal(Table *table, int64_t clock_us);
+
+/* The same for a table that is to be emptied. Nothing is sealed, since it can be done twice. */
+void table_prepare_emptying(Table *table);
+void table_confirm_emptying(Table *table);
+
+/* The target has the publication, or it has not. */
+void table_confirm(Table *table, int64_t duration_ms);
+void table_unseal(Table *table);
+
+/* Frees what the publication holds. */
+void table_drop_publication(Table *table);
+
+/* table_timing.c. It has news, received at that time: start the clock, if it is not running. */
 void table_note_input(Table *table, int64_t received_ms);
 
 /* The same for the passing of time, which is news only after the usual wait. */
@@ -156,12 +207,15 @@ void table_note_time(Table *table, int64_t now_ms);
 /* If it has anything to publish, have that done as soon as possible. */
 void table_hurry(Table *table);
 
-/* Fills in the publication, for a table that is settled at that clock. */
-void table_seal(Table *table, int64_t clock_us);
+/* When its schedule next fires, by the wall clock; or 0. */
+int64_t table_next_run_ms(const Table *table);
 
-/* The target has the publication, or it has not. */
-void table_confirm(Table *table, int64_t duration_ms);
-void table_unseal(Table *table);
+/* Whether it publishes only on demand: it is paused, or auto_refresh is off. */
+bool table_is_suspended(const Table *table);
 
-/* Frees what the publication holds. */
-void table_drop_publication(Table *table);
+/* Replaces the demand with a copy of this one; with NULL, withdraws it. */
+void table_demand(Table *table, const Demand *demand);
+
+/* The deadline, in the table's record. */
+void table_put_due(const Table *table, Buf *out);
+void table_take_due(Table *table, Bytes *in);

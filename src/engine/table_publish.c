@@ -8,7 +8,6 @@
  */
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
-#include "freshet/catalog/schedule.h"
 #include "table.h"
 
 void table_drop_publication(Table *table)
@@ -47,12 +46,23 @@ void table_recover(Table *table, const Published *published)
     else if (table->sealed)
         table_unseal(table);
 
+    const TableDef *def = &table->spec->def;
+    table->paused = published->paused;
+    table->unpopulated = published->no_data;
     if (!table->whole && !same_build)
-        table_rebuild(table, published->populated ? "the target holds another definition's rows"
-                                                  : "it was truncated or dropped in the target");
+        table_rebuild(table, published->no_data     ? NULL
+                             : published->populated ? "the target holds another definition's rows"
+                                                    : "it was truncated or dropped in the target");
+    table->outdated = !same_build && !published->no_data;
     table->recovering = !table->whole && !tally_equal(published->tally, table->published);
     table->expected = published->tally;
-    if (table->ticks || table_is_behind(table))
+    if (def->no_data && published->refresh_id == 0)
+        table_demand(table, &(Demand){ .by = def, .trigger = TRIGGER_BUILD, .no_data = true });
+
+    bool has_news = table->ticks || table_is_behind(table);
+    if (table->recovering || !has_news || (table->unpopulated && table->due_ms == 0))
+        table->due_ms = NEVER_MS;
+    if (has_news)
         table_note_input(table, clock_steady_ms());
 }
 
@@ -114,55 +124,81 @@ bool table_is_ready(const Table *table)
     return table_is_built(table) && !table->recovering && table_reaches_floors(table);
 }
 
-/* Freshness is a deadline: leave time to publish, and for the event's way here. */
-static int64_t allowed_wait_ms(const Table *table)
-{
-    const TableDef *def = &table->spec->def;
-    if (def->schedule) {
-        int64_t now_ms = clock_wall_ms();
-        return schedule_next_ms(def->schedule, def->zone, now_ms) - now_ms;
-    }
-    int64_t lead_ms = def->freshness_ms / 4 + 2 * table->publish_ms;
-    return MAX(def->freshness_ms - lead_ms, def->freshness_ms / 10);
-}
-
-void table_note_time(Table *table, int64_t now_ms)
-{
-    if (table->due_ms == NEVER_MS && !table->spec->def.downstream)
-        table->due_ms = now_ms + allowed_wait_ms(table);
-}
-
-void table_note_input(Table *table, int64_t received_ms)
-{
-    if (table->whole && !table->sealed)
-        table->due_ms = MIN(table->due_ms, received_ms);
-    else
-        table_note_time(table, received_ms);
-}
-
-void table_hurry(Table *table)
-{
-    if (table->ticks || table_is_behind(table))
-        table->due_ms = 0;
-}
-
 /* For a full table, whose copies are in its group and are sealed before it. */
 static bool has_new_input(const Table *table)
 {
     for (size_t i = 0; i < table->lineage_count; i++) {
         const Table *read = table->lineage[i];
         const Publication *news = &read->publication;
-        if (read->group == table->group && (news->whole || news->added.record_count ||
-                                            news->changed.record_count || news->gone.record_count))
+        if ((read->spec->hidden || read->spec->full) &&
+            (news->whole || news->added.record_count || news->changed.record_count ||
+             news->gone.record_count))
             return true;
     }
-    return table->ticks;
+    return table->ticks || table->publication.trigger == TRIGGER_MANUAL;
+}
+
+static Trigger trigger_of(const Table *table)
+{
+    const TableDef *def = &table->spec->def;
+    if (table->demand.by && !(table->outdated && table->demand.trigger == TRIGGER_WAIT))
+        return table->demand.trigger;
+    if (table->whole && !table->unpopulated)
+        return TRIGGER_BUILD;
+    return def->schedule     ? TRIGGER_SCHEDULE
+           : def->downstream ? TRIGGER_DOWNSTREAM
+                             : TRIGGER_FRESHNESS;
+}
+
+static Publication *start_publication(Table *table)
+{
+    Publication *publication = &table->publication;
+    const char *partition = table->demand.partition;
+    publication->refresh_id = table->refresh_id + 1;
+    publication->trigger = trigger_of(table);
+    publication->partition = partition ? arena_strdup(&table->publication_arena, partition) : NULL;
+    publication->no_data = table->demand.no_data;
+    table->demand.sealed = true;
+    return publication;
+}
+
+void table_prepare_emptying(Table *table)
+{
+    Publication *publication = start_publication(table);
+    publication->whole = true;
+    publication->run_query = false;
+    publication->before = publication->after = (Tally){ 0 };
+    publication->clock_us = table->floor_clock_us;
+    publication->source_time_ms = publication->kafka_time_ms = 0;
+    publication->highest_ids = NULL;
+    for (size_t i = 0; i < table->target.source_count; i++)
+        offsets_free(&publication->offsets[i]);
+}
+
+static void end_publication(Table *table)
+{
+    table->refresh_id = table->publication.refresh_id;
+    table->outdated = false;
+    table->unpopulated = table->publication.no_data;
+    if (table->demand.sealed)
+        table_demand(table, NULL);
+    if (table->successor)
+        table->successor->refresh_id = table->refresh_id;
+}
+
+void table_confirm_emptying(Table *table)
+{
+    end_publication(table);
+    table_drop_publication(table);
+    if (!table->whole)
+        table_rebuild(table, NULL);
+    table->due_ms = NEVER_MS;
+    table_note_time(table, clock_steady_ms());
 }
 
 void table_seal(Table *table, int64_t clock_us)
 {
-    Publication *publication = &table->publication;
-    publication->refresh_id = table->refresh_id + 1;
+    Publication *publication = start_publication(table);
     publication->whole = table->whole;
     publication->before = table->published;
     publication->after = pending_seal(table->pending, table->published, publication);
@@ -196,6 +232,6 @@ void table_confirm(Table *table, int64_t duration_ms)
     else if (!table->spec->full && !table->spec->hidden)
         log_write(LOG_INFO, "table \"%s\": built, %lld rows", table->spec->def.name.display,
                   (long long)publication->after.count);
-    table->refresh_id = publication->refresh_id;
+    end_publication(table);
     accept_sealed(table, publication->after);
 }

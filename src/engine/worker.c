@@ -3,9 +3,11 @@
  * cuts checkpoints. Whatever can wait on the network or the disk happens on other threads, which
  * all ring one bell.
  *
- *   survey, read ──▶ engine ──▶ publish (several), checkpoint
+ *   survey, read, errands ──▶ engine ──▶ publish (several), checkpoint
+ *
+ * New definitions get a new graph, with new connections, on the same store.
  */
-#include "freshet/engine/worker.h"
+#include "worker.h"
 
 #include <malloc.h>
 
@@ -13,15 +15,18 @@
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
 #include "status.h"
+#include "succession.h"
 
 enum {
     BATCHES_PER_TURN = 8,
     REPORT_INTERVAL_MS = 1000,
+    ERRAND_INTERVAL_MS = 50,
     FAREWELL_MS = 3000, /* for the last publications, and again for the last report */
 };
 
 typedef struct Worker {
     WorkerOptions options;
+    Project *project;
     Arena arena;
     Arena scratch;
     Target *target;
@@ -34,18 +39,16 @@ typedef struct Worker {
     int64_t now_ms;
     int64_t wake_ms; /* the earliest deadline that this turn has come across */
     int64_t report_ms;
-    bool reporting;
     int64_t checkpoint_ms;
     bool checkpointing;
-    bool changed; /* since the last checkpoint was cut */
     Progress progress;
     uint64_t backlog; /* the most that has been left to catch up with */
 } Worker;
 
-static bool worker_open(Worker *worker, Error *err)
+static bool worker_open(Worker *worker, const Heritage *heritage, Error *err)
 {
     const Config *config = worker->options.config;
-    const Project *project = worker->options.project;
+    const Project *project = worker->project;
     Bell *bell = worker->options.bell;
     const char **topics = ARENA_NEW(&worker->arena, const char *, project->source_count);
     for (size_t i = 0; i < project->source_count; i++)
@@ -63,9 +66,19 @@ static bool worker_open(Worker *worker, Error *err)
                                                 .store = worker->options.store,
                                                 .reader = worker->reader,
                                                 .spool_dir = config->state_dir,
+                                                .heritage = heritage,
                                                 .stop_at_end = worker->options.until_caught_up });
     worker->status = status_new(&worker->graph);
     return true;
+}
+
+static void release_claim(Worker *worker)
+{
+    for (size_t i = 0; i < worker->claim.count; i++) {
+        for (size_t n = 0; n < worker->claim.tables[i]->source_count; n++)
+            offsets_free(&worker->claim.published[i].offsets[n]);
+    }
+    worker->claim.count = 0;
 }
 
 static void worker_close(Worker *worker)
@@ -79,46 +92,54 @@ static void worker_close(Worker *worker)
         reader_free(worker->reader);
     if (worker->status)
         status_free(worker->status);
-    for (size_t i = 0; i < worker->claim.count; i++) {
-        for (size_t n = 0; n < worker->claim.tables[i]->source_count; n++)
-            offsets_free(&worker->claim.published[i].offsets[n]);
-    }
+    release_claim(worker);
     graph_close(&worker->graph);
     arena_free(&worker->scratch);
     error_clear(&worker->claim.job.error);
     arena_free(&worker->arena);
+    project_free(worker->project);
 }
 
 /* Returns the finished job; or NULL, at the deadline or when told to stop. */
-static Job *await_job(Worker *worker, int64_t deadline_ms)
+static Job *await_job(Worker *worker, int64_t deadline_ms, const Error *obstacle)
 {
     Job *job;
     while (!(job = target_take(worker->target)) && !*worker->options.stop &&
-           clock_steady_ms() < deadline_ms)
-        bell_wait(worker->options.bell, deadline_ms);
+           clock_steady_ms() < deadline_ms) {
+        errands_put_off(worker->options.errands, obstacle);
+        bell_wait(worker->options.bell, MIN(deadline_ms, clock_steady_ms() + REPORT_INTERVAL_MS));
+    }
     return job;
 }
 
 static void prepare_claim(Worker *worker)
 {
     Arena *arena = &worker->arena;
-    size_t count = worker->graph.table_count;
+    size_t count = worker->graph.outgoing_count + worker->graph.table_count;
     Claim *claim = &worker->claim;
     *claim = (Claim){ .job.kind = JOB_CLAIM,
                       .tables = ARENA_NEW(arena, TargetTable *, count),
-                      .published = ARENA_NEW(arena, Published, count),
-                      .count = count };
+                      .published = ARENA_NEW(arena, Published, count) };
     for (size_t i = 0; i < count; i++) {
-        claim->tables[i] = &worker->graph.tables[i].target;
-        claim->published[i].offsets = ARENA_NEW(arena, Offsets, claim->tables[i]->source_count);
+        Table *table = graph_table_at(&worker->graph, i);
+        if (table->replaced)
+            continue;
+        claim->tables[claim->count] = &table->target;
+        claim->published[claim->count++].offsets =
+            ARENA_NEW(arena, Offsets, table->target.source_count);
     }
 }
 
 static void start_recovery(Worker *worker)
 {
     Graph *graph = &worker->graph;
-    for (size_t i = 0; i < graph->table_count; i++)
-        table_recover(&graph->tables[i], &worker->claim.published[i]);
+    const Published *published = worker->claim.published;
+    for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++) {
+        if (!graph_table_at(graph, i)->replaced)
+            table_recover(graph_table_at(graph, i), published++);
+    }
+    release_claim(worker);
+    succession_start(graph);
     for (size_t i = 0; i < graph->flow_count; i++)
         flow_start(&graph->flows[i]);
 }
@@ -131,7 +152,7 @@ static bool claim_tables(Worker *worker, Error *err)
     for (Backoff backoff = { 0 }; !*worker->options.stop;) {
         target_submit(worker->target, &claim->job);
         Error *outcome = &claim->job.error;
-        if (!await_job(worker, NEVER_MS))
+        if (!await_job(worker, NEVER_MS, NULL))
             break;
         if (!error_is_set(outcome)) {
             start_recovery(worker);
@@ -143,8 +164,8 @@ static bool claim_tables(Worker *worker, Error *err)
             break;
         }
         log_error(LOG_WARNING, outcome, "cannot claim the tables in the target; retrying");
+        await_job(worker, clock_steady_ms() + backoff_next_ms(&backoff), outcome);
         error_clear(outcome);
-        await_job(worker, clock_steady_ms() + backoff_next_ms(&backoff));
     }
     return false;
 }
@@ -167,8 +188,8 @@ static bool conclude_refresh(Worker *worker, Group *group, Error *err)
 {
     /* The end of a build is worth telling at once. */
     if (group->tables[0]->whole && !error_is_set(&group->refresh.job.error))
-        worker->report_ms = 0;
-    worker->changed = true;
+        worker->graph.newsworthy = true;
+    worker->graph.changed = true;
     return group_conclude(group, worker->now_ms, err);
 }
 
@@ -181,10 +202,12 @@ static bool take_outcomes(Worker *worker, Error *err)
         } else if (job->kind == JOB_ALLOCATE) {
             table_take_ids(job->owner, worker->now_ms);
         } else {
-            worker->reporting = false;
+            worker->graph.telling = false;
             ok = status_conclude(worker->status, err);
         }
     }
+    if (ok && worker->graph.outgoing_count)
+        succession_retire(&worker->graph);
     return ok;
 }
 
@@ -196,9 +219,9 @@ static bool take_input(Worker *worker)
         feed_take_survey(&graph->feeds[survey->topic], survey);
 
     bool busy = false, held = false;
-    for (size_t i = 0; i < graph->table_count; i++)
-        busy |= table_build(&graph->tables[i], &worker->scratch);
-    worker->changed |= busy;
+    for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++)
+        busy |= table_build(graph_table_at(graph, i), &worker->scratch);
+    worker->graph.changed |= busy;
     for (size_t i = 0; i < graph->flow_count; i++)
         held |= flow_steer(&graph->flows[i], worker->now_ms, &worker->wake_ms);
 
@@ -206,7 +229,7 @@ static bool take_input(Worker *worker)
     for (size_t i = 0; !held && i < BATCHES_PER_TURN && (batch = reader_take(worker->reader));
          i++) {
         feed_take_batch(&graph->feeds[batch->source], batch);
-        worker->changed |= batch->count > 0;
+        worker->graph.changed |= batch->count > 0;
         reader_give_back(worker->reader, batch);
         busy = true;
     }
@@ -223,7 +246,8 @@ typedef struct Next {
 static Next find_next(Graph *graph)
 {
     Next next = { .due_ms = NEVER_MS };
-    for (Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
+    for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++) {
+        Table *table = graph_table_at(graph, i);
         int64_t due_ms = table_ids_due_ms(table);
         if (due_ms < next.due_ms)
             next = (Next){ .due_ms = due_ms, .table = table };
@@ -238,7 +262,7 @@ static Next find_next(Graph *graph)
 
 static bool publish(Worker *worker, Error *err)
 {
-    while (target_can_publish(worker->target)) {
+    while (!worker->graph.held && target_can_publish(worker->target)) {
         Next next = find_next(&worker->graph);
         if (!is_due(worker, next.due_ms))
             break;
@@ -255,11 +279,13 @@ static bool publish(Worker *worker, Error *err)
 
 static void report(Worker *worker)
 {
-    if (worker->reporting || !is_due(worker, worker->report_ms))
+    Graph *graph = &worker->graph;
+    if (graph->telling || graph->held || !(graph->newsworthy || is_due(worker, worker->report_ms)))
         return;
+    graph->newsworthy = false;
     status_log(worker->status);
     target_submit(worker->target, status_report(worker->status));
-    worker->reporting = true;
+    worker->graph.telling = true;
     worker->report_ms = worker->now_ms + REPORT_INTERVAL_MS;
 }
 
@@ -268,7 +294,7 @@ static void start_checkpoint(Worker *worker)
     graph_save(&worker->graph);
     store_checkpoint_start(worker->options.store);
     worker->checkpointing = true;
-    worker->changed = false;
+    worker->graph.changed = false;
 }
 
 /* A checkpoint that fails costs only a longer recovery, so the worker carries on. */
@@ -279,7 +305,7 @@ static void poll_checkpoint(Worker *worker, bool wait)
     if (state == CHECKPOINT_FAILED) {
         log_error(LOG_WARNING, &err, "a checkpoint failed");
         error_clear(&err);
-        worker->changed = true;
+        worker->graph.changed = true;
     }
     if (worker->checkpointing && state != CHECKPOINT_RUNNING) {
         worker->checkpointing = false;
@@ -291,7 +317,7 @@ static void poll_checkpoint(Worker *worker, bool wait)
 static void checkpoint(Worker *worker)
 {
     poll_checkpoint(worker, false);
-    if (worker->changed && !worker->checkpointing && is_due(worker, worker->checkpoint_ms))
+    if (worker->graph.changed && !worker->checkpointing && is_due(worker, worker->checkpoint_ms))
         start_checkpoint(worker);
 }
 
@@ -333,17 +359,33 @@ static bool has_caught_up(const Graph *graph)
     return true;
 }
 
+static bool any_in_flight(const Worker *worker)
+{
+    return !target_is_idle(worker->target);
+}
+
+static bool run_errands(Worker *worker, Error *err)
+{
+    worker->graph.quiet = !any_in_flight(worker);
+    if (errands_step(worker->options.errands, &worker->graph))
+        worker->wake_ms = MIN(worker->wake_ms, worker->now_ms + ERRAND_INTERVAL_MS);
+    return store_check(worker->options.store, err);
+}
+
 static bool work(Worker *worker, Error *err)
 {
     const WorkerOptions *options = &worker->options;
     surveyor_start(worker->surveyor);
-    worker->checkpoint_ms = clock_steady_ms() + options->config->checkpoint_interval_ms;
     while (!*options->stop) {
         start_turn(worker);
         if (!take_outcomes(worker, err))
             return false;
         bool busy = take_input(worker);
-        if (!store_check(options->store, err) || !publish(worker, err))
+        if (!run_errands(worker, err))
+            return false;
+        if (worker->graph.next)
+            break;
+        if (!publish(worker, err))
             return false;
         if (options->until_caught_up && has_caught_up(&worker->graph))
             break;
@@ -357,19 +399,9 @@ static bool work(Worker *worker, Error *err)
     return true;
 }
 
-static bool any_in_flight(const Worker *worker)
-{
-    for (size_t i = 0; i < worker->graph.table_count; i++) {
-        const Table *table = &worker->graph.tables[i];
-        if (table->allocating.in_flight || table->group->refreshing.in_flight)
-            return true;
-    }
-    return worker->reporting;
-}
-
 static bool is_reporting(const Worker *worker)
 {
-    return worker->reporting;
+    return worker->graph.telling;
 }
 
 /* Publishes what is due and awaits answers, for a short while: the checkpoint keeps the rest. */
@@ -388,6 +420,7 @@ static bool drain(Worker *worker, bool (*is_waiting)(const Worker *), Error *err
 
 static bool finish(Worker *worker, Error *err)
 {
+    worker->graph.held = false;
     for (Table *table = worker->graph.tables;
          table < worker->graph.tables + worker->graph.table_count; table++) {
         if (table->spec->def.freshness_ms && table_is_behind(table))
@@ -400,7 +433,6 @@ static bool finish(Worker *worker, Error *err)
     return drain(worker, is_reporting, err);
 }
 
-/* Even if nothing was read: the next worker may get this store as it is, and trusts its ledger. */
 static bool leave_checkpoint(Worker *worker, Error *err)
 {
     poll_checkpoint(worker, true);
@@ -408,10 +440,38 @@ static bool leave_checkpoint(Worker *worker, Error *err)
     return store_checkpoint_poll(worker->options.store, true, err) == CHECKPOINT_DONE;
 }
 
+/* A job that is still running is broken off, and the claim finds out what became of it. */
+static bool go_on_with_next(Worker *worker, Error *err)
+{
+    Graph *graph = &worker->graph;
+    graph_save(graph);
+    Heritage heritage = succession_bequeath(graph);
+    bool held = graph->left_held;
+    Worker next = { .options = worker->options,
+                    .project = project_hold(graph->next),
+                    .checkpoint_ms = worker->checkpoint_ms,
+                    .checkpointing = worker->checkpointing,
+                    .progress.label = worker->progress.label };
+    worker_close(worker);
+    *worker = next;
+    bool ok = worker_open(worker, &heritage, err);
+    heritage_free(&heritage);
+    graph->held = held;
+    graph->changed = true;
+    return ok;
+}
+
 bool worker_run(const WorkerOptions *options, Error *err)
 {
-    Worker worker = { .options = *options, .progress.label = "catching up" };
-    if (worker_open(&worker, err) && claim_tables(&worker, err) && work(&worker, err))
+    Worker worker = { .options = *options,
+                      .project = project_hold(options->project),
+                      .checkpoint_ms = clock_steady_ms() + options->config->checkpoint_interval_ms,
+                      .progress.label = "catching up" };
+    bool ok = worker_open(&worker, NULL, err) && claim_tables(&worker, err) && work(&worker, err);
+    while (ok && worker.graph.next)
+        ok = go_on_with_next(&worker, err) && claim_tables(&worker, err) && work(&worker, err);
+    errands_close(options->errands);
+    if (ok)
         finish(&worker, err);
     if (!error_is_set(err) && leave_checkpoint(&worker, err) && options->until_caught_up &&
         !*options->stop)

@@ -1,5 +1,5 @@
 /* The `freshet` schema in the target, and its format version. */
-#include "jobs.h"
+#include "administrator.h"
 
 /* migrations[n] takes the schema from version n to n + 1. A released one never changes. */
 static const char *const migrations[] = {
@@ -53,6 +53,14 @@ static bool read_version(Pg *pg, size_t *version, Error *err)
                *version, COUNT_OF(migrations));
     error_hint(err, "Run the newer Freshet that wrote it.");
     return false;
+}
+
+bool catalog_is_installed(Pg *pg, bool *installed, Error *err)
+{
+    size_t version;
+    bool ok = read_version(pg, &version, err);
+    *installed = version > 0;
+    return ok;
 }
 
 bool catalog_install(Pg *pg, Error *err)

@@ -35,7 +35,8 @@ static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error 
     table->token = record.token;
     record.published.offsets = published->offsets;
     *published = record.published;
-    bool ok = true;
+    bool ok = PG_RUN(pg, "SELECT paused FROM freshet.statuses WHERE table_id = $1", err, record.id);
+    published->paused = ok && pg_bool(pg, 0, "paused");
     for (size_t i = 0; ok && i < table->source_count; i++)
         ok = record_read_offsets(pg, &record, table->sources[i], &published->offsets[i], err);
     return ok && (!published->populated || storage_describe(pg, table, err));
@@ -45,7 +46,11 @@ static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error 
 static bool mark_abandoned(Pg *pg, Error *err)
 {
     static const char sql[] =
-        "UPDATE freshet.statuses s SET state = 'paused', reason = 'its definition was removed' "
+        "UPDATE freshet.statuses s SET (state, reason) = ("
+        "  SELECT CASE WHEN max(problem) IS NULL THEN 'paused' ELSE 'failed' END,"
+        "    coalesce(max(problem), 'its definition was removed')"
+        "  FROM freshet.definitions d"
+        "  WHERE (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name)) "
         "FROM freshet.publications p JOIN freshet.workers w USING (instance) "
         "WHERE s.table_id = p.id AND w.name = $1 AND w.instance <> $2";
     return PG_RUN(pg, sql, err, pg->worker, pg->instance);

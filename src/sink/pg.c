@@ -65,7 +65,7 @@ void pg_interrupt(Pg *pg)
     pthread_mutex_unlock(&pg->mutex);
 }
 
-static void disconnect(Pg *pg)
+void pg_disconnect(Pg *pg)
 {
     PQfinish(pg->conn);
     pg->conn = NULL;
@@ -74,7 +74,7 @@ static void disconnect(Pg *pg)
 
 void pg_destroy(Pg *pg)
 {
-    disconnect(pg);
+    pg_disconnect(pg);
     arena_free(&pg->arena);
     pthread_mutex_destroy(&pg->mutex);
 }
@@ -124,7 +124,7 @@ bool pg_connect(Pg *pg, Error *err)
         ok = pg_run(pg, session_settings, err);
     }
     if (!ok)
-        disconnect(pg);
+        pg_disconnect(pg);
     return ok;
 }
 
@@ -134,13 +134,13 @@ void pg_finish(Pg *pg)
     if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
         PQclear(PQexec(pg->conn, "ROLLBACK"));
     if (PQtransactionStatus(pg->conn) != PQTRANS_IDLE)
-        disconnect(pg);
+        pg_disconnect(pg);
     PQclear(pg->result);
     pg->result = NULL;
     arena_reset(&pg->arena);
 }
 
-static bool take_result(Pg *pg, PGresult *result, Error *err)
+bool pg_take_result(Pg *pg, PGresult *result, Error *err)
 {
     PQclear(pg->result);
     pg->result = result;
@@ -161,20 +161,21 @@ static bool take_result(Pg *pg, PGresult *result, Error *err)
 
 bool pg_run(Pg *pg, const char *sql, Error *err)
 {
-    return take_result(pg, PQexec(pg->conn, sql), err);
+    return pg_take_result(pg, PQexec(pg->conn, sql), err);
 }
 
 bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t count, Error *err)
 {
-    return take_result(pg, PQexecParams(pg->conn, sql, (int)count, NULL, params, NULL, NULL, 0),
-                       err);
+    return pg_take_result(pg, PQexecParams(pg->conn, sql, (int)count, NULL, params, NULL, NULL, 0),
+                          err);
 }
 
 bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err)
 {
     const char *value = (const char *)param.data;
     int length = (int)param.len, binary = 1;
-    return take_result(pg, PQexecParams(pg->conn, sql, 1, NULL, &value, &length, &binary, 0), err);
+    return pg_take_result(pg, PQexecParams(pg->conn, sql, 1, NULL, &value, &length, &binary, 0),
+                          err);
 }
 
 bool pg_copy_put(Pg *pg, Bytes data, Error *err)
@@ -187,7 +188,7 @@ bool pg_copy_end(Pg *pg, Error *err)
 {
     if (PQputCopyEnd(pg->conn, NULL) != 1)
         return connection_error(pg, err);
-    bool ok = take_result(pg, PQgetResult(pg->conn), err);
+    bool ok = pg_take_result(pg, PQgetResult(pg->conn), err);
     for (PGresult *rest; (rest = PQgetResult(pg->conn));)
         PQclear(rest);
     return ok;

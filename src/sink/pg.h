@@ -31,6 +31,7 @@ void pg_destroy(Pg *pg);
 
 /* Connects unless connected. */
 bool pg_connect(Pg *pg, Error *err);
+void pg_disconnect(Pg *pg);
 
 /* Ends a job: rolls back what it left open, and drops a broken connection. */
 void pg_finish(Pg *pg);
@@ -44,6 +45,9 @@ bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t coun
 #define PG_RUN(pg, sql, err, ...)                                                                  \
     pg_run_with((pg), (sql), (const char *const[]){ __VA_ARGS__ },                                 \
                 sizeof((const char *const[]){ __VA_ARGS__ }) / sizeof(char *), (err))
+
+/* Makes a result that was fetched from `conn` directly the last one. */
+bool pg_take_result(Pg *pg, PGresult *result, Error *err);
 
 /* One statement with one parameter in binary form. */
 bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err);

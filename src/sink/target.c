@@ -131,6 +131,15 @@ bool target_can_publish(const Target *target)
     return free_lane(target) != 0;
 }
 
+bool target_is_idle(const Target *target)
+{
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        if (target->lanes[i].job)
+            return false;
+    }
+    return true;
+}
+
 void target_submit(Target *target, Job *job)
 {
     bool for_table = job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE;

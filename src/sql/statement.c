@@ -255,8 +255,10 @@ static bool read_explain(Reader *reader, Statement *statement)
         statement->query = take_rest(reader);
         return true;
     }
-    if (skip_if(reader, "CREATE"))
+    if (skip_if(reader, "CREATE")) {
+        statement->create_offset = reader->at[-1].offset;
         return read_create(reader, &statement->on_conflict);
+    }
     skip_if(reader, "REFRESH");
     skip_both(reader, "DYNAMIC", "TABLE");
     statement->draft.kind = DRAFT_TABLE;

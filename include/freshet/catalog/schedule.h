@@ -8,3 +8,7 @@ const Schedule *schedule_parse(Arena *arena, const char *text, Error *err);
 
 /* The first firing after `after_ms`. Both are wall-clock times since 1970. */
 int64_t schedule_next_ms(const Schedule *schedule, const Zone *zone, int64_t after_ms);
+
+/* The same, but "N seconds" keeps in step with an earlier start instead of counting from now. */
+int64_t schedule_next_in_step_ms(const Schedule *schedule, const Zone *zone, int64_t started_ms,
+                                 int64_t after_ms);

@@ -39,3 +39,6 @@ const Config *service_config(const Service *service);
 
 /* The definitions in force, which stay valid until the caller's project_free. */
 Project *service_project(Service *service);
+
+/* The same without a service: those of the files, and those that are stored in the target. */
+Project *service_load_project(const Config *config, Error *err);

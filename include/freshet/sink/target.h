@@ -46,6 +46,7 @@ void target_free(Target *target);
 /* Whether a connection is free for a Refresh or an Allocation. Other jobs have one to
  * themselves. */
 bool target_can_publish(const Target *target);
+bool target_is_idle(const Target *target);
 void target_submit(Target *target, Job *job);
 
 /* A finished job, or NULL. */
@@ -83,6 +84,7 @@ typedef struct TargetTable {
 /* What the target holds of a table. */
 typedef struct Published {
     int64_t refresh_id;
+    bool paused;
     bool populated; /* it is there, and was not truncated; otherwise the rest is zero */
     bool no_data;   /* it is there, but unpopulated by request; the rest is zero */
     uint64_t build_id;
@@ -105,7 +107,8 @@ typedef enum Trigger {
     TRIGGER_FRESHNESS,
     TRIGGER_SCHEDULE,
     TRIGGER_DOWNSTREAM,
-    TRIGGER_MANUAL
+    TRIGGER_MANUAL,
+    TRIGGER_WAIT
 } Trigger;
 
 /* One table's rows, and their frontier. */

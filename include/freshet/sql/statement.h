@@ -42,6 +42,7 @@ typedef struct Statement {
     Object *objects;     /* all of them; only DROP, GRANT and ANALYZE can have several */
     size_t object_count;
     OnConflict on_conflict;
+    size_t create_offset; /* where the CREATE begins that an EXPLAIN is of; otherwise 0 */
     bool if_exists;
     bool cascade;
     Name new_name;

@@ -47,6 +47,7 @@ CREATE TABLE freshet.statuses (
   schedule text,
   state text NOT NULL,
   reason text,
+  paused boolean NOT NULL DEFAULT false,
   behind_since timestamptz);
 
 CREATE TABLE freshet.sources (

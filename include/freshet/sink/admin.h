@@ -1,0 +1,73 @@
+/* The target, as statements see it. Calls block, and an Admin serves one thread at a time. */
+#pragma once
+
+#include <jansson.h>
+
+#include "freshet/sink/target.h"
+
+typedef struct Admin Admin;
+
+/* Nothing connects before the first call. */
+Admin *admin_new(const Config *config, Error *err);
+void admin_free(Admin *admin);
+
+/* From any thread: makes the present call and all later ones fail soon. */
+void admin_interrupt(Admin *admin);
+
+/* A definition that a statement made. */
+typedef struct Stored {
+    Name name;
+    const char *text;    /* NULL, in a change, to remove it */
+    const char *problem; /* NULL, or why it is left out of the project */
+} Stored;
+
+/* Those of the worker's name. Creates nothing in the target. */
+bool admin_read_definitions(Admin *admin, Arena *arena, Stored **definitions, size_t *count,
+                            Error *err);
+
+/* What one statement does to the target, in one transaction. */
+typedef struct CatalogChange {
+    Stored *definitions;
+    size_t definition_count;
+    Name *dropped; /* tables whose rows go too */
+    size_t dropped_count;
+    bool cascade; /* ...with the users' views on them */
+    Name renamed; /* zeroed if no table is */
+    Name new_name;
+} CatalogChange;
+
+bool admin_commit(Admin *admin, const CatalogChange *change, Error *err);
+
+/* Fails if the target would refuse the table's first publication. */
+bool admin_check_table(Admin *admin, const ProjectTable *table, Error *err);
+
+/* Whether the target holds a table of that name which a worker of this name has published. */
+bool admin_find_table(Admin *admin, Name table, bool *found, Error *err);
+
+bool admin_set_paused(Admin *admin, Name table, bool paused, Error *err);
+
+/* Has PostgreSQL gather statistics on the table's rows. */
+bool admin_analyze(Admin *admin, const ProjectTable *table, Error *err);
+
+/* Rows from the engine, which a query reads as a temporary table. */
+typedef struct Staged {
+    const char *name; /* needs no quotes */
+    const Schema *schema;
+    const size_t *key; /* the primary key's columns */
+    size_t key_count;
+    Spool rows;
+} Staged;
+
+enum { SELECTION_MAX_ROWS = 1000000, SELECTION_MAX_BYTES = 64 << 20 };
+
+typedef struct Selection {
+    const char *sql; /* one statement */
+    const char *timezone;
+    int64_t timeout_ms; /* 0 for none */
+    bool writes;        /* it allocates ids; any other query is read-only */
+    Staged *staged;
+    size_t staged_count;
+} Selection;
+
+/* {"columns": [{"name", "type"}], "rows": [[...]]}. An error may have a `position` in the SQL. */
+json_t *admin_select(Admin *admin, const Selection *selection, Error *err);

@@ -1,0 +1,70 @@
+/* One statement while it runs: what the files that implement statements share. */
+#pragma once
+
+#include <jansson.h>
+
+#include "definitions.h"
+#include "freshet/sql/statement.h"
+
+typedef struct Settings {
+    bool answer_from_tables;
+    bool wait_for_refresh;
+    int64_t timeout_ms; /* 0 for none */
+    const Zone *zone;
+} Settings;
+
+typedef struct Execution {
+    Service *service;
+    Arena arena;
+    Document document;
+    Statement statement;
+    json_t *given; /* the client's settings */
+    Settings settings;
+    json_t *result;
+    Error *err;
+} Execution;
+
+/* session.c */
+void execution_notice(Execution *run, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Each adds to the result: first the columns, of type text, and then rows. A NULL value is NULL. */
+void execution_add_column(Execution *run, const char *name);
+void execution_add_row(Execution *run, const char *const *values);
+
+/* A row for each line, under the one column. */
+void execution_add_lines(Execution *run, const char *text);
+
+/* Runs it on a connection of its own, and takes its columns and rows. The settings are filled in.
+ */
+bool execution_select(Execution *run, Selection *selection);
+
+/* The definition that the object names, of the kind that the statement says; or NULL. */
+const Draft *execution_find(Execution *run, const Project *project, const Object *object);
+
+/* session_settings.c */
+bool settings_read(Execution *run);
+bool execute_set(Execution *run);
+bool execute_show(Execution *run);
+
+/* session_define.c */
+bool execute_create(Execution *run);
+bool execute_alter(Execution *run); /* with RESET, COMMENT, GRANT and REVOKE */
+
+/* The project that a CREATE would give. Needs service_lock. */
+Project *execution_try_create(Execution *run, Revision *revision);
+
+/* session_drop.c */
+bool execute_drop(Execution *run);
+bool execute_rename(Execution *run);
+
+/* session_tables.c */
+bool execute_pause(Execution *run);
+bool execute_refresh(Execution *run);
+bool execute_analyze(Execution *run);
+bool execute_show_list(Execution *run);
+bool execute_show_create(Execution *run);
+bool execute_explain(Execution *run);
+
+/* session_query.c */
+bool execute_query(Execution *run);
+bool explain_query(Execution *run);

@@ -1,0 +1,189 @@
+/* Starting and stopping. */
+#include "definitions.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/log.h"
+#include "freshet/base/memory.h"
+#include "worker.h"
+
+/* A mistake in a file is found with no server, unless a stored definition could be what it names.
+ */
+static bool load_files(Service *service, Error *err)
+{
+    if (definitions_load(service, true, err))
+        return true;
+    if (!error_is(err, SQLSTATE_UNDEFINED_TABLE))
+        return false;
+    Error with_stored = { 0 };
+    bool ok = definitions_load(service, false, &with_stored);
+    if (ok || with_stored.place)
+        error_move(err, &with_stored);
+    error_clear(&with_stored);
+    return ok;
+}
+
+Service *service_new(const ServiceOptions *options, Error *err)
+{
+    const Config *config = options->config;
+    Service *service = MEM_NEW(Service, 1);
+    service->options = *options;
+    bell_init(&service->bell);
+    pthread_mutex_init(&service->reading, NULL);
+    pthread_mutex_init(&service->changing, NULL);
+    service->errands = errands_new(&service->bell);
+    service->admin = admin_new(config, err);
+    if (service->admin && load_files(service, err))
+        service->store = store_open(&(StoreOptions){ .dir = config->state_dir,
+                                                     .memory_budget = config->state_memory,
+                                                     .bell = &service->bell },
+                                    err);
+    if (service->store)
+        return service;
+    service_free(service);
+    return NULL;
+}
+
+void service_free(Service *service)
+{
+    if (service->store)
+        store_close(service->store);
+    if (service->admin)
+        admin_free(service->admin);
+    project_free(service->project);
+    free(service->lent);
+    errands_free(service->errands);
+    arena_free(&service->set_aside_arena);
+    pthread_mutex_destroy(&service->reading);
+    pthread_mutex_destroy(&service->changing);
+    bell_destroy(&service->bell);
+    free(service);
+}
+
+/* No change can be under way, since each first needs an errand to be served. */
+static bool load_stored(Service *service, Error *err)
+{
+    for (Backoff backoff = { 0 }; !service->has_stored && !service->stop;) {
+        if (definitions_load(service, false, err))
+            break;
+        if (!service->stop && !target_error_is_transient(err))
+            return false;
+        if (!service->stop)
+            log_error(LOG_WARNING, err, "cannot claim the tables in the target; retrying");
+        for (int64_t until_ms = clock_steady_ms() + backoff_next_ms(&backoff);
+             !service->stop && clock_steady_ms() < until_ms; bell_wait(&service->bell, until_ms))
+            errands_put_off(service->errands, err);
+        error_clear(err);
+    }
+    return true;
+}
+
+bool service_run(Service *service, Error *err)
+{
+    bool ok = load_stored(service, err);
+    if (ok && !service->stop) {
+        Project *project = service_project(service);
+        project_log_notices(project);
+        ok = worker_run(&(WorkerOptions){ .config = service->options.config,
+                                          .project = project,
+                                          .store = service->store,
+                                          .errands = service->errands,
+                                          .bell = &service->bell,
+                                          .stop = &service->stop,
+                                          .until_caught_up = service->options.until_caught_up },
+                        err);
+        project_free(project);
+    }
+    errands_close(service->errands);
+    if (ok && service->stop && service->options.until_caught_up)
+        return error_set(err, SQLSTATE_WRONG_STATE, "stopped by a signal before it had caught up");
+    return ok;
+}
+
+void service_stop(Service *service)
+{
+    service->stop = true;
+    admin_interrupt(service->admin);
+    pthread_mutex_lock(&service->reading);
+    for (size_t i = 0; i < service->lent_count; i++)
+        admin_interrupt(service->lent[i]);
+    pthread_mutex_unlock(&service->reading);
+    bell_ring(&service->bell);
+}
+
+static bool step_nothing(Errand *errand, Graph *graph, Error *err)
+{
+    (void)errand, (void)graph, (void)err;
+    return true;
+}
+
+bool service_lock(Service *service, Error *err)
+{
+    if (!errand_run(service, &(Errand){ .step = step_nothing }, err))
+        return false;
+    pthread_mutex_lock(&service->changing);
+    return true;
+}
+
+void service_unlock(Service *service)
+{
+    pthread_mutex_unlock(&service->changing);
+}
+
+/* A signal cannot be sent back, so this outwaits a target that is away. */
+bool service_reload(Service *service, Error *err)
+{
+    while (!service_lock(service, err)) {
+        if (error_is(err, SQLSTATE_SHUTTING_DOWN))
+            return false;
+        error_clear(err);
+    }
+    bool ok = definitions_reload(service, err);
+    service_unlock(service);
+    return ok;
+}
+
+bool service_is_ready(Service *service)
+{
+    return errands_are_served(service->errands);
+}
+
+const Config *service_config(const Service *service)
+{
+    return service->options.config;
+}
+
+Project *service_project(Service *service)
+{
+    pthread_mutex_lock(&service->reading);
+    Project *project = project_hold(service->project);
+    pthread_mutex_unlock(&service->reading);
+    return project;
+}
+
+bool errand_run(Service *service, Errand *errand, Error *err)
+{
+    return errands_send(service->errands, errand, err);
+}
+
+Admin *service_lend_admin(Service *service, Error *err)
+{
+    Admin *admin = admin_new(service->options.config, err);
+    if (!admin)
+        return NULL;
+    pthread_mutex_lock(&service->reading);
+    *MEM_PUSH(service->lent, service->lent_count) = admin;
+    if (service->stop)
+        admin_interrupt(admin);
+    pthread_mutex_unlock(&service->reading);
+    return admin;
+}
+
+void service_take_back_admin(Service *service, Admin *admin)
+{
+    pthread_mutex_lock(&service->reading);
+    for (size_t i = 0; i < service->lent_count; i++) {
+        if (service->lent[i] == admin)
+            service->lent[i] = service->lent[--service->lent_count];
+    }
+    pthread_mutex_unlock(&service->reading);
+    admin_free(admin);
+}

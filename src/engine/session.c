@@ -1,0 +1,144 @@
+/* Parses a statement, runs it, and collects its result. */
+#include "freshet/engine/session.h"
+
+#include "execution.h"
+#include "freshet/base/suggest.h"
+#include "freshet/types/utf8.h"
+#include "freshet/types/zone.h"
+
+void execution_notice(Execution *run, const char *format, ...)
+{
+    Buf text = { 0 };
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    json_array_append_new(json_object_get(run->result, "notices"), json_string(buf_str(&text)));
+    buf_free(&text);
+}
+
+void execution_add_column(Execution *run, const char *name)
+{
+    if (!json_object_get(run->result, "columns"))
+        json_object_update_new(run->result, json_pack("{s[]s[]}", "columns", "rows"));
+    json_array_append_new(json_object_get(run->result, "columns"),
+                          json_pack("{ssss}", "name", name, "type", "text"));
+}
+
+void execution_add_row(Execution *run, const char *const *values)
+{
+    json_t *row = json_array();
+    for (size_t i = 0; i < json_array_size(json_object_get(run->result, "columns")); i++)
+        json_array_append_new(row, values[i] ? json_string(values[i]) : json_null());
+    json_array_append_new(json_object_get(run->result, "rows"), row);
+}
+
+void execution_add_lines(Execution *run, const char *text)
+{
+    while (*text) {
+        size_t len = strcspn(text, "\n");
+        execution_add_row(run, &(const char *){ arena_string(&run->arena, bytes_of(text, len)) });
+        text += len + (text[len] == '\n');
+    }
+}
+
+bool execution_select(Execution *run, Selection *selection)
+{
+    selection->timezone = zone_name(run->settings.zone);
+    selection->timeout_ms = run->settings.timeout_ms;
+    Admin *admin = service_lend_admin(run->service, run->err);
+    if (!admin)
+        return false;
+    json_t *rows = admin_select(admin, selection, run->err);
+    service_take_back_admin(run->service, admin);
+    return rows && json_object_update_new(run->result, rows) == 0;
+}
+
+static const char *kind_name(DraftKind kind)
+{
+    return kind == DRAFT_TABLE ? "dynamic table" : "source";
+}
+
+const Draft *execution_find(Execution *run, const Project *project, const Object *object)
+{
+    const Statement *statement = &run->statement;
+    const Draft *draft = project_draft(project, object->name);
+    if (draft && (statement->any_kind || draft->kind == statement->draft.kind))
+        return draft;
+    if (draft) {
+        span_error(&object->place, run->err, SQLSTATE_WRONG_OBJECT_TYPE, "\"%s\" is a %s, not a %s",
+                   object->name.display, kind_name(draft->kind), kind_name(statement->draft.kind));
+        return NULL;
+    }
+    span_error(&object->place, run->err, SQLSTATE_UNDEFINED_TABLE, "%s \"%s\" does not exist",
+               statement->any_kind ? "relation" : kind_name(statement->draft.kind),
+               object->name.display);
+    Suggestion nearest = { .typed = object->name.display };
+    for (size_t i = 0; i < project->draft_count; i++)
+        suggestion_offer(&nearest, project->drafts[i].name.display);
+    suggestion_hint(&nearest, run->err);
+    return NULL;
+}
+
+static bool execute_nothing(Execution *run)
+{
+    (void)run;
+    return true;
+}
+
+static bool (*const executors[])(Execution *run) = {
+    [STATEMENT_EMPTY] = execute_nothing,
+    [STATEMENT_CREATE] = execute_create,
+    [STATEMENT_ALTER] = execute_alter,
+    [STATEMENT_RESET] = execute_alter,
+    [STATEMENT_RENAME] = execute_rename,
+    [STATEMENT_SUSPEND] = execute_pause,
+    [STATEMENT_RESUME] = execute_pause,
+    [STATEMENT_REFRESH] = execute_refresh,
+    [STATEMENT_DROP] = execute_drop,
+    [STATEMENT_COMMENT] = execute_alter,
+    [STATEMENT_GRANT] = execute_alter,
+    [STATEMENT_REVOKE] = execute_alter,
+    [STATEMENT_ANALYZE] = execute_analyze,
+    [STATEMENT_SHOW_TABLES] = execute_show_list,
+    [STATEMENT_SHOW_SOURCES] = execute_show_list,
+    [STATEMENT_SHOW_CREATE] = execute_show_create,
+    [STATEMENT_SHOW] = execute_show,
+    [STATEMENT_SET] = execute_set,
+    [STATEMENT_EXPLAIN] = execute_explain,
+    [STATEMENT_QUERY] = execute_query,
+};
+
+static bool execute(Execution *run)
+{
+    Bytes text = run->document.text;
+    if (text.len > DOCUMENT_MAX_SIZE)
+        return error_set(run->err, SQLSTATE_LIMIT_EXCEEDED, "a statement can be at most %d MiB",
+                         DOCUMENT_MAX_SIZE >> 20);
+    if (!utf8_check(text, run->err) || !settings_read(run) ||
+        !statement_parse(&run->arena, &run->document, &run->statement, run->err))
+        return false;
+    json_object_set_new(run->result, "command", json_string(run->statement.command));
+    return executors[run->statement.kind](run);
+}
+
+json_t *session_execute(Service *service, json_t *settings, const char *sql, Error *err)
+{
+    Execution run = {
+        .service = service,
+        .document = { .path = TYPED_PATH, .text = bytes_str(sql), .is_statement = true },
+        .given = settings,
+        .result = json_pack("{s[]}", "notices"),
+        .err = err
+    };
+    /* The project that a definition joins makes the same remarks again. */
+    run.document.notices = &(Notices){ .arena = &run.arena };
+    if (!execute(&run)) {
+        if (!err->place || !bytes_starts_with(bytes_str(err->place), bytes_str(TYPED_PATH ":")))
+            err->position = 0;
+        json_decref(run.result);
+        run.result = NULL;
+    }
+    arena_free(&run.arena);
+    return run.result;
+}

@@ -1,0 +1,123 @@
+/* SET and SHOW. The client keeps the texts, and every statement reads them again. */
+#include "execution.h"
+#include "freshet/base/suggest.h"
+#include "freshet/catalog/boolean.h"
+#include "freshet/types/zone.h"
+
+typedef struct Setting {
+    const char *name;
+    const char *fallback; /* NULL for the worker's time zone */
+    bool (*read)(Execution *run, const char *name, const char *text);
+} Setting;
+
+static bool read_answering(Execution *run, const char *name, const char *text)
+{
+    return boolean_parse(name, text, &run->settings.answer_from_tables, run->err);
+}
+
+static bool read_waiting(Execution *run, const char *name, const char *text)
+{
+    return boolean_parse(name, text, &run->settings.wait_for_refresh, run->err);
+}
+
+/* As in PostgreSQL, a bare number is milliseconds. */
+static bool read_timeout(Execution *run, const char *name, const char *text)
+{
+    (void)name;
+    run->settings.timeout_ms = 0;
+    bool bare = !text[strspn(text, "0123456789")];
+    return strcmp(text, "0") == 0 ||
+           config_parse_duration(bare ? arena_printf(&run->arena, "%s ms", text) : text,
+                                 &run->settings.timeout_ms, run->err);
+}
+
+static bool read_zone(Execution *run, const char *name, const char *text)
+{
+    (void)name;
+    return zone_load(&run->arena, text, &run->settings.zone, run->err);
+}
+
+static const Setting settings[] = {
+    { "enable_answer_query_using_materialized_views", "off", read_answering },
+    { "statement_timeout", "0", read_timeout },
+    { "timezone", NULL, read_zone },
+    { "wait_for_refresh", "on", read_waiting },
+};
+
+static const char *value_of(const Execution *run, const Setting *setting)
+{
+    const char *given = json_string_value(json_object_get(run->given, setting->name));
+    return given               ? given
+           : setting->fallback ? setting->fallback
+                               : zone_name(service_config(run->service)->zone);
+}
+
+bool settings_read(Execution *run)
+{
+    bool ok = true;
+    for (const Setting *setting = settings; ok && setting < settings + COUNT_OF(settings);
+         setting++)
+        ok = setting->read(run, setting->name, value_of(run, setting));
+    return ok;
+}
+
+static const Setting *find_setting(Execution *run)
+{
+    const Span *name = &run->statement.key;
+    Suggestion nearest = { .typed = name->text };
+    for (const Setting *setting = settings; setting < settings + COUNT_OF(settings); setting++) {
+        if (strcmp(setting->name, name->text) == 0)
+            return setting;
+        suggestion_offer(&nearest, setting->name);
+    }
+    span_error(name, run->err, SQLSTATE_UNDEFINED_OBJECT,
+               "unrecognized configuration parameter \"%s\"", name->text);
+    if (!suggestion_hint(&nearest, run->err))
+        error_hint(run->err, "SHOW ALL lists those that Freshet has.");
+    return NULL;
+}
+
+/* Scripts for Hologres and Cloudberry tune servers that are not here. */
+static bool is_foreign(const char *name)
+{
+    return bytes_starts_with(bytes_str(name), bytes_str("hg_")) ||
+           bytes_starts_with(bytes_str(name), bytes_str("gp_")) || strcmp(name, "optimizer") == 0;
+}
+
+bool execute_set(Execution *run)
+{
+    const Span *name = &run->statement.key, *value = &run->statement.value;
+    if (strcmp(name->text, "all") == 0 && !value->text)
+        return json_object_clear(run->given) == 0;
+    if (is_foreign(name->text)) {
+        execution_notice(run, "setting \"%s\" is ignored: it has no meaning here", name->text);
+        return true;
+    }
+    const Setting *setting = find_setting(run);
+    if (!setting)
+        return false;
+    if (!value->text)
+        json_object_del(run->given, setting->name);
+    else if (setting->read(run, setting->name, value->text))
+        json_object_set_new(run->given, setting->name, json_string(value->text));
+    else
+        return document_blame(value->document, value->offset, run->err);
+    return true;
+}
+
+bool execute_show(Execution *run)
+{
+    if (strcmp(run->statement.key.text, "all") == 0) {
+        execution_add_column(run, "name");
+        execution_add_column(run, "setting");
+        for (const Setting *setting = settings; setting < settings + COUNT_OF(settings); setting++)
+            execution_add_row(run, (const char *[]){ setting->name, value_of(run, setting) });
+        return true;
+    }
+    const Setting *setting = find_setting(run);
+    if (setting) {
+        execution_add_column(run, setting->name);
+        execution_add_row(run, (const char *[]){ value_of(run, setting) });
+    }
+    return setting != NULL;
+}

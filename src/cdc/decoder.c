@@ -6,6 +6,7 @@
 #include "freshet/cdc/avro_reader.h"
 #include "freshet/cdc/envelope.h"
 #include "freshet/cdc/json_reader.h"
+#include "freshet/cdc/provenance.h"
 
 struct Decoder {
     const SourceDef *source;
@@ -123,6 +124,8 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
         return true;
     if (!read_kafka_key(decoder, message, &key, err))
         return false;
+    if (provenance_matters(decoder->source, out))
+        provenance_read(decoder->source, message, out);
     return out->op == EVENT_TRUNCATE ||
            assembler_assemble(decoder->assembler, &envelope, &key, arena, out, err);
 }

@@ -1,21 +1,28 @@
-/*
- * The part of a mirror that does not depend on whether its source has a key: batching, output, and
- * the order of TRUNCATE.
- *
- * Within a partition, offsets decide the order. But a TRUNCATE arrives on one partition only, so it
- * can be read before older events of the others, or after newer ones. There the position in the
- * source's log decides, which is sound because TRUNCATE locks every other writer out.
+/* The part of a mirror that does not depend on whether its source has a key: batching and output.
  */
 #include "freshet/base/memory.h"
-#include "mirror_internal.h"
+#include "mirror_entry.h"
 
 enum { PREPARED_KEYS = 256 };
 
-/*
- * Positions start again when a source is restored or replaced. An event that happened this much
- * later than a TRUNCATE is never taken for one that preceded it, whatever its position says.
- */
-enum { CLOCK_SKEW_MS = 60 * 1000 };
+static void load_marks(Mirror *mirror, Bytes in)
+{
+    mirror->emptied = take_stamp(&in);
+    mirror->emptied_partition = (int32_t)take_signed(&in);
+    mirror->emptied_is_past = take_byte(&in);
+    mirror->emptied_by_snapshot = take_byte(&in);
+    mirror->earliest = take_stamp(&in);
+    mirror->graves = take_varint(&in);
+    while (in.len) {
+        Lane *lane = MEM_PUSH(mirror->lanes, mirror->lane_count);
+        lane->partition = (int32_t)take_signed(&in);
+        lane->last = take_stamp(&in);
+        lane->deleted = take_varint(&in);
+        lane->place = take_varint(&in);
+        lane->order = take_varint(&in);
+        lane->visit = take_varint(&in);
+    }
+}
 
 Mirror *mirror_new(const MirrorOptions *options)
 {
@@ -24,18 +31,14 @@ Mirror *mirror_new(const MirrorOptions *options)
     mirror->class = options->source->key_count ? &mirror_keyed : &mirror_keyless;
     Arena *names = &mirror->output;
     mirror->rows = store_map(options->store, arena_printf(names, "%srows", options->prefix));
+    mirror->recent = store_map(options->store, arena_printf(names, "%srecent", options->prefix));
+    mirror->waiting = store_map(options->store, arena_printf(names, "%swaiting", options->prefix));
     mirror->saved = store_map(options->store, arena_printf(names, "%smarks", options->prefix));
 
     MapKey key = map_key(mirror->saved, bytes_str(""));
     Bytes in;
-    for (bool found = map_get(mirror->saved, &key, &in); found && in.len;) {
-        PartitionMark *mark = MEM_PUSH(mirror->marks, mirror->mark_count);
-        mark->partition = (int32_t)take_signed(&in);
-        mark->highest = take_varint(&in);
-        mark->truncated = take_varint(&in);
-        mark->truncated_ms = take_signed(&in);
-        mirror->ever_truncated |= mark->truncated != 0;
-    }
+    if (map_get(mirror->saved, &key, &in))
+        load_marks(mirror, in);
     return mirror;
 }
 
@@ -43,11 +46,20 @@ void mirror_save(Mirror *mirror)
 {
     Buf *out = &mirror->value;
     out->len = 0;
-    for (size_t i = 0; i < mirror->mark_count; i++) {
-        buf_put_signed(out, mirror->marks[i].partition);
-        buf_put_varint(out, mirror->marks[i].highest);
-        buf_put_varint(out, mirror->marks[i].truncated);
-        buf_put_signed(out, mirror->marks[i].truncated_ms);
+    put_stamp(out, mirror->emptied);
+    buf_put_signed(out, mirror->emptied_partition);
+    buf_put_byte(out, mirror->emptied_is_past);
+    buf_put_byte(out, mirror->emptied_by_snapshot);
+    put_stamp(out, mirror->earliest);
+    buf_put_varint(out, mirror->graves);
+    for (const Lane *lane = mirror->lanes; lane && lane < mirror->lanes + mirror->lane_count;
+         lane++) {
+        buf_put_signed(out, lane->partition);
+        put_stamp(out, lane->last);
+        buf_put_varint(out, lane->deleted);
+        buf_put_varint(out, lane->place);
+        buf_put_varint(out, lane->order);
+        buf_put_varint(out, lane->visit);
     }
     MapKey key = map_key(mirror->saved, bytes_str(""));
     map_put(mirror->saved, &key, buf_bytes(out));
@@ -56,9 +68,16 @@ void mirror_save(Mirror *mirror)
 void mirror_free(Mirror *mirror)
 {
     arena_free(&mirror->output);
+    arena_free(&mirror->scratch);
     buf_free(&mirror->value);
-    free(mirror->marks);
+    horizon_free(&mirror->horizon);
+    free(mirror->lanes);
     free(mirror);
+}
+
+void mirror_set_partitions(Mirror *mirror, size_t partitions)
+{
+    mirror->partitions = partitions;
 }
 
 void mirror_flush(Mirror *mirror)
@@ -96,6 +115,10 @@ void mirror_remove(Mirror *mirror, const Event *event, bool (*doomed)(const Even
             if (stored.weight)
                 mirror_emit(mirror, &key, stored.row, -stored.weight);
             map_delete(mirror->rows, &key);
+            if (!mirror_is_whole(mirror)) {
+                MapKey waiter = map_key(mirror->waiting, key.bytes);
+                map_delete(mirror->waiting, &waiter);
+            }
         }
         arena_reset(&arena);
         store_maintain(mirror->options.store, false);
@@ -106,6 +129,8 @@ void mirror_remove(Mirror *mirror, const Event *event, bool (*doomed)(const Even
 void mirror_clear(Mirror *mirror)
 {
     mirror_remove(mirror, NULL, NULL);
+    map_clear(mirror->recent);
+    mirror->earliest = (Stamp){ 0 };
     mirror_flush(mirror);
 }
 
@@ -123,46 +148,34 @@ Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena)
     return delta;
 }
 
-static PartitionMark *find_mark(Mirror *mirror, int32_t partition)
+static Lane *find_lane(Mirror *mirror, int32_t partition)
 {
-    for (size_t i = 0; i < mirror->mark_count; i++) {
-        if (mirror->marks[i].partition == partition)
-            return &mirror->marks[i];
+    for (size_t i = 0; i < mirror->lane_count; i++) {
+        if (mirror->lanes[i].partition == partition)
+            return &mirror->lanes[i];
     }
-    PartitionMark *mark = MEM_PUSH(mirror->marks, mirror->mark_count);
-    *mark = (PartitionMark){ .partition = partition };
-    return mark;
+    Lane *lane = MEM_PUSH(mirror->lanes, mirror->lane_count);
+    *lane = (Lane){ .partition = partition };
+    return lane;
 }
 
-static bool is_overtaken(const Mirror *mirror, const Event *event)
-{
-    if (!mirror->ever_truncated || event->position == 0)
-        return false;
-    for (size_t i = 0; i < mirror->mark_count; i++) {
-        const PartitionMark *mark = &mirror->marks[i];
-        if (mark->partition != event->partition && event->position < mark->truncated &&
-            (__int128)event->time_ms - mark->truncated_ms <= CLOCK_SKEW_MS)
-            return true;
-    }
-    return false;
-}
-
-static MirrorOutcome apply_one(Mirror *mirror, const Event *event, const MapKey *key,
-                               PartitionMark *mark, Error *err)
+static MirrorOutcome apply_one(Mirror *mirror, Lane *lane, const Event *event, const MapKey *key,
+                               Error *err)
 {
     if (event->op == EVENT_NONE)
         return MIRROR_APPLIED;
-    if (event->op == EVENT_TRUNCATE) {
-        MirrorOutcome outcome = mirror->class->truncate(mirror, event);
-        mark->truncated = MAX(mark->truncated, event->position);
-        mark->truncated_ms = MAX(mark->truncated_ms, event->time_ms);
-        mirror->ever_truncated = true;
-        return outcome;
-    }
-    if (!mirror->class->apply(mirror, event, key, is_overtaken(mirror, event), err))
-        return MIRROR_FAILED;
-    mark->highest = MAX(mark->highest, event->position);
-    return MIRROR_APPLIED;
+    MirrorOutcome outcome = mirror->class->apply(mirror, lane, event, key, err);
+    if (outcome != MIRROR_FAILED && event->position &&
+        !stamp_is_behind(stamp_of(event), lane->last))
+        lane->last = stamp_of(event);
+    mirror->emptied_is_past |= event->position > mirror->emptied.position;
+    return outcome;
+}
+
+static void leave_lane(Mirror *mirror, const Lane *lane)
+{
+    if (lane)
+        horizon_note(&mirror->horizon, lane->partition, lane->last.time_ms);
 }
 
 MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, size_t *applied,
@@ -170,7 +183,7 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
 {
     MapKey keys[PREPARED_KEYS];
     MirrorOutcome outcome = MIRROR_APPLIED;
-    PartitionMark *mark = NULL;
+    Lane *lane = NULL;
     size_t done = 0;
     while (outcome == MIRROR_APPLIED && done < count) {
         size_t slice = MIN(count - done, PREPARED_KEYS);
@@ -180,13 +193,17 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
 
         for (size_t i = 0; outcome == MIRROR_APPLIED && i < slice; i++) {
             const Event *event = &events[done];
-            if (!mark || mark->partition != event->partition)
-                mark = find_mark(mirror, event->partition);
-            outcome = apply_one(mirror, event, &keys[i], mark, err);
+            if (!lane || lane->partition != event->partition) {
+                leave_lane(mirror, lane);
+                lane = find_lane(mirror, event->partition);
+            }
+            outcome = apply_one(mirror, lane, event, &keys[i], err);
             done += outcome != MIRROR_FAILED;
         }
     }
+    leave_lane(mirror, lane);
     mirror_flush(mirror);
+    mirror_sweep(mirror, done);
     *applied = done;
     return outcome;
 }

@@ -33,31 +33,59 @@ static Bytes keyless_key(const Event *event)
     return event->op == EVENT_DELETE ? event->before : event->row;
 }
 
-static bool keyless_apply(Mirror *mirror, const Event *event, const MapKey *key, bool overtaken,
-                          Error *err)
+/* Whether another partition has delivered rows that the event does not remove. */
+static bool has_later_rows(const Mirror *mirror, const Event *event)
 {
-    (void)err;
-    if (overtaken)
-        return true;
-    if (event->op == EVENT_UPDATE) {
-        MapKey old_key = map_key(mirror->rows, event->before);
-        add_row(mirror, &old_key, -1);
+    for (const Lane *lane = mirror->lanes; lane < mirror->lanes + mirror->lane_count; lane++) {
+        if (lane->partition == event->partition || !(event->position && lane->last.position))
+            continue;
+        if (event->op == EVENT_TRUNCATE ? stamp_precedes(stamp_of(event), lane->last)
+                                        : !stamp_precedes(lane->last, stamp_of(event)))
+            return true;
     }
-    add_row(mirror, key, event->op == EVENT_DELETE ? -1 : 1);
-    return true;
+    return false;
 }
 
-static MirrorOutcome keyless_truncate(Mirror *mirror, const Event *event)
+/* For a TRUNCATE, and for the first row of a snapshot, which replaces all that came before it. */
+static MirrorOutcome empty_rows(Mirror *mirror, const Event *event)
 {
-    bool later_rows = false;
-    for (size_t i = 0; event->position && i < mirror->mark_count; i++) {
-        const PartitionMark *mark = &mirror->marks[i];
-        if (mark->truncated >= event->position && mirror->mark_count > 1)
-            return MIRROR_APPLIED; /* this one or a later one has done the work */
-        later_rows |= mark->partition != event->partition && mark->highest > event->position;
-    }
-    mirror_remove(mirror, event, NULL);
+    bool later_rows = has_later_rows(mirror, event);
+    mirror_note_emptied(mirror, event);
+    mirror->emptied_is_past = later_rows;
+    if (later_rows && !stamp_precedes(mirror->earliest, stamp_of(event)))
+        return MIRROR_APPLIED;
+    mirror_clear(mirror);
     return later_rows ? MIRROR_REWIND : MIRROR_APPLIED;
+}
+
+/* A transaction that was open at a snapshot follows it, though its positions are lower. */
+static bool is_overtaken(const Mirror *mirror, const Event *event)
+{
+    return mirror->emptied.position && mirror_overtook(mirror, event) &&
+           !(mirror->emptied_by_snapshot && event->time_ms > mirror->emptied.time_ms);
+}
+
+static MirrorOutcome keyless_apply(Mirror *mirror, Lane *lane, const Event *event,
+                                   const MapKey *key, Error *err)
+{
+    (void)err;
+    if (event->op == EVENT_TRUNCATE)
+        return mirror_heeds_truncate(mirror, event) ? empty_rows(mirror, event) : MIRROR_APPLIED;
+    if (is_overtaken(mirror, event))
+        return MIRROR_APPLIED;
+    MirrorOutcome outcome =
+        event->snapshot == SNAPSHOT_FIRST ? empty_rows(mirror, event) : MIRROR_APPLIED;
+    if (!mirror->earliest.position || stamp_precedes(stamp_of(event), mirror->earliest))
+        mirror->earliest = stamp_of(event);
+
+    int64_t weight = mirror_weigh(mirror, lane, event);
+    if (weight && event->op == EVENT_UPDATE) {
+        MapKey old_key = map_key(mirror->rows, event->before);
+        add_row(mirror, &old_key, -weight);
+    }
+    if (weight)
+        add_row(mirror, key, event->op == EVENT_DELETE ? -weight : weight);
+    return outcome;
 }
 
 static MirrorRow keyless_read(MapEntry stored)
@@ -69,6 +97,5 @@ static MirrorRow keyless_read(MapEntry stored)
 const MirrorClass mirror_keyless = {
     .key = keyless_key,
     .apply = keyless_apply,
-    .truncate = keyless_truncate,
     .read = keyless_read,
 };

@@ -238,6 +238,7 @@ void feed_take_batch(Feed *feed, Batch *batch)
     if (batch->is_held && error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE))
         error_copy(&feed->holdup, &batch->error);
     size_t applied;
+    mirror_set_partitions(feed->mirror, feed->partitions);
     MirrorOutcome outcome =
         mirror_apply(feed->mirror, batch->events, batch->count, &applied, &feed->failure);
     advance(feed, batch, applied, applied == batch->count && !error_is_set(&batch->error));

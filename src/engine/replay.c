@@ -287,8 +287,9 @@ static void apply_slice(Input *input, size_t count, uint64_t *line, Error *err)
         *line = replay->lines[applied];
     } else if (outcome == MIRROR_REWIND) {
         *line = replay->lines[applied - 1];
-        error_fill(err, SQLSTATE_DATA_EXCEPTION,
-                   "this TRUNCATE of a keyless source comes after rows that followed it");
+        error_fill(
+            err, SQLSTATE_DATA_EXCEPTION,
+            "this TRUNCATE or snapshot of a keyless source comes after rows that followed it");
         error_hint(err, "Put the events in the order of the source's log.");
     }
     replay->events += applied;
@@ -319,6 +320,9 @@ bool replay_file(Replay *replay, const SourceDef *source, const char *path, Erro
     }
     progress_clear(&replay->progress);
     event_file_close(file);
+    if (!error_is_set(err) && !mirror_check(input->mirror, err))
+        error_context(err, "%s: source \"%s\"", strcmp(path, "-") == 0 ? "stdin" : path,
+                      source->name.display);
     if (line)
         error_context(err, "%s:%llu: source \"%s\"", strcmp(path, "-") == 0 ? "stdin" : path,
                       (unsigned long long)line, source->name.display);

@@ -62,4 +62,14 @@ typedef struct Event {
     Bytes before;
     /* NULL, or for each column whether `row` lacks it: an unchanged TOAST value. */
     const bool *unchanged;
+    /* Rises with each restart of the connector; 0 if not said. Keyless, or in a transaction. */
+    uint64_t run;
+    uint32_t key_hash; /* tombstones: the partition is this, modulo the topic's count at the time */
+    bool may_move;     /* a delete that may be half of a key change, and have values to pass on */
 } Event;
+
+/* A delete that does not say when it happened. */
+static inline bool event_is_tombstone(const Event *event)
+{
+    return event->op == EVENT_DELETE && event->position == 0 && event->time_ms == 0;
+}

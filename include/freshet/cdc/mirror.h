@@ -23,14 +23,25 @@ typedef struct MirrorOptions {
 Mirror *mirror_new(const MirrorOptions *options);
 void mirror_free(Mirror *mirror);
 
+/*
+ * How many partitions the topic has, if that is known. With only one, nothing can be late: so less
+ * is remembered, and an event that lacks a TOAST value fails at once instead of waiting for it.
+ */
+void mirror_set_partitions(Mirror *mirror, size_t partitions);
+
+/* Whether no row is left out for want of a TOAST value. The second names an event that lacks one.
+ */
+bool mirror_is_whole(const Mirror *mirror);
+bool mirror_check(Mirror *mirror, Error *err);
+
 typedef enum MirrorOutcome {
     MIRROR_APPLIED,
     /* The event at `*applied` cannot be applied, and changed nothing. */
     MIRROR_FAILED,
     /*
-     * The last event applied truncated a keyless source after other partitions had delivered later
-     * rows, which a bag cannot tell from earlier ones. The mirror is empty: read those partitions
-     * again from their beginning.
+     * The last event applied emptied a keyless source, as a TRUNCATE or a new snapshot does, after
+     * other partitions had delivered later rows, which a bag cannot tell from earlier ones. Those
+     * are gone too: read the other partitions again from their beginning.
      */
     MIRROR_REWIND
 } MirrorOutcome;

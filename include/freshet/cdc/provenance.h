@@ -1,0 +1,16 @@
+/* What a message's headers and raw key say of its event. */
+#pragma once
+
+#include "freshet/catalog/definition.h"
+#include "freshet/cdc/event.h"
+#include "freshet/kafka/message.h"
+
+/* Sets `run`, `may_move` and `key_hash` of a decoded event. */
+void provenance_read(const SourceDef *source, const Message *message, Event *event);
+
+/* Headers cost about as much as all the rest, so they are read only for the events that need it. */
+static inline bool provenance_matters(const SourceDef *source, const Event *event)
+{
+    return event->op == EVENT_DELETE || event->transaction ||
+           (source->key_count == 0 && event->snapshot == SNAPSHOT_NONE);
+}

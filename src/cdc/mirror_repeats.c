@@ -1,0 +1,138 @@
+/*
+ * Repeats of keyless events, which may come on any partition, mixed with events that the crashed
+ * connector never delivered. So no threshold will do: each recent event is remembered, under its
+ * position, its time and its rows. One after a failover has another time, and is never a repeat.
+ *
+ * What remains is that equal rows of one COPY share all of these. They come together, though: in
+ * one run of the connector, and on each partition in one visit to their position. So they are
+ * counted by visit, and the fullest account stands:
+ *
+ *   a@5 a@5 b@6 | a@5 b@6    a twice, b once
+ */
+#include "freshet/base/hash.h"
+#include "mirror_internal.h"
+
+/* How often one run has brought the event on one partition. */
+typedef struct Sighting {
+    uint64_t run;
+    int64_t partition;
+    uint64_t visit; /* the latest... */
+    uint64_t count; /* ...and how often it came in that */
+    uint64_t most;  /* in any one visit */
+    uint64_t first_order, last_order;
+} Sighting;
+
+typedef struct Sightings {
+    Sighting *list; /* with room for one more */
+    size_t count;
+} Sightings;
+
+static Sightings sightings_decode(Bytes in, Arena *arena)
+{
+    take_signed(&in);
+    Sightings all = { .count = take_varint(&in) };
+    all.list = ARENA_NEW(arena, Sighting, all.count + 1);
+    for (Sighting *one = all.list; one < all.list + all.count; one++) {
+        one->run = take_varint(&in);
+        one->partition = take_signed(&in);
+        one->visit = take_varint(&in);
+        one->count = take_varint(&in);
+        one->most = take_varint(&in);
+        one->first_order = take_varint(&in);
+        one->last_order = take_varint(&in);
+    }
+    return all;
+}
+
+static void sightings_encode(Sightings all, int64_t time_ms, Buf *out)
+{
+    buf_put_signed(out, time_ms);
+    buf_put_varint(out, all.count);
+    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
+        buf_put_varint(out, one->run);
+        buf_put_signed(out, one->partition);
+        buf_put_varint(out, one->visit);
+        buf_put_varint(out, one->count);
+        buf_put_varint(out, one->most);
+        buf_put_varint(out, one->first_order);
+        buf_put_varint(out, one->last_order);
+    }
+}
+
+/* All partitions of one run together. */
+static Sighting run_total(Sightings all, uint64_t run)
+{
+    Sighting total = { .run = run, .first_order = UINT64_MAX };
+    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
+        if (one->run != run)
+            continue;
+        total.most += one->most;
+        total.first_order = MIN(total.first_order, one->first_order);
+        total.last_order = MAX(total.last_order, one->last_order);
+    }
+    return total;
+}
+
+/* A run that numbers equal rows on from where another left off has resumed it, not repeated it. */
+static int64_t multiplicity(Sightings all)
+{
+    uint64_t most = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        Sighting later = run_total(all, all.list[i].run);
+        most = MAX(most, later.most);
+        for (size_t n = 0; n < all.count; n++) {
+            Sighting earlier = run_total(all, all.list[n].run);
+            if (earlier.run < later.run && earlier.last_order < later.first_order &&
+                earlier.most + later.most > 2)
+                most = MAX(most, earlier.most + later.most);
+        }
+    }
+    return (int64_t)most;
+}
+
+static void add_sighting(Sightings *all, const Lane *lane, const Event *event)
+{
+    /* In PostgreSQL only inserts share positions. */
+    bool is_alone = event->xid && event->op != EVENT_INSERT;
+    int64_t partition = is_alone ? -1 : event->partition;
+    Sighting *one = all->list;
+    while (one < all->list + all->count && (one->run != event->run || one->partition != partition))
+        one++;
+    if (one == all->list + all->count) {
+        all->count++;
+        *one = (Sighting){ .run = event->run, .partition = partition, .first_order = UINT64_MAX };
+    }
+    one->count = one->visit == lane->visit && !is_alone ? one->count + 1 : 1;
+    one->visit = lane->visit;
+    one->most = MAX(one->most, one->count);
+    one->first_order = MIN(one->first_order, event->total_order);
+    one->last_order = MAX(one->last_order, event->total_order);
+}
+
+int64_t mirror_weigh(Mirror *mirror, Lane *lane, const Event *event)
+{
+    if (event->snapshot != SNAPSHOT_NONE || event->position == 0 || event->time_ms == 0)
+        return 1;
+    uint64_t place = hash_bytes(bytes_of(&event->key_position, sizeof event->key_position),
+                                (uint64_t)event->time_ms);
+    lane->visit += lane->place != place + event->run ||
+                   (event->total_order && event->total_order <= lane->order);
+    lane->place = place + event->run;
+    lane->order = event->total_order;
+
+    uint64_t identity[] = { place, hash_bytes(event->row, hash_bytes(event->before, event->op)) };
+    MapKey key = map_key(mirror->recent, bytes_of(identity, sizeof identity));
+    Sighting first;
+    Sightings all = { .list = &first };
+    Bytes stored;
+    if (map_get(mirror->recent, &key, &stored)) {
+        arena_reset(&mirror->scratch);
+        all = sightings_decode(stored, &mirror->scratch);
+    }
+    int64_t before = multiplicity(all);
+    add_sighting(&all, lane, event);
+    mirror->value.len = 0;
+    sightings_encode(all, event->time_ms, &mirror->value);
+    map_put(mirror->recent, &key, buf_bytes(&mirror->value));
+    return multiplicity(all) - before;
+}

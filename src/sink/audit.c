@@ -61,7 +61,7 @@ bool audit_published(Audit *audit, const TargetTable *table, Published *publishe
     bool installed;
     if (!audit_has_relation(audit, (Name){ .schema = "freshet", .name = "publications" },
                             &installed, err) ||
-        (installed && !record_read(pg, table, &record, err)))
+        (installed && !record_read(pg, table->def->name, &record, err)))
         return false;
     record.published.offsets = published->offsets;
     *published = record.published;

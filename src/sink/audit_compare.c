@@ -6,6 +6,7 @@
 #include "auditor.h"
 #include "freshet/types/row.h"
 #include "freshet/types/zone.h"
+#include "partitioned.h"
 
 /*
  * Rows that print alike cancel first, which leaves few. Those are paired by SQL's equality, so that
@@ -103,7 +104,7 @@ static bool check_digests(Pg *pg, const TargetTable *table, const Record *record
         "SELECT (SELECT count(*) FROM %1$s) AS row_count, NOT EXISTS ("
         "  SELECT substr(sha256(textsend(ROW(t.*)::text)), 1, 16) FROM %1$s t EXCEPT ALL"
         "  SELECT substr(freshet_key, 1, 16) FROM %2$s) AS intact",
-        view, record->storage);
+        view, partitioned_rows(pg, record));
     if (!PG_RUN(pg, "SELECT set_config('timezone', $1, true)", err, zone_name(table->def->zone)) ||
         !pg_run(pg, sql, err))
         return false;
@@ -118,7 +119,8 @@ static bool hold_storage(Pg *pg, const Record *record, const char *view, Error *
     if (!pg_run(pg, arena_printf(&pg->arena, "SELECT FROM %s LIMIT 0", view), err) ||
         !PG_RUN(pg,
                 "SELECT FROM freshet.publications "
-                "WHERE id = $1 AND storage_node = pg_relation_filenode($2::regclass)",
+                "WHERE id = $1 AND "
+                "storage_node = coalesce(pg_relation_filenode(to_regclass($2)), 0)",
                 err, record->id, record->storage))
         return false;
     return pg_rows(pg) ||
@@ -136,6 +138,15 @@ static void judge(const Recomputed *expected, bool intact, Arena *arena, Finding
     }
 }
 
+/* Takes stale and expired partitions out of both sides. The record's tally includes them. */
+static bool leave_out(Pg *pg, const Withheld *withheld, const char *expected, const char **view,
+                      Error *err)
+{
+    *view = arena_printf(&pg->arena, "(SELECT * FROM %s t WHERE %s IS NOT TRUE)", *view,
+                         withheld->test);
+    return !expected || pg_runf(pg, err, "DELETE FROM %s t WHERE %s", expected, withheld->test);
+}
+
 static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Finding *finding,
                     Error *err)
 {
@@ -144,15 +155,22 @@ static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Fi
     const char *view = pg_qualified(pg, table->def->name.schema, table->def->name.name);
     Record record;
     Recomputed expected;
+    Withheld withheld;
     bool intact;
-    if (!record_read(pg, table, &record, err) || !hold_storage(pg, &record, view, err) ||
+    if (!record_read(pg, table->def->name, &record, err) || !hold_storage(pg, &record, view, err) ||
         !(table->full ? check_digests(pg, table, &record, view, finding, &intact, err)
                       : check_tally(audit, table, &record, finding, &intact, err)) ||
         !audit_recompute(audit, comparison, record.published.clock_us, &expected, err) ||
+        !partitioned_withheld(pg, table->def, &record, expected.relation, &withheld, err) ||
+        (withheld.test && !leave_out(pg, &withheld, expected.relation, &view, err)) ||
         (expected.relation && !(audit_use_plain_formats(pg, err) &&
                                 find_differences(pg, &expected, view, arena, finding, err))))
         return false;
-    judge(&expected, intact, arena, finding);
+    judge(&expected, intact || (withheld.test && !table->full), arena, finding);
+    if (withheld.test)
+        finding->reason = finding->reason
+                              ? arena_printf(arena, "%s; %s", finding->reason, withheld.note)
+                              : arena_strdup(arena, withheld.note);
     return true;
 }
 

@@ -3,6 +3,7 @@
  * are ended first. What stops it for good is the new token, which its next write runs into.
  */
 #include "jobs.h"
+#include "partitioned.h"
 
 #define TERMINATE_OTHERS                                                                           \
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "                                      \
@@ -30,7 +31,7 @@ static void end_owner(Pg *pg, const Name *name)
 static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error *err)
 {
     Record record;
-    if (!record_take(pg, table, &record, err))
+    if (!partitioned_claim(pg, table, err) || !record_take(pg, table, &record, err))
         return false;
     table->token = record.token;
     record.published.offsets = published->offsets;
@@ -68,7 +69,7 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = claim_table(pg, claim->tables[i], &claim->published[i], err);
     for (size_t i = 0; ok && i < claim->count; i++)
-        ok = full_drop_old_copies(pg, claim->tables[i], err);
+        ok = full_drop_copies(pg, claim->tables[i]->def->name, pg->instance, err);
     return ok && mark_abandoned(pg, err) &&
            pg_run(pg,
                   "DELETE FROM freshet.workers "

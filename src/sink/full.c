@@ -6,7 +6,7 @@
 #include "freshet/types/zone.h"
 #include "jobs.h"
 
-static bool run_query(Pg *pg, const FullQuery *full, Error *err)
+static bool run_query(Pg *pg, const FullQuery *full, bool with_data, Error *err)
 {
     Buf sql = { 0 };
     buf_put_str(&sql, "CREATE TEMP TABLE built AS WITH result");
@@ -16,8 +16,8 @@ static bool run_query(Pg *pg, const FullQuery *full, Error *err)
                "%s AS MATERIALIZED (SELECT * FROM (%s\n) query) "
                "SELECT substr(sha256(textsend(ROW(result.*)::text)), 1, 16)"
                "  || int8send(row_number() OVER (PARTITION BY ROW(result.*)::text COLLATE \"C\"))"
-               "  AS freshet_key, result.* FROM result",
-               full->column_name_count ? ")" : "", full->sql);
+               "  AS freshet_key, result.* FROM result%s",
+               full->column_name_count ? ")" : "", full->sql, with_data ? "" : " WITH NO DATA");
     bool ok = pg_run_with(pg, buf_str(&sql), NULL, 0, err);
     buf_free(&sql);
     return ok;
@@ -40,11 +40,11 @@ static bool stand_in(Pg *pg, const KeyedCopy *copy, Error *err)
     return ok;
 }
 
-static bool build(Pg *pg, const FullQuery *full, Error *err)
+static bool build(Pg *pg, const FullQuery *full, bool with_data, Error *err)
 {
     if (!pg_run(pg, "SAVEPOINT over_views", err))
         return false;
-    if (run_query(pg, full, err))
+    if (run_query(pg, full, with_data, err))
         return true;
     if (!error_is(err, SQLSTATE_GROUPING_ERROR) && !error_is(err, SQLSTATE_WRONG_OBJECT_TYPE))
         return false;
@@ -52,10 +52,10 @@ static bool build(Pg *pg, const FullQuery *full, Error *err)
     bool ok = pg_run(pg, "ROLLBACK TO over_views", err);
     for (size_t i = 0; ok && i < full->keyed_count; i++)
         ok = stand_in(pg, &full->keyed[i], err);
-    return ok && run_query(pg, full, err);
+    return ok && run_query(pg, full, with_data, err);
 }
 
-bool full_refresh(Pg *pg, const TargetTable *table, const Record *record, Error *err)
+bool full_build(Pg *pg, const TargetTable *table, bool with_data, Error *err)
 {
     /* The user's functions are found as in the user's own sessions, and before Freshet's. */
     static const char settings[] =
@@ -63,22 +63,19 @@ bool full_refresh(Pg *pg, const TargetTable *table, const Record *record, Error 
         "  concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet_data, freshet'), "
         "true)";
     return pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
-           PG_RUN(pg, settings, err, zone_name(table->def->zone)) && build(pg, table->full, err) &&
-           pg_run(pg, "SET LOCAL search_path = pg_catalog", err) &&
-           storage_adopt_built(pg, table, record, err);
+           PG_RUN(pg, settings, err, zone_name(table->def->zone)) &&
+           build(pg, table->full, with_data, err) &&
+           pg_run(pg, "SET LOCAL search_path = pg_catalog", err);
 }
 
-bool full_drop_old_copies(Pg *pg, const TargetTable *table, Error *err)
+bool full_drop_copies(Pg *pg, Name table, const char *instance, Error *err)
 {
     static const char find[] =
-        "WITH old AS (DELETE FROM freshet.publications WHERE schema_name = 'freshet_data'"
-        "               AND starts_with(table_name, $1) AND instance <> $2 RETURNING *),"
-        "  status AS (DELETE FROM freshet.statuses WHERE table_id IN (SELECT id FROM old)),"
-        "  progress AS (DELETE FROM freshet.progress WHERE table_id IN (SELECT id FROM old))"
-        "SELECT string_agg(format('DROP TABLE IF EXISTS freshet_data.%I CASCADE', storage_name), "
-        "';')"
-        "  AS drops FROM old";
-    if (!PG_RUN(pg, find, err, full_copy_prefix(&pg->arena, table->def->name), pg->instance))
+        "SELECT string_agg(format('DROP TABLE IF EXISTS freshet_data.%I CASCADE;"
+        "  CALL freshet.forget_table(%s)', storage_name, id), ';') AS drops "
+        "FROM freshet.publications WHERE schema_name = 'freshet_data'"
+        "  AND starts_with(table_name, $1) AND instance IS DISTINCT FROM $2";
+    if (!PG_RUN(pg, find, err, full_copy_prefix(&pg->arena, table), instance))
         return false;
     const char *drops = pg_text(pg, 0, "drops");
     return !drops || pg_run(pg, drops, err);

@@ -1,8 +1,7 @@
 /* The work of each kind of job, and what those files share. */
 #pragma once
 
-#include "freshet/sink/target.h"
-#include "pg.h"
+#include "rows.h"
 
 bool claim_run(Pg *pg, Claim *claim, Error *err);
 bool refresh_run(Pg *pg, Refresh *refresh, Error *err);
@@ -24,60 +23,32 @@ bool catalog_begin(Pg *pg, Error *err);
 /* Notes that this instance is alive. */
 bool catalog_heartbeat(Pg *pg, Error *err);
 
-/* A table's row in freshet.publications. */
-typedef struct Record {
-    const char *id; /* NULL if there is no row */
-    const char *instance;
-    int64_t token;
-    const char *storage; /* the storage table's name, quoted and qualified */
-    uint32_t row_type;
-    Published published; /* without offsets */
-} Record;
-
-bool record_read(Pg *pg, const TargetTable *table, Record *record, Error *err);
-
-/* How far the table has published a source. */
-bool record_read_offsets(Pg *pg, const Record *record, const SourceDef *source, Offsets *offsets,
-                         Error *err);
-
-/* Reads the row, and holds it to the end of the transaction. */
-bool record_lock(Pg *pg, const TargetTable *table, Record *record, Error *err);
-
-/* The same, after making it ours: with a token above the stored one, and not below the table's. */
-bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err);
-
-/* Reads the rows of all tables at once, without locks, in the order given. */
-bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *records, Error *err);
-
 /*
- * Fails with SQLSTATE_FENCED if a later worker has the table, and with SQLSTATE_DIVERGED if the
- * target has forgotten our claim, as it does when it is restored from a backup.
+ * For DDL, inside the caller's transaction, and by name: the definition may be gone. Both do
+ * nothing for a table that the target does not know. They fail with a lock timeout, which is
+ * transient, rather than wait for a long reader.
+ *
+ * Dropping removes the view, the storage, a full table's copies and every catalog row. A user's
+ * target_table and a Kafka topic stay. Without `cascade` it refuses if users' objects depend on the
+ * view, and names them. Renaming keeps the rows, the record, the history and the grants.
  */
-bool record_check_owner(const Pg *pg, const TargetTable *table, const Record *record, Error *err);
+bool storage_drop(Pg *pg, Name name, bool cascade, Error *err);
+bool storage_rename(Pg *pg, Name from, Name to, Error *err);
 
-/* Makes the storage table and the view exist, in the right shape, holding exactly `rows`. */
-bool storage_replace(Pg *pg, const TargetTable *table, const Record *record, const Spool *rows,
-                     Error *err);
+/* Fails as the table's first publication would. Inside a transaction; changes nothing. */
+bool storage_check_change(Pg *pg, const TargetTable *table, Error *err);
 
-/* The same with the rows and the shape of pg_temp.built, which it drops. */
-bool storage_adopt_built(Pg *pg, const TargetTable *table, const Record *record, Error *err);
+/* Makes the table exist, in the right shape, holding the publication's rows or its query's. */
+bool storage_replace(Write *write, Error *err);
 
-/* Runs a full table's query, and makes the table equal to the result. */
-bool full_refresh(Pg *pg, const TargetTable *table, const Record *record, Error *err);
+/* Runs a full table's query into pg_temp.built; for its columns alone, unless `with_data`. */
+bool full_build(Pg *pg, const TargetTable *table, bool with_data, Error *err);
 
-/* Drops the copies that were made for the table, and that this instance has not claimed. */
-bool full_drop_old_copies(Pg *pg, const TargetTable *table, Error *err);
+/* Drops the copies that were made for a table, except those that `instance`, if set, has. */
+bool full_drop_copies(Pg *pg, Name table, const char *instance, Error *err);
 
 /* `"name" type, ...`, with the key first; or NULL. Text with no collation gets `plain`, if set. */
 const char *storage_columns(Pg *pg, const Schema *schema, const char *plain, Error *err);
 
 /* Sets the view's comment, if the table has a description. */
 bool storage_describe(Pg *pg, const TargetTable *table, Error *err);
-
-/* These fail with SQLSTATE_DIVERGED unless every row is written. */
-bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *rows, Error *err);
-bool rows_update(Pg *pg, const Record *record, const Schema *schema, const Spool *rows, Error *err);
-bool rows_delete(Pg *pg, const Record *record, const Spool *rows, Error *err);
-
-/* The columns' quoted names with commas between, after the hidden key's if `with_key`. */
-const char *rows_columns(Pg *pg, const Schema *schema, bool with_key);

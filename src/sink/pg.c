@@ -14,7 +14,7 @@
  * A lock is never awaited for long, because DDL that waits blocks every new reader behind it. The
  * job fails instead, and is tried again.
  */
-static const char session_settings[] = "SET lock_timeout = '1s';"
+static const char session_settings[] = "SET lock_timeout = '" PG_LOCK_TIMEOUT "';"
                                        "SET statement_timeout = 0;"
                                        "SET idle_in_transaction_session_timeout = '1min';"
                                        "SET default_transaction_isolation = 'read committed';"
@@ -145,7 +145,8 @@ bool pg_take_result(Pg *pg, PGresult *result, Error *err)
     PQclear(pg->result);
     pg->result = result;
     ExecStatusType status = PQresultStatus(result);
-    if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN)
+    if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN ||
+        status == PGRES_COPY_OUT)
         return true;
 
     const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
@@ -162,6 +163,18 @@ bool pg_take_result(Pg *pg, PGresult *result, Error *err)
 bool pg_run(Pg *pg, const char *sql, Error *err)
 {
     return pg_take_result(pg, PQexec(pg->conn, sql), err);
+}
+
+bool pg_runf(Pg *pg, Error *err, const char *format, ...)
+{
+    Buf sql = { 0 };
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&sql, format, args);
+    va_end(args);
+    bool ok = pg_run(pg, buf_str(&sql), err);
+    buf_free(&sql);
+    return ok;
 }
 
 bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t count, Error *err)
@@ -184,14 +197,29 @@ bool pg_copy_put(Pg *pg, Bytes data, Error *err)
            connection_error(pg, err);
 }
 
-bool pg_copy_end(Pg *pg, Error *err)
+static bool take_copy_result(Pg *pg, Error *err)
 {
-    if (PQputCopyEnd(pg->conn, NULL) != 1)
-        return connection_error(pg, err);
     bool ok = pg_take_result(pg, PQgetResult(pg->conn), err);
     for (PGresult *rest; (rest = PQgetResult(pg->conn));)
         PQclear(rest);
     return ok;
+}
+
+bool pg_copy_end(Pg *pg, Error *err)
+{
+    return PQputCopyEnd(pg->conn, NULL) == 1 ? take_copy_result(pg, err)
+                                             : connection_error(pg, err);
+}
+
+bool pg_copy_get(Pg *pg, void (*take)(void *context, Bytes line), void *context, Error *err)
+{
+    char *line;
+    int length;
+    while ((length = PQgetCopyData(pg->conn, &line, 0)) > 0) {
+        take(context, bytes_of(line, (size_t)length));
+        PQfreemem(line);
+    }
+    return length == -1 ? take_copy_result(pg, err) : connection_error(pg, err);
 }
 
 size_t pg_rows(const Pg *pg)

@@ -10,6 +10,9 @@
 #include "freshet/base/arena.h"
 #include "freshet/base/error.h"
 
+#define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
+#define PG_LOCK_TIMEOUT "1s"
+
 typedef struct Pg {
     const char *conninfo;
     const char *worker;            /* the deployment's name */
@@ -48,6 +51,8 @@ bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t coun
 
 /* Makes a result that was fetched from `conn` directly the last one. */
 bool pg_take_result(Pg *pg, PGresult *result, Error *err);
+/* As pg_run. The arguments are SQL: names and literals must have been quoted. */
+bool pg_runf(Pg *pg, Error *err, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* One statement with one parameter in binary form. */
 bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err);
@@ -55,6 +60,9 @@ bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err);
 /* After pg_run of a COPY FROM STDIN. */
 bool pg_copy_put(Pg *pg, Bytes data, Error *err);
 bool pg_copy_end(Pg *pg, Error *err);
+
+/* After pg_run of a COPY TO STDOUT: hands over every line. */
+bool pg_copy_get(Pg *pg, void (*take)(void *context, Bytes line), void *context, Error *err);
 
 /* The last result, by column name. NULL reads as NULL, 0 or false. */
 size_t pg_rows(const Pg *pg);

@@ -4,16 +4,18 @@
  * Every claim raises the row's token. So a row that names another worker with a token at or above
  * ours is a successor's, and one with a lower token comes from a backup taken before our claim.
  */
+#include "freshet/catalog/name.h"
 #include "freshet/types/datetime.h"
 #include "jobs.h"
 
 /* TRUNCATE gives a table a new file node, and so does dropping and creating it. */
 #define RECORD_COLUMNS                                                                             \
     "SELECT p.*, (extract(epoch FROM p.clock) * 1000000)::bigint AS clock_us,"                     \
-    "  storage.reltype, storage.relfilenode = p.storage_node AND EXISTS ("                         \
+    "  storage.reltype, p.storage_node IS NOT NULL AND (p.view_query IS NULL"                      \
+    "  OR storage.relfilenode = p.storage_node AND EXISTS ("                                       \
     "  SELECT FROM pg_class v JOIN pg_namespace n ON n.oid = v.relnamespace"                       \
     "  WHERE n.nspname = p.schema_name::name AND v.relname = p.table_name::name"                   \
-    "    AND v.relkind = 'v') AS populated "                                                       \
+    "    AND v.relkind = 'v')) AS intact "                                                         \
     "FROM freshet.publications p LEFT JOIN pg_class storage"                                       \
     "  ON storage.relname = p.storage_name::name"                                                  \
     "  AND storage.relnamespace = to_regnamespace('freshet_data') "
@@ -24,13 +26,22 @@ static Record record_at(Pg *pg, size_t row)
 {
     Record record = {
         .id = pg_text(pg, row, "id"),
+        .name =
+            name_of(&pg->arena, pg_text(pg, row, "schema_name"), pg_text(pg, row, "table_name")),
+        .destination = destination_named(pg_text(pg, row, "destination")),
+        .layout = pg_text(pg, row, "layout"),
+        .storage_name = pg_text(pg, row, "storage_name"),
+        .view_query = pg_text(pg, row, "view_query"),
         .instance = pg_text(pg, row, "instance"),
         .token = pg_int(pg, row, "token"),
         .storage = pg_qualified(pg, "freshet_data", pg_text(pg, row, "storage_name")),
         .row_type = (uint32_t)pg_int(pg, row, "reltype"),
         .published.refresh_id = pg_int(pg, row, "refresh_id"),
-        .published.populated = pg_bool(pg, row, "populated"),
     };
+    if (record.destination && pg_bool(pg, row, "intact")) {
+        record.published.no_data = pg_bool(pg, row, "no_data");
+        record.published.populated = !record.published.no_data;
+    }
     if (record.published.populated) {
         record.published.build_id = (uint64_t)pg_int(pg, row, "build_id");
         record.published.clock_us = pg_int(pg, row, "clock_us") - UNIX_EPOCH_US;
@@ -40,22 +51,31 @@ static Record record_at(Pg *pg, size_t row)
     return record;
 }
 
-bool record_read(Pg *pg, const TargetTable *table, Record *record, Error *err)
+static bool ask_destination(Pg *pg, Record *record, Error *err)
 {
-    const Name *name = &table->def->name;
-    if (!PG_RUN(pg, RECORD_COLUMNS OF_ONE_TABLE, err, name->schema, name->name))
+    bool intact = true;
+    if (record->published.populated && record->destination->is_intact &&
+        !record->destination->is_intact(pg, record, &intact, err))
         return false;
-    *record = pg_rows(pg) ? record_at(pg, 0) : (Record){ 0 };
+    if (!intact)
+        record->published = (Published){ .refresh_id = record->published.refresh_id };
     return true;
 }
 
-/* The lock is a statement of its own, so that the read sees all of a commit that it waited for. */
-bool record_lock(Pg *pg, const TargetTable *table, Record *record, Error *err)
+bool record_read(Pg *pg, Name name, Record *record, Error *err)
 {
-    const Name *name = &table->def->name;
+    if (!PG_RUN(pg, RECORD_COLUMNS OF_ONE_TABLE, err, name.schema, name.name))
+        return false;
+    *record = pg_rows(pg) ? record_at(pg, 0) : (Record){ 0 };
+    return ask_destination(pg, record, err);
+}
+
+/* The lock is a statement of its own, so that the read sees all of a commit that it waited for. */
+bool record_lock(Pg *pg, Name name, Record *record, Error *err)
+{
     return PG_RUN(pg, "SELECT FROM freshet.publications " OF_ONE_TABLE " FOR UPDATE", err,
-                  name->schema, name->name) &&
-           record_read(pg, table, record, err);
+                  name.schema, name.name) &&
+           record_read(pg, name, record, err);
 }
 
 bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *records, Error *err)
@@ -71,6 +91,29 @@ bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *re
                 records[i] = record_at(pg, row);
         }
     }
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = ask_destination(pg, &records[i], err);
+    return ok;
+}
+
+bool record_start_afresh(Pg *pg, Record *record, const Destination *destination, const char *layout,
+                         Error *err)
+{
+    static const char sql[] =
+        "UPDATE freshet.publications SET destination = $2, layout = $3, generation = generation + "
+        "1,"
+        "  storage_name = left(regexp_replace(table_name COLLATE \"C\", '[^a-z0-9]+', '_', 'g'), "
+        "28)"
+        "    || '_' || id || CASE WHEN generation > 0 THEN 'v' || generation + 1 ELSE '' END "
+        "WHERE id = $1 RETURNING storage_name";
+    if (!PG_RUN(pg, sql, err, record->id, destination->kind, layout))
+        return false;
+    record->destination = destination;
+    record->layout = layout;
+    record->storage_name = pg_text(pg, 0, "storage_name");
+    record->storage = pg_qualified(pg, "freshet_data", record->storage_name);
+    record->row_type = 0;
     return true;
 }
 
@@ -122,12 +165,12 @@ bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err)
         "ON CONFLICT (schema_name, table_name) DO UPDATE"
         "  SET instance = $3, token = greatest(p.token + 1, $4)";
 
-    if (!record_lock(pg, table, record, err))
+    if (!record_lock(pg, def->name, record, err))
         return false;
     const char *predecessor = record->instance;
     return PG_RUN(pg, take, err, def->name.schema, def->name.name, pg->instance,
                   pg_number(pg, table->token)) &&
-           record_lock(pg, table, record, err) &&
+           record_lock(pg, def->name, record, err) &&
            PG_RUN(pg, describe, err, record->id, def->query,
                   def->freshness_ms ? pg_number(pg, def->freshness_ms) : NULL, def->schedule_text,
                   predecessor, table->full ? "full" : "incremental");

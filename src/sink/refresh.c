@@ -12,8 +12,10 @@ static bool is_whole(const Publication *publication)
     return publication->whole || publication->table->full;
 }
 
-static bool apply_changes(Pg *pg, const Publication *publication, const Record *record, Error *err)
+static bool apply_changes(Write *write, Error *err)
 {
+    const Publication *publication = write->publication;
+    const Record *record = write->record;
     const Published *last = &record->published;
     if (!last->populated)
         return error_set(err, SQLSTATE_DIVERGED, "the table was truncated or dropped");
@@ -22,10 +24,9 @@ static bool apply_changes(Pg *pg, const Publication *publication, const Record *
         return error_set(err, SQLSTATE_DIVERGED, "the target holds refresh %lld, not %lld",
                          (long long)last->refresh_id, (long long)publication->refresh_id - 1);
 
-    const Schema *schema = publication->table->schema;
-    return rows_delete(pg, record, &publication->gone, err) &&
-           rows_update(pg, record, schema, &publication->changed, err) &&
-           rows_copy(pg, record->storage, schema, &publication->added, err);
+    write->counts = (RowCounts){ publication->added.record_count, publication->changed.record_count,
+                                 publication->gone.record_count };
+    return record->destination->apply(write, err);
 }
 
 static bool write_offsets(Pg *pg, const Publication *publication, const Record *record,
@@ -76,14 +77,16 @@ static bool write_record(Pg *pg, const Publication *publication, const Record *r
         "  row_hash = $5, last_refresh = clock_timestamp(),"
         "  source_time = to_timestamp($6 / 1000.0), kafka_time = to_timestamp($7 / 1000.0),"
         "  clock = timestamptz '2000-01-01 UTC' + ($9 || ' microseconds')::interval,"
-        "  storage_node = coalesce(pg_relation_filenode($8::regclass), storage_node) "
+        "  no_data = $10, storage_node = CASE WHEN $8::text IS NULL THEN storage_node"
+        "    ELSE coalesce(pg_relation_filenode(to_regclass($8)), 0) END "
         "WHERE id = $1";
     return PG_RUN(
         pg, sql, err, record->id, pg_number(pg, publication->refresh_id),
         pg_number(pg, (int64_t)publication->table->build_id),
         pg_number(pg, publication->after.count), pg_number(pg, (int64_t)publication->after.hash),
         time_param(pg, publication->source_time_ms), time_param(pg, publication->kafka_time_ms),
-        is_whole(publication) ? record->storage : NULL, pg_number(pg, publication->clock_us));
+        is_whole(publication) ? record->storage : NULL, pg_number(pg, publication->clock_us),
+        publication->no_data ? "t" : "f");
 }
 
 /* Someone has changed the rows or the shape of what we write to. A build puts both right. */
@@ -101,25 +104,25 @@ static bool explain_failed_changes(Error *err)
 static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
 {
     Record record;
-    if (!record_lock(pg, publication->table, &record, err) ||
+    Write write = { pg, publication, publication->table, .record = &record };
+    if (!record_lock(pg, publication->table->def->name, &record, err) ||
         !record_check_owner(pg, publication->table, &record, err))
         return explain_failed_changes(err);
     if (record.published.refresh_id == publication->refresh_id &&
         tally_equal(record.published.tally, publication->after))
         return true;
-    return (ids_check(pg, publication, err) && apply_changes(pg, publication, &record, err) &&
+    return (ids_check(pg, publication, err) && apply_changes(&write, err) &&
             write_progress(pg, publication, &record, err) &&
             write_record(pg, publication, &record, err)) ||
            explain_failed_changes(err);
 }
 
-static bool replace_rows(Pg *pg, const Publication *publication, const Record *record, Error *err)
+static bool replace_rows(Write *write, Error *err)
 {
-    const TargetTable *table = publication->table;
-    if (!table->full)
-        return storage_replace(pg, table, record, &publication->added, err);
-    return (record->published.populated && !publication->run_query) ||
-           full_refresh(pg, table, record, err);
+    const Publication *publication = write->publication;
+    bool unchanged =
+        write->record->published.populated && !publication->whole && !publication->run_query && !publication->partition;
+    return unchanged || storage_replace(write, err);
 }
 
 /* Needs nothing of what the target holds, so doing it twice does no harm. */
@@ -127,7 +130,8 @@ static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
 {
     const TargetTable *table = publication->table;
     Record record;
-    if (!record_lock(pg, table, &record, err))
+    Write write = { pg, publication, table, .record = &record };
+    if (!record_lock(pg, table->def->name, &record, err))
         return false;
     if (!record_check_owner(pg, table, &record, err)) {
         if (error_is(err, SQLSTATE_FENCED))
@@ -136,7 +140,7 @@ static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
         if (!record_take(pg, table, &record, err))
             return false;
     }
-    return ids_check(pg, publication, err) && replace_rows(pg, publication, &record, err) &&
+    return ids_check(pg, publication, err) && replace_rows(&write, err) &&
            write_progress(pg, publication, &record, err) &&
            write_record(pg, publication, &record, err);
 }

@@ -59,8 +59,8 @@ static bool report_table(Pg *pg, TableReport *report, const Record *record, Erro
         return true;
     }
     const Published *published = &record->published;
-    report->diverged =
-        report->refresh_id && (!published->populated || published->refresh_id < report->refresh_id);
+    report->diverged = report->refresh_id && (!(published->populated || published->no_data) ||
+                                              published->refresh_id < report->refresh_id);
     return !report->changed || write_table(pg, report, record->id, err);
 }
 

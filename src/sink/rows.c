@@ -3,8 +3,9 @@
  * chunk at a time as one array parameter, which a set-based statement joins to the storage table:
  * that needs no staging table, and works for columns of any type.
  */
+#include "rows.h"
+
 #include "freshet/types/row.h"
-#include "jobs.h"
 
 const char *rows_columns(Pg *pg, const Schema *schema, bool with_key)
 {
@@ -55,13 +56,15 @@ static bool check_count(uint64_t written, const Spool *rows, Error *err)
                      (unsigned long long)written, (unsigned long long)rows->record_count);
 }
 
-bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *rows, Error *err)
+static bool copy_in(Pg *pg, const char *relation, const Schema *schema, const Spool *rows,
+                    bool frozen, Error *err)
 {
     static const char header[19] = "PGCOPY\n\377\r\n"; /* then no flags, and no extension */
     if (rows->record_count == 0)
         return true;
-    const char *sql = arena_printf(&pg->arena, "COPY %s (%s) FROM STDIN (FORMAT binary)", relation,
-                                   rows_columns(pg, schema, true));
+    const char *sql =
+        arena_printf(&pg->arena, "COPY %s (%s) FROM STDIN (FORMAT binary%s)", relation,
+                     rows_columns(pg, schema, true), frozen ? ", FREEZE" : "");
     bool ok = pg_run(pg, sql, err) && pg_copy_put(pg, bytes_of(header, sizeof header), err);
 
     Buf scratch = { 0 }, out = { 0 };
@@ -79,6 +82,83 @@ bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *
     buf_free(&out);
     return ok && pg_copy_put(pg, bytes_str("\377\377"), err) && pg_copy_end(pg, err) &&
            check_count(pg_affected(pg), rows, err);
+}
+
+bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *rows, Error *err)
+{
+    return copy_in(pg, relation, schema, rows, false, err);
+}
+
+bool rows_copy_frozen(Pg *pg, const char *relation, const Schema *schema, const Spool *rows,
+                      Error *err)
+{
+    return copy_in(pg, relation, schema, rows, true, err);
+}
+
+static void spool_line(void *spool, Bytes line)
+{
+    spool_put(spool, (Bytes){ 0 }, line);
+}
+
+/* Only COPY FROM can freeze, so the rows come here and go back. */
+bool rows_select_frozen(Write *write, const char *relation, const char *query, Error *err)
+{
+    Pg *pg = write->pg;
+    Spool lines = { .dir = write->publication->added.dir };
+    Buf scratch = { 0 };
+    bool ok = pg_runf(pg, err,
+                      "SET LOCAL extra_float_digits = 1; SET LOCAL datestyle = ISO;"
+                      "COPY (%s) TO STDOUT",
+                      query) &&
+              pg_copy_get(pg, spool_line, &lines, err) &&
+              pg_runf(pg, err, "COPY %s FROM STDIN (FREEZE)", relation);
+    for (size_t chunk = 0; ok && chunk < lines.chunk_count; chunk++) {
+        Bytes records;
+        ok = spool_read(&lines, chunk, &scratch, &records, err);
+        while (ok && records.len) {
+            take_sized(&records);
+            ok = pg_copy_put(pg, take_sized(&records), err);
+        }
+    }
+    write->counts.inserted += lines.record_count;
+    spool_free(&lines);
+    buf_free(&scratch);
+    return ok && pg_copy_end(pg, err);
+}
+
+bool rows_stage(Write *write, Error *err)
+{
+    return pg_runf(write->pg, err, "CREATE TEMP TABLE built (%s)", write->columns.definitions) &&
+           rows_copy(write->pg, "pg_temp.built", write->table->schema, &write->publication->added,
+                     err);
+}
+
+static bool count_into(const Pg *pg, uint64_t *count)
+{
+    *count += pg_affected(pg);
+    return true;
+}
+
+/* Comparing images tells 1.0 from 1.00, and takes NULL as equal to NULL. */
+bool rows_merge(Write *write, const char *relation, const char *wanted, Error *err)
+{
+    Pg *pg = write->pg;
+    const char *names = write->columns.names;
+    return pg_runf(pg, err,
+                   "ANALYZE %s (freshet_key); DELETE FROM %s s"
+                   "  WHERE NOT EXISTS (SELECT FROM %s n WHERE n.freshet_key = s.freshet_key)",
+                   wanted, relation, wanted) &&
+           count_into(pg, &write->counts.deleted) &&
+           pg_runf(pg, err,
+                   "UPDATE %s s SET (freshet_key%s%s) = ROW(n.*) FROM %s n"
+                   "  WHERE n.freshet_key = s.freshet_key AND record_image_ne(s.*, n.*)",
+                   relation, *names ? ", " : "", names, wanted) &&
+           count_into(pg, &write->counts.updated) &&
+           pg_runf(pg, err,
+                   "INSERT INTO %s SELECT * FROM %s n"
+                   "  WHERE NOT EXISTS (SELECT FROM %s s WHERE s.freshet_key = n.freshet_key)",
+                   relation, wanted, relation) &&
+           count_into(pg, &write->counts.inserted);
 }
 
 /* An array of the records' keys, or given a schema, of their whole rows. */
@@ -101,7 +181,7 @@ static void put_array(Bytes records, uint32_t element_type, const Schema *schema
     pg_array_end(out, length);
 }
 
-static bool run_on_chunks(Pg *pg, const char *sql, uint32_t element_type, const Schema *schema,
+bool rows_run(Pg *pg, const char *sql, uint32_t element_type, const Schema *schema,
                           const Spool *rows, Error *err)
 {
     Buf scratch = { 0 }, array = { 0 };
@@ -128,12 +208,12 @@ bool rows_update(Pg *pg, const Record *record, const Schema *schema, const Spool
                      "UPDATE %s s SET (%s) = ROW(n.*) FROM unnest($1::%s[]) n "
                      "WHERE s.freshet_key = n.freshet_key",
                      record->storage, rows_columns(pg, schema, true), record->storage);
-    return run_on_chunks(pg, sql, record->row_type, schema, rows, err);
+    return rows_run(pg, sql, record->row_type, schema, rows, err);
 }
 
 bool rows_delete(Pg *pg, const Record *record, const Spool *rows, Error *err)
 {
     const char *sql = arena_printf(
         &pg->arena, "DELETE FROM %s WHERE freshet_key = ANY($1::bytea[])", record->storage);
-    return run_on_chunks(pg, sql, type_oid(TYPE_BYTEA), NULL, rows, err);
+    return rows_run(pg, sql, type_oid(TYPE_BYTEA), NULL, rows, err);
 }

@@ -1,18 +1,13 @@
 /*
- * What a dynamic table is in PostgreSQL: a view with the query's columns, over a storage table that
- * adds `freshet_key`. That bytea identifies a row even where the result's own key is NULL, too long
- * for a B-tree, or absent.
+ * Replacing all of a table's rows, whatever its destination.
  *
- * A build whose columns are unchanged writes only the difference into the existing storage table: a
- * new table would look empty to a REPEATABLE READ reader, and lose the user's indexes.
+ * A build whose columns and layout are unchanged writes only the difference into the existing
+ * storage, and takes no lock that a reader would notice. Any other fills new storage beside the
+ * old, and at its very end turns the view to it.
  */
 #include "freshet/types/collation.h"
 #include "jobs.h"
-
-static const char *view_name(Pg *pg, const TargetTable *table)
-{
-    return pg_qualified(pg, table->def->name.schema, table->def->name.name);
-}
+#include "view.h"
 
 /* Nothing if the server has no collation of that name, so that the column gets its default. */
 static bool put_collation(Pg *pg, const Collation *collation, Buf *out, Error *err)
@@ -48,11 +43,7 @@ const char *storage_columns(Pg *pg, const Schema *schema, const char *plain, Err
     return text;
 }
 
-typedef struct Columns {
-    const char *definitions; /* as storage_columns gives them; NULL if there is no such table */
-    const char *names;       /* quoted, without the key */
-} Columns;
-
+/* `definitions` is NULL if there is no such table. */
 static bool read_columns(Pg *pg, const char *relation, Columns *columns, Error *err)
 {
     static const char sql[] =
@@ -71,137 +62,165 @@ static bool read_columns(Pg *pg, const char *relation, Columns *columns, Error *
     return true;
 }
 
-typedef struct Existing {
-    bool view;
-    bool storage;
-} Existing;
-
-static bool find_view(Pg *pg, const TargetTable *table, const Record *record, bool *found,
-                      Error *err)
+static bool columns_of_schema(Pg *pg, const Schema *schema, Columns *columns, Error *err)
 {
-    static const char sql[] =
-        "SELECT to_regclass($1) IS NOT NULL AS name_taken,"
-        "  EXISTS (SELECT FROM pg_class v JOIN pg_rewrite r ON r.ev_class = v.oid"
-        "            JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid"
-        "          WHERE v.oid = to_regclass($1) AND v.relkind = 'v'"
-        "            AND d.refclassid = 'pg_class'::regclass"
-        "            AND d.refobjid = to_regclass($2)) AS is_ours";
-    if (!PG_RUN(pg, sql, err, view_name(pg, table), record->storage))
+    *columns = (Columns){ storage_columns(pg, schema, NULL, err), rows_columns(pg, schema, false) };
+    return columns->definitions != NULL;
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* What it takes to get from the table that there is to the one that is wanted. */
+typedef struct Change {
+    const Destination *destination;
+    const char *layout;
+    bool has_view;
+    bool fresh;
+} Change;
+
+static bool plan_change(Pg *pg, const TargetTable *table, const Record *record, Columns columns,
+                        Change *change, Error *err)
+{
+    const Destination *destination = destination_for(table->def);
+    *change =
+        (Change){ destination,
+                  .layout = destination->layout ? destination->layout(pg, table->def) : NULL };
+    change->fresh =
+        destination != record->destination || !same_text(change->layout, record->layout);
+    if ((destination->has_storage || record->view_query) &&
+        !view_find(pg, table->def->name, record, &change->has_view, err))
         return false;
-    *found = pg_bool(pg, 0, "is_ours");
-    if (*found || !pg_bool(pg, 0, "name_taken"))
-        return true;
-    error_fill(err, SQLSTATE_DUPLICATE_TABLE,
-               "relation \"%s\" exists in the target, and Freshet did not create it",
-               table->def->name.display);
-    error_hint(err, "Rename or drop that relation, or give the dynamic table another name.");
-    return false;
-}
-
-/*
- * Finds what there is of the table, and drops it if it has other columns. No CASCADE: if a view of
- * the user's depends on it, the change waits until that is dropped.
- */
-static bool make_way(Pg *pg, const TargetTable *table, const Record *record, Columns wanted,
-                     Existing *existing, Error *err)
-{
-    Columns present;
-    if (!find_view(pg, table, record, &existing->view, err) ||
-        !read_columns(pg, record->storage, &present, err))
+    if (destination->has_storage && !change->fresh) {
+        Columns present;
+        if (!read_columns(pg, record->storage, &present, err))
+            return false;
+        change->fresh = !same_text(present.definitions, columns.definitions);
+    }
+    if (change->fresh && change->has_view && (columns.definitions || !destination->has_storage) &&
+        !view_check_dependants(pg, record, destination->has_storage ? &columns : NULL, err))
         return false;
-    existing->storage = present.definitions != NULL;
-    if (!existing->storage || strcmp(present.definitions, wanted.definitions) == 0)
-        return true;
-    *existing = (Existing){ 0 };
-    const char *sql = arena_printf(&pg->arena, "DROP VIEW IF EXISTS %s; DROP TABLE %s",
-                                   view_name(pg, table), record->storage);
-    if (pg_run(pg, sql, err))
-        return true;
-    error_context(err, "cannot change the table's columns");
-    return false;
+    return !destination->check || destination->check(pg, table, record, columns, err);
 }
 
-/* Room in each page lets an update stay there, and leave the index alone. */
-static bool create_storage(Pg *pg, const Record *record, const char *columns, Error *err)
+static const char *view_query(const Write *write)
 {
-    return pg_run(pg,
-                  arena_printf(&pg->arena, "CREATE TABLE %s (%s) WITH (fillfactor = 85)",
-                               record->storage, columns),
-                  err);
+    Arena *arena = &write->pg->arena;
+    const Record *record = write->record;
+    const char *from =
+        record->destination->from_item ? record->destination->from_item(write) : record->storage;
+    const char *query = arena_printf(arena, "SELECT %s FROM %s", write->columns.names, from);
+    return write->publication->no_data
+               ? arena_printf(arena, "%s WHERE freshet.refuse_unpopulated(%s)", query, record->id)
+               : query;
 }
 
-/* After the first rows, since building an index is quicker than filling one. */
-static bool index_storage(Pg *pg, const Record *record, Error *err)
+static bool drop_rows(Pg *pg, const Record *record, Error *err)
 {
-    return pg_run(pg,
-                  arena_printf(&pg->arena,
-                               "ALTER TABLE %s ADD PRIMARY KEY (freshet_key); ANALYZE %s",
-                               record->storage, record->storage),
-                  err);
+    const Destination *destination = record->destination;
+    return !destination || !destination->drop || destination->drop(pg, record, err);
 }
 
-/* Comparing images tells 1.0 from 1.00, and takes NULL as equal to NULL. */
-static bool merge_built(Pg *pg, const Record *record, Columns columns, Error *err)
+bool storage_replace(Write *write, Error *err)
 {
-    const char *storage = record->storage;
-    const char *sql = arena_printf(
-        &pg->arena,
-        "ANALYZE pg_temp.built (freshet_key);"
-        "DELETE FROM %s s"
-        "  WHERE NOT EXISTS (SELECT FROM pg_temp.built n WHERE n.freshet_key = s.freshet_key);"
-        "UPDATE %s s SET (freshet_key%s%s) = ROW(n.*) FROM pg_temp.built n"
-        "  WHERE n.freshet_key = s.freshet_key AND record_image_ne(s.*, n.*);"
-        "INSERT INTO %s SELECT * FROM pg_temp.built n"
-        "  WHERE NOT EXISTS (SELECT FROM %s s WHERE s.freshet_key = n.freshet_key);"
-        "DROP TABLE pg_temp.built",
-        storage, storage, *columns.names ? ", " : "", columns.names, storage, storage);
-    return pg_run(pg, sql, err);
-}
-
-static bool create_view(Pg *pg, const TargetTable *table, const Record *record, Columns columns,
-                        Error *err)
-{
-    const char *sql = arena_printf(&pg->arena, "CREATE VIEW %s AS SELECT %s FROM %s",
-                                   view_name(pg, table), columns.names, record->storage);
-    return pg_run(pg, sql, err) && storage_describe(pg, table, err);
-}
-
-bool storage_replace(Pg *pg, const TargetTable *table, const Record *record, const Spool *rows,
-                     Error *err)
-{
-    const Schema *schema = table->schema;
-    Columns columns = { storage_columns(pg, schema, NULL, err), rows_columns(pg, schema, false) };
-    Existing existing;
-    if (!columns.definitions || !make_way(pg, table, record, columns, &existing, err))
+    Pg *pg = write->pg;
+    const TargetTable *table = write->table;
+    Record *record = write->record;
+    const Record former = *record;
+    Change change;
+    bool ok = table->full ? full_build(pg, table, !write->publication->no_data, err) &&
+                                read_columns(pg, "pg_temp.built", &write->columns, err)
+                          : columns_of_schema(pg, table->schema, &write->columns, err);
+    if (!ok || !plan_change(pg, table, record, write->columns, &change, err))
         return false;
-    const char *stage =
-        arena_printf(&pg->arena, "CREATE TEMP TABLE built (LIKE %s)", record->storage);
-    bool filled = existing.storage ? pg_run(pg, stage, err) &&
-                                         rows_copy(pg, "pg_temp.built", schema, rows, err) &&
-                                         merge_built(pg, record, columns, err)
-                                   : create_storage(pg, record, columns.definitions, err) &&
-                                         rows_copy(pg, record->storage, schema, rows, err) &&
-                                         index_storage(pg, record, err);
-    return filled && (existing.view || create_view(pg, table, record, columns, err));
+
+    const Destination *destination = change.destination;
+    write->fresh = change.fresh;
+    if (change.fresh && ((change.has_view && !view_probe(pg, record, err)) ||
+                         !record_start_afresh(pg, record, destination, change.layout, err)))
+        return false;
+    if (!(table->full ? destination->adopt : destination->replace)(write, err) ||
+        !pg_run(pg, "DROP TABLE IF EXISTS pg_temp.built", err))
+        return false;
+    if (change.fresh && destination->has_storage)
+        write->counts.deleted = (uint64_t)former.published.tally.count;
+
+    ok = destination->has_storage
+             ? view_install(pg, record, change.has_view, write->columns, view_query(write), err) &&
+                   (change.has_view || storage_describe(pg, table, err))
+             : !change.has_view || view_drop(pg, record, false, err);
+    return ok && (!change.fresh || drop_rows(pg, &former, err));
 }
 
-bool storage_adopt_built(Pg *pg, const TargetTable *table, const Record *record, Error *err)
+/* Those of a full table's query, if that can be told before its copies are published. */
+static bool foresee_columns(Pg *pg, const TargetTable *table, Columns *columns, Error *err)
 {
+    if (!table->full || table->full->plan)
+        return columns_of_schema(pg, table->full ? &table->full->plan->schema : table->schema,
+                                 columns, err);
+    *columns = (Columns){ 0 };
+    if (full_build(pg, table, false, err))
+        return read_columns(pg, "pg_temp.built", columns, err);
+    error_clear(err);
+    return pg_run(pg, "ROLLBACK TO checking", err);
+}
+
+bool storage_check_change(Pg *pg, const TargetTable *table, Error *err)
+{
+    Record record;
     Columns columns;
-    Existing existing;
-    return read_columns(pg, "pg_temp.built", &columns, err) &&
-           make_way(pg, table, record, columns, &existing, err) &&
-           (existing.storage || create_storage(pg, record, "LIKE pg_temp.built", err)) &&
-           merge_built(pg, record, columns, err) &&
-           (existing.storage || index_storage(pg, record, err)) &&
-           (existing.view || create_view(pg, table, record, columns, err));
+    Change change;
+    return record_read(pg, table->def->name, &record, err) &&
+           pg_run(pg, "SAVEPOINT checking", err) && foresee_columns(pg, table, &columns, err) &&
+           plan_change(pg, table, &record, columns, &change, err) &&
+           pg_run(pg, "ROLLBACK TO checking; RELEASE checking", err);
+}
+
+/* Someone else's relation that has come to bear the name is not ours to touch. */
+static bool has_own_view(Pg *pg, const Record *record, bool *found, Error *err)
+{
+    if (view_find(pg, record->name, record, found, err))
+        return true;
+    if (!error_is(err, SQLSTATE_DUPLICATE_TABLE))
+        return false;
+    error_clear(err);
+    return true;
+}
+
+bool storage_drop(Pg *pg, Name name, bool cascade, Error *err)
+{
+    Record record;
+    bool has_view;
+    if (!record_lock(pg, name, &record, err))
+        return false;
+    return !record.id || (has_own_view(pg, &record, &has_view, err) &&
+                          (!has_view || view_drop(pg, &record, cascade, err)) &&
+                          drop_rows(pg, &record, err) && full_drop_copies(pg, name, NULL, err) &&
+                          PG_RUN(pg, "CALL freshet.forget_table($1)", err, record.id));
+}
+
+/* A full table's copies are named after it, so it gets new ones. */
+bool storage_rename(Pg *pg, Name from, Name to, Error *err)
+{
+    Record record;
+    bool has_view;
+    if (!record_lock(pg, from, &record, err))
+        return false;
+    return !record.id || (has_own_view(pg, &record, &has_view, err) &&
+                          (!has_view || view_rename(pg, &record, to, err)) &&
+                          full_drop_copies(pg, from, NULL, err) &&
+                          PG_RUN(pg, "CALL freshet.rename_table($1, $2, $3, $4)", err, record.id,
+                                 to.schema, to.name, to.display));
 }
 
 bool storage_describe(Pg *pg, const TargetTable *table, Error *err)
 {
     const char *description = table->def->description;
-    return !description || pg_run(pg,
-                                  arena_printf(&pg->arena, "COMMENT ON VIEW %s IS %s",
-                                               view_name(pg, table), pg_literal(pg, description)),
-                                  err);
+    return !description || !destination_for(table->def)->has_storage ||
+           pg_run(pg,
+                  arena_printf(&pg->arena, "COMMENT ON VIEW %s IS %s",
+                               view_name(pg, table->def->name), pg_literal(pg, description)),
+                  err);
 }

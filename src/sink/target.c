@@ -6,6 +6,7 @@
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "jobs.h"
+#include "upkeep.h"
 
 /* With several for publishing, one table's long build or lock does not hold up the others. */
 enum { LANE_COUNT = 4, NAME_IN_INSTANCE = 32 };
@@ -21,6 +22,7 @@ typedef struct Lane {
 
 struct Target {
     Lane lanes[LANE_COUNT];
+    Upkeep *upkeep;
     Queue done;
     atomic_bool stopping;
     Buf instance;
@@ -87,6 +89,7 @@ Target *target_new(const Config *config, Bell *bell, Error *err)
     name_instance(config->name, &target->instance);
     const char *instance = buf_str(&target->instance);
     queue_init(&target->done, bell);
+    target->upkeep = upkeep_new(config->conninfo, config->name, instance);
     for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
         lane->target = target;
         pg_init(&lane->pg, config->conninfo, config->name, instance);
@@ -111,6 +114,7 @@ void target_free(Target *target)
         queue_destroy(&lane->jobs);
         bell_destroy(&lane->bell);
     }
+    upkeep_free(target->upkeep);
     queue_destroy(&target->done);
     buf_free(&target->instance);
     free(target);
@@ -144,6 +148,8 @@ void target_submit(Target *target, Job *job)
 {
     bool for_table = job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE;
     Lane *lane = &target->lanes[for_table ? free_lane(target) : 0];
+    if (job->kind == JOB_REPORT)
+        upkeep_ask(target->upkeep, (const Report *)job);
     lane->job = job;
     queue_push(&lane->jobs, &job->item);
 }

@@ -7,6 +7,7 @@
 #include "freshet/base/hash.h"
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/name.h"
+#include "freshet/catalog/partitioning.h"
 #include "freshet/expr/function.h"
 #include "freshet/sql/query.h"
 #include "loader.h"
@@ -158,15 +159,17 @@ static Name copy_name(Arena *arena, Name table, Name relation)
         arena_printf(arena, "%s%016llx", full_copy_prefix(arena, table), (unsigned long long)hash));
 }
 
-/* The source or incremental table of that name, or NULL. */
+/* The relation of that name, unless it is a full table that shows its whole result; or NULL. */
 static const SourceDef *find_copied(const Project *project, Name name)
 {
     for (size_t i = 0; i < project->source_count + project->table_count; i++) {
         const SourceDef *relation = &project->sources[i];
-        if (name_equal(relation->name, name))
-            return i >= project->source_count && project->tables[i - project->source_count].full
-                       ? NULL
-                       : relation;
+        if (!name_equal(relation->name, name))
+            continue;
+        const ProjectTable *table =
+            i < project->source_count ? NULL : &project->tables[i - project->source_count];
+        return table && table->full && !partitioning_withholds(table->def.partitioning) ? NULL
+                                                                                        : relation;
     }
     return NULL;
 }
@@ -205,6 +208,23 @@ static ProjectTable make_copy(Loader *loader, const ProjectTable *table, const S
     return copy;
 }
 
+/* Nothing holds all of a full table with stale or expired partitions, so its query runs again. */
+static ProjectTable make_twin(Loader *loader, const ProjectTable *table, const ProjectTable *read)
+{
+    return (ProjectTable){
+        .def = { .name = copy_name(loader->arena, table->def.name, read->def.name),
+                 .query = read->def.query,
+                 .downstream = true,
+                 .mappings = read->def.mappings,
+                 .zone = read->def.zone },
+        .plan = read->plan,
+        .full = read->full,
+        .follows = read->follows,
+        .follow_count = read->follow_count,
+        .hidden = true,
+    };
+}
+
 bool loader_add_copies(Loader *loader)
 {
     Project *project = loader->project;
@@ -219,7 +239,9 @@ bool loader_add_copies(Loader *loader)
             const SourceDef *relation = find_copied(project, name);
             Name followed = relation ? copy_name(arena, table.def.name, name) : name;
             if (relation && !find_table(tables, count, followed)) {
-                ProjectTable copy = make_copy(loader, &table, relation);
+                const ProjectTable *read = find_table(tables, count, name);
+                ProjectTable copy = read && read->full ? make_twin(loader, &table, read)
+                                                       : make_copy(loader, &table, relation);
                 if (!copy.plan)
                     return false;
                 *ARENA_PUSH(arena, tables, count) = copy;

@@ -13,9 +13,12 @@ CREATE TABLE freshet.publications (
   id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
   schema_name text NOT NULL,
   table_name text NOT NULL,
-  storage_name text NOT NULL GENERATED ALWAYS AS
-    (left(regexp_replace(table_name COLLATE "C", '[^a-z0-9]+', '_', 'g'), 40)
-     || '_' || id::text) STORED,
+  destination text,
+  layout text,
+  generation int NOT NULL DEFAULT 0,
+  storage_name text NOT NULL DEFAULT 'none',
+  view_query text,
+  no_data boolean NOT NULL DEFAULT false,
   instance text NOT NULL,
   token bigint NOT NULL,
   storage_node oid,
@@ -68,7 +71,7 @@ CREATE TABLE freshet.errors (
 
 CREATE VIEW freshet.dynamic_tables AS
   SELECT p.schema_name, p.table_name, s.owner, s.definition, s.refresh_mode, s.freshness,
-    s.schedule, s.state, s.reason, p.last_refresh IS NOT NULL AS is_populated,
+    s.schedule, s.state, s.reason, p.last_refresh IS NOT NULL AND NOT p.no_data AS is_populated,
     p.last_refresh, p.source_time, w.seen_at AS worker_seen_at,
     CASE WHEN p.last_refresh IS NULL THEN NULL
          WHEN s.behind_since IS NULL THEN clock_timestamp() - w.seen_at
@@ -79,3 +82,16 @@ CREATE VIEW freshet.dynamic_tables AS
   JOIN freshet.statuses s ON s.table_id = p.id
   LEFT JOIN freshet.workers w USING (instance)
   WHERE p.schema_name <> 'freshet_data';
+
+CREATE PROCEDURE freshet.forget_table(forgotten int) LANGUAGE sql AS $$
+  DELETE FROM freshet.errors WHERE table_id = forgotten;
+  DELETE FROM freshet.progress WHERE table_id = forgotten;
+  DELETE FROM freshet.statuses WHERE table_id = forgotten;
+  DELETE FROM freshet.publications WHERE id = forgotten $$;
+
+CREATE PROCEDURE freshet.rename_table(renamed int, new_schema text, new_name text, shown text)
+LANGUAGE sql AS $$
+  UPDATE freshet.errors SET table_name = shown WHERE table_id = renamed;
+  UPDATE freshet.progress SET table_name = shown WHERE table_id = renamed;
+  UPDATE freshet.publications SET schema_name = new_schema, table_name = new_name
+  WHERE id = renamed $$;

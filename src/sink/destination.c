@@ -1,0 +1,26 @@
+/* The kinds of destination, and which of them a definition asks for. */
+#include "destination.h"
+
+#include "freshet/catalog/partitioning.h"
+
+static const Destination *const destinations[] = {
+    &plain_destination,
+    &partitioned_destination,
+    &distributed_destination,
+};
+
+const Destination *destination_for(const TableDef *def)
+{
+    if (def->partitioning)
+        return def->partitioning->column.text ? &partitioned_destination : &distributed_destination;
+    return &plain_destination;
+}
+
+const Destination *destination_named(const char *kind)
+{
+    for (size_t i = 0; kind && i < COUNT_OF(destinations); i++) {
+        if (strcmp(destinations[i]->kind, kind) == 0)
+            return destinations[i];
+    }
+    return NULL;
+}

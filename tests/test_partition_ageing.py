@@ -141,7 +141,9 @@ def test_forty_days(site, freshet):
         if day:
             change_rows(stream, rng, now, numbers)
         if now < REPEATED_HOUR < now + DAY:
-            stream.insert(*((next(numbers), text(REPEATED_HOUR + i * HOUR / 2), 0) for i in range(-1, 5)))
+            stream.insert(
+                *((next(numbers), text(REPEATED_HOUR + i * HOUR / 2), 0) for i in range(-1, 5))
+            )
         if day == CRASH_DAY:
             run.kill()
             site.worker.delete_state()
@@ -163,7 +165,9 @@ def test_forty_days(site, freshet):
 
     hours = "extract(epoch FROM ends_at - starts_at)::int / 3600"
     lengths = {name: partitions(site, name, hours) for name in ("berlin", "sydney", "hourly")}
-    odd = {name: {v: h for v, h in of.items() if h not in ("1", "24")} for name, of in lengths.items()}
+    odd = {
+        name: {v: h for v, h in of.items() if h not in ("1", "24")} for name, of in lengths.items()
+    }
     assert odd == {
         "berlin": {"2026-03-29": "23"},
         "sydney": {"2026-04-05": "25"},
@@ -179,7 +183,9 @@ def test_forty_days(site, freshet):
     )
     assert set(files) == {("cold", tablespace), ("hot", None)}
     for name, model in models.items():
-        attached = f"SELECT count(*) FROM pg_inherits WHERE inhparent = '{site.storage(name)}'::regclass"
+        attached = (
+            f"SELECT count(*) FROM pg_inherits WHERE inhparent = '{site.storage(name)}'::regclass"
+        )
         assert int(site.target.value(attached)) == len(model.shown)
         assert len(site.rows(name)) == sum(map(len, model.shown.values()))
     run.stop()

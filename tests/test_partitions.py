@@ -32,7 +32,7 @@ NUMBERS = ["20260227", "20260228", "20261301", "-20260227", "0", None]
 LONG = "x" * 201
 
 WORDS = [TIMES, [*TEXTS, LONG], NUMBERS]
-DAYS = "2026-02-27 2026-02-28 2026-03-01 2025-12-31 0001-01-01 9999-12-31".split()
+DAYS = ["2026-02-27", "2026-02-28", "2026-03-01", "2025-12-31", "0001-01-01", "9999-12-31"]
 HOURS = [f"{day}_{hour:02}" for day, hour in zip(DAYS, [23, 0, 5, 23, 0, 23], strict=True)]
 
 # The key's type and format, the words that it is made of, and the partitions that these give.
@@ -84,7 +84,9 @@ def test_keys_of_every_kind(site, mode):
     tables = [*KINDS, "spread", "both_ways"]
 
     def rows(first):
-        return [(first + 3 * i + g, i % 3 or None, w) for g in range(3) for i, w in enumerate(WORDS[g])]
+        return [
+            (first + 3 * i + g, i % 3 or None, w) for g in range(3) for i, w in enumerate(WORDS[g])
+        ]
 
     stream.insert(*rows(0)[::2])
     run = site.worker.start()
@@ -124,7 +126,11 @@ def test_a_long_reader_delays_only_upkeep(site):
     tablespace = cold_tablespace(site)
     for name in ("daily", "other"):
         define_daily(
-            site, name, partition_retention="5 days", partition_hot="2 days", cold_tablespace=tablespace
+            site,
+            name,
+            partition_retention="5 days",
+            partition_hot="2 days",
+            cold_tablespace=tablespace,
         )
     stream.insert(call(1, 6), call(2, 9), call(3, 10))
     run = start_at(site, stream, NOON)
@@ -177,7 +183,7 @@ def test_damage_is_repaired_and_stale_partitions_are_left_alone(site, freshet):
     storage = site.storage("daily")
     for damage in (
         f"TRUNCATE {relation(site, 'daily', '2026-06-06')}, {site.storage('spread')}",
-        f"DROP TABLE {relation(site, 'daily', '2026-06-10')}, {site.storage('spread')[:-1]}_h1\"",
+        f'DROP TABLE {relation(site, "daily", "2026-06-10")}, {site.storage("spread")[:-1]}_h1"',
         f"ALTER TABLE {storage} DETACH PARTITION {relation(site, 'daily', '2026-06-07')};"
         f'DROP TABLE {storage[:-1]}_held", {storage[:-1]}_strays" CASCADE',
     ):
@@ -195,7 +201,11 @@ def test_damage_is_repaired_and_stale_partitions_are_left_alone(site, freshet):
     site.target.execute(f"UPDATE {storage} SET n = 1 WHERE id = 7")
     report = json.loads(freshet.run("verify", "-c", site.worker.file, "--json", status=1).stdout)
     [outcome] = [each for each in report["tables"] if each["verdict"] != "equal"]
-    assert (outcome["name"], outcome["missing"]["count"], outcome["extra"]["count"]) == ("daily", 1, 1)
+    assert (outcome["name"], outcome["missing"]["count"], outcome["extra"]["count"]) == (
+        "daily",
+        1,
+        1,
+    )
 
 
 def test_edited_options_take_effect(site):
@@ -238,8 +248,12 @@ def test_edited_options_take_effect(site):
     site.table("daily", ALL)
     site.catch_up()
     site.assert_correct()
-    assert site.target.rows("SELECT count(*) FROM pg_tables WHERE schemaname = 'freshet_data'") == [("1",)]
-    assert site.target.rows("SELECT FROM freshet.pieces UNION ALL SELECT FROM freshet.periods") == []
+    assert site.target.rows("SELECT count(*) FROM pg_tables WHERE schemaname = 'freshet_data'") == [
+        ("1",)
+    ]
+    assert (
+        site.target.rows("SELECT FROM freshet.pieces UNION ALL SELECT FROM freshet.periods") == []
+    )
 
 
 def test_too_many_partitions_fail_the_table_until_the_rows_go(site):

@@ -6,7 +6,7 @@
 #include "freshet/types/utf8.h"
 
 static const Route *const tables[] = {
-    routes_check, routes_control, routes_health, routes_source, routes_sql,
+    routes_check, routes_control, routes_health, routes_read, routes_source, routes_sql,
 };
 
 typedef struct Match {

@@ -15,6 +15,7 @@ typedef struct Route {
 extern const Route routes_check[];
 extern const Route routes_control[];
 extern const Route routes_health[];
+extern const Route routes_read[];
 extern const Route routes_source[];
 extern const Route routes_sql[];
 

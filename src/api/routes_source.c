@@ -1,6 +1,76 @@
 /* Mending a source. Each reply has a "message" for the user. */
+#include "freshet/base/json_text.h"
+#include "freshet/engine/repair.h"
 #include "route.h"
 
+static bool reply_message(Request *request, const char *news)
+{
+    const char *text =
+        arena_printf(&request->arena, "source \"%s\" %s", request->captures[0], news);
+    return reply_json(request, json_pack("{so}", "message", json_text(text)));
+}
+
+static bool post_bootstrap(Request *request, Error *err)
+{
+    BootstrapRequest bootstrap = { .source = request->captures[0],
+                                   .foreign = request->connection != NULL };
+    const Member members[] = {
+        { "from", .required = true, .text = &bootstrap.conninfo },
+        { "password", .text = &bootstrap.password },
+        { "table", .text = &bootstrap.table },
+        { 0 },
+    };
+    uint64_t count;
+    return request_read(request, members, err) &&
+           repair_bootstrap(request->service, &bootstrap, &count, err) &&
+           reply_message(request, arena_printf(&request->arena, "is filled with %llu rows",
+                                               (unsigned long long)count));
+}
+
+static bool post_resync(Request *request, Error *err)
+{
+    ResyncRequest resync = { .source = request->captures[0] };
+    const Member members[] = {
+        { "table", .text = &resync.table },
+        { "signal_topic", .text = &resync.signal_topic },
+        { "notification_topic", .text = &resync.notification_topic },
+        { "incremental", .flag = &resync.incremental },
+        { "wait", .flag = &resync.wait },
+        { "finished", .flag = &resync.finished },
+        { "empty", .flag = &resync.empty },
+        { "cancel", .flag = &resync.cancel },
+        { 0 },
+    };
+    bool whole;
+    return request_read(request, members, err) &&
+           repair_resync(request->service, &resync, &whole, err) &&
+           reply_message(request, whole           ? "is whole"
+                                  : resync.cancel ? "no longer waits for a snapshot"
+                                                  : "is waiting for a snapshot");
+}
+
+static bool post_skip(Request *request, Error *err)
+{
+    const char *place = NULL;
+    const Member members[] = { { "place", .required = true, .text = &place }, { 0 } };
+    return request_read(request, members, err) &&
+           repair_skip(request->service, request->captures[0], place, err) &&
+           reply_message(request, "has passed over it");
+}
+
+static bool post_forget(Request *request, Error *err)
+{
+    uint64_t count;
+    return request_read(request, (const Member[]){ { 0 } }, err) &&
+           repair_forget(request->service, request->captures[0], &count, err) &&
+           reply_message(request, arena_printf(&request->arena, "has forgotten %llu skipped events",
+                                               (unsigned long long)count));
+}
+
 const Route routes_source[] = {
+    { "POST", "/api/v1/sources/{name}/bootstrap", .handle = post_bootstrap },
+    { "POST", "/api/v1/sources/{name}/resync", .handle = post_resync },
+    { "POST", "/api/v1/sources/{name}/skip", .handle = post_skip },
+    { "POST", "/api/v1/sources/{name}/forget", .handle = post_forget },
     { 0 },
 };

@@ -12,6 +12,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "crew.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/files.h"
 #include "freshet/base/log.h"
@@ -33,6 +34,7 @@ struct Server {
     const HttpConfig *http;
     Arena arena;
     struct MHD_Daemon *daemon;
+    Crew *crew;
     atomic_size_t unanswered; /* requests that have reached their handlers */
 };
 
@@ -113,6 +115,15 @@ static bool parse_body(Request *request, Error *err)
                      fault.text);
 }
 
+static void handle(void *context)
+{
+    Request *request = context;
+    Error err = { 0 };
+    if (!parse_body(request, &err) || !request->route->handle(request, &err))
+        reply_error(request, &err);
+    error_clear(&err);
+}
+
 static enum MHD_Result serve(void *context, struct MHD_Connection *connection, const char *path,
                              const char *method, const char *version, const char *piece,
                              size_t *piece_size, void **slot)
@@ -140,10 +151,10 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
         return MHD_NO;
     exchange->handled = true;
     server->unanswered++;
-    if (guard_size(request, server->http, request->upload_size, &err) &&
-        parse_body(request, &err) && request->route->handle(request, &err))
-        return send_reply(request);
-    return send_error(request, &err);
+    if (!guard_size(request, server->http, request->upload_size, &err))
+        return send_error(request, &err);
+    crew_run(server->crew, handle, request);
+    return send_reply(request);
 }
 
 /* Closing on unread data resets the connection, and a client still sending would miss the reply. */
@@ -265,6 +276,7 @@ Server *server_start(Service *service, Error *err)
     Server *server = MEM_NEW(Server, 1);
     server->service = service;
     server->http = http;
+    server->crew = crew_new();
     const char *shown = http_join_authority(&server->arena, http->host, http->port);
     if (!start_daemon(server, shown, err)) {
         server_stop(server);
@@ -287,6 +299,7 @@ void server_stop(Server *server)
         clock_sleep_ms(5);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
+    crew_free(server->crew);
     arena_free(&server->arena);
     free(server);
 }

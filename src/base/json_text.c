@@ -38,6 +38,13 @@ const char *json_text_at(const json_t *object, const char *name, const char *oth
     return text ? text : otherwise;
 }
 
+json_t *json_add(json_t *object, const JsonMember *members)
+{
+    for (const JsonMember *member = members; member->name; member++)
+        json_object_set_new(object, member->name, member->value);
+    return object;
+}
+
 static int put_piece(const char *piece, size_t len, void *out)
 {
     buf_put(out, piece, len);

@@ -7,6 +7,8 @@
  */
 #include "freshet/catalog/config.h"
 
+#include <stdlib.h>
+
 #include <unistd.h>
 
 #include "choice.h"
@@ -77,6 +79,23 @@ static bool set_topic_prefix(Loader *loader, const char *text, Error *err)
     return topic_check("topic prefix", text, TOPIC_MAX_BYTES, err);
 }
 
+static bool set_transaction_topic(Loader *loader, const char *text, Error *err)
+{
+    loader->config->kafka.transaction_topic = text;
+    return topic_check("transaction topic", text, TOPIC_MAX_BYTES, err);
+}
+
+static bool set_heartbeat_topic(Loader *loader, const char *text, Error *err)
+{
+    loader->config->kafka.heartbeat_topic = text;
+    return topic_check("heartbeat topic", text, TOPIC_MAX_BYTES, err);
+}
+
+static bool set_max_silence(Loader *loader, const char *text, Error *err)
+{
+    return config_parse_duration(text, &loader->config->kafka.max_silence_ms, err);
+}
+
 static bool add_property(Loader *loader, const char *text, Error *err)
 {
     KafkaConfig *kafka = &loader->config->kafka;
@@ -106,6 +125,16 @@ static bool set_conninfo(Loader *loader, const char *text, Error *err)
     (void)err;
     loader->config->conninfo = text;
     return true;
+}
+
+static bool set_history_size(Loader *loader, const char *text, Error *err)
+{
+    char *end;
+    long size = strtol(text, &end, 10);
+    loader->config->history_size = (size_t)size;
+    return (!*end && size >= 1 && size <= 1000000) ||
+           error_set(err, SQLSTATE_INVALID_PARAMETER,
+                     "target.history_size must be a number from 1 to 1000000");
 }
 
 static bool set_state_dir(Loader *loader, const char *text, Error *err)
@@ -208,9 +237,9 @@ static const Setting settings[] = {
     { .name = "kafka.topic_prefix", .set = set_topic_prefix },
     { .name = "kafka.properties", .set = add_property, .kind = CONF_LIST, .secret = true },
     { .name = "kafka.schema_registry", .set = set_registry, .secret = true },
-    { .name = "kafka.transaction_topic" },
-    { .name = "kafka.heartbeat_topic" },
-    { .name = "kafka.max_silence" },
+    { .name = "kafka.transaction_topic", .set = set_transaction_topic },
+    { .name = "kafka.heartbeat_topic", .set = set_heartbeat_topic },
+    { .name = "kafka.max_silence", .set = set_max_silence },
     { .name = "registry", .kind = CONF_GROUP },
     { .name = "registry.user", .set = set_registry, .secret = true },
     { .name = "registry.password", .set = set_registry, .secret = true },
@@ -222,6 +251,7 @@ static const Setting settings[] = {
     { .name = "registry.id_bytes", .set = set_registry },
     { .name = "target", .kind = CONF_GROUP },
     { .name = "target.conninfo", .set = set_conninfo, .secret = true },
+    { .name = "target.history_size", .set = set_history_size },
     { .name = "state", .kind = CONF_GROUP },
     { .name = "state.dir", .set = set_state_dir },
     { .name = "state.memory", .set = set_state_memory },
@@ -369,12 +399,15 @@ static void guard_excerpt(const ConfNode *root, const ConfNode *culprit, Error *
         document_hide_excerpt(err);
 }
 
+enum { DEFAULT_SILENCE_MS = 5 * 60 * 1000 };
+
 bool config_load(Arena *arena, const char *path, Config *out, Error *err)
 {
     *out = (Config){ .name = "freshet",
                      .state_dir = "state",
                      .state_memory = (size_t)1 << 30,
-                     .checkpoint_interval_ms = 30000 };
+                     .checkpoint_interval_ms = 30000,
+                     .history_size = 1000 };
     if (!path)
         return true;
     out->path = arena_strdup(arena, path);
@@ -395,5 +428,10 @@ bool config_load(Arena *arena, const char *path, Config *out, Error *err)
         error_context(err, "%s", path);
         return false;
     }
+    if (out->kafka.max_silence_ms && !out->kafka.heartbeat_topic)
+        return error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
+                         "%s: kafka.max_silence needs kafka.heartbeat_topic", path);
+    if (out->kafka.heartbeat_topic && !out->kafka.max_silence_ms)
+        out->kafka.max_silence_ms = DEFAULT_SILENCE_MS;
     return registry_config_finish(arena, out, err);
 }

@@ -72,6 +72,26 @@ static bool set_after_columns(Builder *builder, const char *text, Error *err)
     return true;
 }
 
+static bool set_errors_tolerance(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->source->tolerates_errors = builder->choice != 0;
+    return true;
+}
+
+static bool set_dead_letter_topic(Builder *builder, const char *text, Error *err)
+{
+    builder->source->dead_letter_topic = text;
+    return topic_check("dead_letter_topic", text, TOPIC_MAX_BYTES, err);
+}
+
+static bool set_transaction_collection(Builder *builder, const char *text, Error *err)
+{
+    (void)err;
+    builder->source->collection = text;
+    return true;
+}
+
 static bool set_history(Builder *builder, const char *text, Error *err)
 {
     (void)err;
@@ -105,10 +125,11 @@ const OptionRule source_rules[] = {
     { "unavailable_value", .set = set_unavailable_value },
     { "column_encodings", .set = set_after_columns },
     { "optional_columns", .set = set_after_columns },
-    { "errors_tolerance", .choices = { { "none" }, { "all" } } },
+    { "errors_tolerance", .set = set_errors_tolerance, .choices.words = { "none", "all" } },
     { "history", .set = set_history,
       .choices.words = { "complete", "partial" } },
-    { "dead_letter_topic", .set = NULL },
+    { "dead_letter_topic", .set = set_dead_letter_topic },
+    { "transaction_collection", .set = set_transaction_collection },
     { "distributed_by", "distribution_key", .set = ignore_distribution },
     { 0 },
 };

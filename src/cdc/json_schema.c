@@ -54,7 +54,7 @@ static bool describe_column(const SourceDef *source, size_t column, Token field,
     }
     if (wire->kind == WIRE_BITS)
         read_parameter(field, "length", &wire->length);
-    else
+    else if (!token_is_string(name)) /* a Year is an int32, but fits a smallint */
         wire->length = json_token_is(type, "int64") ? 64 : json_token_is(type, "int32") ? 32 : 0;
     /* The connector says so under column.propagate.source.type. */
     wire->is_unsigned |=

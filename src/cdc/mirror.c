@@ -80,6 +80,11 @@ void mirror_set_partitions(Mirror *mirror, size_t partitions)
     mirror->partitions = partitions;
 }
 
+uint64_t mirror_row_count(const Mirror *mirror)
+{
+    return map_count(mirror->rows);
+}
+
 void mirror_flush(Mirror *mirror)
 {
     if (mirror->delta.count)

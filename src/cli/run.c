@@ -1,6 +1,7 @@
 /* freshet run. Signals are taken by threads of their own, since a reload can take a while. */
 #include <signal.h>
 
+#include "freshet/api/server.h"
 #include "freshet/base/log.h"
 #include "freshet/base/queue.h"
 #include "freshet/cli/command.h"
@@ -57,9 +58,13 @@ static void stop_listener(Listener *listener, int signal)
 static bool serve(Service *service, Error *err)
 {
     const char *name = service_config(service)->name;
+    Server *server = NULL;
+    if (service_config(service)->http && !(server = server_start(service, err)))
+        return false;
     log_write(LOG_INFO, "worker \"%s\" started", name);
     bool ok = service_run(service, err);
     service_stop(service);
+    server_stop(server);
     if (ok)
         log_write(LOG_INFO, "worker \"%s\" stopped", name);
     return ok;
@@ -90,6 +95,7 @@ static ExitStatus run(const Args *args, Error *err)
         start_listener(&stopper, service);
         start_listener(&reloader, service);
         serve(service, err);
+        service_stop(service);
         stop_listener(&stopper, SIGINT);
         stop_listener(&reloader, SIGHUP);
         service_free(service);

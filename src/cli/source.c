@@ -8,6 +8,7 @@
 
 #include "client.h"
 #include "freshet/api/local.h"
+#include "freshet/base/queue.h"
 #include "freshet/base/suggest.h"
 #include "freshet/sink/probe.h"
 #include "live.h"
@@ -32,11 +33,20 @@ static bool complete_bootstrap(const Args *args, json_t *body, Error *err)
                      "freshet source bootstrap needs the source database: --from CONNINFO");
 }
 
+static bool complete_skip(const Args *args, json_t *body, Error *err)
+{
+    (void)err;
+    json_object_set_new(body, "place", json_text(args_operand(args, 2)));
+    return true;
+}
+
 static const Verb verbs[] = {
     { "bootstrap", "SOURCE --from CONNINFO", 0, { "from", "table" }, complete_bootstrap },
     { "resync", "SOURCE",
       .flags = { "table", "signal-topic", "incremental", "notification-topic", "wait", "finished",
                  "empty", "cancel" } },
+    { "skip", "SOURCE PARTITION:OFFSET|transaction", 1, .complete = complete_skip },
+    { .name = "forget", .usage = "SOURCE" },
 };
 
 static const Verb *find_verb(const Args *args, Error *err)
@@ -183,8 +193,9 @@ static ExitStatus run(const Args *args, Error *err)
 
 const Command command_source = {
     .name = "source",
-    .operands = "bootstrap|resync SOURCE",
-    .summary = "Mend a source: fill it from its database, or from a new snapshot",
+    .operands = "bootstrap|resync|skip|forget SOURCE [PARTITION:OFFSET]",
+    .summary =
+        "Mend a source: fill it from its database or a new snapshot, or pass over a bad event",
     .flags =
         (const Flag[]){
             CLIENT_FLAGS,

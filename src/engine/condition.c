@@ -1,18 +1,47 @@
 /* A state is never stored: it is worked out from the feed or table each time it is asked for. */
 #include "condition.h"
+#include "freshet/base/clock.h"
+
+/* A TOAST value that is on its way through another partition has come by then. */
+enum { LACKING_MS = 5000 };
 
 Condition source_condition(const Feed *feed)
 {
     Condition condition = { .state = "running" };
-    if (error_is_set(&feed->failure)) {
+    if (feed->mend.restoring) {
+        condition.state = "waiting";
+        error_copy(&condition.reason,
+                   error_is_set(&feed->outage) ? &feed->outage : &feed->mend.backup_news);
+    } else if (error_is_set(&feed->failure)) {
         condition.state = feed->incomplete ? "incomplete" : "failed";
         error_copy(&condition.reason, &feed->failure);
+        if (feed->bad.offset >= 0 && !feed->failure.hint)
+            error_hint(&condition.reason,
+                       "Correct the source's definition, or pass over the event with freshet "
+                       "source skip %s %d:%lld.",
+                       feed->source->name.display, feed->bad.partition,
+                       (long long)feed->bad.offset);
     } else if (error_is_set(&feed->outage) || feed->partitions == 0) {
         condition.state = "waiting";
         error_copy(&condition.reason, &feed->outage);
     } else if (error_is_set(&feed->holdup)) {
         condition.state = "waiting";
         error_copy(&condition.reason, &feed->holdup);
+    } else if (feed->silence.silence_ms) {
+        condition.state = "silent";
+        error_fill(&condition.reason, SQLSTATE_WRONG_STATE,
+                   "the connector has sent %s for longer than kafka.max_silence",
+                   feed->silence.ever ? "neither an event nor a heartbeat"
+                                      : "no event, and no heartbeat at all,");
+        error_hint(&condition.reason,
+                   "See that it runs, and that it has heartbeat.interval.ms set.");
+    } else if (gate_is_stuck(feed)) {
+        condition.state = "waiting";
+        census_explain(&feed->census, feed->source, &condition.reason);
+    } else if (feed->lacking_ms && feed->caught_up &&
+               clock_steady_ms() > feed->lacking_ms + LACKING_MS &&
+               !mirror_check(feed->mirror, &condition.reason)) {
+        condition.state = "waiting";
     }
     return condition;
 }
@@ -67,6 +96,24 @@ static bool is_blocked(const Table *table, Error *reason)
     return blame(table, group->tables[group->refresh.culprit], reason);
 }
 
+static bool has_skipped_events(const Table *table, Error *reason)
+{
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        const Feed *feed = table->feeds[i];
+        if (rejects_standing(&feed->rejects) == 0)
+            continue;
+        const char *name = feed->source->name.display;
+        error_fill(reason, SQLSTATE_DATA_EXCEPTION,
+                   "source \"%s\" has skipped events, which freshet.errors lists", name);
+        error_hint(reason,
+                   "freshet source bootstrap or resync makes it whole again; freshet source forget "
+                   "%s accepts it as it is.",
+                   name);
+        return true;
+    }
+    return false;
+}
+
 Condition table_condition(const Table *table)
 {
     Condition condition = { .state = table->whole && !table->unpopulated ? "building" : "running" };
@@ -83,6 +130,8 @@ Condition table_condition(const Table *table)
             error_hint(&condition.reason,
                        "The table keeps its last good result until the rows are "
                        "corrected; on_error = \"skip\" leaves them out instead.");
+    } else if (!table->whole && has_skipped_events(table, &condition.reason)) {
+        condition.state = "degraded";
     }
     return condition;
 }

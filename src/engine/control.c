@@ -149,7 +149,8 @@ static bool is_stuck(const Await *await, const Table *table)
             const Offsets *end = end_of(await, feed->source->topic);
             bool lost = feed->topic_state == TOPIC_MISSING && (!end || end->count == 0) &&
                         table_has_caught_up(member) != table_is_built(member);
-            if (error_is_set(&feed->failure) || lost)
+            if (((error_is_set(&feed->failure) || lost) && !feed->mend.restoring) ||
+                gate_is_stuck(feed))
                 return true;
         }
     }

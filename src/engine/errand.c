@@ -90,6 +90,9 @@ static void sift(Errands *errands, bool (*is_over)(Errand *, void *), void *cont
 /* The step comes before the test, so that it can see its deadline pass and clean up. */
 static bool take_step(Errand *errand, void *graph)
 {
+    /* Its place is about to be taken, and what is done to it now would be lost. */
+    if (((Graph *)graph)->next)
+        return false;
     int64_t now_ms = clock_steady_ms();
     errand->started = true;
     return errand->step(errand, graph, &errand->error) || has_expired(errand, now_ms);

@@ -2,6 +2,7 @@
 #include "feed.h"
 
 #include "flow.h"
+#include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "ledger.h"
@@ -9,6 +10,8 @@
 void feed_open(Feed *feed, Arena *arena)
 {
     feed->prefix = ledger_source_prefix(arena, feed->source);
+    feed->bad.offset = -1;
+    mend_adopt(feed);
     Bytes in;
     if (ledger_get(feed->store, feed->prefix, &in)) {
         offsets_decode(&feed->offsets, &in);
@@ -23,11 +26,18 @@ void feed_open(Feed *feed, Arena *arena)
                                                 .prefix = feed->prefix,
                                                 .emit = readers_push,
                                                 .context = &feed->readers });
+    mend_open(feed);
+    rejects_open(&feed->rejects, feed->store, feed->prefix);
+    census_open(&feed->census, feed->store, feed->prefix);
+    feed->census.has_gaps |= feed->mend.replaced;
 }
 
 void feed_save(Feed *feed)
 {
     mirror_save(feed->mirror);
+    mend_save(feed);
+    rejects_save(&feed->rejects);
+    census_save(&feed->census, feed->store, feed->prefix);
     Buf out = { 0 };
     offsets_encode(&feed->offsets, &out);
     buf_put_signed(&out, feed->source_time_ms);
@@ -42,6 +52,10 @@ void feed_close(Feed *feed)
 {
     free(feed->drift);
     mirror_free(feed->mirror);
+    mend_close(feed);
+    census_close(&feed->census);
+    gate_free(&feed->gate);
+    offsets_free(&feed->surveyed_end);
     arena_free(&feed->readers.scratch);
     offsets_free(&feed->offsets);
     witnesses_free(&feed->witnesses);
@@ -63,13 +77,14 @@ static bool has_goal(const Feed *feed, const Offsets *goal)
 {
     if (!goal || !feed->has_goal)
         return !goal && !feed->has_goal;
-    return offsets_reach(&feed->goal, goal) && offsets_reach(goal, &feed->goal);
+    return offsets_equal(&feed->goal, goal);
 }
 
 void feed_read(Feed *feed, const Offsets *goal)
 {
-    if (feed->partitions == 0 || feed_is_stuck(feed) ||
-        (goal && offsets_reach(&feed->offsets, goal))) {
+    bool is_counted = !feed->census.chronicle || feed->census.stage == CENSUS_COUNTING;
+    if (feed->partitions == 0 || feed_is_stuck(feed) || feed->mend.restoring || !is_counted ||
+        feed->gate.is_done || (goal && offsets_reach(&feed->offsets, goal))) {
         feed_pause(feed);
     } else if (!feed->reading || !has_goal(feed, goal)) {
         feed->reading = true;
@@ -91,6 +106,17 @@ bool feed_is_settled(const Feed *feed)
     return feed->caught_up || feed_is_stuck(feed);
 }
 
+bool feed_has_state(const Feed *feed)
+{
+    return feed->mend.repaired || !offsets_reach(&(Offsets){ 0 }, &feed->offsets);
+}
+
+bool feed_may_publish(const Feed *feed)
+{
+    return !feed->incomplete && feed->partitions > 0 && !mend_holds(&feed->mend) &&
+           mirror_is_whole(feed->mirror);
+}
+
 /* There is nothing more to wait for, so what has been read is published now. */
 static void hurry_dependants(Feed *feed)
 {
@@ -109,18 +135,14 @@ static void note_caught_up(Feed *feed)
     hurry_dependants(feed);
 }
 
-static bool fail_incomplete(Feed *feed)
+int feed_first_gap(const Feed *feed, const Offsets *low)
 {
-    feed->incomplete = true;
-    error_fill(&feed->failure, SQLSTATE_WRONG_STATE,
-               "the history of topic \"%s\" is incomplete: its beginning is gone from Kafka",
-               feed->source->topic);
-    error_detail(&feed->failure, "Rows that last changed before the oldest remaining event would "
-                                 "be missing, so the tables that read it are left as they are.");
-    error_hint(&feed->failure,
-               "Restore the state folder; or have Debezium take a new snapshot, and set history = "
-               "\"partial\" on the source to accept what the topic then holds.");
-    return false;
+    for (size_t i = 0; i < low->count; i++) {
+        int64_t next = offsets_get(&feed->offsets, i);
+        if (next != OFFSET_BEGINNING && next < low->next[i])
+            return (int)i;
+    }
+    return -1;
 }
 
 static bool check_within(Feed *feed, const Offsets *offsets, const Survey *survey,
@@ -143,17 +165,16 @@ static bool check_within(Feed *feed, const Offsets *offsets, const Survey *surve
 static bool check_history(Feed *feed, const Survey *survey)
 {
     Offsets *offsets = &feed->offsets;
-    const Offsets start = { 0 };
-    if (offsets_reach(&start, offsets) && !offsets_reach(&start, &survey->low)) {
-        if (!feed->source->partial_history)
-            return fail_incomplete(feed);
+    mend_void_floors(feed);
+    bool starts_late = !feed_has_state(feed) && !offsets_reach(&(Offsets){ 0 }, &survey->low);
+    if (starts_late && feed->source->partial_history) {
         feed->partial = true;
         for (size_t i = 0; i < survey->low.count; i++)
             offsets_set(offsets, i, OFFSET_BEGINNING);
+    } else if (feed->incomplete || feed_first_gap(feed, &survey->low) >= 0) {
+        mend_miss_events(feed, survey);
+        return false;
     }
-    if (feed->incomplete)
-        return fail_incomplete(feed);
-
     bool ok = check_within(feed, offsets, survey, "the state folder");
     for (size_t i = 0; ok && i < feed->dependant_count; i++) {
         const Table *table = feed->dependants[i];
@@ -171,6 +192,14 @@ void feed_take_survey(Feed *feed, Survey *survey)
         feed_pause(feed);
     feed->topic_state = survey->state;
     error_move(&feed->outage, &survey->error);
+    if (survey->state == TOPIC_PRESENT)
+        meter_survey(feed, &survey->high);
+    if (feed->census.chronicle)
+        census_take_survey(&feed->census, survey, gate_received(feed));
+    /* The read finds such a gap first, but only a survey shows what is left to repair it from. */
+    if (error_is_set(&feed->failure) && !feed->incomplete && survey->state == TOPIC_PRESENT &&
+        feed->partitions && feed_first_gap(feed, &survey->low) >= 0)
+        mend_miss_events(feed, survey);
     if (survey->state != TOPIC_PRESENT || survey->high.count <= feed->partitions ||
         error_is_set(&feed->failure))
         return;
@@ -201,23 +230,115 @@ static void rewind_others(Feed *feed, int32_t partition)
     }
     feed->caught_up = false;
     feed_pause(feed);
+    census_leave(&feed->census);
 }
 
-static void advance(Feed *feed, const Batch *batch, size_t applied, bool whole_batch)
+static void note_input(Feed *feed, int64_t received_ms)
 {
-    bool moved = applied > 0;
-    for (const Event *event = batch->events; event < batch->events + applied; event++) {
+    for (size_t i = 0; i < feed->dependant_count; i++)
+        table_note_input(feed->dependants[i], received_ms);
+}
+
+static void advance(Feed *feed, const Event *events, size_t count, int64_t received_ms)
+{
+    if (count == 0)
+        return;
+    for (const Event *event = events; event < events + count; event++) {
         feed->offsets.next[event->partition] = event->offset + 1;
         feed->source_time_ms = MAX(feed->source_time_ms, event->time_ms);
     }
-    if (whole_batch) {
-        moved |= !offsets_reach(&feed->offsets, &batch->reached);
-        offsets_copy(&feed->offsets, &batch->reached);
-        witnesses_copy(&feed->witnesses, &batch->witnesses);
+    census_count(&feed->census, events, count);
+    feed->meter.events += count;
+    feed->received_ms = received_ms;
+    if (mirror_is_whole(feed->mirror) || !feed->lacking_ms)
+        feed->lacking_ms = mirror_is_whole(feed->mirror) ? 0 : received_ms;
+    note_input(feed, received_ms);
+}
+
+static void stop(Feed *feed)
+{
+    feed_pause(feed);
+    hurry_dependants(feed);
+}
+
+static void reject(Feed *feed, const Reject *event)
+{
+    enum { ALL_LOGGED = 10, THEN_ONE_IN = 1000 };
+    rejects_add(&feed->rejects, event);
+    uint64_t count = rejects_standing(&feed->rejects);
+    if (count <= ALL_LOGGED || count % THEN_ONE_IN == 0)
+        log_write(LOG_WARNING,
+                  "source \"%s\": skipped an event, %llu so far: topic \"%s\" partition %d offset "
+                  "%lld: %s",
+                  feed->source->name.display, (unsigned long long)count, feed->source->topic,
+                  event->partition, (long long)event->offset, event->cause);
+}
+
+void feed_skip(Feed *feed)
+{
+    /* The message begins with the event's place. */
+    const char *cause = strstr(feed->failure.message, ": ");
+    feed->bad.cause = cause ? cause + 2 : feed->failure.message;
+    reject(feed, &feed->bad);
+    feed->census.excused++;
+    advance(feed, &(Event){ .partition = feed->bad.partition, .offset = feed->bad.offset }, 1,
+            clock_steady_ms());
+    feed->bad = (Reject){ .offset = -1 };
+    error_clear(&feed->failure);
+    note_caught_up(feed);
+}
+
+/* Applies events up to the first that cannot be, which leaves `failure` set. */
+static MirrorOutcome apply_some(Feed *feed, Event *events, size_t count, size_t *applied)
+{
+    Error doubt = { 0 };
+    bool sifted = sieve_sift(feed->mend.sieve, events, &count, &doubt);
+    MirrorOutcome outcome = mirror_apply(feed->mirror, events, count, applied, &feed->failure);
+    if (outcome == MIRROR_APPLIED && !sifted) {
+        error_move(&feed->failure, &doubt);
+        outcome = MIRROR_FAILED;
     }
-    feed->kafka_time_ms = MAX(feed->kafka_time_ms, batch->kafka_time_ms);
-    for (size_t i = 0; moved && i < feed->dependant_count; i++)
-        table_note_input(feed->dependants[i], batch->received_ms);
+    error_clear(&doubt);
+    return outcome;
+}
+
+void feed_apply(Feed *feed, Event *events, size_t count, int64_t received_ms)
+{
+    mirror_set_partitions(feed->mirror, feed->partitions);
+    for (size_t applied; count > 0; events += applied, count -= applied) {
+        MirrorOutcome outcome = apply_some(feed, events, count, &applied);
+        advance(feed, events, applied, received_ms);
+        if (outcome == MIRROR_REWIND) {
+            rewind_others(feed, events[applied - 1].partition);
+            return;
+        }
+        if (outcome == MIRROR_APPLIED)
+            break;
+        Event *event = &events[applied];
+        Reject bad = { event->partition, event->offset, .was_decoded = true };
+        if (!feed->source->tolerates_errors) {
+            feed->bad = bad;
+            reader_blame(&feed->failure, feed->source, event->partition, event->offset);
+            stop(feed);
+            return;
+        }
+        bad.cause = feed->failure.message;
+        reject(feed, &bad);
+        error_clear(&feed->failure);
+        event->op = EVENT_NONE;
+    }
+    note_caught_up(feed);
+}
+
+void feed_arrive(Feed *feed, const Offsets *reached, const Witnesses *witnesses,
+                 int64_t received_ms)
+{
+    bool moved = !offsets_reach(&feed->offsets, reached);
+    offsets_copy(&feed->offsets, reached);
+    witnesses_copy(&feed->witnesses, witnesses);
+    if (moved)
+        note_input(feed, received_ms);
+    note_caught_up(feed);
 }
 
 static void note_drift(Feed *feed, const char *drift)
@@ -237,23 +358,25 @@ void feed_take_batch(Feed *feed, Batch *batch)
     error_clear(&feed->holdup);
     if (batch->is_held && error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE))
         error_copy(&feed->holdup, &batch->error);
-    size_t applied;
-    mirror_set_partitions(feed->mirror, feed->partitions);
-    MirrorOutcome outcome =
-        mirror_apply(feed->mirror, batch->events, batch->count, &applied, &feed->failure);
-    advance(feed, batch, applied, applied == batch->count && !error_is_set(&batch->error));
+    feed->kafka_time_ms = MAX(feed->kafka_time_ms, batch->kafka_time_ms);
+    if (gate_take(feed, batch))
+        return;
 
-    if (outcome == MIRROR_REWIND) {
-        rewind_others(feed, batch->events[applied - 1].partition);
-    } else if (outcome == MIRROR_FAILED) {
-        const Event *event = &batch->events[applied];
-        reader_blame(&feed->failure, feed->source, event->partition, event->offset);
-    } else if (!batch->is_held) {
-        error_move(&feed->failure, &batch->error);
+    feed_apply(feed, batch->events, batch->count, batch->received_ms);
+    for (size_t i = 0; i < batch->unread_count; i++) {
+        const Event *event = &batch->events[batch->unread[i].index];
+        if (event->offset >= feed->offsets.next[event->partition])
+            continue;
+        reject(feed, &(Reject){ event->partition, event->offset, .cause = batch->unread[i].cause });
+        feed->census.excused++;
     }
-    if (error_is_set(&feed->failure)) {
-        feed_pause(feed);
-        hurry_dependants(feed);
+    if (batch->epoch != feed->epoch || batch->is_held)
+        return;
+    if (!error_is_set(&batch->error)) {
+        feed_arrive(feed, &batch->reached, &batch->witnesses, batch->received_ms);
+        return;
     }
-    note_caught_up(feed);
+    error_move(&feed->failure, &batch->error);
+    feed->bad = (Reject){ .partition = batch->bad_partition, .offset = batch->bad_offset };
+    stop(feed);
 }

@@ -2,8 +2,13 @@
 #pragma once
 
 #include "freshet/cdc/mirror.h"
+#include "freshet/kafka/pulse.h"
 #include "freshet/kafka/survey.h"
+#include "gate.h"
+#include "mend.h"
+#include "meter.h"
 #include "reader.h"
+#include "rejects.h"
 
 typedef struct Table Table;
 
@@ -40,6 +45,9 @@ typedef struct Feed {
     int64_t source_time_ms;
     int64_t kafka_time_ms;
     bool partial; /* the mirror began in mid-topic */
+    Mend mend;
+    Rejects rejects;
+    Census census;
 
     size_t partitions; /* 0 until the topic has been seen, and found to fit */
     Offsets end;       /* of the topic when it was first seen */
@@ -50,16 +58,25 @@ typedef struct Feed {
     bool reading;
     bool has_goal; /* the present read ends, at... */
     Offsets goal;
+    Gate gate;
+
+    Offsets surveyed_end;
+    FeedMeter meter;
+    int64_t received_ms; /* of the last event, by the steady clock */
+    int64_t lacking_ms;  /* since when a row has been waiting for a TOAST value; or 0 */
+    Heard silence;       /* zeroed, unless the connector has been silent for too long */
 
     char *drift; /* how events read since the start differ from the definition, or NULL */
 
     TopicState topic_state;
     Error outage;  /* why the topic is not present; it may yet be */
     Error holdup;  /* why the next event's schema cannot be had yet */
-    Error failure; /* why the source has stopped for good */
+    Error failure; /* why the source has stopped */
+    Reject bad; /* the event that it stopped at, without a cause; `offset` is -1 if there is none */
 } Feed;
 
-/* Set the first four members and zero the rest. Resumes from the store's state, or starts empty. */
+/* Set the first four members and `census`'s first two, and zero the rest. Resumes from the store's
+ * state, or starts empty. */
 void feed_open(Feed *feed, Arena *arena);
 void feed_close(Feed *feed);
 void feed_save(Feed *feed);
@@ -67,6 +84,14 @@ void feed_save(Feed *feed);
 /* Surveys must follow the tables' recovery. After either of these, the read may need starting. */
 void feed_take_survey(Feed *feed, Survey *survey);
 void feed_take_batch(Feed *feed, Batch *batch);
+
+/* For the gate. The first applies events; the second notes that a read has got that far. */
+void feed_apply(Feed *feed, Event *events, size_t count, int64_t received_ms);
+void feed_arrive(Feed *feed, const Offsets *reached, const Witnesses *witnesses,
+                 int64_t received_ms);
+
+/* Passes over the event that it has stopped at. */
+void feed_skip(Feed *feed);
 
 /* Reads up to `goal`, or on and on if that is NULL. Cheap if it is doing just that, or cannot. */
 void feed_read(Feed *feed, const Offsets *goal);
@@ -77,3 +102,12 @@ bool feed_is_stuck(const Feed *feed);
 
 /* Whether it has read all that it can of what the topic held at the start. */
 bool feed_is_settled(const Feed *feed);
+
+/* The first partition that Kafka has trimmed beyond what was read; or -1. */
+int feed_first_gap(const Feed *feed, const Offsets *low);
+
+/* Whether it has read anything, or been filled in another way. */
+bool feed_has_state(const Feed *feed);
+
+/* Whether the mirror is one that its tables may publish from. */
+bool feed_may_publish(const Feed *feed);

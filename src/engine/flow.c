@@ -95,7 +95,7 @@ bool flow_steer(Flow *flow, int64_t now_ms, int64_t *until_ms)
         else if (recovering)
             feed_read(feed, table_floor(recovering, feed));
         else
-            feed_read(feed, flow->stop_at_end ? &feed->end : NULL);
+            feed_read(feed, flow->stop_at_end && !feed->census.chronicle ? &feed->end : NULL);
     }
     return false;
 }

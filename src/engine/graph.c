@@ -42,6 +42,15 @@ Table *graph_table_at(const Graph *graph, size_t index)
                                          : &graph->tables[index - graph->outgoing_count];
 }
 
+static bool reads_replaced_mirror(const Table *table)
+{
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        if (table->feeds[i]->mend.replaced)
+            return true;
+    }
+    return false;
+}
+
 static void open_tables(Graph *graph, const GraphOptions *options)
 {
     Arena *arena = &graph->arena;
@@ -55,6 +64,8 @@ static void open_tables(Graph *graph, const GraphOptions *options)
     size_t count = graph->table_count + graph->outgoing_count;
     const char **prefixes = ARENA_NEW(arena, const char *, count);
     for (size_t i = 0; i < count; i++) {
+        if (reads_replaced_mirror(graph_table_at(graph, i)))
+            ledger_remove(options->store, graph_table_at(graph, i)->prefix);
         table_open(graph_table_at(graph, i), arena);
         prefixes[i] = graph_table_at(graph, i)->prefix;
     }
@@ -151,11 +162,19 @@ void graph_open(Graph *graph, const GraphOptions *options)
     graph->feeds = ARENA_NEW(arena, Feed, graph->feed_count);
     graph->tables = ARENA_NEW(arena, Table, graph->table_count);
     graph->groups = ARENA_NEW(arena, Group, 2 * graph->table_count); /* with their interims */
+    if (options->transaction_topic) {
+        graph->chronicle = ARENA_NEW(arena, Chronicle, 1);
+        chronicle_open(graph->chronicle, options->transaction_topic, options->reader,
+                       graph->feed_count);
+    }
     for (size_t i = 0; i < graph->feed_count; i++) {
         graph->feeds[i] = (Feed){ .source = &project->sources[i],
                                   .index = i,
                                   .store = options->store,
                                   .reader = options->reader };
+        const char *collection = project->sources[i].collection;
+        if (!collection || *collection)
+            graph->feeds[i].census = (Census){ .chronicle = graph->chronicle, .source = i };
         feed_open(&graph->feeds[i], arena);
     }
     open_tables(graph, options);
@@ -187,6 +206,8 @@ void graph_close(Graph *graph)
         table_close(graph_table_at(graph, i));
     for (size_t i = 0; i < graph->feed_count; i++)
         feed_close(&graph->feeds[i]);
+    if (graph->chronicle)
+        chronicle_close(graph->chronicle);
     project_free(graph->next);
     arena_free(&graph->arena);
     *graph = (Graph){ 0 };
@@ -200,6 +221,15 @@ void graph_save(Graph *graph)
         table_save(graph->outgoing[i]);
     for (size_t i = 0; i < graph->feed_count; i++)
         feed_save(&graph->feeds[i]);
+}
+
+Feed *graph_feed_at_prefix(Graph *graph, const char *prefix)
+{
+    for (size_t i = 0; i < graph->feed_count; i++) {
+        if (strcmp(graph->feeds[i].prefix, prefix) == 0)
+            return &graph->feeds[i];
+    }
+    return NULL;
 }
 
 Feed *graph_feed(Graph *graph, const char *name, Error *err)

@@ -18,6 +18,7 @@ typedef struct Graph {
     size_t group_count;
     Flow *flows;
     size_t flow_count;
+    Chronicle *chronicle; /* NULL without a transaction topic */
 
     /* Between errands and the worker. */
     bool changed;    /* since the last checkpoint was cut */
@@ -36,6 +37,7 @@ typedef struct GraphOptions {
     Store *store;
     Reader *reader;
     const char *spool_dir;
+    const char *transaction_topic; /* or NULL */
     bool stop_at_end;
     const Heritage *heritage; /* of the graph that this one replaces, or NULL */
 } GraphOptions;
@@ -51,6 +53,9 @@ void graph_save(Graph *graph);
 
 /* The outgoing tables and then the project's, so that a later claim of a name is the newer one. */
 Table *graph_table_at(const Graph *graph, size_t index);
+
+/* NULL if no source has its state there. */
+Feed *graph_feed_at_prefix(Graph *graph, const char *prefix);
 
 /* By the name that a user typed. The error suggests the nearest. */
 Feed *graph_feed(Graph *graph, const char *name, Error *err);

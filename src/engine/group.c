@@ -89,7 +89,7 @@ static bool awaits_ids(const Group *group)
     return false;
 }
 
-int64_t group_due_ms(const Group *group)
+static int64_t own_due_ms(const Group *group, bool *needs_boundary)
 {
     const Group *other = group->interim ? group->interim : group->heir;
     if (group->refreshing.in_flight || (other && has_open_refresh(other)))
@@ -103,7 +103,25 @@ int64_t group_due_ms(const Group *group)
     int64_t due_ms = members_due_ms(group);
     if (due_ms == NEVER_MS || awaits_ids(group) || !is_ready(group))
         return NEVER_MS;
+    *needs_boundary = true;
     return MAX(due_ms, group->refreshing.retry_ms);
+}
+
+int64_t group_due_ms(const Group *group)
+{
+    bool needs_boundary = false;
+    int64_t due_ms = own_due_ms(group, &needs_boundary);
+    return needs_boundary && !gates_are_between(group->tables, group->table_count) ? NEVER_MS
+                                                                                   : due_ms;
+}
+
+int64_t group_wanted_ms(const Group *group)
+{
+    bool needs_boundary = false;
+    int64_t due_ms = own_due_ms(group, &needs_boundary);
+    if (!needs_boundary)
+        due_ms = group_is_stalled(group) ? 0 : NEVER_MS;
+    return group->interim ? MIN(due_ms, group_wanted_ms(group->interim)) : due_ms;
 }
 
 bool group_is_stalled(const Group *group)
@@ -172,6 +190,7 @@ static void note_setback(Group *group)
     for (size_t i = 0; !group->heir && i < group->table_count; i++) {
         Table *table = group->tables[i];
         table->setbacks++;
+        table->meter.refresh_failures++;
         if (table->demand.trigger != TRIGGER_BUILD)
             table_demand(table, NULL);
     }

@@ -28,6 +28,9 @@ void group_close(Group *group);
 /* When it wants group_next_job, on the steady clock; or NEVER_MS. */
 int64_t group_due_ms(const Group *group);
 
+/* When it wants its sources to stand between two transactions; or NEVER_MS. */
+int64_t group_wanted_ms(const Group *group);
+
 /* The job to submit, whose owner is the group; or NULL, if there is none to submit yet. */
 Job *group_next_job(Group *group, int64_t now_ms);
 

@@ -91,23 +91,55 @@ static Map *ledger(Store *store)
     return store_map(store, "ledger");
 }
 
+static bool get(Map *map, const char *name, Bytes *value)
+{
+    MapKey key = map_key(map, bytes_str(name));
+    return map_get(map, &key, value);
+}
+
+static void put(Map *map, const char *name, Bytes value)
+{
+    MapKey key = map_key(map, bytes_str(name));
+    map_put(map, &key, value);
+}
+
 bool ledger_get(Store *store, const char *prefix, Bytes *record)
 {
-    Map *map = ledger(store);
-    MapKey key = map_key(map, bytes_str(prefix));
-    return map_get(map, &key, record);
+    return get(ledger(store), prefix, record);
 }
 
 void ledger_put(Store *store, const char *prefix, Bytes record)
 {
-    Map *map = ledger(store);
-    MapKey key = map_key(map, bytes_str(prefix));
-    map_put(map, &key, record);
+    put(ledger(store), prefix, record);
+}
+
+bool ledger_get_note(Store *store, const char *prefix, const char *name, Bytes *note)
+{
+    return get(store_map_under(store, prefix, "notes"), name, note);
+}
+
+void ledger_put_note(Store *store, const char *prefix, const char *name, Bytes note)
+{
+    put(store_map_under(store, prefix, "notes"), name, note);
+}
+
+const char *ledger_source_kin(Arena *arena, const char *kind, const char *prefix)
+{
+    return arena_printf(arena, "%s/%.*s", kind, FINGERPRINT_LEN, prefix + strlen("source/"));
+}
+
+bool ledger_is_source_prefix(const char *text)
+{
+    return strlen(text) == strlen("source/") + 2 * (size_t)FINGERPRINT_LEN &&
+           bytes_starts_with(bytes_str(text), bytes_str("source/"));
 }
 
 void ledger_remove(Store *store, const char *prefix)
 {
     store_drop(store, prefix);
+    Arena arena = { 0 };
+    store_drop(store, arena_printf(&arena, LEDGER_ASIDE "%s", prefix));
+    arena_free(&arena);
     Map *map = ledger(store);
     MapKey key = map_key(map, bytes_str(prefix));
     map_delete(map, &key);

@@ -24,7 +24,18 @@ uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size
 bool ledger_get(Store *store, const char *prefix, Bytes *record);
 void ledger_put(Store *store, const char *prefix, Bytes record);
 
-/* Removes the record, and the structures under its prefix. */
+/* A small named value among the structures under a prefix, which is copied and moved with them. */
+bool ledger_get_note(Store *store, const char *prefix, const char *name, Bytes *note);
+void ledger_put_note(Store *store, const char *prefix, const char *name, Bytes note);
+
+/* With this before its prefix, a structure belongs to a source but is left out of its backup. */
+#define LEDGER_ASIDE "aside/"
+
+/* "KIND/NAME/", the same for all the prefixes that a source of that name can have. */
+const char *ledger_source_kin(Arena *arena, const char *kind, const char *prefix);
+bool ledger_is_source_prefix(const char *text);
+
+/* Removes the record, and the structures under its prefix or aside from it. */
 void ledger_remove(Store *store, const char *prefix);
 
 /* Removes every mirror of the source. */

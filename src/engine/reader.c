@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "freshet/base/clock.h"
+#include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/decoder.h"
 #include "freshet/cdc/registry.h"
@@ -23,8 +24,8 @@ typedef struct Order {
 
 typedef struct Feed {
     const SourceDef *source;
-    Decoder *decoder;
-    Fetch *fetch; /* NULL while stopped */
+    Decoder *decoder; /* NULL for the transaction topic */
+    Fetch *fetch;     /* NULL while stopped */
     uint64_t epoch;
     Fetched held; /* the messages from one whose schema is awaited; none if `count` is 0 */
     Error outage; /* of the registry, as last reported */
@@ -35,6 +36,10 @@ struct Reader {
     Registry *registry;
     Feed *feeds;
     size_t feed_count;
+    const SourceDef *sources;
+    size_t source_count;
+    SourceDef transactions; /* only a topic */
+    AvroFramer *framer;     /* for that */
     Batch *batches;
     Batch *spare; /* taken from `empty`, and not filled yet */
     Queue orders, empty, full;
@@ -88,7 +93,36 @@ static void prefetch(const Message *message)
         __builtin_prefetch(message->value.data + at);
 }
 
-static void decode(Feed *feed, Fetched *fetched, Batch *batch)
+static bool decode_event(Feed *feed, const Message *message, Batch *batch)
+{
+    Event *event = &batch->events[batch->count];
+    if (decoder_decode(feed->decoder, message, &batch->arena, event, &batch->error))
+        return true;
+    if (!feed->source->tolerates_errors || registry_is_awaited(&batch->error))
+        return false;
+    *event = (Event){ .partition = message->partition, .offset = message->offset };
+    *ARENA_PUSH(&batch->arena, batch->unread, batch->unread_count) =
+        (Unread){ batch->count, arena_strdup(&batch->arena, batch->error.message) };
+    error_clear(&batch->error);
+    return true;
+}
+
+/* A bad one is passed over: its transaction then shows as one that cannot complete. */
+static bool decode_bracket(const Reader *reader, const Message *message, Batch *batch)
+{
+    Error *err = &batch->error;
+    if (bracket_read(reader->framer, message, reader->sources, reader->source_count, &batch->arena,
+                     &batch->brackets[batch->count], err))
+        return true;
+    if (registry_is_awaited(err))
+        return false;
+    reader_blame(err, &reader->transactions, message->partition, message->offset);
+    log_error(LOG_WARNING, err, "ignoring a record of the transaction topic");
+    error_clear(err);
+    return true;
+}
+
+static void decode(const Reader *reader, Feed *feed, Fetched *fetched, Batch *batch)
 {
     arena_reset(&batch->arena);
     batch->epoch = feed->epoch;
@@ -96,19 +130,26 @@ static void decode(Feed *feed, Fetched *fetched, Batch *batch)
     batch->kafka_time_ms = fetched->time_ms;
     offsets_copy(&batch->reached, fetched->reached);
     witnesses_copy(&batch->witnesses, fetched->witnesses);
-    error_copy(&batch->error, &fetched->error);
+    error_clear(&batch->error);
     batch->is_held = false;
+    batch->bad_offset = -1;
+    batch->unread = NULL;
+    batch->unread_count = 0;
+    batch->brackets = feed->decoder ? NULL : ARENA_NEW(&batch->arena, Bracket, fetched->count);
     for (batch->count = 0; batch->count < fetched->count; batch->count++) {
         const Message *message = &fetched->messages[batch->count];
-        Event *event = &batch->events[batch->count];
         if (batch->count + 2 < fetched->count)
             prefetch(message + 2);
-        if (!decoder_decode(feed->decoder, message, &batch->arena, event, &batch->error)) {
+        if (!(feed->decoder ? decode_event(feed, message, batch)
+                            : decode_bracket(reader, message, batch))) {
+            batch->bad_partition = message->partition;
+            batch->bad_offset = message->offset;
             batch->is_held = registry_is_awaited(&batch->error);
             reader_blame(&batch->error, feed->source, message->partition, message->offset);
             return;
         }
     }
+    error_copy(&batch->error, &fetched->error);
 }
 
 /* Keeps the messages that the batch did not get to. Returns whether the batch has any news. */
@@ -133,7 +174,7 @@ static bool read_feed(Reader *reader, size_t index)
     if (!batch || !feed->fetch || (!feed->held.count && !fetch_next(feed->fetch, &feed->held)))
         return false;
     batch->source = index;
-    decode(feed, &feed->held, batch);
+    decode(reader, feed, &feed->held, batch);
     if (batch->is_held && !hold(feed, batch))
         return false;
     if (!batch->is_held) {
@@ -142,7 +183,7 @@ static bool read_feed(Reader *reader, size_t index)
         if (error_is_set(&batch->error))
             stop_feed(feed);
     }
-    const char *drift = decoder_drift(feed->decoder);
+    const char *drift = feed->decoder ? decoder_drift(feed->decoder) : NULL;
     batch->drift = drift ? arena_strdup(&batch->arena, drift) : NULL;
     reader->spare = NULL;
     queue_push(&reader->full, &batch->item);
@@ -181,8 +222,13 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
     queue_init(&reader->orders, &reader->bell);
     queue_init(&reader->empty, &reader->bell);
     queue_init(&reader->full, bell);
-    reader->feeds = MEM_NEW(Feed, count);
-    reader->feed_count = count;
+    reader->sources = sources;
+    reader->source_count = count;
+    reader->transactions.topic = config->transaction_topic;
+    reader->framer = avro_framer_new(reader->registry);
+    reader->feed_count = count + 1;
+    reader->feeds = MEM_NEW(Feed, reader->feed_count);
+    reader->feeds[count].source = &reader->transactions;
     for (size_t i = 0; i < count; i++)
         reader->feeds[i] =
             (Feed){ .source = &sources[i],
@@ -204,8 +250,10 @@ void reader_free(Reader *reader)
         order_free(order);
     for (size_t i = 0; i < reader->feed_count; i++) {
         stop_feed(&reader->feeds[i]);
-        decoder_free(reader->feeds[i].decoder);
+        if (reader->feeds[i].decoder)
+            decoder_free(reader->feeds[i].decoder);
     }
+    avro_framer_free(reader->framer);
     registry_free(reader->registry);
     consumer_free(reader->consumer);
     for (Batch *batch = reader->batches; batch < reader->batches + BATCH_COUNT; batch++) {

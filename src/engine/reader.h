@@ -3,12 +3,20 @@
 #pragma once
 
 #include "freshet/catalog/definition.h"
+#include "freshet/cdc/bracket.h"
 #include "freshet/cdc/event.h"
 #include "freshet/kafka/consumer.h"
 
+/* A message that a source which tolerates errors could not read. Its event is an EVENT_NONE. */
+typedef struct Unread {
+    size_t index;
+    const char *cause;
+} Unread;
+
 typedef struct Batch {
     QueueItem item;
-    size_t source;  /* its place in the list given to reader_new */
+    size_t source;  /* its place in the list given to reader_new; past the last, the transaction
+                       topic */
     uint64_t epoch; /* of the reader_read that it answers */
     int64_t received_ms;
     int64_t kafka_time_ms;
@@ -16,7 +24,12 @@ typedef struct Batch {
     Witnesses witnesses; /* likewise */
     Error error;         /* what stopped the source after these events */
     bool is_held;        /* not for good: the error is registry_is_awaited, and more will follow */
-    const char *drift;   /* see decoder_drift */
+    int32_t bad_partition; /* of the message that the error is about... */
+    int64_t bad_offset;    /* ...or -1 */
+    const char *drift;     /* see decoder_drift */
+    Unread *unread;
+    size_t unread_count;
+    Bracket *brackets; /* of the transaction topic, in place of events */
     Arena arena;
     size_t count;
     Event events[FETCH_BATCH];

@@ -111,10 +111,17 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
     Table *table = subject->table;
     uint64_t hash = mix(mix(0, state), reason);
     if (!table) {
-        const char *drift = subject->feed->drift;
-        *ARENA_PUSH(arena, report->sources, report->source_count) =
-            (SourceReport){ subject->feed->source, note_reported(subject, mix(hash, drift)), state,
-                            reason, drift ? arena_strdup(arena, drift) : NULL };
+        const Feed *feed = subject->feed;
+        SourceReport *entry = ARENA_PUSH(arena, report->sources, report->source_count);
+        *entry = (SourceReport){ .source = feed->source,
+                                 .state = state,
+                                 .reason = reason,
+                                 .drift = feed->drift ? arena_strdup(arena, feed->drift) : NULL };
+        entry->changed =
+            note_reported(subject, mix(hash, feed->drift) + rejects_standing(&feed->rejects));
+        if (entry->changed)
+            entry->reject_count =
+                rejects_latest(&feed->rejects, REJECTS_LISTED, arena, &entry->rejects);
         return;
     }
     const Table *serving = table->predecessor ? table->predecessor : table;

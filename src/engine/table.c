@@ -31,6 +31,7 @@ void readers_push(void *context, const Delta *delta, const uint64_t *places)
         }
         pipeline_push(reading->table->pipeline, input->relation, &passed);
         reading->table->flushed = false;
+        reading->table->meter.rows_in += passed.count;
         arena_reset(&readers->scratch);
     }
 }
@@ -353,6 +354,7 @@ bool table_build(Table *table, Arena *scratch)
         Mirror *mirror = input->feed ? input->feed->mirror : input->table->output;
         Delta rows = mirror_scan(mirror, &input->build, scratch);
         pipeline_push(table->pipeline, input->relation, &rows);
+        table->meter.rows_in += rows.count;
         table->flushed = false;
         arena_reset(scratch);
     }

@@ -11,6 +11,7 @@
 #include "feed.h"
 #include "freshet/base/backoff.h"
 #include "freshet/sql/project.h"
+#include "meter.h"
 #include "pending.h"
 
 /* Something that the plan scans, other than the clock: a source, or another table. */
@@ -98,6 +99,7 @@ struct Table {
     bool needs_ids;       /* something waits until it has all that it wants */
 
     struct Group *group;
+    TableMeter meter;
 };
 
 typedef struct TableOptions {

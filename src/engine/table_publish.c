@@ -118,7 +118,7 @@ bool table_is_ready(const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
         const Feed *feed = table->feeds[i];
-        if (feed->incomplete || feed->partitions == 0 || (table->whole && !feed->caught_up))
+        if (!feed_may_publish(feed) || (table->whole && !feed->caught_up))
             return false;
     }
     return table_is_built(table) && !table->recovering && table_reaches_floors(table);
@@ -221,6 +221,7 @@ void table_seal(Table *table, int64_t clock_us)
                             &publication->highest_ids[i]);
     table->sealed = true;
     table->sealed_tally = publication->after;
+    meter_seal(&table->meter);
 }
 
 void table_confirm(Table *table, int64_t duration_ms)
@@ -232,6 +233,7 @@ void table_confirm(Table *table, int64_t duration_ms)
     else if (!table->spec->full && !table->spec->hidden)
         log_write(LOG_INFO, "table \"%s\": built, %lld rows", table->spec->def.name.display,
                   (long long)publication->after.count);
+    meter_refresh(table, duration_ms);
     end_publication(table);
     accept_sealed(table, publication->after);
 }

@@ -40,6 +40,7 @@ void table_note_time(Table *table, int64_t now_ms)
 
 void table_note_input(Table *table, int64_t received_ms)
 {
+    meter_input(&table->meter, received_ms);
     if (table->whole && !table->sealed && !table->unpopulated)
         table->due_ms = MIN(table->due_ms, received_ms);
     else

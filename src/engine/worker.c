@@ -14,6 +14,8 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
+#include "mender.h"
+#include "postman.h"
 #include "status.h"
 #include "succession.h"
 
@@ -21,11 +23,21 @@ enum {
     BATCHES_PER_TURN = 8,
     REPORT_INTERVAL_MS = 1000,
     ERRAND_INTERVAL_MS = 50,
-    FAREWELL_MS = 3000, /* for the last publications, and again for the last report */
+    FAREWELL_MS =
+        3000, /* for the last publications, again for the last report, and for its backup */
+    LAST_BACKUP_MS = 10 * 60 * 1000, /* when nobody has asked it to stop */
 };
+
+/* What outlasts graphs. */
+typedef struct Staff {
+    Mender *mender;
+    Postman *postman;
+    Pulse *pulse; /* NULL if heartbeats are not watched */
+} Staff;
 
 typedef struct Worker {
     WorkerOptions options;
+    Staff staff;
     Project *project;
     Arena arena;
     Arena scratch;
@@ -50,24 +62,29 @@ static bool worker_open(Worker *worker, const Heritage *heritage, Error *err)
     const Config *config = worker->options.config;
     const Project *project = worker->project;
     Bell *bell = worker->options.bell;
-    const char **topics = ARENA_NEW(&worker->arena, const char *, project->source_count);
+    const char **topics = ARENA_NEW(&worker->arena, const char *, project->source_count + 1);
     for (size_t i = 0; i < project->source_count; i++)
         topics[i] = project->sources[i].topic;
 
+    topics[project->source_count] = config->kafka.transaction_topic;
+    size_t topic_count = project->source_count + (config->kafka.transaction_topic != NULL);
     worker->target = target_new(config, bell, err);
     if (worker->target)
-        worker->surveyor = surveyor_new(&config->kafka, topics, project->source_count, bell, err);
+        worker->surveyor = surveyor_new(&config->kafka, topics, topic_count, bell, err);
     if (worker->surveyor)
         worker->reader =
             reader_new(&config->kafka, project->sources, project->source_count, bell, err);
     if (!worker->reader)
         return false;
-    graph_open(&worker->graph, &(GraphOptions){ .project = project,
-                                                .store = worker->options.store,
-                                                .reader = worker->reader,
-                                                .spool_dir = config->state_dir,
-                                                .heritage = heritage,
-                                                .stop_at_end = worker->options.until_caught_up });
+    graph_open(&worker->graph,
+               &(GraphOptions){ .project = project,
+                                .store = worker->options.store,
+                                .reader = worker->reader,
+                                .spool_dir = config->state_dir,
+                                .transaction_topic = config->kafka.transaction_topic,
+                                .heritage = heritage,
+                                .stop_at_end = worker->options.until_caught_up });
+    mender_attach(worker->staff.mender, &worker->graph);
     worker->status = status_new(&worker->graph);
     return true;
 }
@@ -203,6 +220,8 @@ static bool take_outcomes(Worker *worker, Error *err)
             table_take_ids(job->owner, worker->now_ms);
         } else {
             worker->graph.telling = false;
+            if (!error_is_set(&job->error))
+                mender_note_ownership(worker->staff.mender, worker->now_ms);
             ok = status_conclude(worker->status, err);
         }
     }
@@ -215,8 +234,13 @@ static bool take_outcomes(Worker *worker, Error *err)
 static bool take_input(Worker *worker)
 {
     Graph *graph = &worker->graph;
-    for (Survey *survey; (survey = surveyor_take(worker->surveyor)); survey_free(survey))
-        feed_take_survey(&graph->feeds[survey->topic], survey);
+    for (Survey *survey; (survey = surveyor_take(worker->surveyor)); survey_free(survey)) {
+        if (survey->topic == graph->feed_count)
+            gates_take_survey(graph, survey);
+        else
+            feed_take_survey(&graph->feeds[survey->topic], survey);
+    }
+    mender_steer(worker->staff.mender, graph, worker->now_ms);
 
     bool busy = false, held = false;
     for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++)
@@ -228,12 +252,27 @@ static bool take_input(Worker *worker)
     Batch *batch;
     for (size_t i = 0; !held && i < BATCHES_PER_TURN && (batch = reader_take(worker->reader));
          i++) {
-        feed_take_batch(&graph->feeds[batch->source], batch);
+        if (batch->source == graph->feed_count)
+            chronicle_take_batch(graph->chronicle, batch);
+        else
+            feed_take_batch(&graph->feeds[batch->source], batch);
         worker->graph.changed |= batch->count > 0;
         reader_give_back(worker->reader, batch);
         busy = true;
     }
+    postman_steer(worker->staff.postman, graph, worker->now_ms);
     return busy;
+}
+
+static void listen_for_heartbeats(Worker *worker)
+{
+    int64_t limit_ms = worker->options.config->kafka.max_silence_ms;
+    Heard heard = pulse_heard(worker->staff.pulse);
+    for (size_t i = 0; i < worker->graph.feed_count; i++) {
+        Feed *feed = &worker->graph.feeds[i];
+        bool has_events = feed->received_ms && feed->kafka_time_ms > clock_wall_ms() - limit_ms;
+        feed->silence = heard.silence_ms > limit_ms && !has_events ? heard : (Heard){ 0 };
+    }
 }
 
 /* What has waited longest for a connection: a group's refresh, or a table's ids. */
@@ -262,6 +301,7 @@ static Next find_next(Graph *graph)
 
 static bool publish(Worker *worker, Error *err)
 {
+    gates_steer(&worker->graph, worker->now_ms, &worker->wake_ms);
     while (!worker->graph.held && target_can_publish(worker->target)) {
         Next next = find_next(&worker->graph);
         if (!is_due(worker, next.due_ms))
@@ -283,6 +323,8 @@ static void report(Worker *worker)
     if (graph->telling || graph->held || !(graph->newsworthy || is_due(worker, worker->report_ms)))
         return;
     graph->newsworthy = false;
+    if (worker->staff.pulse)
+        listen_for_heartbeats(worker);
     status_log(worker->status);
     target_submit(worker->target, status_report(worker->status));
     worker->graph.telling = true;
@@ -292,6 +334,7 @@ static void report(Worker *worker)
 static void start_checkpoint(Worker *worker)
 {
     graph_save(&worker->graph);
+    mender_note_cut(worker->staff.mender, &worker->graph);
     store_checkpoint_start(worker->options.store);
     worker->checkpointing = true;
     worker->graph.changed = false;
@@ -302,6 +345,8 @@ static void poll_checkpoint(Worker *worker, bool wait)
 {
     Error err = { 0 };
     CheckpointState state = store_checkpoint_poll(worker->options.store, wait, &err);
+    if (state == CHECKPOINT_DONE)
+        mender_note_checkpoint(worker->staff.mender, &worker->graph);
     if (state == CHECKPOINT_FAILED) {
         log_error(LOG_WARNING, &err, "a checkpoint failed");
         error_clear(&err);
@@ -317,7 +362,9 @@ static void poll_checkpoint(Worker *worker, bool wait)
 static void checkpoint(Worker *worker)
 {
     poll_checkpoint(worker, false);
-    if (worker->graph.changed && !worker->checkpointing && is_due(worker, worker->checkpoint_ms))
+    if (!worker->checkpointing &&
+        (mender_wants_checkpoint(worker->staff.mender, &worker->graph, worker->now_ms) ||
+         (worker->graph.changed && is_due(worker, worker->checkpoint_ms))))
         start_checkpoint(worker);
 }
 
@@ -343,10 +390,16 @@ static bool is_at_work(const Attempts *attempts, int64_t due_ms)
     return attempts->in_flight || (due_ms != NEVER_MS && !attempts_refused(attempts));
 }
 
-static bool has_caught_up(const Graph *graph)
+static bool has_caught_up(const Worker *worker)
 {
+    const Graph *graph = &worker->graph;
+    if (mender_is_busy(worker->staff.mender, graph) || postman_is_busy(worker->staff.postman))
+        return false;
     for (size_t i = 0; i < graph->feed_count; i++) {
-        if (!feed_is_settled(&graph->feeds[i]))
+        const Feed *feed = &graph->feeds[i];
+        bool seeks_boundary = feed->census.chronicle && !feed->gate.is_done &&
+                              !feed_is_stuck(feed) && !gate_is_stuck(feed);
+        if (!feed_is_settled(feed) || seeks_boundary)
             return false;
     }
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
@@ -387,7 +440,7 @@ static bool work(Worker *worker, Error *err)
             break;
         if (!publish(worker, err))
             return false;
-        if (options->until_caught_up && has_caught_up(&worker->graph))
+        if (options->until_caught_up && has_caught_up(worker))
             break;
         report(worker);
         checkpoint(worker);
@@ -437,7 +490,13 @@ static bool leave_checkpoint(Worker *worker, Error *err)
 {
     poll_checkpoint(worker, true);
     start_checkpoint(worker);
-    return store_checkpoint_poll(worker->options.store, true, err) == CHECKPOINT_DONE;
+    if (store_checkpoint_poll(worker->options.store, true, err) != CHECKPOINT_DONE)
+        return false;
+    Mender *mender = worker->staff.mender;
+    mender_note_checkpoint(mender, &worker->graph);
+    mender_finish(mender, &worker->graph,
+                  clock_steady_ms() + (*worker->options.stop ? FAREWELL_MS : LAST_BACKUP_MS));
+    return true;
 }
 
 /* A job that is still running is broken off, and the claim finds out what became of it. */
@@ -447,7 +506,10 @@ static bool go_on_with_next(Worker *worker, Error *err)
     graph_save(graph);
     Heritage heritage = succession_bequeath(graph);
     bool held = graph->left_held;
+    Arena arena = { 0 };
+    SavedMeters *meters = meter_save(graph, &arena);
     Worker next = { .options = worker->options,
+                    .staff = worker->staff,
                     .project = project_hold(graph->next),
                     .checkpoint_ms = worker->checkpoint_ms,
                     .checkpointing = worker->checkpointing,
@@ -456,9 +518,27 @@ static bool go_on_with_next(Worker *worker, Error *err)
     *worker = next;
     bool ok = worker_open(worker, &heritage, err);
     heritage_free(&heritage);
+    meter_restore(graph, meters);
+    arena_free(&arena);
     graph->held = held;
     graph->changed = true;
     return ok;
+}
+
+static bool staff_hire(Staff *staff, const WorkerOptions *options, Error *err)
+{
+    const KafkaConfig *kafka = &options->config->kafka;
+    staff->mender = mender_new(options->config, options->store, options->bell);
+    staff->postman = postman_new(options->config, options->bell);
+    return !kafka->heartbeat_topic || (staff->pulse = pulse_new(kafka, err));
+}
+
+static void staff_dismiss(Staff *staff)
+{
+    mender_free(staff->mender);
+    postman_free(staff->postman);
+    if (staff->pulse)
+        pulse_free(staff->pulse);
 }
 
 bool worker_run(const WorkerOptions *options, Error *err)
@@ -467,7 +547,8 @@ bool worker_run(const WorkerOptions *options, Error *err)
                       .project = project_hold(options->project),
                       .checkpoint_ms = clock_steady_ms() + options->config->checkpoint_interval_ms,
                       .progress.label = "catching up" };
-    bool ok = worker_open(&worker, NULL, err) && claim_tables(&worker, err) && work(&worker, err);
+    bool ok = staff_hire(&worker.staff, options, err) && worker_open(&worker, NULL, err) &&
+              claim_tables(&worker, err) && work(&worker, err);
     while (ok && worker.graph.next)
         ok = go_on_with_next(&worker, err) && claim_tables(&worker, err) && work(&worker, err);
     errands_close(options->errands);
@@ -476,6 +557,7 @@ bool worker_run(const WorkerOptions *options, Error *err)
     if (!error_is_set(err) && leave_checkpoint(&worker, err) && options->until_caught_up &&
         !*options->stop)
         status_check(worker.status, err);
+    staff_dismiss(&worker.staff);
     worker_close(&worker);
     return !error_is_set(err);
 }

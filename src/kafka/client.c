@@ -207,3 +207,33 @@ void client_ring(rd_kafka_t *client, void *bell)
     (void)client;
     bell_ring(bell);
 }
+
+/* Kafka takes the two special offsets in place of a time, and answers for many partitions at once.
+ */
+static rd_kafka_resp_err_t find_edges(rd_kafka_t *client, const char *topic, size_t partitions,
+                                      int64_t edge, Offsets *out)
+{
+    enum { TIMEOUT_MS = 3000 };
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)partitions);
+    for (size_t i = 0; i < partitions; i++)
+        rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset = edge;
+    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client, list, TIMEOUT_MS);
+    for (int i = 0; !code && i < list->cnt; i++) {
+        const rd_kafka_topic_partition_t *answer = &list->elems[i];
+        code = answer->err || answer->offset >= 0 ? answer->err
+                                                  : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+        offsets_set(out, (size_t)answer->partition, answer->offset);
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+    return code;
+}
+
+rd_kafka_resp_err_t client_measure(rd_kafka_t *client, const char *topic, size_t partitions,
+                                   Offsets *low, Offsets *high)
+{
+    if (partitions == 0)
+        return RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    rd_kafka_resp_err_t code =
+        find_edges(client, topic, partitions, RD_KAFKA_OFFSET_BEGINNING, low);
+    return code ? code : find_edges(client, topic, partitions, RD_KAFKA_OFFSET_END, high);
+}

@@ -4,6 +4,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include "freshet/kafka/consumer.h"
+#include "freshet/kafka/offsets.h"
 
 /* A fetch stops while this much waits in its queue. */
 enum { QUEUE_MESSAGES = 20000, QUEUE_BYTES = 16 << 20 };
@@ -25,6 +26,10 @@ rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transacti
 
 /* Asks once. No error if the topic exists and each partition has a leader. */
 rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t *partitions);
+
+/* The first offset that each partition has, and the end of what is committed. */
+rd_kafka_resp_err_t client_measure(rd_kafka_t *client, const char *topic, size_t partitions,
+                                   Offsets *low, Offsets *high);
 
 /* A queue's event callback, with a Bell as its context. */
 void client_ring(rd_kafka_t *client, void *bell);

@@ -1,4 +1,4 @@
-/* One metadata request covers all topics. Offsets are asked for only when something has changed. */
+/* One metadata request covers all topics. */
 #include "freshet/kafka/survey.h"
 
 #include <stdatomic.h>
@@ -14,7 +14,6 @@ typedef struct Watched {
     rd_kafka_topic_t *handle; /* makes the topic part of every metadata request */
     bool reported;
     TopicState state;
-    size_t partitions;
 } Watched;
 
 struct Surveyor {
@@ -49,29 +48,14 @@ static rd_kafka_resp_err_t find_topic(const struct rd_kafka_metadata *metadata, 
     return RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
 }
 
-static rd_kafka_resp_err_t measure(Surveyor *surveyor, const char *name, size_t partitions,
-                                   Survey *survey)
-{
-    for (size_t i = 0; i < partitions; i++) {
-        int64_t low, high;
-        rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(
-            surveyor->client, name, (int32_t)i, &low, &high, REQUEST_TIMEOUT_MS);
-        if (code)
-            return code;
-        offsets_set(&survey->low, i, low);
-        offsets_set(&survey->high, i, high);
-    }
-    return partitions ? RD_KAFKA_RESP_ERR_NO_ERROR : RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
-}
-
 static void survey_topic(Surveyor *surveyor, size_t index, rd_kafka_resp_err_t code,
                          size_t partitions)
 {
     Watched *topic = &surveyor->topics[index];
-    if (!code && topic->state == TOPIC_PRESENT && topic->partitions == partitions)
-        return;
+
     Survey *survey = MEM_NEW(Survey, 1);
     survey->topic = index;
+    survey->asked_ms = clock_steady_ms();
     survey->state = TOPIC_UNREACHABLE;
     if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
         survey->state = TOPIC_MISSING;
@@ -79,20 +63,21 @@ static void survey_topic(Surveyor *surveyor, size_t index, rd_kafka_resp_err_t c
                    topic->name);
         error_hint(&survey->error, "Debezium creates a topic with the table's first row. If the "
                                    "table has rows, check the source's topic option.");
-    } else if (code || (code = measure(surveyor, topic->name, partitions, survey))) {
+    } else if (code || (code = client_measure(surveyor->client, topic->name, partitions,
+                                              &survey->low, &survey->high))) {
         error_fill(&survey->error, SQLSTATE_CONNECTION_FAILURE,
                    "cannot reach topic \"%s\" on Kafka: %s", topic->name, rd_kafka_err2str(code));
     } else {
         survey->state = TOPIC_PRESENT;
     }
 
-    if (topic->reported && topic->state == survey->state && survey->state != TOPIC_PRESENT) {
+    if (topic->reported && topic->state == survey->state && survey->state == TOPIC_UNREACHABLE) {
         survey_free(survey);
         return;
     }
     topic->reported = true;
     topic->state = survey->state;
-    topic->partitions = partitions;
+
     queue_push(&surveyor->surveys, &survey->item);
 }
 
@@ -119,8 +104,9 @@ static bool survey_all(Surveyor *surveyor)
 static void *surveyor_main(void *context)
 {
     Surveyor *surveyor = context;
-    while (!surveyor->stopping) {
-        int64_t interval_ms = survey_all(surveyor) ? SETTLED_INTERVAL_MS : UNSETTLED_INTERVAL_MS;
+    for (bool first = true; !surveyor->stopping; first = false) {
+        int64_t interval_ms =
+            survey_all(surveyor) && !first ? SETTLED_INTERVAL_MS : UNSETTLED_INTERVAL_MS;
         bell_wait(&surveyor->bell, clock_steady_ms() + interval_ms);
     }
     return NULL;

@@ -123,6 +123,7 @@ Index *op_index(Op *op, const char *name)
 void op_emit(Op *op, const Delta *delta)
 {
     const PipelineOptions *options = &op->pipeline->options;
+    op->rows_out += delta->count;
     for (size_t i = 0; i < op->link_count; i++)
         op_push(op->links[i].parent, op->links[i].input, delta);
     if (op->link_count == 0 && delta->count)

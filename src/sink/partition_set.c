@@ -129,7 +129,8 @@ static bool load_windows(PartitionSet *set, Error *err)
     if (!PG_RUN(pg, sql, err, set->storage_name))
         return false;
     if (pg_rows(pg) == 0)
-        return error_set(err, SQLSTATE_DIVERGED, "the target has lost its record of the partitions");
+        return error_set(err, SQLSTATE_DIVERGED,
+                         "the target has lost its record of the partitions");
     set->active_after_us = time_at(pg, 0, "active_after");
     set->hot_after_us = time_at(pg, 0, "hot_after");
     set->cutoff_us = time_at(pg, 0, "cutoff");
@@ -202,9 +203,9 @@ bool partition_set_load(PartitionSet *set, Pg *pg, const TableDef *def, const Re
         Partition *partition = insert(set, &period);
         partition->relation = pg_text(pg, row, "relation");
         partition->stale = pg_bool(pg, row, "stale");
-        partition->shifted =
-            key.type == TYPE_TIMESTAMPTZ && (time_at(pg, row, "starts_at") != period.time_us.lower ||
-                                             time_at(pg, row, "ends_at") != period.time_us.upper);
+        partition->shifted = key.type == TYPE_TIMESTAMPTZ &&
+                             (time_at(pg, row, "starts_at") != period.time_us.lower ||
+                              time_at(pg, row, "ends_at") != period.time_us.upper);
     }
     return true;
 }

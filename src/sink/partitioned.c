@@ -44,11 +44,12 @@ static bool mend_sides(const Write *write, const PartitionSet *set, Error *err)
                              partition_set_literal(set, limits.upper));
     }
     const char *storage = write->record->storage;
-    return pg_runf(pg, err,
-                   "CREATE TABLE IF NOT EXISTS %s (LIKE %s, PRIMARY KEY (freshet_key)%s);"
-                   "CREATE TABLE IF NOT EXISTS %s"
-                   "  (freshet_key bytea PRIMARY KEY, value text COLLATE \"C\" NOT NULL, wanted %s)",
-                   set->strays, storage, check, set->held, storage) &&
+    return pg_runf(
+               pg, err,
+               "CREATE TABLE IF NOT EXISTS %s (LIKE %s, PRIMARY KEY (freshet_key)%s);"
+               "CREATE TABLE IF NOT EXISTS %s"
+               "  (freshet_key bytea PRIMARY KEY, value text COLLATE \"C\" NOT NULL, wanted %s)",
+               set->strays, storage, check, set->held, storage) &&
            piece_mend(write, &(Piece){ .name = strays_name(pg, set->storage_name) }, err) &&
            piece_mend(write, &(Piece){ .name = held_name(pg, set->storage_name) }, err);
 }
@@ -77,8 +78,8 @@ static bool is_routine(const Write *write, bool *routine, Error *err)
                               "  AND storage_node IS NOT NULL AND NOT no_data";
     Pg *pg = write->pg;
     const Publication *publication = write->publication;
-    bool asked = publication->whole && publication->trigger == TRIGGER_MANUAL &&
-                 !publication->partition;
+    bool asked =
+        publication->whole && publication->trigger == TRIGGER_MANUAL && !publication->partition;
     if (!PG_RUN(pg, sql, err, write->record->id, pg_number(pg, (int64_t)write->table->build_id)))
         return false;
     *routine = pg_rows(pg) > 0 && !write->fresh && !publication->no_data && !asked;
@@ -158,18 +159,20 @@ static bool hold_differences(const Write *write, const PartitionSet *set, Error 
         holds |= set->items[i]->fate == FATE_HELD;
     return pg_runf(pg, err, "DELETE FROM %s", set->held) &&
            (!holds ||
-            pg_runf(pg, err,
-                    "INSERT INTO %s SELECT coalesce(n.freshet_key, s.freshet_key), coalesce(%s, %s),"
-                    "  CASE WHEN n.freshet_key IS NOT NULL THEN ROW(n.*)::%s END "
-                    "FROM (SELECT * FROM pg_temp.built n WHERE %s) n"
-                    "  FULL JOIN (SELECT * FROM %s s WHERE %s) s ON n.freshet_key = s.freshet_key "
-                    "WHERE record_image_ne(ROW(n.*), ROW(s.*))",
-                    set->held, partition_set_value(set, "n"), partition_set_value(set, "s"), storage,
-                    partition_set_test(set, FATE_HELD, "n"), storage,
-                    partition_set_test(set, FATE_HELD, "s"))) &&
+            pg_runf(
+                pg, err,
+                "INSERT INTO %s SELECT coalesce(n.freshet_key, s.freshet_key), coalesce(%s, %s),"
+                "  CASE WHEN n.freshet_key IS NOT NULL THEN ROW(n.*)::%s END "
+                "FROM (SELECT * FROM pg_temp.built n WHERE %s) n"
+                "  FULL JOIN (SELECT * FROM %s s WHERE %s) s ON n.freshet_key = s.freshet_key "
+                "WHERE record_image_ne(ROW(n.*), ROW(s.*))",
+                set->held, partition_set_value(set, "n"), partition_set_value(set, "s"), storage,
+                partition_set_test(set, FATE_HELD, "n"), storage,
+                partition_set_test(set, FATE_HELD, "s"))) &&
            pg_runf(pg, err,
                    "UPDATE freshet.periods"
-                   "  SET stale_since = CASE WHEN stale_since IS NULL THEN freshet.partition_clock() END "
+                   "  SET stale_since = CASE WHEN stale_since IS NULL THEN "
+                   "freshet.partition_clock() END "
                    "WHERE storage_name = %s"
                    "  AND (stale_since IS NULL) = (value IN (SELECT DISTINCT value FROM %s))",
                    pg_literal(pg, set->storage_name), set->held);
@@ -274,8 +277,8 @@ bool partitioned_withheld(Pg *pg, const TableDef *def, const Record *record, con
     }
     if (stale || expired || (!expected && set.cutoff_us != INT64_MIN)) {
         withheld->test = partition_set_test(&set, FATE_HELD | FATE_DISCARDED, "t");
-        withheld->note = arena_printf(
-            &pg->arena, "left out: %zu stale and %zu expired partitions", stale, expired);
+        withheld->note = arena_printf(&pg->arena, "left out: %zu stale and %zu expired partitions",
+                                      stale, expired);
     }
     return true;
 }

@@ -79,12 +79,12 @@ static bool hold_rows(const Sorter *sorter, Partition *partition, Change change,
     const Write *write = sorter->write;
     Pg *pg = write->pg;
     const char *storage = write->record->storage;
-    const char *sql = arena_printf(
-        &pg->arena,
-        "INSERT INTO %s SELECT n.freshet_key, %s, %s::%s FROM unnest($1::%s[]) n "
-        "ON CONFLICT (freshet_key) DO UPDATE SET wanted = excluded.wanted",
-        sorter->set.held, pg_literal(pg, partition->period.value),
-        change == CHANGE_GONE ? "NULL" : "ROW(n.*)", storage, storage);
+    const char *sql =
+        arena_printf(&pg->arena,
+                     "INSERT INTO %s SELECT n.freshet_key, %s, %s::%s FROM unnest($1::%s[]) n "
+                     "ON CONFLICT (freshet_key) DO UPDATE SET wanted = excluded.wanted",
+                     sorter->set.held, pg_literal(pg, partition->period.value),
+                     change == CHANGE_GONE ? "NULL" : "ROW(n.*)", storage, storage);
     bool was_stale = partition->stale;
     partition->stale = true;
     return rows_run(pg, sql, write->record->row_type, write->table->schema, &partition->rows,
@@ -169,8 +169,7 @@ bool partitioned_apply(Write *write, Error *err)
     if (publication->partition && period_parse(&key, publication->partition, &named) &&
         !partition_set_add(&sorter.set, &named, err))
         return false;
-    return catch_up(&sorter, err) &&
-           write_changes(&sorter, CHANGE_GONE, &publication->gone, err) &&
+    return catch_up(&sorter, err) && write_changes(&sorter, CHANGE_GONE, &publication->gone, err) &&
            write_changes(&sorter, CHANGE_CHANGED, &publication->changed, err) &&
            write_changes(&sorter, CHANGE_ADDED, &publication->added, err) &&
            (!sorter.discarded || partitions_raise_cutoff(write->pg, sorter.set.storage_name, err));

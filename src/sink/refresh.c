@@ -120,8 +120,8 @@ static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
 static bool replace_rows(Write *write, Error *err)
 {
     const Publication *publication = write->publication;
-    bool unchanged =
-        write->record->published.populated && !publication->whole && !publication->run_query && !publication->partition;
+    bool unchanged = write->record->published.populated && !publication->whole &&
+                     !publication->run_query && !publication->partition;
     return unchanged || storage_replace(write, err);
 }
 

@@ -45,8 +45,19 @@ static bool write_source(Pg *pg, const SourceReport *report, Error *err)
     static const char sql[] = "INSERT INTO freshet.sources VALUES ($1, $2, $3, $4, $5, $6) "
                               "ON CONFLICT (source_name) DO UPDATE"
                               "  SET topic = $2, state = $3, reason = $4, worker = $5, drift = $6";
-    return PG_RUN(pg, sql, err, report->source->name.display, report->source->topic, report->state,
-                  as_text(pg, report->reason), pg->worker, report->drift);
+    static const char list[] =
+        "INSERT INTO freshet.errors (source_name, topic, partition, event_offset, message)"
+        "VALUES ($1, $2, $3, $4, $5)";
+    const char *name = report->source->name.display, *topic = report->source->topic;
+    bool ok = PG_RUN(pg, sql, err, name, topic, report->state, as_text(pg, report->reason),
+                     pg->worker, report->drift) &&
+              PG_RUN(pg, "DELETE FROM freshet.errors WHERE source_name = $1", err, name);
+    for (size_t i = 0; ok && i < report->reject_count; i++) {
+        const Reject *reject = &report->rejects[i];
+        ok = PG_RUN(pg, list, err, name, topic, pg_number(pg, reject->partition),
+                    pg_number(pg, reject->offset), as_text(pg, reject->cause));
+    }
+    return ok;
 }
 
 static bool report_table(Pg *pg, TableReport *report, const Record *record, Error *err)

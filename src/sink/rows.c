@@ -182,7 +182,7 @@ static void put_array(Bytes records, uint32_t element_type, const Schema *schema
 }
 
 bool rows_run(Pg *pg, const char *sql, uint32_t element_type, const Schema *schema,
-                          const Spool *rows, Error *err)
+              const Spool *rows, Error *err)
 {
     Buf scratch = { 0 }, array = { 0 };
     uint64_t written = 0;

@@ -209,13 +209,23 @@ static bool put_label(const Printer *printer, const PlanNode *plan)
     return first;
 }
 
+static const Schema *input_of(const PlanNode *plan)
+{
+    if (plan->kind == PLAN_SCAN)
+        return &plan->source->schema;
+    return plan->input_count ? &plan->inputs[0]->schema : &plan->schema;
+}
+
+void plan_explain_heading(const PlanNode *plan, Buf *out)
+{
+    put_heading(plan, input_of(plan), out);
+}
+
 static void put_node(Printer printer, const PlanNode *plan)
 {
     if (!put_label(&printer, plan))
         return;
-    const Schema *input = plan->input_count ? &plan->inputs[0]->schema : &plan->schema;
-    if (plan->kind == PLAN_SCAN)
-        input = &plan->source->schema;
+    const Schema *input = input_of(plan);
     put_heading(plan, input, printer.out);
     printer.indent += 2;
     for (size_t i = 0; i < plan->schema.count; i++) {

@@ -146,3 +146,12 @@ bool store_check(const Store *store, Error *err)
 {
     return disk_check(store->disk, err);
 }
+
+Map *store_map_under(Store *store, const char *prefix, const char *name)
+{
+    Buf whole = { 0 };
+    buf_printf(&whole, "%s%s", prefix, name);
+    Map *map = store_map(store, buf_str(&whole));
+    buf_free(&whole);
+    return map;
+}

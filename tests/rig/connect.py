@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rig import jars
+from rig.apicurio import install_converter
 from rig.kafka import Kafka
 from rig.mariadb import MariaDB
 from rig.postgres import Database
@@ -30,6 +31,7 @@ class Connect(Server):
         plugins.mkdir()
         (plugins / "debezium").symlink_to(jars.fetch(jars.DEBEZIUM))
         (plugins / "mariadb").symlink_to(jars.fetch(jars.DEBEZIUM_MARIADB))
+        install_converter(plugins)
         self._brokers = kafka.brokers
         self._properties = write_properties(
             folder / "connect.properties",

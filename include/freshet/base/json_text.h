@@ -12,6 +12,14 @@ json_t *json_text(const char *text);
 /* The member if it is a string, or else `otherwise`. */
 const char *json_text_at(const json_t *object, const char *name, const char *otherwise);
 
+typedef struct JsonMember {
+    const char *name;
+    json_t *value;
+} JsonMember;
+
+/* Takes over the values. `members` ends with a zeroed one. Returns the object. */
+json_t *json_add(json_t *object, const JsonMember *members);
+
 /* `flags` are those of json_dumps. */
 void json_put(Buf *out, const json_t *value, size_t flags);
 

@@ -71,6 +71,8 @@ typedef struct SourceDef {
     bool partial_history;
     bool tolerates_errors;
     const char *dead_letter_topic; /* or NULL */
+    const char
+        *collection; /* its name in END records: NULL to go by the topic, or empty for none */
 } SourceDef;
 
 static inline ColumnNote source_note(const SourceDef *source, size_t column)

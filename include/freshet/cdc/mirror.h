@@ -53,6 +53,9 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
 void mirror_apply_delta(Mirror *mirror, const Delta *delta);
 void mirror_clear(Mirror *mirror);
 
+/* Distinct rows, and the few deleted keys that it still remembers. */
+uint64_t mirror_row_count(const Mirror *mirror);
+
 /* The next rows as insertions, in `arena`. */
 Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena);
 

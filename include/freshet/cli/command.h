@@ -28,6 +28,7 @@ typedef struct Command {
 
 extern const Command command_check;
 extern const Command command_history;
+extern const Command command_init;
 extern const Command command_pause;
 extern const Command command_refresh;
 extern const Command command_replay;

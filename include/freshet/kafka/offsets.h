@@ -23,6 +23,11 @@ void offsets_free(Offsets *offsets);
 /* Whether `offsets` is at or past `goal` in every partition. */
 bool offsets_reach(const Offsets *offsets, const Offsets *goal);
 
+static inline bool offsets_equal(const Offsets *a, const Offsets *b)
+{
+    return offsets_reach(a, b) && offsets_reach(b, a);
+}
+
 /* How many offsets lie between the two, in the partitions where `goal` is ahead. */
 uint64_t offsets_distance(const Offsets *offsets, const Offsets *goal);
 

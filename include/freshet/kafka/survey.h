@@ -1,7 +1,7 @@
 /*
  * Watches topics from a thread and a connection of its own, so that a slow answer never holds up
- * reading. It reports each topic at first, and again when its partitions or its reachability
- * change.
+ * reading. It reports each topic every few seconds, in the order given; one that is unreachable,
+ * only once.
  */
 #pragma once
 
@@ -13,7 +13,8 @@ typedef enum TopicState { TOPIC_UNREACHABLE, TOPIC_MISSING, TOPIC_PRESENT } Topi
 
 typedef struct Survey {
     QueueItem item;
-    size_t topic; /* its place in the list given to surveyor_new */
+    size_t topic;     /* its place in the list given to surveyor_new */
+    int64_t asked_ms; /* by the steady clock */
     TopicState state;
     Error error;  /* why it is not present */
     Offsets low;  /* the first offset that each partition still has */

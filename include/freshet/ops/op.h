@@ -38,6 +38,7 @@ struct Op {
     size_t id;
     OpLink *links; /* none for the operator that yields the result */
     size_t link_count;
+    uint64_t rows_out;
     Arena scratch; /* reset after each push and flush */
 };
 

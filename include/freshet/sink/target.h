@@ -162,12 +162,22 @@ typedef struct TableReport {
     bool diverged;      /* result: it has not, or the table was truncated or dropped */
 } TableReport;
 
+/* An event that a source has passed over. */
+typedef struct Reject {
+    int32_t partition;
+    int64_t offset;
+    bool was_decoded; /* it was applying it that failed */
+    const char *cause;
+} Reject;
+
 typedef struct SourceReport {
     const SourceDef *source;
     bool changed;
     const char *state;
     const char *reason;
     const char *drift;
+    Reject *rejects;
+    size_t reject_count;
 } SourceReport;
 
 /* The worker's heartbeat: writes states to the catalog, and looks for tables lost or taken. */

@@ -141,3 +141,6 @@ extern const SourceDef clock_source;
 
 /* The sources that the plan scans, each once. */
 size_t plan_reads(Arena *arena, const PlanNode *plan, const SourceDef ***sources);
+
+/* The first line of that for one node, such as "Aggregate by user_id". */
+void plan_explain_heading(const PlanNode *plan, Buf *out);

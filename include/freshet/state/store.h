@@ -36,6 +36,9 @@ void store_close(Store *store);
 Map *store_map(Store *store, const char *name);
 Index *store_index(Store *store, const char *name);
 
+/* The map whose name is the two put together. */
+Map *store_map_under(Store *store, const char *prefix, const char *name);
+
 /* Removes every structure whose name starts with `prefix`; their handles die. */
 void store_drop(Store *store, const char *prefix);
 

@@ -67,6 +67,10 @@ CREATE TABLE freshet.errors (
   message text NOT NULL,
   row_text text,
   row_count bigint,
+  source_name text,
+  topic text,
+  partition int,
+  event_offset bigint,
   table_id int);
 
 CREATE VIEW freshet.dynamic_tables AS

@@ -1,0 +1,28 @@
+/* Asks a Debezium connector for a snapshot over Kafka, and hears of its end. Calls block. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "freshet/catalog/config.h"
+#include "freshet/kafka/offsets.h"
+
+typedef struct Signal {
+    const KafkaConfig *kafka;
+    const atomic_bool *stop;
+    const char *topic;
+    const char *notification_topic; /* or NULL */
+    const char *connector;          /* its topic.prefix */
+    const char *table;              /* as the connector names it */
+    bool incremental;
+
+    /* Set by signal_send. */
+    char id[32];
+    Offsets heard;
+} Signal;
+
+bool signal_send(Signal *signal, Error *err);
+
+/* Returns when the connector says that the snapshot has ended; fails if it was broken off. */
+bool signal_await_end(Signal *signal, Error *err);
+
+void signal_free(Signal *signal);

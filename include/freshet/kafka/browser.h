@@ -1,0 +1,38 @@
+/* Looks at topics with calls that block, so never from the engine's thread. It has one thread. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "freshet/base/arena.h"
+#include "freshet/kafka/consumer.h"
+
+typedef struct Browser Browser;
+
+/* When `stop` turns true, calls fail soon. It may be NULL. */
+Browser *browser_new(const KafkaConfig *config, const atomic_bool *stop, Error *err);
+void browser_free(Browser *browser);
+
+/* What a topic holds now. One that does not exist has no partitions. */
+typedef struct Extent {
+    Offsets low;
+    Offsets high; /* the end of what is committed */
+} Extent;
+
+void extent_free(Extent *extent);
+
+/* Fails with SQLSTATE_INSUFFICIENT_PRIVILEGE if Kafka will not say. */
+bool browser_measure(Browser *browser, const char *topic, Extent *out, Error *err);
+
+/* The names of all topics, in no order. */
+bool browser_topics(Browser *browser, Arena *arena, const char ***names, size_t *count, Error *err);
+
+/* The first offset whose record has that timestamp or a later one; or -1. */
+bool browser_find_time(Browser *browser, const char *topic, int32_t partition, int64_t time_ms,
+                       int64_t *offset, Error *err);
+
+/* The message lasts for the call. False ends the read, which then fails. */
+typedef bool MessageVisitor(void *context, const Message *message, Error *err);
+
+/* Reads the partitions that `until` has, from `from` on. */
+bool browser_read(Browser *browser, const char *topic, const Offsets *from, const Offsets *until,
+                  MessageVisitor *visit, void *context, Error *err);

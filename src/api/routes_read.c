@@ -1,0 +1,152 @@
+/* Reports: from the engine where it knows, and otherwise from the target. */
+#include "config.h"
+#include "freshet/catalog/name.h"
+#include "freshet/engine/describe.h"
+#include "freshet/engine/precompile.h"
+#include "freshet/engine/session.h"
+#include "freshet/sink/inspect.h"
+#include "route.h"
+
+enum { DEFAULT_LIMIT = 100 };
+
+static json_t *describe_worker(Service *service)
+{
+    bool ready = service_is_ready(service);
+    return json_pack("{ss ss ss sb}", "name", service_config(service)->name, "version",
+                     PACKAGE_VERSION, "state", ready ? "running" : "starting", "healthy", ready);
+}
+
+static bool get_worker(Request *request, Error *err)
+{
+    (void)err;
+    return reply_json(request, describe_worker(request->service));
+}
+
+static bool get_status(Request *request, Error *err)
+{
+    json_t *status = describe_all(request->service, err);
+    if (status)
+        json_object_set_new(status, "worker", describe_worker(request->service));
+    return reply_json(request, status);
+}
+
+static bool reply_without(Request *request, const char *kind, Error *err)
+{
+    json_t *all = describe_all(request->service, err);
+    json_object_del(all, kind);
+    return reply_json(request, all);
+}
+
+static bool get_sources(Request *request, Error *err)
+{
+    return reply_without(request, "tables", err);
+}
+
+static bool get_tables(Request *request, Error *err)
+{
+    return reply_without(request, "sources", err);
+}
+
+static bool get_source(Request *request, Error *err)
+{
+    return reply_json(request, describe_source(request->service, request->captures[0], err));
+}
+
+static bool get_table(Request *request, Error *err)
+{
+    return reply_json(request, describe_table(request->service, request->captures[0], err));
+}
+
+static bool read_limit(Request *request, size_t *limit, Error *err)
+{
+    *limit = DEFAULT_LIMIT;
+    return request_query_count(request, "limit", INSPECT_MAX_ROWS, limit, err);
+}
+
+static bool get_errors(Request *request, Error *err)
+{
+    size_t limit;
+    return read_limit(request, &limit, err) &&
+           reply_json(request,
+                      describe_failing_rows(request->service, request->captures[0], limit, err));
+}
+
+static void release_project(void *project)
+{
+    project_free(project);
+}
+
+/* The table that the path names, valid as long as the request. */
+static const ProjectTable *find_table(Request *request, Error *err)
+{
+    Project *project = service_project(request->service);
+    arena_defer(&request->arena, release_project, project);
+    return project_table(project, request->captures[0], err);
+}
+
+static bool get_history(Request *request, Error *err)
+{
+    const ProjectTable *table = NULL;
+    size_t limit;
+    if (!read_limit(request, &limit, err) ||
+        (request->captures[0] && !(table = find_table(request, err))))
+        return false;
+    return reply_json(request, inspect_history(service_config(request->service),
+                                               table ? &table->def.name : NULL, limit, err));
+}
+
+static bool get_activity(Request *request, Error *err)
+{
+    const ProjectTable *table = find_table(request, err);
+    return table && reply_json(request, inspect_activity(service_config(request->service),
+                                                         table->def.name, err));
+}
+
+static bool get_partitions(Request *request, Error *err)
+{
+    const ProjectTable *table = find_table(request, err);
+    return table && reply_json(request, inspect_partitions(service_config(request->service),
+                                                           table->def.name, err));
+}
+
+static void put_page_query(const ProjectTable *table, size_t limit, size_t offset, Buf *out)
+{
+    buf_put_str(out, "SELECT * FROM ");
+    name_quote(table->def.name, out);
+    UniqueKey key = precompile_key(precompile_plan(table));
+    for (size_t i = 0; i < key.count; i++)
+        buf_printf(out, "%s%zu", i ? ", " : " ORDER BY ", key.columns[i] + 1);
+    buf_printf(out, " LIMIT %zu OFFSET %zu", limit, offset);
+}
+
+static bool get_rows(Request *request, Error *err)
+{
+    const ProjectTable *table = find_table(request, err);
+    size_t limit, offset = 0;
+    if (!table || !read_limit(request, &limit, err) ||
+        !request_query_count(request, "offset", INT32_MAX, &offset, err))
+        return false;
+    Buf sql = { 0 };
+    put_page_query(table, limit, offset, &sql);
+    json_t *settings = json_object();
+    json_t *page = session_execute(request->service, settings, buf_str(&sql), err);
+    json_decref(settings);
+    buf_free(&sql);
+    return reply_json(request, page);
+}
+
+const Route routes_read[] = {
+    { "GET", "/api/v1/worker", .handle = get_worker },
+    { "GET", "/api/v1/status", .handle = get_status },
+    { "GET", "/api/v1/history", .handle = get_history },
+    { "GET", "/api/v1/sources", .handle = get_sources },
+    { "GET", "/api/v1/sources/{name}", .handle = get_source },
+    { "GET", "/api/v1/tables", .handle = get_tables },
+    { "GET", "/api/v1/tables/{name}", .handle = get_table },
+    { "GET", "/api/v1/tables/{name}/rows", .handle = get_rows },
+    { "GET", "/api/v1/tables/{name}/errors", .handle = get_errors },
+    { "GET", "/api/v1/tables/{name}/history", .handle = get_history },
+    { "GET", "/api/v1/tables/{name}/activity", .handle = get_activity },
+    { "GET", "/api/v1/tables/{name}/partitions", .handle = get_partitions },
+    { 0 },
+};

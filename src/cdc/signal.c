@@ -1,0 +1,104 @@
+/* The connector gives its notifications the id of the signal that they answer. */
+#include "freshet/cdc/signal.h"
+
+#include <stdio.h>
+
+#include "freshet/base/clock.h"
+#include "freshet/base/hash.h"
+#include "freshet/base/json_text.h"
+#include "freshet/cdc/generic.h"
+#include "freshet/cdc/registry.h"
+#include "freshet/kafka/browser.h"
+#include "freshet/kafka/ends.h"
+#include "freshet/kafka/producer.h"
+
+enum { LOOK_INTERVAL_MS = 250 };
+
+static void put_request(const Signal *signal, Buf *out)
+{
+    /* The connector takes the name as a regular expression, in which dots do no harm. */
+    Buf pattern = { 0 };
+    for (const char *at = signal->table; *at; at++)
+        buf_printf(&pattern, "%s%c", strchr("$^*+?|()[]{}\\", *at) ? "\\" : "", *at);
+    json_t *request = json_pack("{ss ss s{s[o] ss}}", "id", signal->id, "type", "execute-snapshot",
+                                "data", "data-collections", json_text(buf_str(&pattern)), "type",
+                                signal->incremental ? "incremental" : "blocking");
+    json_put(out, request, JSON_COMPACT);
+    json_decref(request);
+    buf_free(&pattern);
+}
+
+bool signal_send(Signal *signal, Error *err)
+{
+    snprintf(signal->id, sizeof signal->id, "freshet-%016llx", (unsigned long long)random_u64());
+    if (signal->notification_topic &&
+        !ends_measure(signal->kafka, &signal->notification_topic, 1, &signal->heard, err))
+        return false;
+    Producer *producer =
+        producer_new(&(ProducerOptions){ .kafka = signal->kafka, .stop = signal->stop }, err);
+    if (!producer)
+        return false;
+    Buf value = { 0 };
+    put_request(signal, &value);
+    Outgoing record = { .topic = signal->topic,
+                        .key = bytes_str(signal->connector),
+                        .value = buf_bytes(&value),
+                        .partition = &(int32_t){ 0 } };
+    bool ok = producer_begin(producer, err) && producer_send(producer, &record, err) &&
+              producer_commit(producer, err);
+    buf_free(&value);
+    producer_free(producer);
+    return ok;
+}
+
+typedef struct Listener {
+    const Signal *signal;
+    AvroFramer *framer;
+    bool has_ended;
+} Listener;
+
+static bool hear(void *context, const Message *message, Error *err)
+{
+    Listener *listener = context;
+    Generic note;
+    if (!generic_read(listener->framer, message, MESSAGE_VALUE, &note, err))
+        return false;
+    if (strcmp(json_text_at(note.value, "id", ""), listener->signal->id) == 0) {
+        const char *type = json_text_at(note.value, "type", "");
+        const char *status =
+            json_text_at(json_object_get(note.value, "additional_data"), "status", "SUCCEEDED");
+        bool has_failed = strcmp(status, "SUCCEEDED") != 0 && strcmp(status, "EMPTY") != 0;
+        listener->has_ended |= strcmp(type, "COMPLETED") == 0;
+        if (has_failed || strcmp(type, "ABORTED") == 0)
+            error_fill(err, SQLSTATE_WRONG_STATE, "the connector's snapshot has ended with %.40s",
+                       has_failed ? status : type);
+    }
+    generic_free(&note);
+    return !error_is_set(err);
+}
+
+bool signal_await_end(Signal *signal, Error *err)
+{
+    Browser *browser = browser_new(signal->kafka, signal->stop, err);
+    Registry *registry = registry_new(&(RegistryOptions){ .config = signal->kafka->registry });
+    Listener listener = { .signal = signal, .framer = avro_framer_new(registry) };
+    Extent extent = { 0 };
+    bool ok = browser != NULL;
+    while (ok && !listener.has_ended) {
+        clock_sleep_ms(LOOK_INTERVAL_MS);
+        ok = browser_measure(browser, signal->notification_topic, &extent, err) &&
+             browser_read(browser, signal->notification_topic, &signal->heard, &extent.high, hear,
+                          &listener, err);
+        offsets_copy(&signal->heard, &extent.high);
+    }
+    extent_free(&extent);
+    avro_framer_free(listener.framer);
+    registry_free(registry);
+    browser_free(browser);
+    return ok;
+}
+
+void signal_free(Signal *signal)
+{
+    offsets_free(&signal->heard);
+}

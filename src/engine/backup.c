@@ -1,0 +1,313 @@
+/*
+ * The store notes each changed entry of a feed in its open journal. A cut seals that journal, and a
+ * round that succeeds lets the sealed one go. So the two always hold all that the topic lacks.
+ */
+#include "backup.h"
+
+#include "backup_topic.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/hash.h"
+#include "freshet/base/log.h"
+#include "freshet/base/memory.h"
+#include "ledger.h"
+
+enum {
+    ROUND_MEMORY = 16 << 20,
+    OWNERSHIP_MS =
+        5000, /* a worker that the target has not confirmed for so long may be a stale one */
+    RETRY_MS = 5000,
+    RECHECK_MS = 10 * 60 * 1000, /* of a topic that was found not to expire */
+};
+
+/* One feed's part in a round. It holds names only, since the graph may be replaced meanwhile. */
+typedef struct Parcel {
+    const char *prefix;
+    const char *topic;
+    const char *source_topic;
+    Marker marker; /* result: of the state that was sent; not eligible if none was */
+    bool is_needless;
+    Error error;
+} Parcel;
+
+struct Backup {
+    Courier courier;
+    Bell *bell;
+    atomic_bool stop;
+    bool is_written; /* a checkpoint holds all that is sealed */
+    int64_t owned_ms;
+    int64_t due_ms; /* of the next round; or NEVER_MS */
+
+    /* The round under way. */
+    bool running;
+    atomic_bool finished;
+    pthread_t thread;
+    Parcel *parcels;
+    size_t parcel_count;
+    Arena arena;
+};
+
+static bool connect_courier(Backup *backup, Error *err)
+{
+    Courier *courier = &backup->courier;
+    const Config *config = courier->config;
+    if (!courier->browser)
+        courier->browser = browser_new(&config->kafka, &backup->stop, err);
+    if (courier->browser && !courier->producer) {
+        const char *id = arena_printf(&backup->arena, "%s-backup", config->name);
+        courier->producer =
+            producer_new(&(ProducerOptions){ &config->kafka, id, &backup->stop }, err);
+    }
+    return courier->producer != NULL;
+}
+
+/* Opens the checkpoint's copy when it is first needed. */
+static bool send_parcel(Backup *backup, Parcel *parcel, Store **copy, Error *err)
+{
+    Courier *courier = &backup->courier;
+    bool expires = true;
+    if (!connect_courier(backup, err) ||
+        (courier->config->backup == BACKUP_AUTO &&
+         !producer_topic_expires(courier->producer, parcel->source_topic, &expires, err)))
+        return false;
+    parcel->is_needless = !expires;
+    if (!expires)
+        return true;
+
+    if (!*copy)
+        *copy = store_open(&(StoreOptions){ .dir = courier->config->state_dir,
+                                            .snapshot = true,
+                                            .memory_budget = ROUND_MEMORY },
+                           err);
+    if (!*copy)
+        return false;
+    if (!marker_load(*copy, parcel->prefix, &parcel->marker) || !parcel->marker.eligible)
+        return true;
+    return backup_write(courier, parcel->topic, parcel->source_topic,
+                        &(Subtree){ .store = *copy, .prefix = parcel->prefix }, &parcel->marker,
+                        err);
+}
+
+static void *run_round(void *context)
+{
+    Backup *backup = context;
+    Store *copy = NULL;
+    for (size_t i = 0; i < backup->parcel_count; i++) {
+        Parcel *parcel = &backup->parcels[i];
+        if (!send_parcel(backup, parcel, &copy, &parcel->error) &&
+            error_is(&parcel->error, SQLSTATE_PRODUCER_FENCED)) {
+            producer_free(backup->courier.producer);
+            backup->courier.producer = NULL;
+            while (++i < backup->parcel_count)
+                error_copy(&backup->parcels[i].error, &parcel->error);
+        }
+    }
+    if (copy)
+        store_close(copy);
+    backup->finished = true;
+    bell_ring(backup->bell);
+    return NULL;
+}
+
+static void end_round(Backup *backup)
+{
+    if (backup->running)
+        pthread_join(backup->thread, NULL);
+    for (size_t i = 0; i < backup->parcel_count; i++) {
+        marker_free(&backup->parcels[i].marker);
+        error_clear(&backup->parcels[i].error);
+    }
+    arena_free(&backup->arena);
+    backup->parcels = NULL;
+    backup->parcel_count = 0;
+    backup->running = backup->finished = false;
+}
+
+Backup *backup_new(const Config *config, Bell *bell)
+{
+    Backup *backup = MEM_NEW(Backup, 1);
+    backup->courier = (Courier){ .config = config, .stop = &backup->stop };
+    backup->bell = bell;
+    backup->due_ms = NEVER_MS;
+    return backup;
+}
+
+void backup_free(Backup *backup)
+{
+    backup->stop = true;
+    end_round(backup);
+    if (backup->courier.producer)
+        producer_free(backup->courier.producer);
+    browser_free(backup->courier.browser);
+    free(backup);
+}
+
+static void watch(const Feed *feed)
+{
+    subtree_watch(&(Subtree){ .store = feed->store, .prefix = feed->prefix },
+                  backup_journal(feed->store, feed->prefix, false));
+}
+
+/* Its changes are no longer noted, so a later backup must start a lineage of its own. */
+static void abandon(Feed *feed)
+{
+    backup_drop_journals(feed->store, feed->prefix);
+    marker_save(feed->store, feed->prefix, &(Marker){ 0 });
+    feed->mend.in_backup = false;
+}
+
+void backup_attach(Backup *backup, Graph *graph)
+{
+    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        Marker marker = { 0 };
+        feed->mend.in_backup = marker_load(feed->store, feed->prefix, &marker);
+        if (feed->mend.in_backup &&
+            (feed->mend.replaced || backup->courier.config->backup == BACKUP_OFF))
+            abandon(feed);
+        else if (feed->mend.in_backup)
+            watch(feed);
+        marker_free(&marker);
+    }
+}
+
+static bool is_eligible(const Feed *feed)
+{
+    return feed->caught_up && feed->topic_state == TOPIC_PRESENT && !feed->incomplete &&
+           !mend_holds(&feed->mend);
+}
+
+static bool should_begin(const Backup *backup, const Feed *feed)
+{
+    return backup->courier.config->backup != BACKUP_OFF && !feed->mend.in_backup &&
+           is_eligible(feed) && clock_steady_ms() >= feed->mend.recheck_ms &&
+           !offsets_reach(&(Offsets){ 0 }, &feed->offsets);
+}
+
+bool backup_wants_checkpoint(const Backup *backup, const Graph *graph)
+{
+    for (size_t i = 0; i < graph->feed_count; i++) {
+        if (should_begin(backup, &graph->feeds[i]))
+            return true;
+    }
+    return false;
+}
+
+static void note_cut(const Backup *backup, Feed *feed)
+{
+    Marker marker = { 0 };
+    if (!marker_load(feed->store, feed->prefix, &marker)) {
+        marker.standing.lineage = random_u64() | 1;
+        offsets_copy(&marker.base, &feed->offsets);
+        feed->mend.in_backup = true;
+        watch(feed);
+    }
+    marker.eligible = is_eligible(feed);
+    offsets_copy(&marker.standing.offsets, &feed->offsets);
+    witnesses_copy(&marker.standing.witnesses, &feed->witnesses);
+    marker_save(feed->store, feed->prefix, &marker);
+    marker_free(&marker);
+
+    Map *sealed = backup_journal(feed->store, feed->prefix, true);
+    if (!backup->running && map_count(sealed) == 0)
+        map_swap(sealed, backup_journal(feed->store, feed->prefix, false));
+}
+
+void backup_note_cut(Backup *backup, Graph *graph)
+{
+    backup->is_written = false;
+    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        if (feed->mend.in_backup || should_begin(backup, feed))
+            note_cut(backup, feed);
+    }
+}
+
+void backup_note_checkpoint(Backup *backup)
+{
+    backup->is_written = true;
+    backup->due_ms = 0;
+    bell_ring(backup->bell);
+}
+
+void backup_note_ownership(Backup *backup, int64_t now_ms)
+{
+    backup->owned_ms = now_ms;
+}
+
+static void start_round(Backup *backup, const Graph *graph)
+{
+    Arena *arena = &backup->arena;
+    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        if (!feed->mend.in_backup ||
+            (feed->mend.backed_up.count && offsets_equal(&feed->mend.backed_up, &feed->offsets)))
+            continue;
+        *ARENA_PUSH(arena, backup->parcels, backup->parcel_count) = (Parcel){
+            .prefix = arena_strdup(arena, feed->prefix),
+            .topic =
+                backup_topic_name(arena, backup->courier.config->name, feed->source->name.display),
+            .source_topic = arena_strdup(arena, feed->source->topic),
+        };
+    }
+    backup->due_ms = NEVER_MS;
+    backup->running = backup->parcel_count > 0;
+    if (backup->running)
+        backup->thread = thread_start("backup", run_round, backup);
+}
+
+static void note_sent(Feed *feed, const Standing *sent)
+{
+    Marker marker = { 0 };
+    if (marker_load(feed->store, feed->prefix, &marker) &&
+        marker.standing.lineage == sent->lineage) {
+        if (feed->mend.backed_up.count == 0)
+            log_write(LOG_INFO, "source \"%s\": backed up", feed->source->name.display);
+        map_clear(backup_journal(feed->store, feed->prefix, true));
+        offsets_copy(&marker.base, &sent->offsets);
+        offsets_copy(&feed->mend.backed_up, &sent->offsets);
+        marker_save(feed->store, feed->prefix, &marker);
+    }
+    marker_free(&marker);
+}
+
+static void take_outcome(Backup *backup, Feed *feed, const Parcel *parcel, int64_t now_ms)
+{
+    Error *news = &feed->mend.backup_news;
+    if (error_is_set(&parcel->error)) {
+        if (!error_is_set(news) || strcmp(news->message, parcel->error.message) != 0)
+            log_error(LOG_WARNING, &parcel->error, "source \"%s\": cannot back it up",
+                      feed->source->name.display);
+        error_copy(news, &parcel->error);
+        backup->due_ms = MIN(backup->due_ms, now_ms + RETRY_MS);
+        return;
+    }
+    error_clear(news);
+    if (parcel->is_needless) {
+        abandon(feed);
+        feed->mend.recheck_ms = now_ms + RECHECK_MS;
+    } else if (parcel->marker.eligible) {
+        note_sent(feed, &parcel->marker.standing);
+    }
+}
+
+void backup_steer(Backup *backup, Graph *graph, int64_t now_ms)
+{
+    if (backup->finished) {
+        for (size_t i = 0; i < backup->parcel_count; i++) {
+            Feed *feed = graph_feed_at_prefix(graph, backup->parcels[i].prefix);
+            if (feed)
+                take_outcome(backup, feed, &backup->parcels[i], now_ms);
+        }
+        end_round(backup);
+    }
+    if (!backup->running && backup->is_written && now_ms >= backup->due_ms &&
+        now_ms < backup->owned_ms + OWNERSHIP_MS)
+        start_round(backup, graph);
+}
+
+void backup_finish(Backup *backup, Graph *graph, int64_t deadline_ms)
+{
+    for (int64_t now_ms; (now_ms = clock_steady_ms()) < deadline_ms;
+         bell_wait(backup->bell, deadline_ms)) {
+        backup_steer(backup, graph, now_ms);
+        if (!backup->running)
+            return;
+    }
+}

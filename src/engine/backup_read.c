@@ -1,0 +1,101 @@
+/* Reading a backup. */
+#include "backup_topic.h"
+
+typedef struct Check {
+    const Witnesses *witnesses;
+    bool fits;
+} Check;
+
+static bool check_witness(void *context, const Message *message, Error *err)
+{
+    (void)err;
+    Check *check = context;
+    check->fits &= witness_of(message).hash ==
+                   witnesses_get(check->witnesses, (size_t)message->partition).hash;
+    return true;
+}
+
+bool backup_fits(Courier *courier, const Head *head, bool *fits, bool *has_gap, Error *err)
+{
+    const Standing *standing = &head->standing;
+    Extent extent = { 0 };
+    Offsets from = { 0 }, until = { 0 };
+    bool ok = browser_measure(courier->browser, head->source_topic, &extent, err);
+    Check check = { &standing->witnesses, offsets_reach(&extent.high, &standing->offsets) };
+    *has_gap = !offsets_reach(&standing->offsets, &extent.low);
+    for (size_t i = 0; check.fits && i < extent.low.count; i++) {
+        int64_t offset = witnesses_get(&standing->witnesses, i).offset;
+        bool is_kept = offset >= extent.low.next[i];
+        offsets_set(&from, i, is_kept ? offset : 0);
+        offsets_set(&until, i, is_kept ? offset + 1 : 0);
+    }
+    ok = ok && browser_read(courier->browser, head->source_topic, &from, &until, check_witness,
+                            &check, err);
+    *fits = check.fits;
+    offsets_free(&from);
+    offsets_free(&until);
+    extent_free(&extent);
+    return ok;
+}
+
+typedef struct Assembly {
+    SubtreeVisitor *visit;
+    void *context;
+    Buf parts; /* those that have come in a row, from the first on */
+    uint64_t part_count;
+    uint8_t digest[DIGEST_SIZE];
+} Assembly;
+
+static void take_part(Assembly *assembly, Bytes key, Bytes value)
+{
+    Bytes digest = take_bytes(&key, DIGEST_SIZE);
+    uint64_t number = take_varint(&key);
+    bool follows = number == assembly->part_count &&
+                   bytes_equal(digest, bytes_of(assembly->digest, DIGEST_SIZE));
+    if (!follows)
+        assembly->parts.len = assembly->part_count = 0;
+    if ((follows || number == 0) && value.len && digest.len == DIGEST_SIZE) {
+        memcpy(assembly->digest, digest.data, DIGEST_SIZE);
+        buf_put_bytes(&assembly->parts, value);
+        assembly->part_count++;
+    }
+}
+
+static bool has_parts(const Assembly *assembly, Bytes path, uint64_t count)
+{
+    uint8_t digest[DIGEST_SIZE];
+    hash_digest(path, digest);
+    return assembly->part_count == count && memcmp(digest, assembly->digest, DIGEST_SIZE) == 0;
+}
+
+/* An entry whose parts have been compacted away has a later version, so it counts as deleted. */
+static bool take_record(void *context, const Message *message, Error *err)
+{
+    Assembly *assembly = context;
+    Bytes key = message->key;
+    uint8_t letter = take_byte(&key);
+    if (letter == 'p')
+        take_part(assembly, key, message->value);
+    if (letter == 'p' || bytes_equal(message->key, bytes_str(BACKUP_HEAD_KEY)))
+        return true;
+
+    SubtreeEntry entry = { message->key, message->value, message->value.len > 0 };
+    uint64_t part_count = take_varint(&entry.value);
+    if (part_count) {
+        entry.present = has_parts(assembly, entry.path, part_count);
+        buf_put_bytes(&assembly->parts, entry.value);
+        entry.value = buf_bytes(&assembly->parts);
+    }
+    assembly->parts.len = assembly->part_count = 0;
+    return assembly->visit(assembly->context, &entry, err);
+}
+
+bool backup_read(Courier *courier, const char *topic, const Head *head, SubtreeVisitor *visit,
+                 void *context, Error *err)
+{
+    Assembly assembly = { .visit = visit, .context = context };
+    bool ok = browser_read(courier->browser, topic, &head->extent.low, &head->extent.high,
+                           take_record, &assembly, err);
+    buf_free(&assembly.parts);
+    return ok;
+}

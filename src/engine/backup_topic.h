@@ -1,0 +1,85 @@
+/*
+ * A source's backup topic: one partition, compacted, written in Kafka transactions.
+ *
+ *   key                     value
+ *   "head"                  version, lineage, offsets, witnesses, the source's topic, the state's
+ *                           prefix, its count of entries, and the feed's record
+ *   an entry's path         the count of parts before it, and the rest of the entry's value
+ *   "p", digest, number     one part of a value too long for a record; the digest is the path's
+ *
+ * Numbers are varints, and texts have their length before them. Each round ends with the head, so
+ * the topic holds a backup exactly if that is its last committed record.
+ */
+#pragma once
+
+#include "freshet/base/hash.h"
+#include "freshet/kafka/browser.h"
+#include "freshet/kafka/producer.h"
+#include "freshet/state/subtree.h"
+
+enum { BACKUP_VERSION = 1, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 512 << 10 };
+
+#define BACKUP_HEAD_KEY "head"
+
+/* Which state this is. States of one lineage differ only in how far they have read. */
+typedef struct Standing {
+    uint64_t lineage;
+    Offsets offsets;
+    Witnesses witnesses;
+} Standing;
+
+void standing_encode(const Standing *standing, Buf *out);
+void standing_decode(Standing *standing, Bytes *in);
+void standing_free(Standing *standing);
+
+typedef struct Head {
+    bool found;
+    Standing standing;
+    const char *source_topic;
+    const char *prefix;
+    uint64_t entry_count;
+    Bytes record;
+    Extent extent; /* of the backup topic, when the head was read */
+    Arena arena;
+} Head;
+
+const char *backup_topic_name(Arena *arena, const char *worker, const char *source);
+
+/* Fails with SQLSTATE_FEATURE_NOT_SUPPORTED for a newer version. Call head_free either way. */
+bool head_read(Browser *browser, const char *topic, Head *head, Error *err);
+void head_encode(const Head *head, Buf *out);
+void head_free(Head *head);
+
+/* What a feed's state says of its backup. It is stored among the feed's structures. */
+typedef struct Marker {
+    Standing standing; /* at the last cut */
+    bool eligible;     /* it may be backed up as it was then */
+    Offsets base;      /* the journals hold every entry that has changed since here */
+} Marker;
+
+bool marker_load(Store *store, const char *prefix, Marker *marker);
+void marker_save(Store *store, const char *prefix, const Marker *marker);
+void marker_free(Marker *marker);
+
+/* A feed's two journals: changes go to the open one, while a round may be sending the sealed. */
+Map *backup_journal(Store *store, const char *prefix, bool sealed);
+void backup_drop_journals(Store *store, const char *prefix);
+
+/* What the backup's thread works with. */
+typedef struct Courier {
+    const Config *config;
+    const atomic_bool *stop;
+    Browser *browser;
+    Producer *producer; /* NULL until it is needed */
+} Courier;
+
+/* backup_write.c. Makes the topic equal to the state under the prefix, in a checkpoint's copy. */
+bool backup_write(Courier *courier, const char *topic, const char *source_topic, Subtree *state,
+                  const Marker *marker, Error *err);
+
+/* backup_read.c. Whether the source's topic is the one that the head's state was read from. */
+bool backup_fits(Courier *courier, const Head *head, bool *fits, bool *has_gap, Error *err);
+
+/* Gives every entry, later versions after earlier ones. */
+bool backup_read(Courier *courier, const char *topic, const Head *head, SubtreeVisitor *visit,
+                 void *context, Error *err);

@@ -1,0 +1,270 @@
+/*
+ * An event cannot pass those before it in its partition. They go with it, which opens their
+ * transactions too; so the gate moves the boundary on until it finds one that offsets can express.
+ */
+#include "gate.h"
+
+#include "freshet/base/clock.h"
+#include "freshet/base/memory.h"
+#include "graph.h"
+
+enum {
+    MOST_WAITING_BYTES = 8 << 20, /* of one feed; more are applied, and the boundary moves on */
+    PATIENCE_MS = 10000,
+};
+
+static void drop_lines(Gate *gate)
+{
+    arena_reset(&gate->arena);
+    gate->lines = NULL;
+    gate->line_count = gate->size = 0;
+}
+
+void gate_free(Gate *gate)
+{
+    arena_free(&gate->arena);
+    offsets_free(&gate->reached);
+    witnesses_free(&gate->witnesses);
+}
+
+/* A read that has been stopped or restarted brings them again. */
+static bool has_lines(const Feed *feed)
+{
+    return feed->gate.lines && feed->gate.epoch == feed->epoch;
+}
+
+const Offsets *gate_received(const Feed *feed)
+{
+    return has_lines(feed) ? &feed->gate.reached : &feed->offsets;
+}
+
+static void let_through(Feed *feed, Line *line, size_t until)
+{
+    if (has_lines(feed) && until > line->first)
+        feed_apply(feed, line->events + line->first, until - line->first, feed->gate.received_ms);
+    line->first = MAX(line->first, until);
+}
+
+static void release(Feed *feed)
+{
+    Gate *gate = &feed->gate;
+    for (size_t i = 0; i < gate->line_count; i++)
+        let_through(feed, &gate->lines[i], gate->lines[i].count);
+    if (has_lines(feed))
+        feed_arrive(feed, &gate->reached, &gate->witnesses, gate->received_ms);
+    drop_lines(gate);
+}
+
+static void enqueue(Feed *feed, const Event *event)
+{
+    Gate *gate = &feed->gate;
+    Arena *arena = &gate->arena;
+    Line *line = &gate->lines[event->partition];
+    Event *copy = ARENA_PUSH(arena, line->events, line->count);
+    *copy = *event;
+    copy->key = arena_copy(arena, event->key);
+    copy->row = arena_copy(arena, event->row);
+    copy->before = arena_copy(arena, event->before);
+    if (event->unchanged)
+        copy->unchanged =
+            (const bool *)arena_copy(arena, bytes_of(event->unchanged, feed->source->schema.count))
+                .data;
+    gate->size += sizeof *copy + event->key.len + event->row.len + event->before.len;
+}
+
+bool gate_take(Feed *feed, const Batch *batch)
+{
+    Gate *gate = &feed->gate;
+    if (!gate->closed || error_is_set(&batch->error) || batch->unread_count ||
+        gate->size > MOST_WAITING_BYTES) {
+        if (gate->lines)
+            release(feed);
+        return batch->epoch != feed->epoch;
+    }
+    if (!has_lines(feed)) {
+        drop_lines(gate);
+        gate->line_count = feed->partitions;
+        gate->lines = ARENA_NEW(&gate->arena, Line, gate->line_count);
+        gate->epoch = feed->epoch;
+        gate->received_ms = batch->received_ms;
+    }
+    for (size_t i = 0; i < batch->count; i++)
+        enqueue(feed, &batch->events[i]);
+    offsets_copy(&gate->reached, &batch->reached);
+    witnesses_copy(&gate->witnesses, &batch->witnesses);
+    return true;
+}
+
+/* Lets through the awaited transaction's events, and those at the front that are of none. */
+static void admit(Feed *feed, uint64_t identity)
+{
+    Gate *gate = &feed->gate;
+    for (Line *line = gate->lines; has_lines(feed) && line < gate->lines + gate->line_count;
+         line++) {
+        size_t until = line->first;
+        for (size_t i = gate->sought == identity ? MAX(line->searched, until) : until;
+             i < line->count; i++) {
+            const Event *event = &line->events[i];
+            if (event->transaction == identity || (i == until && !event->transaction)) {
+                until = i + 1;
+            } else if (!gate->searches && !census_ignores(&feed->census, event)) {
+                break;
+            }
+            line->searched = i + 1;
+        }
+        let_through(feed, line, until);
+    }
+    gate->sought = identity;
+}
+
+static bool takes_part(const Feed *feed)
+{
+    return feed->census.chronicle && feed->partitions && !feed_is_stuck(feed);
+}
+
+/* The last transaction that any of the flow's tables may have seen something of. */
+static uint64_t last_shown(const Flow *flow)
+{
+    uint64_t last = 0;
+    for (size_t i = 0; i < flow->feed_count; i++) {
+        if (takes_part(flow->feeds[i]))
+            last = MAX(last, flow->feeds[i]->census.last);
+    }
+    return last;
+}
+
+static bool is_at(const Feed *feed, uint64_t last)
+{
+    const Census *census = &feed->census;
+    return census->stage == CENSUS_COUNTING && !census_has_open(census) && census->next > last &&
+           offsets_reach(&feed->offsets, &census->history);
+}
+
+/*
+ * Mostly a transaction's events are at the front of the lines, so the rest is searched only if that
+ * was not enough. Returns whether the census has moved.
+ */
+static bool advance(Feed *feed, uint64_t last, int64_t now_ms)
+{
+    Census *census = &feed->census;
+    Gate *gate = &feed->gate;
+    if (!offsets_reach(&feed->offsets, &census->history) && has_lines(feed))
+        release(feed);
+    const Transaction *next = chronicle_at(census->chronicle, census->next);
+    if (!has_lines(feed) || !next)
+        return census_step(census, now_ms, true);
+    if (is_at(feed, last))
+        return false;
+    gate->searches = false;
+    admit(feed, next->identity);
+    if (census_step(census, now_ms, false))
+        return true;
+    gate->searches = true;
+    admit(feed, next->identity);
+    return census_step(census, now_ms, true);
+}
+
+static void steer_flow(Flow *flow, int64_t now_ms, int64_t *wake_ms)
+{
+    int64_t wanted_ms = NEVER_MS;
+    bool has_ended = flow->stop_at_end;
+    for (size_t i = 0; i < flow->table_count; i++)
+        wanted_ms = MIN(wanted_ms, group_wanted_ms(flow->tables[i]->group));
+    for (size_t i = 0; i < flow->feed_count; i++)
+        has_ended &= feed_is_settled(flow->feeds[i]);
+    if (wanted_ms > now_ms)
+        *wake_ms = MIN(*wake_ms, wanted_ms);
+
+    for (size_t i = 0; i < flow->feed_count; i++) {
+        Feed *feed = flow->feeds[i];
+        feed->gate.closed =
+            takes_part(feed) && !flow->recovering && (wanted_ms <= now_ms || has_ended);
+        if (!feed->gate.closed && feed->gate.lines)
+            release(feed);
+        settling_note(&feed->census.settling, gate_received(feed));
+    }
+    for (bool moved = true; moved;) {
+        moved = false;
+        uint64_t last = last_shown(flow);
+        for (size_t i = 0; i < flow->feed_count; i++) {
+            while (takes_part(flow->feeds[i]) && advance(flow->feeds[i], last, now_ms))
+                moved = true;
+        }
+    }
+    uint64_t last = last_shown(flow);
+    for (size_t i = 0; i < flow->feed_count; i++) {
+        Feed *feed = flow->feeds[i];
+        if (!takes_part(feed) || is_at(feed, last) || !feed->gate.closed)
+            feed->census.moved_ms = now_ms;
+        feed->gate.is_done = has_ended && takes_part(feed) && is_at(feed, last);
+    }
+}
+
+/* A feed that is stopped, or still reading its history, must not hold up the others for ever. */
+static void trim_chronicle(Graph *graph)
+{
+    Chronicle *chronicle = graph->chronicle;
+    uint64_t needed = chronicle->end;
+    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        Census *census = &feed->census;
+        if (!census->chronicle || census->stage == CENSUS_OUT)
+            continue;
+        bool is_absent = feed_is_stuck(feed) || !offsets_reach(&feed->offsets, &census->history);
+        if (is_absent && chronicle_is_full(chronicle) &&
+            census->next <= chronicle->first + CHRONICLE_LOOK_BACK)
+            census_leave(census);
+        else
+            needed = MIN(needed, census->next);
+    }
+    chronicle_steer(chronicle, needed);
+}
+
+void gates_steer(Graph *graph, int64_t now_ms, int64_t *wake_ms)
+{
+    if (!graph->chronicle)
+        return;
+    for (size_t i = 0; i < graph->flow_count; i++)
+        steer_flow(&graph->flows[i], now_ms, wake_ms);
+    trim_chronicle(graph);
+}
+
+void gates_take_survey(Graph *graph, Survey *survey)
+{
+    Offsets wanted = { 0 };
+    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        const Offsets *resume = &feed->census.resume;
+        for (size_t i = 0; feed->census.stage == CENSUS_RESUMING && i < resume->count; i++)
+            offsets_set(&wanted, i,
+                        i < wanted.count ? MIN(wanted.next[i], resume->next[i]) : resume->next[i]);
+    }
+    if (chronicle_take_survey(graph->chronicle, survey, &wanted)) {
+        for (size_t i = 0; i < graph->feed_count; i++) {
+            census_leave(&graph->feeds[i].census);
+            offsets_free(&graph->feeds[i].census.resume);
+        }
+    }
+    offsets_free(&wanted);
+}
+
+bool gates_are_between(Table *const *tables, size_t count)
+{
+    uint64_t last = 0, next = UINT64_MAX;
+    for (size_t t = 0; t < count; t++) {
+        for (size_t i = 0; i < tables[t]->target.source_count; i++) {
+            const Feed *feed = tables[t]->feeds[i];
+            if (!feed->census.chronicle || feed->topic_state == TOPIC_MISSING)
+                continue;
+            if (!is_at(feed, 0))
+                return false;
+            last = MAX(last, feed->census.last);
+            next = MIN(next, feed->census.next);
+        }
+    }
+    return next > last;
+}
+
+bool gate_is_stuck(const Feed *feed)
+{
+    return feed->census.chronicle && feed->caught_up &&
+           clock_steady_ms() > feed->census.moved_ms + PATIENCE_MS;
+}

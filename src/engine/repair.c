@@ -1,0 +1,142 @@
+/* Errands on a feed, and the two repairs that need nothing else. */
+#include "freshet/kafka/ends.h"
+#include "ledger.h"
+#include "repairing.h"
+#include "serving.h"
+
+bool repair_begin(Repair *repair, Service *service, const char *source, Error *err)
+{
+    /* The stored definitions are known only once the worker is at work. */
+    bool ok = service_lock(service, err);
+    if (ok)
+        service_unlock(service);
+    repair->service = service;
+    repair->project = service_project(service);
+    return ok && (repair->source = project_source(repair->project, source, err));
+}
+
+void repair_end(Repair *repair)
+{
+    project_free(repair->project);
+}
+
+static bool step_on_feed(Errand *errand, Graph *graph, Error *err)
+{
+    Repair *repair = (Repair *)errand;
+    Feed *feed = graph_feed(graph, repair->source->name.display, err);
+    if (feed && ledger_source_version(feed->source) != ledger_source_version(repair->source))
+        error_fill(err, SQLSTATE_WRONG_STATE,
+                   "the definition of source \"%s\" has changed meanwhile",
+                   feed->source->name.display);
+    return error_is_set(err) || repair->step(repair, graph, feed, err);
+}
+
+bool repair_run(Repair *repair, RepairStep *step, Error *err)
+{
+    repair->errand = (Errand){ .step = step_on_feed };
+    repair->step = step;
+    return errand_run(repair->service, &repair->errand, err);
+}
+
+static bool is_saved(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)repair, (void)err;
+    graph->newsworthy |= !feed->mend.provisional;
+    return !feed->mend.provisional;
+}
+
+bool repair_await_saving(Repair *repair, Error *err)
+{
+    if (!repair_run(repair, is_saved, err))
+        return false;
+    service_await_report(repair->service);
+    return true;
+}
+
+bool repair_measure(const Repair *repair, Offsets *end, Error *err)
+{
+    return ends_measure(&service_config(repair->service)->kafka, &repair->source->topic, 1, end,
+                        err);
+}
+
+typedef struct Skip {
+    Repair repair;
+    long partition;
+    long long offset;
+    uint64_t count;
+} Skip;
+
+static bool skip_event(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)graph;
+    const Skip *skip = (Skip *)repair;
+    const char *name = feed->source->name.display;
+    if (!feed_is_settled(feed) || feed->mend.restoring)
+        return false;
+    if (feed->bad.offset < 0 || feed->incomplete) {
+        error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" has not stopped at a bad event", name);
+    } else if (feed->bad.partition != skip->partition || feed->bad.offset != skip->offset) {
+        error_fill(err, SQLSTATE_WRONG_STATE,
+                   "source \"%s\" has stopped at %d:%lld, not at %ld:%lld", name,
+                   feed->bad.partition, (long long)feed->bad.offset, skip->partition, skip->offset);
+    } else {
+        feed_skip(feed);
+        mend_note_change(&feed->mend);
+    }
+    return true;
+}
+
+static bool skip_transaction(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)repair, (void)graph;
+    if (!feed->census.chronicle) {
+        error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" does not wait for transactions",
+                   feed->source->name.display);
+        return true;
+    }
+    census_leave(&feed->census);
+    mend_note_change(&feed->mend);
+    return true;
+}
+
+static bool parse_place(const char *text, Skip *skip, Error *err)
+{
+    char *colon, *end = NULL;
+    skip->partition = strtol(text, &colon, 10);
+    if (colon > text && *colon == ':')
+        skip->offset = strtoll(colon + 1, &end, 10);
+    return (end && end > colon + 1 && !*end) ||
+           error_set(err, SQLSTATE_INVALID_PARAMETER,
+                     "\"%.40s\" is neither PARTITION:OFFSET nor \"transaction\"", text);
+}
+
+bool repair_skip(Service *service, const char *source, const char *place, Error *err)
+{
+    Skip skip = { 0 };
+    bool is_event = strcmp(place, "transaction") != 0;
+    bool ok = repair_begin(&skip.repair, service, source, err) &&
+              (!is_event || parse_place(place, &skip, err)) &&
+              repair_run(&skip.repair, is_event ? skip_event : skip_transaction, err) &&
+              repair_await_saving(&skip.repair, err);
+    repair_end(&skip.repair);
+    return ok;
+}
+
+static bool forgive(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)graph, (void)err;
+    ((Skip *)repair)->count = rejects_standing(&feed->rejects);
+    feed->rejects.forgiven = feed->rejects.count;
+    mend_note_change(&feed->mend);
+    return true;
+}
+
+bool repair_forget(Service *service, const char *source, uint64_t *count, Error *err)
+{
+    Skip skip = { 0 };
+    bool ok = repair_begin(&skip.repair, service, source, err) &&
+              repair_run(&skip.repair, forgive, err) && repair_await_saving(&skip.repair, err);
+    *count = skip.count;
+    repair_end(&skip.repair);
+    return ok;
+}

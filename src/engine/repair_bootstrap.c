@@ -1,0 +1,110 @@
+/* The caller's thread reads the source database, and the engine puts each slice into a draft. */
+#include "freshet/base/log.h"
+#include "freshet/sink/upstream.h"
+#include "repairing.h"
+
+typedef struct Bootstrap {
+    Repair repair;
+    char draft[DRAFT_PREFIX_SIZE];
+    Mirror *mirror;
+    Offsets from;
+    Cut cut;
+    Event *rows;
+    size_t row_count;
+} Bootstrap;
+
+static void emit_nothing(void *context, const Delta *delta, const uint64_t *places)
+{
+    (void)context, (void)delta, (void)places;
+}
+
+static bool put_rows(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)feed;
+    Bootstrap *bootstrap = (Bootstrap *)repair;
+    if (!bootstrap->mirror)
+        bootstrap->mirror = mirror_new(&(MirrorOptions){ .source = repair->source,
+                                                         .store = graph->store,
+                                                         .prefix = bootstrap->draft,
+                                                         .emit = emit_nothing });
+    size_t applied;
+    mirror_apply(bootstrap->mirror, bootstrap->rows, bootstrap->row_count, &applied, err);
+    return true;
+}
+
+static bool hand_in(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)err;
+    Bootstrap *bootstrap = (Bootstrap *)repair;
+    if (!mend_can_reopen(graph) || feed->mend.restoring)
+        return false;
+    mend_from_cut(graph, feed, bootstrap->draft, &bootstrap->cut, &bootstrap->from);
+    return true;
+}
+
+static bool drop_draft(Errand *errand, Graph *graph, Error *err)
+{
+    (void)err;
+    store_drop(graph->store, ((Bootstrap *)errand)->draft);
+    return true;
+}
+
+static bool copy_rows(Bootstrap *bootstrap, Upstream *upstream, uint64_t *total, Error *err)
+{
+    Arena arena = { 0 };
+    bool ok;
+    do {
+        arena_reset(&arena);
+        ok = upstream_read(upstream, &arena, &bootstrap->rows, &bootstrap->row_count, err) &&
+             repair_run(&bootstrap->repair, put_rows, err);
+        *total += bootstrap->row_count;
+    } while (ok && bootstrap->row_count);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool fill(Bootstrap *bootstrap, const BootstrapRequest *request, uint64_t *total, Error *err)
+{
+    Repair *repair = &bootstrap->repair;
+    Upstream *upstream = upstream_open(&(UpstreamOptions){ .source = repair->source,
+                                                           .conninfo = request->conninfo,
+                                                           .password = request->password,
+                                                           .table = request->table,
+                                                           .foreign = request->foreign },
+                                       err);
+    if (!upstream)
+        return false;
+    Arena arena = { 0 };
+    bool ok = repair_measure(repair, &bootstrap->from, err) &&
+              upstream_begin(upstream, &arena, &bootstrap->cut, err) &&
+              copy_rows(bootstrap, upstream, total, err);
+    upstream_close(upstream);
+    ok = ok && repair_run(repair, hand_in, err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool repair_bootstrap(Service *service, const BootstrapRequest *request, uint64_t *row_count,
+                      Error *err)
+{
+    Bootstrap bootstrap = { 0 };
+    Repair *repair = &bootstrap.repair;
+    mend_name_draft(bootstrap.draft);
+    *row_count = 0;
+    bool ok = repair_begin(repair, service, request->source, err) &&
+              fill(&bootstrap, request, row_count, err) && repair_await_saving(repair, err);
+    if (ok) {
+        log_write(LOG_INFO, "source \"%s\": bootstrapped, %llu rows", repair->source->name.display,
+                  (unsigned long long)*row_count);
+    } else if (bootstrap.mirror) {
+        Error ignored = { 0 };
+        repair->errand = (Errand){ .step = drop_draft };
+        errand_run(service, &repair->errand, &ignored);
+        error_clear(&ignored);
+    }
+    if (bootstrap.mirror)
+        mirror_free(bootstrap.mirror);
+    offsets_free(&bootstrap.from);
+    repair_end(repair);
+    return ok;
+}

@@ -1,0 +1,159 @@
+/* A consumer, and a bell to wait for it by. */
+#include "freshet/kafka/browser.h"
+
+#include "client.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/memory.h"
+
+enum { WAIT_SLICE_MS = 100, REQUEST_TIMEOUT_MS = 3000, SILENCE_MS = 30000 };
+
+struct Browser {
+    Consumer *consumer;
+    Bell bell;
+    const atomic_bool *stop;
+};
+
+Browser *browser_new(const KafkaConfig *config, const atomic_bool *stop, Error *err)
+{
+    Browser *browser = MEM_NEW(Browser, 1);
+    browser->stop = stop;
+    bell_init(&browser->bell);
+    browser->consumer = consumer_new(config, &browser->bell, err);
+    if (browser->consumer)
+        return browser;
+    browser_free(browser);
+    return NULL;
+}
+
+void browser_free(Browser *browser)
+{
+    if (!browser)
+        return;
+    if (browser->consumer)
+        consumer_free(browser->consumer);
+    bell_destroy(&browser->bell);
+    free(browser);
+}
+
+void extent_free(Extent *extent)
+{
+    offsets_free(&extent->low);
+    offsets_free(&extent->high);
+}
+
+static bool may_wait(const Browser *browser, Error *err)
+{
+    return !(browser->stop && *browser->stop) ||
+           error_set(err, SQLSTATE_SHUTTING_DOWN, "stopped while waiting for Kafka");
+}
+
+static bool check(rd_kafka_resp_err_t code, const char *topic, Error *err)
+{
+    return !code ||
+           error_set(err,
+                     code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED
+                         ? SQLSTATE_INSUFFICIENT_PRIVILEGE
+                         : SQLSTATE_CONNECTION_FAILURE,
+                     "cannot reach topic \"%s\" on Kafka: %s", topic, rd_kafka_err2str(code));
+}
+
+static rd_kafka_resp_err_t count_partitions(rd_kafka_t *client, const char *topic, size_t *count)
+{
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(client, topic, NULL);
+    if (!handle)
+        return RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
+    const struct rd_kafka_metadata *metadata;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(client, 0, handle, &metadata, REQUEST_TIMEOUT_MS);
+    rd_kafka_topic_destroy(handle);
+    if (code)
+        return code;
+    code = metadata->topic_cnt ? metadata->topics[0].err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
+    *count = code ? 0 : (size_t)metadata->topics[0].partition_cnt;
+    rd_kafka_metadata_destroy(metadata);
+    return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
+}
+
+bool browser_measure(Browser *browser, const char *topic, Extent *out, Error *err)
+{
+    rd_kafka_t *client = consumer_client(browser->consumer);
+    extent_free(out);
+    size_t count = 0;
+    bool ok = may_wait(browser, err) && check(count_partitions(client, topic, &count), topic, err);
+    ok = ok && (count == 0 ||
+                check(client_measure(client, topic, count, &out->low, &out->high), topic, err));
+    rd_kafka_poll(client, 0);
+    return ok;
+}
+
+bool browser_topics(Browser *browser, Arena *arena, const char ***names, size_t *count, Error *err)
+{
+    const struct rd_kafka_metadata *metadata;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(consumer_client(browser->consumer), 1, NULL,
+                                                 &metadata, 3 * REQUEST_TIMEOUT_MS);
+    if (code)
+        return error_set(err, SQLSTATE_CONNECTION_FAILURE, "cannot reach Kafka: %s",
+                         rd_kafka_err2str(code));
+    *count = (size_t)metadata->topic_cnt;
+    *names = ARENA_NEW(arena, const char *, *count);
+    for (size_t i = 0; i < *count; i++)
+        (*names)[i] = arena_strdup(arena, metadata->topics[i].topic);
+    rd_kafka_metadata_destroy(metadata);
+    return true;
+}
+
+bool browser_find_time(Browser *browser, const char *topic, int32_t partition, int64_t time_ms,
+                       int64_t *offset, Error *err)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, topic, partition)->offset = time_ms;
+    rd_kafka_resp_err_t code =
+        rd_kafka_offsets_for_times(consumer_client(browser->consumer), list, REQUEST_TIMEOUT_MS);
+    bool ok = check(code ? code : list->elems[0].err, topic, err);
+    *offset = MAX(list->elems[0].offset, -1);
+    rd_kafka_topic_partition_list_destroy(list);
+    return ok;
+}
+
+static bool follow(Browser *browser, Fetch *fetch, const char *topic, const Offsets *until,
+                   MessageVisitor *visit, void *context, Error *err)
+{
+    int64_t deadline_ms = clock_steady_ms() + SILENCE_MS;
+    while (may_wait(browser, err)) {
+        Fetched fetched;
+        if (!fetch_next(fetch, &fetched)) {
+            if (clock_steady_ms() >= deadline_ms)
+                return check(RD_KAFKA_RESP_ERR__TIMED_OUT, topic, err);
+            bell_wait(&browser->bell, clock_steady_ms() + WAIT_SLICE_MS);
+            continue;
+        }
+        if (error_is_set(&fetched.error)) {
+            error_move(err, &fetched.error);
+            return false;
+        }
+        for (size_t i = 0; i < fetched.count; i++) {
+            if (!visit(context, &fetched.messages[i], err))
+                return false;
+        }
+        if (offsets_reach(fetched.reached, until))
+            return true;
+        if (fetched.count)
+            deadline_ms = clock_steady_ms() + SILENCE_MS;
+    }
+    return false;
+}
+
+bool browser_read(Browser *browser, const char *topic, const Offsets *from, const Offsets *until,
+                  MessageVisitor *visit, void *context, Error *err)
+{
+    Offsets start = { 0 };
+    for (size_t i = 0; i < until->count; i++)
+        offsets_set(&start, i, offsets_get(from, i));
+    bool ok = true;
+    if (!offsets_reach(&start, until)) {
+        Fetch *fetch = fetch_start(browser->consumer, topic, &start, until, &(Witnesses){ 0 });
+        ok = follow(browser, fetch, topic, until, visit, context, err);
+        fetch_stop(fetch);
+    }
+    offsets_free(&start);
+    return ok;
+}

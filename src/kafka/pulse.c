@@ -1,0 +1,109 @@
+/*
+ * A heartbeat shows as a topic that has grown, and is timed by our own clock. Only the one that was
+ * last when the watch began has to go by Kafka's timestamp.
+ */
+#include "freshet/kafka/pulse.h"
+
+#include "freshet/base/clock.h"
+#include "freshet/base/memory.h"
+#include "freshet/kafka/tail.h"
+
+enum { LOOKS_PER_SILENCE = 4, LONGEST_INTERVAL_MS = 1000 };
+
+struct Pulse {
+    const KafkaConfig *config;
+    Browser *browser;
+    Bell bell;
+    atomic_bool stopping;
+    pthread_t thread;
+    pthread_mutex_t mutex;
+    Heard shared; /* under the mutex */
+
+    Heard heard;
+    bool has_looked;
+    Offsets ends;
+};
+
+static bool note_last(void *context, const Message *message, Error *err)
+{
+    (void)err;
+    Heard *heard = context;
+    int64_t time_ms = message_time_ms(message);
+    heard->since_ms = time_ms ? MIN(time_ms, clock_wall_ms()) : clock_wall_ms();
+    heard->ever = true;
+    return true;
+}
+
+static bool look(Pulse *pulse, Error *err)
+{
+    const char *topic = pulse->config->heartbeat_topic;
+    int64_t asked_ms = clock_wall_ms();
+    Extent extent = { 0 };
+    bool ok = browser_measure(pulse->browser, topic, &extent, err) &&
+              (pulse->has_looked ||
+               tail_read(pulse->browser, topic, &extent, note_last, &pulse->heard, err));
+    if (ok) {
+        if (pulse->has_looked && offsets_distance(&pulse->ends, &extent.high))
+            pulse->heard = (Heard){ .since_ms = clock_wall_ms(), .ever = true };
+        pulse->heard.silence_ms = MAX(asked_ms - pulse->heard.since_ms, 0);
+        pulse->has_looked = true;
+        offsets_copy(&pulse->ends, &extent.high);
+    }
+    extent_free(&extent);
+    return ok;
+}
+
+static void *pulse_main(void *context)
+{
+    Pulse *pulse = context;
+    int64_t interval_ms =
+        MIN(pulse->config->max_silence_ms / LOOKS_PER_SILENCE, LONGEST_INTERVAL_MS);
+    while (!pulse->stopping) {
+        Error err = { 0 };
+        /* A topic that may not be read is as good as a silent one. */
+        if (!look(pulse, &err) && error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE))
+            pulse->heard.silence_ms = clock_wall_ms() - pulse->heard.since_ms;
+        error_clear(&err);
+        pthread_mutex_lock(&pulse->mutex);
+        pulse->shared = pulse->heard;
+        pthread_mutex_unlock(&pulse->mutex);
+        bell_wait(&pulse->bell, clock_steady_ms() + interval_ms);
+    }
+    return NULL;
+}
+
+Pulse *pulse_new(const KafkaConfig *config, Error *err)
+{
+    Pulse *pulse = MEM_NEW(Pulse, 1);
+    pulse->config = config;
+    pulse->browser = browser_new(config, &pulse->stopping, err);
+    if (!pulse->browser) {
+        free(pulse);
+        return NULL;
+    }
+    pulse->heard.since_ms = clock_wall_ms();
+    bell_init(&pulse->bell);
+    pthread_mutex_init(&pulse->mutex, NULL);
+    pulse->thread = thread_start("pulse", pulse_main, pulse);
+    return pulse;
+}
+
+void pulse_free(Pulse *pulse)
+{
+    pulse->stopping = true;
+    bell_ring(&pulse->bell);
+    pthread_join(pulse->thread, NULL);
+    browser_free(pulse->browser);
+    bell_destroy(&pulse->bell);
+    pthread_mutex_destroy(&pulse->mutex);
+    offsets_free(&pulse->ends);
+    free(pulse);
+}
+
+Heard pulse_heard(Pulse *pulse)
+{
+    pthread_mutex_lock(&pulse->mutex);
+    Heard heard = pulse->shared;
+    pthread_mutex_unlock(&pulse->mutex);
+    return heard;
+}

@@ -1,0 +1,18 @@
+/* Each structure keeps its own totals. */
+#include "freshet/state/usage.h"
+
+#include "internal.h"
+
+Usage store_usage(const Store *store, const char *prefix)
+{
+    Usage usage = { 0 };
+    size_t len = strlen(prefix);
+    for (size_t i = 0; i < store->map_count; i++) {
+        const Map *map = store->maps[i];
+        if (strncmp(map->name, prefix, len) == 0) {
+            usage.entries += map->contents->count;
+            usage.bytes += map->contents->bytes;
+        }
+    }
+    return usage;
+}

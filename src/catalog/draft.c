@@ -277,11 +277,21 @@ static bool refuse_worker_file(const ConfNode *root, Error *err)
     return true;
 }
 
-/* A file may write `external` as a list of strings; SQL has only the one string. */
+static bool is_list_option(const char *name)
+{
+    static const char *const names[] = { "external", "indexes", "grants", "column_comments" };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(names[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A file may write some options as lists of strings; SQL has only the one string. */
 static Span option_value(Arena *arena, const ConfNode *node)
 {
     Span value = node->value;
-    if (node->kind != CONF_LIST || strcmp(node->name.text, "external") != 0)
+    if (node->kind != CONF_LIST || !is_list_option(node->name.text))
         return value;
     const char *text = "";
     for (size_t i = 0; i < node->count; i++) {

@@ -1,6 +1,7 @@
 /* The options of a dynamic table. */
 #include <strings.h>
 
+#include "freshet/catalog/furnishing.h"
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/schedule.h"
 #include "freshet/types/zone.h"
@@ -115,6 +116,53 @@ static bool set_timezone(Builder *builder, const char *text, Error *err)
     return zone_load(builder->arena, text, &builder->table->zone, err);
 }
 
+static bool set_sink(Builder *builder, const char *text, Error *err)
+{
+    (void)text, (void)err;
+    builder->table->sink = (SinkKind)builder->choice;
+    return true;
+}
+
+static bool set_sink_topic(Builder *builder, const char *text, Error *err)
+{
+    builder->table->sink_topic = text;
+    return topic_check("sink_topic", text, TOPIC_MAX_BYTES, err);
+}
+
+static bool set_target_table(Builder *builder, const char *text, Error *err)
+{
+    bool ok = name_parse(builder->arena, text, &builder->table->target_table, err);
+    err->position = 0;
+    return ok;
+}
+
+static bool set_adopt(Builder *builder, const char *text, Error *err)
+{
+    return boolean_parse("adopt", text, &builder->table->adopt, err);
+}
+
+static Furnishing *furnishing_of(Builder *builder)
+{
+    if (!builder->table->furnishing)
+        builder->table->furnishing = ARENA_NEW(builder->arena, Furnishing, 1);
+    return builder->table->furnishing;
+}
+
+static bool set_column_comments(Builder *builder, const char *text, Error *err)
+{
+    return furnishing_read_comments(builder->arena, text, furnishing_of(builder), err);
+}
+
+static bool set_indexes(Builder *builder, const char *text, Error *err)
+{
+    return furnishing_read_indexes(builder->arena, text, furnishing_of(builder), err);
+}
+
+static bool set_grants(Builder *builder, const char *text, Error *err)
+{
+    return furnishing_read_grants(builder->arena, text, furnishing_of(builder), err);
+}
+
 /* clang-format off */
 const OptionRule table_rules[] = {
     { "query", .set = option_set_body },
@@ -125,7 +173,7 @@ const OptionRule table_rules[] = {
     { "external", .set = set_externals },
     { "auto_refresh", "auto_refresh_enable", .set = set_auto_refresh },
     { "on_error", .set = set_on_error, .choices.words = { "fail", "skip" } },
-    { "sink", .choices = { { "postgres" }, { "kafka" } } },
+    { "sink", .set = set_sink, .choices.words = { "postgres", "kafka" } },
     { "description", .set = set_description },
     { "group", .set = set_group },
     { "timezone", .set = set_timezone },
@@ -139,20 +187,41 @@ const OptionRule table_rules[] = {
     { "partition_hot", "partition_keep_hot_window", .set = option_set_partition_hot },
     { "cold_tablespace", .set = option_set_cold_tablespace },
 
-    { "sink_topic", .set = NULL },
+    { "sink_topic", .set = set_sink_topic },
 
-    { "target_table", .set = NULL },
-    { "adopt", .set = NULL },
-    { "column_comments", .set = NULL },
-    { "indexes", .set = NULL },
-    { "grants", .set = NULL },
+    { "target_table", .set = set_target_table },
+    { "adopt", .set = set_adopt },
+    { "column_comments", .set = set_column_comments },
+    { "indexes", .set = set_indexes },
+    { "grants", .set = set_grants },
     { 0 },
 };
 /* clang-format on */
 
+static bool finish_sink(Builder *builder, Error *err)
+{
+    TableDef *table = builder->table;
+    bool to_kafka = table->sink == SINK_KAFKA;
+    if (table->adopt && !to_kafka && !table->target_table.name)
+        table->target_table = table->name;
+    const char *fault = NULL;
+    if (to_kafka && table->target_table.name)
+        fault = "a table cannot have both a Kafka sink and a target_table";
+    else if (table->sink_topic && !to_kafka)
+        fault = "sink_topic needs sink = \"kafka\"";
+    else if (table->furnishing && (to_kafka || table->target_table.name))
+        fault = "column_comments, indexes and grants are only for tables that Freshet creates";
+    if (fault)
+        return span_error(builder->body, err, SQLSTATE_INVALID_DEFINITION, "%s", fault);
+    if (!to_kafka || table->sink_topic)
+        return true;
+    table->sink_topic = topic_of_table(builder->arena, builder->config->name, table->name);
+    return true;
+}
+
 bool table_options_finish(Builder *builder, Error *err)
 {
-    if (!partition_options_finish(builder, err))
+    if (!finish_sink(builder, err) || !partition_options_finish(builder, err))
         return false;
     return is_timed(builder->table) || set_schedule(builder, DEFAULT_SCHEDULE, err);
 }

@@ -57,6 +57,8 @@ void feed_close(Feed *feed)
     gate_free(&feed->gate);
     offsets_free(&feed->surveyed_end);
     arena_free(&feed->readers.scratch);
+    free(feed->readers.list);
+    free(feed->dependants);
     offsets_free(&feed->offsets);
     witnesses_free(&feed->witnesses);
     offsets_free(&feed->end);

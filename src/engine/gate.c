@@ -164,9 +164,8 @@ static bool advance(Feed *feed, uint64_t last, int64_t now_ms)
     return census_step(census, now_ms, true);
 }
 
-static void steer_flow(Flow *flow, int64_t now_ms, int64_t *wake_ms)
+static void steer_flow(Flow *flow, int64_t wanted_ms, int64_t now_ms, int64_t *wake_ms)
 {
-    int64_t wanted_ms = NEVER_MS;
     bool has_ended = flow->stop_at_end;
     for (size_t i = 0; i < flow->table_count; i++)
         wanted_ms = MIN(wanted_ms, group_wanted_ms(flow->tables[i]->group));
@@ -178,7 +177,7 @@ static void steer_flow(Flow *flow, int64_t now_ms, int64_t *wake_ms)
     for (size_t i = 0; i < flow->feed_count; i++) {
         Feed *feed = flow->feeds[i];
         feed->gate.closed =
-            takes_part(feed) && !flow->recovering && (wanted_ms <= now_ms || has_ended);
+            takes_part(feed) && !feed->flow->recovering && (wanted_ms <= now_ms || has_ended);
         if (!feed->gate.closed && feed->gate.lines)
             release(feed);
         settling_note(&feed->census.settling, gate_received(feed));
@@ -223,8 +222,15 @@ void gates_steer(Graph *graph, int64_t now_ms, int64_t *wake_ms)
 {
     if (!graph->chronicle)
         return;
-    for (size_t i = 0; i < graph->flow_count; i++)
-        steer_flow(&graph->flows[i], now_ms, wake_ms);
+    if (graph->wants_boundary) {
+        Flow all = { .feeds = MEM_NEW(Feed *, graph->feed_count + 1) };
+        for (; all.feed_count < graph->feed_count; all.feed_count++)
+            all.feeds[all.feed_count] = &graph->feeds[all.feed_count];
+        steer_flow(&all, 0, now_ms, wake_ms);
+        free(all.feeds);
+    }
+    for (size_t i = 0; !graph->wants_boundary && i < graph->flow_count; i++)
+        steer_flow(&graph->flows[i], NEVER_MS, now_ms, wake_ms);
     trim_chronicle(graph);
 }
 

@@ -3,6 +3,7 @@
 
 #include "ledger.h"
 #include "succession.h"
+#include "visit.h"
 
 /* Sources come first, then tables. */
 static size_t place_of(const Project *project, const SourceDef *relation)
@@ -200,6 +201,7 @@ void graph_open(Graph *graph, const GraphOptions *options)
 
 void graph_close(Graph *graph)
 {
+    visits_end(graph);
     for (size_t i = 0; i < graph->group_count; i++)
         group_close(&graph->groups[i]);
     for (size_t i = 0; i < graph->table_count + graph->outgoing_count; i++)

@@ -27,7 +27,9 @@ typedef struct Graph {
     bool held;       /* no job may start */
     bool quiet;      /* no job is running */
     bool left_held;
-    Project *next; /* held; the worker is to go on with this one, `held` if `left_held` */
+    struct Visit *visits;
+    bool wants_boundary; /* one of them waits for all sources to stand between transactions */
+    Project *next;       /* held; the worker is to go on with this one, `held` if `left_held` */
 } Graph;
 
 typedef struct Heritage Heritage; /* succession.h */

@@ -79,6 +79,9 @@ uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size
     put_columns(&table->plan->schema, &text);
     plan_explain(table->plan, &text);
     partitioning_layout(table->def.partitioning, &text);
+    if (table_is_exported(&table->def))
+        buf_printf(&text, "into %s",
+                   table->def.sink_topic ? table->def.sink_topic : table->def.target_table.display);
     for (size_t i = 0; table->full && i < table->full->column_name_count; i++)
         buf_put_sized(&text, bytes_str(table->full->column_names[i]));
     if (table->full)

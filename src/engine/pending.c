@@ -136,6 +136,8 @@ static void spool_entry(MapEntry entry, Publication *publication)
     }
     for (Bytes bag = entry.value; bag_take(&bag, &item);) {
         for (int64_t i = 0; i < item.weight; i++) {
+            if (published && table_is_exported(publication->table->def))
+                spool_put(&publication->former, entry.key, old);
             spool_put(published ? &publication->changed : &publication->added, entry.key,
                       item.bytes);
             published = false;

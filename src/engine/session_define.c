@@ -3,8 +3,10 @@
  * published under it, and is undone if the target refuses that.
  */
 #include "execution.h"
+#include "freshet/catalog/furnishing.h"
 #include "freshet/catalog/name.h"
 #include "freshet/engine/control.h"
+#include <strings.h>
 
 typedef struct Redefinition {
     Name name;
@@ -53,6 +55,16 @@ static bool check_in_target(Execution *run, const Project *project, Name name)
     return true;
 }
 
+/* A refresh would do it too, but the table may be idle or paused. */
+static void furnish(Execution *run, const ProjectTable *table)
+{
+    Error failure = { 0 };
+    if (table && !admin_furnish(run->service->admin, &table->def, &failure))
+        execution_notice(run, "comments, indexes and grants are left to the next refresh: %s",
+                         failure.message);
+    error_clear(&failure);
+}
+
 static bool apply(Execution *run, const Revision *revision, Project *project, Redefinition *change)
 {
     const Stored *stored = &revision->catalog.definitions[0];
@@ -63,6 +75,8 @@ static bool apply(Execution *run, const Revision *revision, Project *project, Re
                               .builds = table_named(project, stored->name) != NULL };
     bool ok = check_in_target(run, project, stored->name) &&
               definitions_apply(run->service, revision, project, run->err);
+    for (size_t i = 0; ok && i < revision->catalog.definition_count; i++)
+        furnish(run, table_named(project, revision->catalog.definitions[i].name));
     project_free(project);
     return ok;
 }
@@ -184,13 +198,40 @@ static bool set_option(Execution *run, Draft *draft, const DraftOption *option, 
     return true;
 }
 
-static bool edit_furnishing(Execution *run, Draft *draft)
+static bool edit_comment(Execution *run, Draft *draft)
 {
     const Statement *statement = &run->statement;
-    if (statement->key.text)
-        return error_set(run->err, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                         "%s is not supported in this version", statement->command);
-    draft_set_option(&run->arena, draft, "description", statement->value.text);
+    if (!statement->key.text) {
+        draft_set_option(&run->arena, draft, "description", statement->value.text);
+        return true;
+    }
+    const DraftOption *option = draft_option(draft, "column_comments");
+    Furnishing list = { 0 };
+    if (option && !furnishing_read_comments(&run->arena, option->value.text, &list, run->err))
+        return false;
+    furnishing_set_comment(&run->arena, &list, statement->key.text, statement->value.text);
+    draft_set_option(&run->arena, draft, "column_comments",
+                     furnishing_print_comments(&run->arena, &list));
+    return true;
+}
+
+static bool edit_grants(Execution *run, Draft *draft)
+{
+    const Statement *statement = &run->statement;
+    const char *privileges = statement->key.text;
+    if (strcasecmp(privileges, "select") != 0 && strcasecmp(privileges, "all") != 0 &&
+        strcasecmp(privileges, "all privileges") != 0)
+        return span_error(&statement->key, run->err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                          "a dynamic table can only be read, so its one privilege is SELECT");
+    const DraftOption *option = draft_option(draft, "grants");
+    Furnishing list = { 0 }, named = { 0 };
+    if ((option && !furnishing_read_grants(&run->arena, option->value.text, &list, run->err)) ||
+        !furnishing_read_grants(&run->arena, statement->value.text, &named, run->err))
+        return span_blame(&statement->value, run->err);
+    for (size_t i = 0; i < named.reader_count; i++)
+        furnishing_set_reader(&run->arena, &list, named.readers[i],
+                              statement->kind == STATEMENT_GRANT);
+    draft_set_option(&run->arena, draft, "grants", furnishing_print_grants(&run->arena, &list));
     return true;
 }
 
@@ -209,7 +250,7 @@ static bool edit(Execution *run, Draft *draft)
         return error_set(run->err, SQLSTATE_WRONG_OBJECT_TYPE,
                          "\"%s\" is a source, which has no relation in the target",
                          draft->name.display);
-    return edit_furnishing(run, draft);
+    return (statement->kind == STATEMENT_COMMENT ? edit_comment : edit_grants)(run, draft);
 }
 
 /* The text that failed is not the user's, but a query stands in both unchanged. */

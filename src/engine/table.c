@@ -8,6 +8,7 @@
 
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
+#include "freshet/base/memory.h"
 #include "ledger.h"
 
 /* Slices of a mirror in one call of table_build: a few milliseconds. */
@@ -102,7 +103,7 @@ static void add_feed(Table *table, Feed *feed, Arena *arena)
     }
     *ARENA_PUSH(arena, table->feeds, count) = feed;
     *ARENA_PUSH(arena, target->sources, target->source_count) = feed->source;
-    *ARENA_PUSH(arena, feed->dependants, feed->dependant_count) = table;
+    *MEM_PUSH(feed->dependants, feed->dependant_count) = table;
 }
 
 /* Returns the ancestor's fingerprint. */
@@ -123,7 +124,7 @@ static void connect_inputs(Table *table, const TableOptions *options, Arena *are
     for (size_t i = 0; i < table->input_count; i++) {
         const Input *input = &table->inputs[i];
         Readers *readers = input->feed ? &input->feed->readers : &input->table->readers;
-        *ARENA_PUSH(arena, readers->list, readers->count) = (Reading){ table, i };
+        *MEM_PUSH(readers->list, readers->count) = (Reading){ table, i };
         if (input->feed)
             add_feed(table, input->feed, arena);
         versions[i] = input->feed ? ledger_source_version(input->relation)
@@ -201,7 +202,7 @@ void table_connect(Table *table, const TableOptions *options, Arena *arena)
         .project = project_hold(options->project),
         .spec = spec,
         .store = options->store,
-        .target = { .def = &spec->def, .schema = &spec->plan->schema, .full = spec->full },
+        .target = target_table_of(spec),
         .inputs = options->inputs,
         .input_count = options->input_count,
         .reads_clock = options->input_count < spec->read_count,
@@ -209,7 +210,11 @@ void table_connect(Table *table, const TableOptions *options, Arena *arena)
         .clock_us = NO_CLOCK,
         .whole = true,
         .due_ms = NEVER_MS,
-        .publication = { .table = &table->target, .added = spool, .changed = spool, .gone = spool },
+        .publication = { .table = &table->target,
+                         .added = spool,
+                         .changed = spool,
+                         .gone = spool,
+                         .former = spool },
         .allocation = { .job = { .kind = JOB_ALLOCATE, .owner = table }, .table = &table->target },
     };
     connect_inputs(table, options, arena);
@@ -275,6 +280,8 @@ void table_close(Table *table)
     error_clear(&table->allocating.refusal);
     arena_free(&table->allocation_arena);
     arena_free(&table->readers.scratch);
+    free(table->readers.list);
+    table->readers = (Readers){ 0 };
     table_demand(table, NULL);
     project_free(table->project);
     table->project = NULL;

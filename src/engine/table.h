@@ -78,6 +78,7 @@ struct Table {
 
     bool paused;
     bool outdated;    /* the target does not hold this definition's rows */
+    bool unfurnished; /* its next refresh is to bring comments, indexes or grants */
     bool unpopulated; /* WITH NO DATA, and not refreshed since */
     Demand demand;
     uint64_t setbacks; /* counts the refreshes that failing rows or the target have prevented */

@@ -15,6 +15,7 @@ void table_drop_publication(Table *table)
     spool_free(&table->publication.added);
     spool_free(&table->publication.changed);
     spool_free(&table->publication.gone);
+    spool_free(&table->publication.former);
     arena_free(&table->publication_arena);
     table->sealed = false;
 }
@@ -49,6 +50,7 @@ void table_recover(Table *table, const Published *published)
     const TableDef *def = &table->spec->def;
     table->paused = published->paused;
     table->unpopulated = published->no_data;
+    table->unfurnished = published->unfurnished;
     if (!table->whole && !same_build)
         table_rebuild(table, published->no_data     ? NULL
                              : published->populated ? "the target holds another definition's rows"
@@ -110,8 +112,8 @@ bool table_is_behind(const Table *table)
         if (!offsets_reach(&table->floors[i], &table->feeds[i]->offsets))
             return true;
     }
-    return table->whole || table->sealed || !pending_is_empty(table->pending) ||
-           pipeline_wanted_count(table->pipeline);
+    return table->whole || table->sealed || table->unfurnished ||
+           !pending_is_empty(table->pending) || pipeline_wanted_count(table->pipeline);
 }
 
 bool table_is_ready(const Table *table)
@@ -178,7 +180,7 @@ void table_prepare_emptying(Table *table)
 static void end_publication(Table *table)
 {
     table->refresh_id = table->publication.refresh_id;
-    table->outdated = false;
+    table->outdated = table->unfurnished = false;
     table->unpopulated = table->publication.no_data;
     if (table->demand.sealed)
         table_demand(table, NULL);

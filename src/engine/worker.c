@@ -18,6 +18,7 @@
 #include "postman.h"
 #include "status.h"
 #include "succession.h"
+#include "visit.h"
 
 enum {
     BATCHES_PER_TURN = 8,
@@ -246,6 +247,7 @@ static bool take_input(Worker *worker)
     for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++)
         busy |= table_build(graph_table_at(graph, i), &worker->scratch);
     worker->graph.changed |= busy;
+    busy |= visits_build(graph, &worker->scratch);
     for (size_t i = 0; i < graph->flow_count; i++)
         held |= flow_steer(&graph->flows[i], worker->now_ms, &worker->wake_ms);
 
@@ -420,6 +422,7 @@ static bool any_in_flight(const Worker *worker)
 static bool run_errands(Worker *worker, Error *err)
 {
     worker->graph.quiet = !any_in_flight(worker);
+    worker->graph.wants_boundary = false;
     if (errands_step(worker->options.errands, &worker->graph))
         worker->wake_ms = MIN(worker->wake_ms, worker->now_ms + ERRAND_INTERVAL_MS);
     return store_check(worker->options.store, err);

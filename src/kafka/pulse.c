@@ -29,7 +29,8 @@ static bool note_last(void *context, const Message *message, Error *err)
     (void)err;
     Heard *heard = context;
     int64_t time_ms = message_time_ms(message);
-    heard->since_ms = time_ms ? MIN(time_ms, clock_wall_ms()) : clock_wall_ms();
+    time_ms = time_ms ? MIN(time_ms, clock_wall_ms()) : clock_wall_ms();
+    heard->since_ms = heard->ever ? MAX(heard->since_ms, time_ms) : time_ms;
     heard->ever = true;
     return true;
 }

@@ -85,8 +85,10 @@ bool admin_commit(Admin *admin, const CatalogChange *change, Error *err)
               catalog_begin(pg, err);
     for (size_t i = 0; ok && i < change->definition_count; i++)
         ok = write_definition(pg, &change->definitions[i], err);
-    if (ok && (change->dropped_count || change->renamed.name))
-        ok = error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "not supported in this version");
+    for (size_t i = 0; ok && i < change->dropped_count; i++)
+        ok = storage_drop(pg, change->dropped[i], change->cascade, err);
+    if (ok && change->renamed.name)
+        ok = storage_rename(pg, change->renamed, change->new_name, err);
     return admin_finish(admin, ok && pg_run(pg, "COMMIT", err));
 }
 
@@ -117,8 +119,21 @@ static bool check_owner(Pg *pg, Name table, Error *err)
 bool admin_check_table(Admin *admin, const ProjectTable *table, Error *err)
 {
     Pg *pg = &admin->pg;
-    return admin_finish(admin, pg_connect(pg, err) && catalog_install(pg, err) &&
-                                   check_owner(pg, table->def.name, err));
+    TargetTable target = target_table_of(table);
+    return admin_finish(
+        admin, pg_connect(pg, err) && catalog_install(pg, err) &&
+                   check_owner(pg, table->def.name, err) && pg_run(pg, "BEGIN", err) &&
+                   storage_check_change(pg, &target, err) && furnishing_check(pg, &target, err));
+}
+
+bool admin_furnish(Admin *admin, const TableDef *table, Error *err)
+{
+    Pg *pg = &admin->pg;
+    Record record;
+    return admin_finish(admin, pg_connect(pg, err) && pg_run(pg, "BEGIN", err) &&
+                                   record_lock(pg, table->name, &record, err) &&
+                                   furnishing_apply(pg, table, &record, err) &&
+                                   pg_run(pg, "COMMIT", err));
 }
 
 bool admin_find_table(Admin *admin, Name table, bool *found, Error *err)

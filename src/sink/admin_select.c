@@ -27,12 +27,17 @@ static bool prepare(Pg *pg, const Selection *selection, Error *err)
         "SELECT set_config('timezone', $1, true), set_config('statement_timeout', $2, true),"
         "  set_config('lock_timeout', '0', true), set_config('search_path',"
         "    concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet'), true)";
-    bool ok = pg_connect(pg, err) && pg_run(pg, "BEGIN", err);
+    TableDef user = { .name.schema = "public", .mappings = selection->mappings };
+    bool writes = user.mappings.count > 0;
+    bool ok = pg_connect(pg, err) &&
+              (!writes ||
+               allocation_run(pg, &(Allocation){ .table = &(TargetTable){ .def = &user } }, err)) &&
+              pg_run(pg, "BEGIN", err);
     for (size_t i = 0; ok && i < selection->staged_count; i++)
         ok = stage(pg, &selection->staged[i], err);
     return ok && pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
            PG_RUN(pg, settings, err, selection->timezone, pg_number(pg, selection->timeout_ms)) &&
-           (selection->writes || pg_run(pg, "SET TRANSACTION READ ONLY", err));
+           (writes || pg_run(pg, "SET TRANSACTION READ ONLY", err));
 }
 
 static json_t *row_of(const PGresult *result, size_t *bytes)

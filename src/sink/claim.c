@@ -40,7 +40,8 @@ static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error 
     published->paused = ok && pg_bool(pg, 0, "paused");
     for (size_t i = 0; ok && i < table->source_count; i++)
         ok = record_read_offsets(pg, &record, table->sources[i], &published->offsets[i], err);
-    return ok && (!published->populated || storage_describe(pg, table, err));
+    published->unfurnished = published->populated && furnishing_is_due(table->def, &record);
+    return ok;
 }
 
 /* The tables that this worker ran before, and has not claimed, must not go on looking well. */
@@ -75,6 +76,10 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
                   "DELETE FROM freshet.workers "
                   "WHERE instance NOT IN (SELECT instance FROM freshet.publications)",
                   err) &&
-           PG_RUN(pg, "DELETE FROM freshet.sources WHERE worker = $1", err, pg->worker) &&
+           PG_RUN(
+               pg,
+               "WITH gone AS (DELETE FROM freshet.sources WHERE worker = $1 RETURNING source_name) "
+               "DELETE FROM freshet.errors WHERE source_name IN (TABLE gone)",
+               err, pg->worker) &&
            catalog_heartbeat(pg, err) && pg_run(pg, "COMMIT", err);
 }

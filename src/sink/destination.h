@@ -69,6 +69,8 @@ struct Destination {
 extern const Destination plain_destination;
 extern const Destination partitioned_destination;
 extern const Destination distributed_destination;
+extern const Destination foreign_destination;
+extern const Destination topic_destination;
 
 const Destination *destination_for(const TableDef *def);
 

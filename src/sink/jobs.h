@@ -50,5 +50,16 @@ bool full_drop_copies(Pg *pg, Name table, const char *instance, Error *err);
 /* `"name" type, ...`, with the key first; or NULL. Text with no collation gets `plain`, if set. */
 const char *storage_columns(Pg *pg, const Schema *schema, const char *plain, Error *err);
 
-/* Sets the view's comment, if the table has a description. */
-bool storage_describe(Pg *pg, const TargetTable *table, Error *err);
+/* furnishing.c. Whether the table has a view that lacks what is declared for it. */
+bool furnishing_is_due(const TableDef *def, const Record *record);
+bool furnishing_apply(Pg *pg, const TableDef *def, const Record *record, Error *err);
+
+/* Fails on a role or a column that does not exist. */
+bool furnishing_check(Pg *pg, const TargetTable *table, Error *err);
+
+/* history.c. Inside the refresh's transaction. */
+bool history_note_refresh(const Write *write, Error *err);
+
+/* Only the latest failure of each refresh is kept. `publication` is NULL if it never got so far. */
+bool history_note_failure(Pg *pg, const TargetTable *table, const Publication *publication,
+                          const char *cause, Error *err);

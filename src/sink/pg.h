@@ -18,6 +18,8 @@ typedef struct Pg {
     const char *worker;            /* the deployment's name */
     const char *instance;          /* this run of it: the connection's application_name */
     const char *connect_timeout_s; /* if set, it overrides the conninfo's */
+    struct Outlets *outlets;       /* for a connection that publishes, like... */
+    size_t history_size;           /* ...this */
     PGconn *conn;
     PGresult *result; /* of the last statement */
     Arena arena;

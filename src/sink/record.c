@@ -34,6 +34,7 @@ static Record record_at(Pg *pg, size_t row)
         .view_query = pg_text(pg, row, "view_query"),
         .instance = pg_text(pg, row, "instance"),
         .token = pg_int(pg, row, "token"),
+        .furnished = (uint64_t)pg_int(pg, row, "furnished"),
         .storage = pg_qualified(pg, "freshet_data", pg_text(pg, row, "storage_name")),
         .row_type = (uint32_t)pg_int(pg, row, "reltype"),
         .published.refresh_id = pg_int(pg, row, "refresh_id"),
@@ -70,11 +71,16 @@ bool record_read(Pg *pg, Name name, Record *record, Error *err)
     return ask_destination(pg, record, err);
 }
 
-/* The lock is a statement of its own, so that the read sees all of a commit that it waited for. */
+/*
+ * The lock is a statement of its own, so that the read sees all of a commit that it waited for. The
+ * advisory lock keeps nobody out: it is how freshet.refresh_activity finds the backend.
+ */
 bool record_lock(Pg *pg, Name name, Record *record, Error *err)
 {
-    return PG_RUN(pg, "SELECT FROM freshet.publications " OF_ONE_TABLE " FOR UPDATE", err,
-                  name.schema, name.name) &&
+    return PG_RUN(pg,
+                  "SELECT pg_advisory_xact_lock_shared(1718773107, id) FROM "
+                  "freshet.publications " OF_ONE_TABLE " FOR UPDATE",
+                  err, name.schema, name.name) &&
            record_read(pg, name, record, err);
 }
 

@@ -17,7 +17,8 @@ typedef struct Record {
     const char *storage;            /* the same, quoted and qualified */
     uint32_t row_type;              /* of the storage table */
     const char *view_query;         /* or NULL */
-    Published published;            /* without offsets */
+    uint64_t furnished;  /* a hash of the comments, indexes and grants that it was given */
+    Published published; /* without offsets */
 } Record;
 
 bool record_read(Pg *pg, Name name, Record *record, Error *err);

@@ -89,6 +89,13 @@ static bool write_record(Pg *pg, const Publication *publication, const Record *r
         publication->no_data ? "t" : "f");
 }
 
+static bool conclude(const Write *write, Error *err)
+{
+    return write_progress(write->pg, write->publication, write->record, err) &&
+           write_record(write->pg, write->publication, write->record, err) &&
+           history_note_refresh(write, err);
+}
+
 /* Someone has changed the rows or the shape of what we write to. A build puts both right. */
 static bool explain_failed_changes(Error *err)
 {
@@ -111,10 +118,9 @@ static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
     if (record.published.refresh_id == publication->refresh_id &&
         tally_equal(record.published.tally, publication->after))
         return true;
-    return (ids_check(pg, publication, err) && apply_changes(&write, err) &&
-            write_progress(pg, publication, &record, err) &&
-            write_record(pg, publication, &record, err)) ||
-           explain_failed_changes(err);
+    if (!ids_check(pg, publication, err) || !apply_changes(&write, err) || !conclude(&write, err))
+        return explain_failed_changes(err);
+    return furnishing_apply(pg, publication->table->def, &record, err);
 }
 
 static bool replace_rows(Write *write, Error *err)
@@ -140,12 +146,11 @@ static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
         if (!record_take(pg, table, &record, err))
             return false;
     }
-    return ids_check(pg, publication, err) && replace_rows(&write, err) &&
-           write_progress(pg, publication, &record, err) &&
-           write_record(pg, publication, &record, err);
+    return ids_check(pg, publication, err) && replace_rows(&write, err) && conclude(&write, err) &&
+           furnishing_apply(pg, table->def, &record, err);
 }
 
-bool refresh_run(Pg *pg, Refresh *refresh, Error *err)
+static bool publish_all(Pg *pg, Refresh *refresh, Error *err)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < refresh->count; i++) {
@@ -159,4 +164,16 @@ bool refresh_run(Pg *pg, Refresh *refresh, Error *err)
         ok = (is_whole(publication) ? publish_whole : publish_changes)(pg, publication, err);
     }
     return ok && pg_run(pg, "COMMIT", err);
+}
+
+bool refresh_run(Pg *pg, Refresh *refresh, Error *err)
+{
+    if (publish_all(pg, refresh, err))
+        return true;
+    const Publication *publication = refresh->publications[refresh->culprit];
+    Error ignored = { 0 };
+    if (pg_run(pg, "ROLLBACK", &ignored))
+        history_note_failure(pg, publication->table, publication, err->message, &ignored);
+    error_clear(&ignored);
+    return false;
 }

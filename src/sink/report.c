@@ -21,7 +21,8 @@ static const char *as_text(Pg *pg, const char *text)
 static bool write_table(Pg *pg, const TableReport *report, const char *id, Error *err)
 {
     static const char status[] =
-        "UPDATE freshet.statuses SET state = $2, reason = $3, behind_since = CASE WHEN NOT $4"
+        "UPDATE freshet.statuses SET state = $2, reason = $3,"
+        "  next_run = to_timestamp(nullif($6::bigint, 0) / 1000.0), behind_since = CASE WHEN NOT $4"
         "  THEN coalesce(behind_since, (SELECT seen_at FROM freshet.workers WHERE instance = $5))"
         "  END "
         "WHERE table_id = $1";
@@ -29,9 +30,12 @@ static bool write_table(Pg *pg, const TableReport *report, const char *id, Error
         "INSERT INTO freshet.errors (table_id, table_name, message, row_text, row_count)"
         "VALUES ($1, $2, $3, $4, $5)";
 
-    bool ok = PG_RUN(pg, status, err, id, report->state, as_text(pg, report->reason),
-                     report->current ? "t" : "f", pg->instance) &&
-              PG_RUN(pg, "DELETE FROM freshet.errors WHERE table_id = $1", err, id);
+    bool ok =
+        PG_RUN(pg, status, err, id, report->state, as_text(pg, report->reason),
+               report->current ? "t" : "f", pg->instance, pg_number(pg, report->next_run_ms)) &&
+        (strcmp(report->state, "failed") != 0 ||
+         history_note_failure(pg, report->table, NULL, as_text(pg, report->reason), err)) &&
+        PG_RUN(pg, "DELETE FROM freshet.errors WHERE table_id = $1", err, id);
     for (size_t i = 0; ok && i < report->failure_count; i++) {
         const FailingRow *row = &report->failures[i];
         ok = PG_RUN(pg, failure, err, id, report->table->def->name.display,

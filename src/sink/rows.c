@@ -6,6 +6,7 @@
 #include "rows.h"
 
 #include "freshet/types/row.h"
+#include "jobs.h"
 
 const char *rows_columns(Pg *pg, const Schema *schema, bool with_key)
 {
@@ -131,6 +132,27 @@ bool rows_stage(Write *write, Error *err)
     return pg_runf(write->pg, err, "CREATE TEMP TABLE built (%s)", write->columns.definitions) &&
            rows_copy(write->pg, "pg_temp.built", write->table->schema, &write->publication->added,
                      err);
+}
+
+bool rows_stage_changes(Write *write, const char **coming, const char **going, Error *err)
+{
+    Pg *pg = write->pg;
+    const Publication *news = write->publication;
+    const Schema *schema = write->table->schema;
+    const char *columns = storage_columns(pg, schema, NULL, err);
+    unsigned long long build_id = write->table->build_id;
+    *coming = arena_printf(&pg->arena, "pg_temp.coming_%s_%llx", write->record->id, build_id);
+    *going = arena_printf(&pg->arena, "pg_temp.going_%s_%llx", write->record->id, build_id);
+    return columns &&
+           pg_runf(pg, err,
+                   "SET LOCAL client_min_messages = warning;"
+                   "CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT DELETE ROWS;"
+                   "CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT DELETE ROWS",
+                   *coming, columns, *going, columns) &&
+           rows_copy(pg, *coming, schema, &news->added, err) &&
+           rows_copy(pg, *coming, schema, &news->changed, err) &&
+           rows_copy(pg, *going, schema, &news->gone, err) &&
+           rows_copy(pg, *going, schema, &news->former, err);
 }
 
 static bool count_into(const Pg *pg, uint64_t *count)

@@ -24,6 +24,12 @@ bool rows_select_frozen(Write *write, const char *relation, const char *query, E
 /* Makes pg_temp.built, with the publication's added rows. */
 bool rows_stage(Write *write, Error *err);
 
+/*
+ * For an exported table. Puts the rows that come, new or changed, and those that go, deleted or
+ * changed, into two temporary tables, which are emptied at the commit and last for the next.
+ */
+bool rows_stage_changes(Write *write, const char **coming, const char **going, Error *err);
+
 /* Writes, and counts, only what makes `relation` equal to the table `wanted`. */
 bool rows_merge(Write *write, const char *relation, const char *wanted, Error *err);
 

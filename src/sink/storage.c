@@ -138,6 +138,8 @@ bool storage_replace(Write *write, Error *err)
 
     const Destination *destination = change.destination;
     write->fresh = change.fresh;
+    if (change.fresh || !change.has_view)
+        record->furnished = 1;
     if (change.fresh && ((change.has_view && !view_probe(pg, record, err)) ||
                          !record_start_afresh(pg, record, destination, change.layout, err)))
         return false;
@@ -148,8 +150,7 @@ bool storage_replace(Write *write, Error *err)
         write->counts.deleted = (uint64_t)former.published.tally.count;
 
     ok = destination->has_storage
-             ? view_install(pg, record, change.has_view, write->columns, view_query(write), err) &&
-                   (change.has_view || storage_describe(pg, table, err))
+             ? view_install(pg, record, change.has_view, write->columns, view_query(write), err)
              : !change.has_view || view_drop(pg, record, false, err);
     return ok && (!change.fresh || drop_rows(pg, &former, err));
 }
@@ -213,14 +214,4 @@ bool storage_rename(Pg *pg, Name from, Name to, Error *err)
                           full_drop_copies(pg, from, NULL, err) &&
                           PG_RUN(pg, "CALL freshet.rename_table($1, $2, $3, $4)", err, record.id,
                                  to.schema, to.name, to.display));
-}
-
-bool storage_describe(Pg *pg, const TargetTable *table, Error *err)
-{
-    const char *description = table->def->description;
-    return !description || !destination_for(table->def)->has_storage ||
-           pg_run(pg,
-                  arena_printf(&pg->arena, "COMMENT ON VIEW %s IS %s",
-                               view_name(pg, table->def->name), pg_literal(pg, description)),
-                  err);
 }

@@ -6,6 +6,7 @@
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "jobs.h"
+#include "outlet.h"
 #include "upkeep.h"
 
 /* With several for publishing, one table's long build or lock does not hold up the others. */
@@ -23,6 +24,7 @@ typedef struct Lane {
 struct Target {
     Lane lanes[LANE_COUNT];
     Upkeep *upkeep;
+    Outlets *outlets;
     Queue done;
     atomic_bool stopping;
     Buf instance;
@@ -37,6 +39,14 @@ bool target_error_is_transient(const Error *err)
             return true;
     }
     return false;
+}
+
+TargetTable target_table_of(const ProjectTable *table)
+{
+    return (TargetTable){ .def = &table->def,
+                          .schema = &table->plan->schema,
+                          .full = table->full,
+                          .keyed = table->full ? table->full->plan : table->plan };
 }
 
 static void run_job(Pg *pg, Job *job)
@@ -89,10 +99,13 @@ Target *target_new(const Config *config, Bell *bell, Error *err)
     name_instance(config->name, &target->instance);
     const char *instance = buf_str(&target->instance);
     queue_init(&target->done, bell);
+    target->outlets = outlets_new(config, &target->stopping);
     target->upkeep = upkeep_new(config->conninfo, config->name, instance);
     for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
         lane->target = target;
         pg_init(&lane->pg, config->conninfo, config->name, instance);
+        lane->pg.outlets = target->outlets;
+        lane->pg.history_size = config->history_size;
         bell_init(&lane->bell);
         queue_init(&lane->jobs, &lane->bell);
         lane->thread = thread_start("publish", lane_main, lane);
@@ -115,6 +128,7 @@ void target_free(Target *target)
         bell_destroy(&lane->bell);
     }
     upkeep_free(target->upkeep);
+    outlets_free(target->outlets);
     queue_destroy(&target->done);
     buf_free(&target->instance);
     free(target);

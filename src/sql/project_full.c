@@ -118,15 +118,18 @@ bool full_check_relations(const Loader *loader, const TableDef *def, const Refer
     return true;
 }
 
-static void note_mapping(Arena *arena, TableDef *def, const FunctionUse *use)
+void references_mappings(Arena *arena, const References *references, IdMappings *mappings)
 {
-    const Function *function = find_function(bytes_str(use->name));
-    Error ignored = { 0 };
-    Name name;
-    if (function && (function->flags & FN_ID) && use->second_argument &&
-        name_parse(arena, use->second_argument, &name, &ignored))
-        id_mappings_add(arena, &def->mappings, name);
-    error_clear(&ignored);
+    for (size_t i = 0; i < references->function_count; i++) {
+        const FunctionUse *use = &references->functions[i];
+        const Function *function = find_function(bytes_str(use->name));
+        Error ignored = { 0 };
+        Name name;
+        if (function && (function->flags & FN_ID) && use->second_argument &&
+            name_parse(arena, use->second_argument, &name, &ignored))
+            id_mappings_add(arena, mappings, name);
+        error_clear(&ignored);
+    }
 }
 
 void full_adopt(Loader *loader, ProjectTable *table, FullQuery *full)
@@ -135,10 +138,9 @@ void full_adopt(Loader *loader, ProjectTable *table, FullQuery *full)
     full->varies = references->varies;
     for (size_t i = 0; i < references->relation_count; i++)
         full->varies |= !loader_find(loader, references->relations[i].name);
-    for (size_t i = 0; i < references->function_count; i++) {
+    for (size_t i = 0; i < references->function_count; i++)
         full->varies |= !is_pure(references->functions[i].name);
-        note_mapping(loader->arena, &table->def, &references->functions[i]);
-    }
+    references_mappings(loader->arena, references, &table->def.mappings);
     full->plan = table->plan;
     table->full = full;
     table->plan =

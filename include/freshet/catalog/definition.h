@@ -126,3 +126,9 @@ typedef struct TableDef {
     Name target_table;      /* the user's own table; its name is NULL for none */
     bool adopt;
 } TableDef;
+
+/* Whether its rows go where Freshet's own keys cannot: into a topic, or into the user's table. */
+static inline bool table_is_exported(const TableDef *def)
+{
+    return def->sink == SINK_KAFKA || def->target_table.name;
+}

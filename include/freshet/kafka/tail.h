@@ -3,6 +3,7 @@
 
 #include "freshet/kafka/browser.h"
 
-/* Visits the last committed messages of partition 0, oldest first: at least one, if it has any. */
+/* Visits the last committed messages of each partition, oldest first: at least one, if it has any.
+ */
 bool tail_read(Browser *browser, const char *topic, const Extent *extent, MessageVisitor *visit,
                void *context, Error *err);

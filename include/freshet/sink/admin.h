@@ -41,6 +41,9 @@ bool admin_commit(Admin *admin, const CatalogChange *change, Error *err);
 /* Fails if the target would refuse the table's first publication. */
 bool admin_check_table(Admin *admin, const ProjectTable *table, Error *err);
 
+/* Gives the table, if it has been published, the comments, indexes and grants that it declares. */
+bool admin_furnish(Admin *admin, const TableDef *table, Error *err);
+
 /* Whether the target holds a table of that name which a worker of this name has published. */
 bool admin_find_table(Admin *admin, Name table, bool *found, Error *err);
 
@@ -63,8 +66,8 @@ enum { SELECTION_MAX_ROWS = 1000000, SELECTION_MAX_BYTES = 64 << 20 };
 typedef struct Selection {
     const char *sql; /* one statement */
     const char *timezone;
-    int64_t timeout_ms; /* 0 for none */
-    bool writes;        /* it allocates ids; any other query is read-only */
+    int64_t timeout_ms;  /* 0 for none */
+    IdMappings mappings; /* that it allocates ids in; any other query is read-only */
     Staged *staged;
     size_t staged_count;
 } Selection;

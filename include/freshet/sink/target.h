@@ -75,18 +75,23 @@ typedef struct TargetTable {
     const TableDef *def;
     const Schema *schema;
     const FullQuery *full;     /* or NULL */
+    const PlanNode *keyed;     /* the plan that knows the result's unique keys; or NULL */
     const SourceDef **sources; /* all that it depends on, also through other tables */
     size_t source_count;
     uint64_t build_id; /* differs between definitions that could give different rows or keys */
     int64_t token;     /* set by the Claim */
 } TargetTable;
 
+/* Without its sources, its build id and a token. */
+TargetTable target_table_of(const ProjectTable *table);
+
 /* What the target holds of a table. */
 typedef struct Published {
     int64_t refresh_id;
     bool paused;
-    bool populated; /* it is there, and was not truncated; otherwise the rest is zero */
-    bool no_data;   /* it is there, but unpopulated by request; the rest is zero */
+    bool unfurnished; /* it lacks the comments, indexes or grants that are declared */
+    bool populated;   /* it is there, and was not truncated; otherwise the rest is zero */
+    bool no_data;     /* it is there, but unpopulated by request; the rest is zero */
     uint64_t build_id;
     Tally tally;
     int64_t clock_us;
@@ -131,6 +136,7 @@ typedef struct Publication {
     Spool added;
     Spool changed;
     Spool gone;
+    Spool former; /* of an exported table: the changed rows as they were */
 } Publication;
 
 /* Writes the publications of a group of tables in one transaction. */

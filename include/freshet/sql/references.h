@@ -28,6 +28,9 @@ typedef struct References {
 
 bool query_references(Arena *arena, const char *text, References *out, Error *err);
 
+/* Adds the id mappings that its functions name. */
+void references_mappings(Arena *arena, const References *references, IdMappings *mappings);
+
 typedef struct Renaming {
     /* The SQL name of what to read in place of a relation; or NULL to read the relation itself. */
     const char *(*stand_in)(void *context, Name relation);

@@ -22,6 +22,9 @@ CREATE TABLE freshet.publications (
   instance text NOT NULL,
   token bigint NOT NULL,
   storage_node oid,
+  exported_node oid,
+  furnishing jsonb,
+  furnished bigint NOT NULL DEFAULT 0,
   build_id bigint,
   refresh_id bigint NOT NULL DEFAULT 0,
   row_count bigint,
@@ -51,6 +54,7 @@ CREATE TABLE freshet.statuses (
   state text NOT NULL,
   reason text,
   paused boolean NOT NULL DEFAULT false,
+  next_run timestamptz,
   behind_since timestamptz);
 
 CREATE TABLE freshet.sources (
@@ -87,11 +91,14 @@ CREATE VIEW freshet.dynamic_tables AS
   LEFT JOIN freshet.workers w USING (instance)
   WHERE p.schema_name <> 'freshet_data';
 
-CREATE PROCEDURE freshet.forget_table(forgotten int) LANGUAGE sql AS $$
+CREATE PROCEDURE freshet.forget_table(forgotten int) LANGUAGE plpgsql AS $$
+BEGIN
+  DELETE FROM freshet.refreshes WHERE table_id = forgotten;
   DELETE FROM freshet.errors WHERE table_id = forgotten;
   DELETE FROM freshet.progress WHERE table_id = forgotten;
   DELETE FROM freshet.statuses WHERE table_id = forgotten;
-  DELETE FROM freshet.publications WHERE id = forgotten $$;
+  DELETE FROM freshet.publications WHERE id = forgotten;
+END $$;
 
 CREATE PROCEDURE freshet.rename_table(renamed int, new_schema text, new_name text, shown text)
 LANGUAGE sql AS $$

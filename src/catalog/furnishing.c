@@ -1,0 +1,212 @@
+/* The lists hold only names and quoted text, so that nothing in them is ever run as SQL. */
+#include "freshet/catalog/furnishing.h"
+
+#include <strings.h>
+
+#include "freshet/catalog/name.h"
+
+typedef struct Scanner {
+    Arena *arena;
+    const char *at;
+    const char *form; /* what the list looks like, for the hint */
+    Furnishing *out;
+    Error *err;
+} Scanner;
+
+static char peek(Scanner *scanner)
+{
+    scanner->at += strspn(scanner->at, " \t\r\n");
+    return *scanner->at;
+}
+
+static bool skip(Scanner *scanner, char symbol)
+{
+    bool found = peek(scanner) == symbol;
+    scanner->at += found;
+    return found;
+}
+
+static bool refuse(const Scanner *scanner)
+{
+    if (*scanner->at)
+        error_fill(scanner->err, SQLSTATE_SYNTAX_ERROR, "syntax error in the list, at \"%.20s\"",
+                   scanner->at);
+    else
+        error_fill(scanner->err, SQLSTATE_SYNTAX_ERROR, "the list ends too soon");
+    return false;
+}
+
+static const char *take_name(Scanner *scanner)
+{
+    peek(scanner);
+    return name_take_part(scanner->arena, &scanner->at, scanner->err);
+}
+
+static bool read_list(Scanner scanner, bool (*read_item)(Scanner *))
+{
+    bool ok = true;
+    for (bool more = peek(&scanner) != '\0'; ok && more; more = skip(&scanner, ','))
+        ok = read_item(&scanner);
+    if (ok && (!peek(&scanner) || refuse(&scanner)))
+        return true;
+    scanner.err->position = 0;
+    error_hint(scanner.err, "Write it as in: %s", scanner.form);
+    return false;
+}
+
+static bool read_comment(Scanner *scanner)
+{
+    const char *column = take_name(scanner);
+    if (!column)
+        return false;
+    if (!skip(scanner, '=') || !skip(scanner, '\''))
+        return refuse(scanner);
+    char *text = arena_alloc(scanner->arena, strlen(scanner->at) + 1), *end = text;
+    for (; scanner->at[0] != '\'' || scanner->at[1] == '\''; scanner->at++) {
+        if (!*scanner->at)
+            return refuse(scanner);
+        *end++ = *scanner->at;
+        scanner->at += *scanner->at == '\'';
+    }
+    scanner->at++;
+    *end = '\0';
+    furnishing_set_comment(scanner->arena, scanner->out, column, text);
+    return true;
+}
+
+static bool read_index_column(Scanner *scanner, IndexDef *index)
+{
+    IndexColumn *column = ARENA_PUSH(scanner->arena, index->columns, index->column_count);
+    *column = (IndexColumn){ .name = take_name(scanner) };
+    peek(scanner);
+    column->descending = strncasecmp(scanner->at, "desc", 4) == 0;
+    scanner->at += column->descending ? 4 : strncasecmp(scanner->at, "asc", 3) == 0 ? 3 : 0;
+    return column->name != NULL;
+}
+
+static bool read_index(Scanner *scanner)
+{
+    Furnishing *out = scanner->out;
+    IndexDef *index = ARENA_PUSH(scanner->arena, out->indexes, out->index_count);
+    *index = (IndexDef){ .method = "btree" };
+    if (!skip(scanner, '(')) {
+        if (!read_index_column(scanner, index))
+            return false;
+        if (!skip(scanner, '('))
+            return true;
+        *index = (IndexDef){ .method = index->columns[0].name };
+    }
+    do {
+        if (!read_index_column(scanner, index))
+            return false;
+    } while (skip(scanner, ','));
+    return skip(scanner, ')') || refuse(scanner);
+}
+
+static bool read_reader(Scanner *scanner)
+{
+    const char *role = take_name(scanner);
+    if (role)
+        furnishing_set_reader(scanner->arena, scanner->out, role, true);
+    return role != NULL;
+}
+
+bool furnishing_read_comments(Arena *arena, const char *text, Furnishing *out, Error *err)
+{
+    return read_list((Scanner){ arena, text, "id = 'the key', total = 'in euros'", out, err },
+                     read_comment);
+}
+
+bool furnishing_read_indexes(Arena *arena, const char *text, Furnishing *out, Error *err)
+{
+    return read_list((Scanner){ arena, text, "id, (day, total DESC), gin (tags)", out, err },
+                     read_index);
+}
+
+bool furnishing_read_grants(Arena *arena, const char *text, Furnishing *out, Error *err)
+{
+    return read_list((Scanner){ arena, text, "analysts, \"Sales\", PUBLIC", out, err },
+                     read_reader);
+}
+
+static const char *finish(Arena *arena, Buf *list)
+{
+    const char *text = list->len ? arena_string(arena, buf_bytes(list)) : NULL;
+    buf_free(list);
+    return text;
+}
+
+const char *furnishing_print_comments(Arena *arena, const Furnishing *furnishing)
+{
+    Buf list = { 0 };
+    for (size_t i = 0; i < furnishing->comment_count; i++) {
+        buf_put_str(&list, i ? ", " : "");
+        name_quote_part(furnishing->comments[i].column, &list);
+        buf_put_str(&list, " = '");
+        for (const char *at = furnishing->comments[i].text; *at; at++)
+            buf_printf(&list, "%s%c", *at == '\'' ? "'" : "", *at);
+        buf_put_byte(&list, '\'');
+    }
+    return finish(arena, &list);
+}
+
+const char *furnishing_print_grants(Arena *arena, const Furnishing *furnishing)
+{
+    Buf list = { 0 };
+    for (size_t i = 0; i < furnishing->reader_count; i++) {
+        buf_put_str(&list, i ? ", " : "");
+        name_quote_part(furnishing->readers[i], &list);
+    }
+    return finish(arena, &list);
+}
+
+void furnishing_set_comment(Arena *arena, Furnishing *furnishing, const char *column,
+                            const char *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < furnishing->comment_count; i++) {
+        if (strcmp(furnishing->comments[i].column, column) != 0)
+            furnishing->comments[kept++] = furnishing->comments[i];
+    }
+    furnishing->comment_count = kept;
+    if (text)
+        *ARENA_PUSH(arena, furnishing->comments, furnishing->comment_count) =
+            (ColumnComment){ column, text };
+}
+
+void furnishing_set_reader(Arena *arena, Furnishing *furnishing, const char *role, bool granted)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < furnishing->reader_count; i++) {
+        if (strcmp(furnishing->readers[i], role) != 0)
+            furnishing->readers[kept++] = furnishing->readers[i];
+    }
+    furnishing->reader_count = kept;
+    if (granted)
+        *ARENA_PUSH(arena, furnishing->readers, furnishing->reader_count) = role;
+}
+
+static bool has_column(const Schema *schema, const char *name)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        if (strcmp(schema->columns[i].name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *furnishing_unknown_column(const Furnishing *furnishing, const Schema *schema)
+{
+    for (size_t i = 0; i < furnishing->comment_count; i++) {
+        if (!has_column(schema, furnishing->comments[i].column))
+            return furnishing->comments[i].column;
+    }
+    for (size_t i = 0; i < furnishing->index_count; i++) {
+        const IndexDef *index = &furnishing->indexes[i];
+        for (size_t n = 0; n < index->column_count; n++) {
+            if (!has_column(schema, index->columns[n].name))
+                return index->columns[n].name;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,50 @@
+/* A success is written with its rows, so the history never claims one that did not happen. */
+#include "jobs.h"
+
+static const char *const triggers[] = {
+    [TRIGGER_BUILD] = "build",       [TRIGGER_FRESHNESS] = "freshness",
+    [TRIGGER_SCHEDULE] = "schedule", [TRIGGER_DOWNSTREAM] = "downstream",
+    [TRIGGER_MANUAL] = "manual",     [TRIGGER_WAIT] = "wait",
+};
+
+static const char *mode_of(const TargetTable *table, const Publication *publication)
+{
+    return table->full || (publication && publication->whole) ? "full" : "incremental";
+}
+
+bool history_note_refresh(const Write *write, Error *err)
+{
+    /* Mostly only one is due to go, and a wider range would wade through dead index entries. */
+    static const char sql[] =
+        "WITH old AS (DELETE FROM freshet.refreshes"
+        "  WHERE table_id = $1 AND refresh_id BETWEEN $8 AND $9)"
+        "INSERT INTO freshet.refreshes"
+        "  SELECT id, $2, 'succeeded', now(), clock_timestamp(), kafka_time, $3, $4, $5, $6, $7"
+        "  FROM freshet.publications WHERE id = $1 "
+        "ON CONFLICT DO NOTHING";
+    enum { THOROUGH_EVERY = 64 };
+    Pg *pg = write->pg;
+    const Publication *publication = write->publication;
+    int64_t id = publication->refresh_id, oldest = id - (int64_t)pg->history_size;
+    return PG_RUN(pg, sql, err, write->record->id, pg_number(pg, id),
+                  mode_of(write->table, publication), triggers[publication->trigger],
+                  pg_number(pg, (int64_t)write->counts.inserted),
+                  pg_number(pg, (int64_t)write->counts.updated),
+                  pg_number(pg, (int64_t)write->counts.deleted),
+                  pg_number(pg, id % THOROUGH_EVERY ? oldest : 0), pg_number(pg, oldest));
+}
+
+bool history_note_failure(Pg *pg, const TargetTable *table, const Publication *publication,
+                          const char *cause, Error *err)
+{
+    static const char sql[] =
+        "INSERT INTO freshet.refreshes AS r"
+        "  (table_id, refresh_id, status, refresh_start, refresh_end, refresh_mode, trigger, error)"
+        "  SELECT id, refresh_id + 1, 'failed', now(), now(), $4, $5, $6"
+        "  FROM freshet.publications WHERE (schema_name, table_name, instance) = ($1, $2, $3) "
+        "ON CONFLICT (table_id, refresh_id, status) DO UPDATE SET refresh_start = now(),"
+        "  refresh_end = now(), error = $6, trigger = coalesce($5, r.trigger)";
+    const Name *name = &table->def->name;
+    return PG_RUN(pg, sql, err, name->schema, name->name, pg->instance, mode_of(table, publication),
+                  publication ? triggers[publication->trigger] : NULL, cause);
+}

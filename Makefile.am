@@ -39,6 +39,7 @@ include src/engine/module.am
 include src/api/module.am
 include src/cli/module.am
 include bench/module.am
+include tests/fuzz/module.am
 
 .PHONY: test-programs
 test-programs: $(check_PROGRAMS)

@@ -45,7 +45,12 @@ install_python_tools() {
 # The rig fetches Kafka and Debezium itself, with Maven, when it first needs them.
 install_rig() {
     install_packages postgresql-15 openjdk-17-jre-headless maven util-linux \
-        mariadb-server-core mariadb-client-core
+        mariadb-server-core mariadb-client-core avro-bin
+    install_python_tools
+}
+
+install_fuzzer() {
+    install_packages clang libclang-rt-14-dev
     install_python_tools
 }
 

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from rig.apicurio import Apicurio
 from rig.connect import Connect
 from rig.freshet import Freshet
 from rig.kafka import Kafka
 from rig.postgres import Postgres
 from rig.process import scratch_folder
 from support.cases import ORACLE_DEFINITIONS
+from support.live import Live
 from support.replay import Replay
 from support.site import Site
 
@@ -77,6 +79,12 @@ def connect(scratch, kafka):
         yield server
 
 
+@pytest.fixture(scope="session")
+def apicurio(scratch):
+    with Apicurio(scratch / "apicurio") as server:
+        yield server
+
+
 @pytest.fixture
 def database(postgres):
     created = postgres.create_database()
@@ -106,3 +114,9 @@ def replay(freshet, tmp_path):
 @pytest.fixture
 def site(kafka, database, oracle, freshet, tmp_path):
     return Site(freshet, tmp_path, kafka, database, oracle)
+
+
+@pytest.fixture
+def live(site, connect):
+    with Live(site, connect) as stack:
+        yield stack

@@ -258,7 +258,7 @@ def test_reports(site):
     detail = api.get("tables/public.totals")
     assert pick(detail, "query", "key", "options") == [TOTALS, ["g"], {"freshness": "100 ms"}]
     operators = {operator["label"].split()[0]: operator for operator in detail["operators"]}
-    assert (operators["Scan"]["rows_out"], operators["Aggregate"]["state_entries"]) == (3, 2)
+    assert (operators["Scan"]["rows_out"], operators["Aggregate"]["state_entries"]) == (3, 4)
     assert detail["state_bytes"] >= operators["Aggregate"]["state_bytes"] > 0
     page = api.get("tables/totals/rows?limit=1&offset=1")
     assert page["rows"] == [list(site.target.rows("SELECT * FROM totals ORDER BY g")[1])]

@@ -31,7 +31,9 @@ def test_statements_and_scripts(site, freshet, tmp_path):
     def sql(*arguments, **options):
         return site.worker.command("sql", *arguments, **options)
 
-    assert sql("SELECT *, E'x\\nyz' AS lines FROM totals ORDER BY g").stdout.splitlines() == [
+    assert sql(
+        "SELECT g, n, total, E'x\\nyz' AS lines FROM totals ORDER BY g"
+    ).stdout.splitlines() == [
         "  g   | n | total | lines",
         "------+---+-------+-------",
         " a    | 2 |    15 | x    +",

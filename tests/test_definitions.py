@@ -8,7 +8,6 @@ from support.compare import assert_mentions
 
 ORDERS = "CREATE SOURCE orders (id int PRIMARY KEY, price numeric(10,2));"
 TABLE = "CREATE DYNAMIC TABLE t"
-UNSUPPORTED = "not supported in this version"
 LONG = "n" * 64
 
 UPSTREAM = '''
@@ -136,9 +135,6 @@ def test_the_text_report(check):
         ("CREATE SOURCE s (LIKE §orders);", ["List the columns"]),
         (f"CREATE SOURCE s (§{LONG} int);", ["63"]),
         (f"CREATE SOURCE §{LONG} (a int);", ["63"]),
-        ("CREATE SOURCE s (a int) §DISTRIBUTED BY (a);", [UNSUPPORTED]),
-        ("CREATE SOURCE s (a int) WITH (envelope = §'flat');", [UNSUPPORTED]),
-        ("CREATE SOURCE s (a int) WITH (errors_tolerance = §'all');", [UNSUPPORTED]),
         ("CREATE SOURCE s (a int) WITH (history = §'some');", ['"complete" or "partial"']),
         ("CREATE SOURCE s (a int) WITH (topic = §'a b');", ["invalid topic"]),
         ("CREATE SOURCE s (a int) WITH (§freshness = '1 s');", ["dynamic table"]),
@@ -149,17 +145,12 @@ def test_the_text_report(check):
         (f"{TABLE} AS§;", ["a query"]),
         (f"{TABLE} AS SELECT 1\n§{TABLE}2 AS SELECT 1;", ['expected ";"']),
         (f"{TABLE} AS SELECT id FROM orders WHERE§;", ["syntax error"]),
-        (f"{TABLE} AS SELECT 1 §WITH NO DATA;", [UNSUPPORTED]),
-        (f"{TABLE} AS SELECT 1 WITH DATA §DISTRIBUTED BY (a);", [UNSUPPORTED]),
-        (f"{TABLE} §LOGICAL PARTITION BY LIST (a) AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} SCHEDULE '0 §25 * * *' AS SELECT 1;", ["hour", "23"]),
         (f"{TABLE} SCHEDULE '@daily' WITH (freshness = §'1 s') AS SELECT 1;", ["both"]),
         (f"{TABLE} WITH (freshness = '1 s', §target_lag = '2 s') AS SELECT 1;", ["twice"]),
         (f"{TABLE} WITH (freshness = §'99 ms') AS SELECT 1;", ["100 ms"]),
         (f"{TABLE} WITH (freshness = §5) AS SELECT 1;", ["5 seconds"]),
         (f"{TABLE} WITH (auto_refresh_mode = §'ful') AS SELECT 1;", ["full"]),
-        (f"{TABLE} WITH (auto_refresh = §false) AS SELECT 1;", [UNSUPPORTED]),
-        (f"{TABLE} WITH (sink = §'kafka') AS SELECT 1;", [UNSUPPORTED]),
         (f"{TABLE} WITH (group = §'') AS SELECT 1;", ["name"]),
         (f"{TABLE} WITH (timezone = §'Mars/Base') AS SELECT 1;", ["Mars/Base"]),
         (f"{TABLE} (a, §a) AS SELECT 1, 2;", ["more than once"]),
@@ -198,8 +189,9 @@ def test_a_mistake_in_sql(check, marked, words):
         ('name = "s"; columns = "a int§); CREATE TABLE u (b int";', ["syntax error"]),
         ('name = "s"; columns = §[ "a int", "b int" ];', ["single value"]),
         ('name = "t"; §qeury = "SELECT 1";', ['"query"?']),
+        ('name = "t"; query = "SELECT 1 a"; indexes = §"(a); DROP";', ["syntax error"]),
+        ('name = "t"; query = §"SELECT 1"; sink_topic = "out";', ['sink = "kafka"']),
         ('name = "t"; query = "SELECT 1"; §columns = "a int";', ["source"]),
-        ('name = "t"; query = "SELECT 1"; §indexes = [ "a" ];', [UNSUPPORTED]),
         ('name = "t"; query = "SELECT 1"; schedule = "* * " "§32 * *";', ["day"]),
         ('name = "t"; query = "SELECT "§id" FROM orders";', ["unescaped"]),
         ('name = "my§-table"; query = "SELECT 1";', ["double quotes"]),

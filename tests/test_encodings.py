@@ -1,5 +1,6 @@
 """Real Debezium: a table of every type arrives intact under every mode of the connector."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -84,7 +85,7 @@ LOSSES = {
         "ts": "CASE WHEN NOT isfinite({0}) OR {0} BETWEEN '1678-1-1' AND '2262-1-1' THEN {0} END"
     },
     "isostring": NO_MIDNIGHT,
-    "structured": NO_MIDNIGHT,
+    "structured": {"tm": "nullif({0}, '24:00')"},
 }
 
 
@@ -100,9 +101,9 @@ class Mode:
     def name(self):
         return f"{self.time}_{self.format}"
 
-    @property
-    def settings(self):
+    def settings(self, registry):
         return {
+            **(registry.converter() if self.format == "avro" else {}),
             "time.precision.mode": self.time,
             "decimal.handling.mode": self.decimal,
             "binary.handling.mode": self.binary,
@@ -151,7 +152,7 @@ AS_TEXT = {"interval.handling.mode": "string", "hstore.handling.mode": "map"}
 # Each value of each setting meets each format.
 MODES = [
     Mode(time, decimal, binary, format, more)
-    for format in ("schemas", "bare")
+    for format in ("schemas", "bare", "avro")
     for time, decimal, binary, more in [
         ("adaptive", "precise", "bytes", {}),
         ("adaptive_time_microseconds", "string", "base64", AS_TEXT),
@@ -189,12 +190,14 @@ def topic_of(upstream, mode, table=UPSTREAM):
 
 
 @pytest.fixture(scope="module")
-def captured(upstream, kafka, connect):
+def captured(upstream, kafka, connect, apicurio):
     """Each mode's topic has every value twice: from the snapshot, and streamed."""
     with ExitStack() as connectors, ThreadPoolExecutor(len(MODES)) as pool:
 
         def start(mode):
-            capture = connect.capturing(upstream, f"{upstream.name}_{mode.name}", mode.settings)
+            capture = connect.capturing(
+                upstream, f"{upstream.name}_{mode.name}", mode.settings(apicurio)
+            )
             connectors.enter_context(capture)
 
         list(pool.map(start, MODES))
@@ -212,11 +215,12 @@ def captured(upstream, kafka, connect):
 
 
 @pytest.fixture(scope="module")
-def target(captured, upstream, postgres, kafka, build, tmp_path_factory):
+def target(captured, upstream, postgres, kafka, apicurio, build, tmp_path_factory):
     """A database with a copy of each table for each mode."""
     database, folder = postgres.create_database(), tmp_path_factory.mktemp("encodings")
     with Freshet(build / "freshet", folder / "runs") as freshet:
         worker = Worker(freshet, folder / "worker", database.name, kafka.brokers, database.conninfo)
+        worker.configure(kafka={"schema_registry": apicurio.url})
         for mode in MODES:
             worker.define_source(mode.declared, topic=topic_of(upstream, mode), **mode.options)
             worker.define_table(f"{mode.name}_copy", f"SELECT * FROM {mode.name}")
@@ -241,8 +245,12 @@ def assert_arrived(table, upstream, kept, actual):
 
 
 @pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.name)
-def test_unchanged_large_values_are_kept(mode, upstream, target):
-    lost = ["a_f8"]
+def test_unchanged_large_values_are_kept(mode, upstream, target, kafka):
+    # Debezium sends null for these, where the other types get a placeholder.
+    lost = ["a_f8", "a_bi", "a_da", *(["bi"] if mode.binary.startswith("base64") else [])]
+    if mode.format == "bare":
+        event = json.loads(kafka.read(topic_of(upstream, mode, TOASTED), 2)[1].value)
+        assert {name for name in LARGE if event.get("after", event)[name] is None} == set(lost)
     kept = {"tags": "hstore_to_jsonb({})", **dict.fromkeys(lost, "NULL")}
     assert_arrived(TOASTED, upstream, kept, target.rows(f"SELECT * FROM {mode.name}_large_copy"))
 

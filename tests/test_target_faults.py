@@ -77,9 +77,10 @@ def test_an_edit_and_its_undoing_while_the_target_is_down(site, stream, postgres
         run = site.worker.start()
         run.wait_until(lambda: "retrying" in run.stderr, "a first attempt")
         site.worker.define_table("above", "SELECT sum(n) FROM totals")
-        reload(run)
+        run.send_signal(signal.SIGHUP)
         (site.worker.definitions / "above.conf").unlink()
-        reload(run)
+        run.send_signal(signal.SIGHUP)
+    run.wait_until(lambda: "reloaded" in run.stderr, "the reload")
 
     stream.insert((3, "c", 7))
     site.publish(run, stream, "totals")

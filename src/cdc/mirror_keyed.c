@@ -8,6 +8,7 @@
  * read first. So an event from another partition than the stored row's counts only if it is not
  * older. A delete leaves a grave for these comparisons, unless none can be needed.
  */
+#include "freshet/types/row.h"
 #include "mirror_entry.h"
 
 void entry_replace(Mirror *mirror, const MapKey *key, const Entry *stored, const Entry *next)
@@ -173,6 +174,35 @@ static MirrorOutcome keyed_apply(Mirror *mirror, Lane *lane, const Event *event,
     bool ok = event->before.len ? move_row(mirror, lane, event, key, &stored, err)
                                 : put_row(mirror, event, key, &stored, &stored, err);
     return ok ? MIRROR_APPLIED : MIRROR_FAILED;
+}
+
+void mirror_widen(Mirror *mirror, size_t width)
+{
+    const Schema *schema = &mirror->options.source->schema;
+    Arena arena = { 0 };
+    Buf states = { 0 }, *value = &mirror->value;
+    for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
+        MapEntry *entries;
+        size_t count = map_scan(mirror->rows, &cursor, DELTA_ROWS, &arena, &entries);
+        for (size_t i = 0; i < count; i++) {
+            Entry entry = entry_decode(entries[i].value);
+            if (!entry.row.len)
+                continue;
+            states.len = value->len = 0;
+            buf_put_bytes(&states, entry.states);
+            while (states.len && states.len < schema->count)
+                buf_put_byte(&states, CELL_OWN);
+            entry.states = buf_bytes(&states);
+            entry_encode(&entry, value);
+            for (size_t column = width; column < schema->count; column++)
+                value_encode(schema->columns[column].type, (Value){ .null = true }, value);
+            MapKey key = map_key(mirror->rows, arena_copy(&arena, entries[i].key));
+            map_put(mirror->rows, &key, buf_bytes(value));
+        }
+        store_maintain(mirror->options.store, false);
+    }
+    buf_free(&states);
+    arena_free(&arena);
 }
 
 static Bytes keyed_key(const Event *event)

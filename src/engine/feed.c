@@ -6,6 +6,7 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "ledger.h"
+#include "widening.h"
 
 void feed_open(Feed *feed, Arena *arena)
 {
@@ -13,6 +14,9 @@ void feed_open(Feed *feed, Arena *arena)
     feed->bad.offset = -1;
     mend_adopt(feed);
     Bytes in;
+    size_t width = ledger_get(feed->store, feed->prefix, &in)
+                       ? 0
+                       : widening_inherit(feed->store, feed->source, feed->prefix);
     if (ledger_get(feed->store, feed->prefix, &in)) {
         offsets_decode(&feed->offsets, &in);
         feed->source_time_ms = take_signed(&in);
@@ -26,6 +30,12 @@ void feed_open(Feed *feed, Arena *arena)
                                                 .prefix = feed->prefix,
                                                 .emit = readers_push,
                                                 .context = &feed->readers });
+    if (width) {
+        log_write(LOG_INFO, "source \"%s\": keeping its rows, with NULL in the new columns",
+                  feed->source->name.display);
+        mirror_widen(feed->mirror, width);
+        feed->mend.replaced = true;
+    }
     mend_open(feed);
     rejects_open(&feed->rejects, feed->store, feed->prefix);
     census_open(&feed->census, feed->store, feed->prefix);
@@ -349,6 +359,7 @@ static void note_drift(Feed *feed, const char *drift)
         return;
     free(feed->drift);
     feed->drift = mem_strdup(drift);
+    widening_note_fields(feed->store, feed->prefix, drift);
     log_write(LOG_WARNING, "source \"%s\" has schema drift: %s", feed->source->name.display, drift);
 }
 

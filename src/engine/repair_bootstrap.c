@@ -2,6 +2,7 @@
 #include "freshet/base/log.h"
 #include "freshet/sink/upstream.h"
 #include "repairing.h"
+#include "widening.h"
 
 typedef struct Bootstrap {
     Repair repair;
@@ -11,6 +12,8 @@ typedef struct Bootstrap {
     Cut cut;
     Event *rows;
     size_t row_count;
+    const char *const *other_columns; /* that the table has and the source lacks */
+    size_t other_count;
 } Bootstrap;
 
 static void emit_nothing(void *context, const Delta *delta, const uint64_t *places)
@@ -27,6 +30,8 @@ static bool put_rows(Repair *repair, Graph *graph, Feed *feed, Error *err)
                                                          .store = graph->store,
                                                          .prefix = bootstrap->draft,
                                                          .emit = emit_nothing });
+    for (; bootstrap->other_count; bootstrap->other_count--)
+        widening_note_fields(graph->store, bootstrap->draft, *bootstrap->other_columns++);
     size_t applied;
     mirror_apply(bootstrap->mirror, bootstrap->rows, bootstrap->row_count, &applied, err);
     return true;
@@ -51,6 +56,7 @@ static bool drop_draft(Errand *errand, Graph *graph, Error *err)
 
 static bool copy_rows(Bootstrap *bootstrap, Upstream *upstream, uint64_t *total, Error *err)
 {
+    bootstrap->other_count = upstream_other_columns(upstream, &bootstrap->other_columns);
     Arena arena = { 0 };
     bool ok;
     do {

@@ -120,7 +120,8 @@ bool table_is_ready(const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
         const Feed *feed = table->feeds[i];
-        if (!feed_may_publish(feed) || (table->whole && !feed->caught_up))
+        if (!feed_may_publish(feed) || (table->whole && !feed->caught_up) ||
+            (feed->flow->stop_at_end && !feed_is_settled(feed)))
             return false;
     }
     return table_is_built(table) && !table->recovering && table_reaches_floors(table);

@@ -11,8 +11,8 @@
 #include "freshet/catalog/name.h"
 #include "freshet/expr/aggregate.h"
 #include "freshet/sql/query.h"
-#include "sameness.h"
 #include "freshet/types/zone.h"
+#include "sameness.h"
 
 /* Each edit parses a little text, so a huge query is not worth trying. */
 enum { MOST_TOKENS = 4000 };

@@ -44,6 +44,7 @@ class Connect(Server):
                 "plugin.path": plugins,
                 "plugin.discovery": "service_load",  # scanning the jars takes much longer
                 "scheduled.rebalance.max.delay.ms": 0,
+                "offset.flush.interval.ms": 300,
                 "session.timeout.ms": 6000,
                 "heartbeat.interval.ms": 1000,
                 "offset.storage.partitions": 1,

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -101,9 +101,13 @@ class Kafka(Server):
         in_order = {"enable.idempotence": False, "max.in.flight": 1}
         produce(self.producer(in_order), topic, records)
 
-    def create_topic(self, topic: str, partitions: int = 1) -> None:
+    def create_topic(self, topic: str, partitions: int = 1, **settings: str) -> None:
+        """An underscore in a setting's name stands for a dot."""
+        config = {name.replace("_", "."): value for name, value in settings.items()}
         admin = self._admin()
-        admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result(TIMEOUT_S)
+        admin.create_topics([NewTopic(topic, partitions, 1, config=config)])[topic].result(
+            TIMEOUT_S
+        )
         wait_until(lambda: len(self.end_offsets(topic)) == partitions, f"leaders of {topic}")
 
     def add_partitions(self, topic: str, total: int) -> None:
@@ -154,6 +158,25 @@ class Kafka(Server):
             messages += consumer.consume(count - len(messages), 1)
         consumer.close()
         return [Record(m.key(), m.value(), tuple(m.headers() or ())) for m in messages]
+
+    def read_all(self, topic: str) -> list[Record]:
+        """Every committed record that the topic holds, each partition's in order."""
+        settings = {"group.id": "rig", "enable.auto.commit": False, "enable.partition.eof": True}
+        consumer = Consumer(self._settings({**settings, "fetch.wait.max.ms": 10}))
+        unread = set(self.end_offsets(topic))
+        consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in unread])
+        records = []
+        deadline = time.monotonic() + TIMEOUT_S
+        while unread:
+            if time.monotonic() > deadline:
+                raise RigError(f"could not read {topic}")
+            m: Any = consumer.poll(1)
+            if m is not None and m.error():
+                unread.discard(m.partition())
+            elif m is not None:
+                records.append(Record(m.key(), m.value(), tuple(m.headers() or ()), m.partition()))
+        consumer.close()
+        return records
 
     def _admin(self) -> AdminClient:
         return AdminClient(self._settings({}))

@@ -1,6 +1,9 @@
 """One deployment: topics of its own, a target database and a worker, with an oracle beside it."""
 
+import pytest
+
 from rig import catalog
+from rig.api import ApiError
 from rig.freshet import Worker
 from support.cases import with_tie_breaks
 from support.compare import assert_same_rows
@@ -66,6 +69,26 @@ class Site:
             return all(int(at) >= ends[topic][int(partition)] for topic, partition, at in rows)
 
         run.wait_until(is_current, f"the tables to reach {ends}")
+
+    def serve(self):
+        """Sends, starts the worker with a listener, and waits until all is published."""
+        self.send()
+        run = self.worker.serve()
+        self.wait()
+        return run
+
+    def wait(self, *tables):
+        self.send()
+        self.worker.api.post("wait", tables=list(tables), timeout="1 minute")
+
+    def select(self, query):
+        return [tuple(row) for row in self.worker.sql(query)["rows"]]
+
+    def refusal(self, statement):
+        """All that the worker says in refusing it."""
+        with pytest.raises(ApiError) as caught:
+            self.worker.sql(statement)
+        return " ".join(caught.value.error[part] or "" for part in ("message", "detail", "hint"))
 
     def rows(self, table):
         return catalog.rows_if_present(self.target, f"SELECT * FROM {table}")

@@ -53,6 +53,9 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
 void mirror_apply_delta(Mirror *mirror, const Delta *delta);
 void mirror_clear(Mirror *mirror);
 
+/* For a keyed mirror whose state was made when the source had only its first `width` columns. */
+void mirror_widen(Mirror *mirror, size_t width);
+
 /* Distinct rows, and the few deleted keys that it still remembers. */
 uint64_t mirror_row_count(const Mirror *mirror);
 

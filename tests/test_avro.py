@@ -1,0 +1,164 @@
+"""Avro from the real converter and registry in each framing, and from container files."""
+
+import base64
+import io
+import json
+import ssl
+import subprocess
+import threading
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import fastavro
+import pytest
+
+from rig.apicurio import FRAMINGS
+from rig.kafka import Record
+from rig.process import HOST, wait_until
+from support.certificates import make_certificate
+from support.compare import assert_mentions, assert_same_rows
+from support.tables import ITEMS
+
+
+def record(name, /, **types):
+    return {
+        "type": "record",
+        "name": name,
+        "fields": [{"name": field, "type": kind} for field, kind in types.items()],
+    }
+
+
+ROW = record("Value", id="int", g=["null", "string"], v=["null", "int"])
+ENVELOPE = record("Envelope", before=["null", ROW], after=["null", "Value"], op="string")
+
+
+def creation(n):
+    row = {"id": n, "g": "é" * (n % 40), "v": n * -7919 if n % 3 else None}
+    return {"before": None, "after": row, "op": "c"}
+
+
+def test_each_framing_of_the_real_converter(site, connect, apicurio):
+    upstream = site.oracle
+    upstream.execute(f"{ITEMS.create_sql} INSERT INTO items VALUES (1, 'a', 1), (2, 'b', NULL)")
+    topics = {name: f"{site.name}_{name}.public.items" for name in FRAMINGS}
+    with ExitStack() as connectors:
+        for name in FRAMINGS:
+            connectors.enter_context(
+                connect.capturing(upstream, f"{site.name}_{name}", apicurio.converter(name))
+            )
+        upstream.execute("DELETE FROM items WHERE id = 1; UPDATE items SET v = 3")
+        upstream.execute("ALTER TABLE items ADD extra date; INSERT INTO items VALUES (4, '日', 4)")
+        for topic in topics.values():
+            wait_until(lambda t=topic: site.kafka.end_offsets(t) == {0: 6}, topic)
+
+    site.table("copy", "SELECT * FROM items")
+    for name, topic in topics.items():
+        url = apicurio.confluent_url if name == "content_4" else apicurio.url
+        site.worker.configure(kafka={"schema_registry": url})
+        site.worker.define_source(ITEMS, topic=topic)
+        assert_mentions(site.catch_up().stderr, "built", "extra")
+        assert_same_rows(site.rows("copy"), upstream.rows("SELECT id, g, v FROM items"), name)
+
+
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy"])
+def test_a_container_file_gives_what_avro_c_reads(replay, tmp_path, codec):
+    plain, packed = tmp_path / "plain.avro", tmp_path / "packed.avro"
+    with plain.open("wb") as out:
+        fastavro.writer(out, ENVELOPE, map(creation, range(3000)), sync_interval=4000)
+    subprocess.run(["avromod", f"--codec={codec}", plain, packed], check=True)
+    lines = subprocess.run(["avrocat", packed], check=True, capture_output=True).stdout.splitlines()
+    rows = [json.loads(line)["after"]["Value"] for line in lines]
+    expected = [(r["id"], r["g"]["string"], r["v"] and r["v"]["int"]) for r in rows]
+    assert len(expected) == 3000
+    assert_same_rows(replay.rows(ITEMS, "SELECT * FROM items", packed.read_bytes()), expected)
+
+    definitions = f"{ITEMS.create_sql} CREATE DYNAMIC TABLE t AS SELECT count(*) FROM items;"
+    cut = replay.run(definitions, {"items": packed.read_bytes()[:-30]}, status=1)
+    assert_mentions(cut.stderr, "items.events")
+
+
+class Registry(BaseHTTPRequestHandler):
+    """Confluent's API with one schema, for outages and logins."""
+
+    def do_GET(self):
+        status, body = 200, {"schema": json.dumps(ENVELOPE)}
+        if self.server.is_down:
+            status, body = 503, {}
+        elif self.headers["Authorization"] != self.server.login:
+            status, body = 401, {"error_code": 401}
+        elif self.path.partition("?")[0] != "/schemas/ids/7":
+            status, body = 404, {"error_code": 40403, "message": "Schema not found"}
+        content = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_arguments):
+        pass
+
+
+@pytest.fixture
+def registry(site, tmp_path):
+    certificate, key = make_certificate(tmp_path)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with ThreadingHTTPServer((HOST, 0), Registry) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.is_down, server.login = False, None
+        threading.Thread(target=server.serve_forever).start()
+        url = f"https://{HOST}:{server.server_port}"
+        site.worker.configure(
+            kafka={"schema_registry": url}, registry={"ca_file": str(certificate)}
+        )
+        yield server
+        server.shutdown()
+
+
+def send(site, stream, number, schema_id=7):
+    datum = io.BytesIO()
+    fastavro.schemaless_writer(datum, ENVELOPE, creation(number))
+    site.kafka.send(stream.topic, [Record(None, b"\0" + schema_id.to_bytes(4) + datum.getvalue())])
+
+
+def test_an_outage_is_a_retry_and_the_cache_outlasts_it(site, registry):
+    stream = site.source(ITEMS, errors_tolerance="all")
+    site.table("ids", "SELECT id FROM items")
+    registry.is_down = True
+    send(site, stream, 1)
+    run = site.worker.start()
+    run.wait_until(lambda: "503" in run.stderr, "word of the outage")
+    registry.is_down = False
+    site.publish(run, stream, "ids")
+    run.stop()
+
+    registry.is_down = True
+    send(site, stream, 2)
+    site.catch_up()
+    assert sorted(site.rows("ids")) == [("1",), ("2",)]
+    assert site.target.rows("TABLE freshet.errors") == []
+
+    registry.is_down = False
+    send(site, stream, 3, schema_id=8)
+    site.catch_up()
+    assert_mentions(site.target.value("SELECT message FROM freshet.errors"), "8")
+
+
+@pytest.mark.parametrize(
+    ("settings", "login"),
+    [
+        ({"user": "me", "password": "hush:1"}, "Basic " + base64.b64encode(b"me:hush:1").decode()),
+        ({"token": "hush"}, "Bearer hush"),
+    ],
+)
+def test_logins(site, registry, settings, login):
+    stream = site.source(ITEMS)
+    site.table("ids", "SELECT id FROM items")
+    site.worker.configure(registry=settings)
+    registry.login = "another"
+    send(site, stream, 1)
+    run = site.worker.start()
+    run.wait_until(lambda: "401" in run.stderr, "word of the refusal")
+    registry.login = login
+    site.publish(run, stream, "ids")
+    assert "hush" not in run.stderr

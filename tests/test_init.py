@@ -1,0 +1,81 @@
+"""freshet init writes files that work, and warns of what would lose data."""
+
+import json
+import re
+
+import pytest
+
+from support.compare import assert_mentions, assert_same_rows
+
+ODD = '"Odd ""one"'
+TABLES = f"""
+CREATE TABLE orders (id bigserial PRIMARY KEY, price numeric(10,2), at timestamp(3), tags text[]);
+CREATE TABLE {ODD} ("Key" uuid, n int, "a b" bytea, PRIMARY KEY (n, "Key"));
+INSERT INTO orders VALUES (1, 12.34, '2024-02-29 01:02:03.4', '{{a,b}}');
+INSERT INTO {ODD} VALUES (md5('')::uuid, 1, 'x');
+"""
+
+
+@pytest.mark.parametrize("origin", ["database", "topics"])
+def test_the_files_work(live, freshet, tmp_path, origin):
+    site, folder = live.site, tmp_path / "new"
+    live.upstream.execute(TABLES)
+    schemas = "true" if origin == "topics" else "false"
+    live.capture(key_converter_schemas_enable=schemas, value_converter_schemas_enable=schemas)
+    live.write("orders", "INSERT INTO orders VALUES (2, -0.01, NULL, '{}')")
+    source = ["--from", live.upstream.conninfo] if origin == "database" else []
+    places = ["--brokers", site.kafka.brokers, "--target", site.target.conninfo]
+    freshet.run("init", "-o", folder, *source, *places, "--topic-prefix", site.name)
+
+    (folder / "tables.d" / "copies.sql").write_text(
+        "CREATE DYNAMIC TABLE a AS SELECT * FROM orders;"
+        f"CREATE DYNAMIC TABLE b AS SELECT * FROM {ODD};"
+    )
+    worker = folder / "freshet.conf"
+    worker.write_text(re.sub(r"(?ms)^http\b.*?^?};", "", worker.read_text()))  # its port is fixed
+    freshet.run("run", "-c", worker, "--until-caught-up")
+    assert_same_rows(site.rows("a"), live.upstream.rows("TABLE orders"))
+    assert_same_rows(site.rows("b"), live.upstream.rows(f"TABLE {ODD}"))
+
+
+def test_warnings(database, freshet, tmp_path):
+    database.execute(
+        "CREATE TABLE loose (n int);"
+        "CREATE TABLE risky (id int PRIMARY KEY, days date[], amount numeric, span interval,"
+        " note text DEFAULT 'x', twice int GENERATED ALWAYS AS (id * 2) STORED, raw bytea, at time)"
+    )
+    connector = tmp_path / "connector.json"
+    settings = {
+        "topic.prefix": "p",
+        "database.password": "hush",
+        "binary.handling.mode": "base64",
+        "time.precision.mode": "connect",
+    }
+    connector.write_text(json.dumps({"name": "c", "config": settings}))
+    run = freshet.run(
+        "init", "-o", tmp_path / "new", "--from", database.conninfo, "--connector", connector
+    )
+    assert_mentions(
+        run.stderr,
+        "REPLICA IDENTITY FULL",
+        "skipped.operations",
+        "replace.null.with.default",
+        "decimal.handling.mode",
+        "interval.handling.mode",
+    )
+    assert_mentions(run.stderr, *(f'"{name}"' for name in ("loose", "days", "twice", "raw", "at")))
+    written = "".join(path.read_text() for path in (tmp_path / "new").rglob("*.conf"))
+    assert_mentions(written, '"base64"', '"connect"')
+    assert "hush" not in written + run.stderr
+    freshet.run("check", "-c", tmp_path / "new" / "freshet.conf")
+
+
+def test_starters_are_valid_and_never_overwritten(freshet, tmp_path):
+    freshet.run("init", "-o", tmp_path / "new")
+    worker = tmp_path / "new" / "freshet.conf"
+    assert_mentions(freshet.run("check", "-c", worker).stdout, "spend_by_user")
+    worker.write_text(worker.read_text() + "# mine\n")
+    freshet.run("init", "-o", tmp_path / "new")
+    assert worker.read_text().endswith("# mine\n")
+    refused = freshet.run("init", "-o", tmp_path / "other", "--target", "password=hush", status=2)
+    assert "hush" not in refused.stderr

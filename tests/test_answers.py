@@ -21,7 +21,8 @@ TABLES = {
     "joined": "SELECT page, count(*) FROM visits JOIN orders ON visitor = customer GROUP BY page",
     "busy": "SELECT customer, count(*) FROM orders GROUP BY customer HAVING count(*) > 12",
     "homes": "SELECT * FROM visits WHERE page = '/'",
-    "drawn": "SELECT md5(region), regr_count(id, id) FROM orders GROUP BY 1",
+    "drawn": "WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3)"
+    " SELECT n, count(*) FROM r, orders GROUP BY n",
 }
 
 # The queries that each table must answer, and those that none may.

@@ -5,6 +5,7 @@ import json
 import socket
 import ssl
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -312,6 +313,7 @@ def test_a_worker_without_its_target_is_alive_but_not_ready(site):
     waiting = api.connect()
     waiting.request("GET", "/api/v1/status")
     assert api.request("HEAD", "/health").status == 200
+    time.sleep(1)  # nothing shows when a connection's thread has read its request
     run.stop()
     assert waiting.getresponse().status == 503
     waiting.close()

@@ -29,7 +29,7 @@ def test_tolerated_events_go_to_the_dead_letter_topic(site):
     headers = {name.removeprefix("__connect.errors."): text for name, text in sent[0].headers}
     where = [headers[name].decode() for name in ("trace", "topic", "partition", "offset", "stage")]
     assert where == ["7", stream.topic, "0", "1", "VALUE_CONVERTER"]
-    assert_mentions(headers["exception.message"].decode(), "after.v")
+    assert_mentions(headers["exception.message"].decode(), '"v"')
     assert dict(sent[2].headers)["__connect.errors.stage"] == b"TASK_PUT"
     assert site.target.rows(LISTED) == [("items", stream.topic, "0", n) for n in "123"]
 

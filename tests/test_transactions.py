@@ -110,8 +110,9 @@ def test_a_short_end_after_a_crash_does_not_close_it_early(site, scribe):
     scribe.end(earlier, 0, 0)
     scribe.begin(transaction)
     scribe.end(transaction, 0, 20)
-    scribe.send_rows(1, transaction, deposits[20:30], run=2)
     time.sleep(4)  # for a survey to find that all that Kafka holds has been read
+    scribe.send_rows(1, transaction, deposits[20:30], run=2)
+    time.sleep(4)
     scribe.send_rows(1, transaction, deposits[30:], first=11, run=2)
     await_saved(site, run, 43)
 

@@ -234,7 +234,7 @@ static bool is_whole(Census *census, const Transaction *transaction, const Count
     if (!has_all ||
         census->settling.settled_ms < MAX(transaction->read_ms, census->run_ms) + IN_FLIGHT_MS)
         return false;
-    if (is_taken_on_trust(census, transaction) || count->count > due.count)
+    if (is_taken_on_trust(census, transaction) || (!is_renumbered && count->count > due.count))
         return true;
     if ((is_renumbered || transaction->ended_again || count->has_repeats) &&
         (runs_up_to(count, due.count) || runs_up_to(count, due.recount)))

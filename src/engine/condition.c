@@ -15,12 +15,11 @@ Condition source_condition(const Feed *feed)
     } else if (error_is_set(&feed->failure)) {
         condition.state = feed->incomplete ? "incomplete" : "failed";
         error_copy(&condition.reason, &feed->failure);
-        if (feed->bad.offset >= 0 && !feed->failure.hint)
-            error_hint(&condition.reason,
-                       "Correct the source's definition, or pass over the event with freshet "
-                       "source skip %s %d:%lld.",
-                       feed->source->name.display, feed->bad.partition,
-                       (long long)feed->bad.offset);
+        if (feed->bad.offset >= 0 && !feed->incomplete)
+            error_hint(
+                &condition.reason, "%s Or pass over the event with freshet source skip %s %d:%lld.",
+                feed->failure.hint ? feed->failure.hint : "Correct the source's definition.",
+                feed->source->name.display, feed->bad.partition, (long long)feed->bad.offset);
     } else if (error_is_set(&feed->outage) || feed->partitions == 0) {
         condition.state = "waiting";
         error_copy(&condition.reason, &feed->outage);

@@ -6,6 +6,7 @@
  * checkpoint knows, or it is the one that the state will have at the target's frontier. If it is
  * neither, the table is built again, which is the one repair.
  */
+#include "flow.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "table.h"

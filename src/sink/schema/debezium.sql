@@ -5,17 +5,24 @@ CREATE FUNCTION freshet.holds(wide regtype, wide_mod int, narrow regtype, narrow
 RETURNS boolean LANGUAGE sql STABLE AS $$
   SELECT CASE
     WHEN wide = narrow AND wide_mod IN (narrow_mod, -1) THEN true
-    WHEN wide IN ('text', 'varchar') AND narrow IN ('text', 'varchar')
+    WHEN ARRAY[wide, narrow] <@ '{text,varchar}'
       THEN wide_mod = -1 OR narrow_mod BETWEEN 0 AND wide_mod
-    WHEN wide = narrow AND wide IN ('time', 'timestamp', 'timestamptz')
+    WHEN wide = narrow AND ARRAY[wide] <@ '{time,timestamp,timestamptz}'
       THEN wide_mod >= coalesce(nullif(narrow_mod, -1), 6)
     WHEN wide = narrow AND wide = 'numeric'::regtype THEN narrow_mod <> -1
       AND (wide_mod - 4) % 65536 >= (narrow_mod - 4) % 65536
       AND (wide_mod - 4) / 65536 - (wide_mod - 4) % 65536
           >= (narrow_mod - 4) / 65536 - (narrow_mod - 4) % 65536
-    ELSE wide_mod = -1 AND (narrow, wide) IN (
-      ('int2', 'int4'), ('int2', 'int8'), ('int4', 'int8'), ('int2', 'numeric'), ('int4', 'numeric'),
-      ('int8', 'numeric'), ('int2', 'float8'), ('int4', 'float8'), ('float4', 'float8')) END $$;
+    ELSE wide_mod = -1 AND (ARRAY[narrow, wide] = '{int2,int4}' OR ARRAY[narrow, wide] = '{float4,float8}'
+      OR ARRAY[narrow] <@ '{int2,int4}' AND ARRAY[wide] <@ '{int8,numeric,float8}'
+      OR ARRAY[narrow, wide] = '{int8,numeric}') END $$;
+
+-- As Java prints it: 1 BC is the year 0, and a year of five digits has a sign.
+CREATE FUNCTION freshet.iso_time(moment timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
+  SELECT CASE WHEN NOT isfinite(moment) THEN moment::text
+    ELSE CASE WHEN year < 0 THEN to_char(year + 1, 'FM0000') WHEN year > 9999 THEN '+' || year
+              ELSE to_char(year, 'FM0000') END || to_char(utc, '-MM-DD"T"HH24:MI:SS.US"Z"') END
+  FROM timezone('UTC', moment) utc, date_part('year', utc) year $$;
 
 -- How Debezium sends each type, with decimals and intervals as strings. Any other goes as its text.
 CREATE VIEW freshet.encodings (type, connect_type, logical_name, template) AS VALUES
@@ -39,8 +46,7 @@ CREATE VIEW freshet.encodings (type, connect_type, logical_name, template) AS VA
    $$CASE %1$s WHEN 'infinity' THEN 9223372036854775807 WHEN '-infinity' THEN -9223372036854775808
        ELSE (extract(epoch FROM %1$s) * 1000000)::bigint END$$),
   ('timestamptz', 'string', 'time.ZonedTimestamp',
-   $$CASE WHEN %1$s >= '0001-01-01 UTC' AND %1$s < '10000-01-01 UTC'
-       THEN to_char(%1$s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') ELSE %1$s::text END$$);
+   'freshet.iso_time(%s)');
 
 -- For the columns that `chosen` lists, or for all: the fields of their Connect schema, and the SQL
 -- that makes JSON of a row called `n`.

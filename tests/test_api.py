@@ -307,12 +307,12 @@ def test_a_worker_without_its_target_is_alive_but_not_ready(site):
     api = site.worker.api
     run = site.worker.start()
     run.wait_until(lambda: "listening on" in run.stderr, "it listened")
-    assert api.request("GET", "/health").json == {"status": "starting", "ready": False}
+    assert api.request("GET", "/health/live").json["status"] == "starting"
     assert api.request("GET", "/health/ready").status == 503
 
     waiting = api.connect()
     waiting.request("GET", "/api/v1/status")
-    assert api.request("HEAD", "/health").status == 200
+    assert api.request("HEAD", "/health/live").status == 200
     time.sleep(1)  # nothing shows when a connection's thread has read its request
     run.stop()
     assert waiting.getresponse().status == 503

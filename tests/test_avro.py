@@ -6,7 +6,6 @@ import json
 import ssl
 import subprocess
 import threading
-from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import fastavro
@@ -14,7 +13,7 @@ import pytest
 
 from rig.apicurio import FRAMINGS
 from rig.kafka import Record
-from rig.process import HOST, wait_until
+from rig.process import HOST
 from support.certificates import make_certificate
 from support.compare import assert_mentions, assert_same_rows
 from support.tables import ITEMS
@@ -39,23 +38,19 @@ def creation(n):
 
 def test_each_framing_of_the_real_converter(site, connect, apicurio):
     upstream = site.oracle
-    upstream.execute(f"{ITEMS.create_sql} INSERT INTO items VALUES (1, 'a', 1), (2, 'b', NULL)")
-    topics = {name: f"{site.name}_{name}.public.items" for name in FRAMINGS}
-    with ExitStack() as connectors:
-        for name in FRAMINGS:
-            connectors.enter_context(
-                connect.capturing(upstream, f"{site.name}_{name}", apicurio.converter(name))
-            )
-        upstream.execute("DELETE FROM items WHERE id = 1; UPDATE items SET v = 3")
-        upstream.execute("ALTER TABLE items ADD extra date; INSERT INTO items VALUES (4, '日', 4)")
-        for topic in topics.values():
-            wait_until(lambda t=topic: site.kafka.end_offsets(t) == {0: 6}, topic)
-
     site.table("copy", "SELECT * FROM items")
-    for name, topic in topics.items():
+    for name in FRAMINGS:
+        prefix = f"{site.name}_{name}"
+        upstream.execute(f"DROP TABLE IF EXISTS items; {ITEMS.create_sql}")
+        upstream.execute("INSERT INTO items VALUES (1, 'a', 1), (2, 'b', NULL)")
+        with connect.capturing(upstream, prefix, apicurio.converter(name)):
+            upstream.execute("DELETE FROM items WHERE id = 1; UPDATE items SET v = 3")
+            upstream.execute("ALTER TABLE items ADD extra date; INSERT INTO items VALUES (4, '日')")
+            connect.await_events(prefix, "items", 6)
+
         url = apicurio.confluent_url if name == "content_4" else apicurio.url
         site.worker.configure(kafka={"schema_registry": url})
-        site.worker.define_source(ITEMS, topic=topic)
+        site.worker.define_source(ITEMS, topic=f"{prefix}.public.items")
         assert_mentions(site.catch_up().stderr, "built", "extra")
         assert_same_rows(site.rows("copy"), upstream.rows("SELECT id, g, v FROM items"), name)
 

@@ -10,7 +10,6 @@ import pytest
 from rig.connect import WITHOUT_SCHEMAS
 from rig.events import Table
 from rig.freshet import Freshet, Worker
-from rig.process import wait_until
 from support.compare import difference
 from support.tables import ALL_TYPES
 
@@ -190,7 +189,7 @@ def topic_of(upstream, mode, table=UPSTREAM):
 
 
 @pytest.fixture(scope="module")
-def captured(upstream, kafka, connect, apicurio):
+def captured(upstream, connect, apicurio):
     """Each mode's topic has every value twice: from the snapshot, and streamed."""
     with ExitStack() as connectors, ThreadPoolExecutor(len(MODES)) as pool:
 
@@ -200,7 +199,11 @@ def captured(upstream, kafka, connect, apicurio):
             )
             connectors.enter_context(capture)
 
-        list(pool.map(start, MODES))
+        list(pool.map(start, [mode for mode in MODES if mode.format != "avro"]))
+        # The registry fails connectors that register at the same time.
+        for mode in (mode for mode in MODES if mode.format == "avro"):
+            start(mode)
+            connect.await_events(f"{upstream.name}_{mode.name}", TOASTED.name, 1)
         upstream.execute("UPDATE toasted SET n = 2")
         rows = rows_from(100)
         upstream.copy(UPSTREAM.name, [*rows, (200, *rows[0][1:])])
@@ -208,10 +211,8 @@ def captured(upstream, kafka, connect, apicurio):
         upstream.execute("DELETE FROM every_type WHERE id = 200")
         for mode in MODES:
             count = 2 * len(rows) + (3 if "transforms" in mode.more else 4)
-            topic = topic_of(upstream, mode)
-            wait_until(lambda t=topic, n=count: kafka.end_offsets(t).get(0) == n, topic)
-            topic = topic_of(upstream, mode, TOASTED)
-            wait_until(lambda t=topic: kafka.end_offsets(t).get(0) == 2, topic)
+            connect.await_events(f"{upstream.name}_{mode.name}", UPSTREAM.name, count)
+            connect.await_events(f"{upstream.name}_{mode.name}", TOASTED.name, 2)
 
 
 @pytest.fixture(scope="module")

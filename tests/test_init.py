@@ -1,7 +1,6 @@
 """freshet init writes files that work, and warns of what would lose data."""
 
 import json
-import re
 
 import pytest
 
@@ -32,7 +31,7 @@ def test_the_files_work(live, freshet, tmp_path, origin):
         f"CREATE DYNAMIC TABLE b AS SELECT * FROM {ODD};"
     )
     worker = folder / "freshet.conf"
-    worker.write_text(re.sub(r"(?ms)^http\b.*?^?};", "", worker.read_text()))  # its port is fixed
+
     freshet.run("run", "-c", worker, "--until-caught-up")
     assert_same_rows(site.rows("a"), live.upstream.rows("TABLE orders"))
     assert_same_rows(site.rows("b"), live.upstream.rows(f"TABLE {ODD}"))
@@ -46,6 +45,7 @@ def test_warnings(database, freshet, tmp_path):
     )
     connector = tmp_path / "connector.json"
     settings = {
+        "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
         "topic.prefix": "p",
         "database.password": "hush",
         "binary.handling.mode": "base64",

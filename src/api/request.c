@@ -105,6 +105,35 @@ bool request_read(const Request *request, const Member *members, Error *err)
     return true;
 }
 
+static void release_project(void *project)
+{
+    project_free(project);
+}
+
+const Project *request_project(Request *request)
+{
+    Project *project = service_project(request->service);
+    arena_defer(&request->arena, release_project, project);
+    return project;
+}
+
+static void release_json(void *value)
+{
+    json_decref(value);
+}
+
+json_t *request_keep(Request *request, json_t *value)
+{
+    arena_defer(&request->arena, release_json, value);
+    return value;
+}
+
+bool reply_nothing(Request *request, unsigned status)
+{
+    request->status = status;
+    return true;
+}
+
 bool reply_json(Request *request, json_t *value)
 {
     if (!value)

@@ -17,9 +17,11 @@ typedef struct Request {
     unsigned status;
     const char *content_type;
     Buf reply;
+    const char *location; /* for that header; or NULL */
 
     /* The server's own. */
     struct MHD_Connection *connection;
+    const char *path; /* still escaped */
     const struct Route *route;
     const char *allow; /* the methods that the path takes, for a 405 */
     Buf upload;
@@ -53,6 +55,13 @@ typedef struct Member {
 
 /* `members` ends with a zeroed one. Refuses a body that has any other, suggesting the nearest. */
 bool request_read(const Request *request, const Member *members, Error *err);
+
+/* These two are valid as long as the request. The second takes over `value`, which may be NULL. */
+const Project *request_project(Request *request);
+json_t *request_keep(Request *request, json_t *value);
+
+/* Returns true. */
+bool reply_nothing(Request *request, unsigned status);
 
 /* Takes over `value`. Returns false for NULL, so that it can wrap a call that may fail. */
 bool reply_json(Request *request, json_t *value);

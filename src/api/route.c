@@ -6,7 +6,8 @@
 #include "freshet/types/utf8.h"
 
 static const Route *const tables[] = {
-    routes_check, routes_control, routes_health, routes_read, routes_source, routes_sql,
+    routes_admin,   routes_connectors, routes_metrics, routes_plugins, routes_tasks, routes_check,
+    routes_control, routes_health,     routes_read,    routes_source,  routes_sql,
 };
 
 typedef struct Match {
@@ -55,6 +56,7 @@ bool route_find(Request *request, const char *method, const char *path, Error *e
                 continue;
             if (strcmp(route->method, wanted) == 0) {
                 request->route = route;
+                request->path = arena_strdup(&request->arena, path);
                 return take_captures(request, &match, err);
             }
             others = others ? arena_printf(&request->arena, "%s, %s", others, route->method)

@@ -9,10 +9,16 @@ typedef struct Route {
     const char *path;
     bool (*handle)(Request *request, Error *err);
     bool needs_no_token; /* so it must tell nothing about tables or settings */
+    bool is_owned;       /* its first capture names a source or table, whose worker must answer */
 } Route;
 
 /* Each ends with a zeroed row. */
+extern const Route routes_admin[];
 extern const Route routes_check[];
+extern const Route routes_connectors[];
+extern const Route routes_metrics[];
+extern const Route routes_plugins[];
+extern const Route routes_tasks[];
 extern const Route routes_control[];
 extern const Route routes_health[];
 extern const Route routes_read[];

@@ -1,11 +1,16 @@
 /* Pausing, resuming, refreshing and waiting. Each replies once it is done. */
+#include "forward.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/json_text.h"
 #include "freshet/engine/control.h"
+#include "freshet/engine/peers.h"
 #include "route.h"
 
 static bool set_paused(Request *request, bool paused, Error *err)
 {
     return request_read(request, (const Member[]){ { 0 } }, err) &&
-           control_pause(request->service, request->captures[0], paused, err) &&
+           control_hold(request->service, request->captures[0], paused ? HOLD_PAUSED : HOLD_NONE,
+                        err) &&
            reply_json(request, json_object());
 }
 
@@ -33,6 +38,92 @@ static bool post_refresh(Request *request, Error *err)
            control_refresh(request->service, &refresh, err) && reply_json(request, json_object());
 }
 
+/* For the peer that has just defined the table. */
+static bool post_build(Request *request, Error *err)
+{
+    int64_t timeout_ms = 0;
+    bool refused = false;
+    if (!request_read(request, (const Member[]){ { "timeout", .duration_ms = &timeout_ms }, { 0 } },
+                      err))
+        return false;
+    bool ok =
+        control_await_build(request->service, request->captures[0], timeout_ms, &refused, err);
+    json_t *reply =
+        json_pack("{sb so*}", "refused", refused, "error", ok ? NULL : error_to_json(err));
+    error_clear(err);
+    return reply_json(request, reply);
+}
+
+static bool post_follow(Request *request, Error *err)
+{
+    return peers_follow(request->service, err) && reply_json(request, json_object());
+}
+
+/* A table that was not asked for by name is left out if it is meant to stand still. */
+static bool is_wanted(const json_t *summary, const json_t *tables, const Project *project)
+{
+    Error ignored = { 0 };
+    bool wanted =
+        json_array_size(tables) == 0 && !json_is_true(json_object_get(summary, "dormant"));
+    for (size_t i = 0; i < json_array_size(tables); i++) {
+        const ProjectTable *table =
+            project_table(project, json_string_value(json_array_get(tables, i)), &ignored);
+        wanted |= table && strcmp(table->def.name.display, json_text_at(summary, "name", "")) == 0;
+    }
+    error_clear(&ignored);
+    return wanted;
+}
+
+/* Asks each worker for the tables that it runs, this one included. */
+static bool wait_at_owners(Request *request, const json_t *tables, int64_t timeout_ms, Error *err)
+{
+    const json_t *all = request_keep(request, forward_describe_all(request, err));
+    const json_t *list = json_object_get(all, "tables");
+    const Project *project = request_project(request);
+    json_t *shares = request_keep(request, json_object()), *names;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *summary = json_array_get(list, i);
+        const char *url = json_text_at(summary, "worker", NULL);
+        if (!is_wanted(summary, tables, project))
+            continue;
+        if (!url)
+            return error_set(err, SQLSTATE_ELSEWHERE, "no worker of the cluster runs \"%s\" yet",
+                             json_text_at(summary, "name", ""));
+        if (!json_object_get(shares, url))
+            json_object_set_new(shares, url, json_array());
+        json_array_append(json_object_get(shares, url), json_object_get(summary, "name"));
+    }
+    const char *url;
+    json_object_foreach(shares, url, names)
+    {
+        json_t *body = request_keep(request, json_pack("{sO sO*}", "tables", names, "timeout",
+                                                       json_object_get(request->body, "timeout")));
+        PeerCall call = { url, "POST", "/api/v1/wait", body, timeout_ms ? 2 * timeout_ms : 0 };
+        if (!request_keep(request, peers_call(request->service, &call, err)))
+            return false;
+    }
+    return all != NULL;
+}
+
+static bool wait_in_cluster(Request *request, const json_t *tables, int64_t timeout_ms, Error *err)
+{
+    enum { HANDOVER_MS = 60000, RETRY_MS = 250 };
+    for (size_t i = 0; i < json_array_size(tables); i++) {
+        if (!project_table(request_project(request), json_string_value(json_array_get(tables, i)),
+                           err))
+            return false;
+    }
+    int64_t deadline_ms = clock_steady_ms() + (timeout_ms ? timeout_ms : HANDOVER_MS);
+    while (!wait_at_owners(request, tables, timeout_ms, err)) {
+        if (!(error_is(err, SQLSTATE_ELSEWHERE) || error_is(err, SQLSTATE_CONNECTION_FAILURE)) ||
+            clock_steady_ms() >= deadline_ms)
+            return false;
+        error_clear(err);
+        clock_sleep_ms(RETRY_MS);
+    }
+    return true;
+}
+
 static bool post_wait(Request *request, Error *err)
 {
     json_t *tables = NULL;
@@ -44,6 +135,9 @@ static bool post_wait(Request *request, Error *err)
     };
     if (!request_read(request, members, err))
         return false;
+    if (service_config(request->service)->cluster && !request_is_local(request))
+        return wait_in_cluster(request, tables, timeout_ms, err) &&
+               reply_json(request, json_object());
     size_t count = json_array_size(tables);
     const char **names = ARENA_NEW(&request->arena, const char *, count);
     for (size_t i = 0; i < count; i++)
@@ -59,9 +153,11 @@ static bool post_reload(Request *request, Error *err)
 }
 
 const Route routes_control[] = {
-    { "POST", "/api/v1/tables/{name}/pause", .handle = post_pause },
-    { "POST", "/api/v1/tables/{name}/resume", .handle = post_resume },
-    { "POST", "/api/v1/tables/{name}/refresh", .handle = post_refresh },
+    { "POST", "/api/v1/tables/{name}/pause", post_pause, .is_owned = true },
+    { "POST", "/api/v1/tables/{name}/resume", post_resume, .is_owned = true },
+    { "POST", "/api/v1/tables/{name}/refresh", post_refresh, .is_owned = true },
+    { "POST", "/api/v1/tables/{name}/build", post_build, .is_owned = true },
+    { "POST", "/api/v1/follow", .handle = post_follow },
     { "POST", "/api/v1/wait", .handle = post_wait },
     { "POST", "/api/v1/reload", .handle = post_reload },
     { 0 },

@@ -1,5 +1,6 @@
 /* Reports: from the engine where it knows, and otherwise from the target. */
 #include "config.h"
+#include "forward.h"
 #include "freshet/catalog/name.h"
 #include "freshet/engine/describe.h"
 #include "freshet/engine/precompile.h"
@@ -24,7 +25,7 @@ static bool get_worker(Request *request, Error *err)
 
 static bool get_status(Request *request, Error *err)
 {
-    json_t *status = describe_all(request->service, err);
+    json_t *status = forward_describe_all(request, err);
     if (status)
         json_object_set_new(status, "worker", describe_worker(request->service));
     return reply_json(request, status);
@@ -32,7 +33,7 @@ static bool get_status(Request *request, Error *err)
 
 static bool reply_without(Request *request, const char *kind, Error *err)
 {
-    json_t *all = describe_all(request->service, err);
+    json_t *all = forward_describe_all(request, err);
     json_object_del(all, kind);
     return reply_json(request, all);
 }
@@ -71,17 +72,10 @@ static bool get_errors(Request *request, Error *err)
                       describe_failing_rows(request->service, request->captures[0], limit, err));
 }
 
-static void release_project(void *project)
-{
-    project_free(project);
-}
-
 /* The table that the path names, valid as long as the request. */
 static const ProjectTable *find_table(Request *request, Error *err)
 {
-    Project *project = service_project(request->service);
-    arena_defer(&request->arena, release_project, project);
-    return project_table(project, request->captures[0], err);
+    return project_table(request_project(request), request->captures[0], err);
 }
 
 static bool get_history(Request *request, Error *err)
@@ -129,7 +123,7 @@ static bool get_rows(Request *request, Error *err)
     Buf sql = { 0 };
     put_page_query(table, limit, offset, &sql);
     json_t *settings = json_object();
-    json_t *page = session_execute(request->service, settings, buf_str(&sql), err);
+    json_t *page = session_execute(request->service, settings, buf_str(&sql), false, err);
     json_decref(settings);
     buf_free(&sql);
     return reply_json(request, page);
@@ -140,11 +134,11 @@ const Route routes_read[] = {
     { "GET", "/api/v1/status", .handle = get_status },
     { "GET", "/api/v1/history", .handle = get_history },
     { "GET", "/api/v1/sources", .handle = get_sources },
-    { "GET", "/api/v1/sources/{name}", .handle = get_source },
+    { "GET", "/api/v1/sources/{name}", get_source, .is_owned = true },
     { "GET", "/api/v1/tables", .handle = get_tables },
-    { "GET", "/api/v1/tables/{name}", .handle = get_table },
+    { "GET", "/api/v1/tables/{name}", get_table, .is_owned = true },
     { "GET", "/api/v1/tables/{name}/rows", .handle = get_rows },
-    { "GET", "/api/v1/tables/{name}/errors", .handle = get_errors },
+    { "GET", "/api/v1/tables/{name}/errors", get_errors, .is_owned = true },
     { "GET", "/api/v1/tables/{name}/history", .handle = get_history },
     { "GET", "/api/v1/tables/{name}/activity", .handle = get_activity },
     { "GET", "/api/v1/tables/{name}/partitions", .handle = get_partitions },

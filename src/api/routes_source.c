@@ -68,9 +68,9 @@ static bool post_forget(Request *request, Error *err)
 }
 
 const Route routes_source[] = {
-    { "POST", "/api/v1/sources/{name}/bootstrap", .handle = post_bootstrap },
-    { "POST", "/api/v1/sources/{name}/resync", .handle = post_resync },
-    { "POST", "/api/v1/sources/{name}/skip", .handle = post_skip },
-    { "POST", "/api/v1/sources/{name}/forget", .handle = post_forget },
+    { "POST", "/api/v1/sources/{name}/bootstrap", post_bootstrap, .is_owned = true },
+    { "POST", "/api/v1/sources/{name}/resync", post_resync, .is_owned = true },
+    { "POST", "/api/v1/sources/{name}/skip", post_skip, .is_owned = true },
+    { "POST", "/api/v1/sources/{name}/forget", post_forget, .is_owned = true },
     { 0 },
 };

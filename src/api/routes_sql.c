@@ -1,5 +1,6 @@
 /* Statements. The server keeps no sessions: the client sends back the settings that it was given.
  */
+#include "forward.h"
 #include "freshet/engine/session.h"
 #include "route.h"
 
@@ -25,7 +26,8 @@ static bool post_sql(Request *request, Error *err)
     if (!request_read(request, members, err) || !check_settings(given, err))
         return false;
     json_t *settings = given ? json_incref(given) : json_object();
-    json_t *result = session_execute(request->service, settings, sql, err);
+    json_t *result =
+        session_execute(request->service, settings, sql, request_is_local(request), err);
     if (result)
         json_object_set(result, "settings", settings);
     json_decref(settings);

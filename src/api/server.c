@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "crew.h"
+#include "forward.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/files.h"
 #include "freshet/base/log.h"
@@ -49,6 +50,7 @@ static enum MHD_Result send_reply(Request *request)
     const char *const headers[][2] = {
         { "Content-Type", request->content_type },
         { "Allow", request->allow },
+        { "Location", request->location },
         { "WWW-Authenticate", request->status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL },
         { "Cache-Control", "no-store" },
         { "X-Content-Type-Options", "nosniff" },
@@ -119,7 +121,7 @@ static void handle(void *context)
 {
     Request *request = context;
     Error err = { 0 };
-    if (!parse_body(request, &err) || !request->route->handle(request, &err))
+    if (!parse_body(request, &err) || !forward_or_handle(request, &err))
         reply_error(request, &err);
     error_clear(&err);
 }

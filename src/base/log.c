@@ -6,6 +6,47 @@
 #include <unistd.h>
 
 #include "freshet/base/clock.h"
+#include "freshet/base/json_text.h"
+#include <stdatomic.h>
+#include <strings.h>
+
+static struct {
+    atomic_bool json;
+    _Atomic LogLevel level;
+    _Atomic int64_t changed_ms;
+} settings;
+
+void log_use_json(void)
+{
+    settings.json = true;
+}
+
+void log_set_level(LogLevel level)
+{
+    settings.level = level;
+    settings.changed_ms = clock_wall_ms();
+}
+
+LogLevel log_level(int64_t *changed_ms)
+{
+    *changed_ms = settings.changed_ms;
+    return settings.level;
+}
+
+bool log_parse_level(const char *name, LogLevel *level, Error *err)
+{
+    static const char *const names[][3] = { [LOG_INFO] = { "info", "debug", "trace" },
+                                            [LOG_WARNING] = { "warning", "warn" },
+                                            [LOG_ERROR] = { "error", "fatal", "off" } };
+    for (*level = LOG_INFO; *level <= LOG_ERROR; ++*level) {
+        for (size_t i = 0; i < COUNT_OF(names[0]); i++) {
+            if (names[*level][i] && strcasecmp(names[*level][i], name) == 0)
+                return true;
+        }
+    }
+    return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                     "the log level must be info, warning or error");
+}
 
 void log_escape(Bytes text, Buf *out)
 {
@@ -23,6 +64,8 @@ static void write_line(LogLevel level, const Error *err, const char *format, va_
 {
     static const char *const level_names[] = { "info", "warning", "error" };
 
+    if (level < settings.level)
+        return;
     Buf message = { 0 };
     buf_vprintf(&message, format, args);
     if (err) {
@@ -37,10 +80,19 @@ static void write_line(LogLevel level, const Error *err, const char *format, va_
     strftime(stamp, sizeof stamp, "%FT%T", gmtime_r(&seconds, &utc));
 
     Buf line = { 0 };
-    if (isatty(STDERR_FILENO))
-        buf_put_str(&line, "\r\033[K"); /* over a progress bar, if one is showing */
-    buf_printf(&line, "%s.%03dZ %s: ", stamp, (int)(now_ms % 1000), level_names[level]);
-    log_escape(buf_bytes(&message), &line);
+    if (settings.json) {
+        json_t *entry = json_pack("{so ss so ss*}", "time",
+                                  json_sprintf("%s.%03dZ", stamp, (int)(now_ms % 1000)), "level",
+                                  level_names[level], "message", json_text(buf_str(&message)),
+                                  "sqlstate", err ? err->sqlstate : NULL);
+        json_put(&line, entry, JSON_COMPACT | JSON_ENSURE_ASCII);
+        json_decref(entry);
+    } else {
+        if (isatty(STDERR_FILENO))
+            buf_put_str(&line, "\r\033[K"); /* over a progress bar, if one is showing */
+        buf_printf(&line, "%s.%03dZ %s: ", stamp, (int)(now_ms % 1000), level_names[level]);
+        log_escape(buf_bytes(&message), &line);
+    }
     buf_put_byte(&line, '\n');
     fputs(buf_str(&line), stderr);
     buf_free(&line);

@@ -214,18 +214,31 @@ static bool set_max_body(Loader *loader, const char *text, Error *err)
     return config_parse_size(text, &http_of(loader)->max_body_bytes, err);
 }
 
-static bool check_cluster(Loader *loader, const char *text, Error *err)
+static bool set_cluster(Loader *loader, const char *text, Error *err)
 {
-    (void)loader;
-    bool enable;
-    if (!boolean_parse("cluster.enable", text, &enable, err))
-        return false;
-    if (enable) {
-        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                   "cluster.enable = true is not supported in this version");
-        error_hint(err, "Run one worker for each name.");
-    }
-    return !enable;
+    return boolean_parse("cluster.enable", text, &loader->config->cluster, err);
+}
+
+static bool set_advertise(Loader *loader, const char *text, Error *err)
+{
+    int port = 0;
+    loader->config->advertised_url = text;
+    return (http_split_authority(loader->arena, text, &port) && port) ||
+           error_set(err, SQLSTATE_INVALID_PARAMETER, "cluster.advertise must be HOST:PORT");
+}
+
+static bool set_log_format(Loader *loader, const char *text, Error *err)
+{
+    static const Choices choices = { .words = { "text", "json" } };
+    int index = 0;
+    bool ok = choice_parse(&choices, "log.format", text, &index, err);
+    loader->config->logs_json = index == 1;
+    return ok;
+}
+
+static bool set_log_level(Loader *loader, const char *text, Error *err)
+{
+    return log_parse_level(text, &loader->config->log_level, err);
 }
 
 static const Setting settings[] = {
@@ -267,7 +280,11 @@ static const Setting settings[] = {
     { .name = "http.allowed_placeholders", .set = add_allowed_placeholder, .kind = CONF_LIST },
     { .name = "http.max_body", .set = set_max_body },
     { .name = "cluster", .kind = CONF_GROUP },
-    { .name = "cluster.enable", .set = check_cluster },
+    { .name = "cluster.enable", .set = set_cluster },
+    { .name = "cluster.advertise", .set = set_advertise },
+    { .name = "log", .kind = CONF_GROUP },
+    { .name = "log.format", .set = set_log_format },
+    { .name = "log.level", .set = set_log_level },
 };
 
 static const char *full_name(Arena *arena, const char *group, const ConfNode *node)
@@ -428,6 +445,11 @@ bool config_load(Arena *arena, const char *path, Config *out, Error *err)
         error_context(err, "%s", path);
         return false;
     }
+    if (out->http)
+        out->advertised_url = http_advertise(arena, out->http, out->advertised_url);
+    else if (out->cluster)
+        return error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
+                         "%s: a cluster's workers talk over HTTP, so each needs http.listen", path);
     if (out->kafka.max_silence_ms && !out->kafka.heartbeat_topic)
         return error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
                          "%s: kafka.max_silence needs kafka.heartbeat_topic", path);

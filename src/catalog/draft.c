@@ -330,3 +330,12 @@ bool draft_from_conf(Arena *arena, const Document *document, Draft *out, Error *
     }
     return name_parse(arena, out->place.text, &out->name, err) || span_blame(&out->place, err);
 }
+
+bool draft_option_at(DraftKind kind, size_t index, OptionInfo *out)
+{
+    const OptionRule *rule = rules_of(kind);
+    while (rule->name && index--)
+        rule++;
+    *out = (OptionInfo){ rule->name, rule->help, rule->choices.words };
+    return rule->name != NULL;
+}

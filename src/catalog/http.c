@@ -1,5 +1,7 @@
 /* Addresses to listen on, and the rules that keep a listener safe. */
 #include "freshet/catalog/http.h"
+#include <limits.h>
+#include <unistd.h>
 
 #include <arpa/inet.h>
 #include <stdlib.h>
@@ -109,4 +111,17 @@ bool http_config_check(const HttpConfig *http, Error *err)
     return !http->certificate_file == !http->key_file ||
            error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
                      "TLS needs both http.certificate_file and http.key_file");
+}
+
+const char *http_advertise(Arena *arena, HttpConfig *http, const char *authority)
+{
+    char machine[HOST_NAME_MAX + 1] = "";
+    bool is_any = strcmp(http->host, "0.0.0.0") == 0 || strcmp(http->host, "::") == 0;
+    if (authority)
+        *ARENA_PUSH(arena, http->allowed_hosts, http->allowed_host_count) = authority;
+    else
+        authority = http_join_authority(
+            arena, is_any && gethostname(machine, sizeof machine - 1) == 0 ? machine : http->host,
+            http->port);
+    return arena_printf(arena, "%s://%s", http->certificate_file ? "https" : "http", authority);
 }

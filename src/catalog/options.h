@@ -19,6 +19,7 @@ typedef struct Builder {
 typedef struct OptionRule {
     const char *name;
     const char *alias;
+    const char *help;
     bool ignored; /* means something only to Hologres */
     Choices choices;
     bool (*set)(Builder *builder, const char *text, Error *err);

@@ -13,6 +13,7 @@
 #include "avro_container.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/json.h"
+#include "freshet/cdc/recording.h"
 #include "kcat_line.h"
 
 enum { READ_SIZE = 256 * 1024, SIGNATURE_SIZE = 4 };
@@ -30,7 +31,8 @@ struct EventFile {
     uint64_t bytes_read;
     uint64_t total;
     int64_t next_offset;
-    Arena unescaped;          /* the key and value of a kcat line */
+    Arena unescaped; /* the key and value of a kcat line */
+    json_t *heading;
     AvroContainer *container; /* if the file is one */
 };
 
@@ -95,6 +97,22 @@ static bool read_whole(EventFile *file, Error *err)
     return true;
 }
 
+static bool next_line(EventFile *file, Bytes *line, Error *err);
+
+static bool read_heading(EventFile *file, Error *err)
+{
+    while (unread(file).len < strlen(RECORDING_MARK) && !file->exhausted) {
+        if (!fill(file, err))
+            return false;
+    }
+    Bytes line;
+    if (!bytes_starts_with(unread(file), bytes_str(RECORDING_MARK)))
+        return true;
+    if (next_line(file, &line, err) && !(file->heading = recording_read_heading(line, err)))
+        error_context(err, "%s", file->name);
+    return file->heading != NULL;
+}
+
 static bool check_signature(EventFile *file, Error *err)
 {
     do {
@@ -118,7 +136,7 @@ static bool check_signature(EventFile *file, Error *err)
     Bytes mark = bytes_str("\xef\xbb\xbf");
     if (bytes_starts_with(head, mark))
         file->start = mark.len;
-    return true;
+    return read_heading(file, err);
 }
 
 static bool inspect(EventFile *file, Error *err)
@@ -153,6 +171,7 @@ void event_file_close(EventFile *file)
     if (file->owns_fd && file->fd >= 0)
         close(file->fd);
     avro_container_close(file->container);
+    json_decref(file->heading);
     buf_free(&file->buffer);
     arena_free(&file->unescaped);
     free(file->name);
@@ -261,6 +280,11 @@ bool event_file_next(EventFile *file, Message *out, Error *err)
         out->value = trim_start(out->value);
     }
     return true;
+}
+
+const json_t *event_file_heading(const EventFile *file)
+{
+    return file->heading;
 }
 
 uint64_t event_file_line(const EventFile *file)

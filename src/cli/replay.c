@@ -1,12 +1,15 @@
-/* freshet replay: runs definitions over event files, and prints the tables. */
+/* freshet replay: runs definitions over files or a range of the topics, and shows the tables. */
 #include "freshet/engine/replay.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#include "freshet/cli/command.h"
+#include "expect.h"
+#include "freshet/base/log.h"
+#include "freshet/engine/service.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/zone.h"
+#include "live.h"
 #include "print.h"
 
 enum { DEFAULT_STEP_EVENTS = 100000 };
@@ -16,66 +19,168 @@ typedef struct InputFile {
     const char *path;
 } InputFile;
 
+typedef struct Expectation {
+    const ProjectTable *table;
+    const char *path;
+} Expectation;
+
 typedef struct Request {
+    Arena arena;
     Config config;
     Project *project;
     InputFile *inputs;
     size_t input_count;
+    bool is_live;
+    Bound from, to;
     ReplayOptions options;
+    const ProjectTable **shown;
     Printer printer;
+    Expectation *expectations;
+    size_t expectation_count;
+    const char *into;
+    const char *conninfo; /* NULL unless PostgreSQL is needed */
     int64_t now_us;
 } Request;
 
-static bool read_inputs(const Args *args, Arena *arena, Request *request, Error *err)
+static bool read_files(const Args *args, const char *flag, Request *request, Error *err)
 {
-    for (const char *input; (input = args_get_nth(args, "input", request->input_count));) {
+    const char *input;
+    for (size_t i = 0; (input = args_get_nth(args, flag, i)); i++) {
         const char *equals = strchr(input, '=');
         if (!equals || equals == input || !equals[1])
-            return error_set(err, SQLSTATE_INVALID_PARAMETER,
-                             "--input takes SOURCE=FILE, not \"%s\"", input);
-        const char *name = arena_string(arena, bytes_of(input, (size_t)(equals - input)));
+            return error_set(err, SQLSTATE_INVALID_PARAMETER, "--%s takes SOURCE=FILE, not \"%s\"",
+                             flag, input);
+        const char *name = arena_string(&request->arena, bytes_of(input, (size_t)(equals - input)));
         const SourceDef *source = project_source(request->project, name, err);
         if (!source)
             return false;
-        *ARENA_PUSH(arena, request->inputs, request->input_count) =
+        *ARENA_PUSH(&request->arena, request->inputs, request->input_count) =
             (InputFile){ source, equals + 1 };
     }
+    return true;
+}
+
+static bool read_inputs(const Args *args, Request *request, Error *err)
+{
+    request->options.partial = args_get(args, "partial") != NULL;
+    if (!read_files(args, "initial", request, err) || !read_files(args, "input", request, err))
+        return false;
+    if (request->is_live)
+        return (!args_get(args, "input") ||
+                error_set(
+                    err, SQLSTATE_INVALID_PARAMETER,
+                    "--input takes the place of --from and --to; --initial comes before them")) &&
+               (request->config.kafka.brokers ||
+                error_set(
+                    err, SQLSTATE_INVALID_PARAMETER,
+                    "a range of the topics needs a worker file with kafka.brokers: -c FILE")) &&
+               live_read_bounds(args, &request->config, request->project, &request->arena,
+                                &request->from, &request->to, err);
     if (request->input_count || request->project->source_count == 0)
         return true;
     error_fill(err, SQLSTATE_INVALID_PARAMETER, "no events to replay");
-    error_hint(err, "Name a file: --input %s=FILE.", request->project->sources[0].name.display);
+    error_hint(err, "Name a file with --input %s=FILE, or read the topics with --from beginning.",
+               request->project->sources[0].name.display);
     return false;
+}
+
+static void show(Request *request, const ProjectTable *table)
+{
+    for (size_t i = 0; i < request->options.shown_count; i++) {
+        if (request->shown[i] == table)
+            return;
+    }
+    *ARENA_PUSH(&request->arena, request->shown, request->options.shown_count) = table;
+    request->options.shown = request->shown;
+}
+
+static bool read_tables(const Args *args, Request *request, Error *err)
+{
+    const Project *project = request->project;
+    const char *name = args_get(args, "table");
+    const ProjectTable *only = name ? project_table(project, name, err) : NULL;
+    if (name && !only)
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; !name && i < project->table_count; i++) {
+        if (!project->tables[i].hidden)
+            only = count++ ? NULL : &project->tables[i];
+    }
+    for (const char *path; (path = args_get_nth(args, "expect", request->expectation_count));) {
+        const char *equals = strchr(path, '=');
+        const ProjectTable *table =
+            equals
+                ? project_table(
+                      project,
+                      arena_string(&request->arena, bytes_of(path, (size_t)(equals - path))), err)
+                : only;
+        if (!table)
+            return equals ? false
+                          : error_set(err, SQLSTATE_INVALID_PARAMETER,
+                                      "with several tables, --expect takes TABLE=FILE");
+        *ARENA_PUSH(&request->arena, request->expectations, request->expectation_count) =
+            (Expectation){ table, equals ? equals + 1 : path };
+        show(request, table);
+    }
+    for (size_t i = 0; (!request->expectation_count || request->into) && i < project->table_count;
+         i++) {
+        if (name ? &project->tables[i] == only : !project->tables[i].hidden)
+            show(request, &project->tables[i]);
+    }
+    return true;
+}
+
+static bool check_full(const Args *args, Request *request, const ProjectTable *table, Error *err)
+{
+    const char *hint =
+        !request->conninfo
+            ? "Give a PostgreSQL server with --target, or choose another table with --table."
+        : args_get(args, "changes") ? "PostgreSQL runs it once, at the end, so it has no --changes."
+        : table->def.mappings.count ? "In PostgreSQL it would add to the live id mappings."
+                                    : NULL;
+    if (!hint)
+        return true;
+    error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "table \"%s\" cannot be replayed",
+               table->def.name.display);
+    error_detail(err, "%s", table->full->reason);
+    error_hint(err, "%s", hint);
+    return false;
+}
+
+static bool read_target(const Args *args, Request *request, Error *err)
+{
+    request->conninfo =
+        args_get(args, "target") ? args_get(args, "target") : request->config.conninfo;
+    request->options.keeps = request->into != NULL;
+    if (request->into && !request->conninfo)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                         "--into needs a server: --target CONNINFO");
+    bool is_needed = request->into != NULL;
+    const bool *needed = replay_needed(&request->arena, &request->options);
+    for (size_t i = 0; i < request->project->table_count; i++) {
+        const ProjectTable *table = &request->project->tables[i];
+        if (needed[i] && table->full && !check_full(args, request, table, err))
+            return false;
+        is_needed |= needed[i] && table->full;
+    }
+    request->conninfo = is_needed ? request->conninfo : NULL;
+    return true;
 }
 
 static bool read_output(const Args *args, Request *request, Error *err)
 {
     ReplayOptions *options = &request->options;
-    const char *name = args_get(args, "table");
     options->project = request->project;
     options->registry = request->config.kafka.registry;
-    if (name && !(options->only = project_table(request->project, name, err)))
-        return false;
-
-    for (size_t i = 0; i < request->project->table_count; i++) {
-        const ProjectTable *table = &request->project->tables[i];
-        if (table->full && (!name || table == options->only)) {
-            error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "table \"%s\" cannot be replayed",
-                       table->def.name.display);
-            error_detail(err, "%s", table->full->reason);
-            error_hint(err, "Choose another with --table.");
-            return false;
-        }
-    }
-
-    const char *format = args_get(args, "format");
-    if (!printer_init(&request->printer, format ? format : "table",
-                      name ? 1 : request->project->table_count, err))
-        return false;
+    options->spool_dir = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
+    request->into = args_get(args, "into");
     if (args_get(args, "changes")) {
         options->on_step = print_changes;
         options->context = &request->printer;
     }
-    return true;
+    const char *format = args_get(args, "format");
+    return read_tables(args, request, err) && read_target(args, request, err) &&
+           printer_init(&request->printer, format ? format : "table", options->shown_count, err);
 }
 
 static bool read_limits(const Args *args, Request *request, Error *err)
@@ -87,6 +192,7 @@ static bool read_limits(const Args *args, Request *request, Error *err)
         error_context(err, "--memory");
         return false;
     }
+
     const char *batch = args_get(args, "batch");
     char *end = NULL;
     errno = 0;
@@ -97,14 +203,14 @@ static bool read_limits(const Args *args, Request *request, Error *err)
                      "--batch takes a number of events from 1 up, not \"%s\"", batch);
 }
 
-static bool read_clock(const Args *args, Arena *arena, Request *request, Error *err)
+static bool read_clock(const Args *args, Request *request, Error *err)
 {
     const char *text = args_get(args, "now");
     Value now;
     if (!text)
         return true;
-    if (!value_parse(type_of(TYPE_TIMESTAMPTZ), bytes_str(text), request->config.zone, arena, &now,
-                     err)) {
+    if (!value_parse(type_of(TYPE_TIMESTAMPTZ), bytes_str(text), request->config.zone,
+                     &request->arena, &now, err)) {
         error_context(err, "--now");
         return false;
     }
@@ -114,62 +220,111 @@ static bool read_clock(const Args *args, Arena *arena, Request *request, Error *
            error_set(err, SQLSTATE_INVALID_PARAMETER, "--now takes a finite time");
 }
 
-static bool read_request(const Args *args, Arena *arena, Request *request, Error *err)
+/* Over the live topics, and without definitions of its own, it has those that statements made too.
+ */
+static bool read_request(const Args *args, Request *request, Error *err)
 {
+    Config *config = &request->config;
     const char *zone = args_get(args, "timezone");
-    if (!config_load(arena, args_get(args, "config"), &request->config, err) ||
-        (zone && !zone_load(arena, zone, &request->config.zone, err)))
+    if (!config_load(&request->arena, args_get(args, "config"), config, err) ||
+        (zone && !zone_load(&request->arena, zone, &config->zone, err)))
         return false;
-    request->config.offline = true;
-    request->project = args_project(args, &request->config, err);
-    return request->project && read_inputs(args, arena, request, err) &&
-           read_output(args, request, err) && read_limits(args, request, err) &&
-           read_clock(args, arena, request, err);
+    config->offline = true;
+    request->is_live = args_get(args, "from") || args_get(args, "to");
+    request->project = request->is_live && config->conninfo && !args_operand(args, 0)
+                           ? service_load_project(config, err)
+                           : args_project(args, config, err);
+    return request->project && read_inputs(args, request, err) && read_output(args, request, err) &&
+           read_limits(args, request, err) && read_clock(args, request, err);
 }
 
-static bool serve_request(Request *request, Error *err)
+/* All ranges are fixed first, so that they end at about the same moment. */
+static bool read_topics(Request *request, Replay *replay, Error *err)
 {
-    Replay *replay = replay_new(&request->options, err);
-    if (!replay)
-        return false;
-    bool ok = true;
+    const Project *project = request->project;
+    Browser *browser = browser_new(&request->config.kafka, NULL, err);
+    Range *ranges = NULL;
+    size_t count = 0;
+    bool ok = browser != NULL;
+    for (size_t i = 0; ok && i < project->source_count; i++) {
+        if (!replay_reads(replay, &project->sources[i]))
+            continue;
+        Range *range = ARENA_PUSH(&request->arena, ranges, count);
+        *range = (Range){ .source = &project->sources[i] };
+        ok = range_find(browser, &request->from, &request->to, range, err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        ok = ok && replay_range(replay, browser, &ranges[i], err);
+        range_free(&ranges[i]);
+    }
+    browser_free(browser);
+    return ok;
+}
+
+static ExitStatus report(Request *request, Replay *replay, Error *err)
+{
+    bool all_equal = true;
+    for (size_t i = 0; i < request->expectation_count; i++) {
+        bool equal;
+        if (!expect_compare(replay_result(replay, request->expectations[i].table),
+                            request->expectations[i].path, &equal, err))
+            return STATUS_USAGE;
+        all_equal &= equal;
+    }
+    if (request->into)
+        log_write(LOG_INFO, "the tables are in schema \"%s\"", request->into);
+    bool prints = !request->into && !request->expectation_count && !request->options.on_step;
+    for (size_t i = 0; prints && i < request->options.shown_count; i++)
+        print_table(&request->printer, replay_result(replay, request->shown[i]));
+    return replay_check(replay, err) && all_equal ? STATUS_OK : STATUS_FAILED;
+}
+
+static ExitStatus serve_request(Request *request, Error *err)
+{
+    ReplayOptions *options = &request->options;
+    if (request->conninfo &&
+        !(options->scratch = scratch_open(request->conninfo, request->into, err)))
+        return STATUS_FAILED;
+    Replay *replay = replay_new(options, err);
+    bool ok = replay != NULL;
     for (size_t i = 0; ok && i < request->input_count; i++)
         ok = replay_file(replay, request->inputs[i].source, request->inputs[i].path, err);
-    ok = ok && replay_finish(replay, err);
-    if (ok && !request->options.on_step) {
-        const ProjectTable *only = request->options.only;
-        for (size_t i = 0; i < request->printer.table_count; i++)
-            print_table(&request->printer,
-                        replay_result(replay, only ? only : &request->project->tables[i]));
-        ok = replay_check(replay, err);
-    }
-    replay_free(replay);
-    return ok;
+    ok = ok && (!request->is_live || read_topics(request, replay, err)) &&
+         replay_finish(replay, err);
+    ExitStatus status = ok ? report(request, replay, err) : STATUS_FAILED;
+    if (replay)
+        replay_free(replay);
+    scratch_close(options->scratch);
+    return status;
 }
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    Arena arena = { 0 };
     Request request = { 0 };
-    ExitStatus status = STATUS_USAGE;
-    if (read_request(args, &arena, &request, err))
-        status = serve_request(&request, err) ? STATUS_OK : STATUS_FAILED;
-    if (request.project)
-        project_free(request.project);
-    arena_free(&arena);
+    ExitStatus status =
+        read_request(args, &request, err) ? serve_request(&request, err) : STATUS_USAGE;
+    project_free(request.project);
+    arena_free(&request.arena);
     return status;
 }
 
 const Command command_replay = {
     .name = "replay",
     .operands = "[DEFS]",
-    .summary = "Run definitions over files of events, with no server, and print the tables",
+    .summary = "Run definitions over files or a range of the topics, touching nothing live",
     .flags =
         (const Flag[]){
-            { "config", 'c', "FILE", "The worker file, for its definitions and time zone" },
+            { "config", 'c', "FILE",
+              "The worker file, for its definitions, servers and time zone" },
             { "input", 0, "SOURCE=FILE", "A source's events; repeatable; - is standard input" },
+            RANGE_FLAGS,
+            { "initial", 0, "SOURCE=FILE", "The rows that a source starts with; repeatable" },
+            { "partial", 0, NULL, "Start in mid-topic without them" },
             { "table", 0, "NAME", "Only this table" },
             { "format", 0, "FORMAT", "table (the default), csv or json" },
+            { "expect", 0, "[TABLE=]FILE", "Compare with a CSV file instead; repeatable" },
+            { "into", 0, "SCHEMA", "Write the tables into this scratch schema instead" },
+            { "target", 0, "CONNINFO", "The server for that, and for tables in full mode" },
             { "batch", 0, "N", "Events in a step (100000)" },
             { "changes", 0, NULL, "Print each step's changes instead of the final rows" },
             { "memory", 0, "SIZE",

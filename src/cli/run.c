@@ -88,6 +88,10 @@ static ExitStatus run(const Args *args, Error *err)
         arena_free(&arena);
         return STATUS_USAGE;
     }
+    if (config.logs_json)
+        log_use_json();
+    if (config.log_level)
+        log_set_level(config.log_level);
     ServiceOptions options = { .config = &config,
                                .until_caught_up = args_get(args, "until-caught-up") != NULL };
     Service *service = service_new(&options, err);
@@ -100,8 +104,13 @@ static ExitStatus run(const Args *args, Error *err)
         stop_listener(&reloader, SIGHUP);
         service_free(service);
     }
+    ExitStatus status = error_is_set(err) ? status_of(err) : STATUS_OK;
+    if (status != STATUS_OK && config.logs_json) {
+        log_error(LOG_ERROR, err, "%s", err->place ? err->place : "the worker has failed");
+        error_clear(err);
+    }
     arena_free(&arena);
-    return error_is_set(err) ? status_of(err) : STATUS_OK;
+    return status;
 }
 
 const Command command_run = {

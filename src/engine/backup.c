@@ -31,6 +31,7 @@ typedef struct Parcel {
 
 struct Backup {
     Courier courier;
+    Buf producer_id;
     Bell *bell;
     atomic_bool stop;
     bool is_written; /* a checkpoint holds all that is sealed */
@@ -46,14 +47,22 @@ struct Backup {
     Arena arena;
 };
 
-static bool connect_courier(Backup *backup, Error *err)
+/* A cluster's workers must not fence each other, except for a source that has moved. */
+static bool connect_courier(Backup *backup, const Parcel *parcel, Error *err)
 {
     Courier *courier = &backup->courier;
     const Config *config = courier->config;
     if (!courier->browser)
         courier->browser = browser_new(&config->kafka, &backup->stop, err);
+    const char *id =
+        config->cluster ? parcel->topic : arena_printf(&backup->arena, "%s-backup", config->name);
+    if (courier->producer && strcmp(buf_str(&backup->producer_id), id) != 0) {
+        producer_free(courier->producer);
+        courier->producer = NULL;
+    }
     if (courier->browser && !courier->producer) {
-        const char *id = arena_printf(&backup->arena, "%s-backup", config->name);
+        backup->producer_id.len = 0;
+        buf_put_str(&backup->producer_id, id);
         courier->producer =
             producer_new(&(ProducerOptions){ &config->kafka, id, &backup->stop }, err);
     }
@@ -65,7 +74,7 @@ static bool send_parcel(Backup *backup, Parcel *parcel, Store **copy, Error *err
 {
     Courier *courier = &backup->courier;
     bool expires = true;
-    if (!connect_courier(backup, err) ||
+    if (!connect_courier(backup, parcel, err) ||
         (courier->config->backup == BACKUP_AUTO &&
          !producer_topic_expires(courier->producer, parcel->source_topic, &expires, err)))
         return false;
@@ -138,6 +147,7 @@ void backup_free(Backup *backup)
     if (backup->courier.producer)
         producer_free(backup->courier.producer);
     browser_free(backup->courier.browser);
+    buf_free(&backup->producer_id);
     free(backup);
 }
 
@@ -236,7 +246,7 @@ static void start_round(Backup *backup, const Graph *graph)
 {
     Arena *arena = &backup->arena;
     for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (!feed->mend.in_backup ||
+        if (!feed->mend.in_backup || feed->is_away ||
             (feed->mend.backed_up.count && offsets_equal(&feed->mend.backed_up, &feed->offsets)))
             continue;
         *ARENA_PUSH(arena, backup->parcels, backup->parcel_count) = (Parcel){

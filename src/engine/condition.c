@@ -5,8 +5,21 @@
 /* A TOAST value that is on its way through another partition has come by then. */
 enum { LACKING_MS = 5000 };
 
+static Condition unassigned(const char *state)
+{
+    Condition condition = { .state = state };
+    error_fill(&condition.reason, SQLSTATE_ELSEWHERE, "no worker that answers is running it");
+    error_hint(&condition.reason,
+               "It moves to a live worker within seconds, if Kafka can be reached.");
+    return condition;
+}
+
 Condition source_condition(const Feed *feed)
 {
+    if (feed->is_away)
+        return unassigned("waiting");
+    if (feed->hold)
+        return (Condition){ .state = "paused" };
     Condition condition = { .state = "running" };
     if (feed->mend.restoring) {
         condition.state = "waiting";
@@ -58,6 +71,8 @@ static bool find_obstacle(const Table *table, const Table *member, Error *reason
 {
     for (size_t i = 0; i < member->target.source_count; i++) {
         Condition source = source_condition(member->feeds[i]);
+        if (member->feeds[i]->hold)
+            error_fill(&source.reason, SQLSTATE_WRONG_STATE, "it is paused");
         if (error_is_set(&source.reason)) {
             error_move(reason, &source.reason);
             error_context(reason, "source \"%s\"", member->feeds[i]->source->name.display);
@@ -115,6 +130,8 @@ static bool has_skipped_events(const Table *table, Error *reason)
 
 Condition table_condition(const Table *table)
 {
+    if (table->is_away)
+        return unassigned("blocked");
     Condition condition = { .state = table->whole && !table->unpopulated ? "building" : "running" };
     if (table_is_suspended(table) && !attempts_refused(&table->group->refreshing) &&
         !table_failing(table)) {

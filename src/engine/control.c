@@ -12,6 +12,7 @@ typedef struct Pause {
     Errand errand;
     const char *table;
     bool paused;
+    bool stopped;
 } Pause;
 
 /* It lasts until a refresh under way has ended, so that the rows stand still from then on. */
@@ -28,6 +29,7 @@ static bool step_pause(Errand *errand, Graph *graph, Error *err)
         table_note_input(table, clock_steady_ms());
     }
     table->paused = pause->paused;
+    table->stopped = pause->stopped;
     graph->newsworthy = true;
     return !pause->paused || !group_is_busy(table->group) ||
            error_is_set(&table->group->refreshing.refusal);
@@ -54,15 +56,19 @@ static bool enable_refresh(Service *service, const ProjectTable *table, Error *e
     return ok;
 }
 
-bool control_pause(Service *service, const char *name, bool paused, Error *err)
+bool control_hold(Service *service, const char *name, Hold hold, Error *err)
 {
+    bool paused = hold != HOLD_NONE;
     if (!service_lock(service, err))
         return false;
     Project *project = service_project(service);
     const ProjectTable *table = project_table(project, name, err);
-    bool ok = table && (paused || enable_refresh(service, table, err)) &&
-              admin_set_paused(service->admin, table->def.name, paused, err) &&
-              errand_run(service, &(Pause){ { .step = step_pause }, name, paused }.errand, err);
+    bool ok =
+        table && (paused || enable_refresh(service, table, err)) &&
+        admin_set_hold(service->admin, table->def.name, hold, err) &&
+        errand_run(service,
+                   &(Pause){ { .step = step_pause }, name, paused, hold == HOLD_STOPPED }.errand,
+                   err);
     service_unlock(service);
     project_free(project);
     if (ok)
@@ -150,7 +156,7 @@ static bool is_stuck(const Await *await, const Table *table)
             bool lost = feed->topic_state == TOPIC_MISSING && (!end || end->count == 0) &&
                         table_has_caught_up(member) != table_is_built(member);
             if (((error_is_set(&feed->failure) || lost) && !feed->mend.restoring) ||
-                gate_is_stuck(feed))
+                gate_is_stuck(feed) || feed->hold)
                 return true;
         }
     }
@@ -306,11 +312,11 @@ bool control_refresh(Service *service, const RefreshRequest *request, Error *err
     return await_one(service, &await, request->table, err);
 }
 
-bool control_await_build(Service *service, Name table, int64_t timeout_ms, bool *refused,
+bool control_await_build(Service *service, const char *table, int64_t timeout_ms, bool *refused,
                          Error *err)
 {
     Await await = { .errand.timeout_ms = timeout_ms, .only_build = true };
-    bool ok = await_one(service, &await, table.display, err);
+    bool ok = await_one(service, &await, table, err);
     *refused = await.refused;
     return ok;
 }
@@ -330,8 +336,7 @@ static bool step_listing(Errand *errand, Graph *graph, Error *err)
     for (size_t i = 0; i < graph->table_count; i++) {
         const Table *table = &graph->tables[i];
         const TableDef *def = &table->spec->def;
-        if (!table->spec->hidden && !table->unpopulated && !table->demand.no_data &&
-            (!def->manual || table->outdated))
+        if (!table->spec->hidden && !table->is_away && !table_is_dormant(table))
             *ARENA_PUSH(listing->arena, listing->names, listing->count) =
                 arena_strdup(listing->arena, def->name.display);
     }

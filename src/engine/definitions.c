@@ -204,16 +204,16 @@ Project *service_load_project(const Config *config, Error *err)
 }
 
 /* Stops the worker's jobs, though not its reading, until a Handover. */
-typedef struct Hold {
+typedef struct Halt {
     Errand errand;
     int64_t patience_ms;
     bool insists; /* that none is running, even if that takes a restart */
-} Hold;
+} Halt;
 
 static bool step_hold(Errand *errand, Graph *graph, Error *err)
 {
     (void)err;
-    const Hold *hold = (Hold *)errand;
+    const Halt *hold = (Halt *)errand;
     int64_t waited_ms = clock_steady_ms() - errand->sent_ms;
     bool tired = waited_ms >= hold->patience_ms;
     graph->held = graph->quiet || tired || waited_ms % CYCLE_MS < HOLD_MS;
@@ -247,7 +247,7 @@ static bool step_handover(Errand *errand, Graph *graph, Error *err)
 
 static bool hold_jobs(Service *service, int64_t patience_ms, bool insists, Error *err)
 {
-    Hold hold = { { .step = step_hold }, patience_ms, insists };
+    Halt hold = { { .step = step_hold }, patience_ms, insists };
     return errand_run(service, &hold.errand, err);
 }
 
@@ -279,13 +279,57 @@ bool definitions_reload(Service *service, Error *err)
     return ok;
 }
 
+static size_t count_files(const Project *project)
+{
+    size_t count = 0;
+    while (count < project->document_count && !project->documents[count].is_statement)
+        count++;
+    return count;
+}
+
+static bool knows_all(const Service *service, const Assembly *assembly)
+{
+    const Project *project = service->project;
+    size_t count = project->document_count - assembly->file_count + service->set_aside_count;
+    for (size_t i = 0; i < assembly->part_count; i++) {
+        const Stored *stored = &assembly->parts[i].stored,
+                     *aside = definitions_set_aside(service, stored->name);
+        const Draft *draft = project_draft(project, stored->name);
+        const char *known = aside   ? aside->text
+                            : draft ? document_span(draft->place.document).text
+                                    : "";
+        if (strcmp(known, stored->text) != 0)
+            return false;
+    }
+    return count == assembly->part_count;
+}
+
+bool definitions_follow(Service *service, Error *err)
+{
+    Project *running = project_hold(service->project), *project = NULL;
+    Assembly assembly = { .files = running->documents, .file_count = count_files(running) };
+    bool ok = read_stored(&assembly, service->admin, err);
+    if (ok && !knows_all(service, &assembly))
+        ok = (project = assemble(&assembly, service->options.config, err)) != NULL;
+    Revision revision = { 0 };
+    for (size_t i = 0; project && i < running->source_count; i++) {
+        if (!project_draft(project, running->sources[i].name))
+            *ARENA_PUSH(&assembly.arena, revision.dropped_sources, revision.dropped_source_count) =
+                running->sources[i].name;
+    }
+    if (project && (ok = hold_jobs(service, RELOAD_PATIENCE_MS, false, err) &&
+                         hand_over(service, project, &revision, err)))
+        note_left_out(service, &assembly);
+    project_free(project);
+    project_free(running);
+    arena_free(&assembly.arena);
+    return ok;
+}
+
 Project *definitions_draft(Service *service, const Revision *revision, Error *err)
 {
     const Project *running = service->project;
-    Assembly assembly = { .files = running->documents };
-    while (assembly.file_count < running->document_count &&
-           !running->documents[assembly.file_count].is_statement)
-        assembly.file_count++;
+    Assembly assembly = { .files = running->documents, .file_count = count_files(running) };
     add_running_parts(&assembly, running, revision);
     for (size_t i = 0; i < revision->catalog.definition_count; i++) {
         const Stored *stored = &revision->catalog.definitions[i];
@@ -327,6 +371,7 @@ bool definitions_apply(Service *service, const Revision *revision, const Project
 {
     if (!commit(service, &revision->catalog, err))
         return false;
+    service->has_changed = true;
     size_t kept = 0;
     for (size_t i = 0; i < service->set_aside_count; i++) {
         if (!is_revised(revision, service->set_aside[i].name))

@@ -17,6 +17,9 @@ bool definitions_load(Service *service, bool files_only, Error *err);
 /* Reads the files again, and has the worker go on with them. */
 bool definitions_reload(Service *service, Error *err);
 
+/* Reads the stored ones again, and has the worker go on with them if they have changed. */
+bool definitions_follow(Service *service, Error *err);
+
 typedef struct Revision {
     CatalogChange catalog; /* the first definition is under TYPED_PATH, if it has a text */
     Name *dropped_sources;

@@ -30,6 +30,14 @@ static json_t *name_of_obstacle(const Table *table)
     return json_null();
 }
 
+static bool needs_help(const Table *table)
+{
+    bool found = attempts_refused(&table->group->refreshing);
+    for (size_t i = 0; i < table->target.source_count; i++)
+        found |= error_is_set(&table->feeds[i]->failure);
+    return found && !table->is_away;
+}
+
 static uint64_t offsets_unpublished(const Table *table)
 {
     uint64_t count = 0;
@@ -77,6 +85,10 @@ json_t *table_summary(const Graph *graph, const Table *table)
     json_t *object = summary_begin(graph, def->name, &condition);
     const JsonMember members[] = {
         { "blocked_by", blocked ? name_of_obstacle(table) : json_null() },
+        { "stuck", json_boolean(blocked && needs_help(table)) },
+        { "worker", json_text(table->is_away ? NULL : graph->url) },
+        { "stopped", json_boolean(table->stopped) },
+        { "dormant", json_boolean(table_is_dormant(table)) },
         { "reads", names_read(table->spec) },
         { "description", json_text(def->description) },
         { "refresh_mode", json_string(table->spec->full ? "full" : "incremental") },
@@ -135,10 +147,14 @@ json_t *table_detail(const Graph *graph, const Table *table)
 {
     json_t *object = table_summary(graph, table);
     json_t *compiled = precompile_table(table->spec, true);
+    json_t *progress = json_array();
+    for (size_t i = 0; i < table->target.source_count; i++)
+        json_array_append_new(progress, describe_progress(table->feeds[i], &table->floors[i]));
     const JsonMember members[] = {
         { "mode_reason", json_incref(json_object_get(compiled, "reason")) },
         { "query", json_text(table->spec->def.query) },
         { "operators", describe_operators(table) },
+        { "progress", progress },
         { 0 },
     };
     json_object_update_missing_new(object, compiled);

@@ -8,6 +8,7 @@
 /* describe_source.c and describe_table.c. The detail includes the summary. */
 json_t *source_summary(const Graph *graph, const Feed *feed);
 json_t *source_detail(const Graph *graph, const Feed *feed);
+json_t *describe_progress(const Feed *feed, const Offsets *offsets);
 json_t *table_summary(const Graph *graph, const Table *table);
 json_t *table_detail(const Graph *graph, const Table *table);
 

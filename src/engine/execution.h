@@ -18,6 +18,7 @@ typedef struct Execution {
     Arena arena;
     Document document;
     Statement statement;
+    bool is_local; /* it may not be passed on to a peer */
     json_t *given; /* the client's settings */
     Settings settings;
     json_t *result;

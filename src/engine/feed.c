@@ -66,6 +66,7 @@ void feed_close(Feed *feed)
     census_close(&feed->census);
     gate_free(&feed->gate);
     offsets_free(&feed->surveyed_end);
+    offsets_free(&feed->bookmark);
     arena_free(&feed->readers.scratch);
     free(feed->readers.list);
     free(feed->dependants);
@@ -110,7 +111,8 @@ void feed_read(Feed *feed, const Offsets *goal)
 
 bool feed_is_stuck(const Feed *feed)
 {
-    return error_is_set(&feed->failure) || feed->topic_state == TOPIC_MISSING;
+    return error_is_set(&feed->failure) || feed->topic_state == TOPIC_MISSING || feed->hold ||
+           feed->is_away;
 }
 
 bool feed_is_settled(const Feed *feed)
@@ -199,6 +201,8 @@ static bool check_history(Feed *feed, const Survey *survey)
 
 void feed_take_survey(Feed *feed, Survey *survey)
 {
+    if (feed->is_away)
+        return;
     /* What comes back under the name may be another topic, which only a new read finds out. */
     if (survey->state != feed->topic_state && survey->state != TOPIC_UNREACHABLE)
         feed_pause(feed);

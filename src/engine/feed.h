@@ -59,6 +59,9 @@ typedef struct Feed {
     bool has_goal; /* the present read ends, at... */
     Offsets goal;
     Gate gate;
+    Hold hold;
+    bool is_away;     /* another worker of the cluster runs it */
+    Offsets bookmark; /* what Kafka was last told */
 
     Offsets surveyed_end;
     FeedMeter meter;

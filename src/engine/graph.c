@@ -59,8 +59,13 @@ static void open_tables(Graph *graph, const GraphOptions *options)
         connect_table(graph, options, i);
     for (size_t i = 0; i < graph->table_count; i++)
         table_place(&graph->tables[i], arena);
+    for (size_t i = 0; options->away && i < graph->table_count; i++)
+        graph->tables[i].is_away = options->away[graph->feed_count + i];
     if (options->heritage)
         succession_connect(graph, options);
+    for (size_t i = 0; options->away && i < graph->outgoing_count; i++)
+        graph->outgoing[i]->is_away =
+            !graph->outgoing[i]->successor || graph->outgoing[i]->successor->is_away;
 
     size_t count = graph->table_count + graph->outgoing_count;
     const char **prefixes = ARENA_NEW(arena, const char *, count);
@@ -157,6 +162,7 @@ void graph_open(Graph *graph, const GraphOptions *options)
     const Project *project = options->project;
     *graph = (Graph){ .project = project,
                       .store = options->store,
+                      .url = options->url,
                       .feed_count = project->source_count,
                       .table_count = project->table_count };
     Arena *arena = &graph->arena;
@@ -172,7 +178,8 @@ void graph_open(Graph *graph, const GraphOptions *options)
         graph->feeds[i] = (Feed){ .source = &project->sources[i],
                                   .index = i,
                                   .store = options->store,
-                                  .reader = options->reader };
+                                  .reader = options->reader,
+                                  .is_away = options->away && options->away[i] };
         const char *collection = project->sources[i].collection;
         if (!collection || *collection)
             graph->feeds[i].census = (Census){ .chronicle = graph->chronicle, .source = i };
@@ -234,14 +241,23 @@ Feed *graph_feed_at_prefix(Graph *graph, const char *prefix)
     return NULL;
 }
 
+static void *refuse_away(Name name, Error *err)
+{
+    error_fill(err, SQLSTATE_ELSEWHERE, "\"%s\" runs on another worker of the cluster",
+               name.display);
+    return NULL;
+}
+
 Feed *graph_feed(Graph *graph, const char *name, Error *err)
 {
     const SourceDef *source = project_source(graph->project, name, err);
-    return source ? &graph->feeds[source - graph->project->sources] : NULL;
+    Feed *feed = source ? &graph->feeds[source - graph->project->sources] : NULL;
+    return feed && feed->is_away ? refuse_away(source->name, err) : feed;
 }
 
 Table *graph_table(Graph *graph, const char *name, Error *err)
 {
     const ProjectTable *spec = project_table(graph->project, name, err);
-    return spec ? &graph->tables[spec - graph->project->tables] : NULL;
+    Table *table = spec ? &graph->tables[spec - graph->project->tables] : NULL;
+    return table && table->is_away ? refuse_away(spec->def.name, err) : table;
 }

@@ -7,6 +7,7 @@ typedef struct Graph {
     Arena arena;
     const Project *project;
     Store *store;
+    const char *url;
     Feed *feeds; /* in the order of the project's sources... */
     size_t feed_count;
     Table *tables; /* ...and of its tables */
@@ -39,6 +40,8 @@ typedef struct GraphOptions {
     Store *store;
     Reader *reader;
     const char *spool_dir;
+    const bool *away;              /* NULL, or as cluster_share gives it */
+    const char *url;               /* of this worker, for reports; or NULL */
     const char *transaction_topic; /* or NULL */
     bool stop_at_end;
     const Heritage *heritage; /* of the graph that this one replaces, or NULL */
@@ -59,6 +62,6 @@ Table *graph_table_at(const Graph *graph, size_t index);
 /* NULL if no source has its state there. */
 Feed *graph_feed_at_prefix(Graph *graph, const char *prefix);
 
-/* By the name that a user typed. The error suggests the nearest. */
+/* By the name that a user typed. The error suggests the nearest, or is SQLSTATE_ELSEWHERE. */
 Feed *graph_feed(Graph *graph, const char *name, Error *err);
 Table *graph_table(Graph *graph, const char *name, Error *err);

@@ -92,7 +92,8 @@ static bool awaits_ids(const Group *group)
 static int64_t own_due_ms(const Group *group, bool *needs_boundary)
 {
     const Group *other = group->interim ? group->interim : group->heir;
-    if (group->refreshing.in_flight || (other && has_open_refresh(other)))
+    if (group->table_count == 0 || group->tables[0]->is_away || group->refreshing.in_flight ||
+        (other && has_open_refresh(other)))
         return NEVER_MS;
     if (has_open_refresh(group) || find_demand(group, true))
         return group->refreshing.retry_ms;

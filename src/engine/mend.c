@@ -281,3 +281,10 @@ void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from)
     mend_name_draft(draft);
     hand_in_repair(graph, feed, draft, NULL, from);
 }
+
+void mend_from_offsets(Graph *graph, const Feed *feed, const Offsets *from)
+{
+    char draft[DRAFT_PREFIX_SIZE];
+    mend_name_draft(draft);
+    hand_in_repair(graph, feed, draft, &(Cut){ 0 }, from);
+}

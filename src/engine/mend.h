@@ -93,3 +93,6 @@ void mend_hand_in(Store *store, const char *draft, const char *prefix, Bytes rec
 void mend_from_cut(Graph *graph, const Feed *feed, const char *draft, const Cut *cut,
                    const Offsets *from);
 void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from);
+
+/* The same for an empty mirror that simply reads on from there. */
+void mend_from_offsets(Graph *graph, const Feed *feed, const Offsets *from);

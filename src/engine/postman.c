@@ -214,7 +214,7 @@ void postman_steer(Postman *postman, Graph *graph, int64_t now_ms)
     for (size_t i = 0; i < graph->feed_count && !postman->running && now_ms >= postman->retry_ms;
          i++) {
         Feed *feed = &graph->feeds[postman->turn++ % graph->feed_count];
-        if (feed->rejects.posted < feed->rejects.count)
+        if (!feed->is_away && feed->rejects.posted < feed->rejects.count)
             start_mailing(postman, feed);
     }
 }

@@ -7,9 +7,9 @@
 bool repair_begin(Repair *repair, Service *service, const char *source, Error *err)
 {
     /* The stored definitions are known only once the worker is at work. */
-    bool ok = service_lock(service, err);
+    bool ok = service_lock_locally(service, err);
     if (ok)
-        service_unlock(service);
+        service_unlock_locally(service);
     repair->service = service;
     repair->project = service_project(service);
     return ok && (repair->source = project_source(repair->project, source, err));

@@ -4,6 +4,7 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/base/progress.h"
+#include "freshet/catalog/name.h"
 #include "freshet/cdc/decoder.h"
 #include "freshet/cdc/event_file.h"
 #include "freshet/cdc/mirror.h"
@@ -12,68 +13,40 @@
 #include "freshet/ops/ids.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/row.h"
+#include "replaying.h"
 
-enum { SLICE_EVENTS = 1024, LISTED_FAILURES = 10 };
+enum { LISTED_FAILURES = 10 };
 
-typedef struct Result {
-    Replay *replay;
-    const ProjectTable *table;
-    Pipeline *pipeline;
-    Index *rows;    /* NULL for a table that is there only for others to read */
-    Index *changes; /* of this step; NULL unless wanted */
-    Buf encoded;
-} Result;
-
-typedef struct Input {
-    Replay *replay;
-    const SourceDef *source;
-    Decoder *decoder;
-    Mirror *mirror;
-} Input;
-
-struct Replay {
-    ReplayOptions options;
-    Arena arena;
-    Store *store;
-    Registry *registry;
-    Result *results; /* each after those that it reads */
-    size_t result_count;
-    int64_t newest_ms;
-    int64_t clock_us;
-    Input **inputs;
-    size_t input_count;
-    uint64_t steps;
-    uint64_t events;
-    Progress progress;
-
-    Arena slice_arena;
-    Event slice[SLICE_EVENTS];
-    uint64_t lines[SLICE_EVENTS];
-};
-
-static void push_to_readers(Replay *replay, const SourceDef *relation, const Delta *delta)
+void replay_push(Replay *replay, const SourceDef *relation, const Delta *delta)
 {
     for (size_t i = 0; i < replay->result_count; i++)
         pipeline_push(replay->results[i].pipeline, relation, delta);
 }
 
+void result_add(Result *result, const Value *values, int64_t weight)
+{
+    const Schema *schema = &result->shape->plan->schema;
+    Buf *encoded = &result->encoded;
+    encoded->len = 0;
+    for (size_t column = 0; column < schema->count; column++)
+        key_encode(schema->columns[column].type, values[column], encoded);
+    size_t order_len = encoded->len;
+    row_encode(schema, values, encoded);
+
+    IndexRow row = { .payload = buf_bytes(encoded), .weight = weight };
+    row.order = take_bytes(&row.payload, order_len);
+    index_add(result->rows, bytes_str(""), &row);
+    if (result->changes)
+        index_add(result->changes, bytes_str(""), &row);
+}
+
 static void take_output(void *context, const Delta *delta)
 {
     Result *result = context;
-    push_to_readers(result->replay, result->table->relation, delta);
-    const Schema *schema = &result->table->plan->schema;
-    Buf *encoded = &result->encoded;
+    replay_push(result->replay, result->table->relation, delta);
     for (size_t i = 0; result->rows && i < delta->count; i++) {
-        encoded->len = 0;
-        for (size_t column = 0; column < schema->count; column++)
-            key_encode(schema->columns[column].type, delta->columns[column][i], encoded);
-        size_t order_len = encoded->len;
-        delta_encode(delta, schema, i, encoded);
-        IndexRow row = { .payload = buf_bytes(encoded), .weight = delta->weights[i] };
-        row.order = take_bytes(&row.payload, order_len);
-        index_add(result->rows, bytes_str(""), &row);
-        if (result->changes)
-            index_add(result->changes, bytes_str(""), &row);
+        delta_get(delta, i, result->values);
+        result_add(result, result->values, delta->weights[i]);
     }
 }
 
@@ -93,9 +66,11 @@ static void start_changes(Replay *replay)
     if (!replay->options.on_step)
         return;
     store_drop(replay->store, "changes/");
+    Arena names = { 0 };
     for (size_t i = 0; i < replay->result_count; i++)
         replay->results[i].changes =
-            store_index(replay->store, arena_printf(&replay->slice_arena, "changes/%zu", i));
+            store_index(replay->store, arena_printf(&names, "changes/%zu", i));
+    arena_free(&names);
 }
 
 static void add_result(Replay *replay, const ProjectTable *table, bool shown)
@@ -103,8 +78,18 @@ static void add_result(Replay *replay, const ProjectTable *table, bool shown)
     Arena *arena = &replay->arena;
     const char *prefix = arena_printf(arena, "table/%zu/", replay->result_count);
     Result *result = &replay->results[replay->result_count++];
-    *result = (Result){ .replay = replay, .table = table };
-    if (shown)
+    *result = (Result){ .replay = replay,
+                        .table = table,
+                        .shape = table,
+                        .is_shown = shown,
+                        .values = ARENA_NEW(arena, Value, table->plan->schema.count) };
+    for (size_t i = 0; i < table->def.mappings.count; i++) {
+        size_t count = replay->mappings.count;
+        id_mappings_add(arena, &replay->mappings, table->def.mappings.items[i].name);
+        if (replay->mappings.count > count)
+            replay->mappings.items[count] = table->def.mappings.items[i];
+    }
+    if (shown || table->hidden)
         result->rows = store_index(replay->store, arena_printf(arena, "%sresult", prefix));
     result->pipeline = pipeline_new(&(PipelineOptions){ .plan = table->plan,
                                                         .zone = table->def.zone,
@@ -114,25 +99,55 @@ static void add_result(Replay *replay, const ProjectTable *table, bool shown)
                                                         .context = result });
 }
 
-static void add_results(Replay *replay)
+static bool is_shown(const ReplayOptions *options, const ProjectTable *table)
 {
-    const Project *project = replay->options.project;
-    const ProjectTable *only = replay->options.only;
-    bool *needed = ARENA_NEW(&replay->arena, bool, project->table_count);
+    for (size_t i = 0; i < options->shown_count; i++) {
+        if (options->shown[i] == table)
+            return true;
+    }
+    return false;
+}
+
+const bool *replay_needed(Arena *arena, const ReplayOptions *options)
+{
+    const Project *project = options->project;
+    bool *needed = ARENA_NEW(arena, bool, project->table_count);
     for (size_t i = project->table_count; i-- > 0;) {
         const ProjectTable *table = &project->tables[i];
-        needed[i] |= !only || table == only;
+        needed[i] |= is_shown(options, table);
         for (size_t n = 0; needed[i] && n < table->read_count; n++) {
             const ProjectTable *read = project_table_of(project, table->reads[n]);
             if (read)
                 needed[read - project->tables] = true;
         }
+        for (size_t n = 0; needed[i] && n < table->follow_count; n++)
+            needed[table->follows[n]] = true;
     }
+    return needed;
+}
+
+static void add_results(Replay *replay)
+{
+    const Project *project = replay->options.project;
+    const bool *needed = replay_needed(&replay->arena, &replay->options);
     replay->results = ARENA_NEW(&replay->arena, Result, project->table_count);
     for (size_t i = 0; i < project->table_count; i++) {
         if (needed[i])
-            add_result(replay, &project->tables[i], !only || &project->tables[i] == only);
+            add_result(replay, &project->tables[i],
+                       is_shown(&replay->options, &project->tables[i]));
     }
+}
+
+bool replay_reads(const Replay *replay, const SourceDef *source)
+{
+    for (size_t i = 0; i < replay->result_count; i++) {
+        const ProjectTable *table = replay->results[i].table;
+        for (size_t n = 0; n < table->read_count; n++) {
+            if (table->reads[n] == source)
+                return true;
+        }
+    }
+    return false;
 }
 
 Replay *replay_new(const ReplayOptions *options, Error *err)
@@ -147,7 +162,10 @@ Replay *replay_new(const ReplayOptions *options, Error *err)
     replay->progress.label = "replaying";
     add_results(replay);
     start_changes(replay);
-    return replay;
+    if (replay_copy_ids(replay, err))
+        return replay;
+    replay_free(replay);
+    return NULL;
 }
 
 void replay_free(Replay *replay)
@@ -159,6 +177,7 @@ void replay_free(Replay *replay)
     for (size_t i = 0; i < replay->input_count; i++) {
         decoder_free(replay->inputs[i]->decoder);
         mirror_free(replay->inputs[i]->mirror);
+        offsets_free(&replay->inputs[i]->reached);
     }
     registry_free(replay->registry);
     store_close(replay->store);
@@ -167,44 +186,51 @@ void replay_free(Replay *replay)
     free(replay);
 }
 
-static void take_changes(void *context, const Delta *delta, const uint64_t *places)
+Map *replay_mapping(Replay *replay, Bytes name)
 {
-    (void)places;
-    const Input *input = context;
-    push_to_readers(input->replay, input->source, delta);
+    Buf whole = { 0 };
+    buf_printf(&whole, "ids/%.*s", BYTES_ARGS(name));
+    Map *mapping = store_map(replay->store, buf_str(&whole));
+    buf_free(&whole);
+    return mapping;
 }
 
-static Input *input_for(Replay *replay, const SourceDef *source)
+/* 0 if the map lacks the key. */
+static int64_t get_number(Map *map, Bytes name)
 {
-    for (size_t i = 0; i < replay->input_count; i++) {
-        if (replay->inputs[i]->source == source)
-            return replay->inputs[i];
-    }
-    Arena *arena = &replay->arena;
-    Input *input = ARENA_NEW(arena, Input, 1);
-    MirrorOptions mirror = { .source = source,
-                             .store = replay->store,
-                             .prefix = arena_printf(arena, "source/%zu/", replay->input_count),
-                             .emit = take_changes,
-                             .context = input };
-    *input = (Input){ replay, source,
-                      decoder_new(source, (DecoderOptions){ .registry = replay->registry }),
-                      mirror_new(&mirror) };
-    return *ARENA_PUSH(arena, replay->inputs, replay->input_count) = input;
+    MapKey key = map_key(map, name);
+    Bytes stored;
+    return map_get(map, &key, &stored) ? take_signed(&stored) : 0;
 }
 
-/* Replay's own mappings: each counts from 1, in the order in which values are met. */
-static void give_id(Replay *replay, IdEntry *entry, Arena *arena, Buf *scratch)
+static void put_number(Map *map, Bytes name, int64_t number)
 {
-    Map *mapping =
-        store_map(replay->store, arena_printf(arena, "ids/%.*s", BYTES_ARGS(entry->mapping)));
+    MapKey key = map_key(map, name);
+    Buf value = { 0 };
+    buf_put_signed(&value, number);
+    map_put(map, &key, buf_bytes(&value));
+    buf_free(&value);
+}
+
+void replay_note_id(Replay *replay, Bytes mapping, Bytes value, int64_t id)
+{
+    Map *highest = store_map(replay->store, "highest ids");
+    put_number(replay_mapping(replay, mapping), value, id);
+    if (id > get_number(highest, mapping))
+        put_number(highest, mapping, id);
+}
+
+/* Each mapping counts on from its highest id, in the order in which values are met. */
+static void give_id(Replay *replay, IdEntry *entry)
+{
+    Map *mapping = replay_mapping(replay, entry->mapping);
     MapKey key = map_key(mapping, entry->value);
     Bytes stored;
     if (map_get(mapping, &key, &stored)) {
         entry->id = take_signed(&stored);
     } else {
-        entry->id = (int64_t)map_count(mapping) + 1;
-        count_add_stored(mapping, &key, entry->id, scratch);
+        entry->id = get_number(store_map(replay->store, "highest ids"), entry->mapping) + 1;
+        replay_note_id(replay, entry->mapping, entry->value, entry->id);
     }
 }
 
@@ -212,19 +238,18 @@ static void give_id(Replay *replay, IdEntry *entry, Arena *arena, Buf *scratch)
 static bool supply_ids(Replay *replay, Pipeline *pipeline)
 {
     Arena arena = { 0 };
-    Buf scratch = { 0 };
     bool any = false;
     IdEntry *entries;
     while (pipeline_wanted_count(pipeline)) {
         size_t count = pipeline_wanted_ids(pipeline, SLICE_EVENTS, &arena, &entries);
         for (size_t i = 0; i < count; i++)
-            give_id(replay, &entries[i], &arena, &scratch);
+            give_id(replay, &entries[i]);
         pipeline_supply_ids(pipeline, entries, count);
         arena_reset(&arena);
         any = true;
     }
     arena_free(&arena);
-    buf_free(&scratch);
+
     return any;
 }
 
@@ -252,81 +277,23 @@ static void end_step(Replay *replay)
         do
             pipeline_flush(result->pipeline);
         while (supply_ids(replay, result->pipeline));
-        if (options->on_step && result->rows)
+        if (options->on_step && result->is_shown)
             options->on_step(options->context, replay->steps,
                              (RowCursor){ .table = result->table, .index = result->changes });
     }
     start_changes(replay);
 }
 
-/* Decodes up to the end of the step or of the slice. On failure, `*line` says where. */
-static size_t read_slice(Input *input, EventFile *file, uint64_t *line, Error *err)
+void replay_advance(Replay *replay, const Event *events, size_t count)
 {
-    Replay *replay = input->replay;
-    size_t step_events = replay->options.step_events;
-    size_t wanted = MIN(SLICE_EVENTS, step_events - replay->events % step_events);
-    size_t count = 0;
-    arena_reset(&replay->slice_arena);
-    for (Message message; count < wanted && event_file_next(file, &message, err); count++) {
-        replay->lines[count] = event_file_line(file);
-        if (!decoder_decode(input->decoder, &message, &replay->slice_arena, &replay->slice[count],
-                            err)) {
-            *line = replay->lines[count];
-            break;
-        }
-    }
-    return count;
-}
-
-static void apply_slice(Input *input, size_t count, uint64_t *line, Error *err)
-{
-    Replay *replay = input->replay;
-    size_t applied;
-    MirrorOutcome outcome = mirror_apply(input->mirror, replay->slice, count, &applied, err);
-    if (outcome == MIRROR_FAILED) {
-        *line = replay->lines[applied];
-    } else if (outcome == MIRROR_REWIND) {
-        *line = replay->lines[applied - 1];
-        error_fill(
-            err, SQLSTATE_DATA_EXCEPTION,
-            "this TRUNCATE or snapshot of a keyless source comes after rows that followed it");
-        error_hint(err, "Put the events in the order of the source's log.");
-    }
-    replay->events += applied;
-    for (size_t i = 0; i < applied; i++)
-        replay->newest_ms = MAX(replay->newest_ms, replay->slice[i].time_ms);
+    replay->events += count;
+    for (size_t i = 0; i < count; i++)
+        replay->newest_ms = MAX(replay->newest_ms, events[i].time_ms);
     for (size_t i = 0; i < replay->result_count; i++)
         supply_ids(replay, replay->results[i].pipeline);
-}
-
-bool replay_file(Replay *replay, const SourceDef *source, const char *path, Error *err)
-{
-    EventFile *file = event_file_open(path, err);
-    if (!file)
-        return false;
-    Input *input = input_for(replay, source);
-    uint64_t line = 0;
-    for (size_t count; !error_is_set(err) && (count = read_slice(input, file, &line, err));) {
-        apply_slice(input, count, &line, err);
-        if (replay->events % replay->options.step_events == 0 && !error_is_set(err))
-            end_step(replay);
-        store_maintain(replay->store, false);
-
-        uint64_t read, total;
-        event_file_progress(file, &read, &total);
-        if (!replay->options.on_step)
-            progress_update(&replay->progress, total ? (double)read / (double)total : -1,
-                            replay->events);
-    }
-    progress_clear(&replay->progress);
-    event_file_close(file);
-    if (!error_is_set(err) && !mirror_check(input->mirror, err))
-        error_context(err, "%s: source \"%s\"", strcmp(path, "-") == 0 ? "stdin" : path,
-                      source->name.display);
-    if (line)
-        error_context(err, "%s:%llu: source \"%s\"", strcmp(path, "-") == 0 ? "stdin" : path,
-                      (unsigned long long)line, source->name.display);
-    return !error_is_set(err);
+    if (count && replay->events % replay->options.step_events == 0)
+        end_step(replay);
+    store_maintain(replay->store, false);
 }
 
 static void log_skipped(Replay *replay, const Result *result)
@@ -358,7 +325,8 @@ bool replay_finish(Replay *replay, Error *err)
             return false;
         }
     }
-    return replay_check(replay, err);
+    return replay_check(replay, err) &&
+           (!replay->options.scratch || replay_use_target(replay, err));
 }
 
 RowCursor replay_result(Replay *replay, const ProjectTable *table)
@@ -366,7 +334,7 @@ RowCursor replay_result(Replay *replay, const ProjectTable *table)
     const Result *result = replay->results;
     while (result->table != table)
         result++;
-    return (RowCursor){ .table = table, .index = result->rows };
+    return (RowCursor){ .table = result->shape, .index = result->rows };
 }
 
 bool replay_check(Replay *replay, Error *err)

@@ -25,9 +25,11 @@ typedef struct Case {
     const char *name;
     const char *prefix;
     const char *topic;
+    uint64_t lineage; /* of the state that it has, if that would do; or 0 */
 
     char draft[DRAFT_PREFIX_SIZE];
     Head head;
+    bool is_closed; /* the feed has moved to another worker since */
 
     /* Under the mutex. */
     Stage stage;
@@ -100,7 +102,7 @@ static bool look_into(Restorer *restorer, Case *subject, bool *read, Error *err)
     bool fits, has_gap;
     if (!courier->browser || !head_read(courier->browser, subject->topic, head, err))
         return false;
-    if (!head->found)
+    if (!head->found || head->standing.lineage == subject->lineage)
         return true;
     if (!backup_fits(courier, head, &fits, &has_gap, err))
         return false;
@@ -188,13 +190,13 @@ void restorer_free(Restorer *restorer)
 static Case *find_case(const Restorer *restorer, const Feed *feed)
 {
     for (size_t i = 0; i < restorer->case_count; i++) {
-        if (strcmp(restorer->cases[i]->prefix, feed->prefix) == 0)
+        if (!restorer->cases[i]->is_closed && strcmp(restorer->cases[i]->prefix, feed->prefix) == 0)
             return restorer->cases[i];
     }
     return NULL;
 }
 
-static Case *open_case(Restorer *restorer, const Feed *feed)
+static Case *open_case(Restorer *restorer, const Feed *feed, bool lacks)
 {
     Arena *arena = &restorer->arena;
     Case *subject = ARENA_NEW(arena, Case, 1);
@@ -202,6 +204,10 @@ static Case *open_case(Restorer *restorer, const Feed *feed)
     subject->prefix = arena_strdup(arena, feed->prefix);
     subject->topic = backup_topic_name(arena, restorer->courier.config->name, subject->name);
     mend_name_draft(subject->draft);
+    Marker marker = { 0 };
+    if (!lacks && marker_load(feed->store, feed->prefix, &marker))
+        subject->lineage = marker.standing.lineage;
+    marker_free(&marker);
     if (restorer->case_count == 0)
         restorer->thread = thread_start("restore", restorer_main, restorer);
     *ARENA_PUSH(arena, restorer->cases, restorer->case_count) = subject;
@@ -256,25 +262,37 @@ static void follow_case(Case *subject, Feed *feed)
     mend->restoring = restoring;
 }
 
+/* A backup of another lineage shows that another worker has run the feed since this one did. */
+static void steer_feed(Restorer *restorer, Feed *feed)
+{
+    bool lacks = !feed_has_state(feed) || (feed->incomplete && !feed->mend.asked);
+    bool doubts = lacks || (restorer->courier.config->cluster && feed->partitions == 0);
+    Case *subject = doubts || feed->is_away || feed->mend.restoring || feed->mend.replaced
+                        ? find_case(restorer, feed)
+                        : NULL;
+    if (subject && feed->is_away)
+        subject->is_closed = true;
+    else if (!feed->is_away && (subject || (doubts && !feed->mend.replaced)))
+        follow_case(subject ? subject : open_case(restorer, feed, lacks), feed);
+}
+
 void restorer_steer(Restorer *restorer, Graph *graph)
 {
     if (restorer->courier.config->backup == BACKUP_OFF)
         return;
     pthread_mutex_lock(&restorer->mutex);
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        bool lacks = !feed_has_state(feed) || (feed->incomplete && !feed->mend.asked);
-        Case *subject = lacks || feed->mend.replaced ? find_case(restorer, feed) : NULL;
-        if (lacks && !subject)
-            subject = open_case(restorer, feed);
-        if (subject)
-            follow_case(subject, feed);
-    }
+    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++)
+        steer_feed(restorer, feed);
 
     /* One opening of the graph serves them all. */
     bool asked = false, ready = false;
     for (size_t i = 0; i < restorer->case_count; i++) {
         Case *subject = restorer->cases[i];
         take_chunk(restorer, subject, graph->store);
+        if (subject->is_closed && subject->stage == STAGE_READ) {
+            store_drop(graph->store, subject->draft);
+            subject->stage = STAGE_NONE;
+        }
         asked |= subject->stage == STAGE_ASKED;
         ready |= subject->stage == STAGE_READ;
     }

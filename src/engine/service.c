@@ -1,4 +1,5 @@
 /* Starting and stopping. */
+#include "cluster.h"
 #include "definitions.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
@@ -24,6 +25,12 @@ static bool load_files(Service *service, Error *err)
 Service *service_new(const ServiceOptions *options, Error *err)
 {
     const Config *config = options->config;
+    if (config->cluster && options->until_caught_up) {
+        error_fill(err, SQLSTATE_CONFIG_FILE_ERROR,
+                   "a worker of a cluster cannot run --until-caught-up");
+        error_hint(err, "Use freshet wait.");
+        return NULL;
+    }
     Service *service = MEM_NEW(Service, 1);
     service->options = *options;
     bell_init(&service->bell);
@@ -36,7 +43,8 @@ Service *service_new(const ServiceOptions *options, Error *err)
                                                      .memory_budget = config->state_memory,
                                                      .bell = &service->bell },
                                     err);
-    if (service->store)
+    if (service->store &&
+        (!config->cluster || (service->cluster = cluster_new(service, &service->bell, err))))
         return service;
     service_free(service);
     return NULL;
@@ -44,6 +52,10 @@ Service *service_new(const ServiceOptions *options, Error *err)
 
 void service_free(Service *service)
 {
+    if (service->cluster) {
+        errands_close(service->errands);
+        cluster_free(service->cluster);
+    }
     if (service->store)
         store_close(service->store);
     if (service->admin)
@@ -86,6 +98,7 @@ bool service_run(Service *service, Error *err)
                                           .project = project,
                                           .store = service->store,
                                           .errands = service->errands,
+                                          .cluster = service->cluster,
                                           .bell = &service->bell,
                                           .stop = &service->stop,
                                           .until_caught_up = service->options.until_caught_up },
@@ -115,7 +128,7 @@ static bool step_nothing(Errand *errand, Graph *graph, Error *err)
     return true;
 }
 
-bool service_lock(Service *service, Error *err)
+bool service_lock_locally(Service *service, Error *err)
 {
     if (!errand_run(service, &(Errand){ .step = step_nothing }, err))
         return false;
@@ -123,21 +136,46 @@ bool service_lock(Service *service, Error *err)
     return true;
 }
 
-void service_unlock(Service *service)
+void service_unlock_locally(Service *service)
 {
     pthread_mutex_unlock(&service->changing);
+}
+
+/* `changing` comes last, so that this worker can follow a peer's change while it waits. */
+bool service_lock(Service *service, Error *err)
+{
+    if (!service->cluster)
+        return service_lock_locally(service, err);
+    if (!cluster_lock(service->cluster, err))
+        return false;
+    if (service_lock_locally(service, err)) {
+        service->has_changed = false;
+        if (definitions_follow(service, err))
+            return true;
+        service_unlock_locally(service);
+    }
+    cluster_unlock(service->cluster, false);
+    return false;
+}
+
+void service_unlock(Service *service)
+{
+    bool has_changed = service->has_changed;
+    service_unlock_locally(service);
+    if (service->cluster)
+        cluster_unlock(service->cluster, has_changed);
 }
 
 /* A signal cannot be sent back, so this outwaits a target that is away. */
 bool service_reload(Service *service, Error *err)
 {
-    while (!service_lock(service, err)) {
+    while (!service_lock_locally(service, err)) {
         if (error_is(err, SQLSTATE_SHUTTING_DOWN))
             return false;
         error_clear(err);
     }
     bool ok = definitions_reload(service, err);
-    service_unlock(service);
+    service_unlock_locally(service);
     return ok;
 }
 

@@ -3,6 +3,7 @@
 
 #include "execution.h"
 #include "freshet/base/suggest.h"
+#include "freshet/engine/peers.h"
 #include "freshet/types/utf8.h"
 #include "freshet/types/zone.h"
 
@@ -109,6 +110,45 @@ static bool (*const executors[])(Execution *run) = {
     [STATEMENT_QUERY] = execute_query,
 };
 
+/* What a statement needs the engine for; zeroed if nothing, or if any worker can see to that. */
+static Name find_subject(Execution *run, const Project *project)
+{
+    const Statement *statement = &run->statement;
+    if (statement->kind == STATEMENT_SUSPEND || statement->kind == STATEMENT_RESUME ||
+        statement->kind == STATEMENT_REFRESH)
+        return statement->draft.name;
+    References references = { 0 };
+    Error ignored = { 0 };
+    if (statement->query.text)
+        query_references(&run->arena, statement->query.text, &references, &ignored);
+    error_clear(&ignored);
+    for (size_t i = 0; i < references.relation_count; i++) {
+        const Draft *draft = project_draft(project, references.relations[i].name);
+        if (draft && draft->kind == DRAFT_SOURCE)
+            return references.relations[i].name;
+    }
+    return (Name){ 0 };
+}
+
+static bool execute_at_owner(Execution *run)
+{
+    Project *project = service_project(run->service);
+    Name subject = find_subject(run, project);
+    project_free(project);
+    const char *url = NULL;
+    if (subject.name && !peers_find_owner(run->service, subject, &run->arena, &url, run->err))
+        return false;
+    if (!url)
+        return executors[run->statement.kind](run);
+    json_t *body =
+        json_pack("{ss sO}", "sql", document_span(&run->document).text, "settings", run->given);
+    json_t *result =
+        peers_call(run->service, &(PeerCall){ url, "POST", "/api/v1/sql", .body = body }, run->err);
+    json_decref(body);
+    json_object_del(result, "settings");
+    return result && json_object_update_new(run->result, result) == 0;
+}
+
 static bool execute(Execution *run)
 {
     Bytes text = run->document.text;
@@ -119,15 +159,19 @@ static bool execute(Execution *run)
         !statement_parse(&run->arena, &run->document, &run->statement, run->err))
         return false;
     json_object_set_new(run->result, "command", json_string(run->statement.command));
-    return executors[run->statement.kind](run);
+    return run->is_local || !service_config(run->service)->cluster
+               ? executors[run->statement.kind](run)
+               : execute_at_owner(run);
 }
 
-json_t *session_execute(Service *service, json_t *settings, const char *sql, Error *err)
+json_t *session_execute(Service *service, json_t *settings, const char *sql, bool is_local,
+                        Error *err)
 {
     Execution run = {
         .service = service,
         .document = { .path = TYPED_PATH, .text = bytes_str(sql), .is_statement = true },
         .given = settings,
+        .is_local = is_local,
         .result = json_pack("{s[]}", "notices"),
         .err = err
     };

@@ -3,9 +3,13 @@
  * published under it, and is undone if the target refuses that.
  */
 #include "execution.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/http.h"
+#include "freshet/base/json_text.h"
 #include "freshet/catalog/furnishing.h"
 #include "freshet/catalog/name.h"
 #include "freshet/engine/control.h"
+#include "freshet/engine/peers.h"
 #include <strings.h>
 
 typedef struct Redefinition {
@@ -107,14 +111,64 @@ static void undo(Execution *run, const Redefinition *change)
     error_clear(&failure);
 }
 
+/* Posts to a route of the table's, at the peer that runs it. */
+static json_t *ask_peer(Execution *run, const char *url, Name table, const char *verb, json_t *body)
+{
+    Buf path = { 0 };
+    buf_put_str(&path, "/api/v1/tables/");
+    http_escape(&path, table.display);
+    buf_printf(&path, "/%s", verb);
+    json_t *reply = peers_call(run->service,
+                               &(PeerCall){ url, "POST", buf_str(&path), .body = body }, run->err);
+    json_decref(body);
+    buf_free(&path);
+    return reply;
+}
+
+static bool await_at(Execution *run, const char *url, Name table, bool empties, bool *refused)
+{
+    int64_t timeout_ms = run->settings.timeout_ms;
+    if (!url && empties)
+        return control_refresh(
+            run->service, &(RefreshRequest){ .table = table.display, .no_data = true }, run->err);
+    if (!url)
+        return control_await_build(run->service, table.display, timeout_ms, refused, run->err);
+    json_t *reply =
+        empties ? ask_peer(run, url, table, "refresh", json_pack("{sb}", "no_data", true))
+                : ask_peer(run, url, table, "build",
+                           json_pack("{so*}", "timeout",
+                                     timeout_ms ? json_sprintf("%lld ms", (long long)timeout_ms)
+                                                : NULL));
+    *refused = json_is_true(json_object_get(reply, "refused"));
+    bool ok = reply && !error_from_json(json_object_get(reply, "error"), run->err);
+    json_decref(reply);
+    return ok;
+}
+
+/* In a cluster, the change may have the table move. */
+static bool await_owner(Execution *run, Name table, bool empties, bool *refused)
+{
+    enum { ATTEMPTS = 100, RETRY_MS = 250 };
+    *refused = false;
+    for (int attempt = 1;; attempt++) {
+        const char *url;
+        if (peers_find_owner(run->service, table, &run->arena, &url, run->err) &&
+            await_at(run, url, table, empties, refused))
+            return true;
+        if (!error_is(run->err, SQLSTATE_ELSEWHERE) || attempt == ATTEMPTS)
+            return false;
+        error_clear(run->err);
+        clock_sleep_ms(RETRY_MS);
+    }
+}
+
 /* What may mend by itself, such as a missing topic or a failing row, is only a notice. */
 static bool await_publication(Execution *run, const Redefinition *change)
 {
     if (!change->builds || !run->settings.wait_for_refresh)
         return true;
     bool refused;
-    if (control_await_build(run->service, change->name, run->settings.timeout_ms, &refused,
-                            run->err))
+    if (await_owner(run, change->name, false, &refused))
         return true;
     if (refused) {
         undo(run, change);
@@ -305,9 +359,7 @@ static bool redefine(Execution *run, bool (*change_it)(Execution *, Redefinition
     bool ok = change_it(run, &change);
     service_unlock(run->service);
     if (ok && change.before && run->statement.draft.no_data)
-        return control_refresh(run->service,
-                               &(RefreshRequest){ .table = change.name.display, .no_data = true },
-                               run->err);
+        return await_owner(run, change.name, true, &(bool){ false });
     ok = ok && await_publication(run, &change);
     service_await_report(run->service);
     return ok;

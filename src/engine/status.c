@@ -27,10 +27,14 @@ struct Status {
 Status *status_new(Graph *graph)
 {
     Status *status = MEM_NEW(Status, 1);
-    for (size_t i = 0; i < graph->feed_count; i++)
-        *MEM_PUSH(status->subjects, status->count) = (Subject){ .feed = &graph->feeds[i] };
-    for (size_t i = 0; i < graph->table_count; i++)
-        *MEM_PUSH(status->subjects, status->count) = (Subject){ .table = &graph->tables[i] };
+    for (size_t i = 0; i < graph->feed_count; i++) {
+        if (!graph->feeds[i].is_away)
+            *MEM_PUSH(status->subjects, status->count) = (Subject){ .feed = &graph->feeds[i] };
+    }
+    for (size_t i = 0; i < graph->table_count; i++) {
+        if (!graph->tables[i].is_away)
+            *MEM_PUSH(status->subjects, status->count) = (Subject){ .table = &graph->tables[i] };
+    }
     return status;
 }
 

@@ -217,6 +217,8 @@ void table_connect(Table *table, const TableOptions *options, Arena *arena)
                          .former = spool },
         .allocation = { .job = { .kind = JOB_ALLOCATE, .owner = table }, .table = &table->target },
     };
+    const Draft *draft = project_draft(options->project, spec->def.name);
+    table->target.is_stored = draft && draft->place.document->is_statement;
     connect_inputs(table, options, arena);
     table->floors = ARENA_NEW(arena, Offsets, table->target.source_count);
     table->publication.offsets = ARENA_NEW(arena, Offsets, table->target.source_count);

@@ -77,6 +77,8 @@ struct Table {
     Tally expected;  /* ...this */
 
     bool paused;
+    bool stopped;
+    bool is_away;     /* another worker of the cluster runs it */
     bool outdated;    /* the target does not hold this definition's rows */
     bool unfurnished; /* its next refresh is to bring comments, indexes or grants */
     bool unpopulated; /* WITH NO DATA, and not refreshed since */
@@ -215,6 +217,9 @@ int64_t table_next_run_ms(const Table *table);
 
 /* Whether it publishes only on demand: it is paused, or auto_refresh is off. */
 bool table_is_suspended(const Table *table);
+
+/* Whether it is meant to stay as it is until someone refreshes it. */
+bool table_is_dormant(const Table *table);
 
 /* Replaces the demand with a copy of this one; with NULL, withdraws it. */
 void table_demand(Table *table, const Demand *demand);

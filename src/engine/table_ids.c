@@ -48,7 +48,8 @@ Table *table_without_ids(const Table *table)
 int64_t table_ids_due_ms(const Table *table)
 {
     bool due = is_short_of_ids(table) || pipeline_wanted_count(table->pipeline) >= IDS_PER_JOB;
-    return due && !table->allocating.in_flight ? table->allocating.retry_ms : NEVER_MS;
+    return due && !table->is_away && !table->allocating.in_flight ? table->allocating.retry_ms
+                                                                  : NEVER_MS;
 }
 
 Job *table_ask_ids(Table *table)

@@ -49,7 +49,8 @@ void table_recover(Table *table, const Published *published)
         table_unseal(table);
 
     const TableDef *def = &table->spec->def;
-    table->paused = published->paused;
+    table->paused = published->hold != HOLD_NONE;
+    table->stopped = published->hold == HOLD_STOPPED;
     table->unpopulated = published->no_data;
     table->unfurnished = published->unfurnished;
     if (!table->whole && !same_build)

@@ -59,6 +59,12 @@ bool table_is_suspended(const Table *table)
     return defined->paused || (defined->spec->def.manual && !table->outdated);
 }
 
+bool table_is_dormant(const Table *table)
+{
+    return !table->is_away && (table->unpopulated || table->demand.no_data ||
+                               (table->spec->def.manual && !table->outdated));
+}
+
 void table_demand(Table *table, const Demand *demand)
 {
     free(table->demand.partition);

@@ -14,10 +14,12 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
-#include "mender.h"
-#include "postman.h"
+
+#include "cluster.h"
+#include "staff.h"
 #include "status.h"
 #include "succession.h"
+#include "takeover.h"
 #include "visit.h"
 
 enum {
@@ -28,13 +30,6 @@ enum {
         3000, /* for the last publications, again for the last report, and for its backup */
     LAST_BACKUP_MS = 10 * 60 * 1000, /* when nobody has asked it to stop */
 };
-
-/* What outlasts graphs. */
-typedef struct Staff {
-    Mender *mender;
-    Postman *postman;
-    Pulse *pulse; /* NULL if heartbeats are not watched */
-} Staff;
 
 typedef struct Worker {
     WorkerOptions options;
@@ -47,8 +42,7 @@ typedef struct Worker {
     Reader *reader;
     Status *status;
     Graph graph;
-    Claim claim;
-
+    Takeover takeover;
     int64_t now_ms;
     int64_t wake_ms; /* the earliest deadline that this turn has come across */
     int64_t report_ms;
@@ -77,8 +71,20 @@ static bool worker_open(Worker *worker, const Heritage *heritage, Error *err)
             reader_new(&config->kafka, project->sources, project->source_count, bell, err);
     if (!worker->reader)
         return false;
+    Takeover *takeover = &worker->takeover;
+    *takeover = (Takeover){ .options = &worker->options,
+                            .graph = &worker->graph,
+                            .target = worker->target };
+    Cluster *cluster = worker->options.cluster;
+    if (cluster) {
+        cluster_offer(cluster, project);
+        takeover->epoch = member_epoch(cluster_member(cluster));
+        takeover->away = cluster_share(cluster, project, &worker->arena);
+    }
     graph_open(&worker->graph,
                &(GraphOptions){ .project = project,
+                                .away = takeover->away,
+                                .url = config->advertised_url,
                                 .store = worker->options.store,
                                 .reader = worker->reader,
                                 .spool_dir = config->state_dir,
@@ -88,15 +94,6 @@ static bool worker_open(Worker *worker, const Heritage *heritage, Error *err)
     mender_attach(worker->staff.mender, &worker->graph);
     worker->status = status_new(&worker->graph);
     return true;
-}
-
-static void release_claim(Worker *worker)
-{
-    for (size_t i = 0; i < worker->claim.count; i++) {
-        for (size_t n = 0; n < worker->claim.tables[i]->source_count; n++)
-            offsets_free(&worker->claim.published[i].offsets[n]);
-    }
-    worker->claim.count = 0;
 }
 
 static void worker_close(Worker *worker)
@@ -110,82 +107,12 @@ static void worker_close(Worker *worker)
         reader_free(worker->reader);
     if (worker->status)
         status_free(worker->status);
-    release_claim(worker);
+    takeover_free(&worker->takeover);
     graph_close(&worker->graph);
     arena_free(&worker->scratch);
-    error_clear(&worker->claim.job.error);
+
     arena_free(&worker->arena);
     project_free(worker->project);
-}
-
-/* Returns the finished job; or NULL, at the deadline or when told to stop. */
-static Job *await_job(Worker *worker, int64_t deadline_ms, const Error *obstacle)
-{
-    Job *job;
-    while (!(job = target_take(worker->target)) && !*worker->options.stop &&
-           clock_steady_ms() < deadline_ms) {
-        errands_put_off(worker->options.errands, obstacle);
-        bell_wait(worker->options.bell, MIN(deadline_ms, clock_steady_ms() + REPORT_INTERVAL_MS));
-    }
-    return job;
-}
-
-static void prepare_claim(Worker *worker)
-{
-    Arena *arena = &worker->arena;
-    size_t count = worker->graph.outgoing_count + worker->graph.table_count;
-    Claim *claim = &worker->claim;
-    *claim = (Claim){ .job.kind = JOB_CLAIM,
-                      .tables = ARENA_NEW(arena, TargetTable *, count),
-                      .published = ARENA_NEW(arena, Published, count) };
-    for (size_t i = 0; i < count; i++) {
-        Table *table = graph_table_at(&worker->graph, i);
-        if (table->replaced)
-            continue;
-        claim->tables[claim->count] = &table->target;
-        claim->published[claim->count++].offsets =
-            ARENA_NEW(arena, Offsets, table->target.source_count);
-    }
-}
-
-static void start_recovery(Worker *worker)
-{
-    Graph *graph = &worker->graph;
-    const Published *published = worker->claim.published;
-    for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++) {
-        if (!graph_table_at(graph, i)->replaced)
-            table_recover(graph_table_at(graph, i), published++);
-    }
-    release_claim(worker);
-    succession_start(graph);
-    for (size_t i = 0; i < graph->flow_count; i++)
-        flow_start(&graph->flows[i]);
-}
-
-/* Nothing is read before this: only the target knows where recovery must pass. */
-static bool claim_tables(Worker *worker, Error *err)
-{
-    Claim *claim = &worker->claim;
-    prepare_claim(worker);
-    for (Backoff backoff = { 0 }; !*worker->options.stop;) {
-        target_submit(worker->target, &claim->job);
-        Error *outcome = &claim->job.error;
-        if (!await_job(worker, NEVER_MS, NULL))
-            break;
-        if (!error_is_set(outcome)) {
-            start_recovery(worker);
-            return true;
-        }
-        if (!target_error_is_transient(outcome)) {
-            error_move(err, outcome);
-            error_context(err, "cannot claim the tables in the target");
-            break;
-        }
-        log_error(LOG_WARNING, outcome, "cannot claim the tables in the target; retrying");
-        await_job(worker, clock_steady_ms() + backoff_next_ms(&backoff), outcome);
-        error_clear(outcome);
-    }
-    return false;
 }
 
 /* Whether the time has come. If not, the worker will wake for it. */
@@ -235,6 +162,7 @@ static bool take_outcomes(Worker *worker, Error *err)
 static bool take_input(Worker *worker)
 {
     Graph *graph = &worker->graph;
+    mender_steer(worker->staff.mender, graph, worker->now_ms);
     for (Survey *survey; (survey = surveyor_take(worker->surveyor)); survey_free(survey)) {
         if (survey->topic == graph->feed_count)
             gates_take_survey(graph, survey);
@@ -264,17 +192,6 @@ static bool take_input(Worker *worker)
     }
     postman_steer(worker->staff.postman, graph, worker->now_ms);
     return busy;
-}
-
-static void listen_for_heartbeats(Worker *worker)
-{
-    int64_t limit_ms = worker->options.config->kafka.max_silence_ms;
-    Heard heard = pulse_heard(worker->staff.pulse);
-    for (size_t i = 0; i < worker->graph.feed_count; i++) {
-        Feed *feed = &worker->graph.feeds[i];
-        bool has_events = feed->received_ms && feed->kafka_time_ms > clock_wall_ms() - limit_ms;
-        feed->silence = heard.silence_ms > limit_ms && !has_events ? heard : (Heard){ 0 };
-    }
 }
 
 /* What has waited longest for a connection: a group's refresh, or a table's ids. */
@@ -325,8 +242,7 @@ static void report(Worker *worker)
     if (graph->telling || graph->held || !(graph->newsworthy || is_due(worker, worker->report_ms)))
         return;
     graph->newsworthy = false;
-    if (worker->staff.pulse)
-        listen_for_heartbeats(worker);
+    staff_do_rounds(&worker->staff, graph, worker->now_ms);
     status_log(worker->status);
     target_submit(worker->target, status_report(worker->status));
     worker->graph.telling = true;
@@ -436,6 +352,7 @@ static bool work(Worker *worker, Error *err)
         start_turn(worker);
         if (!take_outcomes(worker, err))
             return false;
+        takeover_watch(&worker->takeover);
         bool busy = take_input(worker);
         if (!run_errands(worker, err))
             return false;
@@ -484,6 +401,7 @@ static bool finish(Worker *worker, Error *err)
     }
     if (!drain(worker, any_in_flight, err))
         return false;
+    staff_finish(&worker->staff, &worker->graph);
     worker->report_ms = 0;
     report(worker);
     return drain(worker, is_reporting, err);
@@ -528,20 +446,20 @@ static bool go_on_with_next(Worker *worker, Error *err)
     return ok;
 }
 
-static bool staff_hire(Staff *staff, const WorkerOptions *options, Error *err)
+/* In a cluster, being fenced off means only that a flow has moved. */
+static bool serve(Worker *worker, Error *err)
 {
-    const KafkaConfig *kafka = &options->config->kafka;
-    staff->mender = mender_new(options->config, options->store, options->bell);
-    staff->postman = postman_new(options->config, options->bell);
-    return !kafka->heartbeat_topic || (staff->pulse = pulse_new(kafka, err));
-}
-
-static void staff_dismiss(Staff *staff)
-{
-    mender_free(staff->mender);
-    postman_free(staff->postman);
-    if (staff->pulse)
-        pulse_free(staff->pulse);
+    if (!takeover_run(&worker->takeover, err))
+        return false;
+    if (worker->graph.next || work(worker, err))
+        return true;
+    if (!worker->options.cluster || !error_is(err, SQLSTATE_FENCED))
+        return false;
+    log_write(LOG_INFO, "%s", err->message);
+    error_clear(err);
+    worker->graph.left_held = worker->graph.held;
+    mend_reopen(&worker->graph);
+    return true;
 }
 
 bool worker_run(const WorkerOptions *options, Error *err)
@@ -550,13 +468,13 @@ bool worker_run(const WorkerOptions *options, Error *err)
                       .project = project_hold(options->project),
                       .checkpoint_ms = clock_steady_ms() + options->config->checkpoint_interval_ms,
                       .progress.label = "catching up" };
-    bool ok = staff_hire(&worker.staff, options, err) && worker_open(&worker, NULL, err) &&
-              claim_tables(&worker, err) && work(&worker, err);
+    bool ok = staff_hire(&worker.staff, options->config, options->store, options->bell, err) &&
+              worker_open(&worker, NULL, err) && serve(&worker, err);
     while (ok && worker.graph.next)
-        ok = go_on_with_next(&worker, err) && claim_tables(&worker, err) && work(&worker, err);
+        ok = go_on_with_next(&worker, err) && serve(&worker, err);
     errands_close(options->errands);
-    if (ok)
-        finish(&worker, err);
+    if (ok && !finish(&worker, err) && options->cluster && error_is(err, SQLSTATE_FENCED))
+        error_clear(err);
     if (!error_is_set(err) && leave_checkpoint(&worker, err) && options->until_caught_up &&
         !*options->stop)
         status_check(worker.status, err);

@@ -10,7 +10,8 @@ typedef struct WorkerOptions {
     const Project *project; /* to begin with; an errand may bring another */
     Store *store;
     Errands *errands;
-    Bell *bell; /* the worker sleeps on it; the store's and the errands' too */
+    struct Cluster *cluster; /* or NULL */
+    Bell *bell;              /* the worker sleeps on it; the store's and the errands' too */
     /* Another thread sets this and rings the bell, to have the worker checkpoint and return. */
     const atomic_bool *stop;
     bool until_caught_up;

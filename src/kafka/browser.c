@@ -85,6 +85,19 @@ bool browser_measure(Browser *browser, const char *topic, Extent *out, Error *er
     return ok;
 }
 
+const char *browser_cluster_id(Browser *browser, Arena *arena)
+{
+    rd_kafka_t *client = consumer_client(browser->consumer);
+    const struct rd_kafka_metadata *metadata;
+    if (rd_kafka_metadata(client, 0, NULL, &metadata, REQUEST_TIMEOUT_MS))
+        return NULL;
+    rd_kafka_metadata_destroy(metadata);
+    char *id = rd_kafka_clusterid(client, REQUEST_TIMEOUT_MS);
+    const char *copy = id ? arena_strdup(arena, id) : NULL;
+    rd_kafka_mem_free(client, id);
+    return copy;
+}
+
 bool browser_topics(Browser *browser, Arena *arena, const char ***names, size_t *count, Error *err)
 {
     const struct rd_kafka_metadata *metadata;

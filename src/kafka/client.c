@@ -2,6 +2,7 @@
 #include "client.h"
 
 #include "freshet/base/log.h"
+#include <strings.h>
 
 typedef struct Settings {
     const KafkaProperty *list;
@@ -48,6 +49,20 @@ static const KafkaProperty producer_defaults[] = {
     { "message.timeout.ms", "30000" },
     { "transaction.timeout.ms", "900000" },
     { "retry.backoff.ms", "20" },
+};
+
+/* The session's timeout is how long a dead worker's flows stand still. Its topics stay empty. */
+static const KafkaProperty member_defaults[] = {
+    { "session.timeout.ms", "10000" },
+    { "heartbeat.interval.ms", "1000" },
+    { "topic.metadata.refresh.interval.ms", "5000" },
+    { "fetch.wait.max.ms", "500" },
+};
+
+static const KafkaProperty member_fixed[] = {
+    { "partition.assignment.strategy", "cooperative-sticky" },
+    { "enable.auto.commit", "false" },
+    { "allow.auto.create.topics", "false" },
 };
 
 static const KafkaProperty producer_fixed[] = {
@@ -121,6 +136,17 @@ static bool set_users(rd_kafka_conf_t *conf, KafkaProperty property, Settings fi
     if (strcmp(property.name, "transactional.id") == 0)
         return error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
                          "kafka.properties: Freshet chooses \"transactional.id\" itself");
+    enum { FIRST_WITH_SCRAM = 0x020601ff };
+    if (bytes_starts_with(bytes_str(property.name), bytes_str("sasl.mechanism")) &&
+        strncasecmp(property.value, "SCRAM", 5) == 0 && rd_kafka_version() < FIRST_WITH_SCRAM) {
+        error_fill(err, SQLSTATE_CONFIG_FILE_ERROR,
+                   "kafka.properties: SCRAM needs librdkafka 2.6.1 or later, and this is %s",
+                   rd_kafka_version_str());
+        error_detail(
+            err, "Older ones send their nonce twice, which Kafka reports as invalid credentials.");
+        error_hint(err, "Put a newer librdkafka.so.1 on LD_LIBRARY_PATH, or use PLAIN over TLS.");
+        return false;
+    }
     return set(conf, property, err);
 }
 
@@ -167,6 +193,18 @@ rd_kafka_t *client_new_sampler(const KafkaConfig *config, Error *err)
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(conf, NULL);
     return open_client(conf, &sampler_role, config, err);
+}
+
+rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group, Rebalancer *rebalance,
+                               void *context, Error *err)
+{
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_log_cb(conf, NULL);
+    rd_kafka_conf_set_rebalance_cb(conf, rebalance);
+    rd_kafka_conf_set_opaque(conf, context);
+    Role role = { RD_KAFKA_CONSUMER, SETTINGS(member_defaults), SETTINGS(member_fixed),
+                  .last = { "group.id", group } };
+    return open_client(conf, &role, config, err);
 }
 
 rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transactional_id,

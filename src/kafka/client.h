@@ -18,6 +18,13 @@ rd_kafka_t *client_new(const KafkaConfig *config, bool speaks, Error *err);
 /* A consumer for single records: it fetches nothing more while anything waits to be taken. */
 rd_kafka_t *client_new_sampler(const KafkaConfig *config, Error *err);
 
+typedef void Rebalancer(rd_kafka_t *client, rd_kafka_resp_err_t code,
+                        rd_kafka_topic_partition_list_t *list, void *context);
+
+/* A consumer with a group. Without `rebalance` it is not to join, only to commit. */
+rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group, Rebalancer *rebalance,
+                               void *context, Error *err);
+
 typedef void DeliveryReport(rd_kafka_t *client, const rd_kafka_message_t *message, void *context);
 
 /* `transactional_id` may be NULL. */

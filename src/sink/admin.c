@@ -62,6 +62,21 @@ bool admin_read_definitions(Admin *admin, Arena *arena, Stored **definitions, si
                                    read_definitions(pg, arena, definitions, count, err));
 }
 
+static bool release_hold(Pg *pg, Name name, Error *err)
+{
+    return PG_RUN(pg, "DELETE FROM freshet.holds WHERE (worker, schema_name, name) = ($1, $2, $3)",
+                  err, pg->worker, name.schema, name.name);
+}
+
+static bool move_hold(Pg *pg, Name from, Name to, Error *err)
+{
+    return release_hold(pg, to, err) &&
+           PG_RUN(pg,
+                  "UPDATE freshet.holds SET schema_name = $4, name = $5 WHERE (worker, "
+                  "schema_name, name) = ($1, $2, $3)",
+                  err, pg->worker, from.schema, from.name, to.schema, to.name);
+}
+
 static bool write_definition(Pg *pg, const Stored *stored, Error *err)
 {
     static const char put[] =
@@ -73,7 +88,8 @@ static bool write_definition(Pg *pg, const Stored *stored, Error *err)
     const Name *name = &stored->name;
     return stored->text ? PG_RUN(pg, put, err, pg->worker, name->schema, name->name, stored->text,
                                  stored->problem)
-                        : PG_RUN(pg, remove, err, pg->worker, name->schema, name->name);
+                        : PG_RUN(pg, remove, err, pg->worker, name->schema, name->name) &&
+                              release_hold(pg, *name, err);
 }
 
 bool admin_commit(Admin *admin, const CatalogChange *change, Error *err)
@@ -82,7 +98,8 @@ bool admin_commit(Admin *admin, const CatalogChange *change, Error *err)
     bool ok = pg_connect(pg, err) && catalog_install(pg, err) &&
               (!change->renamed.name ||
                catalog_add_schemas(pg, &(TableDef){ .name = change->new_name }, err)) &&
-              catalog_begin(pg, err);
+              catalog_begin(pg, err) &&
+              (!change->renamed.name || move_hold(pg, change->renamed, change->new_name, err));
     for (size_t i = 0; ok && i < change->definition_count; i++)
         ok = write_definition(pg, &change->definitions[i], err);
     for (size_t i = 0; ok && i < change->dropped_count; i++)
@@ -145,13 +162,16 @@ bool admin_find_table(Admin *admin, Name table, bool *found, Error *err)
     return admin_finish(admin, ok);
 }
 
-bool admin_set_paused(Admin *admin, Name table, bool paused, Error *err)
+bool admin_set_hold(Admin *admin, Name name, Hold hold, Error *err)
 {
-    static const char sql[] = "UPDATE freshet.statuses SET paused = $3 FROM freshet.publications p "
-                              "WHERE table_id = p.id AND schema_name = $1 AND table_name = $2";
+    static const char put[] =
+        "INSERT INTO freshet.holds VALUES ($1, $2, $3, $4) "
+        "ON CONFLICT (worker, schema_name, name) DO UPDATE SET is_stopped = $4";
     Pg *pg = &admin->pg;
-    return admin_finish(admin, pg_connect(pg, err) && PG_RUN(pg, sql, err, table.schema, table.name,
-                                                             paused ? "t" : "f"));
+    return admin_finish(admin, pg_connect(pg, err) &&
+                                   (hold ? PG_RUN(pg, put, err, pg->worker, name.schema, name.name,
+                                                  hold == HOLD_STOPPED ? "t" : "f")
+                                         : release_hold(pg, name, err)));
 }
 
 bool admin_analyze(Admin *admin, const ProjectTable *table, Error *err)

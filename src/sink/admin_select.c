@@ -1,26 +1,6 @@
 /* A user's query. Rows are fetched one by one, so that a result past the limits costs no more. */
 #include "administrator.h"
 
-static bool stage(Pg *pg, const Staged *staged, Error *err)
-{
-    const char *columns = storage_columns(pg, staged->schema, "C", err);
-    const char *name = arena_printf(&pg->arena, "pg_temp.%s", staged->name);
-    if (!columns ||
-        !pg_run(pg, arena_printf(&pg->arena, "CREATE TABLE %s (%s)", name, columns), err) ||
-        !rows_copy(pg, name, staged->schema, &staged->rows, err))
-        return false;
-    Buf sql = { 0 };
-    buf_printf(&sql, "ALTER TABLE %s DROP freshet_key", name);
-    for (size_t i = 0; i < staged->key_count; i++)
-        buf_printf(&sql, "%s%s%s", i ? ", " : ", ADD PRIMARY KEY (",
-                   pg_name(pg, staged->schema->columns[staged->key[i]].name),
-                   i + 1 == staged->key_count ? ")" : "");
-    buf_printf(&sql, "; ANALYZE %s", name);
-    bool ok = pg_run(pg, buf_str(&sql), err);
-    buf_free(&sql);
-    return ok;
-}
-
 static bool prepare(Pg *pg, const Selection *selection, Error *err)
 {
     static const char settings[] =
@@ -34,7 +14,7 @@ static bool prepare(Pg *pg, const Selection *selection, Error *err)
                allocation_run(pg, &(Allocation){ .table = &(TargetTable){ .def = &user } }, err)) &&
               pg_run(pg, "BEGIN", err);
     for (size_t i = 0; ok && i < selection->staged_count; i++)
-        ok = stage(pg, &selection->staged[i], err);
+        ok = rows_stage_table(pg, &selection->staged[i], err);
     return ok && pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
            PG_RUN(pg, settings, err, selection->timezone, pg_number(pg, selection->timeout_ms)) &&
            (writes || pg_run(pg, "SET TRANSACTION READ ONLY", err));

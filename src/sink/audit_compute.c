@@ -109,7 +109,7 @@ static void note_doubts(Computation *c, const ProjectTable *table, const Restate
         doubt(c, table, "may depend on case, for which the target's locale has other rules", "");
 }
 
-static const char *staged_name(Computation *c, const Staged *staged)
+static const char *staged_name(Computation *c, const StagedRelation *staged)
 {
     return arena_printf(&c->pg->arena, "pg_temp.freshet_verify_%zu", staged->number);
 }
@@ -145,7 +145,7 @@ static bool add_key(Computation *c, const char *relation, const SourceDef *def)
                   c->err);
 }
 
-static bool fill_from_source(Computation *c, const Staged *staged, const SourceDef *source)
+static bool fill_from_source(Computation *c, const StagedRelation *staged, const SourceDef *source)
 {
     const Comparison *comparison = c->comparison;
     const char *create =
@@ -193,7 +193,7 @@ static bool run_full(Computation *c, const char *relation, const ProjectTable *t
     return pg_run(pg, defaults, c->err) && pg_run_with(pg, sql, NULL, 0, c->err);
 }
 
-static bool run_incremental(Computation *c, const Staged *staged, const ProjectTable *table,
+static bool run_incremental(Computation *c, const StagedRelation *staged, const ProjectTable *table,
                             const char *sql)
 {
     Pg *pg = c->pg;
@@ -209,7 +209,7 @@ static bool run_incremental(Computation *c, const Staged *staged, const ProjectT
            (table == c->comparison->spec || add_key(c, staged_name(c, staged), table->relation));
 }
 
-static bool fill_from_query(Computation *c, const Staged *staged, const ProjectTable *table)
+static bool fill_from_query(Computation *c, const StagedRelation *staged, const ProjectTable *table)
 {
     Pg *pg = c->pg;
     Inputs inputs = { c, table->full ? NULL : c->collation };
@@ -247,7 +247,7 @@ static const char *stage(Computation *c, Name name, const char *collation)
         return NULL;
 
     Arena *arena = &c->pg->arena;
-    Staged staged = { name, collation, c->audit->staged_count };
+    StagedRelation staged = { name, collation, c->audit->staged_count };
     *MEM_PUSH(c->audit->staged, c->audit->staged_count) = staged;
     bool ok =
         (source ? fill_from_source(c, &staged, source) : fill_from_query(c, &staged, table)) &&

@@ -5,15 +5,16 @@
 #include "jobs.h"
 
 /* The temporary table that stands for a source or a table, given a collation for its plain text. */
-typedef struct Staged {
+typedef struct StagedRelation {
     Name name;
     const char *collation;
     size_t number;
-} Staged;
+} StagedRelation;
 
 struct Audit {
     Pg pg;
-    Staged *staged; /* first the sources that outlast a comparison, under the savepoint "sources" */
+    StagedRelation
+        *staged; /* first the sources that outlast a comparison, under the savepoint "sources" */
     size_t staged_count;
     size_t kept_count;
 };

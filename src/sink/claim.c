@@ -2,6 +2,7 @@
  * Taking over. A predecessor that is frozen keeps its locks through any timeout, so its connections
  * are ended first. What stops it for good is the new token, which its next write runs into.
  */
+#include "freshet/base/json_text.h"
 #include "jobs.h"
 #include "partitioned.h"
 
@@ -28,6 +29,17 @@ static void end_owner(Pg *pg, const Name *name)
     error_clear(&ignored);
 }
 
+static bool read_hold(Pg *pg, Name name, Hold *hold, Error *err)
+{
+    if (!PG_RUN(
+            pg,
+            "SELECT is_stopped FROM freshet.holds WHERE (worker, schema_name, name) = ($1, $2, $3)",
+            err, pg->worker, name.schema, name.name))
+        return false;
+    *hold = !pg_rows(pg) ? HOLD_NONE : pg_bool(pg, 0, "is_stopped") ? HOLD_STOPPED : HOLD_PAUSED;
+    return true;
+}
+
 static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error *err)
 {
     Record record;
@@ -36,50 +48,78 @@ static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error 
     table->token = record.token;
     record.published.offsets = published->offsets;
     *published = record.published;
-    bool ok = PG_RUN(pg, "SELECT paused FROM freshet.statuses WHERE table_id = $1", err, record.id);
-    published->paused = ok && pg_bool(pg, 0, "paused");
+    bool ok = read_hold(pg, table->def->name, &published->hold, err);
     for (size_t i = 0; ok && i < table->source_count; i++)
         ok = record_read_offsets(pg, &record, table->sources[i], &published->offsets[i], err);
     published->unfurnished = published->populated && furnishing_is_due(table->def, &record);
     return ok;
 }
 
-/* The tables that this worker ran before, and has not claimed, must not go on looking well. */
-static bool mark_abandoned(Pg *pg, Error *err)
+/* As JSON: for each, its schema, its name, and how that is shown. */
+static const char *list_names(Pg *pg, const Project *project)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < project->draft_count; i++) {
+        Name name = project->drafts[i].name;
+        json_array_append_new(names, json_pack("[ooo]", json_text(name.schema),
+                                               json_text(name.name), json_text(name.display)));
+    }
+    Buf text = { 0 };
+    json_put(&text, names, JSON_COMPACT);
+    const char *copy = arena_string(&pg->arena, buf_bytes(&text));
+    buf_free(&text);
+    json_decref(names);
+    return copy;
+}
+
+/* What this worker ran before, and no longer defines, must not go on looking well. */
+static bool mark_abandoned(Pg *pg, const Project *project, Error *err)
 {
     static const char sql[] =
+        "WITH defined AS (SELECT n ->> 0 AS schema_name, n ->> 1 AS name, n ->> 2 AS shown"
+        "    FROM json_array_elements($2) n),"
+        "  gone AS (DELETE FROM freshet.sources WHERE worker = $1"
+        "    AND source_name NOT IN (SELECT shown FROM defined) RETURNING source_name),"
+        "  unlisted AS (DELETE FROM freshet.errors WHERE source_name IN (TABLE gone)) "
         "UPDATE freshet.statuses s SET (state, reason) = ("
         "  SELECT CASE WHEN max(problem) IS NULL THEN 'paused' ELSE 'failed' END,"
         "    coalesce(max(problem), 'its definition was removed')"
         "  FROM freshet.definitions d"
         "  WHERE (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name)) "
         "FROM freshet.publications p JOIN freshet.workers w USING (instance) "
-        "WHERE s.table_id = p.id AND w.name = $1 AND w.instance <> $2";
-    return PG_RUN(pg, sql, err, pg->worker, pg->instance);
+        "WHERE s.table_id = p.id AND w.name = $1 AND p.schema_name <> 'freshet_data'"
+        "  AND (p.schema_name, p.table_name) NOT IN (SELECT schema_name, name FROM defined)"
+        "  AND NOT EXISTS (SELECT FROM freshet.definitions d WHERE problem IS NULL"
+        "    AND (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name))";
+    return PG_RUN(pg, sql, err, pg->worker, list_names(pg, project));
 }
 
 bool claim_run(Pg *pg, Claim *claim, Error *err)
 {
-    end_namesakes(pg);
+    const Project *project = claim->project;
+    if (!claim->is_shared)
+        end_namesakes(pg);
     if (!catalog_install(pg, err))
         return false;
     for (size_t i = 0; i < claim->count; i++)
         end_owner(pg, &claim->tables[i]->def->name);
 
-    bool ok = catalog_begin(pg, err);
+    /* Whoever freezes in here holds the catalog's lock, and may own no table by which to be found.
+     */
+    bool ok = catalog_begin(pg, err) &&
+              pg_run(pg, "SET LOCAL idle_in_transaction_session_timeout = '5s'", err);
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = claim_table(pg, claim->tables[i], &claim->published[i], err);
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = full_drop_copies(pg, claim->tables[i]->def->name, pg->instance, err);
-    return ok && mark_abandoned(pg, err) &&
+    for (size_t i = 0; ok && i < project->source_count; i++)
+        ok = read_hold(pg, project->sources[i].name, &claim->holds[i], err);
+    return ok && mark_abandoned(pg, project, err) &&
            pg_run(pg,
-                  "DELETE FROM freshet.workers "
-                  "WHERE instance NOT IN (SELECT instance FROM freshet.publications)",
+                  "DELETE FROM freshet.workers WHERE instance NOT IN (SELECT instance FROM "
+                  "freshet.publications)",
                   err) &&
-           PG_RUN(
-               pg,
-               "WITH gone AS (DELETE FROM freshet.sources WHERE worker = $1 RETURNING source_name) "
-               "DELETE FROM freshet.errors WHERE source_name IN (TABLE gone)",
-               err, pg->worker) &&
+           (claim->is_shared ||
+            PG_RUN(pg, "DELETE FROM freshet.sources WHERE worker = $1", err, pg->worker)) &&
            catalog_heartbeat(pg, err) && pg_run(pg, "COMMIT", err);
 }

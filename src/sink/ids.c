@@ -171,3 +171,13 @@ bool ids_check(Pg *pg, const Publication *publication, Error *err)
     }
     return ok;
 }
+
+bool ids_query(Pg *pg, const IdMapping *mapping, const char **query, Error *err)
+{
+    Shape shape;
+    bool ok = read_shape(pg, mapping, &shape, err);
+    *query = ok && shape.id ? arena_printf(&pg->arena, "SELECT %s, %s FROM %s", shape.value,
+                                           shape.id, shape.table)
+                            : NULL;
+    return ok;
+}

@@ -11,6 +11,9 @@ bool report_run(Pg *pg, Report *report, Error *err);
 /* Makes sure that the table's mappings exist, and still hold the ids that its rows use. */
 bool ids_check(Pg *pg, const Publication *publication, Error *err);
 
+/* A SELECT of a mapping's values and ids; NULL if it does not exist. */
+bool ids_query(Pg *pg, const IdMapping *mapping, const char **query, Error *err);
+
 /* Creates or upgrades the `freshet` schemas. Not inside a transaction. */
 bool catalog_install(Pg *pg, Error *err);
 

@@ -131,6 +131,19 @@ static bool replace_rows(Write *write, Error *err)
     return unchanged || storage_replace(write, err);
 }
 
+/* In a cluster, another worker may have dropped the table, and this one has yet to hear of it. */
+static bool check_defined(Pg *pg, const TargetTable *table, Error *err)
+{
+    const Name *name = &table->def->name;
+    return !table->is_stored ||
+           (PG_RUN(
+                pg,
+                "SELECT FROM freshet.definitions WHERE (worker, schema_name, name) = ($1, $2, $3)",
+                err, pg->worker, name->schema, name->name) &&
+            (pg_rows(pg) || error_set(err, SQLSTATE_UNDEFINED_OBJECT,
+                                      "the target no longer has the table's definition")));
+}
+
 /* Needs nothing of what the target holds, so doing it twice does no harm. */
 static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
 {
@@ -143,7 +156,7 @@ static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
         if (error_is(err, SQLSTATE_FENCED))
             return false;
         error_clear(err);
-        if (!record_take(pg, table, &record, err))
+        if (!check_defined(pg, table, err) || !record_take(pg, table, &record, err))
             return false;
     }
     return ids_check(pg, publication, err) && replace_rows(&write, err) && conclude(&write, err) &&

@@ -239,3 +239,23 @@ bool rows_delete(Pg *pg, const Record *record, const Spool *rows, Error *err)
         &pg->arena, "DELETE FROM %s WHERE freshet_key = ANY($1::bytea[])", record->storage);
     return rows_run(pg, sql, type_oid(TYPE_BYTEA), NULL, rows, err);
 }
+
+bool rows_stage_table(Pg *pg, const Staged *staged, Error *err)
+{
+    const char *columns = storage_columns(pg, staged->schema, "C", err);
+    const char *name = arena_printf(&pg->arena, "pg_temp.%s", staged->name);
+    if (!columns ||
+        !pg_run(pg, arena_printf(&pg->arena, "CREATE TABLE %s (%s)", name, columns), err) ||
+        !rows_copy(pg, name, staged->schema, &staged->rows, err))
+        return false;
+    Buf sql = { 0 };
+    buf_printf(&sql, "ALTER TABLE %s DROP freshet_key", name);
+    for (size_t i = 0; i < staged->key_count; i++)
+        buf_printf(&sql, "%s%s%s", i ? ", " : ", ADD PRIMARY KEY (",
+                   pg_name(pg, staged->schema->columns[staged->key[i]].name),
+                   i + 1 == staged->key_count ? ")" : "");
+    buf_printf(&sql, "; ANALYZE %s", name);
+    bool ok = pg_run(pg, buf_str(&sql), err);
+    buf_free(&sql);
+    return ok;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "destination.h"
+#include "freshet/sink/admin.h"
 
 /* These fail with SQLSTATE_DIVERGED unless every row is written. */
 bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *rows, Error *err);
@@ -20,6 +21,9 @@ bool rows_run(Pg *pg, const char *sql, uint32_t element_type, const Schema *sche
 bool rows_copy_frozen(Pg *pg, const char *relation, const Schema *schema, const Spool *rows,
                       Error *err);
 bool rows_select_frozen(Write *write, const char *relation, const char *query, Error *err);
+
+/* Makes a temporary table of them, without the key. */
+bool rows_stage_table(Pg *pg, const Staged *staged, Error *err);
 
 /* Makes pg_temp.built, with the publication's added rows. */
 bool rows_stage(Write *write, Error *err);

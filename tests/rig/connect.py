@@ -32,7 +32,7 @@ class Connect(Server):
         (plugins / "debezium").symlink_to(jars.fetch(jars.DEBEZIUM))
         (plugins / "mariadb").symlink_to(jars.fetch(jars.DEBEZIUM_MARIADB))
         install_converter(plugins)
-        self._brokers = kafka.brokers
+        self._kafka = kafka
         self._properties = write_properties(
             folder / "connect.properties",
             {
@@ -120,7 +120,7 @@ class Connect(Server):
             "database.server.id": "2",
             "database.include.list": database,
             "topic.prefix": database,
-            "schema.history.internal.kafka.bootstrap.servers": self._brokers,
+            "schema.history.internal.kafka.bootstrap.servers": self._kafka.brokers,
             "schema.history.internal.kafka.topic": f"{database}-history",
             "topic.creation.default.replication.factor": "1",
             "topic.creation.default.partitions": "1",
@@ -135,10 +135,20 @@ class Connect(Server):
         finally:
             self._request("DELETE", f"/connectors/{database}")
 
-    def _request(self, method: str, path: str, body: object = None) -> None:
+    def await_events(self, prefix: str, table: str, count: int) -> None:
+        """Waits until the first partition of the table's topic has that many."""
+        topic = f"{prefix}.public.{table}"
+        try:
+            wait_until(lambda: self._kafka.end_offsets(topic).get(0) == count, topic)
+        except RigError as error:
+            status = self._request("GET", f"/connectors/{prefix}/status").decode()
+            raise RigError(f"{error}: {status}") from None
+
+    def _request(self, method: str, path: str, body: object = None) -> bytes:
         with closing(http.client.HTTPConnection(HOST, self.port, timeout=90)) as connection:
             content = None if body is None else json.dumps(body)
             connection.request(method, path, content, {"Content-Type": "application/json"})
             response = connection.getresponse()
             if response.status >= http.HTTPStatus.MULTIPLE_CHOICES:
                 raise RigError(f"{method} {path}: {response.status} {response.read().decode()}")
+            return response.read()

@@ -69,6 +69,9 @@
 #define SQLSTATE_CONFIG_FILE_ERROR "F0000"
 #define SQLSTATE_DATA_CORRUPTED "XX001"
 
+/* Freshet's own: in a cluster, another worker runs the source or table. */
+#define SQLSTATE_ELSEWHERE "55F01"
+
 typedef struct Error {
     char sqlstate[6];
     char *message;

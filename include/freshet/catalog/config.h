@@ -1,6 +1,7 @@
 /* The worker file. Paths are resolved against its folder, and placeholders are expanded. */
 #pragma once
 
+#include "freshet/base/log.h"
 #include "freshet/types/value.h"
 
 typedef struct KafkaProperty {
@@ -39,6 +40,9 @@ typedef struct Config {
     size_t history_size; /* refreshes kept of each table */
     HttpConfig *http;    /* NULL for no listener */
     bool cluster;
+    const char *advertised_url; /* by which others reach the listener; NULL without one */
+    LogLevel log_level;
+    bool logs_json;
     bool offline; /* not a setting: there is no target, so refresh_mode = full counts as auto */
 } Config;
 

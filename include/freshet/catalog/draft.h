@@ -37,6 +37,15 @@ const DraftOption *draft_option(const Draft *draft, const char *name);
 /* Replaces that option in a copy of the list; with a NULL `value`, removes it. */
 void draft_set_option(Arena *arena, Draft *draft, const char *name, const char *value);
 
+typedef struct OptionInfo {
+    const char *name;
+    const char *help;
+    const char *const *choices; /* the default first, and NULL after the last; or at once */
+} OptionInfo;
+
+/* The options that a kind has, its query or its columns first. False after the last. */
+bool draft_option_at(DraftKind kind, size_t index, OptionInfo *out);
+
 /* Fails unless a definition of that kind can have the option. */
 bool draft_check_option(DraftKind kind, const Span *name, Error *err);
 

@@ -40,3 +40,6 @@ bool http_check_token(const char *token, Error *err);
 
 /* What the settings must satisfy together. */
 bool http_config_check(const HttpConfig *http, Error *err);
+
+/* The listener's URL for others: with that HOST:PORT, which becomes an allowed host; or its own. */
+const char *http_advertise(Arena *arena, HttpConfig *http, const char *authority);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include "freshet/base/error.h"
 #include "freshet/kafka/message.h"
 
@@ -20,6 +22,9 @@ void event_file_close(EventFile *file);
  * the file and the line.
  */
 bool event_file_next(EventFile *file, Message *out, Error *err);
+
+/* The first line of a recording, which is no message; NULL for any other file. */
+const json_t *event_file_heading(const EventFile *file);
 
 /* The line of the last message, or its place in a container, from 1. */
 uint64_t event_file_line(const EventFile *file);

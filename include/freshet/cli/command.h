@@ -30,6 +30,7 @@ extern const Command command_check;
 extern const Command command_history;
 extern const Command command_init;
 extern const Command command_pause;
+extern const Command command_record;
 extern const Command command_refresh;
 extern const Command command_replay;
 extern const Command command_resume;

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "freshet/engine/service.h"
+#include "freshet/sink/target.h"
 
 /* A pause outlasts restarts. Pausing what is paused, or resuming what runs, does nothing. */
-bool control_pause(Service *service, const char *table, bool paused, Error *err);
+bool control_hold(Service *service, const char *table, Hold hold, Error *err);
 
 typedef struct RefreshRequest {
     const char *table;
@@ -24,3 +25,10 @@ bool control_refresh(Service *service, const RefreshRequest *request, Error *err
  */
 bool control_wait(Service *service, const char *const *tables, size_t count, int64_t timeout_ms,
                   Error *err);
+
+/*
+ * The same for a table that has just been defined, and only if it must be built. If it fails,
+ * `refused` says whether the target will not have the table.
+ */
+bool control_await_build(Service *service, const char *table, int64_t timeout_ms, bool *refused,
+                         Error *err);

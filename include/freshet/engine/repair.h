@@ -2,6 +2,7 @@
 #pragma once
 
 #include "freshet/engine/service.h"
+#include "freshet/sink/target.h"
 
 typedef struct BootstrapRequest {
     const char *source;
@@ -40,3 +41,14 @@ bool repair_skip(Service *service, const char *source, const char *place, Error 
 
 /* Lets the events that the source has skipped no longer count against its tables. */
 bool repair_forget(Service *service, const char *source, uint64_t *count, Error *err);
+
+/* A source that is held reads nothing. That outlasts restarts. */
+bool repair_hold(Service *service, const char *source, Hold hold, Error *err);
+
+/* Has the worker open its sources and tables again, so that what has failed is tried anew. */
+bool repair_restart(Service *service, Error *err);
+
+/* Gives the source an empty mirror that reads from there, or from the topic's beginning if later.
+ */
+bool repair_rewind(Service *service, const char *source, const Offsets *from, bool only_check,
+                   Error *err);

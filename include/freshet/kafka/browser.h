@@ -23,6 +23,9 @@ void extent_free(Extent *extent);
 /* Fails with SQLSTATE_INSUFFICIENT_PRIVILEGE if Kafka will not say. */
 bool browser_measure(Browser *browser, const char *topic, Extent *out, Error *err);
 
+/* NULL if Kafka does not say. */
+const char *browser_cluster_id(Browser *browser, Arena *arena);
+
 /* The names of all topics, in no order. */
 bool browser_topics(Browser *browser, Arena *arena, const char ***names, size_t *count, Error *err);
 

@@ -47,7 +47,7 @@ bool admin_furnish(Admin *admin, const TableDef *table, Error *err);
 /* Whether the target holds a table of that name which a worker of this name has published. */
 bool admin_find_table(Admin *admin, Name table, bool *found, Error *err);
 
-bool admin_set_paused(Admin *admin, Name table, bool paused, Error *err);
+bool admin_set_hold(Admin *admin, Name name, Hold hold, Error *err);
 
 /* Has PostgreSQL gather statistics on the table's rows. */
 bool admin_analyze(Admin *admin, const ProjectTable *table, Error *err);

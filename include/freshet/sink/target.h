@@ -79,16 +79,21 @@ typedef struct TargetTable {
     const SourceDef **sources; /* all that it depends on, also through other tables */
     size_t source_count;
     uint64_t build_id; /* differs between definitions that could give different rows or keys */
+    bool is_stored;    /* a statement defined it */
     int64_t token;     /* set by the Claim */
 } TargetTable;
 
 /* Without its sources, its build id and a token. */
 TargetTable target_table_of(const ProjectTable *table);
 
+/* How an operator has halted a source or table. Stopping is a pause that lets offsets be changed.
+ */
+typedef enum Hold { HOLD_NONE, HOLD_PAUSED, HOLD_STOPPED } Hold;
+
 /* What the target holds of a table. */
 typedef struct Published {
     int64_t refresh_id;
-    bool paused;
+    Hold hold;
     bool unfurnished; /* it lacks the comments, indexes or grants that are declared */
     bool populated;   /* it is there, and was not truncated; otherwise the rest is zero */
     bool no_data;     /* it is there, but unpopulated by request; the rest is zero */
@@ -101,6 +106,9 @@ typedef struct Published {
 /* Takes all the tables from their previous worker, in one transaction. */
 typedef struct Claim {
     Job job;
+    const Project *project;
+    bool is_shared; /* other workers of its name run the rest of the project */
+    Hold *holds;    /* receives one for each of its sources */
     TargetTable **tables;
     Published *published; /* receives one for each table */
     size_t count;

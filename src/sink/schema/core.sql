@@ -53,7 +53,7 @@ CREATE TABLE freshet.statuses (
   schedule text,
   state text NOT NULL,
   reason text,
-  paused boolean NOT NULL DEFAULT false,
+  
   next_run timestamptz,
   behind_since timestamptz);
 

@@ -1,0 +1,204 @@
+/*
+ * Operators such as Strimzi compare the config that they read with the one that they wrote, and
+ * write it again if the two differ. So it is kept, as JSON, in a comment before the stored
+ * statement.
+ */
+#include "connector.h"
+
+#include <microhttpd.h>
+
+#include "config.h"
+#include "freshet/base/json_text.h"
+#include "freshet/catalog/name.h"
+#include "freshet/engine/describe.h"
+#include "freshet/sql/statement.h"
+
+#define COMMENT "-- config: "
+
+const char *connector_name(const Draft *draft)
+{
+    Name name = draft->name;
+    return strcmp(name.schema, "public") == 0 && !strchr(name.name, '.') ? name.name : name.display;
+}
+
+const Draft *connector_find(const Project *project, const char *name)
+{
+    for (size_t i = 0; i < project->draft_count; i++) {
+        const Draft *draft = &project->drafts[i];
+        bool is_mapping = draft->kind == DRAFT_SOURCE;
+        for (size_t n = 0; is_mapping && n < project->source_count; n++)
+            is_mapping = !name_equal(project->sources[n].name, draft->name);
+        if (!is_mapping && strcmp(connector_name(draft), name) == 0)
+            return draft;
+    }
+    return NULL;
+}
+
+const Draft *connector_of(Request *request, Error *err)
+{
+    const Draft *draft = connector_find(request_project(request), request->captures[0]);
+    if (draft)
+        return draft;
+    request->status = MHD_HTTP_NOT_FOUND;
+    error_fill(err, SQLSTATE_UNDEFINED_TABLE, "there is no connector \"%s\"", request->captures[0]);
+    return NULL;
+}
+
+bool connector_kind(const char *class, DraftKind *kind, Error *err)
+{
+    const char *dot = strrchr(class, '.'), *simple = dot ? dot + 1 : class;
+    *kind = strcmp(simple, CLASS_TABLE) == 0 ? DRAFT_TABLE : DRAFT_SOURCE;
+    return *kind == DRAFT_TABLE || strcmp(simple, CLASS_SOURCE) == 0 ||
+           error_set(err, SQLSTATE_INVALID_PARAMETER,
+                     "connector.class must be " CLASS_TABLE " or " CLASS_SOURCE ", not \"%.80s\"",
+                     class);
+}
+
+json_t *connector_normalise(const json_t *config, Error *err)
+{
+    json_t *copy = json_object(), *value;
+    const char *name;
+    json_object_foreach((json_t *)config, name, value)
+    {
+        if (json_is_array(value) || json_is_object(value)) {
+            error_fill(err, SQLSTATE_INVALID_PARAMETER, "setting \"%.80s\" must be a string", name);
+            json_decref(copy);
+            return NULL;
+        }
+        Buf text = { 0 };
+        json_put(&text, value, JSON_ENCODE_ANY);
+        if (!json_is_null(value))
+            json_object_set_new(
+                copy, name, json_is_string(value) ? json_incref(value) : json_text(buf_str(&text)));
+        buf_free(&text);
+    }
+    return copy;
+}
+
+const char *connector_option(const char *setting)
+{
+    static const char *const aliases[][2] = {
+        { "topics", "topic" },
+        { "errors.tolerance", "errors_tolerance" },
+        { "errors.deadletterqueue.topic.name", "dead_letter_topic" },
+    };
+    for (size_t i = 0; i < COUNT_OF(aliases); i++) {
+        if (strcmp(aliases[i][0], setting) == 0)
+            return aliases[i][1];
+    }
+    return setting;
+}
+
+bool connector_ignores(const char *setting)
+{
+    static const char *const prefixes[] = { "connector.",      "tasks.",           "key.converter",
+                                            "value.converter", "header.converter", "errors.",
+                                            "config.action." };
+    bool found = strcmp(setting, "name") == 0;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        found |= bytes_starts_with(bytes_str(connector_option(setting)), bytes_str(prefixes[i]));
+    return found;
+}
+
+static bool read_name(Arena *arena, const char *text, Name *name, Error *err)
+{
+    if (strchr(text, '.'))
+        return name_parse(arena, text, name, err);
+    *name = name_of(arena, NULL, text);
+    return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "a connector needs a name");
+}
+
+const char *connector_statement(Arena *arena, const json_t *config, Error *err)
+{
+    Draft draft = { 0 };
+    if (!connector_kind(json_text_at(config, "connector.class", ""), &draft.kind, err) ||
+        !read_name(arena, json_text_at(config, "name", ""), &draft.name, err))
+        return NULL;
+    const char *setting, *body = draft.kind == DRAFT_TABLE ? "query" : "columns";
+    json_t *value;
+    json_object_foreach((json_t *)config, setting, value)
+    {
+        if (!connector_ignores(setting))
+            draft_add_option(arena, &draft, (Span){ .text = connector_option(setting) },
+                             (Span){ .text = json_string_value(value) });
+    }
+    if (!json_object_get(config, body)) {
+        error_fill(err, SQLSTATE_INVALID_DEFINITION, "the connector needs the setting \"%s\"",
+                   body);
+        return NULL;
+    }
+    Buf text = { 0 };
+    buf_put_str(&text, COMMENT);
+    json_put(&text, config, JSON_COMPACT);
+    buf_printf(&text, "\nCREATE OR REPLACE%s", ddl_print(arena, &draft) + strlen("CREATE"));
+    const char *statement = arena_string(arena, buf_bytes(&text));
+    buf_free(&text);
+    return statement;
+}
+
+json_t *connector_config(const Draft *draft)
+{
+    const Document *document = draft->place.document;
+    Bytes text = document->text;
+    json_t *config = NULL;
+    if (document->is_statement && bytes_starts_with(text, bytes_str(COMMENT)))
+        config = json_loadb((const char *)text.data + strlen(COMMENT), text.len - strlen(COMMENT),
+                            JSON_DISABLE_EOF_CHECK, NULL);
+    if (json_is_object(config))
+        return config;
+    json_decref(config);
+    config = json_pack("{so ss}", "name", json_text(connector_name(draft)), "connector.class",
+                       draft->kind == DRAFT_TABLE ? CLASS_TABLE : CLASS_SOURCE);
+    for (size_t i = 0; i < draft->option_count; i++)
+        json_object_set_new(config, draft->options[i].name.text,
+                            json_text(draft->options[i].value.text));
+    return config;
+}
+
+bool connector_is_stopped(const json_t *summary)
+{
+    return json_is_true(json_object_get(summary, "stopped"));
+}
+
+json_t *connector_info(const Draft *draft, const json_t *summary)
+{
+    const char *name = connector_name(draft);
+    json_t *tasks = connector_is_stopped(summary)
+                        ? json_array()
+                        : json_pack("[{so si}]", "connector", json_text(name), "task", 0);
+    return json_pack("{so so so ss}", "name", json_text(name), "config", connector_config(draft),
+                     "tasks", tasks, "type", "sink");
+}
+
+/* As in Kafka Connect, it is the task that fails. What only waits, as for its topic, is running. */
+json_t *connector_status(const Draft *draft, const json_t *summary)
+{
+    const char *state = json_text_at(summary, "state", ""),
+               *url = json_text_at(summary, "worker", NULL);
+    const char *worker = url && strstr(url, "://") ? strstr(url, "://") + 3 : "";
+    const char *whole = !url                            ? "UNASSIGNED"
+                        : connector_is_stopped(summary) ? "STOPPED"
+                        : strcmp(state, "paused") == 0  ? "PAUSED"
+                                                        : "RUNNING";
+    bool has_failed = strcmp(state, "failed") == 0 || strcmp(state, "incomplete") == 0 ||
+                      json_is_true(json_object_get(summary, "stuck"));
+    json_t *task = json_pack("{si ss ss ss}", "id", 0, "state", has_failed ? "FAILED" : whole,
+                             "worker_id", worker, "version", PACKAGE_VERSION);
+    if (has_failed)
+        json_object_set_new(task, "trace",
+                            json_sprintf("%s\n%s\n%s", json_text_at(summary, "reason", ""),
+                                         json_text_at(summary, "detail", ""),
+                                         json_text_at(summary, "hint", "")));
+    json_t *tasks = json_pack("[o]", task);
+    if (connector_is_stopped(summary))
+        json_array_clear(tasks);
+    return json_pack("{so s{ss ss ss} so ss}", "name", json_text(connector_name(draft)),
+                     "connector", "state", whole, "worker_id", worker, "version", PACKAGE_VERSION,
+                     "tasks", tasks, "type", "sink");
+}
+
+const json_t *connector_describe(Request *request, const Draft *draft, Error *err)
+{
+    return request_keep(request, (draft->kind == DRAFT_TABLE ? describe_table : describe_source)(
+                                     request->service, draft->name.display, err));
+}

@@ -1,0 +1,114 @@
+/* While a flow moves, its old worker refuses or is gone. So a request is tried again for a while.
+ */
+#include "forward.h"
+
+#include <microhttpd.h>
+
+#include "connector.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/json_text.h"
+#include "freshet/engine/describe.h"
+#include "freshet/engine/peers.h"
+#include "route.h"
+
+enum { HANDOVER_MS = 30000, RETRY_MS = 250, REPORT_MS = 3000 };
+
+bool request_is_local(Request *request)
+{
+    return !request->connection || request_query(request, "local");
+}
+
+static enum MHD_Result add_argument(void *context, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
+{
+    (void)kind;
+    Buf *path = context;
+    buf_printf(path, "%c%s=%s", memchr(path->data, '?', path->len) ? '&' : '?', name,
+               value ? value : "");
+    return MHD_YES;
+}
+
+static bool pass_on(Request *request, const char *url, Error *err)
+{
+    Buf path = { 0 };
+    buf_put_str(&path, request->path);
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_argument, &path);
+    const char *method = request->route->method;
+    PeerCall call = { url, method, buf_str(&path), request->body,
+                      strcmp(method, "GET") == 0 ? HANDOVER_MS / 3 : 0 };
+    int status = 0;
+    bool ok = peers_send(request->service, &call, &status, &request->reply, err);
+    buf_free(&path);
+    json_t *refusal = status == MHD_HTTP_CONFLICT
+                          ? json_loadb(buf_str(&request->reply), request->reply.len, 0, NULL)
+                          : NULL;
+    if (strcmp(json_text_at(refusal, "sqlstate", ""), SQLSTATE_ELSEWHERE) == 0)
+        ok = !error_from_json(refusal, err);
+    json_decref(refusal);
+    request->status = ok ? (unsigned)status : 0;
+    request->content_type = request->reply.len ? "application/json" : NULL;
+    return ok;
+}
+
+/* Zeroed if there is no such thing. */
+static Name find_subject(Request *request)
+{
+    const Project *project = request_project(request);
+    const char *typed = request->captures[0];
+    Error ignored = { 0 };
+    const Draft *draft = connector_find(project, typed);
+    const SourceDef *source = project_source(project, typed, &ignored);
+    const ProjectTable *table = project_table(project, typed, &ignored);
+    error_clear(&ignored);
+    return source ? source->name : table ? table->def.name : draft ? draft->name : (Name){ 0 };
+}
+
+bool forward_or_handle(Request *request, Error *err)
+{
+    bool is_shared = request->route->is_owned && service_config(request->service)->cluster &&
+                     !request_is_local(request);
+    Name subject = is_shared ? find_subject(request) : (Name){ 0 };
+    if (!subject.name)
+        return request->route->handle(request, err);
+    for (int64_t deadline_ms = clock_steady_ms() + HANDOVER_MS;; error_clear(err)) {
+        const char *url;
+        if (!peers_find_owner(request->service, subject, &request->arena, &url, err))
+            return false;
+        if (url ? pass_on(request, url, err) : request->route->handle(request, err))
+            return true;
+        if (!(url || error_is(err, SQLSTATE_ELSEWHERE)) || clock_steady_ms() >= deadline_ms)
+            return false;
+        clock_sleep_ms(RETRY_MS);
+    }
+}
+
+static void overlay(json_t *ours, const json_t *theirs)
+{
+    for (size_t i = 0; i < json_array_size(theirs); i++) {
+        json_t *summary = json_array_get(theirs, i);
+        for (size_t n = 0; json_text_at(summary, "worker", NULL) && n < json_array_size(ours);
+             n++) {
+            if (json_equal(json_object_get(json_array_get(ours, n), "name"),
+                           json_object_get(summary, "name")))
+                json_array_set(ours, n, summary);
+        }
+    }
+}
+
+json_t *forward_describe_all(Request *request, Error *err)
+{
+    json_t *all = describe_all(request->service, err);
+    json_t *peers = all && !request_is_local(request) ? peers_list(request->service) : NULL;
+    for (size_t i = 0; i < json_array_size(peers); i++) {
+        Error ignored = { 0 };
+        PeerCall call = { json_string_value(json_array_get(peers, i)), "GET", "/api/v1/status",
+                          .timeout_ms = REPORT_MS };
+        json_t *theirs = peers_call(request->service, &call, &ignored);
+        overlay(json_object_get(all, "sources"), json_object_get(theirs, "sources"));
+        overlay(json_object_get(all, "tables"), json_object_get(theirs, "tables"));
+        json_decref(theirs);
+        error_clear(&ignored);
+    }
+    json_decref(peers);
+    return all;
+}

@@ -1,0 +1,98 @@
+/* Prometheus's text format. A metric is a row that names a member of the summaries. */
+#include "config.h"
+#include "freshet/base/json_text.h"
+#include "freshet/engine/describe.h"
+#include "route.h"
+
+typedef struct Metric {
+    const char *kind; /* "source" or "table" */
+    const char *name; /* a counter's ends in "_total", and is a member of "counters" */
+    const char *member;
+    const char *help;
+} Metric;
+
+/* A member whose name ends in "_ms" is shown in seconds. */
+static const Metric metrics[] = {
+    { "source", "healthy", "healthy", "0 if the source is unwell." },
+    { "source", "lag_seconds", "lag_ms", "How long the oldest unread event has waited." },
+    { "source", "lag_events", "lag_events", "Offsets that Kafka has and the mirror lacks." },
+    { "source", "events_total", "events", "Events read." },
+    { "source", "rows", "rows", "Distinct rows in the mirror." },
+    { "source", "state_bytes", "state_bytes", "The size of the mirror." },
+    { "source", "skipped_events", "skipped_events", "Bad events passed over, and not forgotten." },
+    { "source", "backup_failing", "backup_error", "1 if the last backup failed." },
+    { "table", "healthy", "healthy", "0 if the table is unwell." },
+    { "table", "paused", "paused", "1 if the table is paused." },
+    { "table", "lag_seconds", "lag_ms", "How long the oldest unpublished change has waited." },
+    { "table", "lag_events", "lag_events", "Offsets that Kafka has and the target lacks." },
+    { "table", "freshness_seconds", "freshness_ms", "The table's freshness option." },
+    { "table", "freshness_misses_total", "freshness_misses",
+      "Refreshes later than the freshness." },
+    { "table", "rows", "rows", "Rows published." },
+    { "table", "rows_in_total", "rows_in", "Changes that have entered the query." },
+    { "table", "rows_written_total", "rows_written", "Rows inserted, updated or deleted." },
+    { "table", "refreshes_total", "refreshes", "Refreshes that succeeded." },
+    { "table", "refresh_seconds_total", "refresh_ms", "The time that those took." },
+    { "table", "refresh_failures_total", "refresh_failures", "Refreshes that failed." },
+    { "table", "builds_total", "builds", "Refreshes that wrote the whole result." },
+    { "table", "failing_rows", "failing_rows", "Rows on which the query fails." },
+    { "table", "state_bytes", "state_bytes", "The size of the table's state." },
+};
+
+static bool ends_in(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+static void put_label(Buf *out, const char *name, const char *value)
+{
+    buf_printf(out, "%s=\"", name);
+    for (; *value; value++)
+        buf_printf(out, "%s%c", strchr("\\\"\n", *value) ? "\\" : "",
+                   *value == '\n' ? 'n' : *value);
+    buf_put_byte(out, '"');
+}
+
+static void put_sample(Buf *out, const Metric *metric, const json_t *summary, bool is_counter)
+{
+    const json_t *value = json_object_get(
+        is_counter ? json_object_get(summary, "counters") : summary, metric->member);
+    bool is_message = ends_in(metric->member, "_error");
+    if (!json_text_at(summary, "worker", NULL) || (json_is_null(value) && !is_message))
+        return;
+    double number = json_is_number(value) ? json_number_value(value)
+                                          : json_is_true(value) || json_is_string(value);
+    buf_printf(out, "freshet_%s_%s{", metric->kind, metric->name);
+    put_label(out, metric->kind, json_text_at(summary, "name", ""));
+    buf_printf(out, "} %.15g\n", ends_in(metric->member, "_ms") ? number / 1000 : number);
+}
+
+static bool get_metrics(Request *request, Error *err)
+{
+    Buf *out = &request->reply;
+    bool ready = service_is_ready(request->service);
+    const json_t *all = ready ? request_keep(request, describe_all(request->service, err)) : NULL;
+    if (ready && !all)
+        return false;
+    buf_printf(out,
+               "# HELP freshet_ready 1 once the worker has claimed its tables.\n# TYPE "
+               "freshet_ready gauge\nfreshet_ready{version=\"" PACKAGE_VERSION "\"} %d\n",
+               ready);
+    for (const Metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
+        bool is_counter = ends_in(metric->name, "_total");
+        const json_t *list =
+            json_object_get(all, strcmp(metric->kind, "table") == 0 ? "tables" : "sources");
+        buf_printf(out, "# HELP freshet_%s_%s %s\n# TYPE freshet_%s_%s %s\n", metric->kind,
+                   metric->name, metric->help, metric->kind, metric->name,
+                   is_counter ? "counter" : "gauge");
+        for (size_t i = 0; i < json_array_size(list); i++)
+            put_sample(out, metric, json_array_get(list, i), is_counter);
+    }
+    request->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    return true;
+}
+
+const Route routes_metrics[] = {
+    { "GET", "/metrics", .handle = get_metrics },
+    { 0 },
+};

@@ -1,0 +1,125 @@
+/* A time is Kafka's timestamp, which is when the connector sent the event. */
+#include "freshet/engine/range.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "freshet/types/datetime.h"
+#include "freshet/types/value.h"
+
+static bool parse_place(Arena *arena, Bytes text, Place *out)
+{
+    char *topic = arena_string(arena, text), *end = strchr(topic, ':');
+    if (!end || end == topic || strchr(topic, ' '))
+        return false;
+    *end = '\0';
+    const char *partition = end + 1;
+    *out = (Place){ .topic = topic, .partition = strtoul(partition, &end, 10) };
+    if (end == partition || *end != ':')
+        return false;
+    const char *offset = end + 1;
+    out->offset = strtoll(offset, &end, 10);
+    return end > offset && !*end && out->offset >= 0;
+}
+
+bool bound_parse(Arena *arena, const char *text, const Zone *zone, Bound *out, Error *err)
+{
+    *out = (Bound){ .kind = strcasecmp(text, "end") == 0 ? BOUND_END : BOUND_BEGINNING };
+    if (out->kind == BOUND_END || strcasecmp(text, "beginning") == 0)
+        return true;
+    Value time;
+    if (value_parse(type_of(TYPE_TIMESTAMPTZ), bytes_str(text), zone, arena, &time, err) &&
+        timestamp_in_range(time.i)) {
+        *out = (Bound){ BOUND_TIME, .time_ms = MAX((time.i + UNIX_EPOCH_US) / 1000, 0) };
+        return true;
+    }
+    error_clear(err);
+    out->kind = BOUND_OFFSETS;
+    for (const char *at = text;; at++) {
+        at += strspn(at, " ");
+        size_t len = strcspn(at, ",");
+        if (!parse_place(arena, bytes_of(at, len),
+                         ARENA_PUSH(arena, out->places, out->place_count)))
+            return error_set(
+                err, SQLSTATE_INVALID_PARAMETER,
+                "\"%.80s\" is not beginning, end, a timestamp or a list of topic:partition:offset",
+                text);
+        at += len;
+        if (!*at)
+            return true;
+    }
+}
+
+bool bound_check(const Bound *bound, const SourceDef *sources, size_t count, Error *err)
+{
+    for (size_t i = 0; i < bound->place_count; i++) {
+        bool found = false;
+        for (size_t n = 0; n < count; n++)
+            found |= sources[n].topic && strcmp(sources[n].topic, bound->places[i].topic) == 0;
+        if (!found)
+            return error_set(err, SQLSTATE_INVALID_PARAMETER, "no source reads topic \"%s\"",
+                             bound->places[i].topic);
+    }
+    return true;
+}
+
+static bool apply_places(const char *topic, const Extent *extent, const Bound *bound, Offsets *out,
+                         Error *err)
+{
+    for (const Place *place = bound->places; place < bound->places + bound->place_count; place++) {
+        if (strcmp(place->topic, topic) != 0)
+            continue;
+        if (place->partition >= out->count)
+            return error_set(err, SQLSTATE_INVALID_PARAMETER, "topic \"%s\" has no partition %zu",
+                             topic, place->partition);
+        long long low = extent->low.next[place->partition],
+                  high = extent->high.next[place->partition];
+        if (place->offset < low || place->offset > high)
+            return error_set(
+                err, SQLSTATE_INVALID_PARAMETER,
+                "topic \"%s\" partition %zu goes from offset %lld to %lld, so it has no %lld",
+                topic, place->partition, low, high, (long long)place->offset);
+        out->next[place->partition] = place->offset;
+    }
+    return true;
+}
+
+static bool resolve(Browser *browser, const char *topic, const Extent *extent, const Bound *bound,
+                    const Offsets *otherwise, Offsets *out, Error *err)
+{
+    offsets_copy(out, bound->kind == BOUND_BEGINNING ? &extent->low
+                      : bound->kind == BOUND_OFFSETS ? otherwise
+                                                     : &extent->high);
+    for (size_t i = 0; bound->kind == BOUND_TIME && i < out->count; i++) {
+        int64_t offset;
+        if (!browser_find_time(browser, topic, (int32_t)i, bound->time_ms, &offset, err))
+            return false;
+        out->next[i] = offset < 0 ? out->next[i] : MIN(offset, out->next[i]);
+    }
+    return bound->kind != BOUND_OFFSETS || apply_places(topic, extent, bound, out, err);
+}
+
+bool range_find(Browser *browser, const Bound *from, const Bound *to, Range *range, Error *err)
+{
+    const char *topic = range->source->topic;
+    if (!topic)
+        return error_set(err, SQLSTATE_INVALID_DEFINITION, "source \"%s\" has no topic",
+                         range->source->name.display);
+    Extent extent = { 0 };
+    bool ok = browser_measure(browser, topic, &extent, err) &&
+              (extent.high.count ||
+               error_set(err, SQLSTATE_UNDEFINED_OBJECT, "topic \"%s\" does not exist", topic)) &&
+              resolve(browser, topic, &extent, from, &extent.low, &range->from, err) &&
+              resolve(browser, topic, &extent, to, &extent.high, &range->until, err) &&
+              (offsets_reach(&range->until, &range->from) ||
+               error_set(err, SQLSTATE_INVALID_PARAMETER,
+                         "on topic \"%s\", the range ends before it begins", topic));
+    extent_free(&extent);
+    return ok;
+}
+
+void range_free(Range *range)
+{
+    offsets_free(&range->from);
+    offsets_free(&range->until);
+}

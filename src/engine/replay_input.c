@@ -1,0 +1,227 @@
+/* Where a replay's events come from: files, or a range of the topics. */
+#include "freshet/base/log.h"
+#include "freshet/cdc/event_file.h"
+#include "freshet/cdc/recording.h"
+#include "freshet/cdc/registry.h"
+#include "reader.h"
+#include "replaying.h"
+
+enum { LISTED_SKIPS = 10 };
+
+typedef struct Pass {
+    Input *input;
+    const char *path;      /* NULL for a topic */
+    const json_t *heading; /* of a recording of rows; or NULL */
+    EventFile *file;
+    uint64_t total; /* of a topic's events */
+    uint64_t done;
+
+    /* A keyless source asks to have the other partitions of a topic read again. */
+    Offsets from, next;
+    bool rewinds;
+} Pass;
+
+static void take_changes(void *context, const Delta *delta, const uint64_t *places)
+{
+    (void)places;
+    const Input *input = context;
+    replay_push(input->replay, input->source, delta);
+}
+
+static Input *input_for(Replay *replay, const SourceDef *source)
+{
+    for (size_t i = 0; i < replay->input_count; i++) {
+        if (replay->inputs[i]->source == source)
+            return replay->inputs[i];
+    }
+    Arena *arena = &replay->arena;
+    Input *input = ARENA_NEW(arena, Input, 1);
+    MirrorOptions mirror = { .source = source,
+                             .store = replay->store,
+                             .prefix = arena_printf(arena, "source/%zu/", replay->input_count),
+                             .emit = take_changes,
+                             .context = input };
+    *input =
+        (Input){ .replay = replay,
+                 .source = source,
+                 .decoder = decoder_new(source, (DecoderOptions){ .registry = replay->registry }),
+                 .mirror = mirror_new(&mirror) };
+    return *ARENA_PUSH(arena, replay->inputs, replay->input_count) = input;
+}
+
+/* Says where the event at that place in the slice came from. Returns whether it may be skipped. */
+static bool blame(Pass *pass, size_t place, Error *err)
+{
+    Input *input = pass->input;
+    const Replay *replay = input->replay;
+    if (pass->path)
+        error_context(err, "%s:%llu: source \"%s\"", pass->path,
+                      (unsigned long long)replay->lines[place], input->source->name.display);
+    else
+        reader_blame(err, input->source, replay->slice[place].partition,
+                     replay->slice[place].offset);
+    if (!input->source->tolerates_errors || registry_is_awaited(err))
+        return false;
+    if (input->skipped++ < LISTED_SKIPS)
+        log_error(LOG_WARNING, err, "skipped an event");
+    error_clear(err);
+    return true;
+}
+
+static bool ask_rewind(Pass *pass, size_t place, Error *err)
+{
+    size_t kept = (size_t)pass->input->replay->slice[place].partition;
+    for (size_t i = 0; i < pass->next.count; i++)
+        pass->next.next[i] = i == kept ? pass->next.next[i] : pass->from.next[i];
+    pass->rewinds = !pass->path;
+    error_fill(err, SQLSTATE_DATA_EXCEPTION,
+               "this TRUNCATE or snapshot of a keyless source comes after rows that followed it");
+    error_hint(err, "Put the events in the order of the source's log.");
+    if (pass->path)
+        error_context(err, "%s:%llu: source \"%s\"", pass->path,
+                      (unsigned long long)pass->input->replay->lines[place],
+                      pass->input->source->name.display);
+    return false;
+}
+
+static void show_progress(Pass *pass)
+{
+    Replay *replay = pass->input->replay;
+    uint64_t done = pass->done, total = pass->total;
+    if (pass->file)
+        event_file_progress(pass->file, &done, &total);
+    if (!replay->options.on_step)
+        progress_update(&replay->progress, total ? MIN((double)done / (double)total, 1) : -1,
+                        replay->events);
+}
+
+static bool apply_slice(Pass *pass, Error *err)
+{
+    Replay *replay = pass->input->replay;
+    bool ok = true;
+    for (size_t first = 0, applied; ok && first < replay->slice_count; first += applied) {
+        Event *events = replay->slice + first;
+        MirrorOutcome outcome =
+            mirror_apply(pass->input->mirror, events, replay->slice_count - first, &applied, err);
+        for (size_t i = 0; !pass->path && i < applied; i++)
+            pass->next.next[events[i].partition] = events[i].offset + 1;
+        replay_advance(replay, events, applied);
+        if (outcome == MIRROR_REWIND)
+            ok = ask_rewind(pass, first + applied - 1, err);
+        else if (outcome == MIRROR_FAILED && (ok = blame(pass, first + applied, err)))
+            events[applied].op = EVENT_NONE;
+    }
+    pass->done += replay->slice_count;
+    replay->slice_count = 0;
+    arena_reset(&replay->slice_arena);
+    show_progress(pass);
+    return ok;
+}
+
+static bool take_message(void *context, const Message *message, Error *err)
+{
+    Pass *pass = context;
+    Input *input = pass->input;
+    Replay *replay = input->replay;
+    size_t place = replay->slice_count;
+    Event *event = &replay->slice[place];
+    replay->lines[place] = pass->file ? event_file_line(pass->file) : 0;
+    if (!(pass->heading
+              ? recording_read_row(input->source, pass->heading, message->value,
+                                   &replay->slice_arena, event, err)
+              : decoder_decode(input->decoder, message, &replay->slice_arena, event, err))) {
+        *event = (Event){ .partition = message->partition, .offset = message->offset };
+        if (!blame(pass, place, err)) {
+            apply_slice(pass, err); /* an earlier event's fault comes first */
+            return false;
+        }
+    }
+    replay->slice_count++;
+    bool ends_step = (replay->events + replay->slice_count) % replay->options.step_events == 0;
+    return (replay->slice_count < SLICE_EVENTS && !ends_step) || apply_slice(pass, err);
+}
+
+static bool finish_pass(Pass *pass, bool ok, Error *err)
+{
+    Input *input = pass->input;
+    const char *name = input->source->name.display;
+    progress_clear(&input->replay->progress);
+    input->has_start = true;
+    if (input->skipped > LISTED_SKIPS)
+        log_write(LOG_WARNING, "source \"%s\": skipped %llu events in all", name,
+                  (unsigned long long)input->skipped);
+    if (ok && decoder_drift(input->decoder))
+        log_write(LOG_WARNING, "source \"%s\" has schema drift: %s", name,
+                  decoder_drift(input->decoder));
+    if (!ok || mirror_check(input->mirror, err))
+        return ok;
+    error_context(err, "%s: source \"%s\"", pass->path ? pass->path : input->source->topic, name);
+    return false;
+}
+
+static bool check_start(const Input *input, const Offsets *from, Error *err)
+{
+    const SourceDef *source = input->source;
+    if (input->replay->options.partial || source->partial_history ||
+        (input->has_start && input->reached.count == 0) || offsets_reach(&input->reached, from))
+        return true;
+    error_fill(err, SQLSTATE_INVALID_PARAMETER,
+               "the events of source \"%s\" start in mid-topic, so rows that last changed before "
+               "would be missing",
+               source->name.display);
+    error_hint(err,
+               "Give those with --initial %s=FILE, from freshet record --mirror; or accept it with "
+               "--partial.",
+               source->name.display);
+    return false;
+}
+
+/* Without this, events that the rows hold already would count twice in a keyless source. */
+static bool is_covered(const Pass *pass, const Message *message)
+{
+    return pass->from.count &&
+           message->offset < offsets_get(&pass->input->reached, (size_t)message->partition);
+}
+
+bool replay_file(Replay *replay, const SourceDef *source, const char *path, Error *err)
+{
+    Pass pass = { .input = input_for(replay, source),
+                  .path = strcmp(path, "-") == 0 ? "stdin" : path,
+                  .file = event_file_open(path, err) };
+    if (!pass.file)
+        return false;
+    const json_t *heading = event_file_heading(pass.file);
+    pass.heading = json_object_get(heading, "columns") ? heading : NULL;
+    recording_offsets(heading, "from", &pass.from);
+    bool ok = check_start(pass.input, &pass.from, err);
+    for (Message message; ok && event_file_next(pass.file, &message, err);)
+        ok = is_covered(&pass, &message) || take_message(&pass, &message, err);
+    ok = ok && apply_slice(&pass, err) && !error_is_set(err);
+    recording_offsets(heading, "until", &pass.input->reached);
+    event_file_close(pass.file);
+    offsets_free(&pass.from);
+    return finish_pass(&pass, ok, err);
+}
+
+bool replay_range(Replay *replay, Browser *browser, const Range *range, Error *err)
+{
+    Pass pass = { .input = input_for(replay, range->source) };
+    if (!check_start(pass.input, &range->from, err))
+        return false;
+    for (size_t i = 0; i < range->until.count; i++)
+        offsets_set(&pass.from, i, MAX(range->from.next[i], offsets_get(&pass.input->reached, i)));
+    offsets_copy(&pass.next, &pass.from);
+    pass.total = offsets_distance(&pass.from, &range->until);
+    mirror_set_partitions(pass.input->mirror, range->until.count);
+    bool ok;
+    do {
+        error_clear(err);
+        pass.rewinds = false;
+        ok = browser_read(browser, range->source->topic, &pass.next, &range->until, take_message,
+                          &pass, err) &&
+             apply_slice(&pass, err);
+    } while (pass.rewinds);
+    offsets_free(&pass.from);
+    offsets_free(&pass.next);
+    return finish_pass(&pass, ok, err);
+}

@@ -1,0 +1,69 @@
+/* What the files behind replay.h share. */
+#pragma once
+
+#include "freshet/base/progress.h"
+#include "freshet/cdc/decoder.h"
+#include "freshet/cdc/mirror.h"
+#include "freshet/engine/replay.h"
+#include "freshet/ops/pipeline.h"
+#include "freshet/state/map.h"
+
+enum { SLICE_EVENTS = 1024 };
+
+typedef struct Result {
+    Replay *replay;
+    const ProjectTable *table;
+    const ProjectTable *shape; /* the same; for one in full mode, with the columns that it has */
+    bool is_shown;
+    Pipeline *pipeline;
+    Index *rows;    /* NULL if only other pipelines read it */
+    Index *changes; /* of this step; NULL unless wanted */
+    Value *values;
+    Buf encoded;
+} Result;
+
+typedef struct Input {
+    Replay *replay;
+    const SourceDef *source;
+    Decoder *decoder;
+    Mirror *mirror;
+    Offsets reached; /* where its topic goes on after the recordings that it was given */
+    bool has_start;  /* it was given rows or events to start from */
+    uint64_t skipped;
+} Input;
+
+struct Replay {
+    ReplayOptions options;
+    Arena arena;
+    Store *store;
+    Registry *registry;
+    Result *results; /* each after those that it reads */
+    size_t result_count;
+    IdMappings mappings;
+    int64_t newest_ms;
+    int64_t clock_us;
+    Input **inputs;
+    size_t input_count;
+    uint64_t steps;
+    uint64_t events;
+    Progress progress;
+    Arena slice_arena;
+    Event slice[SLICE_EVENTS];
+    uint64_t lines[SLICE_EVENTS];
+    size_t slice_count;
+};
+
+/* replay.c */
+void result_add(Result *result, const Value *row, int64_t weight);
+void replay_push(Replay *replay, const SourceDef *relation, const Delta *delta);
+
+/* After events have been applied. It ends the step, if that is full. */
+void replay_advance(Replay *replay, const Event *events, size_t count);
+
+/* A mapping's ids by value, by its display name; and the highest of them so far. */
+Map *replay_mapping(Replay *replay, Bytes name);
+void replay_note_id(Replay *replay, Bytes mapping, Bytes value, int64_t id);
+
+/* replay_target.c. Before the first event, and after the last. */
+bool replay_copy_ids(Replay *replay, Error *err);
+bool replay_use_target(Replay *replay, Error *err);

@@ -1,0 +1,78 @@
+/* See staff.h. */
+#include "staff.h"
+
+#include "freshet/base/clock.h"
+
+enum { BOOKMARK_INTERVAL_MS = 5000, FAREWELL_MS = 300 };
+
+bool staff_hire(Staff *staff, const Config *config, Store *store, Bell *bell, Error *err)
+{
+    *staff = (Staff){ .config = config,
+                      .mender = mender_new(config, store, bell),
+                      .postman = postman_new(config, bell),
+                      .bookmarks = bookmarks_new(&config->kafka, config->name, err) };
+    return staff->bookmarks &&
+           (!config->kafka.heartbeat_topic || (staff->pulse = pulse_new(&config->kafka, err)));
+}
+
+void staff_dismiss(Staff *staff)
+{
+    mender_free(staff->mender);
+    postman_free(staff->postman);
+    if (staff->pulse)
+        pulse_free(staff->pulse);
+    if (staff->bookmarks)
+        bookmarks_free(staff->bookmarks);
+}
+
+static void listen_for_heartbeats(Staff *staff, Graph *graph)
+{
+    int64_t limit_ms = staff->config->kafka.max_silence_ms;
+    Heard heard = pulse_heard(staff->pulse);
+    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        bool has_events = feed->received_ms && feed->kafka_time_ms > clock_wall_ms() - limit_ms;
+        feed->silence = heard.silence_ms > limit_ms && !has_events ? heard : (Heard){ 0 };
+    }
+}
+
+/* A source has got as far as the last of its tables. */
+static void set_bookmark(Staff *staff, Feed *feed)
+{
+    Offsets least = { 0 };
+    offsets_copy(&least, &feed->offsets);
+    for (size_t i = 0; i < feed->dependant_count; i++) {
+        const Table *table = feed->dependants[i];
+        for (size_t n = 0; table->group && n < least.count; n++)
+            least.next[n] = MIN(least.next[n], offsets_get(table_floor(table, feed), n));
+    }
+    if (!offsets_equal(&least, &feed->bookmark))
+        bookmarks_commit(staff->bookmarks, feed->source->topic, &least);
+    offsets_free(&feed->bookmark);
+    feed->bookmark = least;
+}
+
+static void set_bookmarks(Staff *staff, Graph *graph)
+{
+    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        if (feed->topic_state == TOPIC_PRESENT)
+            set_bookmark(staff, feed);
+        else
+            offsets_free(&feed->bookmark);
+    }
+}
+
+void staff_do_rounds(Staff *staff, Graph *graph, int64_t now_ms)
+{
+    if (staff->pulse)
+        listen_for_heartbeats(staff, graph);
+    if (now_ms < staff->bookmarks_ms)
+        return;
+    staff->bookmarks_ms = now_ms + BOOKMARK_INTERVAL_MS;
+    set_bookmarks(staff, graph);
+}
+
+void staff_finish(Staff *staff, Graph *graph)
+{
+    set_bookmarks(staff, graph);
+    bookmarks_flush(staff->bookmarks, clock_steady_ms() + FAREWELL_MS);
+}

@@ -1,0 +1,58 @@
+/* A consumer that joins no group may still commit to one. */
+#include "freshet/kafka/bookmarks.h"
+
+#include "client.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/memory.h"
+
+/* While Kafka is away, no more are queued than this. */
+enum { MOST_UNANSWERED = 1024 };
+
+struct Bookmarks {
+    rd_kafka_t *client;
+    rd_kafka_queue_t *answers;
+    size_t unanswered;
+};
+
+Bookmarks *bookmarks_new(const KafkaConfig *config, const char *group, Error *err)
+{
+    rd_kafka_t *client = client_new_grouped(config, group, NULL, NULL, err);
+    if (!client)
+        return NULL;
+    Bookmarks *bookmarks = MEM_NEW(Bookmarks, 1);
+    *bookmarks = (Bookmarks){ .client = client, .answers = rd_kafka_queue_new(client) };
+    return bookmarks;
+}
+
+void bookmarks_free(Bookmarks *bookmarks)
+{
+    rd_kafka_queue_destroy(bookmarks->answers);
+    rd_kafka_destroy_flags(bookmarks->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    free(bookmarks);
+}
+
+void bookmarks_flush(Bookmarks *bookmarks, int64_t deadline_ms)
+{
+    rd_kafka_poll(bookmarks->client, 0);
+    for (; bookmarks->unanswered; bookmarks->unanswered--) {
+        int64_t left_ms = deadline_ms - clock_steady_ms();
+        rd_kafka_event_t *answer = rd_kafka_queue_poll(bookmarks->answers, (int)MAX(left_ms, 0));
+        if (!answer)
+            return;
+        rd_kafka_event_destroy(answer);
+    }
+}
+
+void bookmarks_commit(Bookmarks *bookmarks, const char *topic, const Offsets *offsets)
+{
+    bookmarks_flush(bookmarks, 0);
+    if (offsets->count == 0 || bookmarks->unanswered == MOST_UNANSWERED)
+        return;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)offsets->count);
+    for (size_t i = 0; i < offsets->count; i++)
+        rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset =
+            MAX(offsets->next[i], 0);
+    bookmarks->unanswered +=
+        !rd_kafka_commit_queue(bookmarks->client, list, bookmarks->answers, NULL, NULL);
+    rd_kafka_topic_partition_list_destroy(list);
+}

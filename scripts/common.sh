@@ -45,8 +45,13 @@ install_python_tools() {
 # The rig fetches Kafka and Debezium itself, with Maven, when it first needs them.
 install_rig() {
     install_packages postgresql-15 openjdk-17-jre-headless maven util-linux \
-        mariadb-server-core mariadb-client-core avro-bin
+        mariadb-server-core mariadb-client-core avro-bin openssl
     install_python_tools
+}
+
+# What only tests use: a browser, and the validators of deploy/.
+install_test_tools() {
+    install_packages chromium fonts-dejavu-core prometheus
 }
 
 install_fuzzer() {
@@ -55,7 +60,7 @@ install_fuzzer() {
 }
 
 install_linters() {
-    install_packages clang-format clang-tidy shellcheck
+    install_packages clang-format clang-tidy shellcheck node-typescript
     install_python_tools
 }
 

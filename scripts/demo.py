@@ -118,7 +118,7 @@ def start(stack: ExitStack, binary: Path) -> Demo:
     worker.define_source(ORDERS)
     for name, query in QUERIES.items():
         worker.define_table(name, query, freshness="200 ms")
-    demo = Demo(source, target, kafka, worker, worker.start(), shop)
+    demo = Demo(source, target, kafka, worker, worker.serve(), shop)
     await_every_write(demo)
     return demo
 
@@ -191,6 +191,7 @@ def verify(demo: Demo) -> bool:
 def stay_up(demo: Demo) -> None:
     say(
         "Everything stays up until Ctrl-C.\n"
+        f"  The console:      {demo.worker.api.url}/ui/\n"
         f"  Write to orders:  psql '{demo.source.conninfo}'\n"
         f"  Read the tables:  psql '{demo.target.conninfo}'\n"
         f"  Kafka:            {demo.kafka.brokers}, topic {TOPIC}\n"

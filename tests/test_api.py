@@ -136,7 +136,7 @@ def test_a_token_and_tls(site, freshet, tmp_path):
             assert (reply.status, reply.headers["WWW-Authenticate"]) == (401, "Bearer"), header
     basic = base64.b64encode(f"anyone:{TOKEN}".encode()).decode()
     assert api.request("GET", "/api/v1/tables", None, {"Authorization": f"Basic {basic}"}).json
-    assert api.request("GET", "/health", None, {"Authorization": None}).json["ready"]
+    assert api.request("GET", "/health", None, {"Authorization": None}).status == 200
 
     site.worker.command("status")
     trusting = {"FRESHET_CA_FILE": str(certificate)}

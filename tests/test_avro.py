@@ -51,7 +51,8 @@ def test_each_framing_of_the_real_converter(site, connect, apicurio):
         url = apicurio.confluent_url if name == "content_4" else apicurio.url
         site.worker.configure(kafka={"schema_registry": url})
         site.worker.define_source(ITEMS, topic=f"{prefix}.public.items")
-        assert_mentions(site.catch_up().stderr, "built", "extra")
+        # With references, the converter goes on writing the old schema.
+        assert_mentions(site.catch_up().stderr, "built", "" if name == "references" else "extra")
         assert_same_rows(site.rows("copy"), upstream.rows("SELECT id, g, v FROM items"), name)
 
 

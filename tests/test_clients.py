@@ -159,6 +159,7 @@ def test_the_prompt(site, build, tmp_path):
         terminal.type("\\dt\r", "\n")
         terminal.type("\x03", ready)
         worker.send_signal(signal.SIGCONT)
+        terminal.type("SELECT 7 * 11;\r", "77", ready)
         terminal.type("\x04")
         assert terminal.process.wait(60) == 0
 

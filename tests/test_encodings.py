@@ -248,7 +248,13 @@ def assert_arrived(table, upstream, kept, actual):
 @pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.name)
 def test_unchanged_large_values_are_kept(mode, upstream, target, kafka):
     # Debezium sends null for these, where the other types get a placeholder.
-    lost = ["a_f8", "a_bi", "a_da", *(["bi"] if mode.binary.startswith("base64") else [])]
+    is_lost = {
+        "a_f8": True,
+        "a_bi": mode.binary != "bytes",
+        "bi": mode.binary.startswith("base64"),
+        "a_da": mode.time in ("connect", "isostring", "structured"),
+    }
+    lost = [name for name in is_lost if is_lost[name]]
     if mode.format == "bare":
         event = json.loads(kafka.read(topic_of(upstream, mode, TOASTED), 2)[1].value)
         assert {name for name in LARGE if event.get("after", event)[name] is None} == set(lost)

@@ -176,7 +176,20 @@ void reply_error(Request *request, const Error *err)
 {
     if (request->status < MHD_HTTP_BAD_REQUEST)
         request->status = status_of(request, err);
-    json_t *object = error_to_json(err);
+    /* Kafka Connect's clients may refuse other members. A peer needs the code, to try again. */
+    bool is_connects = request->path &&
+                       !bytes_starts_with(bytes_str(request->path), bytes_str("/api/")) &&
+                       !error_is(err, SQLSTATE_ELSEWHERE);
+    json_t *object = !is_connects
+                         ? error_to_json(err)
+                         : json_pack("{so}", "message",
+                                     json_text(arena_printf(&request->arena, "%s%s%s%s%s",
+                                                            err->message, err->detail ? ". " : "",
+                                                            err->detail ? err->detail : "",
+                                                            !err->hint    ? ""
+                                                            : err->detail ? " "
+                                                                          : ". ",
+                                                            err->hint ? err->hint : "")));
     json_object_set_new(object, "error_code", json_integer(request->status));
     reply_json(request, object);
 }

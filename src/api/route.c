@@ -7,7 +7,7 @@
 
 static const Route *const tables[] = {
     routes_admin,   routes_connectors, routes_metrics, routes_plugins, routes_tasks, routes_check,
-    routes_control, routes_health,     routes_read,    routes_source,  routes_sql,
+    routes_control, routes_health,     routes_read,    routes_source,  routes_sql,   routes_console,
 };
 
 typedef struct Match {

@@ -16,6 +16,7 @@ typedef struct Route {
 extern const Route routes_admin[];
 extern const Route routes_check[];
 extern const Route routes_connectors[];
+extern const Route routes_console[];
 extern const Route routes_metrics[];
 extern const Route routes_plugins[];
 extern const Route routes_tasks[];

@@ -6,10 +6,11 @@
 static bool post_check(Request *request, Error *err)
 {
     const char *sql = "";
-    bool explain = false;
+    bool explain = false, verdict = false;
     const Member members[] = {
         { "sql", .required = true, .text = &sql },
         { "explain", .flag = &explain },
+        { "verdict", .flag = &verdict },
         { 0 },
     };
     if (!request_read(request, members, err))
@@ -19,6 +20,11 @@ static bool post_check(Request *request, Error *err)
     Project *running = service_project(request->service);
     Project *trial = project_try(config, running, &document, err);
     project_free(running);
+    if (!trial && verdict) {
+        json_t *fault = error_to_json(err);
+        error_clear(err);
+        return reply_json(request, json_pack("{so}", "error", fault));
+    }
     if (!trial)
         return false;
 

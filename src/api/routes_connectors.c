@@ -70,13 +70,9 @@ static bool execute(Request *request, const char *sql, Error *err)
     json_t *settings = request_keep(request, json_pack("{ss}", "wait_for_refresh", "off"));
     if (sql && request_keep(request, session_execute(request->service, settings, sql, false, err)))
         return true;
-    /* A name that the query lacks is a bad config, and a place in the statement means nothing. */
+    /* A name that the query lacks is a bad config. */
     if (error_is(err, SQLSTATE_UNDEFINED_TABLE))
         request->status = MHD_HTTP_BAD_REQUEST;
-    Error bare = { 0 };
-    error_fill(&bare, err->sqlstate, "%s%s%s", err->message, err->hint ? ". " : "",
-               err->hint ? err->hint : "");
-    error_move(err, &bare);
     return false;
 }
 

@@ -15,13 +15,14 @@ static bool list_plugins(Request *request, Error *err)
                                          "type", "sink", "version", PACKAGE_VERSION));
 }
 
+/* Kafka 3 says "order", and Kafka 4 "order_in_group". */
 static json_t *define_setting(const OptionInfo *option, size_t order, bool is_required)
 {
-    return json_pack("{ss ss sb ss? ss ss ss si ss ss s[]}", "name", option->name, "type", "STRING",
-                     "required", is_required, "default_value", option->choices[0], "importance",
-                     is_required ? "HIGH" : "MEDIUM", "documentation", option->help, "group",
-                     "Common", "order", (int)order, "width", is_required ? "LONG" : "MEDIUM",
-                     "display_name", option->name, "dependents");
+    return json_pack("{ss ss sb ss? ss ss ss si si ss ss s[]}", "name", option->name, "type",
+                     "STRING", "required", is_required, "default_value", option->choices[0],
+                     "importance", is_required ? "HIGH" : "MEDIUM", "documentation", option->help,
+                     "group", "Common", "order", (int)order, "order_in_group", (int)order, "width",
+                     is_required ? "LONG" : "MEDIUM", "display_name", option->name, "dependents");
 }
 
 /* Kafka Connect's two settings, and then the options. */

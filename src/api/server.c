@@ -54,7 +54,9 @@ static enum MHD_Result send_reply(Request *request)
         { "WWW-Authenticate", request->status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL },
         { "Cache-Control", "no-store" },
         { "X-Content-Type-Options", "nosniff" },
-        { "Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'" },
+        { "Content-Security-Policy",
+          "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'; "
+          "object-src 'none'; require-trusted-types-for 'script'" },
     };
     struct MHD_Response *response = MHD_create_response_from_buffer(
         request->reply.len, request->reply.data, MHD_RESPMEM_PERSISTENT);

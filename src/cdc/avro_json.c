@@ -63,7 +63,9 @@ static void add_logical_type(json_t *schema, const AvroType *type)
     if (name && strcmp(name, CONNECT_DECIMAL) == 0 && property(type, "logicalType")) {
         json_t *precision = json_object_get(type->properties, "precision");
         add_parameter(parameters, "scale", json_object_get(type->properties, "scale"));
-        if (precision)
+        /* Avro needs one, so where a schema has none the converters put this. */
+        enum { STAND_IN_PRECISION = 64 };
+        if (precision && json_integer_value(precision) != STAND_IN_PRECISION)
             add_parameter(parameters, "connect.decimal.precision", precision);
     }
     if (json_object_size(parameters))

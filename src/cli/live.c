@@ -19,12 +19,21 @@ bool live_load_config(const Args *args, const char *command, Arena *arena, Confi
            (config->conninfo || missing(config, "target.conninfo", err));
 }
 
+static bool read_bound(const Args *args, const char *flag, const char *fallback,
+                       const Config *config, const Project *project, Arena *arena, Bound *out,
+                       Error *err)
+{
+    const char *text = args_get(args, flag);
+    if (bound_parse(arena, text ? text : fallback, config->zone, out, err) &&
+        bound_check(out, project->sources, project->source_count, err))
+        return true;
+    error_context(err, "--%s", flag);
+    return false;
+}
+
 bool live_read_bounds(const Args *args, const Config *config, const Project *project, Arena *arena,
                       Bound *from, Bound *to, Error *err)
 {
-    const char *first = args_get(args, "from"), *last = args_get(args, "to");
-    return bound_parse(arena, first ? first : "beginning", config->zone, from, err) &&
-           bound_parse(arena, last ? last : "end", config->zone, to, err) &&
-           bound_check(from, project->sources, project->source_count, err) &&
-           bound_check(to, project->sources, project->source_count, err);
+    return read_bound(args, "from", "beginning", config, project, arena, from, err) &&
+           read_bound(args, "to", "end", config, project, arena, to, err);
 }

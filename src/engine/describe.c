@@ -80,6 +80,10 @@ json_t *summary_begin(const Graph *graph, Name name, Condition *condition)
                                json_text(document->is_statement ? NULL : document->path), "readers",
                                names_of_readers(graph->project, name));
     error_clear(reason);
+    Buf spelt = { 0 };
+    ddl_put_name(&spelt, name);
+    json_object_set_new(object, "sql_name", json_text(buf_str(&spelt)));
+    buf_free(&spelt);
     return object;
 }
 
@@ -93,6 +97,10 @@ void detail_add_definition(const Graph *graph, Name name, json_t *object)
             json_object_set_new(options, option->name.text, json_text(option->value.text));
     }
     json_object_set_new(object, "options", options);
+    json_t *renamed = json_array();
+    for (size_t i = 0; i < draft->column_name_count; i++)
+        json_array_append_new(renamed, json_text(draft->column_names[i].text));
+    json_object_set_new(object, "column_names", renamed);
     Arena arena = { 0 };
     if (!json_object_get(object, "ddl"))
         json_object_set_new(object, "ddl", json_text(ddl_print(&arena, draft)));

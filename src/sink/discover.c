@@ -27,8 +27,8 @@ static const TypeRule type_rules[] = {
     { "text", NULL, ARRAYS_MARKED },
     { "varchar", NULL, ARRAYS_MARKED },
     { "bpchar", NULL, ARRAYS_MARKED },
-    { "bytea", NULL, ARRAYS_MARKED },
-    { "date", NULL, ARRAYS_MARKED },
+    { "bytea", NULL, ARRAYS_UNMARKED }, /* these two are marked only in some modes */
+    { "date", NULL, ARRAYS_UNMARKED },
     { "time", NULL, ARRAYS_UNMARKED },
     { "timestamp", NULL, ARRAYS_UNMARKED },
     { "timestamptz", NULL, ARRAYS_UNMARKED },

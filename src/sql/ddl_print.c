@@ -45,7 +45,7 @@ static void put_options(Buf *out, const Draft *draft)
         buf_put_byte(out, ')');
 }
 
-static void put_relation(Buf *out, Name name)
+void ddl_put_name(Buf *out, Name name)
 {
     if (strcmp(name.schema, "public") != 0) {
         put_name(out, name.schema);
@@ -74,7 +74,7 @@ static Bytes body_of(Arena *arena, const Draft *draft, const char *option)
 static void put_table(Buf *out, Arena *arena, const Draft *draft)
 {
     buf_put_str(out, "CREATE DYNAMIC TABLE ");
-    put_relation(out, draft->name);
+    ddl_put_name(out, draft->name);
     for (size_t i = 0; i < draft->column_name_count; i++) {
         buf_put_str(out, i ? ", " : " (");
         put_name(out, draft->column_names[i].text);
@@ -94,7 +94,7 @@ static void put_table(Buf *out, Arena *arena, const Draft *draft)
 static void put_source(Buf *out, Arena *arena, const Draft *draft)
 {
     buf_put_str(out, "CREATE SOURCE ");
-    put_relation(out, draft->name);
+    ddl_put_name(out, draft->name);
     Bytes columns = body_of(arena, draft, "columns");
     buf_printf(out, " (%.*s)", BYTES_ARGS(columns));
     put_options(out, draft);

@@ -49,7 +49,8 @@ def produce(producer: Producer, topic: str, records: Iterable[Record]) -> None:
 
 
 class Kafka(Server):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, listeners: str = "", **settings: object) -> None:
+        """`listeners` are in addition to the plain one, and begin with a comma."""
         super().__init__(folder)
         self.brokers = f"{HOST}:{self.port}"
         controller = f"{HOST}:{free_port()}"
@@ -59,7 +60,7 @@ class Kafka(Server):
                 "process.roles": "broker,controller",
                 "node.id": 1,
                 "controller.quorum.voters": f"1@{controller}",
-                "listeners": f"PLAINTEXT://{self.brokers},CONTROLLER://{controller}",
+                "listeners": f"PLAINTEXT://{self.brokers},CONTROLLER://{controller}{listeners}",
                 "controller.listener.names": "CONTROLLER",
                 "log.dirs": folder / "data",
                 "auto.create.topics.enable": "false",
@@ -70,6 +71,7 @@ class Kafka(Server):
                 "transaction.state.log.num.partitions": 1,
                 "group.initial.rebalance.delay.ms": 0,
                 "log.cleaner.dedupe.buffer.size": 8 << 20,
+                **settings,
             },
         )
         cluster = "A" + base64.urlsafe_b64encode(uuid.uuid4().bytes).decode()[1:22]
@@ -146,6 +148,14 @@ class Kafka(Server):
         ends = [TopicPartition(topic, *end) for end in self.end_offsets(topic).items()]
         for deletion in admin.delete_records(ends).values():
             deletion.result(TIMEOUT_S)
+
+    def committed(self, group: str, topic: str) -> dict[int, int]:
+        """What a lag tool sees of that consumer group, by partition."""
+        consumer = Consumer(self._settings({"group.id": group, "enable.auto.commit": False}))
+        asked = [TopicPartition(topic, number) for number in self.end_offsets(topic)]
+        found = consumer.committed(asked, TIMEOUT_S)
+        consumer.close()
+        return {place.partition: place.offset for place in found if place.offset >= 0}
 
     def read(self, topic: str, count: int) -> list[Record]:
         """The first records of partition 0, once there are that many."""

@@ -35,9 +35,9 @@ class Site:
         self._queries[name] = with_tie_breaks(query)
         self.worker.define_table(name, query, **options)
 
-    def second_worker(self):
+    def second_worker(self, folder="second"):
         """The same name and definitions, with a state folder of its own."""
-        worker = self._worker("second")
+        worker = self._worker(folder)
         worker.configure(definitions=[str(self.worker.definitions)])
         return worker
 

@@ -56,3 +56,6 @@ bool statement_parse(Arena *arena, const Document *document, Statement *out, Err
 
 /* The CREATE statement that gives the same draft. */
 const char *ddl_print(Arena *arena, const Draft *draft);
+
+/* As that statement spells it, with no more quotes than it needs. */
+void ddl_put_name(Buf *out, Name name);

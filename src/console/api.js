@@ -1,0 +1,116 @@
+/** The worker's public API, as docs/api.md describes it. */
+
+/**
+ * @typedef {object} Summary
+ * @property {string} name
+ * @property {string} sql_name
+ * @property {string} state
+ * @property {boolean} healthy
+ * @property {?string} reason
+ * @property {?string} detail
+ * @property {?string} hint
+ * @property {?string} file
+ * @property {string[]} readers
+ * @property {number} lag_ms
+ * @property {number} lag_events
+ * @property {?number} rows
+ * @property {number} state_bytes
+ * @property {Record<string, number>} counters
+ */
+/** @typedef {{name: string, type: string, nullable: boolean}} Column */
+/** @typedef {{columns: Column[], key: string[], ddl: string, options: Record<string, string>}} Detail */
+/**
+ * @typedef {Summary & {topic: string, skipped_events: number, drift: ?string,
+ *   backup_error: ?string, source_time: ?string, partitions: Record<string, number>[]}} Source
+ */
+/**
+ * @typedef {Summary & {reads: string[], description: ?string, refresh_mode: string,
+ *   freshness_ms: ?number, schedule: ?string, next_run: ?string, paused: boolean,
+ *   last_refresh: ?string, failing_rows: number}} Table
+ */
+/**
+ * @typedef {{id: number, label: string, inputs: number[], rows_out: number,
+ *   state_entries: number, state_bytes: number}} Operator
+ */
+/**
+ * @typedef {Table & Detail & {query: string, column_names: string[], mode_reason: string,
+ *   plan: string, operators: Operator[]}} TableDetail
+ */
+/** @typedef {{worker: {name: string, version: string}, sources: Source[], tables: Table[]}} Status */
+/** @typedef {{columns: {name: string}[], rows: (string | null)[][]}} Rows */
+/** @typedef {{message: string, detail?: ?string, hint?: ?string, position?: ?number}} Fault */
+
+const TOKEN = "freshet-token";
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 if the worker did not answer.
+   * @param {Fault} fault
+   */
+  constructor(status, fault) {
+    super(fault.message);
+    this.status = status;
+    this.fault = fault;
+  }
+}
+
+/**
+ * @param {unknown} error
+ * @returns {Fault}
+ */
+export function faultOf(error) {
+  if (error instanceof ApiError) return error.fault;
+  throw error;
+}
+
+/**
+ * It is kept until the tab closes.
+ * @param {string} token
+ */
+export function setToken(token) {
+  sessionStorage.setItem(TOKEN, token);
+}
+
+export function hasToken() {
+  return sessionStorage.getItem(TOKEN) !== null;
+}
+
+/**
+ * @param {string} path Under /api/v1/.
+ * @param {object} [body] With one it is a POST, which may take as long as it needs.
+ * @returns {Promise<any>}
+ */
+export async function call(path, body) {
+  /** @type {Record<string, string>} */
+  const headers = body ? { "Content-Type": "application/json" } : {};
+  if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN)}`;
+  const patience = new AbortController();
+  if (!body) setTimeout(() => patience.abort(), 15000);
+  let response, reply;
+  try {
+    const request = { method: body ? "POST" : "GET", headers, signal: patience.signal };
+    response = await fetch(`../api/v1/${path}`, { ...request, body: body && JSON.stringify(body) });
+    reply = await response.json();
+  } catch {
+    throw new ApiError(0, { message: "The worker does not answer" });
+  }
+  if (!response.ok) throw new ApiError(response.status, reply);
+  return reply;
+}
+
+/**
+ * @param {string} statement
+ * @param {Record<string, string>} settings
+ */
+export function sql(statement, settings = {}) {
+  return call("sql", { sql: statement, settings });
+}
+
+/**
+ * Both a route of the API and, after "#/", a page of the console.
+ * @param {"tables" | "sources"} kind
+ * @param {string} name
+ */
+export function pathOf(kind, name) {
+  return `${kind}/${encodeURIComponent(name)}`;
+}

@@ -1,0 +1,80 @@
+/** The page of everything. */
+
+import { h } from "./dom.js";
+import { bytes, count, duration, moment } from "./format.js";
+import { lineage } from "./lineage.js";
+import { rateOf } from "./pulse.js";
+import { badge, card, empty, figures, grid, link, notice, toneOf } from "./widgets.js";
+
+/** @param {import("./api.js").Table} table */
+function lagAgainstFreshness({ lag_ms, freshness_ms, schedule }) {
+  if (!freshness_ms) return [duration(lag_ms), h("span", { class: "muted" }, ` on ${schedule}`)];
+  const scale = { value: lag_ms, max: freshness_ms, high: 0.99 * freshness_ms, optimum: 0 };
+  return [
+    duration(lag_ms),
+    h("span", { class: "muted" }, ` of ${duration(freshness_ms)}`),
+    h("meter", { ...scale, "aria-label": "Lag against freshness" }),
+  ];
+}
+
+/** @param {import("./api.js").Table[]} tables */
+function tablesGrid(tables) {
+  return grid(
+    ["Name", "State", "Mode", "#Lag", "#Changes/s", "#Rows", "#Failing rows", "#Last refresh"],
+    tables.map((table) => [
+      link("tables", table.name),
+      badge(table.state),
+      table.refresh_mode,
+      lagAgainstFreshness(table),
+      count(rateOf(table.name)),
+      count(table.rows),
+      count(table.failing_rows),
+      moment(table.last_refresh),
+    ]),
+    [
+      "A dynamic table keeps a query's result fresh. ",
+      h("a", { href: "#/new" }, "Write the first"),
+    ],
+  );
+}
+
+/** @param {import("./api.js").Source[]} sources */
+function sourcesGrid(sources) {
+  return grid(
+    ["Name", "State", "Topic", "#Lag", "#Events behind", "#Events/s", "#Rows", "#Bad events"],
+    sources.map((source) => [
+      link("sources", source.name),
+      badge(source.state),
+      source.topic,
+      duration(source.lag_ms),
+      count(source.lag_events),
+      count(rateOf(source.name)),
+      count(source.rows),
+      count(source.skipped_events),
+    ]),
+    "A source is an upstream table's topic. Run freshet init, or CREATE SOURCE in freshet sql.",
+  );
+}
+
+/** @param {import("./api.js").Status} status */
+export function overviewPage(status) {
+  const { sources, tables } = status;
+  const all = [...sources, ...tables];
+  const total = (/** @type {number[]} */ numbers) => numbers.reduce((a, b) => a + b, 0);
+  const unwell = all.filter(({ healthy, state }) => !healthy && toneOf(state));
+  return [
+    h("h1", {}, "Overview"),
+    ...unwell.map(({ name, state, reason, hint }) =>
+      notice(toneOf(state), { message: `${name} is ${state}`, detail: reason, hint }),
+    ),
+    figures({
+      "Tables running": `${tables.filter(({ state }) => state === "running").length} of ${tables.length}`,
+      "Longest lag": duration(Math.max(0, ...tables.map(({ lag_ms }) => lag_ms))),
+      "Events a second": count(total(sources.map(({ name }) => rateOf(name) ?? 0))),
+      State: bytes(total(all.map(({ state_bytes }) => state_bytes))),
+    }),
+    card("Dynamic tables", tablesGrid(tables)),
+    card("Sources", sourcesGrid(sources)),
+    card("Lineage", all.length ? lineage(status) : empty("Nothing is defined yet.")),
+  ];
+}

@@ -1,0 +1,65 @@
+/** The page of a source. */
+
+import { call, pathOf } from "./api.js";
+import { h } from "./dom.js";
+import { bytes, count, duration, moment } from "./format.js";
+import { rateOf } from "./pulse.js";
+import {
+  badge,
+  card,
+  codeCard,
+  columnsGrid,
+  facts,
+  figures,
+  grid,
+  link,
+  notice,
+  trouble,
+} from "./widgets.js";
+
+/** @typedef {{partition: number, offset: number, message: string}} BadEvent */
+
+/** @param {string} name */
+export async function sourcePage(name) {
+  /** @type {import("./api.js").Source & import("./api.js").Detail & {bad_events: BadEvent[]}} */
+  const source = await call(pathOf("sources", name));
+  const offsets = grid(
+    ["Partition", "#Next offset", "#End offset", "#Events behind"],
+    source.partitions.map((p) =>
+      [p.partition, p.next_offset, p.end_offset, p.lag_events].map(count),
+    ),
+    "The topic has not been found yet.",
+  );
+  const badEvents = grid(
+    ["Partition", "#Offset", "Cause"],
+    source.bad_events.map(({ partition, offset, message }) => [partition, offset, message]),
+    "No event has been passed over.",
+  );
+  const about = facts([
+    ["Topic", source.topic],
+    ["Read by", source.readers.map((reader) => h("div", {}, link("tables", reader)))],
+    ["Newest event", moment(source.source_time)],
+    ["Schema drift", source.drift ?? "None: the events match the declared columns"],
+    ["Defined in", source.file],
+  ]);
+  return [
+    h("div", { class: "row" }, h("h1", {}, source.name), badge(source.state)),
+    trouble(source),
+    source.backup_error &&
+      notice("warn", { message: "The backup fails", detail: source.backup_error }),
+    figures({
+      Lag: duration(source.lag_ms),
+      "Events a second": count(rateOf(source.name)),
+      Rows: count(source.rows),
+      State: bytes(source.state_bytes),
+    }),
+    h("div", { class: "columns" }, card("Source", about), card("Offsets", offsets)),
+    card("Bad events", badEvents),
+    h(
+      "div",
+      { class: "columns" },
+      card("Columns", columnsGrid(source)),
+      codeCard("DDL", source.ddl),
+    ),
+  ];
+}

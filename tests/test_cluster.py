@@ -1,0 +1,152 @@
+"""Workers of one name share the flows, and take over from each other."""
+
+import signal
+from collections import Counter
+
+from rig.events import Table
+from rig.process import wait_until
+from support.compare import assert_mentions
+from support.load import QUERIES, Load
+from support.tables import ITEMS, TOTALS
+
+QUICK_FAILOVER = ["session.timeout.ms=6000"]
+
+
+class Cluster:
+    def __init__(self, site):
+        self.site = site
+        self.runs = {}
+
+    def join(self, folder):
+        worker = self.site.second_worker(folder)
+        worker.configure(
+            cluster={"enable": True},
+            kafka={"properties": QUICK_FAILOVER},
+            state={"backup": "on", "checkpoint_interval": "1 second"},
+        )
+        self.runs[worker] = worker.serve()
+        return worker
+
+    def owners(self, asked):
+        """The worker of each source and table, as one of them sees it."""
+        by_url = {worker.api.url: worker for worker in self.runs}
+        status = asked.api.get("status")
+        return {s["name"]: by_url.get(s["worker"]) for s in status["sources"] + status["tables"]}
+
+    def settle(self, *workers):
+        """Waits until just these run everything, each a like share of the flows."""
+        seen = {}
+
+        def is_settled():
+            seen.update(self.owners(workers[0]))
+            shares = Counter(seen[s["name"]] for s in workers[0].api.get("sources")["sources"])
+            even = max(shares.values()) - min(shares[worker] for worker in workers) <= 1
+            return even and set(seen.values()) <= set(workers)
+
+        wait_until(is_settled, "the flows to be shared")
+        return seen
+
+    def wait(self, asked):
+        self.site.send()
+        asked.api.post("wait", timeout="1 minute")
+
+
+def more_flows(site, count):
+    streams = [site.source(Table(f"s{n}", ITEMS.columns, ITEMS.key)) for n in range(count)]
+    for n, stream in enumerate(streams):
+        site.table(f"t{n}", TOTALS.replace("items", f"s{n}"))
+        stream.insert((1, "a", n))
+    return streams
+
+
+def test_joining_and_leaving_move_only_what_must_move(site):
+    streams = more_flows(site, 4)
+    cluster = Cluster(site)
+    first, second = cluster.join("a"), cluster.join("b")
+    before = cluster.settle(first, second)
+    third = cluster.join("c")
+    after = cluster.settle(first, second, third)
+    assert {after[name] for name in after if after[name] != before[name]} == {third}
+    assert all(after[f"s{n}"] == after[f"t{n}"] for n in range(4))
+
+    cluster.runs[first].stop()
+    last = cluster.settle(second, third)
+    assert all(last[name] == owner for name, owner in after.items() if owner != first)
+    for stream in streams:
+        stream.insert((2, "b", 7))
+    cluster.wait(third)
+    site.assert_correct()
+
+
+def test_any_worker_answers_any_request(site):
+    streams = more_flows(site, 2)
+    cluster = Cluster(site)
+    workers = [cluster.join("a"), cluster.join("b")]
+    owners = cluster.settle(*workers)
+    [other] = [worker for worker in workers if worker != owners["s0"]]
+    cluster.wait(other)
+
+    other.sql("CREATE DYNAMIC TABLE made WITH (freshness = '100 ms') AS SELECT sum(v) FROM s0")
+    assert site.rows("made") == [("0",)]
+    assert other.sql("SELECT count(*) FROM s0")["rows"] == [["1"]]
+    assert other.api.get("tables/made")["worker"] == owners["s0"].api.url
+    other.command("pause", "made")
+    assert other.api.request("GET", "/connectors/made/status").json["tasks"][0]["state"] == "PAUSED"
+    streams[0].insert((2, "b", 5))
+    site.send()
+    other.command("refresh", "made")
+    assert site.rows("made") == [("5",)]
+    other.sql("DROP DYNAMIC TABLE made")
+    assert all("made" not in cluster.owners(worker) for worker in workers)
+
+    # A join makes one flow of two.
+    joined = "SELECT s0.g, s0.v + s1.v AS v FROM s0 JOIN s1 USING (id)"
+    other.sql(f"CREATE DYNAMIC TABLE joined WITH (freshness = '100 ms') AS {joined}")
+    streams[1].insert((2, "b", 6))
+    cluster.wait(other)
+    site.assert_correct()
+    assert sorted(site.rows("joined")) == sorted(site.oracle.rows(joined))
+    assert len(set(cluster.owners(other).values())) == 1
+    assert_mentions(other.command("status").stdout, "joined", "s0", "s1")
+
+
+def test_three_workers_survive_a_kill_a_freeze_and_an_empty_disk(site):
+    load = Load(site)
+    streams = more_flows(site, 2)
+    site.send()
+    cluster = Cluster(site)
+    workers = [cluster.join(folder) for folder in "abc"]
+
+    def watch():
+        """Returns who runs the loaded flow, having seen it publish."""
+        owner = cluster.settle(*workers)["items"]
+        for _ in range(2):
+            load.await_progress(cluster.runs[owner])
+            load.observe()
+        return owner
+
+    with load:
+        killed = watch()
+        cluster.runs[killed].kill()
+        workers.remove(killed)
+        frozen = watch()
+        cluster.runs[frozen].send_signal(signal.SIGSTOP)
+        workers.remove(frozen)
+        watch()
+        cluster.runs[frozen].send_signal(signal.SIGCONT)
+        workers.append(frozen)
+        watch()
+
+    cluster.wait(workers[0])
+    for worker in workers:
+        cluster.runs[worker].stop()
+    for stream in (load.stream, *streams):
+        site.kafka.trim(stream.topic)
+    with load:
+        workers[:] = [cluster.join("empty")]
+        watch()
+    for stream in streams:
+        stream.insert((2, "b", 7))
+    cluster.wait(workers[0])
+    site.assert_correct(*QUERIES, "t0", "t1")
+    load.assert_observations_correct(at_least=8)

@@ -15,7 +15,7 @@ CATALOG_LIBS = libcatalog.a $(TYPES_LIBS)
 SQL_LIBS = libsql.a libcatalog.a $(EXPR_LIBS)
 ENGINE_LIBS = libengine.a libsink.a libcdc.a libkafka.a libops.a libstate.a $(SQL_LIBS)
 
-EXTRA_DIST = LICENSE README.md CONTRIBUTING.md deploy docs etc include
+EXTRA_DIST = LICENSE README.md CONTRIBUTING.md debian deploy docs etc include
 CLEANFILES =
 bin_PROGRAMS =
 noinst_LIBRARIES =
@@ -38,6 +38,7 @@ include src/sink/module.am
 include src/engine/module.am
 include src/api/module.am
 include src/cli/module.am
+include deploy/module.am
 include bench/module.am
 include tests/fuzz/module.am
 

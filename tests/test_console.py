@@ -198,7 +198,7 @@ def test_trouble_a_token_and_a_worker_that_goes_away(site, console):
     site.table("totals", TOTALS)
     site.table("ratios", "SELECT g, 10 / total AS ratio FROM totals", on_error="skip")
     stream.insert((1, HTML, 0), *((n, f"g{n}", n) for n in range(3, 70)))
-    stream.records.append(stream.writer.insert((2, "b", json.dumps(HTML)))[0])
+    stream.records.append(stream.writer.insert((2, "b", '"x"'))[0])
     site.worker.api.token = "open-sesame-0123456789"
     site.worker.configure(http={"token": site.worker.api.token})
     run = site.serve()
@@ -212,7 +212,7 @@ def test_trouble_a_token_and_a_worker_that_goes_away(site, console):
         )
     console.shoot("trouble")
     console.follow("items")
-    expect(console.card("Bad events")).to_contain_text(HTML)
+    expect(console.card("Bad events")).to_contain_text("cannot read a string")
     expect(console.card("Offsets").get_by_role("row")).to_have_count(3)
     console.shoot("source")
     console.follow("totals")

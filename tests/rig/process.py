@@ -1,5 +1,6 @@
 """Child processes and scratch folders that never outlive the program that made them."""
 
+import pwd
 import random
 import shutil
 import signal
@@ -66,7 +67,8 @@ def tied_to_parent(
     command: Sequence[str | Path], death_signal: signal.Signals, user: str | None = None
 ) -> list[str]:
     """Wraps a command so that the kernel signals it when the *thread* that started it ends."""
-    become = [f"--reuid={user}", f"--regid={user}", "--init-groups"] if user else []
+    group = pwd.getpwnam(user).pw_gid if user else None
+    become = [f"--reuid={user}", f"--regid={group}", "--init-groups"] if user else []
     return ["setpriv", *become, f"--pdeathsig={death_signal.name}", *map(str, command)]
 
 

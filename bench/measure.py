@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +20,9 @@ class Usage:
     cpu_s: float  # user and system, of all threads
     wall_s: float
     peak_mb: float
-    stdout: str
+    stdout: str = ""
+    postgres_cpu_s: float = 0
+    rows_written: int = 0
 
 
 def measure(command: Sequence[str | Path]) -> Usage:
@@ -45,9 +48,40 @@ def measure(command: Sequence[str | Path]) -> Usage:
         return Usage(cpu_s, wall_s, int(peak.read_text()) / 1024, out.read_text())
 
 
-def resident_mb(pid: int) -> float:
-    [kilobytes] = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+def _status_mb(pid: int, name: str) -> float:
+    [kilobytes] = re.findall(rf"{name}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(kilobytes) / 1024
+
+
+def resident_mb(pid: int) -> float:
+    return _status_mb(pid, "VmRSS")
+
+
+def peak_mb(pid: int) -> float:
+    return _status_mb(pid, "VmHWM")
+
+
+def _cpu_s(folder: Path, with_ended_children: bool) -> float:
+    try:
+        fields = (folder / "stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return 0  # it has just ended
+    return sum(map(int, fields[11 : 15 if with_ended_children else 13])) / os.sysconf("SC_CLK_TCK")
+
+
+def family_cpu_s(pid: int) -> float:
+    """So far, of a running process and its children."""
+    found = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True, check=False)
+    return sum(_cpu_s(Path("/proc", name), True) for name in (str(pid), *found.stdout.split()))
+
+
+def threads_cpu_s(pid: int, name: str) -> float:
+    """So far, of its threads that have that in their names."""
+    total_s = 0.0
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError):
+            total_s += _cpu_s(task, False) if name in (task / "comm").read_text() else 0
+    return total_s
 
 
 def spread(values: Sequence[float], digits: int = 2) -> str:

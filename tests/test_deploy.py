@@ -99,7 +99,13 @@ def test_the_worker_files_are_valid(deploy, checkout, freshet, tmp_path):
     names = ("NAME", "BROKERS", "TOPIC_PREFIX", "TOKEN")
     env = {f"FRESHET_{name}": "a-long-enough-value" for name in names}
     env |= {"FRESHET_TARGET": "dbname=x", "POD_IP": "127.0.0.1"}
-    for file in (deploy / "freshet.conf", deploy / "container.conf", tmp_path / "pod.conf"):
+    for folder in ("sources.d", "tables.d"):
+        (tmp_path / folder).mkdir()
+    for file in (
+        shutil.copy(deploy / "freshet.conf", tmp_path),
+        deploy / "container.conf",
+        tmp_path / "pod.conf",
+    ):
         freshet.start("check", "-c", file, checkout / "etc" / "sources.d", env=env).expect_exit()
 
 

@@ -1,5 +1,6 @@
 /* The system's clocks, in milliseconds. */
 #include "freshet/base/clock.h"
+#include "freshet/base/fault.h"
 
 #include <time.h>
 
@@ -17,7 +18,7 @@ int64_t clock_steady_ms(void)
 
 int64_t clock_wall_ms(void)
 {
-    return read_ms(CLOCK_REALTIME);
+    return read_ms(CLOCK_REALTIME) + fault_clock_skew_ms();
 }
 
 void clock_sleep_ms(int64_t duration_ms)

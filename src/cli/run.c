@@ -81,6 +81,7 @@ static ExitStatus run(const Args *args, Error *err)
     block_signals(&stopper, SIGTERM, SIGINT);
     block_signals(&reloader, SIGHUP, SIGHUP);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error, as a full disk is */
 
     Arena arena = { 0 };
     Config config;

@@ -34,7 +34,7 @@
  */
 /**
  * @typedef {Table & Detail & {query: string, column_names: string[], mode_reason: string,
- *   plan: string, operators: Operator[]}} TableDetail
+ *   modes: string[], plan: string, operators: Operator[]}} TableDetail
  */
 /** @typedef {{worker: {name: string, version: string}, sources: Source[], tables: Table[]}} Status */
 /** @typedef {{columns: {name: string}[], rows: (string | null)[][]}} Rows */

@@ -259,7 +259,7 @@ class Editor {
     this.offerPartitionColumns(table?.columns ?? []);
     this.passed = table ? definition.query : null;
     if (table)
-      this.showColumns({ ...table, modes: [table.refresh_mode], reason: table.mode_reason });
+      this.showColumns({ ...table, reason: table.mode_reason });
     this.columns.hidden = !table;
     this.redraw();
 

@@ -136,7 +136,7 @@ bool backup_write(Courier *courier, const char *topic, const char *source_topic,
               head_read(courier->browser, topic, &old, err) &&
               send_state(&writer, courier->browser, &old, marker, err) &&
               send_head(&writer, source_topic, marker, err) &&
-              producer_commit(writer.producer, err);
+              producer_commit_step(writer.producer, DURABLE_BACKUP, err);
     head_free(&old);
     buf_free(&writer.key);
     buf_free(&writer.value);

@@ -137,7 +137,7 @@ static void *deliver(void *context)
     for (postman->next = 0; ok && postman->next < postman->count;)
         ok = send_stretch(postman, &extent, err);
     if (ok)
-        producer_commit(postman->producer, err);
+        producer_commit_step(postman->producer, DURABLE_DEAD_LETTERS, err);
     extent_free(&extent);
     postman->finished = true;
     bell_ring(postman->bell);

@@ -87,10 +87,12 @@ void table_put_due(const Table *table, Buf *out)
     buf_put_signed(out, is_set ? clock_wall_ms() + table->due_ms - clock_steady_ms() : NEVER_MS);
 }
 
+/* The wall clock may have been set back meanwhile, so it is no later than a new deadline. */
 void table_take_due(Table *table, Bytes *in)
 {
     bool same_timing = take_be64(in) == hash_timing(&table->spec->def);
     int64_t wall_ms = take_signed(in);
     if (same_timing && wall_ms != NEVER_MS)
-        table->due_ms = clock_steady_ms() + MAX(wall_ms - clock_wall_ms(), 0);
+        table->due_ms = MIN(clock_steady_ms() + MAX(wall_ms - clock_wall_ms(), 0),
+                            deadline_ms(table, clock_steady_ms()));
 }

@@ -259,3 +259,12 @@ bool producer_commit(Producer *producer, Error *err)
     producer->phase = PRODUCER_IDLE;
     return true;
 }
+
+bool producer_commit_step(Producer *producer, DurableStep step, Error *err)
+{
+    rd_kafka_flush(producer->client, SLICE_MS);
+    fault_before(step);
+    bool ok = producer_commit(producer, err);
+    fault_after(step);
+    return ok;
+}

@@ -106,7 +106,7 @@ bool admin_commit(Admin *admin, const CatalogChange *change, Error *err)
         ok = storage_drop(pg, change->dropped[i], change->cascade, err);
     if (ok && change->renamed.name)
         ok = storage_rename(pg, change->renamed, change->new_name, err);
-    return admin_finish(admin, ok && pg_run(pg, "COMMIT", err));
+    return admin_finish(admin, ok && pg_commit(pg, DURABLE_DEFINE, err));
 }
 
 /* `owner` is NULL if there is no such table. */
@@ -150,7 +150,7 @@ bool admin_furnish(Admin *admin, const TableDef *table, Error *err)
     return admin_finish(admin, pg_connect(pg, err) && pg_run(pg, "BEGIN", err) &&
                                    record_lock(pg, table->name, &record, err) &&
                                    furnishing_apply(pg, table, &record, err) &&
-                                   pg_run(pg, "COMMIT", err));
+                                   pg_commit(pg, DURABLE_DEFINE, err));
 }
 
 bool admin_find_table(Admin *admin, Name table, bool *found, Error *err)

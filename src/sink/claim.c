@@ -121,5 +121,5 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
                   err) &&
            (claim->is_shared ||
             PG_RUN(pg, "DELETE FROM freshet.sources WHERE worker = $1", err, pg->worker)) &&
-           catalog_heartbeat(pg, err) && pg_run(pg, "COMMIT", err);
+           catalog_heartbeat(pg, err) && pg_commit(pg, DURABLE_CLAIM, err);
 }

@@ -129,7 +129,7 @@ static bool allocate(Pg *pg, const IdMapping *mapping, Allocation *allocation, E
     pg_array_end(&values, length);
     bool ok = pg_run_binary(pg, insert, buf_bytes(&values), err) &&
               pg_run_binary(pg, select, buf_bytes(&values), err) &&
-              read_ids(pg, mapping, allocation, err) && pg_run(pg, "COMMIT", err);
+              read_ids(pg, mapping, allocation, err) && pg_commit(pg, DURABLE_IDS, err);
     buf_free(&values);
     return ok;
 }

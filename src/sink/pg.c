@@ -312,3 +312,11 @@ void pg_array_end(Buf *out, uint32_t length)
 {
     buf_patch_be32(out, 3 * sizeof(uint32_t), length);
 }
+
+bool pg_commit(Pg *pg, DurableStep step, Error *err)
+{
+    fault_before(step);
+    bool ok = pg_run(pg, "COMMIT", err);
+    fault_after(step);
+    return ok;
+}

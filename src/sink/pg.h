@@ -9,6 +9,7 @@
 
 #include "freshet/base/arena.h"
 #include "freshet/base/error.h"
+#include "freshet/base/fault.h"
 
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
 #define PG_LOCK_TIMEOUT "1s"
@@ -50,6 +51,8 @@ bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t coun
 #define PG_RUN(pg, sql, err, ...)                                                                  \
     pg_run_with((pg), (sql), (const char *const[]){ __VA_ARGS__ },                                 \
                 sizeof((const char *const[]){ __VA_ARGS__ }) / sizeof(char *), (err))
+
+bool pg_commit(Pg *pg, DurableStep step, Error *err);
 
 /* Makes a result that was fetched from `conn` directly the last one. */
 bool pg_take_result(Pg *pg, PGresult *result, Error *err);

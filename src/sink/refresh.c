@@ -145,7 +145,7 @@ static bool check_defined(Pg *pg, const TargetTable *table, Error *err)
 }
 
 /* Needs nothing of what the target holds, so doing it twice does no harm. */
-static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
+static bool publish_whole(Pg *pg, const Publication *publication, DurableStep *step, Error *err)
 {
     const TargetTable *table = publication->table;
     Record record;
@@ -159,6 +159,10 @@ static bool publish_whole(Pg *pg, const Publication *publication, Error *err)
         if (!check_defined(pg, table, err) || !record_take(pg, table, &record, err))
             return false;
     }
+    if (publication->whole)
+        *step = record.published.populated && record.published.build_id != table->build_id
+                    ? DURABLE_SWITCH
+                    : DURABLE_BUILD;
     return ids_check(pg, publication, err) && replace_rows(&write, err) && conclude(&write, err) &&
            furnishing_apply(pg, table->def, &record, err);
 }
@@ -172,11 +176,13 @@ static bool publish_all(Pg *pg, Refresh *refresh, Error *err)
              (catalog_install(pg, err) && catalog_add_schemas(pg, publication->table->def, err));
     }
     ok = ok && pg_run(pg, "BEGIN", err);
+    DurableStep step = DURABLE_PUBLISH;
     for (size_t i = 0; ok && i < refresh->count; i++) {
         const Publication *publication = refresh->publications[refresh->culprit = i];
-        ok = (is_whole(publication) ? publish_whole : publish_changes)(pg, publication, err);
+        ok = is_whole(publication) ? publish_whole(pg, publication, &step, err)
+                                   : publish_changes(pg, publication, err);
     }
-    return ok && pg_run(pg, "COMMIT", err);
+    return ok && pg_commit(pg, step, err);
 }
 
 bool refresh_run(Pg *pg, Refresh *refresh, Error *err)

@@ -198,7 +198,8 @@ static bool send_difference(Sender *sender, const char *old, const char *wanted,
     }
     buf_free(&sender->key);
     buf_free(&sender->value);
-    if (!ok || !pg_run(pg, "CLOSE changes", err) || !producer_commit(producer, err))
+    if (!ok || !pg_run(pg, "CLOSE changes", err) ||
+        !producer_commit_step(producer, DURABLE_EXPORT, err))
         return false;
     sender->outlet->refresh_id = write->publication->refresh_id;
     return true;

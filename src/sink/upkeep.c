@@ -77,7 +77,7 @@ static bool drop(Pg *pg, const Task *task, Error *err)
            PG_RUN(pg, is_expired, err, task->storage_name, task->value) &&
            (!pg_rows(pg) ||
             partition_drop(pg, task->storage_name, task->value, task->relation, err)) &&
-           pg_run(pg, "COMMIT", err);
+           pg_commit(pg, DURABLE_UPKEEP, err);
 }
 
 /* Moving gives a piece a new file node, which must not hide that it had been truncated. */
@@ -103,7 +103,7 @@ static bool move(Pg *pg, const Task *task, Error *err)
     const char *moves = pg_text(pg, 0, "moves");
     return (!moves || (pg_run(pg, moves, err) && PG_RUN(pg, record, err, task->storage_name,
                                                         task->value, task->tablespace))) &&
-           pg_run(pg, "COMMIT", err);
+           pg_commit(pg, DURABLE_UPKEEP, err);
 }
 
 /* For a stale partition that a wider window has made active again. */
@@ -112,7 +112,7 @@ static bool release(Pg *pg, const Task *task, Error *err)
     return pg_run(pg, "BEGIN", err) && partitions_lock(pg, task->storage_name, err) &&
            partition_release(pg, task->storage_name, task->value, task->relation, &(RowCounts){ 0 },
                              err) &&
-           pg_run(pg, "COMMIT", err);
+           pg_commit(pg, DURABLE_UPKEEP, err);
 }
 
 typedef struct Chore {

@@ -14,9 +14,11 @@
 #include <unistd.h>
 
 #include "folder.h"
+#include "freshet/base/fault.h"
 #include "freshet/base/files.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
+#include <errno.h>
 
 #define CATALOG_ID UINT64_MAX
 
@@ -56,6 +58,10 @@ static bool succeeded(const Disk *disk, char *status, const char *action, Error 
     else
         error_fill(err, SQLSTATE_IO_ERROR, "cannot %s the state in \"%s\": %s", action,
                    disk->folder, status);
+    if (strstr(status, strerror(ENOSPC)) || strstr(status, strerror(EFBIG)) ||
+        strstr(status, strerror(EDQUOT)))
+        error_hint(err,
+                   "Make room on that disk. The last checkpoint is whole, and nothing is lost.");
     rocksdb_free(status);
     return false;
 }
@@ -284,7 +290,9 @@ void disk_write(Disk *disk, uint64_t id, const Slot *slots, size_t count)
             rocksdb_writebatch_put(batch, key, buf.len, (const char *)value.data, value.len);
     }
     buf_free(&buf);
+    fault_before(DURABLE_EVICTION);
     commit_batch(disk, batch);
+    fault_after(DURABLE_EVICTION);
 }
 
 void disk_drop(Disk *disk, uint64_t id)
@@ -419,7 +427,9 @@ bool disk_ingest(Disk *disk, const DiskChanges *changes, size_t count, Bytes cat
     if (!status) {
         rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
         rocksdb_ingestexternalfileoptions_set_move_files(options, true);
+        fault_before(DURABLE_INGEST);
         rocksdb_ingest_external_file(disk->db, &path, 1, options, &status);
+        fault_after(DURABLE_INGEST);
         rocksdb_ingestexternalfileoptions_destroy(options);
     }
     unlink(path);

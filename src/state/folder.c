@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #include "freshet/base/clock.h"
+#include "freshet/base/fault.h"
 #include "freshet/base/files.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
@@ -333,11 +334,13 @@ bool folder_commit(Folder *folder, Error *err)
 {
     Arena arena = { 0 };
     const char *path = checkpoint_path(&arena, folder, folder->checkpoint + 1);
+    fault_before(DURABLE_CHECKPOINT);
     bool ok = rename(folder->staging_path, path) == 0 ||
               error_system(err, "cannot rename \"%s\" to \"%s\"", folder->staging_path, path);
     arena_free(&arena);
     if (!ok || !dir_sync(folder->path, err))
         return false;
+    fault_after(DURABLE_CHECKPOINT);
     folder->checkpoint++;
     sweep_or_warn(folder, true);
     return true;

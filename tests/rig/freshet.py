@@ -173,6 +173,13 @@ class Worker:
             self._settings[name] = {**old, **value} if merge else value  # type: ignore[dict-item]
         self.file.write_text(libconfig(self._settings))
 
+    def twin(self, folder: Path) -> "Worker":
+        """The same settings and definitions, with a state folder and a listener of its own."""
+        other = Worker(self._freshet, folder, "", "", "")
+        shared = {name: value for name, value in self._settings.items() if name != "http"}
+        other.configure(**{**shared, "definitions": [str(self.definitions)]})
+        return other
+
     def define_source(self, table: Table, **options: object) -> None:
         self._define(table.name, {"columns": table.columns_sql, **options})
 

@@ -10,7 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    OffsetSpec,
+)
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from rig import jars
@@ -71,6 +77,7 @@ class Kafka(Server):
                 "transaction.state.log.num.partitions": 1,
                 "group.initial.rebalance.delay.ms": 0,
                 "log.cleaner.dedupe.buffer.size": 8 << 20,
+                "log.cleaner.backoff.ms": 500,
                 **settings,
             },
         )
@@ -148,6 +155,50 @@ class Kafka(Server):
         ends = [TopicPartition(topic, *end) for end in self.end_offsets(topic).items()]
         for deletion in admin.delete_records(ends).values():
             deletion.result(TIMEOUT_S)
+
+    def follow(self, topic: str) -> Consumer:
+        """A consumer at the beginning of every partition."""
+        settings = {"group.id": "rig", "enable.auto.commit": False, "fetch.wait.max.ms": 10}
+        consumer = Consumer(self._settings({**settings, "reconnect.backoff.max.ms": 200}))
+        consumer.assign(
+            [TopicPartition(topic, n, OFFSET_BEGINNING) for n in self.end_offsets(topic)]
+        )
+        return consumer
+
+    def timestamps(self, topic: str, partition: int, first: int, end: int) -> list[tuple[int, int]]:
+        """The offset and the time in milliseconds of each record in the range."""
+        consumer = Consumer(self._settings({"group.id": "rig", "enable.auto.commit": False}))
+        consumer.assign([TopicPartition(topic, partition, first)])
+        found: list[tuple[int, int]] = []
+        while len(found) < end - first:
+            messages: list[Any] = consumer.consume(min(end - first - len(found), 10_000), 1)
+            found += [(message.offset(), message.timestamp()[1]) for message in messages]
+        consumer.close()
+        return found
+
+    def compact(self, topic: str) -> None:
+        """Has the cleaner go once over what the topic holds now. Writes must be going on."""
+        ends = self.end_offsets(topic)
+        cleaned = self.folder / "data" / "cleaner-offset-checkpoint"
+
+        def is_clean() -> bool:
+            lines = (line.split() for line in cleaned.read_text().splitlines())
+            return sum(w[0] == topic and int(w[2]) >= ends[int(w[1])] for w in lines) == len(ends)
+
+        self._configure(
+            topic, cleanup_policy="compact", segment_ms="200", min_cleanable_dirty_ratio="0"
+        )
+        wait_until(is_clean, f"the compaction of {topic}")
+        self._configure(topic, cleanup_policy="delete", segment_ms="86400000")
+
+    def _configure(self, topic: str, **settings: str) -> None:
+        entries = [
+            ConfigEntry(name.replace("_", "."), value, incremental_operation=AlterConfigOpType.SET)
+            for name, value in settings.items()
+        ]
+        admin = self._admin()
+        resource = ConfigResource("topic", topic, incremental_configs=entries)
+        admin.incremental_alter_configs([resource])[resource].result(TIMEOUT_S)
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """What a lag tool sees of that consumer group, by partition."""

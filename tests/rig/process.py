@@ -93,6 +93,11 @@ class Server:
         self._log = folder / "server.log"
         self._process: subprocess.Popen[bytes] | None = None
 
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
+
     def command(self) -> Sequence[str | Path]:
         raise NotImplementedError
 

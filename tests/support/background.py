@@ -2,16 +2,16 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 
 @contextmanager
 def repeating(database, *actions, pause_s=0.0):
-    """Each action gets a connection of its own. What one raises is raised on leaving."""
+    """Each action gets its own connection, or None. What one raises is raised on leaving."""
     stopping = threading.Event()
 
     def loop(action):
-        with database.connect() as connection:
+        with database.connect() if database else nullcontext() as connection:
             while not stopping.wait(pause_s):
                 action(connection)
 

@@ -16,11 +16,11 @@ class Site:
         self.kafka = kafka
         self.target = target
         self.oracle = oracle
-        self._freshet = freshet
+
         self._folder = folder
         self._streams = []
         self._queries = {}
-        self.worker = self._worker("worker")
+        self.worker = Worker(freshet, folder / "worker", self.name, kafka.brokers, target.conninfo)
 
     def source(self, table, partitions=1, schemas=False, **options):
         """Defines a source. With no partitions, its topic is left for the test to create."""
@@ -36,10 +36,7 @@ class Site:
         self.worker.define_table(name, query, **options)
 
     def second_worker(self, folder="second"):
-        """The same name and definitions, with a state folder of its own."""
-        worker = self._worker(folder)
-        worker.configure(definitions=[str(self.worker.definitions)])
-        return worker
+        return self.worker.twin(self._folder / folder)
 
     def send(self):
         for stream in self._streams:
@@ -128,7 +125,3 @@ class Site:
             error.add_note(f"last seen: {seen}")
             raise
         return seen[0][1]
-
-    def _worker(self, folder):
-        brokers, conninfo = self.kafka.brokers, self.target.conninfo
-        return Worker(self._freshet, self._folder / folder, self.name, brokers, conninfo)

@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 
+#include "freshet/base/fault.h"
 #include "freshet/catalog/config.h"
 #include "freshet/kafka/message.h"
 
@@ -58,3 +59,5 @@ int32_t producer_partition_of(Bytes key, size_t partitions);
 bool producer_begin(Producer *producer, Error *err);
 bool producer_send(Producer *producer, const Outgoing *record, Error *err);
 bool producer_commit(Producer *producer, Error *err);
+/* The same, between that step's crash points. */
+bool producer_commit_step(Producer *producer, DurableStep step, Error *err);

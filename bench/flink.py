@@ -1,0 +1,193 @@
+"""Flink SQL as the peer: tuned, right under repeated events, and timed once its JVM is warm."""
+
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from measure import Usage, family_cpu_s, peak_mb, threads_cpu_s
+from rig import jars
+from rig.process import HOST, RigError, tied_to_parent
+from stand import Stand, Topics
+from workloads import Query
+
+VERSION = "2.2.1"
+_MODULES = (
+    "clients table-api-java-bridge table-planner-loader table-runtime json connector-base"
+    "  statebackend-rocksdb"
+)
+ARTIFACTS = (
+    *(f"org.apache.flink:flink-{name}:{VERSION}" for name in _MODULES.split()),
+    "org.apache.flink:flink-sql-avro-confluent-registry:2.2.0",
+    "org.apache.flink:flink-sql-connector-kafka:5.0.0-2.2",
+    "org.apache.flink:flink-connector-jdbc-core:4.0.0-2.0",
+    "org.apache.flink:flink-connector-jdbc-postgres:4.0.0-2.0",
+    "org.postgresql:postgresql:42.7.13",
+    "org.slf4j:slf4j-simple:1.7.36",
+)
+JVM = (
+    "-Xms4g -Xmx4g -Xmn1g -XX:MetaspaceSize=256m -XX:+UseSerialGC -XX:+UseTransparentHugePages"
+    " -XX:-UseDynamicNumberOfCompilerThreads -Dorg.slf4j.simpleLogger.defaultLogLevel=error"
+)
+_ADDRESSES = (
+    "rest.address rest.bind-address jobmanager.rpc.address jobmanager.bind-host taskmanager.host"
+    " taskmanager.bind-host"
+)
+SETTINGS = {
+    **dict.fromkeys(_ADDRESSES.split(), HOST),
+    "rest.bind-port": "0",
+    "parallelism.default": "1",
+    "pipeline.object-reuse": "true",
+    "restart-strategy.type": "none",
+    "execution.checkpointing.interval": "30 s",
+    "execution.checkpointing.incremental": "true",
+    "taskmanager.memory.managed.size": "1g",
+    "table.local-time-zone": "UTC",
+    "table.optimizer.agg-phase-strategy": "ONE_PHASE",
+    "table.exec.rank.topn-cache-size": "1000000",
+    "table.exec.sink.upsert-materialize": "NONE",
+    "table.exec.source.cdc-events-duplicate": "true",
+}
+BACKENDS = {
+    "heap": {"state.backend.type": "hashmap"},
+    "RocksDB": {
+        "state.backend.type": "rocksdb",
+        "table.exec.mini-batch.enabled": "true",
+        "table.exec.mini-batch.size": "200000",
+        "table.exec.mini-batch.allow-latency": "5 s",
+    },
+}
+SOURCES = {
+    "orders": "order_id BIGINT, user_id INT, price DECIMAL(10,2), quantity INT, status STRING,"
+    " created_at BIGINT, PRIMARY KEY (order_id) NOT ENFORCED",
+    "users": "user_id INT, region INT, PRIMARY KEY (user_id) NOT ENFORCED",
+}
+TYPES = {
+    "int4": "INT",
+    "int8": "BIGINT",
+    "numeric": "DECIMAL(30,2)",
+    "date": "DATE",
+    "text": "STRING",
+}
+
+
+class CannotRunError(RigError):
+    """Flink refuses the query."""
+
+
+def create(name: str, columns: str, options: dict[str, str]) -> str:
+    listed = ", ".join(f"'{option}' = '{value}'" for option, value in options.items())
+    return f"CREATE TABLE {name} ({columns}) WITH ({listed})"
+
+
+class Flink:
+    """One JVM. Use it in a `with`."""
+
+    def __init__(self, stand: Stand) -> None:
+        self._stand = stand
+        self._folder = stand.folder / "flink"
+        self._folder.mkdir(exist_ok=True)
+        java = ["java", *JVM.split(), f"-Djava.io.tmpdir={self._folder}"]
+        program = ["-cp", jars.fetch(ARTIFACTS) / "*", Path(__file__).with_name("Job.java")]
+        with (self._folder / "log").open("a") as log:
+            self._process = subprocess.Popen(
+                tied_to_parent([*java, *map(str, program)], signal.SIGKILL),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                bufsize=1,
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+    def run(self, topics: Topics, queries: Sequence[Query], backend: str) -> Usage:
+        """Leaves out planning, starting the cluster, and all that the compiler's threads do."""
+        stand, pid = self._stand, self._process.pid
+        stand.reset()
+        checkpoints = {"execution.checkpointing.dir": (self._folder / "checkpoints").as_uri()}
+        settings = {**SETTINGS, **BACKENDS[backend], **checkpoints}
+        inserts = (f"INSERT INTO t{n} {q.flink or q.sql};" for n, q in enumerate(queries))
+        paragraphs = [
+            "\n".join(f"{name}={value}" for name, value in settings.items()),
+            *(self._source(topics, name) for name in SOURCES),
+            *(self._sink(topics, f"t{number}", query) for number, query in enumerate(queries)),
+            f"EXECUTE STATEMENT SET BEGIN {' '.join(inserts)} END",
+        ]
+        (self._folder / "job").write_text("\n\n".join(paragraphs))
+        print(self._folder / "job", file=self._process.stdin)
+        if (answer := self._hear()) != "started":
+            raise CannotRunError(answer)
+        Path(f"/proc/{pid}/clear_refs").write_text("5")  # the peak starts again
+
+        def cpu_s() -> float:
+            return family_cpu_s(pid) - threads_cpu_s(pid, "CompilerThre")
+
+        start, start_cpu_s, postgres_s = time.monotonic(), cpu_s(), family_cpu_s(stand.postgres.pid)
+        if (answer := self._hear()) != "done":
+            raise RigError(f"Flink: {answer}")
+        usage = stand.with_costs(
+            Usage(cpu_s() - start_cpu_s, time.monotonic() - start, peak_mb(pid)), postgres_s
+        )
+        stand.check(topics, queries)
+        return usage
+
+    def _hear(self) -> str:
+        assert self._process.stdout
+        return (
+            str(self._process.stdout.readline()).strip()
+            or (self._folder / "log").read_text()[-3000:]
+        )
+
+    def _source(self, topics: Topics, name: str) -> str:
+        options = {
+            "connector": "kafka",
+            "topic": f"{topics.prefix}.public.{name}",
+            "properties.bootstrap.servers": self._stand.kafka.brokers,
+            "properties.isolation.level": "read_committed",
+            "properties.max.poll.records": "5000",
+            "properties.check.crcs": "false",
+            "scan.startup.mode": "earliest-offset",
+            "scan.bounded.mode": "latest-offset",
+            "format": "debezium-json",
+        }
+        if topics.events.format == "schemas":
+            options["debezium-json.schema-include"] = "true"
+        elif topics.events.format == "avro":
+            options["format"] = "debezium-avro-confluent"
+            options["debezium-avro-confluent.url"] = self._stand.registry.confluent_url
+        return create(name, SOURCES[name], options)
+
+    def _sink(self, topics: Topics, name: str, query: Query) -> str:
+        """Makes the table in PostgreSQL too."""
+        target = self._stand.target
+        with target.connect() as connection:
+            connection.execute(f"SET search_path = {topics.prefix}".encode())
+            cursor = connection.execute(f"{query.oracle or query.sql} LIMIT 0".encode())
+            columns = [(c.name, c.type_display.partition("(")[0]) for c in cursor.description or []]
+        listed = ", ".join(f"{column} {kind}" for column, kind in columns)
+        by = query.options.get("partition_by")
+        divided = f"PARTITION BY LIST ({by})" if by else ""
+        target.execute(f"CREATE TABLE {name} ({listed}, PRIMARY KEY ({query.key})) {divided}")
+        for day in range(1, 29 if by else 0):
+            target.execute(
+                f"CREATE TABLE {name}_{day} PARTITION OF {name} FOR VALUES IN ('2025-06-{day}')"
+            )
+        options = {
+            "connector": "jdbc",
+            "url": f"jdbc:postgresql://{HOST}:{target.port}/{target.name}?reWriteBatchedInserts=true",
+            "table-name": name,
+            "username": "postgres",
+            "password": "unused",
+            "sink.buffer-flush.max-rows": "500000",
+            "sink.buffer-flush.interval": "5 s",
+        }
+        listed = ", ".join(f"`{column}` {TYPES[kind]}" for column, kind in columns)
+        return create(name, f"{listed}, PRIMARY KEY ({query.key}) NOT ENFORCED", options)

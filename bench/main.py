@@ -1,0 +1,51 @@
+"""Measures Freshet beside Flink SQL and the limit, on real Kafka and PostgreSQL."""
+
+import argparse
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from probes import PROBES, spill
+from rig.process import RigError, exit_on_signals
+from stand import Stand
+from throughput import HEADING, chart, compare, table_rows
+from workloads import WORKLOADS
+
+
+def main() -> None:
+    names = [*WORKLOADS, *PROBES]
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these: {' '.join(names)}")
+    parser.add_argument("--events", type=int, default=2_000_000, help="default: 2 million")
+    parser.add_argument("--runs", type=int, default=3, help="of each system on each workload (3)")
+    parser.add_argument("--no-flink", action="store_true", help="leave Flink out, which is quick")
+    parser.add_argument("--chart", type=Path, help="write the chart to this SVG file")
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.names) - set(names):
+        parser.error(f"there is no {', '.join(unknown)}")
+    chosen, with_flink = arguments.names or names, not arguments.no_flink
+
+    exit_on_signals()
+    with ExitStack() as stack:
+        stand = Stand(stack, arguments.build)
+        outcomes = []
+        for workload in (WORKLOADS[name] for name in chosen if name in WORKLOADS):
+            outcomes.append(compare(stand, workload, arguments.events, arguments.runs, with_flink))
+            print(f"{HEADING}\n" * (len(outcomes) == 1) + table_rows(outcomes[-1]), flush=True)
+            if arguments.chart:
+                arguments.chart.write_text(chart(outcomes))
+        for probe in (PROBES[name] for name in chosen if name in PROBES):
+            news = (
+                spill(stand, arguments.events, with_flink)
+                if probe is spill
+                else probe(stand, arguments.events)
+            )
+            print(f"- {news}.", flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except RigError as error:
+        sys.exit(f"bench: {error}")

@@ -1,0 +1,117 @@
+"""One workload on Freshet, on Flink and on the limit, and the table and chart of all of them."""
+
+import statistics
+import sys
+from dataclasses import dataclass, field, replace
+from html import escape
+
+from flink import BACKENDS, CannotRunError, Flink
+from measure import Usage, spread
+from stand import Stand
+from workloads import Events, Workload
+
+TRIAL_SHARE = 10  # one event in this many is used to warm Flink up, and to choose its backend
+
+
+@dataclass
+class Outcome:
+    workload: Workload
+    events: int
+    limit: list[Usage] = field(default_factory=list)
+    freshet: list[Usage] = field(default_factory=list)
+    flink: list[Usage] = field(default_factory=list)
+    backend: str = ""
+
+    def rates(self, runs: list[Usage]) -> list[float]:
+        """Thousands of events a CPU second."""
+        return [self.events / run.cpu_s / 1000 for run in runs]
+
+
+def run_freshet(stand: Stand, outcome: Outcome, events: Events) -> None:
+    topics, queries = stand.topics(events), outcome.workload.queries
+    outcome.limit.append(stand.limit(topics))
+    worker = stand.worker(topics, queries)
+    outcome.freshet.append(stand.catch_up(worker))
+    stand.check(topics, queries)
+    worker.delete_state()
+
+
+def compare(stand: Stand, workload: Workload, count: int, runs: int, with_flink: bool) -> Outcome:
+    """The systems take turns, so that a change in the machine's speed meets them alike."""
+    events = Events(count, workload.format, workload.skewed)
+    outcome, queries = Outcome(workload, count), workload.queries
+    stand.limit(stand.topics(events))  # warms the broker
+    if with_flink:
+        with Flink(stand) as flink:
+            trial, tiny = (
+                stand.topics(replace(events, count=n)) for n in (count // TRIAL_SHARE, 100)
+            )
+            try:
+                flink.run(trial, queries, "heap")
+                costs = {name: flink.run(trial, queries, name).cpu_s for name in reversed(BACKENDS)}
+                outcome.backend = min(costs, key=costs.__getitem__)
+                fixed_s = flink.run(tiny, queries, outcome.backend).cpu_s
+                print(
+                    f"Flink's trials took {costs}, and next to no events {fixed_s:.2f}",
+                    file=sys.stderr,
+                )
+                for _ in range(runs):
+                    usage = flink.run(stand.topics(events), queries, outcome.backend)
+                    outcome.flink.append(replace(usage, cpu_s=usage.cpu_s - fixed_s))
+                    run_freshet(stand, outcome, events)
+            except CannotRunError as refusal:
+                print(f"Flink cannot run it: {refusal}", file=sys.stderr)
+    while len(outcome.freshet) < runs:
+        run_freshet(stand, outcome, events)
+    return outcome
+
+
+def median(runs: list[Usage], what: str) -> float:
+    return float(statistics.median(getattr(run, what) for run in runs))
+
+
+HEADING = (
+    "| Workload | System | Thousand events a CPU second | Times Flink | CPU over the limit's"
+    " | Wall s | Peak RSS MB | Rows written | PostgreSQL's CPU s |\n" + "|---" * 9 + "|"
+)
+
+
+def table_rows(outcome: Outcome) -> str:
+    def row(title: str, system: str, runs: list[Usage], gain: str) -> str:
+        over_limit = median(runs, "cpu_s") / median(outcome.limit, "cpu_s")
+        return (
+            f"| {title} | {system} | {spread(outcome.rates(runs), 0)} | {gain} | {over_limit:.1f}"
+            f" | {median(runs, 'wall_s'):.1f} | {median(runs, 'peak_mb'):,.0f}"
+            f" | {median(runs, 'rows_written'):,.0f} | {median(runs, 'postgres_cpu_s'):.1f} |"
+        )
+
+    if not outcome.flink:
+        return row(outcome.workload.title, "Freshet", outcome.freshet, "")
+    gain = median(outcome.flink, "cpu_s") / median(outcome.freshet, "cpu_s")
+    ours = row(outcome.workload.title, "Freshet", outcome.freshet, f"**{gain:.1f}**")
+    return f"{ours}\n{row('', f'Flink, {outcome.backend}', outcome.flink, '')}"
+
+
+def chart(outcomes: list[Outcome]) -> str:
+    """As SVG."""
+    left, width, step = 200, 460, 36
+    most = max(max(outcome.rates(outcome.freshet)) for outcome in outcomes)
+    parts = [f'<text x="{left}" y="20" font-weight="bold">Thousand events a CPU second</text>']
+    for number, outcome in enumerate(outcomes):
+        top = 34 + number * step
+        title = escape(outcome.workload.title)
+        parts.append(f'<text x="{left - 8}" y="{top + 18}" text-anchor="end">{title}</text>')
+        bars = [("Freshet", "#0b7285", outcome.freshet), ("Flink", "#b0b8c1", outcome.flink)]
+        for y, (name, colour, runs) in zip((top, top + 14), bars, strict=True):
+            if runs:
+                rate = statistics.median(outcome.rates(runs))
+                length = round(rate / most * width)
+                parts.append(
+                    f'<rect x="{left}" y="{y}" width="{length}" height="13" fill="{colour}"/>'
+                )
+                parts.append(f'<text x="{left + length + 6}" y="{y + 11}">{name} {rate:.0f}</text>')
+    size = f'width="760" height="{40 + len(outcomes) * step}"'
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">\n'
+        f'<rect {size} fill="white"/>\n' + "\n".join(parts) + "\n</svg>\n"
+    )

@@ -1,0 +1,181 @@
+"""Tables of every kind over live writes through Debezium, and an observer of what they publish."""
+
+import json
+import random
+import threading
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import psycopg
+
+from rig import catalog
+from rig.postgres import text_rows
+from support.background import repeating
+from support.compare import assert_same_rows, difference
+from support.ledger import Ledger
+from support.tables import ITEMS, TOTALS
+
+KEYS = 1500
+
+
+class Kind(NamedTuple):
+    query: str
+    options: dict = {}  # noqa: RUF012
+    read: str = ""  # how to read it, and what PostgreSQL computes, where those differ
+    oracle: str = ""
+
+
+DAY = "date '2020-01-01' + v % 5"
+RANKED = "SELECT g, id, row_number() OVER (PARTITION BY g ORDER BY v DESC, id) AS n FROM items"
+KINDS = {
+    "totals": Kind(TOTALS),
+    "bag": Kind("SELECT g, v / 100 AS band FROM items WHERE v > 700"),
+    "pairs": Kind(
+        "SELECT a.g, count(*), max(b.v) FROM items a JOIN items b ON a.v = b.id GROUP BY 1"
+    ),
+    "leaders": Kind(f"SELECT * FROM ({RANKED}) AS ranked WHERE n <= 3", {"group": "both"}),
+    "overall": Kind(
+        "SELECT sum(n) AS n, sum(total) AS total FROM totals",
+        {"group": "both"},
+        oracle=f"SELECT sum(n), sum(total) FROM ({TOTALS}) AS totals",
+    ),
+    "daily": Kind(
+        f"SELECT {DAY} AS day, g, count(*) FROM items GROUP BY 1, 2", {"partition_by": "day"}
+    ),
+    "whole": Kind("SELECT count(DISTINCT v) FROM items", {"refresh_mode": "full"}),
+    "coded": Kind(
+        "SELECT hg_id_encoding_int4(g, 'groups') AS code, count(*) AS n FROM items"
+        " WHERE g IS NOT NULL GROUP BY 1",
+        read="SELECT g.g, n FROM coded LEFT JOIN groups AS g (g, code) USING (code)",
+        oracle="SELECT g, count(*) FROM items WHERE g IS NOT NULL GROUP BY g",
+    ),
+    "due": Kind(
+        "SELECT count(*) FROM items WHERE timestamptz '2020-01-01' + v * interval '5 days' < now()"
+    ),
+}
+EXPORTED = "SELECT v % 7 AS rest, count(*) AS n FROM items GROUP BY 1"
+
+
+class Mix(ExitStack):
+    """Writes go on while inside the `with`. `frontiers` counts those that were checked."""
+
+    def __init__(self, live, judge):
+        """`judge` is a database of its own, in which PostgreSQL works out the answers."""
+        super().__init__()
+        self.live, self.site = live, live.site
+        self.topic = live.topic("items")
+        self.kinds = dict(KINDS)
+        self.frontiers = 0
+        self.watching = threading.Lock()  # held to keep the observer away
+        self._judge = judge
+        self._seen = {}
+        self._rng = random.Random(1)
+        self._writing = threading.Lock()
+        self._failure = None
+
+    def __enter__(self):
+        site = self.site
+        site.kafka.create_topic(self.topic, 3, retention_ms="-1")
+        self.live.upstream.execute(f"{ITEMS.create_sql} INSERT INTO items VALUES (0, 'a', 0)")
+        self._judge.execute(ITEMS.create_sql)
+        self.live.capture(retriable_restart_connector_wait_ms="100")
+        site.worker.configure(state={"backup": "on", "checkpoint_interval": "500 ms"})
+        site.worker.define_source(ITEMS, errors_tolerance="all")
+        for name, kind in self.kinds.items():
+            self.define(name, kind)
+        site.worker.define_table("exported", EXPORTED, sink="kafka", sink_topic=f"{site.name}.out")
+        self.ledger = self.enter_context(Ledger(site.kafka, self.topic))
+        self.enter_context(repeating(None, self._write, pause_s=0.05))
+        self.enter_context(repeating(None, self._watch, pause_s=0.05))
+        return self
+
+    def define(self, name, kind):
+        self.kinds[name] = kind
+        self.site.worker.define_table(name, kind.query, **{"freshness": "200 ms", **kind.options})
+
+    def has_reached(self, ends):
+        """Whether every table has published that far. Raises what the observer has found wrong."""
+        if self._failure:
+            raise self._failure
+        query = "SELECT table_name, partition, next_offset FROM freshet.progress"
+        rows = catalog.rows_if_present(self.site.target, query)
+        ahead = {(name, int(p)) for name, p, at in rows if int(at) >= ends[int(p)]}
+        return all(
+            (name, p) in ahead for name in [*self.kinds, "exported"] for p in ends if ends[p]
+        )
+
+    def await_progress(self, run):
+        ends = self.site.kafka.end_offsets(self.topic)
+        run.wait_until(lambda: self.has_reached(ends), f"every table to reach {ends}")
+
+    def assert_final(self, run):
+        """Holds the writes back, and compares everything with the source database."""
+        upstream = self.live.upstream
+        with self._writing:
+            marker = self._rng.randrange(10**6)
+            upstream.execute(f"UPDATE items SET v = {marker} WHERE id = 0")
+            ends = {}
+
+            def has_arrived():
+                ends.update(self.site.kafka.end_offsets(self.topic))
+                return not difference(self.ledger.rows_at(ends), upstream.rows("TABLE items"))
+
+            run.wait_until(has_arrived, "the connector to catch up", 120)
+            self.await_progress(run)
+            with self.watching:
+                assert all(self.check(name) is None for name in self.kinds)
+            exported = {}
+            for record in self.site.kafka.read_all(f"{self.site.name}.out"):
+                event = record.value and json.loads(record.value)
+                exported[record.key] = event and event.get("payload", event)["after"]
+            rows = [tuple(row.values()) for row in exported.values() if row]
+            assert_same_rows(rows, upstream.rows(EXPORTED))
+
+    def check(self, name):
+        """Raises if the table differs from PostgreSQL's answer at its offsets."""
+        kind = self.kinds[name]
+        with self.site.target.connect() as connection:
+            connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+            rows = text_rows(connection, kind.read or f"TABLE {name}")
+            offsets = catalog.as_offsets(text_rows(connection, catalog.progress_query(name)))
+            query = f"SELECT clock FROM freshet.publications WHERE table_name = '{name}'"
+            [(clock,)] = text_rows(connection, query)
+        if self._seen.get(name) == (offsets, clock, rows):
+            return
+        with self._judge.connect() as connection, connection.transaction(force_rollback=True):
+            connection.execute("TRUNCATE items")
+            with connection.cursor().copy("COPY items FROM STDIN") as copy:
+                for row in self.ledger.rows_at(offsets):
+                    copy.write_row(row)
+            query = (kind.oracle or kind.query).replace("now()", f"timestamptz '{clock}'")
+            assert_same_rows(rows, text_rows(connection, query), f"{name} at {offsets}")
+        self._seen[name] = (offsets, clock, rows)
+        self.frontiers += 1
+
+    def _watch(self, _connection):
+        with self.watching:
+            try:
+                self.check(self._rng.choice(list(self.kinds)))
+            except (psycopg.OperationalError, psycopg.errors.UndefinedTable):
+                pass  # PostgreSQL is down, or the table is not built yet
+            except Exception as failure:
+                self._failure = failure
+                raise
+
+    def _write(self, _connection):
+        """Now and then there is a group that has no id yet."""
+        rng = self._rng
+        keys = rng.sample(range(1, KEYS), 16)
+        groups = ["NULL", f"'new {rng.randrange(10**4)}'", *(f"'{g}'" for g in "abcdefghijklmnop")]
+        rows = ", ".join(
+            f"({key}, {rng.choice(groups)}, {rng.randrange(1000)})" for key in keys[4:]
+        )
+        with self._writing:
+            try:
+                self.live.upstream.execute(
+                    f"DELETE FROM items WHERE id IN {tuple(keys[:4])};"
+                    f"INSERT INTO items VALUES {rows}"
+                    " ON CONFLICT (id) DO UPDATE SET g = excluded.g, v = excluded.v"
+                )
+            except psycopg.OperationalError:
+                return

@@ -73,10 +73,6 @@ TYPES = {
 }
 
 
-class CannotRunError(RigError):
-    """Flink refuses the query."""
-
-
 def create(name: str, columns: str, options: dict[str, str]) -> str:
     listed = ", ".join(f"'{option}' = '{value}'" for option, value in options.items())
     return f"CREATE TABLE {name} ({columns}) WITH ({listed})"
@@ -124,7 +120,7 @@ class Flink:
         (self._folder / "job").write_text("\n\n".join(paragraphs))
         print(self._folder / "job", file=self._process.stdin)
         if (answer := self._hear()) != "started":
-            raise CannotRunError(answer)
+            raise RigError(answer)
         Path(f"/proc/{pid}/clear_refs").write_text("5")  # the peak starts again
 
         def cpu_s() -> float:
@@ -132,7 +128,7 @@ class Flink:
 
         start, start_cpu_s, postgres_s = time.monotonic(), cpu_s(), family_cpu_s(stand.postgres.pid)
         if (answer := self._hear()) != "done":
-            raise RigError(f"Flink: {answer}")
+            raise RigError(answer)
         usage = stand.with_costs(
             Usage(cpu_s() - start_cpu_s, time.monotonic() - start, peak_mb(pid)), postgres_s
         )

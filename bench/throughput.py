@@ -2,13 +2,15 @@
 
 import statistics
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
 
-from flink import BACKENDS, CannotRunError, Flink
+from flink import BACKENDS, Flink
 from measure import Usage, spread
-from stand import Stand
-from workloads import Events, Workload
+from rig.process import RigError
+from stand import Stand, Topics
+from workloads import Events, Query, Workload
 
 TRIAL_SHARE = 10  # one event in this many is used to warm Flink up, and to choose its backend
 
@@ -36,31 +38,32 @@ def run_freshet(stand: Stand, outcome: Outcome, events: Events) -> None:
     worker.delete_state()
 
 
+def choose_backend(flink: Flink, trial: Topics, queries: Sequence[Query]) -> str:
+    """The cheaper of those that get it right, if any. This also warms the JVM up."""
+    costs = {}
+    for backend in ("heap", *reversed(BACKENDS)):
+        try:
+            costs[backend] = flink.run(trial, queries, backend).cpu_s
+        except RigError as error:
+            print(f"Flink cannot run it on {backend}: {error}", file=sys.stderr)
+    print(f"Flink's trials, in CPU seconds: {costs}", file=sys.stderr)
+    return min(costs, key=costs.__getitem__, default="")
+
+
 def compare(stand: Stand, workload: Workload, count: int, runs: int, with_flink: bool) -> Outcome:
     """The systems take turns, so that a change in the machine's speed meets them alike."""
     events = Events(count, workload.format, workload.skewed)
     outcome, queries = Outcome(workload, count), workload.queries
     stand.limit(stand.topics(events))  # warms the broker
     if with_flink:
+        trial, tiny = (stand.topics(replace(events, count=n)) for n in (count // TRIAL_SHARE, 100))
         with Flink(stand) as flink:
-            trial, tiny = (
-                stand.topics(replace(events, count=n)) for n in (count // TRIAL_SHARE, 100)
-            )
-            try:
-                flink.run(trial, queries, "heap")
-                costs = {name: flink.run(trial, queries, name).cpu_s for name in reversed(BACKENDS)}
-                outcome.backend = min(costs, key=costs.__getitem__)
-                fixed_s = flink.run(tiny, queries, outcome.backend).cpu_s
-                print(
-                    f"Flink's trials took {costs}, and next to no events {fixed_s:.2f}",
-                    file=sys.stderr,
-                )
-                for _ in range(runs):
-                    usage = flink.run(stand.topics(events), queries, outcome.backend)
-                    outcome.flink.append(replace(usage, cpu_s=usage.cpu_s - fixed_s))
-                    run_freshet(stand, outcome, events)
-            except CannotRunError as refusal:
-                print(f"Flink cannot run it: {refusal}", file=sys.stderr)
+            outcome.backend = choose_backend(flink, trial, queries)
+            fixed_s = flink.run(tiny, queries, outcome.backend).cpu_s if outcome.backend else 0
+            for _ in range(runs if outcome.backend else 0):
+                usage = flink.run(stand.topics(events), queries, outcome.backend)
+                outcome.flink.append(replace(usage, cpu_s=usage.cpu_s - fixed_s))
+                run_freshet(stand, outcome, events)
     while len(outcome.freshet) < runs:
         run_freshet(stand, outcome, events)
     return outcome

@@ -101,7 +101,7 @@ static bool take_piece(const Server *server, Request *request, const char *piece
 
 static bool parse_body(Request *request, Error *err)
 {
-    json_error_t fault;
+    json_error_t fault = { 0 };
     request->body = request->upload.len
                         ? json_loadb(buf_str(&request->upload), request->upload.len,
                                      JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault)

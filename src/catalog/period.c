@@ -5,6 +5,7 @@
 #include "freshet/catalog/partitioning.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/zone.h"
+#include <assert.h>
 
 enum { FIRST_YEAR = 1, LAST_YEAR = 9999 };
 
@@ -79,6 +80,7 @@ static Range as_keys(const PartitionKey *key, Range local, Range time_us)
 
 static void fill_period(const PartitionKey *key, int64_t local_us, Period *period)
 {
+    assert(key->format);
     Range local = local_period(key->format->unit, local_us);
     period->time_us = instants(key->zone, local);
     period->keys = as_keys(key, local, period->time_us);

@@ -12,6 +12,7 @@
 
 #include "freshet/base/memory.h"
 #include "freshet/cdc/avro_json.h"
+#include <assert.h>
 
 enum { GUID_BYTES = 16, KNOWN_MOST = 64, INLINE_MOST = 1024 };
 
@@ -183,6 +184,7 @@ static void try_candidate(Registry *registry, const Frame *frame, Candidate *can
     candidate->answer = registry_find(registry, &candidate->id, &candidate->schema, err);
     if (candidate->answer != REGISTRY_FOUND)
         return;
+    assert(candidate->schema);
     AvroIn in = avro_in(frame->body);
     avro_skip_value(&in, candidate->schema->root);
     candidate->fits = avro_finish(&in, err);

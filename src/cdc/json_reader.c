@@ -144,7 +144,7 @@ static bool scan_columns(JsonReader *reader, Token row, RowRole role, int depth,
     reader->parts.shape |= role == ROW_BEFORE ? SHAPE_BEFORE : SHAPE_AFTER;
     size_t first_slot = role == ROW_BEFORE ? before_slot(reader) : FIELD_COUNT;
     TokenWalk walk = token_walk(row);
-    for (size_t i = 0; token_next(&walk); i++) {
+    for (size_t i = 0; i < count && token_next(&walk); i++) {
         size_t slot =
             columns[i] < reader->source->schema.count ? first_slot + columns[i] : FIELD_UNUSED;
         if (reader->flat)

@@ -29,11 +29,16 @@ typedef struct Csv {
     size_t row_count;
 } Csv;
 
+static bool ends_field(uint8_t byte)
+{
+    return byte == ',' || byte == '\r' || byte == '\n';
+}
+
 static bool take_field(Csv *csv, Buf *text, Error *err)
 {
     Bytes *rest = &csv->rest;
     bool quoted = false, was_quoted = false;
-    for (text->len = 0; rest->len && (quoted || !memchr(",\r\n", rest->data[0], 3));) {
+    for (text->len = 0; rest->len && (quoted || !ends_field(rest->data[0]));) {
         uint8_t byte = take_byte(rest);
         csv->line += byte == '\n';
         if (byte != '"' || (quoted && rest->len && rest->data[0] == '"' && take_byte(rest)))

@@ -128,7 +128,8 @@ static void end_round(Backup *backup)
     arena_free(&backup->arena);
     backup->parcels = NULL;
     backup->parcel_count = 0;
-    backup->running = backup->finished = false;
+    backup->running = false;
+    backup->finished = false;
 }
 
 Backup *backup_new(const Config *config, Bell *bell)

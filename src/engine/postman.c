@@ -156,7 +156,8 @@ static void end_mailing(Postman *postman)
 {
     if (postman->running)
         pthread_join(postman->thread, NULL);
-    postman->running = postman->finished = false;
+    postman->running = false;
+    postman->finished = false;
     error_clear(&postman->error);
     arena_free(&postman->arena);
 }

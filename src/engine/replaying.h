@@ -54,7 +54,7 @@ struct Replay {
 };
 
 /* replay.c */
-void result_add(Result *result, const Value *row, int64_t weight);
+void result_add(Result *result, const Value *values, int64_t weight);
 void replay_push(Replay *replay, const SourceDef *relation, const Delta *delta);
 
 /* After events have been applied. It ends the step, if that is full. */

@@ -10,6 +10,7 @@
 #include "freshet/catalog/name.h"
 #include "freshet/engine/control.h"
 #include "freshet/engine/peers.h"
+#include <assert.h>
 #include <strings.h>
 
 typedef struct Redefinition {
@@ -345,6 +346,7 @@ static bool alter(Execution *run, Redefinition *change)
             return false;
         revise(run, &revision, object->name, ddl_print(&run->arena, &draft));
     }
+    assert(revision.catalog.definitions);
     Project *project = definitions_draft(run->service, &revision, run->err);
     if (!project)
         move_blame(run, revision.catalog.definitions[0].text);

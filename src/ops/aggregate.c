@@ -16,6 +16,7 @@
 #include "freshet/base/memory.h"
 #include "freshet/ops/bag.h"
 #include "freshet/types/row.h"
+#include <assert.h>
 
 /*
  * Past this much memory in open groups they are flushed early, which only costs speed. If one delta
@@ -92,6 +93,7 @@ static Group *group_new(const AggregateOp *self, Bytes key, Arena *arena)
 /* The group borrows from `state`. */
 static void group_load(const AggregateOp *self, Group *group, Bytes state, Arena *arena)
 {
+    assert(group);
     group->is_stored = true;
     group->stored = state;
     group->rows = take_signed(&state);

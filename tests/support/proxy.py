@@ -75,5 +75,6 @@ def _pass_answers(server, client, muted):
     with contextlib.suppress(OSError):
         while (data := server.recv(1 << 16)) and not muted.is_set():
             client.sendall(data)
+    with contextlib.suppress(OSError):
         if not muted.is_set():
             client.shutdown(socket.SHUT_RDWR)

@@ -10,7 +10,7 @@
 enum { AVRO_MAX_JSON_MB = 256 };
 
 /* A new JSON value: the type as a Connect schema. */
-json_t *avro_connect_schema(const AvroType *type);
+json_t *avro_connect_schema(const AvroType *declared);
 
 /* Appends the next value. Strings are escaped, but not checked to be UTF-8. */
 void avro_write_json(AvroIn *in, const AvroType *type, Buf *out);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "freshet/base/buf.h"
+#include <assert.h>
 
 /* Wherever the partition begins by now. It counts as before offset 0. */
 #define OFFSET_BEGINNING INT64_C(-2)
@@ -13,6 +14,7 @@ typedef struct Offsets {
 
 static inline int64_t offsets_get(const Offsets *offsets, size_t partition)
 {
+    assert(offsets->next || offsets->count == 0);
     return partition < offsets->count ? offsets->next[partition] : 0;
 }
 

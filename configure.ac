@@ -5,7 +5,10 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+dnl Small functions of one module are hot in the loops of another.
+: "${CFLAGS=-O2 -g -flto=auto}"
 AC_PROG_CC
+
 AM_PROG_AR
 AC_PROG_RANLIB
 

@@ -166,7 +166,7 @@ class Flink:
         target = self._stand.target
         with target.connect() as connection:
             connection.execute(f"SET search_path = {topics.prefix}".encode())
-            cursor = connection.execute(f"{query.oracle or query.sql} LIMIT 0".encode())
+            cursor = connection.execute(f"{query.sql} LIMIT 0".encode())
             columns = [(c.name, c.type_display.partition("(")[0]) for c in cursor.description or []]
         listed = ", ".join(f"{column} {kind}" for column, kind in columns)
         by = query.options.get("partition_by")

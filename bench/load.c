@@ -224,12 +224,15 @@ static void change(Load *load)
         *order = load->orders[--load->order_count];
 }
 
-/* Batches are as large as those of Debezium's producer. */
+/* Debezium's producer fits 20 plain events in a batch. Without retries, they stay in order. */
 static rd_kafka_t *open_producer(const char *brokers)
 {
     const char *const settings[][2] = {
-        { "bootstrap.servers", brokers },          { "partitioner", "murmur2_random" },
-        { "enable.idempotence", "true" },          { "batch.size", "16384" },
+        { "bootstrap.servers", brokers },
+        { "partitioner", "murmur2_random" },
+        { "retries", "0" },
+        { "socket.nagle.disable", "true" },
+        { "batch.num.messages", "20" },
         { "queue.buffering.max.kbytes", "65536" },
     };
     char why[512];

@@ -107,7 +107,11 @@ class Stand:
             assert loader.stdout
             if rate:
                 loader.stdout.readline()
-            yield topics, partial(loader.stdin.write, b"\n")
+            try:
+                yield topics, partial(loader.stdin.write, b"\n")
+            except BaseException:
+                loader.kill()
+                raise
             loader.stdin.close()
             copy = f"COPY {topics.prefix}.orders FROM STDIN"
             subprocess.run(

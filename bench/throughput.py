@@ -55,7 +55,7 @@ def compare(stand: Stand, workload: Workload, count: int, runs: int, with_flink:
     events = Events(count, workload.format, workload.skewed)
     outcome, queries = Outcome(workload, count), workload.queries
     stand.limit(stand.topics(events))  # warms the broker
-    if with_flink:
+    if with_flink and workload.is_in_flink:
         trial, tiny = (stand.topics(replace(events, count=n)) for n in (count // TRIAL_SHARE, 100))
         with Flink(stand) as flink:
             outcome.backend = choose_backend(flink, trial, queries)

@@ -43,10 +43,7 @@ class Workload:
     queries: tuple[Query, ...]
     format: str = "json"
     skewed: bool = False
-
-    @property
-    def joins(self) -> bool:
-        return any("JOIN users" in query.sql for query in self.queries)
+    is_in_flink: bool = True
 
 
 def ranked(order: str, most: int) -> str:
@@ -111,7 +108,7 @@ WORKLOADS = {
     "dedup": Workload("Deduplication", (Query(ranked("created_at DESC", 1), "user_id"),)),
     "lag": Workload("Lag", (LAG,)),
     "join": Workload("Join and aggregate", (JOINED,)),
-    "ids": Workload("Id encoding", (ENCODED,)),
+    "ids": Workload("Id encoding", (ENCODED,), is_in_flink=False),
     "projection": Workload("Partitioned projection", (PROJECTED,)),
     "twenty": Workload("20 tables", TWENTY),
 }

@@ -10,7 +10,7 @@ data:
     target = { conninfo = "${env:FRESHET_TARGET}"; };
     state = { dir = "/var/lib/freshet"; memory = "1GB"; };
     http = { listen = "0.0.0.0:8083"; token = "${env:FRESHET_TOKEN}"; allowed_hosts = [ "freshet" ]; };
-    cluster = { enable = true; advertise = "http://${env:POD_IP}:8083"; };
+    cluster = { enable = true; advertise = "${env:POD_IP}:8083"; };
     log = { format = "json"; };
 ---
 apiVersion: v1

@@ -27,6 +27,12 @@ def pytest_configure():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that the processes of a parallel run end together."""
+    longest = ("campaign", "differential", "random_queries", "encodings", "transactions", "cluster")
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in longest)
+
+
 def pytest_terminal_summary(terminalreporter, config):
     if path := config.getoption("--counts", None):
         passed, failed, errors = (

@@ -258,8 +258,8 @@ const char *worker_file_text(Arena *arena, const WorkerFile *worker)
         "\n"
         "state = { dir = \"state\"; memory = \"1GB\"; };\n"
         "\n"
-        "# For freshet sql, status and the other commands that talk to a running worker.\n"
-        "# http = { listen = \"127.0.0.1:8084\"; };\n",
+        "# For the console, and commands such as freshet sql. Kafka Connect usually has 8083.\n"
+        "http = { listen = \"127.0.0.1:8084\"; };\n",
         strlen(worker->topic_prefix) <= NAME_MAX_BYTES ? prefix : "\"freshet\"",
         quoted(arena, worker->brokers), prefix, worker->registry ? "" : "# ",
         quoted(arena, worker->registry ? worker->registry : "http://127.0.0.1:8081"),

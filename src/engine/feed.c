@@ -23,6 +23,7 @@ void feed_open(Feed *feed, Arena *arena)
         feed->kafka_time_ms = take_signed(&in);
         feed->partial = take_byte(&in);
         witnesses_decode(&feed->witnesses, &in);
+        feed->is_thinned = take_byte(&in);
     }
     feed->incomplete = feed->partial && !feed->source->partial_history;
     feed->mirror = mirror_new(&(MirrorOptions){ .source = feed->source,
@@ -54,6 +55,7 @@ void feed_save(Feed *feed)
     buf_put_signed(&out, feed->kafka_time_ms);
     buf_put_byte(&out, feed->partial);
     witnesses_encode(&feed->witnesses, &out);
+    buf_put_byte(&out, feed->is_thinned);
     ledger_put(feed->store, feed->prefix, buf_bytes(&out));
     buf_free(&out);
 }
@@ -127,8 +129,8 @@ bool feed_has_state(const Feed *feed)
 
 bool feed_may_publish(const Feed *feed)
 {
-    return !feed->incomplete && feed->partitions > 0 && !mend_holds(&feed->mend) &&
-           mirror_is_whole(feed->mirror);
+    return !feed->incomplete && !feed->is_thinned && feed->partitions > 0 &&
+           !mend_holds(&feed->mend) && mirror_is_whole(feed->mirror);
 }
 
 /* There is nothing more to wait for, so what has been read is published now. */
@@ -145,6 +147,7 @@ static void note_caught_up(Feed *feed)
     if (feed->caught_up || !offsets_reach(&feed->offsets, &feed->end))
         return;
     feed->caught_up = true;
+    feed->is_thinned = false;
     ledger_keep_source(feed->store, feed->prefix);
     hurry_dependants(feed);
 }
@@ -260,6 +263,8 @@ static void advance(Feed *feed, const Event *events, size_t count, int64_t recei
     if (count == 0)
         return;
     for (const Event *event = events; event < events + count; event++) {
+        feed->is_thinned |=
+            !feed->caught_up && event->offset > feed->offsets.next[event->partition];
         feed->offsets.next[event->partition] = event->offset + 1;
         feed->source_time_ms = MAX(feed->source_time_ms, event->time_ms);
     }
@@ -350,6 +355,7 @@ void feed_arrive(Feed *feed, const Offsets *reached, const Witnesses *witnesses,
                  int64_t received_ms)
 {
     bool moved = !offsets_reach(&feed->offsets, reached);
+    feed->is_thinned |= moved && !feed->caught_up;
     offsets_copy(&feed->offsets, reached);
     witnesses_copy(&feed->witnesses, witnesses);
     if (moved)

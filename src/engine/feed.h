@@ -45,6 +45,11 @@ typedef struct Feed {
     int64_t source_time_ms;
     int64_t kafka_time_ms;
     bool partial; /* the mirror began in mid-topic */
+    /*
+     * It has passed over offsets while catching up. Compaction may have removed their events in
+     * favour of later ones, so the mirror is the table's again only at the topic's end.
+     */
+    bool is_thinned;
     Mend mend;
     Rejects rejects;
     Census census;

@@ -17,10 +17,43 @@
 
 enum { LISTED_FAILURES = 10 };
 
-void replay_push(Replay *replay, const SourceDef *relation, const Delta *delta)
+typedef struct Push {
+    Replay *replay;
+    const SourceDef *source;
+    const Delta *delta;
+} Push;
+
+static void push_apart(void *context, size_t index)
 {
-    for (size_t i = 0; i < replay->result_count; i++)
-        pipeline_push(replay->results[i].pipeline, relation, delta);
+    const Push *push = context;
+    pipeline_push(push->replay->apart[index]->pipeline, push->source, push->delta);
+}
+
+static void flush_apart(void *context, size_t index)
+{
+    const Replay *replay = context;
+    pipeline_flush(replay->apart[index]->pipeline);
+}
+
+static void run_apart(Replay *replay, TeamTask *task, void *context)
+{
+    store_pin(replay->store);
+    team_run(replay->team, replay->apart_count, task, context);
+    store_unpin(replay->store);
+}
+
+static void push_in_turn(Replay *replay, const SourceDef *relation, const Delta *delta)
+{
+    for (size_t i = 0; i < replay->result_count; i++) {
+        if (!replay->results[i].is_apart)
+            pipeline_push(replay->results[i].pipeline, relation, delta);
+    }
+}
+
+void replay_push(Replay *replay, const SourceDef *source, const Delta *delta)
+{
+    run_apart(replay, push_apart, &(Push){ replay, source, delta });
+    push_in_turn(replay, source, delta);
 }
 
 void result_add(Result *result, const Value *values, int64_t weight)
@@ -43,7 +76,8 @@ void result_add(Result *result, const Value *values, int64_t weight)
 static void take_output(void *context, const Delta *delta)
 {
     Result *result = context;
-    replay_push(result->replay, result->table->relation, delta);
+    if (result->is_read)
+        push_in_turn(result->replay, result->table->relation, delta);
     for (size_t i = 0; result->rows && i < delta->count; i++) {
         delta_get(delta, i, result->values);
         result_add(result, result->values, delta->weights[i]);
@@ -150,6 +184,22 @@ bool replay_reads(const Replay *replay, const SourceDef *source)
     return false;
 }
 
+static void form_team(Replay *replay)
+{
+    for (Result *result = replay->results; result < replay->results + replay->result_count;
+         result++) {
+        const ProjectTable *table = result->table;
+        result->is_read = table->relation && replay_reads(replay, table->relation);
+        result->is_apart =
+            !result->is_read && !table->def.mappings.count && pipeline_is_modest(result->pipeline);
+        for (size_t i = 0; i < table->read_count; i++)
+            result->is_apart &= !project_table_of(replay->options.project, table->reads[i]);
+        if (result->is_apart)
+            *ARENA_PUSH(&replay->arena, replay->apart, replay->apart_count) = result;
+    }
+    replay->team = team_new(replay->apart_count);
+}
+
 Replay *replay_new(const ReplayOptions *options, Error *err)
 {
     Store *store = store_open(&(StoreOptions){ .memory_budget = options->memory_budget }, err);
@@ -161,6 +211,7 @@ Replay *replay_new(const ReplayOptions *options, Error *err)
     replay->registry = registry_new(&(RegistryOptions){ .config = options->registry });
     replay->progress.label = "replaying";
     add_results(replay);
+    form_team(replay);
     start_changes(replay);
     if (replay_copy_ids(replay, err))
         return replay;
@@ -179,6 +230,7 @@ void replay_free(Replay *replay)
         mirror_free(replay->inputs[i]->mirror);
         offsets_free(&replay->inputs[i]->reached);
     }
+    team_free(replay->team);
     registry_free(replay->registry);
     store_close(replay->store);
     arena_free(&replay->slice_arena);
@@ -272,6 +324,7 @@ static void end_step(Replay *replay)
     const ReplayOptions *options = &replay->options;
     replay->steps++;
     move_clock(replay);
+    run_apart(replay, flush_apart, replay);
     for (Result *result = replay->results; result < replay->results + replay->result_count;
          result++) {
         do

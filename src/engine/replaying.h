@@ -2,6 +2,7 @@
 #pragma once
 
 #include "freshet/base/progress.h"
+#include "freshet/base/team.h"
 #include "freshet/cdc/decoder.h"
 #include "freshet/cdc/mirror.h"
 #include "freshet/engine/replay.h"
@@ -15,6 +16,8 @@ typedef struct Result {
     const ProjectTable *table;
     const ProjectTable *shape; /* the same; for one in full mode, with the columns that it has */
     bool is_shown;
+    bool is_read; /* by another table */
+    bool is_apart;
     Pipeline *pipeline;
     Index *rows;    /* NULL if only other pipelines read it */
     Index *changes; /* of this step; NULL unless wanted */
@@ -39,6 +42,9 @@ struct Replay {
     Registry *registry;
     Result *results; /* each after those that it reads */
     size_t result_count;
+    Result **apart; /* those that depend on sources alone, and run side by side */
+    size_t apart_count;
+    Team *team;
     IdMappings mappings;
     int64_t newest_ms;
     int64_t clock_us;
@@ -55,7 +61,7 @@ struct Replay {
 
 /* replay.c */
 void result_add(Result *result, const Value *values, int64_t weight);
-void replay_push(Replay *replay, const SourceDef *relation, const Delta *delta);
+void replay_push(Replay *replay, const SourceDef *source, const Delta *delta);
 
 /* After events have been applied. It ends the step, if that is full. */
 void replay_advance(Replay *replay, const Event *events, size_t count);

@@ -7,6 +7,15 @@
  */
 #include "call.h"
 
+static void prepare_groups(Calls *calls, const Call *call, const Input *in)
+{
+    Arena *scratch = &calls->op->scratch;
+    Bytes *prefixes = arena_alloc(scratch, in->count * sizeof *prefixes);
+    for (size_t i = 0; i < in->count; i++)
+        prefixes[i] = arena_copy(scratch, call_key(calls, call, in->groups[in->rows[i]]));
+    index_prepare(calls->ordered, prefixes, in->count, scratch);
+}
+
 static void extreme_add(Calls *calls, const Call *call, const Input *in)
 {
     const Aggregate *aggregate = call->plan->aggregate;
@@ -14,6 +23,8 @@ static void extreme_add(Calls *calls, const Call *call, const Input *in)
     bool result_orders = aggregate->arg_count == 1; /* then it tells where the end is */
     int inward = aggregate->kind == AGGREGATE_LEAST ? 1 : -1;
     const Value *values = in->delta->columns[call->plan->args[0]];
+    if (owns_inputs)
+        prepare_groups(calls, call, in);
     for (size_t i = 0; i < in->count; i++) {
         size_t row = in->rows[i];
         Outcome *best = call_slot(call, in->groups[row]);
@@ -46,6 +57,7 @@ const Method method_extreme = {
 
 static void list_add(Calls *calls, const Call *call, const Input *in)
 {
+    prepare_groups(calls, call, in);
     for (size_t i = 0; i < in->count; i++) {
         GroupSlots group = in->groups[in->rows[i]];
         IndexRow entry = call_entry(calls, call, in->delta, in->rows[i]);

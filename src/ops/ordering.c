@@ -56,3 +56,14 @@ void agenda_free(Agenda *agenda)
 {
     buf_free(&agenda->latest);
 }
+
+const Bytes *ordering_partitions(Op *op, const Ordering *ordering, const Delta *delta, Buf *scratch)
+{
+    Bytes *keys = arena_alloc(&op->scratch, delta->count * sizeof *keys);
+    for (size_t row = 0; row < delta->count; row++) {
+        scratch->len = 0;
+        ordering_put_partition(op, ordering, delta, row, scratch);
+        keys[row] = arena_copy(&op->scratch, buf_bytes(scratch));
+    }
+    return keys;
+}

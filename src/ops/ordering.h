@@ -27,3 +27,7 @@ void agenda_add(Agenda *agenda, Bytes partition);
 /* Removes one partition, whose key lasts until the next call. False if none is left. */
 bool agenda_take(Agenda *agenda, Bytes *partition);
 void agenda_free(Agenda *agenda);
+
+/* The partition keys of all the rows, in the operator's scratch arena. */
+const Bytes *ordering_partitions(Op *op, const Ordering *ordering, const Delta *delta,
+                                 Buf *scratch);

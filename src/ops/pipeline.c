@@ -67,6 +67,18 @@ void pipeline_free(Pipeline *pipeline)
     free(pipeline);
 }
 
+bool pipeline_is_modest(const Pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->op_count; i++) {
+        const PlanNode *plan = pipeline->ops[i]->plan;
+        if (!(plan->kind == PLAN_SCAN || plan->kind == PLAN_FILTER || plan->kind == PLAN_PROJECT ||
+              plan->kind == PLAN_UNION || plan->kind == PLAN_AGGREGATE ||
+              (plan->kind == PLAN_TOP && plan->top.ranking == WINDOW_ROW_NUMBER)))
+            return false;
+    }
+    return true;
+}
+
 void op_push(Op *op, size_t input, const Delta *delta)
 {
     if (delta->count == 0)

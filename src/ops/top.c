@@ -283,13 +283,12 @@ static void top_push(Op *op, size_t input, const Delta *delta)
     TopOp *self = (TopOp *)op;
     const Ordering *ordering = &self->plan->ordering;
     Buf *encoded = &self->encoded;
+    const Bytes *prefixes = ordering_partitions(op, ordering, delta, encoded);
     MapKey *partitions = arena_alloc(&op->scratch, delta->count * sizeof *partitions);
-    for (size_t row = 0; row < delta->count; row++) {
-        encoded->len = 0;
-        ordering_put_partition(op, ordering, delta, row, encoded);
-        partitions[row].bytes = arena_copy(&op->scratch, buf_bytes(encoded));
-    }
+    for (size_t row = 0; row < delta->count; row++)
+        partitions[row].bytes = prefixes[row];
     map_prepare(self->stored_cuts, partitions, delta->count);
+    index_prepare(self->rows, prefixes, delta->count, &op->scratch);
 
     for (size_t row = 0; row < delta->count; row++) {
         encoded->len = 0;

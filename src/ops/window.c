@@ -108,12 +108,13 @@ static void window_push(Op *op, size_t input, const Delta *delta)
     (void)input;
     WindowOp *self = (WindowOp *)op;
     Partition *partition = &self->partition;
+    const Bytes *keys = ordering_partitions(op, &self->plan->ordering, delta, &self->key);
+    index_prepare(partition->rows, keys, delta->count, &op->scratch);
+    index_prepare(partition->changes, keys, delta->count, &op->scratch);
     for (size_t row = 0; row < delta->count; row++) {
-        self->key.len = 0;
-        ordering_put_partition(op, &self->plan->ordering, delta, row, &self->key);
-        partition->key = arena_copy(&op->scratch, buf_bytes(&self->key));
-        agenda_add(&self->agenda, partition->key);
-
+        partition->key = keys[row];
+        if (!index_seek(partition->changes, partition->key, INDEX_FIRST, &(IndexRow){ 0 }))
+            agenda_add(&self->agenda, partition->key);
         IndexRow change = partition_encode(op, delta, row, &self->encoded);
         index_add(partition->rows, partition->key, &change);
         index_add(partition->changes, partition->key, &change);

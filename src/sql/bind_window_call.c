@@ -1,6 +1,7 @@
 /* A call with OVER. Its result poses as a column until bind_windows plans it. */
 #include "bind_window.h"
 #include "freshet/expr/function.h"
+#include <assert.h>
 
 typedef struct Written {
     Scope *scope;
@@ -113,6 +114,7 @@ static const Expr *share_of_partition(Written *in, const Function *function, con
                    .type = type_of(function->result),
                    .function = function,
                    .arg_count = function_arg_count(function) };
+    assert(shape.arg_count > 0);
     return args[1] ? expr_with_args(in->scope->cx, &shape, args) : NULL;
 }
 

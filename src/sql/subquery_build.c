@@ -1,5 +1,6 @@
 /* The expressions and nodes that both ways of decorrelating a subquery are made of. */
 #include "subquery.h"
+#include <assert.h>
 
 void build_append(ExprContext *cx, ExprList *list, const Expr *expr)
 {
@@ -20,6 +21,7 @@ const Expr *build_bool(ExprContext *cx, bool truth)
 
 const Expr *build_node(ExprContext *cx, ExprKind kind, Type type, const Expr **args, size_t count)
 {
+    assert(count > 0);
     if (count == 1)
         return args[0];
     return expr_with_args(cx, &(Expr){ .kind = kind, .type = type, .arg_count = count }, args);

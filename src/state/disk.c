@@ -29,6 +29,7 @@ enum {
     WRITE_BUFFER_MIN = 1 << 20,
     WRITE_BUFFER_MAX = 64 << 20,
     CACHE_MIN = 256 << 10,
+    SORTED_RUNS = 8,
     RECLAIM_FACTOR = 3,
     RECLAIM_MIN = 1 << 20,
 };
@@ -124,7 +125,9 @@ static rocksdb_options_t *make_options(size_t memory)
     rocksdb_options_set_write_buffer_size(options, buffer_size);
     rocksdb_options_set_max_write_buffer_number(options, 2);
     rocksdb_options_set_compression(options, rocksdb_no_compression);
-    rocksdb_options_set_level_compaction_dynamic_level_bytes(options, true);
+    /* Keys are hashes, so every file overlaps all others, and levels would rewrite them often. */
+    rocksdb_options_set_compaction_style(options, rocksdb_universal_compaction);
+    rocksdb_options_set_level0_file_num_compaction_trigger(options, SORTED_RUNS);
     rocksdb_options_set_max_open_files(options, 256);
     rocksdb_options_set_max_file_opening_threads(options, 1);
     rocksdb_options_set_max_manifest_file_size(options, 1 << 20);

@@ -136,6 +136,15 @@ void index_prepare(Index *index, const Bytes *prefixes, size_t count, Arena *scr
         keys[i].bytes = arena_copy(scratch, buf_bytes(&index->root_key));
     }
     map_prepare(index->pages, keys, count);
+    /* That has asked for each page's first lines, which hold its length. */
+    const Table *table = &index->pages->contents->table;
+    for (size_t i = 0; table->count >= WARM_PAGES && i < count; i++) {
+        const Slot *slot = segment_probe(table_segment(table, keys[i].hash), keys[i].hash);
+        size_t size = slot->hash == keys[i].hash && slot->ref ? entry_size(slot_entry(slot)) : 0;
+        for (size_t at = 2 * CACHE_LINE; at < MIN(size + CACHE_LINE, PAGE_SPLIT_SIZE);
+             at += CACHE_LINE)
+            __builtin_prefetch((const uint8_t *)slot_entry(slot) + at, 0, 2);
+    }
 }
 
 static Level *path_end(Index *index)

@@ -40,7 +40,7 @@ struct Store {
     atomic_uint_least64_t next_id;
     _Atomic(Contents *) discarded; /* a list of those that are still on disk, or frozen */
 
-    size_t pins;
+    atomic_size_t pins;
     /* Counts calls of store_maintain. Entries stay where they are while it stands still. */
     uint64_t epoch;
 

@@ -28,6 +28,11 @@ FRAMINGS: dict[str, dict[str, str]] = {
 }
 
 
+def fetch_jars() -> None:
+    jars.unpack(_REGISTRY)
+    jars.fetch(_CONVERTER)
+
+
 def install_converter(plugins: Path) -> None:
     """Adds the converter to a Connect worker's plugins, with the service manifest that it lacks."""
     folder = plugins / "apicurio"

@@ -29,16 +29,35 @@ static inline Bytes bytes_str(const char *text)
     return bytes_of(text, strlen(text));
 }
 
+/* Most keys are a word or two long, and take less time to compare than to call memcmp for. */
+enum { BYTES_WORD = sizeof(uint64_t), BYTES_SHORT = 2 * BYTES_WORD };
+
+static inline uint64_t bytes_word_at(Bytes bytes, size_t offset)
+{
+    uint64_t word;
+    memcpy(&word, bytes.data + offset, sizeof word);
+    return word;
+}
+
 static inline bool bytes_equal(Bytes a, Bytes b)
 {
-    return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
+    if (a.len != b.len)
+        return false;
+    if (a.len >= BYTES_WORD && a.len <= BYTES_SHORT)
+        return bytes_word_at(a, 0) == bytes_word_at(b, 0) &&
+               bytes_word_at(a, a.len - BYTES_WORD) == bytes_word_at(b, a.len - BYTES_WORD);
+    return a.len == 0 || memcmp(a.data, b.data, a.len) == 0;
 }
 
 /* memcmp order, with a prefix before its extensions. */
 static inline int bytes_compare(Bytes a, Bytes b)
 {
-    size_t shared = MIN(a.len, b.len);
-    int order = shared ? memcmp(a.data, b.data, shared) : 0;
+    size_t shared = MIN(a.len, b.len), same = 0;
+    while (same < MIN(shared, BYTES_SHORT) && a.data[same] == b.data[same])
+        same++;
+    int order = same == shared       ? 0
+                : same < BYTES_SHORT ? a.data[same] - b.data[same]
+                                     : memcmp(a.data, b.data, shared);
     return order ? order : (a.len > b.len) - (a.len < b.len);
 }
 

@@ -25,6 +25,9 @@ typedef struct PipelineOptions {
 Pipeline *pipeline_new(const PipelineOptions *options);
 void pipeline_free(Pipeline *pipeline);
 
+/* Whether a change makes only a few changes to state, so that it can do without eviction. */
+bool pipeline_is_modest(const Pipeline *pipeline);
+
 /*
  * A row may be retracted only after it was inserted. The store may evict during either call, so
  * neither `delta` nor the caller may borrow from state.

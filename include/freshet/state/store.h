@@ -52,7 +52,8 @@ bool store_check(const Store *store, Error *err);
  */
 bool store_maintain(Store *store, bool idle);
 
-/* Between these, which nest, store_maintain does nothing: what is borrowed stays valid. */
+/* Between these, which nest, store_maintain does nothing: what is borrowed stays valid.
+ * While the owner has it pinned, other threads may call these three too. */
 void store_pin(Store *store);
 void store_unpin(Store *store);
 

@@ -1,0 +1,7 @@
+"""Fetches all the rig's jars, before several processes want them at once: python -m rig.fetch"""
+
+from rig import apicurio, jars
+
+for artifacts in (jars.KAFKA, jars.DEBEZIUM, jars.DEBEZIUM_MARIADB):
+    jars.fetch(artifacts)
+apicurio.fetch_jars()

@@ -1,4 +1,4 @@
-"""Runs the campaign's tables under steady writes, and shows whether the worker's needs stay flat."""
+"""Runs the campaign's tables under steady writes, and samples what the worker holds."""
 
 import argparse
 import time

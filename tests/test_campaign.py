@@ -94,8 +94,8 @@ def test_the_campaign(mix, postgres):
         faults = Faults(mix, postgres, proxy, rng)
         for number, name in enumerate(plan, 1):
             print(time.strftime("%T"), number, name, flush=True)
-            getattr(faults, name)()
-            faults.recover()
+            faults.inflict(name)
+        faults.inflict("delete_state")  # with any damage that has not shown yet
         mix.assert_final(faults.run)
     print(f"{dict(Counter(plan))}: {mix.frontiers} frontiers right, {faults.remedies} remedies")
     assert mix.frontiers > count

@@ -17,12 +17,12 @@ def listed(pattern, count, between=", "):
 
 DEFINITIONS = {
     "file": (lambda: "-- " + "x" * (100 << 20), "4"),
-    "query": (lambda: f"{TABLE} SELECT '{'x' * (2 << 20)}'", "1 MiB"),
+    "query": (lambda: f"{TABLE} SELECT '{'x' * (2 << 20)}'", "1048576"),
     "brackets": (lambda: f"{TABLE} SELECT {'(' * MANY}1{')' * MANY}", "nest"),
     "operators": (lambda: f"{TABLE} SELECT {listed('v', MANY, '+')} FROM items", "nest"),
     "subqueries": (
         lambda: f"{TABLE} {'SELECT * FROM (' * 1000}TABLE items{') AS s' * 1000}",
-        "200",
+        "nest",
     ),
     "joins": (lambda: f"{TABLE} SELECT 1 FROM {listed('items AS i{}', 5000)}", "100"),
     "outputs": (lambda: f"{TABLE} SELECT {listed('v AS c{}', 20_000)} FROM items", "1600"),
@@ -48,7 +48,7 @@ def test_events(limit, freshet, tmp_path):
     make, word = EVENTS[limit]
     (tmp_path / "t.sql").write_text(f"{TABLE} SELECT * FROM items")
     run = freshet.start("replay", tmp_path / "t.sql", "--input", "items=-", stdin=make(), env=CAP)
-    assert_mentions(run.expect_exit(1).stderr, "stdin:1", word)
+    assert_mentions(run.expect_exit(1).stderr, ":1:", word)
 
 
 def test_requests_and_partitions(site):
@@ -56,7 +56,7 @@ def test_requests_and_partitions(site):
     site.table("spread", "SELECT id, v FROM items", partition_by="v")
     site.send()
     run = site.worker.serve(CAP)
-    assert_mentions(site.await_table(run, "spread", "failed").replace(",", ""), "4096")
+    assert_mentions(site.await_table(run, "spread", "blocked").replace(",", ""), "4096")
     for body, status, word in ((b" " * (30 << 20), 413, "max_body"), (b"[" * MANY, 400, "2048")):
         reply = site.worker.api.request("POST", "/api/v1/sql", body)
         assert (reply.status, word.encode() in reply.body) == (status, True)

@@ -186,7 +186,7 @@ static bool is_covered(const Pass *pass, const Message *message)
 bool replay_file(Replay *replay, const SourceDef *source, const char *path, Error *err)
 {
     Pass pass = { .input = input_for(replay, source),
-                  .path = strcmp(path, "-") == 0 ? "stdin" : path,
+                  .path = strcmp(path, "-") == 0 ? "standard input" : path,
                   .file = event_file_open(path, err) };
     if (!pass.file)
         return false;

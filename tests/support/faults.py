@@ -9,7 +9,7 @@ import psycopg
 
 from rig.api import Api
 from rig.postgres import BIN
-from rig.process import wait_until
+from rig.process import RigError, wait_until
 from support.compare import assert_mentions
 
 # With their weights: the servers that run on Java take long to start.
@@ -42,12 +42,20 @@ class Faults:
         self._start()
         self.recover()
 
+    def inflict(self, name):
+        try:
+            getattr(self, name)()
+        except (RigError, ProcessLookupError):
+            if self.run.process.poll() != 1:  # it may have come upon earlier damage only now
+                raise
+        self.recover()
+
     def recover(self):
-        """Until all is published again. If the worker stops, its advice is followed."""
-        ends = self._site.kafka.end_offsets(self._mix.topic)
+        """Until new events are published again. If the worker stops, its advice is followed."""
+        ends = {p: end + 1 for p, end in self._site.kafka.end_offsets(self._mix.topic).items()}
         while True:
             try:
-                wait_until(lambda: not self.run.is_alive or self._has_healed(ends), "healing")
+                wait_until(lambda: not self.run.is_alive or self._has_healed(ends), "healing", 120)
             except Exception as error:
                 query = "SELECT table_name, partition, next_offset FROM freshet.progress"
                 error.add_note(f"{ends} against {self._site.target.rows(query)}\n{self.run}")

@@ -25,7 +25,8 @@ def stream(site):
 @pytest.mark.parametrize("mode", ["incremental", "full"])
 def test_an_adopted_table_keeps_its_other_columns(site, stream, mode):
     site.target.execute(
-        "CREATE TABLE old (note text DEFAULT 'new', total numeric, g text PRIMARY KEY, n bigint);"
+        "CREATE TABLE old (note text DEFAULT 'new', total numeric, g text, n bigint,"
+        " PRIMARY KEY (g) INCLUDE (note));"
         "INSERT INTO old VALUES ('kept', 0, 'a', 0), ('stale', 1, 'z', 1), ('same', 7, 'b', 1)"
     )
     site.table("sums", SUMS, target_table="old", refresh_mode=mode)

@@ -16,14 +16,15 @@ INSERT INTO {ODD} VALUES (md5('')::uuid, 1, 'x');
 
 
 @pytest.mark.parametrize("origin", ["database", "topics"])
-def test_the_files_work(live, freshet, tmp_path, origin):
+def test_the_files_work(live, freshet, tmp_path, origin, monkeypatch):
     site, folder = live.site, tmp_path / "new"
+    monkeypatch.setenv("BROKERS", site.kafka.brokers)
     live.upstream.execute(TABLES)
     schemas = "true" if origin == "topics" else "false"
     live.capture(key_converter_schemas_enable=schemas, value_converter_schemas_enable=schemas)
     live.write("orders", "INSERT INTO orders VALUES (2, -0.01, NULL, '{}')")
     source = ["--from", live.upstream.conninfo] if origin == "database" else []
-    places = ["--brokers", site.kafka.brokers, "--target", site.target.conninfo]
+    places = ["--brokers", "${env:BROKERS}", "--target", site.target.conninfo]
     freshet.run("init", "-o", folder, *source, *places, "--topic-prefix", site.name)
 
     (folder / "tables.d" / "copies.sql").write_text(

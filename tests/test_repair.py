@@ -225,3 +225,35 @@ def test_a_resync_under_live_writes_removes_what_was_deleted_in_the_gap(shop, ki
         done = site.worker.command("source", "resync", "items", "--signal-topic", signals, *how)
     assert_mentions(done.stdout, "is whole")
     await_copies(shop, run)
+
+
+def test_a_bootstrap_follows_the_sources_options(site):
+    site.oracle.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, n numeric); INSERT INTO t VALUES (1, 1.25)"
+    )
+    columns = {"id": "int", "n": "numeric(4,1)", "dropped": "text"}
+    site.source(Table("t", columns, ("id",)), excess_digits="round", optional_columns="dropped")
+    site.table("copy", "SELECT * FROM t")
+    site.worker.command("source", "bootstrap", "t", "--from", site.oracle.conninfo)
+    site.catch_up()
+    assert site.rows("copy") == [("1", "1.3", None)]
+
+
+@pytest.mark.parametrize("remedy", ["bootstrap", "resync"])
+def test_a_topic_that_was_created_again_is_mended(site, remedy):
+    stream = site.source(ITEMS)
+    site.table("totals", TOTALS)
+    fill(stream, 0, 20)
+    site.catch_up()
+    site.kafka.delete_topic(stream.topic)
+    site.kafka.create_topic(stream.topic)
+    stream.snapshot([(1, "new", 1), (2, "new", 2)])
+    assert_mentions(site.catch_up(status=1).stderr, remedy)
+    stream.copy_to(site.oracle)
+    options = ["--from", site.oracle.conninfo] if remedy == "bootstrap" else []
+    site.worker.command("source", remedy, "items", *options)
+    if remedy == "resync":
+        stream.snapshot(stream.rows)
+    stream.insert((3, "later", 3))
+    site.catch_up()
+    site.assert_correct()

@@ -117,15 +117,9 @@ const Project *request_project(Request *request)
     return project;
 }
 
-static void release_json(void *value)
-{
-    json_decref(value);
-}
-
 json_t *request_keep(Request *request, json_t *value)
 {
-    arena_defer(&request->arena, release_json, value);
-    return value;
+    return json_keep(&request->arena, value);
 }
 
 bool reply_nothing(Request *request, unsigned status)

@@ -86,3 +86,14 @@ bool error_from_json(const json_t *object, Error *err)
     err->excerpt = copy_member(object, "excerpt");
     return true;
 }
+
+static void release(void *value)
+{
+    json_decref(value);
+}
+
+json_t *json_keep(Arena *arena, json_t *value)
+{
+    arena_defer(arena, release, value);
+    return value;
+}

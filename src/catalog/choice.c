@@ -31,11 +31,7 @@ bool choice_parse(const Choices *choices, const char *name, const char *text, in
     *index = find_word(choices->words, COUNT_OF(choices->words), text);
     if (*index >= 0)
         return true;
-    if (find_word(choices->refused, COUNT_OF(choices->refused), text) >= 0)
-        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                   "%s = \"%s\" is not supported in this version", name, text);
-    else
-        error_fill(err, SQLSTATE_INVALID_PARAMETER, "invalid value \"%.80s\" for %s", text, name);
+    error_fill(err, SQLSTATE_INVALID_PARAMETER, "invalid value \"%.80s\" for %s", text, name);
     hint_words(choices, err);
     return false;
 }

@@ -4,8 +4,8 @@
 #include "freshet/catalog/boolean.h"
 
 typedef struct Choices {
-    const char *words[8];   /* in the order of their enum */
-    const char *refused[2]; /* valid words that this version does not implement */
+    const char *words[8]; /* in the order of their enum */
+
 } Choices;
 
 /* Finds `text` among the words, in any case. `name` is that of the setting, for errors. */

@@ -16,8 +16,8 @@
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/http.h"
 #include "freshet/catalog/name.h"
+#include "freshet/catalog/placeholder.h"
 #include "freshet/types/zone.h"
-#include "placeholder.h"
 #include "registry.h"
 
 typedef struct Loader {
@@ -361,12 +361,6 @@ static bool read_setting(Loader *loader, const char *name, const ConfNode *node,
         return refuse_unknown(name, node, err);
     if (setting->kind == CONF_GROUP)
         return read_group(loader, name, node, err);
-    if (!setting->set) {
-        span_error(&node->name, err, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                   "setting \"%s\" is not supported in this version", name);
-        error_hint(err, "Remove it.");
-        return false;
-    }
     if (setting->kind != CONF_LIST || node->kind != CONF_LIST)
         return read_value(loader, setting, node, err);
     for (size_t i = 0; i < node->count; i++) {

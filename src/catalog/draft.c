@@ -4,8 +4,8 @@
 #include "conf_file.h"
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/name.h"
+#include "freshet/catalog/placeholder.h"
 #include "options.h"
-#include "placeholder.h"
 
 /* These mean something only to Hologres. */
 static const OptionRule ignored_rules[] = {
@@ -113,12 +113,6 @@ static bool apply_option(Builder *builder, const OptionRule *rule, Error *err)
         span_notice(name, "option \"%s\" is ignored: it has no meaning outside Hologres",
                     name->text);
         return true;
-    }
-    if (!rule->set && !has_choices) {
-        span_error(name, err, SQLSTATE_FEATURE_NOT_SUPPORTED,
-                   "option \"%s\" is not supported in this version", name->text);
-        error_hint(err, "Remove it.");
-        return false;
     }
     if (!value->text) {
         span_error(value, err, SQLSTATE_INVALID_PARAMETER, "%s takes a single value", name->text);

@@ -159,3 +159,28 @@ void id_mappings_add(Arena *arena, IdMappings *mappings, Name name)
     *ARENA_PUSH(arena, mappings->items, mappings->count) =
         (IdMapping){ name, "value", "id", TYPE_INT8 };
 }
+
+Name table_of_topic(Arena *arena, const char *topic)
+{
+    char *rest = arena_strdup(arena, topic), *table = strrchr(rest, '.');
+    if (!table)
+        return (Name){ 0 };
+    *table++ = '\0';
+    const char *schema = strrchr(rest, '.');
+    return name_of(arena, schema ? schema + 1 : rest, table);
+}
+
+const char *name_quoted_part(Arena *arena, const char *part)
+{
+    Buf text = { 0 };
+    name_quote_part(part, &text);
+    const char *copy = arena_string(arena, buf_bytes(&text));
+    buf_free(&text);
+    return copy;
+}
+
+const char *name_quoted(Arena *arena, Name name)
+{
+    return arena_printf(arena, "%s.%s", name_quoted_part(arena, name.schema),
+                        name_quoted_part(arena, name.name));
+}

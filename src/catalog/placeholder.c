@@ -1,5 +1,5 @@
 /* Expanding placeholders from the environment and from files of KEY=value lines. */
-#include "placeholder.h"
+#include "freshet/catalog/placeholder.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "choice.h"
-#include "placeholder.h"
+#include "freshet/catalog/placeholder.h"
 
 static bool set_url(Arena *arena, RegistryConfig *registry, const char *text, Error *err)
 {

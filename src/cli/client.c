@@ -45,7 +45,8 @@ static bool set_url(Client *client, const char *url, Error *err)
     return true;
 }
 
-bool client_open(Client *client, const Args *args, Error *err)
+/* Reads CLIENT_FLAGS; a failure is bad usage. Call client_close either way. */
+static bool client_open(Client *client, const Args *args, Error *err)
 {
     *client = (Client){ .options = { .bearer_token = from_environment("FRESHET_TOKEN"),
                                      .ca_file = from_environment("FRESHET_CA_FILE"),
@@ -76,7 +77,7 @@ bool client_open(Client *client, const Args *args, Error *err)
     return !url || set_url(client, url, err);
 }
 
-void client_close(Client *client)
+static void client_close(Client *client)
 {
     if (client->http)
         http_client_free(client->http);
@@ -101,7 +102,7 @@ static bool exchange(Client *client, const char *method, const char *path, const
     if (!client->url) {
         error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "%s: the worker has no listener",
                    client->config.path);
-        error_hint(err, "Add http = { listen = \"127.0.0.1:8083\"; }; and restart it.");
+        error_hint(err, "Add http = { listen = \"127.0.0.1:8084\"; }; and restart it.");
         return false;
     }
     if (!client->http)

@@ -21,10 +21,6 @@ typedef struct Client {
     HttpClient *http;
 } Client;
 
-/* Reads CLIENT_FLAGS; a failure is bad usage. Call client_close either way. */
-bool client_open(Client *client, const Args *args, Error *err);
-void client_close(Client *client);
-
 /* "/api/v1/KIND/NAME/ACTION", with the name escaped. `action` may be NULL. */
 const char *client_path(Client *client, const char *kind, const char *name, const char *action);
 

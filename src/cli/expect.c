@@ -72,7 +72,8 @@ static bool take_record(Csv *csv, Error *err)
 
 static bool is_blank(const Csv *csv)
 {
-    return csv->field_count == 1 && !csv->fields[0].data;
+    const char *only = csv->field_count == 1 ? (const char *)csv->fields[0].data : "other";
+    return !only || !only[strspn(only, " \t")];
 }
 
 static bool read_header(Csv *csv, Error *err)
@@ -138,6 +139,9 @@ static bool read_rows(Csv *csv, const char *path, Error *err)
     if (bytes_starts_with(csv->rest, bytes_str("\xef\xbb\xbf")))
         take_bytes(&csv->rest, 3);
     bool ok = utf8_check(csv->rest, err) && read_header(csv, err);
+    if (!ok)
+        error_hint(err, "The file must be as replay --format csv writes it: UTF-8, with commas, "
+                        "and the table's column names in the first line.");
     while (ok && csv->rest.len)
         ok = take_record(csv, err) &&
              ((is_blank(csv) && csv->table->plan->schema.count > 1) || add_row(csv, err));

@@ -12,6 +12,7 @@
 #include "freshet/base/files.h"
 #include "freshet/base/log.h"
 #include "freshet/catalog/name.h"
+#include "freshet/catalog/placeholder.h"
 #include "freshet/catalog/registry.h"
 #include "freshet/cli/command.h"
 #include "freshet/sink/discover.h"
@@ -151,9 +152,18 @@ static bool read_database(Init *init, const char *conninfo, Error *err)
     return true;
 }
 
+/* As loading the new worker file will. */
+static bool expand(Init *init, const char **text, Error *err)
+{
+    return (*text = placeholders_expand(&init->arena, &init->config, true, *text, err)) != NULL;
+}
+
 static bool read_topics(Init *init, Error *err)
 {
-    const KafkaConfig *kafka = &init->config.kafka;
+    KafkaConfig *kafka = &init->config.kafka;
+    if (!init->has_worker && !(expand(init, &kafka->brokers, err) &&
+                               (!kafka->registry || expand(init, &kafka->registry->url, err))))
+        return false;
     if (kafka->brokers && (kafka->topic_prefix || init->named[0]))
         return sketch_topics(kafka, init->named, &init->arena, &init->tables, err);
     error_fill(err, SQLSTATE_INVALID_PARAMETER, "there are no topics to take columns from");
@@ -191,8 +201,6 @@ static bool keep_named(Init *init, Error *err)
         init->tables = kept;
     if (init->tables.count)
         return true;
-    if (!init->worker.topic_prefix)
-        init->worker.topic_prefix = init->config.kafka.topic_prefix;
     if (args_get(init->args, "from"))
         return error_set(err, SQLSTATE_UNDEFINED_TABLE, "the database has no tables to capture");
     return error_set(err, SQLSTATE_UNDEFINED_TABLE,

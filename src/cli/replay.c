@@ -330,7 +330,7 @@ const Command command_replay = {
             { "memory", 0, "SIZE",
               "The state budget, beyond which state goes to a temporary folder" },
             { "now", 0, "TIMESTAMP", "What now() is (the time of the newest event)" },
-            { "timezone", 0, "ZONE", "For the tables that name none (UTC)" },
+            { "timezone", 0, "ZONE", "For the tables that name none (the worker's, or UTC)" },
             { 0 },
         },
     .run = run,

@@ -54,7 +54,8 @@ static bool run_statement(Shell *shell, const char *sql, Error *err)
     return true;
 }
 
-bool shell_run(Shell *shell, const Document *document, const Piece *piece, Error *err)
+/* Runs a statement or a backslash command. An error has its place in the document. */
+static bool shell_run(Shell *shell, const Document *document, const Piece *piece, Error *err)
 {
     bool ok = *piece->text == '\\' ? shell_command(shell, piece->text, err)
                                    : run_statement(shell, piece->text, err);

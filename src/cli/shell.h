@@ -16,10 +16,8 @@ typedef struct Shell {
     bool quit;
 } Shell;
 
-/* shell.c. Runs a statement or a backslash command. An error has its place in the document. */
-bool shell_run(Shell *shell, const Document *document, const Piece *piece, Error *err);
-
-/* Runs the pieces, and then the rest if `to_the_end`. Stops at the first error, or at \q. */
+/* shell.c. Runs the pieces, and then the rest if `to_the_end`. Stops at the first error, or at \q.
+ */
 bool shell_run_script(Shell *shell, const Document *document, Script *script, bool to_the_end,
                       Error *err);
 

@@ -3,11 +3,13 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "freshet/base/json_text.h"
 #include "freshet/base/log.h"
 #include "freshet/cli/command.h"
 #include "freshet/engine/service.h"
 #include "freshet/engine/verify.h"
 #include "freshet/types/utf8.h"
+#include "grid.h"
 #include "live.h"
 
 enum { DEFAULT_TIMEOUT_MS = 60000, DEFAULT_SETTLE_MS = 5000, SHOWN_CHARACTERS = 300 };
@@ -31,7 +33,7 @@ static const struct {
 };
 
 /* Users' text cannot move the cursor of a terminal, or fill it. */
-static void print_line(const char *lead, const char *text, size_t max_characters)
+static void print_clipped(const char *lead, const char *text, size_t max_characters)
 {
     Bytes shown = utf8_prefix(bytes_str(text), max_characters);
     Buf line = { 0 };
@@ -43,7 +45,7 @@ static void print_line(const char *lead, const char *text, size_t max_characters
 static void print_sample(const char *lead, const RowSample *sample)
 {
     for (size_t i = 0; i < sample->row_count; i++)
-        print_line(lead, sample->rows[i], SHOWN_CHARACTERS);
+        print_clipped(lead, sample->rows[i], SHOWN_CHARACTERS);
     if (sample->count > (int64_t)sample->row_count)
         printf("%s... and %lld more\n", lead,
                (long long)sample->count - (long long)sample->row_count);
@@ -61,12 +63,12 @@ static void print_outcome(const char *kind, const Outcome *outcome)
     if (has_rows)
         buf_printf(&title, "; %lld missing, %lld extra", (long long)finding->missing.count,
                    (long long)finding->extra.count);
-    print_line(kind, buf_str(&title), SIZE_MAX);
+    print_clipped(kind, buf_str(&title), SIZE_MAX);
     buf_free(&title);
     if (finding->reason)
-        print_line("  ", finding->reason, SIZE_MAX);
+        print_clipped("  ", finding->reason, SIZE_MAX);
     if (has_rows)
-        print_line("  columns  ", finding->columns, SHOWN_CHARACTERS);
+        print_clipped("  columns  ", finding->columns, SHOWN_CHARACTERS);
     print_sample("  missing  ", &finding->missing);
     print_sample("  extra    ", &finding->extra);
     if (outcome->repair != REPAIR_NONE)
@@ -86,8 +88,7 @@ static json_t *outcomes_json(const Outcome *outcomes, size_t count)
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++) {
         const Finding *finding = &outcomes[i].finding;
-        /* A reason can quote a damaged event, which JSON cannot hold. */
-        json_t *reason = json_string(finding->reason);
+        json_t *reason = json_text(finding->reason);
         json_array_append_new(
             list, json_pack("{ss ss so? sI so so ss?}", "name", outcomes[i].name.display, "verdict",
                             verdicts[finding->verdict], "reason", reason, "row_count",
@@ -104,8 +105,7 @@ static void print_report(const Verification *report, bool as_json)
         json_t *json =
             json_pack("{so so}", "tables", outcomes_json(report->tables, report->table_count),
                       "sources", outcomes_json(report->sources, report->source_count));
-        json_dumpf(json, stdout, JSON_INDENT(2));
-        putchar('\n');
+        print_json(json, true);
         json_decref(json);
         return;
     }

@@ -43,19 +43,13 @@ static void add_row(void *context, const Value *row)
     store_maintain(look->store, false);
 }
 
-/* Debezium names a topic PREFIX.SCHEMA.TABLE, whatever the source is called here. */
 static bool find_upstream(Audit *audit, const SourceDef *source, Arena *arena, Name *name,
                           Error *err)
 {
-    char *topic = arena_strdup(arena, source->topic), *table = strrchr(topic, '.');
+    *name = table_of_topic(arena, source->topic);
     bool found = false;
-    if (table) {
-        *table++ = '\0';
-        char *schema = strrchr(topic, '.');
-        *name = name_of(arena, schema ? schema + 1 : topic, table);
-        if (!audit_has_relation(audit, *name, &found, err))
-            return false;
-    }
+    if (name->name && !audit_has_relation(audit, *name, &found, err))
+        return false;
     if (!found)
         *name = source->name;
     return true;

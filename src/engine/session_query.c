@@ -48,15 +48,6 @@ static void find_sources(Query *query)
     }
 }
 
-static const char *spell(Arena *arena, Name name)
-{
-    Buf text = { 0 };
-    name_quote(name, &text);
-    const char *copy = arena_string(arena, buf_bytes(&text));
-    buf_free(&text);
-    return copy;
-}
-
 static const char *stand_in(void *context, Name relation)
 {
     const Query *query = context;
@@ -68,7 +59,7 @@ static const char *stand_in(void *context, Name relation)
     for (const ProjectTable *table = project->tables;
          table < project->tables + project->table_count; table++) {
         if (name_equal(table->def.name, relation) && table->def.target_table.name)
-            return spell(&query->run->arena, table->def.target_table);
+            return name_quoted(&query->run->arena, table->def.target_table);
     }
     return NULL;
 }
@@ -178,7 +169,7 @@ static bool copy_sources(Query *query)
     for (size_t i = 0; i < query->source_count; i++) {
         const SourceDef *source = query->sources[i];
         QueryInput all = { .text = arena_printf(&run->arena, "SELECT * FROM %s",
-                                                spell(&run->arena, source->name)),
+                                                name_quoted(&run->arena, source->name)),
                            .sources = source,
                            .source_count = 1 };
         const PlanNode *plan = query_plan(visit_arena(query->visit), &all, run->err);

@@ -245,8 +245,7 @@ static bool check_witness(Fetch *fetch, const rd_kafka_message_t *first, Error *
 void consumer_explain_other_topic(Error *err)
 {
     error_detail(err, "The topic was created again, or is on another cluster.");
-    error_hint(err, "To start over from this topic, delete the state folder and drop the views of "
-                    "the tables that read it.");
+    error_hint(err, "To go on with this topic, run freshet source bootstrap or resync.");
 }
 
 /* librdkafka retries most errors by itself. After these it would skip records, or stop. */

@@ -60,7 +60,7 @@ static bool check_columns(Pg *pg, const TargetTable *table, Columns columns, Err
     static const char sql[] =
         "WITH q AS (SELECT * FROM pg_attribute WHERE attrelid = 'pg_temp.result'::regclass"
         "    AND attnum > 1),"
-        "  t AS (SELECT *, attnum = ANY (SELECT unnest(indkey) FROM pg_index"
+        "  t AS (SELECT *, attnum = ANY (SELECT unnest(indkey[:indnkeyatts - 1]) FROM pg_index"
         "      WHERE indrelid = attrelid AND indisprimary) AS in_key"
         "    FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped) "
         "SELECT fault FROM q FULL JOIN t USING (attname), concat(CASE"

@@ -10,7 +10,8 @@ const char *piece_sql(Pg *pg, const char *name)
     return pg_qualified(pg, "freshet_data", name);
 }
 
-const char *pieces_hashed_by(Pg *pg, const Partitioning *options)
+/* The columns that choose a bucket, quoted and with commas between. */
+static const char *pieces_hashed_by(Pg *pg, const Partitioning *options)
 {
     const char *list = NULL;
     for (size_t i = 0; i < options->distribution_count; i++) {
@@ -56,7 +57,7 @@ bool piece_mend(const Write *write, const Piece *piece, Error *err)
            mend_buckets(write, piece, err);
 }
 
-bool pieces_mend_buckets(const Write *write, Error *err)
+static bool pieces_mend_buckets(const Write *write, Error *err)
 {
     return mend_buckets(write, &(Piece){ .name = write->record->storage_name }, err);
 }

@@ -18,15 +18,11 @@ typedef struct Piece {
 /* A name in freshet_data, quoted and qualified. */
 const char *piece_sql(Pg *pg, const char *name);
 
-/* The columns that choose a bucket, quoted and with commas between. */
-const char *pieces_hashed_by(Pg *pg, const Partitioning *options);
-
 /*
  * Creates and attaches what is missing of a piece and its buckets, or of the buckets of the storage
  * table itself. These wait for no reader, and make none wait.
  */
 bool piece_mend(const Write *write, const Piece *piece, Error *err);
-bool pieces_mend_buckets(const Write *write, Error *err);
 
 /* Fills the attached pieces of fresh storage from pg_temp.built, with frozen rows. */
 bool pieces_fill_frozen(Write *write, Error *err);

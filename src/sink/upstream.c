@@ -4,6 +4,7 @@
 #include "auditor.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
+#include "freshet/catalog/name.h"
 #include "freshet/types/row.h"
 #include "upstream_login.h"
 
@@ -22,15 +23,10 @@ struct Upstream {
     Buf encoded;
 };
 
-/* Debezium names a topic PREFIX.SCHEMA.TABLE, whatever the source is called here. */
 static const char *name_by_topic(Pg *pg, const SourceDef *source)
 {
-    char *topic = arena_strdup(&pg->arena, source->topic), *table = strrchr(topic, '.');
-    if (!table)
-        return NULL;
-    *table++ = '\0';
-    const char *schema = strrchr(topic, '.');
-    return pg_qualified(pg, schema ? schema + 1 : topic, table);
+    Name name = table_of_topic(&pg->arena, source->topic);
+    return name.name ? pg_qualified(pg, name.schema, name.name) : NULL;
 }
 
 static bool find_table(Upstream *upstream, const char *given, Error *err)
@@ -220,6 +216,10 @@ static bool declare_cursor(Upstream *upstream, Error *err)
                 (row == count && strcasecmp(names[n], schema->columns[i].name) == 0))
                 row = n;
         }
+        if (row == count && source_note(upstream->source, i).optional) {
+            list = arena_printf(&pg->arena, "%s%sNULL", list, i ? ", " : "");
+            continue;
+        }
         if (row == count)
             return error_set(err, SQLSTATE_UNDEFINED_COLUMN, "table %s has no column \"%s\"",
                              upstream->relation, schema->columns[i].name);
@@ -256,7 +256,8 @@ size_t upstream_other_columns(const Upstream *upstream, const char *const **name
     return upstream->other_count;
 }
 
-static bool read_value(const Column *column, const char *text, Arena *arena, Value *out, Error *err)
+static bool read_value(const Column *column, bool rounds, const char *text, Arena *arena,
+                       Value *out, Error *err)
 {
     *out = VALUE_NULL;
     if (!text)
@@ -270,7 +271,7 @@ static bool read_value(const Column *column, const char *text, Arena *arena, Val
     if (column->type.mod < 0)
         return true;
     return value_fit(column->type, false, arena, out, err) &&
-           (value_compare(bare, sent, *out) == 0 ||
+           (rounds || value_compare(bare, sent, *out) == 0 ||
             error_set(err, SQLSTATE_DATA_EXCEPTION, "a value would be cut short to fit"));
 }
 
@@ -282,7 +283,7 @@ static bool read_event(Upstream *upstream, int number, Value *row, Arena *arena,
     for (int i = 0; i < (int)source->schema.count; i++) {
         const Column *column = &source->schema.columns[i];
         const char *text = PQgetisnull(result, number, i) ? NULL : PQgetvalue(result, number, i);
-        if (!read_value(column, text, arena, &row[i], err)) {
+        if (!read_value(column, source->rounds, text, arena, &row[i], err)) {
             error_context(err, "column \"%s\" of table %s", column->name, upstream->relation);
             error_hint(err, "Declare the column as it is upstream.");
             return false;

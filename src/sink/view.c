@@ -16,7 +16,7 @@
 #define LOCK_WAIT "100ms"
 enum { LOCK_ATTEMPTS = 3 };
 
-const char *view_name(Pg *pg, Name name)
+static const char *view_name(Pg *pg, Name name)
 {
     return pg_qualified(pg, name.schema, name.name);
 }

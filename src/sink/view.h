@@ -3,8 +3,6 @@
 
 #include "destination.h"
 
-const char *view_name(Pg *pg, Name name);
-
 /* Whether the table has its view. Fails if someone else's relation has the name. */
 bool view_find(Pg *pg, Name name, const Record *record, bool *found, Error *err);
 

@@ -40,7 +40,7 @@ bool folder_damaged(const char *path, const char *cause, Error *err)
 {
     error_fill(err, SQLSTATE_DATA_CORRUPTED, "the state in \"%s\" is damaged", path);
     error_detail(err, "%s", cause);
-    error_hint(err, "Delete the folder; state is then rebuilt from the topics.");
+    error_hint(err, "Delete the folder; state is then rebuilt from the backups or the topics.");
     return false;
 }
 
@@ -125,7 +125,7 @@ static bool check_format(Folder *folder, const char *path, Error *err)
                    "the state in \"%s\" has format %" PRIu64 ", but this Freshet reads format %d",
                    folder->path, version, FORMAT_VERSION);
         error_hint(err, "Run the newer Freshet that wrote it, or delete the folder; state is then "
-                        "rebuilt from the topics.");
+                        "rebuilt from the backups or the topics.");
         return false;
     }
     return true;

@@ -4,6 +4,7 @@ import resource
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
 import psycopg
 
@@ -170,8 +171,14 @@ class Faults:
                 return False
             return True
 
+        def spoil():
+            with suppress(psycopg.errors.DeadlockDetected):
+                self._site.target.execute(statement.format(self._site.storage(name)))
+                return True
+            return False
+
         with self._mix.watching:
-            self._site.target.execute(statement.format(self._site.storage(name)))
+            wait_until(spoil, "the damage")
             self.run.wait_until(is_repaired, f"the repair of {name}")
 
     def compact_topic(self):

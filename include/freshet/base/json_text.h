@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "freshet/base/arena.h"
 #include "freshet/base/error.h"
 
 /* Unlike json_string, it cannot fail: NULL gives null, and a byte that is not UTF-8 gives U+FFFD.
@@ -28,3 +29,6 @@ json_t *error_to_json(const Error *err);
 
 /* Returns false, leaving `err` alone, if the object is not such a one. */
 bool error_from_json(const json_t *object, Error *err);
+
+/* Takes over `value`, which may be NULL, until the arena is reset. Returns it. */
+json_t *json_keep(Arena *arena, json_t *value);

@@ -22,6 +22,9 @@ bool name_equal(Name a, Name b);
 /* As SQL, in double quotes. */
 void name_quote(Name name, Buf *out);
 void name_quote_part(const char *part, Buf *out);
+/* The same two, as strings. */
+const char *name_quoted(Arena *arena, Name name);
+const char *name_quoted_part(Arena *arena, const char *part);
 
 /* Adds the mapping of that name, with the default columns, unless it is there. */
 void id_mappings_add(Arena *arena, IdMappings *mappings, Name name);
@@ -31,3 +34,5 @@ bool topic_check(const char *what, const char *text, size_t max_bytes, Error *er
 
 /* The topic to which Debezium writes a table's changes. */
 const char *topic_of_table(Arena *arena, const char *prefix, Name table);
+/* The reverse, whatever the prefix. Zeroed if the topic's name has no dot. */
+Name table_of_topic(Arena *arena, const char *topic);

@@ -18,20 +18,22 @@ def main() -> None:
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these: {' '.join(names)}")
     parser.add_argument("--events", type=int, default=2_000_000, help="default: 2 million")
-    parser.add_argument("--runs", type=int, default=3, help="of each system on each workload (3)")
-    parser.add_argument("--no-flink", action="store_true", help="leave Flink out, which is quick")
+    parser.add_argument("--runs", type=int, default=3, help="of Freshet on each workload (3)")
+    parser.add_argument("--flink-runs", type=int, default=3, help="of Flink (3); 0 is quick")
     parser.add_argument("--chart", type=Path, help="write the chart to this SVG file")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.names) - set(names):
         parser.error(f"there is no {', '.join(unknown)}")
-    chosen, with_flink = arguments.names or names, not arguments.no_flink
+    chosen, with_flink = arguments.names or names, arguments.flink_runs > 0
 
     exit_on_signals()
     with ExitStack() as stack:
         stand = Stand(stack, arguments.build)
         outcomes = []
         for workload in (WORKLOADS[name] for name in chosen if name in WORKLOADS):
-            outcomes.append(compare(stand, workload, arguments.events, arguments.runs, with_flink))
+            outcomes.append(
+                compare(stand, workload, arguments.events, arguments.runs, arguments.flink_runs)
+            )
             print(f"{HEADING}\n" * (len(outcomes) == 1) + table_rows(outcomes[-1]), flush=True)
             if arguments.chart:
                 arguments.chart.write_text(chart(outcomes))

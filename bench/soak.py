@@ -49,6 +49,7 @@ def main() -> None:
     with ExitStack() as stack:
         tables = start(stack, arguments.build)
         worker = tables.site.worker
+        worker.configure(state={"memory": "32MB"})  # so that its caches are full within minutes
         run = worker.serve()
         print("minutes  RSS MB  files  state MB  frontiers checked")
         for sample in range(1, SAMPLES + 1):

@@ -50,17 +50,17 @@ def choose_backend(flink: Flink, trial: Topics, queries: Sequence[Query]) -> str
     return min(costs, key=costs.__getitem__, default="")
 
 
-def compare(stand: Stand, workload: Workload, count: int, runs: int, with_flink: bool) -> Outcome:
+def compare(stand: Stand, workload: Workload, count: int, runs: int, flink_runs: int) -> Outcome:
     """The systems take turns, so that a change in the machine's speed meets them alike."""
     events = Events(count, workload.format, workload.skewed)
     outcome, queries = Outcome(workload, count), workload.queries
     stand.limit(stand.topics(events))  # warms the broker
-    if with_flink and workload.is_in_flink:
+    if flink_runs and workload.is_in_flink:
         trial, tiny = (stand.topics(replace(events, count=n)) for n in (count // TRIAL_SHARE, 100))
         with Flink(stand) as flink:
             outcome.backend = choose_backend(flink, trial, queries)
             fixed_s = flink.run(tiny, queries, outcome.backend).cpu_s if outcome.backend else 0
-            for _ in range(runs if outcome.backend else 0):
+            for _ in range(flink_runs if outcome.backend else 0):
                 usage = flink.run(stand.topics(events), queries, outcome.backend)
                 outcome.flink.append(replace(usage, cpu_s=usage.cpu_s - fixed_s))
                 run_freshet(stand, outcome, events)

@@ -3,7 +3,7 @@
 import json
 import random
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import NamedTuple
 
 import psycopg
@@ -56,6 +56,27 @@ KINDS = {
 EXPORTED = "SELECT v % 7 AS rest, count(*) AS n FROM items GROUP BY 1"
 
 
+class Line:
+    """A connection that is kept, since making one costs more than all that is done with it."""
+
+    def __init__(self, database):
+        self._database = database
+        self._connection = None
+
+    @contextmanager
+    def transaction(self):
+        if self._connection is None or self._connection.closed:
+            self._connection = self._database.connect()
+            self._connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            self._connection.prepare_threshold = None
+        with self._connection.transaction():
+            yield self._connection
+
+    def close(self):
+        if self._connection:
+            self._connection.close()
+
+
 class Mix(ExitStack):
     """Writes go on while inside the `with`. `frontiers` counts those that were checked."""
 
@@ -67,7 +88,10 @@ class Mix(ExitStack):
         self.kinds = dict(KINDS)
         self.frontiers = 0
         self.watching = threading.Lock()  # held to keep the observer away
-        self._judge = judge
+        databases = (judge, live.upstream, self.site.target, self.site.target)
+        self._judge, self._writer, self._reader, self._poller = (
+            self.enter_context(closing(Line(database))) for database in databases
+        )
         self._seen = {}
         self._rng = random.Random(1)
         self._writing = threading.Lock()
@@ -77,7 +101,8 @@ class Mix(ExitStack):
         site = self.site
         site.kafka.create_topic(self.topic, 3, retention_ms="-1")
         self.live.upstream.execute(f"{ITEMS.create_sql} INSERT INTO items VALUES (0, 'a', 0)")
-        self._judge.execute(ITEMS.create_sql)
+        with self._judge.transaction() as connection:
+            connection.execute(ITEMS.create_sql)
         self.live.capture(retriable_restart_connector_wait_ms="100")
         site.worker.configure(state={"backup": "on", "checkpoint_interval": "500 ms"})
         site.worker.define_source(ITEMS, errors_tolerance="all")
@@ -86,7 +111,7 @@ class Mix(ExitStack):
         site.worker.define_table("exported", EXPORTED, sink="kafka", sink_topic=f"{site.name}.out")
         self.ledger = self.enter_context(Ledger(site.kafka, self.topic))
         self.enter_context(repeating(None, self._write, pause_s=0.05))
-        self.enter_context(repeating(None, self._watch, pause_s=0.05))
+        self.enter_context(repeating(None, self._watch, pause_s=0.1))
         return self
 
     def define(self, name, kind):
@@ -98,7 +123,11 @@ class Mix(ExitStack):
         if self._failure:
             raise self._failure
         query = "SELECT table_name, partition, next_offset FROM freshet.progress"
-        rows = catalog.rows_if_present(self.site.target, query)
+        try:
+            with self._poller.transaction() as connection:
+                rows = text_rows(connection, query)
+        except (psycopg.OperationalError, psycopg.errors.UndefinedTable):
+            return False
         ahead = {(name, int(p)) for name, p, at in rows if int(at) >= ends[int(p)]}
         return all(
             (name, p) in ahead for name in [*self.kinds, "exported"] for p in ends if ends[p]
@@ -134,15 +163,14 @@ class Mix(ExitStack):
     def check(self, name):
         """Raises if the table differs from PostgreSQL's answer at its offsets."""
         kind = self.kinds[name]
-        with self.site.target.connect() as connection:
-            connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        with self._reader.transaction() as connection:
             rows = text_rows(connection, kind.read or f"TABLE {name}")
             offsets = catalog.as_offsets(text_rows(connection, catalog.progress_query(name)))
             query = f"SELECT clock FROM freshet.publications WHERE table_name = '{name}'"
             [(clock,)] = text_rows(connection, query)
         if self._seen.get(name) == (offsets, clock, rows):
             return
-        with self._judge.connect() as connection, connection.transaction(force_rollback=True):
+        with self._judge.transaction() as connection:
             connection.execute("TRUNCATE items")
             with connection.cursor().copy("COPY items FROM STDIN") as copy:
                 for row in self.ledger.rows_at(offsets):
@@ -170,12 +198,12 @@ class Mix(ExitStack):
         rows = ", ".join(
             f"({key}, {rng.choice(groups)}, {rng.randrange(1000)})" for key in keys[4:]
         )
-        with self._writing:
-            try:
-                self.live.upstream.execute(
-                    f"DELETE FROM items WHERE id IN {tuple(keys[:4])};"
-                    f"INSERT INTO items VALUES {rows}"
-                    " ON CONFLICT (id) DO UPDATE SET g = excluded.g, v = excluded.v"
-                )
-            except psycopg.OperationalError:
-                return
+        with (
+            self._writing,
+            suppress(psycopg.OperationalError),
+            self._writer.transaction() as writer,
+        ):
+            writer.execute(
+                f"DELETE FROM items WHERE id IN {tuple(keys[:4])}; INSERT INTO items VALUES {rows}"
+                " ON CONFLICT (id) DO UPDATE SET g = excluded.g, v = excluded.v"
+            )

@@ -165,6 +165,18 @@ def test_connectors_do_the_work_and_outlast_a_restart(site, served):
     site.assert_correct()
 
 
+def test_another_spelling_of_a_name_changes_nothing(site, served):
+    api = site.worker.api
+    config = {"connector.class": "DynamicTable", "query": "SELECT 1 AS one FROM items"}
+    for reply in (
+        api.request("POST", "/connectors", {"name": "public.totals", "config": config}),
+        api.request("PUT", "/connectors/public.totals/config", config),
+    ):
+        assert reply.status == 400
+        assert_mentions(reply.json["message"], 'must be written "totals"')
+    assert api.request("GET", "/connectors/totals/config").json["query"] == TOTALS
+
+
 def test_new_offsets_mean_a_new_mirror(site, served):
     stream, _ = served
     api = site.worker.api

@@ -100,19 +100,25 @@ bool connector_ignores(const char *setting)
     return found;
 }
 
-static bool read_name(Arena *arena, const char *text, Name *name, Error *err)
+/* One spelling for each, or a request could change a connector that it does not name. */
+static bool read_name(Arena *arena, const char *text, Draft *draft, Error *err)
 {
-    if (strchr(text, '.'))
-        return name_parse(arena, text, name, err);
-    *name = name_of(arena, NULL, text);
-    return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "a connector needs a name");
+    if (!*text)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "a connector needs a name");
+    draft->name = name_of(arena, NULL, text);
+    if (strchr(text, '.') && !name_parse(arena, text, &draft->name, err))
+        return false;
+    return strcmp(connector_name(draft), text) == 0 ||
+           error_set(err, SQLSTATE_INVALID_PARAMETER,
+                     "the connector's name \"%s\" must be written \"%s\"", text,
+                     connector_name(draft));
 }
 
-const char *connector_statement(Arena *arena, const json_t *config, Error *err)
+const char *connector_statement(Arena *arena, const json_t *config, bool replaces, Error *err)
 {
     Draft draft = { 0 };
     if (!connector_kind(json_text_at(config, "connector.class", ""), &draft.kind, err) ||
-        !read_name(arena, json_text_at(config, "name", ""), &draft.name, err))
+        !read_name(arena, json_text_at(config, "name", ""), &draft, err))
         return NULL;
     const char *setting, *body = draft.kind == DRAFT_TABLE ? "query" : "columns";
     json_t *value;
@@ -130,7 +136,8 @@ const char *connector_statement(Arena *arena, const json_t *config, Error *err)
     Buf text = { 0 };
     buf_put_str(&text, COMMENT);
     json_put(&text, config, JSON_COMPACT);
-    buf_printf(&text, "\nCREATE OR REPLACE%s", ddl_print(arena, &draft) + strlen("CREATE"));
+    buf_printf(&text, "\nCREATE%s%s", replaces ? " OR REPLACE" : "",
+               ddl_print(arena, &draft) + strlen("CREATE"));
     const char *statement = arena_string(arena, buf_bytes(&text));
     buf_free(&text);
     return statement;

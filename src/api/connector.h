@@ -28,8 +28,8 @@ bool connector_ignores(const char *setting);
 /* Freshet's name for a setting. */
 const char *connector_option(const char *setting);
 
-/* The CREATE OR REPLACE statement, from which connector_config gives back that very config. */
-const char *connector_statement(Arena *arena, const json_t *config, Error *err);
+/* The CREATE statement, from which connector_config gives back that very config. */
+const char *connector_statement(Arena *arena, const json_t *config, bool replaces, Error *err);
 json_t *connector_config(const Draft *draft);
 
 /* {"name", "config", "tasks", "type"}, and {"name", "connector", "tasks", "type"}. */

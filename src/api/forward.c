@@ -1,17 +1,16 @@
-/* While a flow moves, its old worker refuses or is gone. So a request is tried again for a while.
- */
+/* Passing a request on to a peer, and putting the peers' reports together. */
 #include "forward.h"
 
 #include <microhttpd.h>
 
 #include "connector.h"
-#include "freshet/base/clock.h"
+
 #include "freshet/base/json_text.h"
 #include "freshet/engine/describe.h"
 #include "freshet/engine/peers.h"
 #include "route.h"
 
-enum { HANDOVER_MS = 30000, RETRY_MS = 250, REPORT_MS = 3000 };
+enum { READ_MS = PEERS_HANDOVER_MS / 3, REPORT_MS = 3000 };
 
 bool request_is_local(Request *request)
 {
@@ -35,7 +34,7 @@ static bool pass_on(Request *request, const char *url, Error *err)
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_argument, &path);
     const char *method = request->route->method;
     PeerCall call = { url, method, buf_str(&path), request->body,
-                      strcmp(method, "GET") == 0 ? HANDOVER_MS / 3 : 0 };
+                      .timeout_ms = strcmp(method, "GET") == 0 ? READ_MS : 0 };
     int status = 0;
     bool ok = peers_send(request->service, &call, &status, &request->reply, err);
     buf_free(&path);
@@ -48,6 +47,12 @@ static bool pass_on(Request *request, const char *url, Error *err)
     request->status = ok ? (unsigned)status : 0;
     request->content_type = request->reply.len ? "application/json" : NULL;
     return ok;
+}
+
+static bool answer(void *context, const char *url, Error *err)
+{
+    Request *request = context;
+    return url ? pass_on(request, url, err) : request->route->handle(request, err);
 }
 
 /* Zeroed if there is no such thing. */
@@ -68,18 +73,8 @@ bool forward_or_handle(Request *request, Error *err)
     bool is_shared = request->route->is_owned && service_config(request->service)->cluster &&
                      !request_is_local(request);
     Name subject = is_shared ? find_subject(request) : (Name){ 0 };
-    if (!subject.name)
-        return request->route->handle(request, err);
-    for (int64_t deadline_ms = clock_steady_ms() + HANDOVER_MS;; error_clear(err)) {
-        const char *url;
-        if (!peers_find_owner(request->service, subject, &request->arena, &url, err))
-            return false;
-        if (url ? pass_on(request, url, err) : request->route->handle(request, err))
-            return true;
-        if (!(url || error_is(err, SQLSTATE_ELSEWHERE)) || clock_steady_ms() >= deadline_ms)
-            return false;
-        clock_sleep_ms(RETRY_MS);
-    }
+    return subject.name ? peers_at_owner(request->service, subject, answer, request, err)
+                        : request->route->handle(request, err);
 }
 
 static void overlay(json_t *ours, const json_t *theirs)

@@ -61,11 +61,12 @@ static bool tell_peers(Request *request, Error *err)
     json_t *peers = request_keep(request, peers_list(request->service));
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(peers); i++)
-        ok = request_keep(request,
-                          peers_call(request->service,
-                                     &(PeerCall){ json_string_value(json_array_get(peers, i)),
-                                                  "PUT", request->path, request->body, NOTICE_MS },
-                                     err)) != NULL;
+        ok = request_keep(
+                 request,
+                 peers_call(request->service,
+                            &(PeerCall){ json_string_value(json_array_get(peers, i)), "PUT",
+                                         request->path, request->body, .timeout_ms = NOTICE_MS },
+                            err)) != NULL;
     return ok;
 }
 

@@ -1,6 +1,7 @@
 /* Kafka Connect's routes that make, show and remove connectors. */
 #include <ctype.h>
 #include <microhttpd.h>
+#include <strings.h>
 
 #include "connector.h"
 #include "forward.h"
@@ -10,7 +11,6 @@
 #include "freshet/engine/peers.h"
 #include "freshet/engine/session.h"
 #include "route.h"
-#include <strings.h>
 
 typedef struct Expansion {
     bool status, info;
@@ -86,12 +86,13 @@ static bool define(Request *request, const char *name, const json_t *given, unsi
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "the config's name is not the connector's");
     json_object_set_new(config, "name", json_text(name));
-    if (!execute(request, connector_statement(&request->arena, config, err), err))
+    bool replaces = strcmp(request->route->method, "POST") != 0;
+    if (!execute(request, connector_statement(&request->arena, config, replaces, err), err))
         return false;
     const Draft *draft = connector_find(request_project(request), name);
     if (!draft)
-        return error_set(err, SQLSTATE_INVALID_PARAMETER,
-                         "it was defined, under the name that SQL makes of \"%s\"", name);
+        return error_set(err, SQLSTATE_OBJECT_IN_USE, "connector \"%s\" was dropped meanwhile",
+                         name);
     Buf location = { 0 };
     buf_put_str(&location, "/connectors/");
     http_escape(&location, name);
@@ -110,21 +111,29 @@ static const char *trimmed(Arena *arena, const char *text)
     return arena_string(arena, rest);
 }
 
+typedef struct Holding {
+    Request *request;
+    const Draft *draft;
+    Hold hold;
+} Holding;
+
+static bool hold_at(void *context, const char *url, Error *err)
+{
+    const Holding *holding = context;
+    Request *request = holding->request;
+    if (!url)
+        return connector_hold(request, holding->draft, holding->hold, err);
+    const char *path = arena_printf(&request->arena, "%s/%s", request->location,
+                                    holding->hold == HOLD_STOPPED ? "stop" : "pause");
+    PeerCall call = { url, "PUT", path, .is_repeatable = true };
+    return request_keep(request, peers_call(request->service, &call, err));
+}
+
 static bool hold_new(Request *request, const char *name, Hold hold, Error *err)
 {
-    const Draft *draft = connector_find(request_project(request), name);
-    const char *url;
-    if (!draft || !peers_find_owner(request->service, draft->name, &request->arena, &url, err))
-        return !draft;
-    if (!url)
-        return connector_hold(request, draft, hold, err);
-    const char *path = arena_printf(&request->arena, "%s/%s", request->location,
-                                    hold == HOLD_STOPPED ? "stop" : "pause");
-    Buf reply = { 0 };
-    bool ok = peers_send(request->service, &(PeerCall){ url, "PUT", .path = path }, &(int){ 0 },
-                         &reply, err);
-    buf_free(&reply);
-    return ok;
+    Holding holding = { request, connector_find(request_project(request), name), hold };
+    return !holding.draft ||
+           peers_at_owner(request->service, holding.draft->name, hold_at, &holding, err);
 }
 
 static bool post_connector(Request *request, Error *err)

@@ -98,7 +98,9 @@ static bool wait_at_owners(Request *request, const json_t *tables, int64_t timeo
     {
         json_t *body = request_keep(request, json_pack("{sO sO*}", "tables", names, "timeout",
                                                        json_object_get(request->body, "timeout")));
-        PeerCall call = { url, "POST", "/api/v1/wait", body, timeout_ms ? 2 * timeout_ms : 0 };
+        PeerCall call = {
+            url, "POST", "/api/v1/wait", body, 2 * timeout_ms, .is_repeatable = true
+        };
         if (!request_keep(request, peers_call(request->service, &call, err)))
             return false;
     }
@@ -107,19 +109,17 @@ static bool wait_at_owners(Request *request, const json_t *tables, int64_t timeo
 
 static bool wait_in_cluster(Request *request, const json_t *tables, int64_t timeout_ms, Error *err)
 {
-    enum { HANDOVER_MS = 60000, RETRY_MS = 250 };
+
     for (size_t i = 0; i < json_array_size(tables); i++) {
         if (!project_table(request_project(request), json_string_value(json_array_get(tables, i)),
                            err))
             return false;
     }
-    int64_t deadline_ms = clock_steady_ms() + (timeout_ms ? timeout_ms : HANDOVER_MS);
+    int64_t deadline_ms =
+        clock_steady_ms() + (timeout_ms ? timeout_ms : 2 * (int64_t)PEERS_HANDOVER_MS);
     while (!wait_at_owners(request, tables, timeout_ms, err)) {
-        if (!(error_is(err, SQLSTATE_ELSEWHERE) || error_is(err, SQLSTATE_CONNECTION_FAILURE)) ||
-            clock_steady_ms() >= deadline_ms)
+        if (!peers_await_handover(request->service, deadline_ms, err))
             return false;
-        error_clear(err);
-        clock_sleep_ms(RETRY_MS);
     }
     return true;
 }

@@ -60,7 +60,7 @@ static bool get_settings(Request *request, Error *err)
 
 static bool compiles(Request *request, const json_t *config, Error *err)
 {
-    const char *sql = connector_statement(&request->arena, config, err);
+    const char *sql = connector_statement(&request->arena, config, true, err);
     if (!sql)
         return false;
     Document document = { .path = "config", .text = bytes_str(sql), .is_statement = true };

@@ -106,6 +106,13 @@ bool http_request(HttpClient *client, const char *method, const char *url, const
     return true;
 }
 
+bool http_was_sent(const HttpClient *client)
+{
+    long size = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &size);
+    return size > 0;
+}
+
 void http_escape(Buf *out, const char *text)
 {
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {

@@ -25,6 +25,13 @@ typedef struct Execution {
     Error *err;
 } Execution;
 
+typedef struct Redefinition {
+    Name name;
+    const char *before; /* NULL if there was none */
+    const char *after;  /* NULL if nothing was changed */
+    bool builds;        /* it is a table whose rows may differ now */
+} Redefinition;
+
 /* session.c */
 void execution_notice(Execution *run, const char *format, ...) PRINTF_LIKE(2, 3);
 
@@ -42,20 +49,44 @@ bool execution_select(Execution *run, Selection *selection);
 /* The definition that the object names, of the kind that the statement says; or NULL. */
 const Draft *execution_find(Execution *run, const Project *project, const Object *object);
 
+/* The same, unless a file defines it. */
+const Draft *execution_find_changeable(Execution *run, const Project *project,
+                                       const Object *object);
+
+/* Whether IF EXISTS lets the object be missing, and it is. */
+bool execution_skips(Execution *run, const Project *project, const Object *object);
+
+/* Adds a definition's new text to the revision; NULL removes it. */
+void execution_revise(Execution *run, Revision *revision, Name name, const char *text);
+
 /* session_settings.c */
 bool settings_read(Execution *run);
 bool execute_set(Execution *run);
 bool execute_show(Execution *run);
 
-/* session_define.c */
+/* session_define.c. Makes the change under service_lock, and awaits the table's publication. */
+bool execution_redefine(Execution *run, bool (*change_it)(Execution *, Redefinition *));
+
+/* Puts the revision in force, and frees the project that it gives. */
+bool execution_apply(Execution *run, const Revision *revision, Project *project,
+                     Redefinition *change);
+
+/* session_create.c */
 bool execute_create(Execution *run);
-bool execute_alter(Execution *run); /* with RESET, COMMENT, GRANT and REVOKE */
 
 /* The project that a CREATE would give. Needs service_lock. */
 Project *execution_try_create(Execution *run, Revision *revision);
 
+/* session_alter.c. With RESET, COMMENT, GRANT and REVOKE. */
+bool execute_alter(Execution *run);
+
 /* session_drop.c */
 bool execute_drop(Execution *run);
+bool execution_take_away(Execution *run, bool (*change)(Execution *, const Project *));
+bool execution_draft_and_apply(Execution *run, const Revision *revision);
+bool execution_reads(Execution *run, const Draft *table, Name name);
+
+/* session_rename.c */
 bool execute_rename(Execution *run);
 
 /* session_tables.c */

@@ -10,16 +10,15 @@
 #include "freshet/catalog/name.h"
 #include "serving.h"
 
-enum { HANDOVER_MS = 30000, LOOK_INTERVAL_MS = 100 };
+enum { RETRY_MS = 200 };
 
 static bool is_defined(Service *service, Name name)
 {
     Project *project = service_project(service);
-    bool found = false;
+    bool found = project_table_named(project, name);
     for (size_t i = 0; i < project->source_count; i++)
         found |= name_equal(project->sources[i].name, name);
-    for (size_t i = 0; i < project->table_count; i++)
-        found |= name_equal(project->tables[i].def.name, name);
+
     project_free(project);
     return found;
 }
@@ -37,17 +36,35 @@ static bool look_for_owner(Service *service, Name name, Arena *arena, const char
     return is_mine || *url;
 }
 
-bool peers_find_owner(Service *service, Name name, Arena *arena, const char **url, Error *err)
+static bool try_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err)
 {
-    *url = NULL;
-    int64_t deadline_ms = clock_steady_ms() + HANDOVER_MS;
-    while (service->cluster && is_defined(service, name) &&
-           !look_for_owner(service, name, arena, url)) {
-        if (service->stop || clock_steady_ms() >= deadline_ms)
-            return error_set(err, SQLSTATE_OBJECT_IN_USE,
-                             "no worker of the cluster runs \"%s\" yet", name.display);
-        clock_sleep_ms(LOOK_INTERVAL_MS);
+    Arena arena = { 0 };
+    const char *url = NULL;
+    bool is_running = !service->cluster || !is_defined(service, name) ||
+                      look_for_owner(service, name, &arena, &url);
+    bool ok = is_running ? task(context, url, err)
+                         : error_set(err, SQLSTATE_ELSEWHERE,
+                                     "no worker of the cluster runs \"%s\" yet", name.display);
+    arena_free(&arena);
+    return ok;
+}
+
+bool peers_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err)
+{
+    int64_t deadline_ms = clock_steady_ms() + PEERS_HANDOVER_MS;
+    while (!try_at_owner(service, name, task, context, err)) {
+        if (!peers_await_handover(service, deadline_ms, err))
+            return false;
     }
+    return true;
+}
+
+bool peers_await_handover(Service *service, int64_t deadline_ms, Error *err)
+{
+    if (!error_is(err, SQLSTATE_ELSEWHERE) || service->stop || clock_steady_ms() >= deadline_ms)
+        return false;
+    error_clear(err);
+    clock_sleep_ms(RETRY_MS);
     return true;
 }
 
@@ -72,11 +89,14 @@ bool peers_send(Service *service, const PeerCall *call, int *status, Buf *reply,
     buf_printf(&url, "%s%s%clocal", call->url, call->path, strchr(call->path, '?') ? '&' : '?');
     if (call->body)
         json_put(&body, call->body, JSON_COMPACT);
-    bool ok =
-        http_request(client, call->method, buf_str(&url),
-                     strcmp(call->method, "GET") == 0 ? NULL : buf_str(&body), status, reply, err);
-    if (!ok)
-        error_context(err, "cannot reach the worker at %s", call->url);
+    bool is_get = strcmp(call->method, "GET") == 0;
+    bool ok = http_request(client, call->method, buf_str(&url), is_get ? NULL : buf_str(&body),
+                           status, reply, err);
+    if (!ok) {
+        bool may_repeat = is_get || call->is_repeatable || !http_was_sent(client);
+        error_fill(err, may_repeat ? SQLSTATE_ELSEWHERE : SQLSTATE_CONNECTION_FAILURE,
+                   "no answer from the worker at %s: %s", call->url, err->message);
+    }
     buf_free(&url);
     buf_free(&body);
     http_client_free(client);
@@ -87,11 +107,11 @@ json_t *peers_call(Service *service, const PeerCall *call, Error *err)
 {
     Buf reply = { 0 };
     int status = 0;
-    json_t *answer = peers_send(service, call, &status, &reply, err)
-                         ? json_loadb(buf_str(&reply), reply.len, 0, NULL)
-                         : NULL;
+    json_t *answer = !peers_send(service, call, &status, &reply, err) ? NULL
+                     : reply.len ? json_loadb(buf_str(&reply), reply.len, 0, NULL)
+                                 : json_object();
     buf_free(&reply);
-    if (answer && status == 200)
+    if (answer && status / 100 == 2)
         return answer;
     if (!error_is_set(err) && !error_from_json(answer, err))
         error_fill(err, SQLSTATE_CONNECTION_FAILURE, "the worker at %s answers with status %d",

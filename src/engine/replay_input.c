@@ -49,10 +49,10 @@ static Input *input_for(Replay *replay, const SourceDef *source)
     return *ARENA_PUSH(arena, replay->inputs, replay->input_count) = input;
 }
 
-/* Says where the event at that place in the slice came from. Returns whether it may be skipped. */
-static bool blame(Pass *pass, size_t place, Error *err)
+/* Says where the event at that place in the slice came from. */
+static void locate(const Pass *pass, size_t place, Error *err)
 {
-    Input *input = pass->input;
+    const Input *input = pass->input;
     const Replay *replay = input->replay;
     if (pass->path)
         error_context(err, "%s:%llu: source \"%s\"", pass->path,
@@ -60,6 +60,13 @@ static bool blame(Pass *pass, size_t place, Error *err)
     else
         reader_blame(err, input->source, replay->slice[place].partition,
                      replay->slice[place].offset);
+}
+
+/* Returns whether the event may be skipped. */
+static bool blame(Pass *pass, size_t place, Error *err)
+{
+    Input *input = pass->input;
+    locate(pass, place, err);
     if (!input->source->tolerates_errors || registry_is_awaited(err))
         return false;
     if (input->skipped++ < LISTED_SKIPS)
@@ -77,10 +84,7 @@ static bool ask_rewind(Pass *pass, size_t place, Error *err)
     error_fill(err, SQLSTATE_DATA_EXCEPTION,
                "this TRUNCATE or snapshot of a keyless source comes after rows that followed it");
     error_hint(err, "Put the events in the order of the source's log.");
-    if (pass->path)
-        error_context(err, "%s:%llu: source \"%s\"", pass->path,
-                      (unsigned long long)pass->input->replay->lines[place],
-                      pass->input->source->name.display);
+    locate(pass, place, err);
     return false;
 }
 
@@ -132,7 +136,9 @@ static bool take_message(void *context, const Message *message, Error *err)
               : decoder_decode(input->decoder, message, &replay->slice_arena, event, err))) {
         *event = (Event){ .partition = message->partition, .offset = message->offset };
         if (!blame(pass, place, err)) {
-            apply_slice(pass, err); /* an earlier event's fault comes first */
+            Error earlier = { 0 }; /* an earlier event's fault comes first */
+            if (!apply_slice(pass, &earlier))
+                error_move(err, &earlier);
             return false;
         }
     }

@@ -66,9 +66,12 @@ void replay_push(Replay *replay, const SourceDef *source, const Delta *delta);
 /* After events have been applied. It ends the step, if that is full. */
 void replay_advance(Replay *replay, const Event *events, size_t count);
 
-/* A mapping's ids by value, by its display name; and the highest of them so far. */
+/* replay_ids.c. A mapping's ids by value, by its display name. */
 Map *replay_mapping(Replay *replay, Bytes name);
 void replay_note_id(Replay *replay, Bytes mapping, Bytes value, int64_t id);
+
+/* Returns whether the pipeline wanted any. */
+bool replay_supply_ids(Replay *replay, Pipeline *pipeline);
 
 /* replay_target.c. Before the first event, and after the last. */
 bool replay_copy_ids(Replay *replay, Error *err);

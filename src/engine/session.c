@@ -81,6 +81,27 @@ const Draft *execution_find(Execution *run, const Project *project, const Object
     return NULL;
 }
 
+bool execution_skips(Execution *run, const Project *project, const Object *object)
+{
+    if (!run->statement.if_exists || project_draft(project, object->name))
+        return false;
+    execution_notice(run, "\"%s\" does not exist, skipping", object->name.display);
+    return true;
+}
+
+const Draft *execution_find_changeable(Execution *run, const Project *project, const Object *object)
+{
+    const Draft *draft = execution_find(run, project, object);
+    return draft && definitions_check_unfiled(draft, run->err) ? draft : NULL;
+}
+
+void execution_revise(Execution *run, Revision *revision, Name name, const char *text)
+{
+    CatalogChange *change = &revision->catalog;
+    *ARENA_PUSH(&run->arena, change->definitions, change->definition_count) =
+        (Stored){ .name = name, .text = text };
+}
+
 static bool execute_nothing(Execution *run)
 {
     (void)run;
@@ -130,23 +151,27 @@ static Name find_subject(Execution *run, const Project *project)
     return (Name){ 0 };
 }
 
-static bool execute_at_owner(Execution *run)
+static bool execute_at(void *context, const char *url, Error *err)
 {
-    Project *project = service_project(run->service);
-    Name subject = find_subject(run, project);
-    project_free(project);
-    const char *url = NULL;
-    if (subject.name && !peers_find_owner(run->service, subject, &run->arena, &url, run->err))
-        return false;
+    Execution *run = context;
     if (!url)
         return executors[run->statement.kind](run);
     json_t *body =
         json_pack("{ss sO}", "sql", document_span(&run->document).text, "settings", run->given);
     json_t *result =
-        peers_call(run->service, &(PeerCall){ url, "POST", "/api/v1/sql", .body = body }, run->err);
+        peers_call(run->service, &(PeerCall){ url, "POST", "/api/v1/sql", .body = body }, err);
     json_decref(body);
     json_object_del(result, "settings");
     return result && json_object_update_new(run->result, result) == 0;
+}
+
+static bool execute_in_cluster(Execution *run)
+{
+    Project *project = service_project(run->service);
+    Name subject = find_subject(run, project);
+    project_free(project);
+    return subject.name ? peers_at_owner(run->service, subject, execute_at, run, run->err)
+                        : execute_at(run, NULL, run->err);
 }
 
 static bool execute(Execution *run)
@@ -161,7 +186,7 @@ static bool execute(Execution *run)
     json_object_set_new(run->result, "command", json_string(run->statement.command));
     return run->is_local || !service_config(run->service)->cluster
                ? executors[run->statement.kind](run)
-               : execute_at_owner(run);
+               : execute_in_cluster(run);
 }
 
 json_t *session_execute(Service *service, json_t *settings, const char *sql, bool is_local,

@@ -56,11 +56,9 @@ static const char *stand_in(void *context, Name relation)
         if (name_equal(query->sources[i]->name, relation))
             return copy_name(query, i);
     }
-    for (const ProjectTable *table = project->tables;
-         table < project->tables + project->table_count; table++) {
-        if (name_equal(table->def.name, relation) && table->def.target_table.name)
-            return name_quoted(&query->run->arena, table->def.target_table);
-    }
+    const ProjectTable *table = project_table_named(project, relation);
+    if (table && table->def.target_table.name)
+        return name_quoted(&query->run->arena, table->def.target_table);
     return NULL;
 }
 

@@ -73,6 +73,13 @@ static bool is_subscribed(const Membership *member, const List *tokens)
     return same;
 }
 
+static bool ask_for(Membership *member, const List *tokens, Error *err)
+{
+    rd_kafka_resp_err_t code = tokens->cnt ? rd_kafka_subscribe(member->client, tokens)
+                                           : rd_kafka_unsubscribe(member->client);
+    return !code || error_set(err, SQLSTATE_CONNECTION_FAILURE, "%s", rd_kafka_err2str(code));
+}
+
 static void subscribe(Membership *member)
 {
     pthread_mutex_lock(&member->mutex);
@@ -81,11 +88,8 @@ static void subscribe(Membership *member)
     pthread_mutex_unlock(&member->mutex);
 
     Error err = { 0 };
-    if (tokens && !is_subscribed(member, tokens) && create_topics(member, tokens, &err)) {
-        if (tokens->cnt)
-            rd_kafka_subscribe(member->client, tokens);
-        else
-            rd_kafka_unsubscribe(member->client);
+    if (tokens && !is_subscribed(member, tokens) && create_topics(member, tokens, &err) &&
+        ask_for(member, tokens, &err)) {
         rd_kafka_topic_partition_list_destroy(member->subscribed);
         member->subscribed = tokens;
         member->has_warned = false;
@@ -98,7 +102,7 @@ static void subscribe(Membership *member)
         rd_kafka_topic_partition_list_destroy(tokens);
     pthread_mutex_unlock(&member->mutex);
     if (error_is_set(&err) && !member->has_warned && !member->stop)
-        log_error(LOG_WARNING, &err, "cannot create the cluster's topics; retrying");
+        log_error(LOG_WARNING, &err, "cannot join the cluster; retrying");
     member->has_warned |= error_is_set(&err);
     error_clear(&err);
 }

@@ -238,11 +238,9 @@ static const char *stage(Computation *c, Name name, const char *collation)
     }
     const Project *project = c->comparison->project;
     const SourceDef *source = NULL;
-    const ProjectTable *table = NULL;
+    const ProjectTable *table = project_table_named(project, name);
     for (size_t i = 0; i < project->source_count; i++)
         source = name_equal(project->sources[i].name, name) ? &project->sources[i] : source;
-    for (size_t i = 0; i < project->table_count; i++)
-        table = name_equal(project->tables[i].def.name, name) ? &project->tables[i] : table;
     if (!source && !table)
         return NULL;
 

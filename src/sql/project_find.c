@@ -83,6 +83,15 @@ const ProjectTable *project_table(const Project *project, const char *name, Erro
     return search_end(&search, "dynamic table", err);
 }
 
+const ProjectTable *project_table_named(const Project *project, Name name)
+{
+    for (size_t i = 0; i < project->table_count; i++) {
+        if (name_equal(project->tables[i].def.name, name))
+            return &project->tables[i];
+    }
+    return NULL;
+}
+
 const ProjectTable *project_table_of(const Project *project, const SourceDef *relation)
 {
     for (size_t i = 0; i < project->table_count; i++) {

@@ -154,15 +154,6 @@ typedef struct Chain {
 
 static bool add_table(Loader *loader, const Chain *chain);
 
-static bool is_planned(const Project *project, Name name)
-{
-    for (size_t i = 0; i < project->table_count; i++) {
-        if (name_equal(project->tables[i].def.name, name))
-            return true;
-    }
-    return false;
-}
-
 static bool check_chain(Loader *loader, const Chain *chain, const Draft *read)
 {
     const char *path = read->name.display;
@@ -188,7 +179,7 @@ static bool add_tables_read(Loader *loader, const Chain *chain, Query *query)
     const RelationUse *references = query->references.relations;
     for (size_t i = 0; i < query->references.relation_count; i++) {
         const Draft *read = loader_find(loader, references[i].name);
-        if (!read || read->kind != DRAFT_TABLE || is_planned(loader->project, read->name))
+        if (!read || read->kind != DRAFT_TABLE || project_table_named(loader->project, read->name))
             continue;
         if (!check_chain(loader, chain, read)) {
             err->position = references[i].position;
@@ -245,7 +236,7 @@ bool loader_add_tables(Loader *loader)
     bool ok = true;
     for (size_t i = 0; ok && i < loader->draft_count; i++) {
         const Draft *draft = &loader->drafts[i];
-        if (draft->kind == DRAFT_TABLE && !is_planned(project, draft->name))
+        if (draft->kind == DRAFT_TABLE && !project_table_named(project, draft->name))
             ok = add_table(loader, &(Chain){ .draft = draft, .length = 1 });
     }
     return ok;

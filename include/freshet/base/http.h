@@ -31,5 +31,8 @@ void http_client_free(HttpClient *client);
 bool http_request(HttpClient *client, const char *method, const char *url, const char *json,
                   int *status, Buf *reply, Error *err);
 
+/* Whether any of the last request has left, so that the server may have acted on it. */
+bool http_was_sent(const HttpClient *client);
+
 /* Appends text as one segment of a path, or as a value in a query. */
 void http_escape(Buf *out, const char *text);

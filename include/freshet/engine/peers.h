@@ -8,11 +8,18 @@
 
 #include "freshet/engine/service.h"
 
-/*
- * The address of the worker that runs the source or table; NULL if this one does, or if there is no
- * such definition. While none does, it waits for a while.
+/* How long a request waits for a flow that is between two workers. */
+enum { PEERS_HANDOVER_MS = 30000 };
+
+/* `url` is NULL if this worker runs the source or table, or if there is no such definition. */
+typedef bool OwnerTask(void *context, const char *url, Error *err);
+
+/* Runs the task for the worker that runs `name`; anew, for a while, if that is SQLSTATE_ELSEWHERE.
  */
-bool peers_find_owner(Service *service, Name name, Arena *arena, const char **url, Error *err);
+bool peers_at_owner(Service *service, Name name, OwnerTask *task, void *context, Error *err);
+
+/* Whether what failed is worth another try. If so, it has paused and cleared the error. */
+bool peers_await_handover(Service *service, int64_t deadline_ms, Error *err);
 
 /* An array of their addresses. */
 json_t *peers_list(Service *service);
@@ -23,9 +30,10 @@ typedef struct PeerCall {
     const char *path;
     const json_t *body; /* or NULL */
     int64_t timeout_ms; /* 0 for none */
+    bool is_repeatable; /* like a GET, it does no harm if it arrives twice */
 } PeerCall;
 
-/* Fails only if no answer came. */
+/* Fails only if no answer came: with SQLSTATE_ELSEWHERE, if it is safe to send it again. */
 bool peers_send(Service *service, const PeerCall *call, int *status, Buf *reply, Error *err);
 
 /* The same for JSON, with the peer's error as the error. */

@@ -82,6 +82,9 @@ void project_log_notices(const Project *project);
 /* How the source, table or id mapping of that name was written; or NULL. */
 const Draft *project_draft(const Project *project, Name name);
 
+/* NULL if there is none. */
+const ProjectTable *project_table_named(const Project *project, Name name);
+
 /* The table whose relation this is; NULL for a source or the clock. */
 const ProjectTable *project_table_of(const Project *project, const SourceDef *relation);
 

@@ -1,0 +1,58 @@
+/* CREATE SOURCE and CREATE DYNAMIC TABLE. */
+#include "execution.h"
+
+Project *execution_try_create(Execution *run, Revision *revision)
+{
+    const Statement *statement = &run->statement;
+    const Draft *draft = &statement->draft;
+    const Draft *before = project_draft(run->service->project, draft->name);
+    if (before && statement->on_conflict != CONFLICT_REPLACE) {
+        span_error(&draft->place, run->err, SQLSTATE_DUPLICATE_TABLE, "\"%s\" already exists",
+                   draft->name.display);
+        if (!before->place.document->is_statement)
+            error_detail(run->err, "It is defined by the file %s.", before->place.document->path);
+        else
+            error_hint(run->err, "Use CREATE OR REPLACE to change it.");
+        return NULL;
+    }
+    if (before &&
+        (!execution_find(run, run->service->project, &(Object){ draft->name, draft->place }) ||
+         (statement->kind == STATEMENT_CREATE && !definitions_check_unfiled(before, run->err))))
+        return NULL;
+
+    /* Blanks in place of an EXPLAIN keep the positions of errors. */
+    char *text = arena_string(&run->arena, run->document.text);
+    for (size_t i = 0; i < statement->create_offset; i++)
+        text[i] = text[i] == '\n' ? '\n' : ' ';
+    execution_revise(run, revision, draft->name, text);
+    return definitions_draft(run->service, revision, run->err);
+}
+
+static void pass_on_notices(Execution *run, const Project *project)
+{
+    for (size_t i = 0; i < project->notices.count; i++) {
+        const char *notice = project->notices.list[i];
+        if (bytes_starts_with(bytes_str(notice), bytes_str(TYPED_PATH ":")))
+            execution_notice(run, "%s", strstr(notice, "notice: ") + strlen("notice: "));
+    }
+}
+
+static bool create(Execution *run, Redefinition *change)
+{
+    const Statement *statement = &run->statement;
+    if (statement->on_conflict == CONFLICT_SKIP &&
+        project_draft(run->service->project, statement->draft.name)) {
+        execution_notice(run, "\"%s\" already exists, skipping", statement->draft.name.display);
+        return true;
+    }
+    Revision revision = { 0 };
+    Project *project = execution_try_create(run, &revision);
+    if (project)
+        pass_on_notices(run, project);
+    return project && execution_apply(run, &revision, project, change);
+}
+
+bool execute_create(Execution *run)
+{
+    return execution_redefine(run, create);
+}

@@ -1,6 +1,7 @@
 """Runs the campaign's tables under steady writes, and samples what the worker holds."""
 
 import argparse
+import os
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -20,7 +21,7 @@ SAMPLES = 10
 def disk_mb(folder: Path) -> float:
     """A file with several links counts once."""
     sizes = {}
-    for path in folder.rglob("*"):
+    for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
         with suppress(FileNotFoundError):
             status = path.stat()
             sizes[status.st_ino] = status.st_size

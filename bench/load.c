@@ -260,7 +260,8 @@ static void go_on_steadily(Load *load, long rate)
     getchar();
     int64_t start_ms = clock_steady_ms(), first = load->number;
     while (poll(&(struct pollfd){ .events = POLLIN }, 1, 2) == 0) {
-        while (load->number - first < (clock_steady_ms() - start_ms) * rate / 1000)
+        for (int64_t due = first + (clock_steady_ms() - start_ms) * rate / 1000;
+             load->number < due;)
             change(load);
     }
     flush(load);

@@ -9,8 +9,6 @@
  */
 #include "disk.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <rocksdb/c.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -33,7 +31,7 @@ enum {
     SORTED_RUNS = 8,
     RECLAIM_FACTOR = 3,
     RECLAIM_MIN = 1 << 20,
-    OPENING_ROOM = 256 << 10,
+
 };
 
 struct Disk {
@@ -61,10 +59,7 @@ static bool succeeded(const Disk *disk, char *status, const char *action, Error 
     else
         error_fill(err, SQLSTATE_IO_ERROR, "cannot %s the state in \"%s\": %s", action,
                    disk->folder, status);
-    if (strstr(status, strerror(ENOSPC)) || strstr(status, strerror(EFBIG)) ||
-        strstr(status, strerror(EDQUOT)))
-        error_hint(err,
-                   "Make room on that disk. The last checkpoint is whole, and nothing is lost.");
+    folder_advise(err);
     rocksdb_free(status);
     return false;
 }
@@ -120,7 +115,7 @@ static void set_table_options(rocksdb_options_t *options, size_t cache_size)
 
 static rocksdb_options_t *make_options(size_t memory)
 {
-    enum { HEADER_ONLY = 5 };
+    enum { ABOVE_FATAL = 5 };
     rocksdb_options_t *options = rocksdb_options_create();
     set_table_options(options, MAX(memory / 2, CACHE_MIN));
     size_t buffer_size = MIN(MAX(memory / 4, WRITE_BUFFER_MIN), WRITE_BUFFER_MAX);
@@ -134,8 +129,8 @@ static rocksdb_options_t *make_options(size_t memory)
     rocksdb_options_set_max_file_opening_threads(options, 1);
     rocksdb_options_set_max_manifest_file_size(options, 1 << 20);
     rocksdb_options_set_manifest_preallocation_size(options, 64 << 10);
-    /* Debian's RocksDB 7 aborts once a write to its log has failed, so it logs only as it opens. */
-    rocksdb_options_set_info_log_level(options, HEADER_ONLY);
+    /* Debian's RocksDB 7 aborts once a write to its log has failed, so that stays empty. */
+    rocksdb_options_set_info_log_level(options, ABOVE_FATAL);
 
     rocksdb_options_set_keep_log_file_num(options, 2);
     rocksdb_options_set_stats_dump_period_sec(options, 0);
@@ -154,26 +149,11 @@ Disk *disk_new(size_t memory)
     return disk;
 }
 
-/* For the log that RocksDB writes as it opens. */
-static bool check_room(const Disk *disk, Error *err)
-{
-    Arena arena = { 0 };
-    const char *probe = arena_printf(&arena, "%s/room", disk->path);
-    int fd = open(probe, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    int code = fd < 0 ? errno : posix_fallocate(fd, 0, OPENING_ROOM);
-    if (fd >= 0)
-        close(fd);
-    unlink(probe);
-    arena_free(&arena);
-    return succeeded(disk, code ? mem_strdup(strerror(code)) : NULL, "open", err);
-}
-
 bool disk_open(Disk *disk, const char *folder, const char *path, bool create, Error *err)
 {
     disk->folder = mem_strdup(folder);
     disk->path = mem_strdup(path);
-    if (!check_room(disk, err))
-        return false;
+
     rocksdb_options_set_create_if_missing(disk->options, create);
     const char *name = "default";
     const rocksdb_options_t *options = disk->options;

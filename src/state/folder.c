@@ -36,6 +36,14 @@
 
 enum { FORMAT_VERSION = 1, FORMAT_MAX_SIZE = 4096, LOCK_WAIT_MS = 3000, LOCK_RETRY_MS = 20 };
 
+void folder_advise(Error *err)
+{
+    if (strstr(err->message, strerror(ENOSPC)) || strstr(err->message, strerror(EFBIG)) ||
+        strstr(err->message, strerror(EDQUOT)))
+        error_hint(err,
+                   "Make room on that disk. The last checkpoint is whole, and nothing is lost.");
+}
+
 bool folder_damaged(const char *path, const char *cause, Error *err)
 {
     error_fill(err, SQLSTATE_DATA_CORRUPTED, "the state in \"%s\" is damaged", path);

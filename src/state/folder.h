@@ -34,3 +34,6 @@ bool folder_commit(Folder *folder, Error *err);
 
 /* Reports that the state in `path` cannot be trusted, with the remedy. Returns false. */
 bool folder_damaged(const char *path, const char *cause, Error *err);
+
+/* Says what to do, if the error is about a full disk. */
+void folder_advise(Error *err);

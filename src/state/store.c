@@ -10,6 +10,8 @@ static bool open_folder(Store *store, const StoreOptions *options, Error *err)
 {
     const char *dir = options->dir;
     Folder *folder = store->folder = (options->snapshot ? folder_snapshot : folder_open)(dir, err);
+    if (error_is_set(err))
+        folder_advise(err);
     if (!folder)
         return !error_is_set(err);
     bool is_new = folder->checkpoint == 0;

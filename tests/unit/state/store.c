@@ -263,28 +263,33 @@ static void a_kill_leaves_a_whole_checkpoint(void **state)
 }
 
 /* RocksDB may abort if it cannot write to its log. */
-static void a_full_disk_never_meets_the_log(void **state)
+static void rocksdb_logs_nothing(void **state)
 {
     Fixture *f = *state;
     fixture_reopen(f, LARGE_BUDGET);
-    struct stat before, after;
-    int log = open(fixture_path(f, "live/LOG"), O_RDONLY | O_CLOEXEC);
-    assert_int_equal(fstat(log, &before), 0);
     fill(f->store, "m", COUNT, 1);
     fixture_checkpoint(f);
+    int log = open(fixture_path(f, "live/LOG"), O_RDONLY | O_CLOEXEC);
     fixture_close(f);
-    assert_int_equal(fstat(log, &after), 0);
+    assert_int_equal(lseek(log, 0, SEEK_END), 0);
     close(log);
-    assert_int_equal(after.st_size, before.st_size);
+}
 
+static void opening_on_a_full_disk_says_what_to_do(void **state)
+{
+    Fixture *f = *state;
+    fixture_reopen(f, LARGE_BUDGET);
+    fixture_checkpoint(f);
+    fixture_close(f);
     struct rlimit usual;
     getrlimit(RLIMIT_FSIZE, &usual);
     signal(SIGXFSZ, SIG_IGN);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){ (rlim_t)before.st_size / 2, usual.rlim_max });
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, usual.rlim_max });
     Error err = { 0 };
     Store *store =
         store_open(&(StoreOptions){ .dir = f->dir, .memory_budget = LARGE_BUDGET }, &err);
     setrlimit(RLIMIT_FSIZE, &usual);
+
     assert_null(store);
     assert_non_null(strstr(err.hint, "Make room"));
     error_clear(&err);
@@ -304,7 +309,8 @@ int main(int argc, char **argv)
         STORE_TEST(reports_a_missing_file),
         STORE_TEST(a_damaged_block_breaks_the_store),
         STORE_TEST(the_checkpoint_after_a_failed_one_has_all_changes),
-        STORE_TEST(a_full_disk_never_meets_the_log),
+        STORE_TEST(rocksdb_logs_nothing),
+        STORE_TEST(opening_on_a_full_disk_says_what_to_do),
         STORE_TEST(warmed_state_needs_no_disk),
         STORE_TEST(what_comes_and_goes_is_never_written),
         STORE_TEST(removed_data_leaves_the_disk),

@@ -1,7 +1,7 @@
 /* Undoes what JSON does to a column's value: escapes, base64 for bytes, objects for structs. */
 #include "freshet/cdc/json_column.h"
 
-#include "freshet/cdc/binary_text.h"
+#include "freshet/cdc/base64.h"
 
 /* A decimal's bytes are not kept, so short ones stay on the stack. */
 enum { SHORT_BASE64 = 64 };

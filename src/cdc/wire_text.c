@@ -1,5 +1,6 @@
 /* Converts strings and bytes, and recognises the placeholders among them. */
-#include "freshet/cdc/binary_text.h"
+#include "freshet/base/hex.h"
+#include "freshet/cdc/base64.h"
 #include "freshet/types/utf8.h"
 #include "wire_internal.h"
 

@@ -4,27 +4,20 @@
 #include <openssl/evp.h>
 #include <strings.h>
 
+#include "freshet/base/hex.h"
 #include "freshet/types/array.h"
 #include "text.h"
 
 static const char base64_digits[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-static Bytes hex_of(Bytes bytes, Arena *arena)
-{
-    static const char digits[] = "0123456789abcdef";
-
-    uint8_t *hex = arena_alloc(arena, 2 * bytes.len);
-    for (size_t i = 0; i < bytes.len; i++) {
-        hex[2 * i] = digits[bytes.data[i] >> 4];
-        hex[2 * i + 1] = digits[bytes.data[i] & 15];
-    }
-    return bytes_of(hex, 2 * bytes.len);
-}
-
 static bool encode_hex(Call *call, Bytes bytes, Value *out)
 {
-    return text_fits(call, 2 * bytes.len) && result_bytes(out, hex_of(bytes, call->arena));
+    if (!text_fits(call, 2 * bytes.len))
+        return false;
+    uint8_t *hex = arena_alloc(call->arena, 2 * bytes.len);
+    hex_encode(bytes, hex);
+    return result_bytes(out, bytes_of(hex, 2 * bytes.len));
 }
 
 static bool encode_base64(Call *call, Bytes bytes, Value *out)

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "freshet/base/clock.h"
+#include "freshet/base/hex.h"
 #include "freshet/base/json_text.h"
 #include "freshet/kafka/tail.h"
 #include "jobs.h"
@@ -152,12 +153,6 @@ static bool send_event(Sender *sender, int32_t partition, const char *before, co
            (after || send_record(sender, partition, (Bytes){ 0 }, err));
 }
 
-static void put_unhexed(const char *hex, Buf *out)
-{
-    for (out->len = 0; hex[0] && hex[1]; hex += 2)
-        buf_put_byte(out, (uint8_t)strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16));
-}
-
 static bool send_change(Sender *sender, size_t row, RowCounts *counts, Error *err)
 {
     Pg *pg = sender->write->pg;
@@ -165,7 +160,9 @@ static bool send_change(Sender *sender, size_t row, RowCounts *counts, Error *er
     const char *cells[4]; /* key, before, after, and the partition that holds the key now */
     for (int i = 0; i < 4; i++)
         cells[i] = PQgetisnull(result, (int)row, i) ? NULL : PQgetvalue(result, (int)row, i);
-    put_unhexed(cells[0], &sender->key);
+    Bytes key = bytes_str(cells[0]);
+    sender->key.len = 0;
+    hex_decode(key, buf_reserve(&sender->key, key.len / 2), &sender->key.len);
     int32_t home =
         producer_partition_of(buf_bytes(&sender->key), sender->outlet->extent.high.count);
     int32_t held = cells[3] ? (int32_t)strtol(cells[3], NULL, 10) : home;
@@ -220,14 +217,10 @@ static Stamp stamp_of(const Message *message)
     return (Stamp){ refresh_id, *end == '/' ? strtoul(end + 1, NULL, 10) : 0 };
 }
 
-static void put_hex(Bytes bytes, Buf *out)
+static void put_bytea(Bytes bytes, Buf *out)
 {
     buf_put_str(out, "\t\\\\x");
-    for (size_t i = 0; i < bytes.len; i++)
-        buf_put(out,
-                (char[]){ "0123456789abcdef"[bytes.data[i] >> 4],
-                          "0123456789abcdef"[bytes.data[i] & 15] },
-                2);
+    hex_put(out, bytes);
 }
 
 static bool flush_lines(Sender *sender, Error *err)
@@ -256,10 +249,10 @@ static bool copy_message(void *context, const Message *message, Error *err)
     Buf *line = &sender->value;
     buf_printf(line, "%d\t%lld\t%d\t%d", message->partition, (long long)message->offset,
                payload.len > 0, !is_current || home != message->partition);
-    put_hex(message->key, line);
-    put_hex(is_current ? bytes_of(payload.data + head.len, payload.len - head.len - 1)
-                       : bytes_str("{}"),
-            line);
+    put_bytea(message->key, line);
+    put_bytea(is_current ? bytes_of(payload.data + head.len, payload.len - head.len - 1)
+                         : bytes_str("{}"),
+              line);
     buf_put_byte(line, '\n');
     return line->len < COPY_BYTES || flush_lines(sender, err);
 }

@@ -1,35 +1,17 @@
 /* bytea and uuid. */
 #include "class.h"
+#include "freshet/base/hex.h"
 #include "freshet/types/utf8.h"
 #include "scan.h"
 
 enum { UUID_SIZE = 16 };
-
-/* -1 if `c` is not a hexadecimal digit. */
-static int hex_value(int c)
-{
-    c = to_lower(c);
-    return is_digit(c) ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
-}
-
-static void put_hex(Buf *out, Bytes bytes)
-{
-    static const char digits[] = "0123456789abcdef";
-
-    uint8_t *at = buf_reserve(out, 2 * bytes.len);
-    for (size_t i = 0; i < bytes.len; i++) {
-        *at++ = digits[bytes.data[i] >> 4];
-        *at++ = digits[bytes.data[i] & 15];
-    }
-    out->len += 2 * bytes.len;
-}
 
 static bool take_nibble(Bytes *in, uint8_t *byte, Error *err)
 {
     if (in->len == 0)
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "invalid hexadecimal data: odd number of digits");
-    int nibble = hex_value(scan_peek(*in));
+    int nibble = hex_digit(scan_peek(*in));
     if (nibble < 0) {
         Bytes character = utf8_prefix(*in, 1);
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid hexadecimal digit: \"%.*s\"",
@@ -91,7 +73,7 @@ static void bytea_format(Type type, Value value, const Zone *zone, Buf *out)
 {
     (void)type, (void)zone;
     buf_put_str(out, "\\x");
-    put_hex(out, value_bytes(value));
+    hex_put(out, value_bytes(value));
 }
 
 static void bytea_key(Value value, Buf *out)
@@ -136,7 +118,7 @@ static void uuid_format(Type type, Value value, const Zone *zone, Buf *out)
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         if (i > 0)
             buf_put_byte(out, '-');
-        put_hex(out, take_bytes(&rest, groups[i]));
+        hex_put(out, take_bytes(&rest, groups[i]));
     }
 }
 

@@ -1,8 +1,7 @@
-/* Bytes written as text. `out` has room for `text.len` bytes. False if the text is malformed. */
+/* Base64. `out` has room for `text.len` bytes. False if the text is malformed. */
 #pragma once
 
 #include "freshet/base/bytes.h"
 
 /* The standard alphabet needs its padding; the URL-safe one may lack it. */
 bool base64_decode(Bytes text, bool url_safe, uint8_t *out, size_t *len);
-bool hex_decode(Bytes text, uint8_t *out, size_t *len);

@@ -1,5 +1,5 @@
-/* Base64 (RFC 4648) and hexadecimal. */
-#include "freshet/cdc/binary_text.h"
+/* Base64 (RFC 4648). */
+#include "freshet/cdc/base64.h"
 
 enum { SEXTET = 63, NOT_URL_SAFE = 64, NOT_STANDARD = 128 };
 
@@ -46,24 +46,4 @@ bool base64_decode(Bytes text, bool url_safe, uint8_t *out, size_t *len)
     }
     *len = count;
     return characters < 0x80 && !(flags & (url_safe ? NOT_URL_SAFE : NOT_STANDARD));
-}
-
-static int hex_digit(uint8_t character)
-{
-    if (character >= '0' && character <= '9')
-        return character - '0';
-    character |= 0x20;
-    return character >= 'a' && character <= 'f' ? character - 'a' + 10 : -1;
-}
-
-bool hex_decode(Bytes text, uint8_t *out, size_t *len)
-{
-    *len = text.len / 2;
-    for (size_t i = 0; i < *len; i++) {
-        int high = hex_digit(text.data[2 * i]), low = hex_digit(text.data[2 * i + 1]);
-        if (high < 0 || low < 0)
-            return false;
-        out[i] = (uint8_t)(high * 16 + low);
-    }
-    return text.len % 2 == 0;
 }

@@ -28,10 +28,12 @@ struct Cluster {
     json_t *others;
 };
 
+/* A copy, since jansson's count of references does not order one thread's reads before another's
+ * free. */
 static json_t *share(Cluster *cluster, json_t *const *place)
 {
     pthread_mutex_lock(&cluster->mutex);
-    json_t *value = json_incref(*place);
+    json_t *value = json_deep_copy(*place);
     pthread_mutex_unlock(&cluster->mutex);
     return value;
 }
@@ -207,9 +209,8 @@ void cluster_unlock(Cluster *cluster, bool has_changed)
 
 json_t *cluster_view(Cluster *cluster)
 {
-    json_t *others = share(cluster, &cluster->others), *view = json_copy(others);
+    json_t *view = share(cluster, &cluster->others);
     json_object_set_new(view, "mine", share(cluster, &cluster->mine));
-    json_decref(others);
     bell_ring(&cluster->roster_bell);
     return view;
 }

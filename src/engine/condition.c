@@ -107,7 +107,7 @@ static bool is_blocked(const Table *table, Error *reason)
     if (!error_is_set(&group->refreshing.refusal))
         return false;
     error_copy(reason, &group->refreshing.refusal);
-    return blame(table, group->tables[group->refresh.culprit], reason);
+    return blame(table, group->tables[group->culprit], reason);
 }
 
 static bool has_skipped_events(const Table *table, Error *reason)

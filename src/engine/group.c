@@ -243,7 +243,7 @@ Job *group_next_job(Group *group, int64_t now_ms)
 
 const Table *group_failed_query(const Group *group)
 {
-    const Table *culprit = group->tables[group->refresh.culprit];
+    const Table *culprit = group->tables[group->culprit];
     return attempts_refused(&group->refreshing) && culprit->spec->full ? culprit : NULL;
 }
 
@@ -258,13 +258,13 @@ static void end_interim(Group *group)
 
 static void conclude_emptying(Group *group, bool ok)
 {
-    group->refresh.culprit = 0;
+    group->culprit = 0;
     if (ok)
         table_confirm_emptying(group->emptying);
     else
         table_drop_publication(group->emptying);
-    while (group->tables[group->refresh.culprit] != group->emptying)
-        group->refresh.culprit++;
+    while (group->tables[group->culprit] != group->emptying)
+        group->culprit++;
     group->emptying = NULL;
 }
 
@@ -280,6 +280,7 @@ bool group_conclude(Group *group, int64_t now_ms, Error *err)
     Refresh *refresh = &group->refresh;
     Error *refusal = &group->refreshing.refusal;
     bool ok = attempts_conclude(&group->refreshing, &refresh->job, now_ms);
+    group->culprit = refresh->culprit;
     if (error_is(refusal, SQLSTATE_FENCED)) {
         error_move(err, refusal);
         return false;

@@ -9,6 +9,7 @@ typedef struct Group {
     size_t table_count;
     Refresh refresh;
     Attempts refreshing;
+    size_t culprit;  /* of the last refresh that ended; its own is the lane's to write meanwhile */
     bool sealed;     /* the refresh is to be sent until its outcome is known */
     bool stalled;    /* it is due, and its frontier must stand still until it has its ids */
     Table *emptying; /* the refresh in flight only empties this one */

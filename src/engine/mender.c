@@ -63,12 +63,13 @@ static Lookout *lookout_new(const Mender *mender, const Feed *feed)
     Error err = { 0 };
     lookout->scout =
         scout_new(mender->config, feed->source, &feed->mend.search, &lookout->stop, &err);
+    lookout->has_looked = !lookout->scout;
     if (lookout->scout)
         lookout->thread = thread_start("scout", keep_lookout, lookout);
     else
         log_error(LOG_ERROR, &err, "source \"%s\": cannot look for a snapshot",
                   feed->source->name.display);
-    lookout->has_looked |= !lookout->scout;
+
     error_clear(&err);
     return lookout;
 }

@@ -322,10 +322,13 @@ static bool is_rechecking(const Fetch *fetch)
     return fetch->recheck && recheck_is_waiting(fetch->recheck);
 }
 
+/* Many batches are under way at once, so large messages come in short ones. */
 static void hold_next(Fetch *fetch)
 {
+    enum { BATCH_BYTES = 512 << 10 };
     release_held(fetch);
-    ssize_t count = rd_kafka_consume_batch_queue(fetch->queue, 0, fetch->held, FETCH_BATCH);
+    size_t most = MIN(FETCH_BATCH, BATCH_BYTES / (fetch->message_size + 1) + 1);
+    ssize_t count = rd_kafka_consume_batch_queue(fetch->queue, 0, fetch->held, most);
     fetch->held_count = count > 0 ? (size_t)count : 0;
     if (fetch->recheck && fetch->held_count)
         recheck_note(fetch->recheck,

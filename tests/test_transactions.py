@@ -1,5 +1,6 @@
 """With a transaction topic, no table ever shows half a source transaction."""
 
+import signal
 import time
 
 import pytest
@@ -138,6 +139,22 @@ def test_a_transaction_larger_than_the_memory_budget(site):
         scribe.send_whole(30_000)
         run.wait_until(lambda: site.rows("saved") == [(str(101 * 30_000),)], "the transfer", 120)
     assert watcher.totals == {str(200 * 30_000)}
+
+
+def test_a_pause_of_the_workers_own_is_not_blamed_on_the_connector(site, scribe):
+    run = site.serve()
+    transaction, debits, deposits = scribe.transfer(2)
+    scribe.begin(transaction)
+    scribe.send_rows(0, transaction, debits)
+    time.sleep(1)
+    run.send_signal(signal.SIGSTOP)
+    time.sleep(11)
+    run.send_signal(signal.SIGCONT)
+    time.sleep(1.5)
+    assert "is blocked" not in run.stderr
+    scribe.send_rows(1, transaction, deposits, first=3)
+    scribe.end(transaction, 2, 2)
+    await_saved(site, run, 2)
 
 
 def test_catching_up_ends_between_transactions_and_a_lost_rest_can_be_skipped(site):

@@ -193,8 +193,11 @@ static void steer_flow(Flow *flow, int64_t wanted_ms, int64_t now_ms, int64_t *w
     uint64_t last = last_shown(flow);
     for (size_t i = 0; i < flow->feed_count; i++) {
         Feed *feed = flow->feeds[i];
-        if (!takes_part(feed) || is_at(feed, last) || !feed->gate.closed)
+        /* A long turn of the engine's own says nothing about the connector. */
+        bool was_busy = now_ms - feed->gate.steered_ms > PATIENCE_MS / 2;
+        if (!takes_part(feed) || is_at(feed, last) || !feed->gate.closed || was_busy)
             feed->census.moved_ms = now_ms;
+        feed->gate.steered_ms = now_ms;
         feed->gate.is_done = has_ended && takes_part(feed) && is_at(feed, last);
     }
 }
@@ -272,5 +275,5 @@ bool gates_are_between(Table *const *tables, size_t count)
 bool gate_is_stuck(const Feed *feed)
 {
     return feed->census.chronicle && feed->caught_up &&
-           clock_steady_ms() > feed->census.moved_ms + PATIENCE_MS;
+           feed->gate.steered_ms > feed->census.moved_ms + PATIENCE_MS;
 }

@@ -30,6 +30,7 @@ typedef struct Gate {
     uint64_t sought; /* the transaction that `searched` speaks of */
     bool searches;   /* beyond the front of the lines */
     size_t size;
+    int64_t steered_ms;
     int64_t received_ms;
     Offsets reached;
     Witnesses witnesses;

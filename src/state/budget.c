@@ -1,8 +1,10 @@
 /*
  * Keeps a store's memory under its budget, and fills spare memory from disk.
  *
- * Eviction is second chance over all structures at once: the oldest chunk of any heap is emptied,
- * its recently used entries moving to the young end. Nothing is evicted while a checkpoint runs,
+ * Eviction is second chance: a heap's oldest chunk is emptied, its recently used entries moving to
+ * the young end. The heap is the one whose size times that chunk's age is greatest, so that a large
+ * mirror passing through memory does not push out the small totals that every event needs.
+ * Nothing is evicted while a checkpoint runs,
  * since the live database must not get ahead of the cut. Memory may then exceed the limit by a
  * quarter, after which the owner waits for the checkpoint.
  */
@@ -36,23 +38,29 @@ static size_t memory_used(const Store *store)
     return used;
 }
 
-static Contents *with_oldest_chunk(const Store *store)
+static Contents *next_to_evict(const Store *store)
 {
-    Contents *oldest = NULL;
+    Contents *victim = NULL;
+    double highest = 0;
     for (size_t i = 0; i < store->map_count; i++) {
         Contents *contents = store->maps[i]->contents;
         const Chunk *chunk = contents->heap.oldest;
-        if (chunk && (!oldest || chunk->born < oldest->heap.oldest->born))
-            oldest = contents;
+        double cost =
+            chunk ? (double)(store->epoch - chunk->born + 1) * (double)contents_memory(contents)
+                  : 0;
+        if (cost > highest) {
+            highest = cost;
+            victim = contents;
+        }
     }
-    return oldest;
+    return victim;
 }
 
 static void evict(Store *store)
 {
     size_t moved = 0;
     for (Contents *contents; memory_used(store) > store->memory_limit;) {
-        if (!(contents = with_oldest_chunk(store)))
+        if (!(contents = next_to_evict(store)))
             return;
         /* When everything has been used, sparing it all would be one long pause. */
         Eviction eviction = moved > store->memory_limit / 8 ? EVICT_ALL : EVICT_UNUSED;

@@ -121,6 +121,8 @@ static rocksdb_options_t *make_options(size_t memory)
     size_t buffer_size = MIN(MAX(memory / 4, WRITE_BUFFER_MIN), WRITE_BUFFER_MAX);
     rocksdb_options_set_write_buffer_size(options, buffer_size);
     rocksdb_options_set_max_write_buffer_number(options, 2);
+    rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
+    rocksdb_options_set_memtable_whole_key_filtering(options, true);
     rocksdb_options_set_compression(options, rocksdb_no_compression);
     /* Keys are hashes, so every file overlaps all others, and levels would rewrite them often. */
     rocksdb_options_set_compaction_style(options, rocksdb_universal_compaction);

@@ -12,7 +12,7 @@
 #include "ledger.h"
 
 /* Slices of a mirror in one call of table_build: a few milliseconds. */
-enum { BUILD_SLICES = 16 };
+enum { BUILD_SLICES = 4 };
 
 void readers_push(void *context, const Delta *delta, const uint64_t *places)
 {

@@ -223,6 +223,7 @@ bool rows_run(Pg *pg, const char *sql, uint32_t element_type, const Schema *sche
     return ok && check_count(written, rows, err);
 }
 
+/* For more than a few rows, the planner would rather hash the whole table, for every chunk. */
 bool rows_update(Pg *pg, const Record *record, const Schema *schema, const Spool *rows, Error *err)
 {
     const char *sql =
@@ -230,7 +231,12 @@ bool rows_update(Pg *pg, const Record *record, const Schema *schema, const Spool
                      "UPDATE %s s SET (%s) = ROW(n.*) FROM unnest($1::%s[]) n "
                      "WHERE s.freshet_key = n.freshet_key",
                      record->storage, rows_columns(pg, schema, true), record->storage);
-    return rows_run(pg, sql, record->row_type, schema, rows, err);
+    enum { FEW = 50 };
+    bool is_steered = rows->record_count > FEW;
+    return (!is_steered ||
+            pg_run(pg, "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off", err)) &&
+           rows_run(pg, sql, record->row_type, schema, rows, err) &&
+           (!is_steered || pg_run(pg, "RESET enable_hashjoin; RESET enable_mergejoin", err));
 }
 
 bool rows_delete(Pg *pg, const Record *record, const Spool *rows, Error *err)

@@ -54,7 +54,6 @@ static bool write_rows(Write *write, const char *relation, Change change, const 
                        Error *err)
 {
     Pg *pg = write->pg;
-    const Record *record = write->record;
     const Schema *schema = write->table->schema;
     if (change == CHANGE_ADDED) {
         write->counts.inserted += rows->record_count;
@@ -62,14 +61,10 @@ static bool write_rows(Write *write, const char *relation, Change change, const 
     }
     if (change == CHANGE_GONE) {
         write->counts.deleted += rows->record_count;
-        return rows_delete(pg, &(Record){ .storage = relation }, rows, err);
+        return rows_delete(pg, relation, rows, err);
     }
     write->counts.updated += rows->record_count;
-    const char *sql = arena_printf(&pg->arena,
-                                   "UPDATE %s s SET (%s) = ROW(n.*) FROM unnest($1::%s[]) n "
-                                   "WHERE s.freshet_key = n.freshet_key",
-                                   relation, rows_columns(pg, schema, true), record->storage);
-    return rows_run(pg, sql, record->row_type, schema, rows, err);
+    return rows_update(pg, relation, write->record, schema, rows, err);
 }
 
 static bool hold_rows(const Sorter *sorter, Partition *partition, Change change, Error *err)

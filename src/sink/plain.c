@@ -43,8 +43,9 @@ static bool apply(Write *write, Error *err)
 {
     const Publication *publication = write->publication;
     const Schema *schema = write->table->schema;
-    return rows_delete(write->pg, write->record, &publication->gone, err) &&
-           rows_update(write->pg, write->record, schema, &publication->changed, err) &&
+    return rows_delete(write->pg, write->record->storage, &publication->gone, err) &&
+           rows_update(write->pg, write->record->storage, write->record, schema,
+                       &publication->changed, err) &&
            rows_copy(write->pg, write->record->storage, schema, &publication->added, err);
 }
 

@@ -224,13 +224,13 @@ bool rows_run(Pg *pg, const char *sql, uint32_t element_type, const Schema *sche
 }
 
 /* For more than a few rows, the planner would rather hash the whole table, for every chunk. */
-bool rows_update(Pg *pg, const Record *record, const Schema *schema, const Spool *rows, Error *err)
+bool rows_update(Pg *pg, const char *relation, const Record *record, const Schema *schema,
+                 const Spool *rows, Error *err)
 {
-    const char *sql =
-        arena_printf(&pg->arena,
-                     "UPDATE %s s SET (%s) = ROW(n.*) FROM unnest($1::%s[]) n "
-                     "WHERE s.freshet_key = n.freshet_key",
-                     record->storage, rows_columns(pg, schema, true), record->storage);
+    const char *sql = arena_printf(&pg->arena,
+                                   "UPDATE %s s SET (%s) = ROW(n.*) FROM unnest($1::%s[]) n "
+                                   "WHERE s.freshet_key = n.freshet_key",
+                                   relation, rows_columns(pg, schema, true), record->storage);
     enum { FEW = 50 };
     bool is_steered = rows->record_count > FEW;
     return (!is_steered ||
@@ -239,10 +239,10 @@ bool rows_update(Pg *pg, const Record *record, const Schema *schema, const Spool
            (!is_steered || pg_run(pg, "RESET enable_hashjoin; RESET enable_mergejoin", err));
 }
 
-bool rows_delete(Pg *pg, const Record *record, const Spool *rows, Error *err)
+bool rows_delete(Pg *pg, const char *relation, const Spool *rows, Error *err)
 {
-    const char *sql = arena_printf(
-        &pg->arena, "DELETE FROM %s WHERE freshet_key = ANY($1::bytea[])", record->storage);
+    const char *sql =
+        arena_printf(&pg->arena, "DELETE FROM %s WHERE freshet_key = ANY($1::bytea[])", relation);
     return rows_run(pg, sql, type_oid(TYPE_BYTEA), NULL, rows, err);
 }
 

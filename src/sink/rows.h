@@ -4,10 +4,12 @@
 #include "destination.h"
 #include "freshet/sink/admin.h"
 
-/* These fail with SQLSTATE_DIVERGED unless every row is written. */
+/* To the storage table or a partition. These fail with SQLSTATE_DIVERGED unless every row is
+ * written. */
 bool rows_copy(Pg *pg, const char *relation, const Schema *schema, const Spool *rows, Error *err);
-bool rows_update(Pg *pg, const Record *record, const Schema *schema, const Spool *rows, Error *err);
-bool rows_delete(Pg *pg, const Record *record, const Spool *rows, Error *err);
+bool rows_update(Pg *pg, const char *relation, const Record *record, const Schema *schema,
+                 const Spool *rows, Error *err);
+bool rows_delete(Pg *pg, const char *relation, const Spool *rows, Error *err);
 
 /* The same for any statement whose $1 is an array of the rows; or, without a schema, of keys. */
 bool rows_run(Pg *pg, const char *sql, uint32_t element_type, const Schema *schema,

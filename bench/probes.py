@@ -135,8 +135,8 @@ def large(stand: Stand, count: int) -> str:
 
 def spill(stand: Stand, count: int, with_flink: bool = True) -> str:
     """Rows are padded until the mirror is ten times the budget."""
-    events = Events(2 * count, padding=10 * (BUDGET_MB << 20) // count)
-    topics = stand.topics(events)
+    events = Events(count, padding=10 * (BUDGET_MB << 20) // (count // 2))
+    topics, quarter = stand.topics(events), stand.topics(replace(events, count=count // 4))
     grouped = Query(
         "SELECT user_id, count(*) AS orders, sum(price) AS spend, sum(char_length(status)) AS size"
         " FROM orders GROUP BY user_id",
@@ -146,16 +146,17 @@ def spill(stand: Stand, count: int, with_flink: bool = True) -> str:
         "SELECT order_id, status FROM orders ORDER BY price, order_id LIMIT 10", ""
     )
     usages = []
-    for query in (grouped, one_partition):
-        worker = stand.worker(topics, [query])
+    for each, query in ((topics, grouped), (quarter, one_partition)):
+        worker = stand.worker(each, [query])
         worker.configure(state={"memory": f"{BUDGET_MB}MB"})
         usages.append(stand.catch_up(worker))
-        stand.check(topics, [query])
+        stand.check(each, [query])
         worker.delete_state()
+    stand.discard(quarter)
     news = (
         f"With a mirror ten times a budget of {BUDGET_MB} MB, the grouped query takes"
         f" {usages[0].cpu_s:.0f} CPU seconds in {usages[0].peak_mb:.0f} MB; a top 10 of one"
-        f" partition as large, {usages[1].cpu_s:.0f} in {usages[1].peak_mb:.0f} MB"
+        f" partition a quarter as large, {usages[1].cpu_s:.0f} in {usages[1].peak_mb:.0f} MB"
     )
     if with_flink:
         with Flink(stand) as flink:

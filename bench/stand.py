@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 
 from measure import Usage, family_cpu_s, measure
+from rig import jars
 from rig.apicurio import Apicurio
 from rig.events import EventWriter, Table
 from rig.freshet import Freshet, Worker
@@ -61,12 +62,17 @@ def avro_schemas() -> tuple[object, object]:
     )
 
 
+class LastingKafka(Kafka):
+    def command(self) -> Sequence[str | Path]:
+        return jars.java("kafka.Kafka", self._properties, brief=False)
+
+
 class Stand:
     def __init__(self, stack: ExitStack, build: Path) -> None:
         self.build = build
         self.folder = stack.enter_context(scratch_folder())
         self.postgres = stack.enter_context(Postgres(self.folder / "postgres"))
-        self.kafka = stack.enter_context(Kafka(self.folder / "kafka"))
+        self.kafka = stack.enter_context(LastingKafka(self.folder / "kafka"))
         self.freshet = stack.enter_context(Freshet(build / "freshet", self.folder / "logs"))
         self.target: Database = self.postgres.create_database("analytics")
         self.postgres.admin.execute("ALTER SYSTEM SET max_wal_size = '8GB'")

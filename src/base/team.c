@@ -1,4 +1,7 @@
-/* Members draw the next index until there is none, so unequal tasks even out. */
+/*
+ * Each member has a run of the indexes, so that a task meets the same core and its cache time after
+ * time. One that has finished takes from the far end of the longest run, so unequal tasks even out.
+ */
 #include "freshet/base/team.h"
 
 #include <pthread.h>
@@ -9,23 +12,45 @@
 #include "freshet/base/memory.h"
 #include "freshet/base/queue.h"
 
+typedef struct TeamMember {
+    Team *team;
+    pthread_t thread;
+    size_t next, end; /* its run; guarded by the mutex */
+} TeamMember;
+
 struct Team {
-    pthread_t *helpers;
-    size_t helper_count;
+    TeamMember *members; /* the first is the caller of team_run */
+    size_t size;
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t begun, ended;
     TeamTask *task;
     void *context;
-    size_t count, drawn, done;
+    size_t count, done;
     bool stopping;
 };
 
-/* The mutex is held, but for the tasks themselves. */
-static void draw_tasks(Team *team)
+static bool draw(TeamMember *self, size_t *index)
 {
-    while (team->drawn < team->count) {
-        size_t index = team->drawn++;
+    if (self->next < self->end) {
+        *index = self->next++;
+        return true;
+    }
+    TeamMember *members = self->team->members, *busiest = self;
+    for (TeamMember *other = members; other < members + self->team->size; other++) {
+        if (other->end - other->next > busiest->end - busiest->next)
+            busiest = other;
+    }
+    if (busiest != self)
+        *index = --busiest->end;
+    return busiest != self;
+}
+
+/* The mutex is held, but for the tasks themselves. */
+static void draw_tasks(TeamMember *self)
+{
+    Team *team = self->team;
+    for (size_t index; draw(self, &index);) {
         pthread_mutex_unlock(&team->mutex);
         team->task(team->context, index);
         pthread_mutex_lock(&team->mutex);
@@ -36,9 +61,10 @@ static void draw_tasks(Team *team)
 
 static void *help(void *context)
 {
-    Team *team = context;
+    TeamMember *self = context;
+    Team *team = self->team;
     pthread_mutex_lock(&team->mutex);
-    for (draw_tasks(team); !team->stopping; draw_tasks(team))
+    for (draw_tasks(self); !team->stopping; draw_tasks(self))
         pthread_cond_wait(&team->begun, &team->mutex);
     pthread_mutex_unlock(&team->mutex);
     return NULL;
@@ -52,9 +78,14 @@ Team *team_new(size_t most)
     pthread_mutex_init(&team->mutex, NULL);
     pthread_cond_init(&team->begun, NULL);
     pthread_cond_init(&team->ended, NULL);
-    team->helpers = MEM_NEW(pthread_t, size);
-    while (team->helper_count + 1 < MIN(size, most))
-        team->helpers[team->helper_count++] = thread_start("team", help, team);
+    team->size = MAX(MIN(size, most), 1);
+    team->members = MEM_NEW(TeamMember, team->size);
+    for (size_t i = 0; i < team->size; i++) {
+        TeamMember *member = &team->members[i];
+        member->team = team;
+        if (i > 0)
+            member->thread = thread_start("team", help, member);
+    }
     return team;
 }
 
@@ -64,12 +95,12 @@ void team_free(Team *team)
     team->stopping = true;
     pthread_cond_broadcast(&team->begun);
     pthread_mutex_unlock(&team->mutex);
-    for (size_t i = 0; i < team->helper_count; i++)
-        pthread_join(team->helpers[i], NULL);
+    for (size_t i = 1; i < team->size; i++)
+        pthread_join(team->members[i].thread, NULL);
     pthread_cond_destroy(&team->begun);
     pthread_cond_destroy(&team->ended);
     pthread_mutex_destroy(&team->mutex);
-    free(team->helpers);
+    free(team->members);
     free(team);
 }
 
@@ -79,9 +110,13 @@ void team_run(Team *team, size_t count, TeamTask *task, void *context)
     team->task = task;
     team->context = context;
     team->count = count;
-    team->drawn = team->done = 0;
+    team->done = 0;
+    for (size_t i = 0; i < team->size; i++) {
+        team->members[i].next = count * i / team->size;
+        team->members[i].end = count * (i + 1) / team->size;
+    }
     pthread_cond_broadcast(&team->begun);
-    draw_tasks(team);
+    draw_tasks(team->members);
     while (team->done < count)
         pthread_cond_wait(&team->ended, &team->mutex);
     pthread_mutex_unlock(&team->mutex);

@@ -1,6 +1,7 @@
 /* Flows are the connected parts of the graph, found by union-find over the project's relations. */
 #include "graph.h"
 
+#include "freshet/base/clock.h"
 #include "ledger.h"
 #include "succession.h"
 #include "visit.h"
@@ -230,6 +231,28 @@ void graph_save(Graph *graph)
         table_save(graph->outgoing[i]);
     for (size_t i = 0; i < graph->feed_count; i++)
         feed_save(&graph->feeds[i]);
+}
+
+static int64_t live_freshness_ms(const Table *table)
+{
+    int64_t freshness_ms = table->spec->def.freshness_ms;
+    bool is_live = !table->whole && !table->is_away && !table_is_suspended(table);
+    return freshness_ms && is_live ? freshness_ms : NEVER_MS;
+}
+
+void graph_keep_pace(Graph *graph)
+{
+    /* At up to ten microseconds a row, a flush then takes about a tenth of the freshness. */
+    enum { ROWS_PER_MS = 10 };
+    size_t count = graph->outgoing_count + graph->table_count;
+    int64_t tightest_ms = NEVER_MS;
+    for (size_t i = 0; i < count; i++)
+        tightest_ms = MIN(tightest_ms, live_freshness_ms(graph_table_at(graph, i)));
+    for (size_t i = 0; i < count; i++) {
+        Table *table = graph_table_at(graph, i);
+        if (live_freshness_ms(table) > tightest_ms && !table->replaced)
+            table_ease(table, (uint64_t)tightest_ms * ROWS_PER_MS);
+    }
 }
 
 Feed *graph_feed_at_prefix(Graph *graph, const char *prefix)

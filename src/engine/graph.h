@@ -56,6 +56,12 @@ void graph_close(Graph *graph);
 /* Puts into the store all that a checkpoint must hold. */
 void graph_save(Graph *graph);
 
+/*
+ * A flush stops the engine for as long as the operators have held back work. So this flushes early
+ * the tables that could otherwise make a fresher one late.
+ */
+void graph_keep_pace(Graph *graph);
+
 /* The outgoing tables and then the project's, so that a later claim of a name is the newer one. */
 Table *graph_table_at(const Graph *graph, size_t index);
 

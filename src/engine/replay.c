@@ -19,12 +19,17 @@ typedef struct Push {
     Replay *replay;
     const SourceDef *source;
     const Delta *delta;
+    Chore chore;
 } Push;
 
+/* The chore comes first, since it is likely to take longest. */
 static void push_apart(void *context, size_t index)
 {
     const Push *push = context;
-    pipeline_push(push->replay->apart[index]->pipeline, push->source, push->delta);
+    if (index > 0)
+        pipeline_push(push->replay->apart[index - 1]->pipeline, push->source, push->delta);
+    else if (push->chore.run)
+        push->chore.run(push->chore.context);
 }
 
 static void flush_apart(void *context, size_t index)
@@ -33,10 +38,10 @@ static void flush_apart(void *context, size_t index)
     pipeline_flush(replay->apart[index]->pipeline);
 }
 
-static void run_apart(Replay *replay, TeamTask *task, void *context)
+static void run_apart(Replay *replay, size_t count, TeamTask *task, void *context)
 {
     store_pin(replay->store);
-    team_run(replay->team, replay->apart_count, task, context);
+    team_run(replay->team, count, task, context);
     store_unpin(replay->store);
 }
 
@@ -48,9 +53,9 @@ static void push_in_turn(Replay *replay, const SourceDef *relation, const Delta 
     }
 }
 
-void replay_push(Replay *replay, const SourceDef *source, const Delta *delta)
+void replay_push(Replay *replay, const SourceDef *source, const Delta *delta, Chore chore)
 {
-    run_apart(replay, push_apart, &(Push){ replay, source, delta });
+    run_apart(replay, replay->apart_count + 1, push_apart, &(Push){ replay, source, delta, chore });
     push_in_turn(replay, source, delta);
 }
 
@@ -195,7 +200,7 @@ static void form_team(Replay *replay)
         if (result->is_apart)
             *ARENA_PUSH(&replay->arena, replay->apart, replay->apart_count) = result;
     }
-    replay->team = team_new(replay->apart_count);
+    replay->team = team_new(replay->apart_count + 1);
 }
 
 Replay *replay_new(const ReplayOptions *options, Error *err)
@@ -231,7 +236,9 @@ void replay_free(Replay *replay)
     team_free(replay->team);
     registry_free(replay->registry);
     store_close(replay->store);
-    arena_free(&replay->slice_arena);
+    for (size_t i = 0; i < COUNT_OF(replay->slices); i++)
+        arena_free(&replay->slices[i].arena);
+    arena_free(&replay->brief);
     arena_free(&replay->arena);
     free(replay);
 }
@@ -255,7 +262,7 @@ static void end_step(Replay *replay)
     const ReplayOptions *options = &replay->options;
     replay->steps++;
     move_clock(replay);
-    run_apart(replay, flush_apart, replay);
+    run_apart(replay, replay->apart_count, flush_apart, replay);
     for (Result *result = replay->results; result < replay->results + replay->result_count;
          result++) {
         do
@@ -284,8 +291,7 @@ static void log_skipped(Replay *replay, const Result *result)
 {
     const char *name = result->table->def.name.display;
     FailingRow *rows;
-    size_t count =
-        pipeline_failures(result->pipeline, LISTED_FAILURES, &replay->slice_arena, &rows);
+    size_t count = pipeline_failures(result->pipeline, LISTED_FAILURES, &replay->brief, &rows);
     for (size_t i = 0; i < count; i++)
         log_write(LOG_WARNING, "table \"%s\": skipped row %s: %s", name, rows[i].row,
                   rows[i].message);

@@ -13,6 +13,9 @@ typedef struct Pass {
     const char *path;      /* NULL for a topic */
     const json_t *heading; /* of a recording of rows; or NULL */
     EventFile *file;
+    bool has_ended; /* the file, at its end or at... */
+    Error fault;    /* ...this, which comes after the faults of earlier events */
+    Slice *filling;
     uint64_t total; /* of a topic's events */
     uint64_t done;
 
@@ -25,7 +28,7 @@ static void take_changes(void *context, const Delta *delta, const uint64_t *plac
 {
     (void)places;
     const Input *input = context;
-    replay_push(input->replay, input->source, delta);
+    replay_push(input->replay, input->source, delta, input->chore);
 }
 
 static Input *input_for(Replay *replay, const SourceDef *source)
@@ -50,23 +53,22 @@ static Input *input_for(Replay *replay, const SourceDef *source)
 }
 
 /* Says where the event at that place in the slice came from. */
-static void locate(const Pass *pass, size_t place, Error *err)
+static void locate(const Pass *pass, const Slice *slice, size_t place, Error *err)
 {
     const Input *input = pass->input;
-    const Replay *replay = input->replay;
     if (pass->path)
         error_context(err, "%s:%llu: source \"%s\"", pass->path,
-                      (unsigned long long)replay->lines[place], input->source->name.display);
+                      (unsigned long long)slice->lines[place], input->source->name.display);
     else
-        reader_blame(err, input->source, replay->slice[place].partition,
-                     replay->slice[place].offset);
+        reader_blame(err, input->source, slice->events[place].partition,
+                     slice->events[place].offset);
 }
 
 /* Returns whether the event may be skipped. */
-static bool blame(Pass *pass, size_t place, Error *err)
+static bool blame(Pass *pass, const Slice *slice, size_t place, Error *err)
 {
     Input *input = pass->input;
-    locate(pass, place, err);
+    locate(pass, slice, place, err);
     if (!input->source->tolerates_errors || registry_is_awaited(err))
         return false;
     if (input->skipped++ < LISTED_SKIPS)
@@ -75,16 +77,16 @@ static bool blame(Pass *pass, size_t place, Error *err)
     return true;
 }
 
-static bool ask_rewind(Pass *pass, size_t place, Error *err)
+static bool ask_rewind(Pass *pass, const Slice *slice, size_t place, Error *err)
 {
-    size_t kept = (size_t)pass->input->replay->slice[place].partition;
+    size_t kept = (size_t)slice->events[place].partition;
     for (size_t i = 0; i < pass->next.count; i++)
         pass->next.next[i] = i == kept ? pass->next.next[i] : pass->from.next[i];
     pass->rewinds = !pass->path;
     error_fill(err, SQLSTATE_DATA_EXCEPTION,
                "this TRUNCATE or snapshot of a keyless source comes after rows that followed it");
     error_hint(err, "Put the events in the order of the source's log.");
-    locate(pass, place, err);
+    locate(pass, slice, place, err);
     return false;
 }
 
@@ -99,52 +101,72 @@ static void show_progress(Pass *pass)
                         replay->events);
 }
 
+static void start_slice(Pass *pass, Slice *slice, uint64_t before)
+{
+    arena_reset(&slice->arena);
+    slice->before = before;
+    slice->count = 0;
+    pass->filling = slice;
+}
+
+/* Takes the slice that has been filling, and starts the other. */
 static bool apply_slice(Pass *pass, Error *err)
 {
     Replay *replay = pass->input->replay;
+    Slice *slice = pass->filling;
+    start_slice(pass, &replay->slices[slice == replay->slices], replay->events + slice->count);
     bool ok = true;
-    for (size_t first = 0, applied; ok && first < replay->slice_count; first += applied) {
-        Event *events = replay->slice + first;
+    for (size_t first = 0, applied; ok && first < slice->count; first += applied) {
+        Event *events = slice->events + first;
         MirrorOutcome outcome =
-            mirror_apply(pass->input->mirror, events, replay->slice_count - first, &applied, err);
+            mirror_apply(pass->input->mirror, events, slice->count - first, &applied, err);
         for (size_t i = 0; !pass->path && i < applied; i++)
             pass->next.next[events[i].partition] = events[i].offset + 1;
         replay_advance(replay, events, applied);
         if (outcome == MIRROR_REWIND)
-            ok = ask_rewind(pass, first + applied - 1, err);
-        else if (outcome == MIRROR_FAILED && (ok = blame(pass, first + applied, err)))
+            ok = ask_rewind(pass, slice, first + applied - 1, err);
+        else if (outcome == MIRROR_FAILED && (ok = blame(pass, slice, first + applied, err)))
             events[applied].op = EVENT_NONE;
     }
-    pass->done += replay->slice_count;
-    replay->slice_count = 0;
-    arena_reset(&replay->slice_arena);
+    pass->done += slice->count;
     show_progress(pass);
     return ok;
+}
+
+static bool decode(Pass *pass, const Message *message, Error *err)
+{
+    const Input *input = pass->input;
+    Slice *slice = pass->filling;
+    Event *event = &slice->events[slice->count];
+    slice->lines[slice->count] = pass->file ? event_file_line(pass->file) : 0;
+    if (!(pass->heading ? recording_read_row(input->source, pass->heading, message->value,
+                                             &slice->arena, event, err)
+                        : decoder_decode(input->decoder, message, &slice->arena, event, err))) {
+        *event = (Event){ .partition = message->partition, .offset = message->offset };
+        if (!blame(pass, slice, slice->count, err))
+            return false;
+    }
+    slice->count++;
+    return true;
+}
+
+static bool slice_is_full(const Pass *pass)
+{
+    const Slice *slice = pass->filling;
+    uint64_t step_events = pass->input->replay->options.step_events;
+    return slice->count == SLICE_EVENTS ||
+           (slice->count && (slice->before + slice->count) % step_events == 0);
 }
 
 static bool take_message(void *context, const Message *message, Error *err)
 {
     Pass *pass = context;
-    Input *input = pass->input;
-    Replay *replay = input->replay;
-    size_t place = replay->slice_count;
-    Event *event = &replay->slice[place];
-    replay->lines[place] = pass->file ? event_file_line(pass->file) : 0;
-    if (!(pass->heading
-              ? recording_read_row(input->source, pass->heading, message->value,
-                                   &replay->slice_arena, event, err)
-              : decoder_decode(input->decoder, message, &replay->slice_arena, event, err))) {
-        *event = (Event){ .partition = message->partition, .offset = message->offset };
-        if (!blame(pass, place, err)) {
-            Error earlier = { 0 }; /* an earlier event's fault comes first */
-            if (!apply_slice(pass, &earlier))
-                error_move(err, &earlier);
-            return false;
-        }
-    }
-    replay->slice_count++;
-    bool ends_step = (replay->events + replay->slice_count) % replay->options.step_events == 0;
-    return (replay->slice_count < SLICE_EVENTS && !ends_step) || apply_slice(pass, err);
+    if (decode(pass, message, err))
+        return !slice_is_full(pass) || apply_slice(pass, err);
+    Error earlier = { 0 }; /* an earlier event's fault comes first */
+    if (!apply_slice(pass, &earlier))
+        error_move(err, &earlier);
+    return false;
 }
 
 static bool finish_pass(Pass *pass, bool ok, Error *err)
@@ -189,6 +211,35 @@ static bool is_covered(const Pass *pass, const Message *message)
            message->offset < offsets_get(&pass->input->reached, (size_t)message->partition);
 }
 
+static void fill_from_file(void *context)
+{
+    Pass *pass = context;
+    for (Message message; !pass->has_ended && !slice_is_full(pass);)
+        pass->has_ended = !event_file_next(pass->file, &message, &pass->fault) ||
+                          !(is_covered(pass, &message) || decode(pass, &message, &pass->fault));
+}
+
+/* The next slice is decoded beside the pipelines, unless a pipe could keep their results waiting.
+ */
+static bool take_file(Pass *pass, Error *err)
+{
+    Input *input = pass->input;
+    uint64_t done, size;
+    event_file_progress(pass->file, &done, &size);
+    input->chore = (Chore){ size ? fill_from_file : NULL, pass };
+    start_slice(pass, input->replay->slices, input->replay->events);
+    bool ok;
+    do {
+        fill_from_file(pass);
+        ok = apply_slice(pass, err);
+    } while (ok && (pass->filling->count || !pass->has_ended));
+    input->chore = (Chore){ 0 };
+    if (ok && error_is_set(&pass->fault))
+        error_move(err, &pass->fault);
+    error_clear(&pass->fault);
+    return !error_is_set(err);
+}
+
 bool replay_file(Replay *replay, const SourceDef *source, const char *path, Error *err)
 {
     Pass pass = { .input = input_for(replay, source),
@@ -199,10 +250,7 @@ bool replay_file(Replay *replay, const SourceDef *source, const char *path, Erro
     const json_t *heading = event_file_heading(pass.file);
     pass.heading = json_object_get(heading, "columns") ? heading : NULL;
     recording_offsets(heading, "from", &pass.from);
-    bool ok = check_start(pass.input, &pass.from, err);
-    for (Message message; ok && event_file_next(pass.file, &message, err);)
-        ok = is_covered(&pass, &message) || take_message(&pass, &message, err);
-    ok = ok && apply_slice(&pass, err) && !error_is_set(err);
+    bool ok = check_start(pass.input, &pass.from, err) && take_file(&pass, err);
     recording_offsets(heading, "until", &pass.input->reached);
     event_file_close(pass.file);
     offsets_free(&pass.from);
@@ -223,6 +271,7 @@ bool replay_range(Replay *replay, Browser *browser, const Range *range, Error *e
     do {
         error_clear(err);
         pass.rewinds = false;
+        start_slice(&pass, replay->slices, replay->events);
         ok = browser_read(browser, range->source->topic, &pass.next, &range->until, take_message,
                           &pass, err) &&
              apply_slice(&pass, err);

@@ -71,7 +71,7 @@ static const char *stand_in(void *context, Name relation)
 static bool take_cells(void *context, const char *const *cells, Error *err)
 {
     Result *result = context;
-    Arena *arena = &result->replay->slice_arena;
+    Arena *arena = &result->replay->brief;
     const Schema *schema = &result->shape->plan->schema;
     arena_reset(arena);
     Value *row = ARENA_NEW(arena, Value, schema->count);
@@ -114,9 +114,9 @@ static bool keep_mapping(Replay *replay, size_t index, Error *err)
     Map *ids = replay_mapping(replay, bytes_str(mapping->name.display));
     Spool spool = { .dir = replay->options.spool_dir };
     Buf row = { 0 };
-    for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&replay->slice_arena)) {
+    for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&replay->brief)) {
         MapEntry *entries;
-        size_t count = map_scan(ids, &cursor, SLICE_EVENTS, &replay->slice_arena, &entries);
+        size_t count = map_scan(ids, &cursor, SLICE_EVENTS, &replay->brief, &entries);
         for (size_t i = 0; i < count; i++) {
             row.len = 0;
             row_encode(&schema,

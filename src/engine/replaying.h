@@ -11,6 +11,21 @@
 
 enum { SLICE_EVENTS = 1024 };
 
+/* Events that are decoded together, and then applied together. */
+typedef struct Slice {
+    Arena arena;
+    uint64_t before; /* how many events the replay takes before these */
+    size_t count;
+    Event events[SLICE_EVENTS];
+    uint64_t lines[SLICE_EVENTS];
+} Slice;
+
+/* Work that touches no state, and so may go on beside the pipelines. */
+typedef struct Chore {
+    void (*run)(void *context); /* or NULL */
+    void *context;
+} Chore;
+
 typedef struct Result {
     Replay *replay;
     const ProjectTable *table;
@@ -33,6 +48,7 @@ typedef struct Input {
     Offsets reached; /* where its topic goes on after the recordings that it was given */
     bool has_start;  /* it was given rows or events to start from */
     uint64_t skipped;
+    Chore chore;
 } Input;
 
 struct Replay {
@@ -53,15 +69,13 @@ struct Replay {
     uint64_t steps;
     uint64_t events;
     Progress progress;
-    Arena slice_arena;
-    Event slice[SLICE_EVENTS];
-    uint64_t lines[SLICE_EVENTS];
-    size_t slice_count;
+    Arena brief; /* for whoever needs one for a moment */
+    Slice slices[2];
 };
 
 /* replay.c */
 void result_add(Result *result, const Value *values, int64_t weight);
-void replay_push(Replay *replay, const SourceDef *source, const Delta *delta);
+void replay_push(Replay *replay, const SourceDef *source, const Delta *delta, Chore chore);
 
 /* After events have been applied. It ends the step, if that is full. */
 void replay_advance(Replay *replay, const Event *events, size_t count);

@@ -12,7 +12,15 @@
 #include "ledger.h"
 
 /* Slices of a mirror in one call of table_build: a few milliseconds. */
-enum { BUILD_SLICES = 4 };
+enum { BUILD_SLICES = 2 };
+
+static void push(Table *table, const Input *input, const Delta *delta)
+{
+    pipeline_push(table->pipeline, input->relation, delta);
+    table->flushed = false;
+    table->held_rows += delta->count;
+    table->meter.rows_in += delta->count;
+}
 
 void readers_push(void *context, const Delta *delta, const uint64_t *places)
 {
@@ -30,9 +38,7 @@ void readers_push(void *context, const Delta *delta, const uint64_t *places)
             }
             passed = delta_select(&readers->scratch, delta, rows, count);
         }
-        pipeline_push(reading->table->pipeline, input->relation, &passed);
-        reading->table->flushed = false;
-        reading->table->meter.rows_in += passed.count;
+        push(reading->table, input, &passed);
         arena_reset(&readers->scratch);
     }
 }
@@ -173,6 +179,13 @@ static void flush(Table *table)
     if (!table->flushed)
         pipeline_flush(table->pipeline);
     table->flushed = true;
+    table->held_rows = 0;
+}
+
+void table_ease(Table *table, uint64_t most_rows)
+{
+    if (table->held_rows > most_rows)
+        flush(table);
 }
 
 void table_save(Table *table)
@@ -362,9 +375,7 @@ bool table_build(Table *table, Arena *scratch)
     for (size_t i = 0; input && i < BUILD_SLICES && !input->build.done; i++) {
         Mirror *mirror = input->feed ? input->feed->mirror : input->table->output;
         Delta rows = mirror_scan(mirror, &input->build, scratch);
-        pipeline_push(table->pipeline, input->relation, &rows);
-        table->meter.rows_in += rows.count;
-        table->flushed = false;
+        push(table, input, &rows);
         arena_reset(scratch);
     }
     return input != NULL;

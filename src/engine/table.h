@@ -56,6 +56,7 @@ struct Table {
     bool ticks; /* it or a table of its lineage does, or varies in another way */
 
     bool flushed;
+    uint64_t held_rows; /* pushed since the flush */
     Pipeline *pipeline;
     Pending *pending;
     Readers readers;
@@ -143,6 +144,9 @@ void table_rebuild(Table *table, const char *cause);
 
 /* Feeds it a little more of the mirrors. Returns false if it had them all. */
 bool table_build(Table *table, Arena *scratch);
+
+/* Flushes it if it has taken more rows than that since it last was. */
+void table_ease(Table *table, uint64_t most_rows);
 
 /* Whether it and its lineage have been through their mirrors. */
 bool table_is_built(const Table *table);

@@ -23,7 +23,9 @@
 #include "visit.h"
 
 enum {
-    BATCHES_PER_TURN = 8,
+    /* A steady trickle comes in short batches, which must not each wait for a turn. */
+    EVENTS_PER_TURN = 8192,
+    BATCH_WEIGHT = 64, /* in events, beside those that it holds */
     REPORT_INTERVAL_MS = 1000,
     ERRAND_INTERVAL_MS = 50,
     FAREWELL_MS =
@@ -180,8 +182,9 @@ static bool take_input(Worker *worker)
         held |= flow_steer(&graph->flows[i], worker->now_ms, &worker->wake_ms);
 
     Batch *batch;
-    for (size_t i = 0; !held && i < BATCHES_PER_TURN && (batch = reader_take(worker->reader));
-         i++) {
+    for (size_t taken = 0;
+         !held && taken < EVENTS_PER_TURN && (batch = reader_take(worker->reader));) {
+        taken += BATCH_WEIGHT + batch->count;
         if (batch->source == graph->feed_count)
             chronicle_take_batch(graph->chronicle, batch);
         else
@@ -190,6 +193,8 @@ static bool take_input(Worker *worker)
         reader_give_back(worker->reader, batch);
         busy = true;
     }
+    if (busy)
+        graph_keep_pace(graph);
     postman_steer(worker->staff.postman, graph, worker->now_ms);
     return busy;
 }

@@ -4,9 +4,8 @@
  * Eviction is second chance: a heap's oldest chunk is emptied, its recently used entries moving to
  * the young end. The heap is the one whose size times that chunk's age is greatest, so that a large
  * mirror passing through memory does not push out the small totals that every event needs.
- * Nothing is evicted while a checkpoint runs,
- * since the live database must not get ahead of the cut. Memory may then exceed the limit by a
- * quarter, after which the owner waits for the checkpoint.
+ * Nothing is evicted while a checkpoint runs, since the live database must not get ahead of the
+ * cut. Memory may then grow to the ceiling, after which the owner waits for the checkpoint.
  */
 #include "internal.h"
 
@@ -126,11 +125,8 @@ bool store_maintain(Store *store, bool idle)
     if (store->pins)
         return false;
     store->epoch++;
-    if (store->running) {
-        size_t used = memory_used(store);
-        size_t limit = store->memory_limit;
-        checkpoint_collect(store, used > limit && used - limit > limit / 4);
-    }
+    if (store->running)
+        checkpoint_collect(store, memory_used(store) > store->memory_ceiling);
     for (size_t i = 0; i < store->map_count; i++) {
         Contents *contents = store->maps[i]->contents;
         contents->heap.now = store->epoch;

@@ -31,7 +31,8 @@ struct Store {
     Folder *folder; /* NULL in a private store */
     Disk *disk;
     Bell *bell;
-    size_t memory_limit; /* the budget, less RocksDB's share */
+    size_t memory_ceiling; /* the budget, less RocksDB's share */
+    size_t memory_limit;   /* less again, by room to grow during a checkpoint */
 
     Map **maps;
     size_t map_count;

@@ -3,8 +3,8 @@
 #include "freshet/base/memory.h"
 #include "internal.h"
 
-/* RocksDB gets one part in this many of the budget. */
-enum { DISK_SHARE = 8 };
+/* RocksDB gets one part in this many of the budget, and so does growth during a checkpoint. */
+enum { BUDGET_PARTS = 8 };
 
 static bool open_folder(Store *store, const StoreOptions *options, Error *err)
 {
@@ -22,9 +22,10 @@ static bool open_folder(Store *store, const StoreOptions *options, Error *err)
 Store *store_open(const StoreOptions *options, Error *err)
 {
     Store *store = MEM_NEW(Store, 1);
-    size_t disk_memory = options->memory_budget / DISK_SHARE;
-    store->disk = disk_new(disk_memory);
-    store->memory_limit = options->memory_budget - disk_memory;
+    size_t part = options->memory_budget / BUDGET_PARTS;
+    store->disk = disk_new(part);
+    store->memory_ceiling = options->memory_budget - part;
+    store->memory_limit = store->memory_ceiling - part;
     store->bell = options->bell;
     if (options->dir && !open_folder(store, options, err)) {
         store_close(store);

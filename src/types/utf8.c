@@ -66,9 +66,15 @@ bool utf8_check(Bytes text, Error *err)
 
 size_t utf8_length(Bytes text)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < text.len; i++)
-        count += !is_continuation(text.data[i]);
+    const uint64_t ones = UINT64_MAX / 0xff;
+    size_t count = text.len, at = 0;
+    for (uint64_t word; at + sizeof word <= text.len; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        uint64_t continuations = word >> 7 & ~word >> 6 & ones;
+        count -= continuations * ones >> 56; /* the sum of its bytes */
+    }
+    for (; at < text.len; at++)
+        count -= is_continuation(text.data[at]);
     return count;
 }
 

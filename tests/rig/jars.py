@@ -51,13 +51,13 @@ def _cached(names: Sequence[str], dependencies: Sequence[str], *goal: str) -> Pa
     return folder
 
 
-def java(main_class: str, *arguments: str | Path) -> list[str | Path]:
-    """The command for one of Kafka's programs, tuned to start quickly on a small machine."""
+def java(main_class: str, *arguments: str | Path, brief: bool = True) -> list[str | Path]:
+    """The command for one of Kafka's programs. A brief one starts sooner, and runs slower."""
     return [
         "java",
         "-Xmx512m",
         "-XX:+UseSerialGC",
-        "-XX:TieredStopAtLevel=1",
+        f"-XX:TieredStopAtLevel={1 if brief else 4}",
         "-XX:-UsePerfData",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
         "-cp",

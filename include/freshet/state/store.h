@@ -48,7 +48,7 @@ bool store_check(const Store *store, Error *err);
  * Call between slices; it is cheap when there is nothing to do. Evicts down to the budget, which
  * ends all borrowed keys and values. With `idle`, it also loads a little of what is still on disk,
  * and returns true while more would fit. Nothing is evicted during a checkpoint, so it waits for
- * one that is under way once memory is a quarter over the budget.
+ * one that is under way once the budget is used up.
  */
 bool store_maintain(Store *store, bool idle);
 

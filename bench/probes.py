@@ -6,6 +6,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import replace
+from threading import Timer
 
 from flink import Flink
 from measure import family_cpu_s, measure, resident_mb, spread
@@ -58,42 +59,76 @@ def bulk(stand: Stand, count: int) -> str:
     return f"A first build loads at {spread(shares, 0)}% of the speed of binary COPY"
 
 
+def watch_delays(stand: Stand, topics: Topics, seconds: float) -> Callable[[], list[float]]:
+    """From the broker's clock at each append, until a reader sees that offset published.
+
+    They are worked out by the function, which is to be called once nothing is being timed.
+    """
+    first = stand.kafka.end_offsets(topics.orders)
+    seen: list[tuple[float, dict[int, int]]] = []
+    with stand.target.connect() as connection:
+        until = time.monotonic() + seconds
+        while time.monotonic() < until:
+            rows = connection.execute(catalog.progress_query("t0").encode()).fetchall()
+            seen.append((time.time() * 1000, dict(rows)))
+            time.sleep(0.004)
+
+    def delays_ms() -> list[float]:
+        found = []
+        for partition, start in first.items():
+            reached = [offsets[partition] for _, offsets in seen]
+            stamps = stand.kafka.timestamps(topics.orders, partition, start, reached[-1])
+            found += [seen[bisect_right(reached, offset)][0] - at_ms for offset, at_ms in stamps]
+        return found
+
+    return delays_ms
+
+
+def punctuality(delays_ms: list[float]) -> str:
+    cuts = statistics.quantiles(delays_ms, n=100)
+    in_time = 100 * sum(delay <= 200 for delay in delays_ms) / len(delays_ms)
+    return (
+        f"{in_time:.1f}% of changes are in time (median {cuts[49]:.0f} ms,"
+        f" 99th percentile {cuts[98]:.0f}, worst {max(delays_ms):.0f})"
+    )
+
+
 def freshness(stand: Stand, count: int) -> str:
-    """From the broker's clock at each append, until a reader sees that offset published."""
+    added = f"CREATE DYNAMIC TABLE t1 WITH (freshness = '5 seconds') AS {EXTREMES.sql}"
     with stand.loading(Events(count), RATE) as (topics, go_on):
         worker = stand.worker(topics, [GROUPED], "200 ms")
         worker.configure(state={"checkpoint_interval": "5 seconds"})
         run = worker.serve()
         await_current(stand, topics, run)
         go_on()
-        time.sleep(3)
-        first = stand.kafka.end_offsets(topics.orders)
-        seen: list[tuple[float, dict[int, int]]] = []
-        added = f"CREATE DYNAMIC TABLE t1 WITH (freshness = '5 seconds') AS {EXTREMES.sql}"
-        with stand.target.connect() as connection:
-            for statement in (added, ""):
-                until = time.monotonic() + 15
-                while time.monotonic() < until:
-                    rows = connection.execute(catalog.progress_query("t0").encode()).fetchall()
-                    seen.append((time.time() * 1000, dict(rows)))
-                    time.sleep(0.004)
-                if statement:
-                    worker.api.post("sql", sql=statement, settings={"wait_for_refresh": "off"})
+        time.sleep(20)  # for the broker's JIT compiler
+        alone = watch_delays(stand, topics, 20)
+        adding = Timer(
+            1, lambda: worker.api.post("sql", sql=added, settings={"wait_for_refresh": "off"})
+        )
+        adding.start()
+        building = watch_delays(stand, topics, 20)
+        adding.join()
     worker.api.post("wait")
     run.stop()
     stand.check(topics, [GROUPED, EXTREMES])
-    delays = []
-    for partition, start in first.items():
-        reached = [offsets[partition] for _, offsets in seen]
-        for offset, at_ms in stand.kafka.timestamps(topics.orders, partition, start, reached[-1]):
-            delays.append(seen[bisect_right(reached, offset)][0] - at_ms)
-    cuts = statistics.quantiles(delays, n=100)
-    in_time = 100 * sum(delay <= 200 for delay in delays) / len(delays)
     return (
-        f"At 200 ms and {RATE:,} events a second, with checkpoints every 5 s and another table's"
-        f" build, {in_time:.2f}% of changes are in time:"
-        f" median {cuts[49]:.0f} ms, 99th percentile {cuts[98]:.0f} ms, worst {max(delays):.0f} ms"
+        f"At 200 ms and {RATE:,} events a second, with checkpoints every 5 s,"
+        f" {punctuality(alone())}. In the 20 s in which another table is created and built,"
+        f" {punctuality(building())}"
     )
+
+
+def trickle(stand: Stand, _count: int) -> str:
+    """After each pause in a topic, the worker makes sure that it has not been replaced."""
+    rate = 30
+    with stand.loading(Events(2000), rate) as (topics, go_on):
+        run = stand.worker(topics, [GROUPED], "200 ms").serve()
+        await_current(stand, topics, run)
+        go_on()
+        delays_ms = watch_delays(stand, topics, 30)
+    run.stop()
+    return f"At 200 ms and {rate} events a second, {punctuality(delays_ms())}"
 
 
 def time_to_publish(stand: Stand, topics: Topics, worker: Worker) -> tuple[Run, float]:
@@ -233,5 +268,5 @@ def failover(stand: Stand, count: int) -> str:
 
 PROBES: dict[str, Callable[[Stand, int], str]] = {
     probe.__name__: probe
-    for probe in (backup, bulk, freshness, threads, idle, failover, large, spill)
+    for probe in (backup, bulk, freshness, trickle, threads, idle, failover, large, spill)
 }

@@ -79,10 +79,14 @@ static const KafkaProperty producer_fixed[] = {
 static const Role consumer_role = { .type = RD_KAFKA_CONSUMER,
                                     .defaults = SETTINGS(consumer_defaults),
                                     .fixed = SETTINGS(consumer_fixed) };
+/*
+ * A fetch left over from one sample must not keep the next waiting. A tiny queue would prevent such
+ * fetches, but librdkafka's own entries can fill that, and it then sleeps for a second.
+ */
 static const Role sampler_role = { .type = RD_KAFKA_CONSUMER,
                                    .defaults = SETTINGS(consumer_defaults),
                                    .fixed = SETTINGS(consumer_fixed),
-                                   .last = { "queued.min.messages", "1" } };
+                                   .last = { "fetch.wait.max.ms", "5" } };
 static const Role producer_role = { .type = RD_KAFKA_PRODUCER,
                                     .defaults = SETTINGS(producer_defaults),
                                     .fixed = SETTINGS(producer_fixed) };

@@ -53,6 +53,22 @@ def test_an_unreadable_event_names_file_line_and_field(replay):
     assert re.search(r"(:|line )3\b", run.stderr)
 
 
+@pytest.mark.parametrize("line", [1024, 1025, 2500])
+def test_all_steps_before_an_unreadable_event_are_shown(replay, line):
+    """Though it is met early, while the slice before it is being applied."""
+    stream = Stream(Table("items", {"id": "int", "amount": "int"}, ("id",)))
+    stream.insert(*((n, 2**31 if n >= line else 1) for n in range(1, 3000)))
+    definitions = definitions_sql([stream.table], {"result": "SELECT count(*) FROM items"})
+    arguments = ["--changes", "--batch", 512, "--format", "json"]
+
+    run = replay.run(definitions, {"items": as_values(stream.records)}, *arguments, status=1)
+
+    assert f"items.events:{line}:" in run.stderr
+    steps = [json.loads(step)["result"]["rows"] for step in run.stdout.splitlines()]
+    counts = [int(count) for rows in steps for _, weight, count in rows if weight == "+1"]
+    assert counts == list(range(512, line, 512))
+
+
 def test_a_failing_row_fails_the_replay(replay):
     stream = Stream(ITEMS)
     stream.insert((1, "a", 5), (2, "a", 0))

@@ -27,6 +27,18 @@ static void code_points_come_back(void **state)
     buf_free(&buf);
 }
 
+static void characters_are_counted_however_they_straddle_words(void **state)
+{
+    (void)state;
+    const uint32_t codes[] = { 'a', 0xe9, 0x20ac, 0x1f30a, 0x7f };
+    Buf buf = { 0 };
+    for (size_t count = 1; count <= 60; count++) {
+        utf8_put(&buf, codes[count % COUNT_OF(codes)]);
+        assert_int_equal(utf8_length(buf_bytes(&buf)), count);
+    }
+    buf_free(&buf);
+}
+
 static void the_calendar_agrees_with_the_c_library(void **state)
 {
     (void)state;
@@ -96,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(code_points_come_back),
+        cmocka_unit_test(characters_are_counted_however_they_straddle_words),
         cmocka_unit_test(the_calendar_agrees_with_the_c_library),
         cmocka_unit_test(moving_times_are_refused),
         cmocka_unit_test(damaged_text_is_an_error_or_a_sound_value),

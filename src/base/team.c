@@ -41,9 +41,10 @@ static bool draw(TeamMember *self, size_t *index)
         if (other->end - other->next > busiest->end - busiest->next)
             busiest = other;
     }
-    if (busiest != self)
-        *index = --busiest->end;
-    return busiest != self;
+    if (busiest->next == busiest->end)
+        return false;
+    *index = --busiest->end;
+    return true;
 }
 
 /* The mutex is held, but for the tasks themselves. */

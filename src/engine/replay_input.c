@@ -219,8 +219,7 @@ static void fill_from_file(void *context)
                           !(is_covered(pass, &message) || decode(pass, &message, &pass->fault));
 }
 
-/* The next slice is decoded beside the pipelines, unless a pipe could keep their results waiting.
- */
+/* The next slice is decoded beside the pipelines, unless a pipe could hold up their results. */
 static bool take_file(Pass *pass, Error *err)
 {
     Input *input = pass->input;

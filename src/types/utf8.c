@@ -39,10 +39,8 @@ static bool refuse(Bytes sequence, Error *err)
 }
 
 /* Whether eight bytes are all ASCII other than NUL, which would borrow in the subtraction. */
-static bool word_is_plain(const uint8_t *at)
+static bool word_is_plain(uint64_t word)
 {
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
     return ((word | (word - 0x0101010101010101U)) & 0x8080808080808080U) == 0;
 }
 
@@ -50,8 +48,8 @@ bool utf8_check(Bytes text, Error *err)
 {
     for (size_t at = 0; at < text.len;) {
         size_t left = text.len - at;
-        if (left >= 8 && word_is_plain(text.data + at)) {
-            at += 8;
+        if (left >= BYTES_WORD && word_is_plain(bytes_word_at(text, at))) {
+            at += BYTES_WORD;
         } else if (text.data[at] > 0 && text.data[at] < 0x80) {
             at++;
         } else {
@@ -68,8 +66,8 @@ size_t utf8_length(Bytes text)
 {
     const uint64_t ones = UINT64_MAX / 0xff;
     size_t count = text.len, at = 0;
-    for (uint64_t word; at + sizeof word <= text.len; at += sizeof word) {
-        memcpy(&word, text.data + at, sizeof word);
+    for (; at + BYTES_WORD <= text.len; at += BYTES_WORD) {
+        uint64_t word = bytes_word_at(text, at);
         uint64_t continuations = word >> 7 & ~word >> 6 & ones;
         count -= continuations * ones >> 56; /* the sum of its bytes */
     }

@@ -4,6 +4,7 @@
 #include "client.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
+#include "topic_settings.h"
 
 enum { WAIT_SLICE_MS = 100, REQUEST_TIMEOUT_MS = 3000, SILENCE_MS = 30000 };
 
@@ -83,6 +84,18 @@ bool browser_measure(Browser *browser, const char *topic, Extent *out, Error *er
                 check(client_measure(client, topic, count, &out->low, &out->high), topic, err));
     rd_kafka_poll(client, 0);
     return ok;
+}
+
+bool browser_cleanup(Browser *browser, const char *topic, Cleanup *out, Error *err)
+{
+    if (!may_wait(browser, err))
+        return false;
+    TopicSettings settings = { .topic = topic };
+    topic_settings_fetch(consumer_client(browser->consumer), &settings, 1);
+    *out = settings.cleanup;
+    return settings.code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+           settings.code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+           check(settings.code, topic, err);
 }
 
 const char *browser_cluster_id(Browser *browser, Arena *arena)

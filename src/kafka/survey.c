@@ -1,4 +1,4 @@
-/* One metadata request covers all topics. */
+/* One metadata request covers all topics, and one more covers their settings. */
 #include "freshet/kafka/survey.h"
 
 #include <stdatomic.h>
@@ -6,6 +6,7 @@
 #include "client.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
+#include "topic_settings.h"
 
 enum { REQUEST_TIMEOUT_MS = 3000, SETTLED_INTERVAL_MS = 3000, UNSETTLED_INTERVAL_MS = 500 };
 
@@ -14,12 +15,16 @@ typedef struct Watched {
     rd_kafka_topic_t *handle; /* makes the topic part of every metadata request */
     bool reported;
     TopicState state;
+    rd_kafka_resp_err_t code; /* from the newest metadata, as is... */
+    size_t partitions;
+    Cleanup cleanup;
 } Watched;
 
 struct Surveyor {
     rd_kafka_t *client;
     Watched *topics;
     size_t count;
+    int64_t settings_due_ms;
     Queue surveys;
     Bell bell;
     atomic_bool stopping;
@@ -48,10 +53,40 @@ static rd_kafka_resp_err_t find_topic(const struct rd_kafka_metadata *metadata, 
     return RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
 }
 
-static void survey_topic(Surveyor *surveyor, size_t index, rd_kafka_resp_err_t code,
-                         size_t partitions)
+/* Asks every few seconds, and at once when a topic has appeared. */
+static void refresh_cleanups(Surveyor *surveyor)
+{
+    TopicSettings *list = MEM_NEW(TopicSettings, surveyor->count);
+    size_t count = 0;
+    bool is_due = clock_steady_ms() >= surveyor->settings_due_ms;
+    Watched *end = surveyor->topics + surveyor->count;
+    for (Watched *topic = surveyor->topics; topic < end; topic++) {
+        if (topic->code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+            topic->cleanup = (Cleanup){ 0 };
+        if (topic->code)
+            continue;
+        list[count++].topic = topic->name;
+        is_due |= topic->state != TOPIC_PRESENT;
+    }
+    if (is_due && count) {
+        surveyor->settings_due_ms = clock_steady_ms() + SETTLED_INTERVAL_MS;
+        topic_settings_fetch(surveyor->client, list, count);
+        const TopicSettings *answer = list;
+        for (Watched *topic = surveyor->topics; topic < end; topic++) {
+            if (topic->code)
+                continue;
+            if (!answer->code || answer->code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+                topic->cleanup = answer->cleanup;
+            answer++;
+        }
+    }
+    free(list);
+}
+
+static void survey_topic(Surveyor *surveyor, size_t index)
 {
     Watched *topic = &surveyor->topics[index];
+    rd_kafka_resp_err_t code = topic->code;
 
     Survey *survey = MEM_NEW(Survey, 1);
     survey->topic = index;
@@ -63,12 +98,13 @@ static void survey_topic(Surveyor *surveyor, size_t index, rd_kafka_resp_err_t c
                    topic->name);
         error_hint(&survey->error, "Debezium creates a topic with the table's first row. If the "
                                    "table has rows, check the source's topic option.");
-    } else if (code || (code = client_measure(surveyor->client, topic->name, partitions,
+    } else if (code || (code = client_measure(surveyor->client, topic->name, topic->partitions,
                                               &survey->low, &survey->high))) {
         error_fill(&survey->error, SQLSTATE_CONNECTION_FAILURE,
                    "cannot reach topic \"%s\" on Kafka: %s", topic->name, rd_kafka_err2str(code));
     } else {
         survey->state = TOPIC_PRESENT;
+        survey->cleanup = topic->cleanup;
     }
 
     if (topic->reported && topic->state == survey->state && survey->state == TOPIC_UNREACHABLE) {
@@ -87,16 +123,16 @@ static bool survey_all(Surveyor *surveyor)
     const struct rd_kafka_metadata *metadata;
     rd_kafka_resp_err_t failure =
         rd_kafka_metadata(surveyor->client, 0, NULL, &metadata, REQUEST_TIMEOUT_MS);
-    bool settled = true;
-    for (size_t i = 0; i < surveyor->count && !surveyor->stopping; i++) {
-        size_t partitions = 0;
-        rd_kafka_resp_err_t code =
-            failure ? failure : find_topic(metadata, surveyor->topics[i].name, &partitions);
-        survey_topic(surveyor, i, code, partitions);
-        settled &= surveyor->topics[i].state == TOPIC_PRESENT;
-    }
+    for (Watched *topic = surveyor->topics; topic < surveyor->topics + surveyor->count; topic++)
+        topic->code = failure ? failure : find_topic(metadata, topic->name, &topic->partitions);
     if (!failure)
         rd_kafka_metadata_destroy(metadata);
+    refresh_cleanups(surveyor);
+    bool settled = true;
+    for (size_t i = 0; i < surveyor->count && !surveyor->stopping; i++) {
+        survey_topic(surveyor, i);
+        settled &= surveyor->topics[i].state == TOPIC_PRESENT;
+    }
     rd_kafka_poll(surveyor->client, 0);
     return settled;
 }

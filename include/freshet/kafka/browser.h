@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "freshet/base/arena.h"
+#include "freshet/kafka/cleanup.h"
 #include "freshet/kafka/consumer.h"
 
 typedef struct Browser Browser;
@@ -22,6 +23,9 @@ void extent_free(Extent *extent);
 
 /* Fails with SQLSTATE_INSUFFICIENT_PRIVILEGE if Kafka will not say. */
 bool browser_measure(Browser *browser, const char *topic, Extent *out, Error *err);
+
+/* Not `known` if the topic does not exist, or if its settings may not be read. */
+bool browser_cleanup(Browser *browser, const char *topic, Cleanup *out, Error *err);
 
 /* NULL if Kafka does not say. */
 const char *browser_cluster_id(Browser *browser, Arena *arena);

@@ -7,6 +7,7 @@
 
 #include "freshet/base/queue.h"
 #include "freshet/catalog/config.h"
+#include "freshet/kafka/cleanup.h"
 #include "freshet/kafka/offsets.h"
 
 typedef enum TopicState { TOPIC_UNREACHABLE, TOPIC_MISSING, TOPIC_PRESENT } TopicState;
@@ -16,9 +17,10 @@ typedef struct Survey {
     size_t topic;     /* its place in the list given to surveyor_new */
     int64_t asked_ms; /* by the steady clock */
     TopicState state;
-    Error error;  /* why it is not present */
-    Offsets low;  /* the first offset that each partition still has */
-    Offsets high; /* the end of what is committed */
+    Error error;     /* why it is not present */
+    Offsets low;     /* the first offset that each partition still has */
+    Offsets high;    /* the end of what is committed */
+    Cleanup cleanup; /* of a present topic; while Kafka gives no answer, the last one stands */
 } Survey;
 
 void survey_free(Survey *survey);

@@ -1,0 +1,13 @@
+/* What a topic's settings let Kafka remove from it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Cleanup {
+    bool known;    /* Kafka has answered DescribeConfigs; until then, all the rest is zero */
+    bool compacts; /* cleanup.policy has "compact" */
+    bool expires;  /* cleanup.policy has "delete", and retention.ms or retention.bytes is a limit */
+    int64_t delete_retention_ms;
+    int64_t min_compaction_lag_ms;
+} Cleanup;

@@ -1,0 +1,14 @@
+/* Asks Kafka for the settings of topics. */
+#pragma once
+
+#include "client.h"
+#include "freshet/kafka/cleanup.h"
+
+typedef struct TopicSettings {
+    const char *topic;
+    rd_kafka_resp_err_t code; /* result: why there is no answer for this topic */
+    Cleanup cleanup;          /* result */
+} TopicSettings;
+
+/* One request, which blocks for a few seconds at most. A topic may be in the list twice. */
+void topic_settings_fetch(rd_kafka_t *client, TopicSettings *list, size_t count);

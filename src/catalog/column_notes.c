@@ -128,7 +128,6 @@ bool draft_note_columns(Arena *arena, const Draft *draft, SourceDef *source, Err
         bool (*note)(Arena *arena, SourceDef *source, Bytes entry, Error *err);
     } lists[] = { { "column_encodings", note_encoding }, { "optional_columns", note_optional } };
 
-    source->notes = ARENA_NEW(arena, ColumnNote, source->schema.count);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const DraftOption *option = draft_option(draft, lists[i].name);
         Bytes list = bytes_str(option ? option->value.text : "");

@@ -171,16 +171,46 @@ static bool is_key_column(const SourceDef *source, size_t column)
     return false;
 }
 
+/* Sets a column's flag in a list that is made when it is first needed. */
+static void flag_column(const Assembler *assembler, const bool **flags, size_t column, Arena *arena)
+{
+    if (!*flags)
+        *flags = ARENA_NEW(arena, bool, assembler->source->schema.count);
+    ((bool *)*flags)[column] = true;
+}
+
+/* For a value of the new row. */
+static inline void compare_with_default(Assembler *assembler, const Image *image, size_t column,
+                                        Arena *arena, Event *out)
+{
+    const Wire *wire = &image->wires[column];
+    Value value = assembler->row[column];
+    if (!wire->default_hash || out->nulls == NULLS_KEPT)
+        return;
+    if (!value.null) {
+        if (wire_hash(wire, value, &assembler->encoded) == wire->default_hash)
+            flag_column(assembler, &out->defaulted, column, arena);
+        return;
+    }
+    if (source_note(assembler->source, column).optional)
+        return;
+    /* Debezium may not know a default that is only declared here, so that proves no more. */
+    flag_column(assembler, &out->kept_nulls, column, arena);
+    if (wire->described && out->nulls == NULLS_UNKNOWN)
+        out->nulls = NULLS_KEPT;
+}
+
 static bool decode_keyed_row(Assembler *assembler, const Record *envelope, const Record *key,
                              Arena *arena, Event *out, Error *err)
 {
     const SourceDef *source = assembler->source;
-    bool *unchanged = NULL;
     for (size_t column = 0; column < source->schema.count; column++) {
         Value *value = &assembler->row[column];
         Outcome outcome = read_column(assembler, &envelope->after, column, value, err);
-        if (outcome == READ_VALUE)
+        if (outcome == READ_VALUE) {
+            compare_with_default(assembler, &envelope->after, column, arena, out);
             continue;
+        }
         if (outcome == READ_FAILED)
             return false;
         if (is_key_column(source, column)) {
@@ -189,9 +219,7 @@ static bool decode_keyed_row(Assembler *assembler, const Record *envelope, const
                 return false;
             continue;
         }
-        if (!unchanged)
-            out->unchanged = unchanged = ARENA_NEW(arena, bool, source->schema.count);
-        unchanged[column] = true;
+        flag_column(assembler, &out->unchanged, column, arena);
     }
     out->row = encode_row(assembler, assembler->row, arena);
     out->key = encode_key(assembler, assembler->row, arena);
@@ -232,22 +260,47 @@ static bool decode_keyed(Assembler *assembler, const Record *envelope, const Rec
     return decode_keyed_row(assembler, envelope, key, arena, out, err);
 }
 
-static bool read_old_row(Assembler *assembler, const Image *before, EventOp op, Error *err)
+/* These databases leave large values out of the old row, and no setting changes that. */
+static bool may_omit_old_values(const Event *event)
+{
+    return event->database == DATABASE_SQL_SERVER || event->database == DATABASE_ORACLE;
+}
+
+static bool read_old_column(Assembler *assembler, const Image *before, size_t column, Arena *arena,
+                            Event *out, Error *err)
+{
+    Value *value = &assembler->old_row[column];
+    Outcome outcome = read_column(assembler, before, column, value, err);
+    if (outcome == READ_VALUE)
+        return true;
+    bool is_omitted = outcome == READ_PLACEHOLDER || error_is(err, SQLSTATE_NOT_NULL_VIOLATION);
+    if (is_omitted && may_omit_old_values(out)) {
+        error_clear(err);
+        flag_column(assembler, &out->unavailable, column, arena);
+        return true;
+    }
+    if (outcome == READ_PLACEHOLDER)
+        return refuse_placeholder(assembler, before, column, err);
+    if (!holds(assembler, before, column))
+        error_hint(err, HINT_FULL);
+    return false;
+}
+
+static bool read_old_row(Assembler *assembler, const Image *before, Arena *arena, Event *out,
+                         Error *err)
 {
     if (!before->cells) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION,
                    "the %s has no \"before\", which a source without a primary key needs",
-                   op == EVENT_UPDATE ? "update" : "delete");
+                   out->op == EVENT_UPDATE ? "update" : "delete");
         error_hint(err, HINT_FULL);
         return false;
     }
     for (size_t column = 0; column < assembler->source->schema.count; column++) {
-        if (read_known_column(assembler, before, column, &assembler->old_row[column], err))
-            continue;
-        if (!holds(assembler, before, column))
-            error_hint(err, HINT_FULL);
-        return false;
+        if (!read_old_column(assembler, before, column, arena, out, err))
+            return false;
     }
+    out->before = encode_row(assembler, assembler->old_row, arena);
     return true;
 }
 
@@ -258,11 +311,8 @@ static bool decode_keyless(Assembler *assembler, const Record *envelope, Arena *
         out->op = EVENT_NONE;
         return true;
     }
-    if (out->op != EVENT_INSERT) {
-        if (!read_old_row(assembler, &envelope->before, out->op, err))
-            return false;
-        out->before = encode_row(assembler, assembler->old_row, arena);
-    }
+    if (out->op != EVENT_INSERT && !read_old_row(assembler, &envelope->before, arena, out, err))
+        return false;
     if (out->op == EVENT_DELETE)
         return true;
     for (size_t column = 0; column < assembler->source->schema.count; column++) {
@@ -270,9 +320,13 @@ static bool decode_keyless(Assembler *assembler, const Record *envelope, Arena *
             read_column(assembler, &envelope->after, column, &assembler->row[column], err);
         if (outcome == READ_FAILED)
             return false;
-        if (outcome == READ_PLACEHOLDER && out->op == EVENT_INSERT)
+        if (outcome == READ_VALUE)
+            compare_with_default(assembler, &envelope->after, column, arena, out);
+        else if (out->op == EVENT_INSERT)
             return refuse_placeholder(assembler, &envelope->after, column, err);
-        if (outcome == READ_PLACEHOLDER)
+        else if (may_omit_old_values(out) && assembler->old_row[column].null)
+            flag_column(assembler, &out->unchanged, column, arena);
+        else
             assembler->row[column] = assembler->old_row[column];
     }
     out->row = encode_row(assembler, assembler->row, arena);

@@ -73,6 +73,49 @@ static void add_logical_type(json_t *schema, const AvroType *type)
     json_decref(parameters);
 }
 
+static void write_base64(Bytes bytes, Buf *out)
+{
+    buf_put_byte(out, '"');
+    while (bytes.len) {
+        Bytes piece = take_bytes(&bytes, (size_t)3 * 1024);
+        uint8_t *at = buf_reserve(out, piece.len / 3 * 4 + 5);
+        out->len += (size_t)EVP_EncodeBlock(at, piece.data, (int)piece.len);
+    }
+    buf_put_byte(out, '"');
+}
+
+/* Avro spells bytes as the characters U+0000 to U+00FF, which UTF-8 gives one or two bytes. */
+static json_t *restate_bytes(const json_t *text)
+{
+    Buf bytes = { 0 }, quoted = { 0 };
+    for (Bytes in = bytes_of(json_string_value(text), json_string_length(text)); in.len;) {
+        uint8_t byte = take_byte(&in);
+        buf_put_byte(&bytes, byte < 0x80 ? byte : (uint8_t)(byte << 6 | (take_byte(&in) & 0x3f)));
+    }
+    write_base64(buf_bytes(&bytes), &quoted);
+    json_t *restated = json_stringn((const char *)quoted.data + 1, quoted.len - 2);
+    buf_free(&bytes);
+    buf_free(&quoted);
+    return restated;
+}
+
+/* A default as the JSON converter would write it. */
+static json_t *restate_default(const AvroType *declared, json_t *value)
+{
+    const AvroType *type = avro_without_null(declared);
+    if ((type->kind == AVRO_KIND_BYTES || type->kind == AVRO_KIND_FIXED) && json_is_string(value))
+        return restate_bytes(value);
+    if (type->kind != AVRO_KIND_RECORD || !json_is_object(value))
+        return json_incref(value);
+    json_t *record = json_object();
+    for (size_t i = 0; i < type->count; i++) {
+        const AvroMember *member = &type->members[i];
+        json_object_set_new(record, member->name,
+                            restate_default(member->type, json_object_get(value, member->name)));
+    }
+    return record;
+}
+
 static json_t *describe_fields(const AvroType *record)
 {
     json_t *fields = json_array();
@@ -80,9 +123,8 @@ static json_t *describe_fields(const AvroType *record)
          member++) {
         json_t *field = avro_connect_schema(member->type);
         json_object_set_new(field, "field", json_string(member->name));
-        /* A default in Avro's spelling of bytes would be wrong here; only its presence matters. */
         if (member->fallback && !json_is_null(member->fallback))
-            json_object_set_new(field, "default", json_true());
+            json_object_set_new(field, "default", restate_default(member->type, member->fallback));
         json_array_append_new(fields, field);
     }
     return fields;
@@ -131,17 +173,6 @@ static void write_real(double value, AvroKind kind, Buf *out)
                  NULL, out);
     if (quoted)
         buf_put_byte(out, '"');
-}
-
-static void write_base64(Bytes bytes, Buf *out)
-{
-    buf_put_byte(out, '"');
-    while (bytes.len) {
-        Bytes piece = take_bytes(&bytes, (size_t)3 * 1024);
-        uint8_t *at = buf_reserve(out, piece.len / 3 * 4 + 5);
-        out->len += (size_t)EVP_EncodeBlock(at, piece.data, (int)piece.len);
-    }
-    buf_put_byte(out, '"');
 }
 
 static void write_name(Bytes name, Buf *out)

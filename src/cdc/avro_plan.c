@@ -29,6 +29,8 @@ static size_t add_step(Planner *planner, const AvroType *declared, size_t slot)
         step.kind = step.type->kind == AVRO_KIND_INT ? STEP_INT : STEP_LONG;
     else if (step.type->kind == AVRO_KIND_STRING || step.type->kind == AVRO_KIND_BYTES)
         step.kind = STEP_SIZED;
+    if (slot < FIELD_COUNT)
+        plan->sent |= 1U << slot;
     *ARENA_PUSH(planner->arena, plan->steps, plan->step_count) = step;
     return plan->step_count - 1;
 }

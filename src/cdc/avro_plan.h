@@ -40,6 +40,7 @@ typedef struct AvroPlan {
     size_t step_count;
     AvroRow before, after;
     Wire *wires;
+    unsigned sent; /* as in a Record */
     /* A flat event's added field can be declared as a column too. Then this has that slot. */
     size_t field_slots[FIELD_COUNT];
 } AvroPlan;

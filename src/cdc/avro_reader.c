@@ -214,6 +214,7 @@ bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, Record *out, E
     *out = (Record){ .present = present,
                      .described = true,
                      .fields = slots,
+                     .sent = plan->sent,
                      .before = { "\"before\"", before, plan->wires, read_cell },
                      .after = { reader->kind == RECORD_KEY ? "the Kafka key" : "\"after\"", after,
                                 plan->wires, read_cell } };

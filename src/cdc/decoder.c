@@ -7,6 +7,14 @@
 #include "freshet/cdc/envelope.h"
 #include "freshet/cdc/json_reader.h"
 #include "freshet/cdc/provenance.h"
+#include "freshet/cdc/table_names.h"
+
+/*
+ * An event that shows the converter to keep NULLs speaks for its run of the connector, which only
+ * its headers tell. They are read for this many such events after a value that needs the proof:
+ * more than a reader decodes ahead, and may throw away.
+ */
+enum { PROOFS_WANTED = 1 << 16 };
 
 struct Decoder {
     const SourceDef *source;
@@ -17,6 +25,8 @@ struct Decoder {
     AvroFramer *framer;
     AvroReader *avro[2];        /* by MessagePart */
     const Wire *envelope_wires; /* of the last envelope, for keys that have no schema */
+    TableNames tables;
+    uint32_t proofs; /* since the last such value */
 };
 
 Decoder *decoder_new(const SourceDef *source, DecoderOptions options)
@@ -44,6 +54,7 @@ void decoder_free(Decoder *decoder)
     avro_framer_free(decoder->framer);
     assembler_free(decoder->assembler);
     matcher_free(decoder->matcher);
+    table_names_free(&decoder->tables);
     free(decoder);
 }
 
@@ -115,7 +126,8 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
     if (!read_part(decoder, message, MESSAGE_VALUE, &envelope, err))
         return false;
     if (envelope.present) {
-        if (!envelope_read(decoder->source, &envelope, out, err))
+        if (!envelope_read(decoder->source, &envelope, out, err) ||
+            !table_names_read(&decoder->tables, envelope.fields, out, err))
             return false;
         decoder->envelope_wires = envelope.after.wires;
     }
@@ -124,8 +136,12 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
         return true;
     if (!read_kafka_key(decoder, message, &key, err))
         return false;
-    if (provenance_matters(decoder->source, out))
+    if (out->op != EVENT_TRUNCATE &&
+        !assembler_assemble(decoder->assembler, &envelope, &key, arena, out, err))
+        return false;
+    bool is_proof = out->nulls == NULLS_KEPT && decoder->proofs < PROOFS_WANTED;
+    decoder->proofs = out->defaulted ? 0 : decoder->proofs + is_proof;
+    if (is_proof || provenance_matters(decoder->source, out))
         provenance_read(decoder->source, message, out);
-    return out->op == EVENT_TRUNCATE ||
-           assembler_assemble(decoder->assembler, &envelope, &key, arena, out, err);
+    return true;
 }

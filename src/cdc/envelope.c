@@ -8,6 +8,11 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_DELETED] = "deleted",
     [FIELD_TIME_MS] = "ts_ms",
     [FIELD_SNAPSHOT] = "snapshot",
+    [FIELD_CONNECTOR] = "connector",
+    [FIELD_SERVER] = "name",
+    [FIELD_DATABASE] = "db",
+    [FIELD_SCHEMA] = "schema",
+    [FIELD_TABLE] = "table",
     [FIELD_LSN] = "lsn",
     [FIELD_XID] = "txId",
     [FIELD_SEQUENCE] = "sequence",
@@ -87,10 +92,14 @@ static bool read_op(Scalar op, EventOp *out, Error *err)
     return *out != EVENT_NONE || letter_of(op) == 'm' || refuse_op(op, err);
 }
 
+static bool is_word(Scalar scalar, const char *word)
+{
+    return scalar.kind == SCALAR_TEXT && bytes_equal(scalar.text, bytes_str(word));
+}
+
 static bool is_true(Scalar scalar)
 {
-    return scalar.kind == SCALAR_TEXT ? bytes_equal(scalar.text, bytes_str("true"))
-                                      : scalar.kind == SCALAR_BOOL && scalar.integer;
+    return is_word(scalar, "true") || (scalar.kind == SCALAR_BOOL && scalar.integer);
 }
 
 /* With a key, it is enough to know deletes from the rest. */
@@ -121,7 +130,7 @@ static Snapshot read_snapshot(Scalar mark, Scalar op)
         { "true", SNAPSHOT_ROW },
         { "incremental", SNAPSHOT_INCREMENTAL },
         { "first", SNAPSHOT_FIRST },
-        { "first_in_data_collection", SNAPSHOT_FIRST },
+        { "first_in_data_collection", SNAPSHOT_FIRST_IN_COLLECTION },
         { "last_in_data_collection", SNAPSHOT_LAST_IN_COLLECTION },
         { "last", SNAPSHOT_LAST },
     };
@@ -157,13 +166,37 @@ static uint64_t number_of(Scalar scalar)
     return scalar.kind == SCALAR_TEXT ? take_number(&scalar.text) : 0;
 }
 
-/* The first of ["5000","4900"], whose quotes may still be escaped. Null gives 0. */
-static uint64_t previous_commit(Scalar sequence)
+/* By the first of ["5000","4900"], the last commit, whose quotes may still be escaped. */
+static SnapshotCause cause_of(Scalar sequence)
 {
-    Bytes in = sequence.kind == SCALAR_TEXT ? sequence.text : (Bytes){ 0 };
-    while (in.len && (in.data[0] == '[' || in.data[0] == '\\' || in.data[0] == '"'))
-        take_byte(&in);
-    return take_number(&in);
+    if (sequence.kind != SCALAR_TEXT)
+        return CAUSE_UNKNOWN;
+    return bytes_starts_with(sequence.text, bytes_str("[null")) ? CAUSE_START : CAUSE_SIGNAL;
+}
+
+static Database database_of(const Scalar *fields)
+{
+    if (fields[FIELD_LSN].kind == SCALAR_INTEGER)
+        return DATABASE_POSTGRES;
+    if (fields[FIELD_FILE].kind == SCALAR_TEXT)
+        return DATABASE_MYSQL;
+    if (fields[FIELD_COMMIT_LSN].kind || is_word(fields[FIELD_CONNECTOR], "sqlserver"))
+        return DATABASE_SQL_SERVER;
+    if (fields[FIELD_SCN].kind || is_word(fields[FIELD_CONNECTOR], "oracle"))
+        return DATABASE_ORACLE;
+    return DATABASE_UNKNOWN;
+}
+
+/* An envelope without the field is not from a converter of Kafka Connect. Neither is TiCDC's. */
+static NullHandling null_handling(const SourceDef *source, const Record *envelope, Snapshot mark)
+{
+    if (!(envelope->sent & 1U << FIELD_SNAPSHOT))
+        return source->envelope == ENVELOPE_FLAT ? NULLS_UNKNOWN : NULLS_KEPT;
+    if (is_word(envelope->fields[FIELD_CONNECTOR], "TiCDC"))
+        return NULLS_KEPT;
+    if (mark != SNAPSHOT_NONE)
+        return NULLS_UNKNOWN;
+    return envelope->fields[FIELD_SNAPSHOT].kind == SCALAR_NOTHING ? NULLS_KEPT : NULLS_REPLACED;
 }
 
 /* The number that ends "binlog.000123". */
@@ -244,11 +277,14 @@ bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, 
                          out->op == EVENT_INSERT ? "insert" : "update");
     out->snapshot = read_snapshot(fields[FIELD_SNAPSHOT], fields[FIELD_OP]);
     out->time_ms = (int64_t)number_of(fields[FIELD_TIME_MS]);
-    out->key_position = out->commit_position = position_of(fields);
+    out->key_position = position_of(fields);
     out->position = out->key_position.major;
-    if (fields[FIELD_LSN].kind == SCALAR_INTEGER)
-        out->commit_position =
-            (Position){ .major = previous_commit(fields[FIELD_SEQUENCE]), .middle = out->position };
+    out->database = database_of(fields);
+    out->nulls = null_handling(source, envelope, out->snapshot);
+    out->has_before = envelope->before.cells != NULL;
+    out->is_unordered = out->database == DATABASE_ORACLE && !fields[FIELD_COMMIT_SCN].kind;
+    if (out->snapshot != SNAPSHOT_NONE && out->database == DATABASE_POSTGRES)
+        out->cause = cause_of(fields[FIELD_SEQUENCE]);
     if (fields[FIELD_XID].kind == SCALAR_INTEGER)
         out->xid = (uint32_t)fields[FIELD_XID].integer;
     if (fields[FIELD_TRANSACTION_ID].kind == SCALAR_TEXT) {

@@ -392,6 +392,7 @@ bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
     *out = (Record){ .present = shape & SHAPE_PRESENT,
                      .described = shape & SHAPE_SCHEMA,
                      .fields = reader->fields,
+                     .sent = reader->fields_sent,
                      .before = { "\"before\"", before, wires, read_cell },
                      .after = { reader->kind == RECORD_KEY ? "the Kafka key"
                                 : reader->flat             ? "the event"

@@ -1,6 +1,6 @@
 /*
- * Reads the schema that the JSON converter embeds. Only each column's type, logical name and
- * parameters matter. Defaults are ignored: a null is a NULL.
+ * Reads the schema that the JSON converter embeds: each column's type, logical name and parameters.
+ * A default is never applied, since a null is a NULL. It tells which value may stand for one.
  */
 #include "freshet/cdc/json_column.h"
 
@@ -62,6 +62,20 @@ static bool describe_column(const SourceDef *source, size_t column, Token field,
     return true;
 }
 
+static void describe_default(Token field, Wire *wire, Arena *scratch)
+{
+    Token sent = token_member(field, "default");
+    bool is_boolean = sent.kind == TOKEN_TRUE || sent.kind == TOKEN_FALSE;
+    if (token_is_nothing(sent) || token_member(field, "optional").kind != TOKEN_TRUE ||
+        is_boolean != json_token_is(token_member(field, "type"), "boolean"))
+        return;
+    Value value;
+    Error ignored = { 0 };
+    if (json_column_read(wire, &sent, scratch, &value, &ignored))
+        wire_set_default(wire, value, scratch);
+    error_clear(&ignored);
+}
+
 bool json_columns_describe(const SourceDef *source, Matcher *matcher, Token schema, bool envelope,
                            Wire *wires, Arena *scratch, Error *err)
 {
@@ -90,6 +104,8 @@ bool json_columns_describe(const SourceDef *source, Matcher *matcher, Token sche
             error_context(err, "field \"%s\"", declared->columns[column].name);
             return false;
         }
+        if (declared->columns[column].nullable)
+            describe_default(walk.value, &wires[column], scratch);
         if (wire_is_wider(&wires[column]))
             drift_note(matcher_drift(matcher), DRIFT_WIDER,
                        bytes_str(declared->columns[column].name));

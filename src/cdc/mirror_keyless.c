@@ -74,7 +74,7 @@ static MirrorOutcome keyless_apply(Mirror *mirror, Lane *lane, const Event *even
     if (is_overtaken(mirror, event))
         return MIRROR_APPLIED;
     MirrorOutcome outcome =
-        event->snapshot == SNAPSHOT_FIRST ? empty_rows(mirror, event) : MIRROR_APPLIED;
+        snapshot_is_first(event->snapshot) ? empty_rows(mirror, event) : MIRROR_APPLIED;
     if (!mirror->earliest.position || stamp_precedes(stamp_of(event), mirror->earliest))
         mirror->earliest = stamp_of(event);
 

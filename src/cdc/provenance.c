@@ -60,8 +60,7 @@ void provenance_read(const SourceDef *source, const Message *message, Event *eve
         event->key_hash = murmur2(message->key);
         return;
     }
-    if ((event->transaction || source->key_count == 0) &&
-        message_header(message, "__debezium.context.runId", &value))
+    if (message_header(message, "__debezium.context.runId", &value))
         event->run = run_of(value);
     if (event->op != EVENT_DELETE || source->key_count == 0 || !can_be_toasted(&source->schema))
         return;

@@ -189,7 +189,7 @@ bool recording_read_row(const SourceDef *source, const json_t *heading, Bytes li
     size_t key_len = bytes.len;
     row_encode(schema, row, &bytes);
     *out = (Event){ .op = EVENT_INSERT,
-                    .snapshot = SNAPSHOT_ROW,
+                    .snapshot = SNAPSHOT_LOADED,
                     .row = arena_copy(arena, buf_bytes(&bytes)) };
     out->key = take_bytes(&out->row, key_len);
     buf_free(&bytes);

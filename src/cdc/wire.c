@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "freshet/base/hash.h"
+#include "freshet/types/row.h"
 #include "freshet/types/utf8.h"
 #include "wire_internal.h"
 
@@ -73,6 +75,37 @@ static void apply_note(Wire *wire, ColumnNote note)
     }
 }
 
+uint64_t wire_hash(const Wire *wire, Value value, Buf *scratch)
+{
+    scratch->len = 0;
+    if (wire->type.id == TYPE_NUMERIC)
+        key_encode(wire->type, value, scratch);
+    else
+        value_encode(wire->type, value, scratch);
+    return hash_bytes(buf_bytes(scratch), 0) | 1;
+}
+
+void wire_set_default(Wire *wire, Value value, Arena *scratch)
+{
+    Error ignored = { 0 };
+    Buf encoded = { 0 };
+    if (!wire_is_placeholder(value) && value_fit(wire->type, false, scratch, &value, &ignored))
+        wire->default_hash = wire_hash(wire, value, &encoded);
+    error_clear(&ignored);
+    buf_free(&encoded);
+}
+
+static void declare_default(Wire *wire, const char *text)
+{
+    Arena scratch = { 0 };
+    Error ignored = { 0 };
+    Value value;
+    if (value_parse(wire->type, bytes_str(text), NULL, &scratch, &value, &ignored))
+        wire_set_default(wire, value, &scratch);
+    error_clear(&ignored);
+    arena_free(&scratch);
+}
+
 Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream)
 {
     Wire wire = wire_of(source, column);
@@ -103,7 +136,10 @@ Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream)
     default:
         break;
     }
-    apply_note(&wire, source_note(source, column));
+    ColumnNote note = source_note(source, column);
+    apply_note(&wire, note);
+    if (note.sent_default && source->schema.columns[column].nullable)
+        declare_default(&wire, note.sent_default);
     return wire;
 }
 

@@ -60,16 +60,9 @@ static void enqueue(Feed *feed, const Event *event)
     Gate *gate = &feed->gate;
     Arena *arena = &gate->arena;
     Line *line = &gate->lines[event->partition];
-    Event *copy = ARENA_PUSH(arena, line->events, line->count);
-    *copy = *event;
-    copy->key = arena_copy(arena, event->key);
-    copy->row = arena_copy(arena, event->row);
-    copy->before = arena_copy(arena, event->before);
-    if (event->unchanged)
-        copy->unchanged =
-            (const bool *)arena_copy(arena, bytes_of(event->unchanged, feed->source->schema.count))
-                .data;
-    gate->size += sizeof *copy + event->key.len + event->row.len + event->before.len;
+    *ARENA_PUSH(arena, line->events, line->count) =
+        event_copy(arena, event, feed->source->schema.count);
+    gate->size += sizeof *event + event->key.len + event->row.len + event->before.len;
 }
 
 bool gate_take(Feed *feed, const Batch *batch)

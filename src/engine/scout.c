@@ -105,7 +105,7 @@ static void note_event(Scout *scout, const Event *event, const Message *message)
         scout->incremental_ms = MAX(scout->incremental_ms, message_time_ms(message));
         return;
     }
-    if (run->row_count == 0 || run->has_last || event->snapshot == SNAPSHOT_FIRST ||
+    if (run->row_count == 0 || run->has_last || snapshot_is_first(event->snapshot) ||
         run->position != event->position || run->xid != event->xid)
         *run = (Run){ .position = event->position,
                       .xid = event->xid,
@@ -113,9 +113,8 @@ static void note_event(Scout *scout, const Event *event, const Message *message)
                       .kafka_ms = message_time_ms(message),
                       .source_ms = event->time_ms };
     run->row_count++;
-    run->has_first |= event->snapshot == SNAPSHOT_FIRST;
-    run->has_last |=
-        event->snapshot == SNAPSHOT_LAST || event->snapshot == SNAPSHOT_LAST_IN_COLLECTION;
+    run->has_first |= snapshot_is_first(event->snapshot);
+    run->has_last |= snapshot_is_last(event->snapshot);
 }
 
 /* A bad event does not matter here. If it follows the snapshot, the feed will meet it. */

@@ -12,6 +12,9 @@ bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *c
 /* Sets a source's schema and key from what stands between the parentheses of a CREATE TABLE. */
 bool ddl_parse_columns(Arena *arena, const Span *columns, SourceDef *source, Error *err);
 
+/* ddl_default.c. For ColumnNote.sent_default, from the expression after DEFAULT. */
+const char *ddl_sent_default(Arena *arena, const json_t *expression, Type type);
+
 /* The name that a word or a quoted token spells. An error has the token's `position`. */
 const char *ddl_token_name(Arena *arena, const Token *token, Error *err);
 

@@ -1,7 +1,7 @@
 /*
  * A source's columns, as pasted from the upstream CREATE TABLE. What matters is each column's name,
- * type and nullability, and the primary key. Defaults and the other constraints have done their
- * work upstream, so they need only be well formed.
+ * type, nullability and default, and the primary key. The other constraints have done their work
+ * upstream, so they need only be well formed.
  */
 #include "ddl.h"
 #include "freshet/base/suggest.h"
@@ -143,6 +143,9 @@ static bool read_constraints(ColumnReader *reader, const json_t *definition)
             column->nullable = false;
         } else if (field_is(constraint, "contype", "CONSTR_NULL")) {
             says_null = constraint;
+        } else if (field_is(constraint, "contype", "CONSTR_DEFAULT")) {
+            reader->source->notes[index].sent_default = ddl_sent_default(
+                reader->arena, json_object_get(constraint, "raw_expr"), column->type);
         } else if (field_is(constraint, "contype", "CONSTR_GENERATED")) {
             notice_generated(reader, constraint, column->name);
         } else if (field_is(previous, "contype", "CONSTR_PRIMARY") &&
@@ -245,6 +248,8 @@ static bool check_key_types(const ColumnReader *reader)
 
 static bool read_elements(ColumnReader *reader, const json_t *create)
 {
+    reader->source->notes =
+        ARENA_NEW(reader->arena, ColumnNote, json_array_size(json_object_get(create, "tableElts")));
     for (size_t i = 0; list_item(create, "tableElts", i); i++) {
         if (!read_element(reader, list_item(create, "tableElts", i)))
             return false;

@@ -50,7 +50,8 @@ typedef enum ColumnEncoding {
 typedef struct ColumnNote {
     ColumnEncoding encoding;
     int bit_length;
-    bool optional; /* an event that lacks it means NULL */
+    bool optional;            /* an event that lacks it means NULL */
+    const char *sent_default; /* as text, what a converter may send in place of NULL; or NULL */
 } ColumnNote;
 
 typedef struct SourceDef {

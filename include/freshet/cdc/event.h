@@ -1,7 +1,7 @@
 /* A change event, decoded. Rows and keys are in the forms of types/row.h. */
 #pragma once
 
-#include "freshet/base/bytes.h"
+#include "freshet/base/arena.h"
 
 typedef enum EventOp {
     EVENT_NONE,   /* changes nothing: a logical message, a keyless source's tombstone */
@@ -14,11 +14,54 @@ typedef enum EventOp {
 typedef enum Snapshot {
     SNAPSHOT_NONE, /* streamed */
     SNAPSHOT_ROW,
-    SNAPSHOT_FIRST,              /* of its table. The only row of a table is marked last instead. */
-    SNAPSHOT_LAST_IN_COLLECTION, /* of its table */
-    SNAPSHOT_LAST,               /* of the whole snapshot, and so of its table */
-    SNAPSHOT_INCREMENTAL
+    SNAPSHOT_FIRST,               /* of the whole snapshot, even if its table has no other row */
+    SNAPSHOT_FIRST_IN_COLLECTION, /* of a later table, whose only row would be marked last */
+    SNAPSHOT_LAST_IN_COLLECTION,  /* of its table */
+    SNAPSHOT_LAST,                /* of the whole snapshot, and so of its table */
+    SNAPSHOT_INCREMENTAL,
+    SNAPSHOT_LOADED /* no event, but a row that a bootstrap or a recording of rows gives */
 } Snapshot;
+
+static inline bool snapshot_is_first(Snapshot mark)
+{
+    return mark == SNAPSHOT_FIRST || mark == SNAPSHOT_FIRST_IN_COLLECTION;
+}
+
+static inline bool snapshot_is_last(Snapshot mark)
+{
+    return mark == SNAPSHOT_LAST || mark == SNAPSHOT_LAST_IN_COLLECTION;
+}
+
+/* Whether the row is of an initial or a blocking snapshot, during which nothing is streamed. */
+static inline bool snapshot_is_consistent(Snapshot mark)
+{
+    return mark >= SNAPSHOT_ROW && mark <= SNAPSHOT_LAST;
+}
+
+/* Only PostgreSQL's rows tell, by whether their connector had streamed a commit. */
+typedef enum SnapshotCause { CAUSE_UNKNOWN, CAUSE_START, CAUSE_SIGNAL } SnapshotCause;
+
+typedef enum Database {
+    DATABASE_UNKNOWN,
+    DATABASE_POSTGRES,
+    DATABASE_MYSQL,
+    DATABASE_SQL_SERVER,
+    DATABASE_ORACLE
+} Database;
+
+/* The table that an event is about. The numbers are hashes. */
+typedef struct UpstreamTable {
+    uint64_t id;       /* never 0 */
+    uint64_t server;   /* the connector: only positions of one can be compared */
+    uint64_t database; /* on that server */
+    const char *name;  /* qualified, and fit for a message */
+} UpstreamTable;
+
+/*
+ * A streamed event's source.snapshot is a NULL with the default "false". So it shows what the
+ * converter does to a NULL in a column that has a default.
+ */
+typedef enum NullHandling { NULLS_UNKNOWN, NULLS_KEPT, NULLS_REPLACED } NullHandling;
 
 /* A place in the source database's log. All zero if the event does not say. */
 typedef struct Position {
@@ -37,6 +80,10 @@ static inline int position_compare(Position a, Position b)
 typedef struct Event {
     EventOp op;
     Snapshot snapshot;
+    uint8_t cause;    /* a SnapshotCause */
+    uint8_t database; /* a Database */
+    uint8_t nulls;    /* a NullHandling */
+    bool has_before;  /* a whole old row, so that no unchanged value is missing from the new one */
     int32_t partition;
     uint32_t xid; /* PostgreSQL's number for the transaction; 0 if the event does not say */
     int64_t offset;
@@ -48,13 +95,12 @@ typedef struct Event {
      *   MySQL       file and pos, row   Oracle      commit_scn (scn if there is none), scn
      */
     Position key_position;
-    /* Never falls in commit order. PostgreSQL: sequence[0] or 0, lsn. Others: key_position. */
-    Position commit_position;
-    uint64_t transaction;      /* transaction_identity() of its id; 0 without that block */
-    uint64_t total_order;      /* in the transaction, from 1 */
-    uint64_t collection_order; /* among the transaction's events of this table */
-    Bytes key;                 /* keyed sources: the primary key, in the key form */
-    Bytes row;                 /* inserts and updates: the new row */
+    const UpstreamTable *table; /* NULL if the event does not say; it lasts with the decoder */
+    uint64_t transaction;       /* transaction_identity() of its id; 0 without that block */
+    uint64_t total_order;       /* in the transaction, from 1 */
+    uint64_t collection_order;  /* among the transaction's events of this table */
+    Bytes key;                  /* keyed sources: the primary key, in the key form */
+    Bytes row;                  /* inserts and updates: the new row */
     /*
      * Keyless sources: the old row of an update or delete. Keyed sources: empty, except for an
      * update without a Kafka key whose `before` has another primary key: then that key.
@@ -62,11 +108,19 @@ typedef struct Event {
     Bytes before;
     /* NULL, or for each column whether `row` lacks it: an unchanged TOAST value. */
     const bool *unchanged;
-    /* Rises with each restart of the connector; 0 if not said. Keyless, or in a transaction. */
+    const bool *unavailable; /* the same for a keyless `before`, which has NULL there */
+    const bool *defaulted;   /* NULL, or for each column whether its value may stand for NULL */
+    const bool *kept_nulls;  /* likewise, whether it is NULL although the column has a default */
+    /* Rises with each restart of the connector; 0 if not said, or see provenance_matters. */
     uint64_t run;
     uint32_t key_hash; /* tombstones: the partition is this, modulo the topic's count at the time */
+    bool is_unordered; /* its position and time are of the change, and not of the commit */
+    bool follows_gap;  /* set by its reader: compaction may have removed events just before it */
     bool may_move;     /* a delete that may be half of a key change, and have values to pass on */
 } Event;
+
+/* A copy whose rows live in `arena`, for a source of `width` columns. */
+Event event_copy(Arena *arena, const Event *event, size_t width);
 
 /* A delete that does not say when it happened. */
 static inline bool event_is_tombstone(const Event *event)

@@ -11,6 +11,6 @@ void provenance_read(const SourceDef *source, const Message *message, Event *eve
 /* Headers cost about as much as all the rest, so they are read only for the events that need it. */
 static inline bool provenance_matters(const SourceDef *source, const Event *event)
 {
-    return event->op == EVENT_DELETE || event->transaction ||
-           (source->key_count == 0 && event->snapshot == SNAPSHOT_NONE);
+    return event->op == EVENT_DELETE || event->transaction || source->key_count == 0 ||
+           event->defaulted || event->kept_nulls;
 }

@@ -16,6 +16,11 @@ typedef enum Field {
     /* Of `source`: */
     FIELD_TIME_MS,
     FIELD_SNAPSHOT,
+    FIELD_CONNECTOR,
+    FIELD_SERVER,
+    FIELD_DATABASE,
+    FIELD_SCHEMA,
+    FIELD_TABLE,
     FIELD_LSN,
     FIELD_XID,
     FIELD_SEQUENCE,
@@ -81,6 +86,7 @@ typedef struct Record {
     bool present;         /* false for every spelling of null */
     bool described;       /* whether it has a schema */
     const Scalar *fields; /* by Field; a key needs none */
+    unsigned sent;        /* a bit for each Field that it has, even as null */
     Image before;
     Image after; /* a key, and a flat event's row, are here too */
 } Record;

@@ -34,6 +34,7 @@ typedef struct Wire {
     int scale;
     int length; /* in bits; for a decimal, its precision. 0 if it is not known. */
     Bytes placeholder;
+    uint64_t default_hash; /* wire_hash of what may be sent in place of NULL; or 0 */
     bool is_unsigned;
     bool described; /* by the record's schema, rather than by `type` and the source's options */
 } Wire;
@@ -58,6 +59,12 @@ Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, 
  * read before they were set stay right.
  */
 void source_put_encodings(const SourceDef *source, Buf *out);
+
+/* The same for equal values of the column, once they are fitted. Never 0. */
+uint64_t wire_hash(const Wire *wire, Value value, Buf *scratch);
+
+/* Sets `default_hash`. A default that does not fit the column is never read from an event. */
+void wire_set_default(Wire *wire, Value value, Arena *scratch);
 
 /* Whether the schema allows values that the column cannot hold. */
 bool wire_is_wider(const Wire *wire);

@@ -116,7 +116,9 @@ const char *fixture_decode_bytes(Fixture *fixture, Bytes key, Bytes value)
         assert_true(bytes_equal(event.before, general->before));
         assert_int_equal(event.position, general->position);
         assert_int_equal(position_compare(event.key_position, general->key_position), 0);
-        assert_int_equal(position_compare(event.commit_position, general->commit_position), 0);
+        assert_int_equal(event.nulls, general->nulls);
+        assert_int_equal(event.table ? event.table->id : 0,
+                         general->table ? general->table->id : 0);
         assert_int_equal(event.snapshot, general->snapshot);
         assert_int_equal(event.transaction, general->transaction);
         assert_int_equal(event.total_order, general->total_order);

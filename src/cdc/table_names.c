@@ -1,0 +1,67 @@
+/* A table is known by its connector's name, its database, its schema and its own name. */
+#include "freshet/cdc/table_names.h"
+
+#include "freshet/base/hash.h"
+
+void table_names_free(TableNames *names)
+{
+    buf_free(&names->last_fields);
+    arena_free(&names->arena);
+}
+
+static Bytes text_of(Scalar field)
+{
+    return field.kind == SCALAR_TEXT ? field.text : (Bytes){ 0 };
+}
+
+static bool is_last(const TableNames *names, const Scalar *fields)
+{
+    Bytes last = buf_bytes(&names->last_fields);
+    for (Field field = FIELD_SERVER; field <= FIELD_TABLE; field++) {
+        if (!bytes_equal(take_sized(&last), text_of(fields[field])))
+            return false;
+    }
+    return true;
+}
+
+static UpstreamTable *add_table(TableNames *names, const Scalar *fields, uint64_t id)
+{
+    Arena *arena = &names->arena;
+    Buf name = { 0 };
+    for (Field field = FIELD_DATABASE; field <= FIELD_TABLE; field++) {
+        if (text_of(fields[field]).len)
+            buf_printf(&name, "%s%s", name.len ? "." : "", wire_label(fields[field].text, arena));
+    }
+    UpstreamTable *table = ARENA_NEW(arena, UpstreamTable, 1);
+    *table = (UpstreamTable){ .id = id,
+                              .server = hash_bytes(text_of(fields[FIELD_SERVER]), 0),
+                              .name = arena_string(arena, buf_bytes(&name)) };
+    table->database = hash_bytes(text_of(fields[FIELD_DATABASE]), table->server);
+    buf_free(&name);
+    return *ARENA_PUSH(arena, names->tables, names->count) = table;
+}
+
+static const UpstreamTable *find_table(TableNames *names, const Scalar *fields)
+{
+    names->last_fields.len = 0;
+    for (Field field = FIELD_SERVER; field <= FIELD_TABLE; field++)
+        buf_put_sized(&names->last_fields, text_of(fields[field]));
+    uint64_t id = hash_bytes(buf_bytes(&names->last_fields), 0) | 1;
+    for (size_t i = 0; i < names->count; i++) {
+        if (names->tables[i]->id == id)
+            return names->tables[i];
+    }
+    return names->count < UPSTREAM_TABLES_MAX ? add_table(names, fields, id) : NULL;
+}
+
+bool table_names_read(TableNames *names, const Scalar *fields, Event *out, Error *err)
+{
+    if (text_of(fields[FIELD_TABLE]).len == 0)
+        return true;
+    if (!is_last(names, fields))
+        names->last = find_table(names, fields);
+    out->table = names->last;
+    return out->table ||
+           error_set(err, SQLSTATE_LIMIT_EXCEEDED, "the topic has events of more than %d tables",
+                     UPSTREAM_TABLES_MAX);
+}

@@ -67,10 +67,19 @@ static bool post_forget(Request *request, Error *err)
                                                (unsigned long long)count));
 }
 
+static bool post_accept(Request *request, Error *err)
+{
+    bool was_held;
+    return request_read(request, (const Member[]){ { 0 } }, err) &&
+           repair_accept(request->service, request->captures[0], &was_held, err) &&
+           reply_message(request, was_held ? "goes on as it is" : "was not in doubt");
+}
+
 const Route routes_source[] = {
     { "POST", "/api/v1/sources/{name}/bootstrap", post_bootstrap, .is_owned = true },
     { "POST", "/api/v1/sources/{name}/resync", post_resync, .is_owned = true },
     { "POST", "/api/v1/sources/{name}/skip", post_skip, .is_owned = true },
     { "POST", "/api/v1/sources/{name}/forget", post_forget, .is_owned = true },
+    { "POST", "/api/v1/sources/{name}/accept", post_accept, .is_owned = true },
     { 0 },
 };

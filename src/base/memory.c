@@ -39,6 +39,12 @@ void *mem_realloc(void *old, size_t size)
     return checked(realloc(old, size ? size : 1), size);
 }
 
+char *mem_string(Bytes text)
+{
+    char *copy = mem_zalloc(text.len + 1);
+    return text.len ? memcpy(copy, text.data, text.len) : copy;
+}
+
 char *mem_strdup(const char *text)
 {
     size_t size = strlen(text) + 1;

@@ -5,64 +5,21 @@
 
 enum { PREPARED_KEYS = 256 };
 
-static void load_marks(Mirror *mirror, Bytes in)
-{
-    mirror->emptied = take_stamp(&in);
-    mirror->emptied_partition = (int32_t)take_signed(&in);
-    mirror->emptied_is_past = take_byte(&in);
-    mirror->emptied_by_snapshot = take_byte(&in);
-    mirror->earliest = take_stamp(&in);
-    mirror->graves = take_varint(&in);
-    while (in.len) {
-        Lane *lane = MEM_PUSH(mirror->lanes, mirror->lane_count);
-        lane->partition = (int32_t)take_signed(&in);
-        lane->last = take_stamp(&in);
-        lane->deleted = take_varint(&in);
-        lane->place = take_varint(&in);
-        lane->order = take_varint(&in);
-        lane->visit = take_varint(&in);
-    }
-}
-
 Mirror *mirror_new(const MirrorOptions *options)
 {
     Mirror *mirror = MEM_NEW(Mirror, 1);
     mirror->options = *options;
     mirror->class = options->source->key_count ? &mirror_keyed : &mirror_keyless;
-    Arena *names = &mirror->output;
-    mirror->rows = store_map(options->store, arena_printf(names, "%srows", options->prefix));
-    mirror->recent = store_map(options->store, arena_printf(names, "%srecent", options->prefix));
-    mirror->waiting = store_map(options->store, arena_printf(names, "%swaiting", options->prefix));
-    mirror->saved = store_map(options->store, arena_printf(names, "%smarks", options->prefix));
-
-    MapKey key = map_key(mirror->saved, bytes_str(""));
-    Bytes in;
-    if (map_get(mirror->saved, &key, &in))
-        load_marks(mirror, in);
+    mirror->rows = store_map_under(options->store, options->prefix, "rows");
+    mirror->recent = store_map_under(options->store, options->prefix, "recent");
+    mirror->waiting = store_map_under(options->store, options->prefix, "waiting");
+    mirror->omitted = store_map_under(options->store, options->prefix, "omitted");
+    mirror->clashes = store_map_under(options->store, options->prefix, "clashes");
+    mirror->saved = store_map_under(options->store, options->prefix, "marks");
+    tables_init(&mirror->tables);
+    suspects_init(&mirror->suspects, options->source->schema.count);
+    mirror_load(mirror);
     return mirror;
-}
-
-void mirror_save(Mirror *mirror)
-{
-    Buf *out = &mirror->value;
-    out->len = 0;
-    put_stamp(out, mirror->emptied);
-    buf_put_signed(out, mirror->emptied_partition);
-    buf_put_byte(out, mirror->emptied_is_past);
-    buf_put_byte(out, mirror->emptied_by_snapshot);
-    put_stamp(out, mirror->earliest);
-    buf_put_varint(out, mirror->graves);
-    for (const Lane *lane = mirror->lanes; lane && lane < mirror->lanes + mirror->lane_count;
-         lane++) {
-        buf_put_signed(out, lane->partition);
-        put_stamp(out, lane->last);
-        buf_put_varint(out, lane->deleted);
-        buf_put_varint(out, lane->place);
-        buf_put_varint(out, lane->order);
-        buf_put_varint(out, lane->visit);
-    }
-    MapKey key = map_key(mirror->saved, bytes_str(""));
-    map_put(mirror->saved, &key, buf_bytes(out));
 }
 
 void mirror_free(Mirror *mirror)
@@ -70,14 +27,44 @@ void mirror_free(Mirror *mirror)
     arena_free(&mirror->output);
     arena_free(&mirror->scratch);
     buf_free(&mirror->value);
+    buf_free(&mirror->parts);
     horizon_free(&mirror->horizon);
+    tables_free(&mirror->tables);
+    suspects_free(&mirror->suspects);
+    for (size_t i = 0; i < mirror->lane_count; i++)
+        free(mirror->lanes[i].logs);
     free(mirror->lanes);
+    free(mirror->ignored);
+    free(mirror->doubt);
     free(mirror);
 }
 
-void mirror_set_partitions(Mirror *mirror, size_t partitions)
+void mirror_set_topic(Mirror *mirror, TopicFacts topic)
 {
-    mirror->partitions = partitions;
+    mirror->partitions = topic.partitions;
+    mirror->is_compacted = topic.is_compacted;
+    mirror->lacks_events = topic.lacks_events || mirror->options.source->partial_history;
+}
+
+void mirror_end_gaps(Mirror *mirror)
+{
+    for (size_t i = 0; i < mirror->lane_count; i++)
+        mirror->lanes[i].has_gap = false;
+}
+
+size_t mirror_table_count(const Mirror *mirror)
+{
+    return mirror->tables.named_count;
+}
+
+void mirror_skip_to_snapshot(Mirror *mirror, bool may_be_filtered)
+{
+    mirror->has_missed = true;
+    mirror->may_be_filtered = may_be_filtered;
+    for (size_t i = 0; i < mirror->lane_count; i++)
+        mirror->lanes[i].log_count = 0;
+    for (size_t i = 0; i < mirror->tables.count; i++)
+        offsets_free(&mirror->tables.list[i]->applied);
 }
 
 uint64_t mirror_row_count(const Mirror *mirror)
@@ -104,39 +91,23 @@ void mirror_emit(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight)
         mirror_flush(mirror);
 }
 
-void mirror_remove(Mirror *mirror, const Event *event, bool (*doomed)(const Event *, MapEntry))
+void mirror_visit(Mirror *mirror, Map *map, EntryVisitor *visit, void *context)
 {
     Arena arena = { 0 };
-    for (MapCursor cursor = { 0 }; !cursor.done;) {
-        /* A flush lets the store evict the entries, so they must not fill the output. */
-        mirror_flush(mirror);
+    for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
         MapEntry *entries;
-        size_t count = map_scan(mirror->rows, &cursor, DELTA_ROWS / 2, &arena, &entries);
+        size_t count = map_scan(map, &cursor, DELTA_ROWS / 2, &arena, &entries);
+        /* A visitor's output lets the store evict them. */
+        for (size_t i = 0; i < count; i++)
+            entries[i] = (MapEntry){ arena_copy(&arena, entries[i].key),
+                                     arena_copy(&arena, entries[i].value) };
         for (size_t i = 0; i < count; i++) {
-            if (doomed && !doomed(event, entries[i]))
-                continue;
-            MapKey key = map_key(mirror->rows, arena_copy(&arena, entries[i].key));
-            MirrorRow stored = mirror->class->read(entries[i]);
-            if (stored.weight)
-                mirror_emit(mirror, &key, stored.row, -stored.weight);
-            map_delete(mirror->rows, &key);
-            if (!mirror_is_whole(mirror)) {
-                MapKey waiter = map_key(mirror->waiting, key.bytes);
-                map_delete(mirror->waiting, &waiter);
-            }
+            MapKey key = map_key(map, entries[i].key);
+            visit(mirror, &key, entries[i].value, context);
         }
-        arena_reset(&arena);
         store_maintain(mirror->options.store, false);
     }
     arena_free(&arena);
-}
-
-void mirror_clear(Mirror *mirror)
-{
-    mirror_remove(mirror, NULL, NULL);
-    map_clear(mirror->recent);
-    mirror->earliest = (Stamp){ 0 };
-    mirror_flush(mirror);
 }
 
 Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena)
@@ -146,7 +117,7 @@ Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena)
     size_t count = map_scan(mirror->rows, cursor, DELTA_ROWS, arena, &entries);
     Delta delta = delta_new(arena, schema->count, count);
     for (size_t i = 0; i < count; i++) {
-        MirrorRow stored = mirror->class->read(entries[i]);
+        MirrorRow stored = mirror->class->read(mirror, entries[i]);
         if (stored.weight)
             delta_append_encoded(&delta, schema, arena_copy(arena, stored.row), stored.weight);
     }
@@ -164,17 +135,52 @@ static Lane *find_lane(Mirror *mirror, int32_t partition)
     return lane;
 }
 
+static MirrorOutcome apply_new(Mirror *mirror, Step *step, Error *err)
+{
+    const Event *event = step->event;
+    bool is_snapshot_row = snapshot_is_consistent(event->snapshot);
+    if (is_snapshot_row && !(step->snapshot = snapshots_add_row(mirror, step)))
+        return MIRROR_REPEATED;
+    if (!is_snapshot_row && mirror->tables.open_count)
+        snapshots_note_change(mirror, step);
+    suspects_learn(&mirror->suspects, event);
+    MirrorOutcome outcome = mirror->class->apply(mirror, step, err);
+    if (outcome != MIRROR_APPLIED || event->op == EVENT_TRUNCATE)
+        return outcome;
+    if (!is_snapshot_row && (event->table || event->op != EVENT_DELETE))
+        table_note_history(step->table, stamp_of(event), step->lane_number);
+    MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN];
+    step->table->emptied_is_past |= event->position > step->table->emptied.position;
+    unknown->emptied_is_past |= event->position > unknown->emptied.position;
+    return outcome;
+}
+
 static MirrorOutcome apply_one(Mirror *mirror, Lane *lane, const Event *event, const MapKey *key,
                                Error *err)
 {
+    if (event->follows_gap) {
+        lane->has_gap = true;
+        lane->before_gap = lane->last;
+    }
     if (event->op == EVENT_NONE)
         return MIRROR_APPLIED;
-    MirrorOutcome outcome = mirror->class->apply(mirror, lane, event, key, err);
-    if (outcome != MIRROR_FAILED && event->position &&
-        !stamp_is_behind(stamp_of(event), lane->last))
-        lane->last = stamp_of(event);
-    mirror->emptied_is_past |= event->position > mirror->emptied.position;
-    return outcome;
+    Step step = { .event = event,
+                  .key = key,
+                  .lane = lane,
+                  .lane_number = (uint32_t)(lane - mirror->lanes),
+                  .table = tables_find(&mirror->tables, event->table) };
+    bool is_applied = step.table->applied.count &&
+                      event->offset < offsets_get(&step.table->applied, step.lane_number);
+    MirrorOutcome outcome = is_applied || mirror_has_passed(mirror, &step)
+                                ? MIRROR_REPEATED
+                                : apply_new(mirror, &step, err);
+    if (outcome == MIRROR_FAILED)
+        return outcome;
+    lane->deleted = event->op == EVENT_DELETE ? key->hash : 0;
+    if (!event_is_tombstone(event))
+        lane->repeated = outcome == MIRROR_REPEATED ? stamp_of(event) : (Stamp){ 0 };
+    lane_advance(lane, event);
+    return outcome == MIRROR_REPEATED ? MIRROR_APPLIED : outcome;
 }
 
 static void leave_lane(Mirror *mirror, const Lane *lane)

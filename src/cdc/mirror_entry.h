@@ -1,7 +1,10 @@
 /*
  * What a keyed mirror stores under a key:
  *
- *   flags, partition, position, time, [key hash], [awaited, lender, a state for each column], row
+ *   flags, partition, position, time, [key hash], [awaited, lender, a state for each column],
+ *   [which of these follow, [table], [snapshot], [order], [marks]], row
+ *
+ * Format 1 is the same without the second line's brackets.
  */
 #pragma once
 
@@ -14,8 +17,11 @@ enum {
     TOASTED = 8,     /* an event has left a value out, and could not be applied again elsewhere */
     BLIND = 16,      /* the grave of a lone tombstone: its stamp is only a lower bound */
     WAITS = 32,      /* it has a row, which is not shown since a value is unknown */
-    HAS_STATES = 64
+    HAS_STATES = 64,
+    HAS_MORE = 128
 };
+
+enum { MORE_TABLE = 1, MORE_SNAPSHOT = 2, MORE_ORDER = 4, MORE_MARKS = 8, MORE_IS_NEW = 16 };
 
 typedef enum CellState {
     CELL_OWN,
@@ -26,12 +32,17 @@ typedef enum CellState {
 typedef struct Entry {
     bool found;
     uint8_t flags;
+    bool is_new; /* nothing but snapshots that had not ended has had this key */
     int32_t partition;
     Stamp stamp;
     uint32_t key_hash; /* if BLIND */
+    uint32_t table;    /* see entry_table */
+    uint32_t snapshot; /* that it is a row of, or follows, if that was yet to be settled; or 0 */
+    uint64_t order[2]; /* the rest of Event.key_position, where that orders a key's changes */
     uint64_t awaited;  /* the key change that will bring the unknown values, or 0 */
     Stamp lender;      /* of the borrowed values */
     Bytes states;      /* empty if all are CELL_OWN */
+    Bytes marks;       /* see mirror_suspects.h */
     Bytes row;
 } Entry;
 
@@ -40,16 +51,29 @@ static inline bool entry_has_values(const Entry *entry)
     return entry->flags & (HAS_ROW | WAITS);
 }
 
-static inline Stamp take_stamp(Bytes *in)
+/* The usual table's number takes no room. */
+static inline uint32_t entry_table(const Mirror *mirror, const Entry *entry)
 {
-    uint64_t position = take_varint(in);
-    return (Stamp){ position, (int64_t)take_varint(in) };
+    return entry->table ? entry->table - 1 : mirror->tables.usual;
 }
 
-static inline void put_stamp(Buf *out, Stamp stamp)
+static inline void entry_set_table(const Mirror *mirror, Entry *entry, uint32_t table)
 {
-    buf_put_varint(out, stamp.position);
-    buf_put_varint(out, (uint64_t)stamp.time_ms);
+    entry->table = table == mirror->tables.usual ? 0 : table + 1;
+}
+
+static inline void entry_decode_more(Entry *entry, Bytes *value)
+{
+    uint8_t more = take_byte(value);
+    entry->is_new = more & MORE_IS_NEW;
+    if (more & MORE_TABLE)
+        entry->table = (uint32_t)take_varint(value);
+    if (more & MORE_SNAPSHOT)
+        entry->snapshot = (uint32_t)take_varint(value);
+    for (size_t i = 0; (more & MORE_ORDER) && i < COUNT_OF(entry->order); i++)
+        entry->order[i] = take_varint(value);
+    if (more & MORE_MARKS)
+        entry->marks = take_sized(value);
 }
 
 static inline Entry entry_decode(Bytes value)
@@ -65,13 +89,32 @@ static inline Entry entry_decode(Bytes value)
         entry.lender = take_stamp(&value);
         entry.states = take_sized(&value);
     }
+    if (entry.flags & HAS_MORE)
+        entry_decode_more(&entry, &value);
     entry.row = value;
     return entry;
 }
 
+static inline void entry_encode_more(const Entry *entry, uint8_t more, Buf *out)
+{
+    buf_put_byte(out, more | (entry->is_new ? MORE_IS_NEW : 0));
+    if (more & MORE_TABLE)
+        buf_put_varint(out, entry->table);
+    if (more & MORE_SNAPSHOT)
+        buf_put_varint(out, entry->snapshot);
+    for (size_t i = 0; (more & MORE_ORDER) && i < COUNT_OF(entry->order); i++)
+        buf_put_varint(out, entry->order[i]);
+    if (more & MORE_MARKS)
+        buf_put_sized(out, entry->marks);
+}
+
 static inline void entry_encode(const Entry *entry, Buf *out)
 {
-    buf_put_byte(out, (entry->flags & ~HAS_STATES) | (entry->states.len ? HAS_STATES : 0));
+    uint8_t more = (entry->table ? MORE_TABLE : 0) | (entry->snapshot ? MORE_SNAPSHOT : 0) |
+                   (entry->order[0] | entry->order[1] ? MORE_ORDER : 0) |
+                   (entry->marks.len ? MORE_MARKS : 0);
+    buf_put_byte(out, (entry->flags & ~(HAS_STATES | HAS_MORE)) |
+                          (entry->states.len ? HAS_STATES : 0) | (more ? HAS_MORE : 0));
     buf_put_varint(out, (uint32_t)entry->partition);
     put_stamp(out, entry->stamp);
     if (entry->flags & BLIND)
@@ -81,6 +124,8 @@ static inline void entry_encode(const Entry *entry, Buf *out)
         put_stamp(out, entry->lender);
         buf_put_sized(out, entry->states);
     }
+    if (more)
+        entry_encode_more(entry, more, out);
     buf_put_bytes(out, entry->row);
 }
 
@@ -92,6 +137,19 @@ static inline Entry entry_find(Mirror *mirror, const MapKey *key)
 
 /* mirror_keyed.c. Stores `next`, or nothing if that is NULL, and emits the difference. */
 void entry_replace(Mirror *mirror, const MapKey *key, const Entry *stored, const Entry *next);
+
+/* mirror_keyed_tables.c. Sets the table and the snapshot of the entry for an event's row. */
+void keyed_assign_row(Mirror *mirror, const Step *step, const Entry *stored, Entry *next);
+
+/* Whether a delete is of a row that another table's row has overwritten, and which is now gone. */
+bool keyed_ends_clash(Mirror *mirror, const Step *step);
+
+void keyed_truncate(Mirror *mirror, const Step *step);
+EntryVisitor keyed_settle;
+void keyed_drop_omitted(Mirror *mirror, MapEntry omission);
+
+/* mirror_keyed_values.c. The marks for an event's row, valid until the next; `old` is that row. */
+Bytes keyed_find_suspects(Mirror *mirror, const Step *step, const Entry *old);
 
 /*
  * mirror_toast.c. Completes `next`, the entry for an event with placeholders, from `stored` or from

@@ -1,12 +1,12 @@
 /*
  * The mirror of a source with a primary key. Inserts and updates replace the key's row and deletes
- * remove it, so a repeated run of events ends where it ended before. Since a wrong guess would lose
- * an event for good, repeats are dropped only where applying them does harm: inside source
- * transactions, and for rows with TOAST values.
+ * remove it. An event that is older than what is stored under its key is a repeat, and is dropped.
+ * Since a wrong guess would lose an event for good, both its position and its time must say so. One
+ * that is as old is applied again, which changes nothing.
  *
  * When partitions are added to a topic, a key's later events go to another partition, and may be
  * read first. So an event from another partition than the stored row's counts only if it is not
- * older. A delete leaves a grave for these comparisons, unless none can be needed.
+ * older. A delete leaves a grave for these comparisons, unless none can be made.
  */
 #include "freshet/types/row.h"
 #include "mirror_entry.h"
@@ -17,8 +17,11 @@ void entry_replace(Mirror *mirror, const MapKey *key, const Entry *stored, const
     bool same = had_row && has_row && bytes_equal(stored->row, next->row);
     Buf *value = &mirror->value;
     value->len = 0;
-    if (next)
+    suspects_count(&mirror->suspects, stored->marks, -1);
+    if (next) {
+        suspects_count(&mirror->suspects, next->marks, 1);
         entry_encode(next, value);
+    }
     if (had_row && !same)
         mirror_emit(mirror, key, stored->row, -1);
     if (has_row && !same)
@@ -29,10 +32,10 @@ void entry_replace(Mirror *mirror, const MapKey *key, const Entry *stored, const
     else if (stored->found)
         map_delete(mirror->rows, key);
 
-    if ((stored->flags & WAITS) && !(next && (next->flags & WAITS))) {
-        MapKey waiter = map_key(mirror->waiting, key->bytes);
-        map_delete(mirror->waiting, &waiter);
-    }
+    if (!next || !entry_has_values(next))
+        map_forget(mirror->omitted, key->bytes);
+    if ((stored->flags & WAITS) && !(next && (next->flags & WAITS)))
+        map_forget(mirror->waiting, key->bytes);
 }
 
 /* A tombstone has no stamp, but follows what its partition brought before it. */
@@ -50,16 +53,53 @@ static bool is_superseded(const Mirror *mirror, const Lane *lane, const Event *e
            mirror_moved_to(mirror, stored->key_hash, stored->partition, event->partition);
 }
 
-static bool is_harmful_repeat(const Event *event, const Entry *stored)
+/* In MySQL's compressed log, a later change of one transaction can have a lower row number. */
+static bool orders_changes(const Event *event)
 {
-    if (!(event->transaction || (stored->flags & TOASTED)) || event->snapshot != SNAPSHOT_NONE ||
+    return event->database == DATABASE_SQL_SERVER || event->database == DATABASE_ORACLE;
+}
+
+static bool is_older(const Event *event, const Entry *stored)
+{
+    Position position = { stored->stamp.position, stored->order[0], stored->order[1] };
+    if (orders_changes(event) && event->position == position.major)
+        return event->time_ms && event->time_ms <= stored->stamp.time_ms &&
+               position_compare(event->key_position, position) < 0;
+    return stamp_is_behind(stamp_of(event), stored->stamp);
+}
+
+static bool is_of_same_log(const Mirror *mirror, const Step *step, const Entry *stored)
+{
+    const MirrorTable *owner = tables_named(&mirror->tables, entry_table(mirror, stored));
+    return !owner->upstream.id || !step->event->table ||
+           owner->upstream.server == step->event->table->server;
+}
+
+static bool is_repeat(const Mirror *mirror, const Step *step, const Entry *stored)
+{
+    const Event *event = step->event;
+    if (!stored->found || event->snapshot != SNAPSHOT_NONE ||
         (stored->flags & (IN_SNAPSHOT | BLIND)) || stored->partition != event->partition)
         return false;
+    /* A new tombstone could come only once the repeat had passed the stored row. */
+    if (event_is_tombstone(event))
+        return stamp_is_behind(step->lane->repeated, stored->stamp);
     /* The second half of a key change, whose first half has given its values away already. */
     if (event->op == EVENT_INSERT && event->unchanged && entry_has_values(stored) &&
+        (event->transaction || (stored->flags & TOASTED)) &&
         event->position == stored->stamp.position && event->time_ms == stored->stamp.time_ms)
         return true;
-    return stamp_is_behind(stamp_of(event), stored->stamp);
+    return is_older(event, stored) && is_of_same_log(mirror, step, stored);
+}
+
+static Entry entry_of(const Event *event, uint8_t flags)
+{
+    Entry entry = { .flags = flags, .partition = event->partition, .stamp = stamp_of(event) };
+    if (orders_changes(event)) {
+        entry.order[0] = event->key_position.middle;
+        entry.order[1] = event->key_position.minor;
+    }
+    return entry;
 }
 
 /* A key that has moved once may have any number of events left in its old partition. */
@@ -68,112 +108,138 @@ static bool is_whole_history(const Event *event, const Entry *stored)
     return (stored->flags & SAW_INSERT) && stored->partition == event->partition;
 }
 
-static void remove_row(Mirror *mirror, const Lane *lane, const Event *event, const MapKey *key,
-                       const Entry *stored)
+static void remove_row(Mirror *mirror, const Step *step, const MapKey *key, const Entry *stored)
 {
+    const Event *event = step->event;
     bool whole = is_whole_history(event, stored);
-    bool needs_grave = mirror->partitions != 1 && !whole;
-    Entry grave = { .flags = (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0),
-                    .partition = event->partition,
-                    .stamp = stamp_of(event) };
-    if (!event_is_tombstone(event)) {
-        needs_grave |= event->transaction || (stored->flags & TOASTED);
-    } else if (stored->found && !entry_has_values(stored) &&
-               stored->partition == event->partition) {
-        return;
-    } else {
+    Entry grave = entry_of(event, (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0));
+    entry_set_table(mirror, &grave,
+                    event->table ? step->table->number : entry_table(mirror, stored));
+    if (event_is_tombstone(event)) {
+        if (stored->found && !entry_has_values(stored) && stored->partition == event->partition)
+            return;
         grave.flags |= BLIND;
-        grave.stamp = lane->last;
+        grave.stamp = step->lane->last;
         grave.key_hash = event->key_hash;
     }
+    bool needs_grave =
+        (mirror->partitions != 1 && !whole) || (grave.stamp.position && grave.stamp.time_ms);
     mirror->graves += needs_grave;
     entry_replace(mirror, key, stored, needs_grave ? &grave : NULL);
 }
 
 /* `source` is the entry that holds the row's earlier values. */
-static bool put_row(Mirror *mirror, const Event *event, const MapKey *key, const Entry *stored,
-                    const Entry *source, Error *err)
+static bool put_row(Mirror *mirror, const Step *step, const Entry *stored, const Entry *source,
+                    Error *err)
 {
+    const Event *event = step->event;
     bool streamed = event->snapshot == SNAPSHOT_NONE;
     bool whole =
         stored->found ? is_whole_history(event, stored) : event->op == EVENT_INSERT && streamed;
-    Entry next = { .flags = HAS_ROW | (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0) |
-                            (streamed ? 0 : IN_SNAPSHOT),
-                   .partition = event->partition,
-                   .stamp = stamp_of(event),
-                   .row = event->row };
+    Entry next = entry_of(event, HAS_ROW | (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0) |
+                                     (streamed ? 0 : IN_SNAPSHOT));
+    next.row = event->row;
     if (event->unchanged && !toast_complete(mirror, event, source, &next, err))
         return false;
+    next.marks = keyed_find_suspects(mirror, step, source);
+    keyed_assign_row(mirror, step, stored, &next);
     /* A snapshot that only confirms the row leaves the stamp by which repeats are known. */
-    if (!streamed && (stored->flags & HAS_ROW) && stored->partition == event->partition &&
-        !stored->states.len && bytes_equal(stored->row, next.row) && event->position == 0)
-        return true;
-    entry_replace(mirror, key, stored, &next);
+    if (!streamed && event->position == 0 && (stored->flags & HAS_ROW) &&
+        stored->partition == event->partition && bytes_equal(stored->row, next.row)) {
+        next.flags = (next.flags & ~IN_SNAPSHOT) | (stored->flags & IN_SNAPSHOT);
+        next.stamp = stored->stamp;
+        memcpy(next.order, stored->order, sizeof next.order);
+    }
+    entry_replace(mirror, step->key, stored, &next);
     return true;
 }
 
 /* An update without a Kafka key, whose `before` has another primary key. */
-static bool move_row(Mirror *mirror, const Lane *lane, const Event *event, const MapKey *key,
-                     const Entry *stored, Error *err)
+static bool move_row(Mirror *mirror, const Step *step, const Entry *stored, Error *err)
 {
-    MapKey old_key = map_key(mirror->rows, event->before);
+    MapKey old_key = map_key(mirror->rows, step->event->before);
     Entry old = entry_find(mirror, &old_key);
-    if (!put_row(mirror, event, key, stored, entry_has_values(&old) ? &old : stored, err))
+    if (!put_row(mirror, step, stored, entry_has_values(&old) ? &old : stored, err))
         return false;
     old = entry_find(mirror, &old_key);
-    if (old.found && !is_harmful_repeat(event, &old))
-        remove_row(mirror, lane, event, &old_key, &old);
+    if (old.found && !is_repeat(mirror, step, &old))
+        remove_row(mirror, step, &old_key, &old);
     return true;
 }
 
-static bool precedes(const Event *truncate, MapEntry stored)
+static void delete_row(Mirror *mirror, const Step *step, Entry stored)
 {
-    Entry entry = entry_decode(stored.value);
-    return entry.partition == truncate->partition ||
-           !stamp_precedes(stamp_of(truncate), entry.stamp);
-}
-
-static void truncate_rows(Mirror *mirror, const Event *event)
-{
-    if (!mirror_heeds_truncate(mirror, event))
+    if (keyed_ends_clash(mirror, step))
         return;
-    mirror_remove(mirror, event, precedes);
-    mirror_note_emptied(mirror, event);
+    if (step->event->may_move && entry_has_values(&stored)) {
+        toast_bequeath(mirror, step->event, &stored);
+        stored = entry_find(mirror, step->key);
+    }
+    remove_row(mirror, step, step->key, &stored);
 }
 
-static MirrorOutcome keyed_apply(Mirror *mirror, Lane *lane, const Event *event, const MapKey *key,
-                                 Error *err)
+static MirrorOutcome keyed_apply(Mirror *mirror, const Step *step, Error *err)
 {
-    uint64_t deleted = lane->deleted;
-    lane->deleted = event->op == EVENT_DELETE ? key->hash : 0;
+    const Event *event = step->event;
+    Lane *lane = step->lane;
     if (event->op == EVENT_TRUNCATE) {
-        truncate_rows(mirror, event);
+        if (mirror_heeds_truncate(mirror, step))
+            keyed_truncate(mirror, step);
         return MIRROR_APPLIED;
     }
     /* A tombstone shares the fate of the delete that it follows. */
-    if ((event_is_tombstone(event) && deleted == key->hash) ||
-        (mirror->emptied.position && mirror_overtook(mirror, event)))
+    if ((event_is_tombstone(event) && lane->deleted == step->key->hash) ||
+        mirror_overtook(mirror, step))
         return MIRROR_APPLIED;
 
-    Entry stored = entry_find(mirror, key);
+    Entry stored = entry_find(mirror, step->key);
     if (is_superseded(mirror, lane, event, &stored)) {
         if (stored.states.len && event->op != EVENT_DELETE)
-            toast_lend(mirror, event, key, &stored);
+            toast_lend(mirror, event, step->key, &stored);
         return MIRROR_APPLIED;
     }
-    if (is_harmful_repeat(event, &stored))
-        return MIRROR_APPLIED;
+    if (is_repeat(mirror, step, &stored))
+        return MIRROR_REPEATED;
     if (event->op == EVENT_DELETE) {
-        if (event->may_move && entry_has_values(&stored)) {
-            toast_bequeath(mirror, event, &stored);
-            stored = entry_find(mirror, key);
-        }
-        remove_row(mirror, lane, event, key, &stored);
+        delete_row(mirror, step, stored);
         return MIRROR_APPLIED;
     }
-    bool ok = event->before.len ? move_row(mirror, lane, event, key, &stored, err)
-                                : put_row(mirror, event, key, &stored, &stored, err);
+    bool ok = event->before.len ? move_row(mirror, step, &stored, err)
+                                : put_row(mirror, step, &stored, &stored, err);
     return ok ? MIRROR_APPLIED : MIRROR_FAILED;
+}
+
+typedef struct Survivors {
+    Map *keys;
+    bool has_all;
+    uint64_t removed;
+} Survivors;
+
+static void keep_if_listed(Mirror *mirror, const MapKey *key, Bytes value, void *context)
+{
+    Survivors *survivors = context;
+    Entry entry = entry_decode(value);
+    MapKey listed = map_key(survivors->keys, key->bytes);
+    Bytes ignored;
+    if (!entry_has_values(&entry) || map_get(survivors->keys, &listed, &ignored))
+        return;
+    survivors->removed++;
+    if (survivors->has_all)
+        entry_replace(mirror, key, &entry, NULL);
+}
+
+uint64_t mirror_keep_keys(Mirror *mirror, Map *keys, bool has_all)
+{
+    Survivors survivors = { keys, has_all, 0 };
+    mirror_visit(mirror, mirror->rows, keep_if_listed, &survivors);
+    mirror_flush(mirror);
+    if (survivors.removed && !has_all)
+        mirror_raise_doubt(mirror, NULL,
+                           "the topic was not read for longer than its delete.retention.ms, so "
+                           "compaction may have removed deletes, and it has no event for %llu of "
+                           "the rows",
+                           (unsigned long long)survivors.removed);
+    return has_all ? survivors.removed : 0;
 }
 
 void mirror_widen(Mirror *mirror, size_t width)
@@ -210,10 +276,15 @@ static Bytes keyed_key(const Event *event)
     return event->key;
 }
 
-static MirrorRow keyed_read(MapEntry stored)
+static MirrorRow keyed_read(Mirror *mirror, MapEntry stored)
 {
+    (void)mirror;
     Entry entry = entry_decode(stored.value);
     return (MirrorRow){ entry.row, entry.flags & HAS_ROW };
 }
 
-const MirrorClass mirror_keyed = { .key = keyed_key, .apply = keyed_apply, .read = keyed_read };
+const MirrorClass mirror_keyed = { .key = keyed_key,
+                                   .apply = keyed_apply,
+                                   .read = keyed_read,
+                                   .settle = keyed_settle,
+                                   .drop_omitted = keyed_drop_omitted };

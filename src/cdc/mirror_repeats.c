@@ -8,6 +8,11 @@
  * counted by visit, and the fullest account stands:
  *
  *   a@5 a@5 b@6 | a@5 b@6    a twice, b once
+ *
+ * The statements of a transaction that MySQL has compressed share one position too, and each
+ * numbers its rows from 0. The run's header or the event's number in its transaction tells that
+ * from a repeat. With neither, rows that start again are taken for a repeat until they prove to be
+ * other rows.
  */
 #include "freshet/base/hash.h"
 #include "mirror_internal.h"
@@ -109,18 +114,49 @@ static void add_sighting(Sightings *all, const Lane *lane, const Event *event)
     one->last_order = MAX(one->last_order, event->total_order);
 }
 
-int64_t mirror_weigh(Mirror *mirror, Lane *lane, const Event *event)
+/* Returns whether only the row's index says that a new visit has begun. */
+static bool follow_visits(const Mirror *mirror, Lane *lane, const Event *event, uint64_t place)
 {
-    if (event->snapshot != SNAPSHOT_NONE || event->position == 0 || event->time_ms == 0)
+    bool is_mysql = event->database == DATABASE_MYSQL;
+    place = (is_mysql ? event->position : place) + event->run;
+    bool has_moved = lane->place != place;
+    bool is_guess = is_mysql && !event->total_order && !event->run;
+    bool starts_again = is_guess && !has_moved && event->key_position.middle <= lane->row;
+    if (has_moved)
+        lane->rows_passed = lane->has_dropped = 0;
+    if (starts_again)
+        lane->rows_passed = MAX(lane->rows_passed, lane->row + 1);
+    lane->visit += has_moved || (starts_again && !mirror->is_compressed) ||
+                   (event->total_order && event->total_order <= lane->order);
+    lane->place = place;
+    lane->order = event->total_order;
+    lane->row = event->key_position.middle;
+    return lane->row < lane->rows_passed;
+}
+
+/* For a row whose index has been at its position before. */
+static void judge_guess(Mirror *mirror, const Step *step, bool was_seen)
+{
+    Lane *lane = step->lane;
+    mirror->is_compressed |= !was_seen;
+    lane->has_dropped |= was_seen;
+    if (mirror->is_compressed && lane->has_dropped)
+        mirror_raise_doubt(mirror, step->event,
+                           "equal rows share a position in MySQL's compressed binary log, and "
+                           "without provide.transaction.metadata nothing tells them from a repeat");
+}
+
+int64_t mirror_weigh(Mirror *mirror, const Step *step)
+{
+    const Event *event = step->event;
+    if (event->position == 0 || event->time_ms == 0)
         return 1;
     uint64_t place = hash_bytes(bytes_of(&event->key_position, sizeof event->key_position),
                                 (uint64_t)event->time_ms);
-    lane->visit += lane->place != place + event->run ||
-                   (event->total_order && event->total_order <= lane->order);
-    lane->place = place + event->run;
-    lane->order = event->total_order;
+    bool is_guess = follow_visits(mirror, step->lane, event, place);
 
-    uint64_t identity[] = { place, hash_bytes(event->row, hash_bytes(event->before, event->op)) };
+    uint64_t identity[] = { place + step->table->rereads,
+                            hash_bytes(event->row, hash_bytes(event->before, event->op)) };
     MapKey key = map_key(mirror->recent, bytes_of(identity, sizeof identity));
     Sighting first;
     Sightings all = { .list = &first };
@@ -128,11 +164,33 @@ int64_t mirror_weigh(Mirror *mirror, Lane *lane, const Event *event)
     if (map_get(mirror->recent, &key, &stored)) {
         arena_reset(&mirror->scratch);
         all = sightings_decode(stored, &mirror->scratch);
+    } else if (mirror_may_have_forgotten(mirror, step)) {
+        mirror_raise_doubt(mirror, event,
+                           "the event is far older than those of other partitions, so it may be a "
+                           "repeat of one that is no longer remembered");
     }
+    if (is_guess)
+        judge_guess(mirror, step, all.count > 0);
     int64_t before = multiplicity(all);
-    add_sighting(&all, lane, event);
+    add_sighting(&all, step->lane, event);
     mirror->value.len = 0;
     sightings_encode(all, event->time_ms, &mirror->value);
     map_put(mirror->recent, &key, buf_bytes(&mirror->value));
     return multiplicity(all) - before;
+}
+
+int64_t mirror_add_recent(Mirror *mirror, uint64_t name, int64_t time_ms, int64_t count)
+{
+    MapKey key = map_key(mirror->recent, bytes_of(&name, sizeof name));
+    Bytes in = { 0 };
+    map_get(mirror->recent, &key, &in);
+    take_signed(&in);
+    int64_t old = take_signed(&in);
+    if (count == 0)
+        return old;
+    mirror->value.len = 0;
+    buf_put_signed(&mirror->value, time_ms);
+    buf_put_signed(&mirror->value, old + count);
+    map_put(mirror->recent, &key, buf_bytes(&mirror->value));
+    return old;
 }

@@ -21,15 +21,30 @@ static json_t *list_offsets(const Offsets *offsets)
     return list;
 }
 
-void recording_put_heading(const SourceDef *source, const Offsets *from, const Offsets *until,
-                           Buf *out)
+void coverage_free(Coverage *coverage)
 {
-    json_t *heading = json_pack("{si ss so}", "freshet_recording", RECORDING_VERSION, "topic",
-                                source->topic, "until", list_offsets(until));
-    json_t *list = from ? list_offsets(from) : json_array();
-    for (size_t i = 0; !from && i < source->schema.count; i++)
-        json_array_append_new(list, json_text(source->schema.columns[i].name));
-    json_object_set_new(heading, from ? "from" : "columns", list);
+    offsets_free(&coverage->from);
+    offsets_free(&coverage->until);
+}
+
+void recording_put_heading(const SourceDef *source, const Coverage *coverage, Buf *out)
+{
+    json_t *heading = json_pack("{si ss so sI}", "freshet_recording", RECORDING_VERSION, "topic",
+                                source->topic, "until", list_offsets(&coverage->until),
+                                "read_at_ms", (json_int_t)coverage->time_ms);
+    if (coverage->from.count) {
+        json_object_update_new(heading,
+                               json_pack("{so sb sb sI sb}", "from", list_offsets(&coverage->from),
+                                         "cut_short", coverage->is_cut_short, "compacted",
+                                         coverage->is_compacted, "delete_retention_ms",
+                                         (json_int_t)coverage->delete_retention_ms, "bootstrapped",
+                                         coverage->is_bootstrapped));
+    } else {
+        json_t *names = json_array();
+        for (size_t i = 0; i < source->schema.count; i++)
+            json_array_append_new(names, json_text(source->schema.columns[i].name));
+        json_object_set_new(heading, "columns", names);
+    }
     put_line(heading, out);
 }
 
@@ -142,11 +157,23 @@ json_t *recording_read_heading(Bytes line, Error *err)
     return NULL;
 }
 
-void recording_offsets(const json_t *heading, const char *member, Offsets *out)
+static void read_offsets(const json_t *list, Offsets *out)
 {
-    const json_t *list = json_object_get(heading, member);
     for (size_t i = 0; i < json_array_size(list); i++)
         offsets_set(out, i, json_integer_value(json_array_get(list, i)));
+}
+
+void recording_read_coverage(const json_t *heading, Coverage *out)
+{
+    *out = (Coverage){
+        .time_ms = json_integer_value(json_object_get(heading, "read_at_ms")),
+        .is_cut_short = json_is_true(json_object_get(heading, "cut_short")),
+        .is_compacted = json_is_true(json_object_get(heading, "compacted")),
+        .delete_retention_ms = json_integer_value(json_object_get(heading, "delete_retention_ms")),
+        .is_bootstrapped = json_is_true(json_object_get(heading, "bootstrapped")),
+    };
+    read_offsets(json_object_get(heading, "from"), &out->from);
+    read_offsets(json_object_get(heading, "until"), &out->until);
 }
 
 static bool read_cell(const Column *column, const json_t *names, const json_t *cells, Arena *arena,

@@ -80,7 +80,8 @@ static bool save_all(Session *session, Error *err)
               (session->takes_mirrors ||
                (session->browser = browser_new(&session->config.kafka, NULL, err)));
     for (size_t i = 0; ok && session->browser && i < session->range_count; i++)
-        ok = range_find(session->browser, &session->from, &session->to, &session->ranges[i], err);
+        ok = range_find(&session->config, session->browser, &session->from, &session->to,
+                        &session->ranges[i], err);
     for (size_t i = 0; ok && i < session->range_count; i++)
         ok = save(session, &session->ranges[i], err);
     return ok;

@@ -63,6 +63,7 @@ static bool read_files(const Args *args, const char *flag, Request *request, Err
 static bool read_inputs(const Args *args, Request *request, Error *err)
 {
     request->options.partial = args_get(args, "partial") != NULL;
+    request->options.accepts = args_get(args, "accept") != NULL;
     if (!read_files(args, "initial", request, err) || !read_files(args, "input", request, err))
         return false;
     if (request->is_live)
@@ -251,7 +252,7 @@ static bool read_topics(Request *request, Replay *replay, Error *err)
             continue;
         Range *range = ARENA_PUSH(&request->arena, ranges, count);
         *range = (Range){ .source = &project->sources[i] };
-        ok = range_find(browser, &request->from, &request->to, range, err);
+        ok = range_find(&request->config, browser, &request->from, &request->to, range, err);
     }
     for (size_t i = 0; i < count; i++) {
         ok = ok && replay_range(replay, browser, &ranges[i], err);
@@ -320,6 +321,7 @@ const Command command_replay = {
             RANGE_FLAGS,
             { "initial", 0, "SOURCE=FILE", "The rows that a source starts with; repeatable" },
             { "partial", 0, NULL, "Start in mid-topic without them" },
+            { "accept", 0, NULL, "Give the tables although the events put a source in doubt" },
             { "table", 0, "NAME", "Only this table" },
             { "format", 0, "FORMAT", "table (the default), csv or json" },
             { "expect", 0, "[TABLE=]FILE", "Compare with a CSV file instead; repeatable" },

@@ -47,6 +47,7 @@ static const Verb verbs[] = {
                  "empty", "cancel" } },
     { "skip", "SOURCE PARTITION:OFFSET|transaction", 1, .complete = complete_skip },
     { .name = "forget", .usage = "SOURCE" },
+    { .name = "accept", .usage = "SOURCE" },
 };
 
 static const Verb *find_verb(const Args *args, Error *err)
@@ -193,9 +194,9 @@ static ExitStatus run(const Args *args, Error *err)
 
 const Command command_source = {
     .name = "source",
-    .operands = "bootstrap|resync|skip|forget SOURCE [PARTITION:OFFSET]",
+    .operands = "bootstrap|resync|skip|forget|accept SOURCE [PARTITION:OFFSET]",
     .summary =
-        "Mend a source: fill it from its database or a new snapshot, or pass over a bad event",
+        "Mend a source from its database or a snapshot, pass over a bad event, or accept a doubt",
     .flags =
         (const Flag[]){
             CLIENT_FLAGS,
@@ -205,7 +206,7 @@ const Command command_source = {
             { "incremental", 0, NULL, "resync: ask for an incremental one, not a blocking one" },
             { "notification-topic", 0, "TOPIC", "resync: learn there when that snapshot ends" },
             { "wait", 0, NULL, "resync: return only when the source is whole" },
-            { "finished", 0, NULL, "resync: the incremental snapshot has ended" },
+            { "finished", 0, NULL, "resync: the snapshot has ended, and had no filter" },
             { "empty", 0, NULL, "resync: the snapshot has ended, and the table had no rows" },
             { "cancel", 0, NULL, "resync: expect no snapshot after all" },
             { 0 },

@@ -17,7 +17,7 @@
 #include "freshet/kafka/producer.h"
 #include "freshet/state/subtree.h"
 
-enum { BACKUP_VERSION = 1, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 512 << 10 };
+enum { BACKUP_VERSION = 2, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 512 << 10 };
 
 #define BACKUP_HEAD_KEY "head"
 

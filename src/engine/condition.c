@@ -21,6 +21,7 @@ Condition source_condition(const Feed *feed)
     if (feed->hold)
         return (Condition){ .state = "paused" };
     Condition condition = { .state = "running" };
+    const char *doubt;
     if (feed->mend.restoring) {
         condition.state = "waiting";
         error_copy(&condition.reason,
@@ -39,6 +40,10 @@ Condition source_condition(const Feed *feed)
     } else if (error_is_set(&feed->holdup)) {
         condition.state = "waiting";
         error_copy(&condition.reason, &feed->holdup);
+    } else if (compaction_explain(feed, &condition.reason)) {
+        condition.state = "waiting";
+    } else if ((doubt = doubt_explain(feed, &condition.reason))) {
+        condition.state = doubt;
     } else if (feed->silence.silence_ms) {
         condition.state = "silent";
         error_fill(&condition.reason, SQLSTATE_WRONG_STATE,
@@ -79,6 +84,8 @@ static bool find_obstacle(const Table *table, const Table *member, Error *reason
             return true;
         }
     }
+    if (!doubt_check_columns(member, reason))
+        return true;
     const Table *culprit = table_without_ids(member);
     if (culprit) {
         error_copy(reason, &culprit->allocating.refusal);

@@ -8,12 +8,20 @@
 #include "ledger.h"
 #include "widening.h"
 
+static void describe_topic(Feed *feed)
+{
+    mirror_set_topic(feed->mirror,
+                     (TopicFacts){ .partitions = feed->partitions,
+                                   .is_compacted = feed->compaction.cleanup.compacts,
+                                   .lacks_events = rejects_standing(&feed->rejects) > 0 });
+}
+
 void feed_open(Feed *feed, Arena *arena)
 {
     feed->prefix = ledger_source_prefix(arena, feed->source);
     feed->bad.offset = -1;
     mend_adopt(feed);
-    Bytes in;
+    Bytes in = { 0 };
     size_t width = ledger_get(feed->store, feed->prefix, &in)
                        ? 0
                        : widening_inherit(feed->store, feed->source, feed->prefix);
@@ -25,6 +33,7 @@ void feed_open(Feed *feed, Arena *arena)
         witnesses_decode(&feed->witnesses, &in);
         feed->is_thinned = take_byte(&in);
     }
+    compaction_open(feed, &in);
     feed->incomplete = feed->partial && !feed->source->partial_history;
     feed->mirror = mirror_new(&(MirrorOptions){ .source = feed->source,
                                                 .store = feed->store,
@@ -41,6 +50,7 @@ void feed_open(Feed *feed, Arena *arena)
     rejects_open(&feed->rejects, feed->store, feed->prefix);
     census_open(&feed->census, feed->store, feed->prefix);
     feed->census.has_gaps |= feed->mend.replaced;
+    describe_topic(feed);
 }
 
 void feed_save(Feed *feed)
@@ -55,7 +65,8 @@ void feed_save(Feed *feed)
     buf_put_signed(&out, feed->kafka_time_ms);
     buf_put_byte(&out, feed->partial);
     witnesses_encode(&feed->witnesses, &out);
-    buf_put_byte(&out, feed->is_thinned);
+    buf_put_byte(&out, feed->is_thinned || feed->compaction.gap_ms);
+    compaction_save(&feed->compaction, &out);
     ledger_put(feed->store, feed->prefix, buf_bytes(&out));
     buf_free(&out);
 }
@@ -67,6 +78,8 @@ void feed_close(Feed *feed)
     mend_close(feed);
     census_close(&feed->census);
     gate_free(&feed->gate);
+    compaction_close(&feed->compaction);
+    offsets_free(&feed->settling.end);
     offsets_free(&feed->surveyed_end);
     offsets_free(&feed->bookmark);
     arena_free(&feed->readers.scratch);
@@ -97,17 +110,20 @@ static bool has_goal(const Feed *feed, const Offsets *goal)
 
 void feed_read(Feed *feed, const Offsets *goal)
 {
+    bool reads_keys = feed->compaction.check == KEYS_READING;
+    const Offsets *from = reads_keys ? &feed->compaction.next : &feed->offsets;
+    goal = reads_keys ? &feed->offsets : goal;
     bool is_counted = !feed->census.chronicle || feed->census.stage == CENSUS_COUNTING;
-    if (feed->partitions == 0 || feed_is_stuck(feed) || feed->mend.restoring || !is_counted ||
-        feed->gate.is_done || (goal && offsets_reach(&feed->offsets, goal))) {
+    if (feed->partitions == 0 || feed_is_stuck(feed) || feed->mend.restoring ||
+        (!reads_keys && (!is_counted || feed->gate.is_done)) ||
+        (goal && offsets_reach(from, goal))) {
         feed_pause(feed);
     } else if (!feed->reading || !has_goal(feed, goal)) {
         feed->reading = true;
         feed->has_goal = goal != NULL;
         if (goal)
             offsets_copy(&feed->goal, goal);
-        reader_read(feed->reader, feed->index, ++feed->epoch, &feed->offsets, goal,
-                    &feed->witnesses);
+        reader_read(feed->reader, feed->index, ++feed->epoch, from, goal, &feed->witnesses);
     }
 }
 
@@ -130,7 +146,31 @@ bool feed_has_state(const Feed *feed)
 bool feed_may_publish(const Feed *feed)
 {
     return !feed->incomplete && !feed->is_thinned && feed->partitions > 0 &&
-           !mend_holds(&feed->mend) && mirror_is_whole(feed->mirror);
+           !mend_holds(&feed->mend) && mirror_is_whole(feed->mirror) && !doubt_holds(feed) &&
+           !compaction_holds(&feed->compaction);
+}
+
+/* A worker that stops at the end reads no further, whatever has come since. */
+bool feed_has_read_since(const Feed *feed, int64_t since_ms)
+{
+    return feed->caught_up && (feed->flow->stop_at_end || feed->settling.settled_ms > since_ms);
+}
+
+bool feed_steer(Feed *feed)
+{
+    if (feed->partitions == 0 || feed->is_away)
+        return false;
+    describe_topic(feed);
+    settling_note(&feed->settling, &feed->offsets);
+    compaction_steer(feed);
+    doubt_steer(feed);
+    return feed_is_busy(feed);
+}
+
+bool feed_is_busy(const Feed *feed)
+{
+    return !feed_is_stuck(feed) &&
+           (compaction_holds(&feed->compaction) || doubt_wants_survey(feed));
 }
 
 /* There is nothing more to wait for, so what has been read is published now. */
@@ -140,6 +180,13 @@ static void hurry_dependants(Feed *feed)
         if (feed->flow->stop_at_end || feed->dependants[i]->spec->def.freshness_ms)
             table_hurry(feed->dependants[i]);
     }
+}
+
+void feed_note_repair(Feed *feed)
+{
+    mend_note_change(&feed->mend);
+    offsets_free(&feed->mend.backed_up);
+    hurry_dependants(feed);
 }
 
 static void note_caught_up(Feed *feed)
@@ -213,6 +260,10 @@ void feed_take_survey(Feed *feed, Survey *survey)
     error_move(&feed->outage, &survey->error);
     if (survey->state == TOPIC_PRESENT)
         meter_survey(feed, &survey->high);
+    if (survey->state == TOPIC_PRESENT) {
+        settling_survey(&feed->settling, survey, &feed->offsets);
+        compaction_take_survey(feed, survey);
+    }
     if (feed->census.chronicle)
         census_take_survey(&feed->census, survey, gate_received(feed));
     /* The read finds such a gap first, but only a survey shows what is left to repair it from. */
@@ -269,6 +320,7 @@ static void advance(Feed *feed, const Event *events, size_t count, int64_t recei
         feed->source_time_ms = MAX(feed->source_time_ms, event->time_ms);
     }
     census_count(&feed->census, events, count);
+    doubt_note_events(feed, events, count);
     feed->meter.events += count;
     feed->received_ms = received_ms;
     if (mirror_is_whole(feed->mirror) || !feed->lacking_ms)
@@ -325,7 +377,8 @@ static MirrorOutcome apply_some(Feed *feed, Event *events, size_t count, size_t 
 
 void feed_apply(Feed *feed, Event *events, size_t count, int64_t received_ms)
 {
-    mirror_set_partitions(feed->mirror, feed->partitions);
+    describe_topic(feed);
+    compaction_note_events(feed, events, count);
     for (size_t applied; count > 0; events += applied, count -= applied) {
         MirrorOutcome outcome = apply_some(feed, events, count, &applied);
         advance(feed, events, applied, received_ms);
@@ -356,6 +409,7 @@ void feed_arrive(Feed *feed, const Offsets *reached, const Witnesses *witnesses,
 {
     bool moved = !offsets_reach(&feed->offsets, reached);
     feed->is_thinned |= moved && !feed->caught_up;
+    compaction_note_arrival(feed, reached);
     offsets_copy(&feed->offsets, reached);
     witnesses_copy(&feed->witnesses, witnesses);
     if (moved)
@@ -377,6 +431,10 @@ void feed_take_batch(Feed *feed, Batch *batch)
 {
     if (batch->epoch != feed->epoch)
         return;
+    if (feed->compaction.check == KEYS_READING) {
+        compaction_take_batch(feed, batch);
+        return;
+    }
     note_drift(feed, batch->drift);
     error_clear(&feed->holdup);
     if (batch->is_held && error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE))

@@ -1,6 +1,8 @@
 /* One source in a worker: its mirror, and how far its topic has been read into that. */
 #pragma once
 
+#include "compaction.h"
+#include "doubt.h"
 #include "freshet/cdc/mirror.h"
 #include "freshet/kafka/pulse.h"
 #include "freshet/kafka/survey.h"
@@ -50,6 +52,7 @@ typedef struct Feed {
      * favour of later ones, so the mirror is the table's again only at the topic's end.
      */
     bool is_thinned;
+    Compaction compaction;
     Mend mend;
     Rejects rejects;
     Census census;
@@ -58,6 +61,8 @@ typedef struct Feed {
     Offsets end;       /* of the topic when it was first seen */
     bool caught_up;    /* with that */
     bool incomplete;
+    Settling settling;
+    Doubts doubts;
 
     uint64_t epoch;
     bool reading;
@@ -110,6 +115,18 @@ bool feed_is_stuck(const Feed *feed);
 
 /* Whether it has read all that it can of what the topic held at the start. */
 bool feed_is_settled(const Feed *feed);
+
+/* Whether it has read all that the topic held at some time from then on, by the steady clock. */
+bool feed_has_read_since(const Feed *feed, int64_t since_ms);
+
+/* Call it every turn. Returns whether it is waiting to learn where its topic ends now. */
+bool feed_steer(Feed *feed);
+
+/* Whether its tables are held by something that it will soon be done with. */
+bool feed_is_busy(const Feed *feed);
+
+/* Its mirror has been changed, but not by events. Its tables go on once a checkpoint has that. */
+void feed_note_repair(Feed *feed);
 
 /* The first partition that Kafka has trimmed beyond what was read; or -1. */
 int feed_first_gap(const Feed *feed, const Offsets *low);

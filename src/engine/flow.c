@@ -58,13 +58,22 @@ static Table *next_to_recover(const Flow *flow)
     return next;
 }
 
+/* It was published there, so any snapshot had been settled by then. */
+static bool settle_at_floors(Table *table)
+{
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        if (offsets_equal(&table->feeds[i]->offsets, &table->floors[i]))
+            mirror_settle(table->feeds[i]->mirror);
+    }
+    return table_settle(table, table->floor_clock_us);
+}
+
 /* Returns the table that recovery is now making for, or NULL. */
 static const Table *recover(Flow *flow)
 {
     Table *table;
     while ((table = next_to_recover(flow)) && table_reaches_floors(table) &&
-           table_is_built(table) && !table_awaits_ids(table) &&
-           table_settle(table, table->floor_clock_us))
+           table_is_built(table) && !table_awaits_ids(table) && settle_at_floors(table))
         table_arrive(table);
     flow->recovering = table != NULL;
     return table;

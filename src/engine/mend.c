@@ -24,6 +24,7 @@ static void save(const Mend *mend, Store *store, const char *prefix)
     offsets_encode(&mend->search.began, &out);
     buf_put_byte(&out, mend->search.older);
     buf_put_varint(&out, mend->lacking_count);
+    buf_put_varint(&out, mend->table_count);
     ledger_put_note(store, prefix, "mend", buf_bytes(&out));
     buf_free(&out);
     sieve_save(mend->sieve);
@@ -40,6 +41,7 @@ static void load(Mend *mend, Bytes in)
     offsets_decode(&mend->search.began, &in);
     mend->search.older = take_byte(&in);
     mend->lacking_count = take_varint(&in);
+    mend->table_count = take_varint(&in);
 }
 
 void mend_adopt(Feed *feed)
@@ -205,6 +207,7 @@ void mend_steer(Feed *feed)
     if (!mend->rereading || !feed->caught_up)
         return;
     mend->rereading = false;
+    mirror_expect_tables(feed->mirror, mend->table_count);
     mend->lacking_count = sieve_end_snapshot(mend->sieve);
     if (mend->lacking_count)
         mend_ask(feed, &feed->offsets, false);
@@ -251,6 +254,7 @@ static void hand_in_repair(Graph *graph, const Feed *feed, const char *draft, co
                   .provisional = true,
                   .rereading = !cut,
                   .voids_floors = true,
+                  .table_count = cut ? 0 : mirror_table_count(feed->mirror),
                   .sieve = sieve_new(feed->source, feed->store, draft) };
     if (cut)
         sieve_follow_cut(mend.sieve, cut);
@@ -280,6 +284,41 @@ void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from)
     char draft[DRAFT_PREFIX_SIZE];
     mend_name_draft(draft);
     hand_in_repair(graph, feed, draft, NULL, from);
+}
+
+static void go_on_at(Graph *graph, Feed *feed, const Offsets *from)
+{
+    Mend *mend = &feed->mend;
+    mend->repaired = mend->voids_floors = true;
+    mend->table_count = 0;
+    offsets_free(&mend->search.began);
+    offsets_copy(&feed->offsets, from);
+    witnesses_free(&feed->witnesses);
+    feed->partial = false;
+    feed->compaction.current_ms = 0;
+    census_leave(&feed->census);
+    feed_note_repair(feed);
+    mend_reopen(graph);
+}
+
+void mend_skip_to_snapshot(Graph *graph, Feed *feed, const Offsets *from, bool may_be_filtered)
+{
+    log_write(LOG_INFO, "source \"%s\": a snapshot has passed; going on from there",
+              feed->source->name.display);
+    feed->mend.rereading = true;
+    sieve_follow_snapshot(feed->mend.sieve);
+    mirror_skip_to_snapshot(feed->mirror, may_be_filtered);
+    go_on_at(graph, feed, from);
+}
+
+void mend_skip_gap(Graph *graph, Feed *feed)
+{
+    const Offsets *low = &feed->compaction.low;
+    Offsets from = { 0 };
+    for (size_t i = 0; i < low->count; i++)
+        offsets_set(&from, i, MAX(offsets_get(&feed->offsets, i), low->next[i]));
+    go_on_at(graph, feed, &from);
+    offsets_free(&from);
 }
 
 void mend_from_offsets(Graph *graph, const Feed *feed, const Offsets *from)

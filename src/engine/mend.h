@@ -30,6 +30,7 @@ typedef struct Mend {
     bool asked;            /* to wait for a snapshot, though it could read on */
     Search search;
     uint64_t lacking_count; /* rows that the last snapshot failed to bring */
+    size_t table_count; /* of upstream, that the mirror had before it began with this snapshot */
 
     Sieve *sieve;
     bool replaced; /* the tables' state comes from another mirror */
@@ -94,5 +95,12 @@ void mend_from_cut(Graph *graph, const Feed *feed, const char *draft, const Cut 
                    const Offsets *from);
 void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from);
 
-/* The same for an empty mirror that simply reads on from there. */
+/*
+ * These keep the mirror, pass over what the topic has lost, and reopen. The first goes on at a
+ * snapshot that nobody has asked for, which must then show itself to be whole.
+ */
+void mend_skip_to_snapshot(Graph *graph, Feed *feed, const Offsets *from, bool may_be_filtered);
+void mend_skip_gap(Graph *graph, Feed *feed);
+
+/* The same as mend_from_snapshot for an empty mirror that simply reads on from there. */
 void mend_from_offsets(Graph *graph, const Feed *feed, const Offsets *from);

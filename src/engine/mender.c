@@ -167,25 +167,43 @@ static void follow_lookout(Mender *mender, Graph *graph, Feed *feed)
     const char *told = feed->failure.detail;
     if (sighting.news[0] && (!told || strcmp(told, sighting.news) != 0))
         error_detail(&feed->failure, "%s", sighting.news);
-    if (sighting.prospect == PROSPECT_FOUND && mend_can_reopen(graph))
+    if (sighting.prospect != PROSPECT_FOUND || !mend_can_reopen(graph))
+        return;
+    if (feed->mend.asked)
         mend_from_snapshot(graph, feed, &sighting.from);
+    else
+        mend_skip_to_snapshot(graph, feed, &sighting.from, sighting.may_be_filtered);
+    dismiss(lookout);
 }
 
-void mender_steer(Mender *mender, Graph *graph, int64_t now_ms)
+/* A converter that keeps NULLs in one topic does so in all of that run of its connector. */
+static void share_proofs(Graph *graph)
 {
+    for (Feed *to = graph->feeds; to < graph->feeds + graph->feed_count; to++) {
+        for (size_t i = 0; i < graph->feed_count && mirror_wants_proof(to->mirror); i++)
+            mirror_share_proof(graph->feeds[i].mirror, to->mirror);
+    }
+}
+
+bool mender_steer(Mender *mender, Graph *graph, int64_t now_ms)
+{
+    bool wants_survey = false;
     restorer_steer(mender->restorer, graph);
     backup_steer(mender->backup, graph, now_ms);
     for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
         mend_steer(feed);
         follow_lookout(mender, graph, feed);
+        wants_survey |= feed_steer(feed);
     }
+    share_proofs(graph);
+    return wants_survey;
 }
 
 bool mender_is_busy(const Mender *mender, const Graph *graph)
 {
     for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
         Lookout *lookout = mender->lookouts[feed->index];
-        if (feed->mend.restoring || feed->mend.provisional ||
+        if (feed->mend.restoring || feed->mend.provisional || feed_is_busy(feed) ||
             (lookout && awaits_snapshot(feed) &&
              last_sighting(lookout).prospect != PROSPECT_AWAITED))
             return true;

@@ -15,8 +15,11 @@ void mender_free(Mender *mender);
 /* For each new graph, before it reads anything. */
 void mender_attach(Mender *mender, Graph *graph);
 
-/* Call it every turn, before anything is published. It may set `graph->next`. */
-void mender_steer(Mender *mender, Graph *graph, int64_t now_ms);
+/*
+ * Call it every turn, before anything is published. It may set `graph->next`. Returns whether a
+ * feed is waiting to learn where its topic ends now.
+ */
+bool mender_steer(Mender *mender, Graph *graph, int64_t now_ms);
 
 /* Whether a feed is stopped or held that may yet go on without help. */
 bool mender_is_busy(const Mender *mender, const Graph *graph);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "freshet/base/clock.h"
+#include "freshet/engine/recorder.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/value.h"
 
@@ -99,27 +101,35 @@ static bool resolve(Browser *browser, const char *topic, const Extent *extent, c
     return bound->kind != BOUND_OFFSETS || apply_places(topic, extent, bound, out, err);
 }
 
-bool range_find(Browser *browser, const Bound *from, const Bound *to, Range *range, Error *err)
+bool range_find(const Config *config, Browser *browser, const Bound *from, const Bound *to,
+                Range *range, Error *err)
 {
     const char *topic = range->source->topic;
     if (!topic)
         return error_set(err, SQLSTATE_INVALID_DEFINITION, "source \"%s\" has no topic",
                          range->source->name.display);
     Extent extent = { 0 };
+    Cleanup cleanup = { 0 };
+    Coverage *coverage = &range->coverage;
     bool ok = browser_measure(browser, topic, &extent, err) &&
               (extent.high.count ||
                error_set(err, SQLSTATE_UNDEFINED_OBJECT, "topic \"%s\" does not exist", topic)) &&
-              resolve(browser, topic, &extent, from, &extent.low, &range->from, err) &&
-              resolve(browser, topic, &extent, to, &extent.high, &range->until, err) &&
-              (offsets_reach(&range->until, &range->from) ||
+              resolve(browser, topic, &extent, from, &extent.low, &coverage->from, err) &&
+              resolve(browser, topic, &extent, to, &extent.high, &coverage->until, err) &&
+              (offsets_reach(&coverage->until, &coverage->from) ||
                error_set(err, SQLSTATE_INVALID_PARAMETER,
-                         "on topic \"%s\", the range ends before it begins", topic));
+                         "on topic \"%s\", the range ends before it begins", topic)) &&
+              browser_cleanup(browser, topic, &cleanup, err);
+    coverage->time_ms = clock_wall_ms();
+    coverage->is_cut_short = !offsets_reach(&coverage->until, &extent.high);
+    coverage->is_compacted = cleanup.compacts;
+    coverage->delete_retention_ms = cleanup.delete_retention_ms;
+    coverage->is_bootstrapped = ok && source_was_bootstrapped(config, range->source);
     extent_free(&extent);
     return ok;
 }
 
 void range_free(Range *range)
 {
-    offsets_free(&range->from);
-    offsets_free(&range->until);
+    coverage_free(&range->coverage);
 }

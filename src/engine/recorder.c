@@ -2,6 +2,7 @@
 #include "freshet/engine/recorder.h"
 
 #include "feed.h"
+#include "freshet/base/log.h"
 #include "freshet/base/progress.h"
 #include "freshet/cdc/recording.h"
 #include "freshet/cdc/registry.h"
@@ -46,16 +47,17 @@ static bool record_message(void *context, const Message *message, Error *err)
 bool record_range(const Config *config, Browser *browser, const Range *range, FILE *out,
                   uint64_t *count, Error *err)
 {
+    const Coverage *coverage = &range->coverage;
     Registry *registry = registry_new(&(RegistryOptions){ .config = config->kafka.registry });
     Recorder recorder = { .out = out,
                           .count = count,
-                          .total = offsets_distance(&range->from, &range->until),
+                          .total = offsets_distance(&coverage->from, &coverage->until),
                           .progress.label = "recording",
                           .framer = avro_framer_new(registry) };
-    recording_put_heading(range->source, &range->from, &range->until, &recorder.line);
-    bool ok =
-        write_line(&recorder, err) && browser_read(browser, range->source->topic, &range->from,
-                                                   &range->until, record_message, &recorder, err);
+    recording_put_heading(range->source, coverage, &recorder.line);
+    bool ok = write_line(&recorder, err) &&
+              browser_read(browser, range->source->topic, &coverage->from, &coverage->until,
+                           record_message, &recorder, err);
     avro_framer_free(recorder.framer);
     registry_free(registry);
     return finish(&recorder, ok);
@@ -79,42 +81,88 @@ static bool record_rows(Recorder *recorder, const Schema *schema, const Delta *r
 
 static bool check_whole(const Feed *feed, Error *err)
 {
-    if (feed_has_state(feed) && !feed->incomplete && !feed->mend.rereading)
+    const char *name = feed->source->name.display;
+    if (doubt_holds(feed) && doubt_explain(feed, err)) {
+        error_context(err, "source \"%s\"", name);
+        return false;
+    }
+    if (feed_has_state(feed) && !feed->incomplete && !feed->mend.rereading && !feed->is_thinned &&
+        !doubt_holds(feed) && !compaction_holds(&feed->compaction))
         return mirror_check(feed->mirror, err);
     error_fill(err, SQLSTATE_WRONG_STATE, "no checkpoint holds a whole mirror of source \"%s\"",
-               feed->source->name.display);
+               name);
     error_hint(
         err,
         "Run this where the worker's state folder is, once the worker has taken a checkpoint.");
     return false;
 }
 
+/* A recording does not say which values are in doubt, so the user is told now. */
+static void warn_of_values(const Feed *feed, Arena *arena)
+{
+    size_t width = feed->source->schema.count;
+    Error doubt = { 0 };
+    if (!mirror_check_columns(feed->mirror, memset(arena_alloc(arena, width), true, width), &doubt))
+        log_error(LOG_WARNING, &doubt, "source \"%s\"", feed->source->name.display);
+    error_clear(&doubt);
+}
+
+/* The feed as the newest checkpoint has it. */
+static bool open_feed(const Config *config, Feed *feed, Arena *arena, Error *err)
+{
+    feed->store = store_open(&(StoreOptions){ .dir = config->state_dir,
+                                              .snapshot = true,
+                                              .memory_budget = SNAPSHOT_MEMORY },
+                             err);
+    if (feed->store)
+        feed_open(feed, arena);
+    return feed->store != NULL;
+}
+
+static void close_feed(Feed *feed, Arena *arena)
+{
+    feed_close(feed);
+    store_close(feed->store);
+    arena_free(arena);
+}
+
 bool record_mirror(const Config *config, const SourceDef *source, FILE *out, uint64_t *count,
                    Error *err)
 {
-    Store *store = store_open(&(StoreOptions){ .dir = config->state_dir,
-                                               .snapshot = true,
-                                               .memory_budget = SNAPSHOT_MEMORY },
-                              err);
-    if (!store)
-        return false;
     Arena arena = { 0 }, scratch = { 0 };
-    Feed feed = { .source = source, .store = store };
-    feed_open(&feed, &arena);
+    Feed feed = { .source = source };
+    if (!open_feed(config, &feed, &arena, err))
+        return false;
     Recorder recorder = { .out = out,
                           .count = count,
                           .total = mirror_row_count(feed.mirror),
                           .progress.label = "recording" };
-    recording_put_heading(source, NULL, &feed.offsets, &recorder.line);
+    recording_put_heading(
+        source, &(Coverage){ .until = feed.offsets, .time_ms = feed.compaction.current_ms },
+        &recorder.line);
     bool ok = check_whole(&feed, err) && write_line(&recorder, err);
+    if (ok)
+        warn_of_values(&feed, &arena);
     for (MapCursor cursor = { 0 }; ok && !cursor.done; arena_reset(&scratch)) {
         Delta rows = mirror_scan(feed.mirror, &cursor, &scratch);
         ok = record_rows(&recorder, &source->schema, &rows, &scratch, err);
     }
-    ok = ok && store_check(store, err);
-    feed_close(&feed);
-    store_close(store);
+    ok = ok && store_check(feed.store, err);
     arena_free(&scratch);
-    arena_free(&arena);
+    close_feed(&feed, &arena);
     return finish(&recorder, ok);
+}
+
+bool source_was_bootstrapped(const Config *config, const SourceDef *source)
+{
+    Arena arena = { 0 };
+    Feed feed = { .source = source };
+    Error ignored = { 0 };
+    bool was = false;
+    if (open_feed(config, &feed, &arena, &ignored)) {
+        was = sieve_has_cut(feed.mend.sieve);
+        close_feed(&feed, &arena);
+    }
+    error_clear(&ignored);
+    return was;
 }

@@ -1,4 +1,5 @@
-/* Errands on a feed, and the two repairs that need nothing else. */
+/* Errands on a feed, and the repairs that need nothing else. */
+#include "condition.h"
 #include "freshet/kafka/ends.h"
 #include "ledger.h"
 #include "repairing.h"
@@ -126,8 +127,10 @@ static bool forgive(Repair *repair, Graph *graph, Feed *feed, Error *err)
 {
     (void)graph, (void)err;
     ((Skip *)repair)->count = rejects_standing(&feed->rejects);
+    if (rejects_standing(&feed->rejects))
+        mirror_accept_losses(feed->mirror);
     feed->rejects.forgiven = feed->rejects.count;
-    mend_note_change(&feed->mend);
+    feed_note_repair(feed);
     return true;
 }
 
@@ -137,6 +140,39 @@ bool repair_forget(Service *service, const char *source, uint64_t *count, Error 
     bool ok = repair_begin(&skip.repair, service, source, err) &&
               repair_run(&skip.repair, forgive, err) && repair_await_saving(&skip.repair, err);
     *count = skip.count;
+    repair_end(&skip.repair);
+    return ok;
+}
+
+/* The user has seen the source as it is at the topic's end, and so accepts that. */
+static bool accept_mirror(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    Skip *skip = (Skip *)repair;
+    if (!feed_is_settled(feed) || feed->mend.restoring || feed_is_busy(feed) ||
+        !mend_can_reopen(graph))
+        return false;
+    if (error_is_set(&feed->failure) && (!feed->incomplete || feed->mend.asked)) {
+        Condition condition = source_condition(feed);
+        error_move(err, &condition.reason);
+        error_context(err, "source \"%s\" is not in doubt, but has stopped",
+                      feed->source->name.display);
+        return true;
+    }
+    skip->count = doubt_accept(feed) || feed->incomplete;
+    if (feed->incomplete)
+        mend_skip_gap(graph, feed);
+    else if (skip->count)
+        feed_note_repair(feed);
+    return true;
+}
+
+bool repair_accept(Service *service, const char *source, bool *was_held, Error *err)
+{
+    Skip skip = { 0 };
+    bool ok = repair_begin(&skip.repair, service, source, err) &&
+              repair_run(&skip.repair, accept_mirror, err) &&
+              repair_await_saving(&skip.repair, err);
+    *was_held = skip.count > 0;
     repair_end(&skip.repair);
     return ok;
 }

@@ -14,6 +14,7 @@ typedef struct Resync {
     Repair repair;
     Search search;
     Sighting sighting;
+    bool is_finished; /* so the user says */
     bool whole;
 } Resync;
 
@@ -63,13 +64,26 @@ static bool cancel(Repair *repair, Graph *graph, Feed *feed, Error *err)
     return true;
 }
 
+/* For one that the feed has read already. */
+static bool vouch_for_snapshot(Resync *resync, Feed *feed, Error *err)
+{
+    if (!feed_is_settled(feed) || feed_is_busy(feed))
+        return false;
+    if (!resync->is_finished || mirror_doubt(feed->mirror) != DOUBT_OMITTED)
+        return refuse_unasked(feed, err);
+    mirror_drop_omitted(feed->mirror);
+    feed_note_repair(feed);
+    resync->whole = true;
+    return true;
+}
+
 static bool copy_search(Repair *repair, Graph *graph, Feed *feed, Error *err)
 {
     (void)graph;
     if (!has_started(feed))
         return false;
     if (!is_waiting(feed))
-        return refuse_unasked(feed, err);
+        return vouch_for_snapshot((Resync *)repair, feed, err);
     Search *search = &((Resync *)repair)->search;
     offsets_copy(&search->began, &feed->mend.search.began);
     search->older = feed->mend.search.older;
@@ -94,7 +108,11 @@ static bool await_whole(Repair *repair, Graph *graph, Feed *feed, Error *err)
         error_copy(err, &feed->failure);
         return true;
     }
-    ((Resync *)repair)->whole = !feed->incomplete && !mend_holds(&feed->mend);
+    bool has_passed = !feed->incomplete && !mend_holds(&feed->mend);
+    if (has_passed && mirror_snapshot_stage(feed->mirror) == STAGE_SETTLED &&
+        doubt_explain(feed, err))
+        return true;
+    ((Resync *)repair)->whole = has_passed && !doubt_holds(feed);
     return ((Resync *)repair)->whole;
 }
 
@@ -171,14 +189,15 @@ static bool check_request(const ResyncRequest *request, Error *err)
 
 bool repair_resync(Service *service, const ResyncRequest *request, bool *whole, Error *err)
 {
-    Resync resync = { 0 };
+    Resync resync = { .is_finished = request->finished };
     Repair *repair = &resync.repair;
     bool ok = repair_begin(repair, service, request->source, err) && check_request(request, err);
     if (ok && request->cancel)
         ok = repair_run(repair, cancel, err);
     else if (ok && (request->finished || request->empty))
         ok = repair_run(repair, copy_search, err) &&
-             accept_snapshot(&resync, request->empty ? ASSURED_EMPTY : ASSURED_FINISHED, err);
+             (resync.whole ||
+              accept_snapshot(&resync, request->empty ? ASSURED_EMPTY : ASSURED_FINISHED, err));
     else if (ok)
         ok = begin_wait(&resync, request, err);
     ok = ok && repair_await_saving(repair, err);

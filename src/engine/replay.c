@@ -55,6 +55,7 @@ static void push_in_turn(Replay *replay, const SourceDef *relation, const Delta 
 
 void replay_push(Replay *replay, const SourceDef *source, const Delta *delta, Chore chore)
 {
+    replay->has_changes = true;
     run_apart(replay, replay->apart_count + 1, push_apart, &(Push){ replay, source, delta, chore });
     push_in_turn(replay, source, delta);
 }
@@ -261,6 +262,7 @@ static void end_step(Replay *replay)
 {
     const ReplayOptions *options = &replay->options;
     replay->steps++;
+    replay->has_changes = false;
     move_clock(replay);
     run_apart(replay, replay->apart_count, flush_apart, replay);
     for (Result *result = replay->results; result < replay->results + replay->result_count;
@@ -303,7 +305,9 @@ static void log_skipped(Replay *replay, const Result *result)
 
 bool replay_finish(Replay *replay, Error *err)
 {
-    if (replay->events == 0 || replay->events % replay->options.step_events)
+    if (!replay_settle(replay, err))
+        return false;
+    if (replay->events == 0 || replay->events % replay->options.step_events || replay->has_changes)
         end_step(replay);
     for (size_t i = 0; i < replay->result_count; i++) {
         const Result *result = &replay->results[i];

@@ -19,9 +19,10 @@ typedef struct Pass {
     uint64_t total; /* of a topic's events */
     uint64_t done;
 
-    /* A keyless source asks to have the other partitions of a topic read again. */
-    Offsets from, next;
-    bool rewinds;
+    const Coverage *coverage;
+    Offsets from, next; /* without partitions unless the coverage has them */
+    bool has_gaps;
+    bool rewinds; /* a keyless source asks to have the other partitions of a topic read again */
 } Pass;
 
 static void take_changes(void *context, const Delta *delta, const uint64_t *places)
@@ -109,6 +110,25 @@ static void start_slice(Pass *pass, Slice *slice, uint64_t before)
     pass->filling = slice;
 }
 
+static void describe_topic(const Pass *pass)
+{
+    const Input *input = pass->input;
+    mirror_set_topic(input->mirror, (TopicFacts){ .partitions = input->partitions,
+                                                  .is_compacted = pass->coverage->is_compacted,
+                                                  .lacks_events = input->skipped ||
+                                                                  input->replay->options.partial });
+}
+
+static void note_offsets(Pass *pass, const Event *events, size_t count)
+{
+    for (const Event *event = events; event < events + count; event++) {
+        if ((size_t)event->partition >= pass->next.count)
+            continue;
+        pass->has_gaps |= event->offset > pass->next.next[event->partition];
+        pass->next.next[event->partition] = event->offset + 1;
+    }
+}
+
 /* Takes the slice that has been filling, and starts the other. */
 static bool apply_slice(Pass *pass, Error *err)
 {
@@ -116,12 +136,12 @@ static bool apply_slice(Pass *pass, Error *err)
     Slice *slice = pass->filling;
     start_slice(pass, &replay->slices[slice == replay->slices], replay->events + slice->count);
     bool ok = true;
+    describe_topic(pass);
     for (size_t first = 0, applied; ok && first < slice->count; first += applied) {
         Event *events = slice->events + first;
         MirrorOutcome outcome =
             mirror_apply(pass->input->mirror, events, slice->count - first, &applied, err);
-        for (size_t i = 0; !pass->path && i < applied; i++)
-            pass->next.next[events[i].partition] = events[i].offset + 1;
+        note_offsets(pass, events, applied);
         replay_advance(replay, events, applied);
         if (outcome == MIRROR_REWIND)
             ok = ask_rewind(pass, slice, first + applied - 1, err);
@@ -169,9 +189,30 @@ static bool take_message(void *context, const Message *message, Error *err)
     return false;
 }
 
+/* A later range that reaches the topic's end makes up for one that does not. */
+static void note_coverage(Pass *pass)
+{
+    Input *input = pass->input;
+    const Coverage *coverage = pass->coverage;
+    bool is_thinned =
+        coverage->is_compacted && (pass->has_gaps || !offsets_reach(&pass->next, &coverage->until));
+    input->is_thinned = (input->is_thinned || is_thinned) && coverage->is_cut_short;
+    input->may_lack_deletes |=
+        is_thinned && input->reached.count &&
+        coverage->time_ms - coverage->delete_retention_ms > input->reached_ms;
+    if (coverage->until.count) {
+        offsets_copy(&input->reached, &coverage->until);
+        input->reached_ms = coverage->time_ms;
+    }
+    offsets_free(&pass->from);
+    offsets_free(&pass->next);
+}
+
 static bool finish_pass(Pass *pass, bool ok, Error *err)
 {
     Input *input = pass->input;
+    note_coverage(pass);
+    describe_topic(pass);
     const char *name = input->source->name.display;
     progress_clear(&input->replay->progress);
     input->has_start = true;
@@ -187,21 +228,33 @@ static bool finish_pass(Pass *pass, bool ok, Error *err)
     return false;
 }
 
-static bool check_start(const Input *input, const Offsets *from, Error *err)
+static bool check_start(const Input *input, const Coverage *coverage, Error *err)
 {
     const SourceDef *source = input->source;
+    bool lacks_rows = coverage->is_bootstrapped && !input->has_start;
     if (input->replay->options.partial || source->partial_history ||
-        (input->has_start && input->reached.count == 0) || offsets_reach(&input->reached, from))
+        (input->has_start && input->reached.count == 0) ||
+        (offsets_reach(&input->reached, &coverage->from) && !lacks_rows))
         return true;
     error_fill(err, SQLSTATE_INVALID_PARAMETER,
-               "the events of source \"%s\" start in mid-topic, so rows that last changed before "
-               "would be missing",
-               source->name.display);
+               "the events of source \"%s\" %s, so rows that last changed before would be missing",
+               source->name.display,
+               lacks_rows ? "lack what a bootstrap gave it" : "start in mid-topic");
     error_hint(err,
                "Give those with --initial %s=FILE, from freshet record --mirror; or accept it with "
                "--partial.",
                source->name.display);
     return false;
+}
+
+/* It leaves out what earlier recordings have covered. */
+static bool start_pass(Pass *pass, Error *err)
+{
+    const Offsets *from = &pass->coverage->from;
+    for (size_t i = 0; i < from->count; i++)
+        offsets_set(&pass->from, i, MAX(from->next[i], offsets_get(&pass->input->reached, i)));
+    offsets_copy(&pass->next, &pass->from);
+    return check_start(pass->input, pass->coverage, err);
 }
 
 /* Without this, events that the rows hold already would count twice in a keyless source. */
@@ -248,34 +301,36 @@ bool replay_file(Replay *replay, const SourceDef *source, const char *path, Erro
         return false;
     const json_t *heading = event_file_heading(pass.file);
     pass.heading = json_object_get(heading, "columns") ? heading : NULL;
-    recording_offsets(heading, "from", &pass.from);
-    bool ok = check_start(pass.input, &pass.from, err) && take_file(&pass, err);
-    recording_offsets(heading, "until", &pass.input->reached);
+    Coverage coverage;
+    recording_read_coverage(heading, &coverage);
+    pass.coverage = &coverage;
+    bool ok = start_pass(&pass, err) && take_file(&pass, err);
     event_file_close(pass.file);
-    offsets_free(&pass.from);
-    return finish_pass(&pass, ok, err);
+    ok = finish_pass(&pass, ok, err);
+    coverage_free(&coverage);
+    return ok;
+}
+
+static bool take_range(Pass *pass, Browser *browser, Error *err)
+{
+    Replay *replay = pass->input->replay;
+    const Offsets *until = &pass->coverage->until;
+    pass->total = offsets_distance(&pass->from, until);
+    pass->input->partitions = until->count;
+    bool ok;
+    do {
+        error_clear(err);
+        pass->rewinds = false;
+        start_slice(pass, replay->slices, replay->events);
+        ok = browser_read(browser, pass->input->source->topic, &pass->next, until, take_message,
+                          pass, err) &&
+             apply_slice(pass, err);
+    } while (pass->rewinds);
+    return ok;
 }
 
 bool replay_range(Replay *replay, Browser *browser, const Range *range, Error *err)
 {
-    Pass pass = { .input = input_for(replay, range->source) };
-    if (!check_start(pass.input, &range->from, err))
-        return false;
-    for (size_t i = 0; i < range->until.count; i++)
-        offsets_set(&pass.from, i, MAX(range->from.next[i], offsets_get(&pass.input->reached, i)));
-    offsets_copy(&pass.next, &pass.from);
-    pass.total = offsets_distance(&pass.from, &range->until);
-    mirror_set_partitions(pass.input->mirror, range->until.count);
-    bool ok;
-    do {
-        error_clear(err);
-        pass.rewinds = false;
-        start_slice(&pass, replay->slices, replay->events);
-        ok = browser_read(browser, range->source->topic, &pass.next, &range->until, take_message,
-                          &pass, err) &&
-             apply_slice(&pass, err);
-    } while (pass.rewinds);
-    offsets_free(&pass.from);
-    offsets_free(&pass.next);
-    return finish_pass(&pass, ok, err);
+    Pass pass = { .input = input_for(replay, range->source), .coverage = &range->coverage };
+    return finish_pass(&pass, start_pass(&pass, err) && take_range(&pass, browser, err), err);
 }

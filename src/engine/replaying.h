@@ -45,8 +45,12 @@ typedef struct Input {
     const SourceDef *source;
     Decoder *decoder;
     Mirror *mirror;
-    Offsets reached; /* where its topic goes on after the recordings that it was given */
-    bool has_start;  /* it was given rows or events to start from */
+    Offsets reached;    /* where its topic goes on after the recordings that it was given */
+    bool has_start;     /* it was given rows or events to start from */
+    int64_t reached_ms; /* when its topic had been read that far; or 0 */
+    bool is_thinned;    /* these two by compaction */
+    bool may_lack_deletes;
+    size_t partitions; /* 0 if it is not known */
     uint64_t skipped;
     Chore chore;
 } Input;
@@ -68,6 +72,7 @@ struct Replay {
     size_t input_count;
     uint64_t steps;
     uint64_t events;
+    bool has_changes; /* since the last step */
     Progress progress;
     Arena brief; /* for whoever needs one for a moment */
     Slice slices[2];
@@ -79,6 +84,9 @@ void replay_push(Replay *replay, const SourceDef *source, const Delta *delta, Ch
 
 /* After events have been applied. It ends the step, if that is full. */
 void replay_advance(Replay *replay, const Event *events, size_t count);
+
+/* replay_doubt.c. After the last event: settles snapshots, and fails if a table would be held. */
+bool replay_settle(Replay *replay, Error *err);
 
 /* replay_ids.c. A mapping's ids by value, by its display name. */
 Map *replay_mapping(Replay *replay, Bytes name);

@@ -15,6 +15,7 @@
 #include <stdio.h>
 
 #include "freshet/base/clock.h"
+#include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "freshet/cdc/decoder.h"
 #include "freshet/cdc/registry.h"
@@ -22,7 +23,14 @@
 enum {
     SETTLE_MS = 1500, /* without a new row of the snapshot */
     LOOK_BACK = 4,    /* offsets, to notice a snapshot that was under way when the wait began */
+    SAMPLE_SIZE = 4096,
 };
+
+/* A row that the table had at some time. If the snapshot is later and omits it, it had a filter. */
+typedef struct Sample {
+    uint64_t hash;
+    int64_t time_ms; /* 0 if there is none */
+} Sample;
 
 /* The rows that one partition has of its last snapshot. */
 typedef struct Run {
@@ -32,7 +40,10 @@ typedef struct Run {
     int64_t offset;   /* of the first of them... */
     int64_t kafka_ms; /* ...and its two times */
     int64_t source_ms;
+    uint64_t table; /* of the first of them */
     bool has_first, has_last;
+    bool is_lone_first; /* it has only the row that is marked first, which may be all there is */
+    bool is_signalled;
     bool overlapped; /* a change that is older than the snapshot has followed it */
 } Run;
 
@@ -51,6 +62,7 @@ struct Scout {
     int64_t incremental_ms;     /* Kafka's time for the last of them */
     int64_t last_row_ms;        /* when any snapshot's row was last read, on the steady clock */
     bool saw_row;
+    Sample samples[SAMPLE_SIZE];
 };
 
 Scout *scout_new(const Config *config, const SourceDef *source, const Search *search,
@@ -92,9 +104,47 @@ static bool is_new(const Scout *scout, size_t partition, int64_t offset)
     return offset >= offsets_get(&scout->search.began, partition);
 }
 
+static void note_sample(Scout *scout, Bytes identity, int64_t time_ms)
+{
+    uint64_t hash = hash_bytes(identity, 0);
+    Sample *sample = &scout->samples[hash % SAMPLE_SIZE];
+    if (time_ms ? time_ms >= sample->time_ms : sample->hash == hash)
+        *sample = (Sample){ hash, time_ms };
+}
+
+static void note_samples(Scout *scout, const Event *event)
+{
+    bool is_keyed = scout->source->key_count > 0;
+    if (event->op == EVENT_TRUNCATE)
+        memset(scout->samples, 0, sizeof scout->samples);
+    if (event->before.len || event->op == EVENT_DELETE)
+        note_sample(scout, event->before.len ? event->before : event->key, 0);
+    if (event->op == EVENT_INSERT || event->op == EVENT_UPDATE)
+        note_sample(scout, is_keyed ? event->key : event->row, event->time_ms);
+}
+
+static bool omits_a_sample(const Scout *scout, const Run *snapshot)
+{
+    for (size_t i = 0; i < SAMPLE_SIZE; i++) {
+        if (scout->samples[i].time_ms && scout->samples[i].time_ms < snapshot->source_ms)
+            return true;
+    }
+    return false;
+}
+
+/* The tables that a router sends to one topic follow each other in one snapshot. */
+static bool starts_snapshot(const Run *run, const Event *event)
+{
+    bool is_same_table = run->table == (event->table ? event->table->id : 0);
+    return run->row_count == 0 || run->position != event->position || run->xid != event->xid ||
+           event->snapshot == SNAPSHOT_FIRST ||
+           (is_same_table && (run->has_last || snapshot_is_first(event->snapshot)));
+}
+
 static void note_event(Scout *scout, const Event *event, const Message *message)
 {
     Run *run = &scout->runs[message->partition];
+    note_samples(scout, event);
     if (event->snapshot == SNAPSHOT_NONE) {
         run->overlapped |= event->time_ms && event->time_ms < run->source_ms;
         return;
@@ -105,14 +155,15 @@ static void note_event(Scout *scout, const Event *event, const Message *message)
         scout->incremental_ms = MAX(scout->incremental_ms, message_time_ms(message));
         return;
     }
-    if (run->row_count == 0 || run->has_last || snapshot_is_first(event->snapshot) ||
-        run->position != event->position || run->xid != event->xid)
+    if (starts_snapshot(run, event))
         *run = (Run){ .position = event->position,
                       .xid = event->xid,
                       .offset = message->offset,
                       .kafka_ms = message_time_ms(message),
-                      .source_ms = event->time_ms };
-    run->row_count++;
+                      .source_ms = event->time_ms,
+                      .table = event->table ? event->table->id : 0,
+                      .is_signalled = event->cause == CAUSE_SIGNAL };
+    run->is_lone_first = ++run->row_count == 1 && event->snapshot == SNAPSHOT_FIRST;
     run->has_first |= snapshot_is_first(event->snapshot);
     run->has_last |= snapshot_is_last(event->snapshot);
 }
@@ -174,7 +225,10 @@ static Run newest_snapshot(const Scout *scout, bool *all_new)
              (run->kafka_ms == newest.kafka_ms && run->position > newest.position)))
             newest = *run;
     }
-    Run whole = { .position = newest.position, .xid = newest.xid, .kafka_ms = newest.kafka_ms };
+    Run whole = { .position = newest.position,
+                  .xid = newest.xid,
+                  .kafka_ms = newest.kafka_ms,
+                  .source_ms = newest.source_ms };
     *all_new = true;
     for (size_t i = 0; i < scout->run_count; i++) {
         const Run *run = &scout->runs[i];
@@ -182,11 +236,14 @@ static Run newest_snapshot(const Scout *scout, bool *all_new)
             continue;
         whole.row_count += run->row_count;
         whole.kafka_ms = MIN(whole.kafka_ms, run->kafka_ms);
+        whole.source_ms = MIN(whole.source_ms, run->source_ms);
+        whole.is_signalled |= run->is_signalled;
         whole.has_first |= run->has_first;
         whole.has_last |= run->has_last;
         whole.overlapped |= run->overlapped;
         *all_new &= is_new(scout, i, run->offset);
     }
+    whole.has_last |= whole.row_count == 1 && newest.is_lone_first;
     return *all_new || scout->search.older ? whole : (Run){ 0 };
 }
 
@@ -235,6 +292,7 @@ static bool judge_snapshot(Scout *scout, const Run *snapshot, bool all_new, Assu
         return false;
     int doubtful = find_doubtful(scout, &out->from, all_new);
     bool vouched = assurance != ASSURED_NOTHING;
+    out->may_be_filtered = snapshot->is_signalled || omits_a_sample(scout, snapshot);
     if (!snapshot->has_first && doubtful >= 0)
         TELL(out, "The last snapshot has lost its first rows.");
     else if (!vouched && !snapshot->has_first && count > 1)

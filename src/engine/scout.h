@@ -1,7 +1,7 @@
 /*
- * Reads a topic ahead of a stopped feed, only to find where a whole snapshot begins. An empty
- * mirror that reads on from there ends up equal to the table, whatever was lost before. Calls
- * block.
+ * Reads a topic ahead of a stopped feed, only to find where a finished snapshot begins. Unless that
+ * had a filter, an empty mirror that reads on from there ends up equal to the table, whatever was
+ * lost before. Calls block.
  */
 #pragma once
 
@@ -31,8 +31,9 @@ typedef enum Prospect {
 
 typedef struct Sighting {
     Prospect prospect;
-    char news[256]; /* while it is awaited: a sentence on what has been seen, or nothing */
-    Offsets from;   /* once it is found; the caller frees it */
+    char news[256];       /* while it is awaited: a sentence on what has been seen, or nothing */
+    Offsets from;         /* once it is found; the caller frees it */
+    bool may_be_filtered; /* likewise: the events give cause to think so */
 } Sighting;
 
 /* Reads on to the topic's present end. After a failure it may be called again. */

@@ -171,6 +171,7 @@ bool shadow_reach(Shadow *shadow, Feed *feed, const Offsets *goal, Error *err)
         error_copy(err, &feed->failure);
         return false;
     }
+    mirror_settle(feed->mirror);
     /* Compaction removes a key's event in favour of a later one, which may lie beyond the goal. */
     if (events < distance && !offsets_reach(goal, high) && !shadow->doubts[feed->index])
         shadow->doubts[feed->index] = arena_printf(

@@ -128,7 +128,8 @@ static void connect_inputs(Table *table, const TableOptions *options, Arena *are
     size_t count = table->input_count + options->followed_count;
     uint64_t *versions = table->versions = ARENA_NEW(arena, uint64_t, count);
     for (size_t i = 0; i < table->input_count; i++) {
-        const Input *input = &table->inputs[i];
+        Input *input = &table->inputs[i];
+        input->columns = project_columns_read(arena, table->project, table->spec, input->relation);
         Readers *readers = input->feed ? &input->feed->readers : &input->table->readers;
         *MEM_PUSH(readers->list, readers->count) = (Reading){ table, i };
         if (input->feed)

@@ -19,7 +19,8 @@ typedef struct Input {
     const SourceDef *relation;
     Feed *feed; /* one of these two is set */
     Table *table;
-    MapCursor build; /* over its mirror */
+    MapCursor build;     /* over its mirror */
+    const bool *columns; /* whether the result can depend on each */
 } Input;
 
 /* A job that is tried until it works. */

@@ -126,7 +126,8 @@ bool table_is_ready(const Table *table)
             (feed->flow->stop_at_end && !feed_is_settled(feed)))
             return false;
     }
-    return table_is_built(table) && !table->recovering && table_reaches_floors(table);
+    return table_is_built(table) && !table->recovering && table_reaches_floors(table) &&
+           doubt_check_columns(table, NULL);
 }
 
 /* For a full table, whose copies are in its group and are sealed before it. */

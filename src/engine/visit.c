@@ -149,8 +149,10 @@ static bool is_ready(const Visit *visit, const Table *table, Error *err)
     for (size_t i = 0; i < table->target.source_count; i++) {
         const Feed *feed = table->feeds[i];
         bool is_current = feed_may_publish(feed) && has_read(visit, feed);
+        bool is_doubtful = has_read(visit, feed) && doubt_holds(feed) && doubt_explain(feed, err);
+        error_clear(err);
         if (!feed->mend.restoring && (error_is_set(&feed->failure) || gate_is_stuck(feed) ||
-                                      (!is_current && feed_is_stuck(feed)))) {
+                                      is_doubtful || (!is_current && feed_is_stuck(feed)))) {
             Condition source = source_condition(feed);
             error_move(err, &source.reason);
             error_context(err, "source \"%s\" is %s", feed->source->name.display, source.state);
@@ -158,7 +160,7 @@ static bool is_ready(const Visit *visit, const Table *table, Error *err)
         }
         ready &= is_current;
     }
-    return ready;
+    return ready && doubt_check_columns(table, err);
 }
 
 static bool seal(Visit *visit, Graph *graph, Error *err)

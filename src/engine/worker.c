@@ -171,7 +171,7 @@ static bool take_input(Worker *worker)
         else
             feed_take_survey(&graph->feeds[survey->topic], survey);
     }
-    mender_steer(worker->staff.mender, graph, worker->now_ms);
+    surveyor_hurry(worker->surveyor, mender_steer(worker->staff.mender, graph, worker->now_ms));
 
     bool busy = false, held = false;
     for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++)

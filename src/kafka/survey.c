@@ -28,6 +28,7 @@ struct Surveyor {
     Queue surveys;
     Bell bell;
     atomic_bool stopping;
+    atomic_bool is_urgent;
     bool started;
     pthread_t thread;
 };
@@ -141,8 +142,9 @@ static void *surveyor_main(void *context)
 {
     Surveyor *surveyor = context;
     for (bool first = true; !surveyor->stopping; first = false) {
-        int64_t interval_ms =
-            survey_all(surveyor) && !first ? SETTLED_INTERVAL_MS : UNSETTLED_INTERVAL_MS;
+        int64_t interval_ms = survey_all(surveyor) && !first && !surveyor->is_urgent
+                                  ? SETTLED_INTERVAL_MS
+                                  : UNSETTLED_INTERVAL_MS;
         bell_wait(&surveyor->bell, clock_steady_ms() + interval_ms);
     }
     return NULL;
@@ -172,6 +174,15 @@ void surveyor_start(Surveyor *surveyor)
     surveyor->started = surveyor->count > 0;
     if (surveyor->started)
         surveyor->thread = thread_start("survey", surveyor_main, surveyor);
+}
+
+void surveyor_hurry(Surveyor *surveyor, bool is_urgent)
+{
+    if (is_urgent == surveyor->is_urgent)
+        return;
+    surveyor->is_urgent = is_urgent;
+    if (is_urgent)
+        bell_ring(&surveyor->bell);
 }
 
 Survey *surveyor_take(Surveyor *surveyor)

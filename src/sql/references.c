@@ -63,8 +63,33 @@ static void add_function(Walk *walk, const json_t *fields)
     };
 }
 
+static void add_name(Walk *walk, const char *name)
+{
+    if (name)
+        *ARENA_PUSH(walk->arena, walk->found->names, walk->found->name_count) =
+            arena_strdup(walk->arena, name);
+}
+
+static void note_columns(Walk *walk, const char *kind, const json_t *fields)
+{
+    References *found = walk->found;
+    const json_t *parts = json_object_get(fields, "fields");
+    if (strcmp(kind, "ColumnRef") == 0)
+        add_name(walk, node_string(json_array_get(parts, json_array_size(parts) - 1)));
+    for (size_t i = 0; strcmp(kind, "usingClause") == 0 && i < json_array_size(fields); i++)
+        add_name(walk, node_string(json_array_get(fields, i)));
+    if (strcmp(kind, "aliasname") == 0)
+        *ARENA_PUSH(walk->arena, found->aliases, found->alias_count) =
+            arena_strdup(walk->arena, json_string_value(fields));
+    bool renames = (strcmp(kind, "RangeVar") == 0 || strcmp(kind, "JoinExpr") == 0) &&
+                   json_object_get(json_object_get(fields, "alias"), "colnames");
+    found->takes_all_columns |=
+        renames || strcmp(kind, "A_Star") == 0 || strcmp(kind, "isNatural") == 0;
+}
+
 static void note_node(Walk *walk, const Visible *visible, const char *kind, const json_t *fields)
 {
+    note_columns(walk, kind, fields);
     if (strcmp(kind, "RangeVar") == 0)
         add_relation(walk, visible, fields);
     else if (strcmp(kind, "ColumnRef") == 0)

@@ -1,7 +1,7 @@
 /*
  * The state folder holds these, and whatever else is in it is left alone:
  *
- *   FORMAT          "freshet state 1\n". The number covers everything that this module stores.
+ *   FORMAT          "freshet state 2\n". The number covers everything that this module stores.
  *   checkpoint-N/   A complete RocksDB database, never opened. The highest N counts.
  *   checkpoint-new/ A checkpoint being made. Renaming it is the commit.
  *   live/           The database in use. It is scratch: each start makes it again from the newest
@@ -34,7 +34,7 @@
 #define STAGING "checkpoint-new"
 #define STAGING_TEMPORARY STAGING ".tmp" /* RocksDB's own first step */
 
-enum { FORMAT_VERSION = 1, FORMAT_MAX_SIZE = 4096, LOCK_WAIT_MS = 3000, LOCK_RETRY_MS = 20 };
+enum { FORMAT_VERSION = 2, FORMAT_MAX_SIZE = 4096, LOCK_WAIT_MS = 3000, LOCK_RETRY_MS = 20 };
 
 void folder_advise(Error *err)
 {
@@ -120,7 +120,9 @@ static bool write_format(Folder *folder, const char *path, Error *err)
     return ok && dir_sync(folder->path, err);
 }
 
-static bool check_format(Folder *folder, const char *path, Error *err)
+/* The owner marks an older folder as of this format, before it writes what older programs misread.
+ */
+static bool check_format(Folder *folder, const char *path, bool is_owner, Error *err)
 {
     Bytes text;
     if (!file_read(&folder->arena, path, FORMAT_MAX_SIZE, &text, err))
@@ -136,7 +138,7 @@ static bool check_format(Folder *folder, const char *path, Error *err)
                         "rebuilt from the backups or the topics.");
         return false;
     }
-    return true;
+    return version == FORMAT_VERSION || !is_owner || write_format(folder, path, err);
 }
 
 /* Checks that the reserved names are ours to use, and finds the newest checkpoint. */
@@ -156,7 +158,7 @@ static bool claim(Folder *folder, Error *err)
     }
     const char *format_path = join(&folder->arena, folder->path, FORMAT_FILE);
     if (has_format)
-        return check_format(folder, format_path, err);
+        return check_format(folder, format_path, true, err);
     if (!reserved)
         return write_format(folder, format_path, err);
     error_fill(err, SQLSTATE_WRONG_STATE,
@@ -266,7 +268,7 @@ static bool survey(Folder *folder, Error *err)
             remove_if_abandoned(&folder->arena, join(&folder->arena, folder->path, names[i]));
     }
     return !folder->checkpoint ||
-           check_format(folder, join(&folder->arena, folder->path, FORMAT_FILE), err);
+           check_format(folder, join(&folder->arena, folder->path, FORMAT_FILE), false, err);
 }
 
 /* Beside the checkpoint if it may, since hard links do not cross file systems. */

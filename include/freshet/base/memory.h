@@ -4,10 +4,15 @@
 #include <stddef.h>
 #include <stdlib.h>
 
+#include "freshet/base/bytes.h"
+
 void *mem_alloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *mem_zalloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *mem_realloc(void *old, size_t size) __attribute__((returns_nonnull));
 char *mem_strdup(const char *text) __attribute__((malloc, returns_nonnull));
+
+/* A copy with a NUL after it. */
+char *mem_string(Bytes text) __attribute__((malloc, returns_nonnull));
 
 enum { HUGE_PAGE = 2 * 1024 * 1024 };
 

@@ -12,12 +12,23 @@
 #include "freshet/cdc/event.h"
 #include "freshet/kafka/offsets.h"
 
-enum { RECORDING_VERSION = 1 };
+enum { RECORDING_VERSION = 2 };
 #define RECORDING_MARK "{\"freshet_recording\":"
 
-/* `until` is where the topic goes on. Without `from`, rows are to follow. */
-void recording_put_heading(const SourceDef *source, const Offsets *from, const Offsets *until,
-                           Buf *out);
+/* Which part of a topic some events or rows stand for. Format 1 has only the offsets. */
+typedef struct Coverage {
+    Offsets from;      /* without partitions for rows */
+    Offsets until;     /* where the topic goes on */
+    int64_t time_ms;   /* when the topic was read; or 0 */
+    bool is_cut_short; /* the topic had more by then */
+    bool is_compacted;
+    int64_t delete_retention_ms;
+    bool is_bootstrapped; /* the source has rows of which the topic has no event */
+} Coverage;
+
+void coverage_free(Coverage *coverage);
+
+void recording_put_heading(const SourceDef *source, const Coverage *coverage, Buf *out);
 
 /* A message that is bad is kept as it is. See registry_is_awaited for the error. */
 bool recording_put_message(AvroFramer *framer, const Message *message, Buf *out, Error *err);
@@ -26,7 +37,9 @@ void recording_put_row(const Schema *schema, const Value *row, Buf *out);
 
 /* A line that begins with the mark. Refuses a newer version. */
 json_t *recording_read_heading(Bytes line, Error *err);
-void recording_offsets(const json_t *heading, const char *member, Offsets *out);
+
+/* With a NULL heading it is left zeroed. */
+void recording_read_coverage(const json_t *heading, Coverage *out);
 
 /* The row as an insertion. Columns are matched by the heading's names. */
 bool recording_read_row(const SourceDef *source, const json_t *heading, Bytes line, Arena *arena,

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "freshet/catalog/definition.h"
+#include "freshet/cdc/recording.h"
 #include "freshet/kafka/browser.h"
 
 typedef enum BoundKind { BOUND_BEGINNING, BOUND_END, BOUND_TIME, BOUND_OFFSETS } BoundKind;
@@ -28,9 +28,10 @@ bool bound_check(const Bound *bound, const SourceDef *sources, size_t count, Err
 
 typedef struct Range {
     const SourceDef *source;
-    Offsets from, until;
+    Coverage coverage;
 } Range;
 
 /* A partition that a list leaves out goes from its beginning, or to its end. */
-bool range_find(Browser *browser, const Bound *from, const Bound *to, Range *range, Error *err);
+bool range_find(const Config *config, Browser *browser, const Bound *from, const Bound *to,
+                Range *range, Error *err);
 void range_free(Range *range);

@@ -11,3 +11,6 @@ bool record_range(const Config *config, Browser *browser, const Range *range, FI
 /* The mirror as the newest checkpoint has it. */
 bool record_mirror(const Config *config, const SourceDef *source, FILE *out, uint64_t *count,
                    Error *err);
+
+/* As far as the worker's state folder or its catalog can be asked. */
+bool source_was_bootstrapped(const Config *config, const SourceDef *source);

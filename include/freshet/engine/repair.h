@@ -42,6 +42,9 @@ bool repair_skip(Service *service, const char *source, const char *place, Error 
 /* Lets the events that the source has skipped no longer count against its tables. */
 bool repair_forget(Service *service, const char *source, uint64_t *count, Error *err);
 
+/* Goes on with a mirror that is in doubt or incomplete, as it is. `was_held`: it was either. */
+bool repair_accept(Service *service, const char *source, bool *was_held, Error *err);
+
 /* A source that is held reads nothing. That outlasts restarts. */
 bool repair_hold(Service *service, const char *source, Hold hold, Error *err);
 

@@ -28,6 +28,7 @@ typedef struct ReplayOptions {
     size_t memory_budget;
     size_t step_events;
     bool partial; /* events may start in mid-topic */
+    bool accepts; /* a source that is in doubt is taken as it is */
 
     Scratch *scratch; /* for tables in full mode; or NULL */
     bool keeps;       /* the tables are to be kept there, and ids start from the live ones */
@@ -50,7 +51,8 @@ bool replay_file(Replay *replay, const SourceDef *source, const char *path, Erro
 bool replay_range(Replay *replay, Browser *browser, const Range *range, Error *err);
 bool replay_reads(const Replay *replay, const SourceDef *source);
 
-/* After the last file. Fails if a table has failing rows, and logs those that on_error skips. */
+/* After the last file. Fails if a table reads what is in doubt or has failing rows, and logs those
+ * that on_error skips. */
 bool replay_finish(Replay *replay, Error *err);
 
 RowCursor replay_result(Replay *replay, const ProjectTable *table);

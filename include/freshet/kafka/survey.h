@@ -35,5 +35,8 @@ void surveyor_free(Surveyor *surveyor);
 /* No topic is looked at before this. */
 void surveyor_start(Surveyor *surveyor);
 
+/* While this is set, surveys follow each other closely. */
+void surveyor_hurry(Surveyor *surveyor, bool is_urgent);
+
 /* The oldest survey, which the caller frees, or NULL. */
 Survey *surveyor_take(Surveyor *surveyor);

@@ -88,6 +88,10 @@ const ProjectTable *project_table_named(const Project *project, Name name);
 /* The table whose relation this is; NULL for a source or the clock. */
 const ProjectTable *project_table_of(const Project *project, const SourceDef *relation);
 
+/* For each column of a relation that the table scans, whether its result can depend on that. */
+const bool *project_columns_read(Arena *arena, const Project *project, const ProjectTable *table,
+                                 const SourceDef *relation);
+
 /* By the name that a user typed, with or without a schema. The error suggests the nearest. */
 const SourceDef *project_source(const Project *project, const char *name, Error *err);
 const ProjectTable *project_table(const Project *project, const char *name, Error *err);

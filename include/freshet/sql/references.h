@@ -23,6 +23,11 @@ typedef struct References {
     size_t qualifier_count;
     FunctionUse *functions;
     size_t function_count;
+    const char **names; /* the last part of each column reference, and each name in USING */
+    size_t name_count;
+    const char **aliases; /* of relations */
+    size_t alias_count;
+    bool takes_all_columns; /* of some relation: by *, NATURAL, or a list of new names */
     bool varies; /* it has TABLESAMPLE, or a keyword such as current_date or current_user */
 } References;
 

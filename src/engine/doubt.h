@@ -1,0 +1,39 @@
+/*
+ * Whether a feed's mirror can be taken for its table upstream. It cannot while a snapshot is
+ * passing, or while its events show that it may be wrong. The feed then goes on reading, since
+ * later events can put that right, but the tables that are concerned keep their last result.
+ */
+#pragma once
+
+#include "freshet/cdc/mirror.h"
+
+typedef struct Feed Feed;
+typedef struct Table Table;
+
+/* Both are by the steady clock. */
+typedef struct Doubts {
+    int64_t snapshot_ms;  /* when the last row of a snapshot was read */
+    int64_t unsettled_ms; /* since when a snapshot has been holding the tables; or 0 */
+    int64_t unmatched_ms; /* since when a keyless delete has been waiting for its row; or 0 */
+} Doubts;
+
+/* For events that have been applied. */
+void doubt_note_events(Feed *feed, const Event *events, size_t count);
+
+/* Settles snapshots that have ended. Call it every turn. */
+void doubt_steer(Feed *feed);
+
+/* Whether it is waiting to learn where the topic ends now, and will then settle or know more. */
+bool doubt_wants_survey(const Feed *feed);
+
+/* Whether all the feed's tables are held. */
+bool doubt_holds(const Feed *feed);
+
+/* The feed's state for that, with the reason and the remedy; or NULL if it should soon pass. */
+const char *doubt_explain(const Feed *feed, Error *reason);
+
+/* Fails if the table or one of its lineage reads a column with a value in doubt. */
+bool doubt_check_columns(const Table *table, Error *err);
+
+/* Goes on as if nothing that holds its tables were in doubt. Returns whether anything did. */
+bool doubt_accept(Feed *feed);

@@ -1,0 +1,450 @@
+"""What events show of their database, in a replay: the rows are right, or it names the cause."""
+
+import json
+import os
+import random
+
+import pytest
+
+from support.change_log import (
+    DATABASES,
+    PLACEHOLDER,
+    ChangeLog,
+    as_kcat_lines,
+    in_any_reading_order,
+    spread,
+)
+from support.compare import assert_mentions, assert_same_rows
+
+every_database = pytest.mark.parametrize("database", DATABASES)
+both_kinds = pytest.mark.parametrize("keyed", [True, False], ids=["keyed", "keyless"])
+
+
+class Judge:
+    def __init__(self, replay):
+        self._replay = replay
+
+    def run(self, log, *flags, columns=None, query="SELECT * FROM t", status=0):
+        columns = columns or f"id int {'PRIMARY KEY' if log.keyed else ''}, v int"
+        definitions = f"CREATE SOURCE t ({columns}); CREATE DYNAMIC TABLE r AS {query}"
+        inputs = {"t": as_kcat_lines(log.records)}
+        return self._replay.run(definitions, inputs, "--format=json", *flags, status=status)
+
+    def gives(self, log, rows=None, *flags, **how):
+        result = json.loads(self.run(log, *flags, **how).stdout)["r"]["rows"]
+        assert_same_rows(result, log.all_rows if rows is None else rows)
+
+    def stops(self, log, *words, **how):
+        run = self.run(log, status=1, **how)
+        assert_mentions(run.stderr, *words, "--accept")
+        assert run.stdout == ""
+
+
+@pytest.fixture
+def judge(replay):
+    return Judge(replay)
+
+
+def three_rows(database="postgresql", keyed=True):
+    log = ChangeLog(database, keyed=keyed)
+    log.rows["t"] = [(1, 10), (2, 20), (3, 30)]
+    return log
+
+
+@every_database
+@both_kinds
+def test_a_snapshot_or_truncate_is_of_one_routed_table(judge, database, keyed):
+    log = ChangeLog(database, keyed=keyed)
+    log.rows.update(jan=[(1, 1), (2, 2)], feb=[(3, 3), (4, 4)], mar=[(5, 5)])
+    log.snapshot()
+    log.insert((6, 6), "jan")
+    log.snapshot({"feb": log.rows["feb"]}, signalled=True)
+    log.truncate("jan")
+    log.insert((7, 7), "jan")
+    log.change("t", None, None, "mar", index=0)
+    log.rows["mar"].clear()
+    judge.gives(log, [(3, 3), (4, 4), (7, 7)])
+
+
+def test_equal_rows_of_two_keyless_shards_stay_apart(judge):
+    log = ChangeLog("mysql", keyed=False)
+    log.rows.update(east=[(1, 1), (1, 1)], west=[(1, 1), (2, 2)])
+    log.snapshot()
+    log.truncate("west")
+    judge.gives(log, [(1, 1), (1, 1)])
+
+
+def test_shards_with_the_same_key(judge):
+    log = ChangeLog("mysql")
+    log.insert((1, 10), "east")
+    log.insert((1, 20), "west")
+    judge.stops(log, "shop.east", "shop.west", "same primary key")
+    log.delete((1, 10), "east")
+    judge.gives(log, [(1, 20)])
+
+
+@pytest.mark.parametrize("parent_first", [True, False])
+def test_a_partitioned_table_beside_its_partitions(judge, parent_first):
+    partitions = {"t_low": [(1, 1), (2, 2)], "t_high": [(11, 1), (12, 2)]}
+    parent = {"t": [row for rows in partitions.values() for row in rows]}
+    logs = ChangeLog(), ChangeLog(keyed=False)
+    for log in logs:
+        log.snapshot(parent | partitions if parent_first else partitions | parent)
+    logs[0].truncate("t_low")
+    judge.gives(logs[0], partitions["t_high"])
+    judge.stops(logs[1], "shop.t ", "partitioned table")
+
+
+@every_database
+@both_kinds
+@pytest.mark.parametrize("sent", [1, 2])
+def test_rows_of_an_abandoned_snapshot_are_gone(judge, database, keyed, sent):
+    log = three_rows(database, keyed)
+    log.snapshot(stop_after=sent)
+    log.rows["t"] = [(2, 21), (3, 30), (4, 40)]
+    log.snapshot()
+    judge.gives(log)
+
+
+@every_database
+@both_kinds
+def test_a_second_snapshot(judge, database, keyed):
+    log = three_rows(database, keyed)
+    log.snapshot()
+    log.update((1, 10), (1, 11))
+    log.snapshot(signalled=True)
+    log.rows["t"].append((4, 40))
+    log.snapshot()
+    log.incremental(log.all_rows)
+    judge.gives(log)
+
+    log.snapshot({"t": log.all_rows[1:]})
+    judge.stops(log, "omits 1 of the rows", "filter")
+    judge.gives(log, None, "--accept")
+    log.delete((1, 11))
+    judge.gives(log)
+
+
+@both_kinds
+def test_a_snapshot_of_one_row_marks_only_one_end(judge, keyed):
+    log = ChangeLog(keyed=keyed)
+    log.rows["t"] = [(1, 10)]
+    log.snapshot()
+    log.snapshot({"t": [(1, 10)], "other": [(2, 2)]}, stop_after=1)
+    judge.gives(log)
+
+
+@both_kinds
+def test_a_part_of_a_snapshot_is_no_table(judge, keyed):
+    log = three_rows(keyed=keyed)
+    log.snapshot(stop_after=2)
+    judge.stops(log, "snapshot", "last row has not come")
+    judge.gives(log, [(1, 10), (2, 20)], "--accept")
+    log.insert((4, 40))
+    judge.stops(log, "broken off")
+    log.snapshot()
+    judge.gives(log)
+
+
+@every_database
+@both_kinds
+@pytest.mark.parametrize("is_first", [True, False], ids=["first", "second"])
+def test_changes_that_a_blocking_snapshot_has_already(judge, database, keyed, is_first):
+    log = three_rows(database, keyed)
+    if not is_first:
+        log.snapshot()
+    earlier = log.take()
+    log.insert((4, 40))
+    log.delete((2, 20))
+    log.update((1, 10), (1, 11))
+    log.insert((5, 50))
+    log.delete((5, 50))
+    paused = log.take()
+    log.snapshot(signalled=True)
+    log.records = earlier + log.records + paused
+    log.insert((6, 40) if keyed else (4, 40))
+    judge.gives(log)
+
+
+@every_database
+@both_kinds
+def test_no_step_of_a_repeat_shows(judge, database, keyed):
+    log = ChangeLog(database, keyed=keyed)
+    log.insert((1, 1))
+    log.insert((2, 1))
+    log.update((1, 1), (1, 2))
+    log.delete((2, 1))
+    log.delete((1, 2))
+    log.insert((1, 3))
+    log.update((1, 3), (1, 4))
+    once = len(log.records)
+    log.records *= 2
+    changes = judge.run(log, "--changes", "--batch=1", "--format=csv").stdout.splitlines()
+    assert int(changes[-1].split(",")[0]) == once
+    judge.gives(log)
+
+
+@pytest.mark.parametrize("database", ["sqlserver", "oracle"])
+def test_a_repeat_within_one_transaction(judge, database):
+    log = ChangeLog(database)
+    log.insert((1, 1))
+    log.change("c", None, (2, 1), index=1)
+    log.change("u", None, (1, 2), index=2)
+    log.change("d", (2, 1), None, index=3)
+    log.records += log.records[:2]
+    judge.gives(log, [(1, 2)])
+
+
+@every_database
+@both_kinds
+def test_lower_positions_after_a_failover_are_no_repeat(judge, database, keyed):
+    log = ChangeLog(database, keyed=keyed)
+    log.position = 900_000
+    log.insert((1, 1))
+    log.insert((2, 1))
+    log.delete((2, 1))
+    log.position = 1000
+    log.update((1, 1), (1, 2))
+    log.insert((2, 1))
+    judge.gives(log)
+
+
+def test_an_old_repeat_after_its_graves_are_swept(judge):
+    log = ChangeLog()
+    for i in range(3000):
+        log.insert((i, i))
+        log.delete((i, i))
+    log.records += log.records[:1] + log.records[3:4]
+    judge.gives(log, [], "--batch=50")
+
+
+@pytest.mark.parametrize("evidence", ["header", "none"])
+def test_mysql_numbers_each_compressed_statement_from_zero(judge, evidence):
+    log = ChangeLog("mysql", keyed=False)
+    log.run = 1 if evidence == "header" else None
+    rows = [(1, 1), (2, 2), (1, 1), (3, 3)]
+    for row, index in zip(rows, [0, 1, 0, 1], strict=True):
+        log.change("c", None, row, index=index)
+    if evidence == "none":
+        judge.stops(log, "compressed binary log", "provide.transaction.metadata")
+        return
+    log.run = 2
+    for row, index in zip(rows, [0, 1, 0, 1], strict=True):
+        log.change("c", None, row, index=index)
+    judge.gives(log, rows)
+
+
+MEMOS = "desk text, state text, body text"
+
+
+def memos(database, *rows):
+    log = ChangeLog(database, ("desk", "state", "body"), keyed=False)
+    for row in rows:
+        log.insert(row)
+    return log
+
+
+@pytest.mark.parametrize(
+    ("database", "before", "after", "body"),
+    [
+        ("sqlserver", None, "long", "long"),
+        ("sqlserver", None, "changed ntext", "changed ntext"),
+        ("sqlserver", PLACEHOLDER, "long", "long"),
+        ("sqlserver", PLACEHOLDER, PLACEHOLDER, "long"),
+        ("oracle", PLACEHOLDER, PLACEHOLDER, "long"),
+        ("oracle", PLACEHOLDER, "changed", "changed"),
+    ],
+)
+def test_an_old_row_that_lacks_a_large_value(judge, database, before, after, body):
+    log = memos(database, ("a", "open", "long"), ("b", "open", "long"), ("c", "open", "long"))
+    log.change("u", ("a", "open", before), ("a", "done", after))
+    log.change("d", ("b", "open", before), None)
+    log.insert(("d", "open", "late"))
+    log.change("d", ("d", "open", before), None)
+    judge.gives(log, [("a", "done", body), ("c", "open", "long")], columns=MEMOS)
+
+
+def test_a_null_that_was_one_and_a_null_that_may_not_be(judge):
+    log = memos("sqlserver", ("a", "open", None), ("b", "open", None), ("b", "open", "long"))
+    log.update(("a", "open", None), ("a", "done", "long"))
+    judge.gives(log, columns=MEMOS)
+    log.change("u", ("b", "open", None), ("b", "done", "long"))
+    judge.stops(log, "offset 4", "lacks a large value", columns=MEMOS)
+
+
+@pytest.mark.parametrize("kind", ["json", "jsonb"])
+def test_an_old_row_that_is_spelt_in_another_way(judge, kind):
+    log = memos("mysql", ("a", "open", '{"k": 1.0, "b": [1, 2]}'), ("a", "open", '{"k": 2}'))
+    log.change("u", ("a", "open", '{"b":[1,2],"k":1}'), ("a", "done", "{}"))
+    columns, query = f"desk text, state text, body {kind}", "SELECT state, body::jsonb FROM t"
+    judge.gives(log, [("done", "{}"), ("open", '{"k": 2}')], columns=columns, query=query)
+
+
+def test_an_old_row_that_matches_nothing(judge):
+    log = memos("postgresql", ("a", "open", "long"))
+    log.change("u", ("a", None, None), ("a", "done", "long"))
+    judge.stops(log, '"before"', "matches no row", columns=MEMOS)
+
+
+@both_kinds
+@pytest.mark.parametrize(
+    ("declared", "sent"),
+    [
+        ("int DEFAULT 42", 42),
+        ("int DEFAULT -1", -1),
+        ("varchar(9) DEFAULT 'new'::character varying", "new"),
+        ("boolean DEFAULT false", False),
+        ("timestamptz DEFAULT now()", "1970-01-01T00:00:00.000000Z"),
+    ],
+)
+def test_a_default_that_may_stand_for_null(judge, keyed, declared, sent):
+    key = "PRIMARY KEY" if keyed else ""
+    how = {"columns": f"id int {key}, v {declared}", "query": "SELECT count(v) FROM t"}
+    log = ChangeLog(keyed=keyed)
+    log.insert((1, sent))
+    judge.stops(log, 'column "v"', "replace.null.with.default=false", **how)
+    judge.gives(log, [(1,)], **how | {"query": "SELECT count(*) FROM t WHERE id > 0"})
+    judge.gives(log, [(1,)], **how | {"columns": f"{how['columns']} NOT NULL"})
+    log.delete((1, sent))
+    judge.gives(log, [(0,)], **how)
+
+
+@pytest.mark.parametrize(
+    ("proof_run", "keeps_nulls", "is_cleared"), [(1, True, 1), (2, True, 0), (1, False, 0)]
+)
+def test_only_its_own_run_clears_a_snapshots_defaults(judge, proof_run, keeps_nulls, is_cleared):
+    how = {"columns": "id int PRIMARY KEY, v int DEFAULT 20"}
+    log = three_rows()
+    log.run = 1
+    log.snapshot()
+    judge.stops(log, 'column "v"', "next streamed change", **how)
+    log.run, log.keeps_nulls = proof_run, keeps_nulls
+    log.insert((4, 40))
+    if is_cleared:
+        judge.gives(log, **how)
+        return
+    judge.stops(log, 'column "v"', **how)
+    log.run, log.keeps_nulls = 3, True
+    log.snapshot()
+    log.insert((5, 20))
+    judge.gives(log, **how)
+
+
+def test_a_large_array_that_an_update_sends_as_null(judge):
+    how = {"columns": "id int PRIMARY KEY, n int, a float8[]", "query": "SELECT id, a[1] FROM t"}
+    log = ChangeLog(columns=("id", "n", "a"))
+    log.insert((1, 0, [0.5]))
+    log.change("u", None, (1, 1, None))
+    log.insert((2, 0, [n / 7 for n in range(400)]))
+    judge.gives(log, [(1, None), (2, 0)], **how)
+    for n in (1, 2):
+        log.change("u", None, (2, n, None))
+        judge.stops(log, 'column "a"', "REPLICA IDENTITY FULL", **how)
+    log.change("u", None, (2, 3, [1.5]))
+    judge.gives(log, [(1, None), (2, 1.5)], **how)
+
+
+class History:
+    """Random changes to routed tables, with all that a connector does on an ordinary day."""
+
+    def __init__(self, rng):
+        self.rng = rng
+        self.log = ChangeLog(rng.choice(DATABASES), keyed=rng.random() < 0.5)
+        self.log.run = 1
+        self.tables = ["t"] if rng.random() < 0.5 else ["east", "west", "north"]
+        self.partitions = rng.choice([1, 3])
+        self.sent = []
+        self._streamed = []
+        self._next_id = 0
+
+    def change(self, count):
+        log, rng = self.log, self.rng
+        for _ in range(count):
+            table = rng.choice(self.tables)
+            rows, dice = log.rows[table], rng.random()
+            self._next_id += 1
+            if dice < 0.5 or not rows:
+                log.insert((self._next_id if log.keyed else rng.randrange(4), dice > 0.2), table)
+            elif dice < 0.8:
+                old = rng.choice(rows)
+                log.update(old, (old[0], not old[1]), table)
+            elif dice < 0.97 or not (log.keyed or self.partitions == 1):  # a file is read once
+                log.delete(rng.choice(rows), table)
+            else:
+                log.truncate(table)
+
+    def send(self):
+        records = spread(self.log.take(), self.partitions, self.rng)
+        self.sent += records
+        return records
+
+    def stream(self, count):
+        self.change(count)
+        self._streamed = self.send()
+
+    def repeat(self):
+        self.log.run += 1
+        start = self.rng.randrange(len(self._streamed))
+        again = [r for r in self._streamed[start:] if r.value]
+        header = self.log.run.to_bytes(2).hex().encode()
+        for record in spread(again, self.partitions, self.rng):
+            name, run = record.headers[0]
+            self.sent.append(record._replace(headers=((name, run[:9] + header + run[13:]),)))
+
+    def unseen(self, count):
+        self.change(count)
+        self.log.take()
+
+    def snapshot(self, **how):
+        self.log.run += 1
+        self.log.snapshot(**how)
+        self.send()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_histories_are_right_or_stop(freshet, tmp_path, seed):
+    """Only a history in which changes were never sent, or a snapshot was filtered, may stop."""
+    rng = random.Random(seed)
+    for number in range(int(os.environ.get("FRESHET_HISTORIES", "25"))):
+        history = History(rng)
+        log, may_stop = history.log, False
+        for table in history.tables:
+            log.rows[table] += [(-1 - len(log.all_rows) - i, True) for i in range(3)]
+        history.unseen(rng.randrange(10))
+        if rng.random() < 0.4 and len(log.rows[history.tables[0]]) > 2:
+            history.snapshot(stop_after=2)
+            history.unseen(5)
+            log.rows[history.tables[0]].append((-100, True))
+        history.snapshot()
+        for _ in range(rng.randrange(4)):
+            history.stream(rng.randint(1, 20))
+            kind = rng.choice(["repeat", "repeat", "snapshot", "gap", "filter"])
+            may_stop |= kind in ("gap", "filter")
+            may_stop |= kind == "snapshot" and not log.keyed and history.partitions > 1
+            if kind == "repeat":
+                history.repeat()
+            elif kind == "filter":
+                history.snapshot(tables={t: r[::2] for t, r in log.rows.items()}, signalled=True)
+            else:
+                history.unseen(3 * (kind == "gap"))
+                history.snapshot()
+            if not all(log.rows[table] for table in history.tables) and kind == "gap":
+                break  # a snapshot says nothing of a table that has no rows
+        else:
+            check_history(freshet, tmp_path / str(number), history, may_stop)
+
+
+def check_history(freshet, stem, history, may_stop):
+    log = history.log
+    events, definitions = stem.with_suffix(".jsonl"), stem.with_suffix(".sql")
+    events.write_bytes(as_kcat_lines(in_any_reading_order(history.sent, history.rng)))
+    definitions.write_text(
+        f"CREATE SOURCE t (id int {'PRIMARY KEY' if log.keyed else ''}, v boolean);"
+        "CREATE DYNAMIC TABLE r AS SELECT id, v::int FROM t"
+    )
+    run = freshet.start("replay", definitions, f"--input=t={events}", "--format=json")
+    if run.process.wait() == 1 and may_stop:
+        assert_mentions(run.stderr, "snapshot")
+        return
+    rows = json.loads(run.expect_exit(0).stdout)["r"]["rows"]
+    assert_same_rows(rows, [(key, int(v)) for key, v in log.all_rows], str(events))

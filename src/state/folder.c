@@ -7,8 +7,8 @@
  *   live/           The database in use. It is scratch: each start makes it again from the newest
  *                   checkpoint, sharing the sorted files, which never change, by hard links.
  *   snapshot-XXXXXX/ Another process's private copy of a checkpoint, made the same way.
- *
- * The lock is flock() on the folder itself, so it ends with the process.
+ *   .freshet-lock   An empty file, on which the folder's user holds flock(). So the lock ends with
+ *                   the process. NFS locks only a file that is open for writing, never a folder.
  */
 #include "folder.h"
 
@@ -18,6 +18,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "freshet/base/clock.h"
@@ -28,6 +29,7 @@
 
 #define FORMAT_FILE "FORMAT"
 #define FORMAT_PREFIX "freshet state "
+#define LOCK_FILE ".freshet-lock"
 #define CHECKPOINT_PREFIX "checkpoint-"
 #define SNAPSHOT_PREFIX "snapshot-"
 #define LIVE "live"
@@ -86,15 +88,39 @@ static bool is_reserved(const char *name)
            strcmp(name, STAGING_TEMPORARY) == 0;
 }
 
+static int open_lock(Arena *arena, const char *path)
+{
+    return open(join(arena, path, LOCK_FILE), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+}
+
+/*
+ * Releases with format 1 lock the folder itself. Holding that too keeps them and this one apart
+ * during an upgrade. Where a folder cannot be locked, they cannot be running.
+ */
+static bool try_lock(const Folder *folder)
+{
+    return flock(folder->lock_fd, LOCK_EX | LOCK_NB) == 0 &&
+           (flock(folder->dir_fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+}
+
+static void unlock(Folder *folder)
+{
+    if (folder->lock_fd >= 0)
+        close(folder->lock_fd);
+    if (folder->dir_fd >= 0)
+        close(folder->dir_fd);
+    folder->lock_fd = folder->dir_fd = -1;
+}
+
 static bool lock(Folder *folder, Error *err)
 {
-    folder->lock_fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->lock_fd < 0)
+    folder->dir_fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->dir_fd < 0 || (folder->lock_fd = open_lock(&folder->arena, folder->path)) < 0)
         return error_system(err, "cannot open the state folder \"%s\"", folder->path);
 
     /* A killed predecessor keeps the lock until the kernel has taken its memory apart. */
     int64_t deadline_ms = clock_steady_ms() + LOCK_WAIT_MS;
-    while (flock(folder->lock_fd, LOCK_EX | LOCK_NB) != 0) {
+    while (!try_lock(folder)) {
         if (errno != EWOULDBLOCK)
             return error_system(err, "cannot lock the state folder \"%s\"", folder->path);
         if (clock_steady_ms() >= deadline_ms) {
@@ -220,8 +246,7 @@ static bool sweep(const Folder *folder, bool keep_live, Error *err)
 
 static void folder_free(Folder *folder)
 {
-    if (folder->lock_fd >= 0)
-        close(folder->lock_fd);
+    unlock(folder);
     arena_free(&folder->arena);
     free(folder);
 }
@@ -229,7 +254,7 @@ static void folder_free(Folder *folder)
 Folder *folder_open(const char *path, Error *err)
 {
     Folder *folder = MEM_NEW(Folder, 1);
-    folder->lock_fd = -1;
+    folder->lock_fd = folder->dir_fd = -1;
     folder->path = arena_strdup(&folder->arena, path);
     folder->live_path = join(&folder->arena, path, LIVE);
     folder->staging_path = join(&folder->arena, path, STAGING);
@@ -244,14 +269,17 @@ Folder *folder_open(const char *path, Error *err)
 /* A snapshot is locked before it gets a live database, so one that is not has lost its process. */
 static void remove_if_abandoned(Arena *arena, const char *path)
 {
-    if (access(join(arena, path, LIVE), F_OK) != 0)
+    struct stat status;
+    if (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) ||
+        access(join(arena, path, LIVE), F_OK) != 0)
         return;
     Error ignored = { 0 };
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-        dir_remove(path, &ignored);
+    int fd = open_lock(arena, path);
+    bool is_abandoned = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0;
     if (fd >= 0)
         close(fd);
+    if (is_abandoned)
+        dir_remove(path, &ignored);
     error_clear(&ignored);
 }
 
@@ -310,7 +338,7 @@ Folder *folder_snapshot(const char *path, Error *err)
         return NULL;
     Folder original = { .path = path };
     Folder *copy = MEM_NEW(Folder, 1);
-    copy->lock_fd = -1;
+    copy->lock_fd = copy->dir_fd = -1;
     bool ok = survey(&original, err) && original.checkpoint && make_temporary(copy, path, err) &&
               copy_newest(&original, copy, err);
     arena_free(&original.arena);
@@ -331,6 +359,8 @@ static void sweep_or_warn(const Folder *folder, bool keep_live)
 
 void folder_close(Folder *folder)
 {
+    if (folder->temporary)
+        unlock(folder); /* NFS cannot remove a folder that has an open file */
     sweep_or_warn(folder, false);
     folder_free(folder);
 }

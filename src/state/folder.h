@@ -10,7 +10,7 @@ typedef struct Folder {
     const char *live_path;    /* the database in use */
     const char *staging_path; /* where a checkpoint is made before folder_commit */
     bool temporary;           /* folder_close removes all of it */
-    int lock_fd;
+    int lock_fd, dir_fd;
     uint64_t checkpoint; /* the newest one's number; 0 if there is none */
 } Folder;
 

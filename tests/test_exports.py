@@ -146,7 +146,7 @@ def test_kills_repeat_nothing(site):
 
 def test_a_build_sends_only_what_the_topic_lacks(site, stream):
     topic = f"{site.name}.public.sums"
-    site.kafka.create_topic(topic)
+    site.kafka.create_topic(topic, cleanup_policy="compact")
     site.kafka.send(topic, [Record(b"other", b"\xff")])
     site.table("sums", SUMS, sink="kafka")
     assert_mentions(site.catch_up(status=1).stderr, "did not write", "adopt")

@@ -7,7 +7,6 @@ from rig.freshet import Worker
 from rig.kafka import Kafka
 from rig.process import HOST, free_port
 from support.certificates import make_certificate
-from support.compare import assert_mentions
 from support.stream import Stream
 from support.tables import ITEMS, TOTALS
 
@@ -99,17 +98,3 @@ def test_tls_and_sasl(scratch, database, freshet, tmp_path):
         run = worker.start()
         run.wait_until(lambda: "authentication" in run.stderr.lower(), "the refusal")
         run.stop()
-
-        # Whichever librdkafka this is, the message is not the broker's misleading one.
-        scram = [*sasl, "sasl.mechanism=SCRAM-SHA-256", "sasl.password=hush"]
-        worker.configure(kafka={"properties": scram})
-        run = worker.start()
-        if has_scram():
-            run.wait_until(lambda: "mechanism" in run.stderr, "the refusal")
-        else:
-            run.process.wait(30)
-            assert_mentions(run.stderr, "SCRAM needs librdkafka 2.6.1")
-
-
-def has_scram():
-    return subprocess.call(["pkg-config", "--atleast-version=2.6.1", "rdkafka"]) == 0

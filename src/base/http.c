@@ -52,7 +52,8 @@ HttpClient *http_client_new(const HttpOptions *options)
 {
     HttpClient *client = MEM_NEW(HttpClient, 1);
     client->options = *options;
-    client->headers = curl_slist_append(NULL, "Content-Type: application/json");
+    if (!options->sends_forms) /* which is libcurl's default */
+        client->headers = curl_slist_append(NULL, "Content-Type: application/json");
     client->headers = curl_slist_append(client->headers, "Expect:");
     CURL *curl = client->curl = curl_easy_init();
     if (!curl || !client->headers)

@@ -112,7 +112,21 @@ static bool add_property(Loader *loader, const char *text, Error *err)
         /* Spaces are padding in "name = value", but after a bare sign they belong to the value. */
         .value = sign + 1 + (sign == name + len ? 0 : strspn(sign + 1, " ")),
     };
+    if (!kafka->token) {
+        kafka->token = ARENA_NEW(loader->arena, KafkaToken, 1);
+        pthread_mutex_init(&kafka->token->mutex, NULL);
+    }
     return true;
+}
+
+/* librdkafka takes the name in the singular and in the plural. */
+const char *kafka_sasl_mechanism(const KafkaConfig *config)
+{
+    for (size_t i = config->property_count; i-- > 0;) {
+        if (bytes_starts_with(bytes_str(config->properties[i].name), bytes_str("sasl.mechanism")))
+            return config->properties[i].value;
+    }
+    return NULL;
 }
 
 static bool set_registry(Loader *loader, const char *text, Error *err)

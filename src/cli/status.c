@@ -137,6 +137,11 @@ static bool all_are_healthy(const json_t *report)
 
 static void print_trouble(Arena *arena, const char *kind, const json_t *item)
 {
+    const char *backup_error = json_text_at(item, "backup_error", NULL);
+    if (backup_error)
+        print_line(stdout, "",
+                   arena_printf(arena, "the backup of source \"%s\" fails: %s",
+                                json_text_at(item, "name", ""), backup_error));
     if (is_healthy(item))
         return;
     print_line(stdout, "",

@@ -16,7 +16,8 @@ enum {
     OWNERSHIP_MS =
         5000, /* a worker that the target has not confirmed for so long may be a stale one */
     RETRY_MS = 5000,
-    RECHECK_MS = 10 * 60 * 1000, /* of a topic that was found not to expire */
+    RECHECK_MS = 10 * 60 * 1000, /* of a source that was found to need no backup */
+    LEAST_CHECK_MS = 1000,       /* between two looks at a backup that has not changed */
 };
 
 /* One feed's part in a round. It holds names only, since the graph may be replaced meanwhile. */
@@ -24,9 +25,12 @@ typedef struct Parcel {
     const char *prefix;
     const char *topic;
     const char *source_topic;
-    Marker marker; /* result: of the state that was sent; not eligible if none was */
+    bool is_repaired;  /* the mirror has what its topic lacks */
+    bool is_unchanged; /* since it was last sent */
+    Marker marker;     /* result: of the state that was sent; not eligible if none was */
     bool is_needless;
     Error error;
+    Error warning; /* why what was sent will not last */
 } Parcel;
 
 struct Backup {
@@ -34,9 +38,11 @@ struct Backup {
     Buf producer_id;
     Bell *bell;
     atomic_bool stop;
+    bool has_cut;    /* since the worker started */
     bool is_written; /* a checkpoint holds all that is sealed */
     int64_t owned_ms;
-    int64_t due_ms; /* of the next round; or NEVER_MS */
+    int64_t due_ms;   /* of the next round; or NEVER_MS */
+    int64_t check_ms; /* of the next look at the backups that have not changed */
 
     /* The round under way. */
     bool running;
@@ -47,20 +53,23 @@ struct Backup {
     Arena arena;
 };
 
+static void drop_producer(Courier *courier)
+{
+    if (courier->producer)
+        producer_free(courier->producer);
+    courier->producer = NULL;
+}
+
 /* A cluster's workers must not fence each other, except for a source that has moved. */
-static bool connect_courier(Backup *backup, const Parcel *parcel, Error *err)
+static bool connect_producer(Backup *backup, const Parcel *parcel, Error *err)
 {
     Courier *courier = &backup->courier;
     const Config *config = courier->config;
-    if (!courier->browser)
-        courier->browser = browser_new(&config->kafka, &backup->stop, err);
     const char *id =
         config->cluster ? parcel->topic : arena_printf(&backup->arena, "%s-backup", config->name);
-    if (courier->producer && strcmp(buf_str(&backup->producer_id), id) != 0) {
-        producer_free(courier->producer);
-        courier->producer = NULL;
-    }
-    if (courier->browser && !courier->producer) {
+    if (strcmp(buf_str(&backup->producer_id), id) != 0)
+        drop_producer(courier);
+    if (!courier->producer) {
         backup->producer_id.len = 0;
         buf_put_str(&backup->producer_id, id);
         courier->producer =
@@ -70,18 +79,9 @@ static bool connect_courier(Backup *backup, const Parcel *parcel, Error *err)
 }
 
 /* Opens the checkpoint's copy when it is first needed. */
-static bool send_parcel(Backup *backup, Parcel *parcel, Store **copy, Error *err)
+static bool write_parcel(Backup *backup, Parcel *parcel, Store **copy, Error *err)
 {
     Courier *courier = &backup->courier;
-    bool expires = true;
-    if (!connect_courier(backup, parcel, err) ||
-        (courier->config->backup == BACKUP_AUTO &&
-         !producer_topic_expires(courier->producer, parcel->source_topic, &expires, err)))
-        return false;
-    parcel->is_needless = !expires;
-    if (!expires)
-        return true;
-
     if (!*copy)
         *copy = store_open(&(StoreOptions){ .dir = courier->config->state_dir,
                                             .snapshot = true,
@@ -91,25 +91,50 @@ static bool send_parcel(Backup *backup, Parcel *parcel, Store **copy, Error *err
         return false;
     if (!marker_load(*copy, parcel->prefix, &parcel->marker) || !parcel->marker.eligible)
         return true;
-    return backup_write(courier, parcel->topic, parcel->source_topic,
+    return connect_producer(backup, parcel, err) &&
+           backup_write(courier, parcel->topic, parcel->source_topic,
                         &(Subtree){ .store = *copy, .prefix = parcel->prefix }, &parcel->marker,
                         err);
+}
+
+/* A topic whose rows expire is written all the same, since that is better than no backup. */
+static bool send_parcel(Backup *backup, Parcel *parcel, Store **copy, Error *err)
+{
+    Courier *courier = &backup->courier;
+    if (!courier->browser)
+        courier->browser = browser_new(&courier->config->kafka, &backup->stop, err);
+    if (!courier->browser ||
+        (courier->config->backup == BACKUP_AUTO && !parcel->is_repaired &&
+         !backup_is_needless(courier, parcel->source_topic, &parcel->is_needless, err)))
+        return false;
+    if (parcel->is_needless)
+        return true;
+    bool is_kept = false;
+    if ((parcel->is_unchanged && !backup_is_kept(courier, parcel->topic, &is_kept, err)) ||
+        (!is_kept && !write_parcel(backup, parcel, copy, err))) {
+        backup_advise(parcel->topic, err);
+        return false;
+    }
+    backup_check_policy(courier, parcel->topic, &parcel->warning);
+    return true;
 }
 
 static void *run_round(void *context)
 {
     Backup *backup = context;
     Store *copy = NULL;
+    bool ok = true;
     for (size_t i = 0; i < backup->parcel_count; i++) {
         Parcel *parcel = &backup->parcels[i];
-        if (!send_parcel(backup, parcel, &copy, &parcel->error) &&
-            error_is(&parcel->error, SQLSTATE_PRODUCER_FENCED)) {
-            producer_free(backup->courier.producer);
-            backup->courier.producer = NULL;
+        ok &= send_parcel(backup, parcel, &copy, &parcel->error);
+        if (error_is(&parcel->error, SQLSTATE_PRODUCER_FENCED)) {
             while (++i < backup->parcel_count)
                 error_copy(&backup->parcels[i].error, &parcel->error);
         }
     }
+    /* After a fatal error, librdkafka's handle is of no more use. */
+    if (!ok)
+        drop_producer(&backup->courier);
     if (copy)
         store_close(copy);
     backup->finished = true;
@@ -124,6 +149,7 @@ static void end_round(Backup *backup)
     for (size_t i = 0; i < backup->parcel_count; i++) {
         marker_free(&backup->parcels[i].marker);
         error_clear(&backup->parcels[i].error);
+        error_clear(&backup->parcels[i].warning);
     }
     arena_free(&backup->arena);
     backup->parcels = NULL;
@@ -145,8 +171,7 @@ void backup_free(Backup *backup)
 {
     backup->stop = true;
     end_round(backup);
-    if (backup->courier.producer)
-        producer_free(backup->courier.producer);
+    drop_producer(&backup->courier);
     browser_free(backup->courier.browser);
     buf_free(&backup->producer_id);
     free(backup);
@@ -196,7 +221,9 @@ static bool should_begin(const Backup *backup, const Feed *feed)
 bool backup_wants_checkpoint(const Backup *backup, const Graph *graph)
 {
     for (size_t i = 0; i < graph->feed_count; i++) {
-        if (should_begin(backup, &graph->feeds[i]))
+        const Feed *feed = &graph->feeds[i];
+        if (should_begin(backup, feed) ||
+            (!backup->has_cut && feed->mend.in_backup && is_eligible(feed)))
             return true;
     }
     return false;
@@ -224,6 +251,7 @@ static void note_cut(const Backup *backup, Feed *feed)
 
 void backup_note_cut(Backup *backup, Graph *graph)
 {
+    backup->has_cut = true;
     backup->is_written = false;
     for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
         if (feed->mend.in_backup || should_begin(backup, feed))
@@ -243,21 +271,33 @@ void backup_note_ownership(Backup *backup, int64_t now_ms)
     backup->owned_ms = now_ms;
 }
 
-static void start_round(Backup *backup, const Graph *graph)
+static bool is_unchanged(const Feed *feed)
+{
+    return feed->mend.backed_up.count && offsets_equal(&feed->mend.backed_up, &feed->offsets);
+}
+
+/* Rounds go on while nothing changes, to see that Kafka keeps the backups. */
+static void start_round(Backup *backup, const Graph *graph, int64_t now_ms)
 {
     Arena *arena = &backup->arena;
+    bool sends = now_ms >= backup->due_ms, checks = now_ms >= backup->check_ms;
     for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (!feed->mend.in_backup || feed->is_away ||
-            (feed->mend.backed_up.count && offsets_equal(&feed->mend.backed_up, &feed->offsets)))
+        if (!feed->mend.in_backup || feed->is_away || (is_unchanged(feed) ? !checks : !sends))
             continue;
         *ARENA_PUSH(arena, backup->parcels, backup->parcel_count) = (Parcel){
             .prefix = arena_strdup(arena, feed->prefix),
             .topic =
                 backup_topic_name(arena, backup->courier.config->name, feed->source->name.display),
             .source_topic = arena_strdup(arena, feed->source->topic),
+            .is_repaired = feed->mend.repaired,
+            .is_unchanged = is_unchanged(feed),
         };
     }
-    backup->due_ms = NEVER_MS;
+    if (sends)
+        backup->due_ms = NEVER_MS;
+    if (checks)
+        backup->check_ms =
+            now_ms + MAX(backup->courier.config->checkpoint_interval_ms, LEAST_CHECK_MS);
     backup->running = backup->parcel_count > 0;
     if (backup->running)
         backup->thread = thread_start("backup", run_round, backup);
@@ -278,18 +318,30 @@ static void note_sent(Feed *feed, const Standing *sent)
     marker_free(&marker);
 }
 
-static void take_outcome(Backup *backup, Feed *feed, const Parcel *parcel, int64_t now_ms)
+/* The status shows only the message, so the remedy becomes part of that. */
+static void note_trouble(Feed *feed, const Error *trouble)
 {
     Error *news = &feed->mend.backup_news;
+    Buf text = { 0 };
+    error_format(trouble, &text);
+    if (!error_is_set(news) || !strstr(news->message, trouble->message))
+        log_error(LOG_WARNING, trouble, "source \"%s\": cannot back it up",
+                  feed->source->name.display);
+    error_fill(news, trouble->sqlstate, "%s", buf_str(&text));
+    buf_free(&text);
+}
+
+static void take_outcome(Backup *backup, Feed *feed, const Parcel *parcel, int64_t now_ms)
+{
     if (error_is_set(&parcel->error)) {
-        if (!error_is_set(news) || strcmp(news->message, parcel->error.message) != 0)
-            log_error(LOG_WARNING, &parcel->error, "source \"%s\": cannot back it up",
-                      feed->source->name.display);
-        error_copy(news, &parcel->error);
+        note_trouble(feed, &parcel->error);
         backup->due_ms = MIN(backup->due_ms, now_ms + RETRY_MS);
         return;
     }
-    error_clear(news);
+    if (error_is_set(&parcel->warning))
+        note_trouble(feed, &parcel->warning);
+    else
+        error_clear(&feed->mend.backup_news);
     if (parcel->is_needless) {
         abandon(feed);
         feed->mend.recheck_ms = now_ms + RECHECK_MS;
@@ -308,15 +360,16 @@ void backup_steer(Backup *backup, Graph *graph, int64_t now_ms)
         }
         end_round(backup);
     }
-    if (!backup->running && backup->is_written && now_ms >= backup->due_ms &&
+    if (!backup->running && backup->is_written && now_ms >= MIN(backup->due_ms, backup->check_ms) &&
         now_ms < backup->owned_ms + OWNERSHIP_MS)
-        start_round(backup, graph);
+        start_round(backup, graph, now_ms);
 }
 
 void backup_finish(Backup *backup, Graph *graph, int64_t deadline_ms)
 {
     for (int64_t now_ms; (now_ms = clock_steady_ms()) < deadline_ms;
          bell_wait(backup->bell, deadline_ms)) {
+        backup->check_ms = NEVER_MS;
         backup_steer(backup, graph, now_ms);
         if (!backup->running)
             return;

@@ -15,7 +15,10 @@ void backup_attach(Backup *backup, Graph *graph);
 void backup_steer(Backup *backup, Graph *graph, int64_t now_ms);
 void backup_note_ownership(Backup *backup, int64_t now_ms);
 
-/* A feed that has just become whole should not wait long for its first backup. */
+/*
+ * A feed that has just become whole should not wait long for its first backup. And rounds begin
+ * with a checkpoint, so a worker that starts idle needs one before it can check its backups.
+ */
 bool backup_wants_checkpoint(const Backup *backup, const Graph *graph);
 void backup_note_cut(Backup *backup, Graph *graph);
 void backup_note_checkpoint(Backup *backup);

@@ -2,6 +2,7 @@
 #include "backup_topic.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 #include "freshet/kafka/tail.h"
 #include "ledger.h"
@@ -53,14 +54,21 @@ void head_encode(const Head *head, Buf *out)
     buf_put_bytes(out, head->record);
 }
 
-/* Keeps the last record's value, if that is a head. */
+typedef struct Last {
+    Buf value; /* empty unless the record is a head */
+    Buf whole_from;
+} Last;
+
 static bool note_last(void *context, const Message *message, Error *err)
 {
     (void)err;
-    Buf *head = context;
-    head->len = 0;
+    Last *last = context;
+    last->value.len = last->whole_from.len = 0;
     if (bytes_equal(message->key, bytes_str(BACKUP_HEAD_KEY)))
-        buf_put_bytes(head, message->value);
+        buf_put_bytes(&last->value, message->value);
+    Bytes header;
+    if (message_header(message, BACKUP_WHOLE_HEADER, &header))
+        buf_put_bytes(&last->whole_from, header);
     return true;
 }
 
@@ -95,10 +103,12 @@ bool head_read(Browser *browser, const char *topic, Head *head, Error *err)
         error_hint(err, "Delete it, or create it with one partition and cleanup.policy=compact.");
         return false;
     }
-    Buf last = { 0 };
+    Last last = { 0 };
     bool ok = tail_read(browser, topic, extent, note_last, &last, err) &&
-              (last.len == 0 || decode_head(buf_bytes(&last), topic, head, err));
-    buf_free(&last);
+              (last.value.len == 0 || decode_head(buf_bytes(&last.value), topic, head, err));
+    head->whole_from = strtoll(buf_str(&last.whole_from), NULL, 10);
+    buf_free(&last.value);
+    buf_free(&last.whole_from);
     return ok;
 }
 

@@ -9,6 +9,9 @@
  *
  * Numbers are varints, and texts have their length before them. Each round ends with the head, so
  * the topic holds a backup exactly if that is its last committed record.
+ *
+ * The head's header "freshet.whole.from" has, in decimal, the offset at which the last round that
+ * sent every entry began. It is left out for 0. Nothing before that offset is needed.
  */
 #pragma once
 
@@ -20,6 +23,7 @@
 enum { BACKUP_VERSION = 2, BACKUP_PART_BYTES = 256 << 10, BACKUP_PATH_BYTES = 512 << 10 };
 
 #define BACKUP_HEAD_KEY "head"
+#define BACKUP_WHOLE_HEADER "freshet.whole.from"
 
 /* Which state this is. States of one lineage differ only in how far they have read. */
 typedef struct Standing {
@@ -39,6 +43,7 @@ typedef struct Head {
     const char *prefix;
     uint64_t entry_count;
     Bytes record;
+    int64_t whole_from;
     Extent extent; /* of the backup topic, when the head was read */
     Arena arena;
 } Head;
@@ -49,6 +54,12 @@ const char *backup_topic_name(Arena *arena, const char *worker, const char *sour
 bool head_read(Browser *browser, const char *topic, Head *head, Error *err);
 void head_encode(const Head *head, Buf *out);
 void head_free(Head *head);
+
+/* Whether Kafka has deleted records that the backup may need. */
+static inline bool head_is_trimmed(const Head *head)
+{
+    return offsets_get(&head->extent.low, 0) > head->whole_from;
+}
 
 /* What a feed's state says of its backup. It is stored among the feed's structures. */
 typedef struct Marker {
@@ -72,6 +83,18 @@ typedef struct Courier {
     Browser *browser;
     Producer *producer; /* NULL until it is needed */
 } Courier;
+
+/* backup_check.c. Whether the source's topic has every event, and is set to keep them all. */
+bool backup_is_needless(Courier *courier, const char *source_topic, bool *is_needless, Error *err);
+
+/* Whether the topic still has all the records of a backup that was written to it. */
+bool backup_is_kept(Courier *courier, const char *topic, bool *is_kept, Error *err);
+
+/* Fails if the topic's settings let Kafka delete rows. */
+bool backup_check_policy(Courier *courier, const char *topic, Error *err);
+
+/* Gives the remedy to an error about corrupt records in the backup topic. */
+void backup_advise(const char *topic, Error *err);
 
 /* backup_write.c. Makes the topic equal to the state under the prefix, in a checkpoint's copy. */
 bool backup_write(Courier *courier, const char *topic, const char *source_topic, Subtree *state,

@@ -1,9 +1,11 @@
 /*
  * One round for one source. If the topic holds an earlier state of this lineage that the journals
- * reach back to, only their entries are sent. Otherwise all are, after tombstones for the rest.
+ * reach back to, and has lost none of it, only their entries are sent. Otherwise all are, after
+ * tombstones for the rest.
  */
 #include "backup_topic.h"
 #include "freshet/base/clock.h"
+#include "freshet/base/log.h"
 #include "ledger.h"
 
 /* Kafka aborts a transaction that takes long. A longer round leaves no backup until it ends. */
@@ -15,6 +17,7 @@ typedef struct Writer {
     Subtree *state;
     int64_t began_ms;
     uint64_t sent_count;
+    int64_t whole_from;
     Buf key, value;
 } Writer;
 
@@ -101,11 +104,17 @@ static bool send_state(Writer *writer, Browser *browser, const Head *old, const 
 {
     const Offsets *then = &old->standing.offsets, *now = &marker->standing.offsets;
     bool is_kin = old->found && old->standing.lineage == marker->standing.lineage;
-    if (is_kin && offsets_reach(then, &marker->base) && offsets_reach(now, then))
+    writer->whole_from = old->whole_from;
+    if (is_kin && !head_is_trimmed(old) && offsets_reach(then, &marker->base) &&
+        offsets_reach(now, then))
         return send_changes(writer, true, err) && send_changes(writer, false, err);
     if (is_kin && offsets_reach(then, now) && !offsets_reach(now, then))
         return error_set(err, SQLSTATE_WRONG_STATE,
                          "topic \"%s\" holds a newer backup, from another worker", writer->topic);
+    if (is_kin && head_is_trimmed(old))
+        log_write(LOG_WARNING, "backup topic \"%s\" has lost records; writing all of it again",
+                  writer->topic);
+    writer->whole_from = offsets_get(&old->extent.high, 0);
     return browser_read(browser, writer->topic, &old->extent.low, &old->extent.high, bury_if_gone,
                         writer, err) &&
            subtree_visit(writer->state, send_entry, writer, err);
@@ -121,8 +130,15 @@ static bool send_head(Writer *writer, const char *source_topic, const Marker *ma
     ledger_get(state->store, state->prefix, &head.record);
     writer->value.len = 0;
     head_encode(&head, &writer->value);
-    return store_check(state->store, err) &&
-           send_record(writer, bytes_str(BACKUP_HEAD_KEY), buf_bytes(&writer->value), err);
+    writer->key.len = 0;
+    buf_printf(&writer->key, "%lld", (long long)writer->whole_from);
+    Header whole_from = { bytes_str(BACKUP_WHOLE_HEADER), buf_bytes(&writer->key) };
+    Outgoing record = { .topic = writer->topic,
+                        .key = bytes_str(BACKUP_HEAD_KEY),
+                        .value = buf_bytes(&writer->value),
+                        .headers = &whole_from,
+                        .header_count = writer->whole_from > 0 };
+    return store_check(state->store, err) && producer_send(writer->producer, &record, err);
 }
 
 /* Beginning comes before reading the head: it fences the last writer, and ends its transaction. */

@@ -66,6 +66,7 @@ void chronicle_close(Chronicle *chronicle)
     offsets_free(&chronicle->offsets);
     offsets_free(&chronicle->settling.end);
     error_clear(&chronicle->trouble);
+    error_clear(&chronicle->denial);
 }
 
 static void set_reading(Chronicle *chronicle, bool reading)
@@ -222,8 +223,18 @@ void chronicle_take_batch(Chronicle *chronicle, Batch *batch)
         offsets_copy(&chronicle->offsets, &batch->reached);
     else if (!batch->is_held)
         set_reading(chronicle, false);
+    error_clear(&chronicle->denial);
+    if (error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE))
+        error_copy(&chronicle->denial, &batch->error);
     error_move(&chronicle->trouble, &batch->error);
     settling_note(&chronicle->settling, &chronicle->offsets);
+}
+
+const Error *chronicle_denial(const Chronicle *chronicle)
+{
+    if (chronicle && error_is(&chronicle->trouble, SQLSTATE_INSUFFICIENT_PRIVILEGE))
+        return &chronicle->trouble;
+    return chronicle && error_is_set(&chronicle->denial) ? &chronicle->denial : NULL;
 }
 
 bool chronicle_is_full(const Chronicle *chronicle)

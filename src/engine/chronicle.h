@@ -66,10 +66,14 @@ typedef struct Chronicle {
     uint64_t epoch;
     bool reading;
     Error trouble; /* why it cannot be read */
+    Error denial;  /* the Read right that it lacks, which no survey shows */
 } Chronicle;
 
 void chronicle_open(Chronicle *chronicle, const char *topic, Reader *reader, size_t index);
 void chronicle_close(Chronicle *chronicle);
+
+/* Why Kafka's ACLs keep it from its topic; or NULL, as for a NULL chronicle. */
+const Error *chronicle_denial(const Chronicle *chronicle);
 
 /*
  * The first survey starts the read, a little before `wanted`, or before the end if that has no

@@ -44,6 +44,9 @@ Condition source_condition(const Feed *feed)
         condition.state = "waiting";
     } else if ((doubt = doubt_explain(feed, &condition.reason))) {
         condition.state = doubt;
+    } else if (chronicle_denial(feed->census.chronicle)) {
+        condition.state = "waiting";
+        error_copy(&condition.reason, chronicle_denial(feed->census.chronicle));
     } else if (feed->silence.silence_ms) {
         condition.state = "silent";
         error_fill(&condition.reason, SQLSTATE_WRONG_STATE,

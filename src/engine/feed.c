@@ -437,7 +437,8 @@ void feed_take_batch(Feed *feed, Batch *batch)
     }
     note_drift(feed, batch->drift);
     error_clear(&feed->holdup);
-    if (batch->is_held && error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE))
+    if (batch->is_held && (error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE) ||
+                           error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE)))
         error_copy(&feed->holdup, &batch->error);
     feed->kafka_time_ms = MAX(feed->kafka_time_ms, batch->kafka_time_ms);
     if (gate_take(feed, batch))

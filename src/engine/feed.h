@@ -83,7 +83,7 @@ typedef struct Feed {
 
     TopicState topic_state;
     Error outage;  /* why the topic is not present; it may yet be */
-    Error holdup;  /* why the next event's schema cannot be had yet */
+    Error holdup;  /* why the next event, or its schema, cannot be had yet */
     Error failure; /* why the source has stopped */
     Reject bad; /* the event that it stopped at, without a cause; `offset` is -1 if there is none */
 } Feed;

@@ -1,4 +1,9 @@
-/* Only a reject's place is kept, so the message itself is read again from its topic. */
+/*
+ * Only a reject's place is kept, so the message itself is read again from its topic.
+ *
+ * Kafka refuses records a batch at a time. So those that it refuses are sent once more, each by
+ * itself. For one that it refuses even then, a short record tells where the event is.
+ */
 #include "postman.h"
 
 #include "freshet/base/log.h"
@@ -10,6 +15,7 @@ enum {
     MAILING_SIZE = 4096,
     NEAR = 2048, /* offsets between two rejects that one read passes over */
     RETRY_MS = 5000,
+    SHORT_CAUSE_BYTES = 200,
 };
 
 struct Postman {
@@ -28,9 +34,12 @@ struct Postman {
     Arena arena;
     const char *prefix, *name, *topic, *dead_letter_topic;
     uint64_t first;
-    Reject *rejects;
+    size_t total;
+    Reject *rejects; /* of the present pass */
+    bool *refused;   /* for each of them */
     size_t count;
-    size_t next; /* to be found */
+    size_t next;     /* to be found */
+    bool one_by_one; /* the second pass */
     Error error;
 };
 
@@ -42,7 +51,13 @@ static int compare_places(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static bool forward(Postman *postman, const Reject *reject, const Message *message, Error *err)
+static bool flush(Postman *postman, Error *err)
+{
+    return producer_commit(postman->producer, err) && producer_begin(postman->producer, err);
+}
+
+static bool send_letter(Postman *postman, const Reject *reject, const Message *message,
+                        const Header *extra, bool *refused, Error *err)
 {
     Arena arena = { 0 };
     const char *const context[][2] = {
@@ -65,15 +80,55 @@ static bool forward(Postman *postman, const Reject *reject, const Message *messa
         *ARENA_PUSH(&arena, headers, count) =
             (Header){ bytes_str(arena_printf(&arena, "__connect.errors.%s", context[i][0])),
                       bytes_str(context[i][1]) };
+    if (extra)
+        *ARENA_PUSH(&arena, headers, count) = *extra;
     Outgoing letter = { .topic = postman->dead_letter_topic,
                         .key = message->key,
                         .value = message->value,
                         .headers = headers,
                         .header_count = count,
-                        .time_ms = message_time_ms(message) };
+                        .time_ms = message_time_ms(message),
+                        .refused = refused };
     bool ok = producer_send(postman->producer, &letter, err);
     arena_free(&arena);
     return ok;
+}
+
+/* Its key is the event's place, since a compacted topic takes no record without a key. */
+static bool send_reference(Postman *postman, const Reject *reject, const Message *message,
+                           Error *err)
+{
+    Arena *arena = &postman->arena;
+    Reject brief = *reject;
+    size_t len = strnlen(reject->cause, SHORT_CAUSE_BYTES);
+    while (len && (reject->cause[len] & 0xc0) == 0x80) /* not within a UTF-8 character */
+        len--;
+    brief.cause = arena_string(arena, bytes_of(reject->cause, len));
+    const char *place = arena_printf(arena, "%s:%d:%lld", postman->topic, reject->partition,
+                                     (long long)reject->offset);
+    size_t size = message->key.len + message->value.len;
+    Header omitted = { bytes_str("freshet.omitted.bytes"),
+                       bytes_str(arena_printf(arena, "%zu", size)) };
+    Message reference = { .key = bytes_str(place), .value = bytes_str(place) };
+    if (!send_letter(postman, &brief, &reference, &omitted, NULL, err) || !flush(postman, err))
+        return false;
+    log_write(LOG_WARNING,
+              "source \"%s\": dead-letter topic \"%s\" refuses the event of %zu bytes at topic "
+              "\"%s\" partition %d offset %lld, so only its place and cause were sent; see that "
+              "topic's max.message.bytes, cleanup.policy and limits on timestamps",
+              postman->name, postman->dead_letter_topic, size, postman->topic, reject->partition,
+              (long long)reject->offset);
+    return true;
+}
+
+static bool forward(Postman *postman, const Reject *reject, const Message *message, Error *err)
+{
+    bool *refused = &postman->refused[reject - postman->rejects];
+    *refused = false;
+    if (!send_letter(postman, reject, message, NULL, refused, err))
+        return false;
+    return !postman->one_by_one ||
+           (flush(postman, err) && (!*refused || send_reference(postman, reject, message, err)));
 }
 
 /* Sends the next rejects up to this place. One that Kafka no longer has goes without its content.
@@ -115,6 +170,25 @@ static bool send_stretch(Postman *postman, const Extent *extent, Error *err)
     return ok;
 }
 
+static bool send_all(Postman *postman, const Extent *extent, Error *err)
+{
+    bool ok = true;
+    for (postman->next = 0; ok && postman->next < postman->count;)
+        ok = send_stretch(postman, extent, err);
+    return ok;
+}
+
+static void keep_refused(Postman *postman)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < postman->count; i++) {
+        if (postman->refused[i])
+            postman->rejects[kept++] = postman->rejects[i];
+    }
+    postman->count = kept;
+    postman->one_by_one = true;
+}
+
 static void *deliver(void *context)
 {
     Postman *postman = context;
@@ -133,11 +207,18 @@ static void *deliver(void *context)
                   postman->producer,
                   &(TopicSpec){ .name = postman->dead_letter_topic, .partitions = 1 }, err) &&
               browser_measure(postman->browser, postman->topic, &extent, err) &&
-              producer_begin(postman->producer, err);
-    for (postman->next = 0; ok && postman->next < postman->count;)
-        ok = send_stretch(postman, &extent, err);
-    if (ok)
-        producer_commit_step(postman->producer, DURABLE_DEAD_LETTERS, err);
+              producer_begin(postman->producer, err) && send_all(postman, &extent, err) &&
+              producer_commit_step(postman->producer, DURABLE_DEAD_LETTERS, err);
+    if (ok) {
+        keep_refused(postman);
+        ok = producer_begin(postman->producer, err) && send_all(postman, &extent, err) &&
+             producer_commit(postman->producer, err);
+    }
+    /* After a fatal error, librdkafka's handle is of no more use. */
+    if (!ok && postman->producer) {
+        producer_free(postman->producer);
+        postman->producer = NULL;
+    }
     extent_free(&extent);
     postman->finished = true;
     bell_ring(postman->bell);
@@ -188,6 +269,9 @@ static void start_mailing(Postman *postman, Feed *feed)
                                   : arena_printf(arena, "%s-dead-letters", postman->config->name);
     postman->first = feed->rejects.posted;
     postman->count = rejects_unposted(&feed->rejects, MAILING_SIZE, arena, &postman->rejects);
+    postman->total = postman->count;
+    postman->refused = ARENA_NEW(arena, bool, postman->count);
+    postman->one_by_one = false;
     postman->running = true;
     postman->thread = thread_start("postman", deliver, postman);
 }
@@ -201,8 +285,8 @@ static void take_outcome(Postman *postman, Graph *graph, int64_t now_ms)
                   postman->name, postman->dead_letter_topic);
         postman->retry_ms = now_ms + RETRY_MS;
     } else if (feed && feed->rejects.posted == postman->first &&
-               feed->rejects.count >= postman->first + postman->count) {
-        rejects_note_posted(&feed->rejects, postman->first + postman->count);
+               feed->rejects.count >= postman->first + postman->total) {
+        rejects_note_posted(&feed->rejects, postman->first + postman->total);
         graph->changed = true;
     }
     end_mailing(postman);

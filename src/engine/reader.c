@@ -24,15 +24,17 @@ typedef struct Order {
 
 typedef struct Feed {
     const SourceDef *source;
+    Consumer *consumer;
     Decoder *decoder; /* NULL for the transaction topic */
     Fetch *fetch;     /* NULL while stopped */
     uint64_t epoch;
     Fetched held; /* the messages from one whose schema is awaited; none if `count` is 0 */
-    Error outage; /* of the registry, as last reported */
+    Error outage; /* of the registry, or a denial by Kafka, as last reported */
 } Feed;
 
 struct Reader {
-    Consumer *consumer;
+    Consumer **consumers;
+    size_t consumer_count;
     Registry *registry;
     Feed *feeds;
     size_t feed_count;
@@ -79,7 +81,7 @@ static void obey_orders(Reader *reader)
         stop_feed(feed);
         feed->epoch = order->epoch;
         if (!order->stop)
-            feed->fetch = fetch_start(reader->consumer, feed->source->topic, &order->from,
+            feed->fetch = fetch_start(feed->consumer, feed->source->topic, &order->from,
                                       order->bounded ? &order->until : NULL, &order->witnesses);
     }
 }
@@ -164,6 +166,22 @@ static bool hold(Feed *feed, const Batch *batch)
     return batch->count || !known;
 }
 
+/*
+ * For a batch that got through its messages, or stops the feed. A fetch that Kafka's ACLs deny goes
+ * on trying. Returns whether the batch has any news.
+ */
+static bool conclude(Feed *feed, Batch *batch)
+{
+    bool was_denied = error_is(&feed->outage, SQLSTATE_INSUFFICIENT_PRIVILEGE);
+    batch->is_held =
+        batch->bad_offset < 0 && error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE);
+    feed->held.count = 0;
+    error_move(&feed->outage, &feed->held.error);
+    if (error_is_set(&batch->error) && !batch->is_held)
+        stop_feed(feed);
+    return batch->count || !(batch->is_held && was_denied);
+}
+
 /* Returns whether there was both something to read and a batch to put it in. */
 static bool read_feed(Reader *reader, size_t index)
 {
@@ -177,12 +195,8 @@ static bool read_feed(Reader *reader, size_t index)
     decode(reader, feed, &feed->held, batch);
     if (batch->is_held && !hold(feed, batch))
         return false;
-    if (!batch->is_held) {
-        feed->held.count = 0;
-        error_clear(&feed->outage);
-        if (error_is_set(&batch->error))
-            stop_feed(feed);
-    }
+    if (!batch->is_held && !conclude(feed, batch))
+        return true;
     const char *drift = feed->decoder ? decoder_drift(feed->decoder) : NULL;
     batch->drift = drift ? arena_strdup(&batch->arena, drift) : NULL;
     reader->spare = NULL;
@@ -207,15 +221,46 @@ static void *reader_main(void *context)
     return NULL;
 }
 
+static void free_consumers(Reader *reader)
+{
+    for (size_t i = 0; i < reader->consumer_count; i++)
+        consumer_free(reader->consumers[i]);
+    free(reader->consumers);
+}
+
+/* A consumer has one position in a partition, so a topic's second reader gets a second consumer. */
+static bool assign_consumer(Reader *reader, Feed *feed, const KafkaConfig *config, Error *err)
+{
+    const char *topic = feed->source->topic;
+    size_t earlier = 0;
+    for (const Feed *other = reader->feeds; topic && other < feed; other++)
+        earlier += other->source->topic && strcmp(other->source->topic, topic) == 0;
+    if (earlier == reader->consumer_count) {
+        Consumer *consumer = consumer_new(config, &reader->bell, err);
+        if (!consumer)
+            return false;
+        *MEM_PUSH(reader->consumers, reader->consumer_count) = consumer;
+    }
+    feed->consumer = reader->consumers[earlier];
+    return true;
+}
+
 Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t count, Bell *bell,
                    Error *err)
 {
     Reader *reader = MEM_NEW(Reader, 1);
     bell_init(&reader->bell);
-    reader->consumer = consumer_new(config, &reader->bell, err);
-    if (!reader->consumer) {
-        free(reader);
-        return NULL;
+    reader->transactions.topic = config->transaction_topic;
+    reader->feed_count = count + 1;
+    reader->feeds = MEM_NEW(Feed, reader->feed_count);
+    for (size_t i = 0; i < reader->feed_count; i++) {
+        reader->feeds[i].source = i < count ? &sources[i] : &reader->transactions;
+        if (!assign_consumer(reader, &reader->feeds[i], config, err)) {
+            free_consumers(reader);
+            free(reader->feeds);
+            free(reader);
+            return NULL;
+        }
     }
     reader->registry = registry_new(
         &(RegistryOptions){ .config = config->registry, .bell = &reader->bell, .saves = true });
@@ -224,16 +269,10 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
     queue_init(&reader->full, bell);
     reader->sources = sources;
     reader->source_count = count;
-    reader->transactions.topic = config->transaction_topic;
     reader->framer = avro_framer_new(reader->registry);
-    reader->feed_count = count + 1;
-    reader->feeds = MEM_NEW(Feed, reader->feed_count);
-    reader->feeds[count].source = &reader->transactions;
     for (size_t i = 0; i < count; i++)
-        reader->feeds[i] =
-            (Feed){ .source = &sources[i],
-                    .decoder = decoder_new(&sources[i],
-                                           (DecoderOptions){ .registry = reader->registry }) };
+        reader->feeds[i].decoder =
+            decoder_new(&sources[i], (DecoderOptions){ .registry = reader->registry });
     reader->batches = MEM_NEW(Batch, BATCH_COUNT);
     for (size_t i = 0; i < BATCH_COUNT; i++)
         queue_push(&reader->empty, &reader->batches[i].item);
@@ -255,7 +294,7 @@ void reader_free(Reader *reader)
     }
     avro_framer_free(reader->framer);
     registry_free(reader->registry);
-    consumer_free(reader->consumer);
+    free_consumers(reader);
     for (Batch *batch = reader->batches; batch < reader->batches + BATCH_COUNT; batch++) {
         offsets_free(&batch->reached);
         witnesses_free(&batch->witnesses);

@@ -20,10 +20,10 @@ typedef struct Batch {
     uint64_t epoch; /* of the reader_read that it answers */
     int64_t received_ms;
     int64_t kafka_time_ms;
-    Offsets reached;     /* after this batch; not valid with an error */
-    Witnesses witnesses; /* likewise */
-    Error error;         /* what stopped the source after these events */
-    bool is_held;        /* not for good: the error is registry_is_awaited, and more will follow */
+    Offsets reached;       /* after this batch; not valid with an error */
+    Witnesses witnesses;   /* likewise */
+    Error error;           /* what stopped the source after these events */
+    bool is_held;          /* not for good: a schema, or the right to read, is awaited */
     int32_t bad_partition; /* of the message that the error is about... */
     int64_t bad_offset;    /* ...or -1 */
     const char *drift;     /* see decoder_drift */

@@ -122,12 +122,19 @@ static bool look_into(Restorer *restorer, Case *subject, bool *read, Error *err)
     return *read;
 }
 
+/* A user without any right to the backup topic has no backup. Any other right is waited for. */
+static bool may_pass(const Case *subject, const Error *err)
+{
+    return error_is(err, SQLSTATE_CONNECTION_FAILURE) ||
+           (error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE) && subject->head.extent.high.count);
+}
+
 static void settle(Restorer *restorer, Case *subject)
 {
     Error err = { 0 };
     bool read = false;
-    for (Backoff backoff = { 0 }; !look_into(restorer, subject, &read, &err) && !restorer->stop &&
-                                  error_is(&err, SQLSTATE_CONNECTION_FAILURE);
+    for (Backoff backoff = { 0 };
+         !look_into(restorer, subject, &read, &err) && !restorer->stop && may_pass(subject, &err);
          error_clear(&err)) {
         tell(restorer, STAGE_ASKED, &err);
         bell_wait(&restorer->bell, clock_steady_ms() + backoff_next_ms(&backoff));
@@ -136,6 +143,7 @@ static void settle(Restorer *restorer, Case *subject)
         log_error(LOG_WARNING, &err, "source \"%s\": cannot look for its backup", subject->name);
         error_clear(&err);
     }
+    backup_advise(subject->topic, &err);
     tell(restorer, read ? STAGE_READ : error_is_set(&err) ? STAGE_FAILED : STAGE_NONE, &err);
     error_clear(&err);
 }
@@ -241,10 +249,12 @@ static void hand_in(Case *subject, Store *store)
         subject->stage = STAGE_HANDED_IN;
         return;
     }
-    log_write(LOG_WARNING,
-              "source \"%s\": not using its backup: it has %llu entries, and should have %llu",
-              subject->name, (unsigned long long)count,
-              (unsigned long long)subject->head.entry_count);
+    error_fill(&subject->news, SQLSTATE_DATA_CORRUPTED,
+               "backup topic \"%s\" has lost records: it has %llu entries, and should have %llu; "
+               "see that its cleanup.policy is compact",
+               subject->topic, (unsigned long long)count,
+               (unsigned long long)subject->head.entry_count);
+    log_error(LOG_WARNING, &subject->news, "source \"%s\": not using its backup", subject->name);
     store_drop(store, subject->draft);
     subject->stage = STAGE_NONE;
 }
@@ -257,7 +267,7 @@ static void follow_case(Case *subject, Feed *feed)
     if (subject->stage == STAGE_FAILED && !error_is_set(&feed->failure) && !mend->repaired)
         error_copy(&feed->failure, &subject->news);
     bool restoring = subject->stage != STAGE_NONE && subject->stage != STAGE_FAILED;
-    if (restoring || mend->restoring)
+    if (restoring || mend->restoring || (feed->incomplete && error_is_set(&subject->news)))
         error_copy(&mend->backup_news, &subject->news);
     mend->restoring = restoring;
 }

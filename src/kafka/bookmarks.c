@@ -27,7 +27,7 @@ Bookmarks *bookmarks_new(const KafkaConfig *config, const char *group, Error *er
 void bookmarks_free(Bookmarks *bookmarks)
 {
     rd_kafka_queue_destroy(bookmarks->answers);
-    rd_kafka_destroy_flags(bookmarks->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    client_free(bookmarks->client);
     free(bookmarks);
 }
 

@@ -48,14 +48,9 @@ static bool may_wait(const Browser *browser, Error *err)
            error_set(err, SQLSTATE_SHUTTING_DOWN, "stopped while waiting for Kafka");
 }
 
-static bool check(rd_kafka_resp_err_t code, const char *topic, Error *err)
+static bool check(Browser *browser, rd_kafka_resp_err_t code, const char *topic, Error *err)
 {
-    return !code ||
-           error_set(err,
-                     code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED
-                         ? SQLSTATE_INSUFFICIENT_PRIVILEGE
-                         : SQLSTATE_CONNECTION_FAILURE,
-                     "cannot reach topic \"%s\" on Kafka: %s", topic, rd_kafka_err2str(code));
+    return login_check(consumer_client(browser->consumer), code, topic, err);
 }
 
 static rd_kafka_resp_err_t count_partitions(rd_kafka_t *client, const char *topic, size_t *count)
@@ -79,11 +74,11 @@ bool browser_measure(Browser *browser, const char *topic, Extent *out, Error *er
     rd_kafka_t *client = consumer_client(browser->consumer);
     extent_free(out);
     size_t count = 0;
-    bool ok = may_wait(browser, err) && check(count_partitions(client, topic, &count), topic, err);
-    ok = ok && (count == 0 ||
-                check(client_measure(client, topic, count, &out->low, &out->high), topic, err));
-    rd_kafka_poll(client, 0);
-    return ok;
+    return may_wait(browser, err) &&
+           check(browser, count_partitions(client, topic, &count), topic, err) &&
+           (count == 0 ||
+            check(browser, client_measure(client, topic, count, &out->low, &out->high), topic,
+                  err));
 }
 
 bool browser_cleanup(Browser *browser, const char *topic, Cleanup *out, Error *err)
@@ -95,7 +90,7 @@ bool browser_cleanup(Browser *browser, const char *topic, Cleanup *out, Error *e
     *out = settings.cleanup;
     return settings.code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
            settings.code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-           check(settings.code, topic, err);
+           check(browser, settings.code, topic, err);
 }
 
 const char *browser_cluster_id(Browser *browser, Arena *arena)
@@ -117,8 +112,7 @@ bool browser_topics(Browser *browser, Arena *arena, const char ***names, size_t 
     rd_kafka_resp_err_t code = rd_kafka_metadata(consumer_client(browser->consumer), 1, NULL,
                                                  &metadata, 3 * REQUEST_TIMEOUT_MS);
     if (code)
-        return error_set(err, SQLSTATE_CONNECTION_FAILURE, "cannot reach Kafka: %s",
-                         rd_kafka_err2str(code));
+        return check(browser, code, NULL, err);
     *count = (size_t)metadata->topic_cnt;
     *names = ARENA_NEW(arena, const char *, *count);
     for (size_t i = 0; i < *count; i++)
@@ -134,7 +128,7 @@ bool browser_find_time(Browser *browser, const char *topic, int32_t partition, i
     rd_kafka_topic_partition_list_add(list, topic, partition)->offset = time_ms;
     rd_kafka_resp_err_t code =
         rd_kafka_offsets_for_times(consumer_client(browser->consumer), list, REQUEST_TIMEOUT_MS);
-    bool ok = check(code ? code : list->elems[0].err, topic, err);
+    bool ok = check(browser, code ? code : list->elems[0].err, topic, err);
     *offset = MAX(list->elems[0].offset, -1);
     rd_kafka_topic_partition_list_destroy(list);
     return ok;
@@ -148,7 +142,7 @@ static bool follow(Browser *browser, Fetch *fetch, const char *topic, const Offs
         Fetched fetched;
         if (!fetch_next(fetch, &fetched)) {
             if (clock_steady_ms() >= deadline_ms)
-                return check(RD_KAFKA_RESP_ERR__TIMED_OUT, topic, err);
+                return check(browser, RD_KAFKA_RESP_ERR__TIMED_OUT, topic, err);
             bell_wait(&browser->bell, clock_steady_ms() + WAIT_SLICE_MS);
             continue;
         }

@@ -2,7 +2,7 @@
 #include "client.h"
 
 #include "freshet/base/log.h"
-#include <strings.h>
+#include "oauth.h"
 
 typedef struct Settings {
     const KafkaProperty *list;
@@ -29,7 +29,7 @@ static const KafkaProperty shared_defaults[] = {
 static const KafkaProperty consumer_defaults[] = {
     { "max.partition.fetch.bytes", "262144" }, { "queued.min.messages", "20000" },
     { "queued.max.messages.kbytes", "16384" }, { "fetch.wait.max.ms", "100" },
-    { "fetch.error.backoff.ms", "100" },
+    { "fetch.error.backoff.ms", "100" },       { "check.crcs", "true" },
 };
 
 static const KafkaProperty consumer_fixed[] = {
@@ -98,12 +98,6 @@ static void write_log(const rd_kafka_t *client, int level, const char *facility,
     log_write(level <= SYSLOG_WARNING ? LOG_WARNING : LOG_INFO, "Kafka: %s", text);
 }
 
-/* The log has said it already; without this callback, librdkafka would say it twice. */
-static void ignore_error(rd_kafka_t *client, int code, const char *reason, void *context)
-{
-    (void)client, (void)code, (void)reason, (void)context;
-}
-
 static bool set(rd_kafka_conf_t *conf, KafkaProperty property, Error *err)
 {
     /* librdkafka's own message would quote the value, which may be a secret. */
@@ -140,17 +134,6 @@ static bool set_users(rd_kafka_conf_t *conf, KafkaProperty property, Settings fi
     if (strcmp(property.name, "transactional.id") == 0)
         return error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
                          "kafka.properties: Freshet chooses \"transactional.id\" itself");
-    enum { FIRST_WITH_SCRAM = 0x020601ff };
-    if (bytes_starts_with(bytes_str(property.name), bytes_str("sasl.mechanism")) &&
-        strncasecmp(property.value, "SCRAM", 5) == 0 && rd_kafka_version() < FIRST_WITH_SCRAM) {
-        error_fill(err, SQLSTATE_CONFIG_FILE_ERROR,
-                   "kafka.properties: SCRAM needs librdkafka 2.6.1 or later, and this is %s",
-                   rd_kafka_version_str());
-        error_detail(
-            err, "Older ones send their nonce twice, which Kafka reports as invalid credentials.");
-        error_hint(err, "Put a newer librdkafka.so.1 on LD_LIBRARY_PATH, or use PLAIN over TLS.");
-        return false;
-    }
     return set(conf, property, err);
 }
 
@@ -163,40 +146,57 @@ static bool configure(rd_kafka_conf_t *conf, const Role *role, const KafkaConfig
     /* Known from librdkafka 2.2.0; consumer.c makes up for it before that. */
     rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "5", NULL, 0);
     for (size_t i = 0; ok && i < config->property_count; i++)
-        ok = set_users(conf, config->properties[i], role->fixed, err);
+        ok = oauth_takes(config, config->properties[i].name) ||
+             set_users(conf, config->properties[i], role->fixed, err);
     return ok && set_all(conf, role->fixed, err) &&
            (!role->last.name || set(conf, role->last, err));
 }
 
 /* Takes `conf`. */
 static rd_kafka_t *open_client(rd_kafka_conf_t *conf, const Role *role, const KafkaConfig *config,
-                               Error *err)
+                               void *owner, Error *err)
 {
-    rd_kafka_conf_set_error_cb(conf, ignore_error);
+    Login *login = login_new(config, conf, owner, err);
     rd_kafka_t *client = NULL;
-    if (configure(conf, role, config, err)) {
+    if (login && configure(conf, role, config, err)) {
         char cause[512];
         client = rd_kafka_new(role->type, conf, cause, sizeof cause);
         if (!client)
             error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "kafka.properties: %s", cause);
     }
-    if (!client)
+    if (!client) {
         rd_kafka_conf_destroy(conf);
-    return client;
+        if (login)
+            login_free(login);
+        return NULL;
+    }
+    if (login_start(login, client, err))
+        return client;
+    client_free(client);
+    return NULL;
+}
+
+/* Whoever has joined a group closes the consumer first. */
+void client_free(rd_kafka_t *client)
+{
+    Login *login = rd_kafka_opaque(client);
+    login_stop(login);
+    rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    login_free(login);
 }
 
 rd_kafka_t *client_new(const KafkaConfig *config, bool speaks, Error *err)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(conf, speaks ? write_log : NULL);
-    return open_client(conf, &consumer_role, config, err);
+    return open_client(conf, &consumer_role, config, NULL, err);
 }
 
 rd_kafka_t *client_new_sampler(const KafkaConfig *config, Error *err)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(conf, NULL);
-    return open_client(conf, &sampler_role, config, err);
+    return open_client(conf, &sampler_role, config, NULL, err);
 }
 
 rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group, Rebalancer *rebalance,
@@ -205,10 +205,9 @@ rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group, Reb
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(conf, NULL);
     rd_kafka_conf_set_rebalance_cb(conf, rebalance);
-    rd_kafka_conf_set_opaque(conf, context);
     Role role = { RD_KAFKA_CONSUMER, SETTINGS(member_defaults), SETTINGS(member_fixed),
                   .last = { "group.id", group } };
-    return open_client(conf, &role, config, err);
+    return open_client(conf, &role, config, context, err);
 }
 
 rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transactional_id,
@@ -217,10 +216,9 @@ rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transacti
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(conf, NULL);
     rd_kafka_conf_set_dr_msg_cb(conf, report);
-    rd_kafka_conf_set_opaque(conf, context);
     if (transactional_id)
         rd_kafka_conf_set(conf, "transactional.id", transactional_id, NULL, 0);
-    return open_client(conf, &producer_role, config, err);
+    return open_client(conf, &producer_role, config, context, err);
 }
 
 rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t *partitions)

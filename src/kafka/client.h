@@ -5,6 +5,7 @@
 
 #include "freshet/kafka/consumer.h"
 #include "freshet/kafka/offsets.h"
+#include "login.h"
 
 /* A fetch stops while this much waits in its queue. */
 enum { QUEUE_MESSAGES = 20000, QUEUE_BYTES = 16 << 20 };
@@ -18,18 +19,21 @@ rd_kafka_t *client_new(const KafkaConfig *config, bool speaks, Error *err);
 /* A consumer for single records: it fetches nothing more while anything waits to be taken. */
 rd_kafka_t *client_new_sampler(const KafkaConfig *config, Error *err);
 
+/* In this callback and the next, login_owner(opaque) is the `context` of the client. */
 typedef void Rebalancer(rd_kafka_t *client, rd_kafka_resp_err_t code,
-                        rd_kafka_topic_partition_list_t *list, void *context);
+                        rd_kafka_topic_partition_list_t *list, void *opaque);
 
 /* A consumer with a group. Without `rebalance` it is not to join, only to commit. */
 rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group, Rebalancer *rebalance,
                                void *context, Error *err);
 
-typedef void DeliveryReport(rd_kafka_t *client, const rd_kafka_message_t *message, void *context);
+typedef void DeliveryReport(rd_kafka_t *client, const rd_kafka_message_t *message, void *opaque);
 
 /* `transactional_id` may be NULL. */
 rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transactional_id,
                                 DeliveryReport *report, void *context, Error *err);
+
+void client_free(rd_kafka_t *client);
 
 /* Asks once. No error if the topic exists and each partition has a leader. */
 rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t *partitions);

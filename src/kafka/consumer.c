@@ -38,6 +38,7 @@ struct Fetch {
     bool throttled;      /* the queue has been nearly full since the broker threads were woken */
     size_t message_size; /* typical */
     rd_kafka_resp_err_t last_warning;
+    bool is_denied; /* Kafka has refused a fetch, and has answered none since */
     size_t held_count;
     rd_kafka_message_t *held[FETCH_BATCH];
     Message messages[FETCH_BATCH];
@@ -56,8 +57,8 @@ Consumer *consumer_new(const KafkaConfig *config, Bell *bell, Error *err)
 void consumer_free(Consumer *consumer)
 {
     if (consumer->sampler)
-        rd_kafka_destroy(consumer->sampler);
-    rd_kafka_destroy(consumer->client);
+        client_free(consumer->sampler);
+    client_free(consumer->client);
     free(consumer);
 }
 
@@ -272,8 +273,21 @@ static void note_error(Fetch *fetch, const rd_kafka_message_t *message, Error *e
     case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
     case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
     case RD_KAFKA_RESP_ERR_INVALID_MSG:
-        error_fill(err, SQLSTATE_DATA_EXCEPTION, "topic \"%s\" partition %d offset %lld: %s", topic,
-                   message->partition, offset, rd_kafka_message_errstr(message));
+        error_fill(err, SQLSTATE_DATA_CORRUPTED,
+                   "topic \"%s\" partition %d offset %lld: Kafka sent a corrupt batch of records",
+                   topic, message->partition, offset);
+        error_detail(err, "%s.", rd_kafka_message_errstr(message));
+        error_hint(err, "Make a sound replica the partition's leader and restart the worker, or "
+                        "run freshet source bootstrap or resync.");
+        break;
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+        /* librdkafka goes on trying. After a new start, it also tells of an end that it told of. */
+        fetch->is_denied = true;
+        if (partition < fetch->next.count) {
+            bool check = is_checking(fetch, partition);
+            stop_partition(fetch, partition);
+            start_partition(fetch, partition, check);
+        }
         break;
     default:
         if (fetch->last_warning != message->err)
@@ -287,9 +301,11 @@ static void take(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
 {
     size_t partition = (size_t)message->partition;
     if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-        note_error(fetch, message, &out->error);
+        if (partition >= fetch->next.count || !is_finished(fetch, partition))
+            note_error(fetch, message, &out->error);
         return;
     }
+    fetch->is_denied = false;
     if (is_checking(fetch, partition) && !check_witness(fetch, message, &out->error))
         return;
     if (partition >= fetch->next.count || message->offset < fetch->next.next[partition])
@@ -350,6 +366,8 @@ bool fetch_next(Fetch *fetch, Fetched *out)
         take(fetch, fetch->held[i], out);
         bytes += fetch->held[i]->len;
     }
+    if (fetch->is_denied && fetch->held_count && !error_is_set(&out->error))
+        login_deny(rd_kafka_topic_name(fetch->topic), "Read", &out->error);
     if (out->count)
         fetch->message_size = bytes / out->count;
     note_witnesses(fetch, out->count);

@@ -25,9 +25,9 @@ struct Membership {
     List *held;
 };
 
-static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, List *list, void *context)
+static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, List *list, void *opaque)
 {
-    Membership *member = context;
+    Membership *member = login_owner(opaque);
     bool gained = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
     pthread_mutex_lock(&member->mutex);
     for (int i = 0; i < list->cnt; i++) {
@@ -166,7 +166,7 @@ void member_free(Membership *member)
 {
     member->stop = true;
     pthread_join(member->thread, NULL);
-    rd_kafka_destroy(member->client);
+    client_free(member->client);
     if (member->wanted)
         rd_kafka_topic_partition_list_destroy(member->wanted);
     rd_kafka_topic_partition_list_destroy(member->subscribed);

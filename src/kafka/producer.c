@@ -49,10 +49,24 @@ bool producer_may_wait(const Producer *producer, Error *err)
     return true;
 }
 
-static void note_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *context)
+/* Returns whether the failure is one that the sender wants to hear of in this way. */
+static bool note_refusal(rd_kafka_resp_err_t code, bool *refused)
+{
+    if (!refused ||
+        !(code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+          code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
+          code == RD_KAFKA_RESP_ERR_INVALID_RECORD || code == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP))
+        return false;
+    *refused = true;
+    return true;
+}
+
+static void note_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *opaque)
 {
     (void)client;
-    Producer *producer = context;
+    if (note_refusal(message->err, message->_private))
+        return;
+    Producer *producer = login_owner(opaque);
     /* Records are purged because of another one's failure, which says more. */
     bool purged = message->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
                   message->err == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
@@ -85,7 +99,7 @@ static void close_client(rd_kafka_t *client)
 {
     rd_kafka_purge(client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
     rd_kafka_poll(client, 0);
-    rd_kafka_destroy(client);
+    client_free(client);
 }
 
 void producer_free(Producer *producer)
@@ -221,7 +235,7 @@ static rd_kafka_resp_err_t enqueue(rd_kafka_t *client, const Outgoing *record)
         client, RD_KAFKA_V_TOPIC(record->topic), RD_KAFKA_V_PARTITION(partition),
         RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key, record->key.len),
         RD_KAFKA_V_VALUE(value, record->value.len), RD_KAFKA_V_TIMESTAMP(record->time_ms),
-        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(record->refused), RD_KAFKA_V_END);
     if (code && headers)
         rd_kafka_headers_destroy(headers);
     return code;
@@ -232,14 +246,15 @@ bool producer_send(Producer *producer, const Outgoing *record, Error *err)
 {
     rd_kafka_resp_err_t code;
     while ((code = enqueue(producer->client, record)) == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
-        if (rd_kafka_outq_len(producer->client) == 0)
-            return producer_fail(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, NULL, "write to topic",
-                                 record->topic, err);
+        if (rd_kafka_outq_len(producer->client) == 0) {
+            code = RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
+            break;
+        }
         rd_kafka_poll(producer->client, SLICE_MS);
         if (!producer_may_wait(producer, err) || !all_delivered(producer, err))
             return false;
     }
-    if (!code)
+    if (!code || note_refusal(code, record->refused))
         return true;
     rd_kafka_poll(producer->client, 0);
     return all_delivered(producer, err) &&

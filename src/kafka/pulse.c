@@ -5,6 +5,7 @@
 #include "freshet/kafka/pulse.h"
 
 #include "freshet/base/clock.h"
+#include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/kafka/tail.h"
 
@@ -35,14 +36,21 @@ static bool note_last(void *context, const Message *message, Error *err)
     return true;
 }
 
+/* Without the right to read the topic, its growth still shows the heartbeats from now on. */
+static bool read_last(Pulse *pulse, const Extent *extent, Error *err)
+{
+    return tail_read(pulse->browser, pulse->config->heartbeat_topic, extent, note_last,
+                     &pulse->heard, err) ||
+           error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE);
+}
+
 static bool look(Pulse *pulse, Error *err)
 {
     const char *topic = pulse->config->heartbeat_topic;
     int64_t asked_ms = clock_wall_ms();
     Extent extent = { 0 };
     bool ok = browser_measure(pulse->browser, topic, &extent, err) &&
-              (pulse->has_looked ||
-               tail_read(pulse->browser, topic, &extent, note_last, &pulse->heard, err));
+              (pulse->has_looked || read_last(pulse, &extent, err));
     if (ok) {
         if (pulse->has_looked && offsets_distance(&pulse->ends, &extent.high))
             pulse->heard = (Heard){ .since_ms = clock_wall_ms(), .ever = true };
@@ -59,11 +67,16 @@ static void *pulse_main(void *context)
     Pulse *pulse = context;
     int64_t interval_ms =
         MIN(pulse->config->max_silence_ms / LOOKS_PER_SILENCE, LONGEST_INTERVAL_MS);
+    bool was_denied = false;
     while (!pulse->stopping) {
         Error err = { 0 };
         /* A topic that may not be read is as good as a silent one. */
-        if (!look(pulse, &err) && error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE))
+        bool is_denied = !look(pulse, &err) && error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE);
+        if (is_denied)
             pulse->heard.silence_ms = clock_wall_ms() - pulse->heard.since_ms;
+        if (is_denied && !was_denied)
+            log_error(LOG_WARNING, &err, "cannot see the connector's heartbeats");
+        was_denied = is_denied;
         error_clear(&err);
         pthread_mutex_lock(&pulse->mutex);
         pulse->shared = pulse->heard;

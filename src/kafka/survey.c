@@ -13,7 +13,7 @@ enum { REQUEST_TIMEOUT_MS = 3000, SETTLED_INTERVAL_MS = 3000, UNSETTLED_INTERVAL
 typedef struct Watched {
     const char *name;
     rd_kafka_topic_t *handle; /* makes the topic part of every metadata request */
-    bool reported;
+    Error reported;           /* with the last survey */
     TopicState state;
     rd_kafka_resp_err_t code; /* from the newest metadata, as is... */
     size_t partitions;
@@ -99,20 +99,21 @@ static void survey_topic(Surveyor *surveyor, size_t index)
                    topic->name);
         error_hint(&survey->error, "Debezium creates a topic with the table's first row. If the "
                                    "table has rows, check the source's topic option.");
-    } else if (code || (code = client_measure(surveyor->client, topic->name, topic->partitions,
-                                              &survey->low, &survey->high))) {
-        error_fill(&survey->error, SQLSTATE_CONNECTION_FAILURE,
-                   "cannot reach topic \"%s\" on Kafka: %s", topic->name, rd_kafka_err2str(code));
-    } else {
+    } else if (login_check(surveyor->client,
+                           code ? code
+                                : client_measure(surveyor->client, topic->name, topic->partitions,
+                                                 &survey->low, &survey->high),
+                           topic->name, &survey->error)) {
         survey->state = TOPIC_PRESENT;
         survey->cleanup = topic->cleanup;
     }
 
-    if (topic->reported && topic->state == survey->state && survey->state == TOPIC_UNREACHABLE) {
+    if (survey->state == TOPIC_UNREACHABLE && error_is_set(&topic->reported) &&
+        strcmp(topic->reported.message, survey->error.message) == 0) {
         survey_free(survey);
         return;
     }
-    topic->reported = true;
+    error_copy(&topic->reported, &survey->error);
     topic->state = survey->state;
 
     queue_push(&surveyor->surveys, &survey->item);
@@ -199,10 +200,11 @@ void surveyor_free(Surveyor *surveyor)
     for (Survey *survey; (survey = surveyor_take(surveyor));)
         survey_free(survey);
     for (size_t i = 0; i < surveyor->count; i++) {
+        error_clear(&surveyor->topics[i].reported);
         if (surveyor->topics[i].handle)
             rd_kafka_topic_destroy(surveyor->topics[i].handle);
     }
-    rd_kafka_destroy(surveyor->client);
+    client_free(surveyor->client);
     queue_destroy(&surveyor->surveys);
     bell_destroy(&surveyor->bell);
     free(surveyor->topics);

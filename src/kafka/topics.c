@@ -1,4 +1,4 @@
-/* Creates topics and reads their settings, through a producer's connection. */
+/* Creates topics, through a producer's connection. */
 #include "freshet/base/clock.h"
 #include "producing.h"
 
@@ -82,45 +82,4 @@ bool producer_create_topic(Producer *producer, const TopicSpec *topic, Error *er
             return false;
         clock_sleep_ms(METADATA_RETRY_MS);
     }
-}
-
-static bool settings_expire(const rd_kafka_ConfigResource_t *resource)
-{
-    size_t count;
-    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
-    bool deletes = false, limited = false;
-    for (size_t i = 0; i < count; i++) {
-        const char *name = rd_kafka_ConfigEntry_name(entries[i]);
-        const char *value = rd_kafka_ConfigEntry_value(entries[i]);
-        if (value && strcmp(name, "cleanup.policy") == 0)
-            deletes = strstr(value, "delete") != NULL;
-        if (value && (strcmp(name, "retention.ms") == 0 || strcmp(name, "retention.bytes") == 0))
-            limited |= value[0] != '-';
-    }
-    return deletes && limited;
-}
-
-bool producer_topic_expires(Producer *producer, const char *topic, bool *expires, Error *err)
-{
-    static const char doing[] = "read the settings of topic";
-    rd_kafka_ConfigResource_t *wanted = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
-    if (!wanted)
-        return producer_fail(RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION, NULL, doing, topic, err);
-    rd_kafka_queue_t *queue = rd_kafka_queue_new(producer->client);
-    rd_kafka_AdminOptions_t *options = admin_options(producer->client);
-    rd_kafka_DescribeConfigs(producer->client, &wanted, 1, options, queue);
-    rd_kafka_AdminOptions_destroy(options);
-    rd_kafka_ConfigResource_destroy(wanted);
-
-    rd_kafka_event_t *event = await_answer(producer, queue, doing, topic, err);
-    if (!event)
-        return false;
-    size_t count;
-    const rd_kafka_ConfigResource_t *resource = rd_kafka_DescribeConfigs_result_resources(
-        rd_kafka_event_DescribeConfigs_result(event), &count)[0];
-    rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(resource);
-    bool ok = !code || producer_fail(code, NULL, doing, topic, err);
-    *expires = ok && settings_expire(resource);
-    rd_kafka_event_destroy(event);
-    return ok;
 }

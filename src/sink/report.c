@@ -2,6 +2,7 @@
  */
 #include "freshet/types/utf8.h"
 #include "jobs.h"
+#include "outlet.h"
 
 /* A reason can quote a damaged event, and the server would refuse that as text. */
 static const char *as_text(Pg *pg, const char *text)
@@ -76,6 +77,9 @@ static bool report_table(Pg *pg, TableReport *report, const Record *record, Erro
     const Published *published = &record->published;
     report->diverged = report->refresh_id && (!(published->populated || published->no_data) ||
                                               published->refresh_id < report->refresh_id);
+    const char *topic = report->table->def->sink_topic;
+    if (report->refresh_id && topic)
+        report->diverged |= outlet_loses_rows(outlets_find(pg->outlets, topic));
     return !report->changed || write_table(pg, report, record->id, err);
 }
 

@@ -283,7 +283,10 @@ static bool adopt(Write *write, Error *err)
 {
     Sender sender = { .write = write,
                       .outlet = outlets_find(write->pg->outlets, write->table->def->sink_topic) };
-    return compare(&sender, err) || outlet_fail(sender.outlet, err);
+    if (!compare(&sender, err))
+        return outlet_fail(sender.outlet, err);
+    outlet_note_whole(sender.outlet);
+    return true;
 }
 
 static bool replace(Write *write, Error *err)
@@ -322,6 +325,8 @@ static bool apply(Write *write, Error *err)
     Outlet *outlet = outlets_find(pg->outlets, write->table->def->sink_topic);
     if (outlet->refresh_id != write->record->published.refresh_id && !resume(write, outlet, err))
         return outlet_fail(outlet, err);
+    if (outlet_loses_rows(outlet))
+        return error_set(err, SQLSTATE_DIVERGED, "Kafka deletes records of its topic");
     if (write->counts.inserted + write->counts.updated + write->counts.deleted == 0) {
         outlet->refresh_id = write->publication->refresh_id;
         return true;

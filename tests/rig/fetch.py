@@ -2,6 +2,6 @@
 
 from rig import apicurio, jars
 
-for artifacts in (jars.KAFKA, jars.DEBEZIUM, jars.DEBEZIUM_MARIADB):
+for artifacts in (jars.KAFKA, jars.KAFKA_3, jars.DEBEZIUM, jars.DEBEZIUM_MARIADB):
     jars.fetch(artifacts)
 apicurio.fetch_jars()

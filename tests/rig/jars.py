@@ -18,6 +18,7 @@ KAFKA = (
     f"org.apache.kafka:connect-runtime:{KAFKA_VERSION}",
     "org.slf4j:slf4j-simple:1.7.36",
 )
+KAFKA_3 = ("org.apache.kafka:kafka_2.13:3.9.1", "org.slf4j:slf4j-simple:1.7.36")
 DEBEZIUM = (f"io.debezium:debezium-connector-postgres:{DEBEZIUM_VERSION}",)
 DEBEZIUM_MARIADB = (f"io.debezium:debezium-connector-mariadb:{DEBEZIUM_VERSION}",)
 
@@ -51,7 +52,9 @@ def _cached(names: Sequence[str], dependencies: Sequence[str], *goal: str) -> Pa
     return folder
 
 
-def java(main_class: str, *arguments: str | Path, brief: bool = True) -> list[str | Path]:
+def java(
+    main_class: str, *arguments: str | Path, brief: bool = True, artifacts: Sequence[str] = KAFKA
+) -> list[str | Path]:
     """The command for one of Kafka's programs. A brief one starts sooner, and runs slower."""
     return [
         "java",
@@ -61,7 +64,7 @@ def java(main_class: str, *arguments: str | Path, brief: bool = True) -> list[st
         "-XX:-UsePerfData",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
         "-cp",
-        fetch(KAFKA) / "*",
+        fetch(artifacts) / "*",
         main_class,
         *arguments,
     ]

@@ -5,17 +5,27 @@ import logging
 import socket
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AclBinding,
+    AclBindingFilter,
+    AclOperation,
+    AclPermissionType,
     AdminClient,
     AlterConfigOpType,
     ConfigEntry,
     ConfigResource,
     OffsetSpec,
+    ResourcePatternType,
+    ResourceType,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
 )
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -55,6 +65,8 @@ def produce(producer: Producer, topic: str, records: Iterable[Record]) -> None:
 
 
 class Kafka(Server):
+    artifacts: Sequence[str] = jars.KAFKA
+
     def __init__(self, folder: Path, listeners: str = "", **settings: object) -> None:
         """`listeners` are in addition to the plain one, and begin with a comma."""
         super().__init__(folder)
@@ -82,12 +94,11 @@ class Kafka(Server):
             },
         )
         cluster = "A" + base64.urlsafe_b64encode(uuid.uuid4().bytes).decode()[1:22]
-        self.prepare(
-            jars.java("kafka.tools.StorageTool", "format", "-t", cluster, "-c", self._properties)
-        )
+        tool = ("kafka.tools.StorageTool", "format", "-t", cluster, "-c", self._properties)
+        self.prepare(jars.java(*tool, artifacts=self.artifacts))
 
     def command(self) -> Sequence[str | Path]:
-        return jars.java("kafka.Kafka", self._properties)
+        return jars.java("kafka.Kafka", self._properties, artifacts=self.artifacts)
 
     def is_ready(self) -> bool:
         try:
@@ -149,10 +160,10 @@ class Kafka(Server):
         ends = admin.list_offsets({TopicPartition(topic, number): latest for number in partitions})
         return {where.partition: end.result(TIMEOUT_S).offset for where, end in ends.items()}
 
-    def trim(self, topic: str) -> None:
-        """Deletes every record that the topic holds now, as retention would."""
+    def trim(self, topic: str, until: Mapping[int, int] | None = None) -> None:
+        """Deletes the records before those offsets, or all, as retention would."""
         admin = self._admin()
-        ends = [TopicPartition(topic, *end) for end in self.end_offsets(topic).items()]
+        ends = [TopicPartition(topic, *end) for end in (until or self.end_offsets(topic)).items()]
         for deletion in admin.delete_records(ends).values():
             deletion.result(TIMEOUT_S)
 
@@ -185,13 +196,13 @@ class Kafka(Server):
             lines = (line.split() for line in cleaned.read_text().splitlines())
             return sum(w[0] == topic and int(w[2]) >= ends[int(w[1])] for w in lines) == len(ends)
 
-        self._configure(
+        self.configure(
             topic, cleanup_policy="compact", segment_ms="200", min_cleanable_dirty_ratio="0"
         )
         wait_until(is_clean, f"the compaction of {topic}")
-        self._configure(topic, cleanup_policy="delete", segment_ms="86400000")
+        self.configure(topic, cleanup_policy="delete", segment_ms="86400000")
 
-    def _configure(self, topic: str, **settings: str) -> None:
+    def configure(self, topic: str, **settings: str) -> None:
         entries = [
             ConfigEntry(name.replace("_", "."), value, incremental_operation=AlterConfigOpType.SET)
             for name, value in settings.items()
@@ -199,6 +210,12 @@ class Kafka(Server):
         admin = self._admin()
         resource = ConfigResource("topic", topic, incremental_configs=entries)
         admin.incremental_alter_configs([resource])[resource].result(TIMEOUT_S)
+
+    def corrupt(self, topic: str, old: bytes, new: bytes) -> None:
+        """Overwrites bytes in the first file of partition 0, as a failing disk would."""
+        with (self.folder / "data" / f"{topic}-0" / f"{0:020}.log").open("r+b") as file:
+            file.seek(file.read().index(old))
+            file.write(new)
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """What a lag tool sees of that consumer group, by partition."""
@@ -244,3 +261,79 @@ class Kafka(Server):
 
     def _settings(self, more: Mapping[str, object]) -> dict[str, Any]:
         return {"bootstrap.servers": self.brokers, "logger": _CLIENT_LOG, **more}
+
+
+class SecuredKafka(Kafka):
+    """Has ACLs, and a listener for SASL. The rig's own calls go to the plain one, and may do all.
+
+    It takes unsigned OAuth tokens, and closes a connection whose token has expired.
+    """
+
+    USER = "me"
+    PASSWORD = "correct-horse-battery"
+
+    def __init__(self, folder: Path) -> None:
+        self.sasl_brokers = f"{HOST}:{free_port()}"
+        security = "org.apache.kafka.common.security"
+        modules = {
+            "plain": f'plain.PlainLoginModule required user_{self.USER}="{self.PASSWORD}"',
+            "scram-sha-256": "scram.ScramLoginModule required",
+            "oauthbearer": "oauthbearer.OAuthBearerLoginModule required"
+            ' unsecuredLoginStringClaim_sub="broker"',
+        }
+        settings: dict[str, Any] = {
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": "User:ANONYMOUS",
+            "listener.security.protocol.map": (
+                "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL:SASL_PLAINTEXT"
+            ),
+            "sasl.enabled.mechanisms": ",".join(modules).upper(),
+            "listener.name.sasl.oauthbearer.connections.max.reauth.ms": 3_600_000,
+            **{
+                f"listener.name.sasl.{name}.sasl.jaas.config": f"{security}.{module};"
+                for name, module in modules.items()
+            },
+        }
+        super().__init__(folder, f",SASL://{self.sasl_brokers}", **settings)
+
+    def add_scram_user(self) -> None:
+        info = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+        change = UserScramCredentialUpsertion(self.USER, info, self.PASSWORD.encode())
+        admin = self._admin()
+        admin.alter_user_scram_credentials([change])[self.USER].result(TIMEOUT_S)
+
+    def allow(self, prefix: str) -> None:
+        """Lets the user do anything with the topics, groups and transactional ids of the prefix."""
+        for kind in ("TOPIC", "GROUP", "TRANSACTIONAL_ID"):
+            self._add_acl(self._acl(kind, prefix, "ALL", "ALLOW"))
+
+    @contextmanager
+    def denying(self, operation: str, prefix: str, kind: str = "TOPIC") -> Iterator[None]:
+        acl = self._acl(kind, prefix, operation, "DENY")
+        self._add_acl(acl)
+        yield
+        admin = self._admin()
+        for deletion in admin.delete_acls([AclBindingFilter(*acl)]).values():
+            deletion.result(TIMEOUT_S)
+        wait_until(lambda: not self._has_acl(acl), "the end of an ACL")
+
+    def _acl(self, kind: str, prefix: str, operation: str, permission: str) -> tuple[Any, ...]:
+        where = (ResourceType[kind], prefix, ResourcePatternType.PREFIXED)
+        what = (AclOperation[operation], AclPermissionType[permission])
+        return (*where, f"User:{self.USER}", "*", *what)
+
+    def _add_acl(self, acl: tuple[Any, ...]) -> None:
+        admin = self._admin()
+        for creation in admin.create_acls([AclBinding(*acl)]).values():
+            creation.result(TIMEOUT_S)
+        wait_until(lambda: self._has_acl(acl), "an ACL")
+
+    def _has_acl(self, acl: tuple[Any, ...]) -> bool:
+        admin = self._admin()
+        return bool(admin.describe_acls(AclBindingFilter(*acl)).result(TIMEOUT_S))
+
+
+class SecuredKafka3(SecuredKafka):
+    """The last line of releases whose SCRAM accepts a librdkafka before 2.6.1."""
+
+    artifacts = jars.KAFKA_3

@@ -14,6 +14,7 @@ typedef struct HttpOptions {
     const char *ca_file;
     const char *certificate_file;
     const char *key_file;
+    bool sends_forms;   /* request bodies are URL-encoded forms, not JSON */
     bool direct;        /* ignore the proxy that the environment names */
     int64_t timeout_ms; /* of a whole request */
     size_t max_reply_bytes;

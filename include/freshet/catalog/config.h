@@ -1,6 +1,8 @@
 /* The worker file. Paths are resolved against its folder, and placeholders are expanded. */
 #pragma once
 
+#include <pthread.h>
+
 #include "freshet/base/log.h"
 #include "freshet/types/value.h"
 
@@ -8,6 +10,15 @@ typedef struct KafkaProperty {
     const char *name;
     const char *value; /* may be a secret */
 } KafkaProperty;
+
+enum { KAFKA_TOKEN_BYTES = 32 << 10 };
+
+/* The OAuth token that a process's Kafka clients share. Only src/kafka/oauth.c uses it. */
+typedef struct KafkaToken {
+    pthread_mutex_t mutex;
+    int64_t renew_ms, expires_ms; /* by the wall clock */
+    char text[KAFKA_TOKEN_BYTES];
+} KafkaToken;
 
 typedef struct RegistryConfig RegistryConfig; /* registry.h */
 typedef struct HttpConfig HttpConfig;         /* http.h */
@@ -17,11 +28,15 @@ typedef struct KafkaConfig {
     const char *topic_prefix; /* likewise */
     KafkaProperty *properties;
     size_t property_count;
+    KafkaToken *token;             /* NULL if there are no properties */
     RegistryConfig *registry;      /* NULL if not given */
     const char *transaction_topic; /* likewise */
     const char *heartbeat_topic;   /* likewise */
     int64_t max_silence_ms;        /* 0 if not given */
 } KafkaConfig;
+
+/* As `properties` name it; or NULL. */
+const char *kafka_sasl_mechanism(const KafkaConfig *config);
 
 typedef enum BackupMode { BACKUP_AUTO, BACKUP_ON, BACKUP_OFF } BackupMode;
 

@@ -1,8 +1,7 @@
 /* What a topic's settings let Kafka remove from it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "freshet/base/error.h"
 
 typedef struct Cleanup {
     bool known;    /* Kafka has answered DescribeConfigs; until then, all the rest is zero */
@@ -11,3 +10,6 @@ typedef struct Cleanup {
     int64_t delete_retention_ms;
     int64_t min_compaction_lag_ms;
 } Cleanup;
+
+/* For a topic that Freshet keeps rows in: fails if they expire. Unknown settings pass. */
+bool cleanup_check_keeps_rows(const Cleanup *cleanup, const char *topic, Error *err);

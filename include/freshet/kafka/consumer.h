@@ -25,6 +25,7 @@ void consumer_free(Consumer *consumer);
  * Reads the partitions that `from` has, up to `until` if that is not NULL. It fails if a record
  * that is a witness from before `from` has changed; one that Kafka no longer has proves nothing.
  * It goes on watching for a replacement of the topic, unless `witnesses` is NULL.
+ * A consumer can have only one fetch of a topic at a time.
  */
 Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until,
                    const Witnesses *witnesses);
@@ -36,7 +37,11 @@ typedef struct Fetched {
     int64_t time_ms;        /* Kafka's timestamp of the first message, or 0 */
     const Offsets *reached; /* also moves over transaction markers and aborted records */
     const Witnesses *witnesses;
-    Error error; /* if set, nothing can follow; the caller clears it */
+    /*
+     * The caller clears it. Nothing can follow, except after SQLSTATE_INSUFFICIENT_PRIVILEGE: the
+     * fetch then keeps trying, and what it brings next without that error shows that it may read.
+     */
+    Error error;
 } Fetched;
 
 /* Gives detail and hint to an error which shows that a topic is not the one that was read. */

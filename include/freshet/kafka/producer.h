@@ -34,9 +34,6 @@ typedef struct TopicSpec {
 /* Leaves a topic that exists as it is. */
 bool producer_create_topic(Producer *producer, const TopicSpec *topic, Error *err);
 
-/* Whether the topic's settings let Kafka remove anything but superseded records. */
-bool producer_topic_expires(Producer *producer, const char *topic, bool *expires, Error *err);
-
 typedef struct Outgoing {
     const char *topic;
     Bytes key;   /* empty for none */
@@ -45,6 +42,12 @@ typedef struct Outgoing {
     size_t header_count;
     int64_t time_ms;          /* 0 for now */
     const int32_t *partition; /* NULL for the key's, among as many as the topic is known to have */
+    /*
+     * NULL; or set by the commit, in place of a failure, if the topic does not take the record or
+     * another of its batch: for size, key or timestamp. Not for transactions. After a failure, it
+     * must last until the producer is freed.
+     */
+    bool *refused;
 } Outgoing;
 
 /* Where Java's producer puts a key. */

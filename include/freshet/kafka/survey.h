@@ -1,7 +1,7 @@
 /*
  * Watches topics from a thread and a connection of its own, so that a slow answer never holds up
  * reading. It reports each topic every few seconds, in the order given; one that is unreachable,
- * only once.
+ * only when the cause changes. A topic that Kafka's ACLs hide counts as unreachable.
  */
 #pragma once
 

@@ -1,0 +1,48 @@
+/* Whether a source needs a backup, and whether Kafka keeps the one that it has. */
+#include "backup_topic.h"
+
+/*
+ * A compacted topic is not enough. It lacks the TOAST values that a row's last event left out, the
+ * earlier rows of a keyless source that share a Kafka key, and the good event before a bad one. It
+ * also keeps deleted rows whose key has since moved to an added partition.
+ */
+bool backup_is_needless(Courier *courier, const char *source_topic, bool *is_needless, Error *err)
+{
+    Cleanup cleanup;
+    if (!browser_cleanup(courier->browser, source_topic, &cleanup, err))
+        return false;
+    *is_needless = cleanup.known && !cleanup.expires && !cleanup.compacts;
+    Extent extent = { 0 };
+    bool ok = !*is_needless || browser_measure(courier->browser, source_topic, &extent, err);
+    *is_needless &= offsets_reach(&(Offsets){ 0 }, &extent.low);
+    extent_free(&extent);
+    return ok;
+}
+
+bool backup_is_kept(Courier *courier, const char *topic, bool *is_kept, Error *err)
+{
+    Extent extent = { 0 };
+    Head head = { 0 };
+    bool ok = browser_measure(courier->browser, topic, &extent, err);
+    *is_kept = offsets_get(&extent.low, 0) == 0 && offsets_get(&extent.high, 0) > 0;
+    if (ok && !*is_kept) {
+        ok = head_read(courier->browser, topic, &head, err);
+        *is_kept = head.found && !head_is_trimmed(&head);
+    }
+    head_free(&head);
+    extent_free(&extent);
+    return ok;
+}
+
+bool backup_check_policy(Courier *courier, const char *topic, Error *err)
+{
+    Cleanup cleanup;
+    return browser_cleanup(courier->browser, topic, &cleanup, err) &&
+           cleanup_check_keeps_rows(&cleanup, topic, err);
+}
+
+void backup_advise(const char *topic, Error *err)
+{
+    if (error_is(err, SQLSTATE_DATA_CORRUPTED) && strstr(err->message, topic))
+        error_hint(err, "Delete that topic, and restart the worker if the source has stopped.");
+}

@@ -1,0 +1,15 @@
+/* See cleanup.h. */
+#include "freshet/kafka/cleanup.h"
+
+bool cleanup_check_keeps_rows(const Cleanup *cleanup, const char *topic, Error *err)
+{
+    if (!cleanup->expires)
+        return true;
+    error_fill(err, SQLSTATE_WRONG_STATE,
+               "topic \"%s\" has cleanup.policy=%s, so Kafka deletes rows that have not changed "
+               "for a while",
+               topic, cleanup->compacts ? "compact,delete" : "delete");
+    error_hint(err, "Set the topic's cleanup.policy to compact. Freshet then writes again what is "
+                    "missing.");
+    return false;
+}

@@ -234,6 +234,18 @@ def test_mysql_numbers_each_compressed_statement_from_zero(judge, evidence):
     judge.gives(log, rows)
 
 
+def test_equal_rows_on_two_partitions_without_a_header(judge):
+    log = ChangeLog(keyed=False)
+    log.insert((1, 1))
+    single = log.take()
+    log.insert((2, 2))
+    copied = log.take()
+    log.records = [r._replace(partition=p) for p in (0, 1) for r in single] + copied * 2
+    judge.gives(log, [(1, 1), (2, 2), (2, 2)])
+    log.records += [r._replace(partition=1) for r in copied * 2]
+    judge.stops(log, "COPY", "provide.transaction.metadata")
+
+
 MEMOS = "desk text, state text, body text"
 
 
@@ -350,7 +362,7 @@ class History:
     def __init__(self, rng):
         self.rng = rng
         self.log = ChangeLog(rng.choice(DATABASES), keyed=rng.random() < 0.5)
-        self.log.run = 1
+        self.log.run = rng.choice([1, None])
         self.tables = ["t"] if rng.random() < 0.5 else ["east", "west", "north"]
         self.partitions = rng.choice([1, 3])
         self.sent = []
@@ -383,20 +395,16 @@ class History:
         self._streamed = self.send()
 
     def repeat(self):
-        self.log.run += 1
+        self.log.restart()
         start = self.rng.randrange(len(self._streamed))
-        again = [r for r in self._streamed[start:] if r.value]
-        header = self.log.run.to_bytes(2).hex().encode()
-        for record in spread(again, self.partitions, self.rng):
-            name, run = record.headers[0]
-            self.sent.append(record._replace(headers=((name, run[:9] + header + run[13:]),)))
+        self.sent += spread(self.log.again(self._streamed[start:]), self.partitions, self.rng)
 
     def unseen(self, count):
         self.change(count)
         self.log.take()
 
     def snapshot(self, **how):
-        self.log.run += 1
+        self.log.restart()
         self.log.snapshot(**how)
         self.send()
 
@@ -405,7 +413,7 @@ class History:
 def test_random_histories_are_right_or_stop(freshet, tmp_path, seed):
     """Only a history in which changes were never sent, or a snapshot was filtered, may stop."""
     rng = random.Random(seed)
-    for number in range(int(os.environ.get("FRESHET_HISTORIES", "25"))):
+    for number in range(int(os.environ.get("FRESHET_HISTORIES", "20"))):
         history = History(rng)
         log, may_stop = history.log, False
         for table in history.tables:

@@ -171,9 +171,10 @@ static MirrorOutcome apply_one(Mirror *mirror, Lane *lane, const Event *event, c
                   .table = tables_find(&mirror->tables, event->table) };
     bool is_applied = step.table->applied.count &&
                       event->offset < offsets_get(&step.table->applied, step.lane_number);
-    MirrorOutcome outcome = is_applied || mirror_has_passed(mirror, &step)
-                                ? MIRROR_REPEATED
-                                : apply_new(mirror, &step, err);
+    bool is_passed = is_applied || mirror_has_passed(mirror, &step);
+    if (is_passed)
+        lane->place = 0;
+    MirrorOutcome outcome = is_passed ? MIRROR_REPEATED : apply_new(mirror, &step, err);
     if (outcome == MIRROR_FAILED)
         return outcome;
     lane->deleted = event->op == EVENT_DELETE ? key->hash : 0;

@@ -31,6 +31,7 @@ typedef struct Lane {
     uint64_t place;       /* a hash of its last event's position and run... */
     uint64_t order;       /* ...that event's number in its transaction... */
     uint64_t visit;       /* ...and how often it has come to another place */
+    int64_t sent_ms;      /* of its last event */
     uint64_t row;         /* MySQL: the last event's index at that place... */
     uint64_t rows_passed; /* ...how many indexes it had passed before they started again... */
     bool has_dropped;     /* ...and whether any has been taken for a repeat since */
@@ -166,6 +167,9 @@ bool mirror_moved_to(const Mirror *mirror, uint32_t key_hash, int32_t a, int32_t
 
 /* Whether its partition alone shows the event to be a repeat. */
 bool mirror_has_passed(const Mirror *mirror, const Step *step);
+
+/* Whether its partition has brought a later commit before it. */
+bool lane_is_past(const Lane *lane, const Event *event);
 
 /* Whether another partition has long passed it, so that it may be a repeat of a forgotten event. */
 bool mirror_may_have_forgotten(const Mirror *mirror, const Step *step);

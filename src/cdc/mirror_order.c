@@ -73,6 +73,13 @@ static LogEnd *find_log(const Lane *lane, const Event *event)
     return NULL;
 }
 
+bool lane_is_past(const Lane *lane, const Event *event)
+{
+    const LogEnd *log = find_log(lane, event);
+    return log && stamp_is_behind(stamp_of(event), log->stamp) &&
+           (event->time_ms < log->stamp.time_ms || event->database != DATABASE_POSTGRES);
+}
+
 static bool is_far_behind(const Lane *lane, const Event *event)
 {
     const LogEnd *log = find_log(lane, event);

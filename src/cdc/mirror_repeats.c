@@ -17,6 +17,8 @@
 #include "freshet/base/hash.h"
 #include "mirror_internal.h"
 
+enum { RESTART_MS = 3000 };
+
 /* How often one run has brought the event on one partition. */
 typedef struct Sighting {
     uint64_t run;
@@ -95,17 +97,18 @@ static int64_t multiplicity(Sightings all)
     return (int64_t)most;
 }
 
-static void add_sighting(Sightings *all, const Lane *lane, const Event *event)
+static void add_sighting(Sightings *all, const Lane *lane, const Event *event, uint64_t run)
 {
-    /* In PostgreSQL only inserts share positions. */
-    bool is_alone = event->xid && event->op != EVENT_INSERT;
+    /* In PostgreSQL only inserts share positions, and in SQL Server no events do. */
+    bool is_alone = (event->xid && event->op != EVENT_INSERT) ||
+                    (event->database == DATABASE_SQL_SERVER && event->key_position.minor);
     int64_t partition = is_alone ? -1 : event->partition;
     Sighting *one = all->list;
-    while (one < all->list + all->count && (one->run != event->run || one->partition != partition))
+    while (one < all->list + all->count && (one->run != run || one->partition != partition))
         one++;
     if (one == all->list + all->count) {
         all->count++;
-        *one = (Sighting){ .run = event->run, .partition = partition, .first_order = UINT64_MAX };
+        *one = (Sighting){ .run = run, .partition = partition, .first_order = UINT64_MAX };
     }
     one->count = one->visit == lane->visit && !is_alone ? one->count + 1 : 1;
     one->visit = lane->visit;
@@ -119,7 +122,11 @@ static bool follow_visits(const Mirror *mirror, Lane *lane, const Event *event, 
 {
     bool is_mysql = event->database == DATABASE_MYSQL;
     place = (is_mysql ? event->position : place) + event->run;
-    bool has_moved = lane->place != place;
+    /* Rows of one position are sent in one go, and a connector takes a while to start again. */
+    bool has_paused =
+        lane->sent_ms && !event->total_order && event->sent_ms - RESTART_MS > lane->sent_ms;
+    bool has_moved = lane->place != place || has_paused;
+    lane->sent_ms = event->sent_ms;
     bool is_guess = is_mysql && !event->total_order && !event->run;
     bool starts_again = is_guess && !has_moved && event->key_position.middle <= lane->row;
     if (has_moved)
@@ -146,6 +153,36 @@ static void judge_guess(Mirror *mirror, const Step *step, bool was_seen)
                            "without provide.transaction.metadata nothing tells them from a repeat");
 }
 
+/*
+ * Equal rows on two partitions add up only if one run sent both. Where no header says so, this
+ * decides. It returns the run to count the event under, which for a repeat is one of its own.
+ */
+static uint64_t choose_run(const Step *step, Sightings all, bool has_stayed)
+{
+    const Event *event = step->event;
+    Lane *lane = step->lane;
+    uint64_t own_run = ~(uint64_t)event->partition;
+    bool is_elsewhere = false, has_order = false;
+    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
+        if (one->partition == event->partition && (one->run == own_run || one->run == event->run))
+            return one->run;
+        is_elsewhere |= one->run == event->run && one->partition >= 0;
+        has_order |=
+            one->first_order <= event->total_order && event->total_order <= one->last_order;
+    }
+    if (!is_elsewhere)
+        return event->run;
+    if (lane_is_past(lane, event))
+        return own_run;
+    if (event->run || event->total_order)
+        return event->run || !has_order ? event->run : own_run;
+    /* In PostgreSQL it could be of a COPY, if its position proves to have several rows. */
+    if (event->database == DATABASE_POSTGRES && has_stayed && !lane->has_dropped)
+        return event->run;
+    lane->has_dropped |= event->database == DATABASE_POSTGRES;
+    return own_run;
+}
+
 int64_t mirror_weigh(Mirror *mirror, const Step *step)
 {
     const Event *event = step->event;
@@ -153,7 +190,13 @@ int64_t mirror_weigh(Mirror *mirror, const Step *step)
         return 1;
     uint64_t place = hash_bytes(bytes_of(&event->key_position, sizeof event->key_position),
                                 (uint64_t)event->time_ms);
+    uint64_t visit = step->lane->visit;
     bool is_guess = follow_visits(mirror, step->lane, event, place);
+    bool has_stayed = visit == step->lane->visit;
+    if (has_stayed && step->lane->has_dropped && event->database == DATABASE_POSTGRES)
+        mirror_raise_doubt(mirror, event,
+                           "equal rows of one COPY are on two partitions, and without "
+                           "provide.transaction.metadata nothing tells them from a repeat");
 
     uint64_t identity[] = { place + step->table->rereads,
                             hash_bytes(event->row, hash_bytes(event->before, event->op)) };
@@ -172,7 +215,7 @@ int64_t mirror_weigh(Mirror *mirror, const Step *step)
     if (is_guess)
         judge_guess(mirror, step, all.count > 0);
     int64_t before = multiplicity(all);
-    add_sighting(&all, step->lane, event);
+    add_sighting(&all, step->lane, event, choose_run(step, all, has_stayed));
     mirror->value.len = 0;
     sightings_encode(all, event->time_ms, &mirror->value);
     map_put(mirror->recent, &key, buf_bytes(&mirror->value));

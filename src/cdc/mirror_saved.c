@@ -20,6 +20,7 @@ static void encode_lane(const Lane *lane, Buf *out)
     put_stamp(out, lane->repeated);
     buf_put_byte(out, lane->has_gap);
     put_stamp(out, lane->before_gap);
+    buf_put_signed(out, lane->sent_ms);
     buf_put_varint(out, lane->row);
     buf_put_varint(out, lane->rows_passed);
     buf_put_byte(out, lane->has_dropped);
@@ -50,6 +51,7 @@ static void decode_lane(Mirror *mirror, Bytes *in)
     lane->repeated = take_stamp(in);
     lane->has_gap = take_byte(in);
     lane->before_gap = take_stamp(in);
+    lane->sent_ms = take_signed(in);
     lane->row = take_varint(in);
     lane->rows_passed = take_varint(in);
     lane->has_dropped = take_byte(in);

@@ -80,11 +80,6 @@ void sieve_follow_cut(Sieve *sieve, const Cut *cut)
     sieve->passed.len = 0;
 }
 
-bool sieve_has_cut(const Sieve *sieve)
-{
-    return sieve->cut.time_ms != 0;
-}
-
 void sieve_follow_snapshot(Sieve *sieve)
 {
     sieve->in_snapshot = sieve->source->key_count > 0;

@@ -158,7 +158,7 @@ static void finish_check(Feed *feed)
 {
     Compaction *compaction = &feed->compaction;
     bool has_all =
-        has_beginning(compaction) && !compaction->lacks_keys && !sieve_has_cut(feed->mend.sieve);
+        has_beginning(compaction) && !compaction->lacks_keys && !feed->mend.is_bootstrapped;
     uint64_t removed = mirror_keep_keys(feed->mirror, compaction->keys, has_all);
     drop_keys(feed);
     compaction->check = KEYS_TRUSTED;

@@ -142,13 +142,25 @@ static bool fail_as_it_is(const Table *table, const char *sqlstate, Error *err)
     return false;
 }
 
+static bool has_read_to_ends(const Await *await, const Table *table)
+{
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        const Feed *feed = table->feeds[i];
+        const Offsets *end = end_of(await, feed->source->topic);
+        if (end && !offsets_reach(&feed->offsets, end))
+            return false;
+    }
+    return true;
+}
+
 /* Whether waiting for one of its group's sources or ids would be in vain. */
 static bool is_stuck(const Await *await, const Table *table)
 {
     const Group *group = table->group;
     for (size_t i = 0; i < group->table_count; i++) {
         const Table *member = group->tables[i], *lacking = table_without_ids(member);
-        if (lacking && attempts_refused(&lacking->allocating))
+        if ((lacking && attempts_refused(&lacking->allocating)) ||
+            (has_read_to_ends(await, member) && doubt_stands(member)))
             return true;
         for (size_t n = 0; n < member->target.source_count; n++) {
             const Feed *feed = member->feeds[n];
@@ -161,17 +173,6 @@ static bool is_stuck(const Await *await, const Table *table)
         }
     }
     return false;
-}
-
-static bool has_read_to_ends(const Await *await, const Table *table)
-{
-    for (size_t i = 0; i < table->target.source_count; i++) {
-        const Feed *feed = table->feeds[i];
-        const Offsets *end = end_of(await, feed->source->topic);
-        if (end && !offsets_reach(&feed->offsets, end))
-            return false;
-    }
-    return true;
 }
 
 static void ask(Await *await, Awaited *awaited, Table *table)

@@ -135,6 +135,20 @@ bool doubt_check_columns(const Table *table, Error *err)
     return true;
 }
 
+bool doubt_stands(const Table *table)
+{
+    bool is_settled = true;
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        const Feed *feed = table->feeds[i];
+        Doubt doubt = mirror_doubt(feed->mirror);
+        if (!feed->caught_up || mirror_snapshot_stage(feed->mirror) != STAGE_SETTLED)
+            is_settled = false;
+        else if (doubt != DOUBT_NONE && is_certain(feed, doubt))
+            return true;
+    }
+    return is_settled && !doubt_check_columns(table, NULL);
+}
+
 bool doubt_accept(Feed *feed)
 {
     size_t width = feed->source->schema.count;

@@ -35,5 +35,8 @@ const char *doubt_explain(const Feed *feed, Error *reason);
 /* Fails if the table or one of its lineage reads a column with a value in doubt. */
 bool doubt_check_columns(const Table *table, Error *err);
 
+/* Whether a doubt holds the table that only new events or the user can end. */
+bool doubt_stands(const Table *table);
+
 /* Goes on as if nothing that holds its tables were in doubt. Returns whether anything did. */
 bool doubt_accept(Feed *feed);

@@ -24,6 +24,7 @@ static void save(const Mend *mend, Store *store, const char *prefix)
     offsets_encode(&mend->search.began, &out);
     buf_put_byte(&out, mend->search.older);
     buf_put_varint(&out, mend->lacking_count);
+    buf_put_byte(&out, mend->is_bootstrapped);
     buf_put_varint(&out, mend->table_count);
     ledger_put_note(store, prefix, "mend", buf_bytes(&out));
     buf_free(&out);
@@ -41,6 +42,8 @@ static void load(Mend *mend, Bytes in)
     offsets_decode(&mend->search.began, &in);
     mend->search.older = take_byte(&in);
     mend->lacking_count = take_varint(&in);
+    /* Format 1 ends here, and does not say which repair it was. */
+    mend->is_bootstrapped = in.len ? take_byte(&in) : mend->repaired;
     mend->table_count = take_varint(&in);
 }
 
@@ -248,14 +251,10 @@ void mend_hand_in(Store *store, const char *draft, const char *prefix, Bytes rec
 }
 
 static void hand_in_repair(Graph *graph, const Feed *feed, const char *draft, const Cut *cut,
-                           const Offsets *from)
+                           const Offsets *from, Mend mend)
 {
-    Mend mend = { .repaired = true,
-                  .provisional = true,
-                  .rereading = !cut,
-                  .voids_floors = true,
-                  .table_count = cut ? 0 : mirror_table_count(feed->mirror),
-                  .sieve = sieve_new(feed->source, feed->store, draft) };
+    mend.repaired = mend.provisional = mend.voids_floors = true;
+    mend.sieve = sieve_new(feed->source, feed->store, draft);
     if (cut)
         sieve_follow_cut(mend.sieve, cut);
     else
@@ -274,7 +273,7 @@ static void hand_in_repair(Graph *graph, const Feed *feed, const char *draft, co
 void mend_from_cut(Graph *graph, const Feed *feed, const char *draft, const Cut *cut,
                    const Offsets *from)
 {
-    hand_in_repair(graph, feed, draft, cut, from);
+    hand_in_repair(graph, feed, draft, cut, from, (Mend){ .is_bootstrapped = true });
 }
 
 void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from)
@@ -283,7 +282,8 @@ void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from)
               feed->source->name.display);
     char draft[DRAFT_PREFIX_SIZE];
     mend_name_draft(draft);
-    hand_in_repair(graph, feed, draft, NULL, from);
+    hand_in_repair(graph, feed, draft, NULL, from,
+                   (Mend){ .rereading = true, .table_count = mirror_table_count(feed->mirror) });
 }
 
 static void go_on_at(Graph *graph, Feed *feed, const Offsets *from)
@@ -325,5 +325,5 @@ void mend_from_offsets(Graph *graph, const Feed *feed, const Offsets *from)
 {
     char draft[DRAFT_PREFIX_SIZE];
     mend_name_draft(draft);
-    hand_in_repair(graph, feed, draft, &(Cut){ 0 }, from);
+    hand_in_repair(graph, feed, draft, &(Cut){ 0 }, from, (Mend){ 0 });
 }

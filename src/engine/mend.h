@@ -22,10 +22,11 @@ typedef struct Search {
 
 typedef struct Mend {
     /* These are checkpointed. */
-    bool repaired;     /* the mirror is not what reading the topic from its beginning gives */
-    bool provisional;  /* the last change to these may not be in a checkpoint yet */
-    bool rereading;    /* it is reading a snapshot, and has yet to reach the topic's end */
-    bool voids_floors; /* all that the target holds was published before the repair, and so... */
+    bool repaired;        /* the mirror is not what reading the topic from its beginning gives */
+    bool is_bootstrapped; /* and has rows of which the topic has no event */
+    bool provisional;     /* the last change to these may not be in a checkpoint yet */
+    bool rereading;       /* it is reading a snapshot, and has yet to reach the topic's end */
+    bool voids_floors;    /* all that the target holds was published before the repair, and so... */
     int64_t void_clock_us; /* ...is whatever has this clock or an earlier one */
     bool asked;            /* to wait for a snapshot, though it could read on */
     Search search;

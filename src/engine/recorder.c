@@ -160,7 +160,7 @@ bool source_was_bootstrapped(const Config *config, const SourceDef *source)
     Error ignored = { 0 };
     bool was = false;
     if (open_feed(config, &feed, &arena, &ignored)) {
-        was = sieve_has_cut(feed.mend.sieve);
+        was = feed.mend.is_bootstrapped;
         close_feed(&feed, &arena);
     }
     error_clear(&ignored);

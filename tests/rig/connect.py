@@ -65,9 +65,14 @@ class Connect(Server):
         return True
 
     def capture(
-        self, database: Database, prefix: str, settings: Mapping[str, str] | None = None
+        self,
+        database: Database,
+        prefix: str,
+        settings: Mapping[str, str] | None = None,
+        *,
+        wait: bool = True,
     ) -> None:
-        """Sends schema `public` to the topics `<prefix>.public.*`; returns after the snapshot."""
+        """Sends schema `public` to the topics `<prefix>.public.*`, and waits for the snapshot."""
         configuration = {
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
             "database.hostname": HOST,
@@ -86,6 +91,8 @@ class Connect(Server):
             **(settings or {}),
         }
         self._request("PUT", f"/connectors/{prefix}/config", configuration)
+        if not wait:
+            return
         streaming = (
             "SELECT FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid "
             f"WHERE slot_name = '{prefix}' AND state = 'streaming'"
@@ -97,10 +104,15 @@ class Connect(Server):
 
     @contextmanager
     def capturing(
-        self, database: Database, prefix: str, settings: Mapping[str, str] | None = None
+        self,
+        database: Database,
+        prefix: str,
+        settings: Mapping[str, str] | None = None,
+        *,
+        wait: bool = True,
     ) -> Iterator[None]:
         """Like capture(), but removes the connector and its slot afterwards."""
-        self.capture(database, prefix, settings)
+        self.capture(database, prefix, settings, wait=wait)
         try:
             yield
         finally:

@@ -24,11 +24,17 @@ class ChangeLog:
         self.position = 1000
         self.time_ms = 1_900_000_000_000
         self.keeps_nulls = False
-        self.run = None  # a number, for the header that Debezium 3.3 added
+        self.run = None  # a number, for the header that newer connectors send
+        self._delay_ms = 0
 
     @property
     def all_rows(self):
         return [row for rows in self.rows.values() for row in rows]
+
+    @property
+    def headers(self):
+        run = f"01900000-{self.run or 0:04x}-7000-8000-000000000001".encode()
+        return (("__debezium.context.runId", run),) if self.run else ()
 
     def take(self):
         taken, self.records = self.records, []
@@ -38,6 +44,16 @@ class ChangeLog:
         """The next transaction."""
         self.position += 100
         self.time_ms += int(seconds * 1000)
+
+    def restart(self):
+        self.run = self.run and self.run + 1
+        self._delay_ms += 10_000
+
+    def again(self, records):
+        """As the present run sends them."""
+        values = ((r, json.loads(r.value)) for r in records if r.value)
+        sent = {"ts_ms": self.time_ms + self._delay_ms}
+        return [Record(r.key, json.dumps(v | sent).encode(), self.headers) for r, v in values]
 
     def insert(self, row, table=None):
         self.rows[table or self.name].append(row)
@@ -123,11 +139,10 @@ class ChangeLog:
             **place,
         }
         value = {"before": named(before), "after": named(after), "source": source, "op": op}
+        value["ts_ms"] = self.time_ms + self._delay_ms
         row = after or before
         key = json.dumps({self.columns[0]: row[0]}).encode() if row and self.keyed else None
-        run = f"01900000-{self.run or 0:04x}-7000-8000-000000000001".encode()
-        headers = (("__debezium.context.runId", run),) if self.run else ()
-        self.records.append(Record(key, json.dumps(value).encode(), headers))
+        self.records.append(Record(key, json.dumps(value).encode(), self.headers))
 
 
 def spread(records, partitions, rng):
@@ -159,10 +174,12 @@ def as_kcat_lines(records):
     offsets, lines = Counter(), []
     for record in records:
         partition = max(record.partition, 0)
+        sent_ms = json.loads(record.value)["ts_ms"] if record.value else 0
         line = {
             "topic": "recorded",
             "partition": partition,
             "offset": offsets[partition],
+            "ts": sent_ms,
             "headers": [text for name, raw in record.headers for text in (name, raw.decode())],
             "key": record.key and record.key.decode(),
             "payload": record.value and record.value.decode(),

@@ -14,11 +14,13 @@ class Live(ExitStack):
         self.connect = connect
         self.upstream = site.oracle
 
-    def capture(self, **settings):
+    def capture(self, wait=True, **settings):
         """An underscore in a setting's name stands for a dot."""
         settings = {name.replace("_", "."): value for name, value in settings.items()}
         settings = {**WITHOUT_SCHEMAS, "skipped.operations": "none", **settings}
-        self.enter_context(self.connect.capturing(self.upstream, self.site.name, settings))
+        self.enter_context(
+            self.connect.capturing(self.upstream, self.site.name, settings, wait=wait)
+        )
 
     def topic(self, table):
         return f"{self.site.name}.public.{table}"

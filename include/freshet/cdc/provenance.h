@@ -5,7 +5,7 @@
 #include "freshet/cdc/event.h"
 #include "freshet/kafka/message.h"
 
-/* Sets `run`, `may_move` and `key_hash` of a decoded event. */
+/* Sets `run` or `sent_ms`, `may_move` and `key_hash` of a decoded event. */
 void provenance_read(const SourceDef *source, const Message *message, Event *event);
 
 /* Headers cost about as much as all the rest, so they are read only for the events that need it. */

@@ -28,9 +28,6 @@ void sieve_save(Sieve *sieve);
 /* The mirror holds the table as it was at the cut, so the changes before that are taken out. */
 void sieve_follow_cut(Sieve *sieve, const Cut *cut);
 
-/* Whether its rows began as those of a bootstrap, so that the topic need not have them. */
-bool sieve_has_cut(const Sieve *sieve);
-
 /*
  * The mirror lacks events, and reads a snapshot that is mixed with live changes. An update that
  * leaves out a value of a row not seen yet is taken out, since the row should follow, or be

@@ -136,6 +136,17 @@ class Mode:
             losses["span"] = IN_HOURS
         return losses
 
+    @property
+    def lost_large_values(self):
+        """Debezium sends null for these, where the other types get a placeholder."""
+        is_lost = {
+            "a_f8": True,
+            "a_bi": self.binary != "bytes",
+            "bi": self.binary.startswith("base64"),
+            "a_da": self.time in ("connect", "isostring", "structured"),
+        }
+        return [name for name in is_lost if is_lost[name]]
+
 
 def flat(deletes, added=None):
     return {
@@ -228,8 +239,12 @@ def target(captured, upstream, postgres, kafka, apicurio, build, tmp_path_factor
             large = Table(f"{mode.name}_large", {**TOASTED.columns, "tags": "jsonb"}, TOASTED.key)
             options = {k: v for k, v in mode.options.items() if k != "column_encodings"}
             worker.define_source(large, topic=topic_of(upstream, mode, TOASTED), **options)
-            worker.define_table(f"{large.name}_copy", f"SELECT * FROM {large.name}")
-        worker.catch_up()
+            lost = mode.lost_large_values
+            kept = (f"NULL::int AS {name}" if name in lost else name for name in large.columns)
+            worker.define_table(f"{large.name}_copy", f"SELECT {', '.join(kept)} FROM {large.name}")
+            for name in lost:
+                worker.define_table(f"{mode.name}_lost_{name}", f"SELECT {name} FROM {large.name}")
+        worker.catch_up(status=1)
     return database
 
 
@@ -246,15 +261,13 @@ def assert_arrived(table, upstream, kept, actual):
 
 
 @pytest.mark.parametrize("mode", MODES, ids=lambda mode: mode.name)
-def test_unchanged_large_values_are_kept(mode, upstream, target, kafka):
-    # Debezium sends null for these, where the other types get a placeholder.
-    is_lost = {
-        "a_f8": True,
-        "a_bi": mode.binary != "bytes",
-        "bi": mode.binary.startswith("base64"),
-        "a_da": mode.time in ("connect", "isostring", "structured"),
-    }
-    lost = [name for name in is_lost if is_lost[name]]
+def test_unchanged_large_values_are_kept_or_hold_their_tables(mode, upstream, target, kafka):
+    lost = mode.lost_large_values
+    for name in lost:
+        where = f"WHERE table_name = '{mode.name}_lost_{name}'"
+        assert "REPLICA IDENTITY" in target.value(
+            f"SELECT reason FROM freshet.dynamic_tables {where}"
+        )
     if mode.format == "bare":
         event = json.loads(kafka.read(topic_of(upstream, mode, TOASTED), 2)[1].value)
         assert {name for name in LARGE if event.get("after", event)[name] is None} == set(lost)

@@ -5,17 +5,28 @@
 /* PostgreSQL moves values out of a row from about 2 kB, and its arrays are larger than ours. */
 enum { LARGE_VALUE_BYTES = 500 };
 
-/* For these Debezium has no placeholder, and sends null if an update leaves a TOAST value alone. */
+/*
+ * For these Debezium has no placeholder, and sends null if an update leaves a TOAST value alone. An
+ * array of dates has one in some modes only.
+ */
 static bool lacks_placeholder(const SourceDef *source, TypeId id)
 {
-    if (id == TYPE_BYTEA)
-        return source->binary_handling == BINARY_BASE64 ||
-               source->binary_handling == BINARY_BASE64_URL_SAFE;
     TypeId element = ELEMENT_OF(id);
+    if (element == TYPE_BYTEA)
+        return source->binary_handling != BINARY_BYTES &&
+               (type_is_array(id) || source->binary_handling != BINARY_HEX);
     return id == TYPE_NUMERIC ||
            (type_is_array(id) && !type_is_collatable(element) && element != TYPE_JSON &&
-            element != TYPE_JSONB && element != TYPE_BYTEA && element != TYPE_INT4 &&
-            element != TYPE_INT8 && element != TYPE_DATE && element != TYPE_UUID);
+            element != TYPE_JSONB && element != TYPE_INT4 && element != TYPE_INT8 &&
+            element != TYPE_UUID);
+}
+
+/* A flattened event need not say what it is, or where it is from. */
+static bool may_leave_values_alone(const SourceDef *source, const Event *event)
+{
+    if (source->envelope == ENVELOPE_FLAT)
+        return event->snapshot == SNAPSHOT_NONE && event->database <= DATABASE_POSTGRES;
+    return event->op == EVENT_UPDATE && event->database == DATABASE_POSTGRES && !event->has_before;
 }
 
 static void mark_lost_values(Mirror *mirror, const Event *event, const Entry *old)
@@ -26,7 +37,8 @@ static void mark_lost_values(Mirror *mirror, const Event *event, const Entry *ol
     for (size_t column = 0; column < source->schema.count; column++) {
         Type type = source->schema.columns[column].type;
         Value was = value_decode(type, &before), is = value_decode(type, &after);
-        if (!is.null || !lacks_placeholder(source, type.id))
+        if (!is.null || (event->unchanged && event->unchanged[column]) ||
+            !lacks_placeholder(source, type.id))
             continue;
         if (suspects_has_mark(suspects, old->marks, column, SUSPECT_LOST))
             suspects_keep_mark(suspects, column, old->marks);
@@ -55,8 +67,8 @@ Bytes keyed_find_suspects(Mirror *mirror, const Step *step, const Entry *old)
     suspects_start_row(&mirror->suspects, event);
     if (event->unchanged && entry_has_values(old))
         mark_kept_values(mirror, step, old);
-    if ((old->row.len >= LARGE_VALUE_BYTES || old->marks.len) && event->op == EVENT_UPDATE &&
-        event->database == DATABASE_POSTGRES && !event->has_before)
+    if ((old->row.len >= LARGE_VALUE_BYTES || old->marks.len) &&
+        may_leave_values_alone(mirror->options.source, event))
         mark_lost_values(mirror, event, old);
     return buf_bytes(&mirror->suspects.marks);
 }

@@ -7,18 +7,33 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.instance }} is down, or cannot claim its tables" }
+      - alert: FreshetTargetUnreachable
+        expr: freshet_worker_target_reachable == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} cannot write to PostgreSQL" }
+      - alert: FreshetWorkerUnwell
+        expr: freshet_worker_healthy == 0 and freshet_worker_target_reachable == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} is unwell: run freshet status" }
+      - alert: FreshetFlowUnassigned
+        expr: freshet_worker_unassigned > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "No worker runs {{ $value }} of the sources and tables" }
       - alert: FreshetSourceUnwell
         expr: freshet_source_healthy == 0
         for: 2m
         labels: { severity: critical }
         annotations: { summary: "Source {{ $labels.source }} is unwell: run freshet status" }
       - alert: FreshetTableUnwell
-        expr: freshet_table_healthy == 0 and freshet_table_paused == 0
+        expr: freshet_table_healthy == 0
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "Table {{ $labels.table }} is unwell: run freshet status" }
       - alert: FreshetTableLate
-        expr: freshet_table_lag_seconds > 2 * freshet_table_freshness_seconds + 5 and freshet_table_paused == 0
+        expr: freshet_table_lag_seconds and freshet_table_late == 1
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "Table {{ $labels.table }} is {{ $value | humanizeDuration }} behind" }

@@ -53,6 +53,7 @@ spec:
             - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
             - { name: FRESHET_TOKEN, valueFrom: { secretKeyRef: { name: freshet, key: token } } }
             - { name: FRESHET_TARGET, valueFrom: { secretKeyRef: { name: freshet, key: target } } }
+          # Not /health, which also fails while a table is late or PostgreSQL is away.
           livenessProbe: { httpGet: { path: /health/live, port: http } }
           readinessProbe: { httpGet: { path: /health/ready, port: http } }
           resources:

@@ -46,6 +46,7 @@ install_python_tools() {
 install_rig() {
     install_packages postgresql-15 openjdk-17-jre-headless maven util-linux \
         mariadb-server-core mariadb-client-core avro-bin openssl
+    install_packages pgbouncer postgresql-15-repack
     install_python_tools
 }
 

@@ -71,6 +71,19 @@ def console():
     assert opened.errors == []
 
 
+def test_an_unwell_worker_and_its_tables(site, console):
+    site.source(ITEMS)
+    site.table("totals", TOTALS)
+    site.serve()
+    console.open(site)
+    expect(console.card("Dynamic tables")).to_contain_text("running")
+    site.target.execute("ALTER TABLE freshet.workers RENAME TO hidden")
+    expect(console.page.locator("#banner")).to_contain_text("cannot write to the target")
+    expect(console.card("Dynamic tables").locator(".badge.bad")).to_have_text("blocked")
+    site.target.execute("ALTER TABLE freshet.hidden RENAME TO workers")
+    expect(console.page.locator("#banner")).to_be_empty()
+
+
 def test_hologres_aggregate(live, console, freshet, tmp_path):
     site, page, name = live.site, console.page, "dt_user_orders_agg"
     live.upstream.execute(ORDERS)

@@ -177,7 +177,10 @@ json_t *connector_info(const Draft *draft, const json_t *summary)
                      "tasks", tasks, "type", "sink");
 }
 
-/* As in Kafka Connect, it is the task that fails. What only waits, as for its topic, is running. */
+/*
+ * As in Kafka Connect, it is the task that fails. What only waits, or is late, is running, because
+ * operators restart a failed task; it has a trace all the same.
+ */
 json_t *connector_status(const Draft *draft, const json_t *summary)
 {
     const char *state = json_text_at(summary, "state", ""),
@@ -188,10 +191,11 @@ json_t *connector_status(const Draft *draft, const json_t *summary)
                         : strcmp(state, "paused") == 0  ? "PAUSED"
                                                         : "RUNNING";
     bool has_failed = strcmp(state, "failed") == 0 || strcmp(state, "incomplete") == 0 ||
+                      strcmp(state, "doubtful") == 0 ||
                       json_is_true(json_object_get(summary, "stuck"));
     json_t *task = json_pack("{si ss ss ss}", "id", 0, "state", has_failed ? "FAILED" : whole,
                              "worker_id", worker, "version", PACKAGE_VERSION);
-    if (has_failed)
+    if (json_is_false(json_object_get(summary, "healthy")))
         json_object_set_new(task, "trace",
                             json_sprintf("%s\n%s\n%s", json_text_at(summary, "reason", ""),
                                          json_text_at(summary, "detail", ""),

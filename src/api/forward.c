@@ -90,6 +90,16 @@ static void overlay(json_t *ours, const json_t *theirs)
     }
 }
 
+/* The cluster's report is of a healthy worker only if all of them are. */
+static void take_trouble(json_t *ours, const json_t *theirs, const char *url)
+{
+    const char *reason = json_text_at(theirs, "reason", NULL);
+    if (!reason || !json_is_true(json_object_get(ours, "healthy")))
+        return;
+    json_object_update_existing(ours, (json_t *)theirs);
+    json_object_set_new(ours, "reason", json_sprintf("at %s: %s", url, reason));
+}
+
 json_t *forward_describe_all(Request *request, Error *err)
 {
     json_t *all = describe_all(request->service, err);
@@ -101,6 +111,7 @@ json_t *forward_describe_all(Request *request, Error *err)
         json_t *theirs = peers_call(request->service, &call, &ignored);
         overlay(json_object_get(all, "sources"), json_object_get(theirs, "sources"));
         overlay(json_object_get(all, "tables"), json_object_get(theirs, "tables"));
+        take_trouble(json_object_get(all, "worker"), json_object_get(theirs, "worker"), call.url);
         json_decref(theirs);
         error_clear(&ignored);
     }

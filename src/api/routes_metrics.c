@@ -2,10 +2,11 @@
 #include "config.h"
 #include "freshet/base/json_text.h"
 #include "freshet/engine/describe.h"
+#include "freshet/engine/peers.h"
 #include "route.h"
 
 typedef struct Metric {
-    const char *kind; /* "source" or "table" */
+    const char *kind; /* "worker", "source" or "table" */
     const char *name; /* a counter's ends in "_total", and is a member of "counters" */
     const char *member;
     const char *help;
@@ -13,8 +14,14 @@ typedef struct Metric {
 
 /* A member whose name ends in "_ms" is shown in seconds. */
 static const Metric metrics[] = {
+    { "worker", "healthy", "healthy", "0 if the worker itself is unwell." },
+    { "worker", "target_reachable", "target_reachable", "0 if it cannot write to the target." },
+    { "worker", "checkpoint_failing", "checkpoint_error", "1 if the last checkpoint failed." },
+    { "worker", "unassigned", "unassigned",
+      "Sources and tables that no worker of its cluster runs." },
     { "source", "healthy", "healthy", "0 if the source is unwell." },
-    { "source", "lag_seconds", "lag_ms", "How long the oldest unread event has waited." },
+    { "source", "lag_seconds", "lag_ms",
+      "Since the mirror was last known to have all that Kafka had." },
     { "source", "lag_events", "lag_events", "Offsets that Kafka has and the mirror lacks." },
     { "source", "events_total", "events", "Events read." },
     { "source", "rows", "rows", "Distinct rows in the mirror." },
@@ -22,8 +29,10 @@ static const Metric metrics[] = {
     { "source", "skipped_events", "skipped_events", "Bad events passed over, and not forgotten." },
     { "source", "backup_failing", "backup_error", "1 if the last backup failed." },
     { "table", "healthy", "healthy", "0 if the table is unwell." },
+    { "table", "late", "late", "1 if the table is past its freshness or schedule, and the grace." },
     { "table", "paused", "paused", "1 if the table is paused." },
-    { "table", "lag_seconds", "lag_ms", "How long the oldest unpublished change has waited." },
+    { "table", "lag_seconds", "lag_ms",
+      "Since the table was last known to have all that Kafka had." },
     { "table", "lag_events", "lag_events", "Offsets that Kafka has and the target lacks." },
     { "table", "freshness_seconds", "freshness_ms", "The table's freshness option." },
     { "table", "freshness_misses_total", "freshness_misses",
@@ -46,11 +55,11 @@ static bool ends_in(const char *text, const char *end)
 
 static void put_label(Buf *out, const char *name, const char *value)
 {
-    buf_printf(out, "%s=\"", name);
+    buf_printf(out, "{%s=\"", name);
     for (; *value; value++)
         buf_printf(out, "%s%c", strchr("\\\"\n", *value) ? "\\" : "",
                    *value == '\n' ? 'n' : *value);
-    buf_put_byte(out, '"');
+    buf_put_str(out, "\"}");
 }
 
 static void put_sample(Buf *out, const Metric *metric, const json_t *summary, bool is_counter)
@@ -58,13 +67,14 @@ static void put_sample(Buf *out, const Metric *metric, const json_t *summary, bo
     const json_t *value = json_object_get(
         is_counter ? json_object_get(summary, "counters") : summary, metric->member);
     bool is_message = ends_in(metric->member, "_error");
-    if (!json_text_at(summary, "worker", NULL) || (json_is_null(value) && !is_message))
+    if (json_is_null(json_object_get(summary, "worker")) || (json_is_null(value) && !is_message))
         return;
     double number = json_is_number(value) ? json_number_value(value)
                                           : json_is_true(value) || json_is_string(value);
-    buf_printf(out, "freshet_%s_%s{", metric->kind, metric->name);
-    put_label(out, metric->kind, json_text_at(summary, "name", ""));
-    buf_printf(out, "} %.15g\n", ends_in(metric->member, "_ms") ? number / 1000 : number);
+    buf_printf(out, "freshet_%s_%s", metric->kind, metric->name);
+    if (json_object_get(summary, "name"))
+        put_label(out, metric->kind, json_text_at(summary, "name", ""));
+    buf_printf(out, " %.15g\n", ends_in(metric->member, "_ms") ? number / 1000 : number);
 }
 
 static bool get_metrics(Request *request, Error *err)
@@ -74,17 +84,25 @@ static bool get_metrics(Request *request, Error *err)
     const json_t *all = ready ? request_keep(request, describe_all(request->service, err)) : NULL;
     if (ready && !all)
         return false;
+    json_t *worker = json_object_get(all, "worker");
+    json_object_set_new(worker, "unassigned",
+                        json_integer((json_int_t)peers_count_unassigned(request->service)));
     buf_printf(out,
                "# HELP freshet_ready 1 once the worker has claimed its tables.\n# TYPE "
                "freshet_ready gauge\nfreshet_ready{version=\"" PACKAGE_VERSION "\"} %d\n",
                ready);
     for (const Metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
         bool is_counter = ends_in(metric->name, "_total");
-        const json_t *list =
-            json_object_get(all, strcmp(metric->kind, "table") == 0 ? "tables" : "sources");
         buf_printf(out, "# HELP freshet_%s_%s %s\n# TYPE freshet_%s_%s %s\n", metric->kind,
                    metric->name, metric->help, metric->kind, metric->name,
                    is_counter ? "counter" : "gauge");
+        if (strcmp(metric->kind, "worker") == 0) {
+            if (worker)
+                put_sample(out, metric, worker, is_counter);
+            continue;
+        }
+        const json_t *list =
+            json_object_get(all, strcmp(metric->kind, "table") == 0 ? "tables" : "sources");
         for (size_t i = 0; i < json_array_size(list); i++)
             put_sample(out, metric, json_array_get(list, i), is_counter);
     }

@@ -1,6 +1,7 @@
 /* Reports: from the engine where it knows, and otherwise from the target. */
 #include "config.h"
 #include "forward.h"
+#include "freshet/base/json_text.h"
 #include "freshet/catalog/name.h"
 #include "freshet/engine/describe.h"
 #include "freshet/engine/precompile.h"
@@ -10,24 +11,32 @@
 
 enum { DEFAULT_LIMIT = 100 };
 
-static json_t *describe_worker(Service *service)
+/* Adds to the report's "worker" what the engine does not know. Returns that member. */
+static json_t *name_worker(Service *service, const json_t *report)
 {
-    bool ready = service_is_ready(service);
-    return json_pack("{ss ss ss sb}", "name", service_config(service)->name, "version",
-                     PACKAGE_VERSION, "state", ready ? "running" : "starting", "healthy", ready);
+    const JsonMember members[] = {
+        { "name", json_text(service_config(service)->name) },
+        { "version", json_string(PACKAGE_VERSION) },
+        { "state", json_string(service_is_ready(service) ? "running" : "starting") },
+        { 0 },
+    };
+    return json_add(json_object_get(report, "worker"), members);
 }
 
 static bool get_worker(Request *request, Error *err)
 {
-    (void)err;
-    return reply_json(request, describe_worker(request->service));
+    Service *service = request->service;
+    const json_t *report = request_keep(
+        request, service_is_ready(service) ? describe_health(service, err)
+                                           : json_pack("{s{sb}}", "worker", "healthy", false));
+    return report && reply_json(request, json_incref(name_worker(service, report)));
 }
 
 static bool get_status(Request *request, Error *err)
 {
     json_t *status = forward_describe_all(request, err);
     if (status)
-        json_object_set_new(status, "worker", describe_worker(request->service));
+        name_worker(request->service, status);
     return reply_json(request, status);
 }
 
@@ -35,6 +44,7 @@ static bool reply_without(Request *request, const char *kind, Error *err)
 {
     json_t *all = forward_describe_all(request, err);
     json_object_del(all, kind);
+    json_object_del(all, "worker");
     return reply_json(request, all);
 }
 

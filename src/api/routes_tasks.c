@@ -89,7 +89,8 @@ static bool post_restart(Request *request, Error *err)
 
     json_t *status = request_keep(request, connector_status(subject.draft, subject.detail));
     json_t *task = json_array_get(json_object_get(status, "tasks"), 0);
-    bool restarts_task = with_tasks && (!only_failed || json_object_get(task, "trace"));
+    bool has_failed = strcmp(json_text_at(task, "state", ""), "FAILED") == 0;
+    bool restarts_task = with_tasks && (!only_failed || has_failed);
     if (restarts_task) {
         json_object_set_new(task, "state", json_string("RESTARTING"));
         json_object_del(task, "trace");

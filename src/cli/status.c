@@ -55,6 +55,9 @@ static json_t *read_catalog(const Client *client, Error *cause)
     if (!client->url && json_is_true(json_object_get(report, "worker_alive"))) {
         state = "running";
         error_clear(cause);
+        const char *reason = json_text_at(report, "worker_reason", NULL);
+        if (reason)
+            error_fill(cause, SQLSTATE_WRONG_STATE, "%s", reason);
     } else if (!client->url) {
         error_fill(cause, SQLSTATE_WRONG_STATE, "it is not connected to the target");
         error_hint(cause, "Start it with freshet run -c %s, or read its log.", client->config.path);
@@ -144,9 +147,10 @@ static void print_trouble(Arena *arena, const char *kind, const json_t *item)
                                 json_text_at(item, "name", ""), backup_error));
     if (is_healthy(item))
         return;
+    const char *state = json_text_at(item, "state", "");
     print_line(stdout, "",
                arena_printf(arena, "%s \"%s\" is %s", kind, json_text_at(item, "name", ""),
-                            json_text_at(item, "state", "")));
+                            strcmp(state, "running") == 0 ? "unwell" : state));
     print_line(stdout, "  why:    ", json_text_at(item, "reason", NULL));
     print_line(stdout, "  detail: ", json_text_at(item, "detail", NULL));
     print_line(stdout, "  remedy: ", json_text_at(item, "hint", NULL));

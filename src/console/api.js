@@ -1,6 +1,10 @@
 /** The worker's public API, as docs/api.md describes it. */
 
 /**
+ * @typedef {{name: string, state: string, healthy: boolean, reason: ?string, detail: ?string,
+ *   hint: ?string}} Health
+ */
+/**
  * @typedef {object} Summary
  * @property {string} name
  * @property {string} sql_name
@@ -11,7 +15,7 @@
  * @property {?string} hint
  * @property {?string} file
  * @property {string[]} readers
- * @property {number} lag_ms
+ * @property {?number} lag_ms
  * @property {number} lag_events
  * @property {?number} rows
  * @property {number} state_bytes
@@ -36,7 +40,7 @@
  * @typedef {Table & Detail & {query: string, column_names: string[], mode_reason: string,
  *   modes: string[], plan: string, operators: Operator[]}} TableDetail
  */
-/** @typedef {{worker: {name: string, version: string}, sources: Source[], tables: Table[]}} Status */
+/** @typedef {{worker: Health & {version: string}, sources: Source[], tables: Table[]}} Status */
 /** @typedef {{columns: {name: string}[], rows: (string | null)[][]}} Rows */
 /** @typedef {{message: string, detail?: ?string, hint?: ?string, position?: ?number}} Fault */
 

@@ -2,7 +2,7 @@
 
 import { pathOf } from "./api.js";
 import { h, svg } from "./dom.js";
-import { toneOf } from "./widgets.js";
+import { toneOfHealth } from "./widgets.js";
 
 const [BOX_WIDTH, BOX_HEIGHT, STEP_X, STEP_Y, LONGEST_LABEL] = [250, 46, 330, 58, 28];
 
@@ -61,14 +61,15 @@ function drawEdge(from, to) {
 }
 
 /** @param {Box} box */
-function drawBox({ subject: { name, state }, kind, x, y }) {
+function drawBox({ subject, kind, x, y }) {
+  const { name, state } = subject;
   const label = name.length > LONGEST_LABEL ? `${name.slice(0, LONGEST_LABEL - 1)}…` : name;
   return svg(
     "a",
     { href: `#/${pathOf(kind, name)}` },
     svg("title", {}, name),
     svg("rect", { x, y, width: BOX_WIDTH, height: BOX_HEIGHT, rx: kind === "sources" ? 23 : 6 }),
-    svg("circle", { class: toneOf(state), cx: x + 20, cy: y + BOX_HEIGHT / 2, r: 5 }),
+    svg("circle", { class: toneOfHealth(subject), cx: x + 20, cy: y + BOX_HEIGHT / 2, r: 5 }),
     svg("text", { x: x + 34, y: y + 20 }, label),
     svg("text", { class: "caption", x: x + 34, y: y + 36 }, `${kind.slice(0, -1)}, ${state}`),
   );

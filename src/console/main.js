@@ -70,6 +70,9 @@ async function drawPage(mine) {
   /** @type {import("./api.js").Status} */
   const status = await call("status");
   notePulse(status);
+  const { reason, hint } = status.worker;
+  const trouble = reason && notice("bad", { message: "The worker is unwell", detail: reason, hint });
+  if (mine === turn) show(byId("banner"), trouble);
   show(byId("worker"), `${status.worker.name}, version ${status.worker.version}`);
   const isForm = parts[0] === "new" || parts[2] === "edit";
   if (mine !== turn || (isForm && drawn === address)) return;
@@ -95,7 +98,7 @@ async function draw() {
   const mine = ++turn;
   try {
     if (drawn !== "token" && !(document.hidden && drawn)) await drawPage(mine);
-    if (mine === turn) show(byId("banner"));
+    else if (drawn === "token") show(byId("banner"));
   } catch (error) {
     const hint = "The console keeps trying. What it shows may be out of date.";
     if (mine !== turn) return;

@@ -4,12 +4,12 @@ import { h } from "./dom.js";
 import { bytes, count, duration, moment } from "./format.js";
 import { lineage } from "./lineage.js";
 import { rateOf } from "./pulse.js";
-import { badge, card, empty, figures, grid, link, notice, toneOf } from "./widgets.js";
+import { card, empty, figures, grid, healthBadge, link, notice, toneOfHealth } from "./widgets.js";
 
 /** @param {import("./api.js").Table} table */
 function lagAgainstFreshness({ lag_ms, freshness_ms, schedule }) {
   if (!freshness_ms) return [duration(lag_ms), h("span", { class: "muted" }, ` on ${schedule}`)];
-  const scale = { value: lag_ms, max: freshness_ms, high: 0.99 * freshness_ms, optimum: 0 };
+  const scale = { value: lag_ms ?? 0, max: freshness_ms, high: 0.99 * freshness_ms, optimum: 0 };
   return [
     duration(lag_ms),
     h("span", { class: "muted" }, ` of ${duration(freshness_ms)}`),
@@ -23,7 +23,7 @@ function tablesGrid(tables) {
     ["Name", "State", "Mode", "#Lag", "#Changes/s", "#Rows", "#Failing rows", "#Last refresh"],
     tables.map((table) => [
       link("tables", table.name),
-      badge(table.state),
+      healthBadge(table),
       table.refresh_mode,
       lagAgainstFreshness(table),
       count(rateOf(table.name)),
@@ -44,7 +44,7 @@ function sourcesGrid(sources) {
     ["Name", "State", "Topic", "#Lag", "#Events behind", "#Events/s", "#Rows", "#Bad events"],
     sources.map((source) => [
       link("sources", source.name),
-      badge(source.state),
+      healthBadge(source),
       source.topic,
       duration(source.lag_ms),
       count(source.lag_events),
@@ -56,20 +56,26 @@ function sourcesGrid(sources) {
   );
 }
 
+/** @param {import("./api.js").Health} subject */
+function unwellNotice(subject) {
+  const { name, state, reason, hint } = subject;
+  const message = `${name} is ${state === "running" ? "unwell" : state}`;
+  return notice(toneOfHealth(subject), { message, detail: reason, hint });
+}
+
 /** @param {import("./api.js").Status} status */
 export function overviewPage(status) {
   const { sources, tables } = status;
   const all = [...sources, ...tables];
   const total = (/** @type {number[]} */ numbers) => numbers.reduce((a, b) => a + b, 0);
-  const unwell = all.filter(({ healthy, state }) => !healthy && toneOf(state));
+  const unwell = all.filter(({ healthy }) => !healthy);
+  const running = tables.filter(({ state, healthy }) => healthy && state === "running");
   return [
     h("h1", {}, "Overview"),
-    ...unwell.map(({ name, state, reason, hint }) =>
-      notice(toneOf(state), { message: `${name} is ${state}`, detail: reason, hint }),
-    ),
+    ...unwell.map(unwellNotice),
     figures({
-      "Tables running": `${tables.filter(({ state }) => state === "running").length} of ${tables.length}`,
-      "Longest lag": duration(Math.max(0, ...tables.map(({ lag_ms }) => lag_ms))),
+      "Tables running": `${running.length} of ${tables.length}`,
+      "Longest lag": duration(Math.max(0, ...tables.map(({ lag_ms }) => lag_ms ?? 0))),
       "Events a second": count(total(sources.map(({ name }) => rateOf(name) ?? 0))),
       State: bytes(total(all.map(({ state_bytes }) => state_bytes))),
     }),

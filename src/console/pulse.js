@@ -9,6 +9,7 @@ const seen = new Map();
 /** @param {import("./api.js").Status} status */
 export function notePulse({ sources, tables }) {
   for (const { name, counters, lag_ms } of [...sources, ...tables]) {
+    if (lag_ms === null) continue; // no worker runs it
     const sample = { time: Date.now(), total: counters.events ?? counters.rows_in, lag_ms };
     seen.set(name, [...samplesOf(name).slice(1 - KEPT), sample]);
   }

@@ -5,13 +5,13 @@ import { h } from "./dom.js";
 import { bytes, count, duration, moment } from "./format.js";
 import { rateOf } from "./pulse.js";
 import {
-  badge,
   card,
   codeCard,
   columnsGrid,
   facts,
   figures,
   grid,
+  healthBadge,
   link,
   notice,
   trouble,
@@ -43,7 +43,7 @@ export async function sourcePage(name) {
     ["Defined in", source.file],
   ]);
   return [
-    h("div", { class: "row" }, h("h1", {}, source.name), badge(source.state)),
+    h("div", { class: "row" }, h("h1", {}, source.name), healthBadge(source)),
     trouble(source),
     source.backup_error &&
       notice("warn", { message: "The backup fails", detail: source.backup_error }),

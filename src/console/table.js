@@ -16,6 +16,7 @@ import {
   facts,
   figures,
   grid,
+  healthBadge,
   link,
   notice,
   rowsGrid,
@@ -213,7 +214,7 @@ export async function tablePage(status, [name, chosen = "definition", page = "0"
   const content = await render({ table, path, status, page: Number(page) || 0 }).catch((error) => [
     notice("warn", faultOf(error)),
   ]);
-  const title = h("div", { class: "row" }, h("h1", {}, table.name), badge(table.state));
+  const title = h("div", { class: "row" }, h("h1", {}, table.name), healthBadge(table));
   return [
     h(
       "div",

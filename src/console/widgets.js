@@ -9,13 +9,26 @@ import { highlight } from "./highlight.js";
 /** @param {string} state Of a source, table, partition or refresh. */
 export function toneOf(state) {
   if (["running", "active", "succeeded"].includes(state)) return "good";
-  if (["failed", "blocked", "incomplete"].includes(state)) return "bad";
-  return ["degraded", "silent", "stale", "waiting"].includes(state) ? "warn" : "";
+  if (["failed", "blocked", "incomplete", "doubtful"].includes(state)) return "bad";
+  return ["degraded", "late", "silent", "stale", "waiting"].includes(state) ? "warn" : "";
 }
 
 /** @param {string} state */
 export function badge(state) {
   return h("span", { class: `badge ${toneOf(state)}` }, state);
+}
+
+/**
+ * What is unwell never looks well, whatever its state is called.
+ * @param {import("./api.js").Health} subject
+ */
+export function toneOfHealth({ state, healthy }) {
+  return healthy || toneOf(state) === "bad" ? toneOf(state) : "warn";
+}
+
+/** @param {import("./api.js").Health} subject */
+export function healthBadge(subject) {
+  return h("span", { class: `badge ${toneOfHealth(subject)}` }, subject.state);
 }
 
 /**
@@ -54,8 +67,9 @@ export function notice(tone, { message, detail, hint }) {
  * What is wrong with it, if anything.
  * @param {import("./api.js").Summary} subject
  */
-export function trouble({ reason, detail, hint, state }) {
-  return reason && notice(toneOf(state), { message: reason, detail, hint });
+export function trouble(subject) {
+  const { reason, detail, hint } = subject;
+  return reason && notice(toneOfHealth(subject), { message: reason, detail, hint });
 }
 
 /**

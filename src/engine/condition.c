@@ -138,6 +138,17 @@ static bool has_skipped_events(const Table *table, Error *reason)
     return false;
 }
 
+/* The rows that a table leaves out are missing from the tables that read it too. */
+static bool reads_degraded_table(const Table *table, Error *reason)
+{
+    for (size_t i = 0; i < table->lineage_count; i++) {
+        const Table *read = table->lineage[i];
+        if (read != table && !pipeline_check(read->pipeline, reason))
+            return blame(table, read, reason);
+    }
+    return false;
+}
+
 Condition table_condition(const Table *table)
 {
     if (table->is_away)
@@ -156,7 +167,8 @@ Condition table_condition(const Table *table)
             error_hint(&condition.reason,
                        "The table keeps its last good result until the rows are "
                        "corrected; on_error = \"skip\" leaves them out instead.");
-    } else if (!table->whole && has_skipped_events(table, &condition.reason)) {
+    } else if (!table->whole && (has_skipped_events(table, &condition.reason) ||
+                                 reads_degraded_table(table, &condition.reason))) {
         condition.state = "degraded";
     }
     return condition;

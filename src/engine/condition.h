@@ -1,4 +1,4 @@
-/* Puts the state of a source or a table into words. */
+/* Puts into words what holds a source or a table, if anything. health.h adds lateness. */
 #pragma once
 
 #include "flow.h"

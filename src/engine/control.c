@@ -1,12 +1,12 @@
 /* Pausing tables, and waiting for them to publish. */
 #include "freshet/engine/control.h"
 
-#include "condition.h"
 #include "definitions.h"
 #include "freshet/base/clock.h"
 #include "freshet/catalog/partitioning.h"
 #include "freshet/kafka/ends.h"
 #include "freshet/sql/statement.h"
+#include "health.h"
 
 typedef struct Pause {
     Errand errand;
@@ -167,8 +167,8 @@ static bool is_stuck(const Await *await, const Table *table)
             const Offsets *end = end_of(await, feed->source->topic);
             bool lost = feed->topic_state == TOPIC_MISSING && (!end || end->count == 0) &&
                         table_has_caught_up(member) != table_is_built(member);
-            if (((error_is_set(&feed->failure) || lost) && !feed->mend.restoring) ||
-                gate_is_stuck(feed) || feed->hold)
+            if (source_needs_help(feed) || (lost && !feed->mend.restoring) || gate_is_stuck(feed) ||
+                feed->hold)
                 return true;
         }
     }

@@ -69,17 +69,28 @@ static json_t *names_of_readers(const Project *project, Name name)
     return names;
 }
 
+/* Clears the reason. */
+static json_t *add_health(json_t *object, Error *reason)
+{
+    const JsonMember members[] = {
+        { "healthy", json_boolean(!error_is_set(reason)) },
+        { "reason", json_text(reason->message) },
+        { "detail", json_text(reason->detail) },
+        { "hint", json_text(reason->hint) },
+        { 0 },
+    };
+    error_clear(reason);
+    return json_add(object, members);
+}
+
 json_t *summary_begin(const Graph *graph, Name name, Condition *condition)
 {
     const Document *document = project_draft(graph->project, name)->place.document;
-    Error *reason = &condition->reason;
-    json_t *object = json_pack("{so ss sb so so so so so}", "name", json_text(name.display),
-                               "state", condition->state, "healthy", !error_is_set(reason),
-                               "reason", json_text(reason->message), "detail",
-                               json_text(reason->detail), "hint", json_text(reason->hint), "file",
-                               json_text(document->is_statement ? NULL : document->path), "readers",
-                               names_of_readers(graph->project, name));
-    error_clear(reason);
+    json_t *object =
+        json_pack("{so ss so so}", "name", json_text(name.display), "state", condition->state,
+                  "file", json_text(document->is_statement ? NULL : document->path), "readers",
+                  names_of_readers(graph->project, name));
+    add_health(object, &condition->reason);
     Buf spelt = { 0 };
     ddl_put_name(&spelt, name);
     json_object_set_new(object, "sql_name", json_text(buf_str(&spelt)));
@@ -129,6 +140,36 @@ static json_t *sorted_by_name(json_t *list)
     return sorted;
 }
 
+static json_t *describe_worker(const Graph *graph)
+{
+    Error reason = { 0 };
+    worker_health(graph, &reason);
+    const JsonMember members[] = {
+        { "target_reachable", json_boolean(!health_target_is_away(graph)) },
+        { "checkpoint_error", json_text(graph->health->checkpoint_failure.message) },
+        { 0 },
+    };
+    return json_add(add_health(json_object(), &reason), members);
+}
+
+static bool is_unwell(Condition condition)
+{
+    bool unwell = error_is_set(&condition.reason);
+    error_clear(&condition.reason);
+    return unwell;
+}
+
+static json_t *answer_health(Graph *graph, const Question *question, Error *err)
+{
+    (void)question, (void)err;
+    uint64_t unwell = 0;
+    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++)
+        unwell += !feed->is_away && is_unwell(source_health(feed));
+    for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++)
+        unwell += !table->is_away && !table->spec->hidden && is_unwell(table_health(graph, table));
+    return json_pack("{so so}", "worker", describe_worker(graph), "unwell", json_count(unwell));
+}
+
 static json_t *answer_all(Graph *graph, const Question *question, Error *err)
 {
     (void)question, (void)err;
@@ -140,8 +181,8 @@ static json_t *answer_all(Graph *graph, const Question *question, Error *err)
         if (!graph->tables[i].spec->hidden)
             json_array_append_new(tables, table_summary(graph, &graph->tables[i]));
     }
-    return json_pack("{so so}", "sources", sorted_by_name(sources), "tables",
-                     sorted_by_name(tables));
+    return json_pack("{so so so}", "worker", describe_worker(graph), "sources",
+                     sorted_by_name(sources), "tables", sorted_by_name(tables));
 }
 
 static json_t *answer_source(Graph *graph, const Question *question, Error *err)
@@ -177,6 +218,8 @@ static json_t *answer_failing_rows(Graph *graph, const Question *question, Error
 static bool step(Errand *errand, Graph *graph, Error *err)
 {
     Question *question = (Question *)errand;
+    if (health_is_pending(graph))
+        return false;
     question->result = question->answer(graph, question, err);
     return true;
 }
@@ -191,6 +234,11 @@ static json_t *ask(Service *service, Question question, Error *err)
 json_t *describe_all(Service *service, Error *err)
 {
     return ask(service, (Question){ .answer = answer_all }, err);
+}
+
+json_t *describe_health(Service *service, Error *err)
+{
+    return ask(service, (Question){ .answer = answer_health }, err);
 }
 
 json_t *describe_source(Service *service, const char *name, Error *err)

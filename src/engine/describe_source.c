@@ -17,14 +17,14 @@ static json_t *describe_partitions(const Feed *feed)
 
 json_t *source_summary(const Graph *graph, const Feed *feed)
 {
-    Condition condition = source_condition(feed);
+    Condition condition = source_health(feed);
     json_t *object = summary_begin(graph, feed->source->name, &condition);
     const JsonMember members[] = {
         { "topic", json_text(feed->source->topic) },
         { "worker", json_text(feed->is_away ? NULL : graph->url) },
         { "stopped", json_boolean(feed->hold == HOLD_STOPPED) },
         { "caught_up", json_boolean(feed->caught_up) },
-        { "lag_ms", json_integer(meter_source_lag_ms(feed)) },
+        { "lag_ms", feed->is_away ? json_null() : json_integer(meter_source_lag_ms(feed)) },
         { "lag_events", json_count(meter_offsets_left(feed, &feed->offsets)) },
         { "partitions", describe_partitions(feed) },
         { "rows", json_count(mirror_row_count(feed->mirror)) },

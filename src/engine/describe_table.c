@@ -34,7 +34,7 @@ static bool needs_help(const Table *table)
 {
     bool found = attempts_refused(&table->group->refreshing);
     for (size_t i = 0; i < table->target.source_count; i++)
-        found |= error_is_set(&table->feeds[i]->failure);
+        found |= source_needs_help(table->feeds[i]);
     return found && !table->is_away;
 }
 
@@ -80,7 +80,7 @@ json_t *table_summary(const Graph *graph, const Table *table)
             rows_in += part->meter.rows_in;
         }
     }
-    Condition condition = table_condition(table);
+    Condition condition = table_health(graph, table);
     bool blocked = strcmp(condition.state, "blocked") == 0;
     json_t *object = summary_begin(graph, def->name, &condition);
     const JsonMember members[] = {
@@ -100,7 +100,8 @@ json_t *table_summary(const Graph *graph, const Table *table)
         { "last_refresh", json_wall_time(last_refresh_ms(table)) },
         { "last_duration_ms",
           count_or_null(table->meter.refreshes > 0, table->meter.last_duration_ms) },
-        { "lag_ms", json_integer(meter_table_lag_ms(table)) },
+        { "lag_ms", count_or_null(!table->is_away, meter_table_lag_ms(table)) },
+        { "late", json_boolean(table_is_late(table)) },
         { "lag_events", json_count(offsets_unpublished(table)) },
         { "rows", count_or_null(!table->spec->full && !table->whole, table->published.count) },
         { "failing_rows", json_count(pipeline_failure_count(table->pipeline)) },

@@ -1,9 +1,8 @@
 /* What the files behind describe.h share. All of it runs on the engine's thread. */
 #pragma once
 
-#include "condition.h"
 #include "freshet/base/json_text.h"
-#include "graph.h"
+#include "health.h"
 
 /* describe_source.c and describe_table.c. The detail includes the summary. */
 json_t *source_summary(const Graph *graph, const Feed *feed);

@@ -81,6 +81,7 @@ void feed_close(Feed *feed)
     compaction_close(&feed->compaction);
     offsets_free(&feed->settling.end);
     offsets_free(&feed->surveyed_end);
+    meter_close(&feed->meter);
     offsets_free(&feed->bookmark);
     arena_free(&feed->readers.scratch);
     free(feed->readers.list);
@@ -258,9 +259,8 @@ void feed_take_survey(Feed *feed, Survey *survey)
         feed_pause(feed);
     feed->topic_state = survey->state;
     error_move(&feed->outage, &survey->error);
-    if (survey->state == TOPIC_PRESENT)
-        meter_survey(feed, &survey->high);
     if (survey->state == TOPIC_PRESENT) {
+        meter_survey(feed, survey);
         settling_survey(&feed->settling, survey, &feed->offsets);
         compaction_take_survey(feed, survey);
     }

@@ -21,6 +21,8 @@ typedef struct Graph {
     size_t flow_count;
     Chronicle *chronicle; /* NULL without a transaction topic */
 
+    struct WorkerHealth *health; /* only in a worker */
+
     /* Between errands and the worker. */
     bool changed;    /* since the last checkpoint was cut */
     bool newsworthy; /* the next report is to be made at once */

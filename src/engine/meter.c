@@ -1,33 +1,18 @@
-/* Lag is the age of the oldest change that has not arrived, so that of an idle table is zero. */
+/* See meter.h. */
 #include "meter.h"
 
 #include "freshet/base/clock.h"
 #include "graph.h"
 
-void meter_survey(Feed *feed, const Offsets *end)
+void meter_survey(Feed *feed, const Survey *survey)
 {
-    offsets_copy(&feed->surveyed_end, end);
-    if (offsets_reach(&feed->offsets, end))
-        feed->meter.drained_ms = clock_wall_ms();
+    offsets_copy(&feed->surveyed_end, &survey->high);
+    lag_note_survey(&feed->meter.lag, survey);
 }
 
-void meter_seal(TableMeter *meter)
+void meter_close(FeedMeter *meter)
 {
-    /* An earlier one that the target did not take is part of this one. */
-    if (!meter->sealed_ms)
-        meter->sealed_ms = meter->waiting_ms;
-    meter->waiting_ms = 0;
-}
-
-/* From the table's own arrivals, and from the backlog of its sources. */
-static int64_t lag_since_ms(const Table *table, int64_t arrived_ms)
-{
-    int64_t lag_ms = arrived_ms ? clock_steady_ms() - arrived_ms : 0;
-    for (size_t i = 0; i < table->target.source_count; i++) {
-        int64_t source_ms = meter_source_lag_ms(table->feeds[i]);
-        lag_ms = MAX(lag_ms, source_ms);
-    }
-    return lag_ms;
+    offsets_free(&meter->lag.awaited_end);
 }
 
 void meter_refresh(Table *table, int64_t duration_ms)
@@ -41,27 +26,20 @@ void meter_refresh(Table *table, int64_t duration_ms)
     meter->rows_written += publication->added.record_count + publication->changed.record_count +
                            publication->gone.record_count;
     meter->freshness_misses += freshness_ms && publication->trigger == TRIGGER_FRESHNESS &&
-                               lag_since_ms(table, meter->sealed_ms) > freshness_ms;
+                               lag_since_ms(meter->lag.current_ms) > freshness_ms;
     meter->last_refresh_ms = clock_wall_ms();
     meter->last_duration_ms = duration_ms;
-    meter->sealed_ms = 0;
+    lag_note_refresh(&meter->lag);
 }
 
 int64_t meter_source_lag_ms(const Feed *feed)
 {
-    /* What is unread came after the last event that was read, and after there was none. */
-    int64_t since_ms = MAX(feed->kafka_time_ms, feed->meter.drained_ms);
-    if (!since_ms || offsets_reach(&feed->offsets, &feed->surveyed_end))
-        return 0;
-    int64_t now_ms = clock_wall_ms();
-    return MAX(now_ms - since_ms, 0);
+    return lag_since_ms(lag_source_behind_ms(feed));
 }
 
 int64_t meter_table_lag_ms(const Table *table)
 {
-    const TableMeter *meter = &table->meter;
-    int64_t oldest_ms = meter->sealed_ms ? meter->sealed_ms : meter->waiting_ms;
-    return lag_since_ms(table, table_is_behind(table) ? oldest_ms : 0);
+    return lag_since_ms(lag_table_behind_ms(table));
 }
 
 int64_t meter_end_offset(const Feed *feed, size_t partition)
@@ -113,8 +91,10 @@ static Saved find(const SavedMeters *saved, Name name)
 
 void meter_restore(Graph *graph, const SavedMeters *saved)
 {
-    for (size_t i = 0; i < graph->feed_count; i++)
-        graph->feeds[i].meter = find(saved, graph->feeds[i].source->name).feed;
+    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        feed->meter = find(saved, feed->source->name).feed;
+        feed->meter.lag.awaited_end = (Offsets){ 0 }; /* it was freed with the old graph */
+    }
     for (size_t i = 0; i < graph->table_count; i++)
         graph->tables[i].meter = find(saved, graph->tables[i].spec->def.name).table;
 }

@@ -1,19 +1,15 @@
 /*
- * What sources and tables count for reports. No result depends on it, and none of it is stored: it
- * starts from zero with the process, and lasts through changes of the definitions.
+ * What sources and tables count for reports. No result depends on it. The counts start from zero
+ * with the process, and all of it lasts through changes of the definitions.
  */
 #pragma once
 
 #include "freshet/base/arena.h"
-#include "freshet/kafka/offsets.h"
-
-struct Feed;
-struct Graph;
-struct Table;
+#include "lag.h"
 
 typedef struct FeedMeter {
     uint64_t events;
-    int64_t drained_ms; /* by the wall clock: when a survey last found nothing unread; or 0 */
+    SourceLag lag;
 } FeedMeter;
 
 typedef struct TableMeter {
@@ -26,26 +22,16 @@ typedef struct TableMeter {
     uint64_t builds;
     int64_t last_refresh_ms; /* by the wall clock; or 0 */
     int64_t last_duration_ms;
-    /* By the steady clock, when the oldest change arrived that is not sealed, or is; 0 for none. */
-    int64_t waiting_ms;
-    int64_t sealed_ms;
+    TableLag lag;
 } TableMeter;
 
-void meter_survey(struct Feed *feed, const Offsets *end);
-
-static inline void meter_input(TableMeter *meter, int64_t received_ms)
-{
-    if (!meter->waiting_ms)
-        meter->waiting_ms = received_ms;
-}
-
-void meter_seal(TableMeter *meter);
+void meter_survey(struct Feed *feed, const Survey *survey);
+void meter_close(FeedMeter *meter);
 
 /* While the table still has the publication that the target has taken. */
 void meter_refresh(struct Table *table, int64_t duration_ms);
 
-/* How long the oldest change has waited that Kafka has and the mirror lacks, or the target lacks.
- */
+/* As lag.h defines it. */
 int64_t meter_source_lag_ms(const struct Feed *feed);
 int64_t meter_table_lag_ms(const struct Table *table);
 

@@ -23,13 +23,20 @@ static bool is_defined(Service *service, Name name)
     return found;
 }
 
+static bool view_is_mine(const json_t *view, Name name)
+{
+    const json_t *mine = json_object_get(view, "mine");
+    for (size_t i = 0; i < json_array_size(mine); i++) {
+        if (strcmp(json_string_value(json_array_get(mine, i)), name.display) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool look_for_owner(Service *service, Name name, Arena *arena, const char **url)
 {
     json_t *view = cluster_view(service->cluster);
-    const json_t *mine = json_object_get(view, "mine");
-    bool is_mine = false;
-    for (size_t i = 0; i < json_array_size(mine); i++)
-        is_mine |= strcmp(json_string_value(json_array_get(mine, i)), name.display) == 0;
+    bool is_mine = view_is_mine(view, name);
     const char *owner = json_text_at(json_object_get(view, "owners"), name.display, NULL);
     *url = owner && !is_mine ? arena_strdup(arena, owner) : NULL;
     json_decref(view);
@@ -74,6 +81,28 @@ json_t *peers_list(Service *service)
     json_t *peers = json_incref(json_object_get(view, "peers"));
     json_decref(view);
     return peers ? peers : json_array();
+}
+
+static bool view_lacks(const json_t *view, Name name)
+{
+    return !json_object_get(json_object_get(view, "owners"), name.display) &&
+           !view_is_mine(view, name);
+}
+
+size_t peers_count_unassigned(Service *service)
+{
+    if (!service->cluster)
+        return 0;
+    Project *project = service_project(service);
+    json_t *view = cluster_view(service->cluster);
+    size_t count = 0;
+    for (size_t i = 0; i < project->source_count; i++)
+        count += view_lacks(view, project->sources[i].name);
+    for (size_t i = 0; i < project->table_count; i++)
+        count += !project->tables[i].hidden && view_lacks(view, project->tables[i].def.name);
+    json_decref(view);
+    project_free(project);
+    return count;
 }
 
 bool peers_send(Service *service, const PeerCall *call, int *status, Buf *reply, Error *err)

@@ -17,6 +17,7 @@ bool staff_hire(Staff *staff, const Config *config, Store *store, Bell *bell, Er
 
 void staff_dismiss(Staff *staff)
 {
+    health_free(&staff->health);
     mender_free(staff->mender);
     postman_free(staff->postman);
     if (staff->pulse)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "freshet/kafka/bookmarks.h"
+#include "health.h"
 #include "mender.h"
 #include "postman.h"
 
@@ -12,6 +13,7 @@ typedef struct Staff {
     Pulse *pulse; /* NULL if heartbeats are not watched */
     Bookmarks *bookmarks;
     int64_t bookmarks_ms; /* when they are next due */
+    WorkerHealth health;
 } Staff;
 
 /* Call staff_dismiss either way. */

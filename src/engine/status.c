@@ -1,10 +1,11 @@
 /* Only what has changed is logged, or written to the catalog. */
 #include "status.h"
 
-#include "condition.h"
+#include "freshet/base/clock.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
+#include "health.h"
 
 enum { LISTED_FAILURES = 100 };
 
@@ -17,16 +18,18 @@ typedef struct Subject {
 } Subject;
 
 struct Status {
+    Graph *graph;
     Subject *subjects;
     size_t count;
     Report report;
-    Arena arena; /* of the report */
-    bool target_away;
+    Arena arena;      /* of the report */
+    bool target_away; /* as last logged */
 };
 
 Status *status_new(Graph *graph)
 {
     Status *status = MEM_NEW(Status, 1);
+    status->graph = graph;
     for (size_t i = 0; i < graph->feed_count; i++) {
         if (!graph->feeds[i].is_away)
             *MEM_PUSH(status->subjects, status->count) = (Subject){ .feed = &graph->feeds[i] };
@@ -41,6 +44,7 @@ Status *status_new(Graph *graph)
 void status_free(Status *status)
 {
     error_clear(&status->report.job.error);
+    error_clear(&status->report.left_out);
     arena_free(&status->arena);
     free(status->subjects);
     free(status);
@@ -49,6 +53,12 @@ void status_free(Status *status)
 static Condition condition_of(const Subject *subject)
 {
     return subject->table ? table_condition(subject->table) : source_condition(subject->feed);
+}
+
+static Condition health_of(const Status *status, const Subject *subject)
+{
+    return subject->table ? table_health(status->graph, subject->table)
+                          : source_health(subject->feed);
 }
 
 static const char *kind_of(const Subject *subject)
@@ -72,13 +82,30 @@ static uint64_t mix(uint64_t hash, const char *text)
     return hash_bytes(bytes_str(text ? text : ""), hash);
 }
 
+static void log_target(Status *status)
+{
+    bool is_away = health_target_is_away(status->graph);
+    if (is_away && !status->target_away) {
+        Error reason = { 0 };
+        worker_health(status->graph, &reason);
+        log_error(LOG_WARNING, &reason, "retrying");
+        error_clear(&reason);
+    } else if (!is_away && status->target_away) {
+        log_write(LOG_INFO, "the target is back");
+    }
+    status->target_away = is_away;
+}
+
+/* A worker that has only just started is not yet called unwell for the time when it did not run. */
 void status_log(Status *status)
 {
+    bool is_pending = health_is_pending(status->graph);
+    log_target(status);
     for (Subject *subject = status->subjects; subject < status->subjects + status->count;
          subject++) {
         if (is_hidden(subject))
             continue;
-        Condition now = condition_of(subject);
+        Condition now = is_pending ? condition_of(subject) : health_of(status, subject);
         uint64_t hash = mix(mix(0, now.state), now.reason.message);
         if (hash != subject->logged && error_is_set(&now.reason))
             log_error(strcmp(now.state, "failed") == 0 ? LOG_ERROR : LOG_WARNING, &now.reason,
@@ -108,18 +135,31 @@ static bool note_reported(Subject *subject, uint64_t hash)
     return changed;
 }
 
+/*
+ * The catalog needs to hear when a lag begins or ends. In between, each refresh writes how far it
+ * got, so the beginning is written again only for a lag that is long enough to be worth it.
+ */
+static uint64_t mix_lag(uint64_t hash, int64_t behind_ms)
+{
+    enum { PRECISION_MS = 1000 };
+    bool is_long = lag_since_ms(behind_ms) > PRECISION_MS;
+    return hash * 31 + (is_long ? (uint64_t)(behind_ms / PRECISION_MS) * 2 : behind_ms == NEVER_MS);
+}
+
 static void add_subject(Status *status, Subject *subject, const char *state, const char *reason)
 {
     Report *report = &status->report;
     Arena *arena = &status->arena;
     Table *table = subject->table;
-    uint64_t hash = mix(mix(0, state), reason);
+    int64_t behind_ms = table ? lag_table_behind_ms(table) : lag_source_behind_ms(subject->feed);
+    uint64_t hash = mix_lag(mix(mix(0, state), reason), behind_ms);
     if (!table) {
         const Feed *feed = subject->feed;
         SourceReport *entry = ARENA_PUSH(arena, report->sources, report->source_count);
         *entry = (SourceReport){ .source = feed->source,
                                  .state = state,
                                  .reason = reason,
+                                 .behind_ms = behind_ms,
                                  .drift = feed->drift ? arena_strdup(arena, feed->drift) : NULL };
         entry->changed =
             note_reported(subject, mix(hash, feed->drift) + rejects_standing(&feed->rejects));
@@ -128,14 +168,12 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
                 rejects_latest(&feed->rejects, REJECTS_LISTED, arena, &entry->rejects);
         return;
     }
-    const Table *serving = table->predecessor ? table->predecessor : table;
     TableReport *entry = ARENA_PUSH(arena, report->tables, report->table_count);
     *entry = (TableReport){
         .table = &table->target,
         .state = state,
         .reason = reason,
-        .current = table_has_caught_up(serving) && !table_is_behind(serving) &&
-                   strcmp(state, "blocked") != 0 && !group_failed_query(table->group),
+        .behind_ms = behind_ms,
         .next_run_ms = table_next_run_ms(table),
         .refresh_id = table->whole ? 0 : table->refresh_id,
     };
@@ -143,17 +181,21 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
         pipeline_failures(table->pipeline, LISTED_FAILURES, arena, &entry->failures);
     for (size_t i = 0; i < entry->failure_count; i++)
         hash = mix(hash + (uint64_t)entry->failures[i].count, entry->failures[i].row);
-    entry->changed =
-        note_reported(subject, hash + entry->current + 2 * (uint64_t)entry->next_run_ms);
+    entry->changed = note_reported(subject, hash + 2 * (uint64_t)entry->next_run_ms);
 }
 
-Job *status_report(Status *status)
+Job *status_report(Status *status, bool is_last)
 {
+    Error reason = { 0 };
+    worker_health(status->graph, &reason);
     arena_reset(&status->arena);
-    status->report = (Report){ .job.kind = JOB_REPORT };
+    status->report = (Report){ .job.kind = JOB_REPORT,
+                               .reason = reason_text(&status->arena, &reason),
+                               .is_last = is_last };
+    error_clear(&reason);
     for (Subject *subject = status->subjects; subject < status->subjects + status->count;
          subject++) {
-        Condition now = condition_of(subject);
+        Condition now = health_of(status, subject);
         add_subject(status, subject, now.state, reason_text(&status->arena, &now.reason));
         error_clear(&now.reason);
     }
@@ -186,12 +228,11 @@ bool status_conclude(Status *status, Error *err)
         return false;
     }
     bool failed = error_is_set(outcome);
-    if (failed && !status->target_away)
-        log_error(LOG_WARNING, outcome, "cannot write to the target; retrying");
-    else if (!failed && status->target_away)
-        log_write(LOG_INFO, "the target is back");
-    status->target_away = failed;
-    error_clear(outcome);
+    Graph *graph = status->graph;
+    bool was_failing = graph->health->failed_reports > 0;
+    health_note_report(graph->health, &status->report);
+    /* A first failure is checked at once, and the end of an outage is told at once. */
+    graph->newsworthy |= failed != was_failing;
 
     if (failed || rebuild_lost_tables(status)) {
         for (size_t i = 0; i < status->count; i++)

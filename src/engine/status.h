@@ -13,7 +13,7 @@ void status_free(Status *status);
 void status_log(Status *status);
 
 /* The next Report to submit. One at a time: status_conclude takes the outcome. */
-Job *status_report(Status *status);
+Job *status_report(Status *status, bool is_last);
 
 /* Rebuilds the tables that the target has lost. Fails only if the worker has been fenced off. */
 bool status_conclude(Status *status, Error *err);

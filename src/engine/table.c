@@ -338,7 +338,7 @@ void table_rebuild(Table *table, const char *cause)
     if (cause) {
         log_write(LOG_WARNING, "table \"%s\": building it again: %s", table->spec->def.name.display,
                   cause);
-        table->outdated = true;
+        table->outdated = table->is_lost = true;
     }
     close_state(table);
     Arena arena = { 0 };

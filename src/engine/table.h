@@ -82,6 +82,7 @@ struct Table {
     bool stopped;
     bool is_away;     /* another worker of the cluster runs it */
     bool outdated;    /* the target does not hold this definition's rows */
+    bool is_lost;     /* ...because it has lost or changed rows that were published */
     bool unfurnished; /* its next refresh is to bring comments, indexes or grants */
     bool unpopulated; /* WITH NO DATA, and not refreshed since */
     Demand demand;
@@ -117,6 +118,12 @@ typedef struct TableOptions {
     Store *store;
     const char *spool_dir;
 } TableOptions;
+
+/* The version of the table whose rows are in the target. */
+static inline const Table *table_serving(const Table *table)
+{
+    return table->predecessor ? table->predecessor : table;
+}
 
 bool tables_contain(Table *const *tables, size_t count, const Table *table);
 void tables_remove(Table **tables, size_t *count, const Table *table);
@@ -216,6 +223,9 @@ void table_note_time(Table *table, int64_t now_ms);
 
 /* If it has anything to publish, have that done as soon as possible. */
 void table_hurry(Table *table);
+
+/* When its freshness or schedule wants a change that Kafka had at that time; or NEVER_MS. */
+int64_t table_promised_ms(const Table *table, int64_t changed_ms);
 
 /* When its schedule next fires, by the wall clock; or 0. */
 int64_t table_next_run_ms(const Table *table);

@@ -38,6 +38,9 @@ void table_unseal(Table *table)
 
 void table_recover(Table *table, const Published *published)
 {
+    lag_start_table(&table->meter.lag, published->lag_ms);
+    if (!table->meter.refreshes)
+        table->meter.last_duration_ms = published->duration_ms;
     table->refresh_id = published->refresh_id;
     table->floor_clock_us = published->clock_us;
     for (size_t i = 0; i < table->target.source_count; i++)
@@ -58,6 +61,7 @@ void table_recover(Table *table, const Published *published)
                              : published->populated ? "the target holds another definition's rows"
                                                     : "it was truncated or dropped in the target");
     table->outdated = !same_build && !published->no_data;
+    table->is_lost = published->refresh_id > 0 && !published->populated && !published->no_data;
     table->recovering = !table->whole && !tally_equal(published->tally, table->published);
     table->expected = published->tally;
     if (def->no_data && published->refresh_id == 0)
@@ -175,6 +179,7 @@ void table_prepare_emptying(Table *table)
     publication->run_query = false;
     publication->before = publication->after = (Tally){ 0 };
     publication->clock_us = table->floor_clock_us;
+    publication->current_ms = table->meter.lag.current_ms;
     publication->source_time_ms = publication->kafka_time_ms = 0;
     publication->highest_ids = NULL;
     for (size_t i = 0; i < table->target.source_count; i++)
@@ -184,7 +189,7 @@ void table_prepare_emptying(Table *table)
 static void end_publication(Table *table)
 {
     table->refresh_id = table->publication.refresh_id;
-    table->outdated = table->unfurnished = false;
+    table->outdated = table->is_lost = table->unfurnished = false;
     table->unpopulated = table->publication.no_data;
     if (table->demand.sealed)
         table_demand(table, NULL);
@@ -227,7 +232,8 @@ void table_seal(Table *table, int64_t clock_us)
                             &publication->highest_ids[i]);
     table->sealed = true;
     table->sealed_tally = publication->after;
-    meter_seal(&table->meter);
+    lag_note_seal(table);
+    publication->current_ms = table->meter.lag.sealed_ms;
 }
 
 void table_confirm(Table *table, int64_t duration_ms)

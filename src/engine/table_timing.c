@@ -20,6 +20,17 @@ int64_t table_next_run_ms(const Table *table)
     return next_firing_ms(table, clock_wall_ms());
 }
 
+/* A change that came just before a firing may not have been read in time for it. */
+int64_t table_promised_ms(const Table *table, int64_t changed_ms)
+{
+    enum { READING_MS = 5000 };
+    const TableDef *def = &table->spec->def;
+    if (!def->schedule)
+        return def->freshness_ms ? changed_ms + def->freshness_ms : NEVER_MS;
+    int64_t to_wall_ms = clock_wall_ms() - clock_steady_ms();
+    return next_firing_ms(table, changed_ms + READING_MS + to_wall_ms) - to_wall_ms;
+}
+
 /* Freshness is a deadline: leave time to publish, and for the event's way here. */
 static int64_t deadline_ms(const Table *table, int64_t received_ms)
 {
@@ -40,7 +51,7 @@ void table_note_time(Table *table, int64_t now_ms)
 
 void table_note_input(Table *table, int64_t received_ms)
 {
-    meter_input(&table->meter, received_ms);
+    lag_note_input(table, received_ms);
     if (table->whole && !table->sealed && !table->unpopulated)
         table->due_ms = MIN(table->due_ms, received_ms);
     else

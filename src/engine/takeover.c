@@ -9,6 +9,7 @@
 #include "freshet/base/backoff.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
+#include "health.h"
 #include "succession.h"
 
 enum { WAKE_MS = 1000 };
@@ -103,7 +104,7 @@ static void prepare_claim(Takeover *takeover)
                       .is_shared = takeover->options->cluster != NULL,
                       .tables = ARENA_NEW(arena, TargetTable *, count),
                       .published = ARENA_NEW(arena, Published, count),
-                      .holds = ARENA_NEW(arena, Hold, graph->feed_count) };
+                      .sources = ARENA_NEW(arena, SourceRecord, graph->feed_count) };
     for (size_t i = 0; i < count; i++) {
         Table *table = graph_table_at(graph, i);
         if (!is_claimed(table))
@@ -118,8 +119,11 @@ static void start_recovery(Takeover *takeover)
 {
     Graph *graph = takeover->graph;
     const Published *published = takeover->claim.published;
-    for (size_t i = 0; i < graph->feed_count; i++)
-        graph->feeds[i].hold = takeover->claim.holds[i];
+    health_note_claim(graph->health);
+    for (size_t i = 0; i < graph->feed_count; i++) {
+        graph->feeds[i].hold = takeover->claim.sources[i].hold;
+        lag_start_source(&graph->feeds[i].meter.lag, takeover->claim.sources[i].lag_ms);
+    }
     for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++) {
         if (is_claimed(graph_table_at(graph, i)))
             table_recover(graph_table_at(graph, i), published++);

@@ -93,6 +93,7 @@ static bool worker_open(Worker *worker, const Heritage *heritage, Error *err)
                                 .transaction_topic = config->kafka.transaction_topic,
                                 .heritage = heritage,
                                 .stop_at_end = worker->options.until_caught_up });
+    worker->graph.health = &worker->staff.health;
     mender_attach(worker->staff.mender, &worker->graph);
     worker->status = status_new(&worker->graph);
     return true;
@@ -160,6 +161,15 @@ static bool take_outcomes(Worker *worker, Error *err)
     return ok;
 }
 
+/* The first survey of a topic tells whether its tables are current. */
+static void take_survey(Graph *graph, Survey *survey)
+{
+    Feed *feed = &graph->feeds[survey->topic];
+    bool was_surveyed = feed->meter.lag.is_surveyed;
+    feed_take_survey(feed, survey);
+    graph->newsworthy |= feed->meter.lag.is_surveyed && !was_surveyed;
+}
+
 /* Returns whether there may be more to do at once. */
 static bool take_input(Worker *worker)
 {
@@ -169,7 +179,7 @@ static bool take_input(Worker *worker)
         if (survey->topic == graph->feed_count)
             gates_take_survey(graph, survey);
         else
-            feed_take_survey(&graph->feeds[survey->topic], survey);
+            take_survey(graph, survey);
     }
     surveyor_hurry(worker->surveyor, mender_steer(worker->staff.mender, graph, worker->now_ms));
 
@@ -241,17 +251,30 @@ static bool publish(Worker *worker, Error *err)
     return true;
 }
 
-static void report(Worker *worker)
+static void update_lag(Worker *worker)
+{
+    lag_update(&worker->graph, health_target_is_away(&worker->graph), worker->now_ms);
+}
+
+/* While the last report has had no answer, all but writing the next one goes on. */
+static void report(Worker *worker, bool is_last)
 {
     Graph *graph = &worker->graph;
-    if (graph->telling || graph->held || !(graph->newsworthy || is_due(worker, worker->report_ms)))
+    if (graph->held ||
+        !((graph->newsworthy && !graph->telling) || is_due(worker, worker->report_ms)))
         return;
-    graph->newsworthy = false;
-    staff_do_rounds(&worker->staff, graph, worker->now_ms);
-    status_log(worker->status);
-    target_submit(worker->target, status_report(worker->status));
-    worker->graph.telling = true;
     worker->report_ms = worker->now_ms + REPORT_INTERVAL_MS;
+    worker->wake_ms = MIN(worker->wake_ms, worker->report_ms);
+    staff_do_rounds(&worker->staff, graph, worker->now_ms);
+    if (!is_last)
+        health_hurry_overdue(graph);
+    status_log(worker->status);
+    graph->newsworthy = graph->telling;
+    if (graph->telling)
+        return;
+    target_submit(worker->target, status_report(worker->status, is_last));
+    graph->telling = true;
+    graph->health->reporting_ms = worker->now_ms;
 }
 
 static void start_checkpoint(Worker *worker)
@@ -268,11 +291,13 @@ static void poll_checkpoint(Worker *worker, bool wait)
 {
     Error err = { 0 };
     CheckpointState state = store_checkpoint_poll(worker->options.store, wait, &err);
-    if (state == CHECKPOINT_DONE)
+    if (state == CHECKPOINT_DONE) {
         mender_note_checkpoint(worker->staff.mender, &worker->graph);
+        error_clear(&worker->staff.health.checkpoint_failure);
+    }
     if (state == CHECKPOINT_FAILED) {
         log_error(LOG_WARNING, &err, "a checkpoint failed");
-        error_clear(&err);
+        error_move(&worker->staff.health.checkpoint_failure, &err);
         worker->graph.changed = true;
     }
     if (worker->checkpointing && state != CHECKPOINT_RUNNING) {
@@ -359,6 +384,7 @@ static bool work(Worker *worker, Error *err)
             return false;
         takeover_watch(&worker->takeover);
         bool busy = take_input(worker);
+        update_lag(worker);
         if (!run_errands(worker, err))
             return false;
         if (worker->graph.next)
@@ -367,7 +393,7 @@ static bool work(Worker *worker, Error *err)
             return false;
         if (options->until_caught_up && has_caught_up(worker))
             break;
-        report(worker);
+        report(worker, false);
         checkpoint(worker);
         show_progress(worker);
         busy |= store_maintain(options->store, !busy);
@@ -408,7 +434,8 @@ static bool finish(Worker *worker, Error *err)
         return false;
     staff_finish(&worker->staff, &worker->graph);
     worker->report_ms = 0;
-    report(worker);
+    update_lag(worker);
+    report(worker, true);
     return drain(worker, is_reporting, err);
 }
 

@@ -5,15 +5,16 @@
 Audit *audit_open(const char *conninfo, const char *setting, Error *err)
 {
     /* A snapshot stays open while Kafka is read. */
-    static const char settings[] = "SET idle_in_transaction_session_timeout = 0;"
-                                   "SET lock_timeout = '1min'";
+    static const char settings[] = "SET LOCAL idle_in_transaction_session_timeout = 0;"
+                                   "SET LOCAL lock_timeout = '1min'";
     if (!pg_check_conninfo(conninfo, err)) {
         error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "%s is not a libpq connection string", setting);
         return NULL;
     }
     Audit *audit = MEM_NEW(Audit, 1);
     pg_init(&audit->pg, conninfo, NULL, "freshet verify");
-    if (pg_connect(&audit->pg, err) && pg_run(&audit->pg, settings, err))
+    audit->pg.settings = settings;
+    if (pg_connect(&audit->pg, err))
         return audit;
     error_context(err, "cannot connect to %s", setting);
     audit_close(audit);
@@ -34,7 +35,8 @@ bool audit_begin(Audit *audit, Error *err)
 {
     pg_finish(&audit->pg);
     audit->kept_count = 0;
-    return pg_run(&audit->pg, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT; SAVEPOINT sources",
+    return pg_connect(&audit->pg, err) &&
+           pg_run(&audit->pg, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT; SAVEPOINT sources",
                   err);
 }
 
@@ -59,8 +61,7 @@ bool audit_published(Audit *audit, const TargetTable *table, Published *publishe
     Pg *pg = &audit->pg;
     Record record = { 0 };
     bool installed;
-    if (!audit_has_relation(audit, (Name){ .schema = "freshet", .name = "publications" },
-                            &installed, err) ||
+    if (!catalog_is_installed(pg, &installed, err) ||
         (installed && !record_read(pg, table->def->name, &record, err)))
         return false;
     record.published.offsets = published->offsets;
@@ -69,18 +70,16 @@ bool audit_published(Audit *audit, const TargetTable *table, Published *publishe
         if (!record_read_offsets(pg, &record, table->sources[i], &published->offsets[i], err))
             return false;
     }
-    if (!PG_RUN(pg, "SELECT FROM pg_stat_activity WHERE application_name = $1::name", err,
-                record.instance))
-        return false;
-    *has_worker = pg_rows(pg) > 0;
-    return true;
+    *has_worker = false;
+    return !record.id || catalog_find_worker(pg, record.instance, has_worker, err);
 }
 
-/* A storage table with another file node than the recorded one counts as truncated. */
+/* A table without a recorded file node counts as truncated. */
 bool audit_ask_rebuild(Audit *audit, Name table, Error *err)
 {
     pg_finish(&audit->pg);
-    return PG_RUN(&audit->pg,
+    return pg_connect(&audit->pg, err) &&
+           PG_RUN(&audit->pg,
                   "UPDATE freshet.publications SET storage_node = NULL "
                   "WHERE schema_name = $1 AND table_name = $2",
                   err, table.schema, table.name);

@@ -119,8 +119,8 @@ static bool hold_storage(Pg *pg, const Record *record, const char *view, Error *
     if (!pg_run(pg, arena_printf(&pg->arena, "SELECT FROM %s LIMIT 0", view), err) ||
         !PG_RUN(pg,
                 "SELECT FROM freshet.publications "
-                "WHERE id = $1 AND "
-                "storage_node = coalesce(pg_relation_filenode(to_regclass($2)), 0)",
+                "WHERE id = $1 AND coalesce(pg_relation_filenode(to_regclass($2)), 0) IN ("
+                "  storage_node, (SELECT relfilenode FROM pg_class WHERE oid = to_regclass($2)))",
                 err, record->id, record->storage))
         return false;
     return pg_rows(pg) ||

@@ -1,10 +1,9 @@
 /* The `freshet` schema in the target, and its format version. */
-#include "administrator.h"
+#include "jobs.h"
 
 /* migrations[n] takes the schema from version n to n + 1. A released one never changes. */
 static const char *const migrations[] = {
 #include "schema.inc"
-    ,
 };
 
 /* The lock's number spells "freshet". */
@@ -16,13 +15,14 @@ bool catalog_begin(Pg *pg, Error *err)
 /* IF NOT EXISTS would need the privilege to create, and fail beside a concurrent creator. */
 static bool add_schema(Pg *pg, const char *name, Error *err)
 {
-    static const char find[] = "SELECT FROM pg_namespace WHERE nspname = $1";
-    if (!PG_RUN(pg, find, err, name))
+    const char *find = arena_printf(&pg->arena, "SELECT FROM pg_namespace WHERE nspname = %s",
+                                    pg_literal(pg, name));
+    if (!pg_run(pg, find, err))
         return false;
     if (pg_rows(pg))
         return true;
     const char *create = arena_printf(&pg->arena, "CREATE SCHEMA %s", pg_name(pg, name));
-    return catalog_begin(pg, err) && PG_RUN(pg, find, err, name) &&
+    return catalog_begin(pg, err) && pg_run(pg, find, err) &&
            (pg_rows(pg) || pg_run(pg, create, err)) && pg_run(pg, "COMMIT", err);
 }
 
@@ -37,7 +37,8 @@ bool catalog_add_schemas(Pg *pg, const TableDef *table, Error *err)
 static bool read_version(Pg *pg, size_t *version, Error *err)
 {
     *version = 0;
-    if (!pg_run(pg, "SELECT FROM pg_tables WHERE schemaname = 'freshet' AND tablename = 'format'",
+    if (!pg_check_encoding(pg, err) ||
+        !pg_run(pg, "SELECT FROM pg_tables WHERE schemaname = 'freshet' AND tablename = 'format'",
                 err))
         return false;
     if (pg_rows(pg) == 0)
@@ -81,10 +82,23 @@ bool catalog_install(Pg *pg, Error *err)
            pg_run(pg, "COMMIT", err);
 }
 
-bool catalog_heartbeat(Pg *pg, Error *err)
+bool catalog_heartbeat(Pg *pg, const char *reason, bool is_last, Error *err)
 {
-    return PG_RUN(pg,
-                  "INSERT INTO freshet.workers VALUES ($1, $2, now()) "
-                  "ON CONFLICT (instance) DO UPDATE SET seen_at = now()",
-                  err, pg->instance, pg->worker);
+    static const char sql[] =
+        "INSERT INTO freshet.workers (instance, name, seen_at, reason, alive_until)"
+        "VALUES ($1, $2, now(), $3, CASE WHEN $4 THEN now() + freshet.grace() END) "
+        "ON CONFLICT (instance) DO UPDATE"
+        "  SET seen_at = now(), reason = $3, alive_until = excluded.alive_until";
+    return PG_RUN(pg, sql, err, pg->instance, pg->worker, reason,
+                  pg->is_pooled && !is_last ? "t" : "f");
+}
+
+bool catalog_find_worker(Pg *pg, const char *instance, bool *found, Error *err)
+{
+    bool ok = PG_RUN(pg,
+                     "SELECT FROM freshet.workers w "
+                     "WHERE coalesce(instance = $1, name = $2) AND " WORKER_IS_CONNECTED,
+                     err, instance, pg->worker);
+    *found = ok && pg_rows(pg) > 0;
+    return ok;
 }

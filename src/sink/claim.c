@@ -1,6 +1,9 @@
 /*
  * Taking over. A predecessor that is frozen keeps its locks through any timeout, so its connections
  * are ended first. What stops it for good is the new token, which its next write runs into.
+ *
+ * Behind a pooler a session has a worker's application_name only during that worker's transaction,
+ * so the sessions that are idle or serve other clients are left alone.
  */
 #include "freshet/base/json_text.h"
 #include "jobs.h"
@@ -38,6 +41,16 @@ static bool read_hold(Pg *pg, Name name, Hold *hold, Error *err)
         return false;
     *hold = !pg_rows(pg) ? HOLD_NONE : pg_bool(pg, 0, "is_stopped") ? HOLD_STOPPED : HOLD_PAUSED;
     return true;
+}
+
+static bool read_source(Pg *pg, Name name, SourceRecord *record, Error *err)
+{
+    static const char sql[] = "SELECT (extract(epoch FROM lag) * 1000)::bigint AS lag_ms "
+                              "FROM freshet.sources WHERE source_name = $1 AND lag IS NOT NULL";
+    if (!PG_RUN(pg, sql, err, name.display))
+        return false;
+    record->lag_ms = pg_rows(pg) ? MAX(pg_int(pg, 0, "lag_ms"), 0) : -1;
+    return read_hold(pg, name, &record->hold, err);
 }
 
 static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error *err)
@@ -78,12 +91,12 @@ static bool mark_abandoned(Pg *pg, const Project *project, Error *err)
     static const char sql[] =
         "WITH defined AS (SELECT n ->> 0 AS schema_name, n ->> 1 AS name, n ->> 2 AS shown"
         "    FROM json_array_elements($2) n),"
-        "  gone AS (DELETE FROM freshet.sources WHERE worker = $1"
+        "  gone AS (DELETE FROM freshet.source_statuses WHERE worker = $1"
         "    AND source_name NOT IN (SELECT shown FROM defined) RETURNING source_name),"
         "  unlisted AS (DELETE FROM freshet.errors WHERE source_name IN (TABLE gone)) "
         "UPDATE freshet.statuses s SET (state, reason) = ("
         "  SELECT CASE WHEN max(problem) IS NULL THEN 'paused' ELSE 'failed' END,"
-        "    coalesce(max(problem), 'its definition was removed')"
+        "    coalesce(max(problem), '" REASON_REMOVED "')"
         "  FROM freshet.definitions d"
         "  WHERE (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name)) "
         "FROM freshet.publications p JOIN freshet.workers w USING (instance) "
@@ -113,13 +126,15 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = full_drop_copies(pg, claim->tables[i]->def->name, pg->instance, err);
     for (size_t i = 0; ok && i < project->source_count; i++)
-        ok = read_hold(pg, project->sources[i].name, &claim->holds[i], err);
+        ok = read_source(pg, project->sources[i].name, &claim->sources[i], err);
     return ok && mark_abandoned(pg, project, err) &&
-           pg_run(pg,
-                  "DELETE FROM freshet.workers WHERE instance NOT IN (SELECT instance FROM "
-                  "freshet.publications)",
-                  err) &&
            (claim->is_shared ||
-            PG_RUN(pg, "DELETE FROM freshet.sources WHERE worker = $1", err, pg->worker)) &&
-           catalog_heartbeat(pg, err) && pg_commit(pg, DURABLE_CLAIM, err);
+            PG_RUN(pg, "DELETE FROM freshet.source_statuses WHERE worker = $1", err, pg->worker)) &&
+           pg_run(
+               pg,
+               "DELETE FROM freshet.workers"
+               "  WHERE instance NOT IN (SELECT instance FROM freshet.publications)"
+               "    AND (instance IN (SELECT instance FROM freshet.source_statuses)) IS NOT TRUE",
+               err) &&
+           catalog_heartbeat(pg, NULL, false, err) && pg_commit(pg, DURABLE_CLAIM, err);
 }

@@ -58,7 +58,7 @@ struct Destination {
     /* Optional. The view's FROM item, if that is more than `record->storage`. */
     const char *(*from_item)(const Write *write);
     /*
-     * Optional. Clears `*intact` if rows were lost in a way that the file node of `record->storage`
+     * Optional. Clears `*intact` if rows were lost in a way that `record->storage` itself
      * does not show. Asked with every refresh and heartbeat, the latter without any lock.
      */
     bool (*is_intact)(Pg *pg, const Record *record, bool *intact, Error *err);

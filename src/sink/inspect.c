@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "jobs.h"
 #include "visit.h"
 
 enum { PATIENCE_S = 10 };
@@ -22,12 +23,11 @@ typedef struct Inquiry {
 static bool ask(Pg *pg, void *context, Error *err)
 {
     Inquiry *inquiry = context;
-    if (!pg_run(pg,
-                "SET default_transaction_read_only = on; SET timezone = 'UTC';"
-                "SELECT to_regclass('freshet.format') IS NOT NULL AS installed",
-                err))
+    pg->settings = "SET TRANSACTION READ ONLY; SET LOCAL timezone = 'UTC'";
+    bool installed;
+    if (!catalog_is_installed(pg, &installed, err))
         return false;
-    if (!pg_bool(pg, 0, "installed"))
+    if (!installed)
         return error_set(err, SQLSTATE_WRONG_STATE, "no worker has run against this target yet");
     if (!pg_run_with(pg, inquiry->sql, inquiry->params, inquiry->param_count, err))
         return false;
@@ -44,22 +44,28 @@ static json_t *inquire(const Config *config, Inquiry inquiry, Error *err)
 
 json_t *inspect_status(const Config *config, Error *err)
 {
-    /* A killed worker's connections end at once; a frozen one's heartbeat grows old. */
+    /*
+     * A frozen worker stays connected, but its heartbeat grows old. A table whose definition was
+     * removed is left out, as it is from the worker's own report. Columns that version 1 of the
+     * schema lacks are read through JSON.
+     */
     /* clang-format off */
     static const char sql[] =
+        "WITH alive AS (SELECT to_jsonb(w) ->> 'reason' AS reason FROM freshet.workers w"
+        "  WHERE name = $1 AND seen_at > now() - interval '10 seconds' AND " WORKER_IS_CONNECTED ") "
         "SELECT json_build_object("
-        "  'worker_alive', EXISTS (SELECT FROM freshet.workers"
-        "    JOIN pg_stat_activity ON application_name = left(instance, 63)"
-        "    WHERE name = $1 AND seen_at > now() - interval '30 seconds'),"
+        "  'worker_alive', EXISTS (TABLE alive), 'worker_reason', (SELECT min(reason) FROM alive),"
         "  'worker_seen_at', (SELECT " STAMP("max(seen_at)") " FROM freshet.workers WHERE name = $1),"
         "  'sources', ARRAY(SELECT to_json(s) FROM ("
-        "    SELECT source_name AS name, state, reason IS NULL AS healthy, reason, topic"
+        "    SELECT source_name AS name, state, reason IS NULL AS healthy, reason, topic,"
+        "      " MS("(to_jsonb(sources) ->> 'lag')::interval") " AS lag_ms"
         "    FROM freshet.sources WHERE worker = $1 ORDER BY 1) s),"
         "  'tables', ARRAY(SELECT to_json(t) FROM ("
         "    SELECT " DISPLAY_NAME " AS name, state, reason IS NULL AS healthy, reason, refresh_mode,"
         "      " MS("freshness") " AS freshness_ms, schedule, " MS("lag") " AS lag_ms,"
         "      " STAMP("last_refresh") " AS last_refresh"
-        "    FROM freshet.dynamic_tables WHERE worker = $1 ORDER BY 1) t)) AS json";
+        "    FROM freshet.dynamic_tables"
+        "    WHERE worker = $1 AND reason IS DISTINCT FROM '" REASON_REMOVED "' ORDER BY 1) t)) AS json";
     /* clang-format on */
     return inquire(config, (Inquiry){ sql, { config->name }, .param_count = 1 }, err);
 }

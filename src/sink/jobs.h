@@ -3,6 +3,9 @@
 
 #include "rows.h"
 
+/* The reason that the catalog gives for a table whose file is gone. */
+#define REASON_REMOVED "its definition was removed"
+
 bool claim_run(Pg *pg, Claim *claim, Error *err);
 bool refresh_run(Pg *pg, Refresh *refresh, Error *err);
 bool allocation_run(Pg *pg, Allocation *allocation, Error *err);
@@ -14,6 +17,9 @@ bool ids_check(Pg *pg, const Publication *publication, Error *err);
 /* A SELECT of a mapping's values and ids; NULL if it does not exist. */
 bool ids_query(Pg *pg, const IdMapping *mapping, const char **query, Error *err);
 
+/* Fails on a newer format than this program's, and on a database that cannot be a target. */
+bool catalog_is_installed(Pg *pg, bool *installed, Error *err);
+
 /* Creates or upgrades the `freshet` schemas. Not inside a transaction. */
 bool catalog_install(Pg *pg, Error *err);
 
@@ -23,8 +29,20 @@ bool catalog_add_schemas(Pg *pg, const TableDef *table, Error *err);
 /* Begins a transaction that no other such transaction overlaps, whichever worker it is of. */
 bool catalog_begin(Pg *pg, Error *err);
 
-/* Notes that this instance is alive. */
-bool catalog_heartbeat(Pg *pg, Error *err);
+/* Notes that this instance is alive, or is stopping. `reason` is why it is unwell, or NULL. */
+bool catalog_heartbeat(Pg *pg, const char *reason, bool is_last, Error *err);
+
+/*
+ * SQL for whether the worker of the row `w` of freshet.workers is still there. A killed worker's
+ * sessions end at once. One behind a pooler has no session of its own, so it writes for how long it
+ * is to count as there. Version 1 of the schema, which commands can still read, lacks that column.
+ */
+#define WORKER_IS_CONNECTED                                                                        \
+    "((to_jsonb(w) ->> 'alive_until')::timestamptz > clock_timestamp() OR EXISTS ("                \
+    "  SELECT FROM pg_stat_activity WHERE application_name = left(w.instance, 63)))"
+
+/* Whether that instance is connected; or, with NULL, any worker of this connection's name. */
+bool catalog_find_worker(Pg *pg, const char *instance, bool *found, Error *err);
 
 /*
  * For DDL, inside the caller's transaction, and by name: the definition may be gone. Both do

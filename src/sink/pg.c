@@ -1,86 +1,27 @@
-/*
- * Calls block. TCP's timeouts bound the wait for a server that has vanished, and pg_interrupt ends
- * it by shutting the socket down.
- */
+/* Statements and their results. */
 #include "pg.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <unistd.h>
+
+enum { VERSION_WITH_TRANSACTION_TIMEOUT = 170000 };
 
 /*
+ * Every transaction begins with these. They override the role's and the database's settings, and
+ * they are local because a pooler may give the session to another client after each transaction.
+ *
  * A lock is never awaited for long, because DDL that waits blocks every new reader behind it. The
  * job fails instead, and is tried again.
  */
-static const char session_settings[] = "SET lock_timeout = '" PG_LOCK_TIMEOUT "';"
-                                       "SET statement_timeout = 0;"
-                                       "SET idle_in_transaction_session_timeout = '1min';"
-                                       "SET default_transaction_isolation = 'read committed';"
-                                       "SET search_path = pg_catalog;"
-                                       "SET client_min_messages = error;"
-                                       "SET jit = off";
+static const char transaction_settings[] = "SET LOCAL statement_timeout = 0;"
+                                           "SET LOCAL lock_timeout = '" PG_LOCK_TIMEOUT "';"
+                                           "SET LOCAL idle_in_transaction_session_timeout = '1min';"
+                                           "SET LOCAL transaction_isolation = 'read committed';"
+                                           "SET LOCAL search_path = pg_catalog;"
+                                           "SET LOCAL client_min_messages = error;"
+                                           "SET LOCAL jit = off;";
 
-bool pg_check_conninfo(const char *conninfo, Error *err)
-{
-    PQconninfoOption *options = PQconninfoParse(conninfo, NULL);
-    if (options) {
-        PQconninfoFree(options);
-        return true;
-    }
-    error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "target.conninfo is not a libpq connection string");
-    error_hint(err, "Write keyword=value pairs, with single quotes around a value that has spaces, "
-                    "or a postgresql:// URI.");
-    return false;
-}
-
-void pg_init(Pg *pg, const char *conninfo, const char *worker, const char *instance)
-{
-    *pg = (Pg){ .conninfo = conninfo,
-                .worker = worker,
-                .instance = instance,
-                .mutex = PTHREAD_MUTEX_INITIALIZER,
-                .socket = -1 };
-}
-
-/* Keeps a descriptor of our own, since libpq closes its one whenever it sees fit. */
-static void watch_socket(Pg *pg, int socket)
-{
-    pthread_mutex_lock(&pg->mutex);
-    if (pg->socket >= 0)
-        close(pg->socket);
-    pg->socket = socket >= 0 ? fcntl(socket, F_DUPFD_CLOEXEC, 0) : -1;
-    if (pg->interrupted && pg->socket >= 0)
-        shutdown(pg->socket, SHUT_RDWR);
-    pthread_mutex_unlock(&pg->mutex);
-}
-
-void pg_interrupt(Pg *pg)
-{
-    pthread_mutex_lock(&pg->mutex);
-    pg->interrupted = true;
-    if (pg->socket >= 0)
-        shutdown(pg->socket, SHUT_RDWR);
-    pthread_mutex_unlock(&pg->mutex);
-}
-
-void pg_disconnect(Pg *pg)
-{
-    PQfinish(pg->conn);
-    pg->conn = NULL;
-    watch_socket(pg, -1);
-}
-
-void pg_destroy(Pg *pg)
-{
-    pg_disconnect(pg);
-    arena_free(&pg->arena);
-    pthread_mutex_destroy(&pg->mutex);
-}
-
-/* libpq's message, on one line. */
-static bool connection_error(Pg *pg, Error *err)
+bool pg_connection_error(Pg *pg, Error *err)
 {
     Buf line = { 0 };
     bool gap = false;
@@ -97,49 +38,6 @@ static bool connection_error(Pg *pg, Error *err)
     return false;
 }
 
-static void ignore_notice(void *context, const char *message)
-{
-    (void)context, (void)message;
-}
-
-bool pg_connect(Pg *pg, Error *err)
-{
-    if (pg->conn)
-        return true;
-    /* The user's string, in dbname, overrides what comes before it but not what follows. */
-    const char *const keywords[] = { "connect_timeout",     "keepalives_idle",
-                                     "keepalives_interval", "keepalives_count",
-                                     "tcp_user_timeout",    "dbname",
-                                     "application_name",    "client_encoding",
-                                     "connect_timeout",     NULL };
-    const char *const values[] = { "5",          "10",    "5",
-                                   "4",          "30000", pg->conninfo,
-                                   pg->instance, "UTF8",  pg->connect_timeout_s,
-                                   NULL };
-    pg->conn = PQconnectdbParams(keywords, values, 1);
-    bool ok = PQstatus(pg->conn) == CONNECTION_OK || connection_error(pg, err);
-    if (ok) {
-        PQsetNoticeProcessor(pg->conn, ignore_notice, NULL);
-        watch_socket(pg, PQsocket(pg->conn));
-        ok = pg_run(pg, session_settings, err);
-    }
-    if (!ok)
-        pg_disconnect(pg);
-    return ok;
-}
-
-void pg_finish(Pg *pg)
-{
-    PGTransactionStatusType status = PQtransactionStatus(pg->conn);
-    if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
-        PQclear(PQexec(pg->conn, "ROLLBACK"));
-    if (PQtransactionStatus(pg->conn) != PQTRANS_IDLE)
-        pg_disconnect(pg);
-    PQclear(pg->result);
-    pg->result = NULL;
-    arena_reset(&pg->arena);
-}
-
 bool pg_take_result(Pg *pg, PGresult *result, Error *err)
 {
     PQclear(pg->result);
@@ -151,7 +49,8 @@ bool pg_take_result(Pg *pg, PGresult *result, Error *err)
 
     const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     if (!sqlstate || PQstatus(pg->conn) != CONNECTION_OK)
-        return connection_error(pg, err);
+        return pg_connection_error(pg, err);
+    pg->is_read_only |= strcmp(sqlstate, SQLSTATE_READ_ONLY) == 0;
     error_fill(err, sqlstate, "PostgreSQL: %s",
                PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
     const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
@@ -160,9 +59,27 @@ bool pg_take_result(Pg *pg, PGresult *result, Error *err)
     return false;
 }
 
+static bool is_between_transactions(const Pg *pg)
+{
+    return PQtransactionStatus(pg->conn) == PQTRANS_IDLE;
+}
+
+/*
+ * Statements that are sent together are one transaction, which a BEGIN among them keeps open. So
+ * the settings cost no round trip.
+ */
 bool pg_run(Pg *pg, const char *sql, Error *err)
 {
-    return pg_take_result(pg, PQexec(pg->conn, sql), err);
+    if (!is_between_transactions(pg))
+        return pg_take_result(pg, PQexec(pg->conn, sql), err);
+    Buf text = { 0 };
+    if (PQserverVersion(pg->conn) >= VERSION_WITH_TRANSACTION_TIMEOUT)
+        buf_put_str(&text, "SET LOCAL transaction_timeout = 0;");
+    buf_printf(&text, "%s SET LOCAL application_name = %s; %s; %s", transaction_settings,
+               pg_literal(pg, pg->instance), pg->settings ? pg->settings : "", sql);
+    bool ok = pg_take_result(pg, PQexec(pg->conn, buf_str(&text)), err);
+    buf_free(&text);
+    return ok;
 }
 
 bool pg_runf(Pg *pg, Error *err, const char *format, ...)
@@ -177,10 +94,21 @@ bool pg_runf(Pg *pg, Error *err, const char *format, ...)
     return ok;
 }
 
+/* A statement with parameters must be sent alone, so its settings need a BEGIN before it. */
 bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t count, Error *err)
 {
-    return pg_take_result(pg, PQexecParams(pg->conn, sql, (int)count, NULL, params, NULL, NULL, 0),
-                          err);
+    bool is_alone = is_between_transactions(pg);
+    if (is_alone && !pg_run(pg, "BEGIN", err))
+        return false;
+    bool ok = pg_take_result(
+        pg, PQexecParams(pg->conn, sql, (int)count, NULL, params, NULL, NULL, 0), err);
+    if (!is_alone)
+        return ok;
+    PGresult *ending = PQexec(pg->conn, ok ? "COMMIT" : "ROLLBACK");
+    if (ok && PQresultStatus(ending) != PGRES_COMMAND_OK)
+        return pg_take_result(pg, ending, err);
+    PQclear(ending);
+    return ok;
 }
 
 bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err)
@@ -194,7 +122,7 @@ bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err)
 bool pg_copy_put(Pg *pg, Bytes data, Error *err)
 {
     return PQputCopyData(pg->conn, (const char *)data.data, (int)data.len) == 1 ||
-           connection_error(pg, err);
+           pg_connection_error(pg, err);
 }
 
 static bool take_copy_result(Pg *pg, Error *err)
@@ -208,7 +136,7 @@ static bool take_copy_result(Pg *pg, Error *err)
 bool pg_copy_end(Pg *pg, Error *err)
 {
     return PQputCopyEnd(pg->conn, NULL) == 1 ? take_copy_result(pg, err)
-                                             : connection_error(pg, err);
+                                             : pg_connection_error(pg, err);
 }
 
 bool pg_copy_get(Pg *pg, void (*take)(void *context, Bytes line), void *context, Error *err)
@@ -219,7 +147,7 @@ bool pg_copy_get(Pg *pg, void (*take)(void *context, Bytes line), void *context,
         take(context, bytes_of(line, (size_t)length));
         PQfreemem(line);
     }
-    return length == -1 ? take_copy_result(pg, err) : connection_error(pg, err);
+    return length == -1 ? take_copy_result(pg, err) : pg_connection_error(pg, err);
 }
 
 size_t pg_rows(const Pg *pg)

@@ -1,6 +1,9 @@
 /*
  * The one wrapper of libpq. Values travel as bound parameters, and names through pg_name.
  * Strings that it returns live in the connection's arena until pg_finish.
+ *
+ * The server may be behind a pooler in transaction mode. So nothing may outlast a transaction: use
+ * SET LOCAL, transaction-level advisory locks, and temporary tables that are dropped by its end.
  */
 #pragma once
 
@@ -12,17 +15,21 @@
 #include "freshet/base/fault.h"
 
 #define SQLSTATE_LOCK_NOT_AVAILABLE "55P03"
+#define SQLSTATE_READ_ONLY "25006"
 #define PG_LOCK_TIMEOUT "1s"
 
 typedef struct Pg {
     const char *conninfo;
     const char *worker;            /* the deployment's name */
-    const char *instance;          /* this run of it: the connection's application_name */
+    const char *instance;          /* this run of it: its transactions' application_name */
+    const char *settings;          /* NULL, or more SET LOCALs to begin each transaction with */
     const char *connect_timeout_s; /* if set, it overrides the conninfo's */
     struct Outlets *outlets;       /* for a connection that publishes, like... */
     size_t history_size;           /* ...this */
     PGconn *conn;
-    PGresult *result; /* of the last statement */
+    bool is_pooled;    /* each transaction may run in another session of the server */
+    bool is_read_only; /* the server takes no writes */
+    PGresult *result;  /* of the last statement */
     Arena arena;
     pthread_mutex_t mutex; /* guards the next two, which pg_interrupt uses from another thread */
     int socket;
@@ -35,11 +42,17 @@ bool pg_check_conninfo(const char *conninfo, Error *err);
 void pg_init(Pg *pg, const char *conninfo, const char *worker, const char *instance);
 void pg_destroy(Pg *pg);
 
-/* Connects unless connected. */
+/* Connects unless connected: to a server that takes writes, if the conninfo names one. */
 bool pg_connect(Pg *pg, Error *err);
 void pg_disconnect(Pg *pg);
 
-/* Ends a job: rolls back what it left open, and drops a broken connection. */
+/* Fails unless the database is in UTF-8, as a target must be. */
+bool pg_check_encoding(const Pg *pg, Error *err);
+
+/* Fills in libpq's message, on one line, and returns false. */
+bool pg_connection_error(Pg *pg, Error *err);
+
+/* Ends a job: rolls back what it left open, and drops a connection that is broken or read-only. */
 void pg_finish(Pg *pg);
 
 /* Makes the present call and all later ones fail soon. */
@@ -59,7 +72,7 @@ bool pg_take_result(Pg *pg, PGresult *result, Error *err);
 /* As pg_run. The arguments are SQL: names and literals must have been quoted. */
 bool pg_runf(Pg *pg, Error *err, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* One statement with one parameter in binary form. */
+/* One statement with one parameter in binary form. Only inside a transaction. */
 bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err);
 
 /* After pg_run of a COPY FROM STDIN. */

@@ -26,7 +26,9 @@ static bool mend(const Write *write, const Piece *piece, const char *parent, con
 {
     if (PG_RUN(write->pg, "CALL freshet.mend_piece($1, $2, $3, $4, $5, $6, $7)", err,
                write->record->storage_name, piece->value, piece->name, parent, piece->bound,
-               hashed_by, piece->tablespace))
+               hashed_by, piece->tablespace) &&
+        PG_RUN(write->pg, "SELECT freshet.mark_storage($1)", err,
+               piece_sql(write->pg, piece->name)))
         return true;
     if (error_is(err, SQLSTATE_OUT_OF_MEMORY))
         error_hint(err, "Each partition takes locks: raise max_locks_per_transaction in the "

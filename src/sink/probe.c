@@ -1,6 +1,7 @@
 /* What `freshet check` asks of the target. */
 #include "freshet/sink/probe.h"
 
+#include "jobs.h"
 #include "visit.h"
 
 /* libpq's least timeout for connecting is two seconds. */
@@ -36,16 +37,14 @@ bool probe_default_collation(const Config *config, Arena *arena, DefaultCollatio
 
 bool probe_worker(const Config *config, bool *live, Error *err)
 {
-    static const char installed[] = "SELECT WHERE to_regclass('freshet.workers') IS NOT NULL";
-    static const char connected[] = "SELECT FROM freshet.workers JOIN pg_stat_activity "
-                                    "ON application_name = instance::name WHERE name = $1";
     if (!pg_check_conninfo(config->conninfo, err))
         return false;
     Pg pg;
     pg_init(&pg, config->conninfo, config->name, "freshet source");
-    bool ok = pg_connect(&pg, err) && pg_run(&pg, installed, err) &&
-              (pg_rows(&pg) == 0 || PG_RUN(&pg, connected, err, config->name));
-    *live = ok && pg_rows(&pg) > 0;
+    bool installed;
+    *live = false;
+    bool ok = pg_connect(&pg, err) && catalog_is_installed(&pg, &installed, err) &&
+              (!installed || catalog_find_worker(&pg, NULL, live, err));
     pg_finish(&pg);
     pg_destroy(&pg);
     return ok;

@@ -8,11 +8,16 @@
 #include "freshet/types/datetime.h"
 #include "jobs.h"
 
-/* TRUNCATE gives a table a new file node, and so does dropping and creating it. */
+/*
+ * A storage table has kept its rows if it has the recorded file node, or else if it is still
+ * marked: see schema/2/rewrites.sql. The test is spelt out because `verify` also reads version 1.
+ */
 #define RECORD_COLUMNS                                                                             \
     "SELECT p.*, (extract(epoch FROM p.clock) * 1000000)::bigint AS clock_us,"                     \
     "  storage.reltype, p.storage_node IS NOT NULL AND (p.view_query IS NULL"                      \
-    "  OR storage.relfilenode = p.storage_node AND EXISTS ("                                       \
+    "  OR (storage.relfilenode = p.storage_node OR EXISTS (SELECT FROM pg_trigger"                 \
+    "    WHERE tgrelid = storage.oid AND tgname = 'freshet_mark' AND tgenabled = 'A'"              \
+    "      AND tgargs = textsend(storage.oid::text) || decode('00', 'hex'))) AND EXISTS ("         \
     "  SELECT FROM pg_class v JOIN pg_namespace n ON n.oid = v.relnamespace"                       \
     "  WHERE n.nspname = p.schema_name::name AND v.relname = p.table_name::name"                   \
     "    AND v.relkind = 'v')) AS intact "                                                         \
@@ -164,7 +169,11 @@ bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err)
         "  refresh_mode = excluded.refresh_mode,"
         "  freshness = excluded.freshness, schedule = excluded.schedule,"
         "  behind_since = coalesce(s.behind_since,"
-        "    (SELECT seen_at FROM freshet.workers WHERE instance = $5), now())";
+        "    (SELECT seen_at FROM freshet.workers WHERE instance = $5), now()) "
+        "RETURNING (SELECT extract(epoch FROM now() - greatest(behind_since, current_at)) * 1000"
+        "    FROM freshet.publications WHERE id = $1)::bigint AS lag_ms,"
+        "  (SELECT extract(epoch FROM refresh_end - refresh_start) * 1000 FROM freshet.refreshes"
+        "    WHERE (table_id, refresh_id, status) = ($1, $7, 'succeeded'))::bigint AS duration_ms";
     static const char take[] =
         "INSERT INTO freshet.publications AS p (schema_name, table_name, instance, token)"
         "VALUES ($1, $2, $3, greatest($4::bigint, 1))"
@@ -174,10 +183,15 @@ bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err)
     if (!record_lock(pg, def->name, record, err))
         return false;
     const char *predecessor = record->instance;
-    return PG_RUN(pg, take, err, def->name.schema, def->name.name, pg->instance,
-                  pg_number(pg, table->token)) &&
-           record_lock(pg, def->name, record, err) &&
-           PG_RUN(pg, describe, err, record->id, def->query,
-                  def->freshness_ms ? pg_number(pg, def->freshness_ms) : NULL, def->schedule_text,
-                  predecessor, table->full ? "full" : "incremental");
+    if (!PG_RUN(pg, take, err, def->name.schema, def->name.name, pg->instance,
+                pg_number(pg, table->token)) ||
+        !record_lock(pg, def->name, record, err) ||
+        !PG_RUN(pg, describe, err, record->id, def->query,
+                def->freshness_ms ? pg_number(pg, def->freshness_ms) : NULL, def->schedule_text,
+                predecessor, table->full ? "full" : "incremental",
+                pg_number(pg, record->published.refresh_id)))
+        return false;
+    record->published.lag_ms = MAX(pg_int(pg, 0, "lag_ms"), 0);
+    record->published.duration_ms = MAX(pg_int(pg, 0, "duration_ms"), 0);
+    return true;
 }

@@ -4,6 +4,7 @@
  * A table's record is locked first. That waits out a commit of ours whose answer was lost, so its
  * refresh id then tells for certain whether this publication is already in.
  */
+#include "freshet/base/clock.h"
 #include "jobs.h"
 
 /* A refresh in full mode never builds on the one before. */
@@ -70,6 +71,13 @@ static const char *time_param(Pg *pg, int64_t time_ms)
     return time_ms > 0 && time_ms < year_10000_ms ? pg_number(pg, time_ms) : NULL;
 }
 
+/* Whether it writes all of the table's rows. A full table's query is not run without a need. */
+static bool replaces_rows(const Publication *publication, const Record *record)
+{
+    return is_whole(publication) && (!record->published.populated || publication->whole ||
+                                     publication->run_query || publication->partition);
+}
+
 static bool write_record(Pg *pg, const Publication *publication, const Record *record, Error *err)
 {
     static const char sql[] =
@@ -77,16 +85,18 @@ static bool write_record(Pg *pg, const Publication *publication, const Record *r
         "  row_hash = $5, last_refresh = clock_timestamp(),"
         "  source_time = to_timestamp($6 / 1000.0), kafka_time = to_timestamp($7 / 1000.0),"
         "  clock = timestamptz '2000-01-01 UTC' + ($9 || ' microseconds')::interval,"
+        "  current_at = clock_timestamp() - $11 * interval '1 ms',"
         "  no_data = $10, storage_node = CASE WHEN $8::text IS NULL THEN storage_node"
-        "    ELSE coalesce(pg_relation_filenode(to_regclass($8)), 0) END "
+        "    ELSE coalesce(freshet.mark_storage(to_regclass($8)), 0) END "
         "WHERE id = $1";
     return PG_RUN(
         pg, sql, err, record->id, pg_number(pg, publication->refresh_id),
         pg_number(pg, (int64_t)publication->table->build_id),
         pg_number(pg, publication->after.count), pg_number(pg, (int64_t)publication->after.hash),
         time_param(pg, publication->source_time_ms), time_param(pg, publication->kafka_time_ms),
-        is_whole(publication) ? record->storage : NULL, pg_number(pg, publication->clock_us),
-        publication->no_data ? "t" : "f");
+        replaces_rows(publication, record) ? record->storage : NULL,
+        pg_number(pg, publication->clock_us), publication->no_data ? "t" : "f",
+        pg_number(pg, clock_steady_ms() - publication->current_ms));
 }
 
 static bool conclude(const Write *write, Error *err)
@@ -123,14 +133,6 @@ static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
     return furnishing_apply(pg, publication->table->def, &record, err);
 }
 
-static bool replace_rows(Write *write, Error *err)
-{
-    const Publication *publication = write->publication;
-    bool unchanged = write->record->published.populated && !publication->whole &&
-                     !publication->run_query && !publication->partition;
-    return unchanged || storage_replace(write, err);
-}
-
 /* In a cluster, another worker may have dropped the table, and this one has yet to hear of it. */
 static bool check_defined(Pg *pg, const TargetTable *table, Error *err)
 {
@@ -163,8 +165,9 @@ static bool publish_whole(Pg *pg, const Publication *publication, DurableStep *s
         *step = record.published.populated && record.published.build_id != table->build_id
                     ? DURABLE_SWITCH
                     : DURABLE_BUILD;
-    return ids_check(pg, publication, err) && replace_rows(&write, err) && conclude(&write, err) &&
-           furnishing_apply(pg, table->def, &record, err);
+    return ids_check(pg, publication, err) &&
+           (!replaces_rows(publication, &record) || storage_replace(&write, err)) &&
+           conclude(&write, err) && furnishing_apply(pg, table->def, &record, err);
 }
 
 static bool publish_all(Pg *pg, Refresh *refresh, Error *err)

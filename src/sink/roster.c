@@ -14,6 +14,7 @@ Roster *roster_new(const Config *config)
 {
     Roster *roster = MEM_NEW(Roster, 1);
     pg_init(&roster->pg, config->conninfo, config->name, "freshet roster");
+    roster->pg.settings = "SET LOCAL synchronous_commit = off";
     roster->url = config->advertised_url;
     return roster;
 }
@@ -50,9 +51,7 @@ json_t *roster_exchange(Roster *roster, const json_t *names, Error *err)
     if (names)
         json_put(&list, names, JSON_COMPACT);
     bool is_new = !pg->conn;
-    bool ok = pg_connect(pg, err) &&
-              (!is_new ||
-               (catalog_install(pg, err) && pg_run(pg, "SET synchronous_commit = off", err))) &&
+    bool ok = pg_connect(pg, err) && (!is_new || catalog_install(pg, err)) &&
               PG_RUN(pg, sql, err, pg->worker, roster->url, names ? buf_str(&list) : NULL);
     json_t *answer = ok ? json_loads(pg_text(pg, 0, "json"), 0, NULL) : NULL;
     buf_free(&list);
@@ -62,20 +61,21 @@ json_t *roster_exchange(Roster *roster, const json_t *names, Error *err)
     return answer;
 }
 
+/* The lock is held by an open transaction, since a pooler would not keep a session's for us. */
 bool roster_lock(Roster *roster, Error *err)
 {
     Pg *pg = &roster->pg;
     bool ok = pg_connect(pg, err) &&
-              pg_run(pg, "SET lock_timeout = '2min'; SET idle_session_timeout = '1min'", err) &&
-              PG_RUN(pg, "SELECT pg_advisory_lock($1)", err,
-                     pg_number(pg, (int64_t)hash_bytes(bytes_str(pg->worker), 1)));
-    pg_finish(pg);
+              pg_runf(pg, err,
+                      "BEGIN; SET LOCAL lock_timeout = '2min'; SELECT pg_advisory_xact_lock(%lld)",
+                      (long long)hash_bytes(bytes_str(pg->worker), 1));
     if (!ok)
-        pg_disconnect(pg);
+        roster_unlock(roster);
     return ok;
 }
 
 void roster_unlock(Roster *roster)
 {
+    pg_finish(&roster->pg);
     pg_disconnect(&roster->pg);
 }

@@ -143,12 +143,13 @@ bool rows_stage_changes(Write *write, const char **coming, const char **going, E
     unsigned long long build_id = write->table->build_id;
     *coming = arena_printf(&pg->arena, "pg_temp.coming_%s_%llx", write->record->id, build_id);
     *going = arena_printf(&pg->arena, "pg_temp.going_%s_%llx", write->record->id, build_id);
+    const char *on_commit = pg->is_pooled ? "DROP" : "DELETE ROWS";
     return columns &&
            pg_runf(pg, err,
                    "SET LOCAL client_min_messages = warning;"
-                   "CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT DELETE ROWS;"
-                   "CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT DELETE ROWS",
-                   *coming, columns, *going, columns) &&
+                   "CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT %s;"
+                   "CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT %s",
+                   *coming, columns, on_commit, *going, columns, on_commit) &&
            rows_copy(pg, *coming, schema, &news->added, err) &&
            rows_copy(pg, *coming, schema, &news->changed, err) &&
            rows_copy(pg, *going, schema, &news->gone, err) &&
@@ -236,7 +237,10 @@ bool rows_update(Pg *pg, const char *relation, const Record *record, const Schem
     return (!is_steered ||
             pg_run(pg, "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off", err)) &&
            rows_run(pg, sql, record->row_type, schema, rows, err) &&
-           (!is_steered || pg_run(pg, "RESET enable_hashjoin; RESET enable_mergejoin", err));
+           (!is_steered ||
+            pg_run(pg,
+                   "SET LOCAL enable_hashjoin TO DEFAULT; SET LOCAL enable_mergejoin TO DEFAULT",
+                   err));
 }
 
 bool rows_delete(Pg *pg, const char *relation, const Spool *rows, Error *err)
@@ -250,8 +254,7 @@ bool rows_stage_table(Pg *pg, const Staged *staged, Error *err)
 {
     const char *columns = storage_columns(pg, staged->schema, "C", err);
     const char *name = arena_printf(&pg->arena, "pg_temp.%s", staged->name);
-    if (!columns ||
-        !pg_run(pg, arena_printf(&pg->arena, "CREATE TABLE %s (%s)", name, columns), err) ||
+    if (!columns || !pg_runf(pg, err, "CREATE TEMP TABLE %s (%s) ON COMMIT DROP", name, columns) ||
         !rows_copy(pg, name, staged->schema, &staged->rows, err))
         return false;
     Buf sql = { 0 };

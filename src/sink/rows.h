@@ -32,7 +32,7 @@ bool rows_stage(Write *write, Error *err);
 
 /*
  * For an exported table. Puts the rows that come, new or changed, and those that go, deleted or
- * changed, into two temporary tables, which are emptied at the commit and last for the next.
+ * changed, into two temporary tables, which the commit empties, or behind a pooler drops.
  */
 bool rows_stage_changes(Write *write, const char **coming, const char **going, Error *err);
 

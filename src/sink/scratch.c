@@ -45,11 +45,9 @@ Scratch *scratch_open(const char *conninfo, const char *schema, Error *err)
     scratch->schema = schema;
     Pg *pg = &scratch->pg;
     pg_init(pg, conninfo, "replay", "freshet replay");
-    if (pg_connect(pg, err) &&
-        pg_run(pg,
-               "SET idle_in_transaction_session_timeout = 0; SET datestyle = ISO; SET "
-               "extra_float_digits = 1; SET intervalstyle = postgres; BEGIN",
-               err) &&
+    pg->settings = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL datestyle = ISO;"
+                   "SET LOCAL extra_float_digits = 1; SET LOCAL intervalstyle = postgres";
+    if (pg_connect(pg, err) && pg_check_encoding(pg, err) && pg_run(pg, "BEGIN", err) &&
         (!schema || check_schema(scratch, err)))
         return scratch;
     scratch_close(scratch);
@@ -123,9 +121,9 @@ bool scratch_compute(Scratch *scratch, const char *name, const ProjectTable *tab
     for (size_t i = 0; i < table->full->column_name_count; i++)
         names = arena_printf(&pg->arena, "%s%s%s", names, i ? ", " : "",
                              pg_name(pg, table->full->column_names[i]));
-    const char *create =
-        arena_printf(&pg->arena, "CREATE TEMP TABLE %s %s%s%s AS SELECT * FROM (%s\n) query", name,
-                     *names ? "(" : "", names, *names ? ")" : "", sql);
+    const char *create = arena_printf(
+        &pg->arena, "CREATE TEMP TABLE %s %s%s%s ON COMMIT DROP AS SELECT * FROM (%s\n) query",
+        name, *names ? "(" : "", names, *names ? ")" : "", sql);
     return pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
            PG_RUN(pg, settings, err, zone_name(table->def.zone)) &&
            pg_run_with(pg, create, NULL, 0, err) &&

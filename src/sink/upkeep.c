@@ -95,7 +95,7 @@ static bool move(Pg *pg, const Task *task, Error *err)
         "  SELECT FROM freshet.lost_pieces WHERE storage_name = $1 AND value = $2)";
     static const char record[] =
         "UPDATE freshet.pieces SET tablespace = $3,"
-        "  node = pg_relation_filenode(format('freshet_data.%I', relation)::regclass) "
+        "  node = freshet.mark_storage(format('freshet_data.%I', relation)::regclass) "
         "WHERE storage_name = $1 AND value = $2 AND node <> 0";
     if (!begin_exclusive(pg, task, false, err) ||
         !PG_RUN(pg, plan, err, task->storage_name, task->value, task->tablespace))

@@ -79,19 +79,19 @@ static bool find_connector(Upstream *upstream, Error *err)
 
 Upstream *upstream_open(const UpstreamOptions *options, Error *err)
 {
-    static const char settings[] = "SET idle_in_transaction_session_timeout = '10min';"
-                                   "SET lock_timeout = '1min'; SET timezone = 'UTC';"
-                                   "SET row_security = off";
+    static const char settings[] = "SET LOCAL idle_in_transaction_session_timeout = '10min';"
+                                   "SET LOCAL lock_timeout = '1min'; SET LOCAL timezone = 'UTC';"
+                                   "SET LOCAL row_security = off";
     Upstream *upstream = MEM_NEW(Upstream, 1);
     upstream->source = options->source;
     upstream->fetch_rows = 1;
     bool ok = upstream_login(options, &upstream->conninfo, err);
     Pg *pg = &upstream->pg;
     pg_init(pg, buf_str(&upstream->conninfo), NULL, "freshet bootstrap");
+    pg->settings = settings;
     if (ok && !pg_connect(pg, err))
         error_context(err, "cannot connect to the source database");
-    else if (ok && pg_run(pg, settings, err) && find_connector(upstream, err) &&
-             find_table(upstream, options->table, err))
+    else if (ok && find_connector(upstream, err) && find_table(upstream, options->table, err))
         return upstream;
     upstream_close(upstream);
     return NULL;

@@ -2,7 +2,9 @@
 
 import itertools
 import os
+import shutil
 import signal
+import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +12,7 @@ from pathlib import Path
 import psycopg
 from psycopg.rows import TupleRow
 
-from rig.process import HOST, Server
+from rig.process import HOST, RigError, Server
 
 BIN = Path(os.environ.get("FRESHET_PG_BIN", "/usr/lib/postgresql/15/bin"))
 
@@ -39,8 +41,8 @@ class Database:
     def conninfo(self) -> str:
         return f"host={HOST} port={self.port} user=postgres dbname={self.name}"
 
-    def connect(self) -> Connection:
-        return psycopg.connect(self.conninfo, autocommit=True, options="-c TimeZone=UTC")
+    def connect(self, options: str = "-c TimeZone=UTC") -> Connection:
+        return psycopg.connect(self.conninfo, autocommit=True, options=options)
 
     def execute(self, statements: str) -> None:
         with self.connect() as connection:
@@ -70,12 +72,17 @@ class Postgres(Server):
     kill_signal = signal.SIGQUIT  # immediate shutdown, which takes the backends along
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, programs: Path = BIN) -> None:
         super().__init__(folder)
+        self.programs = programs
         self._numbers = itertools.count(1)
-        self.prepare([BIN / "initdb", "-D", "data", "-U", "postgres", "-EUTF8", "--locale=C", "-N"])
-        (folder / "data" / "pg_hba.conf").write_text(
-            f"host all postgres {HOST}/32 trust\nhost all all {HOST}/32 scram-sha-256\n"
+        self.create_data()
+
+    def create_data(self) -> None:
+        initdb = self.programs / "initdb"
+        self.prepare([initdb, "-D", "data", "-U", "postgres", "-EUTF8", "--locale=C", "-N"])
+        (self.folder / "data" / "pg_hba.conf").write_text(
+            f"host all,replication postgres {HOST}/32 trust\nhost all all {HOST}/32 scram-sha-256\n"
         )
 
     def command(self) -> Sequence[str | Path]:
@@ -89,7 +96,8 @@ class Postgres(Server):
             "timezone": "UTC",
             "fsync": "off",  # processes are killed here, but never the machine
         }
-        return [BIN / "postgres", "-D", "data", *(f"--{k}={v}" for k, v in settings.items())]
+        options = (f"--{name}={value}" for name, value in settings.items())
+        return [self.programs / "postgres", "-D", "data", *options]
 
     def is_ready(self) -> bool:
         try:
@@ -109,3 +117,27 @@ class Postgres(Server):
 
     def drop_database(self, database: Database) -> None:
         self.admin.execute(f"DROP DATABASE {database.name} WITH (FORCE)")
+
+
+class Standby(Postgres):
+    """A streaming replica of a server that is running."""
+
+    def __init__(self, folder: Path, primary: Postgres) -> None:
+        self._primary = primary
+        super().__init__(folder, primary.programs)
+
+    def create_data(self) -> None:
+        copy = [self.programs / "pg_basebackup", "-d", self._primary.admin.conninfo]
+        self.prepare([*copy, "-D", "data", "--write-recovery-conf", "--checkpoint=fast", "-N"])
+
+    def promote(self) -> None:
+        self.admin.execute("SELECT pg_promote()")
+
+
+def install_version(folder: Path, version: int) -> Path:
+    """Installs a version that Debian 12 lacks, from conda-forge. Returns its programs' folder."""
+    if not shutil.which("micromamba"):
+        raise RigError(f"install micromamba, with which the tests get PostgreSQL {version}")
+    create = ["micromamba", "create", "--quiet", "--yes", "--channel=conda-forge"]
+    subprocess.run([*create, f"--prefix={folder}", f"postgresql={version}"], check=True)
+    return folder / "bin"

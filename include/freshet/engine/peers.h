@@ -24,6 +24,9 @@ bool peers_await_handover(Service *service, int64_t deadline_ms, Error *err);
 /* An array of their addresses. */
 json_t *peers_list(Service *service);
 
+/* How many sources and tables no worker of the cluster runs. */
+size_t peers_count_unassigned(Service *service);
+
 typedef struct PeerCall {
     const char *url;
     const char *method;

@@ -12,8 +12,8 @@
 enum { INSPECT_MAX_ROWS = 10000 };
 
 /*
- * What the worker of that name last wrote: {"worker_alive", "worker_seen_at", "sources", "tables"}.
- * The lists' items have some of the members that describe.h gives them.
+ * What the worker of that name last wrote: {"worker_alive", "worker_reason", "worker_seen_at",
+ * "sources", "tables"}. The lists' items have some of the members that describe.h gives them.
  */
 json_t *inspect_status(const Config *config, Error *err);
 

@@ -94,21 +94,29 @@ typedef enum Hold { HOLD_NONE, HOLD_PAUSED, HOLD_STOPPED } Hold;
 typedef struct Published {
     int64_t refresh_id;
     Hold hold;
-    bool unfurnished; /* it lacks the comments, indexes or grants that are declared */
-    bool populated;   /* it is there, and was not truncated; otherwise the rest is zero */
-    bool no_data;     /* it is there, but unpopulated by request; the rest is zero */
+    int64_t lag_ms;      /* as the catalog had it at the claim */
+    int64_t duration_ms; /* of the last refresh; likewise only from a claim */
+    bool unfurnished;    /* it lacks the comments, indexes or grants that are declared */
+    bool populated;      /* it is there, and was not truncated; otherwise the rest is zero */
+    bool no_data;        /* it is there, but unpopulated by request; the rest is zero */
     uint64_t build_id;
     Tally tally;
     int64_t clock_us;
     Offsets *offsets; /* one for each source; the submitter provides and frees them */
 } Published;
 
+/* What the target knows of a source. */
+typedef struct SourceRecord {
+    Hold hold;
+    int64_t lag_ms; /* -1 if no worker has reported on it */
+} SourceRecord;
+
 /* Takes all the tables from their previous worker, in one transaction. */
 typedef struct Claim {
     Job job;
     const Project *project;
-    bool is_shared; /* other workers of its name run the rest of the project */
-    Hold *holds;    /* receives one for each of its sources */
+    bool is_shared;        /* other workers of its name run the rest of the project */
+    SourceRecord *sources; /* receives one for each of its sources */
     TargetTable **tables;
     Published *published; /* receives one for each table */
     size_t count;
@@ -139,6 +147,7 @@ typedef struct Publication {
     Offsets *offsets;       /* one for each source */
     int64_t source_time_ms; /* of the newest event, by the source database's clock; or 0 */
     int64_t kafka_time_ms;  /* likewise, by Kafka's */
+    int64_t current_ms;     /* by the steady clock: it has all that Kafka had by then */
     /* For each mapping; zeroed if none. Should one be missing, the target has lost ids. */
     IdEntry *highest_ids;
     Spool added;
@@ -169,7 +178,7 @@ typedef struct TableReport {
     const char *state;
     const char *reason;
     int64_t next_run_ms; /* by the wall clock, for a table on a schedule; or 0 */
-    bool current;        /* all that Kafka holds is published */
+    int64_t behind_ms;   /* by the steady clock: when its lag began; NEVER_MS if it has none */
     FailingRow *failures;
     size_t failure_count;
     int64_t refresh_id; /* that the target must have reached; 0 not to check */
@@ -189,6 +198,7 @@ typedef struct SourceReport {
     bool changed;
     const char *state;
     const char *reason;
+    int64_t behind_ms; /* as a table's */
     const char *drift;
     Reject *rejects;
     size_t reject_count;
@@ -201,4 +211,7 @@ typedef struct Report {
     size_t table_count;
     SourceReport *sources;
     size_t source_count;
+    const char *reason; /* why the worker itself is unwell, or NULL */
+    bool is_last;       /* the worker is stopping */
+    Error left_out;     /* result: why one of its stored definitions is not in force, if any */
 } Report;

@@ -1,0 +1,244 @@
+/* Reasons have no numbers in them, so that one is logged and written only when its cause changes.
+ */
+#include "health.h"
+
+#include "freshet/base/clock.h"
+
+enum { STARTING_MS = 5000 };
+
+void health_note_claim(WorkerHealth *health)
+{
+    if (!health->started_ms)
+        health->started_ms = clock_steady_ms();
+    health->failed_reports = 0;
+}
+
+void health_note_report(WorkerHealth *health, Report *report)
+{
+    bool failed = error_is_set(&report->job.error);
+    health->failed_reports = failed ? health->failed_reports + 1 : 0;
+    error_move(&health->report_failure, &report->job.error);
+    if (!failed)
+        error_move(&health->left_out, &report->left_out);
+    error_clear(&report->left_out);
+}
+
+void health_free(WorkerHealth *health)
+{
+    error_clear(&health->report_failure);
+    error_clear(&health->checkpoint_failure);
+    error_clear(&health->left_out);
+}
+
+static bool is_report_overdue(const Graph *graph)
+{
+    return graph->telling && clock_steady_ms() > graph->health->reporting_ms + HEALTH_GRACE_MS;
+}
+
+/* One failure may be no more than a connection that was cut. */
+bool health_target_is_away(const Graph *graph)
+{
+    return graph->health->failed_reports > 1 || is_report_overdue(graph);
+}
+
+static void explain_target(const Graph *graph, Error *reason)
+{
+    if (graph->health->failed_reports > 1)
+        error_copy(reason, &graph->health->report_failure);
+    else
+        error_fill(reason, SQLSTATE_CONNECTION_FAILURE, "PostgreSQL does not answer");
+    error_context(reason, "cannot write to the target");
+    if (!reason->hint)
+        error_hint(reason, "See that target.conninfo leads to a primary server that is running. "
+                           "The worker goes on by itself once it does.");
+}
+
+static void find_failing_backup(const Graph *graph, Error *reason)
+{
+    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        if (!feed->is_away && feed->mend.in_backup && !feed->mend.restoring &&
+            error_is_set(&feed->mend.backup_news)) {
+            error_copy(reason, &feed->mend.backup_news);
+            error_context(reason, "cannot back up source \"%s\"", feed->source->name.display);
+            return;
+        }
+    }
+}
+
+void worker_health(const Graph *graph, Error *reason)
+{
+    const WorkerHealth *health = graph->health;
+    if (health_target_is_away(graph)) {
+        explain_target(graph, reason);
+    } else if (error_is_set(&health->checkpoint_failure)) {
+        error_copy(reason, &health->checkpoint_failure);
+        error_context(reason, "checkpoints fail");
+        error_hint(reason, "Make room in the state folder, or let the worker write there. Until "
+                           "then no backup is made, and a restart reads more of Kafka again.");
+    } else if (error_is_set(&health->left_out)) {
+        error_copy(reason, &health->left_out);
+    } else {
+        find_failing_backup(graph, reason);
+    }
+}
+
+/* Whether Kafka has said nothing about the topic for too long, not even that it is missing. */
+static bool find_unsurveyed(const Feed *feed, Error *reason)
+{
+    const SourceLag *lag = &feed->meter.lag;
+    if (lag->is_end_known || lag_since_ms(lag_source_behind_ms(feed)) <= HEALTH_GRACE_MS ||
+        (lag->is_surveyed && lag_since_ms(lag->asked_ms) <= HEALTH_GRACE_MS))
+        return false;
+    error_fill(reason, SQLSTATE_CONNECTION_FAILURE, "Kafka has not said where topic \"%s\" ends",
+               feed->source->topic);
+    error_hint(reason, "If this lasts, see that the brokers can be reached.");
+    return true;
+}
+
+Condition source_health(const Feed *feed)
+{
+    Condition condition = source_condition(feed);
+    if (!error_is_set(&condition.reason) && !feed->hold && find_unsurveyed(feed, &condition.reason))
+        condition.state = "waiting";
+    return condition;
+}
+
+bool source_needs_help(const Feed *feed)
+{
+    Condition condition = source_condition(feed);
+    error_clear(&condition.reason);
+    return (error_is_set(&feed->failure) && !feed->mend.restoring) ||
+           strcmp(condition.state, "doubtful") == 0;
+}
+
+/* When a refresh should have begun, or with a freshness ended; or NEVER_MS. */
+static int64_t promised_ms(const Table *table)
+{
+    const TableLag *lag = &table->meter.lag;
+    if (table->is_away || lag->is_current || table_is_suspended(table) || table_is_dormant(table))
+        return NEVER_MS;
+    int64_t behind_ms = MAX(lag->current_ms, lag->resumed_ms);
+    if (table->outdated)
+        return behind_ms;
+    int64_t deadline_ms = table_promised_ms(table, behind_ms);
+    return table->spec->def.freshness_ms ? deadline_ms : MIN(deadline_ms, lag->due_ms);
+}
+
+/* A schedule says when a refresh begins, so it is also given the time that it usually takes. */
+bool table_is_late(const Table *table)
+{
+    const Table *serving = table_serving(table);
+    int64_t usual_ms = MAX(serving->publish_ms, serving->meter.last_duration_ms);
+    int64_t allowed_ms = HEALTH_GRACE_MS + (serving->spec->def.freshness_ms ? 0 : 2 * usual_ms);
+    return lag_since_ms(promised_ms(serving)) > allowed_ms;
+}
+
+static const Feed *slowest_source(const Table *table)
+{
+    const Feed *slowest = NULL;
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        if (!slowest || lag_source_behind_ms(table->feeds[i]) < lag_source_behind_ms(slowest))
+            slowest = table->feeds[i];
+    }
+    return slowest;
+}
+
+static void explain_lateness(const Table *table, Error *reason)
+{
+    const Table *serving = table_serving(table);
+    const TableDef *def = &serving->spec->def;
+    error_fill(reason, SQLSTATE_WRONG_STATE, "%s",
+               serving->outdated   ? "it has not been published under its definition yet"
+               : def->freshness_ms ? "its lag is longer than its freshness"
+               : def->schedule     ? "a scheduled refresh is overdue"
+                                   : "a table that reads it has been refreshed without it");
+    if (lag_since_ms(lag_sources_behind_ms(table)) > HEALTH_GRACE_MS) {
+        error_detail(reason, "Source \"%s\" has a backlog.",
+                     slowest_source(table)->source->name.display);
+        error_hint(reason, "Wait while its unread events become fewer. If they do not, read the "
+                           "worker's log, or give it less to do.");
+    } else if (group_is_busy(table->group)) {
+        error_detail(reason, "A refresh is running in the target.");
+        error_hint(reason, "freshet.refresh_activity shows what it is waiting for.");
+    } else if (!table_is_built(table)) {
+        error_detail(reason, "It is being built.");
+        error_hint(reason, "Wait for the build: freshet wait returns once it is published.");
+    } else {
+        error_detail(reason, "Its refresh has not begun.");
+        error_hint(reason, "freshet.refresh_activity shows the refreshes that it is waiting for. "
+                           "If there are none, read the worker's log.");
+    }
+}
+
+static bool find_unsurveyed_source(const Table *table, Error *reason)
+{
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        if (find_unsurveyed(table->feeds[i], reason)) {
+            error_context(reason, "source \"%s\"", table->feeds[i]->source->name.display);
+            return true;
+        }
+    }
+    return false;
+}
+
+Condition table_health(const Graph *graph, const Table *table)
+{
+    Condition condition = table_condition(table);
+    Error *reason = &condition.reason;
+    bool is_paused = strcmp(condition.state, "paused") == 0;
+    if (error_is_set(reason) || (is_paused && !table->is_lost))
+        return condition;
+    if (!is_paused && health_target_is_away(graph)) {
+        condition.state = "blocked";
+        explain_target(graph, reason);
+    } else if (table->is_lost) {
+        error_fill(reason, SQLSTATE_WRONG_STATE, "the target no longer holds its rows");
+        error_hint(reason, is_paused ? "Resume or refresh it."
+                                     : "It is being built again: freshet wait returns once it is "
+                                       "published.");
+    } else if (!find_unsurveyed_source(table, reason) && table_is_late(table)) {
+        explain_lateness(table, reason);
+        if (strcmp(condition.state, "running") == 0)
+            condition.state = "late";
+        else
+            error_context(reason, "it is late");
+    }
+    return condition;
+}
+
+static bool is_held(const Table *table)
+{
+    Condition condition = table_condition(table);
+    bool held = error_is_set(&condition.reason) && strcmp(condition.state, "degraded") != 0;
+    error_clear(&condition.reason);
+    return held;
+}
+
+bool health_is_pending(const Graph *graph)
+{
+    if (clock_steady_ms() > graph->health->started_ms + STARTING_MS)
+        return false;
+    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        if (!feed->is_away && !feed->meter.lag.is_surveyed && !error_is_set(&feed->outage))
+            return true;
+    }
+    for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
+        if (!table->spec->hidden && table_is_late(table) && !is_held(table))
+            return true;
+    }
+    return false;
+}
+
+/* Only once its sources have been read far enough for the refresh to put it on time. */
+void health_hurry_overdue(Graph *graph)
+{
+    int64_t now_ms = clock_steady_ms();
+    for (Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
+        if (table->spec->hidden || table->due_ms <= now_ms || table->sealed ||
+            promised_ms(table) > now_ms)
+            continue;
+        int64_t read_ms = MIN(lag_sources_behind_ms(table), now_ms);
+        if (table_promised_ms(table, read_ms) > now_ms && !is_held(table))
+            table_hurry(table);
+    }
+}

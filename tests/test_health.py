@@ -273,7 +273,8 @@ def test_a_definition_that_no_longer_fits(site):
     await_worker_trouble(site, run, '"above" is not running', "drop it")
     site.worker.sql("DROP DYNAMIC TABLE above")
     run.wait_until(lambda: health(site.worker) == 200, "it to be well")
-    noted = "SELECT FROM freshet.workers WHERE reason IS NOT NULL AND instance IN (SELECT instance FROM freshet.source_statuses)"
+    noted = "SELECT FROM freshet.workers w JOIN freshet.source_statuses USING (instance)"
+    noted += " WHERE w.reason IS NOT NULL"
     run.wait_until(lambda: not site.target.rows(noted), "the catalog to agree")
     site.second_worker().command("status")
 
@@ -294,6 +295,17 @@ def test_tables_that_lack_rows(site):
     site.worker.command("resume", "paused")
     site.wait()
     await_unwell(site, run)
+
+
+def test_a_held_table_has_lag_even_without_changes(site):
+    site.source(ITEMS).insert((1, "a", 5))
+    site.table("totals", TOTALS)
+    run = site.serve()
+    api = site.worker.api
+    api.request("PUT", "/connectors/items/pause")
+    run.wait_until(lambda: api.get("tables/totals")["lag_ms"] > 0, "lag", 20)
+    api.request("PUT", "/connectors/items/resume")
+    assert await_unwell(site, run)["totals"]["lag_ms"] == 0
 
 
 def test_a_flow_that_no_worker_runs(site):

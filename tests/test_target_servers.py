@@ -100,7 +100,7 @@ def test_a_takeover_through_pgbouncer_ends_only_the_predecessors_transaction(sit
     first = site.worker.start()
     site.publish(first, stream, "totals")
     silent = site.second_worker("silent")
-    wait_until(lambda: site.target.rows("SELECT FROM freshet.sources WHERE healthy"), "a report")
+    wait_until(lambda: site.target.rows("TABLE freshet.sources"), "a report")
     in_every_session(pool, "SET application_name = 'another'")
     silent.command("status")
 

@@ -173,3 +173,10 @@ Condition table_condition(const Table *table)
     }
     return condition;
 }
+
+bool table_is_held(const Table *table)
+{
+    Condition condition = table_condition(table);
+    error_clear(&condition.reason);
+    return strcmp(condition.state, "blocked") == 0 || strcmp(condition.state, "failed") == 0;
+}

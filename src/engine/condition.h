@@ -10,3 +10,6 @@ typedef struct Condition {
 
 Condition source_condition(const Feed *feed);
 Condition table_condition(const Table *table);
+
+/* Whether it is blocked or has failed, for whatever reason. */
+bool table_is_held(const Table *table);

@@ -167,8 +167,9 @@ static bool is_stuck(const Await *await, const Table *table)
             const Offsets *end = end_of(await, feed->source->topic);
             bool lost = feed->topic_state == TOPIC_MISSING && (!end || end->count == 0) &&
                         table_has_caught_up(member) != table_is_built(member);
-            if (source_needs_help(feed) || (lost && !feed->mend.restoring) || gate_is_stuck(feed) ||
-                feed->hold)
+            if (((error_is_set(&feed->failure) || lost) && !feed->mend.restoring) ||
+                gate_is_stuck(feed) || feed->hold ||
+                (source_needs_help(feed) && table_is_held(member)))
                 return true;
         }
     }

@@ -206,14 +206,6 @@ Condition table_health(const Graph *graph, const Table *table)
     return condition;
 }
 
-static bool is_held(const Table *table)
-{
-    Condition condition = table_condition(table);
-    bool held = error_is_set(&condition.reason) && strcmp(condition.state, "degraded") != 0;
-    error_clear(&condition.reason);
-    return held;
-}
-
 bool health_is_pending(const Graph *graph)
 {
     if (clock_steady_ms() > graph->health->started_ms + STARTING_MS)
@@ -223,22 +215,28 @@ bool health_is_pending(const Graph *graph)
             return true;
     }
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
-        if (!table->spec->hidden && table_is_late(table) && !is_held(table))
+        if (!table->spec->hidden && table_is_late(table) && !table_is_held(table))
             return true;
     }
     return false;
 }
 
 /* Only once its sources have been read far enough for the refresh to put it on time. */
-void health_hurry_overdue(Graph *graph)
+static bool is_overdue(const Table *table, int64_t now_ms)
+{
+    if (table->spec->hidden || table->due_ms <= now_ms || table->sealed ||
+        promised_ms(table) > now_ms)
+        return false;
+    int64_t read_ms = lag_sources_behind_ms(table);
+    return table_promised_ms(table, MIN(read_ms, now_ms)) > now_ms;
+}
+
+void health_review(Graph *graph)
 {
     int64_t now_ms = clock_steady_ms();
     for (Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
-        if (table->spec->hidden || table->due_ms <= now_ms || table->sealed ||
-            promised_ms(table) > now_ms)
-            continue;
-        int64_t read_ms = MIN(lag_sources_behind_ms(table), now_ms);
-        if (table_promised_ms(table, read_ms) > now_ms && !is_held(table))
+        table->meter.lag.was_held = table_is_held(table);
+        if (!table->meter.lag.was_held && is_overdue(table, now_ms))
             table_hurry(table);
     }
 }

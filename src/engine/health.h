@@ -48,5 +48,8 @@ bool source_needs_help(const Feed *feed);
  */
 bool health_is_pending(const Graph *graph);
 
-/* Starts the refreshes whose time has passed without their being due, as when no worker ran. */
-void health_hurry_overdue(Graph *graph);
+/*
+ * Call it about once a second. It notes which tables are held, and starts the refreshes whose time
+ * has passed without their being due, as happens when no worker runs.
+ */
+void health_review(Graph *graph);

@@ -5,6 +5,7 @@
  */
 #include "lag.h"
 
+#include "condition.h"
 #include "freshet/base/clock.h"
 #include "graph.h"
 
@@ -190,7 +191,9 @@ static void follow_sources(Table *table, int64_t now_ms)
 static void update_table(Table *table, bool target_is_away, int64_t now_ms)
 {
     TableLag *lag = &table->meter.lag;
-    if (!target_is_away && has_published_all_read(table)) {
+    if (!target_is_away && has_published_all_read(table) &&
+        !(lag->was_held && table_is_held(table))) {
+        lag->was_held = false;
         follow_sources(table, now_ms);
     } else {
         lag->is_current = false;

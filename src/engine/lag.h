@@ -33,6 +33,7 @@ typedef struct TableLag {
     bool is_started;
     bool is_current;
     int64_t current_ms; /* the target has all that Kafka had by then */
+    bool was_held;      /* when last asked, which is too costly for every turn */
     bool has_news;      /* it may have taken changes that are not sealed */
 
     bool is_unconfirmed; /* the floors are those of a refresh that the target may not have */

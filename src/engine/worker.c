@@ -267,7 +267,7 @@ static void report(Worker *worker, bool is_last)
     worker->wake_ms = MIN(worker->wake_ms, worker->report_ms);
     staff_do_rounds(&worker->staff, graph, worker->now_ms);
     if (!is_last)
-        health_hurry_overdue(graph);
+        health_review(graph);
     status_log(worker->status);
     graph->newsworthy = graph->telling;
     if (graph->telling)

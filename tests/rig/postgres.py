@@ -127,8 +127,9 @@ class Standby(Postgres):
         super().__init__(folder, primary.programs)
 
     def create_data(self) -> None:
-        copy = [self.programs / "pg_basebackup", "-d", self._primary.admin.conninfo]
-        self.prepare([*copy, "-D", "data", "--write-recovery-conf", "--checkpoint=fast", "-N"])
+        options = ["-D", "data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+        source = self._primary.admin.conninfo
+        self.prepare([self.programs / "pg_basebackup", "-d", source, *options])
 
     def promote(self) -> None:
         self.admin.execute("SELECT pg_promote()")

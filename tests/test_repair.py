@@ -71,12 +71,14 @@ def test_a_backup_of_another_topic_of_that_name_is_not_used(site):
     site.assert_correct()
 
 
-def test_a_new_snapshot_mends_a_gap_without_being_asked(site):
+@pytest.mark.parametrize("deleted", [0, 5])
+def test_a_new_snapshot_mends_a_gap_unless_it_omits_rows(site, deleted):
     stream = site.source(ITEMS, 2)
     site.table("totals", TOTALS)
     fill(stream, 0, 20)
     site.catch_up()
-    stream.delete(*stream.rows[:5])
+    stream.delete(*stream.rows[:deleted])
+    fill(stream, 30, 5)
     site.send()
     site.kafka.trim(stream.topic)
 
@@ -84,6 +86,10 @@ def test_a_new_snapshot_mends_a_gap_without_being_asked(site):
     assert_mentions(site.await_source(run, "items", "incomplete"), "no longer in", "bootstrap")
     stream.snapshot(stream.rows)
     fill(stream, 50, 3)
+    site.send()
+    if deleted:
+        assert_mentions(site.await_source(run, "items", "doubtful"), "omits 5", "--finished")
+        site.worker.command("source", "resync", "items", "--finished")
     site.publish(run, stream, "totals")
     site.assert_correct()
 

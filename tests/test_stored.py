@@ -1,4 +1,4 @@
-"""What format version 1 stored opens whole, and a newer version is refused.
+"""What each format version stored opens whole, and a newer version is refused.
 
 The fixtures in stored/ never change once released. FRESHET_STORE=1 writes those of a new version.
 """
@@ -19,17 +19,23 @@ from rig.postgres import BIN
 from support.compare import assert_mentions, assert_same_rows
 from support.tables import ITEMS, TOTALS
 
-STORED = Path(__file__).parent / "stored" / "1"
+NEWEST = 2
+STORED = Path(__file__).parent / "stored"
 LOG = Table("log", {"g": "text", "price": "numeric", "at": "timestamptz", "tags": "text[]"})
 BY_DAY = "SELECT at::date AS day, sum(price), max(tags) FROM log GROUP BY 1"
 TOP = "SELECT id, v FROM items ORDER BY v DESC, id LIMIT 3"
 BACKUPS = ["stored-backup-items", "stored-backup-log"]
 
 
+@pytest.fixture(scope="module", params=range(1, NEWEST + 1), ids="format{}".format)
+def stored(request):
+    return STORED / str(request.param)
+
+
 @pytest.fixture(scope="module")
-def kafka(scratch):
+def kafka(scratch, stored):
     """The fixtures name their topics, so they get a broker of their own."""
-    with Kafka(scratch / "kafka-stored") as server:
+    with Kafka(scratch / f"kafka-stored-{stored.name}") as server:
         yield server
 
 
@@ -46,15 +52,15 @@ def define(site):
     return items, log
 
 
-def store(site):
+def store(site, stored):
     run = site.serve()
     site.worker.sql(f"CREATE DYNAMIC TABLE top WITH (freshness = '100 ms') AS {TOP}")
     run.stop()
     site.catch_up()
-    STORED.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(STORED / "state.tar.gz", "w:gz") as archive:
+    stored.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(stored / "state.tar.gz", "w:gz") as archive:
         archive.add(site.worker.state, ".")
-    with (STORED / "target.dump").open("wb") as file:
+    with (stored / "target.dump").open("wb") as file:
         subprocess.run([BIN / "pg_dump", "-Fc", site.target.conninfo], stdout=file, check=True)
     backups = {
         topic: [
@@ -63,27 +69,28 @@ def store(site):
         ]
         for topic in BACKUPS
     }
-    (STORED / "backups.json").write_text(json.dumps(backups) + "\n")
-    site.worker.command("record", "items", "-o", STORED)
-    site.worker.command("record", "items", "--mirror", "-o", STORED)
+    (stored / "backups.json").write_text(json.dumps(backups) + "\n")
+    site.worker.command("record", "items", "-o", stored)
+    site.worker.command("record", "items", "--mirror", "-o", stored)
 
 
-def test_the_state_the_catalog_and_the_backups(site):
+def test_the_state_the_catalog_and_the_backups(site, stored):
     """The topics are trimmed, so the rows can come only from what was stored."""
     items, log = define(site)
-    if os.environ.get("FRESHET_STORE"):
-        store(site)
+    if os.environ.get("FRESHET_STORE") and not stored.exists():
+        store(site, stored)
         pytest.exit("stored", 0)
-    with tarfile.open(STORED / "state.tar.gz") as archive:
+    with tarfile.open(stored / "state.tar.gz") as archive:
         archive.extractall(site.worker.state)
     subprocess.run(
-        [BIN / "pg_restore", "-d", site.target.conninfo, STORED / "target.dump"], check=True
+        [BIN / "pg_restore", "-d", site.target.conninfo, stored / "target.dump"], check=True
     )
     for stream in (items, log):
         site.kafka.trim(stream.topic)
 
     def change_and_check(row):
         items.update(items.rows[0], row)
+        log.repeat(1)
         log.delete(log.rows[0])
         run = site.catch_up()
         site.assert_correct()
@@ -94,21 +101,33 @@ def test_the_state_the_catalog_and_the_backups(site):
     site.worker.configure(state={"backup": "off"})
     change_and_check((0, "moved", 100))
 
-    (site.worker.state / "FORMAT").write_text("freshet state 2\n")
-    assert_mentions(site.catch_up(status=1).stderr, "format 2")
+    assert (site.worker.state / "FORMAT").read_text() == f"freshet state {NEWEST}\n"
+    (site.worker.state / "FORMAT").write_text(f"freshet state {NEWEST + 1}\n")
+    assert_mentions(site.catch_up(status=1).stderr, f"format {NEWEST + 1}")
     site.worker.delete_state()
     site.worker.configure(state={"backup": "on"})
-    for topic, records in json.loads((STORED / "backups.json").read_text()).items():
+    for topic, records in json.loads((stored / "backups.json").read_text()).items():
         site.kafka.create_topic(topic, cleanup_policy="compact")
         site.kafka.send(topic, [Record(*(part and b64decode(part) for part in r)) for r in records])
     assert_mentions(change_and_check((0, "again", 3)), "restoring")
+
+    log.insert(*[("b", "2", "2024-03-01 00:00:00+00", None)] * 2)
+    log.snapshot(log.rows)
+    items.snapshot(items.rows[1:])
+    assert_mentions(site.catch_up(status=1).stderr, "omits 1")
+    site.worker.command("source", "resync", "items", "--finished")
+    site.catch_up()
+    site.assert_correct()
+    items.truncate()
+    items.insert((0, "last", 0))
+    change_and_check((0, "last", 1))
 
 
 @pytest.mark.parametrize(
     "option", ["--input=items=items.jsonl", "--initial=items=items.rows.jsonl"]
 )
-def test_recordings(replay, option):
+def test_recordings(replay, stored, option):
     flag, _, file = option.rpartition("=")
     definitions = f"{ITEMS.create_sql} CREATE DYNAMIC TABLE t AS SELECT count(*), sum(v) FROM items"
-    run = replay.run(definitions, {}, f"{flag}={STORED / file}", "--format", "csv")
+    run = replay.run(definitions, {}, f"{flag}={stored / file}", "--format", "csv")
     assert run.stdout.split() == ["count,sum", f"19,{sum(n * 7 % 11 for n in range(20) if n != 4)}"]

@@ -18,12 +18,34 @@ size_t scope_find_group(const Scope *scope, const Expr *expr)
     return find_expr(scope->groups, scope->group_count, expr);
 }
 
+/*
+ * Where several groups are one expression, PostgreSQL reads and sorts by the one that is first in
+ * the select list, while GROUPING() tests the one that is first in GROUP BY.
+ */
+static size_t first_grouped_output(const Scope *scope, const Expr *expr)
+{
+    for (size_t i = 0; i < scope->output_count; i++) {
+        const Target *output = &scope->targets[i];
+        if (output->is_group && expr_equal(scope->groups[output->group], expr))
+            return i;
+    }
+    return NO_COLUMN;
+}
+
+static size_t group_read_by(const Scope *scope, const Expr *expr)
+{
+    size_t output = scope->writes_sets ? first_grouped_output(scope, expr) : NO_COLUMN;
+    return output == NO_COLUMN ? scope_find_group(scope, expr) : scope->targets[output].group;
+}
+
 static bool is_in_all_sets(const Scope *scope, const Expr *expr)
 {
-    size_t group = scope_find_group(scope, expr);
-    bool always = group != NO_COLUMN;
-    for (size_t i = 0; always && i < scope->sets.count; i++)
-        always = group_set_has(&scope->sets.items[i], group);
+    bool always = false;
+    for (size_t group = 0; !always && group < scope->group_count; group++) {
+        always = expr_equal(scope->groups[group], expr);
+        for (size_t i = 0; always && i < scope->sets.count; i++)
+            always = group_set_has(&scope->sets.items[i], group);
+    }
     return always;
 }
 
@@ -194,8 +216,10 @@ static const PlanNode *plan_groups(const Scope *scope, const PlanNode *rows)
     ExprList inputs = { 0 };
     size_t *group = NULL;
     size_t width = 0;
-    for (size_t i = 0; i < scope->group_count; i++)
-        *ARENA_PUSH(arena, group, width) = expr_list_place(arena, &inputs, scope->groups[i]);
+    for (size_t i = 0; i < scope->group_count; i++) {
+        *ARENA_PUSH(arena, group, width) = i;
+        build_append(scope->cx, &inputs, scope->groups[i]);
+    }
     bool has_sets = scope->sets.count > 1;
     AggregateCall *calls = ARENA_NEW(arena, AggregateCall, scope->call_count);
     size_t call_count = 0;
@@ -247,7 +271,7 @@ static const Expr *read_from_groups(const Expr *expr, void *context)
     const Scope *scope = grouped->scope;
     if (expr->kind == EXPR_CONST || is_window_result(expr))
         return expr;
-    size_t group = scope_find_group(scope, expr);
+    size_t group = group_read_by(scope, expr);
     if (group != NO_COLUMN)
         return plan_column(scope->cx, grouped->plan, group);
     return expr->kind == EXPR_COLUMN ? grouped->results[expr->column - scope->input->schema.count]
@@ -263,11 +287,16 @@ const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows)
     if (!grouped.plan)
         return NULL;
     grouped.results = call_results(scope, grouped.plan);
+    for (size_t i = 0; i < scope->order.key_count; i++) {
+        size_t *sorted = &scope->order.keys[i].column;
+        if (scope->targets[*sorted].is_group)
+            *sorted = first_grouped_output(scope, scope->targets[*sorted].expr);
+    }
     for (size_t i = 0; i < scope->target_count; i++) {
         Target *target = &scope->targets[i];
         /* Even a constant is NULL in the sets that omit it. */
         target->expr = target->is_group
-                           ? plan_column(cx, grouped.plan, scope_find_group(scope, target->expr))
+                           ? plan_column(cx, grouped.plan, target->group)
                            : rewrite_expr(cx, target->expr, read_from_groups, &grouped);
     }
     const Expr **inputs = scope->window_inputs.items;

@@ -2,6 +2,9 @@
  * The items of GROUP BY, expanded to a list of grouping sets. Items side by side multiply, so
  * `a, ROLLUP (b, c)` is (a, b, c), (a, b) and (a); those in GROUPING SETS add up. A plain GROUP BY
  * is one set.
+ *
+ * As in PostgreSQL, the sets are made of output columns. In `SELECT x AS a, x AS b ... GROUP BY a,
+ * ROLLUP (b)`, b can be NULL where a is not. An expression means the first output that equals it.
  */
 #include "binder.h"
 
@@ -22,41 +25,65 @@ static bool append(Scope *scope, GroupSets *sets, const GroupSet *set, const jso
     return true;
 }
 
-bool group_set_add(Scope *scope, GroupSet *set, const Expr *expr)
+static bool add_group(Scope *scope, const Expr *expr, size_t *group)
 {
-    size_t group = scope_find_group(scope, expr);
-    if (group == NO_COLUMN && scope->group_count == MAX_COLUMNS)
+    if (scope->group_count == MAX_COLUMNS)
         return error_set(scope->cx->err, SQLSTATE_TOO_MANY_COLUMNS,
                          "GROUP BY can have at most %d entries", MAX_COLUMNS);
-    if (group == NO_COLUMN) {
-        group = scope->group_count;
-        *ARENA_PUSH(scope->cx->arena, scope->groups, scope->group_count) = expr;
-    }
-    set->words[group / 64] |= UINT64_C(1) << group % 64;
+    *group = scope->group_count;
+    *ARENA_PUSH(scope->cx->arena, scope->groups, scope->group_count) = expr;
     return true;
 }
 
-static const Expr *bind_group_expr(Scope *scope, const json_t *node)
+static void include(GroupSet *set, size_t group)
 {
-    size_t output;
-    if (!bind_target_reference(scope, node, "GROUP BY", &output))
+    set->words[group / 64] |= UINT64_C(1) << group % 64;
+}
+
+bool group_set_add(Scope *scope, GroupSet *set, const Expr *expr)
+{
+    size_t group = scope_find_group(scope, expr);
+    if (group == NO_COLUMN && !add_group(scope, expr, &group))
+        return false;
+    include(set, group);
+    return true;
+}
+
+static bool add_output(Scope *scope, GroupSet *set, Target *output)
+{
+    if (!output->is_group)
+        output->group = scope->writes_sets ? NO_COLUMN : scope_find_group(scope, output->expr);
+    if (output->group == NO_COLUMN && !add_group(scope, output->expr, &output->group))
+        return false;
+    output->is_group = true;
+    include(set, output->group);
+    return true;
+}
+
+/* `*output` is the output column that the item means, or NO_COLUMN. */
+static const Expr *bind_group_expr(Scope *scope, const json_t *node, size_t *output)
+{
+    if (!bind_target_reference(scope, node, "GROUP BY", output))
         return NULL;
-    if (output == NO_COLUMN) {
+    if (*output == NO_COLUMN) {
         scope->no_aggregates_in = "GROUP BY";
         scope->sets_allowed = true;
         const Expr *expr = bind_known_type(scope, bind_expr(scope, node));
         scope->sets_allowed = false;
         scope->no_aggregates_in = NULL;
+        for (size_t i = scope->output_count; expr && scope->writes_sets && i-- > 0;) {
+            if (expr_equal(scope->targets[i].expr, expr))
+                *output = i;
+        }
         return expr;
     }
-    Target *target = &scope->targets[output];
+    const Target *target = &scope->targets[*output];
     if (target->aggregate_position)
         return bind_fail(scope, target->aggregate_position, SQLSTATE_GROUPING_ERROR,
                          "aggregate functions are not allowed in GROUP BY");
     if (!bind_check_no_window(scope, target->expr, SQLSTATE_WINDOWING_ERROR,
                               "window functions are not allowed in GROUP BY"))
         return NULL;
-    target->is_group = true;
     return target->expr;
 }
 
@@ -78,9 +105,12 @@ static bool bind_element(Scope *scope, const json_t *node, GroupSet *set)
     }
     if (items)
         return true;
-    const Expr *expr = bind_group_expr(scope, node);
-    return expr && bind_check_equality(scope, expr, node_start(node)) &&
-           group_set_add(scope, set, expr);
+    size_t output;
+    const Expr *expr = bind_group_expr(scope, node, &output);
+    if (!expr || !bind_check_equality(scope, expr, node_start(node)))
+        return false;
+    return output == NO_COLUMN ? group_set_add(scope, set, expr)
+                               : add_output(scope, set, &scope->targets[output]);
 }
 
 static bool expand_rollup(Scope *scope, const json_t *node, const json_t *elements, GroupSets *out)
@@ -165,6 +195,8 @@ static void drop_repeats(GroupSets *sets)
 bool bind_group_by(Scope *scope, const json_t *select)
 {
     const json_t *items = json_object_get(select, "groupClause");
+    for (size_t i = 0; i < json_array_size(items); i++)
+        scope->writes_sets |= node_as(json_array_get(items, i), "GroupingSet") != NULL;
     append(scope, &scope->sets, &(GroupSet){ 0 }, items);
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *node = json_array_get(items, i);

@@ -99,7 +99,8 @@ typedef struct Target {
     const Expr *expr;
     size_t position;
     size_t aggregate_position; /* of its first aggregate call, or 0 */
-    bool is_group;             /* GROUP BY names it */
+    bool is_group;             /* GROUP BY names it, */
+    size_t group;              /* as this one of the scope's groups */
     const Expr *literal;       /* what it was before it became text, if nothing gave it a type */
     bool names_collation;
 } Target;
@@ -134,8 +135,9 @@ typedef struct Scope {
     Target *targets;      /* the outputs come first */
     size_t target_count;
     size_t output_count;
-    const Expr **groups;
+    const Expr **groups; /* with grouping sets, equal outputs are each one of these */
     size_t group_count;
+    bool writes_sets; /* GROUP BY has ROLLUP, CUBE, GROUPING SETS or () */
     GroupSets sets;
     const Expr *having;
     BoundCall *calls;
@@ -335,7 +337,7 @@ static inline bool group_set_has(const GroupSet *set, size_t group)
     return set->words[group / 64] >> group % 64 & 1;
 }
 
-/* bind_group.c. The place of `expr` among the scope's groups, or NO_COLUMN. */
+/* bind_group.c. The first place of `expr` among the scope's groups, or NO_COLUMN. */
 size_t scope_find_group(const Scope *scope, const Expr *expr);
 
 /* An aggregate's argument, computed only in the rows that pass `filter`, if there is one. */

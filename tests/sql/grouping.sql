@@ -30,3 +30,14 @@ SELECT status, count(*) FROM orders GROUP BY ROLLUP (status) ORDER BY GROUPING(s
 SELECT status FROM orders GROUP BY ROLLUP (status) HAVING (status = status) IS NOT TRUE;
 SELECT status FROM orders GROUP BY ROLLUP (status) HAVING (status NOT IN (status, status)) IS NOT FALSE;
 SELECT (status = 'new') IS TRUE AS t, (status = 'new') IS FALSE AS f, (status = 'new') IS UNKNOWN AS u, status IS NULL AS n, coalesce(status, 'all') AS c, status IS DISTINCT FROM 'new' AS d FROM orders GROUP BY ROLLUP (status);
+-- Output columns with one expression are grouped apart.
+SELECT customer AS kept, customer AS rolled, count(*) FROM orders GROUP BY kept, ROLLUP (rolled);
+SELECT customer AS rolled, customer AS kept, customer AS third, customer + 1 AS next, GROUPING(customer), sum(customer) FROM orders GROUP BY kept, ROLLUP (rolled);
+SELECT status AS a, status AS b, GROUPING(status), count(*) FROM orders GROUP BY CUBE (2, 1);
+SELECT status AS a, status AS b, GROUPING(status), count(*) FROM orders GROUP BY GROUPING SETS (b, status);
+SELECT id % 3 AS a, id % 3 AS b, id % 3 * 2 AS doubled, count(*) FROM orders GROUP BY DISTINCT ROLLUP (2, 1), ROLLUP (a) HAVING id % 3 IS NULL OR count(*) > 2;
+SELECT status AS a, status AS b, count(*) AS n FROM orders GROUP BY CUBE (a, b) ORDER BY b NULLS FIRST, n DESC, upper(status) LIMIT 3;
+SELECT b, n FROM (SELECT status AS a, status AS b, count(*) AS n FROM orders GROUP BY a, ROLLUP (b)) s WHERE b IS NULL AND a <> 'new';
+SELECT a, b, GROUPING(a, b), count(*) FROM (SELECT status AS a, status AS b FROM orders) s GROUP BY a, ROLLUP (b);
+SELECT id AS rolled, id AS kept, note FROM orders GROUP BY ROLLUP (rolled), kept;
+SELECT 1 AS a, 1 AS b, 1 AS c, 'x'::text AS d, 'x'::text AS e, count(*) FROM orders GROUP BY CUBE (a, b), ROLLUP ('x'::text);

@@ -20,7 +20,8 @@ static void extreme_add(Calls *calls, const Call *call, const Input *in)
 {
     const Aggregate *aggregate = call->plan->aggregate;
     bool owns_inputs = &calls->list[call->owner] == call;
-    bool result_orders = aggregate->arg_count == 1; /* then it tells where the end is */
+    /* If the inputs are in the order of their values, the result tells where the end is. */
+    bool result_orders = aggregate->arg_count == 1 && call->plan->order_count == 0;
     int inward = aggregate->kind == AGGREGATE_LEAST ? 1 : -1;
     const Value *values = in->delta->columns[call->plan->args[0]];
     if (owns_inputs)

@@ -32,7 +32,8 @@ static bool share_inputs(const Call *a, const Call *b)
         return first->args[1] == second->args[1] &&
                first->order[0].order.descending == second->order[0].order.descending;
     return a->method == &method_extreme && first->args[0] == second->args[0] &&
-           first->aggregate->arg_count == 1 && second->aggregate->arg_count == 1;
+           first->aggregate->arg_count == 1 && second->aggregate->arg_count == 1 &&
+           first->order_count == 0 && second->order_count == 0;
 }
 
 static void call_open(Calls *calls, size_t index)

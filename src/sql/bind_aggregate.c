@@ -10,7 +10,7 @@ static bool same_optional(const Expr *a, const Expr *b)
 
 static bool same_call(const BoundCall *a, const BoundCall *b)
 {
-    bool same = a->aggregate == b->aggregate && a->distinct == b->distinct &&
+    bool same = a->aggregate == b->aggregate && a->distinct == b->distinct && a->sees_order == b->sees_order &&
                 same_optional(a->filter, b->filter) && a->order_count == b->order_count &&
                 a->tested.count == b->tested.count;
     for (size_t i = 0; same && i < AGGREGATE_MAX_ARGS; i++)
@@ -142,8 +142,10 @@ static bool check_arguments(Scope *scope, const BoundCall *call)
 static void simplify(BoundCall *call)
 {
     AggregateKind kind = call->aggregate->kind;
+    call->sees_order =
+        !call->distinct && (kind == AGGREGATE_LIST || aggregate_takes_first(call->aggregate));
     call->distinct &= kind == AGGREGATE_FOLD || kind == AGGREGATE_LIST;
-    if (kind != AGGREGATE_LIST && !aggregate_is_within_group(call->aggregate))
+    if (kind != AGGREGATE_LIST && !call->sees_order && !aggregate_is_within_group(call->aggregate))
         call->order_count = 0;
 }
 

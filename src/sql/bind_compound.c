@@ -34,16 +34,16 @@ static bool unify(Scope *scope, const Expr **exprs, const size_t *positions, siz
     return ok;
 }
 
-/* Makes `plan` the scope's input, and each of its columns an output. */
-static void select_all(Scope *scope, const PlanNode *plan, const char *name,
+/* Makes `plan` the scope's input, and each of its first `width` columns an output. */
+static void select_all(Scope *scope, const PlanNode *plan, size_t width, const char *name,
                        const size_t *positions)
 {
     Arena *arena = scope->cx->arena;
     const char **names = plan_names(arena, plan);
     scope->input = plan;
     *ARENA_PUSH(arena, scope->relations, scope->relation_count) =
-        (Relation){ .name = name, .column_names = names, .column_count = plan->schema.count };
-    for (size_t i = 0; i < plan->schema.count; i++)
+        (Relation){ .name = name, .column_names = names, .column_count = width };
+    for (size_t i = 0; i < width; i++)
         *ARENA_PUSH(arena, scope->targets, scope->target_count) = (Target){
             .name = names[i], .expr = scope_column(scope, i, positions[i]), .position = positions[i]
         };
@@ -53,6 +53,7 @@ static void select_all(Scope *scope, const PlanNode *plan, const char *name,
 typedef struct SetOperand {
     const PlanNode *plan;
     const Target *outputs;
+    RowOrder order;
     const Expr **columns; /* over `plan`, in the types of the result */
 } SetOperand;
 
@@ -64,6 +65,7 @@ static bool bind_set_operand(Scope *scope, const json_t *fields, SetOperand *out
     if (!out->plan)
         return false;
     out->outputs = scope->binder->outputs;
+    out->order = scope->binder->order;
     out->columns = plan_columns(scope->cx, out->plan);
     for (size_t i = 0; i < out->plan->schema.count; i++) {
         if (out->outputs[i].literal) {
@@ -116,6 +118,41 @@ static const PlanNode *plan_operation(ExprContext *cx, const json_t *fields,
                         (OverlapPlan){ field_is(fields, "op", "SETOP_EXCEPT"), all });
 }
 
+/* A UNION ALL whose rows carry their order: the operand's number, and then each operand's keys. */
+static const PlanNode *plan_ordered_union(Scope *scope, const SetOperand *sides)
+{
+    ExprContext *cx = scope->cx;
+    Ordering *order = &scope->input_order;
+    size_t width = sides[0].plan->schema.count;
+    ExprList columns[OPERANDS] = { 0 };
+    for (size_t side = 0; side < OPERANDS; side++) {
+        for (size_t i = 0; i < width; i++)
+            build_append(cx, &columns[side], sides[side].columns[i]);
+        build_append(cx, &columns[side],
+                     expr_const(cx, type_of(TYPE_INT4), value_int((int64_t)side)));
+    }
+    *ARENA_PUSH(cx->arena, order->keys, order->key_count) = (OrderKey){ .column = width };
+    for (size_t side = 0; side < OPERANDS; side++) {
+        const RowOrder *own = &sides[side].order;
+        for (size_t i = 0; i < own->key_count; i++) {
+            const Expr *key = plan_column(cx, own->rows, own->keys[i].column);
+            *ARENA_PUSH(cx->arena, order->keys, order->key_count) =
+                (OrderKey){ columns[side].count, own->keys[i].order };
+            build_append(cx, &columns[side], key);
+            build_append(cx, &columns[!side], expr_const(cx, key->type, VALUE_NULL));
+        }
+    }
+    const char **names = ARENA_NEW(cx->arena, const char *, columns[0].count);
+    for (size_t i = 0; i < width; i++)
+        names[i] = sides[0].plan->schema.columns[i].name;
+    names[width] = "operand";
+    const PlanNode *inputs[OPERANDS];
+    for (size_t side = 0; side < OPERANDS; side++)
+        inputs[side] = plan_project(cx, sides[side].order.rows, columns[side].items, names,
+                                    columns[side].count);
+    return plan_union(cx, inputs, OPERANDS);
+}
+
 bool bind_set_operation(Scope *scope, const json_t *fields)
 {
     const char *construct = field_text(fields, "op") + strlen("SETOP_");
@@ -134,7 +171,14 @@ bool bind_set_operation(Scope *scope, const json_t *fields)
         if (!match_column(scope, sides, i, construct, compared, &positions[i]))
             return false;
     }
-    select_all(scope, plan_operation(scope->cx, fields, sides), NULL, positions);
+    if (!compared && (sides[0].order.kind != ORDER_NONE || sides[1].order.kind != ORDER_NONE)) {
+        order_add_input(scope, &sides[0].order);
+        order_add_input(scope, &sides[1].order);
+    }
+    select_all(scope,
+               scope->carries_input_order ? plan_ordered_union(scope, sides)
+                                          : plan_operation(scope->cx, fields, sides),
+               width, NULL, positions);
     return true;
 }
 
@@ -215,6 +259,20 @@ static const PlanNode *plan_grid(Scope *scope, const Grid *grid)
     return plan_union(cx, parts.items, parts.count);
 }
 
+/* Adds a column that numbers the rows, as their order. */
+static void number_rows(Scope *scope, Grid *grid)
+{
+    ExprContext *cx = scope->cx;
+    const Expr ***exprs = ARENA_NEW(cx->arena, const Expr **, grid->width + 1);
+    memcpy(exprs, grid->exprs, grid->width * sizeof *exprs);
+    exprs[grid->width] = ARENA_NEW(cx->arena, const Expr *, grid->height);
+    for (size_t row = 0; row < grid->height; row++)
+        exprs[grid->width][row] = expr_const(cx, type_of(TYPE_INT4), value_int((int64_t)row));
+    *ARENA_PUSH(cx->arena, scope->input_order.keys, scope->input_order.key_count) =
+        (OrderKey){ .column = grid->width++ };
+    grid->exprs = exprs;
+}
+
 bool bind_values(Scope *scope, const json_t *rows)
 {
     Grid grid = { .width = json_array_size(items_of_row(rows, 0)),
@@ -233,8 +291,12 @@ bool bind_values(Scope *scope, const json_t *rows)
         if (!unify(scope, grid.exprs[i], grid.positions[i], grid.height, "VALUES"))
             return false;
     }
+    size_t width = grid.width;
+    scope->input_kind = grid.height > 1 ? ORDER_IMPLIED : ORDER_NONE;
+    if (scope->carries_input_order)
+        number_rows(scope, &grid);
     const PlanNode *plan = plan_grid(scope, &grid);
     if (plan)
-        select_all(scope, plan, "*VALUES*", positions);
+        select_all(scope, plan, width, "*VALUES*", positions);
     return plan != NULL;
 }

@@ -42,7 +42,11 @@ static const Cte *bind_cte(Scope *scope, const json_t *fields, const Cte *outer)
     cte->plan = bind_select(scope->binder, scope->ctes, json_object_get(fields, "ctequery"));
     if (!cte->plan)
         return NULL;
-    cte->plan = plan_share(scope->cx, cte->plan);
+    size_t width = cte->plan->schema.count;
+    cte->order = scope->binder->order;
+    cte->plan = cte->order.rows = plan_share(scope->cx, cte->order.rows);
+    if (cte->plan->schema.count > width)
+        cte->plan = plan_first_columns(scope->cx, cte->plan, width);
     cte->column_names =
         bind_aliases(scope, plan_names(scope->cx->arena, cte->plan), cte->plan->schema.count,
                      json_object_get(fields, "aliascolnames"), "WITH query", cte->name);
@@ -113,19 +117,24 @@ static const PlanNode *bind_named(Scope *scope, const json_t *fields, Relation *
                            "a reference of WITH RECURSIVE to itself or to a later query");
     if (cte) {
         relation->column_names = cte->column_names;
+        relation->order = cte->order;
         return cte->plan;
     }
     relation->source = find_source(scope, fields);
     return relation->source ? plan_scan(scope->cx, relation->source) : NULL;
 }
 
-static const PlanNode *bind_subquery(Scope *scope, const json_t *fields)
+static const PlanNode *bind_subquery(Scope *scope, const json_t *fields, Relation *relation)
 {
     if (!bind_only_fields(scope, fields, "subquery alias lateral"))
         return NULL;
-    bool looks_left = field_flag(fields, "lateral") && scope->lateral;
-    return bind_select_within(scope, looks_left ? scope->lateral : outer_out_of_sight(scope),
-                              json_object_get(fields, "subquery"));
+    relation->is_lateral = field_flag(fields, "lateral");
+    bool looks_left = relation->is_lateral && scope->lateral;
+    const PlanNode *plan =
+        bind_select_within(scope, looks_left ? scope->lateral : outer_out_of_sight(scope),
+                           json_object_get(fields, "subquery"));
+    relation->order = scope->binder->order;
+    return plan;
 }
 
 const PlanNode *bind_item(Scope *scope, const json_t *node)
@@ -137,7 +146,7 @@ const PlanNode *bind_item(Scope *scope, const json_t *node)
     const PlanNode *plan = node_as(node, "RangeVar") ? bind_named(scope, fields, &relation)
                            : node_as(node, "RangeFunction")
                                ? bind_function_item(scope, fields, &relation)
-                           : node_as(node, "RangeSubselect") ? bind_subquery(scope, fields)
+                           : node_as(node, "RangeSubselect") ? bind_subquery(scope, fields, &relation)
                                                              : bind_refuse_node(scope, node);
     if (!plan)
         return NULL;
@@ -155,6 +164,7 @@ const PlanNode *bind_item(Scope *scope, const json_t *node)
         if (!relation.column_names)
             return NULL;
     }
+    plan = order_add_item(scope, &relation, plan);
     *ARENA_PUSH(scope->cx->arena, scope->relations, scope->relation_count) = relation;
     return plan;
 }
@@ -166,5 +176,6 @@ bool bind_from(Scope *scope, const json_t *items)
         if (!bind_next_item(scope, json_array_get(items, i)))
             return false;
     }
+    order_finish_from(scope);
     return scope->input != NULL;
 }

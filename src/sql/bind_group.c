@@ -165,6 +165,27 @@ const Expr *bind_guard_argument(ExprContext *cx, const Expr *arg, const Expr *fi
     return expr_case(cx, branches, COUNT_OF(branches));
 }
 
+/* Adds the order of the input to a call's own ORDER BY. */
+static void follow_input(Scope *scope, const PlanNode *rows, BoundCall *call)
+{
+    ExprContext *cx = scope->cx;
+    Ordering known = { 0 }; /* the columns that are equal in the rows that still tie */
+    for (size_t i = 0; i < scope->group_count + call->order_count; i++) {
+        bool is_group = i < scope->group_count;
+        const Expr *key = is_group ? scope->groups[i] : call->order[i - scope->group_count].expr;
+        if (key->kind == EXPR_COLUMN && (!is_group || is_in_all_sets(scope, key)))
+            *ARENA_PUSH(cx->arena, known.partition, known.partition_count) = key->column;
+    }
+    order_follow_input(scope, &known, rows, false);
+    SortExpr *order = ARENA_NEW(cx->arena, SortExpr, call->order_count + known.key_count);
+    for (size_t i = 0; i < call->order_count; i++)
+        order[i] = call->order[i];
+    for (size_t i = 0; i < known.key_count; i++)
+        order[call->order_count++] =
+            (SortExpr){ plan_column(cx, rows, known.keys[i].column), known.keys[i].order };
+    call->order = order;
+}
+
 static AggregateCall plan_call(ExprContext *cx, const BoundCall *bound, ExprList *inputs)
 {
     AggregateCall call = { .aggregate = bound->aggregate,
@@ -282,6 +303,12 @@ const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows)
 {
     if (!check_all(scope))
         return NULL;
+    for (size_t i = 0; i < scope->call_count; i++) {
+        BoundCall *call = &scope->calls[i];
+        if (call->sees_order && order_is_followed(scope->input_kind, call->order_count > 0))
+            follow_input(scope, rows, call);
+    }
+    order_forget_input(scope);
     ExprContext *cx = scope->cx;
     Grouped grouped = { .scope = scope, .plan = plan_groups(scope, rows) };
     if (!grouped.plan)

@@ -372,6 +372,7 @@ const PlanNode *bind_join(Scope *scope, const json_t *fields)
         return NULL;
     size_t first_visible = scope->first_visible;
     Joining joining = { .fields = fields };
+    scope->has_outer_join |= !is_kind(&joining, "JOIN_INNER");
     bool bound = bind_operand(scope, &joining, JOIN_LEFT_INPUT) &&
                  bind_operand(scope, &joining, JOIN_RIGHT_INPUT) &&
                  check_lateral(scope, &joining) && bind_using(scope, &joining) &&

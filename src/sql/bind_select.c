@@ -140,7 +140,7 @@ bool bind_sort_target(Scope *scope, const json_t *node, const char *clause, size
     return add_target(scope, target, node_start(node));
 }
 
-/* A table has no order, so ORDER BY matters only to DISTINCT ON, LIMIT and OFFSET. */
+/* A table has no order, so this matters only to bind_top, and to the query around a subquery. */
 static bool bind_order_by(Scope *scope, const json_t *items)
 {
     Ordering *order = &scope->order;
@@ -190,21 +190,37 @@ static bool bind_having(Scope *scope, const json_t *node)
     return !node || scope->having;
 }
 
-static const PlanNode *plan_outputs(const Scope *scope, const PlanNode *rows, bool distinct)
+static ExprList output_exprs(const Scope *scope)
 {
-    size_t count = scope->output_count;
-    const Expr **exprs = ARENA_NEW(scope->cx->arena, const Expr *, count);
-    const char **names = ARENA_NEW(scope->cx->arena, const char *, count);
-    size_t *all = ARENA_NEW(scope->cx->arena, size_t, count);
-    for (size_t i = 0; i < count; i++) {
-        exprs[i] = scope->targets[i].expr;
+    ExprList exprs = { 0 };
+    for (size_t i = 0; i < scope->output_count; i++)
+        build_append(scope->cx, &exprs, scope->targets[i].expr);
+    return exprs;
+}
+
+static const char **output_names(const Scope *scope)
+{
+    const char **names = ARENA_NEW(scope->cx->arena, const char *, scope->output_count);
+    for (size_t i = 0; i < scope->output_count; i++)
         names[i] = scope->targets[i].name;
+    return names;
+}
+
+/* Rewrites the targets to read the result. */
+static const PlanNode *plan_distinct(Scope *scope, const PlanNode *rows)
+{
+    ExprContext *cx = scope->cx;
+    size_t count = scope->output_count;
+    const char **names = output_names(scope);
+    size_t *all = ARENA_NEW(cx->arena, size_t, count);
+    for (size_t i = 0; i < count; i++)
         all[i] = i;
-    }
-    const PlanNode *plan = plan_project(scope->cx, rows, exprs, names, count);
-    if (distinct)
-        plan = plan_aggregate(scope->cx, plan, all, count, NULL, 0);
-    return plan_rename(scope->cx, plan, names);
+    rows = plan_project(cx, rows, output_exprs(scope).items, names, count);
+    rows = plan_rename(cx, plan_aggregate(cx, rows, all, count, NULL, 0), names);
+    for (size_t i = 0; i < count; i++)
+        scope->targets[i].expr = plan_column(cx, rows, i);
+    order_forget_input(scope);
+    return rows;
 }
 
 static const PlanNode *join_target_subqueries(Scope *scope, const PlanNode *rows)
@@ -230,12 +246,11 @@ static const PlanNode *plan_clauses(Scope *scope, const PlanNode *rows, bool gro
     if (!rows)
         return NULL;
     if (distinct) {
-        rows = plan_outputs(scope, rows, true);
+        rows = plan_distinct(scope, rows);
         width = rows->schema.count;
-        for (size_t i = 0; i < width; i++)
-            scope->targets[i].expr = plan_column(scope->cx, rows, i);
     }
-    return plan_outputs(scope, bind_top(scope, rows, width), false);
+    rows = bind_top(scope, rows, width);
+    return order_finish_select(scope, rows, output_exprs(scope), output_names(scope));
 }
 
 /* All that decides the outputs. */
@@ -286,6 +301,7 @@ static const PlanNode *bind_clauses(Scope *scope, const json_t *fields)
         return NULL;
     bool grouped = json_object_get(fields, "groupClause") || scope->having || scope->call_count > 0;
     offer_outputs(scope, distinct);
+    order_describe_output(scope, grouped || distinct);
     return plan_clauses(scope, rows, grouped, distinct);
 }
 
@@ -308,5 +324,6 @@ const PlanNode *bind_select(Binder *binder, const Cte *ctes, const json_t *node)
                           "groupDistinct havingClause windowClause sortClause limitCount "
                           "limitOffset limitOption op all larg rarg valuesLists"))
         return NULL;
+    order_start_select(&scope);
     return bind_clauses(&scope, fields);
 }

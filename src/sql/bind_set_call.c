@@ -85,6 +85,14 @@ const PlanNode *bind_function_item(Scope *scope, const json_t *fields, Relation 
         names[0] = arena_strdup(cx->arena, alias);
     relation->name = function->function.name;
     relation->is_scalar = count == 1;
+    size_t ordinality = set_function_width(function);
+    relation->order = (RowOrder){
+        .kind = ORDER_IMPLIED,
+        .rows = plan_project(cx, plan, plan_columns(cx, plan) + rows->schema.count, names,
+                             ordinality + 1),
+    };
+    *ARENA_PUSH(cx->arena, relation->order.keys, relation->order.key_count) =
+        (OrderKey){ .column = ordinality };
     return plan_project(cx, plan, plan_columns(cx, plan) + rows->schema.count, names, count);
 }
 

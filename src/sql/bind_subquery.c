@@ -53,70 +53,27 @@ static void *not_one_column(const Scope *scope, const json_t *fields)
                      "subquery must return only one column");
 }
 
-/* Whether an item of ORDER BY can only mean the first output. */
-static bool sorts_by_output(const Scope *scope, const json_t *select, const json_t *node)
-{
-    const json_t *distinct = json_object_get(select, "distinctClause");
-    const json_t *target = node_fields(json_array_get(json_object_get(select, "targetList"), 0));
-    if (!target || node_as(node, "A_Const") ||
-        (distinct && !node_fields(json_array_get(distinct, 0))))
-        return true;
-    const json_t *parts = json_object_get(node_as(node, "ColumnRef"), "fields");
-    const char *name = json_array_size(parts) == 1 ? node_string(json_array_get(parts, 0)) : NULL;
-    const char *output = field_text(target, "name");
-    return name &&
-           strcmp(name, output ? output : column_name_of(scope, json_object_get(target, "val"))) ==
-               0;
-}
-
-/* Appends the SELECT's sort keys to its outputs, and makes them the order of `call`. */
-static size_t expose_order(const Scope *scope, json_t *select, AggregateCall *call)
-{
-    const json_t *items = json_object_get(select, "sortClause");
-    size_t added = 0;
-    for (size_t i = 0; i < json_array_size(items); i++) {
-        const json_t *item = node_fields(json_array_get(items, i));
-        json_t *node = json_object_get(item, "node");
-        OrderKey key = { .order = bind_key_order(item) };
-        if (!sorts_by_output(scope, select, node)) {
-            json_array_append_new(json_object_get(select, "targetList"),
-                                  json_pack("{s{sOss}}", "ResTarget", "val", node, "name", ""));
-            key.column = ++added;
-        }
-        *ARENA_PUSH(scope->cx->arena, call->order, call->order_count) = key;
-    }
-    return added;
-}
-
-/* VALUES has no select list to which such a key could be added. */
-static const json_t *computed_order_of_values(const json_t *select)
-{
-    const json_t *items = json_object_get(select, "sortClause");
-    for (size_t i = 0; json_object_get(select, "valuesLists") && i < json_array_size(items); i++) {
-        const json_t *node = json_object_get(node_fields(json_array_get(items, i)), "node");
-        if (!node_as(node, "A_Const") && !node_as(node, "ColumnRef"))
-            return node;
-    }
-    return NULL;
-}
-
-/* ARRAY(SELECT x ... ORDER BY y) is coalesce(array_agg(x ORDER BY y), '{}'). */
+/*
+ * ARRAY(SELECT x ... ORDER BY y) is coalesce(array_agg(x ORDER BY y), '{}'). Its ties go by x, in
+ * place of the whole row.
+ */
 static const Expr *bind_array_of(Scope *scope, const json_t *fields)
 {
     ExprContext *cx = scope->cx;
-    const json_t *key = computed_order_of_values(node_fields(json_object_get(fields, "subselect")));
-    if (key)
-        return bind_refuse(scope, node_start(key), "ARRAY(VALUES) ordered by an expression");
-    json_t *select = json_deep_copy(json_object_get(fields, "subselect"));
-    AggregateCall *call = ARENA_NEW(cx->arena, AggregateCall, 1);
-    call->filter = NO_COLUMN;
-    size_t added = expose_order(scope, json_object_get(select, "SelectStmt"), call);
-    Subquery *subquery = bind_plan(scope, fields, SUBQUERY_SCALAR, select);
-    json_decref(select);
+    Subquery *subquery =
+        bind_plan(scope, fields, SUBQUERY_SCALAR, json_object_get(fields, "subselect"));
     if (!subquery)
         return NULL;
-    if (subquery->plan->schema.count != 1 + added)
+    if (subquery->plan->schema.count != 1)
         return not_one_column(scope, fields);
+    const RowOrder *order = &scope->binder->order;
+    if (order->kind != ORDER_NONE)
+        order_read_output(scope->binder, order->use);
+    subquery->plan = order->rows;
+    AggregateCall *call = ARENA_NEW(cx->arena, AggregateCall, 1);
+    *call = (AggregateCall){ .filter = NO_COLUMN,
+                             .order = order->keys,
+                             .order_count = order->key_count - order->whole_row_count };
 
     const Expr *element = plan_column(cx, subquery->plan, 0);
     call->aggregate = aggregate_resolve(cx, "array_agg", &(const Expr *){ element }, 1);

@@ -120,13 +120,34 @@ bool bind_distinct_on(Scope *scope, const json_t *items)
                 scope, node_start(json_array_get(items, i)), SQLSTATE_INVALID_COLUMN_REFERENCE,
                 "SELECT DISTINCT ON expressions must match initial ORDER BY expressions");
     }
+
+    /* PostgreSQL sorts by those that ORDER BY leaves out too. */
+    for (size_t i = 0; i < order->partition_count; i++) {
+        size_t key = 0;
+        while (key < order->key_count && order->keys[key].column != order->partition[i])
+            key++;
+        if (key == order->key_count)
+            *ARENA_PUSH(scope->cx->arena, order->keys, order->key_count) =
+                (OrderKey){ .column = order->partition[i] };
+    }
     return true;
 }
 
+/* Adds keys until no rows can tie. Returns how many of them are those of the whole row. */
+static size_t break_ties(Scope *scope, Ordering *ordering, const PlanNode *rows, size_t width)
+{
+    if (order_is_followed(scope->input_kind, scope->order.peer_count > 0))
+        order_follow_input(scope, ordering, rows, false);
+    size_t before = ordering->key_count;
+    order_break_ties(scope, ordering, rows, width, false);
+    return ordering->key_count - before;
+}
+
 /* The keys that are also partition columns order nothing. */
-static const PlanNode *plan_first_of_each(ExprContext *cx, const PlanNode *rows, Ordering ordering,
+static const PlanNode *plan_first_of_each(Scope *scope, const PlanNode *rows, Ordering ordering,
                                           size_t width)
 {
+    ExprContext *cx = scope->cx;
     bool *partitions = ARENA_NEW(cx->arena, bool, rows->schema.count);
     Ordering within = { .partition = ordering.partition,
                         .partition_count = ordering.partition_count };
@@ -136,17 +157,14 @@ static const PlanNode *plan_first_of_each(ExprContext *cx, const PlanNode *rows,
             *ARENA_PUSH(cx->arena, within.keys, within.key_count) = ordering.keys[i];
     }
     within.peer_count = within.key_count;
-    ordering_break_ties(cx->arena, &within, rows, 0, width, false);
+    break_ties(scope, &within, rows, width);
     return plan_top(cx, rows, (TopPlan){ within, WINDOW_ROW_NUMBER, 0, 1 });
 }
 
-static const PlanNode *plan_limit(const Scope *scope, const PlanNode *rows, Ordering ordering,
-                                  size_t width)
+static const PlanNode *plan_limit(const Scope *scope, const PlanNode *rows, Ordering ordering)
 {
     ExprContext *cx = scope->cx;
     int64_t last = scope->offset + MIN(scope->limit, NO_LIMIT - scope->offset);
-    ordering.partition_count = 0;
-    ordering_break_ties(cx->arena, &ordering, rows, 0, width, false);
     if (scope->with_ties && scope->limit > 0) {
         rows = plan_top(cx, rows, (TopPlan){ ordering, WINDOW_RANK, 0, last });
         last = NO_LIMIT;
@@ -154,25 +172,97 @@ static const PlanNode *plan_limit(const Scope *scope, const PlanNode *rows, Orde
     return plan_top(cx, rows, (TopPlan){ ordering, WINDOW_ROW_NUMBER, scope->offset, last });
 }
 
-const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width)
+static bool returns_set(const Target *target)
 {
-    if (scope->order.partition_count == 0 && scope->offset == 0 && scope->limit == NO_LIMIT)
-        return rows;
+    return expr_find_call(target->expr, FN_SET);
+}
+
+/* PostgreSQL calls a set-returning function after it has sorted, unless it sorts by the result. */
+static bool sorts_before_set_call(const Scope *scope)
+{
+    bool before = scope->order.peer_count > 0;
+    for (size_t i = 0; before && i < scope->order.key_count; i++)
+        before = !returns_set(&scope->targets[scope->order.keys[i].column]);
+    return before;
+}
+
+/* DISTINCT ON, before the select list's set-returning function. The rows keep their columns. */
+static const PlanNode *pick_before_set_call(Scope *scope, const PlanNode *rows, size_t width)
+{
     ExprContext *cx = scope->cx;
-    ExprList columns = expr_list_of_columns(cx, rows, width);
+    ExprList columns = expr_list_of_columns(cx, rows, rows->schema.count);
+    size_t *places = ARENA_NEW(cx->arena, size_t, scope->target_count);
+    for (size_t i = 0; i < scope->order.key_count; i++) {
+        size_t target = scope->order.keys[i].column;
+        places[target] = expr_list_place(cx->arena, &columns, scope->targets[target].expr);
+    }
+    Ordering ordering = ordering_moved(cx->arena, &scope->order, places);
+    scope->order.partition_count = 0;
+    return plan_first_of_each(scope, build_project(cx, rows, columns), ordering, width);
+}
+
+/*
+ * Calls the select list's set-returning function. `*ties` gets the order of the result: by the row
+ * that the function was called for, and then as it returned them.
+ */
+static const PlanNode *plan_set_call(Scope *scope, const PlanNode *rows, size_t width,
+                                     Ordering *ties)
+{
+    ExprContext *cx = scope->cx;
+    rows = order_number_copies(cx, rows);
+    break_ties(scope, ties, rows, width);
+    ordering_break_ties(cx->arena, ties, rows, width, rows->schema.count, false);
+    const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, scope->target_count);
+    for (size_t i = 0; i < scope->target_count; i++)
+        exprs[i] = scope->targets[i].expr;
+    rows = plan_lift_set_call(cx, rows, exprs, scope->target_count);
+    for (size_t i = 0; i < scope->target_count; i++)
+        scope->targets[i].expr = exprs[i];
+    *ARENA_PUSH(cx->arena, ties->keys, ties->key_count) =
+        (OrderKey){ .column = rows->schema.count - 1 };
+    return rows;
+}
+
+/* Computes the targets, after the first `width` columns. Returns their ordering. */
+static Ordering plan_targets(Scope *scope, const PlanNode **rows, size_t width)
+{
+    ExprContext *cx = scope->cx;
+    ExprList columns = expr_list_of_columns(cx, *rows, width);
     size_t *places = ARENA_NEW(cx->arena, size_t, scope->target_count);
     for (size_t i = 0; i < scope->target_count; i++)
         places[i] = expr_list_place(cx->arena, &columns, scope->targets[i].expr);
-    const char **unnamed = ARENA_NEW(cx->arena, const char *, columns.count);
-    rows = plan_project(cx, rows, columns.items, unnamed, columns.count);
-
-    if (scope->set_call) /* its rows differ only in the outputs */
-        width = rows->schema.count;
-    Ordering ordering = ordering_moved(cx->arena, &scope->order, places);
-    if (ordering.partition_count > 0)
-        rows = plan_first_of_each(cx, rows, ordering, width);
-    rows = plan_limit(scope, rows, ordering, width);
+    *rows = build_project(cx, *rows, columns);
     for (size_t i = 0; i < scope->target_count; i++)
-        scope->targets[i].expr = plan_column(cx, rows, places[i]);
-    return rows;
+        scope->targets[i].expr = plan_column(cx, *rows, places[i]);
+    return ordering_moved(cx->arena, &scope->order, places);
+}
+
+const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width)
+{
+    bool needs_order = scope->offset > 0 || scope->limit != NO_LIMIT || scope->carries_output_order;
+    if (!needs_order && scope->order.partition_count == 0)
+        return rows;
+    bool expands = false;
+    for (size_t i = 0; i < scope->target_count; i++)
+        expands |= returns_set(&scope->targets[i]);
+    if (expands && scope->order.partition_count > 0 && sorts_before_set_call(scope))
+        rows = pick_before_set_call(scope, rows, width);
+    Ordering set_ties = { 0 };
+    if (expands && scope->order.partition_count == 0) {
+        rows = plan_set_call(scope, rows, width, &set_ties);
+        width = rows->schema.count;
+    }
+
+    Ordering ordering = plan_targets(scope, &rows, width);
+    if (ordering.partition_count > 0) /* the rows of one call differ only in the targets */
+        rows = plan_first_of_each(scope, rows, ordering, expands ? rows->schema.count : width);
+    ordering.partition_count = 0;
+    ordering_extend(scope->cx->arena, &ordering, rows, set_ties.keys, set_ties.key_count, false);
+    size_t whole_row_count = expands ? 0 : break_ties(scope, &ordering, rows, width);
+    if (scope->carries_output_order) {
+        scope->output.keys = ordering.keys;
+        scope->output.key_count = ordering.key_count;
+        scope->output.whole_row_count = whole_row_count;
+    }
+    return plan_limit(scope, rows, ordering);
 }

@@ -156,6 +156,21 @@ static void plan_inputs(Stack *stack, const PlanNode *rows)
     stack->plan = plan_copies(cx, stack->plan, equal_on);
 }
 
+/* Whether a call's result depends on the order among peers. */
+static bool sees_ties(const BoundWindow *window)
+{
+    return !window->by_peers ||
+           !(ignores_order(&window->call) || window_is_ranking(window->call.function));
+}
+
+static bool follows_input(const Scope *scope, const BoundWindow *first)
+{
+    bool any = false;
+    for (size_t i = 0; i < scope->window_count; i++)
+        any |= share_a_node(first, &scope->windows[i]) && sees_ties(&scope->windows[i]);
+    return any && order_is_followed(scope->input_kind, first->ordering.key_count > 0);
+}
+
 /* Adds the node for one window and all that can share it. `base` has the windows' inputs. */
 static void plan_node(Stack *stack, const PlanNode *base, const BoundWindow *first)
 {
@@ -163,7 +178,9 @@ static void plan_node(Stack *stack, const PlanNode *base, const BoundWindow *fir
     Arena *arena = scope->cx->arena;
     WindowPlan window = { .ordering = ordering_moved(arena, &first->ordering, stack->places),
                           .by_peers = first->by_peers };
-    ordering_break_ties(arena, &window.ordering, base, 0, stack->width, first->reversed);
+    if (follows_input(scope, first))
+        order_follow_input(scope, &window.ordering, base, first->reversed);
+    order_break_ties(scope, &window.ordering, base, stack->width, first->reversed);
     if (stack->copy != NO_COLUMN)
         ordering_break_ties(arena, &window.ordering, base, stack->copy, stack->copy + 1,
                             first->reversed);

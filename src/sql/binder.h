@@ -7,6 +7,7 @@
 
 #include "freshet/sql/parse.h"
 #include "freshet/sql/query.h"
+#include "row_order.h"
 #include "subquery.h"
 
 /* A query around the one being bound, and the subquery through which its columns come in. */
@@ -20,6 +21,25 @@ typedef struct Outer {
     const char *first_relation;
 } Outer;
 
+/* Who depends on the order of one SELECT's rows. It lasts from the first binding to the second. */
+typedef struct OrderUse {
+    bool input_is_read; /* the order of FROM, or of a set operation's operands */
+    bool output_is_read;
+    bool output_follows_input;
+    struct OrderUse **inputs; /* of the queries that make up the input's order */
+    size_t input_count;
+} OrderUse;
+
+/* The order of a query's rows. It has keys only in the second binding, and if it is read. */
+typedef struct RowOrder {
+    OrderKind kind;
+    OrderUse *use;        /* NULL for a function */
+    const PlanNode *rows; /* the query's columns, followed by the other columns of the keys */
+    OrderKey *keys;
+    size_t key_count;
+    size_t whole_row_count; /* this many of the last keys only break ties by the whole row */
+} RowOrder;
+
 typedef struct Binder {
     ExprContext *cx;
     const QueryInput *input;
@@ -30,7 +50,11 @@ typedef struct Binder {
     size_t depth;                 /* of the expression being bound */
     size_t expr_size;             /* of all expressions so far, */
     size_t argument_size;         /* except the arguments of aggregates, which are counted here */
-    const struct Target *outputs; /* of the SELECT that was bound last */
+    const struct Target *outputs; /* of the SELECT that was bound last, */
+    RowOrder order;               /* and the order of its rows */
+    OrderUse **uses;              /* for each SELECT, in the order of binding */
+    size_t use_count, next_use;
+    bool reads_an_order;
 } Binder;
 
 /* The WITH queries in sight, innermost first. */
@@ -38,6 +62,7 @@ typedef struct Cte {
     const char *name;
     const PlanNode *plan; /* NULL under WITH RECURSIVE, until it is bound */
     const char **column_names;
+    RowOrder order;
     const struct Cte *next;
 } Cte;
 
@@ -53,6 +78,8 @@ typedef struct Relation {
     bool columns_are_hidden; /* it is inside a join, which has the unqualified names */
     bool name_is_hidden;     /* it is inside a join that has an alias */
     bool is_scalar;          /* a function whose name alone stands for its one column */
+    bool is_lateral;
+    RowOrder order; /* its keys count from `first_column` */
 } Relation;
 
 typedef struct SortExpr {
@@ -67,6 +94,7 @@ typedef struct BoundCall {
     const Expr *args[AGGREGATE_MAX_ARGS];
     const Expr *filter; /* or NULL */
     bool distinct;
+    bool sees_order; /* its result depends on the order in which it meets rows */
     SortExpr *order;
     size_t order_count;
     ExprList tested; /* the arguments of GROUPING */
@@ -160,6 +188,12 @@ typedef struct Scope {
     bool sets_allowed;             /* whether the clause can have a set-returning function */
     const char *objection_to_sets; /* of an expression around this one, if any */
     const Expr *set_call;          /* the one that the select list has, if any */
+    bool has_outer_join;           /* among the items of FROM so far */
+    OrderUse *use;
+    bool carries_input_order, carries_output_order; /* in extra columns */
+    OrderKind input_kind;
+    Ordering input_order; /* on columns of `input` */
+    RowOrder output;
 } Scope;
 
 /* bind_error.c. These return NULL, for the caller to return in turn. */
@@ -366,8 +400,45 @@ bool bind_limit(Scope *scope, const json_t *select);
 /* The direction of an item of ORDER BY, from its fields. */
 KeyOrder bind_key_order(const json_t *item);
 
-/* Applies both, breaking ties on the first `width` columns. Rewrites the targets likewise. */
+/*
+ * Applies both to rows whose first `width` columns are the whole row. Rewrites the targets to read
+ * the result, and if the output's order is carried, sets its keys.
+ */
 const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width);
+
+/* bind_order.c, in the order in which a SELECT calls them. */
+void order_start_select(Scope *scope);
+
+/* Notes a query whose order is part of the input's. */
+void order_add_input(Scope *scope, const RowOrder *order);
+
+/* Returns the rows of an item of FROM, with the columns of its order if that is carried. */
+const PlanNode *order_add_item(Scope *scope, Relation *item, const PlanNode *rows);
+void order_finish_from(Scope *scope);
+
+/* `merges_rows` says whether the SELECT is grouped or DISTINCT. */
+void order_describe_output(Scope *scope, bool merges_rows);
+
+/* From here on, the rows are no longer those of the input. */
+void order_forget_input(Scope *scope);
+
+/*
+ * These two add keys to an ordering of `rows`, until no rows can tie: those of the input's order,
+ * and those of the whole row, which is the first `width` columns.
+ */
+void order_follow_input(Scope *scope, Ordering *ordering, const PlanNode *rows, bool reversed);
+void order_break_ties(const Scope *scope, Ordering *ordering, const PlanNode *rows, size_t width,
+                      bool reversed);
+
+/* Computes the outputs from `rows`, and leaves their order in the binder. */
+const PlanNode *order_finish_select(Scope *scope, const PlanNode *rows, ExprList outputs,
+                                    const char **names);
+
+/* Notes that something depends on the order of a SELECT that has been bound. */
+void order_read_output(Binder *binder, OrderUse *use);
+
+/* Adds a column that tells equal rows apart, unless the rows have a key. */
+const PlanNode *order_number_copies(ExprContext *cx, const PlanNode *rows);
 
 /* column_name.c: what PostgreSQL calls an output column that has no AS, once it is bound. */
 const char *column_name_of(const Scope *scope, const json_t *node);

@@ -30,12 +30,24 @@ static void note_aggregate(Leeway *leeway, const PlanNode *plan)
     }
 }
 
+static bool lists_in_order(const PlanNode *plan)
+{
+    bool any = false;
+    for (size_t i = 0; i < plan->aggregate.call_count; i++) {
+        const AggregateCall *call = &plan->aggregate.calls[i];
+        any |= call->order_count > 0 && !aggregate_is_within_group(call->aggregate);
+    }
+    return any;
+}
+
 static void visit(Findings *findings, const PlanNode *plan)
 {
     findings->has_copies |= plan->kind == PLAN_COPIES;
     findings->ordered_count += plan->kind == PLAN_WINDOW || plan->kind == PLAN_TOP;
-    if (plan->kind == PLAN_AGGREGATE)
+    if (plan->kind == PLAN_AGGREGATE) {
         note_aggregate(&findings->leeway, plan);
+        findings->ordered_count += lists_in_order(plan);
+    }
     for (size_t i = 0; plan->kind == PLAN_WINDOW && i < plan->window.call_count; i++) {
         const WindowCall *call = &plan->window.calls[i];
         if (call->aggregate)

@@ -151,17 +151,36 @@ static bool covers_a_key(const PlanNode *plan, const bool *used)
     return false;
 }
 
-void ordering_break_ties(Arena *arena, Ordering *ordering, const PlanNode *plan, size_t from,
-                         size_t to, bool reversed)
+bool ordering_is_total(Arena *arena, const Ordering *ordering, const PlanNode *plan)
 {
     bool *used = ARENA_NEW(arena, bool, plan->schema.count);
     ordering_mark_columns(ordering, used);
-    for (size_t column = from; column < to && !covers_a_key(plan, used); column++) {
-        if (used[column])
+    return covers_a_key(plan, used);
+}
+
+size_t ordering_extend(Arena *arena, Ordering *ordering, const PlanNode *plan, const OrderKey *keys,
+                       size_t count, bool reversed)
+{
+    size_t before = ordering->key_count;
+    bool *used = ARENA_NEW(arena, bool, plan->schema.count);
+    ordering_mark_columns(ordering, used);
+    for (size_t i = 0; i < count && !covers_a_key(plan, used); i++) {
+        OrderKey key = keys[i];
+        if (used[key.column])
             continue;
-        *ARENA_PUSH(arena, ordering->keys, ordering->key_count) =
-            (OrderKey){ column, { .descending = reversed, .nulls_first = reversed } };
-        ordering->tie_count++;
-        used[column] = true;
+        key.order.descending ^= reversed;
+        key.order.nulls_first ^= reversed;
+        *ARENA_PUSH(arena, ordering->keys, ordering->key_count) = key;
+        used[key.column] = true;
     }
+    return ordering->key_count - before;
+}
+
+void ordering_break_ties(Arena *arena, Ordering *ordering, const PlanNode *plan, size_t from,
+                         size_t to, bool reversed)
+{
+    OrderKey *keys = ARENA_NEW(arena, OrderKey, to - from);
+    for (size_t column = from; column < to; column++)
+        keys[column - from].column = column;
+    ordering->tie_count += ordering_extend(arena, ordering, plan, keys, to - from, reversed);
 }

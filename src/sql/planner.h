@@ -90,7 +90,14 @@ void window_call_mark_columns(const WindowCall *call, bool *used);
 Ordering ordering_moved(Arena *arena, const Ordering *ordering, const size_t *places);
 WindowCall window_call_moved(WindowCall call, const size_t *places);
 
-/* Adds the plan's columns from `from` up to `to` as keys, but stops once no rows can tie. */
+/* Whether no two rows of a partition can tie. */
+bool ordering_is_total(Arena *arena, const Ordering *ordering, const PlanNode *plan);
+
+/* Adds those of the keys that it lacks, but stops once no rows can tie. Returns how many. */
+size_t ordering_extend(Arena *arena, Ordering *ordering, const PlanNode *plan, const OrderKey *keys,
+                       size_t count, bool reversed);
+
+/* Likewise for the plan's columns from `from` up to `to`, which count as breaking ties. */
 void ordering_break_ties(Arena *arena, Ordering *ordering, const PlanNode *plan, size_t from,
                          size_t to, bool reversed);
 

@@ -45,15 +45,25 @@ static bool check_collations(const json_t *select, const Schema *schema, const c
     return true;
 }
 
+/* bind_order.c says why this can take two attempts. */
+static const PlanNode *bind_query(ExprContext *cx, const QueryInput *input, const json_t *select)
+{
+    Binder first = { .cx = cx, .input = input };
+    const PlanNode *plan = bind_select(&first, NULL, select);
+    if (!plan || !first.reads_an_order)
+        return plan;
+    Binder second = { .cx = cx, .input = input, .uses = first.uses, .use_count = first.use_count };
+    return bind_select(&second, NULL, select);
+}
+
 const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
 {
     json_t *statements = parse_sql(bytes_str(input->text), err);
     if (!statements)
         return NULL;
     ExprContext cx = { .arena = arena, .zone = input->zone, .err = err };
-    Binder binder = { .cx = &cx, .input = input };
     const json_t *select = parse_only_select(statements, err);
-    const PlanNode *plan = select ? bind_select(&binder, NULL, select) : NULL;
+    const PlanNode *plan = select ? bind_query(&cx, input, select) : NULL;
     const char **names = plan ? ARENA_NEW(arena, const char *, plan->schema.count) : NULL;
     bool named = plan && name_columns(input, select, &plan->schema, names, &cx) &&
                  check_collations(select, &plan->schema, names, err);

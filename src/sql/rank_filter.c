@@ -92,11 +92,13 @@ static const PlanNode *top_rows(ExprContext *cx, const PlanNode *plan, const Ran
     if (ranking->window != plan || plan->window.call_count > 1)
         return plan_top(cx, plan, top);
     const PlanNode *input = plan->inputs[0];
-    if (input->kind != PLAN_COPIES)
+    const Ordering *ordering = &top.ordering;
+    if (input->kind != PLAN_COPIES || ordering->key_count == 0 ||
+        ordering->keys[ordering->key_count - 1].column != input->schema.count - 1)
         return plan_top(cx, input, top);
     /* A TopN counts copies by itself, so only the rows that it keeps need their numbers. */
     top.ordering.key_count--;
-    top.ordering.tie_count--;
+    top.ordering.tie_count -= top.ordering.tie_count > 0;
     return plan_copies(cx, plan_top(cx, input->inputs[0], top), input->copies);
 }
 

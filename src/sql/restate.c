@@ -83,7 +83,7 @@ void restater_put(Restater *r, const char *text)
     buf_printf(&r->out, "%s ", text);
 }
 
-static void put_token(Restater *r, size_t at)
+void restater_put_token(Restater *r, size_t at)
 {
     buf_put_bytes(&r->out, r->tokens.items[at].text);
     buf_put_byte(&r->out, ' ');
@@ -141,6 +141,15 @@ static size_t emit_clock(Restater *r, size_t at)
     return 0;
 }
 
+/* The SELECT whose FROM gives an aggregate its rows in an order, or NULL. */
+static const Select *ordered_owner(const Restater *r, bool has_order_by)
+{
+    const Select *owner = r->select;
+    while (owner && owner->from.item_count == 0) /* then it can read only a query further out */
+        owner = owner->outer;
+    return owner && order_is_followed(owner->from.kind, has_order_by) ? owner : NULL;
+}
+
 /* PostgreSQL sorts the arguments of a DISTINCT list by itself. */
 static void order_list(Restater *r, Range arguments)
 {
@@ -149,7 +158,37 @@ static void order_list(Restater *r, Range arguments)
         return;
     size_t order = restater_find(r, arguments, "order ");
     restater_put(r, order < arguments.to ? "," : "ORDER BY");
+    const Select *owner = ordered_owner(r, order < arguments.to);
+    if (owner) {
+        restate_from_order(r, owner);
+        restater_put(r, ",");
+    }
     restater_emit(r, (Range){ arguments.from + restater_is(r, arguments.from, "all"), order });
+}
+
+/* The target's any_value gives the least input, which is not the first if they have an order. */
+static bool takes_first_in_order(Restater *r, size_t name, Range arguments)
+{
+    bool has_order_by = restater_find(r, arguments, "order ") < arguments.to;
+    return restater_is(r, name, "any_value") && !restater_is(r, arguments.from, "distinct") &&
+           (has_order_by || ordered_owner(r, false)) && restater_meets_ties(r, "any_value");
+}
+
+static void emit_first_value(Restater *r, Range arguments, size_t end)
+{
+    restater_put(r, "(array_remove(array_agg(");
+    restater_emit(r, arguments);
+    order_list(r, arguments);
+    restater_emit(r, (Range){ arguments.to, end });
+    restater_put(r, ", NULL))[1]");
+}
+
+/* After the name of an aggregate, `((SELECT x) ORDER BY y)` is no query. */
+static bool encloses_query(const Restater *r, size_t word, Range inside)
+{
+    return restater_is_query(r, inside) &&
+           (!restater_is(r, inside.from, "(") || token_is(&r->tokens.items[word], "materialized") ||
+            restater_is_any(r, word, "all any array as exists from in join lateral some "));
 }
 
 /* A word and the brackets after it, whether or not they are a call. */
@@ -159,12 +198,21 @@ static size_t emit_call(Restater *r, Range range)
     Range arguments = restater_inside(r, name + 1);
     size_t end = restater_call_end(r, name + 1);
     bool is_window = r->select && end < range.to && restater_is(r, end, "over");
-    put_token(r, name);
+    if (!is_window && takes_first_in_order(r, name, arguments)) {
+        emit_first_value(r, arguments, end);
+        return end;
+    }
+    restater_put_token(r, name);
     restater_put(r, "(");
     if (restater_is(r, name, "age") && restater_find(r, arguments, ", ") == arguments.to &&
         !(restater_is(r, end, "as") && restater_is(r, end + 1, "(")))
         buf_printf(&r->out, "(%s)::date, ", r->options->clock);
-    restater_emit(r, arguments);
+    if (!encloses_query(r, name, arguments))
+        restater_emit(r, arguments);
+    else if (restater_is(r, name, "array"))
+        restate_array(r, arguments);
+    else
+        restate_query(r, arguments);
     if (!is_window && restater_is_list(r, name))
         order_list(r, arguments);
     restater_put(r, ")");
@@ -176,18 +224,22 @@ static size_t emit_call(Restater *r, Range range)
 static size_t emit_next(Restater *r, Range range)
 {
     size_t at = range.from;
+    if (r->numbered[at])
+        return restate_item(r, r->numbered[at]);
+    if (restater_is(r, at, "(") && restater_is_query(r, restater_inside(r, at))) {
+        restate_query(r, (Range){ at, r->ends[at] });
+        return r->ends[at];
+    }
     if (r->tokens.items[at].kind == TOKEN_WORD) {
-        if (restater_is(r, at, "select"))
-            return restate_select(r, range);
         if (restater_is_any(r, at, "limit offset fetch "))
             restater_leaves_ties(r, "a LIMIT that is not part of a plain SELECT");
         size_t end = emit_clock(r, at);
         if (end)
             return end;
-        if (at + 1 < range.to && restater_is(r, at + 1, "("))
+        if (at + 1 < range.to && restater_is(r, at + 1, "(") && !r->numbered[at + 1])
             return emit_call(r, range);
     }
-    put_token(r, at);
+    restater_put_token(r, at);
     return at + 1;
 }
 
@@ -214,13 +266,20 @@ static size_t *match_brackets(Arena *arena, const Tokens *tokens)
 
 bool query_restate(Arena *arena, const RestateOptions *options, Restated *out, Error *err)
 {
-    *out = (Restated){ 0 };
     Restater r = { .arena = arena, .options = options, .result = out };
     const char *text = query_rename(arena, options->text, options->renaming, err);
     if (!text || !parse_tokens(arena, bytes_str(text), &r.tokens, err))
         return false;
     r.ends = match_brackets(arena, &r.tokens);
-    restater_emit(&r, (Range){ 0, r.tokens.count });
+    r.notes = ARENA_NEW(arena, OrderNotes, r.tokens.count + 1);
+    r.numbered = ARENA_NEW(arena, const FromItem *, r.tokens.count);
+    /* What reads an order can stand after the query that must give it. */
+    do {
+        *out = (Restated){ 0 };
+        r.out.len = 0;
+        r.has_new_notes = false;
+        restate_query(&r, (Range){ 0, r.tokens.count });
+    } while (r.has_new_notes);
     out->sql = arena_string(arena, buf_bytes(&r.out));
     buf_free(&r.out);
     return true;

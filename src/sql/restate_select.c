@@ -1,4 +1,4 @@
-/* Restating one SELECT: its whole row, and the order that LIMIT and DISTINCT ON choose rows by. */
+/* Restating one SELECT: its whole row, and the order in which it chooses and returns rows. */
 #include <stdlib.h>
 
 #include "freshet/catalog/name.h"
@@ -13,8 +13,6 @@ static Clause clause_at(const Restater *r, size_t at, Clause present)
         [CLAUSE_GROUP] = "group ",
         [CLAUSE_HAVING] = "having ",
         [CLAUSE_WINDOW] = "window ",
-        [CLAUSE_ORDER] = "order ",
-        [CLAUSE_LIMIT] = "limit offset fetch ",
     };
     if (restater_is(r, at - 1, "within") ||
         (restater_is(r, at - 1, "distinct") && restater_is_any(r, at - 2, "is not ")))
@@ -26,10 +24,8 @@ static Clause clause_at(const Restater *r, size_t at, Clause present)
     return present;
 }
 
-/* Returns where the SELECT ends. The ORDER BY after a set operation is not its last operand's. */
-static size_t find_clauses(const Restater *r, Range range, Select *select)
+static void find_clauses(const Restater *r, Range range, Select *select)
 {
-    bool is_operand = restater_is_any(r, range.from - 1, "union intersect except all distinct ");
     size_t at = range.from + 1;
     if (restater_is(r, at, "distinct") && restater_is(r, at + 1, "on")) {
         select->distinct_on = restater_inside(r, at + 2);
@@ -39,40 +35,80 @@ static size_t find_clauses(const Restater *r, Range range, Select *select)
     }
     Clause present = CLAUSE_TARGETS;
     select->clauses[present].from = at;
-    for (; at < range.to && !restater_is_any(r, at, ") union intersect except ");
-         at = r->ends[at]) {
+    for (; at < range.to; at = r->ends[at]) {
         Clause next = clause_at(r, at, present);
-        if (is_operand && next >= CLAUSE_ORDER)
-            break;
         if (next == present)
             continue;
         select->clauses[present].to = at;
-        size_t keyword_count = next == CLAUSE_LIMIT ? 0 : 1 + restater_is(r, at + 1, "by");
-        select->clauses[present = next].from = at + keyword_count;
+        select->clauses[present = next].from = at + 1 + restater_is(r, at + 1, "by");
     }
-    return select->clauses[present].to = at;
+    select->clauses[present].to = at;
 }
 
-static bool names_aggregate(const Restater *r, size_t at)
+static bool calls_aggregate(const Restater *r, size_t at)
 {
     const Aggregate *aggregate;
     for (size_t i = 0; (aggregate = aggregate_at(i)); i++) {
         if (token_is(&r->tokens.items[at], aggregate->name))
+            return !restater_is(r, restater_call_end(r, at + 1), "over");
+    }
+    return false;
+}
+
+static bool calls_set_function(const Restater *r, size_t at)
+{
+    return restater_set_function(r, at) != NULL;
+}
+
+/* Whether there is such a call outside subqueries. `is_wanted` gets the token of its name. */
+static bool has_call(const Restater *r, Range range, bool (*is_wanted)(const Restater *, size_t))
+{
+    for (size_t at = range.from; at < range.to; at++) {
+        if (restater_is(r, at, "(") && restater_is_any(r, at + 1, "select with "))
+            at = r->ends[at] - 1;
+        else if (restater_is(r, at + 1, "(") && is_wanted(r, at))
             return true;
     }
     return false;
 }
 
-static bool has_aggregate(const Restater *r, Range range)
+static bool returns_set(const Restater *r, const Select *select)
 {
-    for (size_t at = range.from; at < range.to; at++) {
-        if (restater_is(r, at, "(") && restater_is_any(r, at + 1, "select with "))
-            at = r->ends[at] - 1;
-        else if (restater_is(r, at + 1, "(") && names_aggregate(r, at) &&
-                 !restater_is(r, restater_call_end(r, at + 1), "over"))
-            return true;
+    return has_call(r, select->clauses[CLAUSE_TARGETS], calls_set_function);
+}
+
+static bool is_bare_star(const Restater *r, Range target)
+{
+    return target.to == target.from + 1 && restater_is(r, target.from, "*");
+}
+
+static Select read_select(const Restater *r, const Query *query)
+{
+    Select select = { .query = query };
+    find_clauses(r, query->body, &select);
+    const Range *clauses = select.clauses;
+    select.is_grouped = !range_is_empty(clauses[CLAUSE_GROUP]) ||
+                        !range_is_empty(clauses[CLAUSE_HAVING]) ||
+                        has_call(r, clauses[CLAUSE_TARGETS], calls_aggregate) ||
+                        has_call(r, query->order, calls_aggregate);
+    select.from = restater_read_from(r, clauses[CLAUSE_FROM]);
+    select.can_number_items = !select.from.hides_items;
+    for (Range targets = clauses[CLAUSE_TARGETS]; !range_is_empty(targets);) {
+        if (is_bare_star(r, restater_take_item(r, &targets)) && select.from.merges_columns)
+            select.can_number_items = false;
     }
-    return false;
+    return select;
+}
+
+OrderKind restater_select_kind(const Restater *r, const Query *query)
+{
+    Select select = read_select(r, query);
+    if (!range_is_empty(select.distinct_on))
+        return ORDER_SORTED;
+    if (select.distinct || select.is_grouped)
+        return ORDER_NONE;
+    return select.from.kind == ORDER_NONE && returns_set(r, &select) ? ORDER_IMPLIED
+                                                                     : select.from.kind;
 }
 
 static bool is_star(const Restater *r, Range target)
@@ -189,17 +225,28 @@ static void put_from_columns(Restater *r, Range from, size_t *count)
 }
 
 /* Records compare column by column, ascending with NULL last, as Freshet's whole rows do. */
-void restate_whole_row(Restater *r)
+static void put_whole_row(Restater *r)
 {
     const Range *clauses = r->select->clauses;
     size_t count = 0;
     restater_put(r, "ROW(");
     if (!range_is_empty(clauses[CLAUSE_GROUP]))
         put_grouped(r, clauses[CLAUSE_GROUP], &count);
-    else if (!range_is_empty(clauses[CLAUSE_FROM]) && range_is_empty(clauses[CLAUSE_HAVING]) &&
-             !has_aggregate(r, clauses[CLAUSE_TARGETS]) && !has_aggregate(r, clauses[CLAUSE_ORDER]))
+    else if (!range_is_empty(clauses[CLAUSE_FROM]) && !r->select->is_grouped)
         put_from_columns(r, clauses[CLAUSE_FROM], &count);
     restater_put(r, ")");
+}
+
+void restate_ties(Restater *r, bool has_order_by)
+{
+    const Select *select = r->select;
+    bool follows = !select->is_grouped && order_is_followed(select->from.kind, has_order_by);
+    if (!follows)
+        put_whole_row(r);
+    if (follows || (!select->is_grouped && select->notes->input_is_read)) {
+        restater_put(r, follows ? "" : ",");
+        restate_from_order(r, select);
+    }
 }
 
 static void put_positions(Restater *r)
@@ -207,59 +254,74 @@ static void put_positions(Restater *r)
     Range targets = r->select->clauses[CLAUSE_TARGETS];
     for (size_t count = 0; !range_is_empty(targets);) {
         if (is_star(r, restater_take_item(r, &targets)))
-            restater_leaves_ties(r, "SELECT DISTINCT * with a LIMIT");
+            restater_leaves_ties(r, "the order of SELECT DISTINCT *");
         put_separator(r, &count);
         buf_printf(&r->out, "%zu ", count);
     }
 }
 
-static void break_ties(Restater *r)
+/* ARRAY(query) lists rows that tie by their value, but its LIMIT chooses them by the whole row. */
+static bool ties_go_by_value(Restater *r, bool has_order_by)
 {
     const Select *select = r->select;
-    Range limit = select->clauses[CLAUSE_LIMIT];
-    bool picks_first = !range_is_empty(select->distinct_on), limits = !range_is_empty(limit);
-    if (restater_find(r, limit, "ties ") < limit.to) {
-        if (picks_first || restater_find(r, limit, "offset ") < limit.to)
-            restater_leaves_ties(r, "WITH TIES beside OFFSET or DISTINCT ON");
+    if (!select->notes->ties_by_value || !range_is_empty(select->distinct_on) ||
+        returns_set(r, select) ||
+        (!select->is_grouped && order_is_followed(select->from.kind, has_order_by)))
+        return false;
+    if (!range_is_empty(select->query->limit))
+        restater_leaves_ties(r, "ARRAY(query) with a LIMIT");
+    return range_is_empty(select->query->limit);
+}
+
+static void emit_order(Restater *r)
+{
+    const Select *select = r->select;
+    bool has_order_by = !range_is_empty(select->query->order);
+    bool picks_first = !range_is_empty(select->distinct_on);
+    restater_put(r, has_order_by ? "ORDER BY" : "");
+    restater_emit(r, select->query->order);
+    if (!restater_needs_order(r, select->query, select->notes, picks_first))
         return;
-    }
-    if (!(picks_first || limits) || !restater_meets_ties(r, limits ? "LIMIT" : "DISTINCT ON"))
-        return;
-    if (picks_first && limits)
-        restater_leaves_ties(r, "DISTINCT ON with a LIMIT");
-    restater_put(r, range_is_empty(select->clauses[CLAUSE_ORDER]) ? "ORDER BY" : ",");
+    restater_put(r, has_order_by ? "," : "ORDER BY");
     if (picks_first) {
+        if (returns_set(r, select))
+            restater_leaves_ties(r, "DISTINCT ON with a set-returning function");
         restater_emit(r, select->distinct_on);
         restater_put(r, ",");
     }
     if (select->distinct)
         put_positions(r);
+    else if (ties_go_by_value(r, has_order_by))
+        restater_put(r, "1");
     else
-        restate_whole_row(r);
+        restate_ties(r, has_order_by);
 }
 
-static void emit_limit(Restater *r, Range limit)
+static void emit_targets(Restater *r, const Select *select)
 {
-    while (!range_is_empty(limit)) {
-        const Token *keyword = &r->tokens.items[limit.from++];
-        restater_put(r, arena_string(r->arena, keyword->text));
-        size_t next = restater_find(r, limit, "limit offset fetch ");
-        restater_emit(r, (Range){ limit.from, next });
-        limit.from = next;
+    size_t count = 0;
+    for (Range targets = select->clauses[CLAUSE_TARGETS]; !range_is_empty(targets);) {
+        Range target = restater_take_item(r, &targets);
+        put_separator(r, &count);
+        if (select->notes->input_is_read && is_bare_star(r, target))
+            restate_star(r, &select->from);
+        else
+            restater_emit(r, target);
     }
 }
 
-size_t restate_select(Restater *r, Range range)
+void restate_select(Restater *r, const Query *query, OrderNotes *notes)
 {
-    Select select = { 0 };
-    size_t end = find_clauses(r, range, &select);
-    Range limit = select.clauses[CLAUSE_LIMIT];
-    const Select *outer = r->select;
+    Select select = read_select(r, query);
+    select.notes = notes;
+    select.outer = r->select;
     r->select = &select;
-    restater_put(r, "SELECT");
-    restater_emit(r, (Range){ range.from + 1, range_is_empty(limit) ? end : limit.from });
-    break_ties(r);
-    emit_limit(r, limit);
-    r->select = outer;
-    return end;
+    Range targets = select.clauses[CLAUSE_TARGETS];
+    restater_emit(r, (Range){ query->body.from, targets.from });
+    emit_targets(r, &select);
+    if (notes->input_is_read)
+        restater_number_items(r, &select.from);
+    restater_emit(r, (Range){ targets.to, query->body.to });
+    emit_order(r);
+    r->select = select.outer;
 }

@@ -112,7 +112,7 @@ size_t restate_over(Restater *r, size_t name, size_t over)
     restater_emit(r, window.partition);
     restater_emit(r, window.order);
     restater_put(r, range_is_empty(window.order) ? "ORDER BY" : ",");
-    restate_whole_row(r);
+    restate_ties(r, !range_is_empty(window.order));
     restater_emit(r, window.frame);
     restater_put(r, new_frame);
     restater_put(r, ")");

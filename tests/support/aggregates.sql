@@ -4,6 +4,11 @@ CREATE FUNCTION lesser(a anyelement, b anyelement) RETURNS anyelement
     LANGUAGE sql STRICT AS 'SELECT least(a, b)';
 CREATE AGGREGATE any_value(anyelement) (SFUNC = lesser, STYPE = anyelement);
 
+-- As any_value is from PostgreSQL 16 on, and in Freshet for inputs that have an order.
+CREATE FUNCTION former(a anyelement, b anyelement) RETURNS anyelement
+    LANGUAGE sql STRICT AS 'SELECT a';
+CREATE AGGREGATE any_value_first(anyelement) (SFUNC = former, STYPE = anyelement);
+
 -- The state is the best row so far as text, since no one type holds both arguments.
 CREATE FUNCTION keep_min_by(best text[], x anyelement, y anycompatible) RETURNS text[]
     LANGUAGE plpgsql AS $$

@@ -80,8 +80,6 @@ static void unsupported_constructs_are_named_and_located(void **state)
         { "SELECT * FROM generate_series(1, 2.5)", "generate_series(numeric, numeric)", "gen" },
         { "SELECT * FROM unnest(ARRAY[1], ARRAY[2])", "unnest() of several arrays", "unnest" },
         { "SELECT * FROM ROWS FROM (unnest(ARRAY[1]))", "ROWS FROM", "unnest" },
-        { "SELECT ARRAY(VALUES (1) ORDER BY -column1)", "ARRAY(VALUES) ordered by an expression",
-          "-column1" },
         { "SELECT jsonb_each(body) FROM notes", "jsonb_each() outside FROM", "jsonb" },
         { "SELECT unnest(ARRAY[1]), generate_series(1, 2)",
           "a second set-returning function outside FROM", "generate" },

@@ -1,0 +1,63 @@
+-- The order of a subquery, where PostgreSQL keeps it by itself.
+SELECT array_agg(id) AS a, string_agg(note, ',') AS b, json_agg(price) AS c, jsonb_agg(due) AS d, json_object_agg(id, paid) AS e, jsonb_object_agg(status, id) AS f FROM (SELECT * FROM orders ORDER BY price DESC, seen NULLS FIRST, id) s;
+SELECT array_agg(id) FILTER (WHERE id % 2 = 0), count(*), min(id), array_agg(DISTINCT id % 3) AS once FROM (SELECT id FROM orders ORDER BY quantity * 2 DESC NULLS LAST, -id) s;
+SELECT string_agg(title, '|') FROM (SELECT title FROM posts ORDER BY title COLLATE "en-x-icu" DESC, author, id) s;
+SELECT array_agg(twice) FROM (SELECT n * 2 AS twice FROM (SELECT * FROM (SELECT id AS n, paid FROM orders ORDER BY due, id DESC) a WHERE paid) b WHERE n > 5) c;
+WITH ranked (n) AS (SELECT id FROM orders ORDER BY wait DESC, id) SELECT (SELECT array_agg(n) FROM ranked) AS a, (SELECT string_agg(n::text, ' ') FROM ranked WHERE n % 2 = 1) AS b, (SELECT count(*) FROM ranked) AS c;
+WITH a AS MATERIALIZED (SELECT id, note FROM orders ORDER BY note DESC, id), b AS (TABLE a) SELECT * FROM b LIMIT 4;
+SELECT array_agg(id) FROM (SELECT id FROM orders ORDER BY price DESC, id LIMIT 7 OFFSET 2) s;
+SELECT array_agg(customer) AS a, array_agg(n) AS b FROM (SELECT customer, count(*) AS n FROM orders GROUP BY customer ORDER BY sum(quantity) DESC, customer) s;
+SELECT array_agg(customer) FROM (SELECT DISTINCT customer FROM orders ORDER BY 1 DESC) s;
+SELECT array_agg(id) FROM (SELECT DISTINCT ON (customer) id FROM orders ORDER BY customer DESC, price, id) s;
+SELECT DISTINCT ON (region, paid) region, paid FROM orders ORDER BY region DESC LIMIT 4;
+SELECT array_agg(n) FROM (SELECT customer AS n FROM orders UNION SELECT units FROM stock ORDER BY 1 DESC) s;
+SELECT * FROM (SELECT customer AS n FROM orders EXCEPT ALL SELECT units FROM stock ORDER BY n DESC LIMIT 9) s LIMIT 3 OFFSET 1;
+SELECT string_agg(line, ';') FROM (SELECT 'head' AS line UNION ALL (SELECT note FROM orders ORDER BY price DESC, id LIMIT 5) UNION ALL (SELECT depot FROM stock ORDER BY item DESC, depot) UNION ALL SELECT NULL) s;
+(SELECT id FROM orders WHERE paid ORDER BY price DESC, id LIMIT 2) UNION ALL (SELECT id FROM posts ORDER BY id DESC) LIMIT 4;
+SELECT id, note FROM (SELECT id, note FROM orders ORDER BY placed DESC, id) s WHERE note <> 'a' LIMIT 5;
+SELECT * FROM (SELECT id FROM orders ORDER BY points, id DESC) s OFFSET 4;
+SELECT * FROM ((SELECT id FROM orders) ORDER BY rate DESC, id) s FETCH FIRST 3 ROWS ONLY;
+SELECT id FROM (SELECT * FROM orders ORDER BY region, price DESC, id) s ORDER BY region LIMIT 6;
+SELECT DISTINCT ON (region) region, id FROM (SELECT * FROM orders ORDER BY region, price DESC, id) s;
+SELECT DISTINCT ON (region) region, id FROM (SELECT * FROM orders ORDER BY region DESC, price DESC, id) s ORDER BY region DESC;
+SELECT id, row_number() OVER () AS a, lag(id) OVER () AS b, lead(note, 2) OVER () AS c, ntile(3) OVER () AS d, rank() OVER () AS e, first_value(id) OVER () AS f, last_value(id) OVER () AS g FROM (SELECT id, note FROM orders ORDER BY price DESC, id) s;
+SELECT id, sum(id) OVER (ROWS 2 PRECEDING) AS a, sum(id) OVER (ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS b, array_agg(id) OVER () AS c, sum(id) OVER () AS d FROM (SELECT id FROM orders ORDER BY due NULLS FIRST, id DESC LIMIT 12) s;
+SELECT id, row_number() OVER (PARTITION BY region) AS a, lag(id) OVER (ORDER BY region) AS b FROM (SELECT * FROM orders ORDER BY region, price DESC, id) s;
+SELECT * FROM (SELECT id, row_number() OVER () AS place FROM (SELECT id FROM orders ORDER BY price DESC, id) a) b WHERE place BETWEEN 2 AND 4;
+SELECT array_agg(place * 1000 + id) FROM (SELECT id, row_number() OVER () AS place FROM (SELECT id FROM orders ORDER BY price DESC, id) a) b;
+SELECT ARRAY(SELECT id FROM (SELECT id FROM orders ORDER BY price DESC, id) s) AS a, ARRAY(VALUES (1), (3), (2) ORDER BY -column1) AS b;
+SELECT id, (SELECT array_agg(item) FROM (SELECT item FROM stock WHERE units = quantity ORDER BY cost DESC, item, depot) s) AS a, (SELECT item FROM (SELECT item FROM stock WHERE units < customer ORDER BY abs(item - o.id), item) s LIMIT 1) AS b FROM orders o;
+SELECT id, l.* FROM orders, LATERAL (SELECT string_agg(depot, ',') FROM (SELECT depot FROM stock WHERE units = customer ORDER BY item DESC, depot LIMIT 3) s) l;
+SELECT array_agg(id * 100 + item) FROM (SELECT id, customer FROM orders ORDER BY price, id LIMIT 6) o, LATERAL (SELECT item FROM stock WHERE units = customer ORDER BY cost DESC, item LIMIT 2) s;
+SELECT id FROM orders WHERE id IN (SELECT id FROM (SELECT id FROM orders ORDER BY price DESC, id) s LIMIT 5);
+SELECT any_value/*+_first*/(note) AS a, any_value/*+_first*/(id) FILTER (WHERE paid) AS b, min(id) AS c, max(note) AS d, any_value/*+_first*/(id ORDER BY -id) AS e FROM (SELECT * FROM orders ORDER BY price DESC, id) s;
+-- Rows that are equal in every column.
+SELECT array_agg(page) FROM (SELECT page FROM visits ORDER BY spent DESC, visitor, page) s;
+SELECT *, row_number() OVER (), lag(page) OVER () FROM (SELECT * FROM visits ORDER BY spent DESC, visitor, page) s;
+SELECT * FROM (SELECT *, row_number() OVER () AS n FROM (SELECT * FROM visits ORDER BY spent DESC, visitor, page) s) t WHERE n BETWEEN 2 AND 9;
+SELECT array_agg(n) FROM (SELECT visitor FROM visits ORDER BY page, visitor LIMIT 20) s, generate_series(1, visitor) n;
+SELECT array_agg(n) FROM (SELECT generate_series(1, visitor) AS n FROM visits ORDER BY page, visitor) s;
+-- Functions and VALUES give their rows in order.
+SELECT id, ARRAY(SELECT -vote FROM unnest(votes) vote) AS a, ARRAY(SELECT unnest(votes)) AS b, (SELECT string_agg(upper(tag), '') FROM unnest(tags) AS t (tag)) AS c, (SELECT vote FROM unnest(votes) vote LIMIT 1) AS d FROM posts;
+SELECT id, (SELECT jsonb_agg(e) FROM jsonb_array_elements(to_jsonb(votes)) e) AS a, ARRAY(SELECT value FROM jsonb_array_elements_text(to_jsonb(tags))) AS b, (SELECT array_agg(key) FROM json_each(json_build_object('z', id, 'a', rank))) AS c FROM posts;
+SELECT id, (SELECT array_agg(v) FROM (VALUES (id), (7), (rank), (2)) AS t (v)) FROM posts;
+SELECT name, row_number() OVER () FROM (VALUES ('north'), ('east'), ('south')) AS t (name);
+SELECT id, unnest(votes) FROM posts ORDER BY id DESC LIMIT 5;
+SELECT DISTINCT ON (rank) id, unnest(votes) FROM posts ORDER BY rank, id DESC;
+-- Where PostgreSQL's plan decides, Freshet keeps the order.
+SELECT region, array_agg(id /*+ ORDER BY price DESC, id */) AS a, any_value/*+_first*/(note /*+ ORDER BY price DESC, id */) AS b, array_agg(id ORDER BY paid /*+ , price DESC, id */) AS c FROM (SELECT * FROM orders ORDER BY price DESC, id) s GROUP BY region;
+SELECT region, paid, string_agg(note, ',' /*+ ORDER BY region DESC, seen, id */) FROM (SELECT * FROM orders ORDER BY region DESC, seen, id) s GROUP BY ROLLUP (region, paid);
+SELECT DISTINCT ON (customer) customer, id FROM (SELECT * FROM orders ORDER BY seen DESC, id) s /*+ ORDER BY customer, seen DESC, id */;
+SELECT id, row_number() OVER (PARTITION BY customer /*+ ORDER BY seen DESC, id */) FROM (SELECT * FROM orders ORDER BY seen DESC, id) s;
+SELECT p.id, array_agg(o.id /*+ ORDER BY o.price DESC, o.id */) FROM posts p LEFT JOIN (SELECT * FROM orders ORDER BY price DESC, id) o ON o.customer = p.rank GROUP BY p.id;
+SELECT o.id, s.item FROM stock s JOIN (SELECT * FROM orders ORDER BY price DESC, id) o ON o.customer = s.units /*+ ORDER BY o.price DESC, o.id, s.depot, s.item */ LIMIT 9;
+SELECT array_agg(coalesce(o.id, -p.id) /*+ ORDER BY o.id IS NULL, o.price DESC, o.id, p.id */) FROM posts p FULL JOIN (SELECT * FROM orders ORDER BY price DESC, id) o USING (id);
+WITH w AS (SELECT id, customer, price FROM orders ORDER BY price DESC, id LIMIT 9) SELECT a.id AS a, b.id AS b, row_number() OVER (/*+ ORDER BY a.price DESC, a.id, b.price DESC, b.id */) FROM w a JOIN w b USING (customer);
+SELECT o.id, title, json_agg(s.item /*+ ORDER BY s.cost DESC, s.item */) FROM posts o LEFT JOIN LATERAL (SELECT item, cost FROM stock WHERE units = o.rank ORDER BY cost DESC, item LIMIT 3) s ON true GROUP BY o.id;
+SELECT rank, array_agg(vote /*+ ORDER BY id, n */) FROM posts, unnest(votes) WITH ORDINALITY AS v (vote, n) GROUP BY rank;
+-- Ties in the subquery go by its own whole row, so that lists of one SELECT line up.
+SELECT array_agg(note) AS a, array_agg(-id) AS b FROM (SELECT note, id FROM orders ORDER BY paid /*+ , id */) s;
+SELECT * FROM (SELECT spent FROM visits ORDER BY visitor DESC /*+ , page, spent */) s LIMIT 12;
+SELECT array_agg(n) FROM (SELECT n FROM (SELECT id AS n, paid FROM orders ORDER BY price DESC, id) a ORDER BY paid /*+ , row_number() OVER () */) b;
+SELECT ARRAY(SELECT note FROM orders ORDER BY paid /*+ , note */) AS a, ARRAY(SELECT note FROM orders /*+ ORDER BY note */) AS b;
+SELECT customer, region FROM orders UNION SELECT units, depot FROM stock ORDER BY 1 /*+ , 2 */ LIMIT 5;

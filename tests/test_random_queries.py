@@ -22,6 +22,7 @@ CONSTRUCTS = [
     *["UNION (", "UNION ALL", "INTERSECT (", "INTERSECT ALL", "EXCEPT (", "EXCEPT ALL"],
     *["(EXISTS", "NOT EXISTS", "NOT IN (SELECT", "ANY (SELECT", "ALL (SELECT", "= (SELECT"],
     *["GROUP BY", "HAVING", "ROLLUP", "CUBE", "GROUPING SETS", "SELECT DISTINCT", "FILTER"],
+    *["/*+ ORDER BY p", "any_value", "ROLLUP (c"],
     *[
         "DISTINCT ON",
         "LIMIT",

@@ -114,6 +114,13 @@ GROUP_AGGREGATES = {
     "ints": ["array_agg(DISTINCT ({int} % 4)::int ORDER BY ({again} % 4)::int){filter}"],
     "doc": ["jsonb_agg(DISTINCT {int} % 4 ORDER BY {again} % 4){filter}"],
 }
+# These take their inputs in the order of a subquery, which PostgreSQL is told at the @.
+LISTS = [
+    ("ints", "array_agg({int}::int@){filter}"),
+    ("text", "string_agg({text}, ','@){filter}"),
+    ("doc", "jsonb_agg({X}@){filter}"),
+    ("int", "any_value/*+_first*/({int}@){filter}"),
+]
 POSITIONAL = [
     "lag({T})",
     "lead({T}, 2)",
@@ -255,6 +262,11 @@ class Expressions:
         # With no outer columns in sight, a subquery cannot move the aggregate to another query.
         has_subqueries = not scope.outer and "{again}" not in form
         return self.fill(form, kind, scope if has_subqueries else scope.local)
+
+    def list_in_order(self, scope, order):
+        kind, form = self._rng.choice(LISTS)
+        before, after = (self.fill(half, kind, scope.local).parts for half in form.split("@"))
+        return typed(kind, *before, order, *after)
 
     def sort_key(self, key):
         direction = self._rng.choice(["", "", " DESC", " DESC", " NULLS FIRST", " DESC NULLS LAST"])

@@ -21,6 +21,7 @@ class Query:
     node: Node
     columns: dict  # the kind of each name
     rows: float
+    is_sorted: bool = False  # or may be; its order then breaks the ties of what reads it
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class From:
     rows: float
     has_merged_columns: bool = False
     links: tuple = ()  # for WHERE, between the items that commas part
+    is_sorted: bool = False
+
+
+def hint(*parts):
+    return text("/*+ ", *parts, " */")
 
 
 def random_tables(rng):
@@ -68,7 +74,8 @@ class Generator:
         """`twin` has the names of the columns that these are combined with."""
         nesting = nesting if self._scans < MOST_SCANS else 0
         deep = min(nesting, 1)
-        match self._pick(select=20, setop=3 * deep, cte=2 * deep, ranked=2 * deep):
+        weights = {"setop": 3, "cte": 2, "ranked": 2, "in_order": 4, "twice_grouped": 1}
+        match self._pick(select=20, **{form: deep * weight for form, weight in weights.items()}):
             case "select":
                 query = self._select(nesting, outer, kinds, twin)
             case "setop":
@@ -77,6 +84,10 @@ class Generator:
                 return self._with(nesting - 1, outer, kinds, twin)
             case "ranked":
                 query = self._ranked(nesting - 1, outer, kinds, twin)
+            case "in_order":
+                query = self._in_order(nesting - 1, outer, kinds, twin)
+            case "twice_grouped":
+                query = self._twice_grouped(nesting - 1, outer, kinds, twin)
         return query
 
     def _with(self, nesting, outer, kinds, twin):
@@ -97,7 +108,8 @@ class Generator:
         rest = optional(f" {operator} (", right.node, ")")
         limit = self._limit(left.columns) if self._chance(0.1) else ""
         node = text("(", left.node, ")", rest, limit, kind="query")
-        return Query(node, left.columns, left.rows + right.rows)
+        is_sorted = bool(limit) or left.is_sorted or right.is_sorted
+        return Query(node, left.columns, left.rows + right.rows, is_sorted)
 
     def _ranked(self, nesting, outer, kinds, twin):
         """The TopN idiom."""
@@ -113,10 +125,95 @@ class Generator:
         items, columns = self._items([*kept, typed("int", f"{function}() OVER (", window, ")")])
         where = self._where(scope, source.links)
         inner = text("SELECT ", items, " FROM ", source.node, where, kind="query")
-        ranked = self._derived(Query(inner, columns, source.rows))
+        ranked = self._derived(Query(inner, columns, source.rows, source.is_sorted))
         bound = self._rng.choice([" = 1", " = 2", " <= 2", " < 4", " BETWEEN 2 AND 3", " > 1"])
         condition = typed("bool", ranked.columns[-1], bound)
         return self._select(0, outer, kinds, twin, ranked, [condition])
+
+    def _sorted(self, nesting, outer, position):
+        """A sorted subquery. Only PostgreSQL gets its column `position`, which numbers the rows."""
+        source = self._from(nesting, outer)
+        scope = Scope(source.columns, outer)
+        keys = listed(self._make.sort_keys(scope.local, 1))
+        all_columns = listed((text(*c.parts, needs=c.needs) for c in source.columns), ", ")
+        number = hint(", row_number() OVER (ORDER BY ", keys, all_columns, f") AS {position}")
+        items, columns = self._items(self._rng.sample(source.columns, min(len(source.columns), 3)))
+        body = text(" FROM ", source.node, self._where(scope, source.links))
+        limit = optional(" LIMIT 6") if self._chance(0.3) else ""
+        order = text(" ORDER BY ", keys, self._ties(source), limit)
+        query = Query(text("SELECT ", items, number, body, order), columns, source.rows, True)
+        while self._chance(0.3):
+            source = self._derived(query)
+            scope = Scope(source.columns, outer)
+            values = [*source.columns, self._make.any(self._make.kind(scope), scope, 1)]
+            items, columns = self._items(values)
+            body = text(" FROM ", source.node, self._where(scope, []))
+            node = text("SELECT ", items, hint(f", {position}"), body)
+            query = replace(query, node=node, columns=columns)
+        return query
+
+    def _in_order(self, nesting, outer, kinds, twin):
+        """Something that depends on the order of a subquery, and has no order of its own."""
+        position, name = self._name("p"), self._name("w") if self._chance(0.3) else None
+        inner = self._sorted(nesting, () if name else outer, position)
+        source = self._derived(inner, name)
+        source = replace(source, node=replace(source.node, kind=""))  # no simpler FROM has it
+        order = [position]
+        if self._chance(0.3):
+            other = self._source(self._rng.choice(list(SOURCES)))
+            on = text(" ON ", self._make.join_condition(source.columns, other.columns) or "true")
+            sides = self._rng.choice(
+                [
+                    (source.node, " JOIN ", other.node),
+                    (source.node, " LEFT JOIN ", other.node),
+                    (other.node, " JOIN ", source.node),
+                    (other.node, " LEFT JOIN ", source.node),
+                ]
+            )
+            source = From(text(*sides, on), source.columns + other.columns, source.rows)
+            order += [text(*column.parts, needs=column.needs) for column in other.columns]
+        query = self._order_reader(source, listed(order), outer)
+        if name:
+            query = replace(query, node=text(f"WITH {name} AS (", inner.node, ") ", query.node))
+        if not kinds:
+            return replace(query, node=text(query.node, kind="query"))
+        return self._select(0, outer, kinds, twin, self._derived(query))
+
+    def _order_reader(self, source, order, outer):
+        scope = Scope(source.columns, outer)
+        body = text(" FROM ", source.node, self._where(scope, []))
+        key = self._rng.choice(source.columns)
+        key = typed(key.kind, *key.parts, needs=key.needs)
+        values, head, tail = list(source.columns[:4]), "", ""
+        match self._pick(lists=4, limit=2, distinct_on=2, window=3):
+            case "lists":
+                values = [self._make.list_in_order(scope, hint("ORDER BY ", order)) for _ in "ab"]
+                if self._chance(0.6):
+                    values, tail = [key, *values], text(" GROUP BY ", key)
+            case "limit":
+                tail = text(hint("ORDER BY ", order), self._row_count())
+            case "distinct_on":
+                head, tail = text("DISTINCT ON (", key, ") "), hint("ORDER BY ", key, ", ", order)
+            case "window":
+                window = text(self._make.partition(scope), hint("ORDER BY ", order))
+                values += [
+                    self._make.positional_call(kind, scope, window)
+                    for kind in self._kinds(scope, 2)
+                ]
+        items, columns = self._items(values)
+        return Query(text("SELECT ", head, items, body, tail), columns, source.rows, True)
+
+    def _twice_grouped(self, nesting, outer, kinds, twin):
+        """Grouping sets of two output columns that are one column of the input."""
+        source = self._from(nesting, ())
+        scope = Scope(source.columns)
+        key = self._rng.choice(source.columns)
+        label = typed("int", "GROUPING(", key, ")")
+        items, columns = self._items([key, key, label, self._make.aggregate("int", scope)])
+        names = [text(name, needs=[name]) for name in self._rng.sample(list(columns)[:2], 2)]
+        body = text(" FROM ", source.node, self._where(scope, source.links))
+        node = text("SELECT ", items, body, self._grouping_sets(names, False), kind="query")
+        return self._select(0, outer, kinds, twin, self._derived(Query(node, columns, source.rows)))
 
     def _select(self, nesting, outer, kinds, twin=None, source=None, conditions=()):
         if not source and self._chance(0.02):
@@ -145,7 +242,8 @@ class Generator:
             values.append(truth)  # WHERE would not tell NULL from false
         values = [*copied, *values]
         if shape in ("plain", "windowed"):
-            return self._finish(values, body, twin, source.rows)
+            query = self._finish(values, body, twin, source.rows)
+            return replace(query, is_sorted=query.is_sorted or source.is_sorted)
         items, columns = self._items(values, twin)
         order = self._make.sort_keys(scope.local, 1)
         if shape == "first":
@@ -156,14 +254,15 @@ class Generator:
             order.insert(0, self._make.sort_key(key))
         order = text(" ORDER BY ", listed(order), self._ties(source))
         node = text("SELECT ", head, items, body, order, tail, kind="query")
-        return Query(node, columns, 4)
+        return Query(node, columns, 4, is_sorted=True)
 
     def _finish(self, values, body, twin, rows, ties=True):
         """PostgreSQL 15 can fail on WITH TIES over a lone min or max, so groups go without."""
         items, columns = self._items(values, twin)
         distinct = optional("DISTINCT ") if self._chance(0.12) else ""
         limit = self._limit(columns, ties) if self._chance(0.08) else ""
-        return Query(text("SELECT ", distinct, items, body, limit, kind="query"), columns, rows)
+        node = text("SELECT ", distinct, items, body, limit, kind="query")
+        return Query(node, columns, rows, is_sorted=bool(limit))
 
     def _items(self, values, twin=None):
         names = [self._name("c") for _ in values]
@@ -198,7 +297,7 @@ class Generator:
     def _ties(self, source):
         """Follows the other keys of an ORDER BY, and makes its order total."""
         keys = [text(*column.parts, needs=column.needs) for column in source.columns]
-        if not source.has_merged_columns and self._chance(0.6):
+        if not source.has_merged_columns and not source.is_sorted and self._chance(0.6):
             return text("/*+", listed(keys, ", "), " */")
         return listed(keys, ", ")
 
@@ -345,7 +444,8 @@ class Generator:
     def _combined(self, left, right, *parts, selectivity=1.0):
         rows = max(left.rows * right.rows * selectivity, left.rows, right.rows)
         merged = left.has_merged_columns or right.has_merged_columns
-        return From(text(*parts, kind="from"), left.columns + right.columns, rows, merged)
+        node, is_sorted = text(*parts, kind="from"), left.is_sorted or right.is_sorted
+        return From(node, left.columns + right.columns, rows, merged, is_sorted=is_sorted)
 
     def _join(self, left, right, outer, nesting):
         kind = self._pick(INNER=5, LEFT=5, RIGHT=2, FULL=3, CROSS=0.5)
@@ -438,7 +538,8 @@ class Generator:
             for column, kind in query.columns.items()
         )
         parts = [name] if name else ["(", query.node, ")"]
-        return From(text(*parts, f" {alias}", kind="from", defines=alias), columns, query.rows)
+        node = text(*parts, f" {alias}", kind="from", defines=alias)
+        return From(node, columns, query.rows, is_sorted=query.is_sorted)
 
     def _with_column_names(self, node, kinds, rows):
         alias, names = self._name("t"), [self._name("c") for _ in kinds]

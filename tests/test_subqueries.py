@@ -22,6 +22,25 @@ def check(freshet, tmp_path):
     return run
 
 
+def test_an_order_is_in_the_plan_only_if_something_depends_on_it(check):
+    """The plan's text decides whether a table is built again."""
+
+    def plans(outputs):
+        query = "SELECT {} FROM (SELECT g FROM items {}) s"
+        orders = ["", "ORDER BY 1 / v", "ORDER BY 1 / v DESC"]
+        reports = (check(query.format(outputs, order), "--explain").stdout for order in orders)
+        return {report.split("\n  plan ")[1] for report in reports}
+
+    assert len(plans("count(g), array_agg(DISTINCT g)")) == 1
+    assert len(plans("array_agg(g)")) == 3
+
+
+def test_an_order_cannot_double_without_end(check):
+    levels = [f"w{n + 1} AS (SELECT a.g FROM w{n} a, w{n} b)" for n in range(30)]
+    query = f"WITH w0 AS (SELECT g FROM items ORDER BY v), {', '.join(levels)} TABLE w30 LIMIT 1"
+    assert_mentions(check(query, status=2).stderr, "order that takes over 1600 columns")
+
+
 @pytest.mark.parametrize("batch", [1, 1000])
 def test_a_second_row_fails_the_outer_row_until_it_goes(replay, batch):
     stream = Stream(ITEMS)

@@ -10,9 +10,9 @@ static bool same_optional(const Expr *a, const Expr *b)
 
 static bool same_call(const BoundCall *a, const BoundCall *b)
 {
-    bool same = a->aggregate == b->aggregate && a->distinct == b->distinct && a->sees_order == b->sees_order &&
-                same_optional(a->filter, b->filter) && a->order_count == b->order_count &&
-                a->tested.count == b->tested.count;
+    bool same = a->aggregate == b->aggregate && a->distinct == b->distinct &&
+                a->sees_order == b->sees_order && same_optional(a->filter, b->filter) &&
+                a->order_count == b->order_count && a->tested.count == b->tested.count;
     for (size_t i = 0; same && i < AGGREGATE_MAX_ARGS; i++)
         same = same_optional(a->args[i], b->args[i]);
     for (size_t i = 0; same && i < a->order_count; i++)

@@ -143,11 +143,11 @@ const PlanNode *bind_item(Scope *scope, const json_t *node)
     if (node_as(node, "JoinExpr"))
         return bind_join(scope, fields);
     Relation relation = { 0 };
-    const PlanNode *plan = node_as(node, "RangeVar") ? bind_named(scope, fields, &relation)
-                           : node_as(node, "RangeFunction")
-                               ? bind_function_item(scope, fields, &relation)
-                           : node_as(node, "RangeSubselect") ? bind_subquery(scope, fields, &relation)
-                                                             : bind_refuse_node(scope, node);
+    const PlanNode *plan =
+        node_as(node, "RangeVar")         ? bind_named(scope, fields, &relation)
+        : node_as(node, "RangeFunction")  ? bind_function_item(scope, fields, &relation)
+        : node_as(node, "RangeSubselect") ? bind_subquery(scope, fields, &relation)
+                                          : bind_refuse_node(scope, node);
     if (!plan)
         return NULL;
     relation.column_count = plan->schema.count;

@@ -164,9 +164,9 @@ const PlanNode *order_finish_select(Scope *scope, const PlanNode *rows, ExprList
     ExprContext *cx = scope->cx;
     RowOrder *order = &scope->output;
     if (order->key_count > MAX_COLUMNS)
-        return bind_refuse(scope, 0,
-                           arena_printf(cx->arena, "a subquery's order that takes over %d columns",
-                                        MAX_COLUMNS));
+        return bind_refuse(
+            scope, 0,
+            arena_printf(cx->arena, "a subquery's order that takes over %d columns", MAX_COLUMNS));
     size_t width = outputs.count;
     const char **all_names = ARENA_NEW(cx->arena, const char *, width + order->key_count);
     for (size_t i = 0; i < width; i++)

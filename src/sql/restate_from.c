@@ -65,7 +65,7 @@ static FromItem read_item(const Restater *r, Range tokens)
         else if (!restater_is_any(r, at, "with * "))
             item.name = at;
     }
-    item.kind = item.function                     ? ORDER_IMPLIED
+    item.kind = item.function                      ? ORDER_IMPLIED
                 : restater_is_query(r, item.query) ? restater_order_kind(r, item.query)
                                                    : ORDER_NONE;
     return item;
@@ -75,8 +75,10 @@ static void read_items(const Restater *r, Range range, From *from)
 {
     while (!range_is_empty(range)) {
         Range item = { range.from,
-                       restater_find(r, range, ", join inner left right full cross natural on using ") };
-        if (restater_is(r, item.from, "(") && !restater_is_query(r, restater_inside(r, item.from))) {
+                       restater_find(r, range,
+                                     ", join inner left right full cross natural on using ") };
+        if (restater_is(r, item.from, "(") &&
+            !restater_is_query(r, restater_inside(r, item.from))) {
             from->hides_items |= r->ends[item.from] < item.to;
             read_items(r, restater_inside(r, item.from), from);
         } else if (!range_is_empty(item)) {
@@ -212,7 +214,8 @@ static void put_item_order(Restater *r, const FromItem *item)
 void restate_from_order(Restater *r, const Select *select)
 {
     if (!select->can_number_items) {
-        restater_leaves_ties(r, "the order of a subquery in a join with an alias or merged columns");
+        restater_leaves_ties(r,
+                             "the order of a subquery in a join with an alias or merged columns");
         restater_put(r, "ROW()");
         return;
     }

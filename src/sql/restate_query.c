@@ -58,24 +58,18 @@ static Query split_query(const Restater *r, Range range)
                     .operator_at = find_operator(r, (Range){ body, order }) };
 }
 
-static bool both_have(Range a, Range b)
-{
-    return !range_is_empty(a) && !range_is_empty(b);
-}
-
 static Range either(Range a, Range b)
 {
     return range_is_empty(a) ? b : a;
 }
 
-/* `(SELECT ...) ORDER BY x` is `(SELECT ... ORDER BY x)`. */
+/* `(SELECT ...) ORDER BY x` is `(SELECT ... ORDER BY x)`. The parser allows no clause on both
+ * sides. */
 static Query read_query(const Restater *r, Range range)
 {
     Query query = split_query(r, range);
     while (restater_is(r, query.body.from, "(") && r->ends[query.body.from] == query.body.to) {
         Query inner = split_query(r, restater_inside(r, query.body.from));
-        if (both_have(query.with, inner.with) || both_have(query.limit, inner.limit))
-            break;
         inner.with = either(query.with, inner.with);
         inner.order = either(query.order, inner.order);
         inner.limit = either(query.limit, inner.limit);
@@ -115,9 +109,7 @@ static size_t list_inputs(const Restater *r, const Query *query, Range inputs[2]
         inputs[1] = right_operand(r, query);
         return restater_is(r, at, "union") && restater_is(r, at + 1, "all") ? 2 : 0;
     }
-    inputs[0] = restater_is(r, first, "(")       ? query->body
-                : restater_is(r, first, "table") ? restater_find_cte(r, first + 1)
-                                                 : (Range){ 0 };
+    inputs[0] = restater_is(r, first, "table") ? restater_find_cte(r, first + 1) : (Range){ 0 };
     return !range_is_empty(inputs[0]);
 }
 
@@ -181,8 +173,6 @@ static void emit_body(Restater *r, const Query *query)
 static void emit_compound(Restater *r, const Query *query)
 {
     bool has_order_by = !range_is_empty(query->order);
-    if (restater_is(r, query->body.from, "(") && !query->operator_at)
-        restater_leaves_ties(r, "a LIMIT or a WITH on both sides of a bracket");
     if (!restater_needs_order(r, query, notes_of(r, query), false)) {
         emit_body(r, query);
         restater_put(r, has_order_by ? "ORDER BY" : "");

@@ -8,11 +8,8 @@
 static Clause clause_at(const Restater *r, size_t at, Clause present)
 {
     static const char *const keywords[CLAUSE_COUNT] = {
-        [CLAUSE_FROM] = "from ",
-        [CLAUSE_WHERE] = "where ",
-        [CLAUSE_GROUP] = "group ",
-        [CLAUSE_HAVING] = "having ",
-        [CLAUSE_WINDOW] = "window ",
+        [CLAUSE_FROM] = "from ",     [CLAUSE_WHERE] = "where ",   [CLAUSE_GROUP] = "group ",
+        [CLAUSE_HAVING] = "having ", [CLAUSE_WINDOW] = "window ",
     };
     if (restater_is(r, at - 1, "within") ||
         (restater_is(r, at - 1, "distinct") && restater_is_any(r, at - 2, "is not ")))

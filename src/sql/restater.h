@@ -30,10 +30,10 @@ typedef enum Clause {
 } Clause;
 
 typedef struct Query {
-    Range with;  /* with its keyword */
-    Range body;  /* a SELECT, VALUES, TABLE or a set operation */
-    Range order; /* without its keywords */
-    Range limit; /* with OFFSET and FETCH, and with the keywords */
+    Range with;         /* with its keyword */
+    Range body;         /* a SELECT, VALUES, TABLE or a set operation */
+    Range order;        /* without its keywords */
+    Range limit;        /* with OFFSET and FETCH, and with the keywords */
     size_t operator_at; /* of a set operation; or 0 */
     size_t brackets;    /* how many pairs stand around the body */
 } Query;

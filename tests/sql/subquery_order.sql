@@ -9,7 +9,7 @@ SELECT array_agg(id) FROM (SELECT id FROM orders ORDER BY price DESC, id LIMIT 7
 SELECT array_agg(customer) AS a, array_agg(n) AS b FROM (SELECT customer, count(*) AS n FROM orders GROUP BY customer ORDER BY sum(quantity) DESC, customer) s;
 SELECT array_agg(customer) FROM (SELECT DISTINCT customer FROM orders ORDER BY 1 DESC) s;
 SELECT array_agg(id) FROM (SELECT DISTINCT ON (customer) id FROM orders ORDER BY customer DESC, price, id) s;
-SELECT DISTINCT ON (region, paid) region, paid FROM orders ORDER BY region DESC LIMIT 4;
+SELECT DISTINCT ON (status, customer) status, customer FROM orders ORDER BY status DESC LIMIT 3;
 SELECT array_agg(n) FROM (SELECT customer AS n FROM orders UNION SELECT units FROM stock ORDER BY 1 DESC) s;
 SELECT * FROM (SELECT customer AS n FROM orders EXCEPT ALL SELECT units FROM stock ORDER BY n DESC LIMIT 9) s LIMIT 3 OFFSET 1;
 SELECT string_agg(line, ';') FROM (SELECT 'head' AS line UNION ALL (SELECT note FROM orders ORDER BY price DESC, id LIMIT 5) UNION ALL (SELECT depot FROM stock ORDER BY item DESC, depot) UNION ALL SELECT NULL) s;
@@ -42,7 +42,7 @@ SELECT id, ARRAY(SELECT -vote FROM unnest(votes) vote) AS a, ARRAY(SELECT unnest
 SELECT id, (SELECT jsonb_agg(e) FROM jsonb_array_elements(to_jsonb(votes)) e) AS a, ARRAY(SELECT value FROM jsonb_array_elements_text(to_jsonb(tags))) AS b, (SELECT array_agg(key) FROM json_each(json_build_object('z', id, 'a', rank))) AS c FROM posts;
 SELECT id, (SELECT array_agg(v) FROM (VALUES (id), (7), (rank), (2)) AS t (v)) FROM posts;
 SELECT name, row_number() OVER () FROM (VALUES ('north'), ('east'), ('south')) AS t (name);
-SELECT id, unnest(votes) FROM posts ORDER BY id DESC LIMIT 5;
+SELECT id, unnest(ARRAY[9, 8] || votes) FROM posts ORDER BY id DESC LIMIT 1;
 SELECT DISTINCT ON (rank) id, unnest(votes) FROM posts ORDER BY rank, id DESC;
 -- Where PostgreSQL's plan decides, Freshet keeps the order.
 SELECT region, array_agg(id /*+ ORDER BY price DESC, id */) AS a, any_value/*+_first*/(note /*+ ORDER BY price DESC, id */) AS b, array_agg(id ORDER BY paid /*+ , price DESC, id */) AS c FROM (SELECT * FROM orders ORDER BY price DESC, id) s GROUP BY region;

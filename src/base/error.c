@@ -86,6 +86,21 @@ static size_t count_characters(const uint8_t *from, const uint8_t *to)
     return count;
 }
 
+/* Text that is pasted from a web page has characters that only look like those of SQL. */
+static void name_lookalike(Error *err)
+{
+    static const char *const lookalikes[][2] = {
+        { "\u00a0", "a no-break space" },
+        { "\u2018", "a curly quote" },
+        { "\u201c", "a curly quote" },
+    };
+    for (size_t i = 0; !err->detail && i < COUNT_OF(lookalikes); i++) {
+        if (strstr(err->excerpt, lookalikes[i][0]))
+            error_detail(err, "The line has %s, which does not count as a plain one.",
+                         lookalikes[i][1]);
+    }
+}
+
 void error_locate(Error *err, const char *path, Bytes contents, size_t offset)
 {
     const uint8_t *start = contents.data ? contents.data : (const uint8_t *)"";
@@ -115,6 +130,7 @@ void error_locate(Error *err, const char *path, Bytes contents, size_t offset)
     }
     buf_printf(&excerpt, "\n      | %*s^", (int)count_characters(start, spot), "");
     adopt(&err->excerpt, &excerpt);
+    name_lookalike(err);
 }
 
 static char *copy_optional(const char *text)

@@ -52,9 +52,13 @@ static const Document *adopt(Arena *arena, const char *path, Bytes text, bool ha
 const Document *document_read(Arena *arena, const char *path, bool has_secrets, Error *err)
 {
     Bytes text;
-    return file_read(arena, path, DOCUMENT_MAX_SIZE, &text, err)
-               ? adopt(arena, path, text, has_secrets, err)
-               : NULL;
+    if (!file_read(arena, path, DOCUMENT_MAX_SIZE, &text, err))
+        return NULL;
+    /* libconfig knows no line end of only CR, so a comment would take the rest of the file. */
+    char *own = (char *)text.data;
+    for (char *at = strchr(own, '\n') ? NULL : own; at && (at = strchr(at, '\r'));)
+        *at = '\n';
+    return adopt(arena, path, text, has_secrets, err);
 }
 
 const Document *document_of(Arena *arena, const char *path, Bytes text, Error *err)

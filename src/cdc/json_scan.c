@@ -151,7 +151,9 @@ static inline bool scan_word(Scanner *scanner, const char *word)
 static bool scan_member(Scanner *scanner, int depth, Token *name, Token *value)
 {
     if (scanner->at == scanner->end || *scanner->at != '"')
-        return refuse(scanner, "expected a name in double quotes");
+        return refuse(scanner, scanner->at < scanner->end && *scanner->at == '}'
+                                   ? "a comma stands after the last member"
+                                   : "expected a name in double quotes");
     if (!scan_value(scanner, depth, name))
         return false;
     skip_space(scanner);

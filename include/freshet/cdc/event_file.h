@@ -1,6 +1,7 @@
 /*
  * Reads messages from a file: one value a line, key<TAB>value lines, the output of kcat -J, an Avro
- * container, or one Avro value with its schema's id before it.
+ * container, or one Avro value with its schema's id before it. JSON may also be pretty-printed, or
+ * stand in an array. Only one message at a time is held in memory.
  */
 #pragma once
 
@@ -26,7 +27,7 @@ bool event_file_next(EventFile *file, Message *out, Error *err);
 /* The first line of a recording, which is no message; NULL for any other file. */
 const json_t *event_file_heading(const EventFile *file);
 
-/* The line of the last message, or its place in a container, from 1. */
+/* The line on which the last message begins, or its place in a container, from 1. */
 uint64_t event_file_line(const EventFile *file);
 
 /* For a progress bar. `total` is 0 if unknown. */

@@ -59,7 +59,70 @@ static void line_endings_and_marks_do_not_matter(void **state)
 {
     (void)state;
     expect("", "");
-    expect("\xef\xbb\xbf{}\r\n\r\n \t\n[]", "1 0:0 |{}\n4 0:1 |[]\n");
+    expect("\xef\xbb\xbf{}\r\n\r\n \t\n[1]", "1 0:0 |{}\n4 0:1 |[1]\n");
+    expect("{}\r\r1\t\r\xef\xbb\xbf{}\n{}\r", "1 0:0 |{}\n3 0:1 1|\n4 0:2 |{}\n5 0:3 |{}\n");
+    expect("```json\n// a {\n{},\n% Reached end\n#1\t{}\n```", "3 0:0 |{}\n5 0:1 #1|{}\n");
+}
+
+static void a_value_goes_on_while_its_brackets_are_open(void **state)
+{
+    (void)state;
+    expect("{\r\n \"a\": \"}\\\"\"\r\n}\r\n{}\n7\t{\n\n\"b\":\t[\n  {}\n]}",
+           "1 0:0 |{\r\n \"a\": \"}\\\"\"\r\n}\n4 0:1 |{}\n5 0:2 7|{\n\n\"b\":\t[\n  {}\n]}\n");
+    expect("{\n\t\"a\": oops\n}", "1 0:0 |{\n\t\"a\": oops\n}\n");
+}
+
+static void a_line_that_was_cut_short_leaves_the_next_alone(void **state)
+{
+    (void)state;
+    expect("{\"a\":\n{}\n{\"a\n 1\n1\t{\n2\t{}\n{\n\t{}\n{\n",
+           "1 0:0 |{\"a\":\n2 0:1 |{}\n3 0:2 |{\"a\n4 0:3 |1\n5 0:4 1|{\n6 0:5 2|{}\n7 0:6 |{\n"
+           "8 0:7 |{}\n9 0:8 |{\n");
+}
+
+static void an_array_gives_its_elements(void **state)
+{
+    (void)state;
+    expect("[]\n[null,{\"a\":\"],\"}]\n[\r {\r },\r\r {},\r]\n{}",
+           "2 0:0 |null\n2 0:1 |{\"a\":\"],\"}\n4 0:2 |{\n }\n7 0:3 |{}\n9 0:4 |{}\n");
+    refuse(bytes_str("\n[\n"), ":2: the file ends before this array is closed");
+}
+
+static void a_recording_keeps_its_heading_when_reformatted(void **state)
+{
+    (void)state;
+    expect("{\n \"columns\": [],\n \"freshet_recording\": 1\n}\n[\n null\n]",
+           "5 0:0 |[\n null\n]\n");
+    expect("[{\"freshet_recording\":1,\"columns\":[]},[null]]", "1 0:0 |[null]\n");
+    refuse(bytes_str("{\"freshet_recording\":1}\n{\"freshet_recording\":1}"),
+           ":2: a second recording");
+}
+
+/* Each place in these lines is at the end of a read once. */
+static void line_ends_are_counted_across_reads(void **state)
+{
+    (void)state;
+    static const char tail[] = "{}\r\n{\r\n}\r[\r{}]\r\n{}";
+    for (int before = 0; before < (int)sizeof tail; before++) {
+        Buf contents = { 0 };
+        buf_printf(&contents, "%*s%s", 256 * 1024 - before, "", tail);
+        expect(buf_str(&contents), "1 0:0 |{}\n2 0:1 |{\r\n}\n5 0:2 |{}\n6 0:3 |{}\n");
+        buf_free(&contents);
+    }
+}
+
+static void an_array_may_be_longer_than_a_line(void **state)
+{
+    (void)state;
+    Buf contents = { 0 }, out = { 0 };
+    for (int i = 0; i <= EVENT_LINE_MAX_MB; i++)
+        buf_printf(&contents, "%s{}%*s", i ? "," : "[", 1 << 20, "");
+    buf_put_str(&contents, "]");
+    list_contents(buf_bytes(&contents), &out);
+    assert_non_null(strstr(buf_str(&out), "1 0:64 |{}\n"));
+    assert_null(strstr(buf_str(&out), "error"));
+    buf_free(&contents);
+    buf_free(&out);
 }
 
 static void a_tab_after_the_first_value_ends_the_key(void **state)
@@ -126,6 +189,7 @@ static void other_kinds_of_file_are_named(void **state)
     (void)state;
     refuse(bytes_of("\xff\xfe{\0", 4), "UTF-16");
     refuse(bytes_of("\0{\0}", 4), "UTF-16");
+    refuse(bytes_str("\x1f\x8b\x08"), "compressed with gzip");
     refuse(bytes_str("Obj\x01"), "Avro container is damaged");
     Buf out = { 0 };
     list_messages(".", &out);
@@ -140,6 +204,12 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(line_endings_and_marks_do_not_matter),
+        cmocka_unit_test(a_value_goes_on_while_its_brackets_are_open),
+        cmocka_unit_test(a_line_that_was_cut_short_leaves_the_next_alone),
+        cmocka_unit_test(an_array_gives_its_elements),
+        cmocka_unit_test(a_recording_keeps_its_heading_when_reformatted),
+        cmocka_unit_test(line_ends_are_counted_across_reads),
+        cmocka_unit_test(an_array_may_be_longer_than_a_line),
         cmocka_unit_test(a_tab_after_the_first_value_ends_the_key),
         cmocka_unit_test(kcat_lines_bring_their_own_place),
         cmocka_unit_test(lines_cross_reads_up_to_the_limit),

@@ -51,11 +51,11 @@ bool expect_file_read(const ExpectFile *file, Notation notation, ExpectedRows *o
 int expected_row_compare(const void *a, const void *b);
 
 /* expect_value.c. Reads a field that is quoted or not empty. */
-bool expect_parse_value(const ExpectFile *file, Type type, Bytes text, Notation notation,
+bool expect_parse_value(const ExpectFile *file, Type type, Bytes field, Notation notation,
                         Value *out, Error *err);
 
 /* The notation that would change how the field is read, or 0. */
-Notation expect_notation_of(Type type, Bytes text, Arena *arena);
+Notation expect_notation_of(Type type, Bytes field, Arena *arena);
 
 /* Whether the text is blank, or one of the words that tools write for NULL. */
 bool expect_means_null(Bytes text);

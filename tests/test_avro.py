@@ -12,6 +12,7 @@ import fastavro
 import pytest
 
 from rig.apicurio import FRAMINGS
+from rig.events import Table
 from rig.kafka import Record
 from rig.process import HOST
 from support.certificates import make_certificate
@@ -74,7 +75,7 @@ def test_a_container_file_gives_what_avro_c_reads(replay, tmp_path, codec):
 
 
 class Registry(BaseHTTPRequestHandler):
-    """Confluent's API with one schema, for outages and logins."""
+    """Confluent's API with one schema, and the answers in `routes`."""
 
     def do_GET(self):
         status, body = 200, {"schema": json.dumps(ENVELOPE)}
@@ -82,6 +83,8 @@ class Registry(BaseHTTPRequestHandler):
             status, body = 503, {}
         elif self.headers["Authorization"] != self.server.login:
             status, body = 401, {"error_code": 401}
+        elif self.path in self.server.routes:
+            status, body = self.server.routes[self.path]
         elif self.path.partition("?")[0] != "/schemas/ids/7":
             status, body = 404, {"error_code": 40403, "message": "Schema not found"}
         content = json.dumps(body).encode()
@@ -101,7 +104,7 @@ def registry(site, tmp_path):
     context.load_cert_chain(certificate, key)
     with ThreadingHTTPServer((HOST, 0), Registry) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
-        server.is_down, server.login = False, None
+        server.is_down, server.login, server.routes = False, None, {}
         threading.Thread(target=server.serve_forever).start()
         url = f"https://{HOST}:{server.server_port}"
         site.worker.configure(
@@ -138,6 +141,44 @@ def test_an_outage_is_a_retry_and_the_cache_outlasts_it(site, registry):
     send(site, stream, 3, schema_id=8)
     site.catch_up()
     assert_mentions(site.target.value("SELECT message FROM freshet.errors"), "8")
+
+
+def test_an_id_is_looked_up_in_the_context_of_its_subject(site, registry):
+    """In another context, id 7 has v and id the other way round, which a datum would fit too."""
+    swapped = record("Value", v="int", g=["null", "string"], id=["null", "int"])
+    envelope = record("Envelope", before=["null", "Value"], after=["null", "Value"], op="string")
+    tables = [Table(name, ITEMS.columns, ITEMS.key) for name in ("plain", "linked", "denied")]
+    streams = [site.source(table) for table in tables]
+    _, linked, denied = (f"/schemas/ids/7?subject={stream.topic}-value" for stream in streams)
+    reference = {"name": "Value", "subject": "row", "version": 1}
+    found = {"subject": ":.far:x", "schema": json.dumps(envelope), "references": [reference]}
+    registry.routes = {
+        linked: (200, found),
+        "/subjects/%3A.far%3Arow/versions/1": (200, {"schema": json.dumps(swapped)}),
+        denied: (404, {"error_code": 40401}),
+    }
+    for table in tables:
+        site.table(f"{table.name}_ids", f"SELECT id FROM {table.name}")
+    for number, registry.is_down in ((1, False), (2, True)):
+        for stream in streams:
+            send(site, stream, number)
+        site.catch_up()
+    assert sorted(site.rows("plain_ids")) == sorted(site.rows("denied_ids")) == [("1",), ("2",)]
+    assert sorted(site.rows("linked_ids")) == [("-15838",), ("-7919",)]
+
+
+def test_a_schema_that_was_cached_without_its_subject_serves_in_an_outage(site, registry, tmp_path):
+    stream = site.source(ITEMS)
+    site.table("ids", "SELECT id FROM items")
+    send(site, stream, 1)
+    site.catch_up()
+    (cached,) = tmp_path.rglob("id-7-*.json")
+    old = cached.rename(cached.with_name("id-7.json"))
+    for number, registry.is_down in ((2, True), (3, False)):
+        send(site, stream, number)
+        site.catch_up()
+    assert len(site.rows("ids")) == 3
+    assert (cached.exists(), old.exists()) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,9 @@ def same(*texts):
 
 POINT_WKB = "\\x0101000000000000000000f03f0000000000000040"
 
+# The connector names these types in the schema, so they need no column_encodings.
+PROPAGATED = ("bigint zerofill", "int8 unsigned", "bigint(20) unsigned zerofill")
+
 # MariaDB's type, the declared one, and for each literal what PostgreSQL must print.
 COLUMNS = [
     ("tinyint", "smallint", same("-128", "127")),
@@ -22,6 +25,7 @@ COLUMNS = [
     ("int unsigned", "bigint", same("4294967295")),
     ("bigint", "bigint", same("-9223372036854775808", "9007199254740993")),
     ("bigint unsigned", "numeric(20,0)", same("18446744073709551615", "9223372036854775808", "1")),
+    *((kind, "numeric(20,0)", same("18446744073709551614")) for kind in PROPAGATED),
     ("boolean", "boolean", {"true": "t", "false": "f"}),
     ("float", "real", same("0.1", "-1.5")),
     ("double", "double precision", same("0.30000000000000004", "1e-05")),
@@ -29,6 +33,7 @@ COLUMNS = [
     ("decimal(65,30)", "numeric(65,30)", same(f"-{'9' * 35}.{'9' * 30}")),
     ("bit(1)", "boolean", {"1": "t", "0": "f"}),
     ("bit(12)", "text", {"2049": "100000000001", "5": "000000000101"}),
+    ("bit(20)", "bytea", {"0x010203": "\\x010203", "5": "\\x000005"}),
     ("bit(64)", "numeric", {"18446744073709551615": "18446744073709551615"}),
     ("char(4)", "varchar(4)", same("ab", "")),
     ("varchar(9)", "varchar(9)", same("zoë 🙂", "b ")),
@@ -77,7 +82,8 @@ def test_every_type_arrives(connect, kafka, database, freshet, scratch, tmp_path
             f"CREATE TABLE Every_Type (ID int PRIMARY KEY, {columns}); "
             + insert(old + rows_from(50)[:1])
         )
-        with connect.capturing_mariadb(server, name):
+        named = ",".join(f".*\\.{NAMES[kind].upper()}" for kind in PROPAGATED)
+        with connect.capturing_mariadb(server, name, {"column.propagate.source.type": named}):
             server.execute(
                 f"USE {name}; {insert(new)} ALTER TABLE Every_Type ADD later int; "
                 "UPDATE Every_Type SET ID = 51 WHERE ID = 50; DELETE FROM Every_Type WHERE ID = 51"

@@ -67,7 +67,7 @@ static bool note_optional(Arena *arena, SourceDef *source, Bytes entry, Error *e
 static bool parse_encoding(const char *word, ColumnNote *note, Error *err)
 {
     static const Choices choices = { .words = { "unsigned", "bit(N)", "milliseconds",
-                                                "microseconds", "nanoseconds" } };
+                                                "microseconds", "nanoseconds", "signed" } };
     int choice = ENCODING_BITS - ENCODING_UNSIGNED;
     long length = 0;
     if (strncasecmp(word, "bit(", 4) == 0) {
@@ -77,7 +77,8 @@ static bool parse_encoding(const char *word, ColumnNote *note, Error *err)
             return error_set(err, SQLSTATE_INVALID_PARAMETER,
                              "\"%s\" needs a length from 1 to %d, as in bit(12)", word,
                              BIT_LENGTH_MAX);
-    } else if (!choice_parse(&choices, "column_encodings", word, &choice, err)) {
+    } else if (strcasecmp(word, "varbit") != 0 &&
+               !choice_parse(&choices, "column_encodings", word, &choice, err)) {
         return false;
     }
     note->encoding = (ColumnEncoding)(ENCODING_UNSIGNED + choice);
@@ -88,7 +89,7 @@ static bool parse_encoding(const char *word, ColumnNote *note, Error *err)
 static bool suits(ColumnEncoding encoding, TypeId id)
 {
     bool is_number = id == TYPE_INT2 || id == TYPE_INT4 || id == TYPE_INT8 || id == TYPE_NUMERIC;
-    if (encoding == ENCODING_UNSIGNED)
+    if (encoding == ENCODING_UNSIGNED || encoding == ENCODING_SIGNED)
         return is_number;
     if (encoding == ENCODING_BITS)
         return is_number || id == TYPE_BYTEA || type_is_collatable(id);

@@ -224,8 +224,9 @@ static bool decode_keyed_row(Assembler *assembler, const Record *envelope, const
     out->row = encode_row(assembler, assembler->row, arena);
     out->key = encode_key(assembler, assembler->row, arena);
 
-    /* With a Kafka key, Debezium sends a change of key as a delete and an insert. */
-    if (out->op != EVENT_UPDATE || key->present || !holds_key(assembler, &envelope->before))
+    /* With a Kafka key, Debezium sends a change of key as a delete and an insert. TiCDC may not. */
+    if (out->op != EVENT_UPDATE || (key->present && envelope->upstream != UPSTREAM_TIDB) ||
+        !holds_key(assembler, &envelope->before))
         return true;
     Bytes old_key;
     if (!read_key(assembler, &envelope->before, arena, &old_key, err))
@@ -245,7 +246,8 @@ static bool decode_keyed(Assembler *assembler, const Record *envelope, const Rec
         error_hint(err, "Keep the messages' keys; in a file, write key<TAB>value lines.");
         return false;
     }
-    if (!key->present && out->partition != 0) {
+    /* TiCDC chooses the partition by the table or the primary key, even when it sends no key. */
+    if (!key->present && out->partition != 0 && envelope->upstream != UPSTREAM_TIDB) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION,
                    "the event has no Kafka key, but the source declares a primary key");
         error_detail(err, "Without keys, one row's events can be on several partitions, where "

@@ -12,6 +12,7 @@
 
 #include "freshet/base/memory.h"
 #include "freshet/cdc/avro_json.h"
+#include "freshet/cdc/other_format.h"
 #include <assert.h>
 
 enum { GUID_BYTES = 16, KNOWN_MOST = 64, INLINE_MOST = 1024 };
@@ -30,6 +31,7 @@ typedef struct Frame {
     Bytes id;
     Bytes body;
     bool in_payload;
+    MessagePart part;
 } Frame;
 
 typedef struct Known {
@@ -55,6 +57,7 @@ typedef struct Habit {
 
 struct AvroFramer {
     Registry *registry;
+    const char *topic;
     Habit habits[2];
     bool has_kind; /* a datum has shown which kind of id the topic's numbers are */
     SchemaIdKind kind;
@@ -63,10 +66,11 @@ struct AvroFramer {
     Arena arena;
 };
 
-AvroFramer *avro_framer_new(Registry *registry)
+AvroFramer *avro_framer_new(Registry *registry, const char *topic)
 {
     AvroFramer *framer = MEM_NEW(AvroFramer, 1);
     framer->registry = registry;
+    framer->topic = topic;
     return framer;
 }
 
@@ -272,7 +276,11 @@ static const AvroSchema *resolve(AvroFramer *framer, const Frame *frame, Error *
         frame->mark == MARK_NUMBER ? registry_id_kinds(framer->registry, frame->id.len, kinds) : 1;
     Candidate candidates[2] = { 0 };
     for (size_t i = 0; i < count; i++) {
-        candidates[i].id = spell_id(kinds[i], frame->id);
+        SchemaId *id = &candidates[i].id;
+        *id = spell_id(kinds[i], frame->id);
+        if (id->kind == SCHEMA_ID_CONFLUENT && framer->topic)
+            snprintf(id->subject, sizeof id->subject, "%s-%s", framer->topic,
+                     frame->part == MESSAGE_KEY ? "key" : "value");
         try_candidate(framer->registry, frame, &candidates[i]);
     }
     const AvroSchema *schema = candidates->fits ? candidates->schema : NULL;
@@ -326,14 +334,14 @@ static bool unframe(AvroFramer *framer, const Message *message, MessagePart part
 {
     Habit *habit = &framer->habits[part];
     Bytes bytes = out->body;
-    Frame frame = { 0 };
+    Frame frame = { .part = part };
     habit->was_json = false;
     habit->prefix.len = 0;
     if (!read_headers(message, part, &frame, err))
         return false;
     if (frame.mark == MARK_NONE && bytes.data[0] > 1) {
         habit->was_json = true;
-        return true;
+        return other_format_check_framing(bytes, err);
     }
     if (frame.mark == MARK_NONE && !read_payload(framer, &frame, err))
         return false;

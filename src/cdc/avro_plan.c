@@ -3,6 +3,7 @@
 
 #include "freshet/cdc/avro_json.h"
 #include "freshet/cdc/json_column.h"
+#include "freshet/cdc/other_format.h"
 
 typedef struct Planner {
     const SourceDef *source;
@@ -70,8 +71,12 @@ static void add_columns(Planner *planner, const AvroType *record, RowRole role, 
                       : flat    ? field_named(BLOCK_FLAT, names[i])
                                 : FIELD_UNUSED;
         size_t place = add_step(planner, record->members[i].type, slot);
-        if (is_column && flat)
-            planner->plan->field_slots[field_named(BLOCK_FLAT, names[i])] = slot;
+        if (is_column && flat) {
+            Field field = field_named(BLOCK_FLAT, names[i]);
+            planner->plan->field_slots[field] = slot;
+            planner->plan->sent |= 1U << field;
+        }
+        planner->plan->has_marker |= flat && !is_column && other_format_may_mark(names[i]);
         if (is_column)
             row->types[columns[i]] = planner->plan->steps[place].type;
     }
@@ -124,17 +129,26 @@ static bool add_envelope(Planner *planner, const AvroType *envelope, Error *err)
     return true;
 }
 
-/* With connect.meta.data=false, nothing says what a number counts but the declaration. */
+/* With connect.meta.data=false, only the declaration says what a number counts, or that bytes are
+ * bits. */
 static void fall_back_on_declarations(Planner *planner, const AvroType *root)
 {
+    const SourceDef *source = planner->source;
     if (json_object_get(root->properties, "connect.name"))
         return;
-    for (size_t column = 0; column < planner->source->schema.count; column++) {
+    for (size_t column = 0; column < source->schema.count; column++) {
         const AvroType *type = planner->plan->after.types[column];
-        if (type && (type->kind == AVRO_KIND_INT || type->kind == AVRO_KIND_LONG) &&
-            !json_is_object(type->properties))
-            planner->plan->wires[column] =
-                wire_declared(planner->source, column, UPSTREAM_POSTGRES);
+        if (type && type->kind == AVRO_KIND_ARRAY)
+            type = avro_without_null(type->members->type);
+        if (!type || json_is_object(type->properties))
+            continue;
+        bool is_bits = source_note(source, column).encoding == ENCODING_BITS;
+        if (type->kind != AVRO_KIND_INT && type->kind != AVRO_KIND_LONG &&
+            !(type->kind == AVRO_KIND_BYTES && is_bits))
+            continue;
+        for (Upstream upstream = 0; upstream < UPSTREAM_COUNT; upstream++)
+            planner->plan->wires[upstream * source->schema.count + column] =
+                wire_declared(source, column, upstream);
     }
 }
 
@@ -172,7 +186,7 @@ AvroPlan *avro_plan_new(const SourceDef *source, Matcher *matcher, RecordKind ki
                    .types = ARENA_NEW(arena, const AvroType *, count) },
         .before = { .slots = slots + SLOT_COLUMNS + count,
                     .types = ARENA_NEW(arena, const AvroType *, count) },
-        .wires = ARENA_NEW(arena, Wire, count),
+        .wires = ARENA_NEW(arena, Wire, UPSTREAM_COUNT * count),
     };
     arena_defer(arena, release, plan);
 

@@ -39,8 +39,9 @@ typedef struct AvroPlan {
     AvroStep *steps;
     size_t step_count;
     AvroRow before, after;
-    Wire *wires;
-    unsigned sent; /* as in a Record */
+    Wire *wires;     /* for each Upstream in turn */
+    unsigned sent;   /* as in a Record */
+    bool has_marker; /* likewise */
     /* A flat event's added field can be declared as a column too. Then this has that slot. */
     size_t field_slots[FIELD_COUNT];
 } AvroPlan;

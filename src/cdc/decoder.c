@@ -6,6 +6,7 @@
 #include "freshet/cdc/avro_reader.h"
 #include "freshet/cdc/envelope.h"
 #include "freshet/cdc/json_reader.h"
+#include "freshet/cdc/other_format.h"
 #include "freshet/cdc/provenance.h"
 #include "freshet/cdc/table_names.h"
 
@@ -25,6 +26,8 @@ struct Decoder {
     AvroFramer *framer;
     AvroReader *avro[2];        /* by MessagePart */
     const Wire *envelope_wires; /* of the last envelope, for keys that have no schema */
+    Upstream upstream;          /* likewise, since no key says it */
+    AvroDatum value;            /* of the message being decoded */
     TableNames tables;
     uint32_t proofs; /* since the last such value */
 };
@@ -37,7 +40,7 @@ Decoder *decoder_new(const SourceDef *source, DecoderOptions options)
     decoder->assembler = assembler_new(source);
     decoder->keys = json_reader_new(source, decoder->matcher, RECORD_KEY, options.path);
     decoder->envelopes = json_reader_new(source, decoder->matcher, RECORD_ENVELOPE, options.path);
-    decoder->framer = avro_framer_new(options.registry);
+    decoder->framer = avro_framer_new(options.registry, source->topic);
     decoder->avro[MESSAGE_KEY] = avro_reader_new(source, decoder->matcher, RECORD_KEY);
     decoder->avro[MESSAGE_VALUE] = avro_reader_new(source, decoder->matcher, RECORD_ENVELOPE);
     return decoder;
@@ -79,6 +82,8 @@ static bool refuse_format(bool is_avro, Error *err)
 static bool read_datum(Decoder *decoder, MessagePart part, const AvroDatum *datum, Record *out,
                        Error *err)
 {
+    if (part == MESSAGE_VALUE)
+        decoder->value = *datum;
     if (datum->schema)
         return avro_reader_read(decoder->avro[part], datum, out, err);
     if (part == MESSAGE_VALUE && decoder->source->format == EVENTS_AVRO && datum->body.len)
@@ -95,7 +100,8 @@ static bool read_part(Decoder *decoder, const Message *message, MessagePart part
     if (part == MESSAGE_VALUE && decoder->source->format == EVENTS_JSON)
         return datum.body.len && datum.body.data[0] <= 2
                    ? refuse_format(true, err)
-                   : read_datum(decoder, part, &datum, out, err);
+                   : other_format_check_framing(datum.body, err) &&
+                         read_datum(decoder, part, &datum, out, err);
     if (!avro_unframe(decoder->framer, message, part, &datum, err))
         return false;
     if (read_datum(decoder, part, &datum, out, err))
@@ -114,7 +120,38 @@ static bool read_kafka_key(Decoder *decoder, const Message *message, Record *key
     /* A key must come out as it did from `after`, whose schema may overrule the declaration. */
     if (!key->described && decoder->envelope_wires)
         key->after.wires = decoder->envelope_wires;
+    else if (key->present)
+        key->after.wires += decoder->upstream * decoder->source->schema.count;
     return true;
+}
+
+static bool read_envelope(Decoder *decoder, const Record *envelope, Event *out, Error *err)
+{
+    if (!envelope_read(decoder->source, envelope, out, err) ||
+        !table_names_read(&decoder->tables, envelope->fields, out, err))
+        return false;
+    decoder->envelope_wires = envelope->after.wires;
+    decoder->upstream = envelope->upstream;
+    return true;
+}
+
+/* Where Debezium's own fields say what a flat event is, the others are only columns. */
+static bool check_markers(const Decoder *decoder, const Record *envelope, Error *err)
+{
+    return !envelope->has_marker || envelope->sent & (1U << FIELD_OP | 1U << FIELD_DELETED) ||
+           other_format_check_row(&decoder->value, decoder->source, decoder->matcher, err);
+}
+
+static bool read_records(Decoder *decoder, const Message *message, Record *envelope, Record *key,
+                         Event *out, Error *err)
+{
+    if (!read_part(decoder, message, MESSAGE_VALUE, envelope, err) ||
+        (envelope->present && !read_envelope(decoder, envelope, out, err)))
+        return false;
+    /* The key of a logical message is its prefix, and that of a DDL event is its database. */
+    return out->op == EVENT_NONE ||
+           (out->op == EVENT_TRUNCATE && envelope->sent & 1U << FIELD_DDL) ||
+           read_kafka_key(decoder, message, key, err);
 }
 
 bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Event *out, Error *err)
@@ -123,18 +160,16 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
         (Event){ .op = EVENT_DELETE, .partition = message->partition, .offset = message->offset };
 
     Record envelope, key;
-    if (!read_part(decoder, message, MESSAGE_VALUE, &envelope, err))
+    decoder->value.body.len = 0;
+    if (!read_records(decoder, message, &envelope, &key, out, err)) {
+        /* Those two errors already have the true cause. */
+        if (!registry_is_awaited(err) && !error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
+            other_format_explain(message, &decoder->value, decoder->source, decoder->matcher, err);
         return false;
-    if (envelope.present) {
-        if (!envelope_read(decoder->source, &envelope, out, err) ||
-            !table_names_read(&decoder->tables, envelope.fields, out, err))
-            return false;
-        decoder->envelope_wires = envelope.after.wires;
     }
-    /* A logical message's key is its prefix, not a row's. */
     if (out->op == EVENT_NONE)
         return true;
-    if (!read_kafka_key(decoder, message, &key, err))
+    if (!check_markers(decoder, &envelope, err))
         return false;
     if (out->op != EVENT_TRUNCATE &&
         !assembler_assemble(decoder->assembler, &envelope, &key, arena, out, err))

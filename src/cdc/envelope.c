@@ -1,10 +1,12 @@
-/* Reads the envelope's own fields, as the connectors of four databases write them. */
+/* Reads the envelope's own fields, as the connectors of four databases and TiCDC write them. */
 #include "freshet/cdc/envelope.h"
 
 #include "freshet/base/hash.h"
+#include "freshet/cdc/ddl_event.h"
 
 static const char *const field_names[FIELD_COUNT] = {
     [FIELD_OP] = "op",
+    [FIELD_DDL] = "ddl",
     [FIELD_DELETED] = "deleted",
     [FIELD_TIME_MS] = "ts_ms",
     [FIELD_SNAPSHOT] = "snapshot",
@@ -19,6 +21,7 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_FILE] = "file",
     [FIELD_POS] = "pos",
     [FIELD_ROW] = "row",
+    [FIELD_COMMIT_TS] = "commit_ts",
     [FIELD_COMMIT_LSN] = "commit_lsn",
     [FIELD_CHANGE_LSN] = "change_lsn",
     [FIELD_EVENT_SERIAL_NO] = "event_serial_no",
@@ -53,7 +56,12 @@ Field field_named(Block block, Bytes name)
         return field_among(FIELD_TIME_MS, FIELD_SCN, name);
     if (block == BLOCK_TRANSACTION || (block == BLOCK_FLAT && take_prefix(&name, "transaction_")))
         return field_among(FIELD_TRANSACTION_ID, FIELD_COLLECTION_ORDER, name);
-    Field field = field_among(FIELD_OP, block == BLOCK_FLAT ? FIELD_COUNT - 1 : FIELD_OP, name);
+    if (block == BLOCK_ENVELOPE)
+        return field_among(FIELD_OP, FIELD_DDL, name);
+    /* A transform that changes the case of the columns' names changes these too. */
+    if (spells_word(name, "op") || spells_word(name, "deleted"))
+        return name.len == 2 ? FIELD_OP : FIELD_DELETED;
+    Field field = field_among(FIELD_TIME_MS, FIELD_COUNT - 1, name);
     /* A bare ts_ms is the connector's clock, not the database's. */
     return field == FIELD_TIME_MS ? FIELD_UNUSED : field;
 }
@@ -97,15 +105,55 @@ static bool is_word(Scalar scalar, const char *word)
     return scalar.kind == SCALAR_TEXT && bytes_equal(scalar.text, bytes_str(word));
 }
 
-static bool is_true(Scalar scalar)
+Upstream upstream_of_fields(const Scalar *fields, unsigned sent)
 {
-    return is_word(scalar, "true") || (scalar.kind == SCALAR_BOOL && scalar.integer);
+    static const struct {
+        const char *connector;
+        Upstream upstream;
+    } connectors[] = {
+        { "mysql", UPSTREAM_MYSQL },         { "TiCDC", UPSTREAM_TIDB },
+        { "mariadb", UPSTREAM_MYSQL },       { "sqlserver", UPSTREAM_SQL_SERVER },
+        { "postgresql", UPSTREAM_POSTGRES }, { "oracle", UPSTREAM_OTHER },
+    };
+    if (fields[FIELD_LSN].kind == SCALAR_INTEGER)
+        return UPSTREAM_POSTGRES;
+    for (size_t i = 0; sent & 1U << FIELD_CONNECTOR && i < COUNT_OF(connectors); i++) {
+        if (is_word(fields[FIELD_CONNECTOR], connectors[i].connector))
+            return connectors[i].upstream;
+    }
+    if (sent & 1U << FIELD_EVENT_SERIAL_NO)
+        return UPSTREAM_SQL_SERVER;
+    if (sent & (1U << FIELD_COMMIT_LSN | 1U << FIELD_SCN))
+        return UPSTREAM_OTHER;
+    return sent & 1U << FIELD_FILE ? UPSTREAM_MYSQL : UPSTREAM_UNKNOWN;
+}
+
+Truth scalar_truth(Scalar scalar)
+{
+    static const char *const words[][2] = {
+        { "false", "true" }, { "f", "t" }, { "0", "1" }, { "no", "yes" }, { "n", "y" }
+    };
+    if (scalar.kind == SCALAR_NOTHING || is_word(scalar, "false"))
+        return TRUTH_FALSE;
+    if (scalar.kind == SCALAR_BOOL || scalar.kind == SCALAR_INTEGER)
+        return (uint64_t)scalar.integer <= 1 ? (Truth)scalar.integer : TRUTH_NEITHER;
+    for (size_t i = 0; scalar.kind == SCALAR_TEXT && i < COUNT_OF(words); i++) {
+        for (Truth truth = TRUTH_FALSE; truth <= TRUTH_TRUE; truth++) {
+            if (spells_word(scalar.text, words[i][truth]))
+                return truth;
+        }
+    }
+    return TRUTH_NEITHER;
 }
 
 /* With a key, it is enough to know deletes from the rest. */
 static bool read_flat_op(const SourceDef *source, const Scalar *fields, EventOp *out, Error *err)
 {
-    *out = is_true(fields[FIELD_DELETED]) ? EVENT_DELETE : EVENT_INSERT;
+    Truth deleted = scalar_truth(fields[FIELD_DELETED]);
+    if (deleted == TRUTH_NEITHER)
+        return error_set(err, SQLSTATE_DATA_EXCEPTION,
+                         "field \"__deleted\" is neither true nor false");
+    *out = deleted == TRUTH_TRUE ? EVENT_DELETE : EVENT_INSERT;
     if (*out == EVENT_DELETE)
         return true;
     bool has_op = fields[FIELD_OP].kind != SCALAR_NOTHING;
@@ -117,7 +165,8 @@ static bool read_flat_op(const SourceDef *source, const Scalar *fields, EventOp 
                "a flattened %s, which a source without a primary key needs",
                has_op ? "update has no old row" : "event lacks field \"__op\"");
     error_hint(err, "Declare the primary key. A table that is never updated can do without, given "
-                    "add.fields=op and delete.tombstone.handling.mode=rewrite in the transform.");
+                    "add.fields=op, the default add.fields.prefix and "
+                    "delete.tombstone.handling.mode=rewrite in the transform.");
     return false;
 }
 
@@ -187,14 +236,15 @@ static Database database_of(const Scalar *fields)
     return DATABASE_UNKNOWN;
 }
 
-/* An envelope without the field is not from a converter of Kafka Connect. Neither is TiCDC's. */
+/*
+ * An envelope without the field is not from a converter of Kafka Connect. TiCDC always writes
+ * "false" there, whether or not it sends a NULL as the column's default.
+ */
 static NullHandling null_handling(const SourceDef *source, const Record *envelope, Snapshot mark)
 {
     if (!(envelope->sent & 1U << FIELD_SNAPSHOT))
         return source->envelope == ENVELOPE_FLAT ? NULLS_UNKNOWN : NULLS_KEPT;
-    if (is_word(envelope->fields[FIELD_CONNECTOR], "TiCDC"))
-        return NULLS_KEPT;
-    if (mark != SNAPSHOT_NONE)
+    if (mark != SNAPSHOT_NONE || envelope->upstream == UPSTREAM_TIDB)
         return NULLS_UNKNOWN;
     return envelope->fields[FIELD_SNAPSHOT].kind == SCALAR_NOTHING ? NULLS_KEPT : NULLS_REPLACED;
 }
@@ -266,20 +316,37 @@ uint64_t transaction_identity(Bytes id)
     return hash ? hash : 1;
 }
 
+static bool read_operation(const SourceDef *source, const Record *envelope, EventOp *out,
+                           Error *err)
+{
+    const Scalar *fields = envelope->fields;
+    if (source->envelope == ENVELOPE_FLAT)
+        return read_flat_op(source, fields, out, err);
+    if (envelope->upstream == UPSTREAM_TIDB && fields[FIELD_DDL].kind == SCALAR_TEXT) {
+        bool has_table = fields[FIELD_TABLE].kind == SCALAR_TEXT && fields[FIELD_TABLE].text.len;
+        return ddl_event_read(fields[FIELD_DDL].text, has_table, out, err);
+    }
+    return read_op(fields[FIELD_OP], out, err);
+}
+
 bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, Error *err)
 {
     const Scalar *fields = envelope->fields;
-    if (source->envelope == ENVELOPE_FLAT ? !read_flat_op(source, fields, &out->op, err)
-                                          : !read_op(fields[FIELD_OP], &out->op, err))
+    if (!read_operation(source, envelope, &out->op, err))
         return false;
     if (!envelope->after.cells && (out->op == EVENT_INSERT || out->op == EVENT_UPDATE))
         return error_set(err, SQLSTATE_DATA_EXCEPTION, "the %s has no row in \"after\"",
                          out->op == EVENT_INSERT ? "insert" : "update");
     out->snapshot = read_snapshot(fields[FIELD_SNAPSHOT], fields[FIELD_OP]);
     out->time_ms = (int64_t)number_of(fields[FIELD_TIME_MS]);
-    out->key_position = position_of(fields);
+    /* TiCDC has MySQL's fields too, but leaves them empty. */
+    if (envelope->upstream == UPSTREAM_TIDB) {
+        out->key_position.major = number_of(fields[FIELD_COMMIT_TS]);
+    } else {
+        out->key_position = position_of(fields);
+        out->database = database_of(fields);
+    }
     out->position = out->key_position.major;
-    out->database = database_of(fields);
     out->nulls = null_handling(source, envelope, out->snapshot);
     out->has_before = envelope->before.cells != NULL;
     out->is_unordered = out->database == DATABASE_ORACLE && !fields[FIELD_COMMIT_SCN].kind;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "freshet/catalog/name.h"
+#include "freshet/cdc/other_format.h"
+#include "freshet/cdc/wire.h"
 
 enum { PRECISION_MAX = 1000 };
 
@@ -71,6 +73,19 @@ static const char *look_up(const char *name)
     return NULL;
 }
 
+static bool is_unsigned_bigint(const json_t *field)
+{
+    const json_t *parameters = json_object_get(field, "parameters");
+    const char *upstream = member(parameters, "__debezium.source.column.type");
+    if (!*upstream)
+        upstream = member(json_object_get(field, "tidb_type") ? field : parameters, "tidb_type");
+    /* An INT UNSIGNED is an int64 too, and fits a bigint. */
+    bool is_wide = strcasestr(upstream, "bigint") || strcasestr(upstream, "int8") ||
+                   strcasestr(upstream, "serial");
+    return strcmp(member(field, "type"), "int64") == 0 && is_wide &&
+           wire_names_unsigned(bytes_str(upstream));
+}
+
 static const char *scalar_type(Arena *arena, const json_t *field, bool is_mysql)
 {
     const char *name = last_part(member(field, "name"));
@@ -79,6 +94,8 @@ static const char *scalar_type(Arena *arena, const json_t *field, bool is_mysql)
     if (strcmp(name, "Decimal") == 0 && precision > 0 && precision <= PRECISION_MAX)
         return arena_printf(arena, "numeric(%ld,%ld)", precision,
                             strtol(member(parameters, "scale"), NULL, 10));
+    if (is_unsigned_bigint(field))
+        return "numeric(20,0)";
     /* Its TIME can be negative, or above 24 hours. */
     if (is_mysql && strcmp(name, "MicroTime") == 0)
         return "interval";
@@ -172,6 +189,15 @@ Sketch event_sketch(Arena *arena, const char *topic, const Generic *key, const G
     sketch.name = name_of(arena, *schema ? arena_strdup(arena, schema) : NULL,
                           arena_strdup(arena, *table ? table : last_part(topic)));
 
+    char *text = json_dumps(value->value, JSON_COMPACT);
+    const char *format = other_format_name(bytes_str(text ? text : ""));
+    free(text);
+    if (format) {
+        sketch.is_skipped = true;
+        sketch_warn(arena, &sketch, "each of its messages is %s, which Freshet does not read",
+                    format);
+        return sketch;
+    }
     const json_t *fields = row_fields(value->schema, sketch.is_flat);
     if (!fields) {
         sketch.is_skipped = true;
@@ -180,7 +206,8 @@ Sketch event_sketch(Arena *arena, const char *topic, const Generic *key, const G
                     "Use --from, or paste the columns of its CREATE TABLE");
         return sketch;
     }
-    bool is_mysql = strcmp(connector, "mysql") == 0 || strcmp(connector, "mariadb") == 0;
+    bool is_mysql = strcmp(connector, "mysql") == 0 || strcmp(connector, "mariadb") == 0 ||
+                    strcmp(connector, "TiCDC") == 0;
     for (size_t i = 0; i < json_array_size(fields); i++) {
         const json_t *field = json_array_get(fields, i);
         if (!sketch.is_flat || strncmp(member(field, "field"), "__", 2) != 0)

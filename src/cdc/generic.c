@@ -35,8 +35,11 @@ static bool read_json(Bytes text, Generic *out, Error *err)
 {
     json_t *json = load(text, err);
     json_t *schema = json_object_get(json, "schema"), *payload = json_object_get(json, "payload");
-    bool wrapped = json_object_size(json) == 2 && payload &&
-                   (json_is_null(schema) || json_object_get(schema, "type"));
+    /* Without schemas, TiCDC still wraps its events. */
+    bool wrapped = json_object_size(json) == 1
+                       ? json_is_object(payload)
+                       : json_object_size(json) == 2 && payload &&
+                             (json_is_null(schema) || json_object_get(schema, "type"));
     *out = (Generic){ .value = json_incref(wrapped ? payload : json),
                       .schema = wrapped && !json_is_null(schema) ? json_incref(schema) : NULL };
     json_decref(json);

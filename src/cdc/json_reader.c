@@ -10,6 +10,7 @@
 #include "freshet/base/memory.h"
 #include "freshet/cdc/json_column.h"
 #include "freshet/cdc/layout.h"
+#include "freshet/cdc/other_format.h"
 
 enum { MESSAGE_MAX_MB = 256 };
 
@@ -18,7 +19,8 @@ enum {
     SHAPE_PRESENT = 1 << FIELD_COUNT,
     SHAPE_SCHEMA = SHAPE_PRESENT << 1,
     SHAPE_BEFORE = SHAPE_PRESENT << 2,
-    SHAPE_AFTER = SHAPE_PRESENT << 3
+    SHAPE_AFTER = SHAPE_PRESENT << 3,
+    SHAPE_MARKER = SHAPE_PRESENT << 4
 };
 
 struct JsonReader {
@@ -28,7 +30,7 @@ struct JsonReader {
     Layouts *layouts; /* NULL if only the general scan is wanted */
     bool flat;
     Wire *declared;  /* for each Upstream in turn */
-    Wire *described; /* by `schema` */
+    Wire *described; /* likewise, by `schema` */
     Buf schema;      /* the text of the last one */
     uint64_t scans;
     Scalar fields[FIELD_COUNT];
@@ -62,12 +64,11 @@ JsonReader *json_reader_new(const SourceDef *source, Matcher *matcher, RecordKin
     if (path != DECODER_GENERAL)
         reader->layouts = layouts_new(slot_count(reader), path == DECODER_PORTABLE);
     reader->parts.slots = MEM_NEW(Token, slot_count(reader));
-    reader->described = MEM_NEW(Wire, source->schema.count);
     reader->flat = kind == RECORD_ENVELOPE && source->envelope == ENVELOPE_FLAT;
     size_t count = source->schema.count;
     reader->declared = MEM_NEW(Wire, UPSTREAM_COUNT * count);
-    for (size_t i = 0; i < UPSTREAM_COUNT * count; i++)
-        reader->declared[i] = wire_declared(source, i % count, (Upstream)(i / count));
+    reader->described = MEM_NEW(Wire, UPSTREAM_COUNT * count);
+    wires_declare(source, reader->declared);
     for (Field field = 0; field < FIELD_COUNT; field++)
         reader->field_slots[field] = field;
     for (size_t column = 0; reader->flat && column < count; column++) {
@@ -147,6 +148,8 @@ static bool scan_columns(JsonReader *reader, Token row, RowRole role, int depth,
     for (size_t i = 0; i < count && token_next(&walk); i++) {
         size_t slot =
             columns[i] < reader->source->schema.count ? first_slot + columns[i] : FIELD_UNUSED;
+        if (reader->flat && slot == FIELD_UNUSED && other_format_may_mark(names[i]))
+            reader->parts.shape |= SHAPE_MARKER;
         if (reader->flat)
             slot = flat_slot(reader, names[i], slot);
         if (!add_member(reader, &walk, slot, depth, SPAN_VARYING, err))
@@ -202,6 +205,8 @@ static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *
             ok = scan_row(reader, walk.value, row, depth + 1, err);
         else if (json_token_is(walk.name, "op"))
             ok = add_member(reader, &walk, FIELD_OP, depth, SPAN_VARYING, err);
+        else if (json_token_is(walk.name, "ddl"))
+            ok = add_member(reader, &walk, FIELD_DDL, depth, SPAN_VARYING, err);
         else if (is_block || walk.value.kind == TOKEN_OBJECT)
             ok = scan_block(reader, &walk, depth + 1, err);
         else
@@ -233,7 +238,7 @@ static bool scan_payload(JsonReader *reader, Token payload, int depth, Error *er
 
 static bool scan_schema(JsonReader *reader, Token schema, Error *err)
 {
-    if (schema.kind == TOKEN_NULL)
+    if (token_is_nothing(schema))
         return true;
     if (schema.kind != TOKEN_OBJECT)
         return error_set(err, SQLSTATE_DATA_EXCEPTION, "field \"schema\" is %s, not an object",
@@ -251,7 +256,26 @@ static bool scan_schema(JsonReader *reader, Token schema, Error *err)
     return true;
 }
 
-/* Whether the document is the converter's {"schema":...,"payload":...}. If so, finds the two. */
+/* Whether a document's only member, "payload", holds the record, and is not its only column. */
+static bool holds_record(JsonReader *reader, Token payload)
+{
+    const SourceDef *source = reader->source;
+    if (reader->kind == RECORD_ENVELOPE && !reader->flat)
+        return true;
+    size_t column = matcher_find_column(reader->matcher, bytes_str("payload"));
+    if (reader->flat)
+        return column == source->schema.count;
+    if (source->key_count != 1 || source->key[0] != column)
+        return true;
+    /* Only its value tells, so no layout can. */
+    reader->learnable = false;
+    return token_member(payload, "payload").kind != TOKEN_ABSENT;
+}
+
+/*
+ * Whether the document is the converter's {"schema":...,"payload":...}, or TiCDC's without the
+ * schema. If so, finds the two.
+ */
 static bool unwrap(JsonReader *reader, Token document, Token *schema, Token *payload)
 {
     size_t members = 0;
@@ -263,8 +287,10 @@ static bool unwrap(JsonReader *reader, Token document, Token *schema, Token *pay
         else if (json_token_is(walk.name, "op"))
             return false;
     }
-    if (schema->kind == TOKEN_ABSENT || payload->kind == TOKEN_ABSENT)
+    if (payload->kind == TOKEN_ABSENT)
         return false;
+    if (schema->kind == TOKEN_ABSENT)
+        return members == 1 && holds_record(reader, *payload);
     if (reader->kind == RECORD_ENVELOPE && !reader->flat)
         return true;
     if (members != 2)
@@ -281,7 +307,7 @@ static bool scan_document(JsonReader *reader, Token document, Error *err)
     if (!unwrap(reader, document, &schema, &payload))
         return scan_payload(reader, document, 1, err);
     /* Spans are listed in the order of the text. */
-    if (schema.text.data < payload.text.data)
+    if (schema.kind != TOKEN_ABSENT && schema.text.data < payload.text.data)
         return scan_schema(reader, schema, err) && scan_payload(reader, payload, 2, err);
     return scan_payload(reader, payload, 2, err) && scan_schema(reader, schema, err);
 }
@@ -356,16 +382,6 @@ static void read_fields(JsonReader *reader, const Parts *parts)
     }
 }
 
-static const Wire *wires_of(const JsonReader *reader, unsigned shape)
-{
-    if (shape & SHAPE_SCHEMA)
-        return reader->described;
-    Upstream upstream = shape & (1U << FIELD_COMMIT_LSN | 1U << FIELD_SCN) ? UPSTREAM_OTHER
-                        : shape & 1U << FIELD_FILE                         ? UPSTREAM_MYSQL
-                                                                           : UPSTREAM_POSTGRES;
-    return reader->declared + upstream * reader->source->schema.count;
-}
-
 bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
 {
     if (text.len == 0) {
@@ -386,11 +402,17 @@ bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
 
     read_fields(reader, parts);
     unsigned shape = parts->shape;
-    const Wire *wires = wires_of(reader, shape);
+    Upstream upstream = shape & (SHAPE_PRESENT - 1)
+                            ? upstream_of_fields(reader->fields, reader->fields_sent)
+                            : UPSTREAM_UNKNOWN;
+    const Wire *wires = (shape & SHAPE_SCHEMA ? reader->described : reader->declared) +
+                        upstream * reader->source->schema.count;
     const Token *before = shape & SHAPE_BEFORE ? parts->slots + before_slot(reader) : NULL;
     const Token *after = shape & SHAPE_AFTER ? parts->slots + FIELD_COUNT : NULL;
     *out = (Record){ .present = shape & SHAPE_PRESENT,
                      .described = shape & SHAPE_SCHEMA,
+                     .has_marker = shape & SHAPE_MARKER,
+                     .upstream = upstream,
                      .fields = reader->fields,
                      .sent = reader->fields_sent,
                      .before = { "\"before\"", before, wires, read_cell },

@@ -38,11 +38,37 @@ static bool read_parameter(Token field, const char *name, int *out)
     return true;
 }
 
+/* Debezium gives it under column.propagate.source.type, and TiCDC with its extension. */
+static Bytes upstream_type(Token field, Arena *scratch)
+{
+    const Token places[] = { parameter(field, "__debezium.source.column.type"),
+                             parameter(field, "tidb_type"), token_member(field, "tidb_type") };
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (token_is_string(places[i]))
+            return token_name(places[i], scratch);
+    }
+    return (Bytes){ 0 };
+}
+
+/* `type` is Connect's. PostgreSQL's SERIAL, which is signed, is never an int64. */
+static void apply_upstream_type(Wire *wire, Bytes upstream, Token type)
+{
+    enum { DATETIME2_STEP_NS = 100 };
+    if (upstream.len && wire->sign != SIGN_UNSIGNED)
+        wire->sign = json_token_is(type, "int64") && wire_names_unsigned(upstream) ? SIGN_UNSIGNED
+                                                                                   : SIGN_SIGNED;
+    if (spells_word(upstream, "datetime2"))
+        wire->step_ns = DATETIME2_STEP_NS;
+}
+
 static bool describe_column(const SourceDef *source, size_t column, Token field, Wire *wire,
                             Arena *scratch, Error *err)
 {
-    if (json_token_is(token_member(field, "type"), "array"))
+    Bytes upstream = upstream_type(field, scratch);
+    if (json_token_is(token_member(field, "type"), "array")) {
         field = token_member(field, "items");
+        upstream = upstream.len ? upstream : upstream_type(field, scratch);
+    }
     Token name = token_member(field, "name"), type = token_member(field, "type");
     *wire = wire_described(source, column,
                            token_is_string(name) ? token_name(name, scratch) : (Bytes){ 0 },
@@ -52,13 +78,13 @@ static bool describe_column(const SourceDef *source, size_t column, Token field,
         return read_parameter(field, "scale", &wire->scale) ||
                error_set(err, SQLSTATE_DATA_EXCEPTION, "the schema gives the decimal no scale");
     }
-    if (wire->kind == WIRE_BITS)
-        read_parameter(field, "length", &wire->length);
+    int length;
+    if (wire->kind == WIRE_BITS && read_parameter(field, "length", &length))
+        wire_set_bit_length(wire, length);
     else if (!token_is_string(name)) /* a Year is an int32, but fits a smallint */
         wire->length = json_token_is(type, "int64") ? 64 : json_token_is(type, "int32") ? 32 : 0;
-    /* The connector says so under column.propagate.source.type. */
-    wire->is_unsigned |=
-        json_token_is(parameter(field, "__debezium.source.column.type"), "BIGINT UNSIGNED");
+    wire->is_double = json_token_is(type, "double");
+    apply_upstream_type(wire, upstream, type);
     return true;
 }
 
@@ -69,9 +95,10 @@ static void describe_default(Token field, Wire *wire, Arena *scratch)
     if (token_is_nothing(sent) || token_member(field, "optional").kind != TOKEN_TRUE ||
         is_boolean != json_token_is(token_member(field, "type"), "boolean"))
         return;
+    Wire usual = wire_from_upstream(*wire, UPSTREAM_UNKNOWN);
     Value value;
     Error ignored = { 0 };
-    if (json_column_read(wire, &sent, scratch, &value, &ignored))
+    if (json_column_read(&usual, &sent, scratch, &value, &ignored))
         wire_set_default(wire, value, scratch);
     error_clear(&ignored);
 }
@@ -80,8 +107,7 @@ bool json_columns_describe(const SourceDef *source, Matcher *matcher, Token sche
                            Wire *wires, Arena *scratch, Error *err)
 {
     const Schema *declared = &source->schema;
-    for (size_t column = 0; column < declared->count; column++)
-        wires[column] = wire_declared(source, column, UPSTREAM_POSTGRES);
+    wires_declare(source, wires);
 
     bool nested = envelope && source->envelope == ENVELOPE_DEBEZIUM;
     Token fields = token_member(nested ? row_schema(schema) : schema, "fields");
@@ -100,13 +126,16 @@ bool json_columns_describe(const SourceDef *source, Matcher *matcher, Token sche
         size_t column = columns[i];
         if (column == declared->count)
             continue;
-        if (!describe_column(source, column, walk.value, &wires[column], scratch, err)) {
+        Wire wire;
+        if (!describe_column(source, column, walk.value, &wire, scratch, err)) {
             error_context(err, "field \"%s\"", declared->columns[column].name);
             return false;
         }
         if (declared->columns[column].nullable)
-            describe_default(walk.value, &wires[column], scratch);
-        if (wire_is_wider(&wires[column]))
+            describe_default(walk.value, &wire, scratch);
+        for (Upstream upstream = 0; upstream < UPSTREAM_COUNT; upstream++)
+            wires[upstream * declared->count + column] = wire_from_upstream(wire, upstream);
+        if (wire_is_wider(&wire))
             drift_note(matcher_drift(matcher), DRIFT_WIDER,
                        bytes_str(declared->columns[column].name));
     }

@@ -89,6 +89,14 @@ static bool is_alias(const Matcher *matcher, size_t column, Bytes name)
     return false;
 }
 
+size_t matcher_find_column(const Matcher *matcher, Bytes name)
+{
+    size_t column = 0;
+    while (column < matcher->source->schema.count && !is_alias(matcher, column, name))
+        column++;
+    return column;
+}
+
 static bool refuse_ambiguity(Matcher *matcher, size_t column, Bytes name, Error *err)
 {
     error_fill(err, SQLSTATE_AMBIGUOUS_COLUMN,

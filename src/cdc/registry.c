@@ -153,6 +153,8 @@ static void save(Registry *registry, const SchemaId *id, json_t *cached, json_t 
 static RegistryAnswer obtain(Registry *registry, const SchemaId *id, json_t **parts, Error *err)
 {
     json_t *cached = registry->cache ? registry_cache_read(registry->cache, id) : NULL;
+    bool is_inherited = !cached && registry->cache &&
+                        (cached = registry_cache_read_without_subject(registry->cache, id));
     bool has_copy = json_array_size(cached) > 0;
     RegistryAnswer answer = REGISTRY_SILENT;
     if (!has_copy || clock_steady_ms() >= registry->silent_until_ms) {
@@ -162,7 +164,7 @@ static RegistryAnswer obtain(Registry *registry, const SchemaId *id, json_t **pa
             registry->silent_until_ms = clock_steady_ms() + TIMEOUT_MS;
     }
     if (answer == REGISTRY_FOUND) {
-        save(registry, id, cached, *parts);
+        save(registry, id, is_inherited ? NULL : cached, *parts);
     } else if (has_copy) {
         error_clear(err);
         *parts = json_incref(cached);
@@ -256,7 +258,8 @@ static void *registry_main(void *context)
 static Entry *entry_for(Registry *registry, const SchemaId *id)
 {
     for (Entry *entry = registry->entries; entry; entry = entry->next) {
-        if (entry->id.kind == id->kind && strcmp(entry->id.text, id->text) == 0)
+        if (entry->id.kind == id->kind && strcmp(entry->id.text, id->text) == 0 &&
+            strcmp(entry->id.subject, id->subject) == 0)
             return entry;
     }
     Entry *entry = MEM_NEW(Entry, 1);

@@ -85,17 +85,22 @@ static RegistryAnswer refuse_reply(Download *download, const char *route)
     return REGISTRY_DOUBTFUL;
 }
 
+static const char *escape(Download *download, const char *text)
+{
+    Buf escaped = { 0 };
+    http_escape(&escaped, text);
+    const char *result = arena_string(&download->arena, buf_bytes(&escaped));
+    buf_free(&escaped);
+    return result;
+}
+
 static const char *segment(Download *download, json_t *object, const char *name,
                            const char *fallback)
 {
     json_t *value = json_object_get(object, name);
     if (json_is_integer(value))
         return arena_printf(&download->arena, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-    Buf escaped = { 0 };
-    http_escape(&escaped, json_is_string(value) ? json_string_value(value) : fallback);
-    const char *text = arena_string(&download->arena, buf_bytes(&escaped));
-    buf_free(&escaped);
-    return text;
+    return escape(download, json_is_string(value) ? json_string_value(value) : fallback);
 }
 
 typedef RegistryAnswer Follow(Download *download, const char *route);
@@ -136,6 +141,20 @@ static RegistryAnswer add_part(Download *download, Bytes text)
     return REGISTRY_FOUND;
 }
 
+/* A subject is ":.context:name", or a bare name. In a reference, that is of its parent's context.
+ */
+static void qualify_references(json_t *references, const char *parent)
+{
+    const char *end = parent && strncmp(parent, ":.", 2) == 0 ? strchr(parent + 1, ':') : NULL;
+    for (size_t i = 0; end && i < json_array_size(references); i++) {
+        json_t *reference = json_array_get(references, i);
+        const char *subject = json_string_value(json_object_get(reference, "subject"));
+        if (subject && strncmp(subject, ":.", 2) != 0)
+            json_object_set_new(reference, "subject",
+                                json_sprintf("%.*s:%s", (int)(end - parent), parent, subject));
+    }
+}
+
 static RegistryAnswer fetch_confluent(Download *download, const char *route)
 {
     RegistryAnswer answer = get(download, route);
@@ -150,7 +169,9 @@ static RegistryAnswer fetch_confluent(Download *download, const char *route)
                    "%s is a %.20s schema, and only Avro ones are supported", route, type);
         answer = REGISTRY_REFUSED;
     } else {
-        answer = follow_all(download, json_object_get(body, "references"), false, fetch_confluent);
+        json_t *references = json_object_get(body, "references");
+        qualify_references(references, json_string_value(json_object_get(body, "subject")));
+        answer = follow_all(download, references, false, fetch_confluent);
     }
     if (answer == REGISTRY_FOUND)
         answer = add_part(download, bytes_of(json_string_value(text), json_string_length(text)));
@@ -189,6 +210,23 @@ static RegistryAnswer fetch_apicurio(Download *download, const char *route)
     return answer == REGISTRY_FOUND ? add_part(download, text) : answer;
 }
 
+/*
+ * If the topic's subject does not have the id, as under another naming strategy, Confluent's
+ * registry answers from the default context. Some others deny the schema, and are asked again.
+ */
+static RegistryAnswer fetch_by_subject(Download *download, const char *route, const char *subject)
+{
+    if (*subject) {
+        RegistryAnswer answer =
+            fetch_confluent(download, arena_printf(&download->arena, "%s?subject=%s", route,
+                                                   escape(download, subject)));
+        if (!error_is(download->err, SQLSTATE_UNDEFINED_OBJECT) || json_object_size(download->seen))
+            return answer;
+        error_clear(download->err);
+    }
+    return fetch_confluent(download, route);
+}
+
 RegistryAnswer registry_download(const RegistryRoutes *routes, HttpClient *http, const SchemaId *id,
                                  json_t **parts, Error *err)
 {
@@ -205,7 +243,7 @@ RegistryAnswer registry_download(const RegistryRoutes *routes, HttpClient *http,
                           .err = err };
     const char *route = arena_printf(&download.arena, "%s/%s", prefixes[id->kind], id->text);
     RegistryAnswer answer =
-        native ? fetch_apicurio(&download, route) : fetch_confluent(&download, route);
+        native ? fetch_apicurio(&download, route) : fetch_by_subject(&download, route, id->subject);
     *parts = answer == REGISTRY_FOUND ? json_incref(download.parts) : NULL;
     json_decref(download.parts);
     json_decref(download.seen);

@@ -3,6 +3,8 @@
  *
  *   {"format": 1, "parts": [referenced schemas..., the schema]}
  *
+ * With a subject, the name is <kind of id>-<id>-<hash of the subject>.json.
+ *
  * A file is renamed into place but not synced: one that a crash has spoilt is fetched again.
  */
 #include <inttypes.h>
@@ -34,7 +36,17 @@ static const char *path_of(Arena *arena, const char *folder, const SchemaId *id)
                                          [SCHEMA_ID_GUID] = "guid",
                                          [SCHEMA_ID_GLOBAL] = "global",
                                          [SCHEMA_ID_CONTENT] = "content" };
-    return arena_printf(arena, "%s/%s-%s.json", folder, kinds[id->kind], id->text);
+    const char *subject =
+        *id->subject ? arena_printf(arena, "-%016" PRIx64, hash_bytes(bytes_str(id->subject), 0))
+                     : "";
+    return arena_printf(arena, "%s/%s-%s%s.json", folder, kinds[id->kind], id->text, subject);
+}
+
+static SchemaId without_subject(const SchemaId *id)
+{
+    SchemaId bare = *id;
+    bare.subject[0] = '\0';
+    return bare;
 }
 
 json_t *registry_cache_read(const char *folder, const SchemaId *id)
@@ -55,6 +67,12 @@ json_t *registry_cache_read(const char *folder, const SchemaId *id)
     return parts;
 }
 
+json_t *registry_cache_read_without_subject(const char *folder, const SchemaId *id)
+{
+    SchemaId bare = without_subject(id);
+    return *id->subject ? registry_cache_read(folder, &bare) : NULL;
+}
+
 void registry_cache_write(const char *folder, const SchemaId *id, json_t *parts)
 {
     Arena arena = { 0 };
@@ -67,8 +85,11 @@ void registry_cache_write(const char *folder, const SchemaId *id, json_t *parts)
         error_fill_system(&err, "cannot write \"%s\"", path);
         unlink(draft);
     }
+    SchemaId bare = without_subject(id);
     if (error_is_set(&err))
         log_error(LOG_WARNING, &err, "cannot cache a schema");
+    else if (*id->subject && json_array_size(parts))
+        unlink(path_of(&arena, folder, &bare));
     error_clear(&err);
     json_decref(file);
     arena_free(&arena);

@@ -24,4 +24,8 @@ RegistryAnswer registry_download(const RegistryRoutes *routes, HttpClient *http,
 
 const char *registry_cache_folder(Arena *arena, const RegistryConfig *config);
 json_t *registry_cache_read(const char *folder, const SchemaId *id);
+
+/* The copy from before subjects were asked for. Writing a schema with that id removes it. */
+json_t *registry_cache_read_without_subject(const char *folder, const SchemaId *id);
+
 void registry_cache_write(const char *folder, const SchemaId *id, json_t *parts);

@@ -81,7 +81,8 @@ bool signal_await_end(Signal *signal, Error *err)
 {
     Browser *browser = browser_new(signal->kafka, signal->stop, err);
     Registry *registry = registry_new(&(RegistryOptions){ .config = signal->kafka->registry });
-    Listener listener = { .signal = signal, .framer = avro_framer_new(registry) };
+    Listener listener = { .signal = signal,
+                          .framer = avro_framer_new(registry, signal->notification_topic) };
     Extent extent = { 0 };
     bool ok = browser != NULL;
     while (ok && !listener.has_ended) {

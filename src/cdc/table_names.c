@@ -9,6 +9,11 @@ void table_names_free(TableNames *names)
     arena_free(&names->arena);
 }
 
+uint64_t collection_hash(const char *name)
+{
+    return hash_bytes(bytes_str(name), 0) | 1;
+}
+
 static Bytes text_of(Scalar field)
 {
     return field.kind == SCALAR_TEXT ? field.text : (Bytes){ 0 };
@@ -28,7 +33,10 @@ static UpstreamTable *add_table(TableNames *names, const Scalar *fields, uint64_
 {
     Arena *arena = &names->arena;
     Buf name = { 0 };
+    size_t short_start = 0;
     for (Field field = FIELD_DATABASE; field <= FIELD_TABLE; field++) {
+        if (field == FIELD_SCHEMA && text_of(fields[field]).len && name.len)
+            short_start = name.len + 1;
         if (text_of(fields[field]).len)
             buf_printf(&name, "%s%s", name.len ? "." : "", wire_label(fields[field].text, arena));
     }
@@ -37,6 +45,9 @@ static UpstreamTable *add_table(TableNames *names, const Scalar *fields, uint64_
                               .server = hash_bytes(text_of(fields[FIELD_SERVER]), 0),
                               .name = arena_string(arena, buf_bytes(&name)) };
     table->database = hash_bytes(text_of(fields[FIELD_DATABASE]), table->server);
+    table->short_name = table->name + short_start;
+    table->collections[0] = collection_hash(table->name);
+    table->collections[1] = collection_hash(table->short_name);
     buf_free(&name);
     return *ARENA_PUSH(arena, names->tables, names->count) = table;
 }

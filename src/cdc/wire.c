@@ -10,7 +10,7 @@
 
 #define DEFAULT_PLACEHOLDER "__debezium_unavailable_value"
 
-enum { LABEL_MAX = 128 };
+enum { LABEL_MAX = 128, PADDED_BITS_MAX = 1 << 20, UNSIGNED_DIGITS = 20 };
 
 typedef struct LogicalType {
     const char *name;
@@ -36,19 +36,29 @@ static const LogicalType logical_types[] = {
     { "io.debezium.time.NanoDuration", WIRE_DURATION, UNIT_NANOSECONDS },
 };
 
+static bool is_like_mysql(Upstream upstream)
+{
+    return upstream == UPSTREAM_MYSQL || upstream == UPSTREAM_TIDB;
+}
+
+/* Whether the connector chooses the unit by the upstream column's precision. */
+static bool unit_adapts(TimePrecision precision, Type type, Upstream upstream)
+{
+    return (precision == TIME_ADAPTIVE && !is_like_mysql(upstream)) ||
+           (precision <= TIME_ADAPTIVE_MICROSECONDS && type.id == TYPE_TIMESTAMP);
+}
+
 static WireUnit declared_unit(TimePrecision precision, Type type, Upstream upstream)
 {
     if (precision == TIME_CONNECT)
         return UNIT_MILLISECONDS;
     if (precision == TIME_NANOSECONDS)
         return UNIT_NANOSECONDS;
-    bool adapts = (precision == TIME_ADAPTIVE && upstream != UPSTREAM_MYSQL) ||
-                  (precision <= TIME_ADAPTIVE_MICROSECONDS && type.id == TYPE_TIMESTAMP);
-    if (!adapts)
+    if (!unit_adapts(precision, type, upstream))
         return UNIT_MICROSECONDS;
     /* Other databases have other default precisions, and some have more than six digits. */
-    if ((upstream != UPSTREAM_POSTGRES && type.mod < 0) ||
-        (upstream == UPSTREAM_OTHER && type.mod == 6))
+    if ((upstream > UPSTREAM_POSTGRES && type.mod < 0) ||
+        (upstream >= UPSTREAM_SQL_SERVER && type.mod == 6))
         return UNIT_UNKNOWN;
     return type.mod >= 0 && type.mod <= 3 ? UNIT_MILLISECONDS : UNIT_MICROSECONDS;
 }
@@ -60,15 +70,65 @@ static Wire wire_of(const SourceDef *source, size_t column)
     return (Wire){ .source = source,
                    .type = source->schema.columns[column].type,
                    .placeholder = bytes_str(placeholder ? placeholder : DEFAULT_PLACEHOLDER),
-                   .is_unsigned = note.encoding == ENCODING_UNSIGNED };
+                   .sign = note.encoding == ENCODING_UNSIGNED ? SIGN_UNSIGNED
+                           : note.encoding == ENCODING_SIGNED ? SIGN_SIGNED
+                                                              : SIGN_USUAL };
+}
+
+void wire_set_bit_length(Wire *wire, int length)
+{
+    if (length > 0 && length <= PADDED_BITS_MAX)
+        wire->length = length;
+}
+
+/* In MySQL, ZEROFILL implies UNSIGNED, and SERIAL stands for BIGINT UNSIGNED. */
+bool wire_names_unsigned(Bytes type_name)
+{
+    while (type_name.len) {
+        const uint8_t *space = memchr(type_name.data, ' ', type_name.len);
+        Bytes word = take_bytes(&type_name, space ? (size_t)(space - type_name.data) : SIZE_MAX);
+        take_byte(&type_name);
+        if (spells_word(word, "unsigned") || spells_word(word, "zerofill") ||
+            spells_word(word, "serial"))
+            return true;
+    }
+    return false;
+}
+
+/* numeric(20,0) is how a BIGINT UNSIGNED is declared, but a signed column fits it too. */
+static bool may_be_unsigned(const Wire *wire)
+{
+    int precision, scale;
+    return wire->type.id == TYPE_NUMERIC && type_numeric_limits(wire->type, &precision, &scale) &&
+           precision == UNSIGNED_DIGITS && scale == 0 &&
+           (!wire->described || (wire->kind == WIRE_PLAIN && wire->length == 64));
+}
+
+Wire wire_from_upstream(Wire wire, Upstream upstream)
+{
+    static const uint16_t steps_ns[UPSTREAM_COUNT] = {
+        [UPSTREAM_POSTGRES] = 1000, [UPSTREAM_MYSQL] = 1000, [UPSTREAM_SQL_SERVER] = 100
+    };
+    if (!wire.step_ns)
+        wire.step_ns = steps_ns[upstream];
+    if (wire.sign == SIGN_USUAL && is_like_mysql(upstream) && may_be_unsigned(&wire))
+        wire.sign = SIGN_DOUBTFUL;
+    /* TiCDC sends every DECIMAL as a double, and its schemas call base64 a string. */
+    wire.is_double &= upstream == UPSTREAM_TIDB && family_of(&wire) != FAMILY_FLOAT;
+    if (upstream == UPSTREAM_TIDB && wire.type.id == TYPE_BYTEA && wire.kind == WIRE_PLAIN &&
+        wire.source->binary_handling == BINARY_BYTES)
+        wire.kind = WIRE_BYTES;
+    return wire;
 }
 
 static void apply_note(Wire *wire, ColumnNote note)
 {
     if (note.encoding == ENCODING_BITS) {
         wire->kind = WIRE_BITS;
-        wire->length = note.bit_length;
-    } else if (note.encoding >= ENCODING_MILLISECONDS) {
+        wire_set_bit_length(wire, note.bit_length);
+    } else if (note.encoding >= ENCODING_MILLISECONDS && note.encoding <= ENCODING_NANOSECONDS) {
+        wire->unit_is_given = true;
+        wire->unit_is_assumed = false;
         wire->unit = note.encoding == ENCODING_MILLISECONDS   ? UNIT_MILLISECONDS
                      : note.encoding == ENCODING_MICROSECONDS ? UNIT_MICROSECONDS
                                                               : UNIT_NANOSECONDS;
@@ -116,6 +176,7 @@ Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream)
         if (source->decimal_handling == DECIMAL_PRECISE &&
             type_numeric_limits(type, &precision, &wire.scale))
             wire.kind = WIRE_DECIMAL;
+        wire.is_double = wire.scale > 0;
         break;
     case TYPE_BYTEA:
         if (source->binary_handling == BINARY_BYTES)
@@ -129,6 +190,7 @@ Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream)
         if (source->time_precision < TIME_ISOSTRING)
             wire.kind = type.id == TYPE_TIME ? WIRE_TIME : WIRE_TIMESTAMP;
         wire.unit = declared_unit(source->time_precision, type, upstream);
+        wire.unit_is_assumed = type.mod < 0 && unit_adapts(source->time_precision, type, upstream);
         break;
     case TYPE_INTERVAL:
         wire.kind = WIRE_DURATION;
@@ -140,20 +202,29 @@ Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream)
     apply_note(&wire, note);
     if (note.sent_default && source->schema.columns[column].nullable)
         declare_default(&wire, note.sent_default);
-    return wire;
+    return wire_from_upstream(wire, upstream);
+}
+
+void wires_declare(const SourceDef *source, Wire *wires)
+{
+    size_t count = source->schema.count;
+    for (size_t i = 0; i < UPSTREAM_COUNT * count; i++)
+        wires[i] = wire_declared(source, i % count, (Upstream)(i / count));
 }
 
 Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes)
 {
     Wire wire = wire_of(source, column);
     wire.kind = is_bytes ? WIRE_BYTES : WIRE_PLAIN;
-    wire.described = true;
+    wire.described = wire.unit_is_given = true;
     for (size_t i = 0; i < COUNT_OF(logical_types); i++) {
         if (bytes_equal(logical_name, bytes_str(logical_types[i].name))) {
             wire.kind = logical_types[i].kind;
             wire.unit = logical_types[i].unit;
         }
     }
+    if (wire.kind == WIRE_BITS)
+        wire_set_bit_length(&wire, source_note(source, column).bit_length);
     return wire;
 }
 
@@ -164,7 +235,7 @@ void source_put_encodings(const SourceDef *source, Buf *out)
                                                            : DEFAULT_PLACEHOLDER));
     for (size_t column = 0; column < source->schema.count; column++) {
         ColumnNote note = source_note(source, column);
-        if (note.encoding == ENCODING_USUAL)
+        if (note.encoding == ENCODING_USUAL || note.encoding == ENCODING_SIGNED)
             continue;
         buf_put_sized(out, bytes_str(source->schema.columns[column].name));
         buf_put_byte(out, note.encoding);

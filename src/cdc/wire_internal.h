@@ -37,6 +37,12 @@ static inline bool holds_numbers(const Wire *wire)
 /* For a value with more digits than its column keeps: fails, unless the source may round. */
 bool wire_permit_rounding(const Wire *wire, Error *err);
 
+/* Fails if a count of an inferred unit is far more likely to be one of another unit. */
+bool wire_check_unit(const Wire *wire, int64_t count, Error *err);
+
+/* Finds how many times 2^64 a timestamp in nanoseconds has lost, or fails if that is in doubt. */
+bool wire_count_wraps(const Wire *wire, int64_t count, int *wraps, Error *err);
+
 bool wire_read_number_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);
 bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *out, Error *err);
 bool wire_read_time_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);

@@ -1,5 +1,7 @@
 /* Converts booleans, integers, floats and decimals. */
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 
 #include "freshet/types/numeric.h"
 #include "wire_internal.h"
@@ -37,6 +39,34 @@ bool wire_read_bool(const Wire *wire, bool value, Value *out, Error *err)
     return true;
 }
 
+static bool read_wrapped(const Wire *wire, int64_t value, Arena *arena, Value *out, Error *err)
+{
+    if (wire->sign == SIGN_UNSIGNED)
+        return assign_numeric(wire, numeric_from_int128((uint64_t)value, 0, arena), out, err);
+    error_fill(err, SQLSTATE_DATA_EXCEPTION,
+               "%" PRId64 " is also how the BIGINT UNSIGNED value %" PRIu64 " is sent", value,
+               (uint64_t)value);
+    error_hint(err, "Name the column in column_encodings as unsigned, or as signed if it can be "
+                    "negative upstream.");
+    return false;
+}
+
+/* Fails if the double is too coarse to tell the column's values apart, and shows it. */
+static bool check_double(const Wire *wire, double real, size_t digits, Error *err)
+{
+    int precision, scale = 0;
+    bool has_scale =
+        wire->type.id != TYPE_NUMERIC || type_numeric_limits(wire->type, &precision, &scale);
+    if (wire->source->rounds || (digits <= DBL_DIG && fabs(real) < 1e15) ||
+        (has_scale && fabs(real) * pow(10, scale) < 1 / DBL_EPSILON))
+        return true;
+    error_fill(err, SQLSTATE_DATA_EXCEPTION,
+               "TiCDC sends a DECIMAL as a double, which may have lost digits of this value");
+    error_hint(err, "Set excess_digits to round, to accept values that are right to %d digits.",
+               DBL_DIG);
+    return false;
+}
+
 bool wire_read_integer(const Wire *wire, int64_t value, Arena *arena, Value *out, Error *err)
 {
     TypeId id = wire->type.id;
@@ -44,8 +74,10 @@ bool wire_read_integer(const Wire *wire, int64_t value, Arena *arena, Value *out
         return wire_read_time_count(wire, value, arena, out, err);
     if (!takes_number(wire) && (id != TYPE_BOOL || wire->kind != WIRE_PLAIN))
         return wire_refuse(wire, "an integer", err);
-    if (value < 0 && wire->is_unsigned)
-        return assign_numeric(wire, numeric_from_int128((uint64_t)value, 0, arena), out, err);
+    if (value < 0 && wire->sign >= SIGN_UNSIGNED)
+        return read_wrapped(wire, value, arena, out, err);
+    if (wire->is_double && !check_double(wire, (double)value, 0, err))
+        return false;
     if ((id == TYPE_INT4 && value != (int32_t)value) ||
         (id == TYPE_INT2 && value != (int16_t)value) || (id == TYPE_BOOL && (uint64_t)value > 1))
         return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE,
@@ -137,6 +169,9 @@ bool wire_read_digits(const Wire *wire, Bytes digits, Arena *arena, Value *out, 
 {
     if (wire->type.id == TYPE_INTERVAL && wire->kind == WIRE_DURATION)
         return read_duration(wire, digits, arena, out, err);
+    if (wire->is_double && !(value_parse(type_of(TYPE_FLOAT8), digits, NULL, arena, out, err) &&
+                             check_double(wire, out->f, count_significant(digits), err)))
+        return false;
     bool is_decimal = wire->described && wire->kind == WIRE_DECIMAL;
     return read_exact(wire, digits, arena, out, err) &&
            (wire->type.id != TYPE_NUMERIC || is_decimal ||

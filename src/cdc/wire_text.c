@@ -6,7 +6,7 @@
 
 #define REPLACEMENT "\xef\xbf\xbd"
 
-enum { UTF8_MAX = 4, ESCAPE_LEN = 6, BITS_SHOWN_MAX = 1 << 20 };
+enum { UTF8_MAX = 4, ESCAPE_LEN = 6 };
 
 bool wire_hint_invalid_text(Error *err)
 {
@@ -54,13 +54,17 @@ bool wire_clean_text(const Wire *wire, Bytes *text, Arena *arena, Error *err)
 }
 
 /* Debezium drops high zero bytes, and knows only the most bits that a varbit can have. */
-static bool read_bit_string(const Wire *wire, Bytes bytes, Arena *arena, Value *out)
+static size_t count_bits(const Wire *wire, Bytes bytes)
 {
     size_t count = bytes.len * 8;
     while (count && !(bytes.data[(count - 1) / 8] >> (count - 1) % 8 & 1))
         count--;
-    if (wire->length > 0 && wire->length <= BITS_SHOWN_MAX)
-        count = MAX(count, (size_t)wire->length);
+    return MAX(count, (size_t)wire->length);
+}
+
+static bool read_bit_string(const Wire *wire, Bytes bytes, Arena *arena, Value *out)
+{
+    size_t count = count_bits(wire, bytes);
     uint8_t *digits = arena_alloc(arena, count);
     for (size_t bit = 0; bit < count; bit++)
         digits[count - 1 - bit] =
@@ -69,23 +73,35 @@ static bool read_bit_string(const Wire *wire, Bytes bytes, Arena *arena, Value *
     return true;
 }
 
-/* Bits come with the lowest byte first, and have no sign. */
-static bool read_bit_number(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
+/* Bits come with the lowest byte first. This gives `len` bytes, with the highest first. */
+static Bytes reverse_bytes(Bytes bytes, size_t len, Arena *arena)
 {
-    uint8_t *reversed = arena_zalloc(arena, bytes.len + 1);
-    for (size_t i = 0; i < bytes.len; i++)
-        reversed[bytes.len - i] = bytes.data[i];
-    return wire_read_decimal(wire, bytes_of(reversed, bytes.len + 1), 0, arena, out, err);
+    uint8_t *reversed = arena_zalloc(arena, len);
+    for (size_t i = 0; i < MIN(bytes.len, len); i++)
+        reversed[len - 1 - i] = bytes.data[i];
+    return bytes_of(reversed, len);
+}
+
+static bool read_bits(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
+{
+    if (family_of(wire) == FAMILY_TEXT)
+        return read_bit_string(wire, bytes, arena, out);
+    /* A zero byte in front keeps the highest bit from being taken for a sign. */
+    if (holds_numbers(wire))
+        return wire_read_decimal(wire, reverse_bytes(bytes, bytes.len + 1, arena), 0, arena, out,
+                                 err);
+    if (wire->type.id != TYPE_BYTEA)
+        return wire_refuse(wire, "bytes", err);
+    *out = value_of_bytes(reverse_bytes(bytes, (count_bits(wire, bytes) + 7) / 8, arena));
+    return true;
 }
 
 bool wire_read_bytes(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
 {
     if (wire->kind == WIRE_DECIMAL)
         return wire_read_decimal(wire, bytes, wire->scale, arena, out, err);
-    if (wire->kind == WIRE_BITS && family_of(wire) == FAMILY_TEXT)
-        return read_bit_string(wire, bytes, arena, out);
-    if (wire->kind == WIRE_BITS && holds_numbers(wire))
-        return read_bit_number(wire, bytes, arena, out, err);
+    if (wire->kind == WIRE_BITS)
+        return read_bits(wire, bytes, arena, out, err);
     if (wire->type.id != TYPE_BYTEA)
         return wire_refuse(wire, "bytes", err);
     *out = bytes_equal(bytes, wire->placeholder) ? WIRE_UNAVAILABLE : value_of_bytes(bytes);

@@ -70,11 +70,15 @@ static bool date_of(int64_t days, int64_t *out)
     return true;
 }
 
-/* Some releases send the driver's number whatever the unit, and some divide it by 1000. */
+/*
+ * Some releases send the driver's number whatever the unit. Others take it for microseconds and
+ * convert it, which wraps in nanoseconds.
+ */
 static bool stands_for(int64_t count, WireUnit unit, int64_t driver_value)
 {
-    return (unit != UNIT_NANOSECONDS && count == driver_value) ||
-           (unit == UNIT_MILLISECONDS && count == driver_value / 1000);
+    if (unit == UNIT_NANOSECONDS)
+        return (uint64_t)count == (uint64_t)driver_value * 1000;
+    return count == driver_value || (unit == UNIT_MILLISECONDS && count == driver_value / 1000);
 }
 
 static bool timestamp_of(int64_t count, WireUnit unit, int64_t *out)
@@ -102,13 +106,32 @@ static bool midnight_of(int64_t days, int64_t *out)
     return true;
 }
 
+/* The count is not a whole number of microseconds, which may be because it has wrapped. */
+static bool read_odd_nanoseconds(const Wire *wire, int64_t count, Value *out, Error *err)
+{
+    int wraps;
+    if (!wire_count_wraps(wire, count, &wraps, err))
+        return false;
+    __int128 ns = count + wraps * ((__int128)1 << 64);
+    /* An even number of microseconds is set aside, so that the rest rounds as the whole would. */
+    int64_t rest_ns = (int64_t)(ns % 2000);
+    *out = value_int((int64_t)(ns / 2000) * 2 + round_nanoseconds(rest_ns) - UNIX_EPOCH_US);
+    return rest_ns % 1000 == 0 || wire_permit_rounding(wire, err);
+}
+
 bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *out, Error *err)
 {
     TypeId id = wire->type.id;
     int64_t result = 0;
     bool fits;
-    if (wire->unit == UNIT_UNKNOWN)
+    bool is_odd = wire->unit == UNIT_NANOSECONDS && count % 1000 != 0 && count != INT64_MAX &&
+                  count != INT64_MIN;
+    if (is_odd && id == TYPE_TIMESTAMP && wire->kind == WIRE_TIMESTAMP)
+        return read_odd_nanoseconds(wire, count, out, err);
+    if (wire->unit == UNIT_UNKNOWN && count != 0)
         return refuse_unknown_unit(wire, err);
+    if (!wire->unit_is_given && !wire_check_unit(wire, count, err))
+        return false;
     if (id == TYPE_DATE && wire->kind == WIRE_DATE)
         fits = date_of(count, &result);
     else if (id == TYPE_TIMESTAMP && wire->kind == WIRE_TIMESTAMP)
@@ -126,8 +149,7 @@ bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *
         return count_out_of_range(wire, count, err);
     *out = id == TYPE_INTERVAL ? value_of_interval(arena, (Interval){ .us = result })
                                : value_int(result);
-    return wire->unit != UNIT_NANOSECONDS || count % 1000 == 0 || count == INT64_MAX ||
-           count == INT64_MIN || wire_permit_rounding(wire, err);
+    return !is_odd || wire_permit_rounding(wire, err);
 }
 
 typedef struct Moment {

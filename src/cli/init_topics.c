@@ -67,7 +67,7 @@ static void keep_apart(Arena *arena, Sketches *sketches, Sketch *sketch)
 static bool sketch_topic(Browser *browser, Registry *registry, const char *topic, Arena *arena,
                          Sketches *out, Error *err)
 {
-    Sample sample = { .framer = avro_framer_new(registry), .time_ms = INT64_MIN };
+    Sample sample = { .framer = avro_framer_new(registry, topic), .time_ms = INT64_MIN };
     bool ok = take_sample(browser, topic, &sample, err);
     if (!ok) {
         error_context(err, "topic \"%s\"", topic);

@@ -62,7 +62,7 @@ static bool take_look(Shadow *shadow, Audit *audit, Feed *feed, Look *look, Erro
     look->row_count = 0;
     bool ok = audit_begin(audit, err) &&
               find_upstream(audit, feed->source, &shadow->graph.arena, &upstream, err) &&
-              audit_read_rows(audit, upstream, look->schema, add_row, look, err);
+              audit_read_rows(audit, upstream, look->schema, feed->source, add_row, look, err);
     audit_end(audit);
     look->side = -1;
     return ok && shadow_survey(shadow, err) &&

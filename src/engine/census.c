@@ -1,12 +1,7 @@
-/*
- * Within one run of the connector no event comes twice, so a transaction is whole when the count
- * reaches its END's. After a crash the next run resumes in mid-transaction; it may number the rest
- * from 1 again, and send an END that counts only those. Then only the newest run's events are
- * counted. They must run without a gap up to the END's number, and since all that came before them
- * was acknowledged by Kafka, it is enough to have read each partition to where it then ended.
- */
+/* See census.h. */
 #include "census.h"
 
+#include "census_review.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 #include "ledger.h"
@@ -18,53 +13,26 @@ enum {
         24 * 60 * 60 * 1000, /* the rows of an older transaction may have been compacted away */
 };
 
-/* What has come of one transaction, in the newest run that brought any. */
-typedef struct Count {
-    uint64_t run;
-    bool has_repeats;
-    uint64_t count, lowest, highest; /* by data_collection_order */
-    Offsets orders;                  /* the latest on each partition */
-} Count;
-
-static MapKey key_of(const Map *map, const uint64_t *identity)
-{
-    return map_key(map, bytes_of(identity, sizeof *identity));
-}
-
 static bool has(Map *map, uint64_t identity)
 {
-    MapKey key = key_of(map, &identity);
+    MapKey key = key_of_number(map, &identity);
     Bytes ignored;
     return map_count(map) && map_get(map, &key, &ignored);
 }
 
-static Count load_count(const Census *census, uint64_t identity)
+static size_t find_presumed(const Census *census, uint64_t identity)
 {
-    Count count = { 0 };
-    MapKey key = key_of(census->open, &identity);
-    Bytes in;
-    if (!census_has_open(census) || !map_get(census->open, &key, &in))
-        return count;
-    count.run = take_varint(&in);
-    count.has_repeats = take_byte(&in);
-    count.count = take_varint(&in);
-    count.lowest = take_varint(&in);
-    count.highest = take_varint(&in);
-    offsets_decode(&count.orders, &in);
-    return count;
+    size_t place = 0;
+    while (place < census->presumed_count && census->presumed[place] != identity)
+        place++;
+    return place;
 }
 
-static void store_count(Census *census, uint64_t identity, const Count *count, Buf *out)
+static void stop_presuming(Census *census, uint64_t identity)
 {
-    out->len = 0;
-    buf_put_varint(out, count->run);
-    buf_put_byte(out, count->has_repeats);
-    buf_put_varint(out, count->count);
-    buf_put_varint(out, count->lowest);
-    buf_put_varint(out, count->highest);
-    offsets_encode(&count->orders, out);
-    MapKey key = key_of(census->open, &identity);
-    map_put(census->open, &key, buf_bytes(out));
+    size_t place = find_presumed(census, identity);
+    if (place < census->presumed_count)
+        census->presumed[place] = census->presumed[--census->presumed_count];
 }
 
 static const char *place_of(Arena *arena, const char *prefix)
@@ -82,6 +50,7 @@ void census_open(Census *census, Store *store, const char *prefix)
         return;
     }
     census->open = store_map_under(store, place, "open");
+    census->tables.known = store_map_under(store, place, "tables");
     census->done[0] = store_map_under(store, place, "newer");
     census->done[1] = store_map_under(store, place, "older");
     census->run_ms = census->moved_ms = clock_steady_ms();
@@ -133,6 +102,8 @@ void census_leave(Census *census)
     if (!census->chronicle)
         return;
     map_clear(census->open);
+    topic_tables_forget(&census->tables);
+    census->presumed_count = 0;
     census->stage = CENSUS_OUT;
     census->has_gaps = true;
     census->surveyed_ms = 0;
@@ -163,58 +134,34 @@ bool census_ignores(const Census *census, const Event *event)
     return has(census->done[0], event->transaction) || has(census->done[1], event->transaction);
 }
 
-static void add_event(Count *count, const Event *event)
-{
-    if (count->count && event->run != count->run)
-        count->has_repeats = true;
-    if (count->count && event->run < count->run)
-        return;
-    if (event->run > count->run) {
-        count->run = event->run;
-        count->count = count->highest = count->orders.count = 0;
-    }
-    /* Without the run's header, a number that does not rise shows the repeat. */
-    uint64_t order = event->collection_order ? event->collection_order : count->highest + 1;
-    if ((int64_t)order <= offsets_get(&count->orders, (size_t)event->partition)) {
-        count->has_repeats = true;
-        return;
-    }
-    offsets_set(&count->orders, (size_t)event->partition, (int64_t)order);
-    count->lowest = count->count++ ? MIN(count->lowest, order) : order;
-    count->highest = MAX(count->highest, order);
-}
-
 void census_count(Census *census, const Event *events, size_t count)
 {
     Buf scratch = { 0 };
     for (const Event *event = events, *end = events + count; census->chronicle && event < end;) {
         if (census_ignores(census, event)) {
+            if (event->table)
+                topic_tables_note(&census->tables, event->table);
             event++;
             continue;
         }
         uint64_t identity = event->transaction;
         census->time_ms = event->time_ms;
-        Count so_far = load_count(census, identity);
+        stop_presuming(census, identity);
+        Counts so_far = counts_load(census->open, identity);
         for (; event < end && event->transaction == identity; event++) {
             if (event->run > census->run) {
                 census->run = event->run;
                 census->run_ms = clock_steady_ms();
             }
-            add_event(&so_far, event);
+            if (event->table)
+                topic_tables_note(&census->tables, event->table);
+            counts_add(&so_far, event);
         }
-        store_count(census, identity, &so_far, &scratch);
-        offsets_free(&so_far.orders);
+        counts_store(census->open, identity, &so_far, &scratch);
+        counts_free(&so_far);
         census->moved_ms = identity == census->awaited ? clock_steady_ms() : census->moved_ms;
     }
     buf_free(&scratch);
-}
-
-static bool runs_up_to(const Count *count, uint64_t last)
-{
-    if (count->run == 0 && count->has_repeats)
-        return count->highest >= last;
-    return last == 0 ||
-           (count->highest == last && count->count == count->highest - count->lowest + 1);
 }
 
 static bool is_taken_on_trust(const Census *census, const Transaction *transaction)
@@ -224,37 +171,62 @@ static bool is_taken_on_trust(const Census *census, const Transaction *transacti
             (census->has_gaps || transaction->time_ms < clock_wall_ms() - OLD_MS));
 }
 
-static bool is_whole(Census *census, const Transaction *transaction, const Count *count,
+/* A restarted connector's END may leave out a table. Otherwise the names do not match. */
+static bool is_misnamed(const Census *census, const Transaction *transaction, const Review *review)
+{
+    return review->has_unlisted && !census->has_matched && transaction->begin_count <= 1 &&
+           !transaction->ended_again;
+}
+
+/* The topic has been read to where it ended after the END, so what it lacks is on another. */
+static void note_tables_elsewhere(Census *census, const Transaction *transaction)
+{
+    for (size_t i = 0; i < transaction->due_count; i++) {
+        const Due *due = &transaction->dues[i];
+        if (due->source == NO_SOURCE &&
+            topic_tables_find(&census->tables, due->collection) == PRESENCE_UNKNOWN)
+            topic_tables_note_elsewhere(&census->tables, due->collection);
+    }
+}
+
+static Review review_next(const Census *census, const Transaction *transaction)
+{
+    Counts counts = counts_load(census->open, transaction->identity);
+    Review review = review_transaction(transaction, census->source, &counts, &census->tables);
+    counts_free(&counts);
+    return review;
+}
+
+static bool is_whole(Census *census, const Transaction *transaction, const Review *review,
                      bool has_all)
 {
-    Due due = transaction_due(transaction, census->source);
-    bool is_renumbered = transaction->begin_count > 1;
-    if (!is_renumbered && count->count == due.count && count->highest == due.count)
+    census->has_matched |= review->has_matched;
+    if (review->is_exact)
         return true;
     if (!has_all ||
         census->settling.settled_ms < MAX(transaction->read_ms, census->run_ms) + IN_FLIGHT_MS)
         return false;
-    if (is_taken_on_trust(census, transaction) || (!is_renumbered && count->count > due.count))
+    if (is_taken_on_trust(census, transaction))
         return true;
-    if ((is_renumbered || transaction->ended_again || count->has_repeats) &&
-        (runs_up_to(count, due.count) || runs_up_to(count, due.recount)))
-        return true;
-    if (due.count - count->count > census->excused)
+    if (is_misnamed(census, transaction, review) || review->missing > census->excused)
         return false;
-    census->excused -= due.count - count->count;
+    census->excused -= review->missing;
+    if (review->has_unknown && !review->has_unlisted && transaction->begin_count == 1)
+        note_tables_elsewhere(census, transaction);
     return true;
 }
 
 static void close_transaction(Census *census, uint64_t identity)
 {
-    MapKey key = key_of(census->open, &identity);
+    MapKey key = key_of_number(census->open, &identity);
     map_delete(census->open, &key);
+    stop_presuming(census, identity);
     if (census->time_ms >= census->aged_ms + GENERATION_MS) {
         census->aged_ms = census->time_ms;
         map_swap(census->done[0], census->done[1]);
         map_clear(census->done[0]);
     }
-    key = key_of(census->done[0], &identity);
+    key = key_of_number(census->done[0], &identity);
     map_put(census->done[0], &key, (Bytes){ 0 });
     census->last = MAX(census->last, census->next);
 }
@@ -292,7 +264,7 @@ static bool resume(Census *census)
     for (const Transaction *transaction; (transaction = chronicle_at(chronicle, census->next)) &&
                                          is_before_resume(census, transaction);
          census->next++) {
-        if (transaction_due(transaction, census->source).count)
+        if (review_next(census, transaction).expected)
             census->last = census->next;
     }
     if (offsets_reach(&chronicle->offsets, &census->resume))
@@ -308,18 +280,50 @@ bool census_step(Census *census, int64_t now_ms, bool has_all)
     if (!transaction)
         return false;
     uint64_t identity = census->awaited = transaction->identity;
-    Count count = load_count(census, identity);
-    offsets_free(&count.orders);
+    Review review = review_next(census, transaction);
     bool was_done =
-        count.count == 0 && (is_before_resume(census, transaction) ||
+        review.seen == 0 && (is_before_resume(census, transaction) ||
                              has(census->done[0], identity) || has(census->done[1], identity));
-    if (!was_done && !is_whole(census, transaction, &count, has_all))
+    if (!was_done && !is_whole(census, transaction, &review, has_all))
         return false;
-    if (count.count)
+    if (review.seen)
         close_transaction(census, identity);
     census->next++;
     census->moved_ms = now_ms;
     return true;
+}
+
+bool census_awaits_end(const Census *census, uint64_t identity)
+{
+    return census->last >= census->chronicle->end ||
+           (has(census->open, identity) &&
+            find_presumed(census, identity) == census->presumed_count);
+}
+
+Received census_received(const Census *census, uint64_t identity)
+{
+    Received received = { 0 };
+    uint64_t missing = 0;
+    Counts counts = counts_load(census->open, identity);
+    for (size_t i = 0; i < counts.table_count; i++) {
+        const Count *count = &counts.tables[i];
+        /* After a restart of the connector, only what it has sent since is counted. */
+        uint64_t numbers = count->highest - (count->has_repeats ? count->lowest - 1 : 0);
+        missing += numbers - MIN(numbers, count->count);
+        received.events += count->highest;
+        received.highest_total = MAX(received.highest_total, count->highest_total);
+    }
+    counts_free(&counts);
+    bool has_joined_since = census->has_gaps && census->joined > census->chronicle->end;
+    received.has_gap = missing > census->excused && !has_joined_since;
+    return received;
+}
+
+void census_presume_whole(Census *census, const Begun *begun)
+{
+    census->last = MAX(MIN(census->last, census->chronicle->end - 1), begun->previous);
+    if (census_awaits_end(census, begun->identity) && census->presumed_count < CHRONICLE_OPEN)
+        census->presumed[census->presumed_count++] = begun->identity;
 }
 
 void census_explain(const Census *census, const SourceDef *source, Error *err)
@@ -327,14 +331,24 @@ void census_explain(const Census *census, const SourceDef *source, Error *err)
     const Chronicle *chronicle = census->chronicle;
     const Transaction *transaction =
         census->stage == CENSUS_COUNTING ? chronicle_at(chronicle, census->next) : NULL;
+    Review review = transaction ? review_next(census, transaction) : (Review){ 0 };
+    if (transaction && is_misnamed(census, transaction, &review)) {
+        error_fill(err, SQLSTATE_WRONG_STATE,
+                   "source transaction %s has events on topic \"%s\", but its END names no table "
+                   "that is known to be theirs",
+                   transaction->id, source->topic);
+        error_hint(err,
+                   "Set the source's transaction_collection to the table's name in the "
+                   "data_collections of topic \"%s\", or to '' to do without whole transactions.",
+                   chronicle->topic);
+        return;
+    }
     if (transaction) {
-        Count count = load_count(census, transaction->identity);
-        offsets_free(&count.orders);
         error_fill(
             err, SQLSTATE_WRONG_STATE,
             "source transaction %s is not whole: %llu of its %llu events on topic \"%s\" have come",
-            transaction->id, (unsigned long long)count.count,
-            (unsigned long long)transaction_due(transaction, census->source).count, source->topic);
+            transaction->id, (unsigned long long)review.seen, (unsigned long long)review.expected,
+            source->topic);
     } else if (error_is_set(&chronicle->trouble)) {
         error_copy(err, &chronicle->trouble);
         error_context(err, "cannot tell where source transactions end");

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "census_tables.h"
 #include "chronicle.h"
 #include "freshet/state/map.h"
 #include "freshet/state/store.h"
@@ -23,6 +24,7 @@ typedef struct Census {
 
     /* These are checkpointed. */
     Map *open;
+    TopicTables tables;
     Map *done[2];    /* the newer and the older generation, by which repeats are known */
     int64_t aged_ms; /* the source's time when the newer one began */
     Offsets resume;
@@ -41,6 +43,10 @@ typedef struct Census {
     int64_t run_ms; /* when the newest run of the connector first showed */
     int64_t time_ms;
     int64_t moved_ms;
+    bool has_matched; /* an END has named the table of its events */
+    /* Open transactions that are taken to be whole, though their END has not come. */
+    uint64_t presumed[CHRONICLE_OPEN];
+    size_t presumed_count;
 } Census;
 
 void census_open(Census *census, Store *store, const char *prefix);
@@ -64,8 +70,23 @@ bool census_ignores(const Census *census, const Event *event);
 
 static inline bool census_has_open(const Census *census)
 {
-    return map_count(census->open) > 0;
+    return map_count(census->open) > census->presumed_count;
 }
+
+/* Whether the feed cannot be between transactions while this one, which has begun, has no END. */
+bool census_awaits_end(const Census *census, uint64_t identity);
+
+/* What the applied events of a transaction show of those that are missing. */
+typedef struct Received {
+    uint64_t events;
+    uint64_t highest_total; /* total_order */
+    bool has_gap;           /* in the numbers of one table's events */
+} Received;
+
+Received census_received(const Census *census, uint64_t identity);
+
+/* Counts the transaction as whole, until its END or another of its events comes. */
+void census_presume_whole(Census *census, const Begun *begun);
 
 /* Says which transaction it waits for, and what is missing. */
 void census_explain(const Census *census, const SourceDef *source, Error *err);

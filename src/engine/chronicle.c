@@ -156,12 +156,35 @@ static uint8_t remove_begun(Chronicle *chronicle, size_t place)
     return count;
 }
 
-static void note_begin(Chronicle *chronicle, const Bracket *bracket)
+static void note_begin(Chronicle *chronicle, const Bracket *bracket, int64_t now_ms)
 {
     uint8_t earlier = remove_begun(chronicle, find_begun(chronicle, bracket->identity));
     if (chronicle->begun_count == CHRONICLE_OPEN)
         remove_begun(chronicle, 0);
-    chronicle->begun[chronicle->begun_count++] = (Begun){ bracket->identity, earlier ? 2 : 1 };
+    chronicle->begun[chronicle->begun_count++] = (Begun){ .identity = bracket->identity,
+                                                          .count = earlier ? 2 : 1,
+                                                          .ends_late = bracket->ends_late,
+                                                          .previous = chronicle->end - 1,
+                                                          .active_ms = now_ms };
+}
+
+void chronicle_note_events(Chronicle *chronicle, const Batch *batch)
+{
+    for (Begun *begun = chronicle->begun; begun < chronicle->begun + chronicle->begun_count;
+         begun++) {
+        for (size_t i = batch->count; begun->ends_late && i-- > 0;) {
+            if (batch->events[i].transaction == begun->identity) {
+                begun->active_ms = batch->received_ms;
+                break;
+            }
+        }
+    }
+}
+
+void chronicle_note_heartbeat(Chronicle *chronicle, Heard heard)
+{
+    chronicle->has_heartbeat = heard.ever;
+    chronicle->heartbeat_ms = clock_steady_ms() - (clock_wall_ms() - heard.since_ms);
 }
 
 static void note_repeated_end(Transaction *transaction, const Bracket *bracket)
@@ -170,8 +193,10 @@ static void note_repeated_end(Transaction *transaction, const Bracket *bracket)
     for (size_t i = 0; i < transaction->due_count; i++) {
         Due *due = &transaction->dues[i];
         due->recount = 0;
-        for (size_t n = 0; n < bracket->share_count; n++)
-            due->recount += bracket->shares[n].source == due->source ? bracket->shares[n].count : 0;
+        for (size_t n = 0; n < bracket->share_count; n++) {
+            if (bracket->shares[n].collection == due->collection)
+                due->recount = bracket->shares[n].count;
+        }
     }
 }
 
@@ -199,7 +224,8 @@ static void note_end(Chronicle *chronicle, const Bracket *bracket, int64_t now_m
     for (size_t i = 0; i < bracket->share_count; i++) {
         Share share = bracket->shares[i];
         *MEM_PUSH(transaction->dues, transaction->due_count) =
-            (Due){ share.source, share.count, share.count };
+            (Due){ share.source, share.collection, share.count, share.count };
+        chronicle->has_unread_tables |= share.source == NO_SOURCE;
     }
 }
 
@@ -216,7 +242,7 @@ void chronicle_take_batch(Chronicle *chronicle, Batch *batch)
         if (bracket->is_end)
             note_end(chronicle, bracket, batch->received_ms);
         else
-            note_begin(chronicle, bracket);
+            note_begin(chronicle, bracket, batch->received_ms);
     }
     /* After an error it tries again at the next survey. */
     if (!error_is_set(&batch->error))
@@ -256,13 +282,4 @@ void chronicle_offsets_at(const Chronicle *chronicle, uint64_t number, Offsets *
     offsets_copy(out, &chronicle->offsets);
     for (uint64_t later = chronicle->end; later-- > MAX(number, chronicle->first);)
         out->next[entry(chronicle, later)->partition] = entry(chronicle, later)->offset;
-}
-
-Due transaction_due(const Transaction *transaction, size_t source)
-{
-    for (size_t i = 0; i < transaction->due_count; i++) {
-        if (transaction->dues[i].source == source)
-            return transaction->dues[i];
-    }
-    return (Due){ 0 };
 }

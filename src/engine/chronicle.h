@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "freshet/kafka/pulse.h"
 #include "freshet/kafka/survey.h"
 #include "reader.h"
 
@@ -17,8 +18,10 @@ typedef struct Settling {
 void settling_survey(Settling *settling, const Survey *survey, const Offsets *read);
 void settling_note(Settling *settling, const Offsets *read);
 
+/* A Share, as the ENDs of a transaction have given it. */
 typedef struct Due {
     size_t source;
+    uint64_t collection;
     uint64_t count;   /* by the first END */
     uint64_t recount; /* by the latest */
 } Due;
@@ -45,6 +48,9 @@ enum {
 typedef struct Begun {
     uint64_t identity;
     uint8_t count;
+    bool ends_late;    /* as in a Bracket */
+    uint64_t previous; /* the number of the transaction that had ended last */
+    int64_t active_ms; /* when its BEGIN or one of its events was last read, by the steady clock */
 } Begun;
 
 typedef struct Chronicle {
@@ -60,6 +66,9 @@ typedef struct Chronicle {
     Begun begun[CHRONICLE_OPEN]; /* the latest BEGINs without an END */
     size_t begun_count;
     bool is_in_transaction;
+    bool has_unread_tables; /* an END has named a table that no source is named after */
+    int64_t heartbeat_ms;   /* the connector's latest, by the steady clock */
+    bool has_heartbeat;     /* it is watched, and there has been one */
 
     Offsets start, offsets; /* without partitions until it has started */
     Settling settling;
@@ -82,6 +91,10 @@ const Error *chronicle_denial(const Chronicle *chronicle);
 bool chronicle_take_survey(Chronicle *chronicle, Survey *survey, const Offsets *wanted);
 void chronicle_take_batch(Chronicle *chronicle, Batch *batch);
 
+/* For a batch of a source's events: notes which transactions that end late are still going on. */
+void chronicle_note_events(Chronicle *chronicle, const Batch *batch);
+void chronicle_note_heartbeat(Chronicle *chronicle, Heard heard);
+
 /* Forgets all but a few before that number, and reads on unless it holds too many. */
 void chronicle_steer(Chronicle *chronicle, uint64_t needed);
 bool chronicle_is_full(const Chronicle *chronicle);
@@ -98,6 +111,3 @@ uint64_t chronicle_find(const Chronicle *chronicle, uint64_t identity);
 
 /* Where a later opening is to resume, for that transaction to be the next. */
 void chronicle_offsets_at(const Chronicle *chronicle, uint64_t number, Offsets *out);
-
-/* Zeroed if it has nothing for the source. */
-Due transaction_due(const Transaction *transaction, size_t source);

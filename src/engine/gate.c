@@ -11,6 +11,8 @@
 enum {
     MOST_WAITING_BYTES = 8 << 20, /* of one feed; more are applied, and the boundary moves on */
     PATIENCE_MS = 10000,
+    QUIET_MS = 5000,           /* after which a transaction that ends late is taken to be whole */
+    QUIET_WITH_GAP_MS = 20000, /* likewise, if the events that it lacks may be of unread tables */
 };
 
 static void drop_lines(Gate *gate)
@@ -68,6 +70,8 @@ static void enqueue(Feed *feed, const Event *event)
 bool gate_take(Feed *feed, const Batch *batch)
 {
     Gate *gate = &feed->gate;
+    if (feed->census.chronicle)
+        chronicle_note_events(feed->census.chronicle, batch);
     if (!gate->closed || error_is_set(&batch->error) || batch->unread_count ||
         gate->size > MOST_WAITING_BYTES) {
         if (gate->lines)
@@ -157,7 +161,80 @@ static bool advance(Feed *feed, uint64_t last, int64_t now_ms)
     return census_step(census, now_ms, true);
 }
 
-static void steer_flow(Flow *flow, int64_t wanted_ms, int64_t now_ms, int64_t *wake_ms)
+/* For how long the flow's topics and the connector are known to have been without its events. */
+static int64_t measure_quiet_ms(const Chronicle *chronicle, const Flow *flow, const Begun *begun)
+{
+    int64_t until_ms = chronicle->settling.settled_ms;
+    if (chronicle->has_heartbeat)
+        until_ms = MIN(until_ms, chronicle->heartbeat_ms);
+    for (size_t i = 0; i < flow->feed_count; i++) {
+        const Census *census = &flow->feeds[i]->census;
+        if (takes_part(flow->feeds[i]))
+            until_ms =
+                MIN(until_ms, census->stage == CENSUS_COUNTING ? census->settling.settled_ms : 0);
+    }
+    return until_ms - begun->active_ms;
+}
+
+/* Whether total_order shows events that no source has had, though every table seems to be read. */
+static bool lacks_events(const Graph *graph, uint64_t identity)
+{
+    uint64_t events = 0, highest = 0;
+    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
+        Received received =
+            feed->census.chronicle ? census_received(&feed->census, identity) : (Received){ 0 };
+        events += received.events;
+        highest = MAX(highest, received.highest_total);
+    }
+    return events < highest && !graph->chronicle->has_unread_tables;
+}
+
+/* Lets all of the transaction's events through. Returns whether a table's numbers have no gap. */
+static bool admit_all(Flow *flow, uint64_t identity)
+{
+    bool has_gap = false;
+    for (size_t i = 0; i < flow->feed_count; i++) {
+        Feed *feed = flow->feeds[i];
+        if (!takes_part(feed))
+            continue;
+        feed->gate.searches = true;
+        admit(feed, identity);
+        has_gap |= census_received(&feed->census, identity).has_gap;
+    }
+    return !has_gap;
+}
+
+/*
+ * SQL Server's connector may send an END only with the next transaction. It reads only committed
+ * ones, and writes each without a pause. So one is taken to be whole once its events have stopped
+ * coming, and their numbers show none to be missing.
+ */
+static void steer_late_end(const Graph *graph, Flow *flow, const Begun *begun, int64_t now_ms)
+{
+    const Chronicle *chronicle = graph->chronicle;
+    bool is_awaited = false;
+    for (size_t i = 0; i < flow->feed_count; i++)
+        is_awaited |= takes_part(flow->feeds[i]) &&
+                      census_awaits_end(&flow->feeds[i]->census, begun->identity);
+    if (!is_awaited)
+        return;
+    int64_t quiet_ms = measure_quiet_ms(chronicle, flow, begun);
+    if (quiet_ms >= QUIET_MS && !admit_all(flow, begun->identity))
+        return;
+    bool is_whole = quiet_ms >= QUIET_WITH_GAP_MS ||
+                    (quiet_ms >= QUIET_MS && !lacks_events(graph, begun->identity));
+    for (size_t i = 0; i < flow->feed_count; i++) {
+        Feed *feed = flow->feeds[i];
+        if (takes_part(feed) && is_whole)
+            census_presume_whole(&feed->census, begun);
+        /* This wait is not a fault, for as long as the connector is heard from. */
+        if (feed->census.next == chronicle->end && !feed->silence.silence_ms)
+            feed->census.moved_ms = now_ms;
+    }
+}
+
+static void steer_flow(const Graph *graph, Flow *flow, int64_t wanted_ms, int64_t now_ms,
+                       int64_t *wake_ms)
 {
     bool has_ended = flow->stop_at_end;
     for (size_t i = 0; i < flow->table_count; i++)
@@ -174,6 +251,10 @@ static void steer_flow(Flow *flow, int64_t wanted_ms, int64_t now_ms, int64_t *w
         if (!feed->gate.closed && feed->gate.lines)
             release(feed);
         settling_note(&feed->census.settling, gate_received(feed));
+    }
+    for (size_t i = 0; i < graph->chronicle->begun_count; i++) {
+        if (graph->chronicle->begun[i].ends_late)
+            steer_late_end(graph, flow, &graph->chronicle->begun[i], now_ms);
     }
     for (bool moved = true; moved;) {
         moved = false;
@@ -222,11 +303,11 @@ void gates_steer(Graph *graph, int64_t now_ms, int64_t *wake_ms)
         Flow all = { .feeds = MEM_NEW(Feed *, graph->feed_count + 1) };
         for (; all.feed_count < graph->feed_count; all.feed_count++)
             all.feeds[all.feed_count] = &graph->feeds[all.feed_count];
-        steer_flow(&all, 0, now_ms, wake_ms);
+        steer_flow(graph, &all, 0, now_ms, wake_ms);
         free(all.feeds);
     }
     for (size_t i = 0; !graph->wants_boundary && i < graph->flow_count; i++)
-        steer_flow(&graph->flows[i], NEVER_MS, now_ms, wake_ms);
+        steer_flow(graph, &graph->flows[i], NEVER_MS, now_ms, wake_ms);
     trim_chronicle(graph);
 }
 

@@ -183,7 +183,9 @@ void graph_open(Graph *graph, const GraphOptions *options)
                                   .is_away = options->away && options->away[i] };
         const char *collection = project->sources[i].collection;
         if (!collection || *collection)
-            graph->feeds[i].census = (Census){ .chronicle = graph->chronicle, .source = i };
+            graph->feeds[i].census = (Census){ .chronicle = graph->chronicle,
+                                               .source = i,
+                                               .tables.topic = project->sources[i].topic };
         feed_open(&graph->feeds[i], arena);
     }
     open_tables(graph, options);

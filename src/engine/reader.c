@@ -113,8 +113,8 @@ static bool decode_event(Feed *feed, const Message *message, Batch *batch)
 static bool decode_bracket(const Reader *reader, const Message *message, Batch *batch)
 {
     Error *err = &batch->error;
-    if (bracket_read(reader->framer, message, reader->sources, reader->source_count, &batch->arena,
-                     &batch->brackets[batch->count], err))
+    if (bracket_read(reader->framer, reader->transactions.topic, message, reader->sources,
+                     reader->source_count, &batch->arena, &batch->brackets[batch->count], err))
         return true;
     if (registry_is_awaited(err))
         return false;
@@ -269,7 +269,7 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
     queue_init(&reader->full, bell);
     reader->sources = sources;
     reader->source_count = count;
-    reader->framer = avro_framer_new(reader->registry);
+    reader->framer = avro_framer_new(reader->registry, config->transaction_topic);
     for (size_t i = 0; i < count; i++)
         reader->feeds[i].decoder =
             decoder_new(&sources[i], (DecoderOptions){ .registry = reader->registry });

@@ -53,7 +53,7 @@ bool record_range(const Config *config, Browser *browser, const Range *range, FI
                           .count = count,
                           .total = offsets_distance(&coverage->from, &coverage->until),
                           .progress.label = "recording",
-                          .framer = avro_framer_new(registry) };
+                          .framer = avro_framer_new(registry, range->source->topic) };
     recording_put_heading(range->source, coverage, &recorder.line);
     bool ok = write_line(&recorder, err) &&
               browser_read(browser, range->source->topic, &coverage->from, &coverage->until,

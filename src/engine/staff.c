@@ -30,6 +30,8 @@ static void listen_for_heartbeats(Staff *staff, Graph *graph)
 {
     int64_t limit_ms = staff->config->kafka.max_silence_ms;
     Heard heard = pulse_heard(staff->pulse);
+    if (graph->chronicle)
+        chronicle_note_heartbeat(graph->chronicle, heard);
     for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
         bool has_events = feed->received_ms && feed->kafka_time_ms > clock_wall_ms() - limit_ms;
         feed->silence = heard.silence_ms > limit_ms && !has_events ? heard : (Heard){ 0 };

@@ -1,6 +1,7 @@
 /* The auditor's connection and snapshot, and what it reads from the catalog and from relations. */
 #include "auditor.h"
 #include "freshet/base/memory.h"
+#include "upstream_value.h"
 
 Audit *audit_open(const char *conninfo, const char *setting, Error *err)
 {
@@ -94,14 +95,14 @@ bool audit_use_plain_formats(Pg *pg, Error *err)
                   err);
 }
 
-static bool parse_row(const Pg *pg, int number, const Schema *schema, Arena *arena, Value *row,
-                      Error *err)
+static bool parse_row(const Pg *pg, int number, const Schema *schema, const SourceDef *source,
+                      Arena *arena, Value *row, Error *err)
 {
     for (int i = 0; i < (int)schema->count; i++) {
-        Bytes text = bytes_str(PQgetvalue(pg->result, number, i));
         row[i] = VALUE_NULL;
         if (!PQgetisnull(pg->result, number, i) &&
-            !value_parse(schema->columns[i].type, text, NULL, arena, &row[i], err)) {
+            !upstream_value_parse(source, pg->result, number, i, schema->columns[i].type, arena,
+                                  &row[i], err)) {
             error_context(err, "column \"%s\"", schema->columns[i].name);
             return false;
         }
@@ -109,8 +110,8 @@ static bool parse_row(const Pg *pg, int number, const Schema *schema, Arena *are
     return true;
 }
 
-bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, RowVisitor *visit,
-                     void *context, Error *err)
+bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, const SourceDef *source,
+                     RowVisitor *visit, void *context, Error *err)
 {
     /* Row security would otherwise hide rows without a word. */
     Pg *pg = &audit->pg;
@@ -124,7 +125,7 @@ bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, RowVisit
     while (ok && (ok = pg_run(pg, "FETCH 2000 FROM reading", err)) && pg_rows(pg)) {
         Value *row = ARENA_NEW(&arena, Value, schema->count);
         for (int i = 0; ok && i < (int)pg_rows(pg); i++) {
-            ok = parse_row(pg, i, schema, &arena, row, err);
+            ok = parse_row(pg, i, schema, source, &arena, row, err);
             if (ok)
                 visit(context, row);
         }

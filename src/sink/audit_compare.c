@@ -88,7 +88,8 @@ static bool check_tally(Audit *audit, const TargetTable *table, const Record *re
                         Finding *finding, bool *intact, Error *err)
 {
     Counter counter = { .schema = table->schema };
-    bool ok = audit_read_rows(audit, table->def->name, table->schema, count_row, &counter, err);
+    bool ok =
+        audit_read_rows(audit, table->def->name, table->schema, NULL, count_row, &counter, err);
     buf_free(&counter.encoded);
     finding->row_count = counter.tally.count;
     *intact = tally_equal(counter.tally, record->published.tally);

@@ -143,6 +143,8 @@ static void choose_type(const Cursor *at, const TypeRule *rule, Sketch *table, S
         column->type = "boolean";
     else if ((is(at, "typname", "bit") || is(at, "typname", "varbit")) && mod > 0)
         column->encoding = arena_printf(at->arena, "bit(%d)", (int)mod);
+    else if (is(at, "typname", "varbit"))
+        column->encoding = "varbit";
 
     if (is(at, "typname", "varbit"))
         sketch_warn(at->arena, table,

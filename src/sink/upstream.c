@@ -7,6 +7,7 @@
 #include "freshet/catalog/name.h"
 #include "freshet/types/row.h"
 #include "upstream_login.h"
+#include "upstream_value.h"
 
 enum { FETCH_ROWS = 2048, FETCH_BYTES = 4 << 20, WRITERS_PATIENCE_MS = 2000 };
 
@@ -256,22 +257,23 @@ size_t upstream_other_columns(const Upstream *upstream, const char *const **name
     return upstream->other_count;
 }
 
-static bool read_value(const Column *column, bool rounds, const char *text, Arena *arena,
-                       Value *out, Error *err)
+static bool read_value(const SourceDef *source, const PGresult *result, int row, int field,
+                       Arena *arena, Value *out, Error *err)
 {
+    const Column *column = &source->schema.columns[field];
     *out = VALUE_NULL;
-    if (!text)
+    if (PQgetisnull(result, row, field))
         return column->nullable || error_set(err, SQLSTATE_NOT_NULL_VIOLATION,
                                              "null in a column that is declared NOT NULL");
     Type bare = type_of(column->type.id);
     Value sent;
-    if (!value_parse(bare, bytes_str(text), NULL, arena, &sent, err))
+    if (!upstream_value_parse(source, result, row, field, bare, arena, &sent, err))
         return false;
     *out = sent;
     if (column->type.mod < 0)
         return true;
     return value_fit(column->type, false, arena, out, err) &&
-           (rounds || value_compare(bare, sent, *out) == 0 ||
+           (source->rounds || value_compare(bare, sent, *out) == 0 ||
             error_set(err, SQLSTATE_DATA_EXCEPTION, "a value would be cut short to fit"));
 }
 
@@ -282,8 +284,7 @@ static bool read_event(Upstream *upstream, int number, Value *row, Arena *arena,
     const PGresult *result = upstream->pg.result;
     for (int i = 0; i < (int)source->schema.count; i++) {
         const Column *column = &source->schema.columns[i];
-        const char *text = PQgetisnull(result, number, i) ? NULL : PQgetvalue(result, number, i);
-        if (!read_value(column, source->rounds, text, arena, &row[i], err)) {
+        if (!read_value(source, result, number, i, arena, &row[i], err)) {
             error_context(err, "column \"%s\" of table %s", column->name, upstream->relation);
             error_hint(err, "Declare the column as it is upstream.");
             return false;

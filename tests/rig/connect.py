@@ -122,7 +122,9 @@ class Connect(Server):
             wait_until(lambda: database.rows(drop), f"connector {prefix} to stop")
 
     @contextmanager
-    def capturing_mariadb(self, server: MariaDB, database: str) -> Iterator[None]:
+    def capturing_mariadb(
+        self, server: MariaDB, database: str, settings: Mapping[str, str] | None = None
+    ) -> Iterator[None]:
         """Sends it to the topics `<database>.<database>.*`; enters after the snapshot."""
         configuration = {
             "connector.class": "io.debezium.connector.mariadb.MariaDbConnector",
@@ -137,6 +139,7 @@ class Connect(Server):
             "topic.creation.default.replication.factor": "1",
             "topic.creation.default.partitions": "1",
             "poll.interval.ms": "50",
+            **(settings or {}),
         }
         self._request("PUT", f"/connectors/{database}/config", configuration)
         try:

@@ -44,7 +44,8 @@ typedef enum ColumnEncoding {
     ENCODING_BITS,
     ENCODING_MILLISECONDS,
     ENCODING_MICROSECONDS,
-    ENCODING_NANOSECONDS
+    ENCODING_NANOSECONDS,
+    ENCODING_SIGNED /* a negative number is one, even where it could be a wrapped unsigned one */
 } ColumnEncoding;
 
 typedef struct ColumnNote {

@@ -19,8 +19,8 @@ typedef struct AvroDatum {
 
 typedef struct AvroFramer AvroFramer;
 
-/* `registry` may be NULL, and must outlive the framer. */
-AvroFramer *avro_framer_new(Registry *registry);
+/* Either may be NULL, and must outlive the framer. */
+AvroFramer *avro_framer_new(Registry *registry, const char *topic);
 void avro_framer_free(AvroFramer *framer);
 
 /* See registry_is_awaited for errors that are not the message's fault. */

@@ -4,9 +4,12 @@
 #include "freshet/catalog/definition.h"
 #include "freshet/cdc/avro_frame.h"
 
-/* How many events a transaction has for one source. */
+#define NO_SOURCE SIZE_MAX
+
+/* How many events a transaction has for one table. It is listed once for each of its sources. */
 typedef struct Share {
-    size_t source;
+    size_t source;       /* by the name of its topic or by transaction_collection; or NO_SOURCE */
+    uint64_t collection; /* collection_hash of the table's name */
     uint64_t count;
 } Share;
 
@@ -16,11 +19,16 @@ typedef struct Bracket {
     uint64_t identity; /* as in Event.transaction; 0 for a record that is neither */
     const char *id;
     bool is_end;
+    bool ends_late;  /* its connector may send the END only when the next transaction begins */
     int64_t time_ms; /* Kafka's */
-    Share *shares;   /* an END's, for those of the sources that it names */
+    Share *shares;   /* an END's */
     size_t share_count;
 } Bracket;
 
 /* What it points to lives in `arena`. See registry_is_awaited for errors. */
-bool bracket_read(AvroFramer *framer, const Message *message, const SourceDef *sources,
-                  size_t source_count, Arena *arena, Bracket *out, Error *err);
+bool bracket_read(AvroFramer *framer, const char *topic, const Message *message,
+                  const SourceDef *sources, size_t source_count, Arena *arena, Bracket *out,
+                  Error *err);
+
+/* Whether the topic has the name that Debezium gives to that of the table. */
+bool topic_is_named_after(const char *topic, const char *table);

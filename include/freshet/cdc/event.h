@@ -55,6 +55,9 @@ typedef struct UpstreamTable {
     uint64_t server;   /* the connector: only positions of one can be compared */
     uint64_t database; /* on that server */
     const char *name;  /* qualified, and fit for a message */
+    /* The end of `name` that topics are named after: "schema.table", or else "database.table". */
+    const char *short_name;
+    uint64_t collections[2]; /* collection_hash of both names; the transaction topic has one */
 } UpstreamTable;
 
 /*
@@ -93,6 +96,7 @@ typedef struct Event {
      * Never falls from one streamed event of a key to the next; `position` is its major part.
      *   PostgreSQL  lsn                 SQL Server  commit_lsn, change_lsn, event_serial_no, packed
      *   MySQL       file and pos, row   Oracle      commit_scn (scn if there is none), scn
+     *   TiDB        commit_ts
      */
     Position key_position;
     const UpstreamTable *table; /* NULL if the event does not say; it lasts with the decoder */
@@ -103,7 +107,8 @@ typedef struct Event {
     Bytes row;                  /* inserts and updates: the new row */
     /*
      * Keyless sources: the old row of an update or delete. Keyed sources: empty, except for an
-     * update without a Kafka key whose `before` has another primary key: then that key.
+     * update whose `before` has another primary key, if it has no Kafka key or is TiCDC's: then
+     * that key.
      */
     Bytes before;
     /* NULL, or for each column whether `row` lacks it: an unchanged TOAST value. */

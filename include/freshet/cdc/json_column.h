@@ -8,6 +8,7 @@
 /*
  * Fills in a Wire for each of the source's columns from an embedded schema: a key's, or with
  * `envelope` a value's, flat or not. Columns that it does not describe go by their declarations.
+ * `wires` has room for all the columns once for each Upstream.
  */
 bool json_columns_describe(const SourceDef *source, Matcher *matcher, Token schema, bool envelope,
                            Wire *wires, Arena *scratch, Error *err);

@@ -25,5 +25,8 @@ typedef enum RowRole {
 bool matcher_match(Matcher *matcher, RowRole role, const Bytes *names, size_t count,
                    size_t *columns, Error *err);
 
+/* The column that a field of this name can stand for, or the count of columns. */
+size_t matcher_find_column(const Matcher *matcher, Bytes name);
+
 /* What the rows and schemas that it has seen have shown. */
 Drift *matcher_drift(Matcher *matcher);

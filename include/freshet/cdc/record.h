@@ -12,6 +12,7 @@ typedef enum RecordKind { RECORD_KEY, RECORD_ENVELOPE } RecordKind;
 typedef enum Field {
     FIELD_UNUSED,
     FIELD_OP,
+    FIELD_DDL,     /* of a schema change event, which has no operation */
     FIELD_DELETED, /* only flat events have it */
     /* Of `source`: */
     FIELD_TIME_MS,
@@ -27,6 +28,7 @@ typedef enum Field {
     FIELD_FILE,
     FIELD_POS,
     FIELD_ROW,
+    FIELD_COMMIT_TS,
     FIELD_COMMIT_LSN,
     FIELD_CHANGE_LSN,
     FIELD_EVENT_SERIAL_NO,
@@ -62,6 +64,14 @@ typedef struct Scalar {
     };
 } Scalar;
 
+typedef enum Truth { TRUTH_FALSE, TRUTH_TRUE, TRUTH_NEITHER } Truth;
+
+/* Takes the usual spellings of a flag, such as "TRUE", "t" and 1. Null is false. */
+Truth scalar_truth(Scalar scalar);
+
+/* `sent` has a bit for each Field that the record has, even as null. */
+Upstream upstream_of_fields(const Scalar *fields, unsigned sent);
+
 typedef enum Cell {
     CELL_FAILED,
     CELL_VALUE, /* perhaps a placeholder (wire_is_placeholder), and not fitted to the modifier */
@@ -78,13 +88,15 @@ typedef Cell CellReader(const Image *image, size_t column, Arena *arena, Value *
 struct Image {
     const char *name;  /* for messages */
     const void *cells; /* the reader's own; NULL if the record has no such row */
-    const Wire *wires; /* one for each declared column */
+    const Wire *wires; /* one for each declared column; those of the next Upstream follow */
     CellReader *read;
 };
 
 typedef struct Record {
     bool present;         /* false for every spelling of null */
     bool described;       /* whether it has a schema */
+    bool has_marker;      /* a flat event has an undeclared field that may say it is no row */
+    Upstream upstream;    /* a key does not say */
     const Scalar *fields; /* by Field; a key needs none */
     unsigned sent;        /* a bit for each Field that it has, even as null */
     Image before;

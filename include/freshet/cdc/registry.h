@@ -49,6 +49,8 @@ typedef enum SchemaIdKind {
 typedef struct SchemaId {
     SchemaIdKind kind;
     char text[40]; /* digits, or a UUID */
+    /* Confluent's ids are unique only within a context, which it finds by the subject. */
+    char subject[256]; /* empty for other kinds, or if the topic is not known */
 } SchemaId;
 
 /* "schema id", "globalId" and so on. */

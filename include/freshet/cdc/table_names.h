@@ -15,6 +15,9 @@ typedef struct TableNames {
     Arena arena;
 } TableNames;
 
+/* For a table's name, as the transaction topic spells it. Never 0. */
+uint64_t collection_hash(const char *name);
+
 void table_names_free(TableNames *names);
 
 /* Sets `out->table`, if the fields name one. The table lasts as long as `names`. */

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <strings.h>
+
 #include "freshet/catalog/definition.h"
 
 typedef enum WireKind {
@@ -26,6 +28,25 @@ typedef enum WireUnit {
     UNIT_UNKNOWN
 } WireUnit;
 
+/* The kind of database that an event comes from. Some of what a value means depends on it. */
+typedef enum Upstream {
+    UPSTREAM_UNKNOWN, /* its times have the units of PostgreSQL's */
+    UPSTREAM_POSTGRES,
+    UPSTREAM_MYSQL,
+    UPSTREAM_TIDB,
+    UPSTREAM_SQL_SERVER,
+    UPSTREAM_OTHER,
+    UPSTREAM_COUNT
+} Upstream;
+
+/* What a negative integer means. */
+typedef enum Sign {
+    SIGN_USUAL,    /* itself, since nothing says otherwise */
+    SIGN_SIGNED,   /* itself, as the schema or the definition says */
+    SIGN_UNSIGNED, /* 2^64 more */
+    SIGN_DOUBTFUL  /* either, so it is refused */
+} Sign;
+
 typedef struct Wire {
     const SourceDef *source;
     Type type; /* as declared; for an array, the members below describe its elements */
@@ -35,28 +56,36 @@ typedef struct Wire {
     int length; /* in bits; for a decimal, its precision. 0 if it is not known. */
     Bytes placeholder;
     uint64_t default_hash; /* wire_hash of what may be sent in place of NULL; or 0 */
-    bool is_unsigned;
-    bool described; /* by the record's schema, rather than by `type` and the source's options */
+    uint8_t sign;          /* a Sign */
+    bool described;        /* by the record's schema, rather than by `type` and the options */
+    bool unit_is_given;    /* by the schema or by column_encodings */
+    bool unit_is_assumed;  /* neither a declared precision nor an option says it */
+    bool is_double;        /* an exact number that is sent as a double, and may have lost digits */
+    uint16_t step_ns;      /* every timestamp upstream is a multiple of this; 0 if not known */
 } Wire;
-
-/* Without a schema, the unit of a time depends on where it comes from. */
-typedef enum Upstream {
-    UPSTREAM_POSTGRES,
-    UPSTREAM_MYSQL,
-    UPSTREAM_OTHER,
-    UPSTREAM_COUNT
-} Upstream;
 
 /* For records without a schema. */
 Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream);
 
+/* The same for every column, once for each Upstream in turn. */
+void wires_declare(const SourceDef *source, Wire *wires);
+
 /* From a schema's logical name, which may be unknown or empty. The caller sets the numbers. */
 Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes);
 
+/* A described Wire, with what follows from the kind of database. */
+Wire wire_from_upstream(Wire wire, Upstream upstream);
+
+/* Takes a schema's length of a bit string. A varbit without a limit has the greatest int there. */
+void wire_set_bit_length(Wire *wire, int length);
+
+/* Whether an upstream type's name, such as "bigint(20) zerofill", is that of an unsigned one. */
+bool wire_names_unsigned(Bytes type_name);
+
 /*
  * For a fingerprint: the options besides the three modes that change what an event is read as.
- * invalid_text, excess_digits and optional_columns only admit events that were refused, so rows
- * read before they were set stay right.
+ * invalid_text, excess_digits, optional_columns and the encoding "signed" only admit events that
+ * were refused, so rows read before they were set stay right.
  */
 void source_put_encodings(const SourceDef *source, Buf *out);
 
@@ -126,6 +155,12 @@ bool wire_hint(const Wire *wire, Error *err);
 
 /* A name or a value from an event, made short and printable for a message. */
 const char *wire_label(Bytes text, Arena *arena);
+
+/* Whether a name or a value from an event is that word, in any case. */
+static inline bool spells_word(Bytes text, const char *word)
+{
+    return text.len == strlen(word) && strncasecmp((const char *)text.data, word, text.len) == 0;
+}
 
 /* What is read in place of a TOAST value that an update left alone. No real value has this form. */
 #define WIRE_UNAVAILABLE ((Value){ .form = UINT8_MAX })

@@ -25,10 +25,13 @@ bool audit_published(Audit *audit, const TargetTable *table, Published *publishe
 /* Marks a table as lost, so that its worker builds it again. Ends the snapshot. */
 bool audit_ask_rebuild(Audit *audit, Name table, Error *err);
 
-/* Gives each row of a relation, with these columns. The values last for the call. */
+/*
+ * Gives each row of a relation, with these columns. The values last for the call. `source` is NULL,
+ * or the one that mirrors the relation.
+ */
 typedef void RowVisitor(void *context, const Value *row);
-bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, RowVisitor *visit,
-                     void *context, Error *err);
+bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, const SourceDef *source,
+                     RowVisitor *visit, void *context, Error *err);
 
 bool audit_has_relation(Audit *audit, Name relation, bool *found, Error *err);
 

@@ -1,0 +1,39 @@
+/* What has come of one open transaction on one topic. Debezium numbers each table's events apart.
+ */
+#pragma once
+
+#include "freshet/cdc/event.h"
+#include "freshet/kafka/offsets.h"
+#include "freshet/state/map.h"
+
+/* One table's events, in the newest run of the connector that brought any. */
+typedef struct Count {
+    uint64_t collections[2]; /* as in UpstreamTable; zeros if the events name no table */
+    uint64_t run;
+    bool has_repeats;
+    uint64_t count, lowest, highest; /* by data_collection_order */
+    uint64_t highest_total;          /* by total_order */
+    Offsets orders;                  /* the latest on each partition */
+} Count;
+
+typedef struct Counts {
+    Count *tables;
+    size_t table_count;
+} Counts;
+
+static inline MapKey key_of_number(const Map *map, const uint64_t *number)
+{
+    return map_key(map, bytes_of(number, sizeof *number));
+}
+
+/* Has no tables if `open` does not have the transaction. */
+Counts counts_load(Map *open, uint64_t identity);
+void counts_store(Map *open, uint64_t identity, const Counts *counts, Buf *scratch);
+void counts_free(Counts *counts);
+
+void counts_add(Counts *counts, const Event *event);
+
+static inline bool count_is_of(const Count *count, uint64_t collection)
+{
+    return count->collections[0] == collection || count->collections[1] == collection;
+}

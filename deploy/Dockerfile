@@ -7,10 +7,13 @@ RUN apt-get update && apt-get --yes --no-install-recommends build-dep ./ \
     && DEB_BUILD_OPTIONS=noautodbgsym dpkg-buildpackage --build=binary --no-sign
 
 FROM debian:12-slim
+# The locales that the target's default collation, or a definition, needs: "en_US de_DE"
+ARG LOCALES=en_US
 COPY --from=build /src/freshet_*.deb /tmp/
 # hadolint ignore=DL3008
 RUN apt-get update && apt-get --yes --no-install-recommends install ca-certificates /tmp/freshet_*.deb \
     && rm -rf /var/lib/apt/lists/* /tmp/freshet_*.deb \
+    && for name in $LOCALES; do localedef -i "$name" -f UTF-8 "$name.UTF-8" || exit; done \
     && useradd --system --uid 999 freshet && install -d -o freshet /var/lib/freshet
 COPY deploy/container.conf /etc/freshet/freshet.conf
 ENV FRESHET_NAME=freshet

@@ -42,11 +42,24 @@ install_python_tools() {
     fi
 }
 
+# install_locales en_US...: for the tests' PostgreSQL and for Freshet, which share the C library.
+install_locales() {
+    local name
+    for name; do
+        if ! grep -qxF "$name.utf8" <<<"$(locale -a)"; then
+            install_packages locales
+            echo "Generating the locale $name.utf8" >&2
+            as_root localedef --inputfile="$name" --charmap=UTF-8 "$name.UTF-8"
+        fi
+    done
+}
+
 # The rig fetches Kafka and Debezium itself, with Maven, when it first needs them.
 install_rig() {
     install_packages postgresql-15 openjdk-17-jre-headless maven util-linux \
         mariadb-server-core mariadb-client-core avro-bin openssl
     install_packages pgbouncer postgresql-15-repack
+    install_locales en_US tr_TR
     install_python_tools
 }
 

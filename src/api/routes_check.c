@@ -19,6 +19,12 @@ static bool post_check(Request *request, Error *err)
     Document document = { .path = "<statement>", .text = bytes_str(sql), .is_statement = true };
     Project *running = service_project(request->service);
     Project *trial = project_try(config, running, &document, err);
+    Warnings warnings;
+    if (trial && !check_with_target(&request->arena, config, &trial, running, &warnings, err)) {
+        trial_keep_own_position(&document, err);
+        project_free(trial);
+        trial = NULL;
+    }
     project_free(running);
     if (!trial && verdict) {
         json_t *fault = error_to_json(err);
@@ -28,7 +34,6 @@ static bool post_check(Request *request, Error *err)
     if (!trial)
         return false;
 
-    Warnings warnings = warnings_find(&request->arena, trial, config);
     json_t *report =
         precompile_report(trial, &trial->documents[trial->document_count - 1], &warnings, explain);
     json_t *notices = json_array();

@@ -4,6 +4,7 @@
 #include "config.h"
 #include "connector.h"
 #include "freshet/base/json_text.h"
+#include "freshet/engine/warnings.h"
 #include "freshet/sql/trial.h"
 #include "route.h"
 
@@ -64,10 +65,19 @@ static bool compiles(Request *request, const json_t *config, Error *err)
     if (!sql)
         return false;
     Document document = { .path = "config", .text = bytes_str(sql), .is_statement = true };
-    Project *trial =
-        project_try(service_config(request->service), request_project(request), &document, err);
+    const Config *settings = service_config(request->service);
+    const Project *running = request_project(request);
+    Project *trial = project_try(settings, running, &document, err);
+    Warnings warnings;
+    bool ok =
+        trial && check_with_target(&request->arena, settings, &trial, running, &warnings, err);
+    /* Kafka Connect's answer has no place for a warning. */
+    for (size_t i = 0; ok && i < warnings.count; i++) {
+        if (warnings.items[i].is_unchecked)
+            ok = error_set(err, SQLSTATE_CONNECTION_FAILURE, "%s", warnings.items[i].message);
+    }
     project_free(trial);
-    return trial != NULL;
+    return ok;
 }
 
 /* The setting without which the fault goes away, or else the body. */
@@ -75,6 +85,8 @@ static const char *find_culprit(Request *request, const json_t *config, const Er
                                 const char *body)
 {
     const char *setting, *culprit = *json_text_at(config, "name", "") ? body : "name";
+    if (error_is(fault, SQLSTATE_CONNECTION_FAILURE))
+        return culprit;
     json_t *value;
     json_object_foreach((json_t *)config, setting, value)
     {

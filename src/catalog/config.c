@@ -67,6 +67,11 @@ static bool set_timezone(Loader *loader, const char *text, Error *err)
     return zone_load(loader->arena, text, &loader->config->zone, err);
 }
 
+static bool set_collation(Loader *loader, const char *text, Error *err)
+{
+    return collation_open(loader->arena, text, &loader->config->collation, err);
+}
+
 static bool set_brokers(Loader *loader, const char *text, Error *err)
 {
     loader->config->kafka.brokers = text;
@@ -259,6 +264,7 @@ static const Setting settings[] = {
     { .name = "name", .set = set_name },
     { .name = "definitions", .set = add_definitions, .kind = CONF_LIST },
     { .name = "timezone", .set = set_timezone },
+    { .name = "collation", .set = set_collation },
     { .name = "kafka", .kind = CONF_GROUP },
     { .name = "kafka.brokers", .set = set_brokers },
     { .name = "kafka.topic_prefix", .set = set_topic_prefix },

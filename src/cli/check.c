@@ -1,5 +1,4 @@
-/* freshet check: compiles the definitions, which needs no server, and reports what each table will
- * be. */
+/* freshet check: compiles the definitions, and reports what each table will be. */
 #include <stdio.h>
 
 #include "freshet/base/json_text.h"
@@ -130,15 +129,21 @@ static void report_text(const Project *project, const Warnings *warnings, bool e
     }
     if (warnings->note)
         buf_printf(out, "%s\n", warnings->note);
-    buf_printf(out, "%zu source%s and %zu dynamic table%s: no errors\n", project->source_count,
+    buf_printf(out, "%zu source%s and %zu dynamic table%s: ", project->source_count,
                project->source_count == 1 ? "" : "s", table_count, table_count == 1 ? "" : "s");
+    if (warnings->unchecked_count)
+        buf_printf(out, "%zu could not be checked without the target\n", warnings->unchecked_count);
+    else
+        buf_put_str(out, "no errors\n");
 }
 
 static bool print_report(const Project *project, Warnings warnings, const Args *args, Error *err)
 {
-    for (size_t i = 0; i < warnings.count; i++)
-        log_write(LOG_WARNING, "table \"%s\": %s", warnings.items[i].table,
-                  warnings.items[i].message);
+    for (size_t i = 0; i < warnings.count; i++) {
+        if (warnings.items[i].is_unchecked)
+            log_write(LOG_WARNING, "table \"%s\": %s", warnings.items[i].table,
+                      warnings.items[i].message);
+    }
     Buf out = { 0 };
     bool explain = args_get(args, "explain") != NULL;
     if (args_get(args, "json"))
@@ -159,10 +164,9 @@ static ExitStatus run_check(const Args *args, Error *err)
                            ? args_project(args, &config, err)
                            : NULL;
     ExitStatus status = STATUS_USAGE;
-    if (project)
-        status = print_report(project, warnings_find(&arena, project, &config), args, err)
-                     ? STATUS_OK
-                     : STATUS_FAILED;
+    Warnings warnings;
+    if (project && check_with_target(&arena, &config, &project, NULL, &warnings, err))
+        status = print_report(project, warnings, args, err) ? STATUS_OK : STATUS_FAILED;
     project_free(project);
     arena_free(&arena);
     return status;
@@ -178,7 +182,7 @@ static const Flag flags[] = {
 const Command command_check = {
     .name = "check",
     .operands = "[DEFS]",
-    .summary = "Compile definitions with no server, and show each table's columns and key",
+    .summary = "Compile definitions, and show each table's columns and key",
     .flags = flags,
     .run = run_check,
 };

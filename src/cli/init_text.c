@@ -120,7 +120,7 @@ static const char *declare(Arena *arena, const Config *config, Sketch *table, Sk
             text = collated;
         else
             sketch_warn(arena, table,
-                        "column \"%s\" will sort by bytes: Freshet lacks its collation, "
+                        "column \"%s\" will sort by the default: Freshet lacks its collation, "
                         "\"%s\"",
                         column->name, column->collation);
     }

@@ -7,12 +7,13 @@
 #include "expect.h"
 #include "freshet/base/log.h"
 #include "freshet/engine/service.h"
+#include "freshet/sink/probe.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/zone.h"
 #include "live.h"
 #include "print.h"
 
-enum { DEFAULT_STEP_EVENTS = 100000 };
+enum { DEFAULT_STEP_EVENTS = 100000, TARGET_PATIENCE_S = 10 };
 
 typedef struct InputFile {
     const SourceDef *source;
@@ -40,6 +41,7 @@ typedef struct Request {
     const char *into;
     const char *conninfo; /* NULL unless PostgreSQL is needed */
     int64_t now_us;
+    Error locale_failure; /* why the target did not give its default collation */
 } Request;
 
 static bool read_files(const Args *args, const char *flag, Request *request, Error *err)
@@ -148,6 +150,47 @@ static bool check_full(const Args *args, Request *request, const ProjectTable *t
     return false;
 }
 
+static bool needs_locale(const Request *request, const ProjectTable *table)
+{
+    return table->full || (table->uses_default_collation && !request->config.collation);
+}
+
+/* A failure to reach the target counts only later, and only if a table that is replayed needs it.
+ */
+static bool read_locale(const Args *args, Request *request, Error *err)
+{
+    Config target = request->config;
+    const Project *project = request->project;
+    if (args_get(args, "target"))
+        target.conninfo = args_get(args, "target");
+    bool is_needed = false;
+    for (size_t i = 0; i < project->table_count; i++)
+        is_needed |= needs_locale(request, &project->tables[i]);
+    const DatabaseLocale *locale;
+    return !is_needed || !target.conninfo ||
+           !probe_locale(&target, TARGET_PATIENCE_S, &request->arena, &locale,
+                         &request->locale_failure) ||
+           project_use_locale(&request->project, &request->config, locale, err);
+}
+
+static bool check_locale(Request *request, Error *err)
+{
+    const bool *needed = replay_needed(&request->arena, &request->options);
+    for (size_t i = 0; i < request->project->table_count; i++) {
+        const ProjectTable *table = &request->project->tables[i];
+        if (!error_is_set(&request->locale_failure) || !needed[i] || !needs_locale(request, table))
+            continue;
+        error_move(err, &request->locale_failure);
+        if (!table->full) {
+            error_context(err, "table \"%s\" needs the target's default collation",
+                          table->def.name.display);
+            error_hint(err, "To replay without the target, name one with --collation.");
+        }
+        return false;
+    }
+    return true;
+}
+
 static bool read_target(const Args *args, Request *request, Error *err)
 {
     request->conninfo =
@@ -227,16 +270,19 @@ static bool read_request(const Args *args, Request *request, Error *err)
 {
     Config *config = &request->config;
     const char *zone = args_get(args, "timezone");
+    const char *collation = args_get(args, "collation");
     if (!config_load(&request->arena, args_get(args, "config"), config, err) ||
-        (zone && !zone_load(&request->arena, zone, &config->zone, err)))
+        (zone && !zone_load(&request->arena, zone, &config->zone, err)) ||
+        (collation && !collation_open(&request->arena, collation, &config->collation, err)))
         return false;
     config->offline = true;
     request->is_live = args_get(args, "from") || args_get(args, "to");
     request->project = request->is_live && config->conninfo && !args_operand(args, 0)
                            ? service_load_project(config, err)
                            : args_project(args, config, err);
-    return request->project && read_inputs(args, request, err) && read_output(args, request, err) &&
-           read_limits(args, request, err) && read_clock(args, request, err);
+    return request->project && read_locale(args, request, err) && read_inputs(args, request, err) &&
+           read_output(args, request, err) && read_limits(args, request, err) &&
+           read_clock(args, request, err);
 }
 
 /* All ranges are fixed first, so that they end at about the same moment. */
@@ -283,6 +329,8 @@ static ExitStatus report(Request *request, Replay *replay, Error *err)
 static ExitStatus serve_request(Request *request, Error *err)
 {
     ReplayOptions *options = &request->options;
+    if (!check_locale(request, err))
+        return STATUS_FAILED;
     if (request->conninfo &&
         !(options->scratch = scratch_open(request->conninfo, request->into, err)))
         return STATUS_FAILED;
@@ -305,6 +353,7 @@ static ExitStatus run(const Args *args, Error *err)
     ExitStatus status =
         read_request(args, &request, err) ? serve_request(&request, err) : STATUS_USAGE;
     project_free(request.project);
+    error_clear(&request.locale_failure);
     arena_free(&request.arena);
     return status;
 }
@@ -326,13 +375,16 @@ const Command command_replay = {
             { "format", 0, "FORMAT", "table (the default), csv or json" },
             { "expect", 0, "[TABLE=]FILE", "Compare with a CSV file instead; repeatable" },
             { "into", 0, "SCHEMA", "Write the tables into this scratch schema instead" },
-            { "target", 0, "CONNINFO", "The server for that, and for tables in full mode" },
+            { "target", 0, "CONNINFO",
+              "The server for that, for full mode, and for the collation" },
             { "batch", 0, "N", "Events in a step (100000)" },
             { "changes", 0, NULL, "Print each step's changes instead of the final rows" },
             { "memory", 0, "SIZE",
               "The state budget, beyond which state goes to a temporary folder" },
             { "now", 0, "TIMESTAMP", "What now() is (the time of the newest event)" },
             { "timezone", 0, "ZONE", "For the tables that name none (the worker's, or UTC)" },
+            { "collation", 0, "NAME",
+              "Of text that has none (the worker's, the target's, or bytes)" },
             { 0 },
         },
     .run = run,

@@ -118,7 +118,7 @@ static void print_report(const Verification *report, bool as_json)
 static bool all_pass(const Outcome *outcomes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (outcomes[i].finding.verdict > VERDICT_INCONCLUSIVE && outcomes[i].repair != REPAIR_DONE)
+        if (outcomes[i].finding.verdict != VERDICT_EQUAL && outcomes[i].repair != REPAIR_DONE)
             return false;
     }
     return true;

@@ -4,6 +4,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/catalog/name.h"
+#include "freshet/sql/full_check.h"
 #include "ledger.h"
 
 enum {
@@ -24,6 +25,7 @@ typedef struct Part {
 
 typedef struct Assembly {
     Arena arena;
+    const DatabaseLocale *target_locale;
     Document *files;
     size_t file_count;
     Part *parts;
@@ -90,7 +92,9 @@ static Project *build(Assembly *assembly, const Config *config, Error *err)
             (Document){ .path = assembly->parts[i].path,
                         .text = bytes_str(assembly->parts[i].stored.text),
                         .is_statement = true };
-    return check_topics(project_build(config, documents, count, err), err);
+    Config informed = *config;
+    informed.target_locale = assembly->target_locale;
+    return check_topics(project_build(&informed, documents, count, err), err);
 }
 
 static Part *part_to_blame(const Assembly *assembly, const Error *err)
@@ -174,21 +178,57 @@ static bool read_stored(Assembly *assembly, Admin *admin, Error *err)
     return true;
 }
 
+static bool read_target(Assembly *assembly, Admin *admin, Error *err)
+{
+    return read_stored(assembly, admin, err) &&
+           admin_read_locale(admin, &assembly->arena, &assembly->target_locale, err);
+}
+
+/*
+ * A stored definition was prepared when it was made. If it is not running now, and the target has
+ * since lost something that it needs, then it fails alone and holds up no other.
+ */
+static bool prepare_changed(Service *service, const Project *project, const Project *running,
+                            Error *err)
+{
+    Arena arena = { 0 };
+    bool *chosen = full_tables_changed(&arena, project, running);
+    for (size_t i = 0; i < project->table_count; i++) {
+        const ProjectTable *table = &project->tables[i];
+        const Document *document = chosen[i] ? table->full->span.document : NULL;
+        if (document && document->is_statement && strcmp(document->path, TYPED_PATH) != 0)
+            chosen[i] = running && project_draft(running, table->def.name);
+    }
+    bool ok = admin_prepare(service->admin, &(Preparation){ project, chosen, !running }, err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool definitions_check(Service *service, Project **project, Error *err)
+{
+    if (*project && !prepare_changed(service, *project, service->project, err)) {
+        project_free(*project);
+        *project = NULL;
+    }
+    return *project != NULL;
+}
+
 bool definitions_load(Service *service, bool files_only, Error *err)
 {
     const Config *config = service->options.config;
     Assembly assembly = { 0 };
-    bool ok = (files_only || read_stored(&assembly, service->admin, err)) &&
+    bool ok = (files_only || read_target(&assembly, service->admin, err)) &&
               read_files(&assembly, config, err);
     Project *project = ok ? assemble(&assembly, config, err) : NULL;
-    if (project) {
+    ok = project && (files_only || prepare_changed(service, project, NULL, err));
+    if (ok) {
         set_project(service, project);
         note_left_out(service, &assembly);
         service->has_stored = !files_only;
     }
     project_free(project);
     arena_free(&assembly.arena);
-    return project != NULL;
+    return ok;
 }
 
 Project *service_load_project(const Config *config, Error *err)
@@ -196,7 +236,7 @@ Project *service_load_project(const Config *config, Error *err)
     Assembly assembly = { 0 };
     Admin *admin = read_files(&assembly, config, err) ? admin_new(config, err) : NULL;
     Project *project =
-        admin && read_stored(&assembly, admin, err) ? assemble(&assembly, config, err) : NULL;
+        admin && read_target(&assembly, admin, err) ? assemble(&assembly, config, err) : NULL;
     if (admin)
         admin_free(admin);
     arena_free(&assembly.arena);
@@ -263,12 +303,13 @@ static bool hand_over(Service *service, const Project *project, const Revision *
 bool definitions_reload(Service *service, Error *err)
 {
     const Config *config = service->options.config;
-    Assembly assembly = { 0 };
+    Assembly assembly = { .target_locale = service->project->target_locale };
     add_running_parts(&assembly, service->project, NULL);
     for (size_t i = 0; i < service->set_aside_count; i++)
         add_part(&assembly, service->set_aside[i], true);
     Project *project = read_files(&assembly, config, err) ? assemble(&assembly, config, err) : NULL;
-    bool ok = project && hold_jobs(service, RELOAD_PATIENCE_MS, false, err) &&
+    bool ok = definitions_check(service, &project, err) &&
+              hold_jobs(service, RELOAD_PATIENCE_MS, false, err) &&
               hand_over(service, project, NULL, err);
     if (ok) {
         project_log_notices(project);
@@ -285,6 +326,14 @@ static size_t count_files(const Project *project)
     while (count < project->document_count && !project->documents[count].is_statement)
         count++;
     return count;
+}
+
+/* With the files and the locale that the running project has. */
+static Assembly assembly_from(const Project *running)
+{
+    return (Assembly){ .target_locale = running->target_locale,
+                       .files = running->documents,
+                       .file_count = count_files(running) };
 }
 
 static bool knows_all(const Service *service, const Assembly *assembly)
@@ -307,7 +356,7 @@ static bool knows_all(const Service *service, const Assembly *assembly)
 bool definitions_follow(Service *service, Error *err)
 {
     Project *running = project_hold(service->project), *project = NULL;
-    Assembly assembly = { .files = running->documents, .file_count = count_files(running) };
+    Assembly assembly = assembly_from(running);
     bool ok = read_stored(&assembly, service->admin, err);
     if (ok && !knows_all(service, &assembly))
         ok = (project = assemble(&assembly, service->options.config, err)) != NULL;
@@ -329,7 +378,7 @@ bool definitions_follow(Service *service, Error *err)
 Project *definitions_draft(Service *service, const Revision *revision, Error *err)
 {
     const Project *running = service->project;
-    Assembly assembly = { .files = running->documents, .file_count = count_files(running) };
+    Assembly assembly = assembly_from(running);
     add_running_parts(&assembly, running, revision);
     for (size_t i = 0; i < revision->catalog.definition_count; i++) {
         const Stored *stored = &revision->catalog.definitions[i];

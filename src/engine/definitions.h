@@ -11,7 +11,7 @@
 /* The path of the document that holds the statement being run. */
 #define TYPED_PATH "statement"
 
-/* Reads the files, and the stored definitions too unless `files_only`. Sets the project. */
+/* Reads the files, and asks the target too unless `files_only`. Sets the project. */
 bool definitions_load(Service *service, bool files_only, Error *err);
 
 /* Reads the files again, and has the worker go on with them. */
@@ -28,6 +28,12 @@ typedef struct Revision {
 
 /* The project that would result. */
 Project *definitions_draft(Service *service, const Revision *revision, Error *err);
+
+/*
+ * Has the target prepare the full-mode queries that are new in the project, or affected by what is.
+ * If one cannot run, it frees the project and leaves NULL. It fails on NULL too.
+ */
+bool definitions_check(Service *service, Project **project, Error *err);
 
 /* Commits the revision to the target, and returns when the worker runs that project. */
 bool definitions_apply(Service *service, const Revision *revision, const Project *project,

@@ -6,6 +6,7 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "ledger.h"
+#include "migrate_collated.h"
 #include "widening.h"
 
 static void describe_topic(Feed *feed)
@@ -21,6 +22,7 @@ void feed_open(Feed *feed, Arena *arena)
     feed->prefix = ledger_source_prefix(arena, feed->source);
     feed->bad.offset = -1;
     mend_adopt(feed);
+    feed->mend.replaced |= migrate_collated_mirror(feed->store, feed->source);
     Bytes in = { 0 };
     size_t width = ledger_get(feed->store, feed->prefix, &in)
                        ? 0

@@ -6,6 +6,7 @@
 #include "freshet/cdc/wire.h"
 #include "freshet/state/map.h"
 #include "freshet/types/collation.h"
+#include "freshet/types/former_key.h"
 #include "freshet/types/zone.h"
 
 /* Raise this when an operator changes what it stores or computes: every table is then rebuilt. */
@@ -31,7 +32,10 @@ static const char *make_prefix(Arena *arena, const char *kind, const Name *name,
                         (unsigned long long)fingerprint);
 }
 
-static void put_columns(const Schema *schema, Buf *out)
+/* How a column's collation goes into a fingerprint. */
+typedef void PutCollation(const Collation *collation, Buf *out);
+
+static void put_columns(const Schema *schema, PutCollation *put_collation, Buf *out)
 {
     buf_put_varint(out, schema->count);
     for (size_t i = 0; i < schema->count; i++) {
@@ -39,16 +43,17 @@ static void put_columns(const Schema *schema, Buf *out)
         buf_put_sized(out, bytes_str(column->name));
         buf_put_varint(out, type_oid(column->type.id));
         buf_put_signed(out, column->type.mod);
-        collation_format(column->type.collation, out);
+        if (put_collation)
+            put_collation(column->type.collation, out);
         buf_put_byte(out, column->nullable);
     }
 }
 
-uint64_t ledger_source_version(const SourceDef *source)
+static uint64_t source_fingerprint(const SourceDef *source, PutCollation *put_collation)
 {
     Buf text = { 0 };
     buf_put_sized(&text, bytes_str(source->topic));
-    put_columns(&source->schema, &text);
+    put_columns(&source->schema, put_collation, &text);
     buf_put_varint(&text, source->key_count);
     for (size_t i = 0; i < source->key_count; i++)
         buf_put_varint(&text, source->key[i]);
@@ -57,6 +62,17 @@ uint64_t ledger_source_version(const SourceDef *source)
     buf_put_byte(&text, source->binary_handling);
     source_put_encodings(source, &text);
     return finish_hash(&text);
+}
+
+uint64_t ledger_source_version(const SourceDef *source)
+{
+    return source_fingerprint(source, NULL);
+}
+
+const char *ledger_former_source_prefix(Arena *arena, const SourceDef *source)
+{
+    return make_prefix(arena, "source", &source->name,
+                       source_fingerprint(source, former_collation_format));
 }
 
 const char *ledger_source_prefix(Arena *arena, const SourceDef *source)
@@ -69,6 +85,15 @@ const char *ledger_table_prefix(Arena *arena, const ProjectTable *table, uint64_
     return make_prefix(arena, "table", &table->def.name, build_id);
 }
 
+/* A query that only PostgreSQL can plan may order text anywhere. */
+static void put_rules(const Collation *collation, Buf *out)
+{
+    if (collation->order_name)
+        buf_printf(out, " order %s", collation->order_name);
+    if (collation->case_name)
+        buf_printf(out, " case %s", collation->case_name);
+}
+
 uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count)
 {
     Buf text = { 0 };
@@ -76,7 +101,7 @@ uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size
     for (size_t i = 0; i < input_count; i++)
         buf_put_varint(&text, inputs[i]);
     buf_put_sized(&text, bytes_str(zone_name(table->def.zone)));
-    put_columns(&table->plan->schema, &text);
+    put_columns(&table->plan->schema, collation_format, &text);
     plan_explain(table->plan, &text);
     partitioning_layout(table->def.partitioning, &text);
     if (table_is_exported(&table->def))
@@ -86,6 +111,8 @@ uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size
         buf_put_sized(&text, bytes_str(table->full->column_names[i]));
     if (table->full)
         buf_put_str(&text, table->full->sql);
+    if (table->full && table->full->collation)
+        put_rules(table->full->collation, &text);
     return finish_hash(&text);
 }
 

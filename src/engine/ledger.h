@@ -14,7 +14,10 @@
 const char *ledger_source_prefix(Arena *arena, const SourceDef *source);
 const char *ledger_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id);
 
-/* The fingerprint of all that decides a mirror's rows. */
+/* A source's prefix in format 1. It differs only if a column has a collation. */
+const char *ledger_former_source_prefix(Arena *arena, const SourceDef *source);
+
+/* The fingerprint of all that decides a mirror's rows and keys. No collation does. */
 uint64_t ledger_source_version(const SourceDef *source);
 
 /* The same for a table's rows, keys and state, given the fingerprints of what it reads. */

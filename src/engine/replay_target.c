@@ -2,6 +2,7 @@
 #include "freshet/base/bytes.h"
 #include "freshet/catalog/name.h"
 #include "freshet/sink/scratch.h"
+#include "freshet/sql/collate.h"
 #include "freshet/types/row.h"
 #include "replaying.h"
 
@@ -91,8 +92,9 @@ static bool compute_result(Replay *replay, Result *result, Error *err)
     Arena *arena = &replay->arena;
     Scratch *scratch = replay->options.scratch;
     const ProjectTable *table = result->table;
-    const char *name = temporary_name(replay, result),
-               *sql = query_rename(arena, table->def.query, (Renaming){ stand_in, replay }, err);
+    const char *name = temporary_name(replay, result);
+    const char *sql = query_collate(arena, replay->options.project, table->def.query, err);
+    sql = sql ? query_rename(arena, sql, (Renaming){ stand_in, replay }, err) : NULL;
     PlanNode *plan = ARENA_NEW(arena, PlanNode, 1);
     ProjectTable *shape = ARENA_NEW(arena, ProjectTable, 1);
     *shape = (ProjectTable){ .def = table->def, .plan = plan };

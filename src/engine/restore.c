@@ -9,6 +9,7 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
+#include "ledger.h"
 
 enum { CHUNK_BYTES = 1 << 20 };
 
@@ -23,7 +24,7 @@ typedef enum Stage {
 typedef struct Case {
     QueueItem item;
     const char *name;
-    const char *prefix;
+    const char *prefix, *former_prefix;
     const char *topic;
     uint64_t lineage; /* of the state that it has, if that would do; or 0 */
 
@@ -84,7 +85,8 @@ static bool pass_entry(void *context, const SubtreeEntry *entry, Error *err)
 /* Why a backup that was found is of no use; or NULL. */
 static const char *find_flaw(const Case *subject, bool fits, bool has_gap)
 {
-    if (strcmp(subject->head.prefix, subject->prefix) != 0)
+    if (strcmp(subject->head.prefix, subject->prefix) != 0 &&
+        strcmp(subject->head.prefix, subject->former_prefix) != 0)
         return "it was made under another definition";
     if (!fits)
         return "it was made from another topic of that name";
@@ -210,6 +212,7 @@ static Case *open_case(Restorer *restorer, const Feed *feed, bool lacks)
     Case *subject = ARENA_NEW(arena, Case, 1);
     subject->name = arena_strdup(arena, feed->source->name.display);
     subject->prefix = arena_strdup(arena, feed->prefix);
+    subject->former_prefix = ledger_former_source_prefix(arena, feed->source);
     subject->topic = backup_topic_name(arena, restorer->courier.config->name, subject->name);
     mend_name_draft(subject->draft);
     Marker marker = { 0 };
@@ -245,7 +248,7 @@ static void hand_in(Case *subject, Store *store)
 {
     uint64_t count = subtree_count(&(Subtree){ .store = store, .prefix = subject->draft });
     if (count == subject->head.entry_count) {
-        mend_hand_in(store, subject->draft, subject->prefix, subject->head.record);
+        mend_hand_in(store, subject->draft, subject->head.prefix, subject->head.record);
         subject->stage = STAGE_HANDED_IN;
         return;
     }

@@ -6,6 +6,8 @@
 #include "freshet/base/memory.h"
 #include "worker.h"
 
+enum { STOP_CHECK_MS = 50 };
+
 /* A mistake in a file is found with no server, unless a stored definition could be what it names.
  */
 static bool load_files(Service *service, Error *err)
@@ -169,14 +171,21 @@ void service_unlock(Service *service)
 /* A signal cannot be sent back, so this outwaits a target that is away. */
 bool service_reload(Service *service, Error *err)
 {
-    while (!service_lock_locally(service, err)) {
-        if (error_is(err, SQLSTATE_SHUTTING_DOWN))
+    for (Backoff backoff = { 0 };; error_clear(err)) {
+        if (service_lock_locally(service, err)) {
+            bool ok = definitions_reload(service, err);
+            service_unlock_locally(service);
+            if (ok || err->place || !target_error_is_transient(err))
+                return ok;
+            if (!service->stop)
+                log_error(LOG_WARNING, err, "cannot check the new definitions; retrying");
+            for (int64_t until_ms = clock_steady_ms() + backoff_next_ms(&backoff);
+                 !service->stop && clock_steady_ms() < until_ms;)
+                clock_sleep_ms(STOP_CHECK_MS);
+        } else if (error_is(err, SQLSTATE_SHUTTING_DOWN)) {
             return false;
-        error_clear(err);
+        }
     }
-    bool ok = definitions_reload(service, err);
-    service_unlock_locally(service);
-    return ok;
 }
 
 bool service_is_ready(Service *service)
@@ -195,6 +204,16 @@ Project *service_project(Service *service)
     Project *project = project_hold(service->project);
     pthread_mutex_unlock(&service->reading);
     return project;
+}
+
+Project *service_informed_project(Service *service, Error *err)
+{
+    Project *project = service_project(service);
+    if (project->target_locale)
+        return project;
+    project_free(project);
+    return errand_run(service, &(Errand){ .step = step_nothing }, err) ? service_project(service)
+                                                                       : NULL;
 }
 
 bool errand_run(Service *service, Errand *errand, Error *err)

@@ -34,6 +34,9 @@ void service_unlock_locally(Service *service);
 bool service_lock(Service *service, Error *err);
 void service_unlock(Service *service);
 
+/* As service_project, but never the one that was planned before the target had answered. */
+Project *service_informed_project(Service *service, Error *err);
+
 /* control.c. Waits a moment for the catalog to show what has just happened. */
 void service_await_report(Service *service);
 

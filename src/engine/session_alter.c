@@ -117,7 +117,7 @@ static bool alter(Execution *run, Redefinition *change)
     }
     assert(revision.catalog.definitions);
     Project *project = definitions_draft(run->service, &revision, run->err);
-    if (!project)
+    if (!definitions_check(run->service, &project, run->err))
         move_blame(run, revision.catalog.definitions[0].text);
     return project && execution_apply(run, &revision, project, change);
 }

@@ -25,7 +25,8 @@ Project *execution_try_create(Execution *run, Revision *revision)
     for (size_t i = 0; i < statement->create_offset; i++)
         text[i] = text[i] == '\n' ? '\n' : ' ';
     execution_revise(run, revision, draft->name, text);
-    return definitions_draft(run->service, revision, run->err);
+    Project *project = definitions_draft(run->service, revision, run->err);
+    return definitions_check(run->service, &project, run->err) ? project : NULL;
 }
 
 static void pass_on_notices(Execution *run, const Project *project)

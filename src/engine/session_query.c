@@ -9,6 +9,7 @@
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/partitioning.h"
 #include "freshet/sql/answer.h"
+#include "freshet/sql/collate.h"
 #include "freshet/sql/parse.h"
 #include "freshet/sql/query.h"
 #include "visit.h"
@@ -48,6 +49,25 @@ static void find_sources(Query *query)
     }
 }
 
+/* A subquery that gives the table's text the project's collation; NULL if none is needed. */
+static const char *collated_table(Arena *arena, const Project *project, const ProjectTable *table,
+                                  const char *relation)
+{
+    const Schema *schema = &table->plan->schema;
+    const char *collation = project_override_name(project), *list = "";
+    bool is_needed = false;
+    for (size_t i = 0; collation && i < schema->count; i++) {
+        Type type = schema->columns[i].type;
+        bool is_plain = type_is_collatable(type.id) && !type.collation;
+        list = arena_printf(arena, "%s%s%s%s%s", list, i ? ", " : "",
+                            name_quoted_part(arena, schema->columns[i].name),
+                            is_plain ? " COLLATE " : "",
+                            is_plain ? name_quoted_part(arena, collation) : "");
+        is_needed |= is_plain;
+    }
+    return is_needed ? arena_printf(arena, "(SELECT %s FROM %s)", list, relation) : NULL;
+}
+
 static const char *stand_in(void *context, Name relation)
 {
     const Query *query = context;
@@ -57,9 +77,13 @@ static const char *stand_in(void *context, Name relation)
             return copy_name(query, i);
     }
     const ProjectTable *table = project_table_named(project, relation);
-    if (table && table->def.target_table.name)
-        return name_quoted(&query->run->arena, table->def.target_table);
-    return NULL;
+    if (!table)
+        return NULL;
+    Arena *arena = &query->run->arena;
+    bool is_elsewhere = table->def.target_table.name != NULL;
+    const char *name = name_quoted(arena, is_elsewhere ? table->def.target_table : relation);
+    const char *collated = collated_table(arena, project, table, name);
+    return collated ? collated : is_elsewhere ? name : NULL;
 }
 
 static bool needs_renaming(Query *query)
@@ -85,10 +109,23 @@ static const char *redirect_schedule_function(Query *query)
     return text;
 }
 
+/* A query on nothing but the target's own relations, such as its catalog, is left as it is. */
+static bool follows_project(const Query *query)
+{
+    for (size_t i = 0; i < query->references.relation_count; i++) {
+        if (project_draft(query->project, query->references.relations[i].name))
+            return true;
+    }
+    return query->references.relation_count == 0;
+}
+
 static bool pass_on(Query *query)
 {
     Execution *run = query->run;
     const char *text = redirect_schedule_function(query);
+    if (follows_project(query) &&
+        !(text = query_collate(&run->arena, query->project, text, run->err)))
+        return false;
     query->selection.sql =
         needs_renaming(query)
             ? query_rename(&run->arena, text, (Renaming){ stand_in, query }, run->err)
@@ -150,6 +187,17 @@ static bool find_answer(Query *query)
     return true;
 }
 
+static bool collate_answer(Query *query)
+{
+    Execution *run = query->run;
+    const char **sql = &query->selection.sql;
+    if (!query->project->collation_override)
+        return true;
+    *sql = query_collate(&run->arena, query->project, *sql, run->err);
+    *sql = *sql ? query_rename(&run->arena, *sql, (Renaming){ stand_in, query }, run->err) : NULL;
+    return *sql != NULL;
+}
+
 static void stage(Query *query, const char *name, const PlanNode *plan, const SourceDef *keyed)
 {
     Selection *selection = &query->selection;
@@ -158,7 +206,8 @@ static void stage(Query *query, const char *name, const PlanNode *plan, const So
         (Staged){ .name = name,
                   .schema = &plan->schema,
                   .key = keyed ? keyed->key : NULL,
-                  .key_count = keyed ? keyed->key_count : 0 };
+                  .key_count = keyed ? keyed->key_count : 0,
+                  .collation = project_override_name(query->project) };
 }
 
 static bool copy_sources(Query *query)
@@ -193,13 +242,14 @@ static bool choose_method(Query *query)
                          .sources = query->project->sources,
                          .source_count = query->project->source_count,
                          .zone = query->question.zone,
+                         .collation = query->project->collation,
                          .mappings = &(IdMappings){ 0 } };
     query->plan = query_plan(visit_arena(query->visit), &input, &query->refusal);
     query->question.schema = query->plan ? &query->plan->schema : NULL;
     if (run->settings.answer_from_tables && !find_answer(query))
         return false;
     if (query->selection.sql)
-        return true;
+        return collate_answer(query);
 
     const char *order = query->plan && !query->selection.mappings.count
                             ? answer_order(&run->arena, &query->question)
@@ -207,6 +257,8 @@ static bool choose_method(Query *query)
     if (!order)
         return copy_sources(query);
     stage(query, "freshet_result", query->plan, NULL);
+    if (!*order)
+        query->selection.staged[0].collation = NULL; /* the target need not have it */
     query->selection.sql = arena_printf(&run->arena, "SELECT * FROM freshet_result%s", order);
     query->method = "Built from the mirrors of its sources";
     query->builds = true;
@@ -263,8 +315,10 @@ static bool explain(Query *query)
 static bool run_query(Execution *run, bool (*finish)(Query *))
 {
     Query query = { .run = run,
-                    .project = service_project(run->service),
+                    .project = service_informed_project(run->service, run->err),
                     .question = { .text = run->statement.query.text, .zone = run->settings.zone } };
+    if (!query.project)
+        return false;
     query.visit = visit_new(query.project);
     bool ok = choose_method(&query) && finish(&query);
     error_clear(&query.refusal);

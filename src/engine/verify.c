@@ -144,7 +144,7 @@ static void settle_check(Verifier *verifier, Check *check)
     if (!check->repairing)
         outcome->finding = finding;
     else
-        outcome->repair = finding.verdict <= VERDICT_INCONCLUSIVE ? REPAIR_DONE : REPAIR_FAILED;
+        outcome->repair = finding.verdict == VERDICT_EQUAL ? REPAIR_DONE : REPAIR_FAILED;
     if (outcome->repair == REPAIR_FAILED && finding.reason)
         log_write(LOG_WARNING, "table \"%s\": after the build: %s", outcome->name.display,
                   finding.reason);

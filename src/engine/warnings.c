@@ -1,44 +1,86 @@
-/* Warns of queries that the target itself would answer differently, by its default collation. */
+/* The part of `freshet check`, and of the routes like it, that needs the target. */
 #include "freshet/engine/warnings.h"
 
 #include "freshet/sink/probe.h"
+#include "freshet/sql/full_check.h"
 
-static bool orders_default_text(const Project *project)
+enum { PATIENCE_S = 2 };
+
+static bool lacks_collation(const Project *project, const ProjectTable *table)
 {
-    for (size_t i = 0; i < project->table_count; i++) {
-        if (plan_default_text_order(project->tables[i].plan))
-            return true;
-    }
-    return false;
+    return table->uses_default_collation && !project->collation;
 }
 
-#define NOTE(why) "note: text without COLLATE is ordered by its bytes; " why
-
-Warnings warnings_find(Arena *arena, const Project *project, const Config *config)
+static const bool *choose_queries(Arena *arena, const Project *project, const Project *running)
 {
-    if (!orders_default_text(project))
-        return (Warnings){ 0 };
-    if (!config->conninfo)
-        return (Warnings){ .note = NOTE("there is no target to compare that with") };
-    DefaultCollation target = { 0 };
-    Error err = { 0 };
-    if (!probe_default_collation(config, arena, &target, &err)) {
-        error_clear(&err);
-        return (Warnings){ .note = NOTE("the target did not say whether it does the same") };
+    bool *chosen = full_tables_changed(arena, project, running);
+    const Document *last = running ? &project->documents[project->document_count - 1] : NULL;
+    for (size_t i = 0; last && i < project->table_count; i++) {
+        const ProjectTable *table = &project->tables[i];
+        chosen[i] |= table->full && !table->hidden && table->full->span.document == last;
     }
-    Warnings warnings = { 0 };
-    for (size_t i = 0; i < project->table_count && !target.bytewise; i++) {
-        const char *use = plan_default_text_order(project->tables[i].plan);
-        if (!use)
+    return chosen;
+}
+
+/* `cause` says why the target was not asked, or gave no answer. */
+static bool check_alone(Arena *arena, const Project *project, const bool *chosen, const char *cause,
+                        Warnings *warnings, Error *err)
+{
+    bool orders_text = false;
+    for (size_t i = 0; i < project->table_count; i++) {
+        const ProjectTable *table = &project->tables[i];
+        bool is_unchecked = chosen[i] && !table->full->plan;
+        if (is_unchecked && !full_check_spelling(table, err))
+            return false;
+        if (!is_unchecked && !lacks_collation(project, table))
             continue;
-        *ARENA_PUSH(arena, warnings.items, warnings.count) = (Warning){
-            project->tables[i].def.name.display,
-            arena_printf(arena,
-                         "%s orders text by its bytes, but the target's default collation (%s) "
-                         "orders it differently; add COLLATE to the expression or the source's "
-                         "column, or COLLATE \"C\" to keep byte order",
-                         use, target.locale),
+        warnings->unchecked_count += is_unchecked;
+        orders_text |= !is_unchecked;
+        *ARENA_PUSH(arena, warnings->items, warnings->count) = (Warning){
+            table->def.name.display,
+            arena_printf(arena, "%s: %s",
+                         is_unchecked
+                             ? "only PostgreSQL can run its query, which could not be checked"
+                             : "it depends on the default collation, which is unknown",
+                         cause),
+            is_unchecked,
         };
     }
-    return warnings;
+    if (orders_text)
+        warnings->note = arena_printf(arena,
+                                      "note: text without COLLATE was taken to be in byte order, "
+                                      "but a worker follows its target's default collation: %s",
+                                      cause);
+    return true;
+}
+
+static bool ask_target(Arena *arena, const Config *config, Project **project,
+                       const Project *running, Error *err)
+{
+    const DatabaseLocale *locale;
+    if (!probe_locale(config, PATIENCE_S, arena, &locale, err) ||
+        !project_use_locale(project, config, locale, err))
+        return false;
+    Preparation preparation = { *project, choose_queries(arena, *project, running), false };
+    return probe_queries(config, &preparation, err);
+}
+
+bool check_with_target(Arena *arena, const Config *config, Project **project,
+                       const Project *running, Warnings *warnings, Error *err)
+{
+    *warnings = (Warnings){ 0 };
+    const bool *chosen = choose_queries(arena, *project, running);
+    bool needs_target = false;
+    for (size_t i = 0; i < (*project)->table_count; i++)
+        needs_target |= chosen[i] || lacks_collation(*project, &(*project)->tables[i]);
+    if (!needs_target || (config->conninfo && ask_target(arena, config, project, running, err)))
+        return true;
+    if (err->place)
+        return false;
+    const char *cause = config->conninfo
+                            ? arena_printf(arena, "the target did not answer (%s)", err->message)
+                            : "there is no target to ask";
+    error_clear(err);
+    return check_alone(arena, *project, choose_queries(arena, *project, running), cause, warnings,
+                       err);
 }

@@ -7,6 +7,7 @@
 #include "freshet/cdc/wire.h"
 #include "freshet/state/subtree.h"
 #include "ledger.h"
+#include "migrate_collated.h"
 
 #define NOTE "fields"
 
@@ -67,6 +68,7 @@ size_t widening_inherit(Store *store, const SourceDef *source, const char *prefi
     size_t width = 0;
     while (source->key_count && !width && source_note(source, narrow.schema.count - 1).optional) {
         narrow.schema.count--;
+        migrate_collated_mirror(store, &narrow);
         const char *old = ledger_source_prefix(&arena, &narrow);
         Bytes record;
         if (!ledger_get(store, old, &record))

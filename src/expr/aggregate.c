@@ -170,13 +170,14 @@ Type aggregate_result_type(const Aggregate *aggregate, const Type *types)
 
 void aggregate_sort_key(const Aggregate *aggregate, const Type *types, const Value *args, Buf *out)
 {
+    const KeyOrder ascending = { 0 };
     if (aggregate_is_by_second(aggregate)) {
         /* Of the rows that tie, one with a NULL result is the last resort. */
         KeyOrder order = { .nulls_first = aggregate->kind == AGGREGATE_GREATEST };
-        key_encode(types[1], args[1], out);
+        key_encode_ordered(types[1], args[1], ascending, out);
         key_encode_ordered(types[0], args[0], order, out);
         return;
     }
     for (size_t i = 0; i < aggregate->arg_count; i++)
-        key_encode(types[i], args[i], out);
+        key_encode_ordered(types[i], args[i], ascending, out);
 }

@@ -75,14 +75,19 @@ const Expr *expr_collate(ExprContext *cx, const Expr *arg, const Collation *coll
     return node_of_shape(cx, shape, &arg);
 }
 
-const char *expr_default_text_order(const Expr *expr)
+const Collation *expr_use_collation(ExprContext *cx, const Collation *collation)
+{
+    cx->uses_default_collation |= !collation;
+    collation = collation ? collation : cx->collation;
+    if (collation && collation->problem)
+        cx->unusable_collation = collation;
+    return collation;
+}
+
+unsigned expr_collation_use(const Expr *expr)
 {
     const Function *function = expr->each ? expr->each : expr->function;
-    if (function && (function->flags & FN_ORDERS) && type_is_collatable(expr->args[0]->type.id) &&
-        !expr->collation)
-        return function->name;
-    const char *name = NULL;
-    for (size_t i = 0; i < expr->arg_count && !name; i++)
-        name = expr_default_text_order(expr->args[i]);
-    return name;
+    return function && expr->arg_count && type_orders_text(expr->args[0]->type.id)
+               ? function->flags & (FN_ORDERS | FN_CASE)
+               : 0;
 }

@@ -165,7 +165,7 @@ static const void *sort_items(const Expr *call, Arena *arena)
     Value *items = ARENA_NEW(arena, Value, count);
     for (size_t i = 0; i < count; i++)
         items[i] = call->args[i + 1]->value;
-    Type type = { .id = call->args[1]->type.id, .mod = -1, .collation = call->collation };
+    Type type = type_of(call->args[1]->type.id);
     qsort_r(items, count, sizeof *items, compare_items, &type);
     return items;
 }

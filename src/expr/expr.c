@@ -122,7 +122,12 @@ const Expr *node_of_shape(ExprContext *cx, Expr shape, const Expr **args)
 
 const Expr *node_finish(ExprContext *cx, Expr shape, const Expr **args)
 {
-    return collation_derive(&shape, args, cx->err) ? node_of_shape(cx, shape, args) : NULL;
+    if (!collation_derive(&shape, args, cx->err))
+        return NULL;
+    shape.args = args;
+    if (expr_collation_use(&shape))
+        shape.collation = expr_use_collation(cx, shape.collation);
+    return node_of_shape(cx, shape, args);
 }
 
 const Expr *node_new(ExprContext *cx, ExprKind kind, Type type, const Expr **args, size_t count)

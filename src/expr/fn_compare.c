@@ -1,5 +1,6 @@
 /* The six comparisons. A row's variant is the set of outcomes for which it holds. */
 #include "family.h"
+#include "freshet/types/collation.h"
 
 enum { LESS = 1, EQUAL = 2, GREATER = 4 };
 
@@ -40,7 +41,10 @@ int compare_args(const Call *call, Value a, Value b)
         return ORDER(a_us, b_us);
     }
     /* All widths of integer are held alike, and so are both widths of float. */
-    Type type = { .id = left, .mod = -1, .collation = call->expr->collation };
+    Type type = type_of(left);
+    /* Equality is the same under every collation, and cheapest under none. */
+    if (call->expr->function->flags & FN_ORDERS)
+        type.collation = call->expr->collation;
     int order = value_compare(type, a, b);
     return ORDER(order, 0);
 }
@@ -61,7 +65,7 @@ static bool by_bytes(Call *call, const Value *args, Value *out)
     Bytes b = value_bytes(args[1]);
     if (call->variant == EQUAL || call->variant == (LESS | GREATER))
         return verdict(call, !bytes_equal(a, b), out);
-    if (call->expr->collation)
+    if (!collation_is_bytewise(call->expr->collation))
         return by_type(call, args, out);
     int order = bytes_compare(a, b);
     return verdict(call, ORDER(order, 0), out);

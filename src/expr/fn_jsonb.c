@@ -95,7 +95,7 @@ static bool node_contains(Bytes whole, Bytes part)
     if (whole.len == 0 || jsonb_kind(whole) != jsonb_kind(part))
         return false;
     if (jsonb_is_scalar(part))
-        return jsonb_compare_nodes(whole, part) == 0;
+        return jsonb_compare_nodes(NULL, whole, part) == 0;
     bool object = jsonb_kind(part) == JSONB_OBJECT;
     JsonbItems wanted = jsonb_items(part);
     for (size_t i = 0; i < wanted.count; i += object ? 2 : 1) {

@@ -140,10 +140,11 @@ static bool like_escape(Call *call, const Value *args, Value *out)
     return result_bytes(out, bytes_of(rewritten, len));
 }
 
+#define LIKE_ROW(name, subject, pattern, how)                                                      \
+    BINARY(name, subject, pattern, TYPE_BOOL, like, .variant = (how), .prepare = lower_pattern,    \
+           .flags = (how)&ANY_CASE ? FN_CASE : 0)
 #define LIKE(name, subject, pattern, how)                                                          \
-    BINARY(name, subject, pattern, TYPE_BOOL, like, .variant = (how), .prepare = lower_pattern),   \
-        BINARY("!" name, subject, pattern, TYPE_BOOL, like, .variant = (how) | NEGATED,            \
-               .prepare = lower_pattern)
+    LIKE_ROW(name, subject, pattern, how), LIKE_ROW("!" name, subject, pattern, (how) | NEGATED)
 
 static const Function rows[] = {
     LIKE("~~", TYPE_TEXT, TYPE_TEXT, 0),

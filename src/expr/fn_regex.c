@@ -2,6 +2,8 @@
  * The functions and operators of regular expressions. Each takes the text and then the pattern. A
  * constant pattern is compiled with the plan; the latest others are kept for later rows.
  */
+#include <wctype.h>
+
 #include "freshet/types/array.h"
 #include "freshet/types/collation.h"
 #include "regex.h"
@@ -57,14 +59,20 @@ static bool read_flags(const Function *function, Pattern *pattern, unsigned *opt
                      function->name);
 }
 
+/* Under the default collation, PostgreSQL keeps to ASCII's pair of "i" and "I" in any locale. */
+static unsigned case_options(const Expr *call)
+{
+    CaseRules rules = collation_case_rules(call->collation);
+    bool is_default = !call->args[0]->type.collation && !call->args[1]->type.collation;
+    if (rules == CASE_LIBC && !is_default && towupper_l('i', call->collation->libc_locale) != 'I')
+        return REGEX_TURKISH;
+    return rules == CASE_ICU ? REGEX_ICU : rules == CASE_ASCII ? REGEX_ASCII : 0;
+}
+
 static bool compile(const Expr *call, Pattern *pattern, Arena *arena, Error *err)
 {
     const Function *function = call->function;
-    unsigned options = function->variant & ANY_CASE ? REGEX_ANY_CASE : 0;
-    if (collation_is_icu(call->collation))
-        options |= REGEX_ICU;
-    else if (call->collation && call->collation->ascii_case)
-        options |= REGEX_ASCII;
+    unsigned options = (function->variant & ANY_CASE ? REGEX_ANY_CASE : 0) | case_options(call);
     Buf translated = { 0 };
     if (!(function->variant & SIMILAR)) {
         if (read_flags(function, pattern, &options, err))
@@ -358,7 +366,8 @@ static bool similar_to_escape(Call *call, const Value *args, Value *out)
 #define ROW(name_, result_, eval_, variant_, nulls_, ...)                                          \
     {                                                                                              \
         .name = (name_), .args = { __VA_ARGS__ }, .result = (result_), .eval = (eval_),            \
-        .variant = (variant_), .flags = FN_COMPARES, .nulls = (nulls_), .prepare = prepare         \
+        .variant = (variant_), .flags = FN_COMPARES | FN_CASE, .nulls = (nulls_),                  \
+        .prepare = prepare                                                                         \
     }
 
 #define OPERATORS(name, variant)                                                                   \

@@ -29,7 +29,8 @@ enum {
     REGEX_OLD_SYNTAX = 1 << 5, /* POSIX basic or extended, which are refused */
     /* The collation decides what is a letter. Without these, the C library's UTF-8 locales do. */
     REGEX_ASCII = 1 << 6,
-    REGEX_ICU = 1 << 7
+    REGEX_ICU = 1 << 7,
+    REGEX_TURKISH = 1 << 8 /* "i" pairs with "İ", and "I" with "ı" */
 };
 
 /* Applies one of the letters that flags arguments and (?x) share. False if it is not one. */

@@ -217,7 +217,8 @@ static bool take_copy(Matcher *m, Bytes *text, Bytes original)
         UChar32 wanted = (UChar32)utf8_take(&original);
         UChar32 found = (UChar32)utf8_take(text);
         bool any_case = regex_ignores_case(m->regex, (uint32_t)MAX(wanted, found));
-        if (wanted != found && !(any_case && u_tolower(wanted) == u_tolower(found)))
+        if (wanted != found && !(any_case && regex_lower(m->regex, (uint32_t)wanted) ==
+                                                 regex_lower(m->regex, (uint32_t)found)))
             return false;
     }
     return !m->gave_up;

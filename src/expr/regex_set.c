@@ -16,7 +16,7 @@
     "\\t-\\r \\x{1680}\\x{2000}-\\x{2006}\\x{2008}-\\x{200a}\\x{2028}\\x{2029}\\x{205f}\\x{3000}"
 #define UNPRINTABLE_MEMBERS "\\p{Cc}\\p{Cn}\\p{Zl}\\p{Zp}"
 
-enum { LAST_WITH_CASE = 0x1e943 };
+enum { LAST_WITH_CASE = 0x1e943, CAPITAL_DOTTED_I = 0x130, SMALL_DOTLESS_I = 0x131 };
 
 /*
  * Each is what goes between PCRE2's brackets or, if it starts with ( or [, a whole pattern. Where
@@ -57,6 +57,20 @@ bool regex_ignores_case(const Regex *regex, uint32_t character)
            character <= (regex->options & REGEX_ASCII ? 'z' : LAST_WITH_CASE);
 }
 
+uint32_t regex_lower(const Regex *regex, uint32_t character)
+{
+    return (regex->options & REGEX_TURKISH) && character == 'I'
+               ? SMALL_DOTLESS_I
+               : (uint32_t)u_tolower((UChar32)character);
+}
+
+static uint32_t regex_upper(const Regex *regex, uint32_t character)
+{
+    return (regex->options & REGEX_TURKISH) && character == 'i'
+               ? CAPITAL_DOTTED_I
+               : (uint32_t)u_toupper((UChar32)character);
+}
+
 /* A pattern may name code points that no text holds, and that PCRE2 would refuse. */
 static void add_exactly(Set *set, uint32_t first, uint32_t last)
 {
@@ -71,8 +85,8 @@ static void add_exactly(Set *set, uint32_t first, uint32_t last)
 static void add_character(const Parser *p, Set *set, uint32_t character)
 {
     bool any_case = regex_ignores_case(p->regex, character);
-    uint32_t lower = any_case ? (uint32_t)u_tolower((UChar32)character) : character;
-    uint32_t upper = any_case ? (uint32_t)u_toupper((UChar32)character) : character;
+    uint32_t lower = any_case ? regex_lower(p->regex, character) : character;
+    uint32_t upper = any_case ? regex_upper(p->regex, character) : character;
     add_exactly(set, lower, lower);
     if (upper != lower)
         add_exactly(set, upper, upper);
@@ -82,7 +96,7 @@ static void add_range(Parser *p, Set *set, uint32_t first, uint32_t last)
 {
     add_exactly(set, first, last);
     for (uint32_t at = first; at <= last && regex_ignores_case(p->regex, at); at++) {
-        uint32_t cases[] = { (uint32_t)u_tolower((UChar32)at), (uint32_t)u_toupper((UChar32)at) };
+        uint32_t cases[] = { regex_lower(p->regex, at), regex_upper(p->regex, at) };
         for (size_t i = 0; i < COUNT_OF(cases); i++) {
             if (cases[i] < first || cases[i] > last)
                 add_exactly(set, cases[i], cases[i]);

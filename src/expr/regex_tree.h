@@ -107,6 +107,7 @@ const char *set_of_escape(Parser *p, int letter);
 const char *set_of_brackets(Parser *p); /* after the [ */
 
 bool regex_ignores_case(const Regex *regex, uint32_t character);
+uint32_t regex_lower(const Regex *regex, uint32_t character);
 
 /* regex_compile.c: makes PCRE2 allocate from the arena. */
 pcre2_general_context *regex_allocator(Arena *arena);

@@ -45,7 +45,7 @@ static void call_open(Calls *calls, size_t index)
     call->fold = aggregate->fold;
     call->method = methods[aggregate->kind];
     for (size_t i = 0; i < aggregate->arg_count; i++)
-        call->types[i] = op->plan->inputs[0]->schema.columns[call->plan->args[i]].type;
+        call->types[i] = plan_ordered_type(op->plan, call->plan->args[i]);
     call->first_kept = aggregate_is_within_group(aggregate) ? aggregate->arg_count - 1 : 0;
     call->result = op->plan->schema.columns[op->plan->aggregate.group_count + index].type;
     call->offset = calls->slots_size;
@@ -108,13 +108,12 @@ void call_decode(const Call *call, Bytes encoded, Value *args)
 IndexRow call_entry(Calls *calls, const Call *call, const Delta *delta, size_t row)
 {
     const AggregateCall *plan = call->plan;
-    const Column *columns = calls->op->plan->inputs[0]->schema.columns;
     Buf *item = &calls->item;
     item->len = 0;
     for (size_t i = 0; i < plan->order_count; i++) {
         size_t column = plan->order[i].column;
-        key_encode_ordered(columns[column].type, delta->columns[column][row], plan->order[i].order,
-                           item);
+        key_encode_ordered(plan_ordered_type(calls->op->plan, column), delta->columns[column][row],
+                           plan->order[i].order, item);
     }
     Value args[AGGREGATE_MAX_ARGS];
     call_args(call, delta, row, args);

@@ -4,12 +4,6 @@
 #include "freshet/types/row.h"
 #include "join.h"
 
-/* Equality does not depend on a collation, and no range has one. */
-static void put_key(const Expr *expr, Value value, Buf *out)
-{
-    key_encode(type_of(expr->type.id), value, out);
-}
-
 static void read_payloads(JoinOp *self, const Side *side, const Delta *delta, Change *changes)
 {
     for (size_t row = 0; row < delta->count; row++) {
@@ -32,7 +26,7 @@ static void read_keys(JoinOp *self, const Side *side, Eval *eval, Change *change
     for (size_t row = 0; row < eval->input->count; row++) {
         self->encoded.len = 0;
         for (size_t i = 0; i < join->key_count; i++) {
-            put_key(join->keys[i].sides[side->input], values[i][row], &self->encoded);
+            key_encode(join->keys[i].sides[side->input]->type, values[i][row], &self->encoded);
             changes[row].alone |= values[i][row].null && !join->keys[i].null_safe;
         }
         changes[row].key = arena_copy(&self->op.scratch, buf_bytes(&self->encoded));
@@ -62,7 +56,8 @@ static void read_ranges(JoinOp *self, const Side *side, Eval *eval, Change *chan
             if (!values[i])
                 continue;
             self->encoded.len = 0;
-            put_key(exprs[i], values[i][row], &self->encoded);
+            Type type = { exprs[i]->type.id, -1, self->join->range_collation };
+            key_encode_ordered(type, values[i][row], (KeyOrder){ 0 }, &self->encoded);
             *forms[i] = arena_copy(&self->op.scratch, buf_bytes(&self->encoded));
         }
     }

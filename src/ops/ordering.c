@@ -14,10 +14,9 @@ void ordering_put_partition(const Op *op, const Ordering *ordering, const Delta 
 void ordering_put_keys(const Op *op, const OrderKey *keys, size_t count, const Delta *delta,
                        size_t row, Buf *out)
 {
-    const Column *columns = op->plan->inputs[0]->schema.columns;
     for (const OrderKey *key = keys; key < keys + count; key++)
-        key_encode_ordered(columns[key->column].type, delta->columns[key->column][row], key->order,
-                           out);
+        key_encode_ordered(plan_ordered_type(op->plan, key->column),
+                           delta->columns[key->column][row], key->order, out);
 }
 
 void index_row_hold(IndexRow *row, Buf *holder)

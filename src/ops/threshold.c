@@ -67,7 +67,7 @@ static void take_rows(ThresholdOp *self, const Delta *delta)
         if (value.null)
             continue;
         self->encoded.len = 0;
-        key_encode(plan->type, value, &self->encoded);
+        key_encode_ordered(plan->type, value, (KeyOrder){ 0 }, &self->encoded);
         size_t key_len = self->encoded.len;
         delta_encode(delta, &op->plan->schema, i, &self->encoded);
         IndexRow row = { .payload = buf_bytes(&self->encoded), .weight = delta->weights[i] };
@@ -86,7 +86,8 @@ static void take_bounds(ThresholdOp *self, const Delta *delta)
         if (delta->columns[0][i].null)
             continue;
         self->encoded.len = 0;
-        key_encode(self->op.plan->threshold.type, delta->columns[0][i], &self->encoded);
+        key_encode_ordered(self->op.plan->threshold.type, delta->columns[0][i], (KeyOrder){ 0 },
+                           &self->encoded);
         Bytes before = arena_copy(&self->op.scratch, buf_bytes(&self->candidates));
         bag_add(before, (BagItem){ buf_bytes(&self->encoded), delta->weights[i] },
                 &self->candidates);

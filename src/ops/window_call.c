@@ -35,7 +35,7 @@ void caller_open(Caller *caller, size_t number)
     const WindowCall *plan = caller->plan;
     caller->row = MEM_NEW(Value, input_schema(caller)->count);
     for (size_t i = 0; i < AGGREGATE_MAX_ARGS && plan->columns[i] != NO_COLUMN; i++)
-        caller->types[i] = input_schema(caller)->columns[plan->columns[i]].type;
+        caller->types[i] = plan_ordered_type(op->plan, plan->columns[i]);
     if (plan->function == WINDOW_RANK)
         caller->sizes = op_map(op, arena_printf(&op->scratch, "sizes%zu", number));
     if (is_extreme(plan->aggregate)) {

@@ -2,6 +2,7 @@
 #include "administrator.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
+#include "prepare.h"
 
 Admin *admin_new(const Config *config, Error *err)
 {
@@ -60,6 +61,19 @@ bool admin_read_definitions(Admin *admin, Arena *arena, Stored **definitions, si
     *count = 0;
     return admin_finish(admin, pg_connect(pg, err) &&
                                    read_definitions(pg, arena, definitions, count, err));
+}
+
+bool admin_read_locale(Admin *admin, Arena *arena, const DatabaseLocale **out, Error *err)
+{
+    Pg *pg = &admin->pg;
+    return admin_finish(admin, pg_connect(pg, err) && locale_read(pg, arena, out, err));
+}
+
+bool admin_prepare(Admin *admin, const Preparation *preparation, Error *err)
+{
+    Pg *pg = &admin->pg;
+    return !memchr(preparation->chosen, true, preparation->project->table_count) ||
+           admin_finish(admin, pg_connect(pg, err) && prepare_queries(pg, preparation, err));
 }
 
 static bool release_hold(Pg *pg, Name name, Error *err)

@@ -32,7 +32,7 @@ static json_t *row_of(const PGresult *result, size_t *bytes)
 }
 
 /* PostgreSQL counts characters. */
-static void take_position(const PGresult *result, const char *sql, Error *err)
+void admin_take_position(const PGresult *result, const char *sql, Error *err)
 {
     const char *position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
@@ -63,7 +63,7 @@ static bool fetch_rows(Pg *pg, const char *sql, json_t *rows, Error *err)
     }
     bool ok = pg_take_result(pg, result, err);
     if (!ok)
-        take_position(result, sql, err);
+        admin_take_position(result, sql, err);
     while ((result = PQgetResult(pg->conn)))
         PQclear(result);
     return ok;

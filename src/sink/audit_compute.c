@@ -2,49 +2,26 @@
  * PostgreSQL computes a table afresh, in temporary tables: the sources' rows are copied in, and
  * then the query of each table on the way is run over those before it.
  *
- * An incremental table's query is given Freshet's order of text and of ties. A full table's is run
+ * An incremental table's query is given Freshet's order of ties. A full table's is run
  * as the worker runs it. Whatever could still make two right answers differ is noted as a doubt.
  */
 #include "auditor.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
+#include "freshet/sql/collate.h"
 #include "freshet/sql/restate.h"
 #include "freshet/types/zone.h"
-
-/* How the target treats text that has no collation. Freshet does both of the first two. */
-typedef struct TextRules {
-    bool bytewise;
-    bool unicode_case;
-    const char *remedy; /* a collation that comes closer than the default; or NULL */
-} TextRules;
 
 typedef struct Computation {
     Audit *audit;
     Pg *pg;
     const Comparison *comparison;
     const char *clock;
-    TextRules rules;
-    const char *collation; /* the remedy, if this attempt uses it */
+    const char *collation; /* the project's override, if this attempt uses it */
     bool break_ties;
     Recomputed *result;
     Error *err;
 } Computation;
-
-static bool read_text_rules(Pg *pg, TextRules *rules, Error *err)
-{
-    static const char sql[] =
-        "SELECT 'B' < 'a' AND 'a' < '~' AND 'a b' < 'aa' AND 'a-b' < 'aa' AND '10' < '9' AS "
-        "bytewise,"
-        "  upper('\u00e9') <> '\u00e9' AS unicode_case, to_regcollation('\"C.utf8\"') AS utf8";
-    if (!pg_run(pg, sql, err))
-        return false;
-    *rules = (TextRules){ pg_bool(pg, 0, "bytewise"), pg_bool(pg, 0, "unicode_case"), NULL };
-    if (!(rules->bytewise && rules->unicode_case) && pg_text(pg, 0, "utf8"))
-        rules->remedy = "C.utf8";
-    else if (!rules->bytewise)
-        rules->remedy = "C";
-    return true;
-}
 
 static void doubt(Computation *c, const ProjectTable *table, const char *cause, const char *detail)
 {
@@ -55,16 +32,6 @@ static void doubt(Computation *c, const ProjectTable *table, const char *cause, 
             is_own ? "the query"
                    : arena_printf(&c->pg->arena, "the query of \"%s\"", table->def.name.display),
             cause, detail);
-}
-
-static bool may_depend_on_case(const char *query)
-{
-    static const char *const signs[] = { "upper", "lower", "initcap", "ilike", "regexp", "~" };
-    for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        if (strcasestr(query, signs[i]))
-            return true;
-    }
-    return false;
 }
 
 /* Without a plan, the arguments' types are not known. */
@@ -82,7 +49,6 @@ static bool may_sum(const References *references)
     return false;
 }
 
-/* Text that is not taken from a column, such as a cast's, has the target's collation regardless. */
 static void note_doubts(Computation *c, const ProjectTable *table, const Restated *query)
 {
     const PlanNode *plan = table->full ? table->full->plan : table->plan;
@@ -100,13 +66,14 @@ static void note_doubts(Computation *c, const ProjectTable *table, const Restate
         doubt(c, table, DOUBT_FLOATS, "");
     if (leeway.picks_spellings)
         doubt(c, table, "may go on with another of several equal values, such as 1.0 and 1.00", "");
-    if (table->full)
+    if (!table->uses_default_collation || !c->comparison->project->collation_override)
         return;
-    if (!c->rules.bytewise && (query->has_ties || plan_default_text_order(plan)))
-        doubt(c, table, "orders text, which the target's default collation does not do by bytes",
+    if (!c->collation)
+        doubt(c, table, "depends on the \"collation\" setting, which PostgreSQL could not be given",
               "");
-    if (!(c->rules.unicode_case && c->rules.bytewise) && may_depend_on_case(table->def.query))
-        doubt(c, table, "may depend on case, for which the target's locale has other rules", "");
+    if (!table->full && plan_orders_jsonb(plan))
+        doubt(c, table,
+              "orders jsonb, which PostgreSQL does only by the target's default collation", "");
 }
 
 static const char *staged_name(Computation *c, const StagedRelation *staged)
@@ -161,16 +128,10 @@ static bool fill_from_source(Computation *c, const StagedRelation *staged, const
 
 static const char *stage(Computation *c, Name name, const char *collation);
 
-typedef struct Inputs {
-    Computation *computation;
-    const char *collation;
-} Inputs;
-
 static const char *stage_input(void *context, Name name)
 {
-    const Inputs *inputs = context;
-    Computation *c = inputs->computation;
-    return error_is_set(c->err) ? NULL : stage(c, name, inputs->collation);
+    Computation *c = context;
+    return error_is_set(c->err) ? NULL : stage(c, name, c->collation);
 }
 
 static bool run_full(Computation *c, const char *relation, const ProjectTable *table,
@@ -212,13 +173,15 @@ static bool run_incremental(Computation *c, const StagedRelation *staged, const 
 static bool fill_from_query(Computation *c, const StagedRelation *staged, const ProjectTable *table)
 {
     Pg *pg = c->pg;
-    Inputs inputs = { c, table->full ? NULL : c->collation };
     RestateOptions options = { .text = table->def.query,
-                               .renaming = { stage_input, &inputs },
+                               .renaming = { stage_input, c },
                                .clock = c->clock,
                                .break_ties = c->break_ties && !table->full };
     Restated query;
-    if (!query_restate(&pg->arena, &options, &query, c->err) || error_is_set(c->err))
+    if (c->collation)
+        options.text = query_collate(&pg->arena, c->comparison->project, options.text, c->err);
+    if (!options.text || !query_restate(&pg->arena, &options, &query, c->err) ||
+        error_is_set(c->err))
         return false;
     note_doubts(c, table, &query);
     return PG_RUN(pg, "SELECT set_config('timezone', $1, true)", c->err,
@@ -237,10 +200,8 @@ static const char *stage(Computation *c, Name name, const char *collation)
             return staged_name(c, &c->audit->staged[i]);
     }
     const Project *project = c->comparison->project;
-    const SourceDef *source = NULL;
+    const SourceDef *source = project_source_named(project, name);
     const ProjectTable *table = project_table_named(project, name);
-    for (size_t i = 0; i < project->source_count; i++)
-        source = name_equal(project->sources[i].name, name) ? &project->sources[i] : source;
     if (!source && !table)
         return NULL;
 
@@ -254,14 +215,25 @@ static const char *stage(Computation *c, Name name, const char *collation)
     return ok ? staged_name(c, &staged) : NULL;
 }
 
+/* Leaves the collation NULL if there is no override, or the target lacks it. */
+static bool find_override(Computation *c)
+{
+    const Collation *override = c->comparison->project->collation_override;
+    const char *found = NULL;
+    if (override && !storage_find_collation(c->pg, override, &found, c->err))
+        return false;
+    c->collation = found ? collation_usual_name(override) : NULL;
+    return true;
+}
+
 bool audit_stage_sources(Audit *audit, const Comparison *comparison, Error *err)
 {
     const TargetTable *table = comparison->table;
     Computation c = { .audit = audit, .pg = &audit->pg, .comparison = comparison, .err = err };
     audit->staged_count = audit->kept_count;
-    bool ok = read_text_rules(c.pg, &c.rules, err);
+    bool ok = find_override(&c);
     for (size_t i = 0; ok && i < table->source_count; i++)
-        ok = stage(&c, table->sources[i]->name, table->full ? NULL : c.rules.remedy);
+        ok = stage(&c, table->sources[i]->name, c.collation);
     audit->kept_count = audit->staged_count;
     return ok;
 }
@@ -311,13 +283,14 @@ bool audit_recompute(Audit *audit, const Comparison *comparison, int64_t clock_u
     c.clock =
         arena_printf(&pg->arena, "timestamptz '2000-01-01 UTC' + interval '%lld microseconds'",
                      (long long)clock_us);
-    if (!read_text_rules(pg, &c.rules, err) ||
+    if (!find_override(&c) ||
         !pg_run(pg, "SET LOCAL freshet.add_ids = off; SAVEPOINT attempt", err))
         return false;
-    for (int attempt = 0; attempt < 4; attempt += c.rules.remedy ? 1 : 2) {
+    const char *override = c.collation;
+    for (int attempt = 0; attempt < (override ? 4 : 2); attempt++) {
         *out = (Recomputed){ .doubt = comparison->doubt };
-        c.collation = attempt % 2 ? NULL : c.rules.remedy;
-        c.break_ties = attempt < 2;
+        c.collation = attempt < 2 ? override : NULL;
+        c.break_ties = attempt % 2 == 0;
         audit->staged_count = audit->kept_count;
         out->relation = stage(&c, comparison->spec->def.name, c.collation);
         if (out->relation || !is_query_error(err))

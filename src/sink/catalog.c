@@ -82,6 +82,15 @@ bool catalog_install(Pg *pg, Error *err)
            pg_run(pg, "COMMIT", err);
 }
 
+bool catalog_install_uncommitted(Pg *pg, Error *err)
+{
+    bool ok = pg_run(pg, "SELECT FROM pg_namespace WHERE nspname = 'freshet'", err) &&
+              (pg_rows(pg) || pg_run(pg, "CREATE SCHEMA freshet", err));
+    for (size_t version = 0; ok && version < COUNT_OF(migrations); version++)
+        ok = pg_run(pg, migrations[version], err);
+    return ok;
+}
+
 bool catalog_heartbeat(Pg *pg, const char *reason, bool is_last, Error *err)
 {
     static const char sql[] =

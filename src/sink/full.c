@@ -55,7 +55,7 @@ static bool build(Pg *pg, const FullQuery *full, bool with_data, Error *err)
     return ok && run_query(pg, full, with_data, err);
 }
 
-bool full_build(Pg *pg, const TargetTable *table, bool with_data, Error *err)
+bool full_use_settings(Pg *pg, const Zone *zone, Error *err)
 {
     /* The user's functions are found as in the user's own sessions, and before Freshet's. */
     static const char settings[] =
@@ -63,8 +63,12 @@ bool full_build(Pg *pg, const TargetTable *table, bool with_data, Error *err)
         "  concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet_data, freshet'), "
         "true)";
     return pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
-           PG_RUN(pg, settings, err, zone_name(table->def->zone)) &&
-           build(pg, table->full, with_data, err) &&
+           PG_RUN(pg, settings, err, zone_name(zone));
+}
+
+bool full_build(Pg *pg, const TargetTable *table, bool with_data, Error *err)
+{
+    return full_use_settings(pg, table->def->zone, err) && build(pg, table->full, with_data, err) &&
            pg_run(pg, "SET LOCAL search_path = pg_catalog", err);
 }
 

@@ -65,11 +65,17 @@ bool storage_replace(Write *write, Error *err);
 /* Runs a full table's query into pg_temp.built; for its columns alone, unless `with_data`. */
 bool full_build(Pg *pg, const TargetTable *table, bool with_data, Error *err);
 
+/* Sets the time zone and the search path of a full table's query, for this transaction. */
+bool full_use_settings(Pg *pg, const Zone *zone, Error *err);
+
 /* Drops the copies that were made for a table, except those that `instance`, if set, has. */
 bool full_drop_copies(Pg *pg, Name table, const char *instance, Error *err);
 
 /* `"name" type, ...`, with the key first; or NULL. Text with no collation gets `plain`, if set. */
 const char *storage_columns(Pg *pg, const Schema *schema, const char *plain, Error *err);
+
+/* The target's name for a collation; NULL if it has none. */
+bool storage_find_collation(Pg *pg, const Collation *collation, const char **name, Error *err);
 
 /* furnishing.c. Whether the table has a view that lacks what is declared for it. */
 bool furnishing_is_due(const TableDef *def, const Record *record);

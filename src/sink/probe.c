@@ -1,38 +1,37 @@
-/* What `freshet check` asks of the target. */
-#include "freshet/sink/probe.h"
-
+/* What commands ask of the target without a worker. */
 #include "jobs.h"
+#include "prepare.h"
 #include "visit.h"
 
-/* libpq's least timeout for connecting is two seconds. */
-enum { PATIENCE_S = 2 };
+enum { PREPARE_PATIENCE_S = 60 };
 
-typedef struct Probe {
+typedef struct LocaleProbe {
     Arena *arena;
-    DefaultCollation *out;
-} Probe;
+    const DatabaseLocale **out;
+} LocaleProbe;
 
-static bool ask(Pg *pg, void *context, Error *err)
+static bool ask_locale(Pg *pg, void *context, Error *err)
 {
-    /*
-     * The order is tried rather than told from the name, which differs between systems. The column
-     * that holds the name differs between versions of PostgreSQL.
-     */
-    static const char sql[] =
-        "SELECT coalesce(d->>'datlocale', d->>'daticulocale', d->>'datcollate') AS locale,"
-        "  'B' < 'a' AND 'a' < '~' AND 'a b' < 'aa' AND 'a-b' < 'aa' AND '10' < '9' AS bytewise "
-        "FROM pg_database, to_jsonb(pg_database) d WHERE datname = current_database()";
-    const Probe *probe = context;
-    if (!pg_run(pg, sql, err))
-        return false;
-    *probe->out = (DefaultCollation){ arena_strdup(probe->arena, pg_text(pg, 0, "locale")),
-                                      pg_bool(pg, 0, "bytewise") };
-    return true;
+    const LocaleProbe *probe = context;
+    return locale_read(pg, probe->arena, probe->out, err);
 }
 
-bool probe_default_collation(const Config *config, Arena *arena, DefaultCollation *out, Error *err)
+bool probe_locale(const Config *config, int patience_s, Arena *arena, const DatabaseLocale **out,
+                  Error *err)
 {
-    return pg_visit(config, "freshet check", PATIENCE_S, ask, &(Probe){ arena, out }, err);
+    return pg_visit(config, "freshet check", patience_s, ask_locale, &(LocaleProbe){ arena, out },
+                    err);
+}
+
+static bool ask_to_prepare(Pg *pg, void *preparation, Error *err)
+{
+    return prepare_queries(pg, preparation, err);
+}
+
+bool probe_queries(const Config *config, const Preparation *preparation, Error *err)
+{
+    return pg_visit(config, "freshet check", PREPARE_PATIENCE_S, ask_to_prepare,
+                    (void *)preparation, err);
 }
 
 bool probe_worker(const Config *config, bool *live, Error *err)

@@ -252,7 +252,7 @@ bool rows_delete(Pg *pg, const char *relation, const Spool *rows, Error *err)
 
 bool rows_stage_table(Pg *pg, const Staged *staged, Error *err)
 {
-    const char *columns = storage_columns(pg, staged->schema, "C", err);
+    const char *columns = storage_columns(pg, staged->schema, staged->collation, err);
     const char *name = arena_printf(&pg->arena, "pg_temp.%s", staged->name);
     if (!columns || !pg_runf(pg, err, "CREATE TEMP TABLE %s (%s) ON COMMIT DROP", name, columns) ||
         !rows_copy(pg, name, staged->schema, &staged->rows, err))

@@ -105,8 +105,11 @@ bool scratch_read_ids(Scratch *scratch, const IdMapping *mapping, IdVisitor *vis
 bool scratch_stage(Scratch *scratch, const char *name, const Schema *schema, const SourceDef *keyed,
                    const Spool *rows, Error *err)
 {
-    Staged staged = { name, schema, keyed ? keyed->key : NULL, keyed ? keyed->key_count : 0,
-                      *rows };
+    Staged staged = { .name = name,
+                      .schema = schema,
+                      .key = keyed ? keyed->key : NULL,
+                      .key_count = keyed ? keyed->key_count : 0,
+                      .rows = *rows };
     return rows_stage_table(&scratch->pg, &staged, err);
 }
 

@@ -9,19 +9,27 @@
 #include "jobs.h"
 #include "view.h"
 
-/* Nothing if the server has no collation of that name, so that the column gets its default. */
-static bool put_collation(Pg *pg, const Collation *collation, Buf *out, Error *err)
+bool storage_find_collation(Pg *pg, const Collation *collation, const char **name, Error *err)
 {
     static const char sql[] =
-        "SELECT FROM pg_collation WHERE collname = $1 AND collnamespace = "
-        "'pg_catalog'::regnamespace"
-        "  AND collencoding IN (-1, pg_char_to_encoding(getdatabaseencoding()))";
-    if (!collation)
-        return true;
-    if (!PG_RUN(pg, sql, err, collation->name))
+        "SELECT collname FROM pg_collation WHERE collname IN ($1, $2)"
+        "  AND collnamespace = 'pg_catalog'::regnamespace"
+        "  AND collencoding IN (-1, pg_char_to_encoding(getdatabaseencoding())) "
+        "ORDER BY collname <> $1";
+    if (!PG_RUN(pg, sql, err, collation->name, collation_usual_name(collation)))
         return false;
-    if (pg_rows(pg) > 0)
-        buf_printf(out, " COLLATE %s", pg_name(pg, collation->name));
+    *name = pg_rows(pg) ? pg_text(pg, 0, "collname") : NULL;
+    return true;
+}
+
+/* Nothing if the server has no such collation, so that the column gets its default. */
+static bool put_collation(Pg *pg, const Collation *collation, Buf *out, Error *err)
+{
+    const char *name = NULL;
+    if (collation && !storage_find_collation(pg, collation, &name, err))
+        return false;
+    if (name)
+        buf_printf(out, " COLLATE %s", pg_name(pg, name));
     return true;
 }
 

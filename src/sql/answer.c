@@ -50,17 +50,13 @@ const char *answer_order(Arena *arena, const Question *question)
     return clause;
 }
 
-/* Text without a collation of its own sorts by bytes in Freshet, whatever the target's default is.
- */
 const char *cover_select_columns(Arena *arena, Name table, const Schema *schema,
                                  const Schema *names)
 {
     const char *list = "";
     for (size_t i = 0; i < schema->count; i++) {
-        Type type = schema->columns[i].type;
-        list = arena_printf(arena, "%s%s%s%s AS %s", list, i ? ", " : "",
+        list = arena_printf(arena, "%s%s%s AS %s", list, i ? ", " : "",
                             name_quoted_part(arena, schema->columns[i].name),
-                            type_is_collatable(type.id) && !type.collation ? " COLLATE \"C\"" : "",
                             names ? name_quoted_part(arena, names->columns[i].name)
                                   : arena_printf(arena, "\"freshet %zu\"", i + 1));
     }

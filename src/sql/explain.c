@@ -233,6 +233,7 @@ static void put_node(Printer printer, const PlanNode *plan)
         put_definition(plan, input, i, printer.out);
     }
     put_keys(&printer, plan);
+    explain_collations(plan, printer.indent, printer.out);
     if (plan->kind == PLAN_JOIN)
         explain_join_state(plan, printer.indent, printer.out);
     if (plan->kind == PLAN_AGGREGATE)

@@ -87,7 +87,7 @@ static bool is_inequality(const Expr *term)
     static const char *const names[] = { "<", "<=", ">", ">=" };
     for (size_t i = 0; term->kind == EXPR_CALL && i < COUNT_OF(names); i++) {
         if (strcmp(term->function->name, names[i]) == 0)
-            return collation_is_bytewise(term->collation);
+            return true;
     }
     return false;
 }
@@ -98,6 +98,10 @@ static bool add_bound(ExprContext *cx, Join *join, const Expr *term, size_t left
     Comparison comparison;
     if (!is_inequality(term) || !separate(cx, term, left_width, &comparison))
         return false;
+    const Collation *collation = collation_is_bytewise(term->collation) ? NULL : term->collation;
+    if (join->ranges[0].order && !collation_equal(collation, join->range_collation))
+        return false;
+    join->range_collation = collation;
     const Expr *sides[JOIN_INPUTS];
     for (size_t side = 0; side < JOIN_INPUTS; side++) {
         sides[side] = widened(cx, &comparison, side);

@@ -3,7 +3,6 @@
  * would retract every row that passes the old value and insert every row that passes the new one.
  */
 #include "freshet/expr/function.h"
-#include "freshet/types/collation.h"
 #include "join_planner.h"
 
 /* For a term that is a comparison, which results of comparing its operands make it true; or 0. */
@@ -85,7 +84,6 @@ void explain_threshold_heading(const PlanNode *plan, Buf *out)
     expr_format(&column, &plan->schema, out);
     buf_printf(out, " %s%s%s bound", passing & PASS_BELOW ? "<" : "",
                passing & PASS_ABOVE ? ">" : "", passing & PASS_EQUAL ? "=" : "");
-    collation_format(plan->threshold.type.collation, out);
 }
 
 /* `plan` projects a join; the same, if the input on `side` only sets a bound for the other. */

@@ -249,3 +249,9 @@ const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const Thre
 /* The last pass: turns into a threshold each join that only compares rows with a single value. */
 const PlanNode *plan_with_thresholds(ExprContext *cx, const PlanNode *plan);
 void explain_threshold_heading(const PlanNode *plan, Buf *out);
+
+/* text_order.c. Gives each node the default collation, and notes in `cx` those that it uses. */
+void plan_settle_collations(ExprContext *cx, const PlanNode *plan);
+
+/* A line for each collation that the node's result or state depends on, with its version. */
+void explain_collations(const PlanNode *plan, int indent, Buf *out);

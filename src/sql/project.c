@@ -76,11 +76,25 @@ static void copy_documents(Project *project, const Document *documents, size_t c
     }
 }
 
+/* The first that is known of: the worker file's setting, the target's default. */
+static void choose_collation(Project *project, const Config *config)
+{
+    const Collation *target = NULL;
+    if (config->target_locale) {
+        project->target_locale = database_locale_copy(&project->arena, config->target_locale);
+        target = collation_of_database(&project->arena, project->target_locale);
+    }
+    project->collation = config->collation ? config->collation : target;
+    if (target && !collation_same_rules(project->collation, target))
+        project->collation_override = project->collation;
+}
+
 Project *project_build(const Config *config, const Document *documents, size_t count, Error *err)
 {
     Project *project = MEM_NEW(Project, 1);
     project->holders = 1;
     copy_documents(project, documents, count);
+    choose_collation(project, config);
     Loader loader = { .project = project, .arena = &project->arena, .config = config, .err = err };
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
@@ -94,6 +108,25 @@ Project *project_build(const Config *config, const Document *documents, size_t c
         return project;
     project_free(project);
     return NULL;
+}
+
+bool project_use_locale(Project **project, const Config *config, const DatabaseLocale *locale,
+                        Error *err)
+{
+    Config informed = *config;
+    informed.target_locale = locale;
+    Project *next =
+        project_build(&informed, (*project)->documents, (*project)->document_count, err);
+    if (!next)
+        return false;
+    project_free(*project);
+    *project = next;
+    return true;
+}
+
+const char *project_override_name(const Project *project)
+{
+    return project->collation_override ? collation_usual_name(project->collation_override) : NULL;
 }
 
 Project *project_load(const Config *config, const char *const *paths, size_t count, Error *err)

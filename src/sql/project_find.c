@@ -100,3 +100,20 @@ const ProjectTable *project_table_of(const Project *project, const SourceDef *re
     }
     return NULL;
 }
+
+const SourceDef *project_source_named(const Project *project, Name name)
+{
+    for (size_t i = 0; i < project->source_count; i++) {
+        if (name_equal(project->sources[i].name, name))
+            return &project->sources[i];
+    }
+    return NULL;
+}
+
+const Schema *project_columns(const Project *project, Name name)
+{
+    const SourceDef *source = project_source_named(project, name);
+    const ProjectTable *table = project_table_named(project, name);
+    const PlanNode *plan = !table ? NULL : table->full ? table->full->plan : table->plan;
+    return source ? &source->schema : plan ? &plan->schema : NULL;
+}

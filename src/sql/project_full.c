@@ -9,6 +9,7 @@
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/partitioning.h"
 #include "freshet/expr/function.h"
+#include "freshet/sql/collate.h"
 #include "freshet/sql/query.h"
 #include "loader.h"
 
@@ -66,7 +67,8 @@ bool full_can_take_over(const Error *refusal, const Tokens *tokens, RefreshMode 
     /* The rest are far more often mistakes than not, so it takes asking for. */
     if (error_is(refusal, SQLSTATE_UNDEFINED_FUNCTION))
         return mode == REFRESH_FULL || !is_known_operator(refusal, tokens);
-    return mode == REFRESH_FULL && error_is(refusal, SQLSTATE_INVALID_DATETIME_FORMAT);
+    return mode == REFRESH_FULL && (error_is(refusal, SQLSTATE_INVALID_DATETIME_FORMAT) ||
+                                    error_is(refusal, SQLSTATE_UNUSABLE_COLLATION));
 }
 
 static const ProjectTable *find_table(const ProjectTable *tables, size_t count, Name name)
@@ -190,6 +192,21 @@ static const char *name_copy(void *context, Name relation)
                : NULL;
 }
 
+/* The plan with that collation on each column of text that has none. */
+static const PlanNode *collate_columns(Arena *arena, const PlanNode *plan,
+                                       const Collation *collation)
+{
+    PlanNode *node = arena_memdup(arena, plan, sizeof *plan);
+    Schema *schema = &node->schema;
+    schema->columns = arena_memdup(arena, schema->columns, schema->count * sizeof(Column));
+    for (size_t i = 0; i < schema->count; i++) {
+        Type *type = &schema->columns[i].type;
+        if (type_is_collatable(type->id) && !type->collation)
+            type->collation = collation;
+    }
+    return node;
+}
+
 static ProjectTable make_copy(Loader *loader, const ProjectTable *table, const SourceDef *relation)
 {
     Buf query = { 0 };
@@ -205,6 +222,8 @@ static ProjectTable make_copy(Loader *loader, const ProjectTable *table, const S
     buf_free(&query);
     QueryInput input = { .text = copy.def.query, .sources = relation, .source_count = 1 };
     copy.plan = query_plan(loader->arena, &input, loader->err);
+    if (copy.plan && loader->project->collation_override)
+        copy.plan = collate_columns(loader->arena, copy.plan, loader->project->collation_override);
     if (copy.plan)
         copy.read_count = plan_reads(loader->arena, copy.plan, &copy.reads);
     return copy;
@@ -257,7 +276,8 @@ bool loader_add_copies(Loader *loader)
         }
         if (full) {
             Renaming renaming = { name_copy, &(Reader){ loader, table.def.name } };
-            full->sql = query_rename(arena, table.def.query, renaming, loader->err);
+            const char *query = query_collate(arena, project, table.def.query, loader->err);
+            full->sql = query ? query_rename(arena, query, renaming, loader->err) : NULL;
             if (!full->sql)
                 return false;
         }

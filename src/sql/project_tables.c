@@ -108,6 +108,8 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
                          .source_count =
                              loader->project->source_count + loader->project->table_count,
                          .zone = table->def.zone,
+                         .collation = loader->project->collation,
+                         .uses_collation = &table->uses_default_collation,
                          .mappings = &table->def.mappings,
                          .column_names = names,
                          .column_name_count = draft->column_name_count };
@@ -138,7 +140,9 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
     FullQuery *full = ARENA_NEW(loader->arena, FullQuery, 1);
     *full = (FullQuery){ .column_names = names,
                          .column_name_count = draft->column_name_count,
-                         .references = query->references };
+                         .references = query->references,
+                         .span = query->span,
+                         .collation = loader->project->collation };
     if (!table->plan)
         full->reason = explain_refusal(loader, query);
     full_adopt(loader, table, full);

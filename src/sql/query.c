@@ -61,7 +61,9 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
     json_t *statements = parse_sql(bytes_str(input->text), err);
     if (!statements)
         return NULL;
-    ExprContext cx = { .arena = arena, .zone = input->zone, .err = err };
+    ExprContext cx = {
+        .arena = arena, .zone = input->zone, .err = err, .collation = input->collation
+    };
     const json_t *select = parse_only_select(statements, err);
     const PlanNode *plan = select ? bind_query(&cx, input, select) : NULL;
     const char **names = plan ? ARENA_NEW(arena, const char *, plan->schema.count) : NULL;
@@ -71,5 +73,9 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
     if (!named)
         return NULL;
     plan = plan_with_thresholds(&cx, plan_with_clock(&cx, plan_improve(&cx, plan)));
-    return plan_rename(&cx, plan, names);
+    plan = plan_rename(&cx, plan, names);
+    plan_settle_collations(&cx, plan);
+    if (input->uses_collation)
+        *input->uses_collation = cx.uses_default_collation;
+    return collation_check_usable(cx.unusable_collation, err) ? plan : NULL;
 }

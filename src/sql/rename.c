@@ -38,16 +38,20 @@ static void rewrite(const char *text, const Tokens *tokens, const References *re
             use_at(references->qualifiers, references->qualifier_count, token);
         if (!use && !(qualifier && renaming.stand_in(renaming.context, qualifier->name)))
             continue;
-        buf_put(out, text + copied, token->offset - copied);
+        const char *stand_in = use ? renaming.stand_in(renaming.context, use->name) : NULL;
+        /* TABLE takes only a name. */
+        bool after_table = i > 0 && token_is(token - 1, "table");
+        bool drops_table = after_table && stand_in && *stand_in == '(';
+        buf_put(out, text + copied, token[-drops_table].offset - copied);
+        buf_put_str(out, drops_table ? "SELECT * FROM " : "");
         if (!use) {
             copied = tokens->items[i + 2].offset;
             continue;
         }
-        bool after_table = i > 0 && token_is(token - 1, "table");
         while (i + 2 < end && token_is(&tokens->items[i + 1], "."))
             i += 2;
         copied = tokens->items[i].offset + tokens->items[i].text.len;
-        put_relation(use, renaming.stand_in(renaming.context, use->name), after_table, out);
+        put_relation(use, stand_in, after_table && !drops_table, out);
     }
     const Token *last = &tokens->items[end - 1];
     buf_put(out, text + copied, last->offset + last->text.len - copied);

@@ -1,103 +1,135 @@
 /*
- * Finds where a plan depends on the order of text that has no collation. Freshet orders that by
- * its bytes, and PostgreSQL by the database's default, so the two can give different answers.
+ * Where a plan orders text or changes its case. Only there does plan_explain give a collation's
+ * version, or name the default. So a change of either has just those tables built again.
  */
+#include "freshet/expr/function.h"
+#include "freshet/types/collation.h"
 #include "planner.h"
 
-static bool is_default_text(const PlanNode *plan, size_t column)
+typedef struct Use {
+    Type type;    /* with the collation */
+    bool is_case; /* otherwise it is of the order */
+} Use;
+
+typedef struct Uses {
+    Arena arena;
+    Use *items;
+    size_t count;
+} Uses;
+
+static void add_order(Uses *uses, Type type)
 {
-    Type type = plan->inputs[0]->schema.columns[column].type;
-    return type_is_collatable(type.id) && !type.collation;
+    if (type_orders_text(type.id))
+        *ARENA_PUSH(&uses->arena, uses->items, uses->count) = (Use){ type, false };
 }
 
-/*
- * any_value, and a list with no ORDER BY, may come out in any order; but PostgreSQL sorts the
- * arguments of a list that is DISTINCT.
- */
-static bool call_orders_text(const PlanNode *plan, const AggregateCall *call)
+static void add_exprs(Uses *uses, const Expr *const *exprs, size_t count)
 {
-    const Aggregate *aggregate = call->aggregate;
-    for (size_t i = 0; i < call->order_count; i++) {
-        if (is_default_text(plan, call->order[i].column))
-            return true;
+    for (size_t i = 0; i < count; i++) {
+        const Expr *expr = exprs[i];
+        unsigned use = expr_collation_use(expr);
+        if (use)
+            *ARENA_PUSH(&uses->arena, uses->items, uses->count) =
+                (Use){ { expr->args[0]->type.id, -1, expr->collation }, use == FN_CASE };
+        add_exprs(uses, expr->args, expr->arg_count);
     }
-    if (aggregate->kind == AGGREGATE_LEAST || aggregate->kind == AGGREGATE_GREATEST)
-        return strcmp(aggregate->name, "any_value") != 0 &&
-               is_default_text(plan, call->args[aggregate->arg_count - 1]);
-    return aggregate->kind == AGGREGATE_LIST && call->distinct &&
-           is_default_text(plan, call->args[0]);
 }
 
-static const char *use_in_aggregate(const PlanNode *plan)
+static void add_keys(Uses *uses, const PlanNode *plan, const OrderKey *keys, size_t count)
 {
-    for (size_t i = 0; i < plan->aggregate.call_count; i++) {
-        if (call_orders_text(plan, &plan->aggregate.calls[i]))
-            return plan->aggregate.calls[i].aggregate->name;
+    for (size_t i = 0; i < count; i++)
+        add_order(uses, plan_ordered_type(plan, keys[i].column));
+}
+
+static void add_arguments(Uses *uses, const PlanNode *plan, const Aggregate *aggregate,
+                          const size_t *columns)
+{
+    for (size_t i = 0; aggregate && !aggregate->fold && i < aggregate->arg_count; i++)
+        add_order(uses, plan_ordered_type(plan, columns[i]));
+}
+
+static void add_sorting(Uses *uses, const PlanNode *plan)
+{
+    for (size_t i = 0; plan->kind == PLAN_AGGREGATE && i < plan->aggregate.call_count; i++) {
+        const AggregateCall *call = &plan->aggregate.calls[i];
+        add_keys(uses, plan, call->order, call->order_count);
+        add_arguments(uses, plan, call->aggregate, call->args);
     }
-    return NULL;
+    if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW)
+        add_keys(uses, plan, plan_ordering(plan)->keys, plan_ordering(plan)->key_count);
+    for (size_t i = 0; plan->kind == PLAN_WINDOW && i < plan->window.call_count; i++)
+        add_arguments(uses, plan, plan->window.calls[i].aggregate, plan->window.calls[i].columns);
 }
 
-/* The keys that only break ties do not count: any order of ties is one of PostgreSQL's answers. */
-static const char *use_in_ordered(const PlanNode *plan)
+static void add_expressions(Uses *uses, const PlanNode *plan)
 {
-    const Ordering *ordering = plan_ordering(plan);
-    for (size_t i = 0; i + ordering->tie_count < ordering->key_count; i++) {
-        if (is_default_text(plan, ordering->keys[i].column))
-            return "ORDER BY";
-    }
-    for (size_t i = 0; plan->kind == PLAN_WINDOW && i < plan->window.call_count; i++) {
-        const WindowCall *call = &plan->window.calls[i];
-        const Aggregate *aggregate = call->aggregate;
-        if (aggregate &&
-            (aggregate->kind == AGGREGATE_LEAST || aggregate->kind == AGGREGATE_GREATEST) &&
-            is_default_text(plan, call->columns[aggregate->arg_count - 1]))
-            return aggregate->name;
-    }
-    return NULL;
-}
-
-static const char *use_in_exprs(const Expr *const *exprs, size_t count)
-{
-    const char *use = NULL;
-    for (size_t i = 0; i < count && !use; i++)
-        use = expr_default_text_order(exprs[i]);
-    return use;
-}
-
-static const char *use_in_threshold(unsigned passing)
-{
-    bool below = passing & PASS_BELOW, above = passing & PASS_ABOVE;
-    return below == above ? NULL : below ? "<" : ">";
-}
-
-static const char *use_in_node(const PlanNode *plan)
-{
-    const char *use = NULL;
     if (plan->kind == PLAN_FILTER)
-        use = use_in_exprs(&plan->condition, 1);
+        add_exprs(uses, &plan->condition, 1);
     else if (plan->kind == PLAN_JOIN)
-        use = use_in_exprs(&plan->join->condition, 1);
+        add_exprs(uses, &plan->join->condition, 1);
     else if (plan->kind == PLAN_PROJECT)
-        use = use_in_exprs(plan->exprs, plan->schema.count);
-    else if (plan->kind == PLAN_AGGREGATE)
-        use = use_in_aggregate(plan);
-    else if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW)
-        use = use_in_ordered(plan);
-    else if (plan->kind == PLAN_THRESHOLD && is_default_text(plan, plan->threshold.column) &&
-             !plan->threshold.type.collation)
-        use = use_in_threshold(plan->threshold.passing);
+        add_exprs(uses, plan->exprs, plan->schema.count);
     else if (plan->kind == PLAN_EXPAND)
-        use = use_in_exprs(&plan->expand.call, 1);
-    return use;
+        add_exprs(uses, &plan->expand.call, 1);
+    else if (plan->kind == PLAN_THRESHOLD)
+        add_order(uses, plan->threshold.type);
 }
 
-const char *plan_default_text_order(const PlanNode *plan)
+/* Expressions got their collations when they were made. */
+void plan_settle_collations(ExprContext *cx, const PlanNode *plan)
 {
-    Arena arena = { 0 };
-    PlanList nodes = plan_list(&arena, plan);
-    const char *use = NULL;
-    for (size_t i = 0; i < nodes.count && !use; i++)
-        use = use_in_node(nodes.items[i]);
-    arena_free(&arena);
-    return use;
+    Uses uses = { 0 };
+    PlanList nodes = plan_list(&uses.arena, plan);
+    for (size_t i = 0; i < nodes.count; i++) {
+        add_sorting(&uses, nodes.items[i]);
+        ((PlanNode *)nodes.items[i])->collation = cx->collation;
+    }
+    for (size_t i = 0; i < uses.count; i++)
+        expr_use_collation(cx, uses.items[i].type.collation);
+    arena_free(&uses.arena);
+}
+
+bool plan_orders_jsonb(const PlanNode *plan)
+{
+    Uses uses = { 0 };
+    PlanList nodes = plan_list(&uses.arena, plan);
+    for (size_t i = 0; i < nodes.count; i++) {
+        add_sorting(&uses, nodes.items[i]);
+        add_expressions(&uses, nodes.items[i]);
+    }
+    bool found = false;
+    for (size_t i = 0; i < uses.count; i++)
+        found |= ELEMENT_OF(uses.items[i].type.id) == TYPE_JSONB;
+    arena_free(&uses.arena);
+    return found;
+}
+
+/* NULL for byte order and for Unicode's case, which no library can change. */
+static const char *describe(Arena *arena, Use use)
+{
+    const Collation *collation = use.type.collation;
+    if (!collation || (use.is_case ? !collation->case_name : collation_is_bytewise(collation)))
+        return NULL;
+    const char *line =
+        arena_printf(arena, "%s: COLLATE \"%s\"", use.is_case ? "case of text" : "order of text",
+                     use.is_case ? collation->case_name : collation->order_name);
+    return *collation->version
+               ? arena_printf(arena, "%s /* version %s */", line, collation->version)
+               : line;
+}
+
+void explain_collations(const PlanNode *plan, int indent, Buf *out)
+{
+    Uses uses = { 0 };
+    add_sorting(&uses, plan);
+    add_expressions(&uses, plan);
+    Buf lines = { 0 };
+    for (size_t i = 0; i < uses.count; i++) {
+        const char *line = describe(&uses.arena, uses.items[i]);
+        if (line && !strstr(buf_str(&lines), line))
+            buf_printf(&lines, "\n%*s%s", indent, "", line);
+    }
+    buf_put_bytes(out, buf_bytes(&lines));
+    buf_free(&lines);
+    arena_free(&uses.arena);
 }

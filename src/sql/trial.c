@@ -35,7 +35,9 @@ static Project *build(Arena *arena, const Config *config, const Project *base,
             };
     }
     *ARENA_PUSH(arena, documents, count) = *document;
-    return project_build(config, documents, count, err);
+    Config informed = *config;
+    informed.target_locale = base->target_locale;
+    return project_build(&informed, documents, count, err);
 }
 
 Project *project_try(const Config *config, const Project *base, const Document *document,
@@ -44,8 +46,13 @@ Project *project_try(const Config *config, const Project *base, const Document *
     Arena arena = { 0 };
     Project *project = build(&arena, config, base, document, err);
     arena_free(&arena);
-    if (!project && err->place &&
-        !bytes_starts_with(bytes_str(err->place), bytes_str(document->path)))
-        err->position = 0;
+    if (!project)
+        trial_keep_own_position(document, err);
     return project;
+}
+
+void trial_keep_own_position(const Document *document, Error *err)
+{
+    if (err->place && !bytes_starts_with(bytes_str(err->place), bytes_str(document->path)))
+        err->position = 0;
 }

@@ -201,7 +201,7 @@ void array_key(Type type, Value array, Buf *out)
 {
     ArrayReader in = array_read(type, array);
     for (Value element; array_next(&in, &element);)
-        key_encode(in.element, element, out);
+        key_put(in.element, element, out);
     buf_put_byte(out, 0);
     buf_put_byte(out, (uint8_t)in.shape.dims);
     for (int i = 0; i < in.shape.dims; i++)

@@ -69,6 +69,13 @@ extern const TypeClass bool_class, int2_class, int4_class, int8_class, float4_cl
     date_class, time_class, timestamp_class, timestamptz_class, interval_class, json_class,
     jsonb_class;
 
+/* key.c: the ascending key, under the type's collation. */
+void key_put(Type type, Value value, Buf *out);
+
+/* jsonb.c: its class's `compare` and `key`, with the strings under a collation. */
+int jsonb_collated_compare(const Collation *collation, Value a, Value b);
+void jsonb_collated_key(const Collation *collation, Value value, Buf *out);
+
 /* text.c: what counts in a comparison, for a value of any text type. */
 Bytes text_compared(TypeId id, Value value);
 

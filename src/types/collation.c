@@ -1,4 +1,4 @@
-/* Collations: their names, and order and case through ICU. */
+/* Order and case under a collation that is open. */
 #include "freshet/types/collation.h"
 
 #include <unicode/ucol.h>
@@ -6,98 +6,11 @@
 
 #include "freshet/base/memory.h"
 #include "freshet/types/case.h"
-#include "scan.h"
+#include "libc_order.h"
 
 enum { SHORT_TEXT_UNITS = 256 };
 
 const Collation collation_undetermined = { .name = "?", .version = "" };
-
-static bool is_available(const char *locale)
-{
-    for (int32_t i = 0; i < uloc_countAvailable(); i++) {
-        if (strcmp(locale, uloc_getAvailable(i)) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* `name` without `suffix`, or NULL if it ends otherwise. */
-static const char *stem(Arena *arena, const char *name, const char *suffix)
-{
-    size_t len = strlen(name) - MIN(strlen(name), strlen(suffix));
-    return strcmp(name + len, suffix) == 0 ? arena_string(arena, bytes_of(name, len)) : NULL;
-}
-
-/* Only the canonical spelling of a tag is a name in PostgreSQL. */
-static const char *locale_of_tag(Arena *arena, const char *tag)
-{
-    if (strcmp(tag, "und") == 0)
-        return "";
-    char locale[ULOC_FULLNAME_CAPACITY] = "";
-    char canonical[ULOC_FULLNAME_CAPACITY] = "";
-    UErrorCode status = U_ZERO_ERROR;
-    uloc_forLanguageTag(tag, locale, sizeof locale - 1, NULL, &status);
-    uloc_toLanguageTag(locale, canonical, sizeof canonical - 1, true, &status);
-    bool known = U_SUCCESS(status) && strcmp(tag, canonical) == 0 && is_available(locale);
-    return known ? arena_strdup(arena, locale) : NULL;
-}
-
-static const char *without_encoding(Arena *arena, const char *name)
-{
-    const char *dot = strchr(name, '.');
-    bool is_utf8 = dot && (text_is(bytes_str(dot), ".utf8") || text_is(bytes_str(dot), ".utf-8"));
-    return is_utf8 ? stem(arena, name, dot) : name;
-}
-
-static void close_collator(void *collator)
-{
-    ucol_close(collator);
-}
-
-static bool open_collator(Arena *arena, Collation *collation, Error *err)
-{
-    UErrorCode status = U_ZERO_ERROR;
-    collation->collator = ucol_open(collation->locale, &status);
-    if (U_FAILURE(status))
-        return error_set(err, SQLSTATE_INVALID_PARAMETER, "ICU cannot open collation \"%s\": %s",
-                         collation->name, u_errorName(status));
-    arena_defer(arena, close_collator, collation->collator);
-
-    UVersionInfo version;
-    char text[U_MAX_VERSION_STRING_LENGTH];
-    ucol_getVersion(collation->collator, version);
-    u_versionToString(version, text);
-    collation->version = arena_strdup(arena, text);
-    return true;
-}
-
-bool collation_open(Arena *arena, const char *name, const Collation **out, Error *err)
-{
-    *out = NULL;
-    if (strcmp(name, "default") == 0)
-        return true;
-    Collation *collation = ARENA_NEW(arena, Collation, 1);
-    *out = collation;
-    collation->name = arena_strdup(arena, name);
-    collation->version = "";
-    collation->ascii_case =
-        strcmp(name, "C") == 0 || strcmp(name, "POSIX") == 0 || strcmp(name, "ucs_basic") == 0;
-    const char *libc_name = without_encoding(arena, collation->name);
-    if (collation->ascii_case || strcmp(libc_name, "C") == 0)
-        return true;
-
-    const char *tag = stem(arena, name, "-x-icu");
-    if (tag)
-        collation->locale = locale_of_tag(arena, tag);
-    else if (strchr(libc_name, '_') && is_available(libc_name))
-        collation->locale = libc_name;
-    if (collation->locale)
-        return open_collator(arena, collation, err);
-    error_fill(err, SQLSTATE_UNDEFINED_OBJECT,
-               "collation \"%s\" for encoding \"UTF8\" does not exist", name);
-    error_hint(err, "Write a name such as \"en-US-x-icu\", \"en_US\" or \"C\", in double quotes.");
-    return false;
-}
 
 const char *collation_name(const Collation *collation)
 {
@@ -109,12 +22,26 @@ bool collation_equal(const Collation *a, const Collation *b)
     return a == b || strcmp(collation_name(a), collation_name(b)) == 0;
 }
 
+static bool same_name(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool collation_same_rules(const Collation *a, const Collation *b)
+{
+    return same_name(a ? a->order_name : NULL, b ? b->order_name : NULL) &&
+           same_name(a ? a->case_name : NULL, b ? b->case_name : NULL);
+}
+
+const char *collation_usual_name(const Collation *collation)
+{
+    return collation->case_name ? collation->case_name : "C.utf8";
+}
+
 void collation_format(const Collation *collation, Buf *out)
 {
     if (collation)
         buf_printf(out, " COLLATE \"%s\"", collation->name);
-    if (!collation_is_bytewise(collation))
-        buf_printf(out, " /* version %s */", collation->version);
 }
 
 bool collation_check_type(TypeId id, Error *err)
@@ -134,13 +61,25 @@ bool collation_check(const Collation *collation, const char *use, Error *err)
     return false;
 }
 
+bool collation_check_usable(const Collation *collation, Error *err)
+{
+    if (!collation || !collation->problem)
+        return true;
+    error_fill(err, SQLSTATE_UNUSABLE_COLLATION, "cannot use collation \"%s\": %s", collation->name,
+               collation->problem);
+    error_hint(err, "%s", collation->remedy);
+    return false;
+}
+
 int collation_compare(const Collation *collation, Bytes a, Bytes b)
 {
     if (bytes_equal(a, b))
         return 0;
     UErrorCode status = U_ZERO_ERROR;
-    int order = ucol_strcollUTF8(collation->collator, (const char *)a.data, (int32_t)a.len,
-                                 (const char *)b.data, (int32_t)b.len, &status);
+    int order = collation->libc_order
+                    ? libc_order_compare(collation->libc_order, a, b)
+                    : ucol_strcollUTF8(collation->collator, (const char *)a.data, (int32_t)a.len,
+                                       (const char *)b.data, (int32_t)b.len, &status);
     return order != 0 ? order : bytes_compare(a, b);
 }
 
@@ -154,8 +93,8 @@ static int32_t to_utf16(Bytes text, UChar *units)
     return count;
 }
 
-/* ICU's key, whose only zero byte is its last; then the text, which breaks ties, and a zero. */
-void collation_key(const Collation *collation, Bytes text, Buf *out)
+/* Its only zero byte is its last. */
+static void put_icu_key(const Collation *collation, Bytes text, Buf *out)
 {
     UChar stack[SHORT_TEXT_UNITS];
     UChar *units = text.len <= COUNT_OF(stack) ? stack : mem_alloc(text.len * sizeof *units);
@@ -167,10 +106,19 @@ void collation_key(const Collation *collation, Bytes text, Buf *out)
                                room);
     }
     out->len += (size_t)size;
-    buf_put_bytes(out, text);
-    buf_put_byte(out, 0);
     if (units != stack)
         free(units);
+}
+
+/* The library's key; then the text, which breaks ties, and a zero. */
+void collation_key(const Collation *collation, Bytes text, Buf *out)
+{
+    if (collation->libc_order)
+        libc_order_key(collation->libc_order, text, out);
+    else
+        put_icu_key(collation, text, out);
+    buf_put_bytes(out, text);
+    buf_put_byte(out, 0);
 }
 
 typedef int32_t CaseMap(UChar *out, int32_t room, const UChar *in, int32_t count,
@@ -203,25 +151,25 @@ static Bytes map_ascii(Bytes text, uint8_t first_letter, Arena *arena)
     return bytes_of(mapped, text.len);
 }
 
+static locale_t libc_locale(const Collation *collation)
+{
+    return collation ? collation->libc_locale : NULL;
+}
+
 Bytes collation_lower(const Collation *collation, Bytes text, Arena *arena)
 {
-    if (!collation_is_bytewise(collation))
-        return map_case(collation->locale, u_strToLower, text, arena);
-    return collation && collation->ascii_case ? map_ascii(text, 'A', arena)
-                                              : case_lower(text, arena);
+    CaseRules rules = collation_case_rules(collation);
+    return rules == CASE_ICU     ? map_case(collation->icu_locale, u_strToLower, text, arena)
+           : rules == CASE_ASCII ? map_ascii(text, 'A', arena)
+                                 : case_lower(text, libc_locale(collation), arena);
 }
 
 Bytes collation_upper(const Collation *collation, Bytes text, Arena *arena)
 {
-    if (!collation_is_bytewise(collation))
-        return map_case(collation->locale, u_strToUpper, text, arena);
-    return collation && collation->ascii_case ? map_ascii(text, 'a', arena)
-                                              : case_upper(text, arena);
-}
-
-bool collation_is_icu(const Collation *collation)
-{
-    return collation && strstr(collation->name, "-x-icu");
+    CaseRules rules = collation_case_rules(collation);
+    return rules == CASE_ICU     ? map_case(collation->icu_locale, u_strToUpper, text, arena)
+           : rules == CASE_ASCII ? map_ascii(text, 'a', arena)
+                                 : case_upper(text, libc_locale(collation), arena);
 }
 
 static int32_t to_title(UChar *out, int32_t room, const UChar *in, int32_t count,
@@ -232,7 +180,7 @@ static int32_t to_title(UChar *out, int32_t room, const UChar *in, int32_t count
 
 Bytes collation_title(const Collation *collation, Bytes text, Arena *arena)
 {
-    if (collation_is_icu(collation))
-        return map_case(collation->locale, to_title, text, arena);
-    return case_title(text, collation && collation->ascii_case, arena);
+    CaseRules rules = collation_case_rules(collation);
+    return rules == CASE_ICU ? map_case(collation->icu_locale, to_title, text, arena)
+                             : case_title(text, libc_locale(collation), rules == CASE_ASCII, arena);
 }

@@ -128,18 +128,23 @@ static void jsonb_send(Type type, Value value, Buf *out)
     jsonb_format(type, value, NULL, out);
 }
 
-int jsonb_compare_nodes(Bytes a, Bytes b)
+static Type scalar_type(JsonbKind kind, const Collation *collation)
+{
+    return type_for_ordering(type_of(scalar_types[kind]), collation);
+}
+
+int jsonb_compare_nodes(const Collation *collation, Bytes a, Bytes b)
 {
     JsonbKind kind = jsonb_kind(a);
     if (kind != jsonb_kind(b) || kind == JSONB_NULL)
         return THREE_WAY(kind, jsonb_kind(b));
     if (jsonb_is_scalar(a))
-        return value_compare(type_of(scalar_types[kind]), jsonb_scalar(a), jsonb_scalar(b));
+        return value_compare(scalar_type(kind, collation), jsonb_scalar(a), jsonb_scalar(b));
     JsonbItems left = jsonb_items(a);
     JsonbItems right = jsonb_items(b);
     int order = THREE_WAY(left.count, right.count);
     for (size_t i = 0; order == 0 && i < left.count; i++)
-        order = jsonb_compare_nodes(jsonb_item(&left, i), jsonb_item(&right, i));
+        order = jsonb_compare_nodes(collation, jsonb_item(&left, i), jsonb_item(&right, i));
     return order;
 }
 
@@ -149,31 +154,41 @@ static bool is_empty_array(Value value)
     return jsonb_kind(node) == JSONB_ARRAY && jsonb_items(node).count == 0;
 }
 
-static int jsonb_compare(Value a, Value b)
+int jsonb_collated_compare(const Collation *collation, Value a, Value b)
 {
     int order = is_empty_array(b) - is_empty_array(a);
-    return order ? order : jsonb_compare_nodes(value_bytes(a), value_bytes(b));
+    return order ? order : jsonb_compare_nodes(collation, value_bytes(a), value_bytes(b));
 }
 
-static void put_node_key(Bytes node, Buf *out)
+static int jsonb_compare(Value a, Value b)
+{
+    return jsonb_collated_compare(NULL, a, b);
+}
+
+static void put_node_key(const Collation *collation, Bytes node, Buf *out)
 {
     buf_put_byte(out, (uint8_t)(1 + jsonb_kind(node)));
     if (jsonb_is_scalar(node)) {
-        key_encode(type_of(scalar_types[jsonb_kind(node)]), jsonb_scalar(node), out);
+        key_put(scalar_type(jsonb_kind(node), collation), jsonb_scalar(node), out);
         return;
     }
     JsonbItems items = jsonb_items(node);
     stored_put_int(out, (int64_t)items.count);
     for (size_t i = 0; i < items.count; i++)
-        put_node_key(jsonb_item(&items, i), out);
+        put_node_key(collation, jsonb_item(&items, i), out);
 }
 
-static void jsonb_key(Value value, Buf *out)
+void jsonb_collated_key(const Collation *collation, Value value, Buf *out)
 {
     if (is_empty_array(value))
         buf_put_byte(out, 0);
     else
-        put_node_key(value_bytes(value), out);
+        put_node_key(collation, value_bytes(value), out);
+}
+
+static void jsonb_key(Value value, Buf *out)
+{
+    jsonb_collated_key(NULL, value, out);
 }
 
 const TypeClass jsonb_class = {

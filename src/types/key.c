@@ -84,7 +84,7 @@ static void put_interval(Buf *out, Value value)
     stored_put_int(out, span.us);
 }
 
-void key_encode(Type type, Value value, Buf *out)
+void key_put(Type type, Value value, Buf *out)
 {
     if (value.null) {
         buf_put_byte(out, STORED_NULL_LAST);
@@ -92,7 +92,10 @@ void key_encode(Type type, Value value, Buf *out)
     }
     if (!collation_is_bytewise(type.collation) && !type_is_array(type.id)) {
         buf_put_byte(out, STORED_PRESENT);
-        collation_key(type.collation, text_compared(type.id, value), out);
+        if (type.id == TYPE_JSONB)
+            jsonb_collated_key(type.collation, value, out);
+        else
+            collation_key(type.collation, text_compared(type.id, value), out);
         return;
     }
     const TypeClass *class = type_classes[type.id];
@@ -125,6 +128,12 @@ void key_encode(Type type, Value value, Buf *out)
     }
 }
 
+void key_encode(Type type, Value value, Buf *out)
+{
+    type.collation = NULL;
+    key_put(type, value, out);
+}
+
 void key_encode_ordered(Type type, Value value, KeyOrder order, Buf *out)
 {
     if (value.null) {
@@ -132,7 +141,7 @@ void key_encode_ordered(Type type, Value value, KeyOrder order, Buf *out)
         return;
     }
     size_t start = out->len;
-    key_encode(type, value, out);
+    key_put(type, value, out);
     if (order.descending)
         invert_from(out, start);
 }

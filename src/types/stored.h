@@ -16,7 +16,7 @@
  *   floats            01 FLOAT                            01 FLOAT, with -0 as 0
  *   text, varchar     INT length, bytes                   01 bytes 00
  *   char              INT length, bytes                   01 bytes without padding 00
- *   any of these, under ICU                               01 ICU's key 00 the bytes as above 00
+ *   any of these, sorted under a collation                01 its key, the bytes as above 00
  *   bytea             INT length, bytes                   01 bytes 00; 00 is 01 01, 01 is 01 02
  *   uuid              INT length, bytes                   01 bytes
  *   json              INT length, bytes                   01 bytes 00

@@ -141,6 +141,8 @@ int value_compare(Type type, Value a, Value b)
     const TypeClass *class = type_classes[type.id];
     if (class->storage == STORAGE_ARRAY)
         return array_compare(type, a, b);
+    if (type.id == TYPE_JSONB)
+        return jsonb_collated_compare(type.collation, a, b);
     if (!collation_is_bytewise(type.collation))
         return collation_compare(type.collation, text_compared(type.id, a),
                                  text_compared(type.id, b));

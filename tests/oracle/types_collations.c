@@ -1,14 +1,17 @@
 /* Collations have PostgreSQL's names, order and case; and their keys sort as their texts do. */
+#include <unicode/utf8.h>
+
 #include "freshet/types/collation.h"
 #include "freshet/types/row.h"
 #include "support/oracle.h"
 #include "support/random.h"
 
-enum { PAIRS = 300 };
+enum { PAIRS = 300, SORTED_TEXTS = 40000 };
 
 static const char *const names[] = { "default",     "C",           "POSIX",       "ucs_basic",
                                      "C.utf8",      "und-x-icu",   "en-US-x-icu", "sv-x-icu",
-                                     "tr-TR-x-icu", "cs-CZ-x-icu", "el-x-icu",    "zh-x-icu" };
+                                     "tr-TR-x-icu", "cs-CZ-x-icu", "el-x-icu",    "zh-x-icu",
+                                     "en_US.utf8",  "tr_TR" };
 
 /* U+200B and U+0001 are ignorable, and é comes composed and not, so there are ties to break. */
 static const char *random_text(Random *random, Arena *arena)
@@ -59,11 +62,11 @@ static void check_collation(Oracle *oracle, const char *name)
 {
     Arena *arena = &oracle->arena;
     const Collation *collation = open_named(arena, name);
-    /* The default of the test's database may be any, but Freshet's is always this one. */
+    /* Without a server, Freshet's default is this one. */
     const char *sql = arena_printf(
         arena,
         "SELECT concat_ws('|', sign(bttextcmp(a, b)), sign(bpcharcmp(a::bpchar, b::bpchar)),"
-        " lower(a), upper(a)) FROM (SELECT $1::text COLLATE \"%s\", $2::text) t(a, b)",
+        " lower(a), upper(a), initcap(a)) FROM (SELECT $1::text COLLATE \"%s\", $2::text) t(a, b)",
         collation ? name : "C.utf8");
     Random random = { 1 };
     for (int i = 0; i < PAIRS; i++) {
@@ -73,10 +76,11 @@ static void check_collation(Oracle *oracle, const char *name)
             b = arena_printf(arena, "%s%s", a, b);
         Bytes lower = collation_lower(collation, bytes_str(a), arena);
         Bytes upper = collation_upper(collation, bytes_str(a), arena);
-        const char *got = arena_printf(arena, "%d|%d|%.*s|%.*s",
+        Bytes title = collation_title(collation, bytes_str(a), arena);
+        const char *got = arena_printf(arena, "%d|%d|%.*s|%.*s|%.*s",
                                        checked_order((Type){ TYPE_TEXT, -1, collation }, a, b),
                                        checked_order((Type){ TYPE_BPCHAR, -1, collation }, a, b),
-                                       BYTES_ARGS(lower), BYTES_ARGS(upper));
+                                       BYTES_ARGS(lower), BYTES_ARGS(upper), BYTES_ARGS(title));
         assert_true(answers_agree((Answer){ .text = got }, ORACLE_ASK(oracle, sql, a, b),
                                   "%s: '%s' and '%s'", name, a, b));
     }
@@ -102,17 +106,77 @@ static void every_name_in_postgres_opens(void **state)
         assert_true(open_named(&oracle->arena, name)->version[0]);
 }
 
-static void libc_names_map_to_icu_and_others_are_refused(void **state)
+static void put_random_character(Random *random, int alphabet, Buf *out)
 {
-    static const char *const swedish[] = { "sv_SE", "sv_SE.utf8", "sv_SE.UTF-8" };
+    /* Few letters, so that most texts differ only in accents, case or punctuation. */
+    static const char *const few[] = { "a", "A", "b", "1", "2", " ", "-", "_", ".", "'" };
+    static const char *const marks[] = { "a",      "é",      "e",      "1",      " ",  "-",
+                                         "\u0301", "\u0308", "\u073b", "\u07ea", "l·", "и",
+                                         "\u0306", "ก",      "เ",      "\u00ad", "½",  "🙂" };
+    int32_t code_point = alphabet == 2
+                             ? random_between(random, ' ', '~')
+                             : random_between(random, ' ', alphabet == 3 ? 0x3000 : 0x2ffff);
+    if (alphabet < 2) {
+        buf_put_str(out, alphabet ? RANDOM_PICK(random, marks) : RANDOM_PICK(random, few));
+    } else if (!U_IS_SURROGATE(code_point)) {
+        buf_reserve(out, U8_MAX_LENGTH);
+        U8_APPEND_UNSAFE(out->data, out->len, code_point);
+    }
+}
+
+/* glibc's own keys, from strxfrm, fail this. */
+static void the_c_library_sorts_a_wide_sample_as_postgres_does(void **state)
+{
+    static const char *const locales[] = { "en_US.utf8", "tr_TR.utf8" };
+    Oracle *oracle = *state;
+    Random random = { 2 };
+    for (size_t i = 0; i < COUNT_OF(locales); i++) {
+        Buf texts = { 0 };
+        for (int n = 0; n < SORTED_TEXTS; n++) {
+            int alphabet = random_between(&random, 0, 4);
+            int length = random_one_in(&random, 500) ? 300 : random_between(&random, 1, 6);
+            while (length--)
+                put_random_character(&random, random_one_in(&random, 4) ? 0 : alphabet, &texts);
+            buf_put_byte(&texts, '\n');
+        }
+        const char *sql = arena_printf(&oracle->arena,
+                                       "SELECT string_agg(t, chr(10) ORDER BY t COLLATE \"%s\") "
+                                       "FROM string_to_table($1, chr(10)) t",
+                                       locales[i]);
+        const char *sorted = ORACLE_ASK(oracle, sql, buf_str(&texts)).text;
+        assert_non_null(sorted);
+        Type type = { TYPE_TEXT, -1, open_named(&oracle->arena, locales[i]) };
+        char *rest = arena_strdup(&oracle->arena, sorted);
+        for (const char *last = "", *text; (text = strtok_r(rest, "\n", &rest)); last = text) {
+            if (checked_order(type, last, text) > 0)
+                fail_msg("%s: '%s' comes after '%s'", locales[i], last, text);
+        }
+        buf_free(&texts);
+    }
+}
+
+static void a_server_that_sorts_differently_is_noticed(void **state)
+{
+    Arena *arena = &((Oracle *)*state)->arena;
+    DatabaseLocale locale = { "c", "en_US.UTF-8", "en_US.UTF-8", "", "", "1-1\n11\na\nB" };
+    const Collation *same = collation_of_database(arena, &locale);
+    assert_true(!same->problem && collation_same_rules(same, open_named(arena, "en_US")));
+
+    locale.sorted_sample = "1-1\n11\nB\na"; /* musl */
+    const Collation *bytewise = collation_of_database(arena, &locale);
+    assert_true(!bytewise->problem && collation_same_rules(bytewise, NULL));
+
+    locale.sorted_sample = "11\n1-1\na\nB"; /* glibc before 2.28 */
+    assert_non_null(collation_of_database(arena, &locale)->problem);
+}
+
+static void names_that_postgres_cannot_have_are_refused(void **state)
+{
     static const char *const wrong[] = {
-        "", "c", "sv", "xx_XX", "sv_SE.latin1", "-x-icu", "xx-x-icu", "en-us-x-icu", "en_US-x-icu"
+        "",       "c",        "sv",          "xx_XX",       "sv_SE.latin1",
+        "-x-icu", "xx-x-icu", "en-us-x-icu", "en_US-x-icu", "../C.utf8"
     };
     Arena *arena = &((Oracle *)*state)->arena;
-    for (size_t i = 0; i < COUNT_OF(swedish); i++) {
-        Type type = { TYPE_TEXT, -1, open_named(arena, swedish[i]) };
-        assert_true(checked_order(type, "a", "Z") < 0 && checked_order(type, "z", "ä") < 0);
-    }
     for (size_t i = 0; i < COUNT_OF(wrong); i++) {
         const Collation *collation;
         Error err = { 0 };
@@ -127,7 +191,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(order_and_case_agree),
         cmocka_unit_test(every_name_in_postgres_opens),
-        cmocka_unit_test(libc_names_map_to_icu_and_others_are_refused),
+        cmocka_unit_test(the_c_library_sorts_a_wide_sample_as_postgres_does),
+        cmocka_unit_test(a_server_that_sorts_differently_is_noticed),
+        cmocka_unit_test(names_that_postgres_cannot_have_are_refused),
     };
     return cmocka_run_group_tests(tests, oracle_setup, oracle_teardown);
 }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "freshet/base/log.h"
+#include "freshet/types/collation.h"
 #include "freshet/types/value.h"
 
 typedef struct KafkaProperty {
@@ -46,6 +47,7 @@ typedef struct Config {
     const char **definitions;
     size_t definition_count;
     const Zone *zone;
+    const Collation *collation; /* of text that has none; NULL if not given */
     KafkaConfig kafka;
     const char *conninfo; /* NULL if not given; may hold a password */
     const char *state_dir;
@@ -59,6 +61,7 @@ typedef struct Config {
     LogLevel log_level;
     bool logs_json;
     bool offline; /* not a setting: there is no target, so refresh_mode = full counts as auto */
+    const DatabaseLocale *target_locale; /* not a setting: what the target has said, or NULL */
 } Config;
 
 /* Reads the file into `arena`; with a NULL path, gives the defaults. */

@@ -1,4 +1,4 @@
-/* What `freshet check` has to say about definitions that are valid, but may not do as meant. */
+/* Checking definitions against the target, and saying what could not be checked without one. */
 #pragma once
 
 #include "freshet/sql/project.h"
@@ -6,13 +6,23 @@
 typedef struct Warning {
     const char *table;
     const char *message;
+    bool is_unchecked;
 } Warning;
 
 typedef struct Warnings {
     Warning *items;
     size_t count;
-    const char *note; /* a line on what could not be checked, or NULL */
+    const char *note;       /* a line for those about the default collation, or NULL */
+    size_t unchecked_count; /* those about a query that may turn out not to run */
 } Warnings;
 
-/* Asks the target only if some query orders text that has no collation. */
-Warnings warnings_find(Arena *arena, const Project *project, const Config *config);
+/*
+ * Plans the project again under the target's default collation, and has the target prepare its
+ * full-mode queries. For a project that project_try made from `running`, which is otherwise NULL,
+ * only those that are new or affected.
+ *
+ * It fails on a mistake in a definition. A target that is missing or silent gives warnings instead,
+ * and is asked only if some table needs it.
+ */
+bool check_with_target(Arena *arena, const Config *config, Project **project,
+                       const Project *running, Warnings *warnings, Error *err);

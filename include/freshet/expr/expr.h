@@ -38,7 +38,7 @@ typedef struct Expr {
     const void *prepared;       /* EXPR_CALL: what the function made of its constant arguments */
     size_t operations;          /* the nodes that are neither constants nor columns */
     const Function *each;       /* ANY and ALL: the operator that each element is tested with */
-    const Collation *collation; /* under which the arguments meet */
+    const Collation *collation; /* under which the arguments meet; the default, if it is used */
     bool collation_is_explicit; /* a COLLATE clause gave it, or a constant's type its collation */
 } Expr;
 
@@ -46,6 +46,10 @@ typedef struct ExprContext {
     Arena *arena;
     const Zone *zone;
     Error *err;
+    const Collation *collation; /* the default; NULL for byte order */
+    /* Set by expr_use_collation, which also sees calls that are then folded into constants. */
+    bool uses_default_collation;
+    const Collation *unusable_collation;
 } ExprContext;
 
 typedef enum CastKind { CAST_IMPLICIT, CAST_ASSIGNMENT, CAST_EXPLICIT } CastKind;
@@ -94,8 +98,11 @@ const Expr *expr_quantified(ExprContext *cx, const char *name, const Expr *left,
 
 const Expr *expr_collate(ExprContext *cx, const Expr *arg, const Collation *collation);
 
-/* The name of a call in it that puts texts in order under the default collation, or NULL. */
-const char *expr_default_text_order(const Expr *expr);
+/* Notes that a result depends on a collation, or with NULL on the default, and returns that. */
+const Collation *expr_use_collation(ExprContext *cx, const Collation *collation);
+
+/* What the node's own result takes from its collation: FN_ORDERS, FN_CASE, or 0. */
+unsigned expr_collation_use(const Expr *expr);
 
 /* The same node over other arguments of the same types; nullability is worked out again. */
 const Expr *expr_with_args(ExprContext *cx, const Expr *expr, const Expr **args);

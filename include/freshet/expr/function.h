@@ -51,6 +51,7 @@ enum {
     FN_CLOCK = 1 << 9,      /* now(), which the planner replaces by a column */
     FN_COMPARES = 1 << 12,  /* the arguments need an equality operator, and one collation */
     FN_ORDERS = 1 << 13,    /* with that: the result depends on their order */
+    FN_CASE = 1 << 11,      /* the result depends on what is a letter, and on its case */
     FN_EXTENSION = 1 << 14, /* PostgreSQL has no such function */
     FN_MISSING = 1 << 7     /* PostgreSQL would choose it, so the call is refused */
 };

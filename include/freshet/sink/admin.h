@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "freshet/sink/probe.h"
 #include "freshet/sink/target.h"
 
 typedef struct Admin Admin;
@@ -24,6 +25,10 @@ typedef struct Stored {
 /* Those of the worker's name. Creates nothing in the target. */
 bool admin_read_definitions(Admin *admin, Arena *arena, Stored **definitions, size_t *count,
                             Error *err);
+
+/* As probe_locale and probe_queries. The second connects only if a table is chosen. */
+bool admin_read_locale(Admin *admin, Arena *arena, const DatabaseLocale **out, Error *err);
+bool admin_prepare(Admin *admin, const Preparation *preparation, Error *err);
 
 /* What one statement does to the target, in one transaction. */
 typedef struct CatalogChange {
@@ -59,6 +64,7 @@ typedef struct Staged {
     const size_t *key; /* the primary key's columns */
     size_t key_count;
     Spool rows;
+    const char *collation; /* for text that has none; NULL for the target's default */
 } Staged;
 
 enum { SELECTION_MAX_ROWS = 1000000, SELECTION_MAX_BYTES = 64 << 20 };

@@ -1,15 +1,22 @@
-/* A question for the target from a command that must also work without one. */
+/* Questions for the target from commands that must also work without one. */
 #pragma once
 
-#include "freshet/catalog/config.h"
-
-typedef struct DefaultCollation {
-    const char *locale; /* such as "en_US.UTF-8" */
-    bool bytewise;
-} DefaultCollation;
+#include "freshet/sql/project.h"
 
 /* Whether a worker of this name is connected to the target. */
 bool probe_worker(const Config *config, bool *live, Error *err);
 
-/* Asks for the database's default collation, and gives up after two seconds. */
-bool probe_default_collation(const Config *config, Arena *arena, DefaultCollation *out, Error *err);
+/* Asks for the database's default collation, and gives up after `patience_s`, at least 2. */
+bool probe_locale(const Config *config, int patience_s, Arena *arena, const DatabaseLocale **out,
+                  Error *err);
+
+/* Full-mode queries for the target to prepare. That changes nothing there, and runs nothing. */
+typedef struct Preparation {
+    const Project *project;
+    const bool *chosen; /* for each table */
+    /* Lets a query pass that a worker has had before, and that a change in the target broke. */
+    bool spares_unchanged;
+} Preparation;
+
+/* The error has a `place` if a definition is at fault, and none if the target could not tell. */
+bool probe_queries(const Config *config, const Preparation *preparation, Error *err);

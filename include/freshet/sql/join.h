@@ -42,6 +42,7 @@ typedef struct Join {
      */
     const Expr *residual;
     JoinRange ranges[JOIN_INPUTS];
+    const Collation *range_collation; /* under which the ranges order text; NULL for bytes */
     bool unknown_in_range; /* a NULL there may make the mark unknown, so it rules out no pair */
     /* For each column of a pair, whether it is kept in state. The others come out as NULL. */
     const bool *stored;

@@ -88,6 +88,7 @@ typedef struct PlanNode {
     Schema schema;
     UniqueKey *keys; /* the best first; none if rows can repeat */
     size_t key_count;
+    const Collation *collation; /* the default; set last of all, by plan_settle_collations */
     union {
         const SourceDef *source; /* PLAN_SCAN */
         const Join *join;        /* PLAN_JOIN */
@@ -110,6 +111,12 @@ typedef struct PlanNode {
     };
 } PlanNode;
 
+/* The type under which the node orders a column of its input. */
+static inline Type plan_ordered_type(const PlanNode *plan, size_t column)
+{
+    return type_for_ordering(plan->inputs[0]->schema.columns[column].type, plan->collation);
+}
+
 typedef struct PlanList {
     const PlanNode **items;
     size_t count;
@@ -130,9 +137,10 @@ bool plan_set_is_empty(const PlanNode *aggregate, size_t set);
  */
 void plan_explain(const PlanNode *plan, Buf *out);
 
-/* Names something in the plan that orders text under the default collation, such as "min"; or NULL.
+/* Whether it orders jsonb, whose strings PostgreSQL always compares under the database's default.
  */
-const char *plan_default_text_order(const PlanNode *plan);
+bool plan_orders_jsonb(const PlanNode *plan);
+
 /*
  * What now() reads: one row of one timestamptz, the frontier's clock. The pipeline's owner replaces
  * that row with a later one before it flushes. Until it first does, there is no row.

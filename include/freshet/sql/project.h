@@ -24,6 +24,8 @@ typedef struct FullQuery {
     References references; /* of the query as it was written */
     const PlanNode *plan;  /* if it could be incremental too; otherwise `reason` says why not */
     const char *reason;
+    Span span;                  /* of the query, in its definition */
+    const Collation *collation; /* the project's */
 } FullQuery;
 
 /* How the names of a table's copies begin. */
@@ -36,6 +38,8 @@ typedef struct ProjectTable {
     const SourceDef *relation; /* what the plans of other tables scan to read this one */
     const SourceDef **reads;   /* what its own plan scans: sources, tables and the clock */
     size_t read_count;
+    bool uses_default_collation; /* its plan orders text that has no collation, or changes its case
+                                  */
 
     /* In full mode. `plan` then has no rows and no columns, and reads nothing. */
     const FullQuery *full;
@@ -52,7 +56,13 @@ typedef struct Project {
     ProjectTable *tables; /* each after those that it reads */
     size_t table_count;
 
+    /* Of text that has none. NULL if neither a setting nor a server gives one: then bytes. */
+    const Collation *collation;
+    /* The same if the target's default is another, so that its queries must name it; or NULL. */
+    const Collation *collation_override;
+
     /* What it was made from. */
+    const DatabaseLocale *target_locale; /* NULL if the target has not been asked */
     Document *documents;
     size_t document_count;
     Draft *drafts;
@@ -65,12 +75,19 @@ bool project_read_files(Arena *arena, const char *const *paths, size_t path_coun
                         Document **documents, size_t *count, Error *err);
 
 /*
- * Makes a project from copies of the documents. `config` gives the topic prefix and the time zone,
- * and must outlive it. An error has its file, line and column.
+ * Makes a project from copies of the documents. `config` gives the topic prefix, the time zone and
+ * the collation, which must outlive it. An error has its file, line and column.
  */
 Project *project_build(const Config *config, const Document *documents, size_t count, Error *err);
 
-/* Both of those, and logs the notices. */
+/* Replaces the project by one that is planned for a target with that locale. */
+bool project_use_locale(Project **project, const Config *config, const DatabaseLocale *locale,
+                        Error *err);
+
+/* The target's name for its `collation_override`; or NULL. */
+const char *project_override_name(const Project *project);
+
+/* project_read_files and project_build in one, and logs the notices. */
 Project *project_load(const Config *config, const char *const *paths, size_t count, Error *err);
 
 /* A project never changes, so threads may share it. It lasts until each holder has freed it. */
@@ -83,7 +100,11 @@ void project_log_notices(const Project *project);
 const Draft *project_draft(const Project *project, Name name);
 
 /* NULL if there is none. */
+const SourceDef *project_source_named(const Project *project, Name name);
 const ProjectTable *project_table_named(const Project *project, Name name);
+
+/* Of the source or table of that name; NULL if there is none, or only PostgreSQL knows them. */
+const Schema *project_columns(const Project *project, Name name);
 
 /* The table whose relation this is; NULL for a source or the clock. */
 const ProjectTable *project_table_of(const Project *project, const SourceDef *relation);

@@ -8,9 +8,11 @@ typedef struct QueryInput {
     const SourceDef *sources;
     size_t source_count;
     const Zone *zone;
+    const Collation *collation;      /* of text that has none; NULL for byte order */
     const char *const *column_names; /* replace the names of the first output columns */
     size_t column_name_count;
     IdMappings *mappings; /* if set, receives the id mappings that the query names */
+    bool *uses_collation; /* if set, receives whether the result depends on `collation` */
 } QueryInput;
 
 /*

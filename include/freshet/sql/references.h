@@ -37,7 +37,7 @@ bool query_references(Arena *arena, const char *text, References *out, Error *er
 void references_mappings(Arena *arena, const References *references, IdMappings *mappings);
 
 typedef struct Renaming {
-    /* The SQL name of what to read in place of a relation; or NULL to read the relation itself. */
+    /* The name, or the subquery in parentheses, to read in place of a relation; or NULL. */
     const char *(*stand_in)(void *context, Name relation);
     void *context;
 } Renaming;

@@ -10,3 +10,6 @@
  */
 Project *project_try(const Config *config, const Project *base, const Document *document,
                      Error *err);
+
+/* Clears the `position` of an error that lies in another document. */
+void trial_keep_own_position(const Document *document, Error *err);

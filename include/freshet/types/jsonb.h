@@ -60,7 +60,7 @@ Bytes jsonb_item(const JsonbItems *items, size_t index);
 bool jsonb_find(const JsonbItems *object, Bytes key, size_t *index);
 
 /* The order of two nodes within documents. At the top, value_compare differs for []. */
-int jsonb_compare_nodes(Bytes a, Bytes b);
+int jsonb_compare_nodes(const Collation *collation, Bytes a, Bytes b);
 
 /* As the output function does, and as jsonb_pretty does, whose indents can make it too large. */
 void jsonb_print(Bytes node, Buf *out);

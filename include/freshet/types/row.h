@@ -6,7 +6,6 @@
  *
  * The key form cannot be read back. memcmp on it gives SQL's order and equality (1.0 = 1.00, NULL
  * equal to NULL), and no key is a prefix of another, so keys of several columns are concatenated.
- * The key of text follows its collation, so only keys made under the same one can be compared.
  */
 #pragma once
 
@@ -25,8 +24,10 @@ typedef struct KeyOrder {
     bool nulls_first;
 } KeyOrder;
 
-/* Ascending, with NULL last. */
+/* For telling values apart: ascending, with NULL last, and text by bytes under any collation. */
 void key_encode(Type type, Value value, Buf *out);
+
+/* For sorting. Text follows the type's collation, so a new version of its library voids the key. */
 void key_encode_ordered(Type type, Value value, KeyOrder order, Buf *out);
 
 /* As PostgreSQL prints a record, for messages: (1,"a b",). */

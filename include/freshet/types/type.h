@@ -38,7 +38,7 @@ typedef struct Collation Collation; /* collation.h */
 typedef struct Type {
     TypeId id;
     int32_t mod; /* PostgreSQL's typmod, in its encoding; -1 for none */
-    /* Borrowed. NULL is the default, which orders by bytes. */
+    /* Borrowed; NULL for the default. See type_for_ordering. */
     const Collation *collation;
 } Type;
 
@@ -68,6 +68,23 @@ static inline bool type_is_collatable(TypeId id)
 {
     id = ELEMENT_OF(id);
     return id == TYPE_TEXT || id == TYPE_VARCHAR || id == TYPE_BPCHAR;
+}
+
+/* Whether its order depends on a collation. That of jsonb's strings is always the default. */
+static inline bool type_orders_text(TypeId id)
+{
+    return type_is_collatable(id) || ELEMENT_OF(id) == TYPE_JSONB;
+}
+
+/*
+ * The type under which to order values, given the default collation. value_compare and
+ * key_encode_ordered know no default: without this, they order text that has no collation by bytes.
+ */
+static inline Type type_for_ordering(Type type, const Collation *default_collation)
+{
+    if (!type.collation && type_orders_text(type.id))
+        type.collation = default_collation;
+    return type;
 }
 
 /*

@@ -1,0 +1,119 @@
+/*
+ * A key cannot be read back into its value, but each form shows where it ends (see stored.h). A key
+ * under ICU ended with the text's own bytes, so converting it only leaves out ICU's part.
+ */
+#include "freshet/types/former_key.h"
+
+#include <stdio.h>
+#include <unicode/ucol.h>
+
+#include "freshet/types/collation.h"
+#include "freshet/types/jsonb.h"
+#include "stored.h"
+
+enum { UUID_BYTES = 16, FLOAT_BYTES = 8, NUMERIC_NEGATIVE = 3, NUMERIC_POSITIVE = 5 };
+
+bool former_key_differs(Type type)
+{
+    return type.collation && type.collation->order_name;
+}
+
+void former_collation_format(const Collation *collation, Buf *out)
+{
+    collation_format(collation, out);
+    if (!former_key_differs((Type){ .collation = collation }))
+        return;
+    char locale[ULOC_FULLNAME_CAPACITY], text[U_MAX_VERSION_STRING_LENGTH] = "";
+    snprintf(locale, sizeof locale, "%.*s", (int)strcspn(collation->name, "."), collation->name);
+    UErrorCode status = U_ZERO_ERROR;
+    UCollator *collator =
+        ucol_open(collation->icu_locale ? collation->icu_locale : locale, &status);
+    if (U_SUCCESS(status)) {
+        UVersionInfo version;
+        ucol_getVersion(collator, version);
+        u_versionToString(version, text);
+        ucol_close(collator);
+    }
+    buf_printf(out, " /* version %s */", text);
+}
+
+static void skip_to_zero(Bytes *in)
+{
+    while (in->len && take_byte(in) != 0)
+        continue;
+}
+
+static int64_t take_int(Bytes *in)
+{
+    uint8_t first = take_byte(in);
+    return stored_finish_int(first, in);
+}
+
+/* All but the first byte of a negative number are inverted, which leaves an INT as long. */
+static void skip_numeric(uint8_t first, Bytes *in)
+{
+    if (first != NUMERIC_NEGATIVE && first != NUMERIC_POSITIVE)
+        return;
+    take_int(in);
+    while (in->len && (take_byte(in) & 1) == (first == NUMERIC_POSITIVE))
+        continue;
+}
+
+static void skip_scalar(TypeId id, Bytes *in);
+
+static void skip_jsonb(Bytes *in)
+{
+    int kind = take_byte(in) - 1;
+    if (kind == JSONB_ARRAY || kind == JSONB_OBJECT) {
+        for (int64_t count = take_int(in); count > 0; count--)
+            skip_jsonb(in);
+    } else if (kind >= 0) {
+        skip_scalar(kind == JSONB_STRING   ? TYPE_TEXT
+                    : kind == JSONB_NUMBER ? TYPE_NUMERIC
+                                           : TYPE_BOOL,
+                    in);
+    }
+}
+
+static void skip_scalar(TypeId id, Bytes *in)
+{
+    uint8_t first = take_byte(in);
+    Storage storage = type_classes[id]->storage;
+    if (first == STORED_NULL_LAST)
+        return;
+    if (storage == STORAGE_INT || storage == STORAGE_INTERVAL)
+        stored_finish_int(first, in);
+    else if (storage == STORAGE_NUMERIC)
+        skip_numeric(first, in);
+    else if (storage == STORAGE_FLOAT || id == TYPE_UUID)
+        take_bytes(in, id == TYPE_UUID ? UUID_BYTES : FLOAT_BYTES);
+    else if (id == TYPE_JSONB)
+        skip_jsonb(in);
+    else
+        skip_to_zero(in);
+    if (storage == STORAGE_INTERVAL)
+        take_int(in);
+}
+
+void former_key_convert(Type type, Bytes *in, Buf *out)
+{
+    const uint8_t *kept = in->data;
+    if (!in->len || in->data[0] != STORED_PRESENT ||
+        !(type_is_array(type.id) || former_key_differs(type))) {
+        skip_scalar(ELEMENT_OF(type.id), in);
+    } else if (type_is_array(type.id)) {
+        buf_put_byte(out, take_byte(in));
+        while (in->len && in->data[0] != 0)
+            former_key_convert(type_element(type), in, out);
+        kept = in->data;
+        take_byte(in);
+        for (int bounds = 2 * take_byte(in); bounds > 0; bounds--)
+            take_int(in);
+    } else {
+        buf_put_byte(out, take_byte(in));
+        skip_to_zero(in);
+        kept = in->data;
+        skip_to_zero(in);
+    }
+    buf_put(out, kept, (size_t)(in->data - kept));
+}

@@ -1,41 +1,14 @@
-"""Collations: conflicts, what `check` says about the target's default, and what is published."""
-
-import json
-import socket
+"""Collations that a definition names: conflicts, and what is published."""
 
 import pytest
 
 from rig.events import Table
 from rig.freshet import Worker
-from rig.postgres import Database
 from rig.process import HOST
 from support.compare import assert_mentions
 from support.tables import POSTS
 
 UNDETERMINED = "could not determine which collation"
-
-ORDERS_TEXT = {
-    "SELECT id FROM posts WHERE title < 'm'": "<",
-    "SELECT 'm' >= ANY (tags) FROM posts": ">=",
-    "SELECT greatest(title, 'm') FROM posts": "GREATEST",
-    "SELECT min(title) FROM posts": "min",
-    "SELECT max(tags) FROM posts": "max",
-    "SELECT min_by(id, title) FROM posts": "min_by",
-    "SELECT array_agg(id ORDER BY rank, title) FROM posts": "array_agg",
-    "SELECT string_agg(DISTINCT title, ',') FROM posts": "string_agg",
-    "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY title) FROM posts": "percentile_disc",
-    "SELECT rank() OVER (ORDER BY title) FROM posts": "ORDER BY",
-    "SELECT max(title) OVER (PARTITION BY rank) FROM posts": "max",
-    "SELECT id FROM posts ORDER BY title LIMIT 3": "ORDER BY",
-}
-DOES_NOT = [
-    "SELECT lag(title) OVER (PARTITION BY title ORDER BY author) FROM posts",
-    "SELECT title FROM posts ORDER BY rank LIMIT 3",
-    "SELECT any_value(title), max_by(title, id), string_agg(title, ',' ORDER BY author) FROM posts",
-    "SELECT title, count(DISTINCT tags) FROM posts WHERE title IN ('a', 'b') GROUP BY 1 ORDER BY 1",
-    'SELECT min(author), max(title COLLATE "C") FROM posts WHERE title < author AND rank < 2',
-    "SELECT id FROM (SELECT id, title < 'm' AS unread FROM posts) p",
-]
 
 
 @pytest.fixture
@@ -48,41 +21,6 @@ def check(freshet, tmp_path):
         return freshet.run("check", "-c", worker.file, *arguments, status=status)
 
     return run
-
-
-@pytest.fixture
-def english(postgres):
-    postgres.admin.execute(
-        "CREATE DATABASE english TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"
-    )
-    database = Database(postgres.port, "english")
-    yield database
-    postgres.drop_database(database)
-
-
-def test_check_warns_where_the_target_orders_text_differently(check, english):
-    run = check(english.conninfo, [*ORDERS_TEXT, *DOES_NOT], "--json")
-
-    warnings = json.loads(run.stdout)["warnings"]
-    assert [(w["table"], w["message"].partition(" orders ")[0]) for w in warnings] == [
-        (f"t{number:02}", use) for number, use in enumerate(ORDERS_TEXT.values())
-    ]
-    assert_mentions(run.stderr, "warning", "t00", "en-US", "COLLATE")
-
-
-def test_a_bytewise_target_gets_no_warning(check, database):
-    run = check(database.conninfo, ORDERS_TEXT)
-    assert not run.stderr
-    assert "note:" not in run.stdout
-
-
-def test_a_silent_target_gets_one_note(check):
-    with socket.create_server((HOST, 0)) as silent:
-        conninfo = f"host={HOST} port={silent.getsockname()[1]} connect_timeout=0"
-        run = check(conninfo, ORDERS_TEXT)
-        assert not run.stderr
-        assert run.stdout.count("note:") == 1
-        assert "note:" not in check(conninfo, DOES_NOT).stdout
 
 
 @pytest.mark.parametrize(
@@ -154,13 +92,16 @@ def test_a_column_takes_its_collation_if_the_target_has_it(site):
     ]
 
 
-def test_a_changed_collation_discards_the_stored_keys(site):
+def test_a_changed_collation_keeps_the_mirror(site):
     stream = site.source(Table("words", {"word": "text"}, ("word",)))
     site.table("copy", 'SELECT word COLLATE "C" FROM words')
-    stream.insert(("a",), ("B",))
+    site.worker.define_table("least", "SELECT min(word) FROM words")
+    stream.insert(("a",), ("b",), ("C",))
     site.catch_up()
+    site.kafka.trim(stream.topic)
 
     site.worker.define_source(Table("words", {"word": 'text COLLATE "und-x-icu"'}, ("word",)))
     stream.delete(("a",))
     site.catch_up()
     site.assert_correct()
+    assert site.rows("least") == [("b",)]

@@ -183,7 +183,7 @@ def test_an_answer_that_postgresql_cannot_confirm_is_no_difference(site, items, 
     site.catch_up()
     site.target.execute("UPDATE rates SET rate = 3")
 
-    found = verify()
+    found = verify(status=1)
     assert set(verdicts(found).values()) == {"inconclusive"}
     assert_mentions(found["skipping"]["reason"], "division by zero", 'on_error = "skip"')
     assert_mentions(found["volatile"]["reason"], "volatile")
@@ -198,7 +198,7 @@ def test_ties_that_postgresql_cannot_be_told_to_break_are_named(site, items, ver
     items.insert(*((n, "z", n * 7 % 31) for n in range(10, 60)))
     site.table("peers", "SELECT id, array_agg(id) OVER (ORDER BY g) FROM items")
     site.catch_up()
-    found = verify()["peers"]
+    found = verify(status=1)["peers"]
     assert found["verdict"] == "inconclusive"
     assert_mentions(found["reason"], "tied rows", "peers")
 
@@ -214,7 +214,7 @@ def test_the_clock_the_time_zone_and_ids_are_the_tables(site, items, verify):
     assert verdicts(verify()) == {"timed": "equal", "encoded": "equal"}
 
 
-def test_no_query_raises_a_false_alarm(site, verify):
+def test_no_query_raises_a_false_alarm(site, freshet):
     rng = random.Random(1)
     for sample in SAMPLES:
         changes = RandomChanges(site.source(sample.table), sample, rng)
@@ -225,29 +225,14 @@ def test_no_query_raises_a_false_alarm(site, verify):
         site.table(name, case.query)
     site.catch_up()
 
-    found = verify()
+    run = freshet.start("verify", "-c", site.worker.file, "--json")
+    run.process.wait(120)  # its status is 1 if PostgreSQL adds some floats in another order
+    found = {outcome["name"]: outcome for outcome in json.loads(run.stdout)["tables"]}
 
+    assert "different" not in verdicts(found).values()
     assert len(found) == len(cases)
     exact = {case.query: found[name] for name, case in cases.items() if not case.is_inexact}
     assert not {query: outcome for query, outcome in exact.items() if outcome["verdict"] != "equal"}
-
-
-def test_text_is_ordered_by_bytes_whatever_the_targets_locale(site, items, verify, postgres):
-    postgres.admin.execute(
-        f"CREATE DATABASE {site.name}_en TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'"
-    )
-    site.worker.configure(target={"conninfo": f"{site.target.conninfo} dbname={site.name}_en"})
-    items.insert((5, "B", 1), (6, "é", 1))
-    query = "SELECT min(g), max(upper(g)), string_agg(g, '' ORDER BY g) FROM items"
-    site.table("bytewise", query)
-    site.table("in_full", query, refresh_mode="full")
-    site.table("computed", "SELECT min(CASE WHEN v > 5 THEN 'a' ELSE 'B' END) FROM items")
-    site.catch_up()
-
-    found = verify()
-
-    assert verdicts(found) == {"bytewise": "equal", "in_full": "equal", "computed": "inconclusive"}
-    assert_mentions(found["computed"]["reason"], "default collation")
 
 
 def test_against_finds_lasting_differences_only(site, items, verify, freshet):

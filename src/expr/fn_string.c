@@ -58,12 +58,10 @@ static bool left(Call *call, const Value *args, Value *out)
     return result_bytes(out, take_units(call, &text, kept));
 }
 
-/* The least integer has no opposite, and for it PostgreSQL drops nothing. */
 static bool right(Call *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
-    if (args[1].i != INT32_MIN)
-        take_units(call, &text, args[1].i < 0 ? -args[1].i : length_of(call, text) - args[1].i);
+    take_units(call, &text, args[1].i < 0 ? -args[1].i : length_of(call, text) - args[1].i);
     return result_bytes(out, text);
 }
 

@@ -3,8 +3,8 @@
  * A clause outranks a column's own collation, which a default does not. So none is added to text
  * that meets such a column, and that column gets a clause for its own collation instead:
  *
- *   doc ->> 'name' < 'm'     doc ->> ('name' COLLATE "en_US") < ('m' COLLATE "en_US")
- *   author < title           (author COLLATE "sv_SE") < title
+ *   doc ->> 'name' < 'm'     doc ->> (('name') COLLATE "en_US") < (('m') COLLATE "en_US")
+ *   author < title           ((author) COLLATE "sv_SE") < title
  *
  * The query may be one that only PostgreSQL can type, so columns are known by their names alone.
  */
@@ -211,10 +211,10 @@ static void add_clause(Rewrite *r, const json_t *node, size_t last, const Collat
     const Token *from = &r->tokens.items[first] + lowest, *to = &r->tokens.items[last];
     if (depth > lowest)
         return;
-    *ARENA_PUSH(r->arena, r->insertions, r->insertion_count) = (Insertion){ from->offset, "(" };
+    *ARENA_PUSH(r->arena, r->insertions, r->insertion_count) = (Insertion){ from->offset, "((" };
     *ARENA_PUSH(r->arena, r->insertions, r->insertion_count) = (Insertion){
         to->offset + to->text.len,
-        arena_printf(r->arena, " COLLATE %s)",
+        arena_printf(r->arena, ") COLLATE %s)",
                      name_quoted_part(r->arena, collation_usual_name(collation))),
     };
 }
@@ -338,8 +338,27 @@ static const Collation *met_within(const Rewrite *r, json_t *node, const Collati
                : met;
 }
 
+static json_t *literal_in(const json_t *select, size_t column)
+{
+    const json_t *target = json_array_get(json_object_get(select, "targetList"), column);
+    json_t *constant = json_object_get(json_object_get(node_fields(target), "val"), "A_Const");
+    return json_object_get(constant, "sval") ? constant : NULL;
+}
+
+/* In a set operation a literal takes the type of the other side, which need not be text. */
+static void forget_untyped_literals(const json_t *side, const json_t *other)
+{
+    for (size_t i = 0; i < json_array_size(json_object_get(side, "targetList")); i++) {
+        if (!literal_in(other, i))
+            json_object_del(literal_in(side, i), "sval");
+    }
+}
+
 static void visit_fields(Rewrite *r, json_t *fields, const Collation *met)
 {
+    const json_t *left = json_object_get(fields, "larg"), *right = json_object_get(fields, "rarg");
+    forget_untyped_literals(left, right);
+    forget_untyped_literals(right, left);
     for (void *at = json_object_iter(fields); at; at = json_object_iter_next(fields, at)) {
         const char *key = json_object_iter_key(at);
         json_t *value = json_object_iter_value(at);
@@ -360,6 +379,11 @@ static void visit(Rewrite *r, json_t *tree, const Collation *met)
     const json_t *column = node_as(tree, "ColumnRef");
     if (column && (met ? met != MIXED && own_collation(r, tree) : is_of_function(r, column)))
         add_clause(r, tree, end_of_column(r, column), met ? met : r->override);
+    const json_t *clause = node_as(tree, "CollateClause");
+    if (is_among(last_name(clause, "collname"), " default ")) {
+        size_t name = token_at(r, field_position(clause)) + 1;
+        add_clause(r, tree, name + (is_at(r, name + 1, ".") ? 2 : 0), r->override);
+    }
     for (size_t i = 0; !met && i < COUNT_OF(makers); i++) {
         if (node_as(tree, makers[i].kind))
             add_clause(r, tree, makers[i].end(r, node_fields(tree)), r->override);
@@ -390,7 +414,7 @@ static int compare_insertions(const void *first, const void *second)
 {
     const Insertion *a = first, *b = second;
     return a->offset != b->offset ? (a->offset > b->offset) - (a->offset < b->offset)
-                                  : strcmp(a->text, b->text);
+                                  : strcmp(b->text, a->text);
 }
 
 static const char *insert_all(Rewrite *r, const char *text)

@@ -82,7 +82,22 @@ static Suggestion nearest_function(const char *name)
 /* PostgreSQL's functions that are one slip away from a known name. A test keeps it complete. */
 static bool is_lookalike(const char *name)
 {
-    static const char *const names[] = { "LIST" };
+    static const char *const names[] = { "bitand",
+                                         "bitor",
+                                         "bitxor",
+                                         "date_in",
+                                         "dcbrt",
+                                         "dexp",
+                                         "dlog10",
+                                         "dpow",
+                                         "dround",
+                                         "dsqrt",
+                                         "dtrunc",
+                                         "json_array_element",
+                                         "json_array_element_text",
+                                         "jsonb_array_element",
+                                         "jsonb_array_element_text",
+                                         "rb_xor" };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (strcmp(names[i], name) == 0)
             return true;

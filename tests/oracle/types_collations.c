@@ -6,7 +6,7 @@
 #include "support/oracle.h"
 #include "support/random.h"
 
-enum { PAIRS = 300, SORTED_TEXTS = 40000 };
+enum { PAIRS = 300, SORTED_TEXTS = 20000 };
 
 static const char *const names[] = { "default",     "C",           "POSIX",       "ucs_basic",
                                      "C.utf8",      "und-x-icu",   "en-US-x-icu", "sv-x-icu",

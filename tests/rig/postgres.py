@@ -110,9 +110,9 @@ class Postgres(Server):
     def admin(self) -> Database:
         return Database(self.port, "postgres")
 
-    def create_database(self, name: str | None = None) -> Database:
+    def create_database(self, name: str | None = None, options: str = "") -> Database:
         name = name or f"db{next(self._numbers)}"
-        self.admin.execute(f"CREATE DATABASE {name}")
+        self.admin.execute(f"CREATE DATABASE {name} {options}")
         return Database(self.port, name)
 
     def drop_database(self, database: Database) -> None:

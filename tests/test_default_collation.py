@@ -73,7 +73,7 @@ IN_BOTH_MODES = [
 ONLY_INCREMENTAL = [
     "SELECT id FROM wares ORDER BY shelf /*+ , id */ LIMIT 5",
     "SELECT shelf, string_agg(title, ',' /*+ ORDER BY title */) FROM wares GROUP BY shelf",
-    "SELECT id, rank() OVER (ORDER BY doc), doc < '{\"a\": \"b\", \"l\": []}' AS a FROM wares",
+    'SELECT id, rank() OVER (ORDER BY doc), doc < \'{"a": "b", "l": []}\' AS a FROM wares',
 ]
 QUERIES = {f"t{n}": query for n, query in enumerate(IN_BOTH_MODES + ONLY_INCREMENTAL)}
 WORDS = Table("words", {"word": "text"}, ("word",))
@@ -307,3 +307,17 @@ def test_a_target_whose_library_sorts_differently_is_refused(site_in, freshet, t
     site.table("least", LEAST, refresh_mode="full")
     freshet.start(*command, env=env).expect_exit(0)
     assert_same_rows(site.rows("least"), [("a",)])
+
+
+def test_full_mode_is_refused_an_order_that_the_target_cannot_give(worker_on, database):
+    worker = worker_on(database.conninfo)
+    worker.define_table("t", "SELECT to_jsonb(word) < '\"b\"' FROM words", refresh_mode="full")
+    worker.configure(collation="C.utf8")
+    worker.command("check")
+    worker.configure(collation="en_US")
+    assert_mentions(worker.command("check", status=2).stderr, "orders jsonb", "refresh_mode")
+
+    worker.configure(collation="default")
+    worker.define_source(Table("words", {"word": 'text COLLATE "fo_FO"'}))
+    worker.define_table("t", LEAST, refresh_mode="full")
+    assert_mentions(worker.command("check", status=2).stderr, 'target lacks collation "fo_FO"')

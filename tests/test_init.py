@@ -80,3 +80,11 @@ def test_starters_are_valid_and_never_overwritten(freshet, tmp_path):
     assert worker.read_text().endswith("# mine\n")
     refused = freshet.run("init", "-o", tmp_path / "other", "--target", "password=hush", status=2)
     assert "hush" not in refused.stderr
+
+
+def test_a_column_in_byte_order_says_so(database, freshet, tmp_path):
+    database.execute('CREATE TABLE codes (code text COLLATE "C" PRIMARY KEY, name text)')
+    folder = tmp_path / "new"
+    freshet.run("init", "-o", folder, "--from", database.conninfo, "--topic-prefix", "p")
+    [written] = folder.rglob("codes.conf")
+    assert written.read_text().count("COLLATE") == 1

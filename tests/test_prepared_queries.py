@@ -51,7 +51,10 @@ def test_statements_and_routes_refuse_and_the_old_query_goes_on(site, items):
             api.post(route, sql=sql)
         error = caught.value.error
         assert_mentions(f"{error['message']} {error['hint']}", *POSTGRESQL_SAYS)
-        assert (error["sqlstate"], error["position"]) == ("42883", sql.encode().index(b"lenght") + 1)
+        assert (error["sqlstate"], error["position"]) == (
+            "42883",
+            sql.encode().index(b"lenght") + 1,
+        )
 
     config = {"name": "sizes", "connector.class": "DynamicTable", "query": MISTYPED}
     verdict = api.request("PUT", "/connector-plugins/DynamicTable/config/validate", config).json

@@ -53,7 +53,9 @@ def kafka(scratch):
 
 
 def send(site, stream, partition):
-    site.kafka.send(stream.topic, [record._replace(partition=partition) for record in stream.take()])
+    site.kafka.send(
+        stream.topic, [record._replace(partition=partition) for record in stream.take()]
+    )
 
 
 def define(site):

@@ -71,7 +71,7 @@ static void note_doubts(Computation *c, const ProjectTable *table, const Restate
     if (!c->collation)
         doubt(c, table, "depends on the \"collation\" setting, which PostgreSQL could not be given",
               "");
-    if (!table->full && plan_orders_jsonb(plan))
+    if (!table->full && plan_orders_jsonb(plan, true))
         doubt(c, table,
               "orders jsonb, which PostgreSQL does only by the target's default collation", "");
 }

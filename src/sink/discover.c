@@ -88,7 +88,7 @@ static const char columns_sql[] =
     "  format_type(a.atttypid, a.atttypmod) AS upstream, format_type(p.type, p.mod) AS base,"
     "  e.oid <> t.oid AS is_array, e.typname, e.typtype,"
     "  (SELECT collname FROM pg_collation WHERE oid = a.attcollation"
-    "    AND collname NOT IN ('default', 'C', 'POSIX')) AS collation,"
+    "    AND collname <> 'default') AS collation,"
     "  (SELECT place FROM unnest(k.indkey::int2[]) WITH ORDINALITY u (number, place)"
     "    WHERE number = a.attnum AND place <= k.indnkeyatts) AS key_place "
     "FROM tables c JOIN peeled p ON p.attrelid = c.oid"

@@ -35,6 +35,9 @@ bool full_check_relations(const Loader *loader, const TableDef *def, const Refer
 /* Whether a query that the planner has refused so is left to PostgreSQL. */
 bool full_can_take_over(const Error *refusal, const Tokens *tokens, RefreshMode mode);
 
+/* Fails if the plan orders text that PostgreSQL cannot be told to order as the project does. */
+bool full_check_order(const Loader *loader, const PlanNode *plan);
+
 /* Puts a table in full mode. Its plan, if it has one, moves to `full`. */
 void full_adopt(Loader *loader, ProjectTable *table, FullQuery *full);
 

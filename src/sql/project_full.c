@@ -71,6 +71,20 @@ bool full_can_take_over(const Error *refusal, const Tokens *tokens, RefreshMode 
                                     error_is(refusal, SQLSTATE_UNUSABLE_COLLATION));
 }
 
+bool full_check_order(const Loader *loader, const PlanNode *plan)
+{
+    const Project *project = loader->project;
+    if (!project->collation_override || !plan_orders_jsonb(plan, false) ||
+        collation_same_order(project->collation,
+                             collation_of_database(loader->arena, project->target_locale)))
+        return true;
+    error_fill(loader->err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+               "PostgreSQL orders jsonb by the target's default collation, and not by \"%s\"",
+               project->collation->name);
+    error_hint(loader->err, "Set refresh_mode to auto or incremental.");
+    return false;
+}
+
 static const ProjectTable *find_table(const ProjectTable *tables, size_t count, Name name)
 {
     for (size_t i = 0; i < count; i++) {

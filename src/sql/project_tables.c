@@ -137,6 +137,8 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
     if (table->plan && (mode != REFRESH_FULL || loader->config->offline))
         return true;
 
+    if (table->plan && !full_check_order(loader, table->plan))
+        return span_blame(&query->span, err);
     FullQuery *full = ARENA_NEW(loader->arena, FullQuery, 1);
     *full = (FullQuery){ .column_names = names,
                          .column_name_count = draft->column_name_count,

@@ -15,6 +15,7 @@ typedef struct Uses {
     Arena arena;
     Use *items;
     size_t count;
+    bool skips_ties; /* and any other order that the query does not ask for */
 } Uses;
 
 static void add_order(Uses *uses, Type type)
@@ -44,7 +45,9 @@ static void add_keys(Uses *uses, const PlanNode *plan, const OrderKey *keys, siz
 static void add_arguments(Uses *uses, const PlanNode *plan, const Aggregate *aggregate,
                           const size_t *columns)
 {
-    for (size_t i = 0; aggregate && !aggregate->fold && i < aggregate->arg_count; i++)
+    if (!aggregate || aggregate->fold || uses->skips_ties)
+        return;
+    for (size_t i = 0; i < aggregate->arg_count; i++)
         add_order(uses, plan_ordered_type(plan, columns[i]));
 }
 
@@ -55,8 +58,11 @@ static void add_sorting(Uses *uses, const PlanNode *plan)
         add_keys(uses, plan, call->order, call->order_count);
         add_arguments(uses, plan, call->aggregate, call->args);
     }
-    if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW)
-        add_keys(uses, plan, plan_ordering(plan)->keys, plan_ordering(plan)->key_count);
+    if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW) {
+        const Ordering *ordering = plan_ordering(plan);
+        add_keys(uses, plan, ordering->keys,
+                 ordering->key_count - (uses->skips_ties ? ordering->tie_count : 0));
+    }
     for (size_t i = 0; plan->kind == PLAN_WINDOW && i < plan->window.call_count; i++)
         add_arguments(uses, plan, plan->window.calls[i].aggregate, plan->window.calls[i].columns);
 }
@@ -89,9 +95,9 @@ void plan_settle_collations(ExprContext *cx, const PlanNode *plan)
     arena_free(&uses.arena);
 }
 
-bool plan_orders_jsonb(const PlanNode *plan)
+bool plan_orders_jsonb(const PlanNode *plan, bool with_ties)
 {
-    Uses uses = { 0 };
+    Uses uses = { .skips_ties = !with_ties };
     PlanList nodes = plan_list(&uses.arena, plan);
     for (size_t i = 0; i < nodes.count; i++) {
         add_sorting(&uses, nodes.items[i]);

@@ -27,9 +27,14 @@ static bool same_name(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+bool collation_same_order(const Collation *a, const Collation *b)
+{
+    return same_name(a ? a->order_name : NULL, b ? b->order_name : NULL);
+}
+
 bool collation_same_rules(const Collation *a, const Collation *b)
 {
-    return same_name(a ? a->order_name : NULL, b ? b->order_name : NULL) &&
+    return collation_same_order(a, b) &&
            same_name(a ? a->case_name : NULL, b ? b->case_name : NULL);
 }
 

@@ -137,9 +137,11 @@ bool plan_set_is_empty(const PlanNode *aggregate, size_t set);
  */
 void plan_explain(const PlanNode *plan, Buf *out);
 
-/* Whether it orders jsonb, whose strings PostgreSQL always compares under the database's default.
+/*
+ * Whether it orders jsonb, whose strings PostgreSQL always compares under the database's default.
+ * An order that the query does not ask for counts only `with_ties`.
  */
-bool plan_orders_jsonb(const PlanNode *plan);
+bool plan_orders_jsonb(const PlanNode *plan, bool with_ties);
 
 /*
  * What now() reads: one row of one timestamptz, the frontier's clock. The pipeline's owner replaces

@@ -64,7 +64,8 @@ const Collation *collation_of_database(Arena *arena, const DatabaseLocale *local
 const char *collation_name(const Collation *collation);
 bool collation_equal(const Collation *a, const Collation *b);
 
-/* Whether the two order text and change its case alike, whatever they are called. */
+/* Whether the two order text alike, whatever they are called; and whether case is alike too. */
+bool collation_same_order(const Collation *a, const Collation *b);
 bool collation_same_rules(const Collation *a, const Collation *b);
 
 /* The name that PostgreSQL usually has for it: "en_US.utf8" for "en_US.UTF-8". */

@@ -1,4 +1,4 @@
-"""The target prepares a full-mode query before it is put in force, and one that fails is refused."""
+"""The target prepares a full-mode query first, and a definition that cannot run is refused."""
 
 import json
 import signal

@@ -2,8 +2,8 @@
  * PostgreSQL computes a table afresh, in temporary tables: the sources' rows are copied in, and
  * then the query of each table on the way is run over those before it.
  *
- * An incremental table's query is given Freshet's order of ties. A full table's is run
- * as the worker runs it. Whatever could still make two right answers differ is noted as a doubt.
+ * An incremental table's query is given Freshet's order of ties. A full table's is run as the
+ * worker runs it. Whatever could still make two right answers differ is noted as a doubt.
  */
 #include "auditor.h"
 #include "freshet/base/memory.h"

@@ -246,6 +246,26 @@ def test_equal_rows_on_two_partitions_without_a_header(judge):
     judge.stops(log, "COPY", "provide.transaction.metadata")
 
 
+@pytest.mark.parametrize("run", [None, 1])
+def test_a_producers_retry_is_no_equal_row(judge, run):
+    def made_at(record, nanoseconds):
+        value = json.loads(record.value) | {"ts_ns": 1_900_000_000_000_000_000 + nanoseconds}
+        return record._replace(value=json.dumps(value).encode())
+
+    log = ChangeLog(keyed=False)
+    log.run = run
+    log.insert((1, 1))
+    log.insert((2, 2))
+    one, two = log.take()
+    single, copied = made_at(one, 123), [made_at(two, 2345 + 777 * n) for n in range(3)]
+    log.records = [single, single, *copied[:2], single, *copied]
+    judge.gives(log, [(1, 1), *[(2, 2)] * 3])
+
+    # A coarse clock gives equal rows of one COPY the same time.
+    log.records = [made_at(one, 5000)] * 2
+    judge.gives(log, [(1, 1)] * 2)
+
+
 MEMOS = "desk text, state text, body text"
 
 

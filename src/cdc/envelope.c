@@ -6,6 +6,7 @@
 
 static const char *const field_names[FIELD_COUNT] = {
     [FIELD_OP] = "op",
+    [FIELD_MADE_NS] = "ts_ns",
     [FIELD_DDL] = "ddl",
     [FIELD_DELETED] = "deleted",
     [FIELD_TIME_MS] = "ts_ms",
@@ -339,6 +340,7 @@ bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, 
                          out->op == EVENT_INSERT ? "insert" : "update");
     out->snapshot = read_snapshot(fields[FIELD_SNAPSHOT], fields[FIELD_OP]);
     out->time_ms = (int64_t)number_of(fields[FIELD_TIME_MS]);
+    out->made_ns = number_of(fields[FIELD_MADE_NS]);
     /* TiCDC has MySQL's fields too, but leaves them empty. */
     if (envelope->upstream == UPSTREAM_TIDB) {
         out->key_position.major = number_of(fields[FIELD_COMMIT_TS]);

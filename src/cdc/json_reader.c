@@ -207,6 +207,8 @@ static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *
             ok = add_member(reader, &walk, FIELD_OP, depth, SPAN_VARYING, err);
         else if (json_token_is(walk.name, "ddl"))
             ok = add_member(reader, &walk, FIELD_DDL, depth, SPAN_VARYING, err);
+        else if (json_token_is(walk.name, "ts_ns") && reader->source->key_count == 0)
+            ok = add_member(reader, &walk, FIELD_MADE_NS, depth, SPAN_VARYING, err);
         else if (is_block || walk.value.kind == TOKEN_OBJECT)
             ok = scan_block(reader, &walk, depth + 1, err);
         else

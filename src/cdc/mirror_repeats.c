@@ -13,11 +13,15 @@
  * numbers its rows from 0. The run's header or the event's number in its transaction tells that
  * from a repeat. With neither, rows that start again are taken for a repeat until they prove to be
  * other rows.
+ *
+ * A producer that retries sends a message again within one run and one visit. Only the time at
+ * which the connector made the event tells that from an equal row, and only if its clock is fine
+ * enough.
  */
 #include "freshet/base/hash.h"
 #include "mirror_internal.h"
 
-enum { RESTART_MS = 3000 };
+enum { RESTART_MS = 3000, NS_PER_US = 1000 };
 
 /* How often one run has brought the event on one partition. */
 typedef struct Sighting {
@@ -27,6 +31,7 @@ typedef struct Sighting {
     uint64_t count; /* ...and how often it came in that */
     uint64_t most;  /* in any one visit */
     uint64_t first_order, last_order;
+    uint64_t first_ns, last_ns; /* when they were made, by a clock that counts nanoseconds; or 0 */
 } Sighting;
 
 typedef struct Sightings {
@@ -48,6 +53,10 @@ static Sightings sightings_decode(Bytes in, Arena *arena)
         one->first_order = take_varint(&in);
         one->last_order = take_varint(&in);
     }
+    for (Sighting *one = all.list; one < all.list + all.count; one++) {
+        one->first_ns = take_varint(&in);
+        one->last_ns = one->first_ns + take_varint(&in);
+    }
     return all;
 }
 
@@ -63,6 +72,10 @@ static void sightings_encode(Sightings all, int64_t time_ms, Buf *out)
         buf_put_varint(out, one->most);
         buf_put_varint(out, one->first_order);
         buf_put_varint(out, one->last_order);
+    }
+    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
+        buf_put_varint(out, one->first_ns);
+        buf_put_varint(out, one->last_ns - one->first_ns);
     }
 }
 
@@ -115,6 +128,20 @@ static void add_sighting(Sightings *all, const Lane *lane, const Event *event, u
     one->most = MAX(one->most, one->count);
     one->first_order = MIN(one->first_order, event->total_order);
     one->last_order = MAX(one->last_order, event->total_order);
+    if (!is_alone && (one->first_ns || event->made_ns % NS_PER_US)) {
+        one->first_ns = one->first_ns ? one->first_ns : event->made_ns;
+        one->last_ns = MAX(one->last_ns, event->made_ns);
+    }
+}
+
+static bool is_retry(Sightings all, const Event *event)
+{
+    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
+        if (one->partition == event->partition && one->first_ns &&
+            one->first_ns <= event->made_ns && event->made_ns <= one->last_ns)
+            return true;
+    }
+    return false;
 }
 
 /* Returns whether only the row's index says that a new visit has begun. */
@@ -190,14 +217,6 @@ int64_t mirror_weigh(Mirror *mirror, const Step *step)
         return 1;
     uint64_t place = hash_bytes(bytes_of(&event->key_position, sizeof event->key_position),
                                 (uint64_t)event->time_ms);
-    uint64_t visit = step->lane->visit;
-    bool is_guess = follow_visits(mirror, step->lane, event, place);
-    bool has_stayed = visit == step->lane->visit;
-    if (has_stayed && step->lane->has_dropped && event->database == DATABASE_POSTGRES)
-        mirror_raise_doubt(mirror, event,
-                           "equal rows of one COPY are on two partitions, and without "
-                           "provide.transaction.metadata nothing tells them from a repeat");
-
     uint64_t identity[] = { place + step->table->rereads,
                             hash_bytes(event->row, hash_bytes(event->before, event->op)) };
     MapKey key = map_key(mirror->recent, bytes_of(identity, sizeof identity));
@@ -212,6 +231,16 @@ int64_t mirror_weigh(Mirror *mirror, const Step *step)
                            "the event is far older than those of other partitions, so it may be a "
                            "repeat of one that is no longer remembered");
     }
+    if (is_retry(all, event))
+        return 0;
+
+    uint64_t visit = step->lane->visit;
+    bool is_guess = follow_visits(mirror, step->lane, event, place);
+    bool has_stayed = visit == step->lane->visit;
+    if (has_stayed && step->lane->has_dropped && event->database == DATABASE_POSTGRES)
+        mirror_raise_doubt(mirror, event,
+                           "equal rows of one COPY are on two partitions, and without "
+                           "provide.transaction.metadata nothing tells them from a repeat");
     if (is_guess)
         judge_guess(mirror, step, all.count > 0);
     int64_t before = multiplicity(all);

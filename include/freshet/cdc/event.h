@@ -119,6 +119,7 @@ typedef struct Event {
     /* Rises with each restart of the connector; 0 if not said, or see provenance_matters. */
     uint64_t run;
     int64_t sent_ms;   /* keyless, without `run`: Kafka's timestamp; or 0 */
+    uint64_t made_ns;  /* keyless: by the connector's clock; or 0 */
     uint32_t key_hash; /* tombstones: the partition is this, modulo the topic's count at the time */
     bool is_unordered; /* its position and time are of the change, and not of the commit */
     bool follows_gap;  /* set by its reader: compaction may have removed events just before it */

@@ -12,6 +12,7 @@ typedef enum RecordKind { RECORD_KEY, RECORD_ENVELOPE } RecordKind;
 typedef enum Field {
     FIELD_UNUSED,
     FIELD_OP,
+    FIELD_MADE_NS, /* when the connector made the event */
     FIELD_DDL,     /* of a schema change event, which has no operation */
     FIELD_DELETED, /* only flat events have it */
     /* Of `source`: */

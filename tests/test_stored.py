@@ -90,7 +90,7 @@ def test_the_state_the_catalog_and_the_backups(site, stored):
 
     def change_and_check(row):
         items.update(items.rows[0], row)
-        log.repeat(1)
+        log.repeat(2)
         log.delete(log.rows[0])
         run = site.catch_up()
         site.assert_correct()

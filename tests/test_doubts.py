@@ -236,6 +236,11 @@ def test_an_old_row_that_matches_nothing(site, partitions):
     replay = ("replay", "--from", "beginning")
     assert_mentions(site.worker.command(*replay, status=1).stderr, "bootstrap", "--initial")
 
+    # On another machine, only the catalog can tell.
+    run.stop()
+    site.worker.delete_state()
+    assert_mentions(site.worker.command(*replay, status=1).stderr, "bootstrap", "--initial")
+
 
 def clean(topic, **settings):
     """Has the cleaner go over the topic until it holds no event of key 1."""

@@ -88,3 +88,30 @@ def test_a_column_in_byte_order_says_so(database, freshet, tmp_path):
     freshet.run("init", "-o", folder, "--from", database.conninfo, "--topic-prefix", "p")
     [written] = folder.rglob("codes.conf")
     assert written.read_text().count("COLLATE") == 1
+
+
+def test_a_default_that_may_stand_for_null_is_declared(database, freshet, tmp_path):
+    database.execute("""
+        CREATE TYPE mood AS ENUM ('calm', 'cross');
+        CREATE DOMAIN level AS int DEFAULT 3;
+        CREATE TABLE t (id serial PRIMARY KEY, sure int NOT NULL DEFAULT 1, n int DEFAULT -7,
+            m mood DEFAULT 'calm', l level, at timestamp DEFAULT now(), tags text[] DEFAULT '{}',
+            flags bit(4) DEFAULT B'0101', note text COLLATE "C" DEFAULT E'it''s "${env:X}"\\n')
+    """)
+    folder = tmp_path / "new"
+    freshet.run("init", "-o", folder, "--from", database.conninfo, "--topic-prefix", "p")
+    [written] = folder.rglob("t.conf")
+    assert written.read_text().count("DEFAULT") == 7
+
+    nulls = dict.fromkeys(("n", "m", "l", "at", "tags", "flags", "note"))
+    source = {"connector": "postgresql", "lsn": 1, "snapshot": "false"}
+    events = tmp_path / "t.jsonl"
+    for column, value, status in (("n", -7, 1), ("n", 7, 0), ("m", "calm", 1), ("l", 3, 1)):
+        row = {"id": 1, "sure": 1, **nulls, column: value}
+        events.write_text(json.dumps({"op": "c", "before": None, "after": row, "source": source}))
+        query = f"CREATE DYNAMIC TABLE d AS SELECT sure, {column} FROM t"
+        (tmp_path / "d.sql").write_text(query)
+        result = freshet.run(
+            "replay", written, tmp_path / "d.sql", "--input", f"public.t={events}", status=status
+        )
+        assert ("default" in result.stderr) == bool(status)

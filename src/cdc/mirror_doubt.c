@@ -142,7 +142,8 @@ void mirror_explain(Mirror *mirror, Error *err)
 
 #define KEEP_NULLS                                                                                 \
     "Set value.converter.replace.null.with.default=false on the connector (for Confluent's Avro "  \
-    "converter, ignore.default.for.nullables=true), or declare the column NOT NULL if it is."
+    "converter, ignore.default.for.nullables=true; for TiCDC, "                                    \
+    "debezium-replace-null-with-default=false), or declare the column NOT NULL if it is."
 
 bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
 {

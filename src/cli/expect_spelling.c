@@ -25,7 +25,7 @@ static Bytes without_spaces(Bytes text, Arena *arena)
 Bytes expect_fold(Bytes text, Arena *arena)
 {
     enum { MOST_GROWTH = 3, MOST_BYTES = 1 << 20 }; /* of NFC, and of text worth normalising */
-    text = case_lower(without_spaces(text, arena), arena);
+    text = case_lower(without_spaces(text, arena), NULL, arena);
     if (utf8_length(text) == text.len || text.len > MOST_BYTES)
         return text;
     int32_t len = (int32_t)text.len, room = MOST_GROWTH * len + 1;
@@ -78,7 +78,7 @@ const char *expect_spelling_difference(Type type, Value written, Value actual, A
     Bytes a = without_spaces(value_bytes(written), arena);
     Bytes b = without_spaces(value_bytes(actual), arena);
     return bytes_equal(a, b) ? "white space, such as spaces, no-break spaces or line ends"
-           : bytes_equal(case_lower(a, arena), case_lower(b, arena))
+           : bytes_equal(case_lower(a, NULL, arena), case_lower(b, NULL, arena))
                ? "letter case"
                : "how Unicode composes accented letters";
 }

@@ -126,7 +126,11 @@ static const char *declare(Arena *arena, const Config *config, Sketch *table, Sk
     }
     if (column->key_place && sketch_key_count(table) == 1)
         return arena_printf(arena, "%s PRIMARY KEY", text);
-    return column->not_null ? arena_printf(arena, "%s NOT NULL", text) : text;
+    if (column->not_null)
+        return arena_printf(arena, "%s NOT NULL", text);
+    /* Events without schemas do not say which value may stand for NULL. */
+    return column->default_sql ? arena_printf(arena, "%s DEFAULT %s", text, column->default_sql)
+                               : text;
 }
 
 static const char *declare_key(Arena *arena, const Config *config, const Sketch *table)

@@ -147,7 +147,7 @@ void census_count(Census *census, const Event *events, size_t count)
         uint64_t identity = event->transaction;
         census->time_ms = event->time_ms;
         stop_presuming(census, identity);
-        Counts so_far = counts_load(census->open, identity);
+        CensusCounts so_far = census_counts_load(census->open, identity);
         for (; event < end && event->transaction == identity; event++) {
             if (event->run > census->run) {
                 census->run = event->run;
@@ -155,10 +155,10 @@ void census_count(Census *census, const Event *events, size_t count)
             }
             if (event->table)
                 topic_tables_note(&census->tables, event->table);
-            counts_add(&so_far, event);
+            census_counts_add(&so_far, event);
         }
-        counts_store(census->open, identity, &so_far, &scratch);
-        counts_free(&so_far);
+        census_counts_store(census->open, identity, &so_far, &scratch);
+        census_counts_free(&so_far);
         census->moved_ms = identity == census->awaited ? clock_steady_ms() : census->moved_ms;
     }
     buf_free(&scratch);
@@ -191,9 +191,9 @@ static void note_tables_elsewhere(Census *census, const Transaction *transaction
 
 static Review review_next(const Census *census, const Transaction *transaction)
 {
-    Counts counts = counts_load(census->open, transaction->identity);
+    CensusCounts counts = census_counts_load(census->open, transaction->identity);
     Review review = review_transaction(transaction, census->source, &counts, &census->tables);
-    counts_free(&counts);
+    census_counts_free(&counts);
     return review;
 }
 
@@ -304,7 +304,7 @@ Received census_received(const Census *census, uint64_t identity)
 {
     Received received = { 0 };
     uint64_t missing = 0;
-    Counts counts = counts_load(census->open, identity);
+    CensusCounts counts = census_counts_load(census->open, identity);
     for (size_t i = 0; i < counts.table_count; i++) {
         const Count *count = &counts.tables[i];
         /* After a restart of the connector, only what it has sent since is counted. */
@@ -313,7 +313,7 @@ Received census_received(const Census *census, uint64_t identity)
         received.events += count->highest;
         received.highest_total = MAX(received.highest_total, count->highest_total);
     }
-    counts_free(&counts);
+    census_counts_free(&counts);
     bool has_joined_since = census->has_gaps && census->joined > census->chronicle->end;
     received.has_gap = missing > census->excused && !has_joined_since;
     return received;

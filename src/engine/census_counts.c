@@ -4,9 +4,9 @@
 
 #include "freshet/base/memory.h"
 
-Counts counts_load(Map *open, uint64_t identity)
+CensusCounts census_counts_load(Map *open, uint64_t identity)
 {
-    Counts counts = { 0 };
+    CensusCounts counts = { 0 };
     MapKey key = key_of_number(open, &identity);
     Bytes in;
     if (map_count(open) == 0 || !map_get(open, &key, &in))
@@ -26,7 +26,7 @@ Counts counts_load(Map *open, uint64_t identity)
     return counts;
 }
 
-void counts_store(Map *open, uint64_t identity, const Counts *counts, Buf *scratch)
+void census_counts_store(Map *open, uint64_t identity, const CensusCounts *counts, Buf *scratch)
 {
     scratch->len = 0;
     for (size_t i = 0; i < counts->table_count; i++) {
@@ -45,7 +45,7 @@ void counts_store(Map *open, uint64_t identity, const Counts *counts, Buf *scrat
     map_put(open, &key, buf_bytes(scratch));
 }
 
-void counts_free(Counts *counts)
+void census_counts_free(CensusCounts *counts)
 {
     for (size_t i = 0; i < counts->table_count; i++)
         offsets_free(&counts->tables[i].orders);
@@ -53,7 +53,7 @@ void counts_free(Counts *counts)
 }
 
 /* A count that names no table goes to the first table that is named. */
-static Count *count_for(Counts *counts, const UpstreamTable *table)
+static Count *count_for(CensusCounts *counts, const UpstreamTable *table)
 {
     size_t i = 0;
     while (table && i < counts->table_count && counts->tables[i].collections[0] &&
@@ -67,7 +67,7 @@ static Count *count_for(Counts *counts, const UpstreamTable *table)
     return count;
 }
 
-void counts_add(Counts *counts, const Event *event)
+void census_counts_add(CensusCounts *counts, const Event *event)
 {
     Count *count = count_for(counts, event->table);
     if (count->count && event->run != count->run)

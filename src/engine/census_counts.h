@@ -16,10 +16,10 @@ typedef struct Count {
     Offsets orders;                  /* the latest on each partition */
 } Count;
 
-typedef struct Counts {
+typedef struct CensusCounts {
     Count *tables;
     size_t table_count;
-} Counts;
+} CensusCounts;
 
 static inline MapKey key_of_number(const Map *map, const uint64_t *number)
 {
@@ -27,11 +27,11 @@ static inline MapKey key_of_number(const Map *map, const uint64_t *number)
 }
 
 /* Has no tables if `open` does not have the transaction. */
-Counts counts_load(Map *open, uint64_t identity);
-void counts_store(Map *open, uint64_t identity, const Counts *counts, Buf *scratch);
-void counts_free(Counts *counts);
+CensusCounts census_counts_load(Map *open, uint64_t identity);
+void census_counts_store(Map *open, uint64_t identity, const CensusCounts *counts, Buf *scratch);
+void census_counts_free(CensusCounts *counts);
 
-void counts_add(Counts *counts, const Event *event);
+void census_counts_add(CensusCounts *counts, const Event *event);
 
 static inline bool count_is_of(const Count *count, uint64_t collection)
 {

@@ -41,7 +41,7 @@ static bool is_listed(const Transaction *transaction, const Count *count)
     return false;
 }
 
-static const Count *find_count(const Counts *counts, uint64_t collection)
+static const Count *find_count(const CensusCounts *counts, uint64_t collection)
 {
     for (size_t i = 0; i < counts->table_count; i++) {
         if (count_is_of(&counts->tables[i], collection))
@@ -50,7 +50,7 @@ static const Count *find_count(const Counts *counts, uint64_t collection)
     return NULL;
 }
 
-Review review_transaction(const Transaction *transaction, size_t source, const Counts *counts,
+Review review_transaction(const Transaction *transaction, size_t source, const CensusCounts *counts,
                           const TopicTables *tables)
 {
     Review review = { .is_exact = transaction->begin_count <= 1 };

@@ -14,5 +14,5 @@ typedef struct Review {
     bool has_unknown;  /* the END names a table whose topic is not known */
 } Review;
 
-Review review_transaction(const Transaction *transaction, size_t source, const Counts *counts,
+Review review_transaction(const Transaction *transaction, size_t source, const CensusCounts *counts,
                           const TopicTables *tables);

@@ -6,6 +6,7 @@
 #include "freshet/base/progress.h"
 #include "freshet/cdc/recording.h"
 #include "freshet/cdc/registry.h"
+#include "freshet/sink/probe.h"
 
 enum { SNAPSHOT_MEMORY = 64 << 20 };
 
@@ -158,11 +159,12 @@ bool source_was_bootstrapped(const Config *config, const SourceDef *source)
     Arena arena = { 0 };
     Feed feed = { .source = source };
     Error ignored = { 0 };
-    bool was = false;
+    bool is_known = false, was = false;
     if (open_feed(config, &feed, &arena, &ignored)) {
+        is_known = feed_has_state(&feed);
         was = feed.mend.is_bootstrapped;
         close_feed(&feed, &arena);
     }
     error_clear(&ignored);
-    return was;
+    return is_known ? was : probe_bootstrapped(config, source);
 }

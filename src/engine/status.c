@@ -157,12 +157,13 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
         const Feed *feed = subject->feed;
         SourceReport *entry = ARENA_PUSH(arena, report->sources, report->source_count);
         *entry = (SourceReport){ .source = feed->source,
+                                 .is_bootstrapped = feed->mend.is_bootstrapped,
                                  .state = state,
                                  .reason = reason,
                                  .behind_ms = behind_ms,
                                  .drift = feed->drift ? arena_strdup(arena, feed->drift) : NULL };
-        entry->changed =
-            note_reported(subject, mix(hash, feed->drift) + rejects_standing(&feed->rejects));
+        hash = mix(mix(hash, feed->drift), entry->is_bootstrapped ? "bootstrapped" : NULL);
+        entry->changed = note_reported(subject, hash + rejects_standing(&feed->rejects));
         if (entry->changed)
             entry->reject_count =
                 rejects_latest(&feed->rejects, REJECTS_LISTED, arena, &entry->rejects);

@@ -8,9 +8,6 @@ struct Admin {
     Pg pg;
 };
 
-/* catalog.c. In a transaction that will be rolled back, on a target that has no `freshet` schema. */
-bool catalog_install_uncommitted(Pg *pg, Error *err);
-
 /* admin_select.c. Adds the hint and the position in `sql` of a failed statement to its error. */
 void admin_take_position(const PGresult *result, const char *sql, Error *err);
 

@@ -73,10 +73,13 @@ static const char columns_sql[] =
     "    AND NOT EXISTS (SELECT FROM pg_depend"
     "      WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')"
     "), peeled AS ("
-    "  SELECT attrelid, attnum, atttypid AS type, atttypmod AS mod, false AS defaulted"
-    "  FROM pg_attribute JOIN tables ON tables.oid = attrelid WHERE attnum > 0 AND NOT attisdropped"
+    "  SELECT attrelid, attnum, atttypid AS type, atttypmod AS mod,"
+    "    pg_get_expr(adbin, adrelid) AS default_sql"
+    "  FROM pg_attribute JOIN tables ON tables.oid = attrelid"
+    "    LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)"
+    "  WHERE attnum > 0 AND NOT attisdropped"
     "  UNION ALL SELECT attrelid, attnum, typbasetype, greatest(mod, typtypmod),"
-    "    defaulted OR typdefault IS NOT NULL"
+    "    coalesce(default_sql, pg_get_expr(typdefaultbin, 0))"
     "  FROM peeled JOIN pg_type ON pg_type.oid = type WHERE typtype = 'd'"
     ") SELECT c.oid::int8, c.nspname, c.relname, c.relreplident, c.relpersistence, c.relkind,"
     "  c.relispartition, k.indimmediate, k.indisreplident,"
@@ -84,7 +87,7 @@ static const char columns_sql[] =
     "    tablename)::regclass FROM pg_publication_tables"
     "    WHERE has_schema_privilege(schemaname, 'USAGE')) AS root_published,"
     "  a.attname, a.attnotnull, a.attgenerated <> '' AS generated, a.attndims, p.mod,"
-    "  a.atthasdef OR p.defaulted AS has_default, a.attstorage <> 'p' AS toastable,"
+    "  p.default_sql, a.attstorage <> 'p' AS toastable,"
     "  format_type(a.atttypid, a.atttypmod) AS upstream, format_type(p.type, p.mod) AS base,"
     "  e.oid <> t.oid AS is_array, e.typname, e.typtype,"
     "  (SELECT collname FROM pg_collation WHERE oid = a.attcollation"
@@ -170,7 +173,8 @@ static void note_risks(const Cursor *at, const TypeRule *rule, SketchColumn *col
     bool unmarked = flag(at, "is_array")
                         ? rule->arrays == ARRAYS_UNMARKED
                         : strncmp(rule->name, "geo", 3) == 0 || strstr(rule->name, "vec");
-    column->has_default = flag(at, "has_default");
+    column->default_sql = text(at, "default_sql");
+    column->has_default = column->default_sql != NULL;
     column->null_if_toasted = may_be_unsent && unmarked;
     column->is_toasted_binary = may_be_unsent && is(at, "typname", "bytea");
     column->is_decimal = is(at, "typname", "numeric");

@@ -20,6 +20,9 @@ bool ids_query(Pg *pg, const IdMapping *mapping, const char **query, Error *err)
 /* Fails on a newer format than this program's, and on a database that cannot be a target. */
 bool catalog_is_installed(Pg *pg, bool *installed, Error *err);
 
+/* In a transaction that will be rolled back, on a target that has no `freshet` schema. */
+bool catalog_install_uncommitted(Pg *pg, Error *err);
+
 /* Creates or upgrades the `freshet` schemas. Not inside a transaction. */
 bool catalog_install(Pg *pg, Error *err);
 

@@ -3,7 +3,7 @@
 #include "prepare.h"
 #include "visit.h"
 
-enum { PREPARE_PATIENCE_S = 60 };
+enum { PATIENCE_S = 2, PREPARE_PATIENCE_S = 60 };
 
 typedef struct LocaleProbe {
     Arena *arena;
@@ -32,6 +32,25 @@ bool probe_queries(const Config *config, const Preparation *preparation, Error *
 {
     return pg_visit(config, "freshet check", PREPARE_PATIENCE_S, ask_to_prepare,
                     (void *)preparation, err);
+}
+
+static bool find_bootstrapped(Pg *pg, void *context, Error *err)
+{
+    const SourceDef *source = context;
+    return PG_RUN(pg,
+                  "SELECT FROM freshet.source_statuses "
+                  "WHERE (source_name, topic) = ($1, $2) AND bootstrapped",
+                  err, source->name.display, source->topic) &&
+           pg_rows(pg) > 0;
+}
+
+bool probe_bootstrapped(const Config *config, const SourceDef *source)
+{
+    Error ignored = { 0 };
+    bool found = config->conninfo && pg_visit(config, "freshet replay", PATIENCE_S,
+                                              find_bootstrapped, (void *)source, &ignored);
+    error_clear(&ignored);
+    return found;
 }
 
 bool probe_worker(const Config *config, bool *live, Error *err)

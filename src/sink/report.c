@@ -53,15 +53,16 @@ static bool write_source(Pg *pg, const SourceReport *report, Error *err)
 {
     static const char sql[] =
         "INSERT INTO freshet.source_statuses"
-        "  VALUES ($1, $2, $3, $4, $5, $6, $7, clock_timestamp() - $8 * interval '1 ms') "
+        "  VALUES ($1, $2, $3, $4, $5, $6, $7, clock_timestamp() - $8 * interval '1 ms', $9) "
         "ON CONFLICT (source_name) DO UPDATE SET topic = $2, state = $3, reason = $4, worker = $5,"
-        "  drift = $6, instance = $7, behind_since = excluded.behind_since";
+        "  drift = $6, instance = $7, behind_since = excluded.behind_since, bootstrapped = $9";
     static const char list[] =
         "INSERT INTO freshet.errors (source_name, topic, partition, event_offset, message)"
         "VALUES ($1, $2, $3, $4, $5)";
     const char *name = report->source->name.display, *topic = report->source->topic;
     bool ok = PG_RUN(pg, sql, err, name, topic, report->state, as_text(pg, report->reason),
-                     pg->worker, report->drift, pg->instance, lag_param(pg, report->behind_ms)) &&
+                     pg->worker, report->drift, pg->instance, lag_param(pg, report->behind_ms),
+                     report->is_bootstrapped ? "t" : "f") &&
               PG_RUN(pg, "DELETE FROM freshet.errors WHERE source_name = $1", err, name);
     for (size_t i = 0; ok && i < report->reject_count; i++) {
         const Reject *reject = &report->rejects[i];

@@ -5,11 +5,12 @@
 
 typedef struct SketchColumn {
     const char *name;
-    const char *type;      /* as it is to be declared; NULL if it is to be left out */
-    const char *upstream;  /* its type upstream, if that is spelt otherwise */
-    const char *collation; /* or NULL */
-    const char *encoding;  /* for column_encodings, or NULL */
-    size_t key_place;      /* from 1; 0 outside the primary key */
+    const char *type;        /* as it is to be declared; NULL if it is to be left out */
+    const char *upstream;    /* its type upstream, if that is spelt otherwise */
+    const char *collation;   /* or NULL */
+    const char *encoding;    /* for column_encodings, or NULL */
+    const char *default_sql; /* or NULL */
+    size_t key_place;        /* from 1; 0 outside the primary key */
     bool not_null;
 
     /* What can make a connector lose its values. */

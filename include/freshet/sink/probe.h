@@ -6,6 +6,9 @@
 /* Whether a worker of this name is connected to the target. */
 bool probe_worker(const Config *config, bool *live, Error *err);
 
+/* Whether the catalog says that the source was bootstrapped; false if it cannot be asked. */
+bool probe_bootstrapped(const Config *config, const SourceDef *source);
+
 /* Asks for the database's default collation, and gives up after `patience_s`, at least 2. */
 bool probe_locale(const Config *config, int patience_s, Arena *arena, const DatabaseLocale **out,
                   Error *err);

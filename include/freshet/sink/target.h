@@ -200,6 +200,7 @@ typedef struct SourceReport {
     const char *reason;
     int64_t behind_ms; /* as a table's */
     const char *drift;
+    bool is_bootstrapped;
     Reject *rejects;
     size_t reject_count;
 } SourceReport;

@@ -34,7 +34,8 @@ CREATE OR REPLACE VIEW freshet.dynamic_tables AS
   WHERE p.schema_name <> 'freshet_data';
 
 ALTER TABLE freshet.sources RENAME TO source_statuses;
-ALTER TABLE freshet.source_statuses ADD instance text, ADD behind_since timestamptz;
+ALTER TABLE freshet.source_statuses ADD instance text, ADD behind_since timestamptz,
+  ADD bootstrapped boolean NOT NULL DEFAULT false;  -- its topic is not its whole history
 UPDATE freshet.source_statuses
   SET instance = (SELECT instance FROM freshet.workers WHERE name = worker
                   ORDER BY seen_at DESC LIMIT 1);

@@ -15,7 +15,7 @@ CATALOG_LIBS = libcatalog.a $(TYPES_LIBS)
 SQL_LIBS = libsql.a libcatalog.a $(EXPR_LIBS)
 ENGINE_LIBS = libengine.a libsink.a libcdc.a libkafka.a libops.a libstate.a $(SQL_LIBS)
 
-EXTRA_DIST = LICENSE README.md CONTRIBUTING.md debian deploy docs etc include
+EXTRA_DIST = LICENSE README.md CHANGELOG.md CONTRIBUTING.md debian deploy docs etc include
 CLEANFILES =
 bin_PROGRAMS =
 noinst_LIBRARIES =

@@ -13,7 +13,7 @@ from rig.process import free_port, tied_to_parent
 from support.compare import assert_mentions, assert_same_rows
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
 
 # What the examples take for granted.

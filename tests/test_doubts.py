@@ -242,6 +242,17 @@ def test_an_old_row_that_matches_nothing(site, partitions):
     assert_mentions(site.worker.command(*replay, status=1).stderr, "bootstrap", "--initial")
 
 
+@pytest.mark.parametrize("upstream_v", [1, 2])
+def test_a_topic_is_the_history_unless_a_bootstrap_has_changed_a_row(site, upstream_v):
+    topic = Topic(site, KEYLESS, 1)
+    topic.log.insert((1, 1))
+    topic.send()
+    site.serve()
+    site.oracle.execute(f"{KEYLESS.create_sql} INSERT INTO t VALUES (1, {upstream_v})")
+    remedy(site, "bootstrap", "t", "--from", site.oracle.conninfo)
+    site.worker.command("replay", "--from", "beginning", status=int(upstream_v != 1))
+
+
 def clean(topic, **settings):
     """Has the cleaner go over the topic until it holds no event of key 1."""
     kafka, log = topic.site.kafka, topic.log
@@ -268,6 +279,7 @@ def test_deletes_that_compaction_has_removed(site, how, tmp_path):
     topic.send()
     run = site.serve()
     if how == "bootstrapped":
+        log.rows["t"].append((6, 6))  # which has no event
         site.oracle.execute(KEYED.create_sql)
         site.oracle.copy("t", log.all_rows)
         remedy(site, "bootstrap", "t", "--from", site.oracle.conninfo)

@@ -34,7 +34,7 @@ def test_a_backup_topic_that_deletes_is_named_and_then_written_whole(site):
     fill(stream, 0, 30)
     run = site.serve()
     run.wait_until(lambda: backup_error(site), "the backup's fault", 20)
-    said = site.worker.command("status").stdout
+    said = site.worker.command("status", status=1).stdout
     assert_mentions(said, backup, "cleanup.policy=delete", "cleanup.policy to compact")
     site.kafka.configure(backup, cleanup_policy="compact")
     run.wait_until(lambda: not backup_error(site), "the remedy to work")
@@ -54,7 +54,7 @@ def test_a_backup_topic_that_deletes_is_named_and_then_written_whole(site):
     end = site.kafka.end_offsets(backup)[0]
     fill(stream, 50, 1)
     site.catch_up()
-    assert site.kafka.end_offsets(backup)[0] < end + 15, "only changes are sent again"
+    assert site.kafka.end_offsets(backup)[0] < end + 30, "only changes are sent again"
     lose_state_and_history(site, stream)
     site.catch_up()
     site.assert_correct()

@@ -59,9 +59,8 @@ Condition source_condition(const Feed *feed)
         condition.state = "waiting";
         census_explain(&feed->census, feed->source, &condition.reason);
     } else if (feed->lacking_ms && feed->caught_up &&
-               clock_steady_ms() > feed->lacking_ms + LACKING_MS &&
-               !mirror_check(feed->mirror, &condition.reason)) {
-        condition.state = "waiting";
+               clock_steady_ms() > feed->lacking_ms + LACKING_MS) {
+        condition.state = mirror_check(feed->mirror, &condition.reason) ? "running" : "waiting";
     }
     return condition;
 }

@@ -271,9 +271,9 @@ static void hand_in_repair(Graph *graph, const Feed *feed, const char *draft, co
 }
 
 void mend_from_cut(Graph *graph, const Feed *feed, const char *draft, const Cut *cut,
-                   const Offsets *from)
+                   const Offsets *from, bool differs_from_topic)
 {
-    hand_in_repair(graph, feed, draft, cut, from, (Mend){ .is_bootstrapped = true });
+    hand_in_repair(graph, feed, draft, cut, from, (Mend){ .is_bootstrapped = differs_from_topic });
 }
 
 void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from)

@@ -93,7 +93,7 @@ void mend_hand_in(Store *store, const char *draft, const char *prefix, Bytes rec
  * nothing to learn from before `from`. The second starts empty, at a snapshot.
  */
 void mend_from_cut(Graph *graph, const Feed *feed, const char *draft, const Cut *cut,
-                   const Offsets *from);
+                   const Offsets *from, bool differs_from_topic);
 void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from);
 
 /*

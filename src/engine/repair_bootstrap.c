@@ -14,6 +14,10 @@ typedef struct Bootstrap {
     size_t row_count;
     const char *const *other_columns; /* that the table has and the source lacks */
     size_t other_count;
+    /* For comparing the new rows with the old. */
+    MapCursor new_cursor, old_cursor;
+    Tally new_rows, old_rows;
+    bool differs;
 } Bootstrap;
 
 static void emit_nothing(void *context, const Delta *delta, const uint64_t *places)
@@ -37,13 +41,56 @@ static bool put_rows(Repair *repair, Graph *graph, Feed *feed, Error *err)
     return true;
 }
 
+static void tally_slice(Mirror *mirror, const Schema *schema, MapCursor *cursor, Tally *tally)
+{
+    if (cursor->done)
+        return;
+    Arena arena = { 0 };
+    Buf encoded = { 0 };
+    Delta rows = mirror_scan(mirror, cursor, &arena);
+    for (size_t i = 0; i < rows.count; i++) {
+        encoded.len = 0;
+        delta_encode(&rows, schema, i, &encoded);
+        tally_add(tally, buf_bytes(&encoded), rows.weights[i]);
+    }
+    buf_free(&encoded);
+    arena_free(&arena);
+}
+
+/* Rows can be compared only while the mirror is just what the topic held at the cut. */
+static bool compare_slice(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)graph, (void)err;
+    Bootstrap *bootstrap = (Bootstrap *)repair;
+    bootstrap->differs =
+        feed->mend.repaired || feed->partial || !offsets_equal(&feed->offsets, &bootstrap->from);
+    if (bootstrap->differs)
+        return true;
+    const Schema *schema = &repair->source->schema;
+    tally_slice(bootstrap->mirror, schema, &bootstrap->new_cursor, &bootstrap->new_rows);
+    tally_slice(feed->mirror, schema, &bootstrap->old_cursor, &bootstrap->old_rows);
+    return true;
+}
+
+/* After a bootstrap that changes no row, the topic is still the source's history. */
+static bool compare_rows(Bootstrap *bootstrap, Error *err)
+{
+    while (!bootstrap->differs && !(bootstrap->new_cursor.done && bootstrap->old_cursor.done)) {
+        if (!repair_run(&bootstrap->repair, compare_slice, err))
+            return false;
+    }
+    bootstrap->differs |= !tally_equal(bootstrap->new_rows, bootstrap->old_rows);
+    return true;
+}
+
 static bool hand_in(Repair *repair, Graph *graph, Feed *feed, Error *err)
 {
     (void)err;
     Bootstrap *bootstrap = (Bootstrap *)repair;
     if (!mend_can_reopen(graph) || feed->mend.restoring)
         return false;
-    mend_from_cut(graph, feed, bootstrap->draft, &bootstrap->cut, &bootstrap->from);
+    mend_from_cut(graph, feed, bootstrap->draft, &bootstrap->cut, &bootstrap->from,
+                  bootstrap->differs);
     return true;
 }
 
@@ -85,7 +132,7 @@ static bool fill(Bootstrap *bootstrap, const BootstrapRequest *request, uint64_t
               upstream_begin(upstream, &arena, &bootstrap->cut, err) &&
               copy_rows(bootstrap, upstream, total, err);
     upstream_close(upstream);
-    ok = ok && repair_run(repair, hand_in, err);
+    ok = ok && compare_rows(bootstrap, err) && repair_run(repair, hand_in, err);
     arena_free(&arena);
     return ok;
 }

@@ -82,6 +82,45 @@ def test_nothing_is_published_in_the_middle_of_a_snapshot(site, table, partition
     topic.assert_holds(log.all_rows)
 
 
+@pytest.mark.parametrize("end", ["rows", "change", "accept"])
+def test_a_table_that_a_first_snapshot_has_yet_to_reach(site, end):
+    log = ChangeLog()
+    for name in ("early", "late"):
+        site.source(Table(name, KEYED.columns, KEYED.key))
+        log.rows[name] = [(1, 1), (2, 2)]
+    site.table("lone", "SELECT id FROM early WHERE id NOT IN (SELECT id FROM late)")
+    site.table("unconcerned", "SELECT id FROM early")
+    log.snapshot()
+    rows = log.take()
+    site.kafka.send(f"{site.name}.public.early", rows[:2])
+    assert_mentions(site.catch_up(status=1).stderr, "snapshot", "accept late")
+    run = site.worker.serve()
+    assert_mentions(site.await_table(run, "lone", "blocked"), "its topic is empty")
+    site.worker.command("wait", "unconcerned")
+    assert site.rows("lone") == []
+
+    if end == "rows":
+        site.kafka.send(f"{site.name}.public.late", rows[2:])
+    elif end == "change":
+        log.update((1, 1), (1, 5), "early")
+        site.kafka.send(f"{site.name}.public.early", log.take())
+    else:
+        remedy(site, "accept", "late")
+    run.stop()
+    site.catch_up()
+    assert_same_rows(site.rows("lone"), [] if end == "rows" else [(1,), (2,)])
+
+
+def test_a_refresh_by_hand_names_the_doubt(site):
+    topic = Topic(site, KEYLESS)
+    site.table("manual", "SELECT count(*) FROM t", auto_refresh=False)
+    run = site.worker.serve()
+    topic.log.change("d", (1, 1), None)
+    topic.send()
+    site.await_source(run, "t", "doubtful")
+    assert_mentions(site.worker.command("refresh", "manual", status=1).stderr, '"before"', "accept")
+
+
 @both_kinds
 @pytest.mark.parametrize("was_whole", [True, False], ids=["whole", "filtered"])
 def test_a_second_snapshot_that_omits_rows(site, table, was_whole):

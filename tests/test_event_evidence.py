@@ -195,6 +195,83 @@ def test_a_repeat_within_one_transaction(judge, database):
     judge.gives(log, [(1, 2)])
 
 
+@pytest.mark.parametrize("sent", [1, 2], ids=["once", "repeated"])
+def test_sql_server_may_send_an_updates_deletes_before_its_inserts(judge, sent):
+    log = three_rows("sqlserver")
+    log.snapshot()
+    log.tick()
+    for _ in range(sent):
+        for index, row in enumerate(log.all_rows):
+            log.change("d", row, None, index=index)
+        for index, (key, v) in enumerate(log.all_rows):
+            log.change("c", None, (key + 1, v), index=index)
+    judge.gives(log, [(2, 10), (3, 20), (4, 30)])
+
+
+def test_a_repeat_of_a_change_that_mysql_timed_after_the_next(judge):
+    log = ChangeLog("mysql")
+    log.insert((1, 1))
+    log.time_ms += 5000
+    log.update((1, 1), (1, 2))
+    log.time_ms -= 3000  # it waited for the lock
+    log.update((1, 2), (1, 3))
+    log.records.append(log.records[1])
+    judge.gives(log)
+
+
+@both_kinds
+def test_mysql_spells_a_truncated_table_as_the_statement_did(judge, keyed):
+    log = three_rows("mysql", keyed)
+    log.snapshot()
+    log.change("t", None, None, "T")
+    log.insert((4, 40))
+    judge.gives(log, [(4, 40)])
+
+
+@both_kinds
+@pytest.mark.parametrize("database", ["postgresql", "oracle"])
+@pytest.mark.parametrize("step", ["snapshot", "truncate"])
+def test_a_connector_that_goes_on_with_another_database(judge, database, keyed, step):
+    log = three_rows(database, keyed)
+    log.snapshot()
+    before = log.take()
+    getattr(log, step)()
+
+    def of(name, record):
+        value = json.loads(record.value)
+        value["source"] |= {"db": name, "schema": "public"}
+        return record._replace(value=json.dumps(value).encode())
+
+    log.records = [of("blue", r) for r in before] + [of("green", r) for r in log.records]
+    judge.stops(log, "blue.public.t", "green.public.t", "replaced")
+
+
+@pytest.mark.parametrize("deleter", "abc")
+def test_one_delete_does_not_end_a_clash_of_three_tables(judge, deleter):
+    log = ChangeLog("mysql")
+    for table in "abc":
+        log.insert((1, 1), table)
+    log.delete((1, 1), deleter)
+    judge.stops(log, "same primary key")
+
+
+def test_a_repeat_at_one_position_in_a_file_of_values(replay):
+    def count(*values):
+        definitions = "CREATE SOURCE t (v int); CREATE DYNAMIC TABLE r AS SELECT count(*) FROM t"
+        lines = (json.dumps({"op": "c", "after": {"v": 1}, **value}) + "\n" for value in values)
+        return replay.run(
+            definitions, {"t": "".join(lines).encode()}, "--format=csv"
+        ).stdout.split()
+
+    source = {"connector": "postgresql", "ts_ms": 1_900_000_000_000, "txId": 7, "lsn": 1000}
+    made = [{"source": source, "ts_ns": 19 * 10**17 + late} for late in (1, 901, 3600 * 10**9)]
+    assert count(*made) == ["count", "2"]
+
+    source = {"connector": "oracle", "ts_ms": 1_900_000_000_000, "scn": "5", "commit_scn": "9"}
+    redone = [{"source": {**source, "rs_id": address}} for address in ("0x01", "0x02")]
+    assert count(*redone, *redone) == ["count", "2"]
+
+
 @every_database
 @both_kinds
 def test_lower_positions_after_a_failover_are_no_repeat(judge, database, keyed):

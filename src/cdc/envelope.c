@@ -54,7 +54,8 @@ Field field_named(Block block, Bytes name)
     if (block == BLOCK_FLAT && !take_prefix(&name, "__"))
         return FIELD_UNUSED;
     if (block == BLOCK_SOURCE || (block == BLOCK_FLAT && take_prefix(&name, "source_")))
-        return field_among(FIELD_TIME_MS, FIELD_SCN, name);
+        return bytes_equal(name, bytes_str("rs_id")) ? FIELD_CHANGE_LSN
+                                                     : field_among(FIELD_TIME_MS, FIELD_SCN, name);
     if (block == BLOCK_TRANSACTION || (block == BLOCK_FLAT && take_prefix(&name, "transaction_")))
         return field_among(FIELD_TRANSACTION_ID, FIELD_COLLECTION_ORDER, name);
     if (block == BLOCK_ENVELOPE)
@@ -348,6 +349,10 @@ bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, 
         out->key_position = position_of(fields);
         out->database = database_of(fields);
     }
+    /* Oracle's address of the redo record has no order, but tells changes with one SCN apart. */
+    if (out->database == DATABASE_ORACLE && source->key_count == 0 &&
+        fields[FIELD_CHANGE_LSN].kind == SCALAR_TEXT)
+        out->key_position.minor = hash_bytes(fields[FIELD_CHANGE_LSN].text, 0);
     out->position = out->key_position.major;
     out->nulls = null_handling(source, envelope, out->snapshot);
     out->has_before = envelope->before.cells != NULL;

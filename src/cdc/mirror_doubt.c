@@ -1,6 +1,7 @@
 /* Says why a mirror may differ from its table upstream, and ends that at the user's word. */
 #include <stdarg.h>
 
+#include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "mirror_counts.h"
 
@@ -19,8 +20,25 @@ void mirror_raise_doubt(Mirror *mirror, const Event *event, const char *format, 
     buf_free(&text);
 }
 
+/* A connector for PostgreSQL or Oracle has one database, so two are no shards of one connector. */
+void mirror_doubt_database(Mirror *mirror, const Event *event)
+{
+    if (!event->table || event->table->server == hash_bytes(bytes_str(""), 0) ||
+        (event->database != DATABASE_POSTGRES && event->database != DATABASE_ORACLE))
+        return;
+    const MirrorTable *namesake = tables_find_namesake(&mirror->tables, event->table);
+    if (namesake)
+        mirror_raise_doubt(
+            mirror, event,
+            "table %s was %s, and its connector has sent rows of %s too; the events do "
+            "not say whether one database has replaced the other",
+            event->table->name, event->op == EVENT_TRUNCATE ? "truncated" : "read anew",
+            namesake->upstream.name);
+}
+
 void mirror_doubt_truncate(Mirror *mirror, const Step *step, uint64_t unknown_count)
 {
+    mirror_doubt_database(mirror, step->event);
     if (unknown_count && !tables_is_own(&mirror->tables, step->table, mirror->options.source))
         mirror_raise_doubt(mirror, step->event,
                            "table %s was truncated, but the topic may have several tables, and no "
@@ -143,7 +161,7 @@ void mirror_explain(Mirror *mirror, Error *err)
 #define KEEP_NULLS                                                                                 \
     "Set value.converter.replace.null.with.default=false on the connector (for Confluent's Avro "  \
     "converter, ignore.default.for.nullables=true; for TiCDC, "                                    \
-    "debezium-replace-null-with-default=false), or declare the column NOT NULL if it is."
+    "debezium-replace-null-with-default=false)."
 
 bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
 {

@@ -150,6 +150,9 @@ void mirror_load(Mirror *mirror);
 void mirror_raise_doubt(Mirror *mirror, const Event *event, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
+/* For a TRUNCATE, or the first row that is read of a snapshot. */
+void mirror_doubt_database(Mirror *mirror, const Event *event);
+
 /* After a TRUNCATE that met that many rows whose table is not known. */
 void mirror_doubt_truncate(Mirror *mirror, const Step *step, uint64_t unknown_count);
 

@@ -92,10 +92,28 @@ static bool is_repeat(const Mirror *mirror, const Step *step, const Entry *store
     return is_older(event, stored) && is_of_same_log(mirror, step, stored);
 }
 
-static Entry entry_of(const Event *event, uint8_t flags)
+/*
+ * SQL Server can send an update of many keys as all its deletes and then all its inserts, so that a
+ * key's insert has a lower position than its delete. Neither is then kept for comparing.
+ */
+static bool may_be_split_update(const Event *event, const Entry *stored)
+{
+    if (event->database != DATABASE_SQL_SERVER)
+        return false;
+    bool is_same_commit = stored->found && stored->stamp.position == event->position;
+    bool has_order = stored->order[0] || stored->order[1];
+    return event->op == EVENT_DELETE ? !(is_same_commit && has_order)
+                                     : is_same_commit && !has_order && !entry_has_values(stored);
+}
+
+static Entry entry_of(const Event *event, const Entry *stored, uint8_t flags)
 {
     Entry entry = { .flags = flags, .partition = event->partition, .stamp = stamp_of(event) };
-    if (orders_changes(event)) {
+    /* MySQL gives the time when a statement began, which may have been before it got its lock. */
+    if (event->database == DATABASE_MYSQL && stored->stamp.position <= event->position &&
+        event->time_ms && !(stored->flags & (IN_SNAPSHOT | BLIND)))
+        entry.stamp.time_ms = MAX(event->time_ms, stored->stamp.time_ms);
+    if (orders_changes(event) && !may_be_split_update(event, stored)) {
         entry.order[0] = event->key_position.middle;
         entry.order[1] = event->key_position.minor;
     }
@@ -112,7 +130,7 @@ static void remove_row(Mirror *mirror, const Step *step, const MapKey *key, cons
 {
     const Event *event = step->event;
     bool whole = is_whole_history(event, stored);
-    Entry grave = entry_of(event, (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0));
+    Entry grave = entry_of(event, stored, (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0));
     entry_set_table(mirror, &grave,
                     event->table ? step->table->number : entry_table(mirror, stored));
     if (event_is_tombstone(event)) {
@@ -136,8 +154,9 @@ static bool put_row(Mirror *mirror, const Step *step, const Entry *stored, const
     bool streamed = event->snapshot == SNAPSHOT_NONE;
     bool whole =
         stored->found ? is_whole_history(event, stored) : event->op == EVENT_INSERT && streamed;
-    Entry next = entry_of(event, HAS_ROW | (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0) |
-                                     (streamed ? 0 : IN_SNAPSHOT));
+    Entry next = entry_of(event, stored,
+                          HAS_ROW | (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0) |
+                              (streamed ? 0 : IN_SNAPSHOT));
     next.row = event->row;
     if (event->unchanged && !toast_complete(mirror, event, source, &next, err))
         return false;

@@ -8,24 +8,30 @@
  */
 #include "mirror_entry.h"
 
-static bool find_clash(Mirror *mirror, Bytes key_bytes, uint32_t *overwritten)
+/* It has the overwritten table, the other, and whether further rows were overwritten before. */
+static bool find_clash(Mirror *mirror, Bytes key_bytes, Bytes *clash)
 {
     if (map_count(mirror->clashes) == 0)
         return false;
     MapKey key = map_key(mirror->clashes, key_bytes);
-    Bytes in;
-    if (!map_get(mirror->clashes, &key, &in))
-        return false;
-    *overwritten = (uint32_t)take_varint(&in);
-    return true;
+    return map_get(mirror->clashes, &key, clash);
 }
 
-static void note_clash(Mirror *mirror, const Step *step, uint32_t overwritten)
+/* Whether the table's row is the only one that the clash has cost. */
+static bool is_only_overwritten(const Mirror *mirror, Bytes clash, uint32_t table)
+{
+    uint32_t overwritten = (uint32_t)take_varint(&clash);
+    take_varint(&clash);
+    return !take_byte(&clash) && tables_include(&mirror->tables, overwritten, table);
+}
+
+static void note_clash(Mirror *mirror, const Step *step, uint32_t overwritten, bool has_more)
 {
     MapKey key = map_key(mirror->clashes, step->key->bytes);
     mirror->value.len = 0;
     buf_put_varint(&mirror->value, overwritten);
     buf_put_varint(&mirror->value, step->table->number);
+    buf_put_byte(&mirror->value, has_more);
     map_put(mirror->clashes, &key, buf_bytes(&mirror->value));
 }
 
@@ -43,27 +49,28 @@ static bool is_same_row(Mirror *mirror, const Step *step, const Entry *stored, u
 static uint32_t take_over(Mirror *mirror, const Step *step, const Entry *stored, uint32_t owner)
 {
     MirrorTables *tables = &mirror->tables;
-    uint32_t table = step->table->number, overwritten;
+    uint32_t table = step->table->number;
     if (table == TABLE_UNKNOWN || tables_include(tables, owner, table))
         return owner;
     if (owner == TABLE_UNKNOWN || mirror->allows_overlap)
         return table;
-    bool has_clash = find_clash(mirror, step->key->bytes, &overwritten);
+    Bytes clash;
+    bool has_clash = find_clash(mirror, step->key->bytes, &clash);
     if (is_same_row(mirror, step, stored, owner)) {
         map_forget(mirror->clashes, step->key->bytes);
         return tables_pair(tables, owner, table);
     }
     /* An update alone shows only that the table has been renamed. */
     if (has_clash || step->event->op == EVENT_INSERT)
-        note_clash(mirror, step, owner);
+        note_clash(mirror, step, owner, has_clash && !is_only_overwritten(mirror, clash, table));
     return table;
 }
 
 bool keyed_ends_clash(Mirror *mirror, const Step *step)
 {
-    uint32_t overwritten;
-    if (!find_clash(mirror, step->key->bytes, &overwritten) ||
-        !tables_include(&mirror->tables, overwritten, step->table->number))
+    Bytes clash;
+    if (!find_clash(mirror, step->key->bytes, &clash) ||
+        !is_only_overwritten(mirror, clash, step->table->number))
         return false;
     map_forget(mirror->clashes, step->key->bytes);
     return true;
@@ -119,8 +126,7 @@ static void truncate_row(Mirror *mirror, const MapKey *key, Bytes value, void *c
 static void truncate_clash(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
     const Step *step = context;
-    if (!step->event->table ||
-        tables_include(&mirror->tables, (uint32_t)take_varint(&value), step->table->number))
+    if (!step->event->table || is_only_overwritten(mirror, value, step->table->number))
         map_delete(mirror->clashes, key);
 }
 

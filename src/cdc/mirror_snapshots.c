@@ -92,6 +92,7 @@ static SnapshotRun *start_snapshot(Mirror *mirror, const Step *step)
         table->latest_lane != step->lane_number && snapshot_precedes(snapshot, table->latest);
     snapshot->is_compared = has_older_rows(mirror, table, snapshot);
     mirror->tables.open_count++;
+    mirror_doubt_database(mirror, event);
     return snapshot;
 }
 
@@ -222,6 +223,23 @@ SnapshotStage mirror_snapshot_stage(const Mirror *mirror)
         has_last |= snapshot && snapshot->last == SNAPSHOT_LAST;
     }
     return stage == STAGE_UNMARKED && has_last ? STAGE_ENDED : stage;
+}
+
+SnapshotProgress mirror_snapshot_progress(const Mirror *mirror)
+{
+    SnapshotProgress progress = { 0 };
+    for (size_t i = 0; i < mirror->tables.count; i++) {
+        const MirrorTable *table = mirror->tables.list[i];
+        progress.ended = MAX(progress.ended, table->latest.position);
+        if (table->snapshot_count == 0)
+            continue;
+        const SnapshotRun *newest = &table->snapshots[table->snapshot_count - 1];
+        if (newest->last == SNAPSHOT_LAST || newest->is_followed)
+            progress.ended = MAX(progress.ended, newest->stamp.position);
+        else if (newest->first || newest->last)
+            progress.begun = MAX(progress.begun, newest->stamp.position);
+    }
+    return progress;
 }
 
 bool mirror_check_snapshots(const Mirror *mirror, Error *err)

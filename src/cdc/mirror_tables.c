@@ -209,6 +209,21 @@ bool tables_is_own(const MirrorTables *tables, const MirrorTable *table, const S
             (source->topic && strcasecmp(name, last_part(source->topic)) == 0));
 }
 
+const MirrorTable *tables_find_namesake(const MirrorTables *tables, const UpstreamTable *upstream)
+{
+    size_t len = strlen(upstream->short_name);
+    for (size_t i = tables->count; i-- > 0;) {
+        const UpstreamTable *other = &tables->list[i]->upstream;
+        if (!other->id || other->server != upstream->server ||
+            other->database == upstream->database || strlen(other->name) <= len)
+            continue;
+        const char *end = other->name + strlen(other->name) - len;
+        if (end[-1] == '.' && strcmp(end, upstream->short_name) == 0)
+            return tables->list[i];
+    }
+    return NULL;
+}
+
 void table_note_history(MirrorTable *table, Stamp stamp, uint32_t lane)
 {
     if (!table->has_history || !stamp_is_known(stamp) ||

@@ -101,6 +101,9 @@ const MirrorTable *tables_named(const MirrorTables *tables, uint32_t of_row);
 /* Whether the topic is this table's own: it is named after it, and has shown no other. */
 bool tables_is_own(const MirrorTables *tables, const MirrorTable *table, const SourceDef *source);
 
+/* The latest other table that has this one's connector, schema and name; or NULL. */
+const MirrorTable *tables_find_namesake(const MirrorTables *tables, const UpstreamTable *upstream);
+
 /* For an event of the table that is no row of an initial or blocking snapshot. */
 void table_note_history(MirrorTable *table, Stamp stamp, uint32_t lane);
 

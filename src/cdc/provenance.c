@@ -63,7 +63,8 @@ void provenance_read(const SourceDef *source, const Message *message, Event *eve
     if (message_header(message, "__debezium.context.runId", &value))
         event->run = run_of(value);
     else if (source->key_count == 0)
-        event->sent_ms = message_time_ms(message);
+        event->sent_ms =
+            event->made_ns ? (int64_t)(event->made_ns / 1000000) : message_time_ms(message);
     if (event->op != EVENT_DELETE || source->key_count == 0 || !can_be_toasted(&source->schema))
         return;
     Header first;

@@ -98,7 +98,7 @@ static bool find_obstacle(const Table *table, const Table *member, Error *reason
            blame(table, culprit, reason);
 }
 
-static bool is_blocked(const Table *table, Error *reason)
+bool table_is_blocked(const Table *table, Error *reason)
 {
     const Group *group = table->group;
     for (size_t i = 0; i < group->table_count; i++) {
@@ -156,7 +156,7 @@ Condition table_condition(const Table *table)
     if (table_is_suspended(table) && !attempts_refused(&table->group->refreshing) &&
         !table_failing(table)) {
         condition.state = "paused";
-    } else if (is_blocked(table, &condition.reason)) {
+    } else if (table_is_blocked(table, &condition.reason)) {
         condition.state = group_failed_query(table->group) == table ? "failed" : "blocked";
     } else if ((table_has_caught_up(table) || !table->whole) && table_is_built(table) &&
                !pipeline_check(table->pipeline, &condition.reason)) {

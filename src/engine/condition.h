@@ -13,3 +13,6 @@ Condition table_condition(const Table *table);
 
 /* Whether it is blocked or has failed, for whatever reason. */
 bool table_is_held(const Table *table);
+
+/* Whether something outside its own rows keeps it from being published, even if it is paused. */
+bool table_is_blocked(const Table *table, Error *reason);

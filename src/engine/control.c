@@ -129,7 +129,7 @@ static bool fail_as_it_is(const Table *table, const char *sqlstate, Error *err)
 {
     Condition now = table_condition(table);
     const char *name = table->spec->def.name.display;
-    if (error_is_set(&now.reason)) {
+    if (error_is_set(&now.reason) || table_is_blocked(table, &now.reason)) {
         error_move(err, &now.reason);
         error_context(err, "table \"%s\" is %s", name, now.state);
     } else {

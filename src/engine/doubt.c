@@ -9,6 +9,8 @@ enum {
     IN_FLIGHT_MS = 400, /* by how much the connector's writes to two partitions may cross */
     QUIET_MS = 2000,    /* without a row, for a snapshot that does not mark its end */
     PATIENCE_MS = 5000, /* before a hold that should pass by itself is reported */
+    /* The row that ends a snapshot may be in a topic that no source reads. */
+    NEXT_TABLE_MS = 60 * 60 * 1000,
 };
 
 void doubt_note_events(Feed *feed, const Event *events, size_t count)
@@ -51,6 +53,48 @@ void doubt_steer(Feed *feed)
     note_since(&doubts->unmatched_ms, mirror_doubt(feed->mirror) == DOUBT_UNMATCHED);
 }
 
+/* The topic's name without its last two parts. It is empty if a router has chosen the name. */
+static Bytes connector_of(const Feed *feed)
+{
+    const char *topic = feed->source->topic, *dot = strrchr(topic, '.');
+    dot = dot ? memrchr(topic, '.', (size_t)(dot - topic)) : NULL;
+    return bytes_of(topic, dot ? (size_t)(dot - topic) : 0);
+}
+
+static const Feed *find_snapshot_at(const Feed *feeds, size_t count, Bytes connector)
+{
+    const Feed *found = NULL;
+    SnapshotProgress all = { 0 };
+    for (const Feed *feed = feeds; connector.len && feed < feeds + count; feed++) {
+        if (feed->is_away || !bytes_equal(connector_of(feed), connector))
+            continue;
+        SnapshotProgress own = mirror_snapshot_progress(feed->mirror);
+        all.ended = MAX(all.ended, own.ended);
+        if (own.begun > all.begun && (mirror_snapshot_stage(feed->mirror) == STAGE_UNDER_WAY ||
+                                      clock_wall_ms() < feed->kafka_time_ms + NEXT_TABLE_MS)) {
+            all.begun = own.begun;
+            found = feed;
+        }
+    }
+    return all.begun > all.ended ? found : NULL;
+}
+
+void doubt_find_unreached(Feed *feeds, size_t count)
+{
+    Bytes connector = { 0 };
+    const Feed *snapshot_at = NULL;
+    for (Feed *feed = feeds; feed < feeds + count; feed++) {
+        feed->doubts.snapshot_at = NULL;
+        if (feed->is_away || feed->partitions == 0 || feed_has_state(feed) || feed->doubts.is_empty)
+            continue;
+        if (!bytes_equal(connector, connector_of(feed))) {
+            connector = connector_of(feed);
+            snapshot_at = find_snapshot_at(feeds, count, connector);
+        }
+        feed->doubts.snapshot_at = snapshot_at;
+    }
+}
+
 /* On a topic of several partitions, the insert may only not have been read yet. */
 static bool is_certain(const Feed *feed, Doubt doubt)
 {
@@ -68,7 +112,7 @@ bool doubt_wants_survey(const Feed *feed)
 
 bool doubt_holds(const Feed *feed)
 {
-    return mirror_snapshot_stage(feed->mirror) != STAGE_SETTLED ||
+    return feed->doubts.snapshot_at || mirror_snapshot_stage(feed->mirror) != STAGE_SETTLED ||
            mirror_doubt(feed->mirror) != DOUBT_NONE;
 }
 
@@ -97,8 +141,24 @@ static const char *explain_snapshot(const Feed *feed, Error *reason)
     return "waiting";
 }
 
+static const char *explain_unreached(const Feed *feed, Error *reason)
+{
+    error_fill(reason, SQLSTATE_WRONG_STATE,
+               "its topic is empty, and the snapshot that has reached source \"%s\" has not been "
+               "seen to end",
+               feed->doubts.snapshot_at->source->name.display);
+    error_hint(
+        reason,
+        "Its tables go on when its rows come, or when the connector streams a change. If the "
+        "table is empty, freshet source accept %s goes on now.",
+        feed->source->name.display);
+    return "waiting";
+}
+
 const char *doubt_explain(const Feed *feed, Error *reason)
 {
+    if (feed->doubts.snapshot_at && feed->caught_up)
+        return explain_unreached(feed, reason);
     if (mirror_snapshot_stage(feed->mirror) != STAGE_SETTLED)
         return explain_snapshot(feed, reason);
     Doubt doubt = mirror_doubt(feed->mirror);
@@ -160,6 +220,8 @@ bool doubt_accept(Feed *feed)
     }
     bool was_held = doubt_holds(feed) || !mirror_check_columns(feed->mirror, columns, NULL);
     mirror_accept(feed->mirror, columns);
+    feed->doubts.is_empty |= feed->doubts.snapshot_at != NULL;
+    feed->doubts.snapshot_at = NULL;
     free(columns);
     return was_held;
 }

@@ -10,11 +10,14 @@
 typedef struct Feed Feed;
 typedef struct Table Table;
 
-/* Both are by the steady clock. */
+/* The times are by the steady clock. */
 typedef struct Doubts {
     int64_t snapshot_ms;  /* when the last row of a snapshot was read */
     int64_t unsettled_ms; /* since when a snapshot has been holding the tables; or 0 */
     int64_t unmatched_ms; /* since when a keyless delete has been waiting for its row; or 0 */
+    const Feed
+        *snapshot_at; /* while it has no event: one that its connector's snapshot has reached */
+    bool is_empty;    /* the user has accepted that it has none; checkpointed */
 } Doubts;
 
 /* For events that have been applied. */
@@ -22,6 +25,9 @@ void doubt_note_events(Feed *feed, const Event *events, size_t count);
 
 /* Settles snapshots that have ended. Call it every turn. */
 void doubt_steer(Feed *feed);
+
+/* Holds the feeds that a snapshot may have yet to reach. Call it every turn. */
+void doubt_find_unreached(Feed *feeds, size_t count);
 
 /* Whether it is waiting to learn where the topic ends now, and will then settle or know more. */
 bool doubt_wants_survey(const Feed *feed);

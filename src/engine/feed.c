@@ -36,6 +36,7 @@ void feed_open(Feed *feed, Arena *arena)
         feed->is_thinned = take_byte(&in);
     }
     compaction_open(feed, &in);
+    feed->doubts.is_empty = take_byte(&in);
     feed->incomplete = feed->partial && !feed->source->partial_history;
     feed->mirror = mirror_new(&(MirrorOptions){ .source = feed->source,
                                                 .store = feed->store,
@@ -69,6 +70,7 @@ void feed_save(Feed *feed)
     witnesses_encode(&feed->witnesses, &out);
     buf_put_byte(&out, feed->is_thinned || feed->compaction.gap_ms);
     compaction_save(&feed->compaction, &out);
+    buf_put_byte(&out, feed->doubts.is_empty);
     ledger_put(feed->store, feed->prefix, buf_bytes(&out));
     buf_free(&out);
 }

@@ -196,6 +196,7 @@ bool mender_steer(Mender *mender, Graph *graph, int64_t now_ms)
         wants_survey |= feed_steer(feed);
     }
     share_proofs(graph);
+    doubt_find_unreached(graph->feeds, graph->feed_count);
     return wants_survey;
 }
 

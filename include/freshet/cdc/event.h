@@ -52,6 +52,7 @@ typedef enum Database {
 /* The table that an event is about. The numbers are hashes. */
 typedef struct UpstreamTable {
     uint64_t id;       /* never 0 */
+    uint64_t spelling; /* of its names; a table of MySQL can have several */
     uint64_t server;   /* the connector: only positions of one can be compared */
     uint64_t database; /* on that server */
     const char *name;  /* qualified, and fit for a message */
@@ -118,7 +119,7 @@ typedef struct Event {
     const bool *kept_nulls;  /* likewise, whether it is NULL although the column has a default */
     /* Rises with each restart of the connector; 0 if not said, or see provenance_matters. */
     uint64_t run;
-    int64_t sent_ms;   /* keyless, without `run`: Kafka's timestamp; or 0 */
+    int64_t sent_ms;   /* keyless, without `run`: `made_ns`, Kafka's timestamp or 0 */
     uint64_t made_ns;  /* keyless: by the connector's clock; or 0 */
     uint32_t key_hash; /* tombstones: the partition is this, modulo the topic's count at the time */
     bool is_unordered; /* its position and time are of the change, and not of the commit */

@@ -71,6 +71,17 @@ SnapshotStage mirror_snapshot_stage(const Mirror *mirror);
 bool mirror_check_snapshots(const Mirror *mirror, Error *err);
 
 /*
+ * One snapshot goes through all of a connector's tables. These are positions in its log, or 0: of
+ * the newest snapshot that had further tables to come, and of the newest event that ended one.
+ */
+typedef struct SnapshotProgress {
+    uint64_t begun;
+    uint64_t ended;
+} SnapshotProgress;
+
+SnapshotProgress mirror_snapshot_progress(const Mirror *mirror);
+
+/*
  * Call it when every partition has been read past the snapshots. Unless one is under way, it
  * compares them with the rows from before. It makes no difference how much later it is called.
  */

@@ -199,6 +199,7 @@ def test_lag_grows_without_kafka_or_a_worker_and_ends_with_the_restart(site, kaf
         assert source["lag_ms"] > tables["totals"]["lag_ms"]
         assert site.worker.api.get("tables/totals")["lag_ms"] > tables["totals"]["lag_ms"]
         run.stop()
+    kafka.read(items.topic, 1)  # a restarted broker answers before its partitions have a leader
     wait_until(lambda: catalog(site)["totals"][1] > GRACE_S + 1, "the lag to pass the grace")
 
     run = site.worker.serve()

@@ -16,6 +16,8 @@ class Ledger:
         self._consumer = kafka.follow(topic)
         self._histories = defaultdict(list)
         self._next = defaultdict(int)
+        self._seen = set()
+        self._is_repeat = {}  # by key, of its last event
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._read)
@@ -48,10 +50,20 @@ class Ledger:
                 if not message.error():
                     self._note(message)
 
+    def _repeats(self, key, event):
+        """A change that is sent again is no new change. A tombstone goes with its delete."""
+        if event:
+            identity = (key, event["source"]["lsn"], event["op"])
+            self._is_repeat[key] = identity in self._seen
+            self._seen.add(identity)
+        return self._is_repeat.get(key, False)
+
     def _note(self, message):
         with self._lock:
-            if message.key():  # the others are bad on purpose
-                after = message.value() and json.loads(message.value())["after"]
-                history = self._histories[message.partition(), message.key()]
+            key = message.key()  # those without one are bad on purpose
+            event = key and message.value() and json.loads(message.value())
+            if key and not self._repeats(key, event):
+                after = event and event["after"]
+                history = self._histories[message.partition(), key]
                 history.append((message.offset(), after and tuple(after.values())))
             self._next[message.partition()] = message.offset() + 1

@@ -3,20 +3,16 @@
 The fixtures in stored/ never change once released. FRESHET_STORE=1 writes those of a new version.
 """
 
-import json
 import os
-import subprocess
-import tarfile
-from base64 import b64decode, b64encode
 from pathlib import Path
 
 import pytest
 
 from rig import catalog
 from rig.events import Table
-from rig.kafka import Kafka, Record
-from rig.postgres import BIN
+from rig.kafka import Kafka
 from support.compare import assert_mentions, assert_same_rows
+from support.stored import restore_backups, restore_state_and_target, save_fixture
 from support.tables import ITEMS, TOTALS
 
 NEWEST = 2
@@ -57,19 +53,7 @@ def store(site, stored):
     site.worker.sql(f"CREATE DYNAMIC TABLE top WITH (freshness = '100 ms') AS {TOP}")
     run.stop()
     site.catch_up()
-    stored.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(stored / "state.tar.gz", "w:gz") as archive:
-        archive.add(site.worker.state, ".")
-    with (stored / "target.dump").open("wb") as file:
-        subprocess.run([BIN / "pg_dump", "-Fc", site.target.conninfo], stdout=file, check=True)
-    backups = {
-        topic: [
-            [part and b64encode(part).decode() for part in record[:2]]
-            for record in site.kafka.read_all(topic)
-        ]
-        for topic in BACKUPS
-    }
-    (stored / "backups.json").write_text(json.dumps(backups) + "\n")
+    save_fixture(site, stored, BACKUPS)
     site.worker.command("record", "items", "-o", stored)
     site.worker.command("record", "items", "--mirror", "-o", stored)
 
@@ -80,11 +64,7 @@ def test_the_state_the_catalog_and_the_backups(site, stored):
     if os.environ.get("FRESHET_STORE") and not stored.exists():
         store(site, stored)
         pytest.exit("stored", 0)
-    with tarfile.open(stored / "state.tar.gz") as archive:
-        archive.extractall(site.worker.state)
-    subprocess.run(
-        [BIN / "pg_restore", "-d", site.target.conninfo, stored / "target.dump"], check=True
-    )
+    restore_state_and_target(site, stored)
     for stream in (items, log):
         site.kafka.trim(stream.topic)
 
@@ -106,9 +86,7 @@ def test_the_state_the_catalog_and_the_backups(site, stored):
     assert_mentions(site.catch_up(status=1).stderr, f"format {NEWEST + 1}")
     site.worker.delete_state()
     site.worker.configure(state={"backup": "on"})
-    for topic, records in json.loads((stored / "backups.json").read_text()).items():
-        site.kafka.create_topic(topic, cleanup_policy="compact")
-        site.kafka.send(topic, [Record(*(part and b64decode(part) for part in r)) for r in records])
+    restore_backups(site, stored)
     assert_mentions(change_and_check((0, "again", 3)), "restoring")
 
     log.insert(*[("b", "2", "2024-03-01 00:00:00+00", None)] * 2)

@@ -4,19 +4,15 @@ The fixture in stored/1-collated never changes. The program of that format wrote
 FRESHET_STORE_COLLATED=1.
 """
 
-import json
 import os
-import subprocess
-import tarfile
-from base64 import b64decode, b64encode
 from pathlib import Path
 
 import pytest
 
 from rig.events import Table
-from rig.kafka import Kafka, Record
-from rig.postgres import BIN
+from rig.kafka import Kafka
 from support.compare import assert_mentions
+from support.stored import restore_backups, restore_state_and_target, save_fixture
 
 STORED = Path(__file__).parent / "stored" / "1-collated"
 TEXTS = ["", "a", "B", "a b", "a-b", "ab", "10 mg", "10mg", "é", "e\u0301", "日本", "long " * 60]
@@ -81,20 +77,7 @@ def define(site):
 
 def store(site):
     site.catch_up()
-    STORED.mkdir()
-    with tarfile.open(STORED / "state.tar.gz", "w:gz") as archive:
-        archive.add(site.worker.state, ".")
-    subprocess.run(
-        [BIN / "pg_dump", "-Fc", "-f", STORED / "target.dump", site.target.conninfo], check=True
-    )
-    backups = {
-        topic: [
-            [part and b64encode(part).decode() for part in record[:2]]
-            for record in site.kafka.read_all(topic)
-        ]
-        for topic in BACKUPS
-    }
-    (STORED / "backups.json").write_text(json.dumps(backups) + "\n")
+    save_fixture(site, STORED, BACKUPS)
 
 
 def test_the_state_and_the_backups(site):
@@ -103,11 +86,7 @@ def test_the_state_and_the_backups(site):
     if os.environ.get("FRESHET_STORE_COLLATED"):
         store(site)
         pytest.exit("stored", 0)
-    with tarfile.open(STORED / "state.tar.gz") as archive:
-        archive.extractall(site.worker.state)
-    subprocess.run(
-        [BIN / "pg_restore", "-d", site.target.conninfo, STORED / "target.dump"], check=True
-    )
+    restore_state_and_target(site, STORED)
     for stream in (words, notes, log, keys):
         site.kafka.trim(stream.topic)
 
@@ -129,9 +108,7 @@ def test_the_state_and_the_backups(site):
 
     site.worker.delete_state()
     site.worker.configure(state={"backup": "on"})
-    for topic, records in json.loads((STORED / "backups.json").read_text()).items():
-        site.kafka.create_topic(topic, cleanup_policy="compact")
-        site.kafka.send(topic, [Record(*(part and b64decode(part) for part in r)) for r in records])
+    restore_backups(site, STORED)
     assert_mentions(change_and_check(2), "restoring", "converting")
 
     # The backups have been written anew, with the new keys.

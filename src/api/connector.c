@@ -25,9 +25,8 @@ const Draft *connector_find(const Project *project, const char *name)
 {
     for (size_t i = 0; i < project->draft_count; i++) {
         const Draft *draft = &project->drafts[i];
-        bool is_mapping = draft->kind == DRAFT_SOURCE;
-        for (size_t n = 0; is_mapping && n < project->source_count; n++)
-            is_mapping = !name_equal(project->sources[n].name, draft->name);
+        bool is_mapping =
+            draft->kind == DRAFT_SOURCE && !project_source_named(project, draft->name);
         if (!is_mapping && strcmp(connector_name(draft), name) == 0)
             return draft;
     }

@@ -321,20 +321,14 @@ static const Setting *find_setting(const char *name)
     return NULL;
 }
 
-static const char *last_part(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return dot ? dot + 1 : name;
-}
-
 /* Groups are ignored, so that a setting in the wrong one is found too. */
 static const Setting *nearest_setting(const char *name)
 {
-    Suggestion suggestion = { .typed = last_part(name) };
+    Suggestion suggestion = { .typed = name_last_part(name) };
     const Setting *nearest = NULL;
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
-        suggestion_offer(&suggestion, last_part(settings[i].name));
-        if (suggestion.best == last_part(settings[i].name))
+        suggestion_offer(&suggestion, name_last_part(settings[i].name));
+        if (suggestion.best == name_last_part(settings[i].name))
             nearest = &settings[i];
     }
     return nearest;

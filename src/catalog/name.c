@@ -113,6 +113,12 @@ Name name_of(Arena *arena, const char *schema, const char *name)
     return result;
 }
 
+const char *name_last_part(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
 bool name_equal(Name a, Name b)
 {
     return strcmp(a.name, b.name) == 0 && strcmp(a.schema, b.schema) == 0;

@@ -58,12 +58,6 @@ static const char *member(const json_t *object, const char *name)
     return text ? text : "";
 }
 
-static const char *last_part(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return dot ? dot + 1 : name;
-}
-
 static const char *look_up(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(declared_types); i++) {
@@ -88,7 +82,7 @@ static bool is_unsigned_bigint(const json_t *field)
 
 static const char *scalar_type(Arena *arena, const json_t *field, bool is_mysql)
 {
-    const char *name = last_part(member(field, "name"));
+    const char *name = name_last_part(member(field, "name"));
     const json_t *parameters = json_object_get(field, "parameters");
     long precision = strtol(member(parameters, "connect.decimal.precision"), NULL, 10);
     if (strcmp(name, "Decimal") == 0 && precision > 0 && precision <= PRECISION_MAX)
@@ -187,7 +181,7 @@ Sketch event_sketch(Arena *arena, const char *topic, const Generic *key, const G
     const char *schema = member(source, "schema"), *table = member(source, "table");
     const char *connector = member(source, "connector");
     sketch.name = name_of(arena, *schema ? arena_strdup(arena, schema) : NULL,
-                          arena_strdup(arena, *table ? table : last_part(topic)));
+                          arena_strdup(arena, *table ? table : name_last_part(topic)));
 
     char *text = json_dumps(value->value, JSON_COMPACT);
     const char *format = other_format_name(bytes_str(text ? text : ""));

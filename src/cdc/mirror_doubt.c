@@ -193,7 +193,7 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
 
 bool mirror_wants_proof(const Mirror *mirror)
 {
-    return mirror->suspects.count > 0;
+    return suspects_await_proof(&mirror->suspects);
 }
 
 void mirror_share_proof(const Mirror *from, Mirror *to)

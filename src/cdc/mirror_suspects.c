@@ -123,6 +123,17 @@ void suspects_clear_run(Suspects *suspects, uint64_t run)
         memset(batch->cleared, true, suspects->width);
 }
 
+bool suspects_await_proof(const Suspects *suspects)
+{
+    for (size_t i = 0; i < suspects->count; i++) {
+        const SuspectBatch *batch = &suspects->batches[i];
+        if (batch->kind == SUSPECT_DEFAULT && !batch->is_closed &&
+            memchr(batch->cleared, false, suspects->width))
+            return true;
+    }
+    return false;
+}
+
 /* Without the run's header, a proof must not reach back across a change of the setting. */
 static void note_replacement(Suspects *suspects, uint64_t run)
 {

@@ -45,6 +45,9 @@ void suspects_learn(Suspects *suspects, const Event *event);
 /* A connector's run has been seen to keep NULLs. */
 void suspects_clear_run(Suspects *suspects, uint64_t run);
 
+/* Whether that, for some run, would change anything. */
+bool suspects_await_proof(const Suspects *suspects);
+
 /* Starts the marks of an event's row with its defaults. */
 void suspects_start_row(Suspects *suspects, const Event *event);
 

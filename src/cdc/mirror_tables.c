@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "freshet/base/memory.h"
+#include "freshet/catalog/name.h"
 
 static MirrorTable *push_table(MirrorTables *tables)
 {
@@ -193,20 +194,14 @@ bool tables_are_paired(const MirrorTables *tables, uint32_t a, uint32_t b)
     return false;
 }
 
-static const char *last_part(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return dot ? dot + 1 : name;
-}
-
 bool tables_is_own(const MirrorTables *tables, const MirrorTable *table, const SourceDef *source)
 {
     if (table->number == TABLE_UNKNOWN)
         return true;
-    const char *name = last_part(table->upstream.name);
+    const char *name = name_last_part(table->upstream.name);
     return tables->named_count == 1 &&
            (strcasecmp(name, source->name.name) == 0 ||
-            (source->topic && strcasecmp(name, last_part(source->topic)) == 0));
+            (source->topic && strcasecmp(name, name_last_part(source->topic)) == 0));
 }
 
 const MirrorTable *tables_find_namesake(const MirrorTables *tables, const UpstreamTable *upstream)

@@ -7,7 +7,6 @@
 #include "ledger.h"
 
 enum {
-    IN_FLIGHT_MS = 400, /* by how much the connector's writes to two partitions may cross */
     GENERATION_MS = 10 * 60 * 1000,
     OLD_MS =
         24 * 60 * 60 * 1000, /* the rows of an older transaction may have been compacted away */

@@ -8,6 +8,9 @@
 #include "freshet/kafka/survey.h"
 #include "reader.h"
 
+/* By how much the connector's writes to two partitions may cross. */
+enum { IN_FLIGHT_MS = 400 };
+
 /* Turns "was read up to where it ended at time T" into one number, while reading goes on. */
 typedef struct Settling {
     Offsets end;

@@ -6,7 +6,6 @@
 #include "table.h"
 
 enum {
-    IN_FLIGHT_MS = 400, /* by how much the connector's writes to two partitions may cross */
     QUIET_MS = 2000,    /* without a row, for a snapshot that does not mark its end */
     PATIENCE_MS = 5000, /* before a hold that should pass by itself is reported */
     /* The row that ends a snapshot may be in a topic that no source reads. */

@@ -180,7 +180,9 @@ static void follow_lookout(Mender *mender, Graph *graph, Feed *feed)
 static void share_proofs(Graph *graph)
 {
     for (Feed *to = graph->feeds; to < graph->feeds + graph->feed_count; to++) {
-        for (size_t i = 0; i < graph->feed_count && mirror_wants_proof(to->mirror); i++)
+        if (!mirror_wants_proof(to->mirror))
+            continue;
+        for (size_t i = 0; i < graph->feed_count; i++)
             mirror_share_proof(graph->feeds[i].mirror, to->mirror);
     }
 }

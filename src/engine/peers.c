@@ -15,10 +15,7 @@ enum { RETRY_MS = 200 };
 static bool is_defined(Service *service, Name name)
 {
     Project *project = service_project(service);
-    bool found = project_table_named(project, name);
-    for (size_t i = 0; i < project->source_count; i++)
-        found |= name_equal(project->sources[i].name, name);
-
+    bool found = project_table_named(project, name) || project_source_named(project, name);
     project_free(project);
     return found;
 }

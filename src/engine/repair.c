@@ -134,14 +134,21 @@ static bool forgive(Repair *repair, Graph *graph, Feed *feed, Error *err)
     return true;
 }
 
-bool repair_forget(Service *service, const char *source, uint64_t *count, Error *err)
+/* Runs a step that sets the count, and waits until a checkpoint has what it did. */
+static bool run_counting(Service *service, const char *source, RepairStep *step, uint64_t *count,
+                         Error *err)
 {
     Skip skip = { 0 };
     bool ok = repair_begin(&skip.repair, service, source, err) &&
-              repair_run(&skip.repair, forgive, err) && repair_await_saving(&skip.repair, err);
+              repair_run(&skip.repair, step, err) && repair_await_saving(&skip.repair, err);
     *count = skip.count;
     repair_end(&skip.repair);
     return ok;
+}
+
+bool repair_forget(Service *service, const char *source, uint64_t *count, Error *err)
+{
+    return run_counting(service, source, forgive, count, err);
 }
 
 /* The user has seen the source as it is at the topic's end, and so accepts that. */
@@ -168,11 +175,8 @@ static bool accept_mirror(Repair *repair, Graph *graph, Feed *feed, Error *err)
 
 bool repair_accept(Service *service, const char *source, bool *was_held, Error *err)
 {
-    Skip skip = { 0 };
-    bool ok = repair_begin(&skip.repair, service, source, err) &&
-              repair_run(&skip.repair, accept_mirror, err) &&
-              repair_await_saving(&skip.repair, err);
-    *was_held = skip.count > 0;
-    repair_end(&skip.repair);
+    uint64_t count;
+    bool ok = run_counting(service, source, accept_mirror, &count, err);
+    *was_held = count > 0;
     return ok;
 }

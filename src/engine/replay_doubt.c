@@ -2,15 +2,6 @@
 #include "freshet/base/log.h"
 #include "replaying.h"
 
-static const Input *find_input(const Replay *replay, const SourceDef *source)
-{
-    for (size_t i = 0; i < replay->input_count; i++) {
-        if (replay->inputs[i]->source == source)
-            return replay->inputs[i];
-    }
-    return NULL;
-}
-
 static bool check_compaction(const Input *input, Error *err)
 {
     if (input->is_thinned) {
@@ -37,7 +28,7 @@ static bool check_rows(const Input *input, Error *err)
 static bool check_table(Replay *replay, const ProjectTable *table, Error *err)
 {
     for (size_t i = 0; i < table->read_count; i++) {
-        const Input *input = find_input(replay, table->reads[i]);
+        const Input *input = replay_find_input(replay, table->reads[i]);
         if (!input)
             continue;
         const bool *columns =

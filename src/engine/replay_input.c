@@ -32,12 +32,20 @@ static void take_changes(void *context, const Delta *delta, const uint64_t *plac
     replay_push(input->replay, input->source, delta, input->chore);
 }
 
-static Input *input_for(Replay *replay, const SourceDef *source)
+Input *replay_find_input(const Replay *replay, const SourceDef *source)
 {
     for (size_t i = 0; i < replay->input_count; i++) {
         if (replay->inputs[i]->source == source)
             return replay->inputs[i];
     }
+    return NULL;
+}
+
+static Input *input_for(Replay *replay, const SourceDef *source)
+{
+    Input *found = replay_find_input(replay, source);
+    if (found)
+        return found;
     Arena *arena = &replay->arena;
     Input *input = ARENA_NEW(arena, Input, 1);
     MirrorOptions mirror = { .source = source,

@@ -85,6 +85,9 @@ void replay_push(Replay *replay, const SourceDef *source, const Delta *delta, Ch
 /* After events have been applied. It ends the step, if that is full. */
 void replay_advance(Replay *replay, const Event *events, size_t count);
 
+/* replay_input.c. NULL if the source has been given nothing. */
+Input *replay_find_input(const Replay *replay, const SourceDef *source);
+
 /* replay_doubt.c. After the last event: settles snapshots, and fails if a table would be held. */
 bool replay_settle(Replay *replay, Error *err);
 

@@ -24,8 +24,6 @@ static Cleanup read_cleanup(const rd_kafka_ConfigResource_t *resource)
             limited |= value[0] != '-';
         } else if (strcmp(name, "delete.retention.ms") == 0) {
             cleanup.delete_retention_ms = strtoll(value, NULL, 10);
-        } else if (strcmp(name, "min.compaction.lag.ms") == 0) {
-            cleanup.min_compaction_lag_ms = strtoll(value, NULL, 10);
         }
     }
     cleanup.expires = deletes && limited;

@@ -143,14 +143,8 @@ static bool run_full(Computation *c, const char *relation, const ProjectTable *t
         "SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ',"
         "  nullif(pg_catalog.current_setting('search_path'), ''), 'freshet'), true)";
     Pg *pg = c->pg;
-    const FullQuery *full = table->full;
-    const char *names = "";
-    for (size_t i = 0; i < full->column_name_count; i++)
-        names = arena_printf(&pg->arena, "%s%s%s%s", names, i ? ", " : "(",
-                             pg_name(pg, full->column_names[i]),
-                             i + 1 == full->column_name_count ? ")" : "");
     sql = arena_printf(&pg->arena, "CREATE TEMP TABLE %s %s AS SELECT * FROM (%s) query", relation,
-                       names, sql);
+                       full_column_list(pg, table->full), sql);
     return pg_run(pg, defaults, c->err) && pg_run_with(pg, sql, NULL, 0, c->err);
 }
 

@@ -6,18 +6,26 @@
 #include "freshet/types/zone.h"
 #include "jobs.h"
 
+const char *full_column_list(Pg *pg, const FullQuery *full)
+{
+    const char *list = "";
+    for (size_t i = 0; i < full->column_name_count; i++)
+        list = arena_printf(&pg->arena, "%s%s%s%s", list, i ? ", " : "(",
+                            pg_name(pg, full->column_names[i]),
+                            i + 1 == full->column_name_count ? ")" : "");
+    return list;
+}
+
 static bool run_query(Pg *pg, const FullQuery *full, bool with_data, Error *err)
 {
     Buf sql = { 0 };
-    buf_put_str(&sql, "CREATE TEMP TABLE built AS WITH result");
-    for (size_t i = 0; i < full->column_name_count; i++)
-        buf_printf(&sql, "%s%s", i ? ", " : " (", pg_name(pg, full->column_names[i]));
-    buf_printf(&sql,
-               "%s AS MATERIALIZED (SELECT * FROM (%s\n) query) "
-               "SELECT substr(sha256(textsend(ROW(result.*)::text)), 1, 16)"
-               "  || int8send(row_number() OVER (PARTITION BY ROW(result.*)::text COLLATE \"C\"))"
-               "  AS freshet_key, result.* FROM result%s",
-               full->column_name_count ? ")" : "", full->sql, with_data ? "" : " WITH NO DATA");
+    buf_printf(
+        &sql,
+        "CREATE TEMP TABLE built AS WITH result %s AS MATERIALIZED (SELECT * FROM (%s\n) query) "
+        "SELECT substr(sha256(textsend(ROW(result.*)::text)), 1, 16)"
+        "  || int8send(row_number() OVER (PARTITION BY ROW(result.*)::text COLLATE \"C\"))"
+        "  AS freshet_key, result.* FROM result%s",
+        full_column_list(pg, full), full->sql, with_data ? "" : " WITH NO DATA");
     bool ok = pg_run_with(pg, buf_str(&sql), NULL, 0, err);
     buf_free(&sql);
     return ok;

@@ -68,6 +68,9 @@ bool storage_replace(Write *write, Error *err);
 /* Runs a full table's query into pg_temp.built; for its columns alone, unless `with_data`. */
 bool full_build(Pg *pg, const TargetTable *table, bool with_data, Error *err);
 
+/* The names that the definition gives its columns, as "(a, b)"; empty if it gives none. */
+const char *full_column_list(Pg *pg, const FullQuery *full);
+
 /* Sets the time zone and the search path of a full table's query, for this transaction. */
 bool full_use_settings(Pg *pg, const Zone *zone, Error *err);
 

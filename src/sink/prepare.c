@@ -75,23 +75,11 @@ static bool check_collations(Pg *pg, const ProjectTable *table, const Schema *sc
     return true;
 }
 
-static const IdMapping *find_mapping(const Project *project, Name name)
-{
-    for (size_t i = 0; i < project->table_count; i++) {
-        const IdMappings *mappings = &project->tables[i].def.mappings;
-        for (size_t n = 0; n < mappings->count; n++) {
-            if (name_equal(mappings->items[n].name, name))
-                return &mappings->items[n];
-        }
-    }
-    return NULL;
-}
-
 /* An id mapping is created only when a table first needs an id. */
 static bool add_external(Preparer *p, Name name, Error *err)
 {
     Pg *pg = p->pg;
-    const IdMapping *mapping = find_mapping(p->project, name);
+    const IdMapping *mapping = project_mapping_named(p->project, name);
     if (!PG_RUN(pg,
                 "SELECT has_any_column_privilege(oid, 'SELECT') AS may_read FROM pg_class "
                 "WHERE oid = to_regclass($1)",
@@ -123,14 +111,9 @@ static bool add_input(Preparer *p, const ProjectTable *reader, Name name, Error 
 
 static const char *create_as(Pg *pg, const char *name, const FullQuery *full, const char *query)
 {
-    const char *columns = "";
-    for (size_t i = 0; i < full->column_name_count; i++)
-        columns = arena_printf(&pg->arena, "%s%s%s%s", columns, i ? ", " : "(",
-                               pg_name(pg, full->column_names[i]),
-                               i + 1 == full->column_name_count ? ")" : "");
     return arena_printf(&pg->arena,
                         "CREATE TEMP TABLE %s %s AS SELECT * FROM (%s\n) query WITH NO DATA", name,
-                        columns, query);
+                        full_column_list(pg, full), query);
 }
 
 static bool run_with_settings(Pg *pg, const ProjectTable *table, const char *sql, Error *err)

@@ -120,13 +120,9 @@ bool scratch_compute(Scratch *scratch, const char *name, const ProjectTable *tab
         "SELECT set_config('timezone', $1, true), set_config('search_path',"
         "  concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet'), true)";
     Pg *pg = &scratch->pg;
-    const char *names = "";
-    for (size_t i = 0; i < table->full->column_name_count; i++)
-        names = arena_printf(&pg->arena, "%s%s%s", names, i ? ", " : "",
-                             pg_name(pg, table->full->column_names[i]));
     const char *create = arena_printf(
-        &pg->arena, "CREATE TEMP TABLE %s %s%s%s ON COMMIT DROP AS SELECT * FROM (%s\n) query",
-        name, *names ? "(" : "", names, *names ? ")" : "", sql);
+        &pg->arena, "CREATE TEMP TABLE %s %s ON COMMIT DROP AS SELECT * FROM (%s\n) query", name,
+        full_column_list(pg, table->full), sql);
     return pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
            PG_RUN(pg, settings, err, zone_name(table->def.zone)) &&
            pg_run_with(pg, create, NULL, 0, err) &&

@@ -110,6 +110,18 @@ const SourceDef *project_source_named(const Project *project, Name name)
     return NULL;
 }
 
+const IdMapping *project_mapping_named(const Project *project, Name name)
+{
+    for (size_t i = 0; i < project->table_count; i++) {
+        const IdMappings *mappings = &project->tables[i].def.mappings;
+        for (size_t n = 0; n < mappings->count; n++) {
+            if (name_equal(mappings->items[n].name, name))
+                return &mappings->items[n];
+        }
+    }
+    return NULL;
+}
+
 const Schema *project_columns(const Project *project, Name name)
 {
     const SourceDef *source = project_source_named(project, name);

@@ -2,18 +2,6 @@
 #include "freshet/catalog/name.h"
 #include "loader.h"
 
-static bool is_mapping(const Project *project, Name name)
-{
-    for (size_t i = 0; i < project->table_count; i++) {
-        const IdMappings *mappings = &project->tables[i].def.mappings;
-        for (size_t m = 0; m < mappings->count; m++) {
-            if (name_equal(mappings->items[m].name, name))
-                return true;
-        }
-    }
-    return false;
-}
-
 static bool declare_mapping(Loader *loader, const Draft *draft, const SourceDef *declared)
 {
     const Column *columns = declared ? declared->schema.columns : NULL;
@@ -52,7 +40,7 @@ bool loader_separate_mappings(Loader *loader)
     SourceDef *sources = NULL;
     size_t count = 0;
     for (size_t i = 0; i < all_count; i++) {
-        if (!is_mapping(project, all[i].name))
+        if (!project_mapping_named(project, all[i].name))
             *ARENA_PUSH(loader->arena, sources, count) = all[i];
     }
     if (count < all_count) {
@@ -65,7 +53,8 @@ bool loader_separate_mappings(Loader *loader)
     for (const Draft *draft = loader->drafts; ok && draft < loader->drafts + loader->draft_count;
          draft++) {
         const SourceDef *declared = draft->kind == DRAFT_SOURCE ? all++ : NULL;
-        ok = !is_mapping(project, draft->name) || declare_mapping(loader, draft, declared);
+        ok = !project_mapping_named(project, draft->name) ||
+             declare_mapping(loader, draft, declared);
     }
     return ok;
 }

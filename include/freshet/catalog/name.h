@@ -19,6 +19,9 @@ Name name_of(Arena *arena, const char *schema, const char *name);
 
 bool name_equal(Name a, Name b);
 
+/* What follows the last dot; or all of it. */
+const char *name_last_part(const char *name);
+
 /* As SQL, in double quotes. */
 void name_quote(Name name, Buf *out);
 void name_quote_part(const char *part, Buf *out);

@@ -8,7 +8,6 @@ typedef struct Cleanup {
     bool compacts; /* cleanup.policy has "compact" */
     bool expires;  /* cleanup.policy has "delete", and retention.ms or retention.bytes is a limit */
     int64_t delete_retention_ms;
-    int64_t min_compaction_lag_ms;
 } Cleanup;
 
 /* For a topic that Freshet keeps rows in: fails if they expire. Unknown settings pass. */

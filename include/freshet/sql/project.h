@@ -102,6 +102,7 @@ const Draft *project_draft(const Project *project, Name name);
 /* NULL if there is none. */
 const SourceDef *project_source_named(const Project *project, Name name);
 const ProjectTable *project_table_named(const Project *project, Name name);
+const IdMapping *project_mapping_named(const Project *project, Name name);
 
 /* Of the source or table of that name; NULL if there is none, or only PostgreSQL knows them. */
 const Schema *project_columns(const Project *project, Name name);

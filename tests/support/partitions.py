@@ -15,14 +15,19 @@ CREATE OR REPLACE FUNCTION freshet.partition_clock() RETURNS timestamptz
 
 
 def start_at(site, stream, moment):
-    """Starts the worker. The stream must have no topic yet, so that nothing is built too early."""
+    """Starts a worker whose first builds see that clock and all the stream's events so far.
+
+    The stream must have no topic yet, so that nothing is built while the catalog is made.
+    """
     run = site.worker.start()
     run.wait_until(
         lambda: site.target.value("SELECT to_regproc('freshet.partition_clock')"), "the catalog"
     )
+    run.stop()
     site.target.execute(CLOCK.format(moment))
     site.kafka.create_topic(stream.topic, 1)
-    return run
+    site.send()
+    return site.worker.start()
 
 
 def set_clock(site, moment):

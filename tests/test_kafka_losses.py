@@ -54,7 +54,8 @@ def test_a_backup_topic_that_deletes_is_named_and_then_written_whole(site):
     end = site.kafka.end_offsets(backup)[0]
     fill(stream, 50, 1)
     site.catch_up()
-    assert site.kafka.end_offsets(backup)[0] < end + 30, "only changes are sent again"
+    sent = site.kafka.read_all(backup)[end - site.kafka.end_offsets(backup)[0] :]
+    assert sum(record.key.startswith(b"mrows\0") for record in sent) == 1, "only the change is sent"
     lose_state_and_history(site, stream)
     site.catch_up()
     site.assert_correct()

@@ -93,7 +93,8 @@ class Run:
         self.process.wait()
 
     def __str__(self) -> str:
-        return f"{self._command} (status {self.process.poll()})\n{self.stderr[-6000:]}"
+        output = self.stdout[-2000:] + self.stderr[-6000:]
+        return f"{self._command} (status {self.process.poll()})\n{output}"
 
 
 class Freshet:

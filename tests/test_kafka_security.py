@@ -1,6 +1,7 @@
 """A broker with logins and ACLs: SCRAM, OAUTHBEARER, and rights that come and go."""
 
 import subprocess
+import time
 
 import pytest
 
@@ -14,6 +15,7 @@ USER, PASSWORD = SecuredKafka.USER, SecuredKafka.PASSWORD
 CREDENTIALS = [f"sasl.username={USER}", f"sasl.password={PASSWORD}"]
 BAD = Record(b'{"id":9}', b"{")
 TOKEN_LIFE_S = 4
+COMMIT_INTERVAL_S = 5
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,22 @@ def await_status(site, run, *words):
 
 def backup_error(site):
     return site.worker.api.get("status")["sources"][0]["backup_error"]
+
+
+def await_committed(site, run, stream):
+    ends = site.kafka.end_offsets(stream.topic)
+    run.wait_until(lambda: site.kafka.committed(site.name, stream.topic) == ends, "a commit", 30)
+
+
+def test_offsets_that_kafka_refused_are_committed_again_without_a_new_event(site):
+    log_in(site, "PLAIN", *CREDENTIALS)
+    stream = define(site)
+    with site.kafka.denying("READ", site.name, "GROUP"):
+        run = site.worker.serve()
+        site.publish(run, stream, "totals")
+        time.sleep(COMMIT_INTERVAL_S + 1)
+        assert site.kafka.committed(site.name, stream.topic) == {}
+    await_committed(site, run, stream)
 
 
 def test_a_topic_that_may_not_be_read(site):
@@ -193,8 +211,8 @@ def test_tokens_from_an_endpoint_are_renewed_for_every_client(site, tmp_path):
         endpoint.secret = PASSWORD
         use_every_producer(4)
         site.assert_correct("totals")
+        await_committed(site, run, stream)
         run.stop()
-        assert site.kafka.committed(site.name, stream.topic) == site.kafka.end_offsets(stream.topic)
 
     assert not [secret for secret in (PASSWORD, *endpoint.tokens) if secret in said + run.stderr]
 

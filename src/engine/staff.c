@@ -54,13 +54,16 @@ static void set_bookmark(Staff *staff, Feed *feed)
     feed->bookmark = least;
 }
 
+/* After a failure all are sent again, or an idle source would seem to lag until its next event. */
 static void set_bookmarks(Staff *staff, Graph *graph)
 {
+    bool has_failed = bookmarks_take_failure(staff->bookmarks);
     for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (feed->topic_state == TOPIC_PRESENT)
-            set_bookmark(staff, feed);
-        else
+        bool is_present = feed->topic_state == TOPIC_PRESENT;
+        if (has_failed || !is_present)
             offsets_free(&feed->bookmark);
+        if (is_present)
+            set_bookmark(staff, feed);
     }
 }
 

@@ -12,6 +12,7 @@ struct Bookmarks {
     rd_kafka_t *client;
     rd_kafka_queue_t *answers;
     size_t unanswered;
+    bool has_failed;
 };
 
 Bookmarks *bookmarks_new(const KafkaConfig *config, const char *group, Error *err)
@@ -31,6 +32,17 @@ void bookmarks_free(Bookmarks *bookmarks)
     free(bookmarks);
 }
 
+/* Kafka may take some partitions' offsets and refuse others. */
+static bool is_failure(rd_kafka_event_t *answer)
+{
+    const rd_kafka_topic_partition_list_t *list = rd_kafka_event_topic_partition_list(answer);
+    for (int i = 0; list && i < list->cnt; i++) {
+        if (list->elems[i].err)
+            return true;
+    }
+    return rd_kafka_event_error(answer) != RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
 void bookmarks_flush(Bookmarks *bookmarks, int64_t deadline_ms)
 {
     rd_kafka_poll(bookmarks->client, 0);
@@ -39,20 +51,32 @@ void bookmarks_flush(Bookmarks *bookmarks, int64_t deadline_ms)
         rd_kafka_event_t *answer = rd_kafka_queue_poll(bookmarks->answers, (int)MAX(left_ms, 0));
         if (!answer)
             return;
+        bookmarks->has_failed |= is_failure(answer);
         rd_kafka_event_destroy(answer);
     }
+}
+
+bool bookmarks_take_failure(Bookmarks *bookmarks)
+{
+    bookmarks_flush(bookmarks, 0);
+    bool has_failed = bookmarks->has_failed;
+    bookmarks->has_failed = false;
+    return has_failed;
 }
 
 void bookmarks_commit(Bookmarks *bookmarks, const char *topic, const Offsets *offsets)
 {
     bookmarks_flush(bookmarks, 0);
-    if (offsets->count == 0 || bookmarks->unanswered == MOST_UNANSWERED)
+    if (offsets->count == 0)
         return;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)offsets->count);
     for (size_t i = 0; i < offsets->count; i++)
         rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset =
             MAX(offsets->next[i], 0);
-    bookmarks->unanswered +=
-        !rd_kafka_commit_queue(bookmarks->client, list, bookmarks->answers, NULL, NULL);
+    if (bookmarks->unanswered < MOST_UNANSWERED &&
+        !rd_kafka_commit_queue(bookmarks->client, list, bookmarks->answers, NULL, NULL))
+        bookmarks->unanswered++;
+    else
+        bookmarks->has_failed = true;
     rd_kafka_topic_partition_list_destroy(list);
 }

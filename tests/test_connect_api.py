@@ -1,5 +1,7 @@
 """Kafka Connect's REST API: the real one and Freshet's get the same requests."""
 
+import re
+
 import pytest
 
 from rig.api import Api
@@ -30,13 +32,26 @@ def agree(ours, theirs):
     return ours is None or theirs is None or ours == theirs
 
 
+def request_when_free(api, method, path, body):
+    """Kafka Connect refuses a request while it rebalances, and expects it to be sent again."""
+    replies = []
+
+    def is_answered():
+        reply = api.request(method, path, body)
+        replies.append(reply)
+        return reply.status < 409 or not re.search(rb"rebalance|stale configuration", reply.body)
+
+    wait_until(is_answered, "the end of a rebalance")
+    return replies[-1]
+
+
 def tour(api, config, change):
     """Yields each request with its status and the shape of its reply."""
     plugin = "/connector-plugins/" + config["connector.class"].rpartition(".")[2]
     home = "/connectors/toured"
 
     def ask(method, path, body=None):
-        reply = api.request(method, path, body)
+        reply = request_when_free(api, method, path, body)
         path = path.replace(plugin, "/PLUGIN")
         return method, path, reply.status, shape(reply.json) if reply.body else "nothing"
 

@@ -74,11 +74,14 @@ void staff_do_rounds(Staff *staff, Graph *graph, int64_t now_ms)
     if (now_ms < staff->bookmarks_ms)
         return;
     staff->bookmarks_ms = now_ms + BOOKMARK_INTERVAL_MS;
-    set_bookmarks(staff, graph);
+    if (bookmarks_flush(staff->bookmarks, 0))
+        set_bookmarks(staff, graph);
 }
 
 void staff_finish(Staff *staff, Graph *graph)
 {
+    if (!bookmarks_flush(staff->bookmarks, clock_steady_ms() + FAREWELL_MS))
+        return;
     set_bookmarks(staff, graph);
     bookmarks_flush(staff->bookmarks, clock_steady_ms() + FAREWELL_MS);
 }

@@ -5,9 +5,6 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 
-/* While Kafka is away, no more are queued than this. */
-enum { MOST_UNANSWERED = 1024 };
-
 struct Bookmarks {
     rd_kafka_t *client;
     rd_kafka_queue_t *answers;
@@ -43,22 +40,22 @@ static bool is_failure(rd_kafka_event_t *answer)
     return rd_kafka_event_error(answer) != RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-void bookmarks_flush(Bookmarks *bookmarks, int64_t deadline_ms)
+bool bookmarks_flush(Bookmarks *bookmarks, int64_t deadline_ms)
 {
     rd_kafka_poll(bookmarks->client, 0);
     for (; bookmarks->unanswered; bookmarks->unanswered--) {
         int64_t left_ms = deadline_ms - clock_steady_ms();
         rd_kafka_event_t *answer = rd_kafka_queue_poll(bookmarks->answers, (int)MAX(left_ms, 0));
         if (!answer)
-            return;
+            return false;
         bookmarks->has_failed |= is_failure(answer);
         rd_kafka_event_destroy(answer);
     }
+    return true;
 }
 
 bool bookmarks_take_failure(Bookmarks *bookmarks)
 {
-    bookmarks_flush(bookmarks, 0);
     bool has_failed = bookmarks->has_failed;
     bookmarks->has_failed = false;
     return has_failed;
@@ -66,17 +63,15 @@ bool bookmarks_take_failure(Bookmarks *bookmarks)
 
 void bookmarks_commit(Bookmarks *bookmarks, const char *topic, const Offsets *offsets)
 {
-    bookmarks_flush(bookmarks, 0);
     if (offsets->count == 0)
         return;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)offsets->count);
     for (size_t i = 0; i < offsets->count; i++)
         rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset =
             MAX(offsets->next[i], 0);
-    if (bookmarks->unanswered < MOST_UNANSWERED &&
-        !rd_kafka_commit_queue(bookmarks->client, list, bookmarks->answers, NULL, NULL))
-        bookmarks->unanswered++;
-    else
+    if (rd_kafka_commit_queue(bookmarks->client, list, bookmarks->answers, NULL, NULL))
         bookmarks->has_failed = true;
+    else
+        bookmarks->unanswered++;
     rd_kafka_topic_partition_list_destroy(list);
 }

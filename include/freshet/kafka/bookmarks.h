@@ -9,11 +9,14 @@ typedef struct Bookmarks Bookmarks;
 Bookmarks *bookmarks_new(const KafkaConfig *config, const char *group, Error *err);
 void bookmarks_free(Bookmarks *bookmarks);
 
-/* Does not wait for Kafka. */
+/*
+ * Does not wait for Kafka. Commit a topic again only after a flush has succeeded: librdkafka may
+ * retry an unanswered commit after a newer one, and the older offsets would then stay.
+ */
 void bookmarks_commit(Bookmarks *bookmarks, const char *topic, const Offsets *offsets);
 
-/* Whether any commit has failed since the last call. */
+/* Whether a flush has found a failed commit since the last call. */
 bool bookmarks_take_failure(Bookmarks *bookmarks);
 
-/* Gives Kafka until then to answer what has been committed. */
-void bookmarks_flush(Bookmarks *bookmarks, int64_t deadline_ms);
+/* Gives Kafka until then to answer what has been committed. Returns whether it answered all. */
+bool bookmarks_flush(Bookmarks *bookmarks, int64_t deadline_ms);

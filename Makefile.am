@@ -1,6 +1,6 @@
 # Each module is one static library, listed with its tests in src/<module>/module.am.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/tests $(DEPS_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir)/tests $(DEPS_CFLAGS)
 # No fused multiply-add: float results must equal PostgreSQL's on every processor.
 AM_CFLAGS = -std=c11 -pthread -ffp-contract=off -Wall -Wextra -Wshadow -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes $(EXTRA_CFLAGS)

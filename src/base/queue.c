@@ -6,39 +6,39 @@
 #include <string.h>
 #include <time.h>
 
-void bell_init(Bell *bell)
+void wakeup_init(Wakeup *wakeup)
 {
-    *bell = (Bell){ .mutex = PTHREAD_MUTEX_INITIALIZER, .cond = PTHREAD_COND_INITIALIZER };
+    *wakeup = (Wakeup){ .mutex = PTHREAD_MUTEX_INITIALIZER, .cond = PTHREAD_COND_INITIALIZER };
 }
 
-void bell_destroy(Bell *bell)
+void wakeup_destroy(Wakeup *wakeup)
 {
-    pthread_cond_destroy(&bell->cond);
-    pthread_mutex_destroy(&bell->mutex);
+    pthread_cond_destroy(&wakeup->cond);
+    pthread_mutex_destroy(&wakeup->mutex);
 }
 
-void bell_ring(Bell *bell)
+void wakeup_signal(Wakeup *wakeup)
 {
-    pthread_mutex_lock(&bell->mutex);
-    bell->rung = true;
-    pthread_cond_signal(&bell->cond);
-    pthread_mutex_unlock(&bell->mutex);
+    pthread_mutex_lock(&wakeup->mutex);
+    wakeup->signalled = true;
+    pthread_cond_signal(&wakeup->cond);
+    pthread_mutex_unlock(&wakeup->mutex);
 }
 
-void bell_wait(Bell *bell, int64_t deadline_ms)
+void wakeup_wait(Wakeup *wakeup, int64_t deadline_ms)
 {
     struct timespec deadline = { deadline_ms / 1000, deadline_ms % 1000 * 1000000 };
-    pthread_mutex_lock(&bell->mutex);
-    while (!bell->rung &&
-           pthread_cond_clockwait(&bell->cond, &bell->mutex, CLOCK_MONOTONIC, &deadline) == 0)
+    pthread_mutex_lock(&wakeup->mutex);
+    while (!wakeup->signalled &&
+           pthread_cond_clockwait(&wakeup->cond, &wakeup->mutex, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
-    bell->rung = false;
-    pthread_mutex_unlock(&bell->mutex);
+    wakeup->signalled = false;
+    pthread_mutex_unlock(&wakeup->mutex);
 }
 
-void queue_init(Queue *queue, Bell *bell)
+void queue_init(Queue *queue, Wakeup *wakeup)
 {
-    *queue = (Queue){ .mutex = PTHREAD_MUTEX_INITIALIZER, .bell = bell };
+    *queue = (Queue){ .mutex = PTHREAD_MUTEX_INITIALIZER, .wakeup = wakeup };
 }
 
 void queue_destroy(Queue *queue)
@@ -53,8 +53,8 @@ void queue_push(Queue *queue, QueueItem *item)
     *(queue->head ? &queue->tail->next : &queue->head) = item;
     queue->tail = item;
     pthread_mutex_unlock(&queue->mutex);
-    if (queue->bell)
-        bell_ring(queue->bell);
+    if (queue->wakeup)
+        wakeup_signal(queue->wakeup);
 }
 
 void *queue_pop(Queue *queue)

@@ -40,7 +40,7 @@ struct Registry {
     Entry *entries;
     bool started;
     pthread_t thread;
-    Bell work;
+    Wakeup work;
     atomic_bool stopping;
 
     /* The thread's own. */
@@ -84,7 +84,7 @@ Registry *registry_new(const RegistryOptions *options)
     registry->patient = new_client(registry, TIMEOUT_MS);
     registry->hasty = new_client(registry, CACHED_TIMEOUT_MS);
     pthread_mutex_init(&registry->mutex, NULL);
-    bell_init(&registry->work);
+    wakeup_init(&registry->work);
     return registry;
 }
 
@@ -102,7 +102,7 @@ void registry_free(Registry *registry)
     if (!registry)
         return;
     registry->stopping = true;
-    bell_ring(&registry->work);
+    wakeup_signal(&registry->work);
     if (registry->started)
         pthread_join(registry->thread, NULL);
     while (registry->entries)
@@ -110,7 +110,7 @@ void registry_free(Registry *registry)
     http_client_free(registry->patient);
     http_client_free(registry->hasty);
     pthread_mutex_destroy(&registry->mutex);
-    bell_destroy(&registry->work);
+    wakeup_destroy(&registry->work);
     arena_free(&registry->arena);
     free(registry);
 }
@@ -244,13 +244,13 @@ static void *registry_main(void *context)
     for (bool ring = false; !registry->stopping;) {
         int64_t wake_ms = NEVER_MS;
         Entry *entry = find_work(registry, &ring, &wake_ms);
-        if (ring && registry->options.bell)
-            bell_ring(registry->options.bell);
+        if (ring && registry->options.wakeup)
+            wakeup_signal(registry->options.wakeup);
         ring = entry != NULL;
         if (entry)
             ask(registry, entry);
         else
-            bell_wait(&registry->work, wake_ms);
+            wakeup_wait(&registry->work, wake_ms);
     }
     return NULL;
 }
@@ -278,7 +278,7 @@ static void request(Registry *registry, Entry *entry)
     if (!registry->started)
         registry->thread = thread_start("registry", registry_main, registry);
     registry->started = true;
-    bell_ring(&registry->work);
+    wakeup_signal(&registry->work);
 }
 
 static RegistryAnswer look_up(Registry *registry, const SchemaId *id, const AvroSchema **schema,
@@ -302,7 +302,7 @@ RegistryAnswer registry_find(Registry *registry, const SchemaId *id, const AvroS
     int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;
     for (;;) {
         RegistryAnswer answer = look_up(registry, id, schema, err);
-        if (answer != REGISTRY_SILENT || registry->options.bell ||
+        if (answer != REGISTRY_SILENT || registry->options.wakeup ||
             (clock_steady_ms() >= deadline_ms && !error_is(err, SQLSTATE_SCHEMA_PENDING)))
             return answer;
         error_clear(err);

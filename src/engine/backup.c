@@ -36,7 +36,7 @@ typedef struct Parcel {
 struct Backup {
     Courier courier;
     Buf producer_id;
-    Bell *bell;
+    Wakeup *wakeup;
     atomic_bool stop;
     bool has_cut;    /* since the worker started */
     bool is_written; /* a checkpoint holds all that is sealed */
@@ -138,7 +138,7 @@ static void *run_round(void *context)
     if (copy)
         store_close(copy);
     backup->finished = true;
-    bell_ring(backup->bell);
+    wakeup_signal(backup->wakeup);
     return NULL;
 }
 
@@ -158,11 +158,11 @@ static void end_round(Backup *backup)
     backup->finished = false;
 }
 
-Backup *backup_new(const Config *config, Bell *bell)
+Backup *backup_new(const Config *config, Wakeup *wakeup)
 {
     Backup *backup = MEM_NEW(Backup, 1);
     backup->courier = (Courier){ .config = config, .stop = &backup->stop };
-    backup->bell = bell;
+    backup->wakeup = wakeup;
     backup->due_ms = NEVER_MS;
     return backup;
 }
@@ -263,7 +263,7 @@ void backup_note_checkpoint(Backup *backup)
 {
     backup->is_written = true;
     backup->due_ms = 0;
-    bell_ring(backup->bell);
+    wakeup_signal(backup->wakeup);
 }
 
 void backup_note_ownership(Backup *backup, int64_t now_ms)
@@ -368,7 +368,7 @@ void backup_steer(Backup *backup, Graph *graph, int64_t now_ms)
 void backup_finish(Backup *backup, Graph *graph, int64_t deadline_ms)
 {
     for (int64_t now_ms; (now_ms = clock_steady_ms()) < deadline_ms;
-         bell_wait(backup->bell, deadline_ms)) {
+         wakeup_wait(backup->wakeup, deadline_ms)) {
         backup->check_ms = NEVER_MS;
         backup_steer(backup, graph, now_ms);
         if (!backup->running)

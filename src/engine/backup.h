@@ -8,7 +8,7 @@
 
 typedef struct Backup Backup;
 
-Backup *backup_new(const Config *config, Bell *bell);
+Backup *backup_new(const Config *config, Wakeup *wakeup);
 void backup_free(Backup *backup);
 
 void backup_attach(Backup *backup, Graph *graph);

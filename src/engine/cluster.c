@@ -20,7 +20,7 @@ struct Cluster {
     pthread_mutex_t locking; /* held with the lock */
     atomic_bool stop, has_left;
     atomic_bool is_outdated; /* the stored definitions have changed */
-    Bell roster_bell, follower_bell;
+    Wakeup roster_bell, follower_bell;
     pthread_t roster_thread, follower_thread;
 
     pthread_mutex_t mutex; /* guards the next two, which are replaced and never changed */
@@ -58,11 +58,11 @@ static void *keep_roster(void *context)
         if (others && !json_equal(json_object_get(others, "definitions"),
                                   json_object_get(cluster->others, "definitions"))) {
             cluster->is_outdated = true;
-            bell_ring(&cluster->follower_bell);
+            wakeup_signal(&cluster->follower_bell);
         }
         if (others)
             replace(cluster, &cluster->others, others);
-        bell_wait(&cluster->roster_bell, clock_steady_ms() + ROSTER_INTERVAL_MS);
+        wakeup_wait(&cluster->roster_bell, clock_steady_ms() + ROSTER_INTERVAL_MS);
     }
     json_decref(roster_exchange(cluster->roster, NULL, &ignored));
     error_clear(&ignored);
@@ -78,18 +78,18 @@ static void *follow_definitions(void *context)
         if (atomic_exchange(&cluster->is_outdated, false) && !peers_follow(cluster->service, &err))
             cluster->is_outdated = true;
         error_clear(&err);
-        bell_wait(&cluster->follower_bell,
-                  cluster->is_outdated ? clock_steady_ms() + ROSTER_INTERVAL_MS : NEVER_MS);
+        wakeup_wait(&cluster->follower_bell,
+                    cluster->is_outdated ? clock_steady_ms() + ROSTER_INTERVAL_MS : NEVER_MS);
     }
     return NULL;
 }
 
-Cluster *cluster_new(Service *service, Bell *bell, Error *err)
+Cluster *cluster_new(Service *service, Wakeup *wakeup, Error *err)
 {
     const Config *config = service_config(service);
     Buf group = { 0 };
     buf_printf(&group, "%s-workers", config->name);
-    Membership *member = member_new(&config->kafka, buf_str(&group), bell, err);
+    Membership *member = member_new(&config->kafka, buf_str(&group), wakeup, err);
     buf_free(&group);
     if (!member)
         return NULL;
@@ -101,8 +101,8 @@ Cluster *cluster_new(Service *service, Bell *bell, Error *err)
                           .lock = roster_new(config),
                           .mine = json_array(),
                           .others = json_object() };
-    bell_init(&cluster->roster_bell);
-    bell_init(&cluster->follower_bell);
+    wakeup_init(&cluster->roster_bell);
+    wakeup_init(&cluster->follower_bell);
     pthread_mutex_init(&cluster->mutex, NULL);
     pthread_mutex_init(&cluster->locking, NULL);
     cluster->roster_thread = thread_start("roster", keep_roster, cluster);
@@ -113,8 +113,8 @@ Cluster *cluster_new(Service *service, Bell *bell, Error *err)
 void cluster_free(Cluster *cluster)
 {
     cluster->stop = true;
-    bell_ring(&cluster->roster_bell);
-    bell_ring(&cluster->follower_bell);
+    wakeup_signal(&cluster->roster_bell);
+    wakeup_signal(&cluster->follower_bell);
     for (int64_t until_ms = clock_steady_ms() + FAREWELL_MS;
          !cluster->has_left && clock_steady_ms() < until_ms;)
         clock_sleep_ms(5);
@@ -126,8 +126,8 @@ void cluster_free(Cluster *cluster)
     roster_free(cluster->lock);
     json_decref(cluster->mine);
     json_decref(cluster->others);
-    bell_destroy(&cluster->roster_bell);
-    bell_destroy(&cluster->follower_bell);
+    wakeup_destroy(&cluster->roster_bell);
+    wakeup_destroy(&cluster->follower_bell);
     pthread_mutex_destroy(&cluster->mutex);
     pthread_mutex_destroy(&cluster->locking);
     free(cluster);
@@ -179,7 +179,7 @@ void cluster_announce(Cluster *cluster, const Project *project, const bool *away
                                            : project->tables[i - first].def.name.display));
     }
     replace(cluster, &cluster->mine, names);
-    bell_ring(&cluster->roster_bell);
+    wakeup_signal(&cluster->roster_bell);
 }
 
 bool cluster_lock(Cluster *cluster, Error *err)
@@ -211,6 +211,6 @@ json_t *cluster_view(Cluster *cluster)
 {
     json_t *view = share(cluster, &cluster->others);
     json_object_set_new(view, "mine", share(cluster, &cluster->mine));
-    bell_ring(&cluster->roster_bell);
+    wakeup_signal(&cluster->roster_bell);
     return view;
 }

@@ -11,9 +11,9 @@
 
 typedef struct Cluster Cluster;
 
-/* `bell` rings when the member has news. Definitions that others store are passed to the service.
+/* `wakeup` rings when the member has news. Definitions that others store are passed to the service.
  */
-Cluster *cluster_new(Service *service, Bell *bell, Error *err);
+Cluster *cluster_new(Service *service, Wakeup *wakeup, Error *err);
 
 /* Call service_stop first. */
 void cluster_free(Cluster *cluster);

@@ -17,10 +17,10 @@ struct Errands {
     atomic_bool served;
 };
 
-Errands *errands_new(Bell *bell)
+Errands *errands_new(Wakeup *wakeup)
 {
     Errands *errands = MEM_NEW(Errands, 1);
-    queue_init(&errands->inbox, bell);
+    queue_init(&errands->inbox, wakeup);
     pthread_mutex_init(&errands->mutex, NULL);
     pthread_cond_init(&errands->finished, NULL);
     return errands;

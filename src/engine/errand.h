@@ -35,7 +35,7 @@ bool errand_run(Service *service, Errand *errand, Error *err);
 /* The errands of one service. errands_send is for other threads, and the rest for the engine's. */
 typedef struct Errands Errands;
 
-Errands *errands_new(Bell *bell);
+Errands *errands_new(Wakeup *wakeup);
 void errands_free(Errands *errands);
 bool errands_send(Errands *errands, Errand *errand, Error *err);
 

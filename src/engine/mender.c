@@ -13,8 +13,8 @@ enum { LOOK_INTERVAL_MS = 400, CHECKPOINT_RETRY_MS = 1000 };
 typedef struct Lookout {
     Scout *scout; /* NULL if it could not be made */
     Offsets began;
-    Bell *engine_bell;
-    Bell bell;
+    Wakeup *engine_bell;
+    Wakeup wakeup;
     atomic_bool stop;
     pthread_t thread;
 
@@ -25,7 +25,7 @@ typedef struct Lookout {
 
 struct Mender {
     const Config *config;
-    Bell *bell;
+    Wakeup *wakeup;
     Backup *backup;
     Restorer *restorer;
     Project *project;   /* held, for the scouts */
@@ -47,8 +47,8 @@ static void *keep_lookout(void *context)
         lookout->sighting = sighting;
         lookout->has_looked = true;
         pthread_mutex_unlock(&lookout->mutex);
-        bell_ring(lookout->engine_bell);
-        bell_wait(&lookout->bell, clock_steady_ms() + LOOK_INTERVAL_MS);
+        wakeup_signal(lookout->engine_bell);
+        wakeup_wait(&lookout->wakeup, clock_steady_ms() + LOOK_INTERVAL_MS);
     }
     return NULL;
 }
@@ -56,9 +56,9 @@ static void *keep_lookout(void *context)
 static Lookout *lookout_new(const Mender *mender, const Feed *feed)
 {
     Lookout *lookout = MEM_NEW(Lookout, 1);
-    lookout->engine_bell = mender->bell;
+    lookout->engine_bell = mender->wakeup;
     offsets_copy(&lookout->began, &feed->mend.search.began);
-    bell_init(&lookout->bell);
+    wakeup_init(&lookout->wakeup);
     pthread_mutex_init(&lookout->mutex, NULL);
     Error err = { 0 };
     lookout->scout =
@@ -80,13 +80,13 @@ static void dismiss(Lookout **place)
     if (!lookout)
         return;
     lookout->stop = true;
-    bell_ring(&lookout->bell);
+    wakeup_signal(&lookout->wakeup);
     if (lookout->scout)
         pthread_join(lookout->thread, NULL);
     scout_free(lookout->scout);
     offsets_free(&lookout->sighting.from);
     offsets_free(&lookout->began);
-    bell_destroy(&lookout->bell);
+    wakeup_destroy(&lookout->wakeup);
     pthread_mutex_destroy(&lookout->mutex);
     free(lookout);
     *place = NULL;
@@ -111,13 +111,13 @@ static void dismiss_all(Mender *mender)
     project_free(mender->project);
 }
 
-Mender *mender_new(const Config *config, Store *store, Bell *bell)
+Mender *mender_new(const Config *config, Store *store, Wakeup *wakeup)
 {
     Mender *mender = MEM_NEW(Mender, 1);
     *mender = (Mender){ .config = config,
-                        .bell = bell,
-                        .backup = backup_new(config, bell),
-                        .restorer = restorer_new(config, bell) };
+                        .wakeup = wakeup,
+                        .backup = backup_new(config, wakeup),
+                        .restorer = restorer_new(config, wakeup) };
     mend_drop_drafts(store);
     return mender;
 }
@@ -248,7 +248,7 @@ void mender_note_checkpoint(Mender *mender, Graph *graph)
     for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
         if (feed->mend.saving) {
             feed->mend.provisional = feed->mend.saving = false;
-            bell_ring(mender->bell);
+            wakeup_signal(mender->wakeup);
         }
     }
     backup_note_checkpoint(mender->backup);

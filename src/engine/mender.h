@@ -8,8 +8,8 @@
 
 typedef struct Mender Mender;
 
-/* `bell` rings when mender_steer has something to do. */
-Mender *mender_new(const Config *config, Store *store, Bell *bell);
+/* `wakeup` rings when mender_steer has something to do. */
+Mender *mender_new(const Config *config, Store *store, Wakeup *wakeup);
 void mender_free(Mender *mender);
 
 /* For each new graph, before it reads anything. */

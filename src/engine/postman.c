@@ -20,7 +20,7 @@ enum {
 
 struct Postman {
     const Config *config;
-    Bell *bell;
+    Wakeup *wakeup;
     atomic_bool stop;
     Browser *browser;
     Producer *producer;
@@ -221,15 +221,15 @@ static void *deliver(void *context)
     }
     extent_free(&extent);
     postman->finished = true;
-    bell_ring(postman->bell);
+    wakeup_signal(postman->wakeup);
     return NULL;
 }
 
-Postman *postman_new(const Config *config, Bell *bell)
+Postman *postman_new(const Config *config, Wakeup *wakeup)
 {
     Postman *postman = MEM_NEW(Postman, 1);
     postman->config = config;
-    postman->bell = bell;
+    postman->wakeup = wakeup;
     return postman;
 }
 

@@ -8,8 +8,8 @@
 
 typedef struct Postman Postman;
 
-/* `bell` rings when postman_steer has something to do. */
-Postman *postman_new(const Config *config, Bell *bell);
+/* `wakeup` rings when postman_steer has something to do. */
+Postman *postman_new(const Config *config, Wakeup *wakeup);
 void postman_free(Postman *postman);
 
 /* Call it every turn. */

@@ -45,7 +45,7 @@ struct Reader {
     Batch *batches;
     Batch *spare; /* taken from `empty`, and not filled yet */
     Queue orders, empty, full;
-    Bell bell;
+    Wakeup wakeup;
     atomic_bool stopping;
     pthread_t thread;
 };
@@ -216,7 +216,7 @@ static void *reader_main(void *context)
             next = (next + 1) % reader->feed_count;
         }
         if (!found)
-            bell_wait(&reader->bell, NEVER_MS);
+            wakeup_wait(&reader->wakeup, NEVER_MS);
     }
     return NULL;
 }
@@ -236,7 +236,7 @@ static bool assign_consumer(Reader *reader, Feed *feed, const KafkaConfig *confi
     for (const Feed *other = reader->feeds; topic && other < feed; other++)
         earlier += other->source->topic && strcmp(other->source->topic, topic) == 0;
     if (earlier == reader->consumer_count) {
-        Consumer *consumer = consumer_new(config, &reader->bell, err);
+        Consumer *consumer = consumer_new(config, &reader->wakeup, err);
         if (!consumer)
             return false;
         *MEM_PUSH(reader->consumers, reader->consumer_count) = consumer;
@@ -245,11 +245,11 @@ static bool assign_consumer(Reader *reader, Feed *feed, const KafkaConfig *confi
     return true;
 }
 
-Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t count, Bell *bell,
-                   Error *err)
+Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t count,
+                   Wakeup *wakeup, Error *err)
 {
     Reader *reader = MEM_NEW(Reader, 1);
-    bell_init(&reader->bell);
+    wakeup_init(&reader->wakeup);
     reader->transactions.topic = config->transaction_topic;
     reader->feed_count = count + 1;
     reader->feeds = MEM_NEW(Feed, reader->feed_count);
@@ -263,10 +263,10 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
         }
     }
     reader->registry = registry_new(
-        &(RegistryOptions){ .config = config->registry, .bell = &reader->bell, .saves = true });
-    queue_init(&reader->orders, &reader->bell);
-    queue_init(&reader->empty, &reader->bell);
-    queue_init(&reader->full, bell);
+        &(RegistryOptions){ .config = config->registry, .wakeup = &reader->wakeup, .saves = true });
+    queue_init(&reader->orders, &reader->wakeup);
+    queue_init(&reader->empty, &reader->wakeup);
+    queue_init(&reader->full, wakeup);
     reader->sources = sources;
     reader->source_count = count;
     reader->framer = avro_framer_new(reader->registry, config->transaction_topic);
@@ -283,7 +283,7 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
 void reader_free(Reader *reader)
 {
     reader->stopping = true;
-    bell_ring(&reader->bell);
+    wakeup_signal(&reader->wakeup);
     pthread_join(reader->thread, NULL);
     for (Order *order; (order = queue_pop(&reader->orders));)
         order_free(order);
@@ -304,7 +304,7 @@ void reader_free(Reader *reader)
     queue_destroy(&reader->orders);
     queue_destroy(&reader->empty);
     queue_destroy(&reader->full);
-    bell_destroy(&reader->bell);
+    wakeup_destroy(&reader->wakeup);
     free(reader->batches);
     free(reader->feeds);
     free(reader);

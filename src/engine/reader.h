@@ -37,9 +37,9 @@ typedef struct Batch {
 
 typedef struct Reader Reader;
 
-/* `bell` rings when there is a batch to take. */
-Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t count, Bell *bell,
-                   Error *err);
+/* `wakeup` rings when there is a batch to take. */
+Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t count,
+                   Wakeup *wakeup, Error *err);
 void reader_free(Reader *reader);
 
 /*

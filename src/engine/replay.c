@@ -38,10 +38,10 @@ static void flush_apart(void *context, size_t index)
     pipeline_flush(replay->apart[index]->pipeline);
 }
 
-static void run_apart(Replay *replay, size_t count, TeamTask *task, void *context)
+static void run_apart(Replay *replay, size_t count, ThreadPoolTask *task, void *context)
 {
     store_pin(replay->store);
-    team_run(replay->team, count, task, context);
+    thread_pool_run(replay->team, count, task, context);
     store_unpin(replay->store);
 }
 
@@ -201,7 +201,7 @@ static void form_team(Replay *replay)
         if (result->is_apart)
             *ARENA_PUSH(&replay->arena, replay->apart, replay->apart_count) = result;
     }
-    replay->team = team_new(replay->apart_count + 1);
+    replay->team = thread_pool_new(replay->apart_count + 1);
 }
 
 Replay *replay_new(const ReplayOptions *options, Error *err)
@@ -234,7 +234,7 @@ void replay_free(Replay *replay)
         mirror_free(replay->inputs[i]->mirror);
         offsets_free(&replay->inputs[i]->reached);
     }
-    team_free(replay->team);
+    thread_pool_free(replay->team);
     registry_free(replay->registry);
     store_close(replay->store);
     for (size_t i = 0; i < COUNT_OF(replay->slices); i++)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "freshet/base/progress.h"
-#include "freshet/base/team.h"
+#include "freshet/base/thread_pool.h"
 #include "freshet/cdc/decoder.h"
 #include "freshet/cdc/mirror.h"
 #include "freshet/engine/replay.h"
@@ -64,7 +64,7 @@ struct Replay {
     size_t result_count;
     Result **apart; /* those that depend on sources alone, and run side by side */
     size_t apart_count;
-    Team *team;
+    ThreadPool *team;
     IdMappings mappings;
     int64_t newest_ms;
     int64_t clock_us;

@@ -41,13 +41,13 @@ typedef struct Case {
 
 struct Restorer {
     Courier courier;
-    Bell *engine_bell;
+    Wakeup *engine_bell;
     Arena arena;
     Case **cases;
     size_t case_count;
 
     Queue orders;
-    Bell bell;
+    Wakeup wakeup;
     atomic_bool stop;
     pthread_t thread; /* started with the first case */
     pthread_mutex_t mutex;
@@ -60,7 +60,7 @@ static void tell(Restorer *restorer, Stage stage, const Error *news)
     restorer->current->stage = stage;
     error_copy(&restorer->current->news, news);
     pthread_mutex_unlock(&restorer->mutex);
-    bell_ring(restorer->engine_bell);
+    wakeup_signal(restorer->engine_bell);
 }
 
 static bool pass_entry(void *context, const SubtreeEntry *entry, Error *err)
@@ -71,8 +71,8 @@ static bool pass_entry(void *context, const SubtreeEntry *entry, Error *err)
     pthread_mutex_lock(&restorer->mutex);
     while (chunk->len >= CHUNK_BYTES && !restorer->stop) {
         pthread_mutex_unlock(&restorer->mutex);
-        bell_ring(restorer->engine_bell);
-        bell_wait(&restorer->bell, NEVER_MS);
+        wakeup_signal(restorer->engine_bell);
+        wakeup_wait(&restorer->wakeup, NEVER_MS);
         pthread_mutex_lock(&restorer->mutex);
     }
     buf_put_byte(chunk, entry->present);
@@ -139,7 +139,7 @@ static void settle(Restorer *restorer, Case *subject)
          !look_into(restorer, subject, &read, &err) && !restorer->stop && may_pass(subject, &err);
          error_clear(&err)) {
         tell(restorer, STAGE_ASKED, &err);
-        bell_wait(&restorer->bell, clock_steady_ms() + backoff_next_ms(&backoff));
+        wakeup_wait(&restorer->wakeup, clock_steady_ms() + backoff_next_ms(&backoff));
     }
     if (error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE)) {
         log_error(LOG_WARNING, &err, "source \"%s\": cannot look for its backup", subject->name);
@@ -160,20 +160,20 @@ static void *restorer_main(void *context)
         } else {
             browser_free(restorer->courier.browser);
             restorer->courier.browser = NULL;
-            bell_wait(&restorer->bell, NEVER_MS);
+            wakeup_wait(&restorer->wakeup, NEVER_MS);
         }
     }
     browser_free(restorer->courier.browser);
     return NULL;
 }
 
-Restorer *restorer_new(const Config *config, Bell *bell)
+Restorer *restorer_new(const Config *config, Wakeup *wakeup)
 {
     Restorer *restorer = MEM_NEW(Restorer, 1);
     restorer->courier = (Courier){ .config = config, .stop = &restorer->stop };
-    restorer->engine_bell = bell;
-    bell_init(&restorer->bell);
-    queue_init(&restorer->orders, &restorer->bell);
+    restorer->engine_bell = wakeup;
+    wakeup_init(&restorer->wakeup);
+    queue_init(&restorer->orders, &restorer->wakeup);
     pthread_mutex_init(&restorer->mutex, NULL);
     return restorer;
 }
@@ -181,7 +181,7 @@ Restorer *restorer_new(const Config *config, Bell *bell)
 void restorer_free(Restorer *restorer)
 {
     restorer->stop = true;
-    bell_ring(&restorer->bell);
+    wakeup_signal(&restorer->wakeup);
     if (restorer->case_count)
         pthread_join(restorer->thread, NULL);
     for (size_t i = 0; i < restorer->case_count; i++) {
@@ -191,7 +191,7 @@ void restorer_free(Restorer *restorer)
         buf_free(&subject->chunk);
     }
     queue_destroy(&restorer->orders);
-    bell_destroy(&restorer->bell);
+    wakeup_destroy(&restorer->wakeup);
     pthread_mutex_destroy(&restorer->mutex);
     arena_free(&restorer->arena);
     free(restorer);
@@ -241,7 +241,7 @@ static void take_chunk(Restorer *restorer, Case *subject, Store *store)
         subtree_set(&draft, &entry);
     }
     buf_free(&subject->chunk);
-    bell_ring(&restorer->bell);
+    wakeup_signal(&restorer->wakeup);
 }
 
 static void hand_in(Case *subject, Store *store)

@@ -5,8 +5,8 @@
 
 typedef struct Restorer Restorer;
 
-/* `bell` rings when restorer_steer has something to do. */
-Restorer *restorer_new(const Config *config, Bell *bell);
+/* `wakeup` rings when restorer_steer has something to do. */
+Restorer *restorer_new(const Config *config, Wakeup *wakeup);
 void restorer_free(Restorer *restorer);
 
 /* Call it every turn, before any feed reads. It may set `graph->next`. */

@@ -35,18 +35,18 @@ Service *service_new(const ServiceOptions *options, Error *err)
     }
     Service *service = MEM_NEW(Service, 1);
     service->options = *options;
-    bell_init(&service->bell);
+    wakeup_init(&service->wakeup);
     pthread_mutex_init(&service->reading, NULL);
     pthread_mutex_init(&service->changing, NULL);
-    service->errands = errands_new(&service->bell);
+    service->errands = errands_new(&service->wakeup);
     service->admin = admin_new(config, err);
     if (service->admin && load_files(service, err))
         service->store = store_open(&(StoreOptions){ .dir = config->state_dir,
                                                      .memory_budget = config->state_memory,
-                                                     .bell = &service->bell },
+                                                     .wakeup = &service->wakeup },
                                     err);
     if (service->store &&
-        (!config->cluster || (service->cluster = cluster_new(service, &service->bell, err))))
+        (!config->cluster || (service->cluster = cluster_new(service, &service->wakeup, err))))
         return service;
     service_free(service);
     return NULL;
@@ -68,7 +68,7 @@ void service_free(Service *service)
     arena_free(&service->set_aside_arena);
     pthread_mutex_destroy(&service->reading);
     pthread_mutex_destroy(&service->changing);
-    bell_destroy(&service->bell);
+    wakeup_destroy(&service->wakeup);
     free(service);
 }
 
@@ -83,7 +83,8 @@ static bool load_stored(Service *service, Error *err)
         if (!service->stop)
             log_error(LOG_WARNING, err, "cannot claim the tables in the target; retrying");
         for (int64_t until_ms = clock_steady_ms() + backoff_next_ms(&backoff);
-             !service->stop && clock_steady_ms() < until_ms; bell_wait(&service->bell, until_ms))
+             !service->stop && clock_steady_ms() < until_ms;
+             wakeup_wait(&service->wakeup, until_ms))
             errands_put_off(service->errands, err);
         error_clear(err);
     }
@@ -101,7 +102,7 @@ bool service_run(Service *service, Error *err)
                                           .store = service->store,
                                           .errands = service->errands,
                                           .cluster = service->cluster,
-                                          .bell = &service->bell,
+                                          .wakeup = &service->wakeup,
                                           .stop = &service->stop,
                                           .until_caught_up = service->options.until_caught_up },
                         err);
@@ -121,7 +122,7 @@ void service_stop(Service *service)
     for (size_t i = 0; i < service->lent_count; i++)
         admin_interrupt(service->lent[i]);
     pthread_mutex_unlock(&service->reading);
-    bell_ring(&service->bell);
+    wakeup_signal(&service->wakeup);
 }
 
 static bool step_nothing(Errand *errand, Graph *graph, Error *err)

@@ -6,7 +6,7 @@
 
 struct Service {
     ServiceOptions options;
-    Bell bell;
+    Wakeup wakeup;
     atomic_bool stop;
     Store *store;
     Errands *errands;

@@ -10,15 +10,15 @@ enum { MAX_MEMORY = 256 << 20 };
 bool shadow_open(Shadow *shadow, const Project *project, Error *err)
 {
     const Config *config = shadow->config;
-    bell_init(&shadow->bell);
+    wakeup_init(&shadow->wakeup);
     shadow->store =
         store_open(&(StoreOptions){ .dir = config->state_dir,
                                     .snapshot = true,
                                     .memory_budget = MIN(config->state_memory, MAX_MEMORY) },
                    err);
     if (shadow->store)
-        shadow->reader =
-            reader_new(&config->kafka, project->sources, project->source_count, &shadow->bell, err);
+        shadow->reader = reader_new(&config->kafka, project->sources, project->source_count,
+                                    &shadow->wakeup, err);
     if (!shadow->reader)
         return false;
     Graph *graph = &shadow->graph;
@@ -44,7 +44,7 @@ void shadow_close(Shadow *shadow)
     }
     graph_close(&shadow->graph);
     store_close(shadow->store);
-    bell_destroy(&shadow->bell);
+    wakeup_destroy(&shadow->wakeup);
 }
 
 static void take_survey(Shadow *shadow, Survey *survey)
@@ -92,13 +92,13 @@ bool shadow_survey(Shadow *shadow, Error *err)
         graph->feeds[i].topic_state = TOPIC_UNREACHABLE;
     }
     Surveyor *surveyor =
-        surveyor_new(&shadow->config->kafka, topics, graph->feed_count, &shadow->bell, err);
+        surveyor_new(&shadow->config->kafka, topics, graph->feed_count, &shadow->wakeup, err);
     if (!surveyor)
         return false;
     surveyor_start(surveyor);
     int64_t deadline_ms = clock_steady_ms() + shadow->timeout_ms;
     while (first_unreachable(graph) && clock_steady_ms() < deadline_ms) {
-        bell_wait(&shadow->bell, deadline_ms);
+        wakeup_wait(&shadow->wakeup, deadline_ms);
         for (Survey *survey; (survey = surveyor_take(surveyor)); survey_free(survey))
             take_survey(shadow, survey);
     }
@@ -143,7 +143,7 @@ static bool read_to(Shadow *shadow, Feed *feed, const Offsets *goal, uint64_t *e
             store_maintain(shadow->store, false);
             deadline_ms = clock_steady_ms() + shadow->timeout_ms;
         } else if (clock_steady_ms() < deadline_ms) {
-            bell_wait(&shadow->bell, deadline_ms);
+            wakeup_wait(&shadow->wakeup, deadline_ms);
         } else {
             feed_pause(feed);
             return fail_silent(feed, err);

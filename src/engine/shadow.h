@@ -10,7 +10,7 @@
 typedef struct Shadow {
     const Config *config;
     int64_t timeout_ms; /* of a wait in which Kafka gives nothing */
-    Bell bell;
+    Wakeup wakeup;
     Store *store;
     Reader *reader;
     Graph graph;      /* its tables are never stepped, and only say what the worker's depend on */

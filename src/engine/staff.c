@@ -5,11 +5,11 @@
 
 enum { BOOKMARK_INTERVAL_MS = 5000, FAREWELL_MS = 300 };
 
-bool staff_hire(Staff *staff, const Config *config, Store *store, Bell *bell, Error *err)
+bool staff_hire(Staff *staff, const Config *config, Store *store, Wakeup *wakeup, Error *err)
 {
     *staff = (Staff){ .config = config,
-                      .mender = mender_new(config, store, bell),
-                      .postman = postman_new(config, bell),
+                      .mender = mender_new(config, store, wakeup),
+                      .postman = postman_new(config, wakeup),
                       .bookmarks = bookmarks_new(&config->kafka, config->name, err) };
     return staff->bookmarks &&
            (!config->kafka.heartbeat_topic || (staff->pulse = pulse_new(&config->kafka, err)));

@@ -17,7 +17,7 @@ typedef struct Staff {
 } Staff;
 
 /* Call staff_dismiss either way. */
-bool staff_hire(Staff *staff, const Config *config, Store *store, Bell *bell, Error *err);
+bool staff_hire(Staff *staff, const Config *config, Store *store, Wakeup *wakeup, Error *err);
 void staff_dismiss(Staff *staff);
 
 /* Before each report: notes silence in the feeds, and now and then tells Kafka their offsets. */

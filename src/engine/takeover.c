@@ -55,7 +55,7 @@ void takeover_watch(Takeover *takeover)
 static void wait_a_little(const Takeover *takeover, int64_t deadline_ms, const Error *obstacle)
 {
     errands_put_off(takeover->options->errands, obstacle);
-    bell_wait(takeover->options->bell, MIN(deadline_ms, clock_steady_ms() + WAKE_MS));
+    wakeup_wait(takeover->options->wakeup, MIN(deadline_ms, clock_steady_ms() + WAKE_MS));
 }
 
 /* Returns whether its share is still the one that the graph has. */

@@ -58,19 +58,19 @@ static bool worker_open(Worker *worker, const Heritage *heritage, Error *err)
 {
     const Config *config = worker->options.config;
     const Project *project = worker->project;
-    Bell *bell = worker->options.bell;
+    Wakeup *wakeup = worker->options.wakeup;
     const char **topics = ARENA_NEW(&worker->arena, const char *, project->source_count + 1);
     for (size_t i = 0; i < project->source_count; i++)
         topics[i] = project->sources[i].topic;
 
     topics[project->source_count] = config->kafka.transaction_topic;
     size_t topic_count = project->source_count + (config->kafka.transaction_topic != NULL);
-    worker->target = target_new(config, bell, err);
+    worker->target = target_new(config, wakeup, err);
     if (worker->target)
-        worker->surveyor = surveyor_new(&config->kafka, topics, topic_count, bell, err);
+        worker->surveyor = surveyor_new(&config->kafka, topics, topic_count, wakeup, err);
     if (worker->surveyor)
         worker->reader =
-            reader_new(&config->kafka, project->sources, project->source_count, bell, err);
+            reader_new(&config->kafka, project->sources, project->source_count, wakeup, err);
     if (!worker->reader)
         return false;
     Takeover *takeover = &worker->takeover;
@@ -398,7 +398,7 @@ static bool work(Worker *worker, Error *err)
         show_progress(worker);
         busy |= store_maintain(options->store, !busy);
         if (!busy)
-            bell_wait(options->bell, worker->wake_ms);
+            wakeup_wait(options->wakeup, worker->wake_ms);
     }
     return true;
 }
@@ -418,7 +418,7 @@ static bool drain(Worker *worker, bool (*is_waiting)(const Worker *), Error *err
             return false;
         if (!is_waiting(worker) || worker->now_ms >= deadline_ms)
             return true;
-        bell_wait(worker->options.bell, deadline_ms);
+        wakeup_wait(worker->options.wakeup, deadline_ms);
     }
 }
 
@@ -500,7 +500,7 @@ bool worker_run(const WorkerOptions *options, Error *err)
                       .project = project_hold(options->project),
                       .checkpoint_ms = clock_steady_ms() + options->config->checkpoint_interval_ms,
                       .progress.label = "catching up" };
-    bool ok = staff_hire(&worker.staff, options->config, options->store, options->bell, err) &&
+    bool ok = staff_hire(&worker.staff, options->config, options->store, options->wakeup, err) &&
               worker_open(&worker, NULL, err) && serve(&worker, err);
     while (ok && worker.graph.next)
         ok = go_on_with_next(&worker, err) && serve(&worker, err);

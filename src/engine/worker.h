@@ -11,7 +11,7 @@ typedef struct WorkerOptions {
     Store *store;
     Errands *errands;
     struct Cluster *cluster; /* or NULL */
-    Bell *bell;              /* the worker sleeps on it; the store's and the errands' too */
+    Wakeup *wakeup;          /* the worker sleeps on it; the store's and the errands' too */
     /* Another thread sets this and rings the bell, to have the worker checkpoint and return. */
     const atomic_bool *stop;
     bool until_caught_up;

@@ -10,7 +10,7 @@ enum { WAIT_SLICE_MS = 100, REQUEST_TIMEOUT_MS = 3000, SILENCE_MS = 30000 };
 
 struct Browser {
     Consumer *consumer;
-    Bell bell;
+    Wakeup wakeup;
     const atomic_bool *stop;
 };
 
@@ -18,8 +18,8 @@ Browser *browser_new(const KafkaConfig *config, const atomic_bool *stop, Error *
 {
     Browser *browser = MEM_NEW(Browser, 1);
     browser->stop = stop;
-    bell_init(&browser->bell);
-    browser->consumer = consumer_new(config, &browser->bell, err);
+    wakeup_init(&browser->wakeup);
+    browser->consumer = consumer_new(config, &browser->wakeup, err);
     if (browser->consumer)
         return browser;
     browser_free(browser);
@@ -32,7 +32,7 @@ void browser_free(Browser *browser)
         return;
     if (browser->consumer)
         consumer_free(browser->consumer);
-    bell_destroy(&browser->bell);
+    wakeup_destroy(&browser->wakeup);
     free(browser);
 }
 
@@ -143,7 +143,7 @@ static bool follow(Browser *browser, Fetch *fetch, const char *topic, const Offs
         if (!fetch_next(fetch, &fetched)) {
             if (clock_steady_ms() >= deadline_ms)
                 return check(browser, RD_KAFKA_RESP_ERR__TIMED_OUT, topic, err);
-            bell_wait(&browser->bell, clock_steady_ms() + WAIT_SLICE_MS);
+            wakeup_wait(&browser->wakeup, clock_steady_ms() + WAIT_SLICE_MS);
             continue;
         }
         if (error_is_set(&fetched.error)) {

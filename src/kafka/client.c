@@ -242,10 +242,10 @@ rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t
     return code;
 }
 
-void client_ring(rd_kafka_t *client, void *bell)
+void client_ring(rd_kafka_t *client, void *wakeup)
 {
     (void)client;
-    bell_ring(bell);
+    wakeup_signal(wakeup);
 }
 
 /* Kafka takes the two special offsets in place of a time, and answers for many partitions at once.

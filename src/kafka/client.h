@@ -43,6 +43,6 @@ rd_kafka_resp_err_t client_measure(rd_kafka_t *client, const char *topic, size_t
                                    Offsets *low, Offsets *high);
 
 /* A queue's event callback, with a Bell as its context. */
-void client_ring(rd_kafka_t *client, void *bell);
+void client_ring(rd_kafka_t *client, void *wakeup);
 
 rd_kafka_t *consumer_client(const Consumer *consumer);

@@ -16,7 +16,7 @@ struct Consumer {
     const KafkaConfig *config;
     rd_kafka_t *client;
     rd_kafka_t *sampler; /* for rechecks; made when the first is */
-    Bell *bell;
+    Wakeup *wakeup;
 };
 
 typedef enum PartitionState {
@@ -44,13 +44,13 @@ struct Fetch {
     Message messages[FETCH_BATCH];
 };
 
-Consumer *consumer_new(const KafkaConfig *config, Bell *bell, Error *err)
+Consumer *consumer_new(const KafkaConfig *config, Wakeup *wakeup, Error *err)
 {
     rd_kafka_t *client = client_new(config, false, err);
     if (!client)
         return NULL;
     Consumer *consumer = MEM_NEW(Consumer, 1);
-    *consumer = (Consumer){ .config = config, .client = client, .bell = bell };
+    *consumer = (Consumer){ .config = config, .client = client, .wakeup = wakeup };
     return consumer;
 }
 
@@ -76,7 +76,7 @@ static Recheck *start_rechecks(Consumer *consumer, const char *topic)
         error_clear(&err);
         return NULL;
     }
-    return recheck_new(consumer->sampler, topic, consumer->bell);
+    return recheck_new(consumer->sampler, topic, consumer->wakeup);
 }
 
 static bool is_finished(const Fetch *fetch, size_t partition)
@@ -108,7 +108,7 @@ Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, c
     fetch->consumer = consumer;
     fetch->topic = rd_kafka_topic_new(consumer->client, topic, NULL);
     fetch->queue = rd_kafka_queue_new(consumer->client);
-    rd_kafka_queue_cb_event_enable(fetch->queue, client_ring, consumer->bell);
+    rd_kafka_queue_cb_event_enable(fetch->queue, client_ring, consumer->wakeup);
     offsets_copy(&fetch->next, from);
     if (until)
         offsets_copy(&fetch->until, until);

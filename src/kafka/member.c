@@ -13,7 +13,7 @@ typedef rd_kafka_topic_partition_list_t List;
 struct Membership {
     const KafkaConfig *config;
     rd_kafka_t *client;
-    Bell *bell;
+    Wakeup *wakeup;
     atomic_bool stop;
     pthread_t thread;
     _Atomic uint64_t epoch, asked, confirmed;
@@ -42,7 +42,7 @@ static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, List *list, 
     pthread_mutex_unlock(&member->mutex);
     rd_kafka_error_destroy(
         (gained ? rd_kafka_incremental_assign : rd_kafka_incremental_unassign)(client, list));
-    bell_ring(member->bell);
+    wakeup_signal(member->wakeup);
 }
 
 static bool create_topics(Membership *member, const List *tokens, Error *err)
@@ -120,7 +120,7 @@ static void confirm(Membership *member)
     if (!ok)
         return;
     member->confirmed = ticket;
-    bell_ring(member->bell);
+    wakeup_signal(member->wakeup);
 }
 
 static void *member_main(void *context)
@@ -137,7 +137,7 @@ static void *member_main(void *context)
     return NULL;
 }
 
-Membership *member_new(const KafkaConfig *config, const char *group, Bell *bell, Error *err)
+Membership *member_new(const KafkaConfig *config, const char *group, Wakeup *wakeup, Error *err)
 {
     Membership *member = MEM_NEW(Membership, 1);
     member->client = client_new_grouped(config, group, rebalance, member, err);
@@ -147,7 +147,7 @@ Membership *member_new(const KafkaConfig *config, const char *group, Bell *bell,
     }
     rd_kafka_poll_set_consumer(member->client);
     member->config = config;
-    member->bell = bell;
+    member->wakeup = wakeup;
     member->subscribed = rd_kafka_topic_partition_list_new(0);
     member->held = rd_kafka_topic_partition_list_new(0);
     pthread_mutex_init(&member->mutex, NULL);

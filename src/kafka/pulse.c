@@ -14,7 +14,7 @@ enum { LOOKS_PER_SILENCE = 4, LONGEST_INTERVAL_MS = 1000 };
 struct Pulse {
     const KafkaConfig *config;
     Browser *browser;
-    Bell bell;
+    Wakeup wakeup;
     atomic_bool stopping;
     pthread_t thread;
     pthread_mutex_t mutex;
@@ -81,7 +81,7 @@ static void *pulse_main(void *context)
         pthread_mutex_lock(&pulse->mutex);
         pulse->shared = pulse->heard;
         pthread_mutex_unlock(&pulse->mutex);
-        bell_wait(&pulse->bell, clock_steady_ms() + interval_ms);
+        wakeup_wait(&pulse->wakeup, clock_steady_ms() + interval_ms);
     }
     return NULL;
 }
@@ -96,7 +96,7 @@ Pulse *pulse_new(const KafkaConfig *config, Error *err)
         return NULL;
     }
     pulse->heard.since_ms = clock_wall_ms();
-    bell_init(&pulse->bell);
+    wakeup_init(&pulse->wakeup);
     pthread_mutex_init(&pulse->mutex, NULL);
     pulse->thread = thread_start("pulse", pulse_main, pulse);
     return pulse;
@@ -105,10 +105,10 @@ Pulse *pulse_new(const KafkaConfig *config, Error *err)
 void pulse_free(Pulse *pulse)
 {
     pulse->stopping = true;
-    bell_ring(&pulse->bell);
+    wakeup_signal(&pulse->wakeup);
     pthread_join(pulse->thread, NULL);
     browser_free(pulse->browser);
-    bell_destroy(&pulse->bell);
+    wakeup_destroy(&pulse->wakeup);
     pthread_mutex_destroy(&pulse->mutex);
     offsets_free(&pulse->ends);
     free(pulse);

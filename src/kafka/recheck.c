@@ -15,7 +15,7 @@ enum { QUICKEST_REPLACEMENT_MS = 50, ENDS_TIMEOUT_MS = 1000 };
 struct Recheck {
     rd_kafka_t *client;
     rd_kafka_topic_t *topic;
-    Bell *bell;
+    Wakeup *wakeup;
     Offsets times; /* the timestamp of each partition's last message */
     /* What the last answer vouches for, or the awaited one will. */
     int64_t until_ms;
@@ -26,12 +26,12 @@ struct Recheck {
     Witness witness;
 };
 
-Recheck *recheck_new(rd_kafka_t *client, const char *topic, Bell *bell)
+Recheck *recheck_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup)
 {
     Recheck *recheck = MEM_NEW(Recheck, 1);
     recheck->client = client;
     recheck->topic = rd_kafka_topic_new(client, topic, NULL);
-    recheck->bell = bell;
+    recheck->wakeup = wakeup;
     return recheck;
 }
 
@@ -97,7 +97,7 @@ void recheck_note(Recheck *recheck, const Arrival *arrival)
     recheck->messages = arrival->queued;
     recheck->until_ms = clock_steady_ms() + QUICKEST_REPLACEMENT_MS;
     recheck->answers = rd_kafka_queue_new(recheck->client);
-    rd_kafka_queue_cb_event_enable(recheck->answers, client_ring, recheck->bell);
+    rd_kafka_queue_cb_event_enable(recheck->answers, client_ring, recheck->wakeup);
     rd_kafka_consume_start_queue(recheck->topic, recheck->partition, recheck->witness.offset,
                                  recheck->answers);
 }

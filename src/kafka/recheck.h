@@ -11,8 +11,8 @@
 
 typedef struct Recheck Recheck;
 
-/* `client` is not the fetch's own. `bell` rings when an answer has come. */
-Recheck *recheck_new(rd_kafka_t *client, const char *topic, Bell *bell);
+/* `client` is not the fetch's own. `wakeup` rings when an answer has come. */
+Recheck *recheck_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup);
 void recheck_free(Recheck *recheck);
 
 /* Messages taken from a fetch's queue, and not yet used. */

@@ -26,7 +26,7 @@ struct Surveyor {
     size_t count;
     int64_t settings_due_ms;
     Queue surveys;
-    Bell bell;
+    Wakeup wakeup;
     atomic_bool stopping;
     atomic_bool is_urgent;
     bool started;
@@ -146,13 +146,13 @@ static void *surveyor_main(void *context)
         int64_t interval_ms = survey_all(surveyor) && !first && !surveyor->is_urgent
                                   ? SETTLED_INTERVAL_MS
                                   : UNSETTLED_INTERVAL_MS;
-        bell_wait(&surveyor->bell, clock_steady_ms() + interval_ms);
+        wakeup_wait(&surveyor->wakeup, clock_steady_ms() + interval_ms);
     }
     return NULL;
 }
 
 Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, size_t count,
-                       Bell *bell, Error *err)
+                       Wakeup *wakeup, Error *err)
 {
     rd_kafka_t *client = client_new(config, true, err);
     if (!client)
@@ -163,8 +163,8 @@ Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, siz
     surveyor->count = count;
     for (size_t i = 0; i < count; i++)
         surveyor->topics[i] = (Watched){ .name = topics[i] };
-    queue_init(&surveyor->surveys, bell);
-    bell_init(&surveyor->bell);
+    queue_init(&surveyor->surveys, wakeup);
+    wakeup_init(&surveyor->wakeup);
     return surveyor;
 }
 
@@ -183,7 +183,7 @@ void surveyor_hurry(Surveyor *surveyor, bool is_urgent)
         return;
     surveyor->is_urgent = is_urgent;
     if (is_urgent)
-        bell_ring(&surveyor->bell);
+        wakeup_signal(&surveyor->wakeup);
 }
 
 Survey *surveyor_take(Surveyor *surveyor)
@@ -194,7 +194,7 @@ Survey *surveyor_take(Surveyor *surveyor)
 void surveyor_free(Surveyor *surveyor)
 {
     surveyor->stopping = true;
-    bell_ring(&surveyor->bell);
+    wakeup_signal(&surveyor->wakeup);
     if (surveyor->started)
         pthread_join(surveyor->thread, NULL);
     for (Survey *survey; (survey = surveyor_take(surveyor));)
@@ -206,7 +206,7 @@ void surveyor_free(Surveyor *surveyor)
     }
     client_free(surveyor->client);
     queue_destroy(&surveyor->surveys);
-    bell_destroy(&surveyor->bell);
+    wakeup_destroy(&surveyor->wakeup);
     free(surveyor->topics);
     free(surveyor);
 }

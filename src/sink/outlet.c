@@ -14,7 +14,7 @@ struct Outlets {
     pthread_mutex_t mutex;
     Outlet *first;
     pthread_t watcher; /* started with the first outlet */
-    Bell bell;
+    Wakeup wakeup;
     atomic_bool closing;
 };
 
@@ -47,7 +47,7 @@ static void *watch_topics(void *context)
         pthread_mutex_unlock(&outlets->mutex);
         for (Outlet *outlet = first; outlet; outlet = outlet->next)
             look(outlet, browser, &cleanup, &extent, &ignored);
-        bell_wait(&outlets->bell, clock_steady_ms() + WATCH_INTERVAL_MS);
+        wakeup_wait(&outlets->wakeup, clock_steady_ms() + WATCH_INTERVAL_MS);
     }
     browser_free(browser);
     extent_free(&extent);
@@ -61,7 +61,7 @@ Outlets *outlets_new(const Config *config, const atomic_bool *stop)
     outlets->config = config;
     outlets->stop = stop;
     pthread_mutex_init(&outlets->mutex, NULL);
-    bell_init(&outlets->bell);
+    wakeup_init(&outlets->wakeup);
     return outlets;
 }
 
@@ -75,7 +75,7 @@ static void drop_producer(Outlet *outlet)
 void outlets_free(Outlets *outlets)
 {
     outlets->closing = true;
-    bell_ring(&outlets->bell);
+    wakeup_signal(&outlets->wakeup);
     if (outlets->first)
         pthread_join(outlets->watcher, NULL);
     for (Outlet *outlet; (outlet = outlets->first); free(outlet)) {
@@ -85,7 +85,7 @@ void outlets_free(Outlets *outlets)
         extent_free(&outlet->extent);
         free(outlet->topic);
     }
-    bell_destroy(&outlets->bell);
+    wakeup_destroy(&outlets->wakeup);
     pthread_mutex_destroy(&outlets->mutex);
     free(outlets);
 }

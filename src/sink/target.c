@@ -15,7 +15,7 @@ enum { LANE_COUNT = 4, NAME_IN_INSTANCE = 32 };
 typedef struct Lane {
     Target *target;
     Pg pg;
-    Bell bell;
+    Wakeup wakeup;
     Queue jobs;
     pthread_t thread;
     const Job *job; /* submitted and not yet taken back */
@@ -76,7 +76,7 @@ static void *lane_main(void *context)
             run_job(&lane->pg, job);
             queue_push(&lane->target->done, &job->item);
         } else {
-            bell_wait(&lane->bell, NEVER_MS);
+            wakeup_wait(&lane->wakeup, NEVER_MS);
         }
     }
     return NULL;
@@ -91,14 +91,14 @@ static void name_instance(const char *worker, Buf *out)
     buf_printf(out, ":%016llx", (unsigned long long)random_u64());
 }
 
-Target *target_new(const Config *config, Bell *bell, Error *err)
+Target *target_new(const Config *config, Wakeup *wakeup, Error *err)
 {
     if (!pg_check_conninfo(config->conninfo, err))
         return NULL;
     Target *target = MEM_NEW(Target, 1);
     name_instance(config->name, &target->instance);
     const char *instance = buf_str(&target->instance);
-    queue_init(&target->done, bell);
+    queue_init(&target->done, wakeup);
     target->outlets = outlets_new(config, &target->stopping);
     target->upkeep = upkeep_new(config->conninfo, config->name, instance);
     for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
@@ -106,8 +106,8 @@ Target *target_new(const Config *config, Bell *bell, Error *err)
         pg_init(&lane->pg, config->conninfo, config->name, instance);
         lane->pg.outlets = target->outlets;
         lane->pg.history_size = config->history_size;
-        bell_init(&lane->bell);
-        queue_init(&lane->jobs, &lane->bell);
+        wakeup_init(&lane->wakeup);
+        queue_init(&lane->jobs, &lane->wakeup);
         lane->thread = thread_start("publish", lane_main, lane);
     }
     return target;
@@ -119,13 +119,13 @@ void target_free(Target *target)
     for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
         if (lane->job)
             pg_interrupt(&lane->pg);
-        bell_ring(&lane->bell);
+        wakeup_signal(&lane->wakeup);
     }
     for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
         pthread_join(lane->thread, NULL);
         pg_destroy(&lane->pg);
         queue_destroy(&lane->jobs);
-        bell_destroy(&lane->bell);
+        wakeup_destroy(&lane->wakeup);
     }
     upkeep_free(target->upkeep);
     outlets_free(target->outlets);

@@ -32,8 +32,8 @@ typedef struct Round {
 struct Upkeep {
     Pg pg;
     pthread_t thread;
-    Bell asked;
-    Bell ended;
+    Wakeup asked;
+    Wakeup ended;
     _Atomic(Round *) next;
     atomic_bool stopping;
     atomic_bool stopped;
@@ -240,7 +240,7 @@ static void *upkeep_main(void *context)
 {
     Upkeep *upkeep = context;
     for (bool stopping = false; !stopping;) {
-        bell_wait(&upkeep->asked, NEVER_MS);
+        wakeup_wait(&upkeep->asked, NEVER_MS);
         stopping = upkeep->stopping;
         Round *round = atomic_exchange(&upkeep->next, NULL);
         if (round)
@@ -248,7 +248,7 @@ static void *upkeep_main(void *context)
         round_free(round);
     }
     upkeep->stopped = true;
-    bell_ring(&upkeep->ended);
+    wakeup_signal(&upkeep->ended);
     return NULL;
 }
 
@@ -256,8 +256,8 @@ Upkeep *upkeep_new(const char *conninfo, const char *worker, const char *instanc
 {
     Upkeep *upkeep = MEM_NEW(Upkeep, 1);
     pg_init(&upkeep->pg, conninfo, worker, instance);
-    bell_init(&upkeep->asked);
-    bell_init(&upkeep->ended);
+    wakeup_init(&upkeep->asked);
+    wakeup_init(&upkeep->ended);
     upkeep->thread = thread_start("upkeep", upkeep_main, upkeep);
     return upkeep;
 }
@@ -265,14 +265,14 @@ Upkeep *upkeep_new(const char *conninfo, const char *worker, const char *instanc
 void upkeep_free(Upkeep *upkeep)
 {
     upkeep->stopping = true;
-    bell_ring(&upkeep->asked);
-    bell_wait(&upkeep->ended, clock_steady_ms() + FAREWELL_MS);
+    wakeup_signal(&upkeep->asked);
+    wakeup_wait(&upkeep->ended, clock_steady_ms() + FAREWELL_MS);
     if (!upkeep->stopped)
         pg_interrupt(&upkeep->pg);
     pthread_join(upkeep->thread, NULL);
     pg_destroy(&upkeep->pg);
-    bell_destroy(&upkeep->asked);
-    bell_destroy(&upkeep->ended);
+    wakeup_destroy(&upkeep->asked);
+    wakeup_destroy(&upkeep->ended);
     free(upkeep);
 }
 
@@ -300,5 +300,5 @@ void upkeep_ask(Upkeep *upkeep, const Report *report)
         };
     }
     round_free(atomic_exchange(&upkeep->next, round));
-    bell_ring(&upkeep->asked);
+    wakeup_signal(&upkeep->asked);
 }

@@ -8,7 +8,7 @@ typedef struct Visit {
     Pg pg;
     bool (*work)(Pg *pg, void *context, Error *err);
     void *context;
-    Bell done;
+    Wakeup done;
     bool ok;
     Error *err;
 } Visit;
@@ -18,7 +18,7 @@ static void *run(void *context)
     Visit *visit = context;
     visit->ok =
         pg_connect(&visit->pg, visit->err) && visit->work(&visit->pg, visit->context, visit->err);
-    bell_ring(&visit->done);
+    wakeup_signal(&visit->done);
     return NULL;
 }
 
@@ -30,10 +30,10 @@ bool pg_visit(const Config *config, const char *application, int patience_s,
     Visit visit = { .work = work, .context = context, .err = err };
     pg_init(&visit.pg, config->conninfo, config->name, application);
     visit.pg.connect_timeout_s = pg_number(&visit.pg, patience_s);
-    bell_init(&visit.done);
+    wakeup_init(&visit.done);
     int64_t deadline_ms = clock_steady_ms() + INT64_C(1000) * patience_s;
     pthread_t thread = thread_start("visit", run, &visit);
-    bell_wait(&visit.done, deadline_ms);
+    wakeup_wait(&visit.done, deadline_ms);
     bool late = clock_steady_ms() >= deadline_ms;
     if (late)
         pg_interrupt(&visit.pg);
@@ -43,6 +43,6 @@ bool pg_visit(const Config *config, const char *application, int patience_s,
                    patience_s);
     pg_finish(&visit.pg);
     pg_destroy(&visit.pg);
-    bell_destroy(&visit.done);
+    wakeup_destroy(&visit.done);
     return visit.ok;
 }

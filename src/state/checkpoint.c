@@ -107,8 +107,8 @@ static bool write_out(const Checkpoint *checkpoint, Error *err)
 
 static void ring(const Store *store)
 {
-    if (store->bell)
-        bell_ring(store->bell);
+    if (store->wakeup)
+        wakeup_signal(store->wakeup);
 }
 
 static void *run(void *argument)

@@ -30,7 +30,7 @@ typedef struct Checkpoint Checkpoint;
 struct Store {
     Folder *folder; /* NULL in a private store */
     Disk *disk;
-    Bell *bell;
+    Wakeup *wakeup;
     size_t memory_ceiling; /* the budget, less RocksDB's share */
     size_t memory_limit;   /* less again, by room to grow during a checkpoint */
 

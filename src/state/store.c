@@ -26,7 +26,7 @@ Store *store_open(const StoreOptions *options, Error *err)
     store->disk = disk_new(part);
     store->memory_ceiling = options->memory_budget - part;
     store->memory_limit = store->memory_ceiling - part;
-    store->bell = options->bell;
+    store->wakeup = options->wakeup;
     if (options->dir && !open_folder(store, options, err)) {
         store_close(store);
         return NULL;

@@ -6,18 +6,18 @@
 #include <stdint.h>
 
 /* Wakes one sleeping thread. A ring that nobody waits for is remembered, so none is lost. */
-typedef struct Bell {
+typedef struct Wakeup {
     pthread_mutex_t mutex;
     pthread_cond_t cond;
-    bool rung;
-} Bell;
+    bool signalled;
+} Wakeup;
 
-void bell_init(Bell *bell);
-void bell_destroy(Bell *bell);
-void bell_ring(Bell *bell);
+void wakeup_init(Wakeup *wakeup);
+void wakeup_destroy(Wakeup *wakeup);
+void wakeup_signal(Wakeup *wakeup);
 
 /* Returns at a ring, or when the steady clock reaches `deadline_ms`. */
-void bell_wait(Bell *bell, int64_t deadline_ms);
+void wakeup_wait(Wakeup *wakeup, int64_t deadline_ms);
 
 /* The first member of whatever is queued. */
 typedef struct QueueItem {
@@ -28,10 +28,10 @@ typedef struct Queue {
     pthread_mutex_t mutex;
     QueueItem *head;
     QueueItem *tail;
-    Bell *bell; /* if set, rung at each push; several queues may share one */
+    Wakeup *wakeup; /* if set, rung at each push; several queues may share one */
 } Queue;
 
-void queue_init(Queue *queue, Bell *bell);
+void queue_init(Queue *queue, Wakeup *wakeup);
 void queue_destroy(Queue *queue);
 void queue_push(Queue *queue, QueueItem *item);
 

@@ -19,7 +19,7 @@ typedef struct Registry Registry;
 typedef struct RegistryOptions {
     const RegistryConfig *config; /* must outlive the registry */
     /* Rung when it is worth asking again. Without one, registry_find waits, for some seconds. */
-    Bell *bell;
+    Wakeup *wakeup;
     bool saves; /* whether it writes to the cache on disk, as only a worker should */
 } RegistryOptions;
 

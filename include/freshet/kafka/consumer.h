@@ -17,8 +17,8 @@ typedef struct Consumer Consumer;
 /* One range of one topic, being read. */
 typedef struct Fetch Fetch;
 
-/* `config` must outlive it. `bell` rings when a fetch has something new. */
-Consumer *consumer_new(const KafkaConfig *config, Bell *bell, Error *err);
+/* `config` must outlive it. `wakeup` rings when a fetch has something new. */
+Consumer *consumer_new(const KafkaConfig *config, Wakeup *wakeup, Error *err);
 void consumer_free(Consumer *consumer);
 
 /*

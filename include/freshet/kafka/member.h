@@ -10,8 +10,8 @@
 
 typedef struct Membership Membership;
 
-/* `bell` rings when what it holds has changed, or has been confirmed. */
-Membership *member_new(const KafkaConfig *config, const char *group, Bell *bell, Error *err);
+/* `wakeup` rings when what it holds has changed, or has been confirmed. */
+Membership *member_new(const KafkaConfig *config, const char *group, Wakeup *wakeup, Error *err);
 
 /* Leaves the group, so that others get its tokens at once. */
 void member_free(Membership *member);

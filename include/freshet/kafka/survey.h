@@ -27,9 +27,9 @@ void survey_free(Survey *survey);
 
 typedef struct Surveyor Surveyor;
 
-/* The names must outlive it. `bell` rings when there is a survey to take. */
+/* The names must outlive it. `wakeup` rings when there is a survey to take. */
 Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, size_t count,
-                       Bell *bell, Error *err);
+                       Wakeup *wakeup, Error *err);
 void surveyor_free(Surveyor *surveyor);
 
 /* No topic is looked at before this. */

@@ -37,8 +37,8 @@ typedef struct Job {
     int64_t duration_ms;
 } Job;
 
-/* `bell` rings when a job is done. Nothing connects before the first job. */
-Target *target_new(const Config *config, Bell *bell, Error *err);
+/* `wakeup` rings when a job is done. Nothing connects before the first job. */
+Target *target_new(const Config *config, Wakeup *wakeup, Error *err);
 
 /* Breaks off the jobs that are running. */
 void target_free(Target *target);

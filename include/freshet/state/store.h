@@ -23,7 +23,7 @@ typedef struct StoreOptions {
     const char *dir; /* NULL for a private store, which touches disk only to spill */
     bool snapshot;   /* a private copy of the newest checkpoint of `dir`, if any; it takes none */
     size_t memory_budget;
-    Bell *bell; /* if set, rung when background work ends and store_maintain is due */
+    Wakeup *wakeup; /* if set, rung when background work ends and store_maintain is due */
 } StoreOptions;
 
 /* Opens the newest checkpoint, or starts empty. Refuses a folder in use, or of a newer format. */

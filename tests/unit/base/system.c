@@ -68,21 +68,21 @@ static void *produce(void *argument)
 static void a_queue_keeps_order_and_loses_no_ring(void **state)
 {
     (void)state;
-    Bell bell;
+    Wakeup wakeup;
     Producer producer;
     pthread_t thread;
-    bell_init(&bell);
-    queue_init(&producer.queue, &bell);
-    bell_wait(&bell, clock_steady_ms() + 1);
+    wakeup_init(&wakeup);
+    queue_init(&producer.queue, &wakeup);
+    wakeup_wait(&wakeup, clock_steady_ms() + 1);
     assert_int_equal(pthread_create(&thread, NULL, produce, &producer), 0);
     for (size_t next = 0; next < ITEM_COUNT;) {
-        bell_wait(&bell, NEVER_MS);
+        wakeup_wait(&wakeup, NEVER_MS);
         for (QueueItem *item; (item = queue_pop(&producer.queue)); next++)
             assert_ptr_equal(item, &producer.items[next]);
     }
     pthread_join(thread, NULL);
     queue_destroy(&producer.queue);
-    bell_destroy(&bell);
+    wakeup_destroy(&wakeup);
 }
 
 static void waits_double_up_to_a_limit(void **state)

@@ -2,7 +2,7 @@
  * Each member has a run of the indexes, so that a task meets the same core and its cache time after
  * time. One that has finished takes from the far end of the longest run, so unequal tasks even out.
  */
-#include "freshet/base/team.h"
+#include "freshet/base/thread_pool.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -13,18 +13,18 @@
 #include "freshet/base/queue.h"
 
 typedef struct TeamMember {
-    Team *team;
+    ThreadPool *team;
     pthread_t thread;
     size_t next, end; /* its run; guarded by the mutex */
 } TeamMember;
 
-struct Team {
-    TeamMember *members; /* the first is the caller of team_run */
+struct ThreadPool {
+    TeamMember *members; /* the first is the caller of thread_pool_run */
     size_t size;
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t begun, ended;
-    TeamTask *task;
+    ThreadPoolTask *task;
     void *context;
     size_t count, done;
     bool stopping;
@@ -50,7 +50,7 @@ static bool draw(TeamMember *self, size_t *index)
 /* The mutex is held, but for the tasks themselves. */
 static void draw_tasks(TeamMember *self)
 {
-    Team *team = self->team;
+    ThreadPool *team = self->team;
     for (size_t index; draw(self, &index);) {
         pthread_mutex_unlock(&team->mutex);
         team->task(team->context, index);
@@ -63,7 +63,7 @@ static void draw_tasks(TeamMember *self)
 static void *help(void *context)
 {
     TeamMember *self = context;
-    Team *team = self->team;
+    ThreadPool *team = self->team;
     pthread_mutex_lock(&team->mutex);
     for (draw_tasks(self); !team->stopping; draw_tasks(self))
         pthread_cond_wait(&team->begun, &team->mutex);
@@ -71,11 +71,11 @@ static void *help(void *context)
     return NULL;
 }
 
-Team *team_new(size_t most)
+ThreadPool *thread_pool_new(size_t most)
 {
     cpu_set_t cores;
     size_t size = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-    Team *team = MEM_NEW(Team, 1);
+    ThreadPool *team = MEM_NEW(ThreadPool, 1);
     pthread_mutex_init(&team->mutex, NULL);
     pthread_cond_init(&team->begun, NULL);
     pthread_cond_init(&team->ended, NULL);
@@ -90,7 +90,7 @@ Team *team_new(size_t most)
     return team;
 }
 
-void team_free(Team *team)
+void thread_pool_free(ThreadPool *team)
 {
     pthread_mutex_lock(&team->mutex);
     team->stopping = true;
@@ -105,7 +105,7 @@ void team_free(Team *team)
     free(team);
 }
 
-void team_run(Team *team, size_t count, TeamTask *task, void *context)
+void thread_pool_run(ThreadPool *team, size_t count, ThreadPoolTask *task, void *context)
 {
     pthread_mutex_lock(&team->mutex);
     team->task = task;

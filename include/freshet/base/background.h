@@ -1,0 +1,61 @@
+/*
+ * A function that runs on a thread of its own. Every thread of the program is started here.
+ *
+ * A job that runs once is started, and later collected or joined. A task that runs until it is told
+ * to stop loops on background_wait. Either can be started again after it has ended.
+ *
+ *     static void check_periodically(void *context)
+ *     {
+ *         Checker *checker = context;
+ *         do
+ *             check(checker);
+ *         while (background_wait(&checker->thread, clock_steady_ms() + INTERVAL_MS));
+ *     }
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "freshet/base/queue.h"
+
+typedef void BackgroundFunction(void *context);
+
+/* It must stay at one address from background_init to background_destroy. */
+typedef struct Background {
+    atomic_bool stopping; /* give its address to blocking calls that can be cancelled */
+    Wakeup wakeup;        /* ends background_wait early; a queue for the thread can signal it */
+    bool started;         /* and not yet joined; only the owner's thread may read this */
+
+    /* Private. */
+    atomic_bool finished;
+    pthread_t thread;
+    BackgroundFunction *function;
+    void *context;
+} Background;
+
+void background_init(Background *background);
+
+/* Stops the thread first, if one was started. */
+void background_destroy(Background *background);
+
+/*
+ * `name` is what top and gdb show, and has at most 15 characters. If the system has no thread to
+ * give, the program ends, as it does when it has no memory.
+ */
+void background_start(Background *background, const char *name, BackgroundFunction *function,
+                      void *context);
+
+/* Returns true, once, when the function has returned. It never waits for the function. */
+bool background_collect(Background *background);
+
+/* Waits until the function has returned. Does nothing if no thread was started. */
+void background_join(Background *background);
+
+/* Sets `stopping`, wakes the thread, and waits until the function has returned. */
+void background_stop(Background *background);
+
+/*
+ * For the thread itself: sleeps until it is woken or the steady clock reaches `deadline_ms`.
+ * Returns false if the thread should stop.
+ */
+bool background_wait(Background *background, int64_t deadline_ms);

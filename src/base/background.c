@@ -1,0 +1,71 @@
+/* Starts, wakes and joins the program's threads. */
+#include "freshet/base/background.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void background_init(Background *background)
+{
+    *background = (Background){ 0 };
+    wakeup_init(&background->wakeup);
+}
+
+void background_destroy(Background *background)
+{
+    background_stop(background);
+    wakeup_destroy(&background->wakeup);
+}
+
+static void *run(void *context)
+{
+    Background *background = context;
+    background->function(background->context);
+    background->finished = true;
+    return NULL;
+}
+
+void background_start(Background *background, const char *name, BackgroundFunction *function,
+                      void *context)
+{
+    background->function = function;
+    background->context = context;
+    background->stopping = false;
+    background->finished = false;
+    background->started = true;
+    int failure = pthread_create(&background->thread, NULL, run, background);
+    if (failure) {
+        fprintf(stderr, "freshet: cannot start a thread: %s\n", strerror(failure));
+        abort();
+    }
+    pthread_setname_np(background->thread, name);
+}
+
+bool background_collect(Background *background)
+{
+    if (!background->started || !background->finished)
+        return false;
+    background_join(background);
+    return true;
+}
+
+void background_join(Background *background)
+{
+    if (background->started)
+        pthread_join(background->thread, NULL);
+    background->started = false;
+}
+
+void background_stop(Background *background)
+{
+    background->stopping = true;
+    wakeup_signal(&background->wakeup);
+    background_join(background);
+}
+
+bool background_wait(Background *background, int64_t deadline_ms)
+{
+    if (!background->stopping)
+        wakeup_wait(&background->wakeup, deadline_ms);
+    return !background->stopping;
+}

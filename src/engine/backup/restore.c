@@ -1,0 +1,320 @@
+/*
+ * Feeds are looked into one after another, each only once. The thread hands the engine a chunk of
+ * entries at a time, which go into a draft.
+ */
+#include "restore.h"
+
+#include "backup_topic.h"
+#include "engine/state/state_directory.h"
+#include "freshet/base/backoff.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/log.h"
+#include "freshet/base/memory.h"
+
+enum { CHUNK_BYTES = 1 << 20 };
+
+typedef enum Stage {
+    STAGE_ASKED,
+    STAGE_NONE,   /* there is no backup that helps */
+    STAGE_FAILED, /* there is one, and it must not be overwritten */
+    STAGE_READ,
+    STAGE_HANDED_IN,
+} Stage;
+
+typedef struct Case {
+    QueueItem item;
+    const char *name;
+    const char *prefix, *former_prefix;
+    const char *topic;
+    uint64_t lineage; /* of the state that it has, if that would do; or 0 */
+
+    char draft[DRAFT_PREFIX_SIZE];
+    Head head;
+    bool is_closed; /* the feed has moved to another worker since */
+
+    /* Under the mutex. */
+    Stage stage;
+    Error news;
+    Buf chunk;
+    bool starts_over;
+} Case;
+
+struct Restorer {
+    Courier courier;
+    Wakeup *engine_bell;
+    Arena arena;
+    Case **cases;
+    size_t case_count;
+
+    Queue orders;
+    Wakeup wakeup;
+    atomic_bool stop;
+    pthread_t thread; /* started with the first case */
+    pthread_mutex_t mutex;
+    Case *current;
+};
+
+static void tell(Restorer *restorer, Stage stage, const Error *news)
+{
+    pthread_mutex_lock(&restorer->mutex);
+    restorer->current->stage = stage;
+    error_copy(&restorer->current->news, news);
+    pthread_mutex_unlock(&restorer->mutex);
+    wakeup_signal(restorer->engine_bell);
+}
+
+static bool pass_entry(void *context, const SubtreeEntry *entry, Error *err)
+{
+    (void)err;
+    Restorer *restorer = context;
+    Buf *chunk = &restorer->current->chunk;
+    pthread_mutex_lock(&restorer->mutex);
+    while (chunk->len >= CHUNK_BYTES && !restorer->stop) {
+        pthread_mutex_unlock(&restorer->mutex);
+        wakeup_signal(restorer->engine_bell);
+        wakeup_wait(&restorer->wakeup, NEVER_MS);
+        pthread_mutex_lock(&restorer->mutex);
+    }
+    buf_put_byte(chunk, entry->present);
+    buf_put_sized(chunk, entry->path);
+    buf_put_sized(chunk, entry->value);
+    pthread_mutex_unlock(&restorer->mutex);
+    return true;
+}
+
+/* Why a backup that was found is of no use; or NULL. */
+static const char *find_flaw(const Case *subject, bool fits, bool has_gap)
+{
+    if (strcmp(subject->head.prefix, subject->prefix) != 0 &&
+        strcmp(subject->head.prefix, subject->former_prefix) != 0)
+        return "it was made under another definition";
+    if (!fits)
+        return "it was made from another topic of that name";
+    return has_gap ? "events that follow it are gone from Kafka" : NULL;
+}
+
+static bool look_into(Restorer *restorer, Case *subject, bool *read, Error *err)
+{
+    Courier *courier = &restorer->courier;
+    Head *head = &subject->head;
+    head_free(head);
+    *head = (Head){ 0 };
+    if (!courier->browser)
+        courier->browser = browser_new(&courier->config->kafka, &restorer->stop, err);
+    bool fits, has_gap;
+    if (!courier->browser || !head_read(courier->browser, subject->topic, head, err))
+        return false;
+    if (!head->found || head->standing.lineage == subject->lineage)
+        return true;
+    if (!backup_fits(courier, head, &fits, &has_gap, err))
+        return false;
+    const char *flaw = find_flaw(subject, fits, has_gap);
+    if (flaw) {
+        log_write(LOG_WARNING, "source \"%s\": not using its backup: %s", subject->name, flaw);
+        return true;
+    }
+
+    log_write(LOG_INFO, "source \"%s\": restoring it from topic \"%s\"", subject->name,
+              subject->topic);
+    pthread_mutex_lock(&restorer->mutex);
+    subject->chunk.len = 0;
+    subject->starts_over = true;
+    pthread_mutex_unlock(&restorer->mutex);
+    *read = backup_read(courier, subject->topic, head, pass_entry, restorer, err);
+    return *read;
+}
+
+/* A user without any right to the backup topic has no backup. Any other right is waited for. */
+static bool may_pass(const Case *subject, const Error *err)
+{
+    return error_is(err, SQLSTATE_CONNECTION_FAILURE) ||
+           (error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE) && subject->head.extent.high.count);
+}
+
+static void settle(Restorer *restorer, Case *subject)
+{
+    Error err = { 0 };
+    bool read = false;
+    for (Backoff backoff = { 0 };
+         !look_into(restorer, subject, &read, &err) && !restorer->stop && may_pass(subject, &err);
+         error_clear(&err)) {
+        tell(restorer, STAGE_ASKED, &err);
+        wakeup_wait(&restorer->wakeup, clock_steady_ms() + backoff_next_ms(&backoff));
+    }
+    if (error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE)) {
+        log_error(LOG_WARNING, &err, "source \"%s\": cannot look for its backup", subject->name);
+        error_clear(&err);
+    }
+    backup_advise(subject->topic, &err);
+    tell(restorer, read ? STAGE_READ : error_is_set(&err) ? STAGE_FAILED : STAGE_NONE, &err);
+    error_clear(&err);
+}
+
+static void *restorer_main(void *context)
+{
+    Restorer *restorer = context;
+    while (!restorer->stop) {
+        restorer->current = queue_pop(&restorer->orders);
+        if (restorer->current) {
+            settle(restorer, restorer->current);
+        } else {
+            browser_free(restorer->courier.browser);
+            restorer->courier.browser = NULL;
+            wakeup_wait(&restorer->wakeup, NEVER_MS);
+        }
+    }
+    browser_free(restorer->courier.browser);
+    return NULL;
+}
+
+Restorer *restorer_new(const Config *config, Wakeup *wakeup)
+{
+    Restorer *restorer = MEM_NEW(Restorer, 1);
+    restorer->courier = (Courier){ .config = config, .stop = &restorer->stop };
+    restorer->engine_bell = wakeup;
+    wakeup_init(&restorer->wakeup);
+    queue_init(&restorer->orders, &restorer->wakeup);
+    pthread_mutex_init(&restorer->mutex, NULL);
+    return restorer;
+}
+
+void restorer_free(Restorer *restorer)
+{
+    restorer->stop = true;
+    wakeup_signal(&restorer->wakeup);
+    if (restorer->case_count)
+        pthread_join(restorer->thread, NULL);
+    for (size_t i = 0; i < restorer->case_count; i++) {
+        Case *subject = restorer->cases[i];
+        head_free(&subject->head);
+        error_clear(&subject->news);
+        buf_free(&subject->chunk);
+    }
+    queue_destroy(&restorer->orders);
+    wakeup_destroy(&restorer->wakeup);
+    pthread_mutex_destroy(&restorer->mutex);
+    arena_free(&restorer->arena);
+    free(restorer);
+}
+
+static Case *find_case(const Restorer *restorer, const Feed *feed)
+{
+    for (size_t i = 0; i < restorer->case_count; i++) {
+        if (!restorer->cases[i]->is_closed && strcmp(restorer->cases[i]->prefix, feed->prefix) == 0)
+            return restorer->cases[i];
+    }
+    return NULL;
+}
+
+static Case *open_case(Restorer *restorer, const Feed *feed, bool lacks)
+{
+    Arena *arena = &restorer->arena;
+    Case *subject = ARENA_NEW(arena, Case, 1);
+    subject->name = arena_strdup(arena, feed->source->name.display);
+    subject->prefix = arena_strdup(arena, feed->prefix);
+    subject->former_prefix = ledger_former_source_prefix(arena, feed->source);
+    subject->topic = backup_topic_name(arena, restorer->courier.config->name, subject->name);
+    mend_name_draft(subject->draft);
+    Marker marker = { 0 };
+    if (!lacks && marker_load(feed->store, feed->prefix, &marker))
+        subject->lineage = marker.standing.lineage;
+    marker_free(&marker);
+    if (restorer->case_count == 0)
+        restorer->thread = thread_start("restore", restorer_main, restorer);
+    *ARENA_PUSH(arena, restorer->cases, restorer->case_count) = subject;
+    queue_push(&restorer->orders, &subject->item);
+    return subject;
+}
+
+static void take_chunk(Restorer *restorer, Case *subject, Store *store)
+{
+    if (subject->starts_over)
+        store_drop(store, subject->draft);
+    subject->starts_over = false;
+    if (subject->chunk.len == 0)
+        return;
+    Subtree draft = { .store = store, .prefix = subject->draft };
+    for (Bytes in = buf_bytes(&subject->chunk); in.len;) {
+        SubtreeEntry entry = { .present = take_byte(&in) };
+        entry.path = take_sized(&in);
+        entry.value = take_sized(&in);
+        subtree_set(&draft, &entry);
+    }
+    buf_free(&subject->chunk);
+    wakeup_signal(&restorer->wakeup);
+}
+
+static void hand_in(Case *subject, Store *store)
+{
+    uint64_t count = subtree_count(&(Subtree){ .store = store, .prefix = subject->draft });
+    if (count == subject->head.entry_count) {
+        mend_hand_in(store, subject->draft, subject->head.prefix, subject->head.record);
+        subject->stage = STAGE_HANDED_IN;
+        return;
+    }
+    error_fill(&subject->news, SQLSTATE_DATA_CORRUPTED,
+               "backup topic \"%s\" has lost records: it has %llu entries, and should have %llu; "
+               "see that its cleanup.policy is compact",
+               subject->topic, (unsigned long long)count,
+               (unsigned long long)subject->head.entry_count);
+    log_error(LOG_WARNING, &subject->news, "source \"%s\": not using its backup", subject->name);
+    store_drop(store, subject->draft);
+    subject->stage = STAGE_NONE;
+}
+
+static void follow_case(Case *subject, Feed *feed)
+{
+    Mend *mend = &feed->mend;
+    if (mend->replaced && subject->stage == STAGE_HANDED_IN)
+        subject->stage = STAGE_NONE;
+    if (subject->stage == STAGE_FAILED && !error_is_set(&feed->failure) && !mend->repaired)
+        error_copy(&feed->failure, &subject->news);
+    bool restoring = subject->stage != STAGE_NONE && subject->stage != STAGE_FAILED;
+    if (restoring || mend->restoring || (feed->incomplete && error_is_set(&subject->news)))
+        error_copy(&mend->backup_news, &subject->news);
+    mend->restoring = restoring;
+}
+
+/* A backup of another lineage shows that another worker has run the feed since this one did. */
+static void steer_feed(Restorer *restorer, Feed *feed)
+{
+    bool lacks = !feed_has_state(feed) || (feed->incomplete && !feed->mend.asked);
+    bool doubts = lacks || (restorer->courier.config->cluster && feed->partitions == 0);
+    Case *subject = doubts || feed->is_away || feed->mend.restoring || feed->mend.replaced
+                        ? find_case(restorer, feed)
+                        : NULL;
+    if (subject && feed->is_away)
+        subject->is_closed = true;
+    else if (!feed->is_away && (subject || (doubts && !feed->mend.replaced)))
+        follow_case(subject ? subject : open_case(restorer, feed, lacks), feed);
+}
+
+void restorer_steer(Restorer *restorer, Graph *graph)
+{
+    if (restorer->courier.config->backup == BACKUP_OFF)
+        return;
+    pthread_mutex_lock(&restorer->mutex);
+    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++)
+        steer_feed(restorer, feed);
+
+    /* One opening of the graph serves them all. */
+    bool asked = false, ready = false;
+    for (size_t i = 0; i < restorer->case_count; i++) {
+        Case *subject = restorer->cases[i];
+        take_chunk(restorer, subject, graph->store);
+        if (subject->is_closed && subject->stage == STAGE_READ) {
+            store_drop(graph->store, subject->draft);
+            subject->stage = STAGE_NONE;
+        }
+        asked |= subject->stage == STAGE_ASKED;
+        ready |= subject->stage == STAGE_READ;
+    }
+    if (ready && !asked && mend_can_reopen(graph)) {
+        for (size_t i = 0; i < restorer->case_count; i++) {
+            if (restorer->cases[i]->stage == STAGE_READ)
+                hand_in(restorer->cases[i], graph->store);
+        }
+        mend_reopen(graph);
+    }
+    pthread_mutex_unlock(&restorer->mutex);
+}

@@ -1,0 +1,13 @@
+/* Brings back from its backup a feed that has no state, or whose state is older than its topic. */
+#pragma once
+
+#include "engine/graph/graph.h"
+
+typedef struct Restorer Restorer;
+
+/* `wakeup` rings when restorer_steer has something to do. */
+Restorer *restorer_new(const Config *config, Wakeup *wakeup);
+void restorer_free(Restorer *restorer);
+
+/* Call it every turn, before any feed reads. It may set `graph->next`. */
+void restorer_steer(Restorer *restorer, Graph *graph);

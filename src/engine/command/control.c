@@ -1,0 +1,362 @@
+/* Pausing tables, and waiting for them to publish. */
+#include "freshet/engine/control.h"
+
+#include "engine/monitor/health.h"
+#include "engine/service/definitions.h"
+#include "freshet/base/clock.h"
+#include "freshet/catalog/partitioning.h"
+#include "freshet/kafka/ends.h"
+#include "freshet/sql/statement.h"
+
+typedef struct Pause {
+    Errand errand;
+    const char *table;
+    bool paused;
+    bool stopped;
+} Pause;
+
+/* It lasts until a refresh under way has ended, so that the rows stand still from then on. */
+static bool step_pause(Errand *errand, Graph *graph, Error *err)
+{
+    const Pause *pause = (Pause *)errand;
+    Table *table = graph_table(graph, pause->table, err);
+    if (!table)
+        return true;
+    if (table->paused && !pause->paused && table->spec->def.freshness_ms)
+        table_hurry(table);
+    if (table->paused && !pause->paused && table->spec->def.schedule && table->due_ms != NEVER_MS) {
+        table->due_ms = NEVER_MS;
+        table_note_input(table, clock_steady_ms());
+    }
+    table->paused = pause->paused;
+    table->stopped = pause->stopped;
+    graph->newsworthy = true;
+    return !pause->paused || !group_is_busy(table->group) ||
+           error_is_set(&table->group->refreshing.refusal);
+}
+
+/* Resuming a table whose auto_refresh is off means turning that on. */
+static bool enable_refresh(Service *service, const ProjectTable *table, Error *err)
+{
+    if (!table->def.manual)
+        return true;
+    Arena arena = { 0 };
+    Draft draft = *project_draft(service->project, table->def.name);
+    draft_set_option(&arena, &draft, "auto_refresh", NULL);
+    Stored stored = { .name = draft.name, .text = ddl_print(&arena, &draft) };
+    Revision revision = { .catalog = { .definitions = &stored, .definition_count = 1 } };
+    Project *project = NULL;
+    bool ok = definitions_check_unfiled(&draft, err) &&
+              (project = definitions_draft(service, &revision, err)) &&
+              definitions_apply(service, &revision, project, err);
+    if (!ok)
+        error_context(err, "cannot turn auto_refresh on");
+    project_free(project);
+    arena_free(&arena);
+    return ok;
+}
+
+bool control_hold(Service *service, const char *name, Hold hold, Error *err)
+{
+    bool paused = hold != HOLD_NONE;
+    if (!service_lock(service, err))
+        return false;
+    Project *project = service_project(service);
+    const ProjectTable *table = project_table(project, name, err);
+    bool ok =
+        table && (paused || enable_refresh(service, table, err)) &&
+        admin_set_hold(service->admin, table->def.name, hold, err) &&
+        errand_run(service,
+                   &(Pause){ { .step = step_pause }, name, paused, hold == HOLD_STOPPED }.errand,
+                   err);
+    service_unlock(service);
+    project_free(project);
+    if (ok)
+        service_await_report(service);
+    return ok;
+}
+
+/* One table that an errand is waiting for. */
+typedef struct Awaited {
+    const char *name;
+    bool asked;
+    bool done;
+    int64_t refresh_id; /* the table's, when it was asked */
+    uint64_t setbacks;
+} Awaited;
+
+typedef struct Await {
+    Errand errand;
+    Arena arena;
+    const RefreshRequest *request; /* NULL for a wait, which needs no refresh if there is no news */
+    bool only_build; /* it waits for no more than the first refresh under a definition */
+    bool refused;    /* result: it failed because the target will not have the table */
+    Awaited *tables;
+    size_t table_count;
+    const char **topics;
+    Offsets *ends;
+    size_t topic_count;
+} Await;
+
+static const Offsets *end_of(const Await *await, const char *topic)
+{
+    static const Offsets none = { 0 };
+    for (size_t i = 0; i < await->topic_count; i++) {
+        if (strcmp(await->topics[i], topic) == 0)
+            return await->ends ? &await->ends[i] : &none;
+    }
+    return NULL;
+}
+
+static void add_topics(Await *await, const Project *project, const ProjectTable *table, bool *seen)
+{
+    if (seen[table - project->tables])
+        return;
+    seen[table - project->tables] = true;
+    for (size_t i = 0; i < table->follow_count; i++)
+        add_topics(await, project, &project->tables[table->follows[i]], seen);
+    for (size_t i = 0; i < table->read_count; i++) {
+        const SourceDef *relation = table->reads[i];
+        const ProjectTable *read = project_table_of(project, relation);
+        if (read)
+            add_topics(await, project, read, seen);
+        else if (relation->topic && !end_of(await, relation->topic))
+            *ARENA_PUSH(&await->arena, await->topics, await->topic_count) = relation->topic;
+    }
+}
+
+static bool fail_as_it_is(const Table *table, const char *sqlstate, Error *err)
+{
+    Condition now = table_condition(table);
+    const char *name = table->spec->def.name.display;
+    if (error_is_set(&now.reason) || table_is_blocked(table, &now.reason)) {
+        error_move(err, &now.reason);
+        error_context(err, "table \"%s\" is %s", name, now.state);
+    } else {
+        error_fill(err, SQLSTATE_WRONG_STATE, "table \"%s\" is %s", name, now.state);
+    }
+    if (sqlstate) {
+        error_context(err, "timed out");
+        memcpy(err->sqlstate, sqlstate, sizeof err->sqlstate);
+    }
+    return false;
+}
+
+static bool has_read_to_ends(const Await *await, const Table *table)
+{
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        const Feed *feed = table->feeds[i];
+        const Offsets *end = end_of(await, feed->source->topic);
+        if (end && !offsets_reach(&feed->offsets, end))
+            return false;
+    }
+    return true;
+}
+
+/* Whether waiting for one of its group's sources or ids would be in vain. */
+static bool is_stuck(const Await *await, const Table *table)
+{
+    const Group *group = table->group;
+    for (size_t i = 0; i < group->table_count; i++) {
+        const Table *member = group->tables[i], *lacking = table_without_ids(member);
+        if ((lacking && attempts_refused(&lacking->allocating)) ||
+            (has_read_to_ends(await, member) && doubt_stands(member)))
+            return true;
+        for (size_t n = 0; n < member->target.source_count; n++) {
+            const Feed *feed = member->feeds[n];
+            const Offsets *end = end_of(await, feed->source->topic);
+            bool lost = feed->topic_state == TOPIC_MISSING && (!end || end->count == 0) &&
+                        table_has_caught_up(member) != table_is_built(member);
+            if (((error_is_set(&feed->failure) || lost) && !feed->mend.restoring) ||
+                gate_is_stuck(feed) || feed->hold ||
+                (source_needs_help(feed) && table_is_held(member)))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void ask(Await *await, Awaited *awaited, Table *table)
+{
+    const RefreshRequest *request = await->request;
+    if (!awaited->asked) {
+        if (request && request->full && !request->no_data && !table->whole && !table->spec->full)
+            table_rebuild(table, NULL);
+        table->group->refreshing.retry_ms = 0;
+        awaited->refresh_id = table->refresh_id;
+        awaited->setbacks = table->setbacks;
+        awaited->asked = true;
+    }
+    table_demand(table, &(Demand){ .by = await,
+                                   .trigger = request ? TRIGGER_MANUAL : TRIGGER_WAIT,
+                                   .partition = request ? (char *)request->partition : NULL,
+                                   .no_data = request && request->no_data });
+}
+
+static bool is_current(const Table *table)
+{
+    return !table->ticks && !table_is_behind(table) && !group_failed_query(table->group) &&
+           !table_failing(table);
+}
+
+/* Returns false if it has failed. */
+static bool advance(Await *await, Awaited *awaited, Table *table, Error *err)
+{
+    const RefreshRequest *request = await->request;
+    bool emptying = request ? request->no_data : table->demand.no_data;
+    awaited->done = await->only_build ? !table->outdated
+                                      : awaited->asked && table->demand.by != await &&
+                                            table->refresh_id > awaited->refresh_id;
+    if (awaited->done)
+        return true;
+    if (await->only_build && attempts_refused(&table->group->refreshing)) {
+        await->refused = true;
+        error_copy(err, &table->group->refreshing.refusal);
+        return false;
+    }
+    if ((!request && (table_is_suspended(table) || group_paused_member(table->group))) ||
+        (awaited->asked && table->setbacks > awaited->setbacks) ||
+        (!emptying && is_stuck(await, table)))
+        return fail_as_it_is(table, NULL, err);
+    if (table->demand.by || group_is_busy(table->group) ||
+        !(emptying || has_read_to_ends(await, table)))
+        return true;
+    if (!request && is_current(table))
+        awaited->done = true;
+    else if (!request || !request->full || !table->sealed)
+        ask(await, awaited, table);
+    else
+        return fail_as_it_is(table, NULL, err);
+    return true;
+}
+
+static bool step_await(Errand *errand, Graph *graph, Error *err)
+{
+    Await *await = (Await *)errand;
+    bool expired = clock_steady_ms() >= errand->deadline_ms, done = true, ok = true;
+    for (size_t i = 0; ok && i < await->table_count; i++) {
+        Awaited *awaited = &await->tables[i];
+        if (awaited->done)
+            continue;
+        Table *table = graph_table(graph, awaited->name, err);
+        ok = table && advance(await, awaited, table, err) &&
+             (awaited->done || !expired || fail_as_it_is(table, SQLSTATE_CANCELED, err));
+        done &= awaited->done;
+    }
+    for (size_t i = 0; !ok && i < graph->table_count; i++) {
+        if (graph->tables[i].demand.by == await)
+            table_demand(&graph->tables[i], NULL);
+    }
+    graph->newsworthy |= done || !ok;
+    return done || !ok;
+}
+
+/* The catalog's states are written apart from the rows, and should not lag behind the answer. */
+static bool step_tell(Errand *errand, Graph *graph, Error *err)
+{
+    (void)err;
+    (void)errand;
+    return !graph->newsworthy && !graph->telling;
+}
+
+void service_await_report(Service *service)
+{
+    Error ignored = { 0 };
+    errand_run(service, &(Errand){ .step = step_tell, .timeout_ms = 2000 }, &ignored);
+    error_clear(&ignored);
+}
+
+static bool add_table(Await *await, const Project *project, const char *name, Error *err)
+{
+    const ProjectTable *table = project_table(project, name, err);
+    if (!table)
+        return false;
+    *ARENA_PUSH(&await->arena, await->tables, await->table_count) = (Awaited){ .name = name };
+    add_topics(await, project, table, ARENA_NEW(&await->arena, bool, project->table_count));
+    return true;
+}
+
+static bool run_await(Service *service, Await *await, Error *err)
+{
+    await->errand.step = step_await;
+    if (await->only_build || (await->request && await->request->no_data))
+        await->topic_count = 0;
+    await->ends = ARENA_NEW(&await->arena, Offsets, await->topic_count);
+    bool ok = ends_measure(&service->options.config->kafka, await->topics, await->topic_count,
+                           await->ends, err) &&
+              errand_run(service, &await->errand, err);
+    for (size_t i = 0; i < await->topic_count; i++)
+        offsets_free(&await->ends[i]);
+    service_await_report(service);
+    return ok;
+}
+
+static bool await_one(Service *service, Await *await, const char *name, Error *err)
+{
+    const RefreshRequest *request = await->request;
+    Project *project = service_project(service);
+    bool ok = add_table(await, project, name, err) &&
+              (!request || !request->partition ||
+               partitioning_check_refresh(&project_table(project, name, err)->def,
+                                          request->partition_column, request->partition, err)) &&
+              run_await(service, await, err);
+    arena_free(&await->arena);
+    project_free(project);
+    return ok;
+}
+
+bool control_refresh(Service *service, const RefreshRequest *request, Error *err)
+{
+    if (request->no_data && request->partition)
+        return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+                         "WITH NO DATA empties a whole table, not one partition");
+    Await await = { .errand.timeout_ms = request->timeout_ms, .request = request };
+    return await_one(service, &await, request->table, err);
+}
+
+bool control_await_build(Service *service, const char *table, int64_t timeout_ms, bool *refused,
+                         Error *err)
+{
+    Await await = { .errand.timeout_ms = timeout_ms, .only_build = true };
+    bool ok = await_one(service, &await, table, err);
+    *refused = await.refused;
+    return ok;
+}
+
+/* All but the tables that are meant to stay as they are until someone refreshes them. */
+typedef struct Listing {
+    Errand errand;
+    Arena *arena;
+    const char **names;
+    size_t count;
+} Listing;
+
+static bool step_listing(Errand *errand, Graph *graph, Error *err)
+{
+    (void)err;
+    Listing *listing = (Listing *)errand;
+    for (size_t i = 0; i < graph->table_count; i++) {
+        const Table *table = &graph->tables[i];
+        const TableDef *def = &table->spec->def;
+        if (!table->spec->hidden && !table->is_away && !table_is_dormant(table))
+            *ARENA_PUSH(listing->arena, listing->names, listing->count) =
+                arena_strdup(listing->arena, def->name.display);
+    }
+    return true;
+}
+
+bool control_wait(Service *service, const char *const *tables, size_t count, int64_t timeout_ms,
+                  Error *err)
+{
+    Await await = { .errand.timeout_ms = timeout_ms };
+    Listing all = { .errand = { .step = step_listing, .timeout_ms = timeout_ms },
+                    .arena = &await.arena };
+    bool ok = errand_run(service, &all.errand, err);
+    Project *project = service_project(service);
+    for (size_t i = 0; ok && i < (count ? count : all.count); i++)
+        ok = add_table(&await, project, count ? tables[i] : all.names[i], err);
+    ok = ok && run_await(service, &await, err);
+    arena_free(&await.arena);
+    project_free(project);
+    return ok;
+}

@@ -1,0 +1,29 @@
+/* What the files behind describe.h share. All of it runs on the engine's thread. */
+#pragma once
+
+#include "engine/monitor/health.h"
+#include "freshet/base/json_text.h"
+
+/* describe_source.c and describe_table.c. The detail includes the summary. */
+json_t *source_summary(const Graph *graph, const Feed *feed);
+json_t *source_detail(const Graph *graph, const Feed *feed);
+json_t *describe_progress(const Feed *feed, const Offsets *offsets);
+json_t *table_summary(const Graph *graph, const Table *table);
+json_t *table_detail(const Graph *graph, const Table *table);
+
+/* describe.c. The members that both kinds have. Clears the condition's reason. */
+json_t *summary_begin(const Graph *graph, Name name, Condition *condition);
+
+/* Adds the definition as it was written: "ddl" and "options". */
+void detail_add_definition(const Graph *graph, Name name, json_t *object);
+
+/* The names of what the table's query reads. */
+json_t *names_read(const ProjectTable *table);
+
+/* null for 0. */
+json_t *json_wall_time(int64_t wall_ms);
+
+static inline json_t *json_count(uint64_t count)
+{
+    return json_integer((json_int_t)count);
+}

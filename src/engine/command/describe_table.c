@@ -1,0 +1,164 @@
+/* A dynamic table as JSON. One in full mode is described together with its hidden copies. */
+#include "describe_internal.h"
+#include "freshet/engine/precompile.h"
+#include "freshet/ops/profile.h"
+
+#include "freshet/types/datetime.h"
+
+static json_t *count_or_null(bool known, int64_t count)
+{
+    return known ? json_integer(count) : json_null();
+}
+
+/* The source or other table that holds it up; null if it is the target, or nothing. */
+static json_t *name_of_obstacle(const Table *table)
+{
+    const Group *group = table->group;
+    for (size_t m = 0; m < group->table_count; m++) {
+        const Table *member = group->tables[m];
+        for (size_t i = 0; i < member->target.source_count; i++) {
+            Condition source = source_condition(member->feeds[i]);
+            bool unwell = error_is_set(&source.reason);
+            error_clear(&source.reason);
+            if (unwell)
+                return json_text(member->feeds[i]->source->name.display);
+        }
+        const Table *culprit = member->paused ? member : table_failing(member);
+        if (culprit && culprit != table && !culprit->spec->hidden)
+            return json_text(culprit->spec->def.name.display);
+    }
+    return json_null();
+}
+
+static bool needs_help(const Table *table)
+{
+    bool found = attempts_refused(&table->group->refreshing);
+    for (size_t i = 0; i < table->target.source_count; i++)
+        found |= source_needs_help(table->feeds[i]);
+    return found && !table->is_away;
+}
+
+static uint64_t offsets_unpublished(const Table *table)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < table->target.source_count; i++)
+        count += meter_offsets_left(table->feeds[i], &table->floors[i]);
+    return count;
+}
+
+/* After a restart, all that is known is the frontier's clock. */
+static int64_t last_refresh_ms(const Table *table)
+{
+    if (table->meter.last_refresh_ms || table->sealed || !table->floor_clock_us)
+        return table->meter.last_refresh_ms;
+    return (table->floor_clock_us + UNIX_EPOCH_US) / 1000;
+}
+
+static json_t *describe_counters(const TableMeter *meter, uint64_t rows_in)
+{
+    const JsonMember members[] = {
+        { "rows_in", json_count(rows_in) },
+        { "rows_written", json_count(meter->rows_written) },
+        { "refreshes", json_count(meter->refreshes) },
+        { "refresh_ms", json_count(meter->refresh_ms) },
+        { "refresh_failures", json_count(meter->refresh_failures) },
+        { "freshness_misses", json_count(meter->freshness_misses) },
+        { "builds", json_count(meter->builds) },
+        { 0 },
+    };
+    return json_add(json_object(), members);
+}
+
+json_t *table_summary(const Graph *graph, const Table *table)
+{
+    const TableDef *def = &table->spec->def;
+    uint64_t state_bytes = 0, rows_in = 0;
+    for (size_t i = 0; i < table->lineage_count; i++) {
+        const Table *part = table->lineage[i];
+        if (part == table || part->spec->hidden) {
+            state_bytes += store_usage(part->store, part->prefix).bytes;
+            rows_in += part->meter.rows_in;
+        }
+    }
+    Condition condition = table_health(graph, table);
+    bool blocked = strcmp(condition.state, "blocked") == 0;
+    json_t *object = summary_begin(graph, def->name, &condition);
+    const JsonMember members[] = {
+        { "blocked_by", blocked ? name_of_obstacle(table) : json_null() },
+        { "stuck", json_boolean(blocked && needs_help(table)) },
+        { "worker", json_text(table->is_away ? NULL : graph->url) },
+        { "stopped", json_boolean(table->stopped) },
+        { "dormant", json_boolean(table_is_dormant(table)) },
+        { "reads", names_read(table->spec) },
+        { "description", json_text(def->description) },
+        { "refresh_mode", json_string(table->spec->full ? "full" : "incremental") },
+        { "freshness_ms", count_or_null(def->freshness_ms > 0, def->freshness_ms) },
+        { "schedule", json_text(def->downstream ? "downstream" : def->schedule_text) },
+        { "next_run", json_wall_time(table_next_run_ms(table)) },
+        { "paused", json_boolean(table->paused) },
+        { "refreshing", json_boolean(table->group->refreshing.in_flight) },
+        { "last_refresh", json_wall_time(last_refresh_ms(table)) },
+        { "last_duration_ms",
+          count_or_null(table->meter.refreshes > 0, table->meter.last_duration_ms) },
+        { "lag_ms", count_or_null(!table->is_away, meter_table_lag_ms(table)) },
+        { "late", json_boolean(table_is_late(table)) },
+        { "lag_events", json_count(offsets_unpublished(table)) },
+        { "rows", count_or_null(!table->spec->full && !table->whole, table->published.count) },
+        { "failing_rows", json_count(pipeline_failure_count(table->pipeline)) },
+        { "state_bytes", json_count(state_bytes) },
+        { "counters", describe_counters(&table->meter, rows_in) },
+        { 0 },
+    };
+    return json_add(object, members);
+}
+
+static json_t *describe_operator(PlanList nodes, size_t id, const OpProfile *profile)
+{
+    json_t *inputs = json_array();
+    for (size_t i = 0; i < profile->plan->input_count; i++)
+        json_array_append_new(inputs, json_count(plan_list_find(nodes, profile->plan->inputs[i])));
+    Buf label = { 0 };
+    plan_explain_heading(profile->plan, &label);
+    const JsonMember members[] = {
+        { "id", json_count(id) },
+        { "label", json_text(buf_str(&label)) },
+        { "inputs", inputs },
+        { "rows_out", json_count(profile->rows_out) },
+        { "state_entries", json_count(profile->state.entries) },
+        { "state_bytes", json_count(profile->state.bytes) },
+        { 0 },
+    };
+    buf_free(&label);
+    return json_add(json_object(), members);
+}
+
+static json_t *describe_operators(const Table *table)
+{
+    Arena arena = { 0 };
+    PlanList nodes = plan_list(&arena, table->spec->plan);
+    const OpProfile *profiles = pipeline_profile(table->pipeline, &arena);
+    json_t *list = json_array();
+    for (size_t id = 0; id < nodes.count && !table->spec->full; id++)
+        json_array_append_new(list, describe_operator(nodes, id, &profiles[id]));
+    arena_free(&arena);
+    return list;
+}
+
+json_t *table_detail(const Graph *graph, const Table *table)
+{
+    json_t *object = table_summary(graph, table);
+    json_t *compiled = precompile_table(table->spec, true);
+    json_t *progress = json_array();
+    for (size_t i = 0; i < table->target.source_count; i++)
+        json_array_append_new(progress, describe_progress(table->feeds[i], &table->floors[i]));
+    const JsonMember members[] = {
+        { "mode_reason", json_incref(json_object_get(compiled, "reason")) },
+        { "query", json_text(table->spec->def.query) },
+        { "operators", describe_operators(table) },
+        { "progress", progress },
+        { 0 },
+    };
+    json_object_update_missing_new(object, compiled);
+    detail_add_definition(graph, table->spec->def.name, object);
+    return json_add(object, members);
+}

@@ -1,0 +1,163 @@
+/* The caller's thread reads the source database, and the engine puts each slice into a draft. */
+#include "engine/state/add_columns.h"
+#include "freshet/base/log.h"
+#include "freshet/sink/upstream.h"
+#include "repair_internal.h"
+
+typedef struct Bootstrap {
+    Repair repair;
+    char draft[DRAFT_PREFIX_SIZE];
+    Mirror *mirror;
+    Offsets from;
+    Cut cut;
+    Event *rows;
+    size_t row_count;
+    const char *const *other_columns; /* that the table has and the source lacks */
+    size_t other_count;
+    /* For comparing the new rows with the old. */
+    MapCursor new_cursor, old_cursor;
+    Tally new_rows, old_rows;
+    bool differs;
+} Bootstrap;
+
+static void emit_nothing(void *context, const Delta *delta, const uint64_t *places)
+{
+    (void)context, (void)delta, (void)places;
+}
+
+static bool put_rows(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)feed;
+    Bootstrap *bootstrap = (Bootstrap *)repair;
+    if (!bootstrap->mirror)
+        bootstrap->mirror = mirror_new(&(MirrorOptions){ .source = repair->source,
+                                                         .store = graph->store,
+                                                         .prefix = bootstrap->draft,
+                                                         .emit = emit_nothing });
+    for (; bootstrap->other_count; bootstrap->other_count--)
+        widening_note_fields(graph->store, bootstrap->draft, *bootstrap->other_columns++);
+    size_t applied;
+    mirror_apply(bootstrap->mirror, bootstrap->rows, bootstrap->row_count, &applied, err);
+    return true;
+}
+
+static void tally_slice(Mirror *mirror, const Schema *schema, MapCursor *cursor, Tally *tally)
+{
+    if (cursor->done)
+        return;
+    Arena arena = { 0 };
+    Buf encoded = { 0 };
+    Delta rows = mirror_scan(mirror, cursor, &arena);
+    for (size_t i = 0; i < rows.count; i++) {
+        encoded.len = 0;
+        delta_encode(&rows, schema, i, &encoded);
+        tally_add(tally, buf_bytes(&encoded), rows.weights[i]);
+    }
+    buf_free(&encoded);
+    arena_free(&arena);
+}
+
+/* Rows can be compared only while the mirror is just what the topic held at the cut. */
+static bool compare_slice(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)graph, (void)err;
+    Bootstrap *bootstrap = (Bootstrap *)repair;
+    bootstrap->differs =
+        feed->mend.repaired || feed->partial || !offsets_equal(&feed->offsets, &bootstrap->from);
+    if (bootstrap->differs)
+        return true;
+    const Schema *schema = &repair->source->schema;
+    tally_slice(bootstrap->mirror, schema, &bootstrap->new_cursor, &bootstrap->new_rows);
+    tally_slice(feed->mirror, schema, &bootstrap->old_cursor, &bootstrap->old_rows);
+    return true;
+}
+
+/* After a bootstrap that changes no row, the topic is still the source's history. */
+static bool compare_rows(Bootstrap *bootstrap, Error *err)
+{
+    while (!bootstrap->differs && !(bootstrap->new_cursor.done && bootstrap->old_cursor.done)) {
+        if (!repair_run(&bootstrap->repair, compare_slice, err))
+            return false;
+    }
+    bootstrap->differs |= !tally_equal(bootstrap->new_rows, bootstrap->old_rows);
+    return true;
+}
+
+static bool hand_in(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)err;
+    Bootstrap *bootstrap = (Bootstrap *)repair;
+    if (!mend_can_reopen(graph) || feed->mend.restoring)
+        return false;
+    mend_from_cut(graph, feed, bootstrap->draft, &bootstrap->cut, &bootstrap->from,
+                  bootstrap->differs);
+    return true;
+}
+
+static bool drop_draft(Errand *errand, Graph *graph, Error *err)
+{
+    (void)err;
+    store_drop(graph->store, ((Bootstrap *)errand)->draft);
+    return true;
+}
+
+static bool copy_rows(Bootstrap *bootstrap, Upstream *upstream, uint64_t *total, Error *err)
+{
+    bootstrap->other_count = upstream_other_columns(upstream, &bootstrap->other_columns);
+    Arena arena = { 0 };
+    bool ok;
+    do {
+        arena_reset(&arena);
+        ok = upstream_read(upstream, &arena, &bootstrap->rows, &bootstrap->row_count, err) &&
+             repair_run(&bootstrap->repair, put_rows, err);
+        *total += bootstrap->row_count;
+    } while (ok && bootstrap->row_count);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool fill(Bootstrap *bootstrap, const BootstrapRequest *request, uint64_t *total, Error *err)
+{
+    Repair *repair = &bootstrap->repair;
+    Upstream *upstream = upstream_open(&(UpstreamOptions){ .source = repair->source,
+                                                           .conninfo = request->conninfo,
+                                                           .password = request->password,
+                                                           .table = request->table,
+                                                           .foreign = request->foreign },
+                                       err);
+    if (!upstream)
+        return false;
+    Arena arena = { 0 };
+    bool ok = repair_measure(repair, &bootstrap->from, err) &&
+              upstream_begin(upstream, &arena, &bootstrap->cut, err) &&
+              copy_rows(bootstrap, upstream, total, err);
+    upstream_close(upstream);
+    ok = ok && compare_rows(bootstrap, err) && repair_run(repair, hand_in, err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool repair_bootstrap(Service *service, const BootstrapRequest *request, uint64_t *row_count,
+                      Error *err)
+{
+    Bootstrap bootstrap = { 0 };
+    Repair *repair = &bootstrap.repair;
+    mend_name_draft(bootstrap.draft);
+    *row_count = 0;
+    bool ok = repair_begin(repair, service, request->source, err) &&
+              fill(&bootstrap, request, row_count, err) && repair_await_saving(repair, err);
+    if (ok) {
+        log_write(LOG_INFO, "source \"%s\": bootstrapped, %llu rows", repair->source->name.display,
+                  (unsigned long long)*row_count);
+    } else if (bootstrap.mirror) {
+        Error ignored = { 0 };
+        repair->errand = (Errand){ .step = drop_draft };
+        errand_run(service, &repair->errand, &ignored);
+        error_clear(&ignored);
+    }
+    if (bootstrap.mirror)
+        mirror_free(bootstrap.mirror);
+    offsets_free(&bootstrap.from);
+    repair_end(repair);
+    return ok;
+}

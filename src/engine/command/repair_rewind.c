@@ -1,0 +1,92 @@
+/* Stopping a source, starting it again, and having it read its topic anew. */
+#include "engine/service/service_internal.h"
+#include "freshet/kafka/browser.h"
+#include "repair_internal.h"
+
+typedef struct Rewind {
+    Repair repair;
+    Hold hold;
+    Offsets from;
+} Rewind;
+
+static bool set_hold(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)err;
+    feed->hold = ((Rewind *)repair)->hold;
+    graph->newsworthy = true;
+    return true;
+}
+
+bool repair_hold(Service *service, const char *source, Hold hold, Error *err)
+{
+    Rewind rewind = { .hold = hold };
+    bool ok =
+        repair_begin(&rewind.repair, service, source, err) && service_lock_locally(service, err);
+    if (ok) {
+        ok = admin_set_hold(service->admin, rewind.repair.source->name, hold, err) &&
+             repair_run(&rewind.repair, set_hold, err);
+        service_unlock_locally(service);
+    }
+    repair_end(&rewind.repair);
+    return ok;
+}
+
+static bool reopen(Errand *errand, Graph *graph, Error *err)
+{
+    (void)errand, (void)err;
+    if (!mend_can_reopen(graph))
+        return false;
+    mend_reopen(graph);
+    return true;
+}
+
+bool repair_restart(Service *service, Error *err)
+{
+    return errand_run(service, &(Errand){ .step = reopen }, err);
+}
+
+static bool start_over(Repair *repair, Graph *graph, Feed *feed, Error *err)
+{
+    (void)err;
+    if (!mend_can_reopen(graph) || feed->mend.restoring)
+        return false;
+    mend_from_offsets(graph, feed, &((Rewind *)repair)->from);
+    return true;
+}
+
+static bool check_start(const SourceDef *source, const Extent *extent, Offsets *from, Error *err)
+{
+    if (!offsets_reach(&extent->high, from) || from->count > extent->high.count)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                         "topic \"%s\" does not reach those offsets", source->topic);
+    for (size_t i = 0; i < extent->low.count; i++)
+        offsets_set(from, i, MAX(offsets_get(from, i), extent->low.next[i]));
+    if (source->partial_history || offsets_reach(&(Offsets){ 0 }, from))
+        return true;
+    error_fill(err, SQLSTATE_INVALID_PARAMETER,
+               "source \"%s\" would start in mid-topic, and lack the rows that last changed before",
+               source->name.display);
+    error_hint(err, "Set history = \"partial\" on the source to accept that.");
+    return false;
+}
+
+bool repair_rewind(Service *service, const char *source, const Offsets *from, bool only_check,
+                   Error *err)
+{
+    Rewind rewind = { 0 };
+    Repair *repair = &rewind.repair;
+    Extent extent = { 0 };
+    offsets_copy(&rewind.from, from);
+    Browser *browser = repair_begin(repair, service, source, err)
+                           ? browser_new(&service_config(service)->kafka, &service->stop, err)
+                           : NULL;
+    bool ok =
+        browser && browser_measure(browser, repair->source->topic, &extent, err) &&
+        check_start(repair->source, &extent, &rewind.from, err) &&
+        (only_check || (repair_run(repair, start_over, err) && repair_await_saving(repair, err)));
+    browser_free(browser);
+    extent_free(&extent);
+    offsets_free(&rewind.from);
+    repair_end(repair);
+    return ok;
+}

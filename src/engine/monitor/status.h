@@ -1,0 +1,22 @@
+/* Tells the log and the catalog the states of sources and tables. */
+#pragma once
+
+#include "engine/graph/graph.h"
+
+typedef struct Status Status;
+
+/* `graph` must outlive it. */
+Status *status_new(Graph *graph);
+void status_free(Status *status);
+
+/* Logs the states that have changed since the last call. */
+void status_log(Status *status);
+
+/* The next Report to submit. One at a time: status_conclude takes the outcome. */
+Job *status_report(Status *status, bool is_last);
+
+/* Rebuilds the tables that the target has lost. Fails only if the worker has been fenced off. */
+bool status_conclude(Status *status, Error *err);
+
+/* Fails, with the first cause, unless every source and table has done all its work. */
+bool status_check(Status *status, Error *err);

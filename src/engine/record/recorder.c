@@ -1,0 +1,170 @@
+/* See recorder.h. */
+#include "freshet/engine/recorder.h"
+
+#include "engine/source/source.h"
+#include "freshet/base/log.h"
+#include "freshet/base/progress.h"
+#include "freshet/cdc/recording.h"
+#include "freshet/cdc/registry.h"
+#include "freshet/sink/probe.h"
+
+enum { SNAPSHOT_MEMORY = 64 << 20 };
+
+typedef struct Recorder {
+    FILE *out;
+    Buf line;
+    uint64_t *count;
+    uint64_t total;
+    Progress progress;
+    AvroFramer *framer;
+} Recorder;
+
+static bool write_line(Recorder *recorder, Error *err)
+{
+    enum { SHOWN_EVERY = 1024 };
+    if (*recorder->count % SHOWN_EVERY == 0)
+        progress_update(&recorder->progress,
+                        (double)*recorder->count / (double)(recorder->total + 1), *recorder->count);
+    bool ok = fwrite(recorder->line.data, recorder->line.len, 1, recorder->out) == 1;
+    recorder->line.len = 0;
+    return ok || error_system(err, "cannot write the recording");
+}
+
+static bool finish(Recorder *recorder, bool ok)
+{
+    progress_clear(&recorder->progress);
+    buf_free(&recorder->line);
+    return ok;
+}
+
+static bool record_message(void *context, const Message *message, Error *err)
+{
+    Recorder *recorder = context;
+    ++*recorder->count;
+    return recording_put_message(recorder->framer, message, &recorder->line, err) &&
+           write_line(recorder, err);
+}
+
+bool record_range(const Config *config, Browser *browser, const Range *range, FILE *out,
+                  uint64_t *count, Error *err)
+{
+    const Coverage *coverage = &range->coverage;
+    Registry *registry = registry_new(&(RegistryOptions){ .config = config->kafka.registry });
+    Recorder recorder = { .out = out,
+                          .count = count,
+                          .total = offsets_distance(&coverage->from, &coverage->until),
+                          .progress.label = "recording",
+                          .framer = avro_framer_new(registry, range->source->topic) };
+    recording_put_heading(range->source, coverage, &recorder.line);
+    bool ok = write_line(&recorder, err) &&
+              browser_read(browser, range->source->topic, &coverage->from, &coverage->until,
+                           record_message, &recorder, err);
+    avro_framer_free(recorder.framer);
+    registry_free(registry);
+    return finish(&recorder, ok);
+}
+
+static bool record_rows(Recorder *recorder, const Schema *schema, const Delta *rows, Arena *arena,
+                        Error *err)
+{
+    Value *row = ARENA_NEW(arena, Value, schema->count);
+    bool ok = true;
+    for (size_t i = 0; ok && i < rows->count; i++) {
+        delta_get(rows, i, row);
+        for (int64_t copy = 0; ok && copy < rows->weights[i]; copy++) {
+            ++*recorder->count;
+            recording_put_row(schema, row, &recorder->line);
+            ok = write_line(recorder, err);
+        }
+    }
+    return ok;
+}
+
+static bool check_whole(const Feed *feed, Error *err)
+{
+    const char *name = feed->source->name.display;
+    if (doubt_holds(feed) && doubt_explain(feed, err)) {
+        error_context(err, "source \"%s\"", name);
+        return false;
+    }
+    if (feed_has_state(feed) && !feed->incomplete && !feed->mend.rereading && !feed->is_thinned &&
+        !doubt_holds(feed) && !compaction_holds(&feed->compaction))
+        return mirror_check(feed->mirror, err);
+    error_fill(err, SQLSTATE_WRONG_STATE, "no checkpoint holds a whole mirror of source \"%s\"",
+               name);
+    error_hint(
+        err,
+        "Run this where the worker's state folder is, once the worker has taken a checkpoint.");
+    return false;
+}
+
+/* A recording does not say which values are in doubt, so the user is told now. */
+static void warn_of_values(const Feed *feed, Arena *arena)
+{
+    size_t width = feed->source->schema.count;
+    Error doubt = { 0 };
+    if (!mirror_check_columns(feed->mirror, memset(arena_alloc(arena, width), true, width), &doubt))
+        log_error(LOG_WARNING, &doubt, "source \"%s\"", feed->source->name.display);
+    error_clear(&doubt);
+}
+
+/* The feed as the newest checkpoint has it. */
+static bool open_feed(const Config *config, Feed *feed, Arena *arena, Error *err)
+{
+    feed->store = store_open(&(StoreOptions){ .dir = config->state_dir,
+                                              .snapshot = true,
+                                              .memory_budget = SNAPSHOT_MEMORY },
+                             err);
+    if (feed->store)
+        feed_open(feed, arena);
+    return feed->store != NULL;
+}
+
+static void close_feed(Feed *feed, Arena *arena)
+{
+    feed_close(feed);
+    store_close(feed->store);
+    arena_free(arena);
+}
+
+bool record_mirror(const Config *config, const SourceDef *source, FILE *out, uint64_t *count,
+                   Error *err)
+{
+    Arena arena = { 0 }, scratch = { 0 };
+    Feed feed = { .source = source };
+    if (!open_feed(config, &feed, &arena, err))
+        return false;
+    Recorder recorder = { .out = out,
+                          .count = count,
+                          .total = mirror_row_count(feed.mirror),
+                          .progress.label = "recording" };
+    recording_put_heading(
+        source, &(Coverage){ .until = feed.offsets, .time_ms = feed.compaction.current_ms },
+        &recorder.line);
+    bool ok = check_whole(&feed, err) && write_line(&recorder, err);
+    if (ok)
+        warn_of_values(&feed, &arena);
+    for (MapCursor cursor = { 0 }; ok && !cursor.done; arena_reset(&scratch)) {
+        Delta rows = mirror_scan(feed.mirror, &cursor, &scratch);
+        ok = record_rows(&recorder, &source->schema, &rows, &scratch, err);
+    }
+    ok = ok && store_check(feed.store, err);
+    arena_free(&scratch);
+    close_feed(&feed, &arena);
+    return finish(&recorder, ok);
+}
+
+bool source_was_bootstrapped(const Config *config, const SourceDef *source)
+{
+    Arena arena = { 0 };
+    Feed feed = { .source = source };
+    Error ignored = { 0 };
+    bool is_known = false, was = false;
+    if (open_feed(config, &feed, &arena, &ignored)) {
+        is_known = feed_has_state(&feed);
+        was = feed.mend.is_bootstrapped;
+        close_feed(&feed, &arena);
+    }
+    error_clear(&ignored);
+    return is_known ? was : probe_bootstrapped(config, source);
+}

@@ -1,0 +1,247 @@
+/* Starting and stopping. */
+#include "definitions.h"
+#include "engine/worker/cluster.h"
+#include "engine/worker/worker.h"
+#include "freshet/base/clock.h"
+#include "freshet/base/log.h"
+#include "freshet/base/memory.h"
+
+enum { STOP_CHECK_MS = 50 };
+
+/* A mistake in a file is found with no server, unless a stored definition could be what it names.
+ */
+static bool load_files(Service *service, Error *err)
+{
+    if (definitions_load(service, true, err))
+        return true;
+    if (!error_is(err, SQLSTATE_UNDEFINED_TABLE))
+        return false;
+    Error with_stored = { 0 };
+    bool ok = definitions_load(service, false, &with_stored);
+    if (ok || with_stored.place)
+        error_move(err, &with_stored);
+    error_clear(&with_stored);
+    return ok;
+}
+
+Service *service_new(const ServiceOptions *options, Error *err)
+{
+    const Config *config = options->config;
+    if (config->cluster && options->until_caught_up) {
+        error_fill(err, SQLSTATE_CONFIG_FILE_ERROR,
+                   "a worker of a cluster cannot run --until-caught-up");
+        error_hint(err, "Use freshet wait.");
+        return NULL;
+    }
+    Service *service = MEM_NEW(Service, 1);
+    service->options = *options;
+    wakeup_init(&service->wakeup);
+    pthread_mutex_init(&service->reading, NULL);
+    pthread_mutex_init(&service->changing, NULL);
+    service->errands = errands_new(&service->wakeup);
+    service->admin = admin_new(config, err);
+    if (service->admin && load_files(service, err))
+        service->store = store_open(&(StoreOptions){ .dir = config->state_dir,
+                                                     .memory_budget = config->state_memory,
+                                                     .wakeup = &service->wakeup },
+                                    err);
+    if (service->store &&
+        (!config->cluster || (service->cluster = cluster_new(service, &service->wakeup, err))))
+        return service;
+    service_free(service);
+    return NULL;
+}
+
+void service_free(Service *service)
+{
+    if (service->cluster) {
+        errands_close(service->errands);
+        cluster_free(service->cluster);
+    }
+    if (service->store)
+        store_close(service->store);
+    if (service->admin)
+        admin_free(service->admin);
+    project_free(service->project);
+    free(service->lent);
+    errands_free(service->errands);
+    arena_free(&service->set_aside_arena);
+    pthread_mutex_destroy(&service->reading);
+    pthread_mutex_destroy(&service->changing);
+    wakeup_destroy(&service->wakeup);
+    free(service);
+}
+
+/* No change can be under way, since each first needs an errand to be served. */
+static bool load_stored(Service *service, Error *err)
+{
+    for (Backoff backoff = { 0 }; !service->has_stored && !service->stop;) {
+        if (definitions_load(service, false, err))
+            break;
+        if (!service->stop && !target_error_is_transient(err))
+            return false;
+        if (!service->stop)
+            log_error(LOG_WARNING, err, "cannot claim the tables in the target; retrying");
+        for (int64_t until_ms = clock_steady_ms() + backoff_next_ms(&backoff);
+             !service->stop && clock_steady_ms() < until_ms;
+             wakeup_wait(&service->wakeup, until_ms))
+            errands_put_off(service->errands, err);
+        error_clear(err);
+    }
+    return true;
+}
+
+bool service_run(Service *service, Error *err)
+{
+    bool ok = load_stored(service, err);
+    if (ok && !service->stop) {
+        Project *project = service_project(service);
+        project_log_notices(project);
+        ok = worker_run(&(WorkerOptions){ .config = service->options.config,
+                                          .project = project,
+                                          .store = service->store,
+                                          .errands = service->errands,
+                                          .cluster = service->cluster,
+                                          .wakeup = &service->wakeup,
+                                          .stop = &service->stop,
+                                          .until_caught_up = service->options.until_caught_up },
+                        err);
+        project_free(project);
+    }
+    errands_close(service->errands);
+    if (ok && service->stop && service->options.until_caught_up)
+        return error_set(err, SQLSTATE_WRONG_STATE, "stopped by a signal before it had caught up");
+    return ok;
+}
+
+void service_stop(Service *service)
+{
+    service->stop = true;
+    admin_interrupt(service->admin);
+    pthread_mutex_lock(&service->reading);
+    for (size_t i = 0; i < service->lent_count; i++)
+        admin_interrupt(service->lent[i]);
+    pthread_mutex_unlock(&service->reading);
+    wakeup_signal(&service->wakeup);
+}
+
+static bool step_nothing(Errand *errand, Graph *graph, Error *err)
+{
+    (void)errand, (void)graph, (void)err;
+    return true;
+}
+
+bool service_lock_locally(Service *service, Error *err)
+{
+    if (!errand_run(service, &(Errand){ .step = step_nothing }, err))
+        return false;
+    pthread_mutex_lock(&service->changing);
+    return true;
+}
+
+void service_unlock_locally(Service *service)
+{
+    pthread_mutex_unlock(&service->changing);
+}
+
+/* `changing` comes last, so that this worker can follow a peer's change while it waits. */
+bool service_lock(Service *service, Error *err)
+{
+    if (!service->cluster)
+        return service_lock_locally(service, err);
+    if (!cluster_lock(service->cluster, err))
+        return false;
+    if (service_lock_locally(service, err)) {
+        service->has_changed = false;
+        if (definitions_follow(service, err))
+            return true;
+        service_unlock_locally(service);
+    }
+    cluster_unlock(service->cluster, false);
+    return false;
+}
+
+void service_unlock(Service *service)
+{
+    bool has_changed = service->has_changed;
+    service_unlock_locally(service);
+    if (service->cluster)
+        cluster_unlock(service->cluster, has_changed);
+}
+
+/* A signal cannot be sent back, so this outwaits a target that is away. */
+bool service_reload(Service *service, Error *err)
+{
+    for (Backoff backoff = { 0 };; error_clear(err)) {
+        if (service_lock_locally(service, err)) {
+            bool ok = definitions_reload(service, err);
+            service_unlock_locally(service);
+            if (ok || err->place || !target_error_is_transient(err))
+                return ok;
+            if (!service->stop)
+                log_error(LOG_WARNING, err, "cannot check the new definitions; retrying");
+            for (int64_t until_ms = clock_steady_ms() + backoff_next_ms(&backoff);
+                 !service->stop && clock_steady_ms() < until_ms;)
+                clock_sleep_ms(STOP_CHECK_MS);
+        } else if (error_is(err, SQLSTATE_SHUTTING_DOWN)) {
+            return false;
+        }
+    }
+}
+
+bool service_is_ready(Service *service)
+{
+    return errands_are_served(service->errands);
+}
+
+const Config *service_config(const Service *service)
+{
+    return service->options.config;
+}
+
+Project *service_project(Service *service)
+{
+    pthread_mutex_lock(&service->reading);
+    Project *project = project_hold(service->project);
+    pthread_mutex_unlock(&service->reading);
+    return project;
+}
+
+Project *service_informed_project(Service *service, Error *err)
+{
+    Project *project = service_project(service);
+    if (project->target_locale)
+        return project;
+    project_free(project);
+    return errand_run(service, &(Errand){ .step = step_nothing }, err) ? service_project(service)
+                                                                       : NULL;
+}
+
+bool errand_run(Service *service, Errand *errand, Error *err)
+{
+    return errands_send(service->errands, errand, err);
+}
+
+Admin *service_lend_admin(Service *service, Error *err)
+{
+    Admin *admin = admin_new(service->options.config, err);
+    if (!admin)
+        return NULL;
+    pthread_mutex_lock(&service->reading);
+    *MEM_PUSH(service->lent, service->lent_count) = admin;
+    if (service->stop)
+        admin_interrupt(admin);
+    pthread_mutex_unlock(&service->reading);
+    return admin;
+}
+
+void service_take_back_admin(Service *service, Admin *admin)
+{
+    pthread_mutex_lock(&service->reading);
+    for (size_t i = 0; i < service->lent_count; i++) {
+        if (service->lent[i] == admin)
+            service->lent[i] = service->lent[--service->lent_count];
+    }
+    pthread_mutex_unlock(&service->reading);
+    admin_free(admin);
+}

@@ -1,0 +1,86 @@
+/* Names are compared by their letters and digits alone, which errs on the side of reading again. */
+#include "add_columns.h"
+
+#include <ctype.h>
+
+#include "freshet/cdc/drift.h"
+#include "freshet/cdc/wire.h"
+#include "freshet/state/subtree.h"
+#include "migrate_collated.h"
+#include "state_directory.h"
+
+#define NOTE "fields"
+
+/* Stands for any name: a list this long may have been cut short. */
+#define ANY "*"
+
+static void put_folded(const char *text, Buf *out)
+{
+    for (; *text; text++) {
+        if (isascii(*text) && isalnum(*text))
+            buf_put_byte(out, (uint8_t)tolower(*text));
+    }
+}
+
+static bool may_have_seen(Store *store, const char *prefix, const char *text)
+{
+    Bytes seen;
+    if (!ledger_get_note(store, prefix, NOTE, &seen) || seen.len == 0)
+        return false;
+    Buf folded = { 0 };
+    put_folded(text, &folded);
+    bool found = memchr(seen.data, *ANY, seen.len) ||
+                 memmem(seen.data, seen.len, buf_str(&folded), folded.len);
+    buf_free(&folded);
+    return found;
+}
+
+void widening_note_fields(Store *store, const char *prefix, const char *text)
+{
+    if (may_have_seen(store, prefix, text))
+        return;
+    size_t commas = 0;
+    for (const char *at = text; *at; at++)
+        commas += *at == ',';
+    Buf note = { 0 };
+    Bytes seen;
+    if (ledger_get_note(store, prefix, NOTE, &seen))
+        buf_put_bytes(&note, seen);
+    put_folded(text, &note);
+    buf_put_str(&note, commas + 1 >= DRIFT_NAMES_MAX ? ANY : " ");
+    ledger_put_note(store, prefix, NOTE, buf_bytes(&note));
+    buf_free(&note);
+}
+
+static bool can_gain(Store *store, const char *prefix, const SourceDef *source, size_t width)
+{
+    for (size_t i = width; i < source->schema.count; i++) {
+        if (may_have_seen(store, prefix, source->schema.columns[i].name))
+            return false;
+    }
+    return true;
+}
+
+size_t widening_inherit(Store *store, const SourceDef *source, const char *prefix)
+{
+    Arena arena = { 0 };
+    SourceDef narrow = *source;
+    size_t width = 0;
+    while (source->key_count && !width && source_note(source, narrow.schema.count - 1).optional) {
+        narrow.schema.count--;
+        migrate_collated_mirror(store, &narrow);
+        const char *old = ledger_source_prefix(&arena, &narrow);
+        Bytes record;
+        if (!ledger_get(store, old, &record))
+            continue;
+        record = arena_copy(&arena, record);
+        if (!can_gain(store, old, source, narrow.schema.count))
+            break;
+        subtree_move(&(Subtree){ .store = store, .prefix = old }, prefix);
+        ledger_put(store, prefix, record);
+        ledger_remove(store, old);
+        width = narrow.schema.count;
+    }
+    arena_free(&arena);
+    return width;
+}

@@ -1,0 +1,98 @@
+/*
+ * In format 1 a column's collation was part of the source's fingerprint, and of the keys of its
+ * mirror. Each key is converted by itself, so a deleted key that the mirror remembers is kept too.
+ * The names and layouts here are those of format 1, whatever the mirror calls them later.
+ */
+#include "migrate_collated.h"
+
+#include "freshet/base/log.h"
+#include "freshet/state/subtree.h"
+#include "freshet/types/former_key.h"
+#include "state_directory.h"
+
+#define SCRATCH "migration/"
+
+enum { SLICE = 1024, NOTE_KEY_WAITS = 2 };
+
+static void convert_key(const SourceDef *source, Bytes key, Buf *out)
+{
+    for (size_t i = 0; i < source->key_count; i++)
+        former_key_convert(source->schema.columns[source->key[i]].type, &key, out);
+}
+
+/* The entry may borrow from `converted`. */
+typedef MapEntry Conversion(const SourceDef *source, MapEntry entry, Buf *converted);
+
+static MapEntry with_new_key(const SourceDef *source, MapEntry entry, Buf *converted)
+{
+    convert_key(source, entry.key, converted);
+    return (MapEntry){ buf_bytes(converted), entry.value };
+}
+
+/* A note of a key change is a time, its kind, and for one kind the key of a row that waits. */
+static MapEntry with_new_note(const SourceDef *source, MapEntry entry, Buf *converted)
+{
+    Bytes rest = entry.value;
+    take_signed(&rest);
+    if (take_byte(&rest) != NOTE_KEY_WAITS)
+        return entry;
+    buf_put(converted, entry.value.data, entry.value.len - rest.len);
+    convert_key(source, rest, converted);
+    return (MapEntry){ entry.key, buf_bytes(converted) };
+}
+
+static void convert_map(Store *store, const SourceDef *source, Map *map, Conversion *convert)
+{
+    Map *fresh = store_map_under(store, SCRATCH, "entries");
+    Arena arena = { 0 };
+    Buf converted = { 0 };
+    for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
+        MapEntry *entries;
+        size_t count = map_scan(map, &cursor, SLICE, &arena, &entries);
+        for (size_t i = 0; i < count; i++) {
+            converted.len = 0;
+            MapEntry entry = convert(source, entries[i], &converted);
+            MapKey key = map_key(fresh, entry.key);
+            map_put(fresh, &key, entry.value);
+        }
+        store_maintain(store, false);
+    }
+    map_swap(map, fresh);
+    store_drop(store, SCRATCH);
+    buf_free(&converted);
+    arena_free(&arena);
+}
+
+static void convert_keys(Store *store, const SourceDef *source, const char *prefix)
+{
+    static const char *const keyed[] = { "rows", "waiting", "sieve-keys" };
+    bool differ = false;
+    for (size_t i = 0; i < source->key_count; i++)
+        differ |= former_key_differs(source->schema.columns[source->key[i]].type);
+    if (!differ)
+        return;
+    for (size_t i = 0; i < COUNT_OF(keyed); i++)
+        convert_map(store, source, store_map_under(store, prefix, keyed[i]), with_new_key);
+    convert_map(store, source, store_map_under(store, prefix, "recent"), with_new_note);
+}
+
+bool migrate_collated_mirror(Store *store, const SourceDef *source)
+{
+    Arena arena = { 0 };
+    const char *former = ledger_former_source_prefix(&arena, source);
+    const char *prefix = ledger_source_prefix(&arena, source);
+    Bytes record;
+    bool found = strcmp(former, prefix) != 0 && ledger_get(store, former, &record);
+    if (found) {
+        log_write(LOG_INFO, "source \"%s\": converting its stored rows to the present format",
+                  source->name.display);
+        record = arena_copy(&arena, record);
+        ledger_remove(store, prefix);
+        subtree_move(&(Subtree){ .store = store, .prefix = former }, prefix);
+        ledger_put(store, prefix, record);
+        ledger_remove(store, former);
+        convert_keys(store, source, prefix);
+    }
+    arena_free(&arena);
+    return found;
+}

@@ -1,0 +1,223 @@
+/* Prefixes and fingerprints. What goes into them is part of the state folder's format. */
+#include "state_directory.h"
+
+#include "freshet/base/hash.h"
+#include "freshet/catalog/partitioning.h"
+#include "freshet/cdc/wire.h"
+#include "freshet/state/map.h"
+#include "freshet/types/collation.h"
+#include "freshet/types/former_key.h"
+#include "freshet/types/zone.h"
+
+/* Raise this when an operator changes what it stores or computes: every table is then rebuilt. */
+enum { OPERATORS_VERSION = 1 };
+
+/* The length of "FINGERPRINT/". */
+enum { FINGERPRINT_LEN = 17 };
+
+static uint64_t finish_hash(Buf *text)
+{
+    uint64_t hash = hash_bytes(buf_bytes(text), 0);
+    buf_free(text);
+    return hash;
+}
+
+static const char *make_prefix(Arena *arena, const char *kind, const Name *name,
+                               uint64_t fingerprint)
+{
+    Buf text = { 0 };
+    buf_put_sized(&text, bytes_str(name->schema));
+    buf_put_sized(&text, bytes_str(name->name));
+    return arena_printf(arena, "%s/%016llx/%016llx/", kind, (unsigned long long)finish_hash(&text),
+                        (unsigned long long)fingerprint);
+}
+
+/* How a column's collation goes into a fingerprint. */
+typedef void PutCollation(const Collation *collation, Buf *out);
+
+static void put_columns(const Schema *schema, PutCollation *put_collation, Buf *out)
+{
+    buf_put_varint(out, schema->count);
+    for (size_t i = 0; i < schema->count; i++) {
+        const Column *column = &schema->columns[i];
+        buf_put_sized(out, bytes_str(column->name));
+        buf_put_varint(out, type_oid(column->type.id));
+        buf_put_signed(out, column->type.mod);
+        if (put_collation)
+            put_collation(column->type.collation, out);
+        buf_put_byte(out, column->nullable);
+    }
+}
+
+static uint64_t source_fingerprint(const SourceDef *source, PutCollation *put_collation)
+{
+    Buf text = { 0 };
+    buf_put_sized(&text, bytes_str(source->topic));
+    put_columns(&source->schema, put_collation, &text);
+    buf_put_varint(&text, source->key_count);
+    for (size_t i = 0; i < source->key_count; i++)
+        buf_put_varint(&text, source->key[i]);
+    buf_put_byte(&text, source->decimal_handling);
+    buf_put_byte(&text, source->time_precision);
+    buf_put_byte(&text, source->binary_handling);
+    source_put_encodings(source, &text);
+    return finish_hash(&text);
+}
+
+uint64_t ledger_source_version(const SourceDef *source)
+{
+    return source_fingerprint(source, NULL);
+}
+
+const char *ledger_former_source_prefix(Arena *arena, const SourceDef *source)
+{
+    return make_prefix(arena, "source", &source->name,
+                       source_fingerprint(source, former_collation_format));
+}
+
+const char *ledger_source_prefix(Arena *arena, const SourceDef *source)
+{
+    return make_prefix(arena, "source", &source->name, ledger_source_version(source));
+}
+
+const char *ledger_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id)
+{
+    return make_prefix(arena, "table", &table->def.name, build_id);
+}
+
+/* A query that only PostgreSQL can plan may order text anywhere. */
+static void put_rules(const Collation *collation, Buf *out)
+{
+    if (collation->order_name)
+        buf_printf(out, " order %s", collation->order_name);
+    if (collation->case_name)
+        buf_printf(out, " case %s", collation->case_name);
+}
+
+uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count)
+{
+    Buf text = { 0 };
+    buf_put_varint(&text, OPERATORS_VERSION);
+    for (size_t i = 0; i < input_count; i++)
+        buf_put_varint(&text, inputs[i]);
+    buf_put_sized(&text, bytes_str(zone_name(table->def.zone)));
+    put_columns(&table->plan->schema, collation_format, &text);
+    plan_explain(table->plan, &text);
+    partitioning_layout(table->def.partitioning, &text);
+    if (table_is_exported(&table->def))
+        buf_printf(&text, "into %s",
+                   table->def.sink_topic ? table->def.sink_topic : table->def.target_table.display);
+    for (size_t i = 0; table->full && i < table->full->column_name_count; i++)
+        buf_put_sized(&text, bytes_str(table->full->column_names[i]));
+    if (table->full)
+        buf_put_str(&text, table->full->sql);
+    if (table->full && table->full->collation)
+        put_rules(table->full->collation, &text);
+    return finish_hash(&text);
+}
+
+static Map *ledger(Store *store)
+{
+    return store_map(store, "ledger");
+}
+
+static bool get(Map *map, const char *name, Bytes *value)
+{
+    MapKey key = map_key(map, bytes_str(name));
+    return map_get(map, &key, value);
+}
+
+static void put(Map *map, const char *name, Bytes value)
+{
+    MapKey key = map_key(map, bytes_str(name));
+    map_put(map, &key, value);
+}
+
+bool ledger_get(Store *store, const char *prefix, Bytes *record)
+{
+    return get(ledger(store), prefix, record);
+}
+
+void ledger_put(Store *store, const char *prefix, Bytes record)
+{
+    put(ledger(store), prefix, record);
+}
+
+bool ledger_get_note(Store *store, const char *prefix, const char *name, Bytes *note)
+{
+    return get(store_map_under(store, prefix, "notes"), name, note);
+}
+
+void ledger_put_note(Store *store, const char *prefix, const char *name, Bytes note)
+{
+    put(store_map_under(store, prefix, "notes"), name, note);
+}
+
+const char *ledger_source_kin(Arena *arena, const char *kind, const char *prefix)
+{
+    return arena_printf(arena, "%s/%.*s", kind, FINGERPRINT_LEN, prefix + strlen("source/"));
+}
+
+bool ledger_is_source_prefix(const char *text)
+{
+    return strlen(text) == strlen("source/") + 2 * (size_t)FINGERPRINT_LEN &&
+           bytes_starts_with(bytes_str(text), bytes_str("source/"));
+}
+
+void ledger_remove(Store *store, const char *prefix)
+{
+    store_drop(store, prefix);
+    Arena arena = { 0 };
+    store_drop(store, arena_printf(&arena, LEDGER_ASIDE "%s", prefix));
+    arena_free(&arena);
+    Map *map = ledger(store);
+    MapKey key = map_key(map, bytes_str(prefix));
+    map_delete(map, &key);
+}
+
+static bool is_listed(const char *prefix, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(prefix, prefixes[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void remove_others(Store *store, Bytes family, const char *const *kept, size_t kept_count)
+{
+    Map *map = ledger(store);
+    Arena arena = { 0 };
+    const char **doomed = NULL;
+    size_t doomed_count = 0;
+    for (MapCursor cursor = { 0 }; !cursor.done;) {
+        MapEntry *entries;
+        size_t count = map_scan(map, &cursor, 256, &arena, &entries);
+        for (size_t i = 0; i < count; i++) {
+            const char *prefix = arena_string(&arena, entries[i].key);
+            if (bytes_starts_with(entries[i].key, family) && !is_listed(prefix, kept, kept_count))
+                *ARENA_PUSH(&arena, doomed, doomed_count) = prefix;
+        }
+    }
+    for (size_t i = 0; i < doomed_count; i++)
+        ledger_remove(store, doomed[i]);
+    arena_free(&arena);
+}
+
+void ledger_keep_tables(Store *store, const char *const *prefixes, size_t count)
+{
+    remove_others(store, bytes_str("table/"), prefixes, count);
+}
+
+void ledger_keep_source(Store *store, const char *prefix)
+{
+    remove_others(store, bytes_of(prefix, strlen(prefix) - FINGERPRINT_LEN), &prefix, 1);
+}
+
+void ledger_drop_source(Store *store, Name name)
+{
+    Arena arena = { 0 };
+    const char *prefix = make_prefix(&arena, "source", &name, 0);
+    remove_others(store, bytes_of(prefix, strlen(prefix) - FINGERPRINT_LEN), NULL, 0);
+    arena_free(&arena);
+}

@@ -1,0 +1,91 @@
+/* Stored as one Count after another. In a state folder of format 1, the only one ends at `orders`.
+ */
+#include "event_counts.h"
+
+#include "freshet/base/memory.h"
+
+CensusCounts census_counts_load(Map *open, uint64_t identity)
+{
+    CensusCounts counts = { 0 };
+    MapKey key = key_of_number(open, &identity);
+    Bytes in;
+    if (map_count(open) == 0 || !map_get(open, &key, &in))
+        return counts;
+    while (in.len) {
+        Count *count = MEM_PUSH(counts.tables, counts.table_count);
+        *count = (Count){ .run = take_varint(&in) };
+        count->has_repeats = take_byte(&in);
+        count->count = take_varint(&in);
+        count->lowest = take_varint(&in);
+        count->highest = take_varint(&in);
+        offsets_decode(&count->orders, &in);
+        count->highest_total = take_varint(&in);
+        count->collections[0] = take_be64(&in);
+        count->collections[1] = take_be64(&in);
+    }
+    return counts;
+}
+
+void census_counts_store(Map *open, uint64_t identity, const CensusCounts *counts, Buf *scratch)
+{
+    scratch->len = 0;
+    for (size_t i = 0; i < counts->table_count; i++) {
+        const Count *count = &counts->tables[i];
+        buf_put_varint(scratch, count->run);
+        buf_put_byte(scratch, count->has_repeats);
+        buf_put_varint(scratch, count->count);
+        buf_put_varint(scratch, count->lowest);
+        buf_put_varint(scratch, count->highest);
+        offsets_encode(&count->orders, scratch);
+        buf_put_varint(scratch, count->highest_total);
+        buf_put_be64(scratch, count->collections[0]);
+        buf_put_be64(scratch, count->collections[1]);
+    }
+    MapKey key = key_of_number(open, &identity);
+    map_put(open, &key, buf_bytes(scratch));
+}
+
+void census_counts_free(CensusCounts *counts)
+{
+    for (size_t i = 0; i < counts->table_count; i++)
+        offsets_free(&counts->tables[i].orders);
+    free(counts->tables);
+}
+
+/* A count that names no table goes to the first table that is named. */
+static Count *count_for(CensusCounts *counts, const UpstreamTable *table)
+{
+    size_t i = 0;
+    while (table && i < counts->table_count && counts->tables[i].collections[0] &&
+           counts->tables[i].collections[0] != table->collections[0])
+        i++;
+    if (i == counts->table_count)
+        *MEM_PUSH(counts->tables, counts->table_count) = (Count){ 0 };
+    Count *count = &counts->tables[i];
+    if (table)
+        memcpy(count->collections, table->collections, sizeof count->collections);
+    return count;
+}
+
+void census_counts_add(CensusCounts *counts, const Event *event)
+{
+    Count *count = count_for(counts, event->table);
+    if (count->count && event->run != count->run)
+        count->has_repeats = true;
+    if (count->count && event->run < count->run)
+        return;
+    if (event->run > count->run) {
+        count->run = event->run;
+        count->count = count->highest = count->highest_total = count->orders.count = 0;
+    }
+    /* Without the run's header, a number that does not rise shows the repeat. */
+    uint64_t order = event->collection_order ? event->collection_order : count->highest + 1;
+    if (count->count && (int64_t)order <= offsets_get(&count->orders, (size_t)event->partition)) {
+        count->has_repeats = true;
+        return;
+    }
+    offsets_set(&count->orders, (size_t)event->partition, (int64_t)order);
+    count->lowest = count->count++ ? MIN(count->lowest, order) : order;
+    count->highest = MAX(count->highest, order);
+    count->highest_total = MAX(count->highest_total, event->total_order);
+}

@@ -1,0 +1,270 @@
+/*
+ * Verification goes in rounds. A round takes one snapshot of the target, reads each table's
+ * frontier from it, and takes the private mirrors through those frontiers in the order of their
+ * clocks.
+ *
+ * Mirrors cannot go back. A table that they have passed, on a topic whose beginning is gone, waits
+ * for a later round, in which it may have been refreshed. So does one that is being repaired.
+ */
+#include <stdlib.h>
+
+#include "freshet/base/clock.h"
+#include "freshet/base/log.h"
+#include "freshet/types/row.h"
+#include "verify_upstream.h"
+
+enum { ROUND_INTERVAL_MS = 250 };
+
+typedef struct Check {
+    const Table *table;
+    Outcome *outcome;
+    Published published;
+    bool has_worker;
+    bool open;      /* it needs another round */
+    bool repairing; /* it has been marked as lost */
+    int64_t deadline_ms;
+} Check;
+
+typedef struct Verifier {
+    const VerifyOptions *options;
+    Arena *arena;
+    Shadow shadow;
+    Audit *audit;
+    uint64_t compared_version; /* the shadow's, at the last comparison */
+    Check *checks;
+    size_t check_count;
+} Verifier;
+
+typedef struct Spooler {
+    const Schema *schema;
+    Spool *rows;
+    Buf encoded;
+} Spooler;
+
+static void spool_row(void *context, const Value *row)
+{
+    Spooler *spooler = context;
+    spooler->encoded.len = 0;
+    row_encode(spooler->schema, row, &spooler->encoded);
+    spool_put(spooler->rows, bytes_str(""), buf_bytes(&spooler->encoded));
+}
+
+static bool spool_source(void *context, const SourceDef *source, Spool *rows, Error *err)
+{
+    Verifier *verifier = context;
+    Feed *feed = &verifier->shadow.graph.feeds[source - verifier->options->project->sources];
+    Spooler spooler = { .schema = &source->schema, .rows = rows };
+    bool ok = shadow_scan(&verifier->shadow, feed, spool_row, &spooler, err);
+    buf_free(&spooler.encoded);
+    return ok;
+}
+
+/* A source whose mirror is past the table's frontier for good; or NULL. */
+static const Feed *find_passed(const Verifier *verifier, const Check *check)
+{
+    for (size_t i = 0; i < check->table->target.source_count; i++) {
+        const Feed *feed = check->table->feeds[i];
+        if (!shadow_can_reach(&verifier->shadow, feed, &check->published.offsets[i]))
+            return feed;
+    }
+    return NULL;
+}
+
+static bool check_published(const Verifier *verifier, const Check *check, Error *err)
+{
+    if (!check->published.populated)
+        return error_set(err, SQLSTATE_WRONG_STATE,
+                         "it has not been built in the target, or is to be built again");
+    if (check->published.build_id != check->table->target.build_id) {
+        error_fill(err, SQLSTATE_WRONG_STATE, "the target holds another definition's rows");
+        error_hint(err, "Have the worker load these definitions, and wait for the build.");
+        return false;
+    }
+    const Feed *passed = find_passed(verifier, check);
+    if (!passed)
+        return true;
+    error_fill(err, SQLSTATE_WRONG_STATE,
+               "it was last refreshed before the checkpoint, and the beginning of topic \"%s\" is "
+               "gone from Kafka",
+               passed->source->topic);
+    error_hint(err, "Give a --timeout that lasts until the table's next refresh.");
+    return false;
+}
+
+static bool examine(Verifier *verifier, const Check *check, Finding *finding, Error *err)
+{
+    const Table *table = check->table;
+    Comparison comparison = { .project = verifier->options->project,
+                              .spec = table->spec,
+                              .table = &table->target,
+                              .spool_dir = verifier->options->config->state_dir,
+                              .spool_source = spool_source,
+                              .context = verifier };
+    if (!check_published(verifier, check, err))
+        return false;
+    for (size_t i = 0; i < table->target.source_count; i++) {
+        if (!shadow_reach(&verifier->shadow, table->feeds[i], &check->published.offsets[i], err))
+            return false;
+        if (!comparison.doubt)
+            comparison.doubt = verifier->shadow.doubts[table->feeds[i]->index];
+    }
+    comparison.sources_moved = verifier->compared_version != verifier->shadow.version;
+    verifier->compared_version = verifier->shadow.version;
+    return audit_compare(verifier->audit, &comparison, verifier->arena, finding, err);
+}
+
+/* Whether a worker is about to bring the table to where it can be checked. */
+static bool should_wait(const Verifier *verifier, Check *check)
+{
+    bool building = check->repairing && !check->published.populated;
+    if (!check->has_worker ||
+        !(building || (check->published.populated && find_passed(verifier, check))))
+        return false;
+    if (!check->deadline_ms) {
+        check->deadline_ms = clock_steady_ms() + verifier->options->timeout_ms;
+        log_write(LOG_INFO, "table \"%s\": waiting for %s", check->outcome->name.display,
+                  building ? "the worker to build it again"
+                           : "a refresh that is later than the checkpoint");
+    }
+    return clock_steady_ms() < check->deadline_ms;
+}
+
+static void settle_check(Verifier *verifier, Check *check)
+{
+    Outcome *outcome = check->outcome;
+    check->open = false;
+    if (check->repairing && !check->published.populated) {
+        outcome->repair = check->has_worker ? REPAIR_UNDER_WAY : REPAIR_DEFERRED;
+        return;
+    }
+    Error err = { 0 };
+    Finding finding;
+    if (!examine(verifier, check, &finding, &err))
+        finding = finding_unverified(verifier->arena, &err);
+    if (!check->repairing)
+        outcome->finding = finding;
+    else
+        outcome->repair = finding.verdict == VERDICT_EQUAL ? REPAIR_DONE : REPAIR_FAILED;
+    if (outcome->repair == REPAIR_FAILED && finding.reason)
+        log_write(LOG_WARNING, "table \"%s\": after the build: %s", outcome->name.display,
+                  finding.reason);
+}
+
+static int compare_clocks(const void *a, const void *b)
+{
+    const Check *x = a, *y = b;
+    return (x->published.clock_us > y->published.clock_us) -
+           (x->published.clock_us < y->published.clock_us);
+}
+
+/* Topics are surveyed after the snapshot, so that they have all that it mentions. */
+static bool run_round(Verifier *verifier, bool *waits, Error *err)
+{
+    Check *end = verifier->checks + verifier->check_count;
+    if (!audit_begin(verifier->audit, err))
+        return false;
+    for (Check *check = verifier->checks; check < end; check++) {
+        if (check->open && !audit_published(verifier->audit, &check->table->target,
+                                            &check->published, &check->has_worker, err))
+            return false;
+    }
+    qsort(verifier->checks, verifier->check_count, sizeof(Check), compare_clocks);
+    bool surveyed = false;
+    *waits = false;
+    for (Check *check = verifier->checks; check < end; check++) {
+        if (!check->open || (check->deadline_ms && should_wait(verifier, check))) {
+            *waits |= check->open;
+            continue;
+        }
+        if (!surveyed && !(surveyed = shadow_survey(&verifier->shadow, err)))
+            return false;
+        if (should_wait(verifier, check))
+            *waits = true;
+        else
+            settle_check(verifier, check);
+    }
+    return true;
+}
+
+static bool run_rounds(Verifier *verifier, Error *err)
+{
+    bool waits, ok;
+    while ((ok = run_round(verifier, &waits, err)) && waits)
+        clock_sleep_ms(ROUND_INTERVAL_MS);
+    return ok;
+}
+
+/* What is wrong with a full table may be in its copies. */
+static bool ask_rebuild(Verifier *verifier, Check *check, Error *err)
+{
+    const ProjectTable *spec = check->table->spec, *tables = verifier->options->project->tables;
+    for (size_t i = 0; i < spec->follow_count; i++) {
+        const ProjectTable *followed = &tables[spec->follows[i]];
+        if (followed->hidden && !audit_ask_rebuild(verifier->audit, followed->def.name, err))
+            return false;
+    }
+    check->open = check->repairing = true;
+    check->deadline_ms = 0;
+    return audit_ask_rebuild(verifier->audit, spec->def.name, err);
+}
+
+static bool repair(Verifier *verifier, Error *err)
+{
+    for (Check *check = verifier->checks; check < verifier->checks + verifier->check_count;
+         check++) {
+        if (check->outcome->finding.verdict == VERDICT_DIFFERENT &&
+            !ask_rebuild(verifier, check, err))
+            return false;
+    }
+    return run_rounds(verifier, err);
+}
+
+static void list_checks(Verifier *verifier, Verification *out)
+{
+    const Graph *graph = &verifier->shadow.graph;
+    out->tables = ARENA_NEW(verifier->arena, Outcome, graph->table_count);
+    verifier->checks = ARENA_NEW(verifier->arena, Check, graph->table_count);
+    for (size_t i = 0; i < graph->table_count; i++) {
+        if (!verifier->options->chosen[i])
+            continue;
+        const Table *table = &graph->tables[i];
+        Outcome *outcome = &out->tables[out->table_count++];
+        outcome->name = table->spec->def.name;
+        verifier->checks[verifier->check_count++] = (Check){
+            .table = table,
+            .outcome = outcome,
+            .published.offsets = ARENA_NEW(verifier->arena, Offsets, table->target.source_count),
+            .open = true,
+        };
+    }
+}
+
+/* The state is copied before the target is read, so that most tables are ahead of it. */
+bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, Error *err)
+{
+    *out = (Verification){ 0 };
+    Verifier verifier = { .options = options,
+                          .arena = arena,
+                          .shadow = { .config = options->config,
+                                      .timeout_ms = options->timeout_ms },
+                          .audit = audit_open(options->config->conninfo, "target.conninfo", err) };
+    Audit *upstream =
+        verifier.audit && options->against ? audit_open(options->against, "--against", err) : NULL;
+    if (error_is_set(err)) {
+        audit_close(verifier.audit);
+        return false;
+    }
+    bool ok = shadow_open(&verifier.shadow, options->project, err);
+    list_checks(&verifier, out);
+    ok = ok && run_rounds(&verifier, err) && (!options->repair || repair(&verifier, err));
+    audit_close(verifier.audit);
+    if (ok && upstream)
+        against_run(&verifier.shadow, upstream, options, arena, out);
+    audit_close(upstream);
+    for (size_t i = 0; i < verifier.check_count; i++) {
+        for (size_t n = 0; n < verifier.checks[i].table->target.source_count; n++)
+            offsets_free(&verifier.checks[i].published.offsets[n]);
+    }
+    shadow_close(&verifier.shadow);
+    return ok;
+}

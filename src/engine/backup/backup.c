@@ -21,20 +21,20 @@ enum {
 };
 
 /* One feed's part in a round. It holds names only, since the graph may be replaced meanwhile. */
-typedef struct Parcel {
+typedef struct SourceBackup {
     const char *prefix;
     const char *topic;
     const char *source_topic;
     bool is_repaired;  /* the mirror has what its topic lacks */
     bool is_unchanged; /* since it was last sent */
-    Marker marker;     /* result: of the state that was sent; not eligible if none was */
+    BackupState saved; /* result: of the state that was sent; not eligible if none was */
     bool is_needless;
     Error error;
     Error warning; /* why what was sent will not last */
-} Parcel;
+} SourceBackup;
 
 struct Backup {
-    Courier courier;
+    BackupClient client;
     Buf producer_id;
     Wakeup *wakeup;
     atomic_bool stop;
@@ -48,74 +48,73 @@ struct Backup {
     bool running;
     atomic_bool finished;
     pthread_t thread;
-    Parcel *parcels;
-    size_t parcel_count;
+    SourceBackup *items;
+    size_t item_count;
     Arena arena;
 };
 
-static void drop_producer(Courier *courier)
+static void drop_producer(BackupClient *client)
 {
-    if (courier->producer)
-        producer_free(courier->producer);
-    courier->producer = NULL;
+    if (client->producer)
+        producer_free(client->producer);
+    client->producer = NULL;
 }
 
 /* A cluster's workers must not fence each other, except for a source that has moved. */
-static bool connect_producer(Backup *backup, const Parcel *parcel, Error *err)
+static bool connect_producer(Backup *backup, const SourceBackup *item, Error *err)
 {
-    Courier *courier = &backup->courier;
-    const Config *config = courier->config;
+    BackupClient *client = &backup->client;
+    const Config *config = client->config;
     const char *id =
-        config->cluster ? parcel->topic : arena_printf(&backup->arena, "%s-backup", config->name);
+        config->cluster ? item->topic : arena_printf(&backup->arena, "%s-backup", config->name);
     if (strcmp(buf_str(&backup->producer_id), id) != 0)
-        drop_producer(courier);
-    if (!courier->producer) {
+        drop_producer(client);
+    if (!client->producer) {
         backup->producer_id.len = 0;
         buf_put_str(&backup->producer_id, id);
-        courier->producer =
+        client->producer =
             producer_new(&(ProducerOptions){ &config->kafka, id, &backup->stop }, err);
     }
-    return courier->producer != NULL;
+    return client->producer != NULL;
 }
 
 /* Opens the checkpoint's copy when it is first needed. */
-static bool write_parcel(Backup *backup, Parcel *parcel, Store **copy, Error *err)
+static bool write_source(Backup *backup, SourceBackup *item, Store **copy, Error *err)
 {
-    Courier *courier = &backup->courier;
+    BackupClient *client = &backup->client;
     if (!*copy)
-        *copy = store_open(&(StoreOptions){ .dir = courier->config->state_dir,
+        *copy = store_open(&(StoreOptions){ .dir = client->config->state_dir,
                                             .snapshot = true,
                                             .memory_budget = ROUND_MEMORY },
                            err);
     if (!*copy)
         return false;
-    if (!marker_load(*copy, parcel->prefix, &parcel->marker) || !parcel->marker.eligible)
+    if (!backup_state_load(*copy, item->prefix, &item->saved) || !item->saved.eligible)
         return true;
-    return connect_producer(backup, parcel, err) &&
-           backup_write(courier, parcel->topic, parcel->source_topic,
-                        &(Subtree){ .store = *copy, .prefix = parcel->prefix }, &parcel->marker,
-                        err);
+    return connect_producer(backup, item, err) &&
+           backup_write(client, item->topic, item->source_topic,
+                        &(Subtree){ .store = *copy, .prefix = item->prefix }, &item->saved, err);
 }
 
 /* A topic whose rows expire is written all the same, since that is better than no backup. */
-static bool send_parcel(Backup *backup, Parcel *parcel, Store **copy, Error *err)
+static bool back_up_source(Backup *backup, SourceBackup *item, Store **copy, Error *err)
 {
-    Courier *courier = &backup->courier;
-    if (!courier->browser)
-        courier->browser = browser_new(&courier->config->kafka, &backup->stop, err);
-    if (!courier->browser ||
-        (courier->config->backup == BACKUP_AUTO && !parcel->is_repaired &&
-         !backup_is_needless(courier, parcel->source_topic, &parcel->is_needless, err)))
+    BackupClient *client = &backup->client;
+    if (!client->browser)
+        client->browser = browser_new(&client->config->kafka, &backup->stop, err);
+    if (!client->browser ||
+        (client->config->backup == BACKUP_AUTO && !item->is_repaired &&
+         !backup_is_needless(client, item->source_topic, &item->is_needless, err)))
         return false;
-    if (parcel->is_needless)
+    if (item->is_needless)
         return true;
     bool is_kept = false;
-    if ((parcel->is_unchanged && !backup_is_kept(courier, parcel->topic, &is_kept, err)) ||
-        (!is_kept && !write_parcel(backup, parcel, copy, err))) {
-        backup_advise(parcel->topic, err);
+    if ((item->is_unchanged && !backup_is_kept(client, item->topic, &is_kept, err)) ||
+        (!is_kept && !write_source(backup, item, copy, err))) {
+        backup_advise(item->topic, err);
         return false;
     }
-    backup_check_policy(courier, parcel->topic, &parcel->warning);
+    backup_check_policy(client, item->topic, &item->warning);
     return true;
 }
 
@@ -124,17 +123,17 @@ static void *run_round(void *context)
     Backup *backup = context;
     Store *copy = NULL;
     bool ok = true;
-    for (size_t i = 0; i < backup->parcel_count; i++) {
-        Parcel *parcel = &backup->parcels[i];
-        ok &= send_parcel(backup, parcel, &copy, &parcel->error);
-        if (error_is(&parcel->error, SQLSTATE_PRODUCER_FENCED)) {
-            while (++i < backup->parcel_count)
-                error_copy(&backup->parcels[i].error, &parcel->error);
+    for (size_t i = 0; i < backup->item_count; i++) {
+        SourceBackup *item = &backup->items[i];
+        ok &= back_up_source(backup, item, &copy, &item->error);
+        if (error_is(&item->error, SQLSTATE_PRODUCER_FENCED)) {
+            while (++i < backup->item_count)
+                error_copy(&backup->items[i].error, &item->error);
         }
     }
     /* After a fatal error, librdkafka's handle is of no more use. */
     if (!ok)
-        drop_producer(&backup->courier);
+        drop_producer(&backup->client);
     if (copy)
         store_close(copy);
     backup->finished = true;
@@ -146,14 +145,14 @@ static void end_round(Backup *backup)
 {
     if (backup->running)
         pthread_join(backup->thread, NULL);
-    for (size_t i = 0; i < backup->parcel_count; i++) {
-        marker_free(&backup->parcels[i].marker);
-        error_clear(&backup->parcels[i].error);
-        error_clear(&backup->parcels[i].warning);
+    for (size_t i = 0; i < backup->item_count; i++) {
+        backup_state_free(&backup->items[i].saved);
+        error_clear(&backup->items[i].error);
+        error_clear(&backup->items[i].warning);
     }
     arena_free(&backup->arena);
-    backup->parcels = NULL;
-    backup->parcel_count = 0;
+    backup->items = NULL;
+    backup->item_count = 0;
     backup->running = false;
     backup->finished = false;
 }
@@ -161,7 +160,7 @@ static void end_round(Backup *backup)
 Backup *backup_new(const Config *config, Wakeup *wakeup)
 {
     Backup *backup = MEM_NEW(Backup, 1);
-    backup->courier = (Courier){ .config = config, .stop = &backup->stop };
+    backup->client = (BackupClient){ .config = config, .stop = &backup->stop };
     backup->wakeup = wakeup;
     backup->due_ms = NEVER_MS;
     return backup;
@@ -171,91 +170,91 @@ void backup_free(Backup *backup)
 {
     backup->stop = true;
     end_round(backup);
-    drop_producer(&backup->courier);
-    browser_free(backup->courier.browser);
+    drop_producer(&backup->client);
+    browser_free(backup->client.browser);
     buf_free(&backup->producer_id);
     free(backup);
 }
 
-static void watch(const Feed *feed)
+static void watch(const Source *source)
 {
-    subtree_watch(&(Subtree){ .store = feed->store, .prefix = feed->prefix },
-                  backup_journal(feed->store, feed->prefix, false));
+    subtree_watch(&(Subtree){ .store = source->store, .prefix = source->prefix },
+                  backup_journal(source->store, source->prefix, false));
 }
 
 /* Its changes are no longer noted, so a later backup must start a lineage of its own. */
-static void abandon(Feed *feed)
+static void abandon(Source *source)
 {
-    backup_drop_journals(feed->store, feed->prefix);
-    marker_save(feed->store, feed->prefix, &(Marker){ 0 });
-    feed->mend.in_backup = false;
+    backup_drop_journals(source->store, source->prefix);
+    backup_state_save(source->store, source->prefix, &(BackupState){ 0 });
+    source->mend.in_backup = false;
 }
 
 void backup_attach(Backup *backup, Graph *graph)
 {
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        Marker marker = { 0 };
-        feed->mend.in_backup = marker_load(feed->store, feed->prefix, &marker);
-        if (feed->mend.in_backup &&
-            (feed->mend.replaced || backup->courier.config->backup == BACKUP_OFF))
-            abandon(feed);
-        else if (feed->mend.in_backup)
-            watch(feed);
-        marker_free(&marker);
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        BackupState saved = { 0 };
+        source->mend.in_backup = backup_state_load(source->store, source->prefix, &saved);
+        if (source->mend.in_backup &&
+            (source->mend.replaced || backup->client.config->backup == BACKUP_OFF))
+            abandon(source);
+        else if (source->mend.in_backup)
+            watch(source);
+        backup_state_free(&saved);
     }
 }
 
-static bool is_eligible(const Feed *feed)
+static bool is_eligible(const Source *source)
 {
-    return feed->caught_up && feed->topic_state == TOPIC_PRESENT && !feed->incomplete &&
-           !mend_holds(&feed->mend);
+    return source->caught_up && source->topic_state == TOPIC_PRESENT && !source->incomplete &&
+           !mend_holds(&source->mend);
 }
 
-static bool should_begin(const Backup *backup, const Feed *feed)
+static bool should_begin(const Backup *backup, const Source *source)
 {
-    return backup->courier.config->backup != BACKUP_OFF && !feed->mend.in_backup &&
-           is_eligible(feed) && clock_steady_ms() >= feed->mend.recheck_ms &&
-           !offsets_reach(&(Offsets){ 0 }, &feed->offsets);
+    return backup->client.config->backup != BACKUP_OFF && !source->mend.in_backup &&
+           is_eligible(source) && clock_steady_ms() >= source->mend.recheck_ms &&
+           !offsets_reach(&(Offsets){ 0 }, &source->offsets);
 }
 
 bool backup_wants_checkpoint(const Backup *backup, const Graph *graph)
 {
-    for (size_t i = 0; i < graph->feed_count; i++) {
-        const Feed *feed = &graph->feeds[i];
-        if (should_begin(backup, feed) ||
-            (!backup->has_cut && feed->mend.in_backup && is_eligible(feed)))
+    for (size_t i = 0; i < graph->source_count; i++) {
+        const Source *source = &graph->sources[i];
+        if (should_begin(backup, source) ||
+            (!backup->has_cut && source->mend.in_backup && is_eligible(source)))
             return true;
     }
     return false;
 }
 
-static void note_cut(const Backup *backup, Feed *feed)
+static void note_cut(const Backup *backup, Source *source)
 {
-    Marker marker = { 0 };
-    if (!marker_load(feed->store, feed->prefix, &marker)) {
-        marker.standing.lineage = random_u64() | 1;
-        offsets_copy(&marker.base, &feed->offsets);
-        feed->mend.in_backup = true;
-        watch(feed);
+    BackupState saved = { 0 };
+    if (!backup_state_load(source->store, source->prefix, &saved)) {
+        saved.position.lineage = random_u64() | 1;
+        offsets_copy(&saved.base, &source->offsets);
+        source->mend.in_backup = true;
+        watch(source);
     }
-    marker.eligible = is_eligible(feed);
-    offsets_copy(&marker.standing.offsets, &feed->offsets);
-    witnesses_copy(&marker.standing.witnesses, &feed->witnesses);
-    marker_save(feed->store, feed->prefix, &marker);
-    marker_free(&marker);
+    saved.eligible = is_eligible(source);
+    offsets_copy(&saved.position.offsets, &source->offsets);
+    witnesses_copy(&saved.position.witnesses, &source->witnesses);
+    backup_state_save(source->store, source->prefix, &saved);
+    backup_state_free(&saved);
 
-    Map *sealed = backup_journal(feed->store, feed->prefix, true);
+    Map *sealed = backup_journal(source->store, source->prefix, true);
     if (!backup->running && map_count(sealed) == 0)
-        map_swap(sealed, backup_journal(feed->store, feed->prefix, false));
+        map_swap(sealed, backup_journal(source->store, source->prefix, false));
 }
 
 void backup_note_cut(Backup *backup, Graph *graph)
 {
     backup->has_cut = true;
     backup->is_written = false;
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (feed->mend.in_backup || should_begin(backup, feed))
-            note_cut(backup, feed);
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        if (source->mend.in_backup || should_begin(backup, source))
+            note_cut(backup, source);
     }
 }
 
@@ -271,9 +270,9 @@ void backup_note_ownership(Backup *backup, int64_t now_ms)
     backup->owned_ms = now_ms;
 }
 
-static bool is_unchanged(const Feed *feed)
+static bool is_unchanged(const Source *source)
 {
-    return feed->mend.backed_up.count && offsets_equal(&feed->mend.backed_up, &feed->offsets);
+    return source->mend.backed_up.count && offsets_equal(&source->mend.backed_up, &source->offsets);
 }
 
 /* Rounds go on while nothing changes, to see that Kafka keeps the backups. */
@@ -281,82 +280,84 @@ static void start_round(Backup *backup, const Graph *graph, int64_t now_ms)
 {
     Arena *arena = &backup->arena;
     bool sends = now_ms >= backup->due_ms, checks = now_ms >= backup->check_ms;
-    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (!feed->mend.in_backup || feed->is_away || (is_unchanged(feed) ? !checks : !sends))
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++) {
+        if (!source->mend.in_backup || source->is_remote ||
+            (is_unchanged(source) ? !checks : !sends))
             continue;
-        *ARENA_PUSH(arena, backup->parcels, backup->parcel_count) = (Parcel){
-            .prefix = arena_strdup(arena, feed->prefix),
+        *ARENA_PUSH(arena, backup->items, backup->item_count) = (SourceBackup){
+            .prefix = arena_strdup(arena, source->prefix),
             .topic =
-                backup_topic_name(arena, backup->courier.config->name, feed->source->name.display),
-            .source_topic = arena_strdup(arena, feed->source->topic),
-            .is_repaired = feed->mend.repaired,
-            .is_unchanged = is_unchanged(feed),
+                backup_topic_name(arena, backup->client.config->name, source->def->name.display),
+            .source_topic = arena_strdup(arena, source->def->topic),
+            .is_repaired = source->mend.repaired,
+            .is_unchanged = is_unchanged(source),
         };
     }
     if (sends)
         backup->due_ms = NEVER_MS;
     if (checks)
         backup->check_ms =
-            now_ms + MAX(backup->courier.config->checkpoint_interval_ms, LEAST_CHECK_MS);
-    backup->running = backup->parcel_count > 0;
+            now_ms + MAX(backup->client.config->checkpoint_interval_ms, LEAST_CHECK_MS);
+    backup->running = backup->item_count > 0;
     if (backup->running)
         backup->thread = thread_start("backup", run_round, backup);
 }
 
-static void note_sent(Feed *feed, const Standing *sent)
+static void note_sent(Source *source, const BackupPosition *sent)
 {
-    Marker marker = { 0 };
-    if (marker_load(feed->store, feed->prefix, &marker) &&
-        marker.standing.lineage == sent->lineage) {
-        if (feed->mend.backed_up.count == 0)
-            log_write(LOG_INFO, "source \"%s\": backed up", feed->source->name.display);
-        map_clear(backup_journal(feed->store, feed->prefix, true));
-        offsets_copy(&marker.base, &sent->offsets);
-        offsets_copy(&feed->mend.backed_up, &sent->offsets);
-        marker_save(feed->store, feed->prefix, &marker);
+    BackupState saved = { 0 };
+    if (backup_state_load(source->store, source->prefix, &saved) &&
+        saved.position.lineage == sent->lineage) {
+        if (source->mend.backed_up.count == 0)
+            log_write(LOG_INFO, "source \"%s\": backed up", source->def->name.display);
+        map_clear(backup_journal(source->store, source->prefix, true));
+        offsets_copy(&saved.base, &sent->offsets);
+        offsets_copy(&source->mend.backed_up, &sent->offsets);
+        backup_state_save(source->store, source->prefix, &saved);
     }
-    marker_free(&marker);
+    backup_state_free(&saved);
 }
 
 /* The status shows only the message, so the remedy becomes part of that. */
-static void note_trouble(Feed *feed, const Error *trouble)
+static void note_trouble(Source *source, const Error *trouble)
 {
-    Error *news = &feed->mend.backup_news;
+    Error *news = &source->mend.backup_news;
     Buf text = { 0 };
     error_format(trouble, &text);
     if (!error_is_set(news) || !strstr(news->message, trouble->message))
         log_error(LOG_WARNING, trouble, "source \"%s\": cannot back it up",
-                  feed->source->name.display);
+                  source->def->name.display);
     error_fill(news, trouble->sqlstate, "%s", buf_str(&text));
     buf_free(&text);
 }
 
-static void take_outcome(Backup *backup, Feed *feed, const Parcel *parcel, int64_t now_ms)
+static void take_outcome(Backup *backup, Source *source, const SourceBackup *item, int64_t now_ms)
 {
-    if (error_is_set(&parcel->error)) {
-        note_trouble(feed, &parcel->error);
+    if (error_is_set(&item->error)) {
+        note_trouble(source, &item->error);
         backup->due_ms = MIN(backup->due_ms, now_ms + RETRY_MS);
         return;
     }
-    if (error_is_set(&parcel->warning))
-        note_trouble(feed, &parcel->warning);
+    if (error_is_set(&item->warning))
+        note_trouble(source, &item->warning);
     else
-        error_clear(&feed->mend.backup_news);
-    if (parcel->is_needless) {
-        abandon(feed);
-        feed->mend.recheck_ms = now_ms + RECHECK_MS;
-    } else if (parcel->marker.eligible) {
-        note_sent(feed, &parcel->marker.standing);
+        error_clear(&source->mend.backup_news);
+    if (item->is_needless) {
+        abandon(source);
+        source->mend.recheck_ms = now_ms + RECHECK_MS;
+    } else if (item->saved.eligible) {
+        note_sent(source, &item->saved.position);
     }
 }
 
-void backup_steer(Backup *backup, Graph *graph, int64_t now_ms)
+void backup_poll(Backup *backup, Graph *graph, int64_t now_ms)
 {
     if (backup->finished) {
-        for (size_t i = 0; i < backup->parcel_count; i++) {
-            Feed *feed = graph_feed_at_prefix(graph, backup->parcels[i].prefix);
-            if (feed)
-                take_outcome(backup, feed, &backup->parcels[i], now_ms);
+        for (size_t i = 0; i < backup->item_count; i++) {
+            Source *source = graph_source_at_prefix(graph, backup->items[i].prefix);
+            if (source)
+                take_outcome(backup, source, &backup->items[i], now_ms);
         }
         end_round(backup);
     }
@@ -370,7 +371,7 @@ void backup_finish(Backup *backup, Graph *graph, int64_t deadline_ms)
     for (int64_t now_ms; (now_ms = clock_steady_ms()) < deadline_ms;
          wakeup_wait(backup->wakeup, deadline_ms)) {
         backup->check_ms = NEVER_MS;
-        backup_steer(backup, graph, now_ms);
+        backup_poll(backup, graph, now_ms);
         if (!backup->running)
             return;
     }

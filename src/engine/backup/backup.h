@@ -12,7 +12,7 @@ Backup *backup_new(const Config *config, Wakeup *wakeup);
 void backup_free(Backup *backup);
 
 void backup_attach(Backup *backup, Graph *graph);
-void backup_steer(Backup *backup, Graph *graph, int64_t now_ms);
+void backup_poll(Backup *backup, Graph *graph, int64_t now_ms);
 void backup_note_ownership(Backup *backup, int64_t now_ms);
 
 /*

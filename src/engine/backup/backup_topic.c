@@ -9,25 +9,25 @@
 
 enum { NAME_BYTES = 64 };
 
-void standing_encode(const Standing *standing, Buf *out)
+void backup_position_encode(const BackupPosition *position, Buf *out)
 {
-    buf_put_varint(out, standing->lineage);
-    offsets_encode(&standing->offsets, out);
-    witnesses_encode(&standing->witnesses, out);
+    buf_put_varint(out, position->lineage);
+    offsets_encode(&position->offsets, out);
+    witnesses_encode(&position->witnesses, out);
 }
 
-void standing_decode(Standing *standing, Bytes *in)
+void backup_position_decode(BackupPosition *position, Bytes *in)
 {
-    standing_free(standing);
-    standing->lineage = take_varint(in);
-    offsets_decode(&standing->offsets, in);
-    witnesses_decode(&standing->witnesses, in);
+    backup_position_free(position);
+    position->lineage = take_varint(in);
+    offsets_decode(&position->offsets, in);
+    witnesses_decode(&position->witnesses, in);
 }
 
-void standing_free(Standing *standing)
+void backup_position_free(BackupPosition *position)
 {
-    offsets_free(&standing->offsets);
-    witnesses_free(&standing->witnesses);
+    offsets_free(&position->offsets);
+    witnesses_free(&position->witnesses);
 }
 
 /* Kafka takes few characters, and "." for "_". A name that has to change gets a hash. */
@@ -44,10 +44,10 @@ const char *backup_topic_name(Arena *arena, const char *worker, const char *sour
                         (uint32_t)hash_bytes(bytes_str(source), 0));
 }
 
-void head_encode(const Head *head, Buf *out)
+void head_encode(const BackupHead *head, Buf *out)
 {
     buf_put_varint(out, BACKUP_VERSION);
-    standing_encode(&head->standing, out);
+    backup_position_encode(&head->position, out);
     buf_put_sized(out, bytes_str(head->source_topic));
     buf_put_sized(out, bytes_str(head->prefix));
     buf_put_varint(out, head->entry_count);
@@ -72,7 +72,7 @@ static bool note_last(void *context, const Message *message, Error *err)
     return true;
 }
 
-static bool decode_head(Bytes in, const char *topic, Head *head, Error *err)
+static bool decode_head(Bytes in, const char *topic, BackupHead *head, Error *err)
 {
     in = arena_copy(&head->arena, in);
     uint64_t version = take_varint(&in);
@@ -83,16 +83,16 @@ static bool decode_head(Bytes in, const char *topic, Head *head, Error *err)
         error_hint(err, "Run the newer release, or delete the topic.");
         return false;
     }
-    standing_decode(&head->standing, &in);
+    backup_position_decode(&head->position, &in);
     head->source_topic = arena_string(&head->arena, take_sized(&in));
     head->prefix = arena_string(&head->arena, take_sized(&in));
     head->entry_count = take_varint(&in);
     head->record = in;
-    head->found = ledger_is_source_prefix(head->prefix);
+    head->found = state_is_source_prefix(head->prefix);
     return true;
 }
 
-bool head_read(Browser *browser, const char *topic, Head *head, Error *err)
+bool head_read(Browser *browser, const char *topic, BackupHead *head, Error *err)
 {
     const Extent *extent = &head->extent;
     if (!browser_measure(browser, topic, &head->extent, err))
@@ -112,44 +112,44 @@ bool head_read(Browser *browser, const char *topic, Head *head, Error *err)
     return ok;
 }
 
-void head_free(Head *head)
+void head_free(BackupHead *head)
 {
-    standing_free(&head->standing);
+    backup_position_free(&head->position);
     extent_free(&head->extent);
     arena_free(&head->arena);
 }
 
-bool marker_load(Store *store, const char *prefix, Marker *marker)
+bool backup_state_load(Store *store, const char *prefix, BackupState *saved)
 {
     Bytes in;
-    if (!ledger_get_note(store, prefix, "backup", &in))
+    if (!state_get_note(store, prefix, "backup", &in))
         return false;
-    standing_decode(&marker->standing, &in);
-    marker->eligible = take_byte(&in);
-    offsets_decode(&marker->base, &in);
-    return marker->standing.lineage != 0;
+    backup_position_decode(&saved->position, &in);
+    saved->eligible = take_byte(&in);
+    offsets_decode(&saved->base, &in);
+    return saved->position.lineage != 0;
 }
 
-void marker_save(Store *store, const char *prefix, const Marker *marker)
+void backup_state_save(Store *store, const char *prefix, const BackupState *saved)
 {
     Buf out = { 0 };
-    standing_encode(&marker->standing, &out);
-    buf_put_byte(&out, marker->eligible);
-    offsets_encode(&marker->base, &out);
-    ledger_put_note(store, prefix, "backup", buf_bytes(&out));
+    backup_position_encode(&saved->position, &out);
+    buf_put_byte(&out, saved->eligible);
+    offsets_encode(&saved->base, &out);
+    state_put_note(store, prefix, "backup", buf_bytes(&out));
     buf_free(&out);
 }
 
-void marker_free(Marker *marker)
+void backup_state_free(BackupState *saved)
 {
-    standing_free(&marker->standing);
-    offsets_free(&marker->base);
+    backup_position_free(&saved->position);
+    offsets_free(&saved->base);
 }
 
 Map *backup_journal(Store *store, const char *prefix, bool sealed)
 {
     Buf name = { 0 };
-    buf_printf(&name, LEDGER_ASIDE "%sjournal/%s", prefix, sealed ? "sealed" : "open");
+    buf_printf(&name, STATE_NOT_BACKED_UP "%sjournal/%s", prefix, sealed ? "sealed" : "open");
     Map *journal = store_map(store, buf_str(&name));
     buf_free(&name);
     return journal;
@@ -158,6 +158,6 @@ Map *backup_journal(Store *store, const char *prefix, bool sealed)
 void backup_drop_journals(Store *store, const char *prefix)
 {
     Arena arena = { 0 };
-    store_drop(store, arena_printf(&arena, LEDGER_ASIDE "%sjournal/", prefix));
+    store_drop(store, arena_printf(&arena, STATE_NOT_BACKED_UP "%sjournal/", prefix));
     arena_free(&arena);
 }

@@ -15,21 +15,22 @@ static bool check_witness(void *context, const Message *message, Error *err)
     return true;
 }
 
-bool backup_fits(Courier *courier, const Head *head, bool *fits, bool *has_gap, Error *err)
+bool backup_fits(BackupClient *client, const BackupHead *head, bool *fits, bool *has_gap,
+                 Error *err)
 {
-    const Standing *standing = &head->standing;
+    const BackupPosition *position = &head->position;
     Extent extent = { 0 };
     Offsets from = { 0 }, until = { 0 };
-    bool ok = browser_measure(courier->browser, head->source_topic, &extent, err);
-    Check check = { &standing->witnesses, offsets_reach(&extent.high, &standing->offsets) };
-    *has_gap = !offsets_reach(&standing->offsets, &extent.low);
+    bool ok = browser_measure(client->browser, head->source_topic, &extent, err);
+    Check check = { &position->witnesses, offsets_reach(&extent.high, &position->offsets) };
+    *has_gap = !offsets_reach(&position->offsets, &extent.low);
     for (size_t i = 0; check.fits && i < extent.low.count; i++) {
-        int64_t offset = witnesses_get(&standing->witnesses, i).offset;
+        int64_t offset = witnesses_get(&position->witnesses, i).offset;
         bool is_kept = offset >= extent.low.next[i];
         offsets_set(&from, i, is_kept ? offset : 0);
         offsets_set(&until, i, is_kept ? offset + 1 : 0);
     }
-    ok = ok && browser_read(courier->browser, head->source_topic, &from, &until, check_witness,
+    ok = ok && browser_read(client->browser, head->source_topic, &from, &until, check_witness,
                             &check, err);
     *fits = check.fits;
     offsets_free(&from);
@@ -90,11 +91,11 @@ static bool take_record(void *context, const Message *message, Error *err)
     return assembly->visit(assembly->context, &entry, err);
 }
 
-bool backup_read(Courier *courier, const char *topic, const Head *head, SubtreeVisitor *visit,
-                 void *context, Error *err)
+bool backup_read(BackupClient *client, const char *topic, const BackupHead *head,
+                 SubtreeVisitor *visit, void *context, Error *err)
 {
     Assembly assembly = { .visit = visit, .context = context };
-    bool ok = browser_read(courier->browser, topic, &head->extent.low, &head->extent.high,
+    bool ok = browser_read(client->browser, topic, &head->extent.low, &head->extent.high,
                            take_record, &assembly, err);
     buf_free(&assembly.parts);
     return ok;

@@ -29,7 +29,7 @@ typedef struct Case {
     uint64_t lineage; /* of the state that it has, if that would do; or 0 */
 
     char draft[DRAFT_PREFIX_SIZE];
-    Head head;
+    BackupHead head;
     bool is_closed; /* the feed has moved to another worker since */
 
     /* Under the mutex. */
@@ -40,7 +40,7 @@ typedef struct Case {
 } Case;
 
 struct Restorer {
-    Courier courier;
+    BackupClient client;
     Wakeup *engine_bell;
     Arena arena;
     Case **cases;
@@ -95,18 +95,18 @@ static const char *find_flaw(const Case *subject, bool fits, bool has_gap)
 
 static bool look_into(Restorer *restorer, Case *subject, bool *read, Error *err)
 {
-    Courier *courier = &restorer->courier;
-    Head *head = &subject->head;
+    BackupClient *client = &restorer->client;
+    BackupHead *head = &subject->head;
     head_free(head);
-    *head = (Head){ 0 };
-    if (!courier->browser)
-        courier->browser = browser_new(&courier->config->kafka, &restorer->stop, err);
+    *head = (BackupHead){ 0 };
+    if (!client->browser)
+        client->browser = browser_new(&client->config->kafka, &restorer->stop, err);
     bool fits, has_gap;
-    if (!courier->browser || !head_read(courier->browser, subject->topic, head, err))
+    if (!client->browser || !head_read(client->browser, subject->topic, head, err))
         return false;
-    if (!head->found || head->standing.lineage == subject->lineage)
+    if (!head->found || head->position.lineage == subject->lineage)
         return true;
-    if (!backup_fits(courier, head, &fits, &has_gap, err))
+    if (!backup_fits(client, head, &fits, &has_gap, err))
         return false;
     const char *flaw = find_flaw(subject, fits, has_gap);
     if (flaw) {
@@ -120,7 +120,7 @@ static bool look_into(Restorer *restorer, Case *subject, bool *read, Error *err)
     subject->chunk.len = 0;
     subject->starts_over = true;
     pthread_mutex_unlock(&restorer->mutex);
-    *read = backup_read(courier, subject->topic, head, pass_entry, restorer, err);
+    *read = backup_read(client, subject->topic, head, pass_entry, restorer, err);
     return *read;
 }
 
@@ -158,19 +158,19 @@ static void *restorer_main(void *context)
         if (restorer->current) {
             settle(restorer, restorer->current);
         } else {
-            browser_free(restorer->courier.browser);
-            restorer->courier.browser = NULL;
+            browser_free(restorer->client.browser);
+            restorer->client.browser = NULL;
             wakeup_wait(&restorer->wakeup, NEVER_MS);
         }
     }
-    browser_free(restorer->courier.browser);
+    browser_free(restorer->client.browser);
     return NULL;
 }
 
 Restorer *restorer_new(const Config *config, Wakeup *wakeup)
 {
     Restorer *restorer = MEM_NEW(Restorer, 1);
-    restorer->courier = (Courier){ .config = config, .stop = &restorer->stop };
+    restorer->client = (BackupClient){ .config = config, .stop = &restorer->stop };
     restorer->engine_bell = wakeup;
     wakeup_init(&restorer->wakeup);
     queue_init(&restorer->orders, &restorer->wakeup);
@@ -197,28 +197,29 @@ void restorer_free(Restorer *restorer)
     free(restorer);
 }
 
-static Case *find_case(const Restorer *restorer, const Feed *feed)
+static Case *find_case(const Restorer *restorer, const Source *source)
 {
     for (size_t i = 0; i < restorer->case_count; i++) {
-        if (!restorer->cases[i]->is_closed && strcmp(restorer->cases[i]->prefix, feed->prefix) == 0)
+        if (!restorer->cases[i]->is_closed &&
+            strcmp(restorer->cases[i]->prefix, source->prefix) == 0)
             return restorer->cases[i];
     }
     return NULL;
 }
 
-static Case *open_case(Restorer *restorer, const Feed *feed, bool lacks)
+static Case *open_case(Restorer *restorer, const Source *source, bool lacks)
 {
     Arena *arena = &restorer->arena;
     Case *subject = ARENA_NEW(arena, Case, 1);
-    subject->name = arena_strdup(arena, feed->source->name.display);
-    subject->prefix = arena_strdup(arena, feed->prefix);
-    subject->former_prefix = ledger_former_source_prefix(arena, feed->source);
-    subject->topic = backup_topic_name(arena, restorer->courier.config->name, subject->name);
-    mend_name_draft(subject->draft);
-    Marker marker = { 0 };
-    if (!lacks && marker_load(feed->store, feed->prefix, &marker))
-        subject->lineage = marker.standing.lineage;
-    marker_free(&marker);
+    subject->name = arena_strdup(arena, source->def->name.display);
+    subject->prefix = arena_strdup(arena, source->prefix);
+    subject->former_prefix = state_former_source_prefix(arena, source->def);
+    subject->topic = backup_topic_name(arena, restorer->client.config->name, subject->name);
+    mirror_draft_name(subject->draft);
+    BackupState saved = { 0 };
+    if (!lacks && backup_state_load(source->store, source->prefix, &saved))
+        subject->lineage = saved.position.lineage;
+    backup_state_free(&saved);
     if (restorer->case_count == 0)
         restorer->thread = thread_start("restore", restorer_main, restorer);
     *ARENA_PUSH(arena, restorer->cases, restorer->case_count) = subject;
@@ -248,7 +249,7 @@ static void hand_in(Case *subject, Store *store)
 {
     uint64_t count = subtree_count(&(Subtree){ .store = store, .prefix = subject->draft });
     if (count == subject->head.entry_count) {
-        mend_hand_in(store, subject->draft, subject->head.prefix, subject->head.record);
+        mirror_draft_submit(store, subject->draft, subject->head.prefix, subject->head.record);
         subject->stage = STAGE_HANDED_IN;
         return;
     }
@@ -262,40 +263,40 @@ static void hand_in(Case *subject, Store *store)
     subject->stage = STAGE_NONE;
 }
 
-static void follow_case(Case *subject, Feed *feed)
+static void follow_case(Case *subject, Source *source)
 {
-    Mend *mend = &feed->mend;
+    Mend *mend = &source->mend;
     if (mend->replaced && subject->stage == STAGE_HANDED_IN)
         subject->stage = STAGE_NONE;
-    if (subject->stage == STAGE_FAILED && !error_is_set(&feed->failure) && !mend->repaired)
-        error_copy(&feed->failure, &subject->news);
+    if (subject->stage == STAGE_FAILED && !error_is_set(&source->failure) && !mend->repaired)
+        error_copy(&source->failure, &subject->news);
     bool restoring = subject->stage != STAGE_NONE && subject->stage != STAGE_FAILED;
-    if (restoring || mend->restoring || (feed->incomplete && error_is_set(&subject->news)))
+    if (restoring || mend->restoring || (source->incomplete && error_is_set(&subject->news)))
         error_copy(&mend->backup_news, &subject->news);
     mend->restoring = restoring;
 }
 
 /* A backup of another lineage shows that another worker has run the feed since this one did. */
-static void steer_feed(Restorer *restorer, Feed *feed)
+static void steer_feed(Restorer *restorer, Source *source)
 {
-    bool lacks = !feed_has_state(feed) || (feed->incomplete && !feed->mend.asked);
-    bool doubts = lacks || (restorer->courier.config->cluster && feed->partitions == 0);
-    Case *subject = doubts || feed->is_away || feed->mend.restoring || feed->mend.replaced
-                        ? find_case(restorer, feed)
+    bool lacks = !source_has_state(source) || (source->incomplete && !source->mend.asked);
+    bool doubts = lacks || (restorer->client.config->cluster && source->partitions == 0);
+    Case *subject = doubts || source->is_remote || source->mend.restoring || source->mend.replaced
+                        ? find_case(restorer, source)
                         : NULL;
-    if (subject && feed->is_away)
+    if (subject && source->is_remote)
         subject->is_closed = true;
-    else if (!feed->is_away && (subject || (doubts && !feed->mend.replaced)))
-        follow_case(subject ? subject : open_case(restorer, feed, lacks), feed);
+    else if (!source->is_remote && (subject || (doubts && !source->mend.replaced)))
+        follow_case(subject ? subject : open_case(restorer, source, lacks), source);
 }
 
-void restorer_steer(Restorer *restorer, Graph *graph)
+void restorer_poll(Restorer *restorer, Graph *graph)
 {
-    if (restorer->courier.config->backup == BACKUP_OFF)
+    if (restorer->client.config->backup == BACKUP_OFF)
         return;
     pthread_mutex_lock(&restorer->mutex);
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++)
-        steer_feed(restorer, feed);
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++)
+        steer_feed(restorer, source);
 
     /* One opening of the graph serves them all. */
     bool asked = false, ready = false;

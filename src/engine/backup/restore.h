@@ -5,9 +5,9 @@
 
 typedef struct Restorer Restorer;
 
-/* `wakeup` rings when restorer_steer has something to do. */
+/* `wakeup` rings when restorer_poll has something to do. */
 Restorer *restorer_new(const Config *config, Wakeup *wakeup);
 void restorer_free(Restorer *restorer);
 
 /* Call it every turn, before any feed reads. It may set `graph->next`. */
-void restorer_steer(Restorer *restorer, Graph *graph);
+void restorer_poll(Restorer *restorer, Graph *graph);

@@ -99,13 +99,13 @@ static bool send_changes(Writer *writer, bool sealed, Error *err)
                                  send_entry, writer, err);
 }
 
-static bool send_state(Writer *writer, Browser *browser, const Head *old, const Marker *marker,
-                       Error *err)
+static bool send_state(Writer *writer, Browser *browser, const BackupHead *old,
+                       const BackupState *saved, Error *err)
 {
-    const Offsets *then = &old->standing.offsets, *now = &marker->standing.offsets;
-    bool is_kin = old->found && old->standing.lineage == marker->standing.lineage;
+    const Offsets *then = &old->position.offsets, *now = &saved->position.offsets;
+    bool is_kin = old->found && old->position.lineage == saved->position.lineage;
     writer->whole_from = old->whole_from;
-    if (is_kin && !head_is_trimmed(old) && offsets_reach(then, &marker->base) &&
+    if (is_kin && !head_is_trimmed(old) && offsets_reach(then, &saved->base) &&
         offsets_reach(now, then))
         return send_changes(writer, true, err) && send_changes(writer, false, err);
     if (is_kin && offsets_reach(then, now) && !offsets_reach(now, then))
@@ -120,14 +120,15 @@ static bool send_state(Writer *writer, Browser *browser, const Head *old, const 
            subtree_visit(writer->state, send_entry, writer, err);
 }
 
-static bool send_head(Writer *writer, const char *source_topic, const Marker *marker, Error *err)
+static bool send_head(Writer *writer, const char *source_topic, const BackupState *saved,
+                      Error *err)
 {
     const Subtree *state = writer->state;
-    Head head = { .standing = marker->standing,
-                  .source_topic = source_topic,
-                  .prefix = state->prefix,
-                  .entry_count = subtree_count(state) };
-    ledger_get(state->store, state->prefix, &head.record);
+    BackupHead head = { .position = saved->position,
+                        .source_topic = source_topic,
+                        .prefix = state->prefix,
+                        .entry_count = subtree_count(state) };
+    state_get_record(state->store, state->prefix, &head.record);
     writer->value.len = 0;
     head_encode(&head, &writer->value);
     writer->key.len = 0;
@@ -142,16 +143,16 @@ static bool send_head(Writer *writer, const char *source_topic, const Marker *ma
 }
 
 /* Beginning comes before reading the head: it fences the last writer, and ends its transaction. */
-bool backup_write(Courier *courier, const char *topic, const char *source_topic, Subtree *state,
-                  const Marker *marker, Error *err)
+bool backup_write(BackupClient *client, const char *topic, const char *source_topic, Subtree *state,
+                  const BackupState *saved, Error *err)
 {
-    Writer writer = { .producer = courier->producer, .topic = topic, .state = state };
+    Writer writer = { .producer = client->producer, .topic = topic, .state = state };
     TopicSpec spec = { .name = topic, .partitions = 1, .compacted = true };
-    Head old = { 0 };
+    BackupHead old = { 0 };
     bool ok = producer_create_topic(writer.producer, &spec, err) && begin(&writer, err) &&
-              head_read(courier->browser, topic, &old, err) &&
-              send_state(&writer, courier->browser, &old, marker, err) &&
-              send_head(&writer, source_topic, marker, err) &&
+              head_read(client->browser, topic, &old, err) &&
+              send_state(&writer, client->browser, &old, saved, err) &&
+              send_head(&writer, source_topic, saved, err) &&
               producer_commit_step(writer.producer, DURABLE_BACKUP, err);
     head_free(&old);
     buf_free(&writer.key);

@@ -9,17 +9,17 @@
 #include "freshet/sql/statement.h"
 
 typedef struct Pause {
-    Errand errand;
+    EngineCall call;
     const char *table;
     bool paused;
     bool stopped;
 } Pause;
 
 /* It lasts until a refresh under way has ended, so that the rows stand still from then on. */
-static bool step_pause(Errand *errand, Graph *graph, Error *err)
+static bool step_pause(EngineCall *call, Graph *graph, Error *err)
 {
-    const Pause *pause = (Pause *)errand;
-    Table *table = graph_table(graph, pause->table, err);
+    const Pause *pause = (Pause *)call;
+    Table *table = graph_find_table(graph, pause->table, err);
     if (!table)
         return true;
     if (table->paused && !pause->paused && table->spec->def.freshness_ms)
@@ -63,12 +63,11 @@ bool control_hold(Service *service, const char *name, Hold hold, Error *err)
         return false;
     Project *project = service_project(service);
     const ProjectTable *table = project_table(project, name, err);
-    bool ok =
-        table && (paused || enable_refresh(service, table, err)) &&
-        admin_set_hold(service->admin, table->def.name, hold, err) &&
-        errand_run(service,
-                   &(Pause){ { .step = step_pause }, name, paused, hold == HOLD_STOPPED }.errand,
-                   err);
+    bool ok = table && (paused || enable_refresh(service, table, err)) &&
+              admin_set_hold(service->admin, table->def.name, hold, err) &&
+              service_call(
+                  service,
+                  &(Pause){ { .step = step_pause }, name, paused, hold == HOLD_STOPPED }.call, err);
     service_unlock(service);
     project_free(project);
     if (ok)
@@ -86,7 +85,7 @@ typedef struct Awaited {
 } Awaited;
 
 typedef struct Await {
-    Errand errand;
+    EngineCall call;
     Arena arena;
     const RefreshRequest *request; /* NULL for a wait, which needs no refresh if there is no news */
     bool only_build; /* it waits for no more than the first refresh under a definition */
@@ -145,9 +144,9 @@ static bool fail_as_it_is(const Table *table, const char *sqlstate, Error *err)
 static bool has_read_to_ends(const Await *await, const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        const Feed *feed = table->feeds[i];
-        const Offsets *end = end_of(await, feed->source->topic);
-        if (end && !offsets_reach(&feed->offsets, end))
+        const Source *source = table->sources[i];
+        const Offsets *end = end_of(await, source->def->topic);
+        if (end && !offsets_reach(&source->offsets, end))
             return false;
     }
     return true;
@@ -159,17 +158,17 @@ static bool is_stuck(const Await *await, const Table *table)
     const Group *group = table->group;
     for (size_t i = 0; i < group->table_count; i++) {
         const Table *member = group->tables[i], *lacking = table_without_ids(member);
-        if ((lacking && attempts_refused(&lacking->allocating)) ||
+        if ((lacking && retry_is_refused(&lacking->allocating)) ||
             (has_read_to_ends(await, member) && doubt_stands(member)))
             return true;
         for (size_t n = 0; n < member->target.source_count; n++) {
-            const Feed *feed = member->feeds[n];
-            const Offsets *end = end_of(await, feed->source->topic);
-            bool lost = feed->topic_state == TOPIC_MISSING && (!end || end->count == 0) &&
+            const Source *source = member->sources[n];
+            const Offsets *end = end_of(await, source->def->topic);
+            bool lost = source->topic_state == TOPIC_MISSING && (!end || end->count == 0) &&
                         table_has_caught_up(member) != table_is_built(member);
-            if (((error_is_set(&feed->failure) || lost) && !feed->mend.restoring) ||
-                gate_is_stuck(feed) || feed->hold ||
-                (source_needs_help(feed) && table_is_held(member)))
+            if (((error_is_set(&source->failure) || lost) && !source->mend.restoring) ||
+                gate_is_stuck(source) || source->hold ||
+                (source_needs_help(source) && table_is_held(member)))
                 return true;
         }
     }
@@ -209,7 +208,7 @@ static bool advance(Await *await, Awaited *awaited, Table *table, Error *err)
                                             table->refresh_id > awaited->refresh_id;
     if (awaited->done)
         return true;
-    if (await->only_build && attempts_refused(&table->group->refreshing)) {
+    if (await->only_build && retry_is_refused(&table->group->refreshing)) {
         await->refused = true;
         error_copy(err, &table->group->refreshing.refusal);
         return false;
@@ -230,15 +229,15 @@ static bool advance(Await *await, Awaited *awaited, Table *table, Error *err)
     return true;
 }
 
-static bool step_await(Errand *errand, Graph *graph, Error *err)
+static bool step_await(EngineCall *call, Graph *graph, Error *err)
 {
-    Await *await = (Await *)errand;
-    bool expired = clock_steady_ms() >= errand->deadline_ms, done = true, ok = true;
+    Await *await = (Await *)call;
+    bool expired = clock_steady_ms() >= call->deadline_ms, done = true, ok = true;
     for (size_t i = 0; ok && i < await->table_count; i++) {
         Awaited *awaited = &await->tables[i];
         if (awaited->done)
             continue;
-        Table *table = graph_table(graph, awaited->name, err);
+        Table *table = graph_find_table(graph, awaited->name, err);
         ok = table && advance(await, awaited, table, err) &&
              (awaited->done || !expired || fail_as_it_is(table, SQLSTATE_CANCELED, err));
         done &= awaited->done;
@@ -252,17 +251,17 @@ static bool step_await(Errand *errand, Graph *graph, Error *err)
 }
 
 /* The catalog's states are written apart from the rows, and should not lag behind the answer. */
-static bool step_tell(Errand *errand, Graph *graph, Error *err)
+static bool step_tell(EngineCall *call, Graph *graph, Error *err)
 {
     (void)err;
-    (void)errand;
+    (void)call;
     return !graph->newsworthy && !graph->telling;
 }
 
 void service_await_report(Service *service)
 {
     Error ignored = { 0 };
-    errand_run(service, &(Errand){ .step = step_tell, .timeout_ms = 2000 }, &ignored);
+    service_call(service, &(EngineCall){ .step = step_tell, .timeout_ms = 2000 }, &ignored);
     error_clear(&ignored);
 }
 
@@ -278,13 +277,13 @@ static bool add_table(Await *await, const Project *project, const char *name, Er
 
 static bool run_await(Service *service, Await *await, Error *err)
 {
-    await->errand.step = step_await;
+    await->call.step = step_await;
     if (await->only_build || (await->request && await->request->no_data))
         await->topic_count = 0;
     await->ends = ARENA_NEW(&await->arena, Offsets, await->topic_count);
     bool ok = ends_measure(&service->options.config->kafka, await->topics, await->topic_count,
                            await->ends, err) &&
-              errand_run(service, &await->errand, err);
+              service_call(service, &await->call, err);
     for (size_t i = 0; i < await->topic_count; i++)
         offsets_free(&await->ends[i]);
     service_await_report(service);
@@ -310,14 +309,14 @@ bool control_refresh(Service *service, const RefreshRequest *request, Error *err
     if (request->no_data && request->partition)
         return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
                          "WITH NO DATA empties a whole table, not one partition");
-    Await await = { .errand.timeout_ms = request->timeout_ms, .request = request };
+    Await await = { .call.timeout_ms = request->timeout_ms, .request = request };
     return await_one(service, &await, request->table, err);
 }
 
 bool control_await_build(Service *service, const char *table, int64_t timeout_ms, bool *refused,
                          Error *err)
 {
-    Await await = { .errand.timeout_ms = timeout_ms, .only_build = true };
+    Await await = { .call.timeout_ms = timeout_ms, .only_build = true };
     bool ok = await_one(service, &await, table, err);
     *refused = await.refused;
     return ok;
@@ -325,20 +324,20 @@ bool control_await_build(Service *service, const char *table, int64_t timeout_ms
 
 /* All but the tables that are meant to stay as they are until someone refreshes them. */
 typedef struct Listing {
-    Errand errand;
+    EngineCall call;
     Arena *arena;
     const char **names;
     size_t count;
 } Listing;
 
-static bool step_listing(Errand *errand, Graph *graph, Error *err)
+static bool step_listing(EngineCall *call, Graph *graph, Error *err)
 {
     (void)err;
-    Listing *listing = (Listing *)errand;
+    Listing *listing = (Listing *)call;
     for (size_t i = 0; i < graph->table_count; i++) {
         const Table *table = &graph->tables[i];
         const TableDef *def = &table->spec->def;
-        if (!table->spec->hidden && !table->is_away && !table_is_dormant(table))
+        if (!table->spec->hidden && !table->is_remote && !table_is_dormant(table))
             *ARENA_PUSH(listing->arena, listing->names, listing->count) =
                 arena_strdup(listing->arena, def->name.display);
     }
@@ -348,10 +347,10 @@ static bool step_listing(Errand *errand, Graph *graph, Error *err)
 bool control_wait(Service *service, const char *const *tables, size_t count, int64_t timeout_ms,
                   Error *err)
 {
-    Await await = { .errand.timeout_ms = timeout_ms };
-    Listing all = { .errand = { .step = step_listing, .timeout_ms = timeout_ms },
+    Await await = { .call.timeout_ms = timeout_ms };
+    Listing all = { .call = { .step = step_listing, .timeout_ms = timeout_ms },
                     .arena = &await.arena };
-    bool ok = errand_run(service, &all.errand, err);
+    bool ok = service_call(service, &all.call, err);
     Project *project = service_project(service);
     for (size_t i = 0; ok && i < (count ? count : all.count); i++)
         ok = add_table(&await, project, count ? tables[i] : all.names[i], err);

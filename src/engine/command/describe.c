@@ -11,7 +11,7 @@
 #include "freshet/sql/statement.h"
 
 typedef struct Question {
-    Errand errand;
+    EngineCall call;
     json_t *(*answer)(Graph *graph, const struct Question *question, Error *err);
     const char *name;
     size_t limit;
@@ -163,10 +163,12 @@ static json_t *answer_health(Graph *graph, const Question *question, Error *err)
 {
     (void)question, (void)err;
     uint64_t unwell = 0;
-    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++)
-        unwell += !feed->is_away && is_unwell(source_health(feed));
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++)
+        unwell += !source->is_remote && is_unwell(source_health(source));
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++)
-        unwell += !table->is_away && !table->spec->hidden && is_unwell(table_health(graph, table));
+        unwell +=
+            !table->is_remote && !table->spec->hidden && is_unwell(table_health(graph, table));
     return json_pack("{so so}", "worker", describe_worker(graph), "unwell", json_count(unwell));
 }
 
@@ -174,8 +176,8 @@ static json_t *answer_all(Graph *graph, const Question *question, Error *err)
 {
     (void)question, (void)err;
     json_t *sources = json_array();
-    for (size_t i = 0; i < graph->feed_count; i++)
-        json_array_append_new(sources, source_summary(graph, &graph->feeds[i]));
+    for (size_t i = 0; i < graph->source_count; i++)
+        json_array_append_new(sources, source_summary(graph, &graph->sources[i]));
     json_t *tables = json_array();
     for (size_t i = 0; i < graph->table_count; i++) {
         if (!graph->tables[i].spec->hidden)
@@ -187,19 +189,19 @@ static json_t *answer_all(Graph *graph, const Question *question, Error *err)
 
 static json_t *answer_source(Graph *graph, const Question *question, Error *err)
 {
-    const Feed *feed = graph_feed(graph, question->name, err);
-    return feed ? source_detail(graph, feed) : NULL;
+    const Source *source = graph_find_source(graph, question->name, err);
+    return source ? source_detail(graph, source) : NULL;
 }
 
 static json_t *answer_table(Graph *graph, const Question *question, Error *err)
 {
-    const Table *table = graph_table(graph, question->name, err);
+    const Table *table = graph_find_table(graph, question->name, err);
     return table ? table_detail(graph, table) : NULL;
 }
 
 static json_t *answer_failing_rows(Graph *graph, const Question *question, Error *err)
 {
-    const Table *table = graph_table(graph, question->name, err);
+    const Table *table = graph_find_table(graph, question->name, err);
     if (!table)
         return NULL;
     Arena arena = { 0 };
@@ -215,9 +217,9 @@ static json_t *answer_failing_rows(Graph *graph, const Question *question, Error
                      "errors", list);
 }
 
-static bool step(Errand *errand, Graph *graph, Error *err)
+static bool step(EngineCall *call, Graph *graph, Error *err)
 {
-    Question *question = (Question *)errand;
+    Question *question = (Question *)call;
     if (health_is_pending(graph))
         return false;
     question->result = question->answer(graph, question, err);
@@ -226,8 +228,8 @@ static bool step(Errand *errand, Graph *graph, Error *err)
 
 static json_t *ask(Service *service, Question question, Error *err)
 {
-    question.errand.step = step;
-    errand_run(service, &question.errand, err);
+    question.call.step = step;
+    service_call(service, &question.call, err);
     return question.result;
 }
 

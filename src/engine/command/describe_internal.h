@@ -5,9 +5,9 @@
 #include "freshet/base/json_text.h"
 
 /* describe_source.c and describe_table.c. The detail includes the summary. */
-json_t *source_summary(const Graph *graph, const Feed *feed);
-json_t *source_detail(const Graph *graph, const Feed *feed);
-json_t *describe_progress(const Feed *feed, const Offsets *offsets);
+json_t *source_summary(const Graph *graph, const Source *source);
+json_t *source_detail(const Graph *graph, const Source *source);
+json_t *describe_progress(const Source *source, const Offsets *offsets);
 json_t *table_summary(const Graph *graph, const Table *table);
 json_t *table_detail(const Graph *graph, const Table *table);
 

@@ -17,11 +17,11 @@ static json_t *name_of_obstacle(const Table *table)
     for (size_t m = 0; m < group->table_count; m++) {
         const Table *member = group->tables[m];
         for (size_t i = 0; i < member->target.source_count; i++) {
-            Condition source = source_condition(member->feeds[i]);
-            bool unwell = error_is_set(&source.reason);
-            error_clear(&source.reason);
+            Condition condition = source_condition(member->sources[i]);
+            bool unwell = error_is_set(&condition.reason);
+            error_clear(&condition.reason);
             if (unwell)
-                return json_text(member->feeds[i]->source->name.display);
+                return json_text(member->sources[i]->def->name.display);
         }
         const Table *culprit = member->paused ? member : table_failing(member);
         if (culprit && culprit != table && !culprit->spec->hidden)
@@ -32,17 +32,17 @@ static json_t *name_of_obstacle(const Table *table)
 
 static bool needs_help(const Table *table)
 {
-    bool found = attempts_refused(&table->group->refreshing);
+    bool found = retry_is_refused(&table->group->refreshing);
     for (size_t i = 0; i < table->target.source_count; i++)
-        found |= source_needs_help(table->feeds[i]);
-    return found && !table->is_away;
+        found |= source_needs_help(table->sources[i]);
+    return found && !table->is_remote;
 }
 
 static uint64_t offsets_unpublished(const Table *table)
 {
     uint64_t count = 0;
     for (size_t i = 0; i < table->target.source_count; i++)
-        count += meter_offsets_left(table->feeds[i], &table->floors[i]);
+        count += meter_offsets_left(table->sources[i], &table->floors[i]);
     return count;
 }
 
@@ -86,7 +86,7 @@ json_t *table_summary(const Graph *graph, const Table *table)
     const JsonMember members[] = {
         { "blocked_by", blocked ? name_of_obstacle(table) : json_null() },
         { "stuck", json_boolean(blocked && needs_help(table)) },
-        { "worker", json_text(table->is_away ? NULL : graph->url) },
+        { "worker", json_text(table->is_remote ? NULL : graph->url) },
         { "stopped", json_boolean(table->stopped) },
         { "dormant", json_boolean(table_is_dormant(table)) },
         { "reads", names_read(table->spec) },
@@ -100,7 +100,7 @@ json_t *table_summary(const Graph *graph, const Table *table)
         { "last_refresh", json_wall_time(last_refresh_ms(table)) },
         { "last_duration_ms",
           count_or_null(table->meter.refreshes > 0, table->meter.last_duration_ms) },
-        { "lag_ms", count_or_null(!table->is_away, meter_table_lag_ms(table)) },
+        { "lag_ms", count_or_null(!table->is_remote, meter_table_lag_ms(table)) },
         { "late", json_boolean(table_is_late(table)) },
         { "lag_events", json_count(offsets_unpublished(table)) },
         { "rows", count_or_null(!table->spec->full && !table->whole, table->published.count) },
@@ -150,7 +150,7 @@ json_t *table_detail(const Graph *graph, const Table *table)
     json_t *compiled = precompile_table(table->spec, true);
     json_t *progress = json_array();
     for (size_t i = 0; i < table->target.source_count; i++)
-        json_array_append_new(progress, describe_progress(table->feeds[i], &table->floors[i]));
+        json_array_append_new(progress, describe_progress(table->sources[i], &table->floors[i]));
     const JsonMember members[] = {
         { "mode_reason", json_incref(json_object_get(compiled, "reason")) },
         { "query", json_text(table->spec->def.query) },

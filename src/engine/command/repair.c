@@ -21,29 +21,29 @@ void repair_end(Repair *repair)
     project_free(repair->project);
 }
 
-static bool step_on_feed(Errand *errand, Graph *graph, Error *err)
+static bool step_on_feed(EngineCall *call, Graph *graph, Error *err)
 {
-    Repair *repair = (Repair *)errand;
-    Feed *feed = graph_feed(graph, repair->source->name.display, err);
-    if (feed && ledger_source_version(feed->source) != ledger_source_version(repair->source))
+    Repair *repair = (Repair *)call;
+    Source *source = graph_find_source(graph, repair->source->name.display, err);
+    if (source && source_fingerprint_of(source->def) != source_fingerprint_of(repair->source))
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "the definition of source \"%s\" has changed meanwhile",
-                   feed->source->name.display);
-    return error_is_set(err) || repair->step(repair, graph, feed, err);
+                   source->def->name.display);
+    return error_is_set(err) || repair->step(repair, graph, source, err);
 }
 
 bool repair_run(Repair *repair, RepairStep *step, Error *err)
 {
-    repair->errand = (Errand){ .step = step_on_feed };
+    repair->call = (EngineCall){ .step = step_on_feed };
     repair->step = step;
-    return errand_run(repair->service, &repair->errand, err);
+    return service_call(repair->service, &repair->call, err);
 }
 
-static bool is_saved(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool is_saved(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)repair, (void)err;
-    graph->newsworthy |= !feed->mend.provisional;
-    return !feed->mend.provisional;
+    graph->newsworthy |= !source->mend.provisional;
+    return !source->mend.provisional;
 }
 
 bool repair_await_saving(Repair *repair, Error *err)
@@ -67,36 +67,37 @@ typedef struct Skip {
     uint64_t count;
 } Skip;
 
-static bool skip_event(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool skip_event(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)graph;
     const Skip *skip = (Skip *)repair;
-    const char *name = feed->source->name.display;
-    if (!feed_is_settled(feed) || feed->mend.restoring)
+    const char *name = source->def->name.display;
+    if (!source_is_settled(source) || source->mend.restoring)
         return false;
-    if (feed->bad.offset < 0 || feed->incomplete) {
+    if (source->bad.offset < 0 || source->incomplete) {
         error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" has not stopped at a bad event", name);
-    } else if (feed->bad.partition != skip->partition || feed->bad.offset != skip->offset) {
+    } else if (source->bad.partition != skip->partition || source->bad.offset != skip->offset) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "source \"%s\" has stopped at %d:%lld, not at %ld:%lld", name,
-                   feed->bad.partition, (long long)feed->bad.offset, skip->partition, skip->offset);
+                   source->bad.partition, (long long)source->bad.offset, skip->partition,
+                   skip->offset);
     } else {
-        feed_skip(feed);
-        mend_note_change(&feed->mend);
+        source_skip(source);
+        mend_note_change(&source->mend);
     }
     return true;
 }
 
-static bool skip_transaction(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool skip_transaction(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)repair, (void)graph;
-    if (!feed->census.chronicle) {
+    if (!source->counter.log) {
         error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" does not wait for transactions",
-                   feed->source->name.display);
+                   source->def->name.display);
         return true;
     }
-    census_leave(&feed->census);
-    mend_note_change(&feed->mend);
+    transaction_counter_leave(&source->counter);
+    mend_note_change(&source->mend);
     return true;
 }
 
@@ -123,14 +124,14 @@ bool repair_skip(Service *service, const char *source, const char *place, Error 
     return ok;
 }
 
-static bool forgive(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool forgive(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)graph, (void)err;
-    ((Skip *)repair)->count = rejects_standing(&feed->rejects);
-    if (rejects_standing(&feed->rejects))
-        mirror_accept_losses(feed->mirror);
-    feed->rejects.forgiven = feed->rejects.count;
-    feed_note_repair(feed);
+    ((Skip *)repair)->count = rejected_events_count(&source->rejects);
+    if (rejected_events_count(&source->rejects))
+        mirror_accept_losses(source->mirror);
+    source->rejects.forgotten = source->rejects.count;
+    source_note_repair(source);
     return true;
 }
 
@@ -152,24 +153,24 @@ bool repair_forget(Service *service, const char *source, uint64_t *count, Error 
 }
 
 /* The user has seen the source as it is at the topic's end, and so accepts that. */
-static bool accept_mirror(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool accept_mirror(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     Skip *skip = (Skip *)repair;
-    if (!feed_is_settled(feed) || feed->mend.restoring || feed_is_busy(feed) ||
+    if (!source_is_settled(source) || source->mend.restoring || source_is_busy(source) ||
         !mend_can_reopen(graph))
         return false;
-    if (error_is_set(&feed->failure) && (!feed->incomplete || feed->mend.asked)) {
-        Condition condition = source_condition(feed);
+    if (error_is_set(&source->failure) && (!source->incomplete || source->mend.asked)) {
+        Condition condition = source_condition(source);
         error_move(err, &condition.reason);
         error_context(err, "source \"%s\" is not in doubt, but has stopped",
-                      feed->source->name.display);
+                      source->def->name.display);
         return true;
     }
-    skip->count = doubt_accept(feed) || feed->incomplete;
-    if (feed->incomplete)
-        mend_skip_gap(graph, feed);
+    skip->count = doubt_accept(source) || source->incomplete;
+    if (source->incomplete)
+        mend_skip_gap(graph, source);
     else if (skip->count)
-        feed_note_repair(feed);
+        source_note_repair(source);
     return true;
 }
 

@@ -25,9 +25,9 @@ static void emit_nothing(void *context, const Delta *delta, const uint64_t *plac
     (void)context, (void)delta, (void)places;
 }
 
-static bool put_rows(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool put_rows(Repair *repair, Graph *graph, Source *source, Error *err)
 {
-    (void)feed;
+    (void)source;
     Bootstrap *bootstrap = (Bootstrap *)repair;
     if (!bootstrap->mirror)
         bootstrap->mirror = mirror_new(&(MirrorOptions){ .source = repair->source,
@@ -35,7 +35,7 @@ static bool put_rows(Repair *repair, Graph *graph, Feed *feed, Error *err)
                                                          .prefix = bootstrap->draft,
                                                          .emit = emit_nothing });
     for (; bootstrap->other_count; bootstrap->other_count--)
-        widening_note_fields(graph->store, bootstrap->draft, *bootstrap->other_columns++);
+        add_columns_note_fields(graph->store, bootstrap->draft, *bootstrap->other_columns++);
     size_t applied;
     mirror_apply(bootstrap->mirror, bootstrap->rows, bootstrap->row_count, &applied, err);
     return true;
@@ -58,17 +58,17 @@ static void tally_slice(Mirror *mirror, const Schema *schema, MapCursor *cursor,
 }
 
 /* Rows can be compared only while the mirror is just what the topic held at the cut. */
-static bool compare_slice(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool compare_slice(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)graph, (void)err;
     Bootstrap *bootstrap = (Bootstrap *)repair;
-    bootstrap->differs =
-        feed->mend.repaired || feed->partial || !offsets_equal(&feed->offsets, &bootstrap->from);
+    bootstrap->differs = source->mend.repaired || source->partial ||
+                         !offsets_equal(&source->offsets, &bootstrap->from);
     if (bootstrap->differs)
         return true;
     const Schema *schema = &repair->source->schema;
     tally_slice(bootstrap->mirror, schema, &bootstrap->new_cursor, &bootstrap->new_rows);
-    tally_slice(feed->mirror, schema, &bootstrap->old_cursor, &bootstrap->old_rows);
+    tally_slice(source->mirror, schema, &bootstrap->old_cursor, &bootstrap->old_rows);
     return true;
 }
 
@@ -83,21 +83,21 @@ static bool compare_rows(Bootstrap *bootstrap, Error *err)
     return true;
 }
 
-static bool hand_in(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool hand_in(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)err;
     Bootstrap *bootstrap = (Bootstrap *)repair;
-    if (!mend_can_reopen(graph) || feed->mend.restoring)
+    if (!mend_can_reopen(graph) || source->mend.restoring)
         return false;
-    mend_from_cut(graph, feed, bootstrap->draft, &bootstrap->cut, &bootstrap->from,
+    mend_from_cut(graph, source, bootstrap->draft, &bootstrap->cut, &bootstrap->from,
                   bootstrap->differs);
     return true;
 }
 
-static bool drop_draft(Errand *errand, Graph *graph, Error *err)
+static bool drop_draft(EngineCall *call, Graph *graph, Error *err)
 {
     (void)err;
-    store_drop(graph->store, ((Bootstrap *)errand)->draft);
+    store_drop(graph->store, ((Bootstrap *)call)->draft);
     return true;
 }
 
@@ -142,7 +142,7 @@ bool repair_bootstrap(Service *service, const BootstrapRequest *request, uint64_
 {
     Bootstrap bootstrap = { 0 };
     Repair *repair = &bootstrap.repair;
-    mend_name_draft(bootstrap.draft);
+    mirror_draft_name(bootstrap.draft);
     *row_count = 0;
     bool ok = repair_begin(repair, service, request->source, err) &&
               fill(&bootstrap, request, row_count, err) && repair_await_saving(repair, err);
@@ -151,8 +151,8 @@ bool repair_bootstrap(Service *service, const BootstrapRequest *request, uint64_
                   (unsigned long long)*row_count);
     } else if (bootstrap.mirror) {
         Error ignored = { 0 };
-        repair->errand = (Errand){ .step = drop_draft };
-        errand_run(service, &repair->errand, &ignored);
+        repair->call = (EngineCall){ .step = drop_draft };
+        service_call(service, &repair->call, &ignored);
         error_clear(&ignored);
     }
     if (bootstrap.mirror)

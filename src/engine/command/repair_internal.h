@@ -7,11 +7,11 @@
 typedef struct Repair Repair;
 
 /* Like an errand's step, but for one feed. */
-typedef bool RepairStep(Repair *repair, Graph *graph, Feed *feed, Error *err);
+typedef bool RepairStep(Repair *repair, Graph *graph, Source *source, Error *err);
 
 /* The first member of a struct that holds a repair's arguments and progress. */
 struct Repair {
-    Errand errand;
+    EngineCall call;
     Service *service;
     Project *project; /* held */
     const SourceDef *source;

@@ -12,125 +12,125 @@ enum { LOOK_INTERVAL_MS = 300 };
 
 typedef struct Resync {
     Repair repair;
-    Search search;
-    Sighting sighting;
+    SnapshotSearch search;
+    SearchResult found;
     bool is_finished; /* so the user says */
     bool whole;
 } Resync;
 
-static bool is_waiting(const Feed *feed)
+static bool is_waiting(const Source *source)
 {
-    return feed->incomplete && error_is_set(&feed->failure);
+    return source->incomplete && error_is_set(&source->failure);
 }
 
 /* Until then it is not known whether it waits for a snapshot anyway. */
-static bool has_started(const Feed *feed)
+static bool has_started(const Source *source)
 {
-    return (feed->partitions || feed_is_stuck(feed)) && !feed->mend.restoring;
+    return (source->partitions || source_is_stuck(source)) && !source->mend.restoring;
 }
 
-static bool ask(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool ask(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)graph, (void)err;
-    if (has_started(feed))
-        mend_ask(feed, &((Resync *)repair)->search.began, false);
-    return has_started(feed);
+    if (has_started(source))
+        mend_ask(source, &((Resync *)repair)->search.began, false);
+    return has_started(source);
 }
 
-static bool refuse_unasked(const Feed *feed, Error *err)
+static bool refuse_unasked(const Source *source, Error *err)
 {
     error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" is not waiting for a snapshot",
-               feed->source->name.display);
+               source->def->name.display);
     return true;
 }
 
-static bool cancel(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool cancel(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)repair;
-    if (!feed->mend.asked)
-        return refuse_unasked(feed, err);
-    if (feed->mend.lacking_count) {
+    if (!source->mend.asked)
+        return refuse_unasked(source, err);
+    if (source->mend.lacking_count) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "source \"%s\" lacks rows, so it cannot do without a snapshot or a bootstrap",
-                   feed->source->name.display);
+                   source->def->name.display);
         return true;
     }
     if (!mend_can_reopen(graph))
         return false;
-    feed->mend.asked = false;
-    offsets_free(&feed->mend.search.began);
-    mend_note_change(&feed->mend);
+    source->mend.asked = false;
+    offsets_free(&source->mend.search.began);
+    mend_note_change(&source->mend);
     mend_reopen(graph);
     return true;
 }
 
 /* For one that the feed has read already. */
-static bool vouch_for_snapshot(Resync *resync, Feed *feed, Error *err)
+static bool vouch_for_snapshot(Resync *resync, Source *source, Error *err)
 {
-    if (!feed_is_settled(feed) || feed_is_busy(feed))
+    if (!source_is_settled(source) || source_is_busy(source))
         return false;
-    if (!resync->is_finished || mirror_doubt(feed->mirror) != DOUBT_OMITTED)
-        return refuse_unasked(feed, err);
-    mirror_drop_omitted(feed->mirror);
-    feed_note_repair(feed);
+    if (!resync->is_finished || mirror_doubt(source->mirror) != DOUBT_OMITTED)
+        return refuse_unasked(source, err);
+    mirror_drop_omitted(source->mirror);
+    source_note_repair(source);
     resync->whole = true;
     return true;
 }
 
-static bool copy_search(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool copy_search(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)graph;
-    if (!has_started(feed))
+    if (!has_started(source))
         return false;
-    if (!is_waiting(feed))
-        return vouch_for_snapshot((Resync *)repair, feed, err);
-    Search *search = &((Resync *)repair)->search;
-    offsets_copy(&search->began, &feed->mend.search.began);
-    search->older = feed->mend.search.older;
+    if (!is_waiting(source))
+        return vouch_for_snapshot((Resync *)repair, source, err);
+    SnapshotSearch *search = &((Resync *)repair)->search;
+    offsets_copy(&search->began, &source->mend.search.began);
+    search->older = source->mend.search.older;
     return true;
 }
 
-static bool start_over(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool start_over(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)err;
-    if (!is_waiting(feed))
+    if (!is_waiting(source))
         return true;
     if (!mend_can_reopen(graph))
         return false;
-    mend_from_snapshot(graph, feed, &((Resync *)repair)->sighting.from);
+    mend_from_snapshot(graph, source, &((Resync *)repair)->found.from);
     return true;
 }
 
-static bool await_whole(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool await_whole(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)graph;
-    if (error_is_set(&feed->failure) && (!feed->incomplete || feed->mend.lacking_count)) {
-        error_copy(err, &feed->failure);
+    if (error_is_set(&source->failure) && (!source->incomplete || source->mend.lacking_count)) {
+        error_copy(err, &source->failure);
         return true;
     }
-    bool has_passed = !feed->incomplete && !mend_holds(&feed->mend);
-    if (has_passed && mirror_snapshot_stage(feed->mirror) == STAGE_SETTLED &&
-        doubt_explain(feed, err))
+    bool has_passed = !source->incomplete && !mend_holds(&source->mend);
+    if (has_passed && mirror_snapshot_stage(source->mirror) == STAGE_SETTLED &&
+        doubt_explain(source, err))
         return true;
-    ((Resync *)repair)->whole = has_passed && !doubt_holds(feed);
+    ((Resync *)repair)->whole = has_passed && !doubt_holds(source);
     return ((Resync *)repair)->whole;
 }
 
-static bool accept_snapshot(Resync *resync, Assurance assurance, Error *err)
+static bool accept_snapshot(Resync *resync, SnapshotHint hint, Error *err)
 {
     Repair *repair = &resync->repair;
-    Sighting *sighting = &resync->sighting;
-    Scout *scout = scout_new(service_config(repair->service), repair->source, &resync->search,
-                             &repair->service->stop, err);
-    bool ok = scout != NULL;
-    while (ok && (ok = scout_look(scout, assurance, sighting, err)) &&
-           sighting->prospect == PROSPECT_SETTLING)
+    SearchResult *found = &resync->found;
+    SnapshotFinder *finder = snapshot_finder_new(service_config(repair->service), repair->source,
+                                                 &resync->search, &repair->service->stop, err);
+    bool ok = finder != NULL;
+    while (ok && (ok = snapshot_finder_search(finder, hint, found, err)) &&
+           found->state == SEARCH_SETTLING)
         clock_sleep_ms(LOOK_INTERVAL_MS);
-    scout_free(scout);
-    if (ok && sighting->prospect != PROSPECT_FOUND) {
+    snapshot_finder_free(finder);
+    if (ok && found->state != SEARCH_FOUND) {
         error_fill(err, SQLSTATE_WRONG_STATE, "topic \"%s\" holds no such snapshot",
                    repair->source->topic);
-        error_detail(err, "%s", sighting->news);
+        error_detail(err, "%s", found->news);
         return false;
     }
     return ok && repair_run(repair, start_over, err) && repair_run(repair, await_whole, err);
@@ -166,7 +166,7 @@ static bool begin_wait(Resync *resync, const ResyncRequest *request, Error *err)
               repair_measure(repair, &resync->search.began, err) && repair_run(repair, ask, err) &&
               repair_await_saving(repair, err) && (!signal.topic || signal_send(&signal, err));
     if (ok && signal.notification_topic)
-        ok = signal_await_end(&signal, err) && accept_snapshot(resync, ASSURED_EITHER, err);
+        ok = signal_await_end(&signal, err) && accept_snapshot(resync, HINT_EITHER, err);
     else if (ok && request->wait)
         ok = repair_run(repair, await_whole, err);
     signal_free(&signal);
@@ -197,13 +197,13 @@ bool repair_resync(Service *service, const ResyncRequest *request, bool *whole, 
     else if (ok && (request->finished || request->empty))
         ok = repair_run(repair, copy_search, err) &&
              (resync.whole ||
-              accept_snapshot(&resync, request->empty ? ASSURED_EMPTY : ASSURED_FINISHED, err));
+              accept_snapshot(&resync, request->empty ? HINT_EMPTY : HINT_FINISHED, err));
     else if (ok)
         ok = begin_wait(&resync, request, err);
     ok = ok && repair_await_saving(repair, err);
     *whole = resync.whole;
     offsets_free(&resync.search.began);
-    offsets_free(&resync.sighting.from);
+    offsets_free(&resync.found.from);
     repair_end(repair);
     return ok;
 }

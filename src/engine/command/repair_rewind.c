@@ -9,10 +9,10 @@ typedef struct Rewind {
     Offsets from;
 } Rewind;
 
-static bool set_hold(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool set_hold(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)err;
-    feed->hold = ((Rewind *)repair)->hold;
+    source->hold = ((Rewind *)repair)->hold;
     graph->newsworthy = true;
     return true;
 }
@@ -31,9 +31,9 @@ bool repair_hold(Service *service, const char *source, Hold hold, Error *err)
     return ok;
 }
 
-static bool reopen(Errand *errand, Graph *graph, Error *err)
+static bool reopen(EngineCall *call, Graph *graph, Error *err)
 {
-    (void)errand, (void)err;
+    (void)call, (void)err;
     if (!mend_can_reopen(graph))
         return false;
     mend_reopen(graph);
@@ -42,15 +42,15 @@ static bool reopen(Errand *errand, Graph *graph, Error *err)
 
 bool repair_restart(Service *service, Error *err)
 {
-    return errand_run(service, &(Errand){ .step = reopen }, err);
+    return service_call(service, &(EngineCall){ .step = reopen }, err);
 }
 
-static bool start_over(Repair *repair, Graph *graph, Feed *feed, Error *err)
+static bool start_over(Repair *repair, Graph *graph, Source *source, Error *err)
 {
     (void)err;
-    if (!mend_can_reopen(graph) || feed->mend.restoring)
+    if (!mend_can_reopen(graph) || source->mend.restoring)
         return false;
-    mend_from_offsets(graph, feed, &((Rewind *)repair)->from);
+    mend_from_offsets(graph, source, &((Rewind *)repair)->from);
     return true;
 }
 

@@ -54,11 +54,11 @@ static Table *find_version(Graph *graph, Name name, uint64_t build_id)
     return NULL;
 }
 
-static Feed *find_feed(Graph *graph, Name name, uint64_t version)
+static Source *find_feed(Graph *graph, Name name, uint64_t version)
 {
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (name_equal(feed->source->name, name) && ledger_source_version(feed->source) == version)
-            return feed;
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        if (name_equal(source->def->name, name) && source_fingerprint_of(source->def) == version)
+            return source;
     }
     return NULL;
 }
@@ -75,8 +75,8 @@ static bool find_inputs(Graph *graph, const Legacy *legacy, TableOptions *option
         if (project_table_of(legacy->project, input.relation))
             input.table = find_version(graph, input.relation->name, *version++);
         else
-            input.feed = find_feed(graph, input.relation->name, *version++);
-        if (!input.table && !input.feed)
+            input.source = find_feed(graph, input.relation->name, *version++);
+        if (!input.table && !input.source)
             return false;
         *ARENA_PUSH(&graph->arena, options->inputs, options->input_count) = input;
     }

@@ -38,12 +38,12 @@ int64_t flow_clock_us(Flow *flow, bool advance)
 static bool can_recover(const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        const Feed *feed = table->feeds[i];
-        if (feed_is_stuck(feed) && !offsets_reach(&feed->offsets, &table->floors[i]))
+        const Source *source = table->sources[i];
+        if (source_is_stuck(source) && !offsets_reach(&source->offsets, &table->floors[i]))
             return false;
     }
     const Table *lacking = table_without_ids(table);
-    return !lacking || !attempts_refused(&lacking->allocating);
+    return !lacking || !retry_is_refused(&lacking->allocating);
 }
 
 static Table *next_to_recover(const Flow *flow)
@@ -62,8 +62,8 @@ static Table *next_to_recover(const Flow *flow)
 static bool settle_at_floors(Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (offsets_equal(&table->feeds[i]->offsets, &table->floors[i]))
-            mirror_settle(table->feeds[i]->mirror);
+        if (offsets_equal(&table->sources[i]->offsets, &table->floors[i]))
+            mirror_settle(table->sources[i]->mirror);
     }
     return table_settle(table, table->floor_clock_us);
 }
@@ -97,14 +97,14 @@ bool flow_steer(Flow *flow, int64_t now_ms, int64_t *until_ms)
         *until_ms = MIN(*until_ms, flow->stall_ms + LONGEST_HOLD_MS);
         return true;
     }
-    for (size_t i = 0; i < flow->feed_count; i++) {
-        Feed *feed = flow->feeds[i];
+    for (size_t i = 0; i < flow->source_count; i++) {
+        Source *source = flow->sources[i];
         if (stalled)
-            feed_pause(feed);
+            source_pause(source);
         else if (recovering)
-            feed_read(feed, table_floor(recovering, feed));
+            source_read(source, table_floor(recovering, source));
         else
-            feed_read(feed, flow->stop_at_end && !feed->census.chronicle ? &feed->end : NULL);
+            source_read(source, flow->stop_at_end && !source->counter.log ? &source->end : NULL);
     }
     return false;
 }

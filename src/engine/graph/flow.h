@@ -7,8 +7,8 @@
 #include "group.h"
 
 typedef struct Flow {
-    Feed **feeds;
-    size_t feed_count;
+    Source **sources;
+    size_t source_count;
     Table **tables; /* each after those that it reads */
     size_t table_count;
     bool stop_at_end;

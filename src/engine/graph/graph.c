@@ -30,10 +30,10 @@ static void connect_table(Graph *graph, const GraphOptions *options, size_t inde
         size_t place = place_of(project, spec->reads[n]);
         Input *input = ARENA_PUSH(arena, table.inputs, table.input_count);
         input->relation = spec->reads[n];
-        if (place < graph->feed_count)
-            input->feed = &graph->feeds[place];
+        if (place < graph->source_count)
+            input->source = &graph->sources[place];
         else
-            input->table = &graph->tables[place - graph->feed_count];
+            input->table = &graph->tables[place - graph->source_count];
     }
     table_connect(&graph->tables[index], &table, arena);
 }
@@ -47,7 +47,7 @@ Table *graph_table_at(const Graph *graph, size_t index)
 static bool reads_replaced_mirror(const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (table->feeds[i]->mend.replaced)
+        if (table->sources[i]->mend.replaced)
             return true;
     }
     return false;
@@ -60,23 +60,23 @@ static void open_tables(Graph *graph, const GraphOptions *options)
         connect_table(graph, options, i);
     for (size_t i = 0; i < graph->table_count; i++)
         table_place(&graph->tables[i], arena);
-    for (size_t i = 0; options->away && i < graph->table_count; i++)
-        graph->tables[i].is_away = options->away[graph->feed_count + i];
+    for (size_t i = 0; options->remote && i < graph->table_count; i++)
+        graph->tables[i].is_remote = options->remote[graph->source_count + i];
     if (options->heritage)
         succession_connect(graph, options);
-    for (size_t i = 0; options->away && i < graph->outgoing_count; i++)
-        graph->outgoing[i]->is_away =
-            !graph->outgoing[i]->successor || graph->outgoing[i]->successor->is_away;
+    for (size_t i = 0; options->remote && i < graph->outgoing_count; i++)
+        graph->outgoing[i]->is_remote =
+            !graph->outgoing[i]->successor || graph->outgoing[i]->successor->is_remote;
 
     size_t count = graph->table_count + graph->outgoing_count;
     const char **prefixes = ARENA_NEW(arena, const char *, count);
     for (size_t i = 0; i < count; i++) {
         if (reads_replaced_mirror(graph_table_at(graph, i)))
-            ledger_remove(options->store, graph_table_at(graph, i)->prefix);
+            state_remove(options->store, graph_table_at(graph, i)->prefix);
         table_open(graph_table_at(graph, i), arena);
         prefixes[i] = graph_table_at(graph, i)->prefix;
     }
-    ledger_keep_tables(options->store, prefixes, count);
+    state_keep_tables(options->store, prefixes, count);
     succession_retire(graph);
 }
 
@@ -122,27 +122,27 @@ static size_t *find_groups(Graph *graph, const Project *project)
 static void unite_lineage(Graph *graph, size_t *parents, const Table *predecessor, size_t place)
 {
     for (size_t i = 0; i < predecessor->target.source_count; i++)
-        unite(parents, place, (size_t)(predecessor->feeds[i] - graph->feeds));
+        unite(parents, place, (size_t)(predecessor->sources[i] - graph->sources));
     for (size_t i = 0; i < graph->table_count; i++) {
         const Table *table = &graph->tables[i];
         if (tables_contain(predecessor->lineage, predecessor->lineage_count, table) ||
             tables_contain(predecessor->lineage, predecessor->lineage_count, table->predecessor))
-            unite(parents, place, graph->feed_count + i);
+            unite(parents, place, graph->source_count + i);
     }
 }
 
 static Flow **make_flows(Graph *graph, const GraphOptions *options, size_t *groups)
 {
     const Project *project = options->project;
-    size_t count = graph->feed_count + graph->table_count;
+    size_t count = graph->source_count + graph->table_count;
     size_t *parents = new_partition(&graph->arena, count);
     for (size_t i = 0; i < graph->table_count; i++) {
         const Table *table = &graph->tables[i];
-        unite(parents, graph->feed_count + i, graph->feed_count + find_root(groups, i));
+        unite(parents, graph->source_count + i, graph->source_count + find_root(groups, i));
         for (size_t n = 0; n < table->input_count; n++)
-            unite(parents, graph->feed_count + i, place_of(project, table->inputs[n].relation));
+            unite(parents, graph->source_count + i, place_of(project, table->inputs[n].relation));
         if (table->predecessor)
-            unite_lineage(graph, parents, table->predecessor, graph->feed_count + i);
+            unite_lineage(graph, parents, table->predecessor, graph->source_count + i);
     }
 
     graph->flows = ARENA_NEW(&graph->arena, Flow, count);
@@ -164,41 +164,41 @@ void graph_open(Graph *graph, const GraphOptions *options)
     *graph = (Graph){ .project = project,
                       .store = options->store,
                       .url = options->url,
-                      .feed_count = project->source_count,
+                      .source_count = project->source_count,
                       .table_count = project->table_count };
     Arena *arena = &graph->arena;
-    graph->feeds = ARENA_NEW(arena, Feed, graph->feed_count);
+    graph->sources = ARENA_NEW(arena, Source, graph->source_count);
     graph->tables = ARENA_NEW(arena, Table, graph->table_count);
     graph->groups = ARENA_NEW(arena, Group, 2 * graph->table_count); /* with their interims */
     if (options->transaction_topic) {
-        graph->chronicle = ARENA_NEW(arena, Chronicle, 1);
-        chronicle_open(graph->chronicle, options->transaction_topic, options->reader,
-                       graph->feed_count);
+        graph->log = ARENA_NEW(arena, TransactionLog, 1);
+        transaction_log_open(graph->log, options->transaction_topic, options->reader,
+                             graph->source_count);
     }
-    for (size_t i = 0; i < graph->feed_count; i++) {
-        graph->feeds[i] = (Feed){ .source = &project->sources[i],
-                                  .index = i,
-                                  .store = options->store,
-                                  .reader = options->reader,
-                                  .is_away = options->away && options->away[i] };
+    for (size_t i = 0; i < graph->source_count; i++) {
+        graph->sources[i] = (Source){ .def = &project->sources[i],
+                                      .index = i,
+                                      .store = options->store,
+                                      .reader = options->reader,
+                                      .is_remote = options->remote && options->remote[i] };
         const char *collection = project->sources[i].collection;
         if (!collection || *collection)
-            graph->feeds[i].census = (Census){ .chronicle = graph->chronicle,
-                                               .source = i,
-                                               .tables.topic = project->sources[i].topic };
-        feed_open(&graph->feeds[i], arena);
+            graph->sources[i].counter = (TransactionCounter){
+                .log = graph->log, .source = i, .tables.topic = project->sources[i].topic
+            };
+        source_open(&graph->sources[i], arena);
     }
     open_tables(graph, options);
 
     size_t *groups = find_groups(graph, project);
     Group **group_of = ARENA_NEW(arena, Group *, graph->table_count);
     Flow **flow_of = make_flows(graph, options, groups);
-    for (size_t i = 0; i < graph->feed_count; i++) {
-        Flow *flow = graph->feeds[i].flow = flow_of[i];
-        *ARENA_PUSH(arena, flow->feeds, flow->feed_count) = &graph->feeds[i];
+    for (size_t i = 0; i < graph->source_count; i++) {
+        Flow *flow = graph->sources[i].flow = flow_of[i];
+        *ARENA_PUSH(arena, flow->sources, flow->source_count) = &graph->sources[i];
     }
     for (size_t i = 0; i < graph->table_count; i++) {
-        Flow *flow = flow_of[graph->feed_count + i];
+        Flow *flow = flow_of[graph->source_count + i];
         *ARENA_PUSH(arena, flow->tables, flow->table_count) = &graph->tables[i];
         Group **group = &group_of[find_root(groups, i)];
         if (!*group) {
@@ -216,10 +216,10 @@ void graph_close(Graph *graph)
         group_close(&graph->groups[i]);
     for (size_t i = 0; i < graph->table_count + graph->outgoing_count; i++)
         table_close(graph_table_at(graph, i));
-    for (size_t i = 0; i < graph->feed_count; i++)
-        feed_close(&graph->feeds[i]);
-    if (graph->chronicle)
-        chronicle_close(graph->chronicle);
+    for (size_t i = 0; i < graph->source_count; i++)
+        source_close(&graph->sources[i]);
+    if (graph->log)
+        transaction_log_close(graph->log);
     project_free(graph->next);
     arena_free(&graph->arena);
     *graph = (Graph){ 0 };
@@ -231,14 +231,14 @@ void graph_save(Graph *graph)
         table_save(&graph->tables[i]);
     for (size_t i = 0; i < graph->outgoing_count; i++)
         table_save(graph->outgoing[i]);
-    for (size_t i = 0; i < graph->feed_count; i++)
-        feed_save(&graph->feeds[i]);
+    for (size_t i = 0; i < graph->source_count; i++)
+        source_save(&graph->sources[i]);
 }
 
 static int64_t live_freshness_ms(const Table *table)
 {
     int64_t freshness_ms = table->spec->def.freshness_ms;
-    bool is_live = !table->whole && !table->is_away && !table_is_suspended(table);
+    bool is_live = !table->whole && !table->is_remote && !table_is_suspended(table);
     return freshness_ms && is_live ? freshness_ms : NEVER_MS;
 }
 
@@ -257,11 +257,11 @@ void graph_keep_pace(Graph *graph)
     }
 }
 
-Feed *graph_feed_at_prefix(Graph *graph, const char *prefix)
+Source *graph_source_at_prefix(Graph *graph, const char *prefix)
 {
-    for (size_t i = 0; i < graph->feed_count; i++) {
-        if (strcmp(graph->feeds[i].prefix, prefix) == 0)
-            return &graph->feeds[i];
+    for (size_t i = 0; i < graph->source_count; i++) {
+        if (strcmp(graph->sources[i].prefix, prefix) == 0)
+            return &graph->sources[i];
     }
     return NULL;
 }
@@ -273,16 +273,16 @@ static void *refuse_away(Name name, Error *err)
     return NULL;
 }
 
-Feed *graph_feed(Graph *graph, const char *name, Error *err)
+Source *graph_find_source(Graph *graph, const char *name, Error *err)
 {
-    const SourceDef *source = project_source(graph->project, name, err);
-    Feed *feed = source ? &graph->feeds[source - graph->project->sources] : NULL;
-    return feed && feed->is_away ? refuse_away(source->name, err) : feed;
+    const SourceDef *def = project_source(graph->project, name, err);
+    Source *source = def ? &graph->sources[def - graph->project->sources] : NULL;
+    return source && source->is_remote ? refuse_away(def->name, err) : source;
 }
 
-Table *graph_table(Graph *graph, const char *name, Error *err)
+Table *graph_find_table(Graph *graph, const char *name, Error *err)
 {
     const ProjectTable *spec = project_table(graph->project, name, err);
     Table *table = spec ? &graph->tables[spec - graph->project->tables] : NULL;
-    return table && table->is_away ? refuse_away(spec->def.name, err) : table;
+    return table && table->is_remote ? refuse_away(spec->def.name, err) : table;
 }

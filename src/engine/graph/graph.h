@@ -8,8 +8,8 @@ typedef struct Graph {
     const Project *project;
     Store *store;
     const char *url;
-    Feed *feeds; /* in the order of the project's sources... */
-    size_t feed_count;
+    Source *sources; /* in the order of the project's sources... */
+    size_t source_count;
     Table *tables; /* ...and of its tables */
     size_t table_count;
     /* Tables of earlier projects, which serve until their successors are built. */
@@ -19,7 +19,7 @@ typedef struct Graph {
     size_t group_count;
     Flow *flows;
     size_t flow_count;
-    Chronicle *chronicle; /* NULL without a transaction topic */
+    TransactionLog *log; /* NULL without a transaction topic */
 
     struct WorkerHealth *health; /* only in a worker */
 
@@ -30,7 +30,7 @@ typedef struct Graph {
     bool held;       /* no job may start */
     bool quiet;      /* no job is running */
     bool left_held;
-    struct Visit *visits;
+    struct AdhocQuery *visits;
     bool wants_boundary; /* one of them waits for all sources to stand between transactions */
     Project *next;       /* held; the worker is to go on with this one, `held` if `left_held` */
 } Graph;
@@ -42,7 +42,7 @@ typedef struct GraphOptions {
     Store *store;
     Reader *reader;
     const char *spool_dir;
-    const bool *away;              /* NULL, or as cluster_share gives it */
+    const bool *remote;            /* NULL, or as cluster_share gives it */
     const char *url;               /* of this worker, for reports; or NULL */
     const char *transaction_topic; /* or NULL */
     bool stop_at_end;
@@ -68,8 +68,8 @@ void graph_keep_pace(Graph *graph);
 Table *graph_table_at(const Graph *graph, size_t index);
 
 /* NULL if no source has its state there. */
-Feed *graph_feed_at_prefix(Graph *graph, const char *prefix);
+Source *graph_source_at_prefix(Graph *graph, const char *prefix);
 
 /* By the name that a user typed. The error suggests the nearest, or is SQLSTATE_ELSEWHERE. */
-Feed *graph_feed(Graph *graph, const char *name, Error *err);
-Table *graph_table(Graph *graph, const char *name, Error *err);
+Source *graph_find_source(Graph *graph, const char *name, Error *err);
+Table *graph_find_table(Graph *graph, const char *name, Error *err);

@@ -34,7 +34,7 @@ static bool is_ready(const Group *group)
 
 static bool has_open_refresh(const Group *group)
 {
-    return group->refreshing.in_flight || (group->sealed && !attempts_refused(&group->refreshing));
+    return group->refreshing.in_flight || (group->sealed && !retry_is_refused(&group->refreshing));
 }
 
 bool group_is_busy(const Group *group)
@@ -92,7 +92,7 @@ static bool awaits_ids(const Group *group)
 static int64_t own_due_ms(const Group *group, bool *needs_boundary)
 {
     const Group *other = group->interim ? group->interim : group->heir;
-    if (group->table_count == 0 || group->tables[0]->is_away || group->refreshing.in_flight ||
+    if (group->table_count == 0 || group->tables[0]->is_remote || group->refreshing.in_flight ||
         (other && has_open_refresh(other)))
         return NEVER_MS;
     if (has_open_refresh(group) || find_demand(group, true))
@@ -129,7 +129,7 @@ bool group_is_stalled(const Group *group)
 {
     for (size_t i = 0; group->stalled && i < group->table_count; i++) {
         const Table *lacking = table_without_ids(group->tables[i]);
-        if (lacking && attempts_refused(&lacking->allocating))
+        if (lacking && retry_is_refused(&lacking->allocating))
             return false;
     }
     return (group->stalled && is_ready(group) && members_due_ms(group) != NEVER_MS) ||
@@ -169,7 +169,7 @@ static void seal(Group *group, int64_t clock_us)
 /* The target may be refusing the very rows, so newer ones take their place. */
 static bool is_outdated(const Group *group)
 {
-    for (size_t i = 0; attempts_refused(&group->refreshing) && i < group->table_count; i++) {
+    for (size_t i = 0; retry_is_refused(&group->refreshing) && i < group->table_count; i++) {
         if (group->tables[i]->due_ms != NEVER_MS || group->tables[i]->demand.by)
             return true;
     }
@@ -244,7 +244,7 @@ Job *group_next_job(Group *group, int64_t now_ms)
 const Table *group_failed_query(const Group *group)
 {
     const Table *culprit = group->tables[group->culprit];
-    return attempts_refused(&group->refreshing) && culprit->spec->full ? culprit : NULL;
+    return retry_is_refused(&group->refreshing) && culprit->spec->full ? culprit : NULL;
 }
 
 static void end_interim(Group *group)
@@ -285,7 +285,7 @@ bool group_conclude(Group *group, int64_t now_ms, Error *err)
         error_move(err, refusal);
         return false;
     }
-    if (attempts_refused(&group->refreshing) && !error_is(refusal, SQLSTATE_DIVERGED))
+    if (retry_is_refused(&group->refreshing) && !error_is(refusal, SQLSTATE_DIVERGED))
         note_setback(group);
 
     if (ok && group->interim)

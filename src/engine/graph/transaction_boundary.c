@@ -30,73 +30,74 @@ void gate_free(Gate *gate)
 }
 
 /* A read that has been stopped or restarted brings them again. */
-static bool has_lines(const Feed *feed)
+static bool has_lines(const Source *source)
 {
-    return feed->gate.lines && feed->gate.epoch == feed->epoch;
+    return source->gate.lines && source->gate.epoch == source->epoch;
 }
 
-const Offsets *gate_received(const Feed *feed)
+const Offsets *gate_received(const Source *source)
 {
-    return has_lines(feed) ? &feed->gate.reached : &feed->offsets;
+    return has_lines(source) ? &source->gate.reached : &source->offsets;
 }
 
-static void let_through(Feed *feed, Line *line, size_t until)
+static void let_through(Source *source, Line *line, size_t until)
 {
-    if (has_lines(feed) && until > line->first)
-        feed_apply(feed, line->events + line->first, until - line->first, feed->gate.received_ms);
+    if (has_lines(source) && until > line->first)
+        source_apply(source, line->events + line->first, until - line->first,
+                     source->gate.received_ms);
     line->first = MAX(line->first, until);
 }
 
-static void release(Feed *feed)
+static void release(Source *source)
 {
-    Gate *gate = &feed->gate;
+    Gate *gate = &source->gate;
     for (size_t i = 0; i < gate->line_count; i++)
-        let_through(feed, &gate->lines[i], gate->lines[i].count);
-    if (has_lines(feed))
-        feed_arrive(feed, &gate->reached, &gate->witnesses, gate->received_ms);
+        let_through(source, &gate->lines[i], gate->lines[i].count);
+    if (has_lines(source))
+        source_arrive(source, &gate->reached, &gate->witnesses, gate->received_ms);
     drop_lines(gate);
 }
 
-static void enqueue(Feed *feed, const Event *event)
+static void enqueue(Source *source, const Event *event)
 {
-    Gate *gate = &feed->gate;
+    Gate *gate = &source->gate;
     Arena *arena = &gate->arena;
     Line *line = &gate->lines[event->partition];
     *ARENA_PUSH(arena, line->events, line->count) =
-        event_copy(arena, event, feed->source->schema.count);
+        event_copy(arena, event, source->def->schema.count);
     gate->size += sizeof *event + event->key.len + event->row.len + event->before.len;
 }
 
-bool gate_take(Feed *feed, const Batch *batch)
+bool gate_take(Source *source, const Batch *batch)
 {
-    Gate *gate = &feed->gate;
-    if (feed->census.chronicle)
-        chronicle_note_events(feed->census.chronicle, batch);
+    Gate *gate = &source->gate;
+    if (source->counter.log)
+        transaction_log_note_events(source->counter.log, batch);
     if (!gate->closed || error_is_set(&batch->error) || batch->unread_count ||
         gate->size > MOST_WAITING_BYTES) {
         if (gate->lines)
-            release(feed);
-        return batch->epoch != feed->epoch;
+            release(source);
+        return batch->epoch != source->epoch;
     }
-    if (!has_lines(feed)) {
+    if (!has_lines(source)) {
         drop_lines(gate);
-        gate->line_count = feed->partitions;
+        gate->line_count = source->partitions;
         gate->lines = ARENA_NEW(&gate->arena, Line, gate->line_count);
-        gate->epoch = feed->epoch;
+        gate->epoch = source->epoch;
         gate->received_ms = batch->received_ms;
     }
     for (size_t i = 0; i < batch->count; i++)
-        enqueue(feed, &batch->events[i]);
+        enqueue(source, &batch->events[i]);
     offsets_copy(&gate->reached, &batch->reached);
     witnesses_copy(&gate->witnesses, &batch->witnesses);
     return true;
 }
 
 /* Lets through the awaited transaction's events, and those at the front that are of none. */
-static void admit(Feed *feed, uint64_t identity)
+static void admit(Source *source, uint64_t identity)
 {
-    Gate *gate = &feed->gate;
-    for (Line *line = gate->lines; has_lines(feed) && line < gate->lines + gate->line_count;
+    Gate *gate = &source->gate;
+    for (Line *line = gate->lines; has_lines(source) && line < gate->lines + gate->line_count;
          line++) {
         size_t until = line->first;
         for (size_t i = gate->sought == identity ? MAX(line->searched, until) : until;
@@ -104,74 +105,75 @@ static void admit(Feed *feed, uint64_t identity)
             const Event *event = &line->events[i];
             if (event->transaction == identity || (i == until && !event->transaction)) {
                 until = i + 1;
-            } else if (!gate->searches && !census_ignores(&feed->census, event)) {
+            } else if (!gate->searches && !transaction_counter_ignores(&source->counter, event)) {
                 break;
             }
             line->searched = i + 1;
         }
-        let_through(feed, line, until);
+        let_through(source, line, until);
     }
     gate->sought = identity;
 }
 
-static bool takes_part(const Feed *feed)
+static bool takes_part(const Source *source)
 {
-    return feed->census.chronicle && feed->partitions && !feed_is_stuck(feed);
+    return source->counter.log && source->partitions && !source_is_stuck(source);
 }
 
 /* The last transaction that any of the flow's tables may have seen something of. */
 static uint64_t last_shown(const Flow *flow)
 {
     uint64_t last = 0;
-    for (size_t i = 0; i < flow->feed_count; i++) {
-        if (takes_part(flow->feeds[i]))
-            last = MAX(last, flow->feeds[i]->census.last);
+    for (size_t i = 0; i < flow->source_count; i++) {
+        if (takes_part(flow->sources[i]))
+            last = MAX(last, flow->sources[i]->counter.last);
     }
     return last;
 }
 
-static bool is_at(const Feed *feed, uint64_t last)
+static bool is_at(const Source *source, uint64_t last)
 {
-    const Census *census = &feed->census;
-    return census->stage == CENSUS_COUNTING && !census_has_open(census) && census->next > last &&
-           offsets_reach(&feed->offsets, &census->history);
+    const TransactionCounter *counter = &source->counter;
+    return counter->stage == COUNTER_COUNTING && !transaction_counter_has_open(counter) &&
+           counter->next > last && offsets_reach(&source->offsets, &counter->history);
 }
 
 /*
  * Mostly a transaction's events are at the front of the lines, so the rest is searched only if that
  * was not enough. Returns whether the census has moved.
  */
-static bool advance(Feed *feed, uint64_t last, int64_t now_ms)
+static bool advance(Source *source, uint64_t last, int64_t now_ms)
 {
-    Census *census = &feed->census;
-    Gate *gate = &feed->gate;
-    if (!offsets_reach(&feed->offsets, &census->history) && has_lines(feed))
-        release(feed);
-    const Transaction *next = chronicle_at(census->chronicle, census->next);
-    if (!has_lines(feed) || !next)
-        return census_step(census, now_ms, true);
-    if (is_at(feed, last))
+    TransactionCounter *counter = &source->counter;
+    Gate *gate = &source->gate;
+    if (!offsets_reach(&source->offsets, &counter->history) && has_lines(source))
+        release(source);
+    const Transaction *next = transaction_log_at(counter->log, counter->next);
+    if (!has_lines(source) || !next)
+        return transaction_counter_step(counter, now_ms, true);
+    if (is_at(source, last))
         return false;
     gate->searches = false;
-    admit(feed, next->identity);
-    if (census_step(census, now_ms, false))
+    admit(source, next->identity);
+    if (transaction_counter_step(counter, now_ms, false))
         return true;
     gate->searches = true;
-    admit(feed, next->identity);
-    return census_step(census, now_ms, true);
+    admit(source, next->identity);
+    return transaction_counter_step(counter, now_ms, true);
 }
 
 /* For how long the flow's topics and the connector are known to have been without its events. */
-static int64_t measure_quiet_ms(const Chronicle *chronicle, const Flow *flow, const Begun *begun)
+static int64_t measure_quiet_ms(const TransactionLog *log, const Flow *flow,
+                                const OpenTransaction *begun)
 {
-    int64_t until_ms = chronicle->settling.settled_ms;
-    if (chronicle->has_heartbeat)
-        until_ms = MIN(until_ms, chronicle->heartbeat_ms);
-    for (size_t i = 0; i < flow->feed_count; i++) {
-        const Census *census = &flow->feeds[i]->census;
-        if (takes_part(flow->feeds[i]))
-            until_ms =
-                MIN(until_ms, census->stage == CENSUS_COUNTING ? census->settling.settled_ms : 0);
+    int64_t until_ms = log->read_to_end.reached_ms;
+    if (log->has_heartbeat)
+        until_ms = MIN(until_ms, log->heartbeat_ms);
+    for (size_t i = 0; i < flow->source_count; i++) {
+        const TransactionCounter *counter = &flow->sources[i]->counter;
+        if (takes_part(flow->sources[i]))
+            until_ms = MIN(
+                until_ms, counter->stage == COUNTER_COUNTING ? counter->read_to_end.reached_ms : 0);
     }
     return until_ms - begun->active_ms;
 }
@@ -180,26 +182,28 @@ static int64_t measure_quiet_ms(const Chronicle *chronicle, const Flow *flow, co
 static bool lacks_events(const Graph *graph, uint64_t identity)
 {
     uint64_t events = 0, highest = 0;
-    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        Received received =
-            feed->census.chronicle ? census_received(&feed->census, identity) : (Received){ 0 };
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++) {
+        ReceivedEvents received = source->counter.log
+                                      ? transaction_counter_received(&source->counter, identity)
+                                      : (ReceivedEvents){ 0 };
         events += received.events;
         highest = MAX(highest, received.highest_total);
     }
-    return events < highest && !graph->chronicle->has_unread_tables;
+    return events < highest && !graph->log->has_unread_tables;
 }
 
 /* Lets all of the transaction's events through. Returns whether a table's numbers have no gap. */
 static bool admit_all(Flow *flow, uint64_t identity)
 {
     bool has_gap = false;
-    for (size_t i = 0; i < flow->feed_count; i++) {
-        Feed *feed = flow->feeds[i];
-        if (!takes_part(feed))
+    for (size_t i = 0; i < flow->source_count; i++) {
+        Source *source = flow->sources[i];
+        if (!takes_part(source))
             continue;
-        feed->gate.searches = true;
-        admit(feed, identity);
-        has_gap |= census_received(&feed->census, identity).has_gap;
+        source->gate.searches = true;
+        admit(source, identity);
+        has_gap |= transaction_counter_received(&source->counter, identity).has_gap;
     }
     return !has_gap;
 }
@@ -209,27 +213,28 @@ static bool admit_all(Flow *flow, uint64_t identity)
  * ones, and writes each without a pause. So one is taken to be whole once its events have stopped
  * coming, and their numbers show none to be missing.
  */
-static void steer_late_end(const Graph *graph, Flow *flow, const Begun *begun, int64_t now_ms)
+static void steer_late_end(const Graph *graph, Flow *flow, const OpenTransaction *begun,
+                           int64_t now_ms)
 {
-    const Chronicle *chronicle = graph->chronicle;
+    const TransactionLog *log = graph->log;
     bool is_awaited = false;
-    for (size_t i = 0; i < flow->feed_count; i++)
-        is_awaited |= takes_part(flow->feeds[i]) &&
-                      census_awaits_end(&flow->feeds[i]->census, begun->identity);
+    for (size_t i = 0; i < flow->source_count; i++)
+        is_awaited |= takes_part(flow->sources[i]) &&
+                      transaction_counter_awaits_end(&flow->sources[i]->counter, begun->identity);
     if (!is_awaited)
         return;
-    int64_t quiet_ms = measure_quiet_ms(chronicle, flow, begun);
+    int64_t quiet_ms = measure_quiet_ms(log, flow, begun);
     if (quiet_ms >= QUIET_MS && !admit_all(flow, begun->identity))
         return;
     bool is_whole = quiet_ms >= QUIET_WITH_GAP_MS ||
                     (quiet_ms >= QUIET_MS && !lacks_events(graph, begun->identity));
-    for (size_t i = 0; i < flow->feed_count; i++) {
-        Feed *feed = flow->feeds[i];
-        if (takes_part(feed) && is_whole)
-            census_presume_whole(&feed->census, begun);
+    for (size_t i = 0; i < flow->source_count; i++) {
+        Source *source = flow->sources[i];
+        if (takes_part(source) && is_whole)
+            transaction_counter_presume_whole(&source->counter, begun);
         /* This wait is not a fault, for as long as the connector is heard from. */
-        if (feed->census.next == chronicle->end && !feed->silence.silence_ms)
-            feed->census.moved_ms = now_ms;
+        if (source->counter.next == log->end && !source->silence.silence_ms)
+            source->counter.moved_ms = now_ms;
     }
 }
 
@@ -239,72 +244,73 @@ static void steer_flow(const Graph *graph, Flow *flow, int64_t wanted_ms, int64_
     bool has_ended = flow->stop_at_end;
     for (size_t i = 0; i < flow->table_count; i++)
         wanted_ms = MIN(wanted_ms, group_wanted_ms(flow->tables[i]->group));
-    for (size_t i = 0; i < flow->feed_count; i++)
-        has_ended &= feed_is_settled(flow->feeds[i]);
+    for (size_t i = 0; i < flow->source_count; i++)
+        has_ended &= source_is_settled(flow->sources[i]);
     if (wanted_ms > now_ms)
         *wake_ms = MIN(*wake_ms, wanted_ms);
 
-    for (size_t i = 0; i < flow->feed_count; i++) {
-        Feed *feed = flow->feeds[i];
-        feed->gate.closed =
-            takes_part(feed) && !feed->flow->recovering && (wanted_ms <= now_ms || has_ended);
-        if (!feed->gate.closed && feed->gate.lines)
-            release(feed);
-        settling_note(&feed->census.settling, gate_received(feed));
+    for (size_t i = 0; i < flow->source_count; i++) {
+        Source *source = flow->sources[i];
+        source->gate.closed =
+            takes_part(source) && !source->flow->recovering && (wanted_ms <= now_ms || has_ended);
+        if (!source->gate.closed && source->gate.lines)
+            release(source);
+        read_to_end_note_offsets(&source->counter.read_to_end, gate_received(source));
     }
-    for (size_t i = 0; i < graph->chronicle->begun_count; i++) {
-        if (graph->chronicle->begun[i].ends_late)
-            steer_late_end(graph, flow, &graph->chronicle->begun[i], now_ms);
+    for (size_t i = 0; i < graph->log->begun_count; i++) {
+        if (graph->log->begun[i].ends_late)
+            steer_late_end(graph, flow, &graph->log->begun[i], now_ms);
     }
     for (bool moved = true; moved;) {
         moved = false;
         uint64_t last = last_shown(flow);
-        for (size_t i = 0; i < flow->feed_count; i++) {
-            while (takes_part(flow->feeds[i]) && advance(flow->feeds[i], last, now_ms))
+        for (size_t i = 0; i < flow->source_count; i++) {
+            while (takes_part(flow->sources[i]) && advance(flow->sources[i], last, now_ms))
                 moved = true;
         }
     }
     uint64_t last = last_shown(flow);
-    for (size_t i = 0; i < flow->feed_count; i++) {
-        Feed *feed = flow->feeds[i];
+    for (size_t i = 0; i < flow->source_count; i++) {
+        Source *source = flow->sources[i];
         /* A long turn of the engine's own says nothing about the connector. */
-        bool was_busy = now_ms - feed->gate.steered_ms > PATIENCE_MS / 2;
-        if (!takes_part(feed) || is_at(feed, last) || !feed->gate.closed || was_busy)
-            feed->census.moved_ms = now_ms;
-        feed->gate.steered_ms = now_ms;
-        feed->gate.is_done = has_ended && takes_part(feed) && is_at(feed, last);
+        bool was_busy = now_ms - source->gate.steered_ms > PATIENCE_MS / 2;
+        if (!takes_part(source) || is_at(source, last) || !source->gate.closed || was_busy)
+            source->counter.moved_ms = now_ms;
+        source->gate.steered_ms = now_ms;
+        source->gate.is_done = has_ended && takes_part(source) && is_at(source, last);
     }
 }
 
 /* A feed that is stopped, or still reading its history, must not hold up the others for ever. */
 static void trim_chronicle(Graph *graph)
 {
-    Chronicle *chronicle = graph->chronicle;
-    uint64_t needed = chronicle->end;
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        Census *census = &feed->census;
-        if (!census->chronicle || census->stage == CENSUS_OUT)
+    TransactionLog *log = graph->log;
+    uint64_t needed = log->end;
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        TransactionCounter *counter = &source->counter;
+        if (!counter->log || counter->stage == COUNTER_OUT)
             continue;
-        bool is_absent = feed_is_stuck(feed) || !offsets_reach(&feed->offsets, &census->history);
-        if (is_absent && chronicle_is_full(chronicle) &&
-            census->next <= chronicle->first + CHRONICLE_LOOK_BACK)
-            census_leave(census);
+        bool is_absent =
+            source_is_stuck(source) || !offsets_reach(&source->offsets, &counter->history);
+        if (is_absent && transaction_log_is_full(log) &&
+            counter->next <= log->first + TRANSACTION_LOG_LOOK_BACK)
+            transaction_counter_leave(counter);
         else
-            needed = MIN(needed, census->next);
+            needed = MIN(needed, counter->next);
     }
-    chronicle_steer(chronicle, needed);
+    transaction_log_steer(log, needed);
 }
 
 void gates_steer(Graph *graph, int64_t now_ms, int64_t *wake_ms)
 {
-    if (!graph->chronicle)
+    if (!graph->log)
         return;
     if (graph->wants_boundary) {
-        Flow all = { .feeds = MEM_NEW(Feed *, graph->feed_count + 1) };
-        for (; all.feed_count < graph->feed_count; all.feed_count++)
-            all.feeds[all.feed_count] = &graph->feeds[all.feed_count];
+        Flow all = { .sources = MEM_NEW(Source *, graph->source_count + 1) };
+        for (; all.source_count < graph->source_count; all.source_count++)
+            all.sources[all.source_count] = &graph->sources[all.source_count];
         steer_flow(graph, &all, 0, now_ms, wake_ms);
-        free(all.feeds);
+        free(all.sources);
     }
     for (size_t i = 0; !graph->wants_boundary && i < graph->flow_count; i++)
         steer_flow(graph, &graph->flows[i], NEVER_MS, now_ms, wake_ms);
@@ -314,16 +320,17 @@ void gates_steer(Graph *graph, int64_t now_ms, int64_t *wake_ms)
 void gates_take_survey(Graph *graph, Survey *survey)
 {
     Offsets wanted = { 0 };
-    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        const Offsets *resume = &feed->census.resume;
-        for (size_t i = 0; feed->census.stage == CENSUS_RESUMING && i < resume->count; i++)
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++) {
+        const Offsets *resume = &source->counter.resume;
+        for (size_t i = 0; source->counter.stage == COUNTER_RESUMING && i < resume->count; i++)
             offsets_set(&wanted, i,
                         i < wanted.count ? MIN(wanted.next[i], resume->next[i]) : resume->next[i]);
     }
-    if (chronicle_take_survey(graph->chronicle, survey, &wanted)) {
-        for (size_t i = 0; i < graph->feed_count; i++) {
-            census_leave(&graph->feeds[i].census);
-            offsets_free(&graph->feeds[i].census.resume);
+    if (transaction_log_take_survey(graph->log, survey, &wanted)) {
+        for (size_t i = 0; i < graph->source_count; i++) {
+            transaction_counter_leave(&graph->sources[i].counter);
+            offsets_free(&graph->sources[i].counter.resume);
         }
     }
     offsets_free(&wanted);
@@ -334,20 +341,20 @@ bool gates_are_between(Table *const *tables, size_t count)
     uint64_t last = 0, next = UINT64_MAX;
     for (size_t t = 0; t < count; t++) {
         for (size_t i = 0; i < tables[t]->target.source_count; i++) {
-            const Feed *feed = tables[t]->feeds[i];
-            if (!feed->census.chronicle || feed->topic_state == TOPIC_MISSING)
+            const Source *source = tables[t]->sources[i];
+            if (!source->counter.log || source->topic_state == TOPIC_MISSING)
                 continue;
-            if (!is_at(feed, 0))
+            if (!is_at(source, 0))
                 return false;
-            last = MAX(last, feed->census.last);
-            next = MIN(next, feed->census.next);
+            last = MAX(last, source->counter.last);
+            next = MIN(next, source->counter.next);
         }
     }
     return next > last;
 }
 
-bool gate_is_stuck(const Feed *feed)
+bool gate_is_stuck(const Source *source)
 {
-    return feed->census.chronicle && feed->caught_up &&
-           feed->gate.steered_ms > feed->census.moved_ms + PATIENCE_MS;
+    return source->counter.log && source->caught_up &&
+           source->gate.steered_ms > source->counter.moved_ms + PATIENCE_MS;
 }

@@ -9,7 +9,7 @@
 
 #include "engine/transaction/transaction_counter.h"
 
-typedef struct Feed Feed;
+typedef struct Source Source;
 typedef struct Graph Graph;
 typedef struct Table Table;
 
@@ -40,10 +40,10 @@ typedef struct Gate {
 void gate_free(Gate *gate);
 
 /* Returns whether it has taken the batch. If not, all that was waiting has been applied. */
-bool gate_take(Feed *feed, const Batch *batch);
+bool gate_take(Source *source, const Batch *batch);
 
 /* How far the feed has read, counting what waits. */
-const Offsets *gate_received(const Feed *feed);
+const Offsets *gate_received(const Source *source);
 
 /* For what the reader and the surveyor bring of the transaction topic. */
 void gates_take_survey(Graph *graph, Survey *survey);
@@ -55,4 +55,4 @@ void gates_steer(Graph *graph, int64_t now_ms, int64_t *wake_ms);
 bool gates_are_between(Table *const *tables, size_t count);
 
 /* Whether the feed has long been waiting for the rest of a transaction. */
-bool gate_is_stuck(const Feed *feed);
+bool gate_is_stuck(const Source *source);

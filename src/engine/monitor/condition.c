@@ -14,53 +14,53 @@ static Condition unassigned(const char *state)
     return condition;
 }
 
-Condition source_condition(const Feed *feed)
+Condition source_condition(const Source *source)
 {
-    if (feed->is_away)
+    if (source->is_remote)
         return unassigned("waiting");
-    if (feed->hold)
+    if (source->hold)
         return (Condition){ .state = "paused" };
     Condition condition = { .state = "running" };
     const char *doubt;
-    if (feed->mend.restoring) {
+    if (source->mend.restoring) {
         condition.state = "waiting";
         error_copy(&condition.reason,
-                   error_is_set(&feed->outage) ? &feed->outage : &feed->mend.backup_news);
-    } else if (error_is_set(&feed->failure)) {
-        condition.state = feed->incomplete ? "incomplete" : "failed";
-        error_copy(&condition.reason, &feed->failure);
-        if (feed->bad.offset >= 0 && !feed->incomplete)
+                   error_is_set(&source->outage) ? &source->outage : &source->mend.backup_news);
+    } else if (error_is_set(&source->failure)) {
+        condition.state = source->incomplete ? "incomplete" : "failed";
+        error_copy(&condition.reason, &source->failure);
+        if (source->bad.offset >= 0 && !source->incomplete)
             error_hint(
                 &condition.reason, "%s Or pass over the event with freshet source skip %s %d:%lld.",
-                feed->failure.hint ? feed->failure.hint : "Correct the source's definition.",
-                feed->source->name.display, feed->bad.partition, (long long)feed->bad.offset);
-    } else if (error_is_set(&feed->outage) || feed->partitions == 0) {
+                source->failure.hint ? source->failure.hint : "Correct the source's definition.",
+                source->def->name.display, source->bad.partition, (long long)source->bad.offset);
+    } else if (error_is_set(&source->outage) || source->partitions == 0) {
         condition.state = "waiting";
-        error_copy(&condition.reason, &feed->outage);
-    } else if (error_is_set(&feed->holdup)) {
+        error_copy(&condition.reason, &source->outage);
+    } else if (error_is_set(&source->holdup)) {
         condition.state = "waiting";
-        error_copy(&condition.reason, &feed->holdup);
-    } else if (compaction_explain(feed, &condition.reason)) {
+        error_copy(&condition.reason, &source->holdup);
+    } else if (compaction_explain(source, &condition.reason)) {
         condition.state = "waiting";
-    } else if ((doubt = doubt_explain(feed, &condition.reason))) {
+    } else if ((doubt = doubt_explain(source, &condition.reason))) {
         condition.state = doubt;
-    } else if (chronicle_denial(feed->census.chronicle)) {
+    } else if (transaction_log_denial(source->counter.log)) {
         condition.state = "waiting";
-        error_copy(&condition.reason, chronicle_denial(feed->census.chronicle));
-    } else if (feed->silence.silence_ms) {
+        error_copy(&condition.reason, transaction_log_denial(source->counter.log));
+    } else if (source->silence.silence_ms) {
         condition.state = "silent";
         error_fill(&condition.reason, SQLSTATE_WRONG_STATE,
                    "the connector has sent %s for longer than kafka.max_silence",
-                   feed->silence.ever ? "neither an event nor a heartbeat"
-                                      : "no event, and no heartbeat at all,");
+                   source->silence.ever ? "neither an event nor a heartbeat"
+                                        : "no event, and no heartbeat at all,");
         error_hint(&condition.reason,
                    "See that it runs, and that it has heartbeat.interval.ms set.");
-    } else if (gate_is_stuck(feed)) {
+    } else if (gate_is_stuck(source)) {
         condition.state = "waiting";
-        census_explain(&feed->census, feed->source, &condition.reason);
-    } else if (feed->lacking_ms && feed->caught_up &&
-               clock_steady_ms() > feed->lacking_ms + LACKING_MS) {
-        condition.state = mirror_check(feed->mirror, &condition.reason) ? "running" : "waiting";
+        transaction_counter_explain(&source->counter, source->def, &condition.reason);
+    } else if (source->lacking_ms && source->caught_up &&
+               clock_steady_ms() > source->lacking_ms + LACKING_MS) {
+        condition.state = mirror_check(source->mirror, &condition.reason) ? "running" : "waiting";
     }
     return condition;
 }
@@ -77,12 +77,12 @@ static bool blame(const Table *table, const Table *culprit, Error *reason)
 static bool find_obstacle(const Table *table, const Table *member, Error *reason)
 {
     for (size_t i = 0; i < member->target.source_count; i++) {
-        Condition source = source_condition(member->feeds[i]);
-        if (member->feeds[i]->hold)
-            error_fill(&source.reason, SQLSTATE_WRONG_STATE, "it is paused");
-        if (error_is_set(&source.reason)) {
-            error_move(reason, &source.reason);
-            error_context(reason, "source \"%s\"", member->feeds[i]->source->name.display);
+        Condition condition = source_condition(member->sources[i]);
+        if (member->sources[i]->hold)
+            error_fill(&condition.reason, SQLSTATE_WRONG_STATE, "it is paused");
+        if (error_is_set(&condition.reason)) {
+            error_move(reason, &condition.reason);
+            error_context(reason, "source \"%s\"", member->sources[i]->def->name.display);
             return true;
         }
     }
@@ -122,10 +122,10 @@ bool table_is_blocked(const Table *table, Error *reason)
 static bool has_skipped_events(const Table *table, Error *reason)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        const Feed *feed = table->feeds[i];
-        if (rejects_standing(&feed->rejects) == 0)
+        const Source *source = table->sources[i];
+        if (rejected_events_count(&source->rejects) == 0)
             continue;
-        const char *name = feed->source->name.display;
+        const char *name = source->def->name.display;
         error_fill(reason, SQLSTATE_DATA_EXCEPTION,
                    "source \"%s\" has skipped events, which freshet.errors lists", name);
         error_hint(reason,
@@ -150,10 +150,10 @@ static bool reads_degraded_table(const Table *table, Error *reason)
 
 Condition table_condition(const Table *table)
 {
-    if (table->is_away)
+    if (table->is_remote)
         return unassigned("blocked");
     Condition condition = { .state = table->whole && !table->unpopulated ? "building" : "running" };
-    if (table_is_suspended(table) && !attempts_refused(&table->group->refreshing) &&
+    if (table_is_suspended(table) && !retry_is_refused(&table->group->refreshing) &&
         !table_failing(table)) {
         condition.state = "paused";
     } else if (table_is_blocked(table, &condition.reason)) {

@@ -8,7 +8,7 @@ typedef struct Condition {
     Error reason; /* set if it is unwell; the caller clears it */
 } Condition;
 
-Condition source_condition(const Feed *feed);
+Condition source_condition(const Source *source);
 Condition table_condition(const Table *table);
 
 /* Whether it is blocked or has failed, for whatever reason. */

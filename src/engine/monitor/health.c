@@ -55,11 +55,12 @@ static void explain_target(const Graph *graph, Error *reason)
 
 static void find_failing_backup(const Graph *graph, Error *reason)
 {
-    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (!feed->is_away && feed->mend.in_backup && !feed->mend.restoring &&
-            error_is_set(&feed->mend.backup_news)) {
-            error_copy(reason, &feed->mend.backup_news);
-            error_context(reason, "cannot back up source \"%s\"", feed->source->name.display);
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++) {
+        if (!source->is_remote && source->mend.in_backup && !source->mend.restoring &&
+            error_is_set(&source->mend.backup_news)) {
+            error_copy(reason, &source->mend.backup_news);
+            error_context(reason, "cannot back up source \"%s\"", source->def->name.display);
             return;
         }
     }
@@ -83,31 +84,32 @@ void worker_health(const Graph *graph, Error *reason)
 }
 
 /* Whether Kafka has said nothing about the topic for too long, not even that it is missing. */
-static bool find_unsurveyed(const Feed *feed, Error *reason)
+static bool find_unsurveyed(const Source *source, Error *reason)
 {
-    const SourceLag *lag = &feed->meter.lag;
-    if (lag->is_end_known || lag_since_ms(lag_source_behind_ms(feed)) <= HEALTH_GRACE_MS ||
+    const SourceLag *lag = &source->meter.lag;
+    if (lag->is_end_known || lag_since_ms(lag_source_behind_ms(source)) <= HEALTH_GRACE_MS ||
         (lag->is_surveyed && lag_since_ms(lag->asked_ms) <= HEALTH_GRACE_MS))
         return false;
     error_fill(reason, SQLSTATE_CONNECTION_FAILURE, "Kafka has not said where topic \"%s\" ends",
-               feed->source->topic);
+               source->def->topic);
     error_hint(reason, "If this lasts, see that the brokers can be reached.");
     return true;
 }
 
-Condition source_health(const Feed *feed)
+Condition source_health(const Source *source)
 {
-    Condition condition = source_condition(feed);
-    if (!error_is_set(&condition.reason) && !feed->hold && find_unsurveyed(feed, &condition.reason))
+    Condition condition = source_condition(source);
+    if (!error_is_set(&condition.reason) && !source->hold &&
+        find_unsurveyed(source, &condition.reason))
         condition.state = "waiting";
     return condition;
 }
 
-bool source_needs_help(const Feed *feed)
+bool source_needs_help(const Source *source)
 {
-    Condition condition = source_condition(feed);
+    Condition condition = source_condition(source);
     error_clear(&condition.reason);
-    return (error_is_set(&feed->failure) && !feed->mend.restoring) ||
+    return (error_is_set(&source->failure) && !source->mend.restoring) ||
            strcmp(condition.state, "doubtful") == 0;
 }
 
@@ -115,7 +117,7 @@ bool source_needs_help(const Feed *feed)
 static int64_t promised_ms(const Table *table)
 {
     const TableLag *lag = &table->meter.lag;
-    if (table->is_away || lag->is_current || table_is_suspended(table) || table_is_dormant(table))
+    if (table->is_remote || lag->is_current || table_is_suspended(table) || table_is_dormant(table))
         return NEVER_MS;
     int64_t behind_ms = MAX(lag->current_ms, lag->resumed_ms);
     if (table->outdated)
@@ -133,12 +135,12 @@ bool table_is_late(const Table *table)
     return lag_since_ms(promised_ms(serving)) > allowed_ms;
 }
 
-static const Feed *slowest_source(const Table *table)
+static const Source *slowest_source(const Table *table)
 {
-    const Feed *slowest = NULL;
+    const Source *slowest = NULL;
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (!slowest || lag_source_behind_ms(table->feeds[i]) < lag_source_behind_ms(slowest))
-            slowest = table->feeds[i];
+        if (!slowest || lag_source_behind_ms(table->sources[i]) < lag_source_behind_ms(slowest))
+            slowest = table->sources[i];
     }
     return slowest;
 }
@@ -154,7 +156,7 @@ static void explain_lateness(const Table *table, Error *reason)
                                    : "a table that reads it has been refreshed without it");
     if (lag_since_ms(lag_sources_behind_ms(table)) > HEALTH_GRACE_MS) {
         error_detail(reason, "Source \"%s\" has a backlog.",
-                     slowest_source(table)->source->name.display);
+                     slowest_source(table)->def->name.display);
         error_hint(reason, "Wait while its unread events become fewer. If they do not, read the "
                            "worker's log, or give it less to do.");
     } else if (group_is_busy(table->group)) {
@@ -173,8 +175,8 @@ static void explain_lateness(const Table *table, Error *reason)
 static bool find_unsurveyed_source(const Table *table, Error *reason)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (find_unsurveyed(table->feeds[i], reason)) {
-            error_context(reason, "source \"%s\"", table->feeds[i]->source->name.display);
+        if (find_unsurveyed(table->sources[i], reason)) {
+            error_context(reason, "source \"%s\"", table->sources[i]->def->name.display);
             return true;
         }
     }
@@ -210,8 +212,9 @@ bool health_is_pending(const Graph *graph)
 {
     if (clock_steady_ms() > graph->health->started_ms + STARTING_MS)
         return false;
-    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (!feed->is_away && !feed->meter.lag.is_surveyed && !error_is_set(&feed->outage))
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++) {
+        if (!source->is_remote && !source->meter.lag.is_surveyed && !error_is_set(&source->outage))
             return true;
     }
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {

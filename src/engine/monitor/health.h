@@ -33,14 +33,14 @@ bool health_target_is_away(const Graph *graph);
 
 /* `reason` is set if the worker itself is unwell. */
 void worker_health(const Graph *graph, Error *reason);
-Condition source_health(const Feed *feed);
+Condition source_health(const Source *source);
 Condition table_health(const Graph *graph, const Table *table);
 
 /* Whatever else is wrong with it. */
 bool table_is_late(const Table *table);
 
 /* Whether the source will get no further until someone acts. */
-bool source_needs_help(const Feed *feed);
+bool source_needs_help(const Source *source);
 
 /*
  * Whether the worker has only just started, and is about to learn more: Kafka has yet to answer, or

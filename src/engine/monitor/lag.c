@@ -46,58 +46,58 @@ void lag_note_survey(SourceLag *lag, const Survey *survey)
 }
 
 /* Whether reading to the topic's end is all that the mirror needs to be right. */
-static bool is_following(const Feed *feed)
+static bool is_following(const Source *source)
 {
-    return !error_is_set(&feed->outage) && !error_is_set(&feed->failure) &&
-           !feed->silence.silence_ms && !mend_holds(&feed->mend);
+    return !error_is_set(&source->outage) && !error_is_set(&source->failure) &&
+           !source->silence.silence_ms && !mend_holds(&source->mend);
 }
 
-static void reach_survey(Feed *feed, int64_t asked_ms)
+static void reach_survey(Source *source, int64_t asked_ms)
 {
-    SourceLag *lag = &feed->meter.lag;
-    if (is_following(feed)) {
+    SourceLag *lag = &source->meter.lag;
+    if (is_following(source)) {
         lag->current_ms = MAX(lag->current_ms, asked_ms);
         lag->is_new = false;
     }
     lag->has_backlog = false;
 }
 
-static void follow_surveys(Feed *feed)
+static void follow_surveys(Source *source)
 {
-    SourceLag *lag = &feed->meter.lag;
-    if (offsets_reach(&feed->offsets, &feed->surveyed_end)) {
-        reach_survey(feed, lag->asked_ms);
+    SourceLag *lag = &source->meter.lag;
+    if (offsets_reach(&source->offsets, &source->surveyed_end)) {
+        reach_survey(source, lag->asked_ms);
         return;
     }
     if (lag->has_backlog && lag->awaited_end.count == 0) /* the graph has been opened again */
-        offsets_copy(&lag->awaited_end, &feed->surveyed_end);
-    if (lag->has_backlog && offsets_reach(&feed->offsets, &lag->awaited_end))
-        reach_survey(feed, lag->awaited_ms);
+        offsets_copy(&lag->awaited_end, &source->surveyed_end);
+    if (lag->has_backlog && offsets_reach(&source->offsets, &lag->awaited_end))
+        reach_survey(source, lag->awaited_ms);
     if (!lag->has_backlog) {
         lag->has_backlog = true;
         lag->awaited_ms = lag->asked_ms;
-        offsets_copy(&lag->awaited_end, &feed->surveyed_end);
+        offsets_copy(&lag->awaited_end, &source->surveyed_end);
     }
 }
 
-static void update_source(Feed *feed, int64_t now_ms)
+static void update_source(Source *source, int64_t now_ms)
 {
-    SourceLag *lag = &feed->meter.lag;
-    if (feed->surveyed_end.count > 0)
-        follow_surveys(feed);
+    SourceLag *lag = &source->meter.lag;
+    if (source->surveyed_end.count > 0)
+        follow_surveys(source);
     lag->is_end_known =
-        lag->is_surveyed && now_ms < lag->asked_ms + SURVEY_VALID_MS && is_following(feed);
+        lag->is_surveyed && now_ms < lag->asked_ms + SURVEY_VALID_MS && is_following(source);
     lag->is_current = lag->is_end_known && !lag->has_backlog;
 }
 
-int64_t lag_source_behind_ms(const Feed *feed)
+int64_t lag_source_behind_ms(const Source *source)
 {
-    const SourceLag *lag = &feed->meter.lag;
+    const SourceLag *lag = &source->meter.lag;
     if (lag->is_current)
         return NEVER_MS;
-    if (!lag->has_backlog || !feed->kafka_time_ms)
+    if (!lag->has_backlog || !source->kafka_time_ms)
         return lag->current_ms;
-    int64_t age_ms = clock_wall_ms() - feed->kafka_time_ms;
+    int64_t age_ms = clock_wall_ms() - source->kafka_time_ms;
     int64_t read_ms = MIN(clock_steady_ms() - age_ms, lag->awaited_ms);
     return lag->is_new ? read_ms : MAX(read_ms, lag->current_ms);
 }
@@ -106,7 +106,7 @@ int64_t lag_sources_behind_ms(const Table *table)
 {
     int64_t behind_ms = NEVER_MS;
     for (size_t i = 0; i < table->target.source_count; i++) {
-        int64_t source_ms = lag_source_behind_ms(table->feeds[i]);
+        int64_t source_ms = lag_source_behind_ms(table->sources[i]);
         behind_ms = MIN(behind_ms, source_ms);
     }
     return behind_ms;
@@ -155,7 +155,7 @@ static bool has_published_all_read(const Table *table)
     if (!table->recovering)
         return !table_is_behind(table);
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (!offsets_reach(&table->floors[i], &table->feeds[i]->offsets))
+        if (!offsets_reach(&table->floors[i], &table->sources[i]->offsets))
             return false;
     }
     return true;
@@ -164,10 +164,10 @@ static bool has_published_all_read(const Table *table)
 /* After a crash the target can be at a topic's end while the mirror is still on its way there. */
 static bool has_published_to_end(const Table *table, size_t index)
 {
-    const Feed *feed = table->feeds[index];
-    const SourceLag *source = &feed->meter.lag;
-    return source->is_current || (source->is_end_known && feed->surveyed_end.count > 0 &&
-                                  offsets_reach(&table->floors[index], &feed->surveyed_end));
+    const Source *source = table->sources[index];
+    const SourceLag *source_lag = &source->meter.lag;
+    return source_lag->is_current || (source_lag->is_end_known && source->surveyed_end.count > 0 &&
+                                      offsets_reach(&table->floors[index], &source->surveyed_end));
 }
 
 /* For a table that has published all that was read. */
@@ -177,9 +177,9 @@ static void follow_sources(Table *table, int64_t now_ms)
     int64_t proved_ms = now_ms;
     lag->is_current = true;
     for (size_t i = 0; i < table->target.source_count; i++) {
-        const Feed *feed = table->feeds[i];
+        const Source *source = table->sources[i];
         bool is_at_end = has_published_to_end(table, i);
-        int64_t source_ms = is_at_end ? feed->meter.lag.asked_ms : lag_source_behind_ms(feed);
+        int64_t source_ms = is_at_end ? source->meter.lag.asked_ms : lag_source_behind_ms(source);
         proved_ms = MIN(proved_ms, source_ms);
         lag->is_current &= is_at_end;
     }
@@ -209,13 +209,13 @@ static void update_table(Table *table, bool target_is_away, int64_t now_ms)
 
 void lag_update(Graph *graph, bool target_is_away, int64_t now_ms)
 {
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (!feed->is_away)
-            update_source(feed, now_ms);
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        if (!source->is_remote)
+            update_source(source, now_ms);
     }
     for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++) {
         Table *table = graph_table_at(graph, i);
-        if (!table->is_away)
+        if (!table->is_remote)
             update_table(table, target_is_away, now_ms);
     }
 }

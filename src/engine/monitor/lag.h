@@ -8,7 +8,7 @@
 
 #include "freshet/kafka/survey.h"
 
-struct Feed;
+struct Source;
 struct Graph;
 struct Table;
 
@@ -56,7 +56,7 @@ void lag_note_refresh(TableLag *lag);
 void lag_update(struct Graph *graph, bool target_is_away, int64_t now_ms);
 
 /* When the lag began; NEVER_MS if there is none. */
-int64_t lag_source_behind_ms(const struct Feed *feed);
+int64_t lag_source_behind_ms(const struct Source *source);
 int64_t lag_table_behind_ms(const struct Table *table);
 
 /* The same for the table's source that is furthest behind. */

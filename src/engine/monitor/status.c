@@ -11,7 +11,7 @@ enum { LISTED_FAILURES = 100 };
 
 /* A source or a table. */
 typedef struct Subject {
-    const Feed *feed;
+    const Source *source;
     Table *table;
     uint64_t logged; /* hashes of what was last said of it */
     uint64_t reported;
@@ -30,12 +30,12 @@ Status *status_new(Graph *graph)
 {
     Status *status = MEM_NEW(Status, 1);
     status->graph = graph;
-    for (size_t i = 0; i < graph->feed_count; i++) {
-        if (!graph->feeds[i].is_away)
-            *MEM_PUSH(status->subjects, status->count) = (Subject){ .feed = &graph->feeds[i] };
+    for (size_t i = 0; i < graph->source_count; i++) {
+        if (!graph->sources[i].is_remote)
+            *MEM_PUSH(status->subjects, status->count) = (Subject){ .source = &graph->sources[i] };
     }
     for (size_t i = 0; i < graph->table_count; i++) {
-        if (!graph->tables[i].is_away)
+        if (!graph->tables[i].is_remote)
             *MEM_PUSH(status->subjects, status->count) = (Subject){ .table = &graph->tables[i] };
     }
     return status;
@@ -52,13 +52,13 @@ void status_free(Status *status)
 
 static Condition condition_of(const Subject *subject)
 {
-    return subject->table ? table_condition(subject->table) : source_condition(subject->feed);
+    return subject->table ? table_condition(subject->table) : source_condition(subject->source);
 }
 
 static Condition health_of(const Status *status, const Subject *subject)
 {
     return subject->table ? table_health(status->graph, subject->table)
-                          : source_health(subject->feed);
+                          : source_health(subject->source);
 }
 
 static const char *kind_of(const Subject *subject)
@@ -69,7 +69,7 @@ static const char *kind_of(const Subject *subject)
 static const char *name_of(const Subject *subject)
 {
     return subject->table ? subject->table->spec->def.name.display
-                          : subject->feed->source->name.display;
+                          : subject->source->def->name.display;
 }
 
 static bool is_hidden(const Subject *subject)
@@ -84,16 +84,16 @@ static uint64_t mix(uint64_t hash, const char *text)
 
 static void log_target(Status *status)
 {
-    bool is_away = health_target_is_away(status->graph);
-    if (is_away && !status->target_away) {
+    bool is_remote = health_target_is_away(status->graph);
+    if (is_remote && !status->target_away) {
         Error reason = { 0 };
         worker_health(status->graph, &reason);
         log_error(LOG_WARNING, &reason, "retrying");
         error_clear(&reason);
-    } else if (!is_away && status->target_away) {
+    } else if (!is_remote && status->target_away) {
         log_write(LOG_INFO, "the target is back");
     }
-    status->target_away = is_away;
+    status->target_away = is_remote;
 }
 
 /* A worker that has only just started is not yet called unwell for the time when it did not run. */
@@ -151,22 +151,23 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
     Report *report = &status->report;
     Arena *arena = &status->arena;
     Table *table = subject->table;
-    int64_t behind_ms = table ? lag_table_behind_ms(table) : lag_source_behind_ms(subject->feed);
+    int64_t behind_ms = table ? lag_table_behind_ms(table) : lag_source_behind_ms(subject->source);
     uint64_t hash = mix_lag(mix(mix(0, state), reason), behind_ms);
     if (!table) {
-        const Feed *feed = subject->feed;
+        const Source *source = subject->source;
         SourceReport *entry = ARENA_PUSH(arena, report->sources, report->source_count);
-        *entry = (SourceReport){ .source = feed->source,
-                                 .is_bootstrapped = feed->mend.is_bootstrapped,
-                                 .state = state,
-                                 .reason = reason,
-                                 .behind_ms = behind_ms,
-                                 .drift = feed->drift ? arena_strdup(arena, feed->drift) : NULL };
-        hash = mix(mix(hash, feed->drift), entry->is_bootstrapped ? "bootstrapped" : NULL);
-        entry->changed = note_reported(subject, hash + rejects_standing(&feed->rejects));
+        *entry =
+            (SourceReport){ .source = source->def,
+                            .is_bootstrapped = source->mend.is_bootstrapped,
+                            .state = state,
+                            .reason = reason,
+                            .behind_ms = behind_ms,
+                            .drift = source->drift ? arena_strdup(arena, source->drift) : NULL };
+        hash = mix(mix(hash, source->drift), entry->is_bootstrapped ? "bootstrapped" : NULL);
+        entry->changed = note_reported(subject, hash + rejected_events_count(&source->rejects));
         if (entry->changed)
             entry->reject_count =
-                rejects_latest(&feed->rejects, REJECTS_LISTED, arena, &entry->rejects);
+                rejected_events_latest(&source->rejects, REJECTS_LISTED, arena, &entry->rejects);
         return;
     }
     TableReport *entry = ARENA_PUSH(arena, report->tables, report->table_count);
@@ -256,7 +257,7 @@ bool status_check(Status *status, Error *err)
         bool done = subject->table ? is_hidden(subject) || is_left_alone(subject->table) ||
                                          !(table_is_behind(subject->table) ||
                                            group_failed_query(subject->table->group))
-                                   : subject->feed->caught_up;
+                                   : subject->source->caught_up;
         if (!done && error_is_set(&now.reason)) {
             error_move(err, &now.reason);
             error_context(err, "%s \"%s\" is %s", kind_of(subject), name_of(subject), now.state);

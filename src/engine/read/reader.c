@@ -22,7 +22,7 @@ typedef struct Order {
     Witnesses witnesses;
 } Order;
 
-typedef struct Feed {
+typedef struct TopicFetch {
     const SourceDef *source;
     Consumer *consumer;
     Decoder *decoder; /* NULL for the transaction topic */
@@ -30,14 +30,14 @@ typedef struct Feed {
     uint64_t epoch;
     Fetched held; /* the messages from one whose schema is awaited; none if `count` is 0 */
     Error outage; /* of the registry, or a denial by Kafka, as last reported */
-} Feed;
+} TopicFetch;
 
 struct Reader {
     Consumer **consumers;
     size_t consumer_count;
     Registry *registry;
-    Feed *feeds;
-    size_t feed_count;
+    TopicFetch *topics;
+    size_t topic_count;
     const SourceDef *sources;
     size_t source_count;
     SourceDef transactions; /* only a topic */
@@ -56,14 +56,14 @@ void reader_blame(Error *err, const SourceDef *source, int32_t partition, int64_
                   (long long)offset);
 }
 
-static void stop_feed(Feed *feed)
+static void stop_feed(TopicFetch *topic)
 {
-    if (feed->fetch)
-        fetch_stop(feed->fetch);
-    feed->fetch = NULL;
-    feed->held.count = 0;
-    error_clear(&feed->held.error);
-    error_clear(&feed->outage);
+    if (topic->fetch)
+        fetch_stop(topic->fetch);
+    topic->fetch = NULL;
+    topic->held.count = 0;
+    error_clear(&topic->held.error);
+    error_clear(&topic->outage);
 }
 
 static void order_free(Order *order)
@@ -77,12 +77,12 @@ static void order_free(Order *order)
 static void obey_orders(Reader *reader)
 {
     for (Order *order; (order = queue_pop(&reader->orders)); order_free(order)) {
-        Feed *feed = &reader->feeds[order->source];
-        stop_feed(feed);
-        feed->epoch = order->epoch;
+        TopicFetch *topic = &reader->topics[order->source];
+        stop_feed(topic);
+        topic->epoch = order->epoch;
         if (!order->stop)
-            feed->fetch = fetch_start(feed->consumer, feed->source->topic, &order->from,
-                                      order->bounded ? &order->until : NULL, &order->witnesses);
+            topic->fetch = fetch_start(topic->consumer, topic->source->topic, &order->from,
+                                       order->bounded ? &order->until : NULL, &order->witnesses);
     }
 }
 
@@ -95,12 +95,12 @@ static void prefetch(const Message *message)
         __builtin_prefetch(message->value.data + at);
 }
 
-static bool decode_event(Feed *feed, const Message *message, Batch *batch)
+static bool decode_event(TopicFetch *topic, const Message *message, Batch *batch)
 {
     Event *event = &batch->events[batch->count];
-    if (decoder_decode(feed->decoder, message, &batch->arena, event, &batch->error))
+    if (decoder_decode(topic->decoder, message, &batch->arena, event, &batch->error))
         return true;
-    if (!feed->source->tolerates_errors || registry_is_awaited(&batch->error))
+    if (!topic->source->tolerates_errors || registry_is_awaited(&batch->error))
         return false;
     *event = (Event){ .partition = message->partition, .offset = message->offset };
     *ARENA_PUSH(&batch->arena, batch->unread, batch->unread_count) =
@@ -124,10 +124,10 @@ static bool decode_bracket(const Reader *reader, const Message *message, Batch *
     return true;
 }
 
-static void decode(const Reader *reader, Feed *feed, Fetched *fetched, Batch *batch)
+static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Batch *batch)
 {
     arena_reset(&batch->arena);
-    batch->epoch = feed->epoch;
+    batch->epoch = topic->epoch;
     batch->received_ms = clock_steady_ms();
     batch->kafka_time_ms = fetched->time_ms;
     offsets_copy(&batch->reached, fetched->reached);
@@ -137,17 +137,17 @@ static void decode(const Reader *reader, Feed *feed, Fetched *fetched, Batch *ba
     batch->bad_offset = -1;
     batch->unread = NULL;
     batch->unread_count = 0;
-    batch->brackets = feed->decoder ? NULL : ARENA_NEW(&batch->arena, Bracket, fetched->count);
+    batch->brackets = topic->decoder ? NULL : ARENA_NEW(&batch->arena, Bracket, fetched->count);
     for (batch->count = 0; batch->count < fetched->count; batch->count++) {
         const Message *message = &fetched->messages[batch->count];
         if (batch->count + 2 < fetched->count)
             prefetch(message + 2);
-        if (!(feed->decoder ? decode_event(feed, message, batch)
-                            : decode_bracket(reader, message, batch))) {
+        if (!(topic->decoder ? decode_event(topic, message, batch)
+                             : decode_bracket(reader, message, batch))) {
             batch->bad_partition = message->partition;
             batch->bad_offset = message->offset;
             batch->is_held = registry_is_awaited(&batch->error);
-            reader_blame(&batch->error, feed->source, message->partition, message->offset);
+            reader_blame(&batch->error, topic->source, message->partition, message->offset);
             return;
         }
     }
@@ -155,14 +155,14 @@ static void decode(const Reader *reader, Feed *feed, Fetched *fetched, Batch *ba
 }
 
 /* Keeps the messages that the batch did not get to. Returns whether the batch has any news. */
-static bool hold(Feed *feed, const Batch *batch)
+static bool hold(TopicFetch *topic, const Batch *batch)
 {
-    feed->held.messages += batch->count;
-    feed->held.count -= batch->count;
+    topic->held.messages += batch->count;
+    topic->held.count -= batch->count;
     bool known =
         error_is(&batch->error, SQLSTATE_SCHEMA_PENDING) ||
-        (error_is_set(&feed->outage) && !strcmp(feed->outage.message, batch->error.message));
-    error_copy(&feed->outage, &batch->error);
+        (error_is_set(&topic->outage) && !strcmp(topic->outage.message, batch->error.message));
+    error_copy(&topic->outage, &batch->error);
     return batch->count || !known;
 }
 
@@ -170,34 +170,34 @@ static bool hold(Feed *feed, const Batch *batch)
  * For a batch that got through its messages, or stops the feed. A fetch that Kafka's ACLs deny goes
  * on trying. Returns whether the batch has any news.
  */
-static bool conclude(Feed *feed, Batch *batch)
+static bool conclude(TopicFetch *topic, Batch *batch)
 {
-    bool was_denied = error_is(&feed->outage, SQLSTATE_INSUFFICIENT_PRIVILEGE);
+    bool was_denied = error_is(&topic->outage, SQLSTATE_INSUFFICIENT_PRIVILEGE);
     batch->is_held =
         batch->bad_offset < 0 && error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE);
-    feed->held.count = 0;
-    error_move(&feed->outage, &feed->held.error);
+    topic->held.count = 0;
+    error_move(&topic->outage, &topic->held.error);
     if (error_is_set(&batch->error) && !batch->is_held)
-        stop_feed(feed);
+        stop_feed(topic);
     return batch->count || !(batch->is_held && was_denied);
 }
 
 /* Returns whether there was both something to read and a batch to put it in. */
 static bool read_feed(Reader *reader, size_t index)
 {
-    Feed *feed = &reader->feeds[index];
+    TopicFetch *topic = &reader->topics[index];
     if (!reader->spare)
         reader->spare = queue_pop(&reader->empty);
     Batch *batch = reader->spare;
-    if (!batch || !feed->fetch || (!feed->held.count && !fetch_next(feed->fetch, &feed->held)))
+    if (!batch || !topic->fetch || (!topic->held.count && !fetch_next(topic->fetch, &topic->held)))
         return false;
     batch->source = index;
-    decode(reader, feed, &feed->held, batch);
-    if (batch->is_held && !hold(feed, batch))
+    decode(reader, topic, &topic->held, batch);
+    if (batch->is_held && !hold(topic, batch))
         return false;
-    if (!batch->is_held && !conclude(feed, batch))
+    if (!batch->is_held && !conclude(topic, batch))
         return true;
-    const char *drift = feed->decoder ? decoder_drift(feed->decoder) : NULL;
+    const char *drift = topic->decoder ? decoder_drift(topic->decoder) : NULL;
     batch->drift = drift ? arena_strdup(&batch->arena, drift) : NULL;
     reader->spare = NULL;
     queue_push(&reader->full, &batch->item);
@@ -211,9 +211,9 @@ static void *reader_main(void *context)
     while (!reader->stopping) {
         obey_orders(reader);
         bool found = false;
-        for (size_t tried = 0; !found && tried < reader->feed_count; tried++) {
+        for (size_t tried = 0; !found && tried < reader->topic_count; tried++) {
             found = read_feed(reader, next);
-            next = (next + 1) % reader->feed_count;
+            next = (next + 1) % reader->topic_count;
         }
         if (!found)
             wakeup_wait(&reader->wakeup, NEVER_MS);
@@ -229,19 +229,20 @@ static void free_consumers(Reader *reader)
 }
 
 /* A consumer has one position in a partition, so a topic's second reader gets a second consumer. */
-static bool assign_consumer(Reader *reader, Feed *feed, const KafkaConfig *config, Error *err)
+static bool assign_consumer(Reader *reader, TopicFetch *topic, const KafkaConfig *config,
+                            Error *err)
 {
-    const char *topic = feed->source->topic;
+    const char *name = topic->source->topic;
     size_t earlier = 0;
-    for (const Feed *other = reader->feeds; topic && other < feed; other++)
-        earlier += other->source->topic && strcmp(other->source->topic, topic) == 0;
+    for (const TopicFetch *other = reader->topics; name && other < topic; other++)
+        earlier += other->source->topic && strcmp(other->source->topic, name) == 0;
     if (earlier == reader->consumer_count) {
         Consumer *consumer = consumer_new(config, &reader->wakeup, err);
         if (!consumer)
             return false;
         *MEM_PUSH(reader->consumers, reader->consumer_count) = consumer;
     }
-    feed->consumer = reader->consumers[earlier];
+    topic->consumer = reader->consumers[earlier];
     return true;
 }
 
@@ -251,13 +252,13 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
     Reader *reader = MEM_NEW(Reader, 1);
     wakeup_init(&reader->wakeup);
     reader->transactions.topic = config->transaction_topic;
-    reader->feed_count = count + 1;
-    reader->feeds = MEM_NEW(Feed, reader->feed_count);
-    for (size_t i = 0; i < reader->feed_count; i++) {
-        reader->feeds[i].source = i < count ? &sources[i] : &reader->transactions;
-        if (!assign_consumer(reader, &reader->feeds[i], config, err)) {
+    reader->topic_count = count + 1;
+    reader->topics = MEM_NEW(TopicFetch, reader->topic_count);
+    for (size_t i = 0; i < reader->topic_count; i++) {
+        reader->topics[i].source = i < count ? &sources[i] : &reader->transactions;
+        if (!assign_consumer(reader, &reader->topics[i], config, err)) {
             free_consumers(reader);
-            free(reader->feeds);
+            free(reader->topics);
             free(reader);
             return NULL;
         }
@@ -271,7 +272,7 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
     reader->source_count = count;
     reader->framer = avro_framer_new(reader->registry, config->transaction_topic);
     for (size_t i = 0; i < count; i++)
-        reader->feeds[i].decoder =
+        reader->topics[i].decoder =
             decoder_new(&sources[i], (DecoderOptions){ .registry = reader->registry });
     reader->batches = MEM_NEW(Batch, BATCH_COUNT);
     for (size_t i = 0; i < BATCH_COUNT; i++)
@@ -287,10 +288,10 @@ void reader_free(Reader *reader)
     pthread_join(reader->thread, NULL);
     for (Order *order; (order = queue_pop(&reader->orders));)
         order_free(order);
-    for (size_t i = 0; i < reader->feed_count; i++) {
-        stop_feed(&reader->feeds[i]);
-        if (reader->feeds[i].decoder)
-            decoder_free(reader->feeds[i].decoder);
+    for (size_t i = 0; i < reader->topic_count; i++) {
+        stop_feed(&reader->topics[i]);
+        if (reader->topics[i].decoder)
+            decoder_free(reader->topics[i].decoder);
     }
     avro_framer_free(reader->framer);
     registry_free(reader->registry);
@@ -306,7 +307,7 @@ void reader_free(Reader *reader)
     queue_destroy(&reader->full);
     wakeup_destroy(&reader->wakeup);
     free(reader->batches);
-    free(reader->feeds);
+    free(reader->topics);
     free(reader);
 }
 

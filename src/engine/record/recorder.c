@@ -80,16 +80,16 @@ static bool record_rows(Recorder *recorder, const Schema *schema, const Delta *r
     return ok;
 }
 
-static bool check_whole(const Feed *feed, Error *err)
+static bool check_whole(const Source *source, Error *err)
 {
-    const char *name = feed->source->name.display;
-    if (doubt_holds(feed) && doubt_explain(feed, err)) {
+    const char *name = source->def->name.display;
+    if (doubt_holds(source) && doubt_explain(source, err)) {
         error_context(err, "source \"%s\"", name);
         return false;
     }
-    if (feed_has_state(feed) && !feed->incomplete && !feed->mend.rereading && !feed->is_thinned &&
-        !doubt_holds(feed) && !compaction_holds(&feed->compaction))
-        return mirror_check(feed->mirror, err);
+    if (source_has_state(source) && !source->incomplete && !source->mend.rereading &&
+        !source->is_thinned && !doubt_holds(source) && !compaction_holds(&source->compaction))
+        return mirror_check(source->mirror, err);
     error_fill(err, SQLSTATE_WRONG_STATE, "no checkpoint holds a whole mirror of source \"%s\"",
                name);
     error_hint(
@@ -99,72 +99,73 @@ static bool check_whole(const Feed *feed, Error *err)
 }
 
 /* A recording does not say which values are in doubt, so the user is told now. */
-static void warn_of_values(const Feed *feed, Arena *arena)
+static void warn_of_values(const Source *source, Arena *arena)
 {
-    size_t width = feed->source->schema.count;
+    size_t width = source->def->schema.count;
     Error doubt = { 0 };
-    if (!mirror_check_columns(feed->mirror, memset(arena_alloc(arena, width), true, width), &doubt))
-        log_error(LOG_WARNING, &doubt, "source \"%s\"", feed->source->name.display);
+    if (!mirror_check_columns(source->mirror, memset(arena_alloc(arena, width), true, width),
+                              &doubt))
+        log_error(LOG_WARNING, &doubt, "source \"%s\"", source->def->name.display);
     error_clear(&doubt);
 }
 
 /* The feed as the newest checkpoint has it. */
-static bool open_feed(const Config *config, Feed *feed, Arena *arena, Error *err)
+static bool open_feed(const Config *config, Source *source, Arena *arena, Error *err)
 {
-    feed->store = store_open(&(StoreOptions){ .dir = config->state_dir,
-                                              .snapshot = true,
-                                              .memory_budget = SNAPSHOT_MEMORY },
-                             err);
-    if (feed->store)
-        feed_open(feed, arena);
-    return feed->store != NULL;
+    source->store = store_open(&(StoreOptions){ .dir = config->state_dir,
+                                                .snapshot = true,
+                                                .memory_budget = SNAPSHOT_MEMORY },
+                               err);
+    if (source->store)
+        source_open(source, arena);
+    return source->store != NULL;
 }
 
-static void close_feed(Feed *feed, Arena *arena)
+static void close_feed(Source *source, Arena *arena)
 {
-    feed_close(feed);
-    store_close(feed->store);
+    source_close(source);
+    store_close(source->store);
     arena_free(arena);
 }
 
-bool record_mirror(const Config *config, const SourceDef *source, FILE *out, uint64_t *count,
+bool record_mirror(const Config *config, const SourceDef *def, FILE *out, uint64_t *count,
                    Error *err)
 {
     Arena arena = { 0 }, scratch = { 0 };
-    Feed feed = { .source = source };
-    if (!open_feed(config, &feed, &arena, err))
+    Source source = { .def = def };
+    if (!open_feed(config, &source, &arena, err))
         return false;
     Recorder recorder = { .out = out,
                           .count = count,
-                          .total = mirror_row_count(feed.mirror),
+                          .total = mirror_row_count(source.mirror),
                           .progress.label = "recording" };
     recording_put_heading(
-        source, &(Coverage){ .until = feed.offsets, .time_ms = feed.compaction.current_ms },
+        def, &(Coverage){ .until = source.offsets, .time_ms = source.compaction.current_ms },
         &recorder.line);
-    bool ok = check_whole(&feed, err) && write_line(&recorder, err);
+    bool ok = check_whole(&source, err) && write_line(&recorder, err);
     if (ok)
-        warn_of_values(&feed, &arena);
+        warn_of_values(&source, &arena);
     for (MapCursor cursor = { 0 }; ok && !cursor.done; arena_reset(&scratch)) {
-        Delta rows = mirror_scan(feed.mirror, &cursor, &scratch);
-        ok = record_rows(&recorder, &source->schema, &rows, &scratch, err);
+        Delta rows = mirror_scan(source.mirror, &cursor, &scratch);
+        ok = record_rows(&recorder, &def->schema, &rows, &scratch, err);
     }
-    ok = ok && store_check(feed.store, err);
+    ok = ok && store_check(source.store, err);
     arena_free(&scratch);
-    close_feed(&feed, &arena);
+    close_feed(&source, &arena);
     return finish(&recorder, ok);
 }
 
-bool source_was_bootstrapped(const Config *config, const SourceDef *source)
+bool source_was_bootstrapped(const Config *config, const SourceDef *def)
 {
     Arena arena = { 0 };
-    Feed feed = { .source = source };
+    Source source = { .def = def };
     Error ignored = { 0 };
     bool is_known = false, was = false;
-    if (open_feed(config, &feed, &arena, &ignored)) {
-        is_known = feed_has_state(&feed);
-        was = feed.mend.is_bootstrapped;
-        close_feed(&feed, &arena);
+    if (open_feed(config, &source, &arena, &ignored)) {
+        is_known = source_has_state(&source);
+        was = source.mend.is_bootstrapped;
+        close_feed(&source, &arena);
     }
     error_clear(&ignored);
-    return is_known ? was : probe_bootstrapped(config, source);
+    return is_known ? was : probe_bootstrapped(config, def);
 }

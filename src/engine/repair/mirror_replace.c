@@ -26,7 +26,7 @@ static void save(const Mend *mend, Store *store, const char *prefix)
     buf_put_varint(&out, mend->lacking_count);
     buf_put_byte(&out, mend->is_bootstrapped);
     buf_put_varint(&out, mend->table_count);
-    ledger_put_note(store, prefix, "mend", buf_bytes(&out));
+    state_put_note(store, prefix, "mend", buf_bytes(&out));
     buf_free(&out);
     sieve_save(mend->sieve);
 }
@@ -47,146 +47,146 @@ static void load(Mend *mend, Bytes in)
     mend->table_count = take_varint(&in);
 }
 
-void mend_adopt(Feed *feed)
+void mend_adopt(Source *source)
 {
     Arena arena = { 0 };
-    const char *next = ledger_source_kin(&arena, "next", feed->prefix);
+    const char *next = state_source_family(&arena, "next", source->prefix);
     Bytes in;
-    if (ledger_get(feed->store, next, &in)) {
+    if (state_get_record(source->store, next, &in)) {
         in = arena_copy(&arena, in);
         const char *prefix = arena_string(&arena, take_sized(&in));
-        ledger_remove(feed->store, prefix);
-        subtree_move(&(Subtree){ .store = feed->store, .prefix = next }, prefix);
-        ledger_put(feed->store, prefix, in);
-        ledger_remove(feed->store, next);
-        feed->mend.replaced = true;
+        state_remove(source->store, prefix);
+        subtree_move(&(Subtree){ .store = source->store, .prefix = next }, prefix);
+        state_put_record(source->store, prefix, in);
+        state_remove(source->store, next);
+        source->mend.replaced = true;
     }
     arena_free(&arena);
 }
 
-static void stop_as_asked(Feed *feed)
+static void stop_as_asked(Source *source)
 {
-    const SourceDef *source = feed->source;
-    feed->incomplete = true;
-    feed_pause(feed);
-    if (feed->mend.lacking_count)
-        error_fill(&feed->failure, SQLSTATE_WRONG_STATE,
+    const SourceDef *def = source->def;
+    source->incomplete = true;
+    source_pause(source);
+    if (source->mend.lacking_count)
+        error_fill(&source->failure, SQLSTATE_WRONG_STATE,
                    "the snapshot on topic \"%s\" left out %llu rows that changed while it ran, and "
                    "their events leave out a large value; waiting for another snapshot",
-                   source->topic, (unsigned long long)feed->mend.lacking_count);
+                   def->topic, (unsigned long long)source->mend.lacking_count);
     else
-        error_fill(&feed->failure, SQLSTATE_WRONG_STATE,
-                   "a resync is waiting for a new snapshot on topic \"%s\"", source->topic);
-    error_hint(&feed->failure,
+        error_fill(&source->failure, SQLSTATE_WRONG_STATE,
+                   "a resync is waiting for a new snapshot on topic \"%s\"", def->topic);
+    error_hint(&source->failure,
                "Have Debezium take one. Then, if it is incremental or has no rows, run freshet "
                "source resync %s with --finished or --empty.%s",
-               source->name.display, feed->mend.lacking_count ? "" : " --cancel ends the wait.");
+               def->name.display, source->mend.lacking_count ? "" : " --cancel ends the wait.");
 }
 
-void mend_open(Feed *feed)
+void mend_open(Source *source)
 {
     Bytes in;
-    if (ledger_get_note(feed->store, feed->prefix, "mend", &in))
-        load(&feed->mend, in);
-    feed->mend.sieve = sieve_new(feed->source, feed->store, feed->prefix);
-    if (feed->mend.asked)
-        stop_as_asked(feed);
+    if (state_get_note(source->store, source->prefix, "mend", &in))
+        load(&source->mend, in);
+    source->mend.sieve = sieve_new(source->def, source->store, source->prefix);
+    if (source->mend.asked)
+        stop_as_asked(source);
 }
 
-void mend_save(Feed *feed)
+void mend_save(Source *source)
 {
-    save(&feed->mend, feed->store, feed->prefix);
+    save(&source->mend, source->store, source->prefix);
 }
 
-void mend_close(Feed *feed)
+void mend_close(Source *source)
 {
-    sieve_free(feed->mend.sieve);
-    offsets_free(&feed->mend.search.began);
-    error_clear(&feed->mend.backup_news);
-    offsets_free(&feed->mend.backed_up);
+    sieve_free(source->mend.sieve);
+    offsets_free(&source->mend.search.began);
+    error_clear(&source->mend.backup_news);
+    offsets_free(&source->mend.backed_up);
 }
 
-static void resolve_void_clock(Feed *feed)
+static void resolve_void_clock(Source *source)
 {
-    Mend *mend = &feed->mend;
-    for (size_t i = 0; mend->voids_floors && i < feed->dependant_count; i++)
-        mend->void_clock_us = MAX(mend->void_clock_us, feed->dependants[i]->floor_clock_us);
+    Mend *mend = &source->mend;
+    for (size_t i = 0; mend->voids_floors && i < source->dependant_count; i++)
+        mend->void_clock_us = MAX(mend->void_clock_us, source->dependants[i]->floor_clock_us);
     mend->voids_floors = false;
 }
 
 /* They may be offsets of another topic, which this one will never reach. */
-void mend_void_floors(Feed *feed)
+void mend_void_floors(Source *source)
 {
-    resolve_void_clock(feed);
-    for (size_t i = 0; feed->mend.repaired && i < feed->dependant_count; i++) {
-        Table *table = feed->dependants[i];
+    resolve_void_clock(source);
+    for (size_t i = 0; source->mend.repaired && i < source->dependant_count; i++) {
+        Table *table = source->dependants[i];
         for (size_t n = 0; n < table->target.source_count; n++) {
-            if (table->feeds[n] == feed && table->floor_clock_us <= feed->mend.void_clock_us)
+            if (table->sources[n] == source && table->floor_clock_us <= source->mend.void_clock_us)
                 offsets_free(&table->floors[n]);
         }
     }
 }
 
 /* The earlier the wait is known to have begun, the more snapshots can be proved whole. */
-static const Offsets *earliest_kept_end(const Feed *feed, const Survey *survey)
+static const Offsets *earliest_kept_end(const Source *source, const Survey *survey)
 {
-    for (size_t i = 0; i < feed->dependant_count; i++) {
-        const Offsets *floor = table_floor(feed->dependants[i], feed);
+    for (size_t i = 0; i < source->dependant_count; i++) {
+        const Offsets *floor = table_floor(source->dependants[i], source);
         if (offsets_reach(floor, &survey->low) && offsets_reach(&survey->high, floor))
             return floor;
     }
     return &survey->high;
 }
 
-static void explain_gap(Feed *feed, size_t partition)
+static void explain_gap(Source *source, size_t partition)
 {
-    error_fill(&feed->failure, SQLSTATE_WRONG_STATE,
-               "topic \"%s\" partition %zu offset %lld is no longer in Kafka", feed->source->topic,
-               partition, (long long)offsets_get(&feed->offsets, partition));
-    error_detail(&feed->failure,
+    error_fill(&source->failure, SQLSTATE_WRONG_STATE,
+               "topic \"%s\" partition %zu offset %lld is no longer in Kafka", source->def->topic,
+               partition, (long long)offsets_get(&source->offsets, partition));
+    error_detail(&source->failure,
                  "Retention removed events that were not read, or the topic was replaced.");
     error_hint(
-        &feed->failure,
+        &source->failure,
         "Run freshet source bootstrap %s --from CONNINFO, or have Debezium take a new snapshot.",
-        feed->source->name.display);
+        source->def->name.display);
 }
 
-void mend_miss_events(Feed *feed, const Survey *survey)
+void mend_miss_events(Source *source, const Survey *survey)
 {
-    Search *search = &feed->mend.search;
+    SnapshotSearch *search = &source->mend.search;
     if (search->began.count == 0)
-        offsets_copy(&search->began, earliest_kept_end(feed, survey));
+        offsets_copy(&search->began, earliest_kept_end(source, survey));
     search->older = true;
-    feed->incomplete = true;
-    feed_pause(feed);
-    int gap = feed_first_gap(feed, &survey->low);
-    if (feed_has_state(feed) && gap >= 0) {
-        explain_gap(feed, (size_t)gap);
+    source->incomplete = true;
+    source_pause(source);
+    int gap = source_first_gap(source, &survey->low);
+    if (source_has_state(source) && gap >= 0) {
+        explain_gap(source, (size_t)gap);
         return;
     }
-    error_fill(&feed->failure, SQLSTATE_WRONG_STATE,
+    error_fill(&source->failure, SQLSTATE_WRONG_STATE,
                "the history of topic \"%s\" is incomplete: its beginning is gone from Kafka",
-               feed->source->topic);
-    error_detail(&feed->failure, "Rows that last changed before the oldest remaining event would "
-                                 "be missing, so the tables that read it are left as they are.");
-    error_hint(&feed->failure,
+               source->def->topic);
+    error_detail(&source->failure, "Rows that last changed before the oldest remaining event would "
+                                   "be missing, so the tables that read it are left as they are.");
+    error_hint(&source->failure,
                "Run freshet source bootstrap %s --from CONNINFO; or have Debezium take a new "
                "snapshot; or set history = \"partial\" on the source to accept what is left.",
-               feed->source->name.display);
+               source->def->name.display);
 }
 
-void mend_ask(Feed *feed, const Offsets *began, bool older)
+void mend_ask(Source *source, const Offsets *began, bool older)
 {
-    Mend *mend = &feed->mend;
+    Mend *mend = &source->mend;
     offsets_copy(&mend->search.began, began);
     mend->search.older = older;
     mend->asked = true;
     mend_note_change(mend);
-    stop_as_asked(feed);
+    stop_as_asked(source);
 }
 
 /* No event will say that a table without a topic has caught up, but its bootstrap has. */
-static void do_without_topic(Feed *feed)
+static void do_without_topic(Source *source)
 {
     int64_t zero = 0;
     Survey empty = { .state = TOPIC_PRESENT,
@@ -194,34 +194,34 @@ static void do_without_topic(Feed *feed)
                      .low = { &zero, 1 },
                      .high = { &zero, 1 } };
     Survey missing = { .state = TOPIC_MISSING };
-    error_move(&missing.error, &feed->outage);
-    feed_take_survey(feed, &empty);
-    feed_take_survey(feed, &missing);
+    error_move(&missing.error, &source->outage);
+    source_take_survey(source, &empty);
+    source_take_survey(source, &missing);
     error_clear(&missing.error);
 }
 
-void mend_steer(Feed *feed)
+void mend_steer(Source *source)
 {
-    Mend *mend = &feed->mend;
-    resolve_void_clock(feed);
-    if (mend->repaired && feed->topic_state == TOPIC_MISSING && feed->partitions == 0 &&
-        !error_is_set(&feed->failure) && offsets_reach(&(Offsets){ 0 }, &feed->offsets))
-        do_without_topic(feed);
-    if (!mend->rereading || !feed->caught_up)
+    Mend *mend = &source->mend;
+    resolve_void_clock(source);
+    if (mend->repaired && source->topic_state == TOPIC_MISSING && source->partitions == 0 &&
+        !error_is_set(&source->failure) && offsets_reach(&(Offsets){ 0 }, &source->offsets))
+        do_without_topic(source);
+    if (!mend->rereading || !source->caught_up)
         return;
     mend->rereading = false;
-    mirror_expect_tables(feed->mirror, mend->table_count);
+    mirror_expect_tables(source->mirror, mend->table_count);
     mend->lacking_count = sieve_end_snapshot(mend->sieve);
     if (mend->lacking_count)
-        mend_ask(feed, &feed->offsets, false);
+        mend_ask(source, &source->offsets, false);
 }
 
-void mend_name_draft(char prefix[DRAFT_PREFIX_SIZE])
+void mirror_draft_name(char prefix[DRAFT_PREFIX_SIZE])
 {
     snprintf(prefix, DRAFT_PREFIX_SIZE, DRAFTS "%016llx/", (unsigned long long)random_u64());
 }
 
-void mend_drop_drafts(Store *store)
+void mirror_draft_drop_all(Store *store)
 {
     store_drop(store, DRAFTS);
 }
@@ -237,93 +237,94 @@ void mend_reopen(Graph *graph)
     graph->next = project_hold(graph->project);
 }
 
-void mend_hand_in(Store *store, const char *draft, const char *prefix, Bytes record)
+void mirror_draft_submit(Store *store, const char *draft, const char *prefix, Bytes record)
 {
     Arena arena = { 0 };
-    const char *next = ledger_source_kin(&arena, "next", prefix);
+    const char *next = state_source_family(&arena, "next", prefix);
     subtree_move(&(Subtree){ .store = store, .prefix = draft }, next);
     Buf order = { 0 };
     buf_put_sized(&order, bytes_str(prefix));
     buf_put_bytes(&order, record);
-    ledger_put(store, next, buf_bytes(&order));
+    state_put_record(store, next, buf_bytes(&order));
     buf_free(&order);
     arena_free(&arena);
 }
 
-static void hand_in_repair(Graph *graph, const Feed *feed, const char *draft, const Cut *cut,
+static void hand_in_repair(Graph *graph, const Source *source, const char *draft, const Cut *cut,
                            const Offsets *from, Mend mend)
 {
     mend.repaired = mend.provisional = mend.voids_floors = true;
-    mend.sieve = sieve_new(feed->source, feed->store, draft);
+    mend.sieve = sieve_new(source->def, source->store, draft);
     if (cut)
         sieve_follow_cut(mend.sieve, cut);
     else
         sieve_follow_snapshot(mend.sieve);
-    save(&mend, feed->store, draft);
+    save(&mend, source->store, draft);
     sieve_free(mend.sieve);
 
     /* A feed's record begins with its offsets, and what is left out of it reads as zeros. */
     Buf record = { 0 };
     offsets_encode(from, &record);
-    mend_hand_in(feed->store, draft, feed->prefix, buf_bytes(&record));
+    mirror_draft_submit(source->store, draft, source->prefix, buf_bytes(&record));
     buf_free(&record);
     mend_reopen(graph);
 }
 
-void mend_from_cut(Graph *graph, const Feed *feed, const char *draft, const Cut *cut,
+void mend_from_cut(Graph *graph, const Source *source, const char *draft, const Cut *cut,
                    const Offsets *from, bool differs_from_topic)
 {
-    hand_in_repair(graph, feed, draft, cut, from, (Mend){ .is_bootstrapped = differs_from_topic });
+    hand_in_repair(graph, source, draft, cut, from,
+                   (Mend){ .is_bootstrapped = differs_from_topic });
 }
 
-void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from)
+void mend_from_snapshot(Graph *graph, const Source *source, const Offsets *from)
 {
     log_write(LOG_INFO, "source \"%s\": a whole snapshot has passed; starting over from it",
-              feed->source->name.display);
+              source->def->name.display);
     char draft[DRAFT_PREFIX_SIZE];
-    mend_name_draft(draft);
-    hand_in_repair(graph, feed, draft, NULL, from,
-                   (Mend){ .rereading = true, .table_count = mirror_table_count(feed->mirror) });
+    mirror_draft_name(draft);
+    hand_in_repair(graph, source, draft, NULL, from,
+                   (Mend){ .rereading = true, .table_count = mirror_table_count(source->mirror) });
 }
 
-static void go_on_at(Graph *graph, Feed *feed, const Offsets *from)
+static void go_on_at(Graph *graph, Source *source, const Offsets *from)
 {
-    Mend *mend = &feed->mend;
+    Mend *mend = &source->mend;
     mend->repaired = mend->voids_floors = true;
     mend->table_count = 0;
     offsets_free(&mend->search.began);
-    offsets_copy(&feed->offsets, from);
-    witnesses_free(&feed->witnesses);
-    feed->partial = false;
-    feed->compaction.current_ms = 0;
-    census_leave(&feed->census);
-    feed_note_repair(feed);
+    offsets_copy(&source->offsets, from);
+    witnesses_free(&source->witnesses);
+    source->partial = false;
+    source->compaction.current_ms = 0;
+    transaction_counter_leave(&source->counter);
+    source_note_repair(source);
     mend_reopen(graph);
 }
 
-void mend_skip_to_snapshot(Graph *graph, Feed *feed, const Offsets *from, bool may_be_filtered)
+void mend_skip_to_snapshot(Graph *graph, Source *source, const Offsets *from, bool may_be_filtered)
 {
     log_write(LOG_INFO, "source \"%s\": a snapshot has passed; going on from there",
-              feed->source->name.display);
-    feed->mend.rereading = true;
-    sieve_follow_snapshot(feed->mend.sieve);
-    mirror_skip_to_snapshot(feed->mirror, may_be_filtered);
-    go_on_at(graph, feed, from);
+              source->def->name.display);
+    source->mend.rereading = true;
+    sieve_follow_snapshot(source->mend.sieve);
+    mirror_skip_to_snapshot(source->mirror, may_be_filtered);
+    go_on_at(graph, source, from);
 }
 
-void mend_skip_gap(Graph *graph, Feed *feed)
+void mend_skip_gap(Graph *graph, Source *source)
 {
-    const Offsets *low = &feed->compaction.low;
+    const Offsets *low = &source->compaction.low;
     Offsets from = { 0 };
     for (size_t i = 0; i < low->count; i++)
-        offsets_set(&from, i, MAX(offsets_get(&feed->offsets, i), low->next[i]));
-    go_on_at(graph, feed, &from);
+        offsets_set(&from, i, MAX(offsets_get(&source->offsets, i), low->next[i]));
+    go_on_at(graph, source, &from);
     offsets_free(&from);
 }
 
-void mend_from_offsets(Graph *graph, const Feed *feed, const Offsets *from)
+void mend_from_offsets(Graph *graph, const Source *source, const Offsets *from)
 {
     char draft[DRAFT_PREFIX_SIZE];
-    mend_name_draft(draft);
-    hand_in_repair(graph, feed, draft, &(Cut){ 0 }, from, (Mend){ 0 });
+    mirror_draft_name(draft);
+    hand_in_repair(graph, source, draft, &(Cut){ 0 }, from, (Mend){ 0 });
 }

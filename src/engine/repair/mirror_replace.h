@@ -11,14 +11,14 @@
 #include "freshet/cdc/sieve.h"
 #include "freshet/kafka/survey.h"
 
-typedef struct Feed Feed;
+typedef struct Source Source;
 typedef struct Graph Graph;
 
 /* Where to look for a snapshot. */
-typedef struct Search {
+typedef struct SnapshotSearch {
     Offsets began; /* the topic's end when the wait began; without partitions if none has */
     bool older;    /* one that Kafka held by then will do, if it is whole */
-} Search;
+} SnapshotSearch;
 
 typedef struct Mend {
     /* These are checkpointed. */
@@ -29,7 +29,7 @@ typedef struct Mend {
     bool voids_floors;    /* all that the target holds was published before the repair, and so... */
     int64_t void_clock_us; /* ...is whatever has this clock or an earlier one */
     bool asked;            /* to wait for a snapshot, though it could read on */
-    Search search;
+    SnapshotSearch search;
     uint64_t lacking_count; /* rows that the last snapshot failed to bring */
     size_t table_count; /* of upstream, that the mirror had before it began with this snapshot */
 
@@ -44,10 +44,10 @@ typedef struct Mend {
 } Mend;
 
 /* mend_adopt comes before a feed reads its record, and mend_open after. */
-void mend_adopt(Feed *feed);
-void mend_open(Feed *feed);
-void mend_save(Feed *feed);
-void mend_close(Feed *feed);
+void mend_adopt(Source *source);
+void mend_open(Source *source);
+void mend_save(Source *source);
+void mend_close(Source *source);
 
 /* Whether the tables that depend on the feed must not publish yet. */
 static inline bool mend_holds(const Mend *mend)
@@ -63,22 +63,22 @@ static inline void mend_note_change(Mend *mend)
 }
 
 /* At the topic's first survey: forgets the frontiers that were published before a repair. */
-void mend_void_floors(Feed *feed);
+void mend_void_floors(Source *source);
 
 /* Stops a feed whose topic has lost events that it has not read. It then waits for a snapshot. */
-void mend_miss_events(Feed *feed, const Survey *survey);
+void mend_miss_events(Source *source, const Survey *survey);
 
 /* Stops the feed until a snapshot passes. */
-void mend_ask(Feed *feed, const Offsets *began, bool older);
+void mend_ask(Source *source, const Offsets *began, bool older);
 
 /* Call it every turn, before anything is published. */
-void mend_steer(Feed *feed);
+void mend_steer(Source *source);
 
 enum { DRAFT_PREFIX_SIZE = 24 };
 
-/* A new prefix. Drafts that were never handed in go with mend_drop_drafts. */
-void mend_name_draft(char prefix[DRAFT_PREFIX_SIZE]);
-void mend_drop_drafts(Store *store);
+/* A new prefix. Drafts that were never handed in go with mirror_draft_drop_all. */
+void mirror_draft_name(char prefix[DRAFT_PREFIX_SIZE]);
+void mirror_draft_drop_all(Store *store);
 
 /* Whether a draft can be handed in, or the graph opened again, in this turn. */
 bool mend_can_reopen(const Graph *graph);
@@ -86,22 +86,22 @@ void mend_reopen(Graph *graph);
 
 /* The draft becomes the state under `prefix`, with that record in the ledger, at the next opening.
  */
-void mend_hand_in(Store *store, const char *draft, const char *prefix, Bytes record);
+void mirror_draft_submit(Store *store, const char *draft, const char *prefix, Bytes record);
 
 /*
  * These hand in and reopen. The first is for a draft that holds the table as of the cut, and has
  * nothing to learn from before `from`. The second starts empty, at a snapshot.
  */
-void mend_from_cut(Graph *graph, const Feed *feed, const char *draft, const Cut *cut,
+void mend_from_cut(Graph *graph, const Source *source, const char *draft, const Cut *cut,
                    const Offsets *from, bool differs_from_topic);
-void mend_from_snapshot(Graph *graph, const Feed *feed, const Offsets *from);
+void mend_from_snapshot(Graph *graph, const Source *source, const Offsets *from);
 
 /*
  * These keep the mirror, pass over what the topic has lost, and reopen. The first goes on at a
  * snapshot that nobody has asked for, which must then show itself to be whole.
  */
-void mend_skip_to_snapshot(Graph *graph, Feed *feed, const Offsets *from, bool may_be_filtered);
-void mend_skip_gap(Graph *graph, Feed *feed);
+void mend_skip_to_snapshot(Graph *graph, Source *source, const Offsets *from, bool may_be_filtered);
+void mend_skip_gap(Graph *graph, Source *source);
 
 /* The same as mend_from_snapshot for an empty mirror that simply reads on from there. */
-void mend_from_offsets(Graph *graph, const Feed *feed, const Offsets *from);
+void mend_from_offsets(Graph *graph, const Source *source, const Offsets *from);

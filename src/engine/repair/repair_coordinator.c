@@ -11,7 +11,7 @@
 enum { LOOK_INTERVAL_MS = 400, CHECKPOINT_RETRY_MS = 1000 };
 
 typedef struct Lookout {
-    Scout *scout; /* NULL if it could not be made */
+    SnapshotFinder *finder; /* NULL if it could not be made */
     Offsets began;
     Wakeup *engine_bell;
     Wakeup wakeup;
@@ -19,11 +19,11 @@ typedef struct Lookout {
     pthread_t thread;
 
     pthread_mutex_t mutex; /* guards the next two */
-    Sighting sighting;
+    SearchResult found;
     bool has_looked;
 } Lookout;
 
-struct Mender {
+struct RepairCoordinator {
     const Config *config;
     Wakeup *wakeup;
     Backup *backup;
@@ -36,15 +36,14 @@ struct Mender {
 static void *keep_lookout(void *context)
 {
     Lookout *lookout = context;
-    Sighting sighting = { 0 };
-    while (!lookout->stop && sighting.prospect != PROSPECT_FOUND) {
+    SearchResult found = { 0 };
+    while (!lookout->stop && found.state != SEARCH_FOUND) {
         Error err = { 0 };
-        if (!scout_look(lookout->scout, ASSURED_NOTHING, &sighting, &err))
-            snprintf(sighting.news, sizeof sighting.news, "Looking for a snapshot: %s",
-                     err.message);
+        if (!snapshot_finder_search(lookout->finder, HINT_NONE, &found, &err))
+            snprintf(found.news, sizeof found.news, "Looking for a snapshot: %s", err.message);
         error_clear(&err);
         pthread_mutex_lock(&lookout->mutex);
-        lookout->sighting = sighting;
+        lookout->found = found;
         lookout->has_looked = true;
         pthread_mutex_unlock(&lookout->mutex);
         wakeup_signal(lookout->engine_bell);
@@ -53,22 +52,22 @@ static void *keep_lookout(void *context)
     return NULL;
 }
 
-static Lookout *lookout_new(const Mender *mender, const Feed *feed)
+static Lookout *lookout_new(const RepairCoordinator *coordinator, const Source *source)
 {
     Lookout *lookout = MEM_NEW(Lookout, 1);
-    lookout->engine_bell = mender->wakeup;
-    offsets_copy(&lookout->began, &feed->mend.search.began);
+    lookout->engine_bell = coordinator->wakeup;
+    offsets_copy(&lookout->began, &source->mend.search.began);
     wakeup_init(&lookout->wakeup);
     pthread_mutex_init(&lookout->mutex, NULL);
     Error err = { 0 };
-    lookout->scout =
-        scout_new(mender->config, feed->source, &feed->mend.search, &lookout->stop, &err);
-    lookout->has_looked = !lookout->scout;
-    if (lookout->scout)
+    lookout->finder = snapshot_finder_new(coordinator->config, source->def, &source->mend.search,
+                                          &lookout->stop, &err);
+    lookout->has_looked = !lookout->finder;
+    if (lookout->finder)
         lookout->thread = thread_start("scout", keep_lookout, lookout);
     else
         log_error(LOG_ERROR, &err, "source \"%s\": cannot look for a snapshot",
-                  feed->source->name.display);
+                  source->def->name.display);
 
     error_clear(&err);
     return lookout;
@@ -81,10 +80,10 @@ static void dismiss(Lookout **place)
         return;
     lookout->stop = true;
     wakeup_signal(&lookout->wakeup);
-    if (lookout->scout)
+    if (lookout->finder)
         pthread_join(lookout->thread, NULL);
-    scout_free(lookout->scout);
-    offsets_free(&lookout->sighting.from);
+    snapshot_finder_free(lookout->finder);
+    offsets_free(&lookout->found.from);
     offsets_free(&lookout->began);
     wakeup_destroy(&lookout->wakeup);
     pthread_mutex_destroy(&lookout->mutex);
@@ -93,168 +92,169 @@ static void dismiss(Lookout **place)
 }
 
 /* Its `from` may be used only once the snapshot is found, when the thread has done with it. */
-static Sighting last_sighting(Lookout *lookout)
+static SearchResult last_sighting(Lookout *lookout)
 {
     pthread_mutex_lock(&lookout->mutex);
-    Sighting sighting = lookout->sighting;
+    SearchResult found = lookout->found;
     if (!lookout->has_looked)
-        sighting.prospect = PROSPECT_SETTLING;
+        found.state = SEARCH_SETTLING;
     pthread_mutex_unlock(&lookout->mutex);
-    return sighting;
+    return found;
 }
 
-static void dismiss_all(Mender *mender)
+static void dismiss_all(RepairCoordinator *coordinator)
 {
-    for (size_t i = 0; mender->project && i < mender->project->source_count; i++)
-        dismiss(&mender->lookouts[i]);
-    free(mender->lookouts);
-    project_free(mender->project);
+    for (size_t i = 0; coordinator->project && i < coordinator->project->source_count; i++)
+        dismiss(&coordinator->lookouts[i]);
+    free(coordinator->lookouts);
+    project_free(coordinator->project);
 }
 
-Mender *mender_new(const Config *config, Store *store, Wakeup *wakeup)
+RepairCoordinator *repair_coordinator_new(const Config *config, Store *store, Wakeup *wakeup)
 {
-    Mender *mender = MEM_NEW(Mender, 1);
-    *mender = (Mender){ .config = config,
-                        .wakeup = wakeup,
-                        .backup = backup_new(config, wakeup),
-                        .restorer = restorer_new(config, wakeup) };
-    mend_drop_drafts(store);
-    return mender;
+    RepairCoordinator *coordinator = MEM_NEW(RepairCoordinator, 1);
+    *coordinator = (RepairCoordinator){ .config = config,
+                                        .wakeup = wakeup,
+                                        .backup = backup_new(config, wakeup),
+                                        .restorer = restorer_new(config, wakeup) };
+    mirror_draft_drop_all(store);
+    return coordinator;
 }
 
-void mender_free(Mender *mender)
+void repair_coordinator_free(RepairCoordinator *coordinator)
 {
-    dismiss_all(mender);
-    backup_free(mender->backup);
-    restorer_free(mender->restorer);
-    free(mender);
+    dismiss_all(coordinator);
+    backup_free(coordinator->backup);
+    restorer_free(coordinator->restorer);
+    free(coordinator);
 }
 
-void mender_attach(Mender *mender, Graph *graph)
+void repair_coordinator_attach(RepairCoordinator *coordinator, Graph *graph)
 {
-    if (mender->project != graph->project) {
-        dismiss_all(mender);
-        mender->project = project_hold(graph->project);
-        mender->lookouts = MEM_NEW(Lookout *, graph->feed_count + 1);
+    if (coordinator->project != graph->project) {
+        dismiss_all(coordinator);
+        coordinator->project = project_hold(graph->project);
+        coordinator->lookouts = MEM_NEW(Lookout *, graph->source_count + 1);
     }
-    for (size_t i = 0; i < graph->feed_count; i++) {
-        if (graph->feeds[i].mend.replaced)
-            dismiss(&mender->lookouts[i]);
+    for (size_t i = 0; i < graph->source_count; i++) {
+        if (graph->sources[i].mend.replaced)
+            dismiss(&coordinator->lookouts[i]);
     }
-    mender->cut_ms = 0;
-    backup_attach(mender->backup, graph);
+    coordinator->cut_ms = 0;
+    backup_attach(coordinator->backup, graph);
 }
 
-static bool awaits_snapshot(const Feed *feed)
+static bool awaits_snapshot(const Source *source)
 {
-    return feed->incomplete && error_is_set(&feed->failure) && !feed->mend.restoring;
+    return source->incomplete && error_is_set(&source->failure) && !source->mend.restoring;
 }
 
-static void follow_lookout(Mender *mender, Graph *graph, Feed *feed)
+static void follow_lookout(RepairCoordinator *coordinator, Graph *graph, Source *source)
 {
-    Lookout **lookout = &mender->lookouts[feed->index];
-    const Offsets *began = &feed->mend.search.began;
-    if (*lookout && (feed->partitions > 0 && !feed->incomplete))
+    Lookout **lookout = &coordinator->lookouts[source->index];
+    const Offsets *began = &source->mend.search.began;
+    if (*lookout && (source->partitions > 0 && !source->incomplete))
         dismiss(lookout);
-    if (!awaits_snapshot(feed))
+    if (!awaits_snapshot(source))
         return;
     if (*lookout && !offsets_equal(began, &(*lookout)->began))
         dismiss(lookout);
     if (!*lookout)
-        *lookout = lookout_new(mender, feed);
+        *lookout = lookout_new(coordinator, source);
 
-    Sighting sighting = last_sighting(*lookout);
-    const char *told = feed->failure.detail;
-    if (sighting.news[0] && (!told || strcmp(told, sighting.news) != 0))
-        error_detail(&feed->failure, "%s", sighting.news);
-    if (sighting.prospect != PROSPECT_FOUND || !mend_can_reopen(graph))
+    SearchResult found = last_sighting(*lookout);
+    const char *told = source->failure.detail;
+    if (found.news[0] && (!told || strcmp(told, found.news) != 0))
+        error_detail(&source->failure, "%s", found.news);
+    if (found.state != SEARCH_FOUND || !mend_can_reopen(graph))
         return;
-    if (feed->mend.asked)
-        mend_from_snapshot(graph, feed, &sighting.from);
+    if (source->mend.asked)
+        mend_from_snapshot(graph, source, &found.from);
     else
-        mend_skip_to_snapshot(graph, feed, &sighting.from, sighting.may_be_filtered);
+        mend_skip_to_snapshot(graph, source, &found.from, found.may_be_filtered);
     dismiss(lookout);
 }
 
 /* A converter that keeps NULLs in one topic does so in all of that run of its connector. */
 static void share_proofs(Graph *graph)
 {
-    for (Feed *to = graph->feeds; to < graph->feeds + graph->feed_count; to++) {
+    for (Source *to = graph->sources; to < graph->sources + graph->source_count; to++) {
         if (!mirror_wants_proof(to->mirror))
             continue;
-        for (size_t i = 0; i < graph->feed_count; i++)
-            mirror_share_proof(graph->feeds[i].mirror, to->mirror);
+        for (size_t i = 0; i < graph->source_count; i++)
+            mirror_share_proof(graph->sources[i].mirror, to->mirror);
     }
 }
 
-bool mender_steer(Mender *mender, Graph *graph, int64_t now_ms)
+bool repair_coordinator_poll(RepairCoordinator *coordinator, Graph *graph, int64_t now_ms)
 {
     bool wants_survey = false;
-    restorer_steer(mender->restorer, graph);
-    backup_steer(mender->backup, graph, now_ms);
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        mend_steer(feed);
-        follow_lookout(mender, graph, feed);
-        wants_survey |= feed_steer(feed);
+    restorer_poll(coordinator->restorer, graph);
+    backup_poll(coordinator->backup, graph, now_ms);
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        mend_steer(source);
+        follow_lookout(coordinator, graph, source);
+        wants_survey |= source_poll(source);
     }
     share_proofs(graph);
-    doubt_find_unreached(graph->feeds, graph->feed_count);
+    doubt_find_unreached(graph->sources, graph->source_count);
     return wants_survey;
 }
 
-bool mender_is_busy(const Mender *mender, const Graph *graph)
+bool repair_coordinator_is_busy(const RepairCoordinator *coordinator, const Graph *graph)
 {
-    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        Lookout *lookout = mender->lookouts[feed->index];
-        if (feed->mend.restoring || feed->mend.provisional || feed_is_busy(feed) ||
-            (lookout && awaits_snapshot(feed) &&
-             last_sighting(lookout).prospect != PROSPECT_AWAITED))
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++) {
+        Lookout *lookout = coordinator->lookouts[source->index];
+        if (source->mend.restoring || source->mend.provisional || source_is_busy(source) ||
+            (lookout && awaits_snapshot(source) && last_sighting(lookout).state != SEARCH_WAITING))
             return true;
     }
     return false;
 }
 
-void mender_note_ownership(Mender *mender, int64_t now_ms)
+void repair_coordinator_note_ownership(RepairCoordinator *coordinator, int64_t now_ms)
 {
-    backup_note_ownership(mender->backup, now_ms);
+    backup_note_ownership(coordinator->backup, now_ms);
 }
 
-static bool wants_saving(const Feed *feed)
+static bool wants_saving(const Source *source)
 {
-    return feed->mend.provisional && feed_is_settled(feed);
+    return source->mend.provisional && source_is_settled(source);
 }
 
-bool mender_wants_checkpoint(const Mender *mender, const Graph *graph, int64_t now_ms)
+bool repair_coordinator_wants_checkpoint(const RepairCoordinator *coordinator, const Graph *graph,
+                                         int64_t now_ms)
 {
-    if (now_ms < mender->cut_ms + CHECKPOINT_RETRY_MS)
+    if (now_ms < coordinator->cut_ms + CHECKPOINT_RETRY_MS)
         return false;
-    for (size_t i = 0; i < graph->feed_count; i++) {
-        if (wants_saving(&graph->feeds[i]))
+    for (size_t i = 0; i < graph->source_count; i++) {
+        if (wants_saving(&graph->sources[i]))
             return true;
     }
-    return backup_wants_checkpoint(mender->backup, graph);
+    return backup_wants_checkpoint(coordinator->backup, graph);
 }
 
-void mender_note_cut(Mender *mender, Graph *graph)
+void repair_coordinator_note_cut(RepairCoordinator *coordinator, Graph *graph)
 {
-    mender->cut_ms = clock_steady_ms();
-    for (size_t i = 0; i < graph->feed_count; i++)
-        graph->feeds[i].mend.saving = wants_saving(&graph->feeds[i]);
-    backup_note_cut(mender->backup, graph);
+    coordinator->cut_ms = clock_steady_ms();
+    for (size_t i = 0; i < graph->source_count; i++)
+        graph->sources[i].mend.saving = wants_saving(&graph->sources[i]);
+    backup_note_cut(coordinator->backup, graph);
 }
 
-void mender_note_checkpoint(Mender *mender, Graph *graph)
+void repair_coordinator_note_checkpoint(RepairCoordinator *coordinator, Graph *graph)
 {
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (feed->mend.saving) {
-            feed->mend.provisional = feed->mend.saving = false;
-            wakeup_signal(mender->wakeup);
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        if (source->mend.saving) {
+            source->mend.provisional = source->mend.saving = false;
+            wakeup_signal(coordinator->wakeup);
         }
     }
-    backup_note_checkpoint(mender->backup);
+    backup_note_checkpoint(coordinator->backup);
 }
 
-void mender_finish(Mender *mender, Graph *graph, int64_t deadline_ms)
+void repair_coordinator_finish(RepairCoordinator *coordinator, Graph *graph, int64_t deadline_ms)
 {
-    backup_finish(mender->backup, graph, deadline_ms);
+    backup_finish(coordinator->backup, graph, deadline_ms);
 }

@@ -47,9 +47,9 @@ typedef struct Run {
     bool overlapped; /* a change that is older than the snapshot has followed it */
 } Run;
 
-struct Scout {
+struct SnapshotFinder {
     const SourceDef *source;
-    Search search;
+    SnapshotSearch search;
     Browser *browser;
     Registry *registry;
     Decoder *decoder;
@@ -65,68 +65,69 @@ struct Scout {
     Sample samples[SAMPLE_SIZE];
 };
 
-Scout *scout_new(const Config *config, const SourceDef *source, const Search *search,
-                 const atomic_bool *stop, Error *err)
+SnapshotFinder *snapshot_finder_new(const Config *config, const SourceDef *source,
+                                    const SnapshotSearch *search, const atomic_bool *stop,
+                                    Error *err)
 {
     Browser *browser = browser_new(&config->kafka, stop, err);
     if (!browser)
         return NULL;
-    Scout *scout = MEM_NEW(Scout, 1);
-    scout->source = source;
-    scout->browser = browser;
-    scout->registry = registry_new(&(RegistryOptions){ .config = config->kafka.registry });
-    scout->decoder = decoder_new(source, (DecoderOptions){ .registry = scout->registry });
-    scout->last_row_ms = clock_steady_ms();
-    scout->search.older = search->older;
-    offsets_copy(&scout->search.began, &search->began);
+    SnapshotFinder *finder = MEM_NEW(SnapshotFinder, 1);
+    finder->source = source;
+    finder->browser = browser;
+    finder->registry = registry_new(&(RegistryOptions){ .config = config->kafka.registry });
+    finder->decoder = decoder_new(source, (DecoderOptions){ .registry = finder->registry });
+    finder->last_row_ms = clock_steady_ms();
+    finder->search.older = search->older;
+    offsets_copy(&finder->search.began, &search->began);
     for (size_t i = 0; !search->older && i < search->began.count; i++)
-        offsets_set(&scout->next, i, search->began.next[i] - LOOK_BACK);
-    return scout;
+        offsets_set(&finder->next, i, search->began.next[i] - LOOK_BACK);
+    return finder;
 }
 
-void scout_free(Scout *scout)
+void snapshot_finder_free(SnapshotFinder *finder)
 {
-    if (!scout)
+    if (!finder)
         return;
-    browser_free(scout->browser);
-    decoder_free(scout->decoder);
-    registry_free(scout->registry);
-    arena_free(&scout->arena);
-    extent_free(&scout->extent);
-    offsets_free(&scout->next);
-    offsets_free(&scout->search.began);
-    free(scout->runs);
-    free(scout);
+    browser_free(finder->browser);
+    decoder_free(finder->decoder);
+    registry_free(finder->registry);
+    arena_free(&finder->arena);
+    extent_free(&finder->extent);
+    offsets_free(&finder->next);
+    offsets_free(&finder->search.began);
+    free(finder->runs);
+    free(finder);
 }
 
-static bool is_new(const Scout *scout, size_t partition, int64_t offset)
+static bool is_new(const SnapshotFinder *finder, size_t partition, int64_t offset)
 {
-    return offset >= offsets_get(&scout->search.began, partition);
+    return offset >= offsets_get(&finder->search.began, partition);
 }
 
-static void note_sample(Scout *scout, Bytes identity, int64_t time_ms)
+static void note_sample(SnapshotFinder *finder, Bytes identity, int64_t time_ms)
 {
     uint64_t hash = hash_bytes(identity, 0);
-    Sample *sample = &scout->samples[hash % SAMPLE_SIZE];
+    Sample *sample = &finder->samples[hash % SAMPLE_SIZE];
     if (time_ms ? time_ms >= sample->time_ms : sample->hash == hash)
         *sample = (Sample){ hash, time_ms };
 }
 
-static void note_samples(Scout *scout, const Event *event)
+static void note_samples(SnapshotFinder *finder, const Event *event)
 {
-    bool is_keyed = scout->source->key_count > 0;
+    bool is_keyed = finder->source->key_count > 0;
     if (event->op == EVENT_TRUNCATE)
-        memset(scout->samples, 0, sizeof scout->samples);
+        memset(finder->samples, 0, sizeof finder->samples);
     if (event->before.len || event->op == EVENT_DELETE)
-        note_sample(scout, event->before.len ? event->before : event->key, 0);
+        note_sample(finder, event->before.len ? event->before : event->key, 0);
     if (event->op == EVENT_INSERT || event->op == EVENT_UPDATE)
-        note_sample(scout, is_keyed ? event->key : event->row, event->time_ms);
+        note_sample(finder, is_keyed ? event->key : event->row, event->time_ms);
 }
 
-static bool omits_a_sample(const Scout *scout, const Run *snapshot)
+static bool omits_a_sample(const SnapshotFinder *finder, const Run *snapshot)
 {
     for (size_t i = 0; i < SAMPLE_SIZE; i++) {
-        if (scout->samples[i].time_ms && scout->samples[i].time_ms < snapshot->source_ms)
+        if (finder->samples[i].time_ms && finder->samples[i].time_ms < snapshot->source_ms)
             return true;
     }
     return false;
@@ -141,18 +142,18 @@ static bool starts_snapshot(const Run *run, const Event *event)
            (is_same_table && (run->has_last || snapshot_is_first(event->snapshot)));
 }
 
-static void note_event(Scout *scout, const Event *event, const Message *message)
+static void note_event(SnapshotFinder *finder, const Event *event, const Message *message)
 {
-    Run *run = &scout->runs[message->partition];
-    note_samples(scout, event);
+    Run *run = &finder->runs[message->partition];
+    note_samples(finder, event);
     if (event->snapshot == SNAPSHOT_NONE) {
         run->overlapped |= event->time_ms && event->time_ms < run->source_ms;
         return;
     }
-    scout->saw_row = true;
+    finder->saw_row = true;
     if (event->snapshot == SNAPSHOT_INCREMENTAL) {
-        scout->incremental_count += is_new(scout, (size_t)message->partition, message->offset);
-        scout->incremental_ms = MAX(scout->incremental_ms, message_time_ms(message));
+        finder->incremental_count += is_new(finder, (size_t)message->partition, message->offset);
+        finder->incremental_ms = MAX(finder->incremental_ms, message_time_ms(message));
         return;
     }
     if (starts_snapshot(run, event))
@@ -171,42 +172,43 @@ static void note_event(Scout *scout, const Event *event, const Message *message)
 /* A bad event does not matter here. If it follows the snapshot, the feed will meet it. */
 static bool visit(void *context, const Message *message, Error *err)
 {
-    Scout *scout = context;
+    SnapshotFinder *finder = context;
     Event event = { 0 };
-    bool ok = decoder_decode(scout->decoder, message, &scout->arena, &event, err);
+    bool ok = decoder_decode(finder->decoder, message, &finder->arena, &event, err);
     if (!ok && registry_is_awaited(err))
         return false;
     error_clear(err);
     if (ok || event.snapshot)
-        note_event(scout, &event, message);
-    arena_reset(&scout->arena);
-    scout->next.next[message->partition] = message->offset + 1;
+        note_event(finder, &event, message);
+    arena_reset(&finder->arena);
+    finder->next.next[message->partition] = message->offset + 1;
     return true;
 }
 
-static bool read_on(Scout *scout, Error *err)
+static bool read_on(SnapshotFinder *finder, Error *err)
 {
-    Extent *extent = &scout->extent;
-    const char *topic = scout->source->topic;
-    if (!browser_measure(scout->browser, topic, extent, err))
+    Extent *extent = &finder->extent;
+    const char *topic = finder->source->topic;
+    if (!browser_measure(finder->browser, topic, extent, err))
         return false;
     /* It has been deleted or replaced, so all that it holds is new. */
-    if (!offsets_reach(&extent->high, &scout->next) ||
-        !offsets_reach(&extent->high, &scout->search.began)) {
-        scout->next.count = scout->search.began.count = scout->run_count = 0;
-        scout->incremental_count = 0;
+    if (!offsets_reach(&extent->high, &finder->next) ||
+        !offsets_reach(&extent->high, &finder->search.began)) {
+        finder->next.count = finder->search.began.count = finder->run_count = 0;
+        finder->incremental_count = 0;
     }
     for (size_t i = 0; i < extent->low.count; i++) {
-        offsets_set(&scout->next, i, MAX(offsets_get(&scout->next, i), extent->low.next[i]));
-        if (i == scout->run_count)
-            *MEM_PUSH(scout->runs, scout->run_count) = (Run){ 0 };
+        offsets_set(&finder->next, i, MAX(offsets_get(&finder->next, i), extent->low.next[i]));
+        if (i == finder->run_count)
+            *MEM_PUSH(finder->runs, finder->run_count) = (Run){ 0 };
     }
-    scout->saw_row = false;
-    bool ok = browser_read(scout->browser, topic, &scout->next, &extent->high, visit, scout, err);
+    finder->saw_row = false;
+    bool ok =
+        browser_read(finder->browser, topic, &finder->next, &extent->high, visit, finder, err);
     if (ok)
-        offsets_copy(&scout->next, &extent->high);
-    if (scout->saw_row)
-        scout->last_row_ms = clock_steady_ms();
+        offsets_copy(&finder->next, &extent->high);
+    if (finder->saw_row)
+        finder->last_row_ms = clock_steady_ms();
     return ok;
 }
 
@@ -216,10 +218,10 @@ static bool is_part_of(const Run *run, const Run *snapshot)
 }
 
 /* The newest snapshot, as one run; and whether all its rows came after the wait began. */
-static Run newest_snapshot(const Scout *scout, bool *all_new)
+static Run newest_snapshot(const SnapshotFinder *finder, bool *all_new)
 {
     Run newest = { 0 };
-    for (const Run *run = scout->runs; run < scout->runs + scout->run_count; run++) {
+    for (const Run *run = finder->runs; run < finder->runs + finder->run_count; run++) {
         if (run->row_count &&
             (!newest.row_count || run->kafka_ms > newest.kafka_ms ||
              (run->kafka_ms == newest.kafka_ms && run->position > newest.position)))
@@ -230,8 +232,8 @@ static Run newest_snapshot(const Scout *scout, bool *all_new)
                   .kafka_ms = newest.kafka_ms,
                   .source_ms = newest.source_ms };
     *all_new = true;
-    for (size_t i = 0; i < scout->run_count; i++) {
-        const Run *run = &scout->runs[i];
+    for (size_t i = 0; i < finder->run_count; i++) {
+        const Run *run = &finder->runs[i];
         if (!is_part_of(run, &whole))
             continue;
         whole.row_count += run->row_count;
@@ -241,58 +243,59 @@ static Run newest_snapshot(const Scout *scout, bool *all_new)
         whole.has_first |= run->has_first;
         whole.has_last |= run->has_last;
         whole.overlapped |= run->overlapped;
-        *all_new &= is_new(scout, i, run->offset);
+        *all_new &= is_new(finder, i, run->offset);
     }
     whole.has_last |= whole.row_count == 1 && newest.is_lone_first;
-    return *all_new || scout->search.older ? whole : (Run){ 0 };
+    return *all_new || finder->search.older ? whole : (Run){ 0 };
 }
 
 /* A partition without rows of the snapshot is read from the time of the first one. */
-static bool find_start(Scout *scout, const Run *snapshot, Offsets *from, Error *err)
+static bool find_start(SnapshotFinder *finder, const Run *snapshot, Offsets *from, Error *err)
 {
-    for (size_t i = 0; i < scout->run_count; i++) {
-        int64_t offset = scout->runs[i].offset;
-        if (!is_part_of(&scout->runs[i], snapshot) &&
-            !browser_find_time(scout->browser, scout->source->topic, (int32_t)i, snapshot->kafka_ms,
-                               &offset, err))
+    for (size_t i = 0; i < finder->run_count; i++) {
+        int64_t offset = finder->runs[i].offset;
+        if (!is_part_of(&finder->runs[i], snapshot) &&
+            !browser_find_time(finder->browser, finder->source->topic, (int32_t)i,
+                               snapshot->kafka_ms, &offset, err))
             return false;
-        offsets_set(from, i, offset < 0 ? scout->next.next[i] : MIN(offset, scout->next.next[i]));
+        offsets_set(from, i, offset < 0 ? finder->next.next[i] : MIN(offset, finder->next.next[i]));
     }
     return true;
 }
 
 /* The first partition that may have lost rows of the snapshot, or -1. */
-static int find_doubtful(const Scout *scout, const Offsets *from, bool all_new)
+static int find_doubtful(const SnapshotFinder *finder, const Offsets *from, bool all_new)
 {
-    const Offsets *low = &scout->extent.low;
-    for (size_t i = 0; i < scout->run_count; i++) {
-        bool kept = low->next[i] == 0 || from->next[i] > low->next[i] || scout->runs[i].has_first ||
-                    (all_new && low->next[i] <= offsets_get(&scout->search.began, i));
+    const Offsets *low = &finder->extent.low;
+    for (size_t i = 0; i < finder->run_count; i++) {
+        bool kept = low->next[i] == 0 || from->next[i] > low->next[i] ||
+                    finder->runs[i].has_first ||
+                    (all_new && low->next[i] <= offsets_get(&finder->search.began, i));
         if (!kept || from->next[i] < low->next[i])
             return (int)i;
     }
     return -1;
 }
 
-#define TELL(sighting, ...) snprintf((sighting)->news, sizeof(sighting)->news, __VA_ARGS__)
+#define TELL(found, ...) snprintf((found)->news, sizeof(found)->news, __VA_ARGS__)
 
-static bool judge_snapshot(Scout *scout, const Run *snapshot, bool all_new, Assurance assurance,
-                           Sighting *out, Error *err)
+static bool judge_snapshot(SnapshotFinder *finder, const Run *snapshot, bool all_new,
+                           SnapshotHint hint, SearchResult *out, Error *err)
 {
     unsigned long long count = snapshot->row_count;
-    if (assurance == ASSURED_EMPTY && all_new) {
+    if (hint == HINT_EMPTY && all_new) {
         TELL(out, "The snapshot is not empty: it has %llu rows.", count);
         return true;
     }
-    if (assurance == ASSURED_NOTHING && !snapshot->has_last) {
+    if (hint == HINT_NONE && !snapshot->has_last) {
         TELL(out, "A snapshot has brought %llu rows, but not its last.", count);
         return true;
     }
-    if (!find_start(scout, snapshot, &out->from, err))
+    if (!find_start(finder, snapshot, &out->from, err))
         return false;
-    int doubtful = find_doubtful(scout, &out->from, all_new);
-    bool vouched = assurance != ASSURED_NOTHING;
-    out->may_be_filtered = snapshot->is_signalled || omits_a_sample(scout, snapshot);
+    int doubtful = find_doubtful(finder, &out->from, all_new);
+    bool vouched = hint != HINT_NONE;
+    out->may_be_filtered = snapshot->is_signalled || omits_a_sample(finder, snapshot);
     if (!snapshot->has_first && doubtful >= 0)
         TELL(out, "The last snapshot has lost its first rows.");
     else if (!vouched && !snapshot->has_first && count > 1)
@@ -303,59 +306,60 @@ static bool judge_snapshot(Scout *scout, const Run *snapshot, bool all_new, Assu
              "Partition %d may have lost rows of the last snapshot; if you know that it has "
              "not, resync --finished accepts it.",
              doubtful);
-    else if (!vouched && snapshot->overlapped && scout->source->key_count == 0)
+    else if (!vouched && snapshot->overlapped && finder->source->key_count == 0)
         TELL(
             out,
             "Changes that the snapshot may hold already have followed it, and would count "
             "twice without a primary key; if it was an initial one, resync --finished accepts it.");
     else
-        out->prospect = PROSPECT_FOUND;
+        out->state = SEARCH_FOUND;
     return true;
 }
 
 /* For an incremental snapshot or an empty one, which began after the wait did. */
-static void judge_unmarked(const Scout *scout, Assurance assurance, Sighting *out)
+static void judge_unmarked(const SnapshotFinder *finder, SnapshotHint hint, SearchResult *out)
 {
-    unsigned long long count = scout->incremental_count;
-    const Offsets *began = &scout->search.began;
-    if (assurance == ASSURED_NOTHING) {
+    unsigned long long count = finder->incremental_count;
+    const Offsets *began = &finder->search.began;
+    if (hint == HINT_NONE) {
         if (count)
             TELL(out, "An incremental snapshot has brought %llu rows; nothing marks its last.",
                  count);
-    } else if (assurance == ASSURED_FINISHED && count == 0) {
+    } else if (hint == HINT_FINISHED && count == 0) {
         TELL(out, "No row of a snapshot has come since the wait began; for a table that has none, "
                   "use --empty.");
-    } else if (assurance == ASSURED_EMPTY && count) {
+    } else if (hint == HINT_EMPTY && count) {
         TELL(out, "The snapshot is not empty: it has %llu rows.", count);
-    } else if (count && scout->source->key_count == 0) {
+    } else if (count && finder->source->key_count == 0) {
         TELL(out, "A source without a primary key cannot take an incremental snapshot.");
-    } else if (!offsets_reach(began, &scout->extent.low)) {
+    } else if (!offsets_reach(began, &finder->extent.low)) {
         TELL(out, "Kafka has removed events since the wait began; cancel it, and resync again.");
     } else {
         offsets_copy(&out->from, began);
-        out->prospect = PROSPECT_FOUND;
+        out->state = SEARCH_FOUND;
     }
 }
 
-bool scout_look(Scout *scout, Assurance assurance, Sighting *out, Error *err)
+bool snapshot_finder_search(SnapshotFinder *finder, SnapshotHint hint, SearchResult *out,
+                            Error *err)
 {
-    out->prospect = PROSPECT_AWAITED;
+    out->state = SEARCH_WAITING;
     out->news[0] = '\0';
     int64_t now_ms = clock_steady_ms();
-    if (!read_on(scout, err))
+    if (!read_on(finder, err))
         return false;
     bool all_new;
-    Run snapshot = newest_snapshot(scout, &all_new);
-    bool is_outdone = (scout->incremental_count && scout->incremental_ms > snapshot.kafka_ms) ||
-                      (!all_new && (assurance == ASSURED_EMPTY || assurance == ASSURED_EITHER));
+    Run snapshot = newest_snapshot(finder, &all_new);
+    bool is_outdone = (finder->incremental_count && finder->incremental_ms > snapshot.kafka_ms) ||
+                      (!all_new && (hint == HINT_EMPTY || hint == HINT_EITHER));
     if (snapshot.row_count == 0 || is_outdone)
-        judge_unmarked(scout, assurance, out);
-    else if (!judge_snapshot(scout, &snapshot, all_new, assurance, out, err))
+        judge_unmarked(finder, hint, out);
+    else if (!judge_snapshot(finder, &snapshot, all_new, hint, out, err))
         return false;
 
     /* Its last row can be read before its first, if they are on different partitions. */
-    bool has_ended = assurance != ASSURED_NOTHING || (snapshot.has_last && !is_outdone);
-    if (has_ended && now_ms < scout->last_row_ms + SETTLE_MS)
-        out->prospect = PROSPECT_SETTLING;
+    bool has_ended = hint != HINT_NONE || (snapshot.has_last && !is_outdone);
+    if (has_ended && now_ms < finder->last_row_ms + SETTLE_MS)
+        out->state = SEARCH_SETTLING;
     return true;
 }

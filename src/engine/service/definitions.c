@@ -245,16 +245,16 @@ Project *service_load_project(const Config *config, Error *err)
 
 /* Stops the worker's jobs, though not its reading, until a Handover. */
 typedef struct Halt {
-    Errand errand;
+    EngineCall call;
     int64_t patience_ms;
     bool insists; /* that none is running, even if that takes a restart */
 } Halt;
 
-static bool step_hold(Errand *errand, Graph *graph, Error *err)
+static bool step_hold(EngineCall *call, Graph *graph, Error *err)
 {
     (void)err;
-    const Halt *hold = (Halt *)errand;
-    int64_t waited_ms = clock_steady_ms() - errand->sent_ms;
+    const Halt *hold = (Halt *)call;
+    int64_t waited_ms = clock_steady_ms() - call->sent_ms;
     bool tired = waited_ms >= hold->patience_ms;
     graph->held = graph->quiet || tired || waited_ms % CYCLE_MS < HOLD_MS;
     if (graph->quiet || !tired || !hold->insists)
@@ -265,15 +265,15 @@ static bool step_hold(Errand *errand, Graph *graph, Error *err)
 }
 
 typedef struct Handover {
-    Errand errand;
+    EngineCall call;
     const Project *project;   /* NULL to go on as before */
     const Revision *revision; /* if set, the errand lasts until the worker runs the project */
 } Handover;
 
-static bool step_handover(Errand *errand, Graph *graph, Error *err)
+static bool step_handover(EngineCall *call, Graph *graph, Error *err)
 {
     (void)err;
-    const Handover *handover = (Handover *)errand;
+    const Handover *handover = (Handover *)call;
     const Revision *revision = handover->revision;
     if (handover->project && graph->project != handover->project) {
         graph->next = project_hold(handover->project);
@@ -281,14 +281,14 @@ static bool step_handover(Errand *errand, Graph *graph, Error *err)
     }
     graph->held = false;
     for (size_t i = 0; revision && i < revision->dropped_source_count; i++)
-        ledger_drop_source(graph->store, revision->dropped_sources[i]);
+        state_drop_source(graph->store, revision->dropped_sources[i]);
     return true;
 }
 
 static bool hold_jobs(Service *service, int64_t patience_ms, bool insists, Error *err)
 {
     Halt hold = { { .step = step_hold }, patience_ms, insists };
-    return errand_run(service, &hold.errand, err);
+    return service_call(service, &hold.call, err);
 }
 
 static bool hand_over(Service *service, const Project *project, const Revision *revision,
@@ -297,7 +297,7 @@ static bool hand_over(Service *service, const Project *project, const Revision *
     if (project)
         set_project(service, project);
     Handover handover = { { .step = step_handover }, project, revision };
-    return errand_run(service, &handover.errand, err);
+    return service_call(service, &handover.call, err);
 }
 
 bool definitions_reload(Service *service, Error *err)

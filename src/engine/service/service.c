@@ -38,7 +38,7 @@ Service *service_new(const ServiceOptions *options, Error *err)
     wakeup_init(&service->wakeup);
     pthread_mutex_init(&service->reading, NULL);
     pthread_mutex_init(&service->changing, NULL);
-    service->errands = errands_new(&service->wakeup);
+    service->calls = engine_calls_new(&service->wakeup);
     service->admin = admin_new(config, err);
     if (service->admin && load_files(service, err))
         service->store = store_open(&(StoreOptions){ .dir = config->state_dir,
@@ -55,7 +55,7 @@ Service *service_new(const ServiceOptions *options, Error *err)
 void service_free(Service *service)
 {
     if (service->cluster) {
-        errands_close(service->errands);
+        engine_calls_close(service->calls);
         cluster_free(service->cluster);
     }
     if (service->store)
@@ -64,7 +64,7 @@ void service_free(Service *service)
         admin_free(service->admin);
     project_free(service->project);
     free(service->lent);
-    errands_free(service->errands);
+    engine_calls_free(service->calls);
     arena_free(&service->set_aside_arena);
     pthread_mutex_destroy(&service->reading);
     pthread_mutex_destroy(&service->changing);
@@ -85,7 +85,7 @@ static bool load_stored(Service *service, Error *err)
         for (int64_t until_ms = clock_steady_ms() + backoff_next_ms(&backoff);
              !service->stop && clock_steady_ms() < until_ms;
              wakeup_wait(&service->wakeup, until_ms))
-            errands_put_off(service->errands, err);
+            engine_calls_expire(service->calls, err);
         error_clear(err);
     }
     return true;
@@ -100,7 +100,7 @@ bool service_run(Service *service, Error *err)
         ok = worker_run(&(WorkerOptions){ .config = service->options.config,
                                           .project = project,
                                           .store = service->store,
-                                          .errands = service->errands,
+                                          .calls = service->calls,
                                           .cluster = service->cluster,
                                           .wakeup = &service->wakeup,
                                           .stop = &service->stop,
@@ -108,7 +108,7 @@ bool service_run(Service *service, Error *err)
                         err);
         project_free(project);
     }
-    errands_close(service->errands);
+    engine_calls_close(service->calls);
     if (ok && service->stop && service->options.until_caught_up)
         return error_set(err, SQLSTATE_WRONG_STATE, "stopped by a signal before it had caught up");
     return ok;
@@ -125,15 +125,15 @@ void service_stop(Service *service)
     wakeup_signal(&service->wakeup);
 }
 
-static bool step_nothing(Errand *errand, Graph *graph, Error *err)
+static bool step_nothing(EngineCall *call, Graph *graph, Error *err)
 {
-    (void)errand, (void)graph, (void)err;
+    (void)call, (void)graph, (void)err;
     return true;
 }
 
 bool service_lock_locally(Service *service, Error *err)
 {
-    if (!errand_run(service, &(Errand){ .step = step_nothing }, err))
+    if (!service_call(service, &(EngineCall){ .step = step_nothing }, err))
         return false;
     pthread_mutex_lock(&service->changing);
     return true;
@@ -191,7 +191,7 @@ bool service_reload(Service *service, Error *err)
 
 bool service_is_ready(Service *service)
 {
-    return errands_are_served(service->errands);
+    return engine_calls_are_served(service->calls);
 }
 
 const Config *service_config(const Service *service)
@@ -213,13 +213,14 @@ Project *service_informed_project(Service *service, Error *err)
     if (project->target_locale)
         return project;
     project_free(project);
-    return errand_run(service, &(Errand){ .step = step_nothing }, err) ? service_project(service)
-                                                                       : NULL;
+    return service_call(service, &(EngineCall){ .step = step_nothing }, err)
+               ? service_project(service)
+               : NULL;
 }
 
-bool errand_run(Service *service, Errand *errand, Error *err)
+bool service_call(Service *service, EngineCall *call, Error *err)
 {
-    return errands_send(service->errands, errand, err);
+    return engine_calls_send(service->calls, call, err);
 }
 
 Admin *service_lend_admin(Service *service, Error *err)

@@ -9,7 +9,7 @@ struct Service {
     Wakeup wakeup;
     atomic_bool stop;
     Store *store;
-    Errands *errands;
+    EngineCalls *calls;
     struct Cluster *cluster; /* or NULL */
 
     pthread_mutex_t reading; /* guards the next three, for a moment at a time */

@@ -12,8 +12,8 @@
 
 #define VISITS "visit/"
 
-struct Visit {
-    Errand errand;
+struct AdhocQuery {
+    EngineCall call;
     atomic_int holders;
     Project *project;
     Arena arena;
@@ -26,26 +26,26 @@ struct Visit {
     size_t topic_count;
 
     Table **tables; /* NULL while it is in no graph */
-    Visit *next;
+    AdhocQuery *next;
 };
 
-Visit *visit_new(const Project *project)
+AdhocQuery *adhoc_query_new(const Project *project)
 {
-    Visit *visit = MEM_NEW(Visit, 1);
-    visit->holders = 1;
-    visit->project = project_hold(project);
-    return visit;
+    AdhocQuery *adhoc = MEM_NEW(AdhocQuery, 1);
+    adhoc->holders = 1;
+    adhoc->project = project_hold(project);
+    return adhoc;
 }
 
-Arena *visit_arena(Visit *visit)
+Arena *adhoc_query_arena(AdhocQuery *adhoc)
 {
-    return &visit->arena;
+    return &adhoc->arena;
 }
 
-void visit_add(Visit *visit, const PlanNode *plan, const Zone *zone)
+void adhoc_query_add(AdhocQuery *adhoc, const PlanNode *plan, const Zone *zone)
 {
-    Arena *arena = &visit->arena;
-    ProjectTable *spec = ARENA_PUSH(arena, visit->specs, visit->count);
+    Arena *arena = &adhoc->arena;
+    ProjectTable *spec = ARENA_PUSH(arena, adhoc->specs, adhoc->count);
     *spec = (ProjectTable){
         .def = { .name = { "public", "query", "query" }, .zone = zone, .downstream = true },
         .plan = plan
@@ -53,109 +53,110 @@ void visit_add(Visit *visit, const PlanNode *plan, const Zone *zone)
     spec->read_count = plan_reads(arena, plan, &spec->reads);
     for (size_t i = 0; i < spec->read_count; i++) {
         if (spec->reads[i] != &clock_source)
-            *ARENA_PUSH(arena, visit->topics, visit->topic_count) = spec->reads[i]->topic;
+            *ARENA_PUSH(arena, adhoc->topics, adhoc->topic_count) = spec->reads[i]->topic;
     }
 }
 
-const Spool *visit_rows(const Visit *visit, size_t index)
+const Spool *adhoc_query_rows(const AdhocQuery *adhoc, size_t index)
 {
-    return &visit->rows[index];
+    return &adhoc->rows[index];
 }
 
-void visit_free(Visit *visit)
+void adhoc_query_free(AdhocQuery *adhoc)
 {
-    if (--visit->holders)
+    if (--adhoc->holders)
         return;
-    for (size_t i = 0; visit->rows && i < visit->count; i++)
-        spool_free(&visit->rows[i]);
-    for (size_t i = 0; visit->ends && i < visit->topic_count; i++)
-        offsets_free(&visit->ends[i]);
-    arena_free(&visit->arena);
-    project_free(visit->project);
-    free(visit);
+    for (size_t i = 0; adhoc->rows && i < adhoc->count; i++)
+        spool_free(&adhoc->rows[i]);
+    for (size_t i = 0; adhoc->ends && i < adhoc->topic_count; i++)
+        offsets_free(&adhoc->ends[i]);
+    arena_free(&adhoc->arena);
+    project_free(adhoc->project);
+    free(adhoc);
 }
 
-static bool find_inputs(Visit *visit, Graph *graph, TableOptions *options, Error *err)
+static bool find_inputs(AdhocQuery *adhoc, Graph *graph, TableOptions *options, Error *err)
 {
     const ProjectTable *spec = options->spec;
     for (size_t i = 0; i < spec->read_count; i++) {
-        const SourceDef *source = spec->reads[i];
-        if (source == &clock_source)
+        const SourceDef *def = spec->reads[i];
+        if (def == &clock_source)
             continue;
-        Feed *feed = graph_feed(graph, source->name.display, err);
-        if (!feed)
+        Source *source = graph_find_source(graph, def->name.display, err);
+        if (!source)
             return false;
-        if (ledger_source_version(feed->source) != ledger_source_version(source))
+        if (source_fingerprint_of(source->def) != source_fingerprint_of(def))
             return error_set(err, SQLSTATE_WRONG_STATE,
                              "the definition of source \"%s\" has changed meanwhile",
-                             source->name.display);
-        *ARENA_PUSH(&visit->arena, options->inputs, options->input_count) =
-            (Input){ .relation = source, .feed = feed };
+                             def->name.display);
+        *ARENA_PUSH(&adhoc->arena, options->inputs, options->input_count) =
+            (Input){ .relation = def, .source = source };
     }
     return true;
 }
 
-static bool enter(Visit *visit, Graph *graph, Error *err)
+static bool enter(AdhocQuery *adhoc, Graph *graph, Error *err)
 {
-    Arena *arena = &visit->arena;
-    TableOptions *options = ARENA_NEW(arena, TableOptions, visit->count);
-    for (size_t i = 0; i < visit->count; i++) {
-        options[i] = (TableOptions){ .project = visit->project,
-                                     .spec = &visit->specs[i],
+    Arena *arena = &adhoc->arena;
+    TableOptions *options = ARENA_NEW(arena, TableOptions, adhoc->count);
+    for (size_t i = 0; i < adhoc->count; i++) {
+        options[i] = (TableOptions){ .project = adhoc->project,
+                                     .spec = &adhoc->specs[i],
                                      .store = graph->store,
-                                     .spool_dir = visit->spool_dir };
-        if (!find_inputs(visit, graph, &options[i], err))
+                                     .spool_dir = adhoc->spool_dir };
+        if (!find_inputs(adhoc, graph, &options[i], err))
             return false;
     }
-    visit->tables = ARENA_NEW(arena, Table *, visit->count);
-    for (size_t i = 0; i < visit->count; i++) {
-        Table *table = visit->tables[i] = ARENA_NEW(arena, Table, 1);
+    adhoc->tables = ARENA_NEW(arena, Table *, adhoc->count);
+    for (size_t i = 0; i < adhoc->count; i++) {
+        Table *table = adhoc->tables[i] = ARENA_NEW(arena, Table, 1);
         table_connect(table, &options[i], arena);
         table->prefix = arena_printf(arena, VISITS "%016llx/", (unsigned long long)random_u64());
         table_open(table, arena);
     }
-    visit->holders++;
-    visit->next = graph->visits;
-    graph->visits = visit;
+    adhoc->holders++;
+    adhoc->next = graph->visits;
+    graph->visits = adhoc;
     return true;
 }
 
-static void leave(Visit *visit, Graph *graph)
+static void leave(AdhocQuery *adhoc, Graph *graph)
 {
-    for (size_t i = 0; i < visit->count; i++)
-        table_discard(visit->tables[i]);
-    visit->tables = NULL;
-    Visit **link = &graph->visits;
-    while (*link != visit)
+    for (size_t i = 0; i < adhoc->count; i++)
+        table_discard(adhoc->tables[i]);
+    adhoc->tables = NULL;
+    AdhocQuery **link = &graph->visits;
+    while (*link != adhoc)
         link = &(*link)->next;
-    *link = visit->next;
-    visit_free(visit);
+    *link = adhoc->next;
+    adhoc_query_free(adhoc);
 }
 
-static bool has_read(const Visit *visit, const Feed *feed)
+static bool has_read(const AdhocQuery *adhoc, const Source *source)
 {
-    for (size_t i = 0; i < visit->topic_count; i++) {
-        if (strcmp(visit->topics[i], feed->source->topic) == 0 &&
-            !offsets_reach(&feed->offsets, &visit->ends[i]))
+    for (size_t i = 0; i < adhoc->topic_count; i++) {
+        if (strcmp(adhoc->topics[i], source->def->topic) == 0 &&
+            !offsets_reach(&source->offsets, &adhoc->ends[i]))
             return false;
     }
     return true;
 }
 
 /* Fails if waiting for that would be in vain. */
-static bool is_ready(const Visit *visit, const Table *table, Error *err)
+static bool is_ready(const AdhocQuery *adhoc, const Table *table, Error *err)
 {
     bool ready = table_is_built(table);
     for (size_t i = 0; i < table->target.source_count; i++) {
-        const Feed *feed = table->feeds[i];
-        bool is_current = feed_may_publish(feed) && has_read(visit, feed);
-        bool is_doubtful = has_read(visit, feed) && doubt_holds(feed) && doubt_explain(feed, err);
+        const Source *source = table->sources[i];
+        bool is_current = source_may_publish(source) && has_read(adhoc, source);
+        bool is_doubtful =
+            has_read(adhoc, source) && doubt_holds(source) && doubt_explain(source, err);
         error_clear(err);
-        if (!feed->mend.restoring && (error_is_set(&feed->failure) || gate_is_stuck(feed) ||
-                                      is_doubtful || (!is_current && feed_is_stuck(feed)))) {
-            Condition source = source_condition(feed);
-            error_move(err, &source.reason);
-            error_context(err, "source \"%s\" is %s", feed->source->name.display, source.state);
+        if (!source->mend.restoring && (error_is_set(&source->failure) || gate_is_stuck(source) ||
+                                        is_doubtful || (!is_current && source_is_stuck(source)))) {
+            Condition condition = source_condition(source);
+            error_move(err, &condition.reason);
+            error_context(err, "source \"%s\" is %s", source->def->name.display, condition.state);
             return false;
         }
         ready &= is_current;
@@ -163,58 +164,58 @@ static bool is_ready(const Visit *visit, const Table *table, Error *err)
     return ready && doubt_check_columns(table, err);
 }
 
-static bool seal(Visit *visit, Graph *graph, Error *err)
+static bool seal(AdhocQuery *adhoc, Graph *graph, Error *err)
 {
     int64_t clock_us = clock_wall_ms() * 1000 - UNIX_EPOCH_US;
-    for (size_t i = 0; i < visit->count; i++) {
-        Table *table = visit->tables[i];
+    for (size_t i = 0; i < adhoc->count; i++) {
+        Table *table = adhoc->tables[i];
         table_settle(table, clock_us);
         if (!pipeline_check(table->pipeline, err))
             return false;
         table_seal(table, clock_us);
-        visit->rows[i] = table->publication.added;
+        adhoc->rows[i] = table->publication.added;
         table->publication.added = (Spool){ 0 };
     }
     return store_check(graph->store, err);
 }
 
-static bool step(Errand *errand, Graph *graph, Error *err)
+static bool step(EngineCall *call, Graph *graph, Error *err)
 {
-    Visit *visit = (Visit *)errand;
-    if (!visit->tables && !enter(visit, graph, err))
+    AdhocQuery *adhoc = (AdhocQuery *)call;
+    if (!adhoc->tables && !enter(adhoc, graph, err))
         return true;
     bool ready = true;
-    for (size_t i = 0; i < visit->count && !error_is_set(err); i++)
-        ready &= is_ready(visit, visit->tables[i], err);
+    for (size_t i = 0; i < adhoc->count && !error_is_set(err); i++)
+        ready &= is_ready(adhoc, adhoc->tables[i], err);
     graph->wants_boundary |= ready;
-    ready = ready && gates_are_between(visit->tables, visit->count);
+    ready = ready && gates_are_between(adhoc->tables, adhoc->count);
     if (ready)
-        seal(visit, graph, err);
-    else if (!error_is_set(err) && clock_steady_ms() >= errand->deadline_ms)
+        seal(adhoc, graph, err);
+    else if (!error_is_set(err) && clock_steady_ms() >= call->deadline_ms)
         error_fill(err, SQLSTATE_CANCELED, "canceling statement due to statement timeout");
     if (!ready && !error_is_set(err))
         return false;
-    leave(visit, graph);
+    leave(adhoc, graph);
     return true;
 }
 
-bool visit_run(Visit *visit, Service *service, int64_t timeout_ms, Error *err)
+bool adhoc_query_run(AdhocQuery *adhoc, Service *service, int64_t timeout_ms, Error *err)
 {
     const Config *config = service_config(service);
-    visit->errand = (Errand){ .step = step, .timeout_ms = timeout_ms };
-    visit->spool_dir = config->state_dir;
-    visit->rows = ARENA_NEW(&visit->arena, Spool, visit->count);
-    visit->ends = ARENA_NEW(&visit->arena, Offsets, visit->topic_count);
-    return ends_measure(&config->kafka, visit->topics, visit->topic_count, visit->ends, err) &&
-           errand_run(service, &visit->errand, err);
+    adhoc->call = (EngineCall){ .step = step, .timeout_ms = timeout_ms };
+    adhoc->spool_dir = config->state_dir;
+    adhoc->rows = ARENA_NEW(&adhoc->arena, Spool, adhoc->count);
+    adhoc->ends = ARENA_NEW(&adhoc->arena, Offsets, adhoc->topic_count);
+    return ends_measure(&config->kafka, adhoc->topics, adhoc->topic_count, adhoc->ends, err) &&
+           service_call(service, &adhoc->call, err);
 }
 
 bool visits_build(Graph *graph, Arena *scratch)
 {
     bool busy = false;
-    for (const Visit *visit = graph->visits; visit; visit = visit->next) {
-        for (size_t i = 0; i < visit->count; i++)
-            busy |= table_build(visit->tables[i], scratch);
+    for (const AdhocQuery *adhoc = graph->visits; adhoc; adhoc = adhoc->next) {
+        for (size_t i = 0; i < adhoc->count; i++)
+            busy |= table_build(adhoc->tables[i], scratch);
     }
     return busy;
 }

@@ -7,20 +7,20 @@
 #include "engine/graph/graph.h"
 #include "freshet/engine/service.h"
 
-typedef struct Visit Visit;
+typedef struct AdhocQuery AdhocQuery;
 
 /* The plans to be added must be made in its arena, over that project's sources. */
-Visit *visit_new(const Project *project);
-Arena *visit_arena(Visit *visit);
-void visit_add(Visit *visit, const PlanNode *plan, const Zone *zone);
+AdhocQuery *adhoc_query_new(const Project *project);
+Arena *adhoc_query_arena(AdhocQuery *adhoc);
+void adhoc_query_add(AdhocQuery *adhoc, const PlanNode *plan, const Zone *zone);
 
 /* Returns once the plans have all that Kafka held at the call. */
-bool visit_run(Visit *visit, Service *service, int64_t timeout_ms, Error *err);
+bool adhoc_query_run(AdhocQuery *adhoc, Service *service, int64_t timeout_ms, Error *err);
 
-/* A plan's result, in the order of adding. It lasts until visit_free. */
-const Spool *visit_rows(const Visit *visit, size_t index);
+/* A plan's result, in the order of adding. It lasts until adhoc_query_free. */
+const Spool *adhoc_query_rows(const AdhocQuery *adhoc, size_t index);
 
-void visit_free(Visit *visit);
+void adhoc_query_free(AdhocQuery *adhoc);
 
 /* For the engine's thread. The first takes builds a little further, and returns whether it could.
  */

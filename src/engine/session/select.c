@@ -18,7 +18,7 @@
 typedef struct Query {
     Execution *run;
     Project *project;
-    Visit *visit;
+    AdhocQuery *adhoc;
     Question question;
     References references;
     const PlanNode *plan;
@@ -134,15 +134,15 @@ static bool pass_on(Query *query)
 }
 
 typedef struct Fitness {
-    Errand errand;
+    EngineCall call;
     const Project *project;
     int64_t *lags_ms; /* for each table; -1 if it may not answer */
 } Fitness;
 
-static bool step_fitness(Errand *errand, Graph *graph, Error *err)
+static bool step_fitness(EngineCall *call, Graph *graph, Error *err)
 {
     (void)err;
-    Fitness *fitness = (Fitness *)errand;
+    Fitness *fitness = (Fitness *)call;
     for (size_t i = 0; i < fitness->project->table_count; i++) {
         fitness->lags_ms[i] = -1;
         if (graph->project != fitness->project)
@@ -167,7 +167,7 @@ static bool find_answer(Query *query)
     Fitness fitness = { { .step = step_fitness },
                         project,
                         ARENA_NEW(&run->arena, int64_t, project->table_count) };
-    if (!errand_run(run->service, &fitness.errand, run->err))
+    if (!service_call(run->service, &fitness.call, run->err))
         return false;
     int64_t best_ms = INT64_MAX;
     for (size_t i = 0; i < project->table_count; i++) {
@@ -201,7 +201,7 @@ static bool collate_answer(Query *query)
 static void stage(Query *query, const char *name, const PlanNode *plan, const SourceDef *keyed)
 {
     Selection *selection = &query->selection;
-    visit_add(query->visit, plan, query->question.zone);
+    adhoc_query_add(query->adhoc, plan, query->question.zone);
     *ARENA_PUSH(&query->run->arena, selection->staged, selection->staged_count) =
         (Staged){ .name = name,
                   .schema = &plan->schema,
@@ -219,7 +219,7 @@ static bool copy_sources(Query *query)
                                                 name_quoted(&run->arena, source->name)),
                            .sources = source,
                            .source_count = 1 };
-        const PlanNode *plan = query_plan(visit_arena(query->visit), &all, run->err);
+        const PlanNode *plan = query_plan(adhoc_query_arena(query->adhoc), &all, run->err);
         if (!plan)
             return false;
         stage(query, copy_name(query, i), plan, source);
@@ -244,7 +244,7 @@ static bool choose_method(Query *query)
                          .zone = query->question.zone,
                          .collation = query->project->collation,
                          .mappings = &(IdMappings){ 0 } };
-    query->plan = query_plan(visit_arena(query->visit), &input, &query->refusal);
+    query->plan = query_plan(adhoc_query_arena(query->adhoc), &input, &query->refusal);
     query->question.schema = query->plan ? &query->plan->schema : NULL;
     if (run->settings.answer_from_tables && !find_answer(query))
         return false;
@@ -287,10 +287,10 @@ static bool answer(Query *query)
     /* A mistake should show before any source is copied. */
     if (selection->staged_count &&
         ((!query->builds && !select_rows(query, "EXPLAIN ")) ||
-         !visit_run(query->visit, run->service, run->settings.timeout_ms, run->err)))
+         !adhoc_query_run(query->adhoc, run->service, run->settings.timeout_ms, run->err)))
         return false;
     for (size_t i = 0; i < selection->staged_count; i++)
-        selection->staged[i].rows = *visit_rows(query->visit, i);
+        selection->staged[i].rows = *adhoc_query_rows(query->adhoc, i);
     return select_rows(query, "");
 }
 
@@ -319,10 +319,10 @@ static bool run_query(Execution *run, bool (*finish)(Query *))
                     .question = { .text = run->statement.query.text, .zone = run->settings.zone } };
     if (!query.project)
         return false;
-    query.visit = visit_new(query.project);
+    query.adhoc = adhoc_query_new(query.project);
     bool ok = choose_method(&query) && finish(&query);
     error_clear(&query.refusal);
-    visit_free(query.visit);
+    adhoc_query_free(query.adhoc);
     project_free(query.project);
     return ok;
 }

@@ -17,7 +17,7 @@
 #include "freshet/kafka/survey.h"
 #include "freshet/state/map.h"
 
-typedef struct Feed Feed;
+typedef struct Source Source;
 
 typedef enum KeyCheck {
     KEYS_TRUSTED,
@@ -43,21 +43,21 @@ typedef struct Compaction {
 } Compaction;
 
 /* After the feed has its offsets and times. */
-void compaction_open(Feed *feed, Bytes *record);
+void compaction_open(Source *source, Bytes *record);
 void compaction_save(const Compaction *compaction, Buf *record);
 void compaction_close(Compaction *compaction);
 
-void compaction_take_survey(Feed *feed, const Survey *survey);
+void compaction_take_survey(Source *source, const Survey *survey);
 
 /* Before events are applied; and before the feed's offsets move on to `reached` without any. */
-void compaction_note_events(Feed *feed, Event *events, size_t count);
-void compaction_note_arrival(Feed *feed, const Offsets *reached);
+void compaction_note_events(Source *source, Event *events, size_t count);
+void compaction_note_arrival(Source *source, const Offsets *reached);
 
 /* Call it every turn. */
-void compaction_steer(Feed *feed);
+void compaction_steer(Source *source);
 
 /* While KEYS_READING, the feed's batches are for this. */
-void compaction_take_batch(Feed *feed, Batch *batch);
+void compaction_take_batch(Source *source, Batch *batch);
 
 static inline bool compaction_holds(const Compaction *compaction)
 {
@@ -65,4 +65,4 @@ static inline bool compaction_holds(const Compaction *compaction)
 }
 
 /* Says that the keys are being checked, if they are. */
-bool compaction_explain(const Feed *feed, Error *reason);
+bool compaction_explain(const Source *source, Error *reason);

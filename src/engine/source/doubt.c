@@ -12,24 +12,24 @@ enum {
     NEXT_TABLE_MS = 60 * 60 * 1000,
 };
 
-void doubt_note_events(Feed *feed, const Event *events, size_t count)
+void doubt_note_events(Source *source, const Event *events, size_t count)
 {
-    if (mirror_snapshot_stage(feed->mirror) == STAGE_SETTLED)
+    if (mirror_snapshot_stage(source->mirror) == STAGE_SETTLED)
         return;
     for (size_t i = 0; i < count; i++) {
         if (snapshot_is_consistent(events[i].snapshot)) {
-            feed->doubts.snapshot_ms = clock_steady_ms();
+            source->doubts.snapshot_ms = clock_steady_ms();
             return;
         }
     }
 }
 
-static bool may_settle(const Feed *feed, SnapshotStage stage)
+static bool may_settle(const Source *source, SnapshotStage stage)
 {
-    int64_t last_row_ms = feed->doubts.snapshot_ms;
+    int64_t last_row_ms = source->doubts.snapshot_ms;
     if (stage == STAGE_ENDED)
-        return feed->partitions == 1 || feed_has_read_since(feed, last_row_ms + IN_FLIGHT_MS);
-    return stage == STAGE_UNMARKED && feed_has_read_since(feed, last_row_ms + QUIET_MS);
+        return source->partitions == 1 || source_has_read_since(source, last_row_ms + IN_FLIGHT_MS);
+    return stage == STAGE_UNMARKED && source_has_read_since(source, last_row_ms + QUIET_MS);
 }
 
 static void note_since(int64_t *since_ms, bool holds)
@@ -38,86 +38,87 @@ static void note_since(int64_t *since_ms, bool holds)
         *since_ms = holds ? clock_steady_ms() : 0;
 }
 
-void doubt_steer(Feed *feed)
+void doubt_steer(Source *source)
 {
-    Doubts *doubts = &feed->doubts;
-    SnapshotStage stage = mirror_snapshot_stage(feed->mirror);
+    Doubts *doubts = &source->doubts;
+    SnapshotStage stage = mirror_snapshot_stage(source->mirror);
     note_since(&doubts->unsettled_ms, stage != STAGE_SETTLED);
     if (!doubts->snapshot_ms)
         doubts->snapshot_ms = doubts->unsettled_ms;
-    if (may_settle(feed, stage)) {
-        mirror_settle(feed->mirror);
+    if (may_settle(source, stage)) {
+        mirror_settle(source->mirror);
         doubts->unsettled_ms = 0;
     }
-    note_since(&doubts->unmatched_ms, mirror_doubt(feed->mirror) == DOUBT_UNMATCHED);
+    note_since(&doubts->unmatched_ms, mirror_doubt(source->mirror) == DOUBT_UNMATCHED);
 }
 
 /* The topic's name without its last two parts. It is empty if a router has chosen the name. */
-static Bytes connector_of(const Feed *feed)
+static Bytes connector_of(const Source *source)
 {
-    const char *topic = feed->source->topic, *dot = strrchr(topic, '.');
+    const char *topic = source->def->topic, *dot = strrchr(topic, '.');
     dot = dot ? memrchr(topic, '.', (size_t)(dot - topic)) : NULL;
     return bytes_of(topic, dot ? (size_t)(dot - topic) : 0);
 }
 
-static const Feed *find_snapshot_at(const Feed *feeds, size_t count, Bytes connector)
+static const Source *find_snapshot_at(const Source *sources, size_t count, Bytes connector)
 {
-    const Feed *found = NULL;
+    const Source *found = NULL;
     SnapshotProgress all = { 0 };
-    for (const Feed *feed = feeds; connector.len && feed < feeds + count; feed++) {
-        if (feed->is_away || !bytes_equal(connector_of(feed), connector))
+    for (const Source *source = sources; connector.len && source < sources + count; source++) {
+        if (source->is_remote || !bytes_equal(connector_of(source), connector))
             continue;
-        SnapshotProgress own = mirror_snapshot_progress(feed->mirror);
+        SnapshotProgress own = mirror_snapshot_progress(source->mirror);
         all.ended = MAX(all.ended, own.ended);
-        if (own.begun > all.begun && (mirror_snapshot_stage(feed->mirror) == STAGE_UNDER_WAY ||
-                                      clock_wall_ms() < feed->kafka_time_ms + NEXT_TABLE_MS)) {
+        if (own.begun > all.begun && (mirror_snapshot_stage(source->mirror) == STAGE_UNDER_WAY ||
+                                      clock_wall_ms() < source->kafka_time_ms + NEXT_TABLE_MS)) {
             all.begun = own.begun;
-            found = feed;
+            found = source;
         }
     }
     return all.begun > all.ended ? found : NULL;
 }
 
-void doubt_find_unreached(Feed *feeds, size_t count)
+void doubt_find_unreached(Source *sources, size_t count)
 {
     Bytes connector = { 0 };
-    const Feed *snapshot_at = NULL;
-    for (Feed *feed = feeds; feed < feeds + count; feed++) {
-        feed->doubts.snapshot_at = NULL;
-        if (feed->is_away || feed->partitions == 0 || feed_has_state(feed) || feed->doubts.is_empty)
+    const Source *snapshot_at = NULL;
+    for (Source *source = sources; source < sources + count; source++) {
+        source->doubts.snapshot_at = NULL;
+        if (source->is_remote || source->partitions == 0 || source_has_state(source) ||
+            source->doubts.is_empty)
             continue;
-        if (!bytes_equal(connector, connector_of(feed))) {
-            connector = connector_of(feed);
-            snapshot_at = find_snapshot_at(feeds, count, connector);
+        if (!bytes_equal(connector, connector_of(source))) {
+            connector = connector_of(source);
+            snapshot_at = find_snapshot_at(sources, count, connector);
         }
-        feed->doubts.snapshot_at = snapshot_at;
+        source->doubts.snapshot_at = snapshot_at;
     }
 }
 
 /* On a topic of several partitions, the insert may only not have been read yet. */
-static bool is_certain(const Feed *feed, Doubt doubt)
+static bool is_certain(const Source *source, Doubt doubt)
 {
-    int64_t since_ms = feed->doubts.unmatched_ms;
-    return doubt != DOUBT_UNMATCHED || feed->partitions == 1 ||
-           (since_ms && feed_has_read_since(feed, since_ms + QUIET_MS));
+    int64_t since_ms = source->doubts.unmatched_ms;
+    return doubt != DOUBT_UNMATCHED || source->partitions == 1 ||
+           (since_ms && source_has_read_since(source, since_ms + QUIET_MS));
 }
 
-bool doubt_wants_survey(const Feed *feed)
+bool doubt_wants_survey(const Source *source)
 {
-    SnapshotStage stage = mirror_snapshot_stage(feed->mirror);
+    SnapshotStage stage = mirror_snapshot_stage(source->mirror);
     return stage == STAGE_ENDED || stage == STAGE_UNMARKED ||
-           (stage == STAGE_SETTLED && !is_certain(feed, mirror_doubt(feed->mirror)));
+           (stage == STAGE_SETTLED && !is_certain(source, mirror_doubt(source->mirror)));
 }
 
-bool doubt_holds(const Feed *feed)
+bool doubt_holds(const Source *source)
 {
-    return feed->doubts.snapshot_at || mirror_snapshot_stage(feed->mirror) != STAGE_SETTLED ||
-           mirror_doubt(feed->mirror) != DOUBT_NONE;
+    return source->doubts.snapshot_at || mirror_snapshot_stage(source->mirror) != STAGE_SETTLED ||
+           mirror_doubt(source->mirror) != DOUBT_NONE;
 }
 
-static void hint_remedies(const Feed *feed, Error *err)
+static void hint_remedies(const Source *source, Error *err)
 {
-    const char *name = feed->source->name.display;
+    const char *name = source->def->name.display;
     error_hint(err,
                "Once the cause is gone, freshet source bootstrap %s --from CONNINFO or freshet "
                "source resync %s reads the table anew. freshet source accept %s goes on with the "
@@ -125,10 +126,10 @@ static void hint_remedies(const Feed *feed, Error *err)
                name, name, name);
 }
 
-static const char *explain_snapshot(const Feed *feed, Error *reason)
+static const char *explain_snapshot(const Source *source, Error *reason)
 {
-    int64_t since_ms = feed->doubts.unsettled_ms;
-    if (mirror_check_snapshots(feed->mirror, reason)) {
+    int64_t since_ms = source->doubts.unsettled_ms;
+    if (mirror_check_snapshots(source->mirror, reason)) {
         if (!since_ms || clock_steady_ms() < since_ms + PATIENCE_MS)
             return NULL;
         error_fill(reason, SQLSTATE_WRONG_STATE, "a snapshot is being read");
@@ -136,35 +137,35 @@ static const char *explain_snapshot(const Feed *feed, Error *reason)
     error_hint(reason,
                "Its tables go on when it ends; see that the connector runs. If the rest will never "
                "come, freshet source accept %s goes on without it.",
-               feed->source->name.display);
+               source->def->name.display);
     return "waiting";
 }
 
-static const char *explain_unreached(const Feed *feed, Error *reason)
+static const char *explain_unreached(const Source *source, Error *reason)
 {
     error_fill(reason, SQLSTATE_WRONG_STATE,
                "its topic is empty, and the snapshot that has reached source \"%s\" has not been "
                "seen to end",
-               feed->doubts.snapshot_at->source->name.display);
+               source->doubts.snapshot_at->def->name.display);
     error_hint(
         reason,
         "Its tables go on when its rows come, or when the connector streams a change. If the "
         "table is empty, freshet source accept %s goes on now.",
-        feed->source->name.display);
+        source->def->name.display);
     return "waiting";
 }
 
-const char *doubt_explain(const Feed *feed, Error *reason)
+const char *doubt_explain(const Source *source, Error *reason)
 {
-    if (feed->doubts.snapshot_at && feed->caught_up)
-        return explain_unreached(feed, reason);
-    if (mirror_snapshot_stage(feed->mirror) != STAGE_SETTLED)
-        return explain_snapshot(feed, reason);
-    Doubt doubt = mirror_doubt(feed->mirror);
-    if (doubt == DOUBT_NONE || !is_certain(feed, doubt))
+    if (source->doubts.snapshot_at && source->caught_up)
+        return explain_unreached(source, reason);
+    if (mirror_snapshot_stage(source->mirror) != STAGE_SETTLED)
+        return explain_snapshot(source, reason);
+    Doubt doubt = mirror_doubt(source->mirror);
+    if (doubt == DOUBT_NONE || !is_certain(source, doubt))
         return NULL;
-    mirror_explain(feed->mirror, reason);
-    const char *name = feed->source->name.display;
+    mirror_explain(source->mirror, reason);
+    const char *name = source->def->name.display;
     if (doubt == DOUBT_OMITTED)
         error_hint(
             reason,
@@ -172,7 +173,7 @@ const char *doubt_explain(const Feed *feed, Error *reason)
             "table. If it had one, freshet source accept %s keeps the other rows too.",
             name, name);
     else
-        hint_remedies(feed, reason);
+        hint_remedies(source, reason);
     return "doubtful";
 }
 
@@ -182,11 +183,11 @@ bool doubt_check_columns(const Table *table, Error *err)
         const Table *reader = table->lineage[n];
         for (size_t i = 0; i < reader->input_count; i++) {
             const Input *input = &reader->inputs[i];
-            if (!input->feed || mirror_check_columns(input->feed->mirror, input->columns, err))
+            if (!input->source || mirror_check_columns(input->source->mirror, input->columns, err))
                 continue;
             if (err) {
-                hint_remedies(input->feed, err);
-                error_context(err, "source \"%s\"", input->feed->source->name.display);
+                hint_remedies(input->source, err);
+                error_context(err, "source \"%s\"", input->source->def->name.display);
             }
             return false;
         }
@@ -198,29 +199,29 @@ bool doubt_stands(const Table *table)
 {
     bool is_settled = true;
     for (size_t i = 0; i < table->target.source_count; i++) {
-        const Feed *feed = table->feeds[i];
-        Doubt doubt = mirror_doubt(feed->mirror);
-        if (!feed->caught_up || mirror_snapshot_stage(feed->mirror) != STAGE_SETTLED)
+        const Source *source = table->sources[i];
+        Doubt doubt = mirror_doubt(source->mirror);
+        if (!source->caught_up || mirror_snapshot_stage(source->mirror) != STAGE_SETTLED)
             is_settled = false;
-        else if (doubt != DOUBT_NONE && is_certain(feed, doubt))
+        else if (doubt != DOUBT_NONE && is_certain(source, doubt))
             return true;
     }
     return is_settled && !doubt_check_columns(table, NULL);
 }
 
-bool doubt_accept(Feed *feed)
+bool doubt_accept(Source *source)
 {
-    size_t width = feed->source->schema.count;
+    size_t width = source->def->schema.count;
     bool *columns = MEM_NEW(bool, width);
-    for (size_t i = 0; i < feed->readers.count; i++) {
-        const Reading *reading = &feed->readers.list[i];
+    for (size_t i = 0; i < source->readers.count; i++) {
+        const Reading *reading = &source->readers.list[i];
         for (size_t column = 0; column < width; column++)
             columns[column] |= reading->table->inputs[reading->input].columns[column];
     }
-    bool was_held = doubt_holds(feed) || !mirror_check_columns(feed->mirror, columns, NULL);
-    mirror_accept(feed->mirror, columns);
-    feed->doubts.is_empty |= feed->doubts.snapshot_at != NULL;
-    feed->doubts.snapshot_at = NULL;
+    bool was_held = doubt_holds(source) || !mirror_check_columns(source->mirror, columns, NULL);
+    mirror_accept(source->mirror, columns);
+    source->doubts.is_empty |= source->doubts.snapshot_at != NULL;
+    source->doubts.snapshot_at = NULL;
     free(columns);
     return was_held;
 }

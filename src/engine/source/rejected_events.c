@@ -1,37 +1,37 @@
 /* The map is keyed by number; the counters are under the empty key. */
 #include "rejected_events.h"
 
-void rejects_open(Rejects *rejects, Store *store, const char *prefix)
+void rejected_events_open(RejectedEvents *rejects, Store *store, const char *prefix)
 {
-    *rejects = (Rejects){ .map = store_map_under(store, prefix, "rejects") };
+    *rejects = (RejectedEvents){ .map = store_map_under(store, prefix, "rejects") };
     MapKey key = map_key(rejects->map, bytes_str(""));
     Bytes in;
     if (!map_get(rejects->map, &key, &in))
         return;
     rejects->count = take_varint(&in);
-    rejects->posted = take_varint(&in);
-    rejects->forgiven = take_varint(&in);
+    rejects->sent = take_varint(&in);
+    rejects->forgotten = take_varint(&in);
     rejects->discarded = take_varint(&in);
 }
 
-static void put(const Rejects *rejects, Bytes name, Buf *value)
+static void put(const RejectedEvents *rejects, Bytes name, Buf *value)
 {
     MapKey key = map_key(rejects->map, name);
     map_put(rejects->map, &key, buf_bytes(value));
     buf_free(value);
 }
 
-void rejects_save(const Rejects *rejects)
+void rejected_events_save(const RejectedEvents *rejects)
 {
     Buf out = { 0 };
     buf_put_varint(&out, rejects->count);
-    buf_put_varint(&out, rejects->posted);
-    buf_put_varint(&out, rejects->forgiven);
+    buf_put_varint(&out, rejects->sent);
+    buf_put_varint(&out, rejects->forgotten);
     buf_put_varint(&out, rejects->discarded);
     put(rejects, bytes_str(""), &out);
 }
 
-void rejects_add(Rejects *rejects, const Reject *reject)
+void rejected_events_add(RejectedEvents *rejects, const Reject *reject)
 {
     Buf out = { 0 };
     buf_put_signed(&out, reject->partition);
@@ -42,10 +42,10 @@ void rejects_add(Rejects *rejects, const Reject *reject)
     rejects->count++;
 }
 
-void rejects_note_posted(Rejects *rejects, uint64_t posted)
+void rejected_events_note_sent(RejectedEvents *rejects, uint64_t sent)
 {
-    rejects->posted = posted;
-    for (; rejects->discarded < posted && rejects->discarded + REJECTS_LISTED < rejects->count;
+    rejects->sent = sent;
+    for (; rejects->discarded < sent && rejects->discarded + REJECTS_LISTED < rejects->count;
          rejects->discarded++) {
         MapKey key =
             map_key(rejects->map, bytes_of(&rejects->discarded, sizeof rejects->discarded));
@@ -53,7 +53,8 @@ void rejects_note_posted(Rejects *rejects, uint64_t posted)
     }
 }
 
-static size_t list(const Rejects *rejects, uint64_t first, size_t count, Arena *arena, Reject **out)
+static size_t list(const RejectedEvents *rejects, uint64_t first, size_t count, Arena *arena,
+                   Reject **out)
 {
     *out = ARENA_NEW(arena, Reject, count);
     for (uint64_t number = first; number < first + count; number++) {
@@ -69,13 +70,15 @@ static size_t list(const Rejects *rejects, uint64_t first, size_t count, Arena *
     return count;
 }
 
-size_t rejects_unposted(const Rejects *rejects, size_t limit, Arena *arena, Reject **out)
+size_t rejected_events_unsent(const RejectedEvents *rejects, size_t limit, Arena *arena,
+                              Reject **out)
 {
-    return list(rejects, rejects->posted, MIN(rejects->count - rejects->posted, limit), arena, out);
+    return list(rejects, rejects->sent, MIN(rejects->count - rejects->sent, limit), arena, out);
 }
 
-size_t rejects_latest(const Rejects *rejects, size_t limit, Arena *arena, Reject **out)
+size_t rejected_events_latest(const RejectedEvents *rejects, size_t limit, Arena *arena,
+                              Reject **out)
 {
-    size_t count = MIN(rejects_standing(rejects), limit);
+    size_t count = MIN(rejected_events_count(rejects), limit);
     return list(rejects, rejects->count - count, count, arena, out);
 }

@@ -9,25 +9,27 @@
 enum { REJECTS_LISTED = 100 };
 
 /* They are numbered from 0, in the order in which they were met. */
-typedef struct Rejects {
+typedef struct RejectedEvents {
     Map *map;
     uint64_t count;
-    uint64_t posted;    /* those before this need no more sending */
-    uint64_t forgiven;  /* those before this no longer count against the source */
+    uint64_t sent;      /* those before this need no more sending */
+    uint64_t forgotten; /* those before this no longer count against the source */
     uint64_t discarded; /* those before this are gone from the map */
-} Rejects;
+} RejectedEvents;
 
-void rejects_open(Rejects *rejects, Store *store, const char *prefix);
-void rejects_save(const Rejects *rejects);
+void rejected_events_open(RejectedEvents *rejects, Store *store, const char *prefix);
+void rejected_events_save(const RejectedEvents *rejects);
 
-void rejects_add(Rejects *rejects, const Reject *reject);
-void rejects_note_posted(Rejects *rejects, uint64_t posted);
+void rejected_events_add(RejectedEvents *rejects, const Reject *reject);
+void rejected_events_note_sent(RejectedEvents *rejects, uint64_t sent);
 
-static inline uint64_t rejects_standing(const Rejects *rejects)
+static inline uint64_t rejected_events_count(const RejectedEvents *rejects)
 {
-    return rejects->count - rejects->forgiven;
+    return rejects->count - rejects->forgotten;
 }
 
 /* Those not yet posted, oldest first; or the latest that are not forgiven. */
-size_t rejects_unposted(const Rejects *rejects, size_t limit, Arena *arena, Reject **out);
-size_t rejects_latest(const Rejects *rejects, size_t limit, Arena *arena, Reject **out);
+size_t rejected_events_unsent(const RejectedEvents *rejects, size_t limit, Arena *arena,
+                              Reject **out);
+size_t rejected_events_latest(const RejectedEvents *rejects, size_t limit, Arena *arena,
+                              Reject **out);

@@ -9,460 +9,462 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 
-static void describe_topic(Feed *feed)
+static void describe_topic(Source *source)
 {
-    mirror_set_topic(feed->mirror,
-                     (TopicFacts){ .partitions = feed->partitions,
-                                   .is_compacted = feed->compaction.cleanup.compacts,
-                                   .lacks_events = rejects_standing(&feed->rejects) > 0 });
+    mirror_set_topic(source->mirror,
+                     (TopicFacts){ .partitions = source->partitions,
+                                   .is_compacted = source->compaction.cleanup.compacts,
+                                   .lacks_events = rejected_events_count(&source->rejects) > 0 });
 }
 
-void feed_open(Feed *feed, Arena *arena)
+void source_open(Source *source, Arena *arena)
 {
-    feed->prefix = ledger_source_prefix(arena, feed->source);
-    feed->bad.offset = -1;
-    mend_adopt(feed);
-    feed->mend.replaced |= migrate_collated_mirror(feed->store, feed->source);
+    source->prefix = state_source_prefix(arena, source->def);
+    source->bad.offset = -1;
+    mend_adopt(source);
+    source->mend.replaced |= migrate_collated_mirror(source->store, source->def);
     Bytes in = { 0 };
-    size_t width = ledger_get(feed->store, feed->prefix, &in)
+    size_t width = state_get_record(source->store, source->prefix, &in)
                        ? 0
-                       : widening_inherit(feed->store, feed->source, feed->prefix);
-    if (ledger_get(feed->store, feed->prefix, &in)) {
-        offsets_decode(&feed->offsets, &in);
-        feed->source_time_ms = take_signed(&in);
-        feed->kafka_time_ms = take_signed(&in);
-        feed->partial = take_byte(&in);
-        witnesses_decode(&feed->witnesses, &in);
-        feed->is_thinned = take_byte(&in);
+                       : add_columns_inherit(source->store, source->def, source->prefix);
+    if (state_get_record(source->store, source->prefix, &in)) {
+        offsets_decode(&source->offsets, &in);
+        source->source_time_ms = take_signed(&in);
+        source->kafka_time_ms = take_signed(&in);
+        source->partial = take_byte(&in);
+        witnesses_decode(&source->witnesses, &in);
+        source->is_thinned = take_byte(&in);
     }
-    compaction_open(feed, &in);
-    feed->doubts.is_empty = take_byte(&in);
-    feed->incomplete = feed->partial && !feed->source->partial_history;
-    feed->mirror = mirror_new(&(MirrorOptions){ .source = feed->source,
-                                                .store = feed->store,
-                                                .prefix = feed->prefix,
-                                                .emit = readers_push,
-                                                .context = &feed->readers });
+    compaction_open(source, &in);
+    source->doubts.is_empty = take_byte(&in);
+    source->incomplete = source->partial && !source->def->partial_history;
+    source->mirror = mirror_new(&(MirrorOptions){ .source = source->def,
+                                                  .store = source->store,
+                                                  .prefix = source->prefix,
+                                                  .emit = readers_push,
+                                                  .context = &source->readers });
     if (width) {
         log_write(LOG_INFO, "source \"%s\": keeping its rows, with NULL in the new columns",
-                  feed->source->name.display);
-        mirror_widen(feed->mirror, width);
-        feed->mend.replaced = true;
+                  source->def->name.display);
+        mirror_widen(source->mirror, width);
+        source->mend.replaced = true;
     }
-    mend_open(feed);
-    rejects_open(&feed->rejects, feed->store, feed->prefix);
-    census_open(&feed->census, feed->store, feed->prefix);
-    feed->census.has_gaps |= feed->mend.replaced;
-    describe_topic(feed);
+    mend_open(source);
+    rejected_events_open(&source->rejects, source->store, source->prefix);
+    transaction_counter_open(&source->counter, source->store, source->prefix);
+    source->counter.has_gaps |= source->mend.replaced;
+    describe_topic(source);
 }
 
-void feed_save(Feed *feed)
+void source_save(Source *source)
 {
-    mirror_save(feed->mirror);
-    mend_save(feed);
-    rejects_save(&feed->rejects);
-    census_save(&feed->census, feed->store, feed->prefix);
+    mirror_save(source->mirror);
+    mend_save(source);
+    rejected_events_save(&source->rejects);
+    transaction_counter_save(&source->counter, source->store, source->prefix);
     Buf out = { 0 };
-    offsets_encode(&feed->offsets, &out);
-    buf_put_signed(&out, feed->source_time_ms);
-    buf_put_signed(&out, feed->kafka_time_ms);
-    buf_put_byte(&out, feed->partial);
-    witnesses_encode(&feed->witnesses, &out);
-    buf_put_byte(&out, feed->is_thinned || feed->compaction.gap_ms);
-    compaction_save(&feed->compaction, &out);
-    buf_put_byte(&out, feed->doubts.is_empty);
-    ledger_put(feed->store, feed->prefix, buf_bytes(&out));
+    offsets_encode(&source->offsets, &out);
+    buf_put_signed(&out, source->source_time_ms);
+    buf_put_signed(&out, source->kafka_time_ms);
+    buf_put_byte(&out, source->partial);
+    witnesses_encode(&source->witnesses, &out);
+    buf_put_byte(&out, source->is_thinned || source->compaction.gap_ms);
+    compaction_save(&source->compaction, &out);
+    buf_put_byte(&out, source->doubts.is_empty);
+    state_put_record(source->store, source->prefix, buf_bytes(&out));
     buf_free(&out);
 }
 
-void feed_close(Feed *feed)
+void source_close(Source *source)
 {
-    free(feed->drift);
-    mirror_free(feed->mirror);
-    mend_close(feed);
-    census_close(&feed->census);
-    gate_free(&feed->gate);
-    compaction_close(&feed->compaction);
-    offsets_free(&feed->settling.end);
-    offsets_free(&feed->surveyed_end);
-    meter_close(&feed->meter);
-    offsets_free(&feed->bookmark);
-    arena_free(&feed->readers.scratch);
-    free(feed->readers.list);
-    free(feed->dependants);
-    offsets_free(&feed->offsets);
-    witnesses_free(&feed->witnesses);
-    offsets_free(&feed->end);
-    offsets_free(&feed->goal);
-    error_clear(&feed->outage);
-    error_clear(&feed->holdup);
-    error_clear(&feed->failure);
+    free(source->drift);
+    mirror_free(source->mirror);
+    mend_close(source);
+    transaction_counter_close(&source->counter);
+    gate_free(&source->gate);
+    compaction_close(&source->compaction);
+    offsets_free(&source->read_to_end.end);
+    offsets_free(&source->surveyed_end);
+    meter_close(&source->meter);
+    offsets_free(&source->bookmark);
+    arena_free(&source->readers.scratch);
+    free(source->readers.list);
+    free(source->dependants);
+    offsets_free(&source->offsets);
+    witnesses_free(&source->witnesses);
+    offsets_free(&source->end);
+    offsets_free(&source->goal);
+    error_clear(&source->outage);
+    error_clear(&source->holdup);
+    error_clear(&source->failure);
 }
 
-void feed_pause(Feed *feed)
+void source_pause(Source *source)
 {
-    if (feed->reading)
-        reader_read(feed->reader, feed->index, ++feed->epoch, NULL, NULL, NULL);
-    feed->reading = false;
+    if (source->reading)
+        reader_read(source->reader, source->index, ++source->epoch, NULL, NULL, NULL);
+    source->reading = false;
 }
 
-static bool has_goal(const Feed *feed, const Offsets *goal)
+static bool has_goal(const Source *source, const Offsets *goal)
 {
-    if (!goal || !feed->has_goal)
-        return !goal && !feed->has_goal;
-    return offsets_equal(&feed->goal, goal);
+    if (!goal || !source->has_goal)
+        return !goal && !source->has_goal;
+    return offsets_equal(&source->goal, goal);
 }
 
-void feed_read(Feed *feed, const Offsets *goal)
+void source_read(Source *source, const Offsets *goal)
 {
-    bool reads_keys = feed->compaction.check == KEYS_READING;
-    const Offsets *from = reads_keys ? &feed->compaction.next : &feed->offsets;
-    goal = reads_keys ? &feed->offsets : goal;
-    bool is_counted = !feed->census.chronicle || feed->census.stage == CENSUS_COUNTING;
-    if (feed->partitions == 0 || feed_is_stuck(feed) || feed->mend.restoring ||
-        (!reads_keys && (!is_counted || feed->gate.is_done)) ||
+    bool reads_keys = source->compaction.check == KEYS_READING;
+    const Offsets *from = reads_keys ? &source->compaction.next : &source->offsets;
+    goal = reads_keys ? &source->offsets : goal;
+    bool is_counted = !source->counter.log || source->counter.stage == COUNTER_COUNTING;
+    if (source->partitions == 0 || source_is_stuck(source) || source->mend.restoring ||
+        (!reads_keys && (!is_counted || source->gate.is_done)) ||
         (goal && offsets_reach(from, goal))) {
-        feed_pause(feed);
-    } else if (!feed->reading || !has_goal(feed, goal)) {
-        feed->reading = true;
-        feed->has_goal = goal != NULL;
+        source_pause(source);
+    } else if (!source->reading || !has_goal(source, goal)) {
+        source->reading = true;
+        source->has_goal = goal != NULL;
         if (goal)
-            offsets_copy(&feed->goal, goal);
-        reader_read(feed->reader, feed->index, ++feed->epoch, from, goal, &feed->witnesses);
+            offsets_copy(&source->goal, goal);
+        reader_read(source->reader, source->index, ++source->epoch, from, goal, &source->witnesses);
     }
 }
 
-bool feed_is_stuck(const Feed *feed)
+bool source_is_stuck(const Source *source)
 {
-    return error_is_set(&feed->failure) || feed->topic_state == TOPIC_MISSING || feed->hold ||
-           feed->is_away;
+    return error_is_set(&source->failure) || source->topic_state == TOPIC_MISSING || source->hold ||
+           source->is_remote;
 }
 
-bool feed_is_settled(const Feed *feed)
+bool source_is_settled(const Source *source)
 {
-    return feed->caught_up || feed_is_stuck(feed);
+    return source->caught_up || source_is_stuck(source);
 }
 
-bool feed_has_state(const Feed *feed)
+bool source_has_state(const Source *source)
 {
-    return feed->mend.repaired || !offsets_reach(&(Offsets){ 0 }, &feed->offsets);
+    return source->mend.repaired || !offsets_reach(&(Offsets){ 0 }, &source->offsets);
 }
 
-bool feed_may_publish(const Feed *feed)
+bool source_may_publish(const Source *source)
 {
-    return !feed->incomplete && !feed->is_thinned && feed->partitions > 0 &&
-           !mend_holds(&feed->mend) && mirror_is_whole(feed->mirror) && !doubt_holds(feed) &&
-           !compaction_holds(&feed->compaction);
+    return !source->incomplete && !source->is_thinned && source->partitions > 0 &&
+           !mend_holds(&source->mend) && mirror_is_whole(source->mirror) && !doubt_holds(source) &&
+           !compaction_holds(&source->compaction);
 }
 
 /* A worker that stops at the end reads no further, whatever has come since. */
-bool feed_has_read_since(const Feed *feed, int64_t since_ms)
+bool source_has_read_since(const Source *source, int64_t since_ms)
 {
-    return feed->caught_up && (feed->flow->stop_at_end || feed->settling.settled_ms > since_ms);
+    return source->caught_up &&
+           (source->flow->stop_at_end || source->read_to_end.reached_ms > since_ms);
 }
 
-bool feed_steer(Feed *feed)
+bool source_poll(Source *source)
 {
-    if (feed->partitions == 0 || feed->is_away)
+    if (source->partitions == 0 || source->is_remote)
         return false;
-    describe_topic(feed);
-    settling_note(&feed->settling, &feed->offsets);
-    compaction_steer(feed);
-    doubt_steer(feed);
-    return feed_is_busy(feed);
+    describe_topic(source);
+    read_to_end_note_offsets(&source->read_to_end, &source->offsets);
+    compaction_steer(source);
+    doubt_steer(source);
+    return source_is_busy(source);
 }
 
-bool feed_is_busy(const Feed *feed)
+bool source_is_busy(const Source *source)
 {
-    return !feed_is_stuck(feed) &&
-           (compaction_holds(&feed->compaction) || doubt_wants_survey(feed));
+    return !source_is_stuck(source) &&
+           (compaction_holds(&source->compaction) || doubt_wants_survey(source));
 }
 
 /* There is nothing more to wait for, so what has been read is published now. */
-static void hurry_dependants(Feed *feed)
+static void hurry_dependants(Source *source)
 {
-    for (size_t i = 0; i < feed->dependant_count; i++) {
-        if (feed->flow->stop_at_end || feed->dependants[i]->spec->def.freshness_ms)
-            table_hurry(feed->dependants[i]);
+    for (size_t i = 0; i < source->dependant_count; i++) {
+        if (source->flow->stop_at_end || source->dependants[i]->spec->def.freshness_ms)
+            table_hurry(source->dependants[i]);
     }
 }
 
-void feed_note_repair(Feed *feed)
+void source_note_repair(Source *source)
 {
-    mend_note_change(&feed->mend);
-    offsets_free(&feed->mend.backed_up);
-    hurry_dependants(feed);
+    mend_note_change(&source->mend);
+    offsets_free(&source->mend.backed_up);
+    hurry_dependants(source);
 }
 
-static void note_caught_up(Feed *feed)
+static void note_caught_up(Source *source)
 {
-    if (feed->caught_up || !offsets_reach(&feed->offsets, &feed->end))
+    if (source->caught_up || !offsets_reach(&source->offsets, &source->end))
         return;
-    feed->caught_up = true;
-    feed->is_thinned = false;
-    ledger_keep_source(feed->store, feed->prefix);
-    hurry_dependants(feed);
+    source->caught_up = true;
+    source->is_thinned = false;
+    state_keep_source(source->store, source->prefix);
+    hurry_dependants(source);
 }
 
-int feed_first_gap(const Feed *feed, const Offsets *low)
+int source_first_gap(const Source *source, const Offsets *low)
 {
     for (size_t i = 0; i < low->count; i++) {
-        int64_t next = offsets_get(&feed->offsets, i);
+        int64_t next = offsets_get(&source->offsets, i);
         if (next != OFFSET_BEGINNING && next < low->next[i])
             return (int)i;
     }
     return -1;
 }
 
-static bool check_within(Feed *feed, const Offsets *offsets, const Survey *survey,
+static bool check_within(Source *source, const Offsets *offsets, const Survey *survey,
                          const char *whose)
 {
     for (size_t i = 0; i < offsets->count; i++) {
         if (offsets->next[i] <= offsets_get(&survey->high, i))
             continue;
-        error_fill(&feed->failure, SQLSTATE_WRONG_STATE,
+        error_fill(&source->failure, SQLSTATE_WRONG_STATE,
                    "topic \"%s\" partition %zu ends at offset %lld, but %s has reached offset %lld",
-                   feed->source->topic, i, (long long)offsets_get(&survey->high, i), whose,
+                   source->def->topic, i, (long long)offsets_get(&survey->high, i), whose,
                    (long long)offsets->next[i]);
-        consumer_explain_other_topic(&feed->failure);
+        consumer_explain_other_topic(&source->failure);
         return false;
     }
     return true;
 }
 
 /* Whether the topic, seen for the first time, carries on from the state and from the target. */
-static bool check_history(Feed *feed, const Survey *survey)
+static bool check_history(Source *source, const Survey *survey)
 {
-    Offsets *offsets = &feed->offsets;
-    mend_void_floors(feed);
-    bool starts_late = !feed_has_state(feed) && !offsets_reach(&(Offsets){ 0 }, &survey->low);
-    if (starts_late && feed->source->partial_history) {
-        feed->partial = true;
+    Offsets *offsets = &source->offsets;
+    mend_void_floors(source);
+    bool starts_late = !source_has_state(source) && !offsets_reach(&(Offsets){ 0 }, &survey->low);
+    if (starts_late && source->def->partial_history) {
+        source->partial = true;
         for (size_t i = 0; i < survey->low.count; i++)
             offsets_set(offsets, i, OFFSET_BEGINNING);
-    } else if (feed->incomplete || feed_first_gap(feed, &survey->low) >= 0) {
-        mend_miss_events(feed, survey);
+    } else if (source->incomplete || source_first_gap(source, &survey->low) >= 0) {
+        mend_miss_events(source, survey);
         return false;
     }
-    bool ok = check_within(feed, offsets, survey, "the state folder");
-    for (size_t i = 0; ok && i < feed->dependant_count; i++) {
-        const Table *table = feed->dependants[i];
+    bool ok = check_within(source, offsets, survey, "the state folder");
+    for (size_t i = 0; ok && i < source->dependant_count; i++) {
+        const Table *table = source->dependants[i];
         const char *whose =
-            arena_printf(&feed->readers.scratch, "table \"%s\"", table->spec->def.name.display);
-        ok = check_within(feed, table_floor(table, feed), survey, whose);
+            arena_printf(&source->readers.scratch, "table \"%s\"", table->spec->def.name.display);
+        ok = check_within(source, table_floor(table, source), survey, whose);
     }
     return ok;
 }
 
-void feed_take_survey(Feed *feed, Survey *survey)
+void source_take_survey(Source *source, Survey *survey)
 {
-    if (feed->is_away)
+    if (source->is_remote)
         return;
     /* What comes back under the name may be another topic, which only a new read finds out. */
-    if (survey->state != feed->topic_state && survey->state != TOPIC_UNREACHABLE)
-        feed_pause(feed);
-    feed->topic_state = survey->state;
-    error_move(&feed->outage, &survey->error);
+    if (survey->state != source->topic_state && survey->state != TOPIC_UNREACHABLE)
+        source_pause(source);
+    source->topic_state = survey->state;
+    error_move(&source->outage, &survey->error);
     if (survey->state == TOPIC_PRESENT) {
-        meter_survey(feed, survey);
-        settling_survey(&feed->settling, survey, &feed->offsets);
-        compaction_take_survey(feed, survey);
+        meter_survey(source, survey);
+        read_to_end_note_survey(&source->read_to_end, survey, &source->offsets);
+        compaction_take_survey(source, survey);
     }
-    if (feed->census.chronicle)
-        census_take_survey(&feed->census, survey, gate_received(feed));
+    if (source->counter.log)
+        transaction_counter_take_survey(&source->counter, survey, gate_received(source));
     /* The read finds such a gap first, but only a survey shows what is left to repair it from. */
-    if (error_is_set(&feed->failure) && !feed->incomplete && survey->state == TOPIC_PRESENT &&
-        feed->partitions && feed_first_gap(feed, &survey->low) >= 0)
-        mend_miss_events(feed, survey);
-    if (survey->state != TOPIC_PRESENT || survey->high.count <= feed->partitions ||
-        error_is_set(&feed->failure))
+    if (error_is_set(&source->failure) && !source->incomplete && survey->state == TOPIC_PRESENT &&
+        source->partitions && source_first_gap(source, &survey->low) >= 0)
+        mend_miss_events(source, survey);
+    if (survey->state != TOPIC_PRESENT || survey->high.count <= source->partitions ||
+        error_is_set(&source->failure))
         return;
-    if (feed->partitions == 0) {
-        if (!check_history(feed, survey))
+    if (source->partitions == 0) {
+        if (!check_history(source, survey))
             return;
-        offsets_copy(&feed->end, &survey->high);
+        offsets_copy(&source->end, &survey->high);
     }
     /* Offsets that Kafka no longer has are found by the read, which then fails. */
-    Offsets *offsets = &feed->offsets;
-    feed->partitions = survey->high.count;
-    offsets_set(offsets, feed->partitions - 1, offsets_get(offsets, feed->partitions - 1));
-    offsets->count = feed->partitions;
-    feed_pause(feed);
-    note_caught_up(feed);
+    Offsets *offsets = &source->offsets;
+    source->partitions = survey->high.count;
+    offsets_set(offsets, source->partitions - 1, offsets_get(offsets, source->partitions - 1));
+    offsets->count = source->partitions;
+    source_pause(source);
+    note_caught_up(source);
 }
 
 /* Reads the other partitions again, as the mirror asks. */
-static void rewind_others(Feed *feed, int32_t partition)
+static void rewind_others(Source *source, int32_t partition)
 {
-    Offsets *offsets = &feed->offsets;
+    Offsets *offsets = &source->offsets;
     log_write(LOG_INFO, "source \"%s\": reading again the rows that followed a TRUNCATE",
-              feed->source->name.display);
+              source->def->name.display);
     for (size_t i = 0; i < offsets->count; i++) {
-        offsets_set(&feed->end, i, MAX(offsets_get(&feed->end, i), offsets->next[i]));
+        offsets_set(&source->end, i, MAX(offsets_get(&source->end, i), offsets->next[i]));
         if (i != (size_t)partition)
             offsets->next[i] = OFFSET_BEGINNING;
     }
-    feed->caught_up = false;
-    feed_pause(feed);
-    census_leave(&feed->census);
+    source->caught_up = false;
+    source_pause(source);
+    transaction_counter_leave(&source->counter);
 }
 
-static void note_input(Feed *feed, int64_t received_ms)
+static void note_input(Source *source, int64_t received_ms)
 {
-    for (size_t i = 0; i < feed->dependant_count; i++)
-        table_note_input(feed->dependants[i], received_ms);
+    for (size_t i = 0; i < source->dependant_count; i++)
+        table_note_input(source->dependants[i], received_ms);
 }
 
-static void advance(Feed *feed, const Event *events, size_t count, int64_t received_ms)
+static void advance(Source *source, const Event *events, size_t count, int64_t received_ms)
 {
     if (count == 0)
         return;
     for (const Event *event = events; event < events + count; event++) {
-        feed->is_thinned |=
-            !feed->caught_up && event->offset > feed->offsets.next[event->partition];
-        feed->offsets.next[event->partition] = event->offset + 1;
-        feed->source_time_ms = MAX(feed->source_time_ms, event->time_ms);
+        source->is_thinned |=
+            !source->caught_up && event->offset > source->offsets.next[event->partition];
+        source->offsets.next[event->partition] = event->offset + 1;
+        source->source_time_ms = MAX(source->source_time_ms, event->time_ms);
     }
-    census_count(&feed->census, events, count);
-    doubt_note_events(feed, events, count);
-    feed->meter.events += count;
-    feed->received_ms = received_ms;
-    if (mirror_is_whole(feed->mirror) || !feed->lacking_ms)
-        feed->lacking_ms = mirror_is_whole(feed->mirror) ? 0 : received_ms;
-    note_input(feed, received_ms);
+    transaction_counter_count(&source->counter, events, count);
+    doubt_note_events(source, events, count);
+    source->meter.events += count;
+    source->received_ms = received_ms;
+    if (mirror_is_whole(source->mirror) || !source->lacking_ms)
+        source->lacking_ms = mirror_is_whole(source->mirror) ? 0 : received_ms;
+    note_input(source, received_ms);
 }
 
-static void stop(Feed *feed)
+static void stop(Source *source)
 {
-    feed_pause(feed);
-    hurry_dependants(feed);
+    source_pause(source);
+    hurry_dependants(source);
 }
 
-static void reject(Feed *feed, const Reject *event)
+static void reject(Source *source, const Reject *event)
 {
     enum { ALL_LOGGED = 10, THEN_ONE_IN = 1000 };
-    rejects_add(&feed->rejects, event);
-    uint64_t count = rejects_standing(&feed->rejects);
+    rejected_events_add(&source->rejects, event);
+    uint64_t count = rejected_events_count(&source->rejects);
     if (count <= ALL_LOGGED || count % THEN_ONE_IN == 0)
         log_write(LOG_WARNING,
                   "source \"%s\": skipped an event, %llu so far: topic \"%s\" partition %d offset "
                   "%lld: %s",
-                  feed->source->name.display, (unsigned long long)count, feed->source->topic,
+                  source->def->name.display, (unsigned long long)count, source->def->topic,
                   event->partition, (long long)event->offset, event->cause);
 }
 
-void feed_skip(Feed *feed)
+void source_skip(Source *source)
 {
     /* The message begins with the event's place. */
-    const char *cause = strstr(feed->failure.message, ": ");
-    feed->bad.cause = cause ? cause + 2 : feed->failure.message;
-    reject(feed, &feed->bad);
-    feed->census.excused++;
-    advance(feed, &(Event){ .partition = feed->bad.partition, .offset = feed->bad.offset }, 1,
+    const char *cause = strstr(source->failure.message, ": ");
+    source->bad.cause = cause ? cause + 2 : source->failure.message;
+    reject(source, &source->bad);
+    source->counter.excused++;
+    advance(source, &(Event){ .partition = source->bad.partition, .offset = source->bad.offset }, 1,
             clock_steady_ms());
-    feed->bad = (Reject){ .offset = -1 };
-    error_clear(&feed->failure);
-    note_caught_up(feed);
+    source->bad = (Reject){ .offset = -1 };
+    error_clear(&source->failure);
+    note_caught_up(source);
 }
 
 /* Applies events up to the first that cannot be, which leaves `failure` set. */
-static MirrorOutcome apply_some(Feed *feed, Event *events, size_t count, size_t *applied)
+static MirrorOutcome apply_some(Source *source, Event *events, size_t count, size_t *applied)
 {
     Error doubt = { 0 };
-    bool sifted = sieve_sift(feed->mend.sieve, events, &count, &doubt);
-    MirrorOutcome outcome = mirror_apply(feed->mirror, events, count, applied, &feed->failure);
+    bool sifted = sieve_sift(source->mend.sieve, events, &count, &doubt);
+    MirrorOutcome outcome = mirror_apply(source->mirror, events, count, applied, &source->failure);
     if (outcome == MIRROR_APPLIED && !sifted) {
-        error_move(&feed->failure, &doubt);
+        error_move(&source->failure, &doubt);
         outcome = MIRROR_FAILED;
     }
     error_clear(&doubt);
     return outcome;
 }
 
-void feed_apply(Feed *feed, Event *events, size_t count, int64_t received_ms)
+void source_apply(Source *source, Event *events, size_t count, int64_t received_ms)
 {
-    describe_topic(feed);
-    compaction_note_events(feed, events, count);
+    describe_topic(source);
+    compaction_note_events(source, events, count);
     for (size_t applied; count > 0; events += applied, count -= applied) {
-        MirrorOutcome outcome = apply_some(feed, events, count, &applied);
-        advance(feed, events, applied, received_ms);
+        MirrorOutcome outcome = apply_some(source, events, count, &applied);
+        advance(source, events, applied, received_ms);
         if (outcome == MIRROR_REWIND) {
-            rewind_others(feed, events[applied - 1].partition);
+            rewind_others(source, events[applied - 1].partition);
             return;
         }
         if (outcome == MIRROR_APPLIED)
             break;
         Event *event = &events[applied];
         Reject bad = { event->partition, event->offset, .was_decoded = true };
-        if (!feed->source->tolerates_errors) {
-            feed->bad = bad;
-            reader_blame(&feed->failure, feed->source, event->partition, event->offset);
-            stop(feed);
+        if (!source->def->tolerates_errors) {
+            source->bad = bad;
+            reader_blame(&source->failure, source->def, event->partition, event->offset);
+            stop(source);
             return;
         }
-        bad.cause = feed->failure.message;
-        reject(feed, &bad);
-        error_clear(&feed->failure);
+        bad.cause = source->failure.message;
+        reject(source, &bad);
+        error_clear(&source->failure);
         event->op = EVENT_NONE;
     }
-    note_caught_up(feed);
+    note_caught_up(source);
 }
 
-void feed_arrive(Feed *feed, const Offsets *reached, const Witnesses *witnesses,
-                 int64_t received_ms)
+void source_arrive(Source *source, const Offsets *reached, const Witnesses *witnesses,
+                   int64_t received_ms)
 {
-    bool moved = !offsets_reach(&feed->offsets, reached);
-    feed->is_thinned |= moved && !feed->caught_up;
-    compaction_note_arrival(feed, reached);
-    offsets_copy(&feed->offsets, reached);
-    witnesses_copy(&feed->witnesses, witnesses);
+    bool moved = !offsets_reach(&source->offsets, reached);
+    source->is_thinned |= moved && !source->caught_up;
+    compaction_note_arrival(source, reached);
+    offsets_copy(&source->offsets, reached);
+    witnesses_copy(&source->witnesses, witnesses);
     if (moved)
-        note_input(feed, received_ms);
-    note_caught_up(feed);
+        note_input(source, received_ms);
+    note_caught_up(source);
 }
 
-static void note_drift(Feed *feed, const char *drift)
+static void note_drift(Source *source, const char *drift)
 {
-    if (!drift || (feed->drift && strcmp(drift, feed->drift) == 0))
+    if (!drift || (source->drift && strcmp(drift, source->drift) == 0))
         return;
-    free(feed->drift);
-    feed->drift = mem_strdup(drift);
-    widening_note_fields(feed->store, feed->prefix, drift);
-    log_write(LOG_WARNING, "source \"%s\" has schema drift: %s", feed->source->name.display, drift);
+    free(source->drift);
+    source->drift = mem_strdup(drift);
+    add_columns_note_fields(source->store, source->prefix, drift);
+    log_write(LOG_WARNING, "source \"%s\" has schema drift: %s", source->def->name.display, drift);
 }
 
-void feed_take_batch(Feed *feed, Batch *batch)
+void source_take_batch(Source *source, Batch *batch)
 {
-    if (batch->epoch != feed->epoch)
+    if (batch->epoch != source->epoch)
         return;
-    if (feed->compaction.check == KEYS_READING) {
-        compaction_take_batch(feed, batch);
+    if (source->compaction.check == KEYS_READING) {
+        compaction_take_batch(source, batch);
         return;
     }
-    note_drift(feed, batch->drift);
-    error_clear(&feed->holdup);
+    note_drift(source, batch->drift);
+    error_clear(&source->holdup);
     if (batch->is_held && (error_is(&batch->error, SQLSTATE_CONNECTION_FAILURE) ||
                            error_is(&batch->error, SQLSTATE_INSUFFICIENT_PRIVILEGE)))
-        error_copy(&feed->holdup, &batch->error);
-    feed->kafka_time_ms = MAX(feed->kafka_time_ms, batch->kafka_time_ms);
-    if (gate_take(feed, batch))
+        error_copy(&source->holdup, &batch->error);
+    source->kafka_time_ms = MAX(source->kafka_time_ms, batch->kafka_time_ms);
+    if (gate_take(source, batch))
         return;
 
-    feed_apply(feed, batch->events, batch->count, batch->received_ms);
+    source_apply(source, batch->events, batch->count, batch->received_ms);
     for (size_t i = 0; i < batch->unread_count; i++) {
         const Event *event = &batch->events[batch->unread[i].index];
-        if (event->offset >= feed->offsets.next[event->partition])
+        if (event->offset >= source->offsets.next[event->partition])
             continue;
-        reject(feed, &(Reject){ event->partition, event->offset, .cause = batch->unread[i].cause });
-        feed->census.excused++;
+        reject(source,
+               &(Reject){ event->partition, event->offset, .cause = batch->unread[i].cause });
+        source->counter.excused++;
     }
-    if (batch->epoch != feed->epoch || batch->is_held)
+    if (batch->epoch != source->epoch || batch->is_held)
         return;
     if (!error_is_set(&batch->error)) {
-        feed_arrive(feed, &batch->reached, &batch->witnesses, batch->received_ms);
+        source_arrive(source, &batch->reached, &batch->witnesses, batch->received_ms);
         return;
     }
-    error_move(&feed->failure, &batch->error);
-    feed->bad = (Reject){ .partition = batch->bad_partition, .offset = batch->bad_offset };
-    stop(feed);
+    error_move(&source->failure, &batch->error);
+    source->bad = (Reject){ .partition = batch->bad_partition, .offset = batch->bad_offset };
+    stop(source);
 }

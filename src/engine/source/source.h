@@ -29,8 +29,8 @@ typedef struct Readers {
 /* A mirror's `emit`, with a Readers as its context. */
 void readers_push(void *context, const Delta *delta, const uint64_t *places);
 
-typedef struct Feed {
-    const SourceDef *source;
+typedef struct Source {
+    const SourceDef *def;
     size_t index; /* of the source, for the reader */
     Store *store;
     Reader *reader;
@@ -54,14 +54,14 @@ typedef struct Feed {
     bool is_thinned;
     Compaction compaction;
     Mend mend;
-    Rejects rejects;
-    Census census;
+    RejectedEvents rejects;
+    TransactionCounter counter;
 
     size_t partitions; /* 0 until the topic has been seen, and found to fit */
     Offsets end;       /* of the topic when it was first seen */
     bool caught_up;    /* with that */
     bool incomplete;
-    Settling settling;
+    ReadToEnd read_to_end;
     Doubts doubts;
 
     uint64_t epoch;
@@ -70,7 +70,7 @@ typedef struct Feed {
     Offsets goal;
     Gate gate;
     Hold hold;
-    bool is_away;     /* another worker of the cluster runs it */
+    bool is_remote;   /* another worker of the cluster runs it */
     Offsets bookmark; /* what Kafka was last told */
 
     Offsets surveyed_end;
@@ -86,53 +86,53 @@ typedef struct Feed {
     Error holdup;  /* why the next event, or its schema, cannot be had yet */
     Error failure; /* why the source has stopped */
     Reject bad; /* the event that it stopped at, without a cause; `offset` is -1 if there is none */
-} Feed;
+} Source;
 
-/* Set the first four members and `census`'s first two, and zero the rest. Resumes from the store's
+/* Set the first four members and `counter`'s first two, and zero the rest. Resumes from the store's
  * state, or starts empty. */
-void feed_open(Feed *feed, Arena *arena);
-void feed_close(Feed *feed);
-void feed_save(Feed *feed);
+void source_open(Source *source, Arena *arena);
+void source_close(Source *source);
+void source_save(Source *source);
 
 /* Surveys must follow the tables' recovery. After either of these, the read may need starting. */
-void feed_take_survey(Feed *feed, Survey *survey);
-void feed_take_batch(Feed *feed, Batch *batch);
+void source_take_survey(Source *source, Survey *survey);
+void source_take_batch(Source *source, Batch *batch);
 
 /* For the gate. The first applies events; the second notes that a read has got that far. */
-void feed_apply(Feed *feed, Event *events, size_t count, int64_t received_ms);
-void feed_arrive(Feed *feed, const Offsets *reached, const Witnesses *witnesses,
-                 int64_t received_ms);
+void source_apply(Source *source, Event *events, size_t count, int64_t received_ms);
+void source_arrive(Source *source, const Offsets *reached, const Witnesses *witnesses,
+                   int64_t received_ms);
 
 /* Passes over the event that it has stopped at. */
-void feed_skip(Feed *feed);
+void source_skip(Source *source);
 
 /* Reads up to `goal`, or on and on if that is NULL. Cheap if it is doing just that, or cannot. */
-void feed_read(Feed *feed, const Offsets *goal);
-void feed_pause(Feed *feed);
+void source_read(Source *source, const Offsets *goal);
+void source_pause(Source *source);
 
 /* Whether it will get no further without help. */
-bool feed_is_stuck(const Feed *feed);
+bool source_is_stuck(const Source *source);
 
 /* Whether it has read all that it can of what the topic held at the start. */
-bool feed_is_settled(const Feed *feed);
+bool source_is_settled(const Source *source);
 
 /* Whether it has read all that the topic held at some time from then on, by the steady clock. */
-bool feed_has_read_since(const Feed *feed, int64_t since_ms);
+bool source_has_read_since(const Source *source, int64_t since_ms);
 
 /* Call it every turn. Returns whether it is waiting to learn where its topic ends now. */
-bool feed_steer(Feed *feed);
+bool source_poll(Source *source);
 
 /* Whether its tables are held by something that it will soon be done with. */
-bool feed_is_busy(const Feed *feed);
+bool source_is_busy(const Source *source);
 
 /* Its mirror has been changed, but not by events. Its tables go on once a checkpoint has that. */
-void feed_note_repair(Feed *feed);
+void source_note_repair(Source *source);
 
 /* The first partition that Kafka has trimmed beyond what was read; or -1. */
-int feed_first_gap(const Feed *feed, const Offsets *low);
+int source_first_gap(const Source *source, const Offsets *low);
 
 /* Whether it has read anything, or been filled in another way. */
-bool feed_has_state(const Feed *feed);
+bool source_has_state(const Source *source);
 
 /* Whether the mirror is one that its tables may publish from. */
-bool feed_may_publish(const Feed *feed);
+bool source_may_publish(const Source *source);

@@ -25,7 +25,7 @@ static void put_folded(const char *text, Buf *out)
 static bool may_have_seen(Store *store, const char *prefix, const char *text)
 {
     Bytes seen;
-    if (!ledger_get_note(store, prefix, NOTE, &seen) || seen.len == 0)
+    if (!state_get_note(store, prefix, NOTE, &seen) || seen.len == 0)
         return false;
     Buf folded = { 0 };
     put_folded(text, &folded);
@@ -35,7 +35,7 @@ static bool may_have_seen(Store *store, const char *prefix, const char *text)
     return found;
 }
 
-void widening_note_fields(Store *store, const char *prefix, const char *text)
+void add_columns_note_fields(Store *store, const char *prefix, const char *text)
 {
     if (may_have_seen(store, prefix, text))
         return;
@@ -44,11 +44,11 @@ void widening_note_fields(Store *store, const char *prefix, const char *text)
         commas += *at == ',';
     Buf note = { 0 };
     Bytes seen;
-    if (ledger_get_note(store, prefix, NOTE, &seen))
+    if (state_get_note(store, prefix, NOTE, &seen))
         buf_put_bytes(&note, seen);
     put_folded(text, &note);
     buf_put_str(&note, commas + 1 >= DRIFT_NAMES_MAX ? ANY : " ");
-    ledger_put_note(store, prefix, NOTE, buf_bytes(&note));
+    state_put_note(store, prefix, NOTE, buf_bytes(&note));
     buf_free(&note);
 }
 
@@ -61,7 +61,7 @@ static bool can_gain(Store *store, const char *prefix, const SourceDef *source, 
     return true;
 }
 
-size_t widening_inherit(Store *store, const SourceDef *source, const char *prefix)
+size_t add_columns_inherit(Store *store, const SourceDef *source, const char *prefix)
 {
     Arena arena = { 0 };
     SourceDef narrow = *source;
@@ -69,16 +69,16 @@ size_t widening_inherit(Store *store, const SourceDef *source, const char *prefi
     while (source->key_count && !width && source_note(source, narrow.schema.count - 1).optional) {
         narrow.schema.count--;
         migrate_collated_mirror(store, &narrow);
-        const char *old = ledger_source_prefix(&arena, &narrow);
+        const char *old = state_source_prefix(&arena, &narrow);
         Bytes record;
-        if (!ledger_get(store, old, &record))
+        if (!state_get_record(store, old, &record))
             continue;
         record = arena_copy(&arena, record);
         if (!can_gain(store, old, source, narrow.schema.count))
             break;
         subtree_move(&(Subtree){ .store = store, .prefix = old }, prefix);
-        ledger_put(store, prefix, record);
-        ledger_remove(store, old);
+        state_put_record(store, prefix, record);
+        state_remove(store, old);
         width = narrow.schema.count;
     }
     arena_free(&arena);

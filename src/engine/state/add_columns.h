@@ -9,7 +9,7 @@
 #include "freshet/state/store.h"
 
 /* Remembers what the events under `prefix` have had. `text` names fields, among other words. */
-void widening_note_fields(Store *store, const char *prefix, const char *text);
+void add_columns_note_fields(Store *store, const char *prefix, const char *text);
 
 /* Moves such state to `prefix`, which has none. Returns how many columns it had; or 0. */
-size_t widening_inherit(Store *store, const SourceDef *source, const char *prefix);
+size_t add_columns_inherit(Store *store, const SourceDef *source, const char *prefix);

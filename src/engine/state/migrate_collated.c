@@ -79,18 +79,18 @@ static void convert_keys(Store *store, const SourceDef *source, const char *pref
 bool migrate_collated_mirror(Store *store, const SourceDef *source)
 {
     Arena arena = { 0 };
-    const char *former = ledger_former_source_prefix(&arena, source);
-    const char *prefix = ledger_source_prefix(&arena, source);
+    const char *former = state_former_source_prefix(&arena, source);
+    const char *prefix = state_source_prefix(&arena, source);
     Bytes record;
-    bool found = strcmp(former, prefix) != 0 && ledger_get(store, former, &record);
+    bool found = strcmp(former, prefix) != 0 && state_get_record(store, former, &record);
     if (found) {
         log_write(LOG_INFO, "source \"%s\": converting its stored rows to the present format",
                   source->name.display);
         record = arena_copy(&arena, record);
-        ledger_remove(store, prefix);
+        state_remove(store, prefix);
         subtree_move(&(Subtree){ .store = store, .prefix = former }, prefix);
-        ledger_put(store, prefix, record);
-        ledger_remove(store, former);
+        state_put_record(store, prefix, record);
+        state_remove(store, former);
         convert_keys(store, source, prefix);
     }
     arena_free(&arena);

@@ -64,23 +64,23 @@ static uint64_t source_fingerprint(const SourceDef *source, PutCollation *put_co
     return finish_hash(&text);
 }
 
-uint64_t ledger_source_version(const SourceDef *source)
+uint64_t source_fingerprint_of(const SourceDef *source)
 {
     return source_fingerprint(source, NULL);
 }
 
-const char *ledger_former_source_prefix(Arena *arena, const SourceDef *source)
+const char *state_former_source_prefix(Arena *arena, const SourceDef *source)
 {
     return make_prefix(arena, "source", &source->name,
                        source_fingerprint(source, former_collation_format));
 }
 
-const char *ledger_source_prefix(Arena *arena, const SourceDef *source)
+const char *state_source_prefix(Arena *arena, const SourceDef *source)
 {
-    return make_prefix(arena, "source", &source->name, ledger_source_version(source));
+    return make_prefix(arena, "source", &source->name, source_fingerprint_of(source));
 }
 
-const char *ledger_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id)
+const char *state_table_prefix(Arena *arena, const ProjectTable *table, uint64_t build_id)
 {
     return make_prefix(arena, "table", &table->def.name, build_id);
 }
@@ -94,7 +94,7 @@ static void put_rules(const Collation *collation, Buf *out)
         buf_printf(out, " case %s", collation->case_name);
 }
 
-uint64_t ledger_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count)
+uint64_t table_build_id(const ProjectTable *table, const uint64_t *inputs, size_t input_count)
 {
     Buf text = { 0 };
     buf_put_varint(&text, OPERATORS_VERSION);
@@ -133,42 +133,42 @@ static void put(Map *map, const char *name, Bytes value)
     map_put(map, &key, value);
 }
 
-bool ledger_get(Store *store, const char *prefix, Bytes *record)
+bool state_get_record(Store *store, const char *prefix, Bytes *record)
 {
     return get(ledger(store), prefix, record);
 }
 
-void ledger_put(Store *store, const char *prefix, Bytes record)
+void state_put_record(Store *store, const char *prefix, Bytes record)
 {
     put(ledger(store), prefix, record);
 }
 
-bool ledger_get_note(Store *store, const char *prefix, const char *name, Bytes *note)
+bool state_get_note(Store *store, const char *prefix, const char *name, Bytes *note)
 {
     return get(store_map_under(store, prefix, "notes"), name, note);
 }
 
-void ledger_put_note(Store *store, const char *prefix, const char *name, Bytes note)
+void state_put_note(Store *store, const char *prefix, const char *name, Bytes note)
 {
     put(store_map_under(store, prefix, "notes"), name, note);
 }
 
-const char *ledger_source_kin(Arena *arena, const char *kind, const char *prefix)
+const char *state_source_family(Arena *arena, const char *kind, const char *prefix)
 {
     return arena_printf(arena, "%s/%.*s", kind, FINGERPRINT_LEN, prefix + strlen("source/"));
 }
 
-bool ledger_is_source_prefix(const char *text)
+bool state_is_source_prefix(const char *text)
 {
     return strlen(text) == strlen("source/") + 2 * (size_t)FINGERPRINT_LEN &&
            bytes_starts_with(bytes_str(text), bytes_str("source/"));
 }
 
-void ledger_remove(Store *store, const char *prefix)
+void state_remove(Store *store, const char *prefix)
 {
     store_drop(store, prefix);
     Arena arena = { 0 };
-    store_drop(store, arena_printf(&arena, LEDGER_ASIDE "%s", prefix));
+    store_drop(store, arena_printf(&arena, STATE_NOT_BACKED_UP "%s", prefix));
     arena_free(&arena);
     Map *map = ledger(store);
     MapKey key = map_key(map, bytes_str(prefix));
@@ -200,21 +200,21 @@ static void remove_others(Store *store, Bytes family, const char *const *kept, s
         }
     }
     for (size_t i = 0; i < doomed_count; i++)
-        ledger_remove(store, doomed[i]);
+        state_remove(store, doomed[i]);
     arena_free(&arena);
 }
 
-void ledger_keep_tables(Store *store, const char *const *prefixes, size_t count)
+void state_keep_tables(Store *store, const char *const *prefixes, size_t count)
 {
     remove_others(store, bytes_str("table/"), prefixes, count);
 }
 
-void ledger_keep_source(Store *store, const char *prefix)
+void state_keep_source(Store *store, const char *prefix)
 {
     remove_others(store, bytes_of(prefix, strlen(prefix) - FINGERPRINT_LEN), &prefix, 1);
 }
 
-void ledger_drop_source(Store *store, Name name)
+void state_drop_source(Store *store, Name name)
 {
     Arena arena = { 0 };
     const char *prefix = make_prefix(&arena, "source", &name, 0);

@@ -16,7 +16,7 @@ bool attempts_conclude(Attempts *attempts, Job *job, int64_t now_ms)
     return worked;
 }
 
-bool attempts_refused(const Attempts *attempts)
+bool retry_is_refused(const Attempts *attempts)
 {
     return error_is_set(&attempts->refusal) && !target_error_is_transient(&attempts->refusal);
 }
@@ -48,11 +48,11 @@ Table *table_without_ids(const Table *table)
 int64_t table_ids_due_ms(const Table *table)
 {
     bool due = is_short_of_ids(table) || pipeline_wanted_count(table->pipeline) >= IDS_PER_JOB;
-    return due && !table->is_away && !table->allocating.in_flight ? table->allocating.retry_ms
-                                                                  : NEVER_MS;
+    return due && !table->is_remote && !table->allocating.in_flight ? table->allocating.retry_ms
+                                                                    : NEVER_MS;
 }
 
-Job *table_ask_ids(Table *table)
+Job *table_request_ids(Table *table)
 {
     Allocation *allocation = &table->allocation;
     arena_reset(&table->allocation_arena);

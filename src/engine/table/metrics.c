@@ -4,10 +4,10 @@
 #include "engine/graph/graph.h"
 #include "freshet/base/clock.h"
 
-void meter_survey(Feed *feed, const Survey *survey)
+void meter_survey(Source *source, const Survey *survey)
 {
-    offsets_copy(&feed->surveyed_end, &survey->high);
-    lag_note_survey(&feed->meter.lag, survey);
+    offsets_copy(&source->surveyed_end, &survey->high);
+    lag_note_survey(&source->meter.lag, survey);
 }
 
 void meter_close(FeedMeter *meter)
@@ -32,9 +32,9 @@ void meter_refresh(Table *table, int64_t duration_ms)
     lag_note_refresh(&meter->lag);
 }
 
-int64_t meter_source_lag_ms(const Feed *feed)
+int64_t meter_source_lag_ms(const Source *source)
 {
-    return lag_since_ms(lag_source_behind_ms(feed));
+    return lag_since_ms(lag_source_behind_ms(source));
 }
 
 int64_t meter_table_lag_ms(const Table *table)
@@ -42,16 +42,17 @@ int64_t meter_table_lag_ms(const Table *table)
     return lag_since_ms(lag_table_behind_ms(table));
 }
 
-int64_t meter_end_offset(const Feed *feed, size_t partition)
+int64_t meter_end_offset(const Source *source, size_t partition)
 {
-    return MAX(offsets_get(&feed->surveyed_end, partition), offsets_get(&feed->offsets, partition));
+    return MAX(offsets_get(&source->surveyed_end, partition),
+               offsets_get(&source->offsets, partition));
 }
 
-uint64_t meter_offsets_left(const Feed *feed, const Offsets *offsets)
+uint64_t meter_offsets_left(const Source *source, const Offsets *offsets)
 {
     uint64_t left = 0;
-    for (size_t i = 0; i < MAX(feed->surveyed_end.count, feed->offsets.count); i++) {
-        int64_t distance = meter_end_offset(feed, i) - MAX(offsets_get(offsets, i), 0);
+    for (size_t i = 0; i < MAX(source->surveyed_end.count, source->offsets.count); i++) {
+        int64_t distance = meter_end_offset(source, i) - MAX(offsets_get(offsets, i), 0);
         left += (uint64_t)MAX(distance, 0);
     }
     return left;
@@ -59,7 +60,7 @@ uint64_t meter_offsets_left(const Feed *feed, const Offsets *offsets)
 
 typedef struct Saved {
     const char *name;
-    FeedMeter feed;
+    FeedMeter source;
     TableMeter table;
 } Saved;
 
@@ -71,9 +72,10 @@ struct SavedMeters {
 SavedMeters *meter_save(const Graph *graph, Arena *arena)
 {
     SavedMeters *saved = ARENA_NEW(arena, SavedMeters, 1);
-    for (const Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++)
+    for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
+         source++)
         *ARENA_PUSH(arena, saved->list, saved->count) =
-            (Saved){ arena_strdup(arena, feed->source->name.display), .feed = feed->meter };
+            (Saved){ arena_strdup(arena, source->def->name.display), .source = source->meter };
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++)
         *ARENA_PUSH(arena, saved->list, saved->count) =
             (Saved){ arena_strdup(arena, table->spec->def.name.display), .table = table->meter };
@@ -91,9 +93,9 @@ static Saved find(const SavedMeters *saved, Name name)
 
 void meter_restore(Graph *graph, const SavedMeters *saved)
 {
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        feed->meter = find(saved, feed->source->name).feed;
-        feed->meter.lag.awaited_end = (Offsets){ 0 }; /* it was freed with the old graph */
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        source->meter = find(saved, source->def->name).source;
+        source->meter.lag.awaited_end = (Offsets){ 0 }; /* it was freed with the old graph */
     }
     for (size_t i = 0; i < graph->table_count; i++)
         graph->tables[i].meter = find(saved, graph->tables[i].spec->def.name).table;

@@ -25,19 +25,19 @@ typedef struct TableMeter {
     TableLag lag;
 } TableMeter;
 
-void meter_survey(struct Feed *feed, const Survey *survey);
+void meter_survey(struct Source *source, const Survey *survey);
 void meter_close(FeedMeter *meter);
 
 /* While the table still has the publication that the target has taken. */
 void meter_refresh(struct Table *table, int64_t duration_ms);
 
 /* As lag.h defines it. */
-int64_t meter_source_lag_ms(const struct Feed *feed);
+int64_t meter_source_lag_ms(const struct Source *source);
 int64_t meter_table_lag_ms(const struct Table *table);
 
 /* The end of a partition, as last surveyed or read; and how many offsets lie beyond `offsets`. */
-int64_t meter_end_offset(const struct Feed *feed, size_t partition);
-uint64_t meter_offsets_left(const struct Feed *feed, const Offsets *offsets);
+int64_t meter_end_offset(const struct Source *source, size_t partition);
+uint64_t meter_offsets_left(const struct Source *source, const Offsets *offsets);
 
 /* The meters of a graph, by name, for the one that replaces it. */
 typedef struct SavedMeters SavedMeters;

@@ -72,8 +72,8 @@ bool table_is_suspended(const Table *table)
 
 bool table_is_dormant(const Table *table)
 {
-    return !table->is_away && (table->unpopulated || table->demand.no_data ||
-                               (table->spec->def.manual && !table->outdated));
+    return !table->is_remote && (table->unpopulated || table->demand.no_data ||
+                                 (table->spec->def.manual && !table->outdated));
 }
 
 void table_demand(Table *table, const Demand *demand)

@@ -99,17 +99,17 @@ static void add_to_lineage(Table *table, Table *ancestor, Arena *arena)
     table->ticks |= ancestor->reads_clock || (ancestor->spec->full && ancestor->spec->full->varies);
 }
 
-static void add_feed(Table *table, Feed *feed, Arena *arena)
+static void add_feed(Table *table, Source *source, Arena *arena)
 {
     TargetTable *target = &table->target;
     size_t count = target->source_count;
     for (size_t i = 0; i < count; i++) {
-        if (table->feeds[i] == feed)
+        if (table->sources[i] == source)
             return;
     }
-    *ARENA_PUSH(arena, table->feeds, count) = feed;
-    *ARENA_PUSH(arena, target->sources, target->source_count) = feed->source;
-    *MEM_PUSH(feed->dependants, feed->dependant_count) = table;
+    *ARENA_PUSH(arena, table->sources, count) = source;
+    *ARENA_PUSH(arena, target->sources, target->source_count) = source->def;
+    *MEM_PUSH(source->dependants, source->dependant_count) = table;
 }
 
 /* Returns the ancestor's fingerprint. */
@@ -118,7 +118,7 @@ static uint64_t descend_from(Table *table, const Table *ancestor, Arena *arena)
     for (size_t i = 0; i < ancestor->lineage_count; i++)
         add_to_lineage(table, ancestor->lineage[i], arena);
     for (size_t i = 0; i < ancestor->target.source_count; i++)
-        add_feed(table, ancestor->feeds[i], arena);
+        add_feed(table, ancestor->sources[i], arena);
     return ancestor->target.build_id;
 }
 
@@ -130,17 +130,17 @@ static void connect_inputs(Table *table, const TableOptions *options, Arena *are
     for (size_t i = 0; i < table->input_count; i++) {
         Input *input = &table->inputs[i];
         input->columns = project_columns_read(arena, table->project, table->spec, input->relation);
-        Readers *readers = input->feed ? &input->feed->readers : &input->table->readers;
+        Readers *readers = input->source ? &input->source->readers : &input->table->readers;
         *MEM_PUSH(readers->list, readers->count) = (Reading){ table, i };
-        if (input->feed)
-            add_feed(table, input->feed, arena);
-        versions[i] = input->feed ? ledger_source_version(input->relation)
-                                  : descend_from(table, input->table, arena);
+        if (input->source)
+            add_feed(table, input->source, arena);
+        versions[i] = input->source ? source_fingerprint_of(input->relation)
+                                    : descend_from(table, input->table, arena);
     }
     for (size_t i = 0; i < options->followed_count; i++)
         versions[table->input_count + i] = descend_from(table, options->followed[i], arena);
     add_to_lineage(table, table, arena);
-    table->target.build_id = ledger_build_id(table->spec, versions, count);
+    table->target.build_id = table_build_id(table->spec, versions, count);
 }
 
 static void put_tally(Buf *out, Tally tally)
@@ -158,7 +158,7 @@ static Tally take_tally(Bytes *in)
 static void load_record(Table *table, bool has_readers, Arena *arena)
 {
     Bytes in;
-    if (!ledger_get(table->store, table->prefix, &in))
+    if (!state_get_record(table->store, table->prefix, &in))
         return;
     bool kept_output = take_byte(&in);
     table->clock_us = take_signed(&in);
@@ -204,7 +204,7 @@ void table_save(Table *table)
         buf_put_byte(&out, table->inputs[i].build.done);
     }
     table_put_due(table, &out);
-    ledger_put(table->store, table->prefix, buf_bytes(&out));
+    state_put_record(table->store, table->prefix, buf_bytes(&out));
     buf_free(&out);
 }
 
@@ -246,9 +246,9 @@ void table_place(Table *table, Arena *arena)
 {
     const char *vacant = NULL;
     for (uint64_t slot = 0; slot < 2; slot++) {
-        table->prefix = ledger_table_prefix(arena, table->spec, table->target.build_id + slot);
+        table->prefix = state_table_prefix(arena, table->spec, table->target.build_id + slot);
         Bytes record;
-        if (!ledger_get(table->store, table->prefix, &record))
+        if (!state_get_record(table->store, table->prefix, &record))
             vacant = vacant ? vacant : table->prefix;
         else if (take_byte(&record) || table->readers.count == 0)
             return;
@@ -256,7 +256,7 @@ void table_place(Table *table, Arena *arena)
     if (vacant)
         table->prefix = vacant;
     else
-        ledger_remove(table->store, table->prefix);
+        state_remove(table->store, table->prefix);
 }
 
 void table_open(Table *table, Arena *arena)
@@ -307,7 +307,7 @@ void table_discard(Table *table)
 {
     for (const Input *input = table->inputs; input && input < table->inputs + table->input_count;
          input++) {
-        Readers *readers = input->feed ? &input->feed->readers : &input->table->readers;
+        Readers *readers = input->source ? &input->source->readers : &input->table->readers;
         size_t kept = 0;
         for (size_t i = 0; i < readers->count; i++) {
             if (readers->list[i].table != table)
@@ -316,9 +316,9 @@ void table_discard(Table *table)
         readers->count = kept;
     }
     for (size_t i = 0; i < table->target.source_count; i++)
-        tables_remove(table->feeds[i]->dependants, &table->feeds[i]->dependant_count, table);
+        tables_remove(table->sources[i]->dependants, &table->sources[i]->dependant_count, table);
     table_close(table);
-    ledger_remove(table->store, table->prefix);
+    state_remove(table->store, table->prefix);
 }
 
 static void hurry_readers(const Table *table)
@@ -374,7 +374,7 @@ bool table_build(Table *table, Arena *scratch)
 {
     Input *input = unbuilt_input(table);
     for (size_t i = 0; input && i < BUILD_SLICES && !input->build.done; i++) {
-        Mirror *mirror = input->feed ? input->feed->mirror : input->table->output;
+        Mirror *mirror = input->source ? input->source->mirror : input->table->output;
         Delta rows = mirror_scan(mirror, &input->build, scratch);
         push(table, input, &rows);
         arena_reset(scratch);

@@ -17,7 +17,7 @@
 /* Something that the plan scans, other than the clock: a source, or another table. */
 typedef struct Input {
     const SourceDef *relation;
-    Feed *feed; /* one of these two is set */
+    Source *source; /* one of these two is set */
     Table *table;
     MapCursor build;     /* over its mirror */
     const bool *columns; /* whether the result can depend on each */
@@ -52,7 +52,7 @@ struct Table {
     uint64_t *versions; /* the fingerprints of the inputs, and then of what it follows */
     Table **lineage;    /* the tables that it depends on, each after its own, and last itself */
     size_t lineage_count;
-    Feed **feeds; /* their sources, in the order of `target.sources` */
+    Source **sources; /* their sources, in the order of `target.sources` */
     bool reads_clock;
     bool ticks; /* it or a table of its lineage does, or varies in another way */
 
@@ -80,7 +80,7 @@ struct Table {
 
     bool paused;
     bool stopped;
-    bool is_away;     /* another worker of the cluster runs it */
+    bool is_remote;   /* another worker of the cluster runs it */
     bool outdated;    /* the target does not hold this definition's rows */
     bool is_lost;     /* ...because it has lost or changed rows that were published */
     bool unfurnished; /* its next refresh is to bring comments, indexes or grants */
@@ -169,16 +169,17 @@ Table *table_without_ids(const Table *table);
 /* table_ids.c. Whether its lineage has been asked to fetch ids, and has yet to get them all. */
 bool table_awaits_ids(const Table *table);
 
-/* When it wants table_ask_ids, on the steady clock; or NEVER_MS. The job's owner is the table. */
+/* When it wants table_request_ids, on the steady clock; or NEVER_MS. The job's owner is the table.
+ */
 int64_t table_ids_due_ms(const Table *table);
-Job *table_ask_ids(Table *table);
+Job *table_request_ids(Table *table);
 void table_take_ids(Table *table, int64_t now_ms);
 
 /* Takes a finished job's error, if it has one. Returns whether it worked. */
 bool attempts_conclude(Attempts *attempts, Job *job, int64_t now_ms);
 
 /* Whether the target has refused it for a cause that waiting will not mend. */
-bool attempts_refused(const Attempts *attempts);
+bool retry_is_refused(const Attempts *attempts);
 
 /* table_publish.c. Squares the state with what the target holds. */
 void table_recover(Table *table, const Published *published);
@@ -187,7 +188,7 @@ void table_recover(Table *table, const Published *published);
 void table_arrive(Table *table);
 
 /* Its floor in that source; for one that it does not depend on, where the source is now. */
-const Offsets *table_floor(const Table *table, const Feed *feed);
+const Offsets *table_floor(const Table *table, const Source *source);
 
 /* Whether every source has been read up to the floors, or further. */
 bool table_reaches_floors(const Table *table);

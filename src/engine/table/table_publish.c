@@ -85,19 +85,19 @@ void table_arrive(Table *table)
         table->due_ms = NEVER_MS;
 }
 
-const Offsets *table_floor(const Table *table, const Feed *feed)
+const Offsets *table_floor(const Table *table, const Source *source)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (table->feeds[i] == feed)
+        if (table->sources[i] == source)
             return &table->floors[i];
     }
-    return &feed->offsets;
+    return &source->offsets;
 }
 
 bool table_reaches_floors(const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (!offsets_reach(&table->feeds[i]->offsets, &table->floors[i]))
+        if (!offsets_reach(&table->sources[i]->offsets, &table->floors[i]))
             return false;
     }
     return true;
@@ -106,7 +106,7 @@ bool table_reaches_floors(const Table *table)
 bool table_has_caught_up(const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (!table->feeds[i]->caught_up)
+        if (!table->sources[i]->caught_up)
             return false;
     }
     return table_is_built(table);
@@ -115,7 +115,7 @@ bool table_has_caught_up(const Table *table)
 bool table_is_behind(const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (!offsets_reach(&table->floors[i], &table->feeds[i]->offsets))
+        if (!offsets_reach(&table->floors[i], &table->sources[i]->offsets))
             return true;
     }
     return table->whole || table->sealed || table->unfurnished ||
@@ -125,9 +125,9 @@ bool table_is_behind(const Table *table)
 bool table_is_ready(const Table *table)
 {
     for (size_t i = 0; i < table->target.source_count; i++) {
-        const Feed *feed = table->feeds[i];
-        if (!feed_may_publish(feed) || (table->whole && !feed->caught_up) ||
-            (feed->flow->stop_at_end && !feed_is_settled(feed)))
+        const Source *source = table->sources[i];
+        if (!source_may_publish(source) || (table->whole && !source->caught_up) ||
+            (source->flow->stop_at_end && !source_is_settled(source)))
             return false;
     }
     return table_is_built(table) && !table->recovering && table_reaches_floors(table) &&
@@ -217,11 +217,11 @@ void table_seal(Table *table, int64_t clock_us)
     publication->clock_us = table->floor_clock_us = clock_us;
     publication->source_time_ms = publication->kafka_time_ms = 0;
     for (size_t i = 0; i < table->target.source_count; i++) {
-        const Feed *feed = table->feeds[i];
-        offsets_copy(&publication->offsets[i], &feed->offsets);
-        offsets_copy(&table->floors[i], &feed->offsets);
-        publication->source_time_ms = MAX(publication->source_time_ms, feed->source_time_ms);
-        publication->kafka_time_ms = MAX(publication->kafka_time_ms, feed->kafka_time_ms);
+        const Source *source = table->sources[i];
+        offsets_copy(&publication->offsets[i], &source->offsets);
+        offsets_copy(&table->floors[i], &source->offsets);
+        publication->source_time_ms = MAX(publication->source_time_ms, source->source_time_ms);
+        publication->kafka_time_ms = MAX(publication->kafka_time_ms, source->kafka_time_ms);
     }
 
     const IdMappings *mappings = &table->spec->def.mappings;

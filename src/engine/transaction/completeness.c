@@ -7,7 +7,7 @@
  */
 #include "completeness.h"
 
-static bool runs_up_to(const Count *count, uint64_t last)
+static bool runs_up_to(const TableCount *count, uint64_t last)
 {
     if (count->run == 0 && count->has_repeats)
         return count->highest >= last;
@@ -15,33 +15,34 @@ static bool runs_up_to(const Count *count, uint64_t last)
            (count->highest == last && count->count == count->highest - count->lowest + 1);
 }
 
-static void review_table(Review *review, const Transaction *transaction, Due due,
-                         const Count *count)
+static void check_table(Completeness *completeness, const Transaction *transaction,
+                        ExpectedEvents due, const TableCount *count)
 {
     bool is_renumbered = transaction->begin_count > 1;
-    review->expected += due.count;
-    review->has_matched |= count->count > 0;
-    review->is_exact &= count->count == due.count && count->highest == due.count;
+    completeness->expected += due.count;
+    completeness->has_matched |= count->count > 0;
+    completeness->is_exact &= count->count == due.count && count->highest == due.count;
     if (!is_renumbered && count->count > due.count)
         return;
     if ((is_renumbered || transaction->ended_again || count->has_repeats) &&
         (runs_up_to(count, due.count) || runs_up_to(count, due.recount)))
         return;
     if (count->count > due.count ||
-        __builtin_add_overflow(review->missing, due.count - count->count, &review->missing))
-        review->missing = UINT64_MAX;
+        __builtin_add_overflow(completeness->missing, due.count - count->count,
+                               &completeness->missing))
+        completeness->missing = UINT64_MAX;
 }
 
-static bool is_listed(const Transaction *transaction, const Count *count)
+static bool is_listed(const Transaction *transaction, const TableCount *count)
 {
-    for (size_t i = 0; i < transaction->due_count; i++) {
-        if (count_is_of(count, transaction->dues[i].collection))
+    for (size_t i = 0; i < transaction->expected_count; i++) {
+        if (count_is_of(count, transaction->expected[i].collection))
             return true;
     }
     return false;
 }
 
-static const Count *find_count(const CensusCounts *counts, uint64_t collection)
+static const TableCount *find_count(const EventCounts *counts, uint64_t collection)
 {
     for (size_t i = 0; i < counts->table_count; i++) {
         if (count_is_of(&counts->tables[i], collection))
@@ -50,24 +51,24 @@ static const Count *find_count(const CensusCounts *counts, uint64_t collection)
     return NULL;
 }
 
-Review review_transaction(const Transaction *transaction, size_t source, const CensusCounts *counts,
-                          const TopicTables *tables)
+Completeness completeness_of(const Transaction *transaction, size_t source,
+                             const EventCounts *counts, const TopicTables *tables)
 {
-    Review review = { .is_exact = transaction->begin_count <= 1 };
-    const Count nothing = { 0 }, *unlisted = NULL;
+    Completeness completeness = { .is_exact = transaction->begin_count <= 1 };
+    const TableCount nothing = { 0 }, *unlisted = NULL;
     for (size_t i = 0; i < counts->table_count; i++) {
-        review.seen += counts->tables[i].count;
+        completeness.seen += counts->tables[i].count;
         if (!is_listed(transaction, &counts->tables[i]))
             unlisted = &counts->tables[i];
     }
-    for (size_t i = 0; i < transaction->due_count; i++) {
-        const Due *due = &transaction->dues[i];
+    for (size_t i = 0; i < transaction->expected_count; i++) {
+        const ExpectedEvents *due = &transaction->expected[i];
         /* A table with several sources is listed once for each. */
         bool is_named = due->source == source;
-        while (i + 1 < transaction->due_count &&
-               transaction->dues[i + 1].collection == due->collection)
-            is_named |= transaction->dues[++i].source == source;
-        const Count *count = find_count(counts, due->collection);
+        while (i + 1 < transaction->expected_count &&
+               transaction->expected[i + 1].collection == due->collection)
+            is_named |= transaction->expected[++i].source == source;
+        const TableCount *count = find_count(counts, due->collection);
         /* Events that name no table, or spell it otherwise, are of the one that the source names.
          */
         if (!count && is_named) {
@@ -76,10 +77,10 @@ Review review_transaction(const Transaction *transaction, size_t source, const C
         }
         Presence presence = count ? PRESENCE_HERE : topic_tables_find(tables, due->collection);
         if (presence == PRESENCE_HERE)
-            review_table(&review, transaction, *due, count ? count : &nothing);
-        review.has_unknown |= presence == PRESENCE_UNKNOWN && due->source == NO_SOURCE;
+            check_table(&completeness, transaction, *due, count ? count : &nothing);
+        completeness.has_unknown |= presence == PRESENCE_UNKNOWN && due->source == NO_SOURCE;
     }
-    review.has_unlisted = unlisted != NULL;
-    review.is_exact &= !review.has_unlisted && !review.has_unknown;
-    return review;
+    completeness.has_unlisted = unlisted != NULL;
+    completeness.is_exact &= !completeness.has_unlisted && !completeness.has_unknown;
+    return completeness;
 }

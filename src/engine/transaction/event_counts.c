@@ -4,16 +4,16 @@
 
 #include "freshet/base/memory.h"
 
-CensusCounts census_counts_load(Map *open, uint64_t identity)
+EventCounts event_counts_load(Map *open, uint64_t identity)
 {
-    CensusCounts counts = { 0 };
+    EventCounts counts = { 0 };
     MapKey key = key_of_number(open, &identity);
     Bytes in;
     if (map_count(open) == 0 || !map_get(open, &key, &in))
         return counts;
     while (in.len) {
-        Count *count = MEM_PUSH(counts.tables, counts.table_count);
-        *count = (Count){ .run = take_varint(&in) };
+        TableCount *count = MEM_PUSH(counts.tables, counts.table_count);
+        *count = (TableCount){ .run = take_varint(&in) };
         count->has_repeats = take_byte(&in);
         count->count = take_varint(&in);
         count->lowest = take_varint(&in);
@@ -26,11 +26,11 @@ CensusCounts census_counts_load(Map *open, uint64_t identity)
     return counts;
 }
 
-void census_counts_store(Map *open, uint64_t identity, const CensusCounts *counts, Buf *scratch)
+void event_counts_store(Map *open, uint64_t identity, const EventCounts *counts, Buf *scratch)
 {
     scratch->len = 0;
     for (size_t i = 0; i < counts->table_count; i++) {
-        const Count *count = &counts->tables[i];
+        const TableCount *count = &counts->tables[i];
         buf_put_varint(scratch, count->run);
         buf_put_byte(scratch, count->has_repeats);
         buf_put_varint(scratch, count->count);
@@ -45,7 +45,7 @@ void census_counts_store(Map *open, uint64_t identity, const CensusCounts *count
     map_put(open, &key, buf_bytes(scratch));
 }
 
-void census_counts_free(CensusCounts *counts)
+void event_counts_free(EventCounts *counts)
 {
     for (size_t i = 0; i < counts->table_count; i++)
         offsets_free(&counts->tables[i].orders);
@@ -53,23 +53,23 @@ void census_counts_free(CensusCounts *counts)
 }
 
 /* A count that names no table goes to the first table that is named. */
-static Count *count_for(CensusCounts *counts, const UpstreamTable *table)
+static TableCount *count_for(EventCounts *counts, const UpstreamTable *table)
 {
     size_t i = 0;
     while (table && i < counts->table_count && counts->tables[i].collections[0] &&
            counts->tables[i].collections[0] != table->collections[0])
         i++;
     if (i == counts->table_count)
-        *MEM_PUSH(counts->tables, counts->table_count) = (Count){ 0 };
-    Count *count = &counts->tables[i];
+        *MEM_PUSH(counts->tables, counts->table_count) = (TableCount){ 0 };
+    TableCount *count = &counts->tables[i];
     if (table)
         memcpy(count->collections, table->collections, sizeof count->collections);
     return count;
 }
 
-void census_counts_add(CensusCounts *counts, const Event *event)
+void event_counts_add(EventCounts *counts, const Event *event)
 {
-    Count *count = count_for(counts, event->table);
+    TableCount *count = count_for(counts, event->table);
     if (count->count && event->run != count->run)
         count->has_repeats = true;
     if (count->count && event->run < count->run)

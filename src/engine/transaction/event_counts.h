@@ -7,19 +7,19 @@
 #include "freshet/state/map.h"
 
 /* One table's events, in the newest run of the connector that brought any. */
-typedef struct Count {
+typedef struct TableCount {
     uint64_t collections[2]; /* as in UpstreamTable; zeros if the events name no table */
     uint64_t run;
     bool has_repeats;
     uint64_t count, lowest, highest; /* by data_collection_order */
     uint64_t highest_total;          /* by total_order */
     Offsets orders;                  /* the latest on each partition */
-} Count;
+} TableCount;
 
-typedef struct CensusCounts {
-    Count *tables;
+typedef struct EventCounts {
+    TableCount *tables;
     size_t table_count;
-} CensusCounts;
+} EventCounts;
 
 static inline MapKey key_of_number(const Map *map, const uint64_t *number)
 {
@@ -27,13 +27,13 @@ static inline MapKey key_of_number(const Map *map, const uint64_t *number)
 }
 
 /* Has no tables if `open` does not have the transaction. */
-CensusCounts census_counts_load(Map *open, uint64_t identity);
-void census_counts_store(Map *open, uint64_t identity, const CensusCounts *counts, Buf *scratch);
-void census_counts_free(CensusCounts *counts);
+EventCounts event_counts_load(Map *open, uint64_t identity);
+void event_counts_store(Map *open, uint64_t identity, const EventCounts *counts, Buf *scratch);
+void event_counts_free(EventCounts *counts);
 
-void census_counts_add(CensusCounts *counts, const Event *event);
+void event_counts_add(EventCounts *counts, const Event *event);
 
-static inline bool count_is_of(const Count *count, uint64_t collection)
+static inline bool count_is_of(const TableCount *count, uint64_t collection)
 {
     return count->collections[0] == collection || count->collections[1] == collection;
 }

@@ -12,29 +12,29 @@
 enum { IN_FLIGHT_MS = 400 };
 
 /* Turns "was read up to where it ended at time T" into one number, while reading goes on. */
-typedef struct Settling {
+typedef struct ReadToEnd {
     Offsets end;
     int64_t asked_ms;
-    int64_t settled_ms; /* all that Kafka held by then has been read; on the steady clock */
-} Settling;
+    int64_t reached_ms; /* all that Kafka held by then has been read; on the steady clock */
+} ReadToEnd;
 
-void settling_survey(Settling *settling, const Survey *survey, const Offsets *read);
-void settling_note(Settling *settling, const Offsets *read);
+void read_to_end_note_survey(ReadToEnd *read_to_end, const Survey *survey, const Offsets *read);
+void read_to_end_note_offsets(ReadToEnd *read_to_end, const Offsets *read);
 
 /* A Share, as the ENDs of a transaction have given it. */
-typedef struct Due {
+typedef struct ExpectedEvents {
     size_t source;
     uint64_t collection;
     uint64_t count;   /* by the first END */
     uint64_t recount; /* by the latest */
-} Due;
+} ExpectedEvents;
 
 typedef struct Transaction {
     uint64_t identity;
     uint64_t same_slot; /* the number of an earlier one in its slot of the index */
     char *id;
-    Due *dues;
-    size_t due_count;
+    ExpectedEvents *expected;
+    size_t expected_count;
     int64_t offset; /* of its first END */
     int32_t partition;
     uint8_t begin_count; /* before that; 2 means that the END may be too small */
@@ -44,19 +44,20 @@ typedef struct Transaction {
 } Transaction;
 
 enum {
-    CHRONICLE_LOOK_BACK = 500, /* transactions kept, and read, before the first that is needed */
-    CHRONICLE_OPEN = 16,
+    TRANSACTION_LOG_LOOK_BACK =
+        500, /* transactions kept, and read, before the first that is needed */
+    TRANSACTION_LOG_OPEN = 16,
 };
 
-typedef struct Begun {
+typedef struct OpenTransaction {
     uint64_t identity;
     uint8_t count;
     bool ends_late;    /* as in a Bracket */
     uint64_t previous; /* the number of the transaction that had ended last */
     int64_t active_ms; /* when its BEGIN or one of its events was last read, by the steady clock */
-} Begun;
+} OpenTransaction;
 
-typedef struct Chronicle {
+typedef struct TransactionLog {
     const char *topic;
     Reader *reader;
     size_t index; /* for the reader */
@@ -66,7 +67,7 @@ typedef struct Chronicle {
     uint64_t base; /* the number of list[0] */
     uint64_t first, end;
     uint64_t *slots;
-    Begun begun[CHRONICLE_OPEN]; /* the latest BEGINs without an END */
+    OpenTransaction begun[TRANSACTION_LOG_OPEN]; /* the latest BEGINs without an END */
     size_t begun_count;
     bool is_in_transaction;
     bool has_unread_tables; /* an END has named a table that no source is named after */
@@ -74,43 +75,41 @@ typedef struct Chronicle {
     bool has_heartbeat;     /* it is watched, and there has been one */
 
     Offsets start, offsets; /* without partitions until it has started */
-    Settling settling;
+    ReadToEnd read_to_end;
     uint64_t epoch;
     bool reading;
     Error trouble; /* why it cannot be read */
     Error denial;  /* the Read right that it lacks, which no survey shows */
-} Chronicle;
+} TransactionLog;
 
-void chronicle_open(Chronicle *chronicle, const char *topic, Reader *reader, size_t index);
-void chronicle_close(Chronicle *chronicle);
+void transaction_log_open(TransactionLog *log, const char *topic, Reader *reader, size_t index);
+void transaction_log_close(TransactionLog *log);
 
 /* Why Kafka's ACLs keep it from its topic; or NULL, as for a NULL chronicle. */
-const Error *chronicle_denial(const Chronicle *chronicle);
+const Error *transaction_log_denial(const TransactionLog *log);
 
 /*
  * The first survey starts the read, a little before `wanted`, or before the end if that has no
  * partitions. Returns true if it has had to start over, so that numbers say nothing any more.
  */
-bool chronicle_take_survey(Chronicle *chronicle, Survey *survey, const Offsets *wanted);
-void chronicle_take_batch(Chronicle *chronicle, Batch *batch);
+bool transaction_log_take_survey(TransactionLog *log, Survey *survey, const Offsets *wanted);
+void transaction_log_take_batch(TransactionLog *log, Batch *batch);
 
 /* For a batch of a source's events: notes which transactions that end late are still going on. */
-void chronicle_note_events(Chronicle *chronicle, const Batch *batch);
-void chronicle_note_heartbeat(Chronicle *chronicle, Heard heard);
+void transaction_log_note_events(TransactionLog *log, const Batch *batch);
+void transaction_log_note_heartbeat(TransactionLog *log, Heard heard);
 
 /* Forgets all but a few before that number, and reads on unless it holds too many. */
-void chronicle_steer(Chronicle *chronicle, uint64_t needed);
-bool chronicle_is_full(const Chronicle *chronicle);
+void transaction_log_steer(TransactionLog *log, uint64_t needed);
+bool transaction_log_is_full(const TransactionLog *log);
 
-static inline const Transaction *chronicle_at(const Chronicle *chronicle, uint64_t number)
+static inline const Transaction *transaction_log_at(const TransactionLog *log, uint64_t number)
 {
-    return number >= chronicle->first && number < chronicle->end
-               ? &chronicle->list[number - chronicle->base]
-               : NULL;
+    return number >= log->first && number < log->end ? &log->list[number - log->base] : NULL;
 }
 
 /* The transaction's number; `end` if it has only begun; 0 if it is not known. */
-uint64_t chronicle_find(const Chronicle *chronicle, uint64_t identity);
+uint64_t transaction_log_find(const TransactionLog *log, uint64_t identity);
 
 /* Where a later opening is to resume, for that transaction to be the next. */
-void chronicle_offsets_at(const Chronicle *chronicle, uint64_t number, Offsets *out);
+void transaction_log_offsets_at(const TransactionLog *log, uint64_t number, Offsets *out);

@@ -7,7 +7,7 @@
 #include "engine/graph/graph.h"
 #include "freshet/sink/audit.h"
 
-typedef struct Shadow {
+typedef struct PrivateMirrors {
     const Config *config;
     int64_t timeout_ms; /* of a wait in which Kafka gives nothing */
     Wakeup wakeup;
@@ -18,21 +18,24 @@ typedef struct Shadow {
     Offsets *low;     /* for each source, at the last survey */
     Offsets *high;    /* likewise */
     const char **doubts; /* for each source, why its rows may not be the worker's; or NULL */
-} Shadow;
+} PrivateMirrors;
 
 /* Set the first two members and zero the rest. Close it even if this fails. */
-bool shadow_open(Shadow *shadow, const Project *project, Error *err);
-void shadow_close(Shadow *shadow);
+bool private_mirrors_open(PrivateMirrors *mirrors, const Project *project, Error *err);
+void private_mirrors_close(PrivateMirrors *mirrors);
 
 /* Asks Kafka where the topics begin and end now. */
-bool shadow_survey(Shadow *shadow, Error *err);
+bool private_mirrors_survey(PrivateMirrors *mirrors, Error *err);
 
 /* Whether the mirror is not past those offsets, or else can start over from the topic's beginning.
  */
-bool shadow_can_reach(const Shadow *shadow, const Feed *feed, const Offsets *goal);
+bool private_mirrors_can_reach(const PrivateMirrors *mirrors, const Source *source,
+                               const Offsets *goal);
 
 /* Brings the mirror to exactly those offsets, which the last survey must have seen. */
-bool shadow_reach(Shadow *shadow, Feed *feed, const Offsets *goal, Error *err);
+bool private_mirrors_reach(PrivateMirrors *mirrors, Source *source, const Offsets *goal,
+                           Error *err);
 
 /* Gives each of the mirror's rows, once for each copy. */
-bool shadow_scan(Shadow *shadow, Feed *feed, RowVisitor *visit, void *context, Error *err);
+bool private_mirrors_scan(PrivateMirrors *mirrors, Source *source, RowVisitor *visit, void *context,
+                          Error *err);

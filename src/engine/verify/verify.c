@@ -28,7 +28,7 @@ typedef struct Check {
 typedef struct Verifier {
     const VerifyOptions *options;
     Arena *arena;
-    Shadow shadow;
+    PrivateMirrors mirrors;
     Audit *audit;
     uint64_t compared_version; /* the shadow's, at the last comparison */
     Check *checks;
@@ -49,23 +49,23 @@ static void spool_row(void *context, const Value *row)
     spool_put(spooler->rows, bytes_str(""), buf_bytes(&spooler->encoded));
 }
 
-static bool spool_source(void *context, const SourceDef *source, Spool *rows, Error *err)
+static bool spool_source(void *context, const SourceDef *def, Spool *rows, Error *err)
 {
     Verifier *verifier = context;
-    Feed *feed = &verifier->shadow.graph.feeds[source - verifier->options->project->sources];
-    Spooler spooler = { .schema = &source->schema, .rows = rows };
-    bool ok = shadow_scan(&verifier->shadow, feed, spool_row, &spooler, err);
+    Source *source = &verifier->mirrors.graph.sources[def - verifier->options->project->sources];
+    Spooler spooler = { .schema = &def->schema, .rows = rows };
+    bool ok = private_mirrors_scan(&verifier->mirrors, source, spool_row, &spooler, err);
     buf_free(&spooler.encoded);
     return ok;
 }
 
 /* A source whose mirror is past the table's frontier for good; or NULL. */
-static const Feed *find_passed(const Verifier *verifier, const Check *check)
+static const Source *find_passed(const Verifier *verifier, const Check *check)
 {
     for (size_t i = 0; i < check->table->target.source_count; i++) {
-        const Feed *feed = check->table->feeds[i];
-        if (!shadow_can_reach(&verifier->shadow, feed, &check->published.offsets[i]))
-            return feed;
+        const Source *source = check->table->sources[i];
+        if (!private_mirrors_can_reach(&verifier->mirrors, source, &check->published.offsets[i]))
+            return source;
     }
     return NULL;
 }
@@ -80,13 +80,13 @@ static bool check_published(const Verifier *verifier, const Check *check, Error 
         error_hint(err, "Have the worker load these definitions, and wait for the build.");
         return false;
     }
-    const Feed *passed = find_passed(verifier, check);
+    const Source *passed = find_passed(verifier, check);
     if (!passed)
         return true;
     error_fill(err, SQLSTATE_WRONG_STATE,
                "it was last refreshed before the checkpoint, and the beginning of topic \"%s\" is "
                "gone from Kafka",
-               passed->source->topic);
+               passed->def->topic);
     error_hint(err, "Give a --timeout that lasts until the table's next refresh.");
     return false;
 }
@@ -103,13 +103,14 @@ static bool examine(Verifier *verifier, const Check *check, Finding *finding, Er
     if (!check_published(verifier, check, err))
         return false;
     for (size_t i = 0; i < table->target.source_count; i++) {
-        if (!shadow_reach(&verifier->shadow, table->feeds[i], &check->published.offsets[i], err))
+        if (!private_mirrors_reach(&verifier->mirrors, table->sources[i],
+                                   &check->published.offsets[i], err))
             return false;
         if (!comparison.doubt)
-            comparison.doubt = verifier->shadow.doubts[table->feeds[i]->index];
+            comparison.doubt = verifier->mirrors.doubts[table->sources[i]->index];
     }
-    comparison.sources_moved = verifier->compared_version != verifier->shadow.version;
-    verifier->compared_version = verifier->shadow.version;
+    comparison.sources_moved = verifier->compared_version != verifier->mirrors.version;
+    verifier->compared_version = verifier->mirrors.version;
     return audit_compare(verifier->audit, &comparison, verifier->arena, finding, err);
 }
 
@@ -176,7 +177,7 @@ static bool run_round(Verifier *verifier, bool *waits, Error *err)
             *waits |= check->open;
             continue;
         }
-        if (!surveyed && !(surveyed = shadow_survey(&verifier->shadow, err)))
+        if (!surveyed && !(surveyed = private_mirrors_survey(&verifier->mirrors, err)))
             return false;
         if (should_wait(verifier, check))
             *waits = true;
@@ -221,7 +222,7 @@ static bool repair(Verifier *verifier, Error *err)
 
 static void list_checks(Verifier *verifier, Verification *out)
 {
-    const Graph *graph = &verifier->shadow.graph;
+    const Graph *graph = &verifier->mirrors.graph;
     out->tables = ARENA_NEW(verifier->arena, Outcome, graph->table_count);
     verifier->checks = ARENA_NEW(verifier->arena, Check, graph->table_count);
     for (size_t i = 0; i < graph->table_count; i++) {
@@ -245,8 +246,8 @@ bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, E
     *out = (Verification){ 0 };
     Verifier verifier = { .options = options,
                           .arena = arena,
-                          .shadow = { .config = options->config,
-                                      .timeout_ms = options->timeout_ms },
+                          .mirrors = { .config = options->config,
+                                       .timeout_ms = options->timeout_ms },
                           .audit = audit_open(options->config->conninfo, "target.conninfo", err) };
     Audit *upstream =
         verifier.audit && options->against ? audit_open(options->against, "--against", err) : NULL;
@@ -254,17 +255,17 @@ bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, E
         audit_close(verifier.audit);
         return false;
     }
-    bool ok = shadow_open(&verifier.shadow, options->project, err);
+    bool ok = private_mirrors_open(&verifier.mirrors, options->project, err);
     list_checks(&verifier, out);
     ok = ok && run_rounds(&verifier, err) && (!options->repair || repair(&verifier, err));
     audit_close(verifier.audit);
     if (ok && upstream)
-        against_run(&verifier.shadow, upstream, options, arena, out);
+        verify_upstream(&verifier.mirrors, upstream, options, arena, out);
     audit_close(upstream);
     for (size_t i = 0; i < verifier.check_count; i++) {
         for (size_t n = 0; n < verifier.checks[i].table->target.source_count; n++)
             offsets_free(&verifier.checks[i].published.offsets[n]);
     }
-    shadow_close(&verifier.shadow);
+    private_mirrors_close(&verifier.mirrors);
     return ok;
 }

@@ -55,19 +55,19 @@ static bool find_upstream(Audit *audit, const SourceDef *source, Arena *arena, N
     return true;
 }
 
-static bool take_look(Shadow *shadow, Audit *audit, Feed *feed, Look *look, Error *err)
+static bool take_look(PrivateMirrors *mirrors, Audit *audit, Source *source, Look *look, Error *err)
 {
     Name upstream;
     look->side = 1;
     look->row_count = 0;
     bool ok = audit_begin(audit, err) &&
-              find_upstream(audit, feed->source, &shadow->graph.arena, &upstream, err) &&
-              audit_read_rows(audit, upstream, look->schema, feed->source, add_row, look, err);
+              find_upstream(audit, source->def, &mirrors->graph.arena, &upstream, err) &&
+              audit_read_rows(audit, upstream, look->schema, source->def, add_row, look, err);
     audit_end(audit);
     look->side = -1;
-    return ok && shadow_survey(shadow, err) &&
-           shadow_reach(shadow, feed, &shadow->high[feed->index], err) &&
-           shadow_scan(shadow, feed, add_row, look, err);
+    return ok && private_mirrors_survey(mirrors, err) &&
+           private_mirrors_reach(mirrors, source, &mirrors->high[source->index], err) &&
+           private_mirrors_scan(mirrors, source, add_row, look, err);
 }
 
 /* `entry` is from the second look. */
@@ -124,19 +124,19 @@ static void conclude(const Look *look, Map *first, Arena *arena, Finding *findin
     sort_sample(&finding->extra);
 }
 
-static bool compare_source(Shadow *shadow, Audit *audit, Feed *feed, int64_t settle_ms,
+static bool compare_source(PrivateMirrors *mirrors, Audit *audit, Source *source, int64_t settle_ms,
                            Arena *arena, Finding *finding, Error *err)
 {
-    Store *store = shadow->store;
+    Store *store = mirrors->store;
     Map *first = store_map(store, "against/first");
-    Look look = { .schema = &feed->source->schema, .store = store, .surplus = first };
-    bool ok = take_look(shadow, audit, feed, &look, err);
+    Look look = { .schema = &source->def->schema, .store = store, .surplus = first };
+    bool ok = take_look(mirrors, audit, source, &look, err);
     if (ok && map_count(first)) {
         look.surplus = store_map(store, "against/second");
         log_write(LOG_INFO, "source \"%s\": rows differ; looking again shortly",
-                  feed->source->name.display);
+                  source->def->name.display);
         clock_sleep_ms(settle_ms);
-        ok = take_look(shadow, audit, feed, &look, err);
+        ok = take_look(mirrors, audit, source, &look, err);
     }
     if (ok)
         conclude(&look, first, arena, finding);
@@ -157,28 +157,28 @@ Finding finding_unverified(Arena *arena, Error *err)
     return finding;
 }
 
-static bool is_chosen(const Graph *graph, const bool *chosen, const Feed *feed)
+static bool is_chosen(const Graph *graph, const bool *chosen, const Source *source)
 {
     for (size_t i = 0; i < graph->table_count; i++) {
         for (size_t n = 0; chosen[i] && n < graph->tables[i].target.source_count; n++) {
-            if (graph->tables[i].feeds[n] == feed)
+            if (graph->tables[i].sources[n] == source)
                 return true;
         }
     }
     return false;
 }
 
-void against_run(Shadow *shadow, Audit *audit, const VerifyOptions *options, Arena *arena,
-                 Verification *out)
+void verify_upstream(PrivateMirrors *mirrors, Audit *audit, const VerifyOptions *options,
+                     Arena *arena, Verification *out)
 {
-    Graph *graph = &shadow->graph;
+    Graph *graph = &mirrors->graph;
     Error err = { 0 };
-    for (Feed *feed = graph->feeds; feed < graph->feeds + graph->feed_count; feed++) {
-        if (!is_chosen(graph, options->chosen, feed))
+    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
+        if (!is_chosen(graph, options->chosen, source))
             continue;
         Outcome *outcome = ARENA_PUSH(arena, out->sources, out->source_count);
-        *outcome = (Outcome){ .name = feed->source->name };
-        if (!compare_source(shadow, audit, feed, options->settle_ms, arena, &outcome->finding,
+        *outcome = (Outcome){ .name = source->def->name };
+        if (!compare_source(mirrors, audit, source, options->settle_ms, arena, &outcome->finding,
                             &err))
             outcome->finding = finding_unverified(arena, &err);
     }

@@ -8,8 +8,8 @@
 
 typedef struct Staff {
     const Config *config;
-    Mender *mender;
-    Postman *postman;
+    RepairCoordinator *coordinator;
+    DeadLetterSender *sender;
     Pulse *pulse; /* NULL if heartbeats are not watched */
     Bookmarks *bookmarks;
     int64_t bookmarks_ms; /* when they are next due */

@@ -38,8 +38,8 @@ static bool has_moved(Takeover *takeover)
         return false;
     const Graph *graph = takeover->graph;
     Arena arena = { 0 };
-    bool moved = memcmp(cluster_share(cluster, graph->project, &arena), takeover->away,
-                        graph->feed_count + graph->table_count) != 0;
+    bool moved = memcmp(cluster_share(cluster, graph->project, &arena), takeover->remote,
+                        graph->source_count + graph->table_count) != 0;
     arena_free(&arena);
     if (!moved)
         takeover->epoch = epoch;
@@ -54,7 +54,7 @@ void takeover_watch(Takeover *takeover)
 
 static void wait_a_little(const Takeover *takeover, int64_t deadline_ms, const Error *obstacle)
 {
-    errands_put_off(takeover->options->errands, obstacle);
+    engine_calls_expire(takeover->options->calls, obstacle);
     wakeup_wait(takeover->options->wakeup, MIN(deadline_ms, clock_steady_ms() + WAKE_MS));
 }
 
@@ -90,7 +90,7 @@ static Job *await_job(const Takeover *takeover, int64_t deadline_ms, const Error
 
 static bool is_claimed(const Table *table)
 {
-    return !table->replaced && !table->is_away;
+    return !table->replaced && !table->is_remote;
 }
 
 static void prepare_claim(Takeover *takeover)
@@ -104,7 +104,7 @@ static void prepare_claim(Takeover *takeover)
                       .is_shared = takeover->options->cluster != NULL,
                       .tables = ARENA_NEW(arena, TargetTable *, count),
                       .published = ARENA_NEW(arena, Published, count),
-                      .sources = ARENA_NEW(arena, SourceRecord, graph->feed_count) };
+                      .sources = ARENA_NEW(arena, SourceRecord, graph->source_count) };
     for (size_t i = 0; i < count; i++) {
         Table *table = graph_table_at(graph, i);
         if (!is_claimed(table))
@@ -120,9 +120,9 @@ static void start_recovery(Takeover *takeover)
     Graph *graph = takeover->graph;
     const Published *published = takeover->claim.published;
     health_note_claim(graph->health);
-    for (size_t i = 0; i < graph->feed_count; i++) {
-        graph->feeds[i].hold = takeover->claim.sources[i].hold;
-        lag_start_source(&graph->feeds[i].meter.lag, takeover->claim.sources[i].lag_ms);
+    for (size_t i = 0; i < graph->source_count; i++) {
+        graph->sources[i].hold = takeover->claim.sources[i].hold;
+        lag_start_source(&graph->sources[i].meter.lag, takeover->claim.sources[i].lag_ms);
     }
     for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++) {
         if (is_claimed(graph_table_at(graph, i)))
@@ -163,6 +163,6 @@ bool takeover_run(Takeover *takeover, Error *err)
         start_recovery(takeover);
     if (takeover->options->cluster)
         cluster_announce(takeover->options->cluster, takeover->graph->project,
-                         ok ? takeover->away : NULL);
+                         ok ? takeover->remote : NULL);
     return ok || takeover->graph->next;
 }

@@ -13,7 +13,7 @@ typedef struct Takeover {
     Arena arena;
 
     /* In a cluster: what the graph was opened with. */
-    const bool *away;
+    const bool *remote;
     uint64_t epoch;
 } Takeover;
 

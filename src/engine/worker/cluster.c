@@ -162,18 +162,18 @@ bool *cluster_share(Cluster *cluster, const Project *project, Arena *arena)
 {
     size_t count = project->source_count + project->table_count;
     const char **tokens = list_tokens(cluster, project, arena);
-    bool *away = ARENA_NEW(arena, bool, count + 1);
+    bool *remote = ARENA_NEW(arena, bool, count + 1);
     for (size_t i = 0; i < count; i++)
-        away[i] = !member_holds(cluster->member, tokens[i]);
-    return away;
+        remote[i] = !member_holds(cluster->member, tokens[i]);
+    return remote;
 }
 
-void cluster_announce(Cluster *cluster, const Project *project, const bool *away)
+void cluster_announce(Cluster *cluster, const Project *project, const bool *remote)
 {
     json_t *names = json_array();
     size_t first = project->source_count;
-    for (size_t i = 0; away && i < first + project->table_count; i++) {
-        if (!away[i] && (i < first || !project->tables[i - first].hidden))
+    for (size_t i = 0; remote && i < first + project->table_count; i++) {
+        if (!remote[i] && (i < first || !project->tables[i - first].hidden))
             json_array_append_new(
                 names, json_text(i < first ? project->sources[i].name.display
                                            : project->tables[i - first].def.name.display));

@@ -26,8 +26,8 @@ void cluster_offer(Cluster *cluster, const Project *project);
 /* For each of its sources, and then of its tables, whether another worker is to run it. */
 bool *cluster_share(Cluster *cluster, const Project *project, Arena *arena);
 
-/* Tells the others what this worker now runs. With a NULL `away`, that is nothing. */
-void cluster_announce(Cluster *cluster, const Project *project, const bool *away);
+/* Tells the others what this worker now runs. With a NULL `remote`, that is nothing. */
+void cluster_announce(Cluster *cluster, const Project *project, const bool *remote);
 
 /* Around a change of the stored definitions. After the second, every peer has been told of it. */
 bool cluster_lock(Cluster *cluster, Error *err);

@@ -18,7 +18,7 @@ enum {
     SHORT_CAUSE_BYTES = 200,
 };
 
-struct Postman {
+struct DeadLetterSender {
     const Config *config;
     Wakeup *wakeup;
     atomic_bool stop;
@@ -51,20 +51,20 @@ static int compare_places(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static bool flush(Postman *postman, Error *err)
+static bool flush(DeadLetterSender *sender, Error *err)
 {
-    return producer_commit(postman->producer, err) && producer_begin(postman->producer, err);
+    return producer_commit(sender->producer, err) && producer_begin(sender->producer, err);
 }
 
-static bool send_letter(Postman *postman, const Reject *reject, const Message *message,
+static bool send_letter(DeadLetterSender *sender, const Reject *reject, const Message *message,
                         const Header *extra, bool *refused, Error *err)
 {
     Arena arena = { 0 };
     const char *const context[][2] = {
-        { "topic", postman->topic },
+        { "topic", sender->topic },
         { "partition", arena_printf(&arena, "%d", reject->partition) },
         { "offset", arena_printf(&arena, "%lld", (long long)reject->offset) },
-        { "connector.name", postman->name },
+        { "connector.name", sender->name },
         { "task.id", "0" },
         { "stage", reject->was_decoded ? "TASK_PUT" : "VALUE_CONVERTER" },
         { "class.name", "Source" },
@@ -82,65 +82,67 @@ static bool send_letter(Postman *postman, const Reject *reject, const Message *m
                       bytes_str(context[i][1]) };
     if (extra)
         *ARENA_PUSH(&arena, headers, count) = *extra;
-    Outgoing letter = { .topic = postman->dead_letter_topic,
+    Outgoing letter = { .topic = sender->dead_letter_topic,
                         .key = message->key,
                         .value = message->value,
                         .headers = headers,
                         .header_count = count,
                         .time_ms = message_time_ms(message),
                         .refused = refused };
-    bool ok = producer_send(postman->producer, &letter, err);
+    bool ok = producer_send(sender->producer, &letter, err);
     arena_free(&arena);
     return ok;
 }
 
 /* Its key is the event's place, since a compacted topic takes no record without a key. */
-static bool send_reference(Postman *postman, const Reject *reject, const Message *message,
+static bool send_reference(DeadLetterSender *sender, const Reject *reject, const Message *message,
                            Error *err)
 {
-    Arena *arena = &postman->arena;
+    Arena *arena = &sender->arena;
     Reject brief = *reject;
     size_t len = strnlen(reject->cause, SHORT_CAUSE_BYTES);
     while (len && (reject->cause[len] & 0xc0) == 0x80) /* not within a UTF-8 character */
         len--;
     brief.cause = arena_string(arena, bytes_of(reject->cause, len));
-    const char *place = arena_printf(arena, "%s:%d:%lld", postman->topic, reject->partition,
+    const char *place = arena_printf(arena, "%s:%d:%lld", sender->topic, reject->partition,
                                      (long long)reject->offset);
     size_t size = message->key.len + message->value.len;
     Header omitted = { bytes_str("freshet.omitted.bytes"),
                        bytes_str(arena_printf(arena, "%zu", size)) };
     Message reference = { .key = bytes_str(place), .value = bytes_str(place) };
-    if (!send_letter(postman, &brief, &reference, &omitted, NULL, err) || !flush(postman, err))
+    if (!send_letter(sender, &brief, &reference, &omitted, NULL, err) || !flush(sender, err))
         return false;
     log_write(LOG_WARNING,
               "source \"%s\": dead-letter topic \"%s\" refuses the event of %zu bytes at topic "
               "\"%s\" partition %d offset %lld, so only its place and cause were sent; see that "
               "topic's max.message.bytes, cleanup.policy and limits on timestamps",
-              postman->name, postman->dead_letter_topic, size, postman->topic, reject->partition,
+              sender->name, sender->dead_letter_topic, size, sender->topic, reject->partition,
               (long long)reject->offset);
     return true;
 }
 
-static bool forward(Postman *postman, const Reject *reject, const Message *message, Error *err)
+static bool forward(DeadLetterSender *sender, const Reject *reject, const Message *message,
+                    Error *err)
 {
-    bool *refused = &postman->refused[reject - postman->rejects];
+    bool *refused = &sender->refused[reject - sender->rejects];
     *refused = false;
-    if (!send_letter(postman, reject, message, NULL, refused, err))
+    if (!send_letter(sender, reject, message, NULL, refused, err))
         return false;
-    return !postman->one_by_one ||
-           (flush(postman, err) && (!*refused || send_reference(postman, reject, message, err)));
+    return !sender->one_by_one ||
+           (flush(sender, err) && (!*refused || send_reference(sender, reject, message, err)));
 }
 
 /* Sends the next rejects up to this place. One that Kafka no longer has goes without its content.
  */
-static bool forward_up_to(Postman *postman, const Reject *place, const Message *message, Error *err)
+static bool forward_up_to(DeadLetterSender *sender, const Reject *place, const Message *message,
+                          Error *err)
 {
-    for (; postman->next < postman->count; postman->next++) {
-        const Reject *reject = &postman->rejects[postman->next];
+    for (; sender->next < sender->count; sender->next++) {
+        const Reject *reject = &sender->rejects[sender->next];
         int order = compare_places(reject, place);
         if (order > 0)
             break;
-        if (!forward(postman, reject, order == 0 && message ? message : &(Message){ 0 }, err))
+        if (!forward(sender, reject, order == 0 && message ? message : &(Message){ 0 }, err))
             return false;
     }
     return true;
@@ -153,158 +155,158 @@ static bool visit(void *context, const Message *message, Error *err)
                          message, err);
 }
 
-static bool send_stretch(Postman *postman, const Extent *extent, Error *err)
+static bool send_stretch(DeadLetterSender *sender, const Extent *extent, Error *err)
 {
-    const Reject *first = &postman->rejects[postman->next], *last = first;
-    while (last + 1 < postman->rejects + postman->count && last[1].partition == first->partition &&
+    const Reject *first = &sender->rejects[sender->next], *last = first;
+    while (last + 1 < sender->rejects + sender->count && last[1].partition == first->partition &&
            last[1].offset - last->offset < NEAR)
         last++;
     size_t partition = (size_t)first->partition;
     Offsets from = { 0 }, until = { 0 };
     offsets_set(&from, partition, MAX(first->offset, offsets_get(&extent->low, partition)));
     offsets_set(&until, partition, MIN(last->offset + 1, offsets_get(&extent->high, partition)));
-    bool ok = browser_read(postman->browser, postman->topic, &from, &until, visit, postman, err) &&
-              forward_up_to(postman, last, NULL, err);
+    bool ok = browser_read(sender->browser, sender->topic, &from, &until, visit, sender, err) &&
+              forward_up_to(sender, last, NULL, err);
     offsets_free(&from);
     offsets_free(&until);
     return ok;
 }
 
-static bool send_all(Postman *postman, const Extent *extent, Error *err)
+static bool send_all(DeadLetterSender *sender, const Extent *extent, Error *err)
 {
     bool ok = true;
-    for (postman->next = 0; ok && postman->next < postman->count;)
-        ok = send_stretch(postman, extent, err);
+    for (sender->next = 0; ok && sender->next < sender->count;)
+        ok = send_stretch(sender, extent, err);
     return ok;
 }
 
-static void keep_refused(Postman *postman)
+static void keep_refused(DeadLetterSender *sender)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < postman->count; i++) {
-        if (postman->refused[i])
-            postman->rejects[kept++] = postman->rejects[i];
+    for (size_t i = 0; i < sender->count; i++) {
+        if (sender->refused[i])
+            sender->rejects[kept++] = sender->rejects[i];
     }
-    postman->count = kept;
-    postman->one_by_one = true;
+    sender->count = kept;
+    sender->one_by_one = true;
 }
 
 static void *deliver(void *context)
 {
-    Postman *postman = context;
-    const KafkaConfig *kafka = &postman->config->kafka;
-    Error *err = &postman->error;
-    if (!postman->browser)
-        postman->browser = browser_new(kafka, &postman->stop, err);
-    if (postman->browser && !postman->producer)
-        postman->producer =
-            producer_new(&(ProducerOptions){ .kafka = kafka, .stop = &postman->stop }, err);
+    DeadLetterSender *sender = context;
+    const KafkaConfig *kafka = &sender->config->kafka;
+    Error *err = &sender->error;
+    if (!sender->browser)
+        sender->browser = browser_new(kafka, &sender->stop, err);
+    if (sender->browser && !sender->producer)
+        sender->producer =
+            producer_new(&(ProducerOptions){ .kafka = kafka, .stop = &sender->stop }, err);
 
-    qsort(postman->rejects, postman->count, sizeof(Reject), compare_places);
+    qsort(sender->rejects, sender->count, sizeof(Reject), compare_places);
     Extent extent = { 0 };
-    bool ok = postman->producer &&
+    bool ok = sender->producer &&
               producer_create_topic(
-                  postman->producer,
-                  &(TopicSpec){ .name = postman->dead_letter_topic, .partitions = 1 }, err) &&
-              browser_measure(postman->browser, postman->topic, &extent, err) &&
-              producer_begin(postman->producer, err) && send_all(postman, &extent, err) &&
-              producer_commit_step(postman->producer, DURABLE_DEAD_LETTERS, err);
+                  sender->producer,
+                  &(TopicSpec){ .name = sender->dead_letter_topic, .partitions = 1 }, err) &&
+              browser_measure(sender->browser, sender->topic, &extent, err) &&
+              producer_begin(sender->producer, err) && send_all(sender, &extent, err) &&
+              producer_commit_step(sender->producer, DURABLE_DEAD_LETTERS, err);
     if (ok) {
-        keep_refused(postman);
-        ok = producer_begin(postman->producer, err) && send_all(postman, &extent, err) &&
-             producer_commit(postman->producer, err);
+        keep_refused(sender);
+        ok = producer_begin(sender->producer, err) && send_all(sender, &extent, err) &&
+             producer_commit(sender->producer, err);
     }
     /* After a fatal error, librdkafka's handle is of no more use. */
-    if (!ok && postman->producer) {
-        producer_free(postman->producer);
-        postman->producer = NULL;
+    if (!ok && sender->producer) {
+        producer_free(sender->producer);
+        sender->producer = NULL;
     }
     extent_free(&extent);
-    postman->finished = true;
-    wakeup_signal(postman->wakeup);
+    sender->finished = true;
+    wakeup_signal(sender->wakeup);
     return NULL;
 }
 
-Postman *postman_new(const Config *config, Wakeup *wakeup)
+DeadLetterSender *dead_letter_sender_new(const Config *config, Wakeup *wakeup)
 {
-    Postman *postman = MEM_NEW(Postman, 1);
-    postman->config = config;
-    postman->wakeup = wakeup;
-    return postman;
+    DeadLetterSender *sender = MEM_NEW(DeadLetterSender, 1);
+    sender->config = config;
+    sender->wakeup = wakeup;
+    return sender;
 }
 
-static void end_mailing(Postman *postman)
+static void end_mailing(DeadLetterSender *sender)
 {
-    if (postman->running)
-        pthread_join(postman->thread, NULL);
-    postman->running = false;
-    postman->finished = false;
-    error_clear(&postman->error);
-    arena_free(&postman->arena);
+    if (sender->running)
+        pthread_join(sender->thread, NULL);
+    sender->running = false;
+    sender->finished = false;
+    error_clear(&sender->error);
+    arena_free(&sender->arena);
 }
 
-void postman_free(Postman *postman)
+void dead_letter_sender_free(DeadLetterSender *sender)
 {
-    postman->stop = true;
-    end_mailing(postman);
-    if (postman->producer)
-        producer_free(postman->producer);
-    browser_free(postman->browser);
-    free(postman);
+    sender->stop = true;
+    end_mailing(sender);
+    if (sender->producer)
+        producer_free(sender->producer);
+    browser_free(sender->browser);
+    free(sender);
 }
 
-static void start_mailing(Postman *postman, Feed *feed)
+static void start_mailing(DeadLetterSender *sender, Source *source)
 {
-    const SourceDef *source = feed->source;
-    if (!source->dead_letter_topic && !source->tolerates_errors) {
-        rejects_note_posted(&feed->rejects, feed->rejects.count);
+    const SourceDef *def = source->def;
+    if (!def->dead_letter_topic && !def->tolerates_errors) {
+        rejected_events_note_sent(&source->rejects, source->rejects.count);
         return;
     }
-    Arena *arena = &postman->arena;
-    postman->prefix = arena_strdup(arena, feed->prefix);
-    postman->name = arena_strdup(arena, source->name.display);
-    postman->topic = arena_strdup(arena, source->topic);
-    postman->dead_letter_topic =
-        source->dead_letter_topic ? arena_strdup(arena, source->dead_letter_topic)
-                                  : arena_printf(arena, "%s-dead-letters", postman->config->name);
-    postman->first = feed->rejects.posted;
-    postman->count = rejects_unposted(&feed->rejects, MAILING_SIZE, arena, &postman->rejects);
-    postman->total = postman->count;
-    postman->refused = ARENA_NEW(arena, bool, postman->count);
-    postman->one_by_one = false;
-    postman->running = true;
-    postman->thread = thread_start("postman", deliver, postman);
+    Arena *arena = &sender->arena;
+    sender->prefix = arena_strdup(arena, source->prefix);
+    sender->name = arena_strdup(arena, def->name.display);
+    sender->topic = arena_strdup(arena, def->topic);
+    sender->dead_letter_topic = def->dead_letter_topic
+                                    ? arena_strdup(arena, def->dead_letter_topic)
+                                    : arena_printf(arena, "%s-dead-letters", sender->config->name);
+    sender->first = source->rejects.sent;
+    sender->count = rejected_events_unsent(&source->rejects, MAILING_SIZE, arena, &sender->rejects);
+    sender->total = sender->count;
+    sender->refused = ARENA_NEW(arena, bool, sender->count);
+    sender->one_by_one = false;
+    sender->running = true;
+    sender->thread = thread_start("postman", deliver, sender);
 }
 
-static void take_outcome(Postman *postman, Graph *graph, int64_t now_ms)
+static void take_outcome(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
 {
-    Feed *feed = graph_feed_at_prefix(graph, postman->prefix);
-    if (error_is_set(&postman->error)) {
-        log_error(LOG_WARNING, &postman->error,
-                  "source \"%s\": cannot write to dead-letter topic \"%s\"; retrying",
-                  postman->name, postman->dead_letter_topic);
-        postman->retry_ms = now_ms + RETRY_MS;
-    } else if (feed && feed->rejects.posted == postman->first &&
-               feed->rejects.count >= postman->first + postman->total) {
-        rejects_note_posted(&feed->rejects, postman->first + postman->total);
+    Source *source = graph_source_at_prefix(graph, sender->prefix);
+    if (error_is_set(&sender->error)) {
+        log_error(LOG_WARNING, &sender->error,
+                  "source \"%s\": cannot write to dead-letter topic \"%s\"; retrying", sender->name,
+                  sender->dead_letter_topic);
+        sender->retry_ms = now_ms + RETRY_MS;
+    } else if (source && source->rejects.sent == sender->first &&
+               source->rejects.count >= sender->first + sender->total) {
+        rejected_events_note_sent(&source->rejects, sender->first + sender->total);
         graph->changed = true;
     }
-    end_mailing(postman);
+    end_mailing(sender);
 }
 
-void postman_steer(Postman *postman, Graph *graph, int64_t now_ms)
+void dead_letter_poll(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
 {
-    if (postman->finished)
-        take_outcome(postman, graph, now_ms);
-    for (size_t i = 0; i < graph->feed_count && !postman->running && now_ms >= postman->retry_ms;
+    if (sender->finished)
+        take_outcome(sender, graph, now_ms);
+    for (size_t i = 0; i < graph->source_count && !sender->running && now_ms >= sender->retry_ms;
          i++) {
-        Feed *feed = &graph->feeds[postman->turn++ % graph->feed_count];
-        if (!feed->is_away && feed->rejects.posted < feed->rejects.count)
-            start_mailing(postman, feed);
+        Source *source = &graph->sources[sender->turn++ % graph->source_count];
+        if (!source->is_remote && source->rejects.sent < source->rejects.count)
+            start_mailing(sender, source);
     }
 }
 
-bool postman_is_busy(const Postman *postman)
+bool dead_letter_is_sending(const DeadLetterSender *sender)
 {
-    return postman->running;
+    return sender->running;
 }

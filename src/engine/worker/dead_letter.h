@@ -6,13 +6,13 @@
 
 #include "engine/graph/graph.h"
 
-typedef struct Postman Postman;
+typedef struct DeadLetterSender DeadLetterSender;
 
-/* `wakeup` rings when postman_steer has something to do. */
-Postman *postman_new(const Config *config, Wakeup *wakeup);
-void postman_free(Postman *postman);
+/* `wakeup` rings when dead_letter_poll has something to do. */
+DeadLetterSender *dead_letter_sender_new(const Config *config, Wakeup *wakeup);
+void dead_letter_sender_free(DeadLetterSender *sender);
 
 /* Call it every turn. */
-void postman_steer(Postman *postman, Graph *graph, int64_t now_ms);
+void dead_letter_poll(DeadLetterSender *sender, Graph *graph, int64_t now_ms);
 
-bool postman_is_busy(const Postman *postman);
+bool dead_letter_is_sending(const DeadLetterSender *sender);

@@ -7,9 +7,9 @@
 /* How long an errand waits for a worker that is not at work. */
 enum { PATIENCE_MS = 5000 };
 
-struct Errands {
+struct EngineCalls {
     Queue inbox;
-    Errand **active;
+    EngineCall **active;
     size_t active_count;
     pthread_mutex_t mutex; /* guards `closed`, and each errand's `finished` */
     pthread_cond_t finished;
@@ -17,22 +17,22 @@ struct Errands {
     atomic_bool served;
 };
 
-Errands *errands_new(Wakeup *wakeup)
+EngineCalls *engine_calls_new(Wakeup *wakeup)
 {
-    Errands *errands = MEM_NEW(Errands, 1);
-    queue_init(&errands->inbox, wakeup);
-    pthread_mutex_init(&errands->mutex, NULL);
-    pthread_cond_init(&errands->finished, NULL);
-    return errands;
+    EngineCalls *calls = MEM_NEW(EngineCalls, 1);
+    queue_init(&calls->inbox, wakeup);
+    pthread_mutex_init(&calls->mutex, NULL);
+    pthread_cond_init(&calls->finished, NULL);
+    return calls;
 }
 
-void errands_free(Errands *errands)
+void engine_calls_free(EngineCalls *calls)
 {
-    queue_destroy(&errands->inbox);
-    pthread_mutex_destroy(&errands->mutex);
-    pthread_cond_destroy(&errands->finished);
-    free(errands->active);
-    free(errands);
+    queue_destroy(&calls->inbox);
+    pthread_mutex_destroy(&calls->mutex);
+    pthread_cond_destroy(&calls->finished);
+    free(calls->active);
+    free(calls);
 }
 
 static void fail_as_stopping(Error *err)
@@ -40,108 +40,108 @@ static void fail_as_stopping(Error *err)
     error_fill(err, SQLSTATE_SHUTTING_DOWN, "the worker is stopping");
 }
 
-bool errands_send(Errands *errands, Errand *errand, Error *err)
+bool engine_calls_send(EngineCalls *calls, EngineCall *call, Error *err)
 {
-    errand->sent_ms = clock_steady_ms();
-    errand->deadline_ms = errand->timeout_ms ? errand->sent_ms + errand->timeout_ms : NEVER_MS;
-    errand->started = errand->finished = false;
-    pthread_mutex_lock(&errands->mutex);
-    if (errands->closed)
-        fail_as_stopping(&errand->error);
+    call->sent_ms = clock_steady_ms();
+    call->deadline_ms = call->timeout_ms ? call->sent_ms + call->timeout_ms : NEVER_MS;
+    call->started = call->finished = false;
+    pthread_mutex_lock(&calls->mutex);
+    if (calls->closed)
+        fail_as_stopping(&call->error);
     else
-        queue_push(&errands->inbox, &errand->item);
-    for (bool sent = !errands->closed; sent && !errand->finished;)
-        pthread_cond_wait(&errands->finished, &errands->mutex);
-    pthread_mutex_unlock(&errands->mutex);
+        queue_push(&calls->inbox, &call->item);
+    for (bool sent = !calls->closed; sent && !call->finished;)
+        pthread_cond_wait(&calls->finished, &calls->mutex);
+    pthread_mutex_unlock(&calls->mutex);
 
-    bool failed = error_is_set(&errand->error);
+    bool failed = error_is_set(&call->error);
     if (failed)
-        error_move(err, &errand->error);
+        error_move(err, &call->error);
     return !failed;
 }
 
-static bool has_expired(Errand *errand, int64_t now_ms)
+static bool has_expired(EngineCall *call, int64_t now_ms)
 {
-    if (now_ms >= errand->deadline_ms)
-        error_fill(&errand->error, SQLSTATE_CANCELED, "timed out");
-    return now_ms >= errand->deadline_ms;
+    if (now_ms >= call->deadline_ms)
+        error_fill(&call->error, SQLSTATE_CANCELED, "timed out");
+    return now_ms >= call->deadline_ms;
 }
 
 /* Lets go of the errands for which `is_over` returns true. */
-static void sift(Errands *errands, bool (*is_over)(Errand *, void *), void *context)
+static void sift(EngineCalls *calls, bool (*is_over)(EngineCall *, void *), void *context)
 {
-    for (Errand *errand; (errand = queue_pop(&errands->inbox));)
-        *MEM_PUSH(errands->active, errands->active_count) = errand;
+    for (EngineCall *call; (call = queue_pop(&calls->inbox));)
+        *MEM_PUSH(calls->active, calls->active_count) = call;
     size_t kept = 0;
-    for (size_t i = 0; i < errands->active_count; i++) {
-        Errand *errand = errands->active[i];
-        if (!is_over(errand, context)) {
-            errands->active[kept++] = errand;
+    for (size_t i = 0; i < calls->active_count; i++) {
+        EngineCall *call = calls->active[i];
+        if (!is_over(call, context)) {
+            calls->active[kept++] = call;
             continue;
         }
-        pthread_mutex_lock(&errands->mutex);
-        errand->finished = true;
-        pthread_cond_broadcast(&errands->finished);
-        pthread_mutex_unlock(&errands->mutex);
+        pthread_mutex_lock(&calls->mutex);
+        call->finished = true;
+        pthread_cond_broadcast(&calls->finished);
+        pthread_mutex_unlock(&calls->mutex);
     }
-    errands->active_count = kept;
+    calls->active_count = kept;
 }
 
 /* The step comes before the test, so that it can see its deadline pass and clean up. */
-static bool take_step(Errand *errand, void *graph)
+static bool take_step(EngineCall *call, void *graph)
 {
     /* Its place is about to be taken, and what is done to it now would be lost. */
     if (((Graph *)graph)->next)
         return false;
     int64_t now_ms = clock_steady_ms();
-    errand->started = true;
-    return errand->step(errand, graph, &errand->error) || has_expired(errand, now_ms);
+    call->started = true;
+    return call->step(call, graph, &call->error) || has_expired(call, now_ms);
 }
 
-bool errands_step(Errands *errands, Graph *graph)
+bool engine_calls_step(EngineCalls *calls, Graph *graph)
 {
-    errands->served = true;
-    sift(errands, take_step, graph);
-    return errands->active_count > 0;
+    calls->served = true;
+    sift(calls, take_step, graph);
+    return calls->active_count > 0;
 }
 
-static bool has_waited_enough(Errand *errand, void *context)
+static bool has_waited_enough(EngineCall *call, void *context)
 {
     const Error *cause = context;
     int64_t now_ms = clock_steady_ms();
-    if (errand->started || now_ms < errand->sent_ms + PATIENCE_MS)
-        return has_expired(errand, now_ms);
-    error_fill(&errand->error, SQLSTATE_CONNECTION_FAILURE,
+    if (call->started || now_ms < call->sent_ms + PATIENCE_MS)
+        return has_expired(call, now_ms);
+    error_fill(&call->error, SQLSTATE_CONNECTION_FAILURE,
                "the worker has not claimed its tables in the target yet");
     if (cause)
-        error_detail(&errand->error, "%s", cause->message);
+        error_detail(&call->error, "%s", cause->message);
     return true;
 }
 
-void errands_put_off(Errands *errands, const Error *cause)
+void engine_calls_expire(EngineCalls *calls, const Error *cause)
 {
     if (cause)
-        errands->served = false;
-    sift(errands, has_waited_enough, (void *)cause);
+        calls->served = false;
+    sift(calls, has_waited_enough, (void *)cause);
 }
 
-static bool give_up(Errand *errand, void *context)
+static bool give_up(EngineCall *call, void *context)
 {
     (void)context;
-    fail_as_stopping(&errand->error);
+    fail_as_stopping(&call->error);
     return true;
 }
 
-void errands_close(Errands *errands)
+void engine_calls_close(EngineCalls *calls)
 {
-    pthread_mutex_lock(&errands->mutex);
-    errands->closed = true;
-    pthread_mutex_unlock(&errands->mutex);
-    errands->served = false;
-    sift(errands, give_up, NULL);
+    pthread_mutex_lock(&calls->mutex);
+    calls->closed = true;
+    pthread_mutex_unlock(&calls->mutex);
+    calls->served = false;
+    sift(calls, give_up, NULL);
 }
 
-bool errands_are_served(const Errands *errands)
+bool engine_calls_are_served(const EngineCalls *calls)
 {
-    return errands->served;
+    return calls->served;
 }

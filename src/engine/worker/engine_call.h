@@ -9,16 +9,16 @@
 #include "engine/graph/graph.h"
 #include "freshet/engine/service.h"
 
-typedef struct Errand Errand;
+typedef struct EngineCall EngineCall;
 
 /* The first member of a struct that holds the arguments and the result. */
-struct Errand {
+struct EngineCall {
     QueueItem item;
     /*
      * Called once a turn, which is at least once a second, until it returns true: done, or failed
      * with `err` set. It must not block. If it changes state, it sets `graph->changed`.
      */
-    bool (*step)(Errand *errand, Graph *graph, Error *err);
+    bool (*step)(EngineCall *call, Graph *graph, Error *err);
     int64_t timeout_ms; /* then it fails with SQLSTATE_CANCELED; 0 for none */
 
     /* The service's own. */
@@ -30,23 +30,24 @@ struct Errand {
 };
 
 /* Blocks until the errand has finished, or the service has stopped. */
-bool errand_run(Service *service, Errand *errand, Error *err);
+bool service_call(Service *service, EngineCall *call, Error *err);
 
-/* The errands of one service. errands_send is for other threads, and the rest for the engine's. */
-typedef struct Errands Errands;
+/* The errands of one service. engine_calls_send is for other threads, and the rest for the
+ * engine's. */
+typedef struct EngineCalls EngineCalls;
 
-Errands *errands_new(Wakeup *wakeup);
-void errands_free(Errands *errands);
-bool errands_send(Errands *errands, Errand *errand, Error *err);
+EngineCalls *engine_calls_new(Wakeup *wakeup);
+void engine_calls_free(EngineCalls *calls);
+bool engine_calls_send(EngineCalls *calls, EngineCall *call, Error *err);
 
 /* Steps each one. Returns whether any is left. */
-bool errands_step(Errands *errands, Graph *graph);
+bool engine_calls_step(EngineCalls *calls, Graph *graph);
 
 /* While there is no graph to step them on: fails those that have waited long. NULL is no cause. */
-void errands_put_off(Errands *errands, const Error *cause);
+void engine_calls_expire(EngineCalls *calls, const Error *cause);
 
 /* Fails them all, and all that come later. */
-void errands_close(Errands *errands);
+void engine_calls_close(EngineCalls *calls);
 
 /* Whether they are being stepped. */
-bool errands_are_served(const Errands *errands);
+bool engine_calls_are_served(const EngineCalls *calls);

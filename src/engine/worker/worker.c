@@ -81,11 +81,11 @@ static bool worker_open(Worker *worker, const Heritage *heritage, Error *err)
     if (cluster) {
         cluster_offer(cluster, project);
         takeover->epoch = member_epoch(cluster_member(cluster));
-        takeover->away = cluster_share(cluster, project, &worker->arena);
+        takeover->remote = cluster_share(cluster, project, &worker->arena);
     }
     graph_open(&worker->graph,
                &(GraphOptions){ .project = project,
-                                .away = takeover->away,
+                                .remote = takeover->remote,
                                 .url = config->advertised_url,
                                 .store = worker->options.store,
                                 .reader = worker->reader,
@@ -94,7 +94,7 @@ static bool worker_open(Worker *worker, const Heritage *heritage, Error *err)
                                 .heritage = heritage,
                                 .stop_at_end = worker->options.until_caught_up });
     worker->graph.health = &worker->staff.health;
-    mender_attach(worker->staff.mender, &worker->graph);
+    repair_coordinator_attach(worker->staff.coordinator, &worker->graph);
     worker->status = status_new(&worker->graph);
     return true;
 }
@@ -152,7 +152,7 @@ static bool take_outcomes(Worker *worker, Error *err)
         } else {
             worker->graph.telling = false;
             if (!error_is_set(&job->error))
-                mender_note_ownership(worker->staff.mender, worker->now_ms);
+                repair_coordinator_note_ownership(worker->staff.coordinator, worker->now_ms);
             ok = status_conclude(worker->status, err);
         }
     }
@@ -164,24 +164,25 @@ static bool take_outcomes(Worker *worker, Error *err)
 /* The first survey of a topic tells whether its tables are current. */
 static void take_survey(Graph *graph, Survey *survey)
 {
-    Feed *feed = &graph->feeds[survey->topic];
-    bool was_surveyed = feed->meter.lag.is_surveyed;
-    feed_take_survey(feed, survey);
-    graph->newsworthy |= feed->meter.lag.is_surveyed && !was_surveyed;
+    Source *source = &graph->sources[survey->topic];
+    bool was_surveyed = source->meter.lag.is_surveyed;
+    source_take_survey(source, survey);
+    graph->newsworthy |= source->meter.lag.is_surveyed && !was_surveyed;
 }
 
 /* Returns whether there may be more to do at once. */
 static bool take_input(Worker *worker)
 {
     Graph *graph = &worker->graph;
-    mender_steer(worker->staff.mender, graph, worker->now_ms);
+    repair_coordinator_poll(worker->staff.coordinator, graph, worker->now_ms);
     for (Survey *survey; (survey = surveyor_take(worker->surveyor)); survey_free(survey)) {
-        if (survey->topic == graph->feed_count)
+        if (survey->topic == graph->source_count)
             gates_take_survey(graph, survey);
         else
             take_survey(graph, survey);
     }
-    surveyor_hurry(worker->surveyor, mender_steer(worker->staff.mender, graph, worker->now_ms));
+    surveyor_hurry(worker->surveyor,
+                   repair_coordinator_poll(worker->staff.coordinator, graph, worker->now_ms));
 
     bool busy = false, held = false;
     for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++)
@@ -195,17 +196,17 @@ static bool take_input(Worker *worker)
     for (size_t taken = 0;
          !held && taken < EVENTS_PER_TURN && (batch = reader_take(worker->reader));) {
         taken += BATCH_WEIGHT + batch->count;
-        if (batch->source == graph->feed_count)
-            chronicle_take_batch(graph->chronicle, batch);
+        if (batch->source == graph->source_count)
+            transaction_log_take_batch(graph->log, batch);
         else
-            feed_take_batch(&graph->feeds[batch->source], batch);
+            source_take_batch(&graph->sources[batch->source], batch);
         worker->graph.changed |= batch->count > 0;
         reader_give_back(worker->reader, batch);
         busy = true;
     }
     if (busy)
         graph_keep_pace(graph);
-    postman_steer(worker->staff.postman, graph, worker->now_ms);
+    dead_letter_poll(worker->staff.sender, graph, worker->now_ms);
     return busy;
 }
 
@@ -241,7 +242,7 @@ static bool publish(Worker *worker, Error *err)
         if (!is_due(worker, next.due_ms))
             break;
         Job *job =
-            next.group ? group_next_job(next.group, worker->now_ms) : table_ask_ids(next.table);
+            next.group ? group_next_job(next.group, worker->now_ms) : table_request_ids(next.table);
         if (!store_check(worker->options.store, err))
             return false;
         if (job)
@@ -280,7 +281,7 @@ static void report(Worker *worker, bool is_last)
 static void start_checkpoint(Worker *worker)
 {
     graph_save(&worker->graph);
-    mender_note_cut(worker->staff.mender, &worker->graph);
+    repair_coordinator_note_cut(worker->staff.coordinator, &worker->graph);
     store_checkpoint_start(worker->options.store);
     worker->checkpointing = true;
     worker->graph.changed = false;
@@ -292,7 +293,7 @@ static void poll_checkpoint(Worker *worker, bool wait)
     Error err = { 0 };
     CheckpointState state = store_checkpoint_poll(worker->options.store, wait, &err);
     if (state == CHECKPOINT_DONE) {
-        mender_note_checkpoint(worker->staff.mender, &worker->graph);
+        repair_coordinator_note_checkpoint(worker->staff.coordinator, &worker->graph);
         error_clear(&worker->staff.health.checkpoint_failure);
     }
     if (state == CHECKPOINT_FAILED) {
@@ -311,7 +312,8 @@ static void checkpoint(Worker *worker)
 {
     poll_checkpoint(worker, false);
     if (!worker->checkpointing &&
-        (mender_wants_checkpoint(worker->staff.mender, &worker->graph, worker->now_ms) ||
+        (repair_coordinator_wants_checkpoint(worker->staff.coordinator, &worker->graph,
+                                             worker->now_ms) ||
          (worker->graph.changed && is_due(worker, worker->checkpoint_ms))))
         start_checkpoint(worker);
 }
@@ -319,10 +321,10 @@ static void checkpoint(Worker *worker)
 static void show_progress(Worker *worker)
 {
     uint64_t left = 0;
-    for (size_t i = 0; i < worker->graph.feed_count; i++) {
-        const Feed *feed = &worker->graph.feeds[i];
-        if (!feed_is_settled(feed))
-            left += offsets_distance(&feed->offsets, &feed->end);
+    for (size_t i = 0; i < worker->graph.source_count; i++) {
+        const Source *source = &worker->graph.sources[i];
+        if (!source_is_settled(source))
+            left += offsets_distance(&source->offsets, &source->end);
     }
     worker->backlog = left ? MAX(worker->backlog, left) : 0;
     uint64_t done = worker->backlog - left;
@@ -335,19 +337,20 @@ static void show_progress(Worker *worker)
 /* Whether a job is under way, or wanted, that can be expected to work. */
 static bool is_at_work(const Attempts *attempts, int64_t due_ms)
 {
-    return attempts->in_flight || (due_ms != NEVER_MS && !attempts_refused(attempts));
+    return attempts->in_flight || (due_ms != NEVER_MS && !retry_is_refused(attempts));
 }
 
 static bool has_caught_up(const Worker *worker)
 {
     const Graph *graph = &worker->graph;
-    if (mender_is_busy(worker->staff.mender, graph) || postman_is_busy(worker->staff.postman))
+    if (repair_coordinator_is_busy(worker->staff.coordinator, graph) ||
+        dead_letter_is_sending(worker->staff.sender))
         return false;
-    for (size_t i = 0; i < graph->feed_count; i++) {
-        const Feed *feed = &graph->feeds[i];
-        bool seeks_boundary = feed->census.chronicle && !feed->gate.is_done &&
-                              !feed_is_stuck(feed) && !gate_is_stuck(feed);
-        if (!feed_is_settled(feed) || seeks_boundary)
+    for (size_t i = 0; i < graph->source_count; i++) {
+        const Source *source = &graph->sources[i];
+        bool seeks_boundary = source->counter.log && !source->gate.is_done &&
+                              !source_is_stuck(source) && !gate_is_stuck(source);
+        if (!source_is_settled(source) || seeks_boundary)
             return false;
     }
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
@@ -369,7 +372,7 @@ static bool run_errands(Worker *worker, Error *err)
 {
     worker->graph.quiet = !any_in_flight(worker);
     worker->graph.wants_boundary = false;
-    if (errands_step(worker->options.errands, &worker->graph))
+    if (engine_calls_step(worker->options.calls, &worker->graph))
         worker->wake_ms = MIN(worker->wake_ms, worker->now_ms + ERRAND_INTERVAL_MS);
     return store_check(worker->options.store, err);
 }
@@ -445,10 +448,11 @@ static bool leave_checkpoint(Worker *worker, Error *err)
     start_checkpoint(worker);
     if (store_checkpoint_poll(worker->options.store, true, err) != CHECKPOINT_DONE)
         return false;
-    Mender *mender = worker->staff.mender;
-    mender_note_checkpoint(mender, &worker->graph);
-    mender_finish(mender, &worker->graph,
-                  clock_steady_ms() + (*worker->options.stop ? FAREWELL_MS : LAST_BACKUP_MS));
+    RepairCoordinator *coordinator = worker->staff.coordinator;
+    repair_coordinator_note_checkpoint(coordinator, &worker->graph);
+    repair_coordinator_finish(coordinator, &worker->graph,
+                              clock_steady_ms() +
+                                  (*worker->options.stop ? FAREWELL_MS : LAST_BACKUP_MS));
     return true;
 }
 
@@ -504,7 +508,7 @@ bool worker_run(const WorkerOptions *options, Error *err)
               worker_open(&worker, NULL, err) && serve(&worker, err);
     while (ok && worker.graph.next)
         ok = go_on_with_next(&worker, err) && serve(&worker, err);
-    errands_close(options->errands);
+    engine_calls_close(options->calls);
     if (ok && !finish(&worker, err) && options->cluster && error_is(err, SQLSTATE_FENCED))
         error_clear(err);
     if (!error_is_set(err) && leave_checkpoint(&worker, err) && options->until_caught_up &&

@@ -9,7 +9,7 @@ typedef struct WorkerOptions {
     const Config *config;
     const Project *project; /* to begin with; an errand may bring another */
     Store *store;
-    Errands *errands;
+    EngineCalls *calls;
     struct Cluster *cluster; /* or NULL */
     Wakeup *wakeup;          /* the worker sleeps on it; the store's and the errands' too */
     /* Another thread sets this and rings the bell, to have the worker checkpoint and return. */

@@ -22,12 +22,21 @@ static void *run(void *context)
     Background *background = context;
     background->function(background->context);
     background->finished = true;
+    if (background->when_done)
+        wakeup_signal(background->when_done);
     return NULL;
 }
 
 void background_start(Background *background, const char *name, BackgroundFunction *function,
                       void *context)
 {
+    background_start_job(background, name, function, context, NULL);
+}
+
+void background_start_job(Background *background, const char *name, BackgroundFunction *function,
+                          void *context, Wakeup *when_done)
+{
+    background->when_done = when_done;
     background->function = function;
     background->context = context;
     background->stopping = false;
@@ -56,10 +65,15 @@ void background_join(Background *background)
     background->started = false;
 }
 
-void background_stop(Background *background)
+void background_request_stop(Background *background)
 {
     background->stopping = true;
     wakeup_signal(&background->wakeup);
+}
+
+void background_stop(Background *background)
+{
+    background_request_stop(background);
     background_join(background);
 }
 

@@ -110,11 +110,11 @@ void mirror_visit(Mirror *mirror, Map *map, EntryVisitor *visit, void *context)
     arena_free(&arena);
 }
 
-Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena)
+Delta mirror_scan(Mirror *mirror, MapCursor *cursor, size_t limit, Arena *arena)
 {
     const Schema *schema = &mirror->options.source->schema;
     MapEntry *entries;
-    size_t count = map_scan(mirror->rows, cursor, DELTA_ROWS, arena, &entries);
+    size_t count = map_scan(mirror->rows, cursor, limit, arena, &entries);
     Delta delta = delta_new(arena, schema->count, count);
     for (size_t i = 0; i < count; i++) {
         MirrorRow stored = mirror->class->read(mirror, entries[i]);

@@ -227,6 +227,22 @@ static bool read_output(const Args *args, Request *request, Error *err)
            printer_init(&request->printer, format ? format : "table", options->shown_count, err);
 }
 
+/* Leaves `count` as it is if the flag is not given. */
+static bool read_event_count(const Args *args, const char *flag, long long least, uint64_t *count,
+                             Error *err)
+{
+    const char *text = args_get(args, flag);
+    if (!text)
+        return true;
+    char *end;
+    errno = 0;
+    long long number = strtoll(text, &end, 10);
+    *count = (uint64_t)number;
+    return (number >= least && errno == 0 && end > text && !*end) ||
+           error_set(err, SQLSTATE_INVALID_PARAMETER,
+                     "--%s takes a number of events from %lld up, not \"%s\"", flag, least, text);
+}
+
 static bool read_limits(const Args *args, Request *request, Error *err)
 {
     ReplayOptions *options = &request->options;
@@ -237,14 +253,9 @@ static bool read_limits(const Args *args, Request *request, Error *err)
         return false;
     }
 
-    const char *batch = args_get(args, "batch");
-    char *end = NULL;
-    errno = 0;
-    long long events = batch ? strtoll(batch, &end, 10) : DEFAULT_STEP_EVENTS;
-    options->step_events = (size_t)events;
-    return (events > 0 && errno == 0 && !(end && *end)) ||
-           error_set(err, SQLSTATE_INVALID_PARAMETER,
-                     "--batch takes a number of events from 1 up, not \"%s\"", batch);
+    options->step_events = DEFAULT_STEP_EVENTS;
+    return read_event_count(args, "batch", 1, &options->step_events, err) &&
+           read_event_count(args, "build-after", 0, &options->build_after, err);
 }
 
 static bool read_clock(const Args *args, Request *request, Error *err)
@@ -378,6 +389,8 @@ const Command command_replay = {
             { "target", 0, "CONNINFO",
               "The server for that, for full mode, and for the collation" },
             { "batch", 0, "N", "Events in a step (100000)" },
+            { "build-after", 0, "N",
+              "Start the tables after N events, by a build from the mirrors" },
             { "changes", 0, NULL, "Print each step's changes instead of the final rows" },
             { "memory", 0, "SIZE",
               "The state budget, beyond which state goes to a temporary folder" },

@@ -73,7 +73,7 @@ static bool find_differences(Pg *pg, Recomputed *expected, const char *view, Are
 typedef struct Counter {
     const Schema *schema;
     Buf encoded;
-    Tally tally;
+    Checksum tally;
 } Counter;
 
 static void count_row(void *context, const Value *row)
@@ -81,7 +81,7 @@ static void count_row(void *context, const Value *row)
     Counter *counter = context;
     counter->encoded.len = 0;
     row_encode(counter->schema, row, &counter->encoded);
-    tally_add(&counter->tally, buf_bytes(&counter->encoded), 1);
+    checksum_add(&counter->tally, buf_bytes(&counter->encoded), 1);
 }
 
 static bool check_tally(Audit *audit, const TargetTable *table, const Record *record,
@@ -92,7 +92,7 @@ static bool check_tally(Audit *audit, const TargetTable *table, const Record *re
         audit_read_rows(audit, table->def->name, table->schema, NULL, count_row, &counter, err);
     buf_free(&counter.encoded);
     finding->row_count = counter.tally.count;
-    *intact = tally_equal(counter.tally, record->published.tally);
+    *intact = checksum_equal(counter.tally, record->published.tally);
     return ok;
 }
 

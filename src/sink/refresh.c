@@ -21,7 +21,7 @@ static bool apply_changes(Write *write, Error *err)
     if (!last->populated)
         return error_set(err, SQLSTATE_DIVERGED, "the table was truncated or dropped");
     if (last->refresh_id != publication->refresh_id - 1 ||
-        !tally_equal(last->tally, publication->before))
+        !checksum_equal(last->tally, publication->before))
         return error_set(err, SQLSTATE_DIVERGED, "the target holds refresh %lld, not %lld",
                          (long long)last->refresh_id, (long long)publication->refresh_id - 1);
 
@@ -126,7 +126,7 @@ static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
         !record_check_owner(pg, publication->table, &record, err))
         return explain_failed_changes(err);
     if (record.published.refresh_id == publication->refresh_id &&
-        tally_equal(record.published.tally, publication->after))
+        checksum_equal(record.published.tally, publication->after))
         return true;
     if (!ids_check(pg, publication, err) || !apply_changes(&write, err) || !conclude(&write, err))
         return explain_failed_changes(err);

@@ -1,67 +1,109 @@
-/* Each relation takes over its neighbours' anchors until none has a better one to offer. */
+/* Finds groups and flows by union-find. The root of each set is the member that should name it. */
 #include "freshet/sql/flows.h"
 
-typedef struct Anchors {
+typedef struct Sets {
     const Project *project;
-    const SourceDef **list;
-    bool changed;
-} Anchors;
+    size_t *parents;
+    bool (*comes_first)(const Project *project, size_t a, size_t b);
+} Sets;
 
-static size_t place_of(const Project *project, const SourceDef *relation)
+static size_t *separate_sets(Arena *arena, size_t count)
+{
+    size_t *parents = ARENA_NEW(arena, size_t, count);
+    for (size_t i = 0; i < count; i++)
+        parents[i] = i;
+    return parents;
+}
+
+static size_t find_root(size_t *parents, size_t member)
+{
+    while (parents[member] != member)
+        member = parents[member] = parents[parents[member]];
+    return member;
+}
+
+static void unite(Sets *sets, size_t a, size_t b)
+{
+    a = find_root(sets->parents, a);
+    b = find_root(sets->parents, b);
+    sets->parents[a] = sets->parents[b] = sets->comes_first(sets->project, a, b) ? a : b;
+}
+
+static const size_t *list_roots(size_t *parents, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        parents[i] = find_root(parents, i);
+    return parents;
+}
+
+static bool is_earlier(const Project *project, size_t a, size_t b)
+{
+    (void)project;
+    return a < b;
+}
+
+const size_t *project_groups(Arena *arena, const Project *project)
+{
+    Sets sets = { project, separate_sets(arena, project->table_count), is_earlier };
+    for (size_t i = 0; i < project->table_count; i++) {
+        const ProjectTable *table = &project->tables[i];
+        for (size_t n = 0; table->def.group && n < i; n++) {
+            const char *other = project->tables[n].def.group;
+            if (other && strcmp(other, table->def.group) == 0)
+                unite(&sets, n, i);
+        }
+        for (size_t n = 0; n < table->follow_count; n++)
+            unite(&sets, table->follows[n], i);
+    }
+    return list_roots(sets.parents, project->table_count);
+}
+
+Name project_relation_name(const Project *project, size_t number)
+{
+    return number < project->source_count
+               ? project->sources[number].name
+               : project->tables[number - project->source_count].def.name;
+}
+
+static size_t number_of(const Project *project, const SourceDef *relation)
 {
     const ProjectTable *table = project_table_of(project, relation);
     return table ? project->source_count + (size_t)(table - project->tables)
                  : (size_t)(relation - project->sources);
 }
 
-static bool is_better(const Project *project, const SourceDef *a, const SourceDef *b)
+/* Sources come first as anchors, then tables, and hidden copies last. */
+static int anchor_rank(const Project *project, size_t number)
 {
-    const SourceDef *tables = project->sources + project->source_count;
-    if (!a || !b)
-        return a != NULL;
-    return (a < tables) != (b < tables) ? a < tables : strcmp(a->name.display, b->name.display) < 0;
+    if (number < project->source_count)
+        return 0;
+    return project->tables[number - project->source_count].hidden ? 2 : 1;
 }
 
-static void connect_places(Anchors *anchors, size_t a, size_t b)
+static bool is_better_anchor(const Project *project, size_t a, size_t b)
 {
-    const SourceDef **list = anchors->list;
-    anchors->changed |= list[a] != list[b];
-    list[a] = list[b] = is_better(anchors->project, list[a], list[b]) ? list[a] : list[b];
+    int order = anchor_rank(project, a) - anchor_rank(project, b);
+    if (order == 0)
+        order = strcmp(project_relation_name(project, a).display,
+                       project_relation_name(project, b).display);
+    return order < 0;
 }
 
-static void connect_table(Anchors *anchors, size_t index)
+const size_t *project_flows(Arena *arena, const Project *project, const RelationLink *links,
+                            size_t link_count)
 {
-    const Project *project = anchors->project;
-    const ProjectTable *table = &project->tables[index];
-    size_t first = project->source_count;
-    for (size_t i = 0; i < table->read_count; i++) {
-        if (table->reads[i] != &clock_source)
-            connect_places(anchors, first + index, place_of(project, table->reads[i]));
+    size_t first_table = project->source_count, count = first_table + project->table_count;
+    Sets sets = { project, separate_sets(arena, count), is_better_anchor };
+    const size_t *groups = project_groups(arena, project);
+    for (size_t i = 0; i < project->table_count; i++) {
+        const ProjectTable *table = &project->tables[i];
+        unite(&sets, first_table + i, first_table + groups[i]);
+        for (size_t n = 0; n < table->read_count; n++) {
+            if (table->reads[n] != &clock_source)
+                unite(&sets, first_table + i, number_of(project, table->reads[n]));
+        }
     }
-    for (size_t i = 0; i < table->follow_count; i++)
-        connect_places(anchors, first + index, first + table->follows[i]);
-    for (size_t i = 0; table->def.group && i < index; i++) {
-        const char *other = project->tables[i].def.group;
-        if (other && strcmp(other, table->def.group) == 0)
-            connect_places(anchors, first + index, first + i);
-    }
-}
-
-const SourceDef **project_anchors(Arena *arena, const Project *project)
-{
-    Anchors anchors = {
-        project, ARENA_NEW(arena, const SourceDef *, project->source_count + project->table_count),
-        .changed = true
-    };
-    for (size_t i = 0; i < project->source_count; i++)
-        anchors.list[i] = &project->sources[i];
-    for (size_t i = 0; i < project->table_count; i++)
-        anchors.list[project->source_count + i] =
-            project->tables[i].hidden ? NULL : project->tables[i].relation;
-    while (anchors.changed) {
-        anchors.changed = false;
-        for (size_t i = 0; i < project->table_count; i++)
-            connect_table(&anchors, i);
-    }
-    return anchors.list;
+    for (size_t i = 0; i < link_count; i++)
+        unite(&sets, links[i].a, links[i].b);
+    return list_roots(sets.parents, count);
 }

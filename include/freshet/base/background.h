@@ -31,6 +31,7 @@ typedef struct Background {
     pthread_t thread;
     BackgroundFunction *function;
     void *context;
+    Wakeup *when_done;
 } Background;
 
 void background_init(Background *background);
@@ -45,13 +46,18 @@ void background_destroy(Background *background);
 void background_start(Background *background, const char *name, BackgroundFunction *function,
                       void *context);
 
+/* The same for a job that runs once. `when_done` is signalled as soon as it can be collected. */
+void background_start_job(Background *background, const char *name, BackgroundFunction *function,
+                          void *context, Wakeup *when_done);
+
 /* Returns true, once, when the function has returned. It never waits for the function. */
 bool background_collect(Background *background);
 
 /* Waits until the function has returned. Does nothing if no thread was started. */
 void background_join(Background *background);
 
-/* Sets `stopping`, wakes the thread, and waits until the function has returned. */
+/* Sets `stopping` and wakes the thread. The second then waits until the function has returned. */
+void background_request_stop(Background *background);
 void background_stop(Background *background);
 
 /*

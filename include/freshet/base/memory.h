@@ -26,3 +26,14 @@ void *mem_alloc_huge(size_t size) __attribute__((malloc, returns_nonnull));
 void *mem_grow(void *array, size_t count, size_t element_size) __attribute__((returns_nonnull));
 #define MEM_PUSH(array, count)                                                                     \
     ((array) = mem_grow((array), (count), sizeof *(array)), &(array)[(count)++])
+
+/* Removes every element that equals `value` from an array of `count`, keeping the others' order. */
+#define ARRAY_REMOVE(array, count, value)                                                          \
+    do {                                                                                           \
+        size_t kept_ = 0;                                                                          \
+        for (size_t index_ = 0; index_ < (count); index_++) {                                      \
+            if ((array)[index_] != (value))                                                        \
+                (array)[kept_++] = (array)[index_];                                                \
+        }                                                                                          \
+        (count) = kept_;                                                                           \
+    } while (0)

@@ -147,7 +147,7 @@ void mirror_widen(Mirror *mirror, size_t width);
 uint64_t mirror_row_count(const Mirror *mirror);
 
 /* The next rows as insertions, in `arena`. */
-Delta mirror_scan(Mirror *mirror, MapCursor *cursor, Arena *arena);
+Delta mirror_scan(Mirror *mirror, MapCursor *cursor, size_t limit, Arena *arena);
 
 /* Puts into the store what a checkpoint must hold beside the rows. */
 void mirror_save(Mirror *mirror);

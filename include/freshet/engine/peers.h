@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#include "freshet/engine/service.h"
+#include "freshet/engine/service_state.h"
 
 /* How long a request waits for a flow that is between two workers. */
 enum { PEERS_HANDOVER_MS = 30000 };

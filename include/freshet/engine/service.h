@@ -6,15 +6,7 @@
  */
 #pragma once
 
-#include "freshet/sql/project.h"
-
-typedef struct Service Service;
-
-typedef struct ServiceOptions {
-    const Config *config; /* must outlive the service */
-    /* Read to the ends that the topics have at the start, publish every table, and return. */
-    bool until_caught_up;
-} ServiceOptions;
+#include "freshet/engine/service_state.h"
 
 /* Reads the definition files and opens the state folder; SQLSTATE_OBJECT_IN_USE if it is taken. */
 Service *service_new(const ServiceOptions *options, Error *err);
@@ -32,13 +24,5 @@ void service_stop(Service *service);
 /* Reads the definition files again. If they are bad, the running tables are left alone. */
 bool service_reload(Service *service, Error *err);
 
-/* Whether it has claimed its tables. Until then calls fail, after a few seconds, with the cause. */
-bool service_is_ready(Service *service);
-
-const Config *service_config(const Service *service);
-
-/* The definitions in force, which stay valid until the caller's project_free. */
-Project *service_project(Service *service);
-
-/* The same without a service: those of the files, and those that are stored in the target. */
+/* The definitions, without a service: those of the files, and those stored in the target. */
 Project *service_load_project(const Config *config, Error *err);

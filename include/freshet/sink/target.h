@@ -16,6 +16,7 @@
 #include "freshet/ops/ids.h"
 #include "freshet/sink/spool.h"
 #include "freshet/sql/project.h"
+#include "freshet/types/checksum.h"
 
 /* Another worker has claimed a table. */
 #define SQLSTATE_FENCED "FR001"
@@ -52,24 +53,6 @@ void target_submit(Target *target, Job *job);
 /* A finished job, or NULL. */
 Job *target_take(Target *target);
 
-/* Identifies a table's contents, whatever their order. */
-typedef struct Tally {
-    int64_t count;
-    uint64_t hash; /* the sum of the rows' hashes */
-} Tally;
-
-/* `row` is in the exact form. */
-static inline void tally_add(Tally *tally, Bytes row, int64_t weight)
-{
-    tally->count += weight;
-    tally->hash += hash_bytes(row, 0) * (uint64_t)weight;
-}
-
-static inline bool tally_equal(Tally a, Tally b)
-{
-    return a.count == b.count && a.hash == b.hash;
-}
-
 /* What never changes about a table while a worker runs it. */
 typedef struct TargetTable {
     const TableDef *def;
@@ -100,7 +83,7 @@ typedef struct Published {
     bool populated;      /* it is there, and was not truncated; otherwise the rest is zero */
     bool no_data;        /* it is there, but unpopulated by request; the rest is zero */
     uint64_t build_id;
-    Tally tally;
+    Checksum tally;
     int64_t clock_us;
     Offsets *offsets; /* one for each source; the submitter provides and frees them */
 } Published;
@@ -141,8 +124,8 @@ typedef struct Publication {
     bool no_data;       /* with `whole`, and no rows: reading the table is to be an error */
     Trigger trigger;
     const char *partition; /* NULL, or the value of one that a manual refresh names */
-    Tally before;
-    Tally after;
+    Checksum before;
+    Checksum after;
     int64_t clock_us;       /* as a timestamptz; it also orders a flow's frontiers */
     Offsets *offsets;       /* one for each source */
     int64_t source_time_ms; /* of the newest event, by the source database's clock; or 0 */

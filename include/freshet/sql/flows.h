@@ -1,10 +1,29 @@
-/* Which of a project's sources and tables must run together. */
+/*
+ * Which of a project's sources and tables must run together.
+ *
+ * Relations are numbered here: first the project's sources, and then its tables.
+ */
 #pragma once
 
 #include "freshet/sql/project.h"
 
 /*
- * For each of the sources, and then of the tables: the first by name of those that it is connected
- * with, a source if there is one. So a flow keeps this anchor as tables come and go.
+ * Tables publish together if they name the same group, or if one reads the other in full mode. For
+ * each table, this gives the place among the project's tables of the first member of its group.
  */
-const SourceDef **project_anchors(Arena *arena, const Project *project);
+const size_t *project_groups(Arena *arena, const Project *project);
+
+/* Two relations that must be in one flow, for a reason that the project does not show. */
+typedef struct RelationLink {
+    size_t a, b;
+} RelationLink;
+
+/*
+ * A flow is a set of relations that are connected by reading each other or by a group. For each
+ * relation, this gives the number of its flow's *anchor*: the source whose name sorts first, or if
+ * there is no source, such a table. So a flow keeps its anchor as tables come and go.
+ */
+const size_t *project_flows(Arena *arena, const Project *project, const RelationLink *links,
+                            size_t link_count);
+
+Name project_relation_name(const Project *project, size_t number);

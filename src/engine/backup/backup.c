@@ -6,6 +6,7 @@
 
 #include "backup_topic.h"
 #include "engine/state/state_directory.h"
+#include "freshet/base/background.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/log.h"
@@ -37,7 +38,7 @@ struct Backup {
     BackupClient client;
     Buf producer_id;
     Wakeup *wakeup;
-    atomic_bool stop;
+
     bool has_cut;    /* since the worker started */
     bool is_written; /* a checkpoint holds all that is sealed */
     int64_t owned_ms;
@@ -45,9 +46,7 @@ struct Backup {
     int64_t check_ms; /* of the next look at the backups that have not changed */
 
     /* The round under way. */
-    bool running;
-    atomic_bool finished;
-    pthread_t thread;
+    Background thread;
     SourceBackup *items;
     size_t item_count;
     Arena arena;
@@ -73,7 +72,7 @@ static bool connect_producer(Backup *backup, const SourceBackup *item, Error *er
         backup->producer_id.len = 0;
         buf_put_str(&backup->producer_id, id);
         client->producer =
-            producer_new(&(ProducerOptions){ &config->kafka, id, &backup->stop }, err);
+            producer_new(&(ProducerOptions){ &config->kafka, id, &backup->thread.stopping }, err);
     }
     return client->producer != NULL;
 }
@@ -101,7 +100,7 @@ static bool back_up_source(Backup *backup, SourceBackup *item, Store **copy, Err
 {
     BackupClient *client = &backup->client;
     if (!client->browser)
-        client->browser = browser_new(&client->config->kafka, &backup->stop, err);
+        client->browser = browser_new(&client->config->kafka, &backup->thread.stopping, err);
     if (!client->browser ||
         (client->config->backup == BACKUP_AUTO && !item->is_repaired &&
          !backup_is_needless(client, item->source_topic, &item->is_needless, err)))
@@ -118,7 +117,7 @@ static bool back_up_source(Backup *backup, SourceBackup *item, Store **copy, Err
     return true;
 }
 
-static void *run_round(void *context)
+static void run_round(void *context)
 {
     Backup *backup = context;
     Store *copy = NULL;
@@ -136,15 +135,11 @@ static void *run_round(void *context)
         drop_producer(&backup->client);
     if (copy)
         store_close(copy);
-    backup->finished = true;
-    wakeup_signal(backup->wakeup);
-    return NULL;
 }
 
 static void end_round(Backup *backup)
 {
-    if (backup->running)
-        pthread_join(backup->thread, NULL);
+
     for (size_t i = 0; i < backup->item_count; i++) {
         backup_state_free(&backup->items[i].saved);
         error_clear(&backup->items[i].error);
@@ -153,52 +148,53 @@ static void end_round(Backup *backup)
     arena_free(&backup->arena);
     backup->items = NULL;
     backup->item_count = 0;
-    backup->running = false;
-    backup->finished = false;
 }
 
 Backup *backup_new(const Config *config, Wakeup *wakeup)
 {
     Backup *backup = MEM_NEW(Backup, 1);
-    backup->client = (BackupClient){ .config = config, .stop = &backup->stop };
+    backup->client = (BackupClient){ .config = config, .stop = &backup->thread.stopping };
     backup->wakeup = wakeup;
+    background_init(&backup->thread);
     backup->due_ms = NEVER_MS;
     return backup;
 }
 
 void backup_free(Backup *backup)
 {
-    backup->stop = true;
+    background_stop(&backup->thread);
     end_round(backup);
     drop_producer(&backup->client);
     browser_free(backup->client.browser);
     buf_free(&backup->producer_id);
+    background_destroy(&backup->thread);
     free(backup);
 }
 
 static void watch(const Source *source)
 {
-    subtree_watch(&(Subtree){ .store = source->store, .prefix = source->prefix },
-                  backup_journal(source->store, source->prefix, false));
+    subtree_watch(&(Subtree){ .store = source->node.store, .prefix = source->node.prefix },
+                  backup_journal(source->node.store, source->node.prefix, false));
 }
 
 /* Its changes are no longer noted, so a later backup must start a lineage of its own. */
 static void abandon(Source *source)
 {
-    backup_drop_journals(source->store, source->prefix);
-    backup_state_save(source->store, source->prefix, &(BackupState){ 0 });
-    source->mend.in_backup = false;
+    backup_drop_journals(source->node.store, source->node.prefix);
+    backup_state_save(source->node.store, source->node.prefix, &(BackupState){ 0 });
+    backup_status_set_tracked(&source->backup, false);
 }
 
 void backup_attach(Backup *backup, Graph *graph)
 {
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
         BackupState saved = { 0 };
-        source->mend.in_backup = backup_state_load(source->store, source->prefix, &saved);
-        if (source->mend.in_backup &&
-            (source->mend.replaced || backup->client.config->backup == BACKUP_OFF))
+        backup_status_set_tracked(
+            &source->backup, backup_state_load(source->node.store, source->node.prefix, &saved));
+        if (source->backup.is_tracked &&
+            (source->repair.is_replaced || backup->client.config->backup == BACKUP_OFF))
             abandon(source);
-        else if (source->mend.in_backup)
+        else if (source->backup.is_tracked)
             watch(source);
         backup_state_free(&saved);
     }
@@ -206,15 +202,15 @@ void backup_attach(Backup *backup, Graph *graph)
 
 static bool is_eligible(const Source *source)
 {
-    return source->caught_up && source->topic_state == TOPIC_PRESENT && !source->incomplete &&
-           !mend_holds(&source->mend);
+    return source->position.caught_up && source->topic.state == TOPIC_PRESENT &&
+           !source->errors.is_incomplete && !source_is_repairing(source);
 }
 
 static bool should_begin(const Backup *backup, const Source *source)
 {
-    return backup->client.config->backup != BACKUP_OFF && !source->mend.in_backup &&
-           is_eligible(source) && clock_steady_ms() >= source->mend.recheck_ms &&
-           !offsets_reach(&(Offsets){ 0 }, &source->offsets);
+    return backup->client.config->backup != BACKUP_OFF && !source->backup.is_tracked &&
+           is_eligible(source) && clock_steady_ms() >= source->backup.recheck_ms &&
+           !offsets_are_at_start(&source->position.offsets);
 }
 
 bool backup_wants_checkpoint(const Backup *backup, const Graph *graph)
@@ -222,7 +218,7 @@ bool backup_wants_checkpoint(const Backup *backup, const Graph *graph)
     for (size_t i = 0; i < graph->source_count; i++) {
         const Source *source = &graph->sources[i];
         if (should_begin(backup, source) ||
-            (!backup->has_cut && source->mend.in_backup && is_eligible(source)))
+            (!backup->has_cut && source->backup.is_tracked && is_eligible(source)))
             return true;
     }
     return false;
@@ -231,21 +227,21 @@ bool backup_wants_checkpoint(const Backup *backup, const Graph *graph)
 static void note_cut(const Backup *backup, Source *source)
 {
     BackupState saved = { 0 };
-    if (!backup_state_load(source->store, source->prefix, &saved)) {
+    if (!backup_state_load(source->node.store, source->node.prefix, &saved)) {
         saved.position.lineage = random_u64() | 1;
-        offsets_copy(&saved.base, &source->offsets);
-        source->mend.in_backup = true;
+        offsets_copy(&saved.base, &source->position.offsets);
+        backup_status_set_tracked(&source->backup, true);
         watch(source);
     }
     saved.eligible = is_eligible(source);
-    offsets_copy(&saved.position.offsets, &source->offsets);
-    witnesses_copy(&saved.position.witnesses, &source->witnesses);
-    backup_state_save(source->store, source->prefix, &saved);
+    offsets_copy(&saved.position.offsets, &source->position.offsets);
+    witnesses_copy(&saved.position.witnesses, &source->position.witnesses);
+    backup_state_save(source->node.store, source->node.prefix, &saved);
     backup_state_free(&saved);
 
-    Map *sealed = backup_journal(source->store, source->prefix, true);
-    if (!backup->running && map_count(sealed) == 0)
-        map_swap(sealed, backup_journal(source->store, source->prefix, false));
+    Map *sealed = backup_journal(source->node.store, source->node.prefix, true);
+    if (!backup->thread.started && map_count(sealed) == 0)
+        map_swap(sealed, backup_journal(source->node.store, source->node.prefix, false));
 }
 
 void backup_note_cut(Backup *backup, Graph *graph)
@@ -253,7 +249,7 @@ void backup_note_cut(Backup *backup, Graph *graph)
     backup->has_cut = true;
     backup->is_written = false;
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
-        if (source->mend.in_backup || should_begin(backup, source))
+        if (source->backup.is_tracked || should_begin(backup, source))
             note_cut(backup, source);
     }
 }
@@ -272,7 +268,8 @@ void backup_note_ownership(Backup *backup, int64_t now_ms)
 
 static bool is_unchanged(const Source *source)
 {
-    return source->mend.backed_up.count && offsets_equal(&source->mend.backed_up, &source->offsets);
+    return source->backup.sent.count &&
+           offsets_equal(&source->backup.sent, &source->position.offsets);
 }
 
 /* Rounds go on while nothing changes, to see that Kafka keeps the backups. */
@@ -282,15 +279,15 @@ static void start_round(Backup *backup, const Graph *graph, int64_t now_ms)
     bool sends = now_ms >= backup->due_ms, checks = now_ms >= backup->check_ms;
     for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
          source++) {
-        if (!source->mend.in_backup || source->is_remote ||
+        if (!source->backup.is_tracked || source->is_remote ||
             (is_unchanged(source) ? !checks : !sends))
             continue;
         *ARENA_PUSH(arena, backup->items, backup->item_count) = (SourceBackup){
-            .prefix = arena_strdup(arena, source->prefix),
+            .prefix = arena_strdup(arena, source->node.prefix),
             .topic =
                 backup_topic_name(arena, backup->client.config->name, source->def->name.display),
             .source_topic = arena_strdup(arena, source->def->topic),
-            .is_repaired = source->mend.repaired,
+            .is_repaired = source->repair.is_repaired,
             .is_unchanged = is_unchanged(source),
         };
     }
@@ -299,22 +296,21 @@ static void start_round(Backup *backup, const Graph *graph, int64_t now_ms)
     if (checks)
         backup->check_ms =
             now_ms + MAX(backup->client.config->checkpoint_interval_ms, LEAST_CHECK_MS);
-    backup->running = backup->item_count > 0;
-    if (backup->running)
-        backup->thread = thread_start("backup", run_round, backup);
+    if (backup->item_count)
+        background_start_job(&backup->thread, "backup", run_round, backup, backup->wakeup);
 }
 
 static void note_sent(Source *source, const BackupPosition *sent)
 {
     BackupState saved = { 0 };
-    if (backup_state_load(source->store, source->prefix, &saved) &&
+    if (backup_state_load(source->node.store, source->node.prefix, &saved) &&
         saved.position.lineage == sent->lineage) {
-        if (source->mend.backed_up.count == 0)
+        if (source->backup.sent.count == 0)
             log_write(LOG_INFO, "source \"%s\": backed up", source->def->name.display);
-        map_clear(backup_journal(source->store, source->prefix, true));
+        map_clear(backup_journal(source->node.store, source->node.prefix, true));
         offsets_copy(&saved.base, &sent->offsets);
-        offsets_copy(&source->mend.backed_up, &sent->offsets);
-        backup_state_save(source->store, source->prefix, &saved);
+        backup_status_note_sent(&source->backup, &sent->offsets);
+        backup_state_save(source->node.store, source->node.prefix, &saved);
     }
     backup_state_free(&saved);
 }
@@ -322,13 +318,16 @@ static void note_sent(Source *source, const BackupPosition *sent)
 /* The status shows only the message, so the remedy becomes part of that. */
 static void note_trouble(Source *source, const Error *trouble)
 {
-    Error *news = &source->mend.backup_news;
+    const Error *known = &source->backup.problem;
     Buf text = { 0 };
     error_format(trouble, &text);
-    if (!error_is_set(news) || !strstr(news->message, trouble->message))
+    if (!error_is_set(known) || !strstr(known->message, trouble->message))
         log_error(LOG_WARNING, trouble, "source \"%s\": cannot back it up",
                   source->def->name.display);
-    error_fill(news, trouble->sqlstate, "%s", buf_str(&text));
+    Error problem = { 0 };
+    error_fill(&problem, trouble->sqlstate, "%s", buf_str(&text));
+    backup_status_set_problem(&source->backup, &problem);
+    error_clear(&problem);
     buf_free(&text);
 }
 
@@ -342,10 +341,10 @@ static void take_outcome(Backup *backup, Source *source, const SourceBackup *ite
     if (error_is_set(&item->warning))
         note_trouble(source, &item->warning);
     else
-        error_clear(&source->mend.backup_news);
+        backup_status_set_problem(&source->backup, &(Error){ 0 });
     if (item->is_needless) {
         abandon(source);
-        source->mend.recheck_ms = now_ms + RECHECK_MS;
+        backup_status_note_needless(&source->backup, now_ms + RECHECK_MS);
     } else if (item->saved.eligible) {
         note_sent(source, &item->saved.position);
     }
@@ -353,7 +352,7 @@ static void take_outcome(Backup *backup, Source *source, const SourceBackup *ite
 
 void backup_poll(Backup *backup, Graph *graph, int64_t now_ms)
 {
-    if (backup->finished) {
+    if (background_collect(&backup->thread)) {
         for (size_t i = 0; i < backup->item_count; i++) {
             Source *source = graph_source_at_prefix(graph, backup->items[i].prefix);
             if (source)
@@ -361,8 +360,8 @@ void backup_poll(Backup *backup, Graph *graph, int64_t now_ms)
         }
         end_round(backup);
     }
-    if (!backup->running && backup->is_written && now_ms >= MIN(backup->due_ms, backup->check_ms) &&
-        now_ms < backup->owned_ms + OWNERSHIP_MS)
+    if (!backup->thread.started && backup->is_written &&
+        now_ms >= MIN(backup->due_ms, backup->check_ms) && now_ms < backup->owned_ms + OWNERSHIP_MS)
         start_round(backup, graph, now_ms);
 }
 
@@ -372,7 +371,7 @@ void backup_finish(Backup *backup, Graph *graph, int64_t deadline_ms)
          wakeup_wait(backup->wakeup, deadline_ms)) {
         backup->check_ms = NEVER_MS;
         backup_poll(backup, graph, now_ms);
-        if (!backup->running)
+        if (!backup->thread.started)
             return;
     }
 }

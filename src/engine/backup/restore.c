@@ -5,7 +5,9 @@
 #include "restore.h"
 
 #include "backup_topic.h"
+#include "engine/state/mirror_draft.h"
 #include "engine/state/state_directory.h"
+#include "freshet/base/background.h"
 #include "freshet/base/backoff.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
@@ -41,15 +43,13 @@ typedef struct Case {
 
 struct Restorer {
     BackupClient client;
-    Wakeup *engine_bell;
+    Wakeup *engine_wakeup;
     Arena arena;
     Case **cases;
     size_t case_count;
 
     Queue orders;
-    Wakeup wakeup;
-    atomic_bool stop;
-    pthread_t thread; /* started with the first case */
+    Background thread; /* started with the first case */
     pthread_mutex_t mutex;
     Case *current;
 };
@@ -60,7 +60,7 @@ static void tell(Restorer *restorer, Stage stage, const Error *news)
     restorer->current->stage = stage;
     error_copy(&restorer->current->news, news);
     pthread_mutex_unlock(&restorer->mutex);
-    wakeup_signal(restorer->engine_bell);
+    wakeup_signal(restorer->engine_wakeup);
 }
 
 static bool pass_entry(void *context, const SubtreeEntry *entry, Error *err)
@@ -69,10 +69,10 @@ static bool pass_entry(void *context, const SubtreeEntry *entry, Error *err)
     Restorer *restorer = context;
     Buf *chunk = &restorer->current->chunk;
     pthread_mutex_lock(&restorer->mutex);
-    while (chunk->len >= CHUNK_BYTES && !restorer->stop) {
+    while (chunk->len >= CHUNK_BYTES && !restorer->thread.stopping) {
         pthread_mutex_unlock(&restorer->mutex);
-        wakeup_signal(restorer->engine_bell);
-        wakeup_wait(&restorer->wakeup, NEVER_MS);
+        wakeup_signal(restorer->engine_wakeup);
+        background_wait(&restorer->thread, NEVER_MS);
         pthread_mutex_lock(&restorer->mutex);
     }
     buf_put_byte(chunk, entry->present);
@@ -100,7 +100,7 @@ static bool look_into(Restorer *restorer, Case *subject, bool *read, Error *err)
     head_free(head);
     *head = (BackupHead){ 0 };
     if (!client->browser)
-        client->browser = browser_new(&client->config->kafka, &restorer->stop, err);
+        client->browser = browser_new(&client->config->kafka, &restorer->thread.stopping, err);
     bool fits, has_gap;
     if (!client->browser || !head_read(client->browser, subject->topic, head, err))
         return false;
@@ -135,11 +135,11 @@ static void settle(Restorer *restorer, Case *subject)
 {
     Error err = { 0 };
     bool read = false;
-    for (Backoff backoff = { 0 };
-         !look_into(restorer, subject, &read, &err) && !restorer->stop && may_pass(subject, &err);
+    for (Backoff backoff = { 0 }; !look_into(restorer, subject, &read, &err) &&
+                                  !restorer->thread.stopping && may_pass(subject, &err);
          error_clear(&err)) {
         tell(restorer, STAGE_ASKED, &err);
-        wakeup_wait(&restorer->wakeup, clock_steady_ms() + backoff_next_ms(&backoff));
+        background_wait(&restorer->thread, clock_steady_ms() + backoff_next_ms(&backoff));
     }
     if (error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE)) {
         log_error(LOG_WARNING, &err, "source \"%s\": cannot look for its backup", subject->name);
@@ -150,40 +150,36 @@ static void settle(Restorer *restorer, Case *subject)
     error_clear(&err);
 }
 
-static void *restorer_main(void *context)
+static void restorer_main(void *context)
 {
     Restorer *restorer = context;
-    while (!restorer->stop) {
+    while (!restorer->thread.stopping) {
         restorer->current = queue_pop(&restorer->orders);
         if (restorer->current) {
             settle(restorer, restorer->current);
         } else {
             browser_free(restorer->client.browser);
             restorer->client.browser = NULL;
-            wakeup_wait(&restorer->wakeup, NEVER_MS);
+            background_wait(&restorer->thread, NEVER_MS);
         }
     }
     browser_free(restorer->client.browser);
-    return NULL;
 }
 
 Restorer *restorer_new(const Config *config, Wakeup *wakeup)
 {
     Restorer *restorer = MEM_NEW(Restorer, 1);
-    restorer->client = (BackupClient){ .config = config, .stop = &restorer->stop };
-    restorer->engine_bell = wakeup;
-    wakeup_init(&restorer->wakeup);
-    queue_init(&restorer->orders, &restorer->wakeup);
+    restorer->client = (BackupClient){ .config = config, .stop = &restorer->thread.stopping };
+    restorer->engine_wakeup = wakeup;
+    background_init(&restorer->thread);
+    queue_init(&restorer->orders, &restorer->thread.wakeup);
     pthread_mutex_init(&restorer->mutex, NULL);
     return restorer;
 }
 
 void restorer_free(Restorer *restorer)
 {
-    restorer->stop = true;
-    wakeup_signal(&restorer->wakeup);
-    if (restorer->case_count)
-        pthread_join(restorer->thread, NULL);
+    background_stop(&restorer->thread);
     for (size_t i = 0; i < restorer->case_count; i++) {
         Case *subject = restorer->cases[i];
         head_free(&subject->head);
@@ -191,7 +187,7 @@ void restorer_free(Restorer *restorer)
         buf_free(&subject->chunk);
     }
     queue_destroy(&restorer->orders);
-    wakeup_destroy(&restorer->wakeup);
+    background_destroy(&restorer->thread);
     pthread_mutex_destroy(&restorer->mutex);
     arena_free(&restorer->arena);
     free(restorer);
@@ -201,7 +197,7 @@ static Case *find_case(const Restorer *restorer, const Source *source)
 {
     for (size_t i = 0; i < restorer->case_count; i++) {
         if (!restorer->cases[i]->is_closed &&
-            strcmp(restorer->cases[i]->prefix, source->prefix) == 0)
+            strcmp(restorer->cases[i]->prefix, source->node.prefix) == 0)
             return restorer->cases[i];
     }
     return NULL;
@@ -212,16 +208,16 @@ static Case *open_case(Restorer *restorer, const Source *source, bool lacks)
     Arena *arena = &restorer->arena;
     Case *subject = ARENA_NEW(arena, Case, 1);
     subject->name = arena_strdup(arena, source->def->name.display);
-    subject->prefix = arena_strdup(arena, source->prefix);
+    subject->prefix = arena_strdup(arena, source->node.prefix);
     subject->former_prefix = state_former_source_prefix(arena, source->def);
     subject->topic = backup_topic_name(arena, restorer->client.config->name, subject->name);
     mirror_draft_name(subject->draft);
     BackupState saved = { 0 };
-    if (!lacks && backup_state_load(source->store, source->prefix, &saved))
+    if (!lacks && backup_state_load(source->node.store, source->node.prefix, &saved))
         subject->lineage = saved.position.lineage;
     backup_state_free(&saved);
     if (restorer->case_count == 0)
-        restorer->thread = thread_start("restore", restorer_main, restorer);
+        background_start(&restorer->thread, "restore", restorer_main, restorer);
     *ARENA_PUSH(arena, restorer->cases, restorer->case_count) = subject;
     queue_push(&restorer->orders, &subject->item);
     return subject;
@@ -242,7 +238,7 @@ static void take_chunk(Restorer *restorer, Case *subject, Store *store)
         subtree_set(&draft, &entry);
     }
     buf_free(&subject->chunk);
-    wakeup_signal(&restorer->wakeup);
+    wakeup_signal(&restorer->thread.wakeup);
 }
 
 static void hand_in(Case *subject, Store *store)
@@ -265,38 +261,45 @@ static void hand_in(Case *subject, Store *store)
 
 static void follow_case(Case *subject, Source *source)
 {
-    Mend *mend = &source->mend;
-    if (mend->replaced && subject->stage == STAGE_HANDED_IN)
+    if (source->repair.is_replaced && subject->stage == STAGE_HANDED_IN)
         subject->stage = STAGE_NONE;
-    if (subject->stage == STAGE_FAILED && !error_is_set(&source->failure) && !mend->repaired)
-        error_copy(&source->failure, &subject->news);
-    bool restoring = subject->stage != STAGE_NONE && subject->stage != STAGE_FAILED;
-    if (restoring || mend->restoring || (source->incomplete && error_is_set(&subject->news)))
-        error_copy(&mend->backup_news, &subject->news);
-    mend->restoring = restoring;
+    if (subject->stage == STAGE_FAILED && !error_is_set(&source->errors.failure) &&
+        !source->repair.is_repaired) {
+        Error cause = { 0 };
+        error_copy(&cause, &subject->news);
+        source_errors_fail(&source->errors, &cause);
+    }
+    bool is_restoring = subject->stage != STAGE_NONE && subject->stage != STAGE_FAILED;
+    if (is_restoring || source->backup.is_restoring ||
+        (source->errors.is_incomplete && error_is_set(&subject->news)))
+        backup_status_set_problem(&source->backup, &subject->news);
+    backup_status_set_restoring(&source->backup, is_restoring);
 }
 
 /* A backup of another lineage shows that another worker has run the feed since this one did. */
-static void steer_feed(Restorer *restorer, Source *source)
+static void poll_source(Restorer *restorer, Source *source)
 {
-    bool lacks = !source_has_state(source) || (source->incomplete && !source->mend.asked);
-    bool doubts = lacks || (restorer->client.config->cluster && source->partitions == 0);
-    Case *subject = doubts || source->is_remote || source->mend.restoring || source->mend.replaced
-                        ? find_case(restorer, source)
-                        : NULL;
+    bool lacks =
+        !source_has_state(source) || (source->errors.is_incomplete && !source->repair.wants_resync);
+    bool doubts =
+        lacks || (restorer->client.config->cluster && source->position.partition_count == 0);
+    Case *subject =
+        doubts || source->is_remote || source->backup.is_restoring || source->repair.is_replaced
+            ? find_case(restorer, source)
+            : NULL;
     if (subject && source->is_remote)
         subject->is_closed = true;
-    else if (!source->is_remote && (subject || (doubts && !source->mend.replaced)))
+    else if (!source->is_remote && (subject || (doubts && !source->repair.is_replaced)))
         follow_case(subject ? subject : open_case(restorer, source, lacks), source);
 }
 
-void restorer_poll(Restorer *restorer, Graph *graph)
+void restorer_poll(Restorer *restorer, Graph *graph, WorkerRequests *requests)
 {
     if (restorer->client.config->backup == BACKUP_OFF)
         return;
     pthread_mutex_lock(&restorer->mutex);
     for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++)
-        steer_feed(restorer, source);
+        poll_source(restorer, source);
 
     /* One opening of the graph serves them all. */
     bool asked = false, ready = false;
@@ -310,12 +313,12 @@ void restorer_poll(Restorer *restorer, Graph *graph)
         asked |= subject->stage == STAGE_ASKED;
         ready |= subject->stage == STAGE_READ;
     }
-    if (ready && !asked && mend_can_reopen(graph)) {
+    if (ready && !asked && requests_can_reopen(requests)) {
         for (size_t i = 0; i < restorer->case_count; i++) {
             if (restorer->cases[i]->stage == STAGE_READ)
                 hand_in(restorer->cases[i], graph->store);
         }
-        mend_reopen(graph);
+        requests_reopen(requests);
     }
     pthread_mutex_unlock(&restorer->mutex);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/graph/graph.h"
+#include "engine/graph/requests.h"
 
 typedef struct Restorer Restorer;
 
@@ -9,5 +10,5 @@ typedef struct Restorer Restorer;
 Restorer *restorer_new(const Config *config, Wakeup *wakeup);
 void restorer_free(Restorer *restorer);
 
-/* Call it every turn, before any feed reads. It may set `graph->next`. */
-void restorer_poll(Restorer *restorer, Graph *graph);
+/* Call it every turn, before any feed reads. It may ask for the graph to be opened again. */
+void restorer_poll(Restorer *restorer, Graph *graph, WorkerRequests *requests);

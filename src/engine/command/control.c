@@ -3,6 +3,9 @@
 
 #include "engine/monitor/health.h"
 #include "engine/service/definitions.h"
+#include "engine/service/definitions_lock.h"
+#include "engine/source/source_transactions.h"
+#include "engine/table/readiness.h"
 #include "freshet/base/clock.h"
 #include "freshet/catalog/partitioning.h"
 #include "freshet/kafka/ends.h"
@@ -11,28 +14,26 @@
 typedef struct Pause {
     EngineCall call;
     const char *table;
-    bool paused;
-    bool stopped;
+    Hold hold;
 } Pause;
 
 /* It lasts until a refresh under way has ended, so that the rows stand still from then on. */
-static bool step_pause(EngineCall *call, Graph *graph, Error *err)
+static bool step_pause(EngineCall *call, Engine *engine, Error *err)
 {
     const Pause *pause = (Pause *)call;
-    Table *table = graph_find_table(graph, pause->table, err);
+    Table *table = graph_find_table(engine->graph, pause->table, err);
     if (!table)
         return true;
-    if (table->paused && !pause->paused && table->spec->def.freshness_ms)
+    bool is_resumed = table->schedule.hold && !pause->hold;
+    if (is_resumed && table->spec->def.freshness_ms)
         table_hurry(table);
-    if (table->paused && !pause->paused && table->spec->def.schedule && table->due_ms != NEVER_MS) {
-        table->due_ms = NEVER_MS;
+    if (is_resumed && table->spec->def.schedule && table->schedule.due_ms != NEVER_MS) {
+        table_schedule_clear_due(&table->schedule);
         table_note_input(table, clock_steady_ms());
     }
-    table->paused = pause->paused;
-    table->stopped = pause->stopped;
-    graph->newsworthy = true;
-    return !pause->paused || !group_is_busy(table->group) ||
-           error_is_set(&table->group->refreshing.refusal);
+    table_schedule_set_hold(&table->schedule, pause->hold);
+    requests_set_report(engine->requests, true);
+    return !pause->hold || !group_is_busy(table->group) || error_is_set(&table->group->retry.error);
 }
 
 /* Resuming a table whose auto_refresh is off means turning that on. */
@@ -65,9 +66,7 @@ bool control_hold(Service *service, const char *name, Hold hold, Error *err)
     const ProjectTable *table = project_table(project, name, err);
     bool ok = table && (paused || enable_refresh(service, table, err)) &&
               admin_set_hold(service->admin, table->def.name, hold, err) &&
-              service_call(
-                  service,
-                  &(Pause){ { .step = step_pause }, name, paused, hold == HOLD_STOPPED }.call, err);
+              service_call(service, &(Pause){ { .step = step_pause }, name, hold }.call, err);
     service_unlock(service);
     project_free(project);
     if (ok)
@@ -143,10 +142,10 @@ static bool fail_as_it_is(const Table *table, const char *sqlstate, Error *err)
 
 static bool has_read_to_ends(const Await *await, const Table *table)
 {
-    for (size_t i = 0; i < table->target.source_count; i++) {
+    for (size_t i = 0; i < table->source_count; i++) {
         const Source *source = table->sources[i];
         const Offsets *end = end_of(await, source->def->topic);
-        if (end && !offsets_reach(&source->offsets, end))
+        if (end && !offsets_reach(&source->position.offsets, end))
             return false;
     }
     return true;
@@ -157,17 +156,17 @@ static bool is_stuck(const Await *await, const Table *table)
 {
     const Group *group = table->group;
     for (size_t i = 0; i < group->table_count; i++) {
-        const Table *member = group->tables[i], *lacking = table_without_ids(member);
-        if ((lacking && retry_is_refused(&lacking->allocating)) ||
-            (has_read_to_ends(await, member) && doubt_stands(member)))
+        const Table *member = group->tables[i];
+        if (table_is_refused_ids(member) ||
+            (has_read_to_ends(await, member) && table_has_lasting_doubt(member)))
             return true;
-        for (size_t n = 0; n < member->target.source_count; n++) {
+        for (size_t n = 0; n < member->source_count; n++) {
             const Source *source = member->sources[n];
             const Offsets *end = end_of(await, source->def->topic);
-            bool lost = source->topic_state == TOPIC_MISSING && (!end || end->count == 0) &&
-                        table_has_caught_up(member) != table_is_built(member);
-            if (((error_is_set(&source->failure) || lost) && !source->mend.restoring) ||
-                gate_is_stuck(source) || source->hold ||
+            bool lost = source->topic.state == TOPIC_MISSING && (!end || end->count == 0) &&
+                        table_has_caught_up(member) != table_node_has_scanned(&member->node);
+            if (((error_is_set(&source->errors.failure) || lost) && !source->backup.is_restoring) ||
+                source_is_stuck_in_transaction(source) || source->hold ||
                 (source_needs_help(source) && table_is_held(member)))
                 return true;
         }
@@ -179,57 +178,60 @@ static void ask(Await *await, Awaited *awaited, Table *table)
 {
     const RefreshRequest *request = await->request;
     if (!awaited->asked) {
-        if (request && request->full && !request->no_data && !table->whole && !table->spec->full)
+        if (request && request->full && !request->no_data && !table_is_building(table) &&
+            !table->spec->full)
             table_rebuild(table, NULL);
-        table->group->refreshing.retry_ms = 0;
-        awaited->refresh_id = table->refresh_id;
-        awaited->setbacks = table->setbacks;
+        retry_now(&table->group->retry);
+        awaited->refresh_id = table->published.refresh_id;
+        awaited->setbacks = table->schedule.failure_count;
         awaited->asked = true;
     }
-    table_demand(table, &(Demand){ .by = await,
-                                   .trigger = request ? TRIGGER_MANUAL : TRIGGER_WAIT,
-                                   .partition = request ? (char *)request->partition : NULL,
-                                   .no_data = request && request->no_data });
+    table_schedule_request(
+        &table->schedule,
+        &(RequestedRefresh){ .by = await,
+                             .trigger = request ? TRIGGER_MANUAL : TRIGGER_WAIT,
+                             .partition = request ? (char *)request->partition : NULL,
+                             .no_data = request && request->no_data });
 }
 
 static bool is_current(const Table *table)
 {
-    return !table->ticks && !table_is_behind(table) && !group_failed_query(table->group) &&
-           !table_failing(table);
+    return !table->node.depends_on_time && !table_is_behind(table) &&
+           !group_failed_query(table->group) && !table_failing(table);
 }
 
 /* Returns false if it has failed. */
 static bool advance(Await *await, Awaited *awaited, Table *table, Error *err)
 {
     const RefreshRequest *request = await->request;
-    bool emptying = request ? request->no_data : table->demand.no_data;
-    awaited->done = await->only_build ? !table->outdated
-                                      : awaited->asked && table->demand.by != await &&
-                                            table->refresh_id > awaited->refresh_id;
+    bool emptying = request ? request->no_data : table->schedule.request.no_data;
+    awaited->done = await->only_build ? !table->published.is_outdated
+                                      : awaited->asked && table->schedule.request.by != await &&
+                                            table->published.refresh_id > awaited->refresh_id;
     if (awaited->done)
         return true;
-    if (await->only_build && retry_is_refused(&table->group->refreshing)) {
+    if (await->only_build && retry_is_refused(&table->group->retry)) {
         await->refused = true;
-        error_copy(err, &table->group->refreshing.refusal);
+        error_copy(err, &table->group->retry.error);
         return false;
     }
     if ((!request && (table_is_suspended(table) || group_paused_member(table->group))) ||
-        (awaited->asked && table->setbacks > awaited->setbacks) ||
+        (awaited->asked && table->schedule.failure_count > awaited->setbacks) ||
         (!emptying && is_stuck(await, table)))
         return fail_as_it_is(table, NULL, err);
-    if (table->demand.by || group_is_busy(table->group) ||
+    if (table->schedule.request.by || group_is_busy(table->group) ||
         !(emptying || has_read_to_ends(await, table)))
         return true;
     if (!request && is_current(table))
         awaited->done = true;
-    else if (!request || !request->full || !table->sealed)
+    else if (!request || !request->full || !table_is_sealed(table))
         ask(await, awaited, table);
     else
         return fail_as_it_is(table, NULL, err);
     return true;
 }
 
-static bool step_await(EngineCall *call, Graph *graph, Error *err)
+static bool step_await(EngineCall *call, Engine *engine, Error *err)
 {
     Await *await = (Await *)call;
     bool expired = clock_steady_ms() >= call->deadline_ms, done = true, ok = true;
@@ -237,32 +239,18 @@ static bool step_await(EngineCall *call, Graph *graph, Error *err)
         Awaited *awaited = &await->tables[i];
         if (awaited->done)
             continue;
-        Table *table = graph_find_table(graph, awaited->name, err);
+        Table *table = graph_find_table(engine->graph, awaited->name, err);
         ok = table && advance(await, awaited, table, err) &&
              (awaited->done || !expired || fail_as_it_is(table, SQLSTATE_CANCELED, err));
         done &= awaited->done;
     }
-    for (size_t i = 0; !ok && i < graph->table_count; i++) {
-        if (graph->tables[i].demand.by == await)
-            table_demand(&graph->tables[i], NULL);
+    for (size_t i = 0; !ok && i < engine->graph->table_count; i++) {
+        if (engine->graph->tables[i].schedule.request.by == await)
+            table_schedule_request(&engine->graph->tables[i].schedule, NULL);
     }
-    graph->newsworthy |= done || !ok;
+    if (done || !ok)
+        requests_set_report(engine->requests, true);
     return done || !ok;
-}
-
-/* The catalog's states are written apart from the rows, and should not lag behind the answer. */
-static bool step_tell(EngineCall *call, Graph *graph, Error *err)
-{
-    (void)err;
-    (void)call;
-    return !graph->newsworthy && !graph->telling;
-}
-
-void service_await_report(Service *service)
-{
-    Error ignored = { 0 };
-    service_call(service, &(EngineCall){ .step = step_tell, .timeout_ms = 2000 }, &ignored);
-    error_clear(&ignored);
 }
 
 static bool add_table(Await *await, const Project *project, const char *name, Error *err)
@@ -330,12 +318,12 @@ typedef struct Listing {
     size_t count;
 } Listing;
 
-static bool step_listing(EngineCall *call, Graph *graph, Error *err)
+static bool step_listing(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
     Listing *listing = (Listing *)call;
-    for (size_t i = 0; i < graph->table_count; i++) {
-        const Table *table = &graph->tables[i];
+    for (size_t i = 0; i < engine->graph->table_count; i++) {
+        const Table *table = &engine->graph->tables[i];
         const TableDef *def = &table->spec->def;
         if (!table->spec->hidden && !table->is_remote && !table_is_dormant(table))
             *ARENA_PUSH(listing->arena, listing->names, listing->count) =

@@ -2,121 +2,20 @@
 #include "freshet/engine/describe.h"
 
 #include <stdlib.h>
-#include <time.h>
 
-#include "describe_internal.h"
-#include "engine/worker/engine_call.h"
+#include "describe_common.h"
+#include "describe_source.h"
+#include "describe_table.h"
+#include "engine/service/service_internal.h"
 #include "freshet/base/memory.h"
-#include "freshet/catalog/name.h"
-#include "freshet/sql/statement.h"
 
-typedef struct Question {
+typedef struct DescribeCall {
     EngineCall call;
-    json_t *(*answer)(Graph *graph, const struct Question *question, Error *err);
+    json_t *(*answer)(const Engine *engine, const struct DescribeCall *request, Error *err);
     const char *name;
     size_t limit;
     json_t *result;
-} Question;
-
-json_t *json_wall_time(int64_t wall_ms)
-{
-    time_t seconds = wall_ms / 1000;
-    struct tm utc;
-    char stamp[32];
-    if (wall_ms <= 0 || !gmtime_r(&seconds, &utc) || !strftime(stamp, sizeof stamp, "%FT%T", &utc))
-        return json_null();
-    return json_sprintf("%s.%03dZ", stamp, (int)(wall_ms % 1000));
-}
-
-static void add_once(json_t *names, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        if (strcmp(json_string_value(json_array_get(names, i)), name) == 0)
-            return;
-    }
-    json_array_append_new(names, json_text(name));
-}
-
-/* The name of the `nth` relation that the table's query reads, or NULL after the last. */
-static const Name *nth_read(const ProjectTable *table, size_t nth)
-{
-    if (!table->full)
-        return nth < table->read_count ? &table->reads[nth]->name : NULL;
-    const References *references = &table->full->references;
-    return nth < references->relation_count ? &references->relations[nth].name : NULL;
-}
-
-json_t *names_read(const ProjectTable *table)
-{
-    json_t *names = json_array();
-    for (size_t i = 0; nth_read(table, i); i++) {
-        if (nth_read(table, i) != &clock_source.name)
-            add_once(names, nth_read(table, i)->display);
-    }
-    return names;
-}
-
-static json_t *names_of_readers(const Project *project, Name name)
-{
-    json_t *names = json_array();
-    for (size_t t = 0; t < project->table_count; t++) {
-        const ProjectTable *table = &project->tables[t];
-        for (size_t i = 0; !table->hidden && nth_read(table, i); i++) {
-            if (nth_read(table, i) != &clock_source.name && name_equal(*nth_read(table, i), name))
-                add_once(names, table->def.name.display);
-        }
-    }
-    return names;
-}
-
-/* Clears the reason. */
-static json_t *add_health(json_t *object, Error *reason)
-{
-    const JsonMember members[] = {
-        { "healthy", json_boolean(!error_is_set(reason)) },
-        { "reason", json_text(reason->message) },
-        { "detail", json_text(reason->detail) },
-        { "hint", json_text(reason->hint) },
-        { 0 },
-    };
-    error_clear(reason);
-    return json_add(object, members);
-}
-
-json_t *summary_begin(const Graph *graph, Name name, Condition *condition)
-{
-    const Document *document = project_draft(graph->project, name)->place.document;
-    json_t *object =
-        json_pack("{so ss so so}", "name", json_text(name.display), "state", condition->state,
-                  "file", json_text(document->is_statement ? NULL : document->path), "readers",
-                  names_of_readers(graph->project, name));
-    add_health(object, &condition->reason);
-    Buf spelt = { 0 };
-    ddl_put_name(&spelt, name);
-    json_object_set_new(object, "sql_name", json_text(buf_str(&spelt)));
-    buf_free(&spelt);
-    return object;
-}
-
-void detail_add_definition(const Graph *graph, Name name, json_t *object)
-{
-    const Draft *draft = project_draft(graph->project, name);
-    json_t *options = json_object();
-    for (const DraftOption *option = draft->options; option < draft->options + draft->option_count;
-         option++) {
-        if (option != draft_option(draft, draft->kind == DRAFT_TABLE ? "query" : "columns"))
-            json_object_set_new(options, option->name.text, json_text(option->value.text));
-    }
-    json_object_set_new(object, "options", options);
-    json_t *renamed = json_array();
-    for (size_t i = 0; i < draft->column_name_count; i++)
-        json_array_append_new(renamed, json_text(draft->column_names[i].text));
-    json_object_set_new(object, "column_names", renamed);
-    Arena arena = { 0 };
-    if (!json_object_get(object, "ddl"))
-        json_object_set_new(object, "ddl", json_text(ddl_print(&arena, draft)));
-    arena_free(&arena);
-}
+} DescribeCall;
 
 static int compare_names(const void *a, const void *b)
 {
@@ -140,13 +39,13 @@ static json_t *sorted_by_name(json_t *list)
     return sorted;
 }
 
-static json_t *describe_worker(const Graph *graph)
+static json_t *describe_worker(const Engine *engine)
 {
     Error reason = { 0 };
-    worker_health(graph, &reason);
+    worker_health(engine->health, engine->graph, &reason);
     const JsonMember members[] = {
-        { "target_reachable", json_boolean(!health_target_is_away(graph)) },
-        { "checkpoint_error", json_text(graph->health->checkpoint_failure.message) },
+        { "target_reachable", json_boolean(!worker_health_target_is_away(engine->health)) },
+        { "checkpoint_error", json_text(engine->health->checkpoint_failure.message) },
         { 0 },
     };
     return json_add(add_health(json_object(), &reason), members);
@@ -159,102 +58,104 @@ static bool is_unwell(Condition condition)
     return unwell;
 }
 
-static json_t *answer_health(Graph *graph, const Question *question, Error *err)
+static json_t *answer_health(const Engine *engine, const DescribeCall *request, Error *err)
 {
-    (void)question, (void)err;
+    (void)request, (void)err;
+    const Graph *graph = engine->graph;
     uint64_t unwell = 0;
     for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
          source++)
         unwell += !source->is_remote && is_unwell(source_health(source));
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++)
-        unwell +=
-            !table->is_remote && !table->spec->hidden && is_unwell(table_health(graph, table));
-    return json_pack("{so so}", "worker", describe_worker(graph), "unwell", json_count(unwell));
+        unwell += !table->is_remote && !table->spec->hidden &&
+                  is_unwell(table_health(engine->health, table));
+    return json_pack("{so so}", "worker", describe_worker(engine), "unwell", json_count(unwell));
 }
 
-static json_t *answer_all(Graph *graph, const Question *question, Error *err)
+static json_t *answer_all(const Engine *engine, const DescribeCall *request, Error *err)
 {
-    (void)question, (void)err;
+    (void)request, (void)err;
+    const Graph *graph = engine->graph;
     json_t *sources = json_array();
     for (size_t i = 0; i < graph->source_count; i++)
-        json_array_append_new(sources, source_summary(graph, &graph->sources[i]));
+        json_array_append_new(sources, source_summary(engine, &graph->sources[i]));
     json_t *tables = json_array();
     for (size_t i = 0; i < graph->table_count; i++) {
         if (!graph->tables[i].spec->hidden)
-            json_array_append_new(tables, table_summary(graph, &graph->tables[i]));
+            json_array_append_new(tables, table_summary(engine, &graph->tables[i]));
     }
-    return json_pack("{so so so}", "worker", describe_worker(graph), "sources",
+    return json_pack("{so so so}", "worker", describe_worker(engine), "sources",
                      sorted_by_name(sources), "tables", sorted_by_name(tables));
 }
 
-static json_t *answer_source(Graph *graph, const Question *question, Error *err)
+static json_t *answer_source(const Engine *engine, const DescribeCall *request, Error *err)
 {
-    const Source *source = graph_find_source(graph, question->name, err);
-    return source ? source_detail(graph, source) : NULL;
+    const Source *source = graph_find_source(engine->graph, request->name, err);
+    return source ? source_detail(engine, source) : NULL;
 }
 
-static json_t *answer_table(Graph *graph, const Question *question, Error *err)
+static json_t *answer_table(const Engine *engine, const DescribeCall *request, Error *err)
 {
-    const Table *table = graph_find_table(graph, question->name, err);
-    return table ? table_detail(graph, table) : NULL;
+    const Table *table = graph_find_table(engine->graph, request->name, err);
+    return table ? table_detail(engine, table) : NULL;
 }
 
-static json_t *answer_failing_rows(Graph *graph, const Question *question, Error *err)
+static json_t *answer_failing_rows(const Engine *engine, const DescribeCall *request, Error *err)
 {
-    const Table *table = graph_find_table(graph, question->name, err);
+    const Table *table = graph_find_table(engine->graph, request->name, err);
     if (!table)
         return NULL;
     Arena arena = { 0 };
     FailingRow *rows;
-    size_t count = pipeline_failures(table->pipeline, question->limit, &arena, &rows);
+    size_t count = pipeline_failures(table->node.pipeline, request->limit, &arena, &rows);
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, json_pack("{so so sI}", "message", json_text(rows[i].message),
                                               "row", json_text(rows[i].row), "count",
                                               (json_int_t)rows[i].count));
     arena_free(&arena);
-    return json_pack("{so so}", "count", json_count(pipeline_failure_count(table->pipeline)),
+    return json_pack("{so so}", "count", json_count(pipeline_failure_count(table->node.pipeline)),
                      "errors", list);
 }
 
-static bool step(EngineCall *call, Graph *graph, Error *err)
+static bool step(EngineCall *call, Engine *engine, Error *err)
 {
-    Question *question = (Question *)call;
-    if (health_is_pending(graph))
+    DescribeCall *request = (DescribeCall *)call;
+    if (health_is_pending(engine->health, engine->graph))
         return false;
-    question->result = question->answer(graph, question, err);
+    request->result = request->answer(engine, request, err);
     return true;
 }
 
-static json_t *ask(Service *service, Question question, Error *err)
+static json_t *ask(Service *service, DescribeCall request, Error *err)
 {
-    question.call.step = step;
-    service_call(service, &question.call, err);
-    return question.result;
+    request.call.step = step;
+    service_call(service, &request.call, err);
+    return request.result;
 }
 
 json_t *describe_all(Service *service, Error *err)
 {
-    return ask(service, (Question){ .answer = answer_all }, err);
+    return ask(service, (DescribeCall){ .answer = answer_all }, err);
 }
 
 json_t *describe_health(Service *service, Error *err)
 {
-    return ask(service, (Question){ .answer = answer_health }, err);
+    return ask(service, (DescribeCall){ .answer = answer_health }, err);
 }
 
 json_t *describe_source(Service *service, const char *name, Error *err)
 {
-    return ask(service, (Question){ .answer = answer_source, .name = name }, err);
+    return ask(service, (DescribeCall){ .answer = answer_source, .name = name }, err);
 }
 
 json_t *describe_table(Service *service, const char *name, Error *err)
 {
-    return ask(service, (Question){ .answer = answer_table, .name = name }, err);
+    return ask(service, (DescribeCall){ .answer = answer_table, .name = name }, err);
 }
 
 json_t *describe_failing_rows(Service *service, const char *name, size_t limit, Error *err)
 {
-    return ask(service, (Question){ .answer = answer_failing_rows, .name = name, .limit = limit },
-               err);
+    return ask(service,
+               (DescribeCall){ .answer = answer_failing_rows, .name = name, .limit = limit }, err);
 }

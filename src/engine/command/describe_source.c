@@ -1,40 +1,44 @@
 /* A source as JSON. */
-#include "describe_internal.h"
+#include "describe_source.h"
+
+#include "describe_common.h"
 #include "freshet/engine/precompile.h"
 #include "freshet/state/usage.h"
 
 static json_t *describe_partitions(const Source *source)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < MAX(source->surveyed_end.count, source->offsets.count); i++) {
-        json_int_t next = MAX(offsets_get(&source->offsets, i), 0);
-        json_int_t end = meter_end_offset(source, i);
+    for (size_t i = 0; i < MAX(source->topic.high.count, source->position.offsets.count); i++) {
+        json_int_t next = MAX(offsets_get(&source->position.offsets, i), 0);
+        json_int_t end = source_end_offset(source, i);
         json_array_append_new(list, json_pack("{si sI sI sI}", "partition", (int)i, "next_offset",
                                               next, "end_offset", end, "lag_events", end - next));
     }
     return list;
 }
 
-json_t *source_summary(const Graph *graph, const Source *source)
+json_t *source_summary(const Engine *engine, const Source *source)
 {
     Condition condition = source_health(source);
-    json_t *object = summary_begin(graph, source->def->name, &condition);
+    json_t *object = summary_begin(engine->graph, source->def->name, &condition);
     const JsonMember members[] = {
         { "topic", json_text(source->def->topic) },
-        { "worker", json_text(source->is_remote ? NULL : graph->url) },
+        { "worker", json_text(source->is_remote ? NULL : engine->config->advertised_url) },
         { "stopped", json_boolean(source->hold == HOLD_STOPPED) },
-        { "caught_up", json_boolean(source->caught_up) },
-        { "lag_ms", source->is_remote ? json_null() : json_integer(meter_source_lag_ms(source)) },
-        { "lag_events", json_count(meter_offsets_left(source, &source->offsets)) },
+        { "caught_up", json_boolean(source->position.caught_up) },
+        { "lag_ms", source->is_remote
+                        ? json_null()
+                        : json_integer(lag_since_ms(source_behind_since_ms(source))) },
+        { "lag_events", json_count(source_offsets_left(source, &source->position.offsets)) },
         { "partitions", describe_partitions(source) },
-        { "rows", json_count(mirror_row_count(source->mirror)) },
-        { "state_bytes", json_count(store_usage(source->store, source->prefix).bytes) },
-        { "source_time", json_wall_time(source->source_time_ms) },
-        { "kafka_time", json_wall_time(source->kafka_time_ms) },
+        { "rows", json_count(mirror_row_count(source->node.mirror)) },
+        { "state_bytes", json_count(store_usage(source->node.store, source->node.prefix).bytes) },
+        { "source_time", json_wall_time(source->position.source_time_ms) },
+        { "kafka_time", json_wall_time(source->position.kafka_time_ms) },
         { "skipped_events", json_count(rejected_events_count(&source->rejects)) },
-        { "drift", json_text(source->drift) },
-        { "backup_error", json_text(source->mend.backup_news.message) },
-        { "counters", json_pack("{so}", "events", json_count(source->meter.events)) },
+        { "drift", json_text(source->errors.drift) },
+        { "backup_error", json_text(source->backup.problem.message) },
+        { "counters", json_pack("{so}", "events", json_count(source->metrics.event_count)) },
         { 0 },
     };
     return json_add(object, members);
@@ -63,13 +67,13 @@ static json_t *describe_rejects(const Source *source)
     return list;
 }
 
-json_t *source_detail(const Graph *graph, const Source *source)
+json_t *source_detail(const Engine *engine, const Source *source)
 {
-    json_t *object = source_summary(graph, source);
+    json_t *object = source_summary(engine, source);
     json_object_update_new(object, precompile_source(source->def));
     json_object_set_new(object, "progress",
-                        json_pack("[o]", describe_progress(source, &source->offsets)));
+                        json_pack("[o]", describe_progress(source, &source->position.offsets)));
     json_object_set_new(object, "bad_events", describe_rejects(source));
-    detail_add_definition(graph, source->def->name, object);
+    detail_add_definition(engine->graph, source->def->name, object);
     return object;
 }

@@ -1,5 +1,9 @@
 /* A dynamic table as JSON. One in full mode is described together with its hidden copies. */
-#include "describe_internal.h"
+#include "describe_table.h"
+
+#include "describe_common.h"
+#include "describe_source.h"
+#include "engine/table/readiness.h"
 #include "freshet/engine/precompile.h"
 #include "freshet/ops/profile.h"
 
@@ -16,14 +20,14 @@ static json_t *name_of_obstacle(const Table *table)
     const Group *group = table->group;
     for (size_t m = 0; m < group->table_count; m++) {
         const Table *member = group->tables[m];
-        for (size_t i = 0; i < member->target.source_count; i++) {
+        for (size_t i = 0; i < member->source_count; i++) {
             Condition condition = source_condition(member->sources[i]);
             bool unwell = error_is_set(&condition.reason);
             error_clear(&condition.reason);
             if (unwell)
                 return json_text(member->sources[i]->def->name.display);
         }
-        const Table *culprit = member->paused ? member : table_failing(member);
+        const Table *culprit = member->schedule.hold ? member : table_failing(member);
         if (culprit && culprit != table && !culprit->spec->hidden)
             return json_text(culprit->spec->def.name.display);
     }
@@ -32,8 +36,8 @@ static json_t *name_of_obstacle(const Table *table)
 
 static bool needs_help(const Table *table)
 {
-    bool found = retry_is_refused(&table->group->refreshing);
-    for (size_t i = 0; i < table->target.source_count; i++)
+    bool found = retry_is_refused(&table->group->retry);
+    for (size_t i = 0; i < table->source_count; i++)
         found |= source_needs_help(table->sources[i]);
     return found && !table->is_remote;
 }
@@ -41,53 +45,53 @@ static bool needs_help(const Table *table)
 static uint64_t offsets_unpublished(const Table *table)
 {
     uint64_t count = 0;
-    for (size_t i = 0; i < table->target.source_count; i++)
-        count += meter_offsets_left(table->sources[i], &table->floors[i]);
+    for (size_t i = 0; i < table->source_count; i++)
+        count += source_offsets_left(table->sources[i], &table->published.offsets[i]);
     return count;
 }
 
 /* After a restart, all that is known is the frontier's clock. */
 static int64_t last_refresh_ms(const Table *table)
 {
-    if (table->meter.last_refresh_ms || table->sealed || !table->floor_clock_us)
-        return table->meter.last_refresh_ms;
-    return (table->floor_clock_us + UNIX_EPOCH_US) / 1000;
+    if (table->metrics.last_refresh_ms || table_is_sealed(table) || !table->published.clock_us)
+        return table->metrics.last_refresh_ms;
+    return (table->published.clock_us + UNIX_EPOCH_US) / 1000;
 }
 
-static json_t *describe_counters(const TableMeter *meter, uint64_t rows_in)
+static json_t *describe_counters(const TableMetrics *metrics, uint64_t rows_in)
 {
     const JsonMember members[] = {
         { "rows_in", json_count(rows_in) },
-        { "rows_written", json_count(meter->rows_written) },
-        { "refreshes", json_count(meter->refreshes) },
-        { "refresh_ms", json_count(meter->refresh_ms) },
-        { "refresh_failures", json_count(meter->refresh_failures) },
-        { "freshness_misses", json_count(meter->freshness_misses) },
-        { "builds", json_count(meter->builds) },
+        { "rows_written", json_count(metrics->rows_written) },
+        { "refreshes", json_count(metrics->refreshes) },
+        { "refresh_ms", json_count(metrics->refresh_ms) },
+        { "refresh_failures", json_count(metrics->refresh_failures) },
+        { "freshness_misses", json_count(metrics->freshness_misses) },
+        { "builds", json_count(metrics->builds) },
         { 0 },
     };
     return json_add(json_object(), members);
 }
 
-json_t *table_summary(const Graph *graph, const Table *table)
+json_t *table_summary(const Engine *engine, const Table *table)
 {
     const TableDef *def = &table->spec->def;
     uint64_t state_bytes = 0, rows_in = 0;
     for (size_t i = 0; i < table->lineage_count; i++) {
         const Table *part = table->lineage[i];
         if (part == table || part->spec->hidden) {
-            state_bytes += store_usage(part->store, part->prefix).bytes;
-            rows_in += part->meter.rows_in;
+            state_bytes += store_usage(part->node.store, part->prefix).bytes;
+            rows_in += part->metrics.earlier_rows_in + table_node_rows_in(&part->node);
         }
     }
-    Condition condition = table_health(graph, table);
+    Condition condition = table_health(engine->health, table);
     bool blocked = strcmp(condition.state, "blocked") == 0;
-    json_t *object = summary_begin(graph, def->name, &condition);
+    json_t *object = summary_begin(engine->graph, def->name, &condition);
     const JsonMember members[] = {
         { "blocked_by", blocked ? name_of_obstacle(table) : json_null() },
         { "stuck", json_boolean(blocked && needs_help(table)) },
-        { "worker", json_text(table->is_remote ? NULL : graph->url) },
-        { "stopped", json_boolean(table->stopped) },
+        { "worker", json_text(table->is_remote ? NULL : engine->config->advertised_url) },
+        { "stopped", json_boolean(table->schedule.hold == HOLD_STOPPED) },
         { "dormant", json_boolean(table_is_dormant(table)) },
         { "reads", names_read(table->spec) },
         { "description", json_text(def->description) },
@@ -95,18 +99,19 @@ json_t *table_summary(const Graph *graph, const Table *table)
         { "freshness_ms", count_or_null(def->freshness_ms > 0, def->freshness_ms) },
         { "schedule", json_text(def->downstream ? "downstream" : def->schedule_text) },
         { "next_run", json_wall_time(table_next_run_ms(table)) },
-        { "paused", json_boolean(table->paused) },
-        { "refreshing", json_boolean(table->group->refreshing.in_flight) },
+        { "paused", json_boolean(table->schedule.hold != HOLD_NONE) },
+        { "refreshing", json_boolean(table->group->retry.is_running) },
         { "last_refresh", json_wall_time(last_refresh_ms(table)) },
         { "last_duration_ms",
-          count_or_null(table->meter.refreshes > 0, table->meter.last_duration_ms) },
-        { "lag_ms", count_or_null(!table->is_remote, meter_table_lag_ms(table)) },
+          count_or_null(table->metrics.refreshes > 0, table->metrics.last_duration_ms) },
+        { "lag_ms", count_or_null(!table->is_remote, lag_since_ms(table_behind_since_ms(table))) },
         { "late", json_boolean(table_is_late(table)) },
         { "lag_events", json_count(offsets_unpublished(table)) },
-        { "rows", count_or_null(!table->spec->full && !table->whole, table->published.count) },
-        { "failing_rows", json_count(pipeline_failure_count(table->pipeline)) },
+        { "rows", count_or_null(!table->spec->full && !table_is_building(table),
+                                table->node.result.published.count) },
+        { "failing_rows", json_count(pipeline_failure_count(table->node.pipeline)) },
         { "state_bytes", json_count(state_bytes) },
-        { "counters", describe_counters(&table->meter, rows_in) },
+        { "counters", describe_counters(&table->metrics, rows_in) },
         { 0 },
     };
     return json_add(object, members);
@@ -136,7 +141,7 @@ static json_t *describe_operators(const Table *table)
 {
     Arena arena = { 0 };
     PlanList nodes = plan_list(&arena, table->spec->plan);
-    const OpProfile *profiles = pipeline_profile(table->pipeline, &arena);
+    const OpProfile *profiles = pipeline_profile(table->node.pipeline, &arena);
     json_t *list = json_array();
     for (size_t id = 0; id < nodes.count && !table->spec->full; id++)
         json_array_append_new(list, describe_operator(nodes, id, &profiles[id]));
@@ -144,13 +149,14 @@ static json_t *describe_operators(const Table *table)
     return list;
 }
 
-json_t *table_detail(const Graph *graph, const Table *table)
+json_t *table_detail(const Engine *engine, const Table *table)
 {
-    json_t *object = table_summary(graph, table);
+    json_t *object = table_summary(engine, table);
     json_t *compiled = precompile_table(table->spec, true);
     json_t *progress = json_array();
-    for (size_t i = 0; i < table->target.source_count; i++)
-        json_array_append_new(progress, describe_progress(table->sources[i], &table->floors[i]));
+    for (size_t i = 0; i < table->source_count; i++)
+        json_array_append_new(progress,
+                              describe_progress(table->sources[i], &table->published.offsets[i]));
     const JsonMember members[] = {
         { "mode_reason", json_incref(json_object_get(compiled, "reason")) },
         { "query", json_text(table->spec->def.query) },
@@ -159,6 +165,6 @@ json_t *table_detail(const Graph *graph, const Table *table)
         { 0 },
     };
     json_object_update_missing_new(object, compiled);
-    detail_add_definition(graph, table->spec->def.name, object);
+    detail_add_definition(engine->graph, table->spec->def.name, object);
     return json_add(object, members);
 }

@@ -1,64 +1,9 @@
 /* Errands on a feed, and the repairs that need nothing else. */
 #include "engine/monitor/condition.h"
-#include "engine/service/service_internal.h"
-#include "engine/state/state_directory.h"
-#include "freshet/kafka/ends.h"
-#include "repair_internal.h"
-
-bool repair_begin(Repair *repair, Service *service, const char *source, Error *err)
-{
-    /* The stored definitions are known only once the worker is at work. */
-    bool ok = service_lock_locally(service, err);
-    if (ok)
-        service_unlock_locally(service);
-    repair->service = service;
-    repair->project = service_project(service);
-    return ok && (repair->source = project_source(repair->project, source, err));
-}
-
-void repair_end(Repair *repair)
-{
-    project_free(repair->project);
-}
-
-static bool step_on_feed(EngineCall *call, Graph *graph, Error *err)
-{
-    Repair *repair = (Repair *)call;
-    Source *source = graph_find_source(graph, repair->source->name.display, err);
-    if (source && source_fingerprint_of(source->def) != source_fingerprint_of(repair->source))
-        error_fill(err, SQLSTATE_WRONG_STATE,
-                   "the definition of source \"%s\" has changed meanwhile",
-                   source->def->name.display);
-    return error_is_set(err) || repair->step(repair, graph, source, err);
-}
-
-bool repair_run(Repair *repair, RepairStep *step, Error *err)
-{
-    repair->call = (EngineCall){ .step = step_on_feed };
-    repair->step = step;
-    return service_call(repair->service, &repair->call, err);
-}
-
-static bool is_saved(Repair *repair, Graph *graph, Source *source, Error *err)
-{
-    (void)repair, (void)err;
-    graph->newsworthy |= !source->mend.provisional;
-    return !source->mend.provisional;
-}
-
-bool repair_await_saving(Repair *repair, Error *err)
-{
-    if (!repair_run(repair, is_saved, err))
-        return false;
-    service_await_report(repair->service);
-    return true;
-}
-
-bool repair_measure(const Repair *repair, Offsets *end, Error *err)
-{
-    return ends_measure(&service_config(repair->service)->kafka, &repair->source->topic, 1, end,
-                        err);
-}
+#include "engine/source/source_input.h"
+#include "engine/source/source_repair.h"
+#include "freshet/base/memory.h"
+#include "repair_call.h"
 
 typedef struct Skip {
     Repair repair;
@@ -67,37 +12,38 @@ typedef struct Skip {
     uint64_t count;
 } Skip;
 
-static bool skip_event(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool skip_event(Repair *repair, Engine *engine, Source *source, Error *err)
 {
-    (void)graph;
+    (void)engine;
     const Skip *skip = (Skip *)repair;
     const char *name = source->def->name.display;
-    if (!source_is_settled(source) || source->mend.restoring)
+    if (!source_is_settled(source) || source->backup.is_restoring)
         return false;
-    if (source->bad.offset < 0 || source->incomplete) {
+    if (source->errors.bad_event.offset < 0 || source->errors.is_incomplete) {
         error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" has not stopped at a bad event", name);
-    } else if (source->bad.partition != skip->partition || source->bad.offset != skip->offset) {
+    } else if (source->errors.bad_event.partition != skip->partition ||
+               source->errors.bad_event.offset != skip->offset) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "source \"%s\" has stopped at %d:%lld, not at %ld:%lld", name,
-                   source->bad.partition, (long long)source->bad.offset, skip->partition,
-                   skip->offset);
+                   source->errors.bad_event.partition, (long long)source->errors.bad_event.offset,
+                   skip->partition, skip->offset);
     } else {
-        source_skip(source);
-        mend_note_change(&source->mend);
+        source_skip_bad_event(source);
+        repair_state_note_change(&source->repair);
     }
     return true;
 }
 
-static bool skip_transaction(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool skip_transaction(Repair *repair, Engine *engine, Source *source, Error *err)
 {
-    (void)repair, (void)graph;
+    (void)repair, (void)engine;
     if (!source->counter.log) {
         error_fill(err, SQLSTATE_WRONG_STATE, "source \"%s\" does not wait for transactions",
                    source->def->name.display);
         return true;
     }
     transaction_counter_leave(&source->counter);
-    mend_note_change(&source->mend);
+    repair_state_note_change(&source->repair);
     return true;
 }
 
@@ -124,13 +70,13 @@ bool repair_skip(Service *service, const char *source, const char *place, Error 
     return ok;
 }
 
-static bool forgive(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool forgive(Repair *repair, Engine *engine, Source *source, Error *err)
 {
-    (void)graph, (void)err;
+    (void)engine, (void)err;
     ((Skip *)repair)->count = rejected_events_count(&source->rejects);
     if (rejected_events_count(&source->rejects))
-        mirror_accept_losses(source->mirror);
-    source->rejects.forgotten = source->rejects.count;
+        mirror_accept_losses(source->node.mirror);
+    rejected_events_forget(&source->rejects);
     source_note_repair(source);
     return true;
 }
@@ -152,25 +98,46 @@ bool repair_forget(Service *service, const char *source, uint64_t *count, Error 
     return run_counting(service, source, forgive, count, err);
 }
 
+/* Values in doubt are accepted only in the columns that some table reads. */
+static bool accept_doubts(const Graph *graph, Source *source)
+{
+    size_t width = source->def->schema.count;
+    bool *columns = MEM_NEW(bool, width);
+    for (size_t t = 0; t < graph->dataflow.table_count; t++) {
+        const TableNode *table = graph->dataflow.tables[t];
+        for (const ScannedInput *input = table->inputs; input < table->inputs + table->input_count;
+             input++) {
+            for (size_t i = 0; input->from.source == &source->node && i < width; i++)
+                columns[i] |= input->columns[i];
+        }
+    }
+    bool was_held = doubt_accept(&source->doubts, columns);
+    free(columns);
+    return was_held;
+}
+
 /* The user has seen the source as it is at the topic's end, and so accepts that. */
-static bool accept_mirror(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool accept_mirror(Repair *repair, Engine *engine, Source *source, Error *err)
 {
     Skip *skip = (Skip *)repair;
-    if (!source_is_settled(source) || source->mend.restoring || source_is_busy(source) ||
-        !mend_can_reopen(graph))
+    if (!source_is_settled(source) || source->backup.is_restoring || source_is_checking(source) ||
+        !requests_can_reopen(engine->requests))
         return false;
-    if (error_is_set(&source->failure) && (!source->incomplete || source->mend.asked)) {
+    if (error_is_set(&source->errors.failure) &&
+        (!source->errors.is_incomplete || source->repair.wants_resync)) {
         Condition condition = source_condition(source);
         error_move(err, &condition.reason);
         error_context(err, "source \"%s\" is not in doubt, but has stopped",
                       source->def->name.display);
         return true;
     }
-    skip->count = doubt_accept(source) || source->incomplete;
-    if (source->incomplete)
-        mend_skip_gap(graph, source);
-    else if (skip->count)
+    skip->count = accept_doubts(engine->graph, source) || source->errors.is_incomplete;
+    if (source->errors.is_incomplete) {
+        source_skip_gap(source);
+        requests_reopen(engine->requests);
+    } else if (skip->count) {
         source_note_repair(source);
+    }
     return true;
 }
 

@@ -1,8 +1,10 @@
 /* The caller's thread reads the source database, and the engine puts each slice into a draft. */
+#include "engine/repair/mirror_replace.h"
 #include "engine/state/add_columns.h"
+#include "engine/state/mirror_draft.h"
 #include "freshet/base/log.h"
 #include "freshet/sink/upstream.h"
-#include "repair_internal.h"
+#include "repair_call.h"
 
 typedef struct Bootstrap {
     Repair repair;
@@ -16,7 +18,7 @@ typedef struct Bootstrap {
     size_t other_count;
     /* For comparing the new rows with the old. */
     MapCursor new_cursor, old_cursor;
-    Tally new_rows, old_rows;
+    Checksum new_rows, old_rows;
     bool differs;
 } Bootstrap;
 
@@ -25,50 +27,51 @@ static void emit_nothing(void *context, const Delta *delta, const uint64_t *plac
     (void)context, (void)delta, (void)places;
 }
 
-static bool put_rows(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool put_rows(Repair *repair, Engine *engine, Source *source, Error *err)
 {
     (void)source;
     Bootstrap *bootstrap = (Bootstrap *)repair;
     if (!bootstrap->mirror)
         bootstrap->mirror = mirror_new(&(MirrorOptions){ .source = repair->source,
-                                                         .store = graph->store,
+                                                         .store = engine->graph->store,
                                                          .prefix = bootstrap->draft,
                                                          .emit = emit_nothing });
     for (; bootstrap->other_count; bootstrap->other_count--)
-        add_columns_note_fields(graph->store, bootstrap->draft, *bootstrap->other_columns++);
+        add_columns_note_fields(engine->graph->store, bootstrap->draft,
+                                *bootstrap->other_columns++);
     size_t applied;
     mirror_apply(bootstrap->mirror, bootstrap->rows, bootstrap->row_count, &applied, err);
     return true;
 }
 
-static void tally_slice(Mirror *mirror, const Schema *schema, MapCursor *cursor, Tally *tally)
+static void tally_slice(Mirror *mirror, const Schema *schema, MapCursor *cursor, Checksum *tally)
 {
     if (cursor->done)
         return;
     Arena arena = { 0 };
     Buf encoded = { 0 };
-    Delta rows = mirror_scan(mirror, cursor, &arena);
+    Delta rows = mirror_scan(mirror, cursor, DELTA_ROWS, &arena);
     for (size_t i = 0; i < rows.count; i++) {
         encoded.len = 0;
         delta_encode(&rows, schema, i, &encoded);
-        tally_add(tally, buf_bytes(&encoded), rows.weights[i]);
+        checksum_add(tally, buf_bytes(&encoded), rows.weights[i]);
     }
     buf_free(&encoded);
     arena_free(&arena);
 }
 
 /* Rows can be compared only while the mirror is just what the topic held at the cut. */
-static bool compare_slice(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool compare_slice(Repair *repair, Engine *engine, Source *source, Error *err)
 {
-    (void)graph, (void)err;
+    (void)engine, (void)err;
     Bootstrap *bootstrap = (Bootstrap *)repair;
-    bootstrap->differs = source->mend.repaired || source->partial ||
-                         !offsets_equal(&source->offsets, &bootstrap->from);
+    bootstrap->differs = source->repair.is_repaired || source->position.is_partial ||
+                         !offsets_equal(&source->position.offsets, &bootstrap->from);
     if (bootstrap->differs)
         return true;
     const Schema *schema = &repair->source->schema;
     tally_slice(bootstrap->mirror, schema, &bootstrap->new_cursor, &bootstrap->new_rows);
-    tally_slice(source->mirror, schema, &bootstrap->old_cursor, &bootstrap->old_rows);
+    tally_slice(source->node.mirror, schema, &bootstrap->old_cursor, &bootstrap->old_rows);
     return true;
 }
 
@@ -79,25 +82,25 @@ static bool compare_rows(Bootstrap *bootstrap, Error *err)
         if (!repair_run(&bootstrap->repair, compare_slice, err))
             return false;
     }
-    bootstrap->differs |= !tally_equal(bootstrap->new_rows, bootstrap->old_rows);
+    bootstrap->differs |= !checksum_equal(bootstrap->new_rows, bootstrap->old_rows);
     return true;
 }
 
-static bool hand_in(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool hand_in(Repair *repair, Engine *engine, Source *source, Error *err)
 {
     (void)err;
     Bootstrap *bootstrap = (Bootstrap *)repair;
-    if (!mend_can_reopen(graph) || source->mend.restoring)
+    if (!requests_can_reopen(engine->requests) || source->backup.is_restoring)
         return false;
-    mend_from_cut(graph, source, bootstrap->draft, &bootstrap->cut, &bootstrap->from,
-                  bootstrap->differs);
+    mirror_replace_from_cut(engine->requests, source, bootstrap->draft, &bootstrap->cut,
+                            &bootstrap->from, bootstrap->differs);
     return true;
 }
 
-static bool drop_draft(EngineCall *call, Graph *graph, Error *err)
+static bool drop_draft(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
-    store_drop(graph->store, ((Bootstrap *)call)->draft);
+    store_drop(engine->graph->store, ((Bootstrap *)call)->draft);
     return true;
 }
 

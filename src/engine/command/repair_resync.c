@@ -2,11 +2,12 @@
  * A resync only stops the feed, and the mender's scout does the rest. Where the events cannot show
  * that a snapshot has ended, a scout here is told so.
  */
+#include "engine/repair/mirror_replace.h"
 #include "engine/repair/snapshot_finder.h"
-#include "engine/service/service_internal.h"
+#include "engine/source/source_repair.h"
 #include "freshet/base/clock.h"
 #include "freshet/cdc/signal.h"
-#include "repair_internal.h"
+#include "repair_call.h"
 
 enum { LOOK_INTERVAL_MS = 300 };
 
@@ -18,22 +19,18 @@ typedef struct Resync {
     bool whole;
 } Resync;
 
-static bool is_waiting(const Source *source)
-{
-    return source->incomplete && error_is_set(&source->failure);
-}
-
 /* Until then it is not known whether it waits for a snapshot anyway. */
 static bool has_started(const Source *source)
 {
-    return (source->partitions || source_is_stuck(source)) && !source->mend.restoring;
+    return (source->position.partition_count || source_is_stuck(source)) &&
+           !source->backup.is_restoring;
 }
 
-static bool ask(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool ask(Repair *repair, Engine *engine, Source *source, Error *err)
 {
-    (void)graph, (void)err;
+    (void)engine, (void)err;
     if (has_started(source))
-        mend_ask(source, &((Resync *)repair)->search.began, false);
+        source_start_resync(source, &((Resync *)repair)->search.began);
     return has_started(source);
 }
 
@@ -44,75 +41,74 @@ static bool refuse_unasked(const Source *source, Error *err)
     return true;
 }
 
-static bool cancel(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool cancel(Repair *repair, Engine *engine, Source *source, Error *err)
 {
     (void)repair;
-    if (!source->mend.asked)
+    if (!source->repair.wants_resync)
         return refuse_unasked(source, err);
-    if (source->mend.lacking_count) {
+    if (source->repair.lacking_count) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "source \"%s\" lacks rows, so it cannot do without a snapshot or a bootstrap",
                    source->def->name.display);
         return true;
     }
-    if (!mend_can_reopen(graph))
+    if (!requests_can_reopen(engine->requests))
         return false;
-    source->mend.asked = false;
-    offsets_free(&source->mend.search.began);
-    mend_note_change(&source->mend);
-    mend_reopen(graph);
+    repair_state_cancel_resync(&source->repair);
+    requests_reopen(engine->requests);
     return true;
 }
 
 /* For one that the feed has read already. */
 static bool vouch_for_snapshot(Resync *resync, Source *source, Error *err)
 {
-    if (!source_is_settled(source) || source_is_busy(source))
+    if (!source_is_settled(source) || source_is_checking(source))
         return false;
-    if (!resync->is_finished || mirror_doubt(source->mirror) != DOUBT_OMITTED)
+    if (!resync->is_finished || mirror_doubt(source->node.mirror) != DOUBT_OMITTED)
         return refuse_unasked(source, err);
-    mirror_drop_omitted(source->mirror);
+    mirror_drop_omitted(source->node.mirror);
     source_note_repair(source);
     resync->whole = true;
     return true;
 }
 
-static bool copy_search(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool copy_search(Repair *repair, Engine *engine, Source *source, Error *err)
 {
-    (void)graph;
+    (void)engine;
     if (!has_started(source))
         return false;
-    if (!is_waiting(source))
+    if (!source_awaits_snapshot(source))
         return vouch_for_snapshot((Resync *)repair, source, err);
     SnapshotSearch *search = &((Resync *)repair)->search;
-    offsets_copy(&search->began, &source->mend.search.began);
-    search->older = source->mend.search.older;
+    offsets_copy(&search->began, &source->repair.search.began);
+    search->accepts_older = source->repair.search.accepts_older;
     return true;
 }
 
-static bool start_over(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool start_over(Repair *repair, Engine *engine, Source *source, Error *err)
 {
     (void)err;
-    if (!is_waiting(source))
+    if (!source_awaits_snapshot(source))
         return true;
-    if (!mend_can_reopen(graph))
+    if (!requests_can_reopen(engine->requests))
         return false;
-    mend_from_snapshot(graph, source, &((Resync *)repair)->found.from);
+    mirror_replace_from_snapshot(engine->requests, source, &((Resync *)repair)->found.from);
     return true;
 }
 
-static bool await_whole(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool await_whole(Repair *repair, Engine *engine, Source *source, Error *err)
 {
-    (void)graph;
-    if (error_is_set(&source->failure) && (!source->incomplete || source->mend.lacking_count)) {
-        error_copy(err, &source->failure);
+    (void)engine;
+    if (error_is_set(&source->errors.failure) &&
+        (!source->errors.is_incomplete || source->repair.lacking_count)) {
+        error_copy(err, &source->errors.failure);
         return true;
     }
-    bool has_passed = !source->incomplete && !mend_holds(&source->mend);
-    if (has_passed && mirror_snapshot_stage(source->mirror) == STAGE_SETTLED &&
-        doubt_explain(source, err))
+    bool has_passed = !source->errors.is_incomplete && !source_is_repairing(source);
+    if (has_passed && mirror_snapshot_stage(source->node.mirror) == STAGE_SETTLED &&
+        doubt_explain(&source->doubts, err))
         return true;
-    ((Resync *)repair)->whole = has_passed && !doubt_holds(source);
+    ((Resync *)repair)->whole = has_passed && !doubt_holds(&source->doubts);
     return ((Resync *)repair)->whole;
 }
 

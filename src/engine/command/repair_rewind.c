@@ -1,7 +1,7 @@
 /* Stopping a source, starting it again, and having it read its topic anew. */
-#include "engine/service/service_internal.h"
+#include "engine/repair/mirror_replace.h"
 #include "freshet/kafka/browser.h"
-#include "repair_internal.h"
+#include "repair_call.h"
 
 typedef struct Rewind {
     Repair repair;
@@ -9,11 +9,11 @@ typedef struct Rewind {
     Offsets from;
 } Rewind;
 
-static bool set_hold(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool set_hold(Repair *repair, Engine *engine, Source *source, Error *err)
 {
     (void)err;
-    source->hold = ((Rewind *)repair)->hold;
-    graph->newsworthy = true;
+    source_set_hold(source, ((Rewind *)repair)->hold);
+    requests_set_report(engine->requests, true);
     return true;
 }
 
@@ -31,12 +31,12 @@ bool repair_hold(Service *service, const char *source, Hold hold, Error *err)
     return ok;
 }
 
-static bool reopen(EngineCall *call, Graph *graph, Error *err)
+static bool reopen(EngineCall *call, Engine *engine, Error *err)
 {
     (void)call, (void)err;
-    if (!mend_can_reopen(graph))
+    if (!requests_can_reopen(engine->requests))
         return false;
-    mend_reopen(graph);
+    requests_reopen(engine->requests);
     return true;
 }
 
@@ -45,12 +45,12 @@ bool repair_restart(Service *service, Error *err)
     return service_call(service, &(EngineCall){ .step = reopen }, err);
 }
 
-static bool start_over(Repair *repair, Graph *graph, Source *source, Error *err)
+static bool start_over(Repair *repair, Engine *engine, Source *source, Error *err)
 {
     (void)err;
-    if (!mend_can_reopen(graph) || source->mend.restoring)
+    if (!requests_can_reopen(engine->requests) || source->backup.is_restoring)
         return false;
-    mend_from_offsets(graph, source, &((Rewind *)repair)->from);
+    mirror_replace_from_offsets(engine->requests, source, &((Rewind *)repair)->from);
     return true;
 }
 

@@ -1,41 +1,42 @@
-/* Old and new versions of a table are told apart by their prefixes, and matched by their names. */
+/* Old and new versions of a table are matched by their names, and told apart by their prefixes. */
 #include "definition_swap.h"
 
 #include "engine/state/state_directory.h"
 #include "freshet/catalog/name.h"
 
-static void bequeath(Heritage *heritage, const Table *table)
+static void remember(PreviousTables *previous, const Table *table)
 {
-    Arena *arena = &heritage->arena;
-    size_t count = table->input_count + table->spec->follow_count;
-    Legacy legacy = { .project = project_hold(table->project),
-                      .spec = table->spec,
-                      .prefix = arena_strdup(arena, table->prefix),
-                      .versions = ARENA_NEW(arena, uint64_t, count),
-                      .serving = !table->replaced && !table->whole };
+    Arena *arena = &previous->arena;
+    size_t count = table->node.input_count + table->spec->follow_count;
+    uint64_t *fingerprints = ARENA_NEW(arena, uint64_t, count);
     for (size_t i = 0; i < count; i++)
-        legacy.versions[i] = table->versions[i];
-    *ARENA_PUSH(arena, heritage->tables, heritage->count) = legacy;
+        fingerprints[i] = table->input_fingerprints[i];
+    *ARENA_PUSH(arena, previous->tables, previous->count) =
+        (PreviousTable){ .project = project_hold(table->project),
+                         .spec = table->spec,
+                         .prefix = arena_strdup(arena, table->prefix),
+                         .input_fingerprints = fingerprints,
+                         .is_serving = !table->is_replaced && !table_is_building(table) };
 }
 
-Heritage succession_bequeath(const Graph *graph)
+PreviousTables previous_tables_of(const Graph *graph)
 {
-    Heritage heritage = { 0 };
+    PreviousTables previous = { 0 };
     for (size_t i = 0; i < graph->table_count; i++)
-        bequeath(&heritage, &graph->tables[i]);
+        remember(&previous, &graph->tables[i]);
     for (size_t i = 0; i < graph->outgoing_count; i++)
-        bequeath(&heritage, graph->outgoing[i]);
-    return heritage;
+        remember(&previous, graph->all_tables[i]);
+    return previous;
 }
 
-void heritage_free(Heritage *heritage)
+void previous_tables_free(PreviousTables *previous)
 {
-    for (size_t i = 0; i < heritage->count; i++)
-        project_free(heritage->tables[i].project);
-    arena_free(&heritage->arena);
+    for (size_t i = 0; i < previous->count; i++)
+        project_free(previous->tables[i].project);
+    arena_free(&previous->arena);
 }
 
-static Table *find_incoming(Graph *graph, Name name)
+static Table *find_successor(Graph *graph, Name name)
 {
     for (size_t i = 0; i < graph->table_count; i++) {
         if (name_equal(graph->tables[i].spec->def.name, name))
@@ -44,116 +45,121 @@ static Table *find_incoming(Graph *graph, Name name)
     return NULL;
 }
 
-static Table *find_version(Graph *graph, Name name, uint64_t build_id)
+static TableNode *find_table(Graph *graph, Name name, uint64_t build_id)
 {
-    for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++) {
-        Table *table = graph_table_at(graph, i);
+    for (size_t i = 0; i < graph->all_count; i++) {
+        Table *table = graph->all_tables[i];
         if (name_equal(table->spec->def.name, name) && table->target.build_id == build_id)
-            return table;
+            return &table->node;
     }
     return NULL;
 }
 
-static Source *find_feed(Graph *graph, Name name, uint64_t version)
+static SourceNode *find_source(Graph *graph, Name name, uint64_t fingerprint)
 {
-    for (Source *source = graph->sources; source < graph->sources + graph->source_count; source++) {
-        if (name_equal(source->def->name, name) && source_fingerprint_of(source->def) == version)
-            return source;
+    for (size_t i = 0; i < graph->source_count; i++) {
+        Source *source = &graph->sources[i];
+        if (name_equal(source->def->name, name) &&
+            source_fingerprint_of(source->def) == fingerprint)
+            return &source->node;
     }
     return NULL;
 }
 
-/* Fails if something that it read has changed or gone. */
-static bool find_inputs(Graph *graph, const Legacy *legacy, TableOptions *options)
+/* Returns NULL if something that the table read has changed or gone. */
+static const NodeInput *find_inputs(Graph *graph, const PreviousTable *old)
 {
-    const ProjectTable *spec = legacy->spec;
-    const uint64_t *version = legacy->versions;
+    const ProjectTable *spec = old->spec;
+    NodeInput *inputs =
+        ARENA_NEW(&graph->arena, NodeInput, spec->read_count + spec->follow_count + 1);
+    size_t count = 0;
     for (size_t i = 0; i < spec->read_count; i++) {
-        Input input = { .relation = spec->reads[i] };
-        if (input.relation == &clock_source)
+        const SourceDef *relation = spec->reads[i];
+        if (relation == &clock_source)
             continue;
-        if (project_table_of(legacy->project, input.relation))
-            input.table = find_version(graph, input.relation->name, *version++);
+        uint64_t fingerprint = old->input_fingerprints[count];
+        NodeInput *input = &inputs[count++];
+        if (project_table_of(old->project, relation))
+            input->table = find_table(graph, relation->name, fingerprint);
         else
-            input.source = find_feed(graph, input.relation->name, *version++);
-        if (!input.table && !input.source)
-            return false;
-        *ARENA_PUSH(&graph->arena, options->inputs, options->input_count) = input;
+            input->source = find_source(graph, relation->name, fingerprint);
+        if (!input->table && !input->source)
+            return NULL;
     }
-    /* A full table that it follows could belong to another group by now. */
-    for (size_t i = 0; i < spec->follow_count; i++) {
-        const ProjectTable *followed = &legacy->project->tables[spec->follows[i]];
-        Table *copy = followed->hidden ? find_version(graph, followed->def.name, *version++) : NULL;
-        if (!copy)
-            return false;
-        *ARENA_PUSH(&graph->arena, options->followed, options->followed_count) = copy;
+    /* Only hidden copies will do: a table in full mode could belong to another group by now. */
+    for (size_t i = 0; i < spec->follow_count; i++, count++) {
+        const ProjectTable *followed = &old->project->tables[spec->follows[i]];
+        if (followed->hidden)
+            inputs[count].table =
+                find_table(graph, followed->def.name, old->input_fingerprints[count]);
+        if (!inputs[count].table)
+            return NULL;
     }
-    return true;
+    return inputs;
 }
 
-void succession_connect(Graph *graph, const GraphOptions *options)
+static void connect_if_changed(Graph *graph, const PreviousTable *old)
 {
-    const Heritage *heritage = options->heritage;
-    for (size_t i = 0; i < heritage->count; i++) {
-        const Legacy *legacy = &heritage->tables[i];
-        Table *successor = find_incoming(graph, legacy->spec->def.name);
-        TableOptions old = { .project = legacy->project,
-                             .spec = legacy->spec,
-                             .store = options->store,
-                             .spool_dir = options->spool_dir };
-        if ((successor && strcmp(successor->prefix, legacy->prefix) == 0) ||
-            !find_inputs(graph, legacy, &old))
-            continue;
-        Table *table = ARENA_NEW(&graph->arena, Table, 1);
-        table_connect(table, &old, &graph->arena);
-        table->prefix = arena_strdup(&graph->arena, legacy->prefix);
-        table->replaced = !legacy->serving || !(successor || legacy->spec->hidden);
-        if (successor && !table->replaced) {
-            table->successor = successor;
-            successor->predecessor = table;
-        }
-        *ARENA_PUSH(&graph->arena, graph->outgoing, graph->outgoing_count) = table;
-    }
+    Table *successor = find_successor(graph, old->spec->def.name);
+    if (successor && strcmp(successor->prefix, old->prefix) == 0)
+        return;
+    const NodeInput *inputs = find_inputs(graph, old);
+    if (!inputs)
+        return;
+
+    bool publishes = old->is_serving && (successor || old->spec->hidden);
+    bool has_successor = publishes && successor;
+    bool is_remote = graph->is_cluster && (!has_successor || successor->is_remote);
+    Table *table =
+        graph_add_outgoing(graph, old->project, old->spec, inputs, old->prefix, is_remote);
+    if (has_successor)
+        table_link_successor(table, successor);
+    if (!publishes)
+        table_mark_replaced(table);
 }
 
-/* What publishes in a member's place meanwhile: its predecessor, itself, or nothing. */
-static Table *stand_in(Table *member)
+void definition_swap_connect(Graph *graph, const PreviousTables *previous)
+{
+    for (size_t i = 0; i < previous->count; i++)
+        connect_if_changed(graph, &previous->tables[i]);
+}
+
+/* What publishes in a member's place meanwhile: its predecessor, the member itself, or nothing. */
+static Table *substitute_for(Table *member)
 {
     Table *table = member->predecessor ? member->predecessor : member;
-    return table->whole || member->spec->hidden ? NULL : table;
+    return table_is_building(table) || member->spec->hidden ? NULL : table;
 }
 
-/* A member that has been published cannot be left out, or the group would be seen to differ. */
+/* A member that has been published cannot be left out, or the group's tables would disagree. */
 static bool needs_interim(const Group *group)
 {
-    bool builds = false, serves = false;
+    bool is_building = false, has_substitute = false;
     for (size_t i = 0; i < group->table_count; i++) {
         Table *member = group->tables[i];
-        if (!stand_in(member) && !member->spec->hidden && member->refresh_id > 0)
+        if (!substitute_for(member) && !member->spec->hidden && member->published.refresh_id > 0)
             return false;
-        builds |= member->whole;
-        serves |= stand_in(member) != NULL;
+        is_building |= table_is_building(member);
+        has_substitute |= substitute_for(member) != NULL;
     }
-    return builds && serves;
+    return is_building && has_substitute;
 }
 
 static void add_to_interim(Graph *graph, Group *interim, Table *table)
 {
-    Flow *flow = interim->flow;
     if (tables_contain(interim->tables, interim->table_count, table))
         return;
     if (!table->group)
-        *ARENA_PUSH(&graph->arena, flow->tables, flow->table_count) = table;
+        flow_add_table(graph_flow_of_group(graph, interim), table, &graph->arena);
     group_add(interim, table, &graph->arena);
 }
 
+/* A table in full mode brings its hidden copies along. */
 static void make_interim(Graph *graph, Group *group)
 {
-    Group *interim = group->interim = &graph->groups[graph->group_count++];
-    group_init(interim, group->flow);
-    interim->heir = group;
+    Group *interim = graph_add_interim(graph, group);
     for (size_t i = 0; i < group->table_count; i++) {
-        Table *table = stand_in(group->tables[i]);
+        Table *table = substitute_for(group->tables[i]);
         for (size_t n = 0; table && n < table->lineage_count; n++) {
             Table *ancestor = table->lineage[n];
             if (ancestor == table || ancestor->spec->hidden)
@@ -162,43 +168,41 @@ static void make_interim(Graph *graph, Group *group)
     }
 }
 
-void succession_start(Graph *graph)
+void definition_swap_start(Graph *graph)
 {
     for (size_t i = 0, count = graph->group_count; i < count; i++) {
         if (needs_interim(&graph->groups[i]))
             make_interim(graph, &graph->groups[i]);
     }
-    for (size_t i = 0; i < graph->outgoing_count; i++)
-        graph->outgoing[i]->replaced |= !graph->outgoing[i]->group;
-    succession_retire(graph);
+    for (size_t i = 0; i < graph->outgoing_count; i++) {
+        if (!graph->all_tables[i]->group)
+            table_mark_replaced(graph->all_tables[i]);
+    }
 }
 
+/* Whether a table that still publishes depends on it, or a job is running for it. */
 static bool is_needed(const Graph *graph, const Table *table)
 {
     for (size_t i = 0; i < graph->outgoing_count; i++) {
-        const Table *serving = graph->outgoing[i];
-        if (!serving->replaced && !serving->spec->hidden &&
+        const Table *serving = graph->all_tables[i];
+        if (!serving->is_replaced && !serving->spec->hidden &&
             tables_contain(serving->lineage, serving->lineage_count, table))
             return true;
     }
-    return table->allocating.in_flight;
+    return table->ids.retry.is_running || table->node.reader_count > 0;
 }
 
-/* Readers first, so that none is left with an input that is gone. */
-void succession_retire(Graph *graph)
+/* It goes backwards, so that readers are removed before what they read. */
+bool definition_swap_retire(Graph *graph)
 {
-    for (size_t i = graph->outgoing_count; i-- > 0;) {
-        Table *table = graph->outgoing[i];
-        if (table->replaced && table->successor)
-            table->successor->predecessor = NULL;
-        if (is_needed(graph, table) || table->readers.count > 0)
-            continue;
-        if (table->successor)
-            table->successor->predecessor = NULL;
-        if (table->group)
-            tables_remove(table->group->flow->tables, &table->group->flow->table_count, table);
-        tables_remove(graph->outgoing, &graph->outgoing_count, table);
-        table_discard(table);
-        graph->changed = true;
+    size_t count = graph->outgoing_count;
+    for (size_t i = count; i-- > 0;) {
+        Table *table = graph->all_tables[i];
+        bool is_removed = !is_needed(graph, table);
+        if (is_removed || table->is_replaced)
+            table_unlink_successor(table);
+        if (is_removed)
+            graph_remove_outgoing(graph, table);
     }
+    return graph->outgoing_count < count;
 }

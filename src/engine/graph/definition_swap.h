@@ -1,37 +1,38 @@
 /*
- * Changing a definition without a pause. A table whose new definition must be built is kept running
- * under its old one, with all that it reads, and publishes until the new one does.
+ * Changes a table's definition without a pause in its refreshes. While the new definition is built,
+ * the table keeps running under its old one, along with all that the old one reads. Those are the
+ * graph's *outgoing* tables.
  *
- * Order of calls: succession_bequeath on the old graph; succession_connect while the new one opens;
- * succession_start after the claim; succession_retire whenever a refresh has ended.
+ * Order of calls: previous_tables_of the old graph; definition_swap_connect while the new graph
+ * opens; definition_swap_start after the claim; definition_swap_retire after each refresh.
  */
 #pragma once
 
 #include "graph.h"
 
-/* One table of a graph that has been closed. */
-typedef struct Legacy {
+/* What is remembered of one table of a graph that has been closed. */
+typedef struct PreviousTable {
     Project *project; /* held */
     const ProjectTable *spec;
     const char *prefix;
-    uint64_t *versions;
-    bool serving; /* the target holds its rows */
-} Legacy;
+    uint64_t *input_fingerprints;
+    bool is_serving; /* the target holds its rows */
+} PreviousTable;
 
-struct Heritage {
+typedef struct PreviousTables {
     Arena arena;
-    Legacy *tables; /* each after those that it reads */
+    PreviousTable *tables; /* each comes after the tables that it reads */
     size_t count;
-};
+} PreviousTables;
 
-Heritage succession_bequeath(const Graph *graph);
-void heritage_free(Heritage *heritage);
+PreviousTables previous_tables_of(const Graph *graph);
+void previous_tables_free(PreviousTables *previous);
 
-/* Connects the heritage's tables that the project no longer has, as the graph's outgoing ones. */
-void succession_connect(Graph *graph, const GraphOptions *options);
+/* Adds as outgoing tables those of the previous graph that the new project does not have. */
+void definition_swap_connect(Graph *graph, const PreviousTables *previous);
 
-/* Makes the interim groups. */
-void succession_start(Graph *graph);
+/* Makes the interim groups, in which the outgoing tables publish. Call the next function then. */
+void definition_swap_start(Graph *graph);
 
-/* Discards the outgoing tables that nothing needs any more. */
-void succession_retire(Graph *graph);
+/* Removes the outgoing tables that nothing needs any more. Returns whether there were any. */
+bool definition_swap_retire(Graph *graph);

@@ -1,85 +1,79 @@
 /*
- * After a crash the target is ahead of the checkpoint. A flow then passes again through the
- * frontiers that its tables published last, in the order of their clocks, and stops exactly at each
+ * Stands between a flow's sources and its tables.
+ *
+ * After a crash the target is ahead of the checkpoint. The flow then passes again through the
+ * frontiers that its tables published last, in the order of their clocks. It stops exactly at each,
  * so that the table can check itself against the target.
  */
 #include "flow.h"
 
+#include "engine/source/source_history.h"
+#include "engine/table/recovery.h"
 #include "freshet/base/clock.h"
-#include "freshet/types/datetime.h"
+#include "freshet/base/memory.h"
 
-enum { LONGEST_HOLD_MS = 200 };
+/* For how long one flow may keep the others from taking batches. */
+enum { LONGEST_STALL_MS = 200 };
+
+void flow_init(Flow *flow, bool stops_at_end)
+{
+    *flow = (Flow){ .stops_at_end = stops_at_end, .stalled_ms = NEVER_MS };
+}
+
+void flow_add_source(Flow *flow, Source *source, Arena *arena)
+{
+    *ARENA_PUSH(arena, flow->sources, flow->source_count) = source;
+}
+
+void flow_add_table(Flow *flow, Table *table, Arena *arena)
+{
+    *ARENA_PUSH(arena, flow->tables, flow->table_count) = table;
+}
+
+void flow_remove_table(Flow *flow, const Table *table)
+{
+    ARRAY_REMOVE(flow->tables, flow->table_count, table);
+}
 
 void flow_start(Flow *flow)
 {
-    flow->recovering = true;
-    flow->stall_ms = NEVER_MS;
+    flow_clock_set_stopped(&flow->clock, true);
     for (size_t i = 0; i < flow->table_count; i++) {
         Table *table = flow->tables[i];
-        flow->clock_us = MAX(flow->clock_us, MAX(table->clock_us, table->floor_clock_us));
-        if (flow->stop_at_end && table->target.source_count == 0)
+        flow_clock_raise(&flow->clock, MAX(table->node.clock_us, table->published.clock_us));
+        /* No source will make these due, and --until-caught-up publishes every table. */
+        if (flow->stops_at_end && table->source_count == 0)
             table_hurry(table);
-        if (flow->stop_at_end && table->unpopulated)
-            table->due_ms = 0;
+        if (flow->stops_at_end && table->published.is_unpopulated)
+            table_schedule_make_due(&table->schedule);
     }
 }
 
-int64_t flow_clock_us(Flow *flow, bool advance)
-{
-    if (advance) {
-        int64_t wall_us = clock_wall_ms() * 1000 - UNIX_EPOCH_US;
-        flow->clock_us = MAX(flow->clock_us + 1, wall_us);
-    }
-    return flow->clock_us;
-}
-
-/* A table that a stuck source or a broken mapping keeps from its floors must not hold the others.
- */
-static bool can_recover(const Table *table)
-{
-    for (size_t i = 0; i < table->target.source_count; i++) {
-        const Source *source = table->sources[i];
-        if (source_is_stuck(source) && !offsets_reach(&source->offsets, &table->floors[i]))
-            return false;
-    }
-    const Table *lacking = table_without_ids(table);
-    return !lacking || !retry_is_refused(&lacking->allocating);
-}
-
+/* A table that cannot recover is passed over, so that it does not hold up the others. */
 static Table *next_to_recover(const Flow *flow)
 {
     Table *next = NULL;
     for (size_t i = 0; i < flow->table_count; i++) {
         Table *table = flow->tables[i];
-        if (table->recovering && can_recover(table) &&
-            (!next || table->floor_clock_us < next->floor_clock_us))
+        if (table->published.is_recovering && table_can_recover(table) &&
+            (!next || table->published.clock_us < next->published.clock_us))
             next = table;
     }
     return next;
 }
 
-/* It was published there, so any snapshot had been settled by then. */
-static bool settle_at_floors(Table *table)
-{
-    for (size_t i = 0; i < table->target.source_count; i++) {
-        if (offsets_equal(&table->sources[i]->offsets, &table->floors[i]))
-            mirror_settle(table->sources[i]->mirror);
-    }
-    return table_settle(table, table->floor_clock_us);
-}
-
-/* Returns the table that recovery is now making for, or NULL. */
+/* Returns the table whose frontier the sources must reach next, or NULL. */
 static const Table *recover(Flow *flow)
 {
     Table *table;
-    while ((table = next_to_recover(flow)) && table_reaches_floors(table) &&
-           table_is_built(table) && !table_awaits_ids(table) && settle_at_floors(table))
-        table_arrive(table);
-    flow->recovering = table != NULL;
+    do
+        table = next_to_recover(flow);
+    while (table && table_finish_recovery(table));
+    flow_clock_set_stopped(&flow->clock, table != NULL);
     return table;
 }
 
-static bool is_stalled(const Flow *flow)
+static bool has_stalled_group(const Flow *flow)
 {
     for (size_t i = 0; i < flow->table_count; i++) {
         if (group_is_stalled(flow->tables[i]->group))
@@ -88,23 +82,91 @@ static bool is_stalled(const Flow *flow)
     return false;
 }
 
-bool flow_steer(Flow *flow, int64_t now_ms, int64_t *until_ms)
+/* With whole transactions, the source's gate decides where --until-caught-up stops. */
+static const Offsets *goal_of(const Flow *flow, const Source *source, const Table *recovering)
+{
+    if (recovering)
+        return table_published_offsets(recovering, source);
+    return flow->stops_at_end && !source->counter.log ? &source->position.first_end : NULL;
+}
+
+bool flow_poll(Flow *flow, int64_t now_ms, int64_t *until_ms)
 {
     const Table *recovering = recover(flow);
-    bool stalled = is_stalled(flow);
-    flow->stall_ms = stalled ? MIN(flow->stall_ms, now_ms) : NEVER_MS;
-    if (stalled && now_ms < flow->stall_ms + LONGEST_HOLD_MS) {
-        *until_ms = MIN(*until_ms, flow->stall_ms + LONGEST_HOLD_MS);
+    bool is_stalled = has_stalled_group(flow);
+    flow->stalled_ms = is_stalled ? MIN(flow->stalled_ms, now_ms) : NEVER_MS;
+    if (is_stalled && now_ms < flow->stalled_ms + LONGEST_STALL_MS) {
+        *until_ms = MIN(*until_ms, flow->stalled_ms + LONGEST_STALL_MS);
         return true;
     }
     for (size_t i = 0; i < flow->source_count; i++) {
         Source *source = flow->sources[i];
-        if (stalled)
+        if (is_stalled)
             source_pause(source);
-        else if (recovering)
-            source_read(source, table_floor(recovering, source));
         else
-            source_read(source, flow->stop_at_end && !source->counter.log ? &source->end : NULL);
+            source_read(source, goal_of(flow, source, recovering));
     }
     return false;
+}
+
+static bool depends_on(const Table *table, const Source *source)
+{
+    return table_source_index(table, source) < table->source_count;
+}
+
+/* A table on a schedule waits for that, however urgent the news, unless the worker is to stop. */
+void flow_pass_on_news(Flow *flow, Source *source)
+{
+    SourceNews news = source_take_news(source);
+    if (news.received_ms == NEVER_MS && !news.is_urgent)
+        return;
+    for (size_t i = 0; i < flow->table_count; i++) {
+        Table *table = flow->tables[i];
+        if (!depends_on(table, source))
+            continue;
+        if (news.received_ms != NEVER_MS)
+            table_note_input(table, news.received_ms);
+        if (news.is_urgent && (flow->stops_at_end || table->spec->def.freshness_ms))
+            table_hurry(table);
+    }
+}
+
+void flow_find_stale_clock(const Flow *flow, Source *source)
+{
+    if (!source->repair.needs_stale_clock)
+        return;
+    int64_t clock_us = INT64_MIN;
+    for (size_t i = 0; i < flow->table_count; i++) {
+        if (depends_on(flow->tables[i], source))
+            clock_us = MAX(clock_us, flow->tables[i]->published.clock_us);
+    }
+    repair_state_set_stale_clock(&source->repair, clock_us);
+}
+
+/* What was published before a repair may be offsets of another topic, which this one never has. */
+static void forget_stale_offsets(Flow *flow, Source *source)
+{
+    flow_find_stale_clock(flow, source);
+    for (size_t i = 0; source->repair.is_repaired && i < flow->table_count; i++) {
+        Table *table = flow->tables[i];
+        if (depends_on(table, source) && table->published.clock_us <= source->repair.stale_clock_us)
+            published_forget_offsets(&table->published, table_source_index(table, source));
+    }
+}
+
+void flow_take_survey(Flow *flow, Source *source, Survey *survey)
+{
+    if (source_checks_history(source, survey))
+        forget_stale_offsets(flow, source);
+    PublishedOffsets *tables = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < flow->table_count; i++) {
+        const Table *table = flow->tables[i];
+        if (depends_on(table, source))
+            *MEM_PUSH(tables, count) = (PublishedOffsets){ table->spec->def.name.display,
+                                                           table_published_offsets(table, source) };
+    }
+    source_take_survey(source, survey, tables, count);
+    free(tables);
+    flow_pass_on_news(flow, source);
 }

@@ -1,6 +1,6 @@
 /*
- * Sources and tables that are connected by reading each other or by sharing a group. They have one
- * clock, and recover together.
+ * Sources and tables that are connected, by reading each other or by sharing a group. They have one
+ * clock, and recover together. The flow decides how far each of its sources is read.
  */
 #pragma once
 
@@ -9,25 +9,35 @@
 typedef struct Flow {
     Source **sources;
     size_t source_count;
-    Table **tables; /* each after those that it reads */
+    Table **tables; /* those that publish; each comes after the tables that it reads */
     size_t table_count;
-    bool stop_at_end;
-
-    int64_t clock_us;
-    bool recovering;  /* nothing is published meanwhile, since that would move the clock */
-    int64_t stall_ms; /* since when a group has been stalled; or NEVER_MS */
+    FlowClock clock;
+    bool stops_at_end;  /* the worker runs --until-caught-up */
+    int64_t stalled_ms; /* since when a group has been waiting for ids; or NEVER_MS */
 } Flow;
 
-/* After its tables' table_recover. */
+void flow_init(Flow *flow, bool stops_at_end);
+void flow_add_source(Flow *flow, Source *source, Arena *arena);
+void flow_add_table(Flow *flow, Table *table, Arena *arena);
+void flow_remove_table(Flow *flow, const Table *table);
+
+/* Call it after table_recover has been called for its tables. */
 void flow_start(Flow *flow);
 
 /*
- * Takes recovery further, and has each source read as far as it now should be. Call it every turn.
+ * Call it every turn. It takes recovery further, and has each source read as far as it now should.
  *
- * Returns whether a group needs the frontier to stand still, so that no batch may be taken. That
- * holds up all flows, so it lasts only until `*until_ms`: then this flow pauses its reads instead.
+ * Returns whether a group that waits for ids needs its sources to stand still, so that no batch may
+ * be taken. That holds up all flows, so it lasts only until `*until_ms`. After that this flow stops
+ * its own reads instead.
  */
-bool flow_steer(Flow *flow, int64_t now_ms, int64_t *until_ms);
+bool flow_poll(Flow *flow, int64_t now_ms, int64_t *until_ms);
 
-/* The frontier's clock, as a timestamptz. With `advance` it first moves on, if only by a tick. */
-int64_t flow_clock_us(Flow *flow, bool advance);
+/* Takes the source's news, and sets the deadlines of the tables that depend on it. */
+void flow_pass_on_news(Flow *flow, Source *source);
+
+/* Gives one of its sources Kafka's answer about its topic, along with what its tables published. */
+void flow_take_survey(Flow *flow, Source *source, Survey *survey);
+
+/* Call it every turn for each source. See `stale_clock_us` in RepairState. */
+void flow_find_stale_clock(const Flow *flow, Source *source);

@@ -1,272 +1,249 @@
-/* Flows are the connected parts of the graph, found by union-find over the project's relations. */
+/* Opens, saves and closes the parts of a graph, and finds them by name. */
 #include "graph.h"
 
-#include "definition_swap.h"
-#include "engine/session/adhoc_query.h"
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
+#include "freshet/base/memory.h"
+#include "freshet/sql/flows.h"
 
-/* Sources come first, then tables. */
-static size_t place_of(const Project *project, const SourceDef *relation)
+static void open_sources(Graph *graph, const GraphOptions *options)
 {
-    const ProjectTable *table = project_table_of(project, relation);
-    return table ? project->source_count + (size_t)(table - project->tables)
-                 : (size_t)(relation - project->sources);
+    if (options->transaction_topic) {
+        graph->log = ARENA_NEW(&graph->arena, TransactionLog, 1);
+        transaction_log_open(graph->log, options->transaction_topic, options->supplier,
+                             graph->source_count);
+    }
+    for (size_t i = 0; i < graph->source_count; i++)
+        source_open(&graph->sources[i],
+                    &(SourceOptions){ .def = &graph->project->sources[i],
+                                      .index = i,
+                                      .dataflow = &graph->dataflow,
+                                      .supplier = options->supplier,
+                                      .log = graph->log,
+                                      .is_remote = options->remote && options->remote[i],
+                                      .stops_at_end = graph->stops_at_end },
+                    &graph->arena);
 }
 
-static void connect_table(Graph *graph, const GraphOptions *options, size_t index)
+static void connect_tables(Graph *graph, const bool *remote)
 {
-    const Project *project = options->project;
-    const ProjectTable *spec = &project->tables[index];
+    const Project *project = graph->project;
     Arena *arena = &graph->arena;
-    TableOptions table = {
-        .project = project, .spec = spec, .store = options->store, .spool_dir = options->spool_dir
-    };
-    for (size_t n = 0; n < spec->follow_count; n++)
-        *ARENA_PUSH(arena, table.followed, table.followed_count) = &graph->tables[spec->follows[n]];
-    for (size_t n = 0; n < spec->read_count; n++) {
-        if (spec->reads[n] == &clock_source)
-            continue;
-        size_t place = place_of(project, spec->reads[n]);
-        Input *input = ARENA_PUSH(arena, table.inputs, table.input_count);
-        input->relation = spec->reads[n];
-        if (place < graph->source_count)
-            input->source = &graph->sources[place];
-        else
-            input->table = &graph->tables[place - graph->source_count];
-    }
-    table_connect(&graph->tables[index], &table, arena);
-}
-
-Table *graph_table_at(const Graph *graph, size_t index)
-{
-    return index < graph->outgoing_count ? graph->outgoing[index]
-                                         : &graph->tables[index - graph->outgoing_count];
-}
-
-static bool reads_replaced_mirror(const Table *table)
-{
-    for (size_t i = 0; i < table->target.source_count; i++) {
-        if (table->sources[i]->mend.replaced)
-            return true;
-    }
-    return false;
-}
-
-static void open_tables(Graph *graph, const GraphOptions *options)
-{
-    Arena *arena = &graph->arena;
-    for (size_t i = 0; i < graph->table_count; i++)
-        connect_table(graph, options, i);
-    for (size_t i = 0; i < graph->table_count; i++)
-        table_place(&graph->tables[i], arena);
-    for (size_t i = 0; options->remote && i < graph->table_count; i++)
-        graph->tables[i].is_remote = options->remote[graph->source_count + i];
-    if (options->heritage)
-        succession_connect(graph, options);
-    for (size_t i = 0; options->remote && i < graph->outgoing_count; i++)
-        graph->outgoing[i]->is_remote =
-            !graph->outgoing[i]->successor || graph->outgoing[i]->successor->is_remote;
-
-    size_t count = graph->table_count + graph->outgoing_count;
-    const char **prefixes = ARENA_NEW(arena, const char *, count);
-    for (size_t i = 0; i < count; i++) {
-        if (reads_replaced_mirror(graph_table_at(graph, i)))
-            state_remove(options->store, graph_table_at(graph, i)->prefix);
-        table_open(graph_table_at(graph, i), arena);
-        prefixes[i] = graph_table_at(graph, i)->prefix;
-    }
-    state_keep_tables(options->store, prefixes, count);
-    succession_retire(graph);
-}
-
-static size_t *new_partition(Arena *arena, size_t count)
-{
-    size_t *parents = ARENA_NEW(arena, size_t, count);
-    for (size_t i = 0; i < count; i++)
-        parents[i] = i;
-    return parents;
-}
-
-static size_t find_root(size_t *parents, size_t place)
-{
-    while (parents[place] != place)
-        place = parents[place] = parents[parents[place]];
-    return place;
-}
-
-static void unite(size_t *parents, size_t a, size_t b)
-{
-    size_t root = find_root(parents, a);
-    parents[find_root(parents, b)] = root;
-}
-
-/* Tables publish together if they name the same group, or one reads the other in full mode. */
-static size_t *find_groups(Graph *graph, const Project *project)
-{
-    size_t *parents = new_partition(&graph->arena, project->table_count);
-    for (size_t i = 0; i < project->table_count; i++) {
-        const ProjectTable *table = &project->tables[i];
-        for (size_t n = 0; table->def.group && n < i; n++) {
-            const char *other = project->tables[n].def.group;
-            if (other && strcmp(other, table->def.group) == 0)
-                unite(parents, n, i);
-        }
-        for (size_t n = 0; n < table->follow_count; n++)
-            unite(parents, table->follows[n], i);
-    }
-    return parents;
-}
-
-/* A predecessor is of its successor's flow, with all that it depends on. */
-static void unite_lineage(Graph *graph, size_t *parents, const Table *predecessor, size_t place)
-{
-    for (size_t i = 0; i < predecessor->target.source_count; i++)
-        unite(parents, place, (size_t)(predecessor->sources[i] - graph->sources));
     for (size_t i = 0; i < graph->table_count; i++) {
-        const Table *table = &graph->tables[i];
-        if (tables_contain(predecessor->lineage, predecessor->lineage_count, table) ||
-            tables_contain(predecessor->lineage, predecessor->lineage_count, table->predecessor))
-            unite(parents, place, graph->source_count + i);
+        const ProjectTable *spec = &project->tables[i];
+        TableOptions options = {
+            .dataflow = &graph->dataflow,
+            .project = project,
+            .spec = spec,
+            .inputs = dataflow_find_inputs(&graph->dataflow, project, spec, arena),
+            .spool_dir = graph->spool_dir,
+            .is_remote = remote && remote[graph->source_count + i],
+        };
+        table_connect(&graph->tables[i], &options, arena);
+        *ARENA_PUSH(arena, graph->all_tables, graph->all_count) = &graph->tables[i];
     }
+    for (size_t i = 0; i < graph->table_count; i++)
+        table_choose_prefix(&graph->tables[i], arena);
 }
 
-static Flow **make_flows(Graph *graph, const GraphOptions *options, size_t *groups)
-{
-    const Project *project = options->project;
-    size_t count = graph->source_count + graph->table_count;
-    size_t *parents = new_partition(&graph->arena, count);
-    for (size_t i = 0; i < graph->table_count; i++) {
-        const Table *table = &graph->tables[i];
-        unite(parents, graph->source_count + i, graph->source_count + find_root(groups, i));
-        for (size_t n = 0; n < table->input_count; n++)
-            unite(parents, graph->source_count + i, place_of(project, table->inputs[n].relation));
-        if (table->predecessor)
-            unite_lineage(graph, parents, table->predecessor, graph->source_count + i);
-    }
-
-    graph->flows = ARENA_NEW(&graph->arena, Flow, count);
-    Flow **flow_of = ARENA_NEW(&graph->arena, Flow *, count);
-    for (size_t i = 0; i < count; i++) {
-        size_t root = find_root(parents, i);
-        if (!flow_of[root]) {
-            flow_of[root] = &graph->flows[graph->flow_count++];
-            flow_of[root]->stop_at_end = options->stop_at_end;
-        }
-        flow_of[i] = flow_of[root];
-    }
-    return flow_of;
-}
-
-void graph_open(Graph *graph, const GraphOptions *options)
+void graph_init(Graph *graph, const GraphOptions *options)
 {
     const Project *project = options->project;
     *graph = (Graph){ .project = project,
                       .store = options->store,
-                      .url = options->url,
+                      .spool_dir = options->spool_dir,
+                      .stops_at_end = options->stops_at_end,
+                      .is_cluster = options->remote != NULL,
                       .source_count = project->source_count,
                       .table_count = project->table_count };
-    Arena *arena = &graph->arena;
-    graph->sources = ARENA_NEW(arena, Source, graph->source_count);
-    graph->tables = ARENA_NEW(arena, Table, graph->table_count);
-    graph->groups = ARENA_NEW(arena, Group, 2 * graph->table_count); /* with their interims */
-    if (options->transaction_topic) {
-        graph->log = ARENA_NEW(arena, TransactionLog, 1);
-        transaction_log_open(graph->log, options->transaction_topic, options->reader,
-                             graph->source_count);
-    }
-    for (size_t i = 0; i < graph->source_count; i++) {
-        graph->sources[i] = (Source){ .def = &project->sources[i],
-                                      .index = i,
-                                      .store = options->store,
-                                      .reader = options->reader,
-                                      .is_remote = options->remote && options->remote[i] };
-        const char *collection = project->sources[i].collection;
-        if (!collection || *collection)
-            graph->sources[i].counter = (TransactionCounter){
-                .log = graph->log, .source = i, .tables.topic = project->sources[i].topic
-            };
-        source_open(&graph->sources[i], arena);
-    }
-    open_tables(graph, options);
+    graph->sources = ARENA_NEW(&graph->arena, Source, graph->source_count);
+    graph->tables = ARENA_NEW(&graph->arena, Table, graph->table_count);
+    dataflow_init(&graph->dataflow, options->store, 1);
+    open_sources(graph, options);
+    connect_tables(graph, options->remote);
+}
 
-    size_t *groups = find_groups(graph, project);
-    Group **group_of = ARENA_NEW(arena, Group *, graph->table_count);
-    Flow **flow_of = make_flows(graph, options, groups);
-    for (size_t i = 0; i < graph->source_count; i++) {
-        Flow *flow = graph->sources[i].flow = flow_of[i];
-        *ARENA_PUSH(arena, flow->sources, flow->source_count) = &graph->sources[i];
+Table *graph_add_outgoing(Graph *graph, const Project *project, const ProjectTable *spec,
+                          const NodeInput *inputs, const char *prefix, bool is_remote)
+{
+    Arena *arena = &graph->arena;
+    Table *table = ARENA_NEW(arena, Table, 1);
+    table_connect(
+        table,
+        &(TableOptions){ &graph->dataflow, project, spec, inputs, graph->spool_dir, is_remote },
+        arena);
+    table_set_prefix(table, arena_strdup(arena, prefix));
+
+    ARENA_PUSH(arena, graph->all_tables, graph->all_count);
+    Table **place = &graph->all_tables[graph->outgoing_count++];
+    memmove(place + 1, place, graph->table_count * sizeof *place);
+    return *place = table;
+}
+
+void graph_remove_outgoing(Graph *graph, Table *table)
+{
+    if (table->group)
+        flow_remove_table(graph_flow_of_group(graph, table->group), table);
+    ARRAY_REMOVE(graph->all_tables, graph->all_count, table);
+    graph->outgoing_count--;
+    dataflow_remove_table(&graph->dataflow, &table->node);
+    table_close(table);
+    state_remove(graph->store, table->prefix);
+}
+
+void graph_open_tables(Graph *graph)
+{
+    const char **prefixes = ARENA_NEW(&graph->arena, const char *, graph->all_count);
+    for (size_t i = 0; i < graph->all_count; i++) {
+        table_open(graph->all_tables[i]);
+        prefixes[i] = graph->all_tables[i]->prefix;
     }
+    state_keep_tables(graph->store, prefixes, graph->all_count);
+}
+
+/* A predecessor must be in its successor's flow, along with all that it depends on. */
+static size_t link_predecessors(Graph *graph, RelationLink **links)
+{
+    Arena *arena = &graph->arena;
+    size_t count = 0, first_table = graph->source_count;
+    for (size_t t = 0; t < graph->table_count; t++) {
+        const Table *old = graph->tables[t].predecessor;
+        for (size_t i = 0; old && i < old->source_count; i++)
+            *ARENA_PUSH(arena, *links, count) =
+                (RelationLink){ first_table + t, old->sources[i]->index };
+        for (size_t i = 0; old && i < graph->table_count; i++) {
+            const Table *other = &graph->tables[i];
+            if (tables_contain(old->lineage, old->lineage_count, other) ||
+                tables_contain(old->lineage, old->lineage_count, other->predecessor))
+                *ARENA_PUSH(arena, *links, count) =
+                    (RelationLink){ first_table + t, first_table + i };
+        }
+    }
+    return count;
+}
+
+/* Returns the flow of each source, and then of each table. */
+static Flow **make_flows(Graph *graph)
+{
+    RelationLink *links = NULL;
+    size_t link_count = link_predecessors(graph, &links);
+    const size_t *anchors = project_flows(&graph->arena, graph->project, links, link_count);
+    size_t count = graph->source_count + graph->table_count;
+    Flow **flow_of = ARENA_NEW(&graph->arena, Flow *, count);
+    graph->flows = ARENA_NEW(&graph->arena, Flow, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!flow_of[anchors[i]]) {
+            flow_of[anchors[i]] = &graph->flows[graph->flow_count++];
+            flow_init(flow_of[anchors[i]], graph->stops_at_end);
+        }
+        flow_of[i] = flow_of[anchors[i]];
+    }
+    return flow_of;
+}
+
+void graph_form_flows(Graph *graph)
+{
+    Arena *arena = &graph->arena;
+    Flow **flow_of = graph->flow_of_source = make_flows(graph);
+    for (size_t i = 0; i < graph->source_count; i++)
+        flow_add_source(flow_of[i], &graph->sources[i], arena);
+
+    /* There is room for an interim group beside each. */
+    graph->groups = ARENA_NEW(arena, Group, 2 * graph->table_count);
+    const size_t *first_members = project_groups(arena, graph->project);
     for (size_t i = 0; i < graph->table_count; i++) {
         Flow *flow = flow_of[graph->source_count + i];
-        *ARENA_PUSH(arena, flow->tables, flow->table_count) = &graph->tables[i];
-        Group **group = &group_of[find_root(groups, i)];
-        if (!*group) {
-            *group = &graph->groups[graph->group_count++];
-            group_init(*group, flow);
+        Group *group = graph->tables[first_members[i]].group;
+        if (!group) {
+            group = &graph->groups[graph->group_count++];
+            group_init(group, &flow->clock, graph->stops_at_end);
         }
-        group_add(*group, &graph->tables[i], arena);
+        flow_add_table(flow, &graph->tables[i], arena);
+        group_add(group, &graph->tables[i], arena);
     }
+}
+
+Group *graph_add_interim(Graph *graph, Group *main_group)
+{
+    Group *interim = &graph->groups[graph->group_count++];
+    group_init_interim(interim, main_group);
+    return interim;
 }
 
 void graph_close(Graph *graph)
 {
-    visits_end(graph);
+    dataflow_free(&graph->dataflow);
     for (size_t i = 0; i < graph->group_count; i++)
         group_close(&graph->groups[i]);
-    for (size_t i = 0; i < graph->table_count + graph->outgoing_count; i++)
-        table_close(graph_table_at(graph, i));
+    for (size_t i = 0; i < graph->all_count; i++)
+        table_close(graph->all_tables[i]);
     for (size_t i = 0; i < graph->source_count; i++)
         source_close(&graph->sources[i]);
     if (graph->log)
         transaction_log_close(graph->log);
-    project_free(graph->next);
+    if (graph->store)
+        store_drop(graph->store, STATE_TEMPORARY); /* what a crash may have left */
     arena_free(&graph->arena);
     *graph = (Graph){ 0 };
 }
 
+/* Saving flushes a table, which can change those that read it. Outgoing tables may read others. */
 void graph_save(Graph *graph)
 {
     for (size_t i = 0; i < graph->table_count; i++)
         table_save(&graph->tables[i]);
     for (size_t i = 0; i < graph->outgoing_count; i++)
-        table_save(graph->outgoing[i]);
+        table_save(graph->all_tables[i]);
     for (size_t i = 0; i < graph->source_count; i++)
         source_save(&graph->sources[i]);
 }
 
-static int64_t live_freshness_ms(const Table *table)
+void graph_pass_on_news(Graph *graph)
 {
-    int64_t freshness_ms = table->spec->def.freshness_ms;
-    bool is_live = !table->whole && !table->is_remote && !table_is_suspended(table);
-    return freshness_ms && is_live ? freshness_ms : NEVER_MS;
+    for (size_t i = 0; i < graph->source_count; i++)
+        flow_pass_on_news(graph->flow_of_source[i], &graph->sources[i]);
 }
 
-void graph_keep_pace(Graph *graph)
+/* The freshness that the table is keeping to at present; or NEVER_MS. */
+static int64_t active_freshness_ms(const Table *table)
+{
+    int64_t freshness_ms = table->spec->def.freshness_ms;
+    bool is_active = !table_is_building(table) && !table->is_remote && !table_is_suspended(table);
+    return freshness_ms && is_active ? freshness_ms : NEVER_MS;
+}
+
+void graph_flush_early(Graph *graph)
 {
     /* At up to ten microseconds a row, a flush then takes about a tenth of the freshness. */
     enum { ROWS_PER_MS = 10 };
-    size_t count = graph->outgoing_count + graph->table_count;
-    int64_t tightest_ms = NEVER_MS;
-    for (size_t i = 0; i < count; i++)
-        tightest_ms = MIN(tightest_ms, live_freshness_ms(graph_table_at(graph, i)));
-    for (size_t i = 0; i < count; i++) {
-        Table *table = graph_table_at(graph, i);
-        if (live_freshness_ms(table) > tightest_ms && !table->replaced)
-            table_ease(table, (uint64_t)tightest_ms * ROWS_PER_MS);
+    int64_t shortest_ms = NEVER_MS;
+    for (size_t i = 0; i < graph->all_count; i++)
+        shortest_ms = MIN(shortest_ms, active_freshness_ms(graph->all_tables[i]));
+    for (size_t i = 0; i < graph->all_count; i++) {
+        Table *table = graph->all_tables[i];
+        if (active_freshness_ms(table) > shortest_ms && !table->is_replaced)
+            table_node_flush_if_over(&table->node, (uint64_t)shortest_ms * ROWS_PER_MS);
     }
+}
+
+Flow *graph_flow_of_group(const Graph *graph, const Group *group)
+{
+    Flow *flow = graph->flows;
+    while (&flow->clock != group->clock)
+        flow++;
+    return flow;
 }
 
 Source *graph_source_at_prefix(Graph *graph, const char *prefix)
 {
     for (size_t i = 0; i < graph->source_count; i++) {
-        if (strcmp(graph->sources[i].prefix, prefix) == 0)
+        if (strcmp(graph->sources[i].node.prefix, prefix) == 0)
             return &graph->sources[i];
     }
     return NULL;
 }
 
-static void *refuse_away(Name name, Error *err)
+static void *fail_as_remote(Name name, Error *err)
 {
     error_fill(err, SQLSTATE_ELSEWHERE, "\"%s\" runs on another worker of the cluster",
                name.display);
@@ -277,12 +254,22 @@ Source *graph_find_source(Graph *graph, const char *name, Error *err)
 {
     const SourceDef *def = project_source(graph->project, name, err);
     Source *source = def ? &graph->sources[def - graph->project->sources] : NULL;
-    return source && source->is_remote ? refuse_away(def->name, err) : source;
+    return source && source->is_remote ? fail_as_remote(def->name, err) : source;
 }
 
 Table *graph_find_table(Graph *graph, const char *name, Error *err)
 {
     const ProjectTable *spec = project_table(graph->project, name, err);
     Table *table = spec ? &graph->tables[spec - graph->project->tables] : NULL;
-    return table && table->is_remote ? refuse_away(spec->def.name, err) : table;
+    return table && table->is_remote ? fail_as_remote(spec->def.name, err) : table;
+}
+
+Source *graph_find_same_source(Graph *graph, const SourceDef *def, Error *err)
+{
+    Source *source = graph_find_source(graph, def->name.display, err);
+    if (!source || source_fingerprint_of(source->def) == source_fingerprint_of(def))
+        return source;
+    error_fill(err, SQLSTATE_WRONG_STATE, "the definition of source \"%s\" has changed meanwhile",
+               def->name.display);
+    return NULL;
 }

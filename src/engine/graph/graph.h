@@ -1,4 +1,10 @@
-/* A project's sources, tables, groups and flows, opened and connected. */
+/*
+ * A project's sources, tables, groups and flows, opened on a store and connected in a dataflow. New
+ * definitions, and some repairs, close the graph and open another on the same store.
+ *
+ * Order of calls: graph_init; graph_add_outgoing, if the graph replaces another; graph_open_tables;
+ * graph_form_flows. For the sources alone, graph_init is enough.
+ */
 #pragma once
 
 #include "flow.h"
@@ -7,50 +13,60 @@ typedef struct Graph {
     Arena arena;
     const Project *project;
     Store *store;
-    const char *url;
-    Source *sources; /* in the order of the project's sources... */
+    const char *spool_dir;
+    bool stops_at_end;
+    bool is_cluster;
+    Dataflow dataflow;
+    TransactionLog *log; /* NULL without a transaction topic */
+
+    Source *sources; /* in the order of the project's */
     size_t source_count;
-    Table *tables; /* ...and of its tables */
+    Table *tables; /* likewise */
     size_t table_count;
-    /* Tables of earlier projects, which serve until their successors are built. */
-    Table **outgoing;
+    /*
+     * First the *outgoing* tables, and then the project's. Outgoing tables are of earlier projects,
+     * and publish until their successors have been built: see definition_swap.h.
+     */
+    Table **all_tables;
+    size_t all_count;
     size_t outgoing_count;
+
     Group *groups;
     size_t group_count;
     Flow *flows;
     size_t flow_count;
-    TransactionLog *log; /* NULL without a transaction topic */
-
-    struct WorkerHealth *health; /* only in a worker */
-
-    /* Between errands and the worker. */
-    bool changed;    /* since the last checkpoint was cut */
-    bool newsworthy; /* the next report is to be made at once */
-    bool telling;    /* a report is on its way */
-    bool held;       /* no job may start */
-    bool quiet;      /* no job is running */
-    bool left_held;
-    struct AdhocQuery *visits;
-    bool wants_boundary; /* one of them waits for all sources to stand between transactions */
-    Project *next;       /* held; the worker is to go on with this one, `held` if `left_held` */
+    Flow **flow_of_source;
 } Graph;
-
-typedef struct Heritage Heritage; /* succession.h */
 
 typedef struct GraphOptions {
     const Project *project;
     Store *store;
-    Reader *reader;
+    BatchSupplier supplier;
     const char *spool_dir;
-    const bool *remote;            /* NULL, or as cluster_share gives it */
-    const char *url;               /* of this worker, for reports; or NULL */
     const char *transaction_topic; /* or NULL */
-    bool stop_at_end;
-    const Heritage *heritage; /* of the graph that this one replaces, or NULL */
+    /* For each source and then each table, whether another worker runs it. May be NULL. */
+    const bool *remote;
+    bool stops_at_end; /* the worker runs --until-caught-up */
 } GraphOptions;
 
-/* Also removes from the store the state of tables that the project no longer has. */
-void graph_open(Graph *graph, const GraphOptions *options);
+/* Opens the sources, and connects the tables. The graph must stay at one address. */
+void graph_init(Graph *graph, const GraphOptions *options);
+
+/* Connects a table of an earlier project, whose state is under `prefix`. */
+Table *graph_add_outgoing(Graph *graph, const Project *project, const ProjectTable *spec,
+                          const NodeInput *inputs, const char *prefix, bool is_remote);
+
+/* Closes an outgoing table that no other reads, and removes its state. */
+void graph_remove_outgoing(Graph *graph, Table *table);
+
+/* Also removes from the store the state of tables that the graph does not have. */
+void graph_open_tables(Graph *graph);
+
+/* Puts the tables into groups, and the sources and tables into flows. */
+void graph_form_flows(Graph *graph);
+
+/* Adds an empty interim group for that one. */
+Group *graph_add_interim(Graph *graph, Group *main_group);
 
 /* A zeroed Graph may be closed too. */
 void graph_close(Graph *graph);
@@ -58,18 +74,23 @@ void graph_close(Graph *graph);
 /* Puts into the store all that a checkpoint must hold. */
 void graph_save(Graph *graph);
 
-/*
- * A flush stops the engine for as long as the operators have held back work. So this flushes early
- * the tables that could otherwise make a fresher one late.
- */
-void graph_keep_pace(Graph *graph);
+/* Tells the tables what has happened to their sources since the last call. */
+void graph_pass_on_news(Graph *graph);
 
-/* The outgoing tables and then the project's, so that a later claim of a name is the newer one. */
-Table *graph_table_at(const Graph *graph, size_t index);
+/*
+ * A flush stops the engine for as long as the operators have held work back. So this flushes early
+ * the tables that could otherwise make a table with a shorter freshness late.
+ */
+void graph_flush_early(Graph *graph);
+
+Flow *graph_flow_of_group(const Graph *graph, const Group *group);
 
 /* NULL if no source has its state there. */
 Source *graph_source_at_prefix(Graph *graph, const char *prefix);
 
-/* By the name that a user typed. The error suggests the nearest, or is SQLSTATE_ELSEWHERE. */
+/* By the name that a user typed. The error suggests the nearest name, or is SQLSTATE_ELSEWHERE. */
 Source *graph_find_source(Graph *graph, const char *name, Error *err);
 Table *graph_find_table(Graph *graph, const char *name, Error *err);
+
+/* The graph's source for a definition that may be of another project. Fails if it has changed. */
+Source *graph_find_same_source(Graph *graph, const SourceDef *def, Error *err);

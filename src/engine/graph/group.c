@@ -1,18 +1,32 @@
-/* A group is due when any of its tables is, and ready when all of them are. */
+/* Decides when a group publishes, seals its tables, and deals with the outcome of the refresh. */
 #include "group.h"
 
-#include "flow.h"
+#include "engine/source/source_transactions.h"
+#include "engine/table/readiness.h"
+#include "engine/table/refresh.h"
 #include "freshet/base/clock.h"
 
-void group_init(Group *group, Flow *flow)
+void group_init(Group *group, FlowClock *clock, bool stops_at_end)
 {
-    *group = (Group){ .flow = flow, .refresh.job = { .kind = JOB_REFRESH, .owner = group } };
+    *group = (Group){ .clock = clock,
+                      .stops_at_end = stops_at_end,
+                      .refresh.job = { .kind = JOB_REFRESH, .owner = group } };
 }
 
+void group_init_interim(Group *interim, Group *main_group)
+{
+    group_init(interim, main_group->clock, main_group->stops_at_end);
+    interim->main = main_group;
+    main_group->interim = interim;
+}
+
+/* An unchanged member is in the interim group too, but its own group stays the main one. */
 void group_add(Group *group, Table *table, Arena *arena)
 {
     if (!table->group)
-        table->group = group;
+        table_set_group(table, group);
+    size_t node_count = group->table_count;
+    *ARENA_PUSH(arena, group->nodes, node_count) = &table->node;
     *ARENA_PUSH(arena, group->tables, group->table_count) = table;
     ARENA_PUSH(arena, group->refresh.publications, group->refresh.count);
 }
@@ -20,7 +34,7 @@ void group_add(Group *group, Table *table, Arena *arena)
 void group_close(Group *group)
 {
     error_clear(&group->refresh.job.error);
-    error_clear(&group->refreshing.refusal);
+    retry_clear_error(&group->retry);
 }
 
 static bool is_ready(const Group *group)
@@ -29,12 +43,18 @@ static bool is_ready(const Group *group)
         if (!table_is_ready(group->tables[i]))
             return false;
     }
-    return !group->flow->recovering;
+    return !group->clock->is_stopped;
 }
 
 static bool has_open_refresh(const Group *group)
 {
-    return group->refreshing.in_flight || (group->sealed && !retry_is_refused(&group->refreshing));
+    return group->retry.is_running || (group->is_sealed && !retry_is_refused(&group->retry));
+}
+
+/* A main group's interim group, or the other way round; or NULL. */
+static Group *counterpart(const Group *group)
+{
+    return group->interim ? group->interim : group->main;
 }
 
 bool group_is_busy(const Group *group)
@@ -46,41 +66,47 @@ const Table *group_paused_member(const Group *group)
 {
     for (size_t i = 0; i < group->table_count; i++) {
         const Table *table = group->tables[i];
-        if (table->successor ? table->successor->paused : table->paused)
+        if ((table->successor ? table->successor : table)->schedule.hold)
             return table;
     }
     return NULL;
 }
 
-static Table *find_demand(const Group *group, bool no_data)
+/* A member that is asked to refresh, or to be emptied. Only a main group serves requests. */
+static Table *find_request(const Group *group, bool no_data)
 {
-    for (size_t i = 0; !group->heir && i < group->table_count; i++) {
+    for (size_t i = 0; !group->main && i < group->table_count; i++) {
         Table *table = group->tables[i];
-        if (table->demand.by && table->demand.no_data == no_data)
+        if (table->schedule.request.by && table->schedule.request.no_data == no_data)
             return table;
     }
     return NULL;
 }
 
-/* A hidden copy is always eager, so it has no say for a table that is not. */
+/*
+ * A hidden copy is due whenever its source changes. That must not make a table refresh which is
+ * suspended or unpopulated, so then the copies' deadlines are ignored.
+ */
 static int64_t members_due_ms(const Group *group)
 {
-    if (find_demand(group, false))
+    if (find_request(group, false))
         return 0;
+    if (group_paused_member(group))
+        return NEVER_MS;
     int64_t due_ms = NEVER_MS, copies_due_ms = NEVER_MS;
-    bool restrained = false;
+    bool ignores_copies = false;
     for (size_t i = 0; i < group->table_count; i++) {
         const Table *table = group->tables[i];
-        restrained |= table_is_suspended(table) || table->unpopulated;
+        ignores_copies |= table_is_suspended(table) || table->published.is_unpopulated;
         if (table->spec->hidden)
-            copies_due_ms = MIN(copies_due_ms, table->due_ms);
+            copies_due_ms = MIN(copies_due_ms, table->schedule.due_ms);
         else if (!table_is_suspended(table))
-            due_ms = MIN(due_ms, table->due_ms);
+            due_ms = MIN(due_ms, table->schedule.due_ms);
     }
-    return group_paused_member(group) ? NEVER_MS : restrained ? due_ms : MIN(due_ms, copies_due_ms);
+    return ignores_copies ? due_ms : MIN(due_ms, copies_due_ms);
 }
 
-static bool awaits_ids(const Group *group)
+static bool any_awaits_ids(const Group *group)
 {
     for (size_t i = 0; i < group->table_count; i++) {
         if (table_awaits_ids(group->tables[i]))
@@ -89,232 +115,243 @@ static bool awaits_ids(const Group *group)
     return false;
 }
 
-static int64_t own_due_ms(const Group *group, bool *needs_boundary)
+/* Sets `is_new` if the job would seal a new refresh, rather than repeat one or empty a table. */
+static int64_t next_job_ms(const Group *group, bool *is_new)
 {
-    const Group *other = group->interim ? group->interim : group->heir;
-    if (group->table_count == 0 || group->tables[0]->is_remote || group->refreshing.in_flight ||
+    const Group *other = counterpart(group);
+    if (group->table_count == 0 || group->tables[0]->is_remote || group->retry.is_running ||
         (other && has_open_refresh(other)))
         return NEVER_MS;
-    if (has_open_refresh(group) || find_demand(group, true))
-        return group->refreshing.retry_ms;
-    if (group->sealed)
-        return group_paused_member(group) && !find_demand(group, false)
-                   ? NEVER_MS
-                   : group->refreshing.retry_ms;
+    if (has_open_refresh(group) || find_request(group, true))
+        return group->retry.next_ms;
+    if (group->is_sealed)
+        return group_paused_member(group) && !find_request(group, false) ? NEVER_MS
+                                                                         : group->retry.next_ms;
     int64_t due_ms = members_due_ms(group);
-    if (due_ms == NEVER_MS || awaits_ids(group) || !is_ready(group))
+    if (due_ms == NEVER_MS || any_awaits_ids(group) || !is_ready(group))
         return NEVER_MS;
-    *needs_boundary = true;
-    return MAX(due_ms, group->refreshing.retry_ms);
+    *is_new = true;
+    return MAX(due_ms, group->retry.next_ms);
 }
 
 int64_t group_due_ms(const Group *group)
 {
-    bool needs_boundary = false;
-    int64_t due_ms = own_due_ms(group, &needs_boundary);
-    return needs_boundary && !gates_are_between(group->tables, group->table_count) ? NEVER_MS
-                                                                                   : due_ms;
+    bool is_new = false;
+    int64_t due_ms = next_job_ms(group, &is_new);
+    return is_new && !sources_are_between_transactions(group->nodes, group->table_count) ? NEVER_MS
+                                                                                         : due_ms;
 }
 
-int64_t group_wanted_ms(const Group *group)
+int64_t group_wants_boundary_ms(const Group *group)
 {
-    bool needs_boundary = false;
-    int64_t due_ms = own_due_ms(group, &needs_boundary);
-    if (!needs_boundary)
+    bool is_new = false;
+    int64_t due_ms = next_job_ms(group, &is_new);
+    if (!is_new)
         due_ms = group_is_stalled(group) ? 0 : NEVER_MS;
-    return group->interim ? MIN(due_ms, group_wanted_ms(group->interim)) : due_ms;
+    return group->interim ? MIN(due_ms, group_wants_boundary_ms(group->interim)) : due_ms;
 }
 
 bool group_is_stalled(const Group *group)
 {
-    for (size_t i = 0; group->stalled && i < group->table_count; i++) {
-        const Table *lacking = table_without_ids(group->tables[i]);
-        if (lacking && retry_is_refused(&lacking->allocating))
+    for (size_t i = 0; group->awaits_ids && i < group->table_count; i++) {
+        if (table_is_refused_ids(group->tables[i]))
             return false;
     }
-    return (group->stalled && is_ready(group) && members_due_ms(group) != NEVER_MS) ||
+    return (group->awaits_ids && is_ready(group) && members_due_ms(group) != NEVER_MS) ||
            (group->interim && group_is_stalled(group->interim));
 }
 
-/* The next attempt is for the next news, which for a table that reads the clock is always there. */
-static void restart_deadlines(Group *group, bool failing, int64_t now_ms)
+/*
+ * The tables are next due after their next change. One that depends on the time always has a
+ * change. If rows fail, the unchanged members keep their deadlines for the interim group.
+ */
+static void restart_deadlines(Group *group, bool has_failing_rows, int64_t now_ms)
 {
     for (size_t i = 0; i < group->table_count; i++) {
         Table *table = group->tables[i];
-        if (failing && group->interim && !table->whole)
+        if (has_failing_rows && group->interim && !table_is_building(table))
             continue;
-        table->due_ms = NEVER_MS;
-        if (table->ticks && !group->flow->stop_at_end)
-            table_note_time(table, now_ms);
+        table_schedule_clear_due(&table->schedule);
+        if (table->node.depends_on_time && !group->stops_at_end)
+            table_schedule_note_change(&table->schedule, now_ms);
     }
 }
 
-static void seal(Group *group, int64_t clock_us)
+/* A table whose schedule is "downstream" refreshes whenever a table that reads it does. */
+static void hurry_downstream_inputs(const Group *group, const Table *table)
 {
-    for (size_t i = 0; i < group->table_count; i++) {
-        Table *table = group->tables[i];
-        table_seal(table, clock_us);
-        group->refresh.publications[i] = &table->publication;
-        for (size_t n = 0; n < table->lineage_count; n++) {
-            Table *ancestor = table->lineage[n];
-            if (ancestor->spec->def.downstream &&
-                !tables_contain(group->tables, group->table_count, ancestor))
-                table_hurry(ancestor);
-        }
+    for (size_t i = 0; i < table->lineage_count; i++) {
+        Table *input = table->lineage[i];
+        if (input->spec->def.downstream &&
+            !tables_contain(group->tables, group->table_count, input))
+            table_hurry(input);
     }
-    group->refresh.count = group->table_count;
-    group->sealed = true;
 }
 
-/* The target may be refusing the very rows, so newer ones take their place. */
-static bool is_outdated(const Group *group)
+/* Whether the target refuses the sealed rows, and there are newer ones that it may accept. */
+static bool should_reseal(const Group *group)
 {
-    for (size_t i = 0; retry_is_refused(&group->refreshing) && i < group->table_count; i++) {
-        if (group->tables[i]->due_ms != NEVER_MS || group->tables[i]->demand.by)
+    for (size_t i = 0; retry_is_refused(&group->retry) && i < group->table_count; i++) {
+        const TableSchedule *schedule = &group->tables[i]->schedule;
+        if (schedule->due_ms != NEVER_MS || schedule->request.by)
             return true;
     }
     return false;
 }
 
-static void withdraw(Group *group)
+static void unseal_and_make_due(Group *group)
 {
     for (size_t i = 0; i < group->table_count; i++) {
         table_unseal(group->tables[i]);
-        group->tables[i]->due_ms = 0;
+        table_schedule_make_due(&group->tables[i]->schedule);
     }
-    group->sealed = false;
+    group->is_sealed = false;
 }
 
-/* Whoever waits for the refresh hears of it, and asks no longer. */
-static void note_setback(Group *group)
+static void note_failure(Group *group)
 {
-    for (size_t i = 0; !group->heir && i < group->table_count; i++) {
-        Table *table = group->tables[i];
-        table->setbacks++;
-        table->meter.refresh_failures++;
-        if (table->demand.trigger != TRIGGER_BUILD)
-            table_demand(table, NULL);
-    }
+    for (size_t i = 0; !group->main && i < group->table_count; i++)
+        table_note_failure(group->tables[i]);
 }
 
-static Job *start_emptying(Group *group, Table *table)
+/* Returns false if ids are missing or rows fail. */
+static bool flush_and_seal(Group *group, int64_t now_ms)
 {
-    table_prepare_emptying(table);
-    group->emptying = table;
-    group->refresh.publications[0] = &table->publication;
-    group->refresh.count = 1;
-    group->refreshing.in_flight = true;
-    return &group->refresh.job;
+    /* After waiting for ids the clock stays, or each attempt could let in rows that need more. */
+    if (!group->awaits_ids)
+        flow_clock_advance(group->clock);
+    int64_t clock_us = group->clock->now_us;
+    bool has_failing_rows = false;
+    group->awaits_ids = false;
+    for (size_t i = 0; i < group->table_count; i++) {
+        group->awaits_ids |= !table_node_flush(group->nodes[i], clock_us);
+        has_failing_rows |= table_failing(group->tables[i]) != NULL;
+    }
+    if (group->awaits_ids)
+        return false;
+    restart_deadlines(group, has_failing_rows, now_ms);
+    if (has_failing_rows) {
+        note_failure(group);
+        return false;
+    }
+
+    for (size_t i = 0; i < group->table_count; i++) {
+        group->refresh.publications[i] = table_seal(group->tables[i], clock_us);
+        hurry_downstream_inputs(group, group->tables[i]);
+    }
+    group->refresh.count = group->table_count;
+    group->is_sealed = true;
+    return true;
 }
 
 Job *group_next_job(Group *group, int64_t now_ms)
 {
-    Group *other = group->interim ? group->interim : group->heir;
-    if (other && other->sealed)
-        withdraw(other);
-    if (group->sealed && is_outdated(group)) {
-        withdraw(group);
+    Group *other = counterpart(group);
+    if (other && other->is_sealed)
+        unseal_and_make_due(other);
+    if (group->is_sealed && should_reseal(group)) {
+        unseal_and_make_due(group);
         return NULL;
     }
-    Table *doomed = group->sealed ? NULL : find_demand(group, true);
-    if (doomed)
-        return start_emptying(group, doomed);
-    if (!group->sealed) {
-        /* A second attempt keeps its clock, or each could let in rows that need more ids. */
-        int64_t clock_us = flow_clock_us(group->flow, !group->stalled);
-        bool failing = false;
-        group->stalled = false;
-        for (size_t i = 0; i < group->table_count; i++) {
-            group->stalled |= !table_settle(group->tables[i], clock_us);
-            failing |= table_failing(group->tables[i]) != NULL;
-        }
-        if (group->stalled)
-            return NULL;
-        restart_deadlines(group, failing, now_ms);
-        if (failing) {
-            note_setback(group);
-            return NULL;
-        }
-        seal(group, clock_us);
+
+    group->emptying = group->is_sealed ? NULL : find_request(group, true);
+    if (group->emptying) {
+        group->refresh.publications[0] = table_begin_emptying(group->emptying);
+        group->refresh.count = 1;
+    } else if (!group->is_sealed && !flush_and_seal(group, now_ms)) {
+        return NULL;
     }
-    group->refreshing.in_flight = true;
+    retry_start(&group->retry);
     return &group->refresh.job;
 }
 
 const Table *group_failed_query(const Group *group)
 {
     const Table *culprit = group->tables[group->culprit];
-    return retry_is_refused(&group->refreshing) && culprit->spec->full ? culprit : NULL;
+    return retry_is_refused(&group->retry) && culprit->spec->full ? culprit : NULL;
 }
 
 static void end_interim(Group *group)
 {
     Group *interim = group->interim;
-    for (size_t i = 0; i < interim->table_count; i++)
-        interim->tables[i]->replaced = interim->tables[i]->group == interim;
+    for (size_t i = 0; i < interim->table_count; i++) {
+        if (interim->tables[i]->group == interim)
+            table_mark_replaced(interim->tables[i]);
+    }
     interim->table_count = 0;
-    interim->heir = group->interim = NULL;
+    interim->main = group->interim = NULL;
 }
 
-static void conclude_emptying(Group *group, bool ok)
+static void finish_emptying(Group *group, bool has_committed)
 {
+    table_end_emptying(group->emptying, has_committed);
     group->culprit = 0;
-    if (ok)
-        table_confirm_emptying(group->emptying);
-    else
-        table_drop_publication(group->emptying);
     while (group->tables[group->culprit] != group->emptying)
         group->culprit++;
     group->emptying = NULL;
 }
 
-/* Whether the target is known not to have a refresh that failed so, and wants it as it is. */
-static bool is_rolled_back(const Error *refusal)
+/* Whether a refresh that failed so is known not to have committed, and needs no rebuild. */
+static bool is_rolled_back(const Error *err)
 {
-    return !error_is(refusal, SQLSTATE_DIVERGED) &&
-           (!target_error_is_transient(refusal) || error_is(refusal, "55P03"));
+    const char *lock_not_available = "55P03";
+    return !error_is(err, SQLSTATE_DIVERGED) &&
+           (!target_error_is_transient(err) || error_is(err, lock_not_available));
 }
 
-bool group_conclude(Group *group, int64_t now_ms, Error *err)
+/* The target does not hold what one table last published. */
+static void rebuild_culprit(Group *group)
 {
-    Refresh *refresh = &group->refresh;
-    Error *refusal = &group->refreshing.refusal;
-    bool ok = attempts_conclude(&group->refreshing, &refresh->job, now_ms);
-    group->culprit = refresh->culprit;
-    if (error_is(refusal, SQLSTATE_FENCED)) {
-        error_move(err, refusal);
-        return false;
+    for (size_t i = 0; i < group->table_count; i++) {
+        if (i == group->culprit)
+            table_rebuild(group->tables[i], group->retry.error.message);
+        else
+            table_unseal(group->tables[i]);
     }
-    if (retry_is_refused(&group->refreshing) && !error_is(refusal, SQLSTATE_DIVERGED))
-        note_setback(group);
+    retry_clear_error(&group->retry);
+    group->is_sealed = false;
+}
 
-    if (ok && group->interim)
-        end_interim(group);
-
-    if (group->emptying) {
-        conclude_emptying(group, ok);
-    } else if (ok) {
-        for (size_t i = 0; i < group->table_count; i++)
-            table_confirm(group->tables[i], refresh->job.duration_ms);
-        group->sealed = false;
-    } else if (group->interim && is_rolled_back(refusal)) {
-        withdraw(group); /* so that the interim can go on until the next attempt */
-    } else if (error_is(refusal, SQLSTATE_DIVERGED)) {
-        for (size_t i = 0; i < group->table_count; i++) {
-            if (i == refresh->culprit)
-                table_rebuild(group->tables[i], refusal->message);
-            else
-                table_unseal(group->tables[i]);
-        }
-        error_clear(refusal);
-        group->sealed = false;
+/* In any other case the refresh stays sealed, and is sent again. */
+static void handle_failure(Group *group, int64_t now_ms)
+{
+    if (group->interim && is_rolled_back(&group->retry.error)) {
+        unseal_and_make_due(group); /* so that the interim group can go on meanwhile */
+    } else if (error_is(&group->retry.error, SQLSTATE_DIVERGED)) {
+        rebuild_culprit(group);
     } else if (group_failed_query(group)) {
         /* The same rows would fail again, so the next attempt takes newer ones. */
         for (size_t i = 0; i < group->table_count; i++) {
             table_unseal(group->tables[i]);
             table_note_input(group->tables[i], now_ms);
         }
-        group->sealed = false;
+        group->is_sealed = false;
+    }
+}
+
+bool group_finish_job(Group *group, int64_t now_ms, Error *err)
+{
+    const Error *failure = &group->retry.error;
+    bool has_committed = retry_finish(&group->retry, &group->refresh.job, now_ms);
+    group->culprit = group->refresh.culprit;
+    if (error_is(failure, SQLSTATE_FENCED)) {
+        error_copy(err, failure);
+        retry_clear_error(&group->retry);
+        return false;
+    }
+    if (retry_is_refused(&group->retry) && !error_is(failure, SQLSTATE_DIVERGED))
+        note_failure(group);
+    if (has_committed && group->interim)
+        end_interim(group);
+
+    if (group->emptying) {
+        finish_emptying(group, has_committed);
+    } else if (has_committed) {
+        for (size_t i = 0; i < group->table_count; i++)
+            table_confirm(group->tables[i], group->refresh.job.duration_ms);
+        group->is_sealed = false;
+    } else {
+        handle_failure(group, now_ms);
     }
     return true;
 }

@@ -1,49 +1,64 @@
-/* Tables that publish in one transaction. A table without the `group` option is a group of one. */
+/*
+ * Tables that publish in one transaction. A table without the `group` option is a group of one.
+ * A group is due when any of its tables is, and ready when all of them are.
+ */
 #pragma once
 
 #include "engine/table/table.h"
+#include "flow_clock.h"
 
-typedef struct Group {
-    struct Flow *flow;
+typedef struct Group Group;
+
+struct Group {
+    FlowClock *clock;
+    bool stops_at_end; /* the worker runs --until-caught-up */
     Table **tables;
+    TableNode **nodes; /* of the same tables */
     size_t table_count;
-    Refresh refresh;
-    Attempts refreshing;
-    size_t culprit;  /* of the last refresh that ended; its own is the lane's to write meanwhile */
-    bool sealed;     /* the refresh is to be sent until its outcome is known */
-    bool stalled;    /* it is due, and its frontier must stand still until it has its ids */
-    Table *emptying; /* the refresh in flight only empties this one */
+
+    Refresh refresh; /* a publishing thread writes to this while the job runs */
+    Retry retry;
+    size_t culprit;  /* the table that was being written when the last refresh failed */
+    bool is_sealed;  /* the refresh must be sent until its outcome is known */
+    bool awaits_ids; /* it is due, and its sources must stand still until it has its ids */
+    Table *emptying; /* if set, the running refresh only empties this table */
 
     /*
-     * While changed members build, the interim group publishes their predecessors together with the
-     * unchanged members. The two groups take turns, until its heir's first refresh ends it.
+     * While some members' new definitions are built, an *interim* group publishes their
+     * predecessors together with the unchanged members. The two groups never run a refresh at the
+     * same time, and the first refresh of the main group ends the interim one.
      */
-    struct Group *interim;
-    struct Group *heir;
-} Group;
+    Group *interim; /* set in the main group */
+    Group *main;    /* set in the interim group */
+};
 
-void group_init(Group *group, struct Flow *flow);
+void group_init(Group *group, FlowClock *clock, bool stops_at_end);
+void group_init_interim(Group *interim, Group *main_group);
 void group_add(Group *group, Table *table, Arena *arena);
 void group_close(Group *group);
 
-/* When it wants group_next_job, on the steady clock; or NEVER_MS. */
+/* When group_next_job should be called, by the steady clock; or NEVER_MS. */
 int64_t group_due_ms(const Group *group);
 
-/* When it wants its sources to stand between two transactions; or NEVER_MS. */
-int64_t group_wanted_ms(const Group *group);
+/* From when it needs its sources to stand between two transactions; or NEVER_MS. */
+int64_t group_wants_boundary_ms(const Group *group);
 
-/* The job to submit, whose owner is the group; or NULL, if there is none to submit yet. */
+/*
+ * Flushes and seals the tables, and returns the refresh to submit, whose owner is the group.
+ * Returns NULL if there is none yet, because ids are missing or rows fail.
+ */
 Job *group_next_job(Group *group, int64_t now_ms);
 
 /* Takes the outcome of that job. Fails only if the worker has been fenced off. */
-bool group_conclude(Group *group, int64_t now_ms, Error *err);
+bool group_finish_job(Group *group, int64_t now_ms, Error *err);
 
 /* The member whose pause holds the group, or NULL. */
 const Table *group_paused_member(const Group *group);
 
-/* Whether it or its interim has a refresh whose outcome is not known. */
+/* Whether it or its interim group has a refresh whose outcome is not known. */
 bool group_is_busy(const Group *group);
 
+/* Whether it or its interim group would publish now if it had its ids, and can expect them. */
 bool group_is_stalled(const Group *group);
 
 /* The table in full mode whose query made the last refresh fail, or NULL. */

@@ -1,5 +1,7 @@
 /* A state is never stored: it is worked out from the feed or table each time it is asked for. */
 #include "condition.h"
+#include "engine/source/source_transactions.h"
+#include "engine/table/readiness.h"
 #include "freshet/base/clock.h"
 
 /* A TOAST value that is on its way through another partition has come by then. */
@@ -22,27 +24,30 @@ Condition source_condition(const Source *source)
         return (Condition){ .state = "paused" };
     Condition condition = { .state = "running" };
     const char *doubt;
-    if (source->mend.restoring) {
+    if (source->backup.is_restoring) {
         condition.state = "waiting";
-        error_copy(&condition.reason,
-                   error_is_set(&source->outage) ? &source->outage : &source->mend.backup_news);
-    } else if (error_is_set(&source->failure)) {
-        condition.state = source->incomplete ? "incomplete" : "failed";
-        error_copy(&condition.reason, &source->failure);
-        if (source->bad.offset >= 0 && !source->incomplete)
-            error_hint(
-                &condition.reason, "%s Or pass over the event with freshet source skip %s %d:%lld.",
-                source->failure.hint ? source->failure.hint : "Correct the source's definition.",
-                source->def->name.display, source->bad.partition, (long long)source->bad.offset);
-    } else if (error_is_set(&source->outage) || source->partitions == 0) {
+        error_copy(&condition.reason, error_is_set(&source->topic.outage)
+                                          ? &source->topic.outage
+                                          : &source->backup.problem);
+    } else if (error_is_set(&source->errors.failure)) {
+        condition.state = source->errors.is_incomplete ? "incomplete" : "failed";
+        error_copy(&condition.reason, &source->errors.failure);
+        if (source->errors.bad_event.offset >= 0 && !source->errors.is_incomplete)
+            error_hint(&condition.reason,
+                       "%s Or pass over the event with freshet source skip %s %d:%lld.",
+                       source->errors.failure.hint ? source->errors.failure.hint
+                                                   : "Correct the source's definition.",
+                       source->def->name.display, source->errors.bad_event.partition,
+                       (long long)source->errors.bad_event.offset);
+    } else if (error_is_set(&source->topic.outage) || source->position.partition_count == 0) {
         condition.state = "waiting";
-        error_copy(&condition.reason, &source->outage);
-    } else if (error_is_set(&source->holdup)) {
+        error_copy(&condition.reason, &source->topic.outage);
+    } else if (error_is_set(&source->errors.delay)) {
         condition.state = "waiting";
-        error_copy(&condition.reason, &source->holdup);
-    } else if (compaction_explain(source, &condition.reason)) {
+        error_copy(&condition.reason, &source->errors.delay);
+    } else if (compaction_explain(&source->compaction, &condition.reason)) {
         condition.state = "waiting";
-    } else if ((doubt = doubt_explain(source, &condition.reason))) {
+    } else if ((doubt = doubt_explain(&source->doubts, &condition.reason))) {
         condition.state = doubt;
     } else if (transaction_log_denial(source->counter.log)) {
         condition.state = "waiting";
@@ -55,12 +60,13 @@ Condition source_condition(const Source *source)
                                         : "no event, and no heartbeat at all,");
         error_hint(&condition.reason,
                    "See that it runs, and that it has heartbeat.interval.ms set.");
-    } else if (gate_is_stuck(source)) {
+    } else if (source_is_stuck_in_transaction(source)) {
         condition.state = "waiting";
         transaction_counter_explain(&source->counter, source->def, &condition.reason);
-    } else if (source->lacking_ms && source->caught_up &&
-               clock_steady_ms() > source->lacking_ms + LACKING_MS) {
-        condition.state = mirror_check(source->mirror, &condition.reason) ? "running" : "waiting";
+    } else if (source->doubts.lacking_ms && source->position.caught_up &&
+               clock_steady_ms() > source->doubts.lacking_ms + LACKING_MS) {
+        condition.state =
+            mirror_check(source->node.mirror, &condition.reason) ? "running" : "waiting";
     }
     return condition;
 }
@@ -76,7 +82,7 @@ static bool blame(const Table *table, const Table *culprit, Error *reason)
  */
 static bool find_obstacle(const Table *table, const Table *member, Error *reason)
 {
-    for (size_t i = 0; i < member->target.source_count; i++) {
+    for (size_t i = 0; i < member->source_count; i++) {
         Condition condition = source_condition(member->sources[i]);
         if (member->sources[i]->hold)
             error_fill(&condition.reason, SQLSTATE_WRONG_STATE, "it is paused");
@@ -86,15 +92,15 @@ static bool find_obstacle(const Table *table, const Table *member, Error *reason
             return true;
         }
     }
-    if (!doubt_check_columns(member, reason))
+    if (!lineage_check_columns(&member->node, reason))
         return true;
     const Table *culprit = table_without_ids(member);
     if (culprit) {
-        error_copy(reason, &culprit->allocating.refusal);
+        error_copy(reason, &culprit->ids.retry.error);
         return blame(table, culprit, reason);
     }
     culprit = table_has_caught_up(member) ? table_failing(member) : NULL;
-    return culprit && culprit != table && !pipeline_check(culprit->pipeline, reason) &&
+    return culprit && culprit != table && !pipeline_check(culprit->node.pipeline, reason) &&
            blame(table, culprit, reason);
 }
 
@@ -113,15 +119,15 @@ bool table_is_blocked(const Table *table, Error *reason)
         error_hint(reason, "Resume that table.");
         return true;
     }
-    if (!error_is_set(&group->refreshing.refusal))
+    if (!error_is_set(&group->retry.error))
         return false;
-    error_copy(reason, &group->refreshing.refusal);
+    error_copy(reason, &group->retry.error);
     return blame(table, group->tables[group->culprit], reason);
 }
 
 static bool has_skipped_events(const Table *table, Error *reason)
 {
-    for (size_t i = 0; i < table->target.source_count; i++) {
+    for (size_t i = 0; i < table->source_count; i++) {
         const Source *source = table->sources[i];
         if (rejected_events_count(&source->rejects) == 0)
             continue;
@@ -142,7 +148,7 @@ static bool reads_degraded_table(const Table *table, Error *reason)
 {
     for (size_t i = 0; i < table->lineage_count; i++) {
         const Table *read = table->lineage[i];
-        if (read != table && !pipeline_check(read->pipeline, reason))
+        if (read != table && !pipeline_check(read->node.pipeline, reason))
             return blame(table, read, reason);
     }
     return false;
@@ -152,22 +158,25 @@ Condition table_condition(const Table *table)
 {
     if (table->is_remote)
         return unassigned("blocked");
-    Condition condition = { .state = table->whole && !table->unpopulated ? "building" : "running" };
-    if (table_is_suspended(table) && !retry_is_refused(&table->group->refreshing) &&
+    Condition condition = { .state = table_is_building(table) && !table->published.is_unpopulated
+                                         ? "building"
+                                         : "running" };
+    if (table_is_suspended(table) && !retry_is_refused(&table->group->retry) &&
         !table_failing(table)) {
         condition.state = "paused";
     } else if (table_is_blocked(table, &condition.reason)) {
         condition.state = group_failed_query(table->group) == table ? "failed" : "blocked";
-    } else if ((table_has_caught_up(table) || !table->whole) && table_is_built(table) &&
-               !pipeline_check(table->pipeline, &condition.reason)) {
+    } else if ((table_has_caught_up(table) || !table_is_building(table)) &&
+               table_node_has_scanned(&table->node) &&
+               !pipeline_check(table->node.pipeline, &condition.reason)) {
         bool holds = table->spec->def.on_error == ON_ERROR_FAIL;
         condition.state = holds ? "failed" : "degraded";
         if (holds)
             error_hint(&condition.reason,
                        "The table keeps its last good result until the rows are "
                        "corrected; on_error = \"skip\" leaves them out instead.");
-    } else if (!table->whole && (has_skipped_events(table, &condition.reason) ||
-                                 reads_degraded_table(table, &condition.reason))) {
+    } else if (!table_is_building(table) && (has_skipped_events(table, &condition.reason) ||
+                                             reads_degraded_table(table, &condition.reason))) {
         condition.state = "degraded";
     }
     return condition;

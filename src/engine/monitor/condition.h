@@ -1,7 +1,7 @@
 /* Puts into words what holds a source or a table, if anything. health.h adds lateness. */
 #pragma once
 
-#include "engine/graph/flow.h"
+#include "engine/graph/group.h"
 
 typedef struct Condition {
     const char *state;

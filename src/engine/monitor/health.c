@@ -6,71 +6,23 @@
 
 enum { STARTING_MS = 5000 };
 
-void health_note_claim(WorkerHealth *health)
-{
-    if (!health->started_ms)
-        health->started_ms = clock_steady_ms();
-    health->failed_reports = 0;
-}
-
-void health_note_report(WorkerHealth *health, Report *report)
-{
-    bool failed = error_is_set(&report->job.error);
-    health->failed_reports = failed ? health->failed_reports + 1 : 0;
-    error_move(&health->report_failure, &report->job.error);
-    if (!failed)
-        error_move(&health->left_out, &report->left_out);
-    error_clear(&report->left_out);
-}
-
-void health_free(WorkerHealth *health)
-{
-    error_clear(&health->report_failure);
-    error_clear(&health->checkpoint_failure);
-    error_clear(&health->left_out);
-}
-
-static bool is_report_overdue(const Graph *graph)
-{
-    return graph->telling && clock_steady_ms() > graph->health->reporting_ms + HEALTH_GRACE_MS;
-}
-
-/* One failure may be no more than a connection that was cut. */
-bool health_target_is_away(const Graph *graph)
-{
-    return graph->health->failed_reports > 1 || is_report_overdue(graph);
-}
-
-static void explain_target(const Graph *graph, Error *reason)
-{
-    if (graph->health->failed_reports > 1)
-        error_copy(reason, &graph->health->report_failure);
-    else
-        error_fill(reason, SQLSTATE_CONNECTION_FAILURE, "PostgreSQL does not answer");
-    error_context(reason, "cannot write to the target");
-    if (!reason->hint)
-        error_hint(reason, "See that target.conninfo leads to a primary server that is running. "
-                           "The worker goes on by itself once it does.");
-}
-
 static void find_failing_backup(const Graph *graph, Error *reason)
 {
     for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
          source++) {
-        if (!source->is_remote && source->mend.in_backup && !source->mend.restoring &&
-            error_is_set(&source->mend.backup_news)) {
-            error_copy(reason, &source->mend.backup_news);
+        if (!source->is_remote && source->backup.is_tracked && !source->backup.is_restoring &&
+            error_is_set(&source->backup.problem)) {
+            error_copy(reason, &source->backup.problem);
             error_context(reason, "cannot back up source \"%s\"", source->def->name.display);
             return;
         }
     }
 }
 
-void worker_health(const Graph *graph, Error *reason)
+void worker_health(const WorkerHealth *health, const Graph *graph, Error *reason)
 {
-    const WorkerHealth *health = graph->health;
-    if (health_target_is_away(graph)) {
-        explain_target(graph, reason);
+    if (worker_health_target_is_away(health)) {
+        worker_health_explain_target(health, reason);
     } else if (error_is_set(&health->checkpoint_failure)) {
         error_copy(reason, &health->checkpoint_failure);
         error_context(reason, "checkpoints fail");
@@ -86,9 +38,9 @@ void worker_health(const Graph *graph, Error *reason)
 /* Whether Kafka has said nothing about the topic for too long, not even that it is missing. */
 static bool find_unsurveyed(const Source *source, Error *reason)
 {
-    const SourceLag *lag = &source->meter.lag;
-    if (lag->is_end_known || lag_since_ms(lag_source_behind_ms(source)) <= HEALTH_GRACE_MS ||
-        (lag->is_surveyed && lag_since_ms(lag->asked_ms) <= HEALTH_GRACE_MS))
+    const SourceLag *lag = &source->metrics.lag;
+    if (lag->is_end_known || lag_since_ms(source_behind_since_ms(source)) <= HEALTH_GRACE_MS ||
+        (lag->has_answer && lag_since_ms(lag->asked_ms) <= HEALTH_GRACE_MS))
         return false;
     error_fill(reason, SQLSTATE_CONNECTION_FAILURE, "Kafka has not said where topic \"%s\" ends",
                source->def->topic);
@@ -109,20 +61,20 @@ bool source_needs_help(const Source *source)
 {
     Condition condition = source_condition(source);
     error_clear(&condition.reason);
-    return (error_is_set(&source->failure) && !source->mend.restoring) ||
+    return (error_is_set(&source->errors.failure) && !source->backup.is_restoring) ||
            strcmp(condition.state, "doubtful") == 0;
 }
 
 /* When a refresh should have begun, or with a freshness ended; or NEVER_MS. */
 static int64_t promised_ms(const Table *table)
 {
-    const TableLag *lag = &table->meter.lag;
+    const TableLag *lag = &table->metrics.lag;
     if (table->is_remote || lag->is_current || table_is_suspended(table) || table_is_dormant(table))
         return NEVER_MS;
     int64_t behind_ms = MAX(lag->current_ms, lag->resumed_ms);
-    if (table->outdated)
+    if (table->published.is_outdated)
         return behind_ms;
-    int64_t deadline_ms = table_promised_ms(table, behind_ms);
+    int64_t deadline_ms = table_schedule_promised_ms(&table->schedule, behind_ms);
     return table->spec->def.freshness_ms ? deadline_ms : MIN(deadline_ms, lag->due_ms);
 }
 
@@ -130,7 +82,7 @@ static int64_t promised_ms(const Table *table)
 bool table_is_late(const Table *table)
 {
     const Table *serving = table_serving(table);
-    int64_t usual_ms = MAX(serving->publish_ms, serving->meter.last_duration_ms);
+    int64_t usual_ms = MAX(serving->schedule.usual_duration_ms, serving->metrics.last_duration_ms);
     int64_t allowed_ms = HEALTH_GRACE_MS + (serving->spec->def.freshness_ms ? 0 : 2 * usual_ms);
     return lag_since_ms(promised_ms(serving)) > allowed_ms;
 }
@@ -138,8 +90,8 @@ bool table_is_late(const Table *table)
 static const Source *slowest_source(const Table *table)
 {
     const Source *slowest = NULL;
-    for (size_t i = 0; i < table->target.source_count; i++) {
-        if (!slowest || lag_source_behind_ms(table->sources[i]) < lag_source_behind_ms(slowest))
+    for (size_t i = 0; i < table->source_count; i++) {
+        if (!slowest || source_behind_since_ms(table->sources[i]) < source_behind_since_ms(slowest))
             slowest = table->sources[i];
     }
     return slowest;
@@ -150,11 +102,11 @@ static void explain_lateness(const Table *table, Error *reason)
     const Table *serving = table_serving(table);
     const TableDef *def = &serving->spec->def;
     error_fill(reason, SQLSTATE_WRONG_STATE, "%s",
-               serving->outdated   ? "it has not been published under its definition yet"
-               : def->freshness_ms ? "its lag is longer than its freshness"
-               : def->schedule     ? "a scheduled refresh is overdue"
-                                   : "a table that reads it has been refreshed without it");
-    if (lag_since_ms(lag_sources_behind_ms(table)) > HEALTH_GRACE_MS) {
+               serving->published.is_outdated ? "it has not been published under its definition yet"
+               : def->freshness_ms            ? "its lag is longer than its freshness"
+               : def->schedule                ? "a scheduled refresh is overdue"
+                               : "a table that reads it has been refreshed without it");
+    if (lag_since_ms(table_sources_behind_since_ms(table)) > HEALTH_GRACE_MS) {
         error_detail(reason, "Source \"%s\" has a backlog.",
                      slowest_source(table)->def->name.display);
         error_hint(reason, "Wait while its unread events become fewer. If they do not, read the "
@@ -162,7 +114,7 @@ static void explain_lateness(const Table *table, Error *reason)
     } else if (group_is_busy(table->group)) {
         error_detail(reason, "A refresh is running in the target.");
         error_hint(reason, "freshet.refresh_activity shows what it is waiting for.");
-    } else if (!table_is_built(table)) {
+    } else if (!table_node_has_scanned(&table->node)) {
         error_detail(reason, "It is being built.");
         error_hint(reason, "Wait for the build: freshet wait returns once it is published.");
     } else {
@@ -174,7 +126,7 @@ static void explain_lateness(const Table *table, Error *reason)
 
 static bool find_unsurveyed_source(const Table *table, Error *reason)
 {
-    for (size_t i = 0; i < table->target.source_count; i++) {
+    for (size_t i = 0; i < table->source_count; i++) {
         if (find_unsurveyed(table->sources[i], reason)) {
             error_context(reason, "source \"%s\"", table->sources[i]->def->name.display);
             return true;
@@ -183,17 +135,17 @@ static bool find_unsurveyed_source(const Table *table, Error *reason)
     return false;
 }
 
-Condition table_health(const Graph *graph, const Table *table)
+Condition table_health(const WorkerHealth *health, const Table *table)
 {
     Condition condition = table_condition(table);
     Error *reason = &condition.reason;
     bool is_paused = strcmp(condition.state, "paused") == 0;
-    if (error_is_set(reason) || (is_paused && !table->is_lost))
+    if (error_is_set(reason) || (is_paused && !table->published.is_lost))
         return condition;
-    if (!is_paused && health_target_is_away(graph)) {
+    if (!is_paused && worker_health_target_is_away(health)) {
         condition.state = "blocked";
-        explain_target(graph, reason);
-    } else if (table->is_lost) {
+        worker_health_explain_target(health, reason);
+    } else if (table->published.is_lost) {
         error_fill(reason, SQLSTATE_WRONG_STATE, "the target no longer holds its rows");
         error_hint(reason, is_paused ? "Resume or refresh it."
                                      : "It is being built again: freshet wait returns once it is "
@@ -208,13 +160,14 @@ Condition table_health(const Graph *graph, const Table *table)
     return condition;
 }
 
-bool health_is_pending(const Graph *graph)
+bool health_is_pending(const WorkerHealth *health, const Graph *graph)
 {
-    if (clock_steady_ms() > graph->health->started_ms + STARTING_MS)
+    if (clock_steady_ms() > health->started_ms + STARTING_MS)
         return false;
     for (const Source *source = graph->sources; source < graph->sources + graph->source_count;
          source++) {
-        if (!source->is_remote && !source->meter.lag.is_surveyed && !error_is_set(&source->outage))
+        if (!source->is_remote && !source->metrics.lag.has_answer &&
+            !error_is_set(&source->topic.outage))
             return true;
     }
     for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
@@ -227,19 +180,19 @@ bool health_is_pending(const Graph *graph)
 /* Only once its sources have been read far enough for the refresh to put it on time. */
 static bool is_overdue(const Table *table, int64_t now_ms)
 {
-    if (table->spec->hidden || table->due_ms <= now_ms || table->sealed ||
+    if (table->spec->hidden || table->schedule.due_ms <= now_ms || table_is_sealed(table) ||
         promised_ms(table) > now_ms)
         return false;
-    int64_t read_ms = lag_sources_behind_ms(table);
-    return table_promised_ms(table, MIN(read_ms, now_ms)) > now_ms;
+    int64_t read_ms = table_sources_behind_since_ms(table);
+    return table_schedule_promised_ms(&table->schedule, MIN(read_ms, now_ms)) > now_ms;
 }
 
 void health_review(Graph *graph)
 {
     int64_t now_ms = clock_steady_ms();
     for (Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
-        table->meter.lag.was_held = table_is_held(table);
-        if (!table->meter.lag.was_held && is_overdue(table, now_ms))
+        table_lag_set_held(&table->metrics.lag, table_is_held(table));
+        if (!table->metrics.lag.was_held && is_overdue(table, now_ms))
             table_hurry(table);
     }
 }

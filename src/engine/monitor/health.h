@@ -9,32 +9,12 @@
 
 #include "condition.h"
 #include "engine/graph/graph.h"
-
-/* How long past its promise a table may be, and how long the target may take to answer. */
-enum { HEALTH_GRACE_MS = 10000 };
-
-/* What a worker knows of its own health. It outlasts graphs. */
-typedef struct WorkerHealth {
-    int64_t started_ms;       /* of its first claim, by the steady clock; or 0 */
-    int64_t reporting_ms;     /* when the report that is on its way was sent */
-    size_t failed_reports;    /* in a row */
-    Error report_failure;     /* of the last report */
-    Error checkpoint_failure; /* of the last checkpoint */
-    Error left_out;           /* as the last report found */
-} WorkerHealth;
-
-void health_note_claim(WorkerHealth *health);
-
-/* Takes the report's errors. */
-void health_note_report(WorkerHealth *health, Report *report);
-void health_free(WorkerHealth *health);
-
-bool health_target_is_away(const Graph *graph);
+#include "worker_health.h"
 
 /* `reason` is set if the worker itself is unwell. */
-void worker_health(const Graph *graph, Error *reason);
+void worker_health(const WorkerHealth *health, const Graph *graph, Error *reason);
 Condition source_health(const Source *source);
-Condition table_health(const Graph *graph, const Table *table);
+Condition table_health(const WorkerHealth *health, const Table *table);
 
 /* Whatever else is wrong with it. */
 bool table_is_late(const Table *table);
@@ -46,7 +26,7 @@ bool source_needs_help(const Source *source);
  * Whether the worker has only just started, and is about to learn more: Kafka has yet to answer, or
  * a table has yet to publish what came while no worker ran.
  */
-bool health_is_pending(const Graph *graph);
+bool health_is_pending(const WorkerHealth *health, const Graph *graph);
 
 /*
  * Call it about once a second. It notes which tables are held, and starts the refreshes whose time

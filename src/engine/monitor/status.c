@@ -19,6 +19,7 @@ typedef struct Subject {
 
 struct Status {
     Graph *graph;
+    WorkerHealth *health;
     Subject *subjects;
     size_t count;
     Report report;
@@ -26,10 +27,11 @@ struct Status {
     bool target_away; /* as last logged */
 };
 
-Status *status_new(Graph *graph)
+Status *status_new(Graph *graph, WorkerHealth *health)
 {
     Status *status = MEM_NEW(Status, 1);
     status->graph = graph;
+    status->health = health;
     for (size_t i = 0; i < graph->source_count; i++) {
         if (!graph->sources[i].is_remote)
             *MEM_PUSH(status->subjects, status->count) = (Subject){ .source = &graph->sources[i] };
@@ -57,7 +59,7 @@ static Condition condition_of(const Subject *subject)
 
 static Condition health_of(const Status *status, const Subject *subject)
 {
-    return subject->table ? table_health(status->graph, subject->table)
+    return subject->table ? table_health(status->health, subject->table)
                           : source_health(subject->source);
 }
 
@@ -84,10 +86,10 @@ static uint64_t mix(uint64_t hash, const char *text)
 
 static void log_target(Status *status)
 {
-    bool is_remote = health_target_is_away(status->graph);
+    bool is_remote = worker_health_target_is_away(status->health);
     if (is_remote && !status->target_away) {
         Error reason = { 0 };
-        worker_health(status->graph, &reason);
+        worker_health(status->health, status->graph, &reason);
         log_error(LOG_WARNING, &reason, "retrying");
         error_clear(&reason);
     } else if (!is_remote && status->target_away) {
@@ -99,7 +101,7 @@ static void log_target(Status *status)
 /* A worker that has only just started is not yet called unwell for the time when it did not run. */
 void status_log(Status *status)
 {
-    bool is_pending = health_is_pending(status->graph);
+    bool is_pending = health_is_pending(status->health, status->graph);
     log_target(status);
     for (Subject *subject = status->subjects; subject < status->subjects + status->count;
          subject++) {
@@ -151,19 +153,21 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
     Report *report = &status->report;
     Arena *arena = &status->arena;
     Table *table = subject->table;
-    int64_t behind_ms = table ? lag_table_behind_ms(table) : lag_source_behind_ms(subject->source);
+    int64_t behind_ms =
+        table ? table_behind_since_ms(table) : source_behind_since_ms(subject->source);
     uint64_t hash = mix_lag(mix(mix(0, state), reason), behind_ms);
     if (!table) {
         const Source *source = subject->source;
         SourceReport *entry = ARENA_PUSH(arena, report->sources, report->source_count);
-        *entry =
-            (SourceReport){ .source = source->def,
-                            .is_bootstrapped = source->mend.is_bootstrapped,
-                            .state = state,
-                            .reason = reason,
-                            .behind_ms = behind_ms,
-                            .drift = source->drift ? arena_strdup(arena, source->drift) : NULL };
-        hash = mix(mix(hash, source->drift), entry->is_bootstrapped ? "bootstrapped" : NULL);
+        *entry = (SourceReport){ .source = source->def,
+                                 .is_bootstrapped = source->repair.is_bootstrapped,
+                                 .state = state,
+                                 .reason = reason,
+                                 .behind_ms = behind_ms,
+                                 .drift = source->errors.drift
+                                              ? arena_strdup(arena, source->errors.drift)
+                                              : NULL };
+        hash = mix(mix(hash, source->errors.drift), entry->is_bootstrapped ? "bootstrapped" : NULL);
         entry->changed = note_reported(subject, hash + rejected_events_count(&source->rejects));
         if (entry->changed)
             entry->reject_count =
@@ -177,19 +181,19 @@ static void add_subject(Status *status, Subject *subject, const char *state, con
         .reason = reason,
         .behind_ms = behind_ms,
         .next_run_ms = table_next_run_ms(table),
-        .refresh_id = table->whole ? 0 : table->refresh_id,
+        .refresh_id = table_is_building(table) ? 0 : table->published.refresh_id,
     };
     entry->failure_count =
-        pipeline_failures(table->pipeline, LISTED_FAILURES, arena, &entry->failures);
+        pipeline_failures(table->node.pipeline, LISTED_FAILURES, arena, &entry->failures);
     for (size_t i = 0; i < entry->failure_count; i++)
         hash = mix(hash + (uint64_t)entry->failures[i].count, entry->failures[i].row);
     entry->changed = note_reported(subject, hash + 2 * (uint64_t)entry->next_run_ms);
 }
 
-Job *status_report(Status *status, bool is_last)
+Job *status_start_report(Status *status, bool is_last, int64_t now_ms)
 {
     Error reason = { 0 };
-    worker_health(status->graph, &reason);
+    worker_health(status->health, status->graph, &reason);
     arena_reset(&status->arena);
     status->report = (Report){ .job.kind = JOB_REPORT,
                                .reason = reason_text(&status->arena, &reason),
@@ -201,6 +205,7 @@ Job *status_report(Status *status, bool is_last)
         add_subject(status, subject, now.state, reason_text(&status->arena, &now.reason));
         error_clear(&now.reason);
     }
+    worker_health_note_report_sent(status->health, now_ms);
     return &status->report.job;
 }
 
@@ -214,27 +219,24 @@ static bool rebuild_lost_tables(Status *status)
         if (!table)
             continue;
         /* A table that has published since, or is about to, finds out for itself. */
-        if (entry->diverged && !table->whole && !table->sealed &&
-            table->refresh_id == entry->refresh_id)
+        if (entry->diverged && !table_is_building(table) && !table_is_sealed(table) &&
+            table->published.refresh_id == entry->refresh_id)
             table_rebuild(table, "it was truncated, dropped or restored in the target");
         any |= entry++->diverged;
     }
     return any;
 }
 
-bool status_conclude(Status *status, Error *err)
+bool status_finish_report(Status *status, Error *err)
 {
     Error *outcome = &status->report.job.error;
     if (error_is(outcome, SQLSTATE_FENCED)) {
         error_move(err, outcome);
+        worker_health_note_report_ended(status->health, NULL);
         return false;
     }
     bool failed = error_is_set(outcome);
-    Graph *graph = status->graph;
-    bool was_failing = graph->health->failed_reports > 0;
-    health_note_report(graph->health, &status->report);
-    /* A first failure is checked at once, and the end of an outage is told at once. */
-    graph->newsworthy |= failed != was_failing;
+    worker_health_note_report_ended(status->health, &status->report);
 
     if (failed || rebuild_lost_tables(status)) {
         for (size_t i = 0; i < status->count; i++)
@@ -246,7 +248,8 @@ bool status_conclude(Status *status, Error *err)
 static bool is_left_alone(const Table *table)
 {
     return table_is_suspended(table) || group_paused_member(table->group) ||
-           (table->unpopulated && table->due_ms != 0 && !table->sealed && !table->setbacks);
+           (table->published.is_unpopulated && table->schedule.due_ms != 0 &&
+            !table_is_sealed(table) && !table->schedule.failure_count);
 }
 
 bool status_check(Status *status, Error *err)
@@ -257,7 +260,7 @@ bool status_check(Status *status, Error *err)
         bool done = subject->table ? is_hidden(subject) || is_left_alone(subject->table) ||
                                          !(table_is_behind(subject->table) ||
                                            group_failed_query(subject->table->group))
-                                   : subject->source->caught_up;
+                                   : subject->source->position.caught_up;
         if (!done && error_is_set(&now.reason)) {
             error_move(err, &now.reason);
             error_context(err, "%s \"%s\" is %s", kind_of(subject), name_of(subject), now.state);

@@ -1,8 +1,7 @@
 /* Sources take turns, one batch each. */
 #include "reader.h"
 
-#include <stdatomic.h>
-
+#include "freshet/base/background.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
@@ -11,16 +10,16 @@
 
 enum { BATCH_COUNT = 32 };
 
-typedef struct Order {
+typedef struct QueuedRequest {
     QueueItem item;
-    size_t source;
+    size_t topic;
     uint64_t epoch;
     bool stop;
     bool bounded;
     Offsets from;
     Offsets until;
     Witnesses witnesses;
-} Order;
+} QueuedRequest;
 
 typedef struct TopicFetch {
     const SourceDef *source;
@@ -44,19 +43,11 @@ struct Reader {
     AvroFramer *framer;     /* for that */
     Batch *batches;
     Batch *spare; /* taken from `empty`, and not filled yet */
-    Queue orders, empty, full;
-    Wakeup wakeup;
-    atomic_bool stopping;
-    pthread_t thread;
+    Queue requests, empty, full;
+    Background thread;
 };
 
-void reader_blame(Error *err, const SourceDef *source, int32_t partition, int64_t offset)
-{
-    error_context(err, "topic \"%s\" partition %d offset %lld", source->topic, partition,
-                  (long long)offset);
-}
-
-static void stop_feed(TopicFetch *topic)
+static void stop_fetch(TopicFetch *topic)
 {
     if (topic->fetch)
         fetch_stop(topic->fetch);
@@ -66,23 +57,24 @@ static void stop_feed(TopicFetch *topic)
     error_clear(&topic->outage);
 }
 
-static void order_free(Order *order)
+static void request_free(QueuedRequest *request)
 {
-    offsets_free(&order->from);
-    offsets_free(&order->until);
-    witnesses_free(&order->witnesses);
-    free(order);
+    offsets_free(&request->from);
+    offsets_free(&request->until);
+    witnesses_free(&request->witnesses);
+    free(request);
 }
 
-static void obey_orders(Reader *reader)
+static void take_requests(Reader *reader)
 {
-    for (Order *order; (order = queue_pop(&reader->orders)); order_free(order)) {
-        TopicFetch *topic = &reader->topics[order->source];
-        stop_feed(topic);
-        topic->epoch = order->epoch;
-        if (!order->stop)
-            topic->fetch = fetch_start(topic->consumer, topic->source->topic, &order->from,
-                                       order->bounded ? &order->until : NULL, &order->witnesses);
+    for (QueuedRequest *request; (request = queue_pop(&reader->requests)); request_free(request)) {
+        TopicFetch *topic = &reader->topics[request->topic];
+        stop_fetch(topic);
+        topic->epoch = request->epoch;
+        if (!request->stop)
+            topic->fetch =
+                fetch_start(topic->consumer, topic->source->topic, &request->from,
+                            request->bounded ? &request->until : NULL, &request->witnesses);
     }
 }
 
@@ -103,8 +95,8 @@ static bool decode_event(TopicFetch *topic, const Message *message, Batch *batch
     if (!topic->source->tolerates_errors || registry_is_awaited(&batch->error))
         return false;
     *event = (Event){ .partition = message->partition, .offset = message->offset };
-    *ARENA_PUSH(&batch->arena, batch->unread, batch->unread_count) =
-        (Unread){ batch->count, arena_strdup(&batch->arena, batch->error.message) };
+    *ARENA_PUSH(&batch->arena, batch->undecoded, batch->undecoded_count) =
+        (Undecoded){ batch->count, arena_strdup(&batch->arena, batch->error.message) };
     error_clear(&batch->error);
     return true;
 }
@@ -118,7 +110,7 @@ static bool decode_bracket(const Reader *reader, const Message *message, Batch *
         return true;
     if (registry_is_awaited(err))
         return false;
-    reader_blame(err, &reader->transactions, message->partition, message->offset);
+    error_locate_event(err, &reader->transactions, message->partition, message->offset);
     log_error(LOG_WARNING, err, "ignoring a record of the transaction topic");
     error_clear(err);
     return true;
@@ -135,8 +127,8 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
     error_clear(&batch->error);
     batch->is_held = false;
     batch->bad_offset = -1;
-    batch->unread = NULL;
-    batch->unread_count = 0;
+    batch->undecoded = NULL;
+    batch->undecoded_count = 0;
     batch->brackets = topic->decoder ? NULL : ARENA_NEW(&batch->arena, Bracket, fetched->count);
     for (batch->count = 0; batch->count < fetched->count; batch->count++) {
         const Message *message = &fetched->messages[batch->count];
@@ -147,7 +139,7 @@ static void decode(const Reader *reader, TopicFetch *topic, Fetched *fetched, Ba
             batch->bad_partition = message->partition;
             batch->bad_offset = message->offset;
             batch->is_held = registry_is_awaited(&batch->error);
-            reader_blame(&batch->error, topic->source, message->partition, message->offset);
+            error_locate_event(&batch->error, topic->source, message->partition, message->offset);
             return;
         }
     }
@@ -178,12 +170,12 @@ static bool conclude(TopicFetch *topic, Batch *batch)
     topic->held.count = 0;
     error_move(&topic->outage, &topic->held.error);
     if (error_is_set(&batch->error) && !batch->is_held)
-        stop_feed(topic);
+        stop_fetch(topic);
     return batch->count || !(batch->is_held && was_denied);
 }
 
 /* Returns whether there was both something to read and a batch to put it in. */
-static bool read_feed(Reader *reader, size_t index)
+static bool read_topic(Reader *reader, size_t index)
 {
     TopicFetch *topic = &reader->topics[index];
     if (!reader->spare)
@@ -191,7 +183,7 @@ static bool read_feed(Reader *reader, size_t index)
     Batch *batch = reader->spare;
     if (!batch || !topic->fetch || (!topic->held.count && !fetch_next(topic->fetch, &topic->held)))
         return false;
-    batch->source = index;
+    batch->topic = index;
     decode(reader, topic, &topic->held, batch);
     if (batch->is_held && !hold(topic, batch))
         return false;
@@ -204,21 +196,20 @@ static bool read_feed(Reader *reader, size_t index)
     return true;
 }
 
-static void *reader_main(void *context)
+static void reader_main(void *context)
 {
     Reader *reader = context;
     size_t next = 0;
-    while (!reader->stopping) {
-        obey_orders(reader);
+    while (!reader->thread.stopping) {
+        take_requests(reader);
         bool found = false;
         for (size_t tried = 0; !found && tried < reader->topic_count; tried++) {
-            found = read_feed(reader, next);
+            found = read_topic(reader, next);
             next = (next + 1) % reader->topic_count;
         }
         if (!found)
-            wakeup_wait(&reader->wakeup, NEVER_MS);
+            background_wait(&reader->thread, NEVER_MS);
     }
-    return NULL;
 }
 
 static void free_consumers(Reader *reader)
@@ -237,7 +228,7 @@ static bool assign_consumer(Reader *reader, TopicFetch *topic, const KafkaConfig
     for (const TopicFetch *other = reader->topics; name && other < topic; other++)
         earlier += other->source->topic && strcmp(other->source->topic, name) == 0;
     if (earlier == reader->consumer_count) {
-        Consumer *consumer = consumer_new(config, &reader->wakeup, err);
+        Consumer *consumer = consumer_new(config, &reader->thread.wakeup, err);
         if (!consumer)
             return false;
         *MEM_PUSH(reader->consumers, reader->consumer_count) = consumer;
@@ -250,7 +241,7 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
                    Wakeup *wakeup, Error *err)
 {
     Reader *reader = MEM_NEW(Reader, 1);
-    wakeup_init(&reader->wakeup);
+    background_init(&reader->thread);
     reader->transactions.topic = config->transaction_topic;
     reader->topic_count = count + 1;
     reader->topics = MEM_NEW(TopicFetch, reader->topic_count);
@@ -258,15 +249,16 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
         reader->topics[i].source = i < count ? &sources[i] : &reader->transactions;
         if (!assign_consumer(reader, &reader->topics[i], config, err)) {
             free_consumers(reader);
+            background_destroy(&reader->thread);
             free(reader->topics);
             free(reader);
             return NULL;
         }
     }
-    reader->registry = registry_new(
-        &(RegistryOptions){ .config = config->registry, .wakeup = &reader->wakeup, .saves = true });
-    queue_init(&reader->orders, &reader->wakeup);
-    queue_init(&reader->empty, &reader->wakeup);
+    reader->registry = registry_new(&(RegistryOptions){
+        .config = config->registry, .wakeup = &reader->thread.wakeup, .saves = true });
+    queue_init(&reader->requests, &reader->thread.wakeup);
+    queue_init(&reader->empty, &reader->thread.wakeup);
     queue_init(&reader->full, wakeup);
     reader->sources = sources;
     reader->source_count = count;
@@ -277,19 +269,17 @@ Reader *reader_new(const KafkaConfig *config, const SourceDef *sources, size_t c
     reader->batches = MEM_NEW(Batch, BATCH_COUNT);
     for (size_t i = 0; i < BATCH_COUNT; i++)
         queue_push(&reader->empty, &reader->batches[i].item);
-    reader->thread = thread_start("read", reader_main, reader);
+    background_start(&reader->thread, "read", reader_main, reader);
     return reader;
 }
 
 void reader_free(Reader *reader)
 {
-    reader->stopping = true;
-    wakeup_signal(&reader->wakeup);
-    pthread_join(reader->thread, NULL);
-    for (Order *order; (order = queue_pop(&reader->orders));)
-        order_free(order);
+    background_stop(&reader->thread);
+    for (QueuedRequest *request; (request = queue_pop(&reader->requests));)
+        request_free(request);
     for (size_t i = 0; i < reader->topic_count; i++) {
-        stop_feed(&reader->topics[i]);
+        stop_fetch(&reader->topics[i]);
         if (reader->topics[i].decoder)
             decoder_free(reader->topics[i].decoder);
     }
@@ -302,27 +292,35 @@ void reader_free(Reader *reader)
         error_clear(&batch->error);
         arena_free(&batch->arena);
     }
-    queue_destroy(&reader->orders);
+    queue_destroy(&reader->requests);
     queue_destroy(&reader->empty);
     queue_destroy(&reader->full);
-    wakeup_destroy(&reader->wakeup);
+    background_destroy(&reader->thread);
     free(reader->batches);
     free(reader->topics);
     free(reader);
 }
 
-void reader_read(Reader *reader, size_t source, uint64_t epoch, const Offsets *from,
-                 const Offsets *until, const Witnesses *witnesses)
+static void queue_request(void *context, const ReadRequest *request)
 {
-    Order *order = MEM_NEW(Order, 1);
-    *order = (Order){ .source = source, .epoch = epoch, .stop = !from, .bounded = until != NULL };
-    if (from) {
-        offsets_copy(&order->from, from);
-        witnesses_copy(&order->witnesses, witnesses);
+    Reader *reader = context;
+    QueuedRequest *copy = MEM_NEW(QueuedRequest, 1);
+    *copy = (QueuedRequest){ .topic = request->topic,
+                             .epoch = request->epoch,
+                             .stop = !request->from,
+                             .bounded = request->until != NULL };
+    if (request->from) {
+        offsets_copy(&copy->from, request->from);
+        witnesses_copy(&copy->witnesses, request->witnesses);
     }
-    if (until)
-        offsets_copy(&order->until, until);
-    queue_push(&reader->orders, &order->item);
+    if (request->until)
+        offsets_copy(&copy->until, request->until);
+    queue_push(&reader->requests, &copy->item);
+}
+
+BatchSupplier reader_as_supplier(Reader *reader)
+{
+    return (BatchSupplier){ queue_request, reader };
 }
 
 Batch *reader_take(Reader *reader)

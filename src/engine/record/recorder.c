@@ -83,13 +83,14 @@ static bool record_rows(Recorder *recorder, const Schema *schema, const Delta *r
 static bool check_whole(const Source *source, Error *err)
 {
     const char *name = source->def->name.display;
-    if (doubt_holds(source) && doubt_explain(source, err)) {
+    if (doubt_holds(&source->doubts) && doubt_explain(&source->doubts, err)) {
         error_context(err, "source \"%s\"", name);
         return false;
     }
-    if (source_has_state(source) && !source->incomplete && !source->mend.rereading &&
-        !source->is_thinned && !doubt_holds(source) && !compaction_holds(&source->compaction))
-        return mirror_check(source->mirror, err);
+    if (source_has_state(source) && !source->errors.is_incomplete && !source->repair.is_rereading &&
+        !source->position.has_skipped_offsets && !doubt_holds(&source->doubts) &&
+        !compaction_holds(&source->compaction))
+        return mirror_check(source->node.mirror, err);
     error_fill(err, SQLSTATE_WRONG_STATE, "no checkpoint holds a whole mirror of source \"%s\"",
                name);
     error_hint(
@@ -103,68 +104,81 @@ static void warn_of_values(const Source *source, Arena *arena)
 {
     size_t width = source->def->schema.count;
     Error doubt = { 0 };
-    if (!mirror_check_columns(source->mirror, memset(arena_alloc(arena, width), true, width),
+    if (!mirror_check_columns(source->node.mirror, memset(arena_alloc(arena, width), true, width),
                               &doubt))
         log_error(LOG_WARNING, &doubt, "source \"%s\"", source->def->name.display);
     error_clear(&doubt);
 }
 
-/* The feed as the newest checkpoint has it. */
-static bool open_feed(const Config *config, Source *source, Arena *arena, Error *err)
+/* One source, as the newest checkpoint has it. */
+typedef struct SavedSource {
+    Arena arena;
+    Dataflow dataflow;
+    Source source;
+} SavedSource;
+
+static bool open_saved(SavedSource *saved, const Config *config, const SourceDef *def, Error *err)
 {
-    source->store = store_open(&(StoreOptions){ .dir = config->state_dir,
-                                                .snapshot = true,
-                                                .memory_budget = SNAPSHOT_MEMORY },
-                               err);
-    if (source->store)
-        source_open(source, arena);
-    return source->store != NULL;
+    Store *store = store_open(&(StoreOptions){ .dir = config->state_dir,
+                                               .snapshot = true,
+                                               .memory_budget = SNAPSHOT_MEMORY },
+                              err);
+    if (!store)
+        return false;
+    saved->arena = (Arena){ 0 };
+    dataflow_init(&saved->dataflow, store, 1);
+    source_open(&saved->source, &(SourceOptions){ .def = def, .dataflow = &saved->dataflow },
+                &saved->arena);
+    return true;
 }
 
-static void close_feed(Source *source, Arena *arena)
+static void close_saved(SavedSource *saved)
 {
-    source_close(source);
-    store_close(source->store);
-    arena_free(arena);
+    Store *store = saved->dataflow.store;
+    dataflow_free(&saved->dataflow);
+    source_close(&saved->source);
+    store_close(store);
+    arena_free(&saved->arena);
 }
 
 bool record_mirror(const Config *config, const SourceDef *def, FILE *out, uint64_t *count,
                    Error *err)
 {
-    Arena arena = { 0 }, scratch = { 0 };
-    Source source = { .def = def };
-    if (!open_feed(config, &source, &arena, err))
+    SavedSource saved;
+    if (!open_saved(&saved, config, def, err))
         return false;
+    const Source *source = &saved.source;
+    Arena scratch = { 0 };
     Recorder recorder = { .out = out,
                           .count = count,
-                          .total = mirror_row_count(source.mirror),
+                          .total = mirror_row_count(source->node.mirror),
                           .progress.label = "recording" };
     recording_put_heading(
-        def, &(Coverage){ .until = source.offsets, .time_ms = source.compaction.current_ms },
+        def,
+        &(Coverage){ .until = source->position.offsets, .time_ms = source->compaction.current_ms },
         &recorder.line);
-    bool ok = check_whole(&source, err) && write_line(&recorder, err);
+    bool ok = check_whole(source, err) && write_line(&recorder, err);
     if (ok)
-        warn_of_values(&source, &arena);
+        warn_of_values(source, &saved.arena);
     for (MapCursor cursor = { 0 }; ok && !cursor.done; arena_reset(&scratch)) {
-        Delta rows = mirror_scan(source.mirror, &cursor, &scratch);
+        Delta rows = mirror_scan(source->node.mirror, &cursor, DELTA_ROWS, &scratch);
         ok = record_rows(&recorder, &def->schema, &rows, &scratch, err);
     }
-    ok = ok && store_check(source.store, err);
+    ok = ok && store_check(source->node.store, err);
     arena_free(&scratch);
-    close_feed(&source, &arena);
+    close_saved(&saved);
     return finish(&recorder, ok);
 }
 
 bool source_was_bootstrapped(const Config *config, const SourceDef *def)
 {
-    Arena arena = { 0 };
-    Source source = { .def = def };
+    SavedSource saved;
     Error ignored = { 0 };
     bool is_known = false, was = false;
-    if (open_feed(config, &source, &arena, &ignored)) {
-        is_known = source_has_state(&source);
-        was = source.mend.is_bootstrapped;
-        close_feed(&source, &arena);
+    if (open_saved(&saved, config, def, &ignored)) {
+        is_known = source_has_state(&saved.source);
+        was = saved.source.repair.is_bootstrapped;
+        close_saved(&saved);
     }
     error_clear(&ignored);
     return is_known ? was : probe_bootstrapped(config, def);

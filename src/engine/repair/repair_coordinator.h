@@ -1,35 +1,38 @@
 /*
- * The worker's part in keeping mirrors whole: it scouts for the snapshots that feeds wait for, gets
- * repairs checkpointed, and runs the backup. It outlasts graphs. All calls are the engine's.
+ * Runs the background work that keeps mirrors complete: restores, backups, and the search for the
+ * snapshots that stopped sources wait for. It also has repairs checkpointed promptly.
+ *
+ * It outlasts graphs. Only the engine's thread calls it.
  */
 #pragma once
 
 #include "engine/graph/graph.h"
+#include "engine/graph/requests.h"
 
 typedef struct RepairCoordinator RepairCoordinator;
 
-/* `wakeup` rings when repair_coordinator_poll has something to do. */
+/* `wakeup` is signalled when repair_coordinator_poll has something to do. */
 RepairCoordinator *repair_coordinator_new(const Config *config, Store *store, Wakeup *wakeup);
 void repair_coordinator_free(RepairCoordinator *coordinator);
 
-/* For each new graph, before it reads anything. */
+/* Call it for each new graph, before that reads anything. */
 void repair_coordinator_attach(RepairCoordinator *coordinator, Graph *graph);
 
-/*
- * Call it every turn, before anything is published. It may set `graph->next`. Returns whether a
- * feed is waiting to learn where its topic ends now.
- */
-bool repair_coordinator_poll(RepairCoordinator *coordinator, Graph *graph, int64_t now_ms);
+/* Call it every turn, before any source reads. It may ask for the graph to be opened again. */
+void repair_coordinator_poll(RepairCoordinator *coordinator, Graph *graph, WorkerRequests *requests,
+                             int64_t now_ms);
 
-/* Whether a feed is stopped or held that may yet go on without help. */
+/* Whether a source is stopped or held that may yet go on without help. */
 bool repair_coordinator_is_busy(const RepairCoordinator *coordinator, const Graph *graph);
 
-/* The target has just confirmed that this worker has no successor. */
+/* The target has just confirmed that no other worker has taken over this one's tables. */
 void repair_coordinator_note_ownership(RepairCoordinator *coordinator, int64_t now_ms);
 
-/* A checkpoint is wanted now; one is about to be cut; that one has been written. */
+/* Whether a repair or a first backup is waiting for a checkpoint. */
 bool repair_coordinator_wants_checkpoint(const RepairCoordinator *coordinator, const Graph *graph,
                                          int64_t now_ms);
+
+/* Call the first just before a checkpoint is cut, and the second once it has been written. */
 void repair_coordinator_note_cut(RepairCoordinator *coordinator, Graph *graph);
 void repair_coordinator_note_checkpoint(RepairCoordinator *coordinator, Graph *graph);
 

@@ -78,9 +78,9 @@ SnapshotFinder *snapshot_finder_new(const Config *config, const SourceDef *sourc
     finder->registry = registry_new(&(RegistryOptions){ .config = config->kafka.registry });
     finder->decoder = decoder_new(source, (DecoderOptions){ .registry = finder->registry });
     finder->last_row_ms = clock_steady_ms();
-    finder->search.older = search->older;
+    finder->search.accepts_older = search->accepts_older;
     offsets_copy(&finder->search.began, &search->began);
-    for (size_t i = 0; !search->older && i < search->began.count; i++)
+    for (size_t i = 0; !search->accepts_older && i < search->began.count; i++)
         offsets_set(&finder->next, i, search->began.next[i] - LOOK_BACK);
     return finder;
 }
@@ -246,7 +246,7 @@ static Run newest_snapshot(const SnapshotFinder *finder, bool *all_new)
         *all_new &= is_new(finder, i, run->offset);
     }
     whole.has_last |= whole.row_count == 1 && newest.is_lone_first;
-    return *all_new || finder->search.older ? whole : (Run){ 0 };
+    return *all_new || finder->search.accepts_older ? whole : (Run){ 0 };
 }
 
 /* A partition without rows of the snapshot is read from the time of the first one. */

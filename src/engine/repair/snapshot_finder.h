@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "engine/source/repair_state.h"
 #include "freshet/kafka/browser.h"
-#include "mirror_replace.h"
 
 typedef struct SnapshotFinder SnapshotFinder;
 

@@ -1,15 +1,17 @@
-/* A replay has no later events to wait for. So what would hold a worker's table fails it. */
-#include "freshet/base/log.h"
-#include "replay_internal.h"
+/* Checks each source that a replayed table scans. */
+#include "doubts.h"
 
-static bool check_compaction(const Input *input, Error *err)
+#include "freshet/base/log.h"
+#include "input.h"
+
+static bool check_compaction(const ReplayedSource *source, Error *err)
 {
-    if (input->is_thinned) {
+    if (source->ends_after_gap) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "the events end in the middle of a compacted topic, so they give a state that "
                    "the table never had");
         error_detail(err, "Events have been removed in favour of later ones beyond the range.");
-    } else if (input->may_lack_deletes) {
+    } else if (source->may_lack_deletes) {
         error_fill(err, SQLSTATE_WRONG_STATE,
                    "the rows to start with are older than the topic's delete.retention.ms, so "
                    "compaction may have removed deletes");
@@ -17,26 +19,24 @@ static bool check_compaction(const Input *input, Error *err)
     return !error_is_set(err);
 }
 
-static bool check_rows(const Input *input, Error *err)
+static bool check_input(const ScannedInput *input, Error *err)
 {
-    if (!check_compaction(input, err) || !mirror_check_snapshots(input->mirror, err))
+    const ReplayedSource *source = (ReplayedSource *)input->from.source;
+    Mirror *mirror = source->node.mirror;
+    if (!check_compaction(source, err) || !mirror_check_snapshots(mirror, err))
         return false;
-    mirror_explain(input->mirror, err);
-    return !error_is_set(err);
+    mirror_explain(mirror, err);
+    return !error_is_set(err) && mirror_check_columns(mirror, input->columns, err);
 }
 
-static bool check_table(Replay *replay, const ProjectTable *table, Error *err)
+static bool check_table(const TableNode *node, bool accepts, Error *err)
 {
-    for (size_t i = 0; i < table->read_count; i++) {
-        const Input *input = replay_find_input(replay, table->reads[i]);
-        if (!input)
+    for (const ScannedInput *input = node->inputs; input < node->inputs + node->input_count;
+         input++) {
+        if (!input->from.source || check_input(input, err))
             continue;
-        const bool *columns =
-            project_columns_read(&replay->brief, replay->options.project, table, input->source);
-        if (check_rows(input, err) && mirror_check_columns(input->mirror, columns, err))
-            continue;
-        error_context(err, "source \"%s\"", input->source->name.display);
-        if (!replay->options.accepts) {
+        error_context(err, "source \"%s\"", input->from.source->def->name.display);
+        if (!accepts) {
             error_hint(err, "--accept gives the tables from the rows as they are.");
             return false;
         }
@@ -46,20 +46,25 @@ static bool check_table(Replay *replay, const ProjectTable *table, Error *err)
     return true;
 }
 
-bool replay_settle(Replay *replay, Error *err)
+static void accept_rows(const SourceNode *source)
 {
-    for (size_t i = 0; i < replay->input_count; i++) {
-        mirror_settle(replay->inputs[i]->mirror);
-        for (size_t n = 0; n < replay->input_count; n++)
-            mirror_share_proof(replay->inputs[n]->mirror, replay->inputs[i]->mirror);
-    }
-    for (size_t i = 0; i < replay->result_count; i++) {
-        if (!check_table(replay, replay->results[i].table, err))
+    Arena arena = { 0 };
+    mirror_accept(source->mirror, ARENA_NEW(&arena, bool, source->def->schema.count));
+    arena_free(&arena);
+}
+
+bool replay_check_doubts(const Steps *steps, Error *err)
+{
+    Dataflow *dataflow = steps->dataflow;
+    bool accepts = steps->options->accepts;
+    for (size_t i = 0; i < dataflow->source_count; i++)
+        mirror_settle(dataflow->sources[i]->mirror);
+    dataflow_share_evidence(dataflow);
+    for (size_t i = 0; i < dataflow->table_count; i++) {
+        if (!check_table(dataflow->tables[i], accepts, err))
             return false;
     }
-    for (size_t i = 0; replay->options.accepts && i < replay->input_count; i++) {
-        const Input *input = replay->inputs[i];
-        mirror_accept(input->mirror, ARENA_NEW(&replay->brief, bool, input->source->schema.count));
-    }
+    for (size_t i = 0; accepts && i < dataflow->source_count; i++)
+        accept_rows(dataflow->sources[i]);
     return true;
 }

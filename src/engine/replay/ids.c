@@ -1,22 +1,30 @@
-/* A replay's id mappings, which are maps in its store. */
-#include "freshet/ops/ids.h"
-#include "replay_internal.h"
+/* Each mapping counts on from its highest id, in the order in which values are met. */
+#include "ids.h"
 
-Map *replay_mapping(Replay *replay, Bytes name)
+#include "freshet/state/map.h"
+
+Map *replay_ids_mapping(Store *store, Bytes name)
 {
-    Buf whole = { 0 };
-    buf_printf(&whole, "ids/%.*s", BYTES_ARGS(name));
-    Map *mapping = store_map(replay->store, buf_str(&whole));
-    buf_free(&whole);
+    Buf full_name = { 0 };
+    buf_printf(&full_name, "ids/%.*s", BYTES_ARGS(name));
+    Map *mapping = store_map(store, buf_str(&full_name));
+    buf_free(&full_name);
     return mapping;
 }
 
-/* 0 if the map lacks the key. */
-static int64_t get_number(Map *map, Bytes name)
+static Map *highest_ids(Store *store)
+{
+    return store_map(store, "highest ids");
+}
+
+/* Sets `number` to 0 if the map lacks the key. */
+static bool get_number(Map *map, Bytes name, int64_t *number)
 {
     MapKey key = map_key(map, name);
     Bytes stored;
-    return map_get(map, &key, &stored) ? take_signed(&stored) : 0;
+    bool found = map_get(map, &key, &stored);
+    *number = found ? take_signed(&stored) : 0;
+    return found;
 }
 
 static void put_number(Map *map, Bytes name, int64_t number)
@@ -28,41 +36,33 @@ static void put_number(Map *map, Bytes name, int64_t number)
     buf_free(&value);
 }
 
-void replay_note_id(Replay *replay, Bytes mapping, Bytes value, int64_t id)
+void replay_ids_put(Store *store, Bytes mapping, Bytes value, int64_t id)
 {
-    Map *highest = store_map(replay->store, "highest ids");
-    put_number(replay_mapping(replay, mapping), value, id);
-    if (id > get_number(highest, mapping))
-        put_number(highest, mapping, id);
+    put_number(replay_ids_mapping(store, mapping), value, id);
+    int64_t highest;
+    get_number(highest_ids(store), mapping, &highest);
+    if (id > highest)
+        put_number(highest_ids(store), mapping, id);
 }
 
-/* Each mapping counts on from its highest id, in the order in which values are met. */
-static void give_id(Replay *replay, IdEntry *entry)
+static void find_or_add(Store *store, IdEntry *entry)
 {
-    Map *mapping = replay_mapping(replay, entry->mapping);
-    MapKey key = map_key(mapping, entry->value);
-    Bytes stored;
-    if (map_get(mapping, &key, &stored)) {
-        entry->id = take_signed(&stored);
-    } else {
-        entry->id = get_number(store_map(replay->store, "highest ids"), entry->mapping) + 1;
-        replay_note_id(replay, entry->mapping, entry->value, entry->id);
-    }
+    if (get_number(replay_ids_mapping(store, entry->mapping), entry->value, &entry->id))
+        return;
+    get_number(highest_ids(store), entry->mapping, &entry->id);
+    replay_ids_put(store, entry->mapping, entry->value, ++entry->id);
 }
 
-bool replay_supply_ids(Replay *replay, Pipeline *pipeline)
+void replay_ids_supply(Store *store, TableNode *node)
 {
     Arena arena = { 0 };
-    bool any = false;
-    IdEntry *entries;
-    while (pipeline_wanted_count(pipeline)) {
-        size_t count = pipeline_wanted_ids(pipeline, SLICE_EVENTS, &arena, &entries);
+    while (pipeline_wanted_count(node->pipeline)) {
+        IdEntry *entries;
+        size_t count = pipeline_wanted_ids(node->pipeline, DELTA_ROWS, &arena, &entries);
         for (size_t i = 0; i < count; i++)
-            give_id(replay, &entries[i]);
-        pipeline_supply_ids(pipeline, entries, count);
+            find_or_add(store, &entries[i]);
+        table_node_supply_ids(node, entries, count);
         arena_reset(&arena);
-        any = true;
     }
     arena_free(&arena);
-    return any;
 }

@@ -1,344 +1,394 @@
-/* Where a replay's events come from: files, or a range of the topics. */
-#include "engine/read/reader.h"
+/*
+ * Events are decoded into a slice, which is then applied as a whole. There are two slices, so that
+ * the next one can be decoded on another thread meanwhile.
+ */
+#include "input.h"
+
+#include "engine/read/batch.h"
+#include "freshet/base/background.h"
 #include "freshet/base/log.h"
+#include "freshet/base/memory.h"
+#include "freshet/base/progress.h"
 #include "freshet/cdc/event_file.h"
 #include "freshet/cdc/recording.h"
 #include "freshet/cdc/registry.h"
-#include "replay_internal.h"
 
-enum { LISTED_SKIPS = 10 };
+enum { SLICE_EVENTS = 1024, LOGGED_SKIPS = 10 };
 
-typedef struct Pass {
-    Input *input;
+typedef struct Slice {
+    Arena arena;
+    uint64_t events_before; /* how many events the replay takes before these */
+    size_t count;
+    Event *events;
+    uint64_t *lines; /* for each event of a file */
+    Error *skipped;  /* why messages could not be decoded; their events are EVENT_NONE */
+    size_t skipped_count;
+} Slice;
+
+/* The reading of one file, or of one range of a topic. */
+typedef struct Reading {
+    ReplayedSource *source;
+    Steps *steps;
+    const Coverage *coverage;
+    Slice slices[2];
+    Slice *filling;
+    Progress progress;
+
     const char *path;      /* NULL for a topic */
     const json_t *heading; /* of a recording of rows; or NULL */
     EventFile *file;
-    bool has_ended; /* the file, at its end or at... */
-    Error fault;    /* ...this, which comes after the faults of earlier events */
-    Slice *filling;
+    bool has_ended;   /* the file has, at its end or at `file_error` */
+    Error file_error; /* it is reported after the errors of earlier events */
+
     uint64_t total; /* of a topic's events */
     uint64_t done;
-
-    const Coverage *coverage;
     Offsets from, next; /* without partitions unless the coverage has them */
     bool has_gaps;
-    bool rewinds; /* a keyless source asks to have the other partitions of a topic read again */
-} Pass;
+    bool must_reread; /* the other partitions of a topic: see MIRROR_REWIND */
+} Reading;
 
-static void take_changes(void *context, const Delta *delta, const uint64_t *places)
+void replayed_source_open(ReplayedSource *source, Dataflow *dataflow, const SourceDef *def,
+                          const char *prefix, Registry *registry)
 {
-    (void)places;
-    const Input *input = context;
-    replay_push(input->replay, input->source, delta, input->chore);
+    *source =
+        (ReplayedSource){ .decoder = decoder_new(def, (DecoderOptions){ .registry = registry }) };
+    dataflow_add_source(dataflow, &source->node, def, prefix);
 }
 
-Input *replay_find_input(const Replay *replay, const SourceDef *source)
+void replayed_source_close(ReplayedSource *source)
 {
-    for (size_t i = 0; i < replay->input_count; i++) {
-        if (replay->inputs[i]->source == source)
-            return replay->inputs[i];
-    }
-    return NULL;
+    decoder_free(source->decoder);
+    offsets_free(&source->reached);
 }
 
-static Input *input_for(Replay *replay, const SourceDef *source)
+/* Adds to an error where the event at that place in the slice came from. */
+static void locate(const Reading *reading, const Slice *slice, size_t place, Error *err)
 {
-    Input *found = replay_find_input(replay, source);
-    if (found)
-        return found;
-    Arena *arena = &replay->arena;
-    Input *input = ARENA_NEW(arena, Input, 1);
-    MirrorOptions mirror = { .source = source,
-                             .store = replay->store,
-                             .prefix = arena_printf(arena, "source/%zu/", replay->input_count),
-                             .emit = take_changes,
-                             .context = input };
-    *input =
-        (Input){ .replay = replay,
-                 .source = source,
-                 .decoder = decoder_new(source, (DecoderOptions){ .registry = replay->registry }),
-                 .mirror = mirror_new(&mirror) };
-    return *ARENA_PUSH(arena, replay->inputs, replay->input_count) = input;
-}
-
-/* Says where the event at that place in the slice came from. */
-static void locate(const Pass *pass, const Slice *slice, size_t place, Error *err)
-{
-    const Input *input = pass->input;
-    if (pass->path)
-        error_context(err, "%s:%llu: source \"%s\"", pass->path,
-                      (unsigned long long)slice->lines[place], input->source->name.display);
+    const SourceDef *def = reading->source->node.def;
+    if (reading->path)
+        error_context(err, "%s:%llu: source \"%s\"", reading->path,
+                      (unsigned long long)slice->lines[place], def->name.display);
     else
-        reader_blame(err, input->source, slice->events[place].partition,
-                     slice->events[place].offset);
+        error_locate_event(err, def, slice->events[place].partition, slice->events[place].offset);
 }
 
-/* Returns whether the event may be skipped. */
-static bool blame(Pass *pass, const Slice *slice, size_t place, Error *err)
+static bool may_skip(const Reading *reading, const Error *err)
 {
-    Input *input = pass->input;
-    locate(pass, slice, place, err);
-    if (!input->source->tolerates_errors || registry_is_awaited(err))
-        return false;
-    if (input->skipped++ < LISTED_SKIPS)
+    return reading->source->node.def->tolerates_errors && !registry_is_awaited(err);
+}
+
+/* Clears the error. */
+static void note_skipped(ReplayedSource *source, Error *err)
+{
+    if (source->skipped_count++ < LOGGED_SKIPS)
         log_error(LOG_WARNING, err, "skipped an event");
     error_clear(err);
-    return true;
 }
 
-static bool ask_rewind(Pass *pass, const Slice *slice, size_t place, Error *err)
+static void clear_slice(Slice *slice)
 {
-    size_t kept = (size_t)slice->events[place].partition;
-    for (size_t i = 0; i < pass->next.count; i++)
-        pass->next.next[i] = i == kept ? pass->next.next[i] : pass->from.next[i];
-    pass->rewinds = !pass->path;
-    error_fill(err, SQLSTATE_DATA_EXCEPTION,
-               "this TRUNCATE or snapshot of a keyless source comes after rows that followed it");
-    error_hint(err, "Put the events in the order of the source's log.");
-    locate(pass, slice, place, err);
-    return false;
-}
-
-static void show_progress(Pass *pass)
-{
-    Replay *replay = pass->input->replay;
-    uint64_t done = pass->done, total = pass->total;
-    if (pass->file)
-        event_file_progress(pass->file, &done, &total);
-    if (!replay->options.on_step)
-        progress_update(&replay->progress, total ? MIN((double)done / (double)total, 1) : -1,
-                        replay->events);
-}
-
-static void start_slice(Pass *pass, Slice *slice, uint64_t before)
-{
+    for (size_t i = 0; i < slice->skipped_count; i++)
+        error_clear(&slice->skipped[i]);
     arena_reset(&slice->arena);
-    slice->before = before;
-    slice->count = 0;
-    pass->filling = slice;
+    *slice = (Slice){ .arena = slice->arena };
 }
 
-static void describe_topic(const Pass *pass)
+/* Starts filling the other slice. */
+static void start_slice(Reading *reading, uint64_t events_before)
 {
-    const Input *input = pass->input;
-    mirror_set_topic(input->mirror, (TopicFacts){ .partitions = input->partitions,
-                                                  .is_compacted = pass->coverage->is_compacted,
-                                                  .lacks_events = input->skipped ||
-                                                                  input->replay->options.partial });
+    Slice *slice = reading->filling = &reading->slices[reading->filling == reading->slices];
+    size_t capacity = MIN(SLICE_EVENTS, reading->steps->options->step_events);
+    clear_slice(slice);
+    slice->events_before = events_before;
+    slice->events = arena_alloc(&slice->arena, capacity * sizeof *slice->events);
+    slice->lines = arena_alloc(&slice->arena, capacity * sizeof *slice->lines);
 }
 
-static void note_offsets(Pass *pass, const Event *events, size_t count)
+static bool is_slice_full(const Reading *reading)
 {
-    for (const Event *event = events; event < events + count; event++) {
-        if ((size_t)event->partition >= pass->next.count)
-            continue;
-        pass->has_gaps |= event->offset > pass->next.next[event->partition];
-        pass->next.next[event->partition] = event->offset + 1;
-    }
+    const Slice *slice = reading->filling;
+    return slice->count == SLICE_EVENTS ||
+           (slice->count && steps_stop_at(reading->steps, slice->events_before + slice->count));
 }
 
-/* Takes the slice that has been filling, and starts the other. */
-static bool apply_slice(Pass *pass, Error *err)
+static bool decode(Reading *reading, const Message *message, Error *err)
 {
-    Replay *replay = pass->input->replay;
-    Slice *slice = pass->filling;
-    start_slice(pass, &replay->slices[slice == replay->slices], replay->events + slice->count);
-    bool ok = true;
-    describe_topic(pass);
-    for (size_t first = 0, applied; ok && first < slice->count; first += applied) {
-        Event *events = slice->events + first;
-        MirrorOutcome outcome =
-            mirror_apply(pass->input->mirror, events, slice->count - first, &applied, err);
-        note_offsets(pass, events, applied);
-        replay_advance(replay, events, applied);
-        if (outcome == MIRROR_REWIND)
-            ok = ask_rewind(pass, slice, first + applied - 1, err);
-        else if (outcome == MIRROR_FAILED && (ok = blame(pass, slice, first + applied, err)))
-            events[applied].op = EVENT_NONE;
-    }
-    pass->done += slice->count;
-    show_progress(pass);
-    return ok;
-}
-
-static bool decode(Pass *pass, const Message *message, Error *err)
-{
-    const Input *input = pass->input;
-    Slice *slice = pass->filling;
+    const ReplayedSource *source = reading->source;
+    Slice *slice = reading->filling;
     Event *event = &slice->events[slice->count];
-    slice->lines[slice->count] = pass->file ? event_file_line(pass->file) : 0;
-    if (!(pass->heading ? recording_read_row(input->source, pass->heading, message->value,
-                                             &slice->arena, event, err)
-                        : decoder_decode(input->decoder, message, &slice->arena, event, err))) {
+    slice->lines[slice->count] = reading->file ? event_file_line(reading->file) : 0;
+    bool ok = reading->heading
+                  ? recording_read_row(source->node.def, reading->heading, message->value,
+                                       &slice->arena, event, err)
+                  : decoder_decode(source->decoder, message, &slice->arena, event, err);
+    if (!ok) {
         *event = (Event){ .partition = message->partition, .offset = message->offset };
-        if (!blame(pass, slice, slice->count, err))
+        locate(reading, slice, slice->count, err);
+        if (!may_skip(reading, err))
             return false;
+        error_move(ARENA_PUSH(&slice->arena, slice->skipped, slice->skipped_count), err);
     }
     slice->count++;
     return true;
 }
 
-static bool slice_is_full(const Pass *pass)
+static void describe_topic(const Reading *reading)
 {
-    const Slice *slice = pass->filling;
-    uint64_t step_events = pass->input->replay->options.step_events;
-    return slice->count == SLICE_EVENTS ||
-           (slice->count && (slice->before + slice->count) % step_events == 0);
+    const ReplayedSource *source = reading->source;
+    mirror_set_topic(
+        source->node.mirror,
+        (TopicFacts){ .partitions = source->partition_count,
+                      .is_compacted = reading->coverage->is_compacted,
+                      .lacks_events = source->skipped_count || reading->steps->options->partial });
 }
 
-static bool take_message(void *context, const Message *message, Error *err)
+static void note_offsets(Reading *reading, const Event *events, size_t count)
 {
-    Pass *pass = context;
-    if (decode(pass, message, err))
-        return !slice_is_full(pass) || apply_slice(pass, err);
-    Error earlier = { 0 }; /* an earlier event's fault comes first */
-    if (!apply_slice(pass, &earlier))
-        error_move(err, &earlier);
-    return false;
-}
-
-/* A later range that reaches the topic's end makes up for one that does not. */
-static void note_coverage(Pass *pass)
-{
-    Input *input = pass->input;
-    const Coverage *coverage = pass->coverage;
-    bool is_thinned =
-        coverage->is_compacted && (pass->has_gaps || !offsets_reach(&pass->next, &coverage->until));
-    input->is_thinned = (input->is_thinned || is_thinned) && coverage->is_cut_short;
-    input->may_lack_deletes |=
-        is_thinned && input->reached.count &&
-        coverage->time_ms - coverage->delete_retention_ms > input->reached_ms;
-    if (coverage->until.count) {
-        offsets_copy(&input->reached, &coverage->until);
-        input->reached_ms = coverage->time_ms;
+    for (const Event *event = events; event < events + count; event++) {
+        if ((size_t)event->partition >= reading->next.count)
+            continue;
+        reading->has_gaps |= event->offset > reading->next.next[event->partition];
+        reading->next.next[event->partition] = event->offset + 1;
     }
-    offsets_free(&pass->from);
-    offsets_free(&pass->next);
 }
 
-static bool finish_pass(Pass *pass, bool ok, Error *err)
+/* A topic can be read again. A file cannot, so then this is its error. */
+static bool fail_for_rewind(Reading *reading, const Slice *slice, size_t place, Error *err)
 {
-    Input *input = pass->input;
-    note_coverage(pass);
-    describe_topic(pass);
-    const char *name = input->source->name.display;
-    progress_clear(&input->replay->progress);
-    input->has_start = true;
-    if (input->skipped > LISTED_SKIPS)
-        log_write(LOG_WARNING, "source \"%s\": skipped %llu events in all", name,
-                  (unsigned long long)input->skipped);
-    if (ok && decoder_drift(input->decoder))
-        log_write(LOG_WARNING, "source \"%s\" has schema drift: %s", name,
-                  decoder_drift(input->decoder));
-    if (!ok || mirror_check(input->mirror, err))
-        return ok;
-    error_context(err, "%s: source \"%s\"", pass->path ? pass->path : input->source->topic, name);
+    size_t kept = (size_t)slice->events[place].partition;
+    for (size_t i = 0; i < reading->next.count; i++)
+        reading->next.next[i] = i == kept ? reading->next.next[i] : reading->from.next[i];
+    reading->must_reread = !reading->path;
+    error_fill(err, SQLSTATE_DATA_EXCEPTION,
+               "this TRUNCATE or snapshot of a keyless source comes after rows that followed it");
+    error_hint(err, "Put the events in the order of the source's log.");
+    locate(reading, slice, place, err);
     return false;
 }
 
-static bool check_start(const Input *input, const Coverage *coverage, Error *err)
+static bool apply_slice(Reading *reading, Slice *slice, Error *err)
 {
-    const SourceDef *source = input->source;
-    bool lacks_rows = coverage->is_bootstrapped && !input->has_start;
-    if (input->replay->options.partial || source->partial_history ||
-        (input->has_start && input->reached.count == 0) ||
-        (offsets_reach(&input->reached, &coverage->from) && !lacks_rows))
+    ReplayedSource *source = reading->source;
+    for (size_t i = 0; i < slice->skipped_count; i++)
+        note_skipped(source, &slice->skipped[i]);
+    describe_topic(reading);
+    reading->done += slice->count;
+    for (size_t first = 0, applied; first < slice->count; first += applied) {
+        Event *events = slice->events + first;
+        MirrorOutcome outcome =
+            source_node_apply(&source->node, events, slice->count - first, &applied, err);
+        note_offsets(reading, events, applied);
+        steps_note_events(reading->steps, events, applied);
+        if (outcome == MIRROR_REWIND)
+            return fail_for_rewind(reading, slice, first + applied - 1, err);
+        if (outcome == MIRROR_APPLIED)
+            break;
+        locate(reading, slice, first + applied, err);
+        if (!may_skip(reading, err))
+            return false;
+        note_skipped(source, err);
+        events[applied].op = EVENT_NONE; /* the next round only moves past it */
+    }
+    return true;
+}
+
+/* Returns the slice that has been filling, and starts the other. */
+static Slice *take_slice(Reading *reading)
+{
+    Slice *slice = reading->filling;
+    start_slice(reading, reading->steps->event_count + slice->count);
+    return slice;
+}
+
+static void show_progress(Reading *reading)
+{
+    uint64_t done = reading->done, total = reading->total;
+    if (reading->file)
+        event_file_progress(reading->file, &done, &total);
+    if (!reading->steps->options->on_step)
+        progress_update(&reading->progress, total ? MIN((double)done / (double)total, 1) : -1,
+                        reading->steps->event_count);
+}
+
+static bool check_start(const Reading *reading, Error *err)
+{
+    const ReplayedSource *source = reading->source;
+    const SourceDef *def = source->node.def;
+    bool lacks_rows = reading->coverage->is_bootstrapped && !source->has_input;
+    if (reading->steps->options->partial || def->partial_history ||
+        (source->has_input && source->reached.count == 0) ||
+        (offsets_reach(&source->reached, &reading->coverage->from) && !lacks_rows))
         return true;
     error_fill(err, SQLSTATE_INVALID_PARAMETER,
                "the events of source \"%s\" %s, so rows that last changed before would be missing",
-               source->name.display,
+               def->name.display,
                lacks_rows ? "lack what a bootstrap gave it" : "start in mid-topic");
     error_hint(err,
                "Give those with --initial %s=FILE, from freshet record --mirror; or accept it with "
                "--partial.",
-               source->name.display);
+               def->name.display);
     return false;
 }
 
-/* It leaves out what earlier recordings have covered. */
-static bool start_pass(Pass *pass, Error *err)
+/* The reading starts after what earlier recordings have covered. */
+static bool begin_reading(Reading *reading, Error *err)
 {
-    const Offsets *from = &pass->coverage->from;
+    const Offsets *from = &reading->coverage->from;
     for (size_t i = 0; i < from->count; i++)
-        offsets_set(&pass->from, i, MAX(from->next[i], offsets_get(&pass->input->reached, i)));
-    offsets_copy(&pass->next, &pass->from);
-    return check_start(pass->input, pass->coverage, err);
+        offsets_set(&reading->from, i,
+                    MAX(from->next[i], offsets_get(&reading->source->reached, i)));
+    offsets_copy(&reading->next, &reading->from);
+    reading->progress.label = "replaying";
+    return check_start(reading, err);
 }
 
-/* Without this, events that the rows hold already would count twice in a keyless source. */
-static bool is_covered(const Pass *pass, const Message *message)
+/* A later range that reaches the topic's end makes up for one that does not. */
+static void note_coverage(const Reading *reading)
 {
-    return pass->from.count &&
-           message->offset < offsets_get(&pass->input->reached, (size_t)message->partition);
+    ReplayedSource *source = reading->source;
+    const Coverage *coverage = reading->coverage;
+    bool has_gaps = coverage->is_compacted &&
+                    (reading->has_gaps || !offsets_reach(&reading->next, &coverage->until));
+    source->ends_after_gap = (source->ends_after_gap || has_gaps) && coverage->is_cut_short;
+    source->may_lack_deletes |=
+        has_gaps && source->reached.count &&
+        coverage->time_ms - coverage->delete_retention_ms > source->reached_ms;
+    if (coverage->until.count) {
+        offsets_copy(&source->reached, &coverage->until);
+        source->reached_ms = coverage->time_ms;
+    }
+    source->has_input = true;
+}
+
+static bool end_reading(Reading *reading, bool ok, Error *err)
+{
+    ReplayedSource *source = reading->source;
+    const SourceDef *def = source->node.def;
+    note_coverage(reading);
+    describe_topic(reading);
+    progress_clear(&reading->progress);
+    offsets_free(&reading->from);
+    offsets_free(&reading->next);
+    for (size_t i = 0; i < COUNT_OF(reading->slices); i++) {
+        clear_slice(&reading->slices[i]);
+        arena_free(&reading->slices[i].arena);
+    }
+
+    if (source->skipped_count > LOGGED_SKIPS)
+        log_write(LOG_WARNING, "source \"%s\": skipped %llu events in all", def->name.display,
+                  (unsigned long long)source->skipped_count);
+    if (ok && decoder_drift(source->decoder))
+        log_write(LOG_WARNING, "source \"%s\" has schema drift: %s", def->name.display,
+                  decoder_drift(source->decoder));
+    if (!ok || mirror_check(source->node.mirror, err))
+        return ok;
+    error_context(err, "%s: source \"%s\"", reading->path ? reading->path : def->topic,
+                  def->name.display);
+    return false;
+}
+
+/* Whether the mirror has the event already. In a keyless source it would otherwise count twice. */
+static bool is_covered(const Reading *reading, const Message *message)
+{
+    return reading->from.count &&
+           message->offset < offsets_get(&reading->source->reached, (size_t)message->partition);
 }
 
 static void fill_from_file(void *context)
 {
-    Pass *pass = context;
-    for (Message message; !pass->has_ended && !slice_is_full(pass);)
-        pass->has_ended = !event_file_next(pass->file, &message, &pass->fault) ||
-                          !(is_covered(pass, &message) || decode(pass, &message, &pass->fault));
+    Reading *reading = context;
+    for (Message message; !reading->has_ended && !is_slice_full(reading);)
+        reading->has_ended =
+            !event_file_next(reading->file, &message, &reading->file_error) ||
+            !(is_covered(reading, &message) || decode(reading, &message, &reading->file_error));
 }
 
-/* The next slice is decoded beside the pipelines, unless a pipe could hold up their results. */
-static bool take_file(Pass *pass, Error *err)
+/* A pipe is not read ahead, because waiting for its next line must not delay an error. */
+static bool apply_file(Reading *reading, Error *err)
 {
-    Input *input = pass->input;
     uint64_t done, size;
-    event_file_progress(pass->file, &done, &size);
-    input->chore = (Chore){ size ? fill_from_file : NULL, pass };
-    start_slice(pass, input->replay->slices, input->replay->events);
+    event_file_progress(reading->file, &done, &size);
+    Background decoding;
+    background_init(&decoding);
+    start_slice(reading, reading->steps->event_count);
     bool ok;
     do {
-        fill_from_file(pass);
-        ok = apply_slice(pass, err);
-    } while (ok && (pass->filling->count || !pass->has_ended));
-    input->chore = (Chore){ 0 };
-    if (ok && error_is_set(&pass->fault))
-        error_move(err, &pass->fault);
-    error_clear(&pass->fault);
+        fill_from_file(reading);
+        Slice *slice = take_slice(reading);
+        if (size && slice->count == SLICE_EVENTS)
+            background_start(&decoding, "decode", fill_from_file, reading);
+        ok = apply_slice(reading, slice, err);
+        background_join(&decoding);
+        show_progress(reading);
+    } while (ok && (reading->filling->count || !reading->has_ended));
+    background_destroy(&decoding);
+
+    if (ok && error_is_set(&reading->file_error))
+        error_move(err, &reading->file_error);
+    error_clear(&reading->file_error);
     return !error_is_set(err);
 }
 
-bool replay_file(Replay *replay, const SourceDef *source, const char *path, Error *err)
+bool replayed_source_read_file(ReplayedSource *source, Steps *steps, const char *path, Error *err)
 {
-    Pass pass = { .input = input_for(replay, source),
-                  .path = strcmp(path, "-") == 0 ? "standard input" : path,
-                  .file = event_file_open(path, err) };
-    if (!pass.file)
+    EventFile *file = event_file_open(path, err);
+    if (!file)
         return false;
-    const json_t *heading = event_file_heading(pass.file);
-    pass.heading = json_object_get(heading, "columns") ? heading : NULL;
+    const json_t *heading = event_file_heading(file);
     Coverage coverage;
     recording_read_coverage(heading, &coverage);
-    pass.coverage = &coverage;
-    bool ok = start_pass(&pass, err) && take_file(&pass, err);
-    event_file_close(pass.file);
-    ok = finish_pass(&pass, ok, err);
+    Reading reading = { .source = source,
+                        .steps = steps,
+                        .coverage = &coverage,
+                        .path = strcmp(path, "-") == 0 ? "standard input" : path,
+                        .heading = json_object_get(heading, "columns") ? heading : NULL,
+                        .file = file };
+    bool ok = begin_reading(&reading, err) && apply_file(&reading, err);
+    event_file_close(file);
+    ok = end_reading(&reading, ok, err);
     coverage_free(&coverage);
     return ok;
 }
 
-static bool take_range(Pass *pass, Browser *browser, Error *err)
+static bool apply_filled(Reading *reading, Error *err)
 {
-    Replay *replay = pass->input->replay;
-    const Offsets *until = &pass->coverage->until;
-    pass->total = offsets_distance(&pass->from, until);
-    pass->input->partitions = until->count;
-    bool ok;
-    do {
-        error_clear(err);
-        pass->rewinds = false;
-        start_slice(pass, replay->slices, replay->events);
-        ok = browser_read(browser, pass->input->source->topic, &pass->next, until, take_message,
-                          pass, err) &&
-             apply_slice(pass, err);
-    } while (pass->rewinds);
+    bool ok = apply_slice(reading, take_slice(reading), err);
+    show_progress(reading);
     return ok;
 }
 
-bool replay_range(Replay *replay, Browser *browser, const Range *range, Error *err)
+static bool take_message(void *context, const Message *message, Error *err)
 {
-    Pass pass = { .input = input_for(replay, range->source), .coverage = &range->coverage };
-    return finish_pass(&pass, start_pass(&pass, err) && take_range(&pass, browser, err), err);
+    Reading *reading = context;
+    if (decode(reading, message, err))
+        return !is_slice_full(reading) || apply_filled(reading, err);
+    Error earlier = { 0 }; /* the error of an earlier event is reported instead */
+    if (!apply_filled(reading, &earlier))
+        error_move(err, &earlier);
+    return false;
+}
+
+static bool apply_range(Reading *reading, Browser *browser, Error *err)
+{
+    const Offsets *until = &reading->coverage->until;
+    reading->total = offsets_distance(&reading->from, until);
+    reading->source->partition_count = until->count;
+    bool ok;
+    do {
+        error_clear(err);
+        reading->must_reread = false;
+        start_slice(reading, reading->steps->event_count);
+        ok = browser_read(browser, reading->source->node.def->topic, &reading->next, until,
+                          take_message, reading, err) &&
+             apply_filled(reading, err);
+    } while (reading->must_reread);
+    return ok;
+}
+
+bool replayed_source_read_range(ReplayedSource *source, Steps *steps, Browser *browser,
+                                const Range *range, Error *err)
+{
+    Reading reading = { .source = source, .steps = steps, .coverage = &range->coverage };
+    bool ok = begin_reading(&reading, err) && apply_range(&reading, browser, err);
+    return end_reading(&reading, ok, err);
 }

@@ -1,156 +1,217 @@
-/* What a replay needs PostgreSQL for: tables in full mode, live ids, and a scratch schema. */
-#include "freshet/base/bytes.h"
-#include "freshet/catalog/name.h"
-#include "freshet/sink/scratch.h"
-#include "freshet/sql/collate.h"
-#include "freshet/types/row.h"
-#include "replay_internal.h"
+/* Every result that PostgreSQL needs goes into a temporary table, all in one transaction. */
+#include "target.h"
 
-typedef struct Copying {
-    Replay *replay;
+#include "freshet/catalog/name.h"
+#include "freshet/sql/collate.h"
+#include "freshet/state/map.h"
+#include "freshet/types/row.h"
+#include "ids.h"
+
+typedef struct TargetUse {
+    Steps *steps;
+    Scratch *connection;
+    Store *store;
+    Arena *arena;
+} TargetUse;
+
+/* Each mapping that a replayed table uses, as the first such table defines it. */
+static IdMappings list_mappings(const Steps *steps, Arena *arena)
+{
+    IdMappings all = { 0 };
+    for (size_t t = 0; t < steps->table_count; t++) {
+        const IdMappings *own = &steps->tables[t].node.spec->def.mappings;
+        for (size_t i = 0; i < own->count; i++) {
+            size_t count = all.count;
+            id_mappings_add(arena, &all, own->items[i].name);
+            if (all.count > count)
+                all.items[count] = own->items[i];
+        }
+    }
+    return all;
+}
+
+typedef struct IdCopy {
+    Store *store;
     Bytes mapping;
-} Copying;
+} IdCopy;
 
 static void copy_id(void *context, Bytes value, int64_t id)
 {
-    const Copying *copying = context;
-    replay_note_id(copying->replay, copying->mapping, value, id);
+    const IdCopy *copy = context;
+    replay_ids_put(copy->store, copy->mapping, value, id);
 }
 
-bool replay_copy_ids(Replay *replay, Error *err)
+bool replay_copy_live_ids(const Steps *steps, Error *err)
 {
+    if (!steps->options->keeps)
+        return true;
+    Arena arena = { 0 };
+    IdMappings mappings = list_mappings(steps, &arena);
     bool ok = true;
-    for (size_t i = 0; ok && replay->options.keeps && i < replay->mappings.count; i++) {
-        const IdMapping *mapping = &replay->mappings.items[i];
-        ok = scratch_read_ids(replay->options.scratch, mapping, copy_id,
-                              &(Copying){ replay, bytes_str(mapping->name.display) }, err);
+    for (size_t i = 0; ok && i < mappings.count; i++) {
+        IdCopy copy = { steps->dataflow->store, bytes_str(mappings.items[i].name.display) };
+        ok = scratch_read_ids(steps->options->scratch, &mappings.items[i], copy_id, &copy, err);
     }
+    arena_free(&arena);
     return ok;
 }
 
-static const char *temporary_name(Replay *replay, const Result *result)
+static const char *temporary_name(const TargetUse *use, const ReplayedTable *table)
 {
-    return arena_printf(&replay->arena, "freshet_result_%zu", (size_t)(result - replay->results));
+    return arena_printf(use->arena, "freshet_result_%zu", (size_t)(table - use->steps->tables));
 }
 
-/* The source of which the table is a hidden copy; or NULL. */
-static const SourceDef *copied_source(const ProjectTable *table)
+/* The source or table of which this is a hidden copy; or NULL. */
+static const SourceDef *copied_relation(const ProjectTable *spec)
 {
-    return table->hidden && table->read_count == 1 ? table->reads[0] : NULL;
+    return spec->hidden && spec->read_count == 1 ? spec->reads[0] : NULL;
 }
 
-static bool stage_result(Replay *replay, const Result *result, Error *err)
+static bool stage_rows(const TargetUse *use, const ReplayedTable *table, Error *err)
 {
-    const Schema *schema = &result->table->plan->schema;
-    Value *row = ARENA_NEW(&replay->arena, Value, schema->count);
-    Spool spool = { .dir = replay->options.spool_dir };
-    RowCursor rows = { .table = result->table, .index = result->rows };
-    for (int64_t weight; row_cursor_next(&rows, row, &weight);
-         store_maintain(replay->store, false)) {
+    const ProjectTable *spec = table->node.spec;
+    const Schema *schema = &spec->plan->schema;
+    Value *row = ARENA_NEW(use->arena, Value, schema->count);
+    Spool spool = { .dir = use->steps->options->spool_dir };
+    RowCursor rows = { .table = spec, .index = table->output.rows };
+    for (int64_t weight; row_cursor_next(&rows, row, &weight); store_maintain(use->store, false)) {
         while (weight-- > 0)
             spool_put(&spool, (Bytes){ 0 }, rows.at.payload);
     }
-    bool ok = scratch_stage(replay->options.scratch, temporary_name(replay, result), schema,
-                            copied_source(result->table), &spool, err);
+    bool ok = scratch_stage(use->connection, temporary_name(use, table), schema,
+                            copied_relation(spec), &spool, err);
     spool_free(&spool);
     return ok;
 }
 
-static const char *stand_in(void *context, Name relation)
+/* The temporary table that holds the rows of a relation which a query in full mode names. */
+static const char *temporary_table_for(void *context, Name relation)
 {
-    Replay *replay = context;
-    for (const Result *result = replay->results; result < replay->results + replay->result_count;
-         result++) {
-        const SourceDef *source = copied_source(result->table);
-        if (source ? name_equal(source->name, relation)
-                   : result->table->full && name_equal(result->table->def.name, relation))
-            return temporary_name(replay, result);
+    const TargetUse *use = context;
+    for (size_t i = 0; i < use->steps->table_count; i++) {
+        const ProjectTable *spec = use->steps->tables[i].node.spec;
+        const SourceDef *copied = copied_relation(spec);
+        if (copied ? name_equal(copied->name, relation)
+                   : spec->full && name_equal(spec->def.name, relation))
+            return temporary_name(use, &use->steps->tables[i]);
     }
     return NULL;
 }
 
+typedef struct RowReader {
+    SortedRows *rows;
+    Store *store;
+    Arena arena;
+    Buf encoded;
+} RowReader;
+
 static bool take_cells(void *context, const char *const *cells, Error *err)
 {
-    Result *result = context;
-    Arena *arena = &result->replay->brief;
-    const Schema *schema = &result->shape->plan->schema;
-    arena_reset(arena);
-    Value *row = ARENA_NEW(arena, Value, schema->count);
+    RowReader *reader = context;
+    const ProjectTable *table = reader->rows->table;
+    const Schema *schema = &table->plan->schema;
+    arena_reset(&reader->arena);
+    Value *row = ARENA_NEW(&reader->arena, Value, schema->count);
     for (size_t i = 0; i < schema->count; i++) {
         row[i].null = true;
-        if (cells[i] && !value_parse(schema->columns[i].type, bytes_str(cells[i]),
-                                     result->table->def.zone, arena, &row[i], err))
+        if (cells[i] && !value_parse(schema->columns[i].type, bytes_str(cells[i]), table->def.zone,
+                                     &reader->arena, &row[i], err))
             return false;
     }
-    result_add(result, row, 1);
-    store_maintain(result->replay->store, false);
+    reader->encoded.len = 0;
+    row_encode(schema, row, &reader->encoded);
+    sorted_rows_add(reader->rows, buf_bytes(&reader->encoded), 1);
+    store_maintain(reader->store, false);
     return true;
 }
 
-static bool compute_result(Replay *replay, Result *result, Error *err)
+/* Only PostgreSQL knows the columns of a table in full mode, so its output is set up anew. */
+static bool read_rows(const TargetUse *use, ReplayedTable *table, const char *name, Error *err)
 {
-    Arena *arena = &replay->arena;
-    Scratch *scratch = replay->options.scratch;
-    const ProjectTable *table = result->table;
-    const char *name = temporary_name(replay, result);
-    const char *sql = query_collate(arena, replay->options.project, table->def.query, err);
-    sql = sql ? query_rename(arena, sql, (Renaming){ stand_in, replay }, err) : NULL;
-    PlanNode *plan = ARENA_NEW(arena, PlanNode, 1);
-    ProjectTable *shape = ARENA_NEW(arena, ProjectTable, 1);
-    *shape = (ProjectTable){ .def = table->def, .plan = plan };
-    result->shape = shape;
-    bool ok = sql && scratch_compute(scratch, name, table, sql, err) &&
-              scratch_describe(scratch, name, arena, &plan->schema, err) &&
-              (!result->is_shown || scratch_read(scratch, name, take_cells, result, err));
-    if (!ok)
-        error_context(err, "table \"%s\"", table->def.name.display);
+    PlanNode *plan = ARENA_NEW(use->arena, PlanNode, 1);
+    ProjectTable *described = ARENA_NEW(use->arena, ProjectTable, 1);
+    *described = (ProjectTable){ .def = table->node.spec->def, .plan = plan };
+    if (!scratch_describe(use->connection, name, use->arena, &plan->schema, err))
+        return false;
+    sorted_rows_free(&table->output);
+    sorted_rows_init(&table->output, described, table->output.rows, use->arena);
+
+    RowReader reader = { .rows = &table->output, .store = use->store };
+    bool ok = !table->is_shown || scratch_read(use->connection, name, take_cells, &reader, err);
+    arena_free(&reader.arena);
+    buf_free(&reader.encoded);
     return ok;
 }
 
-static bool keep_mapping(Replay *replay, size_t index, Error *err)
+static bool run_full_query(TargetUse *use, ReplayedTable *table, Error *err)
 {
-    const IdMapping *mapping = &replay->mappings.items[index];
+    const ProjectTable *spec = table->node.spec;
+    const char *name = temporary_name(use, table);
+    const char *sql = query_collate(use->arena, use->steps->options->project, spec->def.query, err);
+    sql = sql ? query_rename(use->arena, sql, (Renaming){ temporary_table_for, use }, err) : NULL;
+    bool ok = sql && scratch_compute(use->connection, name, spec, sql, err) &&
+              read_rows(use, table, name, err);
+    if (!ok)
+        error_context(err, "table \"%s\"", spec->def.name.display);
+    return ok;
+}
+
+static void spool_mapping(const TargetUse *use, const IdMapping *mapping, const Schema *schema,
+                          Spool *spool)
+{
+    Map *ids = replay_ids_mapping(use->store, bytes_str(mapping->name.display));
+    Arena scratch = { 0 };
+    Buf row = { 0 };
+    for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&scratch)) {
+        MapEntry *entries;
+        size_t count = map_scan(ids, &cursor, DELTA_ROWS, &scratch, &entries);
+        for (size_t i = 0; i < count; i++) {
+            Value values[] = { value_of_bytes(entries[i].key),
+                               value_int(take_signed(&entries[i].value)) };
+            row.len = 0;
+            row_encode(schema, values, &row);
+            spool_put(spool, (Bytes){ 0 }, buf_bytes(&row));
+        }
+    }
+    buf_free(&row);
+    arena_free(&scratch);
+}
+
+static bool keep_mapping(const TargetUse *use, const IdMapping *mapping, size_t number, Error *err)
+{
     Column columns[] = { { .name = mapping->value_column, .type = type_of(TYPE_TEXT) },
                          { .name = mapping->id_column, .type = type_of(TYPE_INT8) } };
     Schema schema = { .columns = columns, .count = COUNT_OF(columns) };
-    Map *ids = replay_mapping(replay, bytes_str(mapping->name.display));
-    Spool spool = { .dir = replay->options.spool_dir };
-    Buf row = { 0 };
-    for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&replay->brief)) {
-        MapEntry *entries;
-        size_t count = map_scan(ids, &cursor, SLICE_EVENTS, &replay->brief, &entries);
-        for (size_t i = 0; i < count; i++) {
-            row.len = 0;
-            row_encode(&schema,
-                       (Value[]){ value_of_bytes(entries[i].key),
-                                  value_int(take_signed(&entries[i].value)) },
-                       &row);
-            spool_put(&spool, (Bytes){ 0 }, buf_bytes(&row));
-        }
-    }
-    const char *name = arena_printf(&replay->arena, "freshet_mapping_%zu", index);
-    bool ok = scratch_stage(replay->options.scratch, name, &schema, NULL, &spool, err) &&
-              scratch_keep(replay->options.scratch, name, mapping->name, err);
-    buf_free(&row);
+    Spool spool = { .dir = use->steps->options->spool_dir };
+    spool_mapping(use, mapping, &schema, &spool);
+    const char *name = arena_printf(use->arena, "freshet_mapping_%zu", number);
+    bool ok = scratch_stage(use->connection, name, &schema, NULL, &spool, err) &&
+              scratch_keep(use->connection, name, mapping->name, err);
     spool_free(&spool);
     return ok;
 }
 
-bool replay_use_target(Replay *replay, Error *err)
+static bool write_table(TargetUse *use, ReplayedTable *table, Error *err)
 {
-    const ReplayOptions *options = &replay->options;
+    const ProjectTable *spec = table->node.spec;
+    bool is_kept = use->steps->options->keeps && table->is_shown;
     bool ok = true;
-    for (Result *result = replay->results; ok && result < replay->results + replay->result_count;
-         result++) {
-        bool is_kept = options->keeps && result->is_shown;
-        if (result->table->full)
-            ok = compute_result(replay, result, err);
-        else if (is_kept || result->table->hidden)
-            ok = stage_result(replay, result, err);
-        ok = ok && (!is_kept || scratch_keep(options->scratch, temporary_name(replay, result),
-                                             result->table->def.name, err));
-    }
-    for (size_t i = 0; ok && options->keeps && i < replay->mappings.count; i++)
-        ok = keep_mapping(replay, i, err);
-    return ok && replay_check(replay, err) && scratch_commit(options->scratch, err);
+    if (spec->full)
+        ok = run_full_query(use, table, err);
+    else if (is_kept || spec->hidden)
+        ok = stage_rows(use, table, err);
+    return ok && (!is_kept ||
+                  scratch_keep(use->connection, temporary_name(use, table), spec->def.name, err));
+}
+
+bool replay_use_target(Steps *steps, Arena *arena, Error *err)
+{
+    TargetUse use = { steps, steps->options->scratch, steps->dataflow->store, arena };
+    bool ok = true;
+    for (size_t i = 0; ok && i < steps->table_count; i++)
+        ok = write_table(&use, &steps->tables[i], err);
+    IdMappings mappings = list_mappings(steps, arena);
+    for (size_t i = 0; ok && steps->options->keeps && i < mappings.count; i++)
+        ok = keep_mapping(&use, &mappings.items[i], i, err);
+    return ok && store_check(use.store, err) && scratch_commit(use.connection, err);
 }

@@ -231,7 +231,7 @@ bool definitions_load(Service *service, bool files_only, Error *err)
     return ok;
 }
 
-Project *service_load_project(const Config *config, Error *err)
+Project *definitions_load_alone(const Config *config, Error *err)
 {
     Assembly assembly = { 0 };
     Admin *admin = read_files(&assembly, config, err) ? admin_new(config, err) : NULL;
@@ -250,17 +250,17 @@ typedef struct Halt {
     bool insists; /* that none is running, even if that takes a restart */
 } Halt;
 
-static bool step_hold(EngineCall *call, Graph *graph, Error *err)
+static bool step_hold(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
     const Halt *hold = (Halt *)call;
     int64_t waited_ms = clock_steady_ms() - call->sent_ms;
     bool tired = waited_ms >= hold->patience_ms;
-    graph->held = graph->quiet || tired || waited_ms % CYCLE_MS < HOLD_MS;
-    if (graph->quiet || !tired || !hold->insists)
-        return graph->quiet || tired;
-    graph->next = project_hold(graph->project);
-    graph->left_held = true;
+    bool is_idle = !engine->has_running_jobs;
+    requests_hold_jobs(engine->requests, is_idle || tired || waited_ms % CYCLE_MS < HOLD_MS);
+    if (is_idle || !tired || !hold->insists)
+        return is_idle || tired;
+    requests_reopen(engine->requests);
     return false;
 }
 
@@ -270,18 +270,18 @@ typedef struct Handover {
     const Revision *revision; /* if set, the errand lasts until the worker runs the project */
 } Handover;
 
-static bool step_handover(EngineCall *call, Graph *graph, Error *err)
+static bool step_handover(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
     const Handover *handover = (Handover *)call;
     const Revision *revision = handover->revision;
-    if (handover->project && graph->project != handover->project) {
-        graph->next = project_hold(handover->project);
+    if (handover->project && engine->graph->project != handover->project) {
+        requests_switch_project(engine->requests, handover->project, false);
         return !revision;
     }
-    graph->held = false;
+    requests_hold_jobs(engine->requests, false);
     for (size_t i = 0; revision && i < revision->dropped_source_count; i++)
-        state_drop_source(graph->store, revision->dropped_sources[i]);
+        state_drop_source(engine->graph->store, revision->dropped_sources[i]);
     return true;
 }
 

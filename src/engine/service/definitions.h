@@ -14,6 +14,9 @@
 /* Reads the files, and asks the target too unless `files_only`. Sets the project. */
 bool definitions_load(Service *service, bool files_only, Error *err);
 
+/* The same without a service, for service_load_project. */
+Project *definitions_load_alone(const Config *config, Error *err);
+
 /* Reads the files again, and has the worker go on with them. */
 bool definitions_reload(Service *service, Error *err);
 

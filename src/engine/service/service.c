@@ -1,10 +1,12 @@
-/* Starting and stopping. */
+/* Starts, reloads and stops a service. */
+#include "freshet/engine/service.h"
+
 #include "definitions.h"
-#include "engine/worker/cluster.h"
 #include "engine/worker/worker.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
+#include "freshet/engine/peers.h"
 
 enum { STOP_CHECK_MS = 50 };
 
@@ -22,6 +24,21 @@ static bool load_files(Service *service, Error *err)
         error_move(err, &with_stored);
     error_clear(&with_stored);
     return ok;
+}
+
+static bool follow_peers(void *service, Error *err)
+{
+    return peers_follow(service, err);
+}
+
+static bool join_cluster(Service *service, Error *err)
+{
+    service->cluster = cluster_new(&(ClusterOptions){ .config = service->options.config,
+                                                      .wakeup = &service->wakeup,
+                                                      .follow_definitions = follow_peers,
+                                                      .context = service },
+                                   err);
+    return service->cluster != NULL;
 }
 
 Service *service_new(const ServiceOptions *options, Error *err)
@@ -45,8 +62,7 @@ Service *service_new(const ServiceOptions *options, Error *err)
                                                      .memory_budget = config->state_memory,
                                                      .wakeup = &service->wakeup },
                                     err);
-    if (service->store &&
-        (!config->cluster || (service->cluster = cluster_new(service, &service->wakeup, err))))
+    if (service->store && (!config->cluster || join_cluster(service, err)))
         return service;
     service_free(service);
     return NULL;
@@ -125,50 +141,6 @@ void service_stop(Service *service)
     wakeup_signal(&service->wakeup);
 }
 
-static bool step_nothing(EngineCall *call, Graph *graph, Error *err)
-{
-    (void)call, (void)graph, (void)err;
-    return true;
-}
-
-bool service_lock_locally(Service *service, Error *err)
-{
-    if (!service_call(service, &(EngineCall){ .step = step_nothing }, err))
-        return false;
-    pthread_mutex_lock(&service->changing);
-    return true;
-}
-
-void service_unlock_locally(Service *service)
-{
-    pthread_mutex_unlock(&service->changing);
-}
-
-/* `changing` comes last, so that this worker can follow a peer's change while it waits. */
-bool service_lock(Service *service, Error *err)
-{
-    if (!service->cluster)
-        return service_lock_locally(service, err);
-    if (!cluster_lock(service->cluster, err))
-        return false;
-    if (service_lock_locally(service, err)) {
-        service->has_changed = false;
-        if (definitions_follow(service, err))
-            return true;
-        service_unlock_locally(service);
-    }
-    cluster_unlock(service->cluster, false);
-    return false;
-}
-
-void service_unlock(Service *service)
-{
-    bool has_changed = service->has_changed;
-    service_unlock_locally(service);
-    if (service->cluster)
-        cluster_unlock(service->cluster, has_changed);
-}
-
 /* A signal cannot be sent back, so this outwaits a target that is away. */
 bool service_reload(Service *service, Error *err)
 {
@@ -189,60 +161,7 @@ bool service_reload(Service *service, Error *err)
     }
 }
 
-bool service_is_ready(Service *service)
+Project *service_load_project(const Config *config, Error *err)
 {
-    return engine_calls_are_served(service->calls);
-}
-
-const Config *service_config(const Service *service)
-{
-    return service->options.config;
-}
-
-Project *service_project(Service *service)
-{
-    pthread_mutex_lock(&service->reading);
-    Project *project = project_hold(service->project);
-    pthread_mutex_unlock(&service->reading);
-    return project;
-}
-
-Project *service_informed_project(Service *service, Error *err)
-{
-    Project *project = service_project(service);
-    if (project->target_locale)
-        return project;
-    project_free(project);
-    return service_call(service, &(EngineCall){ .step = step_nothing }, err)
-               ? service_project(service)
-               : NULL;
-}
-
-bool service_call(Service *service, EngineCall *call, Error *err)
-{
-    return engine_calls_send(service->calls, call, err);
-}
-
-Admin *service_lend_admin(Service *service, Error *err)
-{
-    Admin *admin = admin_new(service->options.config, err);
-    if (!admin)
-        return NULL;
-    pthread_mutex_lock(&service->reading);
-    *MEM_PUSH(service->lent, service->lent_count) = admin;
-    if (service->stop)
-        admin_interrupt(admin);
-    pthread_mutex_unlock(&service->reading);
-    return admin;
-}
-
-void service_take_back_admin(Service *service, Admin *admin)
-{
-    pthread_mutex_lock(&service->reading);
-    for (size_t i = 0; i < service->lent_count; i++) {
-        if (service->lent[i] == admin)
-            service->lent[i] = service->lent[--service->lent_count];
-    }
-    pthread_mutex_unlock(&service->reading);
-    admin_free(admin);
+    return definitions_load_alone(config, err);
 }

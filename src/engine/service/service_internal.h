@@ -1,7 +1,9 @@
 /* What the files that make up a Service share. */
 #pragma once
 
+#include "engine/worker/cluster.h"
 #include "engine/worker/engine_call.h"
+#include "freshet/engine/service_state.h"
 #include "freshet/sink/admin.h"
 
 struct Service {
@@ -10,7 +12,7 @@ struct Service {
     atomic_bool stop;
     Store *store;
     EngineCalls *calls;
-    struct Cluster *cluster; /* or NULL */
+    Cluster *cluster; /* or NULL */
 
     pthread_mutex_t reading; /* guards the next three, for a moment at a time */
     Project *project;
@@ -30,16 +32,16 @@ struct Service {
 bool service_lock_locally(Service *service, Error *err);
 void service_unlock_locally(Service *service);
 
-/* The same for a change of the stored definitions: no other worker can make one meanwhile. */
-bool service_lock(Service *service, Error *err);
-void service_unlock(Service *service);
+/* Has the engine's thread run the call. Blocks until it has finished, or the service has stopped.
+ */
+bool service_call(Service *service, EngineCall *call, Error *err);
 
 /* As service_project, but never the one that was planned before the target had answered. */
 Project *service_informed_project(Service *service, Error *err);
 
-/* control.c. Waits a moment for the catalog to show what has just happened. */
+/* Waits a moment for the catalog to show what has just happened. */
 void service_await_report(Service *service);
 
-/* service.c. A connection of one's own, which service_stop interrupts. */
+/* A connection of one's own, which service_stop interrupts. */
 Admin *service_lend_admin(Service *service, Error *err);
 void service_take_back_admin(Service *service, Admin *admin);

@@ -1,229 +1,213 @@
-/* A graph may outlast the caller's errand, or not last until it ends; so both hold the visit. */
+/* An ad-hoc query is an engine call. If the graph is replaced meanwhile, its build starts again. */
 #include "adhoc_query.h"
 
 #include "engine/monitor/condition.h"
 #include "engine/service/service_internal.h"
+#include "engine/source/source_transactions.h"
 #include "engine/state/state_directory.h"
+#include "engine/table/readiness.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "freshet/kafka/ends.h"
 #include "freshet/types/datetime.h"
 
-#define VISITS "visit/"
-
 struct AdhocQuery {
     EngineCall call;
-    atomic_int holders;
-    Project *project;
+    Project *project; /* held */
     Arena arena;
-    const char *spool_dir;
+
+    /* One of each for every plan. */
     ProjectTable *specs;
-    size_t count;
     Spool *rows;
+    TableNode **nodes; /* NULL while the query is not in a dataflow */
+    size_t count;
+
+    /* The topics that the plans read, and where each ended at the time of the call. */
     const char **topics;
     Offsets *ends;
     size_t topic_count;
-
-    Table **tables; /* NULL while it is in no graph */
-    AdhocQuery *next;
 };
 
 AdhocQuery *adhoc_query_new(const Project *project)
 {
-    AdhocQuery *adhoc = MEM_NEW(AdhocQuery, 1);
-    adhoc->holders = 1;
-    adhoc->project = project_hold(project);
-    return adhoc;
+    AdhocQuery *query = MEM_NEW(AdhocQuery, 1);
+    query->project = project_hold(project);
+    return query;
 }
 
-Arena *adhoc_query_arena(AdhocQuery *adhoc)
+void adhoc_query_free(AdhocQuery *query)
 {
-    return &adhoc->arena;
+    for (size_t i = 0; query->rows && i < query->count; i++)
+        spool_free(&query->rows[i]);
+    for (size_t i = 0; query->ends && i < query->topic_count; i++)
+        offsets_free(&query->ends[i]);
+    arena_free(&query->arena);
+    project_free(query->project);
+    free(query);
 }
 
-void adhoc_query_add(AdhocQuery *adhoc, const PlanNode *plan, const Zone *zone)
+Arena *adhoc_query_arena(AdhocQuery *query)
 {
-    Arena *arena = &adhoc->arena;
-    ProjectTable *spec = ARENA_PUSH(arena, adhoc->specs, adhoc->count);
-    *spec = (ProjectTable){
-        .def = { .name = { "public", "query", "query" }, .zone = zone, .downstream = true },
-        .plan = plan
-    };
+    return &query->arena;
+}
+
+void adhoc_query_add(AdhocQuery *query, const PlanNode *plan, const Zone *zone)
+{
+    Arena *arena = &query->arena;
+    ProjectTable *spec = ARENA_PUSH(arena, query->specs, query->count);
+    *spec = (ProjectTable){ .def = { .name = { "public", "query", "query" }, .zone = zone },
+                            .plan = plan };
     spec->read_count = plan_reads(arena, plan, &spec->reads);
     for (size_t i = 0; i < spec->read_count; i++) {
         if (spec->reads[i] != &clock_source)
-            *ARENA_PUSH(arena, adhoc->topics, adhoc->topic_count) = spec->reads[i]->topic;
+            *ARENA_PUSH(arena, query->topics, query->topic_count) = spec->reads[i]->topic;
     }
 }
 
-const Spool *adhoc_query_rows(const AdhocQuery *adhoc, size_t index)
+const Spool *adhoc_query_rows(const AdhocQuery *query, size_t index)
 {
-    return &adhoc->rows[index];
+    return &query->rows[index];
 }
 
-void adhoc_query_free(AdhocQuery *adhoc)
+static bool find_inputs(Graph *graph, const ProjectTable *spec, NodeInput *inputs, Error *err)
 {
-    if (--adhoc->holders)
-        return;
-    for (size_t i = 0; adhoc->rows && i < adhoc->count; i++)
-        spool_free(&adhoc->rows[i]);
-    for (size_t i = 0; adhoc->ends && i < adhoc->topic_count; i++)
-        offsets_free(&adhoc->ends[i]);
-    arena_free(&adhoc->arena);
-    project_free(adhoc->project);
-    free(adhoc);
-}
-
-static bool find_inputs(AdhocQuery *adhoc, Graph *graph, TableOptions *options, Error *err)
-{
-    const ProjectTable *spec = options->spec;
     for (size_t i = 0; i < spec->read_count; i++) {
-        const SourceDef *def = spec->reads[i];
-        if (def == &clock_source)
+        if (spec->reads[i] == &clock_source)
             continue;
-        Source *source = graph_find_source(graph, def->name.display, err);
+        Source *source = graph_find_same_source(graph, spec->reads[i], err);
         if (!source)
             return false;
-        if (source_fingerprint_of(source->def) != source_fingerprint_of(def))
-            return error_set(err, SQLSTATE_WRONG_STATE,
-                             "the definition of source \"%s\" has changed meanwhile",
-                             def->name.display);
-        *ARENA_PUSH(&adhoc->arena, options->inputs, options->input_count) =
-            (Input){ .relation = def, .source = source };
+        *inputs++ = (NodeInput){ .source = &source->node };
     }
     return true;
 }
 
-static bool enter(AdhocQuery *adhoc, Graph *graph, Error *err)
+static bool attach(AdhocQuery *query, Graph *graph, Error *err)
 {
-    Arena *arena = &adhoc->arena;
-    TableOptions *options = ARENA_NEW(arena, TableOptions, adhoc->count);
-    for (size_t i = 0; i < adhoc->count; i++) {
-        options[i] = (TableOptions){ .project = adhoc->project,
-                                     .spec = &adhoc->specs[i],
-                                     .store = graph->store,
-                                     .spool_dir = adhoc->spool_dir };
-        if (!find_inputs(adhoc, graph, &options[i], err))
+    Arena *arena = &query->arena;
+    NodeInput **inputs = ARENA_NEW(arena, NodeInput *, query->count);
+    for (size_t i = 0; i < query->count; i++) {
+        inputs[i] = ARENA_NEW(arena, NodeInput, query->specs[i].read_count);
+        if (!find_inputs(graph, &query->specs[i], inputs[i], err))
             return false;
     }
-    adhoc->tables = ARENA_NEW(arena, Table *, adhoc->count);
-    for (size_t i = 0; i < adhoc->count; i++) {
-        Table *table = adhoc->tables[i] = ARENA_NEW(arena, Table, 1);
-        table_connect(table, &options[i], arena);
-        table->prefix = arena_printf(arena, VISITS "%016llx/", (unsigned long long)random_u64());
-        table_open(table, arena);
+    query->nodes = ARENA_NEW(arena, TableNode *, query->count);
+    for (size_t i = 0; i < query->count; i++) {
+        TableNode *node = query->nodes[i] = ARENA_NEW(arena, TableNode, 1);
+        const char *prefix =
+            arena_printf(arena, STATE_TEMPORARY "%016llx/", (unsigned long long)random_u64());
+        dataflow_add_table(&graph->dataflow, node, query->project, &query->specs[i], inputs[i],
+                           arena);
+        table_node_open(node, prefix, NULL);
     }
-    adhoc->holders++;
-    adhoc->next = graph->visits;
-    graph->visits = adhoc;
     return true;
 }
 
-static void leave(AdhocQuery *adhoc, Graph *graph)
+static void detach(EngineCall *call, Graph *graph)
 {
-    for (size_t i = 0; i < adhoc->count; i++)
-        table_discard(adhoc->tables[i]);
-    adhoc->tables = NULL;
-    AdhocQuery **link = &graph->visits;
-    while (*link != adhoc)
-        link = &(*link)->next;
-    *link = adhoc->next;
-    adhoc_query_free(adhoc);
+    AdhocQuery *query = (AdhocQuery *)call;
+    for (size_t i = 0; query->nodes && i < query->count; i++) {
+        dataflow_remove_table(&graph->dataflow, query->nodes[i]);
+        store_drop(graph->store, query->nodes[i]->prefix);
+    }
+    query->nodes = NULL;
 }
 
-static bool has_read(const AdhocQuery *adhoc, const Source *source)
+static bool has_read_to_end(const AdhocQuery *query, const Source *source)
 {
-    for (size_t i = 0; i < adhoc->topic_count; i++) {
-        if (strcmp(adhoc->topics[i], source->def->topic) == 0 &&
-            !offsets_reach(&source->offsets, &adhoc->ends[i]))
+    for (size_t i = 0; i < query->topic_count; i++) {
+        if (strcmp(query->topics[i], source->def->topic) == 0 &&
+            !offsets_reach(&source->position.offsets, &query->ends[i]))
             return false;
     }
     return true;
 }
 
-/* Fails if waiting for that would be in vain. */
-static bool is_ready(const AdhocQuery *adhoc, const Table *table, Error *err)
+static bool is_current(const AdhocQuery *query, const Source *source)
 {
-    bool ready = table_is_built(table);
-    for (size_t i = 0; i < table->target.source_count; i++) {
-        const Source *source = table->sources[i];
-        bool is_current = source_may_publish(source) && has_read(adhoc, source);
-        bool is_doubtful =
-            has_read(adhoc, source) && doubt_holds(source) && doubt_explain(source, err);
-        error_clear(err);
-        if (!source->mend.restoring && (error_is_set(&source->failure) || gate_is_stuck(source) ||
-                                        is_doubtful || (!is_current && source_is_stuck(source)))) {
-            Condition condition = source_condition(source);
-            error_move(err, &condition.reason);
-            error_context(err, "source \"%s\" is %s", source->def->name.display, condition.state);
-            return false;
-        }
-        ready &= is_current;
-    }
-    return ready && doubt_check_columns(table, err);
+    return source_may_publish(source) && has_read_to_end(query, source);
 }
 
-static bool seal(AdhocQuery *adhoc, Graph *graph, Error *err)
+/* Fails if waiting for the source would be in vain. */
+static bool check_source(const AdhocQuery *query, const Source *source, Error *err)
+{
+    Error doubt = { 0 };
+    bool is_doubtful = has_read_to_end(query, source) && doubt_holds(&source->doubts) &&
+                       doubt_explain(&source->doubts, &doubt);
+    error_clear(&doubt);
+    bool is_hopeless = error_is_set(&source->errors.failure) || is_doubtful ||
+                       source_is_stuck_in_transaction(source) ||
+                       (!is_current(query, source) && source_is_stuck(source));
+    if (!is_hopeless || source->backup.is_restoring)
+        return true;
+    Condition condition = source_condition(source);
+    error_move(err, &condition.reason);
+    error_context(err, "source \"%s\" is %s", source->def->name.display, condition.state);
+    return false;
+}
+
+/* Sets `err` if the node will never be ready. */
+static bool is_ready(const AdhocQuery *query, const TableNode *node, Error *err)
+{
+    bool ready = table_node_has_scanned(node);
+    for (size_t i = 0; i < node->source_count; i++) {
+        const Source *source = source_of_node(node->sources[i]);
+        if (!check_source(query, source, err))
+            return false;
+        ready &= is_current(query, source);
+    }
+    return ready && lineage_check_columns(node, err);
+}
+
+/* Nothing has been published before, so every change is an insert. */
+static void spool_row(void *spool, const RowChange *change)
+{
+    spool_put(spool, change->key, change->after);
+}
+
+static bool seal(AdhocQuery *query, const Store *store, Error *err)
 {
     int64_t clock_us = clock_wall_ms() * 1000 - UNIX_EPOCH_US;
-    for (size_t i = 0; i < adhoc->count; i++) {
-        Table *table = adhoc->tables[i];
-        table_settle(table, clock_us);
-        if (!pipeline_check(table->pipeline, err))
+    for (size_t i = 0; i < query->count; i++) {
+        TableNode *node = query->nodes[i];
+        table_node_flush(node, clock_us);
+        if (!pipeline_check(node->pipeline, err))
             return false;
-        table_seal(table, clock_us);
-        adhoc->rows[i] = table->publication.added;
-        table->publication.added = (Spool){ 0 };
+        result_seal(&node->result, &(Output){ spool_row, &query->rows[i] });
     }
-    return store_check(graph->store, err);
+    return store_check(store, err);
 }
 
-static bool step(EngineCall *call, Graph *graph, Error *err)
+static bool step(EngineCall *call, Engine *engine, Error *err)
 {
-    AdhocQuery *adhoc = (AdhocQuery *)call;
-    if (!adhoc->tables && !enter(adhoc, graph, err))
+    AdhocQuery *query = (AdhocQuery *)call;
+    if (!query->nodes && !attach(query, engine->graph, err))
         return true;
     bool ready = true;
-    for (size_t i = 0; i < adhoc->count && !error_is_set(err); i++)
-        ready &= is_ready(adhoc, adhoc->tables[i], err);
-    graph->wants_boundary |= ready;
-    ready = ready && gates_are_between(adhoc->tables, adhoc->count);
+    for (size_t i = 0; i < query->count && !error_is_set(err); i++)
+        ready &= is_ready(query, query->nodes[i], err);
     if (ready)
-        seal(adhoc, graph, err);
+        requests_set_boundary(engine->requests, true);
+
+    if (ready && sources_are_between_transactions(query->nodes, query->count))
+        seal(query, engine->graph->store, err);
     else if (!error_is_set(err) && clock_steady_ms() >= call->deadline_ms)
         error_fill(err, SQLSTATE_CANCELED, "canceling statement due to statement timeout");
-    if (!ready && !error_is_set(err))
+    else if (!error_is_set(err))
         return false;
-    leave(adhoc, graph);
+    detach(call, engine->graph);
     return true;
 }
 
-bool adhoc_query_run(AdhocQuery *adhoc, Service *service, int64_t timeout_ms, Error *err)
+bool adhoc_query_run(AdhocQuery *query, Service *service, int64_t timeout_ms, Error *err)
 {
     const Config *config = service_config(service);
-    adhoc->call = (EngineCall){ .step = step, .timeout_ms = timeout_ms };
-    adhoc->spool_dir = config->state_dir;
-    adhoc->rows = ARENA_NEW(&adhoc->arena, Spool, adhoc->count);
-    adhoc->ends = ARENA_NEW(&adhoc->arena, Offsets, adhoc->topic_count);
-    return ends_measure(&config->kafka, adhoc->topics, adhoc->topic_count, adhoc->ends, err) &&
-           service_call(service, &adhoc->call, err);
-}
-
-bool visits_build(Graph *graph, Arena *scratch)
-{
-    bool busy = false;
-    for (const AdhocQuery *adhoc = graph->visits; adhoc; adhoc = adhoc->next) {
-        for (size_t i = 0; i < adhoc->count; i++)
-            busy |= table_build(adhoc->tables[i], scratch);
-    }
-    return busy;
-}
-
-void visits_end(Graph *graph)
-{
-    while (graph->visits)
-        leave(graph->visits, graph);
-    if (graph->store)
-        store_drop(graph->store, VISITS); /* what a crash has left */
+    query->call = (EngineCall){ .step = step, .detach = detach, .timeout_ms = timeout_ms };
+    query->rows = ARENA_NEW(&query->arena, Spool, query->count);
+    for (size_t i = 0; i < query->count; i++)
+        query->rows[i].dir = config->state_dir;
+    query->ends = ARENA_NEW(&query->arena, Offsets, query->topic_count);
+    return ends_measure(&config->kafka, query->topics, query->topic_count, query->ends, err) &&
+           service_call(service, &query->call, err);
 }

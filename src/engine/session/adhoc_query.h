@@ -1,28 +1,25 @@
 /*
- * A throw-away build. Its tables follow the mirrors as any that builds does, so no other table
- * waits for it; and they are sealed together, at one frontier, into spools instead of the target.
+ * Computes queries once, from the mirrors, for a SELECT of `freshet sql`.
+ *
+ * Each query is a temporary table of the worker's dataflow. It is built like any other table, so
+ * the other tables stay fresh meanwhile. All the queries are then sealed at the same frontier, and
+ * their output goes to spools instead of the target.
  */
 #pragma once
 
-#include "engine/graph/graph.h"
-#include "freshet/engine/service.h"
+#include "freshet/engine/service_state.h"
+#include "freshet/sink/spool.h"
 
 typedef struct AdhocQuery AdhocQuery;
 
-/* The plans to be added must be made in its arena, over that project's sources. */
+/* The plans that are added must be made in its arena, over that project's sources. */
 AdhocQuery *adhoc_query_new(const Project *project);
-Arena *adhoc_query_arena(AdhocQuery *adhoc);
-void adhoc_query_add(AdhocQuery *adhoc, const PlanNode *plan, const Zone *zone);
+void adhoc_query_free(AdhocQuery *query);
+Arena *adhoc_query_arena(AdhocQuery *query);
+void adhoc_query_add(AdhocQuery *query, const PlanNode *plan, const Zone *zone);
 
-/* Returns once the plans have all that Kafka held at the call. */
-bool adhoc_query_run(AdhocQuery *adhoc, Service *service, int64_t timeout_ms, Error *err);
+/* Returns once the results reflect all that Kafka held at the time of the call. */
+bool adhoc_query_run(AdhocQuery *query, Service *service, int64_t timeout_ms, Error *err);
 
-/* A plan's result, in the order of adding. It lasts until adhoc_query_free. */
-const Spool *adhoc_query_rows(const AdhocQuery *adhoc, size_t index);
-
-void adhoc_query_free(AdhocQuery *adhoc);
-
-/* For the engine's thread. The first takes builds a little further, and returns whether it could.
- */
-bool visits_build(Graph *graph, Arena *scratch);
-void visits_end(Graph *graph);
+/* The rows of a plan, by the order in which it was added. They last until adhoc_query_free. */
+const Spool *adhoc_query_rows(const AdhocQuery *query, size_t index);

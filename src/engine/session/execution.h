@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "engine/service/definitions.h"
+#include "engine/service/definitions_lock.h"
 #include "freshet/sql/statement.h"
 
 typedef struct Settings {
@@ -32,7 +33,7 @@ typedef struct Redefinition {
     bool builds;        /* it is a table whose rows may differ now */
 } Redefinition;
 
-/* session.c */
+/* execution.c */
 void execution_notice(Execution *run, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Each adds to the result: first the columns, of type text, and then rows. A NULL value is NULL. */
@@ -59,37 +60,37 @@ bool execution_skips(Execution *run, const Project *project, const Object *objec
 /* Adds a definition's new text to the revision; NULL removes it. */
 void execution_revise(Execution *run, Revision *revision, Name name, const char *text);
 
-/* session_settings.c */
+/* settings.c */
 bool settings_read(Execution *run);
 bool execute_set(Execution *run);
 bool execute_show(Execution *run);
 
-/* session_define.c. Makes the change under service_lock, and awaits the table's publication. */
+/* define.c. Makes the change under service_lock, and awaits the table's publication. */
 bool execution_redefine(Execution *run, bool (*change_it)(Execution *, Redefinition *));
 
 /* Puts the revision in force, and frees the project that it gives. */
 bool execution_apply(Execution *run, const Revision *revision, Project *project,
                      Redefinition *change);
 
-/* session_create.c */
+/* create.c */
 bool execute_create(Execution *run);
 
 /* The project that a CREATE would give. Needs service_lock. */
 Project *execution_try_create(Execution *run, Revision *revision);
 
-/* session_alter.c. With RESET, COMMENT, GRANT and REVOKE. */
+/* alter.c. With RESET, COMMENT, GRANT and REVOKE. */
 bool execute_alter(Execution *run);
 
-/* session_drop.c */
+/* drop.c */
 bool execute_drop(Execution *run);
 bool execution_take_away(Execution *run, bool (*change)(Execution *, const Project *));
 bool execution_draft_and_apply(Execution *run, const Revision *revision);
 bool execution_reads(Execution *run, const Draft *table, Name name);
 
-/* session_rename.c */
+/* rename.c */
 bool execute_rename(Execution *run);
 
-/* session_tables.c */
+/* tables.c */
 bool execute_pause(Execution *run);
 bool execute_refresh(Execution *run);
 bool execute_analyze(Execution *run);
@@ -97,6 +98,6 @@ bool execute_show_list(Execution *run);
 bool execute_show_create(Execution *run);
 bool execute_explain(Execution *run);
 
-/* session_query.c */
+/* select.c */
 bool execute_query(Execution *run);
 bool explain_query(Execution *run);

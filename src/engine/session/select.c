@@ -139,22 +139,23 @@ typedef struct Fitness {
     int64_t *lags_ms; /* for each table; -1 if it may not answer */
 } Fitness;
 
-static bool step_fitness(EngineCall *call, Graph *graph, Error *err)
+static bool step_fitness(EngineCall *call, Engine *engine, Error *err)
 {
     (void)err;
     Fitness *fitness = (Fitness *)call;
     for (size_t i = 0; i < fitness->project->table_count; i++) {
         fitness->lags_ms[i] = -1;
-        if (graph->project != fitness->project)
+        if (engine->graph->project != fitness->project)
             continue;
-        const Table *table = &graph->tables[i];
+        const Table *table = &engine->graph->tables[i];
         const TableDef *def = &table->spec->def;
         Condition now = table_condition(table);
         error_clear(&now.reason);
-        if (strcmp(now.state, "running") == 0 && !table->spec->hidden && !table->outdated &&
-            !table->unpopulated && !table->ticks && !table_is_exported(def) &&
+        if (strcmp(now.state, "running") == 0 && !table->spec->hidden &&
+            !table->published.is_outdated && !table->published.is_unpopulated &&
+            !table->node.depends_on_time && !table_is_exported(def) &&
             !partitioning_withholds(def->partitioning))
-            fitness->lags_ms[i] = meter_table_lag_ms(table);
+            fitness->lags_ms[i] = lag_since_ms(table_behind_since_ms(table));
     }
     return true;
 }

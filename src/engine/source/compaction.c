@@ -1,39 +1,38 @@
-/* See compaction.h. */
+/* Judges gaps in a source's offsets, and checks its keys against the topic when that is needed. */
 #include "compaction.h"
 
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
-#include "source.h"
 
 enum {
     DEFAULT_DELETE_RETENTION_MS = 24 * 60 * 60 * 1000, /* Kafka's, for a topic that does not say */
-    BEHIND_MS = 10000, /* a feed that was at the end since then is ahead of the cleaner */
+    BEHIND_MS = 10000, /* a source that was at the end more recently is ahead of the cleaner */
 };
 
-static const char *place_of(Arena *arena, const Source *source)
+static const char *keys_name(const Compaction *compaction, Arena *arena)
 {
-    return arena_printf(arena, STATE_NOT_BACKED_UP "%skeys", source->prefix);
+    return arena_printf(arena, STATE_NOT_BACKED_UP "%skeys", compaction->source.node->prefix);
 }
 
-static void drop_keys(Source *source)
+static void drop_keys(Compaction *compaction)
 {
     Arena arena = { 0 };
-    store_drop(source->store, place_of(&arena, source));
-    source->compaction.keys = NULL;
+    store_drop(compaction->source.node->store, keys_name(compaction, &arena));
+    compaction->keys = NULL;
     arena_free(&arena);
 }
 
-void compaction_open(Source *source, Bytes *record)
+void compaction_open(Compaction *compaction, CompactionContext source, Bytes *record)
 {
-    Compaction *compaction = &source->compaction;
+    *compaction = (Compaction){ .source = source };
     bool is_format_1 = record->len == 0;
-    compaction->current_ms = is_format_1 ? source->kafka_time_ms : take_signed(record);
+    compaction->current_ms = is_format_1 ? source.position->kafka_time_ms : take_signed(record);
     compaction->has_markers = take_byte(record);
-    compaction->was_current = is_format_1 ? source->offsets.count > 0 : take_byte(record);
+    compaction->was_current = is_format_1 ? source.position->offsets.count > 0 : take_byte(record);
     compaction->check = take_byte(record) ? KEYS_DOUBTED : KEYS_TRUSTED;
     if (compaction->check)
-        drop_keys(source);
+        drop_keys(compaction);
 }
 
 void compaction_save(const Compaction *compaction, Buf *record)
@@ -46,35 +45,38 @@ void compaction_save(const Compaction *compaction, Buf *record)
 
 void compaction_close(Compaction *compaction)
 {
-    offsets_free(&compaction->low);
     offsets_free(&compaction->next);
 }
 
-void compaction_take_survey(Source *source, const Survey *survey)
+void compaction_note_topic(Compaction *compaction)
 {
-    Compaction *compaction = &source->compaction;
-    compaction->cleanup = survey->cleanup;
-    offsets_copy(&compaction->low, &survey->low);
     if (!compaction->current_ms)
         compaction->current_ms = clock_wall_ms();
 }
 
-static bool has_beginning(const Compaction *compaction)
+void compaction_note_jump(Compaction *compaction)
 {
-    return offsets_reach(&(Offsets){ 0 }, &compaction->low);
+    compaction->current_ms = 0;
 }
 
-/* Returns whether the cleaner may have made it. The topic's policy may have been another then. */
-static bool note_gap(Source *source, int64_t length)
+static bool has_beginning(const Compaction *compaction)
 {
-    Compaction *compaction = &source->compaction;
-    const Cleanup *cleanup = &compaction->cleanup;
+    return offsets_are_at_start(&compaction->source.topic->low);
+}
+
+/*
+ * Returns whether the cleaner may have removed events here that a running source would have read.
+ * A topic that is not compacted now may have been so when the gap was made.
+ */
+static bool note_gap(Compaction *compaction, int64_t length)
+{
+    const Cleanup *cleanup = &compaction->source.topic->cleanup;
     int64_t behind_ms = clock_wall_ms() - compaction->current_ms;
     bool may_compact = cleanup->compacts || !cleanup->known;
     if (compaction->has_markers && (!may_compact || (length == 1 && behind_ms < BEHIND_MS)))
         return false;
     compaction->gap_ms = clock_steady_ms();
-    if (source->def->key_count && (may_compact || has_beginning(compaction)) &&
+    if (compaction->source.node->def->key_count && (may_compact || has_beginning(compaction)) &&
         behind_ms > (cleanup->known ? cleanup->delete_retention_ms : DEFAULT_DELETE_RETENTION_MS))
         compaction->check = MAX(compaction->check, KEYS_DOUBTED);
     return cleanup->compacts && compaction->was_current &&
@@ -89,118 +91,121 @@ static void note_keys(Compaction *compaction, const Event *events, size_t count)
     }
 }
 
-void compaction_note_events(Source *source, Event *events, size_t count)
+void compaction_note_events(Compaction *compaction, Event *events, size_t count)
 {
-    Compaction *compaction = &source->compaction;
-    offsets_copy(&compaction->next, &source->offsets);
+    offsets_copy(&compaction->next, &compaction->source.position->offsets);
     for (Event *event = events; event < events + count; event++) {
         int64_t *next = &compaction->next.next[event->partition];
         if (event->offset > *next && *next != OFFSET_BEGINNING)
-            event->follows_gap = note_gap(source, event->offset - *next);
+            event->follows_gap = note_gap(compaction, event->offset - *next);
         *next = event->offset + 1;
     }
     if (compaction->keys)
         note_keys(compaction, events, count);
 }
 
-void compaction_note_arrival(Source *source, const Offsets *reached)
+void compaction_note_batch_end(Compaction *compaction, const Offsets *reached)
 {
-    bool is_end = !source->has_goal || offsets_equal(&source->goal, &source->end);
+    const ReadPosition *position = compaction->source.position;
+    const TopicRead *read = compaction->source.read;
+    bool is_topic_end = !read->has_goal || offsets_equal(&read->goal, &position->first_end);
     for (size_t i = 0; i < reached->count; i++) {
-        int64_t next = offsets_get(&source->offsets, i);
+        int64_t next = offsets_get(&position->offsets, i);
         if (reached->next[i] <= next || next == OFFSET_BEGINNING)
             continue;
-        source->compaction.has_markers |= is_end;
-        note_gap(source, reached->next[i] - next);
+        compaction->has_markers |= is_topic_end;
+        note_gap(compaction, reached->next[i] - next);
     }
 }
 
-static void start_reading(Source *source)
+static void start_check(Compaction *compaction)
 {
-    Compaction *compaction = &source->compaction;
+    const SourceNode *node = compaction->source.node;
+    const Offsets *offsets = &compaction->source.position->offsets;
     log_write(LOG_INFO,
               "source \"%s\": reading the keys of its topic again, since compaction may have "
               "removed deletes",
-              source->def->name.display);
+              node->def->name.display);
     Arena arena = { 0 };
-    compaction->keys = store_map(source->store, place_of(&arena, source));
+    compaction->keys = store_map(node->store, keys_name(compaction, &arena));
     arena_free(&arena);
     compaction->lacks_keys = false;
     compaction->check = KEYS_READING;
-    for (size_t i = 0; i < source->offsets.count; i++)
-        offsets_set(&compaction->next, i, source->offsets.next[i] > 0 ? OFFSET_BEGINNING : 0);
-    source_pause(source);
+    for (size_t i = 0; i < offsets->count; i++)
+        offsets_set(&compaction->next, i, offsets->next[i] > 0 ? OFFSET_BEGINNING : 0);
+    topic_read_stop(compaction->source.read);
 }
 
-void compaction_take_batch(Source *source, Batch *batch)
+bool compaction_take_keys(Compaction *compaction, Batch *batch, Error *err)
 {
-    Compaction *compaction = &source->compaction;
     note_keys(compaction, batch->events, batch->count);
     for (const Event *event = batch->events; event < batch->events + batch->count; event++)
         compaction->next.next[event->partition] = event->offset + 1;
-    compaction->lacks_keys |= batch->unread_count > 0;
+    compaction->lacks_keys |= batch->undecoded_count > 0;
     if (batch->is_held)
-        return;
+        return true;
     if (!error_is_set(&batch->error)) {
         offsets_copy(&compaction->next, &batch->reached);
-        return;
+        return true;
     }
-    source_pause(source);
+
+    topic_read_stop(compaction->source.read);
     if (batch->bad_offset < 0) {
-        error_move(&source->failure, &batch->error);
-        return;
+        error_move(err, &batch->error);
+        return false;
     }
     compaction->lacks_keys = true;
     compaction->next.next[batch->bad_partition] = batch->bad_offset + 1;
+    return true;
 }
 
-static void finish_check(Source *source)
+/* Returns whether it has removed rows. */
+static bool finish_check(Compaction *compaction, bool is_bootstrapped)
 {
-    Compaction *compaction = &source->compaction;
-    bool has_all =
-        has_beginning(compaction) && !compaction->lacks_keys && !source->mend.is_bootstrapped;
-    uint64_t removed = mirror_keep_keys(source->mirror, compaction->keys, has_all);
-    drop_keys(source);
+    const SourceNode *node = compaction->source.node;
+    bool has_all_keys = has_beginning(compaction) && !compaction->lacks_keys && !is_bootstrapped;
+    uint64_t removed = mirror_keep_keys(node->mirror, compaction->keys, has_all_keys);
+    drop_keys(compaction);
     compaction->check = KEYS_TRUSTED;
-    if (removed == 0)
-        return;
-    log_write(LOG_WARNING, "source \"%s\": removed %llu rows whose deletes compaction had removed",
-              source->def->name.display, (unsigned long long)removed);
-    source_note_repair(source);
+    if (removed)
+        log_write(LOG_WARNING,
+                  "source \"%s\": removed %llu rows whose deletes compaction had removed",
+                  node->def->name.display, (unsigned long long)removed);
+    return removed > 0;
 }
 
-void compaction_steer(Source *source)
+bool compaction_poll(Compaction *compaction, bool is_bootstrapped)
 {
-    Compaction *compaction = &source->compaction;
-    if (compaction->check == KEYS_READING && offsets_reach(&compaction->next, &source->offsets)) {
+    const ReadPosition *position = compaction->source.position;
+    if (compaction->check == KEYS_READING && offsets_reach(&compaction->next, &position->offsets)) {
         compaction->check = KEYS_FOLLOWING;
         compaction->gap_ms = clock_steady_ms();
-        source_pause(source);
+        topic_read_stop(compaction->source.read);
     }
-    if (compaction->check == KEYS_READING || !source_has_read_since(source, compaction->gap_ms))
-        return;
+    if (compaction->check == KEYS_READING || !position_has_read_since(position, compaction->gap_ms))
+        return false;
+
     if (compaction->gap_ms)
-        mirror_end_gaps(source->mirror);
+        mirror_end_gaps(compaction->source.node->mirror);
     compaction->gap_ms = 0;
     compaction->was_current = true;
-    if (compaction->noted_ms != source->read_to_end.reached_ms) {
-        compaction->noted_ms = source->read_to_end.reached_ms;
+    if (compaction->noted_ms != position->read_to_end.reached_ms) {
+        compaction->noted_ms = position->read_to_end.reached_ms;
         compaction->current_ms = clock_wall_ms() - (clock_steady_ms() - compaction->noted_ms);
     }
     if (compaction->check == KEYS_DOUBTED)
-        start_reading(source);
-    else if (compaction->check == KEYS_FOLLOWING)
-        finish_check(source);
+        start_check(compaction);
+    return compaction->check == KEYS_FOLLOWING && finish_check(compaction, is_bootstrapped);
 }
 
-bool compaction_explain(const Source *source, Error *reason)
+bool compaction_explain(const Compaction *compaction, Error *reason)
 {
-    if (source->compaction.check == KEYS_TRUSTED)
+    if (compaction->check == KEYS_TRUSTED)
         return false;
     error_fill(reason, SQLSTATE_WRONG_STATE,
                "topic \"%s\" was not read for longer than its delete.retention.ms, so compaction "
                "may have removed deletes",
-               source->def->topic);
+               compaction->source.node->def->topic);
     error_hint(reason, "Its keys are being read again, and then its tables go on.");
     return true;
 }

@@ -1,68 +1,85 @@
 /*
- * What Kafka's log cleaner may have removed before a feed read it. A gap in the offsets shows that.
+ * Deals with events that Kafka's log cleaner may have removed before a source read them. A gap in
+ * the offsets is the sign of that.
  *
- * It removes a key's event in favour of a later one. So after a gap the mirror is a state that the
- * table never had, until the topic has been read to its end.
+ * The cleaner removes a key's event in favour of a later one. So after a gap the mirror is in a
+ * state that the table never had, until the topic has been read to its end.
  *
- * It removes a delete altogether after delete.retention.ms. So if the topic was last read to its
- * end longer ago than that, the mirror may have rows that are gone. The feed then reads the keys of
- * the whole topic again, and keeps only the rows that have one of those.
+ * The cleaner also removes a delete altogether, after delete.retention.ms. So if the topic was last
+ * read to its end longer ago than that, the mirror may have rows that are gone upstream. The source
+ * then reads the keys of the whole topic again, and keeps only the rows that have one of those.
  *
- * The markers of Kafka's transactions take offsets too, one each. A gap at the very end of a
- * partition can be nothing else, and so shows that the topic has them.
+ * Not every gap is the cleaner's: the markers of Kafka's transactions take one offset each. A gap
+ * at the very end of a partition can only be a marker, and so shows that the topic has them.
  */
 #pragma once
 
-#include "engine/read/reader.h"
-#include "freshet/kafka/survey.h"
-#include "freshet/state/map.h"
+#include "engine/read/topic_read.h"
+#include "freshet/dataflow/source_node.h"
+#include "position.h"
+#include "source_topic.h"
 
-typedef struct Source Source;
-
+/* The stages of reading a topic's keys again. */
 typedef enum KeyCheck {
-    KEYS_TRUSTED,
-    KEYS_DOUBTED,   /* the check begins once the feed has reached the topic's end */
-    KEYS_READING,   /* from the topic's beginning to where the feed stands */
-    KEYS_FOLLOWING, /* the feed reads on to the end, since a key may have moved there meanwhile */
+    KEYS_TRUSTED,   /* no check is needed */
+    KEYS_DOUBTED,   /* the check begins once the source has reached the topic's end */
+    KEYS_READING,   /* from the topic's beginning to the source's position */
+    KEYS_FOLLOWING, /* the source reads on to the end, since compaction may have moved a key there
+                     */
 } KeyCheck;
 
+/* The other parts of the same source. */
+typedef struct CompactionContext {
+    const SourceNode *node;
+    const ReadPosition *position;
+    const SourceTopic *topic;
+    TopicRead *read;
+} CompactionContext;
+
 typedef struct Compaction {
-    /* These are checkpointed; a check that was under way starts again. */
+    CompactionContext source;
+
+    /* A checkpoint holds these. After a restart, a check that was under way starts again. */
     int64_t current_ms; /* by the wall clock: all that the topic held then has been read; or 0 */
     bool has_markers;
-    bool was_current; /* ever, so a gap can lie between two events of one key */
+    bool was_current; /* at any time, so a gap can lie between two events of one key */
     KeyCheck check;
 
-    Cleanup cleanup;
-    Offsets low;
-    int64_t gap_ms;   /* by the steady clock, when the last gap was met; 0 once that has passed */
-    int64_t noted_ms; /* the survey that `current_ms` is from */
-    Offsets next;     /* of the events being applied; or of the check's own read */
-    Map *keys;
-    bool lacks_keys; /* of events that could not be read */
+    int64_t gap_ms;   /* by the steady clock, when the last gap was met; 0 once it has no effect */
+    int64_t noted_ms; /* the steady clock's time that `current_ms` was computed from */
+    Offsets next;     /* of the events being applied; or, while KEYS_READING, of that read */
+    Map *keys;        /* those that the check has found */
+    bool lacks_keys;  /* the check has met events that it could not decode */
 } Compaction;
 
-/* After the feed has its offsets and times. */
-void compaction_open(Source *source, Bytes *record);
+/* The position must be open. `record` is advanced past what compaction_save wrote. */
+void compaction_open(Compaction *compaction, CompactionContext source, Bytes *record);
 void compaction_save(const Compaction *compaction, Buf *record);
 void compaction_close(Compaction *compaction);
 
-void compaction_take_survey(Source *source, const Survey *survey);
+/* Call it whenever Kafka has said that the topic is present. */
+void compaction_note_topic(Compaction *compaction);
 
-/* Before events are applied; and before the feed's offsets move on to `reached` without any. */
-void compaction_note_events(Source *source, Event *events, size_t count);
-void compaction_note_arrival(Source *source, const Offsets *reached);
+/* The source has passed over lost events on purpose, so the gap that they leave is no sign. */
+void compaction_note_jump(Compaction *compaction);
 
-/* Call it every turn. */
-void compaction_steer(Source *source);
+/* Call it before events are applied. It sets their `follows_gap`. */
+void compaction_note_events(Compaction *compaction, Event *events, size_t count);
 
-/* While KEYS_READING, the feed's batches are for this. */
-void compaction_take_batch(Source *source, Batch *batch);
+/* Call it before the position moves on to the end of a batch. */
+void compaction_note_batch_end(Compaction *compaction, const Offsets *reached);
 
+/* While KEYS_READING, batches go here instead of to the mirror. Fails with the batch's error. */
+bool compaction_take_keys(Compaction *compaction, Batch *batch, Error *err);
+
+/* Call it every turn. Returns true if a check has just ended, and has removed rows. */
+bool compaction_poll(Compaction *compaction, bool is_bootstrapped);
+
+/* Whether the source's tables must not publish yet. */
 static inline bool compaction_holds(const Compaction *compaction)
 {
     return compaction->gap_ms || compaction->check != KEYS_TRUSTED;
 }
 
-/* Says that the keys are being checked, if they are. */
-bool compaction_explain(const Source *source, Error *reason);
+/* If the keys are being checked, says so in `reason` and returns true. */
+bool compaction_explain(const Compaction *compaction, Error *reason);

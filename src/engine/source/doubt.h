@@ -1,48 +1,61 @@
 /*
- * Whether a feed's mirror can be taken for its table upstream. It cannot while a snapshot is
- * passing, or while its events show that it may be wrong. The feed then goes on reading, since
- * later events can put that right, but the tables that are concerned keep their last result.
+ * Decides whether a source's mirror can be taken for its upstream table. It cannot while a snapshot
+ * is being read, or while the events show that the mirror may be wrong. The source then goes on
+ * reading, because later events can end the doubt, but its tables keep their last result.
+ *
+ * The mirror finds snapshots and doubts in the events. This file adds what depends on time: when a
+ * snapshot has ended on all partitions, and when a doubt has lasted long enough to be reported.
  */
 #pragma once
 
-#include "freshet/cdc/mirror.h"
-
-typedef struct Source Source;
-typedef struct Table Table;
+#include "freshet/dataflow/source_node.h"
+#include "position.h"
 
 /* The times are by the steady clock. */
 typedef struct Doubts {
-    int64_t snapshot_ms;  /* when the last row of a snapshot was read */
-    int64_t unsettled_ms; /* since when a snapshot has been holding the tables; or 0 */
-    int64_t unmatched_ms; /* since when a keyless delete has been waiting for its row; or 0 */
-    const Source
-        *snapshot_at; /* while it has no event: one that its connector's snapshot has reached */
-    bool is_empty;    /* the user has accepted that it has none; checkpointed */
+    const SourceNode *node;
+    const ReadPosition *position;
+
+    int64_t snapshot_row_ms; /* when the last row of a snapshot was read */
+    int64_t unsettled_ms;    /* since when a snapshot has been holding the tables; or 0 */
+    int64_t unmatched_ms;    /* since when a keyless delete has been waiting for its row; or 0 */
+    int64_t lacking_ms;      /* since when a row has been waiting for a TOAST value; or 0 */
+    /* While the source has no event: another source that its connector's snapshot has reached. */
+    const SourceDef *snapshot_at;
+    bool is_known_empty; /* the user has accepted that it has no event; a checkpoint holds this */
 } Doubts;
 
-/* For events that have been applied. */
-void doubt_note_events(Source *source, const Event *events, size_t count);
+void doubt_init(Doubts *doubts, const SourceNode *node, const ReadPosition *position,
+                bool is_known_empty);
 
-/* Settles snapshots that have ended. Call it every turn. */
-void doubt_steer(Source *source);
+/* Call it for events that have been applied. */
+void doubt_note_events(Doubts *doubts, const Event *events, size_t count, int64_t received_ms);
 
-/* Holds the feeds that a snapshot may have yet to reach. Call it every turn. */
-void doubt_find_unreached(Source *sources, size_t count);
+/* Call it every turn. It has the mirror settle a snapshot that has ended. */
+void doubt_poll(Doubts *doubts);
 
-/* Whether it is waiting to learn where the topic ends now, and will then settle or know more. */
-bool doubt_wants_survey(const Source *source);
+void doubt_set_snapshot_at(Doubts *doubts, const SourceDef *other);
 
-/* Whether all the feed's tables are held. */
-bool doubt_holds(const Source *source);
+/* Whether learning where the topic ends now would let it settle a snapshot or confirm a doubt. */
+bool doubt_wants_topic_end(const Doubts *doubts);
 
-/* The feed's state for that, with the reason and the remedy; or NULL if it should soon pass. */
-const char *doubt_explain(const Source *source, Error *reason);
+/* Whether all the source's tables are held. */
+bool doubt_holds(const Doubts *doubts);
 
-/* Fails if the table or one of its lineage reads a column with a value in doubt. */
-bool doubt_check_columns(const Table *table, Error *err);
+/* Whether the mirror has a doubt that reading what is on its way will not end. */
+bool doubt_is_certain(const Doubts *doubts);
 
-/* Whether a doubt holds the table that only new events or the user can end. */
-bool doubt_stands(const Table *table);
+/*
+ * Returns the state that users see for the source, and sets `reason`. Returns NULL if nothing is in
+ * doubt, or if the doubt should soon pass.
+ */
+const char *doubt_explain(const Doubts *doubts, Error *reason);
 
-/* Goes on as if nothing that holds its tables were in doubt. Returns whether anything did. */
-bool doubt_accept(Source *source);
+/* Adds the hint that lists the ways to end a doubt. */
+void doubt_hint_remedies(const SourceDef *def, Error *err);
+
+/*
+ * Takes the rows as they are, and the values of the columns that are true. Returns whether any of
+ * that was in doubt.
+ */
+bool doubt_accept(Doubts *doubts, const bool *columns);

@@ -53,6 +53,11 @@ void rejected_events_note_sent(RejectedEvents *rejects, uint64_t sent)
     }
 }
 
+void rejected_events_forget(RejectedEvents *rejects)
+{
+    rejects->forgotten = rejects->count;
+}
+
 static size_t list(const RejectedEvents *rejects, uint64_t first, size_t count, Arena *arena,
                    Reject **out)
 {

@@ -23,6 +23,9 @@ void rejected_events_save(const RejectedEvents *rejects);
 void rejected_events_add(RejectedEvents *rejects, const Reject *reject);
 void rejected_events_note_sent(RejectedEvents *rejects, uint64_t sent);
 
+/* The events that have been rejected so far no longer count against the source. */
+void rejected_events_forget(RejectedEvents *rejects);
+
 static inline uint64_t rejected_events_count(const RejectedEvents *rejects)
 {
     return rejects->count - rejects->forgotten;

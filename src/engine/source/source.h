@@ -1,114 +1,114 @@
-/* One source in a worker: its mirror, and how far its topic has been read into that. */
+/*
+ * One source in a worker: a node of the dataflow, and all that is needed to fill it from a Kafka
+ * topic. A source knows nothing of the tables that read it.
+ *
+ * Each part of the struct is written only by its own file. These files work with several parts:
+ *
+ *   source.c              opens and saves a source, starts its read, and judges its state
+ *   source_input.c        applies batches of events
+ *   source_history.c      checks that the topic has all the events that the mirror needs
+ *   source_repair.c       changes the mirror other than by events
+ *   source_transactions.c tells whether the source is between two source transactions
+ */
 #pragma once
 
+#include "backup_status.h"
 #include "compaction.h"
 #include "doubt.h"
-#include "engine/graph/transaction_boundary.h"
-#include "engine/read/reader.h"
-#include "engine/repair/mirror_replace.h"
-#include "engine/table/metrics.h"
-#include "freshet/cdc/mirror.h"
-#include "freshet/kafka/pulse.h"
-#include "freshet/kafka/survey.h"
+#include "engine/transaction/gate.h"
+#include "freshet/dataflow/dataflow.h"
 #include "rejected_events.h"
+#include "repair_state.h"
+#include "source_errors.h"
+#include "source_lag.h"
 
-typedef struct Table Table;
+/* What has happened to a source that affects when its tables should publish. */
+typedef struct SourceNews {
+    int64_t received_ms; /* when the first of its new events came; NEVER_MS if there are none */
+    bool is_urgent;      /* there is nothing more to wait for, so its tables should publish now */
+} SourceNews;
 
-typedef struct Reading {
-    Table *table;
-    size_t input;
-} Reading;
+/* The numbers that reports show. They outlast a change of the definitions. */
+typedef struct SourceMetrics {
+    uint64_t event_count;
+    SourceLag lag;
+} SourceMetrics;
 
-/* The tables that scan one mirror. */
-typedef struct Readers {
-    Reading *list;
-    size_t count;
-    Arena scratch;
-} Readers;
-
-/* A mirror's `emit`, with a Readers as its context. */
-void readers_push(void *context, const Delta *delta, const uint64_t *places);
-
+/* It must stay at one address while it is open. */
 typedef struct Source {
+    SourceNode node;
     const SourceDef *def;
-    size_t index; /* of the source, for the reader */
-    Store *store;
-    Reader *reader;
-    struct Flow *flow;
-    const char *prefix;
-    Mirror *mirror;
-    Readers readers;
-    Table **dependants; /* also through other tables */
-    size_t dependant_count;
+    size_t index;   /* its place among the project's sources */
+    bool is_remote; /* another worker of the cluster runs it */
+    Hold hold;      /* whether a user has paused it */
+    Heard silence;  /* zeroed, unless the connector has been silent for too long */
+    SourceNews news;
+    SourceMetrics metrics;
 
-    /* These are checkpointed. */
-    Offsets offsets;
-    Witnesses witnesses;
-    int64_t source_time_ms;
-    int64_t kafka_time_ms;
-    bool partial; /* the mirror began in mid-topic */
-    /*
-     * It has passed over offsets while catching up. Compaction may have removed their events in
-     * favour of later ones, so the mirror is the table's again only at the topic's end.
-     */
-    bool is_thinned;
-    Compaction compaction;
-    Mend mend;
+    TopicRead read;
+    SourceTopic topic;
+    ReadPosition position;
+    SourceErrors errors;
     RejectedEvents rejects;
-    TransactionCounter counter;
-
-    size_t partitions; /* 0 until the topic has been seen, and found to fit */
-    Offsets end;       /* of the topic when it was first seen */
-    bool caught_up;    /* with that */
-    bool incomplete;
-    ReadToEnd read_to_end;
     Doubts doubts;
-
-    uint64_t epoch;
-    bool reading;
-    bool has_goal; /* the present read ends, at... */
-    Offsets goal;
+    Compaction compaction;
+    TransactionCounter counter;
     Gate gate;
-    Hold hold;
-    bool is_remote;   /* another worker of the cluster runs it */
-    Offsets bookmark; /* what Kafka was last told */
-
-    Offsets surveyed_end;
-    FeedMeter meter;
-    int64_t received_ms; /* of the last event, by the steady clock */
-    int64_t lacking_ms;  /* since when a row has been waiting for a TOAST value; or 0 */
-    Heard silence;       /* zeroed, unless the connector has been silent for too long */
-
-    char *drift; /* how events read since the start differ from the definition, or NULL */
-
-    TopicState topic_state;
-    Error outage;  /* why the topic is not present; it may yet be */
-    Error holdup;  /* why the next event, or its schema, cannot be had yet */
-    Error failure; /* why the source has stopped */
-    Reject bad; /* the event that it stopped at, without a cause; `offset` is -1 if there is none */
+    RepairState repair;
+    BackupStatus backup;
 } Source;
 
-/* Set the first four members and `counter`'s first two, and zero the rest. Resumes from the store's
- * state, or starts empty. */
-void source_open(Source *source, Arena *arena);
+typedef struct SourceOptions {
+    const SourceDef *def;
+    size_t index;
+    Dataflow *dataflow;
+    BatchSupplier supplier;    /* may be zeroed if the source will not read */
+    const TransactionLog *log; /* NULL without a transaction topic */
+    bool is_remote;
+    bool stops_at_end; /* the worker runs --until-caught-up */
+} SourceOptions;
+
+/* Resumes from the store's state, or starts empty. `arena` must outlive the source. */
+void source_open(Source *source, const SourceOptions *options, Arena *arena);
+
+/* dataflow_free closes the node, and this closes the rest. */
 void source_close(Source *source);
+
+/* Puts into the store all that a checkpoint must hold. */
 void source_save(Source *source);
 
-/* Surveys must follow the tables' recovery. After either of these, the read may need starting. */
-void source_take_survey(Source *source, Survey *survey);
-void source_take_batch(Source *source, Batch *batch);
+/* For a node of a dataflow whose sources are all Sources. */
+static inline Source *source_of_node(SourceNode *node)
+{
+    return (Source *)node;
+}
 
-/* For the gate. The first applies events; the second notes that a read has got that far. */
-void source_apply(Source *source, Event *events, size_t count, int64_t received_ms);
-void source_arrive(Source *source, const Offsets *reached, const Witnesses *witnesses,
-                   int64_t received_ms);
-
-/* Passes over the event that it has stopped at. */
-void source_skip(Source *source);
-
-/* Reads up to `goal`, or on and on if that is NULL. Cheap if it is doing just that, or cannot. */
+/* Reads up to `goal`, or without end if that is NULL. Cheap if it is doing so already, or cannot.
+ */
 void source_read(Source *source, const Offsets *goal);
+
+/* Stops the read until the next source_read. Batches that are on their way are ignored. */
 void source_pause(Source *source);
+
+/* Tells the mirror what is known about the topic by now. */
+void source_describe_topic(Source *source);
+
+void source_set_hold(Source *source, Hold hold);
+void source_set_silence(Source *source, Heard silence);
+void source_inherit_metrics(Source *source, const SourceMetrics *previous);
+
+/* These add to the source's news. `event_count` is 0 if only its offsets have moved. */
+void source_note_input(Source *source, size_t event_count, int64_t received_ms);
+void source_note_urgent(Source *source);
+
+/* Call it after the position has moved. It notes the moment when the source catches up. */
+void source_check_caught_up(Source *source);
+
+/* Returns the news since the last call. */
+SourceNews source_take_news(Source *source);
+
+/* Call it every turn, after the batches. */
+void source_update_lag(Source *source, int64_t now_ms);
 
 /* Whether it will get no further without help. */
 bool source_is_stuck(const Source *source);
@@ -116,23 +116,26 @@ bool source_is_stuck(const Source *source);
 /* Whether it has read all that it can of what the topic held at the start. */
 bool source_is_settled(const Source *source);
 
-/* Whether it has read all that the topic held at some time from then on, by the steady clock. */
-bool source_has_read_since(const Source *source, int64_t since_ms);
+/* Whether its tables are held by a check that will end by itself once Kafka has answered. */
+bool source_is_checking(const Source *source);
 
-/* Call it every turn. Returns whether it is waiting to learn where its topic ends now. */
-bool source_poll(Source *source);
+/* Whether its tables are held until a repair or a restore has finished. */
+bool source_is_repairing(const Source *source);
 
-/* Whether its tables are held by something that it will soon be done with. */
-bool source_is_busy(const Source *source);
+/* Whether it has stopped until a snapshot passes. */
+bool source_awaits_snapshot(const Source *source);
 
-/* Its mirror has been changed, but not by events. Its tables go on once a checkpoint has that. */
-void source_note_repair(Source *source);
-
-/* The first partition that Kafka has trimmed beyond what was read; or -1. */
-int source_first_gap(const Source *source, const Offsets *low);
-
-/* Whether it has read anything, or been filled in another way. */
+/* Whether it has read anything, or has been filled in another way. */
 bool source_has_state(const Source *source);
 
-/* Whether the mirror is one that its tables may publish from. */
+/* Whether its tables may publish from the mirror as it is. */
 bool source_may_publish(const Source *source);
+
+/* When its lag began, by the steady clock; NEVER_MS if it has none. */
+int64_t source_behind_since_ms(const Source *source);
+
+/* The end of a partition, as far as it is known. */
+int64_t source_end_offset(const Source *source, size_t partition);
+
+/* How many of the topic's offsets lie beyond these. */
+uint64_t source_offsets_left(const Source *source, const Offsets *offsets);

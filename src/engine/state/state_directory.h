@@ -34,6 +34,9 @@ void state_put_note(Store *store, const char *prefix, const char *name, Bytes no
 /* With this before its prefix, a structure belongs to a source but is left out of its backup. */
 #define STATE_NOT_BACKED_UP "aside/"
 
+/* Ad-hoc queries keep their state under this. It has no record, and is never resumed. */
+#define STATE_TEMPORARY "visit/"
+
 /* "KIND/NAME/", the same for all the prefixes that a source of that name can have. */
 const char *state_source_family(Arena *arena, const char *kind, const char *prefix);
 bool state_is_source_prefix(const char *text);

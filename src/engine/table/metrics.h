@@ -1,46 +1,32 @@
 /*
- * What sources and tables count for reports. No result depends on it. The counts start from zero
- * with the process, and all of it lasts through changes of the definitions.
+ * What a table counts for reports. No result depends on it. The counts start from zero with the
+ * process, and outlast a change of the definitions.
  */
 #pragma once
 
-#include "engine/monitor/lag.h"
-#include "freshet/base/arena.h"
+#include "freshet/sink/target.h"
+#include "table_lag.h"
 
-typedef struct FeedMeter {
-    uint64_t events;
-    SourceLag lag;
-} FeedMeter;
-
-typedef struct TableMeter {
-    uint64_t rows_in;
-    uint64_t rows_written; /* inserted, updated or deleted in the target; not in full mode */
+typedef struct TableMetrics {
+    uint64_t earlier_rows_in; /* before the table's node was opened, which counts the rest */
+    uint64_t rows_written;    /* inserted, updated or deleted in the target; not in full mode */
     uint64_t refreshes;
-    uint64_t refresh_ms; /* of them all */
+    uint64_t refresh_ms; /* the duration of them all */
     uint64_t refresh_failures;
     uint64_t freshness_misses;
     uint64_t builds;
     int64_t last_refresh_ms; /* by the wall clock; or 0 */
     int64_t last_duration_ms;
     TableLag lag;
-} TableMeter;
+} TableMetrics;
 
-void meter_survey(struct Source *source, const Survey *survey);
-void meter_close(FeedMeter *meter);
+/* A copy for the table that goes on under the same name. This one's node took that many rows. */
+TableMetrics table_metrics_carry_over(const TableMetrics *metrics, uint64_t rows_in);
 
-/* While the table still has the publication that the target has taken. */
-void meter_refresh(struct Table *table, int64_t duration_ms);
+/* Takes what the claim has found in the target. */
+void table_metrics_take_claim(TableMetrics *metrics, const Published *claimed);
 
-/* As lag.h defines it. */
-int64_t meter_source_lag_ms(const struct Source *source);
-int64_t meter_table_lag_ms(const struct Table *table);
-
-/* The end of a partition, as last surveyed or read; and how many offsets lie beyond `offsets`. */
-int64_t meter_end_offset(const struct Source *source, size_t partition);
-uint64_t meter_offsets_left(const struct Source *source, const Offsets *offsets);
-
-/* The meters of a graph, by name, for the one that replaces it. */
-typedef struct SavedMeters SavedMeters;
-
-SavedMeters *meter_save(const struct Graph *graph, Arena *arena);
-void meter_restore(struct Graph *graph, const SavedMeters *saved);
+/* The target has committed the publication. */
+void table_metrics_note_refresh(TableMetrics *metrics, const Publication *publication,
+                                int64_t duration_ms);
+void table_metrics_note_failure(TableMetrics *metrics);

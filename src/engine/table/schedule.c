@@ -1,109 +1,150 @@
-/* When a table is due to publish. */
-#include "freshet/catalog/schedule.h"
+/* Works out a table's deadlines. */
+#include "schedule.h"
+
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
+#include "freshet/catalog/schedule.h"
 #include "freshet/types/datetime.h"
-#include "table.h"
 
-static int64_t next_firing_ms(const Table *table, int64_t now_ms)
+static const TableDef *def_of(const TableSchedule *schedule)
 {
-    const TableDef *def = &table->spec->def;
-    int64_t started_ms = (table->floor_clock_us + UNIX_EPOCH_US) / 1000;
-    return schedule_next_in_step_ms(def->schedule, def->zone,
-                                    table->floor_clock_us ? started_ms : now_ms, now_ms);
+    return &schedule->node->spec->def;
 }
 
-int64_t table_next_run_ms(const Table *table)
+void table_schedule_init(TableSchedule *schedule, const TableNode *node,
+                         const PublishedState *published)
 {
-    if (!table->spec->def.schedule || table_is_suspended(table))
-        return 0;
-    return next_firing_ms(table, clock_wall_ms());
+    *schedule = (TableSchedule){ .node = node, .published = published, .due_ms = NEVER_MS };
 }
 
-/* A change that came just before a firing may not have been read in time for it. */
-int64_t table_promised_ms(const Table *table, int64_t changed_ms)
+void table_schedule_free(TableSchedule *schedule)
 {
+    table_schedule_request(schedule, NULL);
+}
+
+/* Both times are by the wall clock. A schedule of intervals counts from the last refresh. */
+static int64_t firing_after_ms(const TableSchedule *schedule, int64_t after_ms)
+{
+    const TableDef *def = def_of(schedule);
+    int64_t last_us = schedule->published->clock_us;
+    int64_t start_ms = last_us ? (last_us + UNIX_EPOCH_US) / 1000 : after_ms;
+    return schedule_next_in_step_ms(def->schedule, def->zone, start_ms, after_ms);
+}
+
+int64_t table_schedule_next_firing_ms(const TableSchedule *schedule)
+{
+    return firing_after_ms(schedule, clock_wall_ms());
+}
+
+int64_t table_schedule_promised_ms(const TableSchedule *schedule, int64_t changed_ms)
+{
+    /* A change that came this shortly before a firing may not have been read in time for it. */
     enum { READING_MS = 5000 };
-    const TableDef *def = &table->spec->def;
+    const TableDef *def = def_of(schedule);
     if (!def->schedule)
         return def->freshness_ms ? changed_ms + def->freshness_ms : NEVER_MS;
     int64_t to_wall_ms = clock_wall_ms() - clock_steady_ms();
-    return next_firing_ms(table, changed_ms + READING_MS + to_wall_ms) - to_wall_ms;
+    return firing_after_ms(schedule, changed_ms + READING_MS + to_wall_ms) - to_wall_ms;
 }
 
-/* Freshness is a deadline: leave time to publish, and for the event's way here. */
-static int64_t deadline_ms(const Table *table, int64_t received_ms)
+/*
+ * Freshness promises when a change is in the target. So the refresh starts earlier, by the time
+ * that the event took to get here and the time that publishing takes.
+ */
+static int64_t deadline_ms(const TableSchedule *schedule, int64_t received_ms)
 {
-    const TableDef *def = &table->spec->def;
+    const TableDef *def = def_of(schedule);
     if (def->schedule) {
         int64_t now_ms = clock_wall_ms();
-        return clock_steady_ms() + next_firing_ms(table, now_ms) - now_ms;
+        return clock_steady_ms() + firing_after_ms(schedule, now_ms) - now_ms;
     }
-    int64_t lead_ms = def->freshness_ms / 4 + 2 * table->publish_ms;
+    int64_t lead_ms = def->freshness_ms / 4 + 2 * schedule->usual_duration_ms;
     return received_ms + MAX(def->freshness_ms - lead_ms, def->freshness_ms / 10);
 }
 
-void table_note_time(Table *table, int64_t now_ms)
+void table_schedule_make_due(TableSchedule *schedule)
 {
-    if (table->due_ms == NEVER_MS && !table->spec->def.downstream)
-        table->due_ms = deadline_ms(table, now_ms);
+    schedule->due_ms = 0;
 }
 
-void table_note_input(Table *table, int64_t received_ms)
+void table_schedule_clear_due(TableSchedule *schedule)
 {
-    lag_note_input(table, received_ms);
-    if (table->whole && !table->sealed && !table->unpopulated)
-        table->due_ms = MIN(table->due_ms, received_ms);
+    schedule->due_ms = NEVER_MS;
+}
+
+void table_schedule_note_change(TableSchedule *schedule, int64_t received_ms)
+{
+    if (schedule->due_ms == NEVER_MS && !def_of(schedule)->downstream)
+        schedule->due_ms = deadline_ms(schedule, received_ms);
+}
+
+void table_schedule_note_input(TableSchedule *schedule, int64_t received_ms)
+{
+    const Result *result = &schedule->node->result;
+    if (result->is_first && !result->is_sealed && !schedule->published->is_unpopulated)
+        schedule->due_ms = MIN(schedule->due_ms, received_ms);
     else
-        table_note_time(table, received_ms);
+        table_schedule_note_change(schedule, received_ms);
 }
 
-void table_hurry(Table *table)
+/* A slow refresh counts at once, and is forgotten gradually. */
+void table_schedule_note_duration(TableSchedule *schedule, int64_t duration_ms)
 {
-    if (!table->unpopulated && (table->ticks || table_is_behind(table)))
-        table->due_ms = 0;
+    schedule->usual_duration_ms = MAX(duration_ms, schedule->usual_duration_ms * 7 / 8);
 }
 
-bool table_is_suspended(const Table *table)
+void table_schedule_set_hold(TableSchedule *schedule, Hold hold)
 {
-    const Table *defined = table->successor ? table->successor : table;
-    return defined->paused || (defined->spec->def.manual && !table->outdated);
+    schedule->hold = hold;
 }
 
-bool table_is_dormant(const Table *table)
+void table_schedule_request(TableSchedule *schedule, const RequestedRefresh *request)
 {
-    return !table->is_remote && (table->unpopulated || table->demand.no_data ||
-                                 (table->spec->def.manual && !table->outdated));
+    free(schedule->request.partition);
+    schedule->request = request ? *request : (RequestedRefresh){ 0 };
+    if (schedule->request.partition)
+        schedule->request.partition = mem_strdup(schedule->request.partition);
 }
 
-void table_demand(Table *table, const Demand *demand)
+void table_schedule_note_sealed(TableSchedule *schedule)
 {
-    free(table->demand.partition);
-    table->demand = demand ? *demand : (Demand){ 0 };
-    if (table->demand.partition)
-        table->demand.partition = mem_strdup(table->demand.partition);
+    schedule->request.is_sealed = true;
 }
 
-/* A deadline that was set under another freshness or schedule does not count. */
+void table_schedule_confirm(TableSchedule *schedule)
+{
+    if (schedule->request.is_sealed)
+        table_schedule_request(schedule, NULL);
+}
+
+/* A request that comes from the table's own definition has nobody waiting, and stands. */
+void table_schedule_note_failure(TableSchedule *schedule)
+{
+    schedule->failure_count++;
+    if (schedule->request.trigger != TRIGGER_BUILD)
+        table_schedule_request(schedule, NULL);
+}
+
+/* A stored deadline counts only if the freshness and the schedule are still the same. */
 static uint64_t hash_timing(const TableDef *def)
 {
     return hash_bytes(bytes_str(def->schedule_text ? def->schedule_text : ""),
                       (uint64_t)def->freshness_ms);
 }
 
-void table_put_due(const Table *table, Buf *out)
+void table_schedule_save(const TableSchedule *schedule, Buf *out)
 {
-    bool is_set = table->due_ms != NEVER_MS;
-    buf_put_be64(out, hash_timing(&table->spec->def));
-    buf_put_signed(out, is_set ? clock_wall_ms() + table->due_ms - clock_steady_ms() : NEVER_MS);
+    bool is_set = schedule->due_ms != NEVER_MS;
+    buf_put_be64(out, hash_timing(def_of(schedule)));
+    buf_put_signed(out, is_set ? clock_wall_ms() + schedule->due_ms - clock_steady_ms() : NEVER_MS);
 }
 
-/* The wall clock may have been set back meanwhile, so it is no later than a new deadline. */
-void table_take_due(Table *table, Bytes *in)
+/* The wall clock may have been set back meanwhile, so it is never later than a new deadline. */
+void table_schedule_load(TableSchedule *schedule, Bytes *in)
 {
-    bool same_timing = take_be64(in) == hash_timing(&table->spec->def);
+    bool has_same_timing = take_be64(in) == hash_timing(def_of(schedule));
     int64_t wall_ms = take_signed(in);
-    if (same_timing && wall_ms != NEVER_MS)
-        table->due_ms = MIN(clock_steady_ms() + MAX(wall_ms - clock_wall_ms(), 0),
-                            deadline_ms(table, clock_steady_ms()));
+    if (has_same_timing && wall_ms != NEVER_MS)
+        schedule->due_ms = MIN(clock_steady_ms() + MAX(wall_ms - clock_wall_ms(), 0),
+                               deadline_ms(schedule, clock_steady_ms()));
 }

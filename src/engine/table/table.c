@@ -1,75 +1,181 @@
 /*
- * A table's state: opening, building, stepping and saving it.
+ * Opens, saves, rebuilds and closes a table.
  *
- * A build scans each input's mirror in turn, between batches. Live changes pass only for rows that
- * are behind the cursor, since the scan will find the others as they then are.
+ * A table's record in the state directory has its node's part, and then its deadline.
  */
 #include "table.h"
 
 #include "engine/state/state_directory.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
-#include "freshet/base/memory.h"
 
-/* Slices of a mirror in one call of table_build: a few milliseconds. */
-enum { BUILD_SLICES = 2 };
-
-static void push(Table *table, const Input *input, const Delta *delta)
+static void list_lineage(Table *table, Arena *arena)
 {
-    pipeline_push(table->pipeline, input->relation, delta);
-    table->flushed = false;
-    table->held_rows += delta->count;
-    table->meter.rows_in += delta->count;
-}
-
-void readers_push(void *context, const Delta *delta, const uint64_t *places)
-{
-    Readers *readers = context;
-    for (const Reading *reading = readers->list;
-         reading && reading < readers->list + readers->count; reading++) {
-        const Input *input = &reading->table->inputs[reading->input];
-        Delta passed = *delta;
-        if (!input->build.done) {
-            uint32_t *rows = arena_alloc(&readers->scratch, delta->count * sizeof *rows);
-            size_t count = 0;
-            for (size_t i = 0; i < delta->count; i++) {
-                if (map_cursor_passed(&input->build, places[i]))
-                    rows[count++] = (uint32_t)i;
-            }
-            passed = delta_select(&readers->scratch, delta, rows, count);
-        }
-        push(reading->table, input, &passed);
-        arena_reset(&readers->scratch);
+    const TableNode *node = &table->node;
+    TargetTable *target = &table->target;
+    for (size_t i = 0; i < node->lineage_count; i++)
+        *ARENA_PUSH(arena, table->lineage, table->lineage_count) = table_of_node(node->lineage[i]);
+    for (size_t i = 0; i < node->source_count; i++) {
+        *ARENA_PUSH(arena, table->sources, table->source_count) = source_of_node(node->sources[i]);
+        *ARENA_PUSH(arena, target->sources, target->source_count) = node->sources[i]->def;
     }
 }
 
-static void take_output(void *context, const Delta *delta)
+static void compute_build_id(Table *table, const NodeInput *inputs, Arena *arena)
 {
-    Table *table = context;
-    pending_add(table->pending, delta);
-    if (table->output)
-        mirror_apply_delta(table->output, delta);
+    size_t count = table->node.input_count + table->spec->follow_count;
+    table->input_fingerprints = ARENA_NEW(arena, uint64_t, count);
+    for (size_t i = 0; i < count; i++)
+        table->input_fingerprints[i] = inputs[i].source
+                                           ? source_fingerprint_of(inputs[i].source->def)
+                                           : table_of_node(inputs[i].table)->target.build_id;
+    table->target.build_id = table_build_id(table->spec, table->input_fingerprints, count);
 }
 
-/* The output's mirror is apart from the rest, since it must outlast a rebuild. */
-static const char *state_prefix(const Table *table, Arena *arena)
+void table_connect(Table *table, const TableOptions *options, Arena *arena)
 {
-    return arena_printf(arena, "%sstate/", table->prefix);
+    const ProjectTable *spec = options->spec;
+    *table = (Table){ .project = project_hold(options->project),
+                      .spec = spec,
+                      .target = target_table_of(spec),
+                      .is_remote = options->is_remote };
+    const Draft *draft = project_draft(options->project, spec->def.name);
+    table->target.is_stored = draft && draft->place.document->is_statement;
+
+    dataflow_add_table(options->dataflow, &table->node, options->project, spec, options->inputs,
+                       arena);
+    list_lineage(table, arena);
+    compute_build_id(table, options->inputs, arena);
+    published_init(&table->published, table->source_count, arena);
+    table_schedule_init(&table->schedule, &table->node, &table->published);
+    publication_init(&table->next, &table->target, options->spool_dir, arena);
+    id_requests_init(&table->ids, &table->node, &table->target);
 }
 
-static void open_state(Table *table)
+/*
+ * A table that has gained a reader must be built again, because its state has no mirror of the
+ * result. So each build id has two prefixes: the old state goes on publishing under one, while the
+ * new state is built under the other.
+ */
+void table_choose_prefix(Table *table, Arena *arena)
 {
+    Store *store = table->node.store;
+    const char *vacant = NULL;
+    for (uint64_t slot = 0; slot < 2; slot++) {
+        table->prefix = state_table_prefix(arena, table->spec, table->target.build_id + slot);
+        Bytes record;
+        if (!state_get_record(store, table->prefix, &record))
+            vacant = vacant ? vacant : table->prefix;
+        else if (table_node_record_has_mirror(record) || table->node.reader_count == 0)
+            return;
+    }
+    if (vacant)
+        table->prefix = vacant;
+    else
+        state_remove(store, table->prefix);
+}
+
+void table_set_prefix(Table *table, const char *prefix)
+{
+    table->prefix = prefix;
+}
+
+static bool reads_replaced_mirror(const Table *table)
+{
+    for (size_t i = 0; i < table->source_count; i++) {
+        if (table->sources[i]->repair.is_replaced)
+            return true;
+    }
+    return false;
+}
+
+void table_open(Table *table)
+{
+    Store *store = table->node.store;
+    if (reads_replaced_mirror(table))
+        state_remove(store, table->prefix);
+    Bytes record;
+    if (!state_get_record(store, table->prefix, &record)) {
+        table_node_open(&table->node, table->prefix, NULL);
+        return;
+    }
     Arena arena = { 0 };
-    const char *prefix = state_prefix(table, &arena);
-    table->pending = pending_new(table->store, prefix, table->spec);
-    table->pipeline = pipeline_new(&(PipelineOptions){ .plan = table->spec->plan,
-                                                       .zone = table->spec->def.zone,
-                                                       .store = table->store,
-                                                       .prefix = prefix,
-                                                       .emit = take_output,
-                                                       .context = table });
-    table->flushed = false;
+    record = arena_copy(&arena, record);
+    table_node_open(&table->node, table->prefix, &record);
+    table_schedule_load(&table->schedule, &record);
     arena_free(&arena);
+}
+
+void table_save(Table *table)
+{
+    Buf record = { 0 };
+    table_node_save(&table->node, &record);
+    table_schedule_save(&table->schedule, &record);
+    state_put_record(table->node.store, table->prefix, buf_bytes(&record));
+    buf_free(&record);
+}
+
+void table_close(Table *table)
+{
+    published_free(&table->published);
+    table_schedule_free(&table->schedule);
+    publication_free(&table->next);
+    id_requests_free(&table->ids);
+    project_free(table->project);
+}
+
+static void make_readers_due(const Table *table)
+{
+    for (size_t i = 0; i < table->node.reader_count; i++) {
+        Table *reader = table_of_node(table->node.readers[i]);
+        if (reader->schedule.due_ms != 0 && !reader->published.is_unpopulated) {
+            table_schedule_make_due(&reader->schedule);
+            make_readers_due(reader);
+        }
+    }
+}
+
+/* The tables that read this one see its rows go and come back, and do not publish meanwhile. */
+void table_rebuild(Table *table, const char *cause)
+{
+    if (cause) {
+        log_write(LOG_WARNING, "table \"%s\": building it again: %s", table->spec->def.name.display,
+                  cause);
+        published_note_lost(&table->published);
+        make_readers_due(table);
+    }
+    table_node_rebuild(&table->node);
+    publication_clear(&table->next);
+    published_end_recovery(&table->published);
+    id_requests_abandon(&table->ids);
+    table_schedule_make_due(&table->schedule);
+}
+
+void table_set_group(Table *table, struct Group *group)
+{
+    table->group = group;
+}
+
+void table_inherit_metrics(Table *table, const TableMetrics *previous)
+{
+    table->metrics = *previous;
+}
+
+void table_link_successor(Table *table, Table *successor)
+{
+    table->successor = successor;
+    successor->predecessor = table;
+}
+
+void table_unlink_successor(Table *table)
+{
+    if (table->successor)
+        table->successor->predecessor = NULL;
+}
+
+void table_mark_replaced(Table *table)
+{
+    table->is_replaced = true;
 }
 
 bool tables_contain(Table *const *tables, size_t count, const Table *table)
@@ -81,339 +187,78 @@ bool tables_contain(Table *const *tables, size_t count, const Table *table)
     return false;
 }
 
-void tables_remove(Table **tables, size_t *count, const Table *table)
+size_t table_source_index(const Table *table, const Source *source)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < *count; i++) {
-        if (tables[i] != table)
-            tables[kept++] = tables[i];
+    size_t index = 0;
+    while (index < table->source_count && table->sources[index] != source)
+        index++;
+    return index;
+}
+
+const Offsets *table_published_offsets(const Table *table, const Source *source)
+{
+    size_t index = table_source_index(table, source);
+    return index < table->source_count ? &table->published.offsets[index]
+                                       : &source->position.offsets;
+}
+
+bool table_is_behind(const Table *table)
+{
+    for (size_t i = 0; i < table->source_count; i++) {
+        if (!offsets_reach(&table->published.offsets[i], &table->sources[i]->position.offsets))
+            return true;
     }
-    *count = kept;
+    return table_is_building(table) || table_is_sealed(table) || table->published.unfurnished ||
+           result_has_changes(&table->node.result) || pipeline_wanted_count(table->node.pipeline);
 }
 
-static void add_to_lineage(Table *table, Table *ancestor, Arena *arena)
+void table_note_input(Table *table, int64_t received_ms)
 {
-    if (tables_contain(table->lineage, table->lineage_count, ancestor))
-        return;
-    *ARENA_PUSH(arena, table->lineage, table->lineage_count) = ancestor;
-    table->ticks |= ancestor->reads_clock || (ancestor->spec->full && ancestor->spec->full->varies);
+    if (!table->metrics.lag.has_changes)
+        table_lag_note_input(&table->metrics.lag, table->node.depends_on_time, received_ms,
+                             table_sources_behind_since_ms(table));
+    table_schedule_note_input(&table->schedule, received_ms);
 }
 
-static void add_feed(Table *table, Source *source, Arena *arena)
+void table_hurry(Table *table)
 {
-    TargetTable *target = &table->target;
-    size_t count = target->source_count;
-    for (size_t i = 0; i < count; i++) {
-        if (table->sources[i] == source)
-            return;
+    if (!table->published.is_unpopulated && (table->node.depends_on_time || table_is_behind(table)))
+        table_schedule_make_due(&table->schedule);
+}
+
+/* A table whose auto_refresh is off is still built and published once. */
+bool table_is_suspended(const Table *table)
+{
+    const Table *defined = table->successor ? table->successor : table;
+    return defined->schedule.hold || (defined->spec->def.manual && !table->published.is_outdated);
+}
+
+bool table_is_dormant(const Table *table)
+{
+    return !table->is_remote &&
+           (table->published.is_unpopulated || table->schedule.request.no_data ||
+            (table->spec->def.manual && !table->published.is_outdated));
+}
+
+int64_t table_next_run_ms(const Table *table)
+{
+    if (!table->spec->def.schedule || table_is_suspended(table))
+        return 0;
+    return table_schedule_next_firing_ms(&table->schedule);
+}
+
+int64_t table_behind_since_ms(const Table *table)
+{
+    const TableLag *lag = &table_serving(table)->metrics.lag;
+    return lag->is_current ? NEVER_MS : lag->current_ms;
+}
+
+int64_t table_sources_behind_since_ms(const Table *table)
+{
+    int64_t since_ms = NEVER_MS;
+    for (size_t i = 0; i < table->source_count; i++) {
+        int64_t source_ms = source_behind_since_ms(table->sources[i]);
+        since_ms = MIN(since_ms, source_ms);
     }
-    *ARENA_PUSH(arena, table->sources, count) = source;
-    *ARENA_PUSH(arena, target->sources, target->source_count) = source->def;
-    *MEM_PUSH(source->dependants, source->dependant_count) = table;
-}
-
-/* Returns the ancestor's fingerprint. */
-static uint64_t descend_from(Table *table, const Table *ancestor, Arena *arena)
-{
-    for (size_t i = 0; i < ancestor->lineage_count; i++)
-        add_to_lineage(table, ancestor->lineage[i], arena);
-    for (size_t i = 0; i < ancestor->target.source_count; i++)
-        add_feed(table, ancestor->sources[i], arena);
-    return ancestor->target.build_id;
-}
-
-/* Enters the table with what it reads, and works out what it depends on. */
-static void connect_inputs(Table *table, const TableOptions *options, Arena *arena)
-{
-    size_t count = table->input_count + options->followed_count;
-    uint64_t *versions = table->versions = ARENA_NEW(arena, uint64_t, count);
-    for (size_t i = 0; i < table->input_count; i++) {
-        Input *input = &table->inputs[i];
-        input->columns = project_columns_read(arena, table->project, table->spec, input->relation);
-        Readers *readers = input->source ? &input->source->readers : &input->table->readers;
-        *MEM_PUSH(readers->list, readers->count) = (Reading){ table, i };
-        if (input->source)
-            add_feed(table, input->source, arena);
-        versions[i] = input->source ? source_fingerprint_of(input->relation)
-                                    : descend_from(table, input->table, arena);
-    }
-    for (size_t i = 0; i < options->followed_count; i++)
-        versions[table->input_count + i] = descend_from(table, options->followed[i], arena);
-    add_to_lineage(table, table, arena);
-    table->target.build_id = table_build_id(table->spec, versions, count);
-}
-
-static void put_tally(Buf *out, Tally tally)
-{
-    buf_put_signed(out, tally.count);
-    buf_put_be64(out, tally.hash);
-}
-
-static Tally take_tally(Bytes *in)
-{
-    int64_t count = take_signed(in);
-    return (Tally){ count, take_be64(in) };
-}
-
-static void load_record(Table *table, bool has_readers, Arena *arena)
-{
-    Bytes in;
-    if (!state_get_record(table->store, table->prefix, &in))
-        return;
-    bool kept_output = take_byte(&in);
-    table->clock_us = take_signed(&in);
-    table->whole = take_byte(&in);
-    table->published = take_tally(&in);
-    table->sealed = take_byte(&in);
-    table->sealed_tally = take_tally(&in);
-    for (size_t i = 0; i < table->input_count; i++) {
-        table->inputs[i].build.next = take_be64(&in);
-        table->inputs[i].build.done = take_byte(&in);
-    }
-    table_take_due(table, &in);
-    if (kept_output && !has_readers)
-        store_drop(table->store, arena_printf(arena, "%soutput/", table->prefix));
-}
-
-static void flush(Table *table)
-{
-    if (!table->flushed)
-        pipeline_flush(table->pipeline);
-    table->flushed = true;
-    table->held_rows = 0;
-}
-
-void table_ease(Table *table, uint64_t most_rows)
-{
-    if (table->held_rows > most_rows)
-        flush(table);
-}
-
-void table_save(Table *table)
-{
-    flush(table);
-    Buf out = { 0 };
-    buf_put_byte(&out, table->output != NULL);
-    buf_put_signed(&out, table->clock_us);
-    buf_put_byte(&out, table->whole);
-    put_tally(&out, table->published);
-    buf_put_byte(&out, table->sealed);
-    put_tally(&out, table->sealed_tally);
-    for (size_t i = 0; i < table->input_count; i++) {
-        buf_put_be64(&out, table->inputs[i].build.next);
-        buf_put_byte(&out, table->inputs[i].build.done);
-    }
-    table_put_due(table, &out);
-    state_put_record(table->store, table->prefix, buf_bytes(&out));
-    buf_free(&out);
-}
-
-void table_connect(Table *table, const TableOptions *options, Arena *arena)
-{
-    const ProjectTable *spec = options->spec;
-    Spool spool = { .dir = options->spool_dir };
-    *table = (Table){
-        .project = project_hold(options->project),
-        .spec = spec,
-        .store = options->store,
-        .target = target_table_of(spec),
-        .inputs = options->inputs,
-        .input_count = options->input_count,
-        .reads_clock = options->input_count < spec->read_count,
-        .output_def = { .name = spec->def.name, .schema = spec->plan->schema },
-        .clock_us = NO_CLOCK,
-        .whole = true,
-        .due_ms = NEVER_MS,
-        .publication = { .table = &table->target,
-                         .added = spool,
-                         .changed = spool,
-                         .gone = spool,
-                         .former = spool },
-        .allocation = { .job = { .kind = JOB_ALLOCATE, .owner = table }, .table = &table->target },
-    };
-    const Draft *draft = project_draft(options->project, spec->def.name);
-    table->target.is_stored = draft && draft->place.document->is_statement;
-    connect_inputs(table, options, arena);
-    table->floors = ARENA_NEW(arena, Offsets, table->target.source_count);
-    table->publication.offsets = ARENA_NEW(arena, Offsets, table->target.source_count);
-}
-
-/*
- * State without the output's mirror is no use to a table that has gained a reader. So there are two
- * prefixes to choose from, and the old state can go on publishing while the new one builds.
- */
-void table_place(Table *table, Arena *arena)
-{
-    const char *vacant = NULL;
-    for (uint64_t slot = 0; slot < 2; slot++) {
-        table->prefix = state_table_prefix(arena, table->spec, table->target.build_id + slot);
-        Bytes record;
-        if (!state_get_record(table->store, table->prefix, &record))
-            vacant = vacant ? vacant : table->prefix;
-        else if (take_byte(&record) || table->readers.count == 0)
-            return;
-    }
-    if (vacant)
-        table->prefix = vacant;
-    else
-        state_remove(table->store, table->prefix);
-}
-
-void table_open(Table *table, Arena *arena)
-{
-    bool has_readers = table->readers.count > 0;
-    load_record(table, has_readers, arena);
-    open_state(table);
-    if (has_readers)
-        table->output =
-            mirror_new(&(MirrorOptions){ .source = &table->output_def,
-                                         .store = table->store,
-                                         .prefix = arena_printf(arena, "%soutput/", table->prefix),
-                                         .emit = readers_push,
-                                         .context = &table->readers });
-}
-
-static void close_state(Table *table)
-{
-    pipeline_free(table->pipeline);
-    pending_free(table->pending);
-    table_drop_publication(table);
-}
-
-/* A table that has been discarded is closed already. */
-void table_close(Table *table)
-{
-    if (!table->project)
-        return;
-    close_state(table);
-    if (table->output)
-        mirror_free(table->output);
-    for (size_t i = 0; i < table->target.source_count; i++) {
-        offsets_free(&table->floors[i]);
-        offsets_free(&table->publication.offsets[i]);
-    }
-    error_clear(&table->allocation.job.error);
-    error_clear(&table->allocating.refusal);
-    arena_free(&table->allocation_arena);
-    arena_free(&table->readers.scratch);
-    free(table->readers.list);
-    table->readers = (Readers){ 0 };
-    table_demand(table, NULL);
-    project_free(table->project);
-    table->project = NULL;
-}
-
-void table_discard(Table *table)
-{
-    for (const Input *input = table->inputs; input && input < table->inputs + table->input_count;
-         input++) {
-        Readers *readers = input->source ? &input->source->readers : &input->table->readers;
-        size_t kept = 0;
-        for (size_t i = 0; i < readers->count; i++) {
-            if (readers->list[i].table != table)
-                readers->list[kept++] = readers->list[i];
-        }
-        readers->count = kept;
-    }
-    for (size_t i = 0; i < table->target.source_count; i++)
-        tables_remove(table->sources[i]->dependants, &table->sources[i]->dependant_count, table);
-    table_close(table);
-    state_remove(table->store, table->prefix);
-}
-
-static void hurry_readers(const Table *table)
-{
-    for (size_t i = 0; i < table->readers.count; i++) {
-        Table *reader = table->readers.list[i].table;
-        if (reader->due_ms != 0 && !reader->unpopulated) {
-            reader->due_ms = 0;
-            hurry_readers(reader);
-        }
-    }
-}
-
-/* The tables that read this one see its rows go and come back, and do not publish meanwhile. */
-void table_rebuild(Table *table, const char *cause)
-{
-    if (cause) {
-        log_write(LOG_WARNING, "table \"%s\": building it again: %s", table->spec->def.name.display,
-                  cause);
-        table->outdated = table->is_lost = true;
-    }
-    close_state(table);
-    Arena arena = { 0 };
-    store_drop(table->store, state_prefix(table, &arena));
-    arena_free(&arena);
-    open_state(table);
-    if (table->output)
-        mirror_clear(table->output);
-
-    for (size_t i = 0; i < table->input_count; i++)
-        table->inputs[i].build = (MapCursor){ 0 };
-    table->clock_us = NO_CLOCK;
-    table->whole = true;
-    table->published = (Tally){ 0 };
-    table->recovering = false;
-    table->allocation_void = table->allocating.in_flight;
-    table->due_ms = 0;
-    if (cause)
-        hurry_readers(table);
-}
-
-/* The first input that the build has yet to get through, or NULL. */
-static Input *unbuilt_input(const Table *table)
-{
-    for (size_t i = 0; i < table->input_count; i++) {
-        if (!table->inputs[i].build.done)
-            return &table->inputs[i];
-    }
-    return NULL;
-}
-
-bool table_build(Table *table, Arena *scratch)
-{
-    Input *input = unbuilt_input(table);
-    for (size_t i = 0; input && i < BUILD_SLICES && !input->build.done; i++) {
-        Mirror *mirror = input->source ? input->source->mirror : input->table->output;
-        Delta rows = mirror_scan(mirror, &input->build, scratch);
-        push(table, input, &rows);
-        arena_reset(scratch);
-    }
-    return input != NULL;
-}
-
-bool table_is_built(const Table *table)
-{
-    for (size_t i = 0; i < table->lineage_count; i++) {
-        if (unbuilt_input(table->lineage[i]))
-            return false;
-    }
-    return true;
-}
-
-bool table_settle(Table *table, int64_t clock_us)
-{
-    bool settled = true;
-    for (size_t i = 0; i < table->lineage_count; i++) {
-        Table *next = table->lineage[i];
-        if (next->reads_clock && clock_us > next->clock_us) {
-            pipeline_move_clock(next->pipeline, next->clock_us, clock_us);
-            next->clock_us = clock_us;
-            next->flushed = false;
-        }
-        flush(next);
-        next->needs_ids = pipeline_wanted_count(next->pipeline) > 0;
-        settled &= !next->needs_ids;
-    }
-    return settled;
-}
-
-Table *table_failing(const Table *table)
-{
-    for (size_t i = 0; i < table->lineage_count; i++) {
-        Table *next = table->lineage[i];
-        if (next->spec->def.on_error == ON_ERROR_FAIL && pipeline_failure_count(next->pipeline))
-            return next;
-    }
-    return NULL;
+    return since_ms;
 }

@@ -19,6 +19,11 @@ static void put(Map *known, uint64_t number, uint8_t value)
     map_put(known, &key, bytes_of(&value, 1));
 }
 
+void topic_tables_init(TopicTables *tables, const char *topic, Map *known)
+{
+    *tables = (TopicTables){ .topic = topic, .known = known };
+}
+
 void topic_tables_note(TopicTables *tables, const UpstreamTable *table)
 {
     if (table->id == tables->last_id)

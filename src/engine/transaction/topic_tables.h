@@ -19,6 +19,7 @@ typedef struct TopicTables {
     uint64_t last_id; /* of the table that was noted last */
 } TopicTables;
 
+void topic_tables_init(TopicTables *tables, const char *topic, Map *known);
 void topic_tables_note(TopicTables *tables, const UpstreamTable *table);
 void topic_tables_note_elsewhere(TopicTables *tables, uint64_t collection);
 void topic_tables_forget(TopicTables *tables);

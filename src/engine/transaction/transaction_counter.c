@@ -39,17 +39,19 @@ static const char *place_of(Arena *arena, const char *prefix)
     return arena_printf(arena, STATE_NOT_BACKED_UP "%scensus/", prefix);
 }
 
-void transaction_counter_open(TransactionCounter *counter, Store *store, const char *prefix)
+void transaction_counter_open(TransactionCounter *counter, const CounterOptions *options)
 {
+    *counter = (TransactionCounter){ .log = options->log, .source = options->source };
+    Store *store = options->store;
     Arena arena = { 0 };
-    const char *place = place_of(&arena, prefix);
+    const char *place = place_of(&arena, options->prefix);
     if (!counter->log) {
         store_drop(store, place);
         arena_free(&arena);
         return;
     }
     counter->open = store_map_under(store, place, "open");
-    counter->tables.known = store_map_under(store, place, "tables");
+    topic_tables_init(&counter->tables, options->topic, store_map_under(store, place, "tables"));
     counter->done[0] = store_map_under(store, place, "newer");
     counter->done[1] = store_map_under(store, place, "older");
     counter->run_ms = counter->moved_ms = clock_steady_ms();
@@ -64,6 +66,7 @@ void transaction_counter_open(TransactionCounter *counter, Store *store, const c
         if (is_same_topic && counter->resume.count)
             counter->stage = COUNTER_RESUMING;
     }
+    counter->has_gaps |= options->has_gaps;
     if (counter->stage == COUNTER_OUT)
         map_clear(counter->open);
     arena_free(&arena);
@@ -93,7 +96,7 @@ void transaction_counter_close(TransactionCounter *counter)
 {
     offsets_free(&counter->resume);
     offsets_free(&counter->history);
-    offsets_free(&counter->read_to_end.end);
+    read_to_end_clear(&counter->read_to_end);
 }
 
 void transaction_counter_leave(TransactionCounter *counter)
@@ -108,6 +111,27 @@ void transaction_counter_leave(TransactionCounter *counter)
     counter->surveyed_ms = 0;
     counter->excused = counter->last = 0;
     counter->moved_ms = clock_steady_ms();
+}
+
+void transaction_counter_restart(TransactionCounter *counter)
+{
+    transaction_counter_leave(counter);
+    offsets_free(&counter->resume);
+}
+
+void transaction_counter_excuse_event(TransactionCounter *counter)
+{
+    counter->excused++;
+}
+
+void transaction_counter_note_received(TransactionCounter *counter, const Offsets *received)
+{
+    read_to_end_note_offsets(&counter->read_to_end, received);
+}
+
+void transaction_counter_reset_wait(TransactionCounter *counter, int64_t now_ms)
+{
+    counter->moved_ms = now_ms;
 }
 
 void transaction_counter_take_survey(TransactionCounter *counter, const Survey *survey,

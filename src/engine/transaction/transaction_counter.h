@@ -19,7 +19,7 @@ typedef enum CounterStage {
 } CounterStage;
 
 typedef struct TransactionCounter {
-    TransactionLog *log; /* NULL if the feed takes no part */
+    const TransactionLog *log; /* NULL if the feed takes no part */
     size_t source;
 
     /* These are checkpointed. */
@@ -49,12 +49,33 @@ typedef struct TransactionCounter {
     size_t presumed_count;
 } TransactionCounter;
 
-void transaction_counter_open(TransactionCounter *counter, Store *store, const char *prefix);
+typedef struct CounterOptions {
+    const TransactionLog *log; /* NULL if the source takes no part */
+    size_t source;             /* its place among the project's sources */
+    const char *topic;
+    Store *store;
+    const char *prefix; /* the source's */
+    bool has_gaps;      /* the mirror was not filled by reading the topic */
+} CounterOptions;
+
+void transaction_counter_open(TransactionCounter *counter, const CounterOptions *options);
 void transaction_counter_save(TransactionCounter *counter, Store *store, const char *prefix);
 void transaction_counter_close(TransactionCounter *counter);
 
 /* Forgets its counts. It joins again, and takes on trust what it then lacks. */
 void transaction_counter_leave(TransactionCounter *counter);
+
+/* The same when the log has started over, so that the place to resume at means nothing either. */
+void transaction_counter_restart(TransactionCounter *counter);
+
+/* An event has been rejected, so one transaction may lack an event and still pass. */
+void transaction_counter_excuse_event(TransactionCounter *counter);
+
+/* Call it every turn, with how far the source has received its topic. */
+void transaction_counter_note_received(TransactionCounter *counter, const Offsets *received);
+
+/* The source is not waiting in vain, so the time for which it has been waiting starts again. */
+void transaction_counter_reset_wait(TransactionCounter *counter, int64_t now_ms);
 
 void transaction_counter_take_survey(TransactionCounter *counter, const Survey *survey,
                                      const Offsets *received);

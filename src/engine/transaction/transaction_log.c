@@ -7,30 +7,16 @@
 
 enum { MOST_TRANSACTIONS = 256 * 1024, SLOT_COUNT = 64 * 1024 };
 
-void read_to_end_note_offsets(ReadToEnd *read_to_end, const Offsets *read)
-{
-    if (read_to_end->reached_ms < read_to_end->asked_ms && offsets_reach(read, &read_to_end->end))
-        read_to_end->reached_ms = read_to_end->asked_ms;
-}
-
-void read_to_end_note_survey(ReadToEnd *read_to_end, const Survey *survey, const Offsets *read)
-{
-    if (survey->state == TOPIC_UNREACHABLE || read_to_end->reached_ms < read_to_end->asked_ms)
-        return;
-    offsets_copy(&read_to_end->end, &survey->high);
-    read_to_end->asked_ms = survey->asked_ms;
-    read_to_end_note_offsets(read_to_end, read);
-}
-
-void transaction_log_open(TransactionLog *log, const char *topic, Reader *reader, size_t index)
+void transaction_log_open(TransactionLog *log, const char *topic, BatchSupplier supplier,
+                          size_t index)
 {
     *log = (TransactionLog){ .topic = topic,
-                             .reader = reader,
-                             .index = index,
+
                              .base = 1,
                              .first = 1,
                              .end = 1,
                              .slots = MEM_NEW(uint64_t, SLOT_COUNT) };
+    topic_read_init(&log->read, supplier, index);
 }
 
 static Transaction *entry(const TransactionLog *log, uint64_t number)
@@ -64,17 +50,18 @@ void transaction_log_close(TransactionLog *log)
     free(log->slots);
     offsets_free(&log->start);
     offsets_free(&log->offsets);
-    offsets_free(&log->read_to_end.end);
+    read_to_end_clear(&log->read_to_end);
+    topic_read_free(&log->read);
     error_clear(&log->trouble);
     error_clear(&log->denial);
 }
 
-static void set_reading(TransactionLog *log, bool reading)
+static void set_reading(TransactionLog *log, bool is_reading)
 {
-    if (reading != log->reading)
-        reader_read(log->reader, log->index, ++log->epoch, reading ? &log->offsets : NULL, NULL,
-                    &(Witnesses){ 0 });
-    log->reading = reading;
+    if (is_reading)
+        topic_read_start(&log->read, &log->offsets, NULL, &(Witnesses){ 0 });
+    else
+        topic_read_stop(&log->read);
 }
 
 static void start(TransactionLog *log, const Survey *survey, const Offsets *wanted)
@@ -106,7 +93,7 @@ bool transaction_log_take_survey(TransactionLog *log, Survey *survey, const Offs
         set_reading(log, false);
         forget_before(log, log->end);
         log->begun_count = offsets->count = log->start.count = 0;
-        log->read_to_end.asked_ms = log->read_to_end.reached_ms = 0;
+        read_to_end_clear(&log->read_to_end);
     }
     if (survey->state == TOPIC_PRESENT && offsets->count == 0)
         start(log, survey,
@@ -229,7 +216,7 @@ static void note_end(TransactionLog *log, const Bracket *bracket, int64_t now_ms
 
 void transaction_log_take_batch(TransactionLog *log, Batch *batch)
 {
-    if (batch->epoch != log->epoch)
+    if (!topic_read_owns(&log->read, batch))
         return;
     for (const Bracket *bracket = batch->brackets; bracket < batch->brackets + batch->count;
          bracket++) {
@@ -263,16 +250,16 @@ const Error *transaction_log_denial(const TransactionLog *log)
 
 bool transaction_log_is_full(const TransactionLog *log)
 {
-    uint64_t limit = log->reading ? MOST_TRANSACTIONS : MOST_TRANSACTIONS / 2;
+    uint64_t limit = log->read.is_running ? MOST_TRANSACTIONS : MOST_TRANSACTIONS / 2;
     return log->end - log->first >= limit;
 }
 
-void transaction_log_steer(TransactionLog *log, uint64_t needed)
+void transaction_log_poll(TransactionLog *log, uint64_t needed)
 {
     if (needed > TRANSACTION_LOG_LOOK_BACK)
         forget_before(log, MIN(needed, log->end) - TRANSACTION_LOG_LOOK_BACK);
     set_reading(log, log->offsets.count && !transaction_log_is_full(log) &&
-                         (log->reading || !error_is_set(&log->trouble)));
+                         (log->read.is_running || !error_is_set(&log->trouble)));
 }
 
 void transaction_log_offsets_at(const TransactionLog *log, uint64_t number, Offsets *out)

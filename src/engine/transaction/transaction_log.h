@@ -4,22 +4,9 @@
  */
 #pragma once
 
-#include "engine/read/reader.h"
+#include "engine/read/read_to_end.h"
+#include "engine/read/topic_read.h"
 #include "freshet/kafka/pulse.h"
-#include "freshet/kafka/survey.h"
-
-/* By how much the connector's writes to two partitions may cross. */
-enum { IN_FLIGHT_MS = 400 };
-
-/* Turns "was read up to where it ended at time T" into one number, while reading goes on. */
-typedef struct ReadToEnd {
-    Offsets end;
-    int64_t asked_ms;
-    int64_t reached_ms; /* all that Kafka held by then has been read; on the steady clock */
-} ReadToEnd;
-
-void read_to_end_note_survey(ReadToEnd *read_to_end, const Survey *survey, const Offsets *read);
-void read_to_end_note_offsets(ReadToEnd *read_to_end, const Offsets *read);
 
 /* A Share, as the ENDs of a transaction have given it. */
 typedef struct ExpectedEvents {
@@ -59,8 +46,7 @@ typedef struct OpenTransaction {
 
 typedef struct TransactionLog {
     const char *topic;
-    Reader *reader;
-    size_t index; /* for the reader */
+    TopicRead read;
 
     /* Transactions are numbered from 1, and it holds those from `first` up to `end`. */
     Transaction *list;
@@ -76,13 +62,12 @@ typedef struct TransactionLog {
 
     Offsets start, offsets; /* without partitions until it has started */
     ReadToEnd read_to_end;
-    uint64_t epoch;
-    bool reading;
     Error trouble; /* why it cannot be read */
     Error denial;  /* the Read right that it lacks, which no survey shows */
 } TransactionLog;
 
-void transaction_log_open(TransactionLog *log, const char *topic, Reader *reader, size_t index);
+void transaction_log_open(TransactionLog *log, const char *topic, BatchSupplier supplier,
+                          size_t index);
 void transaction_log_close(TransactionLog *log);
 
 /* Why Kafka's ACLs keep it from its topic; or NULL, as for a NULL chronicle. */
@@ -100,7 +85,7 @@ void transaction_log_note_events(TransactionLog *log, const Batch *batch);
 void transaction_log_note_heartbeat(TransactionLog *log, Heard heard);
 
 /* Forgets all but a few before that number, and reads on unless it holds too many. */
-void transaction_log_steer(TransactionLog *log, uint64_t needed);
+void transaction_log_poll(TransactionLog *log, uint64_t needed);
 bool transaction_log_is_full(const TransactionLog *log);
 
 static inline const Transaction *transaction_log_at(const TransactionLog *log, uint64_t number)

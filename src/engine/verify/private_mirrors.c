@@ -1,6 +1,8 @@
 /* The worker's own feeds and reader, with no table listening, on a snapshot of its state. */
 #include "private_mirrors.h"
 
+#include "engine/source/source_history.h"
+#include "engine/source/source_input.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 
@@ -22,12 +24,11 @@ bool private_mirrors_open(PrivateMirrors *mirrors, const Project *project, Error
     if (!mirrors->reader)
         return false;
     Graph *graph = &mirrors->graph;
-    graph_open(graph, &(GraphOptions){ .project = project,
+    graph_init(graph, &(GraphOptions){ .project = project,
                                        .store = mirrors->store,
-                                       .reader = mirrors->reader,
+                                       .supplier = reader_as_supplier(mirrors->reader),
                                        .spool_dir = config->state_dir });
-    for (size_t i = 0; i < graph->source_count; i++)
-        graph->sources[i].readers.count = graph->sources[i].dependant_count = 0;
+    mirrors->has_answer = ARENA_NEW(&graph->arena, bool, graph->source_count);
     mirrors->low = ARENA_NEW(&graph->arena, Offsets, graph->source_count);
     mirrors->high = ARENA_NEW(&graph->arena, Offsets, graph->source_count);
     mirrors->doubts = ARENA_NEW(&graph->arena, const char *, graph->source_count);
@@ -52,18 +53,20 @@ static void take_survey(PrivateMirrors *mirrors, Survey *survey)
     Source *source = &mirrors->graph.sources[survey->topic];
     offsets_copy(&mirrors->low[source->index], &survey->low);
     offsets_copy(&mirrors->high[source->index], &survey->high);
-    bool was_partial = source->partial;
-    source_take_survey(source, survey);
-    if (source->partial && !was_partial)
+    bool was_partial = source->position.is_partial;
+    mirrors->has_answer[source->index] = survey->state != TOPIC_UNREACHABLE;
+    source_take_survey(source, survey, NULL, 0);
+    if (source->position.is_partial && !was_partial)
         mirrors->doubts[source->index] = arena_printf(
             &mirrors->graph.arena,
             "the worker may have read events that topic \"%s\" no longer has", source->def->topic);
 }
 
-static const Source *first_unreachable(const Graph *graph)
+static const Source *first_unreachable(const PrivateMirrors *mirrors)
 {
+    const Graph *graph = &mirrors->graph;
     for (size_t i = 0; i < graph->source_count; i++) {
-        if (graph->sources[i].topic_state == TOPIC_UNREACHABLE)
+        if (!mirrors->has_answer[i])
             return &graph->sources[i];
     }
     return NULL;
@@ -71,14 +74,14 @@ static const Source *first_unreachable(const Graph *graph)
 
 static bool fail_silent(const Source *source, Error *err)
 {
-    if (error_is_set(&source->holdup)) {
-        error_copy(err, &source->holdup);
+    if (error_is_set(&source->errors.delay)) {
+        error_copy(err, &source->errors.delay);
         return false;
     }
     error_fill(err, SQLSTATE_CONNECTION_FAILURE, "Kafka gives no answer about topic \"%s\"",
                source->def->topic);
-    if (error_is_set(&source->outage))
-        error_detail(err, "%s", source->outage.message);
+    if (error_is_set(&source->topic.outage))
+        error_detail(err, "%s", source->topic.outage.message);
     return false;
 }
 
@@ -89,7 +92,7 @@ bool private_mirrors_survey(PrivateMirrors *mirrors, Error *err)
     const char **topics = ARENA_NEW(&graph->arena, const char *, graph->source_count);
     for (size_t i = 0; i < graph->source_count; i++) {
         topics[i] = graph->sources[i].def->topic;
-        graph->sources[i].topic_state = TOPIC_UNREACHABLE;
+        mirrors->has_answer[i] = false;
     }
     Surveyor *surveyor =
         surveyor_new(&mirrors->config->kafka, topics, graph->source_count, &mirrors->wakeup, err);
@@ -97,19 +100,19 @@ bool private_mirrors_survey(PrivateMirrors *mirrors, Error *err)
         return false;
     surveyor_start(surveyor);
     int64_t deadline_ms = clock_steady_ms() + mirrors->timeout_ms;
-    while (first_unreachable(graph) && clock_steady_ms() < deadline_ms) {
+    while (first_unreachable(mirrors) && clock_steady_ms() < deadline_ms) {
         wakeup_wait(&mirrors->wakeup, deadline_ms);
         for (Survey *survey; (survey = surveyor_take(surveyor)); survey_free(survey))
             take_survey(mirrors, survey);
     }
     surveyor_free(surveyor);
-    return !first_unreachable(graph) || fail_silent(first_unreachable(graph), err);
+    return !first_unreachable(mirrors) || fail_silent(first_unreachable(mirrors), err);
 }
 
 bool private_mirrors_can_reach(const PrivateMirrors *mirrors, const Source *source,
                                const Offsets *goal)
 {
-    return offsets_reach(goal, &source->offsets) ||
+    return offsets_reach(goal, &source->position.offsets) ||
            offsets_reach(&(Offsets){ 0 }, &mirrors->low[source->index]);
 }
 
@@ -120,26 +123,19 @@ static void start_over(PrivateMirrors *mirrors, Source *source)
               "the checkpoint",
               source->def->name.display);
     mirrors->version++;
-    mirror_free(source->mirror);
-    store_drop(mirrors->store, source->prefix);
-    source->mirror = mirror_new(&(MirrorOptions){ .source = source->def,
-                                                  .store = mirrors->store,
-                                                  .prefix = source->prefix,
-                                                  .emit = readers_push,
-                                                  .context = &source->readers });
-    for (size_t i = 0; i < source->offsets.count; i++)
-        source->offsets.next[i] = 0;
+    source_node_clear(&source->node);
+    position_rewind_all(&source->position);
 }
 
 static bool read_to(PrivateMirrors *mirrors, Source *source, const Offsets *goal, uint64_t *events,
                     Error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + mirrors->timeout_ms;
-    for (source_read(source, goal); source->reading; source_read(source, goal)) {
+    for (source_read(source, goal); source->read.is_running; source_read(source, goal)) {
         Batch *batch = reader_take(mirrors->reader);
         if (batch) {
-            *events += batch->source == source->index ? batch->count : 0;
-            source_take_batch(&mirrors->graph.sources[batch->source], batch);
+            *events += batch->topic == source->index ? batch->count : 0;
+            source_take_batch(&mirrors->graph.sources[batch->topic], batch);
             mirrors->version++;
             reader_give_back(mirrors->reader, batch);
             store_maintain(mirrors->store, false);
@@ -157,23 +153,24 @@ static bool read_to(PrivateMirrors *mirrors, Source *source, const Offsets *goal
 bool private_mirrors_reach(PrivateMirrors *mirrors, Source *source, const Offsets *goal, Error *err)
 {
     const Offsets *high = &mirrors->high[source->index];
-    if (source->topic_state != TOPIC_PRESENT)
+    if (source->topic.state != TOPIC_PRESENT)
         return error_set(err, SQLSTATE_WRONG_STATE, "topic \"%s\" does not exist",
                          source->def->topic);
     if (!offsets_reach(high, goal))
         return error_set(err, SQLSTATE_WRONG_STATE,
                          "topic \"%s\" ends before the offsets that the table has reached",
                          source->def->topic);
-    if (!offsets_reach(goal, &source->offsets))
+    if (!offsets_reach(goal, &source->position.offsets))
         start_over(mirrors, source);
-    uint64_t distance = offsets_distance(&source->offsets, goal), events = 0;
+    uint64_t distance = offsets_distance(&source->position.offsets, goal), events = 0;
     if (!read_to(mirrors, source, goal, &events, err))
         return false;
-    if (source->incomplete || source->partitions == 0 || !offsets_reach(&source->offsets, goal)) {
-        error_copy(err, &source->failure);
+    if (source->errors.is_incomplete || source->position.partition_count == 0 ||
+        !offsets_reach(&source->position.offsets, goal)) {
+        error_copy(err, &source->errors.failure);
         return false;
     }
-    mirror_settle(source->mirror);
+    mirror_settle(source->node.mirror);
     /* Compaction removes a key's event in favour of a later one, which may lie beyond the goal. */
     if (events < distance && !offsets_reach(goal, high) && !mirrors->doubts[source->index])
         mirrors->doubts[source->index] = arena_printf(
@@ -189,7 +186,7 @@ bool private_mirrors_scan(PrivateMirrors *mirrors, Source *source, RowVisitor *v
     Arena arena = { 0 };
     for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
         store_pin(mirrors->store);
-        Delta rows = mirror_scan(source->mirror, &cursor, &arena);
+        Delta rows = mirror_scan(source->node.mirror, &cursor, DELTA_ROWS, &arena);
         Value *row = ARENA_NEW(&arena, Value, rows.width);
         for (size_t i = 0; i < rows.count; i++) {
             delta_get(&rows, i, row);

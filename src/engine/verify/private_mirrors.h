@@ -5,6 +5,7 @@
 #pragma once
 
 #include "engine/graph/graph.h"
+#include "engine/read/reader.h"
 #include "freshet/sink/audit.h"
 
 typedef struct PrivateMirrors {
@@ -13,10 +14,11 @@ typedef struct PrivateMirrors {
     Wakeup wakeup;
     Store *store;
     Reader *reader;
-    Graph graph;      /* its tables are never stepped, and only say what the worker's depend on */
-    uint64_t version; /* rises whenever a mirror may have changed */
-    Offsets *low;     /* for each source, at the last survey */
-    Offsets *high;    /* likewise */
+    Graph graph; /* its tables are not opened; they only say what the worker's tables depend on */
+    uint64_t version;    /* rises whenever a mirror may have changed */
+    Offsets *low;        /* for each source, at the last survey */
+    Offsets *high;       /* likewise */
+    bool *has_answer;    /* for each source, whether Kafka has answered the present survey */
     const char **doubts; /* for each source, why its rows may not be the worker's; or NULL */
 } PrivateMirrors;
 

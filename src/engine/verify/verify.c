@@ -62,7 +62,7 @@ static bool spool_source(void *context, const SourceDef *def, Spool *rows, Error
 /* A source whose mirror is past the table's frontier for good; or NULL. */
 static const Source *find_passed(const Verifier *verifier, const Check *check)
 {
-    for (size_t i = 0; i < check->table->target.source_count; i++) {
+    for (size_t i = 0; i < check->table->source_count; i++) {
         const Source *source = check->table->sources[i];
         if (!private_mirrors_can_reach(&verifier->mirrors, source, &check->published.offsets[i]))
             return source;
@@ -102,7 +102,7 @@ static bool examine(Verifier *verifier, const Check *check, Finding *finding, Er
                               .context = verifier };
     if (!check_published(verifier, check, err))
         return false;
-    for (size_t i = 0; i < table->target.source_count; i++) {
+    for (size_t i = 0; i < table->source_count; i++) {
         if (!private_mirrors_reach(&verifier->mirrors, table->sources[i],
                                    &check->published.offsets[i], err))
             return false;
@@ -234,7 +234,7 @@ static void list_checks(Verifier *verifier, Verification *out)
         verifier->checks[verifier->check_count++] = (Check){
             .table = table,
             .outcome = outcome,
-            .published.offsets = ARENA_NEW(verifier->arena, Offsets, table->target.source_count),
+            .published.offsets = ARENA_NEW(verifier->arena, Offsets, table->source_count),
             .open = true,
         };
     }
@@ -263,7 +263,7 @@ bool verify_run(const VerifyOptions *options, Arena *arena, Verification *out, E
         verify_upstream(&verifier.mirrors, upstream, options, arena, out);
     audit_close(upstream);
     for (size_t i = 0; i < verifier.check_count; i++) {
-        for (size_t n = 0; n < verifier.checks[i].table->target.source_count; n++)
+        for (size_t n = 0; n < verifier.checks[i].table->source_count; n++)
             offsets_free(&verifier.checks[i].published.offsets[n]);
     }
     private_mirrors_close(&verifier.mirrors);

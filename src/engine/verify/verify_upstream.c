@@ -160,7 +160,7 @@ Finding finding_unverified(Arena *arena, Error *err)
 static bool is_chosen(const Graph *graph, const bool *chosen, const Source *source)
 {
     for (size_t i = 0; i < graph->table_count; i++) {
-        for (size_t n = 0; chosen[i] && n < graph->tables[i].target.source_count; n++) {
+        for (size_t n = 0; chosen[i] && n < graph->tables[i].source_count; n++) {
             if (graph->tables[i].sources[n] == source)
                 return true;
         }

@@ -1,27 +1,26 @@
-/* What works for a worker beside its graph, and outlasts graphs. All calls are the engine's. */
+/* The work that goes on beside a worker's graph, on other threads. It outlasts graphs. */
 #pragma once
 
 #include "dead_letter.h"
-#include "engine/monitor/health.h"
 #include "engine/repair/repair_coordinator.h"
-#include "freshet/kafka/bookmarks.h"
+#include "group_offsets.h"
 
-typedef struct Staff {
+typedef struct BackgroundTasks {
     const Config *config;
-    RepairCoordinator *coordinator;
-    DeadLetterSender *sender;
-    Pulse *pulse; /* NULL if heartbeats are not watched */
-    Bookmarks *bookmarks;
-    int64_t bookmarks_ms; /* when they are next due */
-    WorkerHealth health;
-} Staff;
+    RepairCoordinator *repairs;
+    DeadLetterSender *dead_letters;
+    GroupOffsets *group_offsets;
+    Pulse *pulse; /* NULL if the connector's heartbeats are not watched */
+} BackgroundTasks;
 
-/* Call staff_dismiss either way. */
-bool staff_hire(Staff *staff, const Config *config, Store *store, Wakeup *wakeup, Error *err);
-void staff_dismiss(Staff *staff);
+/* Call background_tasks_stop even if this fails. */
+bool background_tasks_start(BackgroundTasks *tasks, const Config *config, Store *store,
+                            Wakeup *wakeup, Error *err);
+void background_tasks_stop(BackgroundTasks *tasks);
 
-/* Before each report: notes silence in the feeds, and now and then tells Kafka their offsets. */
-void staff_do_rounds(Staff *staff, Graph *graph, int64_t now_ms);
+/* Call it for each new graph, before that reads anything. */
+void background_tasks_attach(BackgroundTasks *tasks, Graph *graph);
 
-/* After the last publication. */
-void staff_finish(Staff *staff, Graph *graph);
+/* Call it before each report. It marks the sources whose connector is silent, and commits offsets.
+ */
+void background_tasks_poll(BackgroundTasks *tasks, Graph *graph, int64_t now_ms);

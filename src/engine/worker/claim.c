@@ -1,20 +1,24 @@
 /*
- * In a cluster the coordinator is asked both before the claim and after it. The first keeps a
+ * In a cluster, Kafka's coordinator is asked both before the claim and after it. The first keeps a
  * worker that was frozen from disturbing its successor. The second keeps one that froze in between
  * from writing: any later successor claims later too, and so fences it off.
  */
 #include "claim.h"
 
-#include "cluster.h"
 #include "engine/graph/definition_swap.h"
-#include "engine/monitor/health.h"
+#include "engine/table/recovery.h"
 #include "freshet/base/backoff.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 
-enum { WAKE_MS = 1000 };
+enum { LONGEST_WAIT_MS = 1000 };
 
-static void release_claim(Claim *claim)
+void claimer_init(Claimer *claimer, const ClaimOptions *options)
+{
+    *claimer = (Claimer){ .options = *options };
+}
+
+static void free_answers(Claim *claim)
 {
     for (size_t i = 0; i < claim->count; i++) {
         for (size_t n = 0; n < claim->tables[i]->source_count; n++)
@@ -23,146 +27,147 @@ static void release_claim(Claim *claim)
     claim->count = 0;
 }
 
-void takeover_free(Takeover *takeover)
+void claimer_free(Claimer *claimer)
 {
-    release_claim(&takeover->claim);
-    error_clear(&takeover->claim.job.error);
-    arena_free(&takeover->arena);
+    free_answers(&claimer->claim);
+    error_clear(&claimer->claim.job.error);
+    arena_free(&claimer->arena);
 }
 
-static bool has_moved(Takeover *takeover)
+/* Whether Kafka has assigned the worker other flows than those that its graph runs. */
+static bool has_share_changed(Claimer *claimer)
 {
-    Cluster *cluster = takeover->options->cluster;
-    uint64_t epoch = cluster ? member_epoch(cluster_member(cluster)) : 0;
-    if (epoch == takeover->epoch)
+    ClaimOptions *options = &claimer->options;
+    uint64_t epoch = options->cluster ? member_epoch(cluster_member(options->cluster)) : 0;
+    if (epoch == options->epoch)
         return false;
-    const Graph *graph = takeover->graph;
+    const Graph *graph = options->graph;
     Arena arena = { 0 };
-    bool moved = memcmp(cluster_share(cluster, graph->project, &arena), takeover->remote,
-                        graph->source_count + graph->table_count) != 0;
+    bool has_changed = memcmp(cluster_share(options->cluster, graph->project, &arena),
+                              options->remote, graph->source_count + graph->table_count) != 0;
     arena_free(&arena);
-    if (!moved)
-        takeover->epoch = epoch;
-    return moved;
+    if (!has_changed)
+        options->epoch = epoch;
+    return has_changed;
 }
 
-void takeover_watch(Takeover *takeover)
+void claimer_poll(Claimer *claimer)
 {
-    if (mend_can_reopen(takeover->graph) && has_moved(takeover))
-        mend_reopen(takeover->graph);
+    if (requests_can_reopen(claimer->options.requests) && has_share_changed(claimer))
+        requests_reopen(claimer->options.requests);
 }
 
-static void wait_a_little(const Takeover *takeover, int64_t deadline_ms, const Error *obstacle)
+/* `cause` is why the last attempt failed, or NULL. */
+static void wait_briefly(const ClaimOptions *options, int64_t deadline_ms, const Error *cause)
 {
-    engine_calls_expire(takeover->options->calls, obstacle);
-    wakeup_wait(takeover->options->wakeup, MIN(deadline_ms, clock_steady_ms() + WAKE_MS));
+    engine_calls_expire(options->calls, cause);
+    wakeup_wait(options->wakeup, MIN(deadline_ms, clock_steady_ms() + LONGEST_WAIT_MS));
 }
 
-/* Returns whether its share is still the one that the graph has. */
-static bool confirm_share(Takeover *takeover)
+/* Returns whether the coordinator confirms the share that the graph was opened with. */
+static bool confirm_share(Claimer *claimer)
 {
-    Cluster *cluster = takeover->options->cluster;
-    if (!cluster)
+    const ClaimOptions *options = &claimer->options;
+    if (!options->cluster)
         return true;
-    uint64_t ticket = member_ask(cluster_member(cluster));
-    for (; !*takeover->options->stop; wait_a_little(takeover, NEVER_MS, NULL)) {
-        bool confirmed = member_is_confirmed(cluster_member(cluster), ticket);
-        if (has_moved(takeover)) {
-            takeover->graph->left_held = takeover->graph->held;
-            mend_reopen(takeover->graph);
+    uint64_t ticket = member_ask(cluster_member(options->cluster));
+    for (; !*options->stop; wait_briefly(options, NEVER_MS, NULL)) {
+        bool is_confirmed = member_is_confirmed(cluster_member(options->cluster), ticket);
+        if (has_share_changed(claimer)) {
+            requests_reopen(options->requests);
             return false;
         }
-        if (confirmed)
+        if (is_confirmed)
             return true;
     }
     return false;
 }
 
-/* Returns the finished job; or NULL, at the deadline or when told to stop. */
-static Job *await_job(const Takeover *takeover, int64_t deadline_ms, const Error *obstacle)
+/* Returns the finished job; or NULL, at the deadline or when the worker is to stop. */
+static Job *await_job(const ClaimOptions *options, int64_t deadline_ms, const Error *cause)
 {
     Job *job;
-    while (!(job = target_take(takeover->target)) && !*takeover->options->stop &&
+    while (!(job = target_take(options->target)) && !*options->stop &&
            clock_steady_ms() < deadline_ms)
-        wait_a_little(takeover, deadline_ms, obstacle);
+        wait_briefly(options, deadline_ms, cause);
     return job;
 }
 
 static bool is_claimed(const Table *table)
 {
-    return !table->replaced && !table->is_remote;
+    return !table->is_replaced && !table->is_remote;
 }
 
-static void prepare_claim(Takeover *takeover)
+static void prepare_claim(Claimer *claimer)
 {
-    Arena *arena = &takeover->arena;
-    const Graph *graph = takeover->graph;
-    size_t count = graph->outgoing_count + graph->table_count;
-    Claim *claim = &takeover->claim;
+    Arena *arena = &claimer->arena;
+    const Graph *graph = claimer->options.graph;
+    Claim *claim = &claimer->claim;
     *claim = (Claim){ .job.kind = JOB_CLAIM,
                       .project = graph->project,
-                      .is_shared = takeover->options->cluster != NULL,
-                      .tables = ARENA_NEW(arena, TargetTable *, count),
-                      .published = ARENA_NEW(arena, Published, count),
+                      .is_shared = claimer->options.cluster != NULL,
+                      .tables = ARENA_NEW(arena, TargetTable *, graph->all_count),
+                      .published = ARENA_NEW(arena, Published, graph->all_count),
                       .sources = ARENA_NEW(arena, SourceRecord, graph->source_count) };
-    for (size_t i = 0; i < count; i++) {
-        Table *table = graph_table_at(graph, i);
+    for (size_t i = 0; i < graph->all_count; i++) {
+        Table *table = graph->all_tables[i];
         if (!is_claimed(table))
             continue;
         claim->tables[claim->count] = &table->target;
-        claim->published[claim->count++].offsets =
-            ARENA_NEW(arena, Offsets, table->target.source_count);
+        claim->published[claim->count++].offsets = ARENA_NEW(arena, Offsets, table->source_count);
     }
 }
 
-static void start_recovery(Takeover *takeover)
+static void start_recovery(Claimer *claimer)
 {
-    Graph *graph = takeover->graph;
-    const Published *published = takeover->claim.published;
-    health_note_claim(graph->health);
+    Graph *graph = claimer->options.graph;
+    Claim *claim = &claimer->claim;
     for (size_t i = 0; i < graph->source_count; i++) {
-        graph->sources[i].hold = takeover->claim.sources[i].hold;
-        lag_start_source(&graph->sources[i].meter.lag, takeover->claim.sources[i].lag_ms);
+        source_set_hold(&graph->sources[i], claim->sources[i].hold);
+        source_lag_start(&graph->sources[i].metrics.lag, claim->sources[i].lag_ms);
     }
-    for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++) {
-        if (is_claimed(graph_table_at(graph, i)))
-            table_recover(graph_table_at(graph, i), published++);
+    const Published *published = claim->published;
+    for (size_t i = 0; i < graph->all_count; i++) {
+        if (is_claimed(graph->all_tables[i]))
+            table_recover(graph->all_tables[i], published++);
     }
-    release_claim(&takeover->claim);
-    succession_start(graph);
+    free_answers(claim);
+    definition_swap_start(graph);
+    if (definition_swap_retire(graph))
+        requests_set_checkpoint(claimer->options.requests, true);
     for (size_t i = 0; i < graph->flow_count; i++)
         flow_start(&graph->flows[i]);
 }
 
-static bool claim_tables(Takeover *takeover, Error *err)
+static bool claim_tables(Claimer *claimer, Error *err)
 {
-    Error *outcome = &takeover->claim.job.error;
-    prepare_claim(takeover);
-    for (Backoff backoff = { 0 }; confirm_share(takeover) && !*takeover->options->stop;
-         error_clear(outcome)) {
-        target_submit(takeover->target, &takeover->claim.job);
-        if (!await_job(takeover, NEVER_MS, NULL))
+    const ClaimOptions *options = &claimer->options;
+    Error *outcome = &claimer->claim.job.error;
+    prepare_claim(claimer);
+    for (Backoff backoff = { 0 }; confirm_share(claimer) && !*options->stop; error_clear(outcome)) {
+        target_submit(options->target, &claimer->claim.job);
+        if (!await_job(options, NEVER_MS, NULL))
             break;
         if (!error_is_set(outcome))
-            return confirm_share(takeover);
+            return confirm_share(claimer);
         if (!target_error_is_transient(outcome)) {
             error_move(err, outcome);
             error_context(err, "cannot claim the tables in the target");
             break;
         }
         log_error(LOG_WARNING, outcome, "cannot claim the tables in the target; retrying");
-        await_job(takeover, clock_steady_ms() + backoff_next_ms(&backoff), outcome);
+        await_job(options, clock_steady_ms() + backoff_next_ms(&backoff), outcome);
     }
     return false;
 }
 
-bool takeover_run(Takeover *takeover, Error *err)
+bool claimer_run(Claimer *claimer, Error *err)
 {
-    bool ok = claim_tables(takeover, err);
+    const ClaimOptions *options = &claimer->options;
+    bool ok = claim_tables(claimer, err);
     if (ok)
-        start_recovery(takeover);
-    if (takeover->options->cluster)
-        cluster_announce(takeover->options->cluster, takeover->graph->project,
-                         ok ? takeover->remote : NULL);
-    return ok || takeover->graph->next;
+        start_recovery(claimer);
+    if (options->cluster)
+        cluster_announce(options->cluster, options->graph->project, ok ? options->remote : NULL);
+    return ok;
 }

@@ -1,30 +1,42 @@
-/* Claiming a graph's tables. Nothing is read before: only the target knows where recovery must
- * pass. */
+/*
+ * Claims a graph's tables in the target, which fences off any worker that ran them before. Nothing
+ * is read from Kafka until then, because only the target knows the frontiers that recovery must
+ * pass through.
+ */
 #pragma once
 
+#include "cluster.h"
 #include "engine_call.h"
-#include "worker.h"
 
-typedef struct Takeover {
-    const WorkerOptions *options;
+typedef struct ClaimOptions {
     Graph *graph;
+    WorkerRequests *requests;
     Target *target;
+    EngineCalls *calls;
+    Wakeup *wakeup;
+    const atomic_bool *stop;
+    Cluster *cluster;   /* or NULL */
+    const bool *remote; /* in a cluster: what the graph was opened with */
+    uint64_t epoch;     /* in a cluster: the membership's, when `remote` was computed */
+} ClaimOptions;
+
+typedef struct Claimer {
+    ClaimOptions options;
     Claim claim;
     Arena arena;
+} Claimer;
 
-    /* In a cluster: what the graph was opened with. */
-    const bool *remote;
-    uint64_t epoch;
-} Takeover;
+void claimer_init(Claimer *claimer, const ClaimOptions *options);
+
+/* Free the target first, since a claim may still be running there. A zeroed one may be freed. */
+void claimer_free(Claimer *claimer);
 
 /*
- * Waits as long as the target is away. Returns false if it has failed, or been told to stop. In a
- * cluster it may instead set `graph->next`, because the worker's share has changed meanwhile.
+ * Claims the tables and starts their recovery, waiting for as long as the target is away. Returns
+ * false if the claim has failed, if the worker is to stop, or if its share of a cluster's flows has
+ * changed meanwhile. In the last case it has asked for the graph to be opened again.
  */
-bool takeover_run(Takeover *takeover, Error *err);
+bool claimer_run(Claimer *claimer, Error *err);
 
-/* Call it every turn. It sets `graph->next` once the worker's share has changed. */
-void takeover_watch(Takeover *takeover);
-
-/* After the target has been freed, since a claim may still have been running. */
-void takeover_free(Takeover *takeover);
+/* Call it every turn. It asks for the graph to be opened again once that share has changed. */
+void claimer_poll(Claimer *claimer);

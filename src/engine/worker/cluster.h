@@ -6,16 +6,25 @@
 
 #include <jansson.h>
 
-#include "freshet/engine/service.h"
 #include "freshet/kafka/member.h"
+#include "freshet/sql/project.h"
 
 typedef struct Cluster Cluster;
 
-/* `wakeup` rings when the member has news. Definitions that others store are passed to the service.
- */
-Cluster *cluster_new(Service *service, Wakeup *wakeup, Error *err);
+typedef struct ClusterOptions {
+    const Config *config;
+    Wakeup *wakeup; /* signalled when the worker's share of the flows may have changed */
+    /*
+     * Called on a thread of the cluster's own when another worker has changed the stored
+     * definitions, and again until it succeeds.
+     */
+    bool (*follow_definitions)(void *context, Error *err);
+    void *context;
+} ClusterOptions;
 
-/* Call service_stop first. */
+Cluster *cluster_new(const ClusterOptions *options, Error *err);
+
+/* First see to it that `follow_definitions` no longer blocks. */
 void cluster_free(Cluster *cluster);
 
 Membership *cluster_member(Cluster *cluster);
@@ -29,9 +38,9 @@ bool *cluster_share(Cluster *cluster, const Project *project, Arena *arena);
 /* Tells the others what this worker now runs. With a NULL `remote`, that is nothing. */
 void cluster_announce(Cluster *cluster, const Project *project, const bool *remote);
 
-/* Around a change of the stored definitions. After the second, every peer has been told of it. */
+/* Around a change of the stored definitions. No other worker can make one meanwhile. */
 bool cluster_lock(Cluster *cluster, Error *err);
-void cluster_unlock(Cluster *cluster, bool has_changed);
+void cluster_unlock(Cluster *cluster);
 
 /* What roster_exchange last gave, with this worker's own names under "mine". It also asks anew. */
 json_t *cluster_view(Cluster *cluster);

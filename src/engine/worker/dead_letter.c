@@ -6,6 +6,7 @@
  */
 #include "dead_letter.h"
 
+#include "freshet/base/background.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/kafka/browser.h"
@@ -21,16 +22,14 @@ enum {
 struct DeadLetterSender {
     const Config *config;
     Wakeup *wakeup;
-    atomic_bool stop;
+
     Browser *browser;
     Producer *producer;
     size_t turn; /* the feed to look at first */
     int64_t retry_ms;
 
     /* The mailing under way. */
-    bool running;
-    atomic_bool finished;
-    pthread_t thread;
+    Background thread;
     Arena arena;
     const char *prefix, *name, *topic, *dead_letter_topic;
     uint64_t first;
@@ -191,16 +190,16 @@ static void keep_refused(DeadLetterSender *sender)
     sender->one_by_one = true;
 }
 
-static void *deliver(void *context)
+static void deliver(void *context)
 {
     DeadLetterSender *sender = context;
     const KafkaConfig *kafka = &sender->config->kafka;
     Error *err = &sender->error;
     if (!sender->browser)
-        sender->browser = browser_new(kafka, &sender->stop, err);
+        sender->browser = browser_new(kafka, &sender->thread.stopping, err);
     if (sender->browser && !sender->producer)
-        sender->producer =
-            producer_new(&(ProducerOptions){ .kafka = kafka, .stop = &sender->stop }, err);
+        sender->producer = producer_new(
+            &(ProducerOptions){ .kafka = kafka, .stop = &sender->thread.stopping }, err);
 
     qsort(sender->rejects, sender->count, sizeof(Reject), compare_places);
     Extent extent = { 0 };
@@ -222,9 +221,6 @@ static void *deliver(void *context)
         sender->producer = NULL;
     }
     extent_free(&extent);
-    sender->finished = true;
-    wakeup_signal(sender->wakeup);
-    return NULL;
 }
 
 DeadLetterSender *dead_letter_sender_new(const Config *config, Wakeup *wakeup)
@@ -232,26 +228,25 @@ DeadLetterSender *dead_letter_sender_new(const Config *config, Wakeup *wakeup)
     DeadLetterSender *sender = MEM_NEW(DeadLetterSender, 1);
     sender->config = config;
     sender->wakeup = wakeup;
+    background_init(&sender->thread);
     return sender;
 }
 
 static void end_mailing(DeadLetterSender *sender)
 {
-    if (sender->running)
-        pthread_join(sender->thread, NULL);
-    sender->running = false;
-    sender->finished = false;
+
     error_clear(&sender->error);
     arena_free(&sender->arena);
 }
 
 void dead_letter_sender_free(DeadLetterSender *sender)
 {
-    sender->stop = true;
+    background_stop(&sender->thread);
     end_mailing(sender);
     if (sender->producer)
         producer_free(sender->producer);
     browser_free(sender->browser);
+    background_destroy(&sender->thread);
     free(sender);
 }
 
@@ -263,7 +258,7 @@ static void start_mailing(DeadLetterSender *sender, Source *source)
         return;
     }
     Arena *arena = &sender->arena;
-    sender->prefix = arena_strdup(arena, source->prefix);
+    sender->prefix = arena_strdup(arena, source->node.prefix);
     sender->name = arena_strdup(arena, def->name.display);
     sender->topic = arena_strdup(arena, def->topic);
     sender->dead_letter_topic = def->dead_letter_topic
@@ -274,12 +269,13 @@ static void start_mailing(DeadLetterSender *sender, Source *source)
     sender->total = sender->count;
     sender->refused = ARENA_NEW(arena, bool, sender->count);
     sender->one_by_one = false;
-    sender->running = true;
-    sender->thread = thread_start("postman", deliver, sender);
+    background_start_job(&sender->thread, "dead-letter", deliver, sender, sender->wakeup);
 }
 
-static void take_outcome(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
+/* Returns whether events are now known to have been sent. */
+static bool take_outcome(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
 {
+    bool has_sent = false;
     Source *source = graph_source_at_prefix(graph, sender->prefix);
     if (error_is_set(&sender->error)) {
         log_error(LOG_WARNING, &sender->error,
@@ -289,24 +285,25 @@ static void take_outcome(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
     } else if (source && source->rejects.sent == sender->first &&
                source->rejects.count >= sender->first + sender->total) {
         rejected_events_note_sent(&source->rejects, sender->first + sender->total);
-        graph->changed = true;
+        has_sent = true;
     }
     end_mailing(sender);
+    return has_sent;
 }
 
-void dead_letter_poll(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
+bool dead_letter_poll(DeadLetterSender *sender, Graph *graph, int64_t now_ms)
 {
-    if (sender->finished)
-        take_outcome(sender, graph, now_ms);
-    for (size_t i = 0; i < graph->source_count && !sender->running && now_ms >= sender->retry_ms;
-         i++) {
+    bool has_sent = background_collect(&sender->thread) && take_outcome(sender, graph, now_ms);
+    for (size_t i = 0;
+         i < graph->source_count && !sender->thread.started && now_ms >= sender->retry_ms; i++) {
         Source *source = &graph->sources[sender->turn++ % graph->source_count];
         if (!source->is_remote && source->rejects.sent < source->rejects.count)
             start_mailing(sender, source);
     }
+    return has_sent;
 }
 
 bool dead_letter_is_sending(const DeadLetterSender *sender)
 {
-    return sender->running;
+    return sender->thread.started;
 }

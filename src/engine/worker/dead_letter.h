@@ -12,7 +12,7 @@ typedef struct DeadLetterSender DeadLetterSender;
 DeadLetterSender *dead_letter_sender_new(const Config *config, Wakeup *wakeup);
 void dead_letter_sender_free(DeadLetterSender *sender);
 
-/* Call it every turn. */
-void dead_letter_poll(DeadLetterSender *sender, Graph *graph, int64_t now_ms);
+/* Call it every turn. Returns whether it has changed state that a checkpoint should have. */
+bool dead_letter_poll(DeadLetterSender *sender, Graph *graph, int64_t now_ms);
 
 bool dead_letter_is_sending(const DeadLetterSender *sender);

@@ -88,21 +88,31 @@ static void sift(EngineCalls *calls, bool (*is_over)(EngineCall *, void *), void
 }
 
 /* The step comes before the test, so that it can see its deadline pass and clean up. */
-static bool take_step(EngineCall *call, void *graph)
+static bool take_step(EngineCall *call, void *context)
 {
-    /* Its place is about to be taken, and what is done to it now would be lost. */
-    if (((Graph *)graph)->next)
+    Engine *engine = context;
+    /* The graph is about to be replaced, so whatever is done to it now would be lost. */
+    if (engine->requests->next_project)
         return false;
     int64_t now_ms = clock_steady_ms();
     call->started = true;
-    return call->step(call, graph, &call->error) || has_expired(call, now_ms);
+    return call->step(call, engine, &call->error) || has_expired(call, now_ms);
 }
 
-bool engine_calls_step(EngineCalls *calls, Graph *graph)
+bool engine_calls_step(EngineCalls *calls, Engine *engine)
 {
     calls->served = true;
-    sift(calls, take_step, graph);
+    sift(calls, take_step, engine);
     return calls->active_count > 0;
+}
+
+void engine_calls_detach(EngineCalls *calls, Graph *graph)
+{
+    for (size_t i = 0; i < calls->active_count; i++) {
+        EngineCall *call = calls->active[i];
+        if (call->detach)
+            call->detach(call, graph);
+    }
 }
 
 static bool has_waited_enough(EngineCall *call, void *context)

@@ -1,27 +1,40 @@
 /*
- * Work that another thread has the engine's thread do, since that alone may touch the graph.
+ * An engine call is work that another thread has the engine's thread do, between two batches. Only
+ * that thread may touch the graph.
  *
- * A new set of definitions replaces the graph, perhaps between two steps. So an errand keeps names,
- * never pointers into the graph.
+ * The graph can be replaced between two steps of a call. So a call keeps names rather than pointers
+ * into the graph, unless it has a `detach` function.
  */
 #pragma once
 
 #include "engine/graph/graph.h"
-#include "freshet/engine/service.h"
+#include "engine/graph/requests.h"
+#include "engine/monitor/worker_health.h"
+
+/* What a call can reach during a step. */
+typedef struct Engine {
+    const Config *config;
+    Graph *graph;
+    WorkerRequests *requests;
+    const WorkerHealth *health;
+    bool has_running_jobs; /* for the target */
+} Engine;
 
 typedef struct EngineCall EngineCall;
 
-/* The first member of a struct that holds the arguments and the result. */
+/* The first member of a struct that holds the call's arguments and its result. */
 struct EngineCall {
     QueueItem item;
     /*
-     * Called once a turn, which is at least once a second, until it returns true: done, or failed
-     * with `err` set. It must not block. If it changes state, it sets `graph->changed`.
+     * Called once a turn, which is at least once a second, until it returns true: then the call is
+     * done, or has failed with `err` set. It must not block.
      */
-    bool (*step)(EngineCall *call, Graph *graph, Error *err);
-    int64_t timeout_ms; /* then it fails with SQLSTATE_CANCELED; 0 for none */
+    bool (*step)(EngineCall *call, Engine *engine, Error *err);
+    /* May be NULL. Called before the graph is closed, if the call is not finished by then. */
+    void (*detach)(EngineCall *call, Graph *graph);
+    int64_t timeout_ms; /* after this the call fails with SQLSTATE_CANCELED; 0 for no limit */
 
-    /* The service's own. */
+    /* engine_call.c sets the rest. */
     int64_t sent_ms;
     int64_t deadline_ms;
     bool started;
@@ -29,25 +42,31 @@ struct EngineCall {
     Error error;
 };
 
-/* Blocks until the errand has finished, or the service has stopped. */
-bool service_call(Service *service, EngineCall *call, Error *err);
-
-/* The errands of one service. engine_calls_send is for other threads, and the rest for the
- * engine's. */
+/* The calls that wait for one engine. */
 typedef struct EngineCalls EngineCalls;
 
+/* `wakeup` is signalled when a call is sent. */
 EngineCalls *engine_calls_new(Wakeup *wakeup);
 void engine_calls_free(EngineCalls *calls);
+
+/* For any thread but the engine's. Blocks until the call has finished, or the engine has stopped.
+ */
 bool engine_calls_send(EngineCalls *calls, EngineCall *call, Error *err);
 
-/* Steps each one. Returns whether any is left. */
-bool engine_calls_step(EngineCalls *calls, Graph *graph);
+/* For any thread. Whether the engine is taking calls. */
+bool engine_calls_are_served(const EngineCalls *calls);
 
-/* While there is no graph to step them on: fails those that have waited long. NULL is no cause. */
+/* The rest is for the engine's thread. This steps each call, and returns whether any is left. */
+bool engine_calls_step(EngineCalls *calls, Engine *engine);
+
+/* Call it before the graph is closed, and before engine_calls_close if a graph is open. */
+void engine_calls_detach(EngineCalls *calls, Graph *graph);
+
+/*
+ * For as long as the tables are not claimed, call this in place of engine_calls_step. It fails the
+ * calls that have waited too long. `cause` is why the claim fails, or NULL if it has not.
+ */
 void engine_calls_expire(EngineCalls *calls, const Error *cause);
 
-/* Fails them all, and all that come later. */
+/* Fails all the calls, and all that are sent later. */
 void engine_calls_close(EngineCalls *calls);
-
-/* Whether they are being stepped. */
-bool engine_calls_are_served(const EngineCalls *calls);

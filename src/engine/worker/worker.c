@@ -1,129 +1,150 @@
 /*
- * The engine's thread. It alone touches state: it applies batches, builds, seals publications and
- * cuts checkpoints. Whatever can wait on the network or the disk happens on other threads, which
- * all ring one bell.
+ * The loop of the engine's thread. That thread alone touches state: it applies batches, builds
+ * tables, seals refreshes and cuts checkpoints. One round of the loop is a *turn*. Whatever can
+ * wait for the network happens on other threads, which all signal one wakeup.
  *
- *   survey, read, errands ──▶ engine ──▶ publish (several), checkpoint
+ *   topic watch, reader, engine calls ──▶ engine ──▶ target connections, checkpoint
  *
  * New definitions get a new graph, with new connections, on the same store.
  */
 #include "worker.h"
 
-#include <malloc.h>
-
+#include "background_tasks.h"
+#include "checkpointer.h"
+#include "claim.h"
+#include "engine/graph/definition_swap.h"
+#include "engine/graph/graph_input.h"
+#include "engine/graph/transaction_gates.h"
+#include "engine/monitor/health.h"
+#include "engine/monitor/lag.h"
+#include "engine/monitor/saved_metrics.h"
+#include "engine/monitor/status.h"
+#include "engine/read/reader.h"
+#include "engine/source/source_transactions.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/progress.h"
-
-#include "background_tasks.h"
-#include "claim.h"
-#include "cluster.h"
-#include "engine/graph/definition_swap.h"
-#include "engine/monitor/status.h"
-#include "engine/session/adhoc_query.h"
+#include "publisher.h"
 
 enum {
     /* A steady trickle comes in short batches, which must not each wait for a turn. */
     EVENTS_PER_TURN = 8192,
-    BATCH_WEIGHT = 64, /* in events, beside those that it holds */
+    BATCH_OVERHEAD = 64,                  /* the cost of a batch itself, counted in events */
+    BUILD_ROWS_PER_TURN = 2 * DELTA_ROWS, /* for each table; they take a few milliseconds */
     REPORT_INTERVAL_MS = 1000,
-    ERRAND_INTERVAL_MS = 50,
-    FAREWELL_MS =
-        3000, /* for the last publications, again for the last report, and for its backup */
-    LAST_BACKUP_MS = 10 * 60 * 1000, /* when nobody has asked it to stop */
+    CALL_INTERVAL_MS = 50,
+    SHUTDOWN_WAIT_MS = 3000,         /* for each of the last refreshes, report and backup */
+    LAST_BACKUP_MS = 10 * 60 * 1000, /* for the last backup, when nobody has asked for the stop */
 };
 
-typedef struct Worker {
-    WorkerOptions options;
-    Staff staff;
-    Project *project;
+/* All that is opened anew with each graph. */
+typedef struct WorkerRun {
+    Project *project; /* held */
     Arena arena;
-    Arena scratch;
     Target *target;
     Surveyor *surveyor;
     Reader *reader;
-    Status *status;
     Graph graph;
-    Takeover takeover;
-    int64_t now_ms;
-    int64_t wake_ms; /* the earliest deadline that this turn has come across */
-    int64_t report_ms;
-    int64_t checkpoint_ms;
-    bool checkpointing;
+    WorkerRequests requests;
+    Claimer claimer;
+    Status *status;
+    int64_t report_ms;        /* when the next report is due */
+    uint64_t largest_backlog; /* for the progress bar */
+} WorkerRun;
+
+typedef struct Worker {
+    WorkerOptions options;
+    BackgroundTasks tasks;
+    WorkerHealth health;
+    Checkpointer checkpointer;
     Progress progress;
-    uint64_t backlog; /* the most that has been left to catch up with */
+    WorkerRun run;
+    int64_t now_ms;  /* when this turn began */
+    int64_t wake_ms; /* the earliest deadline that this turn has come across */
 } Worker;
 
-static bool worker_open(Worker *worker, const Heritage *heritage, Error *err)
+static bool open_clients(Worker *worker, Error *err)
 {
+    WorkerRun *run = &worker->run;
     const Config *config = worker->options.config;
-    const Project *project = worker->project;
+    const Project *project = run->project;
     Wakeup *wakeup = worker->options.wakeup;
-    const char **topics = ARENA_NEW(&worker->arena, const char *, project->source_count + 1);
+    const char **topics = ARENA_NEW(&run->arena, const char *, project->source_count + 1);
     for (size_t i = 0; i < project->source_count; i++)
         topics[i] = project->sources[i].topic;
-
     topics[project->source_count] = config->kafka.transaction_topic;
     size_t topic_count = project->source_count + (config->kafka.transaction_topic != NULL);
-    worker->target = target_new(config, wakeup, err);
-    if (worker->target)
-        worker->surveyor = surveyor_new(&config->kafka, topics, topic_count, wakeup, err);
-    if (worker->surveyor)
-        worker->reader =
-            reader_new(&config->kafka, project->sources, project->source_count, wakeup, err);
-    if (!worker->reader)
+
+    return (run->target = target_new(config, wakeup, err)) &&
+           (run->surveyor = surveyor_new(&config->kafka, topics, topic_count, wakeup, err)) &&
+           (run->reader =
+                reader_new(&config->kafka, project->sources, project->source_count, wakeup, err));
+}
+
+static bool open_run(Worker *worker, const PreviousTables *previous, Error *err)
+{
+    if (!open_clients(worker, err))
         return false;
-    Takeover *takeover = &worker->takeover;
-    *takeover = (Takeover){ .options = &worker->options,
-                            .graph = &worker->graph,
-                            .target = worker->target };
-    Cluster *cluster = worker->options.cluster;
-    if (cluster) {
-        cluster_offer(cluster, project);
-        takeover->epoch = member_epoch(cluster_member(cluster));
-        takeover->remote = cluster_share(cluster, project, &worker->arena);
+    const WorkerOptions *options = &worker->options;
+    WorkerRun *run = &worker->run;
+    Graph *graph = &run->graph;
+    ClaimOptions claim = { .graph = graph,
+                           .requests = &run->requests,
+                           .target = run->target,
+                           .calls = options->calls,
+                           .wakeup = options->wakeup,
+                           .stop = options->stop,
+                           .cluster = options->cluster };
+    if (options->cluster) {
+        cluster_offer(options->cluster, run->project);
+        claim.epoch = member_epoch(cluster_member(options->cluster));
+        claim.remote = cluster_share(options->cluster, run->project, &run->arena);
     }
-    graph_open(&worker->graph,
-               &(GraphOptions){ .project = project,
-                                .remote = takeover->remote,
-                                .url = config->advertised_url,
-                                .store = worker->options.store,
-                                .reader = worker->reader,
-                                .spool_dir = config->state_dir,
-                                .transaction_topic = config->kafka.transaction_topic,
-                                .heritage = heritage,
-                                .stop_at_end = worker->options.until_caught_up });
-    worker->graph.health = &worker->staff.health;
-    repair_coordinator_attach(worker->staff.coordinator, &worker->graph);
-    worker->status = status_new(&worker->graph);
+    claimer_init(&run->claimer, &claim);
+
+    graph_init(graph,
+               &(GraphOptions){ .project = run->project,
+                                .store = options->store,
+                                .supplier = reader_as_supplier(run->reader),
+                                .spool_dir = options->config->state_dir,
+                                .transaction_topic = options->config->kafka.transaction_topic,
+                                .remote = claim.remote,
+                                .stops_at_end = options->until_caught_up });
+    definition_swap_connect(graph, previous);
+    graph_open_tables(graph);
+    definition_swap_retire(graph);
+    graph_form_flows(graph);
+    background_tasks_attach(&worker->tasks, graph);
+    run->status = status_new(graph, &worker->health);
     return true;
 }
 
-static void worker_close(Worker *worker)
+static void close_run(Worker *worker)
 {
+    WorkerRun *run = &worker->run;
     progress_clear(&worker->progress);
-    if (worker->target)
-        target_free(worker->target);
-    if (worker->surveyor)
-        surveyor_free(worker->surveyor);
-    if (worker->reader)
-        reader_free(worker->reader);
-    if (worker->status)
-        status_free(worker->status);
-    takeover_free(&worker->takeover);
-    graph_close(&worker->graph);
-    arena_free(&worker->scratch);
-
-    arena_free(&worker->arena);
-    project_free(worker->project);
+    if (run->target)
+        target_free(run->target);
+    if (run->surveyor)
+        surveyor_free(run->surveyor);
+    if (run->reader)
+        reader_free(run->reader);
+    if (run->status)
+        status_free(run->status);
+    worker_health_note_report_ended(&worker->health, NULL);
+    claimer_free(&run->claimer);
+    graph_close(&run->graph);
+    requests_free(&run->requests);
+    arena_free(&run->arena);
+    project_free(run->project);
 }
 
-/* Whether the time has come. If not, the worker will wake for it. */
-static bool is_due(Worker *worker, int64_t due_ms)
+/* Takes over the caller's hold on the project. */
+static void init_run(Worker *worker, Project *project, bool holds_jobs)
 {
-    if (due_ms > worker->now_ms)
-        worker->wake_ms = MIN(worker->wake_ms, due_ms);
-    return due_ms <= worker->now_ms;
+    worker->run = (WorkerRun){ .project = project };
+    worker->progress = (Progress){ .label = "catching up" };
+    requests_init(&worker->run.requests, project, holds_jobs);
 }
 
 static void start_turn(Worker *worker)
@@ -132,292 +153,281 @@ static void start_turn(Worker *worker)
     worker->wake_ms = NEVER_MS;
 }
 
-static bool conclude_refresh(Worker *worker, Group *group, Error *err)
+static void wake_at(Worker *worker, int64_t time_ms)
 {
-    /* The end of a build is worth telling at once. */
-    if (group->tables[0]->whole && !error_is_set(&group->refresh.job.error))
-        worker->graph.newsworthy = true;
-    worker->graph.changed = true;
-    return group_conclude(group, worker->now_ms, err);
+    worker->wake_ms = MIN(worker->wake_ms, time_ms);
 }
 
-static bool take_outcomes(Worker *worker, Error *err)
+static bool finish_refresh(Worker *worker, Group *group, Error *err)
+{
+    WorkerRequests *requests = &worker->run.requests;
+    /* The end of a build is reported at once. */
+    if (table_is_building(group->tables[0]) && !error_is_set(&group->refresh.job.error))
+        requests_set_report(requests, true);
+    requests_set_checkpoint(requests, true);
+    return group_finish_job(group, worker->now_ms, err);
+}
+
+static bool finish_report(Worker *worker, const Job *job, Error *err)
+{
+    bool failed = error_is_set(&job->error);
+    if (!failed)
+        repair_coordinator_note_ownership(worker->tasks.repairs, worker->now_ms);
+    /* A first failure is checked at once, and the end of an outage is reported at once. */
+    if (failed != (worker->health.failed_reports > 0))
+        requests_set_report(&worker->run.requests, true);
+    return status_finish_report(worker->run.status, err);
+}
+
+static bool take_finished_jobs(Worker *worker, Error *err)
 {
     bool ok = true;
-    for (Job *job; ok && (job = target_take(worker->target));) {
-        if (job->kind == JOB_REFRESH) {
-            ok = conclude_refresh(worker, job->owner, err);
-        } else if (job->kind == JOB_ALLOCATE) {
-            table_take_ids(job->owner, worker->now_ms);
-        } else {
-            worker->graph.telling = false;
-            if (!error_is_set(&job->error))
-                repair_coordinator_note_ownership(worker->staff.coordinator, worker->now_ms);
-            ok = status_conclude(worker->status, err);
-        }
+    for (Job *job; ok && (job = target_take(worker->run.target));) {
+        if (job->kind == JOB_REFRESH)
+            ok = finish_refresh(worker, job->owner, err);
+        else if (job->kind == JOB_ALLOCATE)
+            id_requests_finish(job->owner, worker->now_ms);
+        else
+            ok = finish_report(worker, job, err);
     }
-    if (ok && worker->graph.outgoing_count)
-        succession_retire(&worker->graph);
+    if (ok && definition_swap_retire(&worker->run.graph))
+        requests_set_checkpoint(&worker->run.requests, true);
     return ok;
 }
 
-/* The first survey of a topic tells whether its tables are current. */
-static void take_survey(Graph *graph, Survey *survey)
+/*
+ * Repairs are polled before Kafka's answers, so that a source looks for its backup before its topic
+ * is judged. They are polled again afterwards, for the sources that those answers have stopped.
+ */
+static void poll_sources(Worker *worker)
 {
-    Source *source = &graph->sources[survey->topic];
-    bool was_surveyed = source->meter.lag.is_surveyed;
-    source_take_survey(source, survey);
-    graph->newsworthy |= source->meter.lag.is_surveyed && !was_surveyed;
+    WorkerRun *run = &worker->run;
+    RepairCoordinator *repairs = worker->tasks.repairs;
+    repair_coordinator_poll(repairs, &run->graph, &run->requests, worker->now_ms);
+    for (Survey *survey; (survey = surveyor_take(run->surveyor)); survey_free(survey)) {
+        /* The first answer about a topic tells whether its tables are current. */
+        if (graph_take_survey(&run->graph, survey))
+            requests_set_report(&run->requests, true);
+    }
+    surveyor_hurry(run->surveyor, graph_poll_sources(&run->graph));
+    repair_coordinator_poll(repairs, &run->graph, &run->requests, worker->now_ms);
+}
+
+/* Returns whether any table, or any ad-hoc query, is being built. */
+static bool build(WorkerRun *run)
+{
+    for (size_t i = 0; i < run->graph.all_count; i++) {
+        if (table_node_is_scanning(&run->graph.all_tables[i]->node))
+            requests_set_checkpoint(&run->requests, true);
+    }
+    return dataflow_build(&run->graph.dataflow, BUILD_ROWS_PER_TURN);
+}
+
+/* Returns whether there were any. */
+static bool take_batches(Worker *worker)
+{
+    WorkerRun *run = &worker->run;
+    bool must_wait = false;
+    for (size_t i = 0; i < run->graph.flow_count; i++)
+        must_wait |= flow_poll(&run->graph.flows[i], worker->now_ms, &worker->wake_ms);
+
+    size_t cost = 0;
+    for (Batch *batch; !must_wait && cost < EVENTS_PER_TURN && (batch = reader_take(run->reader));
+         reader_give_back(run->reader, batch)) {
+        cost += BATCH_OVERHEAD + batch->count;
+        graph_take_batch(&run->graph, batch);
+        if (batch->count)
+            requests_set_checkpoint(&run->requests, true);
+    }
+    return cost > 0;
 }
 
 /* Returns whether there may be more to do at once. */
 static bool take_input(Worker *worker)
 {
-    Graph *graph = &worker->graph;
-    repair_coordinator_poll(worker->staff.coordinator, graph, worker->now_ms);
-    for (Survey *survey; (survey = surveyor_take(worker->surveyor)); survey_free(survey)) {
-        if (survey->topic == graph->source_count)
-            gates_take_survey(graph, survey);
-        else
-            take_survey(graph, survey);
-    }
-    surveyor_hurry(worker->surveyor,
-                   repair_coordinator_poll(worker->staff.coordinator, graph, worker->now_ms));
-
-    bool busy = false, held = false;
-    for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++)
-        busy |= table_build(graph_table_at(graph, i), &worker->scratch);
-    worker->graph.changed |= busy;
-    busy |= visits_build(graph, &worker->scratch);
-    for (size_t i = 0; i < graph->flow_count; i++)
-        held |= flow_steer(&graph->flows[i], worker->now_ms, &worker->wake_ms);
-
-    Batch *batch;
-    for (size_t taken = 0;
-         !held && taken < EVENTS_PER_TURN && (batch = reader_take(worker->reader));) {
-        taken += BATCH_WEIGHT + batch->count;
-        if (batch->source == graph->source_count)
-            transaction_log_take_batch(graph->log, batch);
-        else
-            source_take_batch(&graph->sources[batch->source], batch);
-        worker->graph.changed |= batch->count > 0;
-        reader_give_back(worker->reader, batch);
-        busy = true;
-    }
-    if (busy)
-        graph_keep_pace(graph);
-    dead_letter_poll(worker->staff.sender, graph, worker->now_ms);
-    return busy;
-}
-
-/* What has waited longest for a connection: a group's refresh, or a table's ids. */
-typedef struct Next {
-    int64_t due_ms;
-    Group *group;
-    Table *table;
-} Next;
-
-static Next find_next(Graph *graph)
-{
-    Next next = { .due_ms = NEVER_MS };
-    for (size_t i = 0; i < graph->outgoing_count + graph->table_count; i++) {
-        Table *table = graph_table_at(graph, i);
-        int64_t due_ms = table_ids_due_ms(table);
-        if (due_ms < next.due_ms)
-            next = (Next){ .due_ms = due_ms, .table = table };
-    }
-    for (Group *group = graph->groups; group < graph->groups + graph->group_count; group++) {
-        int64_t due_ms = group_due_ms(group);
-        if (due_ms < next.due_ms)
-            next = (Next){ .due_ms = due_ms, .group = group };
-    }
-    return next;
-}
-
-static bool publish(Worker *worker, Error *err)
-{
-    gates_steer(&worker->graph, worker->now_ms, &worker->wake_ms);
-    while (!worker->graph.held && target_can_publish(worker->target)) {
-        Next next = find_next(&worker->graph);
-        if (!is_due(worker, next.due_ms))
-            break;
-        Job *job =
-            next.group ? group_next_job(next.group, worker->now_ms) : table_request_ids(next.table);
-        if (!store_check(worker->options.store, err))
-            return false;
-        if (job)
-            target_submit(worker->target, job);
-        worker->wake_ms = 0; /* a stall may have ended */
-    }
-    return true;
+    WorkerRun *run = &worker->run;
+    poll_sources(worker);
+    bool is_busy = build(run);
+    is_busy |= take_batches(worker);
+    if (is_busy)
+        graph_flush_early(&run->graph);
+    if (dead_letter_poll(worker->tasks.dead_letters, &run->graph, worker->now_ms))
+        requests_set_checkpoint(&run->requests, true);
+    return is_busy;
 }
 
 static void update_lag(Worker *worker)
 {
-    lag_update(&worker->graph, health_target_is_away(&worker->graph), worker->now_ms);
+    lag_update(&worker->run.graph, worker_health_target_is_away(&worker->health), worker->now_ms);
 }
 
-/* While the last report has had no answer, all but writing the next one goes on. */
+static bool step_calls(Worker *worker, Error *err)
+{
+    WorkerRun *run = &worker->run;
+    Engine engine = { .config = worker->options.config,
+                      .graph = &run->graph,
+                      .requests = &run->requests,
+                      .health = &worker->health,
+                      .has_running_jobs = !target_is_idle(run->target) };
+    requests_set_boundary(&run->requests, false);
+    if (engine_calls_step(worker->options.calls, &engine))
+        wake_at(worker, worker->now_ms + CALL_INTERVAL_MS);
+    graph_pass_on_news(&run->graph);
+    return store_check(worker->options.store, err);
+}
+
+static bool publish(Worker *worker, Error *err)
+{
+    WorkerRun *run = &worker->run;
+    transaction_gates_poll(&run->graph, run->requests.wants_boundary, worker->now_ms,
+                           &worker->wake_ms);
+    return run->requests.holds_jobs ||
+           publisher_submit_due(&run->graph, run->target, worker->now_ms, &worker->wake_ms, err);
+}
+
+/* While the last report has had no answer, everything goes on except sending the next one. */
 static void report(Worker *worker, bool is_last)
 {
-    Graph *graph = &worker->graph;
-    if (graph->held ||
-        !((graph->newsworthy && !graph->telling) || is_due(worker, worker->report_ms)))
+    WorkerRun *run = &worker->run;
+    bool is_reporting = worker->health.is_reporting;
+    if (run->requests.holds_jobs)
         return;
-    worker->report_ms = worker->now_ms + REPORT_INTERVAL_MS;
-    worker->wake_ms = MIN(worker->wake_ms, worker->report_ms);
-    staff_do_rounds(&worker->staff, graph, worker->now_ms);
+    if (worker->now_ms < run->report_ms && (!run->requests.wants_report || is_reporting)) {
+        wake_at(worker, run->report_ms);
+        return;
+    }
+    run->report_ms = worker->now_ms + REPORT_INTERVAL_MS;
+    wake_at(worker, run->report_ms);
+    background_tasks_poll(&worker->tasks, &run->graph, worker->now_ms);
     if (!is_last)
-        health_review(graph);
-    status_log(worker->status);
-    graph->newsworthy = graph->telling;
-    if (graph->telling)
-        return;
-    target_submit(worker->target, status_report(worker->status, is_last));
-    graph->telling = true;
-    graph->health->reporting_ms = worker->now_ms;
-}
-
-static void start_checkpoint(Worker *worker)
-{
-    graph_save(&worker->graph);
-    repair_coordinator_note_cut(worker->staff.coordinator, &worker->graph);
-    store_checkpoint_start(worker->options.store);
-    worker->checkpointing = true;
-    worker->graph.changed = false;
-}
-
-/* A checkpoint that fails costs only a longer recovery, so the worker carries on. */
-static void poll_checkpoint(Worker *worker, bool wait)
-{
-    Error err = { 0 };
-    CheckpointState state = store_checkpoint_poll(worker->options.store, wait, &err);
-    if (state == CHECKPOINT_DONE) {
-        repair_coordinator_note_checkpoint(worker->staff.coordinator, &worker->graph);
-        error_clear(&worker->staff.health.checkpoint_failure);
-    }
-    if (state == CHECKPOINT_FAILED) {
-        log_error(LOG_WARNING, &err, "a checkpoint failed");
-        error_move(&worker->staff.health.checkpoint_failure, &err);
-        worker->graph.changed = true;
-    }
-    if (worker->checkpointing && state != CHECKPOINT_RUNNING) {
-        worker->checkpointing = false;
-        worker->checkpoint_ms = worker->now_ms + worker->options.config->checkpoint_interval_ms;
-        malloc_trim(0);
-    }
-}
-
-static void checkpoint(Worker *worker)
-{
-    poll_checkpoint(worker, false);
-    if (!worker->checkpointing &&
-        (repair_coordinator_wants_checkpoint(worker->staff.coordinator, &worker->graph,
-                                             worker->now_ms) ||
-         (worker->graph.changed && is_due(worker, worker->checkpoint_ms))))
-        start_checkpoint(worker);
+        health_review(&run->graph);
+    status_log(run->status);
+    requests_set_report(&run->requests, is_reporting);
+    if (!is_reporting)
+        target_submit(run->target, status_start_report(run->status, is_last, worker->now_ms));
 }
 
 static void show_progress(Worker *worker)
 {
+    WorkerRun *run = &worker->run;
     uint64_t left = 0;
-    for (size_t i = 0; i < worker->graph.source_count; i++) {
-        const Source *source = &worker->graph.sources[i];
+    for (size_t i = 0; i < run->graph.source_count; i++) {
+        const Source *source = &run->graph.sources[i];
         if (!source_is_settled(source))
-            left += offsets_distance(&source->offsets, &source->end);
+            left += offsets_distance(&source->position.offsets, &source->position.first_end);
     }
-    worker->backlog = left ? MAX(worker->backlog, left) : 0;
-    uint64_t done = worker->backlog - left;
+    run->largest_backlog = left ? MAX(run->largest_backlog, left) : 0;
+    uint64_t done = run->largest_backlog - left;
     if (left)
-        progress_update(&worker->progress, (double)done / (double)worker->backlog, done);
+        progress_update(&worker->progress, (double)done / (double)run->largest_backlog, done);
     else
         progress_clear(&worker->progress);
 }
 
-/* Whether a job is under way, or wanted, that can be expected to work. */
-static bool is_at_work(const Attempts *attempts, int64_t due_ms)
-{
-    return attempts->in_flight || (due_ms != NEVER_MS && !retry_is_refused(attempts));
-}
-
+/* For --until-caught-up: whether all has been done that can be done without help. */
 static bool has_caught_up(const Worker *worker)
 {
-    const Graph *graph = &worker->graph;
-    if (repair_coordinator_is_busy(worker->staff.coordinator, graph) ||
-        dead_letter_is_sending(worker->staff.sender))
+    const Graph *graph = &worker->run.graph;
+    if (repair_coordinator_is_busy(worker->tasks.repairs, graph) ||
+        dead_letter_is_sending(worker->tasks.dead_letters))
         return false;
     for (size_t i = 0; i < graph->source_count; i++) {
         const Source *source = &graph->sources[i];
         bool seeks_boundary = source->counter.log && !source->gate.is_done &&
-                              !source_is_stuck(source) && !gate_is_stuck(source);
+                              !source_is_stuck(source) && !source_is_stuck_in_transaction(source);
         if (!source_is_settled(source) || seeks_boundary)
             return false;
     }
-    for (const Table *table = graph->tables; table < graph->tables + graph->table_count; table++) {
-        const Group *group = table->group;
-        if (!table_is_built(table) || group->flow->recovering ||
-            is_at_work(&table->allocating, table_ids_due_ms(table)) ||
-            is_at_work(&group->refreshing, group_due_ms(group)))
-            return false;
-    }
-    return true;
+    return !publisher_has_work(graph);
 }
 
-static bool any_in_flight(const Worker *worker)
-{
-    return !target_is_idle(worker->target);
-}
-
-static bool run_errands(Worker *worker, Error *err)
-{
-    worker->graph.quiet = !any_in_flight(worker);
-    worker->graph.wants_boundary = false;
-    if (engine_calls_step(worker->options.calls, &worker->graph))
-        worker->wake_ms = MIN(worker->wake_ms, worker->now_ms + ERRAND_INTERVAL_MS);
-    return store_check(worker->options.store, err);
-}
-
-static bool work(Worker *worker, Error *err)
+/* Returns true when the worker is to stop, or to go on with another graph. */
+static bool run_turns(Worker *worker, Error *err)
 {
     const WorkerOptions *options = &worker->options;
-    surveyor_start(worker->surveyor);
+    WorkerRun *run = &worker->run;
+    surveyor_start(run->surveyor);
     while (!*options->stop) {
         start_turn(worker);
-        if (!take_outcomes(worker, err))
+        if (!take_finished_jobs(worker, err))
             return false;
-        takeover_watch(&worker->takeover);
-        bool busy = take_input(worker);
+        claimer_poll(&run->claimer);
+        bool is_busy = take_input(worker);
         update_lag(worker);
-        if (!run_errands(worker, err))
+        if (!step_calls(worker, err))
             return false;
-        if (worker->graph.next)
+        if (run->requests.next_project)
             break;
         if (!publish(worker, err))
             return false;
         if (options->until_caught_up && has_caught_up(worker))
             break;
         report(worker, false);
-        checkpoint(worker);
+        wake_at(worker, checkpointer_poll(&worker->checkpointer, &run->graph, &run->requests,
+                                          worker->now_ms));
         show_progress(worker);
-        busy |= store_maintain(options->store, !busy);
-        if (!busy)
+        is_busy |= store_maintain(options->store, !is_busy);
+        if (!is_busy)
             wakeup_wait(options->wakeup, worker->wake_ms);
     }
     return true;
 }
 
-static bool is_reporting(const Worker *worker)
+/* In a cluster, being fenced off means only that a flow has moved to another worker. */
+static bool claim_and_run(Worker *worker, Error *err)
 {
-    return worker->graph.telling;
+    WorkerRequests *requests = &worker->run.requests;
+    if (!claimer_run(&worker->run.claimer, err))
+        return requests->next_project != NULL;
+    worker_health_note_claim(&worker->health);
+    if (run_turns(worker, err))
+        return true;
+    if (!worker->options.cluster || !error_is(err, SQLSTATE_FENCED))
+        return false;
+    log_write(LOG_INFO, "%s", err->message);
+    error_clear(err);
+    requests_reopen(requests);
+    return true;
 }
 
-/* Publishes what is due and awaits answers, for a short while: the checkpoint keeps the rest. */
+static bool switch_to_next_project(Worker *worker, Error *err)
+{
+    WorkerRun *run = &worker->run;
+    engine_calls_detach(worker->options.calls, &run->graph);
+    graph_save(&run->graph);
+    Arena arena = { 0 };
+    PreviousTables previous = previous_tables_of(&run->graph);
+    const SavedMetrics *metrics = saved_metrics_of(&run->graph, &arena);
+    Project *project = project_hold(run->requests.next_project);
+    bool holds_jobs = run->requests.next_holds_jobs;
+
+    close_run(worker);
+    init_run(worker, project, holds_jobs);
+    bool ok = open_run(worker, &previous, err);
+    saved_metrics_restore(metrics, &run->graph);
+    requests_set_checkpoint(&run->requests, true);
+    previous_tables_free(&previous);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool has_running_jobs(const Worker *worker)
+{
+    return !target_is_idle(worker->run.target);
+}
+
+static bool is_reporting(const Worker *worker)
+{
+    return worker->health.is_reporting;
+}
+
+/* Publishes what is due and awaits the answers, but only briefly: the checkpoint keeps the rest. */
 static bool drain(Worker *worker, bool (*is_waiting)(const Worker *), Error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
+    int64_t deadline_ms = clock_steady_ms() + SHUTDOWN_WAIT_MS;
     for (;;) {
         start_turn(worker);
-        if (!take_outcomes(worker, err) || !publish(worker, err))
+        if (!take_finished_jobs(worker, err) || !publish(worker, err))
             return false;
         if (!is_waiting(worker) || worker->now_ms >= deadline_ms)
             return true;
@@ -425,96 +435,56 @@ static bool drain(Worker *worker, bool (*is_waiting)(const Worker *), Error *err
     }
 }
 
-static bool finish(Worker *worker, Error *err)
+static bool publish_and_report_last(Worker *worker, Error *err)
 {
-    worker->graph.held = false;
-    for (Table *table = worker->graph.tables;
-         table < worker->graph.tables + worker->graph.table_count; table++) {
+    WorkerRun *run = &worker->run;
+    requests_hold_jobs(&run->requests, false);
+    for (size_t i = 0; i < run->graph.table_count; i++) {
+        Table *table = &run->graph.tables[i];
         if (table->spec->def.freshness_ms && table_is_behind(table))
             table_hurry(table);
     }
-    if (!drain(worker, any_in_flight, err))
+    if (!drain(worker, has_running_jobs, err))
         return false;
-    staff_finish(&worker->staff, &worker->graph);
-    worker->report_ms = 0;
+    group_offsets_finish(worker->tasks.group_offsets, &run->graph);
+    run->report_ms = 0;
     update_lag(worker);
     report(worker, true);
     return drain(worker, is_reporting, err);
 }
 
-static bool leave_checkpoint(Worker *worker, Error *err)
+static bool checkpoint_and_back_up(Worker *worker, Error *err)
 {
-    poll_checkpoint(worker, true);
-    start_checkpoint(worker);
-    if (store_checkpoint_poll(worker->options.store, true, err) != CHECKPOINT_DONE)
+    WorkerRun *run = &worker->run;
+    if (!checkpointer_finish(&worker->checkpointer, &run->graph, &run->requests, err))
         return false;
-    RepairCoordinator *coordinator = worker->staff.coordinator;
-    repair_coordinator_note_checkpoint(coordinator, &worker->graph);
-    repair_coordinator_finish(coordinator, &worker->graph,
-                              clock_steady_ms() +
-                                  (*worker->options.stop ? FAREWELL_MS : LAST_BACKUP_MS));
-    return true;
-}
-
-/* A job that is still running is broken off, and the claim finds out what became of it. */
-static bool go_on_with_next(Worker *worker, Error *err)
-{
-    Graph *graph = &worker->graph;
-    graph_save(graph);
-    Heritage heritage = succession_bequeath(graph);
-    bool held = graph->left_held;
-    Arena arena = { 0 };
-    SavedMeters *meters = meter_save(graph, &arena);
-    Worker next = { .options = worker->options,
-                    .staff = worker->staff,
-                    .project = project_hold(graph->next),
-                    .checkpoint_ms = worker->checkpoint_ms,
-                    .checkpointing = worker->checkpointing,
-                    .progress.label = worker->progress.label };
-    worker_close(worker);
-    *worker = next;
-    bool ok = worker_open(worker, &heritage, err);
-    heritage_free(&heritage);
-    meter_restore(graph, meters);
-    arena_free(&arena);
-    graph->held = held;
-    graph->changed = true;
-    return ok;
-}
-
-/* In a cluster, being fenced off means only that a flow has moved. */
-static bool serve(Worker *worker, Error *err)
-{
-    if (!takeover_run(&worker->takeover, err))
-        return false;
-    if (worker->graph.next || work(worker, err))
-        return true;
-    if (!worker->options.cluster || !error_is(err, SQLSTATE_FENCED))
-        return false;
-    log_write(LOG_INFO, "%s", err->message);
-    error_clear(err);
-    worker->graph.left_held = worker->graph.held;
-    mend_reopen(&worker->graph);
+    int64_t wait_ms = *worker->options.stop ? SHUTDOWN_WAIT_MS : LAST_BACKUP_MS;
+    repair_coordinator_finish(worker->tasks.repairs, &run->graph, clock_steady_ms() + wait_ms);
     return true;
 }
 
 bool worker_run(const WorkerOptions *options, Error *err)
 {
-    Worker worker = { .options = *options,
-                      .project = project_hold(options->project),
-                      .checkpoint_ms = clock_steady_ms() + options->config->checkpoint_interval_ms,
-                      .progress.label = "catching up" };
-    bool ok = staff_hire(&worker.staff, options->config, options->store, options->wakeup, err) &&
-              worker_open(&worker, NULL, err) && serve(&worker, err);
-    while (ok && worker.graph.next)
-        ok = go_on_with_next(&worker, err) && serve(&worker, err);
+    Worker worker = { .options = *options };
+    init_run(&worker, project_hold(options->project), false);
+    bool ok = background_tasks_start(&worker.tasks, options->config, options->store,
+                                     options->wakeup, err);
+    checkpointer_init(&worker.checkpointer, options->store, worker.tasks.repairs, &worker.health,
+                      options->config->checkpoint_interval_ms);
+    ok = ok && open_run(&worker, &(PreviousTables){ 0 }, err) && claim_and_run(&worker, err);
+    while (ok && worker.run.requests.next_project)
+        ok = switch_to_next_project(&worker, err) && claim_and_run(&worker, err);
+
+    engine_calls_detach(options->calls, &worker.run.graph);
     engine_calls_close(options->calls);
-    if (ok && !finish(&worker, err) && options->cluster && error_is(err, SQLSTATE_FENCED))
+    if (ok && !publish_and_report_last(&worker, err) && options->cluster &&
+        error_is(err, SQLSTATE_FENCED))
         error_clear(err);
-    if (!error_is_set(err) && leave_checkpoint(&worker, err) && options->until_caught_up &&
+    if (!error_is_set(err) && checkpoint_and_back_up(&worker, err) && options->until_caught_up &&
         !*options->stop)
-        status_check(worker.status, err);
-    staff_dismiss(&worker.staff);
-    worker_close(&worker);
+        status_check(worker.run.status, err);
+    background_tasks_stop(&worker.tasks);
+    close_run(&worker);
+    worker_health_free(&worker.health);
     return !error_is_set(err);
 }

@@ -1,21 +1,20 @@
-/* A worker: keeps a project's tables fresh in the target, from Kafka. */
+/* A worker: drives the dataflow from Kafka, and keeps a project's tables fresh in the target. */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "cluster.h"
 #include "engine_call.h"
 
 typedef struct WorkerOptions {
     const Config *config;
-    const Project *project; /* to begin with; an errand may bring another */
+    const Project *project; /* to begin with; an engine call may bring another */
     Store *store;
     EngineCalls *calls;
-    struct Cluster *cluster; /* or NULL */
-    Wakeup *wakeup;          /* the worker sleeps on it; the store's and the errands' too */
-    /* Another thread sets this and rings the bell, to have the worker checkpoint and return. */
+    Cluster *cluster; /* or NULL */
+    Wakeup *wakeup;   /* the worker sleeps on this; the store and the calls must signal it too */
+    /* Another thread sets this and signals the wakeup, to have the worker checkpoint and return. */
     const atomic_bool *stop;
     bool until_caught_up;
 } WorkerOptions;
 
-/* As service_run. */
+/* Runs on the calling thread, which becomes the engine's. It returns as service_run describes. */
 bool worker_run(const WorkerOptions *options, Error *err);

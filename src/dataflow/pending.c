@@ -1,11 +1,12 @@
 /*
- * Pending maps a result key to a bag of rows: the published row with weight -1, the present one
- * with +1. Changes that undo each other cancel, so a row that ends as it began is never written.
+ * Pending maps each row key to a bag of rows: the published row with weight -1, and the present row
+ * with weight +1. Changes that undo each other cancel, so a row that ends as it began is never
+ * written.
  *
- * The result key is the storage table's `freshet_key`: the plan's unique key in the key form. A
- * result that has none may repeat a row, so its key is the row itself and the number of the copy.
- * In a partitioned table the columns that place a row are part of its key, so a row that moves is
- * gone from one partition and new in another.
+ * The row key is what the target stores as `freshet_key`. It is the plan's unique key, encoded by
+ * key_encode. A result without a unique key may repeat a row, so there the key is the row itself
+ * and the number of the copy. In a partitioned table the columns that choose a row's partition are
+ * part of its key, so a row that moves is deleted from one partition and inserted into another.
  */
 #include "pending.h"
 
@@ -25,7 +26,7 @@ struct Pending {
     const Partitioning *partitioning; /* or NULL */
     Map *open;
     Map *sealed;
-    Map *copies; /* without a key: how often each row is in the result */
+    Map *copies; /* only without a unique key: how often each row is in the result */
     Arena scratch;
     Buf encoded, bag;
 };
@@ -122,53 +123,54 @@ bool pending_is_empty(const Pending *pending)
     return map_count(pending->open) == 0;
 }
 
-/* Should a key ever hold two rows, both are written, and the target's primary key refuses them. */
-static void spool_entry(MapEntry entry, Publication *publication)
+/*
+ * A key has at most one present row. Should a fault ever give it two, both are written, so that the
+ * target's primary key refuses them.
+ */
+static void write_entry(MapEntry entry, const Output *output)
 {
-    bool published = false;
-    Bytes old = { 0 };
+    RowChange change = { .kind = ROW_INSERTED, .key = entry.key };
     BagItem item;
     for (Bytes bag = entry.value; bag_take(&bag, &item);) {
         if (item.weight < 0) {
-            published = true;
-            old = item.bytes;
+            change.kind = ROW_DELETED;
+            change.before = item.bytes;
         }
     }
     for (Bytes bag = entry.value; bag_take(&bag, &item);) {
         for (int64_t i = 0; i < item.weight; i++) {
-            if (published && table_is_exported(publication->table->def))
-                spool_put(&publication->former, entry.key, old);
-            spool_put(published ? &publication->changed : &publication->added, entry.key,
-                      item.bytes);
-            published = false;
+            change.kind = change.kind == ROW_DELETED ? ROW_UPDATED : ROW_INSERTED;
+            change.after = item.bytes;
+            output->write(output->context, &change);
         }
     }
-    if (published)
-        spool_put(&publication->gone, entry.key, old);
+    if (change.kind == ROW_DELETED)
+        output->write(output->context, &change);
 }
 
-/* The next entries of what is sealed. Those of the call before are no longer valid. */
+/* Returns the next sealed entries. Those of the previous call are no longer valid. */
 static size_t scan_sealed(Pending *pending, MapCursor *cursor, MapEntry **entries)
 {
     arena_reset(&pending->scratch);
     return map_scan(pending->sealed, cursor, DELTA_ROWS, &pending->scratch, entries);
 }
 
-Tally pending_seal(Pending *pending, Tally before, Publication *publication)
+Checksum pending_seal(Pending *pending, Checksum before, const Output *output)
 {
     map_swap(pending->open, pending->sealed);
-    Tally tally = before;
+    Checksum checksum = before;
     for (MapCursor cursor = { 0 }; !cursor.done;) {
         MapEntry *entries;
         size_t count = scan_sealed(pending, &cursor, &entries);
         for (size_t i = 0; i < count; i++) {
-            if (publication)
-                spool_entry(entries[i], publication);
+            if (output)
+                write_entry(entries[i], output);
             for (BagItem item; bag_take(&entries[i].value, &item);)
-                tally_add(&tally, item.bytes, item.weight);
+                checksum_add(&checksum, item.bytes, item.weight);
         }
+        store_maintain(pending->store, false);
     }
-    return tally;
+    return checksum;
 }
 
 void pending_confirm(Pending *pending)

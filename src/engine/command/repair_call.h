@@ -1,13 +1,13 @@
 /* What the files behind repair.h share. */
 #pragma once
 
-#include "engine/worker/engine_call.h"
+#include "engine/service/service_internal.h"
 #include "freshet/engine/repair.h"
 
 typedef struct Repair Repair;
 
 /* Like an errand's step, but for one feed. */
-typedef bool RepairStep(Repair *repair, Graph *graph, Source *source, Error *err);
+typedef bool RepairStep(Repair *repair, Engine *engine, Source *source, Error *err);
 
 /* The first member of a struct that holds a repair's arguments and progress. */
 struct Repair {

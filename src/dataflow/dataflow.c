@@ -1,0 +1,120 @@
+/* Keeps the list of a dataflow's nodes, and does the work that concerns all of them. */
+#include "freshet/dataflow/dataflow.h"
+
+#include "freshet/base/memory.h"
+
+void dataflow_init(Dataflow *dataflow, Store *store, size_t max_threads)
+{
+    *dataflow =
+        (Dataflow){ .store = store, .pool = max_threads > 1 ? thread_pool_new(max_threads) : NULL };
+}
+
+/* Readers are closed before what they read, so that each can detach its edges. */
+void dataflow_free(Dataflow *dataflow)
+{
+    for (size_t i = dataflow->table_count; i-- > 0;)
+        table_node_close(dataflow->tables[i]);
+    for (size_t i = 0; i < dataflow->source_count; i++)
+        source_node_close(dataflow->sources[i]);
+    if (dataflow->pool)
+        thread_pool_free(dataflow->pool);
+    free(dataflow->tables);
+    free(dataflow->sources);
+    arena_free(&dataflow->scratch);
+    *dataflow = (Dataflow){ 0 };
+}
+
+void dataflow_add_source(Dataflow *dataflow, SourceNode *node, const SourceDef *def,
+                         const char *prefix)
+{
+    source_node_open(node, def, dataflow->store, prefix, dataflow->pool);
+    *MEM_PUSH(dataflow->sources, dataflow->source_count) = node;
+}
+
+static NodeInput find_source(const Dataflow *dataflow, const SourceDef *def)
+{
+    size_t i = 0;
+    while (dataflow->sources[i]->def != def)
+        i++;
+    return (NodeInput){ .source = dataflow->sources[i] };
+}
+
+static NodeInput find_table(const Dataflow *dataflow, const ProjectTable *spec)
+{
+    size_t i = 0;
+    while (dataflow->tables[i]->spec != spec)
+        i++;
+    return (NodeInput){ .table = dataflow->tables[i] };
+}
+
+const NodeInput *dataflow_find_inputs(const Dataflow *dataflow, const Project *project,
+                                      const ProjectTable *spec, Arena *arena)
+{
+    NodeInput *inputs = ARENA_NEW(arena, NodeInput, spec->read_count + spec->follow_count);
+    size_t count = 0;
+    for (size_t i = 0; i < spec->read_count; i++) {
+        if (spec->reads[i] == &clock_source)
+            continue;
+        const ProjectTable *table = project_table_of(project, spec->reads[i]);
+        inputs[count++] =
+            table ? find_table(dataflow, table) : find_source(dataflow, spec->reads[i]);
+    }
+    for (size_t i = 0; i < spec->follow_count; i++)
+        inputs[count++] = find_table(dataflow, &project->tables[spec->follows[i]]);
+    return inputs;
+}
+
+void dataflow_add_table(Dataflow *dataflow, TableNode *node, const Project *project,
+                        const ProjectTable *spec, const NodeInput *inputs, Arena *arena)
+{
+    table_node_connect(node, project, spec, inputs, dataflow->store, dataflow->pool != NULL, arena);
+    *MEM_PUSH(dataflow->tables, dataflow->table_count) = node;
+}
+
+void dataflow_remove_table(Dataflow *dataflow, TableNode *node)
+{
+    table_node_close(node);
+    ARRAY_REMOVE(dataflow->tables, dataflow->table_count, node);
+}
+
+bool dataflow_build(Dataflow *dataflow, size_t row_count)
+{
+    bool is_building = false;
+    for (size_t i = 0; i < dataflow->table_count; i++)
+        is_building |= table_node_build(dataflow->tables[i], row_count, &dataflow->scratch);
+    return is_building;
+}
+
+typedef struct ParallelFlush {
+    const Dataflow *dataflow;
+    int64_t clock_us;
+} ParallelFlush;
+
+static void flush_if_parallel(void *context, size_t index)
+{
+    const ParallelFlush *flush = context;
+    TableNode *node = flush->dataflow->tables[index];
+    if (node->is_parallel)
+        table_node_flush(node, flush->clock_us);
+}
+
+void dataflow_flush_in_parallel(Dataflow *dataflow, int64_t clock_us)
+{
+    if (!dataflow->pool)
+        return;
+    store_pin(dataflow->store);
+    thread_pool_run(dataflow->pool, dataflow->table_count, flush_if_parallel,
+                    &(ParallelFlush){ dataflow, clock_us });
+    store_unpin(dataflow->store);
+}
+
+void dataflow_share_evidence(Dataflow *dataflow)
+{
+    for (size_t to = 0; to < dataflow->source_count; to++) {
+        Mirror *mirror = dataflow->sources[to]->mirror;
+        if (!mirror_wants_proof(mirror))
+            continue;
+        for (size_t from = 0; from < dataflow->source_count; from++)
+            mirror_share_proof(dataflow->sources[from]->mirror, mirror);
+    }
+}

@@ -1,0 +1,106 @@
+/* The members that the descriptions of sources and of tables have in common. */
+#include "describe_common.h"
+
+#include <time.h>
+
+#include "freshet/catalog/name.h"
+#include "freshet/sql/statement.h"
+
+json_t *json_wall_time(int64_t wall_ms)
+{
+    time_t seconds = wall_ms / 1000;
+    struct tm utc;
+    char stamp[32];
+    if (wall_ms <= 0 || !gmtime_r(&seconds, &utc) || !strftime(stamp, sizeof stamp, "%FT%T", &utc))
+        return json_null();
+    return json_sprintf("%s.%03dZ", stamp, (int)(wall_ms % 1000));
+}
+
+static void add_once(json_t *names, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        if (strcmp(json_string_value(json_array_get(names, i)), name) == 0)
+            return;
+    }
+    json_array_append_new(names, json_text(name));
+}
+
+/* The name of the `nth` relation that the table's query reads, or NULL after the last. */
+static const Name *nth_read(const ProjectTable *table, size_t nth)
+{
+    if (!table->full)
+        return nth < table->read_count ? &table->reads[nth]->name : NULL;
+    const References *references = &table->full->references;
+    return nth < references->relation_count ? &references->relations[nth].name : NULL;
+}
+
+json_t *names_read(const ProjectTable *table)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; nth_read(table, i); i++) {
+        if (nth_read(table, i) != &clock_source.name)
+            add_once(names, nth_read(table, i)->display);
+    }
+    return names;
+}
+
+static json_t *names_of_readers(const Project *project, Name name)
+{
+    json_t *names = json_array();
+    for (size_t t = 0; t < project->table_count; t++) {
+        const ProjectTable *table = &project->tables[t];
+        for (size_t i = 0; !table->hidden && nth_read(table, i); i++) {
+            if (nth_read(table, i) != &clock_source.name && name_equal(*nth_read(table, i), name))
+                add_once(names, table->def.name.display);
+        }
+    }
+    return names;
+}
+
+json_t *add_health(json_t *object, Error *reason)
+{
+    const JsonMember members[] = {
+        { "healthy", json_boolean(!error_is_set(reason)) },
+        { "reason", json_text(reason->message) },
+        { "detail", json_text(reason->detail) },
+        { "hint", json_text(reason->hint) },
+        { 0 },
+    };
+    error_clear(reason);
+    return json_add(object, members);
+}
+
+json_t *summary_begin(const Graph *graph, Name name, Condition *condition)
+{
+    const Document *document = project_draft(graph->project, name)->place.document;
+    json_t *object =
+        json_pack("{so ss so so}", "name", json_text(name.display), "state", condition->state,
+                  "file", json_text(document->is_statement ? NULL : document->path), "readers",
+                  names_of_readers(graph->project, name));
+    add_health(object, &condition->reason);
+    Buf spelt = { 0 };
+    ddl_put_name(&spelt, name);
+    json_object_set_new(object, "sql_name", json_text(buf_str(&spelt)));
+    buf_free(&spelt);
+    return object;
+}
+
+void detail_add_definition(const Graph *graph, Name name, json_t *object)
+{
+    const Draft *draft = project_draft(graph->project, name);
+    json_t *options = json_object();
+    for (const DraftOption *option = draft->options; option < draft->options + draft->option_count;
+         option++) {
+        if (option != draft_option(draft, draft->kind == DRAFT_TABLE ? "query" : "columns"))
+            json_object_set_new(options, option->name.text, json_text(option->value.text));
+    }
+    json_object_set_new(object, "options", options);
+    json_t *renamed = json_array();
+    for (size_t i = 0; i < draft->column_name_count; i++)
+        json_array_append_new(renamed, json_text(draft->column_names[i].text));
+    json_object_set_new(object, "column_names", renamed);
+    Arena arena = { 0 };
+    if (!json_object_get(object, "ddl"))
+        json_object_set_new(object, "ddl", json_text(ddl_print(&arena, draft)));
+    arena_free(&arena);
+}

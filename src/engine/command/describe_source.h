@@ -1,0 +1,13 @@
+/* Describes one source as JSON, on the engine's thread. docs/api.md lists the members. */
+#pragma once
+
+#include <jansson.h>
+
+#include "engine/worker/engine_call.h"
+
+/* The detail includes the summary. */
+json_t *source_summary(const Engine *engine, const Source *source);
+json_t *source_detail(const Engine *engine, const Source *source);
+
+/* The source's name and topic, with those offsets. */
+json_t *describe_progress(const Source *source, const Offsets *offsets);

@@ -1,0 +1,56 @@
+/* Runs the steps of a repair as engine calls on one source. */
+#include "repair_call.h"
+
+#include "freshet/kafka/ends.h"
+
+bool repair_begin(Repair *repair, Service *service, const char *source, Error *err)
+{
+    /* The stored definitions are known only once the worker is at work. */
+    bool ok = service_lock_locally(service, err);
+    if (ok)
+        service_unlock_locally(service);
+    repair->service = service;
+    repair->project = service_project(service);
+    return ok && (repair->source = project_source(repair->project, source, err));
+}
+
+void repair_end(Repair *repair)
+{
+    project_free(repair->project);
+}
+
+static bool step_on_source(EngineCall *call, Engine *engine, Error *err)
+{
+    Repair *repair = (Repair *)call;
+    Source *source = graph_find_same_source(engine->graph, repair->source, err);
+    return !source || repair->step(repair, engine, source, err);
+}
+
+bool repair_run(Repair *repair, RepairStep *step, Error *err)
+{
+    repair->call = (EngineCall){ .step = step_on_source };
+    repair->step = step;
+    return service_call(repair->service, &repair->call, err);
+}
+
+static bool is_saved(Repair *repair, Engine *engine, Source *source, Error *err)
+{
+    (void)repair, (void)err;
+    if (!source->repair.is_unsaved)
+        requests_set_report(engine->requests, true);
+    return !source->repair.is_unsaved;
+}
+
+bool repair_await_saving(Repair *repair, Error *err)
+{
+    if (!repair_run(repair, is_saved, err))
+        return false;
+    service_await_report(repair->service);
+    return true;
+}
+
+bool repair_measure(const Repair *repair, Offsets *end, Error *err)
+{
+    return ends_measure(&service_config(repair->service)->kafka, &repair->source->topic, 1, end,
+                        err);
+}

@@ -1,0 +1,74 @@
+/* Topics are numbered as the project's sources are, and the transaction topic comes after them. */
+#include "graph_input.h"
+
+#include "engine/source/connector_snapshot.h"
+#include "engine/source/source_input.h"
+#include "engine/source/source_repair.h"
+#include "freshet/base/clock.h"
+#include "transaction_gates.h"
+
+void graph_take_batch(Graph *graph, Batch *batch)
+{
+    if (batch->topic == graph->source_count) {
+        transaction_log_take_batch(graph->log, batch);
+        return;
+    }
+    Source *source = &graph->sources[batch->topic];
+    if (source->counter.log && source_wants_events(source, batch))
+        transaction_log_note_events(graph->log, batch);
+    source_take_batch(source, batch);
+    flow_pass_on_news(graph->flow_of_source[batch->topic], source);
+}
+
+bool graph_take_survey(Graph *graph, Survey *survey)
+{
+    if (survey->topic == graph->source_count) {
+        transaction_gates_take_survey(graph, survey);
+        return false;
+    }
+    Source *source = &graph->sources[survey->topic];
+    bool had_answer = source->metrics.lag.has_answer;
+    flow_take_survey(graph->flow_of_source[survey->topic], source, survey);
+    return source->metrics.lag.has_answer && !had_answer;
+}
+
+/* A table that never changes has no topic. Then a bootstrap has given the source all there is. */
+static bool is_bootstrapped_without_topic(const Source *source)
+{
+    return source->repair.is_repaired && source->topic.state == TOPIC_MISSING &&
+           source->position.partition_count == 0 && !error_is_set(&source->errors.failure) &&
+           offsets_are_at_start(&source->position.offsets);
+}
+
+/* The source catches up with an empty topic, and then hears again that the topic is missing. */
+static void catch_up_without_topic(Flow *flow, Source *source)
+{
+    int64_t zero = 0;
+    Survey empty = { .state = TOPIC_PRESENT,
+                     .asked_ms = clock_steady_ms(),
+                     .low = { &zero, 1 },
+                     .high = { &zero, 1 } };
+    Survey missing = { .state = TOPIC_MISSING };
+    error_copy(&missing.error, &source->topic.outage);
+    flow_take_survey(flow, source, &empty);
+    flow_take_survey(flow, source, &missing);
+    error_clear(&missing.error);
+}
+
+bool graph_poll_sources(Graph *graph)
+{
+    bool wants_topic_end = false;
+    for (size_t i = 0; i < graph->source_count; i++) {
+        Source *source = &graph->sources[i];
+        Flow *flow = graph->flow_of_source[i];
+        flow_find_stale_clock(flow, source);
+        if (is_bootstrapped_without_topic(source))
+            catch_up_without_topic(flow, source);
+        source_poll_rereading(source);
+        wants_topic_end |= source_poll(source);
+        flow_pass_on_news(flow, source);
+    }
+    dataflow_share_evidence(&graph->dataflow);
+    connector_snapshots_poll(graph->sources, graph->source_count);
+    return wants_topic_end;
+}

@@ -1,0 +1,16 @@
+/* Hands what comes from Kafka to the part of the graph that it is for. */
+#pragma once
+
+#include "graph.h"
+
+/* Applies a batch of events, or of the transaction topic's records. */
+void graph_take_batch(Graph *graph, Batch *batch);
+
+/* Takes Kafka's answer about a topic. Returns whether it is the first about a source's topic. */
+bool graph_take_survey(Graph *graph, Survey *survey);
+
+/*
+ * Call it every turn, before anything is published. It lets each source end what it was waiting
+ * for. Returns whether any of them is waiting to learn where its topic ends now.
+ */
+bool graph_poll_sources(Graph *graph);

@@ -1,0 +1,57 @@
+/* Copies metrics into a list, since the old graph is closed before the new one is opened. */
+#include "saved_metrics.h"
+
+/* A source and a table cannot have the same name. The other kind's metrics are zero. */
+typedef struct NamedMetrics {
+    const char *name;
+    SourceMetrics source;
+    TableMetrics table;
+} NamedMetrics;
+
+struct SavedMetrics {
+    NamedMetrics *list;
+    size_t count;
+};
+
+SavedMetrics *saved_metrics_of(const Graph *graph, Arena *arena)
+{
+    SavedMetrics *saved = ARENA_NEW(arena, SavedMetrics, 1);
+    for (size_t i = 0; i < graph->source_count; i++) {
+        const Source *source = &graph->sources[i];
+        *ARENA_PUSH(arena, saved->list, saved->count) = (NamedMetrics){
+            arena_strdup(arena, source->def->name.display),
+            .source = source->metrics,
+        };
+    }
+    for (size_t i = 0; i < graph->table_count; i++) {
+        const Table *table = &graph->tables[i];
+        *ARENA_PUSH(arena, saved->list, saved->count) = (NamedMetrics){
+            arena_strdup(arena, table->spec->def.name.display),
+            .table = table_metrics_carry_over(&table->metrics, table_node_rows_in(&table->node)),
+        };
+    }
+    return saved;
+}
+
+static const NamedMetrics *find(const SavedMetrics *saved, Name name)
+{
+    for (size_t i = 0; i < saved->count; i++) {
+        if (strcmp(saved->list[i].name, name.display) == 0)
+            return &saved->list[i];
+    }
+    return NULL;
+}
+
+void saved_metrics_restore(const SavedMetrics *saved, Graph *graph)
+{
+    for (size_t i = 0; i < graph->source_count; i++) {
+        const NamedMetrics *found = find(saved, graph->sources[i].def->name);
+        if (found)
+            source_inherit_metrics(&graph->sources[i], &found->source);
+    }
+    for (size_t i = 0; i < graph->table_count; i++) {
+        const NamedMetrics *found = find(saved, graph->tables[i].spec->def.name);
+        if (found)
+            table_inherit_metrics(&graph->tables[i], &found->table);
+    }
+}

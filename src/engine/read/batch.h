@@ -1,0 +1,45 @@
+/* A batch of decoded messages from one topic: what the reader's thread gives the engine's. */
+#pragma once
+
+#include "freshet/catalog/definition.h"
+#include "freshet/cdc/bracket.h"
+#include "freshet/cdc/event.h"
+#include "freshet/kafka/consumer.h"
+
+/* A message that could not be decoded, in a source that skips bad events. */
+typedef struct Undecoded {
+    size_t index; /* of the EVENT_NONE that stands for it in the batch */
+    const char *cause;
+} Undecoded;
+
+typedef struct Batch {
+    QueueItem item;
+    size_t topic;   /* as in the ReadRequest that it answers */
+    uint64_t epoch; /* likewise */
+    int64_t received_ms;
+    int64_t kafka_time_ms;
+    Offsets reached;     /* the next offsets after this batch; not valid if `error` is set */
+    Witnesses witnesses; /* likewise */
+
+    Error error; /* what stopped the read after these events */
+    /* The read will go on by itself: it waits for a schema, or for the right to read the topic. */
+    bool is_held;
+    int32_t bad_partition; /* of the message that the error is about */
+    int64_t bad_offset;    /* likewise; -1 if the error is not about one message */
+
+    const char *drift; /* see decoder_drift */
+    Undecoded *undecoded;
+    size_t undecoded_count;
+    Bracket *brackets; /* the transaction topic has these in place of events */
+    Arena arena;
+    size_t count;
+    Event events[FETCH_BATCH];
+} Batch;
+
+/* Adds to an error the topic, partition and offset of the event that it is about. */
+static inline void error_locate_event(Error *err, const SourceDef *source, int32_t partition,
+                                      int64_t offset)
+{
+    error_context(err, "topic \"%s\" partition %d offset %lld", source->topic, partition,
+                  (long long)offset);
+}

@@ -1,0 +1,20 @@
+/* Runs a snapshot finder on a thread of its own, again and again, until it has found a snapshot. */
+#pragma once
+
+#include "snapshot_finder.h"
+
+typedef struct SnapshotWatch SnapshotWatch;
+
+/* `wakeup` is signalled after each search. If the finder cannot start, that is logged. */
+SnapshotWatch *snapshot_watch_new(const Config *config, const SourceDef *def,
+                                  const SnapshotSearch *search, Wakeup *wakeup);
+
+/* NULL is allowed. */
+void snapshot_watch_free(SnapshotWatch *watch);
+
+/* Whether it was started for a wait that began at the same offsets. */
+bool snapshot_watch_is_for(const SnapshotWatch *watch, const SnapshotSearch *search);
+
+/* The last search's result. Its `from` is valid once a snapshot is found, until the watch is freed.
+ */
+SearchResult snapshot_watch_result(SnapshotWatch *watch);

@@ -1,0 +1,12 @@
+/* A replay's id mappings. They are maps in its own store, so the live ones do not change. */
+#pragma once
+
+#include "freshet/dataflow/table_node.h"
+
+/* The mapping of that display name: from each value to its id, as buf_put_signed writes that. */
+Map *replay_ids_mapping(Store *store, Bytes name);
+
+void replay_ids_put(Store *store, Bytes mapping, Bytes value, int64_t id);
+
+/* Gives the table all the ids that its rows wait for. New values get the next free id. */
+void replay_ids_supply(Store *store, TableNode *node);

@@ -1,0 +1,100 @@
+/* What all statements use: their result, and finding the definitions that they name. */
+#include "execution.h"
+
+#include "freshet/base/suggest.h"
+#include "freshet/types/zone.h"
+
+void execution_notice(Execution *run, const char *format, ...)
+{
+    Buf text = { 0 };
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    json_array_append_new(json_object_get(run->result, "notices"), json_string(buf_str(&text)));
+    buf_free(&text);
+}
+
+void execution_add_column(Execution *run, const char *name)
+{
+    if (!json_object_get(run->result, "columns"))
+        json_object_update_new(run->result, json_pack("{s[]s[]}", "columns", "rows"));
+    json_array_append_new(json_object_get(run->result, "columns"),
+                          json_pack("{ssss}", "name", name, "type", "text"));
+}
+
+void execution_add_row(Execution *run, const char *const *values)
+{
+    json_t *row = json_array();
+    for (size_t i = 0; i < json_array_size(json_object_get(run->result, "columns")); i++)
+        json_array_append_new(row, values[i] ? json_string(values[i]) : json_null());
+    json_array_append_new(json_object_get(run->result, "rows"), row);
+}
+
+void execution_add_lines(Execution *run, const char *text)
+{
+    while (*text) {
+        size_t len = strcspn(text, "\n");
+        execution_add_row(run, &(const char *){ arena_string(&run->arena, bytes_of(text, len)) });
+        text += len + (text[len] == '\n');
+    }
+}
+
+bool execution_select(Execution *run, Selection *selection)
+{
+    selection->timezone = zone_name(run->settings.zone);
+    selection->timeout_ms = run->settings.timeout_ms;
+    Admin *admin = service_lend_admin(run->service, run->err);
+    if (!admin)
+        return false;
+    json_t *rows = admin_select(admin, selection, run->err);
+    service_take_back_admin(run->service, admin);
+    return rows && json_object_update_new(run->result, rows) == 0;
+}
+
+static const char *kind_name(DraftKind kind)
+{
+    return kind == DRAFT_TABLE ? "dynamic table" : "source";
+}
+
+const Draft *execution_find(Execution *run, const Project *project, const Object *object)
+{
+    const Statement *statement = &run->statement;
+    const Draft *draft = project_draft(project, object->name);
+    if (draft && (statement->any_kind || draft->kind == statement->draft.kind))
+        return draft;
+    if (draft) {
+        span_error(&object->place, run->err, SQLSTATE_WRONG_OBJECT_TYPE, "\"%s\" is a %s, not a %s",
+                   object->name.display, kind_name(draft->kind), kind_name(statement->draft.kind));
+        return NULL;
+    }
+    span_error(&object->place, run->err, SQLSTATE_UNDEFINED_TABLE, "%s \"%s\" does not exist",
+               statement->any_kind ? "relation" : kind_name(statement->draft.kind),
+               object->name.display);
+    Suggestion nearest = { .typed = object->name.display };
+    for (size_t i = 0; i < project->draft_count; i++)
+        suggestion_offer(&nearest, project->drafts[i].name.display);
+    suggestion_hint(&nearest, run->err);
+    return NULL;
+}
+
+bool execution_skips(Execution *run, const Project *project, const Object *object)
+{
+    if (!run->statement.if_exists || project_draft(project, object->name))
+        return false;
+    execution_notice(run, "\"%s\" does not exist, skipping", object->name.display);
+    return true;
+}
+
+const Draft *execution_find_changeable(Execution *run, const Project *project, const Object *object)
+{
+    const Draft *draft = execution_find(run, project, object);
+    return draft && definitions_check_unfiled(draft, run->err) ? draft : NULL;
+}
+
+void execution_revise(Execution *run, Revision *revision, Name name, const char *text)
+{
+    CatalogChange *change = &revision->catalog;
+    *ARENA_PUSH(&run->arena, change->definitions, change->definition_count) =
+        (Stored){ .name = name, .text = text };
+}

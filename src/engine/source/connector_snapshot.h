@@ -1,0 +1,10 @@
+/*
+ * A connector's snapshot goes through its tables one after another. Until it ends, an empty topic
+ * may belong to a table that the snapshot has not reached, and must not pass for an empty table.
+ */
+#pragma once
+
+#include "source.h"
+
+/* Call it every turn. It puts in doubt the empty sources whose connector is in a snapshot. */
+void connector_snapshots_poll(Source *sources, size_t count);

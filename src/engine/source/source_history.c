@@ -1,0 +1,156 @@
+/* Compares a topic's first and last offsets with the source's position and with its tables'. */
+#include "source_history.h"
+
+#include "source_transactions.h"
+
+typedef struct History {
+    Source *source;
+    const Survey *survey;
+    const PublishedOffsets *tables;
+    size_t table_count;
+} History;
+
+/*
+ * The earliest known end of the topic from which Kafka still has everything. The earlier a wait for
+ * a snapshot is known to have begun, the more snapshots can be proved complete.
+ */
+static const Offsets *earliest_kept_end(const History *history)
+{
+    const Survey *survey = history->survey;
+    for (size_t i = 0; i < history->table_count; i++) {
+        const Offsets *published = history->tables[i].offsets;
+        if (offsets_reach(published, &survey->low) && offsets_reach(&survey->high, published))
+            return published;
+    }
+    return &survey->high;
+}
+
+static void explain_gap(const Source *source, size_t partition, Error *err)
+{
+    error_fill(err, SQLSTATE_WRONG_STATE,
+               "topic \"%s\" partition %zu offset %lld is no longer in Kafka", source->def->topic,
+               partition, (long long)offsets_get(&source->position.offsets, partition));
+    error_detail(err, "Retention removed events that were not read, or the topic was replaced.");
+    error_hint(
+        err,
+        "Run freshet source bootstrap %s --from CONNINFO, or have Debezium take a new snapshot.",
+        source->def->name.display);
+}
+
+static void explain_lost_beginning(const SourceDef *def, Error *err)
+{
+    error_fill(err, SQLSTATE_WRONG_STATE,
+               "the history of topic \"%s\" is incomplete: its beginning is gone from Kafka",
+               def->topic);
+    error_detail(err, "Rows that last changed before the oldest remaining event would "
+                      "be missing, so the tables that read it are left as they are.");
+    error_hint(err,
+               "Run freshet source bootstrap %s --from CONNINFO; or have Debezium take a new "
+               "snapshot; or set history = \"partial\" on the source to accept what is left.",
+               def->name.display);
+}
+
+static void stop_for_lost_events(const History *history)
+{
+    Source *source = history->source;
+    repair_state_await_any_snapshot(&source->repair, earliest_kept_end(history));
+    source_pause(source);
+
+    Error err = { 0 };
+    int gap = position_first_gap(&source->position, &history->survey->low);
+    if (source_has_state(source) && gap >= 0)
+        explain_gap(source, (size_t)gap, &err);
+    else
+        explain_lost_beginning(source->def, &err);
+    source_errors_fail_incomplete(&source->errors, &err);
+}
+
+/* Offsets beyond the topic's end were read from another topic of the same name. */
+static bool check_within_topic(const History *history, const Offsets *offsets, const char *whose)
+{
+    const Offsets *end = &history->survey->high;
+    for (size_t i = 0; i < offsets->count; i++) {
+        if (offsets->next[i] <= offsets_get(end, i))
+            continue;
+        Error err = { 0 };
+        error_fill(&err, SQLSTATE_WRONG_STATE,
+                   "topic \"%s\" partition %zu ends at offset %lld, but %s has reached offset %lld",
+                   history->source->def->topic, i, (long long)offsets_get(end, i), whose,
+                   (long long)offsets->next[i]);
+        consumer_explain_other_topic(&err);
+        source_errors_fail(&history->source->errors, &err);
+        return false;
+    }
+    return true;
+}
+
+/* Whether the topic, seen for the first time, carries on from the state and from the target. */
+static bool check_history(const History *history)
+{
+    Source *source = history->source;
+    const Offsets *low = &history->survey->low;
+    bool starts_late = !source_has_state(source) && !offsets_are_at_start(low);
+    if (starts_late && source->def->partial_history) {
+        position_start_partial(&source->position, low->count);
+    } else if (source->errors.is_incomplete || position_first_gap(&source->position, low) >= 0) {
+        stop_for_lost_events(history);
+        return false;
+    }
+
+    Arena arena = { 0 };
+    bool ok = check_within_topic(history, &source->position.offsets, "the state folder");
+    for (size_t i = 0; ok && i < history->table_count; i++)
+        ok = check_within_topic(history, history->tables[i].offsets,
+                                arena_printf(&arena, "table \"%s\"", history->tables[i].table));
+    arena_free(&arena);
+    return ok;
+}
+
+static bool has_new_partitions(const Source *source, const Survey *survey)
+{
+    return survey->state == TOPIC_PRESENT &&
+           survey->high.count > source->position.partition_count &&
+           !error_is_set(&source->errors.failure);
+}
+
+bool source_checks_history(const Source *source, const Survey *survey)
+{
+    return !source->is_remote && source->position.partition_count == 0 &&
+           has_new_partitions(source, survey);
+}
+
+/* The read fails at such a gap first, but only the topic's offsets show how it can be repaired. */
+static bool has_failed_at_gap(const Source *source, const Survey *survey)
+{
+    return error_is_set(&source->errors.failure) && !source->errors.is_incomplete &&
+           survey->state == TOPIC_PRESENT && source->position.partition_count &&
+           position_first_gap(&source->position, &survey->low) >= 0;
+}
+
+void source_take_survey(Source *source, Survey *survey, const PublishedOffsets *tables,
+                        size_t table_count)
+{
+    if (source->is_remote)
+        return;
+    /* A topic that comes back may be another of the same name. Only a new read finds that out. */
+    if (survey->state != source->topic.state && survey->state != TOPIC_UNREACHABLE)
+        source_pause(source);
+    source_topic_update(&source->topic, survey);
+    if (survey->state == TOPIC_PRESENT) {
+        source_lag_note_survey(&source->metrics.lag, survey);
+        position_note_survey(&source->position, survey);
+        compaction_note_topic(&source->compaction);
+    }
+    if (source->counter.log)
+        transaction_counter_take_survey(&source->counter, survey, source_received(source));
+
+    History history = { source, survey, tables, table_count };
+    if (has_failed_at_gap(source, survey))
+        stop_for_lost_events(&history);
+    if (!has_new_partitions(source, survey) ||
+        (source->position.partition_count == 0 && !check_history(&history)))
+        return;
+    position_set_partitions(&source->position, &survey->high);
+    source_pause(source);
+    source_check_caught_up(source);
+}

@@ -1,0 +1,23 @@
+/*
+ * Takes what Kafka says about a source's topic, and makes sure that no event is missing between the
+ * source's state and the topic. If one is, the source stops and waits for a snapshot.
+ */
+#pragma once
+
+#include "source.h"
+
+/* How far into the source's topic one of its tables has published. */
+typedef struct PublishedOffsets {
+    const char *table;
+    const Offsets *offsets;
+} PublishedOffsets;
+
+/* Whether this is the answer against which the source's history will be checked. */
+bool source_checks_history(const Source *source, const Survey *survey);
+
+/*
+ * `tables` has an entry for each table that depends on the source. Afterwards the source may need
+ * source_read again.
+ */
+void source_take_survey(Source *source, Survey *survey, const PublishedOffsets *tables,
+                        size_t table_count);

@@ -1,0 +1,19 @@
+/* What Kafka last said about a source's topic. */
+#pragma once
+
+#include "freshet/kafka/survey.h"
+
+/* It starts zeroed, which is unreachable. */
+typedef struct SourceTopic {
+    TopicState state;
+    Error outage; /* why the topic is missing or unreachable */
+
+    /* From the last answer in which the topic was present. */
+    Offsets low;  /* the first offset that each partition has */
+    Offsets high; /* the end of each partition */
+    Cleanup cleanup;
+} SourceTopic;
+
+/* Moves the error out of `survey`. */
+void source_topic_update(SourceTopic *topic, Survey *survey);
+void source_topic_free(SourceTopic *topic);

@@ -1,0 +1,51 @@
+/* A submitted draft waits under "next/NAME/". Its record there begins with the prefix it is for. */
+#include "mirror_draft.h"
+
+#include <stdio.h>
+
+#include "freshet/base/hash.h"
+#include "freshet/state/subtree.h"
+#include "state_directory.h"
+
+#define DRAFTS "draft/"
+
+void mirror_draft_name(char prefix[DRAFT_PREFIX_SIZE])
+{
+    snprintf(prefix, DRAFT_PREFIX_SIZE, DRAFTS "%016llx/", (unsigned long long)random_u64());
+}
+
+void mirror_draft_drop_all(Store *store)
+{
+    store_drop(store, DRAFTS);
+}
+
+void mirror_draft_submit(Store *store, const char *draft, const char *prefix, Bytes record)
+{
+    Arena arena = { 0 };
+    const char *next = state_source_family(&arena, "next", prefix);
+    subtree_move(&(Subtree){ .store = store, .prefix = draft }, next);
+    Buf submitted = { 0 };
+    buf_put_sized(&submitted, bytes_str(prefix));
+    buf_put_bytes(&submitted, record);
+    state_put_record(store, next, buf_bytes(&submitted));
+    buf_free(&submitted);
+    arena_free(&arena);
+}
+
+bool mirror_draft_adopt(Store *store, const char *source_prefix)
+{
+    Arena arena = { 0 };
+    const char *next = state_source_family(&arena, "next", source_prefix);
+    Bytes record;
+    bool found = state_get_record(store, next, &record);
+    if (found) {
+        record = arena_copy(&arena, record);
+        const char *prefix = arena_string(&arena, take_sized(&record));
+        state_remove(store, prefix);
+        subtree_move(&(Subtree){ .store = store, .prefix = next }, prefix);
+        state_put_record(store, prefix, record);
+        state_remove(store, next);
+    }
+    arena_free(&arena);
+    return found;
+}

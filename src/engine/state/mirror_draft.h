@@ -1,0 +1,23 @@
+/*
+ * A draft is a complete new state for a source, which a bootstrap, a resync or a restore prepares
+ * under a prefix of its own. The source is not affected until the draft has been submitted and the
+ * source is opened again; then the draft replaces its state in one step.
+ */
+#pragma once
+
+#include "freshet/base/bytes.h"
+#include "freshet/state/store.h"
+
+enum { DRAFT_PREFIX_SIZE = 24 };
+
+/* Makes up a new prefix for a draft. */
+void mirror_draft_name(char prefix[DRAFT_PREFIX_SIZE]);
+
+/* Removes the drafts that were never submitted. */
+void mirror_draft_drop_all(Store *store);
+
+/* The draft is to become the state under `prefix`, with that record in the state directory. */
+void mirror_draft_submit(Store *store, const char *draft, const char *prefix, Bytes record);
+
+/* Puts in place the draft that was submitted for this source, if any. Returns whether it did. */
+bool mirror_draft_adopt(Store *store, const char *source_prefix);

@@ -1,0 +1,138 @@
+/* Sorts row changes into the spools of a publication, and fills in the rest of it. */
+#include "publication.h"
+
+void publication_init(PublicationBuilder *builder, const TargetTable *target, const char *spool_dir,
+                      Arena *arena)
+{
+    Spool spool = { .dir = spool_dir };
+    *builder = (PublicationBuilder){
+        .publication = { .table = target,
+                         .offsets = ARENA_NEW(arena, Offsets, target->source_count),
+                         .added = spool,
+                         .changed = spool,
+                         .gone = spool,
+                         .former = spool },
+    };
+}
+
+void publication_clear(PublicationBuilder *builder)
+{
+    spool_free(&builder->publication.added);
+    spool_free(&builder->publication.changed);
+    spool_free(&builder->publication.gone);
+    spool_free(&builder->publication.former);
+    arena_free(&builder->arena);
+}
+
+static void clear_offsets(Publication *publication)
+{
+    for (size_t i = 0; i < publication->table->source_count; i++)
+        offsets_free(&publication->offsets[i]);
+}
+
+void publication_free(PublicationBuilder *builder)
+{
+    publication_clear(builder);
+    clear_offsets(&builder->publication);
+}
+
+/* Waiting for a table that must be built anyway is not the cause of that build. */
+static Trigger trigger_of(const TableSchedule *schedule)
+{
+    const TableDef *def = &schedule->node->spec->def;
+    const RequestedRefresh *request = &schedule->request;
+    if (request->by && !(schedule->published->is_outdated && request->trigger == TRIGGER_WAIT))
+        return request->trigger;
+    if (schedule->node->result.is_first && !schedule->published->is_unpopulated)
+        return TRIGGER_BUILD;
+    return def->schedule     ? TRIGGER_SCHEDULE
+           : def->downstream ? TRIGGER_DOWNSTREAM
+                             : TRIGGER_FRESHNESS;
+}
+
+void publication_begin(PublicationBuilder *builder, const TableSchedule *schedule,
+                       int64_t current_ms)
+{
+    Publication *publication = &builder->publication;
+    const char *partition = schedule->request.partition;
+    publication->refresh_id = schedule->published->refresh_id + 1;
+    publication->trigger = trigger_of(schedule);
+    publication->partition = partition ? arena_strdup(&builder->arena, partition) : NULL;
+    publication->no_data = schedule->request.no_data;
+    publication->current_ms = current_ms;
+    publication->run_query = false;
+    publication->source_time_ms = publication->kafka_time_ms = 0;
+    publication->highest_ids = NULL;
+}
+
+static void spool_change(void *context, const RowChange *change)
+{
+    Publication *publication = context;
+    switch (change->kind) {
+    case ROW_INSERTED:
+        spool_put(&publication->added, change->key, change->after);
+        break;
+    case ROW_UPDATED:
+        if (table_is_exported(publication->table->def))
+            spool_put(&publication->former, change->key, change->before);
+        spool_put(&publication->changed, change->key, change->after);
+        break;
+    case ROW_DELETED:
+        spool_put(&publication->gone, change->key, change->before);
+        break;
+    }
+}
+
+static void add_frontier(Publication *publication, const TableNode *node, int64_t clock_us)
+{
+    publication->clock_us = clock_us;
+    for (size_t i = 0; i < node->source_count; i++) {
+        const ReadPosition *position = &source_of_node(node->sources[i])->position;
+        offsets_copy(&publication->offsets[i], &position->offsets);
+        publication->source_time_ms = MAX(publication->source_time_ms, position->source_time_ms);
+        publication->kafka_time_ms = MAX(publication->kafka_time_ms, position->kafka_time_ms);
+    }
+}
+
+static void add_highest_ids(PublicationBuilder *builder, const TableNode *node)
+{
+    const IdMappings *mappings = &node->spec->def.mappings;
+    if (mappings->count == 0)
+        return;
+    IdEntry *entries = ARENA_NEW(&builder->arena, IdEntry, mappings->count);
+    for (size_t i = 0; i < mappings->count; i++)
+        pipeline_highest_id(node->pipeline, mappings->items[i].name.display, &builder->arena,
+                            &entries[i]);
+    builder->publication.highest_ids = entries;
+}
+
+void publication_seal(PublicationBuilder *builder, TableNode *node, int64_t clock_us)
+{
+    Publication *publication = &builder->publication;
+    result_seal(&node->result, &(Output){ spool_change, publication });
+    publication->whole = node->result.is_first;
+    publication->before = node->result.published;
+    publication->after = node->result.sealed;
+    add_frontier(publication, node, clock_us);
+    add_highest_ids(builder, node);
+}
+
+void publication_make_empty(PublicationBuilder *builder, int64_t clock_us)
+{
+    Publication *publication = &builder->publication;
+    publication->whole = true;
+    publication->before = publication->after = (Checksum){ 0 };
+    publication->clock_us = clock_us;
+    clear_offsets(publication);
+}
+
+void publication_set_run_query(PublicationBuilder *builder, bool run_query)
+{
+    builder->publication.run_query = run_query;
+}
+
+bool publication_has_changes(const Publication *publication)
+{
+    return publication->whole || publication->added.record_count ||
+           publication->changed.record_count || publication->gone.record_count;
+}

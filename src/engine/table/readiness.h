@@ -1,0 +1,31 @@
+/* Whether a table may publish, and if it may not, what holds it. Nothing here changes anything. */
+#pragma once
+
+#include "table.h"
+
+/* Whether the table's present frontier is one that may be published. */
+bool table_is_ready(const Table *table);
+
+/* Whether every source has been read as far as the table has published, or further. */
+bool table_reaches_published(const Table *table);
+
+/* Whether its build is through, and its sources have been read to where they ended at the start. */
+bool table_has_caught_up(const Table *table);
+
+/* The table of its lineage whose failing rows hold it; or NULL. */
+Table *table_failing(const Table *table);
+
+/* Whether a flush of its lineage has found rows that wait for ids, and some still do. */
+bool table_awaits_ids(const Table *table);
+
+/* The table of its lineage whose last attempt to get ids failed; or NULL. */
+Table *table_without_ids(const Table *table);
+
+/* Whether the target has refused ids for its lineage, so that waiting for them is in vain. */
+bool table_is_refused_ids(const Table *table);
+
+/* Fails if a table of the lineage reads a column that has a value in doubt. `err` may be NULL. */
+bool lineage_check_columns(const TableNode *node, Error *err);
+
+/* Whether a doubt holds the table that only new events or the user can end. */
+bool table_has_lasting_doubt(const Table *table);

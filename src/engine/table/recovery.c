@@ -1,0 +1,93 @@
+/* Compares a table's checksum with the target's: after the claim, and at the target's frontier. */
+#include "recovery.h"
+
+#include "freshet/base/clock.h"
+#include "readiness.h"
+
+/* The checkpoint has a refresh whose outcome was not known then. The target's checksum tells. */
+static void resolve_sealed(Result *result, const Published *claimed, bool is_same_build)
+{
+    if (is_same_build && checksum_equal(claimed->tally, result->sealed))
+        result_confirm(result);
+    else
+        result_unseal(result);
+}
+
+static const char *cause_of_rebuild(const Published *claimed)
+{
+    if (claimed->no_data)
+        return NULL;
+    return claimed->populated ? "the target holds another definition's rows"
+                              : "it was truncated or dropped in the target";
+}
+
+static void set_first_deadline(Table *table)
+{
+    TableSchedule *schedule = &table->schedule;
+    bool has_changes = table->node.depends_on_time || table_is_behind(table);
+    if (table->published.is_recovering || !has_changes ||
+        (table->published.is_unpopulated && schedule->due_ms == 0))
+        table_schedule_clear_due(schedule);
+    if (has_changes)
+        table_note_input(table, clock_steady_ms());
+}
+
+void table_recover(Table *table, const Published *claimed)
+{
+    const TableDef *def = &table->spec->def;
+    table_metrics_take_claim(&table->metrics, claimed);
+    published_take_claim(&table->published, claimed);
+    table_schedule_set_hold(&table->schedule, claimed->hold);
+
+    bool is_same_build = claimed->populated && claimed->build_id == table->target.build_id;
+    if (table_is_sealed(table))
+        resolve_sealed(&table->node.result, claimed, is_same_build);
+    if (!table_is_building(table) && !is_same_build)
+        table_rebuild(table, cause_of_rebuild(claimed));
+    published_compare(&table->published, claimed, is_same_build, &table->node.result);
+
+    if (def->no_data && claimed->refresh_id == 0)
+        table_schedule_request(
+            &table->schedule,
+            &(RequestedRefresh){ .by = def, .trigger = TRIGGER_BUILD, .no_data = true });
+    set_first_deadline(table);
+}
+
+bool table_can_recover(const Table *table)
+{
+    for (size_t i = 0; i < table->source_count; i++) {
+        const Source *source = table->sources[i];
+        if (source_is_stuck(source) &&
+            !offsets_reach(&source->position.offsets, &table->published.offsets[i]))
+            return false;
+    }
+    return !table_is_refused_ids(table);
+}
+
+/* The table was published at that frontier, so any snapshot had been settled by then. */
+static bool flush_at_published_frontier(Table *table)
+{
+    for (size_t i = 0; i < table->source_count; i++) {
+        if (offsets_equal(&table->sources[i]->position.offsets, &table->published.offsets[i]))
+            mirror_settle(table->sources[i]->node.mirror);
+    }
+    return table_node_flush(&table->node, table->published.clock_us);
+}
+
+bool table_finish_recovery(Table *table)
+{
+    if (!table_reaches_published(table) || !table_node_has_scanned(&table->node) ||
+        table_awaits_ids(table) || !flush_at_published_frontier(table))
+        return false;
+
+    Result *result = &table->node.result;
+    published_end_recovery(&table->published);
+    result_seal(result, NULL);
+    if (checksum_equal(result->sealed, table->published.expected))
+        result_confirm(result);
+    else
+        table_rebuild(table, "the target's rows are not those that the events give");
+    if (!table->node.depends_on_time && !table_is_behind(table))
+        table_schedule_clear_due(&table->schedule);
+    return true;
+}

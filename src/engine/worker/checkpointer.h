@@ -1,0 +1,25 @@
+/* Decides when a worker takes checkpoints, and deals with their outcomes. It outlasts graphs. */
+#pragma once
+
+#include "engine/monitor/worker_health.h"
+#include "engine/repair/repair_coordinator.h"
+
+typedef struct Checkpointer {
+    Store *store;
+    RepairCoordinator *repairs;
+    WorkerHealth *health;
+    int64_t interval_ms;
+    int64_t next_ms; /* no checkpoint starts before this, unless a repair needs one */
+    bool is_running;
+} Checkpointer;
+
+void checkpointer_init(Checkpointer *checkpointer, Store *store, RepairCoordinator *repairs,
+                       WorkerHealth *health, int64_t interval_ms);
+
+/* Call it every turn. Returns when it should be called again at the latest, or NEVER_MS. */
+int64_t checkpointer_poll(Checkpointer *checkpointer, Graph *graph, WorkerRequests *requests,
+                          int64_t now_ms);
+
+/* Takes the worker's last checkpoint, and waits until it has been written. */
+bool checkpointer_finish(Checkpointer *checkpointer, Graph *graph, WorkerRequests *requests,
+                         Error *err);

@@ -1,0 +1,70 @@
+/* Chooses the next job for the target. */
+#include "publisher.h"
+
+#include "freshet/base/clock.h"
+
+/* A group's refresh, or a table's request for ids. */
+typedef struct NextJob {
+    int64_t due_ms;
+    Group *group;
+    Table *table;
+} NextJob;
+
+static int64_t ids_due_ms(const Table *table)
+{
+    return table->is_remote ? NEVER_MS : id_requests_due_ms(&table->ids);
+}
+
+static NextJob find_next_job(Graph *graph)
+{
+    NextJob next = { .due_ms = NEVER_MS };
+    for (size_t i = 0; i < graph->all_count; i++) {
+        int64_t due_ms = ids_due_ms(graph->all_tables[i]);
+        if (due_ms < next.due_ms)
+            next = (NextJob){ .due_ms = due_ms, .table = graph->all_tables[i] };
+    }
+    for (size_t i = 0; i < graph->group_count; i++) {
+        int64_t due_ms = group_due_ms(&graph->groups[i]);
+        if (due_ms < next.due_ms)
+            next = (NextJob){ .due_ms = due_ms, .group = &graph->groups[i] };
+    }
+    return next;
+}
+
+bool publisher_submit_due(Graph *graph, Target *target, int64_t now_ms, int64_t *wake_ms,
+                          Error *err)
+{
+    while (target_can_publish(target)) {
+        NextJob next = find_next_job(graph);
+        if (next.due_ms > now_ms) {
+            *wake_ms = MIN(*wake_ms, next.due_ms);
+            break;
+        }
+        Job *job =
+            next.group ? group_next_job(next.group, now_ms) : id_requests_start(&next.table->ids);
+        if (!store_check(graph->store, err))
+            return false;
+        if (job)
+            target_submit(target, job);
+        *wake_ms = 0; /* a flow that stood still for ids may be able to go on */
+    }
+    return true;
+}
+
+static bool is_expected_to_work(const Retry *retry, int64_t due_ms)
+{
+    return retry->is_running || (due_ms != NEVER_MS && !retry_is_refused(retry));
+}
+
+bool publisher_has_work(const Graph *graph)
+{
+    for (size_t i = 0; i < graph->table_count; i++) {
+        const Table *table = &graph->tables[i];
+        const Group *group = table->group;
+        if (!table_node_has_scanned(&table->node) || group->clock->is_stopped ||
+            is_expected_to_work(&table->ids.retry, ids_due_ms(table)) ||
+            is_expected_to_work(&group->retry, group_due_ms(group)))
+            return true;
+    }
+    return false;
+}

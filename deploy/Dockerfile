@@ -1,4 +1,4 @@
-# From the project's root: docker build -f deploy/Dockerfile -t freshet .
+# Builds Freshet's image. From the project's root: docker build -f deploy/Dockerfile -t freshet .
 FROM debian:12-slim AS build
 WORKDIR /src/freshet
 COPY . .
@@ -7,7 +7,8 @@ RUN apt-get update && apt-get --yes --no-install-recommends build-dep ./ \
     && DEB_BUILD_OPTIONS=noautodbgsym dpkg-buildpackage --build=binary --no-sign
 
 FROM debian:12-slim
-# The locales that the target's default collation, or a definition, needs: "en_US de_DE"
+# The locales to install, such as "en_US de_DE". List those that the target database's default
+# collation and your definitions use.
 ARG LOCALES=en_US
 COPY --from=build /src/freshet_*.deb /tmp/
 # hadolint ignore=DL3008

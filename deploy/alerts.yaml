@@ -1,4 +1,4 @@
-# Prometheus rules, for a scrape job named "freshet".
+# Prometheus alerting rules for Freshet. They assume a scrape job named "freshet".
 groups:
   - name: freshet
     rules:

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Completes freshet's commands and options, as its --help lists them, and otherwise file names.
+# Bash completion for freshet. It offers the commands and options that --help lists, and otherwise
+# file names.
 # In zsh, run `autoload bashcompinit && bashcompinit` first.
 _freshet() {
     local typed=${COMP_WORDS[COMP_CWORD]} word

@@ -1,4 +1,4 @@
--- The databases and roles of compose.yaml.
+-- Creates the databases, the roles and an example table for compose.yaml.
 \getenv password POSTGRES_PASSWORD
 CREATE ROLE freshet LOGIN PASSWORD :'password';
 CREATE ROLE debezium LOGIN REPLICATION PASSWORD :'password' IN ROLE pg_read_all_data;

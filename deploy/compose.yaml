@@ -1,6 +1,6 @@
-# The whole stack on one machine, for trying things out:
+# Runs PostgreSQL, Kafka, Debezium and Freshet on one machine, for trying things out:
 #   FRESHET_TOKEN=... POSTGRES_PASSWORD=... docker compose -f deploy/compose.yaml up
-# Tables of the database "shop" are captured, and the console is at http://127.0.0.1:8083/ui/.
+# Debezium captures the database "shop". Freshet's console is at http://127.0.0.1:8083/ui/.
 services:
   postgres:
     image: postgres:15

@@ -1,4 +1,4 @@
-# A cluster of three workers. First make the secret:
+# Runs a Freshet cluster of three workers. First create the secret:
 #   kubectl create secret generic freshet --from-literal=token=... --from-literal=target='host=... user=...'
 apiVersion: v1
 kind: ConfigMap
@@ -53,7 +53,7 @@ spec:
             - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
             - { name: FRESHET_TOKEN, valueFrom: { secretKeyRef: { name: freshet, key: token } } }
             - { name: FRESHET_TARGET, valueFrom: { secretKeyRef: { name: freshet, key: target } } }
-          # Not /health, which also fails while a table is late or PostgreSQL is away.
+          # The probes avoid /health, which also fails while a table is late or PostgreSQL is down.
           livenessProbe: { httpGet: { path: /health/live, port: http } }
           readinessProbe: { httpGet: { path: /health/ready, port: http } }
           resources:

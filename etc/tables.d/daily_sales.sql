@@ -1,5 +1,5 @@
 -- A dynamic table in SQL. One file can hold any number of sources and tables.
--- This one refreshes at fixed times, every minute, where spend_by_user has a freshness.
+-- This table refreshes on a schedule, every minute. For a freshness, see spend_by_user.conf.
 
 CREATE DYNAMIC TABLE daily_sales
 SCHEDULE '* * * * *'

@@ -10,7 +10,7 @@ from typing import Self
 from measure import Usage, family_cpu_s, peak_mb, threads_cpu_s
 from rig import jars
 from rig.process import HOST, RigError, tied_to_parent
-from stand import Stand, Topics
+from testbed import Stand, Topics
 from workloads import Query
 
 VERSION = "2.2.1"

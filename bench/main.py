@@ -7,7 +7,7 @@ from pathlib import Path
 
 from probes import PROBES, spill
 from rig.process import RigError, exit_on_signals
-from stand import Stand
+from testbed import Stand
 from throughput import HEADING, chart, compare, table_rows
 from workloads import WORKLOADS
 

@@ -14,7 +14,7 @@ from rig import catalog
 from rig.freshet import Run, Worker
 from rig.postgres import BIN
 from rig.process import wait_until
-from stand import Stand, Topics
+from testbed import Stand, Topics
 from workloads import EXTREMES, GROUPED, PROJECTED, TWENTY, Events, Query
 
 RUNS = 3

@@ -13,7 +13,7 @@ from rig.freshet import Freshet
 from rig.kafka import Kafka
 from rig.postgres import Postgres
 from rig.process import exit_on_signals, scratch_folder
-from support import live, mix, site
+from support import live, mixed_workload, site
 
 SAMPLES = 10
 
@@ -38,7 +38,7 @@ def start(stack: ExitStack, build: Path) -> Any:
     captured = stack.enter_context(
         live.Live(site.Site(freshet, folder, kafka, target, upstream), connect)
     )
-    return stack.enter_context(mix.Mix(captured, judge))
+    return stack.enter_context(mixed_workload.Mix(captured, judge))
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from html import escape
 from flink import BACKENDS, Flink
 from measure import Usage, spread
 from rig.process import RigError
-from stand import Stand, Topics
+from testbed import Stand, Topics
 from workloads import Events, Query, Workload
 
 TRIAL_SHARE = 10  # one event in this many is used to warm Flink up, and to choose its backend

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 
 
 def programs(pattern):
@@ -28,7 +28,7 @@ def run_program(path, checkout, **environment):
         pytest.fail(f"status {done.returncode}\n{done.stdout[-10000:]}", pytrace=False)
 
 
-@pytest.mark.parametrize("program", programs("unit/*/*.c"))
+@pytest.mark.parametrize("program", programs("unit/**/*.c"))
 def test_unit(program, build, checkout):
     run_program(build / "tests" / program, checkout)
 

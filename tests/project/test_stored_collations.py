@@ -14,7 +14,7 @@ from rig.kafka import Kafka
 from support.compare import assert_mentions
 from support.stored import restore_backups, restore_state_and_target, save_fixture
 
-STORED = Path(__file__).parent / "stored" / "1-collated"
+STORED = Path(__file__).parents[1] / "stored" / "1-collated"
 TEXTS = ["", "a", "B", "a b", "a-b", "ab", "10 mg", "10mg", "é", "e\u0301", "日本", "long " * 60]
 
 WORDS = Table("words", {"word": 'text COLLATE "en_US.utf8"', "n": "int"}, ("word",))

@@ -17,7 +17,7 @@ from rig.api import ApiError
 from rig.kafka import Record
 from rig.process import wait_until
 from support.faults import FAULTS, Faults
-from support.mix import KINDS, Kind, Mix
+from support.mixed_workload import KINDS, Kind, Mix
 from support.proxy import Proxy
 
 

@@ -16,7 +16,7 @@ from support.stored import restore_backups, restore_state_and_target, save_fixtu
 from support.tables import ITEMS, TOTALS
 
 NEWEST = 2
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 LOG = Table("log", {"g": "text", "price": "numeric", "at": "timestamptz", "tags": "text[]"})
 BY_DAY = "SELECT at::date AS day, sum(price), max(tags) FROM log GROUP BY 1"
 TOP = "SELECT id, v FROM items ORDER BY v DESC, id LIMIT 3"

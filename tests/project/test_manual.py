@@ -12,7 +12,7 @@ import pytest
 from rig.process import free_port, tied_to_parent
 from support.compare import assert_mentions, assert_same_rows
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
 

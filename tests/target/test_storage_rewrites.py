@@ -11,7 +11,7 @@ from support.compare import assert_mentions
 from support.partitions import cold_tablespace
 from support.tables import ITEMS, TOTALS
 
-DUMP_1 = Path(__file__).parent / "stored" / "1" / "target.dump"
+DUMP_1 = Path(__file__).parents[1] / "stored" / "1" / "target.dump"
 STORAGE = """
     SELECT oid::regclass, relfilenode FROM pg_class
     WHERE relnamespace = 'freshet_data'::regnamespace AND relkind = 'r'

@@ -12,8 +12,8 @@ from rig import catalog
 from rig.postgres import text_rows
 from support.background import repeating
 from support.compare import assert_same_rows, difference
-from support.ledger import Ledger
 from support.tables import ITEMS, TOTALS
+from support.topic_history import Ledger
 
 KEYS = 1500
 

@@ -15,7 +15,7 @@ from support.stream import RandomChanges, Stream, as_values
 from tpch.schema import SAMPLES
 
 TABLES = [sample.table for sample, _ in SAMPLES]
-TEXTS = (Path(__file__).parent / "tpch" / "queries.sql").read_text().split(";\n")[:-1]
+TEXTS = Path(__file__).with_name("queries.sql").read_text().split(";\n")[:-1]
 QUERIES = {f"q{number}": text for number, text in enumerate(TEXTS, 1)}
 INCREMENTAL = ", refresh_mode = 'incremental'"
 

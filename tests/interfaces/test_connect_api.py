@@ -45,13 +45,13 @@ def request_when_free(api, method, path, body):
     return replies[-1]
 
 
-def tour(api, config, change):
-    """Yields each request with its status and the shape of its reply."""
+def tour(api, config, change, send=Api.request):
+    """Yields each request with its status and the shape of its reply. `send` makes the request."""
     plugin = "/connector-plugins/" + config["connector.class"].rpartition(".")[2]
     home = "/connectors/toured"
 
     def ask(method, path, body=None):
-        reply = request_when_free(api, method, path, body)
+        reply = send(api, method, path, body)
         path = path.replace(plugin, "/PLUGIN")
         return method, path, reply.status, shape(reply.json) if reply.body else "nothing"
 
@@ -124,7 +124,7 @@ def test_codes_and_shapes_are_kafka_connects(site, connect):
         "topic.creation.default.replication.factor": "1",
         "topic.creation.default.partitions": "1",
     }
-    theirs = list(tour(Api(connect.port), debezium, {"poll.interval.ms": "100"}))
+    theirs = list(tour(Api(connect.port), debezium, {"poll.interval.ms": "100"}, request_when_free))
 
     site.source(ITEMS).insert((1, "a", 1))
     site.serve()

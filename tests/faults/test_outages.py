@@ -1,14 +1,16 @@
 """Kafka or PostgreSQL going away means retrying, never an exit or a loss."""
 
 import signal
-import time
 
 import pytest
 
 from support.load import QUERIES, Load
 from support.tables import ITEMS, TOTALS
 
-OUTAGE_S = 2
+
+def await_retry(run, earlier=0):
+    """Waits until the worker has logged more than `earlier` retries, and so has met an outage."""
+    run.wait_until(lambda: run.stderr.count("retrying") > earlier, "a retry")
 
 
 def test_kafka_restarts(site, kafka):
@@ -17,9 +19,10 @@ def test_kafka_restarts(site, kafka):
     stream.insert(*((i, "a", i) for i in range(20)))
     run = site.worker.start()
     site.publish(run, stream, "totals")
+    site.await_source(run, "items", "running")
 
     with kafka.stopped():
-        time.sleep(OUTAGE_S)
+        site.await_source(run, "items", "waiting")
     stream.delete(*stream.rows[:10])
 
     site.publish(run, stream, "totals")
@@ -33,8 +36,9 @@ def test_postgresql_restarts_under_load(site, postgres, how):
     run = site.worker.start()
     with load:
         load.await_progress(run)
+        retries = run.stderr.count("retrying")
         getattr(postgres, how)()
-        time.sleep(OUTAGE_S)
+        await_retry(run, retries)
         postgres.start()
         load.await_progress(run)
         load.observe()
@@ -67,12 +71,11 @@ def test_starting_and_stopping_while_both_are_down(site, kafka, postgres):
     site.send()
 
     with kafka.stopped(), postgres.stopped():
-        impatient = site.worker.start()
-        impatient.wait_until(lambda: impatient.stderr, "a first message")
-        time.sleep(OUTAGE_S)
-        impatient.stop()
+        stopped_early = site.worker.start()
+        await_retry(stopped_early)
+        stopped_early.stop()
         run = site.worker.start()
-        time.sleep(OUTAGE_S)
+        await_retry(run)
 
     site.publish(run, stream, "totals")
     site.assert_correct()

@@ -1,9 +1,8 @@
 """Passwords work from the worker file, and are never printed or stored."""
 
-import time
-
 import pytest
 
+from rig.process import wait_until
 from support.tables import ITEMS, TOTALS
 
 PASSWORD = "correct-horse-battery"
@@ -53,10 +52,7 @@ def test_a_refused_connection_string(site, role, conninfo):
     site.worker.configure(target={"conninfo": conninfo})
     run = site.worker.start()
 
-    deadline = time.monotonic() + 60
-    while run.is_alive and "authentication failed" not in run.stderr:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    wait_until(lambda: not run.is_alive or "authentication failed" in run.stderr, "the refusal")
 
     assert run.stderr
     assert_silent(run)

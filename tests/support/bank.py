@@ -57,6 +57,29 @@ def teller(seed, accounts):
     return transfer
 
 
+def await_first_debit(site, run, accounts):
+    """Waits until the worker has applied an event of `checking` beyond one for each account."""
+    run.wait_until(
+        lambda: site.worker.api.get("sources/checking")["counters"]["events"] > accounts,
+        "the first debit to be applied",
+    )
+
+
+def await_missing_deposits(site, run, progress):
+    """Waits until the worker reports that a transaction lacks events of `savings`.
+
+    `progress` is how the report counts the events, such as "7 of its 10". The worker reports only
+    after it has read them and has wanted to publish for 10 seconds. So if it were going to publish
+    a part of the transaction, it would have done so by then.
+    """
+    run.wait_until(
+        lambda: (
+            f"is not whole: {progress} " in str(site.worker.api.get("sources/savings")["reason"])
+        ),
+        f"a report that {progress} events have come",
+    )
+
+
 class Scribe:
     """Writes transfers as the connector does, for a test that chooses what arrives when."""
 

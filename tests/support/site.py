@@ -67,6 +67,16 @@ class Site:
 
         run.wait_until(is_current, f"the tables to reach {ends}")
 
+    def await_heartbeats(self, run):
+        """Waits until the worker has judged, logged and recorded its status anew.
+
+        That takes two heartbeats, because the first may have been prepared before the call.
+        """
+        query = "SELECT max(seen_at) FROM freshet.workers"
+        for _ in range(2):
+            last = self.target.value(query)
+            run.wait_until(lambda last=last: self.target.value(query) != last, "a heartbeat")
+
     def serve(self):
         """Sends, starts the worker with a listener, and waits until all is published."""
         self.send()

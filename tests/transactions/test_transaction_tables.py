@@ -7,12 +7,21 @@ import pytest
 
 from rig.kafka import Record
 from support.background import repeating
-from support.bank import CHECKING, SAVINGS, TOTAL, WEALTH, Watcher, teller
+from support.bank import (
+    CHECKING,
+    SAVINGS,
+    TOTAL,
+    WEALTH,
+    Watcher,
+    await_first_debit,
+    await_missing_deposits,
+    teller,
+)
 from support.compare import assert_mentions
 
 ACCOUNTS = 4
-QUIET_S = 5  # after which a transaction without an END is taken to be whole
-SURVEY_S = 4  # for a survey to find that all that Kafka holds has been read
+QUIET_S = 5  # a transaction without an END counts as complete after this long without events
+OFFSET_POLL_S = 4  # within this time the worker asks Kafka again where its topics end
 
 
 class Bank:
@@ -94,7 +103,7 @@ def test_oracles_topics_lack_the_database(site):
     bank.begin("0a001f00d3030000")
     bank.add("checking", 0, -5, "0a001f00d3030000", 1, 1)
     bank.end("0a001f00d3030000", checking=1, savings=1)
-    time.sleep(SURVEY_S + 1)
+    await_missing_deposits(site, run, "0 of its 1")
     bank.add("savings", 0, 5, "0a001f00d3030000", 1, 2)
     bank.await_saved(run, 5)
 
@@ -109,7 +118,7 @@ def test_routed_tables_are_counted_one_by_one_and_known_after_a_restart(site):
     bank.add("savings_a", 0, 1, "7", 1, 2)
     bank.add("savings_a", 2, 1, "7", 2, 3)
     bank.end("7", checking=1, savings_a=2, savings_b=1, unread=9)
-    time.sleep(SURVEY_S + 1)
+    await_missing_deposits(site, run, "2 of its 3")
     bank.add("savings_b", 1, 1, "7", 1, 4)
     bank.await_saved(run, 3)
 
@@ -140,7 +149,7 @@ def test_sql_servers_last_transaction_needs_no_end(site):
     run = site.serve()
     bank.begin(first)
     bank.add("checking", 0, -5, first, 1, 1)
-    time.sleep(2)
+    time.sleep(2)  # a pause in the transaction's events that is shorter than QUIET_S
     bank.add("savings", 0, 5, first, 1, 2)
     bank.await_saved(run, 5)
     assert "is blocked" not in run.stderr
@@ -170,7 +179,8 @@ def test_with_heartbeats_a_connector_that_died_in_mid_transaction_is_waited_for(
     run = site.serve()
     bank.begin(transaction)
     bank.add("checking", 0, -5, transaction, 1, 1)
-    time.sleep(QUIET_S + SURVEY_S + 1)
+    await_first_debit(site, run, ACCOUNTS)
+    time.sleep(QUIET_S + OFFSET_POLL_S + 1)  # a pause that would otherwise end the transaction
     bank.add("savings", 0, 5, transaction, 1, 2)
     with repeating(site.target, beat, pause_s=0.5):
         bank.await_saved(run, 5)

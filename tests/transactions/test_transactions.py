@@ -6,13 +6,24 @@ import time
 import pytest
 
 from support.background import repeating
-from support.bank import CHECKING, SAVINGS, TOTAL, WEALTH, Scribe, Watcher, teller
+from support.bank import (
+    CHECKING,
+    SAVINGS,
+    TOTAL,
+    WEALTH,
+    Scribe,
+    Watcher,
+    await_first_debit,
+    await_missing_deposits,
+    teller,
+)
 from support.compare import assert_mentions
 
 ACCOUNTS = 3000
 RIGHT = {str(200 * ACCOUNTS)}
 INTEREST = "UPDATE checking SET balance = balance - 1; UPDATE savings SET balance = balance + 1"
 LOCK = "LOCK checking, savings IN EXCLUSIVE MODE"
+FREEZE_S = 11  # longer than the 10 seconds after which a worker reports an incomplete transaction
 
 
 def define(site, *, whole=True):
@@ -111,9 +122,9 @@ def test_a_short_end_after_a_crash_does_not_close_it_early(site, scribe):
     scribe.end(earlier, 0, 0)
     scribe.begin(transaction)
     scribe.end(transaction, 0, 20)
-    time.sleep(4)  # for a survey to find that all that Kafka holds has been read
+    await_missing_deposits(site, run, "25 of its 20")
     scribe.send_rows(1, transaction, deposits[20:30], run=2)
-    time.sleep(4)
+    await_missing_deposits(site, run, "10 of its 20")
     scribe.send_rows(1, transaction, deposits[30:], first=11, run=2)
     await_saved(site, run, 43)
 
@@ -146,11 +157,12 @@ def test_a_pause_of_the_workers_own_is_not_blamed_on_the_connector(site, scribe)
     transaction, debits, deposits = scribe.transfer(2)
     scribe.begin(transaction)
     scribe.send_rows(0, transaction, debits)
-    time.sleep(1)
+    await_first_debit(site, run, ACCOUNTS)
+    site.await_heartbeats(run)
     run.send_signal(signal.SIGSTOP)
-    time.sleep(11)
+    time.sleep(FREEZE_S)
     run.send_signal(signal.SIGCONT)
-    time.sleep(1.5)
+    site.await_heartbeats(run)
     assert "is blocked" not in run.stderr
     scribe.send_rows(1, transaction, deposits, first=3)
     scribe.end(transaction, 2, 2)

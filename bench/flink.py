@@ -1,4 +1,8 @@
-"""Flink SQL as the peer: tuned, right under repeated events, and timed once its JVM is warm."""
+"""Runs the same queries on Flink SQL, for comparison.
+
+Flink is tuned, is set to give right results when events are repeated, and is timed only after its
+JVM has warmed up.
+"""
 
 import signal
 import subprocess
@@ -7,10 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from measure import Usage, family_cpu_s, peak_mb, threads_cpu_s
+from measure import Usage, peak_mb, process_tree_cpu_s, threads_cpu_s
 from rig import jars
 from rig.process import HOST, RigError, tied_to_parent
-from testbed import Stand, Topics
+from testbed import Testbed, Topics
 from workloads import Query
 
 VERSION = "2.2.1"
@@ -79,11 +83,11 @@ def create(name: str, columns: str, options: dict[str, str]) -> str:
 
 
 class Flink:
-    """One JVM. Use it in a `with`."""
+    """One JVM that runs Flink jobs. Use it in a `with`."""
 
-    def __init__(self, stand: Stand) -> None:
-        self._stand = stand
-        self._folder = stand.folder / "flink"
+    def __init__(self, testbed: Testbed) -> None:
+        self._testbed = testbed
+        self._folder = testbed.folder / "flink"
         self._folder.mkdir(exist_ok=True)
         java = ["java", *JVM.split(), f"-Djava.io.tmpdir={self._folder}"]
         program = ["-cp", jars.fetch(ARTIFACTS) / "*", Path(__file__).with_name("Job.java")]
@@ -105,9 +109,9 @@ class Flink:
         self._process.communicate()
 
     def run(self, topics: Topics, queries: Sequence[Query], backend: str) -> Usage:
-        """Leaves out planning, starting the cluster, and all that the compiler's threads do."""
-        stand, pid = self._stand, self._process.pid
-        stand.reset()
+        """Runs a job and measures it, without planning, cluster start-up and JIT compilation."""
+        testbed, pid = self._testbed, self._process.pid
+        testbed.reset()
         checkpoints = {"execution.checkpointing.dir": (self._folder / "checkpoints").as_uri()}
         settings = {**SETTINGS, **BACKENDS[backend], **checkpoints}
         inserts = (f"INSERT INTO t{n} {q.flink or q.sql};" for n, q in enumerate(queries))
@@ -119,23 +123,27 @@ class Flink:
         ]
         (self._folder / "job").write_text("\n\n".join(paragraphs))
         print(self._folder / "job", file=self._process.stdin)
-        if (answer := self._hear()) != "started":
+        if (answer := self._read_reply()) != "started":
             raise RigError(answer)
-        Path(f"/proc/{pid}/clear_refs").write_text("5")  # the peak starts again
+        Path(f"/proc/{pid}/clear_refs").write_text("5")  # resets the peak RSS
 
         def cpu_s() -> float:
-            return family_cpu_s(pid) - threads_cpu_s(pid, "CompilerThre")
+            return process_tree_cpu_s(pid) - threads_cpu_s(pid, "CompilerThre")
 
-        start, start_cpu_s, postgres_s = time.monotonic(), cpu_s(), family_cpu_s(stand.postgres.pid)
-        if (answer := self._hear()) != "done":
+        start, start_cpu_s, postgres_s = (
+            time.monotonic(),
+            cpu_s(),
+            process_tree_cpu_s(testbed.postgres.pid),
+        )
+        if (answer := self._read_reply()) != "done":
             raise RigError(answer)
-        usage = stand.with_costs(
+        usage = testbed.with_postgres_costs(
             Usage(cpu_s() - start_cpu_s, time.monotonic() - start, peak_mb(pid)), postgres_s
         )
-        stand.check(topics, queries)
+        testbed.check(topics, queries)
         return usage
 
-    def _hear(self) -> str:
+    def _read_reply(self) -> str:
         assert self._process.stdout
         return (
             str(self._process.stdout.readline()).strip()
@@ -146,7 +154,7 @@ class Flink:
         options = {
             "connector": "kafka",
             "topic": f"{topics.prefix}.public.{name}",
-            "properties.bootstrap.servers": self._stand.kafka.brokers,
+            "properties.bootstrap.servers": self._testbed.kafka.brokers,
             "properties.isolation.level": "read_committed",
             "properties.max.poll.records": "5000",
             "properties.check.crcs": "false",
@@ -158,12 +166,12 @@ class Flink:
             options["debezium-json.schema-include"] = "true"
         elif topics.events.format == "avro":
             options["format"] = "debezium-avro-confluent"
-            options["debezium-avro-confluent.url"] = self._stand.registry.confluent_url
+            options["debezium-avro-confluent.url"] = self._testbed.registry.confluent_url
         return create(name, SOURCES[name], options)
 
     def _sink(self, topics: Topics, name: str, query: Query) -> str:
-        """Makes the table in PostgreSQL too."""
-        target = self._stand.target
+        """Creates the table in PostgreSQL, and returns the DDL of Flink's sink for it."""
+        target = self._testbed.target
         with target.connect() as connection:
             connection.execute(f"SET search_path = {topics.prefix}".encode())
             cursor = connection.execute(f"{query.sql} LIMIT 0".encode())

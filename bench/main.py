@@ -1,4 +1,4 @@
-"""Measures Freshet beside Flink SQL and the limit, on real Kafka and PostgreSQL."""
+"""Compares Freshet with Flink SQL and with only reading Kafka, on real servers."""
 
 import argparse
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from probes import PROBES, spill
 from rig.process import RigError, exit_on_signals
-from testbed import Stand
+from testbed import Testbed
 from throughput import HEADING, chart, compare, table_rows
 from workloads import WORKLOADS
 
@@ -28,22 +28,22 @@ def main() -> None:
 
     exit_on_signals()
     with ExitStack() as stack:
-        stand = Stand(stack, arguments.build)
+        testbed = Testbed(stack, arguments.build)
         outcomes = []
         for workload in (WORKLOADS[name] for name in chosen if name in WORKLOADS):
             outcomes.append(
-                compare(stand, workload, arguments.events, arguments.runs, arguments.flink_runs)
+                compare(testbed, workload, arguments.events, arguments.runs, arguments.flink_runs)
             )
             print(f"{HEADING}\n" * (len(outcomes) == 1) + table_rows(outcomes[-1]), flush=True)
             if arguments.chart:
                 arguments.chart.write_text(chart(outcomes))
         for probe in (PROBES[name] for name in chosen if name in PROBES):
-            news = (
-                spill(stand, arguments.events, with_flink)
+            report = (
+                spill(testbed, arguments.events, with_flink)
                 if probe is spill
-                else probe(stand, arguments.events)
+                else probe(testbed, arguments.events)
             )
-            print(f"- {news}.", flush=True)
+            print(f"- {report}.", flush=True)
 
 
 if __name__ == "__main__":

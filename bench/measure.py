@@ -26,10 +26,10 @@ class Usage:
 
 
 def measure(command: Sequence[str | Path]) -> Usage:
-    """Runs a command to its end.
+    """Runs a command to its end, and returns what it used.
 
-    A child's peak RSS starts at its parent's, and this process is large. So GNU time, which is
-    small, stands between the two and reports it.
+    A child's peak RSS starts at its parent's, and this process is large. So the command is started
+    by GNU time, which is small and reports the peak.
     """
     with tempfile.TemporaryDirectory() as name:
         peak, out, err = (Path(name, file) for file in ("peak", "out", "err"))
@@ -69,14 +69,14 @@ def _cpu_s(folder: Path, with_ended_children: bool) -> float:
     return sum(map(int, fields[11 : 15 if with_ended_children else 13])) / os.sysconf("SC_CLK_TCK")
 
 
-def family_cpu_s(pid: int) -> float:
-    """So far, of a running process and its children."""
+def process_tree_cpu_s(pid: int) -> float:
+    """Returns the CPU time that a running process and its children have used so far."""
     found = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True, check=False)
     return sum(_cpu_s(Path("/proc", name), True) for name in (str(pid), *found.stdout.split()))
 
 
 def threads_cpu_s(pid: int, name: str) -> float:
-    """So far, of its threads that have that in their names."""
+    """Returns the CPU time so far of the process's threads whose names contain `name`."""
     total_s = 0.0
     for task in Path(f"/proc/{pid}/task").iterdir():
         with suppress(OSError):
@@ -84,7 +84,7 @@ def threads_cpu_s(pid: int, name: str) -> float:
     return total_s
 
 
-def spread(values: Sequence[float], digits: int = 2) -> str:
-    """The median, and the range in brackets."""
+def median_and_range(values: Sequence[float], digits: int = 2) -> str:
+    """Formats the median, followed by the range in brackets."""
     middle, low, high = statistics.median(values), min(values), max(values)
     return f"{middle:.{digits}f} ({low:.{digits}f}-{high:.{digits}f})"

@@ -1,4 +1,4 @@
-"""Runs the campaign's tables under steady writes, and samples what the worker holds."""
+"""Runs the fault campaign's tables under steady writes, and samples the worker's resource use."""
 
 import argparse
 import os
@@ -19,7 +19,7 @@ SAMPLES = 10
 
 
 def disk_mb(folder: Path) -> float:
-    """A file with several links counts once."""
+    """Returns the size of the folder's files. A file with several hard links counts once."""
     sizes = {}
     for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
         with suppress(FileNotFoundError):
@@ -34,11 +34,11 @@ def start(stack: ExitStack, build: Path) -> Any:
     kafka = stack.enter_context(Kafka(folder / "kafka"))
     connect = stack.enter_context(Connect(folder / "connect", kafka))
     freshet = stack.enter_context(Freshet(build / "freshet", folder / "logs"))
-    target, upstream, judge = (postgres.create_database() for _ in range(3))
+    target, upstream, expected_db = (postgres.create_database() for _ in range(3))
     captured = stack.enter_context(
         live.Live(site.Site(freshet, folder, kafka, target, upstream), connect)
     )
-    return stack.enter_context(mixed_workload.Mix(captured, judge))
+    return stack.enter_context(mixed_workload.MixedWorkload(captured, expected_db))
 
 
 def main() -> None:
@@ -48,8 +48,8 @@ def main() -> None:
     arguments = parser.parse_args()
     exit_on_signals()
     with ExitStack() as stack:
-        tables = start(stack, arguments.build)
-        worker = tables.site.worker
+        workload = start(stack, arguments.build)
+        worker = workload.site.worker
         worker.configure(state={"memory": "32MB"})  # so that its caches are full within minutes
         run = worker.serve()
         print("minutes  RSS MB  files  state MB  frontiers checked")
@@ -58,15 +58,15 @@ def main() -> None:
             while time.monotonic() < until:
                 worker.api.get("status")
                 time.sleep(1)
-            tables.await_progress(run)
+            workload.await_progress(run)
             pid = run.process.pid
             files = len(list(Path(f"/proc/{pid}/fd").iterdir()))
             print(
                 f"{sample * arguments.minutes / SAMPLES:7.1f} {resident_mb(pid):7.1f} {files:6}"
-                f" {disk_mb(worker.state):9.1f} {tables.frontiers:18}",
+                f" {disk_mb(worker.state):9.1f} {workload.checked_frontiers:18}",
                 flush=True,
             )
-        tables.assert_final(run)
+        workload.assert_final(run)
         run.stop()
 
 

@@ -1,4 +1,4 @@
-"""The servers that every system is measured on, their topics, and PostgreSQL's own answers."""
+"""The benchmark's servers and topics, and the check of each result against PostgreSQL."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 
-from measure import Usage, family_cpu_s, measure
+from measure import Usage, measure, process_tree_cpu_s
 from rig import jars
 from rig.apicurio import Apicurio
 from rig.events import EventWriter, Table
@@ -29,7 +29,10 @@ REGIONS = 1000
 
 @dataclass(frozen=True)
 class Topics:
-    """`prefix` leads the topics' names, and is the schema of their rows in PostgreSQL."""
+    """A set of loaded topics.
+
+    `prefix` starts the topics' names, and also names the PostgreSQL schema that holds their rows.
+    """
 
     prefix: str
     events: Events
@@ -40,7 +43,7 @@ class Topics:
 
 
 def avro_schemas() -> tuple[object, object]:
-    """Of the keys and values that load.c writes."""
+    """Returns the Avro schemas of the keys and the values that load.c writes."""
 
     def record(name: str, /, **types: object) -> object:
         fields = [{"name": field, "type": kind} for field, kind in types.items()]
@@ -62,17 +65,17 @@ def avro_schemas() -> tuple[object, object]:
     )
 
 
-class LastingKafka(Kafka):
+class LongRunningKafka(Kafka):
     def command(self) -> Sequence[str | Path]:
-        return jars.java("kafka.Kafka", self._properties, brief=False)
+        return jars.java("kafka.Kafka", self._properties, quick_start=False)
 
 
-class Stand:
+class Testbed:
     def __init__(self, stack: ExitStack, build: Path) -> None:
         self.build = build
         self.folder = stack.enter_context(scratch_folder())
         self.postgres = stack.enter_context(Postgres(self.folder / "postgres"))
-        self.kafka = stack.enter_context(LastingKafka(self.folder / "kafka"))
+        self.kafka = stack.enter_context(LongRunningKafka(self.folder / "kafka"))
         self.freshet = stack.enter_context(Freshet(build / "freshet", self.folder / "logs"))
         self.target: Database = self.postgres.create_database("analytics")
         self.postgres.admin.execute("ALTER SYSTEM SET max_wal_size = '8GB'")
@@ -87,7 +90,7 @@ class Stand:
         return self._stack.enter_context(Apicurio(self.folder / "registry"))
 
     def topics(self, events: Events) -> Topics:
-        """Loads them, the first time."""
+        """Returns topics that hold these events, and loads them on first use."""
         if events not in self._loaded:
             with self.loading(events) as (topics, _):
                 self._loaded[events] = topics
@@ -102,7 +105,11 @@ class Stand:
     def loading(
         self, events: Events, rate: int = 0
     ) -> Iterator[tuple[Topics, Callable[[], object]]]:
-        """With a rate, more events follow from a call of the function until the exit."""
+        """Loads the events, and yields the topics and a function.
+
+        If there is a `rate`, calling the function starts more events at that rate, until the `with`
+        is left.
+        """
         print(f"Loading {events}", file=sys.stderr)
         topics = Topics(f"shop{next(self._numbers)}", events)
         self.kafka.create_topic(topics.orders, PARTITIONS, message_timestamp_type="LogAppendTime")
@@ -170,7 +177,7 @@ class Stand:
     def worker(
         self, topics: Topics, queries: Sequence[Query], freshness: str = "5 seconds"
     ) -> Worker:
-        """With no state, and an empty target. Its tables are t0, t1 and so on."""
+        """Returns a worker with no state and an empty target. Its tables are t0, t1 and so on."""
         self.reset()
         name = f"w{next(self._numbers)}"
         worker = Worker(
@@ -187,24 +194,28 @@ class Stand:
         return worker
 
     def catch_up(self, worker: Worker) -> Usage:
-        before_s = family_cpu_s(self.postgres.pid)
-        return self.with_costs(
+        before_s = process_tree_cpu_s(self.postgres.pid)
+        return self.with_postgres_costs(
             measure([self.build / "freshet", "run", "-c", worker.file, "--until-caught-up"]),
             before_s,
         )
 
-    def limit(self, topics: Topics) -> Usage:
+    def baseline(self, topics: Topics) -> Usage:
+        """Measures a program that only reads the topic, and discards the messages."""
         usage = measure([self.build / "bench" / "limit", self.kafka.brokers, topics.orders])
         if int(usage.stdout) != sum(self.kafka.end_offsets(topics.orders).values()):
-            raise RigError(f"the limit read only {usage.stdout.strip()} messages")
+            raise RigError(f"the baseline read only {usage.stdout.strip()} messages")
         return usage
 
-    def with_costs(self, usage: Usage, before_s: float) -> Usage:
-        """Adds what PostgreSQL did. A backend reports its writes when it ends."""
+    def with_postgres_costs(self, usage: Usage, before_s: float) -> Usage:
+        """Adds PostgreSQL's CPU time and the rows written.
+
+        It first waits for the backends to end, because a backend reports its writes only then.
+        """
         others = "SELECT FROM pg_stat_activity WHERE backend_type = 'client backend' OFFSET 1"
         wait_until(lambda: not self.target.rows(others), "the backends to end")
         time.sleep(0.1)
-        cpu_s = family_cpu_s(self.postgres.pid) - before_s
+        cpu_s = process_tree_cpu_s(self.postgres.pid) - before_s
         written = self.target.value(
             "SELECT sum(n_tup_ins + n_tup_upd + n_tup_del) FROM pg_stat_user_tables"
             " WHERE schemaname IN ('public', 'freshet_data')"
@@ -213,16 +224,16 @@ class Stand:
 
     def check(self, topics: Topics, queries: Sequence[Query]) -> None:
         """Raises unless the tables hold PostgreSQL's answers."""
-        roomy = "SET work_mem = '256MB';"
+        more_memory = "SET work_mem = '256MB';"
         for number, query in enumerate(queries):
             asked = (topics.prefix, query.oracle or query.sql)
             if asked not in self._answers:
                 self._answers[asked] = f"{topics.prefix}.answer{next(self._numbers)}"
                 create = f"CREATE UNLOGGED TABLE {self._answers[asked]} AS {asked[1]}"
-                self.target.execute(f"{roomy} SET search_path = {topics.prefix}; {create}")
+                self.target.execute(f"{more_memory} SET search_path = {topics.prefix}; {create}")
             ours, theirs = query.read.format(f"t{number}"), f"TABLE {self._answers[asked]}"
             with self.target.connect() as connection:
-                connection.execute(roomy.encode())
+                connection.execute(more_memory.encode())
                 differing = (
                     f"({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours}) LIMIT 3"
                 )

@@ -1,4 +1,7 @@
-"""One workload on Freshet, on Flink and on the limit, and the table and chart of all of them."""
+"""Measures a workload's throughput, and formats the results as a table and a chart.
+
+Each workload runs on Freshet and on Flink. The baseline is a program that only reads Kafka.
+"""
 
 import statistics
 import sys
@@ -7,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from html import escape
 
 from flink import BACKENDS, Flink
-from measure import Usage, spread
+from measure import Usage, median_and_range
 from rig.process import RigError
-from testbed import Stand, Topics
+from testbed import Testbed, Topics
 from workloads import Events, Query, Workload
 
 TRIAL_SHARE = 10  # one event in this many is used to warm Flink up, and to choose its backend
@@ -19,27 +22,30 @@ TRIAL_SHARE = 10  # one event in this many is used to warm Flink up, and to choo
 class Outcome:
     workload: Workload
     events: int
-    limit: list[Usage] = field(default_factory=list)
+    baseline: list[Usage] = field(default_factory=list)
     freshet: list[Usage] = field(default_factory=list)
     flink: list[Usage] = field(default_factory=list)
     backend: str = ""
 
     def rates(self, runs: list[Usage]) -> list[float]:
-        """Thousands of events a CPU second."""
+        """Returns each run's rate, in thousands of events a CPU second."""
         return [self.events / run.cpu_s / 1000 for run in runs]
 
 
-def run_freshet(stand: Stand, outcome: Outcome, events: Events) -> None:
-    topics, queries = stand.topics(events), outcome.workload.queries
-    outcome.limit.append(stand.limit(topics))
-    worker = stand.worker(topics, queries)
-    outcome.freshet.append(stand.catch_up(worker))
-    stand.check(topics, queries)
+def run_freshet(testbed: Testbed, outcome: Outcome, events: Events) -> None:
+    topics, queries = testbed.topics(events), outcome.workload.queries
+    outcome.baseline.append(testbed.baseline(topics))
+    worker = testbed.worker(topics, queries)
+    outcome.freshet.append(testbed.catch_up(worker))
+    testbed.check(topics, queries)
     worker.delete_state()
 
 
 def choose_backend(flink: Flink, trial: Topics, queries: Sequence[Query]) -> str:
-    """The cheaper of those that get it right, if any. This also warms the JVM up."""
+    """Returns the state backend with the least CPU time among those that give right results.
+
+    Returns "" if none does. The trials also warm the JVM up.
+    """
     costs = {}
     for backend in ("heap", *reversed(BACKENDS)):
         try:
@@ -50,22 +56,29 @@ def choose_backend(flink: Flink, trial: Topics, queries: Sequence[Query]) -> str
     return min(costs, key=costs.__getitem__, default="")
 
 
-def compare(stand: Stand, workload: Workload, count: int, runs: int, flink_runs: int) -> Outcome:
-    """The systems take turns, so that a change in the machine's speed meets them alike."""
+def compare(
+    testbed: Testbed, workload: Workload, count: int, runs: int, flink_runs: int
+) -> Outcome:
+    """Measures one workload.
+
+    The systems take turns, so that a change in the machine's speed affects them equally.
+    """
     events = Events(count, workload.format, workload.skewed)
     outcome, queries = Outcome(workload, count), workload.queries
-    stand.limit(stand.topics(events))  # warms the broker
+    testbed.baseline(testbed.topics(events))  # warms the broker
     if flink_runs and workload.is_in_flink:
-        trial, tiny = (stand.topics(replace(events, count=n)) for n in (count // TRIAL_SHARE, 100))
-        with Flink(stand) as flink:
+        trial, tiny = (
+            testbed.topics(replace(events, count=n)) for n in (count // TRIAL_SHARE, 100)
+        )
+        with Flink(testbed) as flink:
             outcome.backend = choose_backend(flink, trial, queries)
             fixed_s = flink.run(tiny, queries, outcome.backend).cpu_s if outcome.backend else 0
             for _ in range(flink_runs if outcome.backend else 0):
-                usage = flink.run(stand.topics(events), queries, outcome.backend)
+                usage = flink.run(testbed.topics(events), queries, outcome.backend)
                 outcome.flink.append(replace(usage, cpu_s=usage.cpu_s - fixed_s))
-                run_freshet(stand, outcome, events)
+                run_freshet(testbed, outcome, events)
     while len(outcome.freshet) < runs:
-        run_freshet(stand, outcome, events)
+        run_freshet(testbed, outcome, events)
     return outcome
 
 
@@ -74,16 +87,18 @@ def median(runs: list[Usage], what: str) -> float:
 
 
 HEADING = (
-    "| Workload | System | Thousand events a CPU second | Times Flink | CPU over the limit's"
+    "| Workload | System | Thousand events a CPU second | Times Flink"
+    " | CPU time, as a multiple of only reading Kafka"
     " | Wall s | Peak RSS MB | Rows written | PostgreSQL's CPU s |\n" + "|---" * 9 + "|"
 )
 
 
 def table_rows(outcome: Outcome) -> str:
     def row(title: str, system: str, runs: list[Usage], gain: str) -> str:
-        over_limit = median(runs, "cpu_s") / median(outcome.limit, "cpu_s")
+        over_baseline = median(runs, "cpu_s") / median(outcome.baseline, "cpu_s")
         return (
-            f"| {title} | {system} | {spread(outcome.rates(runs), 0)} | {gain} | {over_limit:.1f}"
+            f"| {title} | {system} | {median_and_range(outcome.rates(runs), 0)} | {gain}"
+            f" | {over_baseline:.1f}"
             f" | {median(runs, 'wall_s'):.1f} | {median(runs, 'peak_mb'):,.0f}"
             f" | {median(runs, 'rows_written'):,.0f} | {median(runs, 'postgres_cpu_s'):.1f} |"
         )
@@ -96,7 +111,7 @@ def table_rows(outcome: Outcome) -> str:
 
 
 def chart(outcomes: list[Outcome]) -> str:
-    """As SVG."""
+    """Returns a bar chart of the rates, as SVG."""
     left, width, step = 200, 460, 36
     most = max(max(outcome.rates(outcome.freshet)) for outcome in outcomes)
     parts = [f'<text x="{left}" y="20" font-weight="bold">Thousand events a CPU second</text>']

@@ -31,10 +31,10 @@ class Events:
 class Query:
     sql: str
     key: str
-    flink: str = ""  # where its dialect differs
+    flink: str = ""  # the query in Flink's dialect, if that differs
     options: dict[str, object] = field(default_factory=dict)
-    read: str = "TABLE {}"  # what is compared, and with what, where that differs
-    oracle: str = ""
+    read: str = "TABLE {}"  # the query that reads the result for the check
+    oracle: str = ""  # the query that PostgreSQL answers, if `sql` will not do
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# Needs neither root nor the network when all the packages are there.
+# Installs the packages that are missing. If none is, it needs neither root nor the network.
 install_packages() {
     local package missing=()
     for package; do
@@ -63,7 +63,7 @@ install_rig() {
     install_python_tools
 }
 
-# What only tests use: a browser, and the validators of deploy/.
+# Installs what only the tests use: a browser, and the validators of deploy/.
 install_test_tools() {
     install_packages chromium fonts-dejavu-core prometheus
 }
@@ -78,7 +78,7 @@ install_linters() {
     install_python_tools
 }
 
-# configure_in FOLDER [OPTION...]: after the first time, make keeps the folder up to date.
+# configure_in FOLDER [OPTION...]: configures a new build folder. Later, make keeps it up to date.
 configure_in() {
     local folder=$root/$1
     shift

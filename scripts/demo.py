@@ -52,7 +52,7 @@ class Shop:
 
     @property
     def kafka_records(self) -> int:
-        """How many these writes make: a tombstone follows each delete."""
+        """The number of Kafka records that the writes make. A tombstone follows each delete."""
         return self.writes.total() + self.writes["deletes"]
 
     def write(self) -> None:

@@ -1,4 +1,7 @@
-"""Fixtures: servers last for the whole run; databases, topics and processes for one test."""
+"""The fixtures that all tests share.
+
+Servers last for the whole run. Databases, topics and `freshet` processes last for one test.
+"""
 
 import os
 import signal
@@ -17,6 +20,16 @@ from support.live import Live
 from support.replay import Replay
 from support.site import Site
 
+LONGEST_FILES = (
+    "campaign",
+    "cluster",
+    "differential",
+    "encodings",
+    "random_queries",
+    "transactions",
+    "transaction_tables",
+)
+
 
 def pytest_addoption(parser):
     parser.addoption("--counts", type=Path, help="write the numbers passed and failed to this file")
@@ -28,9 +41,8 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """The longest go first, so that the processes of a parallel run end together."""
-    longest = ("campaign", "differential", "random_queries", "encodings", "transactions", "cluster")
-    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in longest)
+    """Runs the longest files first, so that the processes of a parallel run end together."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONGEST_FILES)
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -53,11 +65,13 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture(scope="session")
 def checkout(pytestconfig):
+    """The root folder of the repository."""
     return pytestconfig.rootpath
 
 
 @pytest.fixture(scope="session")
 def build(checkout):
+    """The build folder that holds the program under test."""
     return checkout / os.environ.get("FRESHET_BUILD", "build-asan")
 
 
@@ -93,6 +107,7 @@ def apicurio(scratch):
 
 @pytest.fixture
 def database(postgres):
+    """An empty database, which a `site` uses as its target."""
     created = postgres.create_database()
     yield created
     postgres.drop_database(created)
@@ -100,6 +115,7 @@ def database(postgres):
 
 @pytest.fixture
 def oracle(postgres):
+    """A database in which PostgreSQL computes the expected answers."""
     created = postgres.create_database()
     created.execute(ORACLE_DEFINITIONS)
     yield created
@@ -119,10 +135,12 @@ def replay(freshet, tmp_path):
 
 @pytest.fixture
 def site(kafka, database, oracle, freshet, tmp_path):
+    """A test deployment whose change events the test writes itself."""
     return Site(freshet, tmp_path, kafka, database, oracle)
 
 
 @pytest.fixture
 def live(site, connect):
+    """A test deployment whose change events come from real Debezium."""
     with Live(site, connect) as stack:
         yield stack

@@ -1,6 +1,8 @@
-"""Crashes at every durable step, and a seeded campaign of faults, under an observer.
+"""Crashes a worker at every durable step, and runs a seeded campaign of random faults.
 
-FRESHET_FAULTS=500 makes the campaign that long; by default each kind of fault happens once.
+Meanwhile an observer compares what is published with PostgreSQL's answers.
+
+FRESHET_FAULTS=500 injects that many faults. By default each kind of fault happens once.
 """
 
 import os
@@ -17,26 +19,28 @@ from rig.api import ApiError
 from rig.kafka import Record
 from rig.process import wait_until
 from support.faults import FAULTS, Faults
-from support.mixed_workload import KINDS, Kind, Mix
+from support.mixed_workload import TABLES, MixedWorkload, TableSpec
 from support.proxy import Proxy
 
 
 @pytest.fixture
-def mix(live, postgres):
-    judge = postgres.create_database()
-    with Mix(live, judge) as running:
+def workload(live, postgres):
+    expected_db = postgres.create_database()
+    with MixedWorkload(live, expected_db) as running:
         yield running
-    postgres.drop_database(judge)
+    postgres.drop_database(expected_db)
 
 
-def provoke(mix, step, point):
-    """Before the worker starts: sets up what makes it take a step that it would not take anyway."""
-    site = mix.site
+def prepare_step(workload, step, point):
+    """Before the worker starts, sets up whatever it needs in order to reach this durable step."""
+    site = workload.site
     if step == "BUILD":
-        mix.define(f"added_{point}", Kind(f"SELECT max(v) + {point} FROM items"))
+        workload.define(f"added_{point}", TableSpec(f"SELECT max(v) + {point} FROM items"))
     elif step == "SWITCH":
-        # Until the switch there are the old rows, so the two queries give the same.
-        mix.define("bag", KINDS["bag"]._replace(query=f"{KINDS['bag'].query} AND id > -{point}"))
+        # The old rows stay visible until the switch, so the new query must give the same rows.
+        workload.define(
+            "bag", TABLES["bag"]._replace(query=f"{TABLES['bag'].query} AND id > -{point}")
+        )
     elif step == "UPKEEP":
         query = f"SELECT date '2020-01-01' AS day, count(*) + {point} AS n FROM items"
         site.worker.define_table(f"aged_{point}", query, partition_by="day")
@@ -45,7 +49,7 @@ def provoke(mix, step, point):
             f"aged_{point}", query, partition_by="day", partition_retention="1 day"
         )
     elif step == "DEAD_LETTERS":
-        site.kafka.send(mix.topic, [Record(None, b"bad", partition=0)])
+        site.kafka.send(workload.topic, [Record(None, b"bad", partition=0)])
     site.worker.configure(state={"memory": "100kB" if step == "EVICTION" else "1GB"})
 
 
@@ -60,42 +64,45 @@ def crash_at(site, point, step):
 
 
 @pytest.mark.timeout(900)
-def test_a_crash_at_every_point_and_again_in_the_recovery(mix, checkout):
-    site = mix.site
+def test_a_crash_at_every_point_and_again_in_the_recovery(workload, checkout):
+    site = workload.site
     steps = re.findall(r"DURABLE_(\w+),", (checkout / "include/freshet/base/fault.h").read_text())
     in_recovery = [steps.index(step) for step in ("CLAIM", "PUBLISH", "CHECKPOINT")]
     run = site.worker.serve()
-    mix.await_progress(run)
+    workload.await_progress(run)
     for point in range(2 * len(steps)):
         run.kill()
-        provoke(mix, steps[point // 2], point)
+        prepare_step(workload, steps[point // 2], point)
         crash_at(site, point, steps[point // 2])
         again = in_recovery[point % 3]
         crash_at(site, 2 * again + point % 2, steps[again])
         run = site.worker.serve()
-        mix.await_progress(run)
-    mix.assert_final(run)
-    assert mix.frontiers > len(steps)
+        workload.await_progress(run)
+    workload.assert_final(run)
+    assert workload.checked_frontiers > len(steps)
 
     made = "SELECT table_name FROM freshet.dynamic_tables WHERE table_name LIKE 'made%'"
     assert site.target.rows(made) == [(f"made_{2 * steps.index('DEFINE') + 1}",)]
     assert site.target.rows("SELECT FROM freshet.partitions WHERE table_name LIKE 'aged%'") == []
-    letters = site.kafka.read_all(f"{site.name}-dead-letters")
-    assert len({dict(letter.headers)["__connect.errors.offset"] for letter in letters}) == 2
+    dead_letters = site.kafka.read_all(f"{site.name}-dead-letters")
+    assert len({dict(letter.headers)["__connect.errors.offset"] for letter in dead_letters}) == 2
 
 
 @pytest.mark.timeout(7200)
-def test_the_campaign(mix, postgres):
+def test_the_campaign(workload, postgres):
     rng = random.Random(int(os.environ.get("FRESHET_FAULT_SEED", "1")))
     count = int(os.environ.get("FRESHET_FAULTS", len(FAULTS)))
     plan = [*FAULTS, *rng.choices(list(FAULTS), list(FAULTS.values()), k=count)][:count]
     rng.shuffle(plan)
-    with Proxy(mix.site.target) as proxy:
-        faults = Faults(mix, postgres, proxy, rng)
+    with Proxy(workload.site.target) as proxy:
+        faults = Faults(workload, postgres, proxy, rng)
         for number, name in enumerate(plan, 1):
             print(time.strftime("%T"), number, name, flush=True)
-            faults.inflict(name)
-        faults.inflict("delete_state")  # with any damage that has not shown yet
-        mix.assert_final(faults.run)
-    print(f"{dict(Counter(plan))}: {mix.frontiers} frontiers right, {faults.remedies} remedies")
-    assert mix.frontiers > count
+            faults.inject(name)
+        faults.inject("delete_state")  # also removes any damage that has not been found yet
+        workload.assert_final(faults.run)
+    print(
+        f"{dict(Counter(plan))}: {workload.checked_frontiers} frontiers right,"
+        f" {faults.remedy_count} remedies"
+    )
+    assert workload.checked_frontiers > count

@@ -1,4 +1,4 @@
-"""A table that is added or edited later fills from the mirror, with no help from the topic."""
+"""Tests that an added or edited table is built from the mirror, without reading the topic."""
 
 import signal
 
@@ -21,7 +21,7 @@ CHANGES = pytest.mark.parametrize(
 
 @pytest.fixture
 def stream(site):
-    """Published and checkpointed, and then removed from Kafka."""
+    """A stream whose events were published and checkpointed, and then deleted from Kafka."""
     stream = site.source(ITEMS, partitions=3)
     site.table("totals", TOTALS)
     stream.insert(*((i, f"g{i % 4}", i) for i in range(50)))

@@ -1,4 +1,4 @@
-"""`freshet check`: keys and nullability, both kinds of file, and errors that point at the fault."""
+"""Tests `freshet check`: inferred keys and nullability, both file formats, and error positions."""
 
 import json
 import re

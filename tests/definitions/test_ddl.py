@@ -1,4 +1,4 @@
-"""Definitions made, changed and dropped while a worker runs."""
+"""Tests creating, changing and dropping definitions while a worker runs."""
 
 import signal
 

@@ -1,4 +1,4 @@
-"""Files of definitions: what is accepted, and that each mistake gets a caret under its cause."""
+"""Tests definition files: what is accepted, and that each error points at its cause."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""freshet init writes files that work, and warns of what would lose data."""
+"""Tests that `freshet init` writes files that work, and warns of settings that lose data."""
 
 import json
 

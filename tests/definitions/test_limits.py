@@ -1,11 +1,12 @@
-"""Far past each limit there is a refusal that names it, within a cap on memory."""
+"""Tests that input far over each limit gets an error that names the limit, in bounded memory."""
 
 import pytest
 
 from support.compare import assert_mentions
 from support.tables import ITEMS
 
-# The sanitizer aborts a process that outgrows this. Its own needs are about half.
+# AddressSanitizer aborts a process that uses more memory than this. The sanitizer itself takes
+# about half.
 CAP = {"ASAN_OPTIONS": "hard_rss_limit_mb=600:quarantine_size_mb=16"}
 MANY = 100_000
 TABLE = f"{ITEMS.create_sql} CREATE DYNAMIC TABLE t AS "

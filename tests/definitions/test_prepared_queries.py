@@ -1,4 +1,4 @@
-"""The target prepares a full-mode query first, and a definition that cannot run is refused."""
+"""Tests that the target prepares a full-mode query first, so one that cannot run is refused."""
 
 import json
 import signal

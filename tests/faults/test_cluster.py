@@ -1,4 +1,4 @@
-"""Workers of one name share the flows, and take over from each other."""
+"""Tests that workers with the same name share the flows, and take over from each other."""
 
 import signal
 from collections import Counter
@@ -28,13 +28,13 @@ class Cluster:
         return worker
 
     def owners(self, asked):
-        """The worker of each source and table, as one of them sees it."""
+        """Returns the worker that runs each source and table, according to the worker `asked`."""
         by_url = {worker.api.url: worker for worker in self.runs}
         status = asked.api.get("status")
         return {s["name"]: by_url.get(s["worker"]) for s in status["sources"] + status["tables"]}
 
-    def settle(self, *workers):
-        """Waits until just these run everything, each a like share of the flows."""
+    def await_balanced(self, *workers):
+        """Waits until only these workers run flows, and each runs about the same number."""
         seen = {}
 
         def is_settled():
@@ -51,7 +51,7 @@ class Cluster:
         asked.api.post("wait", timeout="1 minute")
 
 
-def more_flows(site, count):
+def define_flows(site, count):
     streams = [site.source(Table(f"s{n}", ITEMS.columns, ITEMS.key)) for n in range(count)]
     for n, stream in enumerate(streams):
         site.table(f"t{n}", TOTALS.replace("items", f"s{n}"))
@@ -60,17 +60,17 @@ def more_flows(site, count):
 
 
 def test_joining_and_leaving_move_only_what_must_move(site):
-    streams = more_flows(site, 4)
+    streams = define_flows(site, 4)
     cluster = Cluster(site)
     first, second = cluster.join("a"), cluster.join("b")
-    before = cluster.settle(first, second)
+    before = cluster.await_balanced(first, second)
     third = cluster.join("c")
-    after = cluster.settle(first, second, third)
+    after = cluster.await_balanced(first, second, third)
     assert {after[name] for name in after if after[name] != before[name]} == {third}
     assert all(after[f"s{n}"] == after[f"t{n}"] for n in range(4))
 
     cluster.runs[first].stop()
-    last = cluster.settle(second, third)
+    last = cluster.await_balanced(second, third)
     assert all(last[name] == owner for name, owner in after.items() if owner != first)
     for stream in streams:
         stream.insert((2, "b", 7))
@@ -79,10 +79,10 @@ def test_joining_and_leaving_move_only_what_must_move(site):
 
 
 def test_any_worker_answers_any_request(site):
-    streams = more_flows(site, 2)
+    streams = define_flows(site, 2)
     cluster = Cluster(site)
     workers = [cluster.join("a"), cluster.join("b")]
-    owners = cluster.settle(*workers)
+    owners = cluster.await_balanced(*workers)
     [other] = [worker for worker in workers if worker != owners["s0"]]
     cluster.wait(other)
 
@@ -99,7 +99,7 @@ def test_any_worker_answers_any_request(site):
     other.sql("DROP DYNAMIC TABLE made")
     assert all("made" not in cluster.owners(worker) for worker in workers)
 
-    # A join makes one flow of two.
+    # A join merges the two flows into one.
     joined = "SELECT s0.g, s0.v + s1.v AS v FROM s0 JOIN s1 USING (id)"
     other.sql(f"CREATE DYNAMIC TABLE joined WITH (freshness = '100 ms') AS {joined}")
     streams[1].insert((2, "b", 6))
@@ -112,14 +112,14 @@ def test_any_worker_answers_any_request(site):
 
 def test_three_workers_survive_a_kill_a_freeze_and_an_empty_disk(site):
     load = Load(site)
-    streams = more_flows(site, 2)
+    streams = define_flows(site, 2)
     site.send()
     cluster = Cluster(site)
     workers = [cluster.join(folder) for folder in "abc"]
 
     def watch():
-        """Returns who runs the loaded flow, having seen it publish."""
-        owner = cluster.settle(*workers)["items"]
+        """Returns the worker that runs the flow under load, after seeing it publish."""
+        owner = cluster.await_balanced(*workers)["items"]
         for _ in range(2):
             load.await_progress(cluster.runs[owner])
             load.observe()

@@ -1,4 +1,4 @@
-"""A second worker on the same target takes over, and the first one can write no more."""
+"""Tests that a second worker on the same target takes over, and that the first cannot write."""
 
 import signal
 
@@ -30,7 +30,8 @@ def test_a_worker_frozen_inside_a_publish_neither_blocks_nor_writes(site):
     first = site.worker.start()
     site.publish(first, stream, "totals")
 
-    # Holding its publish at a lock makes sure that it freezes with a transaction open.
+    # Blocking the first worker's publish with a lock ensures that it is frozen with a transaction
+    # open.
     storage = site.storage("totals")
     waiting = f"SELECT FROM pg_locks WHERE relation = '{storage}'::regclass AND NOT granted"
     with site.target.connect() as blocker, blocker.transaction():

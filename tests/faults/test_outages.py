@@ -1,4 +1,4 @@
-"""Kafka or PostgreSQL going away means retrying, never an exit or a loss."""
+"""Tests that a worker retries when Kafka or PostgreSQL is down, and never exits or loses data."""
 
 import signal
 

@@ -1,4 +1,4 @@
-"""Exactly once, whatever happens to the worker, its state folder or the topic's beginning."""
+"""Tests that each event counts exactly once after kills, lost state or a trimmed topic."""
 
 import random
 import time
@@ -31,7 +31,10 @@ def test_thirty_kills_under_load(site):
 
 
 def test_a_restart_resumes_from_the_checkpoint(site):
-    """Keyless, where an event applied twice would show; trimmed, so none can be read again."""
+    """The table has no key, so an event applied twice would show.
+
+    The topic is trimmed, so no event can be read again.
+    """
     stream = site.source(Table("items", ITEMS.columns), partitions=3)
     site.table("totals", TOTALS)
     for _ in range(3):

@@ -1,4 +1,4 @@
-"""Avro from the real converter and registry in each framing, and from container files."""
+"""Tests Avro from the real converter and registry, in each framing, and from container files."""
 
 import base64
 import io
@@ -75,7 +75,7 @@ def test_a_container_file_gives_what_avro_c_reads(replay, tmp_path, codec):
 
 
 class Registry(BaseHTTPRequestHandler):
-    """Confluent's API with one schema, and the answers in `routes`."""
+    """A mock of Confluent's registry API. It has one schema, and the answers in `routes`."""
 
     def do_GET(self):
         status, body = 200, {"schema": json.dumps(ENVELOPE)}
@@ -144,7 +144,7 @@ def test_an_outage_is_a_retry_and_the_cache_outlasts_it(site, registry):
 
 
 def test_an_id_is_looked_up_in_the_context_of_its_subject(site, registry):
-    """In another context, id 7 has v and id the other way round, which a datum would fit too."""
+    """In another context, id 7 has `v` and `id` swapped, and would decode without an error."""
     swapped = record("Value", v="int", g=["null", "string"], id=["null", "int"])
     envelope = record("Envelope", before=["null", "Value"], after=["null", "Value"], op="string")
     tables = [Table(name, ITEMS.columns, ITEMS.key) for name in ("plain", "linked", "denied")]

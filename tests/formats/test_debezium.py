@@ -1,4 +1,4 @@
-"""Real Debezium: every type arrives intact, and the rig's events are shaped like the real ones."""
+"""Tests with real Debezium that every type arrives intact, and that the rig's events match it."""
 
 import re
 
@@ -14,7 +14,7 @@ CLOCKS_AND_POSITIONS = re.compile(rb'("(?:ts_[mun]s|txId|lsn)":|\\")\d+')
 
 
 def every_value(sample, first_id):
-    """Rows that between them hold each value of each column, and NULL."""
+    """Returns rows that together hold every sample value of each column, and NULL."""
     _, *columns = ([*values, None] for values in sample.values.values())
     count = max(map(len, columns))
     return [(first_id + i, *(values[i % len(values)] for values in columns)) for i in range(count)]
@@ -57,7 +57,7 @@ def change_visits(upstream, stream):
 
 @pytest.fixture(scope="module", params=["schemas", "no_schemas"])
 def captured(request, postgres, kafka, connect):
-    """A database after its changes, and for each table the rig's events and Debezium's."""
+    """Returns a changed database, and for each table both the rig's events and Debezium's."""
     name, schemas = request.param, request.param == "schemas"
     upstream = postgres.create_database(name)
     all_types, stock, visits = streams = [
@@ -78,7 +78,10 @@ def captured(request, postgres, kafka, connect):
 
 
 def shape(record):
-    """All but what differs from run to run. Only one transaction lacks a previous commit."""
+    """Returns the parts of a record, with whatever differs from run to run masked.
+
+    That includes the position of the previous commit, which only one transaction lacks.
+    """
     value = record.value and CLOCKS_AND_POSITIONS.sub(rb"\1#", record.value)
     value = value and value.replace(b'"[null,', b'"[\\"#\\",')
     value = value and re.sub(rb'"snapshot":"(first|last)\w*"', rb'"snapshot":"\1"', value)

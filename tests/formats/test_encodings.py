@@ -1,4 +1,4 @@
-"""Real Debezium: a table of every type arrives intact under every mode of the connector."""
+"""Tests with real Debezium that every type arrives intact under every mode of the connector."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,8 @@ from rig.freshet import Freshet, Worker
 from support.compare import difference
 from support.tables import ALL_TYPES
 
-# Types that Freshet lacks: the upstream type, the declared one, values, and what each must become.
+# Types that Freshet lacks. Each has the upstream type, the declared type, sample values, and an
+# expression for the value that must arrive.
 OTHER_TYPES = {
     "span": ("interval", "interval", ["1 year -2 mons 3 days -04:05:06.789", "-1 days"], "{}"),
     "cash": ("money", "numeric(19,2)", ["12.34", "-0.01"], "{}::numeric"),
@@ -65,7 +66,7 @@ TOASTED = Table(
 
 
 def each(expression):
-    """The same for every element of an array."""
+    """Returns an expression that applies `expression` to every element of an array."""
     elements = f"ARRAY(SELECT {expression.format('e')} FROM unnest({{0}}) e)"
     return f"CASE WHEN {{0}} IS NOT NULL THEN {elements} END"
 
@@ -94,7 +95,7 @@ class Mode:
     decimal: str
     binary: str
     format: str
-    more: dict = field(default_factory=dict)  # of the connector's settings
+    more: dict = field(default_factory=dict)  # more of the connector's settings
 
     @property
     def name(self):
@@ -112,7 +113,7 @@ class Mode:
 
     @property
     def options(self):
-        """With a schema, only what no schema tells."""
+        """The source's options. If events have a schema, only what it does not say is given."""
         options = {"binary_handling": self.binary}
         if self.format == "bare":
             options |= {"time_precision": self.time, "decimal_handling": self.decimal}
@@ -130,7 +131,7 @@ class Mode:
 
     @property
     def losses(self):
-        """What is left of the columns whose values Debezium does not send whole in this mode."""
+        """An expression for what arrives of each column that loses data in this mode."""
         losses = {**LOSSES.get(self.decimal, {}), **LOSSES.get(self.time, {})}
         if "interval.handling.mode" not in self.more:
             losses["span"] = IN_HOURS
@@ -138,7 +139,7 @@ class Mode:
 
     @property
     def lost_large_values(self):
-        """Debezium sends null for these, where the other types get a placeholder."""
+        """The columns whose unchanged TOAST values arrive as null, and not as a placeholder."""
         is_lost = {
             "a_f8": True,
             "a_bi": self.binary != "bytes",
@@ -159,7 +160,7 @@ def flat(deletes, added=None):
 
 AS_TEXT = {"interval.handling.mode": "string", "hstore.handling.mode": "map"}
 
-# Each value of each setting meets each format.
+# Each value of each setting is combined with each format.
 MODES = [
     Mode(time, decimal, binary, format, more)
     for format in ("schemas", "bare", "avro")
@@ -176,7 +177,7 @@ MODES = [
 
 
 def rows_from(first_id):
-    """Rows that between them hold each value of each column, and NULL."""
+    """Returns rows that together hold every sample value of each column, and NULL."""
     _, *columns = ([*values, None] for values in VALUES.values())
     count = max(map(len, columns))
     return [(first_id + i, *(values[i % len(values)] for values in columns)) for i in range(count)]

@@ -1,4 +1,4 @@
-"""A real MariaDB, read through Debezium in its default settings."""
+"""Tests a real MariaDB as a source, read through Debezium with its default settings."""
 
 from rig.events import Table
 from rig.freshet import Worker
@@ -59,7 +59,7 @@ NAMES = {kind: f"c{i}" for i, (kind, _, _) in enumerate(COLUMNS)}
 
 
 def rows_from(first_id):
-    """Pairs of a literal and its text, which between them hold each value, and NULL."""
+    """Returns rows of (literal, expected text) pairs, which cover every value and NULL."""
     columns = [[*values.items(), ("NULL", None)] for _, _, values in COLUMNS]
     return [
         [(str(first_id + i),) * 2, *(values[i % len(values)] for values in columns)]

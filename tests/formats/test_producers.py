@@ -1,4 +1,4 @@
-"""TiCDC's events are read. Those of other producers are named, and never taken for rows."""
+"""Tests that TiCDC's events are read, and that other producers' formats are refused by name."""
 
 import json
 import zlib
@@ -16,7 +16,7 @@ ROW = {"id": 1, "watts": 40}
 
 @pytest.fixture
 def read(replay):
-    """Gives the source's rows; or with `status=1`, the error."""
+    """Returns a function that replays events, and gives the rows or, with `status=1`, the error."""
 
     def run(content, columns=LAMPS, status=0, **options):
         listed = "".join(f", {name} = '{value}'" for name, value in options.items())
@@ -31,7 +31,7 @@ def read(replay):
 
 
 class TiCDC:
-    """Makes keys and values in the layout of its Debezium protocol, a millisecond apart."""
+    """Makes keys and values as TiCDC's Debezium protocol does, a millisecond apart."""
 
     def __init__(self, fields=None, key="id"):
         self._fields, self._key = fields, key

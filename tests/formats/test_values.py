@@ -1,4 +1,4 @@
-"""Values that are easy to misread: bit strings, wrapped and unsigned numbers, and units of time."""
+"""Tests values that are easy to misread: bit strings, wrapped or unsigned numbers, time units."""
 
 import json
 import random
@@ -37,7 +37,7 @@ def inserts(form, field, source, values):
 
 @pytest.fixture
 def read(replay):
-    """Gives column v in the order of the ids; or with `status=1`, the error."""
+    """Returns a function that replays events, and gives column v or, with `status=1`, the error."""
 
     def run(declared, content, options="", status=0, key="id"):
         definitions = (

@@ -9,7 +9,7 @@ import fastavro
 from rig.events import Table
 from support.stream import Stream, as_kcat_json, as_keys_and_values, as_values
 
-# A type and a value in SQL, and the same in Avro.
+# Each column's SQL type and value, followed by its Avro type and value.
 COLUMNS = {
     "id": ("int", 1, "int", 1),
     "g": ("text", "é\n", "string", "é"),

@@ -1,4 +1,4 @@
-"""SELECT in `freshet sql`: from the mirrors, and from dynamic tables that cover it."""
+"""Tests ad-hoc SELECTs, which are answered from the mirrors or from a matching dynamic table."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +25,7 @@ TABLES = {
     " SELECT n, count(*) FROM r, orders GROUP BY n",
 }
 
-# The queries that each table must answer, and those that none may.
+# The queries that each table must answer. No table may answer those under None.
 QUERIES = {
     "northern": [
         f"SELECT id, price {NORTH}",

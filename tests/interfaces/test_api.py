@@ -1,4 +1,4 @@
-"""The HTTP API: what it refuses, and what it reports."""
+"""Tests the HTTP API: which requests it refuses, and what it reports."""
 
 import base64
 import json
@@ -96,7 +96,8 @@ def test_requests_that_are_foreign_forged_or_malformed_change_nothing(site):
     reply = api.request("GET", PAUSE)
     assert (reply.status, reply.headers["Allow"]) == (405, "POST")
 
-    # A body that is only announced is refused at once, and one in chunks once it has ended.
+    # A Content-Length that is too large is refused at once. A chunked body that is too large is
+    # refused when it has ended.
     announced = api.connect()
     announced.request("POST", PAUSE, headers={"Content-Length": str(1 << 40)})
     assert announced.getresponse().status == 413
@@ -106,7 +107,7 @@ def test_requests_that_are_foreign_forged_or_malformed_change_nothing(site):
     announced.close()
     chunked.close()
 
-    # Clients that fall silent hold up neither others nor the worker's exit.
+    # A client that stops sending delays neither other clients nor the worker's exit.
     with socket.create_connection((HOST, api.port)) as silent:
         silent.sendall(b"POST /api/v1/sql HTTP/1.1\r\nHost: localhost\r\n")
         with ThreadPoolExecutor(8) as pool:
@@ -293,7 +294,7 @@ def test_reports(site):
     assert error["position"] is None
     assert_mentions(error["place"], "definition of")
 
-    # A source that has stopped still tells how much it has left.
+    # A source that has stopped still reports how many events it has not read.
     site.kafka.send(stream.topic, [type(stream.records[0])(b"{}", b"not json")] * 2)
     run.wait_until(lambda: api.get("sources/items")["lag_events"] == 2, "the ends to be seen")
     site.await_table(run, "totals", "blocked")
@@ -313,7 +314,7 @@ def test_a_worker_without_its_target_is_alive_but_not_ready(site):
     waiting = api.connect()
     waiting.request("GET", "/api/v1/status")
     assert api.request("HEAD", "/health/live").status == 200
-    time.sleep(1)  # nothing shows when a connection's thread has read its request
+    time.sleep(1)  # nothing shows when the worker has read the request, so this cannot poll
     run.stop()
     assert waiting.getresponse().status == 503
     waiting.close()

@@ -1,4 +1,4 @@
-"""The commands that talk to a worker."""
+"""Tests the commands that talk to a running worker."""
 
 import json
 import os
@@ -211,7 +211,7 @@ def test_control_status_and_history(site):
     assert_mentions(shown, 'table "ratios" is failed', "division by zero", "remedy:", "on_error")
     command("status", "totals", "items")
 
-    # Without a listener the catalog tells whether the worker lives.
+    # Without an HTTP listener, `status` learns from the catalog whether the worker is alive.
     silent = site.second_worker()
     assert_mentions(silent.command("status", "totals").stderr, "catalog")
     assert_mentions(silent.command("pause", "totals", status=2).stderr, "no listener")

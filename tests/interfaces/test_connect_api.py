@@ -1,4 +1,4 @@
-"""Kafka Connect's REST API: the real one and Freshet's get the same requests."""
+"""Tests Freshet's Kafka Connect API, in part by sending the real one the same requests."""
 
 import re
 
@@ -9,12 +9,12 @@ from rig.process import HOST, wait_until
 from support.compare import assert_mentions
 from support.tables import ITEMS, TOTALS
 
-# Objects whose members' names are data.
+# JSON objects whose keys vary with the data, so that their members are not compared.
 OPEN_OBJECTS = {"config", "partition", "offset"}
 
 
 def shape(value, name=None):
-    """Names and types. A list has the shape of its first item."""
+    """Reduces JSON to its member names and types. A list has the shape of its first item."""
     if isinstance(value, dict):
         members = {k: shape(v, k) for k, v in value.items() if k != "order"}  # Kafka 3's name
         return "object" if name in OPEN_OBJECTS else members
@@ -23,12 +23,12 @@ def shape(value, name=None):
     return None if value is None else type(value).__name__
 
 
-def agree(ours, theirs):
-    """A null, or an empty list, could have held anything."""
+def shapes_agree(ours, theirs):
+    """Whether two shapes are compatible. A null or an empty list matches anything."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        return ours.keys() == theirs.keys() and all(agree(ours[k], theirs[k]) for k in ours)
+        return ours.keys() == theirs.keys() and all(shapes_agree(ours[k], theirs[k]) for k in ours)
     if isinstance(ours, list) and isinstance(theirs, list):
-        return all(map(agree, ours, theirs))
+        return all(map(shapes_agree, ours, theirs))
     return ours is None or theirs is None or ours == theirs
 
 
@@ -45,17 +45,17 @@ def request_when_free(api, method, path, body):
     return replies[-1]
 
 
-def tour(api, config, change, send=Api.request):
+def request_every_route(api, config, change, send=Api.request):
     """Yields each request with its status and the shape of its reply. `send` makes the request."""
     plugin = "/connector-plugins/" + config["connector.class"].rpartition(".")[2]
     home = "/connectors/toured"
 
-    def ask(method, path, body=None):
+    def request_shape(method, path, body=None):
         reply = send(api, method, path, body)
         path = path.replace(plugin, "/PLUGIN")
         return method, path, reply.status, shape(reply.json) if reply.body else "nothing"
 
-    def settle(state):
+    def await_state(state):
         def is_settled():
             status = api.request("GET", f"{home}/status").json
             tasks = [task["state"] for task in status.get("tasks", [])]
@@ -66,46 +66,50 @@ def tour(api, config, change, send=Api.request):
         wait_until(is_settled, state)
 
     for path in ("/", "/health", "/connectors", "/connector-plugins", f"{plugin}/config"):
-        yield ask("GET", path)
-    yield ask("GET", "/connector-plugins/Nothing/config")
-    yield ask("PUT", f"{plugin}/config/validate", {**config, "name": "toured"})
-    yield ask("PUT", f"{plugin}/config/validate", {"connector.class": config["connector.class"]})
+        yield request_shape("GET", path)
+    yield request_shape("GET", "/connector-plugins/Nothing/config")
+    yield request_shape("PUT", f"{plugin}/config/validate", {**config, "name": "toured"})
+    yield request_shape(
+        "PUT", f"{plugin}/config/validate", {"connector.class": config["connector.class"]}
+    )
     for tail in ("", "/config", "/status", "/tasks", "/offsets", "/tasks/0/status"):
-        yield ask("GET", home + tail)
-    yield ask("PUT", f"{home}/pause")
-    yield ask("DELETE", home)
-    yield ask("POST", "/connectors", {"name": "toured", "config": {"connector.class": "Nothing"}})
-    yield ask("POST", "/connectors", {"name": "toured", "config": config})
-    settle("RUNNING")
-    yield ask("POST", "/connectors", {"name": "toured", "config": config})
-    yield ask("PUT", f"{home}/config", {**config, "name": "other"})
+        yield request_shape("GET", home + tail)
+    yield request_shape("PUT", f"{home}/pause")
+    yield request_shape("DELETE", home)
+    yield request_shape(
+        "POST", "/connectors", {"name": "toured", "config": {"connector.class": "Nothing"}}
+    )
+    yield request_shape("POST", "/connectors", {"name": "toured", "config": config})
+    await_state("RUNNING")
+    yield request_shape("POST", "/connectors", {"name": "toured", "config": config})
+    yield request_shape("PUT", f"{home}/config", {**config, "name": "other"})
     for tail in ("", "/status", "/tasks", "/tasks/0/status", "/tasks/7/status", "/topics"):
-        yield ask("GET", home + tail)
+        yield request_shape("GET", home + tail)
     assert api.request("GET", f"{home}/config").json == {**config, "name": "toured"}
     expanded = api.request("GET", "/connectors?expand=status&expand=info").json
     yield "expand", shape(expanded["toured"])
-    yield ask("PUT", f"{home}/topics/reset")
-    yield ask("PUT", f"{home}/config", config)
-    yield ask("PATCH", f"{home}/config", change)
-    settle("RUNNING")
+    yield request_shape("PUT", f"{home}/topics/reset")
+    yield request_shape("PUT", f"{home}/config", config)
+    yield request_shape("PATCH", f"{home}/config", change)
+    await_state("RUNNING")
     for tail in ("/restart", "/tasks/0/restart", "/restart?includeTasks=true&onlyFailed=true"):
-        yield ask("POST", home + tail)
-        settle("RUNNING")
-    yield ask("DELETE", f"{home}/offsets")
+        yield request_shape("POST", home + tail)
+        await_state("RUNNING")
+    yield request_shape("DELETE", f"{home}/offsets")
     for action, state in (("pause", "PAUSED"), ("resume", "RUNNING"), ("stop", "STOPPED")):
-        yield ask("PUT", f"{home}/{action}")
-        settle(state)
-        yield ask("GET", f"{home}/status")
-    yield ask("GET", f"{home}/offsets")
-    yield ask("PATCH", f"{home}/offsets", {"offsets": []})
-    yield ask("DELETE", f"{home}/offsets")
-    yield ask("DELETE", home)
-    yield ask("GET", "/admin/loggers/root")
-    yield ask("GET", "/admin/loggers/nothing")
+        yield request_shape("PUT", f"{home}/{action}")
+        await_state(state)
+        yield request_shape("GET", f"{home}/status")
+    yield request_shape("GET", f"{home}/offsets")
+    yield request_shape("PATCH", f"{home}/offsets", {"offsets": []})
+    yield request_shape("DELETE", f"{home}/offsets")
+    yield request_shape("DELETE", home)
+    yield request_shape("GET", "/admin/loggers/root")
+    yield request_shape("GET", "/admin/loggers/nothing")
     for body in ({}, {"level": "LOUD"}):
-        yield ask("PUT", "/admin/loggers/root", body)
-    yield ask("PUT", "/admin/loggers/some.package", {"level": "WARN"})
-    yield ask("PUT", "/admin/loggers/some.package?scope=cluster", {"level": "WARN"})
+        yield request_shape("PUT", "/admin/loggers/root", body)
+    yield request_shape("PUT", "/admin/loggers/some.package", {"level": "WARN"})
+    yield request_shape("PUT", "/admin/loggers/some.package?scope=cluster", {"level": "WARN"})
 
 
 def test_codes_and_shapes_are_kafka_connects(site, connect):
@@ -124,16 +128,20 @@ def test_codes_and_shapes_are_kafka_connects(site, connect):
         "topic.creation.default.replication.factor": "1",
         "topic.creation.default.partitions": "1",
     }
-    theirs = list(tour(Api(connect.port), debezium, {"poll.interval.ms": "100"}, request_when_free))
+    theirs = list(
+        request_every_route(
+            Api(connect.port), debezium, {"poll.interval.ms": "100"}, request_when_free
+        )
+    )
 
     site.source(ITEMS).insert((1, "a", 1))
     site.serve()
     table = {"connector.class": "DynamicTable", "query": TOTALS, "freshness": "100 ms"}
-    ours = list(tour(site.worker.api, table, {"freshness": "200 ms"}))
+    ours = list(request_every_route(site.worker.api, table, {"freshness": "200 ms"}))
     differing = [
         f"\n{mine}\n{real}"
         for mine, real in zip(ours, theirs, strict=True)
-        if mine[:-1] != real[:-1] or not agree(mine[-1], real[-1])
+        if mine[:-1] != real[:-1] or not shapes_agree(mine[-1], real[-1])
     ]
     assert not differing, "".join(differing)
 

@@ -1,4 +1,4 @@
-"""The web console, clicked through in Chromium. FRESHET_SHOTS names a folder for screenshots."""
+"""Tests the web console in Chromium. FRESHET_SHOTS names a folder for screenshots."""
 
 import json
 import os
@@ -47,14 +47,14 @@ class Console:
         dialog.get_by_role("button", name=verb, exact=True).click()
         expect(dialog).to_have_count(0)
 
-    def act(self, label, news):
+    def act(self, label, message):
         self.press(label)
-        expect(self.page.locator("#toast")).to_contain_text(news)
+        expect(self.page.locator("#toast")).to_contain_text(message)
 
     def expect_state(self, state):
         expect(self.page.locator("h1 + .badge")).to_have_text(state)
 
-    def shoot(self, name):
+    def screenshot(self, name):
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         if folder := os.environ.get("FRESHET_SHOTS"):
             self.page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)
@@ -93,7 +93,7 @@ def test_hologres_aggregate(live, console, freshet, tmp_path):
     site.worker.serve()
     console.open(site)
     expect(console.card("Sources")).to_contain_text("freshet init")
-    console.shoot("empty")
+    console.screenshot("empty")
     site.worker.sql(ORDERS)
     expect(console.card("Sources")).to_contain_text("running")
 
@@ -103,7 +103,7 @@ def test_hologres_aggregate(live, console, freshet, tmp_path):
     expect(console.card("Query")).to_contain_text('Line 2, column 3: column "usr_id"')
     expect(page.locator("mark")).to_have_text("usr_id")
     expect(page.get_by_role("button", name="Publish")).to_be_disabled()
-    console.shoot("mistake")
+    console.screenshot("mistake")
     console.fill(SQL=PER_USER.replace(" FROM", "\nFROM") + ";")
     page.keyboard.press("Control+Enter")
     expect(console.card("Columns")).to_contain_text(
@@ -118,15 +118,15 @@ def test_hologres_aggregate(live, console, freshet, tmp_path):
     (tmp_path / "s.sql").write_text(ORDERS)
     checked = freshet.run("check", "--json", tmp_path / "t.conf", tmp_path / "s.sql")
     assert json.loads(checked.stdout)["tables"][0]["key"] == ["user_id", "user_name"]
-    console.shoot("editor")
+    console.screenshot("editor")
     console.press("Publish")
-    console.shoot("confirm")
+    console.screenshot("confirm")
     console.confirm("Publish")
     console.expect_state("running")
     assert_same_rows(site.rows(name), live.upstream.rows(PER_USER))
     expect(console.card("Columns")).to_contain_text('it\'s in "yuan"')
     expect(page.locator("main")).to_contain_text(f"é {HTML}")
-    console.shoot("table")
+    console.screenshot("table")
 
     console.act("Pause", "Paused")
     console.expect_state("paused")
@@ -135,14 +135,14 @@ def test_hologres_aggregate(live, console, freshet, tmp_path):
     console.act("Refresh", "Refreshed")
     expect(console.card("Data")).to_contain_text(re.compile(f"102.25.*{re.escape(HTML)}"))
     assert page.locator("main img").count() == 0
-    console.shoot("data")
+    console.screenshot("data")
     console.act("Resume", "Resumed")
     console.follow("Plan")
     expect(console.card("Plan")).to_contain_text("orders")
-    console.shoot("plan")
+    console.screenshot("plan")
     console.follow("Refreshes")
     expect(console.card("History")).to_contain_text(re.compile("manual.*build"))
-    console.shoot("refreshes")
+    console.screenshot("refreshes")
 
     console.follow("Edit")
     cheap = PER_USER.replace("GROUP BY", "WHERE price < 50 GROUP BY")
@@ -188,7 +188,7 @@ def test_hologres_partitions(live, console):
     console.choose("Partition format", "Daily")
     console.fill(Active_range="7 days", Retention="30 days")
     console.page.get_by_text("Advanced options").click()
-    console.shoot("partitioning")
+    console.screenshot("partitioning")
     console.press("Publish")
     console.confirm("Publish")
     console.follow("Partitions")
@@ -200,7 +200,7 @@ def test_hologres_partitions(live, console):
     )
     console.act(f"Refresh {today}", f"Refreshed {today}")
     expect(partitions).to_contain_text(f"{old}stale")
-    console.shoot("partitions")
+    console.screenshot("partitions")
     console.act(f"Refresh {old}", f"Refreshed {old}")
     assert_same_rows(site.rows(NEW_USERS), live.upstream.rows(PER_DAY))
 
@@ -223,11 +223,11 @@ def test_trouble_a_token_and_a_worker_that_goes_away(site, console):
         expect(page.locator("main")).to_contain_text(
             "not accepted" if token == "wrong" else "Lineage"
         )
-    console.shoot("trouble")
+    console.screenshot("trouble")
     console.follow("items")
     expect(console.card("Bad events")).to_contain_text("cannot read a string")
     expect(console.card("Offsets").get_by_role("row")).to_have_count(3)
-    console.shoot("source")
+    console.screenshot("source")
     console.follow("totals")
     expect(page.get_by_role("button", name="Delete")).to_be_disabled()
     console.follow("Data")
@@ -237,10 +237,10 @@ def test_trouble_a_token_and_a_worker_that_goes_away(site, console):
     page.set_viewport_size({"width": 400, "height": 720})
     console.open(site, "tables/ratios/errors")
     expect(console.card("Failing rows")).to_contain_text("division by zero")
-    console.shoot("narrow")
+    console.screenshot("narrow")
     console.follow("Edit")
     expect(page.locator("main")).to_contain_text("ratios.conf")
-    console.shoot("narrow-editor")
+    console.screenshot("narrow-editor")
 
     run.stop()
     expect(page.locator("#banner")).to_contain_text("does not answer")

@@ -1,4 +1,4 @@
-"""The walks that Hologres and Apache Cloudberry document, on the real stack."""
+"""Runs the tutorials of Hologres and Apache Cloudberry on real Debezium, Kafka and PostgreSQL."""
 
 from datetime import date, timedelta
 

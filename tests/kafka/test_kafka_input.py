@@ -1,4 +1,4 @@
-"""Reading real topics: partitions, transactions, compression, TRUNCATE, and unreadable events."""
+"""Tests reading real topics: partitions, transactions, compression, TRUNCATE and bad events."""
 
 import random
 import re
@@ -8,7 +8,7 @@ import pytest
 from rig import catalog
 from rig.events import EventWriter, Table
 from rig.kafka import produce
-from support.cases import TOPICS, read_cases
+from support.cases import CASE_FILES, read_cases
 from support.compare import assert_mentions
 from support.stream import RandomChanges
 from support.tables import ITEMS, ORDERS, SAMPLES, TOTALS, VISITS
@@ -16,17 +16,17 @@ from support.tables import ITEMS, ORDERS, SAMPLES, TOTALS, VISITS
 PAYMENTS = Table("payments", {"payment_id": "int", "amount": "int"}, ("payment_id",))
 
 
-@pytest.mark.parametrize("topic", TOPICS)
-def test_random_changes_on_many_partitions(site, topic):
-    """Every exact query, through the target, across a clean stop and a crash.
+@pytest.mark.parametrize("case_file", CASE_FILES)
+def test_random_changes_on_many_partitions(site, case_file):
+    """Runs every query with an exact answer in a worker, across a clean stop and a crash.
 
-    After the crash the same events pass in other steps. Should that give other rows than the ones
-    that were published, a table would be built again.
+    After the crash the same events are applied in different batches. If that gave other rows than
+    those that were published, the worker would build the table again.
     """
-    rng = random.Random(topic)
+    rng = random.Random(case_file)
     streams = [site.source(sample.table, partitions=8) for sample in SAMPLES]
     sources = [RandomChanges(*pair, rng) for pair in zip(streams, SAMPLES, strict=True)]
-    for case in read_cases(topic):
+    for case in read_cases(case_file):
         if not case.is_inexact:
             site.table(case.name, case.query)
     site.worker.configure(state={"checkpoint_interval": "1 hour"})

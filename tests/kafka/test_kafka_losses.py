@@ -1,4 +1,4 @@
-"""Ways in which Kafka loses, damages or refuses records: none of them may go unnoticed."""
+"""Tests that the worker notices when Kafka loses, damages or refuses records."""
 
 import json
 import random
@@ -39,7 +39,8 @@ def test_a_backup_topic_that_deletes_is_named_and_then_written_whole(site):
     site.kafka.configure(backup, cleanup_policy="compact")
     run.wait_until(lambda: not backup_error(site), "the remedy to work")
 
-    # The same later, in a worker that has been idle since its start, and with a loss.
+    # The policy changes again, now while the worker has been idle since its start, and records are
+    # lost.
     run.stop()
     run = site.worker.serve()
     run.wait_until(lambda: "backed up" in run.stderr, "a look at the backup", 20)
@@ -135,7 +136,7 @@ def test_a_sink_topic_that_deletes_blocks_its_table_until_it_is_compacted(site):
     site.publish(run, stream, "sent")
     site.await_table(run, "sent", "running")
 
-    # The same later, while the table is idle. The loss comes while no worker runs.
+    # The policy changes again while the table is idle. Then records are lost while no worker runs.
     site.kafka.configure(topic, cleanup_policy="compact,delete")
     assert_mentions(site.await_table(run, "sent", "blocked"), "compact,delete")
     site.kafka.configure(topic, cleanup_policy="compact")
@@ -151,10 +152,10 @@ def test_a_sink_topic_that_deletes_blocks_its_table_until_it_is_compacted(site):
 
 @pytest.mark.parametrize("limit", [None, 20_000], ids=["default", "small"])
 def test_a_dead_letter_that_is_too_large(site, limit):
-    """With the small limit, Kafka also refuses batches of letters that would fit one by one."""
-    letters = f"{site.name}-dead-letters"
+    """With the small limit, Kafka also refuses batches of records that would each fit alone."""
+    dead_letters = f"{site.name}-dead-letters"
     if limit:
-        site.kafka.create_topic(letters, max_message_bytes=str(limit))
+        site.kafka.create_topic(dead_letters, max_message_bytes=str(limit))
     stream = site.source(ITEMS, 0, errors_tolerance="all")
     site.kafka.create_topic(stream.topic, max_message_bytes="3000000")
     site.table("totals", TOTALS)
@@ -168,7 +169,7 @@ def test_a_dead_letter_that_is_too_large(site, limit):
     assert_mentions(site.catch_up().stderr, "offset 10", "max.message.bytes")
     site.assert_correct()
     site.catch_up()
-    sent = site.kafka.read_all(letters)
+    sent = site.kafka.read_all(dead_letters)
     place = f"{stream.topic}:0:10".encode()
     assert sorted(r[:2] for r in sent) == sorted([(place, place), *(r[:2] for r in small)])
     headers = next(dict(record.headers) for record in sent if record.key == place)
@@ -177,7 +178,7 @@ def test_a_dead_letter_that_is_too_large(site, limit):
 
 
 def test_a_corrupt_batch_stops_its_source(site):
-    """The damaged event is still valid JSON, and the source would pass over one that is not."""
+    """The damaged event is still valid JSON, and the source would skip an invalid one anyway."""
     stream = site.source(ITEMS, errors_tolerance="all")
     site.table("totals", TOTALS)
     for row in [(1, "a", 5), (2, "a", 777001), (3, "a", 6)]:

@@ -1,4 +1,4 @@
-"""A broker with logins and ACLs: SCRAM, OAUTHBEARER, and rights that come and go."""
+"""Tests a broker with logins and ACLs: SCRAM, OAUTHBEARER, and rights that are revoked."""
 
 import subprocess
 import time
@@ -62,7 +62,7 @@ def test_offsets_that_kafka_refused_are_committed_again_without_a_new_event(site
     with site.kafka.denying("READ", site.name, "GROUP"):
         run = site.worker.serve()
         site.publish(run, stream, "totals")
-        time.sleep(COMMIT_INTERVAL_S + 1)
+        time.sleep(COMMIT_INTERVAL_S + 1)  # the worker does not report a refused commit
         assert site.kafka.committed(site.name, stream.topic) == {}
     await_committed(site, run, stream)
 
@@ -78,7 +78,8 @@ def test_a_topic_that_may_not_be_read(site):
     site.wait()
     site.assert_correct()
 
-    # Revoked while it runs: with no event to show that the right is back, and then with one.
+    # The right is revoked while the worker runs. The first time, no new event shows that it has
+    # been granted again. The second time, one does.
     with site.kafka.denying("READ", stream.topic):
         await_status(site, run, "Read")
     site.await_source(run, "items", "running")
@@ -108,7 +109,7 @@ def test_a_transaction_topic_that_may_not_be_read(site):
 
 
 def test_a_restore_waits_for_the_right_to_read(site):
-    """Nor is the right to read the topics' settings needed for a backup."""
+    """This also shows that a backup does not need the right to read the topics' settings."""
     log_in(site, "PLAIN", *CREDENTIALS)
     site.worker.configure(state={"backup": "auto"})
     stream = define(site)
@@ -130,12 +131,12 @@ def test_producers_are_replaced_after_a_fatal_error(site):
     site.worker.configure(state={"backup": "on"})
     stream = define(site, errors_tolerance="all")
     site.table("sent", TOTALS, sink="kafka")
-    letters = f"{site.name}-dead-letters"
-    site.kafka.create_topic(letters)
+    dead_letters = f"{site.name}-dead-letters"
+    site.kafka.create_topic(dead_letters)
     site.kafka.send(stream.topic, [BAD])
     with (
         site.kafka.denying("ALL", site.name, "TRANSACTIONAL_ID"),
-        site.kafka.denying("WRITE", letters),
+        site.kafka.denying("WRITE", dead_letters),
     ):
         run = site.worker.serve()
         run.wait_until(lambda: backup_error(site), "the backup to fail")
@@ -146,7 +147,7 @@ def test_producers_are_replaced_after_a_fatal_error(site):
     site.wait()
     assert site.kafka.read_all(f"{site.name}-backup-items")
     assert len(site.kafka.read_all(f"{site.name}.public.sent")) == 2
-    assert site.kafka.read(letters, 1)[0].value == BAD.value
+    assert site.kafka.read(dead_letters, 1)[0].value == BAD.value
 
 
 def test_scram_is_explained_where_it_fails(site):

@@ -1,4 +1,4 @@
-"""Topics that gain partitions, or are deleted and created again."""
+"""Tests topics that gain partitions, or are deleted and created again."""
 
 import signal
 
@@ -89,7 +89,7 @@ def test_a_topic_created_again_while_running(site):
 
 
 @pytest.mark.parametrize("partition", [0, 1], ids=["where_it_read", "where_it_had_nothing"])
-def test_a_topic_replaced_between_two_looks(site, partition):
+def test_a_topic_replaced_between_two_metadata_requests(site, partition):
     """The worker is frozen meanwhile, so it never finds the topic missing or too short."""
     stream = site.source(ITEMS, partitions=2)
     site.table("totals", TOTALS)

@@ -1,4 +1,7 @@
-"""One judgement of lag and health, wherever it is read. A stale table never reads as well."""
+"""Tests that the API, the metrics, the catalog and `status` agree on lag and health.
+
+None of them may report a stale table as healthy.
+"""
 
 import json
 import os
@@ -17,7 +20,8 @@ from support.tables import ITEMS, TOTALS
 GRACE_S = 10
 OTHERS = Table("others", {"id": "int"}, ("id",))
 
-# Holds whatever calls it while the table `closed` has a row. A lock would time out instead.
+# wait_here() blocks its caller while the table `closed` has a row. A lock would not do, because the
+# worker's lock timeout would end the wait.
 BARRIER = """
     CREATE TABLE closed (); INSERT INTO closed DEFAULT VALUES;
     CREATE FUNCTION public.wait_here() RETURNS int LANGUAGE plpgsql AS $$
@@ -45,26 +49,26 @@ def by_name(report):
 
 
 def catalog(site, relation="dynamic_tables", name="table_name"):
-    """Whether each is healthy, and its lag in seconds."""
+    """Returns, by name, whether the catalog calls each item healthy, and its lag in seconds."""
     query = f"SELECT {name}, healthy, extract(epoch FROM lag) FROM freshet.{relation}"
     return {name: (well == "t", float(lag)) for name, well, lag in site.target.rows(query)}
 
 
-def await_unwell(site, run, *names):
-    """Waits until just these tables are unwell in the API, and has the others agree."""
+def await_unhealthy(site, run, *names):
+    """Waits until exactly these tables are unhealthy in the API, and checks the other reports."""
 
-    def unwell_in_api():
+    def unhealthy_in_api():
         tables = by_name(site.worker.api.get("tables"))
         return {name for name, table in tables.items() if not table["healthy"]}
 
-    def unwell_in_catalog():
+    def unhealthy_in_catalog():
         return {name for name, (is_well, _) in catalog(site).items() if not is_well}
 
-    run.wait_until(lambda: unwell_in_api() == set(names), f"{names} to be unwell", 40)
-    run.wait_until(lambda: unwell_in_catalog() == set(names), "the catalog to agree")
+    run.wait_until(lambda: unhealthy_in_api() == set(names), f"{names} to be unwell", 40)
+    run.wait_until(lambda: unhealthy_in_catalog() == set(names), "the catalog to agree")
     status = int(bool(names))
     report = json.loads(site.worker.command("status", "--json", status=status).stdout)
-    without_listener = site.worker.twin(site.worker.file.parent / f"twin{os.urandom(4).hex()}")
+    without_listener = site.worker.clone(site.worker.file.parent / f"clone{os.urandom(4).hex()}")
     read = json.loads(without_listener.command("status", "--json", status=status).stdout)
     assert (report["from"], read["from"]) == ("worker", "catalog")
     sampled = metrics(site.worker)
@@ -119,7 +123,7 @@ def test_late_tables_are_called_late_and_no_others(site, freshet, tmp_path):
     items.insert((2, "a", 0))
     site.send()
 
-    # Kafka answers this one's surveys, and keeps its fetches waiting.
+    # Kafka answers this worker's metadata requests, but delays its fetches for 50 seconds.
     slow = Worker(freshet, tmp_path / "slow", site.name, site.kafka.brokers, site.oracle.conninfo)
     slow.configure(kafka={"properties": ["fetch.min.bytes=1000000", "fetch.wait.max.ms=50000"]})
     slow.define_source(ITEMS)
@@ -127,7 +131,7 @@ def test_late_tables_are_called_late_and_no_others(site, freshet, tmp_path):
     slow_run = slow.serve()
 
     late = ("hung", "scheduled", "first")
-    tables = await_unwell(site, run, *late, "failing")
+    tables = await_unhealthy(site, run, *late, "failing")
     assert [tables[name]["state"] for name in late] == ["late", "late", "building"]
     assert {name for name in tables if tables[name]["late"]} == {*late, "failing"}
     shown = site.worker.command("status", status=1).stdout
@@ -141,7 +145,8 @@ def test_late_tables_are_called_late_and_no_others(site, freshet, tmp_path):
     run.kill()
     run = site.worker.serve()
     lags = {
-        name: table["lag_ms"] for name, table in await_unwell(site, run, *late, "failing").items()
+        name: table["lag_ms"]
+        for name, table in await_unhealthy(site, run, *late, "failing").items()
     }
     for name in (*late, "failing", "paused", "unread", "yearly"):
         assert min(lags[name] / 1000, catalog(site)[name][1]) > GRACE_S, name
@@ -150,13 +155,13 @@ def test_late_tables_are_called_late_and_no_others(site, freshet, tmp_path):
     items.delete((2, "a", 0))
     site.worker.command("resume", "paused")
     site.wait()
-    assert await_unwell(site, run)["hung"]["lag_ms"] == 0
+    assert await_unhealthy(site, run)["hung"]["lag_ms"] == 0
     site.assert_correct()
 
 
 @contextmanager
 def frozen_sessions(database):
-    """The server keeps its connections open, and answers on none of them."""
+    """Freezes the worker's PostgreSQL backends, so its connections stay open but get no answer."""
     query = "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
     pids = [int(pid) for (pid,) in database.rows(f"{query} AND application_name LIKE 'freshet:%'")]
     for pid in pids:
@@ -179,7 +184,7 @@ def test_an_idle_worker_notices_that_postgresql_is_gone(site, postgres, how):
         totals = site.worker.api.get("tables/totals")
         assert (totals["state"], totals["lag_ms"] > 0) == ("blocked", True)
         assert metrics(site.worker)["freshet_worker_target_reachable"] == 0
-    assert await_unwell(site, run)["totals"]["lag_ms"] == 0
+    assert await_unhealthy(site, run)["totals"]["lag_ms"] == 0
 
 
 def test_lag_grows_without_kafka_or_a_worker_and_ends_with_the_restart(site, kafka):
@@ -190,7 +195,7 @@ def test_lag_grows_without_kafka_or_a_worker_and_ends_with_the_restart(site, kaf
     run = site.serve()
     site.worker.command("pause", "paused")
     with kafka.stopped():
-        tables = await_unwell(site, run, "totals")
+        tables = await_unhealthy(site, run, "totals")
         assert tables["totals"]["lag_ms"] > 0
         run.kill()
         run = site.worker.serve()
@@ -205,9 +210,9 @@ def test_lag_grows_without_kafka_or_a_worker_and_ends_with_the_restart(site, kaf
     run = site.worker.serve()
     assert "All is well" in site.worker.command("status").stdout
     assert "is late" not in run.stderr
-    await_unwell(site, run)
+    await_unhealthy(site, run)
 
-    # What a dead worker wrote last does not stay healthy.
+    # A dead worker's last report stops counting as healthy after the grace period.
     run.kill()
     site.target.execute(f"UPDATE freshet.workers SET seen_at = seen_at - interval '{GRACE_S} s'")
     assert {name: well for name, (well, _) in catalog(site).items()} == {
@@ -289,13 +294,13 @@ def test_tables_that_lack_rows(site):
     run = site.serve()
     site.worker.command("pause", "paused")
     site.target.execute(f"TRUNCATE {site.storage('paused')}")
-    tables = await_unwell(site, run, "ratios", "above", "paused")
+    tables = await_unhealthy(site, run, "ratios", "above", "paused")
     assert_mentions(tables["above"]["reason"], '"ratios"', "division by zero")
     assert_mentions(tables["paused"]["hint"], "Resume")
     items.delete((2, "a", 0))
     site.worker.command("resume", "paused")
     site.wait()
-    await_unwell(site, run)
+    await_unhealthy(site, run)
 
 
 def test_a_held_table_has_lag_even_without_changes(site):
@@ -306,7 +311,7 @@ def test_a_held_table_has_lag_even_without_changes(site):
     api.request("PUT", "/connectors/items/pause")
     run.wait_until(lambda: api.get("tables/totals")["lag_ms"] > 0, "lag", 20)
     api.request("PUT", "/connectors/items/resume")
-    assert await_unwell(site, run)["totals"]["lag_ms"] == 0
+    assert await_unhealthy(site, run)["totals"]["lag_ms"] == 0
 
 
 def test_a_flow_that_no_worker_runs(site):

@@ -1,4 +1,4 @@
-"""Metrics, logs, and Kafka's secured listeners."""
+"""Tests metrics, JSON logs, and connections to Kafka with TLS and SASL."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Passwords work from the worker file, and are never printed or stored."""
+"""Tests that passwords in the worker file work, and are never printed or stored."""
 
 import pytest
 
@@ -19,7 +19,7 @@ def role(site):
     return site.name
 
 
-def assert_silent(*runs):
+def assert_password_absent(*runs):
     for run in runs:
         assert PASSWORD not in run.stdout + run.stderr
 
@@ -29,7 +29,9 @@ def test_a_password_from_the_environment(site, role, freshet, monkeypatch):
     conninfo = f"{site.target.conninfo} user={role} password=${{env:TARGET_PASSWORD}}"
     site.worker.configure(target={"conninfo": conninfo})
 
-    assert_silent(site.catch_up(), freshet.run("check", "-c", site.worker.file, "--explain"))
+    assert_password_absent(
+        site.catch_up(), freshet.run("check", "-c", site.worker.file, "--explain")
+    )
 
     site.assert_correct()
     catalog = site.target.value("SELECT schema_to_xml('freshet', false, false, '')")
@@ -55,7 +57,7 @@ def test_a_refused_connection_string(site, role, conninfo):
     wait_until(lambda: not run.is_alive or "authentication failed" in run.stderr, "the refusal")
 
     assert run.stderr
-    assert_silent(run)
+    assert_password_absent(run)
 
 
 def test_a_refused_kafka_property(site, role):
@@ -67,4 +69,4 @@ def test_a_refused_kafka_property(site, role):
 
     assert run.process.returncode != 0
     assert "pasword" in run.stderr
-    assert_silent(run)
+    assert_password_absent(run)

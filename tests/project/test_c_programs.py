@@ -1,4 +1,4 @@
-"""Runs each cmocka program under unit/ and oracle/."""
+"""Runs each cmocka program under tests/unit and tests/oracle."""
 
 import os
 import subprocess

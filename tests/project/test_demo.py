@@ -1,4 +1,4 @@
-"""scripts/demo, briefly, with the binary under test."""
+"""Runs scripts/demo for a few seconds, with the binary under test."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""What deploy/ holds, and a worker with no more rights than the manual asks for."""
+"""Tests the files in deploy/, and a worker with only the privileges that the manual lists."""
 
 import json
 import os

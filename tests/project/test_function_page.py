@@ -1,4 +1,4 @@
-"""docs/functions.md says what the registries hold."""
+"""Tests that docs/functions.md matches the registries of functions and aggregates."""
 
 import re
 import subprocess

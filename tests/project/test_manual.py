@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its lists are whole."""
+"""Tests that the manual's examples run, its links resolve, and its lists are complete."""
 
 import json
 import os
@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
 
-# What the examples take for granted.
+# The sources that the examples read without defining them.
 SOURCES = {
     "orders": "id int PRIMARY KEY, order_id int, user_id int, customer int, customer_id int,"
     " shop_id int, region text, status text, price numeric, total numeric, lines jsonb,"
@@ -50,7 +50,7 @@ def test_getting_started(live, build, tmp_path):
     script = "".join(blocks(page, "sh"))
     for theirs, mine in ours.items():
         script = script.replace(theirs, mine)
-    # A reader would take a moment after starting the worker.
+    # The script gets a free port, and waits for the worker to start, as a person would.
     other_port = f"sed -i s/:8084/:{free_port()}/ live/freshet.conf\n"
     pause = "trap 'kill $!; wait' EXIT\n"
     pause += "until freshet sql -c live/freshet.conf 'SELECT 1'; do sleep 0.2; done"
@@ -81,7 +81,8 @@ def test_sql_examples(page, site):
     for number, example in enumerate(examples):
         head = f"CREATE DYNAMIC TABLE t{number} WITH (refresh_mode = 'incremental') AS "
         statements = head + example if example.startswith(("SELECT", "WITH")) else example
-        if example.startswith("CREATE TABLE visitors"):  # the mapping that the one before has made
+        # the previous example has created this table
+        if example.startswith("CREATE TABLE visitors"):
             site.worker.sql("DROP DYNAMIC TABLE t0")
             site.target.execute(f"DROP TABLE visitors; {example}")
         else:

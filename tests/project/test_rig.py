@@ -1,4 +1,4 @@
-"""The rig leaves nothing behind, and lets no faulty process pass."""
+"""Tests that the rig leaves no servers or folders behind, and notices a process that crashed."""
 
 import signal
 import socket

@@ -1,6 +1,7 @@
-"""What each format version stored opens whole, and a newer version is refused.
+"""Tests that the data of every stored format version opens, and that a newer one is refused.
 
-The fixtures in stored/ never change once released. FRESHET_STORE=1 writes those of a new version.
+The fixtures in tests/stored never change once released. FRESHET_STORE=1 writes the fixtures of a
+new version.
 """
 
 import os
@@ -30,7 +31,7 @@ def stored(request):
 
 @pytest.fixture(scope="module")
 def kafka(scratch, stored):
-    """The fixtures name their topics, so they get a broker of their own."""
+    """The fixtures have fixed topic names, so each gets a broker of its own."""
     with Kafka(scratch / f"kafka-stored-{stored.name}") as server:
         yield server
 

@@ -1,6 +1,6 @@
-"""In format 1 a collation was part of a mirror's name and keys. Such a mirror opens whole.
+"""Tests opening a mirror of format 1, in which a collation was part of its name and keys.
 
-The fixture in stored/1-collated never changes. The program of that format wrote it, under
+The fixture in tests/stored/1-collated never changes. The program of that format wrote it, with
 FRESHET_STORE_COLLATED=1.
 """
 
@@ -21,7 +21,8 @@ WORDS = Table("words", {"word": 'text COLLATE "en_US.utf8"', "n": "int"}, ("word
 NOTES = Table("notes", {"id": 'text COLLATE "C"', "note": 'text COLLATE "sv-x-icu"'}, ("id",))
 LOG = Table("log", {"line": 'varchar(9) COLLATE "en_US"'})
 
-# A key of every form, so that each must be passed over rightly to reach the last.
+# The key has a column of every encoding, so the conversion must skip each one correctly to reach
+# the last.
 KEY_VALUES = {
     "bigint": [0, -(2**60), 2**40],
     "numeric": ["0", "-123.456", f"{10**70}.5"],
@@ -43,7 +44,7 @@ BACKUPS = [f"collated-backup-{table.name}" for table in (WORDS, NOTES, LOG, KEYS
 
 @pytest.fixture(scope="module")
 def kafka(scratch):
-    """The fixture names its topics, so it gets a broker of its own."""
+    """The fixture has fixed topic names, so it gets a broker of its own."""
     with Kafka(scratch / "kafka-collated") as server:
         yield server
 
@@ -55,7 +56,10 @@ def send(site, stream, partition):
 
 
 def define(site):
-    """Also gives an event that is older than the deletion of its row, and has not been sent."""
+    """Defines and fills the sources, and returns their streams.
+
+    It also returns an unsent update that is older than the deletion of its row.
+    """
     site.name = "collated"
     site.worker.configure(name=site.name, kafka={"topic_prefix": site.name}, state={"backup": "on"})
     words = site.source(WORDS, partitions=2)

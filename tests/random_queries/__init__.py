@@ -1,1 +1,4 @@
-"""Random queries over random changes, compared with PostgreSQL, and shrunk when they differ."""
+"""Generates random queries and changes, and compares Freshet's results with PostgreSQL's.
+
+A query whose results differ is shrunk to a small example.
+"""

@@ -1,4 +1,7 @@
-"""Random typed expressions. None can fail, and each value has one spelling."""
+"""Generates random typed expressions.
+
+None can raise an error, and equal values always print the same.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,17 +11,18 @@ from random_queries.tree import listed, optional, text
 
 KIND_WEIGHTS = {"int": 12, "text": 4, "num": 3, "bool": 1, "date": 1, "ints": 0.5, "doc": 0.3}
 COMPARISONS = ["=", "=", "<>", "<", "<=", ">", ">="]
-# It goes round 0 to 3 several times in one history.
+# An integer that depends on now(). It cycles from 0 to 3 several times during one test's changes.
 CLOCK = "((extract(epoch FROM now()) * 1000)::bigint / 5 % 4)"
-# What can follow one side of a join's condition.
-DISGUISES = {
+# Operators and casts that can be appended to one side of a join's condition.
+KEY_MODIFIERS = {
     "int": [" + 1", " % 2", "::numeric", "::float8"],
     "text": ["::char(3)", " || ''"],
     "date": ["::timestamp", " + 1"],
 }
 
-# In a form, {int} is any expression of that kind, {T} one of the form's own kind, {X} one of a kind
-# that is chosen once, and {again} the expression before it.
+# A form is a template for an expression. In it, {int} stands for any expression of that kind, and
+# {T} for an expression of the form's own kind. Every {X} in a form is of the same random kind, and
+# {again} repeats the expression before it.
 GENERIC = [
     "coalesce({T}, {T})",
     "nullif({T}, {T})",
@@ -114,7 +118,8 @@ GROUP_AGGREGATES = {
     "ints": ["array_agg(DISTINCT ({int} % 4)::int ORDER BY ({again} % 4)::int){filter}"],
     "doc": ["jsonb_agg(DISTINCT {int} % 4 ORDER BY {again} % 4){filter}"],
 }
-# These take their inputs in the order of a subquery, which PostgreSQL is told at the @.
+# Aggregates that take their inputs in a subquery's order. For PostgreSQL, an ORDER BY is put in
+# place of the @.
 LISTS = [
     ("ints", "array_agg({int}::int@){filter}"),
     ("text", "string_agg({text}, ','@){filter}"),
@@ -143,16 +148,19 @@ BOUNDS = [
 
 @dataclass(frozen=True)
 class Scope:
-    """What an expression can read. Each column is a node whose kind is its type."""
+    """The columns that an expression can read. Each is a Node whose `kind` is its type."""
 
     columns: tuple
-    outer: tuple = ()  # of the queries around this one
+    outer: tuple = ()  # the columns of the enclosing queries
     nesting: int = 0  # how many more levels of subqueries there can be
     has_aggregates: bool = False
 
     @property
     def local(self):
-        """An aggregate of outer columns alone would belong to the outer query."""
+        """This scope without outer columns or subqueries, for the arguments of aggregates.
+
+        An aggregate that reads only outer columns would belong to the outer query.
+        """
         return replace(self, outer=(), nesting=0)
 
 
@@ -162,7 +170,7 @@ def typed(kind, *parts, **fields):
 
 class Expressions:
     def __init__(self, rng, subquery):
-        """`subquery(kind, scope)` makes an expression that has one, or None."""
+        """`subquery(kind, scope)` returns an expression that contains a subquery, or None."""
         self._rng = rng
         self._subquery = subquery
 
@@ -170,7 +178,7 @@ class Expressions:
         return self._rng.random() < probability
 
     def kind(self, scope=None):
-        """Mostly one that the scope has a column of."""
+        """Picks a random kind, usually one that a column of the scope has."""
         if scope and scope.columns and self.chance(0.8):
             kinds = [column.kind for column in scope.columns]
             return self._rng.choices(kinds, [KIND_WEIGHTS[kind] ** 0.5 for kind in kinds])[0]
@@ -216,19 +224,19 @@ class Expressions:
         return f" {self._rng.choice(COMPARISONS)} "
 
     def link(self, left, right, operator=" = "):
-        """Compares a column on one side with a column on the other, if any two are alike."""
+        """Compares a left column with a right column of the same kind, if there is such a pair."""
         pairs = [(a, b) for a in left for b in right if a.kind == b.kind]
         if not pairs:
             return None
         [(a, b)] = self._rng.choices(pairs, [KIND_WEIGHTS[a.kind] for a, _ in pairs])
-        if a.kind in DISGUISES and self.chance(0.2):
-            a = typed(a.kind, "(", a, self._rng.choice(DISGUISES[a.kind]), ")")
+        if a.kind in KEY_MODIFIERS and self.chance(0.2):
+            a = typed(a.kind, "(", a, self._rng.choice(KEY_MODIFIERS[a.kind]), ")")
         if operator == " BETWEEN ":
             b = text(b, " AND ", self._rng.choice([c for c in right if c.kind == b.kind]))
         return typed("bool", "(", a, operator, b, ")")
 
     def join_condition(self, left, right):
-        """Mostly an equality; None if the sides have nothing alike."""
+        """Returns a join condition, usually an equality, or None if no two columns match."""
         if self.chance(0.2):
             operators = [" < ", " >= ", " <> ", " BETWEEN ", " IS NOT DISTINCT FROM "]
             return self.link(left, right, self._rng.choice(operators))
@@ -259,7 +267,8 @@ class Expressions:
 
     def aggregate(self, kind, scope):
         form = self._rng.choice(WINDOW_AGGREGATES[kind] * 2 + GROUP_AGGREGATES[kind])
-        # With no outer columns in sight, a subquery cannot move the aggregate to another query.
+        # A subquery in the arguments is safe only without outer columns, because it could otherwise
+        # make the aggregate belong to an outer query.
         has_subqueries = not scope.outer and "{again}" not in form
         return self.fill(form, kind, scope if has_subqueries else scope.local)
 
@@ -292,12 +301,12 @@ class Expressions:
         )
 
     def total_window(self, scope, ties):
-        """Only rows that are equal in every column are peers."""
+        """Returns a window whose order is total: only rows equal in every column are peers."""
         order = text(" ORDER BY ", listed(self.sort_keys(scope, 1)), ties)
         return text(self.partition(scope), order)
 
     def positional_call(self, kind, scope, window):
-        """A window function that depends on the order among peers."""
+        """Returns a window function call that depends on the order among peers."""
         forms = POSITIONAL + WINDOW_AGGREGATES[kind]
         if kind == "int":
             forms += ["row_number()"] * 3 + ["ntile(3)"]
@@ -305,7 +314,7 @@ class Expressions:
         return typed(kind, *call.parts, " OVER (", window, self.frame("ROWS"), ")")
 
     def peer_call(self, kind, scope):
-        """A window function that gives all peers the same value."""
+        """Returns a window function call that gives all peers the same value."""
         forms = WINDOW_AGGREGATES[kind] + ["rank()", "dense_rank()"] * (kind == "int")
         if not forms:
             return self.any(kind, scope)

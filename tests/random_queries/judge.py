@@ -1,4 +1,4 @@
-"""Puts many queries to `freshet` and to PostgreSQL at once, and says where they disagree."""
+"""Runs many queries at once in `freshet` and in PostgreSQL, and reports where they disagree."""
 
 import json
 import re
@@ -32,7 +32,11 @@ class ProgramError(Exception):
 
 
 def by_halves(function, items, errors):
-    """`function(items)`, but an item that makes it raise gets the error for its result."""
+    """Returns `function(items)`, which has one result for each item.
+
+    If the function raises, the items are bisected, and each item that causes the error gets it as
+    its result.
+    """
     try:
         return function(items) if items else []
     except errors as error:
@@ -56,7 +60,7 @@ def as_dynamic_tables(name, tables):
 
 
 def newest_ms(streams):
-    """Where the clock of a replay stands at its end."""
+    """Returns the time of the newest event, which is a replay's now() at its end."""
     last_events = (as_values(stream.records).splitlines()[-1:] for stream in streams)
     return max((json.loads(e)["source"]["ts_ms"] for each in last_events for e in each), default=0)
 
@@ -68,7 +72,7 @@ class Oracle:
         self._types = dict(connection.execute("SELECT oid, format_type(oid, NULL) FROM pg_type"))
 
     def answers(self, queries, changes):
-        """For each query its Answer after the changes, or PostgreSQL's error."""
+        """Returns each query's Answer after the changes, or PostgreSQL's error."""
         streams = empty_streams()
         for change in changes:
             change.apply(streams[change.source])
@@ -96,7 +100,7 @@ class Oracle:
 
 
 class Subject:
-    """The `freshet` program. Each method gives a result or a ProgramError for each query."""
+    """The program under test. Each method returns a result or a ProgramError for each query."""
 
     def __init__(self, freshet, folder):
         self._freshet = freshet
@@ -120,7 +124,7 @@ class Subject:
         return by_halves(replay, queries, ProgramError)
 
     def _write_inputs(self, changes):
-        """A file for each run of changes to one source, which keeps the sources interleaved."""
+        """Writes a file for each run of changes to one source, to keep the sources interleaved."""
         streams = empty_streams()
         runs = [(name, []) for name in streams]
         for change in changes:
@@ -160,7 +164,7 @@ def false_claims(table, answer):
 
 
 def fault_in(claims, rows, answer):
-    """The first thing that is wrong with one query, or None."""
+    """Returns the first Fault of one query, or None."""
     if isinstance(claims, ProgramError):
         return Fault("check fails", str(claims))
     if found := next(false_claims(claims, answer), None):
@@ -173,7 +177,7 @@ def fault_in(claims, rows, answer):
 
 
 def faults(subject, queries, claims, answers, changes, batch):
-    """A Fault or None for each query."""
+    """Returns a Fault or None for each query."""
     accepted = [q for q, each in zip(queries, claims, strict=True) if isinstance(each, dict)]
     rows = dict(zip(accepted, subject.rows(accepted, changes, batch), strict=True))
     return [

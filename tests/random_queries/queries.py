@@ -1,7 +1,8 @@
-"""Random queries, each with one right answer.
+"""Generates random queries, each of which has exactly one right answer.
 
-Whatever picks rows by their order has a total one. Where Freshet's own rule for ties applies, only
-PostgreSQL may be told the rest of the order, in a `/*+ ... */` comment.
+Every construct that picks rows by their order is given a total order. Where Freshet's own rule for
+ties applies, the rest of the order may be in a `/*+ ... */` comment, which only PostgreSQL is given
+as SQL.
 """
 
 import functools
@@ -12,8 +13,8 @@ from random_queries.expressions import Expressions, Scope, typed
 from random_queries.sources import SOURCES, USUAL_ROWS, kind_of
 from random_queries.tree import Node, listed, optional, text
 
-MOST_SCANS = 6
-MOST_ROWS = 300  # by estimate, beyond which nothing more is joined
+MAX_SCANS = 6
+MAX_ROWS = 300  # nothing more is joined once the estimated row count is above this
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Query:
     node: Node
     columns: dict  # the kind of each name
     rows: float
-    is_sorted: bool = False  # or may be; its order then breaks the ties of what reads it
+    # It may be sorted. Its order then breaks ties in the query that reads it.
+    is_sorted: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class From:
     columns: tuple
     rows: float
     has_merged_columns: bool = False
-    links: tuple = ()  # for WHERE, between the items that commas part
+    links: tuple = ()  # conditions for WHERE that join the comma-separated items
     is_sorted: bool = False
 
 
@@ -39,7 +41,7 @@ def hint(*parts):
 
 
 def random_tables(rng):
-    """Statements `name AS query` for tables that the last statement, a query, can read."""
+    """Returns a random query, after up to two statements `name AS query` that it can read."""
     return Generator(rng).tables()
 
 
@@ -49,7 +51,7 @@ class Generator:
         self._make = Expressions(rng, self._subquery)
         self._chance = self._make.chance
         self._numbers = itertools.count(1)
-        self._named = {}  # the tables and WITH queries in sight
+        self._named = {}  # the tables and WITH queries that are in scope
         self._scans = 0
 
     def tables(self):
@@ -70,38 +72,41 @@ class Generator:
 
     # Queries
 
-    def _query(self, nesting, outer=(), kinds=None, twin=None):
-        """`twin` has the names of the columns that these are combined with."""
-        nesting = nesting if self._scans < MOST_SCANS else 0
+    def _query(self, nesting, outer=(), kinds=None, paired_columns=None):
+        """Returns a random query.
+
+        On the right side of a set operation, `paired_columns` names the columns of the left side.
+        """
+        nesting = nesting if self._scans < MAX_SCANS else 0
         deep = min(nesting, 1)
         weights = {"setop": 3, "cte": 2, "ranked": 2, "in_order": 4, "twice_grouped": 1}
         match self._pick(select=20, **{form: deep * weight for form, weight in weights.items()}):
             case "select":
-                query = self._select(nesting, outer, kinds, twin)
+                query = self._select(nesting, outer, kinds, paired_columns)
             case "setop":
-                query = self._set_operation(nesting - 1, outer, kinds, twin)
+                query = self._set_operation(nesting - 1, outer, kinds, paired_columns)
             case "cte":
-                return self._with(nesting - 1, outer, kinds, twin)
+                return self._with(nesting - 1, outer, kinds, paired_columns)
             case "ranked":
-                query = self._ranked(nesting - 1, outer, kinds, twin)
+                query = self._ranked(nesting - 1, outer, kinds, paired_columns)
             case "in_order":
-                query = self._in_order(nesting - 1, outer, kinds, twin)
+                query = self._in_order(nesting - 1, outer, kinds, paired_columns)
             case "twice_grouped":
-                query = self._twice_grouped(nesting - 1, outer, kinds, twin)
+                query = self._twice_grouped(nesting - 1, outer, kinds, paired_columns)
         return query
 
-    def _with(self, nesting, outer, kinds, twin):
+    def _with(self, nesting, outer, kinds, paired_columns):
         name, shared = self._name("w"), self._query(nesting)
         self._named[name] = shared
-        body = self._select(nesting + 1, outer, kinds, twin)
+        body = self._select(nesting + 1, outer, kinds, paired_columns)
         del self._named[name]
         how = self._rng.choice(["", "", "MATERIALIZED ", "NOT MATERIALIZED "])
         clause = optional(f"WITH {name} AS {how}(", shared.node, ") ")
         return replace(body, node=text(clause, body.node, kind="query"))
 
-    def _set_operation(self, nesting, outer, kinds, twin):
+    def _set_operation(self, nesting, outer, kinds, paired_columns):
         kinds = kinds or [self._make.kind() for _ in range(self._rng.choice([1, 1, 2, 3]))]
-        left = self._query(nesting, outer, kinds, twin)
+        left = self._query(nesting, outer, kinds, paired_columns)
         right = self._query(nesting, outer, kinds, list(left.columns))
         operator = self._rng.choice(["UNION", "UNION", "INTERSECT", "EXCEPT"])
         operator += self._rng.choice(["", " ALL"])
@@ -111,8 +116,8 @@ class Generator:
         is_sorted = bool(limit) or left.is_sorted or right.is_sorted
         return Query(node, left.columns, left.rows + right.rows, is_sorted)
 
-    def _ranked(self, nesting, outer, kinds, twin):
-        """The TopN idiom."""
+    def _ranked(self, nesting, outer, kinds, paired_columns):
+        """Returns a query that filters on a ranking function: the TopN idiom."""
         source = self._from(nesting, outer)
         scope = Scope(source.columns)
         function = self._rng.choice(["row_number", "row_number", "rank", "dense_rank"])
@@ -128,10 +133,13 @@ class Generator:
         ranked = self._derived(Query(inner, columns, source.rows, source.is_sorted))
         bound = self._rng.choice([" = 1", " = 2", " <= 2", " < 4", " BETWEEN 2 AND 3", " > 1"])
         condition = typed("bool", ranked.columns[-1], bound)
-        return self._select(0, outer, kinds, twin, ranked, [condition])
+        return self._select(0, outer, kinds, paired_columns, ranked, [condition])
 
     def _sorted(self, nesting, outer, position):
-        """A sorted subquery. Only PostgreSQL gets its column `position`, which numbers the rows."""
+        """Returns a sorted subquery.
+
+        Only PostgreSQL is given the column `position`, which numbers the rows in that order.
+        """
         source = self._from(nesting, outer)
         scope = Scope(source.columns, outer)
         keys = listed(self._make.sort_keys(scope.local, 1))
@@ -152,12 +160,13 @@ class Generator:
             query = replace(query, node=node, columns=columns)
         return query
 
-    def _in_order(self, nesting, outer, kinds, twin):
-        """Something that depends on the order of a subquery, and has no order of its own."""
+    def _in_order(self, nesting, outer, kinds, paired_columns):
+        """Returns a query that has no ORDER BY, but depends on the order of a subquery."""
         position, name = self._name("p"), self._name("w") if self._chance(0.3) else None
         inner = self._sorted(nesting, () if name else outer, position)
         source = self._derived(inner, name)
-        source = replace(source, node=replace(source.node, kind=""))  # no simpler FROM has it
+        # The shrinker must not replace this FROM, because no simpler one has `position`.
+        source = replace(source, node=replace(source.node, kind=""))
         order = [position]
         if self._chance(0.3):
             other = self._source(self._rng.choice(list(SOURCES)))
@@ -177,7 +186,7 @@ class Generator:
             query = replace(query, node=text(f"WITH {name} AS (", inner.node, ") ", query.node))
         if not kinds:
             return replace(query, node=text(query.node, kind="query"))
-        return self._select(0, outer, kinds, twin, self._derived(query))
+        return self._select(0, outer, kinds, paired_columns, self._derived(query))
 
     def _order_reader(self, source, order, outer):
         scope = Scope(source.columns, outer)
@@ -203,8 +212,8 @@ class Generator:
         items, columns = self._items(values)
         return Query(text("SELECT ", head, items, body, tail), columns, source.rows, True)
 
-    def _twice_grouped(self, nesting, outer, kinds, twin):
-        """Grouping sets of two output columns that are one column of the input."""
+    def _twice_grouped(self, nesting, outer, kinds, paired_columns):
+        """Returns a query with grouping sets over two output columns of the same input column."""
         source = self._from(nesting, ())
         scope = Scope(source.columns)
         key = self._rng.choice(source.columns)
@@ -213,13 +222,15 @@ class Generator:
         names = [text(name, needs=[name]) for name in self._rng.sample(list(columns)[:2], 2)]
         body = text(" FROM ", source.node, self._where(scope, source.links))
         node = text("SELECT ", items, body, self._grouping_sets(names, False), kind="query")
-        return self._select(0, outer, kinds, twin, self._derived(Query(node, columns, source.rows)))
+        return self._select(
+            0, outer, kinds, paired_columns, self._derived(Query(node, columns, source.rows))
+        )
 
-    def _select(self, nesting, outer, kinds, twin=None, source=None, conditions=()):
+    def _select(self, nesting, outer, kinds, paired_columns=None, source=None, conditions=()):
         if not source and self._chance(0.02):
             scope = Scope((), outer, nesting)
             values = [self._make.any(kind, scope) for kind in kinds or self._kinds(scope, 2)]
-            return self._finish(values, self._where(scope, []), twin, 1)
+            return self._finish(values, self._where(scope, []), paired_columns, 1)
         source = source or self._from(nesting, outer)
         scope = Scope(source.columns, outer, nesting)
         body = text(" FROM ", source.node, self._where(scope, [*conditions, *source.links]))
@@ -227,8 +238,11 @@ class Generator:
         shape = self._pick(plain=9, grouped=6, windowed=3, distinct_on=1, first=1)
         if shape == "grouped":
             values, grouping = self._grouped(scope, kinds, count)
-            return self._finish(values, text(body, grouping), twin, source.rows**0.7, ties=False)
-        # Most of the input's columns carry its keys along, which the planner then relies on.
+            return self._finish(
+                values, text(body, grouping), paired_columns, source.rows**0.7, ties=False
+            )
+        # A select list with most of the input's columns keeps the input's keys, which the planner
+        # then relies on.
         is_wide = not kinds and self._chance(0.35)
         copied = [column for column in source.columns[:12] if is_wide and self._chance(0.75)]
         kinds = kinds or self._kinds(scope, 1 if is_wide else count)
@@ -239,12 +253,12 @@ class Generator:
         if shape == "plain" and kinds[-1] == "int" and self._chance(0.05):
             values[-1] = self._make.fill("unnest({ints})", "int", scope)
         if is_wide and nesting and (truth := self._subquery("bool", scope)):
-            values.append(truth)  # WHERE would not tell NULL from false
+            values.append(truth)  # in WHERE, NULL and false would look the same
         values = [*copied, *values]
         if shape in ("plain", "windowed"):
-            query = self._finish(values, body, twin, source.rows)
+            query = self._finish(values, body, paired_columns, source.rows)
             return replace(query, is_sorted=query.is_sorted or source.is_sorted)
-        items, columns = self._items(values, twin)
+        items, columns = self._items(values, paired_columns)
         order = self._make.sort_keys(scope.local, 1)
         if shape == "first":
             head, tail = "", self._row_count()
@@ -256,18 +270,27 @@ class Generator:
         node = text("SELECT ", head, items, body, order, tail, kind="query")
         return Query(node, columns, 4, is_sorted=True)
 
-    def _finish(self, values, body, twin, rows, ties=True):
-        """PostgreSQL 15 can fail on WITH TIES over a lone min or max, so groups go without."""
-        items, columns = self._items(values, twin)
+    def _finish(self, values, body, paired_columns, rows, ties=True):
+        """Builds the SELECT.
+
+        Grouped queries pass `ties=False`, because PostgreSQL 15 can fail on WITH TIES over a lone
+        min or max.
+        """
+        items, columns = self._items(values, paired_columns)
         distinct = optional("DISTINCT ") if self._chance(0.12) else ""
         limit = self._limit(columns, ties) if self._chance(0.08) else ""
         node = text("SELECT ", distinct, items, body, limit, kind="query")
         return Query(node, columns, rows, is_sorted=bool(limit))
 
-    def _items(self, values, twin=None):
+    def _items(self, values, paired_columns=None):
         names = [self._name("c") for _ in values]
         items = [
-            optional(value, f" AS {name}", defines=name, needs=[twin[i]] if twin else [])
+            optional(
+                value,
+                f" AS {name}",
+                defines=name,
+                needs=[paired_columns[i]] if paired_columns else [],
+            )
             for i, (name, value) in enumerate(zip(names, values, strict=True))
         ]
         return listed(items), {name: value.kind for name, value in zip(names, values, strict=True)}
@@ -295,14 +318,18 @@ class Generator:
         return optional(listed(keys, " ORDER BY "), self._row_count())
 
     def _ties(self, source):
-        """Follows the other keys of an ORDER BY, and makes its order total."""
+        """Returns the keys to append to an ORDER BY to make its order total."""
         keys = [text(*column.parts, needs=column.needs) for column in source.columns]
         if not source.has_merged_columns and not source.is_sorted and self._chance(0.6):
             return text("/*+", listed(keys, ", "), " */")
         return listed(keys, ", ")
 
     def _windowed(self, scope, kinds, ties):
-        """Equal rows could pair up either way between two total orders, so there is one."""
+        """Returns window function calls.
+
+        All that need a total order share one window, because with two such windows, equal rows
+        could be matched up in either way.
+        """
         plain = replace(scope, nesting=0)
         window = self._make.total_window(plain, ties)
         makers = [
@@ -341,7 +368,10 @@ class Generator:
         return [self._make.kind(scope) for _ in range(count)]
 
     def _grouping_sets(self, keys, is_correlated):
-        """An empty set in a correlated subquery is not incremental."""
+        """Returns a GROUP BY with grouping sets.
+
+        A correlated subquery gets no empty set, because Freshet cannot maintain that incrementally.
+        """
 
         def bracketed(some):
             return text("(", listed(map(optional, some)), ")")
@@ -360,7 +390,7 @@ class Generator:
     # Subqueries in expressions
 
     def _subquery(self, kind, scope):
-        if self._scans >= MOST_SCANS:
+        if self._scans >= MAX_SCANS:
             return None
         nesting = scope.nesting - 1
         outer = (*scope.columns, *scope.outer) if self._chance(0.65) else ()
@@ -421,7 +451,7 @@ class Generator:
 
     def _from(self, nesting, outer):
         left = self._using() if self._chance(0.06) else self._item(nesting, outer)
-        while self._scans < MOST_SCANS and left.rows < MOST_ROWS and self._chance(0.38):
+        while self._scans < MAX_SCANS and left.rows < MAX_ROWS and self._chance(0.38):
             match self._pick(join=12, function=1.5, lateral=min(nesting, 1)):
                 case "join":
                     is_nested = self._chance(0.15)
@@ -435,7 +465,7 @@ class Generator:
                     query = self._query(nesting - 1, (*left.columns, *outer))
                     left = self._lateral(left, self._derived(query))
         links = []
-        while self._scans < MOST_SCANS and left.rows < 40 and self._chance(0.5 if links else 0.12):
+        while self._scans < MAX_SCANS and left.rows < 40 and self._chance(0.5 if links else 0.12):
             right = self._item(nesting, outer)
             links.append(self._make.join_condition(left.columns, right.columns))
             left = self._combined(left, right, left.node, ", ", right.node, selectivity=0.3)

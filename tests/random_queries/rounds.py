@@ -1,4 +1,4 @@
-"""One round: a history of changes, and many queries over it, all made from one seed."""
+"""Runs one round: many queries over one series of changes, all generated from one seed."""
 
 import random
 from dataclasses import dataclass
@@ -14,20 +14,20 @@ CHANGES = 150
 
 
 @dataclass
-class Deal:
+class Round:
     changes: tuple
-    pause: int  # results are compared after this many changes too
-    trees: dict  # by their SQL
-    answers: dict  # likewise, after all the changes
+    midpoint: int  # the results are also compared after this many changes
+    trees: dict  # each query's tree, by its SQL text
+    answers: dict  # each query's answer after all the changes, by its SQL text
 
 
 @dataclass
 class Outcome:
-    with_rows: int  # how many queries have any, after some of the changes or all
+    with_rows: int  # how many queries return rows, at the midpoint or at the end
     failures: list
 
 
-def deal(seed, oracle, count=QUERIES):
+def generate(seed, oracle, count=QUERIES):
     rng = random.Random(seed)
     changes = random_changes(rng, CHANGES)
     trees, answers = {}, {}
@@ -35,27 +35,28 @@ def deal(seed, oracle, count=QUERIES):
         fresh = {render(tree): tree for tree in (random_tables(rng) for _ in range(missing))}
         for query, answer in zip(fresh, oracle.answers(list(fresh), changes), strict=True):
             if isinstance(answer, Answer):
-                if answer.rows or rng.random() < 0.3:  # an empty answer is too easily right
+                if answer.rows or rng.random() < 0.3:  # an empty answer tests little
                     trees[query], answers[query] = fresh[query], answer
-            elif "FULL JOIN is only supported with" not in str(answer):  # its equality folded away
+            # PostgreSQL refuses a FULL JOIN whose equality it has simplified away.
+            elif "FULL JOIN is only supported with" not in str(answer):
                 raise AssertionError(f"PostgreSQL refuses {query}\n{answer}")
-    return Deal(changes, rng.randrange(10, CHANGES), trees, answers)
+    return Round(changes, rng.randrange(10, CHANGES), trees, answers)
 
 
-def play(seed, oracle, subject, count=QUERIES):
-    dealt = deal(seed, oracle, count)
-    queries = list(dealt.trees)
+def run(seed, oracle, subject, count=QUERIES):
+    generated = generate(seed, oracle, count)
+    queries = list(generated.trees)
     claims = subject.claims(queries)
-    answers = {CHANGES: list(dealt.answers.values())}
+    answers = {CHANGES: list(generated.answers.values())}
     failures = {}
-    for length, batch in [(CHANGES, 1), (CHANGES, 40), (dealt.pause, 5)]:
-        changes = dealt.changes[:length]
+    for length, batch in [(CHANGES, 1), (CHANGES, 40), (generated.midpoint, 5)]:
+        changes = generated.changes[:length]
         if length not in answers:
             answers[length] = oracle.answers(queries, changes)
         found = faults(subject, queries, claims, answers[length], changes, batch)
         for query, fault in zip(queries, found, strict=True):
             if fault:
-                failures.setdefault(query, Failure(dealt.trees[query], changes, batch, fault))
+                failures.setdefault(query, Failure(generated.trees[query], changes, batch, fault))
     by_query = zip(*answers.values(), strict=True)
     with_rows = sum(any(answer.rows for answer in each) for each in by_query)
     return Outcome(with_rows, list(failures.values()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from support.stream import Stream
 from support.tables import sample
 
-# A value has one spelling: every `num` has two decimals.
+# Equal values must print the same, so every `num` has two decimals.
 VALUES = {
     "int": ["0", "1", "2", "3"],
     "num": ["0.00", "1.00", "1.50", "-2.25"],
@@ -54,7 +54,11 @@ USUAL_ROWS = 8
 
 @dataclass(frozen=True)
 class Change:
-    """Takes `old` away if it is there, and puts `new` in; so any subset of changes is a history."""
+    """Removes the row `old` if it is present, and adds the row `new`.
+
+    With neither, it truncates. Any subset of a list of changes is therefore valid, which the
+    shrinker relies on.
+    """
 
     source: str
     old: tuple | None = None

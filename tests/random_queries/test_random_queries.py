@@ -1,4 +1,4 @@
-"""Random queries over random changes give PostgreSQL's answers, and `check` claims nothing false.
+"""Compares random queries over random changes with PostgreSQL, and tests what `check` claims.
 
 FRESHET_QUERIES=20000 makes a long run, and FRESHET_QUERY_SEED=7 a different one.
 """
@@ -46,20 +46,22 @@ def postgresql(oracle):
 @pytest.mark.parametrize("number", ROUNDS)
 def test_results_equal_postgresql(number, postgresql, freshet, tmp_path):
     subject = Subject(freshet, tmp_path)
-    played = rounds.play(f"{SEED}/{number}", postgresql, subject)
-    if played.failures:
-        smallest = Shrinker(postgresql, subject).shrink(played.failures[0])
-        pytest.fail(f"{len(played.failures)} failed; the first, shrunk:\n{smallest}", pytrace=False)
-    assert played.with_rows > rounds.QUERIES * 0.6
+    outcome = rounds.run(f"{SEED}/{number}", postgresql, subject)
+    if outcome.failures:
+        smallest = Shrinker(postgresql, subject).shrink(outcome.failures[0])
+        pytest.fail(
+            f"{len(outcome.failures)} failed; the first, shrunk:\n{smallest}", pytrace=False
+        )
+    assert outcome.with_rows > rounds.QUERIES * 0.6
 
 
 def test_the_default_queries_have_every_construct(postgresql):
-    queries = "\n".join(q for n in range(3) for q in rounds.deal(f"0/{n}", postgresql).trees)
+    queries = "\n".join(q for n in range(3) for q in rounds.generate(f"0/{n}", postgresql).trees)
     assert [construct for construct in CONSTRUCTS if construct not in queries] == []
 
 
 class LosesUnmatchedRows(Subject):
-    """A program with a planted fault."""
+    """Simulates a bug: it runs every FULL JOIN as a LEFT JOIN."""
 
     def rows(self, queries, changes, batch):
         wrong = [query.replace("FULL JOIN", "LEFT JOIN") for query in queries]
@@ -68,7 +70,7 @@ class LosesUnmatchedRows(Subject):
 
 def test_a_wrong_answer_is_found_and_shrunk(postgresql, freshet, tmp_path):
     subject = LosesUnmatchedRows(freshet, tmp_path)
-    failure = rounds.play("planted", postgresql, subject, count=15).failures[0]
+    failure = rounds.run("planted", postgresql, subject, count=15).failures[0]
 
     smallest = Shrinker(postgresql, subject).shrink(failure)
 

@@ -1,9 +1,9 @@
-"""SQL text as a tree that knows how it can be made smaller.
+"""Represents SQL text as a tree, with the ways in which each node can be simplified.
 
-Every alias and column name in a query is different. A node that needs a name which no longer has a
-definition gives way to its `simplest` text or to none, so a table or a column can go without a
-search for its uses. A node that is in the tree twice, such as a grouped expression, changes in both
-places.
+Every alias and column name in a query is unique. A node that needs a name which is no longer
+defined is rendered as its `simplest` text, or as nothing. So a table or a column can be removed
+without searching for its uses. A node that is in the tree twice, such as a grouped expression,
+changes in both places.
 """
 
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ def listed(parts, prefix="", separator=", "):
 
 
 def descendants(node):
-    """Parents come before their children."""
+    """Yields the node and all nodes below it, parents before their children."""
     yield node
     for part in node.parts:
         if isinstance(part, Node):
@@ -69,7 +69,10 @@ def substitute(root, old, new):
 
 
 def smaller_trees(root):
-    """Each has one node simplified. Some are not valid SQL, but none leaves an order open."""
+    """Yields copies of the tree, each with one node simplified.
+
+    Some are not valid SQL, but none has an order that is no longer total.
+    """
     yield from (node for node in descendants(root) if node.kind == "query" and node is not root)
     for node in dict.fromkeys(descendants(root)):
         if node.simplest is not None:

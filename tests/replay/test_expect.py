@@ -1,4 +1,4 @@
-"""`replay --expect` takes a CSV file as people save it, or names what is unclear in it."""
+"""Tests that `replay --expect` reads CSV as spreadsheets save it, or names what is unclear."""
 
 import gzip
 

@@ -1,4 +1,4 @@
-"""However an editor saves a file, it means the same."""
+"""Tests that line endings, byte order marks and JSON layout do not change what a file means."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""Mistakes that systems of this kind are known to make, each with its right answer."""
+"""Tests cases that change data capture and incremental views are known to get wrong."""
 
 import re
 
@@ -34,7 +34,7 @@ def keyed(**columns):
 
 
 def edited(records, pattern, replacement):
-    """The records, with what the real connector would send in another situation."""
+    """Returns the records with the first one edited, to match another connector setting."""
     first, *rest = records
     value, count = re.subn(pattern, replacement, first.value)
     assert count > 0
@@ -42,7 +42,7 @@ def edited(records, pattern, replacement):
 
 
 def raw_inserts(*json_values):
-    """Events whose column `a` holds exactly these JSON texts."""
+    """Returns insert events whose column `a` holds exactly these JSON texts."""
     event = '{"before":null,"after":{"id":%d,"a":%s},"source":{},"op":"c"}'
     return [Record(None, (event % (i, text)).encode()) for i, text in enumerate(json_values)]
 

@@ -1,4 +1,4 @@
-"""`freshet replay`: its inputs, failing rows, and answers where PostgreSQL has a choice."""
+"""Tests `freshet replay`: its inputs, failing rows, and results that SQL leaves open."""
 
 import json
 import re
@@ -55,7 +55,7 @@ def test_an_unreadable_event_names_file_line_and_field(replay):
 
 @pytest.mark.parametrize("line", [1024, 1025, 2500])
 def test_all_steps_before_an_unreadable_event_are_shown(replay, line):
-    """Though it is met early, while the slice before it is being applied."""
+    """Decoding runs ahead, so it meets the bad event while earlier ones are being applied."""
     stream = Stream(Table("items", {"id": "int", "amount": "int"}, ("id",)))
     stream.insert(*((n, 2**31 if n >= line else 1) for n in range(1, 3000)))
     definitions = definitions_sql([stream.table], {"result": "SELECT count(*) FROM items"})

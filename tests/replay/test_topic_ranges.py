@@ -1,4 +1,4 @@
-"""`freshet replay` over the live topics, and `freshet record`."""
+"""Tests `freshet replay` over ranges of the live topics, and `freshet record`."""
 
 import json
 import time
@@ -13,7 +13,7 @@ from support.tables import ITEMS, TOTALS
 
 @pytest.fixture
 def stream(site):
-    """Its first ten events are in Kafka."""
+    """A stream whose first ten events are already in Kafka."""
     made = site.source(ITEMS, schemas=True)
     site.table("totals", TOTALS)
     made.insert(*((n, f"g{n % 3}", n) for n in range(10)))
@@ -43,7 +43,7 @@ def replayed(site, *arguments):
 
 def test_a_range_by_offset_or_by_time(site, stream):
     early = answer(site, stream)
-    time.sleep(0.01)
+    time.sleep(0.01)  # no event may share the millisecond of `between`
     between = datetime.now(UTC).isoformat()
     time.sleep(0.01)
     change(site, stream)

@@ -1,11 +1,11 @@
-"""`freshet verify` finds the tables that are wrong, and only those."""
+"""Tests that `freshet verify` finds the tables that are wrong, and only those."""
 
 import json
 import random
 
 import pytest
 
-from support.cases import TOPICS, read_cases
+from support.cases import CASE_FILES, read_cases
 from support.compare import assert_mentions
 from support.load import QUERIES, Load
 from support.stream import RandomChanges
@@ -16,7 +16,7 @@ ROWS = [(1, "a", 10), (2, "a", 20), (3, "b", 30), (4, "c", 0)]
 
 @pytest.fixture
 def verify(site, freshet):
-    """Runs the command, and gives each table's and source's outcome by name."""
+    """Returns a function that runs the command, and gives each table's and source's outcome."""
 
     def run(*arguments, status=0):
         done = freshet.run("verify", "-c", site.worker.file, "--json", *arguments, status=status)
@@ -220,7 +220,7 @@ def test_no_query_raises_a_false_alarm(site, freshet):
         changes = RandomChanges(site.source(sample.table), sample, rng)
         changes.begin_with_snapshot(15)
         changes.apply(120)
-    cases = {case.name: case for topic in TOPICS for case in read_cases(topic)}
+    cases = {case.name: case for case_file in CASE_FILES for case in read_cases(case_file)}
     for name, case in cases.items():
         site.table(name, case.query)
     site.catch_up()

@@ -1,1 +1,4 @@
-"""Private PostgreSQL, Kafka and Debezium on loopback, for the tests, the demo and the benchmark."""
+"""The test rig: it runs private servers and `freshet` itself on loopback.
+
+The tests, the demo and the benchmark all use it.
+"""

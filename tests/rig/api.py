@@ -23,7 +23,7 @@ class Reply:
 
 
 class ApiError(RigError):
-    """The worker refused. `error` is its JSON: message, sqlstate, detail, hint, position."""
+    """An error reply. `error` is its JSON: message, sqlstate, detail, hint and position."""
 
     def __init__(self, reply: Reply) -> None:
         super().__init__(f"HTTP {reply.status}: {reply.body.decode(errors='replace')}")
@@ -54,7 +54,7 @@ class Api:
         body: object = None,
         headers: Mapping[str, str | None] | None = None,
     ) -> Reply:
-        """Bytes are sent as they are, anything else as JSON. None removes a header."""
+        """Sends a body of bytes as it is, and any other as JSON. A None header is left out."""
         merged = {
             "Authorization": self.token and f"Bearer {self.token}",
             "Content-Type": None if body is None else "application/json",
@@ -70,14 +70,14 @@ class Api:
             connection.close()
 
     def get(self, path: str) -> Any:
-        """The JSON at /api/v1/PATH. Raises ApiError."""
+        """Returns the JSON at /api/v1/PATH. Raises ApiError."""
         return self._call("GET", path, None)
 
     def post(self, path: str, **members: object) -> Any:
         return self._call("POST", path, members)
 
     def sql(self, statement: str) -> Any:
-        """One statement's result. What SET changes holds for later ones."""
+        """Runs one statement and returns its result. A SET also applies to later statements."""
         result = self.post("sql", sql=statement, settings=self.settings)
         self.settings = result["settings"]
         return result

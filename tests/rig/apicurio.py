@@ -10,12 +10,12 @@ from pathlib import Path
 from rig import jars
 from rig.process import HOST, RigError, Server
 
-_REGISTRY_VERSION = "2.3.1.Final"  # the last that Maven has as a runnable archive
+_REGISTRY_VERSION = "2.3.1.Final"  # the last version that Maven has as a runnable archive
 _REGISTRY = f"io.apicurio:apicurio-registry-app:{_REGISTRY_VERSION}:tar.gz:all"
 _CONVERTER = ("io.apicurio:apicurio-registry-utils-converter:2.6.13.Final",)
 _CONVERTER_CLASS = "io.apicurio.registry.utils.converter.AvroConverter"
 
-# Where the converter puts a schema's id, and of what kind it is.
+# The converter's settings for each way of putting a schema's id into a message.
 _IN_PAYLOAD = {"headers.enabled": "false"}
 _FOUR_BYTES = {**_IN_PAYLOAD, "as-confluent": "true"}
 FRAMINGS: dict[str, dict[str, str]] = {
@@ -34,7 +34,7 @@ def fetch_jars() -> None:
 
 
 def install_converter(plugins: Path) -> None:
-    """Adds the converter to a Connect worker's plugins, with the service manifest that it lacks."""
+    """Adds the converter to Kafka Connect's plugins, with the service manifest that it lacks."""
     folder = plugins / "apicurio"
     folder.mkdir()
     for jar in jars.fetch(_CONVERTER).iterdir():
@@ -45,7 +45,7 @@ def install_converter(plugins: Path) -> None:
 
 
 class Apicurio(Server):
-    """It keeps its schemas in memory, so they do not outlast stop()."""
+    """The registry server. It keeps its schemas in memory, so stop() loses them."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -88,7 +88,7 @@ class Apicurio(Server):
         return reply["globalId"], reply["contentId"]
 
     def converter(self, framing: str = "global_header") -> dict[str, str]:
-        """A connector's settings for Avro keys and values."""
+        """Returns a connector's settings for Avro keys and values."""
         options = {"url": self.url, "auto-register": "true", **FRAMINGS[framing]}
         settings = {
             "converter": _CONVERTER_CLASS,

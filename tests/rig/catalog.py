@@ -8,7 +8,7 @@ from rig.postgres import Database, TextRow
 
 
 def rows_if_present(target: Database, query: str) -> list[TextRow]:
-    """No rows while the worker has yet to create what the query reads."""
+    """Returns the query's rows, or none if the worker has not yet created what it reads."""
     try:
         return target.rows(query)
     except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn):
@@ -24,7 +24,7 @@ def as_offsets(rows: list[TextRow]) -> dict[int, int]:
 
 
 def progress(target: Database, table: str) -> dict[int, int]:
-    """The next offset of each partition, for a table with one source."""
+    """Returns the published next offset of each partition, for a table with one source."""
     return as_offsets(rows_if_present(target, progress_query(table)))
 
 

@@ -125,7 +125,10 @@ class Connect(Server):
     def capturing_mariadb(
         self, server: MariaDB, database: str, settings: Mapping[str, str] | None = None
     ) -> Iterator[None]:
-        """Sends it to the topics `<database>.<database>.*`; enters after the snapshot."""
+        """Sends a database to the topics `<database>.<database>.*` while inside the `with`.
+
+        It waits for the snapshot before entering.
+        """
         configuration = {
             "connector.class": "io.debezium.connector.mariadb.MariaDbConnector",
             "database.hostname": HOST,
@@ -151,7 +154,7 @@ class Connect(Server):
             self._request("DELETE", f"/connectors/{database}")
 
     def await_events(self, prefix: str, table: str, count: int) -> None:
-        """Waits until the first partition of the table's topic has that many."""
+        """Waits until the first partition of the table's topic has `count` events."""
         topic = f"{prefix}.public.{table}"
         try:
             wait_until(lambda: self._kafka.end_offsets(topic).get(0) == count, topic)

@@ -19,7 +19,7 @@ _ARRAY_ITEM = re.compile(r'(?s)"((?:[^"\\]|\\.)*)"|([^,]+)')
 _MOMENT = re.compile(r"(\d+)-(\d\d)-(\d\d)(?: ([\d:.]+)(?:\+00)?)?( BC)?")
 
 # The benchmark writes millions of events with far fewer distinct values.
-_remembered = lru_cache(maxsize=1 << 17)
+_cached = lru_cache(maxsize=1 << 17)
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Encoding:
     to_json: Callable[[str], str]
     connect_type: str
     logical: Mapping[str, object]
-    zero: str  # what fills a NOT NULL column in the `before` of a delete
+    zero: str  # the value that Debezium sends for a NOT NULL column in a delete's `before`
     element: "Encoding | None" = None
 
     def schema(self, field: str, optional: bool) -> dict[str, object]:
@@ -64,9 +64,9 @@ def encoding_of(sql_type: str) -> Encoding:
     return _ENCODINGS[name]
 
 
-@_remembered
+@_cached
 def _string(text: str) -> str:
-    """As Jackson prints it: characters beyond 16 bits are escaped, and hex is in upper case."""
+    """Quotes text as Jackson does: characters above U+FFFF are escaped, in upper-case hex."""
     quoted = json.dumps(text, ensure_ascii=False)
     if not quoted.isascii():
         quoted = re.sub("[\U00010000-\U0010ffff]", lambda m: json.dumps(m[0])[1:-1], quoted)
@@ -76,7 +76,7 @@ def _string(text: str) -> str:
 
 
 def _array(text: str, element: Encoding) -> str:
-    """Of one dimension, which is all that the connector can send."""
+    """Encodes an array of one dimension. The connector cannot send more dimensions."""
     items = [
         "null" if bare == "NULL" else element.to_json(bare or re.sub(r"(?s)\\(.)", r"\1", quoted))
         for quoted, bare in _ARRAY_ITEM.findall(text[1:-1])
@@ -89,7 +89,7 @@ def _bytes(raw: bytes) -> str:
 
 
 def _float(text: str) -> str:
-    """As Java prints it."""
+    """Formats a float as Java does."""
     if text in ("NaN", "Infinity", "-Infinity"):
         return f'"{text}"'
     if float(text) == 0 or 1e-3 <= abs(float(text)) < 1e7:
@@ -99,7 +99,7 @@ def _float(text: str) -> str:
     return f"{'-' * (number < 0)}{digits[0]}.{digits[1:] or 0}E{number.adjusted()}"
 
 
-@_remembered
+@_cached
 def _decimal(text: str, scale: int) -> str:
     whole, _, fraction = text.partition(".")
     unscaled = int(whole + fraction.ljust(scale, "0"))
@@ -121,7 +121,7 @@ def _clock_us(text: str) -> int:
 
 
 def _moment(text: str) -> tuple[int, int, int, str]:
-    """The astronomical year, the month, the day and the time of day."""
+    """Parses a timestamp into its astronomical year (1 BC is 0), month, day and time of day."""
     match = _MOMENT.fullmatch(text)
     if not match:
         raise ValueError(f"not a date or timestamp: {text}")
@@ -129,12 +129,13 @@ def _moment(text: str) -> tuple[int, int, int, str]:
     return year, int(match[2]), int(match[3]), match[4] or "00:00:00"
 
 
-@_remembered
+@_cached
 def _since_epoch(text: str, unit_us: int, infinity: int, minus_infinity: int) -> str:
     if text.endswith("infinity"):
         return str(infinity if text == "infinity" else minus_infinity)
     year, month, day, clock = _moment(text)
-    cycles, year = divmod(year - 2000, 400)  # the calendar repeats, and `date` knows few years
+    # Python's `date` has a small range of years, but the calendar repeats every 400 years.
+    cycles, year = divmod(year - 2000, 400)
     days = (date(2000 + year, month, day) - date(1970, 1, 1)).days + cycles * _DAYS_PER_400_YEARS
     return str((days * _US_PER_DAY + _clock_us(clock)) // unit_us)
 

@@ -1,6 +1,7 @@
 """Writes change events as Debezium's PostgreSQL connector does with its default settings.
 
-test_debezium.py holds them to the real connector's bytes, but for clocks and positions.
+tests/formats/test_debezium.py checks that they equal the real connector's bytes, except for times
+and log positions.
 """
 
 import json
@@ -20,7 +21,7 @@ _SNAPSHOT_VALUES = "true,first,first_in_data_collection,last_in_data_collection,
 @dataclass(frozen=True)
 class Table:
     name: str
-    columns: Mapping[str, str]  # a type, perhaps followed by NOT NULL, for each name
+    columns: Mapping[str, str]  # each column's type, which may end in NOT NULL
     key: tuple[str, ...] = ()
 
     @property
@@ -43,7 +44,10 @@ class Table:
 
 
 class EventWriter:
-    """Each call is one source transaction. A keyless table has REPLICA IDENTITY FULL."""
+    """Writes one table's events.
+
+    Each call is one source transaction, and a table without a key has REPLICA IDENTITY FULL.
+    """
 
     def __init__(self, table: Table, prefix: str = "shop", *, schemas: bool = False) -> None:
         self.table = table
@@ -110,7 +114,11 @@ class EventWriter:
         return [event, event._replace(value=None)]
 
     def _before(self, column: str, value: object) -> object:
-        """The default replica identity logs only the key; the rest is filler."""
+        """Returns a column's value in a delete.
+
+        The default replica identity logs only the key, so the other columns get NULL or a zero
+        value.
+        """
         if column in self.table.key:
             return value
         return None if self.table.is_nullable(column) else self._encodings[column].zero
@@ -184,7 +192,7 @@ class EventWriter:
 
 
 def _fields(words: str) -> list[dict[str, object]]:
-    """Each word is `name:type`, with a `?` if it is optional."""
+    """Builds schema fields from words of the form `name:type`. A `?` marks one as optional."""
     return [
         {"type": kind.removesuffix("?"), "optional": kind.endswith("?"), "field": name}
         for name, kind in (word.split(":") for word in words.split())

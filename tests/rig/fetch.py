@@ -1,4 +1,4 @@
-"""Fetches all the rig's jars, before several processes want them at once: python -m rig.fetch"""
+"""Fetches all the rig's jars, so that parallel tests do not each do so: python -m rig.fetch"""
 
 from rig import apicurio, jars
 

@@ -19,7 +19,10 @@ _SANITIZER_OPTIONS = {"UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
 class Run:
-    """One process. Its output goes to files, so it never blocks and can be read at any time."""
+    """One `freshet` process.
+
+    Its output goes to files, so it never blocks on a pipe and the output can be read at any time.
+    """
 
     def __init__(
         self, command: list[str | Path], output: Path, stdin: bytes, env: Mapping[str, str]
@@ -55,7 +58,7 @@ class Run:
 
     @property
     def is_faulty(self) -> bool:
-        """Whether it crashed or a sanitizer spoke up."""
+        """Whether the process crashed, or a sanitizer reported an error."""
         status = self.process.poll() or 0
         crashed = status < 0 and -status not in (signal.SIGKILL, signal.SIGTERM)
         return crashed or bool(_SANITIZER_REPORT.search(self.stderr))
@@ -70,7 +73,7 @@ class Run:
         return self
 
     def wait_until(self, condition: Callable[[], object], what: str, timeout_s: float = 60) -> None:
-        """Fails at once if the process ends."""
+        """Waits for the condition, and fails at once if the process ends."""
         try:
             wait_until(lambda: not self.is_alive or condition(), what, timeout_s)
         except RigError as error:
@@ -98,7 +101,11 @@ class Run:
 
 
 class Freshet:
-    """Starts a binary. Leaving the `with` kills what still runs, and raises if any was faulty."""
+    """Starts processes of one binary.
+
+    Leaving the `with` kills those that still run, and raises if any crashed or had a sanitizer
+    report.
+    """
 
     def __init__(self, binary: Path, folder: Path) -> None:
         folder.mkdir()
@@ -128,7 +135,10 @@ class Freshet:
 
 
 def libconfig(settings: Mapping[str, object]) -> str:
-    """A mapping becomes a group; strings, booleans and lists are spelt as in JSON."""
+    """Formats settings for libconfig.
+
+    A mapping becomes a group, and strings, booleans and lists are written as in JSON.
+    """
     return "".join(
         f"{name} = {{\n{libconfig(value)}}};\n"
         if isinstance(value, Mapping)
@@ -138,7 +148,10 @@ def libconfig(settings: Mapping[str, object]) -> str:
 
 
 class Worker:
-    """A folder with a worker file, definitions and state. `name` is the topic prefix too."""
+    """A worker's folder: its worker file, definitions and state.
+
+    `name` is also its topic prefix.
+    """
 
     def __init__(
         self, freshet: Freshet, folder: Path, name: str, brokers: str, conninfo: str
@@ -160,7 +173,7 @@ class Worker:
 
     @property
     def api(self) -> Api:
-        """Its HTTP API. The first use gives the worker file a listener."""
+        """A client of the worker's HTTP API. The first use adds a listener to the worker file."""
         if self._api is None:
             self._api = Api(free_port())
             self.configure(http={"listen": f"{HOST}:{self._api.port}"})
@@ -174,8 +187,11 @@ class Worker:
             self._settings[name] = {**old, **value} if merge else value  # type: ignore[dict-item]
         self.file.write_text(libconfig(self._settings))
 
-    def twin(self, folder: Path) -> "Worker":
-        """The same settings and definitions, with a state folder and a listener of its own."""
+    def clone(self, folder: Path) -> "Worker":
+        """Returns a worker with the same settings and definitions, but its own state folder.
+
+        It has no HTTP listener until its `api` is used.
+        """
         other = Worker(self._freshet, folder, "", "", "")
         shared = {name: value for name, value in self._settings.items() if name != "http"}
         other.configure(**{**shared, "definitions": [str(self.definitions)]})
@@ -191,14 +207,14 @@ class Worker:
         return self._freshet.start("run", "-c", self.file, env=env)
 
     def serve(self, env: Mapping[str, str] | None = None) -> Run:
-        """Starts it with a listener, and waits until it takes calls."""
+        """Starts the worker with its HTTP API, and waits until the API is ready."""
         api = self.api
         run = self.start(env)
         run.wait_until(api.is_ready, "it was ready")
         return run
 
     def sql(self, statement: str) -> Any:
-        """One statement's result, from a worker that serves. Raises ApiError."""
+        """Runs one statement on a worker that was started with serve(). Raises ApiError."""
         return self.api.sql(statement)
 
     def command(self, *arguments: str | Path, status: int = 0, stdin: bytes = b"") -> Run:

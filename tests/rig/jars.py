@@ -24,12 +24,12 @@ DEBEZIUM_MARIADB = (f"io.debezium:debezium-connector-mariadb:{DEBEZIUM_VERSION}"
 
 
 def fetch(artifacts: Sequence[str]) -> Path:
-    """The folder that holds these `group:name:version` artifacts and all that they need."""
+    """Returns a folder with these `group:name:version` artifacts and their dependencies."""
     return _cached(artifacts, artifacts, "dependency:copy-dependencies", "-DincludeScope=runtime")
 
 
 def unpack(archive: str) -> Path:
-    """The folder that holds the contents of a `group:name:version:type:classifier` archive."""
+    """Returns a folder with the contents of a `group:name:version:type:classifier` archive."""
     return _cached((archive,), (), "dependency:unpack", f"-Dartifact={archive}")
 
 
@@ -53,14 +53,20 @@ def _cached(names: Sequence[str], dependencies: Sequence[str], *goal: str) -> Pa
 
 
 def java(
-    main_class: str, *arguments: str | Path, brief: bool = True, artifacts: Sequence[str] = KAFKA
+    main_class: str,
+    *arguments: str | Path,
+    quick_start: bool = True,
+    artifacts: Sequence[str] = KAFKA,
 ) -> list[str | Path]:
-    """The command for one of Kafka's programs. A brief one starts sooner, and runs slower."""
+    """Returns the command that runs one of Kafka's programs.
+
+    With `quick_start` the JVM skips its optimising compiler, so it starts sooner but runs slower.
+    """
     return [
         "java",
         "-Xmx512m",
         "-XX:+UseSerialGC",
-        f"-XX:TieredStopAtLevel={1 if brief else 4}",
+        f"-XX:TieredStopAtLevel={1 if quick_start else 4}",
         "-XX:-UsePerfData",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
         "-cp",

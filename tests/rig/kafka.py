@@ -1,4 +1,4 @@
-"""A private one-node Apache Kafka in KRaft mode, and the client calls that its users share."""
+"""A private one-node Apache Kafka in KRaft mode, with helpers to write, read and manage topics."""
 
 import base64
 import logging
@@ -34,7 +34,7 @@ from rig.process import HOST, RigError, Server, free_port, wait_until, write_pro
 
 TIMEOUT_S = 60
 
-# Clients complain whenever the broker is down, which here is on purpose.
+# Clients log errors whenever the broker is down, and the tests stop it on purpose.
 _CLIENT_LOG = logging.getLogger(__name__)
 _CLIENT_LOG.disabled = True
 
@@ -68,7 +68,7 @@ class Kafka(Server):
     artifacts: Sequence[str] = jars.KAFKA
 
     def __init__(self, folder: Path, listeners: str = "", **settings: object) -> None:
-        """`listeners` are in addition to the plain one, and begin with a comma."""
+        """`listeners` is appended to the list of listeners, so it must begin with a comma."""
         super().__init__(folder)
         self.brokers = f"{HOST}:{self.port}"
         controller = f"{HOST}:{free_port()}"
@@ -117,12 +117,13 @@ class Kafka(Server):
         return Producer(self._settings({**defaults, **(settings or {})}))
 
     def send(self, topic: str, records: Iterable[Record]) -> None:
-        # Fetching a producer id takes half a second; one request at a time keeps the order too.
+        # An idempotent producer takes half a second to get its id. Sending one request at a time
+        # keeps the order without that delay.
         in_order = {"enable.idempotence": False, "max.in.flight": 1}
         produce(self.producer(in_order), topic, records)
 
     def create_topic(self, topic: str, partitions: int = 1, **settings: str) -> None:
-        """An underscore in a setting's name stands for a dot."""
+        """Creates a topic. An underscore in a setting's name stands for a dot."""
         config = {name.replace("_", "."): value for name, value in settings.items()}
         admin = self._admin()
         admin.create_topics([NewTopic(topic, partitions, 1, config=config)])[topic].result(
@@ -141,7 +142,10 @@ class Kafka(Server):
         wait_until(lambda: not self.end_offsets(topic), f"the end of {topic}")
 
     def end_offsets(self, topic: str) -> dict[int, int]:
-        """By partition; empty if there is no such topic. Waits for leaders, as after a restart."""
+        """Returns each partition's end offset, or {} if there is no such topic.
+
+        It waits for the partitions to have leaders, which takes a moment after a restart.
+        """
         deadline = time.monotonic() + TIMEOUT_S
         while True:
             try:
@@ -168,7 +172,7 @@ class Kafka(Server):
             deletion.result(TIMEOUT_S)
 
     def follow(self, topic: str) -> Consumer:
-        """A consumer at the beginning of every partition."""
+        """Returns a consumer that is at the beginning of every partition."""
         settings = {"group.id": "rig", "enable.auto.commit": False, "fetch.wait.max.ms": 10}
         consumer = Consumer(self._settings({**settings, "reconnect.backoff.max.ms": 200}))
         consumer.assign(
@@ -177,7 +181,7 @@ class Kafka(Server):
         return consumer
 
     def timestamps(self, topic: str, partition: int, first: int, end: int) -> list[tuple[int, int]]:
-        """The offset and the time in milliseconds of each record in the range."""
+        """Returns the offset and the time in milliseconds of each record in the range."""
         consumer = Consumer(self._settings({"group.id": "rig", "enable.auto.commit": False}))
         consumer.assign([TopicPartition(topic, partition, first)])
         found: list[tuple[int, int]] = []
@@ -188,7 +192,10 @@ class Kafka(Server):
         return found
 
     def compact(self, topic: str) -> None:
-        """Has the cleaner go once over what the topic holds now. Writes must be going on."""
+        """Makes Kafka compact what the topic holds now.
+
+        Writes must be going on, because Kafka compacts only segments that are no longer the newest.
+        """
         ends = self.end_offsets(topic)
         cleaned = self.folder / "data" / "cleaner-offset-checkpoint"
 
@@ -218,7 +225,7 @@ class Kafka(Server):
             file.write(new)
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
-        """What a lag tool sees of that consumer group, by partition."""
+        """Returns the consumer group's committed offset of each partition."""
         consumer = Consumer(self._settings({"group.id": group, "enable.auto.commit": False}))
         asked = [TopicPartition(topic, number) for number in self.end_offsets(topic)]
         found = consumer.committed(asked, TIMEOUT_S)
@@ -226,7 +233,7 @@ class Kafka(Server):
         return {place.partition: place.offset for place in found if place.offset >= 0}
 
     def read(self, topic: str, count: int) -> list[Record]:
-        """The first records of partition 0, once there are that many."""
+        """Waits until partition 0 has `count` records, and returns them."""
         wait_until(lambda: self.end_offsets(topic).get(0, 0) >= count, f"records in {topic}")
         consumer = Consumer(self._settings({"group.id": "rig", "enable.auto.commit": False}))
         consumer.assign([TopicPartition(topic, 0, 0)])
@@ -238,7 +245,7 @@ class Kafka(Server):
         return [Record(m.key(), m.value(), tuple(m.headers() or ())) for m in messages]
 
     def read_all(self, topic: str) -> list[Record]:
-        """Every committed record that the topic holds, each partition's in order."""
+        """Returns every committed record of the topic. Each partition's records are in order."""
         settings = {"group.id": "rig", "enable.auto.commit": False, "enable.partition.eof": True}
         consumer = Consumer(self._settings({**settings, "fetch.wait.max.ms": 10}))
         unread = set(self.end_offsets(topic))
@@ -264,9 +271,11 @@ class Kafka(Server):
 
 
 class SecuredKafka(Kafka):
-    """Has ACLs, and a listener for SASL. The rig's own calls go to the plain one, and may do all.
+    """A broker with ACLs and a SASL listener.
 
-    It takes unsigned OAuth tokens, and closes a connection whose token has expired.
+    The rig itself uses the plaintext listener, as a superuser.
+
+    The broker accepts unsigned OAuth tokens, and closes a connection whose token has expired.
     """
 
     USER = "me"
@@ -334,6 +343,6 @@ class SecuredKafka(Kafka):
 
 
 class SecuredKafka3(SecuredKafka):
-    """The last line of releases whose SCRAM accepts a librdkafka before 2.6.1."""
+    """Kafka 3, the last major version whose SCRAM accepts a librdkafka older than 2.6.1."""
 
     artifacts = jars.KAFKA_3

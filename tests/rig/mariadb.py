@@ -9,7 +9,11 @@ from rig.process import HOST, RigError, Server
 
 
 class MariaDB(Server):
-    """Its zone is +02:00, so that a zone wrongly applied shows. `root` needs no password."""
+    """The server.
+
+    Its time zone is +02:00, so that a wrong conversion shows in the results. The user `root` needs
+    no password.
+    """
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -43,7 +47,7 @@ class MariaDB(Server):
         return True
 
     def execute(self, statements: str) -> str:
-        """What they print, with tabs between the columns."""
+        """Runs the statements and returns their output, with tabs between the columns."""
         address = [f"--host={HOST}", f"--port={self.port}", "--user=root"]
         client = subprocess.run(
             ["mariadb", "--no-defaults", *address, "--default-character-set=utf8mb4", "-BN"],

@@ -10,9 +10,9 @@ from rig.process import HOST, Server
 
 
 class PgBouncer(Server):
-    """Takes its server connections in turn, so that a client seldom gets the same one twice."""
+    """Uses its server connections round-robin, so a client seldom gets the same one twice."""
 
-    user = Postgres.user  # it too refuses to run as root
+    user = Postgres.user  # like PostgreSQL, it refuses to run as root
 
     def __init__(self, folder: Path, postgres: Postgres) -> None:
         super().__init__(folder)

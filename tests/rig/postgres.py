@@ -66,10 +66,13 @@ class Database:
 
 
 class Postgres(Server):
-    """UTF8, the C collation, logical decoding. Only the user `postgres` needs no password."""
+    """A server with UTF8, the C collation and logical decoding.
+
+    Every user but `postgres` needs a password.
+    """
 
     stop_signal = signal.SIGINT  # fast shutdown
-    kill_signal = signal.SIGQUIT  # immediate shutdown, which takes the backends along
+    kill_signal = signal.SIGQUIT  # immediate shutdown, which also ends the backends
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
 
     def __init__(self, folder: Path, programs: Path = BIN) -> None:

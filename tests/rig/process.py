@@ -18,11 +18,14 @@ HOST = "127.0.0.1"
 
 
 class RigError(Exception):
-    """A program died, or did not do in time what was awaited."""
+    """A program died, or a wait timed out."""
 
 
 def free_port() -> int:
-    """A free port below the ephemeral range, which no client takes while its server restarts."""
+    """Returns a free port below the ephemeral range.
+
+    No outgoing connection can take such a port while its server restarts.
+    """
     while True:
         port = random.SystemRandom().randrange(20000, 32000)
         with socket.socket() as probe:
@@ -37,7 +40,7 @@ def wait_until(condition: Callable[[], object], what: str, timeout_s: float = 60
     deadline = time.monotonic() + timeout_s
     while not condition():
         if time.monotonic() > deadline:
-            raise RigError(f"waited {timeout_s:g} s in vain for {what}")
+            raise RigError(f"timed out after {timeout_s:g} s waiting for {what}")
         time.sleep(0.05)
 
 
@@ -49,18 +52,21 @@ def exit_on_signals() -> None:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A temporary folder. A janitor removes it when its pipe closes, so even after SIGKILL."""
+    """Yields a temporary folder that is removed even if this process gets SIGKILL.
+
+    A helper process removes it when the pipe from this process closes.
+    """
     folder = Path(tempfile.mkdtemp(prefix="freshet-"))
     folder.chmod(0o711)  # PostgreSQL may run as another user
     with subprocess.Popen(
         ["sh", "-c", 'read -r clean || sleep 2; rm -rf -- "$0"', folder],
         stdin=subprocess.PIPE,
         start_new_session=True,
-    ) as janitor:
+    ) as remover:
         try:
             yield folder
         finally:
-            janitor.communicate(b"clean\n")
+            remover.communicate(b"clean\n")
 
 
 def tied_to_parent(

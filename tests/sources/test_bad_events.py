@@ -1,4 +1,4 @@
-"""Events that cannot be read, connectors that fall silent, and sources that gain columns."""
+"""Tests unreadable events, connectors that stop sending, and sources that gain columns."""
 
 from rig.events import Table
 from rig.kafka import Record
@@ -15,8 +15,8 @@ LISTED = "SELECT source_name, topic, partition, event_offset FROM freshet.errors
 
 
 def test_tolerated_events_go_to_the_dead_letter_topic(site):
-    letters = f"{site.name}-letters"
-    stream = site.source(ITEMS, errors_tolerance="all", dead_letter_topic=letters)
+    dead_letters = f"{site.name}-letters"
+    stream = site.source(ITEMS, errors_tolerance="all", dead_letter_topic=dead_letters)
     site.table("totals", TOTALS)
     stream.insert((1, "a", 5))
     stream.records += [BAD, Record(None, b"\xff{"), LACKING]
@@ -24,7 +24,7 @@ def test_tolerated_events_go_to_the_dead_letter_topic(site):
     site.catch_up()
     site.assert_correct()
 
-    sent = site.kafka.read_all(letters)
+    sent = site.kafka.read_all(dead_letters)
     assert [(r.key, r.value) for r in sent] == [(r.key, r.value) for r in stream.records[1:4]]
     headers = {name.removeprefix("__connect.errors."): text for name, text in sent[0].headers}
     where = [headers[name].decode() for name in ("trace", "topic", "partition", "offset", "stage")]
@@ -38,7 +38,7 @@ def test_tolerated_events_go_to_the_dead_letter_topic(site):
     assert_mentions(site.worker.command("source", "forget", "items").stdout, "3")
     site.await_table(run, "totals", "running")
     assert site.target.rows(LISTED) == []
-    assert len(site.kafka.read_all(letters)) == 3
+    assert len(site.kafka.read_all(dead_letters)) == 3
 
 
 def test_a_flood_is_sent_whole_and_listed_in_part(site):

@@ -1,4 +1,7 @@
-"""A worker holds the tables that the events put in doubt, says why, and goes on when told how."""
+"""Tests doubts, which are signs in the events that a mirror may differ from its upstream table.
+
+The worker must stop publishing the affected tables, say why, and go on after a remedy.
+"""
 
 import json
 import random
@@ -35,13 +38,13 @@ class Topic:
         records = spread(records or self.log.take(), self._partitions, self._rng)
         self.site.kafka.send(self.name, records)
 
-    def assert_holds(self, rows):
+    def assert_table_has(self, rows):
         assert_same_rows(self.site.rows("copy"), rows)
 
     def assert_current(self):
         self.send()
         self.site.wait()
-        self.assert_holds(self.log.all_rows)
+        self.assert_table_has(self.log.all_rows)
 
 
 def assert_status(site, *words):
@@ -49,7 +52,7 @@ def assert_status(site, *words):
     assert_mentions(run.stdout + run.stderr, *words)
 
 
-def remedy(site, *arguments):
+def source_command(site, *arguments):
     return site.worker.command("source", *arguments).stdout
 
 
@@ -67,7 +70,7 @@ def test_nothing_is_published_in_the_middle_of_a_snapshot(site, table, partition
     assert_mentions(site.refusal("SELECT count(*) FROM t"), "snapshot")
     run.stop()
     assert_mentions(site.catch_up(status=1).stderr, "snapshot")
-    topic.assert_holds([])
+    topic.assert_table_has([])
 
     run = site.worker.serve()
     del log.rows["t"][:10]
@@ -79,7 +82,7 @@ def test_nothing_is_published_in_the_middle_of_a_snapshot(site, table, partition
     log.insert((51, 51))
     topic.send()
     assert "building it again" not in site.catch_up().stderr
-    topic.assert_holds(log.all_rows)
+    topic.assert_table_has(log.all_rows)
 
 
 @pytest.mark.parametrize("end", ["rows", "change", "accept"])
@@ -105,7 +108,7 @@ def test_a_table_that_a_first_snapshot_has_yet_to_reach(site, end):
         log.update((1, 1), (1, 5), "early")
         site.kafka.send(f"{site.name}.public.early", log.take())
     else:
-        remedy(site, "accept", "late")
+        source_command(site, "accept", "late")
     run.stop()
     site.catch_up()
     assert_same_rows(site.rows("lone"), [] if end == "rows" else [(1,), (2,)])
@@ -149,14 +152,14 @@ def test_a_second_snapshot_that_omits_rows(site, table, was_whole):
     site.kafka.trim(topic.name)
     run = site.worker.serve()
     site.await_source(run, "t", "doubtful")
-    topic.assert_holds(first)
+    topic.assert_table_has(first)
 
-    remedy(site, *(["resync", "t", "--finished"] if was_whole else ["accept", "t"]))
+    source_command(site, *(["resync", "t", "--finished"] if was_whole else ["accept", "t"]))
     run.kill()
     site.worker.serve()
     topic.assert_current()
     site.worker.command("status")
-    assert_mentions(remedy(site, "accept", "t"), "was not in doubt")
+    assert_mentions(source_command(site, "accept", "t"), "was not in doubt")
 
 
 @pytest.mark.parametrize("has_state", [True, False])
@@ -179,15 +182,15 @@ def test_an_incomplete_source_does_not_trust_a_filtered_snapshot(site, has_state
     topic.send()
     run = site.worker.serve()
     assert_mentions(site.await_source(run, "t", "doubtful"), "filter")
-    topic.assert_holds(before)
+    topic.assert_table_has(before)
     if has_state:
-        remedy(site, "accept", "t")
+        source_command(site, "accept", "t")
     else:
-        remedy(site, "resync", "t")
+        source_command(site, "resync", "t")
         log.snapshot()
     topic.send()
     run.wait_until(lambda: site.rows("copy") != before, "the new rows")
-    topic.assert_holds(log.all_rows)
+    topic.assert_table_has(log.all_rows)
 
 
 def test_a_gap_can_be_accepted(site):
@@ -201,9 +204,9 @@ def test_a_gap_can_be_accepted(site):
     topic.log.insert((2, 2))
     topic.send()
     assert_mentions(site.catch_up(status=1).stderr, "no longer in Kafka")
-    remedy(site, "accept", "t")
+    source_command(site, "accept", "t")
     site.catch_up()
-    topic.assert_holds(topic.log.all_rows)
+    topic.assert_table_has(topic.log.all_rows)
 
 
 def test_a_resync_from_one_of_several_routed_tables(site):
@@ -213,21 +216,21 @@ def test_a_resync_from_one_of_several_routed_tables(site):
     log.snapshot()
     topic.send()
     run = site.serve()
-    remedy(site, "resync", "t")
+    source_command(site, "resync", "t")
     log.snapshot({"east": log.rows["east"]})
     topic.send()
     assert_mentions(site.await_source(run, "t", "doubtful"), "2 tables")
-    topic.assert_holds(log.all_rows)
-    remedy(site, "resync", "t")
+    topic.assert_table_has(log.all_rows)
+    source_command(site, "resync", "t")
     del log.rows["east"][0]
     log.snapshot()
     topic.send()
     run.wait_until(lambda: len(site.rows("copy")) != 4, "the new rows")
-    topic.assert_holds(log.all_rows)
+    topic.assert_table_has(log.all_rows)
 
 
 def test_a_routed_truncate_that_is_read_late(site):
-    """Its partition is read last, so the other is read again, for that table alone."""
+    """The TRUNCATE's partition is read last, so the other is read again for that table alone."""
     topic = Topic(site, KEYLESS, 2)
     log = topic.log
     for n in range(6):
@@ -240,7 +243,7 @@ def test_a_routed_truncate_that_is_read_late(site):
     for partition, records in [(1, before + log.take()), (0, truncate)]:
         site.kafka.send(topic.name, [record._replace(partition=partition) for record in records])
         site.catch_up()
-    topic.assert_holds(log.all_rows)
+    topic.assert_table_has(log.all_rows)
 
 
 @pytest.mark.parametrize("partitions", [1, 3])
@@ -254,7 +257,7 @@ def test_a_keyless_repeat_that_is_hours_old(site, partitions):
     for batch in (records, records, records[5:20]):
         topic.send(batch)
         site.catch_up()
-        topic.assert_holds(log.all_rows)
+        topic.assert_table_has(log.all_rows)
 
 
 @pytest.mark.parametrize("partitions", [1, 2])
@@ -266,16 +269,16 @@ def test_an_old_row_that_matches_nothing(site, partitions):
     topic.log.change("u", (1, None), (1, 2))
     topic.send()
     assert_mentions(site.await_source(run, "t", "doubtful"), '"before"', "bootstrap")
-    topic.assert_holds([(1, 1)])
+    topic.assert_table_has([(1, 1)])
     site.oracle.execute(f"{KEYLESS.create_sql} INSERT INTO t VALUES (1, 2)")
-    remedy(site, "bootstrap", "t", "--from", site.oracle.conninfo)
+    source_command(site, "bootstrap", "t", "--from", site.oracle.conninfo)
     site.wait()
-    topic.assert_holds([(1, 2)])
+    topic.assert_table_has([(1, 2)])
 
     replay = ("replay", "--from", "beginning")
     assert_mentions(site.worker.command(*replay, status=1).stderr, "bootstrap", "--initial")
 
-    # On another machine, only the catalog can tell.
+    # Without the state folder, only the catalog shows that there was a bootstrap.
     run.stop()
     site.worker.delete_state()
     assert_mentions(site.worker.command(*replay, status=1).stderr, "bootstrap", "--initial")
@@ -288,17 +291,20 @@ def test_a_topic_is_the_history_unless_a_bootstrap_has_changed_a_row(site, upstr
     topic.send()
     site.serve()
     site.oracle.execute(f"{KEYLESS.create_sql} INSERT INTO t VALUES (1, {upstream_v})")
-    remedy(site, "bootstrap", "t", "--from", site.oracle.conninfo)
+    source_command(site, "bootstrap", "t", "--from", site.oracle.conninfo)
     site.worker.command("replay", "--from", "beginning", status=int(upstream_v != 1))
 
 
-def clean(topic, **settings):
-    """Has the cleaner go over the topic until it holds no event of key 1."""
+def await_compaction(topic, **settings):
+    """Makes Kafka compact the topic until the delete event of key 1 is gone.
+
+    If `delete_retention_ms` is given, this also waits for that key's tombstone to go.
+    """
     kafka, log = topic.site.kafka, topic.log
     kafka.configure(topic.name, segment_ms="100", min_cleanable_dirty_ratio="0", **settings)
 
     def is_clean():
-        time.sleep(0.2)
+        time.sleep(0.2)  # longer than segment.ms, so that the next event starts a new segment
         log.change("u", None, log.rows["t"][-1])
         topic.send()
         return not any(b'"op": "d"' in (r.value or b"") for r in kafka.read_all(topic.name)) and (
@@ -318,10 +324,10 @@ def test_deletes_that_compaction_has_removed(site, how, tmp_path):
     topic.send()
     run = site.serve()
     if how == "bootstrapped":
-        log.rows["t"].append((6, 6))  # which has no event
+        log.rows["t"].append((6, 6))  # this row has no event
         site.oracle.execute(KEYED.create_sql)
         site.oracle.copy("t", log.all_rows)
-        remedy(site, "bootstrap", "t", "--from", site.oracle.conninfo)
+        source_command(site, "bootstrap", "t", "--from", site.oracle.conninfo)
         log.position = 1 << 40
         site.wait()
     if how == "frozen":
@@ -330,7 +336,7 @@ def test_deletes_that_compaction_has_removed(site, how, tmp_path):
         run.stop()
         site.worker.command("record", "t", "--mirror", "-o", tmp_path)
     log.delete((1, 1))
-    clean(topic, delete_retention_ms="200")
+    await_compaction(topic, delete_retention_ms="200")
 
     if how == "bootstrapped":
         assert_mentions(site.catch_up(status=1).stderr, "delete.retention.ms", "accept")
@@ -339,13 +345,17 @@ def test_deletes_that_compaction_has_removed(site, how, tmp_path):
         topic.assert_current()
     else:
         site.catch_up()
-        topic.assert_holds(log.all_rows)
+        topic.assert_table_has(log.all_rows)
         replay = ("replay", "--from", "beginning", f"--initial=t={tmp_path}/t.rows.jsonl")
         assert_mentions(site.worker.command(*replay, status=1).stderr, "delete.retention.ms")
 
 
 def test_a_worker_behind_the_cleaner_publishes_no_state_that_never_was(site):
-    """Row 2 is set back to 0 before row 3 comes, and its later events lie beyond a bad one."""
+    """Row 2 is set to 0 before row 3 is inserted, but compaction removes that update.
+
+    Row 2's next event comes after a bad event, so until that is skipped, row 3 must not be
+    published.
+    """
     topic = Topic(site, KEYED, cleanup_policy="compact")
     log = topic.log
     for n in (1, 2):
@@ -354,15 +364,15 @@ def test_a_worker_behind_the_cleaner_publishes_no_state_that_never_was(site):
     run = site.serve()
     run.send_signal(signal.SIGSTOP)
     log.change("u", None, (9, 9))
-    topic.send()  # answers the fetch that is under way
-    time.sleep(1)
+    topic.send()  # completes the fetch that the frozen worker has in flight
+    time.sleep(1)  # a frozen worker cannot show that Kafka has answered it
     log.delete((1, 1))
     log.update((2, 2), (2, 0))
     log.insert((3, 3))
     log.records.append(Record(b'{"id": 7}', b"damaged"))
     log.update((2, 0), (2, 5))
     log.insert((9, 9))
-    clean(topic)
+    await_compaction(topic)
     run.send_signal(signal.SIGCONT)
 
     place = site.await_source(run, "t", "failed").split("source skip t ")[1].rstrip(".")
@@ -370,7 +380,7 @@ def test_a_worker_behind_the_cleaner_publishes_no_state_that_never_was(site):
     cut = f"{topic.name}:{place}"
     replay = ("replay", "--from", "beginning", "--to", cut)
     assert_mentions(site.worker.command(*replay, status=1).stderr, "compacted")
-    remedy(site, "skip", "t", place)
+    source_command(site, "skip", "t", place)
     topic.assert_current()
 
 
@@ -385,7 +395,7 @@ def test_a_large_value_whose_event_compaction_has_removed(site):
     log.update((2, "old"), (2, "new"))
     log.change("u", None, (2, PLACEHOLDER))
     log.delete((1, "old"))
-    clean(topic)
+    await_compaction(topic)
 
     run = site.worker.serve()
     assert_mentions(site.await_table(run, "copy", "blocked"), 'column "v"', "compaction")
@@ -461,7 +471,7 @@ def test_routed_tables_and_later_snapshots_through_debezium(live):
         assert_mentions(site.await_source(run, name, "doubtful"), "omits 2")
         upstream.execute(f"INSERT INTO {name}_west VALUES (21, 21)")
         assert_status(site, f"source accept {name}")
-        remedy(site, "accept", name)
+        source_command(site, "accept", name)
     await_copies()
 
 
@@ -475,8 +485,8 @@ def test_a_connector_that_is_restarted_in_its_first_snapshot(live):
     site.worker.define_source(KEYED)
     site.table("copy", "SELECT * FROM t")
     run = site.worker.serve()
-    with upstream.connect() as gate:
-        gate.execute("SELECT pg_advisory_lock(1)")
+    with upstream.connect() as lock_holder:
+        lock_holder.execute("SELECT pg_advisory_lock(1)")
         live.capture(
             wait=False,
             snapshot_fetch_size="10",
@@ -537,12 +547,12 @@ def test_nulls_that_debezium_sends_as_defaults(live, converter, request):
         assert_status(site, "replace.null.with.default=false", "source accept t")
         assert_mentions(site.refusal("SELECT count(n) FROM t"), "default")
         site.worker.command("status", "t", "ids")
-        remedy(site, "bootstrap", "t", "--from", upstream.conninfo)
+        source_command(site, "bootstrap", "t", "--from", upstream.conninfo)
     for name, query in queries.items():
         live.await_equal(run, name, query)
     if converter == "json":
         upstream.execute("INSERT INTO t (id) VALUES (4)")
         site.await_table(run, "of_n", "blocked")
-        remedy(site, "accept", "t")
+        source_command(site, "accept", "t")
         upstream.execute("INSERT INTO t (id) VALUES (5)")
         live.await_equal(run, "of_n", queries["of_n"])

@@ -1,4 +1,4 @@
-"""Topics that have lost their history: backups, bootstraps and resyncs."""
+"""Tests the repairs for a topic that has lost its history: backups, bootstraps and resyncs."""
 
 import random
 
@@ -72,7 +72,7 @@ def test_a_backup_of_another_topic_of_that_name_is_not_used(site):
 
 
 @pytest.mark.parametrize("deleted", [0, 5])
-def test_a_new_snapshot_mends_a_gap_unless_it_omits_rows(site, deleted):
+def test_a_new_snapshot_repairs_a_gap_unless_it_omits_rows(site, deleted):
     stream = site.source(ITEMS, 2)
     site.table("totals", TOTALS)
     fill(stream, 0, 20)
@@ -246,7 +246,7 @@ def test_a_bootstrap_follows_the_sources_options(site):
 
 
 @pytest.mark.parametrize("remedy", ["bootstrap", "resync"])
-def test_a_topic_that_was_created_again_is_mended(site, remedy):
+def test_a_topic_that_was_created_again_is_repaired(site, remedy):
     stream = site.source(ITEMS)
     site.table("totals", TOTALS)
     fill(stream, 0, 20)

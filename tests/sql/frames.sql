@@ -45,9 +45,9 @@ SELECT id, count(*) OVER w, sum(id) OVER w, min(tx) OVER w FROM all_types WINDOW
 SELECT id, count(*) OVER w, sum(id) OVER w, min(tx) OVER w FROM all_types WINDOW w AS (ORDER BY tm RANGE BETWEEN '13 hours' PRECEDING AND '1 day 12 hours' FOLLOWING);
 SELECT id, count(*) OVER w, sum(id) OVER w, min(tx) OVER w FROM all_types WINDOW w AS (ORDER BY da RANGE BETWEEN '1 day' PRECEDING AND '1 day' FOLLOWING);
 SELECT id, count(*) OVER w, sum(id) OVER w, min(tx) OVER w FROM all_types WINDOW w AS (ORDER BY tz DESC RANGE BETWEEN '1 year' PRECEDING AND '1 second' FOLLOWING);
--- Wide frames, whose least value keeps leaving.
+-- Wide frames, from which the minimum value is often removed.
 SELECT id, min(id) OVER w, max(price) OVER w, min(id) FILTER (WHERE quantity = 3) OVER (ORDER BY id RANGE BETWEEN 90 PRECEDING AND 20 FOLLOWING) AS rare FROM orders WINDOW w AS (ORDER BY id ROWS BETWEEN 18 PRECEDING AND 3 FOLLOWING EXCLUDE CURRENT ROW);
--- A bag.
+-- A source without a key, which has duplicate rows.
 SELECT page, sum(spent) OVER w, max(visitor) OVER w FROM visits WINDOW w AS (ORDER BY page /*+ , visitor, spent */ ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING);
 SELECT page, count(*) OVER w, min(spent) OVER w FROM visits WINDOW w AS (ORDER BY visitor RANGE 1 PRECEDING EXCLUDE TIES);
 -- ROWS with EXCLUDE reads the peers, so here ties may break in any way.

@@ -30,7 +30,7 @@ SELECT status, count(*) FROM orders GROUP BY ROLLUP (status) ORDER BY GROUPING(s
 SELECT status FROM orders GROUP BY ROLLUP (status) HAVING (status = status) IS NOT TRUE;
 SELECT status FROM orders GROUP BY ROLLUP (status) HAVING (status NOT IN (status, status)) IS NOT FALSE;
 SELECT (status = 'new') IS TRUE AS t, (status = 'new') IS FALSE AS f, (status = 'new') IS UNKNOWN AS u, status IS NULL AS n, coalesce(status, 'all') AS c, status IS DISTINCT FROM 'new' AS d FROM orders GROUP BY ROLLUP (status);
--- Output columns with one expression are grouped apart.
+-- Output columns that have the same expression are separate grouping keys.
 SELECT customer AS kept, customer AS rolled, count(*) FROM orders GROUP BY kept, ROLLUP (rolled);
 SELECT customer AS rolled, customer AS kept, customer AS third, customer + 1 AS next, GROUPING(customer), sum(customer) FROM orders GROUP BY kept, ROLLUP (rolled);
 SELECT status AS a, status AS b, GROUPING(status), count(*) FROM orders GROUP BY CUBE (2, 1);

@@ -19,7 +19,7 @@ SELECT o.id, t.n FROM orders o LEFT JOIN (SELECT customer, count(*) AS n FROM or
 SELECT o.id, t.top FROM orders o JOIN (SELECT max(price) AS top FROM orders) t ON o.price = t.top;
 SELECT a.region, a.n, b.region AS other, b.n AS m FROM (SELECT region, count(*) AS n FROM orders WHERE paid GROUP BY 1) a FULL JOIN (SELECT region, count(*) AS n FROM orders GROUP BY 1) b ON a.region = b.region;
 SELECT a.region, b.region AS other FROM (SELECT DISTINCT region FROM orders) a FULL JOIN (SELECT DISTINCT region FROM orders) b USING (region);
--- Residuals and ranges.
+-- Conditions beyond the key's equality, and ranges.
 SELECT o.id, s.item FROM orders o JOIN stock s ON s.units = o.customer AND s.cost > o.price;
 SELECT o.id, s.item FROM orders o LEFT JOIN stock s ON s.units = o.customer AND s.cost + o.price > 2;
 SELECT o.id, s.item, s.depot FROM orders o FULL JOIN stock s ON s.units = o.customer AND s.cost <= o.price AND o.paid;
@@ -61,7 +61,7 @@ SELECT * FROM visits NATURAL JOIN (SELECT 1 AS one) s;
 SELECT j.n, j.page, count(*) FROM (visits JOIN (SELECT units AS visitor FROM stock) s USING (visitor)) j (n) GROUP BY 1, 2;
 SELECT u.*, o.note FROM orders o LEFT JOIN posts USING (id) AS u;
 SELECT id, o.note, count(*) FROM orders o JOIN posts USING (id) GROUP BY id;
--- Several joins, and filters that may or may not pass them.
+-- Several joins, and filters that can or cannot be pushed below them.
 SELECT o.id, p.id AS post, s.item FROM orders o, stock s, posts p WHERE o.id = p.id AND s.item = p.rank;
 SELECT x.*, p.id FROM (SELECT o.id + 1 AS next, v.visitor, v.page || o.note AS label FROM orders o, visits v) x JOIN posts p ON p.id = next AND p.rank = visitor;
 SELECT o.id, p.title, v.page FROM orders o LEFT JOIN posts p ON p.id = o.id LEFT JOIN visits v ON v.visitor = p.rank;

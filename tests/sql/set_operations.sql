@@ -40,7 +40,7 @@ WITH a AS MATERIALIZED (SELECT id, quantity FROM orders ORDER BY id LIMIT 20), b
 WITH RECURSIVE a AS (SELECT visitor FROM visits), b AS (SELECT visitor + 1 AS next FROM a) TABLE b INTERSECT ALL TABLE a;
 SELECT id, (WITH mine AS (SELECT units FROM stock WHERE item = o.quantity) SELECT count(*) FROM mine a, mine b) FROM orders o;
 
--- Comparisons with one value that moves.
+-- Comparisons with a single value that changes.
 SELECT id FROM orders WHERE price > (SELECT avg(price) FROM orders);
 SELECT customer FROM orders WHERE (SELECT max(visitor) FROM visits WHERE spent > 0) >= quantity - 2;
 SELECT id, due FROM orders WHERE due <> (SELECT seen FROM orders ORDER BY id DESC LIMIT 1);

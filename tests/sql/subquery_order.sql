@@ -55,7 +55,7 @@ SELECT array_agg(coalesce(o.id, -p.id) /*+ ORDER BY o.id IS NULL, o.price DESC, 
 WITH w AS (SELECT id, customer, price FROM orders ORDER BY price DESC, id LIMIT 9) SELECT a.id AS a, b.id AS b, row_number() OVER (/*+ ORDER BY a.price DESC, a.id, b.price DESC, b.id */) FROM w a JOIN w b USING (customer);
 SELECT o.id, title, json_agg(s.item /*+ ORDER BY s.cost DESC, s.item */) FROM posts o LEFT JOIN LATERAL (SELECT item, cost FROM stock WHERE units = o.rank ORDER BY cost DESC, item LIMIT 3) s ON true GROUP BY o.id;
 SELECT rank, array_agg(vote /*+ ORDER BY id, n */) FROM posts, unnest(votes) WITH ORDINALITY AS v (vote, n) GROUP BY rank;
--- Ties in the subquery go by its own whole row, so that lists of one SELECT line up.
+-- Ties in the subquery are broken by its whole row, so all lists of one SELECT have the same order.
 SELECT array_agg(note) AS a, array_agg(-id) AS b FROM (SELECT note, id FROM orders ORDER BY paid /*+ , id */) s;
 SELECT * FROM (SELECT spent FROM visits ORDER BY visitor DESC /*+ , page, spent */) s LIMIT 12;
 SELECT array_agg(n) FROM (SELECT n FROM (SELECT id AS n, paid FROM orders ORDER BY price DESC, id) a ORDER BY paid /*+ , row_number() OVER () */) b;

@@ -1,4 +1,4 @@
-"""Aggregates through `freshet replay`, where PostgreSQL has no answer to compare with."""
+"""Tests aggregates through `freshet replay`, where PostgreSQL has no answer to compare with."""
 
 import functools
 import itertools
@@ -29,7 +29,7 @@ def rows_of(replay, stream, query, batch=1, options=""):
 
 @pytest.mark.parametrize("batch", [1, 1000])
 def test_a_huge_float_leaves_no_trace(replay, batch):
-    """While 1e300 is present the variance overflows, so the group fails and then heals."""
+    """While 1e300 is present the variance overflows, so the group fails until it is deleted."""
     query = "SELECT sum(x), avg(x), variance(x), stddev_pop(x), corr(x, id) FROM t"
     stream = Stream(POINTS)
     stream.insert((1, 0, "0.1"), (2, 0, "0.2"), (3, 0, "0.4"))
@@ -154,7 +154,7 @@ def test_grouping_sets_are_limited(replay):
 
 
 def container(lows):
-    """The shortest form of one container, and whether that is runs."""
+    """Returns the shortest encoding of one Roaring container, and whether it is run-length."""
     stretches = itertools.groupby(enumerate(lows), lambda pair: pair[1] - pair[0])
     runs = [[low for _, low in stretch] for _, stretch in stretches]
     plain = (
@@ -168,7 +168,7 @@ def container(lows):
 
 
 def portable(values):
-    """A Roaring bitmap as the format's specification lays it out."""
+    """Returns a Roaring bitmap in the portable format of its specification."""
     ordered = sorted({value % 2**32 for value in values})
     chunks = {
         high: [value % 2**16 for value in group]
@@ -216,7 +216,7 @@ def test_a_bitmaps_bytes_are_portable_and_depend_only_on_the_set(replay, batch):
 
 
 def test_unions_and_intersections_have_the_bytes_of_their_sets(replay):
-    """Between containers of every form, which reach the ends of their range."""
+    """The sets cover every type of container, and values at the ends of a container's range."""
     rng = random.Random(4)
     shapes = [
         range(65536),
@@ -245,7 +245,7 @@ def test_damaged_bitmaps_fail_their_rows(replay):
         whole[1][:-4] + struct.pack("<HH", 2, 1),  # out of order
         whole[3][:-4] + struct.pack("<HH", 65500, 189),  # a run past its container
         whole[3][:-2] + struct.pack("<H", 5),  # fewer values than the header says
-        whole[-1][:-1] + b"\1",  # more
+        whole[-1][:-1] + b"\1",  # more values than the header says
     ]
     altered = []
     for _ in range(600):

@@ -1,4 +1,4 @@
-"""Queries that read the clock: their rows enter and leave as time passes."""
+"""Tests queries that read the clock, whose rows enter and leave as time passes."""
 
 import json
 import random
@@ -46,7 +46,7 @@ QUERIES = [
 
 
 def at_time(query, moment):
-    """The query as PostgreSQL must get it to answer for that moment."""
+    """Returns the query with each clock function replaced by its value at that moment."""
     now = f"timestamptz '{moment}'"
     for spelling, value in {
         r"age\(": f"age({now}::date::timestamp, ",
@@ -68,7 +68,7 @@ def random_call(rng, key):
 
 @pytest.fixture(scope="module")
 def history(postgres):
-    """Events hours apart, and after each its time and PostgreSQL's answers."""
+    """Returns events that are hours apart, their times, and PostgreSQL's answers after each."""
     rng = random.Random(14)
     writer = EventWriter(CALLS)
     rows, records, moments, answers = {}, [], [], []

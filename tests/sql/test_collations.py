@@ -1,4 +1,4 @@
-"""Collations that a definition names: conflicts, and what is published."""
+"""Tests collations that a definition names: conflicts between them, and what is published."""
 
 import pytest
 

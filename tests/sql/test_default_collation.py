@@ -1,4 +1,7 @@
-"""Text that names no collation has the setting's, else the target's default, else byte order."""
+"""Tests the collation of text that names none.
+
+It is the `collation` setting, or else the target's default, or else byte order.
+"""
 
 import json
 import random
@@ -95,7 +98,7 @@ def database_in(postgres):
 
 @pytest.fixture
 def site_in(database_in, freshet, tmp_path, kafka):
-    """A site whose target has one locale, and whose oracle may have another."""
+    """Returns a function that makes a site, given the locales of its target and its oracle."""
 
     def create(target, oracle=None):
         site = Site(freshet, tmp_path, kafka, database_in(target), database_in(oracle or target))
@@ -291,7 +294,7 @@ def test_a_locale_that_the_machine_lacks_stops_only_what_needs_it(worker_on):
 
 
 def test_a_target_whose_library_sorts_differently_is_refused(site_in, freshet, tmp_path):
-    """The worker's en_US is made to have byte order."""
+    """LOCPATH makes the worker's en_US locale sort in byte order, unlike the target's."""
     site = site_in("en_US.utf8")
     (tmp_path / "en_US.utf8").symlink_to("/usr/lib/locale/C.utf8")
     site.source(WORDS).insert(("a",), ("B",))

@@ -1,4 +1,6 @@
-"""Seeded random changes through `freshet replay` give PostgreSQL's answer to every query in sql/.
+"""Compares `freshet replay` with PostgreSQL on each query in this folder's .sql files.
+
+The sources get seeded random changes.
 
 FRESHET_SEEDS=100 tries more streams than the default.
 """
@@ -11,7 +13,13 @@ from dataclasses import dataclass
 import pytest
 
 from rig.postgres import text_rows
-from support.cases import ORACLE_DEFINITIONS, TOPICS, definitions_sql, read_cases, with_tie_breaks
+from support.cases import (
+    CASE_FILES,
+    ORACLE_DEFINITIONS,
+    definitions_sql,
+    read_cases,
+    with_tie_breaks,
+)
 from support.compare import difference
 from support.stream import (
     RandomChanges,
@@ -24,10 +32,11 @@ from support.stream import (
 from support.tables import ALL_TYPES, SAMPLES
 
 TABLES = [sample.table for sample in SAMPLES]
-CASES = [case for topic in TOPICS for case in read_cases(topic)]
+CASES = [case for case_file in CASE_FILES for case in read_cases(case_file)]
 SEEDS = range(int(os.environ.get("FRESHET_SEEDS", "2")))
 
-# Adding n doubles of size m in any order errs by under n * n * m / 2**53; n <= 200 and m <= 1000.
+# Adding n doubles of size m in any order has an error below n * n * m / 2**53. Here n <= 200 and m
+# <= 1000.
 FLOAT_ERROR_BOUND = 200 * 200 * 1000 / 2**53
 
 
@@ -41,7 +50,7 @@ class Prefix:
 
 
 def stages(stream, changes):
-    """Changes a stream, and pauses wherever the results are to be compared."""
+    """Changes a stream, and yields a label wherever the results are to be compared."""
     changes.begin_with_snapshot(15)
     changes.apply(120)
     yield "grown"
@@ -80,7 +89,7 @@ def prefixes(request, postgres):
 
 
 def within_bound(actual, expected):
-    """Gives each float that is close enough to PostgreSQL's the same text."""
+    """Replaces each float by PostgreSQL's, if the two are within the error bound."""
 
     def snap(ours, theirs):
         is_close = ours and theirs and abs(float(ours) - float(theirs)) <= FLOAT_ERROR_BOUND
@@ -91,9 +100,9 @@ def within_bound(actual, expected):
 
 
 @pytest.mark.parametrize("batch", [1, 7, 100_000])
-@pytest.mark.parametrize("topic", TOPICS)
-def test_results_equal_postgresql(prefixes, topic, batch, replay):
-    cases = read_cases(topic)
+@pytest.mark.parametrize("case_file", CASE_FILES)
+def test_results_equal_postgresql(prefixes, case_file, batch, replay):
+    cases = read_cases(case_file)
     queries = {case.name: case.query for case in cases}
     for prefix in prefixes:
         results = replay.results(TABLES, queries, prefix.inputs, "--batch", batch)
@@ -136,10 +145,10 @@ def test_csv_is_what_copy_writes(replay, oracle):
     assert sorted(actual.split("\n")) == sorted(expected.split("\n"))
 
 
-@pytest.mark.parametrize("topic", TOPICS)
-def test_check_agrees_with_postgresql(topic, prefixes, freshet, oracle, tmp_path):
-    """Names and types are PostgreSQL's, and no answer belies a claimed key or NOT NULL."""
-    cases = read_cases(topic)
+@pytest.mark.parametrize("case_file", CASE_FILES)
+def test_check_agrees_with_postgresql(case_file, prefixes, freshet, oracle, tmp_path):
+    """Names and types equal PostgreSQL's, and no answer contradicts a claimed key or NOT NULL."""
+    cases = read_cases(case_file)
     definitions = tmp_path / "definitions.sql"
     definitions.write_text(definitions_sql(TABLES, {case.name: case.query for case in cases}))
     oracle.execute("".join(table.create_sql for table in TABLES))

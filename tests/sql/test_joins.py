@@ -1,6 +1,6 @@
-"""Joins whose conditions fail or encode ids, that fan out past memory, and that are restarted.
+"""Tests joins that fail, encode ids, outgrow the memory budget, or are restarted.
 
-Their results are compared with PostgreSQL's in test_differential.py.
+test_differential.py compares the results of joins with PostgreSQL's.
 """
 
 import json
@@ -18,7 +18,7 @@ TABLES = [ITEMS, GROUPS]
 
 
 def files(*streams):
-    """What each stream has recorded since it was last asked."""
+    """Returns a (source, content) pair for each stream, with its events since the last call."""
     return [(stream.table.name, as_values(stream.take())) for stream in streams]
 
 

@@ -1,4 +1,4 @@
-"""json and jsonb from Kafka to PostgreSQL."""
+"""Tests json and jsonb values on their way from Kafka to PostgreSQL."""
 
 from rig.events import Table
 

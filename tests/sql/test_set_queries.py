@@ -1,4 +1,4 @@
-"""What the differential test cannot see of set operations, shared queries and set functions."""
+"""Tests set operations, WITH queries and set functions, beyond what test_differential.py can."""
 
 import pytest
 
@@ -30,7 +30,7 @@ def test_the_least_present_spelling_is_shown(replay, items, batch, operator, exp
 
 
 def test_a_with_query_is_planned_once_however_often_it_is_read(freshet, replay, items, tmp_path):
-    """Inlined, this would be 2**39 aggregates."""
+    """If each WITH query were inlined, the plan would have 2**39 aggregates."""
     levels = "".join(
         f", t{i + 1} AS (SELECT max(v) + 1 AS v FROM (TABLE t{i} UNION ALL TABLE t{i}) AS u)"
         for i in range(39)

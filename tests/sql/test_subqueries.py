@@ -1,4 +1,4 @@
-"""What the differential test cannot show of subqueries: failing rows, plans and limits."""
+"""Tests failing rows, plans and limits of subqueries, which test_differential.py cannot."""
 
 import pytest
 

@@ -1,6 +1,6 @@
-"""What TopN and windows rewrite, how their rows fail, and partitions larger than memory.
+"""Tests TopN and window functions: which rows change, failing rows, and very large partitions.
 
-Their results are compared with PostgreSQL's in test_differential.py.
+test_differential.py compares their results with PostgreSQL's.
 """
 
 import json
@@ -20,7 +20,7 @@ RANKED = "(SELECT *, row_number() OVER (PARTITION BY g ORDER BY v DESC) AS n FRO
 
 @pytest.fixture
 def items():
-    """Ids 1 to 9 with the values 10 to 90."""
+    """A stream with the ids 1 to 9 and the values 10 to 90."""
     stream = Stream(ITEMS)
     stream.insert(*((i, "a", 10 * i) for i in range(1, 10)))
     return stream
@@ -28,7 +28,7 @@ def items():
 
 @pytest.fixture
 def last_changes(replay, items):
-    """The weights and rows that the last event changes in a query's result."""
+    """Returns a function that gives the weighted rows that the last event changes in a result."""
 
     def run(query):
         definitions = definitions_sql([ITEMS], {"result": query})

@@ -20,7 +20,7 @@ SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY region ORDER BY price 
 SELECT * FROM (SELECT id, sum(quantity) OVER (ORDER BY customer) AS a, rank() OVER (ORDER BY customer) AS b FROM orders) AS s WHERE b <= 10;
 SELECT * FROM (SELECT region, customer, sum(price) AS total, row_number() OVER (PARTITION BY region ORDER BY sum(price) DESC /*+ , customer */) AS n FROM orders GROUP BY region, customer) AS s WHERE n <= 2;
 SELECT region, count(*), sum(price) FROM (SELECT *, row_number() OVER (PARTITION BY customer ORDER BY seen DESC /*+ , id */) AS n FROM orders) AS s WHERE n = 1 GROUP BY region;
--- A bag, whose copies each have a number.
+-- Duplicate rows, each of which gets its own row number.
 SELECT page, spent FROM (SELECT *, row_number() OVER (PARTITION BY page ORDER BY spent /*+ , visitor */) AS n FROM visits) AS s WHERE n <= 3;
 SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY visitor ORDER BY page DESC /*+ , spent */) AS n FROM visits) AS s WHERE n BETWEEN 2 AND 5;
 SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY page, visitor, spent) AS n FROM visits) AS s WHERE n = 1;

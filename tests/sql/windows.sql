@@ -1,4 +1,4 @@
--- Window functions. Frames have a file of their own.
+-- Window functions. Window frames are tested in frames.sql.
 SELECT id, customer, seen, price, lag(price) OVER (PARTITION BY customer ORDER BY seen /*+ , id */) AS before, price - COALESCE(lag(price) OVER (PARTITION BY customer ORDER BY seen /*+ , id */), 0) AS change FROM orders;
 SELECT id, lead(note) OVER (PARTITION BY region, paid ORDER BY score DESC NULLS LAST, weight NULLS FIRST /*+ , id */) FROM orders;
 SELECT id, lag(quantity, 3) OVER w AS a, lead(quantity, 2, -1) OVER w AS b, lag(status, -2, 'none') OVER w AS c, lead(id, 0) OVER w AS d, lag(id, 1, price) OVER w AS e, lag(id, 1000) OVER w AS f FROM orders WINDOW w AS (ORDER BY price /*+ , id */);
@@ -26,7 +26,7 @@ SELECT * FROM (SELECT id, region, price, sum(price) OVER (PARTITION BY region OR
 SELECT id, sum(step) OVER (PARTITION BY customer ORDER BY id) AS session FROM (SELECT *, CASE WHEN status = lag(status) OVER (PARTITION BY customer ORDER BY id) THEN 0 ELSE 1 END AS step FROM orders) AS s;
 SELECT n, count(*) FROM (SELECT dense_rank() OVER (PARTITION BY region ORDER BY price) AS n FROM orders) AS s GROUP BY n;
 SELECT row_number() OVER (), count(*) OVER (), lag(1) OVER ();
--- A bag.
+-- A source without a key, which has duplicate rows.
 SELECT *, row_number() OVER w, lag(visitor) OVER w, lead(spent, 2) OVER w, ntile(3) OVER w FROM visits WINDOW w AS (PARTITION BY page ORDER BY spent /*+ , visitor */);
 SELECT page, rank() OVER (ORDER BY page), sum(spent) OVER (ORDER BY page), count(*) OVER (PARTITION BY visitor) FROM visits;
 SELECT row_number() OVER w, sum(spent) OVER (w ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) FROM visits WINDOW w AS (ORDER BY visitor /*+ , page, spent */);

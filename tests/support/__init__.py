@@ -1,1 +1,1 @@
-"""What the end-to-end tests share: sample tables, streams of changes, and comparisons."""
+"""Helpers that the end-to-end tests share: sample tables, change events and comparisons."""

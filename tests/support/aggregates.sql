@@ -4,7 +4,7 @@ CREATE FUNCTION lesser(a anyelement, b anyelement) RETURNS anyelement
     LANGUAGE sql STRICT AS 'SELECT least(a, b)';
 CREATE AGGREGATE any_value(anyelement) (SFUNC = lesser, STYPE = anyelement);
 
--- As any_value is from PostgreSQL 16 on, and in Freshet for inputs that have an order.
+-- The first value, which any_value gives from PostgreSQL 16 on, and in Freshet for ordered inputs.
 CREATE FUNCTION former(a anyelement, b anyelement) RETURNS anyelement
     LANGUAGE sql STRICT AS 'SELECT a';
 CREATE AGGREGATE any_value_first(anyelement) (SFUNC = former, STYPE = anyelement);

@@ -1,4 +1,4 @@
-"""Does something again and again, on other threads, while a test goes on."""
+"""Repeats actions on background threads while a test goes on."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +7,11 @@ from contextlib import contextmanager, nullcontext
 
 @contextmanager
 def repeating(database, *actions, pause_s=0.0):
-    """Each action gets its own connection, or None. What one raises is raised on leaving."""
+    """Calls each action in a loop, on a thread of its own, while inside the `with`.
+
+    Each action is passed its own connection to the database, or None if `database` is None. An
+    exception that an action raises is raised again on leaving the `with`.
+    """
     stopping = threading.Event()
 
     def loop(action):

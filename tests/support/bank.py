@@ -1,4 +1,7 @@
-"""Transfers that each write two tables, so that half of one shows in a total."""
+"""A sample bank for the tests of source transactions.
+
+Each transfer writes two tables, so publishing half of a transfer gives a wrong total.
+"""
 
 import json
 import random
@@ -16,8 +19,8 @@ WEALTH = "SELECT id, c.balance + s.balance AS wealth FROM checking c JOIN saving
 TOTAL = "SELECT sum(wealth) AS total, count(*) AS n FROM wealth"
 
 
-class Watcher:
-    """Notes each total that it sees published, and how many refreshes it has seen."""
+class TotalsObserver:
+    """An action for `repeating` that records each published total and refresh id that it sees."""
 
     def __init__(self):
         self.totals = set()
@@ -32,13 +35,16 @@ class Watcher:
         except psycopg.errors.UndefinedTable:
             pass  # not created yet
 
-    def await_more(self, run, count):
+    def await_refreshes(self, run, count):
         goal = len(self.refreshes) + count
         run.wait_until(lambda: len(self.refreshes) >= goal, f"{count} refreshes", 120)
 
 
-def teller(seed, accounts):
-    """Rows are locked in one order, so tellers never deadlock."""
+def random_transfer(seed, accounts):
+    """Returns an action for `repeating` that makes one random transfer in the source database.
+
+    Rows are always locked in the same order, so concurrent transfers never deadlock.
+    """
     rng = random.Random(seed)
     update = (
         "UPDATE {0} SET balance = balance + {1} WHERE id IN"
@@ -72,16 +78,16 @@ def await_missing_deposits(site, run, progress):
     after it has read them and has wanted to publish for 10 seconds. So if it were going to publish
     a part of the transaction, it would have done so by then.
     """
-    run.wait_until(
-        lambda: (
-            f"is not whole: {progress} " in str(site.worker.api.get("sources/savings")["reason"])
-        ),
-        f"a report that {progress} events have come",
-    )
+
+    def is_reported():
+        reason = site.worker.api.get("sources/savings")["reason"] or ""
+        return f"is not whole: {progress} " in reason
+
+    run.wait_until(is_reported, f"a report that {progress} events have come")
 
 
-class Scribe:
-    """Writes transfers as the connector does, for a test that chooses what arrives when."""
+class TransferWriter:
+    """Writes the events of transfers as Debezium does, in the order that a test chooses."""
 
     def __init__(self, site, accounts):
         self._kafka = site.kafka
@@ -95,7 +101,10 @@ class Scribe:
             site.kafka.send(stream.topic, stream.take())
 
     def transfer(self, size):
-        """The id of a transaction that moves `size` in all, and each table's events."""
+        """Makes a transfer of 1 in each of `size` accounts, without sending it.
+
+        Returns the transaction's id, the events of `checking` and the events of `savings`.
+        """
         self._count += 1
         for stream, change in zip(self.streams, (-1, 1), strict=True):
             for n in range(size):
@@ -105,6 +114,10 @@ class Scribe:
         return 9000 + self._count, *(stream.take() for stream in self.streams)
 
     def send_rows(self, table, transaction, records, first=1, run=1):
+        """Sends a transaction's events for table 0 (`checking`) or 1 (`savings`).
+
+        They are numbered from `first`. `run` numbers the connector's run, and rises at a restart.
+        """
         header = ("__debezium.context.runId", b"0190000%d-0000-7000-8000-000000000001" % run)
 
         def numbered(n, record):
@@ -118,14 +131,17 @@ class Scribe:
         )
 
     def begin(self, transaction):
-        self._bracket({"status": "BEGIN", "id": f"{transaction}:1", "data_collections": None})
+        self._send_marker({"status": "BEGIN", "id": f"{transaction}:1", "data_collections": None})
 
     def end(self, transaction, *counts):
+        """Sends the END marker, with the event counts of `checking` and `savings`."""
         pairs = zip(("checking", "savings", "unread"), (*counts, 5), strict=True)
-        shares = [{"data_collection": f"public.{t}", "event_count": n} for t, n in pairs if n]
-        self._bracket({"status": "END", "id": f"{transaction}:99", "data_collections": shares})
+        collections = [{"data_collection": f"public.{t}", "event_count": n} for t, n in pairs if n]
+        self._send_marker(
+            {"status": "END", "id": f"{transaction}:99", "data_collections": collections}
+        )
 
-    def send_whole(self, size):
+    def send_complete(self, size):
         transaction, *tables = sent = self.transfer(size)
         self.begin(transaction)
         for table, records in enumerate(tables):
@@ -133,5 +149,5 @@ class Scribe:
         self.end(transaction, size, size)
         return sent
 
-    def _bracket(self, value):
+    def _send_marker(self, value):
         self._kafka.send(self.topic, [Record(None, json.dumps(value).encode())])

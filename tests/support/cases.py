@@ -1,10 +1,12 @@
-"""The queries in tests/sql/. Each ends with a semicolon, and reads the tables of tables.py.
+"""Reads the test queries in tests/sql/*.sql.
+
+Each query ends with a semicolon, and reads the sample tables of support/tables.py.
 
 A query after the comment `-- inexact` sums floats, where PostgreSQL's answer depends on row order.
 Its first column is its key, and the others are compared within an error bound.
 
-Where Freshet breaks ties and PostgreSQL need not, the text in
-`/*+ ORDER BY x */` is SQL to PostgreSQL alone.
+Where Freshet breaks ties and PostgreSQL need not, a comment such as `/*+ ORDER BY x */` holds SQL
+that only PostgreSQL is given.
 """
 
 import re
@@ -12,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FOLDER = Path(__file__).parent.parent / "sql"
-TOPICS = sorted(path.stem for path in FOLDER.glob("*.sql"))
+CASE_FILES = sorted(path.stem for path in FOLDER.glob("*.sql"))
 ORACLE_DEFINITIONS = Path(__file__).with_name("aggregates.sql").read_text()
 
 
@@ -24,20 +26,20 @@ class Case:
 
 
 def with_tie_breaks(query):
-    """The query as PostgreSQL gets it."""
+    """Returns the query for PostgreSQL, in which the `/*+ ... */` comments have become SQL."""
     return re.sub(r"(?s)/\*\+(.*?)\*/", r"\1", query)
 
 
-def read_cases(topic):
-    *statements, _ = (FOLDER / f"{topic}.sql").read_text().split(";\n")
+def read_cases(case_file):
+    *statements, _ = (FOLDER / f"{case_file}.sql").read_text().split(";\n")
     return [
-        Case(f"{topic}_{number}", re.sub(r"(?m)^--.*", "", text).strip(), "-- inexact" in text)
+        Case(f"{case_file}_{number}", re.sub(r"(?m)^--.*", "", text).strip(), "-- inexact" in text)
         for number, text in enumerate(statements, 1)
     ]
 
 
 def definitions_sql(tables, queries, options=""):
-    """Sources, and a dynamic table for each name in `queries`."""
+    """Returns SQL that defines the tables as sources, and a dynamic table for each query."""
     return "".join(f"{table.create_sql}\n" for table in tables) + "".join(
         f"CREATE DYNAMIC TABLE {name} WITH (freshness = '1 second'{options}) AS {query};\n"
         for name, query in queries.items()

@@ -1,4 +1,4 @@
-"""A self-signed certificate for the loopback address."""
+"""Makes a self-signed TLS certificate for the loopback address."""
 
 import subprocess
 
@@ -6,7 +6,7 @@ from rig.process import HOST
 
 
 def make_certificate(folder):
-    """Returns its file, and its key's."""
+    """Returns the paths of the certificate and of its private key."""
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext"
     subprocess.run(

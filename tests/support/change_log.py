@@ -1,6 +1,7 @@
-"""Events as each of Debezium's connectors sends them, for tables that share one topic.
+"""Writes events as each of Debezium's connectors does, for tables that share one topic.
 
-A row is a tuple in the order of `columns`. Only what places an event in its log is written.
+A row is a tuple in the order of `columns`. Of an event's `source` block, only the fields that give
+its table, time and position in the database's log are written.
 """
 
 import json
@@ -19,12 +20,12 @@ class ChangeLog:
         self.columns = columns
         self.keyed = keyed
         self.name = name
-        self.rows = defaultdict(list)  # the truth, by table
+        self.rows = defaultdict(list)  # the rows that each upstream table really has
         self.records = []
         self.position = 1000
         self.time_ms = 1_900_000_000_000
         self.keeps_nulls = False
-        self.run = None  # a number, for the header that newer connectors send
+        self.run = None  # the number of the connector's run, which newer ones send in a header
         self._delay_ms = 0
 
     @property
@@ -41,7 +42,7 @@ class ChangeLog:
         return taken
 
     def tick(self, seconds=1):
-        """The next transaction."""
+        """Advances the log position and the clock to the next transaction."""
         self.position += 100
         self.time_ms += int(seconds * 1000)
 
@@ -49,8 +50,8 @@ class ChangeLog:
         self.run = self.run and self.run + 1
         self._delay_ms += 10_000
 
-    def again(self, records):
-        """As the present run sends them."""
+    def resent(self, records):
+        """Returns the records as the connector's current run would send them again."""
         values = ((r, json.loads(r.value)) for r in records if r.value)
         sent = {"ts_ms": self.time_ms + self._delay_ms}
         return [Record(r.key, json.dumps(v | sent).encode(), self.headers) for r, v in values]
@@ -75,14 +76,19 @@ class ChangeLog:
         self.change("t", None, None, table)
 
     def change(self, op, before, after, table=None, index=None):
-        """Only the event. With an index it is a further one of the same transaction."""
+        """Adds an event without changing `rows`.
+
+        With an `index`, the event belongs to the same transaction as the previous one.
+        """
         if index is None:
             self.tick()
         mark = None if self.keeps_nulls else "false"
-        self._add(op, before, after, table, mark, self._place(index or 0, self.position - 50))
+        self._add(
+            op, before, after, table, mark, self._source_position(index or 0, self.position - 50)
+        )
 
     def snapshot(self, tables=None, *, signalled=False, stop_after=None):
-        """Of the given rows by table, or of all."""
+        """Adds a snapshot of `tables`, which has the rows of each table, or else of all rows."""
         self.tick()
         tables = {name: rows for name, rows in (tables or self.rows).items() if rows}
         marked = []
@@ -101,7 +107,7 @@ class ChangeLog:
                     else "first_in_data_collection"
                 )
                 marked.append((name, row, mark))
-        place = self._place(0, self.position if signalled else None)
+        place = self._source_position(0, self.position if signalled else None)
         for name, row, mark in marked[:stop_after]:
             self._add("r", None, row, name, mark, place)
 
@@ -110,7 +116,7 @@ class ChangeLog:
         for row in rows:
             self._add("r", None, row, table, "incremental", {})
 
-    def _place(self, index, last_commit):
+    def _source_position(self, index, last_commit):
         at = self.position
         if self.database == "postgresql":
             sequence = json.dumps([last_commit and str(last_commit), str(at + index)])
@@ -146,7 +152,7 @@ class ChangeLog:
 
 
 def spread(records, partitions, rng):
-    """Gives each its partition: by its key, or else any."""
+    """Assigns each record a partition: by its key, or at random if it has none."""
     return [
         record._replace(
             partition=zlib.crc32(record.key) % partitions
@@ -158,7 +164,10 @@ def spread(records, partitions, rng):
 
 
 def in_any_reading_order(records, rng):
-    """As a consumer may get them: each partition in order, and some far ahead of others."""
+    """Orders the records as a consumer may get them.
+
+    Each partition stays in order, but one partition may be read far ahead of another.
+    """
     queues = defaultdict(list)
     for record in records:
         queues[record.partition].append(record)

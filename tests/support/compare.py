@@ -1,4 +1,4 @@
-"""Compares bags of rows, and says readably how they differ."""
+"""Compares multisets of rows, and describes how they differ."""
 
 from collections import Counter
 
@@ -8,7 +8,10 @@ def as_text(rows):
 
 
 def difference(actual, expected):
-    """Empty when both hold the same rows, as text, equally often and in any order."""
+    """Describes the difference between two lists of rows, which are compared as text.
+
+    Returns an empty string if both hold the same rows equally often, in any order.
+    """
     actual, expected = Counter(as_text(actual)), Counter(as_text(expected))
     return "".join(
         f"\n  {label} ({rows.total()}): {str(list(rows.elements())[:5])[:1500]}"

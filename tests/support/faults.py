@@ -1,4 +1,7 @@
-"""What can go wrong around a worker. Each method of FAULTS makes one thing happen."""
+"""Injects faults into a running worker and its servers, for the fault campaign.
+
+Each name in FAULTS is a method of Faults that causes one kind of fault.
+"""
 
 import resource
 import signal
@@ -13,7 +16,8 @@ from rig.postgres import BIN
 from rig.process import RigError, wait_until
 from support.compare import assert_mentions
 
-# With their weights: the servers that run on Java take long to start.
+# Each fault's weight in the random choice. Faults that restart a Java server are rare, because
+# those servers take long to start.
 FAULTS = {
     "kill": 14,
     "stop": 4,
@@ -27,36 +31,42 @@ FAULTS = {
     "damage_state": 10,
     "delete_state": 6,
     "restore_target": 6,
-    "spoil_storage": 9,
+    "damage_storage": 9,
     "compact_topic": 2,
     "step_clock": 6,
 }
 
 
 class Faults:
-    def __init__(self, mix, postgres, proxy, rng):
-        self.remedies = 0  # how often the worker stopped, and said what to do
-        self._mix, self._site, self._worker = mix, mix.site, mix.site.worker
+    def __init__(self, workload, postgres, proxy, rng):
+        self.remedy_count = 0  # how often the worker exited with advice on what to do
+        self._workload, self._site, self._worker = workload, workload.site, workload.site.worker
         self._postgres, self._proxy, self._rng = postgres, proxy, rng
         self._skew = self._worker.file.with_name("skew")
         self._worker.configure(target={"conninfo": proxy.conninfo})
         self._start()
         self.recover()
 
-    def inflict(self, name):
+    def inject(self, name):
         try:
             getattr(self, name)()
         except (RigError, ProcessLookupError):
-            if self.run.process.poll() != 1:  # it may have come upon earlier damage only now
+            # The worker may exit at any time, when it finds the damage of an earlier fault.
+            if self.run.process.poll() != 1:
                 raise
         self.recover()
 
     def recover(self):
-        """Until new events are published again. If the worker stops, its advice is followed."""
-        ends = {p: end + 1 for p, end in self._site.kafka.end_offsets(self._mix.topic).items()}
+        """Waits until new events are published again.
+
+        If the worker exits, this follows the advice in its last message and starts it again.
+        """
+        ends = {p: end + 1 for p, end in self._site.kafka.end_offsets(self._workload.topic).items()}
         while True:
             try:
-                wait_until(lambda: not self.run.is_alive or self._has_healed(ends), "healing", 120)
+                wait_until(
+                    lambda: not self.run.is_alive or self._has_recovered(ends), "the recovery", 120
+                )
             except Exception as error:
                 query = "SELECT table_name, partition, next_offset FROM freshet.progress"
                 error.add_note(f"{ends} against {self._site.target.rows(query)}\n{self.run}")
@@ -64,7 +74,7 @@ class Faults:
             if self.run.is_alive:
                 return
             self.run.expect_exit(1)
-            self.remedies += 1
+            self.remedy_count += 1
             advice = self.run.stderr.splitlines()[-1]
             if "Delete the folder" in advice or "an empty folder" in advice:
                 self._worker.delete_state()
@@ -97,21 +107,21 @@ class Faults:
 
     def restart_connector(self):
         path = f"/connectors/{self._site.name}/tasks/0/restart"
-        api = Api(self._mix.live.connect.port)
+        api = Api(self._workload.live.connect.port)
         wait_until(lambda: api.request("POST", path).status == 204, "Connect to take a restart")
 
     def kill_connect(self):
-        self._mix.live.connect.kill()
-        self._mix.live.connect.start()
+        self._workload.live.connect.kill()
+        self._workload.live.connect.start()
 
     def cut_at_commit(self):
         self._proxy.lose(self._rng.choice(["commit", "answer"]), then="close")
-        self.run.wait_until(lambda: self._proxy.has_struck, "a commit", 120)
+        self.run.wait_until(lambda: self._proxy.has_triggered, "a commit", 120)
         if self._rng.random() < 0.3:
             self.kill()
 
     def fill_disk(self):
-        """No file may grow much past the log's size, so the kernel refuses a checkpoint."""
+        """Limits file sizes to just over the log's size, so the kernel refuses a checkpoint."""
         pid, unlimited = self.run.process.pid, resource.RLIM_INFINITY
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (len(self.run.stderr) + 3000, unlimited))
         self._pause(1.5, least_s=0.6)
@@ -149,44 +159,44 @@ class Faults:
         wipe = b"DROP SCHEMA freshet, freshet_data, public CASCADE; CREATE SCHEMA public;\n"
         psql = [BIN / "psql", "-X1q", "-vON_ERROR_STOP=1", target.conninfo]
 
-        def restore():  # it may lose a deadlock
+        def restore():  # PostgreSQL may abort it to end a deadlock
             done = subprocess.run(psql, input=wipe + backup, capture_output=True, check=False)
             assert done.returncode == 0 or b"deadlock" in done.stderr, done.stderr
             return done.returncode == 0
 
-        with self._mix.watching:
+        with self._workload.observer_lock:
             wait_until(restore, "the restore")
         if not is_running:
             self._start()
 
-    def spoil_storage(self):
-        """The observer is kept away until the damage that this does itself has been repaired."""
-        name = self._rng.choice(list(self._mix.kinds))
+    def damage_storage(self):
+        """Truncates or drops a storage table, and pauses the observer until it is repaired."""
+        name = self._rng.choice(list(self._workload.tables))
         statement = self._rng.choice(["TRUNCATE {}", "DROP TABLE {} CASCADE"])
 
         def is_repaired():
             try:
-                self._mix.check(name)
+                self._workload.check(name)
             except (AssertionError, psycopg.Error):
                 return False
             return True
 
-        def spoil():
+        def damage():
             with suppress(psycopg.errors.DeadlockDetected):
                 self._site.target.execute(statement.format(self._site.storage(name)))
                 return True
             return False
 
-        with self._mix.watching:
-            wait_until(spoil, "the damage")
+        with self._workload.observer_lock:
+            wait_until(damage, "the damage")
             self.run.wait_until(is_repaired, f"the repair of {name}")
 
     def compact_topic(self):
-        """Between the last checkpoint and the restart."""
-        kafka, topic = self._site.kafka, self._mix.topic
+        """Compacts the topic between the worker's last checkpoint and its restart."""
+        kafka, topic = self._site.kafka, self._workload.topic
         self.run.kill()
         self._pause(1, least_s=0.5)
-        self._mix.ledger.await_offsets(kafka.end_offsets(topic))
+        self._workload.history.await_offsets(kafka.end_offsets(topic))
         kafka.compact(topic)
         self._start()
 
@@ -195,8 +205,8 @@ class Faults:
         self._skew.with_suffix(".new").replace(self._skew)
         self._pause(0.5)
 
-    def _has_healed(self, ends):
-        return " started" in self.run.stderr and self._mix.has_reached(ends)
+    def _has_recovered(self, ends):
+        return " started" in self.run.stderr and self._workload.has_reached(ends)
 
     def _pause(self, most_s, least_s=0):
         time.sleep(self._rng.uniform(least_s, most_s))

@@ -1,4 +1,4 @@
-"""A site whose sources are real tables, in its oracle, which Debezium captures."""
+"""A test deployment whose sources are real PostgreSQL tables, which Debezium captures."""
 
 from contextlib import ExitStack
 
@@ -8,6 +8,8 @@ from support.compare import assert_same_rows, difference
 
 
 class Live(ExitStack):
+    """Extends a Site with a connector. The site's oracle database is the upstream database."""
+
     def __init__(self, site, connect):
         super().__init__()
         self.site = site
@@ -15,7 +17,7 @@ class Live(ExitStack):
         self.upstream = site.oracle
 
     def capture(self, wait=True, **settings):
-        """An underscore in a setting's name stands for a dot."""
+        """Starts the connector. An underscore in a setting's name stands for a dot."""
         settings = {name.replace("_", "."): value for name, value in settings.items()}
         settings = {**WITHOUT_SCHEMAS, "skipped.operations": "none", **settings}
         self.enter_context(
@@ -29,13 +31,13 @@ class Live(ExitStack):
         return sum(self.site.kafka.end_offsets(self.topic(table)).values())
 
     def write(self, table, statement, events=1):
-        """Returns once Kafka has that many more events."""
+        """Runs a statement upstream, and waits until the table's topic has `events` more events."""
         goal = self.event_count(table) + events
         self.upstream.execute(statement)
         wait_until(lambda: self.event_count(table) >= goal, f"events of {table}")
 
     def await_equal(self, run, table, query):
-        """Waits until the table holds what the query gives upstream, where writes have ended."""
+        """Waits until the table equals the query's answer upstream. Writes must have ended."""
         expected = self.upstream.rows(query)
         try:
             run.wait_until(lambda: not difference(self.site.rows(table), expected), table)

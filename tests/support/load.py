@@ -1,4 +1,8 @@
-"""Steady changes to `items`, logged by offset so that PostgreSQL can answer for any frontier."""
+"""Writes a steady stream of changes to `items`.
+
+Each change is logged with its offset, so that PostgreSQL can compute the right answer for any
+frontier.
+"""
 
 import random
 import threading
@@ -20,7 +24,7 @@ QUERIES = {
 
 
 class Load:
-    """Defines its source and tables on a site, and writes while inside a `with`."""
+    """Defines a source and the tables of QUERIES on a site. It writes while inside a `with`."""
 
     def __init__(self, site):
         self.stream = site.source(ITEMS, PARTITIONS)
@@ -50,7 +54,7 @@ class Load:
         run.wait_until(lambda: catalog.progress(self._site.target, "totals") != before, "a publish")
 
     def observe(self):
-        """Notes each table's rows and offsets, as one snapshot shows them."""
+        """Records each table's rows and offsets, both read in one transaction."""
         with self._site.target.connect() as connection:
             for table in QUERIES:
                 connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
@@ -64,7 +68,10 @@ class Load:
                 connection.execute("ROLLBACK")
 
     def assert_observations_correct(self, at_least):
-        """`at_least` is the number of different frontiers that must have been seen."""
+        """Compares every observation with PostgreSQL's answer at the same offsets.
+
+        `at_least` is the number of different frontiers that must have been observed.
+        """
         oracle = self._site.oracle
         oracle.execute("CREATE TABLE log (part int, at int, live boolean, id int, g text, v int)")
         oracle.copy("log", self._log)

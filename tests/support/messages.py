@@ -1,4 +1,4 @@
-"""Events that a test spells out field by field, for producers that the rig cannot run."""
+"""Builds events field by field, for producers that the tests cannot run."""
 
 import base64
 import io
@@ -12,7 +12,7 @@ AVRO_TYPES = {"int32": "int", "int64": "long"}
 
 
 def lines(*messages):
-    """Each is a value, or a pair of a key and a value."""
+    """Returns an event file. Each message is a value, or a pair of a key and a value."""
 
     def text(part):
         return part if isinstance(part, bytes) else json.dumps(part, default=_base64).encode()
@@ -33,7 +33,7 @@ def _base64(raw):
 
 
 def struct(**fields):
-    """A Connect schema. Each field is a type's name, or a schema."""
+    """Returns a Kafka Connect struct schema. Each field is a type's name, or a schema."""
     members = [
         {**({"type": kind} if isinstance(kind, str) else kind), "field": name}
         for name, kind in fields.items()
@@ -46,7 +46,7 @@ def with_schema(schema, payload):
 
 
 def avro_type(schema, name="Root", *, connect_names=True):
-    """What the Avro converters make of a Connect schema, where every field may be null."""
+    """Converts a Connect schema as the Avro converters do, with every field nullable."""
     if schema["type"] == "struct":
         fields = [
             {

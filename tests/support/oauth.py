@@ -13,7 +13,7 @@ from support.certificates import make_certificate
 
 
 def make_token(subject, life_s):
-    """An unsigned JSON web token."""
+    """Returns an unsigned JSON web token."""
     now = int(time.time())
     parts = ({"alg": "none"}, {"sub": subject, "iat": now - 1, "exp": now + life_s})
     encoded = (base64.urlsafe_b64encode(json.dumps(part).encode()).decode() for part in parts)
@@ -35,7 +35,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class TokenEndpoint(ThreadingHTTPServer):
-    """Use it in a `with`. Every second token comes without the optional expires_in."""
+    """The server. Use it in a `with`. Every second answer omits the optional `expires_in`."""
 
     def __init__(self, folder, client, secret, scope, life_s):
         super().__init__((HOST, 0), _Handler)

@@ -1,4 +1,4 @@
-"""A deployment whose partitions age by a clock that the test sets."""
+"""Helpers for partitioned tables, whose partitions age by a clock that the test sets."""
 
 import re
 
@@ -15,7 +15,7 @@ CREATE OR REPLACE FUNCTION freshet.partition_clock() RETURNS timestamptz
 
 
 def start_at(site, stream, moment):
-    """Starts a worker whose first builds see that clock and all the stream's events so far.
+    """Starts a worker whose first builds see `moment` and all of the stream's events so far.
 
     The stream must have no topic yet, so that nothing is built while the catalog is made.
     """
@@ -43,14 +43,14 @@ def ids(site, table):
     return sorted(int(row[0]) for row in site.target.rows(f"SELECT id FROM {table}"))
 
 
-def scanned(site, query):
-    """The ends of the names of the pieces in a query's plan."""
+def scanned_children(site, query):
+    """Returns the name suffixes of the child tables that the query's plan scans."""
     plan = "\n".join(line for (line,) in site.target.rows(f"EXPLAIN {query}"))
     return set(re.findall(r"Scan (?:using \S+ )?on \w+?_\d+(?:v\d+)?_(\w+)", plan))
 
 
 def cold_tablespace(site):
-    """Makes one inside the server's own folder, and gives its name."""
+    """Creates a tablespace inside the server's data folder, and returns its name."""
     name = f"cold_{site.name}"
     with site.target.connect() as connection:
         connection.execute("SET allow_in_place_tablespaces = on")

@@ -1,4 +1,4 @@
-"""A loopback proxy in front of a test's PostgreSQL, which can lose a refresh's COMMIT or answer."""
+"""A loopback proxy for PostgreSQL, which can drop a refresh's COMMIT or the answer to it."""
 
 import contextlib
 import socket
@@ -17,7 +17,7 @@ class Proxy:
         port = self._listener.getsockname()[1]
         self.conninfo = f"{database.conninfo} port={port} sslmode=disable"
         self._fault = None
-        self.has_struck = False
+        self.has_triggered = False
 
     def __enter__(self):
         threading.Thread(target=self._accept, daemon=True).start()
@@ -28,8 +28,12 @@ class Proxy:
         self._listener.close()
 
     def lose(self, what, then):
-        """Loses the next refresh's "commit" or "answer", and then does "close" or "hang"."""
-        self.has_struck = False
+        """Drops a message of the next refresh, and then sets `has_triggered`.
+
+        `what` is "commit" or "answer". `then` is "close" to close the connection, or "hang" to
+        leave it open and silent.
+        """
+        self.has_triggered = False
         self._fault = (what, then)
 
     def _accept(self):
@@ -66,7 +70,7 @@ class Proxy:
         if what == "answer":
             server.sendall(COMMIT)
             answers.join()
-        self.has_struck = True
+        self.has_triggered = True
         if then == "hang":
             client.recv(1)
 

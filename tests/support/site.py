@@ -1,4 +1,7 @@
-"""One deployment: topics of its own, a target database and a worker, with an oracle beside it."""
+"""A site is one test's deployment: its own topics, a target database and a worker.
+
+It also has an oracle, which is a second database in which PostgreSQL computes the expected answers.
+"""
 
 import pytest
 
@@ -23,7 +26,10 @@ class Site:
         self.worker = Worker(freshet, folder / "worker", self.name, kafka.brokers, target.conninfo)
 
     def source(self, table, partitions=1, schemas=False, **options):
-        """Defines a source. With no partitions, its topic is left for the test to create."""
+        """Defines a source, creates its topic, and returns the Stream for its events.
+
+        With `partitions=0`, the test must create the topic itself.
+        """
         stream = Stream(table, self.name, schemas)
         self._streams.append(stream)
         self.worker.define_source(table, **options)
@@ -32,23 +38,26 @@ class Site:
         return stream
 
     def table(self, name, query, **options):
+        """Defines a dynamic table, and remembers its query for `assert_correct`."""
         self._queries[name] = with_tie_breaks(query)
         self.worker.define_table(name, query, **options)
 
     def second_worker(self, folder="second"):
-        return self.worker.twin(self._folder / folder)
+        return self.worker.clone(self._folder / folder)
 
     def send(self):
+        """Sends to Kafka the events that the streams have not sent yet."""
         for stream in self._streams:
             if records := stream.take():
                 self.kafka.send(stream.topic, records)
 
     def catch_up(self, status=0):
+        """Sends new events, and runs the worker with --until-caught-up."""
         self.send()
         return self.worker.catch_up(status)
 
     def publish(self, run, stream, *tables):
-        """Sends, and waits until a running worker has published the tables to the topic's end."""
+        """Sends new events, and waits until the tables are published to the topic's end."""
         self.send()
         ends = self.kafka.end_offsets(stream.topic)
         run.wait_until(
@@ -57,7 +66,7 @@ class Site:
         )
 
     def await_current(self, run):
-        """Waits until every table that has been published has all that its topics hold."""
+        """Waits until every table that has been published has reached the end of its topics."""
         ends = {stream.topic: self.kafka.end_offsets(stream.topic) for stream in self._streams}
         query = "SELECT topic, partition, min(next_offset) FROM freshet.progress GROUP BY 1, 2"
 
@@ -78,13 +87,14 @@ class Site:
             run.wait_until(lambda last=last: self.target.value(query) != last, "a heartbeat")
 
     def serve(self):
-        """Sends, starts the worker with a listener, and waits until all is published."""
+        """Sends new events, starts the worker with its HTTP API, and waits for every table."""
         self.send()
         run = self.worker.serve()
         self.wait()
         return run
 
     def wait(self, *tables):
+        """Sends new events, and waits through the API until the tables, or all, are current."""
         self.send()
         self.worker.api.post("wait", tables=list(tables), timeout="1 minute")
 
@@ -92,7 +102,7 @@ class Site:
         return [tuple(row) for row in self.worker.sql(query)["rows"]]
 
     def refusal(self, statement):
-        """All that the worker says in refusing it."""
+        """Runs a statement that must fail, and returns the error's message, detail and hint."""
         with pytest.raises(ApiError) as caught:
             self.worker.sql(statement)
         return " ".join(caught.value.error[part] or "" for part in ("message", "detail", "hint"))
@@ -101,7 +111,7 @@ class Site:
         return catalog.rows_if_present(self.target, f"SELECT * FROM {table}")
 
     def assert_correct(self, *tables):
-        """The tables, or all, hold PostgreSQL's answer for the streams' present rows."""
+        """Asserts that the tables, or all, equal PostgreSQL's answer for the streams' rows."""
         for stream in self._streams:
             stream.copy_to(self.oracle)
         for table in tables or self._queries:
@@ -109,13 +119,14 @@ class Site:
             assert_same_rows(actual, self.oracle.rows(self._queries[table]), self._queries[table])
 
     def storage(self, table):
+        """Returns the qualified name of the table that stores a dynamic table's rows."""
         name = self.target.value(
             f"SELECT storage_name FROM freshet.dynamic_tables WHERE table_name = '{table}'"
         )
         return f'freshet_data."{name}"'
 
     def await_table(self, run, name, *states):
-        """Waits for one of the states, and returns the reason."""
+        """Waits until the catalog shows the table in one of the states, and returns the reason."""
         return self._await(run, f"dynamic_tables WHERE table_name = '{name}'", states)
 
     def await_source(self, run, name, *states):

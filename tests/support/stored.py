@@ -1,4 +1,4 @@
-"""Saves what a worker has stored as a fixture, and puts a fixture back in its place."""
+"""Saves a worker's state folder, target and backup topics as a fixture, and restores them."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""A source table as a test sees it: its true rows, and the events that have led to them."""
+"""Models a source table for a test: its current rows, and the events that led to them."""
 
 import json
 
@@ -41,7 +41,7 @@ class Stream:
         self.records += self.records[-count:]
 
     def take(self):
-        """The records since the last call."""
+        """Returns the records that were added since the last call."""
         fresh, self._taken = self.records[self._taken :], len(self.records)
         return fresh
 
@@ -51,7 +51,7 @@ class Stream:
 
 
 class RandomChanges:
-    """Applies every kind of change to a stream. Only a keyed one gets repeats and new snapshots."""
+    """Makes random changes of every kind. Only a keyed table gets repeats and new snapshots."""
 
     def __init__(self, stream, sample, rng):
         self._stream = stream
@@ -96,7 +96,7 @@ class RandomChanges:
         self._stream.update(old, self._edited(old))
 
     def _replace(self):
-        """An update that changes the key too."""
+        """Makes an update that changes the key too."""
         if self._is_free(new := self._sample.random_row(self._rng)):
             self._stream.update(self._rng.choice(self._stream.rows), new)
 
@@ -111,7 +111,10 @@ class RandomChanges:
 
 
 def interleaved(contents, rng):
-    """Cuts each source's file into short runs of lines, and mixes the runs of all in order."""
+    """Cuts each source's file into short runs of lines, and interleaves the runs at random.
+
+    The lines of each source keep their order.
+    """
     lines = {source: content.splitlines(keepends=True) for source, content in contents.items()}
     runs = []
     while sources := [source for source in lines if lines[source]]:

@@ -1,4 +1,4 @@
-"""Sample source tables, with the values that each column takes: few, so that they collide."""
+"""Sample source tables, with the values of each column. There are few, so that rows collide."""
 
 from dataclasses import dataclass
 
@@ -166,6 +166,6 @@ ALL_TYPES = sample(
 
 SAMPLES = [ORDERS, STOCK, VISITS, POSTS, ALL_TYPES]
 
-# For the tests that spell their rows out.
+# A small table and query, for the tests that list their rows explicitly.
 ITEMS = Table("items", {"id": "int", "g": "text", "v": "int"}, ("id",))
 TOTALS = "SELECT g, count(*) AS n, sum(v) AS total, min(v) AS low FROM items GROUP BY g"

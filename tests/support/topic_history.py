@@ -1,4 +1,4 @@
-"""Reads a source's topic beside the worker, and so knows its rows at any offsets."""
+"""Reads a source's topic independently of the worker, to know its rows at any offsets."""
 
 import json
 import threading
@@ -9,15 +9,19 @@ from operator import itemgetter
 from rig.process import wait_until
 
 
-class Ledger:
-    """For a table whose first column is its key, as JSON without schemas. Use it in a `with`."""
+class TopicHistory:
+    """Every version of each row in one topic.
+
+    Use it in a `with`. The table's first column must be its key, and the events must be JSON
+    without schemas.
+    """
 
     def __init__(self, kafka, topic):
         self._consumer = kafka.follow(topic)
         self._histories = defaultdict(list)
         self._next = defaultdict(int)
         self._seen = set()
-        self._is_repeat = {}  # by key, of its last event
+        self._is_repeat = {}  # for each key, whether its last event was a repeat
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._read)
@@ -32,7 +36,9 @@ class Ledger:
         self._consumer.close()
 
     def await_offsets(self, offsets):
-        wait_until(lambda: all(self._next[p] >= n for p, n in offsets.items()), "the ledger")
+        wait_until(
+            lambda: all(self._next[p] >= n for p, n in offsets.items()), "the topic to be read"
+        )
 
     def rows_at(self, offsets):
         self.await_offsets(offsets)
@@ -48,21 +54,21 @@ class Ledger:
         while not self._stopping.is_set():
             for message in self._consumer.consume(1000, 0.05):
                 if not message.error():
-                    self._note(message)
+                    self._record(message)
 
-    def _repeats(self, key, event):
-        """A change that is sent again is no new change. A tombstone goes with its delete."""
+    def _is_resent(self, key, event):
+        """Whether the event repeats an earlier one. A tombstone does if its delete did."""
         if event:
             identity = (key, event["source"]["lsn"], event["op"])
             self._is_repeat[key] = identity in self._seen
             self._seen.add(identity)
         return self._is_repeat.get(key, False)
 
-    def _note(self, message):
+    def _record(self, message):
         with self._lock:
-            key = message.key()  # those without one are bad on purpose
+            key = message.key()  # only the deliberately bad events have no key
             event = key and message.value() and json.loads(message.value())
-            if key and not self._repeats(key, event):
+            if key and not self._is_resent(key, event):
                 after = event and event["after"]
                 history = self._histories[message.partition(), key]
                 history.append((message.offset(), after and tuple(after.values())))

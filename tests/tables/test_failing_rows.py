@@ -1,4 +1,4 @@
-"""A row that makes an expression fail is listed, and the table heals when it is corrected."""
+"""Tests that a row on which an expression fails is listed until it is corrected."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Full mode: PostgreSQL runs what Freshet cannot maintain, over copies at one frontier."""
+"""Tests full mode, in which PostgreSQL runs the query over copies of its inputs."""
 
 import json
 
@@ -105,7 +105,7 @@ def test_a_join_follows_both_the_source_and_a_table_of_the_target(site):
 
 
 def test_the_query_is_not_run_when_nothing_has_changed(site):
-    """A row that was altered by hand stays so for just as long as the query is skipped."""
+    """A row that is altered by hand stays altered for exactly as long as the query is skipped."""
     stream = site.source(ITEMS)
     site.table("totals", TOTALS, refresh_mode="full")
     site.worker.define_table("unaliased", "SELECT v FROM (TABLE items)", refresh_mode="full")

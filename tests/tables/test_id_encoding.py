@@ -1,4 +1,4 @@
-"""Id encoding: a value's id is the mapping table's, and never changes."""
+"""Tests id encoding: a value's id is the one in the mapping table, and never changes."""
 
 import random
 import threading
@@ -105,7 +105,7 @@ def test_a_declared_mapping_is_created_and_is_no_source(site):
     assert site.target.rows("SELECT source_name FROM freshet.sources") == [("visits",)]
 
 
-def test_ids_are_kept_shared_and_never_burnt(site):
+def test_ids_are_kept_and_shared_and_none_is_wasted(site):
     site.target.execute(
         "CREATE TABLE visitors (name text PRIMARY KEY, id serial);"
         "INSERT INTO visitors (name) VALUES ('v7'), ('unused'), ('v3')"
@@ -125,7 +125,7 @@ def test_ids_are_kept_shared_and_never_burnt(site):
     assert site.target.value("SELECT last_value FROM visitors_id_seq") == str(len(ids))
 
 
-def test_ids_survive_kills_and_a_rival_client(site):
+def test_ids_survive_kills_and_a_concurrent_client(site):
     site.target.execute("CREATE TABLE visitors (name text PRIMARY KEY, id serial)")
     site.worker.configure(state={"checkpoint_interval": "300 ms"})
     stream = site.source(VISITS, partitions=3)
@@ -134,7 +134,7 @@ def test_ids_survive_kills_and_a_rival_client(site):
     rng = random.Random(2)
     seen = {}
 
-    def rival(names):
+    def insert_concurrently(names):
         with site.target.connect() as connection:
             for name in names:
                 connection.execute(
@@ -148,7 +148,9 @@ def test_ids_survive_kills_and_a_rival_client(site):
             rows = [(key, key % 7, f"v{key}") for key in range(first, first + 100)]
             stream.insert(*rows)
             stream.delete(rng.choice(stream.rows))
-            thread = threading.Thread(target=rival, args=([name for _, _, name in rows[::-2]],))
+            thread = threading.Thread(
+                target=insert_concurrently, args=([name for _, _, name in rows[::-2]],)
+            )
             thread.start()
             if part < 2:
                 site.publish(run, stream, "encoded", "spread")

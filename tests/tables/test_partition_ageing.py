@@ -1,4 +1,7 @@
-"""Forty days in the life of partitions, with a 23-hour day in Berlin and 25 hours in Sydney."""
+"""Simulates 40 days of partition ageing, and compares each day with a model.
+
+Daylight saving time gives Berlin a day of 23 hours in that period, and Sydney a day of 25.
+"""
 
 import json
 import random
@@ -22,7 +25,7 @@ def text(moment):
 
 @dataclass
 class Model:
-    """What a table should show, by the manual's rules. The windows are in days."""
+    """What a table should show, by the manual's rules. `active`, `retention` and `hot` are days."""
 
     zone: str
     unit: timedelta
@@ -53,7 +56,7 @@ class Model:
         return moment.astimezone(ZoneInfo(self.zone)).strftime(PATTERNS[self.unit][1])
 
     def days_ago(self, now, days):
-        """The period that holds that moment. Python too subtracts days on the wall clock."""
+        """Returns the partition of that earlier moment. Like Freshet, it counts in local time."""
         return self.value(now.astimezone(ZoneInfo(self.zone)) - days * DAY)
 
     def refresh(self, rows, now, whole):
@@ -68,7 +71,7 @@ class Model:
                 self.shown.setdefault(value, set())
                 self.missed.add(value)
         if whole or "refresh_mode" in self.options:
-            # A whole result also tells where the missed changes have undone each other.
+            # A refresh of the whole result also finds partitions whose missed changes cancel out.
             self.missed = {v for v in self.shown if self.shown[v] != self.wanted.get(v, set())}
         oldest = self.days_ago(now, self.retention)
         self.shown = {value: rows for value, rows in self.shown.items() if value >= oldest}
@@ -86,7 +89,7 @@ class Model:
 
 
 def change_rows(stream, rng, now, numbers):
-    """Mostly recent rows, but late ones too, and moves between any two ages."""
+    """Changes mostly recent rows, but also old ones, and moves rows between partitions."""
 
     def moment():
         return text(now - timedelta(hours=rng.uniform(0, 24 * rng.choice([1, 1, 3, 16]))))
@@ -174,7 +177,7 @@ def test_forty_days(site, freshet):
         "hourly": {"2026-04-05-02": "2"},
     }
 
-    # The catalog tells the truth about the files, and nothing that has expired is left.
+    # Each partition is in the tablespace that the catalog says, and no expired partition is left.
     files = site.target.rows(
         "SELECT DISTINCT tier, spcname FROM freshet.partitions p,"
         "  pg_partition_tree(p.relation::regclass) tree JOIN pg_index ON indrelid = relid"

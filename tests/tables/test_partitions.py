@@ -1,4 +1,4 @@
-"""Partitioned and distributed tables: their keys, their readers, and what can befall them."""
+"""Tests partitioned and distributed tables: key types, concurrent readers, damage and edits."""
 
 import json
 import random
@@ -12,7 +12,7 @@ from support.partitions import (
     cold_tablespace,
     ids,
     partitions,
-    scanned,
+    scanned_children,
     set_clock,
     start_at,
 )
@@ -63,7 +63,7 @@ def relation(site, table, value):
 
 @pytest.mark.parametrize("mode", ["incremental", "full"])
 def test_keys_of_every_kind(site, mode):
-    """Whatever its key, and wherever it moves, a row is there once."""
+    """Each row is stored exactly once, whatever its key and whichever partition it moves to."""
     rng = random.Random(7)
     stream = site.source(KEYS, distributed_by="id")
     for name, (kind, spelling, words, _) in KINDS.items():
@@ -106,7 +106,7 @@ def test_keys_of_every_kind(site, mode):
 
     for name, (*_, values) in KINDS.items():
         assert partitions(site, name) == dict.fromkeys(values, "active"), name
-    for query, pieces in {
+    for query, children in {
         "dates WHERE k = '2026-02-27'": {"p20260227"},
         "months WHERE k BETWEEN '2026-02-03' AND '2026-03-20'": {"p202602", "p202603"},
         "hours WHERE k >= '2026-02-28 00:10' AND k < '2026-03-01'": {"p2026022800"},
@@ -115,10 +115,10 @@ def test_keys_of_every_kind(site, mode):
         "numbers WHERE k > 20260227": {"p20260228", "strays"},
         "spread": {"h0", "h1", "h2", "h3"},
     }.items():
-        assert scanned(site, f"SELECT * FROM {query}") == pieces, query
-    assert len(scanned(site, "SELECT * FROM spread WHERE n = 1 AND word = 'a'")) == 1
+        assert scanned_children(site, f"SELECT * FROM {query}") == children, query
+    assert len(scanned_children(site, "SELECT * FROM spread WHERE n = 1 AND word = 'a'")) == 1
     query = "SELECT * FROM both_ways WHERE n = 1 AND word = '2026-02-27'"
-    assert len(scanned(site, query) - {"strays"}) == 1
+    assert len(scanned_children(site, query) - {"strays"}) == 1
 
 
 def test_a_long_reader_delays_only_upkeep(site):
@@ -138,17 +138,17 @@ def test_a_long_reader_delays_only_upkeep(site):
     assert partitions(site, "daily", "tier")["2026-06-06"] == "cold"
 
     after = {"2026-06-09": "cold", "2026-06-10": "hot", "2026-06-12": "hot"}
-    with site.target.connect() as reader, site.target.connect() as hasty:
+    with site.target.connect() as reader, site.target.connect() as second_reader:
         reader.execute("BEGIN; SELECT * FROM daily")
         set_clock(site, "2026-06-12 12:00+00")
         stream.insert(call(4, 12))
         site.publish(run, stream, "daily", "other")
 
-        # It would fail if it ever had to queue behind upkeep.
-        hasty.execute("SET lock_timeout = 1")
+        # This reader would fail if it ever had to wait for a lock behind partition maintenance.
+        second_reader.execute("SET lock_timeout = 1")
 
         def is_held_up():
-            assert len(hasty.execute("SELECT * FROM daily").fetchall()) == 4
+            assert len(second_reader.execute("SELECT * FROM daily").fetchall()) == 4
             delays = [d for d in partitions(site, "daily", "upkeep_delay").values() if d]
             assert all(f"PID {reader.info.backend_pid}" in delay for delay in delays)
             return len(delays) == 2 and partitions(site, "other", "tier") == after
@@ -262,11 +262,11 @@ def test_too_many_partitions_fail_the_table_until_the_rows_go(site):
     stream.insert(call(0, 1))
     run = site.worker.start()
     site.publish(run, stream, "wide")
-    wild = [call(n, 1, n) for n in range(1, 65)]
-    stream.insert(*wild)
+    excess = [call(n, 1, n) for n in range(1, 65)]
+    stream.insert(*excess)
     site.send()
     assert_mentions(site.await_table(run, "wide", "failed", "blocked"), "more than 64 partitions")
-    stream.delete(*wild[1:])
+    stream.delete(*excess[1:])
     site.publish(run, stream, "wide")
     site.assert_correct()
 

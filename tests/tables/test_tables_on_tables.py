@@ -1,4 +1,4 @@
-"""Dynamic tables that read others, follow them, or publish together with them."""
+"""Tests dynamic tables that read other dynamic tables, or publish in a group with them."""
 
 import json
 import random
@@ -80,7 +80,7 @@ def test_a_chain_is_added_to_edited_and_repaired(site):
 
 
 def test_a_group_and_its_chain_stay_consistent_through_kills(site):
-    """Tables of different freshness, from the source and through another table, in one group."""
+    """The group has two tables of different freshness, and one reads through another table."""
     site.worker.configure(state={"checkpoint_interval": "500 ms"})
     load = Load(site)
     site.worker.define_table("direct", "SELECT sum(v) FROM items", group="g", freshness="1 hour")

@@ -1,4 +1,4 @@
-"""Tables whose rows go into the user's own table, or into a topic."""
+"""Tests dynamic tables that write into a user's own table, or into a Kafka topic."""
 
 import json
 import random
@@ -88,8 +88,12 @@ def payload(raw):
     return raw and json.loads(raw)["payload"]
 
 
-def fold(records):
-    """The rows that a topic holds. Each event must follow from the one before it: none repeats."""
+def rows_in_topic(records):
+    """Returns the rows that a topic's events leave.
+
+    It asserts that each event's `before` is the previous `after`, which shows that no event was
+    repeated.
+    """
     rows = {}
     for record in records:
         key, event = (record.partition, record.key), payload(record.value)
@@ -141,7 +145,7 @@ def test_kills_repeat_nothing(site):
             run.kill()
     site.catch_up()
     site.assert_correct("totals")
-    assert_same_rows(fold(site.kafka.read_all(topic)), site.rows("totals"))
+    assert_same_rows(rows_in_topic(site.kafka.read_all(topic)), site.rows("totals"))
 
 
 def test_a_build_sends_only_what_the_topic_lacks(site, stream):
@@ -166,7 +170,7 @@ def test_a_build_sends_only_what_the_topic_lacks(site, stream):
     site.catch_up()
     stream.copy_to(site.oracle)
     ours = (record for record in site.kafka.read_all(topic) if record.key != b"other")
-    assert_same_rows(fold(ours), site.oracle.rows(SUMS))
+    assert_same_rows(rows_in_topic(ours), site.oracle.rows(SUMS))
 
     site.table("sums", "SELECT g FROM items", sink="kafka")
     assert_mentions(site.catch_up(status=1).stderr, "needs a key")

@@ -1,4 +1,4 @@
-"""Rewriting a storage table costs no build, and losing its rows is still noticed."""
+"""Tests that rewriting a storage table causes no build, but that lost rows are still noticed."""
 
 import subprocess
 from pathlib import Path
@@ -82,7 +82,7 @@ def test_a_rewrite_does_not_hide_lost_rows(site, stream):
             run.wait_until(lambda t=table: ("a", "2", "12", "5") in site.rows(t), "a build", 30)
         site.assert_correct()
 
-    # As many rows as before, and other ones.
+    # Refills the table with the same number of rows, but different values.
     refill = f"CREATE TEMP TABLE kept AS TABLE {storage}; UPDATE kept SET n = 0; {{}};"
     refill += f"INSERT INTO {storage} TABLE kept"
     for emptying in (
@@ -102,7 +102,7 @@ def test_a_rewrite_does_not_hide_lost_rows(site, stream):
 
 
 def test_version_1_of_the_schema_is_read_and_then_migrated(site):
-    """A dump has no file nodes, so they are recorded here as the released program had them."""
+    """A dump has no relfilenodes, so the test records them as version 1 of the program did."""
     subprocess.run([BIN / "pg_restore", "-d", site.target.conninfo, DUMP_1], check=True)
     node = "coalesce(pg_relation_filenode(format('freshet_data.%I', {})), 0)".format
     reader = f"{site.name}_reader"

@@ -1,4 +1,4 @@
-"""What a worker writes to PostgreSQL, and what it leaves alone."""
+"""Tests what a worker writes to PostgreSQL, and what it leaves alone."""
 
 import random
 import time
@@ -95,7 +95,7 @@ def test_rows_are_the_answer_for_exactly_the_offsets_beside_them(site):
         for _ in range(20):
             load.await_progress(run)
             load.observe()
-            time.sleep(0.03)
+            time.sleep(0.03)  # so that the second observation falls between two refreshes
             load.observe()
     run.stop()
     load.assert_observations_correct(at_least=20)

@@ -1,4 +1,4 @@
-"""A target that loses commits, goes back in time, refuses rows, or grants little."""
+"""Tests a target that loses commits, is restored from a backup, or refuses rows or privileges."""
 
 import signal
 import subprocess
@@ -34,13 +34,13 @@ def reload(run):
 
 @pytest.mark.parametrize("lost", ["commit", "answer"])
 def test_a_connection_cut_at_commit(site, stream, proxy, lost):
-    """First that of a build, then that of a change."""
+    """The first cut is at the commit of a build, and the second at the commit of a change."""
     proxy.lose(lost, then="close")
     run = site.worker.start()
     for key in (3, 4):
         stream.insert((key, f"new {key}", 7))
         site.send()
-        run.wait_until(lambda: proxy.has_struck, "the cut")
+        run.wait_until(lambda: proxy.has_triggered, "the cut")
         stream.insert((10 + key, "a", 7))
         site.publish(run, stream, "totals")
         site.assert_correct()
@@ -50,7 +50,7 @@ def test_a_connection_cut_at_commit(site, stream, proxy, lost):
 
 @pytest.mark.parametrize("lost", ["commit", "answer"])
 def test_a_reload_while_a_commit_hangs(site, stream, proxy, lost):
-    """The refresh is sealed after the last checkpoint, and nothing happens after that."""
+    """The refresh is prepared after the last checkpoint, and no event follows before the reload."""
     site.table("totals", TOTALS, freshness="1 second")
     site.worker.configure(state={"checkpoint_interval": "100 ms"})
     site.catch_up()
@@ -62,7 +62,7 @@ def test_a_reload_while_a_commit_hangs(site, stream, proxy, lost):
     proxy.lose(lost, then="hang")
     stream.insert((4, "c", 8))
     site.send()
-    run.wait_until(lambda: proxy.has_struck, "the commit")
+    run.wait_until(lambda: proxy.has_triggered, "the commit")
     reload(run)
 
     stream.insert((5, "a", 9))
@@ -114,7 +114,7 @@ def test_a_target_restored_from_a_backup(site, stream, is_running):
         run.stop()
 
     restore = [BIN / "psql", "-X1q", "-vON_ERROR_STOP=1", site.target.conninfo]
-    # The heartbeat takes its locks in another order, so the restore may lose a deadlock.
+    # The heartbeat takes its locks in another order, so a deadlock may abort the restore.
     assert any(subprocess.run(restore, input=backup, check=False).returncode == 0 for _ in range(3))
 
     if is_running:

@@ -1,4 +1,4 @@
-"""Targets as they are run: behind PgBouncer, with a standby, with timeouts, in other encodings."""
+"""Tests targets behind PgBouncer, with a standby, with timeouts, and in other encodings."""
 
 import signal
 from contextlib import ExitStack
@@ -13,9 +13,10 @@ from support.stream import as_values
 from support.tables import ITEMS, TOTALS
 
 POOL_SIZE = 6
-SLEEPY = "SELECT count(*), length(pg_sleep(0.5)::text) FROM items"
+SLOW_QUERY = "SELECT count(*), length(pg_sleep(0.5)::text) FROM items"
 
-# All that a session can keep, but for the settings that PgBouncer itself gives it for each client.
+# Lists all the state that a session can keep, except the settings that PgBouncer itself sets for
+# each client.
 LEFTOVERS = """
     SELECT name FROM pg_settings WHERE source = 'session'
       AND name NOT IN ('application_name', 'client_encoding', 'DateStyle', 'TimeZone')
@@ -38,7 +39,7 @@ def stream(site):
 
 @pytest.fixture
 def pool(site, postgres, scratch):
-    """The target through PgBouncer, which has several sessions to take turns."""
+    """The target database as reached through PgBouncer, which rotates several sessions."""
     with PgBouncer(scratch / f"pgbouncer-{site.name}", postgres) as server:
         pooled = server.pool(site.target)
         site.worker.configure(target={"conninfo": pooled.conninfo})
@@ -46,7 +47,7 @@ def pool(site, postgres, scratch):
 
 
 def in_every_session(pool, query, count=POOL_SIZE):
-    """Transactions that are open together each have a session of their own."""
+    """Runs a query in `count` server sessions, by keeping that many transactions open at once."""
     with ExitStack() as stack:
         connections = [stack.enter_context(pool.connect(options="")) for _ in range(count)]
         for connection in connections:
@@ -63,7 +64,7 @@ def test_everything_works_through_pgbouncer_and_leaves_nothing(site, stream, poo
     site.target.execute(f"ALTER DATABASE {site.name} RESET statement_timeout")
     site.table("parts", TOTALS, partition_by="g")
     site.table("whole", TOTALS, refresh_mode="full")
-    site.worker.define_table("slow", SLEEPY, refresh_mode="full")
+    site.worker.define_table("slow", SLOW_QUERY, refresh_mode="full")
     site.worker.define_table("filled", TOTALS, target_table="mine")
     site.worker.define_table("coded", "SELECT id, hg_id_encoding_int4(g, 'codes') FROM items")
     site.worker.configure(cluster={"enable": True})
@@ -166,13 +167,13 @@ def test_timeouts_that_the_role_has_on_version_17(site, stream, scratch):
         )
         conninfo = f"{site.target.conninfo} user=hurried password=word"
         site.worker.configure(target={"conninfo": conninfo})
-        site.worker.define_table("slow", SLEEPY, refresh_mode="full")
+        site.worker.define_table("slow", SLOW_QUERY, refresh_mode="full")
         site.send()
         run = site.worker.serve()
         site.worker.api.post("wait", timeout="20 seconds")
         stream.insert((3, "a", 7))
         site.wait()
-        assert site.rows("slow") == site.select(SLEEPY) == [("3", "0")]
+        assert site.rows("slow") == site.select(SLOW_QUERY) == [("3", "0")]
         site.worker.command("verify", "totals")
         assert "timeout" not in run.stderr
         assert site.target.rows("SELECT FROM freshet.refresh_history WHERE error IS NOT NULL") == []

@@ -33,7 +33,7 @@ DAY = required(
 )
 STATE = required("char(1)", ["C", "O"])
 
-# Each with the number of rows that it keeps.
+# Each table, with the number of rows that the test fills it to.
 SAMPLES = [
     (sample("regions", ("id",), id=REGION, name=required("text", ["north", "south"])), 3),
     (

@@ -1,4 +1,4 @@
-"""The 22 query shapes of TPC-H run incrementally, and equal PostgreSQL as every table changes."""
+"""Tests that the 22 query shapes of TPC-H run incrementally and give PostgreSQL's answers."""
 
 import itertools
 import json
@@ -19,7 +19,8 @@ TEXTS = Path(__file__).with_name("queries.sql").read_text().split(";\n")[:-1]
 QUERIES = {f"q{number}": text for number, text in enumerate(TEXTS, 1)}
 INCREMENTAL = ", refresh_mode = 'incremental'"
 
-# The files of events so far, in their order, as (source, content); and PostgreSQL's answers.
+# `files` has the event files so far, in order, as (source, content) pairs. `answers` has
+# PostgreSQL's answers after them.
 Stage = namedtuple("Stage", "files answers")
 
 
@@ -34,7 +35,7 @@ def fill(stream, sample, size, rng):
 
 @pytest.fixture(scope="module")
 def stages(postgres):
-    """The tables take turns to change, and to be filled up again."""
+    """Returns three stages. In each, the tables take turns to be filled up and changed."""
     rng = random.Random(1)
     streams = [Stream(table) for table in TABLES]
     turns = [(stream, *sized) for stream, sized in zip(streams, SAMPLES, strict=True)]
@@ -89,7 +90,7 @@ def test_results_equal_postgresql(stages, batch, definitions, freshet, tmp_path)
 
 
 def parse_plan(lines):
-    """The lines of a node's own, and the same for each of its inputs."""
+    """Returns a plan node as a pair: its own lines, and the parsed nodes of its inputs."""
     starts = [i for i, line in enumerate(lines) if line.lstrip().startswith("-> ")]
     starts = [i for i in starts[1:] if lines[i].index("->") == lines[starts[1]].index("->")]
     ends = [*starts, len(lines)]
@@ -98,7 +99,7 @@ def parse_plan(lines):
 
 
 def cross_products(plan):
-    """The joins that look up no key, though neither input is known to have just one row."""
+    """Yields each join that has no key, although neither input is known to have just one row."""
     own, inputs = plan
     if re.match(r"-> \w+ join", own[0]):
         has_key = any(re.match(r"state: the left rows \(.*\) by ", line) for line in own)

@@ -1,4 +1,4 @@
-"""Whole transactions where topics are not named after their tables, or where an END comes late."""
+"""Tests source transactions when topics are not named after their tables, or an END is late."""
 
 import json
 import time
@@ -12,10 +12,10 @@ from support.bank import (
     SAVINGS,
     TOTAL,
     WEALTH,
-    Watcher,
+    TotalsObserver,
     await_first_debit,
     await_missing_deposits,
-    teller,
+    random_transfer,
 )
 from support.compare import assert_mentions
 
@@ -25,7 +25,7 @@ OFFSET_POLL_S = 4  # within this time the worker asks Kafka again where its topi
 
 
 class Bank:
-    """Two topics, written as a connector of a database with three-part table names does."""
+    """Writes two topics as the connector of a database with three-part table names does."""
 
     def __init__(self, site, topics, *, flat=False, **options):
         self._site, self._flat = site, flat
@@ -72,13 +72,15 @@ class Bank:
         self._site.kafka.send(self._topics[name], [Record(key, json.dumps(value).encode())])
 
     def begin(self, transaction):
-        self._mark({"status": "BEGIN", "id": transaction})
+        self._send_marker({"status": "BEGIN", "id": transaction})
 
     def end(self, transaction, **counts):
-        shares = [{"data_collection": f"bank.dbo.{t}", "event_count": n} for t, n in counts.items()]
-        self._mark({"status": "END", "id": transaction, "data_collections": shares})
+        collections = [
+            {"data_collection": f"bank.dbo.{t}", "event_count": n} for t, n in counts.items()
+        ]
+        self._send_marker({"status": "END", "id": transaction, "data_collections": collections})
 
-    def _mark(self, value):
+    def _send_marker(self, value):
         self._site.kafka.send(
             f"{self._site.name}.transaction", [Record(None, json.dumps(value).encode())]
         )
@@ -90,10 +92,10 @@ class Bank:
 
 @pytest.fixture(autouse=True)
 def no_wrong_total(site):
-    watcher = Watcher()
-    with repeating(site.target, watcher, pause_s=0.01):
+    observer = TotalsObserver()
+    with repeating(site.target, observer, pause_s=0.01):
         yield
-    assert len(watcher.totals) == 1
+    assert len(observer.totals) == 1
 
 
 def test_oracles_topics_lack_the_database(site):
@@ -154,7 +156,7 @@ def test_sql_servers_last_transaction_needs_no_end(site):
     bank.await_saved(run, 5)
     assert "is blocked" not in run.stderr
 
-    # A gap in one table's numbers holds it back for as long as it lasts.
+    # A gap in one table's event numbers delays the transaction until the gap is filled.
     bank.end(first, checking=1, savings=1)
     bank.begin(second)
     bank.add("checking", 1, -2, second, 1, 1)
@@ -211,11 +213,11 @@ def test_real_partitions_routed_into_one_topic(live):
     site.worker.configure(kafka={"transaction_topic": f"{site.name}.transaction"})
     site.table("wealth", WEALTH)
     site.table("total", TOTAL)
-    run, watcher = site.worker.serve(), Watcher()
-    tellers = (teller(seed, accounts) for seed in range(3))
+    run, observer = site.worker.serve(), TotalsObserver()
+    transfers = (random_transfer(seed, accounts) for seed in range(3))
     with (
-        repeating(site.target, watcher, pause_s=0.005),
-        repeating(live.upstream, *tellers, pause_s=0.05),
+        repeating(site.target, observer, pause_s=0.005),
+        repeating(live.upstream, *transfers, pause_s=0.05),
     ):
-        watcher.await_more(run, 20)
+        observer.await_refreshes(run, 20)
     live.await_equal(run, "wealth", WEALTH)

@@ -1,6 +1,6 @@
 /* The steps from a query's text to its plan: parse, bind, name the columns, improve. */
-#include "binder.h"
 #include "freshet/types/collation.h"
+#include "sql/bind/binder.h"
 
 /* Where an output column is written. After a star has expanded, that is only known roughly. */
 static size_t column_position(const json_t *select, size_t column, size_t column_count)

@@ -1,0 +1,276 @@
+/*
+ * CREATE SOURCE and CREATE DYNAMIC TABLE, which PostgreSQL's grammar lacks. This reads only their
+ * frame, from PostgreSQL's tokens. The columns and the query become options of the draft, as in a
+ * .conf file, and go through the real grammar later.
+ */
+#include "reader.h"
+
+static bool read_relation(Reader *reader, OnConflict *on_conflict)
+{
+    if (next_is(reader, 0, "IF") && next_is(reader, 1, "NOT")) {
+        reader->at += 2;
+        if (!expect(reader, "EXISTS"))
+            return false;
+        if (*on_conflict == CONFLICT_FAIL)
+            *on_conflict = CONFLICT_SKIP;
+    }
+    if (next_is(reader, 0, "AS"))
+        return expected(reader, "a name");
+    return read_qualified(reader, &reader->draft->name, &reader->draft->place);
+}
+
+static bool skip_parentheses(Reader *reader)
+{
+    if (!expect(reader, "("))
+        return false;
+    for (int depth = 1; depth > 0; reader->at++) {
+        if (reader->at == reader->end)
+            return expected(reader, "\")\"");
+        depth += token_is(reader->at, "(") - token_is(reader->at, ")");
+    }
+    return true;
+}
+
+/* Names in parentheses, as the value of an option. */
+static bool read_columns_option(Reader *reader, const char *option)
+{
+    Span name = here(reader, option), column;
+    if (!expect(reader, "("))
+        return false;
+    size_t from = here(reader, NULL).offset;
+    do {
+        if (!read_name(reader, &column))
+            return false;
+    } while (skip_if(reader, ","));
+    draft_add_option(reader->arena, reader->draft, name,
+                     span_between(reader, from, token_end(reader->at - 1)));
+    return skip_if(reader, ")") || expected(reader, "\",\" or \")\"");
+}
+
+static bool at_distribution(const Reader *reader)
+{
+    return next_is(reader, 0, "DISTRIBUTED") &&
+           (next_is(reader, 1, "BY") || next_is(reader, 1, "RANDOMLY") ||
+            next_is(reader, 1, "REPLICATED"));
+}
+
+/* One server holds every row, so only BY makes a difference. */
+static bool read_distribution(Reader *reader)
+{
+    if (!at_distribution(reader))
+        return true;
+    reader->at += 2;
+    return !token_is(reader->at - 1, "BY") || read_columns_option(reader, "distributed_by");
+}
+
+static bool at_partitioning(const Reader *reader)
+{
+    return next_is(reader, next_is(reader, 0, "LOGICAL"), "PARTITION");
+}
+
+static bool read_partitioning(Reader *reader)
+{
+    const char *form = reader->form;
+    reader->form = "Write PARTITION BY LIST (column).";
+    skip_if(reader, "LOGICAL");
+    bool ok = expect(reader, "PARTITION") && expect(reader, "BY") && expect(reader, "LIST") &&
+              read_columns_option(reader, "partition_by");
+    reader->form = form;
+    return ok;
+}
+
+/* How the upstream table is partitioned does not show in its events. */
+static bool skip_partitioning(Reader *reader)
+{
+    if (!at_partitioning(reader))
+        return true;
+    Span place = here(reader, NULL);
+    span_notice(&place, "PARTITION BY has no effect on a source");
+    while (reader->at < reader->end && !next_is(reader, 0, "("))
+        reader->at++;
+    return skip_parentheses(reader);
+}
+
+static bool read_source(Reader *reader, OnConflict *on_conflict)
+{
+    reader->form = SOURCE_FORM;
+    reader->draft->kind = DRAFT_SOURCE;
+    if (!read_relation(reader, on_conflict))
+        return false;
+    if (next_is(reader, 0, "AS"))
+        return refuse(reader, "a source cannot have a query", TABLE_FORM);
+    Span name = here(reader, "columns");
+    if (!skip_parentheses(reader))
+        return false;
+    draft_add_option(reader->arena, reader->draft, name,
+                     span_between(reader, name.offset + 1, reader->at[-1].offset));
+    return skip_partitioning(reader) && (!skip_if(reader, "WITH") || read_options(reader)) &&
+           read_distribution(reader) && expect_end(reader);
+}
+
+static bool read_column_name(Reader *reader)
+{
+    Draft *draft = reader->draft;
+    Span name;
+    if (!read_name(reader, &name))
+        return false;
+    if (draft->column_name_count == DDL_MAX_COLUMNS)
+        return span_error(&name, reader->err, SQLSTATE_LIMIT_EXCEEDED,
+                          "a table can have at most %d columns", DDL_MAX_COLUMNS);
+    for (size_t i = 0; i < draft->column_name_count; i++) {
+        if (strcmp(draft->column_names[i].text, name.text) == 0)
+            return span_error(&name, reader->err, SQLSTATE_DUPLICATE_COLUMN,
+                              "column \"%s\" specified more than once", name.text);
+    }
+    *ARENA_PUSH(reader->arena, draft->column_names, draft->column_name_count) = name;
+    return true;
+}
+
+static bool read_column_names(Reader *reader)
+{
+    do {
+        if (!read_column_name(reader))
+            return false;
+    } while (skip_if(reader, ","));
+    return skip_if(reader, ")") || expected(reader, "\",\" or \")\"");
+}
+
+static bool read_table_clause(Reader *reader)
+{
+    Span name = here(reader, "schedule");
+    Span value;
+    if (skip_if(reader, "WITH"))
+        return read_options(reader);
+    if (at_partitioning(reader))
+        return read_partitioning(reader);
+    if (at_distribution(reader))
+        return read_distribution(reader);
+    if (!skip_if(reader, "SCHEDULE"))
+        return expected(reader, "\"AS\"");
+    if (!read_string(reader, &value))
+        return false;
+    draft_add_option(reader->arena, reader->draft, name, value);
+    return true;
+}
+
+/* The clauses after a query. WITH DATA could also open a common table expression named "data". */
+static bool at_query_end(const Reader *reader)
+{
+    Reader rest = *reader;
+    if (skip_if(&rest, "WITH")) {
+        skip_if(&rest, "NO");
+        if (!skip_if(&rest, "DATA"))
+            return false;
+    }
+    return rest.at == rest.end || at_distribution(&rest);
+}
+
+bool read_data_clause(Reader *reader)
+{
+    if (!skip_if(reader, "WITH"))
+        return true;
+    reader->draft->no_data = skip_if(reader, "NO");
+    return expect(reader, "DATA");
+}
+
+bool read_query(Reader *reader)
+{
+    Span name = here(reader, "query");
+    if (at_query_end(reader))
+        return expected(reader, "a query");
+    for (; !at_query_end(reader); reader->at++) {
+        bool next_statement = next_is(reader, 0, "CREATE") &&
+                              (next_is(reader, 1, "DYNAMIC") || next_is(reader, 1, "SOURCE") ||
+                               next_is(reader, 1, "TABLE"));
+        if (next_statement)
+            return expected(reader, "\";\"");
+    }
+    draft_add_option(reader->arena, reader->draft, name,
+                     span_between(reader, name.offset, token_end(reader->at - 1)));
+    return read_data_clause(reader) && read_distribution(reader) && expect_end(reader);
+}
+
+static bool read_table(Reader *reader, OnConflict *on_conflict)
+{
+    reader->form = TABLE_FORM;
+    reader->draft->kind = DRAFT_TABLE;
+    if (!expect(reader, "DYNAMIC") || !expect(reader, "TABLE") ||
+        !read_relation(reader, on_conflict) || (skip_if(reader, "(") && !read_column_names(reader)))
+        return false;
+    while (!skip_if(reader, "AS")) {
+        if (!read_table_clause(reader))
+            return false;
+    }
+    return read_query(reader);
+}
+
+static const char *hint_for_statement(const Reader *reader)
+{
+    static const struct {
+        const char *words[5];
+        const char *hint;
+    } hints[] = {
+        { { "INSERT", "UPDATE", "DELETE", "TRUNCATE", "COPY" }, UPSTREAM_HINT },
+        { { "ALTER", "DROP" },
+          "Edit or remove the CREATE statement. A source's PRIMARY KEY goes among its columns." },
+        { { "SELECT", "WITH", "VALUES" }, TABLE_FORM },
+        { { "REFRESH" }, "Run it with freshet sql. A table also refreshes by itself." },
+    };
+    for (size_t i = 0; i < COUNT_OF(hints); i++) {
+        for (size_t j = 0; j < COUNT_OF(hints[i].words) && hints[i].words[j]; j++) {
+            if (next_is(reader, 0, hints[i].words[j]))
+                return hints[i].hint;
+        }
+    }
+    if (next_is(reader, 0, "VIEW") || next_is(reader, 0, "MATERIALIZED"))
+        return TABLE_FORM;
+    return "A file of definitions holds CREATE SOURCE, CREATE TABLE and CREATE DYNAMIC TABLE.";
+}
+
+static bool refuse_in_file(const Reader *reader)
+{
+    return refuse(reader, "this statement is not supported in a file of definitions",
+                  hint_for_statement(reader));
+}
+
+bool read_create(Reader *reader, OnConflict *on_conflict)
+{
+    reader->form = TABLE_FORM;
+    *on_conflict = skip_if(reader, "OR") ? CONFLICT_REPLACE : CONFLICT_FAIL;
+    if (*on_conflict == CONFLICT_REPLACE && !expect(reader, "REPLACE"))
+        return false;
+    if (skip_if(reader, "SOURCE") || skip_if(reader, "TABLE"))
+        return read_source(reader, on_conflict);
+    if (next_is(reader, 0, "DYNAMIC"))
+        return read_table(reader, on_conflict);
+    if (reader->document->is_statement)
+        return refuse(reader, "Freshet creates only sources and dynamic tables", TABLE_FORM);
+    return refuse_in_file(reader);
+}
+
+bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *count, Error *err)
+{
+    Tokens tokens;
+    *drafts = NULL;
+    *count = 0;
+    if (!read_tokens(arena, document, &tokens, err))
+        return false;
+    for (size_t first = 0, end = 0; first < tokens.count; first = ++end) {
+        while (end < tokens.count && !token_is(&tokens.items[end], ";"))
+            end++;
+        if (end == first)
+            continue;
+        Reader reader = { .arena = arena,
+                          .document = document,
+                          .at = tokens.items + first,
+                          .end = tokens.items + end,
+                          .draft = ARENA_PUSH(arena, *drafts, *count),
+                          .err = err };
+        *reader.draft = (Draft){ 0 };
+        OnConflict ignored;
+        if (!(skip_if(&reader, "CREATE") ? read_create(&reader, &ignored)
+                                         : refuse_in_file(&reader)))
+            return false;
+    }
+    return true;
+}

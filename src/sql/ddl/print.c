@@ -1,0 +1,121 @@
+/* Writing a definition as SQL, however it was spelt. */
+#include "ddl_internal.h"
+#include "freshet/sql/statement.h"
+
+static void put_quoted(Buf *out, char quote, const char *text)
+{
+    buf_put_byte(out, (uint8_t)quote);
+    for (; *text; text++) {
+        if (*text == quote)
+            buf_put_byte(out, (uint8_t)quote);
+        buf_put_byte(out, (uint8_t)*text);
+    }
+    buf_put_byte(out, (uint8_t)quote);
+}
+
+static void put_name(Buf *out, const char *name)
+{
+    bool plain = !name[strspn(name, "abcdefghijklmnopqrstuvwxyz_0123456789")] && name[0] > '9' &&
+                 strcmp(name, "as") != 0; /* the only keyword that ddl_parse takes for no name */
+    if (plain)
+        buf_put_str(out, name);
+    else
+        put_quoted(out, '"', name);
+}
+
+static bool has_own_clause(const char *option)
+{
+    return strcmp(option, "query") == 0 || strcmp(option, "columns") == 0 ||
+           strcmp(option, "schedule") == 0;
+}
+
+static void put_options(Buf *out, const Draft *draft)
+{
+    size_t written = 0;
+    for (size_t i = 0; i < draft->option_count; i++) {
+        const DraftOption *option = &draft->options[i];
+        if (!option->value.text || has_own_clause(option->name.text))
+            continue;
+        buf_put_str(out, written++ ? ",\n      " : "\nWITH (");
+        put_name(out, option->name.text);
+        buf_put_str(out, " = ");
+        put_quoted(out, '\'', option->value.text);
+    }
+    if (written)
+        buf_put_byte(out, ')');
+}
+
+void ddl_put_name(Buf *out, Name name)
+{
+    if (strcmp(name.schema, "public") != 0) {
+        put_name(out, name.schema);
+        buf_put_byte(out, '.');
+    }
+    put_name(out, name.name);
+}
+
+/* From its first token to its last, since a final comment or semicolon would swallow the rest. */
+static Bytes body_of(Arena *arena, const Draft *draft, const char *option)
+{
+    Bytes text = bytes_str(draft_option(draft, option)->value.text);
+    Tokens tokens;
+    Error ignored = { 0 };
+    if (!parse_tokens(arena, text, &tokens, &ignored) || tokens.count == 0) {
+        error_clear(&ignored);
+        return text;
+    }
+    const Token *first = tokens.items;
+    const Token *last = first + tokens.count - 1;
+    while (last > first && token_is(last, ";"))
+        last--;
+    return bytes_of(first->text.data, last->offset + last->text.len - first->offset);
+}
+
+static void put_table(Buf *out, Arena *arena, const Draft *draft)
+{
+    buf_put_str(out, "CREATE DYNAMIC TABLE ");
+    ddl_put_name(out, draft->name);
+    for (size_t i = 0; i < draft->column_name_count; i++) {
+        buf_put_str(out, i ? ", " : " (");
+        put_name(out, draft->column_names[i].text);
+    }
+    if (draft->column_name_count)
+        buf_put_byte(out, ')');
+    const DraftOption *schedule = draft_option(draft, "schedule");
+    if (schedule) {
+        buf_put_str(out, "\nSCHEDULE ");
+        put_quoted(out, '\'', schedule->value.text);
+    }
+    put_options(out, draft);
+    Bytes query = body_of(arena, draft, "query");
+    buf_printf(out, "\nAS %.*s%s", BYTES_ARGS(query), draft->no_data ? "\nWITH NO DATA" : "");
+}
+
+static void put_source(Buf *out, Arena *arena, const Draft *draft)
+{
+    buf_put_str(out, "CREATE SOURCE ");
+    ddl_put_name(out, draft->name);
+    Bytes columns = body_of(arena, draft, "columns");
+    buf_printf(out, " (%.*s)", BYTES_ARGS(columns));
+    put_options(out, draft);
+}
+
+const char *ddl_print(Arena *arena, const Draft *draft)
+{
+    Buf out = { 0 };
+    Arena scratch = { 0 };
+    (draft->kind == DRAFT_TABLE ? put_table : put_source)(&out, &scratch, draft);
+    buf_put_byte(&out, ';');
+    const char *ddl = arena_string(arena, buf_bytes(&out));
+    buf_free(&out);
+    arena_free(&scratch);
+    return ddl;
+}
+
+const char *ddl_print_table(Arena *arena, const Draft *draft, const TableDef *table)
+{
+    Draft spelt = *draft;
+    if (!draft_option(draft, "schedule"))
+        draft_set_option(arena, &spelt, "schedule", table->schedule_text);
+    return ddl_print(arena, &spelt);
+}

@@ -1,0 +1,177 @@
+/* The pieces that Freshet's own statements are made of. */
+#include "reader.h"
+
+#include "freshet/catalog/name.h"
+
+bool read_tokens(Arena *arena, const Document *document, Tokens *tokens, Error *err)
+{
+    if (parse_tokens(arena, document->text, tokens, err))
+        return true;
+    /* The scanner quotes an unterminated token, which is all the rest of the text. */
+    char *quotation = strstr(err->message, " at or near ");
+    if (quotation)
+        *quotation = '\0';
+    Span whole = document_span(document);
+    return span_blame(&whole, err);
+}
+
+size_t token_end(const Token *token)
+{
+    return token->offset + token->text.len;
+}
+
+Span here(const Reader *reader, const char *text)
+{
+    size_t offset = reader->at < reader->end ? reader->at->offset : token_end(reader->end - 1);
+    return (Span){ .text = text, .document = reader->document, .offset = offset };
+}
+
+Span span_between(const Reader *reader, size_t from, size_t to)
+{
+    Bytes text = bytes_of(reader->document->text.data + from, to - from);
+    return (Span){ arena_string(reader->arena, text), reader->document, from, NULL };
+}
+
+bool next_is(const Reader *reader, size_t ahead, const char *text)
+{
+    return (size_t)(reader->end - reader->at) > ahead && token_is(reader->at + ahead, text);
+}
+
+bool next_has_kind(const Reader *reader, TokenKind kind)
+{
+    return reader->at < reader->end && reader->at->kind == kind;
+}
+
+bool skip_if(Reader *reader, const char *text)
+{
+    bool found = next_is(reader, 0, text);
+    reader->at += found;
+    return found;
+}
+
+bool refuse(const Reader *reader, const char *what, const char *hint)
+{
+    Span place = here(reader, NULL);
+    span_error(&place, reader->err, SQLSTATE_FEATURE_NOT_SUPPORTED, "%s", what);
+    error_hint(reader->err, "%s", hint);
+    return false;
+}
+
+bool expected(const Reader *reader, const char *what)
+{
+    Span place = here(reader, NULL);
+    span_error(&place, reader->err, SQLSTATE_SYNTAX_ERROR, "syntax error: expected %s", what);
+    error_hint(reader->err, "%s", reader->form);
+    return false;
+}
+
+bool expect(Reader *reader, const char *text)
+{
+    return skip_if(reader, text) || expected(reader, arena_printf(reader->arena, "\"%s\"", text));
+}
+
+const char *ddl_token_name(Arena *arena, const Token *token, Error *err)
+{
+    const char *rest = arena_string(arena, token->text);
+    const char *name = name_take_part(arena, &rest, err);
+    if (name && !*rest)
+        return name;
+    if (name) {
+        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "a name here cannot have Unicode escapes");
+        error_hint(err, "Write the characters themselves.");
+    }
+    err->position = token->offset + 1;
+    return NULL;
+}
+
+bool read_name(Reader *reader, Span *name)
+{
+    if (!next_has_kind(reader, TOKEN_WORD) && !next_has_kind(reader, TOKEN_QUOTED))
+        return expected(reader, "a name");
+    *name = here(reader, ddl_token_name(reader->arena, reader->at, reader->err));
+    reader->at++;
+    return name->text || document_blame(reader->document, name->offset, reader->err);
+}
+
+bool read_qualified(Reader *reader, Name *out, Span *place)
+{
+    if (!read_name(reader, place))
+        return false;
+    Span name = *place;
+    bool qualified = skip_if(reader, ".");
+    if (qualified && !read_name(reader, &name))
+        return false;
+    *out = name_of(reader->arena, qualified ? place->text : NULL, name.text);
+    return true;
+}
+
+/* The grammar resolves the quoting. A string with escapes points at its quote throughout. */
+bool read_string(Reader *reader, Span *value)
+{
+    if (!next_has_kind(reader, TOKEN_STRING))
+        return expected(reader, "a string in single quotes");
+    const Token *token = reader->at;
+    const char *select = arena_printf(reader->arena, "SELECT %.*s", BYTES_ARGS(token->text));
+    json_t *statements = parse_sql(bytes_str(select), reader->err);
+    if (!statements)
+        return document_blame(reader->document, token->offset, reader->err);
+    const json_t *targets =
+        json_object_get(node_fields(json_array_get(statements, 0)), "targetList");
+    const json_t *constant = json_object_get(node_fields(json_array_get(targets, 0)), "val");
+    const json_t *string = json_object_get(node_fields(constant), "sval");
+    const char *text = field_text(string, "sval");
+    *value = here(reader, string ? arena_strdup(reader->arena, text ? text : "") : NULL);
+    json_decref(statements);
+    if (!value->text)
+        return expected(reader, "a string in single quotes");
+
+    size_t len = strlen(value->text);
+    const uint8_t *verbatim = memmem(token->text.data + 1, token->text.len - 1, value->text, len);
+    uint32_t *offsets = ARENA_NEW(reader->arena, uint32_t, len + 1);
+    for (size_t i = 0; i <= len; i++)
+        offsets[i] = (uint32_t)(token->offset + (verbatim ? verbatim - token->text.data + i : 0));
+    value->offsets = offsets;
+    reader->at++;
+    return true;
+}
+
+bool read_value(Reader *reader, Span *value)
+{
+    if (next_has_kind(reader, TOKEN_STRING))
+        return read_string(reader, value);
+    if (next_has_kind(reader, TOKEN_WORD) || next_has_kind(reader, TOKEN_QUOTED))
+        return read_name(reader, value);
+    size_t from = here(reader, NULL).offset;
+    skip_if(reader, "-");
+    if (!next_has_kind(reader, TOKEN_NUMBER))
+        return expected(reader, "a value");
+    *value = span_between(reader, from, token_end(reader->at++));
+    return true;
+}
+
+bool read_options(Reader *reader)
+{
+    const char *form = reader->form;
+    reader->form = "Write WITH (option = 'value', ...), with each value in single quotes.";
+    if (!expect(reader, "("))
+        return false;
+    do {
+        Span name;
+        Span value = here(reader, "true");
+        if (!read_name(reader, &name))
+            return false;
+        if (!next_is(reader, 0, ",") && !next_is(reader, 0, ")") &&
+            !(expect(reader, "=") && read_value(reader, &value)))
+            return false;
+        draft_add_option(reader->arena, reader->draft, name, value);
+    } while (skip_if(reader, ","));
+    if (!skip_if(reader, ")"))
+        return expected(reader, "\",\" or \")\"");
+    reader->form = form;
+    return true;
+}
+
+bool expect_end(const Reader *reader)
+{
+    return reader->at == reader->end || expected(reader, "\";\"");
+}

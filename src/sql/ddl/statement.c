@@ -1,0 +1,370 @@
+/* One function for each statement, which reads what follows its first word. */
+#include "freshet/sql/statement.h"
+
+#include "freshet/catalog/name.h"
+#include "reader.h"
+
+static bool skip_both(Reader *reader, const char *first, const char *second)
+{
+    bool found = next_is(reader, 0, first) && next_is(reader, 1, second);
+    reader->at += found ? 2 : 0;
+    return found;
+}
+
+static bool read_object(Reader *reader, Statement *statement)
+{
+    Object *object = ARENA_PUSH(reader->arena, statement->objects, statement->object_count);
+    if (!read_qualified(reader, &object->name, &object->place))
+        return false;
+    statement->draft.name = statement->objects[0].name;
+    statement->draft.place = statement->objects[0].place;
+    return true;
+}
+
+static bool read_objects(Reader *reader, Statement *statement)
+{
+    do {
+        if (!read_object(reader, statement))
+            return false;
+    } while (skip_if(reader, ","));
+    return true;
+}
+
+/* Returns the words, or NULL if there are none. TABLE alone can be either kind. */
+static const char *skip_kind(Reader *reader, Statement *statement)
+{
+    if (skip_both(reader, "DYNAMIC", "TABLE")) {
+        statement->draft.kind = DRAFT_TABLE;
+        return "DYNAMIC TABLE";
+    }
+    if (skip_if(reader, "SOURCE"))
+        return "SOURCE";
+    statement->any_kind = true;
+    return skip_if(reader, "TABLE") ? "TABLE" : NULL;
+}
+
+static bool read_kind(Reader *reader, Statement *statement)
+{
+    const char *kind = skip_kind(reader, statement);
+    if (!kind)
+        return expected(reader, "DYNAMIC TABLE or SOURCE");
+    statement->command = arena_printf(reader->arena, "%s %s", statement->command, kind);
+    statement->if_exists = skip_both(reader, "IF", "EXISTS");
+    return true;
+}
+
+static Span take_rest(Reader *reader)
+{
+    Span rest = span_between(reader, reader->at->offset, token_end(reader->end - 1));
+    reader->at = reader->end;
+    return rest;
+}
+
+static bool read_create_statement(Reader *reader, Statement *statement)
+{
+    bool as_table = next_is(reader, next_is(reader, 0, "OR") ? 2 : 0, "TABLE");
+    if (!read_create(reader, &statement->on_conflict))
+        return false;
+    statement->command = statement->draft.kind == DRAFT_TABLE ? "CREATE DYNAMIC TABLE"
+                         : as_table                           ? "CREATE TABLE"
+                                                              : "CREATE SOURCE";
+    return true;
+}
+
+static bool read_new_name(Reader *reader, Statement *statement)
+{
+    bool qualified = next_is(reader, 1, ".");
+    Span place;
+    Name *name = &statement->new_name;
+    if (!read_qualified(reader, name, &place))
+        return false;
+    if (!qualified)
+        *name = name_of(reader->arena, statement->draft.name.schema, name->name);
+    return true;
+}
+
+static bool read_alter(Reader *reader, Statement *statement)
+{
+    if (!read_kind(reader, statement) || !read_object(reader, statement))
+        return false;
+    if (skip_if(reader, "AS"))
+        return read_query(reader);
+    if (skip_if(reader, "SET"))
+        return read_options(reader);
+    if (skip_if(reader, "RESET")) {
+        statement->kind = STATEMENT_RESET;
+        return read_options(reader);
+    }
+    if (skip_if(reader, "RENAME")) {
+        statement->kind = STATEMENT_RENAME;
+        return expect(reader, "TO") && read_new_name(reader, statement);
+    }
+    statement->kind = next_is(reader, 0, "SUSPEND") ? STATEMENT_SUSPEND : STATEMENT_RESUME;
+    return skip_if(reader, "SUSPEND") || skip_if(reader, "RESUME") ||
+           expected(reader, "SET, RESET, AS, RENAME TO, SUSPEND or RESUME");
+}
+
+static bool read_partition(Reader *reader, Statement *statement)
+{
+    if (!expect(reader, "(") || !read_name(reader, &statement->key) || !expect(reader, "="))
+        return false;
+    bool typed = reader->end - reader->at > 1 && next_has_kind(reader, TOKEN_WORD) &&
+                 reader->at[1].kind == TOKEN_STRING;
+    reader->at += typed;
+    return read_value(reader, &statement->value) && expect(reader, ")");
+}
+
+static bool read_refresh(Reader *reader, Statement *statement)
+{
+    statement->command = "REFRESH DYNAMIC TABLE";
+    statement->draft.kind = DRAFT_TABLE;
+    skip_if(reader, "DYNAMIC");
+    if (!expect(reader, "TABLE") || !read_object(reader, statement) ||
+        (skip_if(reader, "PARTITION") && !read_partition(reader, statement)))
+        return false;
+    if (next_is(reader, 1, "(") && !(expect(reader, "WITH") && read_options(reader)))
+        return false;
+    return read_data_clause(reader);
+}
+
+static bool read_drop(Reader *reader, Statement *statement)
+{
+    if (!read_kind(reader, statement) || !read_objects(reader, statement))
+        return false;
+    statement->cascade = skip_if(reader, "CASCADE");
+    if (!statement->cascade)
+        skip_if(reader, "RESTRICT");
+    return true;
+}
+
+/* table.column, or schema.table.column. */
+static bool read_column(Reader *reader, Statement *statement)
+{
+    statement->any_kind = true;
+    Reader table = *reader;
+    table.end = reader->at + MIN(reader->end - reader->at, next_is(reader, 3, ".") ? 3 : 1);
+    if (table.at == table.end)
+        return expected(reader, "a name");
+    if (!read_object(&table, statement))
+        return false;
+    reader->at = table.at;
+    return expect(reader, ".") && read_name(reader, &statement->key);
+}
+
+static bool read_comment(Reader *reader, Statement *statement)
+{
+    if (!expect(reader, "ON"))
+        return false;
+    bool named = skip_if(reader, "COLUMN")
+                     ? read_column(reader, statement)
+                     : read_kind(reader, statement) && read_object(reader, statement);
+    statement->command = "COMMENT";
+    return named && expect(reader, "IS") &&
+           (skip_if(reader, "NULL") || read_string(reader, &statement->value));
+}
+
+static bool read_grant(Reader *reader, Statement *statement)
+{
+    const Token *first = reader->at;
+    while (reader->at < reader->end && !next_is(reader, 0, "ON"))
+        reader->at++;
+    if (reader->at == first)
+        return expected(reader, "a privilege");
+    statement->key = span_between(reader, first->offset, token_end(reader->at - 1));
+    if (!expect(reader, "ON"))
+        return false;
+    skip_kind(reader, statement);
+    if (!read_objects(reader, statement) ||
+        !expect(reader, statement->kind == STATEMENT_GRANT ? "TO" : "FROM"))
+        return false;
+    if (reader->at == reader->end)
+        return expected(reader, "a role");
+    statement->value = take_rest(reader);
+    return true;
+}
+
+static bool read_analyze(Reader *reader, Statement *statement)
+{
+    statement->any_kind = true;
+    skip_if(reader, "VERBOSE");
+    return reader->at == reader->end || read_objects(reader, statement);
+}
+
+/* Its name may have dots in it, as extensions' settings do. */
+static bool read_setting(Reader *reader, Statement *statement)
+{
+    if (skip_both(reader, "TIME", "ZONE")) {
+        statement->key = here(reader, "timezone");
+        return true;
+    }
+    Span part;
+    bool ok = read_name(reader, &statement->key);
+    while (ok && skip_if(reader, ".") && (ok = read_name(reader, &part)))
+        statement->key.text = arena_printf(reader->arena, "%s.%s", statement->key.text, part.text);
+    return ok;
+}
+
+static bool read_set(Reader *reader, Statement *statement)
+{
+    skip_if(reader, "SESSION");
+    bool needs_sign = !next_is(reader, 0, "TIME");
+    if (!read_setting(reader, statement) ||
+        (needs_sign && !skip_if(reader, "TO") && !expect(reader, "=")))
+        return false;
+    return skip_if(reader, "DEFAULT") || read_value(reader, &statement->value);
+}
+
+static bool read_show(Reader *reader, Statement *statement)
+{
+    if (skip_both(reader, "DYNAMIC", "TABLES") || skip_if(reader, "TABLES")) {
+        statement->kind = STATEMENT_SHOW_TABLES;
+    } else if (skip_if(reader, "SOURCES")) {
+        statement->kind = STATEMENT_SHOW_SOURCES;
+    } else if (skip_if(reader, "CREATE")) {
+        statement->kind = STATEMENT_SHOW_CREATE;
+        skip_kind(reader, statement);
+        return read_object(reader, statement);
+    }
+    return statement->kind != STATEMENT_SHOW || read_setting(reader, statement);
+}
+
+static bool at_query(const Reader *reader)
+{
+    return next_is(reader, 0, "SELECT") || next_is(reader, 0, "WITH") ||
+           next_is(reader, 0, "VALUES") || next_is(reader, 0, "TABLE") || next_is(reader, 0, "(");
+}
+
+/* There are no costs to show and nothing more to be verbose about, so only ANALYZE is refused. */
+static bool skip_explain_options(Reader *reader)
+{
+    Reader inner = *reader;
+    bool listed = skip_if(&inner, "(") && !at_query(&inner);
+    for (bool more = listed || !at_query(reader); more && reader->at < reader->end;) {
+        if (next_is(reader, 0, "ANALYZE") || next_is(reader, 0, "ANALYSE"))
+            return refuse(reader, "EXPLAIN ANALYZE is not supported", "Remove ANALYZE.");
+        more = listed ? !token_is(reader->at++, ")") : skip_if(reader, "VERBOSE");
+    }
+    return true;
+}
+
+static bool read_explain(Reader *reader, Statement *statement)
+{
+    if (!skip_explain_options(reader))
+        return false;
+    if (at_query(reader)) {
+        statement->query = take_rest(reader);
+        return true;
+    }
+    if (skip_if(reader, "CREATE")) {
+        statement->create_offset = reader->at[-1].offset;
+        return read_create(reader, &statement->on_conflict);
+    }
+    skip_if(reader, "REFRESH");
+    skip_both(reader, "DYNAMIC", "TABLE");
+    statement->draft.kind = DRAFT_TABLE;
+    return read_object(reader, statement);
+}
+
+static bool read_change_of_rows(Reader *reader, Statement *statement)
+{
+    reader->at--;
+    return refuse(reader,
+                  arena_printf(reader->arena, "%s is not supported: rows come only from Kafka",
+                               statement->command),
+                  UPSTREAM_HINT);
+}
+
+static bool read_transaction(Reader *reader, Statement *statement)
+{
+    (void)statement;
+    reader->at--;
+    return refuse(
+        reader, "transactions are not supported",
+        "Remove the statement: each of the others takes effect by itself, or not at all.");
+}
+
+typedef struct Verb {
+    const char *word;
+    StatementKind kind;
+    bool (*read)(Reader *reader, Statement *statement);
+    const char *form;
+} Verb;
+
+/* clang-format off */
+static const Verb verbs[] = {
+    { "CREATE", STATEMENT_CREATE, read_create_statement, TABLE_FORM },
+    { "ALTER", STATEMENT_ALTER, read_alter,
+      "Write ALTER DYNAMIC TABLE name { SET (option = 'value', ...) | RESET (option, ...) | "
+      "AS query | RENAME TO new | SUSPEND | RESUME }. To change a source's columns, use CREATE OR "
+      "REPLACE SOURCE." },
+    { "REFRESH", STATEMENT_REFRESH, read_refresh,
+      "Write REFRESH DYNAMIC TABLE name [PARTITION (column = 'value')] "
+      "[WITH (refresh_mode = 'full')] [WITH [NO] DATA];" },
+    { "DROP", STATEMENT_DROP, read_drop,
+      "Write DROP { DYNAMIC TABLE | SOURCE } [IF EXISTS] name [CASCADE];" },
+    { "COMMENT", STATEMENT_COMMENT, read_comment,
+      "Write COMMENT ON { DYNAMIC TABLE name | COLUMN name.column } IS 'text';" },
+    { "GRANT", STATEMENT_GRANT, read_grant, "Write GRANT SELECT ON name TO role;" },
+    { "REVOKE", STATEMENT_REVOKE, read_grant, "Write REVOKE SELECT ON name FROM role;" },
+    { "ANALYZE", STATEMENT_ANALYZE, read_analyze, "Write ANALYZE name;" },
+    { "SHOW", STATEMENT_SHOW, read_show,
+      "Write SHOW { DYNAMIC TABLES | SOURCES | CREATE DYNAMIC TABLE name | setting | ALL };" },
+    { "SET", STATEMENT_SET, read_set, "Write SET setting = value;" },
+    { "RESET", STATEMENT_SET, read_setting, "Write RESET setting;" },
+    { "EXPLAIN", STATEMENT_EXPLAIN, read_explain,
+      "Write EXPLAIN { query | DYNAMIC TABLE name | CREATE DYNAMIC TABLE ... };" },
+    { "INSERT", .read = read_change_of_rows },
+    { "UPDATE", .read = read_change_of_rows },
+    { "DELETE", .read = read_change_of_rows },
+    { "MERGE", .read = read_change_of_rows },
+    { "TRUNCATE", .read = read_change_of_rows },
+    { "COPY", .read = read_change_of_rows },
+    { "BEGIN", .read = read_transaction },
+    { "START", .read = read_transaction },
+    { "COMMIT", .read = read_transaction },
+    { "ROLLBACK", .read = read_transaction },
+};
+/* clang-format on */
+
+static bool read_statement(Reader *reader, Statement *statement)
+{
+    if (at_query(reader)) {
+        *statement =
+            (Statement){ .kind = STATEMENT_QUERY, .command = "SELECT", .query = take_rest(reader) };
+        return true;
+    }
+    for (const Verb *verb = verbs; verb < verbs + COUNT_OF(verbs); verb++) {
+        if (skip_if(reader, verb->word)) {
+            statement->kind = verb->kind;
+            statement->command = verb->word;
+            reader->form = verb->form;
+            return verb->read(reader, statement) && expect_end(reader);
+        }
+    }
+    reader->form = "Freshet runs CREATE, ALTER, REFRESH, DROP, COMMENT, GRANT, REVOKE, ANALYZE, "
+                   "SHOW, SET, EXPLAIN and SELECT.";
+    return expected(reader, "a statement");
+}
+
+bool statement_parse(Arena *arena, const Document *document, Statement *out, Error *err)
+{
+    *out = (Statement){ .command = "" };
+    Tokens tokens;
+    if (!read_tokens(arena, document, &tokens, err))
+        return false;
+    while (tokens.count && token_is(&tokens.items[tokens.count - 1], ";"))
+        tokens.count--;
+    if (tokens.count == 0)
+        return true;
+    Reader reader = { .arena = arena,
+                      .document = document,
+                      .at = tokens.items,
+                      .end = tokens.items + tokens.count,
+                      .draft = &out->draft,
+                      .err = err };
+    for (Reader rest = reader; rest.at < rest.end; rest.at++) {
+        if (next_is(&rest, 0, ";"))
+            return refuse(&rest, "there is more than one statement", "Send them one at a time.");
+    }
+    return read_statement(&reader, out);
+}

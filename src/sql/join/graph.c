@@ -1,0 +1,153 @@
+/* Takes a tree of inner joins, filters and projections apart into its inputs and its terms. */
+#include "join_internal.h"
+
+/* The parts that inlining may add to all of a graph's expressions. */
+enum { MAX_GROWTH = MAX_EXPR_DEPTH };
+
+static bool computes_nothing(const PlanNode *project)
+{
+    for (size_t i = 0; i < project->schema.count; i++) {
+        if (project->exprs[i]->kind != EXPR_COLUMN)
+            return false;
+    }
+    return true;
+}
+
+static bool leads_to_inner_join(const Graph *graph, const PlanNode *plan)
+{
+    while (plan->kind == PLAN_FILTER ||
+           (plan->kind == PLAN_PROJECT && (graph->may_inline || computes_nothing(plan))))
+        plan = plan->inputs[0];
+    return plan->kind == PLAN_JOIN && plan->join->kind == JOIN_INNER;
+}
+
+static const Expr **add_part(Graph *graph, const PlanNode *plan)
+{
+    Arena *arena = graph->cx->arena;
+    const Expr **columns = ARENA_NEW(arena, const Expr *, plan->schema.count);
+    for (size_t i = 0; i < plan->schema.count; i++) {
+        const Column *column = &plan->schema.columns[i];
+        columns[i] = expr_column(graph->cx, graph->column_count, column->type, column->nullable);
+        *ARENA_PUSH(arena, graph->places, graph->column_count) = (Place){ graph->part_count, i };
+    }
+    *ARENA_PUSH(arena, graph->parts, graph->part_count) = plan;
+    return columns;
+}
+
+static void span_extend(const Graph *graph, const Expr *expr, Span *span)
+{
+    for (size_t i = 0; i < expr->arg_count; i++)
+        span_extend(graph, expr->args[i], span);
+    if (expr->kind != EXPR_COLUMN)
+        return;
+    size_t part = graph->places[expr->column].part;
+    if (part == span->parts[0] || part == span->parts[1])
+        return;
+    span->count = MIN(span->count + 1, 3);
+    span->parts[1] = MIN(span->parts[1], MAX(span->parts[0], part));
+    span->parts[0] = MIN(span->parts[0], part);
+}
+
+Span span_of(const Graph *graph, const Expr *expr)
+{
+    Span span = { .parts = { SIZE_MAX, SIZE_MAX } };
+    span_extend(graph, expr, &span);
+    return span;
+}
+
+/* Makes `expr` read `columns`. If inlining has made that too large, the graph is of no use. */
+static const Expr *inlined(Graph *graph, const Expr *expr, const Expr **columns)
+{
+    if (graph->too_large)
+        return expr;
+    size_t size = rewrite_size(expr, SIZE_MAX);
+    expr = rewrite_columns(graph->cx, expr, columns);
+    graph->growth += rewrite_size(expr, size + MAX_GROWTH) - size;
+    graph->too_large = graph->growth > MAX_GROWTH;
+    return expr;
+}
+
+static void add_terms(Graph *graph, const Expr *condition, const Expr **columns)
+{
+    condition = inlined(graph, condition, columns);
+    if (!graph->too_large)
+        join_split(graph->cx, condition, &graph->terms);
+}
+
+/* Whether the terms that were added since `before` connect the parts that were. */
+static bool is_connected_since(const Graph *graph, const Graph *before)
+{
+    size_t *groups = ARENA_NEW(graph->cx->arena, size_t, graph->part_count);
+    for (size_t i = 0; i < graph->part_count; i++)
+        groups[i] = i;
+    size_t group_count = graph->part_count - before->part_count;
+    for (size_t t = before->terms.count; t < graph->terms.count; t++) {
+        Span span = span_of(graph, graph->terms.items[t]);
+        if (span.count != 2 || groups[span.parts[0]] == groups[span.parts[1]])
+            continue;
+        size_t absorbed = groups[span.parts[1]];
+        for (size_t i = 0; i < graph->part_count; i++)
+            groups[i] = groups[i] == absorbed ? groups[span.parts[0]] : groups[i];
+        group_count--;
+    }
+    return group_count == 1;
+}
+
+static const Expr **gather(Graph *graph, const PlanNode *plan);
+
+/*
+ * Expressions are best computed early, so that state holds their results and not their operands.
+ * They move up only from a cross product, which the terms above may yet connect.
+ */
+static const Expr **gather_project(Graph *graph, const PlanNode *plan)
+{
+    Graph before = *graph;
+    const Expr **input = gather(graph, plan->inputs[0]);
+    if (!computes_nothing(plan) && !graph->too_large && is_connected_since(graph, &before)) {
+        *graph = before;
+        return add_part(graph, plan);
+    }
+    const Expr **columns = ARENA_NEW(graph->cx->arena, const Expr *, plan->schema.count);
+    for (size_t i = 0; i < plan->schema.count; i++)
+        columns[i] = inlined(graph, plan->exprs[i], input);
+    return columns;
+}
+
+/* Adds the plan's inputs and terms, and returns its columns. */
+static const Expr **gather(Graph *graph, const PlanNode *plan)
+{
+    if (!leads_to_inner_join(graph, plan))
+        return add_part(graph, plan);
+    if (plan->kind == PLAN_PROJECT)
+        return gather_project(graph, plan);
+    const Expr **first = gather(graph, plan->inputs[0]);
+    if (plan->kind == PLAN_FILTER) {
+        add_terms(graph, plan->condition, first);
+        return first;
+    }
+    const Expr **second = gather(graph, plan->inputs[1]);
+    const Expr **columns = ARENA_NEW(graph->cx->arena, const Expr *, plan->schema.count);
+    size_t left_width = plan->inputs[0]->schema.count;
+    for (size_t i = 0; i < plan->schema.count; i++)
+        columns[i] = i < left_width ? first[i] : second[i - left_width];
+    add_terms(graph, plan->join->condition, columns);
+    return columns;
+}
+
+static const Expr **gather_all(Graph *graph, const PlanNode *plan, ExprList conditions)
+{
+    const Expr **columns = gather(graph, plan);
+    for (size_t i = 0; i < conditions.count; i++)
+        add_terms(graph, conditions.items[i], columns);
+    return columns;
+}
+
+const Expr **join_graph(ExprContext *cx, const PlanNode *plan, ExprList conditions, Graph *out)
+{
+    *out = (Graph){ .cx = cx, .may_inline = true };
+    const Expr **columns = gather_all(out, plan, conditions);
+    if (!out->too_large)
+        return columns;
+    *out = (Graph){ .cx = cx };
+    return gather_all(out, plan, conditions);
+}

@@ -1,0 +1,122 @@
+/* Moves conditions through a join, and drops the padding that they would discard anyway. */
+#include "join_internal.h"
+
+static const PlanNode *reduce(ExprContext *cx, const PlanNode *plan, const bool *not_null);
+
+static bool any_of(const bool *flags, size_t count)
+{
+    return memchr(flags, true, count) != NULL;
+}
+
+static bool *flags_from(Arena *arena, const bool *flags, size_t given, size_t count)
+{
+    return memcpy(ARENA_NEW(arena, bool, count), flags, given * sizeof *flags);
+}
+
+static const PlanNode *reduce_filter(ExprContext *cx, const PlanNode *plan, const bool *not_null)
+{
+    size_t count = plan->schema.count;
+    bool *below = flags_from(cx->arena, not_null, count, count);
+    infer_implied_not_null(cx->arena, plan->condition, below, count);
+    const PlanNode *input = reduce(cx, plan->inputs[0], below);
+    return input == plan->inputs[0] ? plan : plan_filter(cx, input, plan->condition);
+}
+
+static const PlanNode *reduce_project(ExprContext *cx, const PlanNode *plan, const bool *not_null)
+{
+    size_t count = plan->schema.count;
+    bool *below = ARENA_NEW(cx->arena, bool, plan->inputs[0]->schema.count);
+    for (size_t i = 0; i < count; i++) {
+        size_t column = infer_column_behind(plan->exprs[i]);
+        if (not_null[i] && column != NO_COLUMN)
+            below[column] = true;
+    }
+    const PlanNode *input = reduce(cx, plan->inputs[0], below);
+    if (input == plan->inputs[0])
+        return plan;
+    const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, count);
+    for (size_t i = 0; i < count; i++)
+        exprs[i] = plan->exprs[i];
+    return plan_project(cx, input, exprs, plan_names(cx->arena, plan), count);
+}
+
+static const PlanNode *reduce_join(ExprContext *cx, const PlanNode *plan, const bool *not_null)
+{
+    const Join *join = plan->join;
+    const PlanNode *left = plan->inputs[JOIN_LEFT_INPUT], *right = plan->inputs[JOIN_RIGHT_INPUT];
+    size_t left_width = left->schema.count, width = join->pair.count;
+    /* A row that is discarded later still counts as a second match. */
+    bool *known =
+        flags_from(cx->arena, not_null, join_yields_pairs(join->kind) ? width : left_width, width);
+    bool keeps_left = join->kind != JOIN_INNER && join->kind != JOIN_SEMI &&
+                      !any_of(known + left_width, width - left_width);
+    bool keeps_right = join->kind == JOIN_FULL && !any_of(known, left_width);
+
+    bool *matched = flags_from(cx->arena, known, width, width);
+    if (join->kind != JOIN_MARK)
+        infer_implied_not_null(cx->arena, join->condition, matched, width);
+    left = reduce(cx, left, keeps_left ? known : matched);
+    right = reduce(cx, right, (keeps_right ? known : matched) + left_width);
+
+    if (keeps_right && !keeps_left)
+        return plan_right_join(cx, left, right, join->condition);
+    JoinKind kind = join->kind;
+    if (join_yields_pairs(kind) && !keeps_right)
+        kind = keeps_left ? JOIN_LEFT : JOIN_INNER;
+    if (kind == join->kind && left == plan->inputs[0] && right == plan->inputs[1])
+        return plan;
+    return plan_join(cx, kind, left, right, join->condition);
+}
+
+/* A plan that agrees with `plan` on the rows where those columns are not NULL; perhaps itself. */
+static const PlanNode *reduce(ExprContext *cx, const PlanNode *plan, const bool *not_null)
+{
+    if (plan->kind == PLAN_FILTER)
+        return reduce_filter(cx, plan, not_null);
+    if (plan->kind == PLAN_PROJECT)
+        return reduce_project(cx, plan, not_null);
+    return plan->kind == PLAN_JOIN ? reduce_join(cx, plan, not_null) : plan;
+}
+
+/* For every kind but the inner join. The preserved side takes filters; the other, ON's terms. */
+static const PlanNode *push_past(ExprContext *cx, const PlanNode *plan, ExprList conditions)
+{
+    Arena *arena = cx->arena;
+    JoinKind kind = plan->join->kind;
+    size_t left_width = plan->inputs[JOIN_LEFT_INPUT]->schema.count;
+    ExprList left = { 0 }, right = { 0 }, above = { 0 };
+    ExprList split = { 0 };
+    for (size_t i = 0; i < conditions.count; i++)
+        join_split(cx, conditions.items[i], &split);
+    for (size_t i = 0; i < split.count; i++) {
+        bool sinks = kind != JOIN_FULL && !(join_reads(split.items[i], left_width) & READS_RIGHT);
+        terms_add(arena, sinks ? &left : &above, split.items[i]);
+    }
+
+    JoinTerms terms = join_terms(cx, kind, plan->join->condition);
+    JoinTerms kept = { .unsure = terms.unsure };
+    for (size_t i = 0; i < terms.sure.count; i++) {
+        const Expr *term = terms.sure.items[i];
+        Reads reads = join_reads(term, left_width);
+        if (kind != JOIN_FULL && !(reads & READS_LEFT))
+            terms_add(arena, &right, join_to_right(cx, term, left_width));
+        else
+            terms_add(arena, kind == JOIN_SEMI && reads == READS_LEFT ? &left : &kept.sure, term);
+    }
+    const PlanNode *left_rows = push_conditions(cx, plan->inputs[JOIN_LEFT_INPUT], left);
+    const PlanNode *right_rows = push_conditions(cx, plan->inputs[JOIN_RIGHT_INPUT], right);
+    plan = plan_join(cx, kind, left_rows, right_rows, join_condition(cx, kind, kept));
+    return apply_conditions(cx, plan, above);
+}
+
+const PlanNode *push_into_join(ExprContext *cx, const PlanNode *plan, ExprList conditions)
+{
+    bool *not_null = ARENA_NEW(cx->arena, bool, plan->schema.count);
+    for (size_t i = 0; i < conditions.count; i++)
+        infer_implied_not_null(cx->arena, conditions.items[i], not_null, plan->schema.count);
+    plan = reduce(cx, plan, not_null);
+    if (plan->kind != PLAN_JOIN)
+        return push_conditions(cx, plan, conditions);
+    return plan->join->kind == JOIN_INNER ? join_reorder(cx, plan, conditions)
+                                          : push_past(cx, plan, conditions);
+}

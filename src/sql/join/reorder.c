@@ -1,0 +1,157 @@
+/*
+ * Orders inner joins. A tree of them is taken apart into its inputs and terms, and then the best
+ * two parts are joined until one is left.
+ *
+ * There are no statistics, and there must be none: the order decides what state is kept, so it may
+ * depend only on the query. Keys stand in for them. A lookup on a unique key is no larger than the
+ * side that looks, so lookups go first, from the outermost dimension inward: nation with region,
+ * customer with those, and only then the orders. Other equalities follow, then any other term, and
+ * a cross product only when nothing connects the parts.
+ */
+#include "join_internal.h"
+
+typedef enum Tie {
+    TIE_NONE,
+    TIE_PARTIAL, /* a term reads both, and others too */
+    TIE_TERM,
+    TIE_EQUALITY,
+    TIE_LOOKUP,
+    TIE_LAST_LOOKUP /* into a part that has nothing left to look up itself */
+} Tie;
+
+static const Expr *read_from_part(const Expr *expr, void *context)
+{
+    const Graph *graph = context;
+    if (expr->kind != EXPR_COLUMN)
+        return NULL;
+    return expr_column(graph->cx, graph->places[expr->column].column, expr->type, expr->nullable);
+}
+
+/* Removes the terms that read no other part, and returns them as they read this one. */
+static ExprList take_terms(Graph *graph, size_t part)
+{
+    ExprList taken = { 0 };
+    for (size_t i = 0; i < graph->terms.count; i++) {
+        const Expr *term = graph->terms.items[i];
+        if (!term)
+            continue;
+        Span span = span_of(graph, term);
+        if (span.count == 0 || (span.count == 1 && span.parts[0] == part)) {
+            terms_add(graph->cx->arena, &taken,
+                      rewrite_expr(graph->cx, term, read_from_part, graph));
+            graph->terms.items[i] = NULL;
+        }
+    }
+    return taken;
+}
+
+/* What the terms say about one part, as seen from another. */
+typedef struct Edge {
+    Tie tie;
+    size_t *equated; /* its columns that the other part's row fixes */
+    size_t equated_count;
+} Edge;
+
+static void note_term(const Graph *graph, const Expr *term, Edge *edges, Arena *arena)
+{
+    Span span = span_of(graph, term);
+    const Expr *equality = span.count == 2 ? join_equality(term) : NULL;
+    if (equality && (span_of(graph, equality->args[0]).count != 1 ||
+                     span_of(graph, equality->args[1]).count != 1))
+        equality = NULL;
+    Tie tie = equality ? TIE_EQUALITY : span.count == 2 ? TIE_TERM : TIE_PARTIAL;
+    for (size_t end = 0; end < 2; end++) {
+        Edge *edge = &edges[span.parts[!end] * graph->part_count + span.parts[end]];
+        edge->tie = MAX(edge->tie, tie);
+        for (size_t arg = 0; equality && arg < 2; arg++) {
+            size_t column = infer_column_behind(equality->args[arg]);
+            if (column != NO_COLUMN && graph->places[column].part == span.parts[end])
+                *ARENA_PUSH(arena, edge->equated, edge->equated_count) =
+                    graph->places[column].column;
+        }
+    }
+}
+
+/* The edge from part i to part j is at i * part_count + j. */
+static Edge *find_edges(const Graph *graph, Arena *arena)
+{
+    size_t count = graph->part_count;
+    Edge *edges = ARENA_NEW(arena, Edge, count * count);
+    for (size_t i = 0; i < graph->terms.count; i++) {
+        if (graph->terms.items[i])
+            note_term(graph, graph->terms.items[i], edges, arena);
+    }
+    bool *looks_up = ARENA_NEW(arena, bool, count);
+    for (size_t i = 0; i < count * count; i++) {
+        Edge *edge = &edges[i];
+        if (edge->tie == TIE_EQUALITY &&
+            infer_unique_on(arena, graph->parts[i % count], edge->equated, edge->equated_count)) {
+            edge->tie = TIE_LOOKUP;
+            looks_up[i / count] = true;
+        }
+    }
+    for (size_t i = 0; i < count * count; i++) {
+        if (edges[i].tie == TIE_LOOKUP && !looks_up[i % count])
+            edges[i].tie = TIE_LAST_LOOKUP;
+    }
+    return edges;
+}
+
+static bool is_looked_up(const Graph *graph, const Edge *edges, size_t part)
+{
+    for (size_t from = 0; from < graph->part_count; from++) {
+        if (edges[from * graph->part_count + part].tie >= TIE_LOOKUP)
+            return true;
+    }
+    return false;
+}
+
+/* Among equal ties, a part that others look up is likely the smaller; then the first written. */
+static Span best_pair(const Graph *graph)
+{
+    Arena arena = { 0 };
+    const Edge *edges = find_edges(graph, &arena);
+    Span best = { 0 };
+    size_t best_score = 0;
+    for (size_t from = 0; from < graph->part_count; from++) {
+        size_t bonus = is_looked_up(graph, edges, from);
+        for (size_t to = 0; graph->parts[from] && to < graph->part_count; to++) {
+            size_t score = 1 + bonus + 2 * (size_t)edges[from * graph->part_count + to].tie;
+            if (to != from && graph->parts[to] && score > best_score) {
+                best = (Span){ { MIN(from, to), MAX(from, to) }, 2 };
+                best_score = score;
+            }
+        }
+    }
+    arena_free(&arena);
+    return best;
+}
+
+static void merge(Graph *graph, size_t into, size_t from)
+{
+    const PlanNode *left = graph->parts[into], *right = graph->parts[from];
+    for (Place *place = graph->places; place < graph->places + graph->column_count; place++) {
+        if (place->part == from)
+            *place = (Place){ into, left->schema.count + place->column };
+    }
+    JoinTerms terms = { .sure = take_terms(graph, into) };
+    graph->parts[into] =
+        plan_join(graph->cx, JOIN_INNER, left, right, join_condition(graph->cx, JOIN_INNER, terms));
+    graph->parts[from] = NULL;
+}
+
+const PlanNode *join_reorder(ExprContext *cx, const PlanNode *plan, ExprList conditions)
+{
+    Graph graph;
+    const Expr **columns = join_graph(cx, plan, conditions, &graph);
+    for (size_t i = 0; i < graph.part_count; i++)
+        graph.parts[i] = push_conditions(cx, graph.parts[i], take_terms(&graph, i));
+    for (size_t joined = 1; joined < graph.part_count; joined++) {
+        Span pair = best_pair(&graph);
+        merge(&graph, pair.parts[0], pair.parts[1]);
+    }
+    for (size_t i = 0; i < plan->schema.count; i++)
+        columns[i] = rewrite_expr(cx, columns[i], read_from_part, &graph);
+    return plan_project(cx, graph.parts[0], columns, plan_names(cx->arena, plan),
+                        plan->schema.count);
+}

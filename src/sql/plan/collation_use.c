@@ -1,0 +1,141 @@
+/*
+ * Where a plan orders text or changes its case. Only there does plan_explain give a collation's
+ * version, or name the default. So a change of either has just those tables built again.
+ */
+#include "freshet/expr/function.h"
+#include "freshet/types/collation.h"
+#include "sql/planner.h"
+
+typedef struct Use {
+    Type type;    /* with the collation */
+    bool is_case; /* otherwise it is of the order */
+} Use;
+
+typedef struct Uses {
+    Arena arena;
+    Use *items;
+    size_t count;
+    bool skips_ties; /* and any other order that the query does not ask for */
+} Uses;
+
+static void add_order(Uses *uses, Type type)
+{
+    if (type_orders_text(type.id))
+        *ARENA_PUSH(&uses->arena, uses->items, uses->count) = (Use){ type, false };
+}
+
+static void add_exprs(Uses *uses, const Expr *const *exprs, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const Expr *expr = exprs[i];
+        unsigned use = expr_collation_use(expr);
+        if (use)
+            *ARENA_PUSH(&uses->arena, uses->items, uses->count) =
+                (Use){ { expr->args[0]->type.id, -1, expr->collation }, use == FN_CASE };
+        add_exprs(uses, expr->args, expr->arg_count);
+    }
+}
+
+static void add_keys(Uses *uses, const PlanNode *plan, const OrderKey *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        add_order(uses, plan_ordered_type(plan, keys[i].column));
+}
+
+static void add_arguments(Uses *uses, const PlanNode *plan, const Aggregate *aggregate,
+                          const size_t *columns)
+{
+    if (!aggregate || aggregate->fold || uses->skips_ties)
+        return;
+    for (size_t i = 0; i < aggregate->arg_count; i++)
+        add_order(uses, plan_ordered_type(plan, columns[i]));
+}
+
+static void add_sorting(Uses *uses, const PlanNode *plan)
+{
+    for (size_t i = 0; plan->kind == PLAN_AGGREGATE && i < plan->aggregate.call_count; i++) {
+        const AggregateCall *call = &plan->aggregate.calls[i];
+        add_keys(uses, plan, call->order, call->order_count);
+        add_arguments(uses, plan, call->aggregate, call->args);
+    }
+    if (plan->kind == PLAN_TOP || plan->kind == PLAN_WINDOW) {
+        const Ordering *ordering = plan_ordering(plan);
+        add_keys(uses, plan, ordering->keys,
+                 ordering->key_count - (uses->skips_ties ? ordering->tie_count : 0));
+    }
+    for (size_t i = 0; plan->kind == PLAN_WINDOW && i < plan->window.call_count; i++)
+        add_arguments(uses, plan, plan->window.calls[i].aggregate, plan->window.calls[i].columns);
+}
+
+static void add_expressions(Uses *uses, const PlanNode *plan)
+{
+    if (plan->kind == PLAN_FILTER)
+        add_exprs(uses, &plan->condition, 1);
+    else if (plan->kind == PLAN_JOIN)
+        add_exprs(uses, &plan->join->condition, 1);
+    else if (plan->kind == PLAN_PROJECT)
+        add_exprs(uses, plan->exprs, plan->schema.count);
+    else if (plan->kind == PLAN_EXPAND)
+        add_exprs(uses, &plan->expand.call, 1);
+    else if (plan->kind == PLAN_THRESHOLD)
+        add_order(uses, plan->threshold.type);
+}
+
+/* Expressions got their collations when they were made. */
+void plan_settle_collations(ExprContext *cx, const PlanNode *plan)
+{
+    Uses uses = { 0 };
+    PlanList nodes = plan_list(&uses.arena, plan);
+    for (size_t i = 0; i < nodes.count; i++) {
+        add_sorting(&uses, nodes.items[i]);
+        ((PlanNode *)nodes.items[i])->collation = cx->collation;
+    }
+    for (size_t i = 0; i < uses.count; i++)
+        expr_use_collation(cx, uses.items[i].type.collation);
+    arena_free(&uses.arena);
+}
+
+bool plan_orders_jsonb(const PlanNode *plan, bool with_ties)
+{
+    Uses uses = { .skips_ties = !with_ties };
+    PlanList nodes = plan_list(&uses.arena, plan);
+    for (size_t i = 0; i < nodes.count; i++) {
+        add_sorting(&uses, nodes.items[i]);
+        add_expressions(&uses, nodes.items[i]);
+    }
+    bool found = false;
+    for (size_t i = 0; i < uses.count; i++)
+        found |= ELEMENT_OF(uses.items[i].type.id) == TYPE_JSONB;
+    arena_free(&uses.arena);
+    return found;
+}
+
+/* NULL for byte order and for Unicode's case, which no library can change. */
+static const char *describe(Arena *arena, Use use)
+{
+    const Collation *collation = use.type.collation;
+    if (!collation || (use.is_case ? !collation->case_name : collation_is_bytewise(collation)))
+        return NULL;
+    const char *line =
+        arena_printf(arena, "%s: COLLATE \"%s\"", use.is_case ? "case of text" : "order of text",
+                     use.is_case ? collation->case_name : collation->order_name);
+    return *collation->version
+               ? arena_printf(arena, "%s /* version %s */", line, collation->version)
+               : line;
+}
+
+void explain_collations(const PlanNode *plan, int indent, Buf *out)
+{
+    Uses uses = { 0 };
+    add_sorting(&uses, plan);
+    add_expressions(&uses, plan);
+    Buf lines = { 0 };
+    for (size_t i = 0; i < uses.count; i++) {
+        const char *line = describe(&uses.arena, uses.items[i]);
+        if (line && !strstr(buf_str(&lines), line))
+            buf_printf(&lines, "\n%*s%s", indent, "", line);
+    }
+    buf_put_bytes(out, buf_bytes(&lines));
+    buf_free(&lines);
+    arena_free(&uses.arena);
+}

@@ -1,0 +1,73 @@
+/* Which columns of a source a table reads. Where that cannot be told, the answer is all of them. */
+#include "freshet/sql/project.h"
+#include "sql/planner.h"
+
+/* Pruning has put a projection above each scan, with at most filters in between. */
+static void mark_plan(const PlanNode *plan, const SourceDef *relation, bool *read)
+{
+    Arena scratch = { 0 };
+    PlanList nodes = plan_list(&scratch, plan);
+    bool **used = ARENA_NEW(&scratch, bool *, nodes.count);
+    for (size_t i = 0; i < nodes.count; i++)
+        used[i] = ARENA_NEW(&scratch, bool, nodes.items[i]->schema.count + 1);
+    memset(used[0], true, plan->schema.count);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const PlanNode *node = nodes.items[i];
+        bool is_scan = node->kind == PLAN_SCAN && node->source == relation;
+        for (size_t column = 0; is_scan && column < node->schema.count; column++)
+            read[column] |= used[i][column];
+        for (size_t n = 0; n < node->input_count; n++) {
+            bool *input = used[plan_list_find(nodes, node->inputs[n])];
+            for (size_t column = 0; node->kind == PLAN_PROJECT && column < node->schema.count;
+                 column++)
+                rewrite_mark_columns(node->exprs[column], input);
+            if (node->kind == PLAN_FILTER)
+                rewrite_mark_columns(node->condition, input);
+            for (size_t column = 0;
+                 node->kind != PLAN_PROJECT && column < node->inputs[n]->schema.count; column++)
+                input[column] |= node->kind != PLAN_FILTER || used[i][column];
+        }
+    }
+    arena_free(&scratch);
+}
+
+static bool is_named(const References *references, const char *name)
+{
+    for (size_t i = 0; i < references->name_count; i++) {
+        if (strcmp(references->names[i], name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A relation's name or alias in a column's place stands for its whole row. */
+static void mark_query(const References *references, const SourceDef *relation, bool *read)
+{
+    bool all = references->takes_all_columns || is_named(references, relation->name.name);
+    for (size_t i = 0; i < references->alias_count; i++)
+        all |= is_named(references, references->aliases[i]);
+    for (size_t column = 0; column < relation->schema.count; column++)
+        read[column] |= all || is_named(references, relation->schema.columns[column].name);
+}
+
+static bool follows(const Project *project, const ProjectTable *table, const ProjectTable *copy)
+{
+    for (size_t i = 0; i < table->follow_count; i++) {
+        if (&project->tables[table->follows[i]] == copy)
+            return true;
+    }
+    return false;
+}
+
+const bool *project_columns_read(Arena *arena, const Project *project, const ProjectTable *table,
+                                 const SourceDef *relation)
+{
+    bool *read = ARENA_NEW(arena, bool, relation->schema.count + 1);
+    if (!table->hidden)
+        mark_plan(table->plan, relation, read);
+    for (size_t i = 0; table->hidden && i < project->table_count; i++) {
+        if (follows(project, &project->tables[i], table))
+            mark_query(&project->tables[i].full->references, relation, read);
+    }
+    return read;
+}

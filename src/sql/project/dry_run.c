@@ -1,0 +1,58 @@
+/* A file may hold several definitions, so those that stay are printed again, one a document. */
+#include "freshet/sql/trial.h"
+
+#include "freshet/catalog/name.h"
+#include "freshet/sql/statement.h"
+#include "sql/ddl/ddl_internal.h"
+
+static bool is_among(const Draft *drafts, size_t count, Name name)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (name_equal(drafts[i].name, name))
+            return true;
+    }
+    return false;
+}
+
+static Project *build(Arena *arena, const Config *config, const Project *base,
+                      const Document *document, Error *err)
+{
+    Draft *drafts;
+    size_t draft_count;
+    Document quiet = *document;
+    quiet.notices = &(Notices){ .arena = arena };
+    if (!ddl_parse(arena, &quiet, &drafts, &draft_count, err))
+        return NULL;
+
+    Document *documents = NULL;
+    size_t count = 0;
+    for (const Draft *old = base->drafts; old < base->drafts + base->draft_count; old++) {
+        if (!is_among(drafts, draft_count, old->name))
+            *ARENA_PUSH(arena, documents, count) = (Document){
+                .path = arena_printf(arena, "<definition of %s>", old->name.display),
+                .text = bytes_str(ddl_print(arena, old)),
+                .is_statement = old->place.document->is_statement,
+            };
+    }
+    *ARENA_PUSH(arena, documents, count) = *document;
+    Config informed = *config;
+    informed.target_locale = base->target_locale;
+    return project_build(&informed, documents, count, err);
+}
+
+Project *project_try(const Config *config, const Project *base, const Document *document,
+                     Error *err)
+{
+    Arena arena = { 0 };
+    Project *project = build(&arena, config, base, document, err);
+    arena_free(&arena);
+    if (!project)
+        trial_keep_own_position(document, err);
+    return project;
+}
+
+void trial_keep_own_position(const Document *document, Error *err)
+{
+    if (err->place && !bytes_starts_with(bytes_str(err->place), bytes_str(document->path)))
+        err->position = 0;
+}

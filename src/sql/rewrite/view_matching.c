@@ -1,0 +1,123 @@
+/* A query that is a table's own is answered here, and any other by answer_edit.c. */
+#include "freshet/base/json_text.h"
+#include "freshet/catalog/name.h"
+#include "freshet/types/zone.h"
+#include "view_matching_internal.h"
+
+static const json_t *parse_select(Arena *arena, const char *text)
+{
+    Error ignored = { 0 };
+    json_t *statements = parse_sql(bytes_str(text), &ignored);
+    json_keep(arena, statements);
+    const json_t *select = statements ? node_fields(parse_only_select(statements, &ignored)) : NULL;
+    error_clear(&ignored);
+    return select;
+}
+
+/* The number of the output column that a sort key means; or 0. */
+static size_t sorted_column(const json_t *select, const Schema *schema, const json_t *key)
+{
+    int32_t number;
+    if (node_integer(key, &number))
+        return (size_t)number;
+    if (is_bare_name(key) && find_name(schema, tree_column(key)) < schema->count)
+        return find_name(schema, tree_column(key)) + 1;
+    for (size_t i = 0; i < count_of(select, "targetList") && !is_star(target_value(select, i));
+         i++) {
+        if (trees_match(target_value(select, i), key, false))
+            return i + 1;
+    }
+    return 0;
+}
+
+const char *answer_order(Arena *arena, const Question *question)
+{
+    const json_t *select = parse_select(arena, question->text);
+    const char *clause = "";
+    for (size_t i = 0; i < count_of(select, "sortClause"); i++) {
+        const json_t *key = node_fields(item(select, "sortClause", i));
+        size_t number = question->schema
+                            ? sorted_column(select, question->schema, json_object_get(key, "node"))
+                            : 0;
+        if (!number || json_object_get(key, "useOp"))
+            return NULL;
+        clause = arena_printf(arena, "%s%s%zu%s%s", clause, i ? ", " : " ORDER BY ", number,
+                              field_is(key, "sortby_dir", "SORTBY_DESC") ? " DESC" : "",
+                              field_is(key, "sortby_nulls", "SORTBY_NULLS_FIRST")  ? " NULLS FIRST"
+                              : field_is(key, "sortby_nulls", "SORTBY_NULLS_LAST") ? " NULLS LAST"
+                                                                                   : "");
+    }
+    return clause;
+}
+
+const char *cover_select_columns(Arena *arena, Name table, const Schema *schema,
+                                 const Schema *names)
+{
+    const char *list = "";
+    for (size_t i = 0; i < schema->count; i++) {
+        list = arena_printf(arena, "%s%s%s AS %s", list, i ? ", " : "",
+                            name_quoted_part(arena, schema->columns[i].name),
+                            names ? name_quoted_part(arena, names->columns[i].name)
+                                  : arena_printf(arena, "\"freshet %zu\"", i + 1));
+    }
+    return arena_printf(arena, "SELECT %s FROM %s.%s", list, name_quoted_part(arena, table.schema),
+                        name_quoted_part(arena, table.name));
+}
+
+bool cover_order_matters(const json_t *select)
+{
+    return json_object_get(select, "limitCount") || json_object_get(select, "limitOffset") ||
+           node_fields(item(select, "distinctClause", 0));
+}
+
+static bool is_same_query(const Cover *cover)
+{
+    json_t *asked = json_copy((json_t *)cover->asked), *stored = json_copy((json_t *)cover->stored);
+    if (!cover_order_matters(asked)) {
+        json_object_del(asked, "sortClause");
+        json_object_del(stored, "sortClause");
+    }
+    /* Beside a WITH query of that name, public.t and t are two things. */
+    bool same = trees_match(asked, stored, false) &&
+                !(tree_has(asked, "withClause") &&
+                  (tree_has(asked, "schemaname") != tree_has(stored, "schemaname")));
+    json_decref(asked);
+    json_decref(stored);
+    return same;
+}
+
+static const char *answer_exactly(const Cover *cover, const ProjectTable *table,
+                                  const PlanNode *plan)
+{
+    Arena *arena = cover->arena;
+    const Question *question = cover->question;
+    const char *order = answer_order(arena, question);
+    if (!order || !is_same_query(cover))
+        return NULL;
+    Name name = table->def.name;
+    if (plan && question->schema)
+        return arena_printf(arena, "%s%s",
+                            cover_select_columns(arena, name, &plan->schema, question->schema),
+                            order);
+    return table->full && !table->full->column_name_count
+               ? arena_printf(arena, "TABLE %s.%s", name_quoted_part(arena, name.schema),
+                              name_quoted_part(arena, name.name))
+               : NULL;
+}
+
+const char *answer_from_table(Arena *arena, const Project *project, const ProjectTable *table,
+                              const Question *question)
+{
+    const PlanNode *plan = table->full ? table->full->plan : table->plan;
+    Cover cover = { .arena = arena,
+                    .question = question,
+                    .asked = parse_select(arena, question->text),
+                    .stored = parse_select(arena, table->def.query) };
+    if (!cover.asked || !cover.stored ||
+        strcmp(zone_name(question->zone), zone_name(table->def.zone)) != 0)
+        return NULL;
+    const char *sql = answer_exactly(&cover, table, plan);
+    return sql || !plan || !question->schema
+               ? sql
+               : cover_by_editing(&cover, project, table->def.name, plan);
+}

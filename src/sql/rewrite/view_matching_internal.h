@@ -1,0 +1,60 @@
+/* What answer.c and answer_edit.c share. */
+#pragma once
+
+#include "freshet/sql/answer.h"
+#include "sql/parse/tree_match.h"
+
+typedef struct Cover {
+    Arena *arena;
+    const Question *question;
+    const json_t *asked, *stored; /* the fields of the two SELECTs */
+    const SourceDef *source;
+    json_t *columns; /* the expression of each of the table's columns */
+    bool is_grouped;
+
+    Tokens tokens;
+    const char **instead; /* for each token: NULL to keep it, or what takes its place */
+    const char **after;
+} Cover;
+
+static inline const json_t *item(const json_t *fields, const char *list, size_t index)
+{
+    return json_array_get(json_object_get(fields, list), index);
+}
+
+static inline size_t count_of(const json_t *fields, const char *list)
+{
+    return json_array_size(json_object_get(fields, list));
+}
+
+static inline const json_t *target_value(const json_t *select, size_t index)
+{
+    return json_object_get(node_fields(item(select, "targetList", index)), "val");
+}
+
+static inline bool is_star(const json_t *node)
+{
+    return tree_column(node) && strcmp(tree_column(node), "*") == 0;
+}
+
+static inline bool is_bare_name(const json_t *node)
+{
+    return count_of(node_as(node, "ColumnRef"), "fields") == 1;
+}
+
+static inline size_t find_name(const Schema *schema, const char *name)
+{
+    size_t column = 0;
+    while (column < schema->count && strcmp(schema->columns[column].name, name) != 0)
+        column++;
+    return column;
+}
+
+/* answer.c. Without `names`, the columns are "freshet 1" and so on. */
+const char *cover_select_columns(Arena *arena, Name table, const Schema *schema,
+                                 const Schema *names);
+bool cover_order_matters(const json_t *select);
+
+/* answer_edit.c. NULL if the table does not cover the query. */
+const char *cover_by_editing(Cover *cover, const Project *project, Name table,
+                             const PlanNode *plan);

@@ -1,4 +1,4 @@
-/* The steps from a query's text to its plan: parse, bind, name the columns, improve. */
+/* Turns a query's text into its plan: parses it, binds it, names the columns and optimises it. */
 #include "freshet/types/collation.h"
 #include "sql/bind/binder.h"
 
@@ -45,7 +45,7 @@ static bool check_collations(const json_t *select, const Schema *schema, const c
     return true;
 }
 
-/* bind_order.c says why this can take two attempts. */
+/* bind/row_order.c explains why binding can take two passes. */
 static const PlanNode *bind_query(ExprContext *cx, const QueryInput *input, const json_t *select)
 {
     Binder first = { .cx = cx, .input = input };

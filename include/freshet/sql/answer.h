@@ -1,9 +1,10 @@
 /*
- * Restates a query over sources as one over a dynamic table that covers it:
+ * View matching: rewrites an ad-hoc query over sources so that it reads a dynamic table instead. A
+ * table can answer:
  *
- *   - any query that is the table's own, but for its ORDER BY;
- *   - any query on one source, from a table that filters and projects that source;
- *   - an aggregate on one source, from a table that groups it in the same way.
+ *   - a query that equals the table's own, apart from its ORDER BY;
+ *   - any query on one source, if the table only filters and projects that source;
+ *   - an aggregate on one source, if the table groups that source in the same way.
  */
 #pragma once
 
@@ -11,13 +12,16 @@
 
 typedef struct Question {
     const char *text;
-    const Schema *schema; /* of its result; NULL if Freshet cannot plan it */
+    const Schema *schema; /* the result's columns; NULL if Freshet cannot plan the query */
     const Zone *zone;
 } Question;
 
-/* SQL for the target; or NULL if the table does not cover the query. */
+/* Returns SQL that the target can run, or NULL if the table cannot answer the query. */
 const char *answer_from_table(Arena *arena, const Project *project, const ProjectTable *table,
                               const Question *question);
 
-/* The query's ORDER BY, in terms of the numbers of its output columns; NULL if it needs more. */
+/*
+ * Returns the query's ORDER BY clause, written with output column numbers, or "" if it has none.
+ * Returns NULL if a sort key is not an output column or has USING.
+ */
 const char *answer_order(Arena *arena, const Question *question);

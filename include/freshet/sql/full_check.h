@@ -1,22 +1,24 @@
-/* What Freshet itself can tell about the queries that PostgreSQL is to run. */
+/* Checks on full-mode queries, which PostgreSQL runs, that Freshet can make by itself. */
 #pragma once
 
 #include "freshet/sql/project.h"
 
 /*
- * For each table, whether it is in full mode and the target has yet to accept its query: the query
- * is not in `running`, which may be NULL, or something that it reads has other columns there.
+ * Returns a flag for each table, set if the table is in full mode and the target has yet to accept
+ * its query. That is so if the query is not in the `running` project (which may be NULL), or if a
+ * relation that it reads has different columns there.
  */
 bool *full_tables_changed(Arena *arena, const Project *project, const Project *running);
 
 /*
- * For use without a server. Fails if the query calls a function that PostgreSQL does not have
- * built in, and whose name is one slip away from one that it has.
+ * Looks for mistyped function names when there is no server to ask. Fails if the query calls a
+ * function that is not built into PostgreSQL and whose name is one edit away from a built-in one.
  */
 bool full_check_spelling(const ProjectTable *table, Error *err);
 
 /*
- * Takes PostgreSQL's error about `sql`, which was made from the table's query and holds the error's
- * `position`. Points it at the definition, and suggests a function if one may be mistyped.
+ * Takes PostgreSQL's error about `sql`, which was generated from the table's query, and moves the
+ * error's `position` from `sql` to the table's definition. Suggests a function name if one may be
+ * mistyped.
  */
 void full_blame(const ProjectTable *table, const char *sql, Error *err);

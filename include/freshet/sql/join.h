@@ -1,4 +1,4 @@
-/* What a join node computes, and how it finds the rows that match. */
+/* Describes what a join node computes, and how it finds the rows that match. */
 #pragma once
 
 #include "freshet/expr/expr.h"
@@ -8,42 +8,51 @@ typedef enum JoinKind {
     JOIN_INNER, /* these four yield the left columns, then the right ones */
     JOIN_LEFT,
     JOIN_FULL,
-    JOIN_SINGLE, /* a left join in which a left row fails while it has two matches */
+    JOIN_SINGLE, /* a left join in which a left row is an error while it has two matches */
     JOIN_SEMI,   /* the left rows that have a match */
-    JOIN_ANTI,   /* the left rows that have none */
+    JOIN_ANTI,   /* the left rows that have no match */
     JOIN_MARK    /* the left columns, then the OR of the condition over all right rows */
 } JoinKind;
 
 enum { JOIN_LEFT_INPUT, JOIN_RIGHT_INPUT, JOIN_INPUTS };
 
-/* Expressions, each over its own input, whose key forms are equal in rows that match. */
+/*
+ * An equality key: one expression over each input. In rows that match, the two values have the same
+ * key encoding.
+ */
 typedef struct JoinKey {
     const Expr *sides[JOIN_INPUTS];
     bool null_safe; /* NULL matches NULL; otherwise it matches nothing */
 } JoinKey;
 
-/* Narrows the search among the rows of one key. The expressions read this input; any may be NULL.
+/*
+ * Narrows the search among rows with the same key. The expressions read this input, and any of them
+ * may be NULL.
  */
 typedef struct JoinRange {
     const Expr *order;      /* sorts this input's rows */
-    const Expr *low, *high; /* no match of this row has an `order` outside them */
+    const Expr *low, *high; /* bounds on the `order` of the other input's matching rows */
 } JoinRange;
 
 typedef struct Join {
     JoinKind kind;
     Schema pair; /* the left columns, then the right ones */
-    /* It reads a pair. The keys, the residual and the ranges are derived from it. */
+    /*
+     * The whole condition, over the columns of `pair`. The keys, the residual and the ranges are
+     * derived from it.
+     */
     const Expr *condition;
     JoinKey *keys;
     size_t key_count;
     /*
-     * What the keys leave to be tested on each pair, or NULL. It repeats the ranges, except in a
-     * mark join whose only other term is an equality that can be unknown, as in NOT IN.
+     * The part of the condition that is still tested on each pair with equal keys, or NULL. It
+     * includes the comparisons that the ranges come from, except in a mark join whose only other
+     * term is an equality that can be unknown, as in NOT IN.
      */
     const Expr *residual;
     JoinRange ranges[JOIN_INPUTS];
-    const Collation *range_collation; /* under which the ranges order text; NULL for bytes */
-    bool unknown_in_range; /* a NULL there may make the mark unknown, so it rules out no pair */
+    const Collation *range_collation; /* orders text in the ranges; NULL for byte order */
+    bool unknown_in_range; /* a NULL in a range may make the mark unknown, so it excludes no pair */
     /* For each column of a pair, whether it is kept in state. The others come out as NULL. */
     const bool *stored;
 } Join;
@@ -59,7 +68,7 @@ static inline bool join_yields_pairs(JoinKind kind)
     return kind <= JOIN_FULL;
 }
 
-/* Whether what a row of that input yields depends on how many matches it has. */
+/* Whether the output for a row of that input depends on how many matches the row has. */
 static inline bool join_counts_matches(JoinKind kind, size_t input)
 {
     return input == JOIN_LEFT_INPUT ? kind != JOIN_INNER : kind == JOIN_FULL;

@@ -1,11 +1,11 @@
 /*
- * PostgreSQL's scanner and grammar, through libpg_query. Every `position` here, as in Error, is
- * 1 + a byte offset in the text that was passed in, or 0 if unknown.
+ * Wraps PostgreSQL's scanner and grammar, as provided by libpg_query. Every `position` here, as in
+ * Error, is 1 + a byte offset in the text that was passed in, or 0 if unknown.
  *
- * A tree is libpg_query's JSON. A node is {"Kind": {fields}}, except that a field which can hold
- * only one kind (typeName, alias, relation) holds the fields directly. Fields that are false, zero
- * or empty are left out, so a node at offset 0 has no position. jansson's getters accept NULL, and
- * so do the accessors here.
+ * A parse tree is libpg_query's JSON. A node is {"Kind": {fields}}, except that a field which can
+ * hold only one kind (typeName, alias, relation) holds the fields directly. Fields that are false,
+ * zero or empty are left out, so a node at offset 0 has no position. jansson's getters accept NULL,
+ * and so do the accessors here.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 
 #include "freshet/types/value.h"
 
-enum { SQL_MAX_BYTES = 1 << 20 }; /* of the text given to parse_sql */
+enum { SQL_MAX_BYTES = 1 << 20 }; /* the longest text that parse_sql accepts */
 
 typedef enum TokenKind {
     TOKEN_WORD,   /* a keyword or a name without quotes */
@@ -34,7 +34,7 @@ typedef struct Tokens {
     size_t count;
 } Tokens;
 
-/* The tokens of text of any length, without the comments. */
+/* Splits text of any length into tokens, and leaves out the comments. */
 bool parse_tokens(Arena *arena, Bytes text, Tokens *out, Error *err);
 
 /* Whether the token is this symbol, or this unquoted word in any case. */
@@ -47,10 +47,13 @@ bool token_is(const Token *token, const char *text);
  */
 json_t *parse_sql(Bytes text, Error *err);
 
-/* Text that parse_sql accepts, with an alias for each subquery in FROM that has none; or NULL. */
+/*
+ * Returns `text` with an alias added to each subquery in FROM that lacks one, or NULL if the text
+ * does not parse.
+ */
 const char *parse_add_aliases(Arena *arena, Bytes text, Error *err);
 
-/* The one statement, which must be a SELECT. */
+/* Returns the only statement. Fails unless there is exactly one and it is a SELECT. */
 const json_t *parse_only_select(const json_t *statements, Error *err);
 
 /* "SelectStmt" and so on; "" for anything that is not a node. */
@@ -68,17 +71,17 @@ const char *field_text(const json_t *fields, const char *name);
 bool field_is(const json_t *fields, const char *name, const char *text);
 bool field_flag(const json_t *fields, const char *name);
 
-/* From the "location" field: for an operator or a cast, that of its symbol. */
+/* The position in the "location" field. For an operator or a cast, that is where its symbol is. */
 size_t field_position(const json_t *fields);
 
-/* Where the node's text begins: the least position in it. Also takes fields, or a list. */
+/* Where the node's text begins: the smallest position in it. Also accepts fields, or a list. */
 size_t node_start(const json_t *node);
 
 /* Whether the node is an integer constant that fits 32 bits. */
 bool node_integer(const json_t *node, int32_t *out);
 
-/* From the fields of a TypeName. */
+/* Reads a type from the fields of a TypeName. */
 bool parse_type(const json_t *type_name, Type *out, Error *err);
 
-/* From the fields of a CollateClause. */
+/* Reads a collation from the fields of a CollateClause. */
 bool parse_collation(Arena *arena, const json_t *clause, const Collation **out, Error *err);

@@ -1,4 +1,7 @@
-/* A query as a read-only graph of relational operators: a tree, but a node may be read twice. */
+/*
+ * A plan is a query as a read-only graph of relational operators. It is a tree, except that a node
+ * may have several parents.
+ */
 #pragma once
 
 #include "freshet/catalog/definition.h"
@@ -16,12 +19,12 @@ typedef enum PlanKind {
     PLAN_AGGREGATE, /* also DISTINCT, which has keys and no calls */
     PLAN_TOP,       /* also DISTINCT ON, LIMIT and OFFSET */
     PLAN_WINDOW,
-    PLAN_COPIES, /* adds a column that numbers the rows of each partition, which are equal */
+    PLAN_COPIES, /* adds a column that numbers duplicate rows, to tell them apart */
     PLAN_VALUES,
     PLAN_UNION,     /* all the rows of all its inputs */
     PLAN_OVERLAP,   /* INTERSECT and EXCEPT */
     PLAN_EXPAND,    /* adds a set-returning function's columns, and then their ordinality */
-    PLAN_THRESHOLD, /* filters the first input by the one value of the second, if it has a row */
+    PLAN_THRESHOLD, /* filters the first input by comparing with the second's single value */
     PLAN_SHARED,    /* only while planning: see plan_share */
     PLAN_KIND_COUNT
 } PlanKind;
@@ -35,20 +38,21 @@ typedef struct AggregateCall {
     size_t args[AGGREGATE_MAX_ARGS];
     size_t filter; /* or NO_COLUMN */
     bool distinct;
-    OrderKey *order; /* of a list, before its arguments; or the one key of WITHIN GROUP */
+    /* a list aggregate's ORDER BY, applied before its arguments; or the one key of WITHIN GROUP */
+    OrderKey *order;
     size_t order_count;
 } AggregateCall;
 
 /*
- * With grouping sets, each input row joins one group in every set. A set says for each of the
+ * With grouping sets, each input row belongs to one group in every set. A set says for each of the
  * group's columns whether it has the input's value or NULL. The last columns are labels, which are
- * not in the input (NO_COLUMN) but constant within a set: the results of GROUPING(), and then the
- * set's number, which keeps the groups of different sets apart.
+ * not in the input (NO_COLUMN) but are constant within a set: the results of GROUPING(), and then
+ * the set's number, which keeps the groups of different sets apart.
  */
 enum { SET_GROUPED = -1, SET_OMITTED = -2 };
 
 typedef struct GroupingSets {
-    const int32_t *const *cells; /* cells[set][column]: one of those two, or the label */
+    const int32_t *const *cells; /* cells[set][column]: SET_GROUPED, SET_OMITTED or a label */
     size_t count;                /* 0 for a plain GROUP BY */
 } GroupingSets;
 
@@ -64,7 +68,7 @@ typedef struct OverlapPlan {
 
 typedef struct ExpandPlan {
     const Expr *call;
-    bool pads; /* an input row for which there are none gets one row of NULLs */
+    bool pads; /* if the function returns no rows, the input row is padded with NULLs */
 } ExpandPlan;
 
 enum { PASS_BELOW = 1, PASS_EQUAL = 2, PASS_ABOVE = 4, PASS_ANY = 7 };
@@ -72,10 +76,16 @@ enum { PASS_BELOW = 1, PASS_EQUAL = 2, PASS_ABOVE = 4, PASS_ANY = 7 };
 typedef struct ThresholdPlan {
     size_t column;
     Type type;        /* in which the column and the bound are compared */
-    unsigned passing; /* how a row may stand to the bound; NULL on either side never passes */
+    /*
+     * PASS_* flags: the comparison results that let a row pass. NULL on either side never passes.
+     */
+    unsigned passing;
 } ThresholdPlan;
 
-/* Columns on which no two rows are equal, with NULL equal to NULL. None: at most one row. */
+/*
+ * Columns on which no two rows are equal, with NULL equal to NULL. A key with no columns means that
+ * there is at most one row.
+ */
 typedef struct UniqueKey {
     size_t *columns;
     size_t count;
@@ -88,14 +98,14 @@ typedef struct PlanNode {
     Schema schema;
     UniqueKey *keys; /* the best first; none if rows can repeat */
     size_t key_count;
-    const Collation *collation; /* the default; set last of all, by plan_settle_collations */
+    const Collation *collation; /* the default collation; set last, by plan_assign_collations */
     union {
         const SourceDef *source; /* PLAN_SCAN */
         const Join *join;        /* PLAN_JOIN */
         const Expr *condition;   /* PLAN_FILTER */
         const Expr **exprs;      /* PLAN_PROJECT: one for each column */
         struct {                 /* PLAN_AGGREGATE: yields the group's columns, then the calls */
-            size_t *group;       /* columns of the input; without any, there is always one row */
+            size_t *group;       /* columns of the input; with none, there is always one row */
             size_t group_count;
             GroupingSets sets;
             AggregateCall *calls;
@@ -122,35 +132,37 @@ typedef struct PlanList {
     size_t count;
 } PlanList;
 
-/* Each node once, after all of its parents. A tree comes out in preorder. */
+/* Lists each node once, after all of its parents. A tree comes out in preorder. */
 PlanList plan_list(Arena *arena, const PlanNode *plan);
 
-/* The node's place in the list, or else the list's count. */
+/* The node's index in the list, or the list's count if it is not there. */
 size_t plan_list_find(PlanList list, const PlanNode *node);
 
 /* Whether a grouping set groups by nothing, and so always has a row. A plain GROUP BY is set 0. */
 bool plan_set_is_empty(const PlanNode *aggregate, size_t set);
 
 /*
- * The tree as indented text. Plans that compute or store anything differently read differently,
- * given the same time zone: that is no part of a plan.
+ * Writes the plan as indented text. Plans that compute or store anything differently give different
+ * text. The time zone is not part of a plan, so it does not show.
  */
 void plan_explain(const PlanNode *plan, Buf *out);
 
 /*
- * Whether it orders jsonb, whose strings PostgreSQL always compares under the database's default.
- * An order that the query does not ask for counts only `with_ties`.
+ * Whether the plan orders jsonb, whose strings PostgreSQL always compares under the database's
+ * default collation. Tie-breaks, and other ordering that the query does not ask for, count only if
+ * `with_ties` is set.
  */
 bool plan_orders_jsonb(const PlanNode *plan, bool with_ties);
 
 /*
- * What now() reads: one row of one timestamptz, the frontier's clock. The pipeline's owner replaces
- * that row with a later one before it flushes. Until it first does, there is no row.
+ * The source that now() reads: one row with one timestamptz, the frontier's clock. The pipeline's
+ * owner replaces that row with a later one before it flushes. There is no row before the first
+ * time.
  */
 extern const SourceDef clock_source;
 
 /* The sources that the plan scans, each once. */
 size_t plan_reads(Arena *arena, const PlanNode *plan, const SourceDef ***sources);
 
-/* The first line of that for one node, such as "Aggregate by user_id". */
+/* Writes the first line that plan_explain gives for one node, such as "Aggregate by user_id". */
 void plan_explain_heading(const PlanNode *plan, Buf *out);

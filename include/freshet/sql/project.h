@@ -1,4 +1,10 @@
-/* A set of definitions, read from files, checked against each other and planned. */
+/*
+ * A project is a set of source and table definitions that have been read from files, checked
+ * against each other and planned.
+ *
+ * A table in full mode is computed by PostgreSQL, which reads copies: hidden incremental tables
+ * that Freshet keeps in the target, one for each of the table's inputs.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -7,45 +13,47 @@
 #include "freshet/sql/plan.h"
 #include "freshet/sql/references.h"
 
-/* A source's copy, which has the source's primary key in all but name. */
+/* The copy of a source with a primary key. The copy is unique on that key without declaring it. */
 typedef struct KeyedCopy {
     const char *name; /* in freshet_data; needs no quotes */
     const SourceDef *source;
 } KeyedCopy;
 
-/* A query that PostgreSQL runs. */
+/* The query of a table in full mode, which PostgreSQL runs. */
 typedef struct FullQuery {
-    const char *sql;           /* over the copies, which must be on the search path */
-    const char **column_names; /* replace the first of the query's */
+    const char *sql;           /* reads the copies, which must be on the search path */
+    const char **column_names; /* replace the names of the query's first columns */
     size_t column_name_count;
     KeyedCopy *keyed;
     size_t keyed_count;
     bool varies;           /* its result can change when no source does */
     References references; /* of the query as it was written */
-    const PlanNode *plan;  /* if it could be incremental too; otherwise `reason` says why not */
+    const PlanNode *plan;  /* NULL if it cannot be incremental; `reason` then says why */
     const char *reason;
     Span span;                  /* of the query, in its definition */
     const Collation *collation; /* the project's */
 } FullQuery;
 
-/* How the names of a table's copies begin. */
+/* The prefix that the names of a table's copies share. */
 const char *full_copy_prefix(Arena *arena, Name table);
 
 typedef struct ProjectTable {
     TableDef def;
     const PlanNode *plan;      /* its schema is the table's */
-    const char *ddl;           /* the definition as CREATE DYNAMIC TABLE, however it was spelt */
+    /* the definition as CREATE DYNAMIC TABLE, even if it came from a .conf file */
+    const char *ddl;
     const SourceDef *relation; /* what the plans of other tables scan to read this one */
     const SourceDef **reads;   /* what its own plan scans: sources, tables and the clock */
     size_t read_count;
     bool uses_default_collation; /* its plan orders text that has no collation, or changes its case
                                   */
 
-    /* In full mode. `plan` then has no rows and no columns, and reads nothing. */
+    /* Set only in full mode. `plan` then has no rows and no columns, and reads nothing. */
     const FullQuery *full;
-    size_t *follows; /* the copies and full tables that it reads, by their places in the project */
+    /* the copies and full-mode tables that it reads, as indexes into the project's `tables` */
+    size_t *follows;
     size_t follow_count;
-    bool hidden; /* it is such a copy */
+    bool hidden; /* it is a copy that a full-mode table reads */
 } ProjectTable;
 
 typedef struct Project {
@@ -56,12 +64,18 @@ typedef struct Project {
     ProjectTable *tables; /* each after those that it reads */
     size_t table_count;
 
-    /* Of text that has none. NULL if neither a setting nor a server gives one: then bytes. */
+    /*
+     * The collation of text that has none of its own. NULL, which means byte order, if neither a
+     * setting nor the target gives one.
+     */
     const Collation *collation;
-    /* The same if the target's default is another, so that its queries must name it; or NULL. */
+    /*
+     * Equals `collation` if the target's default differs, so that queries sent there must name it.
+     * Otherwise NULL.
+     */
     const Collation *collation_override;
 
-    /* What it was made from. */
+    /* The inputs that the project was built from. */
     const DatabaseLocale *target_locale; /* NULL if the target has not been asked */
     Document *documents;
     size_t document_count;
@@ -75,8 +89,8 @@ bool project_read_files(Arena *arena, const char *const *paths, size_t path_coun
                         Document **documents, size_t *count, Error *err);
 
 /*
- * Makes a project from copies of the documents. `config` gives the topic prefix, the time zone and
- * the collation, which must outlive it. An error has its file, line and column.
+ * Builds a project from copies of the documents. `config` gives the topic prefix, the time zone and
+ * the collation, which must outlive the project. An error has its file, line and column.
  */
 Project *project_build(const Config *config, const Document *documents, size_t count, Error *err);
 
@@ -84,36 +98,48 @@ Project *project_build(const Config *config, const Document *documents, size_t c
 bool project_use_locale(Project **project, const Config *config, const DatabaseLocale *locale,
                         Error *err);
 
-/* The target's name for its `collation_override`; or NULL. */
+/* The name by which the target knows the project's `collation_override`, or NULL. */
 const char *project_override_name(const Project *project);
 
-/* project_read_files and project_build in one, and logs the notices. */
+/* Calls project_read_files and project_build, and logs the notices. */
 Project *project_load(const Config *config, const char *const *paths, size_t count, Error *err);
 
-/* A project never changes, so threads may share it. It lasts until each holder has freed it. */
+/*
+ * Adds a reference, which project_free releases. A project never changes, so threads may share it.
+ */
 Project *project_hold(const Project *project);
 void project_free(Project *project);
 
 void project_log_notices(const Project *project);
 
-/* How the source, table or id mapping of that name was written; or NULL. */
+/*
+ * The draft (the definition as written) of the source, table or id mapping of that name, or NULL.
+ */
 const Draft *project_draft(const Project *project, Name name);
 
-/* NULL if there is none. */
+/* These find a definition by its exact name, and return NULL if there is none. */
 const SourceDef *project_source_named(const Project *project, Name name);
 const ProjectTable *project_table_named(const Project *project, Name name);
 const IdMapping *project_mapping_named(const Project *project, Name name);
 
-/* Of the source or table of that name; NULL if there is none, or only PostgreSQL knows them. */
+/*
+ * The columns of the source or table of that name. NULL if there is none, or if only PostgreSQL
+ * knows its columns.
+ */
 const Schema *project_columns(const Project *project, Name name);
 
 /* The table whose relation this is; NULL for a source or the clock. */
 const ProjectTable *project_table_of(const Project *project, const SourceDef *relation);
 
-/* For each column of a relation that the table scans, whether its result can depend on that. */
+/*
+ * For each column of a relation that the table scans, whether the table's result can depend on it.
+ */
 const bool *project_columns_read(Arena *arena, const Project *project, const ProjectTable *table,
                                  const SourceDef *relation);
 
-/* By the name that a user typed, with or without a schema. The error suggests the nearest. */
+/*
+ * These find a definition by the name that a user typed, with or without a schema. The error
+ * suggests the nearest name.
+ */
 const SourceDef *project_source(const Project *project, const char *name, Error *err);
 const ProjectTable *project_table(const Project *project, const char *name, Error *err);

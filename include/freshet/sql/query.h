@@ -1,4 +1,4 @@
-/* From the text of a SELECT to its plan. */
+/* Turns the text of a SELECT into a plan. */
 #pragma once
 
 #include "freshet/sql/plan.h"
@@ -8,7 +8,7 @@ typedef struct QueryInput {
     const SourceDef *sources;
     size_t source_count;
     const Zone *zone;
-    const Collation *collation;      /* of text that has none; NULL for byte order */
+    const Collation *collation;      /* for text that has no collation; NULL for byte order */
     const char *const *column_names; /* replace the names of the first output columns */
     size_t column_name_count;
     IdMappings *mappings; /* if set, receives the id mappings that the query names */
@@ -17,7 +17,7 @@ typedef struct QueryInput {
 
 /*
  * The plan lives in `arena` and points into `sources`. Its schema has the output columns, whose
- * names all differ. On failure returns NULL, with the error's `position` in `text` if it has one.
- * What Freshet cannot maintain is SQLSTATE_FEATURE_NOT_SUPPORTED.
+ * names all differ. On failure returns NULL, with the error's `position` in `text` if it has one. A
+ * query that Freshet cannot maintain fails with SQLSTATE_FEATURE_NOT_SUPPORTED.
  */
 const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err);

@@ -1,4 +1,7 @@
-/* What a query names. This needs only the grammar, so it serves any valid SELECT. */
+/*
+ * Finds the relations, functions and columns that a query names, and replaces its relations. This
+ * needs only the grammar, so it works for any valid SELECT, even one that Freshet cannot plan.
+ */
 #pragma once
 
 #include "freshet/catalog/definition.h"
@@ -11,9 +14,9 @@ typedef struct RelationUse {
 } RelationUse;
 
 typedef struct FunctionUse {
-    const char *name; /* its last part */
+    const char *name; /* the last part of the function's name */
     size_t position;
-    const char *second_argument; /* if that is a quoted literal */
+    const char *second_argument; /* NULL unless that argument is a quoted literal */
 } FunctionUse;
 
 typedef struct References {
@@ -27,23 +30,28 @@ typedef struct References {
     size_t name_count;
     const char **aliases; /* of relations */
     size_t alias_count;
-    bool takes_all_columns; /* of some relation: by *, NATURAL, or a list of new names */
+    /* it reads all columns of some relation: by *, NATURAL or column aliases */
+    bool takes_all_columns;
     bool varies; /* it has TABLESAMPLE, or a keyword such as current_date or current_user */
 } References;
 
 bool query_references(Arena *arena, const char *text, References *out, Error *err);
 
-/* Adds the id mappings that its functions name. */
+/* Adds to `mappings` the id mappings that the query's function calls name. */
 void references_mappings(Arena *arena, const References *references, IdMappings *mappings);
 
 typedef struct Renaming {
-    /* The name, or the subquery in parentheses, to read in place of a relation; or NULL. */
+    /*
+     * Returns the name, or the subquery in parentheses, to read in place of a relation. Returns
+     * NULL to keep the relation.
+     */
     const char *(*stand_in)(void *context, Name relation);
     void *context;
 } Renaming;
 
 /*
- * The query as PostgreSQL 15 takes it, without a final semicolon: every relation is named in full,
- * or replaced by its stand-in under the old name, and every subquery has an alias.
+ * Returns the query in a form that PostgreSQL 15 accepts, without a final semicolon. Every relation
+ * is either schema-qualified or replaced by its stand-in, aliased to the old name. Every subquery
+ * has an alias.
  */
 const char *query_rename(Arena *arena, const char *text, Renaming renaming, Error *err);

@@ -1,6 +1,7 @@
 /*
- * A table's query, restated so that PostgreSQL gives the very answer that Freshet does: over other
- * relations, at a given clock, and with Freshet's order for rows that tie.
+ * Builds the SQL with which PostgreSQL verifies a table. This is the table's query, rewritten so
+ * that PostgreSQL gives exactly the answer that Freshet does: it reads other relations, uses a
+ * given clock, and orders rows that tie as Freshet orders them.
  */
 #pragma once
 
@@ -10,24 +11,27 @@
 typedef struct RestateOptions {
     const char *text;
     Renaming renaming;
-    const char *clock; /* an expression of type timestamptz, for now() and its like */
+    const char *clock; /* a timestamptz expression that replaces now() and similar functions */
     bool break_ties;
 } RestateOptions;
 
 typedef struct Restated {
     const char *sql;
-    bool has_ties; /* the result can depend on the order in which PostgreSQL meets rows */
-    /* Where it still can, as in "LIMIT after a set operation"; or NULL. */
+    bool has_ties; /* the result can depend on the order in which PostgreSQL reads rows */
+    /*
+     * Names a construct whose ties the SQL does not break, such as "LIMIT after a set operation".
+     * NULL if there is none.
+     */
     const char *loose_ties;
 } Restated;
 
 bool query_restate(Arena *arena, const RestateOptions *options, Restated *out, Error *err);
 
-/* What else in a plan lets PostgreSQL give another answer, and both be right. */
+/* Reasons other than ties why PostgreSQL may give a different answer that is equally right. */
 typedef struct Leeway {
     bool sums_floats;
-    bool picks_spellings; /* it shows one of several equal values, such as 1.0 and 1.00 */
-    bool numbers_copies;  /* equal rows get different results from more than one window */
+    bool picks_spellings; /* the plan shows one of several equal values, such as 1.0 and 1.00 */
+    bool numbers_copies;  /* duplicate rows get different results from more than one window */
 } Leeway;
 
 Leeway plan_leeway(const PlanNode *plan);

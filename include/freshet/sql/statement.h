@@ -1,4 +1,6 @@
-/* The statements of `freshet sql`. Queries are only recognised here; the planner reads them. */
+/*
+ * Parses the statements of `freshet sql`. A query is only recognised here, and left to the planner.
+ */
 #pragma once
 
 #include "freshet/catalog/draft.h"
@@ -7,7 +9,7 @@ typedef enum StatementKind {
     STATEMENT_EMPTY,
     STATEMENT_CREATE,
     STATEMENT_ALTER, /* the draft holds the options to set, the query among them */
-    STATEMENT_RESET, /* ...or to remove */
+    STATEMENT_RESET, /* the draft holds the options to remove */
     STATEMENT_RENAME,
     STATEMENT_SUSPEND,
     STATEMENT_RESUME,
@@ -38,24 +40,25 @@ typedef struct Statement {
     StatementKind kind;
     const char *command; /* as PostgreSQL would tag it: "DROP DYNAMIC TABLE" */
     Draft draft;         /* the first object, with its options and WITH NO DATA */
-    bool any_kind;       /* the statement does not say whether that is a source or a table */
-    Object *objects;     /* all of them; only DROP, GRANT and ANALYZE can have several */
+    bool any_kind;       /* the statement does not say whether it names a source or a table */
+    Object *objects;     /* only DROP, GRANT and ANALYZE can have several */
     size_t object_count;
     OnConflict on_conflict;
-    size_t create_offset; /* where the CREATE begins that an EXPLAIN is of; otherwise 0 */
+    size_t create_offset; /* for EXPLAIN CREATE, where the CREATE begins; otherwise 0 */
     bool if_exists;
     bool cascade;
     Name new_name;
     Span key;   /* the setting, the partition's column, the commented column or the privileges */
-    Span value; /* what is said of that, or the roles; its text is NULL for NULL and DEFAULT */
+    /* the value or comment for `key`, or the roles; its text is NULL for NULL and DEFAULT */
+    Span value;
     Span query; /* of a query or an EXPLAIN; for EXPLAIN of a table its text is NULL */
 } Statement;
 
-/* The document holds one statement. Every error has its place. */
+/* Parses a document that holds one statement. Every error has its file, line and column. */
 bool statement_parse(Arena *arena, const Document *document, Statement *out, Error *err);
 
-/* The CREATE statement that gives the same draft. */
+/* Returns the CREATE statement that parses to the same draft. */
 const char *ddl_print(Arena *arena, const Draft *draft);
 
-/* As that statement spells it, with no more quotes than it needs. */
+/* Writes a name as ddl_print does, with quotes only where they are needed. */
 void ddl_put_name(Buf *out, Name name);

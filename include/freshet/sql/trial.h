@@ -1,15 +1,15 @@
-/* Compiling definitions against a project, which is left as it is. */
+/* A dry run compiles new definitions against a project without changing that project. */
 #pragma once
 
 #include "freshet/sql/project.h"
 
 /*
- * A new project, in which the document's CREATE statements join the definitions of `base` or
- * replace those of their names. Its last document is that one. An error's `position`, if any, is in
- * it.
+ * Returns a new project with the definitions of `base` and the document's CREATE statements, which
+ * replace any definitions of the same names. `document` is the new project's last document. If an
+ * error has a `position`, it refers to that document.
  */
 Project *project_try(const Config *config, const Project *base, const Document *document,
                      Error *err);
 
-/* Clears the `position` of an error that lies in another document. */
+/* Clears the error's `position` if the error is in a document other than this one. */
 void trial_keep_own_position(const Document *document, Error *err);

@@ -1,4 +1,4 @@
-/* The parts of a plan that put rows in order: TopN, deduplication and window functions. */
+/* Describes the plan nodes that put rows in order: TopN, deduplication and window functions. */
 #pragma once
 
 #include "freshet/expr/aggregate.h"
@@ -28,7 +28,10 @@ typedef struct FrameBound {
     bool unbounded;
     int64_t steps;      /* rows or groups ahead, or behind if negative; for RANGE only the sign */
     const Expr *offset; /* RANGE: a constant bigint, double precision, numeric or interval */
-    const Expr *moved;  /* RANGE, unless C can add them: the key, as column 0, moved by `offset` */
+    /*
+     * RANGE: computes the key (column 0) moved by `offset`; NULL if plain C arithmetic can do that
+     */
+    const Expr *moved;
 } FrameBound;
 
 typedef struct Frame {
@@ -39,7 +42,7 @@ typedef struct Frame {
 
 /* The binder builds percent_rank, cume_dist and ntile from these. */
 typedef enum WindowFunction {
-    WINDOW_ROW_NUMBER, /* the three rankings count on from `number` */
+    WINDOW_ROW_NUMBER, /* the three ranking functions add `number` to their result */
     WINDOW_RANK,
     WINDOW_DENSE_RANK,
     WINDOW_LAG, /* with a constant offset, their frame is just the row that they read */
@@ -49,9 +52,9 @@ typedef enum WindowFunction {
     WINDOW_AGGREGATE
 } WindowFunction;
 
-/* What a call reads from the input. */
+/* The purposes for which a call reads a column of the input. */
 typedef enum WindowRole {
-    ROLE_VALUE, /* and an aggregate's other arguments after it */
+    ROLE_VALUE, /* an aggregate's other arguments follow this one */
     ROLE_FILTER = AGGREGATE_MAX_ARGS,
     ROLE_NUMBER, /* an offset or an n that differs from row to row */
     ROLE_DEFAULT,

@@ -1,4 +1,7 @@
-/* Calls of aggregates and of GROUPING, which pose as columns until the SELECT is grouped. */
+/*
+ * Binds calls of aggregates and of GROUPING. Each is represented by a placeholder column until the
+ * SELECT is grouped.
+ */
 #include "binder.h"
 
 enum { MAX_GROUPING_ARGUMENTS = 31 };
@@ -24,7 +27,7 @@ static bool same_call(const BoundCall *a, const BoundCall *b)
     return same;
 }
 
-/* The column that stands for the call's result. Equal calls share one. */
+/* Returns the placeholder column for the call's result. Equal calls share one. */
 static const Expr *add_call(Scope *scope, const BoundCall *call)
 {
     size_t index = 0;
@@ -64,7 +67,7 @@ static const json_t *sort_node(const BoundCall *call, size_t index)
     return json_object_get(sort_item(call, index), "node");
 }
 
-/* ORDER BY, inside the parentheses or in WITHIN GROUP. */
+/* Binds the call's ORDER BY, whether it is inside the parentheses or in WITHIN GROUP. */
 static bool bind_order(Scope *scope, BoundCall *call)
 {
     call->order_count = json_array_size(json_object_get(call->fields, "agg_order"));
@@ -104,7 +107,7 @@ static bool check_form(Scope *scope, const BoundCall *call, size_t direct_count)
     return true;
 }
 
-/* A key that is one of the arguments as `written` sorts by that argument as it was converted. */
+/* A sort key that equals an argument as `written` is replaced by that argument after its cast. */
 static bool settle_order(Scope *scope, BoundCall *call, const Expr **written)
 {
     size_t arg_count = call->aggregate->arg_count;
@@ -138,7 +141,7 @@ static bool check_arguments(Scope *scope, const BoundCall *call)
            bind_check_ordering(scope, call->args[1], node_start(json_array_get(nodes, 1)));
 }
 
-/* What cannot change the result is dropped, so that it costs nothing. */
+/* Drops a DISTINCT or an ORDER BY that cannot change the result, so that it costs nothing. */
 static void simplify(BoundCall *call)
 {
     AggregateKind kind = call->aggregate->kind;

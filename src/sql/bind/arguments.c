@@ -1,4 +1,4 @@
-/* The arguments of a function call, which may be named: make_interval(days => 3). */
+/* Binds the arguments of a function call, which may be named: make_interval(days => 3). */
 #include "binder.h"
 
 static bool check_name(Scope *scope, const json_t *node, const char *const *names, size_t index)

@@ -1,4 +1,4 @@
-/* ARRAY[...], subscripts and slices. */
+/* Binds ARRAY[...], subscripts and slices. */
 #include "binder.h"
 
 const Expr *bind_array_as(Scope *scope, const json_t *fields, const Type *cast_to)

@@ -1,4 +1,6 @@
-/* Calls of functions and aggregates. */
+/*
+ * Binds a function call, or passes it to the binder for aggregates, windows or set-returning calls.
+ */
 #include "binder.h"
 #include "freshet/expr/set_function.h"
 

@@ -1,6 +1,7 @@
 /*
- * The name of an output column that has no AS. A column or a function names it outright. A cast or
- * a CASE passes such a name on, and otherwise offers one of its own: the outermost offer stands.
+ * Names an output column that has no AS, as PostgreSQL does. A column or a function gives a strong
+ * name. A cast or a CASE passes a strong name on. Without one, the outermost cast or CASE gives the
+ * name.
  */
 #include "binder.h"
 

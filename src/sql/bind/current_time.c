@@ -1,4 +1,7 @@
-/* The ways to ask for the time. Each is an expression of now(), the frontier's clock. */
+/*
+ * Binds current_date, now() and the other ways to ask for the time. Each becomes an expression of
+ * now(), which is the frontier's clock.
+ */
 #include "binder.h"
 
 static const Expr *clock_as(ExprContext *cx, TypeId id, int32_t precision)
@@ -21,7 +24,7 @@ const char *session_value_name(const json_t *fields)
 const Expr *bind_session_value(Scope *scope, const json_t *fields)
 {
     enum { MAX_PRECISION = 6 };
-    /* "SVFOP_CURRENT_TIME_N" has a precision. */
+    /* The suffix _N, as in "SVFOP_CURRENT_TIME_N", means that a precision was given. */
     char *op = arena_strdup(scope->cx->arena, field_text(fields, "op") + strlen("SVFOP_"));
     char *suffix = op + strlen(op) - strlen("_N");
     int32_t precision = -1;

@@ -1,4 +1,4 @@
-/* The binder's errors, and the names by which it refuses what it does not support. */
+/* Reports the binder's errors, and names the SQL constructs that it does not support. */
 #include "binder.h"
 #include "freshet/types/collation.h"
 

@@ -1,10 +1,15 @@
-/* Expressions: one function for each kind of node. The constructors of expr.h do the typing. */
+/*
+ * Binds expressions, with one function for each kind of node. The constructors in
+ * freshet/expr/expr.h work out the types.
+ */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "binder.h"
 
-/* The first quoted literal in `operands` whose text the message quotes, or any if it quotes none.
+/*
+ * Returns the position of the first string literal in `operands` whose text the error message
+ * quotes. If the message quotes nothing, any string literal matches.
  */
 static size_t find_literal(const json_t *operands, const char *message)
 {
@@ -233,7 +238,7 @@ static const Expr *bind_when(Scope *scope, const json_t *when, const Expr *subje
                         node, NULL);
 }
 
-/* PostgreSQL weighs the ELSE first when it looks for the type of a CASE. */
+/* PostgreSQL considers the ELSE first when it looks for the type of a CASE. */
 static const Expr *blame_case(Scope *scope, const json_t *fields, const Expr **args)
 {
     const json_t *whens = json_object_get(fields, "args");
@@ -312,7 +317,10 @@ static const Expr *bind_by_kind(Scope *scope, const json_t *node)
 
 #define NO_SETS_IN "set-returning functions are not allowed in "
 
-/* Why its operands cannot return sets; NULL if each is simply computed once for each row. */
+/*
+ * The error message for a set-returning call among the node's operands. NULL if such a call is
+ * allowed, because each operand is computed once for each row.
+ */
 static const char *objection_to_sets(const json_t *node)
 {
     const json_t *call = node_as(node, "FuncCall");
@@ -339,8 +347,8 @@ bool bind_charge(Scope *scope, const json_t *node, size_t size)
 }
 
 /*
- * BETWEEN and others use an operand twice, so nesting them doubles a tree at each level. Measuring
- * every result stops that before anything walks such a tree to its end.
+ * BETWEEN and some other constructs use an operand twice, so nesting them doubles the tree at each
+ * level. Checking the size of every result stops that before anything has to walk such a tree.
  */
 const Expr *bind_expr(Scope *scope, const json_t *node)
 {

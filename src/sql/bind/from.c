@@ -1,4 +1,4 @@
-/* WITH and FROM: the relations that a SELECT reads, and the names that it knows them by. */
+/* Binds WITH and FROM: the relations that a SELECT reads, and their names. */
 #include "binder.h"
 #include "freshet/base/suggest.h"
 
@@ -28,7 +28,10 @@ static const Cte *find_cte(const Cte *cte, const Cte *end, const char *name)
     return NULL;
 }
 
-/* MATERIALIZED changes no result, so it is ignored: the number of readers decides. */
+/*
+ * MATERIALIZED changes no result, so it is ignored. A WITH query is shared if it has several
+ * readers.
+ */
 static const Cte *bind_cte(Scope *scope, const json_t *fields, const Cte *outer)
 {
     if (!bind_only_fields(scope, fields, "ctename aliascolnames ctematerialized ctequery"))
@@ -104,7 +107,7 @@ static const SourceDef *find_source(const Scope *scope, const json_t *fields)
     return NULL;
 }
 
-/* ONLY, which clears "inh", means nothing for a source: none has children. */
+/* ONLY, which clears "inh", is ignored because a source has no child tables. */
 static const PlanNode *bind_named(Scope *scope, const json_t *fields, Relation *relation)
 {
     if (!bind_only_fields(scope, fields, "schemaname relname inh relpersistence alias"))

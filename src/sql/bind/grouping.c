@@ -1,6 +1,6 @@
 /*
- * The checks and the plan of a grouped SELECT: a projection computes the group's columns and the
- * aggregates' inputs, the aggregate follows, and HAVING and the outputs read its result.
+ * Checks and plans a grouped SELECT. A projection computes the group's columns and the aggregates'
+ * inputs, the aggregate node follows, and HAVING and the outputs read its result.
  */
 #include "binder.h"
 
@@ -79,7 +79,10 @@ static Mention mention_of(const Scope *scope, const Expr *column)
     return (Mention){ 0 };
 }
 
-/* A column that depends on a grouped primary key joins the group, which it cannot split. */
+/*
+ * Checks that `expr` reads only grouped columns. A column that depends on a grouped primary key is
+ * added to the group, since it cannot split one.
+ */
 static bool check_grouped(Scope *scope, const Expr *expr)
 {
     if (expr->kind == EXPR_CONST || scope_find_group(scope, expr) != NO_COLUMN)

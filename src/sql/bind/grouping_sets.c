@@ -1,7 +1,7 @@
 /*
- * The items of GROUP BY, expanded to a list of grouping sets. Items side by side multiply, so
- * `a, ROLLUP (b, c)` is (a, b, c), (a, b) and (a); those in GROUPING SETS add up. A plain GROUP BY
- * is one set.
+ * Binds the items of GROUP BY, and expands them to a list of grouping sets. Items side by side form
+ * a cross product, so `a, ROLLUP (b, c)` is (a, b, c), (a, b) and (a). The items of GROUPING SETS
+ * are concatenated. A plain GROUP BY is one set.
  *
  * As in PostgreSQL, the sets are made of output columns. In `SELECT x AS a, x AS b ... GROUP BY a,
  * ROLLUP (b)`, b can be NULL where a is not. An expression means the first output that equals it.
@@ -162,7 +162,10 @@ static bool expand(Scope *scope, const json_t *node, GroupSets *out)
     return (fields || bind_element(scope, node, &set)) && append(scope, out, &set, node);
 }
 
-/* Replaces the sets by each one's union with each of the factor's, which `node` stands for. */
+/*
+ * Replaces `sets` by the union of each of them with each set of `factor`. An error points at
+ * `node`.
+ */
 static bool multiply(Scope *scope, GroupSets *sets, const GroupSets *factor, const json_t *node)
 {
     size_t count = sets->count;

@@ -1,4 +1,6 @@
-/* The second argument of an id encoding function names a table, which the query's owner must know.
+/*
+ * Binds the second argument of an id encoding function. It names a mapping table, which is reported
+ * to the planner's caller.
  */
 #include "binder.h"
 #include "freshet/catalog/name.h"
@@ -26,7 +28,7 @@ const Expr *bind_id_mapping(Scope *scope, const Expr *call, const json_t *args)
     if (scope->binder->input->mappings)
         id_mappings_add(cx->arena, scope->binder->input->mappings, name);
 
-    /* However it was spelt, one mapping has one name. */
+    /* Use the canonical name, so that calls which write it differently are equal. */
     const Expr **canonical = ARENA_NEW(cx->arena, const Expr *, 2);
     canonical[0] = call->args[0];
     canonical[1] = expr_const(cx, type_of(TYPE_TEXT), value_of_bytes(bytes_str(name.display)));

@@ -1,13 +1,16 @@
 /*
- * JOIN, and the commas of FROM.
+ * Binds JOIN, and the commas of FROM.
  *
- * An item's relations are added to the scope as if the item were the whole input, and are moved
- * along when it is joined to the right of another. While a right item is bound, the scope's input
- * and its visible relations are those to its left.
+ * An item's relations are added to the scope as if the item were the whole input. Their column
+ * numbers are shifted when the item is joined to the right of another. While a right item is bound,
+ * the scope's input and its visible relations are those to its left.
  */
 #include "binder.h"
 
-/* The relations of one operand are those from `first` to `end`, and the last has its columns. */
+/*
+ * One side of a join. Its relations are those from `first` up to `end`, and the last of them has
+ * the operand's columns.
+ */
 typedef struct Operand {
     const PlanNode *plan;
     size_t first, end;
@@ -20,7 +23,7 @@ typedef struct Joining {
     Relation result;
     size_t merged_count;
     ExprList terms;
-    Outer *lateral; /* the left operand, as the right one saw it */
+    Outer *lateral; /* the left operand, as an outer query of the right one */
 } Joining;
 
 static const Expr *shift_column(const Expr *expr, void *context)
@@ -79,7 +82,10 @@ static bool check_size(Scope *scope, const json_t *node, const PlanNode *right)
     return false;
 }
 
-/* The scope's input then has the columns of the pair, but its rows are not to be used. */
+/*
+ * Binds the right side of a join. Afterwards the scope's input has the columns of both sides, but
+ * serves only to resolve names: its rows must not be used.
+ */
 static const PlanNode *bind_right_item(Scope *scope, const json_t *node, Outer **lateral)
 {
     const PlanNode *left = scope->input;
@@ -167,7 +173,10 @@ static const Expr *take_using_column(Scope *scope, Joining *joining, size_t side
     return scope_relation_column(scope, relation, column, 0);
 }
 
-/* The one column that USING shows for two: whichever is never padded, in their common type. */
+/*
+ * Builds the single column that USING shows for a pair: the one that is never padded with NULL,
+ * cast to their common type.
+ */
 static const Expr *merge_columns(Scope *scope, const Joining *joining, const Expr **pair)
 {
     const Expr *either = expr_coalesce(scope->cx, pair, JOIN_INPUTS);
@@ -263,7 +272,10 @@ static void add_unmerged_columns(Scope *scope, Joining *joining)
     }
 }
 
-/* The join's columns replace its operands'. Their names stay, unless it has one of its own. */
+/*
+ * The join's columns hide those of its operands. The operands' names stay visible, unless the join
+ * has an alias.
+ */
 static bool add_relations(Scope *scope, Joining *joining)
 {
     Arena *arena = scope->cx->arena;
@@ -332,7 +344,7 @@ static const PlanNode *plan_joining(ExprContext *cx, const Joining *joining)
     return pairs ? subqueries_filter(cx, pairs, condition) : NULL;
 }
 
-/* Rows that come out without a left row have no values to refer to. */
+/* A right or full join yields rows without a left row, so LATERAL cannot refer to the left side. */
 static bool check_lateral(Scope *scope, const Joining *joining)
 {
     const Outer *lateral = joining->lateral;

@@ -1,4 +1,4 @@
-/* Subscripts of jsonb, which find what jsonb_extract_path does. */
+/* Binds subscripts of jsonb, as a call of jsonb_extract_path. */
 #include "binder.h"
 
 static const Expr *bind_step(Scope *scope, const json_t *node)

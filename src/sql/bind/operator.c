@@ -1,4 +1,4 @@
-/* Operators, and the constructs that the grammar files with them: IN, BETWEEN, LIKE, NULLIF. */
+/* Binds operators, and the other constructs that parse as an A_Expr: IN, BETWEEN, LIKE, NULLIF. */
 #include "binder.h"
 
 /* The bound operands of an A_Expr. */

@@ -1,4 +1,7 @@
-/* The queries around a SELECT: references to their columns, and aggregates that belong to them. */
+/*
+ * Binds what a subquery takes from its enclosing queries: references to their columns, and
+ * aggregates that belong to them.
+ */
 #include "binder.h"
 
 const PlanNode *bind_select_within(Scope *scope, Outer *outer, const json_t *node)
@@ -25,7 +28,9 @@ const Expr *outer_reference(Outer *outer, const Relation *relation, size_t colum
     return subquery_parameter(scope->cx, outer->subquery, value);
 }
 
-/* The copy keeps the input and the relations as they are now, while the scope's own move on. */
+/*
+ * The scope is copied to keep its input and relations as they are now, since binding changes them.
+ */
 Outer *outer_for_lateral(Scope *scope, size_t position)
 {
     Arena *arena = scope->cx->arena;
@@ -84,7 +89,9 @@ const Expr *outer_aggregate(Scope *scope, const OuterMark *mark, const json_t *f
     const OuterCounts *counts = mark->levels;
     for (const Outer *outer = scope->outer; outer != owner; outer = outer->next)
         counts++;
-    /* The subquery needs only the result, and not the columns that it has just been given. */
+    /*
+     * The subquery needs only the result, so drop the parameters that binding the arguments added.
+     */
     owner->subquery->arguments.count = counts->arguments;
     const Expr *result = bind_aggregate(owner->scope, fields, name);
     return result ? subquery_parameter(scope->cx, owner->subquery, result) : NULL;

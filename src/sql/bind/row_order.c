@@ -1,14 +1,14 @@
 /*
- * Carries the order of a subquery's rows to the clauses above it that depend on it (row_order.h).
- *
- * A plan's rows have no order, so the sort keys travel as extra columns that no name refers to:
+ * Carries the order of a subquery's rows to the clauses above it that depend on it (see
+ * sql/row_order.h). A plan's rows have no order, so the sort keys are passed up as extra columns
+ * that no name refers to. The first of these queries is planned like the second:
  *
  *   SELECT array_agg(id) FROM (SELECT id FROM t ORDER BY score DESC) s
  *   SELECT array_agg(id ORDER BY score DESC, id) FROM (SELECT id, score FROM t) s
  *
  * A subquery is bound before the clauses that read it, so it cannot know whether they need its
- * order. The first binding of a query therefore adds no columns, and only notes in each OrderUse
- * what was needed. If anything was, query_plan binds the query again.
+ * order. The first binding pass therefore adds no columns, and only records in each OrderUse which
+ * orders were needed. If any was, query_plan binds the query a second time.
  */
 #include "binder.h"
 
@@ -56,7 +56,9 @@ const PlanNode *order_number_copies(ExprContext *cx, const PlanNode *rows)
     return plan_copies(cx, rows, equal_on);
 }
 
-/* An outer join fills an item's columns with NULL. Such rows go after those that the item gave. */
+/*
+ * An outer join pads an item's columns with NULL. This sorts such rows after the item's own rows.
+ */
 static const PlanNode *put_padding_last(ExprContext *cx, const PlanNode *rows, Ordering *order)
 {
     if (order->key_count > 0 && !rows->schema.columns[order->keys[0].column].nullable) {
@@ -75,7 +77,7 @@ static const PlanNode *put_padding_last(ExprContext *cx, const PlanNode *rows, O
     return build_project(cx, rows, columns);
 }
 
-/* No two rows of an item tie, so that what is joined to one row stays together. */
+/* The item's order is made total, so that the rows joined to one of its rows stay together. */
 const PlanNode *order_add_item(Scope *scope, Relation *item, const PlanNode *rows)
 {
     ExprContext *cx = scope->cx;

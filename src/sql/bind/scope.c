@@ -1,4 +1,4 @@
-/* Finding the column that a name means. */
+/* Resolves a name to the column or relation that it refers to. */
 #include "binder.h"
 #include "freshet/base/suggest.h"
 
@@ -118,7 +118,7 @@ const Expr *scope_relation_column(Scope *scope, const Relation *relation, size_t
 
 typedef struct Match {
     size_t count;
-    const Relation *relation; /* with `column`, one of them */
+    const Relation *relation; /* with `column`, one of the matches */
     size_t column;
 } Match;
 

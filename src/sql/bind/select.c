@@ -1,4 +1,4 @@
-/* One SELECT: its list of outputs, and the order in which its clauses are bound and applied. */
+/* Binds one SELECT: its list of outputs, and then its other clauses in PostgreSQL's order. */
 #include "binder.h"
 
 static bool add_target(Scope *scope, Target target, size_t position)
@@ -89,7 +89,10 @@ static bool find_output_named(Scope *scope, const json_t *reference, const char 
 {
     const json_t *parts = json_object_get(reference, "fields");
     const char *name = json_array_size(parts) == 1 ? node_string(json_array_get(parts, 0)) : NULL;
-    /* Given both, GROUP BY means the input column and ORDER BY the output. */
+    /*
+     * If a name is both an input column and an output, GROUP BY means the input column and ORDER BY
+     * the output.
+     */
     if (!name || (strcmp(clause, "GROUP BY") == 0 && scope_has_column(scope, name)))
         return true;
     for (size_t i = 0; i < scope->output_count; i++) {
@@ -234,7 +237,7 @@ static const PlanNode *join_target_subqueries(Scope *scope, const PlanNode *rows
     return rows;
 }
 
-/* All that follows WHERE. */
+/* Plans the clauses that apply after WHERE. */
 static const PlanNode *plan_clauses(Scope *scope, const PlanNode *rows, bool grouped, bool distinct)
 {
     rows = grouped ? bind_grouping(scope, rows) : rows;
@@ -253,7 +256,7 @@ static const PlanNode *plan_clauses(Scope *scope, const PlanNode *rows, bool gro
     return order_finish_select(scope, rows, output_exprs(scope), output_names(scope));
 }
 
-/* All that decides the outputs. */
+/* Binds the clauses that determine the output columns. */
 static bool bind_body(Scope *scope, const json_t *fields)
 {
     if (!field_is(fields, "op", "SETOP_NONE"))
@@ -275,7 +278,10 @@ static bool check_set_order(const Scope *scope, const json_t *fields)
     return false;
 }
 
-/* A literal that was compared is text for good. */
+/*
+ * Leaves the outputs in the binder, for a set operation to read. A literal that was grouped or made
+ * DISTINCT has been compared as text, so it can no longer take another type.
+ */
 static void offer_outputs(const Scope *scope, bool distinct)
 {
     for (size_t i = 0; i < scope->output_count; i++) {

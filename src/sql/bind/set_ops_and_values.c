@@ -1,13 +1,13 @@
 /*
- * UNION, INTERSECT, EXCEPT and VALUES. Each becomes the one relation of its scope, so that ORDER BY
- * and LIMIT apply to it as they would to a SELECT * from it.
+ * Binds UNION, INTERSECT, EXCEPT and VALUES. Each becomes the only relation of its scope, so that
+ * ORDER BY and LIMIT apply to it as they would to a SELECT * from it.
  */
 #include "binder.h"
 #include "freshet/types/collation.h"
 
 enum { OPERANDS = 2 };
 
-/* Gives an expression exactly the type that it has in common with others. */
+/* Casts an expression to exactly the common type, including its collation. */
 static const Expr *conform(ExprContext *cx, const Expr *expr, Type type)
 {
     expr = expr_cast(cx, expr, type, CAST_IMPLICIT);
@@ -16,7 +16,7 @@ static const Expr *conform(ExprContext *cx, const Expr *expr, Type type)
     return expr_collate(cx, expr, type.collation);
 }
 
-/* Converts `exprs` in place to their common type. A failure blames the one that is at fault. */
+/* Converts `exprs` in place to their common type. An error points at the one that does not fit. */
 static bool unify(Scope *scope, const Expr **exprs, const size_t *positions, size_t count,
                   const char *construct)
 {
@@ -118,7 +118,10 @@ static const PlanNode *plan_operation(ExprContext *cx, const json_t *fields,
                         (OverlapPlan){ field_is(fields, "op", "SETOP_EXCEPT"), all });
 }
 
-/* A UNION ALL whose rows carry their order: the operand's number, and then each operand's keys. */
+/*
+ * Plans a UNION ALL with extra columns that carry its order: the operand's number, and then each
+ * operand's sort keys.
+ */
 static const PlanNode *plan_ordered_union(Scope *scope, const SetOperand *sides)
 {
     ExprContext *cx = scope->cx;
@@ -224,7 +227,7 @@ static bool row_is_constant(const Grid *grid, size_t row)
     return constant;
 }
 
-/* The constant rows make one node, and each of the others is as a SELECT without FROM. */
+/* The constant rows become one node. Each other row is planned like a SELECT without FROM. */
 static const PlanNode *plan_grid(Scope *scope, const Grid *grid)
 {
     ExprContext *cx = scope->cx;
@@ -259,7 +262,7 @@ static const PlanNode *plan_grid(Scope *scope, const Grid *grid)
     return plan_union(cx, parts.items, parts.count);
 }
 
-/* Adds a column that numbers the rows, as their order. */
+/* Adds a column of row numbers, which carries the order of the rows. */
 static void number_rows(Scope *scope, Grid *grid)
 {
     ExprContext *cx = scope->cx;

@@ -1,4 +1,4 @@
-/* Calls of set-returning functions: as items of FROM, and in the select list. */
+/* Binds calls of set-returning functions, as items of FROM and in the select list. */
 #include "binder.h"
 #include "freshet/expr/set_function.h"
 
@@ -16,7 +16,9 @@ static const Expr *resolve_call(Scope *scope, const json_t *fields, const char *
     return bind_located(scope, call, field_position(fields), nodes, NULL);
 }
 
-/* plan_project gives the call its node, wherever the SELECT first computes it. */
+/*
+ * This only returns the call. plan_project adds its expand node where the SELECT first computes it.
+ */
 const Expr *bind_set_call(Scope *scope, const json_t *fields, const char *name)
 {
     size_t position = field_position(fields);
@@ -57,7 +59,7 @@ static const Expr *bind_item_call(Scope *scope, const json_t *node)
     return resolve_call(scope, fields, name);
 }
 
-/* It is bound as a LATERAL subquery would be, whether or not that word is written. */
+/* A function in FROM is bound like a LATERAL subquery, whether or not LATERAL is written. */
 const PlanNode *bind_function_item(Scope *scope, const json_t *fields, Relation *relation)
 {
     ExprContext *cx = scope->cx;

@@ -1,4 +1,6 @@
-/* A subquery in an expression: EXISTS, IN, ANY, ALL, ARRAY and the scalar kind. */
+/*
+ * Binds a subquery in an expression (a SubLink): EXISTS, IN, ANY, ALL, ARRAY or a scalar subquery.
+ */
 #include "window_internal.h"
 
 static bool same_tree(const json_t *a, const json_t *b)
@@ -21,7 +23,10 @@ static bool same_tree(const json_t *a, const json_t *b)
     return same;
 }
 
-/* Subqueries that read the same are equal expressions, as GROUP BY needs them to be. */
+/*
+ * Subqueries with the same parse tree get the same number, so that they are equal expressions, as
+ * GROUP BY needs.
+ */
 static const Expr *finish(Scope *scope, const json_t *fields, Subquery *subquery)
 {
     for (size_t i = 0; i < scope->subquery_count; i++) {
@@ -54,8 +59,8 @@ static void *not_one_column(const Scope *scope, const json_t *fields)
 }
 
 /*
- * ARRAY(SELECT x ... ORDER BY y) is coalesce(array_agg(x ORDER BY y), '{}'). Its ties go by x, in
- * place of the whole row.
+ * ARRAY(SELECT x ... ORDER BY y) is coalesce(array_agg(x ORDER BY y), '{}'). Its ties are broken by
+ * x instead of by the whole row.
  */
 static const Expr *bind_array_of(Scope *scope, const json_t *fields)
 {
@@ -90,7 +95,7 @@ static const Expr *bind_array_of(Scope *scope, const json_t *fields)
     return finish(scope, fields, subquery);
 }
 
-/* What is compared with a subquery's rows: one value, or the fields of a row constructor. */
+/* Binds what is compared with a subquery's rows: one value, or the fields of a row constructor. */
 static bool bind_operands(Scope *scope, const json_t *node, ExprList *out)
 {
     const json_t *row = node_as(node, "RowExpr");
@@ -151,7 +156,9 @@ static const Expr *compare_rows(Scope *scope, const char *name, ExprList left, c
     return order_rows(cx, name, left.items, right, left.count);
 }
 
-/* The opposite of the comparison; for an operator that has one, in a form that a join can index. */
+/*
+ * Negates the comparison. Uses the opposite operator if there is one, since a join can index that.
+ */
 static const Expr *compare_negated(Scope *scope, const char *name, ExprList left,
                                    const Expr **right)
 {

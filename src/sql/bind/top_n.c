@@ -1,4 +1,6 @@
-/* DISTINCT ON, LIMIT, OFFSET and FETCH: the clauses that choose rows by ORDER BY. Each is a TopN.
+/*
+ * Binds and plans DISTINCT ON, LIMIT, OFFSET and FETCH, the clauses that choose rows by ORDER BY.
+ * Each becomes a TopN node.
  */
 #include "freshet/expr/eval.h"
 #include "window_internal.h"
@@ -46,7 +48,9 @@ const Expr *bind_constant_as(Scope *scope, const Expr *expr, const json_t *node,
     if (!converted || converted->kind == EXPR_CONST)
         return bind_located(scope, converted, node_start(node), node, NULL);
 
-    /* It did not fold: because it fails, or because its value is not known before there are rows.
+    /*
+     * Constant folding left the expression alone: either it fails, or its value is known only at
+     * run time.
      */
     Eval eval = { .arena = cx->arena, .zone = cx->zone, .input = &(Delta){ .count = 1 } };
     if (converted->constant)
@@ -106,7 +110,7 @@ bool bind_distinct_on(Scope *scope, const json_t *items)
         *ARENA_PUSH(scope->cx->arena, order->partition, order->partition_count) = target;
     }
 
-    /* Once ORDER BY turns to something else, it must have named them all. */
+    /* ORDER BY must list all the DISTINCT ON expressions before it lists any other. */
     size_t leading = 0;
     while (leading < order->key_count && is_distinct_on(scope, order->keys[leading].column))
         leading++;
@@ -121,7 +125,7 @@ bool bind_distinct_on(Scope *scope, const json_t *items)
                 "SELECT DISTINCT ON expressions must match initial ORDER BY expressions");
     }
 
-    /* PostgreSQL sorts by those that ORDER BY leaves out too. */
+    /* PostgreSQL also sorts by the DISTINCT ON expressions that ORDER BY leaves out. */
     for (size_t i = 0; i < order->partition_count; i++) {
         size_t key = 0;
         while (key < order->key_count && order->keys[key].column != order->partition[i])
@@ -143,7 +147,7 @@ static size_t break_ties(Scope *scope, Ordering *ordering, const PlanNode *rows,
     return ordering->key_count - before;
 }
 
-/* The keys that are also partition columns order nothing. */
+/* Plans DISTINCT ON. Sort keys that are also partition columns have no effect, and are dropped. */
 static const PlanNode *plan_first_of_each(Scope *scope, const PlanNode *rows, Ordering ordering,
                                           size_t width)
 {
@@ -186,7 +190,9 @@ static bool sorts_before_set_call(const Scope *scope)
     return before;
 }
 
-/* DISTINCT ON, before the select list's set-returning function. The rows keep their columns. */
+/*
+ * Applies DISTINCT ON before the select list's set-returning function. The rows keep their columns.
+ */
 static const PlanNode *pick_before_set_call(Scope *scope, const PlanNode *rows, size_t width)
 {
     ExprContext *cx = scope->cx;
@@ -202,8 +208,8 @@ static const PlanNode *pick_before_set_call(Scope *scope, const PlanNode *rows, 
 }
 
 /*
- * Calls the select list's set-returning function. `*ties` gets the order of the result: by the row
- * that the function was called for, and then as it returned them.
+ * Calls the select list's set-returning function. `*ties` receives the order of the result: first
+ * by the input row, and then in the order in which the function returned its rows.
  */
 static const PlanNode *plan_set_call(Scope *scope, const PlanNode *rows, size_t width,
                                      Ordering *ties)

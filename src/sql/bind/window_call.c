@@ -1,4 +1,6 @@
-/* A call with OVER. Its result poses as a column until bind_windows plans it. */
+/*
+ * Binds a call with OVER. A placeholder column represents its result until bind_windows plans it.
+ */
 #include "freshet/expr/function.h"
 #include "window_internal.h"
 #include <assert.h>
@@ -10,7 +12,7 @@ typedef struct Written {
     const Expr **args;
     size_t count;
     const Expr *filter;
-    const struct Builtin *builtin; /* or else */
+    const struct Builtin *builtin; /* either this or `aggregate` is set */
     const Aggregate *aggregate;
     WindowSpec spec;
 } Written;
@@ -94,7 +96,7 @@ static bool ntile(Call *call, const Value *args, Value *out)
     return true;
 }
 
-/* Each takes a place in the partition and the partition's size. No query can name them. */
+/* Each takes a row's position in its partition and the partition's size. No query can name them. */
 static const Function percent_rank_of = { .name = "percent_rank",
                                           .args = { TYPE_INT8, TYPE_INT8 },
                                           .result = TYPE_FLOAT8,
@@ -146,7 +148,10 @@ static const Expr *bind_ntile(Written *in)
                    : NULL;
 }
 
-/* Takes the second argument as the call's number if it is a constant of at least `least`. */
+/*
+ * Uses the second argument as the call's `number` if it is a constant of at least `least`.
+ * Otherwise it becomes an input column, and this returns false.
+ */
 static bool give_number(Written *in, WindowCall *call, int64_t least)
 {
     const Expr *number = in->count > 1 ? in->args[1] : NULL;
@@ -228,7 +233,10 @@ bool bind_is_window_call(const json_t *fields, const char *name)
            (find_builtin(name) && !field_flag(fields, "agg_within_group"));
 }
 
-/* The type that the value and the default of lag or lead meet in; NULL if there is none. */
+/*
+ * An expression with the common type of the value and the default of lag or lead; NULL if there is
+ * no such type.
+ */
 static const Expr *meet(ExprContext *cx, const Expr *value, const Expr *fallback)
 {
     const Expr *pair[] = { value, fallback };

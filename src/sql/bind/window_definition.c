@@ -1,12 +1,14 @@
-/* Window definitions, after OVER or in the WINDOW clause: the partition, the order and the frame.
- */
+/* Binds a window definition, after OVER or in the WINDOW clause: its partition, order and frame. */
 #include <math.h>
 
 #include "freshet/types/datetime.h"
 #include "freshet/types/numeric.h"
 #include "window_internal.h"
 
-/* The bits of the grammar's "frameOptions". Those for a frame's end are its start's, doubled. */
+/*
+ * The bits of the grammar's "frameOptions". A bit for the frame's end is the one for its start,
+ * shifted left by one.
+ */
 enum {
     OPTION_WRITTEN = 0x1,
     OPTION_ROWS = 0x4,
@@ -37,7 +39,7 @@ static bool bind_key(Scope *scope, const json_t *node, bool ordered, size_t *out
     return true;
 }
 
-/* Adds what the definition itself says to `ordering`. */
+/* Adds the definition's own ORDER BY and PARTITION BY to `ordering`. */
 static bool bind_keys(Scope *scope, const json_t *fields, Ordering *ordering)
 {
     Arena *arena = scope->cx->arena;
@@ -204,7 +206,7 @@ static const json_t *named_fields(const Scope *scope, size_t index)
     return node_fields(json_array_get(scope->window_clause, index));
 }
 
-/* Among the first `count` of the WINDOW clause; NO_COLUMN if it is not there. */
+/* Finds a name among the first `count` entries of the WINDOW clause, or returns NO_COLUMN. */
 static size_t find_named(const Scope *scope, const char *name, size_t count)
 {
     for (size_t i = 0; i < count; i++) {

@@ -1,9 +1,10 @@
 /*
- * The plan of a SELECT's window functions: a projection computes their inputs, equal rows are
- * numbered, and then comes a node for each set of calls that can share one.
+ * Plans a SELECT's window functions. A projection computes their inputs, duplicate rows are
+ * numbered, and then comes one window node for each set of calls that can share one.
  *
- * The operator works from the front of a partition, and a change costs it every row whose frame
- * reaches back to the change from before. So a call that looks to the end is restated first.
+ * The operator works from the front of a partition, and a change makes it recompute every earlier
+ * row whose frame reaches the changed row. So a call whose frame extends to the end of the
+ * partition is first rewritten into a cheaper form.
  */
 #include "window_internal.h"
 
@@ -217,7 +218,10 @@ const PlanNode *bind_windows(Scope *scope, const PlanNode *rows)
         stack.results[i] = NO_COLUMN;
     plan_inputs(&stack, rows);
 
-    /* What a change rewrites passes through the nodes above, so those that rewrite most go last. */
+    /*
+     * Rows that a node recomputes pass through the nodes above it, so the nodes that recompute most
+     * go last.
+     */
     const PlanNode *base = stack.plan;
     for (int last = 0; last < 2; last++) {
         for (size_t i = 0; i < scope->window_count; i++) {

@@ -1,6 +1,7 @@
 /*
- * What Debezium takes a column's DEFAULT to be, and so sends in place of NULL. A literal is taken
- * as it is. Debezium does not evaluate anything else, and uses the type's zero for it.
+ * Works out the value that Debezium takes a column's DEFAULT to be, which it sends in place of
+ * NULL. Debezium takes a literal as it is. It does not evaluate any other expression, and uses the
+ * type's zero value instead.
  */
 #include "ddl_internal.h"
 

@@ -1,7 +1,7 @@
 /*
- * CREATE SOURCE and CREATE DYNAMIC TABLE, which PostgreSQL's grammar lacks. This reads only their
- * frame, from PostgreSQL's tokens. The columns and the query become options of the draft, as in a
- * .conf file, and go through the real grammar later.
+ * Parses CREATE SOURCE and CREATE DYNAMIC TABLE, which PostgreSQL's grammar lacks. This file reads
+ * only their outer structure, from PostgreSQL's tokens. The columns and the query become options of
+ * the draft, as in a .conf file, and go through PostgreSQL's grammar later.
  */
 #include "reader.h"
 
@@ -31,7 +31,7 @@ static bool skip_parentheses(Reader *reader)
     return true;
 }
 
-/* Names in parentheses, as the value of an option. */
+/* Reads a list of names in parentheses, and stores it as the value of an option. */
 static bool read_columns_option(Reader *reader, const char *option)
 {
     Span name = here(reader, option), column;
@@ -54,7 +54,7 @@ static bool at_distribution(const Reader *reader)
             next_is(reader, 1, "REPLICATED"));
 }
 
-/* One server holds every row, so only BY makes a difference. */
+/* The target is a single server, so DISTRIBUTED RANDOMLY and REPLICATED are ignored. */
 static bool read_distribution(Reader *reader)
 {
     if (!at_distribution(reader))
@@ -153,7 +153,10 @@ static bool read_table_clause(Reader *reader)
     return true;
 }
 
-/* The clauses after a query. WITH DATA could also open a common table expression named "data". */
+/*
+ * Whether the reader is at the end, or at the clauses after a query. It looks ahead because WITH
+ * DATA could also open a common table expression named "data".
+ */
 static bool at_query_end(const Reader *reader)
 {
     Reader rest = *reader;

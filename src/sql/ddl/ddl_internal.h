@@ -1,4 +1,4 @@
-/* The SQL spelling of definitions. Every error has its place. */
+/* Reads and writes definitions as SQL. Every error has its file, line and column. */
 #pragma once
 
 #include "freshet/catalog/draft.h"
@@ -6,16 +6,16 @@
 
 enum { DDL_MAX_COLUMNS = 1600 }; /* PostgreSQL's limit */
 
-/* One draft for each statement of a .sql file. */
+/* Makes one draft for each statement of a .sql file. */
 bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *count, Error *err);
 
 /* Sets a source's schema and key from what stands between the parentheses of a CREATE TABLE. */
 bool ddl_parse_columns(Arena *arena, const Span *columns, SourceDef *source, Error *err);
 
-/* ddl_default.c. For ColumnNote.sent_default, from the expression after DEFAULT. */
+/* column_default.c. Computes ColumnNote.sent_default from the expression after DEFAULT. */
 const char *ddl_sent_default(Arena *arena, const json_t *expression, Type type);
 
-/* The name that a word or a quoted token spells. An error has the token's `position`. */
+/* Returns the name in a word or a quoted token. An error has the token's `position`. */
 const char *ddl_token_name(Arena *arena, const Token *token, Error *err);
 
 /* As ddl_print, with the default schedule written out. */

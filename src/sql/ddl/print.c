@@ -1,4 +1,4 @@
-/* Writing a definition as SQL, however it was spelt. */
+/* Prints a definition as SQL, whether it came from SQL or from a .conf file. */
 #include "ddl_internal.h"
 #include "freshet/sql/statement.h"
 
@@ -16,7 +16,7 @@ static void put_quoted(Buf *out, char quote, const char *text)
 static void put_name(Buf *out, const char *name)
 {
     bool plain = !name[strspn(name, "abcdefghijklmnopqrstuvwxyz_0123456789")] && name[0] > '9' &&
-                 strcmp(name, "as") != 0; /* the only keyword that ddl_parse takes for no name */
+                 strcmp(name, "as") != 0; /* the only keyword that ddl_parse refuses as a name */
     if (plain)
         buf_put_str(out, name);
     else
@@ -54,7 +54,10 @@ void ddl_put_name(Buf *out, Name name)
     put_name(out, name.name);
 }
 
-/* From its first token to its last, since a final comment or semicolon would swallow the rest. */
+/*
+ * An option's text from its first token to its last. A final comment or semicolon is left out,
+ * since it would cut off what is printed after it.
+ */
 static Bytes body_of(Arena *arena, const Draft *draft, const char *option)
 {
     Bytes text = bytes_str(draft_option(draft, option)->value.text);

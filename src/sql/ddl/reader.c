@@ -1,4 +1,4 @@
-/* The pieces that Freshet's own statements are made of. */
+/* Reads the elements of Freshet's own statements: keywords, names, strings and lists of options. */
 #include "reader.h"
 
 #include "freshet/catalog/name.h"
@@ -105,7 +105,10 @@ bool read_qualified(Reader *reader, Name *out, Span *place)
     return true;
 }
 
-/* The grammar resolves the quoting. A string with escapes points at its quote throughout. */
+/*
+ * PostgreSQL's grammar resolves the quoting. If the string has escapes, every position in it maps
+ * to its opening quote.
+ */
 bool read_string(Reader *reader, Span *value)
 {
     if (!next_has_kind(reader, TOKEN_STRING))

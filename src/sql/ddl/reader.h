@@ -1,4 +1,7 @@
-/* Reads one statement from PostgreSQL's tokens. What fails sets `err`, with its place. */
+/*
+ * A cursor over the tokens of one statement. A function that fails sets `err`, with the file, line
+ * and column.
+ */
 #pragma once
 
 #include "ddl_internal.h"
@@ -16,7 +19,7 @@ typedef struct Reader {
     const Document *document;
     const Token *at;
     const Token *end;
-    const char *form; /* the hint for a syntax error */
+    const char *form; /* shown with a syntax error */
     Draft *draft;
     Error *err;
 } Reader;
@@ -25,7 +28,7 @@ bool read_tokens(Arena *arena, const Document *document, Tokens *tokens, Error *
 
 size_t token_end(const Token *token);
 
-/* The place of the next token, or the spot after the last one. */
+/* A span with `text`, located at the next token, or just after the last one if none is left. */
 Span here(const Reader *reader, const char *text);
 Span span_between(const Reader *reader, size_t from, size_t to);
 
@@ -35,7 +38,7 @@ bool skip_if(Reader *reader, const char *text);
 bool expect(Reader *reader, const char *text);
 bool expect_end(const Reader *reader);
 
-/* These fail. */
+/* These set the error and return false. */
 bool expected(const Reader *reader, const char *what);
 bool refuse(const Reader *reader, const char *what, const char *hint);
 
@@ -44,14 +47,14 @@ bool read_qualified(Reader *reader, Name *out, Span *place);
 bool read_string(Reader *reader, Span *value);
 bool read_value(Reader *reader, Span *value);
 
-/* A list in parentheses, into the draft. As in PostgreSQL, a name alone means true. */
+/* Reads options in parentheses into the draft. As in PostgreSQL, a name alone means true. */
 bool read_options(Reader *reader);
 
-/* ddl.c. What follows CREATE, into the draft. */
+/* create.c. Reads what follows CREATE into the draft. */
 bool read_create(Reader *reader, OnConflict *on_conflict);
 
-/* A query and the clauses after it, into the draft. */
+/* Reads a query and the clauses after it into the draft. */
 bool read_query(Reader *reader);
 
-/* WITH [NO] DATA, if it is there. */
+/* Reads WITH [NO] DATA, if it is there. */
 bool read_data_clause(Reader *reader);

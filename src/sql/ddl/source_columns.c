@@ -1,7 +1,7 @@
 /*
- * A source's columns, as pasted from the upstream CREATE TABLE. What matters is each column's name,
- * type, nullability and default, and the primary key. The other constraints have done their work
- * upstream, so they need only be well formed.
+ * Parses a source's columns, as pasted from the upstream CREATE TABLE. It keeps each column's name,
+ * type, nullability and default, and the primary key. The upstream database has already enforced
+ * the other constraints, so they need only be well formed.
  */
 #include "ddl_internal.h"
 #include "freshet/base/suggest.h"
@@ -12,7 +12,7 @@
 
 enum { PREFIX_LEN = sizeof PREFIX - 1 };
 
-/* Positions are those of the whole statement, until ddl_parse_columns takes the prefix off. */
+/* Error positions count from the start of PREFIX, until ddl_parse_columns subtracts its length. */
 typedef struct ColumnReader {
     Arena *arena;
     const Span *span;
@@ -125,7 +125,7 @@ static void notice_generated(const ColumnReader *reader, const json_t *constrain
     span_notice(&place, "generated column \"%s\" is read from the events, not computed", name);
 }
 
-/* The constraints of the newest column. */
+/* Reads the constraints of the column that was added last. */
 static bool read_constraints(ColumnReader *reader, const json_t *definition)
 {
     size_t index = reader->source->schema.count - 1;
@@ -165,7 +165,7 @@ static bool read_column(ColumnReader *reader, const json_t *definition)
 {
     Schema *schema = &reader->source->schema;
     size_t position = field_position(definition);
-    /* From the token, because the grammar cuts a long name short. */
+    /* The name is taken from the token, because the grammar truncates a long name. */
     const Token *token = &reader->tokens.items[token_index(reader, position)];
     Column column = { .name = ddl_token_name(reader->arena, token, reader->err), .nullable = true };
     if (!column.name)

@@ -1,4 +1,7 @@
-/* One function for each statement, which reads what follows its first word. */
+/*
+ * Parses the statements of `freshet sql`. Each has a function that reads what follows its first
+ * word.
+ */
 #include "freshet/sql/statement.h"
 
 #include "freshet/catalog/name.h"
@@ -30,7 +33,10 @@ static bool read_objects(Reader *reader, Statement *statement)
     return true;
 }
 
-/* Returns the words, or NULL if there are none. TABLE alone can be either kind. */
+/*
+ * Skips DYNAMIC TABLE, SOURCE or TABLE and returns those words, or NULL. TABLE alone can mean
+ * either kind.
+ */
 static const char *skip_kind(Reader *reader, Statement *statement)
 {
     if (skip_both(reader, "DYNAMIC", "TABLE")) {
@@ -137,7 +143,7 @@ static bool read_drop(Reader *reader, Statement *statement)
     return true;
 }
 
-/* table.column, or schema.table.column. */
+/* Reads table.column or schema.table.column. */
 static bool read_column(Reader *reader, Statement *statement)
 {
     statement->any_kind = true;
@@ -190,7 +196,7 @@ static bool read_analyze(Reader *reader, Statement *statement)
     return reader->at == reader->end || read_objects(reader, statement);
 }
 
-/* Its name may have dots in it, as extensions' settings do. */
+/* A setting's name may have dots in it, as the settings of extensions do. */
 static bool read_setting(Reader *reader, Statement *statement)
 {
     if (skip_both(reader, "TIME", "ZONE")) {

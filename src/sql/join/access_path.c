@@ -2,9 +2,9 @@
  * Chooses how a join finds its matches: equalities become keys, and one comparison, or the two of a
  * BETWEEN, becomes a range.
  *
- * A pair is met from whichever side changes, and a range may hide it from only one of them. So the
- * residual must be false on such a pair without failing: nothing that can fail precedes a range's
- * terms in it.
+ * A pair of rows is looked up from whichever side changes, and a range may exclude the pair from
+ * only one of the two lookups. The residual must therefore be false for such a pair without raising
+ * an error. So in the residual, nothing that can fail comes before the terms of a range.
  */
 #include "freshet/expr/function.h"
 #include "freshet/types/collation.h"
@@ -35,7 +35,7 @@ static bool is_on_timeline(TypeId id)
     return id == TYPE_DATE || id == TYPE_TIMESTAMP || id == TYPE_TIMESTAMPTZ;
 }
 
-/* The side that must be converted for the key forms to agree; JOIN_INPUTS if they do already. */
+/* The side that must be cast for the key encodings to agree, or JOIN_INPUTS if they already do. */
 static size_t narrower_side(const Comparison *comparison)
 {
     TypeId left = comparison->sides[JOIN_LEFT_INPUT]->type.id;
@@ -53,7 +53,7 @@ static const Expr *widened(ExprContext *cx, const Comparison *comparison, size_t
     return expr_cast(cx, expr, type_of(comparison->sides[!side]->type.id), CAST_IMPLICIT);
 }
 
-/* A date that is too late to be converted equals no timestamp, so NULL serves for it. */
+/* A date that is too late to be cast to a timestamp equals no timestamp, so it becomes NULL. */
 static const Expr *unless_too_late(ExprContext *cx, const Expr *date, const Expr *converted)
 {
     const Expr *limit = expr_const(cx, type_of(TYPE_DATE), value_int(FIRST_DAY_PAST_TIMESTAMPS));
@@ -92,7 +92,7 @@ static bool is_inequality(const Expr *term)
     return false;
 }
 
-/* Makes a bound of the term, for each input whose matches are sorted by the other operand. */
+/* Uses the term as a range bound for each input whose matches are sorted by the other operand. */
 static bool add_bound(ExprContext *cx, Join *join, const Expr *term, size_t left_width)
 {
     Comparison comparison;
@@ -132,7 +132,10 @@ static void add_bounds(ExprContext *cx, Join *join, JoinTerms rest, size_t left_
     }
 }
 
-/* An equality that can be unknown is no key, since NULL must meet every row. It is a range. */
+/*
+ * An equality that can be unknown cannot be a key, since NULL must be paired with every row. It
+ * becomes a range instead.
+ */
 static bool choose_unsure_equality(ExprContext *cx, Join *join, JoinTerms rest, size_t left_width)
 {
     for (size_t i = 0; i < rest.unsure.count; i++) {

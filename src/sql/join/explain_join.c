@@ -1,4 +1,4 @@
-/* A join's lines in plan_explain. */
+/* Prints a join node for plan_explain. */
 #include "sql/planner.h"
 
 static const char *side_name(size_t side)

@@ -1,7 +1,7 @@
-/* Takes a tree of inner joins, filters and projections apart into its inputs and its terms. */
+/* Flattens a tree of inner joins, filters and projections into its inputs and its terms. */
 #include "join_internal.h"
 
-/* The parts that inlining may add to all of a graph's expressions. */
+/* The most nodes that inlining may add to all of a graph's expressions together. */
 enum { MAX_GROWTH = MAX_EXPR_DEPTH };
 
 static bool computes_nothing(const PlanNode *project)
@@ -55,7 +55,7 @@ Span span_of(const Graph *graph, const Expr *expr)
     return span;
 }
 
-/* Makes `expr` read `columns`. If inlining has made that too large, the graph is of no use. */
+/* Rewrites `expr` to read `columns`. Sets `too_large` if inlining has grown the graph too much. */
 static const Expr *inlined(Graph *graph, const Expr *expr, const Expr **columns)
 {
     if (graph->too_large)
@@ -74,7 +74,7 @@ static void add_terms(Graph *graph, const Expr *condition, const Expr **columns)
         join_split(graph->cx, condition, &graph->terms);
 }
 
-/* Whether the terms that were added since `before` connect the parts that were. */
+/* Whether the terms added since `before` connect all the parts added since then. */
 static bool is_connected_since(const Graph *graph, const Graph *before)
 {
     size_t *groups = ARENA_NEW(graph->cx->arena, size_t, graph->part_count);
@@ -96,8 +96,9 @@ static bool is_connected_since(const Graph *graph, const Graph *before)
 static const Expr **gather(Graph *graph, const PlanNode *plan);
 
 /*
- * Expressions are best computed early, so that state holds their results and not their operands.
- * They move up only from a cross product, which the terms above may yet connect.
+ * Expressions are best computed early, so that state holds their results and not their operands. So
+ * a projection that computes something is flattened only if its input is a cross product, which the
+ * terms above it may still connect.
  */
 static const Expr **gather_project(Graph *graph, const PlanNode *plan)
 {

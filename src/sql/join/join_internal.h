@@ -1,24 +1,24 @@
-/* What the files that plan joins share. */
+/* Declarations shared by the files that plan joins. A term is one operand of a condition's AND. */
 #pragma once
 
 #include "sql/planner.h"
 
-/* join_terms.c: taking a join's condition apart. */
+/* terms.c: splitting a join's condition into terms. */
 
 typedef struct JoinTerms {
-    ExprList sure;   /* a pair is no match unless each is true */
+    ExprList sure;   /* a pair matches only if each of these is true */
     ExprList unsure; /* only in a mark join: these make the mark unknown if they are NULL */
 } JoinTerms;
 
 JoinTerms join_terms(ExprContext *cx, JoinKind kind, const Expr *condition);
 
-/* Adds the sure terms of `condition`, with those that all the arms of an OR share set apart. */
+/* Appends the terms of `condition`. A term that every arm of an OR has is factored out. */
 void join_split(ExprContext *cx, const Expr *condition, ExprList *out);
 
-/* The terms as one condition, in their order; NULL if there are none. */
+/* Combines the terms into one condition, in their order. Returns NULL if there are none. */
 const Expr *join_condition(ExprContext *cx, JoinKind kind, JoinTerms terms);
 
-/* The `=` or IS DISTINCT FROM call of a term that says that two things are equal, or else NULL. */
+/* If the term is an equality, returns its `=` or IS DISTINCT FROM call. Otherwise NULL. */
 const Expr *join_equality(const Expr *term);
 
 typedef enum Reads { READS_NONE, READS_LEFT, READS_RIGHT, READS_BOTH } Reads;
@@ -32,42 +32,48 @@ static inline void terms_add(Arena *arena, ExprList *list, const Expr *term)
     *ARENA_PUSH(arena, list->items, list->count) = term;
 }
 
-/* join_access.c: sets the keys, the ranges and the residual. */
+/* access_path.c. Sets the join's keys, ranges and residual. */
 void join_choose_access(ExprContext *cx, Join *join, size_t left_width);
 
-/* join_infer.c: whether no row of the other input can match two rows of `input`. */
+/* unique_keys.c. Whether each row of the other input matches at most one row of `input`. */
 bool join_is_lookup(const Join *join, const PlanNode *input, size_t side);
 
-/* join_graph.c */
+/* graph.c */
 
-/* Where one of the columns of all the inputs is by now. */
+/* Which part now holds one of the graph's columns, and at which index. */
 typedef struct Place {
     size_t part;
     size_t column;
 } Place;
 
-/* The columns of all the inputs are numbered in one series, which the terms read. */
+/*
+ * A tree of inner joins, flattened into its inputs (the parts) and its terms. The columns of all
+ * the parts are numbered in one series, which the terms read.
+ */
 typedef struct Graph {
     ExprContext *cx;
-    const PlanNode **parts; /* NULL once joined to an earlier one */
+    const PlanNode **parts; /* an entry is NULL once it has been joined to an earlier part */
     size_t part_count;
     Place *places;
     size_t column_count;
-    ExprList terms;  /* NULL once applied */
-    bool may_inline; /* projections that compute something can be taken apart too */
-    size_t growth;   /* of the expressions, by that */
+    ExprList terms;  /* an entry is NULL once it has been applied */
+    bool may_inline; /* projections that compute something may be flattened too */
+    size_t growth;   /* how many nodes inlining has added to the expressions */
     bool too_large;
 } Graph;
 
-/* The two lowest parts that an expression reads. */
+/* The parts that an expression reads. Only the two with the lowest numbers are kept. */
 typedef struct Span {
     size_t parts[2];
-    size_t count; /* 3 for any more */
+    size_t count; /* 3 stands for three or more */
 } Span;
 
-/* The graph of an inner join under more conditions. Returns the plan's columns, as terms read. */
+/*
+ * Builds the graph of an inner join and of further conditions on it. Returns the plan's columns as
+ * expressions over the graph's columns.
+ */
 const Expr **join_graph(ExprContext *cx, const PlanNode *plan, ExprList conditions, Graph *out);
 Span span_of(const Graph *graph, const Expr *expr);
 
-/* join_order.c: the rows of an inner join that meet the conditions, as push_conditions gives. */
+/* reorder.c. Does the work of push_conditions for an inner join, and chooses the join order. */
 const PlanNode *join_reorder(ExprContext *cx, const PlanNode *plan, ExprList conditions);

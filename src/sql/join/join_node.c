@@ -1,4 +1,4 @@
-/* The constructor of a join node, and what pruning makes of one. */
+/* Constructs a join node, and prunes its columns. */
 #include "join_internal.h"
 
 static Schema pair_schema(Arena *arena, const PlanNode *left, const PlanNode *right)
@@ -10,7 +10,7 @@ static Schema pair_schema(Arena *arena, const PlanNode *left, const PlanNode *ri
     return pair;
 }
 
-/* The condition, knowing what the inputs know about NULLs. */
+/* Rewrites the condition to use the nullability of the inputs' columns. */
 static const Expr *over_pair(ExprContext *cx, const Expr *condition, Schema pair)
 {
     if (!condition)
@@ -89,7 +89,10 @@ static bool equates_inputs(const Expr *term, size_t left_width)
     return first != READS_BOTH && second != READS_BOTH && (first | second) == READS_BOTH;
 }
 
-/* An inner join on `equality` and `rest`, with the operands of the first computed beneath it. */
+/*
+ * Plans an inner join on `equality` and `rest`. The equality's operands are computed below the
+ * join.
+ */
 static const PlanNode *join_computed(ExprContext *cx, const PlanNode *left, const PlanNode *right,
                                      const Expr *equality, ExprList rest)
 {
@@ -115,7 +118,10 @@ static const PlanNode *join_computed(ExprContext *cx, const PlanNode *left, cons
     return plan_select(cx, plan_join(cx, JOIN_INNER, left, right, condition), places, width);
 }
 
-/* A join cannot wait for an id, so a projection beneath it or a filter above it does. */
+/*
+ * A join cannot wait for an id to be fetched, so id encoding moves to a projection below it or a
+ * filter above it.
+ */
 static const PlanNode *join_around_ids(ExprContext *cx, const PlanNode *left, const PlanNode *right,
                                        const Expr *condition)
 {
@@ -159,7 +165,7 @@ const PlanNode *plan_right_join(ExprContext *cx, const PlanNode *left, const Pla
     return plan_select(cx, plan_join(cx, JOIN_LEFT, right, left, condition), places, width);
 }
 
-/* Whether the join yields each left row once, and nothing else of it is read. */
+/* Whether the join yields each left row exactly once, and only left columns are wanted. */
 static bool is_idle(const PlanNode *plan, const bool *wanted)
 {
     const Join *join = plan->join;

@@ -1,4 +1,7 @@
-/* Moves conditions through a join, and drops the padding that they would discard anyway. */
+/*
+ * Pushes conditions through a join. Also simplifies an outer join whose NULL-padded rows the
+ * conditions would discard.
+ */
 #include "join_internal.h"
 
 static const PlanNode *reduce(ExprContext *cx, const PlanNode *plan, const bool *not_null);
@@ -45,7 +48,7 @@ static const PlanNode *reduce_join(ExprContext *cx, const PlanNode *plan, const 
     const Join *join = plan->join;
     const PlanNode *left = plan->inputs[JOIN_LEFT_INPUT], *right = plan->inputs[JOIN_RIGHT_INPUT];
     size_t left_width = left->schema.count, width = join->pair.count;
-    /* A row that is discarded later still counts as a second match. */
+    /* In a single join, a row that is discarded later still counts as a second match. */
     bool *known =
         flags_from(cx->arena, not_null, join_yields_pairs(join->kind) ? width : left_width, width);
     bool keeps_left = join->kind != JOIN_INNER && join->kind != JOIN_SEMI &&
@@ -68,7 +71,10 @@ static const PlanNode *reduce_join(ExprContext *cx, const PlanNode *plan, const 
     return plan_join(cx, kind, left, right, join->condition);
 }
 
-/* A plan that agrees with `plan` on the rows where those columns are not NULL; perhaps itself. */
+/*
+ * Returns a plan that agrees with `plan` on the rows where the `not_null` columns are not NULL. It
+ * may be `plan` itself.
+ */
 static const PlanNode *reduce(ExprContext *cx, const PlanNode *plan, const bool *not_null)
 {
     if (plan->kind == PLAN_FILTER)
@@ -78,7 +84,10 @@ static const PlanNode *reduce(ExprContext *cx, const PlanNode *plan, const bool 
     return plan->kind == PLAN_JOIN ? reduce_join(cx, plan, not_null) : plan;
 }
 
-/* For every kind but the inner join. The preserved side takes filters; the other, ON's terms. */
+/*
+ * Handles every kind of join but the inner one. Filters move into the preserved side, and the terms
+ * of ON into the other side.
+ */
 static const PlanNode *push_past(ExprContext *cx, const PlanNode *plan, ExprList conditions)
 {
     Arena *arena = cx->arena;

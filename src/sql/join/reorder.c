@@ -1,10 +1,10 @@
 /*
- * Orders inner joins. A tree of them is taken apart into its inputs and terms, and then the best
- * two parts are joined until one is left.
+ * Chooses the order of inner joins. A tree of them is flattened into its inputs (the parts) and
+ * terms, and then the best two parts are joined until one is left.
  *
- * There are no statistics, and there must be none: the order decides what state is kept, so it may
- * depend only on the query. Keys stand in for them. A lookup on a unique key is no larger than the
- * side that looks, so lookups go first, from the outermost dimension inward: nation with region,
+ * Statistics must not be used: the order decides what state is kept, so it may depend only on the
+ * query. Unique keys are used instead. A lookup on a unique key yields no more rows than the side
+ * that looks up, so lookups go first, from the outermost dimension inward: nation with region,
  * customer with those, and only then the orders. Other equalities follow, then any other term, and
  * a cross product only when nothing connects the parts.
  */
@@ -12,11 +12,11 @@
 
 typedef enum Tie {
     TIE_NONE,
-    TIE_PARTIAL, /* a term reads both, and others too */
+    TIE_PARTIAL, /* a term reads both parts, and others too */
     TIE_TERM,
     TIE_EQUALITY,
     TIE_LOOKUP,
-    TIE_LAST_LOOKUP /* into a part that has nothing left to look up itself */
+    TIE_LAST_LOOKUP /* a lookup into a part that has nothing left to look up itself */
 } Tie;
 
 static const Expr *read_from_part(const Expr *expr, void *context)
@@ -27,7 +27,10 @@ static const Expr *read_from_part(const Expr *expr, void *context)
     return expr_column(graph->cx, graph->places[expr->column].column, expr->type, expr->nullable);
 }
 
-/* Removes the terms that read no other part, and returns them as they read this one. */
+/*
+ * Removes the terms that read no other part, and returns them rewritten to read this part's
+ * columns.
+ */
 static ExprList take_terms(Graph *graph, size_t part)
 {
     ExprList taken = { 0 };
@@ -45,10 +48,10 @@ static ExprList take_terms(Graph *graph, size_t part)
     return taken;
 }
 
-/* What the terms say about one part, as seen from another. */
+/* How the terms connect one part to another. */
 typedef struct Edge {
     Tie tie;
-    size_t *equated; /* its columns that the other part's row fixes */
+    size_t *equated; /* the columns of the second part that a row of the first determines */
     size_t equated_count;
 } Edge;
 
@@ -106,7 +109,10 @@ static bool is_looked_up(const Graph *graph, const Edge *edges, size_t part)
     return false;
 }
 
-/* Among equal ties, a part that others look up is likely the smaller; then the first written. */
+/*
+ * Picks the two parts with the best edge. Among equal edges it prefers a part that others look up,
+ * which is likely the smaller, and then the first written.
+ */
 static Span best_pair(const Graph *graph)
 {
     Arena arena = { 0 };

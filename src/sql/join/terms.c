@@ -1,4 +1,4 @@
-/* Takes a join's condition apart into terms, and puts it together again. */
+/* Splits a join's condition into terms, and combines terms into a condition. */
 #include "freshet/expr/function.h"
 #include "join_internal.h"
 
@@ -128,7 +128,10 @@ JoinTerms join_terms(ExprContext *cx, JoinKind kind, const Expr *condition)
     return terms;
 }
 
-/* AND goes on past a NULL, so a term that guards one that can fail must yield false instead. */
+/*
+ * AND keeps evaluating after a NULL. So a term that precedes one that can fail must yield false
+ * instead of NULL.
+ */
 const Expr *join_condition(ExprContext *cx, JoinKind kind, JoinTerms terms)
 {
     size_t count = terms.sure.count + terms.unsure.count;

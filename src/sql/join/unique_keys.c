@@ -1,10 +1,10 @@
-/* The unique keys of a join. As in infer.c, each must hold for all data. */
+/* Infers the unique keys of a join. As in plan/infer.c, each must hold for all data. */
 #include "join_internal.h"
 
 /* Every key of one input can pair with every key of the other, so only the shortest are kept. */
 enum { MAX_JOIN_KEYS = 8 };
 
-/* Whether a row of the other input leaves the column only one value to match. */
+/* Whether a join key fixes the column's value, given a row of the other input. */
 static bool is_equated(const Join *join, size_t side, size_t column)
 {
     for (size_t i = 0; i < join->key_count; i++) {
@@ -55,7 +55,10 @@ static void add_key(PlanNode *node, UniqueKey key)
     node->key_count = MIN(kept + 1, MAX_JOIN_KEYS);
 }
 
-/* A key of each input. Of input `implied`, if any, it omits what the other's row determines. */
+/*
+ * Concatenates a key of each input. For input `implied`, if any, it omits the columns that the
+ * other input's row determines.
+ */
 static UniqueKey combine(Arena *arena, const PlanNode *node, const UniqueKey *const *keys,
                          size_t implied)
 {

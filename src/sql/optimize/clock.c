@@ -1,12 +1,12 @@
 /*
- * Gives now() its value. Through binding and the other passes it is a call that reads no column.
- * This last pass makes it a column of clock_source's one row.
+ * Replaces now() by a column of clock_source's single row. Until this pass, now() is a call that
+ * reads no column.
  *
- * A condition that compares the row with the clock becomes a threshold, whose cost is the rows that
- * enter or leave. Every other use is a join with that row, which replaces all of its result each
- * time that the row changes. So the largest expressions of the clock alone are computed before the
- * join, and a change that leaves them as they were goes no further: current_date costs nothing
- * until midnight.
+ * A condition that compares a row with the clock becomes a threshold node, whose cost is the rows
+ * that enter or leave the result. Every other use becomes a join with the clock's row, which
+ * replaces the join's whole result each time that row changes. So the largest subexpressions that
+ * read only the clock are computed before the join, and a clock change that leaves them unchanged
+ * goes no further: current_date costs nothing until midnight.
  */
 #include "freshet/expr/function.h"
 #include "sql/join/join_internal.h"
@@ -26,7 +26,7 @@ static const Expr *read_clock_row(const Expr *expr, void *column)
     return expr->function && (expr->function->flags & FN_CLOCK) ? column : NULL;
 }
 
-/* One row, of expressions of the clock alone. */
+/* Plans a single row of expressions that read only the clock. */
 static const PlanNode *clock_row(ExprContext *cx, ExprList exprs)
 {
     const PlanNode *clock = plan_scan(cx, &clock_source);
@@ -38,7 +38,10 @@ static const PlanNode *clock_row(ExprContext *cx, ExprList exprs)
                         exprs.count);
 }
 
-/* The same row, changing only when its values do: DISTINCT nets the changes of a step. */
+/*
+ * Puts a DISTINCT above the row, which nets out a step's changes. The result then changes only when
+ * its values do.
+ */
 static const PlanNode *steadied(ExprContext *cx, const PlanNode *row)
 {
     PlanNode *keyless = arena_memdup(cx->arena, row, sizeof *row);
@@ -156,7 +159,7 @@ static const PlanNode *clock_inner_join(ExprContext *cx, const PlanNode *plan)
                        above);
 }
 
-/* The left input carries the clock to the condition. */
+/* The clock is joined to the left input, from which the condition then reads it. */
 static const PlanNode *clock_outer_join(ExprContext *cx, const PlanNode *plan)
 {
     const Join *join = plan->join;
@@ -194,7 +197,10 @@ static const PlanNode *replacement_for(ExprContext *cx, const PlanNode *plan)
     return NULL;
 }
 
-/* What was inferred with now() as a constant holds at every flush, so the new node keeps it. */
+/*
+ * The keys and nullability inferred with now() as a constant hold at every flush, so the new node
+ * keeps them.
+ */
 static const PlanNode *replace_clock(ExprContext *cx, const PlanNode *plan)
 {
     const PlanNode *replacement = replacement_for(cx, plan);

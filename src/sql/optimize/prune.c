@@ -77,7 +77,7 @@ static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, co
     AggregateCall *calls = ARENA_NEW(cx->arena, AggregateCall, plan->aggregate.call_count);
     size_t call_count = 0;
     bool *present = no_columns_of(cx->arena, plan);
-    size_t **references = NULL; /* every number of an input column in `group` and `calls` */
+    size_t **references = NULL; /* pointers to every input column number in `group` and `calls` */
     size_t reference_count = 0;
 
     for (size_t i = 0; i < group_count; i++) {
@@ -117,7 +117,9 @@ static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, co
     return prune_narrow(cx, pruned, present, wanted, plan->schema.count);
 }
 
-/* A TopN, a window or the numbering of copies: each adds columns to its input's, if any. */
+/*
+ * Prunes a TopN, window or copies node. Each has its input's columns, followed by any that it adds.
+ */
 static const PlanNode *prune_ordered(ExprContext *cx, const PlanNode *plan, const bool *wanted)
 {
     size_t width = plan->inputs[0]->schema.count;

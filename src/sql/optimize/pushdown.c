@@ -10,8 +10,9 @@ static void append(Arena *arena, ExprList *list, const Expr *expr)
 }
 
 /*
- * Conditions that cannot fail go first, and the rest keep their order. AND goes on past a NULL
- * where a WHERE stops, so whatever precedes a condition that can fail must yield false instead.
+ * Conditions that cannot fail go first, and the rest keep their order. AND keeps evaluating after a
+ * NULL, where a WHERE would stop. So whatever precedes a condition that can fail must yield false
+ * instead of NULL.
  */
 const PlanNode *apply_conditions(ExprContext *cx, const PlanNode *plan, ExprList conditions)
 {
@@ -60,7 +61,8 @@ static const PlanNode *push_into_project(ExprContext *cx, const PlanNode *plan, 
 
 /*
  * A condition may go below an aggregate if it keeps or drops whole groups. `x::text = '1.0'` does
- * not, when 1.0 and 1.00 share a group; `exact` forbids reading a column with such spellings.
+ * not, since 1.0 and 1.00 share a group. `exact` forbids reading a column whose equal values can
+ * differ in this way.
  */
 static bool reads_only_group(const PlanNode *plan, const Expr *expr, bool exact)
 {
@@ -85,8 +87,8 @@ static const PlanNode *push_into_aggregate(ExprContext *cx, const PlanNode *plan
     ExprList below = { 0 };
     for (size_t i = 0; i < conditions.count; i++) {
         const Expr *condition = conditions.items[i];
-        /* A total has a row even for no input, which only a filter above removes. */
-        bool stays = has_total || expr_reads_clock(condition); /* that one stores all it sees */
+        /* A grand total has a row even for no input, which only a filter above it removes. */
+        bool stays = has_total || expr_reads_clock(condition); /* it stores every row it sees */
         if (!stays && reads_only_group(plan, condition, !infer_only_compares(condition)))
             append(cx->arena, &below, rewrite_columns(cx, condition, group));
         else

@@ -58,8 +58,9 @@ static bool read_limits(const Expr *condition, Limits *out)
 }
 
 /*
- * What the conditions ask of one ranking; `rest` gets those that this does not answer. After a gap
- * the first rank shown is not known, so rank() skips nothing, and is computed from the top.
+ * Combines the conditions on one ranking into a TopN. `rest` receives the conditions that the TopN
+ * does not cover. rank() has gaps, so the rank of the first row shown would be unknown. Its TopN
+ * therefore skips no rows, and the lower limit stays a filter.
  */
 static TopPlan gather_limits(ExprContext *cx, const RankCall *ranking, ExprList conditions,
                              ExprList *rest)
@@ -85,7 +86,7 @@ static TopPlan gather_limits(ExprContext *cx, const RankCall *ranking, ExprList 
     return top;
 }
 
-/* The top rows, with the columns that `plan` has before the rank, and perhaps all of them. */
+/* Plans the top rows. They have at least the columns that `plan` has before the rank. */
 static const PlanNode *top_rows(ExprContext *cx, const PlanNode *plan, const RankCall *ranking,
                                 TopPlan top)
 {

@@ -1,9 +1,10 @@
 /*
- * Plans in which a node has several parents.
+ * Optimises and walks plans in which a node has several parents.
  *
- * The passes rebuild trees, so they would copy a subplan for each of its readers, and double it at
- * each level. PLAN_SHARED stops them: to a pass it is a leaf. Each body is then improved by itself,
- * after its readers, which by then show the columns that they need. The markers go at the end.
+ * The passes rebuild trees, so they would copy a subplan for each of its readers, doubling it at
+ * each level. A PLAN_SHARED marker prevents that, because a pass treats it as a leaf. The subplan
+ * below a marker (its body) is optimised separately, after its readers, which by then show the
+ * columns that they need. The markers are removed at the end.
  */
 #include "sql/planner.h"
 
@@ -57,7 +58,10 @@ size_t *plan_parent_counts(Arena *arena, PlanList list)
     return counts;
 }
 
-/* `node`, whose inputs are in the list, over their `replacements`. */
+/*
+ * Returns `node` with each input, which must be in the list, replaced by its entry in
+ * `replacements`.
+ */
 static const PlanNode *with_inputs(Arena *arena, const PlanNode *node, PlanList list,
                                    const PlanNode **replacements)
 {
@@ -93,7 +97,7 @@ const PlanNode *plan_in_place_of(ExprContext *cx, const PlanNode *replacement, c
     return node;
 }
 
-/* Lets the passes into each body that has only one reader. */
+/* Removes the marker from each body that has only one reader, so that the passes can enter it. */
 static const PlanNode *inline_unshared(ExprContext *cx, const PlanNode *plan)
 {
     PlanList list = plan_list(cx->arena, plan);
@@ -109,7 +113,7 @@ static const PlanNode *inline_unshared(ExprContext *cx, const PlanNode *plan)
     return results[0];
 }
 
-/* The arrays go by a body's place in `nodes`. */
+/* The arrays are indexed by a body's position in `nodes`. */
 typedef struct Sharing {
     ExprContext *cx;
     PlanList nodes;
@@ -136,7 +140,7 @@ static void note_reads(Sharing *sharing, const PlanNode *plan, const PlanNode *p
         rewrite_mark_columns(parent->exprs[i], *wanted);
 }
 
-/* The columns that nobody wants become NULL, so that the others keep their places. */
+/* The columns that no reader wants become NULL, so that the others keep their numbers. */
 static const PlanNode *improve_body(ExprContext *cx, const PlanNode *body, const bool *wanted)
 {
     const PlanNode *pruned = prune_to(cx, push_filters(cx, body), wanted);

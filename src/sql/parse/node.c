@@ -1,4 +1,4 @@
-/* Reading the nodes of a parse tree. */
+/* Accessors for the nodes of a parse tree. */
 #include "freshet/sql/parse.h"
 #include "freshet/types/collation.h"
 

@@ -1,4 +1,4 @@
-/* The calls into libpg_query, and the repairs that its results need. */
+/* Calls libpg_query's scanner and grammar, and corrects their results where they need it. */
 #include "freshet/sql/parse.h"
 
 #include <pg_query.h>
@@ -9,7 +9,7 @@
 
 #include "freshet/types/utf8.h"
 
-/* Stands in for a missing alias while the grammar runs. */
+/* The placeholder that is inserted for a subquery's missing alias while the grammar runs. */
 #define STAND_IN_NAME "(no alias)"
 #define STAND_IN "\"" STAND_IN_NAME "\" "
 
@@ -20,7 +20,7 @@ enum {
     PARSER_STACK_PER_BYTE = 256
 };
 
-/* The user's text, and the same with stand-ins, which is what the grammar sees. */
+/* The tokens of the user's text, and a copy of the text with placeholders, for the grammar. */
 typedef struct Parse {
     Tokens tokens;
     Buf patched;
@@ -198,8 +198,9 @@ static void call_grammar(unsigned high, unsigned low)
 
 /*
  * libpg_query writes its tree recursively and never checks the stack, while 1+1+1+... nests once
- * for every two bytes. So it runs on a stack that is in proportion to the text. A new thread would
- * not do: the library uses up one of the process's 1,024 thread-local keys for each that calls it.
+ * for every two bytes. So it runs on a separate stack whose size is in proportion to the text. A
+ * new thread would not do: the library uses up one of the process's 1,024 thread-local keys for
+ * each thread that calls it.
  */
 static bool run_grammar(Parse *parse, Error *err)
 {
@@ -216,7 +217,7 @@ static bool run_grammar(Parse *parse, Error *err)
     makecontext(&grammar, (void (*)(void))call_grammar, 2, (unsigned)(address >> 32),
                 (unsigned)address);
 
-    /* This is swapcontext, which AddressSanitizer would warn of on stderr. */
+    /* This does the work of swapcontext, about which AddressSanitizer would warn on stderr. */
     void *saved = NULL;
     volatile bool has_run = false;
     getcontext(&caller);
@@ -287,7 +288,7 @@ static void restore_negative(const Parse *parse, json_t *constant)
     json_object_set_new(integer, "ival", json_integer(value));
 }
 
-/* Takes the stand-ins out again, and restores negative integers. */
+/* Removes the placeholder aliases from the tree, and restores negative integers. */
 static void repair(const Parse *parse, json_t *json)
 {
     for (size_t i = 0; i < json_array_size(json); i++)

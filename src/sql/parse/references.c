@@ -1,4 +1,7 @@
-/* A walk over the whole parse tree, which keeps track of the WITH queries in sight. */
+/*
+ * Collects the names that a query refers to. It walks the whole parse tree, and keeps track of
+ * which WITH queries are visible.
+ */
 #include "freshet/sql/references.h"
 
 #include "freshet/catalog/name.h"

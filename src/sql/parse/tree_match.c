@@ -1,4 +1,7 @@
-/* A tree tells only where its nodes begin. So where one ends is found by parsing candidates. */
+/*
+ * Compares parse trees and locates their nodes. A tree says only where a node begins, so its end is
+ * found by parsing candidate ranges of tokens.
+ */
 #include "tree_match.h"
 
 enum { MOST_TRIES = 16 };
@@ -105,7 +108,7 @@ static bool spells(const Tokens *tokens, TokenRange range, const json_t *node)
     return same;
 }
 
-/* Takes in the parentheses before the range that it closes. */
+/* Extends the range backwards over the opening parentheses that it closes. */
 static bool balance(const Tokens *tokens, TokenRange *range)
 {
     long depth = 0, lowest = 0;

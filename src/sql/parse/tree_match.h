@@ -1,9 +1,11 @@
-/* Comparing parse trees, and finding the text of their parts. */
+/* Compares parse trees, and finds the tokens that a subtree was parsed from. */
 #pragma once
 
 #include "freshet/sql/parse.h"
 
-/* Positions and the schema "public" do not count; with `one_relation`, nor do columns' qualifiers.
+/*
+ * Compares two trees, ignoring positions and the schema "public". With `one_relation`, also ignores
+ * the qualifiers of columns.
  */
 bool trees_match(const json_t *a, const json_t *b, bool one_relation);
 
@@ -13,10 +15,10 @@ const char *tree_column(const json_t *node);
 /* Whether the tree has, at any depth, a member of that name: a kind of node, or a field. */
 bool tree_has(const json_t *tree, const char *member);
 
-/* Places in a list of tokens. */
+/* A range of indexes into a list of tokens. Both ends are included. */
 typedef struct TokenRange {
     size_t first, last;
 } TokenRange;
 
-/* The tokens of an expression in the text that it was parsed from. */
+/* Finds the tokens of an expression in the text that it was parsed from. */
 bool tree_locate(const Tokens *tokens, const json_t *node, TokenRange *out);

@@ -1,4 +1,7 @@
-/* The constructors of plan nodes, with the simplifications that need to see only their input. */
+/*
+ * Constructs scan, filter, project and aggregate nodes, with the simplifications that need to see
+ * only a node's input.
+ */
 #include "sql/planner.h"
 
 PlanNode *plan_node_new(Arena *arena, PlanKind kind, const PlanNode **inputs, size_t input_count)
@@ -98,7 +101,9 @@ const PlanNode *plan_project(ExprContext *cx, const PlanNode *input, const Expr 
     bool merge = input->kind == PLAN_PROJECT &&
                  rewrite_is_affordable(cx->arena, (ExprList){ exprs, count },
                                        (ExprList){ input->exprs, input->schema.count });
-    /* Even without a merge, this brings in what the input knows about NULLs. */
+    /*
+     * Even without a merge, rewriting gives the expressions the nullability of the input's columns.
+     */
     const Expr **columns = merge ? input->exprs : plan_columns(cx, input);
     for (size_t i = 0; i < count; i++)
         exprs[i] = rewrite_columns(cx, exprs[i], columns);

@@ -1,21 +1,22 @@
 /*
- * Where a plan orders text or changes its case. Only there does plan_explain give a collation's
- * version, or name the default. So a change of either has just those tables built again.
+ * Finds where a plan orders text or changes its case. Only there does plan_explain print a
+ * collation's version or name the default collation. So when either changes, only the tables that
+ * depend on it are rebuilt.
  */
 #include "freshet/expr/function.h"
 #include "freshet/types/collation.h"
 #include "sql/planner.h"
 
 typedef struct Use {
-    Type type;    /* with the collation */
-    bool is_case; /* otherwise it is of the order */
+    Type type;    /* includes the collation */
+    bool is_case; /* the use changes case; otherwise it orders text */
 } Use;
 
 typedef struct Uses {
     Arena arena;
     Use *items;
     size_t count;
-    bool skips_ties; /* and any other order that the query does not ask for */
+    bool skips_ties; /* ignore tie-breaks, and any other order that the query does not ask for */
 } Uses;
 
 static void add_order(Uses *uses, Type type)
@@ -110,7 +111,7 @@ bool plan_orders_jsonb(const PlanNode *plan, bool with_ties)
     return found;
 }
 
-/* NULL for byte order and for Unicode's case, which no library can change. */
+/* Returns NULL for byte order and for Unicode's own case mapping, which no library can change. */
 static const char *describe(Arena *arena, Use use)
 {
     const Collation *collation = use.type.collation;

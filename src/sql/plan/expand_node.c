@@ -1,4 +1,7 @@
-/* The node of a set-returning function, and what the passes make of it. */
+/*
+ * The expand node, which calls a set-returning function: its constructor, filter pushdown and
+ * pruning.
+ */
 #include "freshet/expr/set_function.h"
 #include "sql/planner.h"
 

@@ -1,5 +1,5 @@
 /*
- * A plan as text: for each operator its columns, its keys and the state that it keeps.
+ * Prints a plan as text: for each operator its columns, its keys and the state that it keeps.
  *
  *   Aggregate by region
  *     region text
@@ -15,7 +15,7 @@ typedef struct Printer {
     Buf *out;
     int indent;
     PlanList nodes;
-    const size_t *parent_counts; /* by a node's place among those */
+    const size_t *parent_counts; /* indexed like `nodes` */
     bool *printed;
 } Printer;
 
@@ -24,7 +24,7 @@ static void new_line(const Printer *printer, const char *label)
     buf_printf(printer->out, "\n%*s%s", printer->indent, "", label);
 }
 
-/* As in an expression, where no two columns read alike. */
+/* Prints a column as expressions do, so that two columns with the same name can be told apart. */
 static void put_column(const Schema *schema, size_t column, Buf *out)
 {
     Expr expr = { .kind = EXPR_COLUMN, .type = schema->columns[column].type, .column = column };
@@ -133,7 +133,7 @@ static void put_heading(const PlanNode *plan, const Schema *input, Buf *out)
     }
 }
 
-/* Where the column comes from. */
+/* Prints how the column is computed. */
 static void put_origin(const PlanNode *plan, const Schema *input, size_t column, Buf *out)
 {
     if (plan->kind == PLAN_PROJECT)
@@ -195,7 +195,7 @@ static void put_aggregate_state(const Printer *printer, const PlanNode *plan)
     }
 }
 
-/* Numbers a node that has several parents. False if it has been printed already. */
+/* Prints the number of a node that has several parents. Returns false if it was printed before. */
 static bool put_label(const Printer *printer, const PlanNode *plan)
 {
     size_t place = plan_list_find(printer->nodes, plan), number = 0;

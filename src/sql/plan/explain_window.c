@@ -1,4 +1,4 @@
-/* The text of the nodes that order rows, for plan_explain. */
+/* Prints the TopN, window and copies nodes for plan_explain. */
 #include <inttypes.h>
 
 #include "sql/planner.h"

@@ -1,4 +1,4 @@
-/* Measuring expressions, taking them apart and moving them from one input to another. */
+/* Measures expressions, splits conditions, and rewrites expressions to read other columns. */
 #include "sql/planner.h"
 
 enum { CONSTANT_BYTES_PER_PART = 64 };
@@ -51,7 +51,7 @@ const Expr *rewrite_columns(ExprContext *cx, const Expr *expr, const Expr **colu
     return rewrite_expr(cx, expr, replace_column, columns);
 }
 
-/* With `columns`, measures the expression as if column i were something of extent columns[i]. */
+/* If `columns` is given, measures the expression as if column i had the size columns[i]. */
 static Extent measure(const Expr *expr, const Extent *columns, size_t limit)
 {
     if (expr->kind == EXPR_COLUMN && columns)

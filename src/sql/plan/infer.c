@@ -1,7 +1,6 @@
 /*
- * What is known about a node's rows: which columns are unique, and which are never NULL. The target
- * stores rows by their first key, so every rule here must hold for all data; missing a fact only
- * costs speed.
+ * Infers which of a node's columns are unique, and which are never NULL. The target stores rows by
+ * their first key, so every rule here must hold for all data. Missing a fact only costs speed.
  */
 #include <stdlib.h>
 
@@ -29,9 +28,10 @@ static bool is_varying_text(TypeId id)
 }
 
 /*
- * Whether a conversion never fails, and leaves values equal exactly if they were. Not so are
- * bigint to double precision, which rounds; text to char(n), which ignores trailing spaces; and
- * timestamp to timestamptz, which merges two readings when clocks go forward.
+ * Whether a cast never fails, and its results are equal exactly when its inputs are. Casts that do
+ * not qualify include bigint to double precision, which rounds; text to char(n), which ignores
+ * trailing spaces; and timestamp to timestamptz, which merges two local times when clocks go
+ * forward.
  */
 static bool keeps_equality(TypeId from, Type to)
 {
@@ -86,7 +86,7 @@ static void mark_needed(const Expr *expr, bool *not_null)
         mark_needed(expr->args[i], not_null);
 }
 
-/* Of an OR, only what every alternative implies is known. */
+/* For an OR, marks only the columns that every alternative implies are not NULL. */
 static void mark_common(Arena *arena, const Expr *any, bool *not_null, size_t count)
 {
     bool *common = ARENA_NEW(arena, bool, count);
@@ -132,7 +132,10 @@ bool infer_call_is_nullable(const PlanNode *aggregate, const AggregateCall *call
         return false;
     if (function->may_be_null || call->filter != NO_COLUMN || plan_has_total(aggregate))
         return true;
-    /* A group has at least one row. A list is not NULL for the NULLs that it takes. */
+    /*
+     * A group has at least one row. A list aggregate is not made NULL by the NULLs that it
+     * includes.
+     */
     for (size_t i = 0; i < function->arg_count; i++) {
         bool matters = function->kind != AGGREGATE_LIST || (function->skips >> i & 1);
         if (matters && aggregate->inputs[0]->schema.columns[call->args[i]].nullable)
@@ -152,7 +155,7 @@ static void add_key(Arena *arena, PlanNode *node, UniqueKey key)
     *slot = key;
 }
 
-/* For each column of the node's input, where the node has it: nowhere so far. */
+/* A map from the input's columns to the node's, with every entry set to NO_COLUMN. */
 static size_t *places_new(Arena *arena, size_t count)
 {
     size_t *places = ARENA_NEW(arena, size_t, count);
@@ -172,7 +175,7 @@ static bool move_key(Arena *arena, const UniqueKey *key, const size_t *places, U
     return true;
 }
 
-/* Adds the input's keys of which every column has a place. */
+/* Adds each key of the input whose columns are all in `column_map`. */
 static void inherit_keys(Arena *arena, PlanNode *node, const size_t *places)
 {
     const PlanNode *input = node->inputs[0];
@@ -257,7 +260,10 @@ typedef struct Telling {
     size_t column_count;
 } Telling;
 
-/* Orders grouping sets by what shows in every row: labels, and columns that are not NULL. */
+/*
+ * Orders grouping sets by the columns that always tell sets apart: labels, and columns that are not
+ * nullable.
+ */
 static int compare_sets(const void *a, const void *b, void *context)
 {
     const Telling *telling = context;
@@ -310,14 +316,14 @@ static void infer_aggregate_keys(Arena *arena, PlanNode *node)
     else
         inherit_keys(arena, node, places_of(arena, node->inputs[0], node->aggregate.group, count));
     if (node->key_count > 0)
-        return; /* part of the group is unique, so the whole would say less */
+        return; /* part of the group is unique, which is a better key than all of it */
     UniqueKey key = { ARENA_NEW(arena, size_t, count), count };
     for (size_t i = 0; i < count; i++)
         key.columns[i] = i;
     add_key(arena, node, key);
 }
 
-/* The partition's columns, and `column` too unless it is NO_COLUMN. */
+/* Adds a key of the partition's columns, plus `column` unless that is NO_COLUMN. */
 static void add_partition_key(Arena *arena, PlanNode *node, size_t column)
 {
     const Ordering *ordering = plan_ordering(node);
@@ -332,7 +338,7 @@ static void add_partition_key(Arena *arena, PlanNode *node, size_t column)
 static void infer_ordered_keys(Arena *arena, PlanNode *node)
 {
     const PlanNode *input = node->inputs[0];
-    /* This goes first, so that a new winner updates its row of the target. */
+    /* This key goes first, so that a new top row updates the partition's row in the target. */
     if (node->kind == PLAN_TOP && node->top.ranking == WINDOW_ROW_NUMBER &&
         node->top.last - node->top.skipped == 1)
         add_partition_key(arena, node, NO_COLUMN);

@@ -1,4 +1,6 @@
-/* Finds where a plan gives one of several answers that no ORDER BY could choose between. */
+/*
+ * Finds where a plan gives one of several correct answers, between which no ORDER BY could choose.
+ */
 #include "freshet/sql/restate.h"
 
 typedef struct Findings {

@@ -1,4 +1,4 @@
-/* What a plan reads. */
+/* Lists the sources that a plan scans, and defines the clock's source. */
 #include "freshet/sql/plan.h"
 
 static const Column clock_column = { "now", { .id = TYPE_TIMESTAMPTZ, .mod = -1 }, false };

@@ -1,7 +1,9 @@
-/* The nodes of set operations and VALUES, and what the passes make of them. */
+/*
+ * The nodes for set operations and VALUES: their constructors, filter pushdown, pruning and text.
+ */
 #include "sql/planner.h"
 
-/* The columns of the first input, which are nullable where those of any are. */
+/* A node with the columns of the first input. A column is nullable if it is so in any input. */
 static PlanNode *node_over(ExprContext *cx, PlanKind kind, const PlanNode **inputs, size_t count)
 {
     PlanNode *node = plan_node_new(cx->arena, kind, inputs, count);
@@ -28,7 +30,7 @@ const PlanNode *plan_union(ExprContext *cx, const PlanNode **inputs, size_t coun
     return count == 1 ? inputs[0] : node_over(cx, PLAN_UNION, inputs, count);
 }
 
-/* What a DISTINCT over whole rows reads; any other plan is returned as it is. */
+/* Removes a DISTINCT over whole rows from the top of the plan, if there is one. */
 static const PlanNode *with_duplicates(ExprContext *cx, const PlanNode *plan)
 {
     size_t width = plan->schema.count;
@@ -91,7 +93,10 @@ const PlanNode *plan_set_like(ExprContext *cx, const PlanNode *plan, const PlanN
                                     : plan_overlap(cx, inputs[0], inputs[1], plan->overlap);
 }
 
-/* Below INTERSECT and EXCEPT a condition meets rows that they drop, and each spelling apart. */
+/*
+ * Below INTERSECT and EXCEPT, a condition would see rows that they drop, and would see equal values
+ * such as 1.0 and 1.00 separately. So only plain comparisons move below them.
+ */
 const PlanNode *push_into_set(ExprContext *cx, const PlanNode *plan, ExprList conditions)
 {
     ExprList below = { 0 }, above = { 0 };

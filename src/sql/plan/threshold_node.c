@@ -1,11 +1,12 @@
 /*
- * The node that compares rows with one value that moves: the clock, or a scalar subquery. A join
- * would retract every row that passes the old value and insert every row that passes the new one.
+ * The threshold node, which compares rows with a single changing value: the clock, or a scalar
+ * subquery. It exists because a join would retract every row that passes the old value and insert
+ * every row that passes the new one.
  */
 #include "freshet/expr/function.h"
 #include "sql/join/join_internal.h"
 
-/* For a term that is a comparison, which results of comparing its operands make it true; or 0. */
+/* If the term is a comparison, returns the PASS_* flags for which it is true. Otherwise 0. */
 static unsigned passing_sides(const Expr **term)
 {
     static const char *const names[PASS_ANY] = {
@@ -46,7 +47,7 @@ const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const Thre
 {
     const Expr *pair[] = { term->operand, plan_column(cx, bound, 0) };
     ThresholdPlan threshold = { .passing = term->passing };
-    Error unused = { 0 }; /* an operator has accepted the two */
+    Error unused = { 0 }; /* this cannot fail, since an operator has accepted both types */
     expr_common_type(pair, COUNT_OF(pair), "comparison", &threshold.type, &(size_t){ 0 }, &unused);
     threshold.type.collation = term->collation;
     for (size_t i = 0; i < COUNT_OF(pair); i++) {
@@ -86,7 +87,10 @@ void explain_threshold_heading(const PlanNode *plan, Buf *out)
                passing & PASS_ABOVE ? ">" : "", passing & PASS_EQUAL ? "=" : "");
 }
 
-/* `plan` projects a join; the same, if the input on `side` only sets a bound for the other. */
+/*
+ * `plan` is a projection of a join. If the join's input on `side` only sets a bound for the other
+ * input, returns an equivalent plan with a threshold. Otherwise NULL.
+ */
 static const PlanNode *bounded_by(ExprContext *cx, const PlanNode *plan, const Expr *condition,
                                   size_t side)
 {

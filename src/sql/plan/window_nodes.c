@@ -1,4 +1,6 @@
-/* The constructors of the nodes that order rows, and what the passes need to know of them. */
+/*
+ * Constructs the nodes that order rows (TopN, window and copies), and manipulates their orderings.
+ */
 #include "sql/planner.h"
 
 /* A node with its input's columns, and room for `more`. */

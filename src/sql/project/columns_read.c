@@ -1,4 +1,6 @@
-/* Which columns of a source a table reads. Where that cannot be told, the answer is all of them. */
+/*
+ * Finds which columns of a source a table reads. If that cannot be told, the answer is all of them.
+ */
 #include "freshet/sql/project.h"
 #include "sql/planner.h"
 

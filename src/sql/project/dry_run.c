@@ -1,4 +1,7 @@
-/* A file may hold several definitions, so those that stay are printed again, one a document. */
+/*
+ * Builds the project of a dry run. A file may hold several definitions, of which only some are
+ * replaced. So each definition that stays is printed again as a document of its own.
+ */
 #include "freshet/sql/trial.h"
 
 #include "freshet/catalog/name.h"

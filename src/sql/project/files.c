@@ -1,4 +1,4 @@
-/* Finding and reading the files of definitions. */
+/* Finds and reads the files of definitions. */
 #include <strings.h>
 #include <sys/stat.h>
 

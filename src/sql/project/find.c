@@ -1,15 +1,18 @@
-/* Finding a project's source or table by the name that a user typed. */
+/* Finds a project's sources, tables and id mappings by name. */
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/name.h"
 #include "freshet/sql/project.h"
 
-/* How well typed text fits a name. Of two that fit equally well, neither is taken. */
+/*
+ * How well typed text matches a name. If the two best matches are equally good, the text is
+ * ambiguous.
+ */
 typedef enum Fit { FIT_NONE, FIT_WITHOUT_SCHEMA, FIT_AS_SQL, FIT_AS_SHOWN } Fit;
 
 typedef struct Search {
     Arena arena;
     Suggestion suggestion;
-    Name parsed; /* zeroed if the text is no SQL name */
+    Name parsed; /* zeroed if the text is not a valid SQL name */
     Fit fit;
     const void *found;
     const char *found_name;

@@ -1,4 +1,7 @@
-/* Which full-mode queries to have the target prepare, and where in a definition a mistake is. */
+/*
+ * Decides which full-mode queries the target must prepare, and locates their errors in the
+ * definitions.
+ */
 #include "freshet/sql/full_check.h"
 
 #include <strings.h>
@@ -55,10 +58,10 @@ bool *full_tables_changed(Arena *arena, const Project *project, const Project *r
     return changed;
 }
 
-/* The distance is 0 for a name that is known. */
+/* Finds the known function whose name is nearest. The distance is 0 if `name` itself is known. */
 static Suggestion nearest_function(const char *name)
 {
-    /* They are in no registry. */
+    /* These are not in the registries of functions and aggregates. */
     static const char *const common[] = {
         "coalesce",   "cume_dist",    "dense_rank", "first_value", "greatest",   "lag",
         "last_value", "lead",         "least",      "now",         "nth_value",  "ntile",
@@ -79,7 +82,10 @@ static Suggestion nearest_function(const char *name)
     return nearest;
 }
 
-/* PostgreSQL's functions that are one slip away from a known name. A test keeps it complete. */
+/*
+ * Whether this is a PostgreSQL function whose name is one edit away from a name that Freshet knows.
+ * A test checks that the list is complete.
+ */
 static bool is_lookalike(const char *name)
 {
     static const char *const names[] = { "bitand",
@@ -126,7 +132,9 @@ bool full_check_spelling(const ProjectTable *table, Error *err)
     return true;
 }
 
-/* Rewriting adds and replaces tokens, but keeps their order. So repeats of the token are counted.
+/*
+ * Maps a position in `sql` back to `original`. Rewriting adds and replaces tokens but keeps their
+ * order, so the nth occurrence of a token maps to its nth occurrence in the original.
  */
 static size_t original_position(const char *original, const char *sql, size_t position)
 {

@@ -1,8 +1,8 @@
 /*
- * Full mode. PostgreSQL runs the query, over copies of the sources and incremental tables that it
- * names. A copy is an ordinary table, `SELECT * FROM x`, that is hidden in freshet_data and
- * published in the same transaction. So the query sees all its inputs at one frontier, and recovery
- * needs nothing new.
+ * Sets up tables in full mode. PostgreSQL runs such a table's query, over copies of the sources and
+ * incremental tables that it names. A copy is an ordinary incremental table, `SELECT * FROM x`,
+ * that is hidden in freshet_data and published in the same transaction. So the query sees all its
+ * inputs at one frontier, and full mode needs no recovery of its own.
  */
 #include "freshet/base/hash.h"
 #include "freshet/base/suggest.h"
@@ -64,7 +64,7 @@ bool full_can_take_over(const Error *refusal, const Tokens *tokens, RefreshMode 
     if (error_is(refusal, SQLSTATE_FEATURE_NOT_SUPPORTED) ||
         error_is(refusal, SQLSTATE_UNDEFINED_OBJECT))
         return true;
-    /* The rest are far more often mistakes than not, so it takes asking for. */
+    /* The remaining errors are usually mistakes in the query, so most need refresh_mode = full. */
     if (error_is(refusal, SQLSTATE_UNDEFINED_FUNCTION))
         return mode == REFRESH_FULL || !is_known_operator(refusal, tokens);
     return mode == REFRESH_FULL && (error_is(refusal, SQLSTATE_INVALID_DATETIME_FORMAT) ||
@@ -177,7 +177,10 @@ static Name copy_name(Arena *arena, Name table, Name relation)
         arena_printf(arena, "%s%016llx", full_copy_prefix(arena, table), (unsigned long long)hash));
 }
 
-/* The relation of that name, unless it is a full table that shows its whole result; or NULL. */
+/*
+ * Returns the relation of that name if it must be copied. Returns NULL if it is not defined, or is
+ * a full-mode table that shows its whole result and so can be read directly.
+ */
 static const SourceDef *find_copied(const Project *project, Name name)
 {
     for (size_t i = 0; i < project->source_count + project->table_count; i++) {
@@ -243,7 +246,10 @@ static ProjectTable make_copy(Loader *loader, const ProjectTable *table, const S
     return copy;
 }
 
-/* Nothing holds all of a full table with stale or expired partitions, so its query runs again. */
+/*
+ * A full-mode table with stale or expired partitions is not stored whole anywhere, so its copy runs
+ * the table's query again.
+ */
 static ProjectTable make_twin(Loader *loader, const ProjectTable *table, const ProjectTable *read)
 {
     return (ProjectTable){

@@ -1,4 +1,4 @@
-/* Id mappings that are declared with CREATE TABLE. */
+/* Finds the id mappings that are declared with CREATE TABLE, and checks their columns. */
 #include "freshet/catalog/name.h"
 #include "loader.h"
 
@@ -29,8 +29,8 @@ static bool declare_mapping(Loader *loader, const Draft *draft, const SourceDef 
 }
 
 /*
- * A CREATE TABLE that a query names as an id mapping is no source. That is known only once the
- * queries are planned, and plans point into the list of sources, so they are planned again.
+ * A CREATE TABLE that a query names as an id mapping is not a source. That is known only once the
+ * queries are planned. Plans point into the list of sources, so the tables are then planned again.
  */
 bool loader_separate_mappings(Loader *loader)
 {

@@ -1,4 +1,4 @@
-/* What the files that load a project share. */
+/* Declarations shared by the files that load a project. */
 #pragma once
 
 #include "freshet/sql/project.h"
@@ -16,23 +16,23 @@ typedef struct Loader {
 /* project.c */
 const Draft *loader_find(const Loader *loader, Name name);
 
-/* project_files.c */
+/* files.c */
 bool is_conf_file(const char *path);
 
-/* project_tables.c: plans every table over the project's present sources. */
+/* tables.c. Plans every table over the project's current sources. */
 bool loader_add_tables(Loader *loader);
 
-/* project_ids.c: takes the tables that serve as id mappings out of the sources. */
+/* id_mappings.c. Removes from the sources the tables that serve as id mappings. */
 bool loader_separate_mappings(Loader *loader);
 
 /*
- * project_full.c. Fails on a relation that is neither defined nor external. Sets `need` to say why,
- * if one can be read only in full mode.
+ * full_mode.c. Fails on a relation that is neither defined nor external. If a relation can be read
+ * only in full mode, sets `full_mode_reason` to say why.
  */
 bool full_check_relations(const Loader *loader, const TableDef *def, const References *references,
                           Error *need);
 
-/* Whether a query that the planner has refused so is left to PostgreSQL. */
+/* Whether a query that the planner refused with this error should be run in full mode instead. */
 bool full_can_take_over(const Error *refusal, const Tokens *tokens, RefreshMode mode);
 
 /* Fails if the plan orders text that PostgreSQL cannot be told to order as the project does. */
@@ -41,5 +41,8 @@ bool full_check_order(const Loader *loader, const PlanNode *plan);
 /* Puts a table in full mode. Its plan, if it has one, moves to `full`. */
 void full_adopt(Loader *loader, ProjectTable *table, FullQuery *full);
 
-/* Last of all: puts its copies before each full table, and rewrites its query to read them. */
+/*
+ * The last step of loading. Inserts each full-mode table's copies before it, and rewrites its query
+ * to read them.
+ */
 bool loader_add_copies(Loader *loader);

@@ -1,6 +1,6 @@
 /*
- * Loading goes in three passes, so that the order of definitions does not matter: documents
- * become drafts, then the sources are built, then the tables are planned.
+ * Builds a project from documents. This takes three passes, so that the order of definitions does
+ * not matter: documents become drafts, then the sources are built, then the tables are planned.
  */
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
@@ -76,7 +76,10 @@ static void copy_documents(Project *project, const Document *documents, size_t c
     }
 }
 
-/* The first that is known of: the worker file's setting, the target's default. */
+/*
+ * The project's collation is the worker file's setting, or else the target's default if it is
+ * known.
+ */
 static void choose_collation(Project *project, const Config *config)
 {
     const Collation *target = NULL;

@@ -1,6 +1,6 @@
 /*
- * Planning the dynamic tables, each after those that it reads. To the planner such a table is one
- * more source, with the columns and the key of its result.
+ * Plans the dynamic tables, each after those that it reads. To the planner, a table that is read is
+ * one more source, with the columns and the key of its result.
  */
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/partitioning.h"
@@ -31,7 +31,7 @@ static const char *name_at(Query *query, size_t index)
     return name;
 }
 
-/* The grammar would cut a long name short without a word. */
+/* Refuses a long name, which the grammar would truncate silently. */
 static bool check_name_lengths(Query *query, Error *err)
 {
     for (size_t i = 0; i < query->tokens.count; i++) {
@@ -43,7 +43,10 @@ static bool check_name_lengths(Query *query, Error *err)
     return true;
 }
 
-/* The planner cannot point into the list of names before a query, which is outside its text. */
+/*
+ * Locates a planning error in the definition. The list of column names before the query needs
+ * special handling, because it is outside the text that the planner sees.
+ */
 static bool blame_planning(const Loader *loader, const Draft *draft, Query *query)
 {
     Error *err = loader->err;
@@ -151,7 +154,7 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
     return table->plan != NULL;
 }
 
-/* The tables that wait for this one to be planned, the nearest first. */
+/* A table being planned, linked to the tables that read it and are waiting for its plan. */
 typedef struct Chain {
     const Draft *draft;
     const struct Chain *reader;
@@ -230,7 +233,7 @@ static bool add_table(Loader *loader, const Chain *chain)
 
 bool loader_add_tables(Loader *loader)
 {
-    /* Plans point into these, so they get their full size at once. */
+    /* Plans point into these arrays, so they are allocated at their full size and never move. */
     Project *project = loader->project;
     SourceDef *relations = ARENA_NEW(loader->arena, SourceDef, loader->draft_count);
     for (size_t i = 0; i < project->source_count; i++)

@@ -1,12 +1,15 @@
 /*
- * PostgreSQL has no way to give one query another default collation, so COLLATE clauses stand in.
- * A clause outranks a column's own collation, which a default does not. So none is added to text
- * that meets such a column, and that column gets a clause for its own collation instead:
+ * Makes a query behave as if the database had another default collation. PostgreSQL has no setting
+ * for that, so this adds COLLATE clauses.
+ *
+ * A clause overrides a column's own collation, which a default does not. So no clause is added to
+ * text that is combined with such a column. That column gets a clause for its own collation
+ * instead:
  *
  *   doc ->> 'name' < 'm'     doc ->> (('name') COLLATE "en_US") < (('m') COLLATE "en_US")
  *   author < title           ((author) COLLATE "sv_SE") < title
  *
- * The query may be one that only PostgreSQL can type, so columns are known by their names alone.
+ * The query may be one that Freshet cannot bind, so columns are identified by their names alone.
  */
 #include <stdlib.h>
 
@@ -39,7 +42,7 @@ typedef struct Rewrite {
     size_t insertion_count;
 } Rewrite;
 
-/* `words` has a space before and after each. */
+/* In `words`, each word has a space before and after it. */
 static bool is_among(const char *word, const char *words)
 {
     size_t len = word ? strlen(word) : 0;
@@ -65,7 +68,7 @@ static NamedColumn *find_column(const Rewrite *r, const char *name)
     return NULL;
 }
 
-/* Returns whether that was news. */
+/* Records a column's collation. Returns whether that changed anything. */
 static bool note_column(Rewrite *r, const char *name, const Collation *collation)
 {
     NamedColumn *known = find_column(r, name);
@@ -100,7 +103,7 @@ static const Collation *own_collation(const Rewrite *r, json_t *tree)
     return own;
 }
 
-/* Returns whether it has met a new name for text that has a collation of its own. */
+/* Records the output aliases of text that has its own collation. Returns whether any was new. */
 static bool note_aliases(Rewrite *r, json_t *tree)
 {
     const json_t *target = node_as(tree, "ResTarget");
@@ -197,7 +200,10 @@ static size_t closing(const Rewrite *r, size_t at)
     return at;
 }
 
-/* A tree does not say where its opening parentheses are, so they are found by the closing ones. */
+/*
+ * Adds COLLATE to a node that ends at token `last`. The tree does not say where the node's opening
+ * parentheses are, so they are inferred from the closing ones.
+ */
 static void add_clause(Rewrite *r, const json_t *node, size_t last, const Collation *collation)
 {
     size_t first = token_at(r, node_start(node));
@@ -219,7 +225,7 @@ static void add_clause(Rewrite *r, const json_t *node, size_t last, const Collat
     };
 }
 
-/* These give the last token of a node that makes text, or else the count of tokens. */
+/* These return the last token of a node that produces text, or else the count of tokens. */
 
 static size_t end_of_literal(const Rewrite *r, const json_t *fields)
 {
@@ -246,7 +252,7 @@ static size_t end_of_cast(const Rewrite *r, const json_t *fields)
     return at;
 }
 
-/* Other functions that give text take some too, and with it a collation. */
+/* Any other function that returns text also takes a text argument, and inherits its collation. */
 static size_t end_of_call(const Rewrite *r, const json_t *fields)
 {
     size_t at = token_at(r, field_position(fields));
@@ -265,7 +271,7 @@ static size_t end_of_column(const Rewrite *r, const json_t *fields)
            2 * (json_array_size(json_object_get(fields, "fields")) - 1);
 }
 
-/* `doc ->> 0` */
+/* Handles `doc ->> 0`, which produces text without a text operand. */
 static size_t end_of_element(const Rewrite *r, const json_t *fields)
 {
     const json_t *right = json_object_get(fields, "rexpr");
@@ -322,7 +328,10 @@ static void visit_keys(Rewrite *r, const json_t *select, const json_t *keys, boo
     }
 }
 
-/* What the text among a node's arguments meets, given what the node's result does. */
+/*
+ * The collation that text among a node's arguments is combined with, given the one that the node's
+ * result is combined with.
+ */
 static const Collation *met_within(const Rewrite *r, json_t *node, const Collation *met)
 {
     const char *kind = node_kind(node);
@@ -372,7 +381,7 @@ static void visit_fields(Rewrite *r, json_t *fields, const Collation *met)
     }
 }
 
-/* `met` is the collation other than the default that the tree's text is combined with; or NULL. */
+/* `combined_with` is the non-default collation that the tree's text is combined with, or NULL. */
 static void visit(Rewrite *r, json_t *tree, const Collation *met)
 {
     met = met_within(r, tree, met);

@@ -1,4 +1,4 @@
-/* A query's text with other relations in place of those that it names. */
+/* Rewrites a query's text to read other relations in place of those that it names. */
 #include "freshet/catalog/name.h"
 #include "freshet/sql/parse.h"
 #include "freshet/sql/references.h"

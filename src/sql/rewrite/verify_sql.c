@@ -1,9 +1,14 @@
-/* Restating a query: the walk over its tokens, the clock, and the order of listing aggregates. */
+/*
+ * Rewrites a query for verification. This file has the walk over the tokens, replaces the clock
+ * functions, and adds an order to list aggregates.
+ */
 #include <strings.h>
 
 #include "verify_sql_internal.h"
 
-/* Tie-breaks repeat parts of the query, which can nest. */
+/*
+ * Tie-breaks repeat parts of the query and can nest, so none is added once the output is this long.
+ */
 enum { MAX_TIE_BREAK_BYTES = 16 * SQL_MAX_BYTES };
 
 bool restater_is(const Restater *r, size_t at, const char *word)
@@ -120,7 +125,9 @@ static const struct {
     { "localtime", "time", false },
 };
 
-/* A subquery gives a column the name that the original would. Returns the end, or 0 for no clock.
+/*
+ * Replaces a clock function by a subquery, which gives the column the name that the function would.
+ * Returns where the function ends, or 0 if there is none at `at`.
  */
 static size_t emit_clock(Restater *r, size_t at)
 {
@@ -145,7 +152,7 @@ static size_t emit_clock(Restater *r, size_t at)
 static const Select *ordered_owner(const Restater *r, bool has_order_by)
 {
     const Select *owner = r->select;
-    while (owner && owner->from.item_count == 0) /* then it can read only a query further out */
+    while (owner && owner->from.item_count == 0) /* a SELECT without FROM can aggregate only an outer query's rows */
         owner = owner->outer;
     return owner && order_is_followed(owner->from.kind, has_order_by) ? owner : NULL;
 }
@@ -191,7 +198,7 @@ static bool encloses_query(const Restater *r, size_t word, Range inside)
             restater_is_any(r, word, "all any array as exists from in join lateral some "));
 }
 
-/* A word and the brackets after it, whether or not they are a call. */
+/* Emits a word and the parentheses after it, whether or not they are a call. */
 static size_t emit_call(Restater *r, Range range)
 {
     size_t name = range.from;
@@ -220,7 +227,7 @@ static size_t emit_call(Restater *r, Range range)
     return is_window ? restate_over(r, name, end) : end;
 }
 
-/* Returns where what it has emitted ends. */
+/* Emits the next token or construct, and returns where it ends. */
 static size_t emit_next(Restater *r, Range range)
 {
     size_t at = range.from;
@@ -273,7 +280,10 @@ bool query_restate(Arena *arena, const RestateOptions *options, Restated *out, E
     r.ends = match_brackets(arena, &r.tokens);
     r.notes = ARENA_NEW(arena, OrderNotes, r.tokens.count + 1);
     r.numbered = ARENA_NEW(arena, const FromItem *, r.tokens.count);
-    /* What reads an order can stand after the query that must give it. */
+    /*
+     * What depends on a query's order can come after that query, so repeat until nothing new is
+     * learnt.
+     */
     do {
         *out = (Restated){ 0 };
         r.out.len = 0;

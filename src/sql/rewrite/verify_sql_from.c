@@ -1,9 +1,9 @@
 /*
- * Restating the order of FROM. Each item is replaced by a join that has the same columns under the
- * same name, and beside them the row's number, which a clause can then sort by:
+ * Makes the order of FROM explicit, for verification. Each item is replaced by a join that has the
+ * same columns under the same name, plus the row's number, which a clause can then sort by:
  *
- *   (query) s    becomes    ((SELECT q AS r, row_number() OVER () AS n FROM (query) q) h
- *                            CROSS JOIN LATERAL (SELECT (r).*) s)
+ *   (query) s   becomes   ((SELECT q AS r, row_number() OVER () AS n FROM (query) q) h
+ *                          CROSS JOIN LATERAL (SELECT (r).*) s)
  *
  * A source is left as it is, since GROUP BY may need its primary key.
  */
@@ -146,7 +146,10 @@ const SetFunction *restater_set_function(const Restater *r, size_t at)
     return function;
 }
 
-/* The name of a function of one column also means that column, so it must stay a function. */
+/*
+ * The name of a function with one column also refers to that column, so the item must stay a
+ * function.
+ */
 static void emit_scalar_function(Restater *r, const FromItem *item, const SetFunction *function)
 {
     start_numbers(r, item->start, true);

@@ -1,8 +1,9 @@
 /*
- * Restating a whole query: its parts, the order that it has, set operations and ARRAY(query).
+ * Rewrites a whole query for verification: splits it into its parts, works out its order, and
+ * handles set operations and ARRAY(query).
  *
- * A query whose order is read is made to sort its rows without ties. What reads it then numbers the
- * rows as PostgreSQL returns them (restate_from.c).
+ * If something depends on a query's order, the query is made to sort its rows without ties. Its
+ * reader then numbers the rows as PostgreSQL returns them (see verify_sql_from.c).
  */
 #include "verify_sql_internal.h"
 
@@ -100,7 +101,7 @@ static bool is_plain_select(const Restater *r, const Query *query)
     return !query->operator_at && restater_is(r, query->body.from, "select");
 }
 
-/* The queries that a compound one returns the rows of, one after the other. */
+/* Lists the queries whose rows a UNION ALL or a TABLE returns one after the other. */
 static size_t list_inputs(const Restater *r, const Query *query, Range inputs[2])
 {
     size_t at = query->operator_at, first = query->body.from;
@@ -169,7 +170,10 @@ static void emit_body(Restater *r, const Query *query)
     emit_operand(r, right);
 }
 
-/* ORDER BY takes no more keys here, so a SELECT around the body gets it. */
+/*
+ * The ORDER BY of a set operation cannot take further keys, so it moves to a SELECT around the
+ * body.
+ */
 static void emit_compound(Restater *r, const Query *query)
 {
     bool has_order_by = !range_is_empty(query->order);

@@ -1,4 +1,7 @@
-/* Restating one SELECT: its whole row, and the order in which it chooses and returns rows. */
+/*
+ * Rewrites one SELECT for verification, by adding the sort keys that break its ties as Freshet
+ * does.
+ */
 #include <stdlib.h>
 
 #include "freshet/catalog/name.h"
@@ -57,7 +60,7 @@ static bool calls_set_function(const Restater *r, size_t at)
     return restater_set_function(r, at) != NULL;
 }
 
-/* Whether there is such a call outside subqueries. `is_wanted` gets the token of its name. */
+/* Whether `range` has a call, outside subqueries, for whose name token `is_wanted` is true. */
 static bool has_call(const Restater *r, Range range, bool (*is_wanted)(const Restater *, size_t))
 {
     for (size_t at = range.from; at < range.to; at++) {
@@ -113,7 +116,7 @@ static bool is_star(const Restater *r, Range target)
     return restater_is(r, target.to - 1, "*");
 }
 
-/* A target's expression. Without AS, an alias is a name that follows the end of one. */
+/* A target's expression. Without AS, an alias is a name that follows the end of an expression. */
 static Range without_alias(const Restater *r, Range target)
 {
     if (target.to - target.from < 2)
@@ -257,7 +260,7 @@ static void put_positions(Restater *r)
     }
 }
 
-/* ARRAY(query) lists rows that tie by their value, but its LIMIT chooses them by the whole row. */
+/* ARRAY(query) breaks ties by the value, but its LIMIT breaks them by the whole row. */
 static bool ties_go_by_value(Restater *r, bool has_order_by)
 {
     const Select *select = r->select;

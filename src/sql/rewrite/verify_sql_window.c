@@ -1,6 +1,7 @@
 /*
- * Restating a window. One more sort key breaks ties, but it also parts the peers. So it is added
- * only for a call that counts rows, and never for one that goes by peers.
+ * Rewrites a window for verification. An extra sort key breaks ties, but it also stops tied rows
+ * from being peers. So it is added only for a call that counts rows, and never for one whose result
+ * is defined by peers.
  */
 #include "verify_sql_internal.h"
 
@@ -77,7 +78,9 @@ static bool sees_ties(const Restater *r, size_t name, const Window *window)
             !is_whole_partition(r, window));
 }
 
-/* Whether the call has the same frame once no two rows are peers. Adjusts the frame to that end. */
+/*
+ * Whether the call can keep the same frame once no two rows are peers. Adjusts the frame if needed.
+ */
 static bool can_part_peers(const Restater *r, size_t name, Window *window, const char **new_frame)
 {
     if (restater_is_any(r, name, "row_number ntile lag lead ")) {

@@ -1,4 +1,7 @@
-/* A query that is a table's own is answered here, and any other by answer_edit.c. */
+/*
+ * Answers an ad-hoc query from a dynamic table. This file handles a query that equals the table's
+ * own, and view_matching_edit.c handles the others.
+ */
 #include "freshet/base/json_text.h"
 #include "freshet/catalog/name.h"
 #include "freshet/types/zone.h"
@@ -14,7 +17,7 @@ static const json_t *parse_select(Arena *arena, const char *text)
     return select;
 }
 
-/* The number of the output column that a sort key means; or 0. */
+/* The number, from 1, of the output column that a sort key refers to; or 0. */
 static size_t sorted_column(const json_t *select, const Schema *schema, const json_t *key)
 {
     int32_t number;
@@ -77,7 +80,7 @@ static bool is_same_query(const Cover *cover)
         json_object_del(asked, "sortClause");
         json_object_del(stored, "sortClause");
     }
-    /* Beside a WITH query of that name, public.t and t are two things. */
+    /* If there is a WITH query named t, then public.t and t are different relations. */
     bool same = trees_match(asked, stored, false) &&
                 !(tree_has(asked, "withClause") &&
                   (tree_has(asked, "schemaname") != tree_has(stored, "schemaname")));

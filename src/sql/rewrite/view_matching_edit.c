@@ -1,10 +1,12 @@
 /*
- * The query's text is edited in place: its source becomes the table, with columns that no user
- * would name; what the table has computed becomes those columns; and what it has filtered by
- * becomes "true". If anything of the source is left over, the result does not plan, and is dropped.
+ * Answers a query from a table with a different query, by editing the query's text. The source is
+ * replaced by the table, whose columns get names that no user would choose. Expressions that the
+ * table has computed are replaced by those columns, and conditions that it has applied by "true".
+ * If a reference to the source remains, the edited query fails to plan and is discarded.
  *
- *   SELECT a + b FROM t WHERE c = 1 AND a > 0      the table: SELECT a, a + b FROM t WHERE c = 1
- *   SELECT "freshet 2" AS "?column?" FROM (...) WHERE true AND "freshet 1" > 0
+ *   table:   SELECT a, a + b FROM t WHERE c = 1
+ *   query:   SELECT a + b FROM t WHERE c = 1 AND a > 0
+ *   result:  SELECT "freshet 2" AS "?column?" FROM (...) WHERE true AND "freshet 1" > 0
  */
 #include "freshet/base/json_text.h"
 #include "freshet/catalog/name.h"
@@ -56,7 +58,7 @@ static bool is_grouped(const json_t *select)
     return count_of(select, "groupClause") || has_aggregate(select);
 }
 
-/* Whether it has one row for each row or group of the source that passes its WHERE. */
+/* Whether the SELECT has one row for each row or group of the source that passes its WHERE. */
 static bool keeps_all(const json_t *select, const PlanNode *plan, Arena *arena)
 {
     PlanList nodes = plan_list(arena, plan);
@@ -124,7 +126,10 @@ static json_t *list_terms(const Cover *cover, const json_t *select)
     return terms;
 }
 
-/* GROUP BY takes a number, or a name that is not the source's, for an output column. */
+/*
+ * Returns the output expression that a GROUP BY key refers to, or NULL. A number refers to an
+ * output, and so does a name that is not a column of the source.
+ */
 static const json_t *grouped_by_output(const Cover *cover, const json_t *select, const json_t *key)
 {
     int32_t number;
@@ -185,7 +190,10 @@ static bool has_all_columns(const Cover *cover, const json_t *tree)
     return found;
 }
 
-/* Plain columns are preferred, since an expression that GROUP BY lacks could not be selected. */
+/*
+ * Replaces the parts of `tree` that the table has by the table's columns. Plain columns are
+ * preferred, since an expression that GROUP BY lacks could not be selected.
+ */
 static bool substitute(Cover *cover, const json_t *tree)
 {
     size_t number = json_is_object(tree) ? find_match(cover->columns, tree) : 0;
@@ -254,7 +262,7 @@ static bool edit_where(Cover *cover)
     const json_t *asked = list_terms(cover, cover->asked),
                  *stored = list_terms(cover, cover->stored);
     bool ok = has_all(asked, stored);
-    /* Without GROUP BY, a further condition would take the one row away instead of changing it. */
+    /* Without GROUP BY, a further condition would remove the single row instead of changing it. */
     bool may_narrow = !cover->is_grouped || count_of(cover->stored, "groupClause");
     for (size_t i = 0; ok && i < json_array_size(asked); i++) {
         const json_t *term = json_array_get(asked, i);
@@ -291,7 +299,7 @@ static bool edit_groups(Cover *cover)
     return true;
 }
 
-/* A bare name in these two means an output column, if there is one of that name. */
+/* In ORDER BY and DISTINCT ON, a bare name means an output column if there is one of that name. */
 static bool edit_keys(Cover *cover, const char *clause)
 {
     const Schema *output = cover->question->schema;

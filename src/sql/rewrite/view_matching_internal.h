@@ -1,4 +1,4 @@
-/* What answer.c and answer_edit.c share. */
+/* Declarations shared by view_matching.c and view_matching_edit.c. */
 #pragma once
 
 #include "freshet/sql/answer.h"
@@ -7,14 +7,14 @@
 typedef struct Cover {
     Arena *arena;
     const Question *question;
-    const json_t *asked, *stored; /* the fields of the two SELECTs */
+    const json_t *asked, *stored; /* the SELECT's fields, for the ad-hoc query and for the table */
     const SourceDef *source;
     json_t *columns; /* the expression of each of the table's columns */
     bool is_grouped;
 
     Tokens tokens;
-    const char **instead; /* for each token: NULL to keep it, or what takes its place */
-    const char **after;
+    const char **instead; /* for each token: its new text, or NULL to keep it */
+    const char **after; /* for each token: text to insert after it, or NULL */
 } Cover;
 
 static inline const json_t *item(const json_t *fields, const char *list, size_t index)
@@ -50,11 +50,14 @@ static inline size_t find_name(const Schema *schema, const char *name)
     return column;
 }
 
-/* answer.c. Without `names`, the columns are "freshet 1" and so on. */
+/*
+ * view_matching.c. Returns a SELECT of all the table's columns. They are named as in `names`, or
+ * "freshet 1" and so on if that is NULL.
+ */
 const char *cover_select_columns(Arena *arena, Name table, const Schema *schema,
                                  const Schema *names);
 bool cover_order_matters(const json_t *select);
 
-/* answer_edit.c. NULL if the table does not cover the query. */
+/* view_matching_edit.c. Returns NULL if the table cannot answer the query. */
 const char *cover_by_editing(Cover *cover, const Project *project, Name table,
                              const PlanNode *plan);

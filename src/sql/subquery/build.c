@@ -1,4 +1,4 @@
-/* The expressions and nodes that both ways of decorrelating a subquery are made of. */
+/* Small constructors for the expressions and nodes that decorrelating a subquery needs. */
 #include "subquery.h"
 #include <assert.h>
 
@@ -51,7 +51,7 @@ const Expr **build_shifted_columns(ExprContext *cx, const PlanNode *plan, size_t
     return columns;
 }
 
-/* Only counts are never NULL. */
+/* Counts are the only aggregates that are never NULL, so the result for no rows is 0. */
 const Expr *build_total(ExprContext *cx, const AggregateCall *call, const Expr *column)
 {
     if (!call->aggregate->never_null)

@@ -1,11 +1,14 @@
 /*
- * The general way to decorrelate, after Neumann and Kemper's "Unnesting Arbitrary Queries". The
- * domain is the distinct values that the parameters take. It is joined in below the lowest nodes
- * that read one, and each node above then works apart for each of its rows. So the subquery runs
- * for all values at once, and an outer row finds its result by its own values.
+ * The general way to decorrelate a subquery, after Neumann and Kemper's "Unnesting Arbitrary
+ * Queries".
  *
- * 1.0 and 1.00 are equal, yet a subquery can tell them apart. The domain keeps both, by a column
- * that holds the value's exact form.
+ * The domain is the set of distinct values that the parameters take. It is joined in below the
+ * lowest nodes that read a parameter, and each node above then works separately for each row of the
+ * domain. So the subquery runs for all values at once, and an outer row finds its result by its own
+ * values.
+ *
+ * 1.0 and 1.00 are equal, yet a subquery can tell them apart. The domain keeps both, through an
+ * extra column that holds the value's exact encoding.
  */
 #include "sql/join/join_internal.h"
 #include "subquery.h"
@@ -15,8 +18,8 @@ typedef struct Domain {
     const Subquery *subquery;
     const PlanNode *rows;
     size_t width;
-    size_t *places; /* of the parameters that the plan reads */
-    bool *compared; /* for each column; if not, its exact form is compared in its place */
+    size_t *places; /* the domain's column for each parameter that the plan reads */
+    bool *compared; /* whether each column is compared; if not, its exact encoding is */
 } Domain;
 
 /* The plan's rows for each row of the domain, whose columns follow the plan's. */
@@ -59,7 +62,7 @@ static const Expr **domain_columns(const Domain *domain, const PlanNode *pushed,
     return build_shifted_columns(domain->cx, pushed, offset) + pushed->schema.count - domain->width;
 }
 
-/* `expr`, reading its parameters from the domain's columns `from`. */
+/* Rewrites `expr` to read its parameters from the domain's columns `from`. */
 static const Expr *resolve(const Domain *domain, const Expr *expr, const Expr **from,
                            const Expr **columns)
 {
@@ -120,7 +123,7 @@ static const PlanNode *push_groups(const Domain *domain, const PlanNode *plan)
     return input ? build_for_each(domain->cx, plan, input, domain->width) : NULL;
 }
 
-/* A total has a row for every row of the domain, even one that selects no input. */
+/* A grand total has a row for every row of the domain, even one that selects no input. */
 static const PlanNode *push_total(const Domain *domain, const PlanNode *plan)
 {
     ExprContext *cx = domain->cx;
@@ -143,7 +146,10 @@ static const PlanNode *push_total(const Domain *domain, const PlanNode *plan)
     return build_project(cx, joined, exprs);
 }
 
-/* Picks the columns of `plan` from `joined`, its counterpart over `left`, and then the domain's. */
+/*
+ * `joined` is the join `plan` after the domain was pushed into it, and `left` is its left input.
+ * Selects the columns of `plan` from it, followed by the domain's.
+ */
 static const PlanNode *finish_join(const Domain *domain, const PlanNode *plan, const PlanNode *left,
                                    const PlanNode *joined)
 {
@@ -248,8 +254,8 @@ static ExprList lay_out(Domain *domain, const PlanNode *plan)
 }
 
 /*
- * To the left of a LATERAL item lies the cross product of FROM, which WHERE has yet to thin out.
- * Returns the least part of it that `values` read, and rewrites them to read that.
+ * To the left of a LATERAL item is the cross product of FROM, which WHERE has not filtered yet.
+ * Returns the smallest part of it that `values` read, and rewrites them to read that part.
  */
 static const PlanNode *narrow_product(ExprContext *cx, const PlanNode *rows, ExprList values)
 {

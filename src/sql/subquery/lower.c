@@ -1,7 +1,9 @@
 /*
- * Takes the subqueries out of a clause's expressions. A join works for every row, while CASE,
- * COALESCE, AND and OR evaluate an argument only for some. So a subquery among those arguments gets
- * a guard, which is true in the rows that reach it.
+ * Replaces the subqueries in a clause's expressions by the columns of joins.
+ *
+ * A join runs for every row, while CASE, COALESCE, AND and OR evaluate an argument only for some
+ * rows. So a subquery among those arguments gets a guard: a condition that is true in the rows that
+ * reach it.
  */
 #include "subquery.h"
 
@@ -14,7 +16,7 @@ typedef struct Lowering {
     ExprContext *cx;
     const PlanNode *base;
     const PlanNode *rows;
-    Joined *joined; /* for all the rows that reach the expression at hand, so as to be used again */
+    Joined *joined; /* reusable results: those computed for all rows that reach this expression */
     size_t joined_count;
 } Lowering;
 
@@ -31,7 +33,7 @@ static const Expr *case_reaches(ExprContext *cx, const Expr **args, size_t index
     return build_node(cx, EXPR_CASE, type_of(TYPE_BOOL), branches.items, branches.count);
 }
 
-/* Whether a node gets as far as the argument after `args`; NULL if it always does. */
+/* Builds the condition under which a node evaluates argument `index`; NULL if it always does. */
 static const Expr *reaches(ExprContext *cx, const Expr *node, const Expr **args, size_t index)
 {
     if (index == 0 || node->kind == EXPR_CALL)
@@ -82,7 +84,7 @@ static const Expr **lower_args(Lowering *lowering, const Expr *expr, const Expr 
         size_t joined_count = lowering->joined_count;
         args[i] = lower(lowering, expr->args[i], guard_both(cx, guard, reached));
         if (reached)
-            lowering->joined_count = joined_count; /* other rows have no result in those */
+            lowering->joined_count = joined_count; /* they are valid only for the guarded rows */
         if (!args[i])
             return NULL;
     }
@@ -118,7 +120,10 @@ static const Expr *lower_call(Lowering *lowering, const Expr *call, const Expr *
     return result;
 }
 
-/* A result brings the subquery's last expressions with it, so each level could multiply them. */
+/*
+ * A result includes the subquery's topmost expressions, so each level of nesting could multiply its
+ * size.
+ */
 static const Expr *lower(Lowering *lowering, const Expr *expr, const Expr *guard)
 {
     const Subquery *first = subquery_find(expr);
@@ -136,7 +141,7 @@ static const Expr *lower(Lowering *lowering, const Expr *expr, const Expr *guard
     return result;
 }
 
-/* A subquery that needs a domain reads the rows a second time. */
+/* The rows are shared, because a subquery that needs a domain reads them a second time. */
 static Lowering lowering_over(ExprContext *cx, const PlanNode *rows)
 {
     rows = plan_share(cx, rows);
@@ -174,7 +179,7 @@ static const PlanNode *filter_by(Lowering *lowering, const Expr *term)
     return term ? plan_filter(lowering->cx, lowering->rows, term) : NULL;
 }
 
-/* The terms without a subquery go first, where they can join and thin out the items of FROM. */
+/* The terms without a subquery go first, where they can join and filter the items of FROM. */
 const PlanNode *subqueries_filter(ExprContext *cx, const PlanNode *rows, const Expr *condition)
 {
     if (!subquery_find(condition))

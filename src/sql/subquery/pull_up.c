@@ -1,11 +1,11 @@
 /*
- * The cheap way to decorrelate: lift the conditions that read parameters to the top of the
- * subquery, where they become the condition of its join. Past an aggregate, a TopN or a window only
- * an equality can go, by making its inner side part of the group or partition:
+ * The cheap way to decorrelate a subquery: pull the conditions that read parameters up to its top,
+ * where they become the condition of its join. Only an equality can move above an aggregate, a TopN
+ * or a window, by making its inner side part of the group or partition:
  *
- *     SELECT max(y) FROM t WHERE t.k = $1    becomes    SELECT max(y), k FROM t GROUP BY k
+ *   SELECT max(y) FROM t WHERE t.k = $1     becomes     SELECT max(y), k FROM t GROUP BY k
  *
- * on the condition k = $1.
+ * with the join condition k = $1.
  */
 #include "freshet/types/collation.h"
 #include "subquery.h"
@@ -86,8 +86,9 @@ static bool is_integer(TypeId id)
 }
 
 /*
- * The side of an equality that reads the rows, if its other side reads none and so picks one group
- * of them. An operator between two types, or under another collation, might pick several.
+ * Finds the side of an equality that reads the rows. The other side must read none, so that it
+ * selects one group of them. An operator between two types, or under another collation, might
+ * select several groups and is refused.
  */
 static bool find_inner_side(const Puller *puller, const Expr *condition, size_t *side)
 {
@@ -125,7 +126,7 @@ static bool pull_past_groups(const Puller *puller, const PlanNode *plan, Decorre
     return true;
 }
 
-/* Nothing can be lifted from a side whose missing rows make a difference. */
+/* No condition can be pulled up from a side whose missing rows change the join's result. */
 static bool pull_join(const Puller *puller, const PlanNode *plan, Decorrelated *out)
 {
     ExprContext *cx = puller->cx;

@@ -1,4 +1,6 @@
-/* The expressions that stand for a subquery and its parameters, and searching plans for them. */
+/*
+ * Builds the expressions that stand for a subquery and its parameters, and searches plans for them.
+ */
 #include "subquery.h"
 
 static const Function exists_function = { .name = "EXISTS", .nulls = NULLS_NEVER };
@@ -14,7 +16,7 @@ Subquery *subquery_new(Arena *arena, SubqueryKind kind, size_t number, size_t po
     return subquery;
 }
 
-/* It is nullable whatever its argument is now, since grouping sets may yet make that NULL. */
+/* A parameter is always nullable, since grouping sets may later make its argument NULL. */
 const Expr *subquery_parameter_at(ExprContext *cx, const Subquery *subquery, size_t index)
 {
     const Expr *argument = subquery->arguments.items[index];
@@ -171,7 +173,7 @@ const Expr *subquery_substitute(ExprContext *cx, const Subquery *subquery, const
     return rewrite_expr(cx, expr, substitute, &(Substitution){ subquery, values, columns });
 }
 
-/* Gives up once it is past `limit`. */
+/* Stops counting once it is past `limit`. */
 static size_t count_nodes(const PlanNode *plan, size_t limit)
 {
     size_t count = 1;

@@ -1,11 +1,12 @@
 /*
- * Turning subqueries into joins.
+ * Turns subqueries into joins.
  *
- * A subquery is bound as an ordinary plan, in which each value from the query around it is a
- * parameter: a leaf that is neither a column nor a constant. In the expression where it stands, it
- * is a call whose arguments are those values. Neither can be evaluated. Before a clause is planned,
- * its subqueries are joined to its rows, and their parameters become columns. That goes from the
- * innermost outwards, so a parameter of a level further out is just carried along until its turn.
+ * A subquery is bound as an ordinary plan, in which each value from the enclosing query is a
+ * parameter: a leaf expression that is neither a column nor a constant. In the enclosing
+ * expression, the subquery is a call whose arguments are those values. Neither the parameters nor
+ * the call can be evaluated. Before a clause is planned, its subqueries are joined to its rows, and
+ * their parameters become columns. This goes from the innermost subquery outwards, so a parameter
+ * of a level further out stays in place until that level is joined.
  *
  * A function that fails returns NULL, with the error at the subquery's position.
  */
@@ -14,7 +15,7 @@
 #include "freshet/expr/function.h"
 #include "sql/planner.h"
 
-/* Of a plan with its subqueries. A part that is read twice counts twice. */
+/* The most nodes in a plan with its subqueries. A node that is read twice counts twice. */
 enum { MAX_SUBQUERY_NODES = 2000 };
 
 typedef enum SubqueryKind {
@@ -38,22 +39,25 @@ typedef struct Subquery {
 
 Subquery *subquery_new(Arena *arena, SubqueryKind kind, size_t number, size_t position);
 
-/* The parameter that stands for `argument`, an expression of the query around. */
+/* The parameter that stands for `argument`, an expression of the enclosing query. */
 const Expr *subquery_parameter(ExprContext *cx, Subquery *subquery, const Expr *argument);
 const Expr *subquery_parameter_at(ExprContext *cx, const Subquery *subquery, size_t index);
 
-/* The expression that stands for the subquery's result; and back again, or NULL. */
+/* The call that stands for the subquery's result, and the subquery behind such a call (or NULL). */
 const Expr *subquery_call(ExprContext *cx, const Subquery *subquery);
 const Subquery *subquery_of(const Expr *expr);
 
 /* The first subquery in `expr`, or NULL. */
 const Subquery *subquery_find(const Expr *expr);
 
-/* Whether they read a parameter of the subquery. `used`, unless NULL, is set for each that is. */
+/*
+ * Whether the expression or plan reads a parameter of the subquery. Unless `used` is NULL, sets its
+ * entry for each parameter that is read.
+ */
 bool subquery_is_read_by(const Subquery *subquery, const Expr *expr, bool *used);
 bool subquery_correlates(const Subquery *subquery, const PlanNode *plan, bool *used);
 
-/* Whether it computes anything but comparisons, and whether it has a scalar subquery's join. */
+/* Whether the plan computes anything but comparisons; whether it has a scalar subquery's join. */
 bool subquery_can_fail(const PlanNode *plan);
 bool subquery_has_single_join(const PlanNode *plan);
 
@@ -61,12 +65,12 @@ bool subquery_has_single_join(const PlanNode *plan);
 const Expr *subquery_substitute(ExprContext *cx, const Subquery *subquery, const Expr *expr,
                                 const Expr **values, const Expr **columns);
 
-/* Passes on `plan` unless it is NULL or has more than MAX_SUBQUERY_NODES. */
+/* Returns `plan`, but fails if it is NULL or has more than MAX_SUBQUERY_NODES nodes. */
 const PlanNode *subquery_bounded(ExprContext *cx, const Subquery *subquery, const PlanNode *plan);
 
 void *subquery_refuse(ExprContext *cx, const Subquery *subquery, const char *construct);
 
-/* subquery_build.c: small constructors. Those of expressions neither fold nor convert. */
+/* build.c: small constructors. Those for expressions neither fold constants nor add casts. */
 
 void build_append(ExprContext *cx, ExprList *list, const Expr *expr);
 void build_append_columns(ExprContext *cx, ExprList *list, const PlanNode *plan, size_t from,
@@ -75,7 +79,7 @@ const Expr *build_bool(ExprContext *cx, bool truth);
 const Expr *build_node(ExprContext *cx, ExprKind kind, Type type, const Expr **args, size_t count);
 const Expr *build_and(ExprContext *cx, ExprList terms);
 
-/* `value` where `condition` is true or absent, and NULL elsewhere. */
+/* An expression that is `value` where `condition` is true or absent, and NULL elsewhere. */
 const Expr *build_when(ExprContext *cx, const Expr *condition, const Expr *value);
 
 /* The plan's columns as they are numbered when `offset` others come before them. */
@@ -90,23 +94,24 @@ const PlanNode *build_project(ExprContext *cx, const PlanNode *input, ExprList e
 const PlanNode *build_moved_last(ExprContext *cx, const PlanNode *plan, size_t from, size_t count);
 
 /*
- * Does the work of `plan`, which groups or orders rows, apart for each value of the last `count`
- * columns of `input`, which starts with the columns of the plan's own input. Yields the plan's
- * columns, then those. A value without rows has no total.
+ * Applies `plan`, which groups or orders rows, separately for each value of the last `count`
+ * columns of `input`. `input` starts with the columns of the plan's own input. The result has the
+ * plan's columns, then those `count` columns. A value without rows gets no grand total.
  */
 const PlanNode *build_for_each(ExprContext *cx, const PlanNode *plan, const PlanNode *input,
                                size_t count);
 
 /*
- * The columns of a join over `left` and `right`, which start with the columns of the inputs of
- * `join`, by their numbers in the condition of that.
+ * Maps each column that the condition of `join` reads to its column in a join of `left` and
+ * `right`. Each of those two must start with the columns of the corresponding input of `join`.
  */
 const Expr **build_pair_columns(ExprContext *cx, const PlanNode *join, const PlanNode *left,
                                 const PlanNode *right);
 
 /*
- * A plan without its subquery's parameters. Its first columns are the original's, whose rows, for
- * any values of the parameters, are those that meet the conditions.
+ * A plan that no longer reads its subquery's parameters. Its first columns are those of the
+ * original plan. For any values of the parameters, the original's rows are the rows that meet
+ * `conditions`.
  */
 typedef struct Decorrelated {
     const PlanNode *rows;
@@ -114,19 +119,20 @@ typedef struct Decorrelated {
 } Decorrelated;
 
 /*
- * There are two ways to get one. Where `plan` is an aggregate without a group, both yield no row
- * for parameters that select no input.
+ * There are two ways to decorrelate a plan. If `plan` is an aggregate without GROUP BY, both yield
+ * no row for parameter values that select no input.
  *
- * subquery_pull.c lifts the conditions out. If it cannot, it returns false and sets no error.
+ * pull_up.c moves the correlated conditions out of the plan. If it cannot, it returns false and
+ * sets no error.
  */
 bool subquery_pull(ExprContext *cx, const Subquery *subquery, const PlanNode *plan,
                    Decorrelated *out);
 
-/* subquery_domain.c runs the plan for each distinct value that `arguments` take in `outer`. */
+/* domain.c runs the plan for each distinct value that `arguments` take in `outer`. */
 bool subquery_over_domain(ExprContext *cx, const Subquery *subquery, const PlanNode *plan,
                           const PlanNode *outer, const Expr **arguments, Decorrelated *out);
 
-/* subquery_join.c */
+/* to_join.c */
 
 /* One place where a subquery is needed. Its expressions read `rows`. */
 typedef struct SubqueryUse {
@@ -135,7 +141,8 @@ typedef struct SubqueryUse {
     const Expr *guard; /* true in the rows that need it; NULL if all do */
     const PlanNode
         *base; /* `rows` before any subquery was joined, which is cheaper to read again */
-    const PlanNode *rows; /* the functions below join to it, and keep its columns in place */
+    /* the functions below replace it by a join that starts with its columns */
+    const PlanNode *rows;
 } SubqueryUse;
 
 /* Returns the subquery's result. */
@@ -148,7 +155,7 @@ const PlanNode *subquery_join_filter(ExprContext *cx, SubqueryUse *use, bool tru
 const PlanNode *subquery_join_lateral(ExprContext *cx, SubqueryUse *use, JoinKind kind,
                                       const Expr *condition);
 
-/* subquery_lower.c */
+/* lower.c */
 
 /* Adds to `rows` the columns that `exprs` need, and rewrites them to have no subquery. */
 const PlanNode *subqueries_lower(ExprContext *cx, const PlanNode *rows, ExprList exprs);

@@ -1,7 +1,8 @@
 /*
- * Joins one subquery to the rows that need it. Its last projections and filters are first peeled
- * off, to be computed in the join or above it. There they can read parameters freely, and they run
- * only for the rows that ask for them.
+ * Joins one subquery to the rows that need it.
+ *
+ * The subquery's topmost projections and filters are first removed, to be computed in the join or
+ * above it. There they can read parameters freely, and they run only for the rows that need them.
  */
 #include "subquery.h"
 
@@ -10,9 +11,12 @@ typedef struct Side {
     const PlanNode *rows;
     ExprList conditions; /* select the rows that belong to a left row */
     ExprList outputs;
-    /* It is an aggregate without a group, or has no FROM. Then it has a row without a match too, */
+    /*
+     * The subquery is an aggregate without GROUP BY, or has no FROM. It then has a row even for a
+     * left row without a match.
+     */
     bool is_one_row;
-    ExprList having; /* unless these reject it */
+    ExprList having; /* conditions that can still reject that one row */
 } Side;
 
 static void rewrite_all(ExprContext *cx, const Subquery *subquery, ExprList exprs,
@@ -28,7 +32,10 @@ static void append_all(ExprContext *cx, ExprList *list, ExprList more)
         build_append(cx, list, more.items[i]);
 }
 
-/* Returns the node below what it peeled off, which `outputs` and `conditions` then read. */
+/*
+ * Removes the topmost projections and filters into `outputs` and `conditions`. Returns the node
+ * below them, which those then read.
+ */
 static const PlanNode *peel(ExprContext *cx, const Subquery *subquery, ExprList *outputs,
                             ExprList *conditions)
 {
@@ -62,7 +69,7 @@ static bool reads_only(const Expr *expr, size_t column_count)
     return within;
 }
 
-/* The rows whose values make up the domain. More than are needed do no harm, unless they fail. */
+/* The rows whose values make up the domain. Extra rows do no harm, unless they raise an error. */
 static const PlanNode *outer_rows(ExprContext *cx, const SubqueryUse *use, const Expr *guard)
 {
     size_t width = use->base->schema.count;
@@ -77,8 +84,9 @@ static const PlanNode *outer_rows(ExprContext *cx, const SubqueryUse *use, const
 }
 
 /*
- * Lifting conditions computes the subquery for values that no outer row asks about. The domain is
- * used instead where that is likely to fail: under a guard, or with a scalar subquery inside.
+ * Pulling conditions up computes the subquery even for values that no outer row has. The domain is
+ * used instead where that is likely to raise an error: under a guard, or with a scalar subquery
+ * inside.
  */
 static bool decorrelate(ExprContext *cx, const SubqueryUse *use, const PlanNode *plan,
                         Decorrelated *out)
@@ -94,7 +102,7 @@ static bool decorrelate(ExprContext *cx, const SubqueryUse *use, const PlanNode 
                                 out);
 }
 
-/* The columns of a total, read from a join that may have found no group. */
+/* The columns of a grand total, read from a join that may have found no group. */
 static const Expr **total_columns(ExprContext *cx, const PlanNode *total, size_t offset)
 {
     const Expr **columns = ARENA_NEW(cx->arena, const Expr *, total->schema.count);
@@ -201,7 +209,7 @@ static ExprList *deciding_terms(Side *side)
     return side->is_one_row ? &side->having : &side->conditions;
 }
 
-/* `expr`, with `columns` in place of its own, unless that would be too large. */
+/* Substitutes `columns` into `expr`. Fails if the result would be too large. */
 static const Expr *inline_columns(ExprContext *cx, const SubqueryUse *use, const Expr *expr,
                                   ExprList columns)
 {

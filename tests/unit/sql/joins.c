@@ -1,4 +1,4 @@
-/* How joins are ordered and find their matches, and what is known about their rows. */
+/* Tests how joins are ordered and find their matches, and what is inferred about their rows. */
 #include "support/unit.h"
 #include "unit/sql/sources.h"
 
@@ -33,7 +33,10 @@ static void check(const Case *cases, size_t count, Describe *describe)
     assert_int_equal(wrong, 0);
 }
 
-/* A join shows its kind, = for each key, < for a range and ? for a residual. A filter is a '. */
+/*
+ * Prints a join as its kind, with = for each key, < for a range and ? for a residual. Prints a
+ * filter as ' after its input.
+ */
 static void describe_tree(const PlanNode *plan, Buf *out)
 {
     static const char *const kinds[] = {

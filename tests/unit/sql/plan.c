@@ -1,4 +1,4 @@
-/* What the planner infers and how it rearranges a query. */
+/* Tests what the planner infers and how it rearranges a query. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

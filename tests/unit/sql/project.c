@@ -1,4 +1,7 @@
-/* What options become, and finding definitions by name. test_definitions.py has the errors. */
+/*
+ * Tests how options are read and how definitions are found by name. test_definitions.py tests the
+ * errors.
+ */
 #include "freshet/sql/project.h"
 #include "freshet/types/zone.h"
 #include "unit/catalog/scratch.h"

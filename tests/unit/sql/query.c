@@ -1,4 +1,4 @@
-/* Where Freshet departs from PostgreSQL: what it adds, what it refuses, and its limits. */
+/* Tests where Freshet departs from PostgreSQL: what it adds, what it refuses, and its limits. */
 #include <limits.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -42,7 +42,7 @@ static const PlanNode *plan(Fixture *f, const char *query)
     return result;
 }
 
-/* `at` is how the text goes on from the error's position, or NULL if that does not matter. */
+/* `at` is the text expected at the error's position, or NULL if the position does not matter. */
 static void refuse(Fixture *f, const char *query, const char *sqlstate, const char *at)
 {
     error_clear(&f->err);
@@ -177,7 +177,7 @@ static void given_names_replace_the_first_outputs(void **state)
     assert_string_equal(f->err.message, "too many column names were specified");
 }
 
-/* start, `count` times `before`, middle, `count` times `after`, end. */
+/* Concatenates `start`, `count` times `before`, `middle`, `count` times `after`, and `end`. */
 static const char *repeat(Fixture *f, const char *start, const char *before, const char *middle,
                           const char *after, const char *end, size_t count)
 {

@@ -43,7 +43,9 @@ static SourceDef read_source(Arena *arena, const json_t *fields)
         const json_t *element = json_array_get(elements, i);
         if (node_as(element, "ColumnDef"))
             add_column(arena, &source, node_fields(element));
-        /* A key of several columns is the first of them. */
+        /*
+         * In `sources_ddl`, a key of several columns always consists of the table's first columns.
+         */
         for (size_t k = 0; k < json_array_size(json_object_get(node_fields(element), "keys")); k++)
             *ARENA_PUSH(arena, source.key, source.key_count) = k;
     }

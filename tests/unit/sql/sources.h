@@ -3,11 +3,11 @@
 
 #include "freshet/sql/query.h"
 
-/* The tables of `sources_ddl`. */
+/* The CREATE TABLE statements of the sources. */
 extern const char sources_ddl[];
 
 /* Plans `text` over those tables. */
 const PlanNode *plan_over_sources(Arena *arena, const char *text, Error *err);
 
-/* For tests that set more of the input. */
+/* The input that plan_over_sources uses, for tests that set more of its fields. */
 QueryInput input_over_sources(Arena *arena, const char *text);

@@ -43,7 +43,7 @@ const PlanNode *plan_aggregate_sets(ExprContext *cx, const PlanNode *input, size
                                     size_t call_count);
 
 /* Whether an aggregate has a grand total: a row that exists even when the input is empty. */
-bool plan_has_total(const PlanNode *aggregate);
+bool plan_has_grand_total(const PlanNode *aggregate);
 
 /* Whether a column of an aggregate's group has the input's value in every row. */
 bool plan_always_groups(const PlanNode *aggregate, size_t column);
@@ -92,8 +92,8 @@ void ordering_mark_columns(const Ordering *ordering, bool *used);
 void window_call_mark_columns(const WindowCall *call, bool *used);
 
 /* These return a copy in which column i has become column_map[i]. */
-Ordering ordering_moved(Arena *arena, const Ordering *ordering, const size_t *places);
-WindowCall window_call_moved(WindowCall call, const size_t *places);
+Ordering ordering_moved(Arena *arena, const Ordering *ordering, const size_t *column_map);
+WindowCall window_call_moved(WindowCall call, const size_t *column_map);
 
 /* Whether no two rows of a partition can tie. */
 bool ordering_is_total(Arena *arena, const Ordering *ordering, const PlanNode *plan);
@@ -126,7 +126,7 @@ bool infer_unique_on(Arena *arena, const PlanNode *plan, const size_t *columns, 
  * If `expr` is a column, perhaps under casts that preserve equality, returns it. Otherwise
  * NO_COLUMN.
  */
-size_t infer_column_behind(const Expr *expr);
+size_t infer_underlying_column(const Expr *expr);
 
 /* Marks those of `count` columns that cannot be NULL if `condition` is true. */
 void infer_implied_not_null(Arena *arena, const Expr *condition, bool *not_null, size_t count);
@@ -148,7 +148,7 @@ typedef struct ExprList {
 } ExprList;
 
 /* Returns the index of `expr` in the list, and appends it first if it is not there. */
-size_t expr_list_place(Arena *arena, ExprList *list, const Expr *expr);
+size_t expr_list_find_or_add(Arena *arena, ExprList *list, const Expr *expr);
 
 /* Replaces each outermost subexpression for which `rule` does not return NULL. */
 typedef const Expr *RewriteRule(const Expr *expr, void *context);
@@ -158,7 +158,7 @@ const Expr *rewrite_expr(ExprContext *cx, const Expr *expr, RewriteRule *rule, v
 const Expr *rewrite_columns(ExprContext *cx, const Expr *expr, const Expr **columns);
 
 /* Whether rewrite_columns on all of `exprs` keeps them within the limits on size and depth. */
-bool rewrite_is_affordable(Arena *arena, ExprList exprs, ExprList columns);
+bool rewrite_can_inline(Arena *arena, ExprList exprs, ExprList columns);
 
 /* Counts an expression's nodes, a shared one each time it is reached. Stops once past `limit`. */
 size_t rewrite_size(const Expr *expr, size_t limit);
@@ -238,8 +238,8 @@ size_t *plan_parent_counts(Arena *arena, PlanList list);
  */
 const PlanNode *plan_union(ExprContext *cx, const PlanNode **inputs, size_t count);
 const PlanNode *plan_union_distinct(ExprContext *cx, const PlanNode *left, const PlanNode *right);
-const PlanNode *plan_overlap(ExprContext *cx, const PlanNode *left, const PlanNode *right,
-                             OverlapPlan overlap);
+const PlanNode *plan_intersect_except(ExprContext *cx, const PlanNode *left, const PlanNode *right,
+                                      OverlapPlan overlap);
 const PlanNode *plan_set_like(ExprContext *cx, const PlanNode *plan, const PlanNode **inputs);
 const PlanNode *plan_values(ExprContext *cx, Schema schema, ValuesPlan values);
 const PlanNode *push_into_set(ExprContext *cx, const PlanNode *plan, ExprList conditions);
@@ -257,7 +257,7 @@ const PlanNode *prune_expand(ExprContext *cx, const PlanNode *plan, const bool *
 const PlanNode *plan_lift_set_call(ExprContext *cx, const PlanNode *input, const Expr **exprs,
                                    size_t count);
 
-/* optimize/clock.c. Runs after plan_optimize, and removes now() from every expression. */
+/* optimize/clock.c. Runs after plan_improve, and removes now() from every expression. */
 const PlanNode *plan_with_clock(ExprContext *cx, const PlanNode *plan);
 bool expr_reads_clock(const Expr *expr);
 
@@ -274,7 +274,7 @@ bool threshold_term(const Expr *term, size_t side, ThresholdTerm *out);
 
 /*
  * Returns the rows that meet the term. The term's bound is the only column of `bound`, which has at
- * most one row at each flush. Call this only after plan_optimize, whose passes stop at a threshold.
+ * most one row at each flush. Call this only after plan_improve, whose passes stop at a threshold.
  */
 const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const ThresholdTerm *term,
                                const PlanNode *bound);
@@ -287,7 +287,7 @@ void explain_threshold_heading(const PlanNode *plan, Buf *out);
  * plan/collation_use.c. Gives each node the default collation, and records in `cx` the collations
  * that the plan uses.
  */
-void plan_settle_collations(ExprContext *cx, const PlanNode *plan);
+void plan_assign_collations(ExprContext *cx, const PlanNode *plan);
 
 /* Writes a line for each collation that the node's result or state depends on, with its version. */
 void explain_collations(const PlanNode *plan, int indent, Buf *out);

@@ -74,7 +74,7 @@ const PlanNode *query_plan(Arena *arena, const QueryInput *input, Error *err)
         return NULL;
     plan = plan_with_thresholds(&cx, plan_with_clock(&cx, plan_improve(&cx, plan)));
     plan = plan_rename(&cx, plan, names);
-    plan_settle_collations(&cx, plan);
+    plan_assign_collations(&cx, plan);
     if (input->uses_collation)
         *input->uses_collation = cx.uses_default_collation;
     return collation_check_usable(cx.unusable_collation, err) ? plan : NULL;

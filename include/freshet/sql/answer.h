@@ -18,10 +18,10 @@ typedef struct Question {
 
 /* Returns SQL that the target can run, or NULL if the table cannot answer the query. */
 const char *answer_from_table(Arena *arena, const Project *project, const ProjectTable *table,
-                              const Question *question);
+                              const Question *query);
 
 /*
  * Returns the query's ORDER BY clause, written with output column numbers, or "" if it has none.
  * Returns NULL if a sort key is not an output column or has USING.
  */
-const char *answer_order(Arena *arena, const Question *question);
+const char *answer_order(Arena *arena, const Question *query);

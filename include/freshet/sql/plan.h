@@ -75,7 +75,7 @@ enum { PASS_BELOW = 1, PASS_EQUAL = 2, PASS_ABOVE = 4, PASS_ANY = 7 };
 
 typedef struct ThresholdPlan {
     size_t column;
-    Type type;        /* in which the column and the bound are compared */
+    Type type; /* in which the column and the bound are compared */
     /*
      * PASS_* flags: the comparison results that let a row pass. NULL on either side never passes.
      */

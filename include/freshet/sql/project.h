@@ -39,7 +39,7 @@ const char *full_copy_prefix(Arena *arena, Name table);
 
 typedef struct ProjectTable {
     TableDef def;
-    const PlanNode *plan;      /* its schema is the table's */
+    const PlanNode *plan; /* its schema is the table's */
     /* the definition as CREATE DYNAMIC TABLE, even if it came from a .conf file */
     const char *ddl;
     const SourceDef *relation; /* what the plans of other tables scan to read this one */
@@ -58,7 +58,7 @@ typedef struct ProjectTable {
 
 typedef struct Project {
     Arena arena;
-    atomic_size_t holders;
+    atomic_size_t ref_count;
     SourceDef *sources; /* followed in the same array by the relations of the tables */
     size_t source_count;
     ProjectTable *tables; /* each after those that it reads */

@@ -48,7 +48,7 @@ typedef struct Statement {
     bool if_exists;
     bool cascade;
     Name new_name;
-    Span key;   /* the setting, the partition's column, the commented column or the privileges */
+    Span key; /* the setting, the partition's column, the commented column or the privileges */
     /* the value or comment for `key`, or the roles; its text is NULL for NULL and DEFAULT */
     Span value;
     Span query; /* of a query or an EXPLAIN; for EXPLAIN of a table its text is NULL */

@@ -14,16 +14,17 @@ static bool same_optional(const Expr *a, const Expr *b)
 static bool same_call(const BoundCall *a, const BoundCall *b)
 {
     bool same = a->aggregate == b->aggregate && a->distinct == b->distinct &&
-                a->sees_order == b->sees_order && same_optional(a->filter, b->filter) &&
-                a->order_count == b->order_count && a->tested.count == b->tested.count;
+                a->depends_on_order == b->depends_on_order && same_optional(a->filter, b->filter) &&
+                a->order_count == b->order_count &&
+                a->grouping_args.count == b->grouping_args.count;
     for (size_t i = 0; same && i < AGGREGATE_MAX_ARGS; i++)
         same = same_optional(a->args[i], b->args[i]);
     for (size_t i = 0; same && i < a->order_count; i++)
         same = expr_equal(a->order[i].expr, b->order[i].expr) &&
                a->order[i].order.descending == b->order[i].order.descending &&
                a->order[i].order.nulls_first == b->order[i].order.nulls_first;
-    for (size_t i = 0; same && i < a->tested.count; i++)
-        same = expr_equal(a->tested.items[i], b->tested.items[i]);
+    for (size_t i = 0; same && i < a->grouping_args.count; i++)
+        same = expr_equal(a->grouping_args.items[i], b->grouping_args.items[i]);
     return same;
 }
 
@@ -108,7 +109,7 @@ static bool check_form(Scope *scope, const BoundCall *call, size_t direct_count)
 }
 
 /* A sort key that equals an argument as `written` is replaced by that argument after its cast. */
-static bool settle_order(Scope *scope, BoundCall *call, const Expr **written)
+static bool resolve_sort_keys(Scope *scope, BoundCall *call, const Expr **written)
 {
     size_t arg_count = call->aggregate->arg_count;
     for (size_t i = 0; i < call->order_count; i++) {
@@ -117,7 +118,7 @@ static bool settle_order(Scope *scope, BoundCall *call, const Expr **written)
         while (arg < arg_count && !expr_equal(*key, written[arg]) &&
                !expr_equal(*key, call->args[arg]))
             arg++;
-        *key = arg < arg_count ? call->args[arg] : bind_known_type(scope, *key);
+        *key = arg < arg_count ? call->args[arg] : bind_default_to_text(scope, *key);
         if (!bind_check_ordering(scope, *key, node_start(sort_node(call, i))))
             return false;
         if (call->distinct && arg == arg_count)
@@ -145,10 +146,11 @@ static bool check_arguments(Scope *scope, const BoundCall *call)
 static void simplify(BoundCall *call)
 {
     AggregateKind kind = call->aggregate->kind;
-    call->sees_order =
+    call->depends_on_order =
         !call->distinct && (kind == AGGREGATE_LIST || aggregate_takes_first(call->aggregate));
     call->distinct &= kind == AGGREGATE_FOLD || kind == AGGREGATE_LIST;
-    if (kind != AGGREGATE_LIST && !call->sees_order && !aggregate_is_within_group(call->aggregate))
+    if (kind != AGGREGATE_LIST && !call->depends_on_order &&
+        !aggregate_is_within_group(call->aggregate))
         call->order_count = 0;
 }
 
@@ -171,25 +173,25 @@ static bool bind_inputs(Scope *scope, const char *name, BoundCall *call)
 
     call->aggregate = aggregate_resolve(scope->cx, name, args, count);
     if (!call->aggregate)
-        return bind_located(scope, NULL, field_position(call->fields), nodes, NULL);
+        return bind_locate_error(scope, NULL, field_position(call->fields), nodes, NULL);
     for (size_t i = 0; i < count; i++)
-        call->args[i] = bind_known_type(scope, args[i]);
+        call->args[i] = bind_default_to_text(scope, args[i]);
     call->distinct = field_flag(call->fields, "agg_distinct");
-    if (!check_form(scope, call, direct_count) || !settle_order(scope, call, written) ||
+    if (!check_form(scope, call, direct_count) || !resolve_sort_keys(scope, call, written) ||
         !check_arguments(scope, call))
         return false;
     simplify(call);
     return true;
 }
 
-static bool bind_tested(Scope *scope, BoundCall *call)
+static bool bind_grouping_args(Scope *scope, BoundCall *call)
 {
     const json_t *nodes = json_object_get(call->fields, "args");
     if (json_array_size(nodes) > MAX_GROUPING_ARGUMENTS)
         return bind_fail(scope, field_position(call->fields), SQLSTATE_TOO_MANY_ARGUMENTS,
                          "GROUPING must have fewer than %d arguments", MAX_GROUPING_ARGUMENTS + 1);
-    call->tested = (ExprList){ bind_list(scope, nodes), json_array_size(nodes) };
-    return call->tested.items;
+    call->grouping_args = (ExprList){ bind_list(scope, nodes), json_array_size(nodes) };
+    return call->grouping_args.items;
 }
 
 const Expr *bind_aggregate(Scope *scope, const json_t *fields, const char *name)
@@ -201,7 +203,7 @@ const Expr *bind_aggregate(Scope *scope, const json_t *fields, const char *name)
     scope->aggregate_position = scope->window_position = 0;
     OuterMark mark = outer_mark(scope);
     BoundCall call = { .fields = fields };
-    if (!(name ? bind_inputs(scope, name, &call) : bind_tested(scope, &call)))
+    if (!(name ? bind_inputs(scope, name, &call) : bind_grouping_args(scope, &call)))
         return NULL;
     scope->binder->argument_size += scope->binder->expr_size - size_before;
 

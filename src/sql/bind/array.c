@@ -15,8 +15,8 @@ const Expr *bind_array_as(Scope *scope, const json_t *fields, const Type *cast_t
     }
     const Expr *array = expr_array(scope->cx, items, count, cast_to);
     if (array || cast_to)
-        return bind_located(scope, array, field_position(fields), nodes, NULL);
-    return bind_blame_mismatch(scope, items, nodes, field_position(fields));
+        return bind_locate_error(scope, array, field_position(fields), nodes, NULL);
+    return bind_locate_mismatch(scope, items, nodes, field_position(fields));
 }
 
 const Expr *bind_array(Scope *scope, const json_t *fields)
@@ -68,6 +68,6 @@ const Expr *bind_subscripts(Scope *scope, const json_t *fields)
     }
     const Expr *result =
         expr_subscript(scope->cx, array, subscripts, slice ? 2 * count : count, slice);
-    return bind_located(scope, result, node_start(type_is_array(array->type.id) ? steps : node),
-                        NULL, NULL);
+    return bind_locate_error(scope, result,
+                             node_start(type_is_array(array->type.id) ? steps : node), NULL, NULL);
 }

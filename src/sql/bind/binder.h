@@ -15,15 +15,15 @@
 /*
  * A query that encloses the one being bound. Its columns are passed in as parameters of `subquery`.
  */
-typedef struct Outer {
+typedef struct OuterQuery {
     struct Scope *scope;
     Subquery *subquery;
-    struct Outer *next; /* the next enclosing query */
-    bool continues;     /* `next` is another part of the same FROM, further left */
+    struct OuterQuery *next; /* the next enclosing query */
+    bool continues;          /* `next` is another part of the same FROM, further left */
     size_t reference_count;
     size_t first_position; /* of the first reference to this query */
     const char *first_relation;
-} Outer;
+} OuterQuery;
 
 /*
  * Records whether anything depends on the order of one SELECT's rows. The first binding pass fills
@@ -53,18 +53,18 @@ typedef struct RowOrder {
 typedef struct Binder {
     ExprContext *cx;
     const QueryInput *input;
-    Outer *outer; /* encloses the next SELECT to be bound */
+    OuterQuery *outer; /* encloses the next SELECT to be bound */
     size_t select_count;
     size_t window_count;
     size_t join_count;
-    size_t depth;                 /* of the expression being bound */
+    size_t depth; /* of the expression being bound */
     /* the size of the expressions so far, apart from `argument_size` */
     size_t expr_size;
     /* the size of aggregate and window arguments, and of subqueries */
     size_t argument_size;
-    const struct Target *outputs; /* of the SELECT that was bound last */
-    RowOrder order;               /* the order of that SELECT's rows */
-    OrderUse **uses;              /* for each SELECT, in the order of binding */
+    const struct TargetEntry *outputs; /* of the SELECT that was bound last */
+    RowOrder order;                    /* the order of that SELECT's rows */
+    OrderUse **uses;                   /* for each SELECT, in the order of binding */
     size_t use_count, next_use;
     bool reads_an_order;
 } Binder;
@@ -106,10 +106,10 @@ typedef struct BoundCall {
     const Expr *args[AGGREGATE_MAX_ARGS];
     const Expr *filter; /* or NULL */
     bool distinct;
-    bool sees_order; /* its result depends on the order of its input rows */
+    bool depends_on_order; /* its result depends on the order of its input rows */
     SortExpr *order;
     size_t order_count;
-    ExprList tested; /* the arguments of GROUPING */
+    ExprList grouping_args; /* the arguments of GROUPING */
 } BoundCall;
 
 /* A grouping set: bit i says whether it has the scope's groups[i]. */
@@ -123,18 +123,18 @@ typedef struct GroupSets {
 } GroupSets;
 
 /* Where a column was named, for errors that are found later. */
-typedef struct Mention {
+typedef struct ColumnMention {
     const Expr *column;
     size_t position;
     bool in_subquery;
-} Mention;
+} ColumnMention;
 
 typedef struct BoundSubquery {
     const json_t *fields;
     const Subquery *subquery;
 } BoundSubquery;
 
-typedef struct Target {
+typedef struct TargetEntry {
     const char *name; /* NULL for an expression that only ORDER BY has */
     const Expr *expr;
     size_t position;
@@ -142,8 +142,8 @@ typedef struct Target {
     bool is_group;             /* GROUP BY names it */
     size_t group;              /* if so, its index in the scope's `groups` */
     const Expr *literal;       /* the untyped literal, if `expr` is one that defaulted to text */
-    bool names_collation;
-} Target;
+    bool has_explicit_collation;
+} TargetEntry;
 
 /*
  * Until the windows are planned, the result of a SELECT's windows[i] is represented by a
@@ -167,25 +167,25 @@ typedef struct Scope {
     Binder *binder;
     ExprContext *cx;
     const Cte *ctes;
-    Outer *outer;
-    Outer *lateral; /* while a FROM item is bound: the items to its left, if any */
+    OuterQuery *outer;
+    OuterQuery *lateral; /* while a FROM item is bound: the items to its left, if any */
     BoundSubquery *subqueries;
     size_t subquery_count;
     const PlanNode *input;
     Relation *relations;
     size_t relation_count;
     size_t first_visible; /* the first visible relation: ON sees only those of its own join */
-    Target *targets;      /* the outputs come first */
+    TargetEntry *targets; /* the outputs come first */
     size_t target_count;
     size_t output_count;
     const Expr **groups; /* with grouping sets, equal outputs each have their own entry */
     size_t group_count;
-    bool writes_sets; /* GROUP BY has ROLLUP, CUBE, GROUPING SETS or () */
+    bool has_grouping_sets; /* GROUP BY has ROLLUP, CUBE, GROUPING SETS or () */
     GroupSets sets;
     const Expr *having;
     BoundCall *calls;
     size_t call_count;
-    Mention *mentions;
+    ColumnMention *mentions;
     size_t mention_count;
     const char *no_aggregates_in; /* the clause being bound, if it allows none */
     size_t aggregate_position;    /* of the first call since this was last zeroed */
@@ -201,11 +201,11 @@ typedef struct Scope {
     int64_t offset, limit;
     bool with_ties;
     bool outputs_are_bound;
-    bool sets_allowed;             /* whether the clause can have a set-returning function */
+    bool set_calls_allowed; /* whether the clause can have a set-returning function */
     /* the error message, if an enclosing expression forbids set-returning calls */
-    const char *objection_to_sets;
-    const Expr *set_call;          /* the select list's set-returning call, if any */
-    bool has_outer_join;           /* among the items of FROM so far */
+    const char *set_call_error;
+    const Expr *set_call; /* the select list's set-returning call, if any */
+    bool has_outer_join;  /* among the items of FROM so far */
     OrderUse *use;
     bool carries_input_order, carries_output_order; /* whether extra columns carry these orders */
     OrderKind input_kind;
@@ -293,19 +293,20 @@ const PlanNode *bind_next_item(Scope *scope, const json_t *node);
 const Expr *bind_sublink(Scope *scope, const json_t *fields);
 
 /* outer_query.c */
-const PlanNode *bind_select_within(Scope *scope, Outer *outer, const json_t *node);
+const PlanNode *bind_select_within(Scope *scope, OuterQuery *outer, const json_t *node);
 
 /* As scope_relation_column in the outer query's scope, for use within the subquery. */
-const Expr *outer_reference(Outer *outer, const Relation *relation, size_t column, size_t position);
+const Expr *outer_reference(OuterQuery *outer, const Relation *relation, size_t column,
+                            size_t position);
 
 /* The items of FROM so far, as a LATERAL item to their right sees them. */
-Outer *outer_for_lateral(Scope *scope, size_t position);
+OuterQuery *outer_for_lateral(Scope *scope, size_t position);
 
 /*
  * The same items as a non-LATERAL item sees them. They cannot be referred to, but an error can say
  * that they exist.
  */
-Outer *outer_out_of_sight(Scope *scope);
+OuterQuery *outer_for_error_hints(Scope *scope);
 
 typedef struct OuterCounts {
     size_t references, arguments;
@@ -325,7 +326,7 @@ OuterMark outer_mark(const Scope *scope);
  * An aggregate belongs to the innermost query whose columns it reads. Returns that query, or NULL
  * if it is the scope's own.
  */
-Outer *outer_owning_call(const Scope *scope, const OuterMark *mark);
+OuterQuery *outer_owning_call(const Scope *scope, const OuterMark *mark);
 
 /* Binds such a call again, in the query that it belongs to. */
 const Expr *outer_aggregate(Scope *scope, const OuterMark *mark, const json_t *fields,
@@ -336,7 +337,7 @@ const Expr *scope_resolve(Scope *scope, const json_t *reference);
 /*
  * The enclosing query that can resolve the reference, if the scope itself cannot. Otherwise NULL.
  */
-Outer *scope_outer_of(const Scope *scope, const json_t *reference);
+OuterQuery *scope_outer_of(const Scope *scope, const json_t *reference);
 const Relation *scope_qualifier(const Scope *scope, const json_t *reference);
 const Expr *scope_column(Scope *scope, size_t column, size_t position);
 const Expr *scope_relation_column(Scope *scope, const Relation *relation, size_t column,
@@ -353,25 +354,25 @@ const Expr **bind_arguments(Scope *scope, const json_t *nodes, const char ***nam
 const Expr **bind_list(Scope *scope, const json_t *list);
 
 /* Counts `size` more expression nodes against MAX_EXPR_SIZE. An error points at `node`. */
-bool bind_charge(Scope *scope, const json_t *node, size_t size);
+bool bind_count_size(Scope *scope, const json_t *node, size_t size);
 
 /* Casts a literal that is still untyped to text. Returns any other expression unchanged. */
-const Expr *bind_known_type(Scope *scope, const Expr *expr);
+const Expr *bind_default_to_text(Scope *scope, const Expr *expr);
 
 /*
  * Returns `result`, which came from an expression constructor. If it is NULL, gives the error a
  * position: that of the invalid literal among the `operands` (nodes or lists of nodes), or else
  * `position`.
  */
-const Expr *bind_located(Scope *scope, const Expr *result, size_t position, const json_t *operands,
-                         const json_t *more_operands);
+const Expr *bind_locate_error(Scope *scope, const Expr *result, size_t position,
+                              const json_t *operands, const json_t *more_operands);
 
 /*
  * Gives a position to the failure to find a common type for `exprs`, which were bound from `nodes`.
  * It points at the first one that does not fit those before it, or at an invalid literal.
  */
-const Expr *bind_blame_mismatch(Scope *scope, const Expr **exprs, const json_t *nodes,
-                                size_t position);
+const Expr *bind_locate_mismatch(Scope *scope, const Expr **exprs, const json_t *nodes,
+                                 size_t position);
 
 /* The last part of a function's or an operator's name; NULL if it is not in pg_catalog. */
 const char *builtin_name(const json_t *names);

@@ -7,15 +7,15 @@
 enum { MAX_ARGUMENTS = 100 };
 
 /* Functions whose result is not decided by their arguments. */
-static const char *const changing_functions[] = {
+static const char *const volatile_functions[] = {
     "clock_timestamp", "currval", "current_setting", "gen_random_uuid",
     "nextval",         "random",  "timeofday",       "txid_current",
 };
 
-static bool is_changing(const char *name)
+static bool is_volatile(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(changing_functions); i++) {
-        if (strcmp(changing_functions[i], name) == 0)
+    for (size_t i = 0; i < COUNT_OF(volatile_functions); i++) {
+        if (strcmp(volatile_functions[i], name) == 0)
             return true;
     }
     return false;
@@ -43,7 +43,7 @@ static const Expr *bind_function(Scope *scope, const json_t *fields, const char 
     if (call && misplaced)
         return bind_fail(scope, position, SQLSTATE_WRONG_OBJECT_TYPE,
                          "%s specified, but %s is not an aggregate function", misplaced, name);
-    return bind_id_mapping(scope, bind_located(scope, call, position, nodes, NULL), nodes);
+    return bind_id_mapping(scope, bind_locate_error(scope, call, position, nodes, NULL), nodes);
 }
 
 const Expr *bind_call(Scope *scope, const json_t *fields)
@@ -57,7 +57,7 @@ const Expr *bind_call(Scope *scope, const json_t *fields)
     if (field_flag(fields, "agg_within_group") && !aggregate_exists(name))
         return bind_refuse(scope, position,
                            arena_printf(scope->cx->arena, "%s() WITHIN GROUP", name));
-    if (is_changing(name)) {
+    if (is_volatile(name)) {
         bind_refuse(scope, position, arena_printf(scope->cx->arena, "%s()", name));
         error_detail(scope->cx->err, "Its result changes even when no source row does.");
         return NULL;

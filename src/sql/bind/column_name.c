@@ -25,7 +25,7 @@ static const char *subquery_name(const Scope *scope, const json_t *fields)
     return NULL;
 }
 
-static const char *outright_name(const Scope *scope, const json_t *node)
+static const char *strong_name(const Scope *scope, const json_t *node)
 {
     const json_t *fields = node_fields(node);
     if (node_as(node, "ColumnRef"))
@@ -48,15 +48,15 @@ static const char *outright_name(const Scope *scope, const json_t *node)
         return "array";
     if (node_as(node, "TypeCast") || node_as(node, "CollateClause") ||
         node_as(node, "A_Indirection"))
-        return outright_name(scope, json_object_get(fields, "arg"));
+        return strong_name(scope, json_object_get(fields, "arg"));
     if (node_as(node, "CaseExpr"))
-        return outright_name(scope, json_object_get(fields, "defresult"));
+        return strong_name(scope, json_object_get(fields, "defresult"));
     return NULL;
 }
 
 const char *column_name_of(const Scope *scope, const json_t *node)
 {
-    const char *name = outright_name(scope, node);
+    const char *name = strong_name(scope, node);
     if (name)
         return name;
     if (node_as(node, "CollateClause") || node_as(node, "A_Indirection"))

@@ -34,8 +34,8 @@ static size_t find_literal(const json_t *operands, const char *message)
     return quoted || holds_quoted ? field_position(constant) : 0;
 }
 
-const Expr *bind_located(Scope *scope, const Expr *result, size_t position, const json_t *operands,
-                         const json_t *more_operands)
+const Expr *bind_locate_error(Scope *scope, const Expr *result, size_t position,
+                              const json_t *operands, const json_t *more_operands)
 {
     Error *err = scope->cx->err;
     if (result || err->position)
@@ -58,7 +58,7 @@ const char *builtin_name(const json_t *names)
     return builtin ? node_string(json_array_get(names, count - 1)) : NULL;
 }
 
-const Expr *bind_known_type(Scope *scope, const Expr *expr)
+const Expr *bind_default_to_text(Scope *scope, const Expr *expr)
 {
     if (!expr || expr->type.id != TYPE_UNKNOWN)
         return expr;
@@ -113,8 +113,8 @@ static const Expr *bind_constant(Scope *scope, const json_t *fields)
     if ((value = json_object_get(fields, "boolval")))
         return expr_const(cx, type_of(TYPE_BOOL), value_int(field_flag(value, "boolval")));
     if ((value = json_object_get(fields, "fval")))
-        return bind_located(scope, bind_number(cx, field_text(value, "fval")),
-                            field_position(fields), NULL, NULL);
+        return bind_locate_error(scope, bind_number(cx, field_text(value, "fval")),
+                                 field_position(fields), NULL, NULL);
     if ((value = json_object_get(fields, "sval")))
         return expr_const(
             cx, type_of(TYPE_UNKNOWN),
@@ -134,8 +134,8 @@ static const Expr *bind_cast(Scope *scope, const json_t *fields)
     if (!arg)
         return NULL;
     size_t position = field_position(fields) ? field_position(fields) : field_position(type_name);
-    return bind_located(scope, expr_cast(scope->cx, arg, type, CAST_EXPLICIT), position, node,
-                        NULL);
+    return bind_locate_error(scope, expr_cast(scope->cx, arg, type, CAST_EXPLICIT), position, node,
+                             NULL);
 }
 
 static const Expr *bind_collate(Scope *scope, const json_t *fields)
@@ -145,8 +145,8 @@ static const Expr *bind_collate(Scope *scope, const json_t *fields)
     const Collation *collation;
     if (!arg || !parse_collation(cx->arena, fields, &collation, cx->err))
         return NULL;
-    return bind_located(scope, expr_collate(cx, arg, collation), field_position(fields), NULL,
-                        NULL);
+    return bind_locate_error(scope, expr_collate(cx, arg, collation), field_position(fields), NULL,
+                             NULL);
 }
 
 static const Expr *bind_logic(Scope *scope, const json_t *fields)
@@ -169,7 +169,7 @@ static const Expr *bind_logic(Scope *scope, const json_t *fields)
 
 static const Expr *bind_null_test(Scope *scope, const json_t *fields)
 {
-    const Expr *arg = bind_known_type(scope, bind_expr(scope, json_object_get(fields, "arg")));
+    const Expr *arg = bind_default_to_text(scope, bind_expr(scope, json_object_get(fields, "arg")));
     if (!arg)
         return NULL;
     const Expr *test = expr_is_null(scope->cx, arg);
@@ -193,21 +193,21 @@ static const Expr *bind_boolean_test(Scope *scope, const json_t *fields)
     return strstr(clause, "NOT") ? expr_not(cx, test) : test;
 }
 
-const Expr *bind_blame_mismatch(Scope *scope, const Expr **exprs, const json_t *nodes,
-                                size_t position)
+const Expr *bind_locate_mismatch(Scope *scope, const Expr **exprs, const json_t *nodes,
+                                 size_t position)
 {
     Error ignored = { 0 };
-    ExprContext trial = { .arena = scope->cx->arena, .zone = scope->cx->zone, .err = &ignored };
+    ExprContext probe = { .arena = scope->cx->arena, .zone = scope->cx->zone, .err = &ignored };
     const Expr *pair[2] = { NULL, NULL };
     for (size_t i = 0; i < json_array_size(nodes) && !error_is_set(&ignored); i++) {
         if (exprs[i]->type.id == TYPE_UNKNOWN)
             continue;
         pair[pair[0] != NULL] = exprs[i];
-        if (pair[1] && !expr_coalesce(&trial, pair, 2))
+        if (pair[1] && !expr_coalesce(&probe, pair, 2))
             position = node_start(json_array_get(nodes, i));
     }
     error_clear(&ignored);
-    return bind_located(scope, NULL, position, nodes, NULL);
+    return bind_locate_error(scope, NULL, position, nodes, NULL);
 }
 
 /* COALESCE, GREATEST and LEAST. */
@@ -222,7 +222,7 @@ static const Expr *bind_choice(Scope *scope, const json_t *fields)
         field_is(fields, "op", "IS_GREATEST") ? expr_greatest(scope->cx, args, count)
         : field_is(fields, "op", "IS_LEAST")  ? expr_least(scope->cx, args, count)
                                               : expr_coalesce(scope->cx, args, count);
-    return result ? result : bind_blame_mismatch(scope, args, nodes, field_position(fields));
+    return result ? result : bind_locate_mismatch(scope, args, nodes, field_position(fields));
 }
 
 /* `subject` is what a simple CASE compares with, or NULL. */
@@ -234,12 +234,12 @@ static const Expr *bind_when(Scope *scope, const json_t *when, const Expr *subje
     const Expr *value = bind_expr(scope, node);
     if (!value)
         return NULL;
-    return bind_located(scope, expr_operator(scope->cx, "=", subject, value), field_position(when),
-                        node, NULL);
+    return bind_locate_error(scope, expr_operator(scope->cx, "=", subject, value),
+                             field_position(when), node, NULL);
 }
 
 /* PostgreSQL considers the ELSE first when it looks for the type of a CASE. */
-static const Expr *blame_case(Scope *scope, const json_t *fields, const Expr **args)
+static const Expr *locate_case_mismatch(Scope *scope, const json_t *fields, const Expr **args)
 {
     const json_t *whens = json_object_get(fields, "args");
     size_t count = json_array_size(whens);
@@ -251,7 +251,7 @@ static const Expr *blame_case(Scope *scope, const json_t *fields, const Expr **a
         results[json_array_size(nodes)] = args[2 * i + 1];
         json_array_append(nodes, json_object_get(node_fields(json_array_get(whens, i)), "result"));
     }
-    bind_blame_mismatch(scope, results, nodes, field_position(fields));
+    bind_locate_mismatch(scope, results, nodes, field_position(fields));
     json_decref(nodes);
     return NULL;
 }
@@ -260,7 +260,7 @@ static const Expr *bind_case(Scope *scope, const json_t *fields)
 {
     const json_t *subject_node = json_object_get(fields, "arg");
     const Expr *subject =
-        subject_node ? bind_known_type(scope, bind_expr(scope, subject_node)) : NULL;
+        subject_node ? bind_default_to_text(scope, bind_expr(scope, subject_node)) : NULL;
     if (subject_node && !subject)
         return NULL;
 
@@ -280,7 +280,7 @@ static const Expr *bind_case(Scope *scope, const json_t *fields)
     if (!args[2 * count])
         return NULL;
     const Expr *result = expr_case(scope->cx, args, 2 * count + 1);
-    return result ? result : blame_case(scope, fields, args);
+    return result ? result : locate_case_mismatch(scope, fields, args);
 }
 
 static const struct {
@@ -321,7 +321,7 @@ static const Expr *bind_by_kind(Scope *scope, const json_t *node)
  * The error message for a set-returning call among the node's operands. NULL if such a call is
  * allowed, because each operand is computed once for each row.
  */
-static const char *objection_to_sets(const json_t *node)
+static const char *set_call_error(const json_t *node)
 {
     const json_t *call = node_as(node, "FuncCall");
     const char *name = builtin_name(json_object_get(call, "funcname"));
@@ -335,7 +335,7 @@ static const char *objection_to_sets(const json_t *node)
                                            : NULL;
 }
 
-bool bind_charge(Scope *scope, const json_t *node, size_t size)
+bool bind_count_size(Scope *scope, const json_t *node, size_t size)
 {
     Binder *binder = scope->binder;
     binder->expr_size += size;
@@ -358,15 +358,15 @@ const Expr *bind_expr(Scope *scope, const json_t *node)
                          "expression is nested more than %d levels deep", MAX_EXPR_DEPTH);
     size_t size_before = binder->expr_size;
     binder->depth++;
-    const char *objection = scope->objection_to_sets;
-    scope->objection_to_sets = objection ? objection : objection_to_sets(node);
+    const char *outer_error = scope->set_call_error;
+    scope->set_call_error = outer_error ? outer_error : set_call_error(node);
     const Expr *expr = bind_by_kind(scope, node);
-    scope->objection_to_sets = objection;
+    scope->set_call_error = outer_error;
     binder->depth--;
     if (!expr)
         return NULL;
     if (!expr_check_support(scope->cx, expr))
-        return bind_located(scope, NULL, node_start(node), NULL, NULL);
+        return bind_locate_error(scope, NULL, node_start(node), NULL, NULL);
     binder->expr_size = size_before;
-    return bind_charge(scope, node, rewrite_size(expr, MAX_EXPR_SIZE)) ? expr : NULL;
+    return bind_count_size(scope, node, rewrite_size(expr, MAX_EXPR_SIZE)) ? expr : NULL;
 }

@@ -25,7 +25,7 @@ size_t scope_find_group(const Scope *scope, const Expr *expr)
 static size_t first_grouped_output(const Scope *scope, const Expr *expr)
 {
     for (size_t i = 0; i < scope->output_count; i++) {
-        const Target *output = &scope->targets[i];
+        const TargetEntry *output = &scope->targets[i];
         if (output->is_group && expr_equal(scope->groups[output->group], expr))
             return i;
     }
@@ -34,7 +34,7 @@ static size_t first_grouped_output(const Scope *scope, const Expr *expr)
 
 static size_t group_read_by(const Scope *scope, const Expr *expr)
 {
-    size_t output = scope->writes_sets ? first_grouped_output(scope, expr) : NO_COLUMN;
+    size_t output = scope->has_grouping_sets ? first_grouped_output(scope, expr) : NO_COLUMN;
     return output == NO_COLUMN ? scope_find_group(scope, expr) : scope->targets[output].group;
 }
 
@@ -70,13 +70,13 @@ static bool primary_key_is_grouped(const Scope *scope, const Relation *relation)
     return source && source->key_count > 0;
 }
 
-static Mention mention_of(const Scope *scope, const Expr *column)
+static ColumnMention mention_of(const Scope *scope, const Expr *column)
 {
     for (size_t i = 0; i < scope->mention_count; i++) {
         if (scope->mentions[i].column == column)
             return scope->mentions[i];
     }
-    return (Mention){ 0 };
+    return (ColumnMention){ 0 };
 }
 
 /*
@@ -96,7 +96,7 @@ static bool check_grouped(Scope *scope, const Expr *expr)
     const Relation *relation = scope_relation_of(scope, expr->column);
     if (primary_key_is_grouped(scope, relation))
         return add_to_all_sets(scope, expr);
-    Mention mention = mention_of(scope, expr);
+    ColumnMention mention = mention_of(scope, expr);
     bind_fail(
         scope, mention.position, SQLSTATE_GROUPING_ERROR,
         mention.in_subquery
@@ -108,11 +108,11 @@ static bool check_grouped(Scope *scope, const Expr *expr)
     return false;
 }
 
-static bool check_tested(const Scope *scope, const BoundCall *call)
+static bool check_grouping_args(const Scope *scope, const BoundCall *call)
 {
     const json_t *nodes = json_object_get(call->fields, "args");
-    for (size_t i = 0; i < call->tested.count; i++) {
-        if (scope_find_group(scope, call->tested.items[i]) == NO_COLUMN)
+    for (size_t i = 0; i < call->grouping_args.count; i++) {
+        if (scope_find_group(scope, call->grouping_args.items[i]) == NO_COLUMN)
             return bind_fail(scope, node_start(json_array_get(nodes, i)), SQLSTATE_GROUPING_ERROR,
                              "arguments to GROUPING must be grouping expressions of the "
                              "associated query level");
@@ -149,7 +149,7 @@ static bool check_all(Scope *scope)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < scope->call_count; i++)
-        ok = check_tested(scope, &scope->calls[i]);
+        ok = check_grouping_args(scope, &scope->calls[i]);
     for (size_t i = 0; ok && i < scope->target_count; i++)
         ok = check_grouped(scope, scope->targets[i].expr);
     for (size_t i = 0; ok && i < scope->window_inputs.count; i++)
@@ -195,14 +195,15 @@ static AggregateCall plan_call(ExprContext *cx, const BoundCall *bound, ExprList
                            .distinct = bound->distinct,
                            .order = ARENA_NEW(cx->arena, OrderKey, bound->order_count),
                            .order_count = bound->order_count };
-    call.filter = bound->filter ? expr_list_place(cx->arena, inputs, bound->filter) : NO_COLUMN;
+    call.filter =
+        bound->filter ? expr_list_find_or_add(cx->arena, inputs, bound->filter) : NO_COLUMN;
     for (size_t i = 0; i < bound->aggregate->arg_count; i++)
-        call.args[i] = expr_list_place(cx->arena, inputs,
-                                       bind_guard_argument(cx, bound->args[i], bound->filter));
+        call.args[i] = expr_list_find_or_add(
+            cx->arena, inputs, bind_guard_argument(cx, bound->args[i], bound->filter));
     for (size_t i = 0; i < bound->order_count; i++) {
         const Expr *key = bind_guard_argument(cx, bound->order[i].expr, bound->filter);
         call.order[i] =
-            (OrderKey){ expr_list_place(cx->arena, inputs, key), bound->order[i].order };
+            (OrderKey){ expr_list_find_or_add(cx->arena, inputs, key), bound->order[i].order };
     }
     return call;
 }
@@ -210,8 +211,8 @@ static AggregateCall plan_call(ExprContext *cx, const BoundCall *bound, ExprList
 /* Fills in each set's result of a GROUPING call: a bit for each argument that the set omits. */
 static void label_sets(const Scope *scope, const BoundCall *call, int32_t **cells, size_t column)
 {
-    for (size_t i = 0; i < call->tested.count; i++) {
-        size_t group = scope_find_group(scope, call->tested.items[i]);
+    for (size_t i = 0; i < call->grouping_args.count; i++) {
+        size_t group = scope_find_group(scope, call->grouping_args.items[i]);
         for (size_t set = 0; set < scope->sets.count; set++)
             cells[set][column] = 2 * cells[set][column] + (cells[set][group] == SET_OMITTED);
     }
@@ -308,7 +309,7 @@ const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows)
         return NULL;
     for (size_t i = 0; i < scope->call_count; i++) {
         BoundCall *call = &scope->calls[i];
-        if (call->sees_order && order_is_followed(scope->input_kind, call->order_count > 0))
+        if (call->depends_on_order && order_is_followed(scope->input_kind, call->order_count > 0))
             follow_input(scope, rows, call);
     }
     order_forget_input(scope);
@@ -323,7 +324,7 @@ const PlanNode *bind_grouping(Scope *scope, const PlanNode *rows)
             *sorted = first_grouped_output(scope, scope->targets[*sorted].expr);
     }
     for (size_t i = 0; i < scope->target_count; i++) {
-        Target *target = &scope->targets[i];
+        TargetEntry *target = &scope->targets[i];
         /* Even a constant is NULL in the sets that omit it. */
         target->expr = target->is_group
                            ? plan_column(cx, grouped.plan, target->group)

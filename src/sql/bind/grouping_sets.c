@@ -49,10 +49,11 @@ bool group_set_add(Scope *scope, GroupSet *set, const Expr *expr)
     return true;
 }
 
-static bool add_output(Scope *scope, GroupSet *set, Target *output)
+static bool add_output(Scope *scope, GroupSet *set, TargetEntry *output)
 {
     if (!output->is_group)
-        output->group = scope->writes_sets ? NO_COLUMN : scope_find_group(scope, output->expr);
+        output->group =
+            scope->has_grouping_sets ? NO_COLUMN : scope_find_group(scope, output->expr);
     if (output->group == NO_COLUMN && !add_group(scope, output->expr, &output->group))
         return false;
     output->is_group = true;
@@ -67,17 +68,17 @@ static const Expr *bind_group_expr(Scope *scope, const json_t *node, size_t *out
         return NULL;
     if (*output == NO_COLUMN) {
         scope->no_aggregates_in = "GROUP BY";
-        scope->sets_allowed = true;
-        const Expr *expr = bind_known_type(scope, bind_expr(scope, node));
-        scope->sets_allowed = false;
+        scope->set_calls_allowed = true;
+        const Expr *expr = bind_default_to_text(scope, bind_expr(scope, node));
+        scope->set_calls_allowed = false;
         scope->no_aggregates_in = NULL;
-        for (size_t i = scope->output_count; expr && scope->writes_sets && i-- > 0;) {
+        for (size_t i = scope->output_count; expr && scope->has_grouping_sets && i-- > 0;) {
             if (expr_equal(scope->targets[i].expr, expr))
                 *output = i;
         }
         return expr;
     }
-    const Target *target = &scope->targets[*output];
+    const TargetEntry *target = &scope->targets[*output];
     if (target->aggregate_position)
         return bind_fail(scope, target->aggregate_position, SQLSTATE_GROUPING_ERROR,
                          "aggregate functions are not allowed in GROUP BY");
@@ -199,7 +200,7 @@ bool bind_group_by(Scope *scope, const json_t *select)
 {
     const json_t *items = json_object_get(select, "groupClause");
     for (size_t i = 0; i < json_array_size(items); i++)
-        scope->writes_sets |= node_as(json_array_get(items, i), "GroupingSet") != NULL;
+        scope->has_grouping_sets |= node_as(json_array_get(items, i), "GroupingSet") != NULL;
     append(scope, &scope->sets, &(GroupSet){ 0 }, items);
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *node = json_array_get(items, i);

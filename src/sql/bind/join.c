@@ -11,20 +11,20 @@
  * One side of a join. Its relations are those from `first` up to `end`, and the last of them has
  * the operand's columns.
  */
-typedef struct Operand {
+typedef struct JoinOperand {
     const PlanNode *plan;
     size_t first, end;
     bool *merged; /* for each of those columns, whether USING names it */
-} Operand;
+} JoinOperand;
 
-typedef struct Joining {
+typedef struct JoinBinding {
     const json_t *fields;
-    Operand sides[JOIN_INPUTS];
+    JoinOperand sides[JOIN_INPUTS];
     Relation result;
     size_t merged_count;
     ExprList terms;
-    Outer *lateral; /* the left operand, as an outer query of the right one */
-} Joining;
+    OuterQuery *lateral; /* the left operand, as an outer query of the right one */
+} JoinBinding;
 
 static const Expr *shift_column(const Expr *expr, void *context)
 {
@@ -86,11 +86,11 @@ static bool check_size(Scope *scope, const json_t *node, const PlanNode *right)
  * Binds the right side of a join. Afterwards the scope's input has the columns of both sides, but
  * serves only to resolve names: its rows must not be used.
  */
-static const PlanNode *bind_right_item(Scope *scope, const json_t *node, Outer **lateral)
+static const PlanNode *bind_right_item(Scope *scope, const json_t *node, OuterQuery **lateral)
 {
     const PlanNode *left = scope->input;
     size_t first = scope->relation_count;
-    Outer *further_left = scope->lateral;
+    OuterQuery *further_left = scope->lateral;
     scope->lateral = *lateral = outer_for_lateral(scope, node_start(node));
     const PlanNode *right = bind_item(scope, node);
     scope->lateral = further_left;
@@ -104,7 +104,7 @@ static const PlanNode *bind_right_item(Scope *scope, const json_t *node, Outer *
     return right;
 }
 
-static const PlanNode *plan_pair(ExprContext *cx, JoinKind kind, const Outer *lateral,
+static const PlanNode *plan_pair(ExprContext *cx, JoinKind kind, const OuterQuery *lateral,
                                  const Expr *condition)
 {
     const Subquery *right = lateral->subquery;
@@ -120,18 +120,18 @@ static const PlanNode *plan_pair(ExprContext *cx, JoinKind kind, const Outer *la
 
 const PlanNode *bind_next_item(Scope *scope, const json_t *node)
 {
-    Outer *lateral;
+    OuterQuery *lateral;
     const PlanNode *right = bind_right_item(scope, node, &lateral);
     scope->input = right ? plan_pair(scope->cx, JOIN_INNER, lateral, NULL) : NULL;
     return scope->input ? right : NULL;
 }
 
-static bool is_kind(const Joining *joining, const char *kind)
+static bool is_kind(const JoinBinding *binding, const char *kind)
 {
-    return field_is(joining->fields, "jointype", kind);
+    return field_is(binding->fields, "jointype", kind);
 }
 
-static const Relation *columns_of(const Scope *scope, const Operand *operand)
+static const Relation *columns_of(const Scope *scope, const JoinOperand *operand)
 {
     return &scope->relations[operand->end - 1];
 }
@@ -155,9 +155,10 @@ static size_t count_named(const char **names, size_t count, const char *name, si
     return found;
 }
 
-static const Expr *take_using_column(Scope *scope, Joining *joining, size_t side, const char *name)
+static const Expr *take_using_column(Scope *scope, JoinBinding *binding, size_t side,
+                                     const char *name)
 {
-    const Relation *relation = columns_of(scope, &joining->sides[side]);
+    const Relation *relation = columns_of(scope, &binding->sides[side]);
     const char *which = side == JOIN_LEFT_INPUT ? "left" : "right";
     size_t column = 0;
     size_t found = count_named(relation->column_names, relation->column_count, name, &column);
@@ -169,7 +170,7 @@ static const Expr *take_using_column(Scope *scope, Joining *joining, size_t side
         return bind_fail(scope, 0, SQLSTATE_UNDEFINED_COLUMN,
                          "column \"%s\" specified in USING clause does not exist in %s table", name,
                          which);
-    joining->sides[side].merged[column] = true;
+    binding->sides[side].merged[column] = true;
     return scope_relation_column(scope, relation, column, 0);
 }
 
@@ -177,7 +178,7 @@ static const Expr *take_using_column(Scope *scope, Joining *joining, size_t side
  * Builds the single column that USING shows for a pair: the one that is never padded with NULL,
  * cast to their common type.
  */
-static const Expr *merge_columns(Scope *scope, const Joining *joining, const Expr **pair)
+static const Expr *merge_columns(Scope *scope, const JoinBinding *binding, const Expr **pair)
 {
     const Expr *either = expr_coalesce(scope->cx, pair, JOIN_INPUTS);
     if (!either) {
@@ -186,85 +187,85 @@ static const Expr *merge_columns(Scope *scope, const Joining *joining, const Exp
                          "JOIN/USING types %s and %s cannot be matched",
                          type_name(pair[0]->type.id), type_name(pair[1]->type.id));
     }
-    if (is_kind(joining, "JOIN_FULL"))
+    if (is_kind(binding, "JOIN_FULL"))
         return either;
     const Expr *converted[JOIN_INPUTS];
     for (size_t side = 0; side < JOIN_INPUTS; side++)
         converted[side] = expr_cast(scope->cx, pair[side], either->type, CAST_IMPLICIT);
-    if (is_kind(joining, "JOIN_INNER"))
+    if (is_kind(binding, "JOIN_INNER"))
         return converted[converted[0] != pair[0] && converted[1] == pair[1]];
-    return converted[is_kind(joining, "JOIN_RIGHT")];
+    return converted[is_kind(binding, "JOIN_RIGHT")];
 }
 
-static bool bind_using_column(Scope *scope, Joining *joining, const char *name)
+static bool bind_using_column(Scope *scope, JoinBinding *binding, const char *name)
 {
     Arena *arena = scope->cx->arena;
-    Relation *result = &joining->result;
+    Relation *result = &binding->result;
     if (count_named(result->column_names, result->column_count, name, &(size_t){ 0 }))
         return error_set(scope->cx->err, SQLSTATE_DUPLICATE_COLUMN,
                          "column name \"%s\" appears more than once in USING clause", name);
     const Expr *pair[JOIN_INPUTS];
     for (size_t side = 0; side < JOIN_INPUTS; side++) {
-        pair[side] = take_using_column(scope, joining, side, name);
+        pair[side] = take_using_column(scope, binding, side, name);
         if (!pair[side])
             return false;
     }
-    const Expr *merged = merge_columns(scope, joining, pair);
+    const Expr *merged = merge_columns(scope, binding, pair);
     const Expr *equal = merged ? expr_operator(scope->cx, "=", pair[0], pair[1]) : NULL;
-    if (!equal || !bind_charge(scope, joining->fields, rewrite_size(equal, MAX_EXPR_SIZE)))
+    if (!equal || !bind_count_size(scope, binding->fields, rewrite_size(equal, MAX_EXPR_SIZE)))
         return false;
     add_column(arena, result, arena_strdup(arena, name), merged);
-    *ARENA_PUSH(arena, joining->terms.items, joining->terms.count) = equal;
-    joining->merged_count++;
+    *ARENA_PUSH(arena, binding->terms.items, binding->terms.count) = equal;
+    binding->merged_count++;
     return true;
 }
 
-static bool bind_using(Scope *scope, Joining *joining)
+static bool bind_using(Scope *scope, JoinBinding *binding)
 {
-    const json_t *names = json_object_get(joining->fields, "usingClause");
+    const json_t *names = json_object_get(binding->fields, "usingClause");
     for (size_t i = 0; i < json_array_size(names); i++) {
-        if (!bind_using_column(scope, joining, node_string(json_array_get(names, i))))
+        if (!bind_using_column(scope, binding, node_string(json_array_get(names, i))))
             return false;
     }
-    const Relation *left = columns_of(scope, &joining->sides[JOIN_LEFT_INPUT]);
-    const Relation *right = columns_of(scope, &joining->sides[JOIN_RIGHT_INPUT]);
-    bool natural = json_object_get(joining->fields, "isNatural");
+    const Relation *left = columns_of(scope, &binding->sides[JOIN_LEFT_INPUT]);
+    const Relation *right = columns_of(scope, &binding->sides[JOIN_RIGHT_INPUT]);
+    bool natural = json_object_get(binding->fields, "isNatural");
     for (size_t i = 0; natural && i < left->column_count; i++) {
         const char *name = left->column_names[i];
         if (count_named(right->column_names, right->column_count, name, &(size_t){ 0 }) &&
-            !bind_using_column(scope, joining, name))
+            !bind_using_column(scope, binding, name))
             return false;
     }
     return true;
 }
 
-static bool bind_on(Scope *scope, Joining *joining)
+static bool bind_on(Scope *scope, JoinBinding *binding)
 {
-    const json_t *node = json_object_get(joining->fields, "quals");
+    const json_t *node = json_object_get(binding->fields, "quals");
     if (!node)
         return true;
     scope->no_aggregates_in = "JOIN conditions";
     const Expr *condition = bind_condition(scope, node, "JOIN/ON");
     scope->no_aggregates_in = NULL;
-    if (condition && !is_kind(joining, "JOIN_INNER") && expr_encodes_ids(condition))
+    if (condition && !is_kind(binding, "JOIN_INNER") && expr_encodes_ids(condition))
         condition =
             bind_refuse(scope, node_start(node), "id encoding in an outer join's condition");
-    if (condition && !is_kind(joining, "JOIN_INNER") && !is_kind(joining, "JOIN_LEFT") &&
+    if (condition && !is_kind(binding, "JOIN_INNER") && !is_kind(binding, "JOIN_LEFT") &&
         subquery_find(condition))
         condition = subquery_refuse(scope->cx, subquery_find(condition),
                                     "a subquery in a right or a full join's condition");
-    *ARENA_PUSH(scope->cx->arena, joining->terms.items, joining->terms.count) = condition;
+    *ARENA_PUSH(scope->cx->arena, binding->terms.items, binding->terms.count) = condition;
     return condition != NULL;
 }
 
-static void add_unmerged_columns(Scope *scope, Joining *joining)
+static void add_unmerged_columns(Scope *scope, JoinBinding *binding)
 {
-    for (const Operand *side = joining->sides; side < joining->sides + JOIN_INPUTS; side++) {
+    for (const JoinOperand *side = binding->sides; side < binding->sides + JOIN_INPUTS; side++) {
         const Relation *relation = columns_of(scope, side);
         for (size_t i = 0; i < relation->column_count; i++) {
             if (side->merged[i])
                 continue;
-            add_column(scope->cx->arena, &joining->result, relation->column_names[i],
+            add_column(scope->cx->arena, &binding->result, relation->column_names[i],
                        relation->exprs
                            ? relation->exprs[i]
                            : plan_column(scope->cx, scope->input, relation->first_column + i));
@@ -276,21 +277,21 @@ static void add_unmerged_columns(Scope *scope, Joining *joining)
  * The join's columns hide those of its operands. The operands' names stay visible, unless the join
  * has an alias.
  */
-static bool add_relations(Scope *scope, Joining *joining)
+static bool add_relations(Scope *scope, JoinBinding *binding)
 {
     Arena *arena = scope->cx->arena;
-    Relation *result = &joining->result;
-    add_unmerged_columns(scope, joining);
-    const json_t *using_alias = json_object_get(joining->fields, "join_using_alias");
+    Relation *result = &binding->result;
+    add_unmerged_columns(scope, binding);
+    const json_t *using_alias = json_object_get(binding->fields, "join_using_alias");
     if (using_alias) {
         Relation merged = *result;
         merged.name = field_text(using_alias, "aliasname");
-        merged.column_count = joining->merged_count;
+        merged.column_count = binding->merged_count;
         *ARENA_PUSH(arena, scope->relations, scope->relation_count) = merged;
         if (!check_names(scope, scope->relation_count - 1))
             return false;
     }
-    const json_t *alias = json_object_get(joining->fields, "alias");
+    const json_t *alias = json_object_get(binding->fields, "alias");
     for (size_t i = scope->first_visible; i < scope->relation_count; i++) {
         scope->relations[i].columns_are_hidden = true;
         scope->relations[i].name_is_hidden |= alias != NULL;
@@ -308,7 +309,7 @@ static bool add_relations(Scope *scope, Joining *joining)
 }
 
 /* `l LEFT JOIN r ON c` is `l LEFT JOIN LATERAL (SELECT * FROM r WHERE c) ON true`. */
-static bool filter_right(ExprContext *cx, const Outer *lateral, const Expr *condition)
+static bool filter_right(ExprContext *cx, const OuterQuery *lateral, const Expr *condition)
 {
     const PlanNode *left = lateral->scope->input;
     Subquery *right = lateral->subquery;
@@ -323,33 +324,33 @@ static bool filter_right(ExprContext *cx, const Outer *lateral, const Expr *cond
     return right->plan != NULL;
 }
 
-static const PlanNode *plan_joining(ExprContext *cx, const Joining *joining)
+static const PlanNode *plan_bound_join(ExprContext *cx, const JoinBinding *binding)
 {
-    const PlanNode *left = joining->sides[JOIN_LEFT_INPUT].plan;
-    const PlanNode *right = joining->sides[JOIN_RIGHT_INPUT].plan;
-    ExprList terms = joining->terms;
+    const PlanNode *left = binding->sides[JOIN_LEFT_INPUT].plan;
+    const PlanNode *right = binding->sides[JOIN_RIGHT_INPUT].plan;
+    ExprList terms = binding->terms;
     const Expr *condition = terms.count ? expr_logic(cx, EXPR_AND, terms.items, terms.count) : NULL;
-    if (is_kind(joining, "JOIN_RIGHT"))
+    if (is_kind(binding, "JOIN_RIGHT"))
         return plan_right_join(cx, left, right, condition);
-    JoinKind kind = is_kind(joining, "JOIN_LEFT")   ? JOIN_LEFT
-                    : is_kind(joining, "JOIN_FULL") ? JOIN_FULL
+    JoinKind kind = is_kind(binding, "JOIN_LEFT")   ? JOIN_LEFT
+                    : is_kind(binding, "JOIN_FULL") ? JOIN_FULL
                                                     : JOIN_INNER;
     if (!condition || !subquery_find(condition))
-        return plan_pair(cx, kind, joining->lateral, condition);
+        return plan_pair(cx, kind, binding->lateral, condition);
     if (kind == JOIN_LEFT)
-        return filter_right(cx, joining->lateral, condition)
-                   ? plan_pair(cx, kind, joining->lateral, NULL)
+        return filter_right(cx, binding->lateral, condition)
+                   ? plan_pair(cx, kind, binding->lateral, NULL)
                    : NULL;
-    const PlanNode *pairs = plan_pair(cx, kind, joining->lateral, NULL);
+    const PlanNode *pairs = plan_pair(cx, kind, binding->lateral, NULL);
     return pairs ? subqueries_filter(cx, pairs, condition) : NULL;
 }
 
 /* A right or full join yields rows without a left row, so LATERAL cannot refer to the left side. */
-static bool check_lateral(Scope *scope, const Joining *joining)
+static bool check_lateral(Scope *scope, const JoinBinding *binding)
 {
-    const Outer *lateral = joining->lateral;
-    if (lateral->reference_count == 0 || is_kind(joining, "JOIN_INNER") ||
-        is_kind(joining, "JOIN_LEFT"))
+    const OuterQuery *lateral = binding->lateral;
+    if (lateral->reference_count == 0 || is_kind(binding, "JOIN_INNER") ||
+        is_kind(binding, "JOIN_LEFT"))
         return true;
     bind_fail(scope, lateral->first_position, SQLSTATE_INVALID_COLUMN_REFERENCE,
               "invalid reference to FROM-clause entry for table \"%s\"", lateral->first_relation);
@@ -358,17 +359,17 @@ static bool check_lateral(Scope *scope, const Joining *joining)
     return false;
 }
 
-static bool bind_operand(Scope *scope, Joining *joining, size_t side)
+static bool bind_operand(Scope *scope, JoinBinding *binding, size_t side)
 {
-    Operand *operand = &joining->sides[side];
+    JoinOperand *operand = &binding->sides[side];
     operand->first = scope->relation_count;
     if (side == JOIN_LEFT_INPUT) {
-        operand->plan = bind_item(scope, json_object_get(joining->fields, "larg"));
+        operand->plan = bind_item(scope, json_object_get(binding->fields, "larg"));
         scope->input = operand->plan;
         scope->first_visible = operand->first;
     } else {
         operand->plan =
-            bind_right_item(scope, json_object_get(joining->fields, "rarg"), &joining->lateral);
+            bind_right_item(scope, json_object_get(binding->fields, "rarg"), &binding->lateral);
     }
     if (!operand->plan)
         return false;
@@ -383,12 +384,12 @@ const PlanNode *bind_join(Scope *scope, const json_t *fields)
                           "jointype isNatural larg rarg usingClause join_using_alias quals alias"))
         return NULL;
     size_t first_visible = scope->first_visible;
-    Joining joining = { .fields = fields };
-    scope->has_outer_join |= !is_kind(&joining, "JOIN_INNER");
-    bool bound = bind_operand(scope, &joining, JOIN_LEFT_INPUT) &&
-                 bind_operand(scope, &joining, JOIN_RIGHT_INPUT) &&
-                 check_lateral(scope, &joining) && bind_using(scope, &joining) &&
-                 bind_on(scope, &joining) && add_relations(scope, &joining);
+    JoinBinding binding = { .fields = fields };
+    scope->has_outer_join |= !is_kind(&binding, "JOIN_INNER");
+    bool bound = bind_operand(scope, &binding, JOIN_LEFT_INPUT) &&
+                 bind_operand(scope, &binding, JOIN_RIGHT_INPUT) &&
+                 check_lateral(scope, &binding) && bind_using(scope, &binding) &&
+                 bind_on(scope, &binding) && add_relations(scope, &binding);
     scope->first_visible = first_visible;
-    return bound ? plan_joining(scope->cx, &joining) : NULL;
+    return bound ? plan_bound_join(scope->cx, &binding) : NULL;
 }

@@ -2,49 +2,49 @@
 #include "binder.h"
 
 /* The bound operands of an A_Expr. */
-typedef struct Operation {
+typedef struct OperatorCall {
     const char *name; /* "+", "~~", "NOT BETWEEN"; "<>" for NOT IN */
     const Expr *left; /* NULL for a prefix operator */
     const Expr **right;
     size_t right_count;
-} Operation;
+} OperatorCall;
 
 static const Expr *negate(ExprContext *cx, const Expr *expr)
 {
     return expr ? expr_not(cx, expr) : NULL;
 }
 
-static const Expr *build_plain(ExprContext *cx, const Operation *op)
+static const Expr *build_plain(ExprContext *cx, const OperatorCall *op)
 {
     return expr_operator(cx, op->name, op->left, op->right[0]);
 }
 
-static const Expr *build_distinct(ExprContext *cx, const Operation *op)
+static const Expr *build_distinct(ExprContext *cx, const OperatorCall *op)
 {
     return expr_is_distinct(cx, op->left, op->right[0]);
 }
 
-static const Expr *build_not_distinct(ExprContext *cx, const Operation *op)
+static const Expr *build_not_distinct(ExprContext *cx, const OperatorCall *op)
 {
     return negate(cx, build_distinct(cx, op));
 }
 
-static const Expr *build_nullif(ExprContext *cx, const Operation *op)
+static const Expr *build_nullif(ExprContext *cx, const OperatorCall *op)
 {
     return expr_nullif(cx, op->left, op->right[0]);
 }
 
-static const Expr *build_any(ExprContext *cx, const Operation *op)
+static const Expr *build_any(ExprContext *cx, const OperatorCall *op)
 {
     return expr_quantified(cx, op->name, op->left, op->right[0], true);
 }
 
-static const Expr *build_all(ExprContext *cx, const Operation *op)
+static const Expr *build_all(ExprContext *cx, const OperatorCall *op)
 {
     return expr_quantified(cx, op->name, op->left, op->right[0], false);
 }
 
-static const Expr *build_in(ExprContext *cx, const Operation *op)
+static const Expr *build_in(ExprContext *cx, const OperatorCall *op)
 {
     const Expr *found = expr_in_list(cx, op->left, op->right, op->right_count);
     if (strcmp(op->name, "=") == 0)
@@ -66,7 +66,7 @@ static const Expr *build_range(ExprContext *cx, const Expr *arg, const Expr *low
     return tests[1] ? expr_logic(cx, outside ? EXPR_OR : EXPR_AND, tests, 2) : NULL;
 }
 
-static const Expr *build_between(ExprContext *cx, const Operation *op)
+static const Expr *build_between(ExprContext *cx, const OperatorCall *op)
 {
     bool outside = strstr(op->name, "NOT") != NULL;
     const Expr *ways[2] = { build_range(cx, op->left, op->right[0], op->right[1], outside), NULL };
@@ -78,7 +78,7 @@ static const Expr *build_between(ExprContext *cx, const Operation *op)
 
 typedef struct OperatorKind {
     const char *kind;
-    const Expr *(*build)(ExprContext *cx, const Operation *op);
+    const Expr *(*build)(ExprContext *cx, const OperatorCall *op);
 } OperatorKind;
 
 static const OperatorKind kinds[] = {
@@ -98,7 +98,7 @@ static const OperatorKind kinds[] = {
     { "AEXPR_SIMILAR", build_plain },
 };
 
-static bool bind_operands(Scope *scope, const json_t *left, const json_t *right, Operation *op)
+static bool bind_operands(Scope *scope, const json_t *left, const json_t *right, OperatorCall *op)
 {
     op->left = left ? bind_expr(scope, left) : NULL;
     if (left && !op->left)
@@ -117,14 +117,14 @@ static bool bind_operands(Scope *scope, const json_t *left, const json_t *right,
 static const Expr *bind_kind(Scope *scope, const json_t *fields, const OperatorKind *kind)
 {
     size_t position = field_position(fields);
-    Operation op = { .name = builtin_name(json_object_get(fields, "name")) };
+    OperatorCall op = { .name = builtin_name(json_object_get(fields, "name")) };
     if (!op.name)
         return bind_refuse(scope, position, "an operator outside pg_catalog");
     const json_t *left = json_object_get(fields, "lexpr");
     const json_t *right = json_object_get(fields, "rexpr");
     if (!bind_operands(scope, left, right, &op))
         return NULL;
-    return bind_located(scope, kind->build(scope->cx, &op), position, left, right);
+    return bind_locate_error(scope, kind->build(scope->cx, &op), position, left, right);
 }
 
 const Expr *bind_operator(Scope *scope, const json_t *fields)

@@ -4,17 +4,18 @@
  */
 #include "binder.h"
 
-const PlanNode *bind_select_within(Scope *scope, Outer *outer, const json_t *node)
+const PlanNode *bind_select_within(Scope *scope, OuterQuery *outer, const json_t *node)
 {
     Binder *binder = scope->binder;
-    Outer *before = binder->outer;
+    OuterQuery *before = binder->outer;
     binder->outer = outer;
     const PlanNode *plan = bind_select(binder, scope->ctes, node);
     binder->outer = before;
     return plan;
 }
 
-const Expr *outer_reference(Outer *outer, const Relation *relation, size_t column, size_t position)
+const Expr *outer_reference(OuterQuery *outer, const Relation *relation, size_t column,
+                            size_t position)
 {
     Scope *scope = outer->scope;
     size_t first = scope->mention_count;
@@ -31,10 +32,10 @@ const Expr *outer_reference(Outer *outer, const Relation *relation, size_t colum
 /*
  * The scope is copied to keep its input and relations as they are now, since binding changes them.
  */
-Outer *outer_for_lateral(Scope *scope, size_t position)
+OuterQuery *outer_for_lateral(Scope *scope, size_t position)
 {
     Arena *arena = scope->cx->arena;
-    Outer *outer = ARENA_NEW(arena, Outer, 1);
+    OuterQuery *outer = ARENA_NEW(arena, OuterQuery, 1);
     outer->next = scope->lateral ? scope->lateral : scope->outer;
     outer->continues = scope->lateral != NULL;
     outer->subquery = subquery_new(arena, SUBQUERY_LATERAL, 0, position);
@@ -50,9 +51,9 @@ Outer *outer_for_lateral(Scope *scope, size_t position)
     return outer;
 }
 
-Outer *outer_out_of_sight(Scope *scope)
+OuterQuery *outer_for_error_hints(Scope *scope)
 {
-    Outer *outer = outer_for_lateral(scope, 0);
+    OuterQuery *outer = outer_for_lateral(scope, 0);
     outer->next = outer->scope->outer = scope->outer;
     outer->continues = false;
     outer->scope->first_visible = scope->relation_count;
@@ -63,17 +64,17 @@ OuterMark outer_mark(const Scope *scope)
 {
     OuterMark mark = { .mention_count = scope->mention_count,
                        .select_count = scope->binder->select_count };
-    for (const Outer *outer = scope->outer; outer; outer = outer->next)
+    for (const OuterQuery *outer = scope->outer; outer; outer = outer->next)
         *ARENA_PUSH(scope->cx->arena, mark.levels, mark.level_count) =
             (OuterCounts){ outer->reference_count, outer->subquery->arguments.count };
     return mark;
 }
 
-Outer *outer_owning_call(const Scope *scope, const OuterMark *mark)
+OuterQuery *outer_owning_call(const Scope *scope, const OuterMark *mark)
 {
     if (scope->mention_count > mark->mention_count)
         return NULL;
-    Outer *outer = scope->outer;
+    OuterQuery *outer = scope->outer;
     for (size_t i = 0; outer && outer->reference_count == mark->levels[i].references; i++)
         outer = outer->next;
     return outer;
@@ -85,9 +86,9 @@ const Expr *outer_aggregate(Scope *scope, const OuterMark *mark, const json_t *f
     if (scope->binder->select_count > mark->select_count)
         return bind_refuse(scope, field_position(fields),
                            "a subquery in an aggregate of an outer query");
-    Outer *owner = outer_owning_call(scope, mark);
+    OuterQuery *owner = outer_owning_call(scope, mark);
     const OuterCounts *counts = mark->levels;
-    for (const Outer *outer = scope->outer; outer != owner; outer = outer->next)
+    for (const OuterQuery *outer = scope->outer; outer != owner; outer = outer->next)
         counts++;
     /*
      * The subquery needs only the result, so drop the parameters that binding the arguments added.

@@ -176,7 +176,8 @@ const PlanNode *order_finish_select(Scope *scope, const PlanNode *rows, ExprList
     OrderKey *keys = ARENA_NEW(cx->arena, OrderKey, order->key_count);
     for (size_t i = 0; i < order->key_count; i++) {
         const Expr *column = plan_column(cx, rows, order->keys[i].column);
-        keys[i] = (OrderKey){ expr_list_place(cx->arena, &outputs, column), order->keys[i].order };
+        keys[i] =
+            (OrderKey){ expr_list_find_or_add(cx->arena, &outputs, column), order->keys[i].order };
     }
     order->keys = keys;
     order->rows = plan_project(cx, rows, outputs.items, all_names, outputs.count);

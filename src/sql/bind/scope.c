@@ -41,9 +41,9 @@ static void *missing_relation(const Scope *scope, const char *schema, const char
             if (!relation->name)
                 continue;
             suggestion_offer(&nearest, relation->name);
-            const char *home = relation->source ? relation->source->name.schema : "public";
+            const char *own_schema = relation->source ? relation->source->name.schema : "public";
             bool hidden = relation->hidden_name && strcmp(relation->hidden_name, name) == 0 &&
-                          strcmp(home, schema ? schema : "public") == 0;
+                          strcmp(own_schema, schema ? schema : "public") == 0;
             if (hidden || strcmp(relation->name, name) == 0) {
                 bind_fail(scope, position, SQLSTATE_UNDEFINED_TABLE,
                           "invalid reference to FROM-clause entry for table \"%s\"", name);
@@ -92,18 +92,18 @@ const Expr *scope_column(Scope *scope, size_t column, size_t position)
 {
     const Expr *expr = plan_column(scope->cx, scope->input, column);
     *ARENA_PUSH(scope->cx->arena, scope->mentions, scope->mention_count) =
-        (Mention){ .column = expr, .position = position };
+        (ColumnMention){ .column = expr, .position = position };
     return expr;
 }
 
-typedef struct Mentioning {
+typedef struct MentionContext {
     Scope *scope;
     size_t position;
-} Mentioning;
+} MentionContext;
 
 static const Expr *mention_column(const Expr *expr, void *context)
 {
-    const Mentioning *at = context;
+    const MentionContext *at = context;
     return expr->kind == EXPR_COLUMN ? scope_column(at->scope, expr->column, at->position) : NULL;
 }
 
@@ -113,31 +113,31 @@ const Expr *scope_relation_column(Scope *scope, const Relation *relation, size_t
     if (!relation->exprs)
         return scope_column(scope, relation->first_column + column, position);
     return rewrite_expr(scope->cx, relation->exprs[column], mention_column,
-                        &(Mentioning){ scope, position });
+                        &(MentionContext){ scope, position });
 }
 
-typedef struct Match {
+typedef struct ColumnMatch {
     size_t count;
     const Relation *relation; /* with `column`, one of the matches */
     size_t column;
-} Match;
+} ColumnMatch;
 
 /* The columns that have the name, in `only` or in any relation. */
-static Match match_columns(const Scope *scope, const Relation *only, const char *name)
+static ColumnMatch match_columns(const Scope *scope, const Relation *only, const char *name)
 {
-    Match match = { 0 };
+    ColumnMatch match = { 0 };
     for (size_t r = scope->first_visible; r < scope->relation_count; r++) {
         const Relation *relation = &scope->relations[r];
         bool searched = only ? only == relation : !relation->columns_are_hidden;
         for (size_t i = 0; searched && i < relation->column_count; i++) {
             if (strcmp(relation->column_names[i], name) == 0)
-                match = (Match){ match.count + 1, relation, i };
+                match = (ColumnMatch){ match.count + 1, relation, i };
         }
     }
     for (size_t r = scope->first_visible; !only && !match.count && r < scope->relation_count; r++) {
         const Relation *relation = &scope->relations[r];
         if (relation->is_scalar && !relation->name_is_hidden && strcmp(relation->name, name) == 0)
-            match = (Match){ 1, relation, 0 };
+            match = (ColumnMatch){ 1, relation, 0 };
     }
     return match;
 }
@@ -164,7 +164,7 @@ static void suggest_column(const Scope *scope, const char *name)
                    owner ? owner : "", owner ? "." : "", nearest.best);
 }
 
-static bool knows(const Scope *scope, const json_t *reference)
+static bool can_resolve(const Scope *scope, const json_t *reference)
 {
     const char *qualifier = name_part(reference, 1);
     if (qualifier)
@@ -172,16 +172,16 @@ static bool knows(const Scope *scope, const json_t *reference)
     return name_part(reference, 0) && scope_has_column(scope, name_part(reference, 0));
 }
 
-Outer *scope_outer_of(const Scope *scope, const json_t *reference)
+OuterQuery *scope_outer_of(const Scope *scope, const json_t *reference)
 {
-    Outer *outer = knows(scope, reference) ? NULL : scope->outer;
-    while (outer && !knows(outer->scope, reference))
+    OuterQuery *outer = can_resolve(scope, reference) ? NULL : scope->outer;
+    while (outer && !can_resolve(outer->scope, reference))
         outer = outer->next;
     return outer;
 }
 
 /* Whether items further left in the same FROM have a column of that name too. */
-static bool is_repeated(const Outer *outer, const char *name)
+static bool is_repeated(const OuterQuery *outer, const char *name)
 {
     for (; outer && outer->continues; outer = outer->next) {
         if (scope_has_column(outer->next->scope, name))
@@ -202,14 +202,14 @@ const Expr *scope_resolve(Scope *scope, const json_t *reference)
     size_t position = field_position(reference);
     const char *name = name_part(reference, 0);
     const char *qualifier = name_part(reference, 1);
-    Outer *outer = scope_outer_of(scope, reference);
+    OuterQuery *outer = scope_outer_of(scope, reference);
     if (outer)
         scope = outer->scope;
     const Relation *only = qualifier ? scope_qualifier(scope, reference) : NULL;
     if (qualifier && !only)
         return NULL;
 
-    Match match = name ? match_columns(scope, only, name) : (Match){ 0 };
+    ColumnMatch match = name ? match_columns(scope, only, name) : (ColumnMatch){ 0 };
     match.count += !qualifier && is_repeated(outer, name);
     if (match.count == 1 && match.relation)
         return outer ? outer_reference(outer, match.relation, match.column, position)

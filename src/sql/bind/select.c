@@ -1,7 +1,7 @@
 /* Binds one SELECT: its list of outputs, and then its other clauses in PostgreSQL's order. */
 #include "binder.h"
 
-static bool add_target(Scope *scope, Target target, size_t position)
+static bool add_target(Scope *scope, TargetEntry target, size_t position)
 {
     if (scope->target_count == MAX_COLUMNS) {
         bind_fail(scope, position, SQLSTATE_TOO_MANY_COLUMNS,
@@ -13,27 +13,29 @@ static bool add_target(Scope *scope, Target target, size_t position)
     return true;
 }
 
-static bool bind_target(Scope *scope, const json_t *node, Target *out)
+static bool bind_target(Scope *scope, const json_t *node, TargetEntry *out)
 {
     scope->aggregate_position = 0;
-    scope->sets_allowed = true;
+    scope->set_calls_allowed = true;
     const Expr *written = bind_expr(scope, node);
-    scope->sets_allowed = false;
-    const Expr *expr = bind_known_type(scope, written);
-    *out = (Target){ .expr = expr,
-                     .aggregate_position = scope->aggregate_position,
-                     .literal = expr == written ? NULL : written,
-                     .names_collation =
-                         expr && expr->collation_is_explicit && type_is_collatable(expr->type.id) };
+    scope->set_calls_allowed = false;
+    const Expr *expr = bind_default_to_text(scope, written);
+    *out = (TargetEntry){ .expr = expr,
+                          .aggregate_position = scope->aggregate_position,
+                          .literal = expr == written ? NULL : written,
+                          .has_explicit_collation = expr && expr->collation_is_explicit &&
+                                                    type_is_collatable(expr->type.id) };
     return expr != NULL;
 }
 
-static bool add_columns_of(Scope *scope, Outer *outer, const Relation *relation, size_t position)
+static bool add_columns_of(Scope *scope, OuterQuery *outer, const Relation *relation,
+                           size_t position)
 {
     for (size_t i = 0; i < relation->column_count; i++) {
-        Target target = { .name = relation->column_names[i],
-                          .expr = outer ? outer_reference(outer, relation, i, position)
-                                        : scope_relation_column(scope, relation, i, position) };
+        TargetEntry target = { .name = relation->column_names[i],
+                               .expr = outer
+                                           ? outer_reference(outer, relation, i, position)
+                                           : scope_relation_column(scope, relation, i, position) };
         if (!add_target(scope, target, position))
             return false;
     }
@@ -44,7 +46,7 @@ static bool expand_star(Scope *scope, const json_t *reference)
 {
     size_t position = field_position(reference);
     if (json_array_size(json_object_get(reference, "fields")) > 1) {
-        Outer *outer = scope_outer_of(scope, reference);
+        OuterQuery *outer = scope_outer_of(scope, reference);
         const Relation *relation = scope_qualifier(outer ? outer->scope : scope, reference);
         return relation && add_columns_of(scope, outer, relation, position);
     }
@@ -67,7 +69,7 @@ static bool bind_output(Scope *scope, const json_t *fields)
     if (reference_is_star(node_as(node, "ColumnRef")))
         return expand_star(scope, node_fields(node));
     const char *written = field_text(fields, "name");
-    Target target;
+    TargetEntry target;
     if (!bind_target(scope, node, &target))
         return false;
     target.name = arena_strdup(scope->cx->arena, written ? written : column_name_of(scope, node));
@@ -111,7 +113,7 @@ static bool find_output_named(Scope *scope, const json_t *reference, const char 
 bool bind_target_reference(Scope *scope, const json_t *node, const char *clause, size_t *out)
 {
     *out = NO_COLUMN;
-    if (!bind_charge(scope, node, 1))
+    if (!bind_count_size(scope, node, 1))
         return false;
     if (!node_as(node, "A_Const"))
         return find_output_named(scope, node_as(node, "ColumnRef"), clause, out);
@@ -129,7 +131,7 @@ bool bind_target_reference(Scope *scope, const json_t *node, const char *clause,
 
 bool bind_sort_target(Scope *scope, const json_t *node, const char *clause, size_t *out)
 {
-    Target target;
+    TargetEntry target;
     if (!bind_target_reference(scope, node, clause, out))
         return false;
     if (*out != NO_COLUMN)
@@ -282,7 +284,7 @@ static bool check_set_order(const Scope *scope, const json_t *fields)
  * Leaves the outputs in the binder, for a set operation to read. A literal that was grouped or made
  * DISTINCT has been compared as text, so it can no longer take another type.
  */
-static void offer_outputs(const Scope *scope, bool distinct)
+static void expose_outputs(const Scope *scope, bool distinct)
 {
     for (size_t i = 0; i < scope->output_count; i++) {
         if (distinct || scope->targets[i].is_group)
@@ -306,7 +308,7 @@ static const PlanNode *bind_clauses(Scope *scope, const json_t *fields)
         !bind_limit(scope, fields) || !bind_window_clause_finish(scope))
         return NULL;
     bool grouped = json_object_get(fields, "groupClause") || scope->having || scope->call_count > 0;
-    offer_outputs(scope, distinct);
+    expose_outputs(scope, distinct);
     order_describe_output(scope, grouped || distinct);
     return plan_clauses(scope, rows, grouped, distinct);
 }

@@ -8,7 +8,7 @@
 enum { OPERANDS = 2 };
 
 /* Casts an expression to exactly the common type, including its collation. */
-static const Expr *conform(ExprContext *cx, const Expr *expr, Type type)
+static const Expr *cast_to_common_type(ExprContext *cx, const Expr *expr, Type type)
 {
     expr = expr_cast(cx, expr, type, CAST_IMPLICIT);
     if (!expr || collation_equal(expr->type.collation, type.collation))
@@ -22,15 +22,15 @@ static bool unify(Scope *scope, const Expr **exprs, const size_t *positions, siz
 {
     ExprContext *cx = scope->cx;
     Type type;
-    size_t blamed = 0;
-    bool ok = expr_common_type(exprs, count, construct, &type, &blamed, cx->err);
+    size_t at_error = 0;
+    bool ok = expr_common_type(exprs, count, construct, &type, &at_error, cx->err);
     for (size_t i = 0; ok && i < count; i++) {
-        blamed = i;
-        exprs[i] = conform(cx, exprs[i], type);
+        at_error = i;
+        exprs[i] = cast_to_common_type(cx, exprs[i], type);
         ok = exprs[i] != NULL;
     }
     if (!ok)
-        cx->err->position = positions[blamed];
+        cx->err->position = positions[at_error];
     return ok;
 }
 
@@ -44,7 +44,7 @@ static void select_all(Scope *scope, const PlanNode *plan, size_t width, const c
     *ARENA_PUSH(arena, scope->relations, scope->relation_count) =
         (Relation){ .name = name, .column_names = names, .column_count = width };
     for (size_t i = 0; i < width; i++)
-        *ARENA_PUSH(arena, scope->targets, scope->target_count) = (Target){
+        *ARENA_PUSH(arena, scope->targets, scope->target_count) = (TargetEntry){
             .name = names[i], .expr = scope_column(scope, i, positions[i]), .position = positions[i]
         };
     scope->output_count = scope->target_count;
@@ -52,7 +52,7 @@ static void select_all(Scope *scope, const PlanNode *plan, size_t width, const c
 
 typedef struct SetOperand {
     const PlanNode *plan;
-    const Target *outputs;
+    const TargetEntry *outputs;
     RowOrder order;
     const Expr **columns; /* over `plan`, in the types of the result */
 } SetOperand;
@@ -70,7 +70,7 @@ static bool bind_set_operand(Scope *scope, const json_t *fields, SetOperand *out
     for (size_t i = 0; i < out->plan->schema.count; i++) {
         if (out->outputs[i].literal) {
             out->columns[i] = out->outputs[i].literal;
-        } else if (out->outputs[i].names_collation) {
+        } else if (out->outputs[i].has_explicit_collation) {
             const Expr *column = out->columns[i];
             out->columns[i] = expr_collate(scope->cx, column, column->type.collation);
         }
@@ -114,8 +114,8 @@ static const PlanNode *plan_operation(ExprContext *cx, const json_t *fields,
     if (field_is(fields, "op", "SETOP_UNION"))
         return all ? plan_union(cx, inputs, OPERANDS)
                    : plan_union_distinct(cx, inputs[0], inputs[1]);
-    return plan_overlap(cx, inputs[0], inputs[1],
-                        (OverlapPlan){ field_is(fields, "op", "SETOP_EXCEPT"), all });
+    return plan_intersect_except(cx, inputs[0], inputs[1],
+                                 (OverlapPlan){ field_is(fields, "op", "SETOP_EXCEPT"), all });
 }
 
 /*
@@ -186,76 +186,76 @@ bool bind_set_operation(Scope *scope, const json_t *fields)
 }
 
 /* The cells of VALUES, by column and then by row. */
-typedef struct Grid {
+typedef struct ValuesCells {
     size_t width, height;
     const Expr ***exprs;
     size_t **positions;
-} Grid;
+} ValuesCells;
 
 static const json_t *items_of_row(const json_t *rows, size_t row)
 {
     return json_object_get(node_fields(json_array_get(rows, row)), "items");
 }
 
-static bool bind_cells(Scope *scope, const json_t *rows, Grid *grid)
+static bool bind_cells(Scope *scope, const json_t *rows, ValuesCells *cells)
 {
     Arena *arena = scope->cx->arena;
-    grid->exprs = ARENA_NEW(arena, const Expr **, grid->width);
-    grid->positions = ARENA_NEW(arena, size_t *, grid->width);
-    for (size_t row = 0; row < grid->height; row++) {
+    cells->exprs = ARENA_NEW(arena, const Expr **, cells->width);
+    cells->positions = ARENA_NEW(arena, size_t *, cells->width);
+    for (size_t row = 0; row < cells->height; row++) {
         const json_t *nodes = items_of_row(rows, row);
         const Expr **exprs = bind_list(scope, nodes);
         if (!exprs)
             return false;
-        if (json_array_size(nodes) != grid->width)
+        if (json_array_size(nodes) != cells->width)
             return bind_fail(scope, node_start(nodes), SQLSTATE_SYNTAX_ERROR,
                              "VALUES lists must all be the same length");
-        for (size_t i = 0; i < grid->width; i++) {
-            *ARENA_PUSH(arena, grid->exprs[i], (size_t){ row }) = exprs[i];
-            *ARENA_PUSH(arena, grid->positions[i], (size_t){ row }) =
+        for (size_t i = 0; i < cells->width; i++) {
+            *ARENA_PUSH(arena, cells->exprs[i], (size_t){ row }) = exprs[i];
+            *ARENA_PUSH(arena, cells->positions[i], (size_t){ row }) =
                 node_start(json_array_get(nodes, i));
         }
     }
     return true;
 }
 
-static bool row_is_constant(const Grid *grid, size_t row)
+static bool row_is_constant(const ValuesCells *cells, size_t row)
 {
     bool constant = true;
-    for (size_t i = 0; constant && i < grid->width; i++)
-        constant = grid->exprs[i][row]->kind == EXPR_CONST;
+    for (size_t i = 0; constant && i < cells->width; i++)
+        constant = cells->exprs[i][row]->kind == EXPR_CONST;
     return constant;
 }
 
 /* The constant rows become one node. Each other row is planned like a SELECT without FROM. */
-static const PlanNode *plan_grid(Scope *scope, const Grid *grid)
+static const PlanNode *plan_cells(Scope *scope, const ValuesCells *cells)
 {
     ExprContext *cx = scope->cx;
-    PlanNode shape = { .schema = { ARENA_NEW(cx->arena, Column, grid->width), grid->width } };
-    ValuesPlan constants = { .columns = ARENA_NEW(cx->arena, Value *, grid->width) };
-    for (size_t i = 0; i < grid->width; i++) {
+    PlanNode shape = { .schema = { ARENA_NEW(cx->arena, Column, cells->width), cells->width } };
+    ValuesPlan constants = { .columns = ARENA_NEW(cx->arena, Value *, cells->width) };
+    for (size_t i = 0; i < cells->width; i++) {
         shape.schema.columns[i] = (Column){ .name = arena_printf(cx->arena, "column%zu", i + 1),
-                                            .type = grid->exprs[i][0]->type };
-        constants.columns[i] = ARENA_NEW(cx->arena, Value, grid->height);
+                                            .type = cells->exprs[i][0]->type };
+        constants.columns[i] = ARENA_NEW(cx->arena, Value, cells->height);
     }
     PlanList parts = { 0 };
-    for (size_t row = 0; row < grid->height; row++) {
-        if (row_is_constant(grid, row)) {
-            for (size_t i = 0; i < grid->width; i++)
-                constants.columns[i][constants.count] = grid->exprs[i][row]->value;
+    for (size_t row = 0; row < cells->height; row++) {
+        if (row_is_constant(cells, row)) {
+            for (size_t i = 0; i < cells->width; i++)
+                constants.columns[i][constants.count] = cells->exprs[i][row]->value;
             constants.count++;
             continue;
         }
-        if (!bind_count_select(scope, grid->positions[0][row]))
+        if (!bind_count_select(scope, cells->positions[0][row]))
             return NULL;
-        const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, grid->width);
-        for (size_t i = 0; i < grid->width; i++)
-            exprs[i] = grid->exprs[i][row];
-        const PlanNode *one = subqueries_lower(cx, scope->input, (ExprList){ exprs, grid->width });
+        const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, cells->width);
+        for (size_t i = 0; i < cells->width; i++)
+            exprs[i] = cells->exprs[i][row];
+        const PlanNode *one = subqueries_lower(cx, scope->input, (ExprList){ exprs, cells->width });
         if (!one)
             return NULL;
         *ARENA_PUSH(cx->arena, parts.items, parts.count) =
-            plan_project(cx, one, exprs, plan_names(cx->arena, &shape), grid->width);
+            plan_project(cx, one, exprs, plan_names(cx->arena, &shape), cells->width);
     }
     if (constants.count)
         *ARENA_PUSH(cx->arena, parts.items, parts.count) = plan_values(cx, shape.schema, constants);
@@ -263,42 +263,42 @@ static const PlanNode *plan_grid(Scope *scope, const Grid *grid)
 }
 
 /* Adds a column of row numbers, which carries the order of the rows. */
-static void number_rows(Scope *scope, Grid *grid)
+static void number_rows(Scope *scope, ValuesCells *cells)
 {
     ExprContext *cx = scope->cx;
-    const Expr ***exprs = ARENA_NEW(cx->arena, const Expr **, grid->width + 1);
-    memcpy(exprs, grid->exprs, grid->width * sizeof *exprs);
-    exprs[grid->width] = ARENA_NEW(cx->arena, const Expr *, grid->height);
-    for (size_t row = 0; row < grid->height; row++)
-        exprs[grid->width][row] = expr_const(cx, type_of(TYPE_INT4), value_int((int64_t)row));
+    const Expr ***exprs = ARENA_NEW(cx->arena, const Expr **, cells->width + 1);
+    memcpy(exprs, cells->exprs, cells->width * sizeof *exprs);
+    exprs[cells->width] = ARENA_NEW(cx->arena, const Expr *, cells->height);
+    for (size_t row = 0; row < cells->height; row++)
+        exprs[cells->width][row] = expr_const(cx, type_of(TYPE_INT4), value_int((int64_t)row));
     *ARENA_PUSH(cx->arena, scope->input_order.keys, scope->input_order.key_count) =
-        (OrderKey){ .column = grid->width++ };
-    grid->exprs = exprs;
+        (OrderKey){ .column = cells->width++ };
+    cells->exprs = exprs;
 }
 
 bool bind_values(Scope *scope, const json_t *rows)
 {
-    Grid grid = { .width = json_array_size(items_of_row(rows, 0)),
-                  .height = json_array_size(rows) };
-    if (grid.width > MAX_COLUMNS)
+    ValuesCells cells = { .width = json_array_size(items_of_row(rows, 0)),
+                          .height = json_array_size(rows) };
+    if (cells.width > MAX_COLUMNS)
         return bind_fail(scope, node_start(rows), SQLSTATE_TOO_MANY_COLUMNS,
                          "VALUES lists can have at most %d entries", MAX_COLUMNS);
     scope->input = plan_one_row(scope->cx);
     scope->no_aggregates_in = "VALUES";
-    if (!bind_cells(scope, rows, &grid))
+    if (!bind_cells(scope, rows, &cells))
         return false;
     scope->no_aggregates_in = NULL;
-    size_t *positions = ARENA_NEW(scope->cx->arena, size_t, grid.width);
-    for (size_t i = 0; i < grid.width; i++) {
-        positions[i] = grid.positions[i][0];
-        if (!unify(scope, grid.exprs[i], grid.positions[i], grid.height, "VALUES"))
+    size_t *positions = ARENA_NEW(scope->cx->arena, size_t, cells.width);
+    for (size_t i = 0; i < cells.width; i++) {
+        positions[i] = cells.positions[i][0];
+        if (!unify(scope, cells.exprs[i], cells.positions[i], cells.height, "VALUES"))
             return false;
     }
-    size_t width = grid.width;
-    scope->input_kind = grid.height > 1 ? ORDER_IMPLIED : ORDER_NONE;
+    size_t width = cells.width;
+    scope->input_kind = cells.height > 1 ? ORDER_IMPLIED : ORDER_NONE;
     if (scope->carries_input_order)
-        number_rows(scope, &grid);
-    const PlanNode *plan = plan_grid(scope, &grid);
+        number_rows(scope, &cells);
+    const PlanNode *plan = plan_cells(scope, &cells);
     if (plan)
         select_all(scope, plan, width, "*VALUES*", positions);
     return plan != NULL;

@@ -7,13 +7,13 @@ static const Expr *resolve_call(Scope *scope, const json_t *fields, const char *
     const json_t *nodes = json_object_get(fields, "args");
     if (!bind_only_fields(scope, fields, "funcname args funcformat"))
         return NULL;
-    scope->objection_to_sets = "nested set-returning functions are not supported";
+    scope->set_call_error = "nested set-returning functions are not supported";
     const Expr **args = bind_list(scope, nodes);
-    scope->objection_to_sets = NULL;
+    scope->set_call_error = NULL;
     if (!args)
         return NULL;
     const Expr *call = expr_set_function(scope->cx, name, args, json_array_size(nodes));
-    return bind_located(scope, call, field_position(fields), nodes, NULL);
+    return bind_locate_error(scope, call, field_position(fields), nodes, NULL);
 }
 
 /*
@@ -23,10 +23,10 @@ const Expr *bind_set_call(Scope *scope, const json_t *fields, const char *name)
 {
     size_t position = field_position(fields);
     const char *clause = scope->no_windows_in ? scope->no_windows_in : scope->no_aggregates_in;
-    if (scope->objection_to_sets)
+    if (scope->set_call_error)
         return bind_fail(scope, position, SQLSTATE_FEATURE_NOT_SUPPORTED, "%s",
-                         scope->objection_to_sets);
-    if (!scope->sets_allowed)
+                         scope->set_call_error);
+    if (!scope->set_calls_allowed)
         return bind_fail(scope, position, SQLSTATE_FEATURE_NOT_SUPPORTED,
                          "set-returning functions are not allowed %s%s", clause ? "in " : "here",
                          clause ? clause : "");

@@ -42,7 +42,7 @@ static Subquery *bind_plan(Scope *scope, const json_t *fields, SubqueryKind kind
                            const json_t *select)
 {
     Binder *binder = scope->binder;
-    Outer outer = { .scope = scope, .next = scope->outer };
+    OuterQuery outer = { .scope = scope, .next = scope->outer };
     outer.subquery =
         subquery_new(scope->cx->arena, kind, binder->select_count, field_position(fields));
     size_t size_before = binder->expr_size;
@@ -83,7 +83,7 @@ static const Expr *bind_array_of(Scope *scope, const json_t *fields)
     const Expr *element = plan_column(cx, subquery->plan, 0);
     call->aggregate = aggregate_resolve(cx, "array_agg", &(const Expr *){ element }, 1);
     if (!call->aggregate)
-        return bind_located(scope, NULL, field_position(fields), NULL, NULL);
+        return bind_locate_error(scope, NULL, field_position(fields), NULL, NULL);
     const PlanNode *total = plan_aggregate(cx, subquery->plan, NULL, 0, call, 1);
     Type type = total->schema.columns[0].type;
     const Expr *empty = expr_const(cx, type_of(TYPE_UNKNOWN), value_of_bytes(bytes_str("{}")));
@@ -201,7 +201,7 @@ static const Expr *bind_quantified(Scope *scope, const json_t *fields, Subquery 
         all ? compare_negated(scope, name, left, right) : compare_rows(scope, name, left, right);
     const json_t *literals =
         node_as(node, "RowExpr") ? json_object_get(node_fields(node), "args") : node;
-    subquery->test = bind_located(scope, test, position, literals, NULL);
+    subquery->test = bind_locate_error(scope, test, position, literals, NULL);
     if (!subquery->test)
         return NULL;
     const Expr *any = finish(scope, fields, subquery);

@@ -46,7 +46,7 @@ const Expr *bind_constant_as(Scope *scope, const Expr *expr, const json_t *node,
                          "argument of %s must be type %s, not type %s", clause, type_name(type),
                          type_name(expr->type.id));
     if (!converted || converted->kind == EXPR_CONST)
-        return bind_located(scope, converted, node_start(node), node, NULL);
+        return bind_locate_error(scope, converted, node_start(node), node, NULL);
 
     /*
      * Constant folding left the expression alone: either it fails, or its value is known only at
@@ -148,8 +148,8 @@ static size_t break_ties(Scope *scope, Ordering *ordering, const PlanNode *rows,
 }
 
 /* Plans DISTINCT ON. Sort keys that are also partition columns have no effect, and are dropped. */
-static const PlanNode *plan_first_of_each(Scope *scope, const PlanNode *rows, Ordering ordering,
-                                          size_t width)
+static const PlanNode *plan_distinct_on(Scope *scope, const PlanNode *rows, Ordering ordering,
+                                        size_t width)
 {
     ExprContext *cx = scope->cx;
     bool *partitions = ARENA_NEW(cx->arena, bool, rows->schema.count);
@@ -176,7 +176,7 @@ static const PlanNode *plan_limit(const Scope *scope, const PlanNode *rows, Orde
     return plan_top(cx, rows, (TopPlan){ ordering, WINDOW_ROW_NUMBER, scope->offset, last });
 }
 
-static bool returns_set(const Target *target)
+static bool returns_set(const TargetEntry *target)
 {
     return expr_find_call(target->expr, FN_SET);
 }
@@ -197,14 +197,15 @@ static const PlanNode *pick_before_set_call(Scope *scope, const PlanNode *rows, 
 {
     ExprContext *cx = scope->cx;
     ExprList columns = expr_list_of_columns(cx, rows, rows->schema.count);
-    size_t *places = ARENA_NEW(cx->arena, size_t, scope->target_count);
+    size_t *column_map = ARENA_NEW(cx->arena, size_t, scope->target_count);
     for (size_t i = 0; i < scope->order.key_count; i++) {
         size_t target = scope->order.keys[i].column;
-        places[target] = expr_list_place(cx->arena, &columns, scope->targets[target].expr);
+        column_map[target] =
+            expr_list_find_or_add(cx->arena, &columns, scope->targets[target].expr);
     }
-    Ordering ordering = ordering_moved(cx->arena, &scope->order, places);
+    Ordering ordering = ordering_moved(cx->arena, &scope->order, column_map);
     scope->order.partition_count = 0;
-    return plan_first_of_each(scope, build_project(cx, rows, columns), ordering, width);
+    return plan_distinct_on(scope, build_project(cx, rows, columns), ordering, width);
 }
 
 /*
@@ -234,13 +235,13 @@ static Ordering plan_targets(Scope *scope, const PlanNode **rows, size_t width)
 {
     ExprContext *cx = scope->cx;
     ExprList columns = expr_list_of_columns(cx, *rows, width);
-    size_t *places = ARENA_NEW(cx->arena, size_t, scope->target_count);
+    size_t *column_map = ARENA_NEW(cx->arena, size_t, scope->target_count);
     for (size_t i = 0; i < scope->target_count; i++)
-        places[i] = expr_list_place(cx->arena, &columns, scope->targets[i].expr);
+        column_map[i] = expr_list_find_or_add(cx->arena, &columns, scope->targets[i].expr);
     *rows = build_project(cx, *rows, columns);
     for (size_t i = 0; i < scope->target_count; i++)
-        scope->targets[i].expr = plan_column(cx, *rows, places[i]);
-    return ordering_moved(cx->arena, &scope->order, places);
+        scope->targets[i].expr = plan_column(cx, *rows, column_map[i]);
+    return ordering_moved(cx->arena, &scope->order, column_map);
 }
 
 const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width)
@@ -261,7 +262,7 @@ const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width)
 
     Ordering ordering = plan_targets(scope, &rows, width);
     if (ordering.partition_count > 0) /* the rows of one call differ only in the targets */
-        rows = plan_first_of_each(scope, rows, ordering, expands ? rows->schema.count : width);
+        rows = plan_distinct_on(scope, rows, ordering, expands ? rows->schema.count : width);
     ordering.partition_count = 0;
     ordering_extend(scope->cx->arena, &ordering, rows, set_ties.keys, set_ties.key_count, false);
     size_t whole_row_count = expands ? 0 : break_ties(scope, &ordering, rows, width);

@@ -5,25 +5,25 @@
 #include "window_internal.h"
 #include <assert.h>
 
-typedef struct Written {
+typedef struct WindowCallBinding {
     Scope *scope;
     const json_t *fields;
     const char *name;
     const Expr **args;
     size_t count;
     const Expr *filter;
-    const struct Builtin *builtin; /* either this or `aggregate` is set */
+    const struct WindowBuiltin *builtin; /* either this or `aggregate` is set */
     const Aggregate *aggregate;
     WindowSpec spec;
-} Written;
+} WindowCallBinding;
 
-typedef struct Builtin {
+typedef struct WindowBuiltin {
     const char *name;
-    size_t least_args, most_args;
+    size_t min_args, max_args;
     size_t integer_arg; /* counting from 1; 0 if none must be an integer */
-    const Expr *(*bind)(Written *in);
+    const Expr *(*bind)(WindowCallBinding *binding);
     WindowFunction function;
-} Builtin;
+} WindowBuiltin;
 
 static const Frame whole_partition = { .mode = FRAME_ROWS,
                                        .start.unbounded = true,
@@ -39,34 +39,36 @@ static WindowCall call_of(WindowFunction function, Frame frame, Type type)
     return call;
 }
 
-static void give(Written *in, WindowCall *call, size_t role, const Expr *expr)
+static void set_input(WindowCallBinding *binding, WindowCall *call, size_t role, const Expr *expr)
 {
-    call->columns[role] = expr_list_place(in->scope->cx->arena, &in->scope->window_inputs, expr);
+    call->columns[role] =
+        expr_list_find_or_add(binding->scope->cx->arena, &binding->scope->window_inputs, expr);
 }
 
-static const Expr *result_of(Written *in, WindowCall call)
+static const Expr *result_of(WindowCallBinding *binding, WindowCall call)
 {
-    return bind_window_result(in->scope, &in->spec.ordering, call, field_position(in->fields));
+    return bind_window_result(binding->scope, &binding->spec.ordering, call,
+                              field_position(binding->fields));
 }
 
-static const Expr *ranking(Written *in, WindowFunction function)
+static const Expr *ranking(WindowCallBinding *binding, WindowFunction function)
 {
     Frame frame = through_peers;
     if (function == WINDOW_ROW_NUMBER)
         frame.mode = FRAME_ROWS;
-    return result_of(in, call_of(function, frame, type_of(TYPE_INT8)));
+    return result_of(binding, call_of(function, frame, type_of(TYPE_INT8)));
 }
 
-static const Expr *bind_ranking(Written *in)
+static const Expr *bind_ranking(WindowCallBinding *binding)
 {
-    return ranking(in, in->builtin->function);
+    return ranking(binding, binding->builtin->function);
 }
 
-static const Expr *row_count(Written *in, Frame frame)
+static const Expr *row_count(WindowCallBinding *binding, Frame frame)
 {
     WindowCall call = call_of(WINDOW_AGGREGATE, frame, type_of(TYPE_INT8));
-    call.aggregate = aggregate_resolve(in->scope->cx, "count", in->args, 0);
-    return result_of(in, call);
+    call.aggregate = aggregate_resolve(binding->scope->cx, "count", binding->args, 0);
+    return result_of(binding, call);
 }
 
 static bool percent_rank(Call *call, const Value *args, Value *out)
@@ -108,43 +110,46 @@ static const Function ntile_of = {
     .name = "ntile", .args = { TYPE_INT8, TYPE_INT8, TYPE_INT4 }, .result = TYPE_INT4, .eval = ntile
 };
 
-static const Expr *share_of_partition(Written *in, const Function *function, const Expr *place,
-                                      const Expr *buckets)
+static const Expr *call_with_partition_size(WindowCallBinding *binding, const Function *function,
+                                            const Expr *row_position, const Expr *buckets)
 {
-    const Expr *args[] = { place, place ? row_count(in, whole_partition) : NULL, buckets };
+    const Expr *args[] = { row_position, row_position ? row_count(binding, whole_partition) : NULL,
+                           buckets };
     Expr shape = { .kind = EXPR_CALL,
                    .type = type_of(function->result),
                    .function = function,
                    .arg_count = function_arg_count(function) };
     assert(shape.arg_count > 0);
-    return args[1] ? expr_with_args(in->scope->cx, &shape, args) : NULL;
+    return args[1] ? expr_with_args(binding->scope->cx, &shape, args) : NULL;
 }
 
-static const Expr *bind_percent_rank(Written *in)
+static const Expr *bind_percent_rank(WindowCallBinding *binding)
 {
-    return share_of_partition(in, &percent_rank_of, ranking(in, WINDOW_RANK), NULL);
+    return call_with_partition_size(binding, &percent_rank_of, ranking(binding, WINDOW_RANK), NULL);
 }
 
-static const Expr *bind_cume_dist(Written *in)
+static const Expr *bind_cume_dist(WindowCallBinding *binding)
 {
-    return share_of_partition(in, &cume_dist_of, row_count(in, through_peers), NULL);
+    return call_with_partition_size(binding, &cume_dist_of, row_count(binding, through_peers),
+                                    NULL);
 }
 
-static WindowCall pick(Written *in, WindowFunction function, Frame frame)
+static WindowCall value_call(WindowCallBinding *binding, WindowFunction function, Frame frame)
 {
-    WindowCall call = call_of(function, frame, in->args[0]->type);
+    WindowCall call = call_of(function, frame, binding->args[0]->type);
     call.number = function != WINDOW_LAST_VALUE;
-    give(in, &call, ROLE_VALUE, in->args[0]);
+    set_input(binding, &call, ROLE_VALUE, binding->args[0]);
     return call;
 }
 
 /* The partition's first row says how many buckets there are. */
-static const Expr *bind_ntile(Written *in)
+static const Expr *bind_ntile(WindowCallBinding *binding)
 {
-    const Expr *buckets = in->args[0];
+    const Expr *buckets = binding->args[0];
     if (!buckets->constant)
-        buckets = result_of(in, pick(in, WINDOW_NTH_VALUE, through_peers));
-    return buckets ? share_of_partition(in, &ntile_of, ranking(in, WINDOW_ROW_NUMBER), buckets)
+        buckets = result_of(binding, value_call(binding, WINDOW_NTH_VALUE, through_peers));
+    return buckets ? call_with_partition_size(binding, &ntile_of,
+                                              ranking(binding, WINDOW_ROW_NUMBER), buckets)
                    : NULL;
 }
 
@@ -152,73 +157,74 @@ static const Expr *bind_ntile(Written *in)
  * Uses the second argument as the call's `number` if it is a constant of at least `least`.
  * Otherwise it becomes an input column, and this returns false.
  */
-static bool give_number(Written *in, WindowCall *call, int64_t least)
+static bool set_number(WindowCallBinding *binding, WindowCall *call, int64_t least)
 {
-    const Expr *number = in->count > 1 ? in->args[1] : NULL;
+    const Expr *number = binding->count > 1 ? binding->args[1] : NULL;
     bool varies =
         number && (number->kind != EXPR_CONST || number->value.null || number->value.i < least);
     if (number)
         call->number = varies ? 0 : number->value.i;
     if (varies)
-        give(in, call, ROLE_NUMBER, number);
+        set_input(binding, call, ROLE_NUMBER, number);
     return !varies;
 }
 
-static const Expr *bind_pick(Written *in)
+static const Expr *bind_value_function(WindowCallBinding *binding)
 {
-    WindowCall call = pick(in, in->builtin->function, in->spec.frame);
-    give_number(in, &call, 1);
-    return result_of(in, call);
+    WindowCall call = value_call(binding, binding->builtin->function, binding->spec.frame);
+    set_number(binding, &call, 1);
+    return result_of(binding, call);
 }
 
-static const Expr *bind_shift(Written *in)
+static const Expr *bind_lag_or_lead(WindowCallBinding *binding)
 {
-    WindowCall call = pick(in, in->builtin->function, whole_partition);
-    if (give_number(in, &call, INT32_MIN)) {
+    WindowCall call = value_call(binding, binding->builtin->function, whole_partition);
+    if (set_number(binding, &call, INT32_MIN)) {
         FrameBound bound = { .steps = call.function == WINDOW_LAG ? -call.number : call.number };
         call.frame.start = call.frame.end = bound;
     }
-    if (in->count == 3)
-        give(in, &call, ROLE_DEFAULT, in->args[2]);
-    return result_of(in, call);
+    if (binding->count == 3)
+        set_input(binding, &call, ROLE_DEFAULT, binding->args[2]);
+    return result_of(binding, call);
 }
 
-static const Expr *bind_windowed_aggregate(Written *in)
+static const Expr *bind_windowed_aggregate(WindowCallBinding *binding)
 {
-    ExprContext *cx = in->scope->cx;
+    ExprContext *cx = binding->scope->cx;
     Type types[AGGREGATE_MAX_ARGS] = { 0 };
-    for (size_t i = 0; i < in->count; i++) {
-        in->args[i] = bind_known_type(in->scope, in->args[i]);
-        types[i] = in->args[i]->type;
+    for (size_t i = 0; i < binding->count; i++) {
+        binding->args[i] = bind_default_to_text(binding->scope, binding->args[i]);
+        types[i] = binding->args[i]->type;
     }
-    if (aggregate_is_by_second(in->aggregate) &&
-        !bind_check_ordering(in->scope, in->args[1], field_position(in->fields)))
+    if (aggregate_is_by_second(binding->aggregate) &&
+        !bind_check_ordering(binding->scope, binding->args[1], field_position(binding->fields)))
         return NULL;
-    WindowCall call =
-        call_of(WINDOW_AGGREGATE, in->spec.frame, aggregate_result_type(in->aggregate, types));
-    call.aggregate = in->aggregate;
-    for (size_t i = 0; i < in->count; i++)
-        give(in, &call, ROLE_VALUE + i, bind_guard_argument(cx, in->args[i], in->filter));
-    if (in->filter)
-        give(in, &call, ROLE_FILTER, in->filter);
-    return result_of(in, call);
+    WindowCall call = call_of(WINDOW_AGGREGATE, binding->spec.frame,
+                              aggregate_result_type(binding->aggregate, types));
+    call.aggregate = binding->aggregate;
+    for (size_t i = 0; i < binding->count; i++)
+        set_input(binding, &call, ROLE_VALUE + i,
+                  bind_guard_argument(cx, binding->args[i], binding->filter));
+    if (binding->filter)
+        set_input(binding, &call, ROLE_FILTER, binding->filter);
+    return result_of(binding, call);
 }
 
-static const Builtin builtins[] = {
+static const WindowBuiltin builtins[] = {
     { "row_number", 0, 0, 0, bind_ranking, WINDOW_ROW_NUMBER },
     { "rank", 0, 0, 0, bind_ranking, WINDOW_RANK },
     { "dense_rank", 0, 0, 0, bind_ranking, WINDOW_DENSE_RANK },
     { "percent_rank", 0, 0, 0, bind_percent_rank, WINDOW_RANK },
     { "cume_dist", 0, 0, 0, bind_cume_dist, WINDOW_AGGREGATE },
     { "ntile", 1, 1, 1, bind_ntile, WINDOW_ROW_NUMBER },
-    { "lag", 1, 3, 2, bind_shift, WINDOW_LAG },
-    { "lead", 1, 3, 2, bind_shift, WINDOW_LEAD },
-    { "first_value", 1, 1, 0, bind_pick, WINDOW_NTH_VALUE },
-    { "last_value", 1, 1, 0, bind_pick, WINDOW_LAST_VALUE },
-    { "nth_value", 2, 2, 2, bind_pick, WINDOW_NTH_VALUE },
+    { "lag", 1, 3, 2, bind_lag_or_lead, WINDOW_LAG },
+    { "lead", 1, 3, 2, bind_lag_or_lead, WINDOW_LEAD },
+    { "first_value", 1, 1, 0, bind_value_function, WINDOW_NTH_VALUE },
+    { "last_value", 1, 1, 0, bind_value_function, WINDOW_LAST_VALUE },
+    { "nth_value", 2, 2, 2, bind_value_function, WINDOW_NTH_VALUE },
 };
 
-static const Builtin *find_builtin(const char *name)
+static const WindowBuiltin *find_builtin(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(builtins); i++) {
         if (strcmp(builtins[i].name, name) == 0)
@@ -237,7 +243,7 @@ bool bind_is_window_call(const json_t *fields, const char *name)
  * An expression with the common type of the value and the default of lag or lead; NULL if there is
  * no such type.
  */
-static const Expr *meet(ExprContext *cx, const Expr *value, const Expr *fallback)
+static const Expr *common_type_expr(ExprContext *cx, const Expr *value, const Expr *fallback)
 {
     const Expr *pair[] = { value, fallback };
     for (size_t i = 0; i < COUNT_OF(pair); i++) {
@@ -247,73 +253,78 @@ static const Expr *meet(ExprContext *cx, const Expr *value, const Expr *fallback
     return expr_coalesce(cx, pair, COUNT_OF(pair));
 }
 
-static bool convert(Written *in, size_t arg, Type type)
+static bool convert(WindowCallBinding *binding, size_t arg, Type type)
 {
-    const json_t *nodes = json_object_get(in->fields, "args");
+    const json_t *nodes = json_object_get(binding->fields, "args");
     type.mod = -1;
-    if (in->args[arg]->type.id != type.id)
-        in->args[arg] =
-            bind_located(in->scope, expr_cast(in->scope->cx, in->args[arg], type, CAST_IMPLICIT),
-                         field_position(in->fields), nodes, NULL);
-    return in->args[arg] != NULL;
+    if (binding->args[arg]->type.id != type.id)
+        binding->args[arg] = bind_locate_error(
+            binding->scope, expr_cast(binding->scope->cx, binding->args[arg], type, CAST_IMPLICIT),
+            field_position(binding->fields), nodes, NULL);
+    return binding->args[arg] != NULL;
 }
 
 /* Leaves `builtin` NULL if the arguments do not suit it. */
-static bool resolve_builtin(Written *in, const Builtin *builtin)
+static bool resolve_builtin(WindowCallBinding *binding, const WindowBuiltin *builtin)
 {
-    if (in->count < builtin->least_args || in->count > builtin->most_args)
+    if (binding->count < builtin->min_args || binding->count > builtin->max_args)
         return true;
-    size_t integer = builtin->integer_arg <= in->count ? builtin->integer_arg : 0;
-    TypeId given = integer ? in->args[integer - 1]->type.id : TYPE_INT4;
-    const Expr *common = in->count == 3 ? meet(in->scope->cx, in->args[0], in->args[2]) : NULL;
+    size_t integer = builtin->integer_arg <= binding->count ? builtin->integer_arg : 0;
+    TypeId given = integer ? binding->args[integer - 1]->type.id : TYPE_INT4;
+    const Expr *common = binding->count == 3 ? common_type_expr(binding->scope->cx,
+                                                                binding->args[0], binding->args[2])
+                                             : NULL;
     if ((given != TYPE_UNKNOWN && given != TYPE_INT2 && given != TYPE_INT4) ||
-        (in->count == 3 && !common))
+        (binding->count == 3 && !common))
         return true;
-    in->builtin = builtin;
-    if ((integer && !convert(in, integer - 1, type_of(TYPE_INT4))) ||
-        (common && (!convert(in, 0, common->type) || !convert(in, 2, common->type))))
+    binding->builtin = builtin;
+    if ((integer && !convert(binding, integer - 1, type_of(TYPE_INT4))) ||
+        (common && (!convert(binding, 0, common->type) || !convert(binding, 2, common->type))))
         return false;
-    return in->count == 0 || in->args[0]->type.id != TYPE_UNKNOWN ||
-           bind_fail(in->scope, 0, SQLSTATE_DATATYPE_MISMATCH,
+    return binding->count == 0 || binding->args[0]->type.id != TYPE_UNKNOWN ||
+           bind_fail(binding->scope, 0, SQLSTATE_DATATYPE_MISMATCH,
                      "could not determine polymorphic type because input has type unknown");
 }
 
-static bool resolve(Written *in)
+static bool resolve(WindowCallBinding *binding)
 {
-    Scope *scope = in->scope;
-    size_t position = field_position(in->fields);
-    const Builtin *builtin = find_builtin(in->name);
-    if (builtin && !resolve_builtin(in, builtin))
+    Scope *scope = binding->scope;
+    size_t position = field_position(binding->fields);
+    const WindowBuiltin *builtin = find_builtin(binding->name);
+    if (builtin && !resolve_builtin(binding, builtin))
         return false;
-    if (in->builtin)
+    if (binding->builtin)
         return true;
-    if (aggregate_exists(in->name))
-        in->aggregate = aggregate_resolve(scope->cx, in->name, in->args, in->count);
-    else if (expr_function(scope->cx, in->name, in->args, in->count))
+    if (aggregate_exists(binding->name))
+        binding->aggregate =
+            aggregate_resolve(scope->cx, binding->name, binding->args, binding->count);
+    else if (expr_function(scope->cx, binding->name, binding->args, binding->count))
         return bind_fail(
             scope, position, SQLSTATE_WRONG_OBJECT_TYPE,
-            "OVER specified, but %s is not a window function nor an aggregate function", in->name);
-    return in->aggregate ||
-           bind_located(scope, NULL, position, json_object_get(in->fields, "args"), NULL);
+            "OVER specified, but %s is not a window function nor an aggregate function",
+            binding->name);
+    return binding->aggregate ||
+           bind_locate_error(scope, NULL, position, json_object_get(binding->fields, "args"), NULL);
 }
 
-static bool check_form(const Written *in)
+static bool check_form(const WindowCallBinding *binding)
 {
-    const Scope *scope = in->scope;
-    const json_t *fields = in->fields;
+    const Scope *scope = binding->scope;
+    const json_t *fields = binding->fields;
     size_t position = field_position(fields);
     if (!json_object_get(fields, "over"))
         return bind_fail(scope, position, SQLSTATE_WRONG_OBJECT_TYPE,
-                         "window function %s requires an OVER clause", in->name);
-    if (in->aggregate && aggregate_is_within_group(in->aggregate))
+                         "window function %s requires an OVER clause", binding->name);
+    if (binding->aggregate && aggregate_is_within_group(binding->aggregate))
         return bind_fail(scope, position, SQLSTATE_WRONG_OBJECT_TYPE,
-                         "WITHIN GROUP is required for ordered-set aggregate %s", in->name);
-    if (in->aggregate && in->count == 0 && !field_flag(fields, "agg_star"))
+                         "WITHIN GROUP is required for ordered-set aggregate %s", binding->name);
+    if (binding->aggregate && binding->count == 0 && !field_flag(fields, "agg_star"))
         return bind_fail(scope, position, SQLSTATE_WRONG_OBJECT_TYPE,
-                         "%s(*) must be used to call a parameterless aggregate function", in->name);
+                         "%s(*) must be used to call a parameterless aggregate function",
+                         binding->name);
     const char *missing = field_flag(fields, "agg_distinct")     ? "DISTINCT"
                           : json_object_get(fields, "agg_order") ? "aggregate ORDER BY"
-                          : in->builtin && in->filter            ? "FILTER"
+                          : binding->builtin && binding->filter  ? "FILTER"
                                                                  : NULL;
     if (missing)
         return bind_fail(scope, position, SQLSTATE_FEATURE_NOT_SUPPORTED,
@@ -327,13 +338,14 @@ static bool check_form(const Written *in)
                                 "window functions are not allowed in %s", clause);
 }
 
-static bool bind_inputs(Written *in)
+static bool bind_inputs(WindowCallBinding *binding)
 {
-    Scope *scope = in->scope;
-    const json_t *nodes = json_object_get(in->fields, "args");
-    in->count = json_array_size(nodes);
-    in->args = bind_list(scope, nodes);
-    return in->args && bind_filter(scope, json_object_get(in->fields, "agg_filter"), &in->filter);
+    Scope *scope = binding->scope;
+    const json_t *nodes = json_object_get(binding->fields, "args");
+    binding->count = json_array_size(nodes);
+    binding->args = bind_list(scope, nodes);
+    return binding->args &&
+           bind_filter(scope, json_object_get(binding->fields, "agg_filter"), &binding->filter);
 }
 
 const Expr *bind_window_call(Scope *scope, const json_t *fields, const char *name)
@@ -345,14 +357,14 @@ const Expr *bind_window_call(Scope *scope, const json_t *fields, const char *nam
     size_t earlier_call = scope->window_position;
     size_t size_before = scope->binder->expr_size;
     scope->window_position = 0;
-    Written in = { .scope = scope, .fields = fields, .name = name };
+    WindowCallBinding binding = { .scope = scope, .fields = fields, .name = name };
     if (!bind_only_fields(
             scope, fields,
             "funcname args agg_filter agg_star agg_distinct agg_order over funcformat") ||
-        !bind_inputs(&in) || !resolve(&in) || !check_form(&in) ||
-        !bind_over(scope, json_object_get(fields, "over"), &in.spec))
+        !bind_inputs(&binding) || !resolve(&binding) || !check_form(&binding) ||
+        !bind_over(scope, json_object_get(fields, "over"), &binding.spec))
         return NULL;
     scope->binder->argument_size += scope->binder->expr_size - size_before;
     scope->window_position = earlier_call ? earlier_call : position;
-    return in.builtin ? in.builtin->bind(&in) : bind_windowed_aggregate(&in);
+    return binding.builtin ? binding.builtin->bind(&binding) : bind_windowed_aggregate(&binding);
 }

@@ -30,12 +30,12 @@ static bool bind_key(Scope *scope, const json_t *node, bool ordered, size_t *out
 {
     const char *clause = scope->no_windows_in;
     scope->no_windows_in = "window definitions";
-    const Expr *expr = bind_known_type(scope, bind_expr(scope, node));
+    const Expr *expr = bind_default_to_text(scope, bind_expr(scope, node));
     scope->no_windows_in = clause;
     if (!expr ||
         !(ordered ? bind_check_ordering : bind_check_equality)(scope, expr, node_start(node)))
         return false;
-    *out = expr_list_place(scope->cx->arena, &scope->window_inputs, expr);
+    *out = expr_list_find_or_add(scope->cx->arena, &scope->window_inputs, expr);
     return true;
 }
 
@@ -131,7 +131,7 @@ static bool prepare_range(Scope *scope, WindowSpec *spec, FrameBound *bound)
         expr = expr_cast(cx, expr, type_of(TYPE_TIMESTAMP), CAST_IMPLICIT);
         if (!expr)
             return false;
-        key.column = expr_list_place(cx->arena, &scope->window_inputs, expr);
+        key.column = expr_list_find_or_add(cx->arena, &scope->window_inputs, expr);
         spec->ordering.keys = ARENA_NEW(cx->arena, OrderKey, 1);
         spec->ordering.keys[0] = key;
     }

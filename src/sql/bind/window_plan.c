@@ -38,7 +38,7 @@ static void reverse(Arena *arena, BoundWindow *window)
     }
 }
 
-static void restate(Arena *arena, BoundWindow *window)
+static void normalize_frame(Arena *arena, BoundWindow *window)
 {
     WindowCall *call = &window->call;
     Frame *frame = &call->frame;
@@ -91,7 +91,7 @@ const Expr *bind_window_result(Scope *scope, const Ordering *ordering, WindowCal
                                size_t position)
 {
     BoundWindow window = { .ordering = *ordering, .call = call };
-    restate(scope->cx->arena, &window);
+    normalize_frame(scope->cx->arena, &window);
     size_t index = 0;
     while (index < scope->window_count && !(share_a_node(&scope->windows[index], &window) &&
                                             same_call(&scope->windows[index].call, &window.call)))
@@ -104,7 +104,7 @@ const Expr *bind_window_result(Scope *scope, const Ordering *ordering, WindowCal
     }
     const Expr *result = expr_column(scope->cx, FIRST_WINDOW_COLUMN + index, call.type, true);
     *ARENA_PUSH(scope->cx->arena, scope->mentions, scope->mention_count) =
-        (Mention){ .column = result, .position = position };
+        (ColumnMention){ .column = result, .position = position };
     return result;
 }
 
@@ -130,22 +130,23 @@ bool bind_check_no_window(const Scope *scope, const Expr *expr, const char *sqls
     return !result || bind_fail(scope, position, sqlstate, "%s", message);
 }
 
-typedef struct Stack {
+typedef struct WindowStack {
     Scope *scope;
     const PlanNode *plan;
-    size_t width;    /* of the rows that the windows are over */
-    size_t copy;     /* the column that numbers equal rows, or NO_COLUMN */
-    size_t *places;  /* of the scope's window inputs */
-    size_t *results; /* of its windows; NO_COLUMN until they are planned */
-} Stack;
+    size_t width;       /* of the rows that the windows are over */
+    size_t copy;        /* the column that numbers equal rows, or NO_COLUMN */
+    size_t *column_map; /* of the scope's window inputs */
+    size_t *results;    /* of its windows; NO_COLUMN until they are planned */
+} WindowStack;
 
-static void plan_inputs(Stack *stack, const PlanNode *rows)
+static void plan_inputs(WindowStack *stack, const PlanNode *rows)
 {
     Scope *scope = stack->scope;
     ExprContext *cx = scope->cx;
     ExprList inputs = expr_list_of_columns(cx, rows, stack->width);
     for (size_t i = 0; i < scope->window_inputs.count; i++)
-        stack->places[i] = expr_list_place(cx->arena, &inputs, scope->window_inputs.items[i]);
+        stack->column_map[i] =
+            expr_list_find_or_add(cx->arena, &inputs, scope->window_inputs.items[i]);
     const char **unnamed = ARENA_NEW(cx->arena, const char *, inputs.count);
     stack->plan = plan_project(cx, rows, inputs.items, unnamed, inputs.count);
     if (stack->plan->key_count > 0)
@@ -158,7 +159,7 @@ static void plan_inputs(Stack *stack, const PlanNode *rows)
 }
 
 /* Whether a call's result depends on the order among peers. */
-static bool sees_ties(const BoundWindow *window)
+static bool depends_on_peer_order(const BoundWindow *window)
 {
     return !window->by_peers ||
            !(ignores_order(&window->call) || window_is_ranking(window->call.function));
@@ -168,16 +169,16 @@ static bool follows_input(const Scope *scope, const BoundWindow *first)
 {
     bool any = false;
     for (size_t i = 0; i < scope->window_count; i++)
-        any |= share_a_node(first, &scope->windows[i]) && sees_ties(&scope->windows[i]);
+        any |= share_a_node(first, &scope->windows[i]) && depends_on_peer_order(&scope->windows[i]);
     return any && order_is_followed(scope->input_kind, first->ordering.key_count > 0);
 }
 
 /* Adds the node for one window and all that can share it. `base` has the windows' inputs. */
-static void plan_node(Stack *stack, const PlanNode *base, const BoundWindow *first)
+static void plan_node(WindowStack *stack, const PlanNode *base, const BoundWindow *first)
 {
     Scope *scope = stack->scope;
     Arena *arena = scope->cx->arena;
-    WindowPlan window = { .ordering = ordering_moved(arena, &first->ordering, stack->places),
+    WindowPlan window = { .ordering = ordering_moved(arena, &first->ordering, stack->column_map),
                           .by_peers = first->by_peers };
     if (follows_input(scope, first))
         order_follow_input(scope, &window.ordering, base, first->reversed);
@@ -190,14 +191,14 @@ static void plan_node(Stack *stack, const PlanNode *base, const BoundWindow *fir
             continue;
         stack->results[i] = stack->plan->schema.count + window.call_count;
         *ARENA_PUSH(arena, window.calls, window.call_count) =
-            window_call_moved(scope->windows[i].call, stack->places);
+            window_call_moved(scope->windows[i].call, stack->column_map);
     }
     stack->plan = plan_window(scope->cx, stack->plan, window);
 }
 
 static const Expr *read_result(const Expr *expr, void *context)
 {
-    const Stack *stack = context;
+    const WindowStack *stack = context;
     if (!is_window_result(expr))
         return NULL;
     return plan_column(stack->scope->cx, stack->plan,
@@ -209,11 +210,11 @@ const PlanNode *bind_windows(Scope *scope, const PlanNode *rows)
     if (scope->window_count == 0)
         return rows;
     Arena *arena = scope->cx->arena;
-    Stack stack = { .scope = scope,
-                    .width = rows->schema.count,
-                    .copy = NO_COLUMN,
-                    .places = ARENA_NEW(arena, size_t, scope->window_inputs.count),
-                    .results = ARENA_NEW(arena, size_t, scope->window_count) };
+    WindowStack stack = { .scope = scope,
+                          .width = rows->schema.count,
+                          .copy = NO_COLUMN,
+                          .column_map = ARENA_NEW(arena, size_t, scope->window_inputs.count),
+                          .results = ARENA_NEW(arena, size_t, scope->window_count) };
     for (size_t i = 0; i < scope->window_count; i++)
         stack.results[i] = NO_COLUMN;
     plan_inputs(&stack, rows);
@@ -230,7 +231,8 @@ const PlanNode *bind_windows(Scope *scope, const PlanNode *rows)
                 plan_node(&stack, base, window);
         }
     }
-    for (Target *target = scope->targets; target < scope->targets + scope->target_count; target++)
+    for (TargetEntry *target = scope->targets; target < scope->targets + scope->target_count;
+         target++)
         target->expr = rewrite_expr(scope->cx, target->expr, read_result, &stack);
     return stack.plan;
 }

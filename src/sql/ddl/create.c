@@ -5,7 +5,7 @@
  */
 #include "reader.h"
 
-static bool read_relation(Reader *reader, OnConflict *on_conflict)
+static bool read_relation(DdlReader *reader, OnConflict *on_conflict)
 {
     if (next_is(reader, 0, "IF") && next_is(reader, 1, "NOT")) {
         reader->at += 2;
@@ -15,39 +15,39 @@ static bool read_relation(Reader *reader, OnConflict *on_conflict)
             *on_conflict = CONFLICT_SKIP;
     }
     if (next_is(reader, 0, "AS"))
-        return expected(reader, "a name");
+        return fail_expected(reader, "a name");
     return read_qualified(reader, &reader->draft->name, &reader->draft->place);
 }
 
-static bool skip_parentheses(Reader *reader)
+static bool skip_parentheses(DdlReader *reader)
 {
     if (!expect(reader, "("))
         return false;
     for (int depth = 1; depth > 0; reader->at++) {
         if (reader->at == reader->end)
-            return expected(reader, "\")\"");
+            return fail_expected(reader, "\")\"");
         depth += token_is(reader->at, "(") - token_is(reader->at, ")");
     }
     return true;
 }
 
 /* Reads a list of names in parentheses, and stores it as the value of an option. */
-static bool read_columns_option(Reader *reader, const char *option)
+static bool read_columns_option(DdlReader *reader, const char *option)
 {
-    Span name = here(reader, option), column;
+    Span name = span_at_cursor(reader, option), column;
     if (!expect(reader, "("))
         return false;
-    size_t from = here(reader, NULL).offset;
+    size_t from = span_at_cursor(reader, NULL).offset;
     do {
         if (!read_name(reader, &column))
             return false;
     } while (skip_if(reader, ","));
     draft_add_option(reader->arena, reader->draft, name,
                      span_between(reader, from, token_end(reader->at - 1)));
-    return skip_if(reader, ")") || expected(reader, "\",\" or \")\"");
+    return skip_if(reader, ")") || fail_expected(reader, "\",\" or \")\"");
 }
 
-static bool at_distribution(const Reader *reader)
+static bool at_distribution(const DdlReader *reader)
 {
     return next_is(reader, 0, "DISTRIBUTED") &&
            (next_is(reader, 1, "BY") || next_is(reader, 1, "RANDOMLY") ||
@@ -55,7 +55,7 @@ static bool at_distribution(const Reader *reader)
 }
 
 /* The target is a single server, so DISTRIBUTED RANDOMLY and REPLICATED are ignored. */
-static bool read_distribution(Reader *reader)
+static bool read_distribution(DdlReader *reader)
 {
     if (!at_distribution(reader))
         return true;
@@ -63,43 +63,43 @@ static bool read_distribution(Reader *reader)
     return !token_is(reader->at - 1, "BY") || read_columns_option(reader, "distributed_by");
 }
 
-static bool at_partitioning(const Reader *reader)
+static bool at_partitioning(const DdlReader *reader)
 {
     return next_is(reader, next_is(reader, 0, "LOGICAL"), "PARTITION");
 }
 
-static bool read_partitioning(Reader *reader)
+static bool read_partitioning(DdlReader *reader)
 {
-    const char *form = reader->form;
-    reader->form = "Write PARTITION BY LIST (column).";
+    const char *syntax_hint = reader->syntax_hint;
+    reader->syntax_hint = "Write PARTITION BY LIST (column).";
     skip_if(reader, "LOGICAL");
     bool ok = expect(reader, "PARTITION") && expect(reader, "BY") && expect(reader, "LIST") &&
               read_columns_option(reader, "partition_by");
-    reader->form = form;
+    reader->syntax_hint = syntax_hint;
     return ok;
 }
 
 /* How the upstream table is partitioned does not show in its events. */
-static bool skip_partitioning(Reader *reader)
+static bool skip_partitioning(DdlReader *reader)
 {
     if (!at_partitioning(reader))
         return true;
-    Span place = here(reader, NULL);
+    Span place = span_at_cursor(reader, NULL);
     span_notice(&place, "PARTITION BY has no effect on a source");
     while (reader->at < reader->end && !next_is(reader, 0, "("))
         reader->at++;
     return skip_parentheses(reader);
 }
 
-static bool read_source(Reader *reader, OnConflict *on_conflict)
+static bool read_source(DdlReader *reader, OnConflict *on_conflict)
 {
-    reader->form = SOURCE_FORM;
+    reader->syntax_hint = SOURCE_SYNTAX_HINT;
     reader->draft->kind = DRAFT_SOURCE;
     if (!read_relation(reader, on_conflict))
         return false;
     if (next_is(reader, 0, "AS"))
-        return refuse(reader, "a source cannot have a query", TABLE_FORM);
-    Span name = here(reader, "columns");
+        return refuse(reader, "a source cannot have a query", TABLE_SYNTAX_HINT);
+    Span name = span_at_cursor(reader, "columns");
     if (!skip_parentheses(reader))
         return false;
     draft_add_option(reader->arena, reader->draft, name,
@@ -108,7 +108,7 @@ static bool read_source(Reader *reader, OnConflict *on_conflict)
            read_distribution(reader) && expect_end(reader);
 }
 
-static bool read_column_name(Reader *reader)
+static bool read_column_name(DdlReader *reader)
 {
     Draft *draft = reader->draft;
     Span name;
@@ -126,18 +126,18 @@ static bool read_column_name(Reader *reader)
     return true;
 }
 
-static bool read_column_names(Reader *reader)
+static bool read_column_names(DdlReader *reader)
 {
     do {
         if (!read_column_name(reader))
             return false;
     } while (skip_if(reader, ","));
-    return skip_if(reader, ")") || expected(reader, "\",\" or \")\"");
+    return skip_if(reader, ")") || fail_expected(reader, "\",\" or \")\"");
 }
 
-static bool read_table_clause(Reader *reader)
+static bool read_table_clause(DdlReader *reader)
 {
-    Span name = here(reader, "schedule");
+    Span name = span_at_cursor(reader, "schedule");
     Span value;
     if (skip_if(reader, "WITH"))
         return read_options(reader);
@@ -146,7 +146,7 @@ static bool read_table_clause(Reader *reader)
     if (at_distribution(reader))
         return read_distribution(reader);
     if (!skip_if(reader, "SCHEDULE"))
-        return expected(reader, "\"AS\"");
+        return fail_expected(reader, "\"AS\"");
     if (!read_string(reader, &value))
         return false;
     draft_add_option(reader->arena, reader->draft, name, value);
@@ -157,9 +157,9 @@ static bool read_table_clause(Reader *reader)
  * Whether the reader is at the end, or at the clauses after a query. It looks ahead because WITH
  * DATA could also open a common table expression named "data".
  */
-static bool at_query_end(const Reader *reader)
+static bool at_query_end(const DdlReader *reader)
 {
-    Reader rest = *reader;
+    DdlReader rest = *reader;
     if (skip_if(&rest, "WITH")) {
         skip_if(&rest, "NO");
         if (!skip_if(&rest, "DATA"))
@@ -168,7 +168,7 @@ static bool at_query_end(const Reader *reader)
     return rest.at == rest.end || at_distribution(&rest);
 }
 
-bool read_data_clause(Reader *reader)
+bool read_data_clause(DdlReader *reader)
 {
     if (!skip_if(reader, "WITH"))
         return true;
@@ -176,26 +176,26 @@ bool read_data_clause(Reader *reader)
     return expect(reader, "DATA");
 }
 
-bool read_query(Reader *reader)
+bool read_query(DdlReader *reader)
 {
-    Span name = here(reader, "query");
+    Span name = span_at_cursor(reader, "query");
     if (at_query_end(reader))
-        return expected(reader, "a query");
+        return fail_expected(reader, "a query");
     for (; !at_query_end(reader); reader->at++) {
         bool next_statement = next_is(reader, 0, "CREATE") &&
                               (next_is(reader, 1, "DYNAMIC") || next_is(reader, 1, "SOURCE") ||
                                next_is(reader, 1, "TABLE"));
         if (next_statement)
-            return expected(reader, "\";\"");
+            return fail_expected(reader, "\";\"");
     }
     draft_add_option(reader->arena, reader->draft, name,
                      span_between(reader, name.offset, token_end(reader->at - 1)));
     return read_data_clause(reader) && read_distribution(reader) && expect_end(reader);
 }
 
-static bool read_table(Reader *reader, OnConflict *on_conflict)
+static bool read_table(DdlReader *reader, OnConflict *on_conflict)
 {
-    reader->form = TABLE_FORM;
+    reader->syntax_hint = TABLE_SYNTAX_HINT;
     reader->draft->kind = DRAFT_TABLE;
     if (!expect(reader, "DYNAMIC") || !expect(reader, "TABLE") ||
         !read_relation(reader, on_conflict) || (skip_if(reader, "(") && !read_column_names(reader)))
@@ -207,7 +207,7 @@ static bool read_table(Reader *reader, OnConflict *on_conflict)
     return read_query(reader);
 }
 
-static const char *hint_for_statement(const Reader *reader)
+static const char *hint_for_statement(const DdlReader *reader)
 {
     static const struct {
         const char *words[5];
@@ -216,7 +216,7 @@ static const char *hint_for_statement(const Reader *reader)
         { { "INSERT", "UPDATE", "DELETE", "TRUNCATE", "COPY" }, UPSTREAM_HINT },
         { { "ALTER", "DROP" },
           "Edit or remove the CREATE statement. A source's PRIMARY KEY goes among its columns." },
-        { { "SELECT", "WITH", "VALUES" }, TABLE_FORM },
+        { { "SELECT", "WITH", "VALUES" }, TABLE_SYNTAX_HINT },
         { { "REFRESH" }, "Run it with freshet sql. A table also refreshes by itself." },
     };
     for (size_t i = 0; i < COUNT_OF(hints); i++) {
@@ -226,19 +226,19 @@ static const char *hint_for_statement(const Reader *reader)
         }
     }
     if (next_is(reader, 0, "VIEW") || next_is(reader, 0, "MATERIALIZED"))
-        return TABLE_FORM;
+        return TABLE_SYNTAX_HINT;
     return "A file of definitions holds CREATE SOURCE, CREATE TABLE and CREATE DYNAMIC TABLE.";
 }
 
-static bool refuse_in_file(const Reader *reader)
+static bool refuse_in_file(const DdlReader *reader)
 {
     return refuse(reader, "this statement is not supported in a file of definitions",
                   hint_for_statement(reader));
 }
 
-bool read_create(Reader *reader, OnConflict *on_conflict)
+bool read_create(DdlReader *reader, OnConflict *on_conflict)
 {
-    reader->form = TABLE_FORM;
+    reader->syntax_hint = TABLE_SYNTAX_HINT;
     *on_conflict = skip_if(reader, "OR") ? CONFLICT_REPLACE : CONFLICT_FAIL;
     if (*on_conflict == CONFLICT_REPLACE && !expect(reader, "REPLACE"))
         return false;
@@ -247,7 +247,7 @@ bool read_create(Reader *reader, OnConflict *on_conflict)
     if (next_is(reader, 0, "DYNAMIC"))
         return read_table(reader, on_conflict);
     if (reader->document->is_statement)
-        return refuse(reader, "Freshet creates only sources and dynamic tables", TABLE_FORM);
+        return refuse(reader, "Freshet creates only sources and dynamic tables", TABLE_SYNTAX_HINT);
     return refuse_in_file(reader);
 }
 
@@ -263,12 +263,12 @@ bool ddl_parse(Arena *arena, const Document *document, Draft **drafts, size_t *c
             end++;
         if (end == first)
             continue;
-        Reader reader = { .arena = arena,
-                          .document = document,
-                          .at = tokens.items + first,
-                          .end = tokens.items + end,
-                          .draft = ARENA_PUSH(arena, *drafts, *count),
-                          .err = err };
+        DdlReader reader = { .arena = arena,
+                             .document = document,
+                             .at = tokens.items + first,
+                             .end = tokens.items + end,
+                             .draft = ARENA_PUSH(arena, *drafts, *count),
+                             .err = err };
         *reader.draft = (Draft){ 0 };
         OnConflict ignored;
         if (!(skip_if(&reader, "CREATE") ? read_create(&reader, &ignored)

@@ -117,8 +117,8 @@ const char *ddl_print(Arena *arena, const Draft *draft)
 
 const char *ddl_print_table(Arena *arena, const Draft *draft, const TableDef *table)
 {
-    Draft spelt = *draft;
+    Draft with_schedule = *draft;
     if (!draft_option(draft, "schedule"))
-        draft_set_option(arena, &spelt, "schedule", table->schedule_text);
-    return ddl_print(arena, &spelt);
+        draft_set_option(arena, &with_schedule, "schedule", table->schedule_text);
+    return ddl_print(arena, &with_schedule);
 }

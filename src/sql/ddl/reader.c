@@ -20,54 +20,55 @@ size_t token_end(const Token *token)
     return token->offset + token->text.len;
 }
 
-Span here(const Reader *reader, const char *text)
+Span span_at_cursor(const DdlReader *reader, const char *text)
 {
     size_t offset = reader->at < reader->end ? reader->at->offset : token_end(reader->end - 1);
     return (Span){ .text = text, .document = reader->document, .offset = offset };
 }
 
-Span span_between(const Reader *reader, size_t from, size_t to)
+Span span_between(const DdlReader *reader, size_t from, size_t to)
 {
     Bytes text = bytes_of(reader->document->text.data + from, to - from);
     return (Span){ arena_string(reader->arena, text), reader->document, from, NULL };
 }
 
-bool next_is(const Reader *reader, size_t ahead, const char *text)
+bool next_is(const DdlReader *reader, size_t ahead, const char *text)
 {
     return (size_t)(reader->end - reader->at) > ahead && token_is(reader->at + ahead, text);
 }
 
-bool next_has_kind(const Reader *reader, TokenKind kind)
+bool next_has_kind(const DdlReader *reader, TokenKind kind)
 {
     return reader->at < reader->end && reader->at->kind == kind;
 }
 
-bool skip_if(Reader *reader, const char *text)
+bool skip_if(DdlReader *reader, const char *text)
 {
     bool found = next_is(reader, 0, text);
     reader->at += found;
     return found;
 }
 
-bool refuse(const Reader *reader, const char *what, const char *hint)
+bool refuse(const DdlReader *reader, const char *what, const char *hint)
 {
-    Span place = here(reader, NULL);
+    Span place = span_at_cursor(reader, NULL);
     span_error(&place, reader->err, SQLSTATE_FEATURE_NOT_SUPPORTED, "%s", what);
     error_hint(reader->err, "%s", hint);
     return false;
 }
 
-bool expected(const Reader *reader, const char *what)
+bool fail_expected(const DdlReader *reader, const char *what)
 {
-    Span place = here(reader, NULL);
+    Span place = span_at_cursor(reader, NULL);
     span_error(&place, reader->err, SQLSTATE_SYNTAX_ERROR, "syntax error: expected %s", what);
-    error_hint(reader->err, "%s", reader->form);
+    error_hint(reader->err, "%s", reader->syntax_hint);
     return false;
 }
 
-bool expect(Reader *reader, const char *text)
+bool expect(DdlReader *reader, const char *text)
 {
-    return skip_if(reader, text) || expected(reader, arena_printf(reader->arena, "\"%s\"", text));
+    return skip_if(reader, text) ||
+           fail_expected(reader, arena_printf(reader->arena, "\"%s\"", text));
 }
 
 const char *ddl_token_name(Arena *arena, const Token *token, Error *err)
@@ -84,16 +85,16 @@ const char *ddl_token_name(Arena *arena, const Token *token, Error *err)
     return NULL;
 }
 
-bool read_name(Reader *reader, Span *name)
+bool read_name(DdlReader *reader, Span *name)
 {
     if (!next_has_kind(reader, TOKEN_WORD) && !next_has_kind(reader, TOKEN_QUOTED))
-        return expected(reader, "a name");
-    *name = here(reader, ddl_token_name(reader->arena, reader->at, reader->err));
+        return fail_expected(reader, "a name");
+    *name = span_at_cursor(reader, ddl_token_name(reader->arena, reader->at, reader->err));
     reader->at++;
     return name->text || document_blame(reader->document, name->offset, reader->err);
 }
 
-bool read_qualified(Reader *reader, Name *out, Span *place)
+bool read_qualified(DdlReader *reader, Name *out, Span *place)
 {
     if (!read_name(reader, place))
         return false;
@@ -109,10 +110,10 @@ bool read_qualified(Reader *reader, Name *out, Span *place)
  * PostgreSQL's grammar resolves the quoting. If the string has escapes, every position in it maps
  * to its opening quote.
  */
-bool read_string(Reader *reader, Span *value)
+bool read_string(DdlReader *reader, Span *value)
 {
     if (!next_has_kind(reader, TOKEN_STRING))
-        return expected(reader, "a string in single quotes");
+        return fail_expected(reader, "a string in single quotes");
     const Token *token = reader->at;
     const char *select = arena_printf(reader->arena, "SELECT %.*s", BYTES_ARGS(token->text));
     json_t *statements = parse_sql(bytes_str(select), reader->err);
@@ -123,10 +124,10 @@ bool read_string(Reader *reader, Span *value)
     const json_t *constant = json_object_get(node_fields(json_array_get(targets, 0)), "val");
     const json_t *string = json_object_get(node_fields(constant), "sval");
     const char *text = field_text(string, "sval");
-    *value = here(reader, string ? arena_strdup(reader->arena, text ? text : "") : NULL);
+    *value = span_at_cursor(reader, string ? arena_strdup(reader->arena, text ? text : "") : NULL);
     json_decref(statements);
     if (!value->text)
-        return expected(reader, "a string in single quotes");
+        return fail_expected(reader, "a string in single quotes");
 
     size_t len = strlen(value->text);
     const uint8_t *verbatim = memmem(token->text.data + 1, token->text.len - 1, value->text, len);
@@ -138,29 +139,29 @@ bool read_string(Reader *reader, Span *value)
     return true;
 }
 
-bool read_value(Reader *reader, Span *value)
+bool read_value(DdlReader *reader, Span *value)
 {
     if (next_has_kind(reader, TOKEN_STRING))
         return read_string(reader, value);
     if (next_has_kind(reader, TOKEN_WORD) || next_has_kind(reader, TOKEN_QUOTED))
         return read_name(reader, value);
-    size_t from = here(reader, NULL).offset;
+    size_t from = span_at_cursor(reader, NULL).offset;
     skip_if(reader, "-");
     if (!next_has_kind(reader, TOKEN_NUMBER))
-        return expected(reader, "a value");
+        return fail_expected(reader, "a value");
     *value = span_between(reader, from, token_end(reader->at++));
     return true;
 }
 
-bool read_options(Reader *reader)
+bool read_options(DdlReader *reader)
 {
-    const char *form = reader->form;
-    reader->form = "Write WITH (option = 'value', ...), with each value in single quotes.";
+    const char *syntax_hint = reader->syntax_hint;
+    reader->syntax_hint = "Write WITH (option = 'value', ...), with each value in single quotes.";
     if (!expect(reader, "("))
         return false;
     do {
         Span name;
-        Span value = here(reader, "true");
+        Span value = span_at_cursor(reader, "true");
         if (!read_name(reader, &name))
             return false;
         if (!next_is(reader, 0, ",") && !next_is(reader, 0, ")") &&
@@ -169,12 +170,12 @@ bool read_options(Reader *reader)
         draft_add_option(reader->arena, reader->draft, name, value);
     } while (skip_if(reader, ","));
     if (!skip_if(reader, ")"))
-        return expected(reader, "\",\" or \")\"");
-    reader->form = form;
+        return fail_expected(reader, "\",\" or \")\"");
+    reader->syntax_hint = syntax_hint;
     return true;
 }
 
-bool expect_end(const Reader *reader)
+bool expect_end(const DdlReader *reader)
 {
-    return reader->at == reader->end || expected(reader, "\";\"");
+    return reader->at == reader->end || fail_expected(reader, "\";\"");
 }

@@ -7,54 +7,54 @@
 #include "ddl_internal.h"
 #include "freshet/sql/statement.h"
 
-#define SOURCE_FORM "Write CREATE SOURCE name (columns) [WITH (option = 'value', ...)];"
-#define TABLE_FORM                                                                                 \
+#define SOURCE_SYNTAX_HINT "Write CREATE SOURCE name (columns) [WITH (option = 'value', ...)];"
+#define TABLE_SYNTAX_HINT                                                                          \
     "Write CREATE DYNAMIC TABLE name [(columns)] [SCHEDULE '...'] [WITH (option = 'value', ...)] " \
     "AS query;"
 #define UPSTREAM_HINT                                                                              \
     "Run it on the upstream database: its changes arrive through the source's topic."
 
-typedef struct Reader {
+typedef struct DdlReader {
     Arena *arena;
     const Document *document;
     const Token *at;
     const Token *end;
-    const char *form; /* shown with a syntax error */
+    const char *syntax_hint; /* shown with a syntax error */
     Draft *draft;
     Error *err;
-} Reader;
+} DdlReader;
 
 bool read_tokens(Arena *arena, const Document *document, Tokens *tokens, Error *err);
 
 size_t token_end(const Token *token);
 
 /* A span with `text`, located at the next token, or just after the last one if none is left. */
-Span here(const Reader *reader, const char *text);
-Span span_between(const Reader *reader, size_t from, size_t to);
+Span span_at_cursor(const DdlReader *reader, const char *text);
+Span span_between(const DdlReader *reader, size_t from, size_t to);
 
-bool next_is(const Reader *reader, size_t ahead, const char *text);
-bool next_has_kind(const Reader *reader, TokenKind kind);
-bool skip_if(Reader *reader, const char *text);
-bool expect(Reader *reader, const char *text);
-bool expect_end(const Reader *reader);
+bool next_is(const DdlReader *reader, size_t ahead, const char *text);
+bool next_has_kind(const DdlReader *reader, TokenKind kind);
+bool skip_if(DdlReader *reader, const char *text);
+bool expect(DdlReader *reader, const char *text);
+bool expect_end(const DdlReader *reader);
 
 /* These set the error and return false. */
-bool expected(const Reader *reader, const char *what);
-bool refuse(const Reader *reader, const char *what, const char *hint);
+bool fail_expected(const DdlReader *reader, const char *what);
+bool refuse(const DdlReader *reader, const char *what, const char *hint);
 
-bool read_name(Reader *reader, Span *name);
-bool read_qualified(Reader *reader, Name *out, Span *place);
-bool read_string(Reader *reader, Span *value);
-bool read_value(Reader *reader, Span *value);
+bool read_name(DdlReader *reader, Span *name);
+bool read_qualified(DdlReader *reader, Name *out, Span *place);
+bool read_string(DdlReader *reader, Span *value);
+bool read_value(DdlReader *reader, Span *value);
 
 /* Reads options in parentheses into the draft. As in PostgreSQL, a name alone means true. */
-bool read_options(Reader *reader);
+bool read_options(DdlReader *reader);
 
 /* create.c. Reads what follows CREATE into the draft. */
-bool read_create(Reader *reader, OnConflict *on_conflict);
+bool read_create(DdlReader *reader, OnConflict *on_conflict);
 
 /* Reads a query and the clauses after it into the draft. */
-bool read_query(Reader *reader);
+bool read_query(DdlReader *reader);
 
 /* Reads WITH [NO] DATA, if it is there. */
-bool read_data_clause(Reader *reader);
+bool read_data_clause(DdlReader *reader);

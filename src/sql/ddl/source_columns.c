@@ -97,7 +97,7 @@ static bool refuse_deferrable_key(const ColumnReader *reader, const json_t *cons
     return false;
 }
 
-static bool claim_primary_key(ColumnReader *reader, const json_t *constraint)
+static bool set_primary_key(ColumnReader *reader, const json_t *constraint)
 {
     if (reader->primary_key) {
         fail_at(reader, field_position(constraint), SQLSTATE_INVALID_DEFINITION,
@@ -135,7 +135,7 @@ static bool read_constraints(ColumnReader *reader, const json_t *definition)
     for (size_t i = 0; list_item(definition, "constraints", i); i++) {
         const json_t *constraint = node_fields(list_item(definition, "constraints", i));
         if (field_is(constraint, "contype", "CONSTR_PRIMARY")) {
-            if (!claim_primary_key(reader, constraint))
+            if (!set_primary_key(reader, constraint))
                 return false;
             add_key_column(reader, index);
         } else if (field_is(constraint, "contype", "CONSTR_NOTNULL") ||
@@ -226,7 +226,7 @@ static bool read_element(ColumnReader *reader, const json_t *element)
         return false;
     }
     return !field_is(constraint, "contype", "CONSTR_PRIMARY") ||
-           claim_primary_key(reader, constraint);
+           set_primary_key(reader, constraint);
 }
 
 static bool check_key_types(const ColumnReader *reader)

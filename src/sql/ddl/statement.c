@@ -7,14 +7,14 @@
 #include "freshet/catalog/name.h"
 #include "reader.h"
 
-static bool skip_both(Reader *reader, const char *first, const char *second)
+static bool skip_both(DdlReader *reader, const char *first, const char *second)
 {
     bool found = next_is(reader, 0, first) && next_is(reader, 1, second);
     reader->at += found ? 2 : 0;
     return found;
 }
 
-static bool read_object(Reader *reader, Statement *statement)
+static bool read_object(DdlReader *reader, Statement *statement)
 {
     Object *object = ARENA_PUSH(reader->arena, statement->objects, statement->object_count);
     if (!read_qualified(reader, &object->name, &object->place))
@@ -24,7 +24,7 @@ static bool read_object(Reader *reader, Statement *statement)
     return true;
 }
 
-static bool read_objects(Reader *reader, Statement *statement)
+static bool read_objects(DdlReader *reader, Statement *statement)
 {
     do {
         if (!read_object(reader, statement))
@@ -37,7 +37,7 @@ static bool read_objects(Reader *reader, Statement *statement)
  * Skips DYNAMIC TABLE, SOURCE or TABLE and returns those words, or NULL. TABLE alone can mean
  * either kind.
  */
-static const char *skip_kind(Reader *reader, Statement *statement)
+static const char *skip_kind(DdlReader *reader, Statement *statement)
 {
     if (skip_both(reader, "DYNAMIC", "TABLE")) {
         statement->draft.kind = DRAFT_TABLE;
@@ -49,24 +49,24 @@ static const char *skip_kind(Reader *reader, Statement *statement)
     return skip_if(reader, "TABLE") ? "TABLE" : NULL;
 }
 
-static bool read_kind(Reader *reader, Statement *statement)
+static bool read_kind(DdlReader *reader, Statement *statement)
 {
     const char *kind = skip_kind(reader, statement);
     if (!kind)
-        return expected(reader, "DYNAMIC TABLE or SOURCE");
+        return fail_expected(reader, "DYNAMIC TABLE or SOURCE");
     statement->command = arena_printf(reader->arena, "%s %s", statement->command, kind);
     statement->if_exists = skip_both(reader, "IF", "EXISTS");
     return true;
 }
 
-static Span take_rest(Reader *reader)
+static Span take_rest(DdlReader *reader)
 {
     Span rest = span_between(reader, reader->at->offset, token_end(reader->end - 1));
     reader->at = reader->end;
     return rest;
 }
 
-static bool read_create_statement(Reader *reader, Statement *statement)
+static bool read_create_statement(DdlReader *reader, Statement *statement)
 {
     bool as_table = next_is(reader, next_is(reader, 0, "OR") ? 2 : 0, "TABLE");
     if (!read_create(reader, &statement->on_conflict))
@@ -77,7 +77,7 @@ static bool read_create_statement(Reader *reader, Statement *statement)
     return true;
 }
 
-static bool read_new_name(Reader *reader, Statement *statement)
+static bool read_new_name(DdlReader *reader, Statement *statement)
 {
     bool qualified = next_is(reader, 1, ".");
     Span place;
@@ -89,7 +89,7 @@ static bool read_new_name(Reader *reader, Statement *statement)
     return true;
 }
 
-static bool read_alter(Reader *reader, Statement *statement)
+static bool read_alter(DdlReader *reader, Statement *statement)
 {
     if (!read_kind(reader, statement) || !read_object(reader, statement))
         return false;
@@ -107,10 +107,10 @@ static bool read_alter(Reader *reader, Statement *statement)
     }
     statement->kind = next_is(reader, 0, "SUSPEND") ? STATEMENT_SUSPEND : STATEMENT_RESUME;
     return skip_if(reader, "SUSPEND") || skip_if(reader, "RESUME") ||
-           expected(reader, "SET, RESET, AS, RENAME TO, SUSPEND or RESUME");
+           fail_expected(reader, "SET, RESET, AS, RENAME TO, SUSPEND or RESUME");
 }
 
-static bool read_partition(Reader *reader, Statement *statement)
+static bool read_partition(DdlReader *reader, Statement *statement)
 {
     if (!expect(reader, "(") || !read_name(reader, &statement->key) || !expect(reader, "="))
         return false;
@@ -120,7 +120,7 @@ static bool read_partition(Reader *reader, Statement *statement)
     return read_value(reader, &statement->value) && expect(reader, ")");
 }
 
-static bool read_refresh(Reader *reader, Statement *statement)
+static bool read_refresh(DdlReader *reader, Statement *statement)
 {
     statement->command = "REFRESH DYNAMIC TABLE";
     statement->draft.kind = DRAFT_TABLE;
@@ -133,7 +133,7 @@ static bool read_refresh(Reader *reader, Statement *statement)
     return read_data_clause(reader);
 }
 
-static bool read_drop(Reader *reader, Statement *statement)
+static bool read_drop(DdlReader *reader, Statement *statement)
 {
     if (!read_kind(reader, statement) || !read_objects(reader, statement))
         return false;
@@ -144,20 +144,20 @@ static bool read_drop(Reader *reader, Statement *statement)
 }
 
 /* Reads table.column or schema.table.column. */
-static bool read_column(Reader *reader, Statement *statement)
+static bool read_column(DdlReader *reader, Statement *statement)
 {
     statement->any_kind = true;
-    Reader table = *reader;
+    DdlReader table = *reader;
     table.end = reader->at + MIN(reader->end - reader->at, next_is(reader, 3, ".") ? 3 : 1);
     if (table.at == table.end)
-        return expected(reader, "a name");
+        return fail_expected(reader, "a name");
     if (!read_object(&table, statement))
         return false;
     reader->at = table.at;
     return expect(reader, ".") && read_name(reader, &statement->key);
 }
 
-static bool read_comment(Reader *reader, Statement *statement)
+static bool read_comment(DdlReader *reader, Statement *statement)
 {
     if (!expect(reader, "ON"))
         return false;
@@ -169,13 +169,13 @@ static bool read_comment(Reader *reader, Statement *statement)
            (skip_if(reader, "NULL") || read_string(reader, &statement->value));
 }
 
-static bool read_grant(Reader *reader, Statement *statement)
+static bool read_grant(DdlReader *reader, Statement *statement)
 {
     const Token *first = reader->at;
     while (reader->at < reader->end && !next_is(reader, 0, "ON"))
         reader->at++;
     if (reader->at == first)
-        return expected(reader, "a privilege");
+        return fail_expected(reader, "a privilege");
     statement->key = span_between(reader, first->offset, token_end(reader->at - 1));
     if (!expect(reader, "ON"))
         return false;
@@ -184,12 +184,12 @@ static bool read_grant(Reader *reader, Statement *statement)
         !expect(reader, statement->kind == STATEMENT_GRANT ? "TO" : "FROM"))
         return false;
     if (reader->at == reader->end)
-        return expected(reader, "a role");
+        return fail_expected(reader, "a role");
     statement->value = take_rest(reader);
     return true;
 }
 
-static bool read_analyze(Reader *reader, Statement *statement)
+static bool read_analyze(DdlReader *reader, Statement *statement)
 {
     statement->any_kind = true;
     skip_if(reader, "VERBOSE");
@@ -197,10 +197,10 @@ static bool read_analyze(Reader *reader, Statement *statement)
 }
 
 /* A setting's name may have dots in it, as the settings of extensions do. */
-static bool read_setting(Reader *reader, Statement *statement)
+static bool read_setting(DdlReader *reader, Statement *statement)
 {
     if (skip_both(reader, "TIME", "ZONE")) {
-        statement->key = here(reader, "timezone");
+        statement->key = span_at_cursor(reader, "timezone");
         return true;
     }
     Span part;
@@ -210,17 +210,17 @@ static bool read_setting(Reader *reader, Statement *statement)
     return ok;
 }
 
-static bool read_set(Reader *reader, Statement *statement)
+static bool read_set(DdlReader *reader, Statement *statement)
 {
     skip_if(reader, "SESSION");
-    bool needs_sign = !next_is(reader, 0, "TIME");
+    bool needs_equals = !next_is(reader, 0, "TIME");
     if (!read_setting(reader, statement) ||
-        (needs_sign && !skip_if(reader, "TO") && !expect(reader, "=")))
+        (needs_equals && !skip_if(reader, "TO") && !expect(reader, "=")))
         return false;
     return skip_if(reader, "DEFAULT") || read_value(reader, &statement->value);
 }
 
-static bool read_show(Reader *reader, Statement *statement)
+static bool read_show(DdlReader *reader, Statement *statement)
 {
     if (skip_both(reader, "DYNAMIC", "TABLES") || skip_if(reader, "TABLES")) {
         statement->kind = STATEMENT_SHOW_TABLES;
@@ -234,16 +234,16 @@ static bool read_show(Reader *reader, Statement *statement)
     return statement->kind != STATEMENT_SHOW || read_setting(reader, statement);
 }
 
-static bool at_query(const Reader *reader)
+static bool at_query(const DdlReader *reader)
 {
     return next_is(reader, 0, "SELECT") || next_is(reader, 0, "WITH") ||
            next_is(reader, 0, "VALUES") || next_is(reader, 0, "TABLE") || next_is(reader, 0, "(");
 }
 
 /* There are no costs to show and nothing more to be verbose about, so only ANALYZE is refused. */
-static bool skip_explain_options(Reader *reader)
+static bool skip_explain_options(DdlReader *reader)
 {
-    Reader inner = *reader;
+    DdlReader inner = *reader;
     bool listed = skip_if(&inner, "(") && !at_query(&inner);
     for (bool more = listed || !at_query(reader); more && reader->at < reader->end;) {
         if (next_is(reader, 0, "ANALYZE") || next_is(reader, 0, "ANALYSE"))
@@ -253,7 +253,7 @@ static bool skip_explain_options(Reader *reader)
     return true;
 }
 
-static bool read_explain(Reader *reader, Statement *statement)
+static bool read_explain(DdlReader *reader, Statement *statement)
 {
     if (!skip_explain_options(reader))
         return false;
@@ -271,7 +271,7 @@ static bool read_explain(Reader *reader, Statement *statement)
     return read_object(reader, statement);
 }
 
-static bool read_change_of_rows(Reader *reader, Statement *statement)
+static bool refuse_row_change(DdlReader *reader, Statement *statement)
 {
     reader->at--;
     return refuse(reader,
@@ -280,7 +280,7 @@ static bool read_change_of_rows(Reader *reader, Statement *statement)
                   UPSTREAM_HINT);
 }
 
-static bool read_transaction(Reader *reader, Statement *statement)
+static bool refuse_transaction(DdlReader *reader, Statement *statement)
 {
     (void)statement;
     reader->at--;
@@ -289,16 +289,16 @@ static bool read_transaction(Reader *reader, Statement *statement)
         "Remove the statement: each of the others takes effect by itself, or not at all.");
 }
 
-typedef struct Verb {
+typedef struct StatementSyntax {
     const char *word;
     StatementKind kind;
-    bool (*read)(Reader *reader, Statement *statement);
-    const char *form;
-} Verb;
+    bool (*read)(DdlReader *reader, Statement *statement);
+    const char *syntax_hint;
+} StatementSyntax;
 
 /* clang-format off */
-static const Verb verbs[] = {
-    { "CREATE", STATEMENT_CREATE, read_create_statement, TABLE_FORM },
+static const StatementSyntax statement_syntaxes[] = {
+    { "CREATE", STATEMENT_CREATE, read_create_statement, TABLE_SYNTAX_HINT },
     { "ALTER", STATEMENT_ALTER, read_alter,
       "Write ALTER DYNAMIC TABLE name { SET (option = 'value', ...) | RESET (option, ...) | "
       "AS query | RENAME TO new | SUSPEND | RESUME }. To change a source's columns, use CREATE OR "
@@ -319,37 +319,39 @@ static const Verb verbs[] = {
     { "RESET", STATEMENT_SET, read_setting, "Write RESET setting;" },
     { "EXPLAIN", STATEMENT_EXPLAIN, read_explain,
       "Write EXPLAIN { query | DYNAMIC TABLE name | CREATE DYNAMIC TABLE ... };" },
-    { "INSERT", .read = read_change_of_rows },
-    { "UPDATE", .read = read_change_of_rows },
-    { "DELETE", .read = read_change_of_rows },
-    { "MERGE", .read = read_change_of_rows },
-    { "TRUNCATE", .read = read_change_of_rows },
-    { "COPY", .read = read_change_of_rows },
-    { "BEGIN", .read = read_transaction },
-    { "START", .read = read_transaction },
-    { "COMMIT", .read = read_transaction },
-    { "ROLLBACK", .read = read_transaction },
+    { "INSERT", .read = refuse_row_change },
+    { "UPDATE", .read = refuse_row_change },
+    { "DELETE", .read = refuse_row_change },
+    { "MERGE", .read = refuse_row_change },
+    { "TRUNCATE", .read = refuse_row_change },
+    { "COPY", .read = refuse_row_change },
+    { "BEGIN", .read = refuse_transaction },
+    { "START", .read = refuse_transaction },
+    { "COMMIT", .read = refuse_transaction },
+    { "ROLLBACK", .read = refuse_transaction },
 };
 /* clang-format on */
 
-static bool read_statement(Reader *reader, Statement *statement)
+static bool read_statement(DdlReader *reader, Statement *statement)
 {
     if (at_query(reader)) {
         *statement =
             (Statement){ .kind = STATEMENT_QUERY, .command = "SELECT", .query = take_rest(reader) };
         return true;
     }
-    for (const Verb *verb = verbs; verb < verbs + COUNT_OF(verbs); verb++) {
-        if (skip_if(reader, verb->word)) {
-            statement->kind = verb->kind;
-            statement->command = verb->word;
-            reader->form = verb->form;
-            return verb->read(reader, statement) && expect_end(reader);
+    for (const StatementSyntax *syntax = statement_syntaxes;
+         syntax < statement_syntaxes + COUNT_OF(statement_syntaxes); syntax++) {
+        if (skip_if(reader, syntax->word)) {
+            statement->kind = syntax->kind;
+            statement->command = syntax->word;
+            reader->syntax_hint = syntax->syntax_hint;
+            return syntax->read(reader, statement) && expect_end(reader);
         }
     }
-    reader->form = "Freshet runs CREATE, ALTER, REFRESH, DROP, COMMENT, GRANT, REVOKE, ANALYZE, "
-                   "SHOW, SET, EXPLAIN and SELECT.";
-    return expected(reader, "a statement");
+    reader->syntax_hint =
+        "Freshet runs CREATE, ALTER, REFRESH, DROP, COMMENT, GRANT, REVOKE, ANALYZE, "
+        "SHOW, SET, EXPLAIN and SELECT.";
+    return fail_expected(reader, "a statement");
 }
 
 bool statement_parse(Arena *arena, const Document *document, Statement *out, Error *err)
@@ -362,13 +364,13 @@ bool statement_parse(Arena *arena, const Document *document, Statement *out, Err
         tokens.count--;
     if (tokens.count == 0)
         return true;
-    Reader reader = { .arena = arena,
-                      .document = document,
-                      .at = tokens.items,
-                      .end = tokens.items + tokens.count,
-                      .draft = &out->draft,
-                      .err = err };
-    for (Reader rest = reader; rest.at < rest.end; rest.at++) {
+    DdlReader reader = { .arena = arena,
+                         .document = document,
+                         .at = tokens.items,
+                         .end = tokens.items + tokens.count,
+                         .draft = &out->draft,
+                         .err = err };
+    for (DdlReader rest = reader; rest.at < rest.end; rest.at++) {
         if (next_is(&rest, 0, ";"))
             return refuse(&rest, "there is more than one statement", "Send them one at a time.");
     }

@@ -13,12 +13,13 @@
 enum { FIRST_DAY_PAST_TIMESTAMPS = 106751983 }; /* 294277-01-01 */
 
 /* A comparison between the two inputs. */
-typedef struct Comparison {
+typedef struct JoinComparison {
     const Expr *sides[JOIN_INPUTS]; /* each over its own input */
     bool exchanged;                 /* the right input was written first */
-} Comparison;
+} JoinComparison;
 
-static bool separate(ExprContext *cx, const Expr *call, size_t left_width, Comparison *out)
+static bool split_by_input(ExprContext *cx, const Expr *call, size_t left_width,
+                           JoinComparison *out)
 {
     Reads first = join_reads(call->args[0], left_width);
     Reads second = join_reads(call->args[1], left_width);
@@ -30,22 +31,22 @@ static bool separate(ExprContext *cx, const Expr *call, size_t left_width, Compa
     return true;
 }
 
-static bool is_on_timeline(TypeId id)
+static bool is_date_or_timestamp(TypeId id)
 {
     return id == TYPE_DATE || id == TYPE_TIMESTAMP || id == TYPE_TIMESTAMPTZ;
 }
 
 /* The side that must be cast for the key encodings to agree, or JOIN_INPUTS if they already do. */
-static size_t narrower_side(const Comparison *comparison)
+static size_t narrower_side(const JoinComparison *comparison)
 {
     TypeId left = comparison->sides[JOIN_LEFT_INPUT]->type.id;
     TypeId right = comparison->sides[JOIN_RIGHT_INPUT]->type.id;
-    if (left == right || !is_on_timeline(left))
+    if (left == right || !is_date_or_timestamp(left))
         return JOIN_INPUTS;
     return left == TYPE_DATE || right == TYPE_TIMESTAMPTZ ? JOIN_LEFT_INPUT : JOIN_RIGHT_INPUT;
 }
 
-static const Expr *widened(ExprContext *cx, const Comparison *comparison, size_t side)
+static const Expr *widened(ExprContext *cx, const JoinComparison *comparison, size_t side)
 {
     const Expr *expr = comparison->sides[side];
     if (side != narrower_side(comparison))
@@ -68,8 +69,8 @@ static const Expr *unless_too_late(ExprContext *cx, const Expr *date, const Expr
 static bool add_key(ExprContext *cx, Join *join, const Expr *term, size_t left_width)
 {
     const Expr *call = join_equality(term);
-    Comparison comparison;
-    if (!call || !separate(cx, call, left_width, &comparison))
+    JoinComparison comparison;
+    if (!call || !split_by_input(cx, call, left_width, &comparison))
         return false;
     JoinKey key = { .null_safe = call != term };
     for (size_t side = 0; side < JOIN_INPUTS; side++) {
@@ -95,8 +96,8 @@ static bool is_inequality(const Expr *term)
 /* Uses the term as a range bound for each input whose matches are sorted by the other operand. */
 static bool add_bound(ExprContext *cx, Join *join, const Expr *term, size_t left_width)
 {
-    Comparison comparison;
-    if (!is_inequality(term) || !separate(cx, term, left_width, &comparison))
+    JoinComparison comparison;
+    if (!is_inequality(term) || !split_by_input(cx, term, left_width, &comparison))
         return false;
     const Collation *collation = collation_is_bytewise(term->collation) ? NULL : term->collation;
     if (join->ranges[0].order && !collation_equal(collation, join->range_collation))
@@ -122,11 +123,12 @@ static bool add_bound(ExprContext *cx, Join *join, const Expr *term, size_t left
 
 static void add_bounds(ExprContext *cx, Join *join, JoinTerms rest, size_t left_width)
 {
-    for (size_t i = 0; i < rest.sure.count + rest.unsure.count; i++) {
-        bool sure = i < rest.sure.count;
-        const Expr *term = sure ? rest.sure.items[i] : rest.unsure.items[i - rest.sure.count];
+    for (size_t i = 0; i < rest.required.count + rest.three_valued.count; i++) {
+        bool required = i < rest.required.count;
+        const Expr *term =
+            required ? rest.required.items[i] : rest.three_valued.items[i - rest.required.count];
         if (add_bound(cx, join, term, left_width))
-            join->unknown_in_range |= !sure;
+            join->unknown_in_range |= !required;
         else if (!infer_only_compares(term))
             return;
     }
@@ -136,19 +138,20 @@ static void add_bounds(ExprContext *cx, Join *join, JoinTerms rest, size_t left_
  * An equality that can be unknown cannot be a key, since NULL must be paired with every row. It
  * becomes a range instead.
  */
-static bool choose_unsure_equality(ExprContext *cx, Join *join, JoinTerms rest, size_t left_width)
+static bool choose_three_valued_equality(ExprContext *cx, Join *join, JoinTerms rest,
+                                         size_t left_width)
 {
-    for (size_t i = 0; i < rest.unsure.count; i++) {
-        const Expr *term = rest.unsure.items[i];
-        Comparison comparison;
-        if (join_equality(term) != term || !separate(cx, term, left_width, &comparison))
+    for (size_t i = 0; i < rest.three_valued.count; i++) {
+        const Expr *term = rest.three_valued.items[i];
+        JoinComparison comparison;
+        if (join_equality(term) != term || !split_by_input(cx, term, left_width, &comparison))
             continue;
         for (size_t side = 0; side < JOIN_INPUTS; side++) {
             const Expr *operand = widened(cx, &comparison, side);
             join->ranges[side] = (JoinRange){ operand, operand, operand };
         }
         join->unknown_in_range = true;
-        rest.unsure.items[i] = rest.unsure.items[--rest.unsure.count];
+        rest.three_valued.items[i] = rest.three_valued.items[--rest.three_valued.count];
         const Expr *both[] = { term, join_condition(cx, JOIN_MARK, rest) };
         if (both[1] || narrower_side(&comparison) != JOIN_INPUTS)
             join->residual = expr_logic(cx, EXPR_AND, both, both[1] ? 2 : 1);
@@ -160,16 +163,16 @@ static bool choose_unsure_equality(ExprContext *cx, Join *join, JoinTerms rest, 
 void join_choose_access(ExprContext *cx, Join *join, size_t left_width)
 {
     JoinTerms terms = join_terms(cx, join->kind, join->condition);
-    JoinTerms rest = { .unsure = terms.unsure };
+    JoinTerms rest = { .three_valued = terms.three_valued };
     ExprList fallible = { 0 };
-    for (size_t i = 0; i < terms.sure.count; i++) {
-        const Expr *term = terms.sure.items[i];
+    for (size_t i = 0; i < terms.required.count; i++) {
+        const Expr *term = terms.required.items[i];
         if (!add_key(cx, join, term, left_width))
-            terms_add(cx->arena, infer_only_compares(term) ? &rest.sure : &fallible, term);
+            terms_add(cx->arena, infer_only_compares(term) ? &rest.required : &fallible, term);
     }
     for (size_t i = 0; i < fallible.count; i++)
-        terms_add(cx->arena, &rest.sure, fallible.items[i]);
-    if (choose_unsure_equality(cx, join, rest, left_width))
+        terms_add(cx->arena, &rest.required, fallible.items[i]);
+    if (choose_three_valued_equality(cx, join, rest, left_width))
         return;
     add_bounds(cx, join, rest, left_width);
     join->residual = join_condition(cx, join->kind, rest);

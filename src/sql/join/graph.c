@@ -13,7 +13,7 @@ static bool computes_nothing(const PlanNode *project)
     return true;
 }
 
-static bool leads_to_inner_join(const Graph *graph, const PlanNode *plan)
+static bool leads_to_inner_join(const JoinGraph *graph, const PlanNode *plan)
 {
     while (plan->kind == PLAN_FILTER ||
            (plan->kind == PLAN_PROJECT && (graph->may_inline || computes_nothing(plan))))
@@ -21,42 +21,43 @@ static bool leads_to_inner_join(const Graph *graph, const PlanNode *plan)
     return plan->kind == PLAN_JOIN && plan->join->kind == JOIN_INNER;
 }
 
-static const Expr **add_part(Graph *graph, const PlanNode *plan)
+static const Expr **add_part(JoinGraph *graph, const PlanNode *plan)
 {
     Arena *arena = graph->cx->arena;
     const Expr **columns = ARENA_NEW(arena, const Expr *, plan->schema.count);
     for (size_t i = 0; i < plan->schema.count; i++) {
         const Column *column = &plan->schema.columns[i];
         columns[i] = expr_column(graph->cx, graph->column_count, column->type, column->nullable);
-        *ARENA_PUSH(arena, graph->places, graph->column_count) = (Place){ graph->part_count, i };
+        *ARENA_PUSH(arena, graph->locations, graph->column_count) =
+            (ColumnLocation){ graph->part_count, i };
     }
     *ARENA_PUSH(arena, graph->parts, graph->part_count) = plan;
     return columns;
 }
 
-static void span_extend(const Graph *graph, const Expr *expr, Span *span)
+static void add_parts_read(const JoinGraph *graph, const Expr *expr, PartSet *part_set)
 {
     for (size_t i = 0; i < expr->arg_count; i++)
-        span_extend(graph, expr->args[i], span);
+        add_parts_read(graph, expr->args[i], part_set);
     if (expr->kind != EXPR_COLUMN)
         return;
-    size_t part = graph->places[expr->column].part;
-    if (part == span->parts[0] || part == span->parts[1])
+    size_t part = graph->locations[expr->column].part;
+    if (part == part_set->parts[0] || part == part_set->parts[1])
         return;
-    span->count = MIN(span->count + 1, 3);
-    span->parts[1] = MIN(span->parts[1], MAX(span->parts[0], part));
-    span->parts[0] = MIN(span->parts[0], part);
+    part_set->count = MIN(part_set->count + 1, 3);
+    part_set->parts[1] = MIN(part_set->parts[1], MAX(part_set->parts[0], part));
+    part_set->parts[0] = MIN(part_set->parts[0], part);
 }
 
-Span span_of(const Graph *graph, const Expr *expr)
+PartSet parts_read_by(const JoinGraph *graph, const Expr *expr)
 {
-    Span span = { .parts = { SIZE_MAX, SIZE_MAX } };
-    span_extend(graph, expr, &span);
-    return span;
+    PartSet part_set = { .parts = { SIZE_MAX, SIZE_MAX } };
+    add_parts_read(graph, expr, &part_set);
+    return part_set;
 }
 
 /* Rewrites `expr` to read `columns`. Sets `too_large` if inlining has grown the graph too much. */
-static const Expr *inlined(Graph *graph, const Expr *expr, const Expr **columns)
+static const Expr *inlined(JoinGraph *graph, const Expr *expr, const Expr **columns)
 {
     if (graph->too_large)
         return expr;
@@ -67,7 +68,7 @@ static const Expr *inlined(Graph *graph, const Expr *expr, const Expr **columns)
     return expr;
 }
 
-static void add_terms(Graph *graph, const Expr *condition, const Expr **columns)
+static void add_terms(JoinGraph *graph, const Expr *condition, const Expr **columns)
 {
     condition = inlined(graph, condition, columns);
     if (!graph->too_large)
@@ -75,35 +76,35 @@ static void add_terms(Graph *graph, const Expr *condition, const Expr **columns)
 }
 
 /* Whether the terms added since `before` connect all the parts added since then. */
-static bool is_connected_since(const Graph *graph, const Graph *before)
+static bool is_connected_since(const JoinGraph *graph, const JoinGraph *before)
 {
     size_t *groups = ARENA_NEW(graph->cx->arena, size_t, graph->part_count);
     for (size_t i = 0; i < graph->part_count; i++)
         groups[i] = i;
     size_t group_count = graph->part_count - before->part_count;
     for (size_t t = before->terms.count; t < graph->terms.count; t++) {
-        Span span = span_of(graph, graph->terms.items[t]);
-        if (span.count != 2 || groups[span.parts[0]] == groups[span.parts[1]])
+        PartSet part_set = parts_read_by(graph, graph->terms.items[t]);
+        if (part_set.count != 2 || groups[part_set.parts[0]] == groups[part_set.parts[1]])
             continue;
-        size_t absorbed = groups[span.parts[1]];
+        size_t absorbed = groups[part_set.parts[1]];
         for (size_t i = 0; i < graph->part_count; i++)
-            groups[i] = groups[i] == absorbed ? groups[span.parts[0]] : groups[i];
+            groups[i] = groups[i] == absorbed ? groups[part_set.parts[0]] : groups[i];
         group_count--;
     }
     return group_count == 1;
 }
 
-static const Expr **gather(Graph *graph, const PlanNode *plan);
+static const Expr **flatten(JoinGraph *graph, const PlanNode *plan);
 
 /*
  * Expressions are best computed early, so that state holds their results and not their operands. So
  * a projection that computes something is flattened only if its input is a cross product, which the
  * terms above it may still connect.
  */
-static const Expr **gather_project(Graph *graph, const PlanNode *plan)
+static const Expr **flatten_project(JoinGraph *graph, const PlanNode *plan)
 {
-    Graph before = *graph;
-    const Expr **input = gather(graph, plan->inputs[0]);
+    JoinGraph before = *graph;
+    const Expr **input = flatten(graph, plan->inputs[0]);
     if (!computes_nothing(plan) && !graph->too_large && is_connected_since(graph, &before)) {
         *graph = before;
         return add_part(graph, plan);
@@ -115,18 +116,18 @@ static const Expr **gather_project(Graph *graph, const PlanNode *plan)
 }
 
 /* Adds the plan's inputs and terms, and returns its columns. */
-static const Expr **gather(Graph *graph, const PlanNode *plan)
+static const Expr **flatten(JoinGraph *graph, const PlanNode *plan)
 {
     if (!leads_to_inner_join(graph, plan))
         return add_part(graph, plan);
     if (plan->kind == PLAN_PROJECT)
-        return gather_project(graph, plan);
-    const Expr **first = gather(graph, plan->inputs[0]);
+        return flatten_project(graph, plan);
+    const Expr **first = flatten(graph, plan->inputs[0]);
     if (plan->kind == PLAN_FILTER) {
         add_terms(graph, plan->condition, first);
         return first;
     }
-    const Expr **second = gather(graph, plan->inputs[1]);
+    const Expr **second = flatten(graph, plan->inputs[1]);
     const Expr **columns = ARENA_NEW(graph->cx->arena, const Expr *, plan->schema.count);
     size_t left_width = plan->inputs[0]->schema.count;
     for (size_t i = 0; i < plan->schema.count; i++)
@@ -135,20 +136,20 @@ static const Expr **gather(Graph *graph, const PlanNode *plan)
     return columns;
 }
 
-static const Expr **gather_all(Graph *graph, const PlanNode *plan, ExprList conditions)
+static const Expr **flatten_all(JoinGraph *graph, const PlanNode *plan, ExprList conditions)
 {
-    const Expr **columns = gather(graph, plan);
+    const Expr **columns = flatten(graph, plan);
     for (size_t i = 0; i < conditions.count; i++)
         add_terms(graph, conditions.items[i], columns);
     return columns;
 }
 
-const Expr **join_graph(ExprContext *cx, const PlanNode *plan, ExprList conditions, Graph *out)
+const Expr **join_graph(ExprContext *cx, const PlanNode *plan, ExprList conditions, JoinGraph *out)
 {
-    *out = (Graph){ .cx = cx, .may_inline = true };
-    const Expr **columns = gather_all(out, plan, conditions);
+    *out = (JoinGraph){ .cx = cx, .may_inline = true };
+    const Expr **columns = flatten_all(out, plan, conditions);
     if (!out->too_large)
         return columns;
-    *out = (Graph){ .cx = cx };
-    return gather_all(out, plan, conditions);
+    *out = (JoinGraph){ .cx = cx };
+    return flatten_all(out, plan, conditions);
 }

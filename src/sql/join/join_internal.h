@@ -6,8 +6,8 @@
 /* terms.c: splitting a join's condition into terms. */
 
 typedef struct JoinTerms {
-    ExprList sure;   /* a pair matches only if each of these is true */
-    ExprList unsure; /* only in a mark join: these make the mark unknown if they are NULL */
+    ExprList required;     /* a pair matches only if each of these is true */
+    ExprList three_valued; /* only in a mark join: these make the mark unknown if they are NULL */
 } JoinTerms;
 
 JoinTerms join_terms(ExprContext *cx, JoinKind kind, const Expr *condition);
@@ -41,39 +41,39 @@ bool join_is_lookup(const Join *join, const PlanNode *input, size_t side);
 /* graph.c */
 
 /* Which part now holds one of the graph's columns, and at which index. */
-typedef struct Place {
+typedef struct ColumnLocation {
     size_t part;
     size_t column;
-} Place;
+} ColumnLocation;
 
 /*
  * A tree of inner joins, flattened into its inputs (the parts) and its terms. The columns of all
  * the parts are numbered in one series, which the terms read.
  */
-typedef struct Graph {
+typedef struct JoinGraph {
     ExprContext *cx;
     const PlanNode **parts; /* an entry is NULL once it has been joined to an earlier part */
     size_t part_count;
-    Place *places;
+    ColumnLocation *locations;
     size_t column_count;
     ExprList terms;  /* an entry is NULL once it has been applied */
     bool may_inline; /* projections that compute something may be flattened too */
     size_t growth;   /* how many nodes inlining has added to the expressions */
     bool too_large;
-} Graph;
+} JoinGraph;
 
 /* The parts that an expression reads. Only the two with the lowest numbers are kept. */
-typedef struct Span {
+typedef struct PartSet {
     size_t parts[2];
     size_t count; /* 3 stands for three or more */
-} Span;
+} PartSet;
 
 /*
  * Builds the graph of an inner join and of further conditions on it. Returns the plan's columns as
  * expressions over the graph's columns.
  */
-const Expr **join_graph(ExprContext *cx, const PlanNode *plan, ExprList conditions, Graph *out);
-Span span_of(const Graph *graph, const Expr *expr);
+const Expr **join_graph(ExprContext *cx, const PlanNode *plan, ExprList conditions, JoinGraph *out);
+PartSet parts_read_by(const JoinGraph *graph, const Expr *expr);
 
 /* reorder.c. Does the work of push_conditions for an inner join, and chooses the join order. */
 const PlanNode *join_reorder(ExprContext *cx, const PlanNode *plan, ExprList conditions);

@@ -102,11 +102,11 @@ static const PlanNode *join_computed(ExprContext *cx, const PlanNode *left, cons
     right = extended(cx, right, join_to_right(cx, equality->args[!exchanged], left_width));
 
     const PlanNode pair = { .schema = pair_schema(cx->arena, left, right) };
-    size_t *places = ARENA_NEW(cx->arena, size_t, width);
+    size_t *column_map = ARENA_NEW(cx->arena, size_t, width);
     const Expr **columns = ARENA_NEW(cx->arena, const Expr *, width);
     for (size_t i = 0; i < width; i++) {
-        places[i] = i + (i >= left_width);
-        columns[i] = plan_column(cx, &pair, places[i]);
+        column_map[i] = i + (i >= left_width);
+        columns[i] = plan_column(cx, &pair, column_map[i]);
     }
     for (size_t i = 0; i < rest.count; i++)
         rest.items[i] = rewrite_columns(cx, rest.items[i], columns);
@@ -114,18 +114,18 @@ static const PlanNode *join_computed(ExprContext *cx, const PlanNode *left, cons
     operands[exchanged] = plan_column(cx, &pair, left_width);
     operands[!exchanged] = plan_column(cx, &pair, width + 1);
     terms_add(cx->arena, &rest, expr_with_args(cx, equality, operands));
-    const Expr *condition = join_condition(cx, JOIN_INNER, (JoinTerms){ .sure = rest });
-    return plan_select(cx, plan_join(cx, JOIN_INNER, left, right, condition), places, width);
+    const Expr *condition = join_condition(cx, JOIN_INNER, (JoinTerms){ .required = rest });
+    return plan_select(cx, plan_join(cx, JOIN_INNER, left, right, condition), column_map, width);
 }
 
 /*
  * A join cannot wait for an id to be fetched, so id encoding moves to a projection below it or a
  * filter above it.
  */
-static const PlanNode *join_around_ids(ExprContext *cx, const PlanNode *left, const PlanNode *right,
-                                       const Expr *condition)
+static const PlanNode *join_with_id_encoding(ExprContext *cx, const PlanNode *left,
+                                             const PlanNode *right, const Expr *condition)
 {
-    ExprList terms = join_terms(cx, JOIN_INNER, condition).sure;
+    ExprList terms = join_terms(cx, JOIN_INNER, condition).required;
     JoinTerms within = { 0 }, above = { 0 };
     for (size_t i = 0; i < terms.count; i++) {
         const Expr *term = terms.items[i];
@@ -134,18 +134,19 @@ static const PlanNode *join_around_ids(ExprContext *cx, const PlanNode *left, co
             memmove(&terms.items[i], &terms.items[i + 1], (terms.count - i) * sizeof *terms.items);
             return join_computed(cx, left, right, term, terms);
         }
-        terms_add(cx->arena, expr_encodes_ids(term) ? &above.sure : &within.sure, term);
+        terms_add(cx->arena, expr_encodes_ids(term) ? &above.required : &within.required, term);
     }
     const PlanNode *plan =
         join_new(cx, JOIN_INNER, left, right, join_condition(cx, JOIN_INNER, within), NULL);
-    return above.sure.count ? plan_filter(cx, plan, join_condition(cx, JOIN_INNER, above)) : plan;
+    return above.required.count ? plan_filter(cx, plan, join_condition(cx, JOIN_INNER, above))
+                                : plan;
 }
 
 const PlanNode *plan_join(ExprContext *cx, JoinKind kind, const PlanNode *left,
                           const PlanNode *right, const Expr *condition)
 {
     if (kind == JOIN_INNER && condition && expr_encodes_ids(condition))
-        return join_around_ids(cx, left, right, condition);
+        return join_with_id_encoding(cx, left, right, condition);
     return join_new(cx, kind, left, right, condition, NULL);
 }
 
@@ -154,33 +155,33 @@ const PlanNode *plan_right_join(ExprContext *cx, const PlanNode *left, const Pla
 {
     size_t left_width = left->schema.count, right_width = right->schema.count;
     size_t width = left_width + right_width;
-    size_t *places = ARENA_NEW(cx->arena, size_t, width);
+    size_t *column_map = ARENA_NEW(cx->arena, size_t, width);
     const Expr **columns = ARENA_NEW(cx->arena, const Expr *, width);
     const PlanNode exchanged = { .schema = pair_schema(cx->arena, right, left) };
     for (size_t i = 0; i < width; i++) {
-        places[i] = i < left_width ? right_width + i : i - left_width;
-        columns[i] = plan_column(cx, &exchanged, places[i]);
+        column_map[i] = i < left_width ? right_width + i : i - left_width;
+        columns[i] = plan_column(cx, &exchanged, column_map[i]);
     }
     condition = condition ? rewrite_columns(cx, condition, columns) : NULL;
-    return plan_select(cx, plan_join(cx, JOIN_LEFT, right, left, condition), places, width);
+    return plan_select(cx, plan_join(cx, JOIN_LEFT, right, left, condition), column_map, width);
 }
 
 /* Whether the join yields each left row exactly once, and only left columns are wanted. */
-static bool is_idle(const PlanNode *plan, const bool *wanted)
+static bool is_redundant(const PlanNode *plan, const bool *wanted)
 {
     const Join *join = plan->join;
-    bool idle = join->kind == JOIN_SINGLE || join->kind == JOIN_MARK ||
-                (join->kind == JOIN_LEFT &&
-                 join_is_lookup(join, plan->inputs[JOIN_RIGHT_INPUT], JOIN_RIGHT_INPUT));
-    for (size_t i = plan->inputs[JOIN_LEFT_INPUT]->schema.count; idle && i < plan->schema.count;
-         i++)
-        idle = !wanted[i];
-    return idle;
+    bool redundant = join->kind == JOIN_SINGLE || join->kind == JOIN_MARK ||
+                     (join->kind == JOIN_LEFT &&
+                      join_is_lookup(join, plan->inputs[JOIN_RIGHT_INPUT], JOIN_RIGHT_INPUT));
+    for (size_t i = plan->inputs[JOIN_LEFT_INPUT]->schema.count;
+         redundant && i < plan->schema.count; i++)
+        redundant = !wanted[i];
+    return redundant;
 }
 
 const PlanNode *prune_join(ExprContext *cx, const PlanNode *plan, const bool *wanted)
 {
-    if (is_idle(plan, wanted))
+    if (is_redundant(plan, wanted))
         return prune_to(cx, plan->inputs[JOIN_LEFT_INPUT], wanted);
     const Join *join = plan->join;
     size_t left_width = plan->inputs[JOIN_LEFT_INPUT]->schema.count;

@@ -4,7 +4,8 @@
  */
 #include "join_internal.h"
 
-static const PlanNode *reduce(ExprContext *cx, const PlanNode *plan, const bool *not_null);
+static const PlanNode *reduce_outer_joins(ExprContext *cx, const PlanNode *plan,
+                                          const bool *not_null);
 
 static bool any_of(const bool *flags, size_t count)
 {
@@ -21,7 +22,7 @@ static const PlanNode *reduce_filter(ExprContext *cx, const PlanNode *plan, cons
     size_t count = plan->schema.count;
     bool *below = flags_from(cx->arena, not_null, count, count);
     infer_implied_not_null(cx->arena, plan->condition, below, count);
-    const PlanNode *input = reduce(cx, plan->inputs[0], below);
+    const PlanNode *input = reduce_outer_joins(cx, plan->inputs[0], below);
     return input == plan->inputs[0] ? plan : plan_filter(cx, input, plan->condition);
 }
 
@@ -30,11 +31,11 @@ static const PlanNode *reduce_project(ExprContext *cx, const PlanNode *plan, con
     size_t count = plan->schema.count;
     bool *below = ARENA_NEW(cx->arena, bool, plan->inputs[0]->schema.count);
     for (size_t i = 0; i < count; i++) {
-        size_t column = infer_column_behind(plan->exprs[i]);
+        size_t column = infer_underlying_column(plan->exprs[i]);
         if (not_null[i] && column != NO_COLUMN)
             below[column] = true;
     }
-    const PlanNode *input = reduce(cx, plan->inputs[0], below);
+    const PlanNode *input = reduce_outer_joins(cx, plan->inputs[0], below);
     if (input == plan->inputs[0])
         return plan;
     const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, count);
@@ -58,8 +59,8 @@ static const PlanNode *reduce_join(ExprContext *cx, const PlanNode *plan, const 
     bool *matched = flags_from(cx->arena, known, width, width);
     if (join->kind != JOIN_MARK)
         infer_implied_not_null(cx->arena, join->condition, matched, width);
-    left = reduce(cx, left, keeps_left ? known : matched);
-    right = reduce(cx, right, (keeps_right ? known : matched) + left_width);
+    left = reduce_outer_joins(cx, left, keeps_left ? known : matched);
+    right = reduce_outer_joins(cx, right, (keeps_right ? known : matched) + left_width);
 
     if (keeps_right && !keeps_left)
         return plan_right_join(cx, left, right, join->condition);
@@ -75,7 +76,8 @@ static const PlanNode *reduce_join(ExprContext *cx, const PlanNode *plan, const 
  * Returns a plan that agrees with `plan` on the rows where the `not_null` columns are not NULL. It
  * may be `plan` itself.
  */
-static const PlanNode *reduce(ExprContext *cx, const PlanNode *plan, const bool *not_null)
+static const PlanNode *reduce_outer_joins(ExprContext *cx, const PlanNode *plan,
+                                          const bool *not_null)
 {
     if (plan->kind == PLAN_FILTER)
         return reduce_filter(cx, plan, not_null);
@@ -88,7 +90,8 @@ static const PlanNode *reduce(ExprContext *cx, const PlanNode *plan, const bool 
  * Handles every kind of join but the inner one. Filters move into the preserved side, and the terms
  * of ON into the other side.
  */
-static const PlanNode *push_past(ExprContext *cx, const PlanNode *plan, ExprList conditions)
+static const PlanNode *push_into_non_inner_join(ExprContext *cx, const PlanNode *plan,
+                                                ExprList conditions)
 {
     Arena *arena = cx->arena;
     JoinKind kind = plan->join->kind;
@@ -98,19 +101,21 @@ static const PlanNode *push_past(ExprContext *cx, const PlanNode *plan, ExprList
     for (size_t i = 0; i < conditions.count; i++)
         join_split(cx, conditions.items[i], &split);
     for (size_t i = 0; i < split.count; i++) {
-        bool sinks = kind != JOIN_FULL && !(join_reads(split.items[i], left_width) & READS_RIGHT);
-        terms_add(arena, sinks ? &left : &above, split.items[i]);
+        bool moves_down =
+            kind != JOIN_FULL && !(join_reads(split.items[i], left_width) & READS_RIGHT);
+        terms_add(arena, moves_down ? &left : &above, split.items[i]);
     }
 
     JoinTerms terms = join_terms(cx, kind, plan->join->condition);
-    JoinTerms kept = { .unsure = terms.unsure };
-    for (size_t i = 0; i < terms.sure.count; i++) {
-        const Expr *term = terms.sure.items[i];
+    JoinTerms kept = { .three_valued = terms.three_valued };
+    for (size_t i = 0; i < terms.required.count; i++) {
+        const Expr *term = terms.required.items[i];
         Reads reads = join_reads(term, left_width);
         if (kind != JOIN_FULL && !(reads & READS_LEFT))
             terms_add(arena, &right, join_to_right(cx, term, left_width));
         else
-            terms_add(arena, kind == JOIN_SEMI && reads == READS_LEFT ? &left : &kept.sure, term);
+            terms_add(arena, kind == JOIN_SEMI && reads == READS_LEFT ? &left : &kept.required,
+                      term);
     }
     const PlanNode *left_rows = push_conditions(cx, plan->inputs[JOIN_LEFT_INPUT], left);
     const PlanNode *right_rows = push_conditions(cx, plan->inputs[JOIN_RIGHT_INPUT], right);
@@ -123,9 +128,9 @@ const PlanNode *push_into_join(ExprContext *cx, const PlanNode *plan, ExprList c
     bool *not_null = ARENA_NEW(cx->arena, bool, plan->schema.count);
     for (size_t i = 0; i < conditions.count; i++)
         infer_implied_not_null(cx->arena, conditions.items[i], not_null, plan->schema.count);
-    plan = reduce(cx, plan, not_null);
+    plan = reduce_outer_joins(cx, plan, not_null);
     if (plan->kind != PLAN_JOIN)
         return push_conditions(cx, plan, conditions);
     return plan->join->kind == JOIN_INNER ? join_reorder(cx, plan, conditions)
-                                          : push_past(cx, plan, conditions);
+                                          : push_into_non_inner_join(cx, plan, conditions);
 }

@@ -29,14 +29,14 @@ Reads join_reads(const Expr *expr, size_t left_width)
     return (Reads)reads;
 }
 
-typedef struct Shift {
+typedef struct ColumnShift {
     ExprContext *cx;
     size_t by;
-} Shift;
+} ColumnShift;
 
 static const Expr *shift_down(const Expr *expr, void *context)
 {
-    const Shift *shift = context;
+    const ColumnShift *shift = context;
     if (expr->kind != EXPR_COLUMN)
         return NULL;
     return expr_column(shift->cx, expr->column - shift->by, expr->type, expr->nullable);
@@ -44,7 +44,7 @@ static const Expr *shift_down(const Expr *expr, void *context)
 
 const Expr *join_to_right(ExprContext *cx, const Expr *expr, size_t left_width)
 {
-    return rewrite_expr(cx, expr, shift_down, &(Shift){ cx, left_width });
+    return rewrite_expr(cx, expr, shift_down, &(ColumnShift){ cx, left_width });
 }
 
 static bool same_term(const Expr *a, const Expr *b)
@@ -89,7 +89,7 @@ static void split_or(ExprContext *cx, const Expr *any, ExprList *out)
         }
         if (rest.count == 0)
             return;
-        rests[i] = join_condition(cx, JOIN_INNER, (JoinTerms){ .sure = rest });
+        rests[i] = join_condition(cx, JOIN_INNER, (JoinTerms){ .required = rest });
     }
     terms_add(cx->arena, out, common.count ? expr_logic(cx, EXPR_OR, rests, any->arg_count) : any);
 }
@@ -109,9 +109,9 @@ void join_split(ExprContext *cx, const Expr *condition, ExprList *out)
 static void split_mark(ExprContext *cx, const Expr *condition, JoinTerms *out)
 {
     if (!condition->nullable) {
-        join_split(cx, condition, &out->sure);
+        join_split(cx, condition, &out->required);
     } else if (condition->kind != EXPR_AND) {
-        terms_add(cx->arena, &out->unsure, condition);
+        terms_add(cx->arena, &out->three_valued, condition);
     } else {
         for (size_t i = 0; i < condition->arg_count; i++)
             split_mark(cx, condition->args[i], out);
@@ -124,7 +124,7 @@ JoinTerms join_terms(ExprContext *cx, JoinKind kind, const Expr *condition)
     if (condition && kind == JOIN_MARK)
         split_mark(cx, condition, &terms);
     else if (condition)
-        join_split(cx, condition, &terms.sure);
+        join_split(cx, condition, &terms.required);
     return terms;
 }
 
@@ -134,13 +134,13 @@ JoinTerms join_terms(ExprContext *cx, JoinKind kind, const Expr *condition)
  */
 const Expr *join_condition(ExprContext *cx, JoinKind kind, JoinTerms terms)
 {
-    size_t count = terms.sure.count + terms.unsure.count;
+    size_t count = terms.required.count + terms.three_valued.count;
     const Expr **all = ARENA_NEW(cx->arena, const Expr *, count);
-    for (size_t i = 0; i < terms.unsure.count; i++)
-        all[terms.sure.count + i] = terms.unsure.items[i];
+    for (size_t i = 0; i < terms.three_valued.count; i++)
+        all[terms.required.count + i] = terms.three_valued.items[i];
     bool two_valued = kind == JOIN_MARK;
-    for (size_t i = terms.sure.count; i-- > 0;) {
-        const Expr *term = terms.sure.items[i];
+    for (size_t i = terms.required.count; i-- > 0;) {
+        const Expr *term = terms.required.items[i];
         all[i] = two_valued ? rewrite_is_true(cx, term) : term;
         two_valued |= !infer_only_compares(term);
     }

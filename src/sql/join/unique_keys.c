@@ -8,7 +8,7 @@ enum { MAX_JOIN_KEYS = 8 };
 static bool is_equated(const Join *join, size_t side, size_t column)
 {
     for (size_t i = 0; i < join->key_count; i++) {
-        if (infer_column_behind(join->keys[i].sides[side]) == column)
+        if (infer_underlying_column(join->keys[i].sides[side]) == column)
             return true;
     }
     return false;

@@ -42,7 +42,7 @@ static const PlanNode *clock_row(ExprContext *cx, ExprList exprs)
  * Puts a DISTINCT above the row, which nets out a step's changes. The result then changes only when
  * its values do.
  */
-static const PlanNode *steadied(ExprContext *cx, const PlanNode *row)
+static const PlanNode *with_distinct(ExprContext *cx, const PlanNode *row)
 {
     PlanNode *keyless = arena_memdup(cx->arena, row, sizeof *row);
     keyless->key_count = 0;
@@ -52,33 +52,33 @@ static const PlanNode *steadied(ExprContext *cx, const PlanNode *row)
     return plan_aggregate(cx, keyless, group, row->schema.count, NULL, 0);
 }
 
-typedef struct Lifting {
+typedef struct ClockLifting {
     ExprContext *cx;
     size_t first_column;
     ExprList lifted;
-} Lifting;
+} ClockLifting;
 
 static const Expr *lift(const Expr *expr, void *context)
 {
-    Lifting *lifting = context;
+    ClockLifting *lifting = context;
     if (!expr_reads_clock(expr))
         return expr;
     if (reads_row(expr) || expr_find_call(expr, FN_SET))
         return NULL;
-    size_t place = expr_list_place(lifting->cx->arena, &lifting->lifted, expr);
-    return expr_column(lifting->cx, lifting->first_column + place, expr->type, expr->nullable);
+    size_t index = expr_list_find_or_add(lifting->cx->arena, &lifting->lifted, expr);
+    return expr_column(lifting->cx, lifting->first_column + index, expr->type, expr->nullable);
 }
 
 /* Adds columns to `rows` for what `exprs` read of the clock, and rewrites them to read those. */
 static const PlanNode *with_clock(ExprContext *cx, const PlanNode *rows, const Expr **exprs,
                                   size_t count)
 {
-    Lifting lifting = { .cx = cx, .first_column = rows->schema.count };
+    ClockLifting lifting = { .cx = cx, .first_column = rows->schema.count };
     for (size_t i = 0; i < count; i++)
         exprs[i] = rewrite_expr(cx, exprs[i], lift, &lifting);
     if (lifting.lifted.count == 0)
         return rows;
-    const PlanNode *clock = steadied(cx, clock_row(cx, lifting.lifted));
+    const PlanNode *clock = with_distinct(cx, clock_row(cx, lifting.lifted));
     return rows->kind == PLAN_ONE_ROW ? clock : plan_join(cx, JOIN_INNER, rows, clock, NULL);
 }
 
@@ -147,14 +147,14 @@ static const PlanNode *clock_expand(ExprContext *cx, const PlanNode *plan)
 /* The first term that reads the clock, and any that it may guard, move above the join. */
 static const PlanNode *clock_inner_join(ExprContext *cx, const PlanNode *plan)
 {
-    ExprList terms = join_terms(cx, JOIN_INNER, plan->join->condition).sure;
+    ExprList terms = join_terms(cx, JOIN_INNER, plan->join->condition).required;
     ExprList within = { 0 }, above = { 0 };
     for (size_t i = 0; i < terms.count; i++) {
         const Expr *term = terms.items[i];
         bool guarded = above.count && !infer_only_compares(term) && !join_equality(term);
         terms_add(cx->arena, guarded || expr_reads_clock(term) ? &above : &within, term);
     }
-    const Expr *condition = join_condition(cx, JOIN_INNER, (JoinTerms){ .sure = within });
+    const Expr *condition = join_condition(cx, JOIN_INNER, (JoinTerms){ .required = within });
     return apply_terms(cx, plan_join(cx, JOIN_INNER, plan->inputs[0], plan->inputs[1], condition),
                        above);
 }
@@ -165,7 +165,7 @@ static const PlanNode *clock_outer_join(ExprContext *cx, const PlanNode *plan)
     const Join *join = plan->join;
     const PlanNode *left = plan->inputs[JOIN_LEFT_INPUT];
     size_t width = left->schema.count;
-    Lifting lifting = { .cx = cx, .first_column = join->pair.count };
+    ClockLifting lifting = { .cx = cx, .first_column = join->pair.count };
     const Expr *condition = rewrite_expr(cx, join->condition, lift, &lifting);
     size_t added = lifting.lifted.count;
     const Expr **columns = ARENA_NEW(cx->arena, const Expr *, join->pair.count + added);
@@ -174,7 +174,7 @@ static const PlanNode *clock_outer_join(ExprContext *cx, const PlanNode *plan)
     for (size_t i = 0; i < added; i++)
         columns[join->pair.count + i] =
             expr_column(cx, width + i, lifting.lifted.items[i]->type, true);
-    left = plan_join(cx, JOIN_INNER, left, steadied(cx, clock_row(cx, lifting.lifted)), NULL);
+    left = plan_join(cx, JOIN_INNER, left, with_distinct(cx, clock_row(cx, lifting.lifted)), NULL);
     plan = plan_join(cx, join->kind, left, plan->inputs[JOIN_RIGHT_INPUT],
                      rewrite_columns(cx, condition, columns));
     return without_columns(cx, plan, width, added);

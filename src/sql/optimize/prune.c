@@ -5,20 +5,20 @@
 #include "sql/planner.h"
 
 /* A plan with only the wanted columns of another, and where each of those went. */
-typedef struct Pruned {
+typedef struct PrunedPlan {
     const PlanNode *plan;
     const Expr **columns; /* by the old column's number; NULL if it is gone */
-} Pruned;
+} PrunedPlan;
 
 static bool *no_columns_of(Arena *arena, const PlanNode *plan)
 {
     return ARENA_NEW(arena, bool, plan->schema.count);
 }
 
-static Pruned prune_input(ExprContext *cx, const PlanNode *input, const bool *wanted)
+static PrunedPlan prune_input(ExprContext *cx, const PlanNode *input, const bool *wanted)
 {
-    Pruned pruned = { .plan = prune_to(cx, input, wanted),
-                      .columns = ARENA_NEW(cx->arena, const Expr *, input->schema.count) };
+    PrunedPlan pruned = { .plan = prune_to(cx, input, wanted),
+                          .columns = ARENA_NEW(cx->arena, const Expr *, input->schema.count) };
     for (size_t i = 0, next = 0; i < input->schema.count; i++) {
         if (wanted[i])
             pruned.columns[i] = plan_column(cx, pruned.plan, next++);
@@ -44,7 +44,7 @@ static const PlanNode *prune_filter(ExprContext *cx, const PlanNode *plan, const
     bool *read = no_columns_of(cx->arena, plan);
     memcpy(read, wanted, plan->schema.count * sizeof *read);
     rewrite_mark_columns(plan->condition, read);
-    Pruned input = prune_input(cx, plan->inputs[0], read);
+    PrunedPlan input = prune_input(cx, plan->inputs[0], read);
     const Expr *condition = rewrite_columns(cx, plan->condition, input.columns);
     return prune_narrow(cx, plan_filter(cx, input.plan, condition), read, wanted,
                         plan->schema.count);
@@ -57,7 +57,7 @@ static const PlanNode *prune_project(ExprContext *cx, const PlanNode *plan, cons
         if (wanted[i])
             rewrite_mark_columns(plan->exprs[i], read);
     }
-    Pruned input = prune_input(cx, plan->inputs[0], read);
+    PrunedPlan input = prune_input(cx, plan->inputs[0], read);
     const Expr **exprs = ARENA_NEW(cx->arena, const Expr *, plan->schema.count);
     const char **names = ARENA_NEW(cx->arena, const char *, plan->schema.count);
     size_t count = 0;
@@ -109,7 +109,7 @@ static const PlanNode *prune_aggregate(ExprContext *cx, const PlanNode *plan, co
     bool *read = no_columns_of(cx->arena, plan->inputs[0]);
     for (size_t i = 0; i < reference_count; i++)
         read[*references[i]] = true;
-    Pruned input = prune_input(cx, plan->inputs[0], read);
+    PrunedPlan input = prune_input(cx, plan->inputs[0], read);
     for (size_t i = 0; i < reference_count; i++)
         *references[i] = input.columns[*references[i]]->column;
     const PlanNode *pruned = plan_aggregate_sets(cx, input.plan, group, group_count,
@@ -138,12 +138,12 @@ static const PlanNode *prune_ordered(ExprContext *cx, const PlanNode *plan, cons
     for (size_t i = 0; i < call_count; i++)
         window_call_mark_columns(&calls[i], present);
 
-    size_t *places = ARENA_NEW(cx->arena, size_t, width);
+    size_t *column_map = ARENA_NEW(cx->arena, size_t, width);
     for (size_t i = 1; i < width; i++)
-        places[i] = places[i - 1] + present[i - 1];
+        column_map[i] = column_map[i - 1] + present[i - 1];
     for (size_t i = 0; i < call_count; i++)
-        calls[i] = window_call_moved(calls[i], places);
-    Ordering ordering = ordering_moved(cx->arena, plan_ordering(plan), places);
+        calls[i] = window_call_moved(calls[i], column_map);
+    Ordering ordering = ordering_moved(cx->arena, plan_ordering(plan), column_map);
     PlanNode shape = *plan;
     if (plan->kind == PLAN_WINDOW)
         shape.window = (WindowPlan){ ordering, plan->window.by_peers, calls, call_count };

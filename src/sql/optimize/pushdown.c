@@ -46,7 +46,7 @@ static const PlanNode *push_into_project(ExprContext *cx, const PlanNode *plan, 
 {
     size_t count = plan->schema.count;
     ExprList below = { 0 };
-    if (rewrite_is_affordable(cx->arena, conditions, (ExprList){ plan->exprs, count })) {
+    if (rewrite_can_inline(cx->arena, conditions, (ExprList){ plan->exprs, count })) {
         for (size_t i = 0; i < conditions.count; i++)
             rewrite_split(cx->arena, rewrite_columns(cx, conditions.items[i], plan->exprs), &below);
         conditions.count = 0;
@@ -82,7 +82,7 @@ static const PlanNode *push_into_aggregate(ExprContext *cx, const PlanNode *plan
     const Expr **group = ARENA_NEW(cx->arena, const Expr *, group_count);
     for (size_t i = 0; i < group_count && plan->aggregate.group[i] != NO_COLUMN; i++)
         group[i] = plan_column(cx, plan->inputs[0], plan->aggregate.group[i]);
-    bool has_total = plan_has_total(plan);
+    bool has_total = plan_has_grand_total(plan);
     ExprList above = { 0 };
     ExprList below = { 0 };
     for (size_t i = 0; i < conditions.count; i++) {

@@ -29,12 +29,12 @@ static bool find_ranking(const PlanNode *plan, size_t column, RankCall *out)
 }
 
 /* A condition that is true for the values of a column above `skipped` and up to `last`. */
-typedef struct Limits {
+typedef struct RankLimits {
     size_t column;
     int64_t skipped, last;
-} Limits;
+} RankLimits;
 
-static bool read_limits(const Expr *condition, Limits *out)
+static bool read_limits(const Expr *condition, RankLimits *out)
 {
     if (condition->kind != EXPR_CALL || condition->arg_count != 2)
         return false;
@@ -49,7 +49,7 @@ static bool read_limits(const Expr *condition, Limits *out)
 
     int64_t bound = MAX(constant->value.i, 0);
     bool inclusive = strchr(name, '=') != NULL;
-    *out = (Limits){ column->column, 0, NO_LIMIT };
+    *out = (RankLimits){ column->column, 0, NO_LIMIT };
     if (name[0] != (reversed ? '<' : '>'))
         out->last = bound - !inclusive;
     if (name[0] != (reversed ? '>' : '<'))
@@ -68,7 +68,7 @@ static TopPlan gather_limits(ExprContext *cx, const RankCall *ranking, ExprList 
     TopPlan top = { ranking->window->window.ordering, ranking->call->function, 0, NO_LIMIT };
     *rest = (ExprList){ 0 };
     for (size_t i = 0; i < conditions.count; i++) {
-        Limits limits;
+        RankLimits limits;
         if (read_limits(conditions.items[i], &limits) && limits.column == ranking->column) {
             top.skipped = MAX(top.skipped, limits.skipped);
             top.last = MIN(top.last, limits.last);
@@ -126,7 +126,7 @@ static const PlanNode *rank_top_rows(ExprContext *cx, const PlanNode *plan, cons
 const PlanNode *rank_filter_apply(ExprContext *cx, const PlanNode *window, ExprList *conditions)
 {
     for (size_t i = 0; i < conditions->count; i++) {
-        Limits limits;
+        RankLimits limits;
         RankCall ranking;
         if (!read_limits(conditions->items[i], &limits) ||
             !find_ranking(window, limits.column, &ranking))

@@ -21,10 +21,10 @@ const PlanNode *plan_share(ExprContext *cx, const PlanNode *plan)
 
 size_t plan_list_find(PlanList list, const PlanNode *node)
 {
-    size_t place = 0;
-    while (place < list.count && list.items[place] != node)
-        place++;
-    return place;
+    size_t index = 0;
+    while (index < list.count && list.items[index] != node)
+        index++;
+    return index;
 }
 
 static void list_after_inputs(Arena *arena, const PlanNode *plan, PlanList *list)
@@ -114,24 +114,24 @@ static const PlanNode *inline_unshared(ExprContext *cx, const PlanNode *plan)
 }
 
 /* The arrays are indexed by a body's position in `nodes`. */
-typedef struct Sharing {
+typedef struct SharedSubplans {
     ExprContext *cx;
     PlanList nodes;
     bool **wanted; /* NULL while nothing is known to read it */
-    const PlanNode **improved;
-} Sharing;
+    const PlanNode **optimized;
+} SharedSubplans;
 
 /* Pruning leaves a projection above a marker, unless all of its columns are read. */
-static void note_reads(Sharing *sharing, const PlanNode *plan, const PlanNode *parent)
+static void note_reads(SharedSubplans *shared, const PlanNode *plan, const PlanNode *parent)
 {
     if (plan->kind != PLAN_SHARED) {
         for (size_t i = 0; i < plan->input_count; i++)
-            note_reads(sharing, plan->inputs[i], plan);
+            note_reads(shared, plan->inputs[i], plan);
         return;
     }
-    bool **wanted = &sharing->wanted[plan_list_find(sharing->nodes, plan->inputs[0])];
+    bool **wanted = &shared->wanted[plan_list_find(shared->nodes, plan->inputs[0])];
     if (!*wanted)
-        *wanted = ARENA_NEW(sharing->cx->arena, bool, plan->schema.count);
+        *wanted = ARENA_NEW(shared->cx->arena, bool, plan->schema.count);
     if (!parent || parent->kind != PLAN_PROJECT) {
         memset(*wanted, true, plan->schema.count * sizeof **wanted);
         return;
@@ -141,7 +141,7 @@ static void note_reads(Sharing *sharing, const PlanNode *plan, const PlanNode *p
 }
 
 /* The columns that no reader wants become NULL, so that the others keep their numbers. */
-static const PlanNode *improve_body(ExprContext *cx, const PlanNode *body, const bool *wanted)
+static const PlanNode *optimize_body(ExprContext *cx, const PlanNode *body, const bool *wanted)
 {
     const PlanNode *pruned = prune_to(cx, push_filters(cx, body), wanted);
     size_t count = body->schema.count;
@@ -152,16 +152,16 @@ static const PlanNode *improve_body(ExprContext *cx, const PlanNode *body, const
     return plan_project(cx, pruned, exprs, plan_names(cx->arena, body), count);
 }
 
-static const PlanNode *without_markers(const Sharing *sharing, const PlanNode *plan)
+static const PlanNode *without_markers(const SharedSubplans *shared, const PlanNode *plan)
 {
     if (plan->kind == PLAN_SHARED)
-        return sharing->improved[plan_list_find(sharing->nodes, plan->inputs[0])];
-    Arena *arena = sharing->cx->arena;
+        return shared->optimized[plan_list_find(shared->nodes, plan->inputs[0])];
+    Arena *arena = shared->cx->arena;
     PlanNode *copy = ARENA_NEW(arena, PlanNode, 1);
     *copy = *plan;
     copy->inputs = ARENA_NEW(arena, const PlanNode *, plan->input_count);
     for (size_t i = 0; i < plan->input_count; i++)
-        copy->inputs[i] = without_markers(sharing, plan->inputs[i]);
+        copy->inputs[i] = without_markers(shared, plan->inputs[i]);
     return copy;
 }
 
@@ -169,19 +169,19 @@ const PlanNode *plan_improve(ExprContext *cx, const PlanNode *plan)
 {
     plan = inline_unshared(cx, plan);
     PlanList nodes = plan_list(cx->arena, plan);
-    Sharing sharing = { cx, nodes, ARENA_NEW(cx->arena, bool *, nodes.count),
-                        ARENA_NEW(cx->arena, const PlanNode *, nodes.count) };
-    sharing.wanted[0] = ARENA_NEW(cx->arena, bool, plan->schema.count);
-    memset(sharing.wanted[0], true, plan->schema.count * sizeof(bool));
+    SharedSubplans shared = { cx, nodes, ARENA_NEW(cx->arena, bool *, nodes.count),
+                              ARENA_NEW(cx->arena, const PlanNode *, nodes.count) };
+    shared.wanted[0] = ARENA_NEW(cx->arena, bool, plan->schema.count);
+    memset(shared.wanted[0], true, plan->schema.count * sizeof(bool));
     for (size_t i = 0; i < nodes.count; i++) {
-        if (!sharing.wanted[i])
+        if (!shared.wanted[i])
             continue;
-        sharing.improved[i] = improve_body(cx, nodes.items[i], sharing.wanted[i]);
-        note_reads(&sharing, sharing.improved[i], NULL);
+        shared.optimized[i] = optimize_body(cx, nodes.items[i], shared.wanted[i]);
+        note_reads(&shared, shared.optimized[i], NULL);
     }
     for (size_t i = nodes.count; i-- > 0;) {
-        if (sharing.improved[i])
-            sharing.improved[i] = without_markers(&sharing, sharing.improved[i]);
+        if (shared.optimized[i])
+            shared.optimized[i] = without_markers(&shared, shared.optimized[i]);
     }
-    return sharing.improved[0];
+    return shared.optimized[0];
 }

@@ -10,27 +10,27 @@
 #include "freshet/types/utf8.h"
 
 /* The placeholder that is inserted for a subquery's missing alias while the grammar runs. */
-#define STAND_IN_NAME "(no alias)"
-#define STAND_IN "\"" STAND_IN_NAME "\" "
+#define PLACEHOLDER_NAME "(no alias)"
+#define PLACEHOLDER "\"" PLACEHOLDER_NAME "\" "
 
 enum {
-    STAND_IN_LEN = sizeof STAND_IN - 1,
-    MAX_STAND_INS = 100, /* each costs another run of the grammar */
+    PLACEHOLDER_LEN = sizeof PLACEHOLDER - 1,
+    MAX_PLACEHOLDERS = 100, /* each costs another run of the grammar */
     PARSER_STACK_BYTES = 1 << 20,
     PARSER_STACK_PER_BYTE = 256
 };
 
 /* The tokens of the user's text, and a copy of the text with placeholders, for the grammar. */
-typedef struct Parse {
+typedef struct ParseState {
     Tokens tokens;
     Buf patched;
-    size_t stand_ins[MAX_STAND_INS]; /* offsets in the user's text, ascending */
-    size_t stand_in_count;
+    size_t placeholders[MAX_PLACEHOLDERS]; /* offsets in the user's text, ascending */
+    size_t placeholder_count;
     PgQueryParseResult result;
-} Parse;
+} ParseState;
 
 /* libpg_query counts characters from 1. */
-static void adopt_error(const PgQueryError *error, Bytes text, Error *err)
+static void copy_error(const PgQueryError *error, Bytes text, Error *err)
 {
     error_fill(err, SQLSTATE_SYNTAX_ERROR, "%s", error->message);
     if (error->cursorpos > 0)
@@ -118,7 +118,7 @@ bool parse_tokens(Arena *arena, Bytes text, Tokens *out, Error *err)
     if (ok)
         *out = unpack_tokens(arena, text, result.pbuf);
     else
-        adopt_error(result.error, text, err);
+        copy_error(result.error, text, err);
     pg_query_free_scan_result(result);
     return ok;
 }
@@ -144,17 +144,17 @@ static size_t token_at(const Tokens *tokens, size_t offset)
     return low;
 }
 
-static size_t original_offset(const Parse *parse, size_t offset)
+static size_t original_offset(const ParseState *parse, size_t offset)
 {
-    for (size_t i = 0; i < parse->stand_in_count && offset > parse->stand_ins[i]; i++)
-        offset -= MIN(offset - parse->stand_ins[i], STAND_IN_LEN);
+    for (size_t i = 0; i < parse->placeholder_count && offset > parse->placeholders[i]; i++)
+        offset -= MIN(offset - parse->placeholders[i], PLACEHOLDER_LEN);
     return offset;
 }
 
 /* Gives an alias to the subquery that opens at `offset`. */
-static bool add_stand_in(Parse *parse, size_t offset)
+static bool add_placeholder(ParseState *parse, size_t offset)
 {
-    if (parse->stand_in_count == MAX_STAND_INS)
+    if (parse->placeholder_count == MAX_PLACEHOLDERS)
         return false;
     int depth = 0;
     for (size_t i = token_at(&parse->tokens, offset); i < parse->tokens.count; i++) {
@@ -163,13 +163,13 @@ static bool add_stand_in(Parse *parse, size_t offset)
         if (depth > 0 || !token_is(token, ")"))
             continue;
         /* The grammar complains at closing parentheses, and so from left to right. */
-        size_t at = token->offset + 1 + parse->stand_in_count * STAND_IN_LEN;
-        buf_reserve(&parse->patched, STAND_IN_LEN);
+        size_t at = token->offset + 1 + parse->placeholder_count * PLACEHOLDER_LEN;
+        buf_reserve(&parse->patched, PLACEHOLDER_LEN);
         uint8_t *gap = parse->patched.data + at;
-        memmove(gap + STAND_IN_LEN, gap, parse->patched.len - at);
-        memcpy(gap, STAND_IN, STAND_IN_LEN);
-        parse->patched.len += STAND_IN_LEN;
-        parse->stand_ins[parse->stand_in_count++] = token->offset + 1;
+        memmove(gap + PLACEHOLDER_LEN, gap, parse->patched.len - at);
+        memcpy(gap, PLACEHOLDER, PLACEHOLDER_LEN);
+        parse->patched.len += PLACEHOLDER_LEN;
+        parse->placeholders[parse->placeholder_count++] = token->offset + 1;
         return true;
     }
     return false;
@@ -188,7 +188,8 @@ static bool add_stand_in(Parse *parse, size_t offset)
 /* makecontext passes only ints, so the Parse comes in two halves. */
 static void call_grammar(unsigned high, unsigned low)
 {
-    Parse *parse = (Parse *)(uintptr_t)((uint64_t)high << 32 | low); // NOLINT(*-int-to-ptr)
+    ParseState *parse =
+        (ParseState *)(uintptr_t)((uint64_t)high << 32 | low); // NOLINT(*-int-to-ptr)
     const void *caller_stack = NULL;
     size_t caller_stack_size = 0;
     ENTER_STACK(NULL, &caller_stack, &caller_stack_size);
@@ -202,7 +203,7 @@ static void call_grammar(unsigned high, unsigned low)
  * new thread would not do: the library uses up one of the process's 1,024 thread-local keys for
  * each thread that calls it.
  */
-static bool run_grammar(Parse *parse, Error *err)
+static bool run_grammar(ParseState *parse, Error *err)
 {
     size_t size = PARSER_STACK_BYTES + parse->patched.len * PARSER_STACK_PER_BYTE;
     void *stack = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -247,12 +248,12 @@ static json_t *load_tree(const char *json, Error *err)
     return tree;
 }
 
-static json_t *read_tree(Parse *parse, Error *err)
+static json_t *read_tree(ParseState *parse, Error *err)
 {
     while (run_grammar(parse, err)) {
         json_t *tree = NULL;
         if (parse->result.error)
-            adopt_error(parse->result.error, buf_bytes(&parse->patched), err);
+            copy_error(parse->result.error, buf_bytes(&parse->patched), err);
         else
             tree = load_tree(parse->result.parse_tree, err);
         pg_query_free_parse_result(parse->result);
@@ -262,7 +263,7 @@ static json_t *read_tree(Parse *parse, Error *err)
         if (bytes_starts_with(bytes_str(err->message), bytes_str("memory exhausted")))
             refuse_nesting(err); /* the grammar's own stack is full */
         if (!strstr(err->message, " in FROM must have an alias") ||
-            !add_stand_in(parse, err->position - 1))
+            !add_placeholder(parse, err->position - 1))
             break;
         error_clear(err);
     }
@@ -270,7 +271,7 @@ static json_t *read_tree(Parse *parse, Error *err)
 }
 
 /* libpg_query omits a negative integer as if it were zero. Its digits follow the sign. */
-static void restore_negative(const Parse *parse, json_t *constant)
+static void restore_negative(const ParseState *parse, json_t *constant)
 {
     json_t *integer = json_object_get(constant, "ival");
     size_t position = field_position(constant);
@@ -289,20 +290,20 @@ static void restore_negative(const Parse *parse, json_t *constant)
 }
 
 /* Removes the placeholder aliases from the tree, and restores negative integers. */
-static void repair(const Parse *parse, json_t *json)
+static void correct_tree(const ParseState *parse, json_t *json)
 {
     for (size_t i = 0; i < json_array_size(json); i++)
-        repair(parse, json_array_get(json, i));
+        correct_tree(parse, json_array_get(json, i));
     for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
         const char *key = json_object_iter_key(at);
         json_t *value = json_object_iter_value(at);
-        repair(parse, value);
+        correct_tree(parse, value);
         if (strcmp(key, "location") == 0 && json_integer_value(value) > 0)
             json_integer_set(value, original_offset(parse, json_integer_value(value)));
         else if (strcmp(key, "A_Const") == 0)
             restore_negative(parse, value);
         else if (strcmp(key, "RangeSubselect") == 0 &&
-                 field_is(json_object_get(value, "alias"), "aliasname", STAND_IN_NAME))
+                 field_is(json_object_get(value, "alias"), "aliasname", PLACEHOLDER_NAME))
             json_object_del(value, "alias");
     }
 }
@@ -324,11 +325,11 @@ json_t *parse_sql(Bytes text, Error *err)
         return NULL;
     }
     Arena arena = { 0 };
-    Parse parse = { 0 };
+    ParseState parse = { 0 };
     buf_put_bytes(&parse.patched, text);
     json_t *tree = parse_tokens(&arena, text, &parse.tokens, err) ? read_tree(&parse, err) : NULL;
     json_t *statements = tree ? list_statements(tree) : NULL;
-    repair(&parse, statements);
+    correct_tree(&parse, statements);
     json_decref(tree);
     buf_free(&parse.patched);
     arena_free(&arena);
@@ -337,13 +338,13 @@ json_t *parse_sql(Bytes text, Error *err)
 
 const char *parse_add_aliases(Arena *arena, Bytes text, Error *err)
 {
-    Parse parse = { 0 };
+    ParseState parse = { 0 };
     buf_put_bytes(&parse.patched, text);
     json_t *tree = parse_tokens(arena, text, &parse.tokens, err) ? read_tree(&parse, err) : NULL;
     Buf *out = &parse.patched;
     size_t copied = out->len = 0;
-    for (size_t i = 0; i < parse.stand_in_count; copied = parse.stand_ins[i++]) {
-        buf_put(out, text.data + copied, parse.stand_ins[i] - copied);
+    for (size_t i = 0; i < parse.placeholder_count; copied = parse.placeholders[i++]) {
+        buf_put(out, text.data + copied, parse.placeholders[i] - copied);
         buf_printf(out, " AS \"subquery %zu\" ", i + 1);
     }
     buf_put(out, text.data + copied, text.len - copied);

@@ -7,19 +7,19 @@
 #include "freshet/catalog/name.h"
 #include "freshet/sql/parse.h"
 
-typedef struct Walk {
+typedef struct ReferenceWalk {
     Arena *arena;
     References *found;
-} Walk;
+} ReferenceWalk;
 
 /* The first `count` queries of one WITH clause, and those further out. */
-typedef struct Visible {
+typedef struct VisibleCtes {
     const json_t *queries;
     size_t count;
-    const struct Visible *outer;
-} Visible;
+    const struct VisibleCtes *outer;
+} VisibleCtes;
 
-static bool is_with_query(const Visible *visible, const char *name)
+static bool is_with_query(const VisibleCtes *visible, const char *name)
 {
     for (; visible; visible = visible->outer) {
         for (size_t i = 0; i < visible->count; i++) {
@@ -35,7 +35,7 @@ static Name copy_name(Arena *arena, const char *schema, const char *name)
     return name_of(arena, schema ? arena_strdup(arena, schema) : NULL, arena_strdup(arena, name));
 }
 
-static void add_relation(Walk *walk, const Visible *visible, const json_t *fields)
+static void add_relation(ReferenceWalk *walk, const VisibleCtes *visible, const json_t *fields)
 {
     const char *schema = field_text(fields, "schemaname"), *name = field_text(fields, "relname");
     if (schema || !is_with_query(visible, name))
@@ -44,7 +44,7 @@ static void add_relation(Walk *walk, const Visible *visible, const json_t *field
                            json_object_get(fields, "alias") != NULL };
 }
 
-static void add_qualifier(Walk *walk, const json_t *fields)
+static void add_qualifier(ReferenceWalk *walk, const json_t *fields)
 {
     const json_t *parts = json_object_get(fields, "fields");
     const char *schema = node_string(json_array_get(parts, 0));
@@ -54,7 +54,7 @@ static void add_qualifier(Walk *walk, const json_t *fields)
             (RelationUse){ copy_name(walk->arena, schema, name), field_position(fields), false };
 }
 
-static void add_function(Walk *walk, const json_t *fields)
+static void add_function(ReferenceWalk *walk, const json_t *fields)
 {
     const json_t *names = json_object_get(fields, "funcname");
     const json_t *second = node_as(json_array_get(json_object_get(fields, "args"), 1), "A_Const");
@@ -66,14 +66,14 @@ static void add_function(Walk *walk, const json_t *fields)
     };
 }
 
-static void add_name(Walk *walk, const char *name)
+static void add_name(ReferenceWalk *walk, const char *name)
 {
     if (name)
         *ARENA_PUSH(walk->arena, walk->found->names, walk->found->name_count) =
             arena_strdup(walk->arena, name);
 }
 
-static void note_columns(Walk *walk, const char *kind, const json_t *fields)
+static void note_columns(ReferenceWalk *walk, const char *kind, const json_t *fields)
 {
     References *found = walk->found;
     const json_t *parts = json_object_get(fields, "fields");
@@ -90,7 +90,8 @@ static void note_columns(Walk *walk, const char *kind, const json_t *fields)
         renames || strcmp(kind, "A_Star") == 0 || strcmp(kind, "isNatural") == 0;
 }
 
-static void note_node(Walk *walk, const Visible *visible, const char *kind, const json_t *fields)
+static void note_node(ReferenceWalk *walk, const VisibleCtes *visible, const char *kind,
+                      const json_t *fields)
 {
     note_columns(walk, kind, fields);
     if (strcmp(kind, "RangeVar") == 0)
@@ -103,13 +104,13 @@ static void note_node(Walk *walk, const Visible *visible, const char *kind, cons
         walk->found->varies = true;
 }
 
-static void visit(Walk *walk, const Visible *outer, json_t *tree)
+static void visit(ReferenceWalk *walk, const VisibleCtes *outer, json_t *tree)
 {
     for (size_t i = 0; i < json_array_size(tree); i++)
         visit(walk, outer, json_array_get(tree, i));
 
     const json_t *with = json_object_get(tree, "withClause");
-    Visible visible = { json_object_get(with, "ctes"), 0, outer };
+    VisibleCtes visible = { json_object_get(with, "ctes"), 0, outer };
     size_t query_count = json_array_size(visible.queries);
     for (size_t i = 0; i < query_count; i++) {
         visible.count = field_flag(with, "recursive") ? query_count : i;
@@ -117,7 +118,7 @@ static void visit(Walk *walk, const Visible *outer, json_t *tree)
     }
     visible.count = query_count;
 
-    const Visible *inner = with ? &visible : outer;
+    const VisibleCtes *inner = with ? &visible : outer;
     for (void *at = json_object_iter(tree); at; at = json_object_iter_next(tree, at)) {
         const char *key = json_object_iter_key(at);
         note_node(walk, inner, key, json_object_iter_value(at));
@@ -134,7 +135,7 @@ bool query_references(Arena *arena, const char *text, References *out, Error *er
     *out = (References){ 0 };
     const json_t *select = parse_only_select(statements, err);
     if (select)
-        visit(&(Walk){ arena, out }, NULL, statements);
+        visit(&(ReferenceWalk){ arena, out }, NULL, statements);
     json_decref(statements);
     return select != NULL;
 }

@@ -4,7 +4,7 @@
  */
 #include "tree_match.h"
 
-enum { MOST_TRIES = 16 };
+enum { MAX_END_CANDIDATES = 16 };
 
 const char *tree_column(const json_t *node)
 {
@@ -13,7 +13,7 @@ const char *tree_column(const json_t *node)
     return node_as(last, "A_Star") ? "*" : node_string(last);
 }
 
-static bool is_trivial(const char *key, const json_t *value)
+static bool is_ignored(const char *key, const json_t *value)
 {
     return strcmp(key, "location") == 0 ||
            (strcmp(key, "schemaname") == 0 && strcmp(json_string_value(value), "public") == 0);
@@ -24,7 +24,7 @@ static size_t count_members(const json_t *object)
     size_t count = 0;
     const char *key;
     json_t *value;
-    json_object_foreach((json_t *)object, key, value) count += !is_trivial(key, value);
+    json_object_foreach((json_t *)object, key, value) count += !is_ignored(key, value);
     return count;
 }
 
@@ -44,7 +44,7 @@ bool trees_match(const json_t *a, const json_t *b, bool one_relation)
     json_t *value;
     json_object_foreach((json_t *)a, key, value)
     {
-        if (!is_trivial(key, value) && !trees_match(value, json_object_get(b, key), one_relation))
+        if (!is_ignored(key, value) && !trees_match(value, json_object_get(b, key), one_relation))
             return false;
     }
     return count_members(a) == count_members(b);
@@ -85,13 +85,13 @@ static size_t last_position(const json_t *tree)
 
 static size_t token_at(const Tokens *tokens, size_t position)
 {
-    size_t place = 0;
-    while (place + 1 < tokens->count && tokens->items[place + 1].offset < position)
-        place++;
-    return place;
+    size_t index = 0;
+    while (index + 1 < tokens->count && tokens->items[index + 1].offset < position)
+        index++;
+    return index;
 }
 
-static bool spells(const Tokens *tokens, TokenRange range, const json_t *node)
+static bool parses_as(const Tokens *tokens, TokenRange range, const json_t *node)
 {
     const Token *first = &tokens->items[range.first], *last = &tokens->items[range.last];
     Buf text = { 0 };
@@ -109,7 +109,7 @@ static bool spells(const Tokens *tokens, TokenRange range, const json_t *node)
 }
 
 /* Extends the range backwards over the opening parentheses that it closes. */
-static bool balance(const Tokens *tokens, TokenRange *range)
+static bool include_opening_parentheses(const Tokens *tokens, TokenRange *range)
 {
     long depth = 0, lowest = 0;
     for (size_t i = range->first; i <= range->last; i++) {
@@ -125,9 +125,10 @@ static bool balance(const Tokens *tokens, TokenRange *range)
 bool tree_locate(const Tokens *tokens, const json_t *node, TokenRange *out)
 {
     size_t first = token_at(tokens, node_start(node)), last = token_at(tokens, last_position(node));
-    for (size_t end = MAX(first, last); end < MIN(last + MOST_TRIES, tokens->count); end++) {
+    for (size_t end = MAX(first, last); end < MIN(last + MAX_END_CANDIDATES, tokens->count);
+         end++) {
         *out = (TokenRange){ first, end };
-        if (balance(tokens, out) && spells(tokens, *out, node))
+        if (include_opening_parentheses(tokens, out) && parses_as(tokens, *out, node))
             return true;
     }
     return false;

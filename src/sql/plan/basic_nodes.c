@@ -99,8 +99,8 @@ const PlanNode *plan_project(ExprContext *cx, const PlanNode *input, const Expr 
                                                      : arena_printf(cx->arena, "expr%zu", i + 1);
     }
     bool merge = input->kind == PLAN_PROJECT &&
-                 rewrite_is_affordable(cx->arena, (ExprList){ exprs, count },
-                                       (ExprList){ input->exprs, input->schema.count });
+                 rewrite_can_inline(cx->arena, (ExprList){ exprs, count },
+                                    (ExprList){ input->exprs, input->schema.count });
     /*
      * Even without a merge, rewriting gives the expressions the nullability of the input's columns.
      */
@@ -153,7 +153,7 @@ bool plan_set_is_empty(const PlanNode *aggregate, size_t set)
     return true;
 }
 
-bool plan_has_total(const PlanNode *aggregate)
+bool plan_has_grand_total(const PlanNode *aggregate)
 {
     for (size_t set = 0; set < aggregate->aggregate.sets.count; set++) {
         if (plan_set_is_empty(aggregate, set))

@@ -7,43 +7,43 @@
 #include "freshet/types/collation.h"
 #include "sql/planner.h"
 
-typedef struct Use {
+typedef struct CollationUse {
     Type type;    /* includes the collation */
     bool is_case; /* the use changes case; otherwise it orders text */
-} Use;
+} CollationUse;
 
-typedef struct Uses {
+typedef struct CollationUses {
     Arena arena;
-    Use *items;
+    CollationUse *items;
     size_t count;
     bool skips_ties; /* ignore tie-breaks, and any other order that the query does not ask for */
-} Uses;
+} CollationUses;
 
-static void add_order(Uses *uses, Type type)
+static void add_order(CollationUses *uses, Type type)
 {
     if (type_orders_text(type.id))
-        *ARENA_PUSH(&uses->arena, uses->items, uses->count) = (Use){ type, false };
+        *ARENA_PUSH(&uses->arena, uses->items, uses->count) = (CollationUse){ type, false };
 }
 
-static void add_exprs(Uses *uses, const Expr *const *exprs, size_t count)
+static void add_exprs(CollationUses *uses, const Expr *const *exprs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const Expr *expr = exprs[i];
         unsigned use = expr_collation_use(expr);
         if (use)
             *ARENA_PUSH(&uses->arena, uses->items, uses->count) =
-                (Use){ { expr->args[0]->type.id, -1, expr->collation }, use == FN_CASE };
+                (CollationUse){ { expr->args[0]->type.id, -1, expr->collation }, use == FN_CASE };
         add_exprs(uses, expr->args, expr->arg_count);
     }
 }
 
-static void add_keys(Uses *uses, const PlanNode *plan, const OrderKey *keys, size_t count)
+static void add_keys(CollationUses *uses, const PlanNode *plan, const OrderKey *keys, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         add_order(uses, plan_ordered_type(plan, keys[i].column));
 }
 
-static void add_arguments(Uses *uses, const PlanNode *plan, const Aggregate *aggregate,
+static void add_arguments(CollationUses *uses, const PlanNode *plan, const Aggregate *aggregate,
                           const size_t *columns)
 {
     if (!aggregate || aggregate->fold || uses->skips_ties)
@@ -52,7 +52,7 @@ static void add_arguments(Uses *uses, const PlanNode *plan, const Aggregate *agg
         add_order(uses, plan_ordered_type(plan, columns[i]));
 }
 
-static void add_sorting(Uses *uses, const PlanNode *plan)
+static void add_sorting(CollationUses *uses, const PlanNode *plan)
 {
     for (size_t i = 0; plan->kind == PLAN_AGGREGATE && i < plan->aggregate.call_count; i++) {
         const AggregateCall *call = &plan->aggregate.calls[i];
@@ -68,7 +68,7 @@ static void add_sorting(Uses *uses, const PlanNode *plan)
         add_arguments(uses, plan, plan->window.calls[i].aggregate, plan->window.calls[i].columns);
 }
 
-static void add_expressions(Uses *uses, const PlanNode *plan)
+static void add_expressions(CollationUses *uses, const PlanNode *plan)
 {
     if (plan->kind == PLAN_FILTER)
         add_exprs(uses, &plan->condition, 1);
@@ -83,9 +83,9 @@ static void add_expressions(Uses *uses, const PlanNode *plan)
 }
 
 /* Expressions got their collations when they were made. */
-void plan_settle_collations(ExprContext *cx, const PlanNode *plan)
+void plan_assign_collations(ExprContext *cx, const PlanNode *plan)
 {
-    Uses uses = { 0 };
+    CollationUses uses = { 0 };
     PlanList nodes = plan_list(&uses.arena, plan);
     for (size_t i = 0; i < nodes.count; i++) {
         add_sorting(&uses, nodes.items[i]);
@@ -98,7 +98,7 @@ void plan_settle_collations(ExprContext *cx, const PlanNode *plan)
 
 bool plan_orders_jsonb(const PlanNode *plan, bool with_ties)
 {
-    Uses uses = { .skips_ties = !with_ties };
+    CollationUses uses = { .skips_ties = !with_ties };
     PlanList nodes = plan_list(&uses.arena, plan);
     for (size_t i = 0; i < nodes.count; i++) {
         add_sorting(&uses, nodes.items[i]);
@@ -112,7 +112,7 @@ bool plan_orders_jsonb(const PlanNode *plan, bool with_ties)
 }
 
 /* Returns NULL for byte order and for Unicode's own case mapping, which no library can change. */
-static const char *describe(Arena *arena, Use use)
+static const char *describe(Arena *arena, CollationUse use)
 {
     const Collation *collation = use.type.collation;
     if (!collation || (use.is_case ? !collation->case_name : collation_is_bytewise(collation)))
@@ -127,7 +127,7 @@ static const char *describe(Arena *arena, Use use)
 
 void explain_collations(const PlanNode *plan, int indent, Buf *out)
 {
-    Uses uses = { 0 };
+    CollationUses uses = { 0 };
     add_sorting(&uses, plan);
     add_expressions(&uses, plan);
     Buf lines = { 0 };

@@ -70,22 +70,22 @@ static const PlanNode *expand_side(ExprContext *cx, const PlanNode *plan, size_t
     size_t first = side == JOIN_LEFT_INPUT ? 0 : left_width;
     size_t end = first + inputs[side]->schema.count;
 
-    size_t *places = ARENA_NEW(cx->arena, size_t, plan->schema.count);
+    size_t *column_map = ARENA_NEW(cx->arena, size_t, plan->schema.count);
     const Expr **in_side = ARENA_NEW(cx->arena, const Expr *, width);
     const Expr **in_pair = ARENA_NEW(cx->arena, const Expr *, width);
     for (size_t i = 0; i < width; i++) {
-        places[i] = i < end ? i : i + added;
-        in_pair[i] = expr_column(cx, places[i], join->schema.columns[i].type, true);
+        column_map[i] = i < end ? i : i + added;
+        in_pair[i] = expr_column(cx, column_map[i], join->schema.columns[i].type, true);
         if (i >= first && i < end)
             in_side[i] = plan_column(cx, inputs[side], i - first);
     }
     for (size_t i = 0; i < added; i++)
-        places[width + i] = end + i;
+        column_map[width + i] = end + i;
     inputs[side] = plan_expand(cx, inputs[side], rewrite_columns(cx, plan->expand.call, in_side),
                                plan->expand.pads);
     join = plan_join(cx, JOIN_INNER, inputs[JOIN_LEFT_INPUT], inputs[JOIN_RIGHT_INPUT],
                      rewrite_columns(cx, join->join->condition, in_pair));
-    return plan_select(cx, join, places, plan->schema.count);
+    return plan_select(cx, join, column_map, plan->schema.count);
 }
 
 /*
@@ -117,9 +117,9 @@ const PlanNode *push_into_expand(ExprContext *cx, const PlanNode *plan, ExprList
         return push_conditions(cx, expand_side(cx, plan, side), conditions);
     ExprList below = { 0 }, above = { 0 };
     for (size_t i = 0; i < conditions.count; i++) {
-        bool sinks =
+        bool moves_down =
             !rewrite_reads_among(conditions.items[i], plan->inputs[0]->schema.count, SIZE_MAX);
-        ExprList *list = sinks ? &below : &above;
+        ExprList *list = moves_down ? &below : &above;
         *ARENA_PUSH(cx->arena, list->items, list->count) = conditions.items[i];
     }
     const PlanNode *input = push_conditions(cx, plan->inputs[0], below);

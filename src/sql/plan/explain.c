@@ -11,15 +11,15 @@
 #include "freshet/types/collation.h"
 #include "sql/planner.h"
 
-typedef struct Printer {
+typedef struct PlanPrinter {
     Buf *out;
     int indent;
     PlanList nodes;
     const size_t *parent_counts; /* indexed like `nodes` */
     bool *printed;
-} Printer;
+} PlanPrinter;
 
-static void new_line(const Printer *printer, const char *label)
+static void new_line(const PlanPrinter *printer, const char *label)
 {
     buf_printf(printer->out, "\n%*s%s", printer->indent, "", label);
 }
@@ -169,7 +169,7 @@ static void put_definition(const PlanNode *plan, const Schema *input, size_t col
     buf_free(&origin);
 }
 
-static void put_keys(const Printer *printer, const PlanNode *plan)
+static void put_keys(const PlanPrinter *printer, const PlanNode *plan)
 {
     new_line(printer, plan->key_count ? "key: " : "key: none");
     for (size_t i = 0; i < plan->key_count; i++) {
@@ -179,7 +179,7 @@ static void put_keys(const Printer *printer, const PlanNode *plan)
     }
 }
 
-static void put_aggregate_state(const Printer *printer, const PlanNode *plan)
+static void put_aggregate_state(const PlanPrinter *printer, const PlanNode *plan)
 {
     size_t group_count = plan->aggregate.group_count;
     new_line(printer, group_count ? "state: a row count for each group" : "state: a row count");
@@ -196,15 +196,15 @@ static void put_aggregate_state(const Printer *printer, const PlanNode *plan)
 }
 
 /* Prints the number of a node that has several parents. Returns false if it was printed before. */
-static bool put_label(const Printer *printer, const PlanNode *plan)
+static bool put_label(const PlanPrinter *printer, const PlanNode *plan)
 {
-    size_t place = plan_list_find(printer->nodes, plan), number = 0;
-    if (printer->parent_counts[place] < 2)
+    size_t index = plan_list_find(printer->nodes, plan), number = 0;
+    if (printer->parent_counts[index] < 2)
         return true;
-    for (size_t i = 0; i <= place; i++)
+    for (size_t i = 0; i <= index; i++)
         number += printer->parent_counts[i] > 1;
-    bool first = !printer->printed[place];
-    printer->printed[place] = true;
+    bool first = !printer->printed[index];
+    printer->printed[index] = true;
     buf_printf(printer->out, "Shared %zu%s", number, first ? ": " : ", as above");
     return first;
 }
@@ -221,7 +221,7 @@ void plan_explain_heading(const PlanNode *plan, Buf *out)
     put_heading(plan, input_of(plan), out);
 }
 
-static void put_node(Printer printer, const PlanNode *plan)
+static void put_node(PlanPrinter printer, const PlanNode *plan)
 {
     if (!put_label(&printer, plan))
         return;
@@ -248,7 +248,7 @@ static void put_node(Printer printer, const PlanNode *plan)
         new_line(&printer, "state: the source's mirror, shared with other tables");
     for (size_t i = 0; i < plan->input_count; i++) {
         new_line(&printer, "-> ");
-        Printer nested = printer;
+        PlanPrinter nested = printer;
         nested.indent += 3;
         put_node(nested, plan->inputs[i]);
     }
@@ -258,10 +258,10 @@ void plan_explain(const PlanNode *plan, Buf *out)
 {
     Arena arena = { 0 };
     PlanList nodes = plan_list(&arena, plan);
-    put_node((Printer){ .out = out,
-                        .nodes = nodes,
-                        .parent_counts = plan_parent_counts(&arena, nodes),
-                        .printed = ARENA_NEW(&arena, bool, nodes.count) },
+    put_node((PlanPrinter){ .out = out,
+                            .nodes = nodes,
+                            .parent_counts = plan_parent_counts(&arena, nodes),
+                            .printed = ARENA_NEW(&arena, bool, nodes.count) },
              plan);
     arena_free(&arena);
     buf_put_byte(out, '\n');

@@ -1,14 +1,14 @@
 /* Measures expressions, splits conditions, and rewrites expressions to read other columns. */
 #include "sql/planner.h"
 
-enum { CONSTANT_BYTES_PER_PART = 64 };
+enum { CONSTANT_BYTES_PER_NODE = 64 };
 
-typedef struct Extent {
+typedef struct ExprSize {
     size_t size;
     size_t depth;
-} Extent;
+} ExprSize;
 
-size_t expr_list_place(Arena *arena, ExprList *list, const Expr *expr)
+size_t expr_list_find_or_add(Arena *arena, ExprList *list, const Expr *expr)
 {
     for (size_t i = 0; i < list->count; i++) {
         if (expr_equal(list->items[i], expr))
@@ -52,15 +52,15 @@ const Expr *rewrite_columns(ExprContext *cx, const Expr *expr, const Expr **colu
 }
 
 /* If `columns` is given, measures the expression as if column i had the size columns[i]. */
-static Extent measure(const Expr *expr, const Extent *columns, size_t limit)
+static ExprSize measure(const Expr *expr, const ExprSize *columns, size_t limit)
 {
     if (expr->kind == EXPR_COLUMN && columns)
         return columns[expr->column];
-    Extent extent = { .size = 1, .depth = 1 };
+    ExprSize extent = { .size = 1, .depth = 1 };
     if (expr->kind == EXPR_CONST)
-        extent.size += expr->value.len / CONSTANT_BYTES_PER_PART;
+        extent.size += expr->value.len / CONSTANT_BYTES_PER_NODE;
     for (size_t i = 0; i < expr->arg_count && extent.size <= limit; i++) {
-        Extent arg = measure(expr->args[i], columns, limit - extent.size);
+        ExprSize arg = measure(expr->args[i], columns, limit - extent.size);
         extent.size += arg.size;
         extent.depth = MAX(extent.depth, arg.depth + 1);
     }
@@ -72,14 +72,14 @@ size_t rewrite_size(const Expr *expr, size_t limit)
     return measure(expr, NULL, limit).size;
 }
 
-bool rewrite_is_affordable(Arena *arena, ExprList exprs, ExprList columns)
+bool rewrite_can_inline(Arena *arena, ExprList exprs, ExprList columns)
 {
-    Extent *extents = ARENA_NEW(arena, Extent, columns.count);
+    ExprSize *extents = ARENA_NEW(arena, ExprSize, columns.count);
     for (size_t i = 0; i < columns.count; i++)
         extents[i] = measure(columns.items[i], NULL, MAX_INLINED_SIZE);
     size_t size = 0;
     for (size_t i = 0; i < exprs.count; i++) {
-        Extent extent = measure(exprs.items[i], extents, MAX_INLINED_SIZE);
+        ExprSize extent = measure(exprs.items[i], extents, MAX_INLINED_SIZE);
         size += extent.size;
         if (size > MAX_INLINED_SIZE || extent.depth > MAX_EXPR_DEPTH)
             return false;

@@ -44,7 +44,7 @@ static bool keeps_equality(TypeId from, Type to)
     return from == to.id || (from == TYPE_FLOAT4 && to.id == TYPE_FLOAT8);
 }
 
-size_t infer_column_behind(const Expr *expr)
+size_t infer_underlying_column(const Expr *expr)
 {
     while (is_cast(expr) && keeps_equality(expr->args[0]->type.id, expr->type))
         expr = expr->args[0];
@@ -64,7 +64,7 @@ static bool is_test(const Expr *expr)
 
 bool infer_only_compares(const Expr *condition)
 {
-    if (condition->kind == EXPR_CONST || infer_column_behind(condition) != NO_COLUMN)
+    if (condition->kind == EXPR_CONST || infer_underlying_column(condition) != NO_COLUMN)
         return true;
     if (condition->kind != EXPR_AND && condition->kind != EXPR_OR && !is_test(condition))
         return false;
@@ -130,7 +130,7 @@ bool infer_call_is_nullable(const PlanNode *aggregate, const AggregateCall *call
     const Aggregate *function = call->aggregate;
     if (function->never_null)
         return false;
-    if (function->may_be_null || call->filter != NO_COLUMN || plan_has_total(aggregate))
+    if (function->may_be_null || call->filter != NO_COLUMN || plan_has_grand_total(aggregate))
         return true;
     /*
      * A group has at least one row. A list aggregate is not made NULL by the NULLs that it
@@ -156,19 +156,19 @@ static void add_key(Arena *arena, PlanNode *node, UniqueKey key)
 }
 
 /* A map from the input's columns to the node's, with every entry set to NO_COLUMN. */
-static size_t *places_new(Arena *arena, size_t count)
+static size_t *column_map_new(Arena *arena, size_t count)
 {
-    size_t *places = ARENA_NEW(arena, size_t, count);
+    size_t *column_map = ARENA_NEW(arena, size_t, count);
     for (size_t i = 0; i < count; i++)
-        places[i] = NO_COLUMN;
-    return places;
+        column_map[i] = NO_COLUMN;
+    return column_map;
 }
 
-static bool move_key(Arena *arena, const UniqueKey *key, const size_t *places, UniqueKey *out)
+static bool move_key(Arena *arena, const UniqueKey *key, const size_t *column_map, UniqueKey *out)
 {
     *out = (UniqueKey){ ARENA_NEW(arena, size_t, key->count), key->count };
     for (size_t i = 0; i < key->count; i++) {
-        out->columns[i] = places[key->columns[i]];
+        out->columns[i] = column_map[key->columns[i]];
         if (out->columns[i] == NO_COLUMN)
             return false;
     }
@@ -176,30 +176,31 @@ static bool move_key(Arena *arena, const UniqueKey *key, const size_t *places, U
 }
 
 /* Adds each key of the input whose columns are all in `column_map`. */
-static void inherit_keys(Arena *arena, PlanNode *node, const size_t *places)
+static void inherit_keys(Arena *arena, PlanNode *node, const size_t *column_map)
 {
     const PlanNode *input = node->inputs[0];
     for (size_t i = 0; i < input->key_count; i++) {
         UniqueKey key;
-        if (move_key(arena, &input->keys[i], places, &key))
+        if (move_key(arena, &input->keys[i], column_map, &key))
             add_key(arena, node, key);
     }
 }
 
-static size_t *places_of(Arena *arena, const PlanNode *input, const size_t *columns, size_t count)
+static size_t *column_map_of(Arena *arena, const PlanNode *input, const size_t *columns,
+                             size_t count)
 {
-    size_t *places = places_new(arena, input->schema.count);
+    size_t *column_map = column_map_new(arena, input->schema.count);
     for (size_t i = 0; i < count; i++)
-        places[columns[i]] = i;
-    return places;
+        column_map[columns[i]] = i;
+    return column_map;
 }
 
 bool infer_unique_on(Arena *arena, const PlanNode *plan, const size_t *columns, size_t count)
 {
-    const size_t *places = places_of(arena, plan, columns, count);
+    const size_t *column_map = column_map_of(arena, plan, columns, count);
     for (size_t i = 0; i < plan->key_count; i++) {
         UniqueKey moved;
-        if (move_key(arena, &plan->keys[i], places, &moved))
+        if (move_key(arena, &plan->keys[i], column_map, &moved))
             return true;
     }
     return false;
@@ -209,7 +210,7 @@ bool infer_unique_on(Arena *arena, const PlanNode *plan, const size_t *columns, 
 static size_t fixed_column(const Expr *condition)
 {
     if (is_call(condition, "IS NULL"))
-        return infer_column_behind(condition->args[0]);
+        return infer_underlying_column(condition->args[0]);
     if (!is_call(condition, "="))
         return NO_COLUMN;
     bool constant_first = condition->args[0]->kind == EXPR_CONST;
@@ -219,7 +220,7 @@ static size_t fixed_column(const Expr *condition)
     TypeId id = other->type.id;
     bool exact = keeps_equality(id, type_of(constant->type.id)) ||
                  keeps_equality(constant->type.id, type_of(id));
-    return constant->kind == EXPR_CONST && exact ? infer_column_behind(other) : NO_COLUMN;
+    return constant->kind == EXPR_CONST && exact ? infer_underlying_column(other) : NO_COLUMN;
 }
 
 static void infer_filter_keys(Arena *arena, PlanNode *node)
@@ -246,19 +247,19 @@ static void infer_filter_keys(Arena *arena, PlanNode *node)
 
 static void infer_project_keys(Arena *arena, PlanNode *node)
 {
-    size_t *places = places_new(arena, node->inputs[0]->schema.count);
+    size_t *column_map = column_map_new(arena, node->inputs[0]->schema.count);
     for (size_t i = 0; i < node->schema.count; i++) {
-        size_t column = infer_column_behind(node->exprs[i]);
-        if (column != NO_COLUMN && places[column] == NO_COLUMN)
-            places[column] = i;
+        size_t column = infer_underlying_column(node->exprs[i]);
+        if (column != NO_COLUMN && column_map[column] == NO_COLUMN)
+            column_map[column] = i;
     }
-    inherit_keys(arena, node, places);
+    inherit_keys(arena, node, column_map);
 }
 
-typedef struct Telling {
+typedef struct SetComparison {
     const PlanNode *node;
     size_t column_count;
-} Telling;
+} SetComparison;
 
 /*
  * Orders grouping sets by the columns that always tell sets apart: labels, and columns that are not
@@ -266,12 +267,12 @@ typedef struct Telling {
  */
 static int compare_sets(const void *a, const void *b, void *context)
 {
-    const Telling *telling = context;
+    const SetComparison *comparison = context;
     const int32_t *left = *(const int32_t *const *)a, *right = *(const int32_t *const *)b;
-    for (size_t i = 0; i < telling->column_count; i++) {
-        size_t from = telling->node->aggregate.group[i];
+    for (size_t i = 0; i < comparison->column_count; i++) {
+        size_t from = comparison->node->aggregate.group[i];
         if (left[i] != right[i] &&
-            (from == NO_COLUMN || !telling->node->inputs[0]->schema.columns[from].nullable))
+            (from == NO_COLUMN || !comparison->node->inputs[0]->schema.columns[from].nullable))
             return left[i] < right[i] ? -1 : 1;
     }
     return 0;
@@ -281,12 +282,12 @@ static int compare_sets(const void *a, const void *b, void *context)
 static bool sets_are_told_apart(Arena *arena, const PlanNode *node, size_t column_count)
 {
     const GroupingSets *sets = &node->aggregate.sets;
-    Telling telling = { node, column_count };
+    SetComparison comparison = { node, column_count };
     const int32_t **sorted = ARENA_NEW(arena, const int32_t *, sets->count);
     memcpy(sorted, sets->cells, sets->count * sizeof *sorted);
-    qsort_r(sorted, sets->count, sizeof *sorted, compare_sets, &telling);
+    qsort_r(sorted, sets->count, sizeof *sorted, compare_sets, &comparison);
     for (size_t i = 1; i < sets->count; i++) {
-        if (compare_sets(&sorted[i - 1], &sorted[i], &telling) == 0)
+        if (compare_sets(&sorted[i - 1], &sorted[i], &comparison) == 0)
             return false;
     }
     return true;
@@ -314,7 +315,8 @@ static void infer_aggregate_keys(Arena *arena, PlanNode *node)
     if (node->aggregate.sets.count)
         count = sets_key_length(arena, node);
     else
-        inherit_keys(arena, node, places_of(arena, node->inputs[0], node->aggregate.group, count));
+        inherit_keys(arena, node,
+                     column_map_of(arena, node->inputs[0], node->aggregate.group, count));
     if (node->key_count > 0)
         return; /* part of the group is unique, which is a better key than all of it */
     UniqueKey key = { ARENA_NEW(arena, size_t, count), count };

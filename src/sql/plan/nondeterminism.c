@@ -3,11 +3,11 @@
  */
 #include "freshet/sql/restate.h"
 
-typedef struct Findings {
+typedef struct NondeterminismSearch {
     Leeway leeway;
     bool has_copies;
     size_t ordered_count;
-} Findings;
+} NondeterminismSearch;
 
 static bool is_float(Type type)
 {
@@ -42,27 +42,27 @@ static bool lists_in_order(const PlanNode *plan)
     return any;
 }
 
-static void visit(Findings *findings, const PlanNode *plan)
+static void visit(NondeterminismSearch *search, const PlanNode *plan)
 {
-    findings->has_copies |= plan->kind == PLAN_COPIES;
-    findings->ordered_count += plan->kind == PLAN_WINDOW || plan->kind == PLAN_TOP;
+    search->has_copies |= plan->kind == PLAN_COPIES;
+    search->ordered_count += plan->kind == PLAN_WINDOW || plan->kind == PLAN_TOP;
     if (plan->kind == PLAN_AGGREGATE) {
-        note_aggregate(&findings->leeway, plan);
-        findings->ordered_count += lists_in_order(plan);
+        note_aggregate(&search->leeway, plan);
+        search->ordered_count += lists_in_order(plan);
     }
     for (size_t i = 0; plan->kind == PLAN_WINDOW && i < plan->window.call_count; i++) {
         const WindowCall *call = &plan->window.calls[i];
         if (call->aggregate)
-            note_call(&findings->leeway, call->aggregate, false, call->type);
+            note_call(&search->leeway, call->aggregate, false, call->type);
     }
     for (size_t i = 0; i < plan->input_count; i++)
-        visit(findings, plan->inputs[i]);
+        visit(search, plan->inputs[i]);
 }
 
 Leeway plan_leeway(const PlanNode *plan)
 {
-    Findings findings = { 0 };
-    visit(&findings, plan);
-    findings.leeway.numbers_copies = findings.has_copies && findings.ordered_count > 1;
-    return findings.leeway;
+    NondeterminismSearch search = { 0 };
+    visit(&search, plan);
+    search.leeway.numbers_copies = search.has_copies && search.ordered_count > 1;
+    return search.leeway;
 }

@@ -46,15 +46,15 @@ const PlanNode *plan_union_distinct(ExprContext *cx, const PlanNode *left, const
     size_t width = left->schema.count;
     if (width == 0) { /* an aggregate by nothing would have a row even for no input */
         const PlanNode *both = plan_union(cx, (const PlanNode *[]){ left, right }, 2);
-        return plan_overlap(cx, both, plan_one_row(cx), (OverlapPlan){ 0 });
+        return plan_intersect_except(cx, both, plan_one_row(cx), (OverlapPlan){ 0 });
     }
     const PlanNode *inputs[] = { with_duplicates(cx, left), with_duplicates(cx, right) };
     return plan_aggregate(cx, plan_union(cx, inputs, 2), every_column(cx->arena, width), width,
                           NULL, 0);
 }
 
-const PlanNode *plan_overlap(ExprContext *cx, const PlanNode *left, const PlanNode *right,
-                             OverlapPlan overlap)
+const PlanNode *plan_intersect_except(ExprContext *cx, const PlanNode *left, const PlanNode *right,
+                                      OverlapPlan overlap)
 {
     PlanNode *node = node_over(cx, PLAN_OVERLAP, (const PlanNode *[]){ left, right }, 2);
     node->overlap = overlap;
@@ -89,8 +89,9 @@ const PlanNode *plan_values(ExprContext *cx, Schema schema, ValuesPlan values)
 
 const PlanNode *plan_set_like(ExprContext *cx, const PlanNode *plan, const PlanNode **inputs)
 {
-    return plan->kind == PLAN_UNION ? plan_union(cx, inputs, plan->input_count)
-                                    : plan_overlap(cx, inputs[0], inputs[1], plan->overlap);
+    return plan->kind == PLAN_UNION
+               ? plan_union(cx, inputs, plan->input_count)
+               : plan_intersect_except(cx, inputs[0], inputs[1], plan->overlap);
 }
 
 /*
@@ -101,8 +102,8 @@ const PlanNode *push_into_set(ExprContext *cx, const PlanNode *plan, ExprList co
 {
     ExprList below = { 0 }, above = { 0 };
     for (size_t i = 0; i < conditions.count; i++) {
-        bool sinks = plan->kind == PLAN_UNION || infer_only_compares(conditions.items[i]);
-        ExprList *list = sinks ? &below : &above;
+        bool moves_down = plan->kind == PLAN_UNION || infer_only_compares(conditions.items[i]);
+        ExprList *list = moves_down ? &below : &above;
         *ARENA_PUSH(cx->arena, list->items, list->count) = conditions.items[i];
     }
     const PlanNode **inputs = ARENA_NEW(cx->arena, const PlanNode *, plan->input_count);

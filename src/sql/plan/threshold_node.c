@@ -57,8 +57,9 @@ const PlanNode *plan_threshold(ExprContext *cx, const PlanNode *rows, const Thre
     ExprList columns = { 0 };
     for (size_t i = 0; i < rows->schema.count; i++)
         terms_add(cx->arena, &columns, plan_column(cx, rows, i));
-    threshold.column = pair[0]->kind == EXPR_COLUMN ? pair[0]->column
-                                                    : expr_list_place(cx->arena, &columns, pair[0]);
+    threshold.column = pair[0]->kind == EXPR_COLUMN
+                           ? pair[0]->column
+                           : expr_list_find_or_add(cx->arena, &columns, pair[0]);
     const char **unnamed = ARENA_NEW(cx->arena, const char *, columns.count);
     const PlanNode *inputs[] = {
         columns.count == rows->schema.count
@@ -131,7 +132,7 @@ static const PlanNode *replace_join(ExprContext *cx, const PlanNode *plan)
     if (join == plan || join->kind != PLAN_JOIN || join->join->kind != JOIN_INNER ||
         join->join->key_count > 0)
         return plan;
-    ExprList terms = join_terms(cx, JOIN_INNER, join->join->condition).sure;
+    ExprList terms = join_terms(cx, JOIN_INNER, join->join->condition).required;
     for (size_t side = JOIN_INPUTS; terms.count == 1 && side-- > 0;) {
         const PlanNode *replacement = bounded_by(cx, plan, terms.items[0], side);
         if (replacement)

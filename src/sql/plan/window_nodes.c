@@ -121,22 +121,23 @@ void window_call_mark_columns(const WindowCall *call, bool *used)
     }
 }
 
-Ordering ordering_moved(Arena *arena, const Ordering *ordering, const size_t *places)
+Ordering ordering_moved(Arena *arena, const Ordering *ordering, const size_t *column_map)
 {
     Ordering moved = { .peer_count = ordering->peer_count, .tie_count = ordering->tie_count };
     for (size_t i = 0; i < ordering->partition_count; i++)
-        *ARENA_PUSH(arena, moved.partition, moved.partition_count) = places[ordering->partition[i]];
+        *ARENA_PUSH(arena, moved.partition, moved.partition_count) =
+            column_map[ordering->partition[i]];
     for (size_t i = 0; i < ordering->key_count; i++)
         *ARENA_PUSH(arena, moved.keys, moved.key_count) =
-            (OrderKey){ places[ordering->keys[i].column], ordering->keys[i].order };
+            (OrderKey){ column_map[ordering->keys[i].column], ordering->keys[i].order };
     return moved;
 }
 
-WindowCall window_call_moved(WindowCall call, const size_t *places)
+WindowCall window_call_moved(WindowCall call, const size_t *column_map)
 {
     for (size_t role = 0; role < ROLE_COUNT; role++) {
         if (call.columns[role] != NO_COLUMN)
-            call.columns[role] = places[call.columns[role]];
+            call.columns[role] = column_map[call.columns[role]];
     }
     return call;
 }

@@ -22,9 +22,9 @@ static Project *build(Arena *arena, const Config *config, const Project *base,
 {
     Draft *drafts;
     size_t draft_count;
-    Document quiet = *document;
-    quiet.notices = &(Notices){ .arena = arena };
-    if (!ddl_parse(arena, &quiet, &drafts, &draft_count, err))
+    Document without_notices = *document;
+    without_notices.notices = &(Notices){ .arena = arena };
+    if (!ddl_parse(arena, &without_notices, &drafts, &draft_count, err))
         return NULL;
 
     Document *documents = NULL;
@@ -38,9 +38,9 @@ static Project *build(Arena *arena, const Config *config, const Project *base,
             };
     }
     *ARENA_PUSH(arena, documents, count) = *document;
-    Config informed = *config;
-    informed.target_locale = base->target_locale;
-    return project_build(&informed, documents, count, err);
+    Config with_locale = *config;
+    with_locale.target_locale = base->target_locale;
+    return project_build(&with_locale, documents, count, err);
 }
 
 Project *project_try(const Config *config, const Project *base, const Document *document,

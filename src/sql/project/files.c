@@ -5,12 +5,12 @@
 #include "freshet/base/files.h"
 #include "loader.h"
 
-typedef struct Shelf {
+typedef struct DocumentList {
     Arena *arena;
     Document *documents;
     size_t count;
     Error *err;
-} Shelf;
+} DocumentList;
 
 static bool ends_with(const char *path, const char *ending)
 {
@@ -34,50 +34,50 @@ static bool is_folder(const char *path)
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
-static bool read_file(Shelf *shelf, const char *path)
+static bool read_file(DocumentList *files, const char *path)
 {
-    const Document *document = document_read(shelf->arena, path, false, shelf->err);
+    const Document *document = document_read(files->arena, path, false, files->err);
     if (document)
-        *ARENA_PUSH(shelf->arena, shelf->documents, shelf->count) = *document;
+        *ARENA_PUSH(files->arena, files->documents, files->count) = *document;
     return document != NULL;
 }
 
-static bool read_folder(Shelf *shelf, const char *folder)
+static bool read_folder(DocumentList *files, const char *folder)
 {
     char **names;
     size_t count;
-    bool ok = dir_list(shelf->arena, folder, &names, &count, shelf->err);
+    bool ok = dir_list(files->arena, folder, &names, &count, files->err);
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     for (size_t i = 0; ok && i < count; i++) {
-        const char *path = arena_printf(shelf->arena, "%s%s%s", folder, slash, names[i]);
+        const char *path = arena_printf(files->arena, "%s%s%s", folder, slash, names[i]);
         if (is_definition_file(path) && !is_folder(path))
-            ok = read_file(shelf, path);
+            ok = read_file(files, path);
     }
     return ok;
 }
 
-static bool read_path(Shelf *shelf, const char *path)
+static bool read_path(DocumentList *files, const char *path)
 {
     struct stat info;
     if (stat(path, &info) != 0)
-        return error_system(shelf->err, "cannot open \"%s\"", path);
+        return error_system(files->err, "cannot open \"%s\"", path);
     if (S_ISDIR(info.st_mode))
-        return read_folder(shelf, path);
+        return read_folder(files, path);
     if (is_definition_file(path))
-        return read_file(shelf, path);
-    error_fill(shelf->err, SQLSTATE_CONFIG_FILE_ERROR, "\"%s\" is not a file of definitions", path);
-    error_hint(shelf->err, "Name a .conf file, a .sql file or a folder of them.");
+        return read_file(files, path);
+    error_fill(files->err, SQLSTATE_CONFIG_FILE_ERROR, "\"%s\" is not a file of definitions", path);
+    error_hint(files->err, "Name a .conf file, a .sql file or a folder of them.");
     return false;
 }
 
 bool project_read_files(Arena *arena, const char *const *paths, size_t path_count,
                         Document **documents, size_t *count, Error *err)
 {
-    Shelf shelf = { arena, *documents, *count, err };
+    DocumentList files = { arena, *documents, *count, err };
     bool ok = true;
     for (size_t i = 0; ok && i < path_count; i++)
-        ok = read_path(&shelf, paths[i]);
-    *documents = shelf.documents;
-    *count = shelf.count;
+        ok = read_path(&files, paths[i]);
+    *documents = files.documents;
+    *count = files.count;
     return ok;
 }

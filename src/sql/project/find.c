@@ -7,60 +7,65 @@
  * How well typed text matches a name. If the two best matches are equally good, the text is
  * ambiguous.
  */
-typedef enum Fit { FIT_NONE, FIT_WITHOUT_SCHEMA, FIT_AS_SQL, FIT_AS_SHOWN } Fit;
+typedef enum NameMatch {
+    NAME_MATCH_NONE,
+    NAME_MATCH_WITHOUT_SCHEMA,
+    NAME_MATCH_AS_SQL,
+    NAME_MATCH_AS_SHOWN
+} NameMatch;
 
-typedef struct Search {
+typedef struct NameSearch {
     Arena arena;
     Suggestion suggestion;
     Name parsed; /* zeroed if the text is not a valid SQL name */
-    Fit fit;
+    NameMatch match;
     const void *found;
     const char *found_name;
-    const char *rival_name;
-} Search;
+    const char *ambiguous_name;
+} NameSearch;
 
-static void search_begin(Search *search, const char *typed)
+static void search_begin(NameSearch *search, const char *typed)
 {
-    *search = (Search){ .suggestion.typed = typed };
+    *search = (NameSearch){ .suggestion.typed = typed };
     Error ignored = { 0 };
     name_parse(&search->arena, typed, &search->parsed, &ignored);
     error_clear(&ignored);
 }
 
-static Fit fit_of(const Search *search, Name name)
+static NameMatch match_of(const NameSearch *search, Name name)
 {
     const char *typed = search->suggestion.typed;
     if (strcmp(typed, name.display) == 0)
-        return FIT_AS_SHOWN;
+        return NAME_MATCH_AS_SHOWN;
     if (search->parsed.name && name_equal(search->parsed, name))
-        return FIT_AS_SQL;
-    return strcmp(typed, name.name) == 0 ? FIT_WITHOUT_SCHEMA : FIT_NONE;
+        return NAME_MATCH_AS_SQL;
+    return strcmp(typed, name.name) == 0 ? NAME_MATCH_WITHOUT_SCHEMA : NAME_MATCH_NONE;
 }
 
-static void search_offer(Search *search, Name name, const void *definition)
+static void search_offer(NameSearch *search, Name name, const void *definition)
 {
     suggestion_offer(&search->suggestion, name.display);
-    Fit fit = fit_of(search, name);
-    if (fit > search->fit) {
-        search->fit = fit;
+    NameMatch match = match_of(search, name);
+    if (match > search->match) {
+        search->match = match;
         search->found = definition;
         search->found_name = name.display;
-        search->rival_name = NULL;
-    } else if (fit == search->fit) {
-        search->rival_name = name.display;
+        search->ambiguous_name = NULL;
+    } else if (match == search->match) {
+        search->ambiguous_name = name.display;
     }
 }
 
-static const void *search_end(Search *search, const char *kind, Error *err)
+static const void *search_end(NameSearch *search, const char *kind, Error *err)
 {
     const char *typed = search->suggestion.typed;
     arena_free(&search->arena);
     if (!search->found) {
         error_fill(err, SQLSTATE_UNDEFINED_TABLE, "%s \"%s\" does not exist", kind, typed);
         suggestion_hint(&search->suggestion, err);
-    } else if (search->rival_name) {
+    } else if (search->ambiguous_name) {
         error_fill(err, SQLSTATE_INVALID_PARAMETER, "%s name \"%s\" is ambiguous", kind, typed);
-        error_hint(err, "Write \"%s\" or \"%s\".", search->found_name, search->rival_name);
+        error_hint(err, "Write \"%s\" or \"%s\".", search->found_name, search->ambiguous_name);
         return NULL;
     }
     return search->found;
@@ -68,7 +73,7 @@ static const void *search_end(Search *search, const char *kind, Error *err)
 
 const SourceDef *project_source(const Project *project, const char *name, Error *err)
 {
-    Search search;
+    NameSearch search;
     search_begin(&search, name);
     for (size_t i = 0; i < project->source_count; i++)
         search_offer(&search, project->sources[i].name, &project->sources[i]);
@@ -77,7 +82,7 @@ const SourceDef *project_source(const Project *project, const char *name, Error 
 
 const ProjectTable *project_table(const Project *project, const char *name, Error *err)
 {
-    Search search;
+    NameSearch search;
     search_begin(&search, name);
     for (size_t i = 0; i < project->table_count; i++) {
         if (!project->tables[i].hidden)

@@ -143,13 +143,13 @@ static size_t original_position(const char *original, const char *sql, size_t po
     Tokens before = { 0 }, after = { 0 };
     parse_tokens(&arena, bytes_str(original), &before, &ignored);
     parse_tokens(&arena, bytes_str(sql), &after, &ignored);
-    size_t blamed = 0, repeats = 0, found = 0;
-    while (blamed < after.count && after.items[blamed].offset + 1 != position)
-        blamed++;
-    for (size_t i = 0; blamed < after.count && i <= blamed; i++)
-        repeats += bytes_equal(after.items[i].text, after.items[blamed].text);
+    size_t at_error = 0, repeats = 0, found = 0;
+    while (at_error < after.count && after.items[at_error].offset + 1 != position)
+        at_error++;
+    for (size_t i = 0; at_error < after.count && i <= at_error; i++)
+        repeats += bytes_equal(after.items[i].text, after.items[at_error].text);
     for (size_t i = 0; repeats && i < before.count; i++) {
-        if (bytes_equal(before.items[i].text, after.items[blamed].text)) {
+        if (bytes_equal(before.items[i].text, after.items[at_error].text)) {
             found = before.items[i].offset + 1;
             repeats--;
         }

@@ -32,15 +32,15 @@ static const Function *find_function(Bytes name)
 /* Whether equal arguments are known to give equal results. A user's function may read anything. */
 static bool is_pure(const char *name)
 {
-    static const char *const of_the_clock[] = { "now", "transaction_timestamp",
-                                                "statement_timestamp", "age", NULL };
+    static const char *const clock_functions[] = { "now", "transaction_timestamp",
+                                                   "statement_timestamp", "age", NULL };
     static const char *const others[] = {
         "row_number",      "rank",       "dense_rank", "percent_rank",
         "cume_dist",       "ntile",      "lag",        "lead",
         "first_value",     "last_value", "nth_value",  "unnest",
         "generate_series", NULL
     };
-    return !is_one_of(name, of_the_clock) &&
+    return !is_one_of(name, clock_functions) &&
            (find_function(bytes_str(name)) || aggregate_exists(name) || is_one_of(name, others));
 }
 
@@ -57,7 +57,7 @@ static bool is_known_operator(const Error *refusal, const Tokens *tokens)
     return true;
 }
 
-bool full_can_take_over(const Error *refusal, const Tokens *tokens, RefreshMode mode)
+bool full_mode_is_fallback(const Error *refusal, const Tokens *tokens, RefreshMode mode)
 {
     if (mode == REFRESH_INCREMENTAL)
         return false;
@@ -71,7 +71,7 @@ bool full_can_take_over(const Error *refusal, const Tokens *tokens, RefreshMode 
                                     error_is(refusal, SQLSTATE_UNUSABLE_COLLATION));
 }
 
-bool full_check_order(const Loader *loader, const PlanNode *plan)
+bool full_check_order(const ProjectLoader *loader, const PlanNode *plan)
 {
     const Project *project = loader->project;
     if (!project->collation_override || !plan_orders_jsonb(plan, false) ||
@@ -103,8 +103,8 @@ static bool is_external(const TableDef *def, Name name)
     return false;
 }
 
-bool full_check_relations(const Loader *loader, const TableDef *def, const References *references,
-                          Error *need)
+bool full_check_relations(const ProjectLoader *loader, const TableDef *def,
+                          const References *references, Error *full_mode_reason)
 {
     const Project *project = loader->project;
     for (size_t i = 0; i < references->relation_count; i++) {
@@ -124,11 +124,11 @@ bool full_check_relations(const Loader *loader, const TableDef *def, const Refer
                                 "name it in the option \"external\".");
             return false;
         }
-        if (!error_is_set(need) && (!defined || (read && read->full))) {
-            error_fill(need, SQLSTATE_FEATURE_NOT_SUPPORTED,
+        if (!error_is_set(full_mode_reason) && (!defined || (read && read->full))) {
+            error_fill(full_mode_reason, SQLSTATE_FEATURE_NOT_SUPPORTED,
                        "\"%s\" is %s, whose changes are not seen", use->name.display,
                        defined ? "a table in full mode" : "a relation of the target");
-            need->position = use->position;
+            full_mode_reason->position = use->position;
         }
     }
     return true;
@@ -148,7 +148,7 @@ void references_mappings(Arena *arena, const References *references, IdMappings 
     }
 }
 
-void full_adopt(Loader *loader, ProjectTable *table, FullQuery *full)
+void full_mode_enable(ProjectLoader *loader, ProjectTable *table, FullQuery *full)
 {
     const References *references = &full->references;
     full->varies = references->varies;
@@ -195,17 +195,17 @@ static const SourceDef *find_copied(const Project *project, Name name)
     return NULL;
 }
 
-typedef struct Reader {
-    Loader *loader;
+typedef struct CopyNamer {
+    ProjectLoader *loader;
     Name table;
-} Reader;
+} CopyNamer;
 
 /* A copy's name has no schema, so that a temporary table can stand in for it. */
 static const char *name_copy(void *context, Name relation)
 {
-    const Reader *reader = context;
-    return find_copied(reader->loader->project, relation)
-               ? copy_name(reader->loader->arena, reader->table, relation).name
+    const CopyNamer *namer = context;
+    return find_copied(namer->loader->project, relation)
+               ? copy_name(namer->loader->arena, namer->table, relation).name
                : NULL;
 }
 
@@ -224,7 +224,8 @@ static const PlanNode *collate_columns(Arena *arena, const PlanNode *plan,
     return node;
 }
 
-static ProjectTable make_copy(Loader *loader, const ProjectTable *table, const SourceDef *relation)
+static ProjectTable make_copy(ProjectLoader *loader, const ProjectTable *table,
+                              const SourceDef *relation)
 {
     Buf query = { 0 };
     buf_put_str(&query, "SELECT * FROM ");
@@ -250,7 +251,8 @@ static ProjectTable make_copy(Loader *loader, const ProjectTable *table, const S
  * A full-mode table with stale or expired partitions is not stored whole anywhere, so its copy runs
  * the table's query again.
  */
-static ProjectTable make_twin(Loader *loader, const ProjectTable *table, const ProjectTable *read)
+static ProjectTable make_full_table_copy(ProjectLoader *loader, const ProjectTable *table,
+                                         const ProjectTable *read)
 {
     return (ProjectTable){
         .def = { .name = copy_name(loader->arena, table->def.name, read->def.name),
@@ -266,7 +268,7 @@ static ProjectTable make_twin(Loader *loader, const ProjectTable *table, const P
     };
 }
 
-bool loader_add_copies(Loader *loader)
+bool loader_add_copies(ProjectLoader *loader)
 {
     Project *project = loader->project;
     Arena *arena = loader->arena;
@@ -278,24 +280,24 @@ bool loader_add_copies(Loader *loader)
         for (size_t n = 0; full && n < full->references.relation_count; n++) {
             Name name = full->references.relations[n].name;
             const SourceDef *relation = find_copied(project, name);
-            Name followed = relation ? copy_name(arena, table.def.name, name) : name;
-            if (relation && !find_table(tables, count, followed)) {
+            Name input_name = relation ? copy_name(arena, table.def.name, name) : name;
+            if (relation && !find_table(tables, count, input_name)) {
                 const ProjectTable *read = find_table(tables, count, name);
-                ProjectTable copy = read && read->full ? make_twin(loader, &table, read)
+                ProjectTable copy = read && read->full ? make_full_table_copy(loader, &table, read)
                                                        : make_copy(loader, &table, relation);
                 if (!copy.plan)
                     return false;
                 *ARENA_PUSH(arena, tables, count) = copy;
                 if (relation->key_count && !project_table_of(project, relation))
                     *ARENA_PUSH(arena, full->keyed, full->keyed_count) =
-                        (KeyedCopy){ followed.name, relation };
+                        (KeyedCopy){ input_name.name, relation };
             }
-            const ProjectTable *found = find_table(tables, count, followed);
+            const ProjectTable *found = find_table(tables, count, input_name);
             if (found && (relation || found->full))
                 *ARENA_PUSH(arena, table.follows, table.follow_count) = (size_t)(found - tables);
         }
         if (full) {
-            Renaming renaming = { name_copy, &(Reader){ loader, table.def.name } };
+            Renaming renaming = { name_copy, &(CopyNamer){ loader, table.def.name } };
             const char *query = query_collate(arena, project, table.def.query, loader->err);
             full->sql = query ? query_rename(arena, query, renaming, loader->err) : NULL;
             if (!full->sql)

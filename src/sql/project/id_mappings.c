@@ -2,7 +2,7 @@
 #include "freshet/catalog/name.h"
 #include "loader.h"
 
-static bool declare_mapping(Loader *loader, const Draft *draft, const SourceDef *declared)
+static bool declare_mapping(ProjectLoader *loader, const Draft *draft, const SourceDef *declared)
 {
     const Column *columns = declared ? declared->schema.columns : NULL;
     bool paired = declared && declared->schema.count == 2 && declared->key_count == 1;
@@ -32,7 +32,7 @@ static bool declare_mapping(Loader *loader, const Draft *draft, const SourceDef 
  * A CREATE TABLE that a query names as an id mapping is not a source. That is known only once the
  * queries are planned. Plans point into the list of sources, so the tables are then planned again.
  */
-bool loader_separate_mappings(Loader *loader)
+bool loader_separate_mappings(ProjectLoader *loader)
 {
     Project *project = loader->project;
     const SourceDef *all = project->sources;

@@ -9,7 +9,7 @@
 
 enum { MAX_DEFINITIONS = 10000 };
 
-const Draft *loader_find(const Loader *loader, Name name)
+const Draft *loader_find(const ProjectLoader *loader, Name name)
 {
     for (size_t i = 0; i < loader->draft_count; i++) {
         if (name_equal(loader->drafts[i].name, name))
@@ -18,7 +18,7 @@ const Draft *loader_find(const Loader *loader, Name name)
     return NULL;
 }
 
-static bool add_draft(Loader *loader, const Draft *draft)
+static bool add_draft(ProjectLoader *loader, const Draft *draft)
 {
     Error *err = loader->err;
     const Draft *earlier = loader_find(loader, draft->name);
@@ -36,7 +36,7 @@ static bool add_draft(Loader *loader, const Draft *draft)
     return true;
 }
 
-static bool read_document(Loader *loader, const Document *document)
+static bool read_document(ProjectLoader *loader, const Document *document)
 {
     if (!document->is_statement && is_conf_file(document->path)) {
         Draft draft;
@@ -51,7 +51,7 @@ static bool read_document(Loader *loader, const Document *document)
     return ok;
 }
 
-static bool add_source(Loader *loader, const Draft *draft)
+static bool add_source(ProjectLoader *loader, const Draft *draft)
 {
     Project *project = loader->project;
     SourceDef *source = ARENA_PUSH(loader->arena, project->sources, project->source_count);
@@ -95,10 +95,12 @@ static void choose_collation(Project *project, const Config *config)
 Project *project_build(const Config *config, const Document *documents, size_t count, Error *err)
 {
     Project *project = MEM_NEW(Project, 1);
-    project->holders = 1;
+    project->ref_count = 1;
     copy_documents(project, documents, count);
     choose_collation(project, config);
-    Loader loader = { .project = project, .arena = &project->arena, .config = config, .err = err };
+    ProjectLoader loader = {
+        .project = project, .arena = &project->arena, .config = config, .err = err
+    };
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = read_document(&loader, &project->documents[i]);
@@ -116,10 +118,10 @@ Project *project_build(const Config *config, const Document *documents, size_t c
 bool project_use_locale(Project **project, const Config *config, const DatabaseLocale *locale,
                         Error *err)
 {
-    Config informed = *config;
-    informed.target_locale = locale;
+    Config with_locale = *config;
+    with_locale.target_locale = locale;
     Project *next =
-        project_build(&informed, (*project)->documents, (*project)->document_count, err);
+        project_build(&with_locale, (*project)->documents, (*project)->document_count, err);
     if (!next)
         return false;
     project_free(*project);
@@ -154,14 +156,14 @@ void project_log_notices(const Project *project)
 
 Project *project_hold(const Project *project)
 {
-    Project *held = (Project *)project;
-    held->holders++;
-    return held;
+    Project *retained = (Project *)project;
+    retained->ref_count++;
+    return retained;
 }
 
 void project_free(Project *project)
 {
-    if (!project || --project->holders > 0)
+    if (!project || --project->ref_count > 0)
         return;
     arena_free(&project->arena);
     free(project);
@@ -169,6 +171,6 @@ void project_free(Project *project)
 
 const Draft *project_draft(const Project *project, Name name)
 {
-    return loader_find(&(Loader){ .drafts = project->drafts, .draft_count = project->draft_count },
-                       name);
+    return loader_find(
+        &(ProjectLoader){ .drafts = project->drafts, .draft_count = project->draft_count }, name);
 }

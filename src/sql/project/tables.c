@@ -14,14 +14,14 @@ static const char *const reserved_columns[] = { "freshet_key", "tableoid", "xmin
 enum { MAX_CHAIN = 100 };
 
 /* A table's query while it is planned. Errors have a `position` in it. */
-typedef struct Query {
+typedef struct TableQuery {
     Span span;
     Tokens tokens;
     References references;
     Arena scratch;
-} Query;
+} TableQuery;
 
-static const char *name_at(Query *query, size_t index)
+static const char *name_at(TableQuery *query, size_t index)
 {
     if (index >= query->tokens.count)
         return NULL;
@@ -32,7 +32,7 @@ static const char *name_at(Query *query, size_t index)
 }
 
 /* Refuses a long name, which the grammar would truncate silently. */
-static bool check_name_lengths(Query *query, Error *err)
+static bool check_name_lengths(TableQuery *query, Error *err)
 {
     for (size_t i = 0; i < query->tokens.count; i++) {
         const Token *token = &query->tokens.items[i];
@@ -47,7 +47,8 @@ static bool check_name_lengths(Query *query, Error *err)
  * Locates a planning error in the definition. The list of column names before the query needs
  * special handling, because it is outside the text that the planner sees.
  */
-static bool blame_planning(const Loader *loader, const Draft *draft, Query *query)
+static bool locate_planning_error(const ProjectLoader *loader, const Draft *draft,
+                                  TableQuery *query)
 {
     Error *err = loader->err;
     span_explain_joint(&query->span, err);
@@ -66,7 +67,7 @@ static bool is_reserved(const char *column)
     return false;
 }
 
-static bool check_reserved_column(const Draft *draft, const Schema *schema, Query *query,
+static bool check_reserved_column(const Draft *draft, const Schema *schema, TableQuery *query,
                                   Error *err)
 {
     size_t column = 0;
@@ -88,7 +89,7 @@ static bool check_reserved_column(const Draft *draft, const Schema *schema, Quer
 }
 
 /* Turns the planner's error into the reason for full mode. */
-static const char *explain_refusal(const Loader *loader, const Query *query)
+static const char *explain_refusal(const ProjectLoader *loader, const TableQuery *query)
 {
     Error *err = loader->err;
     span_blame(&query->span, err);
@@ -100,7 +101,8 @@ static const char *explain_refusal(const Loader *loader, const Query *query)
     return reason;
 }
 
-static bool plan_table(Loader *loader, const Draft *draft, Query *query, ProjectTable *table)
+static bool plan_table(ProjectLoader *loader, const Draft *draft, TableQuery *query,
+                       ProjectTable *table)
 {
     Error *err = loader->err;
     const char **names = ARENA_NEW(loader->arena, const char *, draft->column_name_count);
@@ -118,19 +120,19 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
                          .column_name_count = draft->column_name_count };
 
     RefreshMode mode = table->def.refresh_mode;
-    Error need = { 0 };
-    if (!full_check_relations(loader, &table->def, &query->references, &need)) {
-        error_clear(&need);
-        return blame_planning(loader, draft, query);
+    Error full_mode_reason = { 0 };
+    if (!full_check_relations(loader, &table->def, &query->references, &full_mode_reason)) {
+        error_clear(&full_mode_reason);
+        return locate_planning_error(loader, draft, query);
     }
-    if (error_is_set(&need))
-        error_move(err, &need);
+    if (error_is_set(&full_mode_reason))
+        error_move(err, &full_mode_reason);
     else
         table->plan = query_plan(loader->arena, &input, err);
-    if (!table->plan && !full_can_take_over(err, &query->tokens, mode)) {
+    if (!table->plan && !full_mode_is_fallback(err, &query->tokens, mode)) {
         if (mode == REFRESH_INCREMENTAL && error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
             error_hint(err, "With refresh_mode = auto or full, PostgreSQL runs such a query.");
-        return blame_planning(loader, draft, query);
+        return locate_planning_error(loader, draft, query);
     }
     if (table->plan && !check_reserved_column(draft, &table->plan->schema, query, err))
         return false;
@@ -150,23 +152,23 @@ static bool plan_table(Loader *loader, const Draft *draft, Query *query, Project
                          .collation = loader->project->collation };
     if (!table->plan)
         full->reason = explain_refusal(loader, query);
-    full_adopt(loader, table, full);
+    full_mode_enable(loader, table, full);
     return table->plan != NULL;
 }
 
 /* A table being planned, linked to the tables that read it and are waiting for its plan. */
-typedef struct Chain {
+typedef struct ReaderChain {
     const Draft *draft;
-    const struct Chain *reader;
+    const struct ReaderChain *reader;
     size_t length;
-} Chain;
+} ReaderChain;
 
-static bool add_table(Loader *loader, const Chain *chain);
+static bool add_table(ProjectLoader *loader, const ReaderChain *chain);
 
-static bool check_chain(Loader *loader, const Chain *chain, const Draft *read)
+static bool check_chain(ProjectLoader *loader, const ReaderChain *chain, const Draft *read)
 {
     const char *path = read->name.display;
-    for (const Chain *link = chain; link; link = link->reader) {
+    for (const ReaderChain *link = chain; link; link = link->reader) {
         path = arena_printf(loader->arena, "%s -> %s", link->draft->name.display, path);
         if (link->draft == read) {
             error_fill(loader->err, SQLSTATE_INVALID_DEFINITION,
@@ -180,11 +182,11 @@ static bool check_chain(Loader *loader, const Chain *chain, const Draft *read)
                      "a chain of dynamic tables can be at most %d long", MAX_CHAIN);
 }
 
-static bool add_tables_read(Loader *loader, const Chain *chain, Query *query)
+static bool add_tables_read(ProjectLoader *loader, const ReaderChain *chain, TableQuery *query)
 {
     Error *err = loader->err;
     if (!query_references(loader->arena, query->span.text, &query->references, err))
-        return blame_planning(loader, chain->draft, query);
+        return locate_planning_error(loader, chain->draft, query);
     const RelationUse *references = query->references.relations;
     for (size_t i = 0; i < query->references.relation_count; i++) {
         const Draft *read = loader_find(loader, references[i].name);
@@ -194,13 +196,13 @@ static bool add_tables_read(Loader *loader, const Chain *chain, Query *query)
             err->position = references[i].position;
             return span_blame(&query->span, err);
         }
-        if (!add_table(loader, &(Chain){ read, chain, chain->length + 1 }))
+        if (!add_table(loader, &(ReaderChain){ read, chain, chain->length + 1 }))
             return false;
     }
     return true;
 }
 
-static void enter_table(Loader *loader, ProjectTable *table)
+static void register_table(ProjectLoader *loader, ProjectTable *table)
 {
     Project *project = loader->project;
     const PlanNode *plan = table->plan;
@@ -214,24 +216,24 @@ static void enter_table(Loader *loader, ProjectTable *table)
     project->tables[project->table_count++] = *table;
 }
 
-static bool add_table(Loader *loader, const Chain *chain)
+static bool add_table(ProjectLoader *loader, const ReaderChain *chain)
 {
     const Draft *draft = chain->draft;
     Error *err = loader->err;
     ProjectTable table = { 0 };
-    Query query = { 0 };
+    TableQuery query = { 0 };
     bool ok = draft_to_table(loader->arena, draft, loader->config, &table.def, &query.span, err);
     if (ok && !(parse_tokens(&query.scratch, bytes_str(table.def.query), &query.tokens, err) &&
                 check_name_lengths(&query, err)))
         ok = span_blame(&query.span, err);
     ok = ok && add_tables_read(loader, chain, &query) && plan_table(loader, draft, &query, &table);
     if (ok)
-        enter_table(loader, &table);
+        register_table(loader, &table);
     arena_free(&query.scratch);
     return ok;
 }
 
-bool loader_add_tables(Loader *loader)
+bool loader_add_tables(ProjectLoader *loader)
 {
     /* Plans point into these arrays, so they are allocated at their full size and never move. */
     Project *project = loader->project;
@@ -246,7 +248,7 @@ bool loader_add_tables(Loader *loader)
     for (size_t i = 0; ok && i < loader->draft_count; i++) {
         const Draft *draft = &loader->drafts[i];
         if (draft->kind == DRAFT_TABLE && !project_table_named(project, draft->name))
-            ok = add_table(loader, &(Chain){ .draft = draft, .length = 1 });
+            ok = add_table(loader, &(ReaderChain){ .draft = draft, .length = 1 });
     }
     return ok;
 }

@@ -32,7 +32,7 @@ typedef struct Insertion {
     const char *text;
 } Insertion;
 
-typedef struct Rewrite {
+typedef struct CollateRewriter {
     Arena *arena;
     const Collation *override;
     Tokens tokens;
@@ -40,7 +40,7 @@ typedef struct Rewrite {
     size_t column_count;
     Insertion *insertions;
     size_t insertion_count;
-} Rewrite;
+} CollateRewriter;
 
 /* In `words`, each word has a space before and after it. */
 static bool is_among(const char *word, const char *words)
@@ -59,7 +59,7 @@ static const char *last_name(const json_t *fields, const char *list)
     return node_string(json_array_get(names, json_array_size(names) - 1));
 }
 
-static NamedColumn *find_column(const Rewrite *r, const char *name)
+static NamedColumn *find_column(const CollateRewriter *r, const char *name)
 {
     for (size_t i = 0; name && i < r->column_count; i++) {
         if (!r->columns[i].function && strcmp(r->columns[i].name, name) == 0)
@@ -69,7 +69,7 @@ static NamedColumn *find_column(const Rewrite *r, const char *name)
 }
 
 /* Records a column's collation. Returns whether that changed anything. */
-static bool note_column(Rewrite *r, const char *name, const Collation *collation)
+static bool note_column(CollateRewriter *r, const char *name, const Collation *collation)
 {
     NamedColumn *known = find_column(r, name);
     if (known && (known->collation == MIXED || collation_equal(known->collation, collation)))
@@ -81,47 +81,47 @@ static bool note_column(Rewrite *r, const char *name, const Collation *collation
     return true;
 }
 
-static const Collation *meet(const Collation *a, const Collation *b)
+static const Collation *combine_collations(const Collation *a, const Collation *b)
 {
     return !a ? b : !b || collation_equal(a, b) ? a : MIXED;
 }
 
 /* The collation other than the default that the tree mentions; NULL if there is none. */
-static const Collation *own_collation(const Rewrite *r, json_t *tree)
+static const Collation *own_collation(const CollateRewriter *r, json_t *tree)
 {
     const NamedColumn *column = find_column(r, last_name(node_as(tree, "ColumnRef"), "fields"));
     if (column || node_as(tree, "CollateClause"))
         return column ? column->collation : MIXED;
     const Collation *own = NULL;
     for (size_t i = 0; i < json_array_size(tree); i++)
-        own = meet(own, own_collation(r, json_array_get(tree, i)));
+        own = combine_collations(own, own_collation(r, json_array_get(tree, i)));
     for (void *at = json_object_iter(tree); at; at = json_object_iter_next(tree, at)) {
         if (!is_among(json_object_iter_key(at),
                       " whereClause fromClause agg_order agg_filter over "))
-            own = meet(own, own_collation(r, json_object_iter_value(at)));
+            own = combine_collations(own, own_collation(r, json_object_iter_value(at)));
     }
     return own;
 }
 
 /* Records the output aliases of text that has its own collation. Returns whether any was new. */
-static bool note_aliases(Rewrite *r, json_t *tree)
+static bool note_aliases(CollateRewriter *r, json_t *tree)
 {
     const json_t *target = node_as(tree, "ResTarget");
     const char *alias = field_text(target, "name");
-    bool news =
+    bool changed =
         alias && own_collation(r, json_object_get(target, "val")) && note_column(r, alias, MIXED);
     for (size_t i = 0; i < json_array_size(tree); i++)
-        news |= note_aliases(r, json_array_get(tree, i));
+        changed |= note_aliases(r, json_array_get(tree, i));
     for (void *at = json_object_iter(tree); at; at = json_object_iter_next(tree, at))
-        news |= note_aliases(r, json_object_iter_value(at));
-    return news;
+        changed |= note_aliases(r, json_object_iter_value(at));
+    return changed;
 }
 
 #define TEXT_ROWS " json_array_elements_text jsonb_array_elements_text "
 #define KEY_ROWS " json_object_keys jsonb_object_keys "
 
 /* A function in FROM cannot take a clause, so the references to its columns do. */
-static void note_function(Rewrite *r, const json_t *fields)
+static void note_function(CollateRewriter *r, const json_t *fields)
 {
     const json_t *pair = node_fields(json_array_get(json_object_get(fields, "functions"), 0));
     const json_t *call = node_fields(json_array_get(json_object_get(pair, "items"), 0));
@@ -145,7 +145,7 @@ static void note_function(Rewrite *r, const json_t *fields)
             (NamedColumn){ relation, NULL, relation };
 }
 
-static void note_functions(Rewrite *r, json_t *tree)
+static void note_functions(CollateRewriter *r, json_t *tree)
 {
     if (node_as(tree, "RangeFunction"))
         note_function(r, node_fields(tree));
@@ -155,7 +155,7 @@ static void note_functions(Rewrite *r, json_t *tree)
         note_functions(r, json_object_iter_value(at));
 }
 
-static bool is_of_function(const Rewrite *r, const json_t *fields)
+static bool is_of_function(const CollateRewriter *r, const json_t *fields)
 {
     const json_t *parts = json_object_get(fields, "fields");
     const char *name = last_name(fields, "fields");
@@ -170,7 +170,7 @@ static bool is_of_function(const Rewrite *r, const json_t *fields)
     return false;
 }
 
-static bool is_at(const Rewrite *r, size_t at, const char *text)
+static bool is_at(const CollateRewriter *r, size_t at, const char *text)
 {
     return at < r->tokens.count && token_is(&r->tokens.items[at], text);
 }
@@ -182,7 +182,7 @@ static int compare_to_token(const void *offset, const void *token)
 }
 
 /* The number of the token at a position; the count of tokens if none is there. */
-static size_t token_at(const Rewrite *r, size_t position)
+static size_t token_at(const CollateRewriter *r, size_t position)
 {
     const Token *token = bsearch(&(size_t){ position - 1 }, r->tokens.items, r->tokens.count,
                                  sizeof(Token), compare_to_token);
@@ -190,7 +190,7 @@ static size_t token_at(const Rewrite *r, size_t position)
 }
 
 /* The bracket that closes the one at `at`. */
-static size_t closing(const Rewrite *r, size_t at)
+static size_t closing(const CollateRewriter *r, size_t at)
 {
     for (int depth = 0; at < r->tokens.count; at++) {
         depth += is_at(r, at, "(") + is_at(r, at, "[") - is_at(r, at, ")") - is_at(r, at, "]");
@@ -204,7 +204,8 @@ static size_t closing(const Rewrite *r, size_t at)
  * Adds COLLATE to a node that ends at token `last`. The tree does not say where the node's opening
  * parentheses are, so they are inferred from the closing ones.
  */
-static void add_clause(Rewrite *r, const json_t *node, size_t last, const Collation *collation)
+static void add_clause(CollateRewriter *r, const json_t *node, size_t last,
+                       const Collation *collation)
 {
     size_t first = token_at(r, node_start(node));
     if (last >= r->tokens.count || first > last)
@@ -227,7 +228,7 @@ static void add_clause(Rewrite *r, const json_t *node, size_t last, const Collat
 
 /* These return the last token of a node that produces text, or else the count of tokens. */
 
-static size_t end_of_literal(const Rewrite *r, const json_t *fields)
+static size_t end_of_literal(const CollateRewriter *r, const json_t *fields)
 {
     size_t at = token_at(r, field_position(fields));
     bool is_text = json_object_get(fields, "sval") && at < r->tokens.count &&
@@ -236,7 +237,7 @@ static size_t end_of_literal(const Rewrite *r, const json_t *fields)
     return is_text ? at : r->tokens.count;
 }
 
-static size_t end_of_cast(const Rewrite *r, const json_t *fields)
+static size_t end_of_cast(const CollateRewriter *r, const json_t *fields)
 {
     size_t at = token_at(r, field_position(fields));
     if (!is_among(last_name(json_object_get(fields, "typeName"), "names"), " text varchar bpchar "))
@@ -253,7 +254,7 @@ static size_t end_of_cast(const Rewrite *r, const json_t *fields)
 }
 
 /* Any other function that returns text also takes a text argument, and inherits its collation. */
-static size_t end_of_call(const Rewrite *r, const json_t *fields)
+static size_t end_of_call(const CollateRewriter *r, const json_t *fields)
 {
     size_t at = token_at(r, field_position(fields));
     at += is_at(r, at + 1, ".") ? 3 : 1;
@@ -265,14 +266,14 @@ static size_t end_of_call(const Rewrite *r, const json_t *fields)
                : r->tokens.count;
 }
 
-static size_t end_of_column(const Rewrite *r, const json_t *fields)
+static size_t end_of_column(const CollateRewriter *r, const json_t *fields)
 {
     return token_at(r, field_position(fields)) +
            2 * (json_array_size(json_object_get(fields, "fields")) - 1);
 }
 
 /* Handles `doc ->> 0`, which produces text without a text operand. */
-static size_t end_of_element(const Rewrite *r, const json_t *fields)
+static size_t end_of_element(const CollateRewriter *r, const json_t *fields)
 {
     const json_t *right = json_object_get(fields, "rexpr");
     size_t at = token_at(r, node_start(right));
@@ -285,15 +286,15 @@ static size_t end_of_element(const Rewrite *r, const json_t *fields)
 
 static const struct {
     const char *kind;
-    size_t (*end)(const Rewrite *r, const json_t *fields);
-} makers[] = {
+    size_t (*end)(const CollateRewriter *r, const json_t *fields);
+} text_producers[] = {
     { "A_Const", end_of_literal },
     { "TypeCast", end_of_cast },
     { "FuncCall", end_of_call },
     { "A_Expr", end_of_element },
 };
 
-static void visit(Rewrite *r, json_t *tree, const Collation *met);
+static void visit(CollateRewriter *r, json_t *tree, const Collation *combined_with);
 
 /* A clause would turn the name of an output column into an expression over the input. */
 static bool names_output(const json_t *select, const json_t *key)
@@ -312,7 +313,8 @@ static bool names_output(const json_t *select, const json_t *key)
     return name && !targets;
 }
 
-static void visit_keys(Rewrite *r, const json_t *select, const json_t *keys, bool is_grouping)
+static void visit_keys(CollateRewriter *r, const json_t *select, const json_t *keys,
+                       bool is_grouping)
 {
     for (size_t i = 0; i < json_array_size(keys); i++) {
         json_t *key = json_array_get(keys, i);
@@ -332,7 +334,8 @@ static void visit_keys(Rewrite *r, const json_t *select, const json_t *keys, boo
  * The collation that text among a node's arguments is combined with, given the one that the node's
  * result is combined with.
  */
-static const Collation *met_within(const Rewrite *r, json_t *node, const Collation *met)
+static const Collation *collation_within(const CollateRewriter *r, json_t *node,
+                                         const Collation *combined_with)
 {
     const char *kind = node_kind(node);
     const json_t *fields = node_fields(node);
@@ -343,8 +346,8 @@ static const Collation *met_within(const Rewrite *r, json_t *node, const Collati
         return own_collation(r, node);
     return is_among(kind, " A_ArrayExpr A_Expr CaseExpr CoalesceExpr CollateClause ColumnRef"
                           " FuncCall MinMaxExpr SubLink TypeCast ")
-               ? meet(met, own_collation(r, node))
-               : met;
+               ? combine_collations(combined_with, own_collation(r, node))
+               : combined_with;
 }
 
 static json_t *literal_in(const json_t *select, size_t column)
@@ -363,7 +366,7 @@ static void forget_untyped_literals(const json_t *side, const json_t *other)
     }
 }
 
-static void visit_fields(Rewrite *r, json_t *fields, const Collation *met)
+static void visit_fields(CollateRewriter *r, json_t *fields, const Collation *combined_with)
 {
     const json_t *left = json_object_get(fields, "larg"), *right = json_object_get(fields, "rarg");
     forget_untyped_literals(left, right);
@@ -377,39 +380,40 @@ static void visit_fields(Rewrite *r, json_t *fields, const Collation *met)
             visit_keys(r, fields, value, is_among(key, " groupClause "));
         else if (!is_typed_literal &&
                  !is_among(key, " typeName cycle_clause RangeTableFunc GroupingFunc "))
-            visit(r, value, met);
+            visit(r, value, combined_with);
     }
 }
 
 /* `combined_with` is the non-default collation that the tree's text is combined with, or NULL. */
-static void visit(Rewrite *r, json_t *tree, const Collation *met)
+static void visit(CollateRewriter *r, json_t *tree, const Collation *combined_with)
 {
-    met = met_within(r, tree, met);
+    combined_with = collation_within(r, tree, combined_with);
     const json_t *column = node_as(tree, "ColumnRef");
-    if (column && (met ? met != MIXED && own_collation(r, tree) : is_of_function(r, column)))
-        add_clause(r, tree, end_of_column(r, column), met ? met : r->override);
+    if (column && (combined_with ? combined_with != MIXED && own_collation(r, tree)
+                                 : is_of_function(r, column)))
+        add_clause(r, tree, end_of_column(r, column), combined_with ? combined_with : r->override);
     const json_t *clause = node_as(tree, "CollateClause");
     if (is_among(last_name(clause, "collname"), " default ")) {
         size_t name = token_at(r, field_position(clause)) + 1;
         add_clause(r, tree, name + (is_at(r, name + 1, ".") ? 2 : 0), r->override);
     }
-    for (size_t i = 0; !met && i < COUNT_OF(makers); i++) {
-        if (node_as(tree, makers[i].kind))
-            add_clause(r, tree, makers[i].end(r, node_fields(tree)), r->override);
+    for (size_t i = 0; !combined_with && i < COUNT_OF(text_producers); i++) {
+        if (node_as(tree, text_producers[i].kind))
+            add_clause(r, tree, text_producers[i].end(r, node_fields(tree)), r->override);
     }
     const json_t *calls = json_object_get(node_as(tree, "RangeFunction"), "functions");
     for (size_t i = 0; i < json_array_size(calls); i++) {
         json_t *call =
             json_array_get(json_object_get(node_fields(json_array_get(calls, i)), "items"), 0);
-        visit_fields(r, call, met_within(r, call, NULL));
+        visit_fields(r, call, collation_within(r, call, NULL));
     }
     for (size_t i = 0; i < json_array_size(tree); i++)
-        visit(r, json_array_get(tree, i), met);
+        visit(r, json_array_get(tree, i), combined_with);
     if (!calls)
-        visit_fields(r, tree, met);
+        visit_fields(r, tree, combined_with);
 }
 
-static void note_relations(Rewrite *r, const Project *project, const References *references)
+static void note_relations(CollateRewriter *r, const Project *project, const References *references)
 {
     for (size_t i = 0; i < references->relation_count; i++) {
         const Schema *schema = project_columns(project, references->relations[i].name);
@@ -426,7 +430,7 @@ static int compare_insertions(const void *first, const void *second)
                                   : strcmp(b->text, a->text);
 }
 
-static const char *insert_all(Rewrite *r, const char *text)
+static const char *insert_all(CollateRewriter *r, const char *text)
 {
     if (r->insertion_count)
         qsort(r->insertions, r->insertion_count, sizeof(Insertion), compare_insertions);
@@ -444,7 +448,7 @@ static const char *insert_all(Rewrite *r, const char *text)
 
 const char *query_collate(Arena *arena, const Project *project, const char *text, Error *err)
 {
-    Rewrite r = { .arena = arena, .override = project->collation_override };
+    CollateRewriter r = { .arena = arena, .override = project->collation_override };
     References references;
     if (!r.override)
         return text;

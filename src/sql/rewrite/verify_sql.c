@@ -11,7 +11,7 @@
  */
 enum { MAX_TIE_BREAK_BYTES = 16 * SQL_MAX_BYTES };
 
-bool restater_is(const Restater *r, size_t at, const char *word)
+bool rewriter_is(const VerifyRewriter *r, size_t at, const char *word)
 {
     if (at >= r->tokens.count || !token_is(&r->tokens.items[at], word))
         return false;
@@ -20,42 +20,42 @@ bool restater_is(const Restater *r, size_t at, const char *word)
            !(token_is(token - 1, ".") || (token_is(token - 1, "as") && !token_is(token, "select")));
 }
 
-bool restater_is_any(const Restater *r, size_t at, const char *words)
+bool rewriter_is_any(const VerifyRewriter *r, size_t at, const char *words)
 {
     for (const char *gap; (gap = strchr(words, ' ')); words = gap + 1) {
         char word[32] = { 0 };
         memcpy(word, words, MIN((size_t)(gap - words), sizeof word - 1));
-        if (restater_is(r, at, word))
+        if (rewriter_is(r, at, word))
             return true;
     }
     return false;
 }
 
-size_t restater_find(const Restater *r, Range range, const char *words)
+size_t rewriter_find(const VerifyRewriter *r, TokenSlice range, const char *words)
 {
-    while (!range_is_empty(range) && !restater_is_any(r, range.from, words))
+    while (!range_is_empty(range) && !rewriter_is_any(r, range.from, words))
         range.from = r->ends[range.from];
     return MIN(range.from, range.to);
 }
 
-Range restater_inside(const Restater *r, size_t at)
+TokenSlice rewriter_inside(const VerifyRewriter *r, size_t at)
 {
-    return (Range){ at + 1, r->ends[at] - 1 };
+    return (TokenSlice){ at + 1, r->ends[at] - 1 };
 }
 
-Range restater_take_item(const Restater *r, Range *list)
+TokenSlice rewriter_take_item(const VerifyRewriter *r, TokenSlice *list)
 {
-    Range item = { list->from, restater_find(r, *list, ", ") };
+    TokenSlice item = { list->from, rewriter_find(r, *list, ", ") };
     list->from = item.to + 1;
     return item;
 }
 
-size_t restater_call_end(const Restater *r, size_t at)
+size_t rewriter_call_end(const VerifyRewriter *r, size_t at)
 {
     at = r->ends[at];
-    if (restater_is(r, at, "within") && restater_is(r, at + 2, "("))
+    if (rewriter_is(r, at, "within") && rewriter_is(r, at + 2, "("))
         at = r->ends[at + 2];
-    return restater_is(r, at, "filter") && restater_is(r, at + 1, "(") ? r->ends[at + 1] : at;
+    return rewriter_is(r, at, "filter") && rewriter_is(r, at + 1, "(") ? r->ends[at + 1] : at;
 }
 
 static Bytes unquoted(const Token *token)
@@ -64,7 +64,7 @@ static Bytes unquoted(const Token *token)
                                        : token->text;
 }
 
-bool restater_same_name(const Restater *r, size_t a, size_t b)
+bool rewriter_same_name(const VerifyRewriter *r, size_t a, size_t b)
 {
     const Token *first = &r->tokens.items[a], *second = &r->tokens.items[b];
     Bytes x = unquoted(first), y = unquoted(second);
@@ -73,7 +73,7 @@ bool restater_same_name(const Restater *r, size_t a, size_t b)
            (exact ? strncmp : strncasecmp)((const char *)x.data, (const char *)y.data, x.len) == 0;
 }
 
-bool restater_is_list(const Restater *r, size_t at)
+bool rewriter_is_list_aggregate(const VerifyRewriter *r, size_t at)
 {
     const Aggregate *aggregate;
     for (size_t i = 0; (aggregate = aggregate_at(i)); i++) {
@@ -83,30 +83,30 @@ bool restater_is_list(const Restater *r, size_t at)
     return false;
 }
 
-void restater_put(Restater *r, const char *text)
+void rewriter_put(VerifyRewriter *r, const char *text)
 {
     buf_printf(&r->out, "%s ", text);
 }
 
-void restater_put_token(Restater *r, size_t at)
+void rewriter_put_token(VerifyRewriter *r, size_t at)
 {
     buf_put_bytes(&r->out, r->tokens.items[at].text);
     buf_put_byte(&r->out, ' ');
 }
 
-void restater_leaves_ties(Restater *r, const char *construct)
+void rewriter_note_unbroken_ties(VerifyRewriter *r, const char *construct)
 {
     r->result->has_ties = true;
     if (!r->result->loose_ties)
         r->result->loose_ties = construct;
 }
 
-bool restater_meets_ties(Restater *r, const char *construct)
+bool rewriter_should_break_ties(VerifyRewriter *r, const char *construct)
 {
     r->result->has_ties = true;
     if (r->options->break_ties && r->out.len < MAX_TIE_BREAK_BYTES)
         return true;
-    restater_leaves_ties(r, construct);
+    rewriter_note_unbroken_ties(r, construct);
     return false;
 }
 
@@ -129,19 +129,19 @@ static const struct {
  * Replaces a clock function by a subquery, which gives the column the name that the function would.
  * Returns where the function ends, or 0 if there is none at `at`.
  */
-static size_t emit_clock(Restater *r, size_t at)
+static size_t emit_clock(VerifyRewriter *r, size_t at)
 {
-    bool qualified = restater_is(r, at, "pg_catalog") && restater_is(r, at + 1, ".");
+    bool qualified = rewriter_is(r, at, "pg_catalog") && rewriter_is(r, at + 1, ".");
     size_t name = qualified ? at + 2 : at;
-    bool called = restater_is(r, name + 1, "(");
+    bool called = rewriter_is(r, name + 1, "(");
     for (size_t i = 0; i < COUNT_OF(clocks); i++) {
         if (!(qualified ? token_is(&r->tokens.items[name], clocks[i].name)
-                        : restater_is(r, name, clocks[i].name)) ||
-            (clocks[i].is_function && !(called && restater_is(r, name + 2, ")"))))
+                        : rewriter_is(r, name, clocks[i].name)) ||
+            (clocks[i].is_function && !(called && rewriter_is(r, name + 2, ")"))))
             continue;
         buf_printf(&r->out, "(SELECT (%s)::%s ", r->options->clock, clocks[i].type);
         if (called && !clocks[i].is_function)
-            restater_emit(r, (Range){ name + 1, r->ends[name + 1] });
+            rewriter_emit(r, (TokenSlice){ name + 1, r->ends[name + 1] });
         buf_printf(&r->out, "AS \"%s\") ", clocks[i].name);
         return called ? r->ends[name + 1] : name + 1;
     }
@@ -149,108 +149,109 @@ static size_t emit_clock(Restater *r, size_t at)
 }
 
 /* The SELECT whose FROM gives an aggregate its rows in an order, or NULL. */
-static const Select *ordered_owner(const Restater *r, bool has_order_by)
+static const SelectParts *ordered_owner(const VerifyRewriter *r, bool has_order_by)
 {
-    const Select *owner = r->select;
-    while (owner && owner->from.item_count == 0) /* a SELECT without FROM can aggregate only an outer query's rows */
+    const SelectParts *owner = r->select;
+    while (owner && owner->from.item_count ==
+                        0) /* a SELECT without FROM can aggregate only an outer query's rows */
         owner = owner->outer;
     return owner && order_is_followed(owner->from.kind, has_order_by) ? owner : NULL;
 }
 
 /* PostgreSQL sorts the arguments of a DISTINCT list by itself. */
-static void order_list(Restater *r, Range arguments)
+static void order_list(VerifyRewriter *r, TokenSlice arguments)
 {
-    if (restater_is(r, arguments.from, "distinct") ||
-        !restater_meets_ties(r, "an aggregate that lists its inputs"))
+    if (rewriter_is(r, arguments.from, "distinct") ||
+        !rewriter_should_break_ties(r, "an aggregate that lists its inputs"))
         return;
-    size_t order = restater_find(r, arguments, "order ");
-    restater_put(r, order < arguments.to ? "," : "ORDER BY");
-    const Select *owner = ordered_owner(r, order < arguments.to);
+    size_t order = rewriter_find(r, arguments, "order ");
+    rewriter_put(r, order < arguments.to ? "," : "ORDER BY");
+    const SelectParts *owner = ordered_owner(r, order < arguments.to);
     if (owner) {
-        restate_from_order(r, owner);
-        restater_put(r, ",");
+        rewriter_emit_from_order(r, owner);
+        rewriter_put(r, ",");
     }
-    restater_emit(r, (Range){ arguments.from + restater_is(r, arguments.from, "all"), order });
+    rewriter_emit(r, (TokenSlice){ arguments.from + rewriter_is(r, arguments.from, "all"), order });
 }
 
 /* The target's any_value gives the least input, which is not the first if they have an order. */
-static bool takes_first_in_order(Restater *r, size_t name, Range arguments)
+static bool takes_first_in_order(VerifyRewriter *r, size_t name, TokenSlice arguments)
 {
-    bool has_order_by = restater_find(r, arguments, "order ") < arguments.to;
-    return restater_is(r, name, "any_value") && !restater_is(r, arguments.from, "distinct") &&
-           (has_order_by || ordered_owner(r, false)) && restater_meets_ties(r, "any_value");
+    bool has_order_by = rewriter_find(r, arguments, "order ") < arguments.to;
+    return rewriter_is(r, name, "any_value") && !rewriter_is(r, arguments.from, "distinct") &&
+           (has_order_by || ordered_owner(r, false)) && rewriter_should_break_ties(r, "any_value");
 }
 
-static void emit_first_value(Restater *r, Range arguments, size_t end)
+static void emit_first_value(VerifyRewriter *r, TokenSlice arguments, size_t end)
 {
-    restater_put(r, "(array_remove(array_agg(");
-    restater_emit(r, arguments);
+    rewriter_put(r, "(array_remove(array_agg(");
+    rewriter_emit(r, arguments);
     order_list(r, arguments);
-    restater_emit(r, (Range){ arguments.to, end });
-    restater_put(r, ", NULL))[1]");
+    rewriter_emit(r, (TokenSlice){ arguments.to, end });
+    rewriter_put(r, ", NULL))[1]");
 }
 
 /* After the name of an aggregate, `((SELECT x) ORDER BY y)` is no query. */
-static bool encloses_query(const Restater *r, size_t word, Range inside)
+static bool encloses_query(const VerifyRewriter *r, size_t word, TokenSlice inside)
 {
-    return restater_is_query(r, inside) &&
-           (!restater_is(r, inside.from, "(") || token_is(&r->tokens.items[word], "materialized") ||
-            restater_is_any(r, word, "all any array as exists from in join lateral some "));
+    return rewriter_is_query(r, inside) &&
+           (!rewriter_is(r, inside.from, "(") || token_is(&r->tokens.items[word], "materialized") ||
+            rewriter_is_any(r, word, "all any array as exists from in join lateral some "));
 }
 
 /* Emits a word and the parentheses after it, whether or not they are a call. */
-static size_t emit_call(Restater *r, Range range)
+static size_t emit_call(VerifyRewriter *r, TokenSlice range)
 {
     size_t name = range.from;
-    Range arguments = restater_inside(r, name + 1);
-    size_t end = restater_call_end(r, name + 1);
-    bool is_window = r->select && end < range.to && restater_is(r, end, "over");
+    TokenSlice arguments = rewriter_inside(r, name + 1);
+    size_t end = rewriter_call_end(r, name + 1);
+    bool is_window = r->select && end < range.to && rewriter_is(r, end, "over");
     if (!is_window && takes_first_in_order(r, name, arguments)) {
         emit_first_value(r, arguments, end);
         return end;
     }
-    restater_put_token(r, name);
-    restater_put(r, "(");
-    if (restater_is(r, name, "age") && restater_find(r, arguments, ", ") == arguments.to &&
-        !(restater_is(r, end, "as") && restater_is(r, end + 1, "(")))
+    rewriter_put_token(r, name);
+    rewriter_put(r, "(");
+    if (rewriter_is(r, name, "age") && rewriter_find(r, arguments, ", ") == arguments.to &&
+        !(rewriter_is(r, end, "as") && rewriter_is(r, end + 1, "(")))
         buf_printf(&r->out, "(%s)::date, ", r->options->clock);
     if (!encloses_query(r, name, arguments))
-        restater_emit(r, arguments);
-    else if (restater_is(r, name, "array"))
-        restate_array(r, arguments);
+        rewriter_emit(r, arguments);
+    else if (rewriter_is(r, name, "array"))
+        rewriter_emit_array(r, arguments);
     else
-        restate_query(r, arguments);
-    if (!is_window && restater_is_list(r, name))
+        rewriter_emit_query(r, arguments);
+    if (!is_window && rewriter_is_list_aggregate(r, name))
         order_list(r, arguments);
-    restater_put(r, ")");
-    restater_emit(r, (Range){ arguments.to + 1, end });
-    return is_window ? restate_over(r, name, end) : end;
+    rewriter_put(r, ")");
+    rewriter_emit(r, (TokenSlice){ arguments.to + 1, end });
+    return is_window ? rewriter_emit_over(r, name, end) : end;
 }
 
 /* Emits the next token or construct, and returns where it ends. */
-static size_t emit_next(Restater *r, Range range)
+static size_t emit_next(VerifyRewriter *r, TokenSlice range)
 {
     size_t at = range.from;
     if (r->numbered[at])
-        return restate_item(r, r->numbered[at]);
-    if (restater_is(r, at, "(") && restater_is_query(r, restater_inside(r, at))) {
-        restate_query(r, (Range){ at, r->ends[at] });
+        return rewriter_emit_numbered_item(r, r->numbered[at]);
+    if (rewriter_is(r, at, "(") && rewriter_is_query(r, rewriter_inside(r, at))) {
+        rewriter_emit_query(r, (TokenSlice){ at, r->ends[at] });
         return r->ends[at];
     }
     if (r->tokens.items[at].kind == TOKEN_WORD) {
-        if (restater_is_any(r, at, "limit offset fetch "))
-            restater_leaves_ties(r, "a LIMIT that is not part of a plain SELECT");
+        if (rewriter_is_any(r, at, "limit offset fetch "))
+            rewriter_note_unbroken_ties(r, "a LIMIT that is not part of a plain SELECT");
         size_t end = emit_clock(r, at);
         if (end)
             return end;
-        if (at + 1 < range.to && restater_is(r, at + 1, "(") && !r->numbered[at + 1])
+        if (at + 1 < range.to && rewriter_is(r, at + 1, "(") && !r->numbered[at + 1])
             return emit_call(r, range);
     }
-    restater_put_token(r, at);
+    rewriter_put_token(r, at);
     return at + 1;
 }
 
-void restater_emit(Restater *r, Range range)
+void rewriter_emit(VerifyRewriter *r, TokenSlice range)
 {
     while (!range_is_empty(range))
         range.from = emit_next(r, range);
@@ -273,7 +274,7 @@ static size_t *match_brackets(Arena *arena, const Tokens *tokens)
 
 bool query_restate(Arena *arena, const RestateOptions *options, Restated *out, Error *err)
 {
-    Restater r = { .arena = arena, .options = options, .result = out };
+    VerifyRewriter r = { .arena = arena, .options = options, .result = out };
     const char *text = query_rename(arena, options->text, options->renaming, err);
     if (!text || !parse_tokens(arena, bytes_str(text), &r.tokens, err))
         return false;
@@ -288,7 +289,7 @@ bool query_restate(Arena *arena, const RestateOptions *options, Restated *out, E
         *out = (Restated){ 0 };
         r.out.len = 0;
         r.has_new_notes = false;
-        restate_query(&r, (Range){ 0, r.tokens.count });
+        rewriter_emit_query(&r, (TokenSlice){ 0, r.tokens.count });
     } while (r.has_new_notes);
     out->sql = arena_string(arena, buf_bytes(&r.out));
     buf_free(&r.out);

@@ -7,102 +7,103 @@
 #include "freshet/catalog/name.h"
 #include "verify_sql_internal.h"
 
-/* The clause that begins at this token, or else `present`. */
-static Clause clause_at(const Restater *r, size_t at, Clause present)
+/* The clause that begins at this token, or else `current`. */
+static Clause clause_at(const VerifyRewriter *r, size_t at, Clause current)
 {
     static const char *const keywords[CLAUSE_COUNT] = {
         [CLAUSE_FROM] = "from ",     [CLAUSE_WHERE] = "where ",   [CLAUSE_GROUP] = "group ",
         [CLAUSE_HAVING] = "having ", [CLAUSE_WINDOW] = "window ",
     };
-    if (restater_is(r, at - 1, "within") ||
-        (restater_is(r, at - 1, "distinct") && restater_is_any(r, at - 2, "is not ")))
-        return present;
-    for (Clause clause = present + 1; clause < CLAUSE_COUNT; clause++) {
-        if (restater_is_any(r, at, keywords[clause]))
+    if (rewriter_is(r, at - 1, "within") ||
+        (rewriter_is(r, at - 1, "distinct") && rewriter_is_any(r, at - 2, "is not ")))
+        return current;
+    for (Clause clause = current + 1; clause < CLAUSE_COUNT; clause++) {
+        if (rewriter_is_any(r, at, keywords[clause]))
             return clause;
     }
-    return present;
+    return current;
 }
 
-static void find_clauses(const Restater *r, Range range, Select *select)
+static void find_clauses(const VerifyRewriter *r, TokenSlice range, SelectParts *select)
 {
     size_t at = range.from + 1;
-    if (restater_is(r, at, "distinct") && restater_is(r, at + 1, "on")) {
-        select->distinct_on = restater_inside(r, at + 2);
+    if (rewriter_is(r, at, "distinct") && rewriter_is(r, at + 1, "on")) {
+        select->distinct_on = rewriter_inside(r, at + 2);
         at = r->ends[at + 2];
-    } else if (restater_is_any(r, at, "distinct all ")) {
-        select->distinct = restater_is(r, at++, "distinct");
+    } else if (rewriter_is_any(r, at, "distinct all ")) {
+        select->distinct = rewriter_is(r, at++, "distinct");
     }
-    Clause present = CLAUSE_TARGETS;
-    select->clauses[present].from = at;
+    Clause current = CLAUSE_TARGETS;
+    select->clauses[current].from = at;
     for (; at < range.to; at = r->ends[at]) {
-        Clause next = clause_at(r, at, present);
-        if (next == present)
+        Clause next = clause_at(r, at, current);
+        if (next == current)
             continue;
-        select->clauses[present].to = at;
-        select->clauses[present = next].from = at + 1 + restater_is(r, at + 1, "by");
+        select->clauses[current].to = at;
+        select->clauses[current = next].from = at + 1 + rewriter_is(r, at + 1, "by");
     }
-    select->clauses[present].to = at;
+    select->clauses[current].to = at;
 }
 
-static bool calls_aggregate(const Restater *r, size_t at)
+static bool calls_aggregate(const VerifyRewriter *r, size_t at)
 {
     const Aggregate *aggregate;
     for (size_t i = 0; (aggregate = aggregate_at(i)); i++) {
         if (token_is(&r->tokens.items[at], aggregate->name))
-            return !restater_is(r, restater_call_end(r, at + 1), "over");
+            return !rewriter_is(r, rewriter_call_end(r, at + 1), "over");
     }
     return false;
 }
 
-static bool calls_set_function(const Restater *r, size_t at)
+static bool calls_set_function(const VerifyRewriter *r, size_t at)
 {
-    return restater_set_function(r, at) != NULL;
+    return rewriter_set_function(r, at) != NULL;
 }
 
 /* Whether `range` has a call, outside subqueries, for whose name token `is_wanted` is true. */
-static bool has_call(const Restater *r, Range range, bool (*is_wanted)(const Restater *, size_t))
+static bool has_call(const VerifyRewriter *r, TokenSlice range,
+                     bool (*is_wanted)(const VerifyRewriter *, size_t))
 {
     for (size_t at = range.from; at < range.to; at++) {
-        if (restater_is(r, at, "(") && restater_is_any(r, at + 1, "select with "))
+        if (rewriter_is(r, at, "(") && rewriter_is_any(r, at + 1, "select with "))
             at = r->ends[at] - 1;
-        else if (restater_is(r, at + 1, "(") && is_wanted(r, at))
+        else if (rewriter_is(r, at + 1, "(") && is_wanted(r, at))
             return true;
     }
     return false;
 }
 
-static bool returns_set(const Restater *r, const Select *select)
+static bool returns_set(const VerifyRewriter *r, const SelectParts *select)
 {
     return has_call(r, select->clauses[CLAUSE_TARGETS], calls_set_function);
 }
 
-static bool is_bare_star(const Restater *r, Range target)
+static bool is_bare_star(const VerifyRewriter *r, TokenSlice target)
 {
-    return target.to == target.from + 1 && restater_is(r, target.from, "*");
+    return target.to == target.from + 1 && rewriter_is(r, target.from, "*");
 }
 
-static Select read_select(const Restater *r, const Query *query)
+static SelectParts read_select(const VerifyRewriter *r, const QueryParts *query)
 {
-    Select select = { .query = query };
+    SelectParts select = { .query = query };
     find_clauses(r, query->body, &select);
-    const Range *clauses = select.clauses;
+    const TokenSlice *clauses = select.clauses;
     select.is_grouped = !range_is_empty(clauses[CLAUSE_GROUP]) ||
                         !range_is_empty(clauses[CLAUSE_HAVING]) ||
                         has_call(r, clauses[CLAUSE_TARGETS], calls_aggregate) ||
                         has_call(r, query->order, calls_aggregate);
-    select.from = restater_read_from(r, clauses[CLAUSE_FROM]);
+    select.from = rewriter_read_from(r, clauses[CLAUSE_FROM]);
     select.can_number_items = !select.from.hides_items;
-    for (Range targets = clauses[CLAUSE_TARGETS]; !range_is_empty(targets);) {
-        if (is_bare_star(r, restater_take_item(r, &targets)) && select.from.merges_columns)
+    for (TokenSlice targets = clauses[CLAUSE_TARGETS]; !range_is_empty(targets);) {
+        if (is_bare_star(r, rewriter_take_item(r, &targets)) && select.from.merges_columns)
             select.can_number_items = false;
     }
     return select;
 }
 
-OrderKind restater_select_kind(const Restater *r, const Query *query)
+OrderKind rewriter_select_kind(const VerifyRewriter *r, const QueryParts *query)
 {
-    Select select = read_select(r, query);
+    SelectParts select = read_select(r, query);
     if (!range_is_empty(select.distinct_on))
         return ORDER_SORTED;
     if (select.distinct || select.is_grouped)
@@ -111,21 +112,21 @@ OrderKind restater_select_kind(const Restater *r, const Query *query)
                                                                      : select.from.kind;
 }
 
-static bool is_star(const Restater *r, Range target)
+static bool is_star(const VerifyRewriter *r, TokenSlice target)
 {
-    return restater_is(r, target.to - 1, "*");
+    return rewriter_is(r, target.to - 1, "*");
 }
 
 /* A target's expression. Without AS, an alias is a name that follows the end of an expression. */
-static Range without_alias(const Restater *r, Range target)
+static TokenSlice without_alias(const VerifyRewriter *r, TokenSlice target)
 {
     if (target.to - target.from < 2)
         return target;
     const Token *last = &r->tokens.items[target.to - 1], *before = last - 1;
     if (token_is(before, "as"))
-        return (Range){ target.from, target.to - 2 };
+        return (TokenSlice){ target.from, target.to - 2 };
     bool is_name = last->kind == TOKEN_QUOTED ||
-                   (last->kind == TOKEN_WORD && !restater_is(r, target.to - 1, "end"));
+                   (last->kind == TOKEN_WORD && !rewriter_is(r, target.to - 1, "end"));
     bool ends_expr = token_is(before, ")") || token_is(before, "end") ||
                      before->kind == TOKEN_NUMBER ||
                      (target.to - target.from == 2 && before->kind != TOKEN_SYMBOL);
@@ -133,61 +134,61 @@ static Range without_alias(const Restater *r, Range target)
     return target;
 }
 
-static bool mentions(const Restater *r, Range range, size_t name)
+static bool mentions(const VerifyRewriter *r, TokenSlice range, size_t name)
 {
-    while (!range_is_empty(range) && !restater_same_name(r, range.from, name))
+    while (!range_is_empty(range) && !rewriter_same_name(r, range.from, name))
         range.from++;
     return !range_is_empty(range);
 }
 
 /* An item of GROUP BY can be the number or the alias of a target. */
-static Range resolve_grouped(Restater *r, Range item)
+static TokenSlice resolve_grouped(VerifyRewriter *r, TokenSlice item)
 {
     if (item.to - item.from != 1)
         return item;
     const Token *token = &r->tokens.items[item.from];
     long number =
         token->kind == TOKEN_NUMBER ? strtol((const char *)token->text.data, NULL, 10) : 0;
-    Range targets = r->select->clauses[CLAUSE_TARGETS];
-    for (long place = 1; !range_is_empty(targets); place++) {
-        Range target = restater_take_item(r, &targets), expr = without_alias(r, target);
+    TokenSlice targets = r->select->clauses[CLAUSE_TARGETS];
+    for (long position = 1; !range_is_empty(targets); position++) {
+        TokenSlice target = rewriter_take_item(r, &targets), expr = without_alias(r, target);
         if (number && is_star(r, target))
-            restater_leaves_ties(r, "GROUP BY a position among the columns of *");
-        if (number ? place == number
-                   : expr.to < target.to && restater_same_name(r, target.to - 1, item.from) &&
+            rewriter_note_unbroken_ties(r, "GROUP BY a position among the columns of *");
+        if (number ? position == number
+                   : expr.to < target.to && rewriter_same_name(r, target.to - 1, item.from) &&
                          !mentions(r, expr, item.from))
             return expr;
     }
     return item;
 }
 
-static void put_separator(Restater *r, size_t *count)
+static void put_separator(VerifyRewriter *r, size_t *count)
 {
     if ((*count)++)
-        restater_put(r, ",");
+        rewriter_put(r, ",");
 }
 
-static void put_grouped(Restater *r, Range items, size_t *count)
+static void put_grouped(VerifyRewriter *r, TokenSlice items, size_t *count)
 {
-    items.from += restater_is_any(r, items.from, "distinct all ");
+    items.from += rewriter_is_any(r, items.from, "distinct all ");
     while (!range_is_empty(items)) {
-        Range item = restater_take_item(r, &items);
-        size_t open = item.from + restater_is_any(r, item.from, "rollup cube ");
-        if (restater_is(r, item.from, "grouping") && restater_is(r, item.from + 1, "sets"))
+        TokenSlice item = rewriter_take_item(r, &items);
+        size_t open = item.from + rewriter_is_any(r, item.from, "rollup cube ");
+        if (rewriter_is(r, item.from, "grouping") && rewriter_is(r, item.from + 1, "sets"))
             open += 2;
         if (open > item.from)
-            restater_leaves_ties(r, "an order among grouping sets");
-        if (restater_is(r, open, "(") && r->ends[open] == item.to &&
-            !restater_is_any(r, open + 1, "select with ")) {
-            put_grouped(r, restater_inside(r, open), count);
+            rewriter_note_unbroken_ties(r, "an order among grouping sets");
+        if (rewriter_is(r, open, "(") && r->ends[open] == item.to &&
+            !rewriter_is_any(r, open + 1, "select with ")) {
+            put_grouped(r, rewriter_inside(r, open), count);
         } else {
             put_separator(r, count);
-            restater_emit(r, resolve_grouped(r, item));
+            rewriter_emit(r, resolve_grouped(r, item));
         }
     }
 }
 
-static void put_columns_of(Restater *r, const json_t *node, size_t *count)
+static void put_columns_of(VerifyRewriter *r, const json_t *node, size_t *count)
 {
     const json_t *fields = node_fields(node);
     const char *name = field_text(json_object_get(fields, "alias"), "aliasname");
@@ -196,18 +197,18 @@ static void put_columns_of(Restater *r, const json_t *node, size_t *count)
     if (name) {
         put_separator(r, count);
         name_quote_part(name, &r->out);
-        restater_put(r, ".*");
+        rewriter_put(r, ".*");
     } else if (node_as(node, "JoinExpr")) {
         if (field_flag(fields, "isNatural") || json_object_get(fields, "usingClause"))
-            restater_leaves_ties(r, "an order over a join that merges columns");
+            rewriter_note_unbroken_ties(r, "an order over a join that merges columns");
         put_columns_of(r, json_object_get(fields, "larg"), count);
         put_columns_of(r, json_object_get(fields, "rarg"), count);
     } else {
-        restater_leaves_ties(r, "an order over a function that has no alias");
+        rewriter_note_unbroken_ties(r, "an order over a function that has no alias");
     }
 }
 
-static void put_from_columns(Restater *r, Range from, size_t *count)
+static void put_from_columns(VerifyRewriter *r, TokenSlice from, size_t *count)
 {
     const Token *first = &r->tokens.items[from.from], *last = &r->tokens.items[from.to - 1];
     const char *text =
@@ -217,7 +218,7 @@ static void put_from_columns(Restater *r, Range from, size_t *count)
     json_t *statements = parse_sql(bytes_str(text), &ignored);
     const json_t *items = json_object_get(node_fields(json_array_get(statements, 0)), "fromClause");
     if (!items)
-        restater_leaves_ties(r, "an order over this FROM clause");
+        rewriter_note_unbroken_ties(r, "an order over this FROM clause");
     for (size_t i = 0; i < json_array_size(items); i++)
         put_columns_of(r, json_array_get(items, i), count);
     json_decref(statements);
@@ -225,103 +226,103 @@ static void put_from_columns(Restater *r, Range from, size_t *count)
 }
 
 /* Records compare column by column, ascending with NULL last, as Freshet's whole rows do. */
-static void put_whole_row(Restater *r)
+static void put_whole_row(VerifyRewriter *r)
 {
-    const Range *clauses = r->select->clauses;
+    const TokenSlice *clauses = r->select->clauses;
     size_t count = 0;
-    restater_put(r, "ROW(");
+    rewriter_put(r, "ROW(");
     if (!range_is_empty(clauses[CLAUSE_GROUP]))
         put_grouped(r, clauses[CLAUSE_GROUP], &count);
     else if (!range_is_empty(clauses[CLAUSE_FROM]) && !r->select->is_grouped)
         put_from_columns(r, clauses[CLAUSE_FROM], &count);
-    restater_put(r, ")");
+    rewriter_put(r, ")");
 }
 
-void restate_ties(Restater *r, bool has_order_by)
+void rewriter_emit_tie_breaks(VerifyRewriter *r, bool has_order_by)
 {
-    const Select *select = r->select;
+    const SelectParts *select = r->select;
     bool follows = !select->is_grouped && order_is_followed(select->from.kind, has_order_by);
     if (!follows)
         put_whole_row(r);
     if (follows || (!select->is_grouped && select->notes->input_is_read)) {
-        restater_put(r, follows ? "" : ",");
-        restate_from_order(r, select);
+        rewriter_put(r, follows ? "" : ",");
+        rewriter_emit_from_order(r, select);
     }
 }
 
-static void put_positions(Restater *r)
+static void put_positions(VerifyRewriter *r)
 {
-    Range targets = r->select->clauses[CLAUSE_TARGETS];
+    TokenSlice targets = r->select->clauses[CLAUSE_TARGETS];
     for (size_t count = 0; !range_is_empty(targets);) {
-        if (is_star(r, restater_take_item(r, &targets)))
-            restater_leaves_ties(r, "the order of SELECT DISTINCT *");
+        if (is_star(r, rewriter_take_item(r, &targets)))
+            rewriter_note_unbroken_ties(r, "the order of SELECT DISTINCT *");
         put_separator(r, &count);
         buf_printf(&r->out, "%zu ", count);
     }
 }
 
 /* ARRAY(query) breaks ties by the value, but its LIMIT breaks them by the whole row. */
-static bool ties_go_by_value(Restater *r, bool has_order_by)
+static bool breaks_ties_by_value(VerifyRewriter *r, bool has_order_by)
 {
-    const Select *select = r->select;
+    const SelectParts *select = r->select;
     if (!select->notes->ties_by_value || !range_is_empty(select->distinct_on) ||
         returns_set(r, select) ||
         (!select->is_grouped && order_is_followed(select->from.kind, has_order_by)))
         return false;
     if (!range_is_empty(select->query->limit))
-        restater_leaves_ties(r, "ARRAY(query) with a LIMIT");
+        rewriter_note_unbroken_ties(r, "ARRAY(query) with a LIMIT");
     return range_is_empty(select->query->limit);
 }
 
-static void emit_order(Restater *r)
+static void emit_order(VerifyRewriter *r)
 {
-    const Select *select = r->select;
+    const SelectParts *select = r->select;
     bool has_order_by = !range_is_empty(select->query->order);
     bool picks_first = !range_is_empty(select->distinct_on);
-    restater_put(r, has_order_by ? "ORDER BY" : "");
-    restater_emit(r, select->query->order);
-    if (!restater_needs_order(r, select->query, select->notes, picks_first))
+    rewriter_put(r, has_order_by ? "ORDER BY" : "");
+    rewriter_emit(r, select->query->order);
+    if (!rewriter_needs_order(r, select->query, select->notes, picks_first))
         return;
-    restater_put(r, has_order_by ? "," : "ORDER BY");
+    rewriter_put(r, has_order_by ? "," : "ORDER BY");
     if (picks_first) {
         if (returns_set(r, select))
-            restater_leaves_ties(r, "DISTINCT ON with a set-returning function");
-        restater_emit(r, select->distinct_on);
-        restater_put(r, ",");
+            rewriter_note_unbroken_ties(r, "DISTINCT ON with a set-returning function");
+        rewriter_emit(r, select->distinct_on);
+        rewriter_put(r, ",");
     }
     if (select->distinct)
         put_positions(r);
-    else if (ties_go_by_value(r, has_order_by))
-        restater_put(r, "1");
+    else if (breaks_ties_by_value(r, has_order_by))
+        rewriter_put(r, "1");
     else
-        restate_ties(r, has_order_by);
+        rewriter_emit_tie_breaks(r, has_order_by);
 }
 
-static void emit_targets(Restater *r, const Select *select)
+static void emit_targets(VerifyRewriter *r, const SelectParts *select)
 {
     size_t count = 0;
-    for (Range targets = select->clauses[CLAUSE_TARGETS]; !range_is_empty(targets);) {
-        Range target = restater_take_item(r, &targets);
+    for (TokenSlice targets = select->clauses[CLAUSE_TARGETS]; !range_is_empty(targets);) {
+        TokenSlice target = rewriter_take_item(r, &targets);
         put_separator(r, &count);
         if (select->notes->input_is_read && is_bare_star(r, target))
-            restate_star(r, &select->from);
+            rewriter_emit_star(r, &select->from);
         else
-            restater_emit(r, target);
+            rewriter_emit(r, target);
     }
 }
 
-void restate_select(Restater *r, const Query *query, OrderNotes *notes)
+void rewriter_emit_select(VerifyRewriter *r, const QueryParts *query, OrderNotes *notes)
 {
-    Select select = read_select(r, query);
+    SelectParts select = read_select(r, query);
     select.notes = notes;
     select.outer = r->select;
     r->select = &select;
-    Range targets = select.clauses[CLAUSE_TARGETS];
-    restater_emit(r, (Range){ query->body.from, targets.from });
+    TokenSlice targets = select.clauses[CLAUSE_TARGETS];
+    rewriter_emit(r, (TokenSlice){ query->body.from, targets.from });
     emit_targets(r, &select);
     if (notes->input_is_read)
-        restater_number_items(r, &select.from);
-    restater_emit(r, (Range){ targets.to, query->body.to });
+        rewriter_number_items(r, &select.from);
+    rewriter_emit(r, (TokenSlice){ targets.to, query->body.to });
     emit_order(r);
     r->select = select.outer;
 }

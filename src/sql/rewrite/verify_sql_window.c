@@ -5,119 +5,122 @@
  */
 #include "verify_sql_internal.h"
 
-typedef struct Window {
-    Range partition, order, frame; /* each with its keywords */
-} Window;
+typedef struct WindowParts {
+    TokenSlice partition, order, frame; /* each with its keywords */
+} WindowParts;
 
-static Window read_window(const Restater *r, Range spec);
+static WindowParts read_window(const VerifyRewriter *r, TokenSlice spec);
 
 /* A window can build only on those that are defined before it. */
-static Window find_named(const Restater *r, size_t name)
+static WindowParts find_named(const VerifyRewriter *r, size_t name)
 {
-    Range definitions = r->select->clauses[CLAUSE_WINDOW];
+    TokenSlice definitions = r->select->clauses[CLAUSE_WINDOW];
     while (!range_is_empty(definitions)) {
-        Range item = restater_take_item(r, &definitions);
+        TokenSlice item = rewriter_take_item(r, &definitions);
         if (item.from <= name && name < item.to)
             break;
-        if (restater_same_name(r, item.from, name))
-            return read_window(r, restater_inside(r, item.from + 2));
+        if (rewriter_same_name(r, item.from, name))
+            return read_window(r, rewriter_inside(r, item.from + 2));
     }
-    return (Window){ 0 };
+    return (WindowParts){ 0 };
 }
 
 /* ROWS, RANGE and GROUPS can be names of columns too. */
-static size_t find_frame(const Restater *r, Range spec)
+static size_t find_frame(const VerifyRewriter *r, TokenSlice spec)
 {
     for (;; spec.from++) {
-        spec.from = restater_find(r, spec, "rows range groups ");
+        spec.from = rewriter_find(r, spec, "rows range groups ");
         if (range_is_empty(spec) ||
-            (!restater_is_any(r, spec.from - 1, "by , ") &&
-             restater_find(r, spec, "preceding following current ") < spec.to))
+            (!rewriter_is_any(r, spec.from - 1, "by , ") &&
+             rewriter_find(r, spec, "preceding following current ") < spec.to))
             return spec.from;
     }
 }
 
-static Window read_window(const Restater *r, Range spec)
+static WindowParts read_window(const VerifyRewriter *r, TokenSlice spec)
 {
     size_t frame = find_frame(r, spec);
-    size_t order = restater_find(r, (Range){ spec.from, frame }, "order ");
-    size_t partition = restater_find(r, (Range){ spec.from, order }, "partition ");
-    Window window = partition > spec.from ? find_named(r, spec.from) : (Window){ 0 };
+    size_t order = rewriter_find(r, (TokenSlice){ spec.from, frame }, "order ");
+    size_t partition = rewriter_find(r, (TokenSlice){ spec.from, order }, "partition ");
+    WindowParts window = partition > spec.from ? find_named(r, spec.from) : (WindowParts){ 0 };
     if (partition < order)
-        window.partition = (Range){ partition, order };
+        window.partition = (TokenSlice){ partition, order };
     if (order < frame)
-        window.order = (Range){ order, frame };
-    window.frame = (Range){ frame, spec.to };
+        window.order = (TokenSlice){ order, frame };
+    window.frame = (TokenSlice){ frame, spec.to };
     return window;
 }
 
-static bool is_whole_partition(const Restater *r, const Window *window)
+static bool is_whole_partition(const VerifyRewriter *r, const WindowParts *window)
 {
-    Range frame = window->frame;
+    TokenSlice frame = window->frame;
     if (range_is_empty(frame))
         return range_is_empty(window->order);
-    return restater_is(r, frame.from + 2, "unbounded") &&
-           restater_is(r, frame.from + 5, "unbounded");
+    return rewriter_is(r, frame.from + 2, "unbounded") &&
+           rewriter_is(r, frame.from + 5, "unbounded");
 }
 
-static bool excludes_peers(const Restater *r, Range frame)
+static bool excludes_peers(const VerifyRewriter *r, TokenSlice frame)
 {
-    size_t exclude = restater_find(r, frame, "exclude ");
-    return exclude < frame.to && restater_is_any(r, exclude + 1, "group ties ");
+    size_t exclude = rewriter_find(r, frame, "exclude ");
+    return exclude < frame.to && rewriter_is_any(r, exclude + 1, "group ties ");
 }
 
 /* Whether the call's result depends on the order of peers. */
-static bool sees_ties(const Restater *r, size_t name, const Window *window)
+static bool depends_on_peer_order(const VerifyRewriter *r, size_t name, const WindowParts *window)
 {
-    if (restater_is_any(r, name, "rank dense_rank percent_rank cume_dist "))
+    if (rewriter_is_any(r, name, "rank dense_rank percent_rank cume_dist "))
         return false;
-    return restater_is_any(r, name,
+    return rewriter_is_any(r, name,
                            "row_number ntile lag lead first_value last_value nth_value ") ||
-           restater_is_list(r, name) ||
-           (!range_is_empty(window->frame) && restater_is(r, window->frame.from, "rows") &&
+           rewriter_is_list_aggregate(r, name) ||
+           (!range_is_empty(window->frame) && rewriter_is(r, window->frame.from, "rows") &&
             !is_whole_partition(r, window));
 }
 
 /*
  * Whether the call can keep the same frame once no two rows are peers. Adjusts the frame if needed.
  */
-static bool can_part_peers(const Restater *r, size_t name, Window *window, const char **new_frame)
+static bool can_separate_peers(const VerifyRewriter *r, size_t name, WindowParts *window,
+                               const char **new_frame)
 {
-    if (restater_is_any(r, name, "row_number ntile lag lead ")) {
-        window->frame = (Range){ 0 };
+    if (rewriter_is_any(r, name, "row_number ntile lag lead ")) {
+        window->frame = (TokenSlice){ 0 };
         return true;
     }
     if (!range_is_empty(window->frame))
         return !excludes_peers(r, window->frame) &&
-               (restater_is(r, window->frame.from, "rows") || is_whole_partition(r, window));
+               (rewriter_is(r, window->frame.from, "rows") || is_whole_partition(r, window));
     if (is_whole_partition(r, window))
         *new_frame = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING";
-    return is_whole_partition(r, window) || restater_is(r, name, "first_value");
+    return is_whole_partition(r, window) || rewriter_is(r, name, "first_value");
 }
 
-size_t restate_over(Restater *r, size_t name, size_t over)
+size_t rewriter_emit_over(VerifyRewriter *r, size_t name, size_t over)
 {
     size_t end = r->ends[over + 1];
-    Window window = restater_is(r, over + 1, "(") ? read_window(r, restater_inside(r, over + 1))
-                                                  : find_named(r, over + 1);
+    WindowParts window = rewriter_is(r, over + 1, "(")
+                             ? read_window(r, rewriter_inside(r, over + 1))
+                             : find_named(r, over + 1);
     const char *new_frame = "";
-    bool breaks_ties = sees_ties(r, name, &window) && restater_meets_ties(r, "a window");
-    if (breaks_ties && !can_part_peers(r, name, &window, &new_frame)) {
-        restater_leaves_ties(r, "a window whose frame goes by peers");
+    bool breaks_ties =
+        depends_on_peer_order(r, name, &window) && rewriter_should_break_ties(r, "a window");
+    if (breaks_ties && !can_separate_peers(r, name, &window, &new_frame)) {
+        rewriter_note_unbroken_ties(r, "a window whose frame goes by peers");
         breaks_ties = false;
     }
-    restater_put(r, "OVER");
+    rewriter_put(r, "OVER");
     if (!breaks_ties) {
-        restater_emit(r, (Range){ over + 1, end });
+        rewriter_emit(r, (TokenSlice){ over + 1, end });
         return end;
     }
-    restater_put(r, "(");
-    restater_emit(r, window.partition);
-    restater_emit(r, window.order);
-    restater_put(r, range_is_empty(window.order) ? "ORDER BY" : ",");
-    restate_ties(r, !range_is_empty(window.order));
-    restater_emit(r, window.frame);
-    restater_put(r, new_frame);
-    restater_put(r, ")");
+    rewriter_put(r, "(");
+    rewriter_emit(r, window.partition);
+    rewriter_emit(r, window.order);
+    rewriter_put(r, range_is_empty(window.order) ? "ORDER BY" : ",");
+    rewriter_emit_tie_breaks(r, !range_is_empty(window.order));
+    rewriter_emit(r, window.frame);
+    rewriter_put(r, new_frame);
+    rewriter_put(r, ")");
     return end;
 }

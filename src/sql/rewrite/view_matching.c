@@ -25,7 +25,7 @@ static size_t sorted_column(const json_t *select, const Schema *schema, const js
         return (size_t)number;
     if (is_bare_name(key) && find_name(schema, tree_column(key)) < schema->count)
         return find_name(schema, tree_column(key)) + 1;
-    for (size_t i = 0; i < count_of(select, "targetList") && !is_star(target_value(select, i));
+    for (size_t i = 0; i < list_length(select, "targetList") && !is_star(target_value(select, i));
          i++) {
         if (trees_match(target_value(select, i), key, false))
             return i + 1;
@@ -33,15 +33,14 @@ static size_t sorted_column(const json_t *select, const Schema *schema, const js
     return 0;
 }
 
-const char *answer_order(Arena *arena, const Question *question)
+const char *answer_order(Arena *arena, const Question *query)
 {
-    const json_t *select = parse_select(arena, question->text);
+    const json_t *select = parse_select(arena, query->text);
     const char *clause = "";
-    for (size_t i = 0; i < count_of(select, "sortClause"); i++) {
-        const json_t *key = node_fields(item(select, "sortClause", i));
-        size_t number = question->schema
-                            ? sorted_column(select, question->schema, json_object_get(key, "node"))
-                            : 0;
+    for (size_t i = 0; i < list_length(select, "sortClause"); i++) {
+        const json_t *key = node_fields(list_item(select, "sortClause", i));
+        size_t number =
+            query->schema ? sorted_column(select, query->schema, json_object_get(key, "node")) : 0;
         if (!number || json_object_get(key, "useOp"))
             return NULL;
         clause = arena_printf(arena, "%s%s%zu%s%s", clause, i ? ", " : " ORDER BY ", number,
@@ -53,8 +52,8 @@ const char *answer_order(Arena *arena, const Question *question)
     return clause;
 }
 
-const char *cover_select_columns(Arena *arena, Name table, const Schema *schema,
-                                 const Schema *names)
+const char *view_match_select_columns(Arena *arena, Name table, const Schema *schema,
+                                      const Schema *names)
 {
     const char *list = "";
     for (size_t i = 0; i < schema->count; i++) {
@@ -67,40 +66,41 @@ const char *cover_select_columns(Arena *arena, Name table, const Schema *schema,
                         name_quoted_part(arena, table.name));
 }
 
-bool cover_order_matters(const json_t *select)
+bool view_match_order_matters(const json_t *select)
 {
     return json_object_get(select, "limitCount") || json_object_get(select, "limitOffset") ||
-           node_fields(item(select, "distinctClause", 0));
+           node_fields(list_item(select, "distinctClause", 0));
 }
 
-static bool is_same_query(const Cover *cover)
+static bool is_same_query(const ViewMatch *match)
 {
-    json_t *asked = json_copy((json_t *)cover->asked), *stored = json_copy((json_t *)cover->stored);
-    if (!cover_order_matters(asked)) {
-        json_object_del(asked, "sortClause");
+    json_t *requested = json_copy((json_t *)match->requested),
+           *stored = json_copy((json_t *)match->stored);
+    if (!view_match_order_matters(requested)) {
+        json_object_del(requested, "sortClause");
         json_object_del(stored, "sortClause");
     }
     /* If there is a WITH query named t, then public.t and t are different relations. */
-    bool same = trees_match(asked, stored, false) &&
-                !(tree_has(asked, "withClause") &&
-                  (tree_has(asked, "schemaname") != tree_has(stored, "schemaname")));
-    json_decref(asked);
+    bool same = trees_match(requested, stored, false) &&
+                !(tree_has(requested, "withClause") &&
+                  (tree_has(requested, "schemaname") != tree_has(stored, "schemaname")));
+    json_decref(requested);
     json_decref(stored);
     return same;
 }
 
-static const char *answer_exactly(const Cover *cover, const ProjectTable *table,
-                                  const PlanNode *plan)
+static const char *match_exactly(const ViewMatch *match, const ProjectTable *table,
+                                 const PlanNode *plan)
 {
-    Arena *arena = cover->arena;
-    const Question *question = cover->question;
-    const char *order = answer_order(arena, question);
-    if (!order || !is_same_query(cover))
+    Arena *arena = match->arena;
+    const Question *query = match->query;
+    const char *order = answer_order(arena, query);
+    if (!order || !is_same_query(match))
         return NULL;
     Name name = table->def.name;
-    if (plan && question->schema)
+    if (plan && query->schema)
         return arena_printf(arena, "%s%s",
-                            cover_select_columns(arena, name, &plan->schema, question->schema),
+                            view_match_select_columns(arena, name, &plan->schema, query->schema),
                             order);
     return table->full && !table->full->column_name_count
                ? arena_printf(arena, "TABLE %s.%s", name_quoted_part(arena, name.schema),
@@ -109,18 +109,18 @@ static const char *answer_exactly(const Cover *cover, const ProjectTable *table,
 }
 
 const char *answer_from_table(Arena *arena, const Project *project, const ProjectTable *table,
-                              const Question *question)
+                              const Question *query)
 {
     const PlanNode *plan = table->full ? table->full->plan : table->plan;
-    Cover cover = { .arena = arena,
-                    .question = question,
-                    .asked = parse_select(arena, question->text),
-                    .stored = parse_select(arena, table->def.query) };
-    if (!cover.asked || !cover.stored ||
-        strcmp(zone_name(question->zone), zone_name(table->def.zone)) != 0)
+    ViewMatch match = { .arena = arena,
+                        .query = query,
+                        .requested = parse_select(arena, query->text),
+                        .stored = parse_select(arena, table->def.query) };
+    if (!match.requested || !match.stored ||
+        strcmp(zone_name(query->zone), zone_name(table->def.zone)) != 0)
         return NULL;
-    const char *sql = answer_exactly(&cover, table, plan);
-    return sql || !plan || !question->schema
+    const char *sql = match_exactly(&match, table, plan);
+    return sql || !plan || !query->schema
                ? sql
-               : cover_by_editing(&cover, project, table->def.name, plan);
+               : view_match_by_editing(&match, project, table->def.name, plan);
 }

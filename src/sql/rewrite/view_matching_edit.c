@@ -15,13 +15,13 @@
 #include "view_matching_internal.h"
 
 /* Each edit parses a little text, so a huge query is not worth trying. */
-enum { MOST_TOKENS = 4000 };
+enum { MAX_EDITED_TOKENS = 4000 };
 
 /* The one source of a SELECT that reads nothing else; or NULL. */
 static const SourceDef *only_source(const Project *project, const json_t *select)
 {
-    const json_t *from = node_as(item(select, "fromClause", 0), "RangeVar");
-    if (!from || count_of(select, "fromClause") != 1 || tree_has(from, "colnames") ||
+    const json_t *from = node_as(list_item(select, "fromClause", 0), "RangeVar");
+    if (!from || list_length(select, "fromClause") != 1 || tree_has(from, "colnames") ||
         tree_has(select, "SubLink") || tree_has(select, "withClause") ||
         tree_has(select, "GroupingSet"))
         return NULL;
@@ -39,7 +39,8 @@ static bool is_aggregate(const json_t *node)
 {
     const json_t *call = node_as(node, "FuncCall");
     return call && !json_object_get(call, "over") &&
-           aggregate_exists(node_string(item(call, "funcname", count_of(call, "funcname") - 1)));
+           aggregate_exists(
+               node_string(list_item(call, "funcname", list_length(call, "funcname") - 1)));
 }
 
 static bool has_aggregate(const json_t *tree)
@@ -55,11 +56,11 @@ static bool has_aggregate(const json_t *tree)
 
 static bool is_grouped(const json_t *select)
 {
-    return count_of(select, "groupClause") || has_aggregate(select);
+    return list_length(select, "groupClause") || has_aggregate(select);
 }
 
 /* Whether the SELECT has one row for each row or group of the source that passes its WHERE. */
-static bool keeps_all(const json_t *select, const PlanNode *plan, Arena *arena)
+static bool keeps_all_rows(const json_t *select, const PlanNode *plan, Arena *arena)
 {
     PlanList nodes = plan_list(arena, plan);
     for (size_t i = 0; i < nodes.count; i++) {
@@ -68,7 +69,7 @@ static bool keeps_all(const json_t *select, const PlanNode *plan, Arena *arena)
             kind != PLAN_AGGREGATE)
             return false;
     }
-    return !cover_order_matters(select) && !count_of(select, "distinctClause") &&
+    return !view_match_order_matters(select) && !list_length(select, "distinctClause") &&
            !json_object_get(select, "havingClause") && !tree_has(select, "over");
 }
 
@@ -78,15 +79,15 @@ static json_t *column_named(const char *name)
 }
 
 /* The expression of each output column. */
-static json_t *list_columns(const Cover *cover, const json_t *select)
+static json_t *list_columns(const ViewMatch *match, const json_t *select)
 {
     json_t *list = json_array();
-    json_keep(cover->arena, list);
-    for (size_t i = 0; i < count_of(select, "targetList"); i++) {
+    json_keep(match->arena, list);
+    for (size_t i = 0; i < list_length(select, "targetList"); i++) {
         if (!is_star(target_value(select, i)))
             json_array_append(list, (json_t *)target_value(select, i));
-        for (size_t n = 0; is_star(target_value(select, i)) && n < cover->source->schema.count; n++)
-            json_array_append_new(list, column_named(cover->source->schema.columns[n].name));
+        for (size_t n = 0; is_star(target_value(select, i)) && n < match->source->schema.count; n++)
+            json_array_append_new(list, column_named(match->source->schema.columns[n].name));
     }
     return list;
 }
@@ -114,14 +115,14 @@ static void add_terms(json_t *terms, const json_t *condition)
     const json_t *logic = node_as(condition, "BoolExpr");
     if (condition && !field_is(logic, "boolop", "AND_EXPR"))
         json_array_append(terms, (json_t *)condition);
-    for (size_t i = 0; field_is(logic, "boolop", "AND_EXPR") && i < count_of(logic, "args"); i++)
-        add_terms(terms, item(logic, "args", i));
+    for (size_t i = 0; field_is(logic, "boolop", "AND_EXPR") && i < list_length(logic, "args"); i++)
+        add_terms(terms, list_item(logic, "args", i));
 }
 
-static json_t *list_terms(const Cover *cover, const json_t *select)
+static json_t *list_terms(const ViewMatch *match, const json_t *select)
 {
     json_t *terms = json_array();
-    json_keep(cover->arena, terms);
+    json_keep(match->arena, terms);
     add_terms(terms, json_object_get(select, "whereClause"));
     return terms;
 }
@@ -130,63 +131,64 @@ static json_t *list_terms(const Cover *cover, const json_t *select)
  * Returns the output expression that a GROUP BY key refers to, or NULL. A number refers to an
  * output, and so does a name that is not a column of the source.
  */
-static const json_t *grouped_by_output(const Cover *cover, const json_t *select, const json_t *key)
+static const json_t *grouped_by_output(const ViewMatch *match, const json_t *select,
+                                       const json_t *key)
 {
     int32_t number;
     if (node_integer(key, &number))
-        return json_array_get(list_columns(cover, select), (size_t)number - 1);
-    const Schema *source = &cover->source->schema;
+        return json_array_get(list_columns(match, select), (size_t)number - 1);
+    const Schema *source = &match->source->schema;
     for (size_t i = 0; is_bare_name(key) && find_name(source, tree_column(key)) == source->count &&
-                       i < count_of(select, "targetList");
+                       i < list_length(select, "targetList");
          i++) {
-        if (field_is(node_fields(item(select, "targetList", i)), "name", tree_column(key)))
+        if (field_is(node_fields(list_item(select, "targetList", i)), "name", tree_column(key)))
             return target_value(select, i);
     }
     return NULL;
 }
 
-static json_t *list_groups(const Cover *cover, const json_t *select)
+static json_t *list_groups(const ViewMatch *match, const json_t *select)
 {
     json_t *groups = json_array();
-    json_keep(cover->arena, groups);
-    for (size_t i = 0; i < count_of(select, "groupClause"); i++) {
-        const json_t *key = item(select, "groupClause", i),
-                     *output = grouped_by_output(cover, select, key);
+    json_keep(match->arena, groups);
+    for (size_t i = 0; i < list_length(select, "groupClause"); i++) {
+        const json_t *key = list_item(select, "groupClause", i),
+                     *output = grouped_by_output(match, select, key);
         json_array_append(groups, (json_t *)(output ? output : key));
     }
     return groups;
 }
 
-static void replace_range(Cover *cover, TokenRange range, const char *text)
+static void replace_range(ViewMatch *match, TokenRange range, const char *text)
 {
     for (size_t i = range.first; i <= range.last; i++)
-        cover->instead[i] = i == range.first ? text : "";
+        match->replacements[i] = i == range.first ? text : "";
 }
 
-static bool replace(Cover *cover, const json_t *node, const char *text)
+static bool replace(ViewMatch *match, const json_t *node, const char *text)
 {
     TokenRange range;
-    if (!tree_locate(&cover->tokens, node, &range))
+    if (!tree_locate(&match->tokens, node, &range))
         return false;
-    replace_range(cover, range, text);
+    replace_range(match, range, text);
     return true;
 }
 
-static const char *stand_in(const Cover *cover, size_t number)
+static const char *column_alias(const ViewMatch *match, size_t number)
 {
-    return arena_printf(cover->arena, "\"freshet %zu\"", number);
+    return arena_printf(match->arena, "\"freshet %zu\"", number);
 }
 
-static bool has_all_columns(const Cover *cover, const json_t *tree)
+static bool has_all_columns(const ViewMatch *match, const json_t *tree)
 {
     if (tree_column(tree))
-        return find_match(cover->columns, tree) != 0;
+        return find_match(match->columns, tree) != 0;
     bool found = true;
     for (size_t i = 0; found && i < json_array_size(tree); i++)
-        found = has_all_columns(cover, json_array_get(tree, i));
+        found = has_all_columns(match, json_array_get(tree, i));
     const char *key;
     json_t *value;
-    json_object_foreach((json_t *)tree, key, value) found = found && has_all_columns(cover, value);
+    json_object_foreach((json_t *)tree, key, value) found = found && has_all_columns(match, value);
     return found;
 }
 
@@ -194,153 +196,153 @@ static bool has_all_columns(const Cover *cover, const json_t *tree)
  * Replaces the parts of `tree` that the table has by the table's columns. Plain columns are
  * preferred, since an expression that GROUP BY lacks could not be selected.
  */
-static bool substitute(Cover *cover, const json_t *tree)
+static bool substitute(ViewMatch *match, const json_t *tree)
 {
-    size_t number = json_is_object(tree) ? find_match(cover->columns, tree) : 0;
-    if (number && (tree_column(tree) || has_aggregate(tree) || !has_all_columns(cover, tree)))
-        return replace(cover, tree, stand_in(cover, number));
-    if (tree_column(tree) || (cover->is_grouped && is_aggregate(tree)))
+    size_t number = json_is_object(tree) ? find_match(match->columns, tree) : 0;
+    if (number && (tree_column(tree) || has_aggregate(tree) || !has_all_columns(match, tree)))
+        return replace(match, tree, column_alias(match, number));
+    if (tree_column(tree) || (match->is_grouped && is_aggregate(tree)))
         return false;
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(tree); i++)
-        ok = substitute(cover, json_array_get(tree, i));
+        ok = substitute(match, json_array_get(tree, i));
     const char *key;
     json_t *value;
-    json_object_foreach((json_t *)tree, key, value) ok = ok && substitute(cover, value);
+    json_object_foreach((json_t *)tree, key, value) ok = ok && substitute(match, value);
     return ok;
 }
 
-static bool edit_targets(Cover *cover)
+static bool edit_targets(ViewMatch *match)
 {
-    Arena *arena = cover->arena;
-    const Column *output = cover->question->schema->columns;
-    const json_t *expanded = list_columns(cover, cover->asked);
-    for (size_t i = 0, place = 0; i < count_of(cover->asked, "targetList"); i++) {
-        const json_t *target = item(cover->asked, "targetList", i),
-                     *value = target_value(cover->asked, i);
+    Arena *arena = match->arena;
+    const Column *output = match->query->schema->columns;
+    const json_t *expanded = list_columns(match, match->requested);
+    for (size_t i = 0, place = 0; i < list_length(match->requested, "targetList"); i++) {
+        const json_t *target = list_item(match->requested, "targetList", i),
+                     *value = target_value(match->requested, i);
         TokenRange range;
-        if (!tree_locate(&cover->tokens, value, &range))
+        if (!tree_locate(&match->tokens, value, &range))
             return false;
         const char *list = "";
-        for (size_t n = 0; is_star(value) && n < cover->source->schema.count; n++, place++)
+        for (size_t n = 0; is_star(value) && n < match->source->schema.count; n++, place++)
             list = arena_printf(
                 arena, "%s%s%s AS %s", list, n ? ", " : "",
-                stand_in(cover, find_match(cover->columns, json_array_get(expanded, place))),
+                column_alias(match, find_match(match->columns, json_array_get(expanded, place))),
                 name_quoted_part(arena, output[place].name));
         if (is_star(value)) {
-            replace_range(cover, range, list);
+            replace_range(match, range, list);
             continue;
         }
-        while (range.last + 1 < cover->tokens.count &&
-               token_is(&cover->tokens.items[range.last + 1], ")"))
+        while (range.last + 1 < match->tokens.count &&
+               token_is(&match->tokens.items[range.last + 1], ")"))
             range.last++;
         if (!field_text(node_fields(target), "name"))
-            cover->after[range.last] =
+            match->suffixes[range.last] =
                 arena_printf(arena, " AS %s", name_quoted_part(arena, output[place].name));
         place++;
-        if (!substitute(cover, value))
+        if (!substitute(match, value))
             return false;
     }
     return true;
 }
 
-static void edit_from(Cover *cover, Name table, const Schema *schema)
+static void edit_from(ViewMatch *match, Name table, const Schema *schema)
 {
-    const json_t *from = node_fields(item(cover->asked, "fromClause", 0));
+    const json_t *from = node_fields(list_item(match->requested, "fromClause", 0));
     TokenRange range = { 0 };
-    while (cover->tokens.items[range.first].offset + 1 < field_position(from))
+    while (match->tokens.items[range.first].offset + 1 < field_position(from))
         range.first++;
     range.last = range.first + (field_text(from, "schemaname") ? 2 : 0);
-    replace_range(cover, range,
-                  arena_printf(cover->arena, "(%s)%s",
-                               cover_select_columns(cover->arena, table, schema, NULL),
+    replace_range(match, range,
+                  arena_printf(match->arena, "(%s)%s",
+                               view_match_select_columns(match->arena, table, schema, NULL),
                                json_object_get(from, "alias") ? "" : " AS freshet"));
 }
 
-static bool edit_where(Cover *cover)
+static bool edit_where(ViewMatch *match)
 {
-    const json_t *asked = list_terms(cover, cover->asked),
-                 *stored = list_terms(cover, cover->stored);
-    bool ok = has_all(asked, stored);
+    const json_t *requested = list_terms(match, match->requested),
+                 *stored = list_terms(match, match->stored);
+    bool ok = has_all(requested, stored);
     /* Without GROUP BY, a further condition would remove the single row instead of changing it. */
-    bool may_narrow = !cover->is_grouped || count_of(cover->stored, "groupClause");
-    for (size_t i = 0; ok && i < json_array_size(asked); i++) {
-        const json_t *term = json_array_get(asked, i);
-        ok = find_match(stored, term) ? replace(cover, term, "true")
-                                      : may_narrow && substitute(cover, term);
+    bool may_add_conditions = !match->is_grouped || list_length(match->stored, "groupClause");
+    for (size_t i = 0; ok && i < json_array_size(requested); i++) {
+        const json_t *term = json_array_get(requested, i);
+        ok = find_match(stored, term) ? replace(match, term, "true")
+                                      : may_add_conditions && substitute(match, term);
     }
     return ok;
 }
 
-static bool edit_groups(Cover *cover)
+static bool edit_groups(ViewMatch *match)
 {
-    const json_t *asked = list_groups(cover, cover->asked),
-                 *stored = list_groups(cover, cover->stored);
-    if (cover->is_grouped &&
-        !(is_grouped(cover->asked) && has_all(asked, stored) && has_all(stored, asked)))
+    const json_t *requested = list_groups(match, match->requested),
+                 *stored = list_groups(match, match->stored);
+    if (match->is_grouped &&
+        !(is_grouped(match->requested) && has_all(requested, stored) && has_all(stored, requested)))
         return false;
-    size_t count = count_of(cover->asked, "groupClause");
+    size_t count = list_length(match->requested, "groupClause");
     for (size_t i = 0; i < count; i++) {
-        const json_t *key = item(cover->asked, "groupClause", i);
-        if (!grouped_by_output(cover, cover->asked, key) && !substitute(cover, key))
+        const json_t *key = list_item(match->requested, "groupClause", i);
+        if (!grouped_by_output(match, match->requested, key) && !substitute(match, key))
             return false;
     }
-    if (!cover->is_grouped || count == 0)
+    if (!match->is_grouped || count == 0)
         return true;
 
     /* Each group is one row of the table, so grouping by all its columns changes nothing. */
     TokenRange last;
-    if (!tree_locate(&cover->tokens, item(cover->asked, "groupClause", count - 1), &last))
+    if (!tree_locate(&match->tokens, list_item(match->requested, "groupClause", count - 1), &last))
         return false;
     const char *more = "";
-    for (size_t i = 0; i < json_array_size(cover->columns); i++)
-        more = arena_printf(cover->arena, "%s, %s", more, stand_in(cover, i + 1));
-    cover->after[last.last] = more;
+    for (size_t i = 0; i < json_array_size(match->columns); i++)
+        more = arena_printf(match->arena, "%s, %s", more, column_alias(match, i + 1));
+    match->suffixes[last.last] = more;
     return true;
 }
 
 /* In ORDER BY and DISTINCT ON, a bare name means an output column if there is one of that name. */
-static bool edit_keys(Cover *cover, const char *clause)
+static bool edit_keys(ViewMatch *match, const char *clause)
 {
-    const Schema *output = cover->question->schema;
-    for (size_t i = 0; i < count_of(cover->asked, clause); i++) {
-        const json_t *key = item(cover->asked, clause, i);
+    const Schema *output = match->query->schema;
+    for (size_t i = 0; i < list_length(match->requested, clause); i++) {
+        const json_t *key = list_item(match->requested, clause, i);
         key = node_as(key, "SortBy") ? json_object_get(node_fields(key), "node") : key;
         if (!(is_bare_name(key) && find_name(output, tree_column(key)) < output->count) &&
-            !substitute(cover, key))
+            !substitute(match, key))
             return false;
     }
     return true;
 }
 
-static const char *edited_text(const Cover *cover)
+static const char *edited_text(const ViewMatch *match)
 {
-    const char *text = cover->question->text;
+    const char *text = match->query->text;
     Buf out = { 0 };
     size_t copied = 0;
-    for (size_t i = 0; i < cover->tokens.count; i++) {
-        const Token *token = &cover->tokens.items[i];
+    for (size_t i = 0; i < match->tokens.count; i++) {
+        const Token *token = &match->tokens.items[i];
         buf_put(&out, text + copied, token->offset - copied);
-        if (cover->instead[i])
-            buf_printf(&out, " %s ", cover->instead[i]);
+        if (match->replacements[i])
+            buf_printf(&out, " %s ", match->replacements[i]);
         else
             buf_put_bytes(&out, token->text);
-        buf_put_str(&out, cover->after[i] ? cover->after[i] : "");
+        buf_put_str(&out, match->suffixes[i] ? match->suffixes[i] : "");
         copied = token->offset + token->text.len;
     }
-    const char *edited = arena_string(cover->arena, buf_bytes(&out));
+    const char *edited = arena_string(match->arena, buf_bytes(&out));
     buf_free(&out);
     return edited;
 }
 
-static bool gives_the_columns(const Cover *cover, const char *sql, const SourceDef *table)
+static bool has_expected_columns(const ViewMatch *match, const char *sql, const SourceDef *table)
 {
     Error ignored = { 0 };
-    const Schema *wanted = cover->question->schema;
+    const Schema *wanted = match->query->schema;
     const PlanNode *plan = query_plan(
-        cover->arena,
+        match->arena,
         &(QueryInput){
-            .text = sql, .sources = table, .source_count = 1, .zone = cover->question->zone },
+            .text = sql, .sources = table, .source_count = 1, .zone = match->query->zone },
         &ignored);
     error_clear(&ignored);
     bool same = plan && plan->schema.count == wanted->count;
@@ -349,30 +351,31 @@ static bool gives_the_columns(const Cover *cover, const char *sql, const SourceD
     return same;
 }
 
-const char *cover_by_editing(Cover *cover, const Project *project, Name table, const PlanNode *plan)
+const char *view_match_by_editing(ViewMatch *match, const Project *project, Name table,
+                                  const PlanNode *plan)
 {
-    Arena *arena = cover->arena;
-    cover->source = only_source(project, cover->stored);
-    if (!cover->source || cover->source != only_source(project, cover->asked) ||
-        !keeps_all(cover->stored, plan, arena))
+    Arena *arena = match->arena;
+    match->source = only_source(project, match->stored);
+    if (!match->source || match->source != only_source(project, match->requested) ||
+        !keeps_all_rows(match->stored, plan, arena))
         return NULL;
     Error ignored = { 0 };
-    bool ok = parse_tokens(arena, bytes_str(cover->question->text), &cover->tokens, &ignored);
+    bool ok = parse_tokens(arena, bytes_str(match->query->text), &match->tokens, &ignored);
     error_clear(&ignored);
-    if (!ok || cover->tokens.count > MOST_TOKENS)
+    if (!ok || match->tokens.count > MAX_EDITED_TOKENS)
         return NULL;
-    cover->instead = ARENA_NEW(arena, const char *, cover->tokens.count);
-    cover->after = ARENA_NEW(arena, const char *, cover->tokens.count);
-    cover->columns = list_columns(cover, cover->stored);
-    cover->is_grouped = is_grouped(cover->stored);
-    edit_from(cover, table, &plan->schema);
-    ok = edit_where(cover) && edit_groups(cover) && edit_targets(cover) &&
-         edit_keys(cover, "sortClause") && edit_keys(cover, "distinctClause") &&
-         substitute(cover, json_object_get(cover->asked, "havingClause")) &&
-         substitute(cover, json_object_get(cover->asked, "windowClause"));
-    const char *sql = ok ? edited_text(cover) : NULL;
-    return sql && gives_the_columns(cover, sql,
-                                    &(SourceDef){ .name = table, .schema = plan->schema })
+    match->replacements = ARENA_NEW(arena, const char *, match->tokens.count);
+    match->suffixes = ARENA_NEW(arena, const char *, match->tokens.count);
+    match->columns = list_columns(match, match->stored);
+    match->is_grouped = is_grouped(match->stored);
+    edit_from(match, table, &plan->schema);
+    ok = edit_where(match) && edit_groups(match) && edit_targets(match) &&
+         edit_keys(match, "sortClause") && edit_keys(match, "distinctClause") &&
+         substitute(match, json_object_get(match->requested, "havingClause")) &&
+         substitute(match, json_object_get(match->requested, "windowClause"));
+    const char *sql = ok ? edited_text(match) : NULL;
+    return sql && has_expected_columns(match, sql,
+                                       &(SourceDef){ .name = table, .schema = plan->schema })
                ? sql
                : NULL;
 }

@@ -13,17 +13,17 @@
 #include "sql/join/join_internal.h"
 #include "subquery.h"
 
-typedef struct Domain {
+typedef struct SubqueryDomain {
     ExprContext *cx;
     const Subquery *subquery;
     const PlanNode *rows;
     size_t width;
-    size_t *places; /* the domain's column for each parameter that the plan reads */
-    bool *compared; /* whether each column is compared; if not, its exact encoding is */
-} Domain;
+    size_t *column_map; /* the domain's column for each parameter that the plan reads */
+    bool *compared;     /* whether each column is compared; if not, its exact encoding is */
+} SubqueryDomain;
 
 /* The plan's rows for each row of the domain, whose columns follow the plan's. */
-static const PlanNode *push(const Domain *domain, const PlanNode *plan);
+static const PlanNode *push(const SubqueryDomain *domain, const PlanNode *plan);
 
 static bool exact_form(Call *call, const Value *args, Value *out)
 {
@@ -47,7 +47,7 @@ static const Expr *exact_form_of(ExprContext *cx, const Expr *value)
 }
 
 /* Adds the conditions under which `a` and `b` are the same row of the domain. */
-static void match(const Domain *domain, const Expr **a, const Expr **b, ExprList *out)
+static void match(const SubqueryDomain *domain, const Expr **a, const Expr **b, ExprList *out)
 {
     ExprContext *cx = domain->cx;
     for (size_t i = 0; i < domain->width; i++) {
@@ -57,23 +57,24 @@ static void match(const Domain *domain, const Expr **a, const Expr **b, ExprList
 }
 
 /* The domain's columns in a result of `push`, when `offset` other columns come before that. */
-static const Expr **domain_columns(const Domain *domain, const PlanNode *pushed, size_t offset)
+static const Expr **domain_columns(const SubqueryDomain *domain, const PlanNode *pushed,
+                                   size_t offset)
 {
     return build_shifted_columns(domain->cx, pushed, offset) + pushed->schema.count - domain->width;
 }
 
 /* Rewrites `expr` to read its parameters from the domain's columns `from`. */
-static const Expr *resolve(const Domain *domain, const Expr *expr, const Expr **from,
+static const Expr *resolve(const SubqueryDomain *domain, const Expr *expr, const Expr **from,
                            const Expr **columns)
 {
     size_t count = domain->subquery->arguments.count;
     const Expr **values = ARENA_NEW(domain->cx->arena, const Expr *, count);
     for (size_t i = 0; i < count; i++)
-        values[i] = from[domain->places[i]];
+        values[i] = from[domain->column_map[i]];
     return subquery_substitute(domain->cx, domain->subquery, expr, values, columns);
 }
 
-static const PlanNode *push_filter(const Domain *domain, const PlanNode *plan)
+static const PlanNode *push_filter(const SubqueryDomain *domain, const PlanNode *plan)
 {
     const PlanNode *input = push(domain, plan->inputs[0]);
     if (!input)
@@ -82,7 +83,7 @@ static const PlanNode *push_filter(const Domain *domain, const PlanNode *plan)
                        resolve(domain, plan->condition, domain_columns(domain, input, 0), NULL));
 }
 
-static const PlanNode *push_project(const Domain *domain, const PlanNode *plan)
+static const PlanNode *push_project(const SubqueryDomain *domain, const PlanNode *plan)
 {
     const PlanNode *input = push(domain, plan->inputs[0]);
     if (!input)
@@ -96,7 +97,7 @@ static const PlanNode *push_project(const Domain *domain, const PlanNode *plan)
     return build_project(domain->cx, input, exprs);
 }
 
-static const PlanNode *push_expand(const Domain *domain, const PlanNode *plan)
+static const PlanNode *push_expand(const SubqueryDomain *domain, const PlanNode *plan)
 {
     const PlanNode *input = push(domain, plan->inputs[0]);
     if (!input)
@@ -106,7 +107,7 @@ static const PlanNode *push_expand(const Domain *domain, const PlanNode *plan)
                             plan->inputs[0]->schema.count, domain->width);
 }
 
-static const PlanNode *push_set(const Domain *domain, const PlanNode *plan)
+static const PlanNode *push_set(const SubqueryDomain *domain, const PlanNode *plan)
 {
     const PlanNode **inputs = ARENA_NEW(domain->cx->arena, const PlanNode *, plan->input_count);
     for (size_t i = 0; i < plan->input_count; i++) {
@@ -117,14 +118,14 @@ static const PlanNode *push_set(const Domain *domain, const PlanNode *plan)
     return plan_set_like(domain->cx, plan, inputs);
 }
 
-static const PlanNode *push_groups(const Domain *domain, const PlanNode *plan)
+static const PlanNode *push_groups(const SubqueryDomain *domain, const PlanNode *plan)
 {
     const PlanNode *input = push(domain, plan->inputs[0]);
     return input ? build_for_each(domain->cx, plan, input, domain->width) : NULL;
 }
 
 /* A grand total has a row for every row of the domain, even one that selects no input. */
-static const PlanNode *push_total(const Domain *domain, const PlanNode *plan)
+static const PlanNode *push_total(const SubqueryDomain *domain, const PlanNode *plan)
 {
     ExprContext *cx = domain->cx;
     if (plan->aggregate.sets.count > 0)
@@ -150,8 +151,8 @@ static const PlanNode *push_total(const Domain *domain, const PlanNode *plan)
  * `joined` is the join `plan` after the domain was pushed into it, and `left` is its left input.
  * Selects the columns of `plan` from it, followed by the domain's.
  */
-static const PlanNode *finish_join(const Domain *domain, const PlanNode *plan, const PlanNode *left,
-                                   const PlanNode *joined)
+static const PlanNode *finish_join(const SubqueryDomain *domain, const PlanNode *plan,
+                                   const PlanNode *left, const PlanNode *joined)
 {
     ExprContext *cx = domain->cx;
     size_t own = plan->inputs[JOIN_LEFT_INPUT]->schema.count;
@@ -170,7 +171,7 @@ static const PlanNode *finish_join(const Domain *domain, const PlanNode *plan, c
 }
 
 /* A side needs the domain if it reads it, or if its rows can come out without a match. */
-static const PlanNode *push_join(const Domain *domain, const PlanNode *plan)
+static const PlanNode *push_join(const SubqueryDomain *domain, const PlanNode *plan)
 {
     ExprContext *cx = domain->cx;
     JoinKind kind = plan->join->kind;
@@ -194,7 +195,7 @@ static const PlanNode *push_join(const Domain *domain, const PlanNode *plan)
     return finish_join(domain, plan, left, plan_join(cx, kind, left, right, build_and(cx, terms)));
 }
 
-static const PlanNode *push(const Domain *domain, const PlanNode *plan)
+static const PlanNode *push(const SubqueryDomain *domain, const PlanNode *plan)
 {
     if (plan->kind == PLAN_ONE_ROW)
         return domain->rows;
@@ -215,7 +216,7 @@ static const PlanNode *push(const Domain *domain, const PlanNode *plan)
     case PLAN_SHARED:
         return push(domain, plan->inputs[0]);
     case PLAN_AGGREGATE:
-        return plan_has_total(plan) ? push_total(domain, plan) : push_groups(domain, plan);
+        return plan_has_grand_total(plan) ? push_total(domain, plan) : push_groups(domain, plan);
     case PLAN_TOP:
     case PLAN_WINDOW:
     case PLAN_COPIES:
@@ -226,13 +227,13 @@ static const PlanNode *push(const Domain *domain, const PlanNode *plan)
 }
 
 /* Lays out the domain, and returns what each of its columns holds, in terms of the parameters. */
-static ExprList lay_out(Domain *domain, const PlanNode *plan)
+static ExprList lay_out(SubqueryDomain *domain, const PlanNode *plan)
 {
     ExprContext *cx = domain->cx;
     ExprList arguments = domain->subquery->arguments;
     bool *used = ARENA_NEW(cx->arena, bool, arguments.count);
     subquery_correlates(domain->subquery, plan, used);
-    domain->places = ARENA_NEW(cx->arena, size_t, arguments.count);
+    domain->column_map = ARENA_NEW(cx->arena, size_t, arguments.count);
     domain->compared = ARENA_NEW(cx->arena, bool, 2 * arguments.count);
     ExprList contents = { 0 };
     for (size_t i = 0; i < arguments.count; i++) {
@@ -241,7 +242,7 @@ static ExprList lay_out(Domain *domain, const PlanNode *plan)
         const Expr *parameter = subquery_parameter_at(cx, domain->subquery, i);
         Type type = parameter->type;
         bool has_equality = type_is_comparable(type.id) && !type.collation;
-        domain->places[i] = contents.count;
+        domain->column_map[i] = contents.count;
         domain->compared[contents.count] = has_equality;
         build_append(cx, &contents, parameter);
         if (has_equality && !type_has_spellings(type))
@@ -277,7 +278,7 @@ static const PlanNode *narrow_product(ExprContext *cx, const PlanNode *rows, Exp
 bool subquery_over_domain(ExprContext *cx, const Subquery *subquery, const PlanNode *plan,
                           const PlanNode *outer, const Expr **arguments, Decorrelated *out)
 {
-    Domain domain = { .cx = cx, .subquery = subquery };
+    SubqueryDomain domain = { .cx = cx, .subquery = subquery };
     ExprList contents = lay_out(&domain, plan);
     ExprList values = { 0 };
     size_t *all = ARENA_NEW(cx->arena, size_t, domain.width);

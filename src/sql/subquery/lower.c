@@ -7,16 +7,17 @@
  */
 #include "subquery.h"
 
-typedef struct Joined {
+typedef struct JoinedSubquery {
     const Expr *call;
     const Expr *result;
-} Joined;
+} JoinedSubquery;
 
 typedef struct Lowering {
     ExprContext *cx;
     const PlanNode *base;
     const PlanNode *rows;
-    Joined *joined; /* reusable results: those computed for all rows that reach this expression */
+    JoinedSubquery
+        *joined; /* reusable results: those computed for all rows that reach this expression */
     size_t joined_count;
 } Lowering;
 
@@ -116,7 +117,7 @@ static const Expr *lower_call(Lowering *lowering, const Expr *call, const Expr *
         return NULL;
     lowering->rows = use.rows;
     *ARENA_PUSH(lowering->cx->arena, lowering->joined, lowering->joined_count) =
-        (Joined){ call, result };
+        (JoinedSubquery){ call, result };
     return result;
 }
 

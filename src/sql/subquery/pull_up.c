@@ -10,24 +10,24 @@
 #include "freshet/types/collation.h"
 #include "subquery.h"
 
-typedef struct Puller {
+typedef struct PullUp {
     ExprContext *cx;
     const Subquery *subquery;
-} Puller;
+} PullUp;
 
-static bool pull(const Puller *puller, const PlanNode *plan, Decorrelated *out);
+static bool pull(const PullUp *pull_up, const PlanNode *plan, Decorrelated *out);
 
 /* Adds the correlated terms of `condition` to `lifted`, and returns the rest. */
-static const Expr *lift_terms(const Puller *puller, const Expr *condition, ExprList *lifted)
+static const Expr *lift_terms(const PullUp *pull_up, const Expr *condition, ExprList *lifted)
 {
     ExprList terms = { 0 };
     ExprList kept = { 0 };
-    rewrite_split(puller->cx->arena, condition, &terms);
+    rewrite_split(pull_up->cx->arena, condition, &terms);
     for (size_t i = 0; i < terms.count; i++) {
-        bool correlated = subquery_is_read_by(puller->subquery, terms.items[i], NULL);
-        build_append(puller->cx, correlated ? lifted : &kept, terms.items[i]);
+        bool correlated = subquery_is_read_by(pull_up->subquery, terms.items[i], NULL);
+        build_append(pull_up->cx, correlated ? lifted : &kept, terms.items[i]);
     }
-    return build_and(puller->cx, kept);
+    return build_and(pull_up->cx, kept);
 }
 
 static void move_conditions(ExprContext *cx, ExprList conditions, const Expr **columns)
@@ -36,25 +36,25 @@ static void move_conditions(ExprContext *cx, ExprList conditions, const Expr **c
         conditions.items[i] = rewrite_columns(cx, conditions.items[i], columns);
 }
 
-static bool pull_filter(const Puller *puller, const PlanNode *plan, Decorrelated *out)
+static bool pull_filter(const PullUp *pull_up, const PlanNode *plan, Decorrelated *out)
 {
-    if (!pull(puller, plan->inputs[0], out))
+    if (!pull(pull_up, plan->inputs[0], out))
         return false;
-    const Expr *kept = lift_terms(puller, plan->condition, &out->conditions);
-    out->rows = plan_filter(puller->cx, out->rows, kept);
+    const Expr *kept = lift_terms(pull_up, plan->condition, &out->conditions);
+    out->rows = plan_filter(pull_up->cx, out->rows, kept);
     return true;
 }
 
-static bool pull_project(const Puller *puller, const PlanNode *plan, Decorrelated *out)
+static bool pull_project(const PullUp *pull_up, const PlanNode *plan, Decorrelated *out)
 {
-    ExprContext *cx = puller->cx;
+    ExprContext *cx = pull_up->cx;
     ExprList exprs = { 0 };
     for (size_t i = 0; i < plan->schema.count; i++) {
-        if (subquery_is_read_by(puller->subquery, plan->exprs[i], NULL))
+        if (subquery_is_read_by(pull_up->subquery, plan->exprs[i], NULL))
             return false;
         build_append(cx, &exprs, plan->exprs[i]);
     }
-    if (!pull(puller, plan->inputs[0], out))
+    if (!pull(pull_up, plan->inputs[0], out))
         return false;
     size_t width = out->rows->schema.count;
     bool *read = ARENA_NEW(cx->arena, bool, width);
@@ -90,7 +90,7 @@ static bool is_integer(TypeId id)
  * selects one group of them. An operator between two types, or under another collation, might
  * select several groups and is refused.
  */
-static bool find_inner_side(const Puller *puller, const Expr *condition, size_t *side)
+static bool find_inner_side(const PullUp *pull_up, const Expr *condition, size_t *side)
 {
     if (condition->kind != EXPR_CALL || strcmp(condition->function->name, "=") != 0)
         return false;
@@ -99,13 +99,13 @@ static bool find_inner_side(const Puller *puller, const Expr *condition, size_t 
     bool one_type = inner->type.id == outer->type.id ||
                     (is_integer(inner->type.id) && is_integer(outer->type.id));
     return one_type && collation_equal(condition->collation, inner->type.collation) &&
-           !reads_a_column(outer) && !subquery_is_read_by(puller->subquery, inner, NULL);
+           !reads_a_column(outer) && !subquery_is_read_by(pull_up->subquery, inner, NULL);
 }
 
-static bool pull_past_groups(const Puller *puller, const PlanNode *plan, Decorrelated *out)
+static bool pull_past_groups(const PullUp *pull_up, const PlanNode *plan, Decorrelated *out)
 {
-    ExprContext *cx = puller->cx;
-    if (!pull(puller, plan->inputs[0], out))
+    ExprContext *cx = pull_up->cx;
+    if (!pull(pull_up, plan->inputs[0], out))
         return false;
     ExprList inputs = { 0 };
     build_append_columns(cx, &inputs, out->rows, 0, plan->inputs[0]->schema.count);
@@ -115,7 +115,7 @@ static bool pull_past_groups(const Puller *puller, const PlanNode *plan, Decorre
         size_t side;
         if (!reads_a_column(condition))
             continue;
-        if (!find_inner_side(puller, condition, &side))
+        if (!find_inner_side(pull_up, condition, &side))
             return false;
         const Expr *args[] = { condition->args[0], condition->args[1] };
         build_append(cx, &inputs, args[side]);
@@ -127,18 +127,18 @@ static bool pull_past_groups(const Puller *puller, const PlanNode *plan, Decorre
 }
 
 /* No condition can be pulled up from a side whose missing rows change the join's result. */
-static bool pull_join(const Puller *puller, const PlanNode *plan, Decorrelated *out)
+static bool pull_join(const PullUp *pull_up, const PlanNode *plan, Decorrelated *out)
 {
-    ExprContext *cx = puller->cx;
+    ExprContext *cx = pull_up->cx;
     JoinKind kind = plan->join->kind;
     Decorrelated left, right;
-    if (kind == JOIN_FULL || !pull(puller, plan->inputs[JOIN_LEFT_INPUT], &left) ||
-        !pull(puller, plan->inputs[JOIN_RIGHT_INPUT], &right))
+    if (kind == JOIN_FULL || !pull(pull_up, plan->inputs[JOIN_LEFT_INPUT], &left) ||
+        !pull(pull_up, plan->inputs[JOIN_RIGHT_INPUT], &right))
         return false;
     const Expr *condition = rewrite_columns(cx, plan->join->condition,
                                             build_pair_columns(cx, plan, left.rows, right.rows));
     if (kind != JOIN_INNER &&
-        (right.conditions.count > 0 || subquery_is_read_by(puller->subquery, condition, NULL)))
+        (right.conditions.count > 0 || subquery_is_read_by(pull_up->subquery, condition, NULL)))
         return false;
 
     size_t left_width = left.rows->schema.count;
@@ -147,7 +147,7 @@ static bool pull_join(const Puller *puller, const PlanNode *plan, Decorrelated *
     for (size_t i = 0; i < right.conditions.count; i++)
         build_append(cx, &out->conditions, right.conditions.items[i]);
     if (kind == JOIN_INNER)
-        condition = lift_terms(puller, condition, &out->conditions);
+        condition = lift_terms(pull_up, condition, &out->conditions);
     const PlanNode *joined = plan_join(cx, kind, left.rows, right.rows, condition);
 
     size_t own = plan->inputs[JOIN_LEFT_INPUT]->schema.count;
@@ -161,36 +161,36 @@ static bool pull_join(const Puller *puller, const PlanNode *plan, Decorrelated *
     return true;
 }
 
-static bool pull(const Puller *puller, const PlanNode *plan, Decorrelated *out)
+static bool pull(const PullUp *pull_up, const PlanNode *plan, Decorrelated *out)
 {
     *out = (Decorrelated){ .rows = plan };
-    if (!subquery_correlates(puller->subquery, plan, NULL))
+    if (!subquery_correlates(pull_up->subquery, plan, NULL))
         return true;
     switch (plan->kind) {
     case PLAN_FILTER:
-        return pull_filter(puller, plan, out);
+        return pull_filter(pull_up, plan, out);
     case PLAN_PROJECT:
-        return pull_project(puller, plan, out);
+        return pull_project(pull_up, plan, out);
     case PLAN_JOIN:
-        return pull_join(puller, plan, out);
+        return pull_join(pull_up, plan, out);
     case PLAN_SHARED:
-        return pull(puller, plan->inputs[0], out);
+        return pull(pull_up, plan->inputs[0], out);
     case PLAN_AGGREGATE:
-        return !plan_has_total(plan) && pull_past_groups(puller, plan, out);
+        return !plan_has_grand_total(plan) && pull_past_groups(pull_up, plan, out);
     case PLAN_TOP:
     case PLAN_WINDOW:
     case PLAN_COPIES:
-        return pull_past_groups(puller, plan, out);
+        return pull_past_groups(pull_up, plan, out);
     default:
         return false;
     }
 }
 
-bool subquery_pull(ExprContext *cx, const Subquery *subquery, const PlanNode *plan,
-                   Decorrelated *out)
+bool subquery_pull_up(ExprContext *cx, const Subquery *subquery, const PlanNode *plan,
+                      Decorrelated *out)
 {
-    Puller puller = { cx, subquery };
+    PullUp pull_up = { cx, subquery };
     if (plan->kind == PLAN_AGGREGATE && plan->aggregate.group_count == 0)
-        return pull_past_groups(&puller, plan, out);
-    return pull(&puller, plan, out);
+        return pull_past_groups(&pull_up, plan, out);
+    return pull(&pull_up, plan, out);
 }

@@ -33,7 +33,7 @@ const Expr *subquery_parameter_at(ExprContext *cx, const Subquery *subquery, siz
 const Expr *subquery_parameter(ExprContext *cx, Subquery *subquery, const Expr *argument)
 {
     return subquery_parameter_at(cx, subquery,
-                                 expr_list_place(cx->arena, &subquery->arguments, argument));
+                                 expr_list_find_or_add(cx->arena, &subquery->arguments, argument));
 }
 
 const Expr *subquery_call(ExprContext *cx, const Subquery *subquery)

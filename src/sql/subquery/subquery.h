@@ -125,8 +125,8 @@ typedef struct Decorrelated {
  * pull_up.c moves the correlated conditions out of the plan. If it cannot, it returns false and
  * sets no error.
  */
-bool subquery_pull(ExprContext *cx, const Subquery *subquery, const PlanNode *plan,
-                   Decorrelated *out);
+bool subquery_pull_up(ExprContext *cx, const Subquery *subquery, const PlanNode *plan,
+                      Decorrelated *out);
 
 /* domain.c runs the plan for each distinct value that `arguments` take in `outer`. */
 bool subquery_over_domain(ExprContext *cx, const Subquery *subquery, const PlanNode *plan,

@@ -7,7 +7,7 @@
 #include "subquery.h"
 
 /* A subquery as the right side of a join. Expressions read the left columns, then the right. */
-typedef struct Side {
+typedef struct SubquerySide {
     const PlanNode *rows;
     ExprList conditions; /* select the rows that belong to a left row */
     ExprList outputs;
@@ -17,7 +17,7 @@ typedef struct Side {
      */
     bool is_one_row;
     ExprList having; /* conditions that can still reject that one row */
-} Side;
+} SubquerySide;
 
 static void rewrite_all(ExprContext *cx, const Subquery *subquery, ExprList exprs,
                         const Expr **values, const Expr **columns)
@@ -36,8 +36,8 @@ static void append_all(ExprContext *cx, ExprList *list, ExprList more)
  * Removes the topmost projections and filters into `outputs` and `conditions`. Returns the node
  * below them, which those then read.
  */
-static const PlanNode *peel(ExprContext *cx, const Subquery *subquery, ExprList *outputs,
-                            ExprList *conditions)
+static const PlanNode *strip_top_nodes(ExprContext *cx, const Subquery *subquery, ExprList *outputs,
+                                       ExprList *conditions)
 {
     const PlanNode *plan = subquery->plan;
     if (subquery->kind != SUBQUERY_EXISTS)
@@ -53,8 +53,8 @@ static const PlanNode *peel(ExprContext *cx, const Subquery *subquery, ExprList 
         if (plan->kind != PLAN_PROJECT)
             return plan;
         ExprList below = { plan->exprs, plan->schema.count };
-        if (!rewrite_is_affordable(cx->arena, *outputs, below) ||
-            !rewrite_is_affordable(cx->arena, *conditions, below))
+        if (!rewrite_can_inline(cx->arena, *outputs, below) ||
+            !rewrite_can_inline(cx->arena, *conditions, below))
             return plan;
         rewrite_all(cx, subquery, *outputs, NULL, plan->exprs);
         rewrite_all(cx, subquery, *conditions, NULL, plan->exprs);
@@ -96,7 +96,7 @@ static bool decorrelate(ExprContext *cx, const SubqueryUse *use, const PlanNode 
     if (!subquery_correlates(subquery, plan, NULL))
         return true;
     const Expr *guard = use->guard && subquery_can_fail(plan) ? use->guard : NULL;
-    if (!guard && !subquery_has_single_join(plan) && subquery_pull(cx, subquery, plan, out))
+    if (!guard && !subquery_has_single_join(plan) && subquery_pull_up(cx, subquery, plan, out))
         return true;
     return subquery_over_domain(cx, subquery, plan, outer_rows(cx, use, guard), use->arguments,
                                 out);
@@ -112,14 +112,14 @@ static const Expr **total_columns(ExprContext *cx, const PlanNode *total, size_t
     return columns;
 }
 
-static bool side_of(ExprContext *cx, const SubqueryUse *use, Side *out)
+static bool side_of(ExprContext *cx, const SubqueryUse *use, SubquerySide *out)
 {
     const Subquery *subquery = use->subquery;
     if (!subquery_bounded(cx, subquery, subquery->plan))
         return false;
-    *out = (Side){ 0 };
+    *out = (SubquerySide){ 0 };
     ExprList terms = { 0 };
-    const PlanNode *core = peel(cx, subquery, &out->outputs, &terms);
+    const PlanNode *core = strip_top_nodes(cx, subquery, &out->outputs, &terms);
     out->is_one_row = core->kind == PLAN_ONE_ROW ||
                       (core->kind == PLAN_AGGREGATE && core->aggregate.group_count == 0);
     if (out->is_one_row)
@@ -155,7 +155,7 @@ static bool join(ExprContext *cx, SubqueryUse *use, JoinKind kind, const PlanNod
     return use->rows != NULL;
 }
 
-static bool join_one_row(ExprContext *cx, SubqueryUse *use, const Side *side)
+static bool join_one_row(ExprContext *cx, SubqueryUse *use, const SubquerySide *side)
 {
     JoinKind kind = side->conditions.count > 0 ? JOIN_LEFT : JOIN_INNER;
     if (side->rows->kind == PLAN_ONE_ROW && kind == JOIN_INNER)
@@ -173,14 +173,14 @@ static const Expr *all_true(ExprContext *cx, ExprList terms)
 }
 
 /* Makes the outputs NULL where `present` is not true. */
-static void pad_outputs(ExprContext *cx, Side *side, const Expr *present)
+static void pad_outputs(ExprContext *cx, SubquerySide *side, const Expr *present)
 {
     for (size_t i = 0; i < side->outputs.count; i++)
         side->outputs.items[i] = build_when(cx, present, side->outputs.items[i]);
 }
 
 /* A left or a single join, after which the outputs are NULL in a row without a match. */
-static bool join_padded(ExprContext *cx, SubqueryUse *use, JoinKind kind, Side *side)
+static bool join_padded(ExprContext *cx, SubqueryUse *use, JoinKind kind, SubquerySide *side)
 {
     if (side->is_one_row) {
         if (side->having.count > 0)
@@ -204,7 +204,7 @@ static bool join_padded(ExprContext *cx, SubqueryUse *use, JoinKind kind, Side *
 }
 
 /* The terms that decide whether a row of the subquery counts. */
-static ExprList *deciding_terms(Side *side)
+static ExprList *deciding_terms(SubquerySide *side)
 {
     return side->is_one_row ? &side->having : &side->conditions;
 }
@@ -213,19 +213,20 @@ static ExprList *deciding_terms(Side *side)
 static const Expr *inline_columns(ExprContext *cx, const SubqueryUse *use, const Expr *expr,
                                   ExprList columns)
 {
-    if (!rewrite_is_affordable(cx->arena, (ExprList){ &expr, 1 }, columns))
+    if (!rewrite_can_inline(cx->arena, (ExprList){ &expr, 1 }, columns))
         return subquery_refuse(cx, use->subquery, "so large a condition on a subquery");
     return subquery_substitute(cx, use->subquery, expr, use->arguments, columns.items);
 }
 
 /* The test of an ANY on a pair of rows. EXISTS has none. */
-static const Expr *test_of(ExprContext *cx, const SubqueryUse *use, const Side *side)
+static const Expr *test_of(ExprContext *cx, const SubqueryUse *use, const SubquerySide *side)
 {
     const Expr *test = use->subquery->test;
     return test ? inline_columns(cx, use, test, side->outputs) : build_bool(cx, true);
 }
 
-static const Expr *join_mark(ExprContext *cx, SubqueryUse *use, Side *side, const Expr *test)
+static const Expr *join_mark(ExprContext *cx, SubqueryUse *use, SubquerySide *side,
+                             const Expr *test)
 {
     ExprList terms = { 0 };
     if (use->guard &&
@@ -242,7 +243,7 @@ static const Expr *join_mark(ExprContext *cx, SubqueryUse *use, Side *side, cons
 
 const Expr *subquery_join_value(ExprContext *cx, SubqueryUse *use)
 {
-    Side side;
+    SubquerySide side;
     if (!side_of(cx, use, &side))
         return NULL;
     if (use->subquery->kind != SUBQUERY_SCALAR) {
@@ -261,7 +262,7 @@ const Expr *subquery_join_value(ExprContext *cx, SubqueryUse *use)
 /* An anti join cannot tell a false test from an unknown one, as NOT IN must. */
 const PlanNode *subquery_join_filter(ExprContext *cx, SubqueryUse *use, bool truth)
 {
-    Side side;
+    SubquerySide side;
     const Expr *test = side_of(cx, use, &side) ? test_of(cx, use, &side) : NULL;
     if (!test)
         return NULL;
@@ -277,7 +278,7 @@ const PlanNode *subquery_join_filter(ExprContext *cx, SubqueryUse *use, bool tru
 const PlanNode *subquery_join_lateral(ExprContext *cx, SubqueryUse *use, JoinKind kind,
                                       const Expr *condition)
 {
-    Side side;
+    SubquerySide side;
     if (!side_of(cx, use, &side))
         return NULL;
     ExprList columns = { 0 };

@@ -14,7 +14,7 @@ enum {
     MAX_JOINS = 100,
     MAX_JOIN_COLUMNS = 8000,
     MAX_EXPR_DEPTH = 500,
-    MAX_EXPR_SIZE = 20000, /* of all of a query's expressions, as rewrite_size counts */
+    MAX_EXPR_SIZE = 20000, /* the total for a query's expressions, as rewrite_size counts */
     /* Inlining copies an expression to each of its uses, which could double it at each level. */
     MAX_INLINED_SIZE = 5000
 };

@@ -13,7 +13,10 @@
 #include "freshet/sql/plan.h"
 #include "freshet/sql/references.h"
 
-/* The copy of a source with a primary key. The copy is unique on that key without declaring it. */
+/*
+ * The copy of a source that has a primary key. A copy is a view, so it cannot declare that key; a
+ * query that depends on the key reads a temporary table made from the copy.
+ */
 typedef struct KeyedCopy {
     const char *name; /* in freshet_data; needs no quotes */
     const SourceDef *source;

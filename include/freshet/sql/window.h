@@ -26,7 +26,7 @@ typedef enum Exclusion { EXCLUDE_NONE, EXCLUDE_ROW, EXCLUDE_GROUP, EXCLUDE_TIES 
 /* A zeroed bound is CURRENT ROW. */
 typedef struct FrameBound {
     bool unbounded;
-    int64_t steps;      /* rows or groups ahead, or behind if negative; for RANGE only the sign */
+    int64_t steps;      /* rows or groups ahead, or behind if negative; RANGE uses only the sign */
     const Expr *offset; /* RANGE: a constant bigint, double precision, numeric or interval */
     /*
      * RANGE: computes the key (column 0) moved by `offset`; NULL if plain C arithmetic can do that
@@ -66,7 +66,7 @@ typedef struct WindowCall {
     const Aggregate *aggregate; /* WINDOW_AGGREGATE */
     size_t columns[ROLE_COUNT]; /* or NO_COLUMN */
     int64_t number;
-    Frame frame; /* holds every row that the result depends on, whatever the function */
+    Frame frame; /* holds every row that the result depends on, for any function */
     Type type;
 } WindowCall;
 

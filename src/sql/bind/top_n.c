@@ -261,7 +261,8 @@ const PlanNode *bind_top(Scope *scope, const PlanNode *rows, size_t width)
     }
 
     Ordering ordering = plan_targets(scope, &rows, width);
-    if (ordering.partition_count > 0) /* the rows of one call differ only in the targets */
+    if (ordering.partition_count >
+        0) /* the rows of one set-returning call differ only in the targets */
         rows = plan_distinct_on(scope, rows, ordering, expands ? rows->schema.count : width);
     ordering.partition_count = 0;
     ordering_extend(scope->cx->arena, &ordering, rows, set_ties.keys, set_ties.key_count, false);

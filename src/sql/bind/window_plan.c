@@ -135,8 +135,8 @@ typedef struct WindowStack {
     const PlanNode *plan;
     size_t width;       /* of the rows that the windows are over */
     size_t copy;        /* the column that numbers equal rows, or NO_COLUMN */
-    size_t *column_map; /* of the scope's window inputs */
-    size_t *results;    /* of its windows; NO_COLUMN until they are planned */
+    size_t *column_map; /* the column of each of the scope's window inputs */
+    size_t *results;    /* the result column of each window; NO_COLUMN until it is planned */
 } WindowStack;
 
 static void plan_inputs(WindowStack *stack, const PlanNode *rows)

@@ -162,7 +162,10 @@ static bool add_placeholder(ParseState *parse, size_t offset)
         depth += token_is(token, "(") - token_is(token, ")");
         if (depth > 0 || !token_is(token, ")"))
             continue;
-        /* The grammar complains at closing parentheses, and so from left to right. */
+        /*
+         * The grammar reports missing aliases from left to right, so all earlier placeholders are
+         * before this one.
+         */
         size_t at = token->offset + 1 + parse->placeholder_count * PLACEHOLDER_LEN;
         buf_reserve(&parse->patched, PLACEHOLDER_LEN);
         uint8_t *gap = parse->patched.data + at;
@@ -185,7 +188,7 @@ static bool add_placeholder(ParseState *parse, size_t offset)
 #define ENTER_STACK LEAVE_STACK
 #endif
 
-/* makecontext passes only ints, so the Parse comes in two halves. */
+/* makecontext passes only ints, so the pointer to the ParseState comes in two halves. */
 static void call_grammar(unsigned high, unsigned low)
 {
     ParseState *parse =

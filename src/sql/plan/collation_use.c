@@ -82,7 +82,7 @@ static void add_expressions(CollationUses *uses, const PlanNode *plan)
         add_order(uses, plan->threshold.type);
 }
 
-/* Expressions got their collations when they were made. */
+/* Only sort keys are handled here: expressions got their collations when they were built. */
 void plan_assign_collations(ExprContext *cx, const PlanNode *plan)
 {
     CollationUses uses = { 0 };

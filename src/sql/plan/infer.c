@@ -216,7 +216,7 @@ static size_t fixed_column(const Expr *condition)
     bool constant_first = condition->args[0]->kind == EXPR_CONST;
     const Expr *constant = condition->args[!constant_first];
     const Expr *other = condition->args[constant_first];
-    /* An operator between two types may convert inside. */
+    /* An operator between two types may cast internally, which could merge distinct values. */
     TypeId id = other->type.id;
     bool exact = keeps_equality(id, type_of(constant->type.id)) ||
                  keeps_equality(constant->type.id, type_of(id));

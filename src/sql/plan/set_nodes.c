@@ -44,7 +44,7 @@ static const PlanNode *with_duplicates(ExprContext *cx, const PlanNode *plan)
 const PlanNode *plan_union_distinct(ExprContext *cx, const PlanNode *left, const PlanNode *right)
 {
     size_t width = left->schema.count;
-    if (width == 0) { /* an aggregate by nothing would have a row even for no input */
+    if (width == 0) { /* an aggregate with no group would have a row even for no input */
         const PlanNode *both = plan_union(cx, (const PlanNode *[]){ left, right }, 2);
         return plan_intersect_except(cx, both, plan_one_row(cx), (OverlapPlan){ 0 });
     }

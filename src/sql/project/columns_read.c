@@ -52,7 +52,7 @@ static void mark_query(const References *references, const SourceDef *relation, 
         read[column] |= all || is_named(references, relation->schema.columns[column].name);
 }
 
-static bool follows(const Project *project, const ProjectTable *table, const ProjectTable *copy)
+static bool reads_copy(const Project *project, const ProjectTable *table, const ProjectTable *copy)
 {
     for (size_t i = 0; i < table->follow_count; i++) {
         if (&project->tables[table->follows[i]] == copy)
@@ -68,7 +68,7 @@ const bool *project_columns_read(Arena *arena, const Project *project, const Pro
     if (!table->hidden)
         mark_plan(table->plan, relation, read);
     for (size_t i = 0; table->hidden && i < project->table_count; i++) {
-        if (follows(project, &project->tables[i], table))
+        if (reads_copy(project, &project->tables[i], table))
             mark_query(&project->tables[i].full->references, relation, read);
     }
     return read;

@@ -64,7 +64,10 @@ bool full_mode_is_fallback(const Error *refusal, const Tokens *tokens, RefreshMo
     if (error_is(refusal, SQLSTATE_FEATURE_NOT_SUPPORTED) ||
         error_is(refusal, SQLSTATE_UNDEFINED_OBJECT))
         return true;
-    /* The remaining errors are usually mistakes in the query, so most need refresh_mode = full. */
+    /*
+     * The remaining errors are usually mistakes in the query, so most of them fall back only if the
+     * user has set refresh_mode = full.
+     */
     if (error_is(refusal, SQLSTATE_UNDEFINED_FUNCTION))
         return mode == REFRESH_FULL || !is_known_operator(refusal, tokens);
     return mode == REFRESH_FULL && (error_is(refusal, SQLSTATE_INVALID_DATETIME_FORMAT) ||

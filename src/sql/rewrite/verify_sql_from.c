@@ -26,7 +26,8 @@ static TokenSlice cte_defined_at(const VerifyRewriter *r, size_t at)
 
 TokenSlice rewriter_find_cte(const VerifyRewriter *r, size_t name)
 {
-    size_t depth = 0; /* of brackets that end before the name, and so hide what they define */
+    /* counts brackets that close before the name, whose WITH queries it cannot see */
+    size_t depth = 0;
     for (size_t at = name; !rewriter_is(r, name + 1, ".") && at-- > 1;) {
         depth += rewriter_is(r, at, ")");
         depth -= depth > 0 && rewriter_is(r, at, "(");

@@ -1,5 +1,5 @@
 /* Which types convert to which, and the type in which several expressions meet. */
-#include "build.h"
+#include "expr_internal.h"
 
 static const struct {
     Category category;

@@ -1,5 +1,5 @@
 /* The nodes of an expression: their nullability, the folding of constants, and equality. */
-#include "build.h"
+#include "expr_internal.h"
 #include "freshet/expr/eval.h"
 #include "freshet/types/collation.h"
 

@@ -1,7 +1,7 @@
 /* Writes an expression as SQL. Every operation is in parentheses, and every conversion is shown. */
 #include <inttypes.h>
 
-#include "build.h"
+#include "expr_internal.h"
 #include "freshet/types/collation.h"
 
 static void format_quoted(Bytes text, uint8_t quote, Buf *out)

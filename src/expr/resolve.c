@@ -2,7 +2,7 @@
  * Chooses among the functions or operators of one name, by the steps that PostgreSQL's manual gives
  * under "Type Conversion". Each step scores the candidates and keeps the best.
  */
-#include "build.h"
+#include "expr_internal.h"
 #include "freshet/base/suggest.h"
 #include "freshet/expr/aggregate.h"
 

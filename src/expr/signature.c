@@ -2,7 +2,7 @@
  * Signatures that stand for many types (see function.h): whether arguments suit one, and what types
  * it then takes and gives.
  */
-#include "build.h"
+#include "expr_internal.h"
 
 /* What ARG_ELEMENT and ARG_COMMON stand for in one call; TYPE_UNKNOWN if no argument says. */
 typedef struct Binding {

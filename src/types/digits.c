@@ -1,5 +1,5 @@
 /* Decimal digits of machine integers. */
-#include "digits.h"
+#include "freshet/types/digits.h"
 
 const uint64_t powers_of_ten[UINT64_DIGITS] = { 1U,
                                                 10U,

@@ -11,8 +11,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "class.h"
-#include "digits.h"
+#include "type_class.h"
+#include "freshet/types/digits.h"
 #include "scan.h"
 
 typedef struct Scaled {

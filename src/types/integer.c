@@ -1,6 +1,6 @@
 /* boolean, smallint, integer and bigint. */
-#include "class.h"
-#include "digits.h"
+#include "type_class.h"
+#include "freshet/types/digits.h"
 #include "scan.h"
 
 static bool bool_parse(const TypeInput *in, Value *out, Error *err)

@@ -6,10 +6,10 @@
  * INT e, then the digits in pairs without trailing zeros, each byte 2 * pair, plus 1 if more
  * follow. So 123.4 is 05, INT 3, 25, 68. For a negative number all but the first byte are inverted.
  */
-#include "datetime_text.h"
+#include "types/time/time_internal.h"
 #include "freshet/types/collation.h"
 #include "freshet/types/row.h"
-#include "numeric_large.h"
+#include "types/numeric/numeric_internal.h"
 #include "stored.h"
 
 typedef enum NumericKey {

@@ -34,7 +34,7 @@
 
 #include <math.h>
 
-#include "class.h"
+#include "type_class.h"
 
 enum {
     STORED_NULL = 0x00,

@@ -1,5 +1,5 @@
 /* text, varchar and char, and literals of unknown type. */
-#include "class.h"
+#include "type_class.h"
 #include "freshet/types/utf8.h"
 
 enum { MOST_CHARACTERS = 10 * 1024 * 1024 };

@@ -1,5 +1,5 @@
 /* The registry of types, and the functions that dispatch through it. */
-#include "class.h"
+#include "type_class.h"
 #include "freshet/base/suggest.h"
 #include "freshet/types/collation.h"
 #include "freshet/types/utf8.h"

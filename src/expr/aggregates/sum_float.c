@@ -1,0 +1,133 @@
+/*
+ * sum and avg of floats. Every double is a whole number of the least one, 2^-1074, so the sum is
+ * kept exactly as an integer and rounded once. Adding 1e300 and retracting it leaves no trace.
+ */
+#include <math.h>
+
+#include "expr/functions/family.h"
+#include "aggregate_internal.h"
+#include "exact_sum.h"
+
+/* The inputs that are counted rather than summed. */
+enum { ODD_NAN, ODD_INFINITY, ODD_MINUS_INFINITY, ODD_MINUS_ZERO, ODD_COUNT };
+
+typedef struct FloatSum {
+    Tally tally;
+    int64_t count; /* of all inputs */
+    int64_t *odd;  /* ODD_COUNT counts; NULL until one is needed */
+} FloatSum;
+
+static void count_odd(FloatSum *total, int kind, int64_t weight, Arena *arena)
+{
+    if (!total->odd)
+        total->odd = ARENA_NEW(arena, int64_t, ODD_COUNT);
+    total->odd[kind] += weight;
+}
+
+static int64_t odd_count(const FloatSum *total, int kind)
+{
+    return total->odd ? total->odd[kind] : 0;
+}
+
+static void add(void *accumulator, const Value *args, int64_t weight, Arena *arena)
+{
+    FloatSum *total = accumulator;
+    double f = args[0].f;
+    total->count += weight;
+    if (isnan(f))
+        count_odd(total, ODD_NAN, weight, arena);
+    else if (isinf(f))
+        count_odd(total, f > 0 ? ODD_INFINITY : ODD_MINUS_INFINITY, weight, arena);
+    else if (f != 0)
+        tally_add_double(&total->tally, f, weight, arena);
+    else if (signbit(f))
+        count_odd(total, ODD_MINUS_ZERO, weight, arena);
+}
+
+/* The sum is the result times 2^exponent. */
+static int64_t leading_bits(const Tally *tally, Arena *arena, int *exponent)
+{
+    int64_t bits = tally_leading(tally, arena, exponent);
+    *exponent += DOUBLE_LEAST_EXPONENT;
+    return bits;
+}
+
+/* Gives the result if the finite inputs have no say in it. */
+static bool is_decided(const FloatSum *total, Value *out)
+{
+    bool above = odd_count(total, ODD_INFINITY);
+    bool below = odd_count(total, ODD_MINUS_INFINITY);
+    if (total->count == 0)
+        return result_null(out);
+    if (odd_count(total, ODD_NAN) || (above && below))
+        return result_float(out, NAN);
+    return (above || below) && result_float(out, above ? INFINITY : -INFINITY);
+}
+
+static bool sum_as(TypeId type, const FloatSum *total, Arena *arena, Value *out, Error *err)
+{
+    if (is_decided(total, out))
+        return true;
+    if (odd_count(total, ODD_MINUS_ZERO) == total->count)
+        return result_float(out, -0.0);
+    int exponent;
+    int64_t bits = leading_bits(&total->tally, arena, &exponent);
+    double sum =
+        type == TYPE_FLOAT4 ? ldexpf((float)bits, exponent) : ldexp((double)bits, exponent);
+    return isinf(sum) ? fail_float_range(err, "overflow") : result_float(out, sum);
+}
+
+static bool sum_real(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return sum_as(TYPE_FLOAT4, accumulator, arena, out, err);
+}
+
+static bool sum_double(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return sum_as(TYPE_FLOAT8, accumulator, arena, out, err);
+}
+
+/* The rounded sum is divided, as in PostgreSQL; one too large for a double is scaled last. */
+static bool avg(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    (void)err;
+    const FloatSum *total = accumulator;
+    if (is_decided(total, out))
+        return true;
+    int exponent;
+    double bits = (double)leading_bits(&total->tally, arena, &exponent);
+    double sum = ldexp(bits, exponent);
+    double count = (double)total->count;
+    return result_float(out, isinf(sum) ? ldexp(bits / count, exponent) : sum / count);
+}
+
+static void save(const void *accumulator, Buf *out)
+{
+    const FloatSum *total = accumulator;
+    buf_put_signed(out, total->count);
+    tally_save(&total->tally, out);
+    uint8_t present = 0;
+    for (int kind = 0; kind < ODD_COUNT; kind++)
+        present |= (odd_count(total, kind) != 0) << kind;
+    buf_put_byte(out, present);
+    for (int kind = 0; kind < ODD_COUNT; kind++) {
+        if (present >> kind & 1)
+            buf_put_signed(out, odd_count(total, kind));
+    }
+}
+
+static void load(void *accumulator, Bytes *in, Arena *arena)
+{
+    FloatSum *total = accumulator;
+    total->count = take_signed(in);
+    tally_load(&total->tally, in, arena);
+    uint8_t present = take_byte(in);
+    for (int kind = 0; kind < ODD_COUNT; kind++) {
+        if (present >> kind & 1)
+            count_odd(total, kind, take_signed(in), arena);
+    }
+}
+
+const Fold fold_sum_real = { sizeof(FloatSum), add, sum_real, save, load };
+const Fold fold_sum_double = { sizeof(FloatSum), add, sum_double, save, load };
+const Fold fold_avg_float = { sizeof(FloatSum), add, avg, save, load };

@@ -1,0 +1,175 @@
+/*
+ * sum and avg of numeric. A sum shows as many decimal places as the longest of its present inputs,
+ * so inputs are summed and counted apart by scale: when 1.50 leaves {1.50, 2}, the sum is 2 again.
+ *
+ * The usual case, small values of one scale, is held in the accumulator itself. The first input
+ * of another kind spreads it into a list of terms.
+ */
+#include "aggregate_internal.h"
+#include "freshet/base/memory.h"
+#include "freshet/types/numeric.h"
+#include "exact_sum.h"
+
+/* The inputs of one kind: a scale, or minus the NumericForm of a value that is not finite. */
+typedef struct Term {
+    struct Term *next; /* in rising order of kind */
+    int kind;
+    int64_t count;
+    Tally unscaled;
+} Term;
+
+static Term *term_of_kind(NumericSum *total, int kind, Arena *arena)
+{
+    Term **link = &total->terms;
+    while (*link && (*link)->kind < kind)
+        link = &(*link)->next;
+    if (!*link || (*link)->kind != kind) {
+        Term *term = ARENA_NEW(arena, Term, 1);
+        *term = (Term){ .next = *link, .kind = kind };
+        *link = term;
+    }
+    return *link;
+}
+
+static void add_small(Tally *tally, __int128 unscaled, int64_t weight, Arena *arena)
+{
+    __int128 magnitude = unscaled < 0 ? -unscaled : unscaled;
+    uint64_t limbs[] = { (uint64_t)magnitude, (uint64_t)(magnitude >> 64) };
+    tally_add(tally, limbs, limbs[1] ? 2 : 1, 0, unscaled < 0 ? -weight : weight, arena);
+}
+
+/* The bytes of a large value are its magnitude, most significant first. */
+static void add_large(Tally *tally, Value value, int64_t weight, Arena *arena)
+{
+    uint32_t count = (value.len + 7) / 8;
+    uint64_t *limbs = MEM_NEW(uint64_t, count);
+    for (uint32_t i = 0; i < value.len; i++)
+        limbs[i / 8] |= (uint64_t)value.data[value.len - 1 - i] << (i % 8 * 8);
+    tally_add(tally, limbs, count, 0, value.form == NUMERIC_LARGE_NEGATIVE ? -weight : weight,
+              arena);
+    free(limbs);
+}
+
+static void spread(NumericSum *total, Arena *arena)
+{
+    __int128 unscaled = total->unscaled;
+    total->terms = NULL;
+    total->spread = true;
+    if (total->count == 0 && unscaled == 0)
+        return;
+    Term *term = term_of_kind(total, total->scale, arena);
+    term->count = total->count;
+    add_small(&term->unscaled, unscaled, 1, arena);
+}
+
+__attribute__((noinline)) static void add_term(NumericSum *total, Value value, int64_t weight,
+                                               Arena *arena)
+{
+    if (!total->spread)
+        spread(total, arena);
+    Term *term = term_of_kind(total, numeric_is_finite(value) ? value.scale : -value.form, arena);
+    term->count += weight;
+    total->count += weight;
+    if (value.form == NUMERIC_SMALL)
+        add_small(&term->unscaled, value.i, weight, arena);
+    else if (numeric_is_finite(value))
+        add_large(&term->unscaled, value, weight, arena);
+}
+
+static void add(void *accumulator, const Value *args, int64_t weight, Arena *arena)
+{
+    NumericSum *total = accumulator;
+    if (total->spread || args[0].form != NUMERIC_SMALL ||
+        (args[0].scale != total->scale && (total->count || total->unscaled))) {
+        add_term(total, args[0], weight, arena);
+        return;
+    }
+    total->scale = args[0].scale;
+    total->unscaled += (__int128)args[0].i * weight;
+    total->count += weight;
+}
+
+static bool term_value(const Term *term, Arena *arena, Value *out, Error *err)
+{
+    if (term->kind < 0) {
+        *out = (Value){ .form = (uint8_t)-term->kind };
+        return true;
+    }
+    const Tally *tally = &term->unscaled;
+    uint64_t *big_endian = ARENA_NEW(arena, uint64_t, tally->low + tally->count + 1);
+    for (uint32_t i = 0; i < tally->count; i++)
+        big_endian[tally->count - 1 - i] = __builtin_bswap64(tally->limbs[i]);
+    size_t len = MAX(tally->low + tally->count, 1) * sizeof *big_endian;
+    return numeric_from_twos_complement(bytes_of(big_endian, len), term->kind, arena, out, err);
+}
+
+static bool sum(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    const NumericSum *total = accumulator;
+    if (total->count == 0)
+        return result_null(out);
+    if (!total->spread) {
+        *out = numeric_from_int128(total->unscaled, total->scale, arena);
+        return true;
+    }
+    *out = numeric_small(0, 0);
+    for (const Term *term = total->terms; term; term = term->next) {
+        Value value;
+        if (term->count &&
+            !(term_value(term, arena, &value, err) && numeric_add(*out, value, arena, out, err)))
+            return false;
+    }
+    return true;
+}
+
+static bool avg(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    const NumericSum *total = accumulator;
+    if (!sum(total, arena, out, err))
+        return false;
+    return out->null || numeric_divide(*out, numeric_small(total->count, 0), arena, out, err);
+}
+
+/* The count; then the scale and the sum, or else -1 and the terms, which end at a count of 0. */
+static void save(const void *accumulator, Buf *out)
+{
+    const NumericSum *total = accumulator;
+    buf_put_signed(out, total->count);
+    if (total->count == 0)
+        return;
+    buf_put_signed(out, total->spread ? -1 : total->scale);
+    if (!total->spread) {
+        buf_put_int128(out, total->unscaled);
+        return;
+    }
+    for (const Term *term = total->terms; term; term = term->next) {
+        if (term->count) {
+            buf_put_signed(out, term->count);
+            buf_put_signed(out, term->kind);
+            tally_save(&term->unscaled, out);
+        }
+    }
+    buf_put_signed(out, 0);
+}
+
+static void load(void *accumulator, Bytes *in, Arena *arena)
+{
+    NumericSum *total = accumulator;
+    total->count = take_signed(in);
+    if (total->count == 0)
+        return;
+    total->scale = (int16_t)take_signed(in);
+    total->spread = total->scale < 0;
+    if (!total->spread) {
+        total->unscaled = take_int128(in);
+        return;
+    }
+    for (int64_t count; (count = take_signed(in));) {
+        Term *term = term_of_kind(total, (int)take_signed(in), arena);
+        term->count = count;
+        tally_load(&term->unscaled, in, arena);
+    }
+}
+
+const Fold fold_sum_numeric = { sizeof(NumericSum), add, sum, save, load };
+const Fold fold_avg_numeric = { sizeof(NumericSum), add, avg, save, load };

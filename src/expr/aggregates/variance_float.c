@@ -1,0 +1,159 @@
+/*
+ * Variance, covariance and correlation of floats. The textbook form, n * sum(xy) - sum(x) * sum(y),
+ * loses every digit to cancellation when it is worked out in floats. Here the sums and the
+ * difference are exact integers, in units of the least double or of its square, and only the
+ * quotient is rounded.
+ */
+#include <math.h>
+
+#include "expr/functions/family.h"
+#include "aggregate_internal.h"
+#include "exact_sum.h"
+
+enum { X, Y, XX, YY, XY, SUM_COUNT };
+
+typedef struct Moments {
+    int64_t count;
+    int64_t odd[2]; /* how often X and Y are NaN or infinite, which makes their moments NaN */
+    Tally sums[SUM_COUNT];
+} Moments;
+
+static void add_variable(Moments *moments, int variable, double f, int64_t weight, Arena *arena)
+{
+    if (!isfinite(f)) {
+        moments->odd[variable] += weight;
+        return;
+    }
+    tally_add_double(&moments->sums[variable], f, weight, arena);
+    tally_add_product(&moments->sums[XX + variable], f, f, weight, arena);
+}
+
+static void add_one(void *accumulator, const Value *args, int64_t weight, Arena *arena)
+{
+    Moments *moments = accumulator;
+    moments->count += weight;
+    add_variable(moments, X, args[0].f, weight, arena);
+}
+
+static void add_pair(void *accumulator, const Value *args, int64_t weight, Arena *arena)
+{
+    Moments *moments = accumulator;
+    add_one(moments, args, weight, arena);
+    add_variable(moments, Y, args[1].f, weight, arena);
+    if (isfinite(args[0].f) && isfinite(args[1].f))
+        tally_add_product(&moments->sums[XY], args[0].f, args[1].f, weight, arena);
+}
+
+/* bits * 2^exponent, which can be far outside the range of a double. */
+typedef struct Scaled {
+    double bits;
+    int exponent;
+} Scaled;
+
+/* (n * sum(ab) - sum(a) * sum(b)) / (n * freedom), rounded to the precision of a double. */
+static Scaled covariance(const Moments *moments, int a, int b, int ab, int64_t freedom,
+                         Arena *arena)
+{
+    if (moments->odd[a] || moments->odd[b])
+        return (Scaled){ .bits = NAN };
+    Tally spread = tally_multiply(&moments->sums[a], &moments->sums[b], arena);
+    Tally difference = { 0 };
+    tally_add_tally(&difference, &moments->sums[ab], moments->count, arena);
+    tally_add_tally(&difference, &spread, -1, arena);
+    int exponent;
+    int64_t bits = tally_leading_quotient(&difference, moments->count, freedom, arena, &exponent);
+    return (Scaled){ (double)bits, exponent + 2 * DOUBLE_LEAST_EXPONENT };
+}
+
+static Scaled root_of(Scaled square)
+{
+    int odd = square.exponent % 2 != 0;
+    return (Scaled){ sqrt(ldexp(square.bits, odd)), (square.exponent - odd) / 2 };
+}
+
+static bool finish(const Moments *moments, unsigned how, Arena *arena, Value *out, Error *err)
+{
+    int64_t freedom = moments->count - ((how & MOMENT_SAMPLE) != 0);
+    if (freedom <= 0)
+        return result_null(out);
+    Scaled moment = how & MOMENT_PAIR ? covariance(moments, X, Y, XY, freedom, arena)
+                                      : covariance(moments, X, X, XX, freedom, arena);
+    if (how & MOMENT_ROOT)
+        moment = root_of(moment);
+    double result = ldexp(moment.bits, moment.exponent);
+    return isinf(result) ? fail_float_range(err, "overflow") : result_float(out, result);
+}
+
+static bool corr(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    (void)err;
+    const Moments *moments = accumulator;
+    if (moments->count == 0)
+        return result_null(out);
+    Scaled xx = covariance(moments, X, X, XX, 1, arena);
+    Scaled yy = covariance(moments, Y, Y, YY, 1, arena);
+    Scaled xy = covariance(moments, X, Y, XY, 1, arena);
+    if (xx.bits == 0 || yy.bits == 0)
+        return result_null(out);
+    Scaled norm = root_of((Scaled){ xx.bits * yy.bits, xx.exponent + yy.exponent });
+    double ratio = ldexp(xy.bits / norm.bits, xy.exponent - norm.exponent);
+    return result_float(out, fabs(ratio) > 1 ? copysign(1, ratio) : ratio);
+}
+
+static bool var_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, 0, arena, out, err);
+}
+
+static bool var_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, MOMENT_SAMPLE, arena, out, err);
+}
+
+static bool stddev_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, MOMENT_ROOT, arena, out, err);
+}
+
+static bool stddev_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, MOMENT_SAMPLE | MOMENT_ROOT, arena, out, err);
+}
+
+static bool covar_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, MOMENT_PAIR, arena, out, err);
+}
+
+static bool covar_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, MOMENT_PAIR | MOMENT_SAMPLE, arena, out, err);
+}
+
+static void save(const void *accumulator, Buf *out)
+{
+    const Moments *moments = accumulator;
+    buf_put_signed(out, moments->count);
+    buf_put_signed(out, moments->odd[X]);
+    buf_put_signed(out, moments->odd[Y]);
+    for (int i = 0; i < SUM_COUNT; i++)
+        tally_save(&moments->sums[i], out);
+}
+
+static void load(void *accumulator, Bytes *in, Arena *arena)
+{
+    Moments *moments = accumulator;
+    moments->count = take_signed(in);
+    moments->odd[X] = take_signed(in);
+    moments->odd[Y] = take_signed(in);
+    for (int i = 0; i < SUM_COUNT; i++)
+        tally_load(&moments->sums[i], in, arena);
+}
+
+const Fold fold_var_pop_float = { sizeof(Moments), add_one, var_pop, save, load };
+const Fold fold_var_samp_float = { sizeof(Moments), add_one, var_samp, save, load };
+const Fold fold_stddev_pop_float = { sizeof(Moments), add_one, stddev_pop, save, load };
+const Fold fold_stddev_samp_float = { sizeof(Moments), add_one, stddev_samp, save, load };
+const Fold fold_covar_pop = { sizeof(Moments), add_pair, covar_pop, save, load };
+const Fold fold_covar_samp = { sizeof(Moments), add_pair, covar_samp, save, load };
+const Fold fold_corr = { sizeof(Moments), add_pair, corr, save, load };

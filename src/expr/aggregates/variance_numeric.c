@@ -1,0 +1,113 @@
+/*
+ * Variance and standard deviation of integers and numeric, from exact sums of x and of x squared:
+ * (n * sum(x^2) - sum(x)^2) / (n * n) for a population, and / (n * (n - 1)) for a sample. The
+ * quotient has the scale of any numeric division, and its root the same, as in PostgreSQL.
+ */
+#include "aggregate_internal.h"
+#include "freshet/types/numeric.h"
+
+typedef struct Squares {
+    NumericSum x;
+    NumericSum xx;
+    int64_t overflows; /* inputs whose square is too large for numeric */
+} Squares;
+
+static void add_numeric(void *accumulator, const Value *args, int64_t weight, Arena *arena)
+{
+    Squares *sums = accumulator;
+    fold_sum_numeric.add(&sums->x, args, weight, arena);
+    Value square;
+    Error err = { 0 };
+    if (numeric_multiply(args[0], args[0], arena, &square, &err)) {
+        fold_sum_numeric.add(&sums->xx, &square, weight, arena);
+    } else {
+        sums->overflows += weight;
+        error_clear(&err);
+    }
+}
+
+static void add_integer(void *accumulator, const Value *args, int64_t weight, Arena *arena)
+{
+    Value x = numeric_small(args[0].i, 0);
+    add_numeric(accumulator, &x, weight, arena);
+}
+
+/* n * sum(x^2) - sum(x)^2, or NaN if any input is not finite. */
+static bool spread_of(const Squares *sums, Arena *arena, Value *out, Error *err)
+{
+    Value x, xx;
+    if (!fold_sum_numeric.finish(&sums->x, arena, &x, err))
+        return false;
+    *out = (Value){ .form = NUMERIC_NAN };
+    if (!numeric_is_finite(x))
+        return true;
+    if (sums->overflows)
+        return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE, "value overflows numeric format");
+    return fold_sum_numeric.finish(&sums->xx, arena, &xx, err) &&
+           numeric_multiply(xx, numeric_small(sums->x.count, 0), arena, &xx, err) &&
+           numeric_multiply(x, x, arena, &x, err) && numeric_subtract(xx, x, arena, out, err);
+}
+
+static bool finish(const Squares *sums, unsigned how, Arena *arena, Value *out, Error *err)
+{
+    int64_t count = sums->x.count;
+    int64_t freedom = count - ((how & MOMENT_SAMPLE) != 0);
+    if (freedom <= 0)
+        return result_null(out);
+    if (!spread_of(sums, arena, out, err))
+        return false;
+    if (!numeric_is_finite(*out))
+        return true;
+    if (numeric_sign(*out) <= 0) {
+        *out = numeric_small(0, 0);
+        return true;
+    }
+    Value divisor = numeric_from_int128((__int128)count * freedom, 0, arena);
+    return numeric_divide(*out, divisor, arena, out, err) &&
+           (!(how & MOMENT_ROOT) || numeric_sqrt(*out, out->scale, arena, out, err));
+}
+
+static void save(const void *accumulator, Buf *out)
+{
+    const Squares *sums = accumulator;
+    fold_sum_numeric.save(&sums->x, out);
+    fold_sum_numeric.save(&sums->xx, out);
+    buf_put_signed(out, sums->overflows);
+}
+
+static void load(void *accumulator, Bytes *in, Arena *arena)
+{
+    Squares *sums = accumulator;
+    fold_sum_numeric.load(&sums->x, in, arena);
+    fold_sum_numeric.load(&sums->xx, in, arena);
+    sums->overflows = take_signed(in);
+}
+
+static bool var_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, 0, arena, out, err);
+}
+
+static bool var_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, MOMENT_SAMPLE, arena, out, err);
+}
+
+static bool stddev_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, MOMENT_ROOT, arena, out, err);
+}
+
+static bool stddev_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
+{
+    return finish(accumulator, MOMENT_SAMPLE | MOMENT_ROOT, arena, out, err);
+}
+
+const Fold fold_var_pop_integer = { sizeof(Squares), add_integer, var_pop, save, load };
+const Fold fold_var_samp_integer = { sizeof(Squares), add_integer, var_samp, save, load };
+const Fold fold_stddev_pop_integer = { sizeof(Squares), add_integer, stddev_pop, save, load };
+const Fold fold_stddev_samp_integer = { sizeof(Squares), add_integer, stddev_samp, save, load };
+const Fold fold_var_pop_numeric = { sizeof(Squares), add_numeric, var_pop, save, load };
+const Fold fold_var_samp_numeric = { sizeof(Squares), add_numeric, var_samp, save, load };
+const Fold fold_stddev_pop_numeric = { sizeof(Squares), add_numeric, stddev_pop, save, load };
+const Fold fold_stddev_samp_numeric = { sizeof(Squares), add_numeric, stddev_samp, save, load };

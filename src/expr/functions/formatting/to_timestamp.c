@@ -1,0 +1,172 @@
+/* to_date and to_timestamp: the time that the fields of a reading add up to. */
+#include <stdlib.h>
+
+#include "time_scan.h"
+
+enum { MOST_OFFSET_HOURS = 15 };
+
+typedef struct Parsed {
+    Reading reading;
+    const char *text;
+    int64_t days;
+    int64_t us; /* from midnight */
+} Parsed;
+
+static bool fail_field_range(const Parsed *p, Error *err)
+{
+    return error_set(err, SQLSTATE_DATETIME_OVERFLOW, "date/time field value out of range: \"%s\"",
+                     p->text);
+}
+
+static bool in_range(int64_t value, int64_t end)
+{
+    return value >= 0 && value < end;
+}
+
+static int64_t given_or(const Reading *r, TimePattern field, int64_t otherwise)
+{
+    return r->fields[field] ? r->fields[field] : otherwise;
+}
+
+static bool resolve_hour(const Reading *r, int64_t *hour, Error *err)
+{
+    *hour = given_or(r, TIME_HOUR24, r->fields[TIME_SECOND_OF_DAY] / 3600);
+    if (!r->has_12_hours)
+        return true;
+    if (*hour < 1 || *hour > 12)
+        return error_set(err, SQLSTATE_INVALID_DATETIME_FORMAT,
+                         "hour \"%d\" is invalid for the 12-hour clock", (int)*hour);
+    *hour = *hour % 12 + 12 * r->fields[TIME_MERIDIEM];
+    return true;
+}
+
+static bool resolve_time(Parsed *p, int64_t hour, Error *err)
+{
+    const Reading *r = &p->reading;
+    int64_t minute = given_or(r, TIME_MINUTE, r->fields[TIME_SECOND_OF_DAY] / 60 % 60);
+    int64_t second = given_or(r, TIME_SECOND, r->fields[TIME_SECOND_OF_DAY] % 60);
+    int64_t us = r->fields[TIME_MILLISECOND] * 1000 + r->fields[TIME_MICROSECOND];
+    if (!in_range(hour, 24) || !in_range(minute, 60) || !in_range(second, 60) ||
+        !in_range(us, US_PER_SECOND))
+        return fail_field_range(p, err);
+    p->us = ((hour * 60 + minute) * 60 + second) * US_PER_SECOND + us;
+    if (!in_range(r->fields[TIME_ZONE_HOUR], MOST_OFFSET_HOURS + 1) ||
+        !in_range(r->fields[TIME_ZONE_MINUTE], 60))
+        return error_set(err, SQLSTATE_INVALID_TIME_ZONE,
+                         "time zone displacement out of range: \"%s\"", p->text);
+    return true;
+}
+
+/* A century counts only if the year has at most two digits. */
+static int64_t resolve_year(const Reading *r)
+{
+    int64_t sign = r->fields[TIME_ERA] ? -1 : 1;
+    int64_t year = r->fields[TIME_YEAR];
+    int64_t century = sign * r->fields[TIME_CENTURY];
+    if (!century || (year && r->year_digits > 2))
+        return sign * year + (sign * year < 0);
+    if (!year)
+        return (century - (century > 0)) * 100 + 1;
+    year = year % 100 ? year % 100 : 100;
+    return century > 0 ? (century - 1) * 100 + year : (century + 1) * 100 - year + 1;
+}
+
+static Civil civil_of_iso(int64_t year, int64_t days_into_year)
+{
+    return civil_from_days(iso_year_start(year) + days_into_year);
+}
+
+/* Fills in a month or a day that is still the first. The 13th month has the days left over. */
+static void apply_day_of_year(Civil *civil, int64_t day)
+{
+    int month = 1;
+    for (; month <= 12 && day > civil_month_length(civil->year, month); month++)
+        day -= civil_month_length(civil->year, month);
+    if (civil->month <= 1)
+        civil->month = month;
+    if (civil->day <= 1)
+        civil->day = (int)MAX(MIN(day, INT32_MAX), INT32_MIN);
+}
+
+static bool resolve_date(Parsed *p, Error *err)
+{
+    const Reading *r = &p->reading;
+    const int64_t *fields = r->fields;
+    bool is_iso = r->calendar == PATTERN_ISO;
+    Civil civil = { resolve_year(r), 1, 1 };
+    if (fields[TIME_JULIAN])
+        civil = civil_from_days(fields[TIME_JULIAN] - JULIAN_EPOCH_DAYS);
+    int64_t day_of_year = fields[TIME_DAY_OF_YEAR];
+    if (fields[TIME_WEEK] && is_iso) {
+        int64_t weekday = given_or(r, TIME_WEEKDAY, 2);
+        civil =
+            civil_of_iso(civil.year, (fields[TIME_WEEK] - 1) * 7 + (weekday > 1 ? weekday - 2 : 6));
+    } else if (fields[TIME_WEEK]) {
+        day_of_year = (fields[TIME_WEEK] - 1) * 7 + 1;
+    }
+    int64_t day = fields[TIME_WEEK_OF_MONTH] ? (fields[TIME_WEEK_OF_MONTH] - 1) * 7 + 1
+                                             : given_or(r, TIME_DAY, civil.day);
+    civil.day = (int)MAX(MIN(day, INT32_MAX), INT32_MIN);
+    civil.month = (int)given_or(r, TIME_MONTH, civil.month);
+    if (day_of_year && (civil.month <= 1 || civil.day <= 1)) {
+        if (!civil.year && !fields[TIME_ERA])
+            return error_set(err, SQLSTATE_INVALID_DATETIME_FORMAT,
+                             "cannot calculate day of year without year information");
+        if (is_iso)
+            civil = civil_of_iso(civil.year, day_of_year - 1);
+        else
+            apply_day_of_year(&civil, day_of_year);
+    }
+    /* Without a year, a day that its month lacks runs into the next month. */
+    bool has_year = fields[TIME_YEAR] || fields[TIME_CENTURY] || fields[TIME_JULIAN];
+    if (civil.month < 1 || civil.month > 12 || civil.day < 1 ||
+        civil.day > (has_year ? civil_month_length(civil.year, civil.month) : 31))
+        return fail_field_range(p, err);
+    p->days = civil_to_days(civil);
+    return true;
+}
+
+static bool parse(Call *call, const Value *args, Parsed *p)
+{
+    p->text = arena_string(call->arena, value_bytes(args[0]));
+    int64_t hour;
+    return time_read(template_of_call(&time_syntax, call, args[1]), p->text, &p->reading,
+                     call->err) &&
+           resolve_hour(&p->reading, &hour, call->err) && resolve_date(p, call->err) &&
+           resolve_time(p, hour, call->err);
+}
+
+static bool to_date(Call *call, const Value *args, Value *out)
+{
+    Parsed p;
+    if (!parse(call, args, &p))
+        return false;
+    if (!date_in_range(p.days))
+        return error_set(call->err, SQLSTATE_DATETIME_OVERFLOW, "date out of range: \"%s\"",
+                         p.text);
+    return result_int(out, p.days);
+}
+
+static bool to_timestamp(Call *call, const Value *args, Value *out)
+{
+    Parsed p;
+    if (!parse(call, args, &p))
+        return false;
+    if (llabs(p.days) > INT64_MAX / US_PER_DAY - 8) /* room for any offset */
+        return fail_time_range(call->err, "timestamp");
+    const Reading *r = &p.reading;
+    int64_t us = p.days * US_PER_DAY + p.us;
+    int64_t minutes = r->fields[TIME_ZONE_HOUR] * 60 + r->fields[TIME_ZONE_MINUTE];
+    us = r->zone_sign ? us - r->zone_sign * minutes * US_PER_MINUTE : time_to_utc(call->zone, us);
+    Type rounded = { .id = TYPE_TIMESTAMPTZ, .mod = r->fraction_digits };
+    return result_timestamp(call, out, us) &&
+           (!r->fraction_digits || value_fit(rounded, true, call->arena, out, call->err));
+}
+
+static const Function rows[] = {
+    BINARY("to_date", TYPE_TEXT, TYPE_TEXT, TYPE_DATE, to_date, .prepare = time_template_prepare),
+    BINARY("to_timestamp", TYPE_TEXT, TYPE_TEXT, TYPE_TIMESTAMPTZ, to_timestamp,
+           .prepare = time_template_prepare),
+};
+
+const Family time_parse_family = { rows, COUNT_OF(rows) };

@@ -1,0 +1,125 @@
+/* Finds the field or the zone that an argument names, as seldom as it can. */
+#include "field_zone_args.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "freshet/base/hash.h"
+#include "freshet/types/zone.h"
+
+/* Only so many letters of a field's name count. */
+enum { FIELD_NAME_LETTERS = 10, ZONE_BUCKETS = 256 };
+
+static const char *const field_names[][6] = {
+    [FIELD_MICROSECOND] = { "microseconds", "us", "usec", "usecs", "usecond", "useconds" },
+    [FIELD_MILLISECOND] = { "milliseconds", "ms", "msec", "msecs", "msecond", "mseconds" },
+    [FIELD_SECOND] = { "second", "seconds", "s", "sec", "secs" },
+    [FIELD_MINUTE] = { "minute", "minutes", "m", "min", "mins" },
+    [FIELD_HOUR] = { "hour", "hours", "h", "hr", "hrs" },
+    [FIELD_DAY] = { "day", "days", "d" },
+    [FIELD_WEEK] = { "week", "weeks", "w" },
+    [FIELD_MONTH] = { "month", "months", "mon", "mons" },
+    [FIELD_QUARTER] = { "quarter", "qtr" },
+    [FIELD_YEAR] = { "year", "years", "y", "yr", "yrs" },
+    [FIELD_DECADE] = { "decade", "decades", "dec", "decs" },
+    [FIELD_CENTURY] = { "century", "centuries", "c", "cent" },
+    [FIELD_MILLENNIUM] = { "millennium", "millennia", "mil", "mils" },
+    [FIELD_ZONE] = { "timezone" },
+    [FIELD_ZONE_HOUR] = { "timezone_hour" },
+    [FIELD_ZONE_MINUTE] = { "timezone_minute" },
+    [FIELD_MINUTE_AS_MM] = { "mm" },
+    [FIELD_WEEKDAY] = { "dow" },
+    [FIELD_ISO_WEEKDAY] = { "isodow" },
+    [FIELD_DAY_OF_YEAR] = { "doy" },
+    [FIELD_ISO_YEAR] = { "isoyear" },
+    [FIELD_JULIAN] = { "julian", "j", "jd" },
+    [FIELD_EPOCH] = { "epoch" },
+    [FIELD_RESERVED] = { "now", "today", "tomorrow", "yesterday", "infinity", "allballs" },
+};
+
+/* What the constant arguments name; zero for one that is not constant or not right. */
+typedef struct Prepared {
+    TimeField field;
+    const Zone *zone;
+} Prepared;
+
+typedef struct SeenZone {
+    struct SeenZone *next;
+    Bytes name;
+    const Zone *zone; /* NULL if there is none of that name */
+} SeenZone;
+
+static TimeField field_find(Bytes name)
+{
+    size_t len = MIN(name.len, (size_t)FIELD_NAME_LETTERS);
+    for (size_t field = 0; field < COUNT_OF(field_names); field++) {
+        const char *const *names = field_names[field];
+        for (size_t i = 0; i < COUNT_OF(field_names[0]) && names[i]; i++) {
+            if (strnlen(names[i], FIELD_NAME_LETTERS) == len &&
+                strncasecmp(names[i], (const char *)name.data, len) == 0)
+                return (TimeField)field;
+        }
+    }
+    return FIELD_UNKNOWN;
+}
+
+static const Zone *zone_find(Bytes name, Arena *arena)
+{
+    const Zone *zone;
+    Error ignored = { 0 };
+    bool found = zone_lookup(arena, arena_string(arena, name), &zone, &ignored);
+    error_clear(&ignored);
+    return found ? zone : NULL;
+}
+
+const void *time_args_prepare(const Expr *call, Arena *arena, bool has_field, int zone_index)
+{
+    Prepared *prepared = ARENA_NEW(arena, Prepared, 1);
+    const Value *field = has_field ? constant_arg(call, 0) : NULL;
+    if (field)
+        prepared->field = field_find(value_bytes(*field));
+    const Value *zone = zone_index == NO_ZONE_ARG ? NULL : constant_arg(call, (size_t)zone_index);
+    if (zone)
+        prepared->zone = zone_find(value_bytes(*zone), arena);
+    return prepared;
+}
+
+TimeField field_of_call(const Call *call, Value name)
+{
+    TimeField field = ((const Prepared *)call->expr->prepared)->field;
+    return field ? field : field_find(value_bytes(name));
+}
+
+bool fail_time_field(Call *call, Value name, bool known, TypeId type)
+{
+    char *lowered = arena_string(call->arena, value_bytes(name));
+    for (char *letter = lowered; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return error_set(call->err, known ? SQLSTATE_FEATURE_NOT_SUPPORTED : SQLSTATE_INVALID_PARAMETER,
+                     "unit \"%s\" not %s for type %s", lowered, known ? "supported" : "recognized",
+                     type_name(type));
+}
+
+static const Zone *zone_remembered(Call *call, Bytes name)
+{
+    if (!call->memo)
+        call->memo = ARENA_NEW(call->arena, SeenZone *, ZONE_BUCKETS);
+    SeenZone **bucket = (SeenZone **)call->memo + hash_bytes(name, 0) % ZONE_BUCKETS;
+    for (const SeenZone *seen = *bucket; seen; seen = seen->next) {
+        if (bytes_equal(seen->name, name))
+            return seen->zone;
+    }
+    SeenZone *seen = ARENA_NEW(call->arena, SeenZone, 1);
+    *seen = (SeenZone){ *bucket, name, zone_find(name, call->arena) };
+    *bucket = seen;
+    return seen->zone;
+}
+
+bool zone_of_call(Call *call, Value name, const Zone **out)
+{
+    *out = ((const Prepared *)call->expr->prepared)->zone;
+    if (!*out)
+        *out = zone_remembered(call, value_bytes(name));
+    return *out || error_set(call->err, SQLSTATE_INVALID_PARAMETER,
+                             "time zone \"%.*s\" not recognized", BYTES_ARGS(value_bytes(name)));
+}

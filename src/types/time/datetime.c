@@ -1,0 +1,129 @@
+/* date, time, timestamp and timestamptz. Their text is read in datetime_parse.c. */
+#include "time_internal.h"
+#include "freshet/types/digits.h"
+#include "zone_internal.h"
+
+/* Returns the era, which follows the time and the offset. */
+static const char *put_date(Buf *out, int64_t days)
+{
+    Civil civil = civil_from_days(days);
+    digits_put(out, (uint64_t)(civil.year > 0 ? civil.year : 1 - civil.year), 4);
+    buf_put_byte(out, '-');
+    digits_put(out, (uint64_t)civil.month, 2);
+    buf_put_byte(out, '-');
+    digits_put(out, (uint64_t)civil.day, 2);
+    return civil.year > 0 ? "" : " BC";
+}
+
+static void date_format(Type type, Value value, const Zone *zone, Buf *out)
+{
+    (void)type, (void)zone;
+    if (value.i == DATE_INFINITY || value.i == DATE_MINUS_INFINITY)
+        buf_put_str(out, value.i > 0 ? "infinity" : "-infinity");
+    else
+        buf_put_str(out, put_date(out, value.i));
+}
+
+static void time_format(Type type, Value value, const Zone *zone, Buf *out)
+{
+    (void)type, (void)zone;
+    clock_put(out, (uint64_t)value.i);
+}
+
+static bool timestamp_is_infinite(Value value)
+{
+    return value.i == TIMESTAMP_INFINITY || value.i == TIMESTAMP_MINUS_INFINITY;
+}
+
+static void timestamp_format(Type type, Value value, const Zone *zone, Buf *out)
+{
+    if (timestamp_is_infinite(value)) {
+        buf_put_str(out, value.i > 0 ? "infinity" : "-infinity");
+        return;
+    }
+    bool zoned = type.id == TYPE_TIMESTAMPTZ;
+    int32_t offset_s = zoned ? zone_offset_at(zone, value.i) : 0;
+    int64_t local_us = value.i + offset_s * US_PER_SECOND;
+    int64_t days = floor_divide(local_us, US_PER_DAY);
+    const char *era = put_date(out, days);
+    buf_put_byte(out, ' ');
+    clock_put(out, (uint64_t)(local_us - days * US_PER_DAY));
+    if (zoned)
+        zone_put_offset(out, offset_s);
+    buf_put_str(out, era);
+}
+
+static bool precision_modify(Type *type, const int32_t *mods, size_t count, Error *err)
+{
+    if (count != 1)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid type modifier");
+    if (mods[0] < 0)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "%s(%d)%s precision must not be negative",
+                         type->id == TYPE_TIME ? "TIME" : "TIMESTAMP", mods[0],
+                         type->id == TYPE_TIMESTAMPTZ ? " WITH TIME ZONE" : "");
+    type->mod = MIN(mods[0], MOST_SECOND_PLACES);
+    return true;
+}
+
+static void precision_spell(Type type, Buf *out)
+{
+    const char *name = type_name(type.id);
+    int first_word = (int)strcspn(name, " ");
+    buf_printf(out, "%.*s(%d)%s", first_word, name, type.mod, name + first_word);
+}
+
+static bool precision_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+{
+    (void)explicit_cast, (void)arena;
+    return timestamp_is_infinite(*value) || clock_round(&value->i, type.mod) ||
+           error_set(err, SQLSTATE_DATETIME_OVERFLOW, "timestamp out of range");
+}
+
+const TypeClass date_class = {
+    .name = "date",
+    .sql_name = "date",
+    .oid = 1082,
+    .storage = STORAGE_INT,
+    .parse = datetime_parse,
+    .format = date_format,
+    .send = class_send_int32,
+};
+
+const TypeClass time_class = {
+    .name = "time",
+    .sql_name = "time without time zone",
+    .oid = 1083,
+    .storage = STORAGE_INT,
+    .parse = datetime_parse,
+    .format = time_format,
+    .send = class_send_int64,
+    .modify = precision_modify,
+    .spell = precision_spell,
+    .fit = precision_fit,
+};
+
+const TypeClass timestamp_class = {
+    .name = "timestamp",
+    .sql_name = "timestamp without time zone",
+    .oid = 1114,
+    .storage = STORAGE_INT,
+    .parse = datetime_parse,
+    .format = timestamp_format,
+    .send = class_send_int64,
+    .modify = precision_modify,
+    .spell = precision_spell,
+    .fit = precision_fit,
+};
+
+const TypeClass timestamptz_class = {
+    .name = "timestamptz",
+    .sql_name = "timestamp with time zone",
+    .oid = 1184,
+    .storage = STORAGE_INT,
+    .parse = datetime_parse,
+    .format = timestamp_format,
+    .send = class_send_int64,
+    .modify = precision_modify,
+    .spell = precision_spell,
+    .fit = precision_fit,
+};

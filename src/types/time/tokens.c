@@ -1,0 +1,237 @@
+/* The pieces of text that dates, times and intervals have in common. */
+#include "time_internal.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "freshet/types/digits.h"
+#include "types/scan.h"
+
+/* PostgreSQL's limits on the bytes of all tokens, counting one more for each. */
+enum { DATE_ROOM = 129, TIMESTAMP_ROOM = 153, INTERVAL_ROOM = 256 };
+
+bool fault_report(Fault fault, const TypeInput *in, Error *err)
+{
+    TypeId id = in->type.id;
+    if (fault == FAULT_SYNTAX) {
+        error_fill(
+            err, SQLSTATE_INVALID_DATETIME_FORMAT, "invalid input syntax for type %s: \"%.*s\"",
+            id == TYPE_TIMESTAMPTZ ? type_name(id) : type_classes[id]->name, BYTES_ARGS(in->text));
+    } else if (fault == FAULT_OFFSET) {
+        error_fill(err, SQLSTATE_INVALID_TIME_ZONE, "time zone displacement out of range: \"%.*s\"",
+                   BYTES_ARGS(in->text));
+    } else if (fault != FAULT_REPORTED) {
+        bool interval = id == TYPE_INTERVAL;
+        error_fill(err, interval ? SQLSTATE_INTERVAL_OVERFLOW : SQLSTATE_DATETIME_OVERFLOW,
+                   "%s field value out of range: \"%.*s\"", interval ? "interval" : "date/time",
+                   BYTES_ARGS(in->text));
+        if (fault == FAULT_MONTH_OR_DAY)
+            error_hint(err, "Write the date as year-month-day or month/day/year.");
+    }
+    return false;
+}
+
+static bool is_date_separator(int c)
+{
+    return c == '-' || c == '/' || c == '.';
+}
+
+static bool is_in_clock(int c)
+{
+    return is_digit(c) || c == ':' || c == '.';
+}
+
+static bool is_in_signed(int c)
+{
+    return is_in_clock(c) || c == '-';
+}
+
+static bool is_in_name(int c)
+{
+    return is_alphanumeric(c) || is_date_separator(c) || c == '+' || c == '_' || c == ':';
+}
+
+static bool is_ignored(int c)
+{
+    return is_space(c) ||
+           (c > ' ' && c < 0x7f && !is_alphanumeric(c) && c != '+' && c != '-' && c != '.');
+}
+
+static TokenKind scan_from_digit(Bytes *rest)
+{
+    scan_while(rest, is_digit);
+    int separator = scan_peek(*rest);
+    if (separator == ':') {
+        scan_while(rest, is_in_clock);
+        return TOKEN_CLOCK;
+    }
+    if (!is_date_separator(separator))
+        return TOKEN_NUMBER;
+    take_byte(rest);
+    bool numeric = scan_while(rest, is_digit).len > 0;
+    if (numeric && scan_peek(*rest) != separator)
+        return separator == '.' ? TOKEN_NUMBER : TOKEN_COMPOUND;
+    do
+        scan_while(rest, numeric ? is_digit : is_alphanumeric);
+    while (scan_char(rest, separator));
+    return TOKEN_COMPOUND;
+}
+
+static const char *const month_names[] = { "january",   "february", "march",    "april",
+                                           "may",       "june",     "july",     "august",
+                                           "september", "october",  "november", "december" };
+static const char *const weekday_names[] = { "sunday",   "monday", "tuesday",  "wednesday",
+                                             "thursday", "friday", "saturday", "tues",
+                                             "weds",     "thur",   "thurs" };
+
+/* From 1, or 0 if `word` is neither one of the names nor its first three letters. */
+static int find_name(Bytes word, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (word.len == 3 ? text_abbreviates(word, names[i]) : text_is(word, names[i]))
+            return (int)i + 1;
+    }
+    return 0;
+}
+
+int month_of_name(Bytes word)
+{
+    return text_is(word, "sept") ? 9 : find_name(word, month_names, COUNT_OF(month_names));
+}
+
+bool is_weekday_name(Bytes word)
+{
+    return find_name(word, weekday_names, COUNT_OF(weekday_names)) != 0;
+}
+
+/* A digit or plus sign ends these words; after others it continues a zone name, as in EST5EDT. */
+static bool is_keyword(Bytes word)
+{
+    static const char *const words[] = { "t",      "j",        "y",        "m",        "d",
+                                         "h",      "mm",       "s",        "am",       "pm",
+                                         "ad",     "bc",       "at",       "on",       "jd",
+                                         "julian", "dow",      "doy",      "isodow",   "isoyear",
+                                         "dst",    "allballs", "epoch",    "infinity", "now",
+                                         "today",  "tomorrow", "yesterday" };
+
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (text_is(word, words[i]))
+            return true;
+    }
+    return month_of_name(word) || is_weekday_name(word);
+}
+
+static TokenKind scan_from_letter(Bytes *rest)
+{
+    Bytes word = scan_while(rest, is_letter);
+    int next = scan_peek(*rest);
+    if (!is_date_separator(next) && ((next != '+' && !is_digit(next)) || is_keyword(word)))
+        return TOKEN_WORD;
+    scan_while(rest, is_in_name);
+    return TOKEN_COMPOUND;
+}
+
+static bool scan_token(Bytes *rest, Token *token)
+{
+    int first = scan_peek(*rest);
+    *token = (Token){ .kind = TOKEN_NUMBER };
+    if (first == '+' || first == '-') {
+        token->sign = take_byte(rest);
+        scan_while(rest, is_space);
+        bool numeric = is_digit(scan_peek(*rest));
+        token->kind = numeric ? TOKEN_SIGNED : TOKEN_WORD;
+        token->text = scan_while(rest, numeric ? is_in_signed : is_letter);
+        return token->text.len > 0;
+    }
+    Bytes start = *rest;
+    if (is_digit(first))
+        token->kind = scan_from_digit(rest);
+    else if (is_letter(first))
+        token->kind = scan_from_letter(rest);
+    else if (scan_char(rest, '.'))
+        scan_while(rest, is_digit);
+    token->text = bytes_of(start.data, start.len - rest->len);
+    return token->text.len > 0;
+}
+
+bool tokens_split(const TypeInput *in, Tokens *out)
+{
+    TypeId id = in->type.id;
+    size_t room = id == TYPE_INTERVAL                  ? INTERVAL_ROOM
+                  : id == TYPE_DATE || id == TYPE_TIME ? DATE_ROOM
+                                                       : TIMESTAMP_ROOM;
+    size_t used = 0;
+    Bytes rest = in->text;
+    out->count = 0;
+    for (scan_while(&rest, is_ignored); rest.len; scan_while(&rest, is_ignored)) {
+        Token token;
+        if (out->count == MOST_TOKENS || !scan_token(&rest, &token))
+            return false;
+        used += (token.sign != 0) + token.text.len + 1;
+        out->items[out->count++] = token;
+    }
+    return used <= room;
+}
+
+bool fraction_read(Bytes text, double *out)
+{
+    enum { EXACT_DIGITS = 15 }; /* up to here, one division rounds as strtod would */
+
+    if (!scan_char(&text, '.'))
+        return false;
+    Bytes digits = scan_while(&text, is_digit);
+    if (text.len || digits.len >= INTERVAL_ROOM)
+        return false;
+    if (digits.len <= EXACT_DIGITS) {
+        *out = (double)digits_value(digits) / (double)powers_of_ten[digits.len];
+        return true;
+    }
+    char copy[INTERVAL_ROOM + 1] = ".";
+    memcpy(copy + 1, digits.data, digits.len);
+    *out = strtod(copy, NULL);
+    return true;
+}
+
+Fault clock_read(Bytes text, bool minutes_first, Clock *out)
+{
+    *out = (Clock){ .hours = scan_number(&text) };
+    if (out->hours > INT64_MAX)
+        return FAULT_FIELD;
+    if (!scan_char(&text, ':'))
+        return FAULT_SYNTAX;
+    out->minutes = scan_number(&text);
+    if (scan_char(&text, ':'))
+        out->seconds = scan_number(&text);
+    else if (text.len || minutes_first)
+        *out = (Clock){ .minutes = out->hours, .seconds = out->minutes };
+    double fraction = 0;
+    if (text.len && !fraction_read(text, &fraction))
+        return FAULT_SYNTAX;
+    out->us = llrint(fraction * US_PER_SECOND);
+    return out->minutes > 59 || out->seconds > 60 ? FAULT_FIELD : FAULT_NONE;
+}
+
+void clock_put(Buf *out, uint64_t us)
+{
+    digits_put(out, us / US_PER_HOUR, 2);
+    buf_put_byte(out, ':');
+    digits_put(out, us / US_PER_MINUTE % 60, 2);
+    buf_put_byte(out, ':');
+    digits_put(out, us / US_PER_SECOND % 60, 2);
+    if (us % US_PER_SECOND == 0)
+        return;
+    buf_put_byte(out, '.');
+    digits_put(out, us % US_PER_SECOND, MOST_SECOND_PLACES);
+    while (out->data[out->len - 1] == '0')
+        out->len--;
+}
+
+bool clock_round(int64_t *us, int places)
+{
+    int64_t unit = (int64_t)powers_of_ten[MOST_SECOND_PLACES - places];
+    int64_t pushed;
+    if (__builtin_add_overflow(*us, *us < 0 ? -unit / 2 : unit / 2, &pushed))
+        return false;
+    *us = pushed - pushed % unit;
+    return true;
+}

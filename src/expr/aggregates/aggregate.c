@@ -1,6 +1,6 @@
 /* The registry of aggregate functions. */
-#include "expr/expr_internal.h"
 #include "aggregate_internal.h"
+#include "expr/expr_internal.h"
 #include "freshet/types/row.h"
 
 #define OF_ONE(name_, arg, result_, ...)                                                           \

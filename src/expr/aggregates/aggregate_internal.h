@@ -28,9 +28,6 @@ extern const Fold fold_sum_interval, fold_avg_interval;
 /* agg_bits.c */
 extern const Fold fold_bool_and, fold_bool_or, fold_bit_and, fold_bit_or, fold_bit_xor;
 
-/* What tells apart the members of the family of variance. */
-enum { MOMENT_SAMPLE = 1 << 0, MOMENT_ROOT = 1 << 1, MOMENT_PAIR = 1 << 2 };
-
 /* agg_variance.c */
 extern const Fold fold_var_pop_integer, fold_var_samp_integer, fold_stddev_pop_integer,
     fold_stddev_samp_integer, fold_var_pop_numeric, fold_var_samp_numeric, fold_stddev_pop_numeric,

@@ -1,6 +1,6 @@
 /* Aggregates that list their inputs: string_agg, array_agg and those that make JSON. */
-#include "expr/functions/family.h"
 #include "aggregate_internal.h"
+#include "expr/functions/family.h"
 #include "freshet/types/array.h"
 #include "freshet/types/json.h"
 

@@ -1,8 +1,8 @@
 /* Which inputs a percentile needs, and what it makes of them. */
 #include <math.h>
 
-#include "expr/functions/family.h"
 #include "aggregate_internal.h"
+#include "expr/functions/family.h"
 #include "freshet/types/array.h"
 
 static bool between_intervals(Interval low, Interval high, double part, Interval *out, Error *err)

@@ -4,9 +4,9 @@
  */
 #include <math.h>
 
-#include "expr/functions/family.h"
 #include "aggregate_internal.h"
 #include "exact_sum.h"
+#include "expr/functions/family.h"
 
 /* The inputs that are counted rather than summed. */
 enum { ODD_NAN, ODD_INFINITY, ODD_MINUS_INFINITY, ODD_MINUS_ZERO, ODD_COUNT };

@@ -1,6 +1,6 @@
 /* sum and avg of intervals. Each part is summed in twice its width, and checked only at the end. */
-#include "expr/functions/family.h"
 #include "aggregate_internal.h"
+#include "expr/functions/family.h"
 
 typedef struct IntervalSum {
     __int128 us;

@@ -6,9 +6,9 @@
  * of another kind spreads it into a list of terms.
  */
 #include "aggregate_internal.h"
+#include "exact_sum.h"
 #include "freshet/base/memory.h"
 #include "freshet/types/numeric.h"
-#include "exact_sum.h"
 
 /* The inputs of one kind: a scale, or minus the NumericForm of a value that is not finite. */
 typedef struct Term {

@@ -6,9 +6,10 @@
  */
 #include <math.h>
 
-#include "expr/functions/family.h"
 #include "aggregate_internal.h"
 #include "exact_sum.h"
+#include "expr/functions/family.h"
+#include "variance.h"
 
 enum { X, Y, XX, YY, XY, SUM_COUNT };
 
@@ -73,12 +74,12 @@ static Scaled root_of(Scaled square)
 
 static bool finish(const Moments *moments, unsigned how, Arena *arena, Value *out, Error *err)
 {
-    int64_t freedom = moments->count - ((how & MOMENT_SAMPLE) != 0);
+    int64_t freedom = moments->count - ((how & VARIANCE_SAMPLE) != 0);
     if (freedom <= 0)
         return result_null(out);
-    Scaled moment = how & MOMENT_PAIR ? covariance(moments, X, Y, XY, freedom, arena)
-                                      : covariance(moments, X, X, XX, freedom, arena);
-    if (how & MOMENT_ROOT)
+    Scaled moment = how & VARIANCE_OF_PAIRS ? covariance(moments, X, Y, XY, freedom, arena)
+                                            : covariance(moments, X, X, XX, freedom, arena);
+    if (how & VARIANCE_SQUARE_ROOT)
         moment = root_of(moment);
     double result = ldexp(moment.bits, moment.exponent);
     return isinf(result) ? fail_float_range(err, "overflow") : result_float(out, result);
@@ -98,36 +99,6 @@ static bool corr(const void *accumulator, Arena *arena, Value *out, Error *err)
     Scaled norm = root_of((Scaled){ xx.bits * yy.bits, xx.exponent + yy.exponent });
     double ratio = ldexp(xy.bits / norm.bits, xy.exponent - norm.exponent);
     return result_float(out, fabs(ratio) > 1 ? copysign(1, ratio) : ratio);
-}
-
-static bool var_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, 0, arena, out, err);
-}
-
-static bool var_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, MOMENT_SAMPLE, arena, out, err);
-}
-
-static bool stddev_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, MOMENT_ROOT, arena, out, err);
-}
-
-static bool stddev_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, MOMENT_SAMPLE | MOMENT_ROOT, arena, out, err);
-}
-
-static bool covar_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, MOMENT_PAIR, arena, out, err);
-}
-
-static bool covar_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, MOMENT_PAIR | MOMENT_SAMPLE, arena, out, err);
 }
 
 static void save(const void *accumulator, Buf *out)
@@ -150,10 +121,7 @@ static void load(void *accumulator, Bytes *in, Arena *arena)
         tally_load(&moments->sums[i], in, arena);
 }
 
-const Fold fold_var_pop_float = { sizeof(Moments), add_one, var_pop, save, load };
-const Fold fold_var_samp_float = { sizeof(Moments), add_one, var_samp, save, load };
-const Fold fold_stddev_pop_float = { sizeof(Moments), add_one, stddev_pop, save, load };
-const Fold fold_stddev_samp_float = { sizeof(Moments), add_one, stddev_samp, save, load };
-const Fold fold_covar_pop = { sizeof(Moments), add_pair, covar_pop, save, load };
-const Fold fold_covar_samp = { sizeof(Moments), add_pair, covar_samp, save, load };
+DEFINE_VARIANCE_FOLDS(float, Moments, add_one);
+DEFINE_VARIANCE_FOLD(covar_pop, Moments, add_pair, VARIANCE_OF_PAIRS);
+DEFINE_VARIANCE_FOLD(covar_samp, Moments, add_pair, VARIANCE_OF_PAIRS | VARIANCE_SAMPLE);
 const Fold fold_corr = { sizeof(Moments), add_pair, corr, save, load };

@@ -5,6 +5,7 @@
  */
 #include "aggregate_internal.h"
 #include "freshet/types/numeric.h"
+#include "variance.h"
 
 typedef struct Squares {
     NumericSum x;
@@ -51,7 +52,7 @@ static bool spread_of(const Squares *sums, Arena *arena, Value *out, Error *err)
 static bool finish(const Squares *sums, unsigned how, Arena *arena, Value *out, Error *err)
 {
     int64_t count = sums->x.count;
-    int64_t freedom = count - ((how & MOMENT_SAMPLE) != 0);
+    int64_t freedom = count - ((how & VARIANCE_SAMPLE) != 0);
     if (freedom <= 0)
         return result_null(out);
     if (!spread_of(sums, arena, out, err))
@@ -64,7 +65,7 @@ static bool finish(const Squares *sums, unsigned how, Arena *arena, Value *out, 
     }
     Value divisor = numeric_from_int128((__int128)count * freedom, 0, arena);
     return numeric_divide(*out, divisor, arena, out, err) &&
-           (!(how & MOMENT_ROOT) || numeric_sqrt(*out, out->scale, arena, out, err));
+           (!(how & VARIANCE_SQUARE_ROOT) || numeric_sqrt(*out, out->scale, arena, out, err));
 }
 
 static void save(const void *accumulator, Buf *out)
@@ -83,31 +84,5 @@ static void load(void *accumulator, Bytes *in, Arena *arena)
     sums->overflows = take_signed(in);
 }
 
-static bool var_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, 0, arena, out, err);
-}
-
-static bool var_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, MOMENT_SAMPLE, arena, out, err);
-}
-
-static bool stddev_pop(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, MOMENT_ROOT, arena, out, err);
-}
-
-static bool stddev_samp(const void *accumulator, Arena *arena, Value *out, Error *err)
-{
-    return finish(accumulator, MOMENT_SAMPLE | MOMENT_ROOT, arena, out, err);
-}
-
-const Fold fold_var_pop_integer = { sizeof(Squares), add_integer, var_pop, save, load };
-const Fold fold_var_samp_integer = { sizeof(Squares), add_integer, var_samp, save, load };
-const Fold fold_stddev_pop_integer = { sizeof(Squares), add_integer, stddev_pop, save, load };
-const Fold fold_stddev_samp_integer = { sizeof(Squares), add_integer, stddev_samp, save, load };
-const Fold fold_var_pop_numeric = { sizeof(Squares), add_numeric, var_pop, save, load };
-const Fold fold_var_samp_numeric = { sizeof(Squares), add_numeric, var_samp, save, load };
-const Fold fold_stddev_pop_numeric = { sizeof(Squares), add_numeric, stddev_pop, save, load };
-const Fold fold_stddev_samp_numeric = { sizeof(Squares), add_numeric, stddev_samp, save, load };
+DEFINE_VARIANCE_FOLDS(integer, Squares, add_integer);
+DEFINE_VARIANCE_FOLDS(numeric, Squares, add_numeric);

@@ -1,6 +1,6 @@
 /* What SQL spells with brackets and keywords: ARRAY[...], subscripts, slices, ANY and ALL. */
-#include "expr_internal.h"
 #include "expr/functions/family.h"
+#include "expr_internal.h"
 #include "freshet/types/array.h"
 
 static bool list_elements(Call *call, const Value *args, Value *out)

@@ -3,8 +3,8 @@
  * written outranks a column's, which outranks the default. Two that are written must agree; two
  * columns' that differ are an error only where the text is then compared.
  */
-#include "expr_internal.h"
 #include "expr/functions/family.h"
+#include "expr_internal.h"
 #include "freshet/types/collation.h"
 
 static bool meet(Expr *node, const Expr *arg, Error *err)

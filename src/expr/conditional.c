@@ -1,8 +1,8 @@
 /* The constructs that SQL spells with keywords: logic, tests for NULL, IN, CASE and its kin. */
 #include <stdlib.h>
 
-#include "expr_internal.h"
 #include "expr/functions/family.h"
+#include "expr_internal.h"
 
 const Expr *expr_logic(ExprContext *cx, ExprKind kind, const Expr **args, size_t count)
 {

@@ -2,9 +2,9 @@
  * The text form of arrays: {1,NULL,"a b"}, {{1,2},{3,4}}, and [0:1]={1,2} where a dimension does
  * not start at 1. The whole literal is checked for shape before any element is read as its type.
  */
-#include "type_class.h"
 #include "freshet/types/array.h"
 #include "scan.h"
+#include "type_class.h"
 
 typedef struct Literal {
     Bytes rest;

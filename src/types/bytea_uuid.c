@@ -1,8 +1,8 @@
 /* bytea and uuid. */
-#include "type_class.h"
 #include "freshet/base/hex.h"
 #include "freshet/types/utf8.h"
 #include "scan.h"
+#include "type_class.h"
 
 enum { UUID_SIZE = 16 };
 

@@ -11,9 +11,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "type_class.h"
 #include "freshet/types/digits.h"
 #include "scan.h"
+#include "type_class.h"
 
 typedef struct Scaled {
     uint64_t floor;

@@ -1,7 +1,7 @@
 /* boolean, smallint, integer and bigint. */
-#include "type_class.h"
 #include "freshet/types/digits.h"
 #include "scan.h"
+#include "type_class.h"
 
 static bool bool_parse(const TypeInput *in, Value *out, Error *err)
 {

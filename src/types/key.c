@@ -6,11 +6,11 @@
  * INT e, then the digits in pairs without trailing zeros, each byte 2 * pair, plus 1 if more
  * follow. So 123.4 is 05, INT 3, 25, 68. For a negative number all but the first byte are inverted.
  */
-#include "types/time/time_internal.h"
 #include "freshet/types/collation.h"
 #include "freshet/types/row.h"
-#include "types/numeric/numeric_internal.h"
 #include "stored.h"
+#include "types/numeric/numeric_internal.h"
+#include "types/time/time_internal.h"
 
 typedef enum NumericKey {
     KEY_MINUS_INFINITY = 2,

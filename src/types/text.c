@@ -1,6 +1,6 @@
 /* text, varchar and char, and literals of unknown type. */
-#include "type_class.h"
 #include "freshet/types/utf8.h"
+#include "type_class.h"
 
 enum { MOST_CHARACTERS = 10 * 1024 * 1024 };
 

@@ -1,8 +1,8 @@
 /* The registry of types, and the functions that dispatch through it. */
-#include "type_class.h"
 #include "freshet/base/suggest.h"
 #include "freshet/types/collation.h"
 #include "freshet/types/utf8.h"
+#include "type_class.h"
 
 __extension__ const TypeClass *const type_classes[TYPE_ARRAY + TYPE_COUNT] = {
     [TYPE_ARRAY... TYPE_ARRAY + TYPE_COUNT - 1] = &array_class,

@@ -1,10 +1,7 @@
 /* Checking, measuring and writing UTF-8. */
 #include "freshet/types/utf8.h"
 
-static bool is_continuation(uint8_t byte)
-{
-    return (byte & 0xc0) == 0x80;
-}
+#include <unicode/utf8.h>
 
 /* The length that a first byte announces. */
 static size_t sequence_length(uint8_t first)
@@ -12,23 +9,10 @@ static size_t sequence_length(uint8_t first)
     return first < 0xc0 || first >= 0xf8 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
 }
 
-static bool sequence_is_valid(Bytes sequence)
+/* Reports the sequence at the start of `text`. PostgreSQL shows as many bytes as it announces. */
+static bool fail_invalid_sequence(Bytes text, Error *err)
 {
-    static const uint32_t least[] = { 0, 1, 0x80, 0x800, 0x10000 };
-
-    size_t len = sequence.len;
-    if (len != sequence_length(sequence.data[0]) || (len == 1 && sequence.data[0] >= 0x80))
-        return false;
-    for (size_t i = 1; i < len; i++) {
-        if (!is_continuation(sequence.data[i]))
-            return false;
-    }
-    uint32_t code = utf8_take(&sequence);
-    return code >= least[len] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-}
-
-static bool refuse(Bytes sequence, Error *err)
-{
+    Bytes sequence = take_bytes(&text, sequence_length(text.data[0]));
     Buf shown = { 0 };
     for (size_t i = 0; i < sequence.len; i++)
         buf_printf(&shown, " 0x%02x", sequence.data[i]);
@@ -44,20 +28,23 @@ static bool word_is_plain(uint64_t word)
     return ((word | (word - 0x0101010101010101U)) & 0x8080808080808080U) == 0;
 }
 
+/*
+ * ICU's U8_NEXT decides what is valid. ASCII is skipped eight bytes at a time first, because every
+ * text value of every event is checked: U8_NEXT alone takes 2.5 times as long on 36 bytes of ASCII,
+ * and u_strFromUTF8 five times as long.
+ */
 bool utf8_check(Bytes text, Error *err)
 {
     for (size_t at = 0; at < text.len;) {
-        size_t left = text.len - at;
-        if (left >= BYTES_WORD && word_is_plain(bytes_word_at(text, at))) {
+        if (text.len - at >= BYTES_WORD && word_is_plain(bytes_word_at(text, at))) {
             at += BYTES_WORD;
-        } else if (text.data[at] > 0 && text.data[at] < 0x80) {
-            at++;
-        } else {
-            Bytes sequence = bytes_of(text.data + at, MIN(sequence_length(text.data[at]), left));
-            if (!sequence_is_valid(sequence))
-                return refuse(sequence, err);
-            at += sequence.len;
+            continue;
         }
+        size_t start = at;
+        UChar32 code_point; /* negative if the sequence is malformed */
+        U8_NEXT(text.data, at, text.len, code_point);
+        if (code_point <= 0)
+            return fail_invalid_sequence(bytes_of(text.data + start, text.len - start), err);
     }
     return true;
 }
@@ -72,7 +59,7 @@ size_t utf8_length(Bytes text)
         count -= continuations * ones >> 56; /* the sum of its bytes */
     }
     for (; at < text.len; at++)
-        count -= is_continuation(text.data[at]);
+        count -= U8_IS_TRAIL(text.data[at]);
     return count;
 }
 
@@ -98,10 +85,6 @@ uint32_t utf8_take(Bytes *text)
 
 void utf8_put(Buf *out, uint32_t code_point)
 {
-    static const uint8_t first_marks[] = { 0, 0xc0, 0xe0, 0xf0 };
-
-    int following = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    buf_put_byte(out, (uint8_t)(first_marks[following] | code_point >> 6 * following));
-    while (following--)
-        buf_put_byte(out, 0x80 | (code_point >> 6 * following & 0x3f));
+    buf_reserve(out, U8_MAX_LENGTH);
+    U8_APPEND_UNSAFE(out->data, out->len, code_point);
 }

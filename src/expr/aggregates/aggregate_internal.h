@@ -62,10 +62,3 @@ static inline __int128 take_int128(Bytes *in)
     int64_t low = take_signed(in);
     return take_signed(in) * ((__int128)1 << 64) + low;
 }
-
-/* For `return result_null(out)` over no rows. */
-static inline bool result_null(Value *out)
-{
-    *out = VALUE_NULL;
-    return true;
-}

@@ -1,5 +1,6 @@
 /* count, and sum and avg of integers. */
 #include "aggregate_internal.h"
+#include "expr/functions/family.h"
 #include "freshet/types/numeric.h"
 
 static void count_add(void *accumulator, const Value *args, int64_t weight, Arena *arena)

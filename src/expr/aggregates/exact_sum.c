@@ -1,6 +1,8 @@
 /* One limb is kept above the highest term, which is room for the carries of 2^63 terms. */
 #include "exact_sum.h"
 
+#include <gmp.h>
+
 enum { LIMB_BYTES = sizeof(uint64_t), FRACTION_BITS = 52 };
 
 static uint64_t sign_fill(const Tally *tally)
@@ -80,11 +82,7 @@ static const uint64_t *tally_magnitude(const Tally *tally, Arena *arena, bool *n
     if (!*negative)
         return tally->limbs;
     uint64_t *limbs = ARENA_NEW(arena, uint64_t, tally->count);
-    bool carry = true;
-    for (uint32_t i = 0; i < tally->count; i++) {
-        limbs[i] = ~tally->limbs[i] + carry;
-        carry = carry && limbs[i] == 0;
-    }
+    mpn_neg(limbs, tally->limbs, tally->count);
     return limbs;
 }
 
@@ -105,15 +103,10 @@ Tally tally_multiply(const Tally *a, const Tally *b, Arena *arena)
     const uint64_t *left = tally_magnitude(a, arena, &a_negative);
     const uint64_t *right = tally_magnitude(b, arena, &b_negative);
     uint64_t *limbs = ARENA_NEW(arena, uint64_t, a->count + b->count);
-    for (uint32_t i = 0; i < a->count; i++) {
-        unsigned __int128 carry = 0;
-        for (uint32_t j = 0; j < b->count; j++) {
-            carry += (unsigned __int128)left[i] * right[j] + limbs[i + j];
-            limbs[i + j] = (uint64_t)carry;
-            carry >>= 64;
-        }
-        limbs[i + b->count] = (uint64_t)carry;
-    }
+    if (a->count >= b->count) /* GMP wants the longer factor first */
+        mpn_mul(limbs, left, a->count, right, b->count);
+    else
+        mpn_mul(limbs, right, b->count, left, a->count);
     tally_add(&product, limbs, a->count + b->count, a->low + b->low,
               a_negative != b_negative ? -1 : 1, arena);
     return product;
@@ -145,18 +138,6 @@ int64_t tally_leading(const Tally *tally, Arena *arena, int *exponent)
     return negative ? -bits : bits;
 }
 
-/* Divides in place. Returns whether there is a remainder. */
-static bool divide(uint64_t *limbs, uint32_t count, uint64_t divisor)
-{
-    unsigned __int128 rest = 0;
-    while (count--) {
-        rest = rest << 64 | limbs[count];
-        limbs[count] = (uint64_t)(rest / divisor);
-        rest %= divisor;
-    }
-    return rest != 0;
-}
-
 int64_t tally_leading_quotient(const Tally *tally, int64_t first, int64_t second, Arena *arena,
                                int *exponent)
 {
@@ -167,8 +148,8 @@ int64_t tally_leading_quotient(const Tally *tally, int64_t first, int64_t second
     uint64_t *limbs = ARENA_NEW(arena, uint64_t, count);
     for (uint32_t i = 0; i < tally->count; i++)
         limbs[EXTRA_LIMBS + i] = magnitude[i];
-    bool inexact = divide(limbs, count, (uint64_t)first);
-    inexact |= divide(limbs, count, (uint64_t)second);
+    bool inexact = mpn_divrem_1(limbs, 0, limbs, count, (uint64_t)first) != 0;
+    inexact |= mpn_divrem_1(limbs, 0, limbs, count, (uint64_t)second) != 0;
     int64_t bits = leading(limbs, count, (int)tally->low - EXTRA_LIMBS, exponent) | inexact;
     return negative ? -bits : bits;
 }

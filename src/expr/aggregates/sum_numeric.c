@@ -7,6 +7,7 @@
  */
 #include "aggregate_internal.h"
 #include "exact_sum.h"
+#include "expr/functions/family.h"
 #include "freshet/base/memory.h"
 #include "freshet/types/numeric.h"
 

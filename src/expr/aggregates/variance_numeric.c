@@ -4,6 +4,7 @@
  * quotient has the scale of any numeric division, and its root the same, as in PostgreSQL.
  */
 #include "aggregate_internal.h"
+#include "expr/functions/family.h"
 #include "freshet/types/numeric.h"
 #include "variance.h"
 

@@ -1,10 +1,9 @@
 /* Functions and operators of arrays. A result keeps the lower bound of the array that it is from.
  */
-#include "family.h"
 #include "freshet/types/array.h"
+#include "expr/functions/text/text_internal.h"
+#include "family.h"
 #include "freshet/types/utf8.h"
-
-#define SQLSTATE_NULL_NOT_ALLOWED "22004"
 
 static ArrayReader read_arg(const Call *call, const Value *args, size_t index)
 {
@@ -26,12 +25,6 @@ static bool finish_like(Call *call, const ArrayBuilder *builder, const ArrayRead
     return array_finish_shaped(builder, &shape, call->arena, out, call->err);
 }
 
-static bool yield_null(Value *out)
-{
-    *out = VALUE_NULL;
-    return true;
-}
-
 /* Shape */
 
 typedef enum Measure { MEASURE_LENGTH, MEASURE_LOWER, MEASURE_UPPER } Measure;
@@ -41,7 +34,7 @@ static bool measure(Call *call, const Value *args, Value *out)
     ArrayShape shape = read_arg(call, args, 0).shape;
     int64_t dim = args[1].i - 1;
     if (dim < 0 || dim >= shape.dims)
-        return yield_null(out);
+        return result_null(out);
     if (call->variant == MEASURE_LENGTH)
         return result_int(out, shape.length[dim]);
     return result_int(out, shape.lower[dim] +
@@ -56,14 +49,14 @@ static bool cardinality(Call *call, const Value *args, Value *out)
 static bool count_dims(Call *call, const Value *args, Value *out)
 {
     int dims = read_arg(call, args, 0).shape.dims;
-    return dims ? result_int(out, dims) : yield_null(out);
+    return dims ? result_int(out, dims) : result_null(out);
 }
 
 static bool describe_dims(Call *call, const Value *args, Value *out)
 {
     ArrayShape shape = read_arg(call, args, 0).shape;
     if (shape.dims == 0)
-        return yield_null(out);
+        return result_null(out);
     call->scratch.len = 0;
     array_format_bounds(&shape, &call->scratch);
     return result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
@@ -235,13 +228,13 @@ static bool find_first(Call *call, const Value *args, Value *out)
     /* PostgreSQL does not look at the start when it can tell that there is nothing to find. */
     if (searches && start.null)
         return error_set(call->err, SQLSTATE_NULL_NOT_ALLOWED, "initial position must not be null");
-    return yield_null(out);
+    return result_null(out);
 }
 
 static bool find_all(Call *call, const Value *args, Value *out)
 {
     if (args[0].null)
-        return yield_null(out);
+        return result_null(out);
     ArrayReader in = read_arg(call, args, 0);
     if (!check_flat(call, &in, "searching for elements in"))
         return false;
@@ -257,7 +250,7 @@ static bool find_all(Call *call, const Value *args, Value *out)
 static bool remove_all(Call *call, const Value *args, Value *out)
 {
     if (args[0].null)
-        return yield_null(out);
+        return result_null(out);
     ArrayReader in = read_arg(call, args, 0);
     if (!check_flat(call, &in, "removing elements from"))
         return false;
@@ -272,7 +265,7 @@ static bool remove_all(Call *call, const Value *args, Value *out)
 static bool replace_all(Call *call, const Value *args, Value *out)
 {
     if (args[0].null)
-        return yield_null(out);
+        return result_null(out);
     ArrayReader in = read_arg(call, args, 0);
     ArrayBuilder builder = build_result(call);
     for (Value element; array_next(&in, &element);)
@@ -290,7 +283,7 @@ static Value null_text(const Call *call, const Value *args)
 static bool join(Call *call, const Value *args, Value *out)
 {
     if (args[0].null || args[1].null)
-        return yield_null(out);
+        return result_null(out);
     ArrayReader in = read_arg(call, args, 0);
     Value for_null = null_text(call, args);
     Buf *text = &call->scratch;
@@ -313,41 +306,22 @@ static bool join(Call *call, const Value *args, Value *out)
     return result_bytes(out, arena_copy(call->arena, buf_bytes(text)));
 }
 
-/* Takes a field and its separator, and tells whether another follows. NULL splits characters. */
-static bool take_field(Bytes *rest, Value separator, Bytes *field)
-{
-    if (separator.null) {
-        *field = take_bytes(rest, utf8_prefix(*rest, 1).len);
-        return rest->len > 0;
-    }
-    const uint8_t *found = separator.len && rest->len
-                               ? memmem(rest->data, rest->len, separator.data, separator.len)
-                               : NULL;
-    *field = take_bytes(rest, found ? (size_t)(found - rest->data) : rest->len);
-    take_bytes(rest, found ? separator.len : 0);
-    return found != NULL;
-}
-
 static bool split(Call *call, const Value *args, Value *out)
 {
     if (args[0].null)
-        return yield_null(out);
+        return result_null(out);
     Value for_null = null_text(call, args);
     ArrayBuilder builder = build_result(call);
     Bytes rest = value_bytes(args[0]);
     for (bool more = rest.len > 0; more;) {
         Bytes field;
-        more = take_field(&rest, args[1], &field);
+        more = text_take_field(&rest, args[1], &field);
         bool is_null = !for_null.null && bytes_equal(field, value_bytes(for_null));
         array_add(&builder, is_null ? VALUE_NULL : value_of_bytes(field));
     }
     return array_finish(&builder, call->arena, out, call->err);
 }
 
-#define OF_THREE(name_, a, b, c, result_, ...)                                                     \
-    {                                                                                              \
-        .name = (name_), .args = { a, b, c }, .result = (result_), .eval = __VA_ARGS__             \
-    }
 #define MEASURE(name, which)                                                                       \
     BINARY(name, ARG_ARRAY, TYPE_INT4, TYPE_INT4, measure, .variant = (which),                     \
            .nulls = NULLS_STRICT_OR_MORE)
@@ -379,25 +353,25 @@ static const Function rows[] = {
     CONCATENATE("||"),
     BINARY("trim_array", ARG_ARRAY, TYPE_INT4, ARG_ARRAY, trim),
     BINARY("array_fill", ARG_NONARRAY, INTEGERS, ARG_ARRAY, fill, .nulls = NULLS_NEVER),
-    OF_THREE("array_fill", ARG_NONARRAY, INTEGERS, INTEGERS, ARG_ARRAY, fill, .nulls = NULLS_NEVER),
+    TERNARY("array_fill", ARG_NONARRAY, INTEGERS, INTEGERS, ARG_ARRAY, fill, .nulls = NULLS_NEVER),
 
     BINARY("@>", ARG_ARRAY, ARG_ARRAY, TYPE_BOOL, contains, .flags = FN_COMPARES),
     BINARY("<@", ARG_ARRAY, ARG_ARRAY, TYPE_BOOL, contains, .variant = 1, .flags = FN_COMPARES),
     BINARY("&&", ARG_ARRAY, ARG_ARRAY, TYPE_BOOL, overlaps, .flags = FN_COMPARES),
     BINARY("array_position", ARG_COMMON_ARRAY, ARG_COMMON, TYPE_INT4, find_first, SEARCHES),
-    OF_THREE("array_position", ARG_COMMON_ARRAY, ARG_COMMON, TYPE_INT4, TYPE_INT4, find_first,
-             SEARCHES),
+    TERNARY("array_position", ARG_COMMON_ARRAY, ARG_COMMON, TYPE_INT4, TYPE_INT4, find_first,
+            SEARCHES),
     BINARY("array_positions", ARG_COMMON_ARRAY, ARG_COMMON, INTEGERS, find_all, SEARCHES),
     BINARY("array_remove", ARG_COMMON_ARRAY, ARG_COMMON, ARG_COMMON_ARRAY, remove_all, SEARCHES),
-    OF_THREE("array_replace", ARG_COMMON_ARRAY, ARG_COMMON, ARG_COMMON, ARG_COMMON_ARRAY,
-             replace_all, SEARCHES),
+    TERNARY("array_replace", ARG_COMMON_ARRAY, ARG_COMMON, ARG_COMMON, ARG_COMMON_ARRAY,
+            replace_all, SEARCHES),
 
     BINARY("array_to_string", ARG_ARRAY, TYPE_TEXT, TYPE_TEXT, join),
-    OF_THREE("array_to_string", ARG_ARRAY, TYPE_TEXT, TYPE_TEXT, TYPE_TEXT, join,
-             .nulls = NULLS_ANY_TIME),
+    TERNARY("array_to_string", ARG_ARRAY, TYPE_TEXT, TYPE_TEXT, TYPE_TEXT, join,
+            .nulls = NULLS_ANY_TIME),
     BINARY("string_to_array", TYPE_TEXT, TYPE_TEXT, TEXTS, split, .nulls = NULLS_ANY_TIME),
-    OF_THREE("string_to_array", TYPE_TEXT, TYPE_TEXT, TYPE_TEXT, TEXTS, split,
-             .nulls = NULLS_ANY_TIME),
+    TERNARY("string_to_array", TYPE_TEXT, TYPE_TEXT, TYPE_TEXT, TEXTS, split,
+            .nulls = NULLS_ANY_TIME),
 };
 
 const Family array_family = { rows, COUNT_OF(rows) };

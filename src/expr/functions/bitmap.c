@@ -9,8 +9,8 @@
  */
 #include <roaring/roaring.h>
 
-#include "family.h"
 #include "expr/aggregates/aggregate_internal.h"
+#include "family.h"
 #include "freshet/types/array.h"
 
 enum {

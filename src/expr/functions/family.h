@@ -43,6 +43,12 @@ static inline bool result_int(Value *out, int64_t i)
     return true;
 }
 
+static inline bool result_null(Value *out)
+{
+    *out = VALUE_NULL;
+    return true;
+}
+
 static inline bool result_float(Value *out, double f)
 {
     *out = value_float(f);

@@ -2,6 +2,7 @@
 #include "freshet/expr/set_function.h"
 
 #include "expr/expr_internal.h"
+#include "expr/functions/text/text_internal.h"
 #include "family.h"
 #include "freshet/types/array.h"
 #include "freshet/types/json.h"
@@ -53,27 +54,12 @@ static bool time_series(SetCall *call, const Value *args)
     return true;
 }
 
-/* Takes the text up to the delimiter, or one character if that is NULL. False for the last part. */
-static bool take_part(Bytes *text, Value delimiter, Bytes *part)
-{
-    if (delimiter.null) {
-        *part = take_bytes(text, utf8_prefix(*text, 1).len);
-        return text->len > 0;
-    }
-    const uint8_t *end =
-        delimiter.len ? memmem(text->data, text->len, delimiter.data, delimiter.len) : NULL;
-    *part = take_bytes(text, end ? (size_t)(end - text->data) : text->len);
-    if (end)
-        take_bytes(text, delimiter.len);
-    return end != NULL;
-}
-
 static bool split_text(SetCall *call, const Value *args)
 {
     bool has_null = call->expr->arg_count == 3 && !args[2].null;
     Bytes text = value_bytes(args[0]), part;
     for (bool more = text.len > 0; more;) {
-        more = take_part(&text, args[1], &part);
+        more = text_take_field(&text, args[1], &part);
         bool is_null = has_null && bytes_equal(part, value_bytes(args[2]));
         Value value = is_null ? VALUE_NULL : value_of_bytes(part);
         if (!call->yield(call, &value))

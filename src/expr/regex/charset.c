@@ -5,8 +5,8 @@
 #include <ctype.h>
 #include <unicode/uchar.h>
 
-#include "regex_internal.h"
 #include "expr/functions/text/text_internal.h"
+#include "regex_internal.h"
 
 #define UNBALANCED "brackets [] not balanced"
 #define BAD_RANGE "invalid character range"

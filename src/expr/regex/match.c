@@ -8,8 +8,8 @@
  */
 #include <unicode/uchar.h>
 
-#include "regex_internal.h"
 #include "expr/functions/text/text_internal.h"
+#include "regex_internal.h"
 
 enum {
     WORKSPACE_INTS = 12000, /* room for 2,000 states of the DFA */

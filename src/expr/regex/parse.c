@@ -8,8 +8,8 @@
  */
 #include <ctype.h>
 
-#include "regex_internal.h"
 #include "expr/functions/text/text_internal.h"
+#include "regex_internal.h"
 
 enum { MAX_REPEATS = 255, MAX_DEPTH = 2 * REGEX_MAX_GROUPS + 1 };
 

@@ -2,8 +2,9 @@
 #include <ctype.h>
 #include <unicode/uchar.h>
 
-#include "regex_internal.h"
 #include "expr/functions/text/text_internal.h"
+#include "freshet/base/hex.h"
+#include "regex_internal.h"
 
 enum { MAX_EFFORT = 4 << 20, MAX_CHARACTER = 0x7ffffffe };
 
@@ -137,12 +138,11 @@ static uint32_t take_digits(Parser *p, uint32_t base, size_t least, size_t most)
 {
     uint32_t number = 0;
     size_t count = 0;
-    for (; count < most && isxdigit(parser_peek(p, 0)); count++) {
-        int symbol = tolower(parser_peek(p, 0));
-        uint32_t digit = (uint32_t)(isdigit(symbol) ? symbol - '0' : symbol - 'a' + 10);
-        if (digit >= base)
+    for (; count < most; count++) {
+        int digit = hex_digit(parser_peek(p, 0));
+        if (digit < 0 || (uint32_t)digit >= base)
             break;
-        number = number * base + digit;
+        number = number * base + (uint32_t)digit;
         take_byte(&p->rest);
     }
     if (count < least || (base == 16 && number > MAX_CHARACTER))

@@ -1,6 +1,6 @@
 /* SIMILAR TO. The grammar makes it a match with the regular expression that is built here. */
-#include "regex.h"
 #include "expr/functions/text/text_internal.h"
+#include "regex.h"
 
 #define SQLSTATE_ESCAPE_MISUSED "2200C"
 

@@ -1,10 +1,13 @@
 /* The json type, and JSON text: checking it, and reading what has been checked. */
 #include "freshet/types/json.h"
 
-#include "types/type_class.h"
+#include <unicode/utf16.h>
+
+#include "freshet/base/hex.h"
 #include "freshet/types/utf8.h"
 #include "json_internal.h"
 #include "types/scan.h"
+#include "types/type_class.h"
 
 /* What follows the backslash in a short escape, and what each stands for. */
 static const char escape_letters[] = "\"\\bfnrt/";
@@ -25,16 +28,6 @@ static bool is_in_word(int c)
     return is_alphanumeric(c) || c == '+' || c == '-' || c == '.';
 }
 
-static bool is_high_surrogate(uint32_t unit)
-{
-    return (unit & 0xfc00) == 0xd800;
-}
-
-static bool is_low_surrogate(uint32_t unit)
-{
-    return (unit & 0xfc00) == 0xdc00;
-}
-
 /* Takes "\uXXXX". */
 static bool scan_code_unit(Bytes *in, uint32_t *unit)
 {
@@ -42,10 +35,10 @@ static bool scan_code_unit(Bytes *in, uint32_t *unit)
     if (!scan_char(in, '\\') || !scan_char(in, 'u'))
         return false;
     for (int i = 0; i < 4; i++) {
-        int c = to_lower(take_byte(in));
-        if (!is_digit(c) && (c < 'a' || c > 'f'))
+        int digit = hex_digit(take_byte(in));
+        if (digit < 0)
             return false;
-        *unit = 16 * *unit + (uint32_t)(is_digit(c) ? c - '0' : c - 'a' + 10);
+        *unit = 16 * *unit + (uint32_t)digit;
     }
     return true;
 }
@@ -92,9 +85,8 @@ static bool check_escape(Checker *c)
         error_detail(c->err, "\\u0000 cannot be converted to text.");
         return false;
     }
-    if (c->decodable &&
-        (is_high_surrogate(unit) ? !scan_code_unit(&after, &unit) || !is_low_surrogate(unit)
-                                 : is_low_surrogate(unit)))
+    if (c->decodable && (U16_IS_LEAD(unit) ? !scan_code_unit(&after, &unit) || !U16_IS_TRAIL(unit)
+                                           : U16_IS_TRAIL(unit)))
         return fail_expecting(c, "a whole surrogate pair");
     c->rest = after;
     return true;
@@ -262,11 +254,11 @@ static uint32_t take_escape(Bytes *in)
     uint32_t unit = scan_short_escape(in);
     if (unit == 0)
         scan_code_unit(in, &unit);
-    if (!is_high_surrogate(unit))
+    if (!U16_IS_LEAD(unit))
         return unit;
     uint32_t low;
     scan_code_unit(in, &low);
-    return 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
+    return (uint32_t)U16_GET_SUPPLEMENTARY(unit, low);
 }
 
 Bytes json_text_unquote(Bytes token, Arena *arena)

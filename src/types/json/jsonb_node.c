@@ -15,10 +15,10 @@
  */
 #include <stdlib.h>
 
-#include "types/type_class.h"
 #include "freshet/base/memory.h"
 #include "freshet/types/row.h"
 #include "json_internal.h"
+#include "types/type_class.h"
 
 enum { DEPTH_BYTES = 2 };
 

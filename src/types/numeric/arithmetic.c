@@ -1,6 +1,6 @@
 /* Arithmetic on numerics. Each operation tries 128 bits first, and only then GMP. */
-#include "types/type_class.h"
 #include "numeric_internal.h"
+#include "types/type_class.h"
 
 enum {
     SMALL_SHIFT = 18,          /* a small value times 10^18 leaves headroom in 128 bits */

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "types/type_class.h"
 #include "numeric_internal.h"
 #include "types/scan.h"
+#include "types/type_class.h"
 
 enum {
     MOST_PRECISION = 1000,

@@ -1,6 +1,6 @@
 /* date, time, timestamp and timestamptz. Their text is read in datetime_parse.c. */
-#include "time_internal.h"
 #include "freshet/types/digits.h"
+#include "time_internal.h"
 #include "zone_internal.h"
 
 /* Returns the era, which follows the time and the offset. */

@@ -1,6 +1,6 @@
 /* The interval type. Its text is read in interval_parse.c. */
-#include "time_internal.h"
 #include "freshet/types/digits.h"
+#include "time_internal.h"
 
 enum { ANY_PRECISION = 0xffff }; /* in the typmod's lower half */
 

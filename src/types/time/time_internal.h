@@ -1,8 +1,8 @@
 /* What the files on dates, times and intervals share. */
 #pragma once
 
-#include "types/type_class.h"
 #include "freshet/types/datetime.h"
+#include "types/type_class.h"
 
 enum { MOST_TOKENS = 25, MOST_SECOND_PLACES = 6, DAYS_PER_MONTH = 30 };
 

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "freshet/types/digits.h"
 #include "freshet/types/datetime.h"
+#include "freshet/types/digits.h"
 #include "types/scan.h"
 #include "zone_internal.h"
 

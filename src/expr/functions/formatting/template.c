@@ -2,6 +2,7 @@
 #include "template.h"
 
 #include <ctype.h>
+#include <unicode/utf8.h>
 
 #include "freshet/types/utf8.h"
 
@@ -129,7 +130,7 @@ const char *next_character(const char *at)
 {
     bool is_multibyte = (uint8_t)*at >= 0xc0;
     at += *at != '\0';
-    while (is_multibyte && ((uint8_t)*at & 0xc0) == 0x80)
+    while (is_multibyte && U8_IS_TRAIL(*at))
         at++;
     return at;
 }

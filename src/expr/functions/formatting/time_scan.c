@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unicode/utf8.h>
 
 enum { MOST_DIGITS = 6 };
 
@@ -103,7 +104,7 @@ static bool read_number(Reader *r, int field, size_t width)
     }
     if (!partial && r->at != start)
         return set_field(r, field, value);
-    while (len && ((uint8_t)shown[len] & 0xc0) == 0x80) /* a message holds whole characters */
+    while (len && U8_IS_TRAIL(shown[len])) /* a message holds whole characters */
         len--;
     return fail_value(r, len, shown);
 }

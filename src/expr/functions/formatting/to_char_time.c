@@ -1,6 +1,7 @@
 /* to_char of a timestamp or an interval. Dates and times get here by implicit casts. */
 #include <stdlib.h>
 
+#include "freshet/types/digits.h"
 #include "freshet/types/zone.h"
 #include "time_template.h"
 
@@ -20,24 +21,14 @@ typedef struct Fields {
 /* `width` counts the sign. */
 static void put_padded(Buf *out, int64_t number, int width)
 {
-    char digits[20];
-    size_t start = sizeof digits;
-    int64_t rest = llabs(number);
-    do {
-        digits[--start] = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
     if (number < 0)
         buf_put_byte(out, '-');
-    for (int len = (int)(sizeof digits - start) + (number < 0); len < width; len++)
-        buf_put_byte(out, '0');
-    buf_put(out, digits + start, sizeof digits - start);
+    digits_put(out, magnitude_of(number), (size_t)MAX(width - (number < 0), 0));
 }
 
 static int64_t power_of_ten(int exponent)
 {
-    static const int64_t powers[] = { 1, 10, 100, 1000, 10000, 100000, 1000000 };
-    return powers[exponent];
+    return (int64_t)powers_of_ten[exponent];
 }
 
 static int64_t year_shown(const Fields *f, int64_t year)

@@ -1,5 +1,6 @@
 /* Arithmetic on smallint, integer and bigint: done in 64 bits, then checked against the result. */
 #include "expr/functions/family.h"
+#include "freshet/types/digits.h"
 
 bool fail_integer_range(Error *err, TypeId type)
 {
@@ -61,11 +62,6 @@ static bool absolute(Call *call, const Value *args, Value *out)
     return args[0].i < 0 ? negate(call, args, out) : result_int(out, args[0].i);
 }
 
-static uint64_t magnitude(Value value)
-{
-    return value.i < 0 ? 0 - (uint64_t)value.i : (uint64_t)value.i;
-}
-
 static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
     return b ? common_divisor(b, a % b) : a;
@@ -73,14 +69,14 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 
 static bool gcd(Call *call, const Value *args, Value *out)
 {
-    uint64_t divisor = common_divisor(magnitude(args[0]), magnitude(args[1]));
+    uint64_t divisor = common_divisor(magnitude_of(args[0].i), magnitude_of(args[1].i));
     return checked(call, divisor > INT64_MAX, (int64_t)divisor, out);
 }
 
 static bool lcm(Call *call, const Value *args, Value *out)
 {
-    uint64_t a = magnitude(args[0]);
-    uint64_t b = magnitude(args[1]);
+    uint64_t a = magnitude_of(args[0].i);
+    uint64_t b = magnitude_of(args[1].i);
     int64_t multiple = 0;
     bool overflowed = a && b && __builtin_mul_overflow(a / common_divisor(a, b), b, &multiple);
     return checked(call, overflowed, multiple, out);

@@ -1,6 +1,6 @@
 /* The operators and functions of numeric. The arithmetic itself is in the types module. */
-#include "expr/functions/family.h"
 #include "freshet/types/numeric.h"
+#include "expr/functions/family.h"
 
 static bool add(Call *call, const Value *args, Value *out)
 {

@@ -4,8 +4,6 @@
 
 #include "text_internal.h"
 
-#define SQLSTATE_NULL_NOT_ALLOWED "22004"
-
 /* The keywords that cannot stand everywhere that a name can, with a space on either side. */
 static const char reserved_words[] =
     " all analyse analyze and any array as asc asymmetric authorization between bigint binary bit "

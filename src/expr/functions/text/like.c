@@ -2,6 +2,8 @@
  * LIKE and ILIKE. On a mismatch only the latest % needs to take more text, since it can take
  * whatever an earlier one might have. So the cost is at most the product of the two lengths.
  */
+#include <unicode/utf8.h>
+
 #include "expr/functions/family.h"
 #include "freshet/types/collation.h"
 
@@ -12,7 +14,7 @@ typedef enum Outcome { NO_MATCH, MATCH, DANGLING_ESCAPE } Outcome;
 static Bytes take_character(Bytes *text, bool bytewise)
 {
     size_t len = 1;
-    while (!bytewise && len < text->len && (text->data[len] & 0xc0) == 0x80)
+    while (!bytewise && len < text->len && U8_IS_TRAIL(text->data[len]))
         len++;
     return take_bytes(text, len);
 }

@@ -4,9 +4,9 @@
  */
 #include <wctype.h>
 
+#include "expr/regex/regex.h"
 #include "freshet/types/array.h"
 #include "freshet/types/collation.h"
-#include "expr/regex/regex.h"
 #include "text_internal.h"
 
 /* The variant holds the place of the flags, which a call may be too short to have, and these. */

@@ -3,6 +3,8 @@
  * searched by bytes, since in UTF-8 one character never matches the middle of another. A result
  * that is a part of an argument borrows from it.
  */
+#include <unicode/utf8.h>
+
 #include "text_internal.h"
 
 enum { LEFT = 1, RIGHT = 2 };
@@ -120,7 +122,7 @@ static bool split_part(Call *call, const Value *args, Value *out)
 static Bytes last_character(Bytes text)
 {
     size_t start = text.len - 1;
-    while (start && (text.data[start] & 0xc0) == 0x80)
+    while (start && U8_IS_TRAIL(text.data[start]))
         start--;
     return text_slice(text, start, text.len);
 }

@@ -49,3 +49,21 @@ static inline size_t text_after_character(Bytes text, size_t at)
 {
     return at + MAX(utf8_prefix(text_slice(text, at, text.len), 1).len, 1);
 }
+
+/*
+ * Takes the text up to `separator` into `field`, and then the separator. A NULL separator splits
+ * the text into characters. Returns whether another field follows.
+ */
+static inline bool text_take_field(Bytes *rest, Value separator, Bytes *field)
+{
+    if (separator.null) {
+        *field = text_take_character(rest);
+        return rest->len > 0;
+    }
+    const uint8_t *found = separator.len && rest->len
+                               ? memmem(rest->data, rest->len, separator.data, separator.len)
+                               : NULL;
+    *field = take_bytes(rest, found ? (size_t)(found - rest->data) : rest->len);
+    take_bytes(rest, found ? separator.len : 0);
+    return found != NULL;
+}

@@ -1,9 +1,9 @@
 /* extract and date_part: one field of a time, as an exact numeric or as a float. */
 #include <math.h>
 
+#include "field_zone_args.h"
 #include "freshet/types/numeric.h"
 #include "freshet/types/zone.h"
-#include "field_zone_args.h"
 
 enum { SECONDS_PER_DAY = 86400, SECONDS_PER_MONTH = 30 * 86400, SECONDS_PER_YEAR = 31557600 };
 

@@ -1,4 +1,7 @@
-/* What SQL spells with brackets and keywords: ARRAY[...], subscripts, slices, ANY and ALL. */
+/*
+ * Builds the array expressions that have a syntax of their own: ARRAY[...], subscripts, slices, ANY
+ * and ALL.
+ */
 #include "expr/functions/family.h"
 #include "expr_internal.h"
 #include "freshet/types/array.h"
@@ -11,7 +14,10 @@ static bool list_elements(Call *call, const Value *args, Value *out)
     return array_finish(&builder, call->arena, out, call->err);
 }
 
-/* NULL counts as empty, and a stack of empty arrays is empty. */
+/*
+ * Evaluates ARRAY[...] of arrays. A NULL array counts as empty, and a stack of empty arrays is
+ * empty.
+ */
 static bool stack_arrays(Call *call, const Value *args, Value *out)
 {
     Type type = call->expr->type;
@@ -38,7 +44,10 @@ static void format_constructor(const Expr *expr, const Schema *input, Buf *out)
     buf_put_byte(out, ']');
 }
 
-/* Casts the items in place to the element of `array`, or to `array` if any of them is one. */
+/*
+ * Casts the items in place to the element type of `array`, or to `array` itself if any item is an
+ * array.
+ */
 static bool cast_items(ExprContext *cx, const Expr **items, size_t count, Type array, Type *out)
 {
     *out = type_element(array);
@@ -77,7 +86,7 @@ const Expr *expr_array(ExprContext *cx, const Expr **items, size_t count, const 
     return node_call(cx, &rows[type_is_array(item.id)], type_array(item), items, count);
 }
 
-/* NULL unless there is a subscript within bounds for each dimension. */
+/* The result is NULL unless each dimension has a subscript that is within its bounds. */
 static bool pick_element(Call *call, const Value *args, Value *out)
 {
     ArrayReader in = array_read(call->expr->args[0]->type, args[0]);
@@ -147,7 +156,7 @@ static void format_subscripts(const Expr *expr, const Schema *input, Buf *out)
     buf_put_byte(out, ']');
 }
 
-/* Bounds are cut to the array's own, so an omitted one is the widest. */
+/* A slice is clamped to the array's bounds, so an omitted bound can be the widest integer. */
 static const Expr *convert_subscript(ExprContext *cx, const Expr *subscript, bool is_upper)
 {
     if (!subscript)
@@ -185,7 +194,10 @@ const Expr *expr_subscript(ExprContext *cx, const Expr *array, const Expr **subs
                      count + 1);
 }
 
-/* The operator's call on one element, as an expression that is never evaluated whole. */
+/*
+ * Builds a node that describes the operator's call on one element. It is passed to the operator's
+ * `eval`, and never to the evaluator.
+ */
 static const void *prepare_test(const Expr *call, Arena *arena)
 {
     Expr *nodes = ARENA_NEW(arena, Expr, 2);
@@ -201,7 +213,7 @@ static const void *prepare_test(const Expr *call, Arena *arena)
     return nodes;
 }
 
-/* The variant is the outcome that settles it: true for ANY, false for ALL. */
+/* The variant is the result of one test that decides the whole: true for ANY, false for ALL. */
 static bool test_elements(Call *call, const Value *args, Value *out)
 {
     const Expr *whole = call->expr;
@@ -209,7 +221,9 @@ static bool test_elements(Call *call, const Value *args, Value *out)
     *out = args[1].null ? VALUE_NULL : value_int(!decisive);
     ArrayReader in = array_read(whole->args[1]->type, args[1]);
 
-    /* The operator borrows this call, and with it the memo and the scratch. */
+    /*
+     * The operator reuses this FunctionCall, so that its `memo` and `scratch` last from row to row.
+     */
     call->expr = whole->prepared;
     call->variant = whole->each->variant;
     Value pair[2] = { args[0] };

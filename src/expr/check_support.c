@@ -1,7 +1,7 @@
 /*
- * Some of what Freshet lacks hides in a constant: a kind of regular expression, an encoding, a
- * template. Trying the call once, on made-up values, finds that while the query is planned, so that
- * it can go to full mode instead of failing on every row.
+ * Detects unsupported features that only a constant argument reveals, such as a kind of regular
+ * expression, an encoding or a template. The call is evaluated once on dummy values while the query
+ * is planned, so that the query can fall back to full mode instead of failing on every row.
  */
 #include "freshet/expr/function.h"
 #include "freshet/types/datetime.h"

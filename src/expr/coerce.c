@@ -1,4 +1,4 @@
-/* Which types convert to which, and the type in which several expressions meet. */
+/* Decides which types convert to which, and finds the common type of several expressions. */
 #include "expr_internal.h"
 
 static const struct {
@@ -51,7 +51,10 @@ bool can_coerce(TypeId from, TypeId to, CastKind kind)
            (kind == CAST_ASSIGNMENT && (cast->flags & FN_ASSIGNMENT));
 }
 
-/* Only an interval is read with its modifier, which says what a bare number means. */
+/*
+ * Parses a literal as `type`. Only an interval is parsed with its modifier, which gives a bare
+ * number its unit.
+ */
 static const Expr *read_literal(ExprContext *cx, const Expr *arg, Type type)
 {
     Value literal = arg->value;

@@ -1,7 +1,8 @@
 /*
- * COLLATE, and how a collation passes from arguments to results. As in PostgreSQL, one that is
- * written outranks a column's, which outranks the default. Two that are written must agree; two
- * columns' that differ are an error only where the text is then compared.
+ * Implements COLLATE, and derives the collation of a result from those of the arguments. As in
+ * PostgreSQL, an explicit collation takes precedence over a column's, and a column's over the
+ * default. Two explicit collations must agree. Two different collations of columns are an error
+ * only if the text is then compared.
  */
 #include "expr/functions/family.h"
 #include "expr_internal.h"

@@ -1,4 +1,7 @@
-/* The constructs that SQL spells with keywords: logic, tests for NULL, IN, CASE and its kin. */
+/*
+ * Builds the expressions that SQL writes with keywords: AND, OR, NOT, IS NULL, IS DISTINCT FROM,
+ * NULLIF, GREATEST, LEAST, COALESCE, CASE and IN.
+ */
 #include <stdlib.h>
 
 #include "expr/functions/family.h"
@@ -80,7 +83,7 @@ const Expr *expr_nullif(ExprContext *cx, const Expr *left, const Expr *right)
     return operator_resolve(cx, "=", args) ? node_call(cx, &row, args[0]->type, args, 2) : NULL;
 }
 
-/* The variant is the sign that the winner has against the others. The first of equals wins. */
+/* Evaluates GREATEST (variant 1) or LEAST (variant -1). Of equal values, the first is returned. */
 static bool extreme(Call *call, const Value *args, Value *out)
 {
     *out = args[0];
@@ -136,7 +139,7 @@ const Expr *expr_case(ExprContext *cx, const Expr **args, size_t count)
     args = args_copy(cx->arena, args, count);
     size_t branches = count / 2;
 
-    /* The else-result has the first say in the type. */
+    /* As in PostgreSQL, the ELSE result comes first when the common type is chosen. */
     const Expr **results = ARENA_NEW(cx->arena, const Expr *, branches + 1);
     results[0] = args[count - 1];
     for (size_t i = 0; i < branches; i++) {
@@ -188,7 +191,7 @@ static bool search_items(Call *call, const Value *args, Value *out)
     return result_int(out, false);
 }
 
-/* The tests that an IN list comes to, of which one must hold. */
+/* The conditions that an IN list is turned into. They are joined by OR. */
 typedef struct Tests {
     const Expr **list;
     size_t count;
@@ -200,7 +203,10 @@ static bool add_test(ExprContext *cx, Tests *tests, const Expr *test)
     return test != NULL;
 }
 
-/* `args` is the tested expression and then the items, which are all converted to `common`. */
+/*
+ * Adds a binary search among constant items. `args` is the tested expression and then the items,
+ * which are all converted to `common`.
+ */
 static bool add_search(ExprContext *cx, Tests *tests, const Expr **args, size_t count,
                        TypeId common)
 {
@@ -225,7 +231,7 @@ static bool add_search(ExprContext *cx, Tests *tests, const Expr **args, size_t 
     return kept == 1 || add_test(cx, tests, node_call(cx, &row, type_of(TYPE_BOOL), args, kept));
 }
 
-/* As in PostgreSQL, the constants share a type if there are several and they can. */
+/* As in PostgreSQL, two or more constant items are converted to a common type if there is one. */
 const Expr *expr_in_list(ExprContext *cx, const Expr *arg, const Expr **items, size_t count)
 {
     const Expr **search = ARENA_NEW(cx->arena, const Expr *, count + 1);

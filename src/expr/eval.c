@@ -1,6 +1,7 @@
 /*
- * The evaluator. Each node is computed for a selection of the rows, into a column as long as the
- * input, of which only the selected places are set. A row that fails yields NULL.
+ * Evaluates expressions over the rows of a delta. Each node is computed for a selection of the
+ * rows. Its result is a column as long as the input, in which only the selected rows are set. A row
+ * that fails yields NULL.
  */
 #include "freshet/expr/eval.h"
 
@@ -11,7 +12,10 @@ typedef struct Selection {
     size_t count;
 } Selection;
 
-/* A column, or with a mask of 0 one value for every row. */
+/*
+ * The result of a node. A row's value is values[row & mask], so a mask of 0 gives every row the
+ * same value.
+ */
 typedef struct Operand {
     Value *values;
     size_t mask;
@@ -98,7 +102,7 @@ static void eval_call(Eval *eval, const Expr *expr, Selection selection, Value *
                   ARENA_NEW(eval->arena, Value, count), out);
 }
 
-/* A row leaves `open` at the first argument that decides it: false for AND, true for OR. */
+/* A row leaves `open` at the first argument that decides its result: false for AND, true for OR. */
 static void eval_logic(Eval *eval, const Expr *expr, Selection open, Value *out)
 {
     int64_t decisive = expr->kind == EXPR_OR;

@@ -1,4 +1,7 @@
-/* The nodes of an expression: their nullability, the folding of constants, and equality. */
+/*
+ * Creates the nodes of expressions, works out their nullability, folds constants, and compares
+ * trees.
+ */
 #include "expr_internal.h"
 #include "freshet/expr/eval.h"
 #include "freshet/types/collation.h"
@@ -64,7 +67,7 @@ static bool is_nullable(const Expr *node)
     }
 }
 
-/* Gives a node its arguments, and works out all that follows from them. */
+/* Builds a node with these arguments, and works out the members that depend on them. */
 static Expr *node_over(ExprContext *cx, Expr shape, const Expr **args)
 {
     Expr *node = node_copy(cx, shape);

@@ -46,7 +46,10 @@ static bool needs_quotes(const char *name)
            strcmp(name, "true") == 0 || strcmp(name, "false") == 0;
 }
 
-/* A column whose name is missing, or is also an earlier one's, is followed by its place. */
+/*
+ * A column whose name is missing, or repeats an earlier column's, is followed by $ and its
+ * position.
+ */
 static void format_column(size_t column, const Schema *input, Buf *out)
 {
     const char *name = input->columns[column].name;
@@ -63,7 +66,7 @@ static void format_column(size_t column, const Schema *input, Buf *out)
         buf_printf(out, "$%zu", column + 1);
 }
 
-/* The arguments from `first` on, in parentheses. */
+/* Prints the arguments from `first` on, in parentheses. */
 static void format_args(const Expr *expr, size_t first, const char *separator, const Schema *input,
                         Buf *out)
 {

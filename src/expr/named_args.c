@@ -1,4 +1,4 @@
-/* Calls that name their arguments or leave some out, as make_interval(days => 3) does. */
+/* Resolves calls that name their arguments or omit some, such as make_interval(days => 3). */
 #include "expr_internal.h"
 
 typedef struct Passed {
@@ -15,7 +15,10 @@ static size_t place_of(const Function *row, const char *name)
     return place;
 }
 
-/* Puts the arguments in the row's order. False if they do not suit it. */
+/*
+ * Puts the arguments in the order of the function's signature. Returns false if they do not suit
+ * it.
+ */
 static bool arrange(ExprContext *cx, const Function *row, Passed passed, const Expr **out)
 {
     size_t count = function_arg_count(row);

@@ -13,7 +13,7 @@ typedef struct Choice {
     size_t arg_count;
 } Choice;
 
-/* Whether a candidate that wants this type for this argument gets a point. */
+/* Whether a candidate scores a point for wanting the type `want` as argument `index`. */
 typedef bool Test(const Choice *choice, size_t index, TypeId want);
 
 static size_t score(const Choice *choice, const Candidate *candidate, Test *test)
@@ -24,7 +24,10 @@ static size_t score(const Choice *choice, const Candidate *candidate, Test *test
     return points;
 }
 
-/* Keeps the candidates with the most points, unless that is below `least`: then it keeps all. */
+/*
+ * Keeps the candidates with the most points. If the best has fewer than `min`, it keeps all and
+ * returns false.
+ */
 static bool keep_best(Choice *choice, Test *test, size_t least, Arena *arena)
 {
     size_t *points = ARENA_NEW(arena, size_t, choice->count);
@@ -68,7 +71,10 @@ static bool is_exact_or_preferred(const Choice *choice, size_t index, TypeId wan
     return have == want || (type_is_preferred(want) && type_category(want) == type_category(have));
 }
 
-/* A literal is a string if any candidate takes one; otherwise they must agree on its category. */
+/*
+ * An untyped literal is taken as a string if any candidate accepts one. Otherwise the candidates
+ * must agree on its category.
+ */
 static bool suits_literal(const Choice *choice, size_t index, TypeId want)
 {
     if (choice->args[index]->type.id != TYPE_UNKNOWN)
@@ -85,7 +91,10 @@ static bool suits_literal(const Choice *choice, size_t index, TypeId want)
     return true;
 }
 
-/* The last resort: take a literal to be of the one type that the other arguments have. */
+/*
+ * As a last resort, assumes that untyped literals have the type of the other arguments, if those
+ * all have one type.
+ */
 static void keep_like_other_args(Choice *choice, TypeId *types)
 {
     TypeId known = TYPE_UNKNOWN;
@@ -137,7 +146,7 @@ static Choice candidates_named(Arena *arena, const char *name, bool is_operator,
     return choice;
 }
 
-/* "name(integer, text)" or "integer + text". */
+/* Prints a call as "name(integer, text)" or "integer + text". */
 static void format_signature(const char *name, bool is_operator, const Expr **args, size_t count,
                              Buf *out)
 {
@@ -153,7 +162,7 @@ static void format_signature(const char *name, bool is_operator, const Expr **ar
     buf_put_byte(out, ')');
 }
 
-/* Hints at a name that is near, unless the name is right and the arguments are wrong. */
+/* Suggests a similar name in the hint, unless the name exists and only the arguments are wrong. */
 static bool suggest_function(const char *name, Error *err)
 {
     Suggestion suggestion = { .typed = name };
@@ -274,7 +283,7 @@ const Expr *expr_operator(ExprContext *cx, const char *name, const Expr *left, c
     return function ? function_apply(cx, function, args, count) : NULL;
 }
 
-/* Whether the call is a cast in disguise, like date(placed). */
+/* Whether the call is a function-style cast, such as date(placed). */
 static bool names_cast(const char *name, const Expr *arg, Type *type)
 {
     Error ignored = { 0 };

@@ -1,6 +1,6 @@
 /*
- * Signatures that stand for many types (see function.h): whether arguments suit one, and what types
- * it then takes and gives.
+ * Handles polymorphic signatures (see function.h): whether arguments suit one, and which argument
+ * and result types it then has.
  */
 #include "expr_internal.h"
 
@@ -10,7 +10,10 @@ typedef struct Binding {
     TypeId common;
 } Binding;
 
-/* The type that an argument proposes for the marker in `want`, or false if it cannot be passed. */
+/*
+ * Finds the type that an argument implies for the marker in `want`. Returns false if it cannot be
+ * passed.
+ */
 static bool propose(TypeId have, TypeId want, TypeId *out)
 {
     *out = type_is_array(want) ? ELEMENT_OF(have) : have;
@@ -48,7 +51,7 @@ static bool bind_markers(const Candidate *signature, const TypeId *types, size_t
     return true;
 }
 
-/* `want`, with the type that its marker stands for. */
+/* Returns `want`, with its marker replaced by the type that it stands for. */
 static TypeId substitute(const Binding *binding, TypeId want)
 {
     if (!is_element_marker(want) && ELEMENT_OF(want) != ARG_COMMON)

@@ -1,8 +1,8 @@
 /*
- * Arrays: building, reading, order and the binary form.
+ * Builds, reads and compares arrays, and writes their binary form.
  *
- * A value is one byte for the number of dimensions, INT length and INT lower bound for each of
- * them, and the exact forms of the elements (see stored.h).
+ * A value is one byte for the number of dimensions, then a length and a lower bound for each
+ * dimension as INT, and then the exact forms of the elements. See stored.h for both encodings.
  */
 #include "freshet/types/array.h"
 
@@ -111,7 +111,7 @@ ArrayBuilder array_builder(Type type, Buf *scratch)
     return (ArrayBuilder){ .element = type_element(type), .elements = scratch };
 }
 
-/* Once it is too large to finish, an array stops growing. */
+/* An array that is already too large stops growing. array_finish then reports the error. */
 void array_add(ArrayBuilder *builder, Value element)
 {
     builder->count++;
@@ -182,7 +182,10 @@ bool array_finish(const ArrayBuilder *builder, Arena *arena, Value *out, Error *
            array_finish_shaped(builder, &shape, arena, out, err);
 }
 
-/* By the elements, with NULL after any other; then by their number; then by shape. */
+/*
+ * Compares the elements, with NULL sorting last. If those tie, compares the counts and then the
+ * shapes.
+ */
 int array_compare(Type type, Value a, Value b)
 {
     ArrayReader left = array_read(type, a);

@@ -1,6 +1,7 @@
 /*
- * The text form of arrays: {1,NULL,"a b"}, {{1,2},{3,4}}, and [0:1]={1,2} where a dimension does
- * not start at 1. The whole literal is checked for shape before any element is read as its type.
+ * Reads and writes the text form of arrays: {1,NULL,"a b"}, {{1,2},{3,4}}, and [0:1]={1,2} where a
+ * dimension does not start at 1. The shape of the whole literal is checked before any element is
+ * parsed as its type.
  */
 #include "freshet/types/array.h"
 #include "scan.h"
@@ -8,7 +9,7 @@
 
 typedef struct Literal {
     Bytes rest;
-    Bytes shown; /* in errors */
+    Bytes shown; /* the text that error messages quote */
     ArrayShape shape;
     bool measured[ARRAY_MAX_DIMS];
     int depth_of_items; /* 0 until the first item is met */
@@ -46,7 +47,7 @@ static bool take_bound(Literal *lit, int64_t *bound)
     return true;
 }
 
-/* Any number of [upper] or [lower:upper], and if there are some, "=". */
+/* Takes any number of [upper] or [lower:upper], and then "=" if there were any. */
 static bool take_bounds(Literal *lit, ArrayShape *declared)
 {
     while (take_mark(lit, '[')) {
@@ -82,7 +83,7 @@ static bool take_quoted(Literal *lit)
     return true;
 }
 
-/* Spaces at the end are dropped, unless they are escaped. */
+/* Takes an element that is not quoted. Spaces at its end are dropped, unless they are escaped. */
 static bool take_bare(Literal *lit, bool *is_null)
 {
     size_t kept = 0;
@@ -119,7 +120,7 @@ static bool take_item(Literal *lit, int depth)
     return true;
 }
 
-/* What follows the opening brace of a list at `depth`, which counts from 1. */
+/* Takes what follows the opening brace of a list. `depth` counts from 1. */
 static bool take_list(Literal *lit, int depth)
 {
     if (!array_check_dims(depth, lit->err))

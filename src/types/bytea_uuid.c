@@ -1,4 +1,4 @@
-/* bytea and uuid. */
+/* Defines the types bytea and uuid. */
 #include "freshet/base/hex.h"
 #include "freshet/types/utf8.h"
 #include "scan.h"
@@ -32,7 +32,7 @@ static bool take_hex_byte(Bytes *in, uint8_t *byte, Error *err)
     return true;
 }
 
-/* A plain byte, two backslashes, or a backslash and three octal digits. */
+/* Takes a plain byte, two backslashes, or a backslash and three octal digits. */
 static bool take_escaped_byte(Bytes *in, uint8_t *byte, Error *err)
 {
     *byte = take_byte(in);

@@ -1,4 +1,4 @@
-/* Making and copying deltas. Their rows are encoded and decoded in row.c. */
+/* Creates and copies deltas. row.c encodes and decodes their rows. */
 #include "freshet/types/delta.h"
 
 Delta delta_new(Arena *arena, size_t width, size_t capacity)

@@ -1,4 +1,4 @@
-/* Decimal digits of machine integers. */
+/* Prints integers in decimal. */
 #include "freshet/types/digits.h"
 
 const uint64_t powers_of_ten[UINT64_DIGITS] = { 1U,

@@ -1,9 +1,9 @@
 /*
- * real and double precision.
+ * Defines the types real and double precision.
  *
- * Output is the shortest decimal that lies strictly between the midpoints to the neighbouring
- * floats, and of those the nearest. Libraries also accept a midpoint itself, so they print 1e+23
- * where PostgreSQL prints 9.999999999999999e+22.
+ * A value is printed as the shortest decimal that lies strictly between the midpoints to the
+ * neighbouring floats. If there are several, the nearest is chosen. Libraries for this also accept
+ * a midpoint itself, so they print 1e+23 where PostgreSQL prints 9.999999999999999e+22.
  */
 #include <errno.h>
 #include <float.h>
@@ -36,7 +36,7 @@ static Scaled scale_with_gmp(uint64_t n, int twos, int tens)
     return scaled;
 }
 
-/* n * 2^twos * 10^tens, where n has at most 55 bits and the result fits 64. */
+/* Computes n * 2^twos * 10^tens. `n` has at most 55 bits, and the result must fit 64 bits. */
 static Scaled scale(uint64_t n, int twos, int tens)
 {
     enum { MOST_FIVES = 31 }; /* 5^31 has 72 bits */

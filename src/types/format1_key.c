@@ -1,6 +1,8 @@
 /*
- * A key cannot be read back into its value, but each form shows where it ends (see stored.h). A key
- * under ICU ended with the text's own bytes, so converting it only leaves out ICU's part.
+ * Converts keys of state format 1 to the present form.
+ *
+ * A key cannot be decoded into its value, but its end can be found (see stored.h). A key of text
+ * under ICU ends with the text's own bytes, so the conversion only has to leave out ICU's sort key.
  */
 #include "freshet/types/former_key.h"
 
@@ -49,7 +51,10 @@ static int64_t take_int(Bytes *in)
     return stored_finish_int(first, in);
 }
 
-/* All but the first byte of a negative number are inverted, which leaves an INT as long. */
+/*
+ * A negative number has all but its first byte inverted. That does not change the length of its
+ * INT.
+ */
 static void skip_numeric(uint8_t first, Bytes *in)
 {
     if (first != NUMERIC_NEGATIVE && first != NUMERIC_POSITIVE)

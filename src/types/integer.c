@@ -1,4 +1,4 @@
-/* boolean, smallint, integer and bigint. */
+/* Defines the types boolean, smallint, integer and bigint. */
 #include "freshet/types/digits.h"
 #include "scan.h"
 #include "type_class.h"

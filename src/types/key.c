@@ -1,10 +1,12 @@
 /*
- * The key form (see stored.h). It ignores modifiers, and is the same for all integer types, for
- * both floats, and for text and varchar, so the two sides of a join need not agree on those.
+ * Writes the key form of values (see stored.h). The form ignores modifiers. It is the same for all
+ * integer types, for both float types, and for text and varchar, so the two sides of a join need
+ * not have exactly the same type.
  *
- * A numeric starts with its NumericKey. One that is finite and not zero goes on as 0.digits * 10^e:
- * INT e, then the digits in pairs without trailing zeros, each byte 2 * pair, plus 1 if more
- * follow. So 123.4 is 05, INT 3, 25, 68. For a negative number all but the first byte are inverted.
+ * The key of a numeric starts with its NumericKey. A finite number other than zero is then written
+ * as 0.digits * 10^e. First comes e as INT. Then come the digits in pairs, without trailing zeros:
+ * each byte is 2 * pair, plus 1 if more pairs follow. So 123.4 is 05, INT 3, 25, 68. For a negative
+ * number, all bytes but the first are inverted.
  */
 #include "freshet/types/collation.h"
 #include "freshet/types/row.h"
@@ -29,7 +31,8 @@ static void invert_from(Buf *out, size_t start)
 
 static void put_small_magnitude(Buf *out, Value value)
 {
-    const uint64_t second_pair = 100000000000000000U; /* of 19 digits, what lies below the first */
+    /* dividing 19 digits by this gives their first pair */
+    const uint64_t second_pair = 100000000000000000U;
 
     uint64_t rest = magnitude_of(value.i);
     int count = digits_count(rest);

@@ -1,4 +1,6 @@
-/* The exact form (see stored.h) of values, of rows, and of the rows of a delta. */
+/*
+ * Encodes and decodes the exact form (see stored.h) of values, of rows, and of the rows of a delta.
+ */
 #include "freshet/types/row.h"
 
 #include "freshet/types/datetime.h"
@@ -7,7 +9,7 @@
 #include "scan.h"
 #include "stored.h"
 
-/* The loops below are the per-event path, and compilers judge these too large to inline. */
+/* These functions run for every event, and compilers would judge them too large to inline. */
 #define HOT static inline __attribute__((always_inline))
 
 HOT void put_sized(Buf *out, Value value)

@@ -1,4 +1,4 @@
-/* Reading ASCII from the front of text, whatever the locale. */
+/* Scans ASCII from the front of a text. Unlike <ctype.h>, these functions ignore the locale. */
 #pragma once
 
 #include "freshet/base/bytes.h"
@@ -28,7 +28,7 @@ static inline int to_lower(int c)
     return is_letter(c) ? c | 0x20 : c;
 }
 
-/* The next byte, or 0 at the end. */
+/* Returns the next byte without taking it, or 0 at the end. */
 static inline int scan_peek(Bytes in)
 {
     return in.len ? in.data[0] : 0;
@@ -53,7 +53,7 @@ static inline bool scan_minus(Bytes *in)
     return !scan_char(in, '+') && scan_char(in, '-');
 }
 
-/* The value of a run of digits, or UINT64_MAX if it is larger. */
+/* Returns the value of a run of digits, or UINT64_MAX if it is larger. */
 static inline uint64_t digits_value(Bytes digits)
 {
     uint64_t value = 0;
@@ -83,7 +83,7 @@ static inline bool text_has(Bytes text, int c)
     return text.len && memchr(text.data, c, text.len);
 }
 
-/* These two ignore case. */
+/* Whether `text` is a prefix of `word`, and whether it is all of `word`. Both ignore case. */
 static inline bool text_abbreviates(Bytes text, const char *word)
 {
     for (size_t i = 0; i < text.len; i++) {

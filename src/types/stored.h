@@ -62,7 +62,7 @@ static inline void stored_put_int(Buf *out, int64_t value)
     memcpy(at + 1, &bytes, sizeof bytes);
 }
 
-/* The INT whose first byte has been taken. */
+/* Reads the rest of an INT whose first byte has been taken. */
 static inline int64_t stored_finish_int(uint8_t first, Bytes *in)
 {
     if (first >= STORED_INT_FIRST && first <= STORED_INT_LAST)
@@ -88,7 +88,7 @@ static inline void stored_put_float(Buf *out, double value)
     buf_put_be64(out, bits & STORED_SIGN_BIT ? ~bits : bits | STORED_SIGN_BIT);
 }
 
-/* The FLOAT after the byte 01. */
+/* Reads a FLOAT whose leading byte 01 has been taken. */
 static inline Value stored_finish_float(Bytes *in)
 {
     uint64_t bits = take_be64(in);

@@ -1,4 +1,4 @@
-/* text, varchar and char, and literals of unknown type. */
+/* Defines the types text, varchar and char, and the type of literals that have no type yet. */
 #include "freshet/types/utf8.h"
 #include "type_class.h"
 

@@ -1,4 +1,4 @@
-/* The registry of types, and the functions that dispatch through it. */
+/* Holds the registry of types, and the functions that dispatch to a type's TypeClass. */
 #include "freshet/base/suggest.h"
 #include "freshet/types/collation.h"
 #include "freshet/types/utf8.h"
@@ -28,7 +28,7 @@ __extension__ const TypeClass *const type_classes[TYPE_ARRAY + TYPE_COUNT] = {
     [TYPE_JSONB] = &jsonb_class,
 };
 
-/* By the id of the element. */
+/* The names and oids of the array types, indexed by the id of the element. */
 static const struct {
     const char *sql_name;
     uint32_t oid;

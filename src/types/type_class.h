@@ -1,6 +1,7 @@
 /*
- * What the registry knows of a type. To add one: a TypeId, a TypeClass in its family's file, a row
- * in each table of type.c, and literals in tests/support/literals.c.
+ * Declares TypeClass, which holds the functions that implement one SQL type. A new type needs a
+ * TypeId, a TypeClass in the file for its kind of type, a row in each table of type.c, and literals
+ * in tests/support/literals.c.
  */
 #pragma once
 
@@ -29,13 +30,13 @@ typedef struct TypeInput {
     Arena *arena;
 } TypeInput;
 
-/* No function here is given NULL. */
+/* None of these functions is called with a NULL value. */
 typedef struct TypeClass {
     const char *name;     /* in pg_type */
     const char *sql_name; /* in messages */
     uint32_t oid;
     Storage storage;
-    bool incomparable; /* in SQL; it still needs `compare` and `key` */
+    bool incomparable; /* SQL cannot compare the type, but it still needs `compare` and `key` */
     bool (*parse)(const TypeInput *in, Value *out, Error *err);
     void (*format)(Type type, Value value, const Zone *zone, Buf *out);
     void (*send)(Type type, Value value, Buf *out);
@@ -43,13 +44,16 @@ typedef struct TypeClass {
     /* Absent for STORAGE_INT. */
     int (*compare)(Value a, Value b);
 
-    /* For STORAGE_BYTES: the key after its first byte. */
+    /* For STORAGE_BYTES: appends the key form, apart from its first byte. */
     void (*key)(Value value, Buf *out);
 
     /* Absent if equal values always have equal bytes. */
     bool (*has_spellings)(Type type);
 
-    /* For types with modifiers. `spell` and `fit` are called only if there is one. */
+    /*
+     * These are for types that take modifiers. `format_name` and `apply_typmod` are called only if
+     * the type has one.
+     */
     bool (*modify)(Type *type, const int32_t *mods, size_t count, Error *err);
     void (*spell)(Type type, Buf *out);
     bool (*fit)(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err);
@@ -69,17 +73,20 @@ extern const TypeClass bool_class, int2_class, int4_class, int8_class, float4_cl
     date_class, time_class, timestamp_class, timestamptz_class, interval_class, json_class,
     jsonb_class;
 
-/* key.c: the ascending key, under the type's collation. */
+/* Appends the ascending key, under the type's collation. Defined in key.c. */
 void key_put(Type type, Value value, Buf *out);
 
-/* jsonb.c: its class's `compare` and `key`, with the strings under a collation. */
+/* jsonb's `compare` and `key`, with the strings ordered by a collation. Defined in json/jsonb.c. */
 int jsonb_collated_compare(const Collation *collation, Value a, Value b);
 void jsonb_collated_key(const Collation *collation, Value value, Buf *out);
 
-/* text.c: what counts in a comparison, for a value of any text type. */
+/*
+ * Returns the bytes of a text value that are compared: for char(n), all but the padding. Defined in
+ * text.c.
+ */
 Bytes text_compared(TypeId id, Value value);
 
-/* Members that several families share. */
+/* Functions that several classes share. Defined in type.c. */
 int class_compare_bytes(Value a, Value b);
 void class_send_int32(Type type, Value value, Buf *out);
 void class_send_int64(Type type, Value value, Buf *out);

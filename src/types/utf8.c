@@ -1,9 +1,9 @@
-/* Checking, measuring and writing UTF-8. */
+/* Validates, measures, reads and writes UTF-8. */
 #include "freshet/types/utf8.h"
 
 #include <unicode/utf8.h>
 
-/* The length that a first byte announces. */
+/* Returns the length of a sequence, according to its first byte. */
 static size_t sequence_length(uint8_t first)
 {
     return first < 0xc0 || first >= 0xf8 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
@@ -22,7 +22,7 @@ static bool fail_invalid_sequence(Bytes text, Error *err)
     return false;
 }
 
-/* Whether eight bytes are all ASCII other than NUL, which would borrow in the subtraction. */
+/* Whether eight bytes are all ASCII other than NUL. Subtracting 1 from a NUL sets its top bit. */
 static bool word_is_plain(uint64_t word)
 {
     return ((word | (word - 0x0101010101010101U)) & 0x8080808080808080U) == 0;

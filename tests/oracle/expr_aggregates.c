@@ -1,4 +1,7 @@
-/* Each fold gives PostgreSQL's result for the inputs present, whatever came and went before. */
+/*
+ * Tests that each Fold gives PostgreSQL's result for the inputs present, whatever was added and
+ * retracted before.
+ */
 #include <math.h>
 #include <stdlib.h>
 
@@ -14,7 +17,10 @@ enum { ROUNDS = 100, MAX_SAMPLES = 32 };
 static const char *const *const floats = SAMPLES("0", "-0", "-0", "1", "-1.5", "0.125", "1000",
                                                  "-4096.25", "NaN", "Infinity", "-Infinity");
 
-/* These do not overflow on the way, which in PostgreSQL depends on the order. */
+/*
+ * No partial sum of these overflows. In PostgreSQL, such an overflow would depend on the order of
+ * the inputs.
+ */
 static const char *const *const intervals =
     SAMPLES("0", "1 day", "-1 mon", "1 mon -1 day 01:02:03.456789", "-13 mons -3 days -25:30:00.5",
             "0.000001 s", "1234 years 11 mons 29 days");
@@ -36,7 +42,7 @@ static size_t pick(Trial *t, size_t choices)
     return random_below(&t->random, choices);
 }
 
-/* The second argument that goes with a first. */
+/* Returns the index of the second argument that is always paired with this first argument. */
 static size_t partner(const Trial *t, size_t index)
 {
     return (index * 2 + 1) % t->count;

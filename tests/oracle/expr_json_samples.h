@@ -1,4 +1,4 @@
-/* Arguments for the functions of json and jsonb that lead into the sample documents. */
+/* Lists arguments for the json and jsonb functions, such as paths into the sample documents. */
 #pragma once
 
 #include "expr_samples.h"
@@ -15,7 +15,7 @@ static const char *const *const json_paths = SAMPLES(
 
 static const char *const *const json_new_values = SAMPLES("null", "{\"new\":[1.50]}");
 
-/* NULL if the samples of the argument's type will do. */
+/* Returns the samples for an argument, or NULL if the general samples of its type will do. */
 static inline const char *const *json_samples(const Function *function, size_t index)
 {
     TypeId first = function->args[0];

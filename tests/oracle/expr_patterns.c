@@ -1,6 +1,7 @@
 /*
- * What lists of samples cannot cover: regular expressions, format strings and powers made at
- * random give PostgreSQL's results; classes hold its characters; and the limits hold.
+ * Tests what fixed lists of samples cannot cover. Random regular expressions, format strings and
+ * powers must give PostgreSQL's results, character classes must have the same members as there, and
+ * the limits must hold.
  */
 #include <stdlib.h>
 #include <unicode/uchar.h>
@@ -178,7 +179,10 @@ static void test_syntax(void **state)
     assert_int_equal(f->differences, 0);
 }
 
-/* Not a surrogate, nor so new that the libraries disagree on whether it exists. */
+/*
+ * Whether a code point is neither a surrogate nor so new that the libraries disagree on whether it
+ * exists.
+ */
 static bool is_settled(uint32_t character)
 {
     UVersionInfo age;

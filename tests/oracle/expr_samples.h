@@ -1,4 +1,4 @@
-/* Boundary values of each type, as literals. */
+/* Lists boundary values of each type, as literals. */
 #pragma once
 
 #include "freshet/types/type.h"

@@ -1,4 +1,4 @@
-/* The arguments that matter to particular functions of text, patterns and numbers. */
+/* Lists sample arguments for particular functions of text, patterns and numbers. */
 #pragma once
 
 #include "expr_samples.h"
@@ -18,13 +18,15 @@
 
 typedef struct ArgumentSamples {
     const char *names; /* each between spaces */
-    size_t least_args; /* it is only for the rows that have as many */
+    size_t least_args; /* applies only to overloads with at least this many arguments */
     unsigned places;
     TypeId type;
     const char *const *literals;
 } ArgumentSamples;
 
-/* The first that fits is used. The more arguments a function has, the shorter its lists. */
+/*
+ * The first entry that fits is used. The more arguments a function has, the shorter its lists are.
+ */
 static const ArgumentSamples argument_samples[] = {
     { " substring ", 0, AT(2), TYPE_TEXT, SAMPLES("#", "\\", "", "é") },
     { " similar_to_escape ", 0, AT(1), TYPE_TEXT, SAMPLES("#", "\\", "", "é", "%", "##") },
@@ -103,7 +105,7 @@ static const ArgumentSamples argument_samples[] = {
       SAMPLES("0", "0.1", "0.3", "-7.5", "NaN", "Infinity") },
 };
 
-/* NULL if the samples of the argument's type will do. */
+/* Returns the samples for an argument, or NULL if the general samples of its type will do. */
 static inline const char *const *text_samples(const Function *function, size_t index, Arena *arena)
 {
     const char *name = arena_printf(arena, " %s ", function->name);

@@ -1,4 +1,4 @@
-/* The values that matter to the functions of times and templates: fields, zones and patterns. */
+/* Lists sample arguments for the time and formatting functions: fields, zones and templates. */
 #pragma once
 
 #include <stdlib.h>
@@ -129,7 +129,7 @@ static inline Samples time_part_samples(const Function *function, size_t index)
     return NULL;
 }
 
-/* NULL if the samples of the argument's type will do. */
+/* Returns the samples for an argument, or NULL if the general samples of its type will do. */
 static inline Samples time_samples(const Function *function, size_t index)
 {
     if (time_part_samples(function, index) || function->args[index] != TYPE_TEXT)
@@ -151,7 +151,10 @@ static inline Samples time_samples(const Function *function, size_t index)
                                                                 : number_templates;
 }
 
-/* For a list of templates, others that are made of random patterns. Any other list is returned. */
+/*
+ * Replaces a list of templates by templates of random patterns. Any other list is returned
+ * unchanged.
+ */
 static inline Samples random_templates(Samples samples_given, Random *random, Arena *arena)
 {
     enum { COUNT = 100 };
@@ -189,7 +192,7 @@ static inline bool time_outcome_may_differ(const Expr *expr, const Delta *input,
         return strcmp(outcome, "integer out of range") == 0 &&
                llabs(input->columns[0][row].i) > INT32_MAX / 1000 &&
                memchr(input->columns[1][row].data, 'V', input->columns[1][row].len);
-    /* It converts the date, which may fail, before it sees that the field is NULL. */
+    /* PostgreSQL converts the date, which may fail, before it sees that the field is NULL. */
     return is_named(expr->function, "date_part") && expr->args[1]->type.id == TYPE_DATE &&
            input->columns[0][row].null && strcmp(outcome, "NULL") == 0;
 }

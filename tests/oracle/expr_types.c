@@ -1,6 +1,6 @@
 /*
- * For every pair of types, each operator, function and conditional has PostgreSQL's result type and
- * modifier, or is refused with its code and message.
+ * Tests that, for every pair of types, each operator, function and conditional has PostgreSQL's
+ * result type and modifier, or is refused with its SQLSTATE and message.
  */
 #include <libpq-fe.h>
 
@@ -38,7 +38,7 @@ PRINTF_LIKE(3, 4) static void check(Fixture *f, const Expr *expr, const char *fo
     va_end(args);
     buf_put_str(&query, " FROM operands");
 
-    /* Described before it is planned, as a view is. */
+    /* The statement is only described, not planned, as when a view is created. */
     PGresult *result = PQprepare(f->conn, "", buf_str(&query), 0, NULL);
     bool accepted = PQresultStatus(result) == PGRES_COMMAND_OK;
     if (accepted) {

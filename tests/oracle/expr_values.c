@@ -1,6 +1,7 @@
 /*
- * Every row of the registry, every cast and every conditional gives PostgreSQL's result, or its
- * error message, for every combination of boundary values and NULL, and for random values.
+ * Tests that every function in the registry, every cast and every conditional gives PostgreSQL's
+ * result or error message, for every combination of boundary values and NULL, and for random
+ * values.
  */
 #include <libpq-fe.h>
 
@@ -27,7 +28,7 @@ typedef struct Fixture {
     size_t differences;
 } Fixture;
 
-/* The columns a to d, and the literals that each runs through. */
+/* The input columns, named a, b and so on, and the literals that each takes in turn. */
 typedef struct Inputs {
     size_t count;
     const Expr *columns[MAX_ARGS];
@@ -65,7 +66,7 @@ static Inputs inputs_of(Fixture *f, TypeId a, TypeId b)
     return inputs;
 }
 
-/* With NULL, which the end of the list stands for. */
+/* Counts the literals and one more for NULL, which the list's terminator stands for. */
 static size_t literal_count(const char *const *literals)
 {
     size_t count = 0;
@@ -83,7 +84,10 @@ static const char *type_sql(Fixture *f, Type type)
     return type.id == TYPE_BPCHAR && type.mod < 0 ? "bpchar" : sql;
 }
 
-/* Each row is the outcome and then the arguments; the last argument changes fastest. */
+/*
+ * Evaluates `sql` in PostgreSQL. Each row has the outcome and then the arguments, of which the last
+ * changes fastest.
+ */
 static PGresult *ask(Fixture *f, const char *sql, const Inputs *inputs)
 {
     Buf query = { 0 };
@@ -262,7 +266,10 @@ static bool takes(const Function *function, TypeId type)
     return false;
 }
 
-/* Functions of arrays never look inside an element, so one type for each way of storing them. */
+/*
+ * Array functions never look inside an element, so one element type for each kind of storage is
+ * enough.
+ */
 static bool is_worth_trying(const Function *function, TypeId any)
 {
     if (takes(function, ARG_ARRAY) || takes(function, ARG_COMMON_ARRAY) ||
@@ -368,7 +375,7 @@ static void test_in_other_zones(void **state)
     assert_int_equal(f->differences, 0);
 }
 
-/* a IN (every other sample of b's type), with and without b and NULL. */
+/* Checks a IN (every second sample of b's type), with and without b and NULL in the list. */
 static void check_in_list(Fixture *f, const Inputs *in)
 {
     Type type = in->columns[1]->type;
@@ -430,7 +437,7 @@ static void test_conditionals(void **state)
     assert_int_equal(f->differences, 0);
 }
 
-/* With more arguments than their rows list, and with arrays. */
+/* Calls the JSON builders with more arguments than their signatures list, and with arrays. */
 static void test_json_builders(void **state)
 {
     static const char *const names[] = { "json_build_object", "jsonb_build_object",

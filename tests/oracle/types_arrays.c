@@ -1,4 +1,4 @@
-/* Arrays of every type are read, printed, sent and ordered as in PostgreSQL. */
+/* Tests that arrays of every type are parsed, printed, sent and ordered as in PostgreSQL. */
 #include "freshet/types/array.h"
 #include "freshet/types/row.h"
 #include "support/literals.h"
@@ -95,7 +95,9 @@ static void literals_are_read_alike(void **state)
     assert_int_equal(differences, 0);
 }
 
-/* One dimension only: PostgreSQL 15 makes something of lists that are nested unevenly. */
+/*
+ * These have one dimension only, because PostgreSQL 15 accepts some lists that are nested unevenly.
+ */
 static void mangled_literals_are_read_alike(void **state)
 {
     static const char *const pieces[] = { "a", "é", "NULL", " ", ",", ",", "\"", "\\", "}", "\n" };

@@ -1,4 +1,7 @@
-/* Collations have PostgreSQL's names, order and case; and their keys sort as their texts do. */
+/*
+ * Tests that collations have PostgreSQL's names, order and case, and that their keys sort as their
+ * texts do.
+ */
 #include <unicode/utf8.h>
 
 #include "freshet/types/collation.h"
@@ -13,7 +16,10 @@ static const char *const names[] = { "default",     "C",           "POSIX",     
                                      "tr-TR-x-icu", "cs-CZ-x-icu", "el-x-icu",    "zh-x-icu",
                                      "en_US.utf8",  "tr_TR" };
 
-/* U+200B and U+0001 are ignorable, and é comes composed and not, so there are ties to break. */
+/*
+ * Collations ignore U+200B and U+0001, and é appears both composed and decomposed, so there are
+ * ties to break.
+ */
 static const char *random_text(Random *random, Arena *arena)
 {
     static const char *const pieces[] = { "a",  "A",       "b",    "z",      "ä", "ß", "ss",

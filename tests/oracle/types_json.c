@@ -1,4 +1,7 @@
-/* json and jsonb: odd and damaged text, and large documents, against PostgreSQL; and the limits. */
+/*
+ * Compares json and jsonb with PostgreSQL on unusual text, damaged text and large documents, and
+ * tests their limits.
+ */
 #include "freshet/types/json.h"
 #include "support/literals.h"
 #include "support/oracle.h"

@@ -1,4 +1,4 @@
-/* Arithmetic, rounding and casts of numeric, against PostgreSQL. */
+/* Compares the arithmetic, rounding and casts of numeric with PostgreSQL. */
 #include "freshet/types/numeric.h"
 #include "support/literals.h"
 #include "support/oracle.h"
@@ -30,7 +30,10 @@ static Answer outcome(Arena *arena, TypeId id, const Value *value, Error *err)
     value_format(type_of(id), *value, NULL, &text);
     Answer answer = { .text = arena_string(arena, buf_bytes(&text)) };
     buf_free(&text);
-    /* A result must have the one form that its text has, or equal rows would differ in bytes. */
+    /*
+     * A result must have the same NumericForm as its text parses to, or equal rows would differ in
+     * their bytes.
+     */
     assert_int_equal(value->form, parsed(arena, id, answer.text).form);
     return answer;
 }

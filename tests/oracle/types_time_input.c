@@ -1,4 +1,6 @@
-/* The many spellings of dates, times and intervals, against PostgreSQL. */
+/*
+ * Compares the parsing of dates, times and intervals with PostgreSQL, in their many input formats.
+ */
 #include "freshet/types/zone.h"
 #include "support/random.h"
 #include "types_reader.h"

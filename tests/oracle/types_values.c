@@ -1,4 +1,4 @@
-/* Input, output, binary form, modifiers and order of every type, against PostgreSQL. */
+/* Compares the input, output, binary form, modifiers and order of every type with PostgreSQL. */
 #include <math.h>
 
 #include "freshet/types/row.h"
@@ -275,7 +275,7 @@ static void values_compare_alike(void **state)
     }
 }
 
-/* At every binary exponent: the power of two, its neighbours, and random mantissas. */
+/* At every binary exponent, this prints the power of two, its neighbours, and random mantissas. */
 static void floats_print_alike(void **state)
 {
     Oracle *oracle = *state;

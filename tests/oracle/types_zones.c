@@ -1,4 +1,4 @@
-/* Time zones against PostgreSQL, which must read the same tzdata. */
+/* Compares time zones with PostgreSQL, which must be reading the same tzdata. */
 #include <inttypes.h>
 
 #include "freshet/types/datetime.h"
@@ -18,7 +18,10 @@ static int32_t offset_at(const Zone *zone, int64_t at_s)
     return zone_offset_at(zone, at_s * US_PER_SECOND);
 }
 
-/* The instants around a change, and the readings around both edges of its gap or overlap. */
+/*
+ * Adds the instants around a change of offset, and the local times around both ends of its gap or
+ * overlap.
+ */
 static void probe_change(const Zone *zone, int64_t before_s, int64_t after_s, Probes *probes)
 {
     while (after_s - before_s > 1) {
@@ -53,7 +56,7 @@ static Probes choose_probes(const Zone *zone, Random *random)
     return probes;
 }
 
-/* Each probe serves as an instant to print, and as a wall-clock reading to resolve. */
+/* Each probe is used twice: as an instant to print, and as a local time to convert to UTC. */
 static bool offsets_agree(Oracle *oracle, const Zone *zone, Random *random)
 {
     static const char sql[] =

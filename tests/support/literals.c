@@ -1,4 +1,4 @@
-/* Boundary and random literals. They are written without the code that they test. */
+/* Generates boundary and random literals, without using the code that they test. */
 #include "support/literals.h"
 
 #include <inttypes.h>

@@ -1,17 +1,20 @@
-/* Valid text for a value of each type without a modifier. Not for TYPE_UNKNOWN. */
+/* Gives tests valid literals of each type without a modifier, except TYPE_UNKNOWN. */
 #pragma once
 
 #include "freshet/base/arena.h"
 #include "freshet/types/type.h"
 #include "support/random.h"
 
-/* The extremes, the special values and equal values in several spellings. Ends with NULL. */
+/*
+ * Returns the extremes, the special values, and equal values written in several ways. The list ends
+ * with NULL.
+ */
 const char *const *literal_boundaries(TypeId type);
 
 const char *literal_random(TypeId type, Random *random, Arena *arena);
 
-/* A boundary one time in four, and otherwise random. */
+/* Returns a boundary value one time in four, and otherwise a random one. */
 const char *literal_any(TypeId type, Random *random, Arena *arena);
 
-/* Arrays of several shapes, made from two or more `elements`. Both lists end with NULL. */
+/* Returns arrays of several shapes, made from two or more `elements`. Both lists end with NULL. */
 const char *const *literal_arrays(const char *const *elements, Arena *arena);

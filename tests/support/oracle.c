@@ -1,4 +1,7 @@
-/* One libpq connection for a group of tests. */
+/*
+ * Keeps one libpq connection for a group of tests, and compares PostgreSQL's answers with
+ * Freshet's.
+ */
 #include "support/oracle.h"
 
 #include <libpq-fe.h>

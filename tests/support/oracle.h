@@ -1,4 +1,7 @@
-/* Asks the PostgreSQL server that FRESHET_TEST_CONNINFO names. Includes cmocka. */
+/*
+ * Gets expected results from the PostgreSQL server that FRESHET_TEST_CONNINFO names. It also
+ * includes cmocka.
+ */
 #pragma once
 
 #include "freshet/base/arena.h"
@@ -17,7 +20,10 @@ typedef struct Answer {
     const char *message;
 } Answer;
 
-/* Group fixtures, which make `*state` an Oracle whose session has UTC and the default styles. */
+/*
+ * These are cmocka group fixtures. They make `*state` an Oracle whose session has UTC and the
+ * default styles.
+ */
 int oracle_setup(void **state);
 int oracle_teardown(void **state);
 
@@ -30,7 +36,7 @@ Answer oracle_run(Oracle *oracle, const char *sql, const char *const *params, si
 /* Sets a parameter of the session, or fails the test. */
 void oracle_set(Oracle *oracle, const char *name, const char *value);
 
-/* Freshet's error as an answer. Clears `err`. */
+/* Converts Freshet's error to an Answer, and clears `err`. */
 Answer answer_of_error(Arena *arena, Error *err);
 
 /* Whether the text, or the SQLSTATE and the message, are the same. Prints both if not. */

@@ -1,4 +1,6 @@
-/* A seeded generator (SplitMix64), so that a failing test fails again: `Random r = { .state = 1 };`
+/*
+ * Provides seeded random numbers (SplitMix64), so that a failing test fails again: `Random r = {
+ * .state = 1 };`
  */
 #pragma once
 
@@ -16,13 +18,13 @@ static inline uint64_t random_next(Random *random)
     return mixed ^ mixed >> 31;
 }
 
-/* From 0 to `bound` - 1. */
+/* Returns a number from 0 to `bound` - 1. */
 static inline uint64_t random_below(Random *random, uint64_t bound)
 {
     return random_next(random) % bound;
 }
 
-/* Both ends included. */
+/* Returns a number from `min` to `max`, both included. */
 static inline int random_between(Random *random, int least, int most)
 {
     return (int)(least + (int64_t)random_below(random, (uint64_t)((int64_t)most - least + 1)));
@@ -33,7 +35,7 @@ static inline bool random_one_in(Random *random, uint64_t times)
     return random_below(random, times) == 0;
 }
 
-/* Of either sign and at most `bits` bits, with every length as likely as any other. */
+/* Returns a number of either sign with at most `bits` bits. Every bit length is equally likely. */
 static inline int64_t random_signed(Random *random, int bits)
 {
     int shift = 64 - random_between(random, 1, bits);

@@ -1,4 +1,4 @@
-/* cmocka, after the headers that it needs. */
+/* Includes cmocka, after the standard headers that it needs. */
 #pragma once
 
 #include <setjmp.h>

@@ -18,7 +18,7 @@ static const char introduction[] =
     "of\n"
     "their own, such as `CASE`; `LIKE` is the operator `~~`, and `AT TIME ZONE` is `timezone`.\n";
 
-/* The result is the last of the types. */
+/* One overload of a function. The result type is the last of `types`. */
 typedef struct Signature {
     const char *title;
     const char *name;
@@ -109,7 +109,7 @@ static bool is_left_to_write(const Signature *signature, const Signature *namesa
            strcmp(signature->name, namesake->name) == 0;
 }
 
-/* The type that turns `model` into `other` when it replaces `variable`, or TYPE_UNKNOWN. */
+/* Returns the type that turns `model` into `other` when it replaces `variable`, or TYPE_UNKNOWN. */
 static TypeId substitute(const Signature *model, TypeId variable, const Signature *other)
 {
     if (!is_left_to_write(other, model) || other->arg_count != model->arg_count ||
@@ -125,7 +125,9 @@ static TypeId substitute(const Signature *model, TypeId variable, const Signatur
     return found;
 }
 
-/* The type to write as T so as to cover the most signatures, or TYPE_UNKNOWN if none helps. */
+/*
+ * Returns the type to write as T so as to cover the most signatures, or TYPE_UNKNOWN if none helps.
+ */
 static TypeId best_variable(const Page *page, const Signature *model)
 {
     TypeId best = TYPE_UNKNOWN;

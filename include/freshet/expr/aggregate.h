@@ -1,4 +1,6 @@
-/* The registry of aggregate functions, and what each kind needs from whoever computes it. */
+/*
+ * Declares the registry of aggregate functions, and what an operator must do to compute each kind.
+ */
 #pragma once
 
 #include "freshet/expr/expr.h"
@@ -6,12 +8,13 @@
 enum { AGGREGATE_MAX_ARGS = 2 };
 
 typedef enum AggregateKind {
-    AGGREGATE_FOLD,     /* an accumulator, from which any input can be subtracted again */
+    AGGREGATE_FOLD,     /* has an accumulator (a Fold), from which any input can be subtracted */
     AGGREGATE_LEAST,    /* the first argument of the input that aggregate_sort_key puts first */
-    AGGREGATE_GREATEST, /* of the one that it puts last */
-    AGGREGATE_LIST,     /* `collect` computes it from all the inputs, in order */
-    AGGREGATE_SET,      /* likewise, but order and repeats do not matter, and it can be revised */
-    /* The rest are written with WITHIN GROUP, which gives their last argument; never with OVER. */
+    AGGREGATE_GREATEST, /* the first argument of the input that it puts last */
+    AGGREGATE_LIST,     /* `collect` computes the result from all the inputs, in order */
+    /* the same, but order and repeats do not matter, and a result can be revised */
+    AGGREGATE_SET,
+    /* The kinds below take their last argument from WITHIN GROUP, and cannot be used with OVER. */
     AGGREGATE_MODE,
     AGGREGATE_PERCENTILE_DISC, /* the first argument is a fraction, or an array of them */
     AGGREGATE_PERCENTILE_CONT
@@ -26,33 +29,39 @@ typedef enum Skips {
 } Skips;
 
 /*
- * An accumulator is `size` bytes, aligned to 16, that start zeroed; what more it needs comes from
+ * The functions of an aggregate that is computed by adding inputs to an accumulator, and by
+ * subtracting them again.
+ *
+ * An accumulator is `size` bytes, aligned to 16, that start zeroed. Any further memory comes from
  * `arena`. Its result depends only on the inputs present, never on their order or on inputs that
- * came and went. A weight is negative to retract inputs that were added before. The caller leaves
- * out the rows that the aggregate skips.
+ * were added and retracted. A negative weight retracts inputs that were added before. The caller
+ * leaves out the rows that the aggregate skips.
  */
 typedef struct Fold {
     size_t size;
     void (*add)(void *accumulator, const Value *args, int64_t weight, Arena *arena);
     bool (*finish)(const void *accumulator, Arena *arena, Value *out, Error *err);
     void (*save)(const void *accumulator, Buf *out);
-    /* Into a zeroed accumulator, which must not borrow from `in`. */
+    /* Loads saved bytes into a zeroed accumulator, which must not borrow from `in`. */
     void (*load)(void *accumulator, Bytes *in, Arena *arena);
 } Fold;
 
 typedef struct AggregateInput {
     Value args[AGGREGATE_MAX_ARGS];
-    int64_t weight; /* how many rows in a row have these arguments */
+    int64_t weight; /* how many consecutive rows have these arguments */
 } AggregateInput;
 
-/* What `collect` works on. The result over no inputs is NULL, without a call. */
+/*
+ * The input of `collect`. If there are no inputs, the result is NULL and `collect` is not called.
+ */
 typedef struct Collection {
     const Type *types; /* of the arguments */
     const AggregateInput *inputs;
     size_t count;
     /*
-     * Optional, and only for AGGREGATE_SET: an earlier result to revise. The inputs then are the
-     * values that have joined it, and with a negative weight those that have left, as they did so.
+     * An earlier result to revise. It is optional, and only for AGGREGATE_SET. The inputs are then
+     * the changes since that result, in the order in which they happened: a positive weight for a
+     * value that entered the set, and a negative weight for one that left it.
      */
     const Value *previous;
     const Zone *zone;
@@ -63,11 +72,11 @@ typedef struct Aggregate {
     const char *name;
     size_t arg_count;                /* 0 for count(*) */
     TypeId args[AGGREGATE_MAX_ARGS]; /* these and the result may be function.h's ARG_ markers */
-    TypeId result;                   /* perhaps polymorphic: ask aggregate_result_type */
+    TypeId result;                   /* may be polymorphic: use aggregate_result_type */
     AggregateKind kind;
     Skips skips;
-    bool never_null;  /* even over no rows */
-    bool may_be_null; /* even over inputs without a NULL */
+    bool never_null;  /* the result is not NULL even over no rows */
+    bool may_be_null; /* the result can be NULL even if no input is */
     const Fold *fold;
     bool (*collect)(const Collection *in, Value *out, Error *err);
 } Aggregate;
@@ -83,7 +92,7 @@ static inline bool aggregate_is_within_group(const Aggregate *aggregate)
     return aggregate->kind >= AGGREGATE_MODE;
 }
 
-/* min_by and max_by, whose second argument chooses the row. */
+/* Whether this is min_by or max_by, whose second argument chooses the row. */
 static inline bool aggregate_is_by_second(const Aggregate *aggregate)
 {
     return aggregate->arg_count == 2 &&
@@ -94,17 +103,20 @@ static inline bool aggregate_is_by_second(const Aggregate *aggregate)
 Type aggregate_result_type(const Aggregate *aggregate, const Type *types);
 
 /*
- * Appends a key that sorts inputs by their arguments: the order of AGGREGATE_LEAST and _GREATEST,
- * and of a list that is given no other. Inputs with the same key are equal in SQL.
+ * Appends a key that sorts inputs by their arguments. This is the order of AGGREGATE_LEAST and
+ * AGGREGATE_GREATEST, and of a list without ORDER BY. Inputs with the same key are equal in SQL.
  */
 void aggregate_sort_key(const Aggregate *aggregate, const Type *types, const Value *args, Buf *out);
 
-/* What a percentile is taken from. */
+/* The sorted inputs from which percentiles are computed. */
 typedef struct Ranking {
     const Type *types; /* of the arguments */
     Value fractions;
-    int64_t rows; /* not 0 */
-    /* The input at a position, from 0. `fraction` numbers the element of `fractions` that asks. */
+    int64_t rows; /* the number of inputs, which is not 0 */
+    /*
+     * Returns the input at a position, counted from 0. `fraction` is the index of the element of
+     * `fractions` that needs it.
+     */
     Value (*input_at)(void *context, size_t fraction, int64_t position);
     void *context;
     Arena *arena; /* for the result */
@@ -112,7 +124,7 @@ typedef struct Ranking {
 
 bool aggregate_percentiles(const Aggregate *aggregate, const Ranking *in, Value *out, Error *err);
 
-/* The rows of the registry, from 0; NULL after the last. */
+/* Returns a row of the registry by its index, or NULL after the last. */
 const Aggregate *aggregate_at(size_t index);
 
 bool aggregate_exists(const char *name);

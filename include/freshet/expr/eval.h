@@ -5,20 +5,26 @@
 #include "freshet/expr/ids.h"
 #include "freshet/types/delta.h"
 
-/* Set `arena`, `zone` and `input`, zero the rest, and evaluate any number of expressions. */
+/*
+ * The context of an evaluation. Set `arena`, `zone` and `input`, zero the rest, and then evaluate
+ * any number of expressions.
+ */
 typedef struct Eval {
     Arena *arena; /* holds the results */
     const Zone *zone;
     const Delta *input;
     IdLookup *ids; /* may be NULL: then no id is known */
-    /* NULL until a row fails; then for each row NULL or its first error's message. */
+    /*
+     * NULL until a row fails. Then it has an entry for each row: its first error's message, or
+     * NULL.
+     */
     const char **failures;
 } Eval;
 
 /*
- * One value for each row; perhaps the input's own column, so the caller must not change it. The
- * value of a row that has failed, now or earlier, is valid but meaningless, and may be NULL even
- * if the expression is not nullable. The branches of CASE, COALESCE, AND and OR are evaluated only
- * for the rows that reach them.
+ * Returns one value for each row. The result may be a column of the input, so the caller must not
+ * change it. The value of a row that has failed, now or earlier, is valid but meaningless, and may
+ * be NULL even if the expression is not nullable. The branches of CASE, COALESCE, AND and OR are
+ * evaluated only for the rows that reach them.
  */
 Value *expr_eval(Eval *eval, const Expr *expr);

@@ -29,17 +29,19 @@ typedef struct Expr {
     ExprKind kind;
     Type type;
     bool nullable;
-    bool constant; /* it reads no column: an EXPR_CONST, or what fails to fold to one */
+    bool constant; /* it reads no column: an EXPR_CONST, or a call whose folding failed */
     const struct Expr **args;
     size_t arg_count;
     Value value;                /* EXPR_CONST */
-    size_t column;              /* EXPR_COLUMN: its place in the input */
+    size_t column;              /* EXPR_COLUMN: its index in the input */
     const Function *function;   /* EXPR_CALL */
-    const void *prepared;       /* EXPR_CALL: what the function made of its constant arguments */
-    size_t operations;          /* the nodes that are neither constants nor columns */
+    const void *prepared;       /* EXPR_CALL: the result of the function's `prepare` */
+    size_t operations;          /* the number of nodes that are neither constants nor columns */
     const Function *each;       /* ANY and ALL: the operator that each element is tested with */
-    const Collation *collation; /* under which the arguments meet; the default, if it is used */
-    bool collation_is_explicit; /* a COLLATE clause gave it, or a constant's type its collation */
+    /* The common collation of the arguments. If the node uses the default, that is filled in. */
+    const Collation *collation;
+    /* The collation, or for a constant that of its type, comes from a COLLATE clause. */
+    bool collation_is_explicit;
 } Expr;
 
 typedef struct ExprContext {
@@ -59,7 +61,7 @@ const Expr *expr_const(ExprContext *cx, Type type, Value value);
 const Expr *expr_column(ExprContext *cx, size_t column, Type type, bool nullable);
 const Expr *expr_cast(ExprContext *cx, const Expr *arg, Type type, CastKind kind);
 
-/* `arg` as a boolean; `clause` is for the error: "WHERE", "CASE/WHEN". */
+/* Converts `arg` to a boolean. `clause` names the place in an error: "WHERE", "CASE/WHEN". */
 const Expr *expr_condition(ExprContext *cx, const Expr *arg, const char *clause);
 
 const Expr *expr_function(ExprContext *cx, const char *name, const Expr **args, size_t count);
@@ -68,7 +70,7 @@ const Expr *expr_function(ExprContext *cx, const char *name, const Expr **args, 
 const Expr *expr_function_named(ExprContext *cx, const char *name, const Expr **args,
                                 const char *const *names, size_t count);
 
-/* By PostgreSQL's names: "+", "<>", "~~" (LIKE), "!~~*". `left` is NULL for a prefix operator. */
+/* `name` is PostgreSQL's: "+", "<>", "~~" (LIKE), "!~~*". `left` is NULL for a prefix operator. */
 const Expr *expr_operator(ExprContext *cx, const char *name, const Expr *left, const Expr *right);
 
 /* `kind` is EXPR_AND or EXPR_OR. */
@@ -82,40 +84,46 @@ const Expr *expr_coalesce(ExprContext *cx, const Expr **args, size_t count);
 const Expr *expr_greatest(ExprContext *cx, const Expr **args, size_t count);
 const Expr *expr_least(ExprContext *cx, const Expr **args, size_t count);
 
-/* `count` is odd: the else-result is always given. */
+/* `args` are pairs of a condition and a result, and then the ELSE result, which is required. */
 const Expr *expr_case(ExprContext *cx, const Expr **args, size_t count);
 
-/* ARRAY[items]. `cast_to` is the array type that it is cast to, which types the items; or NULL. */
+/*
+ * Builds ARRAY[items]. If the array is cast, `cast_to` is that array type, and it decides the type
+ * of the items. Otherwise it is NULL.
+ */
 const Expr *expr_array(ExprContext *cx, const Expr **items, size_t count, const Type *cast_to);
 
 /* For a slice, `subscripts` are pairs of a lower and an upper bound, each NULL if it is omitted. */
 const Expr *expr_subscript(ExprContext *cx, const Expr *array, const Expr **subscripts,
                            size_t count, bool slice);
 
-/* `left name ANY (array)`, or ALL. */
+/* Builds `left name ANY (array)`, or the same with ALL if `any` is false. */
 const Expr *expr_quantified(ExprContext *cx, const char *name, const Expr *left, const Expr *array,
                             bool any);
 
 const Expr *expr_collate(ExprContext *cx, const Expr *arg, const Collation *collation);
 
-/* Notes that a result depends on a collation, or with NULL on the default, and returns that. */
+/*
+ * Records in `cx` that a result depends on a collation, and returns it. NULL is replaced by the
+ * default collation.
+ */
 const Collation *expr_use_collation(ExprContext *cx, const Collation *collation);
 
-/* What the node's own result takes from its collation: FN_ORDERS, FN_CASE, or 0. */
+/* Returns how the node's own result depends on its collation: FN_ORDERS, FN_CASE, or 0. */
 unsigned expr_collation_use(const Expr *expr);
 
-/* The same node over other arguments of the same types; nullability is worked out again. */
+/* Copies a node with other arguments of the same types, and works out its nullability again. */
 const Expr *expr_with_args(ExprContext *cx, const Expr *expr, const Expr **args);
 
-/* now(). It is no constant, and cannot be evaluated: the planner replaces it. */
+/* Builds now(). It is not a constant and cannot be evaluated: the planner replaces it. */
 const Expr *expr_clock(ExprContext *cx);
 
-/* The first call in it of a function with any of these flags, or NULL. */
+/* Returns the first call in `expr` of a function that has any of these flags, or NULL. */
 const Expr *expr_find_call(const Expr *expr, unsigned flags);
 
 /*
- * The type, with its modifier and collation, in which the expressions meet in a construct such as
- * "UNION". On failure `*blamed` is the one that does not fit.
+ * Finds the common type of the expressions, with its modifier and collation, for a construct such
+ * as "UNION". On failure, `*mismatch_index` is the index of the expression that does not fit.
  */
 bool expr_common_type(const Expr **exprs, size_t count, const char *construct, Type *out,
                       size_t *blamed, Error *err);
@@ -125,5 +133,8 @@ bool expr_check_support(ExprContext *cx, const Expr *expr);
 
 bool expr_equal(const Expr *a, const Expr *b);
 
-/* As SQL, naming columns from `input`. Different expressions give different text. */
+/*
+ * Prints an expression as SQL, with column names from `input`. Different expressions give different
+ * text.
+ */
 void expr_format(const Expr *expr, const Schema *input, Buf *out);

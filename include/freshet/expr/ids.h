@@ -1,8 +1,10 @@
 /*
- * Id encoding: hg_id_encoding_int4(value, 'mapping') gives each text a number that never changes.
+ * Declares id encoding: hg_id_encoding_int4(value, 'mapping') gives each text a number that never
+ * changes.
  *
- * The numbers live outside the query, so an evaluation can only look up those that are known. A row
- * that needs another one fails in a special way, and is evaluated again when its id has come.
+ * The numbers are stored outside the query, so an evaluation can only look up those that are
+ * already known. A row that needs an unknown id fails with a special message, and is evaluated
+ * again once the id has been fetched.
  */
 #pragma once
 
@@ -18,7 +20,7 @@ typedef struct IdLookup {
     bool (*find)(struct IdLookup *lookup, Bytes key, int64_t *id);
 } IdLookup;
 
-/* Such a failure's message is the key of the id that it lacks. */
+/* Whether a row failed because it needs an unknown id. The message is then that id's key. */
 static inline bool failure_is_missing_id(const char *message)
 {
     return message[0] == ID_KEY_MARK[0];

@@ -17,42 +17,44 @@
 /* PostgreSQL's limits. */
 enum { ARRAY_MAX_DIMS = 6, ARRAY_MAX_ELEMENTS = (1 << 27) - 1, ARRAY_MAX_BYTES = (1 << 30) - 1 };
 
-/* An empty array has no dimensions. */
+/* The dimensions and bounds of an array. An empty array has no dimensions. */
 typedef struct ArrayShape {
     int dims;
     int32_t length[ARRAY_MAX_DIMS];
     int32_t lower[ARRAY_MAX_DIMS];
 } ArrayShape;
 
-/* The number of elements; some number above ARRAY_MAX_ELEMENTS if it is larger. */
+/* Returns the number of elements. If there are too many, it returns ARRAY_MAX_ELEMENTS + 1. */
 size_t array_shape_count(const ArrayShape *shape);
 bool array_shape_equal(const ArrayShape *a, const ArrayShape *b);
 
-/* Fails if there are too many dimensions or elements, or a bound does not fit an integer. */
+/* These fail if there are too many dimensions or elements, or if a bound does not fit 32 bits. */
 bool array_check_dims(int64_t dims, Error *err);
 bool array_shape_check(const ArrayShape *shape, Error *err);
 
-/* As "[1:2][0:3]". */
+/* Appends the bounds in PostgreSQL's notation, such as "[1:2][0:3]". */
 void array_format_bounds(const ArrayShape *shape, Buf *out);
 
-/* Makes `shape` that of `count` such arrays, stacked along a new first dimension. */
+/* Adds a first dimension of length `count`, for stacking that many arrays of this shape. */
 bool array_shape_stack(ArrayShape *shape, size_t count, Error *err);
 
 typedef struct ArrayReader {
     Type element;
     ArrayShape shape;
-    size_t count; /* of all the elements, read or not */
+    size_t count; /* of all the elements, including those already read */
     Bytes rest;
 } ArrayReader;
 
-/* NULL reads as an empty array. */
+/* Starts reading an array. A NULL array is read as an empty one. */
 ArrayReader array_read(Type type, Value array);
 
-/* False at the end. The element may be NULL, and borrows from the array. */
+/*
+ * Reads the next element, which may be NULL and borrows from the array. Returns false at the end.
+ */
 bool array_next(ArrayReader *reader, Value *element);
 void array_skip(ArrayReader *reader, size_t count);
 
-/* It owns nothing, so it can be abandoned at any point. */
+/* An array under construction. It owns no memory, so it can be abandoned at any point. */
 typedef struct ArrayBuilder {
     Type element;
     size_t count;
@@ -62,14 +64,17 @@ typedef struct ArrayBuilder {
 /* Empties `scratch`, and uses it until the array is finished. */
 ArrayBuilder array_builder(Type type, Buf *scratch);
 
-/* These copy the elements, which may be NULL. The second takes a reader that is at its start. */
+/* These copy the elements, which may be NULL. array_add_all needs a reader that is at its start. */
 void array_add(ArrayBuilder *builder, Value element);
 void array_add_all(ArrayBuilder *builder, const ArrayReader *reader);
 
-/* Fails at once if they would not fit. */
+/* Adds `count` copies of `element`. It fails before copying if the array would become too large. */
 bool array_add_copies(ArrayBuilder *builder, Value element, size_t count, Error *err);
 
-/* One dimension, counted from 1; or a shape with room for exactly the elements that were added. */
+/*
+ * array_finish makes an array of one dimension whose lower bound is 1. array_finish_shaped uses
+ * `shape`, which must have room for exactly the elements that were added.
+ */
 bool array_finish(const ArrayBuilder *builder, Arena *arena, Value *out, Error *err);
 bool array_finish_shaped(const ArrayBuilder *builder, const ArrayShape *shape, Arena *arena,
                          Value *out, Error *err);

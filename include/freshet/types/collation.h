@@ -22,56 +22,71 @@
 #define SQLSTATE_COLLATION_MISMATCH "42P21"
 #define SQLSTATE_INDETERMINATE_COLLATION "42P22"
 
-/* Freshet's own: the collation exists, but this machine cannot follow it. */
+/* This code is Freshet's own: the collation exists, but this machine cannot reproduce its rules. */
 #define SQLSTATE_UNUSABLE_COLLATION "42F01"
 
 typedef enum CaseRules { CASE_UNICODE, CASE_ASCII, CASE_LIBC, CASE_ICU } CaseRules;
 
 struct Collation {
     const char *name; /* as it was written */
-    /* PostgreSQL's usual names for its rules. NULL for byte order, and for CASE_UNICODE. */
+    /*
+     * PostgreSQL's canonical names for the collation's order and for its case rules. They are NULL
+     * for byte order and for CASE_UNICODE.
+     */
     const char *order_name, *case_name;
-    const char *version; /* of the library; keys made under another are useless. "" for none */
-    const char *problem, *remedy; /* why it cannot be used, or NULL */
+    /* The library's version, or "". Sort keys made under another version are invalid. */
+    const char *version;
+    const char *problem, *remedy; /* why it is unusable and what to do about it, or NULL */
 
-    struct UCollator *collator; /* at most one of these two is set */
+    struct UCollator *collator; /* at most one of `collator` and `libc_order` is set */
     struct LibcOrder *libc_order;
     CaseRules case_rules;
     const char *icu_locale; /* for CASE_ICU */
     locale_t libc_locale;   /* for CASE_LIBC */
 };
 
-/* What a mix of two columns' collations comes to. It can be passed on, but not used. */
+/*
+ * The collation of an expression that mixes columns of two different collations. Such a value can
+ * be passed on, but not compared.
+ */
 extern const Collation collation_undetermined;
 
-/* The result lives as long as `arena`. It is NULL for "default". */
+/* Opens a collation by name. The result lives as long as `arena`, and is NULL for "default". */
 bool collation_open(Arena *arena, const char *name, const Collation **out, Error *err);
 
-/* What a database says of its default collation. No member is NULL. */
+/* A database's default collation, as its catalog describes it. No member is NULL. */
 typedef struct DatabaseLocale {
     const char *provider;        /* "c" for the C library, "i" for ICU, "b" for PostgreSQL's own */
     const char *collate, *ctype; /* the C library's locales */
-    const char *locale, *rules;  /* of the other providers */
-    const char *sorted_sample;   /* some texts as the server sorts them, one a line */
+    const char *locale, *rules;  /* for the providers other than the C library */
+    const char *sorted_sample;   /* sample texts in the server's order, one per line */
 } DatabaseLocale;
 
 const DatabaseLocale *database_locale_copy(Arena *arena, const DatabaseLocale *locale);
 
-/* That default. It is unusable if this machine's library sorts the sample differently. */
+/*
+ * Opens a database's default collation. It is marked unusable if this machine's library sorts the
+ * sample differently.
+ */
 const Collation *collation_of_database(Arena *arena, const DatabaseLocale *locale);
 
-/* These take NULL for the default. */
+/* These accept NULL, which stands for the default collation. */
 const char *collation_name(const Collation *collation);
 bool collation_equal(const Collation *a, const Collation *b);
 
-/* Whether the two order text alike, whatever they are called; and whether case is alike too. */
+/*
+ * collation_same_order tells whether two collations order text alike, whatever their names.
+ * collation_same_rules also requires the same case rules.
+ */
 bool collation_same_order(const Collation *a, const Collation *b);
 bool collation_same_rules(const Collation *a, const Collation *b);
 
-/* The name that PostgreSQL usually has for it: "en_US.utf8" for "en_US.UTF-8". */
+/*
+ * Returns the name that PostgreSQL usually has for the collation: "en_US.utf8" for "en_US.UTF-8".
+ */
 const char *collation_usual_name(const Collation *collation);
 
-/* " COLLATE" and the quoted name; nothing for the default. */
+/* Appends " COLLATE" and the quoted name. It appends nothing for the default collation. */
 void collation_format(const Collation *collation, Buf *out);
 
 /* Fails unless the type can have a collation. */
@@ -80,10 +95,10 @@ bool collation_check_type(TypeId id, Error *err);
 /* Fails on collation_undetermined. `use` is for the error: "string comparison". */
 bool collation_check(const Collation *collation, const char *use, Error *err);
 
-/* Fails, with the remedy, if this machine cannot follow it. */
+/* Fails, with the remedy as a hint, if this machine cannot reproduce the collation's rules. */
 bool collation_check_usable(const Collation *collation, Error *err);
 
-/* As in case.h, but by the collation's rules, under which "ß" can become "SS". */
+/* Like the functions in case.h, but by the collation's rules, under which "ß" can become "SS". */
 Bytes collation_lower(const Collation *collation, Bytes text, Arena *arena);
 Bytes collation_upper(const Collation *collation, Bytes text, Arena *arena);
 Bytes collation_title(const Collation *collation, Bytes text, Arena *arena);
@@ -98,6 +113,9 @@ static inline bool collation_is_bytewise(const Collation *collation)
     return !collation || !(collation->collator || collation->libc_order);
 }
 
-/* For a collation that is not bytewise: the order, and bytes that memcmp puts in that order. */
+/*
+ * These need a collation that is not bytewise. collation_key appends a sort key: bytes that memcmp
+ * puts in the same order as collation_compare puts the texts.
+ */
 int collation_compare(const Collation *collation, Bytes a, Bytes b);
 void collation_key(const Collation *collation, Bytes text, Buf *out);

@@ -1,4 +1,6 @@
-/* The proleptic Gregorian calendar, and the ranges of PostgreSQL's time types. */
+/*
+ * Declares the proleptic Gregorian calendar, intervals, and the ranges of PostgreSQL's time types.
+ */
 #pragma once
 
 #include "freshet/types/value.h"
@@ -8,7 +10,7 @@
 #define US_PER_HOUR (60 * US_PER_MINUTE)
 #define US_PER_DAY (24 * US_PER_HOUR)
 
-/* From 1970-01-01 to 2000-01-01, where dates and timestamps count from. */
+/* The time from 1970-01-01 to 2000-01-01, which is day 0 of dates and timestamps. */
 #define UNIX_EPOCH_DAYS INT64_C(10957)
 #define UNIX_EPOCH_US (UNIX_EPOCH_DAYS * US_PER_DAY)
 

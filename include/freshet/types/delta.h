@@ -17,16 +17,16 @@ typedef struct Delta {
     Value **columns; /* columns[column][row] */
 } Delta;
 
-/* No rows yet, and room for `capacity`. */
+/* Returns an empty delta with room for `capacity` rows. */
 Delta delta_new(Arena *arena, size_t width, size_t capacity);
 
-/* The rows that `rows` lists. The values still borrow what they borrowed. */
+/* Copies the rows whose indexes `rows` lists. The values still point to the same bytes. */
 Delta delta_select(Arena *arena, const Delta *delta, const uint32_t *rows, size_t count);
 
 /* Appends a row given as values, or in the exact form of row.h. The caller ensures room. */
 void delta_append(Delta *delta, const Value *row, int64_t weight);
 void delta_append_encoded(Delta *delta, const Schema *schema, Bytes encoded, int64_t weight);
 
-/* One row as values, or in the exact form. */
+/* delta_get copies one row's values to `row`. delta_encode appends the row's exact form. */
 void delta_get(const Delta *delta, size_t index, Value *row);
 void delta_encode(const Delta *delta, const Schema *schema, size_t index, Buf *out);

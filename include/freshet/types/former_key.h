@@ -1,16 +1,17 @@
 /*
- * Collations as format 1 stored them. There, a key of text held ICU's sort key under any collation
- * but C and its like, even under one of the C library's names.
+ * Reads keys and collations as version 1 of the state format stored them, so that old state can be
+ * migrated. In that version, the key of a text held ICU's sort key under every collation that was
+ * not bytewise, even under a locale of the C library.
  */
 #pragma once
 
 #include "freshet/types/type.h"
 
-/* As collation_format, with the version of the collator that ICU has for it. */
+/* Like collation_format, but also appends the version of ICU's collator for the collation. */
 void former_collation_format(const Collation *collation, Buf *out);
 
-/* Whether the type's keys were others than key_encode gives now. */
+/* Whether format 1 stored keys of this type differently from how key_encode stores them. */
 bool former_key_differs(Type type);
 
-/* Takes one such key from the front of `in`, and appends the one that key_encode gives. */
+/* Takes one key of format 1 from the front of `in`, and appends the key that key_encode gives. */
 void former_key_convert(Type type, Bytes *in, Buf *out);

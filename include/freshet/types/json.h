@@ -1,5 +1,6 @@
 /*
- * The json type, and the making of json and jsonb (see jsonb.h) from SQL values.
+ * Declares the json type, and the functions that build json and jsonb (see jsonb.h) from SQL
+ * values.
  *
  * A json value is its text, in `data` and `len`. SQL gives it no equality or order, but
  * value_compare and the key form order it bytewise, so that ties between rows can be broken.
@@ -8,30 +9,36 @@
 
 #include "freshet/types/jsonb.h"
 
-/* As to_json and to_jsonb do; `to` is TYPE_JSON or TYPE_JSONB. NULL becomes JSON's null. */
+/*
+ * Converts a value as to_json and to_jsonb do. `to` is TYPE_JSON or TYPE_JSONB. NULL becomes JSON's
+ * null.
+ */
 bool json_from_value(TypeId to, Type type, Value value, const Zone *zone, Arena *arena, Value *out,
                      Error *err);
 
-/* As array_to_json(array, true) does. Not for NULL. */
+/* Converts an array as array_to_json(array, true) does. The array must not be NULL. */
 bool json_from_array_in_lines(Type type, Value array, const Zone *zone, Arena *arena, Value *out,
                               Error *err);
 
 /*
- * Makes one array or object. Set the first members and leave the rest zero; add the elements, or a
- * key and a value in turn; finish. Call json_builder_free whether or not all of that succeeded.
- * Of equal keys json keeps all, and jsonb the last.
+ * Builds one JSON array or object. Set the members up to `zone` and leave the rest zero. Then add
+ * the elements, or a key and a value in turn, and call json_builder_finish. Call json_builder_free
+ * whether or not that succeeded. If keys repeat, json keeps them all and jsonb keeps the last.
  */
 typedef struct JsonBuilder {
     TypeId type; /* TYPE_JSON or TYPE_JSONB */
     bool object;
-    bool aggregate; /* space json as json_agg and json_object_agg do, not as json_build_array */
+    bool aggregate; /* put spaces where json_agg does, not where json_build_array does */
     const Zone *zone;
 
     size_t count;       /* of keys and values */
     JsonbWriter writer; /* json uses only its `out` */
 } JsonBuilder;
 
-/* Fails for NULL, with the aggregates' message, and for arrays, json and jsonb. */
+/*
+ * Adds an object's key. It fails for arrays, json and jsonb, and for NULL with the message that
+ * json_object_agg gives.
+ */
 bool json_builder_key(JsonBuilder *builder, Type type, Value key, Error *err);
 bool json_builder_add(JsonBuilder *builder, Type type, Value value, Error *err);
 bool json_builder_finish(JsonBuilder *builder, Arena *arena, Value *out, Error *err);
@@ -46,18 +53,20 @@ void json_text_quote(Bytes text, Buf *out);
  */
 bool json_text_check(Bytes text, bool decodable, Error *err);
 
-/* The rest take text that has passed that check. */
+/* The functions below take text that has passed json_text_check. */
 
-/* Of the first value in `text`. */
+/* Returns the kind of the first value in `text`. */
 JsonbKind json_text_kind(Bytes text);
 
-/* Takes the next string, number, word or punctuation mark. Empty at the end. */
+/* Takes the next string, number, word or punctuation mark. Returns empty bytes at the end. */
 Bytes json_text_take_token(Bytes *text);
 
-/* The contents of a decodable string token; in `arena` if it has escapes. */
+/*
+ * Returns the contents of a decodable string token. They are in `arena` if the token has escapes.
+ */
 Bytes json_text_unquote(Bytes token, Arena *arena);
 
-/* Steps through an array or an object. */
+/* An iterator over the elements of an array or the members of an object. */
 typedef struct JsonTextWalk {
     Bytes rest;
     bool object;
@@ -68,5 +77,5 @@ typedef struct JsonTextWalk {
 JsonTextWalk json_text_walk(Bytes container);
 bool json_text_next(JsonTextWalk *walk);
 
-/* Of an array or an object. */
+/* Returns the number of elements of an array, or of members of an object. */
 size_t json_text_count(Bytes container);

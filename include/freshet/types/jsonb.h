@@ -1,17 +1,17 @@
 /*
- * The jsonb type. A value is a tree in `data` and `len`, whose every node is a run of bytes that is
- * itself a whole value. So reading a member copies and parses nothing: an element is found in
- * constant time, and a key by binary search. Two values have the same bytes only if they print the
- * same. Strings compare bytewise.
+ * Declares the jsonb type. A value is a tree stored in `data` and `len`, and each node of the tree
+ * is a run of bytes that is itself a complete jsonb value. Reading a member therefore copies and
+ * parses nothing: an element is found in constant time, and a key by binary search. Two values have
+ * the same bytes only if they print the same. Strings compare bytewise.
  */
 #pragma once
 
 #include "freshet/types/value.h"
 
-/* The most arrays and objects inside one another, in json and jsonb. It bounds all recursion. */
+/* How deeply arrays and objects can nest in json and jsonb. This limit bounds all recursion. */
 enum { JSON_MAX_NESTING = 1000 };
 
-/* In the order in which they sort. */
+/* The kinds of JSON value, in the order in which they sort. */
 typedef enum JsonbKind {
     JSONB_NULL,
     JSONB_STRING,
@@ -36,15 +36,15 @@ static inline bool jsonb_is_string(Bytes node, Bytes text)
     return take_byte(&node) == JSONB_STRING && bytes_equal(node, text);
 }
 
-/* "string", "boolean" and so on. */
+/* Returns the name that jsonb_typeof gives: "string", "boolean" and so on. */
 const char *jsonb_kind_name(JsonbKind kind);
 
-/* The text, numeric or boolean that a node of that kind holds. NULL for null. */
+/* Returns the text, numeric or boolean that a scalar node holds, or NULL for JSON's null. */
 Value jsonb_scalar(Bytes node);
 
 /*
- * What a node holds: an array's elements, or an object's keys and values in turn, or nothing. Keys
- * are string nodes, without duplicates, the shorter first.
+ * The children of a node: an array's elements, or an object's keys and values in turn. A scalar has
+ * none. Keys are string nodes without duplicates, sorted by length and then by bytes.
  */
 typedef struct JsonbItems {
     size_t count;
@@ -59,10 +59,15 @@ Bytes jsonb_item(const JsonbItems *items, size_t index);
 /* Finds the index of the value under `key` among an object's items. */
 bool jsonb_find(const JsonbItems *object, Bytes key, size_t *index);
 
-/* The order of two nodes within documents. At the top, value_compare differs for []. */
+/*
+ * Compares two nodes inside documents. For whole documents use value_compare, which sorts [] first.
+ */
 int jsonb_compare_nodes(const Collation *collation, Bytes a, Bytes b);
 
-/* As the output function does, and as jsonb_pretty does, whose indents can make it too large. */
+/*
+ * These print as the output function and jsonb_pretty do. jsonb_print_pretty fails if the
+ * indentation makes the text too large.
+ */
 void jsonb_print(Bytes node, Buf *out);
 bool jsonb_print_pretty(Bytes node, Buf *out, Error *err);
 
@@ -79,7 +84,7 @@ typedef struct JsonbWriter {
 
 void jsonb_write_node(JsonbWriter *writer, Bytes node);
 
-/* `scalar` is as jsonb_scalar returns it. A number is finite. */
+/* `scalar` has the form that jsonb_scalar returns. A number must be finite. */
 void jsonb_write_scalar(JsonbWriter *writer, JsonbKind kind, Value scalar);
 
 /* Checks and converts JSON text. */
@@ -90,5 +95,5 @@ void jsonb_write_open(JsonbWriter *writer, JsonbKind kind);
 /* Fails if the container is nested too deeply or is too large. */
 bool jsonb_write_close(JsonbWriter *writer, Error *err);
 
-/* Frees the writer, and if `written` copies its value to `out` first. Returns `written`. */
+/* Frees the writer. If `written` is true, it first copies the value to `out`. Returns `written`. */
 bool jsonb_writer_end(JsonbWriter *writer, bool written, Arena *arena, Value *out);

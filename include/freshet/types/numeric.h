@@ -1,9 +1,10 @@
 /*
- * PostgreSQL's numeric: an integer and a count of decimal places, or NaN, or an infinity.
+ * Declares PostgreSQL's numeric type. A value is an unscaled integer and a count of decimal places
+ * (the scale), or else NaN or an infinity.
  *
- * An integer that fits 64 bits is held in the Value itself, and worked on in 128 bits. A larger one
- * is held as bytes, and worked on by GMP. The small form is always used where it fits.
- * Results go to `arena`; functions fail where PostgreSQL's do, with its messages.
+ * An integer that fits 64 bits is held in the Value itself, and computed with in 128 bits. A larger
+ * integer is held as bytes, and computed with by GMP. The small form is always used where it fits.
+ * Results are allocated in `arena`. The functions fail where PostgreSQL's do, with its messages.
  */
 #pragma once
 
@@ -18,7 +19,7 @@ typedef enum NumericForm {
     NUMERIC_MINUS_INFINITY
 } NumericForm;
 
-/* `scale` is not negative. */
+/* Returns unscaled / 10^scale. `scale` must not be negative. */
 static inline Value numeric_small(int64_t unscaled, int scale)
 {
     return (Value){ .i = unscaled, .scale = (int16_t)scale };
@@ -31,14 +32,17 @@ static inline bool numeric_is_finite(Value value)
 
 Value numeric_from_int128(__int128 unscaled, int scale, Arena *arena);
 
-/* From a big-endian two's complement integer, as Kafka Connect sends. `scale` may be negative. */
+/*
+ * Converts a big-endian two's complement integer, which is how Kafka Connect sends decimals.
+ * `scale` may be negative.
+ */
 bool numeric_from_twos_complement(Bytes unscaled, int scale, Arena *arena, Value *out, Error *err);
 
-/* As the casts do, for a `type` of real or double precision. */
+/* These convert as the casts do. `type` is TYPE_FLOAT4 or TYPE_FLOAT8. */
 Value numeric_from_float(TypeId type, double value, Arena *arena);
 bool numeric_to_float(TypeId type, Value value, double *out, Error *err);
 
-/* Rounds half away from zero, and checks the range of `type`, one of the integers. */
+/* Rounds half away from zero, and checks the range of `type`, which is an integer type. */
 bool numeric_to_int(TypeId type, Value value, int64_t *out, Error *err);
 
 int numeric_compare(Value a, Value b);
@@ -52,12 +56,12 @@ bool numeric_modulo(Value a, Value b, Arena *arena, Value *out, Error *err);
 
 typedef enum Rounding { ROUND_HALF_AWAY, ROUND_TOWARD_ZERO, ROUND_DOWN, ROUND_UP } Rounding;
 
-/* To `scale` decimal places, which may be negative or more than the value has. */
+/* Rounds to `scale` decimal places. `scale` may be negative, or more than the value has. */
 bool numeric_round(Value value, int scale, Rounding rounding, Arena *arena, Value *out, Error *err);
 
-/* The square root, rounded half up to `scale` places, which is not negative. */
+/* Computes the square root, rounded half up to `scale` places. `scale` must not be negative. */
 bool numeric_sqrt(Value value, int scale, Arena *arena, Value *out, Error *err);
-int numeric_sqrt_scale(Value value); /* the one that sqrt() uses */
+int numeric_sqrt_scale(Value value); /* the scale that SQL's sqrt() uses */
 
 /* These choose the scale of their result as PostgreSQL 15 does. */
 bool numeric_exp(Value value, Arena *arena, Value *out, Error *err);
@@ -65,11 +69,11 @@ bool numeric_ln(Value value, Arena *arena, Value *out, Error *err);
 bool numeric_log(Value base, Value value, Arena *arena, Value *out, Error *err);
 bool numeric_power(Value base, Value exponent, Arena *arena, Value *out, Error *err);
 
-/* The whole part of a / b. */
+/* Computes the integer part of a / b. */
 bool numeric_divide_whole(Value a, Value b, Arena *arena, Value *out, Error *err);
 bool numeric_gcd(Value a, Value b, Arena *arena, Value *out, Error *err);
 bool numeric_lcm(Value a, Value b, Arena *arena, Value *out, Error *err);
 bool numeric_factorial(int64_t n, Arena *arena, Value *out, Error *err);
 
-/* The fewest places that hold a finite value exactly. */
+/* Returns the fewest decimal places that hold a finite value exactly. */
 int numeric_min_scale(Value value);

@@ -24,11 +24,17 @@ typedef struct KeyOrder {
     bool nulls_first;
 } KeyOrder;
 
-/* For telling values apart: ascending, with NULL last, and text by bytes under any collation. */
+/*
+ * Appends a key for grouping and lookups. It is ascending with NULL last, and holds text as its
+ * bytes whatever the collation.
+ */
 void key_encode(Type type, Value value, Buf *out);
 
-/* For sorting. Text follows the type's collation, so a new version of its library voids the key. */
+/*
+ * Appends a key for sorting. Text follows the type's collation, so a new version of the collation's
+ * library invalidates the key.
+ */
 void key_encode_ordered(Type type, Value value, KeyOrder order, Buf *out);
 
-/* As PostgreSQL prints a record, for messages: (1,"a b",). */
+/* Prints a row for a message, as PostgreSQL prints a record: (1,"a b",). */
 void row_format(const Schema *schema, const Value *row, const Zone *zone, Buf *out);

@@ -1,4 +1,4 @@
-/* SQL types, and the columns of a relation. */
+/* Declares the SQL types, and the schema of a relation. */
 #pragma once
 
 #include "freshet/base/error.h"
@@ -24,11 +24,14 @@ typedef enum TypeId {
     TYPE_UUID,
     TYPE_JSON,
     TYPE_JSONB,
-    TYPE_COUNT,        /* of the types that are not arrays */
+    TYPE_COUNT,        /* the number of types that are not arrays */
     TYPE_ARRAY = 0x40, /* added to the id of the element: see ARRAY_OF */
 } TypeId;
 
-/* An array of arrays is the same type, with more dimensions; and a scalar is its own element. */
+/*
+ * An array of arrays has the same type id as a flat array. ELEMENT_OF leaves a scalar type
+ * unchanged.
+ */
 #define ARRAY_OF(id) ((TypeId)((id) | TYPE_ARRAY))
 #define ELEMENT_OF(id) ((TypeId)((id) & (TYPE_ARRAY - 1)))
 
@@ -38,7 +41,7 @@ typedef struct Collation Collation; /* collation.h */
 typedef struct Type {
     TypeId id;
     int32_t mod; /* PostgreSQL's typmod, in its encoding; -1 for none */
-    /* Borrowed; NULL for the default. See type_for_ordering. */
+    /* Borrowed. NULL stands for the default collation: see type_for_ordering. */
     const Collation *collation;
 } Type;
 
@@ -70,15 +73,18 @@ static inline bool type_is_collatable(TypeId id)
     return id == TYPE_TEXT || id == TYPE_VARCHAR || id == TYPE_BPCHAR;
 }
 
-/* Whether its order depends on a collation. That of jsonb's strings is always the default. */
+/*
+ * Whether the type's order depends on a collation. Strings inside jsonb always use the default one.
+ */
 static inline bool type_orders_text(TypeId id)
 {
     return type_is_collatable(id) || ELEMENT_OF(id) == TYPE_JSONB;
 }
 
 /*
- * The type under which to order values, given the default collation. value_compare and
- * key_encode_ordered know no default: without this, they order text that has no collation by bytes.
+ * Returns the type with the default collation filled in, for ordering values. value_compare and
+ * key_encode_ordered do not know the default collation, so without this they order such text by
+ * bytes.
  */
 static inline Type type_for_ordering(Type type, const Collation *default_collation)
 {
@@ -88,22 +94,25 @@ static inline Type type_for_ordering(Type type, const Collation *default_collati
 }
 
 /*
- * Whether SQL can compare, group and sort the type; json is one that it cannot. value_compare and
+ * Whether SQL can compare, group and sort the type. It cannot do that for json. value_compare and
  * the key form work on every type, so that any row can be told from another.
  */
 bool type_is_comparable(TypeId id);
 
-/* From a name as PostgreSQL's grammar leaves it ("int4", "bpchar") and its modifiers. */
+/*
+ * Finds a type by the name that PostgreSQL's parser gives it ("int4", "bpchar"), and applies its
+ * modifiers.
+ */
 bool type_lookup(const char *name, const int32_t *mods, size_t mod_count, Type *out, Error *err);
 
-/* As format_type() spells it: "numeric(10,2)", "timestamp(3) with time zone". */
+/* Prints a type as format_type() does: "numeric(10,2)", "timestamp(3) with time zone". */
 void type_format(Type type, Buf *out);
 
-/* format_type() without modifiers, for messages. */
+/* Returns the type's SQL name without modifiers, for messages. */
 const char *type_name(TypeId id);
 uint32_t type_oid(TypeId id);
 
-/* The declared precision and scale of a numeric; false if it has none. */
+/* Gets the declared precision and scale of a numeric type. Returns false if it has none. */
 bool type_numeric_limits(Type type, int *precision, int *scale);
 
 /* Whether equal values can differ in their bytes: 1.0 and 1.00, 0 and -0, '1 mon' and '30 days'. */

@@ -53,7 +53,10 @@ static inline Bytes value_bytes(Value value)
     return bytes_of(value.data, value.len);
 }
 
-/* Stricter than SQL's equality: 1.0 is not 1.00. Two empty texts may be told apart. */
+/*
+ * Whether two values have the same representation. This is stricter than SQL's equality: 1.0
+ * differs from 1.00. Two empty texts may count as different, because their pointers are compared.
+ */
 static inline bool value_identical(Value a, Value b)
 {
     if (a.null || b.null)
@@ -63,7 +66,7 @@ static inline bool value_identical(Value a, Value b)
     return a.len || b.len ? bytes_equal(value_bytes(a), value_bytes(b)) : a.i == b.i;
 }
 
-/* A value that lives as long as `arena`. */
+/* Returns a copy of the value whose bytes live as long as `arena`. */
 static inline Value value_copy(Arena *arena, Value value)
 {
     if (value.len)
@@ -73,16 +76,23 @@ static inline Value value_copy(Arena *arena, Value value)
 
 typedef struct Zone Zone; /* zone.h */
 
-/* SQL order of two values that are not NULL. Text goes by the type's collation. */
+/*
+ * Compares two values that are not NULL, in SQL's order. Text is ordered by the type's collation.
+ */
 int value_compare(Type type, Value a, Value b);
 
-/* PostgreSQL's input function, with the type's modifier applied as in an assignment. */
+/*
+ * Parses text as PostgreSQL's input function does, and applies the type's modifier as an assignment
+ * would.
+ */
 bool value_parse(Type type, Bytes text, const Zone *zone, Arena *arena, Value *out, Error *err);
 
-/* PostgreSQL's output function under default settings. Not for NULL. */
+/* Prints a value as PostgreSQL's output function does by default. It must not be NULL. */
 void value_format(Type type, Value value, const Zone *zone, Buf *out);
 
-/* PostgreSQL's binary form, without the length before it. Not for NULL. */
+/*
+ * Appends PostgreSQL's binary form of a value, without the length before it. It must not be NULL.
+ */
 void value_send(Type type, Value value, Buf *out);
 
 /*

@@ -1,4 +1,4 @@
-/* The registry of aggregate functions. */
+/* Holds the registry of aggregate functions, and resolves a call to one of its rows. */
 #include "aggregate_internal.h"
 #include "expr/expr_internal.h"
 #include "freshet/types/row.h"
@@ -156,7 +156,7 @@ const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr
     if (!signature_convert(cx, candidates, args, count) ||
         (is_extreme && !check_comparison(args[0]->type, true, cx->err)))
         return NULL;
-    /* A bitmap holds 32 bits, so a bigint that is no integer fails its row. */
+    /* A bitmap holds 32-bit values, so a bigint outside that range makes its row fail. */
     if (aggregate->collect == collect_bitmap)
         args[0] = expr_cast(cx, args[0], type_of(TYPE_INT4), CAST_ASSIGNMENT);
     return count == 0 || args[0] ? aggregate : NULL;
@@ -172,7 +172,7 @@ void aggregate_sort_key(const Aggregate *aggregate, const Type *types, const Val
 {
     const KeyOrder ascending = { 0 };
     if (aggregate_is_by_second(aggregate)) {
-        /* Of the rows that tie, one with a NULL result is the last resort. */
+        /* Among rows that tie, a row whose result is NULL is chosen last. */
         KeyOrder order = { .nulls_first = aggregate->kind == AGGREGATE_GREATEST };
         key_encode_ordered(types[1], args[1], ascending, out);
         key_encode_ordered(types[0], args[0], order, out);

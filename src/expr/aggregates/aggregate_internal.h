@@ -1,15 +1,15 @@
-/* The accumulators and collectors behind the aggregates. */
+/* Declares the Folds and `collect` functions that the registry of aggregates refers to. */
 #pragma once
 
 #include "freshet/expr/aggregate.h"
 
-/* agg_integer.c. The narrow ones take smallint and integer. */
+/* count_sum_integer.c. The narrow sums take smallint and integer. */
 extern const Fold fold_count, fold_sum_narrow, fold_avg_narrow, fold_sum_bigint, fold_avg_bigint;
 
-/* agg_float.c */
+/* sum_float.c */
 extern const Fold fold_sum_real, fold_sum_double, fold_avg_float;
 
-/* agg_numeric.c. Its accumulator is part of those of agg_variance.c too. */
+/* sum_numeric.c. The accumulators of variance_numeric.c contain this accumulator too. */
 typedef struct NumericSum {
     union {
         __int128 unscaled;
@@ -17,28 +17,28 @@ typedef struct NumericSum {
     };
     int64_t count;
     int16_t scale;
-    bool spread; /* whether it has `terms`, rather than `unscaled` and `scale` */
+    bool spread; /* whether `partial_sums` is in use, rather than `unscaled` and `scale` */
 } NumericSum;
 
 extern const Fold fold_sum_numeric, fold_avg_numeric;
 
-/* agg_interval.c */
+/* sum_interval.c */
 extern const Fold fold_sum_interval, fold_avg_interval;
 
-/* agg_bits.c */
+/* bool_bit.c */
 extern const Fold fold_bool_and, fold_bool_or, fold_bit_and, fold_bit_or, fold_bit_xor;
 
-/* agg_variance.c */
+/* variance_numeric.c */
 extern const Fold fold_var_pop_integer, fold_var_samp_integer, fold_stddev_pop_integer,
     fold_stddev_samp_integer, fold_var_pop_numeric, fold_var_samp_numeric, fold_stddev_pop_numeric,
     fold_stddev_samp_numeric;
 
-/* agg_moments.c */
+/* variance_float.c */
 extern const Fold fold_var_pop_float, fold_var_samp_float, fold_stddev_pop_float,
     fold_stddev_samp_float, fold_covar_pop, fold_covar_samp, fold_corr;
 
-/* agg_list.c */
-bool check_list_length(__int128 length, Error *err); /* that an array can be so long */
+/* list.c */
+bool check_list_length(__int128 length, Error *err); /* fails if no array can be that long */
 bool collect_string(const Collection *in, Value *out, Error *err);
 bool collect_array(const Collection *in, Value *out, Error *err);
 bool collect_json_array(const Collection *in, Value *out, Error *err);
@@ -46,10 +46,10 @@ bool collect_json_object(const Collection *in, Value *out, Error *err);
 bool collect_jsonb_array(const Collection *in, Value *out, Error *err);
 bool collect_jsonb_object(const Collection *in, Value *out, Error *err);
 
-/* bitmap.c */
+/* functions/bitmap.c */
 bool collect_bitmap(const Collection *in, Value *out, Error *err);
 
-/* In two varints, of which the second is 0 when the value fits 64 bits. */
+/* Appends a 128-bit integer as two varints. The second is 0 when the value fits 64 bits. */
 static inline void buf_put_int128(Buf *out, __int128 value)
 {
     int64_t low = (int64_t)value;

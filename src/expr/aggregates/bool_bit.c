@@ -1,4 +1,7 @@
-/* bool_and, bool_or, bit_and, bit_or and bit_xor, from how many inputs have each bit set. */
+/*
+ * Computes bool_and, bool_or, bit_and, bit_or and bit_xor, by counting how many inputs have each
+ * bit set.
+ */
 #include "aggregate_internal.h"
 
 typedef struct Truths {
@@ -50,7 +53,7 @@ const Fold fold_bool_or = { sizeof(Truths), truths_add, any_true, truths_save, t
 
 enum { WORD_BITS = 64 };
 
-/* A narrower integer is counted with its sign extended, so the result is of its width too. */
+/* A smallint or integer is counted with its sign extended, so the result fits the same type. */
 typedef struct Bits {
     int64_t count;
     int64_t set_count[WORD_BITS];
@@ -105,7 +108,10 @@ static bool bits_xor(const void *accumulator, Arena *arena, Value *out, Error *e
     return result_word(accumulator, words_of(accumulator).odd, out);
 }
 
-/* The count, the bits that any input has, and a count for each of those. */
+/*
+ * Saves the number of inputs, a mask of the bits that any input has, and a count for each of those
+ * bits.
+ */
 static void bits_save(const void *accumulator, Buf *out)
 {
     const Bits *bits = accumulator;

@@ -1,4 +1,4 @@
-/* count, and sum and avg of integers. */
+/* Computes count, and sum and avg of integers. */
 #include "aggregate_internal.h"
 #include "expr/functions/family.h"
 #include "freshet/types/numeric.h"
@@ -37,7 +37,10 @@ static bool average(__int128 sum, int64_t count, Arena *arena, Value *out, Error
                           err);
 }
 
-/* The sum is modulo 2^64, like PostgreSQL's. Only a group of over 2^32 rows can tell. */
+/*
+ * The sum of smallints or integers. It wraps at 2^64 like PostgreSQL's, which takes more than 2^32
+ * rows.
+ */
 typedef struct NarrowSum {
     uint64_t sum;
     int64_t count;

@@ -1,4 +1,7 @@
-/* One limb is kept above the highest term, which is room for the carries of 2^63 terms. */
+/*
+ * Implements exact sums. A sum keeps one limb above its highest term, which is room for the carries
+ * of 2^63 terms.
+ */
 #include "exact_sum.h"
 
 #include <gmp.h>
@@ -41,7 +44,10 @@ void tally_add(Tally *tally, const uint64_t *magnitude, uint32_t count, uint32_t
     }
 }
 
-/* The size of a finite double is the result times 2^shift of the least double. */
+/*
+ * The absolute value of a finite double is the return value times 2^shift times the smallest
+ * double.
+ */
 static uint64_t mantissa_of(double f, uint32_t *shift)
 {
     uint64_t bits;
@@ -75,7 +81,7 @@ void tally_add_product(Tally *tally, double a, double b, int64_t weight, Arena *
         tally_add(tally, limbs, 3, shift / 64, (a < 0) != (b < 0) ? -weight : weight, arena);
 }
 
-/* The absolute value as tally->count limbs. */
+/* Returns the absolute value, as sum->count limbs. */
 static const uint64_t *tally_magnitude(const Tally *tally, Arena *arena, bool *negative)
 {
     *negative = sign_fill(tally);
@@ -112,7 +118,7 @@ Tally tally_multiply(const Tally *a, const Tally *b, Arena *arena)
     return product;
 }
 
-/* As tally_leading, for a magnitude whose first limb counts 2^(64 * low). */
+/* Like exact_sum_leading, for a magnitude whose first limb counts units of 2^(64 * low). */
 static int64_t leading(const uint64_t *limbs, uint32_t count, int low, int *exponent)
 {
     while (count && limbs[count - 1] == 0)
@@ -154,7 +160,10 @@ int64_t tally_leading_quotient(const Tally *tally, int64_t first, int64_t second
     return negative ? -bits : bits;
 }
 
-/* The bytes without the zeros below and the copies of the sign above; then where they start. */
+/*
+ * Saves the bytes, without the low zero bytes and the high bytes that repeat the sign, and then
+ * their offset.
+ */
 void tally_save(const Tally *tally, Buf *out)
 {
     const uint8_t *bytes = (const uint8_t *)tally->limbs;

@@ -1,4 +1,6 @@
-/* Aggregates that list their inputs: string_agg, array_agg and those that make JSON. */
+/*
+ * Computes the aggregates that list their inputs: string_agg, array_agg and those that build JSON.
+ */
 #include "aggregate_internal.h"
 #include "expr/functions/family.h"
 #include "freshet/types/array.h"
@@ -7,7 +9,10 @@
 /* PostgreSQL's limit on any value. */
 enum { RESULT_MAX_BYTES = (1 << 30) - 1 };
 
-/* Refuses, before any memory is spent, inputs that take more than that even when packed. */
+/*
+ * Fails for a result above the limit. Callers first pass a lower bound of the size, before they
+ * allocate.
+ */
 static bool check_size(__int128 bytes, Error *err)
 {
     return bytes <= RESULT_MAX_BYTES ||
@@ -16,7 +21,9 @@ static bool check_size(__int128 bytes, Error *err)
                      RESULT_MAX_BYTES);
 }
 
-/* The bytes that the inputs point to, and `overhead` more for each row. */
+/*
+ * Returns the total length of the first `arg_count` arguments, plus `overhead` bytes for each row.
+ */
 static __int128 input_bytes(const Collection *in, size_t arg_count, int overhead)
 {
     __int128 total = 0;

@@ -1,4 +1,4 @@
-/* Which inputs a percentile needs, and what it makes of them. */
+/* Computes percentile_disc and percentile_cont from inputs that the caller keeps sorted. */
 #include <math.h>
 
 #include "aggregate_internal.h"

@@ -1,6 +1,7 @@
 /*
- * sum and avg of floats. Every double is a whole number of the least one, 2^-1074, so the sum is
- * kept exactly as an integer and rounded once. Adding 1e300 and retracting it leaves no trace.
+ * Computes sum and avg of floats. Every double is a whole multiple of the smallest one, 2^-1074, so
+ * the sum is kept exactly as an integer and rounded only once. Adding 1e300 and retracting it
+ * therefore leaves no rounding error.
  */
 #include <math.h>
 
@@ -8,7 +9,7 @@
 #include "exact_sum.h"
 #include "expr/functions/family.h"
 
-/* The inputs that are counted rather than summed. */
+/* The special inputs, which are counted rather than summed. */
 enum { ODD_NAN, ODD_INFINITY, ODD_MINUS_INFINITY, ODD_MINUS_ZERO, ODD_COUNT };
 
 typedef struct FloatSum {
@@ -44,7 +45,7 @@ static void add(void *accumulator, const Value *args, int64_t weight, Arena *are
         count_odd(total, ODD_MINUS_ZERO, weight, arena);
 }
 
-/* The sum is the result times 2^exponent. */
+/* The sum is about the return value times 2^exponent. */
 static int64_t leading_bits(const Tally *tally, Arena *arena, int *exponent)
 {
     int64_t bits = tally_leading(tally, arena, exponent);
@@ -52,7 +53,7 @@ static int64_t leading_bits(const Tally *tally, Arena *arena, int *exponent)
     return bits;
 }
 
-/* Gives the result if the finite inputs have no say in it. */
+/* Sets the result and returns true if it does not depend on the finite inputs. */
 static bool is_decided(const FloatSum *total, Value *out)
 {
     bool above = odd_count(total, ODD_INFINITY);
@@ -87,7 +88,10 @@ static bool sum_double(const void *accumulator, Arena *arena, Value *out, Error 
     return sum_as(TYPE_FLOAT8, accumulator, arena, out, err);
 }
 
-/* The rounded sum is divided, as in PostgreSQL; one too large for a double is scaled last. */
+/*
+ * The sum is rounded and then divided, as in PostgreSQL. A sum too large for a double is divided
+ * before it is scaled.
+ */
 static bool avg(const void *accumulator, Arena *arena, Value *out, Error *err)
 {
     (void)err;

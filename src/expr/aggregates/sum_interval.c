@@ -1,4 +1,7 @@
-/* sum and avg of intervals. Each part is summed in twice its width, and checked only at the end. */
+/*
+ * Computes sum and avg of intervals. Each part is summed in twice its width, and checked for
+ * overflow only at the end.
+ */
 #include "aggregate_internal.h"
 #include "expr/functions/family.h"
 

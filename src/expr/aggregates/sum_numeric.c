@@ -1,9 +1,10 @@
 /*
- * sum and avg of numeric. A sum shows as many decimal places as the longest of its present inputs,
- * so inputs are summed and counted apart by scale: when 1.50 leaves {1.50, 2}, the sum is 2 again.
+ * Computes sum and avg of numeric. A sum has the largest scale among its present inputs, so the
+ * inputs of each scale are summed and counted separately: when 1.50 is retracted from {1.50, 2},
+ * the sum is 2 again, not 2.00.
  *
- * The usual case, small values of one scale, is held in the accumulator itself. The first input
- * of another kind spreads it into a list of terms.
+ * The usual case is small values that all have one scale, and their sum is held in the accumulator
+ * itself. The first input of another kind turns the accumulator into a list of partial sums.
  */
 #include "aggregate_internal.h"
 #include "exact_sum.h"
@@ -11,7 +12,10 @@
 #include "freshet/base/memory.h"
 #include "freshet/types/numeric.h"
 
-/* The inputs of one kind: a scale, or minus the NumericForm of a value that is not finite. */
+/*
+ * The sum and count of the inputs of one kind. The kind is the scale of a finite value, and minus
+ * the NumericForm of NaN or an infinity.
+ */
 typedef struct Term {
     struct Term *next; /* in rising order of kind */
     int kind;
@@ -131,7 +135,10 @@ static bool avg(const void *accumulator, Arena *arena, Value *out, Error *err)
     return out->null || numeric_divide(*out, numeric_small(total->count, 0), arena, out, err);
 }
 
-/* The count; then the scale and the sum, or else -1 and the terms, which end at a count of 0. */
+/*
+ * Saves the count, and then the scale and the sum. If there are partial sums, it saves -1 in place
+ * of the scale, then each partial sum, and then a count of 0.
+ */
 static void save(const void *accumulator, Buf *out)
 {
     const NumericSum *total = accumulator;

@@ -1,7 +1,7 @@
 /*
- * Variance, covariance and correlation of floats. The textbook form, n * sum(xy) - sum(x) * sum(y),
- * loses every digit to cancellation when it is worked out in floats. Here the sums and the
- * difference are exact integers, in units of the least double or of its square, and only the
+ * Computes variance, covariance and correlation of floats. The textbook formula, n * sum(xy) -
+ * sum(x) * sum(y), can lose every digit to cancellation in floating point. Here the sums and their
+ * difference are exact integers, in units of the smallest double or of its square, and only the
  * quotient is rounded.
  */
 #include <math.h>
@@ -45,13 +45,16 @@ static void add_pair(void *accumulator, const Value *args, int64_t weight, Arena
         tally_add_product(&moments->sums[XY], args[0].f, args[1].f, weight, arena);
 }
 
-/* bits * 2^exponent, which can be far outside the range of a double. */
+/* The number bits * 2^exponent, which can be far outside the range of a double. */
 typedef struct Scaled {
     double bits;
     int exponent;
 } Scaled;
 
-/* (n * sum(ab) - sum(a) * sum(b)) / (n * freedom), rounded to the precision of a double. */
+/*
+ * Computes (n * sum(ab) - sum(a) * sum(b)) / (n * degrees_of_freedom), to the precision of a
+ * double.
+ */
 static Scaled covariance(const Moments *moments, int a, int b, int ab, int64_t freedom,
                          Arena *arena)
 {

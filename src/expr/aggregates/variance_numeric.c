@@ -1,7 +1,8 @@
 /*
- * Variance and standard deviation of integers and numeric, from exact sums of x and of x squared:
- * (n * sum(x^2) - sum(x)^2) / (n * n) for a population, and / (n * (n - 1)) for a sample. The
- * quotient has the scale of any numeric division, and its root the same, as in PostgreSQL.
+ * Computes variance and standard deviation of integers and numeric, from exact sums of x and of
+ * x^2. The variance is n * sum(x^2) - sum(x)^2, divided by n * n for a population or by n * (n - 1)
+ * for a sample. As in PostgreSQL, the quotient has the usual scale of a numeric division, and its
+ * square root has the same scale.
  */
 #include "aggregate_internal.h"
 #include "expr/functions/family.h"
@@ -34,7 +35,7 @@ static void add_integer(void *accumulator, const Value *args, int64_t weight, Ar
     add_numeric(accumulator, &x, weight, arena);
 }
 
-/* n * sum(x^2) - sum(x)^2, or NaN if any input is not finite. */
+/* Computes n * sum(x^2) - sum(x)^2, or NaN if any input is not finite. */
 static bool spread_of(const Squares *sums, Arena *arena, Value *out, Error *err)
 {
     Value x, xx;

@@ -1,4 +1,6 @@
-/* Functions and operators of arrays. A result keeps the lower bound of the array that it is from.
+/*
+ * Implements the functions and operators of arrays. A result keeps the lower bound of its source
+ * array.
  */
 #include "freshet/types/array.h"
 #include "expr/functions/text/text_internal.h"
@@ -15,7 +17,7 @@ static ArrayBuilder build_result(Call *call)
     return array_builder(call->expr->type, &call->scratch);
 }
 
-/* As one dimension that starts where `source` does. */
+/* Finishes the result as an array of one dimension, with the same lower bound as `source`. */
 static bool finish_like(Call *call, const ArrayBuilder *builder, const ArrayReader *source,
                         Value *out)
 {
@@ -64,7 +66,7 @@ static bool describe_dims(Call *call, const Value *args, Value *out)
 
 /* Growing and shrinking */
 
-/* The variant is the place of the array among the two arguments. */
+/* Appends or prepends an element. The variant is the index of the array among the two arguments. */
 static bool extend(Call *call, const Value *args, Value *out)
 {
     bool prepend = call->variant;
@@ -81,7 +83,10 @@ static bool extend(Call *call, const Value *args, Value *out)
     return finish_like(call, &builder, &in, out);
 }
 
-/* Lengthens the first dimension of `whole` by `part`: an array of its kind, or one of its rows. */
+/*
+ * Lengthens the first dimension of `whole` to hold `part`, which has the same number of dimensions
+ * or one fewer. Returns false if their other dimensions differ.
+ */
 static bool absorb_shape(ArrayShape *whole, const ArrayShape *part)
 {
     int missing = whole->dims - part->dims;
@@ -125,7 +130,10 @@ static bool trim(Call *call, const Value *args, Value *out)
     return slice_array(call, args[0], (Value[]){ value_int(INT32_MIN), value_int(upper) }, 1, out);
 }
 
-/* One number for each dimension, of which there must be `*dims` unless that is negative. */
+/*
+ * Reads an argument of array_fill that has a number for each dimension. It must have `*dims`
+ * numbers, unless that is negative.
+ */
 static bool read_dims(Call *call, const Value *args, size_t index, int *dims, int32_t *numbers)
 {
     ArrayReader in = read_arg(call, args, index);
@@ -162,7 +170,7 @@ static bool fill(Call *call, const Value *args, Value *out)
 
 /* Searching */
 
-/* Equality is the same under every collation, and cheapest under none. */
+/* Equality is the same under every collation, so this uses the cheapest comparison, by bytes. */
 static bool is_equal(Type type, Value a, Value b)
 {
     return !a.null && !b.null && value_compare(type_of(type.id), a, b) == 0;
@@ -182,7 +190,7 @@ static bool has_element(ArrayReader in, Value wanted)
     return false;
 }
 
-/* The variant is the place of the array that must hold all the elements of the other. */
+/* The variant is the index of the argument that must contain all the elements of the other. */
 static bool contains(Call *call, const Value *args, Value *out)
 {
     ArrayReader whole = read_arg(call, args, (size_t)call->variant);
@@ -205,7 +213,10 @@ static bool overlaps(Call *call, const Value *args, Value *out)
     return result_int(out, false);
 }
 
-/* `doing` is "searching for elements in" or its like. */
+/*
+ * Fails for an array of several dimensions. `doing` starts the message: "searching for elements
+ * in".
+ */
 static bool check_flat(Call *call, const ArrayReader *in, const char *doing)
 {
     return in->shape.dims <= 1 || error_set(call->err, SQLSTATE_FEATURE_NOT_SUPPORTED,
@@ -273,7 +284,7 @@ static bool replace_all(Call *call, const Value *args, Value *out)
     return array_finish_shaped(&builder, &in.shape, call->arena, out, call->err);
 }
 
-/* To and from text. An optional third argument is the text that stands for NULL. */
+/* Converting to and from text. An optional third argument is the text that stands for NULL. */
 
 static Value null_text(const Call *call, const Value *args)
 {

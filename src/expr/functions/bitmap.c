@@ -1,11 +1,12 @@
 /*
- * Sets of integers as bytea, in the portable format of Roaring bitmaps: rb_build_agg, and the
- * functions that read its result. A negative integer is held as its 32 bits, so it sorts last.
+ * Implements rb_build_agg and the functions that read its result: a set of integers, held as bytea
+ * in the portable format of Roaring bitmaps. A negative integer is stored as its 32 bits, so it
+ * sorts last.
  *
  * CRoaring 0.2 checks only that a bitmap's parts lie within its bytes, prints what it finds wrong,
- * and trusts the contents. So bytes from a query are checked here before it sees them. Its
- * roaring_bitmap_remove_run_compression writes out of bounds for a run that ends at 65535, and must
- * not be called.
+ * and trusts the contents. So this file validates bytes from a query before CRoaring sees them.
+ * CRoaring's roaring_bitmap_remove_run_compression writes out of bounds for a run that ends at
+ * 65535, and must not be called.
  */
 #include <roaring/roaring.h>
 
@@ -21,7 +22,7 @@ enum {
     OFFSETS_FROM_CONTAINERS = 4 /* a bitmap with runs and fewer containers lists no offsets */
 };
 
-/* Little-endian. The caller has checked that the bytes are there. */
+/* Reads a little-endian 16-bit word. The caller has checked that the bytes are there. */
 static uint32_t read16(Bytes bytes, size_t index)
 {
     return bytes.data[2 * index] | (uint32_t)bytes.data[2 * index + 1] << 8;
@@ -111,7 +112,7 @@ static bool take_container(Bytes *in, const Header *header, size_t index, Contai
                                           : take_array(in, out->count);
 }
 
-/* False unless the bytes are exactly one bitmap. */
+/* Counts the values in a bitmap. Returns false unless the bytes are exactly one valid bitmap. */
 static bool count_values(Bytes in, int64_t *total)
 {
     Header header;
@@ -134,7 +135,7 @@ static bool check(Value bytes, int64_t *count, Error *err)
            error_set(err, SQLSTATE_INVALID_BINARY, "bytea is not a portable Roaring bitmap");
 }
 
-/* CRoaring returns NULL only for lack of memory, once the bytes are known to be sound. */
+/* Once the bytes are known to be valid, CRoaring returns NULL only for lack of memory. */
 static roaring_bitmap_t *allocated(roaring_bitmap_t *bitmap)
 {
     if (!bitmap)
@@ -164,8 +165,9 @@ static void rewrite_as_array(roaring_bitmap_t *bitmap, const Container *containe
 }
 
 /*
- * CRoaring gives each container its shortest form, but where runs and an array tie it keeps the one
- * that it has. Those are made arrays, so that the bytes depend only on the set. False if none was.
+ * CRoaring gives each container its shortest form. If runs and an array are equally short, it keeps
+ * whichever the container has. This function turns such containers into arrays, so that the bytes
+ * depend only on the set. Returns whether it changed any.
  */
 static bool settle_ties(roaring_bitmap_t *bitmap, Bytes serialized)
 {
@@ -184,7 +186,7 @@ static bool settle_ties(roaring_bitmap_t *bitmap, Bytes serialized)
     return changed;
 }
 
-/* Frees the bitmap. */
+/* Serializes the bitmap as the result, and frees it. */
 static bool result_bitmap(roaring_bitmap_t *bitmap, Arena *arena, Value *out)
 {
     roaring_bitmap_run_optimize(bitmap);

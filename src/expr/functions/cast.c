@@ -1,4 +1,7 @@
-/* Casts: a row for each pair of types that has its own, and the casts through text for the rest. */
+/*
+ * Implements casts. A pair of types with a direct conversion has a row here, and the other pairs
+ * convert through text.
+ */
 #include <math.h>
 
 #include "expr/expr_internal.h"
@@ -163,14 +166,20 @@ static bool from_text(Call *call, const Value *args, Value *out)
                        call->err);
 }
 
-/* The variant says whether the cast was written out, which lets it cut text. */
+/*
+ * Applies the type's modifier. The variant says whether the cast is explicit, which lets it
+ * truncate text.
+ */
 static bool fit(Call *call, const Value *args, Value *out)
 {
     *out = args[0];
     return value_fit(call->expr->type, call->variant, call->arena, out, call->err);
 }
 
-/* The cast of one element, as an expression that is never evaluated whole. */
+/*
+ * Builds a node that describes the cast of one element. It is passed to that cast's `eval`, and
+ * never to the evaluator.
+ */
 static const void *prepare_element_cast(const Expr *call, Arena *arena)
 {
     Expr *nodes = ARENA_NEW(arena, Expr, 2);

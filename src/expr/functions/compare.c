@@ -1,4 +1,7 @@
-/* The six comparisons. A row's variant is the set of outcomes for which it holds. */
+/*
+ * Implements the six comparison operators. A row's variant is the set of outcomes for which it is
+ * true.
+ */
 #include "family.h"
 #include "freshet/types/collation.h"
 
@@ -12,8 +15,8 @@ static inline bool verdict(const Call *call, int order, Value *out)
 }
 
 /*
- * A date or timestamp in microseconds, in UTC if it is to meet a timestamptz. The line is longer
- * than a timestamp's, so a comparison cannot overflow as a cast would.
+ * Converts a date or a timestamp to microseconds, in UTC if it is compared with a timestamptz. The
+ * result has 128 bits, so a comparison cannot overflow as a cast to timestamp would.
  */
 static __int128 place_on_timeline(TypeId type, int64_t time, bool in_utc, const Zone *zone)
 {
@@ -40,9 +43,12 @@ int compare_args(const Call *call, Value a, Value b)
         __int128 b_us = place_on_timeline(right, b.i, in_utc, call->zone);
         return ORDER(a_us, b_us);
     }
-    /* All widths of integer are held alike, and so are both widths of float. */
+    /*
+     * A Value holds all integer types alike, and both float types alike, so the left type serves
+     * for both.
+     */
     Type type = type_of(left);
-    /* Equality is the same under every collation, and cheapest under none. */
+    /* Equality is the same under every collation, so only ordering pays for one. */
     if (call->expr->function->flags & FN_ORDERS)
         type.collation = call->expr->collation;
     int order = value_compare(type, a, b);

@@ -1,4 +1,7 @@
-/* What the families of functions share with the registry and with each other. */
+/*
+ * Declares what the function families share with the registry and with each other. A family is one
+ * file's table of related functions.
+ */
 #pragma once
 
 #include "freshet/expr/function.h"
@@ -21,7 +24,10 @@ extern const Family extract_family, make_time_family, number_format_family, numb
     time_format_family, time_parse_family, time_span_family, time_zone_family;
 extern const Family bitmap_family;
 
-/* The usual shapes of a row. What follows the result is the `eval`, then any other members. */
+/*
+ * These macros write the usual rows. After the result type comes the `eval` function, and then any
+ * other members.
+ */
 #define UNARY(name_, arg, result_, ...)                                                            \
     {                                                                                              \
         .name = (name_), .args = { arg }, .result = (result_), .eval = __VA_ARGS__                 \
@@ -36,7 +42,10 @@ extern const Family bitmap_family;
         .eval = __VA_ARGS__                                                                        \
     }
 
-/* For `return result_int(out, ...)` at the end of an `eval`. */
+/*
+ * These set the result and return true, so that an `eval` can end with `return result_int(out,
+ * ...)`.
+ */
 static inline bool result_int(Value *out, int64_t i)
 {
     *out = value_int(i);
@@ -66,7 +75,10 @@ static inline TypeId call_arg_type(const Call *call, size_t index)
     return call->expr->args[index]->type.id;
 }
 
-/* For a `prepare`: the argument's value, or NULL unless it is a constant other than NULL. */
+/*
+ * For `prepare` functions: returns an argument's value, or NULL unless it is a constant other than
+ * NULL.
+ */
 static inline const Value *constant_arg(const Expr *call, size_t index)
 {
     const Expr *arg = call->args[index];
@@ -100,35 +112,43 @@ static inline int64_t floor_modulo(int64_t dividend, int64_t positive_divisor)
     return remainder < 0 ? remainder + positive_divisor : remainder;
 }
 
-/* array_syntax.c: `bounds` is a lower and an upper one for each of the first `dims` dimensions. */
+/*
+ * array_syntax.c: slices an array. `bounds` has a lower and an upper bound for each of the first
+ * `dims` dimensions.
+ */
 bool slice_array(Call *call, Value array, const Value *bounds, int dims, Value *out);
 
-/* fn_integer.c: reports that a result does not fit `type`, one of the integers. */
+/* number/integer.c: reports that a result does not fit the integer type `type`. */
 bool fail_integer_range(Error *err, TypeId type);
 
-/* fn_float.c: `what` is "overflow" or "underflow". */
+/* number/float.c: reports a result out of range. `what` is "overflow" or "underflow". */
 bool fail_float_range(Error *err, const char *what);
 
-/* fn_float.c: "NaN", "Infinity" or "-Infinity". */
+/* number/float.c: returns "NaN", "Infinity" or "-Infinity". */
 const char *float_special_name(double f);
 
-/* fn_math.c: refuses the arguments of width_bucket that PostgreSQL does, in its order. */
+/* number/math.c: checks the arguments of width_bucket, in the same order as PostgreSQL does. */
 bool bucket_check(int64_t count, bool any_nan, bool bounds_finite, bool bounds_equal, Error *err);
 
-/* fn_compare.c: the order of the call's first two arguments, whose types have an operator "<". */
+/*
+ * compare.c: compares values of the types of the call's first two arguments, which must have an
+ * operator "<".
+ */
 int compare_args(const Call *call, Value a, Value b);
 
-/* fn_text.c: char(n) without its padding. */
+/* text/length_case.c: returns a char(n) without its padding. */
 Bytes text_unpadded(Bytes text);
 
-/* fn_datetime.c. The first two take finite times, and do not check the range of the result. */
+/*
+ * time/add_subtract.c. The first two take finite times, and do not check the range of the result.
+ */
 int64_t time_to_local(const Zone *zone, int64_t utc_us);
 int64_t time_to_utc(const Zone *zone, int64_t local_us);
 bool result_timestamp(Call *call, Value *out, int64_t us);
 bool timestamp_add(const Zone *zone, Interval span, int64_t *us); /* false if out of range */
 bool date_to_midnight(int64_t days, const Zone *zone, int64_t *us, Error *err);
 
-/* fn_interval.c */
+/* time/interval.c */
 bool interval_from_parts(int64_t months, int64_t days, __int128 us, Interval *out, Error *err);
 bool result_interval_parts(Call *call, Value *out, int64_t months, int64_t days, __int128 us);
 bool interval_negate(Interval span, Interval *out, Error *err);

@@ -1,4 +1,7 @@
-/* The id encoding functions. Their second argument is a constant, which the binder has checked. */
+/*
+ * Implements the id encoding functions. The binder has checked that their second argument is a
+ * constant.
+ */
 #include "family.h"
 
 static bool encode_id(Call *call, const Value *args, Value *out)

@@ -1,4 +1,4 @@
-/* The list of the families of functions. */
+/* Lists the function families, which together are the registry of functions, and looks up casts. */
 #include <ctype.h>
 
 #include "expr/expr_internal.h"
@@ -41,7 +41,10 @@ static const struct {
     { "Id encoding and bitmaps", &bitmap_family },
 };
 
-/* Gives the place of the family that has row `*index`, and makes the index count within it. */
+/*
+ * Returns the index of the family that has row `*index`, and makes `*index` relative to that
+ * family.
+ */
 static size_t family_of(size_t *index)
 {
     size_t place = 0;

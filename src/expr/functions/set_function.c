@@ -1,4 +1,7 @@
-/* The functions that return sets: elements of arrays, members of JSON, series and split text. */
+/*
+ * Implements the set-returning functions: unnest, generate_series, string_to_table and those that
+ * expand JSON.
+ */
 #include "freshet/expr/set_function.h"
 
 #include "expr/expr_internal.h"
@@ -68,7 +71,7 @@ static bool split_text(SetCall *call, const Value *args)
     return true;
 }
 
-/* What a function of JSON takes from a document. */
+/* The variants of the JSON functions: which parts of a document they return. */
 enum { ELEMENTS, PAIRS, KEYS };
 
 static bool check_container(SetCall *call, JsonbKind kind)
@@ -164,7 +167,7 @@ static bool json_members(SetCall *call, const Value *args)
             .rows = (rows_), .never_null = true, .distinct = (type) <= TYPE_INT8                   \
     }
 
-/* Only jsonb has no two equal keys. */
+/* Keys are distinct only in jsonb, because json can repeat a key. */
 #define MEMBERS(name, rows_, variant, type, result)                                                \
     {                                                                                              \
         SIGNATURE(name, variant, 0, result, type),                                                 \

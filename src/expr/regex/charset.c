@@ -1,6 +1,7 @@
 /*
- * Sets of characters: brackets, classes, and single characters in either case. Case is spelled out,
- * since PCRE2 would match more variants of a letter than its upper and its lower case.
+ * Translates sets of characters for PCRE2: brackets, classes and single characters. To ignore case,
+ * it lists the upper and the lower case of each letter, because PCRE2's own option would match more
+ * variants than PostgreSQL does.
  */
 #include <ctype.h>
 #include <unicode/uchar.h>
@@ -19,8 +20,9 @@
 enum { LAST_WITH_CASE = 0x1e943, CAPITAL_DOTTED_I = 0x130, SMALL_DOTLESS_I = 0x131 };
 
 /*
- * Each is what goes between PCRE2's brackets or, if it starts with ( or [, a whole pattern. Where
- * only the first is given, it holds under every collation.
+ * The members of each class, under each kind of collation. An entry is what goes between PCRE2's
+ * brackets or, if it starts with ( or [, a whole pattern. If only `ascii` is given, it applies
+ * under every collation.
  */
 static const struct {
     const char *name;
@@ -48,7 +50,7 @@ static const struct {
 
 typedef struct Set {
     Buf members;
-    Buf patterns; /* each after a | */
+    Buf patterns; /* alternatives, each preceded by | */
 } Set;
 
 bool regex_ignores_case(const Regex *regex, uint32_t character)
@@ -125,7 +127,7 @@ static void add_class(Parser *p, Set *set, const char *name)
     parser_fail(p, "invalid character class");
 }
 
-/* Frees the set. */
+/* Returns the set's source, and frees the set. */
 static const char *finish(Parser *p, Set *set, bool negated)
 {
     const char *source;
@@ -162,7 +164,7 @@ const char *set_of_escape(Parser *p, int letter)
     return finish(p, &set, isupper(letter));
 }
 
-/* The rest of [:name:], [.name.] or [=name=]. */
+/* Takes the rest of [:name:], [.name.] or [=name=], and returns the name. */
 static Bytes take_name(Parser *p, const char *closer)
 {
     Bytes name = p->rest;
@@ -185,7 +187,10 @@ static uint32_t take_collating_element(Parser *p, const char *closer)
     return character;
 }
 
-/* Takes a character that could bound a range; or else a class, which it adds to the set. */
+/*
+ * Takes a character that could start or end a range, and returns true. Otherwise it takes a class,
+ * adds that to the set, and returns false.
+ */
 static bool take_member(Parser *p, Set *set, uint32_t *character)
 {
     if (parser_take(p, "[:")) {

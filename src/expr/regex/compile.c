@@ -1,4 +1,7 @@
-/* Has PCRE2 compile the whole of a parsed pattern, and the parts that matching will ask about. */
+/*
+ * Compiles a parsed pattern with PCRE2: the whole of it, and each node whose possible ends match.c
+ * needs.
+ */
 #include "regex_internal.h"
 
 static void *allocate(size_t size, void *arena)
@@ -16,7 +19,10 @@ pcre2_general_context *regex_allocator(Arena *arena)
     return pcre2_general_context_create(allocate, leave_to_arena, arena);
 }
 
-/* Made possessive, a repetition would report only its longest end. */
+/*
+ * PCRE2 must not make repetitions possessive, because they would then report only their longest
+ * match.
+ */
 static const pcre2_code *compile(Parser *p, pcre2_compile_context *context, const char *source,
                                  uint32_t anchoring)
 {

@@ -1,10 +1,11 @@
 /*
- * Finds a match, and then divides it among the nodes of the tree, from the top. In (a|ab)(c|bcd)?
- * on "abcd" the whole is "abcd". The first group would rather end after "ab", but the rest does not
- * match "cd", so it takes "a".
+ * Finds a match, and then divides it among the nodes of the tree, from the root down. Each node
+ * takes its preferred length among those that let the rest match. For (a|ab)(c|bcd)? on "abcd", the
+ * whole match is "abcd". The first group prefers to end after "ab", but the rest does not match
+ * "cd", so the group takes "a".
  *
- * Only a back reference can make a division fail, and send the search to the next best one.
- * Work is counted in callouts, never in time, so the same text always passes or always fails.
+ * Only a back reference can make a division fail, and the search then tries the next best one. Work
+ * is counted in PCRE2 callouts, never in time, so the same text always passes or always fails.
  */
 #include <unicode/uchar.h>
 
@@ -13,15 +14,15 @@
 
 enum {
     WORKSPACE_INTS = 12000, /* room for 2,000 states of the DFA */
-    SHORT_TEXT_BYTES = 256, /* on which trying each start in turn cannot take long */
+    SHORT_TEXT_BYTES = 256, /* on text this short, trying each start in turn cannot take long */
     STEPS_PER_RUN = 4
 };
 
-/* A place where a node could end. */
+/* A stretch of the text that a node could match. */
 typedef struct Option {
     uint32_t from;
     uint32_t to;
-    uint32_t round; /* of a repetition, from 1 */
+    uint32_t round; /* the iteration of a repetition, from 1 */
 } Option;
 
 struct Matcher {
@@ -35,7 +36,7 @@ struct Matcher {
     int64_t steps_left;
     bool gave_up;
 
-    Option collecting; /* the ends being collected: their start, their limit and their round */
+    Option collecting; /* the start, the limit and the iteration for the ends being collected */
     Option *options;   /* a stack, with the best on top */
     size_t option_count;
     size_t option_capacity;
@@ -102,7 +103,10 @@ void matcher_start(Matcher *m, const Regex *regex, Bytes text)
     m->option_count = 0;
 }
 
-/* Constraints see the whole text, wherever the match starts and must end. */
+/*
+ * Runs PCRE2's DFA matcher. Anchors and lookarounds see the whole text, wherever the match must
+ * start and end.
+ */
 static bool run(Matcher *m, const pcre2_code *code, Option within, uint32_t how)
 {
     if (!spend(m, STEPS_PER_RUN))
@@ -115,7 +119,10 @@ static bool run(Matcher *m, const pcre2_code *code, Option within, uint32_t how)
     return outcome >= 0;
 }
 
-/* Pushes the places up to `to` where the node can end. Gives the stack's height before that. */
+/*
+ * Pushes each position up to `to` at which the node can end. Returns the stack's height before
+ * that.
+ */
 static size_t collect(Matcher *m, const Node *node, size_t from, size_t to, uint32_t round)
 {
     size_t base = m->option_count;
@@ -176,7 +183,9 @@ static bool divide_choice(Matcher *m, const Node *node, size_t from, size_t to)
     return false;
 }
 
-/* A round may be empty only if too few characters are left for the rounds still required. */
+/*
+ * An iteration may be empty only if too few characters are left for the iterations still required.
+ */
 static bool is_possible_round(const Matcher *m, const Node *node, Option option, size_t to)
 {
     int owed = node->min - (int)option.round;
@@ -188,7 +197,10 @@ static bool is_possible_round(const Matcher *m, const Node *node, Option option,
     return option.to > option.from || (owed > 0 && utf8_prefix(left, (size_t)owed).len == left.len);
 }
 
-/* Each round takes the length that it prefers, in turn. The groups keep the last one's. */
+/*
+ * Each iteration in turn takes the length that it prefers. The groups keep what the last iteration
+ * captured.
+ */
 static bool divide_repeat(Matcher *m, const Node *node, size_t from, size_t to)
 {
     const Node *body = node->child;
@@ -243,7 +255,10 @@ static bool divide_group(Matcher *m, const Node *node, size_t from, size_t to)
     return m->groups[node->group].set;
 }
 
-/* The node's source is known to match from `from` to `to`. */
+/*
+ * Divides the text from `from` to `to` among the node's children. The node's `source` is known to
+ * match it.
+ */
 static bool divide(Matcher *m, const Node *node, size_t from, size_t to)
 {
     static bool (*const ways[])(Matcher *, const Node *, size_t, size_t) = {
@@ -279,7 +294,10 @@ static bool search(Matcher *m, size_t from, Wanted wanted)
     return true;
 }
 
-/* The source matches more than the pattern does, so each of its matches has to be tried. */
+/*
+ * With back references, the PCRE2 source matches more than the pattern does, so each of its matches
+ * must be checked.
+ */
 static bool search_with_backrefs(Matcher *m, size_t from)
 {
     const Node *root = m->regex->root;

@@ -20,12 +20,12 @@ enum { MAX_REPEATS = 255, MAX_DEPTH = 2 * REGEX_MAX_GROUPS + 1 };
 typedef struct Quantifier {
     int min;
     int max;
-    unsigned preference; /* none for {n}, which leaves the atom's own */
+    unsigned preference; /* 0 for {n}, which keeps the preference of the atom */
 } Quantifier;
 
 static Node *parse_choice(Parser *p);
 
-/* The traits of `first` followed by `second`. */
+/* Returns the traits of `first` followed by `second`. */
 static unsigned combine(unsigned first, unsigned second)
 {
     unsigned all = first | second;
@@ -126,7 +126,10 @@ static Quantifier take_quantifier(Parser *p)
     return quantifier;
 }
 
-/* A bounded run of single characters is one step, which keeps its translation small. */
+/*
+ * Returns the source of a repetition. A bounded run of single characters counts as one step, which
+ * keeps its source small.
+ */
 static const char *repeated_source(Parser *p, const char *atom, int min, int max)
 {
     if (max == 0)
@@ -169,7 +172,7 @@ static Node quantify(Parser *p, Node atom, Quantifier q)
     return node;
 }
 
-/* Up to and including the closing parenthesis. */
+/* Parses up to and including the closing parenthesis. */
 static Node *parse_enclosed(Parser *p)
 {
     Node *inner = parse_choice(p);
@@ -199,7 +202,10 @@ static Node parse_group(Parser *p)
     return node;
 }
 
-/* A group's constraints held where the group matched, and need not where it is repeated. */
+/*
+ * A back reference is translated as its group's source. If the group has constraints, any text is
+ * accepted instead, because they need not hold where the text is repeated.
+ */
 static Node backref(Parser *p, size_t number)
 {
     const Node *group = number <= p->regex->group_count ? p->groups[number] : NULL;
@@ -238,7 +244,10 @@ static const char *word_edge(Parser *p, const char *spelling)
     return parser_printf(p, spelling[1] == 'y' ? "(?:%s|%s)" : "(?!%s|%s)", start, end);
 }
 
-/* The source of something that matches no characters, or NULL if no such thing is next. */
+/*
+ * Parses a constraint (an anchor, a word boundary or a lookaround) and returns its source, or NULL
+ * if none is next.
+ */
 static const char *parse_constraint(Parser *p)
 {
     static const char *const lookarounds[] = { "(?=", "(?!", "(?<=", "(?<!" };
@@ -303,7 +312,10 @@ static bool at_branch_end(Parser *p)
     return p->rest.len == 0 || parser_peek(p, 0) == '|' || parser_peek(p, 0) == ')';
 }
 
-/* Takes a run of plain pieces. True if it has also taken the `other` piece that ends the run. */
+/*
+ * Takes a run of plain pieces. Returns true if it has also taken a piece that ends the run, into
+ * `other`.
+ */
 static bool parse_run(Parser *p, Node *run, Node *other)
 {
     Buf source = { 0 };

@@ -1,11 +1,11 @@
 /*
- * PostgreSQL's advanced regular expressions, on PCRE2.
+ * Implements PostgreSQL's advanced regular expressions on top of PCRE2.
  *
- * The two differ in more than spelling. Perl takes the first match that backtracking finds, while
- * PostgreSQL takes the longest or the shortest, and then shares it among the groups by the same
- * rule. So a pattern is parsed to a tree (regex_parse.c) whose nodes are each translated for
- * PCRE2's DFA matcher (regex_compile.c), which finds every place where a node can end. Choosing
- * among those places is regex_match.c.
+ * The two differ in more than syntax. Perl takes the first match that backtracking finds.
+ * PostgreSQL takes the longest or the shortest match, and then divides it among the groups by the
+ * same rule. So a pattern is parsed into a tree (parse.c), whose nodes are each compiled for
+ * PCRE2's DFA matcher (compile.c). That matcher finds every position at which a node can end, and
+ * match.c chooses among those positions.
  */
 #pragma once
 
@@ -27,30 +27,36 @@ enum {
     REGEX_EXPANDED = 1 << 3,     /* white space and #comments are ignored */
     REGEX_LITERAL = 1 << 4,
     REGEX_OLD_SYNTAX = 1 << 5, /* POSIX basic or extended, which are refused */
-    /* The collation decides what is a letter. Without these, the C library's UTF-8 locales do. */
+    /*
+     * These say which characters are letters. Without them, the rules of the C library's UTF-8
+     * locales apply.
+     */
     REGEX_ASCII = 1 << 6,
     REGEX_ICU = 1 << 7,
     REGEX_TURKISH = 1 << 8 /* "i" pairs with "İ", and "I" with "ı" */
 };
 
-/* Applies one of the letters that flags arguments and (?x) share. False if it is not one. */
+/*
+ * Applies one option letter, from a flags argument or from (?x). Returns false if the letter is
+ * unknown.
+ */
 bool regex_option(int letter, unsigned *options);
 
 /* Appends the regular expression that a pattern of SIMILAR TO means. `escape` may be empty. */
 bool regex_from_similar(Bytes pattern, Bytes escape, Buf *out, Error *err);
 
-/* Read-only, and wholly in the arena. */
+/* A compiled pattern. It is read-only, and all its memory is in the arena. */
 typedef struct Regex Regex;
 
 const Regex *regex_compile(Bytes pattern, unsigned options, Arena *arena, Error *err);
 size_t regex_group_count(const Regex *regex);
 
-/* Working memory for any number of texts and patterns, wholly in the arena. */
+/* Working memory for matching any number of texts and patterns. All of it is in the arena. */
 typedef struct Matcher Matcher;
 
 Matcher *regex_matcher_new(Arena *arena);
 
-/* Begins on a text. The searches that follow share one allowance of steps. */
+/* Starts matching against a text. The searches that follow share one limit on steps. */
 void matcher_start(Matcher *matcher, const Regex *regex, Bytes text);
 
 typedef enum Wanted { WANT_EXISTENCE, WANT_EXTENT, WANT_GROUPS } Wanted;
@@ -64,5 +70,8 @@ typedef struct Extent {
     bool set; /* false for a group that took no part in the match */
 } Extent;
 
-/* Of the latest match. Group 0 is the whole of it; one that the pattern lacks is not set. */
+/*
+ * Returns a group of the latest match. Group 0 is the whole match. A group that the pattern lacks
+ * is not set.
+ */
 Extent matcher_group(const Matcher *matcher, size_t group);

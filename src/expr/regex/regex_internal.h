@@ -1,4 +1,4 @@
-/* What the files that parse, compile and match a regular expression share. */
+/* Declares what the files that parse, compile and match a regular expression share. */
 #pragma once
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -38,11 +38,12 @@ typedef struct Node {
     int max;
     size_t group; /* of NODE_GROUP and NODE_BACKREF */
     /*
-     * In the syntax of PCRE2, without captures; a back reference matches whatever its group might.
-     * It lasts only until the pattern is compiled.
+     * The node's translation into the syntax of PCRE2, without captures. A back reference in it
+     * matches whatever its group could. It is freed once the pattern is compiled.
      */
     const char *source;
-    const pcre2_code *ends; /* reports each place where the node can end; only where needed */
+    /* Reports each position at which the node can end. It is compiled only where needed. */
+    const pcre2_code *ends;
 } Node;
 
 /* The callouts in a node's source. All of them count as steps. */
@@ -56,7 +57,10 @@ struct Regex {
     const pcre2_code *scan;   /* says whether there is one, in a single pass */
 };
 
-/* The first failure stands and empties `rest`, so parsing ends without a check at every step. */
+/*
+ * The parser keeps its first error and empties `rest`, so parsing ends without a check at every
+ * step.
+ */
 typedef struct Parser {
     Bytes rest;
     Regex *regex;
@@ -64,16 +68,18 @@ typedef struct Parser {
     Arena *scratch; /* for sources */
     Error *err;
     bool failed;
-    size_t effort;       /* bytes of source written, and characters whose case was looked up */
+    /* the bytes of source written, plus the characters whose case was looked up */
+    size_t effort;
     int depth;           /* of the recursion */
-    bool looking_around; /* inside (?=...) or its like */
-    const Node *groups[REGEX_MAX_GROUPS + 1]; /* those that are closed */
+    bool looking_around; /* inside a lookahead or a lookbehind */
+    /* the groups whose closing parenthesis has been read */
+    const Node *groups[REGEX_MAX_GROUPS + 1];
 } Parser;
 
-/* regex_parse.c: fills in the root, the group count and the options. */
+/* parse.c: fills in the root, the group count and the options of p->regex. */
 void regex_parse(Parser *p);
 
-/* regex_scan.c */
+/* scan.c */
 void parser_fail(Parser *p, const char *fault);
 void parser_refuse(Parser *p, const char *feature);
 void parser_spend(Parser *p, size_t effort);
@@ -89,7 +95,7 @@ void parser_skip_spaces(Parser *p);
 typedef enum EscapeKind {
     ESCAPE_CHARACTER,
     ESCAPE_CLASS,      /* the value is the letter */
-    ESCAPE_CONSTRAINT, /* likewise */
+    ESCAPE_CONSTRAINT, /* the value is the letter */
     ESCAPE_BACKREF
 } EscapeKind;
 
@@ -98,10 +104,10 @@ typedef struct Escape {
     uint32_t value;
 } Escape;
 
-/* After the backslash. */
+/* Takes an escape whose backslash has been taken. */
 Escape parser_take_escape(Parser *p);
 
-/* regex_set.c: each gives the source of something that matches one character. */
+/* charset.c. Each of these three returns PCRE2 source that matches one character. */
 const char *set_of_character(Parser *p, uint32_t character);
 const char *set_of_escape(Parser *p, int letter);
 const char *set_of_brackets(Parser *p); /* after the [ */
@@ -109,5 +115,5 @@ const char *set_of_brackets(Parser *p); /* after the [ */
 bool regex_ignores_case(const Regex *regex, uint32_t character);
 uint32_t regex_lower(const Regex *regex, uint32_t character);
 
-/* regex_compile.c: makes PCRE2 allocate from the arena. */
+/* compile.c: returns a context that makes PCRE2 allocate from the arena. */
 pcre2_general_context *regex_allocator(Arena *arena);

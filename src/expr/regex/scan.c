@@ -1,4 +1,7 @@
-/* The small pieces of a pattern's syntax: options, white space and escapes. */
+/*
+ * Scans the small parts of a pattern (options, white space and escapes), and records the parser's
+ * errors.
+ */
 #include <ctype.h>
 #include <unicode/uchar.h>
 
@@ -90,7 +93,7 @@ bool regex_option(int letter, unsigned *options)
     return false;
 }
 
-/* What may begin a pattern: ***= or ***:, and then (?letters). */
+/* Takes the prefixes that may begin a pattern: ***= or ***:, and then (?letters). */
 void parser_take_options(Parser *p)
 {
     unsigned *options = &p->regex->options;

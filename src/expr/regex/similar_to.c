@@ -1,10 +1,16 @@
-/* SIMILAR TO. The grammar makes it a match with the regular expression that is built here. */
+/*
+ * Translates a pattern of SIMILAR TO into the regular expression that the text is then matched
+ * with.
+ */
 #include "expr/functions/text/text_internal.h"
 #include "regex.h"
 
 #define SQLSTATE_ESCAPE_MISUSED "2200C"
 
-/* Where a translation stands within [...]; a ] closes nothing until there is a member. */
+/*
+ * The translation's position within [...]. A ] does not close the brackets until they have a
+ * member.
+ */
 typedef struct Brackets {
     int depth;
     int opening; /* how many more ^ would leave it without a member */
@@ -39,7 +45,10 @@ static void put_outside_brackets(Buf *out, Bytes character, Brackets *brackets)
 
 bool regex_from_similar(Bytes pattern, Bytes escape, Buf *out, Error *err)
 {
-    /* What precedes the quoted part takes as little as it can, and the part itself as much. */
+    /*
+     * The part before the quoted part matches as little as it can, and the quoted part as much as
+     * it can.
+     */
     static const char *const separators[] = { "){1,1}?(", "){1,1}(?:" };
 
     if (utf8_length(escape) > 1) {

@@ -1,4 +1,6 @@
-/* Maps the case of most ASCII letters directly, and of the rest through the C library or ICU. */
+/*
+ * Changes the case of text: most ASCII letters directly, and the rest through the C library or ICU.
+ */
 #include "freshet/types/case.h"
 
 #include <unicode/uchar.h>
@@ -17,7 +19,7 @@ static UChar32 to_upper(UChar32 code_point, locale_t locale)
     return locale ? (UChar32)towupper_l((wint_t)code_point, locale) : u_toupper(code_point);
 }
 
-/* At worst a character of one byte becomes one of two, as the Turkish "i" does. */
+/* Allocates the result. At worst a character of one byte becomes two, as the Turkish "i" does. */
 static uint8_t *room_for(Bytes text, Arena *arena)
 {
     return arena_alloc(arena, 2 * text.len);

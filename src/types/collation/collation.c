@@ -1,4 +1,4 @@
-/* Order and case under a collation that is open. */
+/* Compares text, makes sort keys and changes case under a collation that open.c has opened. */
 #include "freshet/types/collation.h"
 
 #include <unicode/ucol.h>
@@ -88,7 +88,7 @@ int collation_compare(const Collation *collation, Bytes a, Bytes b)
     return order != 0 ? order : bytes_compare(a, b);
 }
 
-/* `units` has room for as many as `text` has bytes. */
+/* `units` must have room for one UTF-16 code unit for each byte of `text`. */
 static int32_t to_utf16(Bytes text, UChar *units)
 {
     int32_t count = 0;
@@ -98,7 +98,7 @@ static int32_t to_utf16(Bytes text, UChar *units)
     return count;
 }
 
-/* Its only zero byte is its last. */
+/* Appends ICU's sort key, whose only zero byte is its last. */
 static void put_icu_key(const Collation *collation, Bytes text, Buf *out)
 {
     UChar stack[SHORT_TEXT_UNITS];
@@ -115,7 +115,7 @@ static void put_icu_key(const Collation *collation, Bytes text, Buf *out)
         free(units);
 }
 
-/* The library's key; then the text, which breaks ties, and a zero. */
+/* The key is the library's sort key, then the text itself to break ties, and then a zero byte. */
 void collation_key(const Collation *collation, Bytes text, Buf *out)
 {
     if (collation->libc_order)

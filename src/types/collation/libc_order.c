@@ -1,12 +1,15 @@
 /*
- * PostgreSQL orders text with strcoll_l, and so do comparisons here. Operators need a sort key
- * too, and the one from glibc's strxfrm_l gives another order: in en_US, strcoll_l puts "10 mg"
- * before "10mg", and strxfrm_l after it. So keys are made here, from the locale's own tables.
+ * Compares text, and makes sort keys, under a locale of the C library.
  *
- * The tables split a text into elements, each a character or a few. An element has weights for
- * each level: letter, accent, case, punctuation. Texts are compared by all the weights of one level
- * before any of the next. A level may read a run of elements backward, as en_US does with the
- * accents of digits and punctuation. That is where strcoll_l departs from strxfrm_l:
+ * PostgreSQL orders text with strcoll_l, and so do the comparisons here. Operators need a sort key
+ * too, but the key from glibc's strxfrm_l gives a different order: in en_US, strcoll_l puts "10 mg"
+ * before "10mg", and strxfrm_l puts it after. So this file makes keys from the locale's own tables.
+ *
+ * The tables split a text into collating elements, each of one or a few characters. An element has
+ * weights for each level: letter, accent, case and punctuation. Texts are compared by all the
+ * weights of one level before any of the next. A level may read a run of elements backward, as
+ * en_US does with the accents of digits and punctuation. In such runs strcoll_l has two bugs, which
+ * the keys must reproduce:
  *
  *   - It leaves out the last element but one of a run that a forward element follows.
  *   - After forward elements without a weight, it reads the next run from too early a place.
@@ -23,23 +26,28 @@ enum { SHORT_TEXT_BYTES = 256 };
 /* The bits of a rule. With RULE_POSITION, the number of elements without a weight counts too. */
 enum { RULE_BACKWARD = 2, RULE_POSITION = 4 };
 
-/* The number of its rules in the top byte, and below that its place among the weights. */
+/*
+ * A collating element: the index of its rule set in the top byte, and its offset in `weights` below
+ * that.
+ */
 typedef uint32_t Element;
 
 struct LibcOrder {
     locale_t locale;
     uint32_t levels;
-    const uint8_t *rules;         /* [number of rules][level] */
-    const int32_t *by_first_byte; /* an element; or, if negative, a place in `candidates` */
+    const uint8_t *rules;         /* indexed by rule set, and then by level */
+    const int32_t *by_first_byte; /* an element or, if negative, an offset in `candidates` */
     const uint8_t *candidates;
     const int32_t *in_ranges;
     const uint8_t *weights; /* for each level of an element, a length and that many bytes */
-    bool misreads_runs;     /* strcoll_l has the two faults */
+    bool misreads_runs;     /* this glibc's strcoll_l has the two bugs */
 };
 
 /*
- * A candidate is a number, a length, and that many bytes, aligned to 4. If the number is negative,
- * the bytes come twice, as the ends of a range. A list's last candidate has no bytes.
+ * Takes the next collating element. If its first byte does not identify it, a list in `candidates`
+ * is searched. Each entry is a number, a length, and that many bytes, aligned to 4. If the number
+ * is negative, there are two runs of bytes, which are the ends of a range. The last entry has no
+ * bytes.
  */
 static Element take_element(const LibcOrder *order, Bytes *text)
 {
@@ -75,7 +83,7 @@ static bool is_backward(const Level *level, Element element)
     return order->rules[(element >> 24) * order->levels + level->number] & RULE_BACKWARD;
 }
 
-/* Returns whether it has any at this level. */
+/* Appends an element's weights at this level. Returns whether it has any. */
 static bool put_weights(Level *level, Element element)
 {
     const uint8_t *weights = level->order->weights + (element & 0xffffff);
@@ -147,7 +155,10 @@ int libc_order_compare(const LibcOrder *order, Bytes a, Bytes b)
     return result;
 }
 
-/* The faults decide the order of this pair, so it shows whether this glibc still has them. */
+/*
+ * Whether the keys order "1 a" and "1a" as strcoll_l does. The two bugs decide the order of this
+ * pair, so it shows whether this glibc has them.
+ */
 static bool keys_agree(const LibcOrder *order)
 {
     Bytes a = bytes_str("1 a"), b = bytes_str("1a");

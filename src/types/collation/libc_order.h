@@ -1,4 +1,4 @@
-/* The C library's order of text in one locale. Texts that differ can tie. */
+/* Declares the C library's order of text in one locale. Different texts can compare as equal. */
 #pragma once
 
 #include <locale.h>
@@ -8,10 +8,12 @@
 
 typedef struct LibcOrder LibcOrder;
 
-/* It lives as long as `arena`, and borrows the locale. */
+/* The result lives as long as `arena`, and borrows the locale. */
 LibcOrder *libc_order_new(Arena *arena, locale_t locale);
 
 int libc_order_compare(const LibcOrder *order, Bytes a, Bytes b);
 
-/* Appends bytes that memcmp puts in that order. No key is a prefix of another. */
+/*
+ * Appends a sort key that memcmp orders as libc_order_compare does. No key is a prefix of another.
+ */
 void libc_order_key(const LibcOrder *order, Bytes text, Buf *out);

@@ -1,4 +1,6 @@
-/* From a collation's name, or from a database's locale, to the library that has its rules. */
+/*
+ * Opens a collation from its name or from a database's locale, in the library that has its rules.
+ */
 #include <gnu/libc-version.h>
 #include <unicode/ucol.h>
 
@@ -16,14 +18,17 @@ static bool is_available(const char *locale)
     return false;
 }
 
-/* `name` without `suffix`, or NULL if it ends otherwise. */
+/* Returns `name` without `suffix`, or NULL if it does not end with that. */
 static const char *stem(Arena *arena, const char *name, const char *suffix)
 {
     size_t len = strlen(name) - MIN(strlen(name), strlen(suffix));
     return strcmp(name + len, suffix) == 0 ? arena_string(arena, bytes_of(name, len)) : NULL;
 }
 
-/* Only the canonical spelling of a tag is a name in PostgreSQL. */
+/*
+ * Returns ICU's locale for a language tag, or NULL. PostgreSQL accepts only a tag's canonical
+ * spelling.
+ */
 static const char *locale_of_tag(Arena *arena, const char *tag)
 {
     if (strcmp(tag, "und") == 0)
@@ -71,7 +76,7 @@ static void open_icu(Arena *arena, Collation *collation, const char *locale)
 typedef struct LocaleName {
     const char *language; /* with the territory */
     const char *modifier; /* with its @, or empty */
-    bool is_utf8;         /* and well formed */
+    bool is_utf8;         /* the name is well formed, and its encoding is UTF-8 or omitted */
 } LocaleName;
 
 static LocaleName split_locale(Arena *arena, const char *name)
@@ -102,7 +107,10 @@ static void free_locale(void *locale)
     freelocale(locale);
 }
 
-/* Gives the locale's usual name. If this machine lacks it, notes that and returns NULL. */
+/*
+ * Opens a locale of the C library, and sets `*canonical` to its canonical name. If this machine
+ * lacks the locale, it records the problem in `collation` and returns NULL.
+ */
 static locale_t open_locale(Arena *arena, Collation *collation, const char *name, int category,
                             const char **usual)
 {
@@ -153,7 +161,10 @@ static Collation *collation_new(Arena *arena, const char *name)
     return collation;
 }
 
-/* ICU's list tells a locale that is not installed from a name that is mistyped. */
+/*
+ * Tells a real locale that is not installed from a mistyped name, by looking in ICU's list of
+ * locales.
+ */
 static bool may_be_installed(Arena *arena, const char *name)
 {
     LocaleName parts = split_locale(arena, name);

@@ -29,7 +29,7 @@ static void respell_timestamp(bool zoned, Buf *text)
     buf_put_str(text, era);
 }
 
-/* What a scalar looks like in JSON, without any quotes. It may be held in `scratch`. */
+/* Returns a scalar's text in JSON, without any quotes. The text may be held in `scratch`. */
 static Bytes scalar_text(Type type, Value value, const Zone *zone, Buf *scratch)
 {
     if (type.id == TYPE_TEXT || type.id == TYPE_VARCHAR)
@@ -66,7 +66,7 @@ static void put_json(JsonBuilder *builder, Type type, Value value)
         put_scalar(builder, type, value, type.id != TYPE_BOOL && !is_finite_number(type.id, value));
 }
 
-/* With the digits that it prints with, which are more than a cast to numeric keeps. */
+/* Writes a float with all the digits that it prints with. A cast to numeric would keep fewer. */
 static bool put_jsonb_float(JsonbWriter *writer, Type type, Value value, Error *err)
 {
     Buf text = { 0 };
@@ -99,7 +99,10 @@ static bool put_jsonb(JsonBuilder *builder, Type type, Value value, Error *err)
 
 static bool put_value(JsonBuilder *builder, Type type, Value value, Error *err);
 
-/* The elements that come next and lie along dimension `dim`. json puts `comma` between them. */
+/*
+ * Writes the next elements along dimension `dim` as one JSON array. In json, `comma` separates
+ * them.
+ */
 static bool put_dimension(JsonBuilder *builder, ArrayReader *array, int dim, const char *comma,
                           Error *err)
 {
@@ -139,7 +142,10 @@ static bool put_value(JsonBuilder *builder, Type type, Value value, Error *err)
     return builder->writer.out.len <= JSON_MAX_BYTES || json_fail_size(err);
 }
 
-/* Wrapping json in more json can pass the limit, unless the text is short. */
+/*
+ * Putting json inside more json can exceed the limit on nesting, unless the text is too short for
+ * that.
+ */
 static bool check_nesting(JsonBuilder *builder, Error *err)
 {
     Bytes text = buf_bytes(&builder->writer.out);

@@ -1,4 +1,4 @@
-/* The json type, and JSON text: checking it, and reading what has been checked. */
+/* Defines the json type. It also validates JSON text, and scans text that has been validated. */
 #include "freshet/types/json.h"
 
 #include <unicode/utf16.h>
@@ -43,7 +43,10 @@ static bool scan_code_unit(Bytes *in, uint32_t *unit)
     return true;
 }
 
-/* Takes an escape such as "\n", and returns what it stands for; or else takes nothing: 0. */
+/*
+ * Takes an escape such as "\\n" and returns its character. Otherwise it takes nothing and returns
+ * 0.
+ */
 static uint8_t scan_short_escape(Bytes *in)
 {
     const char *letter =
@@ -92,7 +95,7 @@ static bool check_escape(Checker *c)
     return true;
 }
 
-/* After the opening quote. */
+/* Checks the rest of a string, after its opening quote. */
 static bool check_string(Checker *c)
 {
     for (;;) {

@@ -1,4 +1,4 @@
-/* The limits that json and jsonb share. */
+/* Declares the limits that json and jsonb share, and their errors. */
 #pragma once
 
 #include "freshet/types/jsonb.h"

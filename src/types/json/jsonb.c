@@ -1,9 +1,9 @@
 /*
- * The jsonb type: input, output and order.
+ * Defines the jsonb type: its input, output and order.
  *
- * The key form of a node is 1 + its kind, and then the key of its scalar, or INT n and the keys of
- * its n items. PostgreSQL sorts an empty array that is a whole value before all else, so that is
- * 00.
+ * The key form of a node is one byte, 1 + its kind. For a scalar, the scalar's key follows. For a
+ * container, the number of items follows as INT, and then their keys. PostgreSQL sorts an empty
+ * array at the top level before everything else, so its key is the byte 00.
  */
 #include "freshet/types/json.h"
 #include "freshet/types/row.h"
@@ -19,7 +19,7 @@ static const TypeId scalar_types[] = {
     [JSONB_BOOLEAN] = TYPE_BOOL,
 };
 
-/* Adds a number's decimal places to `places`. */
+/* Writes one token of JSON text. If it is a number, its decimal places are added to `*places`. */
 static bool write_token(JsonbWriter *writer, Bytes token, size_t *places, Error *err)
 {
     if (token.data[0] == ',' || token.data[0] == ':')

@@ -127,7 +127,10 @@ void jsonb_write_scalar(JsonbWriter *writer, JsonbKind kind, Value scalar)
         buf_put_byte(&writer->out, scalar.i != 0);
 }
 
-/* While a container is open, the entry after its own in `starts` is the `open` to go back to. */
+/*
+ * While a container is open, the entry after its own in `starts` saves the outer container's
+ * `open`.
+ */
 void jsonb_write_open(JsonbWriter *writer, JsonbKind kind)
 {
     size_t outer = writer->open;
@@ -165,7 +168,10 @@ static int compare_members(const void *left, const void *right)
     return order ? order : THREE_WAY(a->key.data, b->key.data);
 }
 
-/* Rewrites the items at the end of `out`, and their bounds. Returns how many are left. */
+/*
+ * Sorts the members at the end of `out` by key, keeps the last of equal keys, and updates `bounds`.
+ * Returns how many items are left.
+ */
 static size_t sort_members(Buf *out, size_t *bounds, size_t count)
 {
     size_t member_count = count / 2;

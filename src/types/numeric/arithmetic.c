@@ -1,4 +1,7 @@
-/* Arithmetic on numerics. Each operation tries 128 bits first, and only then GMP. */
+/*
+ * Implements arithmetic on numerics. Each operation uses 128-bit integers if it can, and otherwise
+ * GMP.
+ */
 #include "numeric_internal.h"
 #include "types/type_class.h"
 
@@ -21,7 +24,7 @@ static bool give_nan(Value *out)
     return give(numeric_special(NUMERIC_NAN), out);
 }
 
-/* NaN if `sign` is 0. */
+/* Returns the infinity of that sign, or NaN if `sign` is 0. */
 static bool give_infinity(int sign, Value *out)
 {
     if (sign == 0)
@@ -44,7 +47,9 @@ static bool both_finite(Value a, Value b)
     return numeric_is_finite(a) && numeric_is_finite(b);
 }
 
-/* The unscaled integer times 10^shift, if that is sure to fit 127 bits. */
+/*
+ * Computes the unscaled integer times 10^shift. Returns false unless that is sure to fit 127 bits.
+ */
 static inline bool widen(Value value, int shift, __int128 *out)
 {
     if (value.form != NUMERIC_SMALL)
@@ -58,14 +63,16 @@ static inline bool widen(Value value, int shift, __int128 *out)
     return true;
 }
 
-/* Both unscaled integers at the larger of the two scales. */
+/*
+ * Brings both unscaled integers to the larger of the two scales. Returns false if they may not fit.
+ */
 static inline bool align(Value a, Value b, __int128 *x, __int128 *y)
 {
     int scale = MAX(a.scale, b.scale);
     return widen(a, scale - a.scale, x) && widen(b, scale - b.scale, y);
 }
 
-/* Initialises `result` to the operation on both integers at the larger scale. */
+/* Initialises `result` to the operation applied to both unscaled integers, at the larger scale. */
 static void align_with_gmp(GmpOperation *operation, Value a, Value b, mpz_t result)
 {
     int scale = MAX(a.scale, b.scale);
@@ -84,7 +91,7 @@ static bool combine_with_gmp(GmpOperation *operation, Value a, Value b, Arena *a
     return numeric_store(result, MAX(a.scale, b.scale), arena, out, err);
 }
 
-/* Whether a quotient cut toward zero must move one step away from it. */
+/* Whether a quotient that was truncated toward zero must be rounded away from zero. */
 static bool rounds_away(Rounding rounding, bool negative, bool half_or_more)
 {
     if (rounding == ROUND_HALF_AWAY)
@@ -133,7 +140,7 @@ int numeric_sign(Value value)
     return value.form == NUMERIC_SMALL ? THREE_WAY(value.i, 0) : signs[value.form];
 }
 
-/* -Infinity, the finite values, Infinity, NaN. */
+/* Orders the classes of value: -Infinity, the finite values, Infinity, and then NaN. */
 static int rank(Value value)
 {
     return numeric_is_finite(value) ? 0 : value.form == NUMERIC_NAN ? 2 : numeric_sign(value);
@@ -275,7 +282,7 @@ bool numeric_round(Value value, int scale, Rounding rounding, Arena *arena, Valu
     return numeric_store(z, scale, arena, out, err);
 }
 
-/* Twice the root, cut to an integer, is odd exactly when the root must round up. */
+/* The integer part of twice the root is odd exactly when the root must be rounded up. */
 bool numeric_sqrt(Value value, int scale, Arena *arena, Value *out, Error *err)
 {
     if (numeric_sign(value) < 0)

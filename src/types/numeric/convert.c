@@ -1,4 +1,7 @@
-/* Moving numerics between their forms: machine integers, bytes, GMP and digits. */
+/*
+ * Converts numerics between their representations: machine integers, bytes, GMP integers and
+ * digits.
+ */
 #include "numeric_internal.h"
 
 #include "freshet/base/memory.h"

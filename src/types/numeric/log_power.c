@@ -1,6 +1,7 @@
 /*
- * Logarithms and powers of numerics. PostgreSQL chooses the scale of a result from an estimate of
- * its size, so the same estimates are made here. MPFR then supplies the digits, correctly rounded.
+ * Computes logarithms and powers of numerics. PostgreSQL chooses the scale of a result from an
+ * estimate of its size, so this file makes the same estimates. MPFR then computes the digits,
+ * correctly rounded.
  */
 #include <math.h>
 #include <mpfr.h>
@@ -33,7 +34,7 @@ static int compare_with(Value value, int64_t unscaled, int scale)
     return numeric_compare(value, numeric_small(unscaled, scale));
 }
 
-/* For a result of about 10^magnitude, from arguments with these scales. */
+/* Returns the scale for a result of about 10^magnitude, whose arguments have these scales. */
 static int result_scale(int magnitude, int first_scale, int second_scale)
 {
     return MIN(MAX(LEAST_DIGITS - magnitude, MAX(first_scale, second_scale)), MOST_SCALE);
@@ -86,7 +87,7 @@ static bool real_store(mpfr_t real, int scale, Arena *arena, Value *out, Error *
     return numeric_store(z, scale, arena, out, err);
 }
 
-/* A finite value as mantissa * 2^exponent, which cannot overflow as a double could. */
+/* Splits a finite value into mantissa * 2^exponent, which cannot overflow as a double could. */
 static double split(Value value, long *exponent)
 {
     mpfr_t real;
@@ -110,7 +111,10 @@ static double rough_ln(Value value)
     return log(fabs(mantissa)) + (double)exponent * M_LN2;
 }
 
-/* The power of ten near the logarithm of a positive value, judged by its first two groups. */
+/*
+ * Estimates the power of ten of a positive value's natural logarithm, from its first two groups of
+ * digits.
+ */
 static int ln_magnitude(Value value, Arena *arena)
 {
     Error never = { 0 }; /* both results are smaller than the value */
@@ -176,7 +180,7 @@ bool numeric_log(Value base, Value value, Arena *arena, Value *out, Error *err)
     return real_store(real, scale, arena, out, err);
 }
 
-/* For a result beyond the limits: too large, or else too small to show. */
+/* Handles a result beyond the limits: it fails if `too_large`, and otherwise gives zero. */
 static bool give_extreme(bool too_large, int scale, Value *out, Error *err)
 {
     return too_large ? numeric_overflow(err) : give(numeric_small(0, scale), out);
@@ -197,7 +201,7 @@ bool numeric_exp(Value value, Arena *arena, Value *out, Error *err)
     return real_store(real, scale, arena, out, err);
 }
 
-/* For a positive base, and a result of about 10^magnitude. */
+/* Raises a positive base to a power. The result is expected to be about 10^magnitude. */
 static bool raise_to_scale(Value base, Value exponent, int magnitude, int scale, Arena *arena,
                            Value *out, Error *err)
 {
@@ -210,7 +214,7 @@ static bool raise_to_scale(Value base, Value exponent, int magnitude, int scale,
     return real_store(real, scale, arena, out, err);
 }
 
-/* With an exponent that fits an integer, the scale does not follow the size of the result. */
+/* If the exponent fits an integer, PostgreSQL's scale does not depend on the size of the result. */
 static bool raise_to_integer(Value base, int64_t exponent, Arena *arena, Value *out, Error *err)
 {
     int scale = result_scale(0, base.scale, 0);
@@ -248,7 +252,7 @@ static bool is_multiple(Value value, int64_t divisor, Arena *arena)
     return numeric_sign(value) == 0; /* also for the NaN that an infinity leaves */
 }
 
-/* For a base that is not negative. */
+/* Raises a base that is not negative. */
 static bool raise_unsigned(Value base, Value exponent, Arena *arena, Value *out, Error *err)
 {
     if (!numeric_is_finite(base) || !numeric_is_finite(exponent)) {

@@ -1,4 +1,4 @@
-/* The numeric type: text and binary forms, precision and scale, and casts. */
+/* Defines the numeric type: its text and binary forms, its precision and scale, and its casts. */
 #include <float.h>
 #include <math.h>
 #include <stdio.h>

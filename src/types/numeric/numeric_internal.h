@@ -1,6 +1,6 @@
 /*
- * What the numeric files share. The bytes of a large value are the magnitude of its unscaled
- * integer, most significant first, without leading zeros.
+ * Declares what the files of the numeric type share. The bytes of a large value are the magnitude
+ * of its unscaled integer, most significant first, without leading zeros.
  */
 #pragma once
 
@@ -24,7 +24,9 @@ static inline bool numeric_overflow(Error *err)
 /* Initialises `z` to the unscaled integer of a finite value, times 10^shift. */
 void numeric_load(mpz_t z, Value value, int shift);
 
-/* Makes z / 10^scale a value, if PostgreSQL could hold it. Clears `z` either way. */
+/*
+ * Stores z / 10^scale as a value, or fails if PostgreSQL could not hold it. Clears `z` either way.
+ */
 bool numeric_store(mpz_t z, int scale, Arena *arena, Value *out, Error *err);
 
 /* The decimal digits of a finite value's unscaled magnitude. Release them when done. */
@@ -37,7 +39,10 @@ typedef struct NumericDigits {
 void numeric_digits(Value value, NumericDigits *digits);
 void numeric_digits_release(NumericDigits *digits);
 
-/* PostgreSQL counts in groups of four digits on either side of the point. */
+/*
+ * The leading group of a numeric. PostgreSQL stores digits in groups of four, counted from the
+ * decimal point, and chooses the scale of some results from the first group.
+ */
 typedef struct NumericLead {
     int weight; /* the power of 10000 of the first group that is not zero */
     int group;  /* its value; both are 0 for zero */

@@ -1,6 +1,7 @@
 /*
- * The proleptic Gregorian calendar. Years are counted from March, which puts the leap day last,
- * and the months from March then repeat their lengths every five: 153 days.
+ * Converts between day numbers and the proleptic Gregorian calendar. The arithmetic starts each
+ * year in March. That puts the leap day last, and the lengths of the months then repeat every five
+ * months, which are 153 days.
  */
 #include "freshet/types/datetime.h"
 

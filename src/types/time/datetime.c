@@ -1,9 +1,9 @@
-/* date, time, timestamp and timestamptz. Their text is read in datetime_parse.c. */
+/* Defines the types date, time, timestamp and timestamptz. datetime_parse.c parses their text. */
 #include "freshet/types/digits.h"
 #include "time_internal.h"
 #include "zone_internal.h"
 
-/* Returns the era, which follows the time and the offset. */
+/* Appends the date. Returns " BC" or "", which the caller appends after the time and the offset. */
 static const char *put_date(Buf *out, int64_t days)
 {
     Civil civil = civil_from_days(days);

@@ -1,10 +1,11 @@
 /*
- * Reads dates, times and timestamps as PostgreSQL does with DateStyle "ISO, MDY".
+ * Parses dates, times and timestamps as PostgreSQL does with DateStyle "ISO, MDY".
  *
- * Each token supplies some parts of the answer, and what a number means depends on the parts seen
- * so far. A part supplied twice is an error. Refused although PostgreSQL takes them: now, today,
- * tomorrow and yesterday; Julian days; labelled fields (y2001m02d04); the word "dst"; and the rarer
- * zone abbreviations.
+ * Each token supplies some parts of the result, and what a number means depends on the parts seen
+ * so far. A part that is supplied twice is an error.
+ *
+ * Freshet refuses some input that PostgreSQL accepts: now, today, tomorrow and yesterday; Julian
+ * days; labelled fields (y2001m02d04); the word "dst"; and the rarer zone abbreviations.
  */
 #include <math.h>
 
@@ -28,7 +29,7 @@ typedef struct Reading {
     const TypeInput *in;
     Error *err;
     Arena scratch; /* for a zone that the text names */
-    unsigned seen; /* Parts */
+    unsigned seen; /* the DatetimePart flags supplied so far */
     Civil date;
     int day_of_year; /* instead of month and day, if not 0 */
     Clock clock;
@@ -38,7 +39,7 @@ typedef struct Reading {
     bool named_month;
     bool bc;
     bool pm;
-    bool after_t; /* the T of ISO 8601 came last */
+    bool after_t; /* the previous token was the T of ISO 8601 */
 } Reading;
 
 static bool has(const Reading *r, unsigned parts)
@@ -76,7 +77,7 @@ static bool clock_exceeds_day(Clock clock)
            clock_us(clock) > US_PER_DAY;
 }
 
-/* hhmm or hhmmss, with an optional fraction of a second. */
+/* Reads hhmm or hhmmss, with an optional fraction of a second. */
 static Fault read_packed_time(Reading *r, Bytes text)
 {
     Bytes digits = scan_while(&text, is_digit);
@@ -90,7 +91,7 @@ static Fault read_packed_time(Reading *r, Bytes text)
     return supply(r, PART_TIME);
 }
 
-/* yymmdd, or the same with a longer year. */
+/* Reads yymmdd, or the same with a longer year. */
 static Fault read_packed_date(Reading *r, Bytes digits)
 {
     r->short_year = digits.len == 6;
@@ -154,7 +155,10 @@ static bool take_piece(Bytes *rest, Bytes *piece)
     return piece->len > 0;
 }
 
-/* A date in one token. A month's name is read first, because it decides what the numbers are. */
+/*
+ * Reads a date that is one token. A month's name is read first, because it decides what the numbers
+ * mean.
+ */
 static Fault read_joined_date(Reading *r, Bytes text)
 {
     bool named_month = false;
@@ -178,7 +182,7 @@ static Fault read_joined_date(Reading *r, Bytes text)
     return (r->seen & ~PART_ZONE) == PART_DATE ? FAULT_NONE : FAULT_SYNTAX;
 }
 
-/* h, hhmm, h:m or h:m:s. */
+/* Reads an offset from UTC: h, hhmm, h:m or h:m:s. */
 static Fault read_offset(Reading *r, int sign, Bytes text)
 {
     bool packed = text.len > 2;
@@ -208,7 +212,7 @@ static Fault read_zone_name(Reading *r, Token token)
     return token.kind == TOKEN_WORD ? FAULT_SYNTAX : FAULT_REPORTED;
 }
 
-/* After the date, a compound is a zone's name, or a packed time with an offset: 103000-08. */
+/* After the date, a compound token is a zone's name, or a time with an offset such as 103000-08. */
 static Fault read_compound(Reading *r, Token token, bool may_be_date)
 {
     if (may_be_date)

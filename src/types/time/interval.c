@@ -1,4 +1,4 @@
-/* The interval type. Its text is read in interval_parse.c. */
+/* Defines the interval type. interval_parse.c parses its text. */
 #include "freshet/types/digits.h"
 #include "time_internal.h"
 
@@ -59,7 +59,10 @@ static int interval_compare(Value a, Value b)
     return x.days != y.days ? THREE_WAY(x.days, y.days) : THREE_WAY(x.us, y.us);
 }
 
-/* A part shows a plus sign only after a negative one. `previous` is 0 before the first. */
+/*
+ * Appends the space and sign before a part. A plus sign is shown only after a negative part.
+ * `previous` is the amount of the part before, or 0 for the first.
+ */
 static void start_part(Buf *out, int64_t amount, int64_t previous)
 {
     if (previous != 0)
@@ -101,7 +104,10 @@ static void interval_send(Type type, Value value, Buf *out)
     buf_put_be32(out, (uint32_t)interval.months);
 }
 
-/* The grammar gives the set of fields, and then perhaps a precision. */
+/*
+ * The parser gives the set of fields as the first modifier, and optionally a precision as the
+ * second.
+ */
 static bool interval_modify(Type *type, const int32_t *mods, size_t count, Error *err)
 {
     if (count > 2 || !range_words(mods[0]))
@@ -123,7 +129,7 @@ static void interval_spell(Type type, Buf *out)
         buf_printf(out, "(%d)", type.mod & ANY_PRECISION);
 }
 
-/* Fields below the least are dropped; those above the greatest are kept. */
+/* Drops the fields smaller than `smallest`. Fields larger than the declared range are kept. */
 static Interval truncate_to(Interval interval, IntervalField least)
 {
     switch (least) {

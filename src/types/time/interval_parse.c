@@ -1,8 +1,10 @@
 /*
- * Reads intervals as PostgreSQL does with IntervalStyle "postgres": its own style ("1 year 2 mons
- * 03:00"), the SQL standard's ("1-2 3 4:05:06") and ISO 8601 ("P1Y2MT3H", "P0001-02-00T03:00:00").
+ * Parses intervals as PostgreSQL does with IntervalStyle "postgres". It accepts PostgreSQL's own
+ * style ("1 year 2 mons 03:00"), the SQL standard's ("1-2 3 4:05:06") and ISO 8601 ("P1Y2MT3H",
+ * "P0001-02-00T03:00:00").
  *
- * Fractions spill into smaller fields in floating point, so the order of those operations matters.
+ * The fraction of a field is carried into the smaller fields in floating point, so the order of
+ * those operations affects the result.
  */
 #include <errno.h>
 #include <math.h>
@@ -59,7 +61,7 @@ typedef struct Total {
     bool overflowed;
 } Total;
 
-/* Both have the same sign. */
+/* A number split at its decimal point. The two parts have the same sign. */
 typedef struct Amount {
     int64_t whole;
     double fraction;
@@ -132,7 +134,7 @@ static Unit find_unit(Bytes word)
     return UNIT_NONE;
 }
 
-/* What a last number without a unit counts. */
+/* Returns the unit of a last number that has none. */
 static Unit default_unit(Type type)
 {
     switch (interval_least_field(type)) {
@@ -175,7 +177,10 @@ static Fault read_clock(Reading *r, Token token)
     Clock clock;
     Fault fault = clock_read(token.text, r->minutes_first, &clock);
     if (!fault) {
-        /* As in PostgreSQL, this replaces what a later fraction of a day has spilled. */
+        /*
+         * As in PostgreSQL, this overwrites any time carried over from a fraction of a day later in
+         * the text.
+         */
         r->total.us = (int64_t)(clock.minutes * 60 + clock.seconds) * US_PER_SECOND + clock.us;
         add_us(&r->total, (int64_t)clock.hours, US_PER_HOUR);
         fault = r->total.overflowed ? FAULT_FIELD : FAULT_NONE;
@@ -188,7 +193,7 @@ static Fault read_clock(Reading *r, Token token)
     return supply(r, CLOCK_UNITS);
 }
 
-/* 3, 1.5, or years and months as 1-6. */
+/* Reads a number such as 3 or 1.5, or years and months written as 1-6. */
 static Fault read_number(Reading *r, Token token)
 {
     bool negative = token.sign == '-';
@@ -251,12 +256,12 @@ static Fault read_words(const TypeInput *in, Total *total)
     return reading.supplied ? FAULT_NONE : FAULT_SYNTAX;
 }
 
-/* The date or the time of an ISO 8601 duration. */
+/* The syntax of one half of an ISO 8601 duration: the date before the T, or the time after it. */
 typedef struct IsoHalf {
     const char *letters;
-    Unit units[4];     /* of each letter; the first three are also the positional fields */
-    char separator;    /* of positional fields */
-    size_t packed_len; /* of the same without separators */
+    Unit units[4];     /* the unit of each letter; the first three are also the positional fields */
+    char separator;    /* between positional fields */
+    size_t packed_len; /* the number of digits when they have no separators */
     char end;
 } IsoHalf;
 
@@ -286,7 +291,10 @@ static bool ends_half(const IsoHalf *half, char c)
     return c == '\0' || c == half->end;
 }
 
-/* 0001-02-03 or 04:05:06, perhaps cut short. The first amount has been taken. */
+/*
+ * Reads 0001-02-03 or 04:05:06, of which the later fields are optional. `amount` is the first
+ * field.
+ */
 static Fault read_iso_positions(const IsoHalf *half, const char **at, Amount amount, Total *total)
 {
     for (size_t i = 0;; i++) {
@@ -301,7 +309,7 @@ static Fault read_iso_positions(const IsoHalf *half, const char **at, Amount amo
     }
 }
 
-/* 00010203 or 040506. PostgreSQL takes a fraction of the latter to be of a microsecond. */
+/* Adds 00010203 or 040506. PostgreSQL treats a fraction after the time as one of a microsecond. */
 static void add_iso_packed(const IsoHalf *half, Amount amount, Total *total)
 {
     add_amount(total, (Amount){ .whole = amount.whole / 10000 }, half->units[0]);

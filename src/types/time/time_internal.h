@@ -1,4 +1,4 @@
-/* What the files on dates, times and intervals share. */
+/* Declares what the implementations of dates, times and intervals share. */
 #pragma once
 
 #include "freshet/types/datetime.h"
@@ -6,7 +6,7 @@
 
 enum { MOST_TOKENS = 25, MOST_SECOND_PLACES = 6, DAYS_PER_MONTH = 30 };
 
-/* Why some text is not a date, a time or an interval. */
+/* Why a text could not be parsed as a date, a time or an interval. */
 typedef enum Fault {
     FAULT_NONE,
     FAULT_SYNTAX,
@@ -38,14 +38,20 @@ typedef struct Tokens {
     size_t count;
 } Tokens;
 
-/* Splits text as PostgreSQL does for these types. False if it is too long or has a stray byte. */
+/*
+ * Splits text into tokens as PostgreSQL does. Returns false if it is too long or has an unexpected
+ * byte.
+ */
 bool tokens_split(const TypeInput *in, Tokens *out);
 
-/* English names, whole or shortened. Months count from 1, and 0 is none. */
+/*
+ * These accept English names, whole or abbreviated. month_of_name counts from 1, and returns 0 for
+ * no month.
+ */
 int month_of_name(Bytes word);
 bool is_weekday_name(Bytes word);
 
-/* A point and the digits after it, if any. False if anything else follows. */
+/* Reads a decimal point and any digits after it. Returns false if anything else follows. */
 bool fraction_read(Bytes text, double *out);
 
 typedef struct Clock {
@@ -55,13 +61,16 @@ typedef struct Clock {
     int64_t us;
 } Clock;
 
-/* h:m, h:m:s[.f] or m:s.f. Two whole numbers are m:s if `minutes_first`. Hours are not checked. */
+/*
+ * Reads h:m, h:m:s[.f] or m:s.f. Two whole numbers mean m:s if `minutes_first`. The range of the
+ * hours is left to the caller.
+ */
 Fault clock_read(Bytes text, bool minutes_first, Clock *out);
 
-/* hh:mm:ss, and a fraction if there is one. */
+/* Appends hh:mm:ss, and the fraction of a second if there is one. */
 void clock_put(Buf *out, uint64_t us);
 
-/* Rounds half away from zero to that many places of a second. False on overflow. */
+/* Rounds half away from zero to that many decimal places of a second. Returns false on overflow. */
 bool clock_round(int64_t *us, int places);
 
 bool datetime_parse(const TypeInput *in, Value *out, Error *err);
@@ -85,7 +94,7 @@ static inline int interval_fields(Type type)
 
 IntervalField interval_least_field(Type type);
 
-/* What intervals are compared by: months of 30 days, days of 24 hours. */
+/* The length by which intervals are compared, with months of 30 days and days of 24 hours. */
 typedef struct IntervalSpan {
     int64_t days;
     int64_t us; /* less than a day, and not negative */

@@ -1,4 +1,7 @@
-/* The pieces of text that dates, times and intervals have in common. */
+/*
+ * Splits the text of dates, times and intervals into tokens, and reads and writes the parts that
+ * they share.
+ */
 #include "time_internal.h"
 
 #include <math.h>
@@ -7,7 +10,7 @@
 #include "freshet/types/digits.h"
 #include "types/scan.h"
 
-/* PostgreSQL's limits on the bytes of all tokens, counting one more for each. */
+/* PostgreSQL's limits on the total length of the tokens, counting a terminator after each. */
 enum { DATE_ROOM = 129, TIMESTAMP_ROOM = 153, INTERVAL_ROOM = 256 };
 
 bool fault_report(Fault fault, const TypeInput *in, Error *err)
@@ -84,7 +87,10 @@ static const char *const weekday_names[] = { "sunday",   "monday", "tuesday",  "
                                              "thursday", "friday", "saturday", "tues",
                                              "weds",     "thur",   "thurs" };
 
-/* From 1, or 0 if `word` is neither one of the names nor its first three letters. */
+/*
+ * Returns the position of `word` among the names, from 1, or 0. A name's first three letters match
+ * too.
+ */
 static int find_name(Bytes word, const char *const *names, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -104,7 +110,10 @@ bool is_weekday_name(Bytes word)
     return find_name(word, weekday_names, COUNT_OF(weekday_names)) != 0;
 }
 
-/* A digit or plus sign ends these words; after others it continues a zone name, as in EST5EDT. */
+/*
+ * A digit or a plus sign ends these words. After any other word it continues a zone name, as in
+ * EST5EDT.
+ */
 static bool is_keyword(Bytes word)
 {
     static const char *const words[] = { "t",      "j",        "y",        "m",        "d",

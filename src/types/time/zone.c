@@ -1,4 +1,4 @@
-/* Finding a time zone by name, and its offset at an instant. */
+/* Finds a time zone by name, and its offset from UTC at an instant. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,8 +10,8 @@
 enum { LONGEST_NAME = 255, OFFSET_LIMIT_S = 7 * SECONDS_PER_DAY };
 
 /*
- * The common ones of PostgreSQL's default set. Every one that is also the name of a tzdata file
- * must be here, because the abbreviation wins: CET has no summer time.
+ * The common abbreviations in PostgreSQL's default set. Every abbreviation that is also the name of
+ * a tzdata file must be listed, because the abbreviation takes precedence: CET has no summer time.
  */
 static const struct {
     char word[5];
@@ -60,7 +60,7 @@ static const char *upper_case(Arena *arena, const char *name)
     return copy;
 }
 
-/* A tzdata name, or else a POSIX rule. */
+/* Loads a zone from a tzdata name, or else from a POSIX rule. */
 static bool load_named(Arena *arena, const char *name, Zone *zone)
 {
     if (strlen(name) > LONGEST_NAME)
@@ -74,7 +74,9 @@ static bool load_named(Arena *arena, const char *name, Zone *zone)
     return zone_file_load(arena, name, zone) || posix_rule_parse(text, &zone->rule);
 }
 
-/* Its name is the POSIX rule that means the same: <+05:30>-05:30. */
+/*
+ * Makes a zone with a fixed offset. Its name is the equivalent POSIX rule, such as <+05:30>-05:30.
+ */
 static bool load_fixed(Arena *arena, double offset_s, Zone *zone)
 {
     if (!(fabs(offset_s) < OFFSET_LIMIT_S))
@@ -89,7 +91,7 @@ static bool load_fixed(Arena *arena, double offset_s, Zone *zone)
     return true;
 }
 
-/* What follows the word in "interval '05:30'". */
+/* Loads a zone written as "interval '05:30'". `text` is what follows the first word. */
 static bool load_interval(Arena *arena, Bytes text, Zone *zone, Error *err)
 {
     scan_while(&text, is_space);
@@ -115,7 +117,10 @@ static bool load_setting(Arena *arena, const char *name, Zone *zone, Error *err)
         return load_fixed(arena, hours * SECONDS_PER_HOUR, zone);
     if (!load_named(arena, name, zone))
         return false;
-    /* PostgreSQL takes odd seconds in the year 2000 for a sign of leap seconds. */
+    /*
+     * PostgreSQL assumes leap seconds, and refuses the zone, if its offset in 2000 is not whole
+     * minutes.
+     */
     return !zone->counts_leap_seconds && zone_offset_at(zone, 0) % 60 == 0;
 }
 
@@ -180,8 +185,9 @@ int32_t zone_offset_at(const Zone *zone, int64_t utc_us)
 }
 
 /*
- * Only the first change since a day earlier is considered. The new offset applies if it puts the
- * reading at or after the change, so a skipped reading takes the old and a repeated one the new.
+ * Looks at the first change of offset since one day before the local time. The new offset applies
+ * if it puts the time at or after the change. So a local time that was skipped gets the old offset,
+ * and one that was repeated gets the new.
  */
 int32_t zone_offset_of_local(const Zone *zone, int64_t local_us)
 {

@@ -1,8 +1,9 @@
 /*
  * Reads the system's tzdata (TZif files, RFC 8536), as PostgreSQL does.
  *
- * ICU is no substitute: it carries its own copy of the data, which is older (2022e beside 2025b in
- * Debian 12). The C library knows only one zone a process.
+ * ICU cannot do this job, because it carries its own copy of the data, which is older (2022e
+ * against 2025b in Debian 12). The C library cannot either, because it has only one zone per
+ * process.
  */
 #include <strings.h>
 
@@ -15,7 +16,10 @@
 
 enum { MOST_FILE_SIZE = 1024 * 1024, HEADER_SIZE = 44, COUNTS_AT = 20, TYPE_SIZE = 6 };
 
-/* Every part of the path comes from a listing without dot names, so it stays inside ZONEINFO. */
+/*
+ * Finds a zone's file, ignoring case. Each part of the path is taken from a directory listing that
+ * has no names starting with a dot, so the path cannot leave ZONEINFO.
+ */
 static const char *find_path(Arena *scratch, const char *name, Error *err)
 {
     const char *path = ZONEINFO;

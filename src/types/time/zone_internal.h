@@ -1,4 +1,7 @@
-/* The inside of a Zone. Instants are seconds from 2000-01-01 UTC; offsets are east of UTC. */
+/*
+ * Declares the structure of a Zone. Instants are seconds from 2000-01-01 UTC, and offsets are east
+ * of UTC.
+ */
 #pragma once
 
 #include "freshet/types/zone.h"
@@ -11,7 +14,7 @@ typedef struct YearlyChange {
     int month;
     int week; /* 5 is the last */
     int day;
-    int32_t time_s; /* on the clocks before the change */
+    int32_t time_s; /* in the local time before the change */
 } YearlyChange;
 
 typedef struct PosixRule {
@@ -32,31 +35,34 @@ typedef struct Transition {
 
 struct Zone {
     const char *name;
-    Transition first; /* what holds before the transitions, if there are any */
+    Transition first; /* the offset and name before the first transition */
     Transition *transitions;
     size_t transition_count;
-    PosixRule rule; /* after them */
+    PosixRule rule; /* applies after the last transition */
     bool counts_leap_seconds;
 };
 
-/* The offset at some instant, and when it next may change (INT64_MAX for never). */
+/* The offset at some instant, and when it may next change (INT64_MAX for never). */
 typedef struct Period {
     int32_t offset_s;
     int64_t end_s;
     Bytes name;
 } Period;
 
-/* Reads the likes of "CET-1CEST,M3.5.0,M10.5.0/3". The rule borrows its names from `text`. */
+/* Parses a rule such as "CET-1CEST,M3.5.0,M10.5.0/3". The rule borrows its names from `text`. */
 bool posix_rule_parse(Bytes text, PosixRule *out);
 Period posix_rule_period(const PosixRule *rule, int64_t at_s);
 
-/* Fills `zone` from the system's tzdata, if that has a sound file of this name in any case. */
+/*
+ * Fills `zone` from the system's tzdata. Returns false unless there is a valid file of that name,
+ * ignoring case.
+ */
 bool zone_file_load(Arena *arena, const char *name, Zone *zone);
 
-/* The offset of an abbreviation such as "PST". */
+/* Finds the offset of an abbreviation such as "PST". */
 bool zone_abbreviation(Bytes word, int32_t *offset_s);
 
 bool zone_is_fixed(const Zone *zone);
 
-/* +05, -03:30 or +00:09:21. */
+/* Appends an offset as +05, -03:30 or +00:09:21. */
 void zone_put_offset(Buf *out, int32_t offset_s);

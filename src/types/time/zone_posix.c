@@ -1,4 +1,7 @@
-/* POSIX time zone rules, which users may write and which end every tzdata file. */
+/*
+ * Parses and applies POSIX time zone rules. Users may write one, and every tzdata file ends with
+ * one.
+ */
 #include "freshet/types/datetime.h"
 #include "types/scan.h"
 #include "zone_internal.h"
@@ -30,7 +33,7 @@ static bool take_bounded(Bytes *in, int least, int most, int *out)
     return digits.len && value >= (uint64_t)least && value <= (uint64_t)most;
 }
 
-/* [+-]h[:m[:s]], multiplied by `sign`. */
+/* Takes [+-]h[:m[:s]] as seconds, and multiplies it by `sign`. */
 static bool take_duration(Bytes *in, int sign, int32_t *out_s)
 {
     int hours;

@@ -1,4 +1,6 @@
-/* What PostgreSQL cannot be asked: folding, failing rows, nullability, limits, equality and text.
+/*
+ * Tests what cannot be compared with PostgreSQL: constant folding, failing rows, nullability,
+ * limits, and the equality and printing of expressions.
  */
 #include "freshet/expr/eval.h"
 #include "freshet/types/numeric.h"

@@ -1,4 +1,6 @@
-/* Float sums are exact and rounded once, which PostgreSQL's are not; the processor is the oracle.
+/*
+ * Tests that float sums are exact and rounded once. PostgreSQL's are not, so the processor's own
+ * addition gives the expected results.
  */
 #include <float.h>
 #include <math.h>
@@ -28,7 +30,7 @@ static void sum_add(Sum *sum, double f, int64_t weight)
     sum->fold->add(sum->accumulator, (Value[]){ value_float(f) }, weight, &sum->arena);
 }
 
-/* Returns the size that it was saved in. */
+/* Saves the accumulator and loads it again. Returns the size of the saved form. */
 static size_t sum_reload(Sum *sum)
 {
     Buf saved = { 0 };
@@ -41,7 +43,7 @@ static size_t sum_reload(Sum *sum)
     return size;
 }
 
-/* An infinity stands for the error. */
+/* An infinite `expected` means that the sum must fail with an overflow. */
 static void assert_result(Sum *sum, double expected)
 {
     Value result;

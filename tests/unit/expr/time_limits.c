@@ -1,4 +1,7 @@
-/* Where PostgreSQL's time and template functions wrap around or print nonsense, Freshet fails. */
+/*
+ * Tests that Freshet reports an error where PostgreSQL's time and template functions wrap around or
+ * print nonsense.
+ */
 #include "freshet/expr/eval.h"
 #include "support/unit.h"
 

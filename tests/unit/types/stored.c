@@ -1,4 +1,4 @@
-/* The exact form and the key form, for every pair from a sample of each type. */
+/* Tests the exact form and the key form, on every pair from a sample of each type. */
 #include "freshet/types/delta.h"
 #include "freshet/types/row.h"
 #include "support/literals.h"

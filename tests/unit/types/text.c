@@ -1,4 +1,4 @@
-/* UTF-8, the calendar, and input that is damaged or refused on purpose. */
+/* Tests UTF-8, the calendar, damaged input, and input that Freshet refuses on purpose. */
 #include <time.h>
 
 #include "freshet/types/datetime.h"

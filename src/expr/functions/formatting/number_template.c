@@ -1,4 +1,4 @@
-/* The patterns of to_char and to_number, and the rules for combining them. */
+/* Lists the number patterns of to_char and to_number, and checks how a template combines them. */
 #include "number_template.h"
 
 #define PATTERN(name_, id_)                                                                        \
@@ -21,7 +21,7 @@ static const TemplateSyntax syntax = { patterns, COUNT_OF(patterns), .has_modifi
 #define ONE(id) (1U << (id))
 #define LOOSE_SIGNS (ONE(NUMBER_MINUS) | ONE(NUMBER_PLUS))
 
-/* A pattern cannot follow any of some others. */
+/* Each `pattern` is an error after any of the patterns in the set `earlier`. */
 static const struct {
     NumberPattern pattern;
     unsigned earlier;
@@ -58,7 +58,7 @@ static const char *conflict_of(NumberPattern id, unsigned seen)
     return NULL;
 }
 
-/* Returns what the pattern adds to those seen. */
+/* Adds a pattern to the shape. Returns the bits to add to the set of patterns `seen`. */
 static unsigned add_pattern(NumberShape *shape, NumberPattern id, unsigned seen)
 {
     bool after_point = seen & ONE(NUMBER_POINT);

@@ -1,4 +1,7 @@
-/* Splits templates, and writes what those of times and of numbers have in common. */
+/*
+ * Splits a template into patterns and literals, and writes the output that time and number
+ * templates share.
+ */
 #include "template.h"
 
 #include <ctype.h>

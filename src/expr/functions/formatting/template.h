@@ -1,13 +1,16 @@
-/* The templates of to_char and its inverses, as a list of patterns and literal characters. */
+/*
+ * Declares the templates of to_char, to_number, to_date and to_timestamp, as lists of patterns and
+ * literal characters.
+ */
 #pragma once
 
 #include "expr/functions/family.h"
 
-/* A pattern is also recognised in lower case. */
+/* One pattern of the template language, such as YYYY. It is also recognised in lower case. */
 typedef struct Pattern {
     const char *name;
     int id;
-    int digits; /* how many it is padded to, if it stands for a number */
+    int digits; /* for a number, the digits that it is padded to */
     unsigned flags;
 } Pattern;
 
@@ -30,30 +33,33 @@ typedef struct Template {
 } Template;
 
 enum {
-    PATTERN_CAPITALIZES = 1 << 0, /* it has a third spelling: Month */
-    PATTERN_DATED = 1 << 1,       /* an interval has no such thing */
+    PATTERN_CAPITALIZES = 1 << 0, /* it can also be written capitalized: Month */
+    PATTERN_DATED = 1 << 1,       /* it is an error for an interval */
     PATTERN_GREGORIAN = 1 << 2,
     PATTERN_ISO = 1 << 3
 };
 
 typedef struct TemplateSyntax {
-    const Pattern *patterns; /* each before any that is a prefix of it */
+    const Pattern *patterns; /* a pattern comes before any that is a prefix of it */
     size_t count;
     bool has_modifiers;
 } TemplateSyntax;
 
-/* For a call whose second argument is the template. One that is constant is split only once. */
+/*
+ * These are for a call whose second argument is the template. A constant template is split only
+ * once.
+ */
 const void *template_prepare(const TemplateSyntax *syntax, const Expr *call, Arena *arena);
 const Template *template_of_call(const TemplateSyntax *syntax, Call *call, Value text);
 
-/* Appends ASCII text, which is given capitalized. */
+/* Appends ASCII text in the given letter case. */
 void put_in_case(Buf *out, const char *text, LetterCase letter_case);
 
 /* Appends the "st", "nd", "rd" or "th" that suits a number ending in these digits. */
 void put_ordinal(Buf *out, Bytes digits, LetterCase letter_case);
 
-/* Appends a number from 1 to 3999. */
+/* Appends a number from 1 to 3999 in Roman numerals. */
 void put_roman(Buf *out, int number, LetterCase letter_case);
 
-/* Where the next character starts; at the end of the text, `at` itself. */
+/* Returns where the next character starts, or `at` itself at the end of the text. */
 const char *next_character(const char *at);

@@ -1,6 +1,7 @@
 /*
- * Reads a time's fields by a template, as leniently as PostgreSQL: spaces around a field are
- * skipped, a literal stands for any character, and either text may end early.
+ * Reads the fields of a time from text by a template, as leniently as PostgreSQL does. Spaces
+ * around a field are skipped, a literal matches any character, and the text or the template may end
+ * early.
  */
 #include "time_scan.h"
 
@@ -16,7 +17,7 @@ typedef struct Reader {
     const Piece *piece;
     const Piece *end;
     bool exact; /* after FX */
-    int ahead;  /* the characters skipped since the last field, less those the template has */
+    int ahead;  /* the characters skipped since the last field, minus the template's literals */
     Reading *out;
     Error *err;
 } Reader;
@@ -128,7 +129,7 @@ static bool read_word(Reader *r, int field, int first)
     return set_field(r, field, first + best);
 }
 
-/* Digits after a point: "5" is 500 as milliseconds. */
+/* Reads the digits of a fraction of a second, so "5" as milliseconds is 500. */
 static bool read_fraction(Reader *r, int field, int places)
 {
     const char *start = r->at;
@@ -139,7 +140,7 @@ static bool read_fraction(Reader *r, int field, int places)
     return true;
 }
 
-/* A short year is the one nearest to 2020. */
+/* A year with fewer than four digits is completed to the year nearest to 2020. */
 static bool read_year(Reader *r)
 {
     const char *start = r->at;

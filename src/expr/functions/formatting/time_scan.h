@@ -1,12 +1,12 @@
-/* Reads text by a template into fields, which fn_time_parse.c makes a time of. */
+/* Reads text by a template into separate fields, which to_timestamp.c then combines into a time. */
 #pragma once
 
 #include "time_template.h"
 
 typedef struct Reading {
     /*
-     * By the pattern that is the plainest spelling: a month's name is under TIME_MONTH. As in
-     * PostgreSQL, a field that is 0 counts as not given. Weekdays count from Sunday, which is 1.
+     * The fields, indexed by their simplest pattern: a month's name is stored under TIME_MONTH. As
+     * in PostgreSQL, a field that is 0 counts as not given. Weekdays count from Sunday, which is 1.
      */
     int64_t fields[TIME_EXACT];
     unsigned calendar; /* PATTERN_GREGORIAN, PATTERN_ISO or 0 */

@@ -1,4 +1,4 @@
-/* The patterns that to_char writes for a time, and that to_date and to_timestamp read. */
+/* Lists the patterns that to_char writes for a time, and that to_date and to_timestamp read. */
 #include "time_template.h"
 
 #define NAME (PATTERN_CAPITALIZES | PATTERN_DATED)
@@ -69,7 +69,7 @@ const void *time_template_prepare(const Expr *call, Arena *arena)
 
 const char *const *time_pattern_words(const Pattern *pattern)
 {
-    /* The long words, and then the short. */
+    /* Each table has the long forms, and then the short forms. */
     static const char *const months[][13] = {
         { "January", "February", "March", "April", "May", "June", "July", "August", "September",
           "October", "November", "December" },

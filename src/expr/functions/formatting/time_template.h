@@ -1,4 +1,4 @@
-/* The patterns of the templates of times. */
+/* Declares the patterns that a template for dates and times can contain. */
 #pragma once
 
 #include "template.h"
@@ -38,5 +38,8 @@ typedef enum TimePattern {
 extern const TemplateSyntax time_syntax;
 const void *time_template_prepare(const Expr *call, Arena *arena);
 
-/* The words that a pattern chooses among, from January, Sunday, AM or AD. NULL follows the last. */
+/*
+ * Returns the words that a pattern chooses among, starting at January, Sunday, AM or AD. The list
+ * ends with NULL.
+ */
 const char *const *time_pattern_words(const Pattern *pattern);

@@ -1,6 +1,7 @@
 /*
- * to_char of a number. The number is first spelt plainly, rounded to the template's places; then
- * its characters are dealt out to the template's digits and point, which are called slots here.
+ * Implements to_char of a number. The number is first printed as a plain decimal, rounded to the
+ * template's decimal places. Its characters then fill the template's digit patterns and decimal
+ * point, which this file calls slots.
  */
 #include <ctype.h>
 #include <float.h>
@@ -17,8 +18,8 @@ typedef struct Writer {
     const char *digits; /* without the sign */
     bool negative;
     int blanks;      /* the slots before the first digit */
-    int last_needed; /* under FM, the place in `digits` after which zeros are dropped; or -1 */
-    int next;        /* the place in `digits` */
+    int last_needed; /* under FM, the index in `digits` after which zeros are dropped; or -1 */
+    int next;        /* the index of the next character in `digits` */
     int slot;
     int last_slot;
     bool sign_is_due;
@@ -48,7 +49,7 @@ static Value as_numeric(const Call *call, Value number)
     return call_arg_type(call, 0) == TYPE_NUMERIC ? number : numeric_small(number.i, 0);
 }
 
-/* What stands for a number that does not fit. */
+/* Returns the # characters that replace a number too large for the template. */
 static char *hashes(Arena *arena, int count, int point)
 {
     char *text = memset(arena_zalloc(arena, (size_t)count + 1), '#', (size_t)count);
@@ -56,7 +57,10 @@ static char *hashes(Arena *arena, int count, int point)
     return text;
 }
 
-/* A float gets no more digits than it can be trusted with, so this may shorten the shape. */
+/*
+ * Prints a float with no more digits than its type holds reliably. This may reduce
+ * shape->fraction_digits.
+ */
 static const char *spell_float(Call *call, double f, NumberShape *shape)
 {
     bool is_real = call_arg_type(call, 0) == TYPE_FLOAT4;

@@ -1,4 +1,7 @@
-/* to_char of a timestamp or an interval. Dates and times get here by implicit casts. */
+/*
+ * Implements to_char of a timestamp or an interval. Dates and times reach it through implicit
+ * casts.
+ */
 #include <stdlib.h>
 
 #include "freshet/types/digits.h"
@@ -18,7 +21,7 @@ typedef struct Fields {
     Bytes zone_name;
 } Fields;
 
-/* `width` counts the sign. */
+/* Appends a number padded with zeros. `width` includes the minus sign, if there is one. */
 static void put_padded(Buf *out, int64_t number, int width)
 {
     if (number < 0)
@@ -89,7 +92,10 @@ static int64_t number_of(const Fields *f, const Pattern *pattern)
     }
 }
 
-/* Only some patterns widen to make room for a minus. */
+/*
+ * Returns the width to pad to. As in PostgreSQL, only some patterns widen to make room for a minus
+ * sign.
+ */
 static int width_of(const Fields *f, const Piece *piece, int64_t number)
 {
     int digits = piece->pattern->digits;
@@ -135,7 +141,7 @@ static void put_number(Buf *out, const Fields *f, const Piece *piece)
         put_ordinal(out, bytes_of(out->data + start, out->len - start), piece->ordinal_case);
 }
 
-/* Full names and numerals are padded to the longest. */
+/* Full names and Roman numerals are padded with spaces to the length of the longest. */
 static void put_word(Buf *out, const Piece *piece, int index)
 {
     const char *const *words = time_pattern_words(piece->pattern);
@@ -215,7 +221,7 @@ static bool suits_interval(const Pattern *pattern, Error *err)
     if (pattern->flags & PATTERN_DATED)
         return error_set(err, SQLSTATE_INVALID_DATETIME_FORMAT,
                          "invalid format specification for an interval value");
-    /* PostgreSQL takes the interval for a date, in a month that need not exist. */
+    /* PostgreSQL would treat the interval as a date, in a month that need not exist. */
     if ((pattern->flags & PATTERN_ISO) || pattern->id == TIME_JULIAN)
         return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
                          "\"%s\" is not supported for an interval value", pattern->name);

@@ -1,4 +1,7 @@
-/* to_number. Each pattern takes about one character, and keeps it if it is a digit or a sign. */
+/*
+ * Implements to_number. Each pattern consumes about one character, which is kept if it is a digit
+ * or a sign.
+ */
 #include <ctype.h>
 
 #include "freshet/types/numeric.h"

@@ -1,4 +1,7 @@
-/* to_date and to_timestamp: the time that the fields of a reading add up to. */
+/*
+ * Implements to_date and to_timestamp, by combining the fields that time_scan.c has read into one
+ * time.
+ */
 #include <stdlib.h>
 
 #include "time_scan.h"
@@ -76,7 +79,10 @@ static Civil civil_of_iso(int64_t year, int64_t days_into_year)
     return civil_from_days(iso_year_start(year) + days_into_year);
 }
 
-/* Fills in a month or a day that is still the first. The 13th month has the days left over. */
+/*
+ * Sets the month and the day from a day of the year, unless they are already above 1. Days beyond
+ * the end of the year go to month 13, which the caller refuses.
+ */
 static void apply_day_of_year(Civil *civil, int64_t day)
 {
     int month = 1;

@@ -1,4 +1,7 @@
-/* Functions that make json or jsonb, whichever is the call's type, from SQL values. */
+/*
+ * Implements the functions that build json or jsonb from SQL values. The call's result type says
+ * which.
+ */
 #include "freshet/types/array.h"
 #include "freshet/types/json.h"
 #include "path.h"
@@ -66,7 +69,9 @@ static bool build_object(Call *call, const Value *args, Value *out)
     return result_built(call, &builder, added, out);
 }
 
-/* Takes a key and a value in turn until there are no more. The readers may be the same. */
+/*
+ * Builds an object by taking a key and a value in turn. `keys` and `values` may be the same reader.
+ */
 static bool zip(Call *call, ArrayReader *keys, ArrayReader *values, Value *out)
 {
     JsonBuilder builder = builder_for(call, true);
@@ -108,7 +113,7 @@ static bool object_of_lists(Call *call, const Value *args, Value *out)
     return zip(call, &keys, &values, out);
 }
 
-/* Of any number of arguments, none included. */
+/* The two rows for a function of any number of arguments: one for none, and one for the rest. */
 #define OF_ANY(name_, type, eval_)                                                                 \
     { .name = (name_), .result = (type), .eval = (eval_), .nulls = NULLS_NEVER },                  \
         UNARY(name_, ARG_ANY, type, eval_, .flags = FN_VARIADIC, .nulls = NULLS_NEVER)

@@ -1,4 +1,7 @@
-/* Functions that read json. Each call scans the text, and results keep its spacing. */
+/*
+ * Implements the functions that read json. Each call scans the text, and a result keeps the text's
+ * spacing.
+ */
 #include "freshet/types/json.h"
 #include "path.h"
 
@@ -7,7 +10,10 @@ static bool key_is(const JsonTextWalk *walk, Value key, Arena *arena)
     return bytes_equal(json_text_unquote(walk->key, arena), value_bytes(key));
 }
 
-/* The first array with at least `length` elements that lies `depth` containers deep, or empty. */
+/*
+ * Returns the first array that is `depth` containers deep and has at least `length` elements, or
+ * empty bytes.
+ */
 static Bytes first_long_array(Bytes text, size_t depth, size_t length)
 {
     JsonbKind kind = json_text_kind(text);
@@ -22,10 +28,12 @@ static Bytes first_long_array(Bytes text, size_t depth, size_t length)
 }
 
 /*
- * `text` lies `depth` containers deep in `document`. Empty if it has no such element.
+ * Returns an element of the array `text`, which is `depth` containers deep in `document`, or empty
+ * bytes if there is none.
  *
  * PostgreSQL counts a negative position back from the end of the first array at that depth that is
- * long enough, even one off the path: '[[1,2],[3,4,5]]' #> '{1,-1}' is 4. So must this.
+ * long enough, even if that array is not on the path: '[[1,2],[3,4,5]]' #> '{1,-1}' is 4. This
+ * function does the same.
  */
 static Bytes element_at(Bytes document, size_t depth, Bytes text, int64_t position)
 {
@@ -50,7 +58,10 @@ typedef struct Search {
     Arena *arena;
 } Search;
 
-/* Empty if the path leads nowhere. Of equal keys, the last that leads somewhere wins. */
+/*
+ * Returns the value at the path, or empty bytes. If keys repeat, the last one under which the path
+ * exists is used.
+ */
 static Bytes follow(const Search *search, Bytes text, size_t depth)
 {
     if (depth == search->path.count || text.len == 0)
@@ -72,7 +83,7 @@ static Bytes follow(const Search *search, Bytes text, size_t depth)
     return found;
 }
 
-/* As json or as text, whichever the call returns. */
+/* Returns the member as json or as text, according to the call's result type. */
 static bool result_member(Call *call, Bytes found, Value *out)
 {
     bool as_text = call->expr->type.id == TYPE_TEXT;
@@ -108,7 +119,7 @@ static bool element(Call *call, const Value *args, Value *out)
            result_member(call, element_at(text, 0, text, args[1].i), out);
 }
 
-/* What an empty path finds. PostgreSQL keeps the space before a scalar. */
+/* Returns the value at an empty path. PostgreSQL keeps the white space before a scalar. */
 static Bytes whole_document(Bytes text)
 {
     while (text.data[text.len - 1] <= ' ')
@@ -155,7 +166,7 @@ static bool array_length(Call *call, const Value *args, Value *out)
            result_int(out, (int64_t)json_text_count(text));
 }
 
-/* If `rest` goes on with a colon and null, takes them. */
+/* Takes a colon and null if they come next in `rest`, and returns whether it did. */
 static bool take_null_value(Bytes *rest)
 {
     Bytes after = *rest;
@@ -166,7 +177,7 @@ static bool take_null_value(Bytes *rest)
     return true;
 }
 
-/* The result has no spaces, and its strings are quoted afresh. */
+/* The result has no white space, and its strings are decoded and quoted again. */
 static bool strip_nulls(Call *call, const Value *args, Value *out)
 {
     Bytes rest = value_bytes(args[0]);

@@ -1,4 +1,7 @@
-/* Functions that make a changed copy of jsonb. What they do not change is copied as bytes. */
+/*
+ * Implements the functions that return a changed copy of a jsonb value. The unchanged nodes are
+ * copied as bytes.
+ */
 #include "path.h"
 
 static void write_items(JsonbWriter *writer, const JsonbItems *items, size_t from, size_t to)
@@ -19,7 +22,10 @@ static bool check_container(Call *call, Bytes node, const char *action)
            error_set(call->err, SQLSTATE_INVALID_PARAMETER, "cannot %s scalar", action);
 }
 
-/* Two objects merge. Otherwise, whatever is not an array counts as an array of itself. */
+/*
+ * Two objects are merged. Otherwise, an argument that is not an array counts as an array of one
+ * element.
+ */
 static bool concatenate(Call *call, const Value *args, Value *out)
 {
     bool merge = jsonb_kind(value_bytes(args[0])) == JSONB_OBJECT &&
@@ -104,12 +110,14 @@ typedef enum Action {
 typedef struct Edit {
     Action action;
     JsonPath path;
-    Bytes value; /* the new one */
+    Bytes value; /* the new value */
     JsonbWriter writer;
     Error *err;
 } Edit;
 
-/* Where a step leads among a container's items; if to nothing, where a new item would go. */
+/*
+ * The item of a container that a path step names or, if there is none, where a new item would go.
+ */
 typedef struct Place {
     size_t index;
     bool exists;

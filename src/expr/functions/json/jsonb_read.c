@@ -1,4 +1,4 @@
-/* Functions that read jsonb. A member that is returned borrows from its document. */
+/* Implements the functions that read jsonb. A member that is returned borrows from its document. */
 #include "path.h"
 
 /* These two return an empty node if there is no such member. */
@@ -25,7 +25,7 @@ static bool result_printed(Call *call, Bytes node, Value *out)
     return result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
 }
 
-/* As jsonb or as text, whichever the call returns. */
+/* Returns the member as jsonb or as text, according to the call's result type. */
 static bool result_member(Call *call, Bytes found, Value *out)
 {
     if (found.len == 0)
@@ -44,7 +44,7 @@ static bool field(Call *call, const Value *args, Value *out)
     return result_member(call, value_under(value_bytes(args[0]), value_bytes(args[1])), out);
 }
 
-/* Here, but not in a path, PostgreSQL takes a scalar for an array of itself. */
+/* The -> operator treats a scalar as an array of one element, as in PostgreSQL. A path does not. */
 static bool element(Call *call, const Value *args, Value *out)
 {
     Bytes node = value_bytes(args[0]);
@@ -108,7 +108,10 @@ static bool node_contains(Bytes whole, Bytes part)
     return true;
 }
 
-/* The variant is the argument that contains. Only at the top does an array contain a scalar. */
+/*
+ * The variant is the index of the containing argument. An array contains a bare scalar only at the
+ * top level.
+ */
 static bool contains(Call *call, const Value *args, Value *out)
 {
     Bytes whole = value_bytes(args[call->variant]);
@@ -118,7 +121,7 @@ static bool contains(Call *call, const Value *args, Value *out)
                                            : node_contains(whole, part));
 }
 
-/* As a key, as an element, or as the whole document. */
+/* Whether `text` is a key of the node, one of its elements, or the node itself. */
 static bool has_string(Bytes node, Bytes text)
 {
     if (jsonb_kind(node) == JSONB_OBJECT)
@@ -137,7 +140,7 @@ static bool has_key(Call *call, const Value *args, Value *out)
     return result_int(out, has_string(value_bytes(args[0]), value_bytes(args[1])));
 }
 
-/* The variant is the answer that one key can settle: true for ?|, false for ?&. */
+/* The variant is the result that a single key can decide: true for ?|, false for ?&. */
 static bool has_keys(Call *call, const Value *args, Value *out)
 {
     JsonPath keys = json_path_of_array(call, args[1]);

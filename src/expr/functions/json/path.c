@@ -1,4 +1,4 @@
-/* Reads paths from arrays, and positions from steps. */
+/* Converts a text array to a JSON path, and a step of a path to an array position. */
 #include "path.h"
 
 #include <ctype.h>

@@ -1,6 +1,7 @@
 /*
- * Arithmetic on real and double precision. A real result is computed as a double and rounded again;
- * a double is wide enough that for + - * / this equals rounding once.
+ * Implements arithmetic on real and double precision. A result of type real is computed as a double
+ * and then rounded again. A double is wide enough that, for the four basic operators, this equals
+ * rounding once.
  */
 #include <math.h>
 
@@ -16,7 +17,10 @@ bool fail_float_range(Error *err, const char *what)
     return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE, "value out of range: %s", what);
 }
 
-/* An infinity or a zero is an error, unless the arguments account for it. */
+/*
+ * Reports overflow if finite arguments gave an infinity, and underflow for a zero unless
+ * `may_be_zero`.
+ */
 static inline bool checked(Call *call, const Value *args, double result, bool may_be_zero,
                            Value *out)
 {

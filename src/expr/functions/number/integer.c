@@ -1,4 +1,7 @@
-/* Arithmetic on smallint, integer and bigint: done in 64 bits, then checked against the result. */
+/*
+ * Implements arithmetic on smallint, integer and bigint. It is done in 64 bits, and then checked
+ * against the result's type.
+ */
 #include "expr/functions/family.h"
 #include "freshet/types/digits.h"
 
@@ -42,7 +45,7 @@ static bool negate(Call *call, const Value *args, Value *out)
     return subtract(call, (Value[]){ value_int(0), args[0] }, out);
 }
 
-/* The processor traps on the least integer divided by -1, so that divisor is set apart. */
+/* The processor traps when it divides INT64_MIN by -1, so that divisor is handled separately. */
 static bool divide(Call *call, const Value *args, Value *out)
 {
     if (args[1].i == 0)

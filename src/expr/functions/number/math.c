@@ -1,4 +1,7 @@
-/* Roots, logarithms, trigonometry and buckets in double precision, from the C library. */
+/*
+ * Implements roots, logarithms, trigonometry and width_bucket in double precision, with the C
+ * library.
+ */
 #include <math.h>
 
 #include "expr/functions/family.h"
@@ -6,8 +9,9 @@
 #define RADIANS_PER_DEGREE (M_PI / 180)
 
 /*
- * The functions in degrees are exact at the angles where they should be: each is scaled by its own
- * value at 30, 45 or 60 degrees, on the part of the first quadrant that ends there.
+ * The functions in degrees must be exact at 30, 45 and 60 degrees. So each is divided by its own
+ * computed value at one of those angles, and used on the part of the first quadrant that ends
+ * there.
  */
 
 static double sine_to_30(double degrees)
@@ -92,7 +96,7 @@ static double sign(double x)
     return (x > 0) - (x < 0);
 }
 
-/* What a function refuses. NaN is never refused. */
+/* The arguments or results for which a function fails. NaN never fails. */
 typedef enum Guard {
     NOTHING,
     INFINITE,
@@ -100,7 +104,7 @@ typedef enum Guard {
     BELOW_ONE,
     NEGATIVE,
     NOT_POSITIVE,
-    LOST_RESULT /* one that overflows or underflows */
+    LOST_RESULT /* a result that overflows or underflows */
 } Guard;
 
 static bool check(Guard guard, double x, double result, Error *err)
@@ -119,7 +123,7 @@ static bool check(Guard guard, double x, double result, Error *err)
     return true;
 }
 
-/* Each is a name, a C function and a Guard. */
+/* Each entry is a SQL name, a C function and a RangeCheck. */
 #define FUNCTIONS_OF_ONE(X)                                                                        \
     X(sign, sign, NOTHING)                                                                         \
     X(sqrt, sqrt, NEGATIVE)                                                                        \

@@ -1,4 +1,4 @@
-/* The operators and functions of numeric. The arithmetic itself is in the types module. */
+/* Defines the operators and functions of numeric. The arithmetic itself is in src/types/numeric. */
 #include "freshet/types/numeric.h"
 #include "expr/functions/family.h"
 
@@ -123,7 +123,7 @@ static bool trim_scale(Call *call, const Value *args, Value *out)
     return numeric_round(args[0], scale, ROUND_TOWARD_ZERO, call->arena, out, call->err);
 }
 
-/* How many whole buckets lie between the first bound and an operand within the bounds. */
+/* Counts the whole buckets between the first bound and the operand, which is within the bounds. */
 static bool count_buckets(Call *call, const Value *args, int64_t *passed)
 {
     Arena *arena = call->arena;

@@ -1,10 +1,13 @@
-/* Text made from values of any type: concat, format and the quoting functions. */
+/*
+ * Implements the functions that make text from values of any type: concat, format and the quoting
+ * functions. num_nulls and num_nonnulls are here too.
+ */
 #include <ctype.h>
 #include <stdlib.h>
 
 #include "text_internal.h"
 
-/* The keywords that cannot stand everywhere that a name can, with a space on either side. */
+/* The keywords that need quotes when used as a name. Each has a space on either side. */
 static const char reserved_words[] =
     " all analyse analyze and any array as asc asymmetric authorization between bigint binary bit "
     "boolean both case cast char character check coalesce collate collation column concurrently "
@@ -52,7 +55,10 @@ static void put_quoted(Buf *out, Bytes text, uint8_t quote)
     buf_put_byte(out, quote);
 }
 
-/* `style` is one of format's: 's' as it is, 'I' as a name, 'L' as a literal. */
+/*
+ * `style` is a type specifier of format(): 's' for plain text, 'I' for an identifier, 'L' for a
+ * literal.
+ */
 static void put_styled(Buf *out, Value value, int style)
 {
     Bytes text = value_bytes(value);
@@ -69,7 +75,7 @@ static void put_styled(Buf *out, Value value, int style)
     }
 }
 
-/* The variant is the style. */
+/* The variant is the `style` for put_styled. */
 static bool quote(Call *call, const Value *args, Value *out)
 {
     put_styled(text_begin(call), args[0], call->variant);
@@ -115,7 +121,7 @@ typedef struct Formatter {
 typedef struct Specifier {
     int64_t position;       /* 0 for the next argument */
     int64_t width;          /* negative to align left */
-    int64_t width_position; /* likewise 0; -1 if the width is not an argument */
+    int64_t width_position; /* 0 for the next argument; -1 if the width is not an argument */
     bool left;
     uint8_t style;
 } Specifier;
@@ -135,7 +141,7 @@ static bool has_more(Formatter *f)
     return f->rest.len || refuse(f, "unterminated format() type specifier");
 }
 
-/* `number` is -1 if there are no digits. Something must follow. */
+/* Takes a number, or gives -1 if there are no digits. It fails if the format string ends there. */
 static bool take_number(Formatter *f, int64_t *number)
 {
     *number = -1;
@@ -192,7 +198,7 @@ static bool take_specifier(Formatter *f, Specifier *spec)
     return false;
 }
 
-/* Gives the argument as its type prints it. The text lasts until `space` is next used. */
+/* Takes an argument and prints it as text, which is valid until `space` is next used. */
 static bool take_argument(Formatter *f, int64_t position, Buf *space, Value *text)
 {
     size_t index = position ? (size_t)position : f->next;

@@ -1,4 +1,7 @@
-/* Between text and bytes: encodings, code points, single bytes and bits, and digests. */
+/*
+ * Implements the functions that convert between text and bytes: encodings, code points, single
+ * bytes and bits, and digests.
+ */
 #include <ctype.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -71,7 +74,10 @@ static bool decode_escape(Call *call, Bytes text, Value *out)
     return read_literal(call, "", text, out);
 }
 
-/* As in PostgreSQL, text may follow the padding, and its groups are as short as the padded one. */
+/*
+ * As in PostgreSQL, more text may follow the padding. Each later group then gives as few bytes as
+ * the padded one.
+ */
 static bool decode_base64(Call *call, Bytes text, Value *out)
 {
     Buf *bytes = text_begin(call);
@@ -126,7 +132,10 @@ static bool recode(Call *call, const Value *args, Value *out)
                      BYTES_ARGS(name));
 }
 
-/* Only the letters and digits of an encoding's name count. */
+/*
+ * Implements convert_to and convert_from. Only the letters and digits of the encoding's name are
+ * compared.
+ */
 static bool convert(Call *call, const Value *args, Value *out)
 {
     Buf *name = text_begin(call);
@@ -205,7 +214,7 @@ static bool set_field(Call *call, const Value *args, Value *out)
     return result_bytes(out, bytes_of(copy, args[0].len));
 }
 
-/* The function's name is also OpenSSL's for the digest. */
+/* The SQL function has the same name as the digest has in OpenSSL. */
 static bool digest(Call *call, const Value *args, Value *out)
 {
     const char *name = call->expr->function->name;

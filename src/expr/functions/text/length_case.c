@@ -1,4 +1,7 @@
-/* Functions of text and bytea: length, case and concatenation. */
+/*
+ * Implements length, case and concatenation of text and bytea, and the size limit that all text
+ * functions share.
+ */
 #include "freshet/types/collation.h"
 #include "text_internal.h"
 

@@ -1,6 +1,7 @@
 /*
- * LIKE and ILIKE. On a mismatch only the latest % needs to take more text, since it can take
- * whatever an earlier one might have. So the cost is at most the product of the two lengths.
+ * Implements LIKE and ILIKE. After a mismatch, only the most recent % has to be retried with more
+ * text, because it can match whatever an earlier % could have. So the cost is at most the product
+ * of the two lengths.
  */
 #include <unicode/utf8.h>
 
@@ -19,7 +20,10 @@ static Bytes take_character(Bytes *text, bool bytewise)
     return take_bytes(text, len);
 }
 
-/* Takes a run of % and _, and a character of text for each _. False if the text is too short. */
+/*
+ * Takes a run of % and _, and a character of text for each _. Returns false if the text is too
+ * short.
+ */
 static bool take_wildcards(Bytes *text, Bytes *pattern, bool bytewise)
 {
     while (pattern->len && (pattern->data[0] == '%' || pattern->data[0] == '_')) {
@@ -29,7 +33,10 @@ static bool take_wildcards(Bytes *text, Bytes *pattern, bool bytewise)
     return true;
 }
 
-/* Advances to where `pattern`, which begins with a literal, could start. False if nowhere. */
+/*
+ * Advances `text` to where `pattern`, which begins with a literal, could match. Returns false if
+ * nowhere.
+ */
 static bool seek_literal(Bytes *text, Bytes pattern)
 {
     uint8_t first = pattern.data[pattern.data[0] == '\\'];

@@ -1,6 +1,7 @@
 /*
- * The functions and operators of regular expressions. Each takes the text and then the pattern. A
- * constant pattern is compiled with the plan; the latest others are kept for later rows.
+ * Implements the functions and operators of regular expressions. Each takes the text and then the
+ * pattern. A constant pattern is compiled once, with the plan. Other patterns are compiled as rows
+ * need them, and the most recent are cached for later rows.
  */
 #include <wctype.h>
 
@@ -9,10 +10,15 @@
 #include "freshet/types/collation.h"
 #include "text_internal.h"
 
-/* The variant holds the place of the flags, which a call may be too short to have, and these. */
+/*
+ * The low three bits of the variant are the index of the flags argument, which a call may omit. The
+ * other bits are these options.
+ */
 enum { FLAGS_AT = 7, NEGATED = 8, ANY_CASE = 16, SIMILAR = 32, TAKES_GLOBAL = 64 };
 
-/* All that decides what a call compiles. For SIMILAR, the escape has the place of the flags. */
+/*
+ * A compiled pattern and the arguments that it came from. For SIMILAR TO, `flags` holds the escape.
+ */
 typedef struct Pattern {
     Bytes text;
     Bytes flags;
@@ -37,7 +43,7 @@ typedef struct Search {
     bool failed;
 } Search;
 
-/* 0 if it has none. */
+/* Returns the index of the call's flags argument, or 0 if it has none. */
 static size_t flags_place(const Expr *call)
 {
     size_t place = (size_t)call->function->variant & FLAGS_AT;
@@ -59,7 +65,10 @@ static bool read_flags(const Function *function, Pattern *pattern, unsigned *opt
                      function->name);
 }
 
-/* Under the default collation, PostgreSQL keeps to ASCII's pair of "i" and "I" in any locale. */
+/*
+ * Under the default collation, PostgreSQL treats "i" and "I" as a pair in every locale, even a
+ * Turkish one.
+ */
 static unsigned case_options(const Expr *call)
 {
     CaseRules rules = collation_case_rules(call->collation);
@@ -137,7 +146,7 @@ static bool search_open(Search *search, Call *call, const Value *args, int64_t s
     return true;
 }
 
-/* False at the end, and also if the search has failed. */
+/* Finds the next match. Returns false if there is none, and also if the search has failed. */
 static bool search_next(Search *search, Wanted wanted)
 {
     bool found;
@@ -150,7 +159,9 @@ static bool search_next(Search *search, Wanted wanted)
     return true;
 }
 
-/* Of the `nth` match. In a pattern without groups, the whole match counts as the first. */
+/*
+ * Finds a group of the `nth` match. In a pattern without groups, the whole match counts as group 1.
+ */
 static Extent search_group(Search *search, int64_t nth, size_t group)
 {
     if (group == 1 && regex_group_count(search->pattern->regex) == 0)
@@ -291,7 +302,10 @@ static bool split(Call *call, const Value *args, Value *out)
     return !search.failed && array_finish(&parts, call->arena, out, call->err);
 }
 
-/* Takes \1 to \9, \& for group 0, or else one byte that stands for itself, and then gives -1. */
+/*
+ * Takes \1 to \9, or \& for group 0, and returns the group. Otherwise it takes one literal byte and
+ * returns -1.
+ */
 static int take_reference(Bytes *replacement, Bytes *literal)
 {
     *literal = take_bytes(replacement, 1);
@@ -362,7 +376,7 @@ static bool similar_to_escape(Call *call, const Value *args, Value *out)
 #define I TYPE_INT4
 #define TEXTS ARRAY_OF(TYPE_TEXT)
 
-/* The arguments come last. */
+/* The types of the arguments come last. */
 #define ROW(name_, result_, eval_, variant_, nulls_, ...)                                          \
     {                                                                                              \
         .name = (name_), .args = { __VA_ARGS__ }, .result = (result_), .eval = (eval_),            \

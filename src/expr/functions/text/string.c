@@ -1,7 +1,7 @@
 /*
- * Cutting, searching, padding and replacing in text and bytea. Text is counted in characters but
- * searched by bytes, since in UTF-8 one character never matches the middle of another. A result
- * that is a part of an argument borrows from it.
+ * Implements the functions that cut, search, pad and replace in text and bytea. Positions in text
+ * count characters, but searches compare bytes, because in UTF-8 one character never matches the
+ * middle of another. A result that is part of an argument borrows from it.
  */
 #include <unicode/utf8.h>
 

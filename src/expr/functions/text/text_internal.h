@@ -1,4 +1,4 @@
-/* What the families that take apart and build text and bytea share. */
+/* Declares the helpers for functions that take apart and build text and bytea. */
 #pragma once
 
 #include "expr/functions/family.h"
@@ -7,7 +7,10 @@
 /* The longest text or bytea that a function makes. PostgreSQL allows 1 GiB. */
 enum { TEXT_MAX_BYTES = 64 << 20 };
 
-/* Call it before making a result of `len` bytes, or before adding much to one. */
+/*
+ * Fails if `len` is above the limit. Call it before making a result that long, or before adding
+ * much to one.
+ */
 bool text_fits(Call *call, size_t len);
 
 /* Empties the call's scratch buffer, to build a result in. */
@@ -23,7 +26,7 @@ bool text_append(Call *call, Bytes more);
 /* Gives a copy of the scratch buffer as the result. */
 bool text_finish(Call *call, Value *out);
 
-/* Empty at the end of the text. */
+/* Takes one character. Returns empty bytes at the end of the text. */
 static inline Bytes text_take_character(Bytes *text)
 {
     return take_bytes(text, utf8_prefix(*text, 1).len);
@@ -37,14 +40,14 @@ static inline bool text_take_prefix(Bytes *text, const char *prefix)
     return found;
 }
 
-/* The bytes from offset `from` up to offset `to`. */
+/* Returns the bytes from offset `from` up to offset `to`. */
 static inline Bytes text_slice(Bytes text, size_t from, size_t to)
 {
     take_bytes(&text, from);
     return take_bytes(&text, to - from);
 }
 
-/* The offset after the character at offset `at`. At the end of the text, that is past it. */
+/* Returns the offset after the character at `at`. At the end of the text, it returns `at` + 1. */
 static inline size_t text_after_character(Bytes text, size_t at)
 {
     return at + MAX(utf8_prefix(text_slice(text, at, text.len), 1).len, 1);

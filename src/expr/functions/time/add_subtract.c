@@ -1,8 +1,8 @@
-/* Moving dates, times and timestamps, and the distances between them. */
+/* Implements + and - for dates, times and timestamps. */
 #include "expr/functions/family.h"
 #include "freshet/types/zone.h"
 
-/* The variants of a row that moves a point in time by an amount. */
+/* The variants: time + amount, time - amount, and amount + time. */
 enum { FORWARD, BACKWARD, AMOUNT_FIRST };
 
 int64_t time_to_local(const Zone *zone, int64_t utc_us)
@@ -55,7 +55,10 @@ static int64_t add_months(int64_t days, int32_t months)
     return civil_to_days(civil);
 }
 
-/* Moves by the calendar, keeping the time on the wall clock. False if it leaves the range. */
+/*
+ * Adds months and days, and keeps the local time of day. Returns false if the result is out of
+ * range.
+ */
 static bool move_on_calendar(const Zone *zone, int32_t months, int32_t days, int64_t *us)
 {
     int64_t local = time_to_local(zone, *us);

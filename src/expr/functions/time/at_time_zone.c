@@ -1,4 +1,4 @@
-/* AT TIME ZONE, which the grammar turns into timezone(zone, time). */
+/* Implements AT TIME ZONE, which the parser turns into timezone(zone, time). */
 #include "field_zone_args.h"
 
 static bool gives_utc(const Call *call)

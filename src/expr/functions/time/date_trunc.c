@@ -1,7 +1,10 @@
-/* date_trunc: the start of the hour, week or year that a time falls in. */
+/*
+ * Implements date_trunc, which gives the start of the hour, week, year or other unit that a time
+ * falls in.
+ */
 #include "field_zone_args.h"
 
-/* A unit has one of the three lengths. */
+/* The length of a unit. Exactly one of `us`, `days` and `months` is set. */
 typedef struct Unit {
     int64_t us;
     int days;
@@ -63,7 +66,10 @@ static bool truncate_timestamp(Call *call, const Value *args, Value *out)
     if (!unit)
         return false;
 
-    /* Below a day the offset from UTC stays, so that a repeated hour remains two hours. */
+    /*
+     * Units shorter than a day keep the offset from UTC, so an hour that is repeated when the
+     * clocks go back remains two different hours.
+     */
     int64_t local = time_to_local(zone, us);
     if (unit->us)
         return result_timestamp(call, out, us - floor_modulo(local, unit->us));

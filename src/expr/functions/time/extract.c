@@ -1,4 +1,4 @@
-/* extract and date_part: one field of a time, as an exact numeric or as a float. */
+/* Implements extract and date_part, which give one field of a time as a numeric and as a float. */
 #include <math.h>
 
 #include "field_zone_args.h"
@@ -51,7 +51,10 @@ static bool clock_field(const Call *call, TimeField field, int64_t us, Value *ou
     }
 }
 
-/* Counts periods of so many years from 1 AD onwards and from 1 BC backwards: there is no 0. */
+/*
+ * Numbers periods of `years` years, forwards from 1 AD and backwards from 1 BC. There is no period
+ * 0.
+ */
 static int64_t period_of_year(int64_t year, int64_t years)
 {
     return floor_divide(year - 1, years) + (year > 0);
@@ -92,7 +95,10 @@ static int64_t calendar_field(TimeField field, int64_t days)
     }
 }
 
-/* A field that only grows with time is infinite too; one that cycles has no value. */
+/*
+ * For an infinite time, a field that only grows (such as the year) is infinite, and one that cycles
+ * is NULL.
+ */
 static bool infinite_field(const Call *call, TimeField field, bool negative, Value *out)
 {
     if (field < FIELD_ISO_YEAR && (field < FIELD_YEAR || field > FIELD_MILLENNIUM))
@@ -164,7 +170,10 @@ static bool of_timestamp(Call *call, const Value *args, Value *out)
     return timestamp_field(call, args[0], call_arg_type(call, 1), args[1].i, out);
 }
 
-/* date_part takes a date for its midnight, so it has hours; extract does not. */
+/*
+ * date_part treats a date as a timestamp at midnight, so it accepts fields such as the hour.
+ * extract does not.
+ */
 static bool of_date(Call *call, const Value *args, Value *out)
 {
     int64_t us;
@@ -194,7 +203,10 @@ static bool interval_epoch(Call *call, Interval span, Value *out)
     return true;
 }
 
-/* Of an interval, or of a time, which is an interval from midnight without the longer fields. */
+/*
+ * Extracts from an interval or a time. A time is treated as an interval since midnight that has no
+ * days or months.
+ */
 static bool of_span(Call *call, const Value *args, Value *out)
 {
     static const int months_in[] = {

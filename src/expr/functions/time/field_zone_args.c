@@ -1,4 +1,6 @@
-/* Finds the field or the zone that an argument names, as seldom as it can. */
+/*
+ * Looks up the field or the time zone that an argument names, and caches the result where it can.
+ */
 #include "field_zone_args.h"
 
 #include <ctype.h>
@@ -7,7 +9,7 @@
 #include "freshet/base/hash.h"
 #include "freshet/types/zone.h"
 
-/* Only so many letters of a field's name count. */
+/* As in PostgreSQL, only the first ten letters of a field's name are compared. */
 enum { FIELD_NAME_LETTERS = 10, ZONE_BUCKETS = 256 };
 
 static const char *const field_names[][6] = {
@@ -37,7 +39,9 @@ static const char *const field_names[][6] = {
     [FIELD_RESERVED] = { "now", "today", "tomorrow", "yesterday", "infinity", "allballs" },
 };
 
-/* What the constant arguments name; zero for one that is not constant or not right. */
+/*
+ * What the constant arguments name. A member is zero if its argument is not constant or is invalid.
+ */
 typedef struct Prepared {
     TimeField field;
     const Zone *zone;

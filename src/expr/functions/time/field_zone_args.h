@@ -1,4 +1,4 @@
-/* The arguments of time functions that name a field or a zone. */
+/* Resolves the arguments of time functions that name a field, such as 'hour', or a time zone. */
 #pragma once
 
 #include "expr/functions/family.h"
@@ -33,13 +33,19 @@ typedef enum TimeField {
     FIELD_RESERVED /* a word such as "today", which has an error of its own */
 } TimeField;
 
-/* A `prepare`, for a call whose first argument names a field, or of which some name a zone. */
+/*
+ * Does the work of a `prepare`. With `has_field`, the first argument names a field. `zone_index` is
+ * the index of the argument that names a zone, or NO_ZONE_ARG.
+ */
 const void *time_args_prepare(const Expr *call, Arena *arena, bool has_field, int zone_index);
 enum { NO_ZONE_ARG = -1 };
 
 TimeField field_of_call(const Call *call, Value name);
 
-/* Reports a field that `type` lacks or, unless it is `known`, that nothing has. */
+/*
+ * Reports a field that is not supported for `type` if it is `known`, and otherwise one that is not
+ * recognized.
+ */
 bool fail_time_field(Call *call, Value name, bool known, TypeId type);
 
 /* A zone that is not constant is looked up once for each delta, and kept in the call's memo. */

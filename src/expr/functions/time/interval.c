@@ -1,4 +1,7 @@
-/* Arithmetic on intervals. Months, days and microseconds are kept apart, as their lengths vary. */
+/*
+ * Implements arithmetic on intervals. Months, days and microseconds stay separate, because months
+ * and days vary in length.
+ */
 #include <math.h>
 
 #include "expr/functions/family.h"
@@ -24,7 +27,10 @@ static double round_to_millionths(double f)
     return rint(f * 1e6) / 1e6;
 }
 
-/* Fractions move down, never up: of months into days, and of days into time. */
+/*
+ * Builds an interval from fractional parts. A fraction of a month becomes days, and a fraction of a
+ * day becomes time. Days are never carried up into months.
+ */
 static bool from_fractions(double months, double days, double us, Interval *out, Error *err)
 {
     if (!(months >= -0x1p31 && months < 0x1p31 && days >= -0x1p31 && days < 0x1p31))
@@ -85,7 +91,7 @@ static bool negate(Call *call, const Value *args, Value *out)
            result_interval(call, out, span);
 }
 
-/* The variant is the place of the interval among the arguments. */
+/* The variant is the index of the interval among the arguments. */
 static bool multiply(Call *call, const Value *args, Value *out)
 {
     Interval span = value_interval(args[call->variant]);

@@ -1,4 +1,4 @@
-/* Dates, times and intervals from numbers. */
+/* Implements the functions that make dates, times and intervals from numbers, such as make_date. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -39,7 +39,10 @@ static bool date_of(Call *call, const Value *ymd, int64_t *days)
         civil.day > civil_month_length(civil.year, civil.month))
         return fail_range(call, "date field value", date_text(call, year, ymd));
     *days = civil_to_days(civil);
-    /* Near the ends of the range, it is the timestamp that gets the blame. */
+    /*
+     * For a date just outside the range, PostgreSQL reports the timestamp as out of range, not the
+     * date.
+     */
     bool near_range = *days >= civil_to_days((Civil){ -4713, 11, 1 }) &&
                       *days < civil_to_days((Civil){ 5874898, 6, 1 });
     return (is_result ? date_in_range(*days) : near_range) ||
@@ -114,7 +117,10 @@ static bool offset_read(const char *text, int64_t *east_s, bool *whole)
     return true;
 }
 
-/* Here "+05" is east of Greenwich, though to AT TIME ZONE it is a POSIX rule, and west. */
+/*
+ * Here "+05" means east of Greenwich. AT TIME ZONE reads the same text as a POSIX rule, which means
+ * west.
+ */
 static bool make_timestamp_in_zone(Call *call, const Value *args, Value *out)
 {
     int64_t us;

@@ -1,4 +1,7 @@
-/* Stretches of time: age, date_bin, OVERLAPS, the justify functions and isfinite. */
+/*
+ * Implements the functions of time spans: age, date_bin, OVERLAPS, the justify functions and
+ * isfinite.
+ */
 #include "expr/functions/family.h"
 #include "freshet/types/zone.h"
 
@@ -10,7 +13,10 @@ static const Zone *zone_of_first_arg(const Call *call)
     return call_arg_type(call, 0) == TYPE_TIMESTAMPTZ ? call->zone : NULL;
 }
 
-/* Gives the local date, and leaves the time of day in `us`. Even an infinity does not overflow. */
+/*
+ * Returns the local date, and leaves the time of day in `*us`. It does not overflow, even for an
+ * infinity.
+ */
 static Civil take_date(const Zone *zone, int64_t *us)
 {
     int64_t days = *us / US_PER_DAY;
@@ -20,8 +26,8 @@ static Civil take_date(const Zone *zone, int64_t *us)
 }
 
 /*
- * Subtracts field by field. A borrowed month is as long as that of the earlier time. As in
- * PostgreSQL 15, infinity counts as the last time that 64 bits can hold.
+ * Subtracts field by field. A borrowed month has as many days as the month of the earlier time. As
+ * in PostgreSQL 15, infinity counts as the last time that 64 bits can hold.
  */
 static bool age(Call *call, const Value *args, Value *out)
 {
@@ -67,7 +73,7 @@ static bool date_bin(Call *call, const Value *args, Value *out)
     return result_timestamp(call, out, us);
 }
 
-/* Carries whole units of `small` into `large`, and leaves the two with one sign. */
+/* Carries whole units of `small` into `large`, and leaves the two with the same sign. */
 static void carry(int64_t *large, int64_t *small, int64_t per_large)
 {
     __int128 total = (__int128)*large * per_large + *small;
@@ -91,13 +97,15 @@ static bool justify(Call *call, const Value *args, Value *out)
     return result_interval_parts(call, out, months, days, span.us);
 }
 
-/* Only the end can be NULL, unless both are. */
+/* A period for OVERLAPS. Its start is NULL only if its end is too. */
 typedef struct Period {
     Value start;
     Value end;
 } Period;
 
-/* From the argument at `index` and the next, which is the other end or the length. */
+/*
+ * Builds a period from the argument at `index` and the next, which is the other end or the length.
+ */
 static bool period_of(Call *call, const Value *args, size_t index, Period *out)
 {
     Value start = args[index];

@@ -6,7 +6,7 @@
 #include "freshet/expr/function.h"
 #include "freshet/types/datetime.h"
 
-static bool make_up(const Expr *arg, Value *out)
+static bool dummy_value(const Expr *arg, Value *out)
 {
     static const Interval no_time;
     TypeId type = arg->type.id;
@@ -35,7 +35,7 @@ bool expr_check_support(ExprContext *cx, const Expr *expr)
     Value args[FUNCTION_MAX_ARGS], result;
     bool has_constant_text = false;
     for (size_t i = 0; i < expr->arg_count; i++) {
-        if (!make_up(expr->args[i], &args[i]))
+        if (!dummy_value(expr->args[i], &args[i]))
             return true;
         has_constant_text |=
             expr->args[i]->kind == EXPR_CONST && expr->args[i]->type.id == TYPE_TEXT;
@@ -45,7 +45,7 @@ bool expr_check_support(ExprContext *cx, const Expr *expr)
 
     Arena arena = { 0 };
     Error err = { 0 };
-    Call call = {
+    FunctionCall call = {
         .expr = expr, .variant = function->variant, .zone = cx->zone, .arena = &arena, .err = &err
     };
     bool supported =

@@ -2,7 +2,7 @@
 #include "expr_internal.h"
 
 static const struct {
-    Category category;
+    TypeCategory category;
     bool preferred;
 } traits[TYPE_COUNT] = {
     [TYPE_BOOL] = { CATEGORY_BOOLEAN, true },
@@ -26,7 +26,7 @@ static const struct {
     [TYPE_JSONB] = { CATEGORY_OTHER, false },
 };
 
-Category type_category(TypeId id)
+TypeCategory type_category(TypeId id)
 {
     if (type_is_array(id) && !arg_is_polymorphic(id))
         return CATEGORY_ARRAY;
@@ -87,8 +87,8 @@ const Expr *expr_cast(ExprContext *cx, const Expr *arg, Type type, CastKind kind
     if (!arg || arg->type.mod == type.mod)
         return arg;
     const Function *fit = type.mod < 0            ? &cast_relabel
-                          : kind == CAST_EXPLICIT ? &cast_fit_explicit
-                                                  : &cast_fit_assigned;
+                          : kind == CAST_EXPLICIT ? &cast_typmod_explicit
+                                                  : &cast_typmod_assigned;
     return node_call(cx, fit, type, &arg, 1);
 }
 
@@ -156,7 +156,7 @@ bool coerce_to_common(ExprContext *cx, const Expr **args, size_t count, const ch
     return true;
 }
 
-static size_t first_misfit(const Expr **exprs, size_t count)
+static size_t first_mismatch(const Expr **exprs, size_t count)
 {
     TypeId common = TYPE_UNKNOWN;
     for (size_t i = 0; i < count; i++) {
@@ -170,19 +170,19 @@ static size_t first_misfit(const Expr **exprs, size_t count)
 }
 
 bool expr_common_type(const Expr **exprs, size_t count, const char *construct, Type *out,
-                      size_t *blamed, Error *err)
+                      size_t *mismatch_index, Error *err)
 {
-    Expr meeting = { .type = exprs[0]->type, .arg_count = count };
-    if (!common_type(exprs, count, construct, &meeting.type.id, err)) {
-        *blamed = first_misfit(exprs, count);
+    Expr combined = { .type = exprs[0]->type, .arg_count = count };
+    if (!common_type(exprs, count, construct, &combined.type.id, err)) {
+        *mismatch_index = first_mismatch(exprs, count);
         return false;
     }
     for (size_t i = 0; i < count; i++) {
-        if (exprs[i]->type.id != meeting.type.id || exprs[i]->type.mod != meeting.type.mod)
-            meeting.type.mod = -1;
+        if (exprs[i]->type.id != combined.type.id || exprs[i]->type.mod != combined.type.mod)
+            combined.type.mod = -1;
     }
-    *blamed = count - 1;
-    bool agreed = collation_derive(&meeting, exprs, err);
-    *out = meeting.type;
+    *mismatch_index = count - 1;
+    bool agreed = collation_derive(&combined, exprs, err);
+    *out = combined.type;
     return agreed;
 }

@@ -8,20 +8,20 @@
 #include "expr_internal.h"
 #include "freshet/types/collation.h"
 
-static bool meet(Expr *node, const Expr *arg, Error *err)
+static bool merge_collation(Expr *node, const Expr *arg, Error *err)
 {
     if (!type_is_collatable(arg->type.id))
         return true;
-    const Collation *offered = arg->type.collation;
-    bool same = collation_equal(node->collation, offered);
+    const Collation *arg_collation = arg->type.collation;
+    bool same = collation_equal(node->collation, arg_collation);
     if (node->collation_is_explicit)
         return !arg->collation_is_explicit || same ||
                error_set(err, SQLSTATE_COLLATION_MISMATCH,
                          "collation mismatch between explicit collations \"%s\" and \"%s\"",
-                         collation_name(node->collation), collation_name(offered));
+                         collation_name(node->collation), collation_name(arg_collation));
     if (arg->collation_is_explicit || !node->collation)
-        node->collation = offered;
-    else if (offered && !same)
+        node->collation = arg_collation;
+    else if (arg_collation && !same)
         node->collation = &collation_undetermined;
     node->collation_is_explicit = arg->collation_is_explicit;
     return true;
@@ -39,7 +39,7 @@ bool check_comparison(Type type, bool ordered, Error *err)
 bool collation_derive(Expr *node, const Expr **args, Error *err)
 {
     for (size_t i = 0; i < node->arg_count; i++) {
-        if (!meet(node, args[i], err))
+        if (!merge_collation(node, args[i], err))
             return false;
     }
     node->type.collation = type_is_collatable(node->type.id) ? node->collation : NULL;

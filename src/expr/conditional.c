@@ -18,7 +18,7 @@ const Expr *expr_logic(ExprContext *cx, ExprKind kind, const Expr **args, size_t
     return count == 1 ? args[0] : node_new(cx, kind, type_of(TYPE_BOOL), args, count);
 }
 
-static bool negate(Call *call, const Value *args, Value *out)
+static bool negate(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_int(out, !args[0].i);
@@ -31,7 +31,7 @@ const Expr *expr_not(ExprContext *cx, const Expr *arg)
     return arg ? function_apply(cx, &row, &arg, 1) : NULL;
 }
 
-static bool is_null(Call *call, const Value *args, Value *out)
+static bool is_null(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call;
     return result_int(out, args[0].null);
@@ -44,7 +44,7 @@ const Expr *expr_is_null(ExprContext *cx, const Expr *arg)
     return function_apply(cx, &row, &arg, 1);
 }
 
-static bool is_distinct(Call *call, const Value *args, Value *out)
+static bool is_distinct(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null || args[1].null)
         return result_int(out, args[0].null != args[1].null);
@@ -68,7 +68,7 @@ const Expr *expr_is_distinct(ExprContext *cx, const Expr *left, const Expr *righ
     return operator_resolve(cx, "=", args) ? function_apply(cx, &row, args, 2) : NULL;
 }
 
-static bool null_if_equal(Call *call, const Value *args, Value *out)
+static bool null_if_equal(FunctionCall *call, const Value *args, Value *out)
 {
     bool equal = !args[0].null && !args[1].null && compare_args(call, args[0], args[1]) == 0;
     *out = equal ? VALUE_NULL : args[0];
@@ -84,7 +84,7 @@ const Expr *expr_nullif(ExprContext *cx, const Expr *left, const Expr *right)
 }
 
 /* Evaluates GREATEST (variant 1) or LEAST (variant -1). Of equal values, the first is returned. */
-static bool extreme(Call *call, const Value *args, Value *out)
+static bool greatest_or_least(FunctionCall *call, const Value *args, Value *out)
 {
     *out = args[0];
     for (size_t i = 1; i < call->expr->arg_count; i++) {
@@ -94,8 +94,8 @@ static bool extreme(Call *call, const Value *args, Value *out)
     return true;
 }
 
-static const Expr *apply_extreme(ExprContext *cx, const Function *row, const Expr **args,
-                                 size_t count)
+static const Expr *build_greatest_or_least(ExprContext *cx, const Function *row, const Expr **args,
+                                           size_t count)
 {
     args = args_copy(cx->arena, args, count);
     Type type;
@@ -112,17 +112,17 @@ static const Expr *apply_extreme(ExprContext *cx, const Function *row, const Exp
 const Expr *expr_greatest(ExprContext *cx, const Expr **args, size_t count)
 {
     static const Function row =
-        UNARY("GREATEST", ARG_COMMON, ARG_COMMON, extreme, .variant = 1,
+        UNARY("GREATEST", ARG_COMMON, ARG_COMMON, greatest_or_least, .variant = 1,
               .flags = FN_VARIADIC | FN_COMPARES | FN_ORDERS, .nulls = NULLS_IF_ALL);
-    return apply_extreme(cx, &row, args, count);
+    return build_greatest_or_least(cx, &row, args, count);
 }
 
 const Expr *expr_least(ExprContext *cx, const Expr **args, size_t count)
 {
     static const Function row =
-        UNARY("LEAST", ARG_COMMON, ARG_COMMON, extreme, .variant = -1,
+        UNARY("LEAST", ARG_COMMON, ARG_COMMON, greatest_or_least, .variant = -1,
               .flags = FN_VARIADIC | FN_COMPARES | FN_ORDERS, .nulls = NULLS_IF_ALL);
-    return apply_extreme(cx, &row, args, count);
+    return build_greatest_or_least(cx, &row, args, count);
 }
 
 const Expr *expr_coalesce(ExprContext *cx, const Expr **args, size_t count)
@@ -173,7 +173,7 @@ static const void *sort_items(const Expr *call, Arena *arena)
     return items;
 }
 
-static bool search_items(Call *call, const Value *args, Value *out)
+static bool search_items(FunctionCall *call, const Value *args, Value *out)
 {
     const Value *items = call->expr->prepared;
     size_t low = 0;
@@ -192,12 +192,12 @@ static bool search_items(Call *call, const Value *args, Value *out)
 }
 
 /* The conditions that an IN list is turned into. They are joined by OR. */
-typedef struct Tests {
+typedef struct InConditions {
     const Expr **list;
     size_t count;
-} Tests;
+} InConditions;
 
-static bool add_test(ExprContext *cx, Tests *tests, const Expr *test)
+static bool add_test(ExprContext *cx, InConditions *tests, const Expr *test)
 {
     *ARENA_PUSH(cx->arena, tests->list, tests->count) = test;
     return test != NULL;
@@ -207,7 +207,7 @@ static bool add_test(ExprContext *cx, Tests *tests, const Expr *test)
  * Adds a binary search among constant items. `args` is the tested expression and then the items,
  * which are all converted to `common`.
  */
-static bool add_search(ExprContext *cx, Tests *tests, const Expr **args, size_t count,
+static bool add_search(ExprContext *cx, InConditions *tests, const Expr **args, size_t count,
                        TypeId common)
 {
     static const Function row =
@@ -246,7 +246,7 @@ const Expr *expr_in_list(ExprContext *cx, const Expr *arg, const Expr **items, s
     bool searched = search_count > 2 && common_type(search, search_count, "IN", &common, &ignored);
     error_clear(&ignored);
 
-    Tests tests = { 0 };
+    InConditions tests = { 0 };
     if (searched && !add_search(cx, &tests, search, search_count, common))
         return NULL;
     for (size_t i = 0; i < count; i++) {

@@ -7,28 +7,28 @@
 
 #include "freshet/expr/function.h"
 
-typedef struct Selection {
+typedef struct RowSelection {
     uint32_t *rows; /* NULL for all rows */
     size_t count;
-} Selection;
+} RowSelection;
 
 /*
  * The result of a node. A row's value is values[row & mask], so a mask of 0 gives every row the
  * same value.
  */
-typedef struct Operand {
+typedef struct EvalColumn {
     Value *values;
     size_t mask;
-} Operand;
+} EvalColumn;
 
-static Operand evaluate(Eval *eval, const Expr *expr, Selection selection);
+static EvalColumn evaluate(Eval *eval, const Expr *expr, RowSelection selection);
 
-static inline size_t row_at(Selection selection, size_t index)
+static inline size_t row_at(RowSelection selection, size_t index)
 {
     return selection.rows ? selection.rows[index] : index;
 }
 
-static inline Value *operand_at(Operand operand, size_t row)
+static inline Value *operand_at(EvalColumn operand, size_t row)
 {
     return &operand.values[row & operand.mask];
 }
@@ -55,8 +55,8 @@ __attribute__((cold)) static void fail_row(Eval *eval, size_t row, Error *err, V
 
 /* Inlined with a constant `count` for the usual calls, so that the inner loop unrolls. */
 __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Expr *expr,
-                                                            Selection selection, size_t count,
-                                                            Operand *operands, Value *args,
+                                                            RowSelection selection, size_t count,
+                                                            EvalColumn *operands, Value *args,
                                                             Value *out)
 {
     for (size_t i = 0; i < count; i++)
@@ -65,12 +65,12 @@ __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Ex
     const Function *function = expr->function;
     bool strict = function_is_strict(function);
     Error err = { 0 };
-    Call call = { .expr = expr,
-                  .variant = function->variant,
-                  .zone = eval->zone,
-                  .ids = eval->ids,
-                  .arena = eval->arena,
-                  .err = &err };
+    FunctionCall call = { .expr = expr,
+                          .variant = function->variant,
+                          .zone = eval->zone,
+                          .ids = eval->ids,
+                          .arena = eval->arena,
+                          .err = &err };
     for (size_t index = 0; index < selection.count; index++) {
         size_t row = row_at(selection, index);
         bool any_null = false;
@@ -88,27 +88,27 @@ __attribute__((always_inline)) static inline void call_rows(Eval *eval, const Ex
     arena_free(&call.cache);
 }
 
-static void eval_call(Eval *eval, const Expr *expr, Selection selection, Value *out)
+static void eval_call(Eval *eval, const Expr *expr, RowSelection selection, Value *out)
 {
     size_t count = expr->function->flags & FN_LIST ? 1 : expr->arg_count;
-    Operand operands[2];
+    EvalColumn operands[2];
     Value args[2];
     if (count == 1)
         call_rows(eval, expr, selection, 1, operands, args, out);
     else if (count == 2)
         call_rows(eval, expr, selection, 2, operands, args, out);
     else
-        call_rows(eval, expr, selection, count, ARENA_NEW(eval->arena, Operand, count),
+        call_rows(eval, expr, selection, count, ARENA_NEW(eval->arena, EvalColumn, count),
                   ARENA_NEW(eval->arena, Value, count), out);
 }
 
 /* A row leaves `open` at the first argument that decides its result: false for AND, true for OR. */
-static void eval_logic(Eval *eval, const Expr *expr, Selection open, Value *out)
+static void eval_logic(Eval *eval, const Expr *expr, RowSelection open, Value *out)
 {
     int64_t decisive = expr->kind == EXPR_OR;
     uint32_t *undecided = rows_new(eval, open.count);
     for (size_t i = 0; i < expr->arg_count && open.count; i++) {
-        Operand arg = evaluate(eval, expr->args[i], open);
+        EvalColumn arg = evaluate(eval, expr->args[i], open);
         size_t kept = 0;
         for (size_t index = 0; index < open.count; index++) {
             size_t row = row_at(open, index);
@@ -119,15 +119,15 @@ static void eval_logic(Eval *eval, const Expr *expr, Selection open, Value *out)
             undecided[kept] = (uint32_t)row;
             kept += !decided;
         }
-        open = (Selection){ undecided, kept };
+        open = (RowSelection){ undecided, kept };
     }
 }
 
-static void eval_coalesce(Eval *eval, const Expr *expr, Selection open, Value *out)
+static void eval_coalesce(Eval *eval, const Expr *expr, RowSelection open, Value *out)
 {
     uint32_t *still_null = rows_new(eval, open.count);
     for (size_t i = 0; i < expr->arg_count && open.count; i++) {
-        Operand arg = evaluate(eval, expr->args[i], open);
+        EvalColumn arg = evaluate(eval, expr->args[i], open);
         size_t kept = 0;
         for (size_t index = 0; index < open.count; index++) {
             size_t row = row_at(open, index);
@@ -135,27 +135,27 @@ static void eval_coalesce(Eval *eval, const Expr *expr, Selection open, Value *o
             still_null[kept] = (uint32_t)row;
             kept += out[row].null;
         }
-        open = (Selection){ still_null, kept };
+        open = (RowSelection){ still_null, kept };
     }
 }
 
-static void eval_into(Eval *eval, const Expr *expr, Selection selection, Value *out)
+static void eval_into(Eval *eval, const Expr *expr, RowSelection selection, Value *out)
 {
     if (selection.count == 0)
         return;
-    Operand result = evaluate(eval, expr, selection);
+    EvalColumn result = evaluate(eval, expr, selection);
     for (size_t index = 0; index < selection.count; index++) {
         size_t row = row_at(selection, index);
         out[row] = *operand_at(result, row);
     }
 }
 
-static void eval_case(Eval *eval, const Expr *expr, Selection open, Value *out)
+static void eval_case(Eval *eval, const Expr *expr, RowSelection open, Value *out)
 {
     uint32_t *taken = rows_new(eval, open.count);
     uint32_t *passed = rows_new(eval, open.count);
     for (size_t i = 0; i + 1 < expr->arg_count && open.count; i += 2) {
-        Operand condition = evaluate(eval, expr->args[i], open);
+        EvalColumn condition = evaluate(eval, expr->args[i], open);
         size_t taken_count = 0;
         size_t passed_count = 0;
         for (size_t index = 0; index < open.count; index++) {
@@ -166,18 +166,18 @@ static void eval_case(Eval *eval, const Expr *expr, Selection open, Value *out)
             taken_count += holds;
             passed_count += !holds;
         }
-        eval_into(eval, expr->args[i + 1], (Selection){ taken, taken_count }, out);
-        open = (Selection){ passed, passed_count };
+        eval_into(eval, expr->args[i + 1], (RowSelection){ taken, taken_count }, out);
+        open = (RowSelection){ passed, passed_count };
     }
     eval_into(eval, expr->args[expr->arg_count - 1], open, out);
 }
 
-static Operand evaluate(Eval *eval, const Expr *expr, Selection selection)
+static EvalColumn evaluate(Eval *eval, const Expr *expr, RowSelection selection)
 {
     if (expr->kind == EXPR_CONST)
-        return (Operand){ (Value *)&expr->value, 0 };
+        return (EvalColumn){ (Value *)&expr->value, 0 };
     if (expr->kind == EXPR_COLUMN)
-        return (Operand){ eval->input->columns[expr->column], SIZE_MAX };
+        return (EvalColumn){ eval->input->columns[expr->column], SIZE_MAX };
     if (expr->kind == EXPR_CALL && (expr->function->flags & FN_IDENTITY))
         return evaluate(eval, expr->args[0], selection);
 
@@ -190,13 +190,13 @@ static Operand evaluate(Eval *eval, const Expr *expr, Selection selection)
         eval_coalesce(eval, expr, selection, out);
     else
         eval_logic(eval, expr, selection, out);
-    return (Operand){ out, SIZE_MAX };
+    return (EvalColumn){ out, SIZE_MAX };
 }
 
 Value *expr_eval(Eval *eval, const Expr *expr)
 {
     size_t count = eval->input->count;
-    Operand result = evaluate(eval, expr, (Selection){ NULL, count });
+    EvalColumn result = evaluate(eval, expr, (RowSelection){ NULL, count });
     if (result.mask)
         return result.values;
     Value *column = column_new(eval);

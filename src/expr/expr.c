@@ -52,7 +52,7 @@ static bool is_nullable(const Expr *node)
         bool is_condition = node->kind == EXPR_CASE && i % 2 == 0 && i + 1 < node->arg_count;
         nullable += node->args[i]->nullable && !is_condition;
     }
-    Nulls rule = node->kind == EXPR_COALESCE ? NULLS_IF_ALL : NULLS_STRICT;
+    NullBehavior rule = node->kind == EXPR_COALESCE ? NULLS_IF_ALL : NULLS_STRICT;
     if (node->function)
         rule = node->function->nulls;
     switch (rule) {

@@ -37,7 +37,7 @@ bool check_comparison(Type type, bool ordered, Error *err);
  * PostgreSQL's type categories. Types of one category can be mixed in a CASE, and a category can
  * have a preferred type.
  */
-typedef enum Category {
+typedef enum TypeCategory {
     CATEGORY_NONE,
     CATEGORY_BOOLEAN,
     CATEGORY_NUMBER,
@@ -46,9 +46,9 @@ typedef enum Category {
     CATEGORY_TIMESPAN,
     CATEGORY_ARRAY,
     CATEGORY_OTHER
-} Category;
+} TypeCategory;
 
-Category type_category(TypeId id);
+TypeCategory type_category(TypeId id);
 bool type_is_preferred(TypeId id);
 bool can_coerce(TypeId from, TypeId to, CastKind kind);
 
@@ -73,19 +73,19 @@ bool coerce_to_common(ExprContext *cx, const Expr **args, size_t count, const ch
 
 /* resolve.c */
 
-typedef struct Candidate {
+typedef struct Overload {
     const void *row;
     const TypeId *args;
     size_t count; /* if a call has more arguments than this, the last type repeats */
-} Candidate;
+} Overload;
 
-static inline TypeId candidate_wants(const Candidate *candidate, size_t index)
+static inline TypeId candidate_wants(const Overload *candidate, size_t index)
 {
     return candidate->args[MIN(index, candidate->count - 1)];
 }
 
 /* Narrows `candidates` to those that suit `args` best, and returns how many that leaves. */
-size_t candidates_narrow(Candidate *candidates, size_t count, const Expr **args, size_t arg_count);
+size_t candidates_narrow(Overload *candidates, size_t count, const Expr **args, size_t arg_count);
 
 /* Reports that no overload, or more than one, was `left` by candidates_narrow. */
 void fail_function_choice(Error *err, const char *name, const Expr **args, size_t count,
@@ -103,21 +103,20 @@ const Expr *function_apply(ExprContext *cx, const Function *function, const Expr
 TypeId *args_types(Arena *arena, const Expr *const *args, size_t count);
 
 /* Whether arguments of these types can be passed, with each ARG_ marker standing for one type. */
-bool signature_accepts(const Candidate *signature, const TypeId *types, size_t count);
+bool signature_accepts(const Overload *signature, const TypeId *types, size_t count);
 
 /* Converts `args` in place to the signature's types. The signature must accept them. */
-bool signature_convert(ExprContext *cx, const Candidate *signature, const Expr **args,
-                       size_t count);
+bool signature_convert(ExprContext *cx, const Overload *signature, const Expr **args, size_t count);
 
 /*
  * Resolves the type `result`, which may be a marker, from the converted `args`. It gets their
  * collation, and no modifier.
  */
-Type signature_result(const Candidate *signature, TypeId result, const Type *args, size_t count);
+Type signature_result(const Overload *signature, TypeId result, const Type *args, size_t count);
 
 /* functions/registry.c. This returns the cast between two different types, or NULL. */
 const Function *cast_find(TypeId from, TypeId to);
 
 /* functions/cast.c. These casts serve many types, and convert to the type of the call. */
-extern const Function cast_relabel, cast_to_text, cast_from_text, cast_fit_explicit,
-    cast_fit_assigned, cast_elements;
+extern const Function cast_relabel, cast_to_text, cast_from_text, cast_typmod_explicit,
+    cast_typmod_assigned, cast_elements;

@@ -106,7 +106,7 @@ static void format_call(const Expr *expr, const Schema *input, Buf *out)
         expr_format(expr->args[0], input, out);
         buf_put_str(out, "::");
         type_format(expr->type, out);
-        if (function == &cast_fit_assigned)
+        if (function == &cast_typmod_assigned)
             buf_put_str(out, " /* assigned */");
     } else if (function_is_operator(function) || (function->flags & FN_KEYWORD) ||
                strcmp(function->name, "NOT") == 0) {

@@ -1,46 +1,46 @@
 /* Resolves calls that name their arguments or omit some, such as make_interval(days => 3). */
 #include "expr_internal.h"
 
-typedef struct Passed {
+typedef struct PassedArgs {
     const Expr **args;
     const char *const *names;
     size_t count;
-} Passed;
+} PassedArgs;
 
-static size_t place_of(const Function *row, const char *name)
+static size_t position_of(const Function *row, const char *name)
 {
-    size_t place = 0;
-    while (place < function_arg_count(row) && strcmp(row->arg_names[place], name) != 0)
-        place++;
-    return place;
+    size_t position = 0;
+    while (position < function_arg_count(row) && strcmp(row->arg_names[position], name) != 0)
+        position++;
+    return position;
 }
 
 /*
  * Puts the arguments in the order of the function's signature. Returns false if they do not suit
  * it.
  */
-static bool arrange(ExprContext *cx, const Function *row, Passed passed, const Expr **out)
+static bool arrange(ExprContext *cx, const Function *row, PassedArgs passed, const Expr **out)
 {
     size_t count = function_arg_count(row);
     for (size_t i = 0; i < passed.count; i++) {
-        size_t place = passed.names[i] ? place_of(row, passed.names[i]) : i;
-        if (place >= count || out[place] ||
-            !can_coerce(passed.args[i]->type.id, row->args[place], CAST_IMPLICIT))
+        size_t position = passed.names[i] ? position_of(row, passed.names[i]) : i;
+        if (position >= count || out[position] ||
+            !can_coerce(passed.args[i]->type.id, row->args[position], CAST_IMPLICIT))
             return false;
-        out[place] = passed.args[i];
+        out[position] = passed.args[i];
     }
-    for (size_t place = 0; place < count; place++) {
-        if (out[place])
+    for (size_t position = 0; position < count; position++) {
+        if (out[position])
             continue;
         if (!row->arg_default)
             return false;
-        out[place] =
+        out[position] =
             expr_const(cx, type_of(TYPE_UNKNOWN), value_of_bytes(bytes_str(row->arg_default)));
     }
     return true;
 }
 
-static void fail_no_match(Error *err, const char *name, Passed passed)
+static void fail_no_match(Error *err, const char *name, PassedArgs passed)
 {
     Buf text = { 0 };
     for (size_t i = 0; i < passed.count; i++)
@@ -55,7 +55,7 @@ static void fail_no_match(Error *err, const char *name, Passed passed)
 const Expr *expr_function_named(ExprContext *cx, const char *name, const Expr **args,
                                 const char *const *names, size_t count)
 {
-    Passed passed = { args, names, count };
+    PassedArgs passed = { args, names, count };
     bool takes_names = false;
     const Function *row;
     for (size_t i = 0; (row = function_at(i)); i++) {

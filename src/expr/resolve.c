@@ -6,17 +6,17 @@
 #include "freshet/base/suggest.h"
 #include "freshet/expr/aggregate.h"
 
-typedef struct Choice {
-    Candidate *candidates;
+typedef struct OverloadChoice {
+    Overload *candidates;
     size_t count;
     const Expr **args;
     size_t arg_count;
-} Choice;
+} OverloadChoice;
 
 /* Whether a candidate scores a point for wanting the type `want` as argument `index`. */
-typedef bool Test(const Choice *choice, size_t index, TypeId want);
+typedef bool ScoreRule(const OverloadChoice *choice, size_t index, TypeId want);
 
-static size_t score(const Choice *choice, const Candidate *candidate, Test *test)
+static size_t score(const OverloadChoice *choice, const Overload *candidate, ScoreRule *test)
 {
     size_t points = 0;
     for (size_t i = 0; i < choice->arg_count; i++)
@@ -28,7 +28,7 @@ static size_t score(const Choice *choice, const Candidate *candidate, Test *test
  * Keeps the candidates with the most points. If the best has fewer than `min`, it keeps all and
  * returns false.
  */
-static bool keep_best(Choice *choice, Test *test, size_t least, Arena *arena)
+static bool keep_best(OverloadChoice *choice, ScoreRule *test, size_t min, Arena *arena)
 {
     size_t *points = ARENA_NEW(arena, size_t, choice->count);
     size_t best = 0;
@@ -36,7 +36,7 @@ static bool keep_best(Choice *choice, Test *test, size_t least, Arena *arena)
         points[i] = score(choice, &choice->candidates[i], test);
         best = MAX(best, points[i]);
     }
-    if (best < least)
+    if (best < min)
         return false;
     size_t kept = 0;
     for (size_t i = 0; i < choice->count; i++) {
@@ -48,7 +48,7 @@ static bool keep_best(Choice *choice, Test *test, size_t least, Arena *arena)
 }
 
 /* Keeps the candidates that accept arguments of these types, unless none does. */
-static bool keep_accepting(Choice *choice, const TypeId *types)
+static bool keep_accepting(OverloadChoice *choice, const TypeId *types)
 {
     size_t kept = 0;
     for (size_t i = 0; i < choice->count; i++) {
@@ -60,12 +60,12 @@ static bool keep_accepting(Choice *choice, const TypeId *types)
     return kept > 0;
 }
 
-static bool is_exact(const Choice *choice, size_t index, TypeId want)
+static bool is_exact(const OverloadChoice *choice, size_t index, TypeId want)
 {
     return choice->args[index]->type.id == want;
 }
 
-static bool is_exact_or_preferred(const Choice *choice, size_t index, TypeId want)
+static bool is_exact_or_preferred(const OverloadChoice *choice, size_t index, TypeId want)
 {
     TypeId have = choice->args[index]->type.id;
     return have == want || (type_is_preferred(want) && type_category(want) == type_category(have));
@@ -75,15 +75,15 @@ static bool is_exact_or_preferred(const Choice *choice, size_t index, TypeId wan
  * An untyped literal is taken as a string if any candidate accepts one. Otherwise the candidates
  * must agree on its category.
  */
-static bool suits_literal(const Choice *choice, size_t index, TypeId want)
+static bool suits_literal(const OverloadChoice *choice, size_t index, TypeId want)
 {
     if (choice->args[index]->type.id != TYPE_UNKNOWN)
         return true;
-    Category category = type_category(want);
+    TypeCategory category = type_category(want);
     for (size_t i = 0; i < choice->count; i++) {
-        TypeId rival = candidate_wants(&choice->candidates[i], index);
-        bool loses = type_category(rival) == category
-                         ? type_is_preferred(rival) && !type_is_preferred(want)
+        TypeId other = candidate_wants(&choice->candidates[i], index);
+        bool loses = type_category(other) == category
+                         ? type_is_preferred(other) && !type_is_preferred(want)
                          : category != CATEGORY_STRING;
         if (loses)
             return false;
@@ -95,7 +95,7 @@ static bool suits_literal(const Choice *choice, size_t index, TypeId want)
  * As a last resort, assumes that untyped literals have the type of the other arguments, if those
  * all have one type.
  */
-static void keep_like_other_args(Choice *choice, TypeId *types)
+static void keep_like_other_args(OverloadChoice *choice, TypeId *types)
 {
     TypeId known = TYPE_UNKNOWN;
     for (size_t i = 0; i < choice->arg_count; i++) {
@@ -110,11 +110,11 @@ static void keep_like_other_args(Choice *choice, TypeId *types)
     keep_accepting(choice, types);
 }
 
-size_t candidates_narrow(Candidate *candidates, size_t count, const Expr **args, size_t arg_count)
+size_t candidates_narrow(Overload *candidates, size_t count, const Expr **args, size_t arg_count)
 {
     if (count == 0)
         return 0;
-    Choice choice = { candidates, count, args, arg_count };
+    OverloadChoice choice = { candidates, count, args, arg_count };
     Arena scratch = { 0 };
     TypeId *types = args_types(&scratch, args, arg_count);
     if (keep_accepting(&choice, types)) {
@@ -129,10 +129,10 @@ size_t candidates_narrow(Candidate *candidates, size_t count, const Expr **args,
     return choice.count;
 }
 
-static Choice candidates_named(Arena *arena, const char *name, bool is_operator, const Expr **args,
-                               size_t arg_count)
+static OverloadChoice candidates_named(Arena *arena, const char *name, bool is_operator,
+                                       const Expr **args, size_t arg_count)
 {
-    Choice choice = { .args = args, .arg_count = arg_count };
+    OverloadChoice choice = { .args = args, .arg_count = arg_count };
     const Function *row;
     for (size_t i = 0; (row = function_at(i)); i++) {
         if ((row->flags & FN_CAST) || strcmp(row->name, name) != 0 ||
@@ -141,7 +141,7 @@ static Choice candidates_named(Arena *arena, const char *name, bool is_operator,
         size_t count = function_arg_count(row);
         if (count == arg_count || (count < arg_count && (row->flags & FN_VARIADIC)))
             *ARENA_PUSH(arena, choice.candidates, choice.count) =
-                (Candidate){ row, row->args, count };
+                (Overload){ row, row->args, count };
     }
     return choice;
 }
@@ -219,7 +219,7 @@ static void fail_operator_choice(Error *err, const char *name, const Expr **args
 static const Function *choose_operator(ExprContext *cx, const char *name, const Expr **args,
                                        size_t count)
 {
-    Choice choice = candidates_named(cx->arena, name, true, args, count);
+    OverloadChoice choice = candidates_named(cx->arena, name, true, args, count);
 
     /* A literal is first taken to be of the other operand's type. */
     TypeId left = args[0]->type.id;
@@ -241,7 +241,7 @@ static const Function *choose_operator(ExprContext *cx, const char *name, const 
 static bool convert_args(ExprContext *cx, const Function *function, const Expr **args, size_t count,
                          Type *result)
 {
-    Candidate signature = { function, function->args, function_arg_count(function) };
+    Overload signature = { function, function->args, function_arg_count(function) };
     if (!signature_convert(cx, &signature, args, count))
         return false;
     Type *types = ARENA_NEW(cx->arena, Type, count);
@@ -294,7 +294,7 @@ static bool names_cast(const char *name, const Expr *arg, Type *type)
 
 const Expr *expr_function(ExprContext *cx, const char *name, const Expr **args, size_t count)
 {
-    Choice choice = candidates_named(cx->arena, name, false, args, count);
+    OverloadChoice choice = candidates_named(cx->arena, name, false, args, count);
     size_t remaining = candidates_narrow(choice.candidates, choice.count, args, count);
     if (remaining == 1)
         return function_apply(cx, choice.candidates[0].row, args, count);

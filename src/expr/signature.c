@@ -5,16 +5,16 @@
 #include "expr_internal.h"
 
 /* What ARG_ELEMENT and ARG_COMMON stand for in one call; TYPE_UNKNOWN if no argument says. */
-typedef struct Binding {
+typedef struct MarkerTypes {
     TypeId element;
     TypeId common;
-} Binding;
+} MarkerTypes;
 
 /*
  * Finds the type that an argument implies for the marker in `want`. Returns false if it cannot be
  * passed.
  */
-static bool propose(TypeId have, TypeId want, TypeId *out)
+static bool implied_type(TypeId have, TypeId want, TypeId *out)
 {
     *out = type_is_array(want) ? ELEMENT_OF(have) : have;
     if (type_is_array(want))
@@ -27,23 +27,23 @@ static bool is_element_marker(TypeId want)
     return want == ARG_ELEMENT || want == ARG_NONARRAY || want == ARG_ARRAY;
 }
 
-static bool bind_markers(const Candidate *signature, const TypeId *types, size_t count,
-                         Binding *out)
+static bool bind_markers(const Overload *signature, const TypeId *types, size_t count,
+                         MarkerTypes *out)
 {
-    *out = (Binding){ TYPE_UNKNOWN, TYPE_UNKNOWN };
+    *out = (MarkerTypes){ TYPE_UNKNOWN, TYPE_UNKNOWN };
     for (size_t i = 0; i < count; i++) {
         TypeId want = candidate_wants(signature, i);
-        TypeId proposed;
+        TypeId implied;
         if (!arg_is_polymorphic(want) || types[i] == TYPE_UNKNOWN)
             continue;
-        if (!propose(types[i], want, &proposed))
+        if (!implied_type(types[i], want, &implied))
             return false;
-        if (ELEMENT_OF(want) == ARG_COMMON && !common_type_widen(&out->common, proposed))
+        if (ELEMENT_OF(want) == ARG_COMMON && !common_type_widen(&out->common, implied))
             return false;
         if (is_element_marker(want)) {
-            if (out->element != TYPE_UNKNOWN && out->element != proposed)
+            if (out->element != TYPE_UNKNOWN && out->element != implied)
                 return false;
-            out->element = proposed;
+            out->element = implied;
         }
     }
     if (out->common == TYPE_UNKNOWN)
@@ -52,7 +52,7 @@ static bool bind_markers(const Candidate *signature, const TypeId *types, size_t
 }
 
 /* Returns `want`, with its marker replaced by the type that it stands for. */
-static TypeId substitute(const Binding *binding, TypeId want)
+static TypeId substitute(const MarkerTypes *binding, TypeId want)
 {
     if (!is_element_marker(want) && ELEMENT_OF(want) != ARG_COMMON)
         return want;
@@ -60,9 +60,9 @@ static TypeId substitute(const Binding *binding, TypeId want)
     return type_is_array(want) && bound != TYPE_UNKNOWN ? ARRAY_OF(bound) : bound;
 }
 
-bool signature_accepts(const Candidate *signature, const TypeId *types, size_t count)
+bool signature_accepts(const Overload *signature, const TypeId *types, size_t count)
 {
-    Binding binding;
+    MarkerTypes binding;
     if (!bind_markers(signature, types, count, &binding))
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -81,9 +81,9 @@ TypeId *args_types(Arena *arena, const Expr *const *args, size_t count)
     return types;
 }
 
-bool signature_convert(ExprContext *cx, const Candidate *signature, const Expr **args, size_t count)
+bool signature_convert(ExprContext *cx, const Overload *signature, const Expr **args, size_t count)
 {
-    Binding binding;
+    MarkerTypes binding;
     bind_markers(signature, args_types(cx->arena, args, count), count, &binding);
     for (size_t i = 0; i < count; i++) {
         TypeId want = substitute(&binding, candidate_wants(signature, i));
@@ -97,7 +97,7 @@ bool signature_convert(ExprContext *cx, const Candidate *signature, const Expr *
     return true;
 }
 
-Type signature_result(const Candidate *signature, TypeId result, const Type *args, size_t count)
+Type signature_result(const Overload *signature, TypeId result, const Type *args, size_t count)
 {
     Type type = type_of(result);
     for (size_t i = 0; i < count; i++) {

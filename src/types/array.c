@@ -236,12 +236,13 @@ static void array_send(Type type, Value array, Buf *out)
     }
 }
 
-static bool array_has_spellings(Type type)
+static bool array_has_multiple_representations(Type type)
 {
     return type_has_spellings(type_element(type));
 }
 
-static bool array_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+static bool array_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value,
+                               Error *err)
 {
     Buf scratch = { 0 };
     ArrayBuilder builder = array_builder(type, &scratch);
@@ -261,6 +262,6 @@ const TypeClass array_class = {
     .parse = array_parse,
     .format = array_format,
     .send = array_send,
-    .has_spellings = array_has_spellings,
-    .fit = array_fit,
+    .has_multiple_representations = array_has_multiple_representations,
+    .apply_typmod = array_apply_typmod,
 };

@@ -7,7 +7,7 @@
 #include "scan.h"
 #include "type_class.h"
 
-typedef struct Literal {
+typedef struct ArrayLiteral {
     Bytes rest;
     Bytes shown; /* the text that error messages quote */
     ArrayShape shape;
@@ -18,9 +18,9 @@ typedef struct Literal {
     Buf item;
     Arena arena;
     Error *err;
-} Literal;
+} ArrayLiteral;
 
-static bool malformed(Literal *lit, const char *why)
+static bool fail_malformed(ArrayLiteral *lit, const char *why)
 {
     error_fill(lit->err, SQLSTATE_INVALID_TEXT, "malformed array literal: \"%.*s\"",
                BYTES_ARGS(lit->shown));
@@ -29,28 +29,28 @@ static bool malformed(Literal *lit, const char *why)
 }
 
 /* Takes `c` if it comes next after any spaces. */
-static bool take_mark(Literal *lit, int c)
+static bool take_punctuation(ArrayLiteral *lit, int c)
 {
     scan_while(&lit->rest, is_space);
     return scan_char(&lit->rest, c);
 }
 
-static bool take_bound(Literal *lit, int64_t *bound)
+static bool take_bound(ArrayLiteral *lit, int64_t *bound)
 {
     bool negative = scan_minus(&lit->rest);
     if (!is_digit(scan_peek(lit->rest)))
-        return malformed(lit, "A bound must be an integer.");
+        return fail_malformed(lit, "A bound must be an integer.");
     uint64_t magnitude = scan_number(&lit->rest);
     if (magnitude > (uint64_t)INT32_MAX + negative)
-        return malformed(lit, "A bound is out of range.");
+        return fail_malformed(lit, "A bound is out of range.");
     *bound = negative ? -(int64_t)magnitude : (int64_t)magnitude;
     return true;
 }
 
 /* Takes any number of [upper] or [lower:upper], and then "=" if there were any. */
-static bool take_bounds(Literal *lit, ArrayShape *declared)
+static bool take_bounds(ArrayLiteral *lit, ArrayShape *declared)
 {
-    while (take_mark(lit, '[')) {
+    while (take_punctuation(lit, '[')) {
         int64_t lower = 1;
         int64_t upper;
         if (!array_check_dims(declared->dims + 1, lit->err) || !take_bound(lit, &upper))
@@ -61,30 +61,30 @@ static bool take_bounds(Literal *lit, ArrayShape *declared)
                 return false;
         }
         if (!scan_char(&lit->rest, ']'))
-            return malformed(lit, "The bounds of a dimension must end with \"]\".");
+            return fail_malformed(lit, "The bounds of a dimension must end with \"]\".");
         if (upper < lower)
             return error_set(lit->err, SQLSTATE_ARRAY_SUBSCRIPT,
                              "upper bound cannot be less than lower bound");
         declared->lower[declared->dims] = (int32_t)lower;
         declared->length[declared->dims++] = (int32_t)MIN(upper - lower + 1, INT32_MAX);
     }
-    return declared->dims == 0 || take_mark(lit, '=') ||
-           malformed(lit, "The bounds must be followed by \"=\".");
+    return declared->dims == 0 || take_punctuation(lit, '=') ||
+           fail_malformed(lit, "The bounds must be followed by \"=\".");
 }
 
-static bool take_quoted(Literal *lit)
+static bool take_quoted(ArrayLiteral *lit)
 {
     while (!scan_char(&lit->rest, '"')) {
         scan_char(&lit->rest, '\\');
         if (lit->rest.len == 0)
-            return malformed(lit, "A quoted element does not end.");
+            return fail_malformed(lit, "A quoted element does not end.");
         buf_put_byte(&lit->item, take_byte(&lit->rest));
     }
     return true;
 }
 
 /* Takes an element that is not quoted. Spaces at its end are dropped, unless they are escaped. */
-static bool take_bare(Literal *lit, bool *is_null)
+static bool take_unquoted(ArrayLiteral *lit, bool *is_null)
 {
     size_t kept = 0;
     bool any_escaped = false;
@@ -98,22 +98,22 @@ static bool take_bare(Literal *lit, bool *is_null)
     }
     lit->item.len = kept;
     *is_null = !any_escaped && text_is(buf_bytes(&lit->item), "NULL");
-    return kept > 0 || malformed(lit, "An element is missing.");
+    return kept > 0 || fail_malformed(lit, "An element is missing.");
 }
 
-static bool uneven(Literal *lit)
+static bool fail_uneven(ArrayLiteral *lit)
 {
-    return malformed(lit, "The arrays within an array must all have the same dimensions.");
+    return fail_malformed(lit, "The arrays within an array must all have the same dimensions.");
 }
 
-static bool take_item(Literal *lit, int depth)
+static bool take_item(ArrayLiteral *lit, int depth)
 {
     if (lit->depth_of_items && lit->depth_of_items != depth)
-        return uneven(lit);
+        return fail_uneven(lit);
     lit->depth_of_items = depth;
     lit->item.len = 0;
     bool is_null = false;
-    if (!(take_mark(lit, '"') ? take_quoted(lit) : take_bare(lit, &is_null)))
+    if (!(take_punctuation(lit, '"') ? take_quoted(lit) : take_unquoted(lit, &is_null)))
         return false;
     *ARENA_PUSH(&lit->arena, lit->items, lit->count) =
         is_null ? VALUE_NULL : value_of_bytes(arena_copy(&lit->arena, buf_bytes(&lit->item)));
@@ -121,22 +121,22 @@ static bool take_item(Literal *lit, int depth)
 }
 
 /* Takes what follows the opening brace of a list. `depth` counts from 1. */
-static bool take_list(Literal *lit, int depth)
+static bool take_list(ArrayLiteral *lit, int depth)
 {
     if (!array_check_dims(depth, lit->err))
         return false;
     int32_t length = 0;
-    for (; !take_mark(lit, '}'); length++) {
-        if (length > 0 && !take_mark(lit, ','))
-            return malformed(lit, "An element must be followed by \",\" or \"}\".");
-        if (!(take_mark(lit, '{') ? take_list(lit, depth + 1) : take_item(lit, depth)))
+    for (; !take_punctuation(lit, '}'); length++) {
+        if (length > 0 && !take_punctuation(lit, ','))
+            return fail_malformed(lit, "An element must be followed by \",\" or \"}\".");
+        if (!(take_punctuation(lit, '{') ? take_list(lit, depth + 1) : take_item(lit, depth)))
             return false;
     }
     int dim = depth - 1;
     if (length == 0 && depth > 1)
-        return malformed(lit, "An array within an array cannot be empty.");
+        return fail_malformed(lit, "An array within an array cannot be empty.");
     if (lit->measured[dim] && lit->shape.length[dim] != length)
-        return uneven(lit);
+        return fail_uneven(lit);
     lit->measured[dim] = true;
     lit->shape.length[dim] = length;
     lit->shape.lower[dim] = 1;
@@ -144,7 +144,7 @@ static bool take_list(Literal *lit, int depth)
     return true;
 }
 
-static bool take_literal(Literal *lit)
+static bool take_literal(ArrayLiteral *lit)
 {
     Bytes whole = lit->rest;
     ArrayShape declared = { 0 };
@@ -152,24 +152,24 @@ static bool take_literal(Literal *lit)
         return false;
     scan_while(&lit->rest, is_space);
     if (scan_peek(lit->rest) != '{')
-        return malformed(lit, "An array must start with \"{\", or with its bounds.");
+        return fail_malformed(lit, "An array must start with \"{\", or with its bounds.");
     lit->shown = lit->rest;
     take_byte(&lit->rest);
     if (!take_list(lit, 1))
         return false;
     if (text_trim(lit->rest).len)
-        return malformed(lit, "Text follows the closing brace.");
+        return fail_malformed(lit, "Text follows the closing brace.");
     if (declared.dims == 0)
         return true;
     lit->shown = whole;
     memcpy(lit->shape.lower, declared.lower, sizeof declared.lower);
     return array_shape_equal(&lit->shape, &declared) ||
-           malformed(lit, "The bounds do not match the number of elements.");
+           fail_malformed(lit, "The bounds do not match the number of elements.");
 }
 
 bool array_parse(const TypeInput *in, Value *out, Error *err)
 {
-    Literal lit = { .rest = in->text, .shown = in->text, .err = err };
+    ArrayLiteral lit = { .rest = in->text, .shown = in->text, .err = err };
     bool ok = take_literal(&lit) && array_shape_check(&lit.shape, err);
     ArrayBuilder builder = array_builder(in->type, &lit.item);
     for (size_t i = 0; ok && i < lit.count; i++) {

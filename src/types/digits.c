@@ -28,7 +28,7 @@ static void put_zeros(Buf *out, size_t count)
     out->len += count;
 }
 
-Bytes digits_spell(uint64_t value, uint8_t space[UINT64_DIGITS])
+Bytes digits_format(uint64_t value, uint8_t space[UINT64_DIGITS])
 {
     size_t start = UINT64_DIGITS;
     do {
@@ -41,7 +41,7 @@ Bytes digits_spell(uint64_t value, uint8_t space[UINT64_DIGITS])
 void digits_put(Buf *out, uint64_t value, size_t width)
 {
     uint8_t space[UINT64_DIGITS];
-    Bytes digits = digits_spell(value, space);
+    Bytes digits = digits_format(value, space);
     if (digits.len < width)
         put_zeros(out, width - digits.len);
     buf_put_bytes(out, digits);

@@ -15,56 +15,56 @@
 #include "scan.h"
 #include "type_class.h"
 
-typedef struct Scaled {
+typedef struct ScaledInteger {
     uint64_t floor;
     bool exact;
-} Scaled;
+} ScaledInteger;
 
-static Scaled scale_with_gmp(uint64_t n, int twos, int tens)
+static ScaledInteger scale_with_gmp(uint64_t n, int power_of_2, int power_of_10)
 {
     mpz_t top;
     mpz_t bottom;
     mpz_inits(top, bottom, NULL);
-    mpz_ui_pow_ui(top, 10, MAX(tens, 0));
+    mpz_ui_pow_ui(top, 10, MAX(power_of_10, 0));
     mpz_mul_ui(top, top, n);
-    mpz_mul_2exp(top, top, MAX(twos, 0));
-    mpz_ui_pow_ui(bottom, 10, MAX(-tens, 0));
-    mpz_mul_2exp(bottom, bottom, MAX(-twos, 0));
+    mpz_mul_2exp(top, top, MAX(power_of_2, 0));
+    mpz_ui_pow_ui(bottom, 10, MAX(-power_of_10, 0));
+    mpz_mul_2exp(bottom, bottom, MAX(-power_of_2, 0));
     mpz_tdiv_qr(top, bottom, top, bottom);
-    Scaled scaled = { mpz_get_ui(top), mpz_sgn(bottom) == 0 };
+    ScaledInteger scaled = { mpz_get_ui(top), mpz_sgn(bottom) == 0 };
     mpz_clears(top, bottom, NULL);
     return scaled;
 }
 
 /* Computes n * 2^twos * 10^tens. `n` has at most 55 bits, and the result must fit 64 bits. */
-static Scaled scale(uint64_t n, int twos, int tens)
+static ScaledInteger scale(uint64_t n, int power_of_2, int power_of_10)
 {
-    enum { MOST_FIVES = 31 }; /* 5^31 has 72 bits */
-    if (tens < 0 || tens > MOST_FIVES)
-        return scale_with_gmp(n, twos, tens);
-    int half = tens / 2;
+    enum { MAX_POWER_OF_5 = 31 }; /* 5^31 has 72 bits */
+    if (power_of_10 < 0 || power_of_10 > MAX_POWER_OF_5)
+        return scale_with_gmp(n, power_of_2, power_of_10);
+    int half = power_of_10 / 2;
     unsigned __int128 product = n;
     product *= powers_of_ten[half] >> half;
-    product *= powers_of_ten[tens - half] >> (tens - half);
-    int shift = twos + tens;
+    product *= powers_of_ten[power_of_10 - half] >> (power_of_10 - half);
+    int shift = power_of_2 + power_of_10;
     if (shift >= 0)
-        return (Scaled){ (uint64_t)(product << shift), true };
-    return (Scaled){ (uint64_t)(product >> -shift), product >> -shift << -shift == product };
+        return (ScaledInteger){ (uint64_t)(product << shift), true };
+    return (ScaledInteger){ (uint64_t)(product >> -shift), product >> -shift << -shift == product };
 }
 
 /* Returns d and sets `exponent` so that d * 10^exponent stands for a positive, finite value. */
-static uint64_t shortest_decimal(double value, int mantissa_bits, int least_exponent, int *exponent)
+static uint64_t shortest_decimal(double value, int mantissa_bits, int min_exponent, int *exponent)
 {
-    int top = MAX(ilogb(value) + 1, least_exponent);
+    int top = MAX(ilogb(value) + 1, min_exponent);
     uint64_t mantissa = (uint64_t)ldexp(value, mantissa_bits - top);
-    bool closer_below = mantissa == UINT64_C(1) << (mantissa_bits - 1) && top > least_exponent;
+    bool closer_below = mantissa == UINT64_C(1) << (mantissa_bits - 1) && top > min_exponent;
 
     /* Count in quarters of the last place, each scaled to between 10 and 100. */
-    int twos = top - mantissa_bits - 2;
-    *exponent = (int)floor(twos * (M_LN2 / M_LN10)) - 1;
-    Scaled middle = scale(4 * mantissa, twos, -*exponent);
-    Scaled upper = scale(4 * mantissa + 2, twos, -*exponent);
-    uint64_t too_low = scale(4 * mantissa - (closer_below ? 1 : 2), twos, -*exponent).floor;
+    int power_of_2 = top - mantissa_bits - 2;
+    *exponent = (int)floor(power_of_2 * (M_LN2 / M_LN10)) - 1;
+    ScaledInteger middle = scale(4 * mantissa, power_of_2, -*exponent);
+    ScaledInteger upper = scale(4 * mantissa + 2, power_of_2, -*exponent);
+    uint64_t too_low = scale(4 * mantissa - (closer_below ? 1 : 2), power_of_2, -*exponent).floor;
     uint64_t highest = upper.floor - upper.exact;
 
     uint64_t unit = 1;
@@ -84,7 +84,7 @@ static void put_positive(Buf *out, double value, bool single)
     uint64_t decimal = single ? shortest_decimal(value, FLT_MANT_DIG, FLT_MIN_EXP, &exponent)
                               : shortest_decimal(value, DBL_MANT_DIG, DBL_MIN_EXP, &exponent);
     uint8_t space[UINT64_DIGITS];
-    Bytes digits = digits_spell(decimal, space);
+    Bytes digits = digits_format(decimal, space);
     int leading = exponent + (int)digits.len - 1;
     if (leading >= -4 && leading < (single ? FLT_DIG : DBL_DIG)) {
         digits_put_scaled(out, digits, -exponent);
@@ -156,7 +156,7 @@ const TypeClass float4_class = {
     .format = float_format,
     .send = float4_send,
     .compare = float_compare,
-    .has_spellings = class_always,
+    .has_multiple_representations = class_always,
 };
 
 const TypeClass float8_class = {
@@ -168,5 +168,5 @@ const TypeClass float8_class = {
     .format = float_format,
     .send = class_send_int64,
     .compare = float_compare,
-    .has_spellings = class_always,
+    .has_multiple_representations = class_always,
 };

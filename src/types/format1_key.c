@@ -83,7 +83,7 @@ static void skip_jsonb(Bytes *in)
 static void skip_scalar(TypeId id, Bytes *in)
 {
     uint8_t first = take_byte(in);
-    Storage storage = type_classes[id]->storage;
+    ValueStorage storage = type_classes[id]->storage;
     if (first == STORED_NULL_LAST)
         return;
     if (storage == STORAGE_INT || storage == STORAGE_INTERVAL)

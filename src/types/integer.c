@@ -38,15 +38,15 @@ static void bool_send(Type type, Value value, Buf *out)
 static bool int_parse(const TypeInput *in, Value *out, Error *err)
 {
     TypeId id = in->type.id;
-    uint64_t most = id == TYPE_INT2 ? INT16_MAX : id == TYPE_INT4 ? INT32_MAX : INT64_MAX;
+    uint64_t max = id == TYPE_INT2 ? INT16_MAX : id == TYPE_INT4 ? INT32_MAX : INT64_MAX;
     Bytes rest = text_trim(in->text);
     bool negative = scan_minus(&rest);
     Bytes digits = scan_while(&rest, is_digit);
     uint64_t magnitude = digits_value(digits);
     /* PostgreSQL notices an overflow before it notices what follows the digits. */
-    if (digits.len == 0 || (rest.len && magnitude <= most + 1))
+    if (digits.len == 0 || (rest.len && magnitude <= max + 1))
         return class_bad_syntax(in, err);
-    if (magnitude > most + negative)
+    if (magnitude > max + negative)
         return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE,
                          "value \"%.*s\" is out of range for type %s", BYTES_ARGS(in->text),
                          type_name(id));

@@ -98,7 +98,7 @@ void key_put(Type type, Value value, Buf *out)
         if (type.id == TYPE_JSONB)
             jsonb_collated_key(type.collation, value, out);
         else
-            collation_key(type.collation, text_compared(type.id, value), out);
+            collation_key(type.collation, text_to_compare(type.id, value), out);
         return;
     }
     const TypeClass *class = type_classes[type.id];

@@ -2,7 +2,7 @@
 #include "freshet/types/utf8.h"
 #include "type_class.h"
 
-enum { MOST_CHARACTERS = 10 * 1024 * 1024 };
+enum { MAX_CHARACTERS = 10 * 1024 * 1024 };
 
 static bool text_parse(const TypeInput *in, Value *out, Error *err)
 {
@@ -24,7 +24,7 @@ static Bytes without_padding(Value value)
     return value_bytes(value);
 }
 
-Bytes text_compared(TypeId id, Value value)
+Bytes text_to_compare(TypeId id, Value value)
 {
     return id == TYPE_BPCHAR ? without_padding(value) : value_bytes(value);
 }
@@ -40,7 +40,7 @@ static void bpchar_key(Value value, Buf *out)
     buf_put_byte(out, 0);
 }
 
-static bool length_modify(Type *type, const int32_t *mods, size_t count, Error *err)
+static bool length_parse_typmod(Type *type, const int32_t *mods, size_t count, Error *err)
 {
     const char *name = type->id == TYPE_BPCHAR ? "char" : "varchar";
     if (count != 1)
@@ -48,19 +48,20 @@ static bool length_modify(Type *type, const int32_t *mods, size_t count, Error *
     if (mods[0] < 1)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "length for type %s must be at least 1",
                          name);
-    if (mods[0] > MOST_CHARACTERS)
+    if (mods[0] > MAX_CHARACTERS)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "length for type %s cannot exceed %d",
-                         name, MOST_CHARACTERS);
+                         name, MAX_CHARACTERS);
     type->mod = mods[0] + TYPMOD_BIAS;
     return true;
 }
 
-static void length_spell(Type type, Buf *out)
+static void length_format_name(Type type, Buf *out)
 {
     buf_printf(out, "%s(%d)", type_name(type.id), type.mod - TYPMOD_BIAS);
 }
 
-static bool varchar_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+static bool varchar_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value,
+                                 Error *err)
 {
     (void)arena;
     int limit = type.mod - TYPMOD_BIAS;
@@ -72,12 +73,13 @@ static bool varchar_fit(Type type, bool explicit_cast, Arena *arena, Value *valu
     return true;
 }
 
-static bool bpchar_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+static bool bpchar_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value,
+                                Error *err)
 {
     size_t wanted = (size_t)(type.mod - TYPMOD_BIAS);
     size_t length = utf8_length(value_bytes(*value));
     if (length >= wanted)
-        return varchar_fit(type, explicit_cast, arena, value, err);
+        return varchar_apply_typmod(type, explicit_cast, arena, value, err);
     size_t size = value->len + wanted - length;
     uint8_t *padded = memset(arena_alloc(arena, size), ' ', size);
     if (value->len)
@@ -117,9 +119,9 @@ const TypeClass varchar_class = {
     .format = text_format,
     .send = class_send_bytes,
     .compare = class_compare_bytes,
-    .modify = length_modify,
-    .spell = length_spell,
-    .fit = varchar_fit,
+    .parse_typmod = length_parse_typmod,
+    .format_name = length_format_name,
+    .apply_typmod = varchar_apply_typmod,
 };
 
 const TypeClass bpchar_class = {
@@ -132,8 +134,8 @@ const TypeClass bpchar_class = {
     .send = class_send_bytes,
     .compare = bpchar_compare,
     .key = bpchar_key,
-    .has_spellings = class_unless_modified,
-    .modify = length_modify,
-    .spell = length_spell,
-    .fit = bpchar_fit,
+    .has_multiple_representations = class_unless_typmod,
+    .parse_typmod = length_parse_typmod,
+    .format_name = length_format_name,
+    .apply_typmod = bpchar_apply_typmod,
 };

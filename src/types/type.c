@@ -95,10 +95,10 @@ bool type_lookup(const char *name, const int32_t *mods, size_t mod_count, Type *
     *out = type_of(id);
     if (mod_count == 0)
         return true;
-    if (!type_classes[id]->modify)
+    if (!type_classes[id]->parse_typmod)
         return error_set(err, SQLSTATE_SYNTAX_ERROR, "type modifier is not allowed for type \"%s\"",
                          name);
-    return type_classes[id]->modify(out, mods, mod_count, err);
+    return type_classes[id]->parse_typmod(out, mods, mod_count, err);
 }
 
 void type_format(Type type, Buf *out)
@@ -109,8 +109,8 @@ void type_format(Type type, Buf *out)
         buf_put_str(out, "[]");
         return;
     }
-    if (type.mod >= 0 && class->spell)
-        class->spell(type, out);
+    if (type.mod >= 0 && class->format_name)
+        class->format_name(type, out);
     else /* a bare "character" would mean character(1) */
         buf_put_str(out, type.id == TYPE_BPCHAR ? class->name : class->sql_name);
 }
@@ -133,7 +133,7 @@ bool type_is_comparable(TypeId id)
 bool type_has_spellings(Type type)
 {
     const TypeClass *class = type_classes[type.id];
-    return class->has_spellings && class->has_spellings(type);
+    return class->has_multiple_representations && class->has_multiple_representations(type);
 }
 
 int value_compare(Type type, Value a, Value b)
@@ -144,8 +144,8 @@ int value_compare(Type type, Value a, Value b)
     if (type.id == TYPE_JSONB)
         return jsonb_collated_compare(type.collation, a, b);
     if (!collation_is_bytewise(type.collation))
-        return collation_compare(type.collation, text_compared(type.id, a),
-                                 text_compared(type.id, b));
+        return collation_compare(type.collation, text_to_compare(type.id, a),
+                                 text_to_compare(type.id, b));
     return class->storage == STORAGE_INT ? THREE_WAY(a.i, b.i) : class->compare(a, b);
 }
 
@@ -169,8 +169,8 @@ void value_send(Type type, Value value, Buf *out)
 bool value_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
 {
     const TypeClass *class = type_classes[type.id];
-    return type.mod < 0 || value->null || !class->fit ||
-           class->fit(type, explicit_cast, arena, value, err);
+    return type.mod < 0 || value->null || !class->apply_typmod ||
+           class->apply_typmod(type, explicit_cast, arena, value, err);
 }
 
 int class_compare_bytes(Value a, Value b)
@@ -202,7 +202,7 @@ bool class_always(Type type)
     return true;
 }
 
-bool class_unless_modified(Type type)
+bool class_unless_typmod(Type type)
 {
     return type.mod < 0;
 }

@@ -13,7 +13,7 @@ enum { TYPMOD_BIAS = 4 };
 #define THREE_WAY(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* How a Value holds the type, which decides its stored forms (row.c). */
-typedef enum Storage {
+typedef enum ValueStorage {
     STORAGE_BYTES, /* data and len; the class supplies the key */
     STORAGE_TEXT,  /* data and len, without NUL, in byte order */
     STORAGE_INT,
@@ -21,7 +21,7 @@ typedef enum Storage {
     STORAGE_NUMERIC,
     STORAGE_INTERVAL,
     STORAGE_ARRAY
-} Storage;
+} ValueStorage;
 
 typedef struct TypeInput {
     Type type;
@@ -35,7 +35,7 @@ typedef struct TypeClass {
     const char *name;     /* in pg_type */
     const char *sql_name; /* in messages */
     uint32_t oid;
-    Storage storage;
+    ValueStorage storage;
     bool incomparable; /* SQL cannot compare the type, but it still needs `compare` and `key` */
     bool (*parse)(const TypeInput *in, Value *out, Error *err);
     void (*format)(Type type, Value value, const Zone *zone, Buf *out);
@@ -48,15 +48,15 @@ typedef struct TypeClass {
     void (*key)(Value value, Buf *out);
 
     /* Absent if equal values always have equal bytes. */
-    bool (*has_spellings)(Type type);
+    bool (*has_multiple_representations)(Type type);
 
     /*
      * These are for types that take modifiers. `format_name` and `apply_typmod` are called only if
      * the type has one.
      */
-    bool (*modify)(Type *type, const int32_t *mods, size_t count, Error *err);
-    void (*spell)(Type type, Buf *out);
-    bool (*fit)(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err);
+    bool (*parse_typmod)(Type *type, const int32_t *mods, size_t count, Error *err);
+    void (*format_name)(Type type, Buf *out);
+    bool (*apply_typmod)(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err);
 } TypeClass;
 
 extern const TypeClass *const type_classes[TYPE_ARRAY + TYPE_COUNT];
@@ -84,7 +84,7 @@ void jsonb_collated_key(const Collation *collation, Value value, Buf *out);
  * Returns the bytes of a text value that are compared: for char(n), all but the padding. Defined in
  * text.c.
  */
-Bytes text_compared(TypeId id, Value value);
+Bytes text_to_compare(TypeId id, Value value);
 
 /* Functions that several classes share. Defined in type.c. */
 int class_compare_bytes(Value a, Value b);
@@ -92,7 +92,7 @@ void class_send_int32(Type type, Value value, Buf *out);
 void class_send_int64(Type type, Value value, Buf *out);
 void class_send_bytes(Type type, Value value, Buf *out);
 bool class_always(Type type);
-bool class_unless_modified(Type type);
+bool class_unless_typmod(Type type);
 
 /* Reports "invalid input syntax for type ...", and returns false. */
 static inline bool class_bad_syntax(const TypeInput *in, Error *err)

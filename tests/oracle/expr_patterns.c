@@ -26,17 +26,17 @@ typedef struct Fixture {
 } Fixture;
 
 /* A function, and the literals to call it with, all of one type. */
-typedef struct Question {
+typedef struct TestCall {
     const char *name;
     TypeId type;
     const char *args[MAX_ARGS + 1];
-} Question;
+} TestCall;
 
-#define OF_TEXT(name, ...) ((Question){ name, TYPE_TEXT, { __VA_ARGS__ } })
-#define OF_NUMERIC(name, ...) ((Question){ name, TYPE_NUMERIC, { __VA_ARGS__ } })
+#define OF_TEXT(name, ...) ((TestCall){ name, TYPE_TEXT, { __VA_ARGS__ } })
+#define OF_NUMERIC(name, ...) ((TestCall){ name, TYPE_NUMERIC, { __VA_ARGS__ } })
 
 /* The first argument is a column and the rest are constants, as in most queries. */
-static Answer ours(Fixture *f, Question q)
+static Answer freshet_answer(Fixture *f, TestCall q)
 {
     ExprContext cx = { .arena = &f->arena, .err = &f->err };
     Type type = type_of(q.type);
@@ -67,7 +67,7 @@ static Answer ours(Fixture *f, Question q)
     return (Answer){ .text = arena_string(&f->arena, buf_bytes(&f->text)) };
 }
 
-static void check(Fixture *f, Question q)
+static void check(Fixture *f, TestCall q)
 {
     const char *sql = arena_printf(&f->arena, "SELECT %s(", q.name);
     const char *type = q.type == TYPE_TEXT
@@ -82,25 +82,25 @@ static void check(Fixture *f, Question q)
     Answer expected = oracle_run(f->oracle, arena_printf(&f->arena, "%s)", sql), q.args, count);
     if (expected.sqlstate)
         expected.sqlstate = ""; /* a row's failure is only a message */
-    f->differences += !answers_agree(ours(f, q), expected, "%s", shown);
+    f->differences += !answers_agree(freshet_answer(f, q), expected, "%s", shown);
 }
 
-static void assert_fails(Fixture *f, Question q, const char *message)
+static void assert_fails(Fixture *f, TestCall q, const char *message)
 {
-    Answer answer = ours(f, q);
+    Answer answer = freshet_answer(f, q);
     assert_non_null(answer.message);
     assert_string_equal(answer.message, message);
 }
 
-static const char *joined(Fixture *f, const char *const *pieces, size_t count, int most)
+static const char *joined(Fixture *f, const char *const *pieces, size_t count, int max)
 {
     const char *text = "";
-    for (int n = random_between(&f->random, 0, most); n > 0; n--)
+    for (int n = random_between(&f->random, 0, max); n > 0; n--)
         text = arena_printf(&f->arena, "%s%s", text, pieces[random_below(&f->random, count)]);
     return text;
 }
 
-#define JOINED(f, pieces, most) joined(f, pieces, COUNT_OF(pieces), most)
+#define JOINED(f, pieces, max) joined(f, pieces, COUNT_OF(pieces), max)
 
 static const char *repeated(Fixture *f, const char *piece, size_t count)
 {
@@ -183,7 +183,7 @@ static void test_syntax(void **state)
  * Whether a code point is neither a surrogate nor so new that the libraries disagree on whether it
  * exists.
  */
-static bool is_settled(uint32_t character)
+static bool is_stable_code_point(uint32_t character)
 {
     UVersionInfo age;
     u_charAge((UChar32)character, age);
@@ -207,7 +207,7 @@ static void test_classes(void **state)
     };
     Fixture *f = *state;
     for (uint32_t character = 1; character < 0x20000; character += character < 0x3100 ? 1 : 37) {
-        if (is_settled(character))
+        if (is_stable_code_point(character))
             utf8_put(&f->text, character);
     }
     const char *text = arena_string(&f->arena, buf_bytes(&f->text));
@@ -246,7 +246,8 @@ static void test_refusals(void **state)
     assert_fails(f, OF_TEXT("regexp_like", "", repeated(f, "(?:", 10000)), too_complex);
     assert_fails(f, OF_TEXT("regexp_like", "", repeated(f, "(a)", 201)), too_complex);
     assert_fails(f, OF_TEXT("regexp_like", "", "((a{255}){255}){255}"), too_complex);
-    assert_string_equal(ours(f, OF_TEXT("regexp_like", "", repeated(f, "(a?)", 200))).text, "t");
+    assert_string_equal(
+        freshet_answer(f, OF_TEXT("regexp_like", "", repeated(f, "(a?)", 200))).text, "t");
     assert_fails(f, OF_TEXT("regexp_like", "", "(?<=a+)b"),
                  "a lookbehind of varying length is not supported in a regular expression");
     assert_fails(f, OF_TEXT("regexp_like", "", "[[.space.]]"),
@@ -301,9 +302,9 @@ static void test_keywords(void **state)
     assert_int_equal(f->differences, 0);
 }
 
-static const char *random_numeric(Fixture *f, int most_bits)
+static const char *random_numeric(Fixture *f, int max_bits)
 {
-    int64_t digits = random_signed(&f->random, most_bits);
+    int64_t digits = random_signed(&f->random, max_bits);
     return arena_printf(&f->arena, "%llde-%d", llabs(digits), random_between(&f->random, 0, 6));
 }
 

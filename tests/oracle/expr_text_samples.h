@@ -18,7 +18,7 @@
 
 typedef struct ArgumentSamples {
     const char *names; /* each between spaces */
-    size_t least_args; /* applies only to overloads with at least this many arguments */
+    size_t min_args;   /* applies only to overloads with at least this many arguments */
     unsigned places;
     TypeId type;
     const char *const *literals;
@@ -111,7 +111,7 @@ static inline const char *const *text_samples(const Function *function, size_t i
     const char *name = arena_printf(arena, " %s ", function->name);
     for (size_t i = 0; i < COUNT_OF(argument_samples); i++) {
         const ArgumentSamples *row = &argument_samples[i];
-        if (strstr(row->names, name) && function_arg_count(function) >= row->least_args &&
+        if (strstr(row->names, name) && function_arg_count(function) >= row->min_args &&
             (row->places & AT(index)) && row->type == function->args[index])
             return row->literals;
     }

@@ -26,15 +26,15 @@ static inline const char *ask_type(Oracle *oracle, const char *column, TypeId id
 }
 
 /* Compares what a type's input function makes of some text, and counts the differences. */
-typedef struct Reader {
+typedef struct InputChecker {
     Oracle *oracle;
     Type type;
     const Zone *zone;
     const char *sql;
     int differences;
-} Reader;
+} InputChecker;
 
-static inline Reader reader_for(Oracle *oracle, Type type)
+static inline InputChecker input_checker_for(Oracle *oracle, Type type)
 {
     bool takes_typmod = *ask_type(oracle, "typmodin::oid <> 0", type.id) == 't';
     const char *extra = takes_typmod ? arena_printf(&oracle->arena, ", 0, %d", type.mod) : "";
@@ -42,10 +42,10 @@ static inline Reader reader_for(Oracle *oracle, Type type)
         &oracle->arena,
         "SELECT concat(v, ' ', %s(v)) FROM (SELECT %s($1::text::cstring%s) AS v) AS s",
         ask_type(oracle, "typsend", type.id), ask_type(oracle, "typinput", type.id), extra);
-    return (Reader){ .oracle = oracle, .type = type, .sql = sql };
+    return (InputChecker){ .oracle = oracle, .type = type, .sql = sql };
 }
 
-static inline void read_both(Reader *r, const char *text)
+static inline void check_input(InputChecker *r, const char *text)
 {
     Arena *arena = &r->oracle->arena;
     Error err = { 0 };
@@ -57,8 +57,8 @@ static inline void read_both(Reader *r, const char *text)
                                      type_name(r->type.id), r->type.mod, text);
 }
 
-static inline void read_list(Reader *r, const char *const *texts)
+static inline void check_inputs(InputChecker *r, const char *const *texts)
 {
     for (; *texts; texts++)
-        read_both(r, *texts);
+        check_input(r, *texts);
 }

@@ -180,16 +180,16 @@ static void dates_and_times_in_many_spellings(void **state)
     int differences = 0;
     oracle_set(oracle, "timezone", "Europe/Paris");
     for (TypeId id = TYPE_DATE; id <= TYPE_TIMESTAMPTZ; id++) {
-        Reader reader = reader_for(oracle, type_of(id));
-        assert_true(zone_load(&oracle->arena, "Europe/Paris", &reader.zone, &err));
-        read_list(&reader, odd_times);
+        InputChecker checker = input_checker_for(oracle, type_of(id));
+        assert_true(zone_load(&oracle->arena, "Europe/Paris", &checker.zone, &err));
+        check_inputs(&checker, odd_times);
         for (int i = 0; i < 1500; i++) {
             const char *date = id == TYPE_TIME && i % 2 ? "" : RANDOM_PICK(&random, dates);
             const char *clock = RANDOM_PICK(&random, clocks);
-            read_both(&reader, arena_printf(&oracle->arena, "%s%s%s", date, clock,
-                                            RANDOM_PICK(&random, suffixes)));
+            check_input(&checker, arena_printf(&oracle->arena, "%s%s%s", date, clock,
+                                               RANDOM_PICK(&random, suffixes)));
         }
-        differences += reader.differences;
+        differences += checker.differences;
     }
     oracle_set(oracle, "timezone", "UTC");
     assert_int_equal(differences, 0);
@@ -202,8 +202,8 @@ static void intervals_in_many_spellings(void **state)
 
     Oracle *oracle = *state;
     Random random = { 3 };
-    Reader reader = reader_for(oracle, type_of(TYPE_INTERVAL));
-    read_list(&reader, odd_intervals);
+    InputChecker checker = input_checker_for(oracle, type_of(TYPE_INTERVAL));
+    check_inputs(&checker, odd_intervals);
     for (int i = 0; i < 600; i++) {
         const char *text = "";
         for (int parts = random_between(&random, 1, 3); parts; parts--) {
@@ -211,9 +211,9 @@ static void intervals_in_many_spellings(void **state)
             text = arena_printf(&oracle->arena, "%s %.*f %s", text, i % 4, amount,
                                 RANDOM_PICK(&random, units));
         }
-        read_both(&reader, text);
+        check_input(&checker, text);
     }
-    assert_int_equal(reader.differences, 0);
+    assert_int_equal(checker.differences, 0);
 }
 
 static const char *damaged(Random *random, Arena *arena, const char *text)
@@ -235,7 +235,7 @@ static void damaged_times_never_get_another_value(void **state)
     Random random = { 8 };
     int differences = 0;
     for (TypeId id = TYPE_DATE; id <= TYPE_INTERVAL; id++) {
-        Reader reader = reader_for(oracle, type_of(id));
+        InputChecker checker = input_checker_for(oracle, type_of(id));
         for (int accepted = 0; accepted < 800;) {
             const char *text = RANDOM_PICK(&random, clocks);
             text = arena_printf(arena, "%s%s", text, RANDOM_PICK(&random, suffixes));
@@ -247,13 +247,13 @@ static void damaged_times_never_get_another_value(void **state)
                 text = damaged(&random, arena, text);
             Value value;
             Error err = { 0 };
-            if (value_parse(reader.type, bytes_str(text), NULL, arena, &value, &err)) {
-                read_both(&reader, text);
+            if (value_parse(checker.type, bytes_str(text), NULL, arena, &value, &err)) {
+                check_input(&checker, text);
                 accepted++;
             }
             error_clear(&err);
         }
-        differences += reader.differences;
+        differences += checker.differences;
     }
     assert_int_equal(differences, 0);
 }

@@ -6,14 +6,14 @@
 #include "support/literals.h"
 #include "types_reader.h"
 
-typedef struct Declared {
+typedef struct DeclaredType {
     const char *sql;
     const char *name;
     size_t mod_count;
     int32_t mods[3];
-} Declared;
+} DeclaredType;
 
-static const Declared modified_types[] = {
+static const DeclaredType modified_types[] = {
     { "numeric(10,2)", "numeric", 2, { 10, 2 } },
     { "numeric(5)", "numeric", 1, { 5 } },
     { "numeric(3,3)", "numeric", 2, { 3, 3 } },
@@ -37,7 +37,7 @@ static const Declared modified_types[] = {
     { "interval minute to second(1)", "interval", 2, { 6144, 1 } },
 };
 
-static const Declared bad_types[] = {
+static const DeclaredType bad_types[] = {
     { "numeric(0)", "numeric", 1, { 0 } },
     { "numeric(1001)", "numeric", 1, { 1001 } },
     { "numeric(5,1001)", "numeric", 2, { 5, 1001 } },
@@ -138,7 +138,7 @@ static const char *const odd_binaries[] = { "",
                                             "12345678\x80",
                                             NULL };
 
-static Type declared_type(const Declared *declared)
+static Type declared_type(const DeclaredType *declared)
 {
     Type type;
     Error err = { 0 };
@@ -152,15 +152,15 @@ static void every_type_reads_prints_and_sends(void **state)
     Random random = { 1 };
     int differences = 0;
     for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
-        Reader reader = reader_for(oracle, type_of(id));
-        read_list(&reader, literal_boundaries(id));
+        InputChecker checker = input_checker_for(oracle, type_of(id));
+        check_inputs(&checker, literal_boundaries(id));
         for (int i = 0; i < 150; i++)
-            read_both(&reader, literal_random(id, &random, &oracle->arena));
+            check_input(&checker, literal_random(id, &random, &oracle->arena));
         if (id <= TYPE_NUMERIC)
-            read_list(&reader, odd_numbers);
+            check_inputs(&checker, odd_numbers);
         if (id == TYPE_BYTEA || id == TYPE_UUID)
-            read_list(&reader, odd_binaries);
-        differences += reader.differences;
+            check_inputs(&checker, odd_binaries);
+        differences += checker.differences;
     }
     assert_int_equal(differences, 0);
 }
@@ -174,14 +174,14 @@ static void modifiers_apply_on_input(void **state)
     Random random = { 4 };
     int differences = 0;
     for (size_t t = 0; t < COUNT_OF(modified_types); t++) {
-        Reader reader = reader_for(oracle, declared_type(&modified_types[t]));
-        if (reader.type.id == TYPE_INTERVAL)
-            read_list(&reader, bare_intervals);
+        InputChecker checker = input_checker_for(oracle, declared_type(&modified_types[t]));
+        if (checker.type.id == TYPE_INTERVAL)
+            check_inputs(&checker, bare_intervals);
         else
-            read_list(&reader, literal_boundaries(reader.type.id));
+            check_inputs(&checker, literal_boundaries(checker.type.id));
         for (int i = 0; i < 50; i++)
-            read_both(&reader, literal_random(reader.type.id, &random, &oracle->arena));
-        differences += reader.differences;
+            check_input(&checker, literal_random(checker.type.id, &random, &oracle->arena));
+        differences += checker.differences;
     }
     assert_int_equal(differences, 0);
 }
@@ -200,7 +200,7 @@ static void explicit_casts_cut_text(void **state)
     Random random = { 5 };
     for (int i = 0; i < 100; i++) {
         Type type = declared_type(
-            &(Declared){ .name = i % 2 ? "varchar" : "bpchar", .mod_count = 1, .mods = { 3 } });
+            &(DeclaredType){ .name = i % 2 ? "varchar" : "bpchar", .mod_count = 1, .mods = { 3 } });
         const char *text = literal_any(type.id, &random, &oracle->arena);
         Value value = parsed(&oracle->arena, type.id, text);
         Error err = { 0 };
@@ -217,8 +217,8 @@ static void types_are_named_and_declared_alike(void **state)
     Arena *arena = &oracle->arena;
     for (TypeId id = 0; id < TYPE_COUNT; id++) {
         assert_string_equal(type_name(id), ask_type(oracle, "format_type(oid, NULL)", id));
-        assert_int_equal(declared_type(&(Declared){ .name = ask_type(oracle, "typname", id) }).id,
-                         id);
+        assert_int_equal(
+            declared_type(&(DeclaredType){ .name = ask_type(oracle, "typname", id) }).id, id);
     }
     for (size_t i = 0; i < COUNT_OF(modified_types); i++) {
         Type type = declared_type(&modified_types[i]);
@@ -236,7 +236,7 @@ static void types_are_named_and_declared_alike(void **state)
         buf_free(&text);
     }
     for (size_t i = 0; i < COUNT_OF(bad_types); i++) {
-        const Declared *bad = &bad_types[i];
+        const DeclaredType *bad = &bad_types[i];
         Type type;
         Error err = { 0 };
         assert_false(type_lookup(bad->name, bad->mods, bad->mod_count, &type, &err));

@@ -6,10 +6,10 @@
 #include "support/oracle.h"
 #include "support/random.h"
 
-enum { MOST_PROBES = 200 };
+enum { MAX_PROBES = 200 };
 
 typedef struct Probes {
-    int64_t seconds[MOST_PROBES]; /* from 2000-01-01 */
+    int64_t seconds[MAX_PROBES]; /* from 2000-01-01 */
     size_t count;
 } Probes;
 
@@ -29,7 +29,7 @@ static void probe_change(const Zone *zone, int64_t before_s, int64_t after_s, Pr
         *(offset_at(zone, middle_s) == offset_at(zone, before_s) ? &before_s : &after_s) = middle_s;
     }
     int32_t shifts[] = { 0, offset_at(zone, before_s), offset_at(zone, after_s) };
-    for (size_t i = 0; i < COUNT_OF(shifts) && probes->count + 2 <= MOST_PROBES; i++) {
+    for (size_t i = 0; i < COUNT_OF(shifts) && probes->count + 2 <= MAX_PROBES; i++) {
         probes->seconds[probes->count++] = before_s + shifts[i];
         probes->seconds[probes->count++] = after_s + shifts[i];
     }
@@ -46,7 +46,7 @@ static Probes choose_probes(const Zone *zone, Random *random)
     Probes probes = { 0 };
     while (probes.count < 10)
         probes.seconds[probes.count++] = random_instant(random, -4000, 200000);
-    for (int i = 0; i < 40 && probes.count < MOST_PROBES; i++) {
+    for (int i = 0; i < 40 && probes.count < MAX_PROBES; i++) {
         int64_t from_s = random_instant(random, 1850, i % 8 ? 2050 : 9000);
         int64_t to_s = from_s + random_instant(random, 2000, 2020);
         probes.seconds[probes.count++] = from_s;

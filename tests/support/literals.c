@@ -113,26 +113,26 @@ static void put_characters(Random *random, const char *alphabet, int count, Buf 
         buf_put_byte(out, (uint8_t)alphabet[random_below(random, strlen(alphabet))]);
 }
 
-static void put_decimal(Random *random, int most_digits, Buf *out)
+static void put_decimal(Random *random, int max_digits, Buf *out)
 {
     const char *digits = random_one_in(random, 4) ? "0599" : "0123456789";
     if (random_one_in(random, 3))
         buf_put_byte(out, '-');
-    put_characters(random, digits, random_between(random, 1, most_digits), out);
+    put_characters(random, digits, random_between(random, 1, max_digits), out);
     if (random_one_in(random, 4))
         return;
     buf_put_byte(out, '.');
-    put_characters(random, digits, random_between(random, 1, most_digits), out);
+    put_characters(random, digits, random_between(random, 1, max_digits), out);
 }
 
-static void put_float(Random *random, int most_exponent, Buf *out)
+static void put_float(Random *random, int max_exponent, Buf *out)
 {
     if (random_one_in(random, 2)) {
         put_decimal(random, 8, out);
         return;
     }
     int exponent = random_one_in(random, 2) ? random_between(random, -60, 60)
-                                            : random_between(random, -most_exponent, most_exponent);
+                                            : random_between(random, -max_exponent, max_exponent);
     buf_printf(out, "%.17g", ldexp((double)random_signed(random, 54), exponent));
 }
 

@@ -25,9 +25,9 @@ static inline uint64_t random_below(Random *random, uint64_t bound)
 }
 
 /* Returns a number from `min` to `max`, both included. */
-static inline int random_between(Random *random, int least, int most)
+static inline int random_between(Random *random, int min, int max)
 {
-    return (int)(least + (int64_t)random_below(random, (uint64_t)((int64_t)most - least + 1)));
+    return (int)(min + (int64_t)random_below(random, (uint64_t)((int64_t)max - min + 1)));
 }
 
 static inline bool random_one_in(Random *random, uint64_t times)

@@ -19,7 +19,7 @@ static const char introduction[] =
     "their own, such as `CASE`; `LIKE` is the operator `~~`, and `AT TIME ZONE` is `timezone`.\n";
 
 /* One overload of a function. The result type is the last of `types`. */
-typedef struct Signature {
+typedef struct PageSignature {
     const char *title;
     const char *name;
     TypeId types[FUNCTION_MAX_ARGS + 1];
@@ -27,22 +27,22 @@ typedef struct Signature {
     const char *const *arg_names;
     bool is_variadic;
     bool is_written;
-} Signature;
+} PageSignature;
 
 /* A line of a table. */
-typedef struct Entry {
+typedef struct PageRow {
     const char *title;
     const char *names;
     const char *signatures;
-} Entry;
+} PageRow;
 
-typedef struct Page {
+typedef struct FunctionPage {
     Arena arena;
-    Signature *signatures;
+    PageSignature *signatures;
     size_t signature_count;
-    Entry *entries;
+    PageRow *entries;
     size_t entry_count;
-} Page;
+} FunctionPage;
 
 static const char *type_label(Arena *arena, TypeId id)
 {
@@ -65,52 +65,56 @@ static const char *type_label(Arena *arena, TypeId id)
     return arg_is_polymorphic(id) ? "any" : type_name(id);
 }
 
-static void add_signature(Page *page, Signature signature, const TypeId *args, TypeId result)
+static void add_signature(FunctionPage *page, PageSignature signature, const TypeId *args,
+                          TypeId result)
 {
     memcpy(signature.types, args, signature.arg_count * sizeof *args);
     signature.types[signature.arg_count] = result;
     *ARENA_PUSH(&page->arena, page->signatures, page->signature_count) = signature;
 }
 
-static void read_registries(Page *page)
+static void read_registries(FunctionPage *page)
 {
     const Function *f;
     for (size_t i = 0; (f = function_at(i)); i++) {
         if (!(f->flags & (FN_CAST | FN_MISSING)))
             add_signature(page,
-                          (Signature){ .title = function_title_at(i),
-                                       .name = f->name,
-                                       .arg_count = function_arg_count(f),
-                                       .arg_names = f->arg_names,
-                                       .is_variadic = f->flags & FN_VARIADIC },
+                          (PageSignature){ .title = function_title_at(i),
+                                           .name = f->name,
+                                           .arg_count = function_arg_count(f),
+                                           .arg_names = f->arg_names,
+                                           .is_variadic = f->flags & FN_VARIADIC },
                           f->args, f->result);
     }
     const SetFunction *set;
     for (size_t i = 0; (set = set_function_at(i)); i++) {
         f = &set->function;
-        Signature signature = { .title = set->key_name ? "Sets of a text key and a value" : "Sets",
-                                .name = f->name,
-                                .arg_count = function_arg_count(f) };
+        PageSignature signature = { .title =
+                                        set->key_name ? "Sets of a text key and a value" : "Sets",
+                                    .name = f->name,
+                                    .arg_count = function_arg_count(f) };
         if (!(f->flags & FN_MISSING))
             add_signature(page, signature, f->args, f->result);
     }
     const Aggregate *a;
     for (size_t i = 0; (a = aggregate_at(i)); i++) {
-        Signature signature = { .title = "Aggregates", .name = a->name, .arg_count = a->arg_count };
+        PageSignature signature = { .title = "Aggregates",
+                                    .name = a->name,
+                                    .arg_count = a->arg_count };
         if (aggregate_is_within_group(a))
             signature.title = "Aggregates whose last argument is given by WITHIN GROUP";
         add_signature(page, signature, a->args, a->result);
     }
 }
 
-static bool is_left_to_write(const Signature *signature, const Signature *namesake)
+static bool is_left_to_write(const PageSignature *signature, const PageSignature *model)
 {
-    return !signature->is_written && strcmp(signature->title, namesake->title) == 0 &&
-           strcmp(signature->name, namesake->name) == 0;
+    return !signature->is_written && strcmp(signature->title, model->title) == 0 &&
+           strcmp(signature->name, model->name) == 0;
 }
 
 /* Returns the type that turns `model` into `other` when it replaces `variable`, or TYPE_UNKNOWN. */
-static TypeId substitute(const Signature *model, TypeId variable, const Signature *other)
+static TypeId substitute(const PageSignature *model, TypeId variable, const PageSignature *other)
 {
     if (!is_left_to_write(other, model) || other->arg_count != model->arg_count ||
         other->is_variadic != model->is_variadic)
@@ -128,23 +132,23 @@ static TypeId substitute(const Signature *model, TypeId variable, const Signatur
 /*
  * Returns the type to write as T so as to cover the most signatures, or TYPE_UNKNOWN if none helps.
  */
-static TypeId best_variable(const Page *page, const Signature *model)
+static TypeId best_variable(const FunctionPage *page, const PageSignature *model)
 {
     TypeId best = TYPE_UNKNOWN;
-    size_t most = 1;
+    size_t best_count = 1;
     for (size_t arg = 0; arg < model->arg_count; arg++) {
         size_t covered = 0;
         for (size_t i = 0; i < page->signature_count; i++)
             covered += substitute(model, model->types[arg], &page->signatures[i]) != TYPE_UNKNOWN;
-        if (covered > most) {
-            most = covered;
+        if (covered > best_count) {
+            best_count = covered;
             best = model->types[arg];
         }
     }
     return best;
 }
 
-static void write_signature(Page *page, Signature *model, Buf *out)
+static void write_signature(FunctionPage *page, PageSignature *model, Buf *out)
 {
     TypeId variable = best_variable(page, model);
     buf_put_byte(out, '(');
@@ -170,12 +174,12 @@ static void write_signature(Page *page, Signature *model, Buf *out)
     model->is_written = true;
 }
 
-static void add_entry(Page *page, const Signature *first, const char *signatures)
+static void add_entry(FunctionPage *page, const PageSignature *first, const char *signatures)
 {
     Buf name = { 0 };
     for (const char *c = first->name; *c; c++)
         buf_printf(&name, "%s%c", *c == '|' ? "\\" : "", *c);
-    Entry *entry = NULL;
+    PageRow *entry = NULL;
     for (size_t i = 0; i < page->entry_count; i++) {
         if (strcmp(page->entries[i].title, first->title) == 0 &&
             strcmp(page->entries[i].signatures, signatures) == 0)
@@ -185,18 +189,18 @@ static void add_entry(Page *page, const Signature *first, const char *signatures
         entry->names = arena_printf(&page->arena, "%s, `%s`", entry->names, buf_str(&name));
     else
         *ARENA_PUSH(&page->arena, page->entries, page->entry_count) =
-            (Entry){ first->title, arena_printf(&page->arena, "`%s`", buf_str(&name)),
-                     arena_strdup(&page->arena, signatures) };
+            (PageRow){ first->title, arena_printf(&page->arena, "`%s`", buf_str(&name)),
+                       arena_strdup(&page->arena, signatures) };
     buf_free(&name);
 }
 
-static void collect_entries(Page *page)
+static void collect_entries(FunctionPage *page)
 {
     Buf text = { 0 };
-    Signature *end = page->signatures + page->signature_count;
-    for (Signature *first = page->signatures; first < end; first++) {
+    PageSignature *end = page->signatures + page->signature_count;
+    for (PageSignature *first = page->signatures; first < end; first++) {
         text.len = 0;
-        for (Signature *next = first; next < end; next++) {
+        for (PageSignature *next = first; next < end; next++) {
             if (!is_left_to_write(next, first))
                 continue;
             buf_put_str(&text, text.len ? "<br>" : "");
@@ -208,11 +212,11 @@ static void collect_entries(Page *page)
     buf_free(&text);
 }
 
-static void write_section(const Page *page, const char *title, Buf *out)
+static void write_section(const FunctionPage *page, const char *title, Buf *out)
 {
     buf_printf(out, "\n## %s\n\n| Name | Arguments and result |\n|---|---|\n", title);
     for (size_t i = 0; i < page->entry_count; i++) {
-        const Entry *entry = &page->entries[i];
+        const PageRow *entry = &page->entries[i];
         if (strcmp(entry->title, title) == 0)
             buf_printf(out, "| %s | %s |\n", entry->names, entry->signatures);
     }
@@ -220,7 +224,7 @@ static void write_section(const Page *page, const char *title, Buf *out)
 
 int main(void)
 {
-    Page page = { 0 };
+    FunctionPage page = { 0 };
     read_registries(&page);
     collect_entries(&page);
 

@@ -32,12 +32,12 @@ typedef struct Expr {
     bool constant; /* it reads no column: an EXPR_CONST, or a call whose folding failed */
     const struct Expr **args;
     size_t arg_count;
-    Value value;                /* EXPR_CONST */
-    size_t column;              /* EXPR_COLUMN: its index in the input */
-    const Function *function;   /* EXPR_CALL */
-    const void *prepared;       /* EXPR_CALL: the result of the function's `prepare` */
-    size_t operations;          /* the number of nodes that are neither constants nor columns */
-    const Function *each;       /* ANY and ALL: the operator that each element is tested with */
+    Value value;              /* EXPR_CONST */
+    size_t column;            /* EXPR_COLUMN: its index in the input */
+    const Function *function; /* EXPR_CALL */
+    const void *prepared;     /* EXPR_CALL: the result of the function's `prepare` */
+    size_t operations;        /* the number of nodes that are neither constants nor columns */
+    const Function *each;     /* ANY and ALL: the operator that each element is tested with */
     /* The common collation of the arguments. If the node uses the default, that is filled in. */
     const Collation *collation;
     /* The collation, or for a constant that of its type, comes from a COLLATE clause. */
@@ -126,7 +126,7 @@ const Expr *expr_find_call(const Expr *expr, unsigned flags);
  * as "UNION". On failure, `*mismatch_index` is the index of the expression that does not fit.
  */
 bool expr_common_type(const Expr **exprs, size_t count, const char *construct, Type *out,
-                      size_t *blamed, Error *err);
+                      size_t *mismatch_index, Error *err);
 
 /* Fails if a call's constant arguments ask for something that is not supported. */
 bool expr_check_support(ExprContext *cx, const Expr *expr);

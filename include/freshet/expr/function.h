@@ -32,13 +32,13 @@ static inline bool arg_is_polymorphic(TypeId id)
     return ELEMENT_OF(id) > TYPE_COUNT;
 }
 
-typedef enum Nulls {
+typedef enum NullBehavior {
     NULLS_STRICT,         /* the result is NULL exactly when an argument is; `eval` sees no NULL */
     NULLS_STRICT_OR_MORE, /* the same, but `eval` may return NULL too */
     NULLS_NEVER,          /* never NULL; from here on, `eval` sees NULL arguments */
     NULLS_IF_ALL,         /* NULL only when every argument is */
     NULLS_ANY_TIME
-} Nulls;
+} NullBehavior;
 
 enum {
     FN_ID = 1 << 15,        /* an id encoding function: see ids.h */
@@ -55,11 +55,12 @@ enum {
     FN_ORDERS = 1 << 13,    /* with FN_COMPARES: the result depends on their order */
     FN_CASE = 1 << 11,      /* the result depends on what is a letter, and on its case */
     FN_EXTENSION = 1 << 14, /* PostgreSQL has no such function */
-    FN_MISSING = 1 << 7     /* Freshet lacks it; listed so that a call is refused, not resolved to another overload. */
+    FN_MISSING = 1 << 7     /* Freshet lacks it; listed so that a call is refused, not resolved to
+                               another overload. */
 };
 
 /* The state of one call in an expression, while one delta is evaluated. */
-typedef struct Call {
+typedef struct FunctionCall {
     const Expr *expr; /* has the types of the arguments and the result, and `prepared` */
     int variant;      /* copied from the Function */
     const Zone *zone;
@@ -70,7 +71,7 @@ typedef struct Call {
     Buf scratch; /* also kept from row to row; the evaluator frees it */
     /* Kept and freed like `scratch`. The function may reset it to bound what it keeps. */
     Arena cache;
-} Call;
+} FunctionCall;
 
 struct Function {
     const char *name;
@@ -79,10 +80,10 @@ struct Function {
     const char *const *arg_names; /* one for each argument, if calls may use named arguments */
     const char *arg_default;      /* with `arg_names`: the literal for an omitted argument */
     /* The result may borrow from the arguments, and from `prepared`. */
-    bool (*eval)(Call *call, const Value *args, Value *out);
+    bool (*eval)(FunctionCall *call, const Value *args, Value *out);
     int variant; /* tells apart the rows that share an `eval` */
     unsigned flags;
-    Nulls nulls;
+    NullBehavior nulls;
     /*
      * Optional. It does the work that depends only on constant arguments, once, when the expression
      * is built. It returns NULL if they are not constant or are invalid, and `eval` must then do

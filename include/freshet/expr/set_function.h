@@ -24,12 +24,12 @@ typedef struct SetFunction {
      * NULL.
      */
     bool (*rows)(SetCall *call, const Value *args);
-    const char *key_name;   /* if there are two columns, the name of the first, which is text */
+    const char *key_name; /* if there are two columns, the name of the first, which is text */
     /* The last column's name, or NULL if an alias or the function's name gives it. */
     const char *value_name;
-    bool takes_nulls;       /* otherwise a NULL argument gives no rows */
-    bool never_null;        /* the last column is never NULL */
-    bool distinct;          /* the first column never repeats */
+    bool takes_nulls; /* otherwise a NULL argument gives no rows */
+    bool never_null;  /* the last column is never NULL */
+    bool distinct;    /* the first column never repeats */
 } SetFunction;
 
 /* Returns a row of the registry by its index, or NULL after the last. */

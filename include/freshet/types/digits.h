@@ -21,7 +21,7 @@ static inline int digits_count(uint64_t value)
 }
 
 /* Writes the digits of `value` at the end of `space`, and returns them. */
-Bytes digits_spell(uint64_t value, uint8_t space[UINT64_DIGITS]);
+Bytes digits_format(uint64_t value, uint8_t space[UINT64_DIGITS]);
 
 /* Appends `value`, padded with leading zeros to `width` digits. */
 void digits_put(Buf *out, uint64_t value, size_t width);

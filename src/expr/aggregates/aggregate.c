@@ -9,7 +9,7 @@
         .skips = SKIPS_NULL_FIRST, __VA_ARGS__                                                     \
     }
 #define FOLD(name, arg, result, fold_) OF_ONE(name, arg, result, .fold = &(fold_))
-#define EXTREMES(type)                                                                             \
+#define MIN_MAX(type)                                                                              \
     OF_ONE("min", type, type, .kind = AGGREGATE_LEAST),                                            \
         OF_ONE("max", type, type, .kind = AGGREGATE_GREATEST)
 
@@ -32,7 +32,7 @@
         SAMPLE("stddev", arg, result, fold_stddev_samp_##kind)
 #define PAIRWISE(name, ...)                                                                        \
     OF_TWO(name, TYPE_FLOAT8, TYPE_FLOAT8, TYPE_FLOAT8, .skips = SKIPS_NULL_EITHER, __VA_ARGS__)
-#define BY_SECOND(name, kind_)                                                                     \
+#define MIN_MAX_BY(name, kind_)                                                                    \
     OF_TWO(name, ARG_ELEMENT, ARG_ANY, ARG_ELEMENT, .kind = (kind_), .skips = SKIPS_NULL_SECOND)
 #define STRING_AGG(type)                                                                           \
     OF_TWO("string_agg", type, type, type, .kind = AGGREGATE_LIST, .skips = SKIPS_NULL_FIRST,      \
@@ -66,23 +66,23 @@ static const Aggregate rows[] = {
     FOLD("avg", TYPE_FLOAT8, TYPE_FLOAT8, fold_avg_float),
     FOLD("avg", TYPE_NUMERIC, TYPE_NUMERIC, fold_avg_numeric),
     FOLD("avg", TYPE_INTERVAL, TYPE_INTERVAL, fold_avg_interval),
-    EXTREMES(TYPE_INT2),
-    EXTREMES(TYPE_INT4),
-    EXTREMES(TYPE_INT8),
-    EXTREMES(TYPE_FLOAT4),
-    EXTREMES(TYPE_FLOAT8),
-    EXTREMES(TYPE_NUMERIC),
-    EXTREMES(TYPE_TEXT),
-    EXTREMES(TYPE_BPCHAR),
-    EXTREMES(TYPE_DATE),
-    EXTREMES(TYPE_TIME),
-    EXTREMES(TYPE_TIMESTAMP),
-    EXTREMES(TYPE_TIMESTAMPTZ),
-    EXTREMES(TYPE_INTERVAL),
-    EXTREMES(ARG_ARRAY),
+    MIN_MAX(TYPE_INT2),
+    MIN_MAX(TYPE_INT4),
+    MIN_MAX(TYPE_INT8),
+    MIN_MAX(TYPE_FLOAT4),
+    MIN_MAX(TYPE_FLOAT8),
+    MIN_MAX(TYPE_NUMERIC),
+    MIN_MAX(TYPE_TEXT),
+    MIN_MAX(TYPE_BPCHAR),
+    MIN_MAX(TYPE_DATE),
+    MIN_MAX(TYPE_TIME),
+    MIN_MAX(TYPE_TIMESTAMP),
+    MIN_MAX(TYPE_TIMESTAMPTZ),
+    MIN_MAX(TYPE_INTERVAL),
+    MIN_MAX(ARG_ARRAY),
     OF_ONE("any_value", ARG_ELEMENT, ARG_ELEMENT, .kind = AGGREGATE_LEAST),
-    BY_SECOND("min_by", AGGREGATE_LEAST),
-    BY_SECOND("max_by", AGGREGATE_GREATEST),
+    MIN_MAX_BY("min_by", AGGREGATE_LEAST),
+    MIN_MAX_BY("max_by", AGGREGATE_GREATEST),
     FOLD("bool_and", TYPE_BOOL, TYPE_BOOL, fold_bool_and),
     FOLD("every", TYPE_BOOL, TYPE_BOOL, fold_bool_and),
     FOLD("bool_or", TYPE_BOOL, TYPE_BOOL, fold_bool_or),
@@ -134,11 +134,11 @@ bool aggregate_exists(const char *name)
 const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr **args,
                                    size_t count)
 {
-    Candidate candidates[COUNT_OF(rows)];
+    Overload candidates[COUNT_OF(rows)];
     size_t found = 0;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         if (rows[i].arg_count == count && strcmp(rows[i].name, name) == 0)
-            candidates[found++] = (Candidate){ &rows[i], rows[i].args, count };
+            candidates[found++] = (Overload){ &rows[i], rows[i].args, count };
     }
     found = candidates_narrow(candidates, found, args, count);
     if (found != 1) {
@@ -152,9 +152,9 @@ const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr
                    type_name(args[1]->type.id));
         return NULL;
     }
-    bool is_extreme = strcmp(name, "min") == 0 || strcmp(name, "max") == 0;
+    bool is_min_or_max = strcmp(name, "min") == 0 || strcmp(name, "max") == 0;
     if (!signature_convert(cx, candidates, args, count) ||
-        (is_extreme && !check_comparison(args[0]->type, true, cx->err)))
+        (is_min_or_max && !check_comparison(args[0]->type, true, cx->err)))
         return NULL;
     /* A bitmap holds 32-bit values, so a bigint outside that range makes its row fail. */
     if (aggregate->collect == collect_bitmap)
@@ -164,7 +164,7 @@ const Aggregate *aggregate_resolve(ExprContext *cx, const char *name, const Expr
 
 Type aggregate_result_type(const Aggregate *aggregate, const Type *types)
 {
-    Candidate signature = { aggregate, aggregate->args, aggregate->arg_count };
+    Overload signature = { aggregate, aggregate->args, aggregate->arg_count };
     return signature_result(&signature, aggregate->result, types, aggregate->arg_count);
 }
 

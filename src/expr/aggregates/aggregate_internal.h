@@ -13,11 +13,12 @@ extern const Fold fold_sum_real, fold_sum_double, fold_avg_float;
 typedef struct NumericSum {
     union {
         __int128 unscaled;
-        struct Term *terms;
+        struct PartialSum *partial_sums;
     };
     int64_t count;
     int16_t scale;
-    bool spread; /* whether `partial_sums` is in use, rather than `unscaled` and `scale` */
+    bool
+        has_partial_sums; /* whether `partial_sums` is in use, rather than `unscaled` and `scale` */
 } NumericSum;
 
 extern const Fold fold_sum_numeric, fold_avg_numeric;

@@ -4,87 +4,89 @@
  */
 #include "aggregate_internal.h"
 
-typedef struct Truths {
+typedef struct BoolCounts {
     int64_t count;
     int64_t true_count;
-} Truths;
+} BoolCounts;
 
-static void truths_add(void *accumulator, const Value *args, int64_t weight, Arena *arena)
+static void bool_counts_add(void *accumulator, const Value *args, int64_t weight, Arena *arena)
 {
     (void)arena;
-    Truths *truths = accumulator;
-    truths->count += weight;
-    truths->true_count += args[0].i ? weight : 0;
+    BoolCounts *counts = accumulator;
+    counts->count += weight;
+    counts->true_count += args[0].i ? weight : 0;
 }
 
 static bool all_true(const void *accumulator, Arena *arena, Value *out, Error *err)
 {
     (void)arena, (void)err;
-    const Truths *truths = accumulator;
-    *out = truths->count ? value_int(truths->true_count == truths->count) : VALUE_NULL;
+    const BoolCounts *counts = accumulator;
+    *out = counts->count ? value_int(counts->true_count == counts->count) : VALUE_NULL;
     return true;
 }
 
 static bool any_true(const void *accumulator, Arena *arena, Value *out, Error *err)
 {
     (void)arena, (void)err;
-    const Truths *truths = accumulator;
-    *out = truths->count ? value_int(truths->true_count != 0) : VALUE_NULL;
+    const BoolCounts *counts = accumulator;
+    *out = counts->count ? value_int(counts->true_count != 0) : VALUE_NULL;
     return true;
 }
 
-static void truths_save(const void *accumulator, Buf *out)
+static void bool_counts_save(const void *accumulator, Buf *out)
 {
-    const Truths *truths = accumulator;
-    buf_put_signed(out, truths->count);
-    buf_put_signed(out, truths->true_count);
+    const BoolCounts *counts = accumulator;
+    buf_put_signed(out, counts->count);
+    buf_put_signed(out, counts->true_count);
 }
 
-static void truths_load(void *accumulator, Bytes *in, Arena *arena)
+static void bool_counts_load(void *accumulator, Bytes *in, Arena *arena)
 {
     (void)arena;
-    Truths *truths = accumulator;
-    truths->count = take_signed(in);
-    truths->true_count = take_signed(in);
+    BoolCounts *counts = accumulator;
+    counts->count = take_signed(in);
+    counts->true_count = take_signed(in);
 }
 
-const Fold fold_bool_and = { sizeof(Truths), truths_add, all_true, truths_save, truths_load };
-const Fold fold_bool_or = { sizeof(Truths), truths_add, any_true, truths_save, truths_load };
+const Fold fold_bool_and = { sizeof(BoolCounts), bool_counts_add, all_true, bool_counts_save,
+                             bool_counts_load };
+const Fold fold_bool_or = { sizeof(BoolCounts), bool_counts_add, any_true, bool_counts_save,
+                            bool_counts_load };
 
 enum { WORD_BITS = 64 };
 
 /* A smallint or integer is counted with its sign extended, so the result fits the same type. */
-typedef struct Bits {
+typedef struct BitCounts {
     int64_t count;
     int64_t set_count[WORD_BITS];
-} Bits;
+} BitCounts;
 
 static void bits_add(void *accumulator, const Value *args, int64_t weight, Arena *arena)
 {
     (void)arena;
-    Bits *bits = accumulator;
+    BitCounts *bits = accumulator;
     bits->count += weight;
     for (uint64_t rest = (uint64_t)args[0].i; rest; rest &= rest - 1)
         bits->set_count[__builtin_ctzll(rest)] += weight;
 }
 
 /* The bits that are set in all of the inputs, in any, and in an odd number. */
-typedef struct Words {
+typedef struct BitResults {
     uint64_t all, any, odd;
-} Words;
+} BitResults;
 
-static Words words_of(const Bits *bits)
+static BitResults results_of(const BitCounts *bits)
 {
-    Words words = { 0 };
+    BitResults results = { 0 };
     for (int i = 0; i < WORD_BITS; i++) {
-        words.all |= (uint64_t)(bits->set_count[i] == bits->count) << i;
-        words.any |= (uint64_t)(bits->set_count[i] != 0) << i;
-        words.odd |= ((uint64_t)bits->set_count[i] & 1) << i;
+        results.all |= (uint64_t)(bits->set_count[i] == bits->count) << i;
+        results.any |= (uint64_t)(bits->set_count[i] != 0) << i;
+        results.odd |= ((uint64_t)bits->set_count[i] & 1) << i;
     }
-    return words;
+    return results;
 }
 
-static bool result_word(const Bits *bits, uint64_t word, Value *out)
+static bool result_word(const BitCounts *bits, uint64_t word, Value *out)
 {
     *out = bits->count ? value_int((int64_t)word) : VALUE_NULL;
     return true;
@@ -93,19 +95,19 @@ static bool result_word(const Bits *bits, uint64_t word, Value *out)
 static bool bits_and(const void *accumulator, Arena *arena, Value *out, Error *err)
 {
     (void)arena, (void)err;
-    return result_word(accumulator, words_of(accumulator).all, out);
+    return result_word(accumulator, results_of(accumulator).all, out);
 }
 
 static bool bits_or(const void *accumulator, Arena *arena, Value *out, Error *err)
 {
     (void)arena, (void)err;
-    return result_word(accumulator, words_of(accumulator).any, out);
+    return result_word(accumulator, results_of(accumulator).any, out);
 }
 
 static bool bits_xor(const void *accumulator, Arena *arena, Value *out, Error *err)
 {
     (void)arena, (void)err;
-    return result_word(accumulator, words_of(accumulator).odd, out);
+    return result_word(accumulator, results_of(accumulator).odd, out);
 }
 
 /*
@@ -114,8 +116,8 @@ static bool bits_xor(const void *accumulator, Arena *arena, Value *out, Error *e
  */
 static void bits_save(const void *accumulator, Buf *out)
 {
-    const Bits *bits = accumulator;
-    uint64_t any = words_of(bits).any;
+    const BitCounts *bits = accumulator;
+    uint64_t any = results_of(bits).any;
     buf_put_signed(out, bits->count);
     buf_put_varint(out, any);
     for (; any; any &= any - 1)
@@ -125,12 +127,12 @@ static void bits_save(const void *accumulator, Buf *out)
 static void bits_load(void *accumulator, Bytes *in, Arena *arena)
 {
     (void)arena;
-    Bits *bits = accumulator;
+    BitCounts *bits = accumulator;
     bits->count = take_signed(in);
     for (uint64_t any = take_varint(in); any; any &= any - 1)
         bits->set_count[__builtin_ctzll(any)] = take_signed(in);
 }
 
-const Fold fold_bit_and = { sizeof(Bits), bits_add, bits_and, bits_save, bits_load };
-const Fold fold_bit_or = { sizeof(Bits), bits_add, bits_or, bits_save, bits_load };
-const Fold fold_bit_xor = { sizeof(Bits), bits_add, bits_xor, bits_save, bits_load };
+const Fold fold_bit_and = { sizeof(BitCounts), bits_add, bits_and, bits_save, bits_load };
+const Fold fold_bit_or = { sizeof(BitCounts), bits_add, bits_or, bits_save, bits_load };
+const Fold fold_bit_xor = { sizeof(BitCounts), bits_add, bits_xor, bits_save, bits_load };

@@ -8,34 +8,34 @@
 
 enum { LIMB_BYTES = sizeof(uint64_t), FRACTION_BITS = 52 };
 
-static uint64_t sign_fill(const Tally *tally)
+static uint64_t sign_fill(const ExactSum *sum)
 {
-    return tally->count && tally->limbs[tally->count - 1] >> 63 ? UINT64_MAX : 0;
+    return sum->count && sum->limbs[sum->count - 1] >> 63 ? UINT64_MAX : 0;
 }
 
-static void widen(Tally *tally, uint32_t low, uint32_t end, Arena *arena)
+static void widen(ExactSum *sum, uint32_t low, uint32_t end, Arena *arena)
 {
-    if (tally->count) {
-        end = MAX(end, tally->low + tally->count);
-        low = MIN(low, tally->low);
+    if (sum->count) {
+        end = MAX(end, sum->low + sum->count);
+        low = MIN(low, sum->low);
     }
     uint64_t *limbs = ARENA_NEW(arena, uint64_t, end - low);
-    if (tally->count) {
-        uint32_t shift = tally->low - low;
+    if (sum->count) {
+        uint32_t shift = sum->low - low;
         for (uint32_t i = 0; shift + i < end - low; i++)
-            limbs[shift + i] = i < tally->count ? tally->limbs[i] : sign_fill(tally);
+            limbs[shift + i] = i < sum->count ? sum->limbs[i] : sign_fill(sum);
     }
-    *tally = (Tally){ limbs, low, end - low };
+    *sum = (ExactSum){ limbs, low, end - low };
 }
 
-void tally_add(Tally *tally, const uint64_t *magnitude, uint32_t count, uint32_t low,
-               int64_t weight, Arena *arena)
+void exact_sum_add(ExactSum *sum, const uint64_t *magnitude, uint32_t count, uint32_t low,
+                   int64_t weight, Arena *arena)
 {
     uint32_t end = low + count + 1;
-    if (!tally->limbs || low < tally->low || end > tally->low + tally->count)
-        widen(tally, low, end, arena);
-    uint64_t *limbs = tally->limbs + (low - tally->low);
-    uint32_t reach = tally->low + tally->count - low;
+    if (!sum->limbs || low < sum->low || end > sum->low + sum->count)
+        widen(sum, low, end, arena);
+    uint64_t *limbs = sum->limbs + (low - sum->low);
+    uint32_t reach = sum->low + sum->count - low;
     __int128 carry = 0;
     for (uint32_t i = 0; i < reach; i++) {
         carry += (__int128)(i < count ? magnitude[i] : 0) * weight + limbs[i];
@@ -58,17 +58,17 @@ static uint64_t mantissa_of(double f, uint32_t *shift)
     return exponent ? mantissa | UINT64_C(1) << FRACTION_BITS : mantissa;
 }
 
-void tally_add_double(Tally *tally, double f, int64_t weight, Arena *arena)
+void exact_sum_add_double(ExactSum *sum, double f, int64_t weight, Arena *arena)
 {
     uint32_t shift;
     unsigned __int128 shifted = mantissa_of(f, &shift);
     shifted <<= shift % 64;
     uint64_t limbs[] = { (uint64_t)shifted, (uint64_t)(shifted >> 64) };
     if (shifted)
-        tally_add(tally, limbs, 2, shift / 64, f < 0 ? -weight : weight, arena);
+        exact_sum_add(sum, limbs, 2, shift / 64, f < 0 ? -weight : weight, arena);
 }
 
-void tally_add_product(Tally *tally, double a, double b, int64_t weight, Arena *arena)
+void exact_sum_add_product(ExactSum *sum, double a, double b, int64_t weight, Arena *arena)
 {
     uint32_t a_shift, b_shift;
     unsigned __int128 product = mantissa_of(a, &a_shift);
@@ -78,43 +78,43 @@ void tally_add_product(Tally *tally, double a, double b, int64_t weight, Arena *
     uint64_t limbs[] = { (uint64_t)low, (uint64_t)(low >> 64),
                          (uint64_t)((product >> 64) >> (64 - shift % 64)) };
     if (product)
-        tally_add(tally, limbs, 3, shift / 64, (a < 0) != (b < 0) ? -weight : weight, arena);
+        exact_sum_add(sum, limbs, 3, shift / 64, (a < 0) != (b < 0) ? -weight : weight, arena);
 }
 
 /* Returns the absolute value, as sum->count limbs. */
-static const uint64_t *tally_magnitude(const Tally *tally, Arena *arena, bool *negative)
+static const uint64_t *exact_sum_magnitude(const ExactSum *sum, Arena *arena, bool *negative)
 {
-    *negative = sign_fill(tally);
+    *negative = sign_fill(sum);
     if (!*negative)
-        return tally->limbs;
-    uint64_t *limbs = ARENA_NEW(arena, uint64_t, tally->count);
-    mpn_neg(limbs, tally->limbs, tally->count);
+        return sum->limbs;
+    uint64_t *limbs = ARENA_NEW(arena, uint64_t, sum->count);
+    mpn_neg(limbs, sum->limbs, sum->count);
     return limbs;
 }
 
-void tally_add_tally(Tally *tally, const Tally *term, int64_t weight, Arena *arena)
+void exact_sum_add_sum(ExactSum *sum, const ExactSum *term, int64_t weight, Arena *arena)
 {
     bool negative;
-    const uint64_t *limbs = tally_magnitude(term, arena, &negative);
+    const uint64_t *limbs = exact_sum_magnitude(term, arena, &negative);
     if (term->count)
-        tally_add(tally, limbs, term->count, term->low, negative ? -weight : weight, arena);
+        exact_sum_add(sum, limbs, term->count, term->low, negative ? -weight : weight, arena);
 }
 
-Tally tally_multiply(const Tally *a, const Tally *b, Arena *arena)
+ExactSum exact_sum_multiply(const ExactSum *a, const ExactSum *b, Arena *arena)
 {
-    Tally product = { 0 };
+    ExactSum product = { 0 };
     if (a->count == 0 || b->count == 0)
         return product;
     bool a_negative, b_negative;
-    const uint64_t *left = tally_magnitude(a, arena, &a_negative);
-    const uint64_t *right = tally_magnitude(b, arena, &b_negative);
+    const uint64_t *left = exact_sum_magnitude(a, arena, &a_negative);
+    const uint64_t *right = exact_sum_magnitude(b, arena, &b_negative);
     uint64_t *limbs = ARENA_NEW(arena, uint64_t, a->count + b->count);
     if (a->count >= b->count) /* GMP wants the longer factor first */
         mpn_mul(limbs, left, a->count, right, b->count);
     else
         mpn_mul(limbs, right, b->count, left, a->count);
-    tally_add(&product, limbs, a->count + b->count, a->low + b->low,
-              a_negative != b_negative ? -1 : 1, arena);
+    exact_sum_add(&product, limbs, a->count + b->count, a->low + b->low,
+                  a_negative != b_negative ? -1 : 1, arena);
     return product;
 }
 
@@ -136,27 +136,27 @@ static int64_t leading(const uint64_t *limbs, uint32_t count, int low, int *expo
     return (int64_t)(top >> 65) | inexact;
 }
 
-int64_t tally_leading(const Tally *tally, Arena *arena, int *exponent)
+int64_t exact_sum_leading(const ExactSum *sum, Arena *arena, int *exponent)
 {
     bool negative;
-    const uint64_t *limbs = tally_magnitude(tally, arena, &negative);
-    int64_t bits = leading(limbs, tally->count, (int)tally->low, exponent);
+    const uint64_t *limbs = exact_sum_magnitude(sum, arena, &negative);
+    int64_t bits = leading(limbs, sum->count, (int)sum->low, exponent);
     return negative ? -bits : bits;
 }
 
-int64_t tally_leading_quotient(const Tally *tally, int64_t first, int64_t second, Arena *arena,
-                               int *exponent)
+int64_t exact_sum_leading_quotient(const ExactSum *sum, int64_t first, int64_t second, Arena *arena,
+                                   int *exponent)
 {
     enum { EXTRA_LIMBS = 3 }; /* one for each divisor to use up, and one for the result */
     bool negative;
-    const uint64_t *magnitude = tally_magnitude(tally, arena, &negative);
-    uint32_t count = tally->count + EXTRA_LIMBS;
+    const uint64_t *magnitude = exact_sum_magnitude(sum, arena, &negative);
+    uint32_t count = sum->count + EXTRA_LIMBS;
     uint64_t *limbs = ARENA_NEW(arena, uint64_t, count);
-    for (uint32_t i = 0; i < tally->count; i++)
+    for (uint32_t i = 0; i < sum->count; i++)
         limbs[EXTRA_LIMBS + i] = magnitude[i];
     bool inexact = mpn_divrem_1(limbs, 0, limbs, count, (uint64_t)first) != 0;
     inexact |= mpn_divrem_1(limbs, 0, limbs, count, (uint64_t)second) != 0;
-    int64_t bits = leading(limbs, count, (int)tally->low - EXTRA_LIMBS, exponent) | inexact;
+    int64_t bits = leading(limbs, count, (int)sum->low - EXTRA_LIMBS, exponent) | inexact;
     return negative ? -bits : bits;
 }
 
@@ -164,11 +164,11 @@ int64_t tally_leading_quotient(const Tally *tally, int64_t first, int64_t second
  * Saves the bytes, without the low zero bytes and the high bytes that repeat the sign, and then
  * their offset.
  */
-void tally_save(const Tally *tally, Buf *out)
+void exact_sum_save(const ExactSum *sum, Buf *out)
 {
-    const uint8_t *bytes = (const uint8_t *)tally->limbs;
+    const uint8_t *bytes = (const uint8_t *)sum->limbs;
     size_t start = 0;
-    size_t end = (size_t)tally->count * LIMB_BYTES;
+    size_t end = (size_t)sum->count * LIMB_BYTES;
     while (start < end && bytes[start] == 0)
         start++;
     while (end > start + 1 && bytes[end - 1] == (bytes[end - 2] & 0x80 ? 0xff : 0))
@@ -176,11 +176,11 @@ void tally_save(const Tally *tally, Buf *out)
     buf_put_varint(out, end - start);
     if (start < end) {
         buf_put(out, bytes + start, end - start);
-        buf_put_varint(out, (size_t)tally->low * LIMB_BYTES + start);
+        buf_put_varint(out, (size_t)sum->low * LIMB_BYTES + start);
     }
 }
 
-void tally_load(Tally *tally, Bytes *in, Arena *arena)
+void exact_sum_load(ExactSum *sum, Bytes *in, Arena *arena)
 {
     Bytes saved = take_sized(in);
     if (saved.len == 0)
@@ -188,11 +188,11 @@ void tally_load(Tally *tally, Bytes *in, Arena *arena)
     uint64_t start = take_varint(in);
     size_t offset = start % LIMB_BYTES;
     size_t end = offset + saved.len;
-    tally->low = (uint32_t)(start / LIMB_BYTES);
-    tally->count = (uint32_t)((end + LIMB_BYTES - 1) / LIMB_BYTES) + 1;
-    tally->limbs = ARENA_NEW(arena, uint64_t, tally->count);
-    uint8_t *bytes = (uint8_t *)tally->limbs;
+    sum->low = (uint32_t)(start / LIMB_BYTES);
+    sum->count = (uint32_t)((end + LIMB_BYTES - 1) / LIMB_BYTES) + 1;
+    sum->limbs = ARENA_NEW(arena, uint64_t, sum->count);
+    uint8_t *bytes = (uint8_t *)sum->limbs;
     memcpy(bytes + offset, saved.data, saved.len);
     if (saved.data[saved.len - 1] & 0x80)
-        memset(bytes + end, 0xff, (size_t)tally->count * LIMB_BYTES - end);
+        memset(bytes + end, 0xff, (size_t)sum->count * LIMB_BYTES - end);
 }

@@ -10,24 +10,24 @@
 #include "expr/functions/family.h"
 
 /* The special inputs, which are counted rather than summed. */
-enum { ODD_NAN, ODD_INFINITY, ODD_MINUS_INFINITY, ODD_MINUS_ZERO, ODD_COUNT };
+enum { SPECIAL_NAN, SPECIAL_INFINITY, SPECIAL_MINUS_INFINITY, SPECIAL_MINUS_ZERO, SPECIAL_COUNT };
 
 typedef struct FloatSum {
-    Tally tally;
-    int64_t count; /* of all inputs */
-    int64_t *odd;  /* ODD_COUNT counts; NULL until one is needed */
+    ExactSum finite;
+    int64_t count;           /* of all inputs */
+    int64_t *special_counts; /* SPECIAL_COUNT counts; NULL until one is needed */
 } FloatSum;
 
-static void count_odd(FloatSum *total, int kind, int64_t weight, Arena *arena)
+static void count_special(FloatSum *total, int kind, int64_t weight, Arena *arena)
 {
-    if (!total->odd)
-        total->odd = ARENA_NEW(arena, int64_t, ODD_COUNT);
-    total->odd[kind] += weight;
+    if (!total->special_counts)
+        total->special_counts = ARENA_NEW(arena, int64_t, SPECIAL_COUNT);
+    total->special_counts[kind] += weight;
 }
 
-static int64_t odd_count(const FloatSum *total, int kind)
+static int64_t special_count(const FloatSum *total, int kind)
 {
-    return total->odd ? total->odd[kind] : 0;
+    return total->special_counts ? total->special_counts[kind] : 0;
 }
 
 static void add(void *accumulator, const Value *args, int64_t weight, Arena *arena)
@@ -36,31 +36,31 @@ static void add(void *accumulator, const Value *args, int64_t weight, Arena *are
     double f = args[0].f;
     total->count += weight;
     if (isnan(f))
-        count_odd(total, ODD_NAN, weight, arena);
+        count_special(total, SPECIAL_NAN, weight, arena);
     else if (isinf(f))
-        count_odd(total, f > 0 ? ODD_INFINITY : ODD_MINUS_INFINITY, weight, arena);
+        count_special(total, f > 0 ? SPECIAL_INFINITY : SPECIAL_MINUS_INFINITY, weight, arena);
     else if (f != 0)
-        tally_add_double(&total->tally, f, weight, arena);
+        exact_sum_add_double(&total->finite, f, weight, arena);
     else if (signbit(f))
-        count_odd(total, ODD_MINUS_ZERO, weight, arena);
+        count_special(total, SPECIAL_MINUS_ZERO, weight, arena);
 }
 
 /* The sum is about the return value times 2^exponent. */
-static int64_t leading_bits(const Tally *tally, Arena *arena, int *exponent)
+static int64_t leading_bits(const ExactSum *sum, Arena *arena, int *exponent)
 {
-    int64_t bits = tally_leading(tally, arena, exponent);
-    *exponent += DOUBLE_LEAST_EXPONENT;
+    int64_t bits = exact_sum_leading(sum, arena, exponent);
+    *exponent += DOUBLE_MIN_EXPONENT;
     return bits;
 }
 
 /* Sets the result and returns true if it does not depend on the finite inputs. */
 static bool is_decided(const FloatSum *total, Value *out)
 {
-    bool above = odd_count(total, ODD_INFINITY);
-    bool below = odd_count(total, ODD_MINUS_INFINITY);
+    bool above = special_count(total, SPECIAL_INFINITY);
+    bool below = special_count(total, SPECIAL_MINUS_INFINITY);
     if (total->count == 0)
         return result_null(out);
-    if (odd_count(total, ODD_NAN) || (above && below))
+    if (special_count(total, SPECIAL_NAN) || (above && below))
         return result_float(out, NAN);
     return (above || below) && result_float(out, above ? INFINITY : -INFINITY);
 }
@@ -69,10 +69,10 @@ static bool sum_as(TypeId type, const FloatSum *total, Arena *arena, Value *out,
 {
     if (is_decided(total, out))
         return true;
-    if (odd_count(total, ODD_MINUS_ZERO) == total->count)
+    if (special_count(total, SPECIAL_MINUS_ZERO) == total->count)
         return result_float(out, -0.0);
     int exponent;
-    int64_t bits = leading_bits(&total->tally, arena, &exponent);
+    int64_t bits = leading_bits(&total->finite, arena, &exponent);
     double sum =
         type == TYPE_FLOAT4 ? ldexpf((float)bits, exponent) : ldexp((double)bits, exponent);
     return isinf(sum) ? fail_float_range(err, "overflow") : result_float(out, sum);
@@ -99,7 +99,7 @@ static bool avg(const void *accumulator, Arena *arena, Value *out, Error *err)
     if (is_decided(total, out))
         return true;
     int exponent;
-    double bits = (double)leading_bits(&total->tally, arena, &exponent);
+    double bits = (double)leading_bits(&total->finite, arena, &exponent);
     double sum = ldexp(bits, exponent);
     double count = (double)total->count;
     return result_float(out, isinf(sum) ? ldexp(bits / count, exponent) : sum / count);
@@ -109,14 +109,14 @@ static void save(const void *accumulator, Buf *out)
 {
     const FloatSum *total = accumulator;
     buf_put_signed(out, total->count);
-    tally_save(&total->tally, out);
+    exact_sum_save(&total->finite, out);
     uint8_t present = 0;
-    for (int kind = 0; kind < ODD_COUNT; kind++)
-        present |= (odd_count(total, kind) != 0) << kind;
+    for (int kind = 0; kind < SPECIAL_COUNT; kind++)
+        present |= (special_count(total, kind) != 0) << kind;
     buf_put_byte(out, present);
-    for (int kind = 0; kind < ODD_COUNT; kind++) {
+    for (int kind = 0; kind < SPECIAL_COUNT; kind++) {
         if (present >> kind & 1)
-            buf_put_signed(out, odd_count(total, kind));
+            buf_put_signed(out, special_count(total, kind));
     }
 }
 
@@ -124,11 +124,11 @@ static void load(void *accumulator, Bytes *in, Arena *arena)
 {
     FloatSum *total = accumulator;
     total->count = take_signed(in);
-    tally_load(&total->tally, in, arena);
+    exact_sum_load(&total->finite, in, arena);
     uint8_t present = take_byte(in);
-    for (int kind = 0; kind < ODD_COUNT; kind++) {
+    for (int kind = 0; kind < SPECIAL_COUNT; kind++) {
         if (present >> kind & 1)
-            count_odd(total, kind, take_signed(in), arena);
+            count_special(total, kind, take_signed(in), arena);
     }
 }
 

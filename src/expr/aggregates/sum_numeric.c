@@ -16,77 +16,78 @@
  * The sum and count of the inputs of one kind. The kind is the scale of a finite value, and minus
  * the NumericForm of NaN or an infinity.
  */
-typedef struct Term {
-    struct Term *next; /* in rising order of kind */
+typedef struct PartialSum {
+    struct PartialSum *next; /* in rising order of kind */
     int kind;
     int64_t count;
-    Tally unscaled;
-} Term;
+    ExactSum unscaled;
+} PartialSum;
 
-static Term *term_of_kind(NumericSum *total, int kind, Arena *arena)
+static PartialSum *partial_sum_of_kind(NumericSum *total, int kind, Arena *arena)
 {
-    Term **link = &total->terms;
+    PartialSum **link = &total->partial_sums;
     while (*link && (*link)->kind < kind)
         link = &(*link)->next;
     if (!*link || (*link)->kind != kind) {
-        Term *term = ARENA_NEW(arena, Term, 1);
-        *term = (Term){ .next = *link, .kind = kind };
-        *link = term;
+        PartialSum *partial = ARENA_NEW(arena, PartialSum, 1);
+        *partial = (PartialSum){ .next = *link, .kind = kind };
+        *link = partial;
     }
     return *link;
 }
 
-static void add_small(Tally *tally, __int128 unscaled, int64_t weight, Arena *arena)
+static void add_small(ExactSum *sum, __int128 unscaled, int64_t weight, Arena *arena)
 {
     __int128 magnitude = unscaled < 0 ? -unscaled : unscaled;
     uint64_t limbs[] = { (uint64_t)magnitude, (uint64_t)(magnitude >> 64) };
-    tally_add(tally, limbs, limbs[1] ? 2 : 1, 0, unscaled < 0 ? -weight : weight, arena);
+    exact_sum_add(sum, limbs, limbs[1] ? 2 : 1, 0, unscaled < 0 ? -weight : weight, arena);
 }
 
 /* The bytes of a large value are its magnitude, most significant first. */
-static void add_large(Tally *tally, Value value, int64_t weight, Arena *arena)
+static void add_large(ExactSum *sum, Value value, int64_t weight, Arena *arena)
 {
     uint32_t count = (value.len + 7) / 8;
     uint64_t *limbs = MEM_NEW(uint64_t, count);
     for (uint32_t i = 0; i < value.len; i++)
         limbs[i / 8] |= (uint64_t)value.data[value.len - 1 - i] << (i % 8 * 8);
-    tally_add(tally, limbs, count, 0, value.form == NUMERIC_LARGE_NEGATIVE ? -weight : weight,
-              arena);
+    exact_sum_add(sum, limbs, count, 0, value.form == NUMERIC_LARGE_NEGATIVE ? -weight : weight,
+                  arena);
     free(limbs);
 }
 
-static void spread(NumericSum *total, Arena *arena)
+static void split_by_kind(NumericSum *total, Arena *arena)
 {
     __int128 unscaled = total->unscaled;
-    total->terms = NULL;
-    total->spread = true;
+    total->partial_sums = NULL;
+    total->has_partial_sums = true;
     if (total->count == 0 && unscaled == 0)
         return;
-    Term *term = term_of_kind(total, total->scale, arena);
-    term->count = total->count;
-    add_small(&term->unscaled, unscaled, 1, arena);
+    PartialSum *partial = partial_sum_of_kind(total, total->scale, arena);
+    partial->count = total->count;
+    add_small(&partial->unscaled, unscaled, 1, arena);
 }
 
-__attribute__((noinline)) static void add_term(NumericSum *total, Value value, int64_t weight,
-                                               Arena *arena)
+__attribute__((noinline)) static void add_to_partial_sums(NumericSum *total, Value value,
+                                                          int64_t weight, Arena *arena)
 {
-    if (!total->spread)
-        spread(total, arena);
-    Term *term = term_of_kind(total, numeric_is_finite(value) ? value.scale : -value.form, arena);
-    term->count += weight;
+    if (!total->has_partial_sums)
+        split_by_kind(total, arena);
+    PartialSum *partial =
+        partial_sum_of_kind(total, numeric_is_finite(value) ? value.scale : -value.form, arena);
+    partial->count += weight;
     total->count += weight;
     if (value.form == NUMERIC_SMALL)
-        add_small(&term->unscaled, value.i, weight, arena);
+        add_small(&partial->unscaled, value.i, weight, arena);
     else if (numeric_is_finite(value))
-        add_large(&term->unscaled, value, weight, arena);
+        add_large(&partial->unscaled, value, weight, arena);
 }
 
 static void add(void *accumulator, const Value *args, int64_t weight, Arena *arena)
 {
     NumericSum *total = accumulator;
-    if (total->spread || args[0].form != NUMERIC_SMALL ||
+    if (total->has_partial_sums || args[0].form != NUMERIC_SMALL ||
         (args[0].scale != total->scale && (total->count || total->unscaled))) {
-        add_term(total, args[0], weight, arena);
+        add_to_partial_sums(total, args[0], weight, arena);
         return;
     }
     total->scale = args[0].scale;
@@ -94,18 +95,18 @@ static void add(void *accumulator, const Value *args, int64_t weight, Arena *are
     total->count += weight;
 }
 
-static bool term_value(const Term *term, Arena *arena, Value *out, Error *err)
+static bool partial_sum_value(const PartialSum *partial, Arena *arena, Value *out, Error *err)
 {
-    if (term->kind < 0) {
-        *out = (Value){ .form = (uint8_t)-term->kind };
+    if (partial->kind < 0) {
+        *out = (Value){ .form = (uint8_t)-partial->kind };
         return true;
     }
-    const Tally *tally = &term->unscaled;
-    uint64_t *big_endian = ARENA_NEW(arena, uint64_t, tally->low + tally->count + 1);
-    for (uint32_t i = 0; i < tally->count; i++)
-        big_endian[tally->count - 1 - i] = __builtin_bswap64(tally->limbs[i]);
-    size_t len = MAX(tally->low + tally->count, 1) * sizeof *big_endian;
-    return numeric_from_twos_complement(bytes_of(big_endian, len), term->kind, arena, out, err);
+    const ExactSum *sum = &partial->unscaled;
+    uint64_t *big_endian = ARENA_NEW(arena, uint64_t, sum->low + sum->count + 1);
+    for (uint32_t i = 0; i < sum->count; i++)
+        big_endian[sum->count - 1 - i] = __builtin_bswap64(sum->limbs[i]);
+    size_t len = MAX(sum->low + sum->count, 1) * sizeof *big_endian;
+    return numeric_from_twos_complement(bytes_of(big_endian, len), partial->kind, arena, out, err);
 }
 
 static bool sum(const void *accumulator, Arena *arena, Value *out, Error *err)
@@ -113,15 +114,15 @@ static bool sum(const void *accumulator, Arena *arena, Value *out, Error *err)
     const NumericSum *total = accumulator;
     if (total->count == 0)
         return result_null(out);
-    if (!total->spread) {
+    if (!total->has_partial_sums) {
         *out = numeric_from_int128(total->unscaled, total->scale, arena);
         return true;
     }
     *out = numeric_small(0, 0);
-    for (const Term *term = total->terms; term; term = term->next) {
+    for (const PartialSum *partial = total->partial_sums; partial; partial = partial->next) {
         Value value;
-        if (term->count &&
-            !(term_value(term, arena, &value, err) && numeric_add(*out, value, arena, out, err)))
+        if (partial->count && !(partial_sum_value(partial, arena, &value, err) &&
+                                numeric_add(*out, value, arena, out, err)))
             return false;
     }
     return true;
@@ -145,16 +146,16 @@ static void save(const void *accumulator, Buf *out)
     buf_put_signed(out, total->count);
     if (total->count == 0)
         return;
-    buf_put_signed(out, total->spread ? -1 : total->scale);
-    if (!total->spread) {
+    buf_put_signed(out, total->has_partial_sums ? -1 : total->scale);
+    if (!total->has_partial_sums) {
         buf_put_int128(out, total->unscaled);
         return;
     }
-    for (const Term *term = total->terms; term; term = term->next) {
-        if (term->count) {
-            buf_put_signed(out, term->count);
-            buf_put_signed(out, term->kind);
-            tally_save(&term->unscaled, out);
+    for (const PartialSum *partial = total->partial_sums; partial; partial = partial->next) {
+        if (partial->count) {
+            buf_put_signed(out, partial->count);
+            buf_put_signed(out, partial->kind);
+            exact_sum_save(&partial->unscaled, out);
         }
     }
     buf_put_signed(out, 0);
@@ -167,15 +168,15 @@ static void load(void *accumulator, Bytes *in, Arena *arena)
     if (total->count == 0)
         return;
     total->scale = (int16_t)take_signed(in);
-    total->spread = total->scale < 0;
-    if (!total->spread) {
+    total->has_partial_sums = total->scale < 0;
+    if (!total->has_partial_sums) {
         total->unscaled = take_int128(in);
         return;
     }
     for (int64_t count; (count = take_signed(in));) {
-        Term *term = term_of_kind(total, (int)take_signed(in), arena);
-        term->count = count;
-        tally_load(&term->unscaled, in, arena);
+        PartialSum *partial = partial_sum_of_kind(total, (int)take_signed(in), arena);
+        partial->count = count;
+        exact_sum_load(&partial->unscaled, in, arena);
     }
 }
 

@@ -9,15 +9,15 @@
 #include "freshet/types/numeric.h"
 #include "variance.h"
 
-typedef struct Squares {
+typedef struct SquareSums {
     NumericSum x;
     NumericSum xx;
     int64_t overflows; /* inputs whose square is too large for numeric */
-} Squares;
+} SquareSums;
 
 static void add_numeric(void *accumulator, const Value *args, int64_t weight, Arena *arena)
 {
-    Squares *sums = accumulator;
+    SquareSums *sums = accumulator;
     fold_sum_numeric.add(&sums->x, args, weight, arena);
     Value square;
     Error err = { 0 };
@@ -36,7 +36,7 @@ static void add_integer(void *accumulator, const Value *args, int64_t weight, Ar
 }
 
 /* Computes n * sum(x^2) - sum(x)^2, or NaN if any input is not finite. */
-static bool spread_of(const Squares *sums, Arena *arena, Value *out, Error *err)
+static bool numerator_of(const SquareSums *sums, Arena *arena, Value *out, Error *err)
 {
     Value x, xx;
     if (!fold_sum_numeric.finish(&sums->x, arena, &x, err))
@@ -51,13 +51,13 @@ static bool spread_of(const Squares *sums, Arena *arena, Value *out, Error *err)
            numeric_multiply(x, x, arena, &x, err) && numeric_subtract(xx, x, arena, out, err);
 }
 
-static bool finish(const Squares *sums, unsigned how, Arena *arena, Value *out, Error *err)
+static bool finish(const SquareSums *sums, unsigned flags, Arena *arena, Value *out, Error *err)
 {
     int64_t count = sums->x.count;
-    int64_t freedom = count - ((how & VARIANCE_SAMPLE) != 0);
-    if (freedom <= 0)
+    int64_t degrees_of_freedom = count - ((flags & VARIANCE_SAMPLE) != 0);
+    if (degrees_of_freedom <= 0)
         return result_null(out);
-    if (!spread_of(sums, arena, out, err))
+    if (!numerator_of(sums, arena, out, err))
         return false;
     if (!numeric_is_finite(*out))
         return true;
@@ -65,14 +65,14 @@ static bool finish(const Squares *sums, unsigned how, Arena *arena, Value *out, 
         *out = numeric_small(0, 0);
         return true;
     }
-    Value divisor = numeric_from_int128((__int128)count * freedom, 0, arena);
+    Value divisor = numeric_from_int128((__int128)count * degrees_of_freedom, 0, arena);
     return numeric_divide(*out, divisor, arena, out, err) &&
-           (!(how & VARIANCE_SQUARE_ROOT) || numeric_sqrt(*out, out->scale, arena, out, err));
+           (!(flags & VARIANCE_SQUARE_ROOT) || numeric_sqrt(*out, out->scale, arena, out, err));
 }
 
 static void save(const void *accumulator, Buf *out)
 {
-    const Squares *sums = accumulator;
+    const SquareSums *sums = accumulator;
     fold_sum_numeric.save(&sums->x, out);
     fold_sum_numeric.save(&sums->xx, out);
     buf_put_signed(out, sums->overflows);
@@ -80,11 +80,11 @@ static void save(const void *accumulator, Buf *out)
 
 static void load(void *accumulator, Bytes *in, Arena *arena)
 {
-    Squares *sums = accumulator;
+    SquareSums *sums = accumulator;
     fold_sum_numeric.load(&sums->x, in, arena);
     fold_sum_numeric.load(&sums->xx, in, arena);
     sums->overflows = take_signed(in);
 }
 
-DEFINE_VARIANCE_FOLDS(integer, Squares, add_integer);
-DEFINE_VARIANCE_FOLDS(numeric, Squares, add_numeric);
+DEFINE_VARIANCE_FOLDS(integer, SquareSums, add_integer);
+DEFINE_VARIANCE_FOLDS(numeric, SquareSums, add_numeric);

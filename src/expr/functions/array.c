@@ -7,18 +7,18 @@
 #include "family.h"
 #include "freshet/types/utf8.h"
 
-static ArrayReader read_arg(const Call *call, const Value *args, size_t index)
+static ArrayReader read_arg(const FunctionCall *call, const Value *args, size_t index)
 {
     return array_read(call->expr->args[index]->type, args[index]);
 }
 
-static ArrayBuilder build_result(Call *call)
+static ArrayBuilder build_result(FunctionCall *call)
 {
     return array_builder(call->expr->type, &call->scratch);
 }
 
 /* Finishes the result as an array of one dimension, with the same lower bound as `source`. */
-static bool finish_like(Call *call, const ArrayBuilder *builder, const ArrayReader *source,
+static bool finish_like(FunctionCall *call, const ArrayBuilder *builder, const ArrayReader *source,
                         Value *out)
 {
     ArrayShape shape = { .dims = 1,
@@ -29,32 +29,36 @@ static bool finish_like(Call *call, const ArrayBuilder *builder, const ArrayRead
 
 /* Shape */
 
-typedef enum Measure { MEASURE_LENGTH, MEASURE_LOWER, MEASURE_UPPER } Measure;
+typedef enum DimensionProperty {
+    DIMENSION_LENGTH,
+    DIMENSION_LOWER,
+    DIMENSION_UPPER
+} DimensionProperty;
 
-static bool measure(Call *call, const Value *args, Value *out)
+static bool dimension_property(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayShape shape = read_arg(call, args, 0).shape;
     int64_t dim = args[1].i - 1;
     if (dim < 0 || dim >= shape.dims)
         return result_null(out);
-    if (call->variant == MEASURE_LENGTH)
+    if (call->variant == DIMENSION_LENGTH)
         return result_int(out, shape.length[dim]);
     return result_int(out, shape.lower[dim] +
-                               (call->variant == MEASURE_UPPER ? shape.length[dim] - 1 : 0));
+                               (call->variant == DIMENSION_UPPER ? shape.length[dim] - 1 : 0));
 }
 
-static bool cardinality(Call *call, const Value *args, Value *out)
+static bool cardinality(FunctionCall *call, const Value *args, Value *out)
 {
     return result_int(out, (int64_t)read_arg(call, args, 0).count);
 }
 
-static bool count_dims(Call *call, const Value *args, Value *out)
+static bool count_dims(FunctionCall *call, const Value *args, Value *out)
 {
     int dims = read_arg(call, args, 0).shape.dims;
     return dims ? result_int(out, dims) : result_null(out);
 }
 
-static bool describe_dims(Call *call, const Value *args, Value *out)
+static bool describe_dims(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayShape shape = read_arg(call, args, 0).shape;
     if (shape.dims == 0)
@@ -67,7 +71,7 @@ static bool describe_dims(Call *call, const Value *args, Value *out)
 /* Growing and shrinking */
 
 /* Appends or prepends an element. The variant is the index of the array among the two arguments. */
-static bool extend(Call *call, const Value *args, Value *out)
+static bool add_element(FunctionCall *call, const Value *args, Value *out)
 {
     bool prepend = call->variant;
     ArrayReader in = read_arg(call, args, prepend);
@@ -87,7 +91,7 @@ static bool extend(Call *call, const Value *args, Value *out)
  * Lengthens the first dimension of `whole` to hold `part`, which has the same number of dimensions
  * or one fewer. Returns false if their other dimensions differ.
  */
-static bool absorb_shape(ArrayShape *whole, const ArrayShape *part)
+static bool concatenate_shapes(ArrayShape *whole, const ArrayShape *part)
 {
     int missing = whole->dims - part->dims;
     if (missing > 1)
@@ -101,7 +105,7 @@ static bool absorb_shape(ArrayShape *whole, const ArrayShape *part)
     return true;
 }
 
-static bool concatenate(Call *call, const Value *args, Value *out)
+static bool concatenate(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader left = read_arg(call, args, 0);
     ArrayReader right = read_arg(call, args, 1);
@@ -111,7 +115,7 @@ static bool concatenate(Call *call, const Value *args, Value *out)
     }
     bool left_leads = left.shape.dims >= right.shape.dims;
     ArrayShape shape = left_leads ? left.shape : right.shape;
-    if (!absorb_shape(&shape, left_leads ? &right.shape : &left.shape))
+    if (!concatenate_shapes(&shape, left_leads ? &right.shape : &left.shape))
         return error_set(call->err, SQLSTATE_ARRAY_SUBSCRIPT,
                          "cannot concatenate incompatible arrays");
     ArrayBuilder builder = build_result(call);
@@ -120,7 +124,7 @@ static bool concatenate(Call *call, const Value *args, Value *out)
     return array_finish_shaped(&builder, &shape, call->arena, out, call->err);
 }
 
-static bool trim(Call *call, const Value *args, Value *out)
+static bool trim(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayShape shape = read_arg(call, args, 0).shape;
     if (args[1].i < 0 || args[1].i > shape.length[0])
@@ -134,7 +138,8 @@ static bool trim(Call *call, const Value *args, Value *out)
  * Reads an argument of array_fill that has a number for each dimension. It must have `*dims`
  * numbers, unless that is negative.
  */
-static bool read_dims(Call *call, const Value *args, size_t index, int *dims, int32_t *numbers)
+static bool read_dims(FunctionCall *call, const Value *args, size_t index, int *dims,
+                      int32_t *numbers)
 {
     ArrayReader in = read_arg(call, args, index);
     bool any_null = false;
@@ -152,7 +157,7 @@ static bool read_dims(Call *call, const Value *args, size_t index, int *dims, in
     return array_check_dims(*dims, call->err);
 }
 
-static bool fill(Call *call, const Value *args, Value *out)
+static bool fill(FunctionCall *call, const Value *args, Value *out)
 {
     bool has_lower = call->expr->arg_count > 2;
     if (args[1].null || (has_lower && args[2].null))
@@ -191,7 +196,7 @@ static bool has_element(ArrayReader in, Value wanted)
 }
 
 /* The variant is the index of the argument that must contain all the elements of the other. */
-static bool contains(Call *call, const Value *args, Value *out)
+static bool contains(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader whole = read_arg(call, args, (size_t)call->variant);
     ArrayReader part = read_arg(call, args, !call->variant);
@@ -202,7 +207,7 @@ static bool contains(Call *call, const Value *args, Value *out)
     return result_int(out, true);
 }
 
-static bool overlaps(Call *call, const Value *args, Value *out)
+static bool overlaps(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader left = read_arg(call, args, 0);
     ArrayReader right = read_arg(call, args, 1);
@@ -217,13 +222,13 @@ static bool overlaps(Call *call, const Value *args, Value *out)
  * Fails for an array of several dimensions. `doing` starts the message: "searching for elements
  * in".
  */
-static bool check_flat(Call *call, const ArrayReader *in, const char *doing)
+static bool check_flat(FunctionCall *call, const ArrayReader *in, const char *doing)
 {
     return in->shape.dims <= 1 || error_set(call->err, SQLSTATE_FEATURE_NOT_SUPPORTED,
                                             "%s multidimensional arrays is not supported", doing);
 }
 
-static bool find_first(Call *call, const Value *args, Value *out)
+static bool find_first(FunctionCall *call, const Value *args, Value *out)
 {
     ArrayReader in = read_arg(call, args, 0);
     if (!check_flat(call, &in, "searching for elements in"))
@@ -242,7 +247,7 @@ static bool find_first(Call *call, const Value *args, Value *out)
     return result_null(out);
 }
 
-static bool find_all(Call *call, const Value *args, Value *out)
+static bool find_all(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null)
         return result_null(out);
@@ -258,7 +263,7 @@ static bool find_all(Call *call, const Value *args, Value *out)
     return array_finish(&builder, call->arena, out, call->err);
 }
 
-static bool remove_all(Call *call, const Value *args, Value *out)
+static bool remove_all(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null)
         return result_null(out);
@@ -273,7 +278,7 @@ static bool remove_all(Call *call, const Value *args, Value *out)
     return finish_like(call, &builder, &in, out);
 }
 
-static bool replace_all(Call *call, const Value *args, Value *out)
+static bool replace_all(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null)
         return result_null(out);
@@ -286,12 +291,12 @@ static bool replace_all(Call *call, const Value *args, Value *out)
 
 /* Converting to and from text. An optional third argument is the text that stands for NULL. */
 
-static Value null_text(const Call *call, const Value *args)
+static Value null_text(const FunctionCall *call, const Value *args)
 {
     return call->expr->arg_count > 2 ? args[2] : VALUE_NULL;
 }
 
-static bool join(Call *call, const Value *args, Value *out)
+static bool join(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null || args[1].null)
         return result_null(out);
@@ -317,7 +322,7 @@ static bool join(Call *call, const Value *args, Value *out)
     return result_bytes(out, arena_copy(call->arena, buf_bytes(text)));
 }
 
-static bool split(Call *call, const Value *args, Value *out)
+static bool split(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].null)
         return result_null(out);
@@ -333,13 +338,13 @@ static bool split(Call *call, const Value *args, Value *out)
     return array_finish(&builder, call->arena, out, call->err);
 }
 
-#define MEASURE(name, which)                                                                       \
-    BINARY(name, ARG_ARRAY, TYPE_INT4, TYPE_INT4, measure, .variant = (which),                     \
+#define DIMENSION(name, which)                                                                     \
+    BINARY(name, ARG_ARRAY, TYPE_INT4, TYPE_INT4, dimension_property, .variant = (which),          \
            .nulls = NULLS_STRICT_OR_MORE)
 #define APPEND(name)                                                                               \
-    BINARY(name, ARG_COMMON_ARRAY, ARG_COMMON, ARG_COMMON_ARRAY, extend, .nulls = NULLS_NEVER)
+    BINARY(name, ARG_COMMON_ARRAY, ARG_COMMON, ARG_COMMON_ARRAY, add_element, .nulls = NULLS_NEVER)
 #define PREPEND(name)                                                                              \
-    BINARY(name, ARG_COMMON, ARG_COMMON_ARRAY, ARG_COMMON_ARRAY, extend, .variant = 1,             \
+    BINARY(name, ARG_COMMON, ARG_COMMON_ARRAY, ARG_COMMON_ARRAY, add_element, .variant = 1,        \
            .nulls = NULLS_NEVER)
 #define CONCATENATE(name)                                                                          \
     BINARY(name, ARG_COMMON_ARRAY, ARG_COMMON_ARRAY, ARG_COMMON_ARRAY, concatenate,                \
@@ -349,9 +354,9 @@ static bool split(Call *call, const Value *args, Value *out)
 #define TEXTS ARRAY_OF(TYPE_TEXT)
 
 static const Function rows[] = {
-    MEASURE("array_length", MEASURE_LENGTH),
-    MEASURE("array_lower", MEASURE_LOWER),
-    MEASURE("array_upper", MEASURE_UPPER),
+    DIMENSION("array_length", DIMENSION_LENGTH),
+    DIMENSION("array_lower", DIMENSION_LOWER),
+    DIMENSION("array_upper", DIMENSION_UPPER),
     UNARY("cardinality", ARG_ARRAY, TYPE_INT4, cardinality),
     UNARY("array_ndims", ARG_ARRAY, TYPE_INT4, count_dims, .nulls = NULLS_STRICT_OR_MORE),
     UNARY("array_dims", ARG_ARRAY, TYPE_TEXT, describe_dims, .nulls = NULLS_STRICT_OR_MORE),
@@ -385,4 +390,4 @@ static const Function rows[] = {
             .nulls = NULLS_ANY_TIME),
 };
 
-const Family array_family = { rows, COUNT_OF(rows) };
+const FunctionFamily array_family = { rows, COUNT_OF(rows) };

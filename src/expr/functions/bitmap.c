@@ -18,7 +18,7 @@ enum {
     COOKIE_WITHOUT_RUNS = 12346,
     COOKIE_WITH_RUNS = 12347,
     CHUNK_VALUES = 1 << 16, /* a container holds the values that share their upper 16 bits */
-    ARRAY_MOST_VALUES = 4096,
+    ARRAY_MAX_VALUES = 4096,
     OFFSETS_FROM_CONTAINERS = 4 /* a bitmap with runs and fewer containers lists no offsets */
 };
 
@@ -71,13 +71,13 @@ static bool take_runs(Bytes *in, uint32_t count, Bytes *runs)
     return end <= CHUNK_VALUES && found == count;
 }
 
-typedef struct Header {
+typedef struct BitmapHeader {
     size_t container_count;
     Bytes has_runs;   /* a bit for each container; empty if none has */
     Bytes containers; /* for each, its upper 16 bits and its count less one */
-} Header;
+} BitmapHeader;
 
-static bool take_header(Bytes *in, Header *header)
+static bool take_header(Bytes *in, BitmapHeader *header)
 {
     Bytes word, offsets;
     if (!take_exactly(in, 4, &word))
@@ -96,30 +96,30 @@ static bool take_header(Bytes *in, Header *header)
            take_exactly(in, with_runs && count < OFFSETS_FROM_CONTAINERS ? 0 : 4 * count, &offsets);
 }
 
-typedef struct Container {
+typedef struct BitmapContainer {
     uint32_t base; /* the upper 16 bits of its values */
     uint32_t count;
     Bytes runs; /* a start and a length less one for each; empty in the other forms */
-} Container;
+} BitmapContainer;
 
-static bool take_container(Bytes *in, const Header *header, size_t index, Container *out)
+static bool take_container(Bytes *in, const BitmapHeader *header, size_t index,
+                           BitmapContainer *out)
 {
-    *out = (Container){ .base = read16(header->containers, 2 * index) << 16,
-                        .count = read16(header->containers, 2 * index + 1) + 1 };
+    *out = (BitmapContainer){ .base = read16(header->containers, 2 * index) << 16,
+                              .count = read16(header->containers, 2 * index + 1) + 1 };
     if (header->has_runs.len && header->has_runs.data[index / 8] >> index % 8 & 1)
         return take_runs(in, out->count, &out->runs);
-    return out->count > ARRAY_MOST_VALUES ? take_bitset(in, out->count)
-                                          : take_array(in, out->count);
+    return out->count > ARRAY_MAX_VALUES ? take_bitset(in, out->count) : take_array(in, out->count);
 }
 
 /* Counts the values in a bitmap. Returns false unless the bytes are exactly one valid bitmap. */
 static bool count_values(Bytes in, int64_t *total)
 {
-    Header header;
+    BitmapHeader header;
     if (!take_header(&in, &header))
         return false;
     *total = 0;
-    Container container = { 0 };
+    BitmapContainer container = { 0 };
     for (size_t i = 0; i < header.container_count; i++) {
         uint32_t previous = container.base;
         if (!take_container(&in, &header, i, &container) || (i > 0 && container.base <= previous))
@@ -154,7 +154,7 @@ static Bytes serialize(const roaring_bitmap_t *bitmap, Arena *arena)
     return bytes_of(bytes, roaring_bitmap_portable_serialize(bitmap, bytes));
 }
 
-static void rewrite_as_array(roaring_bitmap_t *bitmap, const Container *container)
+static void rewrite_as_array(roaring_bitmap_t *bitmap, const BitmapContainer *container)
 {
     roaring_bitmap_remove_range_closed(bitmap, container->base, container->base + CHUNK_VALUES - 1);
     for (size_t i = 0; i < container->runs.len / 4; i++) {
@@ -169,13 +169,13 @@ static void rewrite_as_array(roaring_bitmap_t *bitmap, const Container *containe
  * whichever the container has. This function turns such containers into arrays, so that the bytes
  * depend only on the set. Returns whether it changed any.
  */
-static bool settle_ties(roaring_bitmap_t *bitmap, Bytes serialized)
+static bool normalize_containers(roaring_bitmap_t *bitmap, Bytes serialized)
 {
-    Header header;
+    BitmapHeader header;
     if (!take_header(&serialized, &header))
         abort();
     bool changed = false;
-    Container container;
+    BitmapContainer container;
     for (size_t i = 0; header.has_runs.len && i < header.container_count; i++) {
         if (take_container(&serialized, &header, i, &container) &&
             container.runs.len == 2 * (size_t)container.count) {
@@ -191,7 +191,7 @@ static bool result_bitmap(roaring_bitmap_t *bitmap, Arena *arena, Value *out)
 {
     roaring_bitmap_run_optimize(bitmap);
     Bytes bytes = serialize(bitmap, arena);
-    if (settle_ties(bitmap, bytes))
+    if (normalize_containers(bitmap, bytes))
         bytes = serialize(bitmap, arena);
     roaring_bitmap_free(bitmap);
     return result_bytes(out, bytes);
@@ -211,13 +211,13 @@ bool collect_bitmap(const Collection *in, Value *out, Error *err)
     return result_bitmap(bitmap, in->arena, out);
 }
 
-static bool cardinality(Call *call, const Value *args, Value *out)
+static bool cardinality(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count;
     return check(args[0], &count, call->err) && result_int(out, count);
 }
 
-static bool contains(Call *call, const Value *args, Value *out)
+static bool contains(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count;
     if (!check(args[0], &count, call->err))
@@ -234,7 +234,7 @@ static bool add_element(uint32_t value, void *builder)
     return true;
 }
 
-static bool to_array(Call *call, const Value *args, Value *out)
+static bool to_array(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count;
     if (!check(args[0], &count, call->err) || !check_list_length(count, call->err))
@@ -248,7 +248,7 @@ static bool to_array(Call *call, const Value *args, Value *out)
 
 enum { UNION, INTERSECTION };
 
-static bool combine(Call *call, const Value *args, Value *out)
+static bool combine(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count;
     if (!check(args[0], &count, call->err) || !check(args[1], &count, call->err))
@@ -271,4 +271,4 @@ static const Function rows[] = {
            .flags = FN_EXTENSION),
 };
 
-const Family bitmap_family = { rows, COUNT_OF(rows) };
+const FunctionFamily bitmap_family = { rows, COUNT_OF(rows) };

@@ -9,7 +9,7 @@ enum { LESS = 1, EQUAL = 2, GREATER = 4 };
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-static inline bool verdict(const Call *call, int order, Value *out)
+static inline bool result_of_order(const FunctionCall *call, int order, Value *out)
 {
     return result_int(out, (call->variant >> (order + 1)) & 1);
 }
@@ -18,7 +18,7 @@ static inline bool verdict(const Call *call, int order, Value *out)
  * Converts a date or a timestamp to microseconds, in UTC if it is compared with a timestamptz. The
  * result has 128 bits, so a comparison cannot overflow as a cast to timestamp would.
  */
-static __int128 place_on_timeline(TypeId type, int64_t time, bool in_utc, const Zone *zone)
+static __int128 to_wide_microseconds(TypeId type, int64_t time, bool in_utc, const Zone *zone)
 {
     if (type == TYPE_DATE ? !date_is_finite(time) : !timestamp_is_finite(time))
         return time < 0 ? -((__int128)1 << 100) : (__int128)1 << 100;
@@ -28,19 +28,19 @@ static __int128 place_on_timeline(TypeId type, int64_t time, bool in_utc, const 
     return us;
 }
 
-static bool is_on_timeline(TypeId type)
+static bool is_date_or_timestamp(TypeId type)
 {
     return type == TYPE_DATE || type == TYPE_TIMESTAMP || type == TYPE_TIMESTAMPTZ;
 }
 
-int compare_args(const Call *call, Value a, Value b)
+int compare_args(const FunctionCall *call, Value a, Value b)
 {
     TypeId left = call_arg_type(call, 0);
     TypeId right = call_arg_type(call, 1);
-    if (left != right && is_on_timeline(left)) {
+    if (left != right && is_date_or_timestamp(left)) {
         bool in_utc = left == TYPE_TIMESTAMPTZ || right == TYPE_TIMESTAMPTZ;
-        __int128 a_us = place_on_timeline(left, a.i, in_utc, call->zone);
-        __int128 b_us = place_on_timeline(right, b.i, in_utc, call->zone);
+        __int128 a_us = to_wide_microseconds(left, a.i, in_utc, call->zone);
+        __int128 b_us = to_wide_microseconds(right, b.i, in_utc, call->zone);
         return ORDER(a_us, b_us);
     }
     /*
@@ -55,26 +55,26 @@ int compare_args(const Call *call, Value a, Value b)
     return ORDER(order, 0);
 }
 
-static bool by_type(Call *call, const Value *args, Value *out)
+static bool by_type(FunctionCall *call, const Value *args, Value *out)
 {
-    return verdict(call, compare_args(call, args[0], args[1]), out);
+    return result_of_order(call, compare_args(call, args[0], args[1]), out);
 }
 
-static bool by_integer(Call *call, const Value *args, Value *out)
+static bool by_integer(FunctionCall *call, const Value *args, Value *out)
 {
-    return verdict(call, ORDER(args[0].i, args[1].i), out);
+    return result_of_order(call, ORDER(args[0].i, args[1].i), out);
 }
 
-static bool by_bytes(Call *call, const Value *args, Value *out)
+static bool by_bytes(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes a = value_bytes(args[0]);
     Bytes b = value_bytes(args[1]);
     if (call->variant == EQUAL || call->variant == (LESS | GREATER))
-        return verdict(call, !bytes_equal(a, b), out);
+        return result_of_order(call, !bytes_equal(a, b), out);
     if (!collation_is_bytewise(call->expr->collation))
         return by_type(call, args, out);
     int order = bytes_compare(a, b);
-    return verdict(call, ORDER(order, 0), out);
+    return result_of_order(call, ORDER(order, 0), out);
 }
 
 #define EQUALITY(name, left, right, eval, outcomes)                                                \
@@ -119,4 +119,4 @@ static const Function rows[] = {
     MIXED(TYPE_TIMESTAMP, TYPE_TIMESTAMPTZ, by_type),
 };
 
-const Family compare_family = { rows, COUNT_OF(rows) };
+const FunctionFamily compare_family = { rows, COUNT_OF(rows) };

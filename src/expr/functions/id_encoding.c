@@ -4,7 +4,7 @@
  */
 #include "family.h"
 
-static bool encode_id(Call *call, const Value *args, Value *out)
+static bool encode_id(FunctionCall *call, const Value *args, Value *out)
 {
     if (args[0].len > ID_VALUE_MAX_BYTES)
         return error_set(call->err, SQLSTATE_LIMIT_EXCEEDED,
@@ -32,4 +32,4 @@ static const Function rows[] = {
     BINARY("hg_id_encoding_int64", TYPE_TEXT, TYPE_TEXT, TYPE_INT8, encode_id, .flags = FN_ID),
 };
 
-const Family ids_family = { rows, COUNT_OF(rows) };
+const FunctionFamily ids_family = { rows, COUNT_OF(rows) };

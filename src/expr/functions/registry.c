@@ -7,7 +7,7 @@
 /* The title is the heading in docs/functions.md, which several families may share. */
 static const struct {
     const char *title;
-    const Family *family;
+    const FunctionFamily *family;
 } families[] = {
     { "Casts", &cast_family },
     { "Comparison", &compare_family },

@@ -220,12 +220,12 @@ bool set_function_exists(const char *name)
 
 const Expr *expr_set_function(ExprContext *cx, const char *name, const Expr **args, size_t count)
 {
-    Candidate candidates[COUNT_OF(registry)];
+    Overload candidates[COUNT_OF(registry)];
     size_t found = 0;
     for (size_t i = 0; i < COUNT_OF(registry); i++) {
         const Function *row = &registry[i].function;
         if (strcmp(row->name, name) == 0 && function_arg_count(row) == count)
-            candidates[found++] = (Candidate){ row, row->args, count };
+            candidates[found++] = (Overload){ row, row->args, count };
     }
     found = candidates_narrow(candidates, found, args, count);
     if (found == 1)

@@ -48,10 +48,10 @@ static const struct {
     { "xdigit", .ascii = "0-9A-Fa-f" },
 };
 
-typedef struct Set {
+typedef struct CharSet {
     Buf members;
     Buf patterns; /* alternatives, each preceded by | */
-} Set;
+} CharSet;
 
 bool regex_ignores_case(const Regex *regex, uint32_t character)
 {
@@ -74,7 +74,7 @@ static uint32_t regex_upper(const Regex *regex, uint32_t character)
 }
 
 /* A pattern may name code points that no text holds, and that PCRE2 would refuse. */
-static void add_exactly(Set *set, uint32_t first, uint32_t last)
+static void add_exactly(CharSet *set, uint32_t first, uint32_t last)
 {
     first = U_IS_SURROGATE(first) ? 0xe000 : first;
     last = U_IS_SURROGATE(last) ? 0xd7ff : MIN(last, UCHAR_MAX_VALUE);
@@ -84,7 +84,7 @@ static void add_exactly(Set *set, uint32_t first, uint32_t last)
         buf_printf(&set->members, "-\\x{%x}", last);
 }
 
-static void add_character(const Parser *p, Set *set, uint32_t character)
+static void add_character(const RegexParser *p, CharSet *set, uint32_t character)
 {
     bool any_case = regex_ignores_case(p->regex, character);
     uint32_t lower = any_case ? regex_lower(p->regex, character) : character;
@@ -94,7 +94,7 @@ static void add_character(const Parser *p, Set *set, uint32_t character)
         add_exactly(set, upper, upper);
 }
 
-static void add_range(Parser *p, Set *set, uint32_t first, uint32_t last)
+static void add_range(RegexParser *p, CharSet *set, uint32_t first, uint32_t last)
 {
     add_exactly(set, first, last);
     for (uint32_t at = first; at <= last && regex_ignores_case(p->regex, at); at++) {
@@ -103,11 +103,11 @@ static void add_range(Parser *p, Set *set, uint32_t first, uint32_t last)
             if (cases[i] < first || cases[i] > last)
                 add_exactly(set, cases[i], cases[i]);
         }
-        parser_spend(p, 1);
+        parser_add_cost(p, 1);
     }
 }
 
-static void add_class(Parser *p, Set *set, const char *name)
+static void add_class(RegexParser *p, CharSet *set, const char *name)
 {
     unsigned options = p->regex->options;
     if ((options & REGEX_ANY_CASE) && (strcmp(name, "lower") == 0 || strcmp(name, "upper") == 0))
@@ -128,7 +128,7 @@ static void add_class(Parser *p, Set *set, const char *name)
 }
 
 /* Returns the set's source, and frees the set. */
-static const char *finish(Parser *p, Set *set, bool negated)
+static const char *finish(RegexParser *p, CharSet *set, bool negated)
 {
     const char *source;
     if (set->patterns.len) {
@@ -145,27 +145,27 @@ static const char *finish(Parser *p, Set *set, bool negated)
     return source;
 }
 
-const char *set_of_character(Parser *p, uint32_t character)
+const char *set_of_character(RegexParser *p, uint32_t character)
 {
-    Set set = { 0 };
+    CharSet set = { 0 };
     add_character(p, &set, character);
     return finish(p, &set, false);
 }
 
-static void add_escaped_class(Parser *p, Set *set, int letter)
+static void add_escaped_class(RegexParser *p, CharSet *set, int letter)
 {
     add_class(p, set, tolower(letter) == 'd' ? "digit" : tolower(letter) == 's' ? "space" : "word");
 }
 
-const char *set_of_escape(Parser *p, int letter)
+const char *set_of_escape(RegexParser *p, int letter)
 {
-    Set set = { 0 };
+    CharSet set = { 0 };
     add_escaped_class(p, &set, letter);
     return finish(p, &set, isupper(letter));
 }
 
 /* Takes the rest of [:name:], [.name.] or [=name=], and returns the name. */
-static Bytes take_name(Parser *p, const char *closer)
+static Bytes take_name(RegexParser *p, const char *closer)
 {
     Bytes name = p->rest;
     size_t len = 0;
@@ -176,7 +176,7 @@ static Bytes take_name(Parser *p, const char *closer)
     return take_bytes(&name, len);
 }
 
-static uint32_t take_collating_element(Parser *p, const char *closer)
+static uint32_t take_collating_element(RegexParser *p, const char *closer)
 {
     Bytes name = take_name(p, closer);
     if (name.len == 0)
@@ -191,7 +191,7 @@ static uint32_t take_collating_element(Parser *p, const char *closer)
  * Takes a character that could start or end a range, and returns true. Otherwise it takes a class,
  * adds that to the set, and returns false.
  */
-static bool take_member(Parser *p, Set *set, uint32_t *character)
+static bool take_member(RegexParser *p, CharSet *set, uint32_t *character)
 {
     if (parser_take(p, "[:")) {
         add_class(p, set, arena_string(p->scratch, take_name(p, ":]")));
@@ -205,7 +205,7 @@ static bool take_member(Parser *p, Set *set, uint32_t *character)
         *character = parser_take(p, "[.") ? take_collating_element(p, ".]") : utf8_take(&p->rest);
         return true;
     }
-    Escape escape = parser_take_escape(p);
+    RegexEscape escape = parser_take_escape(p);
     *character = escape.value;
     if (escape.kind == ESCAPE_CLASS && islower((int)escape.value))
         add_escaped_class(p, set, (int)escape.value);
@@ -216,12 +216,12 @@ static bool take_member(Parser *p, Set *set, uint32_t *character)
     return escape.kind == ESCAPE_CHARACTER;
 }
 
-static bool at_range_dash(const Parser *p)
+static bool at_range_dash(const RegexParser *p)
 {
     return parser_peek(p, 0) == '-' && parser_peek(p, 1) != ']';
 }
 
-static void take_item(Parser *p, Set *set)
+static void take_item(RegexParser *p, CharSet *set)
 {
     uint32_t first;
     uint32_t last;
@@ -240,9 +240,9 @@ static void take_item(Parser *p, Set *set)
         add_range(p, set, first, last);
 }
 
-const char *set_of_brackets(Parser *p)
+const char *set_of_brackets(RegexParser *p)
 {
-    Set set = { 0 };
+    CharSet set = { 0 };
     bool negated = parser_take(p, "^");
     take_item(p, &set); /* here ] and - are ordinary */
     while (p->rest.len && parser_peek(p, 0) != ']') {

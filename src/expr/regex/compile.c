@@ -9,59 +9,59 @@ static void *allocate(size_t size, void *arena)
     return arena_alloc(arena, size);
 }
 
-static void leave_to_arena(void *memory, void *arena)
+static void free_nothing(void *memory, void *arena)
 {
     (void)memory, (void)arena;
 }
 
 pcre2_general_context *regex_allocator(Arena *arena)
 {
-    return pcre2_general_context_create(allocate, leave_to_arena, arena);
+    return pcre2_general_context_create(allocate, free_nothing, arena);
 }
 
 /*
  * PCRE2 must not make repetitions possessive, because they would then report only their longest
  * match.
  */
-static const pcre2_code *compile(Parser *p, pcre2_compile_context *context, const char *source,
+static const pcre2_code *compile(RegexParser *p, pcre2_compile_context *context, const char *source,
                                  uint32_t anchoring)
 {
     uint32_t options = PCRE2_UTF | PCRE2_DOTALL | PCRE2_NO_AUTO_POSSESS | anchoring;
     /* PCRE2 10.42 draws wrong conclusions from a lookahead about where a match can start. */
     if (strstr(source, "(?="))
         options |= PCRE2_NO_START_OPTIMIZE;
-    int fault;
+    int error_code;
     size_t offset;
     pcre2_code *code =
-        pcre2_compile((PCRE2_SPTR)source, strlen(source), options, &fault, &offset, context);
+        pcre2_compile((PCRE2_SPTR)source, strlen(source), options, &error_code, &offset, context);
     size_t size;
     if (code && pcre2_pattern_info(code, PCRE2_INFO_SIZE, &size) == 0)
-        parser_spend(p, size);
-    else if (fault == PCRE2_ERROR_LOOKBEHIND_NOT_FIXED_LENGTH)
+        parser_add_cost(p, size);
+    else if (error_code == PCRE2_ERROR_LOOKBEHIND_NOT_FIXED_LENGTH)
         parser_refuse(p, "a lookbehind of varying length");
     else
         parser_fail(p, TOO_COMPLEX);
     return code;
 }
 
-static void compile_ends(Parser *p, pcre2_compile_context *context, Node *node)
+static void compile_ends(RegexParser *p, pcre2_compile_context *context, RegexNode *node)
 {
     const char *source = parser_printf(p, "(?:%s)(?C%d)", node->source, CALLOUT_END);
     node->ends = compile(p, context, source, PCRE2_ANCHORED);
 }
 
-static void compile_parts(Parser *p, pcre2_compile_context *context, const Node *node)
+static void compile_parts(RegexParser *p, pcre2_compile_context *context, const RegexNode *node)
 {
     if (!(node->traits & HAS_PARTS))
         return;
-    for (Node *child = node->child; child && !p->failed; child = child->next) {
+    for (RegexNode *child = node->child; child && !p->failed; child = child->next) {
         if (node->kind != NODE_GROUP)
             compile_ends(p, context, child);
         compile_parts(p, context, child);
     }
 }
 
-static void compile_tree(Parser *p)
+static void compile_tree(RegexParser *p)
 {
     Regex *regex = p->regex;
     pcre2_compile_context *context = pcre2_compile_context_create(regex_allocator(p->arena));
@@ -83,7 +83,9 @@ const Regex *regex_compile(Bytes pattern, unsigned options, Arena *arena, Error 
     Regex *regex = ARENA_NEW(arena, Regex, 1);
     regex->options = options;
     Arena scratch = { 0 };
-    Parser p = { .rest = pattern, .regex = regex, .arena = arena, .scratch = &scratch, .err = err };
+    RegexParser p = {
+        .rest = pattern, .regex = regex, .arena = arena, .scratch = &scratch, .err = err
+    };
     regex_parse(&p);
     if (!p.failed)
         compile_tree(&p);

@@ -23,7 +23,7 @@ typedef struct Quantifier {
     unsigned preference; /* 0 for {n}, which keeps the preference of the atom */
 } Quantifier;
 
-static Node *parse_choice(Parser *p);
+static RegexNode *parse_choice(RegexParser *p);
 
 /* Returns the traits of `first` followed by `second`. */
 static unsigned combine(unsigned first, unsigned second)
@@ -34,33 +34,33 @@ static unsigned combine(unsigned first, unsigned second)
     return (all & ~PREFERENCE) | (first & PREFERENCE ? first & PREFERENCE : second & PREFERENCE);
 }
 
-static Node *node_of(Parser *p, Node node)
+static RegexNode *node_of(RegexParser *p, RegexNode node)
 {
-    Node *copy = ARENA_NEW(p->arena, Node, 1);
+    RegexNode *copy = ARENA_NEW(p->arena, RegexNode, 1);
     *copy = node;
     return copy;
 }
 
-static Node plain(const char *source, unsigned traits)
+static RegexNode plain(const char *source, unsigned traits)
 {
-    return (Node){ .kind = NODE_PLAIN, .source = source, .traits = traits };
+    return (RegexNode){ .kind = NODE_PLAIN, .source = source, .traits = traits };
 }
 
-static Node sequence(Parser *p, Node first, Node second)
+static RegexNode sequence(RegexParser *p, RegexNode first, RegexNode second)
 {
     first.next = node_of(p, second);
-    return (Node){ .kind = NODE_SEQUENCE,
-                   .traits = combine(first.traits, second.traits),
-                   .child = node_of(p, first),
-                   .source = parser_printf(p, "%s%s", first.source, second.source) };
+    return (RegexNode){ .kind = NODE_SEQUENCE,
+                        .traits = combine(first.traits, second.traits),
+                        .child = node_of(p, first),
+                        .source = parser_printf(p, "%s%s", first.source, second.source) };
 }
 
-static int step_callout(const Parser *p)
+static int step_callout(const RegexParser *p)
 {
-    return p->looking_around ? CALLOUT_STEP_LOOKING_AROUND : CALLOUT_STEP;
+    return p->in_lookaround ? CALLOUT_STEP_IN_LOOKAROUND : CALLOUT_STEP;
 }
 
-static void skip_ignored(Parser *p)
+static void skip_ignored(RegexParser *p)
 {
     for (parser_skip_spaces(p); parser_take(p, "(?#"); parser_skip_spaces(p)) {
         while (p->rest.len && take_byte(&p->rest) != ')')
@@ -69,7 +69,7 @@ static void skip_ignored(Parser *p)
 }
 
 /* A brace is an ordinary character unless a digit follows. */
-static bool take_opening_brace(Parser *p)
+static bool take_opening_brace(RegexParser *p)
 {
     Bytes before = p->rest;
     if (!parser_take(p, "{"))
@@ -81,7 +81,7 @@ static bool take_opening_brace(Parser *p)
     return false;
 }
 
-static int take_count(Parser *p)
+static int take_count(RegexParser *p)
 {
     int count = 0;
     for (; isdigit(parser_peek(p, 0)) && count <= MAX_REPEATS; parser_skip_spaces(p))
@@ -93,7 +93,7 @@ static int take_count(Parser *p)
     return count;
 }
 
-static Quantifier take_bounds(Parser *p)
+static Quantifier take_bounds(RegexParser *p)
 {
     Quantifier bounds = { .min = take_count(p) };
     bounds.max = bounds.min;
@@ -107,7 +107,7 @@ static Quantifier take_bounds(Parser *p)
     return bounds;
 }
 
-static Quantifier take_quantifier(Parser *p)
+static Quantifier take_quantifier(RegexParser *p)
 {
     skip_ignored(p);
     Quantifier quantifier;
@@ -130,7 +130,7 @@ static Quantifier take_quantifier(Parser *p)
  * Returns the source of a repetition. A bounded run of single characters counts as one step, which
  * keeps its source small.
  */
-static const char *repeated_source(Parser *p, const char *atom, int min, int max)
+static const char *repeated_source(RegexParser *p, const char *atom, int min, int max)
 {
     if (max == 0)
         return "";
@@ -142,7 +142,7 @@ static const char *repeated_source(Parser *p, const char *atom, int min, int max
                          step_callout(p), atom, min, max);
 }
 
-static Node quantify(Parser *p, Node atom, Quantifier q)
+static RegexNode quantify(RegexParser *p, RegexNode atom, Quantifier q)
 {
     if (q.max == 0)
         return plain("", 0);
@@ -151,7 +151,7 @@ static Node quantify(Parser *p, Node atom, Quantifier q)
         atom.traits = combine(q.preference, atom.traits);
         return atom;
     }
-    Node node =
+    RegexNode node =
         plain(repeated_source(p, atom.source, q.min, q.max), combine(q.preference, atom.traits));
     if (!(node.traits & HAS_PARTS))
         return node;
@@ -173,29 +173,29 @@ static Node quantify(Parser *p, Node atom, Quantifier q)
 }
 
 /* Parses up to and including the closing parenthesis. */
-static Node *parse_enclosed(Parser *p)
+static RegexNode *parse_enclosed(RegexParser *p)
 {
-    Node *inner = parse_choice(p);
+    RegexNode *inner = parse_choice(p);
     if (!parser_take(p, ")"))
         parser_fail(p, UNBALANCED);
     return inner;
 }
 
-static Node parse_group(Parser *p)
+static RegexNode parse_group(RegexParser *p)
 {
-    bool captures = !parser_take(p, "?:") && !p->looking_around;
+    bool captures = !parser_take(p, "?:") && !p->in_lookaround;
     if (captures && p->regex->group_count == REGEX_MAX_GROUPS) {
         parser_fail(p, TOO_COMPLEX);
         return plain("", 0);
     }
     size_t number = captures ? ++p->regex->group_count : 0;
-    Node *inner = parse_enclosed(p);
-    Node node = *inner;
+    RegexNode *inner = parse_enclosed(p);
+    RegexNode node = *inner;
     if (captures) {
-        node = (Node){ .kind = NODE_GROUP,
-                       .traits = inner->traits | HAS_GROUPS,
-                       .child = inner,
-                       .group = number };
+        node = (RegexNode){ .kind = NODE_GROUP,
+                            .traits = inner->traits | HAS_GROUPS,
+                            .child = inner,
+                            .group = number };
         p->groups[number] = inner;
     }
     node.source = parser_printf(p, "(?:%s)", inner->source);
@@ -206,33 +206,33 @@ static Node parse_group(Parser *p)
  * A back reference is translated as its group's source. If the group has constraints, any text is
  * accepted instead, because they need not hold where the text is repeated.
  */
-static Node backref(Parser *p, size_t number)
+static RegexNode backref(RegexParser *p, size_t number)
 {
-    const Node *group = number <= p->regex->group_count ? p->groups[number] : NULL;
-    if (!group || p->looking_around) {
+    const RegexNode *group = number <= p->regex->group_count ? p->groups[number] : NULL;
+    if (!group || p->in_lookaround) {
         parser_fail(p, "invalid backreference number");
         return plain("", 0);
     }
-    const char *likeness =
+    const char *approximation =
         group->traits & HAS_CONSTRAINTS ? repeated_source(p, ".", 0, UNBOUNDED) : group->source;
-    return (Node){ .kind = NODE_BACKREF,
-                   .traits = HAS_BACKREFS,
-                   .min = 1,
-                   .max = 1,
-                   .group = number,
-                   .source = parser_printf(p, "(?:%s)", likeness) };
+    return (RegexNode){ .kind = NODE_BACKREF,
+                        .traits = HAS_BACKREFS,
+                        .min = 1,
+                        .max = 1,
+                        .group = number,
+                        .source = parser_printf(p, "(?:%s)", approximation) };
 }
 
-static const char *parse_lookaround(Parser *p, const char *opener)
+static const char *parse_lookaround(RegexParser *p, const char *opener)
 {
-    bool outer = p->looking_around;
-    p->looking_around = true;
+    bool outer = p->in_lookaround;
+    p->in_lookaround = true;
     const char *inner = parse_enclosed(p)->source;
-    p->looking_around = outer;
+    p->in_lookaround = outer;
     return parser_printf(p, "%s%s)", opener, inner);
 }
 
-static const char *word_edge(Parser *p, const char *spelling)
+static const char *word_edge(RegexParser *p, const char *spelling)
 {
     const char *word = set_of_escape(p, 'w');
     const char *start = parser_printf(p, "(?<!%s)(?=%s)", word, word);
@@ -248,7 +248,7 @@ static const char *word_edge(Parser *p, const char *spelling)
  * Parses a constraint (an anchor, a word boundary or a lookaround) and returns its source, or NULL
  * if none is next.
  */
-static const char *parse_constraint(Parser *p)
+static const char *parse_constraint(RegexParser *p)
 {
     static const char *const lookarounds[] = { "(?=", "(?!", "(?<=", "(?<!" };
     static const char *const edges[] = { "\\m", "\\M", "[[:<:]]", "[[:>:]]", "\\y", "\\Y" };
@@ -273,7 +273,7 @@ static const char *parse_constraint(Parser *p)
     return NULL;
 }
 
-static Node parse_atom(Parser *p)
+static RegexNode parse_atom(RegexParser *p)
 {
     if (parser_take(p, "*") || parser_take(p, "+") || parser_take(p, "?") || take_opening_brace(p))
         parser_fail(p, BAD_QUANTIFIER);
@@ -285,7 +285,7 @@ static Node parse_atom(Parser *p)
         return plain(p->regex->options & REGEX_DOT_STOPS ? "[^\\n]" : ".", 0);
     if (!parser_take(p, "\\"))
         return plain(set_of_character(p, utf8_take(&p->rest)), 0);
-    Escape escape = parser_take_escape(p);
+    RegexEscape escape = parser_take_escape(p);
     if (escape.kind == ESCAPE_BACKREF)
         return backref(p, escape.value);
     if (escape.kind == ESCAPE_CLASS)
@@ -293,18 +293,18 @@ static Node parse_atom(Parser *p)
     return plain(set_of_character(p, escape.value), 0);
 }
 
-static Node parse_piece(Parser *p)
+static RegexNode parse_piece(RegexParser *p)
 {
     if (p->regex->options & REGEX_LITERAL)
         return plain(set_of_character(p, utf8_take(&p->rest)), 0);
     const char *constraint = parse_constraint(p);
     if (constraint)
         return plain(constraint, HAS_CONSTRAINTS);
-    Node atom = parse_atom(p);
+    RegexNode atom = parse_atom(p);
     return quantify(p, atom, take_quantifier(p));
 }
 
-static bool at_branch_end(Parser *p)
+static bool at_branch_end(RegexParser *p)
 {
     if (p->regex->options & REGEX_LITERAL)
         return p->rest.len == 0;
@@ -316,7 +316,7 @@ static bool at_branch_end(Parser *p)
  * Takes a run of plain pieces. Returns true if it has also taken a piece that ends the run, into
  * `other`.
  */
-static bool parse_run(Parser *p, Node *run, Node *other)
+static bool parse_run(RegexParser *p, RegexNode *run, RegexNode *other)
 {
     Buf source = { 0 };
     unsigned traits = 0;
@@ -334,12 +334,12 @@ static bool parse_run(Parser *p, Node *run, Node *other)
     return interrupted;
 }
 
-static Node parse_branch(Parser *p)
+static RegexNode parse_branch(RegexParser *p)
 {
     if (++p->depth > MAX_DEPTH)
         parser_fail(p, TOO_COMPLEX);
-    Node run;
-    Node branch;
+    RegexNode run;
+    RegexNode branch;
     if (parse_run(p, &run, &branch)) {
         if (!at_branch_end(p))
             branch = sequence(p, branch, parse_branch(p));
@@ -352,17 +352,17 @@ static Node parse_branch(Parser *p)
     return branch;
 }
 
-static Node *parse_choice(Parser *p)
+static RegexNode *parse_choice(RegexParser *p)
 {
-    Node *first = node_of(p, parse_branch(p));
+    RegexNode *first = node_of(p, parse_branch(p));
     if (parser_peek(p, 0) != '|')
         return first;
-    for (Node *last = first; parser_take(p, "|"); last = last->next)
+    for (RegexNode *last = first; parser_take(p, "|"); last = last->next)
         last->next = node_of(p, parse_branch(p));
 
-    Node choice = { .kind = NODE_CHOICE, .traits = PREFERS_LONG, .child = first };
+    RegexNode choice = { .kind = NODE_CHOICE, .traits = PREFERS_LONG, .child = first };
     Buf source = { 0 };
-    for (const Node *branch = first; branch; branch = branch->next) {
+    for (const RegexNode *branch = first; branch; branch = branch->next) {
         choice.traits = combine(choice.traits, branch->traits);
         buf_printf(&source, "|(?C%d)%s", step_callout(p), branch->source);
     }
@@ -371,7 +371,7 @@ static Node *parse_choice(Parser *p)
     return node_of(p, choice);
 }
 
-void regex_parse(Parser *p)
+void regex_parse(RegexParser *p)
 {
     parser_take_options(p);
     p->regex->root = parse_choice(p);

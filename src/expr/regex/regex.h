@@ -52,26 +52,26 @@ const Regex *regex_compile(Bytes pattern, unsigned options, Arena *arena, Error 
 size_t regex_group_count(const Regex *regex);
 
 /* Working memory for matching any number of texts and patterns. All of it is in the arena. */
-typedef struct Matcher Matcher;
+typedef struct RegexMatcher RegexMatcher;
 
-Matcher *regex_matcher_new(Arena *arena);
+RegexMatcher *regex_matcher_new(Arena *arena);
 
 /* Starts matching against a text. The searches that follow share one limit on steps. */
-void matcher_start(Matcher *matcher, const Regex *regex, Bytes text);
+void matcher_start(RegexMatcher *matcher, const Regex *regex, Bytes text);
 
-typedef enum Wanted { WANT_EXISTENCE, WANT_EXTENT, WANT_GROUPS } Wanted;
+typedef enum MatchDetail { WANT_EXISTENCE, WANT_SPAN, WANT_GROUPS } MatchDetail;
 
 /* Looks for the first match at or after byte `from`, which may be past the end. */
-bool matcher_find(Matcher *matcher, size_t from, Wanted wanted, bool *found, Error *err);
+bool matcher_find(RegexMatcher *matcher, size_t from, MatchDetail wanted, bool *found, Error *err);
 
-typedef struct Extent {
+typedef struct RegexSpan {
     size_t from;
     size_t to;
     bool set; /* false for a group that took no part in the match */
-} Extent;
+} RegexSpan;
 
 /*
  * Returns a group of the latest match. Group 0 is the whole match. A group that the pattern lacks
  * is not set.
  */
-Extent matcher_group(const Matcher *matcher, size_t group);
+RegexSpan matcher_group(const RegexMatcher *matcher, size_t group);

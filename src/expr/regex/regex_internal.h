@@ -6,14 +6,14 @@
 
 #include "regex.h"
 
-typedef enum NodeKind {
+typedef enum RegexNodeKind {
     NODE_PLAIN,    /* matched as a whole */
     NODE_SEQUENCE, /* `child`, then its `next` */
     NODE_CHOICE,   /* among `child` and those that follow it by `next` */
     NODE_REPEAT,
     NODE_GROUP,
     NODE_BACKREF
-} NodeKind;
+} RegexNodeKind;
 
 /* A node's traits: the length that it prefers, if any, and what it contains. */
 enum {
@@ -29,11 +29,11 @@ enum {
 
 enum { UNBOUNDED = INT32_MAX };
 
-typedef struct Node {
-    NodeKind kind;
+typedef struct RegexNode {
+    RegexNodeKind kind;
     unsigned traits;
-    struct Node *child;
-    struct Node *next;
+    struct RegexNode *child;
+    struct RegexNode *next;
     int min; /* repetitions, of NODE_REPEAT and NODE_BACKREF */
     int max;
     size_t group; /* of NODE_GROUP and NODE_BACKREF */
@@ -44,13 +44,13 @@ typedef struct Node {
     const char *source;
     /* Reports each position at which the node can end. It is compiled only where needed. */
     const pcre2_code *ends;
-} Node;
+} RegexNode;
 
 /* The callouts in a node's source. All of them count as steps. */
-enum { CALLOUT_STEP = 1, CALLOUT_STEP_LOOKING_AROUND = 2, CALLOUT_END = 3 };
+enum { CALLOUT_STEP = 1, CALLOUT_STEP_IN_LOOKAROUND = 2, CALLOUT_END = 3 };
 
 struct Regex {
-    Node *root;
+    RegexNode *root;
     size_t group_count;
     unsigned options;         /* with those that the pattern itself sets */
     const pcre2_code *search; /* finds the leftmost match, by trying each start in turn */
@@ -61,7 +61,7 @@ struct Regex {
  * The parser keeps its first error and empties `rest`, so parsing ends without a check at every
  * step.
  */
-typedef struct Parser {
+typedef struct RegexParser {
     Bytes rest;
     Regex *regex;
     Arena *arena;   /* for nodes */
@@ -69,48 +69,48 @@ typedef struct Parser {
     Error *err;
     bool failed;
     /* the bytes of source written, plus the characters whose case was looked up */
-    size_t effort;
-    int depth;           /* of the recursion */
-    bool looking_around; /* inside a lookahead or a lookbehind */
+    size_t cost;
+    int depth;          /* of the recursion */
+    bool in_lookaround; /* inside a lookahead or a lookbehind */
     /* the groups whose closing parenthesis has been read */
-    const Node *groups[REGEX_MAX_GROUPS + 1];
-} Parser;
+    const RegexNode *groups[REGEX_MAX_GROUPS + 1];
+} RegexParser;
 
 /* parse.c: fills in the root, the group count and the options of p->regex. */
-void regex_parse(Parser *p);
+void regex_parse(RegexParser *p);
 
 /* scan.c */
-void parser_fail(Parser *p, const char *fault);
-void parser_refuse(Parser *p, const char *feature);
-void parser_spend(Parser *p, size_t effort);
-const char *parser_printf(Parser *p, const char *format, ...) PRINTF_LIKE(2, 3);
-bool parser_take(Parser *p, const char *prefix);
-int parser_peek(const Parser *p, size_t ahead); /* 0 at the end */
-void parser_take_options(Parser *p);
-void parser_skip_spaces(Parser *p);
+void parser_fail(RegexParser *p, const char *problem);
+void parser_refuse(RegexParser *p, const char *feature);
+void parser_add_cost(RegexParser *p, size_t cost);
+const char *parser_printf(RegexParser *p, const char *format, ...) PRINTF_LIKE(2, 3);
+bool parser_take(RegexParser *p, const char *prefix);
+int parser_peek(const RegexParser *p, size_t ahead); /* 0 at the end */
+void parser_take_options(RegexParser *p);
+void parser_skip_spaces(RegexParser *p);
 
 #define TOO_COMPLEX "regular expression is too complex"
 #define BAD_ESCAPE "invalid escape \\ sequence"
 
-typedef enum EscapeKind {
+typedef enum RegexEscapeKind {
     ESCAPE_CHARACTER,
     ESCAPE_CLASS,      /* the value is the letter */
     ESCAPE_CONSTRAINT, /* the value is the letter */
     ESCAPE_BACKREF
-} EscapeKind;
+} RegexEscapeKind;
 
-typedef struct Escape {
-    EscapeKind kind;
+typedef struct RegexEscape {
+    RegexEscapeKind kind;
     uint32_t value;
-} Escape;
+} RegexEscape;
 
 /* Takes an escape whose backslash has been taken. */
-Escape parser_take_escape(Parser *p);
+RegexEscape parser_take_escape(RegexParser *p);
 
 /* charset.c. Each of these three returns PCRE2 source that matches one character. */
-const char *set_of_character(Parser *p, uint32_t character);
-const char *set_of_escape(Parser *p, int letter);
-const char *set_of_brackets(Parser *p); /* after the [ */
+const char *set_of_character(RegexParser *p, uint32_t character);
+const char *set_of_escape(RegexParser *p, int letter);
+const char *set_of_brackets(RegexParser *p); /* after the [ */
 
 bool regex_ignores_case(const Regex *regex, uint32_t character);
 uint32_t regex_lower(const Regex *regex, uint32_t character);

@@ -9,9 +9,9 @@
 #include "freshet/base/hex.h"
 #include "regex_internal.h"
 
-enum { MAX_EFFORT = 4 << 20, MAX_CHARACTER = 0x7ffffffe };
+enum { MAX_COST = 4 << 20, MAX_CHARACTER = 0x7ffffffe };
 
-static bool is_first_failure(Parser *p)
+static bool is_first_failure(RegexParser *p)
 {
     bool first = !p->failed;
     p->failed = true;
@@ -19,45 +19,45 @@ static bool is_first_failure(Parser *p)
     return first;
 }
 
-void parser_fail(Parser *p, const char *fault)
+void parser_fail(RegexParser *p, const char *problem)
 {
     if (is_first_failure(p))
-        error_fill(p->err, SQLSTATE_INVALID_REGEX, "invalid regular expression: %s", fault);
+        error_fill(p->err, SQLSTATE_INVALID_REGEX, "invalid regular expression: %s", problem);
 }
 
-void parser_refuse(Parser *p, const char *feature)
+void parser_refuse(RegexParser *p, const char *feature)
 {
     if (is_first_failure(p))
         error_fill(p->err, SQLSTATE_FEATURE_NOT_SUPPORTED,
                    "%s is not supported in a regular expression", feature);
 }
 
-void parser_spend(Parser *p, size_t effort)
+void parser_add_cost(RegexParser *p, size_t cost)
 {
-    p->effort += effort;
-    if (p->effort > MAX_EFFORT)
+    p->cost += cost;
+    if (p->cost > MAX_COST)
         parser_fail(p, TOO_COMPLEX);
 }
 
-const char *parser_printf(Parser *p, const char *format, ...)
+const char *parser_printf(RegexParser *p, const char *format, ...)
 {
     Buf text = { 0 };
     va_list args;
     va_start(args, format);
     buf_vprintf(&text, format, args);
     va_end(args);
-    parser_spend(p, text.len);
+    parser_add_cost(p, text.len);
     const char *source = p->failed ? "" : arena_string(p->scratch, buf_bytes(&text));
     buf_free(&text);
     return source;
 }
 
-bool parser_take(Parser *p, const char *prefix)
+bool parser_take(RegexParser *p, const char *prefix)
 {
     return text_take_prefix(&p->rest, prefix);
 }
 
-int parser_peek(const Parser *p, size_t ahead)
+int parser_peek(const RegexParser *p, size_t ahead)
 {
     return ahead < p->rest.len ? p->rest.data[ahead] : 0;
 }
@@ -94,7 +94,7 @@ bool regex_option(int letter, unsigned *options)
 }
 
 /* Takes the prefixes that may begin a pattern: ***= or ***:, and then (?letters). */
-void parser_take_options(Parser *p)
+void parser_take_options(RegexParser *p)
 {
     unsigned *options = &p->regex->options;
     if (*options & REGEX_LITERAL) {
@@ -124,7 +124,7 @@ static bool is_space(uint32_t character)
     return u_isWhitespace((UChar32)character) && (character < 0x1c || character > 0x1f);
 }
 
-void parser_skip_spaces(Parser *p)
+void parser_skip_spaces(RegexParser *p)
 {
     bool in_comment = false;
     for (Bytes after = p->rest; after.len && (p->regex->options & REGEX_EXPANDED);) {
@@ -137,36 +137,37 @@ void parser_skip_spaces(Parser *p)
 }
 
 /* A number too long for 32 bits wraps, as it does in PostgreSQL. */
-static uint32_t take_digits(Parser *p, uint32_t base, size_t least, size_t most)
+static uint32_t take_digits(RegexParser *p, uint32_t base, size_t min, size_t max)
 {
     uint32_t number = 0;
     size_t count = 0;
-    for (; count < most; count++) {
+    for (; count < max; count++) {
         int digit = hex_digit(parser_peek(p, 0));
         if (digit < 0 || (uint32_t)digit >= base)
             break;
         number = number * base + (uint32_t)digit;
         take_byte(&p->rest);
     }
-    if (count < least || (base == 16 && number > MAX_CHARACTER))
+    if (count < min || (base == 16 && number > MAX_CHARACTER))
         parser_fail(p, BAD_ESCAPE);
     return number;
 }
 
 /* Several digits are a back reference if that many groups have opened, and otherwise octal. */
-static Escape take_numbered(Parser *p)
+static RegexEscape take_numbered(RegexParser *p)
 {
     Bytes start = p->rest;
     if (parser_peek(p, 0) != '0') {
         uint32_t group = take_digits(p, 10, 1, UINT8_MAX);
         if (start.len - p->rest.len == 1 || (group && group <= p->regex->group_count))
-            return (Escape){ ESCAPE_BACKREF, group };
+            return (RegexEscape){ ESCAPE_BACKREF, group };
         p->rest = start;
     }
-    return (Escape){ ESCAPE_CHARACTER, take_digits(p, 8, 1, parser_peek(p, 0) <= '3' ? 3 : 2) };
+    return (RegexEscape){ ESCAPE_CHARACTER,
+                          take_digits(p, 8, 1, parser_peek(p, 0) <= '3' ? 3 : 2) };
 }
 
-static uint32_t take_escaped_character(Parser *p, int letter)
+static uint32_t take_escaped_character(RegexParser *p, int letter)
 {
     static const char letters[] = "abBefnrtv";
     static const char meanings[] = "\a\b\\\033\f\n\r\t\v";
@@ -186,7 +187,7 @@ static uint32_t take_escaped_character(Parser *p, int letter)
     return 0;
 }
 
-Escape parser_take_escape(Parser *p)
+RegexEscape parser_take_escape(RegexParser *p)
 {
     int letter = parser_peek(p, 0);
     if (letter == 0)
@@ -195,10 +196,10 @@ Escape parser_take_escape(Parser *p)
         return take_numbered(p);
     uint32_t character = utf8_take(&p->rest);
     if (!isalpha(letter))
-        return (Escape){ ESCAPE_CHARACTER, character };
+        return (RegexEscape){ ESCAPE_CHARACTER, character };
     if (strchr("dswDSW", letter))
-        return (Escape){ ESCAPE_CLASS, character };
+        return (RegexEscape){ ESCAPE_CLASS, character };
     if (strchr("AZmMyY", letter))
-        return (Escape){ ESCAPE_CONSTRAINT, character };
-    return (Escape){ ESCAPE_CHARACTER, take_escaped_character(p, letter) };
+        return (RegexEscape){ ESCAPE_CONSTRAINT, character };
+    return (RegexEscape){ ESCAPE_CHARACTER, take_escaped_character(p, letter) };
 }

@@ -20,7 +20,7 @@ static UChar32 to_upper(UChar32 code_point, locale_t locale)
 }
 
 /* Allocates the result. At worst a character of one byte becomes two, as the Turkish "i" does. */
-static uint8_t *room_for(Bytes text, Arena *arena)
+static uint8_t *allocate_result(Bytes text, Arena *arena)
 {
     return arena_alloc(arena, 2 * text.len);
 }
@@ -35,7 +35,7 @@ static Bytes map_case(Bytes text, uint8_t first_letter, UChar32 (*map)(UChar32, 
     if (unchanged == text.len)
         return text;
 
-    uint8_t *mapped = room_for(text, arena);
+    uint8_t *mapped = allocate_result(text, arena);
     size_t len = 0;
     while (text.len) {
         if (text.data[0] < 0x80 && (text.data[0] | 0x20) != 'i') {
@@ -61,7 +61,7 @@ Bytes case_upper(Bytes text, locale_t locale, Arena *arena)
 
 Bytes case_title(Bytes text, locale_t locale, bool only_ascii, Arena *arena)
 {
-    uint8_t *mapped = room_for(text, arena);
+    uint8_t *mapped = allocate_result(text, arena);
     size_t len = 0;
     for (bool in_word = false; text.len;) {
         UChar32 code_point = (UChar32)utf8_take(&text);

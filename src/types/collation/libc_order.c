@@ -30,7 +30,7 @@ enum { RULE_BACKWARD = 2, RULE_POSITION = 4 };
  * A collating element: the index of its rule set in the top byte, and its offset in `weights` below
  * that.
  */
-typedef uint32_t Element;
+typedef uint32_t CollatingElement;
 
 struct LibcOrder {
     locale_t locale;
@@ -40,7 +40,7 @@ struct LibcOrder {
     const uint8_t *candidates;
     const int32_t *in_ranges;
     const uint8_t *weights; /* for each level of an element, a length and that many bytes */
-    bool misreads_runs;     /* this glibc's strcoll_l has the two bugs */
+    bool has_backward_bugs; /* this glibc's strcoll_l has the two bugs */
 };
 
 /*
@@ -49,11 +49,11 @@ struct LibcOrder {
  * is negative, there are two runs of bytes, which are the ends of a range. The last entry has no
  * bytes.
  */
-static Element take_element(const LibcOrder *order, Bytes *text)
+static CollatingElement take_element(const LibcOrder *order, Bytes *text)
 {
     int32_t number = order->by_first_byte[take_byte(text)];
     if (number >= 0)
-        return (Element)number;
+        return (CollatingElement)number;
     for (const uint8_t *at = order->candidates - number;;) {
         memcpy(&number, at, sizeof number);
         size_t len = at[sizeof number];
@@ -63,28 +63,28 @@ static Element take_element(const LibcOrder *order, Bytes *text)
             int64_t offset = 0;
             for (size_t i = 0; i < len; i++)
                 offset = offset * 256 + take_byte(text) - low[i];
-            return (Element)(number < 0 ? order->in_ranges[offset - number] : number);
+            return (CollatingElement)(number < 0 ? order->in_ranges[offset - number] : number);
         }
         at += ((size_t)(high + len - at) + 3) & ~(size_t)3;
     }
 }
 
 /* One level of a key, while it is written. */
-typedef struct Level {
+typedef struct KeyLevel {
     const LibcOrder *order;
     uint32_t number;
     int64_t unweighted; /* elements since the last that had a weight */
     Buf *out;
-} Level;
+} KeyLevel;
 
-static bool is_backward(const Level *level, Element element)
+static bool is_backward(const KeyLevel *level, CollatingElement element)
 {
     const LibcOrder *order = level->order;
     return order->rules[(element >> 24) * order->levels + level->number] & RULE_BACKWARD;
 }
 
 /* Appends an element's weights at this level. Returns whether it has any. */
-static bool put_weights(Level *level, Element element)
+static bool put_weights(KeyLevel *level, CollatingElement element)
 {
     const uint8_t *weights = level->order->weights + (element & 0xffffff);
     for (uint32_t i = 0; i < level->number; i++)
@@ -103,9 +103,9 @@ static bool put_weights(Level *level, Element element)
     return true;
 }
 
-static void put_level(Level *level, const Element *elements, size_t count)
+static void put_level(KeyLevel *level, const CollatingElement *elements, size_t count)
 {
-    bool misreads = level->order->misreads_runs;
+    bool has_bugs = level->order->has_backward_bugs;
     size_t resumed = 0; /* where strcoll_l takes the next run to begin */
     for (size_t start = 0, end; start < count; start = end + 1) {
         for (end = start; end < count && is_backward(level, elements[end]);)
@@ -113,10 +113,10 @@ static void put_level(Level *level, const Element *elements, size_t count)
         size_t left = end - start;
         if (left) {
             put_weights(level, elements[end - 1]);
-            left -= 1 + (misreads && end < count && left > 1);
+            left -= 1 + (has_bugs && end < count && left > 1);
         }
         while (left--)
-            put_weights(level, elements[(misreads ? resumed : start) + left]);
+            put_weights(level, elements[(has_bugs ? resumed : start) + left]);
         if ((end < count && put_weights(level, elements[end])) || end > start)
             resumed = end + 1;
     }
@@ -125,13 +125,14 @@ static void put_level(Level *level, const Element *elements, size_t count)
 
 void libc_order_key(const LibcOrder *order, Bytes text, Buf *out)
 {
-    Element stack[SHORT_TEXT_BYTES];
-    Element *elements = text.len <= COUNT_OF(stack) ? stack : mem_alloc(text.len * sizeof *stack);
+    CollatingElement stack[SHORT_TEXT_BYTES];
+    CollatingElement *elements =
+        text.len <= COUNT_OF(stack) ? stack : mem_alloc(text.len * sizeof *stack);
     size_t count = 0;
     while (order->levels && text.len)
         elements[count++] = take_element(order, &text);
     for (uint32_t number = 0; number < order->levels; number++)
-        put_level(&(Level){ .order = order, .number = number, .out = out }, elements, count);
+        put_level(&(KeyLevel){ .order = order, .number = number, .out = out }, elements, count);
     if (elements != stack)
         free(elements);
 }
@@ -182,11 +183,11 @@ LibcOrder *libc_order_new(Arena *arena, locale_t locale)
         .candidates = (const void *)nl_langinfo_l(_NL_COLLATE_EXTRAMB, locale),
         .in_ranges = (const void *)nl_langinfo_l(_NL_COLLATE_INDIRECTMB, locale),
         .weights = (const void *)nl_langinfo_l(_NL_COLLATE_WEIGHTMB, locale),
-        .misreads_runs = true,
+        .has_backward_bugs = true,
     };
     /* glibc returns a number in the first bytes of the pointer. */
     const char *levels = nl_langinfo_l(_NL_COLLATE_NRULES, locale);
     memcpy(&order->levels, (const void *)&levels, sizeof order->levels);
-    order->misreads_runs = order->levels && keys_agree(order);
+    order->has_backward_bugs = order->levels && keys_agree(order);
     return order;
 }

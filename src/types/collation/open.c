@@ -19,7 +19,7 @@ static bool is_available(const char *locale)
 }
 
 /* Returns `name` without `suffix`, or NULL if it does not end with that. */
-static const char *stem(Arena *arena, const char *name, const char *suffix)
+static const char *without_suffix(Arena *arena, const char *name, const char *suffix)
 {
     size_t len = strlen(name) - MIN(strlen(name), strlen(suffix));
     return strcmp(name + len, suffix) == 0 ? arena_string(arena, bytes_of(name, len)) : NULL;
@@ -47,7 +47,7 @@ static void close_collator(void *collator)
     ucol_close(collator);
 }
 
-#define OTHER_REMEDY                                                                               \
+#define GENERAL_REMEDY                                                                             \
     "Set \"collation\" in the worker file, or set refresh_mode = full to have PostgreSQL run the " \
     "query."
 
@@ -60,7 +60,7 @@ static void open_icu(Arena *arena, Collation *collation, const char *locale)
     collation->collator = ucol_open(locale, &status);
     if (U_FAILURE(status)) {
         collation->problem = arena_printf(arena, "ICU cannot open it: %s", u_errorName(status));
-        collation->remedy = OTHER_REMEDY;
+        collation->remedy = GENERAL_REMEDY;
         return;
     }
     arena_defer(arena, close_collator, collation->collator);
@@ -112,28 +112,28 @@ static void free_locale(void *locale)
  * lacks the locale, it records the problem in `collation` and returns NULL.
  */
 static locale_t open_locale(Arena *arena, Collation *collation, const char *name, int category,
-                            const char **usual)
+                            const char **canonical)
 {
     LocaleName parts = split_locale(arena, name);
     if (!parts.is_utf8) {
-        *usual = arena_strdup(arena, name);
+        *canonical = arena_strdup(arena, name);
         collation->problem = "it is not one of the C library's UTF-8 locales";
-        collation->remedy = OTHER_REMEDY;
+        collation->remedy = GENERAL_REMEDY;
         return NULL;
     }
-    *usual = arena_printf(arena, "%s.utf8%s", parts.language, parts.modifier);
-    locale_t locale = newlocale(category, *usual, NULL);
+    *canonical = arena_printf(arena, "%s.utf8%s", parts.language, parts.modifier);
+    locale_t locale = newlocale(category, *canonical, NULL);
     if (locale) {
         arena_defer(arena, free_locale, locale);
         collation->version = gnu_get_libc_version();
         return locale;
     }
-    collation->problem = arena_printf(arena, "this machine lacks the locale %s", *usual);
+    collation->problem = arena_printf(arena, "this machine lacks the locale %s", *canonical);
     collation->remedy = arena_printf(
         arena,
         "Install the package locales-all, or run \"localedef -i %s%s -f UTF-8 %s\" as root. Then "
         "start Freshet again.",
-        parts.language, parts.modifier, *usual);
+        parts.language, parts.modifier, *canonical);
     return NULL;
 }
 
@@ -178,7 +178,7 @@ bool collation_open(Arena *arena, const char *name, const Collation **out, Error
         return true;
     Collation *collation = collation_new(arena, name);
     *out = collation;
-    const char *tag = stem(arena, name, "-x-icu");
+    const char *tag = without_suffix(arena, name, "-x-icu");
     const char *icu_locale = tag ? locale_of_tag(arena, tag) : NULL;
     const char *libc_name = strcmp(name, "ucs_basic") == 0 ? "C" : name;
     if (icu_locale)
@@ -253,6 +253,6 @@ const Collation *collation_of_database(Arena *arena, const DatabaseLocale *local
     collation->problem = *locale->rules ? "the target database adds ICU rules of its own to it"
                                         : "the target's library orders text differently under it "
                                           "than this machine's does";
-    collation->remedy = OTHER_REMEDY;
+    collation->remedy = GENERAL_REMEDY;
     return collation;
 }

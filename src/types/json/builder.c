@@ -16,7 +16,7 @@ static bool is_finite_number(TypeId id, Value value)
 }
 
 /* Turns "2024-03-10 02:30:00+01" into "2024-03-10T02:30:00+01:00". */
-static void respell_timestamp(bool zoned, Buf *text)
+static void timestamp_to_iso8601(bool zoned, Buf *text)
 {
     uint8_t *space = memchr(text->data, ' ', text->len);
     if (!space) /* infinite */
@@ -38,7 +38,7 @@ static Bytes scalar_text(Type type, Value value, const Zone *zone, Buf *scratch)
         return bytes_str(value.i ? "true" : "false");
     value_format(type, value, zone, scratch);
     if (type.id == TYPE_TIMESTAMP || type.id == TYPE_TIMESTAMPTZ)
-        respell_timestamp(type.id == TYPE_TIMESTAMPTZ, scratch);
+        timestamp_to_iso8601(type.id == TYPE_TIMESTAMPTZ, scratch);
     return buf_bytes(scratch);
 }
 

@@ -44,7 +44,7 @@ static bool scan_code_unit(Bytes *in, uint32_t *unit)
 }
 
 /*
- * Takes an escape such as "\\n" and returns its character. Otherwise it takes nothing and returns
+ * Takes an escape such as "\n" and returns its character. Otherwise it takes nothing and returns
  * 0.
  */
 static uint8_t scan_short_escape(Bytes *in)
@@ -57,14 +57,14 @@ static uint8_t scan_short_escape(Bytes *in)
     return (uint8_t)escape_meanings[letter - escape_letters];
 }
 
-typedef struct Checker {
+typedef struct JsonChecker {
     Bytes text;
     Bytes rest;
     bool decodable;
     Error *err;
-} Checker;
+} JsonChecker;
 
-static bool fail_expecting(Checker *c, const char *expected)
+static bool fail_expecting(JsonChecker *c, const char *expected)
 {
     error_fill(c->err, SQLSTATE_INVALID_TEXT, "invalid input syntax for type json");
     if (c->rest.len)
@@ -74,7 +74,7 @@ static bool fail_expecting(Checker *c, const char *expected)
     return false;
 }
 
-static bool check_escape(Checker *c)
+static bool check_escape(JsonChecker *c)
 {
     if (scan_short_escape(&c->rest))
         return true;
@@ -96,7 +96,7 @@ static bool check_escape(Checker *c)
 }
 
 /* Checks the rest of a string, after its opening quote. */
-static bool check_string(Checker *c)
+static bool check_string(JsonChecker *c)
 {
     for (;;) {
         scan_while(&c->rest, is_plain_in_string);
@@ -123,7 +123,7 @@ static bool is_number(Bytes word)
     return scan_while(&word, is_digit).len && word.len == 0;
 }
 
-static bool check_word(Checker *c)
+static bool check_word(JsonChecker *c)
 {
     Bytes after = c->rest;
     Bytes word = scan_while(&after, is_in_word);
@@ -134,22 +134,22 @@ static bool check_word(Checker *c)
     return true;
 }
 
-static bool accept_mark(Checker *c, int mark)
+static bool accept_punctuation(JsonChecker *c, int mark)
 {
     scan_while(&c->rest, is_json_space);
     return scan_char(&c->rest, mark);
 }
 
-static bool check_key(Checker *c)
+static bool check_key(JsonChecker *c)
 {
-    if (!accept_mark(c, '"'))
+    if (!accept_punctuation(c, '"'))
         return fail_expecting(c, "a string");
-    return check_string(c) && (accept_mark(c, ':') || fail_expecting(c, "\":\""));
+    return check_string(c) && (accept_punctuation(c, ':') || fail_expecting(c, "\":\""));
 }
 
-static bool check_value(Checker *c, int depth)
+static bool check_value(JsonChecker *c, int depth)
 {
-    if (accept_mark(c, '"'))
+    if (accept_punctuation(c, '"'))
         return check_string(c);
     bool object = scan_char(&c->rest, '{');
     if (!object && !scan_char(&c->rest, '['))
@@ -157,19 +157,19 @@ static bool check_value(Checker *c, int depth)
     if (depth == JSON_MAX_NESTING)
         return json_fail_nesting(c->err);
     int closer = object ? '}' : ']';
-    if (accept_mark(c, closer))
+    if (accept_punctuation(c, closer))
         return true;
     do {
         if ((object && !check_key(c)) || !check_value(c, depth + 1))
             return false;
-    } while (accept_mark(c, ','));
-    return accept_mark(c, closer) ||
+    } while (accept_punctuation(c, ','));
+    return accept_punctuation(c, closer) ||
            fail_expecting(c, object ? "\",\" or \"}\"" : "\",\" or \"]\"");
 }
 
 bool json_text_check(Bytes text, bool decodable, Error *err)
 {
-    Checker c = { .text = text, .rest = text, .decodable = decodable, .err = err };
+    JsonChecker c = { .text = text, .rest = text, .decodable = decodable, .err = err };
     if (text.len > JSON_MAX_BYTES)
         return json_fail_size(err);
     if (!check_value(&c, 0))

@@ -201,5 +201,5 @@ const TypeClass jsonb_class = {
     .send = jsonb_send,
     .compare = jsonb_compare,
     .key = jsonb_key,
-    .has_spellings = class_always,
+    .has_multiple_representations = class_always,
 };

@@ -154,16 +154,16 @@ static bool keys_are_in_order(const Buf *out, const size_t *bounds, size_t count
     return true;
 }
 
-typedef struct Member {
+typedef struct JsonbMember {
     Bytes key;
     Bytes value;
-} Member;
+} JsonbMember;
 
 /* Equal keys stay in the order in which they were written. */
 static int compare_members(const void *left, const void *right)
 {
-    const Member *a = left;
-    const Member *b = right;
+    const JsonbMember *a = left;
+    const JsonbMember *b = right;
     int order = compare_keys(a->key, b->key);
     return order ? order : THREE_WAY(a->key.data, b->key.data);
 }
@@ -175,10 +175,10 @@ static int compare_members(const void *left, const void *right)
 static size_t sort_members(Buf *out, size_t *bounds, size_t count)
 {
     size_t member_count = count / 2;
-    Member *members = MEM_NEW(Member, member_count);
+    JsonbMember *members = MEM_NEW(JsonbMember, member_count);
     for (size_t i = 0; i < member_count; i++)
         members[i] =
-            (Member){ item_between(out, bounds, 2 * i), item_between(out, bounds, 2 * i + 1) };
+            (JsonbMember){ item_between(out, bounds, 2 * i), item_between(out, bounds, 2 * i + 1) };
     qsort(members, member_count, sizeof *members, compare_members);
 
     Buf sorted = { 0 };

@@ -6,30 +6,30 @@
 #include "types/type_class.h"
 
 enum {
-    SMALL_SHIFT = 18,          /* a small value times 10^18 leaves headroom in 128 bits */
-    QUOTIENT_DIGITS = 16,      /* a quotient has at least this many significant digits ... */
-    QUOTIENT_MOST_SCALE = 1000 /* ... within this many places */
+    SMALL_SHIFT = 18,         /* a small value times 10^18 leaves headroom in 128 bits */
+    QUOTIENT_DIGITS = 16,     /* a quotient has at least this many significant digits ... */
+    QUOTIENT_MAX_SCALE = 1000 /* ... within this many places */
 };
 
 typedef void GmpOperation(mpz_ptr result, mpz_srcptr a, mpz_srcptr b);
 
-static bool give(Value value, Value *out)
+static bool result_value(Value value, Value *out)
 {
     *out = value;
     return true;
 }
 
-static bool give_nan(Value *out)
+static bool result_nan(Value *out)
 {
-    return give(numeric_special(NUMERIC_NAN), out);
+    return result_value(numeric_special(NUMERIC_NAN), out);
 }
 
 /* Returns the infinity of that sign, or NaN if `sign` is 0. */
-static bool give_infinity(int sign, Value *out)
+static bool result_infinity(int sign, Value *out)
 {
     if (sign == 0)
-        return give_nan(out);
-    return give(numeric_special(sign > 0 ? NUMERIC_INFINITY : NUMERIC_MINUS_INFINITY), out);
+        return result_nan(out);
+    return result_value(numeric_special(sign > 0 ? NUMERIC_INFINITY : NUMERIC_MINUS_INFINITY), out);
 }
 
 static bool division_by_zero(Error *err)
@@ -185,10 +185,10 @@ bool numeric_add(Value a, Value b, Arena *arena, Value *out, Error *err)
     __int128 x;
     __int128 y;
     if (align(a, b, &x, &y))
-        return give(numeric_from_int128(x + y, MAX(a.scale, b.scale), arena), out);
+        return result_value(numeric_from_int128(x + y, MAX(a.scale, b.scale), arena), out);
     if (both_finite(a, b))
         return combine_with_gmp(mpz_add, a, b, arena, out, err);
-    return either_is_nan(a, b) ? give_nan(out) : give_infinity(rank(a) + rank(b), out);
+    return either_is_nan(a, b) ? result_nan(out) : result_infinity(rank(a) + rank(b), out);
 }
 
 bool numeric_subtract(Value a, Value b, Arena *arena, Value *out, Error *err)
@@ -199,48 +199,49 @@ bool numeric_subtract(Value a, Value b, Arena *arena, Value *out, Error *err)
 bool numeric_multiply(Value a, Value b, Arena *arena, Value *out, Error *err)
 {
     int scale = a.scale + b.scale;
-    if (a.form == NUMERIC_SMALL && b.form == NUMERIC_SMALL && scale <= NUMERIC_MOST_SCALE)
-        return give(numeric_from_int128((__int128)a.i * b.i, scale, arena), out);
+    if (a.form == NUMERIC_SMALL && b.form == NUMERIC_SMALL && scale <= NUMERIC_MAX_SCALE)
+        return result_value(numeric_from_int128((__int128)a.i * b.i, scale, arena), out);
     if (!both_finite(a, b))
-        return give_infinity(numeric_sign(a) * numeric_sign(b), out);
+        return result_infinity(numeric_sign(a) * numeric_sign(b), out);
     mpz_t product;
     mpz_t factor;
     numeric_load(product, a, 0);
     numeric_load(factor, b, 0);
     mpz_mul(product, product, factor);
     mpz_clear(factor);
-    if (scale > NUMERIC_MOST_SCALE)
-        drop_places(product, scale - NUMERIC_MOST_SCALE, ROUND_HALF_AWAY);
-    return numeric_store(product, MIN(scale, NUMERIC_MOST_SCALE), arena, out, err);
+    if (scale > NUMERIC_MAX_SCALE)
+        drop_places(product, scale - NUMERIC_MAX_SCALE, ROUND_HALF_AWAY);
+    return numeric_store(product, MIN(scale, NUMERIC_MAX_SCALE), arena, out, err);
 }
 
 /* PostgreSQL guesses the quotient's size from the leading groups alone. */
 static int quotient_scale(Value a, Value b)
 {
-    NumericLead top = numeric_lead(a);
-    NumericLead bottom = numeric_lead(b);
+    NumericLeadingGroup top = numeric_leading_group(a);
+    NumericLeadingGroup bottom = numeric_leading_group(b);
     int weight = top.weight - bottom.weight - (top.group <= bottom.group);
     int scale = MAX(QUOTIENT_DIGITS - 4 * weight, MAX(a.scale, b.scale));
-    return MIN(scale, QUOTIENT_MOST_SCALE);
+    return MIN(scale, QUOTIENT_MAX_SCALE);
 }
 
 bool numeric_divide(Value a, Value b, Arena *arena, Value *out, Error *err)
 {
     if (either_is_nan(a, b))
-        return give_nan(out);
+        return result_nan(out);
     if (numeric_sign(b) == 0)
         return division_by_zero(err);
     if (!numeric_is_finite(b))
-        return numeric_is_finite(a) ? give(numeric_small(0, 0), out) : give_nan(out);
+        return numeric_is_finite(a) ? result_value(numeric_small(0, 0), out) : result_nan(out);
     if (!numeric_is_finite(a))
-        return give_infinity(numeric_sign(a) * numeric_sign(b), out);
+        return result_infinity(numeric_sign(a) * numeric_sign(b), out);
 
     int scale = quotient_scale(a, b);
     int shift = scale + b.scale - a.scale;
     __int128 x;
     __int128 y;
     if (widen(a, MAX(shift, 0), &x) && widen(b, MAX(-shift, 0), &y))
-        return give(numeric_from_int128(divide_rounding(x, y, ROUND_HALF_AWAY), scale, arena), out);
+        return result_value(
+            numeric_from_int128(divide_rounding(x, y, ROUND_HALF_AWAY), scale, arena), out);
     mpz_t quotient;
     mpz_t divisor;
     numeric_load(quotient, a, MAX(shift, 0));
@@ -252,29 +253,29 @@ bool numeric_divide(Value a, Value b, Arena *arena, Value *out, Error *err)
 bool numeric_modulo(Value a, Value b, Arena *arena, Value *out, Error *err)
 {
     if (either_is_nan(a, b))
-        return give_nan(out);
+        return result_nan(out);
     if (numeric_sign(b) == 0)
         return division_by_zero(err);
     if (!both_finite(a, b))
-        return numeric_is_finite(a) ? give(a, out) : give_nan(out);
+        return numeric_is_finite(a) ? result_value(a, out) : result_nan(out);
     __int128 x;
     __int128 y;
     if (align(a, b, &x, &y))
-        return give(numeric_from_int128(x % y, MAX(a.scale, b.scale), arena), out);
+        return result_value(numeric_from_int128(x % y, MAX(a.scale, b.scale), arena), out);
     return combine_with_gmp(mpz_tdiv_r, a, b, arena, out, err);
 }
 
 bool numeric_round(Value value, int scale, Rounding rounding, Arena *arena, Value *out, Error *err)
 {
     if (!numeric_is_finite(value) || scale == value.scale)
-        return give(value, out);
-    scale = MIN(MAX(scale, -NUMERIC_MOST_WHOLE_DIGITS - 1), NUMERIC_MOST_SCALE);
+        return result_value(value, out);
+    scale = MIN(MAX(scale, -NUMERIC_MAX_WHOLE_DIGITS - 1), NUMERIC_MAX_SCALE);
     int added = MAX(scale - value.scale, 0);
     int dropped = MAX(value.scale - scale, 0);
     __int128 x;
     if (dropped <= SMALL_SHIFT && widen(value, added, &x)) {
         x = divide_rounding(x, powers_of_ten[dropped], rounding) * powers_of_ten[MAX(-scale, 0)];
-        return give(numeric_from_int128(x, MAX(scale, 0), arena), out);
+        return result_value(numeric_from_int128(x, MAX(scale, 0), arena), out);
     }
     mpz_t z;
     numeric_load(z, value, added);
@@ -289,7 +290,7 @@ bool numeric_sqrt(Value value, int scale, Arena *arena, Value *out, Error *err)
         return error_set(err, SQLSTATE_INVALID_POWER,
                          "cannot take square root of a negative number");
     if (!numeric_is_finite(value))
-        return give(value, out);
+        return result_value(value, out);
     int shift = 2 * scale - value.scale;
     mpz_t z;
     numeric_load(z, value, MAX(shift, 0));
@@ -311,12 +312,12 @@ bool numeric_divide_whole(Value a, Value b, Arena *arena, Value *out, Error *err
 
 bool numeric_gcd(Value a, Value b, Arena *arena, Value *out, Error *err)
 {
-    return both_finite(a, b) ? combine_with_gmp(mpz_gcd, a, b, arena, out, err) : give_nan(out);
+    return both_finite(a, b) ? combine_with_gmp(mpz_gcd, a, b, arena, out, err) : result_nan(out);
 }
 
 bool numeric_lcm(Value a, Value b, Arena *arena, Value *out, Error *err)
 {
-    return both_finite(a, b) ? combine_with_gmp(mpz_lcm, a, b, arena, out, err) : give_nan(out);
+    return both_finite(a, b) ? combine_with_gmp(mpz_lcm, a, b, arena, out, err) : result_nan(out);
 }
 
 bool numeric_factorial(int64_t n, Arena *arena, Value *out, Error *err)

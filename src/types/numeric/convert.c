@@ -40,11 +40,11 @@ static Value large_value(bool negative, Bytes magnitude, int scale)
 
 static bool within_limits(const mpz_t z, int scale)
 {
-    if (scale > NUMERIC_MOST_SCALE)
+    if (scale > NUMERIC_MAX_SCALE)
         return false;
     if (mpz_sgn(z) == 0)
         return true;
-    int64_t allowed = (int64_t)NUMERIC_MOST_WHOLE_DIGITS + scale;
+    int64_t allowed = (int64_t)NUMERIC_MAX_WHOLE_DIGITS + scale;
     int64_t estimate = (int64_t)mpz_sizeinbase(z, 10); /* exact, or one too many */
     if (estimate != allowed + 1)
         return estimate <= allowed;
@@ -91,7 +91,7 @@ Value numeric_from_int128(__int128 unscaled, int scale, Arena *arena)
 bool numeric_from_twos_complement(Bytes unscaled, int scale, Arena *arena, Value *out, Error *err)
 {
     bool negative = unscaled.len && unscaled.data[0] >= 0x80;
-    if (unscaled.len <= sizeof(__int128) && scale >= 0 && scale <= NUMERIC_MOST_SCALE) {
+    if (unscaled.len <= sizeof(__int128) && scale >= 0 && scale <= NUMERIC_MAX_SCALE) {
         unsigned __int128 bits = negative ? ~(unsigned __int128)0 : 0;
         for (size_t i = 0; i < unscaled.len; i++)
             bits = bits << 8 | unscaled.data[i];
@@ -110,7 +110,7 @@ void numeric_digits(Value value, NumericDigits *digits)
 {
     digits->heap = NULL;
     if (value.form == NUMERIC_SMALL) {
-        digits->text = digits_spell(magnitude_of(value.i), digits->space);
+        digits->text = digits_format(magnitude_of(value.i), digits->space);
         return;
     }
     mpz_t z;
@@ -126,9 +126,9 @@ void numeric_digits_release(NumericDigits *digits)
     free(digits->heap);
 }
 
-NumericLead numeric_lead(Value value)
+NumericLeadingGroup numeric_leading_group(Value value)
 {
-    NumericLead lead = { 0 };
+    NumericLeadingGroup lead = { 0 };
     if (numeric_sign(value) == 0)
         return lead;
     NumericDigits digits;

@@ -10,23 +10,23 @@
 #include "numeric_internal.h"
 
 enum {
-    LEAST_DIGITS = 16, /* a result has about this many significant digits, or more ... */
-    MOST_SCALE = 1000, /* ... within this many places */
+    MIN_DIGITS = 16,  /* a result has about this many significant digits, or more ... */
+    MAX_SCALE = 1000, /* ... within this many places */
     GUARD_DIGITS = 20,
     EXP_LIMIT = 6000 /* e to this power overflows, and its reciprocal is zero */
 };
 
 #define LOG10_E 0.434294481903252
 
-static bool give(Value value, Value *out)
+static bool result_value(Value value, Value *out)
 {
     *out = value;
     return true;
 }
 
-static bool give_infinity_if(bool infinite, Value *out)
+static bool result_infinity_if(bool infinite, Value *out)
 {
-    return give(infinite ? numeric_special(NUMERIC_INFINITY) : numeric_small(0, 0), out);
+    return result_value(infinite ? numeric_special(NUMERIC_INFINITY) : numeric_small(0, 0), out);
 }
 
 static int compare_with(Value value, int64_t unscaled, int scale)
@@ -37,7 +37,7 @@ static int compare_with(Value value, int64_t unscaled, int scale)
 /* Returns the scale for a result of about 10^magnitude, whose arguments have these scales. */
 static int result_scale(int magnitude, int first_scale, int second_scale)
 {
-    return MIN(MAX(LEAST_DIGITS - magnitude, MAX(first_scale, second_scale)), MOST_SCALE);
+    return MIN(MAX(MIN_DIGITS - magnitude, MAX(first_scale, second_scale)), MAX_SCALE);
 }
 
 /* Multiplies by 10^places. */
@@ -97,14 +97,14 @@ static double split(Value value, long *exponent)
     return mantissa;
 }
 
-static double rough_value(Value value)
+static double approximate_value(Value value)
 {
     long exponent;
     double mantissa = split(value, &exponent);
     return scalbln(mantissa, exponent);
 }
 
-static double rough_ln(Value value)
+static double approximate_ln(Value value)
 {
     long exponent;
     double mantissa = split(value, &exponent);
@@ -117,14 +117,15 @@ static double rough_ln(Value value)
  */
 static int ln_magnitude(Value value, Arena *arena)
 {
-    Error never = { 0 }; /* both results are smaller than the value */
+    Error impossible = { 0 }; /* both results are smaller than the value */
     if (compare_with(value, 9, 1) < 0 || compare_with(value, 11, 1) > 0) {
-        int places = 4 - 4 * numeric_lead(value).weight;
-        numeric_round(value, MIN(places, value.scale), ROUND_TOWARD_ZERO, arena, &value, &never);
-        return (int)log10(fabs(rough_ln(value)));
+        int places = 4 - 4 * numeric_leading_group(value).weight;
+        numeric_round(value, MIN(places, value.scale), ROUND_TOWARD_ZERO, arena, &value,
+                      &impossible);
+        return (int)log10(fabs(approximate_ln(value)));
     }
-    numeric_subtract(value, numeric_small(1, 0), arena, &value, &never);
-    NumericLead lead = numeric_lead(value);
+    numeric_subtract(value, numeric_small(1, 0), arena, &value, &impossible);
+    NumericLeadingGroup lead = numeric_leading_group(value);
     return lead.group ? 4 * lead.weight + digits_count((uint64_t)lead.group) - 1 : 0;
 }
 
@@ -145,7 +146,7 @@ static bool ln_to_scale(Value value, int scale, Arena *arena, Value *out, Error 
 bool numeric_ln(Value value, Arena *arena, Value *out, Error *err)
 {
     if (value.form == NUMERIC_NAN || value.form == NUMERIC_INFINITY)
-        return give(value, out);
+        return result_value(value, out);
     if (!check_logarithm(numeric_sign(value), err))
         return false;
     int scale = result_scale(ln_magnitude(value, arena), value.scale, 0);
@@ -155,12 +156,12 @@ bool numeric_ln(Value value, Arena *arena, Value *out, Error *err)
 bool numeric_log(Value base, Value value, Arena *arena, Value *out, Error *err)
 {
     if (base.form == NUMERIC_NAN || value.form == NUMERIC_NAN)
-        return give(numeric_special(NUMERIC_NAN), out);
+        return result_value(numeric_special(NUMERIC_NAN), out);
     if (!numeric_is_finite(base) || !numeric_is_finite(value)) {
         if (!check_logarithm(MIN(numeric_sign(base), numeric_sign(value)), err))
             return false;
-        return base.form == value.form ? give(numeric_special(NUMERIC_NAN), out)
-                                       : give_infinity_if(numeric_is_finite(base), out);
+        return base.form == value.form ? result_value(numeric_special(NUMERIC_NAN), out)
+                                       : result_infinity_if(numeric_is_finite(base), out);
     }
     if (!check_logarithm(numeric_sign(base), err) || !check_logarithm(numeric_sign(value), err))
         return false;
@@ -181,18 +182,19 @@ bool numeric_log(Value base, Value value, Arena *arena, Value *out, Error *err)
 }
 
 /* Handles a result beyond the limits: it fails if `too_large`, and otherwise gives zero. */
-static bool give_extreme(bool too_large, int scale, Value *out, Error *err)
+static bool result_extreme(bool too_large, int scale, Value *out, Error *err)
 {
-    return too_large ? numeric_overflow(err) : give(numeric_small(0, scale), out);
+    return too_large ? numeric_overflow(err) : result_value(numeric_small(0, scale), out);
 }
 
 bool numeric_exp(Value value, Arena *arena, Value *out, Error *err)
 {
     if (!numeric_is_finite(value))
-        return give(value.form == NUMERIC_MINUS_INFINITY ? numeric_small(0, 0) : value, out);
-    double ln_result = rough_value(value);
+        return result_value(value.form == NUMERIC_MINUS_INFINITY ? numeric_small(0, 0) : value,
+                            out);
+    double ln_result = approximate_value(value);
     if (fabs(ln_result) >= EXP_LIMIT)
-        return give_extreme(ln_result > 0, MOST_SCALE, out, err);
+        return result_extreme(ln_result > 0, MAX_SCALE, out, err);
     int magnitude = (int)(ln_result * LOG10_E);
     int scale = result_scale(magnitude, value.scale, 0);
     mpfr_t real;
@@ -220,9 +222,9 @@ static bool raise_to_integer(Value base, int64_t exponent, Arena *arena, Value *
     int scale = result_scale(0, base.scale, 0);
     if (exponent == 0 || numeric_sign(base) == 0)
         return numeric_round(numeric_small(exponent == 0, 0), scale, ROUND_DOWN, arena, out, err);
-    double magnitude = (double)exponent * rough_ln(base) * LOG10_E;
-    if (magnitude > NUMERIC_MOST_WHOLE_DIGITS + 1 || magnitude < -scale - 2)
-        return give_extreme(magnitude > 0, scale, out, err);
+    double magnitude = (double)exponent * approximate_ln(base) * LOG10_E;
+    if (magnitude > NUMERIC_MAX_WHOLE_DIGITS + 1 || magnitude < -scale - 2)
+        return result_extreme(magnitude > 0, scale, out, err);
     return raise_to_scale(base, numeric_small(exponent, 0), (int)magnitude, scale, arena, out, err);
 }
 
@@ -230,16 +232,16 @@ static bool raise_to_integer(Value base, int64_t exponent, Arena *arena, Value *
 static bool raise_to_any(Value base, Value exponent, Arena *arena, Value *out, Error *err)
 {
     if (numeric_sign(base) == 0)
-        return give(numeric_small(0, LEAST_DIGITS), out);
-    int places = MIN(8 - ln_magnitude(base, arena), NUMERIC_MOST_SCALE);
+        return result_value(numeric_small(0, MIN_DIGITS), out);
+    int places = MIN(8 - ln_magnitude(base, arena), NUMERIC_MAX_SCALE);
     Value estimate;
     if (!ln_to_scale(base, places, arena, &estimate, err) ||
         !numeric_multiply(estimate, exponent, arena, &estimate, err) ||
         !numeric_round(estimate, places, ROUND_HALF_AWAY, arena, &estimate, err))
         return false;
-    double ln_result = rough_value(estimate);
+    double ln_result = approximate_value(estimate);
     if (fabs(ln_result) >= EXP_LIMIT)
-        return give_extreme(ln_result > 0, MOST_SCALE, out, err);
+        return result_extreme(ln_result > 0, MAX_SCALE, out, err);
     int magnitude = (int)(ln_result * LOG10_E);
     int scale = result_scale(magnitude, base.scale, exponent.scale);
     return raise_to_scale(base, exponent, magnitude, scale, arena, out, err);
@@ -247,8 +249,8 @@ static bool raise_to_any(Value base, Value exponent, Arena *arena, Value *out, E
 
 static bool is_multiple(Value value, int64_t divisor, Arena *arena)
 {
-    Error never = { 0 }; /* the divisor is not zero */
-    numeric_modulo(value, numeric_small(divisor, 0), arena, &value, &never);
+    Error impossible = { 0 }; /* the divisor is not zero */
+    numeric_modulo(value, numeric_small(divisor, 0), arena, &value, &impossible);
     return numeric_sign(value) == 0; /* also for the NaN that an infinity leaves */
 }
 
@@ -257,7 +259,8 @@ static bool raise_unsigned(Value base, Value exponent, Arena *arena, Value *out,
 {
     if (!numeric_is_finite(base) || !numeric_is_finite(exponent)) {
         int growth = compare_with(base, 1, 0) * numeric_sign(exponent);
-        return growth ? give_infinity_if(growth > 0, out) : give(numeric_small(1, 0), out);
+        return growth ? result_infinity_if(growth > 0, out)
+                      : result_value(numeric_small(1, 0), out);
     }
     int64_t whole;
     if (is_multiple(exponent, 1, arena) && compare_with(exponent, INT32_MIN, 0) >= 0 &&
@@ -271,7 +274,7 @@ bool numeric_power(Value base, Value exponent, Arena *arena, Value *out, Error *
 {
     if (base.form == NUMERIC_NAN || exponent.form == NUMERIC_NAN) {
         bool one = compare_with(base, 1, 0) == 0 || compare_with(exponent, 0, 0) == 0;
-        return give(one ? numeric_small(1, 0) : numeric_special(NUMERIC_NAN), out);
+        return result_value(one ? numeric_small(1, 0) : numeric_special(NUMERIC_NAN), out);
     }
     if (numeric_sign(base) == 0 && numeric_sign(exponent) < 0)
         return error_set(err, SQLSTATE_INVALID_POWER,
@@ -283,11 +286,11 @@ bool numeric_power(Value base, Value exponent, Arena *arena, Value *out, Error *
                          "a negative number raised to a non-integer power yields a complex result");
     if (!raise_unsigned(numeric_negate(base, arena), exponent, arena, out, err))
         return false;
-    return is_multiple(exponent, 2, arena) || give(numeric_negate(*out, arena), out);
+    return is_multiple(exponent, 2, arena) || result_value(numeric_negate(*out, arena), out);
 }
 
 int numeric_sqrt_scale(Value value)
 {
-    int weight = numeric_is_finite(value) ? numeric_lead(value).weight : 0;
+    int weight = numeric_is_finite(value) ? numeric_leading_group(value).weight : 0;
     return result_scale(2 * weight + 1, value.scale, 0);
 }

@@ -8,9 +8,9 @@
 #include "types/type_class.h"
 
 enum {
-    MOST_PRECISION = 1000,
+    MAX_PRECISION = 1000,
     SCALE_BITS = 11, /* of the typmod, in two's complement; the precision starts at bit 16 */
-    MOST_EXPONENT = INT32_MAX / 2 - 1
+    MAX_EXPONENT = INT32_MAX / 2 - 1
 };
 
 static bool parse_special(Bytes text, Value *out)
@@ -22,21 +22,21 @@ static bool parse_special(Bytes text, Value *out)
     return text_is(text, "inf") || text_is(text, "infinity");
 }
 
-typedef struct Decimal {
+typedef struct DecimalText {
     bool negative;
     Bytes whole;
     Bytes fraction;
     int64_t exponent;
-} Decimal;
+} DecimalText;
 
-static bool decimal_value(Decimal decimal, Arena *arena, Value *out, Error *err)
+static bool decimal_value(DecimalText decimal, Arena *arena, Value *out, Error *err)
 {
     while (scan_char(&decimal.whole, '0'))
         continue;
     size_t count = decimal.whole.len + decimal.fraction.len;
     int64_t scale = (int64_t)decimal.fraction.len - decimal.exponent;
-    if (scale > NUMERIC_MOST_SCALE ||
-        decimal.whole.len > NUMERIC_MOST_WHOLE_DIGITS + NUMERIC_MOST_SCALE)
+    if (scale > NUMERIC_MAX_SCALE ||
+        decimal.whole.len > NUMERIC_MAX_WHOLE_DIGITS + NUMERIC_MAX_SCALE)
         return numeric_overflow(err);
     if (count < UINT64_DIGITS && scale >= 0) {
         __int128 unscaled = digits_value(decimal.whole) * powers_of_ten[decimal.fraction.len] +
@@ -57,7 +57,7 @@ static bool numeric_parse(const TypeInput *in, Value *out, Error *err)
     Bytes rest = text_trim(in->text);
     if (parse_special(rest, out))
         return true;
-    Decimal decimal = { .negative = scan_minus(&rest) };
+    DecimalText decimal = { .negative = scan_minus(&rest) };
     decimal.whole = scan_while(&rest, is_digit);
     if (scan_char(&rest, '.'))
         decimal.fraction = scan_while(&rest, is_digit);
@@ -69,7 +69,7 @@ static bool numeric_parse(const TypeInput *in, Value *out, Error *err)
         if (!is_digit(scan_peek(rest)))
             return class_bad_syntax(in, err);
         uint64_t exponent = scan_number(&rest);
-        if (exponent > MOST_EXPONENT)
+        if (exponent > MAX_EXPONENT)
             return numeric_overflow(err);
         decimal.exponent = negative ? -(int64_t)exponent : (int64_t)exponent;
     }
@@ -130,18 +130,18 @@ static void numeric_send(Type type, Value value, Buf *out)
     }
 }
 
-static bool numeric_modify(Type *type, const int32_t *mods, size_t count, Error *err)
+static bool numeric_parse_typmod(Type *type, const int32_t *mods, size_t count, Error *err)
 {
     if (count > 2)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid NUMERIC type modifier");
     int scale = count == 2 ? mods[1] : 0;
-    if (mods[0] < 1 || mods[0] > MOST_PRECISION)
+    if (mods[0] < 1 || mods[0] > MAX_PRECISION)
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
-                         "NUMERIC precision %d must be between 1 and %d", mods[0], MOST_PRECISION);
-    if (scale < -MOST_PRECISION || scale > MOST_PRECISION)
+                         "NUMERIC precision %d must be between 1 and %d", mods[0], MAX_PRECISION);
+    if (scale < -MAX_PRECISION || scale > MAX_PRECISION)
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
-                         "NUMERIC scale %d must be between %d and %d", scale, -MOST_PRECISION,
-                         MOST_PRECISION);
+                         "NUMERIC scale %d must be between %d and %d", scale, -MAX_PRECISION,
+                         MAX_PRECISION);
     type->mod = (mods[0] << 16 | (scale & ((1 << SCALE_BITS) - 1))) + TYPMOD_BIAS;
     return true;
 }
@@ -154,7 +154,7 @@ static int declared_precision(Type type)
 static int declared_scale(Type type)
 {
     int bits = (type.mod - TYPMOD_BIAS) & ((1 << SCALE_BITS) - 1);
-    return bits > MOST_PRECISION ? bits - (1 << SCALE_BITS) : bits;
+    return bits > MAX_PRECISION ? bits - (1 << SCALE_BITS) : bits;
 }
 
 bool type_numeric_limits(Type type, int *precision, int *scale)
@@ -166,7 +166,7 @@ bool type_numeric_limits(Type type, int *precision, int *scale)
     return true;
 }
 
-static void numeric_spell(Type type, Buf *out)
+static void numeric_format_name(Type type, Buf *out)
 {
     buf_printf(out, "numeric(%d,%d)", declared_precision(type), declared_scale(type));
 }
@@ -182,7 +182,8 @@ static int unscaled_digit_count(Value value)
     return count;
 }
 
-static bool numeric_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+static bool numeric_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value,
+                                 Error *err)
 {
     (void)explicit_cast;
     int precision = declared_precision(type);
@@ -217,8 +218,8 @@ Value numeric_from_float(TypeId type, double value, Arena *arena)
     snprintf(text, sizeof text, "%.*g", type == TYPE_FLOAT4 ? FLT_DIG : DBL_DIG, value);
     TypeInput in = { .type = type_of(TYPE_NUMERIC), .text = bytes_str(text), .arena = arena };
     Value result;
-    Error never = { 0 }; /* every float is within numeric's limits */
-    numeric_parse(&in, &result, &never);
+    Error impossible = { 0 }; /* every float is within numeric's limits */
+    numeric_parse(&in, &result, &impossible);
     return result;
 }
 
@@ -249,10 +250,10 @@ bool numeric_to_int(TypeId type, Value value, int64_t *out, Error *err)
     if (!numeric_is_finite(value))
         return error_set(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "cannot convert %s to %s",
                          value.form == NUMERIC_NAN ? "NaN" : "infinity", type_name(type));
-    int64_t most = type == TYPE_INT2 ? INT16_MAX : type == TYPE_INT4 ? INT32_MAX : INT64_MAX;
+    int64_t max = type == TYPE_INT2 ? INT16_MAX : type == TYPE_INT4 ? INT32_MAX : INT64_MAX;
     Arena scratch = { 0 };
     bool fits = numeric_round(value, 0, ROUND_HALF_AWAY, &scratch, &value, err) &&
-                value.form == NUMERIC_SMALL && value.i <= most && value.i >= -most - 1;
+                value.form == NUMERIC_SMALL && value.i <= max && value.i >= -max - 1;
     arena_free(&scratch);
     if (!fits)
         return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE, "%s out of range", type_name(type));
@@ -269,8 +270,8 @@ const TypeClass numeric_class = {
     .format = numeric_format,
     .send = numeric_send,
     .compare = numeric_compare,
-    .has_spellings = class_unless_modified,
-    .modify = numeric_modify,
-    .spell = numeric_spell,
-    .fit = numeric_fit,
+    .has_multiple_representations = class_unless_typmod,
+    .parse_typmod = numeric_parse_typmod,
+    .format_name = numeric_format_name,
+    .apply_typmod = numeric_apply_typmod,
 };

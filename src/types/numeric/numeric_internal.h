@@ -9,7 +9,7 @@
 #include "freshet/types/digits.h"
 #include "freshet/types/numeric.h"
 
-enum { NUMERIC_MOST_WHOLE_DIGITS = 131072, NUMERIC_MOST_SCALE = 16383 };
+enum { NUMERIC_MAX_WHOLE_DIGITS = 131072, NUMERIC_MAX_SCALE = 16383 };
 
 static inline Value numeric_special(NumericForm form)
 {
@@ -43,9 +43,9 @@ void numeric_digits_release(NumericDigits *digits);
  * The leading group of a numeric. PostgreSQL stores digits in groups of four, counted from the
  * decimal point, and chooses the scale of some results from the first group.
  */
-typedef struct NumericLead {
+typedef struct NumericLeadingGroup {
     int weight; /* the power of 10000 of the first group that is not zero */
     int group;  /* its value; both are 0 for zero */
-} NumericLead;
+} NumericLeadingGroup;
 
-NumericLead numeric_lead(Value value);
+NumericLeadingGroup numeric_leading_group(Value value);

@@ -53,7 +53,7 @@ static void timestamp_format(Type type, Value value, const Zone *zone, Buf *out)
     buf_put_str(out, era);
 }
 
-static bool precision_modify(Type *type, const int32_t *mods, size_t count, Error *err)
+static bool precision_parse_typmod(Type *type, const int32_t *mods, size_t count, Error *err)
 {
     if (count != 1)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid type modifier");
@@ -61,18 +61,19 @@ static bool precision_modify(Type *type, const int32_t *mods, size_t count, Erro
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "%s(%d)%s precision must not be negative",
                          type->id == TYPE_TIME ? "TIME" : "TIMESTAMP", mods[0],
                          type->id == TYPE_TIMESTAMPTZ ? " WITH TIME ZONE" : "");
-    type->mod = MIN(mods[0], MOST_SECOND_PLACES);
+    type->mod = MIN(mods[0], MAX_SECOND_PLACES);
     return true;
 }
 
-static void precision_spell(Type type, Buf *out)
+static void precision_format_name(Type type, Buf *out)
 {
     const char *name = type_name(type.id);
     int first_word = (int)strcspn(name, " ");
     buf_printf(out, "%.*s(%d)%s", first_word, name, type.mod, name + first_word);
 }
 
-static bool precision_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+static bool precision_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value,
+                                   Error *err)
 {
     (void)explicit_cast, (void)arena;
     return timestamp_is_infinite(*value) || clock_round(&value->i, type.mod) ||
@@ -97,9 +98,9 @@ const TypeClass time_class = {
     .parse = datetime_parse,
     .format = time_format,
     .send = class_send_int64,
-    .modify = precision_modify,
-    .spell = precision_spell,
-    .fit = precision_fit,
+    .parse_typmod = precision_parse_typmod,
+    .format_name = precision_format_name,
+    .apply_typmod = precision_apply_typmod,
 };
 
 const TypeClass timestamp_class = {
@@ -110,9 +111,9 @@ const TypeClass timestamp_class = {
     .parse = datetime_parse,
     .format = timestamp_format,
     .send = class_send_int64,
-    .modify = precision_modify,
-    .spell = precision_spell,
-    .fit = precision_fit,
+    .parse_typmod = precision_parse_typmod,
+    .format_name = precision_format_name,
+    .apply_typmod = precision_apply_typmod,
 };
 
 const TypeClass timestamptz_class = {
@@ -123,7 +124,7 @@ const TypeClass timestamptz_class = {
     .parse = datetime_parse,
     .format = timestamp_format,
     .send = class_send_int64,
-    .modify = precision_modify,
-    .spell = precision_spell,
-    .fit = precision_fit,
+    .parse_typmod = precision_parse_typmod,
+    .format_name = precision_format_name,
+    .apply_typmod = precision_apply_typmod,
 };

@@ -33,14 +33,14 @@ static const char *range_words(int fields)
     return NULL;
 }
 
-IntervalField interval_least_field(Type type)
+IntervalField interval_smallest_field(Type type)
 {
-    static const IntervalField rising[] = { INTERVAL_SECOND, INTERVAL_MINUTE, INTERVAL_HOUR,
-                                            INTERVAL_DAY, INTERVAL_MONTH };
+    static const IntervalField smallest_first[] = { INTERVAL_SECOND, INTERVAL_MINUTE, INTERVAL_HOUR,
+                                                    INTERVAL_DAY, INTERVAL_MONTH };
 
-    for (size_t i = 0; i < COUNT_OF(rising); i++) {
-        if (interval_fields(type) & rising[i])
-            return rising[i];
+    for (size_t i = 0; i < COUNT_OF(smallest_first); i++) {
+        if (interval_fields(type) & smallest_first[i])
+            return smallest_first[i];
     }
     return INTERVAL_YEAR;
 }
@@ -108,7 +108,7 @@ static void interval_send(Type type, Value value, Buf *out)
  * The parser gives the set of fields as the first modifier, and optionally a precision as the
  * second.
  */
-static bool interval_modify(Type *type, const int32_t *mods, size_t count, Error *err)
+static bool interval_parse_typmod(Type *type, const int32_t *mods, size_t count, Error *err)
 {
     if (count > 2 || !range_words(mods[0]))
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "invalid INTERVAL type modifier");
@@ -116,13 +116,13 @@ static bool interval_modify(Type *type, const int32_t *mods, size_t count, Error
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "INTERVAL(%d) precision must not be negative", mods[1]);
     if (count == 2)
-        type->mod = mods[0] << 16 | MIN(mods[1], MOST_SECOND_PLACES);
+        type->mod = mods[0] << 16 | MIN(mods[1], MAX_SECOND_PLACES);
     else if (mods[0] != INTERVAL_ALL_FIELDS)
         type->mod = mods[0] << 16 | ANY_PRECISION;
     return true;
 }
 
-static void interval_spell(Type type, Buf *out)
+static void interval_format_name(Type type, Buf *out)
 {
     buf_printf(out, "interval%s", range_words(interval_fields(type)));
     if ((type.mod & ANY_PRECISION) != ANY_PRECISION)
@@ -130,9 +130,9 @@ static void interval_spell(Type type, Buf *out)
 }
 
 /* Drops the fields smaller than `smallest`. Fields larger than the declared range are kept. */
-static Interval truncate_to(Interval interval, IntervalField least)
+static Interval truncate_to(Interval interval, IntervalField smallest)
 {
-    switch (least) {
+    switch (smallest) {
     case INTERVAL_YEAR:
         return (Interval){ .months = interval.months / 12 * 12 };
     case INTERVAL_MONTH:
@@ -152,10 +152,11 @@ static Interval truncate_to(Interval interval, IntervalField least)
     return interval;
 }
 
-static bool interval_fit(Type type, bool explicit_cast, Arena *arena, Value *value, Error *err)
+static bool interval_apply_typmod(Type type, bool explicit_cast, Arena *arena, Value *value,
+                                  Error *err)
 {
     (void)explicit_cast;
-    Interval interval = truncate_to(value_interval(*value), interval_least_field(type));
+    Interval interval = truncate_to(value_interval(*value), interval_smallest_field(type));
     int places = type.mod & ANY_PRECISION;
     if (places != ANY_PRECISION && !clock_round(&interval.us, places))
         return error_set(err, SQLSTATE_DATETIME_OVERFLOW, "interval out of range");
@@ -172,8 +173,8 @@ const TypeClass interval_class = {
     .format = interval_format,
     .send = interval_send,
     .compare = interval_compare,
-    .has_spellings = class_always,
-    .modify = interval_modify,
-    .spell = interval_spell,
-    .fit = interval_fit,
+    .has_multiple_representations = class_always,
+    .parse_typmod = interval_parse_typmod,
+    .format_name = interval_format_name,
+    .apply_typmod = interval_apply_typmod,
 };

@@ -13,7 +13,7 @@
 #include "time_internal.h"
 #include "types/scan.h"
 
-typedef enum Unit {
+typedef enum IntervalUnit {
     UNIT_MICROSECOND,
     UNIT_MILLISECOND,
     UNIT_SECOND,
@@ -27,7 +27,7 @@ typedef enum Unit {
     UNIT_CENTURY,
     UNIT_MILLENNIUM,
     UNIT_NONE
-} Unit;
+} IntervalUnit;
 
 enum {
     SECOND_UNITS = (1 << UNIT_MINUTE) - 1,
@@ -53,27 +53,27 @@ static const struct {
     [UNIT_MILLENNIUM] = { 1000, { "mil", "mils", "millennia", "millennium" } },
 };
 
-typedef struct Total {
+typedef struct IntervalTotal {
     int64_t us;
     int32_t days;
     int32_t months;
     int32_t years;
     bool overflowed;
-} Total;
+} IntervalTotal;
 
 /* A number split at its decimal point. The two parts have the same sign. */
-typedef struct Amount {
+typedef struct IntervalAmount {
     int64_t whole;
     double fraction;
-} Amount;
+} IntervalAmount;
 
-static void add_us(Total *total, int64_t count, int64_t size)
+static void add_us(IntervalTotal *total, int64_t count, int64_t size)
 {
     total->overflowed |= __builtin_mul_overflow(count, size, &count) ||
                          __builtin_add_overflow(total->us, count, &total->us);
 }
 
-static void add_to(Total *total, int32_t *field, int64_t count, int64_t size)
+static void add_to(IntervalTotal *total, int32_t *field, int64_t count, int64_t size)
 {
     int32_t product;
     total->overflowed |= __builtin_mul_overflow(count, size, &product) ||
@@ -81,19 +81,19 @@ static void add_to(Total *total, int32_t *field, int64_t count, int64_t size)
 }
 
 /* Rounds half toward zero. */
-static void add_fractional_us(Total *total, double us)
+static void add_fractional_us(IntervalTotal *total, double us)
 {
     double whole = trunc(us);
     add_us(total, (int64_t)whole + (us - whole > 0.5) - (us - whole < -0.5), 1);
 }
 
-static void add_fractional_days(Total *total, double days)
+static void add_fractional_days(IntervalTotal *total, double days)
 {
     add_to(total, &total->days, (int64_t)days, 1);
     add_fractional_us(total, (days - trunc(days)) * (double)US_PER_DAY);
 }
 
-static void add_amount(Total *total, Amount amount, Unit unit)
+static void add_amount(IntervalTotal *total, IntervalAmount amount, IntervalUnit unit)
 {
     int64_t size = units[unit].size;
     double part = amount.fraction * (double)size;
@@ -112,9 +112,9 @@ static void add_amount(Total *total, Amount amount, Unit unit)
     }
 }
 
-static void negate(Total *total)
+static void negate(IntervalTotal *total)
 {
-    Total negated = { .overflowed = total->overflowed };
+    IntervalTotal negated = { .overflowed = total->overflowed };
     add_us(&negated, total->us, -1);
     add_to(&negated, &negated.days, total->days, -1);
     add_to(&negated, &negated.months, total->months, -1);
@@ -122,10 +122,10 @@ static void negate(Total *total)
     *total = negated;
 }
 
-static Unit find_unit(Bytes word)
+static IntervalUnit find_unit(Bytes word)
 {
     word.len = MIN(word.len, UNIT_LETTERS);
-    for (Unit unit = 0; unit < UNIT_NONE; unit++) {
+    for (IntervalUnit unit = 0; unit < UNIT_NONE; unit++) {
         for (size_t i = 0; i < COUNT_OF(units[unit].names) && units[unit].names[i]; i++) {
             if (text_is(word, units[unit].names[i]))
                 return unit;
@@ -135,9 +135,9 @@ static Unit find_unit(Bytes word)
 }
 
 /* Returns the unit of a last number that has none. */
-static Unit default_unit(Type type)
+static IntervalUnit default_unit(Type type)
 {
-    switch (interval_least_field(type)) {
+    switch (interval_smallest_field(type)) {
     case INTERVAL_YEAR:
         return UNIT_YEAR;
     case INTERVAL_MONTH:
@@ -154,212 +154,215 @@ static Unit default_unit(Type type)
 }
 
 /* The tokens are read backwards, so that a unit is known before its number. */
-typedef struct Reading {
-    Total total;
-    Unit unit;         /* of the next number */
+typedef struct IntervalParser {
+    IntervalTotal total;
+    IntervalUnit unit; /* of the next number */
     unsigned supplied; /* a bit for each Unit, which may appear only once */
     bool minutes_first;
     bool ago;
-} Reading;
+} IntervalParser;
 
-static Fault supply(Reading *r, unsigned unit_bits)
+static ParseFailure mark_supplied(IntervalParser *p, unsigned unit_bits)
 {
-    if (r->total.overflowed)
-        return FAULT_FIELD;
-    if (r->supplied & unit_bits)
-        return FAULT_SYNTAX;
-    r->supplied |= unit_bits;
-    return FAULT_NONE;
+    if (p->total.overflowed)
+        return FAILURE_FIELD;
+    if (p->supplied & unit_bits)
+        return FAILURE_SYNTAX;
+    p->supplied |= unit_bits;
+    return FAILURE_NONE;
 }
 
-static Fault read_clock(Reading *r, Token token)
+static ParseFailure read_clock(IntervalParser *p, TimeToken token)
 {
-    Clock clock;
-    Fault fault = clock_read(token.text, r->minutes_first, &clock);
-    if (!fault) {
+    ClockTime clock;
+    ParseFailure failure = clock_read(token.text, p->minutes_first, &clock);
+    if (!failure) {
         /*
          * As in PostgreSQL, this overwrites any time carried over from a fraction of a day later in
          * the text.
          */
-        r->total.us = (int64_t)(clock.minutes * 60 + clock.seconds) * US_PER_SECOND + clock.us;
-        add_us(&r->total, (int64_t)clock.hours, US_PER_HOUR);
-        fault = r->total.overflowed ? FAULT_FIELD : FAULT_NONE;
+        p->total.us = (int64_t)(clock.minutes * 60 + clock.seconds) * US_PER_SECOND + clock.us;
+        add_us(&p->total, (int64_t)clock.hours, US_PER_HOUR);
+        failure = p->total.overflowed ? FAILURE_FIELD : FAILURE_NONE;
     }
-    if (fault)
-        return token.sign ? FAULT_SYNTAX : fault;
+    if (failure)
+        return token.sign ? FAILURE_SYNTAX : failure;
     if (token.sign == '-')
-        r->total.us = -r->total.us;
-    r->unit = UNIT_DAY;
-    return supply(r, CLOCK_UNITS);
+        p->total.us = -p->total.us;
+    p->unit = UNIT_DAY;
+    return mark_supplied(p, CLOCK_UNITS);
 }
 
 /* Reads a number such as 3 or 1.5, or years and months written as 1-6. */
-static Fault read_number(Reading *r, Token token)
+static ParseFailure read_number(IntervalParser *p, TimeToken token)
 {
     bool negative = token.sign == '-';
     Bytes rest = token.text;
     uint64_t whole = scan_number(&rest);
-    Amount amount = { 0 };
+    IntervalAmount amount = { 0 };
     if (whole > (uint64_t)INT64_MAX + negative)
-        return FAULT_FIELD;
+        return FAILURE_FIELD;
     if (scan_char(&rest, '-')) {
         uint64_t months = scan_number(&rest);
         if (months > 11)
-            return FAULT_FIELD;
+            return FAILURE_FIELD;
         if (rest.len)
-            return FAULT_SYNTAX;
+            return FAILURE_SYNTAX;
         whole = MIN(whole, INT32_MAX) * 12 + months;
-        r->unit = UNIT_MONTH;
+        p->unit = UNIT_MONTH;
     } else if (rest.len && !fraction_read(rest, &amount.fraction)) {
-        return FAULT_SYNTAX;
+        return FAILURE_SYNTAX;
     }
-    Unit unit = r->unit;
+    IntervalUnit unit = p->unit;
     if (unit == UNIT_NONE)
-        return FAULT_SYNTAX;
+        return FAILURE_SYNTAX;
     amount.whole = (int64_t)(negative ? 0 - whole : whole);
     amount.fraction = negative ? -amount.fraction : amount.fraction;
-    add_amount(&r->total, amount, unit);
+    add_amount(&p->total, amount, unit);
     if (unit == UNIT_HOUR)
-        r->unit = UNIT_DAY;
-    return supply(r, unit == UNIT_SECOND && amount.fraction != 0 ? SECOND_UNITS : 1U << unit);
+        p->unit = UNIT_DAY;
+    return mark_supplied(p,
+                         unit == UNIT_SECOND && amount.fraction != 0 ? SECOND_UNITS : 1U << unit);
 }
 
-static Fault read_token(Reading *r, Token token)
+static ParseFailure read_token(IntervalParser *p, TimeToken token)
 {
     if (token.kind == TOKEN_CLOCK || (token.kind == TOKEN_SIGNED && text_has(token.text, ':')))
-        return read_clock(r, token);
+        return read_clock(p, token);
     if (token.kind != TOKEN_WORD)
-        return read_number(r, token);
+        return read_number(p, token);
     bool ago = text_is(token.text, "ago");
-    r->ago |= ago;
-    r->unit = find_unit(token.text);
-    return token.sign || (r->unit == UNIT_NONE && !ago) ? FAULT_SYNTAX : FAULT_NONE;
+    p->ago |= ago;
+    p->unit = find_unit(token.text);
+    return token.sign || (p->unit == UNIT_NONE && !ago) ? FAILURE_SYNTAX : FAILURE_NONE;
 }
 
-static Fault read_words(const TypeInput *in, Total *total)
+static ParseFailure read_words(const TypeInput *in, IntervalTotal *total)
 {
-    Tokens tokens;
+    TimeTokens tokens;
     if (!tokens_split(in, &tokens))
-        return FAULT_SYNTAX;
-    Reading reading = {
+        return FAILURE_SYNTAX;
+    IntervalParser parser = {
         .unit = default_unit(in->type),
         .minutes_first = interval_fields(in->type) == (INTERVAL_MINUTE | INTERVAL_SECOND),
     };
     for (size_t i = tokens.count; i-- > 0;) {
-        Fault fault = read_token(&reading, tokens.items[i]);
-        if (fault)
-            return fault;
+        ParseFailure failure = read_token(&parser, tokens.items[i]);
+        if (failure)
+            return failure;
     }
-    if (reading.ago)
-        negate(&reading.total);
-    *total = reading.total;
-    return reading.supplied ? FAULT_NONE : FAULT_SYNTAX;
+    if (parser.ago)
+        negate(&parser.total);
+    *total = parser.total;
+    return parser.supplied ? FAILURE_NONE : FAILURE_SYNTAX;
 }
 
 /* The syntax of one half of an ISO 8601 duration: the date before the T, or the time after it. */
-typedef struct IsoHalf {
+typedef struct IsoSyntax {
     const char *letters;
-    Unit units[4];     /* the unit of each letter; the first three are also the positional fields */
+    IntervalUnit
+        units[4];      /* the unit of each letter; the first three are also the positional fields */
     char separator;    /* between positional fields */
     size_t packed_len; /* the number of digits when they have no separators */
     char end;
-} IsoHalf;
+} IsoSyntax;
 
-static const IsoHalf iso_date = {
+static const IsoSyntax iso_date = {
     "YMDW", { UNIT_YEAR, UNIT_MONTH, UNIT_DAY, UNIT_WEEK }, '-', 8, 'T'
 };
-static const IsoHalf iso_time = { "HMS", { UNIT_HOUR, UNIT_MINUTE, UNIT_SECOND }, ':', 6, '\0' };
+static const IsoSyntax iso_time = { "HMS", { UNIT_HOUR, UNIT_MINUTE, UNIT_SECOND }, ':', 6, '\0' };
 
-static Fault take_iso_amount(const char **at, Amount *out)
+static ParseFailure take_iso_amount(const char **at, IntervalAmount *out)
 {
     if (!is_digit(**at) && **at != '-' && **at != '.')
-        return FAULT_SYNTAX;
+        return FAILURE_SYNTAX;
     char *end;
     errno = 0;
     double number = strtod(*at, &end);
     if (end == *at || errno)
-        return FAULT_SYNTAX;
+        return FAILURE_SYNTAX;
     if (!(fabs(number) <= 1e15))
-        return FAULT_FIELD;
+        return FAILURE_FIELD;
     *at = end;
-    *out = (Amount){ (int64_t)number, number - trunc(number) };
-    return FAULT_NONE;
+    *out = (IntervalAmount){ (int64_t)number, number - trunc(number) };
+    return FAILURE_NONE;
 }
 
-static bool ends_half(const IsoHalf *half, char c)
+static bool ends_section(const IsoSyntax *syntax, char c)
 {
-    return c == '\0' || c == half->end;
+    return c == '\0' || c == syntax->end;
 }
 
 /*
  * Reads 0001-02-03 or 04:05:06, of which the later fields are optional. `amount` is the first
  * field.
  */
-static Fault read_iso_positions(const IsoHalf *half, const char **at, Amount amount, Total *total)
+static ParseFailure read_iso_positions(const IsoSyntax *syntax, const char **at,
+                                       IntervalAmount amount, IntervalTotal *total)
 {
     for (size_t i = 0;; i++) {
-        add_amount(total, amount, half->units[i]);
-        if (ends_half(half, **at))
-            return FAULT_NONE;
-        if (i == 2 || *(*at)++ != half->separator)
-            return FAULT_SYNTAX;
-        Fault fault = take_iso_amount(at, &amount);
-        if (fault)
-            return fault;
+        add_amount(total, amount, syntax->units[i]);
+        if (ends_section(syntax, **at))
+            return FAILURE_NONE;
+        if (i == 2 || *(*at)++ != syntax->separator)
+            return FAILURE_SYNTAX;
+        ParseFailure failure = take_iso_amount(at, &amount);
+        if (failure)
+            return failure;
     }
 }
 
 /* Adds 00010203 or 040506. PostgreSQL treats a fraction after the time as one of a microsecond. */
-static void add_iso_packed(const IsoHalf *half, Amount amount, Total *total)
+static void add_iso_packed(const IsoSyntax *syntax, IntervalAmount amount, IntervalTotal *total)
 {
-    add_amount(total, (Amount){ .whole = amount.whole / 10000 }, half->units[0]);
-    add_amount(total, (Amount){ .whole = amount.whole / 100 % 100 }, half->units[1]);
-    add_amount(total, (Amount){ .whole = amount.whole % 100 }, half->units[2]);
-    add_amount(total, (Amount){ .fraction = amount.fraction },
-               half == &iso_date ? UNIT_DAY : UNIT_MICROSECOND);
+    add_amount(total, (IntervalAmount){ .whole = amount.whole / 10000 }, syntax->units[0]);
+    add_amount(total, (IntervalAmount){ .whole = amount.whole / 100 % 100 }, syntax->units[1]);
+    add_amount(total, (IntervalAmount){ .whole = amount.whole % 100 }, syntax->units[2]);
+    add_amount(total, (IntervalAmount){ .fraction = amount.fraction },
+               syntax == &iso_date ? UNIT_DAY : UNIT_MICROSECOND);
 }
 
-static Fault read_iso_half(const IsoHalf *half, const char **at, Total *total)
+static ParseFailure read_iso_section(const IsoSyntax *syntax, const char **at, IntervalTotal *total)
 {
-    for (bool first = true; !ends_half(half, **at) && !total->overflowed; first = false) {
+    for (bool first = true; !ends_section(syntax, **at) && !total->overflowed; first = false) {
         size_t digits = strspn(*at + (**at == '-'), "0123456789");
-        Amount amount;
-        Fault fault = take_iso_amount(at, &amount);
-        if (fault)
-            return fault;
-        const char *letter = **at ? strchr(half->letters, **at) : NULL;
+        IntervalAmount amount;
+        ParseFailure failure = take_iso_amount(at, &amount);
+        if (failure)
+            return failure;
+        const char *letter = **at ? strchr(syntax->letters, **at) : NULL;
         if (letter) {
-            add_amount(total, amount, half->units[letter - half->letters]);
+            add_amount(total, amount, syntax->units[letter - syntax->letters]);
             ++*at;
         } else if (!first) {
-            return FAULT_SYNTAX;
-        } else if (digits == half->packed_len && ends_half(half, **at)) {
-            add_iso_packed(half, amount, total);
+            return FAILURE_SYNTAX;
+        } else if (digits == syntax->packed_len && ends_section(syntax, **at)) {
+            add_iso_packed(syntax, amount, total);
         } else {
-            return read_iso_positions(half, at, amount, total);
+            return read_iso_positions(syntax, at, amount, total);
         }
     }
-    return FAULT_NONE;
+    return FAILURE_NONE;
 }
 
-static Fault read_iso(const TypeInput *in, Total *total)
+static ParseFailure read_iso(const TypeInput *in, IntervalTotal *total)
 {
     const char *at = arena_string(in->arena, in->text) + 1;
-    Fault fault = read_iso_half(&iso_date, &at, total);
-    if (!fault && *at == 'T') {
+    ParseFailure failure = read_iso_section(&iso_date, &at, total);
+    if (!failure && *at == 'T') {
         at++;
-        fault = read_iso_half(&iso_time, &at, total);
+        failure = read_iso_section(&iso_time, &at, total);
     }
-    return fault;
+    return failure;
 }
 
 bool interval_parse(const TypeInput *in, Value *out, Error *err)
 {
-    Total total = { 0 };
+    IntervalTotal total = { 0 };
     bool iso = in->text.len > 1 && in->text.data[0] == 'P';
-    Fault fault = iso ? read_iso(in, &total) : read_words(in, &total);
-    if (fault || total.overflowed)
-        return fault_report(fault ? fault : FAULT_FIELD, in, err);
+    ParseFailure failure = iso ? read_iso(in, &total) : read_words(in, &total);
+    if (failure || total.overflowed)
+        return parse_failure_report(failure ? failure : FAILURE_FIELD, in, err);
     Interval interval = { .us = total.us, .days = total.days };
     if (__builtin_add_overflow((int64_t)total.years * 12, total.months, &interval.months))
         return error_set(err, SQLSTATE_DATETIME_OVERFLOW, "interval out of range");

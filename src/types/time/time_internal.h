@@ -4,45 +4,45 @@
 #include "freshet/types/datetime.h"
 #include "types/type_class.h"
 
-enum { MOST_TOKENS = 25, MOST_SECOND_PLACES = 6, DAYS_PER_MONTH = 30 };
+enum { MAX_TOKENS = 25, MAX_SECOND_PLACES = 6, DAYS_PER_MONTH = 30 };
 
 /* Why a text could not be parsed as a date, a time or an interval. */
-typedef enum Fault {
-    FAULT_NONE,
-    FAULT_SYNTAX,
-    FAULT_FIELD,        /* a field is out of range */
-    FAULT_MONTH_OR_DAY, /* the same, and perhaps the two are swapped */
-    FAULT_OFFSET,       /* a zone offset is out of range */
-    FAULT_REPORTED      /* the Error is already filled */
-} Fault;
+typedef enum ParseFailure {
+    FAILURE_NONE,
+    FAILURE_SYNTAX,
+    FAILURE_FIELD,        /* a field is out of range */
+    FAILURE_MONTH_OR_DAY, /* the same, and perhaps the two are swapped */
+    FAILURE_OFFSET,       /* a zone offset is out of range */
+    FAILURE_REPORTED      /* the Error is already filled */
+} ParseFailure;
 
 /* Fills `err` with PostgreSQL's message, and returns false. */
-bool fault_report(Fault fault, const TypeInput *in, Error *err);
+bool parse_failure_report(ParseFailure failure, const TypeInput *in, Error *err);
 
-typedef enum TokenKind {
+typedef enum TimeTokenKind {
     TOKEN_NUMBER,   /* 12  12.5  .5 */
     TOKEN_CLOCK,    /* 10:30:00.5 */
     TOKEN_COMPOUND, /* 2024-01-31  jan/31/2024  Europe/Paris  1-2 */
     TOKEN_SIGNED,   /* +05:30  -1.5 */
     TOKEN_WORD      /* january  -infinity */
-} TokenKind;
+} TimeTokenKind;
 
-typedef struct Token {
-    TokenKind kind;
+typedef struct TimeToken {
+    TimeTokenKind kind;
     int sign;   /* '+', '-' or 0 */
     Bytes text; /* without the sign */
-} Token;
+} TimeToken;
 
-typedef struct Tokens {
-    Token items[MOST_TOKENS];
+typedef struct TimeTokens {
+    TimeToken items[MAX_TOKENS];
     size_t count;
-} Tokens;
+} TimeTokens;
 
 /*
  * Splits text into tokens as PostgreSQL does. Returns false if it is too long or has an unexpected
  * byte.
  */
-bool tokens_split(const TypeInput *in, Tokens *out);
+bool tokens_split(const TypeInput *in, TimeTokens *out);
 
 /*
  * These accept English names, whole or abbreviated. month_of_name counts from 1, and returns 0 for
@@ -54,18 +54,18 @@ bool is_weekday_name(Bytes word);
 /* Reads a decimal point and any digits after it. Returns false if anything else follows. */
 bool fraction_read(Bytes text, double *out);
 
-typedef struct Clock {
+typedef struct ClockTime {
     uint64_t hours;
     uint64_t minutes;
     uint64_t seconds;
     int64_t us;
-} Clock;
+} ClockTime;
 
 /*
  * Reads h:m, h:m:s[.f] or m:s.f. Two whole numbers mean m:s if `minutes_first`. The range of the
  * hours is left to the caller.
  */
-Fault clock_read(Bytes text, bool minutes_first, Clock *out);
+ParseFailure clock_read(Bytes text, bool minutes_first, ClockTime *out);
 
 /* Appends hh:mm:ss, and the fraction of a second if there is one. */
 void clock_put(Buf *out, uint64_t us);
@@ -92,7 +92,7 @@ static inline int interval_fields(Type type)
     return type.mod < 0 ? INTERVAL_ALL_FIELDS : type.mod >> 16;
 }
 
-IntervalField interval_least_field(Type type);
+IntervalField interval_smallest_field(Type type);
 
 /* The length by which intervals are compared, with months of 30 days and days of 24 hours. */
 typedef struct IntervalSpan {

@@ -11,24 +11,24 @@
 #include "types/scan.h"
 
 /* PostgreSQL's limits on the total length of the tokens, counting a terminator after each. */
-enum { DATE_ROOM = 129, TIMESTAMP_ROOM = 153, INTERVAL_ROOM = 256 };
+enum { DATE_MAX_BYTES = 129, TIMESTAMP_MAX_BYTES = 153, INTERVAL_MAX_BYTES = 256 };
 
-bool fault_report(Fault fault, const TypeInput *in, Error *err)
+bool parse_failure_report(ParseFailure failure, const TypeInput *in, Error *err)
 {
     TypeId id = in->type.id;
-    if (fault == FAULT_SYNTAX) {
+    if (failure == FAILURE_SYNTAX) {
         error_fill(
             err, SQLSTATE_INVALID_DATETIME_FORMAT, "invalid input syntax for type %s: \"%.*s\"",
             id == TYPE_TIMESTAMPTZ ? type_name(id) : type_classes[id]->name, BYTES_ARGS(in->text));
-    } else if (fault == FAULT_OFFSET) {
+    } else if (failure == FAILURE_OFFSET) {
         error_fill(err, SQLSTATE_INVALID_TIME_ZONE, "time zone displacement out of range: \"%.*s\"",
                    BYTES_ARGS(in->text));
-    } else if (fault != FAULT_REPORTED) {
+    } else if (failure != FAILURE_REPORTED) {
         bool interval = id == TYPE_INTERVAL;
         error_fill(err, interval ? SQLSTATE_INTERVAL_OVERFLOW : SQLSTATE_DATETIME_OVERFLOW,
                    "%s field value out of range: \"%.*s\"", interval ? "interval" : "date/time",
                    BYTES_ARGS(in->text));
-        if (fault == FAULT_MONTH_OR_DAY)
+        if (failure == FAILURE_MONTH_OR_DAY)
             error_hint(err, "Write the date as year-month-day or month/day/year.");
     }
     return false;
@@ -60,7 +60,7 @@ static bool is_ignored(int c)
            (c > ' ' && c < 0x7f && !is_alphanumeric(c) && c != '+' && c != '-' && c != '.');
 }
 
-static TokenKind scan_from_digit(Bytes *rest)
+static TimeTokenKind scan_from_digit(Bytes *rest)
 {
     scan_while(rest, is_digit);
     int separator = scan_peek(*rest);
@@ -130,7 +130,7 @@ static bool is_keyword(Bytes word)
     return month_of_name(word) || is_weekday_name(word);
 }
 
-static TokenKind scan_from_letter(Bytes *rest)
+static TimeTokenKind scan_from_letter(Bytes *rest)
 {
     Bytes word = scan_while(rest, is_letter);
     int next = scan_peek(*rest);
@@ -140,10 +140,10 @@ static TokenKind scan_from_letter(Bytes *rest)
     return TOKEN_COMPOUND;
 }
 
-static bool scan_token(Bytes *rest, Token *token)
+static bool scan_token(Bytes *rest, TimeToken *token)
 {
     int first = scan_peek(*rest);
-    *token = (Token){ .kind = TOKEN_NUMBER };
+    *token = (TimeToken){ .kind = TOKEN_NUMBER };
     if (first == '+' || first == '-') {
         token->sign = take_byte(rest);
         scan_while(rest, is_space);
@@ -163,23 +163,23 @@ static bool scan_token(Bytes *rest, Token *token)
     return token->text.len > 0;
 }
 
-bool tokens_split(const TypeInput *in, Tokens *out)
+bool tokens_split(const TypeInput *in, TimeTokens *out)
 {
     TypeId id = in->type.id;
-    size_t room = id == TYPE_INTERVAL                  ? INTERVAL_ROOM
-                  : id == TYPE_DATE || id == TYPE_TIME ? DATE_ROOM
-                                                       : TIMESTAMP_ROOM;
+    size_t max_bytes = id == TYPE_INTERVAL                  ? INTERVAL_MAX_BYTES
+                       : id == TYPE_DATE || id == TYPE_TIME ? DATE_MAX_BYTES
+                                                            : TIMESTAMP_MAX_BYTES;
     size_t used = 0;
     Bytes rest = in->text;
     out->count = 0;
     for (scan_while(&rest, is_ignored); rest.len; scan_while(&rest, is_ignored)) {
-        Token token;
-        if (out->count == MOST_TOKENS || !scan_token(&rest, &token))
+        TimeToken token;
+        if (out->count == MAX_TOKENS || !scan_token(&rest, &token))
             return false;
         used += (token.sign != 0) + token.text.len + 1;
         out->items[out->count++] = token;
     }
-    return used <= room;
+    return used <= max_bytes;
 }
 
 bool fraction_read(Bytes text, double *out)
@@ -189,35 +189,35 @@ bool fraction_read(Bytes text, double *out)
     if (!scan_char(&text, '.'))
         return false;
     Bytes digits = scan_while(&text, is_digit);
-    if (text.len || digits.len >= INTERVAL_ROOM)
+    if (text.len || digits.len >= INTERVAL_MAX_BYTES)
         return false;
     if (digits.len <= EXACT_DIGITS) {
         *out = (double)digits_value(digits) / (double)powers_of_ten[digits.len];
         return true;
     }
-    char copy[INTERVAL_ROOM + 1] = ".";
+    char copy[INTERVAL_MAX_BYTES + 1] = ".";
     memcpy(copy + 1, digits.data, digits.len);
     *out = strtod(copy, NULL);
     return true;
 }
 
-Fault clock_read(Bytes text, bool minutes_first, Clock *out)
+ParseFailure clock_read(Bytes text, bool minutes_first, ClockTime *out)
 {
-    *out = (Clock){ .hours = scan_number(&text) };
+    *out = (ClockTime){ .hours = scan_number(&text) };
     if (out->hours > INT64_MAX)
-        return FAULT_FIELD;
+        return FAILURE_FIELD;
     if (!scan_char(&text, ':'))
-        return FAULT_SYNTAX;
+        return FAILURE_SYNTAX;
     out->minutes = scan_number(&text);
     if (scan_char(&text, ':'))
         out->seconds = scan_number(&text);
     else if (text.len || minutes_first)
-        *out = (Clock){ .minutes = out->hours, .seconds = out->minutes };
+        *out = (ClockTime){ .minutes = out->hours, .seconds = out->minutes };
     double fraction = 0;
     if (text.len && !fraction_read(text, &fraction))
-        return FAULT_SYNTAX;
+        return FAILURE_SYNTAX;
     out->us = llrint(fraction * US_PER_SECOND);
-    return out->minutes > 59 || out->seconds > 60 ? FAULT_FIELD : FAULT_NONE;
+    return out->minutes > 59 || out->seconds > 60 ? FAILURE_FIELD : FAILURE_NONE;
 }
 
 void clock_put(Buf *out, uint64_t us)
@@ -230,14 +230,14 @@ void clock_put(Buf *out, uint64_t us)
     if (us % US_PER_SECOND == 0)
         return;
     buf_put_byte(out, '.');
-    digits_put(out, us % US_PER_SECOND, MOST_SECOND_PLACES);
+    digits_put(out, us % US_PER_SECOND, MAX_SECOND_PLACES);
     while (out->data[out->len - 1] == '0')
         out->len--;
 }
 
 bool clock_round(int64_t *us, int places)
 {
-    int64_t unit = (int64_t)powers_of_ten[MOST_SECOND_PLACES - places];
+    int64_t unit = (int64_t)powers_of_ten[MAX_SECOND_PLACES - places];
     int64_t pushed;
     if (__builtin_add_overflow(*us, *us < 0 ? -unit / 2 : unit / 2, &pushed))
         return false;

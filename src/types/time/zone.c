@@ -158,7 +158,7 @@ bool zone_is_fixed(const Zone *zone)
     return zone->transition_count == 0 && !zone->rule.has_summer;
 }
 
-static Period period_at(const Zone *zone, int64_t at_s)
+static ZonePeriod period_at(const Zone *zone, int64_t at_s)
 {
     size_t passed = 0;
     for (size_t end = zone->transition_count; passed < end;) {
@@ -170,8 +170,8 @@ static Period period_at(const Zone *zone, int64_t at_s)
     }
     if (passed == zone->transition_count)
         return posix_rule_period(&zone->rule, at_s);
-    const Transition *last = passed ? &zone->transitions[passed - 1] : &zone->first;
-    return (Period){ last->offset_s, zone->transitions[passed].at_s, last->name };
+    const ZoneTransition *last = passed ? &zone->transitions[passed - 1] : &zone->first;
+    return (ZonePeriod){ last->offset_s, zone->transitions[passed].at_s, last->name };
 }
 
 Bytes zone_abbreviation_at(const Zone *zone, int64_t utc_us)
@@ -194,7 +194,7 @@ int32_t zone_offset_of_local(const Zone *zone, int64_t local_us)
     if (!zone)
         return 0;
     int64_t local_s = floor_divide(local_us, US_PER_SECOND);
-    Period before = period_at(zone, local_s - SECONDS_PER_DAY);
+    ZonePeriod before = period_at(zone, local_s - SECONDS_PER_DAY);
     if (before.end_s > local_s + 2 * OFFSET_LIMIT_S)
         return before.offset_s;
     int32_t after_s = period_at(zone, before.end_s).offset_s;

@@ -14,7 +14,7 @@
 
 #define ZONEINFO "/usr/share/zoneinfo"
 
-enum { MOST_FILE_SIZE = 1024 * 1024, HEADER_SIZE = 44, COUNTS_AT = 20, TYPE_SIZE = 6 };
+enum { MAX_FILE_SIZE = 1024 * 1024, HEADER_SIZE = 44, COUNTS_AT = 20, TYPE_SIZE = 6 };
 
 /*
  * Finds a zone's file, ignoring case. Each part of the path is taken from a directory listing that
@@ -47,15 +47,15 @@ static uint32_t take_be32(Bytes *in)
     return value;
 }
 
-typedef struct Block {
+typedef struct TzifBlock {
     Bytes instants;
     Bytes type_indexes; /* one for each instant */
     Bytes types;
     Bytes names; /* each ends with a NUL */
     size_t leap_count;
-} Block;
+} TzifBlock;
 
-static bool take_block(Bytes *in, size_t instant_size, Block *block)
+static bool take_block(Bytes *in, size_t instant_size, TzifBlock *block)
 {
     Bytes header = take_bytes(in, HEADER_SIZE);
     if (header.len < HEADER_SIZE || !bytes_starts_with(header, bytes_str("TZif")))
@@ -81,7 +81,7 @@ static bool is_in_name(int c)
     return c != '\0';
 }
 
-static bool read_type(const Block *block, size_t index, Transition *out)
+static bool read_type(const TzifBlock *block, size_t index, ZoneTransition *out)
 {
     Bytes type = block->types;
     take_bytes(&type, index * TYPE_SIZE);
@@ -97,7 +97,7 @@ static bool read_type(const Block *block, size_t index, Transition *out)
 static bool read_tzif(Arena *arena, Bytes in, Zone *zone)
 {
     /* The first block is for readers that know only 32-bit instants. */
-    Block block;
+    TzifBlock block;
     if (!take_block(&in, 4, &block) || !take_block(&in, 8, &block))
         return false;
     block.names = arena_copy(arena, block.names);
@@ -105,11 +105,11 @@ static bool read_tzif(Arena *arena, Bytes in, Zone *zone)
         return false;
     zone->counts_leap_seconds = block.leap_count > 0;
     zone->transition_count = block.type_indexes.len;
-    zone->transitions = ARENA_NEW(arena, Transition, zone->transition_count);
+    zone->transitions = ARENA_NEW(arena, ZoneTransition, zone->transition_count);
     zone->rule =
         (PosixRule){ .standard_s = zone->first.offset_s, .standard_name = zone->first.name };
     for (size_t i = 0; i < zone->transition_count; i++) {
-        Transition *transition = &zone->transitions[i];
+        ZoneTransition *transition = &zone->transitions[i];
         transition->at_s =
             (int64_t)(take_be64(&block.instants) - UNIX_EPOCH_DAYS * SECONDS_PER_DAY);
         if (!read_type(&block, block.type_indexes.data[i], transition))
@@ -128,7 +128,7 @@ bool zone_file_load(Arena *arena, const char *name, Zone *zone)
     Bytes contents;
     Zone loaded = { 0 };
     const char *path = find_path(&scratch, name, &ignored);
-    bool ok = path && file_read(&scratch, path, MOST_FILE_SIZE, &contents, &ignored) &&
+    bool ok = path && file_read(&scratch, path, MAX_FILE_SIZE, &contents, &ignored) &&
               read_tzif(arena, contents, &loaded);
     if (ok) {
         loaded.name = arena_strdup(arena, path + strlen(ZONEINFO "/"));

@@ -27,31 +27,31 @@ typedef struct PosixRule {
     YearlyChange summer_end;
 } PosixRule;
 
-typedef struct Transition {
+typedef struct ZoneTransition {
     int64_t at_s;
     int32_t offset_s;
     Bytes name;
-} Transition;
+} ZoneTransition;
 
 struct Zone {
     const char *name;
-    Transition first; /* the offset and name before the first transition */
-    Transition *transitions;
+    ZoneTransition first; /* the offset and name before the first transition */
+    ZoneTransition *transitions;
     size_t transition_count;
     PosixRule rule; /* applies after the last transition */
     bool counts_leap_seconds;
 };
 
 /* The offset at some instant, and when it may next change (INT64_MAX for never). */
-typedef struct Period {
+typedef struct ZonePeriod {
     int32_t offset_s;
     int64_t end_s;
     Bytes name;
-} Period;
+} ZonePeriod;
 
 /* Parses a rule such as "CET-1CEST,M3.5.0,M10.5.0/3". The rule borrows its names from `text`. */
 bool posix_rule_parse(Bytes text, PosixRule *out);
-Period posix_rule_period(const PosixRule *rule, int64_t at_s);
+ZonePeriod posix_rule_period(const PosixRule *rule, int64_t at_s);
 
 /*
  * Fills `zone` from the system's tzdata. Returns false unless there is a valid file of that name,

@@ -6,7 +6,7 @@
 #include "types/scan.h"
 #include "zone_internal.h"
 
-enum { MOST_HOURS = 7 * 24 - 1 };
+enum { MAX_HOURS = 7 * 24 - 1 };
 
 static bool is_in_bare_name(int c)
 {
@@ -25,12 +25,12 @@ static bool take_name(Bytes *in, bool may_be_empty, Bytes *name)
     return (name->len || may_be_empty) && (!quoted || scan_char(in, '>'));
 }
 
-static bool take_bounded(Bytes *in, int least, int most, int *out)
+static bool take_bounded(Bytes *in, int min, int max, int *out)
 {
     Bytes digits = scan_while(in, is_digit);
     uint64_t value = digits_value(digits);
     *out = (int)value;
-    return digits.len && value >= (uint64_t)least && value <= (uint64_t)most;
+    return digits.len && value >= (uint64_t)min && value <= (uint64_t)max;
 }
 
 /* Takes [+-]h[:m[:s]] as seconds, and multiplies it by `sign`. */
@@ -41,7 +41,7 @@ static bool take_duration(Bytes *in, int sign, int32_t *out_s)
     int seconds = 0;
     if (scan_minus(in))
         sign = -sign;
-    if (!take_bounded(in, 0, MOST_HOURS, &hours) ||
+    if (!take_bounded(in, 0, MAX_HOURS, &hours) ||
         (scan_char(in, ':') && !take_bounded(in, 0, 59, &minutes)) ||
         (scan_char(in, ':') && !take_bounded(in, 0, 60, &seconds)))
         return false;
@@ -114,16 +114,16 @@ static int64_t change_instant(const YearlyChange *change, int64_t year, int32_t 
     return change_day(change, year) * SECONDS_PER_DAY + change->time_s - offset_before_s;
 }
 
-Period posix_rule_period(const PosixRule *rule, int64_t at_s)
+ZonePeriod posix_rule_period(const PosixRule *rule, int64_t at_s)
 {
-    Period period = { rule->standard_s, INT64_MAX, rule->standard_name };
+    ZonePeriod period = { rule->standard_s, INT64_MAX, rule->standard_name };
     if (!rule->has_summer)
         return period;
     /* A change can fall outside its year, by its time or its offset, so try the neighbours too. */
     int64_t this_year = civil_from_days(floor_divide(at_s, SECONDS_PER_DAY)).year;
     int64_t latest_s = INT64_MIN;
     for (int64_t year = this_year - 1; year <= this_year + 1; year++) {
-        Transition changes[] = {
+        ZoneTransition changes[] = {
             { change_instant(&rule->summer_start, year, rule->standard_s), rule->summer_s,
               rule->summer_name },
             { change_instant(&rule->summer_end, year, rule->summer_s), rule->standard_s,

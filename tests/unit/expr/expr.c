@@ -180,7 +180,7 @@ static void test_errors_help(void **state)
     assert_non_null(strstr(cx->err->hint, "explicit type casts"));
 }
 
-static void test_equality_tells_spellings_apart(void **state)
+static void test_equality_tells_representations_apart(void **state)
 {
     ExprContext *cx = context_of(state);
     const Expr *one = expr_const(cx, type_of(TYPE_NUMERIC), numeric_small(1, 0));
@@ -240,7 +240,7 @@ int main(void)
         TEST(test_ilike_with_a_constant_pattern),
         TEST(test_date_trunc_with_a_constant_unit_and_zone),
         TEST(test_errors_help),
-        TEST(test_equality_tells_spellings_apart),
+        TEST(test_equality_tells_representations_apart),
         TEST(test_format),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -153,7 +153,7 @@ static Sample sample_from(Arena *arena, TypeId id, const char *text)
     return sample_of(arena, type_of(id), parsed(arena, id, text), (KeyOrder){ 0 });
 }
 
-static void the_least_spelling_sorts_first(void **state)
+static void equal_values_have_a_fixed_order_of_exact_forms(void **state)
 {
     static const struct {
         TypeId id;
@@ -218,7 +218,7 @@ int main(void)
         cmocka_unit_test(keys_sort_as_values_and_none_is_a_prefix),
         cmocka_unit_test(values_come_back_exactly),
         cmocka_unit_test(rows_pass_through_deltas),
-        cmocka_unit_test(the_least_spelling_sorts_first),
+        cmocka_unit_test(equal_values_have_a_fixed_order_of_exact_forms),
         cmocka_unit_test(the_forms_do_not_change),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -54,7 +54,7 @@ static void the_calendar_agrees_with_the_c_library(void **state)
     }
 }
 
-static void moving_times_are_refused(void **state)
+static void relative_times_are_refused(void **state)
 {
     static const char *const texts[] = { "now", "Today", "tomorrow 10:00", "yesterday" };
 
@@ -71,7 +71,7 @@ static void moving_times_are_refused(void **state)
     arena_free(&arena);
 }
 
-static void damaged_text_is_an_error_or_a_sound_value(void **state)
+static void damaged_text_is_an_error_or_a_valid_value(void **state)
 {
     static const char damage[] = "0123456789999--++::..  /TPeZ\\";
 
@@ -110,8 +110,8 @@ int main(void)
         cmocka_unit_test(code_points_come_back),
         cmocka_unit_test(characters_are_counted_however_they_straddle_words),
         cmocka_unit_test(the_calendar_agrees_with_the_c_library),
-        cmocka_unit_test(moving_times_are_refused),
-        cmocka_unit_test(damaged_text_is_an_error_or_a_sound_value),
+        cmocka_unit_test(relative_times_are_refused),
+        cmocka_unit_test(damaged_text_is_an_error_or_a_valid_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

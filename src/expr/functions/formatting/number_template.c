@@ -6,7 +6,7 @@
         .name = (name_), .id = (id_)                                                               \
     }
 
-static const Pattern patterns[] = {
+static const TemplatePattern patterns[] = {
     PATTERN("9", NUMBER_NINE),      PATTERN("0", NUMBER_ZERO),        PATTERN(".", NUMBER_POINT),
     PATTERN("D", NUMBER_POINT),     PATTERN(",", NUMBER_COMMA),       PATTERN("G", NUMBER_COMMA),
     PATTERN("L", NUMBER_CURRENCY),  PATTERN("MI", NUMBER_MINUS),      PATTERN("PL", NUMBER_PLUS),
@@ -91,7 +91,7 @@ static bool shape_of(const Template *template, NumberShape *out, Error *err)
     *out = (NumberShape){ .template = template };
     unsigned seen = 0;
     for (size_t i = 0; i < template->count; i++) {
-        const Pattern *pattern = template->pieces[i].pattern;
+        const TemplatePattern *pattern = template->pieces[i].pattern;
         if (!pattern)
             continue;
         const char *conflict = conflict_of((NumberPattern)pattern->id, seen);
@@ -109,7 +109,7 @@ const void *number_template_prepare(const Expr *call, Arena *arena)
     return template_prepare(&syntax, call, arena);
 }
 
-bool number_shape_of_call(Call *call, Value text, NumberShape *out)
+bool number_shape_of_call(FunctionCall *call, Value text, NumberShape *out)
 {
     return shape_of(template_of_call(&syntax, call, text), out, call->err);
 }

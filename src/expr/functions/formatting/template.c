@@ -15,7 +15,7 @@ static char in_case(char letter, size_t index, LetterCase letter_case)
     return (char)(upper ? toupper((unsigned char)letter) : tolower((unsigned char)letter));
 }
 
-static bool take_spelling(Bytes *in, const char *word, LetterCase letter_case)
+static bool take_in_case(Bytes *in, const char *word, LetterCase letter_case)
 {
     size_t len = 0;
     for (; word[len]; len++) {
@@ -29,7 +29,7 @@ static bool take_spelling(Bytes *in, const char *word, LetterCase letter_case)
 static bool take_word(Bytes *in, const char *word, LetterCase last_case, LetterCase *found)
 {
     for (LetterCase letter_case = CASE_UPPER; letter_case <= last_case; letter_case++) {
-        if (take_spelling(in, word, letter_case)) {
+        if (take_in_case(in, word, letter_case)) {
             *found = letter_case;
             return true;
         }
@@ -38,7 +38,7 @@ static bool take_word(Bytes *in, const char *word, LetterCase last_case, LetterC
 }
 
 /* A modifier that no pattern follows is dropped. */
-static bool take_pattern(const TemplateSyntax *syntax, Bytes *in, Piece *piece)
+static bool take_pattern(const TemplateSyntax *syntax, Bytes *in, TemplatePiece *piece)
 {
     LetterCase ignored;
     if (syntax->has_modifiers) {
@@ -47,7 +47,7 @@ static bool take_pattern(const TemplateSyntax *syntax, Bytes *in, Piece *piece)
     }
     const uint8_t *start = in->data;
     for (size_t i = 0; i < syntax->count && !piece->pattern; i++) {
-        const Pattern *pattern = &syntax->patterns[i];
+        const TemplatePattern *pattern = &syntax->patterns[i];
         LetterCase last = pattern->flags & PATTERN_CAPITALIZES ? CASE_CAPITALIZED : CASE_LOWER;
         if (take_word(in, pattern->name, last, &piece->letter_case))
             piece->pattern = pattern;
@@ -58,17 +58,17 @@ static bool take_pattern(const TemplateSyntax *syntax, Bytes *in, Piece *piece)
     if (syntax->has_modifiers) {
         piece->ordinal = take_word(in, "TH", CASE_LOWER, &piece->ordinal_case);
         if (!piece->ordinal)
-            take_spelling(in, "SP", CASE_UPPER); /* PostgreSQL accepts it, to no effect */
+            take_in_case(in, "SP", CASE_UPPER); /* PostgreSQL accepts it, to no effect */
     }
     return true;
 }
 
 /* A backslash escapes anything between quotes, and elsewhere only a quote. */
-static Piece take_literal(Bytes *in, bool quoted)
+static TemplatePiece take_literal(Bytes *in, bool quoted)
 {
     if (in->len > 1 && in->data[0] == '\\' && (quoted || in->data[1] == '"'))
         take_byte(in);
-    return (Piece){ .text = take_bytes(in, utf8_prefix(*in, 1).len), .quoted = quoted };
+    return (TemplatePiece){ .text = take_bytes(in, utf8_prefix(*in, 1).len), .quoted = quoted };
 }
 
 static const Template *split(const TemplateSyntax *syntax, Bytes in, Arena *arena)
@@ -76,9 +76,9 @@ static const Template *split(const TemplateSyntax *syntax, Bytes in, Arena *aren
     Template *template = ARENA_NEW(arena, Template, 1);
     bool quoted = false;
     while (in.len) {
-        Piece piece = { 0 };
+        TemplatePiece piece = { 0 };
         if (quoted || !take_pattern(syntax, &in, &piece)) {
-            if (in.len == 0 || take_spelling(&in, "\"", CASE_UPPER)) {
+            if (in.len == 0 || take_in_case(&in, "\"", CASE_UPPER)) {
                 quoted = !quoted;
                 continue;
             }
@@ -95,7 +95,7 @@ const void *template_prepare(const TemplateSyntax *syntax, const Expr *call, Are
     return text ? split(syntax, value_bytes(*text), arena) : NULL;
 }
 
-const Template *template_of_call(const TemplateSyntax *syntax, Call *call, Value text)
+const Template *template_of_call(const TemplateSyntax *syntax, FunctionCall *call, Value text)
 {
     return call->expr->prepared ? call->expr->prepared
                                 : split(syntax, value_bytes(text), call->arena);

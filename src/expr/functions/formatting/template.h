@@ -7,40 +7,40 @@
 #include "expr/functions/family.h"
 
 /* One pattern of the template language, such as YYYY. It is also recognised in lower case. */
-typedef struct Pattern {
+typedef struct TemplatePattern {
     const char *name;
     int id;
     int digits; /* for a number, the digits that it is padded to */
     unsigned flags;
-} Pattern;
+} TemplatePattern;
 
 typedef enum LetterCase { CASE_UPPER, CASE_LOWER, CASE_CAPITALIZED } LetterCase;
 
-typedef struct Piece {
-    const Pattern *pattern; /* NULL for a literal character */
-    Bytes text;             /* as written, without modifiers or quoting */
+typedef struct TemplatePiece {
+    const TemplatePattern *pattern; /* NULL for a literal character */
+    Bytes text;                     /* as written, without modifiers or quoting */
     LetterCase letter_case;
     bool quoted;
     bool unpadded;   /* FM */
     bool translated; /* TM */
     bool ordinal;    /* TH */
     LetterCase ordinal_case;
-} Piece;
+} TemplatePiece;
 
 typedef struct Template {
-    Piece *pieces;
+    TemplatePiece *pieces;
     size_t count;
 } Template;
 
 enum {
     PATTERN_CAPITALIZES = 1 << 0, /* it can also be written capitalized: Month */
-    PATTERN_DATED = 1 << 1,       /* it is an error for an interval */
+    PATTERN_NEEDS_DATE = 1 << 1,  /* it is an error for an interval */
     PATTERN_GREGORIAN = 1 << 2,
     PATTERN_ISO = 1 << 3
 };
 
 typedef struct TemplateSyntax {
-    const Pattern *patterns; /* a pattern comes before any that is a prefix of it */
+    const TemplatePattern *patterns; /* a pattern comes before any that is a prefix of it */
     size_t count;
     bool has_modifiers;
 } TemplateSyntax;
@@ -50,7 +50,7 @@ typedef struct TemplateSyntax {
  * once.
  */
 const void *template_prepare(const TemplateSyntax *syntax, const Expr *call, Arena *arena);
-const Template *template_of_call(const TemplateSyntax *syntax, Call *call, Value text);
+const Template *template_of_call(const TemplateSyntax *syntax, FunctionCall *call, Value text);
 
 /* Appends ASCII text in the given letter case. */
 void put_in_case(Buf *out, const char *text, LetterCase letter_case);

@@ -10,19 +10,19 @@
 #include <strings.h>
 #include <unicode/utf8.h>
 
-enum { MOST_DIGITS = 6 };
+enum { MAX_DIGITS = 6 };
 
-typedef struct Reader {
+typedef struct TimeScanner {
     const char *at;
-    const Piece *piece;
-    const Piece *end;
+    const TemplatePiece *piece;
+    const TemplatePiece *end;
     bool exact; /* after FX */
     int ahead;  /* the characters skipped since the last field, minus the template's literals */
-    Reading *out;
+    ScannedTime *out;
     Error *err;
-} Reader;
+} TimeScanner;
 
-static int skip_spaces(Reader *r)
+static int skip_spaces(TimeScanner *r)
 {
     int count = 0;
     for (; isspace((unsigned char)*r->at); r->at++)
@@ -35,7 +35,7 @@ static bool is_separator(int c)
     return isspace(c) || ispunct(c);
 }
 
-static void skip_literal(Reader *r)
+static void skip_literal(TimeScanner *r)
 {
     if (!r->exact && !r->piece->quoted && is_separator(r->piece->text.data[0])) {
         if (is_separator((unsigned char)*r->at))
@@ -49,14 +49,14 @@ static void skip_literal(Reader *r)
     }
 }
 
-static bool fail_value(Reader *r, size_t len, const char *text)
+static bool fail_value(TimeScanner *r, size_t len, const char *text)
 {
     return error_set(r->err, SQLSTATE_INVALID_DATETIME_FORMAT,
                      "invalid value \"%.*s\" for \"%.*s\"", (int)len, text,
                      BYTES_ARGS(r->piece->text));
 }
 
-static bool set_field(Reader *r, int field, int64_t value)
+static bool set_field(TimeScanner *r, int field, int64_t value)
 {
     if (value != (int32_t)value)
         return error_set(r->err, SQLSTATE_DATETIME_OVERFLOW,
@@ -72,19 +72,19 @@ static bool set_field(Reader *r, int field, int64_t value)
 }
 
 /* A number has a fixed width only if the template has more digits right after it. */
-static bool has_fixed_width(const Reader *r)
+static bool has_fixed_width(const TimeScanner *r)
 {
-    const Piece *next = r->piece + 1;
+    const TemplatePiece *next = r->piece + 1;
     if (r->piece->unpadded || r->piece->ordinal || next == r->end)
         return false;
     return next->pattern ? next->pattern->digits > 0 : isdigit(next->text.data[0]);
 }
 
-static bool read_number(Reader *r, int field, size_t width)
+static bool read_number(TimeScanner *r, int field, size_t width)
 {
     const char *start = r->at;
     skip_spaces(r);
-    char front[MOST_DIGITS + 1] = { 0 };
+    char front[MAX_DIGITS + 1] = { 0 };
     size_t len = strnlen(r->at, width);
     memcpy(front, r->at, len);
     const char *shown = r->at;
@@ -111,7 +111,7 @@ static bool read_number(Reader *r, int field, size_t width)
 }
 
 /* Takes the longest word that matches, and sets the field to `first` plus its index. */
-static bool read_word(Reader *r, int field, int first)
+static bool read_word(TimeScanner *r, int field, int first)
 {
     const char *const *words = time_pattern_words(r->piece->pattern);
     size_t best_len = 0;
@@ -130,7 +130,7 @@ static bool read_word(Reader *r, int field, int first)
 }
 
 /* Reads the digits of a fraction of a second, so "5" as milliseconds is 500. */
-static bool read_fraction(Reader *r, int field, int places)
+static bool read_fraction(TimeScanner *r, int field, int places)
 {
     const char *start = r->at;
     if (!read_number(r, field, (size_t)r->piece->pattern->digits))
@@ -141,7 +141,7 @@ static bool read_fraction(Reader *r, int field, int places)
 }
 
 /* A year with fewer than four digits is completed to the year nearest to 2020. */
-static bool read_year(Reader *r)
+static bool read_year(TimeScanner *r)
 {
     const char *start = r->at;
     int digits = r->out->year_digits = r->piece->pattern->digits;
@@ -153,7 +153,7 @@ static bool read_year(Reader *r)
     return true;
 }
 
-static bool read_year_with_comma(Reader *r)
+static bool read_year_with_comma(TimeScanner *r)
 {
     char *end;
     int64_t thousands = strtoll(r->at, &end, 10);
@@ -175,7 +175,7 @@ static bool read_year_with_comma(Reader *r)
 }
 
 /* A minus may already have been skipped as a separator. */
-static bool read_zone_hour(Reader *r)
+static bool read_zone_hour(TimeScanner *r)
 {
     bool minus = r->ahead > 0 && r->at[-1] == '-';
     if (*r->at && strchr("+- ", *r->at))
@@ -184,9 +184,9 @@ static bool read_zone_hour(Reader *r)
     return read_number(r, TIME_ZONE_HOUR, 2);
 }
 
-static bool read_weekday(Reader *r)
+static bool read_weekday(TimeScanner *r)
 {
-    const Pattern *pattern = r->piece->pattern;
+    const TemplatePattern *pattern = r->piece->pattern;
     if (!(pattern->digits ? read_number(r, TIME_WEEKDAY, 1) : read_word(r, TIME_WEEKDAY, 0)))
         return false;
     int64_t *weekday = &r->out->fields[TIME_WEEKDAY];
@@ -195,9 +195,9 @@ static bool read_weekday(Reader *r)
     return true;
 }
 
-static bool read_field(Reader *r)
+static bool read_field(TimeScanner *r)
 {
-    const Pattern *pattern = r->piece->pattern;
+    const TemplatePattern *pattern = r->piece->pattern;
     switch (pattern->id) {
     case TIME_EXACT:
         r->exact = true;
@@ -242,9 +242,9 @@ static bool read_field(Reader *r)
     }
 }
 
-static bool read_pattern(Reader *r)
+static bool read_pattern(TimeScanner *r)
 {
-    const Pattern *pattern = r->piece->pattern;
+    const TemplatePattern *pattern = r->piece->pattern;
     r->out->calendar |= pattern->flags & (PATTERN_GREGORIAN | PATTERN_ISO);
     if (r->out->calendar == (PATTERN_GREGORIAN | PATTERN_ISO))
         return error_set(r->err, SQLSTATE_INVALID_DATETIME_FORMAT,
@@ -258,14 +258,14 @@ static bool read_pattern(Reader *r)
     return true;
 }
 
-bool time_read(const Template *template, const char *text, Reading *out, Error *err)
+bool time_scan(const Template *template, const char *text, ScannedTime *out, Error *err)
 {
-    *out = (Reading){ 0 };
-    Reader r = { .at = text, .out = out, .err = err };
+    *out = (ScannedTime){ 0 };
+    TimeScanner r = { .at = text, .out = out, .err = err };
     for (size_t i = 0; i < template->count && *r.at; i++) {
         r.piece = &template->pieces[i];
         r.end = template->pieces + template->count;
-        const Pattern *pattern = r.piece->pattern;
+        const TemplatePattern *pattern = r.piece->pattern;
         if (!r.exact && (pattern ? pattern->id != TIME_EXACT : i == 0))
             r.ahead += skip_spaces(&r);
         if (!pattern)

@@ -3,7 +3,7 @@
 
 #include "time_template.h"
 
-typedef struct Reading {
+typedef struct ScannedTime {
     /*
      * The fields, indexed by their simplest pattern: a month's name is stored under TIME_MONTH. As
      * in PostgreSQL, a field that is 0 counts as not given. Weekdays count from Sunday, which is 1.
@@ -14,6 +14,6 @@ typedef struct Reading {
     int year_digits;
     int fraction_digits; /* of an FF pattern, which rounds the result */
     int zone_sign;       /* 0 without an offset */
-} Reading;
+} ScannedTime;
 
-bool time_read(const Template *template, const char *text, Reading *out, Error *err);
+bool time_scan(const Template *template, const char *text, ScannedTime *out, Error *err);

@@ -1,21 +1,21 @@
 /* Lists the patterns that to_char writes for a time, and that to_date and to_timestamp read. */
 #include "time_template.h"
 
-#define NAME (PATTERN_CAPITALIZES | PATTERN_DATED)
+#define NAME (PATTERN_CAPITALIZES | PATTERN_NEEDS_DATE)
 
-static const Pattern patterns[] = {
-    { "A.D.", TIME_ERA, 0, PATTERN_DATED },
+static const TemplatePattern patterns[] = {
+    { "A.D.", TIME_ERA, 0, PATTERN_NEEDS_DATE },
     { "A.M.", TIME_MERIDIEM, 0, 0 },
-    { "AD", TIME_ERA, 0, PATTERN_DATED },
+    { "AD", TIME_ERA, 0, PATTERN_NEEDS_DATE },
     { "AM", TIME_MERIDIEM, 0, 0 },
-    { "B.C.", TIME_ERA, 0, PATTERN_DATED },
-    { "BC", TIME_ERA, 0, PATTERN_DATED },
+    { "B.C.", TIME_ERA, 0, PATTERN_NEEDS_DATE },
+    { "BC", TIME_ERA, 0, PATTERN_NEEDS_DATE },
     { "CC", TIME_CENTURY, 2, 0 },
     { "DAY", TIME_WEEKDAY_NAME, 0, NAME },
     { "DDD", TIME_DAY_OF_YEAR, 3, PATTERN_GREGORIAN },
     { "DD", TIME_DAY, 2, PATTERN_GREGORIAN },
     { "DY", TIME_WEEKDAY_NAME, 0, NAME },
-    { "D", TIME_WEEKDAY, 1, PATTERN_GREGORIAN | PATTERN_DATED },
+    { "D", TIME_WEEKDAY, 1, PATTERN_GREGORIAN | PATTERN_NEEDS_DATE },
     { "FF1", TIME_FRACTION, 1, 0 },
     { "FF2", TIME_FRACTION, 2, 0 },
     { "FF3", TIME_FRACTION, 3, 0 },
@@ -27,7 +27,7 @@ static const Pattern patterns[] = {
     { "HH12", TIME_HOUR12, 2, 0 },
     { "HH", TIME_HOUR12, 2, 0 },
     { "IDDD", TIME_DAY_OF_YEAR, 3, PATTERN_ISO },
-    { "ID", TIME_WEEKDAY, 1, PATTERN_ISO | PATTERN_DATED },
+    { "ID", TIME_WEEKDAY, 1, PATTERN_ISO | PATTERN_NEEDS_DATE },
     { "IW", TIME_WEEK, 2, PATTERN_ISO },
     { "IYYY", TIME_YEAR, 4, PATTERN_ISO },
     { "IYY", TIME_YEAR, 3, PATTERN_ISO },
@@ -39,7 +39,7 @@ static const Pattern patterns[] = {
     { "MONTH", TIME_MONTH_NAME, 0, PATTERN_GREGORIAN | NAME },
     { "MON", TIME_MONTH_NAME, 0, PATTERN_GREGORIAN | NAME },
     { "MS", TIME_MILLISECOND, 3, 0 },
-    { "OF", TIME_ZONE_OFFSET, 0, PATTERN_DATED },
+    { "OF", TIME_ZONE_OFFSET, 0, PATTERN_NEEDS_DATE },
     { "P.M.", TIME_MERIDIEM, 0, 0 },
     { "PM", TIME_MERIDIEM, 0, 0 },
     { "Q", TIME_QUARTER, 1, 0 },
@@ -47,9 +47,9 @@ static const Pattern patterns[] = {
     { "SSSSS", TIME_SECOND_OF_DAY, 5, 0 },
     { "SSSS", TIME_SECOND_OF_DAY, 4, 0 },
     { "SS", TIME_SECOND, 2, 0 },
-    { "TZH", TIME_ZONE_HOUR, 0, PATTERN_DATED },
-    { "TZM", TIME_ZONE_MINUTE, 2, PATTERN_DATED },
-    { "TZ", TIME_ZONE_NAME, 0, PATTERN_DATED },
+    { "TZH", TIME_ZONE_HOUR, 0, PATTERN_NEEDS_DATE },
+    { "TZM", TIME_ZONE_MINUTE, 2, PATTERN_NEEDS_DATE },
+    { "TZ", TIME_ZONE_NAME, 0, PATTERN_NEEDS_DATE },
     { "US", TIME_MICROSECOND, 6, 0 },
     { "WW", TIME_WEEK, 2, PATTERN_GREGORIAN },
     { "W", TIME_WEEK_OF_MONTH, 1, PATTERN_GREGORIAN },
@@ -67,7 +67,7 @@ const void *time_template_prepare(const Expr *call, Arena *arena)
     return template_prepare(&time_syntax, call, arena);
 }
 
-const char *const *time_pattern_words(const Pattern *pattern)
+const char *const *time_pattern_words(const TemplatePattern *pattern)
 {
     /* Each table has the long forms, and then the short forms. */
     static const char *const months[][13] = {

@@ -42,4 +42,4 @@ const void *time_template_prepare(const Expr *call, Arena *arena);
  * Returns the words that a pattern chooses among, starting at January, Sunday, AM or AD. The list
  * ends with NULL.
  */
-const char *const *time_pattern_words(const Pattern *pattern);
+const char *const *time_pattern_words(const TemplatePattern *pattern);

@@ -12,7 +12,7 @@
 
 enum { ROMAN_WIDTH = 15, LARGEST_ROMAN = 3999 };
 
-typedef struct Writer {
+typedef struct NumberWriter {
     NumberShape shape;
     Buf *out;
     const char *digits; /* without the sign */
@@ -22,29 +22,29 @@ typedef struct Writer {
     int next;        /* the index of the next character in `digits` */
     int slot;
     int last_slot;
-    bool sign_is_due;
+    bool sign_pending;
     bool sign_trails;
     bool after_digit;
-} Writer;
+} NumberWriter;
 
 static const char *float_text(Arena *arena, double f, int places)
 {
     return isfinite(f) ? arena_printf(arena, "%.*f", places, f) : float_special_name(f);
 }
 
-static const char *numeric_text(Call *call, Value number)
+static const char *numeric_text(FunctionCall *call, Value number)
 {
     call->scratch.len = 0;
     value_format(type_of(TYPE_NUMERIC), number, NULL, &call->scratch);
     return arena_string(call->arena, buf_bytes(&call->scratch));
 }
 
-static bool is_float(const Call *call)
+static bool is_float(const FunctionCall *call)
 {
     return call_arg_type(call, 0) == TYPE_FLOAT4 || call_arg_type(call, 0) == TYPE_FLOAT8;
 }
 
-static Value as_numeric(const Call *call, Value number)
+static Value as_numeric(const FunctionCall *call, Value number)
 {
     return call_arg_type(call, 0) == TYPE_NUMERIC ? number : numeric_small(number.i, 0);
 }
@@ -61,7 +61,7 @@ static char *hashes(Arena *arena, int count, int point)
  * Prints a float with no more digits than its type holds reliably. This may reduce
  * shape->fraction_digits.
  */
-static const char *spell_float(Call *call, double f, NumberShape *shape)
+static const char *print_float(FunctionCall *call, double f, NumberShape *shape)
 {
     bool is_real = call_arg_type(call, 0) == TYPE_FLOAT4;
     double factor = pow(10, shape->shift_digits);
@@ -71,7 +71,7 @@ static const char *spell_float(Call *call, double f, NumberShape *shape)
     return float_text(call->arena, f, shape->fraction_digits);
 }
 
-static const char *spell_exact(Call *call, Value number, const NumberShape *shape)
+static const char *print_exact(FunctionCall *call, Value number, const NumberShape *shape)
 {
     TypeId type = call_arg_type(call, 0);
     number = as_numeric(call, number);
@@ -87,7 +87,7 @@ static const char *spell_exact(Call *call, Value number, const NumberShape *shap
     return numeric_text(call, number);
 }
 
-static void plan_digits(Writer *w, const char *text, Arena *arena)
+static void plan_digits(NumberWriter *w, const char *text, Arena *arena)
 {
     NumberShape *shape = &w->shape;
     shape->whole_digits += shape->shift_digits;
@@ -108,32 +108,32 @@ static void plan_digits(Writer *w, const char *text, Arena *arena)
     }
 }
 
-static void plan_sign(Writer *w)
+static void plan_sign(NumberWriter *w)
 {
     NumberShape *shape = &w->shape;
     bool *has = shape->has;
-    w->sign_is_due = !has[NUMBER_MINUS];
+    w->sign_pending = !has[NUMBER_MINUS];
     if (!has[NUMBER_MINUS] && !has[NUMBER_PLUS] && !w->negative && has[NUMBER_UNPADDED]) {
         has[NUMBER_BRACKETS] = false;
-        w->sign_is_due = has[NUMBER_SIGN];
+        w->sign_pending = has[NUMBER_SIGN];
     }
     w->sign_trails = has[NUMBER_SIGN] && (shape->digits_before_sign < 0 ||
                                           shape->digits_before_sign == shape->whole_digits);
     w->last_slot = shape->whole_digits + shape->fraction_digits + has[NUMBER_POINT] - 2 +
-                   (w->sign_is_due || w->blanks);
+                   (w->sign_pending || w->blanks);
 }
 
-static void put_padding(Writer *w)
+static void put_padding(NumberWriter *w)
 {
     if (!w->shape.has[NUMBER_UNPADDED])
         buf_put_byte(w->out, ' ');
 }
 
-static void put_leading_sign(Writer *w)
+static void put_leading_sign(NumberWriter *w)
 {
     if (w->sign_trails)
         return;
-    w->sign_is_due = false;
+    w->sign_pending = false;
     if (w->shape.has[NUMBER_SIGN])
         buf_put_byte(w->out, w->negative ? '-' : '+');
     else if (w->negative)
@@ -142,27 +142,27 @@ static void put_leading_sign(Writer *w)
         put_padding(w);
 }
 
-static void put_trailing_sign(Writer *w)
+static void put_trailing_sign(NumberWriter *w)
 {
-    if (!w->sign_is_due && w->shape.has[NUMBER_BRACKETS])
+    if (!w->sign_pending && w->shape.has[NUMBER_BRACKETS])
         buf_put_byte(w->out, w->negative ? '>' : ' ');
     else if (w->sign_trails)
         buf_put_byte(w->out, w->negative ? '-' : '+');
 }
 
 /* The 0 of "0.5" is left out, unless the template asks for zeros. */
-static bool at_bare_zero(const Writer *w)
+static bool at_bare_zero(const NumberWriter *w)
 {
     return !w->shape.has[NUMBER_ZERO] && w->next == 0 && w->digits[0] == '0' &&
            w->shape.fraction_digits;
 }
 
-static bool ends_at_point(const Writer *w)
+static bool ends_at_point(const NumberWriter *w)
 {
     return w->last_needed >= 0 && w->digits[w->last_needed] == '.';
 }
 
-static void put_next_character(Writer *w, bool keeps_zero)
+static void put_next_character(NumberWriter *w, bool keeps_zero)
 {
     char next = w->digits[w->next];
     bool dropped = w->last_needed >= 0 && w->next > w->last_needed && !keeps_zero;
@@ -179,11 +179,11 @@ static void put_next_character(Writer *w, bool keeps_zero)
     w->next += next != '\0';
 }
 
-static void put_slot(Writer *w, bool keeps_zero)
+static void put_slot(NumberWriter *w, bool keeps_zero)
 {
     bool is_blank = w->slot < w->blanks;
     bool is_zero = w->shape.has[NUMBER_ZERO] && w->slot >= w->shape.first_zero;
-    if (w->sign_is_due && (!is_blank || is_zero) && (!at_bare_zero(w) || ends_at_point(w)))
+    if (w->sign_pending && (!is_blank || is_zero) && (!at_bare_zero(w) || ends_at_point(w)))
         put_leading_sign(w);
     w->after_digit = is_blank && is_zero;
     if (!is_blank)
@@ -196,7 +196,7 @@ static void put_slot(Writer *w, bool keeps_zero)
         put_trailing_sign(w);
 }
 
-static void put_mark(Writer *w, bool shown, char mark)
+static void put_mark(NumberWriter *w, bool shown, char mark)
 {
     if (shown)
         buf_put_byte(w->out, (uint8_t)mark);
@@ -204,7 +204,7 @@ static void put_mark(Writer *w, bool shown, char mark)
         put_padding(w);
 }
 
-static bool put_ordinal_of(Writer *w, LetterCase letter_case, Error *err)
+static bool put_ordinal_of(NumberWriter *w, LetterCase letter_case, Error *err)
 {
     if (w->digits[0] == '#' || w->negative || w->shape.has[NUMBER_POINT])
         return true;
@@ -215,7 +215,7 @@ static bool put_ordinal_of(Writer *w, LetterCase letter_case, Error *err)
     return true;
 }
 
-static bool put_pattern(Writer *w, const Piece *piece, Error *err)
+static bool put_pattern(NumberWriter *w, const TemplatePiece *piece, Error *err)
 {
     switch (piece->pattern->id) {
     case NUMBER_NINE:
@@ -246,18 +246,18 @@ static bool put_pattern(Writer *w, const Piece *piece, Error *err)
     return true;
 }
 
-static bool write_decimal(Call *call, Value number, NumberShape shape)
+static bool write_decimal(FunctionCall *call, Value number, NumberShape shape)
 {
     const char *text =
-        is_float(call) ? spell_float(call, number.f, &shape) : spell_exact(call, number, &shape);
+        is_float(call) ? print_float(call, number.f, &shape) : print_exact(call, number, &shape);
     if (!text)
         return false;
-    Writer w = { .shape = shape, .out = &call->scratch };
+    NumberWriter w = { .shape = shape, .out = &call->scratch };
     plan_digits(&w, text, call->arena);
     plan_sign(&w);
     w.out->len = 0;
     for (size_t i = 0; i < shape.template->count; i++) {
-        const Piece *piece = &shape.template->pieces[i];
+        const TemplatePiece *piece = &shape.template->pieces[i];
         if (!piece->pattern)
             buf_put_bytes(w.out, piece->text);
         else if (!put_pattern(&w, piece, call->err))
@@ -278,7 +278,7 @@ static void put_numeral(Buf *out, int64_t number, LetterCase letter_case, bool p
     buf_free(&numeral);
 }
 
-static bool write_roman(Call *call, Value number, const NumberShape *shape)
+static bool write_roman(FunctionCall *call, Value number, const NumberShape *shape)
 {
     int64_t whole = 0;
     if (is_float(call))
@@ -286,7 +286,7 @@ static bool write_roman(Call *call, Value number, const NumberShape *shape)
     else if (!numeric_to_int(TYPE_INT4, as_numeric(call, number), &whole, call->err))
         return false;
     for (size_t i = 0; i < shape->template->count; i++) {
-        const Piece *piece = &shape->template->pieces[i];
+        const TemplatePiece *piece = &shape->template->pieces[i];
         if (!piece->pattern)
             buf_put_bytes(&call->scratch, piece->text);
         else if (piece->pattern->id == NUMBER_ROMAN)
@@ -299,7 +299,7 @@ static bool write_roman(Call *call, Value number, const NumberShape *shape)
 }
 
 /* The exponent is chosen before rounding, so 9.99 can become 10.0e+00. */
-static bool write_exact_scientific(Call *call, Value number, int places)
+static bool write_exact_scientific(FunctionCall *call, Value number, int places)
 {
     const char *text = numeric_text(call, number);
     const char *first = text + strspn(text, "-0.");
@@ -323,7 +323,7 @@ static bool write_exact_scientific(Call *call, Value number, int places)
     return true;
 }
 
-static bool write_scientific(Call *call, Value number, const NumberShape *shape)
+static bool write_scientific(FunctionCall *call, Value number, const NumberShape *shape)
 {
     int places = shape->fraction_digits;
     if (is_float(call) ? !isfinite(number.f) : !numeric_is_finite(as_numeric(call, number)))
@@ -337,7 +337,7 @@ static bool write_scientific(Call *call, Value number, const NumberShape *shape)
     return true;
 }
 
-static bool format_number(Call *call, const Value *args, Value *out)
+static bool format_number(FunctionCall *call, const Value *args, Value *out)
 {
     NumberShape shape;
     if (!number_shape_of_call(call, args[1], &shape))
@@ -359,4 +359,4 @@ static const Function rows[] = {
     TO_CHAR(TYPE_FLOAT8), TO_CHAR(TYPE_NUMERIC),
 };
 
-const Family number_format_family = { rows, COUNT_OF(rows) };
+const FunctionFamily number_format_family = { rows, COUNT_OF(rows) };

@@ -11,7 +11,7 @@
 enum { LONGEST_NAME = 9, LONGEST_NUMERAL = 4, DAYS_PER_MONTH = 30 };
 
 /* The fields of an interval can be negative, and its hours can pass 23. */
-typedef struct Fields {
+typedef struct TimeFields {
     bool is_interval;
     Civil civil;
     int64_t days; /* the date; not for an interval */
@@ -19,7 +19,7 @@ typedef struct Fields {
     int64_t us;
     int32_t offset_s;
     Bytes zone_name;
-} Fields;
+} TimeFields;
 
 /* Appends a number padded with zeros. `width` includes the minus sign, if there is one. */
 static void put_padded(Buf *out, int64_t number, int width)
@@ -34,12 +34,12 @@ static int64_t power_of_ten(int exponent)
     return (int64_t)powers_of_ten[exponent];
 }
 
-static int64_t year_shown(const Fields *f, int64_t year)
+static int64_t year_shown(const TimeFields *f, int64_t year)
 {
     return f->is_interval || year > 0 ? year : 1 - year;
 }
 
-static int64_t calendar_number(const Fields *f, const Pattern *pattern)
+static int64_t calendar_number(const TimeFields *f, const TemplatePattern *pattern)
 {
     bool is_iso = pattern->flags & PATTERN_ISO;
     IsoDate iso = is_iso ? iso_date_from_days(f->days) : (IsoDate){ 0 };
@@ -69,7 +69,7 @@ static int64_t calendar_number(const Fields *f, const Pattern *pattern)
     }
 }
 
-static int64_t number_of(const Fields *f, const Pattern *pattern)
+static int64_t number_of(const TimeFields *f, const TemplatePattern *pattern)
 {
     int64_t hours = f->us / US_PER_HOUR;
     switch (pattern->id) {
@@ -96,7 +96,7 @@ static int64_t number_of(const Fields *f, const Pattern *pattern)
  * Returns the width to pad to. As in PostgreSQL, only some patterns widen to make room for a minus
  * sign.
  */
-static int width_of(const Fields *f, const Piece *piece, int64_t number)
+static int width_of(const TimeFields *f, const TemplatePiece *piece, int64_t number)
 {
     int digits = piece->pattern->digits;
     switch (piece->pattern->id) {
@@ -125,7 +125,7 @@ static int width_of(const Fields *f, const Piece *piece, int64_t number)
     return piece->unpadded ? 0 : digits;
 }
 
-static void put_number(Buf *out, const Fields *f, const Piece *piece)
+static void put_number(Buf *out, const TimeFields *f, const TemplatePiece *piece)
 {
     size_t start = out->len;
     if (piece->pattern->id == TIME_YEAR_WITH_COMMA) {
@@ -142,7 +142,7 @@ static void put_number(Buf *out, const Fields *f, const Piece *piece)
 }
 
 /* Full names and Roman numerals are padded with spaces to the length of the longest. */
-static void put_word(Buf *out, const Piece *piece, int index)
+static void put_word(Buf *out, const TemplatePiece *piece, int index)
 {
     const char *const *words = time_pattern_words(piece->pattern);
     size_t width = 0;
@@ -156,7 +156,7 @@ static void put_word(Buf *out, const Piece *piece, int index)
 }
 
 /* An interval's negative months count back from December. */
-static void put_roman_month(Buf *out, const Piece *piece, Civil civil)
+static void put_roman_month(Buf *out, const TemplatePiece *piece, Civil civil)
 {
     if (civil.month)
         put_word(out, piece, civil.month > 0 ? civil.month - 1 : civil.month + 12);
@@ -164,7 +164,7 @@ static void put_roman_month(Buf *out, const Piece *piece, Civil civil)
         put_word(out, piece, civil.year > 0 ? 11 : 0);
 }
 
-static void put_offset(Buf *out, const Piece *piece, int32_t offset_s)
+static void put_offset(Buf *out, const TemplatePiece *piece, int32_t offset_s)
 {
     int id = piece->pattern->id;
     int32_t seconds = abs(offset_s);
@@ -178,7 +178,7 @@ static void put_offset(Buf *out, const Piece *piece, int32_t offset_s)
     put_padded(out, seconds / 60 % 60, 2);
 }
 
-static void put_pattern(Call *call, const Fields *f, const Piece *piece)
+static void put_pattern(FunctionCall *call, const TimeFields *f, const TemplatePiece *piece)
 {
     Buf *out = &call->scratch;
     switch (piece->pattern->id) {
@@ -216,9 +216,9 @@ static void put_pattern(Call *call, const Fields *f, const Piece *piece)
     }
 }
 
-static bool suits_interval(const Pattern *pattern, Error *err)
+static bool suits_interval(const TemplatePattern *pattern, Error *err)
 {
-    if (pattern->flags & PATTERN_DATED)
+    if (pattern->flags & PATTERN_NEEDS_DATE)
         return error_set(err, SQLSTATE_INVALID_DATETIME_FORMAT,
                          "invalid format specification for an interval value");
     /* PostgreSQL would treat the interval as a date, in a month that need not exist. */
@@ -228,7 +228,7 @@ static bool suits_interval(const Pattern *pattern, Error *err)
     return true;
 }
 
-static bool format_fields(Call *call, const Fields *f, Value text, Value *out)
+static bool format_fields(FunctionCall *call, const TimeFields *f, Value text, Value *out)
 {
     *out = VALUE_NULL;
     if (text.len == 0)
@@ -236,7 +236,7 @@ static bool format_fields(Call *call, const Fields *f, Value text, Value *out)
     const Template *template = template_of_call(&time_syntax, call, text);
     call->scratch.len = 0;
     for (size_t i = 0; i < template->count; i++) {
-        const Piece *piece = &template->pieces[i];
+        const TemplatePiece *piece = &template->pieces[i];
         if (!piece->pattern)
             buf_put_bytes(&call->scratch, piece->text);
         else if (!f->is_interval || suits_interval(piece->pattern, call->err))
@@ -247,14 +247,14 @@ static bool format_fields(Call *call, const Fields *f, Value text, Value *out)
     return result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
 }
 
-static bool format_timestamp(Call *call, const Value *args, Value *out)
+static bool format_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us = args[0].i;
     if (!timestamp_is_finite(us)) {
         *out = VALUE_NULL;
         return true;
     }
-    Fields f = { 0 };
+    TimeFields f = { 0 };
     if (call_arg_type(call, 0) == TYPE_TIMESTAMPTZ) {
         f.offset_s = zone_offset_at(call->zone, us);
         f.zone_name = zone_abbreviation_at(call->zone, us);
@@ -267,14 +267,14 @@ static bool format_timestamp(Call *call, const Value *args, Value *out)
     return format_fields(call, &f, args[1], out);
 }
 
-static bool format_interval(Call *call, const Value *args, Value *out)
+static bool format_interval(FunctionCall *call, const Value *args, Value *out)
 {
     Interval span = value_interval(args[0]);
-    Fields f = { .is_interval = true,
-                 .civil = { span.months / 12, span.months % 12, span.days },
-                 /* PostgreSQL keeps it in 32 bits. */
-                 .day_of_year = (int32_t)((int64_t)span.months * DAYS_PER_MONTH + span.days),
-                 .us = span.us };
+    TimeFields f = { .is_interval = true,
+                     .civil = { span.months / 12, span.months % 12, span.days },
+                     /* PostgreSQL keeps it in 32 bits. */
+                     .day_of_year = (int32_t)((int64_t)span.months * DAYS_PER_MONTH + span.days),
+                     .us = span.us };
     return format_fields(call, &f, args[1], out);
 }
 
@@ -288,4 +288,4 @@ static const Function rows[] = {
     TO_CHAR(TYPE_INTERVAL, format_interval),
 };
 
-const Family time_format_family = { rows, COUNT_OF(rows) };
+const FunctionFamily time_format_family = { rows, COUNT_OF(rows) };

@@ -7,39 +7,39 @@
 #include "freshet/types/numeric.h"
 #include "number_template.h"
 
-enum { NO_SIGN = ' ', SHIFT_SCALE = 16, TYPMOD_OFFSET = 4, MOST_DIGITS = 1000 };
+enum { NO_SIGN = ' ', SHIFT_SCALE = 16, TYPMOD_OFFSET = 4, MAX_DIGITS = 1000 };
 
-typedef struct Reader {
+typedef struct NumberReader {
     NumberShape shape;
     const char *at;
     Buf *number; /* a place for the sign, and then the digits and the point */
     int digits;
     int fraction_digits;
     bool after_point;
-} Reader;
+} NumberReader;
 
 static bool is_sign(char c)
 {
     return c == '-' || c == '+';
 }
 
-static bool lacks_sign(const Reader *r)
+static bool lacks_sign(const NumberReader *r)
 {
     return r->number->data[0] == NO_SIGN;
 }
 
-static void take_sign(Reader *r)
+static void take_sign(NumberReader *r)
 {
     r->number->data[0] = *r->at++ == '+' ? '+' : '-';
 }
 
-static void skip_decoration(Reader *r, int characters)
+static void skip_decoration(NumberReader *r, int characters)
 {
     for (; characters && !strchr("0123456789.,+-", *r->at); characters--)
         r->at = next_character(r->at);
 }
 
-static void read_slot(Reader *r, bool is_point)
+static void read_slot(NumberReader *r, bool is_point)
 {
     const bool *has = r->shape.has;
     r->at += *r->at == ' ';
@@ -67,7 +67,7 @@ static void read_slot(Reader *r, bool is_point)
         r->number->data[0] = (uint8_t)c;
 }
 
-static void read_sign(Reader *r, const char *signs)
+static void read_sign(NumberReader *r, const char *signs)
 {
     if (strchr(signs, *r->at))
         take_sign(r);
@@ -75,7 +75,7 @@ static void read_sign(Reader *r, const char *signs)
         skip_decoration(r, 1);
 }
 
-static void read_pattern(Reader *r, NumberPattern id)
+static void read_pattern(NumberReader *r, NumberPattern id)
 {
     switch (id) {
     case NUMBER_NINE:
@@ -106,14 +106,14 @@ static void read_pattern(Reader *r, NumberPattern id)
     }
 }
 
-static bool number_of(Call *call, const Reader *r, Value *out)
+static bool number_of(FunctionCall *call, const NumberReader *r, Value *out)
 {
     Bytes text = buf_bytes(r->number);
     text.len -= text.data[text.len - 1] == '.';
     int precision = r->shape.whole_digits + r->shape.shift_digits + r->fraction_digits;
-    if (precision > MOST_DIGITS)
+    if (precision > MAX_DIGITS)
         return error_set(call->err, SQLSTATE_LIMIT_EXCEEDED, "to_number can read at most %d digits",
-                         MOST_DIGITS);
+                         MAX_DIGITS);
     Type type = { .id = TYPE_NUMERIC,
                   .mod = (precision << 16 | r->fraction_digits) + TYPMOD_OFFSET };
     if (!value_parse(type, text, NULL, call->arena, out, call->err))
@@ -124,12 +124,13 @@ static bool number_of(Call *call, const Reader *r, Value *out)
             numeric_multiply(*out, factor, call->arena, out, call->err));
 }
 
-static bool to_number(Call *call, const Value *args, Value *out)
+static bool to_number(FunctionCall *call, const Value *args, Value *out)
 {
     *out = VALUE_NULL;
     if (args[1].len == 0)
         return true;
-    Reader r = { .at = arena_string(call->arena, value_bytes(args[0])), .number = &call->scratch };
+    NumberReader r = { .at = arena_string(call->arena, value_bytes(args[0])),
+                       .number = &call->scratch };
     if (!number_shape_of_call(call, args[1], &r.shape))
         return false;
     if (r.shape.has[NUMBER_EXPONENT] || r.shape.has[NUMBER_ROMAN])
@@ -139,7 +140,7 @@ static bool to_number(Call *call, const Value *args, Value *out)
     r.number->len = 0;
     buf_put_byte(r.number, NO_SIGN);
     for (size_t i = 0; i < r.shape.template->count && *r.at; i++) {
-        const Pattern *pattern = r.shape.template->pieces[i].pattern;
+        const TemplatePattern *pattern = r.shape.template->pieces[i].pattern;
         if (pattern)
             read_pattern(&r, (NumberPattern)pattern->id);
         else
@@ -153,4 +154,4 @@ static const Function rows[] = {
            .prepare = number_template_prepare, .nulls = NULLS_STRICT_OR_MORE),
 };
 
-const Family number_parse_family = { rows, COUNT_OF(rows) };
+const FunctionFamily number_parse_family = { rows, COUNT_OF(rows) };

@@ -6,16 +6,16 @@
 
 #include "time_scan.h"
 
-enum { MOST_OFFSET_HOURS = 15 };
+enum { MAX_OFFSET_HOURS = 15 };
 
-typedef struct Parsed {
-    Reading reading;
+typedef struct ResolvedTime {
+    ScannedTime scanned;
     const char *text;
     int64_t days;
     int64_t us; /* from midnight */
-} Parsed;
+} ResolvedTime;
 
-static bool fail_field_range(const Parsed *p, Error *err)
+static bool fail_field_range(const ResolvedTime *p, Error *err)
 {
     return error_set(err, SQLSTATE_DATETIME_OVERFLOW, "date/time field value out of range: \"%s\"",
                      p->text);
@@ -26,12 +26,12 @@ static bool in_range(int64_t value, int64_t end)
     return value >= 0 && value < end;
 }
 
-static int64_t given_or(const Reading *r, TimePattern field, int64_t otherwise)
+static int64_t given_or(const ScannedTime *r, TimePattern field, int64_t otherwise)
 {
     return r->fields[field] ? r->fields[field] : otherwise;
 }
 
-static bool resolve_hour(const Reading *r, int64_t *hour, Error *err)
+static bool resolve_hour(const ScannedTime *r, int64_t *hour, Error *err)
 {
     *hour = given_or(r, TIME_HOUR24, r->fields[TIME_SECOND_OF_DAY] / 3600);
     if (!r->has_12_hours)
@@ -43,9 +43,9 @@ static bool resolve_hour(const Reading *r, int64_t *hour, Error *err)
     return true;
 }
 
-static bool resolve_time(Parsed *p, int64_t hour, Error *err)
+static bool resolve_time(ResolvedTime *p, int64_t hour, Error *err)
 {
-    const Reading *r = &p->reading;
+    const ScannedTime *r = &p->scanned;
     int64_t minute = given_or(r, TIME_MINUTE, r->fields[TIME_SECOND_OF_DAY] / 60 % 60);
     int64_t second = given_or(r, TIME_SECOND, r->fields[TIME_SECOND_OF_DAY] % 60);
     int64_t us = r->fields[TIME_MILLISECOND] * 1000 + r->fields[TIME_MICROSECOND];
@@ -53,7 +53,7 @@ static bool resolve_time(Parsed *p, int64_t hour, Error *err)
         !in_range(us, US_PER_SECOND))
         return fail_field_range(p, err);
     p->us = ((hour * 60 + minute) * 60 + second) * US_PER_SECOND + us;
-    if (!in_range(r->fields[TIME_ZONE_HOUR], MOST_OFFSET_HOURS + 1) ||
+    if (!in_range(r->fields[TIME_ZONE_HOUR], MAX_OFFSET_HOURS + 1) ||
         !in_range(r->fields[TIME_ZONE_MINUTE], 60))
         return error_set(err, SQLSTATE_INVALID_TIME_ZONE,
                          "time zone displacement out of range: \"%s\"", p->text);
@@ -61,7 +61,7 @@ static bool resolve_time(Parsed *p, int64_t hour, Error *err)
 }
 
 /* A century counts only if the year has at most two digits. */
-static int64_t resolve_year(const Reading *r)
+static int64_t resolve_year(const ScannedTime *r)
 {
     int64_t sign = r->fields[TIME_ERA] ? -1 : 1;
     int64_t year = r->fields[TIME_YEAR];
@@ -94,9 +94,9 @@ static void apply_day_of_year(Civil *civil, int64_t day)
         civil->day = (int)MAX(MIN(day, INT32_MAX), INT32_MIN);
 }
 
-static bool resolve_date(Parsed *p, Error *err)
+static bool resolve_date(ResolvedTime *p, Error *err)
 {
-    const Reading *r = &p->reading;
+    const ScannedTime *r = &p->scanned;
     const int64_t *fields = r->fields;
     bool is_iso = r->calendar == PATTERN_ISO;
     Civil civil = { resolve_year(r), 1, 1 };
@@ -132,19 +132,19 @@ static bool resolve_date(Parsed *p, Error *err)
     return true;
 }
 
-static bool parse(Call *call, const Value *args, Parsed *p)
+static bool parse(FunctionCall *call, const Value *args, ResolvedTime *p)
 {
     p->text = arena_string(call->arena, value_bytes(args[0]));
     int64_t hour;
-    return time_read(template_of_call(&time_syntax, call, args[1]), p->text, &p->reading,
+    return time_scan(template_of_call(&time_syntax, call, args[1]), p->text, &p->scanned,
                      call->err) &&
-           resolve_hour(&p->reading, &hour, call->err) && resolve_date(p, call->err) &&
+           resolve_hour(&p->scanned, &hour, call->err) && resolve_date(p, call->err) &&
            resolve_time(p, hour, call->err);
 }
 
-static bool to_date(Call *call, const Value *args, Value *out)
+static bool to_date(FunctionCall *call, const Value *args, Value *out)
 {
-    Parsed p;
+    ResolvedTime p;
     if (!parse(call, args, &p))
         return false;
     if (!date_in_range(p.days))
@@ -153,14 +153,14 @@ static bool to_date(Call *call, const Value *args, Value *out)
     return result_int(out, p.days);
 }
 
-static bool to_timestamp(Call *call, const Value *args, Value *out)
+static bool to_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
-    Parsed p;
+    ResolvedTime p;
     if (!parse(call, args, &p))
         return false;
     if (llabs(p.days) > INT64_MAX / US_PER_DAY - 8) /* room for any offset */
         return fail_time_range(call->err, "timestamp");
-    const Reading *r = &p.reading;
+    const ScannedTime *r = &p.scanned;
     int64_t us = p.days * US_PER_DAY + p.us;
     int64_t minutes = r->fields[TIME_ZONE_HOUR] * 60 + r->fields[TIME_ZONE_MINUTE];
     us = r->zone_sign ? us - r->zone_sign * minutes * US_PER_MINUTE : time_to_utc(call->zone, us);
@@ -175,4 +175,4 @@ static const Function rows[] = {
            .prepare = time_template_prepare),
 };
 
-const Family time_parse_family = { rows, COUNT_OF(rows) };
+const FunctionFamily time_parse_family = { rows, COUNT_OF(rows) };

@@ -11,12 +11,12 @@ static void write_items(JsonbWriter *writer, const JsonbItems *items, size_t fro
 }
 
 /* Closes the outermost container, and returns it. */
-static bool result_closed(Call *call, JsonbWriter *writer, Value *out)
+static bool result_closed(FunctionCall *call, JsonbWriter *writer, Value *out)
 {
     return jsonb_writer_end(writer, jsonb_write_close(writer, call->err), call->arena, out);
 }
 
-static bool check_container(Call *call, Bytes node, const char *action)
+static bool check_container(FunctionCall *call, Bytes node, const char *action)
 {
     return !jsonb_is_scalar(node) ||
            error_set(call->err, SQLSTATE_INVALID_PARAMETER, "cannot %s scalar", action);
@@ -26,7 +26,7 @@ static bool check_container(Call *call, Bytes node, const char *action)
  * Two objects are merged. Otherwise, an argument that is not an array counts as an array of one
  * element.
  */
-static bool concatenate(Call *call, const Value *args, Value *out)
+static bool concatenate(FunctionCall *call, const Value *args, Value *out)
 {
     bool merge = jsonb_kind(value_bytes(args[0])) == JSONB_OBJECT &&
                  jsonb_kind(value_bytes(args[1])) == JSONB_OBJECT;
@@ -53,7 +53,7 @@ static bool is_listed(Bytes node, JsonPath keys)
 }
 
 /* Leaves out the members with these keys, or the elements that are these strings. */
-static bool without_strings(Call *call, Bytes node, JsonPath keys, Value *out)
+static bool without_strings(FunctionCall *call, Bytes node, JsonPath keys, Value *out)
 {
     if (!check_container(call, node, "delete from"))
         return false;
@@ -68,18 +68,18 @@ static bool without_strings(Call *call, Bytes node, JsonPath keys, Value *out)
     return result_closed(call, &writer, out);
 }
 
-static bool delete_key(Call *call, const Value *args, Value *out)
+static bool delete_key(FunctionCall *call, const Value *args, Value *out)
 {
     return without_strings(call, value_bytes(args[0]), (JsonPath){ &args[1], 1 }, out);
 }
 
-static bool delete_keys(Call *call, const Value *args, Value *out)
+static bool delete_keys(FunctionCall *call, const Value *args, Value *out)
 {
     return json_path_check_flat(args[1], call->err) &&
            without_strings(call, value_bytes(args[0]), json_path_of_array(call, args[1]), out);
 }
 
-static bool delete_element(Call *call, const Value *args, Value *out)
+static bool delete_element(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes node = value_bytes(args[0]);
     if (!check_container(call, node, "delete from"))
@@ -99,35 +99,35 @@ static bool delete_element(Call *call, const Value *args, Value *out)
 }
 
 /* What happens at the end of a path. From ACTION_SET on, a missing last step is added. */
-typedef enum Action {
+typedef enum JsonbEditAction {
     ACTION_DELETE,
     ACTION_REPLACE,
     ACTION_SET,
     ACTION_INSERT_BEFORE,
     ACTION_INSERT_AFTER
-} Action;
+} JsonbEditAction;
 
-typedef struct Edit {
-    Action action;
+typedef struct JsonbEdit {
+    JsonbEditAction action;
     JsonPath path;
     Bytes value; /* the new value */
     JsonbWriter writer;
     Error *err;
-} Edit;
+} JsonbEdit;
 
 /*
  * The item of a container that a path step names or, if there is none, where a new item would go.
  */
-typedef struct Place {
+typedef struct ItemPosition {
     size_t index;
     bool exists;
-} Place;
+} ItemPosition;
 
-static bool locate(Edit *edit, Bytes node, size_t level, Place *place)
+static bool locate(JsonbEdit *edit, Bytes node, size_t level, ItemPosition *place)
 {
     JsonbItems items = jsonb_items(node);
     Value step = edit->path.steps[level];
-    *place = (Place){ 0 };
+    *place = (ItemPosition){ 0 };
     if (jsonb_kind(node) == JSONB_OBJECT) {
         place->exists = jsonb_find(&items, value_bytes(step), &place->index);
         return true;
@@ -144,7 +144,7 @@ static bool locate(Edit *edit, Bytes node, size_t level, Place *place)
 }
 
 /* Writes the items of the container in which the path ends. */
-static bool write_last_level(Edit *edit, Bytes node, Place place)
+static bool write_last_level(JsonbEdit *edit, Bytes node, ItemPosition place)
 {
     JsonbItems items = jsonb_items(node);
     bool object = jsonb_kind(node) == JSONB_OBJECT;
@@ -172,13 +172,13 @@ static bool write_last_level(Edit *edit, Bytes node, Place place)
     return true;
 }
 
-static bool write_edited(Edit *edit, Bytes node, size_t level)
+static bool write_edited(JsonbEdit *edit, Bytes node, size_t level)
 {
     if (edit->path.steps[level].null)
         return error_set(edit->err, SQLSTATE_NULL_NOT_ALLOWED,
                          "path element at position %zu is null", level + 1);
     bool last = level + 1 == edit->path.count;
-    Place place = { 0 };
+    ItemPosition place = { 0 };
     if (!jsonb_is_scalar(node) && !locate(edit, node, level, &place))
         return false;
     if (jsonb_is_scalar(node) || (!last && !place.exists)) {
@@ -197,13 +197,15 @@ static bool write_edited(Edit *edit, Bytes node, size_t level)
 }
 
 /* The arguments are the document, the path and, unless it is to delete, the new value. */
-static bool edit_at_path(Call *call, Action action, const Value *args, Value *out)
+static bool edit_at_path(FunctionCall *call, JsonbEditAction action, const Value *args, Value *out)
 {
     Bytes node = value_bytes(args[0]);
     if (!json_path_check_flat(args[1], call->err) ||
         !check_container(call, node, action == ACTION_DELETE ? "delete path in" : "set path in"))
         return false;
-    Edit edit = { .action = action, .path = json_path_of_array(call, args[1]), .err = call->err };
+    JsonbEdit edit = { .action = action,
+                       .path = json_path_of_array(call, args[1]),
+                       .err = call->err };
     if (edit.path.count == 0 || (action < ACTION_SET && jsonb_items(node).count == 0))
         return result_bytes(out, node);
     if (action != ACTION_DELETE)
@@ -211,18 +213,18 @@ static bool edit_at_path(Call *call, Action action, const Value *args, Value *ou
     return jsonb_writer_end(&edit.writer, write_edited(&edit, node, 0), call->arena, out);
 }
 
-static bool delete_path(Call *call, const Value *args, Value *out)
+static bool delete_path(FunctionCall *call, const Value *args, Value *out)
 {
     return edit_at_path(call, ACTION_DELETE, args, out);
 }
 
-static bool set(Call *call, const Value *args, Value *out)
+static bool set(FunctionCall *call, const Value *args, Value *out)
 {
     bool create = call->expr->arg_count == 3 || args[3].i;
     return edit_at_path(call, create ? ACTION_SET : ACTION_REPLACE, args, out);
 }
 
-static bool insert(Call *call, const Value *args, Value *out)
+static bool insert(FunctionCall *call, const Value *args, Value *out)
 {
     bool after = call->expr->arg_count == 4 && args[3].i;
     return edit_at_path(call, after ? ACTION_INSERT_AFTER : ACTION_INSERT_BEFORE, args, out);
@@ -246,7 +248,7 @@ static bool write_without_nulls(JsonbWriter *writer, Bytes node, Error *err)
     return jsonb_write_close(writer, err);
 }
 
-static bool strip_nulls(Call *call, const Value *args, Value *out)
+static bool strip_nulls(FunctionCall *call, const Value *args, Value *out)
 {
     JsonbWriter writer = { 0 };
     bool written = write_without_nulls(&writer, value_bytes(args[0]), call->err);
@@ -272,4 +274,4 @@ static const Function rows[] = {
     UNARY("jsonb_strip_nulls", TYPE_JSONB, TYPE_JSONB, strip_nulls),
 };
 
-const Family jsonb_edit_family = { rows, COUNT_OF(rows) };
+const FunctionFamily jsonb_edit_family = { rows, COUNT_OF(rows) };

@@ -97,74 +97,75 @@ static double sign(double x)
 }
 
 /* The arguments or results for which a function fails. NaN never fails. */
-typedef enum Guard {
-    NOTHING,
-    INFINITE,
-    BEYOND_ONE,
-    BELOW_ONE,
-    NEGATIVE,
-    NOT_POSITIVE,
-    LOST_RESULT /* a result that overflows or underflows */
-} Guard;
+typedef enum RangeCheck {
+    CHECK_NONE,
+    CHECK_INFINITE,
+    CHECK_BEYOND_ONE,
+    CHECK_BELOW_ONE,
+    CHECK_NEGATIVE,
+    CHECK_NOT_POSITIVE,
+    CHECK_RESULT /* a result that overflows or underflows */
+} RangeCheck;
 
-static bool check(Guard guard, double x, double result, Error *err)
+static bool check(RangeCheck range_check, double x, double result, Error *err)
 {
-    if ((guard == INFINITE && isinf(x)) || (guard == BEYOND_ONE && fabs(x) > 1) ||
-        (guard == BELOW_ONE && x < 1))
+    if ((range_check == CHECK_INFINITE && isinf(x)) ||
+        (range_check == CHECK_BEYOND_ONE && fabs(x) > 1) ||
+        (range_check == CHECK_BELOW_ONE && x < 1))
         return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE, "input is out of range");
-    if (guard == NEGATIVE && x < 0)
+    if (range_check == CHECK_NEGATIVE && x < 0)
         return error_set(err, SQLSTATE_INVALID_POWER,
                          "cannot take square root of a negative number");
-    if (guard == NOT_POSITIVE && x <= 0)
+    if (range_check == CHECK_NOT_POSITIVE && x <= 0)
         return error_set(err, SQLSTATE_INVALID_LOGARITHM, "cannot take logarithm of %s",
                          x < 0 ? "a negative number" : "zero");
-    if (guard == LOST_RESULT && isfinite(x) && x != 0 && (isinf(result) || result == 0))
+    if (range_check == CHECK_RESULT && isfinite(x) && x != 0 && (isinf(result) || result == 0))
         return fail_float_range(err, result == 0 ? "underflow" : "overflow");
     return true;
 }
 
 /* Each entry is a SQL name, a C function and a RangeCheck. */
 #define FUNCTIONS_OF_ONE(X)                                                                        \
-    X(sign, sign, NOTHING)                                                                         \
-    X(sqrt, sqrt, NEGATIVE)                                                                        \
-    X(cbrt, cbrt, NOTHING)                                                                         \
-    X(exp, exp, LOST_RESULT)                                                                       \
-    X(ln, log, NOT_POSITIVE)                                                                       \
-    X(log, log10, NOT_POSITIVE)                                                                    \
-    X(log10, log10, NOT_POSITIVE)                                                                  \
-    X(degrees, to_degrees, LOST_RESULT)                                                            \
-    X(radians, to_radians, LOST_RESULT)                                                            \
-    X(sin, sin, INFINITE)                                                                          \
-    X(cos, cos, INFINITE)                                                                          \
-    X(tan, tan, INFINITE)                                                                          \
-    X(cot, cotangent, INFINITE)                                                                    \
-    X(asin, asin, BEYOND_ONE)                                                                      \
-    X(acos, acos, BEYOND_ONE)                                                                      \
-    X(atan, atan, NOTHING)                                                                         \
-    X(sind, sine_degrees, INFINITE)                                                                \
-    X(cosd, cosine_degrees, INFINITE)                                                              \
-    X(tand, tangent_degrees, INFINITE)                                                             \
-    X(cotd, cotangent_degrees, INFINITE)                                                           \
-    X(asind, arcsine_degrees, BEYOND_ONE)                                                          \
-    X(acosd, arccosine_degrees, BEYOND_ONE)                                                        \
-    X(atand, arctangent_degrees, NOTHING)                                                          \
-    X(sinh, sinh, NOTHING)                                                                         \
-    X(cosh, cosh, NOTHING)                                                                         \
-    X(tanh, tanh, NOTHING)                                                                         \
-    X(asinh, asinh, NOTHING)                                                                       \
-    X(acosh, acosh, BELOW_ONE)                                                                     \
-    X(atanh, atanh, BEYOND_ONE)
+    X(sign, sign, CHECK_NONE)                                                                      \
+    X(sqrt, sqrt, CHECK_NEGATIVE)                                                                  \
+    X(cbrt, cbrt, CHECK_NONE)                                                                      \
+    X(exp, exp, CHECK_RESULT)                                                                      \
+    X(ln, log, CHECK_NOT_POSITIVE)                                                                 \
+    X(log, log10, CHECK_NOT_POSITIVE)                                                              \
+    X(log10, log10, CHECK_NOT_POSITIVE)                                                            \
+    X(degrees, to_degrees, CHECK_RESULT)                                                           \
+    X(radians, to_radians, CHECK_RESULT)                                                           \
+    X(sin, sin, CHECK_INFINITE)                                                                    \
+    X(cos, cos, CHECK_INFINITE)                                                                    \
+    X(tan, tan, CHECK_INFINITE)                                                                    \
+    X(cot, cotangent, CHECK_INFINITE)                                                              \
+    X(asin, asin, CHECK_BEYOND_ONE)                                                                \
+    X(acos, acos, CHECK_BEYOND_ONE)                                                                \
+    X(atan, atan, CHECK_NONE)                                                                      \
+    X(sind, sine_degrees, CHECK_INFINITE)                                                          \
+    X(cosd, cosine_degrees, CHECK_INFINITE)                                                        \
+    X(tand, tangent_degrees, CHECK_INFINITE)                                                       \
+    X(cotd, cotangent_degrees, CHECK_INFINITE)                                                     \
+    X(asind, arcsine_degrees, CHECK_BEYOND_ONE)                                                    \
+    X(acosd, arccosine_degrees, CHECK_BEYOND_ONE)                                                  \
+    X(atand, arctangent_degrees, CHECK_NONE)                                                       \
+    X(sinh, sinh, CHECK_NONE)                                                                      \
+    X(cosh, cosh, CHECK_NONE)                                                                      \
+    X(tanh, tanh, CHECK_NONE)                                                                      \
+    X(asinh, asinh, CHECK_NONE)                                                                    \
+    X(acosh, acosh, CHECK_BELOW_ONE)                                                               \
+    X(atanh, atanh, CHECK_BEYOND_ONE)
 
-#define DEFINE_EVAL(name, function, guard)                                                         \
-    static bool eval_##name(Call *call, const Value *args, Value *out)                             \
+#define DEFINE_EVAL(name, function, range_check)                                                   \
+    static bool eval_##name(FunctionCall *call, const Value *args, Value *out)                     \
     {                                                                                              \
         *out = value_float(function(args[0].f));                                                   \
-        return check(guard, args[0].f, out->f, call->err);                                         \
+        return check(range_check, args[0].f, out->f, call->err);                                   \
     }
 
 FUNCTIONS_OF_ONE(DEFINE_EVAL)
 
-static bool pi(Call *call, const Value *args, Value *out)
+static bool pi(FunctionCall *call, const Value *args, Value *out)
 {
     (void)call, (void)args;
     return result_float(out, M_PI);
@@ -172,7 +173,7 @@ static bool pi(Call *call, const Value *args, Value *out)
 
 enum { RADIANS, DEGREES };
 
-static bool direction(Call *call, const Value *args, Value *out)
+static bool arctangent2(FunctionCall *call, const Value *args, Value *out)
 {
     double radians = atan2(args[0].f, args[1].f);
     return result_float(out, call->variant == DEGREES ? radians / atan(1) * 45 : radians);
@@ -180,15 +181,15 @@ static bool direction(Call *call, const Value *args, Value *out)
 
 bool bucket_check(int64_t count, bool any_nan, bool bounds_finite, bool bounds_equal, Error *err)
 {
-    const char *fault = count <= 0       ? "count must be greater than zero"
-                        : any_nan        ? "operand, lower bound, and upper bound cannot be NaN"
-                        : !bounds_finite ? "lower and upper bounds must be finite"
-                        : bounds_equal   ? "lower bound cannot equal upper bound"
-                                         : NULL;
-    return !fault || error_set(err, SQLSTATE_INVALID_BUCKET, "%s", fault);
+    const char *problem = count <= 0       ? "count must be greater than zero"
+                          : any_nan        ? "operand, lower bound, and upper bound cannot be NaN"
+                          : !bounds_finite ? "lower and upper bounds must be finite"
+                          : bounds_equal   ? "lower bound cannot equal upper bound"
+                                           : NULL;
+    return !problem || error_set(err, SQLSTATE_INVALID_BUCKET, "%s", problem);
 }
 
-static bool width_bucket(Call *call, const Value *args, Value *out)
+static bool width_bucket(FunctionCall *call, const Value *args, Value *out)
 {
     double x = args[0].f;
     double first = args[1].f;
@@ -206,13 +207,13 @@ static bool width_bucket(Call *call, const Value *args, Value *out)
     return fail_integer_range(call->err, TYPE_INT4);
 }
 
-#define ROW(name, function, guard) UNARY(#name, TYPE_FLOAT8, TYPE_FLOAT8, eval_##name),
+#define ROW(name, function, range_check) UNARY(#name, TYPE_FLOAT8, TYPE_FLOAT8, eval_##name),
 
 static const Function rows[] = {
     UNARY("|/", TYPE_FLOAT8, TYPE_FLOAT8, eval_sqrt),
     UNARY("||/", TYPE_FLOAT8, TYPE_FLOAT8, eval_cbrt),
-    BINARY("atan2", TYPE_FLOAT8, TYPE_FLOAT8, TYPE_FLOAT8, direction, .variant = RADIANS),
-    BINARY("atan2d", TYPE_FLOAT8, TYPE_FLOAT8, TYPE_FLOAT8, direction, .variant = DEGREES),
+    BINARY("atan2", TYPE_FLOAT8, TYPE_FLOAT8, TYPE_FLOAT8, arctangent2, .variant = RADIANS),
+    BINARY("atan2d", TYPE_FLOAT8, TYPE_FLOAT8, TYPE_FLOAT8, arctangent2, .variant = DEGREES),
     { .name = "pi", .result = TYPE_FLOAT8, .eval = pi },
     { .name = "width_bucket",
       .args = { TYPE_FLOAT8, TYPE_FLOAT8, TYPE_FLOAT8, TYPE_INT4 },
@@ -221,4 +222,4 @@ static const Function rows[] = {
     FUNCTIONS_OF_ONE(ROW)
 };
 
-const Family math_family = { rows, COUNT_OF(rows) };
+const FunctionFamily math_family = { rows, COUNT_OF(rows) };

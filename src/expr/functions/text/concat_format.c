@@ -76,14 +76,14 @@ static void put_styled(Buf *out, Value value, int style)
 }
 
 /* The variant is the `style` for put_styled. */
-static bool quote(Call *call, const Value *args, Value *out)
+static bool quote(FunctionCall *call, const Value *args, Value *out)
 {
     put_styled(text_begin(call), args[0], call->variant);
     return text_finish(call, out);
 }
 
 /* Joins the arguments from `first` on, each as its type prints it, leaving out NULLs. */
-static bool join(Call *call, const Value *args, size_t first, Bytes separator, Value *out)
+static bool join(FunctionCall *call, const Value *args, size_t first, Bytes separator, Value *out)
 {
     Buf *joined = text_begin(call);
     Bytes before = { 0 };
@@ -99,12 +99,12 @@ static bool join(Call *call, const Value *args, size_t first, Bytes separator, V
     return text_finish(call, out);
 }
 
-static bool concat(Call *call, const Value *args, Value *out)
+static bool concat(FunctionCall *call, const Value *args, Value *out)
 {
     return join(call, args, 0, bytes_str(""), out);
 }
 
-static bool concat_ws(Call *call, const Value *args, Value *out)
+static bool concat_ws(FunctionCall *call, const Value *args, Value *out)
 {
     *out = VALUE_NULL;
     return args[0].null || join(call, args, 1, value_bytes(args[0]), out);
@@ -112,19 +112,19 @@ static bool concat_ws(Call *call, const Value *args, Value *out)
 
 /* One call of format(), whose specifiers are %[position$][-][width | * | *position$]style. */
 typedef struct Formatter {
-    Call *call;
+    FunctionCall *call;
     const Value *args;
     Bytes rest;
     size_t next; /* the argument after the last one used */
 } Formatter;
 
-typedef struct Specifier {
+typedef struct FormatSpecifier {
     int64_t position;       /* 0 for the next argument */
     int64_t width;          /* negative to align left */
     int64_t width_position; /* 0 for the next argument; -1 if the width is not an argument */
     bool left;
     uint8_t style;
-} Specifier;
+} FormatSpecifier;
 
 static bool refuse(Formatter *f, const char *message)
 {
@@ -159,7 +159,7 @@ static bool check_position(Formatter *f, int64_t position)
            refuse(f, "format specifies argument 0, but arguments are numbered from 1");
 }
 
-static bool take_width(Formatter *f, Specifier *spec)
+static bool take_width(Formatter *f, FormatSpecifier *spec)
 {
     while (text_take_prefix(&f->rest, "-"))
         spec->left = true;
@@ -175,9 +175,9 @@ static bool take_width(Formatter *f, Specifier *spec)
     return check_position(f, number) && has_more(f);
 }
 
-static bool take_specifier(Formatter *f, Specifier *spec)
+static bool take_specifier(Formatter *f, FormatSpecifier *spec)
 {
-    *spec = (Specifier){ .width_position = -1 };
+    *spec = (FormatSpecifier){ .width_position = -1 };
     int64_t number;
     if (!take_number(f, &number))
         return false;
@@ -214,11 +214,11 @@ static bool take_argument(Formatter *f, int64_t position, Buf *space, Value *tex
     return true;
 }
 
-static bool resolve_width(Formatter *f, Specifier *spec, Buf *space)
+static bool resolve_width(Formatter *f, FormatSpecifier *spec, Buf *space)
 {
     if (spec->width_position < 0)
         return true;
-    Call *call = f->call;
+    FunctionCall *call = f->call;
     Value width;
     if (!take_argument(f, spec->width_position, space, &width))
         return false;
@@ -231,7 +231,7 @@ static bool resolve_width(Formatter *f, Specifier *spec, Buf *space)
 }
 
 /* Pads what has been written since `start` with spaces. */
-static bool align(Formatter *f, const Specifier *spec, size_t start)
+static bool align(Formatter *f, const FormatSpecifier *spec, size_t start)
 {
     if (spec->width == INT32_MIN)
         return refuse_number(f);
@@ -252,7 +252,7 @@ static bool align(Formatter *f, const Specifier *spec, size_t start)
 
 static bool format_field(Formatter *f, Buf *space)
 {
-    Specifier spec;
+    FormatSpecifier spec;
     Value text;
     if (!take_specifier(f, &spec) || !resolve_width(f, &spec, space) ||
         !take_argument(f, spec.position, space, &text))
@@ -265,7 +265,7 @@ static bool format_field(Formatter *f, Buf *space)
     return align(f, &spec, start);
 }
 
-static bool format(Call *call, const Value *args, Value *out)
+static bool format(FunctionCall *call, const Value *args, Value *out)
 {
     *out = VALUE_NULL;
     if (args[0].null)
@@ -286,7 +286,7 @@ static bool format(Call *call, const Value *args, Value *out)
 }
 
 /* The variant says whether to count the NULLs or the rest. */
-static bool count_nulls(Call *call, const Value *args, Value *out)
+static bool count_nulls(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t count = 0;
     for (size_t i = 0; i < call->expr->arg_count; i++)
@@ -314,4 +314,4 @@ static const Function rows[] = {
           .nulls = NULLS_NEVER),
 };
 
-const Family concat_family = { rows, COUNT_OF(rows) };
+const FunctionFamily concat_family = { rows, COUNT_OF(rows) };

@@ -10,7 +10,7 @@
 
 enum { NEGATED = 1, ANY_CASE = 2, BYTEWISE = 4 };
 
-typedef enum Outcome { NO_MATCH, MATCH, DANGLING_ESCAPE } Outcome;
+typedef enum LikeResult { NO_MATCH, MATCH, DANGLING_ESCAPE } LikeResult;
 
 static Bytes take_character(Bytes *text, bool bytewise)
 {
@@ -61,7 +61,7 @@ static bool take_match(Bytes *text, Bytes *pattern, bool bytewise)
 }
 
 /* As in PostgreSQL, an escape at the end is an error only if the matching gets that far. */
-static Outcome match(Bytes text, Bytes pattern, bool bytewise)
+static LikeResult match(Bytes text, Bytes pattern, bool bytewise)
 {
     Bytes retry_text = { 0 };
     Bytes retry_pattern = { 0 };
@@ -102,7 +102,7 @@ static const void *lower_pattern(const Expr *call, Arena *arena)
     return lowered;
 }
 
-static bool like(Call *call, const Value *args, Value *out)
+static bool like(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes text = value_bytes(args[0]);
     Bytes pattern = value_bytes(args[1]);
@@ -111,7 +111,7 @@ static bool like(Call *call, const Value *args, Value *out)
         text = collation_lower(call->expr->collation, text, call->arena);
         pattern = lowered ? *lowered : collation_lower(call->expr->collation, pattern, call->arena);
     }
-    Outcome outcome = match(text, pattern, call->variant & BYTEWISE);
+    LikeResult outcome = match(text, pattern, call->variant & BYTEWISE);
     if (outcome == DANGLING_ESCAPE)
         return error_set(call->err, SQLSTATE_INVALID_ESCAPE,
                          "LIKE pattern must not end with escape character");
@@ -119,7 +119,7 @@ static bool like(Call *call, const Value *args, Value *out)
 }
 
 /* Rewrites a pattern with an ESCAPE clause into one whose escape is the backslash. */
-static bool like_escape(Call *call, const Value *args, Value *out)
+static bool like_escape(FunctionCall *call, const Value *args, Value *out)
 {
     bool bytewise = call->variant & BYTEWISE;
     Bytes pattern = value_bytes(args[0]);
@@ -165,4 +165,4 @@ static const Function rows[] = {
     BINARY("like_escape", TYPE_BYTEA, TYPE_BYTEA, TYPE_BYTEA, like_escape, .variant = BYTEWISE),
 };
 
-const Family like_family = { rows, COUNT_OF(rows) };
+const FunctionFamily like_family = { rows, COUNT_OF(rows) };

@@ -19,38 +19,39 @@ enum { FLAGS_AT = 7, NEGATED = 8, ANY_CASE = 16, SIMILAR = 32, TAKES_GLOBAL = 64
 /*
  * A compiled pattern and the arguments that it came from. For SIMILAR TO, `flags` holds the escape.
  */
-typedef struct Pattern {
+typedef struct CompiledPattern {
     Bytes text;
     Bytes flags;
     const Regex *regex;
     bool global;
-} Pattern;
+} CompiledPattern;
 
-typedef struct Memo {
-    Matcher *matcher;
-    Pattern recent[32]; /* in the call's cache; all are dropped when there is no room */
+typedef struct PatternCache {
+    RegexMatcher *matcher;
+    CompiledPattern recent[32]; /* in the call's cache; all are dropped when there is no room */
     size_t count;
-} Memo;
+} PatternCache;
 
 /* The matches in one text, from left to right. */
-typedef struct Search {
-    Call *call;
+typedef struct RegexSearch {
+    FunctionCall *call;
     Bytes text;
-    const Pattern *pattern;
-    Matcher *matcher;
+    const CompiledPattern *pattern;
+    RegexMatcher *matcher;
     size_t next; /* where the next match may start */
-    Extent match;
+    RegexSpan match;
     bool failed;
-} Search;
+} RegexSearch;
 
 /* Returns the index of the call's flags argument, or 0 if it has none. */
-static size_t flags_place(const Expr *call)
+static size_t flags_index(const Expr *call)
 {
-    size_t place = (size_t)call->function->variant & FLAGS_AT;
-    return place < call->arg_count ? place : 0;
+    size_t index = (size_t)call->function->variant & FLAGS_AT;
+    return index < call->arg_count ? index : 0;
 }
 
-static bool read_flags(const Function *function, Pattern *pattern, unsigned *options, Error *err)
+static bool read_flags(const Function *function, CompiledPattern *pattern, unsigned *options,
+                       Error *err)
 {
     for (Bytes rest = pattern->flags; rest.len;) {
         Bytes flag = text_take_character(&rest);
@@ -78,7 +79,7 @@ static unsigned case_options(const Expr *call)
     return rules == CASE_ICU ? REGEX_ICU : rules == CASE_ASCII ? REGEX_ASCII : 0;
 }
 
-static bool compile(const Expr *call, Pattern *pattern, Arena *arena, Error *err)
+static bool compile(const Expr *call, CompiledPattern *pattern, Arena *arena, Error *err)
 {
     const Function *function = call->function;
     unsigned options = (function->variant & ANY_CASE ? REGEX_ANY_CASE : 0) | case_options(call);
@@ -95,25 +96,26 @@ static bool compile(const Expr *call, Pattern *pattern, Arena *arena, Error *err
 
 static const void *prepare(const Expr *call, Arena *arena)
 {
-    size_t place = flags_place(call);
+    size_t index = flags_index(call);
     const Value *text = constant_arg(call, 1);
-    const Value *flags = place ? constant_arg(call, place) : &(Value){ 0 };
+    const Value *flags = index ? constant_arg(call, index) : &(Value){ 0 };
     if (!text || !flags)
         return NULL;
-    Pattern *pattern = ARENA_NEW(arena, Pattern, 1);
-    *pattern = (Pattern){ .text = value_bytes(*text), .flags = value_bytes(*flags) };
-    Error left_to_rows = { 0 };
-    bool compiled = compile(call, pattern, arena, &left_to_rows);
-    error_clear(&left_to_rows);
+    CompiledPattern *pattern = ARENA_NEW(arena, CompiledPattern, 1);
+    *pattern = (CompiledPattern){ .text = value_bytes(*text), .flags = value_bytes(*flags) };
+    Error ignored = { 0 };
+    bool compiled = compile(call, pattern, arena, &ignored);
+    error_clear(&ignored);
     return compiled ? pattern : NULL;
 }
 
-static const Pattern *pattern_of_row(Call *call, const Value *args, Memo *memo)
+static const CompiledPattern *pattern_of_row(FunctionCall *call, const Value *args,
+                                             PatternCache *memo)
 {
-    size_t place = flags_place(call->expr);
+    size_t index = flags_index(call->expr);
     Bytes text = value_bytes(args[1]);
-    Bytes flags = place ? value_bytes(args[place]) : bytes_str("");
-    for (const Pattern *known = memo->recent; known < memo->recent + memo->count; known++) {
+    Bytes flags = index ? value_bytes(args[index]) : bytes_str("");
+    for (const CompiledPattern *known = memo->recent; known < memo->recent + memo->count; known++) {
         if (known->regex && bytes_equal(known->text, text) && bytes_equal(known->flags, flags))
             return known;
     }
@@ -121,25 +123,26 @@ static const Pattern *pattern_of_row(Call *call, const Value *args, Memo *memo)
         arena_reset(&call->cache);
         memo->count = 0;
     }
-    Pattern *pattern = &memo->recent[memo->count++];
-    *pattern = (Pattern){ .text = arena_copy(&call->cache, text),
-                          .flags = arena_copy(&call->cache, flags) };
+    CompiledPattern *pattern = &memo->recent[memo->count++];
+    *pattern = (CompiledPattern){ .text = arena_copy(&call->cache, text),
+                                  .flags = arena_copy(&call->cache, flags) };
     return compile(call->expr, pattern, &call->cache, call->err) ? pattern : NULL;
 }
 
 /* `start` counts characters from 1. */
-static bool search_open(Search *search, Call *call, const Value *args, int64_t start)
+static bool search_open(RegexSearch *search, FunctionCall *call, const Value *args, int64_t start)
 {
-    Memo *memo = call->memo;
+    PatternCache *memo = call->memo;
     if (!memo) {
-        memo = call->memo = ARENA_NEW(call->arena, Memo, 1);
+        memo = call->memo = ARENA_NEW(call->arena, PatternCache, 1);
         memo->matcher = regex_matcher_new(call->arena);
     }
-    const Pattern *pattern = call->expr->prepared;
+    const CompiledPattern *pattern = call->expr->prepared;
     if (!pattern && !(pattern = pattern_of_row(call, args, memo)))
         return false;
     Bytes text = value_bytes(args[0]);
-    *search = (Search){ .call = call, .text = text, .pattern = pattern, .matcher = memo->matcher };
+    *search =
+        (RegexSearch){ .call = call, .text = text, .pattern = pattern, .matcher = memo->matcher };
     if (start > 1)
         search->next = text_after_character(text, utf8_prefix(text, (size_t)start - 2).len);
     matcher_start(search->matcher, pattern->regex, text);
@@ -147,14 +150,14 @@ static bool search_open(Search *search, Call *call, const Value *args, int64_t s
 }
 
 /* Finds the next match. Returns false if there is none, and also if the search has failed. */
-static bool search_next(Search *search, Wanted wanted)
+static bool search_next(RegexSearch *search, MatchDetail wanted)
 {
     bool found;
     search->failed =
         !matcher_find(search->matcher, search->next, wanted, &found, search->call->err);
     if (search->failed || !found)
         return false;
-    Extent match = search->match = matcher_group(search->matcher, 0);
+    RegexSpan match = search->match = matcher_group(search->matcher, 0);
     search->next = match.to > match.from ? match.to : text_after_character(search->text, match.to);
     return true;
 }
@@ -162,113 +165,112 @@ static bool search_next(Search *search, Wanted wanted)
 /*
  * Finds a group of the `nth` match. In a pattern without groups, the whole match counts as group 1.
  */
-static Extent search_group(Search *search, int64_t nth, size_t group)
+static RegexSpan search_group(RegexSearch *search, int64_t nth, size_t group)
 {
     if (group == 1 && regex_group_count(search->pattern->regex) == 0)
         group = 0;
     for (; nth > 0; nth--) {
-        if (!search_next(search, nth == 1 && group ? WANT_GROUPS : WANT_EXTENT))
-            return (Extent){ 0 };
+        if (!search_next(search, nth == 1 && group ? WANT_GROUPS : WANT_SPAN))
+            return (RegexSpan){ 0 };
     }
     return matcher_group(search->matcher, group);
 }
 
-static Value extent_value(const Search *search, Extent extent)
+static Value span_value(const RegexSearch *search, RegexSpan span)
 {
-    return extent.set ? value_of_bytes(text_slice(search->text, extent.from, extent.to))
-                      : VALUE_NULL;
+    return span.set ? value_of_bytes(text_slice(search->text, span.from, span.to)) : VALUE_NULL;
 }
 
 /* An integer argument that a call may leave out, in which case it has its least value. */
-typedef struct Parameter {
+typedef struct IntegerParameter {
     const char *name;
-    int64_t least;
-    int64_t most;
-} Parameter;
+    int64_t min;
+    int64_t max;
+} IntegerParameter;
 
-static const Parameter start_parameter = { "start", 1, INT32_MAX };
-static const Parameter nth_parameter = { "n", 1, INT32_MAX };
-static const Parameter nth_or_all_parameter = { "n", 0, INT32_MAX };
-static const Parameter end_parameter = { "endoption", 0, 1 };
-static const Parameter group_parameter = { "subexpr", 0, INT32_MAX };
+static const IntegerParameter start_parameter = { "start", 1, INT32_MAX };
+static const IntegerParameter nth_parameter = { "n", 1, INT32_MAX };
+static const IntegerParameter nth_or_all_parameter = { "n", 0, INT32_MAX };
+static const IntegerParameter end_parameter = { "endoption", 0, 1 };
+static const IntegerParameter group_parameter = { "subexpr", 0, INT32_MAX };
 
-static bool has_integer_at(const Call *call, size_t place)
+static bool has_integer_at(const FunctionCall *call, size_t index)
 {
-    return place < call->expr->arg_count && call_arg_type(call, place) == TYPE_INT4;
+    return index < call->expr->arg_count && call_arg_type(call, index) == TYPE_INT4;
 }
 
-static bool read_parameter(Call *call, const Value *args, size_t place, Parameter parameter,
-                           int64_t *value)
+static bool read_parameter(FunctionCall *call, const Value *args, size_t index,
+                           IntegerParameter parameter, int64_t *value)
 {
-    *value = has_integer_at(call, place) ? args[place].i : parameter.least;
-    return (*value >= parameter.least && *value <= parameter.most) ||
+    *value = has_integer_at(call, index) ? args[index].i : parameter.min;
+    return (*value >= parameter.min && *value <= parameter.max) ||
            error_set(call->err, SQLSTATE_INVALID_PARAMETER,
                      "invalid value for parameter \"%s\": %d", parameter.name, (int)*value);
 }
 
-static bool matches(Call *call, const Value *args, Value *out)
+static bool matches(FunctionCall *call, const Value *args, Value *out)
 {
-    Search search;
+    RegexSearch search;
     if (!search_open(&search, call, args, 1))
         return false;
     *out = value_int(search_next(&search, WANT_EXISTENCE) != !!(call->variant & NEGATED));
     return !search.failed;
 }
 
-static bool count(Call *call, const Value *args, Value *out)
+static bool count(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t start;
-    Search search;
+    RegexSearch search;
     if (!read_parameter(call, args, 2, start_parameter, &start) ||
         !search_open(&search, call, args, start))
         return false;
     *out = value_int(0);
-    while (search_next(&search, WANT_EXTENT))
+    while (search_next(&search, WANT_SPAN))
         out->i++;
     return !search.failed;
 }
 
-static bool position(Call *call, const Value *args, Value *out)
+static bool position(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t start, nth, after, group;
-    Search search;
+    RegexSearch search;
     if (!read_parameter(call, args, 2, start_parameter, &start) ||
         !read_parameter(call, args, 3, nth_parameter, &nth) ||
         !read_parameter(call, args, 4, end_parameter, &after) ||
         !read_parameter(call, args, 6, group_parameter, &group) ||
         !search_open(&search, call, args, start))
         return false;
-    Extent found = search_group(&search, nth, (size_t)group);
+    RegexSpan found = search_group(&search, nth, (size_t)group);
     Bytes before = text_slice(search.text, 0, after ? found.to : found.from);
     *out = value_int(found.set ? (int64_t)utf8_length(before) + 1 : 0);
     return !search.failed;
 }
 
-static bool extract(Call *call, const Value *args, Value *out)
+static bool extract(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t start, nth, group;
-    Search search;
+    RegexSearch search;
     if (!read_parameter(call, args, 2, start_parameter, &start) ||
         !read_parameter(call, args, 3, nth_parameter, &nth) ||
         !read_parameter(call, args, 5, group_parameter, &group) ||
         !search_open(&search, call, args, start))
         return false;
-    *out = extent_value(&search, search_group(&search, nth, (size_t)group));
+    *out = span_value(&search, search_group(&search, nth, (size_t)group));
     return !search.failed;
 }
 
-static bool first_group(Call *call, const Value *args, Value *out)
+static bool first_group(FunctionCall *call, const Value *args, Value *out)
 {
-    Search search;
+    RegexSearch search;
     if (!search_open(&search, call, args, 1))
         return false;
-    *out = extent_value(&search, search_group(&search, 1, 1));
+    *out = span_value(&search, search_group(&search, 1, 1));
     return !search.failed;
 }
 
-static bool all_groups(Call *call, const Value *args, Value *out)
+static bool all_groups(FunctionCall *call, const Value *args, Value *out)
 {
-    Search search;
+    RegexSearch search;
     if (!search_open(&search, call, args, 1))
         return false;
     *out = VALUE_NULL;
@@ -277,7 +279,7 @@ static bool all_groups(Call *call, const Value *args, Value *out)
     ArrayBuilder groups = array_builder(call->expr->type, &call->scratch);
     size_t last = regex_group_count(search.pattern->regex);
     for (size_t group = MIN(last, 1); group <= last; group++) {
-        array_add(&groups, extent_value(&search, matcher_group(search.matcher, group)));
+        array_add(&groups, span_value(&search, matcher_group(search.matcher, group)));
         if (!text_fits(call, call->scratch.len))
             return false;
     }
@@ -285,14 +287,14 @@ static bool all_groups(Call *call, const Value *args, Value *out)
 }
 
 /* An empty match does not split at either end of the text, nor right after another match. */
-static bool split(Call *call, const Value *args, Value *out)
+static bool split(FunctionCall *call, const Value *args, Value *out)
 {
-    Search search;
+    RegexSearch search;
     if (!search_open(&search, call, args, 1))
         return false;
     ArrayBuilder parts = array_builder(call->expr->type, &call->scratch);
     size_t done = 0;
-    while (search_next(&search, WANT_EXTENT)) {
+    while (search_next(&search, WANT_SPAN)) {
         if (search.match.from == search.text.len || search.match.to == done)
             continue;
         array_add(&parts, value_of_bytes(text_slice(search.text, done, search.match.from)));
@@ -317,40 +319,39 @@ static int take_reference(Bytes *replacement, Bytes *literal)
     return digit >= '1' && digit <= '9' ? take_byte(replacement) - '0' : -1;
 }
 
-static Wanted wanted_by(Bytes replacement)
+static MatchDetail wanted_by(Bytes replacement)
 {
     for (Bytes literal; replacement.len;) {
         if (take_reference(&replacement, &literal) > 0)
             return WANT_GROUPS;
     }
-    return WANT_EXTENT;
+    return WANT_SPAN;
 }
 
-static bool append_replacement(const Search *search, Bytes replacement)
+static bool append_replacement(const RegexSearch *search, Bytes replacement)
 {
     while (replacement.len) {
         Bytes piece;
         int group = take_reference(&replacement, &piece);
         if (group >= 0)
-            piece =
-                value_bytes(extent_value(search, matcher_group(search->matcher, (size_t)group)));
+            piece = value_bytes(span_value(search, matcher_group(search->matcher, (size_t)group)));
         if (!text_append(search->call, piece))
             return false;
     }
     return true;
 }
 
-static bool replace(Call *call, const Value *args, Value *out)
+static bool replace(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t start, nth;
-    Search search;
+    RegexSearch search;
     if (!read_parameter(call, args, 3, start_parameter, &start) ||
         !read_parameter(call, args, 4, nth_or_all_parameter, &nth) ||
         !search_open(&search, call, args, start))
         return false;
     if (!has_integer_at(call, 4))
         nth = search.pattern->global ? 0 : 1;
-    Wanted wanted = wanted_by(value_bytes(args[2]));
+    MatchDetail wanted = wanted_by(value_bytes(args[2]));
     size_t done = 0;
     text_begin(call);
     for (int64_t seen = 1; (nth == 0 || seen <= nth) && search_next(&search, wanted); seen++) {
@@ -365,7 +366,7 @@ static bool replace(Call *call, const Value *args, Value *out)
            text_finish(call, out);
 }
 
-static bool similar_to_escape(Call *call, const Value *args, Value *out)
+static bool similar_to_escape(FunctionCall *call, const Value *args, Value *out)
 {
     Bytes escape = call->expr->arg_count == 2 ? value_bytes(args[1]) : bytes_str("\\");
     return regex_from_similar(value_bytes(args[0]), escape, text_begin(call), call->err) &&
@@ -432,4 +433,4 @@ static const Function rows[] = {
     BINARY("similar_to_escape", T, T, T, similar_to_escape),
 };
 
-const Family regex_family = { rows, COUNT_OF(rows) };
+const FunctionFamily regex_family = { rows, COUNT_OF(rows) };

@@ -5,14 +5,14 @@
 #include "field_zone_args.h"
 
 /* The length of a unit. Exactly one of `us`, `days` and `months` is set. */
-typedef struct Unit {
+typedef struct TruncationUnit {
     int64_t us;
     int days;
     int months;
     int first_year; /* centuries start in the year 1, but decades in the year 0 */
-} Unit;
+} TruncationUnit;
 
-static const Unit units[] = {
+static const TruncationUnit units[] = {
     [FIELD_MICROSECOND] = { .us = 1 },
     [FIELD_MILLISECOND] = { .us = 1000 },
     [FIELD_SECOND] = { .us = US_PER_SECOND },
@@ -33,7 +33,7 @@ static const void *prepare(const Expr *call, Arena *arena)
     return time_args_prepare(call, arena, true, call->arg_count == 3 ? 2 : NO_ZONE_ARG);
 }
 
-static const Unit *unit_of_call(Call *call, Value name)
+static const TruncationUnit *unit_of_call(FunctionCall *call, Value name)
 {
     TimeField field = field_of_call(call, name);
     TypeId type = call->expr->type.id;
@@ -43,7 +43,7 @@ static const Unit *unit_of_call(Call *call, Value name)
     return NULL;
 }
 
-static int64_t first_day(const Unit *unit, int64_t day)
+static int64_t first_day(const TruncationUnit *unit, int64_t day)
 {
     if (unit->days)
         return unit->days == 1 ? day : day - (date_weekday(day) + 6) % 7;
@@ -54,7 +54,7 @@ static int64_t first_day(const Unit *unit, int64_t day)
         (Civil){ floor_divide(month, 12) + unit->first_year, (int)floor_modulo(month, 12) + 1, 1 });
 }
 
-static bool truncate_timestamp(Call *call, const Value *args, Value *out)
+static bool truncate_timestamp(FunctionCall *call, const Value *args, Value *out)
 {
     int64_t us = args[1].i;
     if (!timestamp_is_finite(us))
@@ -62,7 +62,7 @@ static bool truncate_timestamp(Call *call, const Value *args, Value *out)
     const Zone *zone = call->expr->type.id == TYPE_TIMESTAMPTZ ? call->zone : NULL;
     if (call->expr->arg_count == 3 && !zone_of_call(call, args[2], &zone))
         return false;
-    const Unit *unit = unit_of_call(call, args[0]);
+    const TruncationUnit *unit = unit_of_call(call, args[0]);
     if (!unit)
         return false;
 
@@ -77,9 +77,9 @@ static bool truncate_timestamp(Call *call, const Value *args, Value *out)
     return result_timestamp(call, out, time_to_utc(zone, day * US_PER_DAY));
 }
 
-static bool truncate_interval(Call *call, const Value *args, Value *out)
+static bool truncate_interval(FunctionCall *call, const Value *args, Value *out)
 {
-    const Unit *unit = unit_of_call(call, args[0]);
+    const TruncationUnit *unit = unit_of_call(call, args[0]);
     if (!unit)
         return false;
     Interval span = value_interval(args[1]);
@@ -105,4 +105,4 @@ static const Function rows[] = {
       .prepare = prepare },
 };
 
-const Family date_trunc_family = { rows, COUNT_OF(rows) };
+const FunctionFamily date_trunc_family = { rows, COUNT_OF(rows) };

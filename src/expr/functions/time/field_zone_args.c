@@ -42,16 +42,16 @@ static const char *const field_names[][6] = {
 /*
  * What the constant arguments name. A member is zero if its argument is not constant or is invalid.
  */
-typedef struct Prepared {
+typedef struct PreparedTimeArgs {
     TimeField field;
     const Zone *zone;
-} Prepared;
+} PreparedTimeArgs;
 
-typedef struct SeenZone {
-    struct SeenZone *next;
+typedef struct CachedZone {
+    struct CachedZone *next;
     Bytes name;
     const Zone *zone; /* NULL if there is none of that name */
-} SeenZone;
+} CachedZone;
 
 static TimeField field_find(Bytes name)
 {
@@ -78,7 +78,7 @@ static const Zone *zone_find(Bytes name, Arena *arena)
 
 const void *time_args_prepare(const Expr *call, Arena *arena, bool has_field, int zone_index)
 {
-    Prepared *prepared = ARENA_NEW(arena, Prepared, 1);
+    PreparedTimeArgs *prepared = ARENA_NEW(arena, PreparedTimeArgs, 1);
     const Value *field = has_field ? constant_arg(call, 0) : NULL;
     if (field)
         prepared->field = field_find(value_bytes(*field));
@@ -88,13 +88,13 @@ const void *time_args_prepare(const Expr *call, Arena *arena, bool has_field, in
     return prepared;
 }
 
-TimeField field_of_call(const Call *call, Value name)
+TimeField field_of_call(const FunctionCall *call, Value name)
 {
-    TimeField field = ((const Prepared *)call->expr->prepared)->field;
+    TimeField field = ((const PreparedTimeArgs *)call->expr->prepared)->field;
     return field ? field : field_find(value_bytes(name));
 }
 
-bool fail_time_field(Call *call, Value name, bool known, TypeId type)
+bool fail_time_field(FunctionCall *call, Value name, bool known, TypeId type)
 {
     char *lowered = arena_string(call->arena, value_bytes(name));
     for (char *letter = lowered; *letter; letter++)
@@ -104,26 +104,26 @@ bool fail_time_field(Call *call, Value name, bool known, TypeId type)
                      type_name(type));
 }
 
-static const Zone *zone_remembered(Call *call, Bytes name)
+static const Zone *zone_cached(FunctionCall *call, Bytes name)
 {
     if (!call->memo)
-        call->memo = ARENA_NEW(call->arena, SeenZone *, ZONE_BUCKETS);
-    SeenZone **bucket = (SeenZone **)call->memo + hash_bytes(name, 0) % ZONE_BUCKETS;
-    for (const SeenZone *seen = *bucket; seen; seen = seen->next) {
-        if (bytes_equal(seen->name, name))
-            return seen->zone;
+        call->memo = ARENA_NEW(call->arena, CachedZone *, ZONE_BUCKETS);
+    CachedZone **bucket = (CachedZone **)call->memo + hash_bytes(name, 0) % ZONE_BUCKETS;
+    for (const CachedZone *cached = *bucket; cached; cached = cached->next) {
+        if (bytes_equal(cached->name, name))
+            return cached->zone;
     }
-    SeenZone *seen = ARENA_NEW(call->arena, SeenZone, 1);
-    *seen = (SeenZone){ *bucket, name, zone_find(name, call->arena) };
-    *bucket = seen;
-    return seen->zone;
+    CachedZone *cached = ARENA_NEW(call->arena, CachedZone, 1);
+    *cached = (CachedZone){ *bucket, name, zone_find(name, call->arena) };
+    *bucket = cached;
+    return cached->zone;
 }
 
-bool zone_of_call(Call *call, Value name, const Zone **out)
+bool zone_of_call(FunctionCall *call, Value name, const Zone **out)
 {
-    *out = ((const Prepared *)call->expr->prepared)->zone;
+    *out = ((const PreparedTimeArgs *)call->expr->prepared)->zone;
     if (!*out)
-        *out = zone_remembered(call, value_bytes(name));
+        *out = zone_cached(call, value_bytes(name));
     return *out || error_set(call->err, SQLSTATE_INVALID_PARAMETER,
                              "time zone \"%.*s\" not recognized", BYTES_ARGS(value_bytes(name)));
 }

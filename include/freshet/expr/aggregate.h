@@ -12,7 +12,7 @@ typedef enum AggregateKind {
     AGGREGATE_LEAST,    /* the first argument of the input that aggregate_sort_key puts first */
     AGGREGATE_GREATEST, /* the first argument of the input that it puts last */
     AGGREGATE_LIST,     /* `collect` computes the result from all the inputs, in order */
-    /* the same, but order and repeats do not matter, and a result can be revised */
+    /* as a list, but ignores order and repeats; can be revised */
     AGGREGATE_SET,
     /* The kinds below take their last argument from WITHIN GROUP, and cannot be used with OVER. */
     AGGREGATE_MODE,

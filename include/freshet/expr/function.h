@@ -55,8 +55,7 @@ enum {
     FN_ORDERS = 1 << 13,    /* with FN_COMPARES: the result depends on their order */
     FN_CASE = 1 << 11,      /* the result depends on what is a letter, and on its case */
     FN_EXTENSION = 1 << 14, /* PostgreSQL has no such function */
-    FN_MISSING = 1 << 7     /* Freshet lacks it; listed so that a call is refused, not resolved to
-                               another overload. */
+    FN_MISSING = 1 << 7     /* listed only so that a call is refused, not resolved to another */
 };
 
 /* The state of one call in an expression, while one delta is evaluated. */

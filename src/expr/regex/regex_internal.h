@@ -68,11 +68,11 @@ typedef struct RegexParser {
     Arena *scratch; /* for sources */
     Error *err;
     bool failed;
-    /* the bytes of source written, plus the characters whose case was looked up */
+    /* The bytes of source written, plus the characters whose case was looked up. */
     size_t cost;
     int depth;          /* of the recursion */
     bool in_lookaround; /* inside a lookahead or a lookbehind */
-    /* the groups whose closing parenthesis has been read */
+    /* The groups whose closing parenthesis has been read. */
     const RegexNode *groups[REGEX_MAX_GROUPS + 1];
 } RegexParser;
 

@@ -6,7 +6,7 @@
 #include "expr_internal.h"
 #include "freshet/types/array.h"
 
-static bool list_elements(FunctionCall *call, const Value *args, Value *out)
+static bool list_elements(Call *call, const Value *args, Value *out)
 {
     ArrayBuilder builder = array_builder(call->expr->type, &call->scratch);
     for (size_t i = 0; i < call->expr->arg_count; i++)
@@ -18,7 +18,7 @@ static bool list_elements(FunctionCall *call, const Value *args, Value *out)
  * Evaluates ARRAY[...] of arrays. A NULL array counts as empty, and a stack of empty arrays is
  * empty.
  */
-static bool stack_arrays(FunctionCall *call, const Value *args, Value *out)
+static bool stack_arrays(Call *call, const Value *args, Value *out)
 {
     Type type = call->expr->type;
     ArrayBuilder builder = array_builder(type, &call->scratch);
@@ -87,7 +87,7 @@ const Expr *expr_array(ExprContext *cx, const Expr **items, size_t count, const 
 }
 
 /* The result is NULL unless each dimension has a subscript that is within its bounds. */
-static bool pick_element(FunctionCall *call, const Value *args, Value *out)
+static bool pick_element(Call *call, const Value *args, Value *out)
 {
     ArrayReader in = array_read(call->expr->args[0]->type, args[0]);
     *out = VALUE_NULL;
@@ -105,7 +105,7 @@ static bool pick_element(FunctionCall *call, const Value *args, Value *out)
     return true;
 }
 
-bool slice_array(FunctionCall *call, Value array, const Value *bounds, int dims, Value *out)
+bool slice_array(Call *call, Value array, const Value *bounds, int dims, Value *out)
 {
     ArrayReader in = array_read(call->expr->type, array);
     *out = array_empty();
@@ -138,7 +138,7 @@ bool slice_array(FunctionCall *call, Value array, const Value *bounds, int dims,
     return array_finish_shaped(&builder, &shape, call->arena, out, call->err);
 }
 
-static bool pick_slice(FunctionCall *call, const Value *args, Value *out)
+static bool pick_slice(Call *call, const Value *args, Value *out)
 {
     return slice_array(call, args[0], args + 1, (int)call->expr->arg_count / 2, out);
 }
@@ -214,7 +214,7 @@ static const void *prepare_test(const Expr *call, Arena *arena)
 }
 
 /* The variant is the result of one test that decides the whole: true for ANY, false for ALL. */
-static bool test_elements(FunctionCall *call, const Value *args, Value *out)
+static bool test_elements(Call *call, const Value *args, Value *out)
 {
     const Expr *whole = call->expr;
     int decisive = call->variant;
@@ -222,7 +222,7 @@ static bool test_elements(FunctionCall *call, const Value *args, Value *out)
     ArrayReader in = array_read(whole->args[1]->type, args[1]);
 
     /*
-     * The operator reuses this FunctionCall, so that its `memo` and `scratch` last from row to row.
+     * The operator reuses this call, so that its `memo` and `scratch` last from row to row.
      */
     call->expr = whole->prepared;
     call->variant = whole->each->variant;

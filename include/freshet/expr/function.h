@@ -59,7 +59,7 @@ enum {
 };
 
 /* The state of one call in an expression, while one delta is evaluated. */
-typedef struct FunctionCall {
+typedef struct Call {
     const Expr *expr; /* has the types of the arguments and the result, and `prepared` */
     int variant;      /* copied from the Function */
     const Zone *zone;
@@ -70,7 +70,7 @@ typedef struct FunctionCall {
     Buf scratch; /* also kept from row to row; the evaluator frees it */
     /* Kept and freed like `scratch`. The function may reset it to bound what it keeps. */
     Arena cache;
-} FunctionCall;
+} Call;
 
 struct Function {
     const char *name;
@@ -79,7 +79,7 @@ struct Function {
     const char *const *arg_names; /* one for each argument, if calls may use named arguments */
     const char *arg_default;      /* with `arg_names`: the literal for an omitted argument */
     /* The result may borrow from the arguments, and from `prepared`. */
-    bool (*eval)(FunctionCall *call, const Value *args, Value *out);
+    bool (*eval)(Call *call, const Value *args, Value *out);
     int variant; /* tells apart the rows that share an `eval` */
     unsigned flags;
     NullBehavior nulls;

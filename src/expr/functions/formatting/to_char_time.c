@@ -178,7 +178,7 @@ static void put_offset(Buf *out, const TemplatePiece *piece, int32_t offset_s)
     put_padded(out, seconds / 60 % 60, 2);
 }
 
-static void put_pattern(FunctionCall *call, const TimeFields *f, const TemplatePiece *piece)
+static void put_pattern(Call *call, const TimeFields *f, const TemplatePiece *piece)
 {
     Buf *out = &call->scratch;
     switch (piece->pattern->id) {
@@ -228,7 +228,7 @@ static bool suits_interval(const TemplatePattern *pattern, Error *err)
     return true;
 }
 
-static bool format_fields(FunctionCall *call, const TimeFields *f, Value text, Value *out)
+static bool format_fields(Call *call, const TimeFields *f, Value text, Value *out)
 {
     *out = VALUE_NULL;
     if (text.len == 0)
@@ -247,7 +247,7 @@ static bool format_fields(FunctionCall *call, const TimeFields *f, Value text, V
     return result_bytes(out, arena_copy(call->arena, buf_bytes(&call->scratch)));
 }
 
-static bool format_timestamp(FunctionCall *call, const Value *args, Value *out)
+static bool format_timestamp(Call *call, const Value *args, Value *out)
 {
     int64_t us = args[0].i;
     if (!timestamp_is_finite(us)) {
@@ -267,7 +267,7 @@ static bool format_timestamp(FunctionCall *call, const Value *args, Value *out)
     return format_fields(call, &f, args[1], out);
 }
 
-static bool format_interval(FunctionCall *call, const Value *args, Value *out)
+static bool format_interval(Call *call, const Value *args, Value *out)
 {
     Interval span = value_interval(args[0]);
     TimeFields f = { .is_interval = true,

@@ -132,7 +132,7 @@ static bool resolve_date(ResolvedTime *p, Error *err)
     return true;
 }
 
-static bool parse(FunctionCall *call, const Value *args, ResolvedTime *p)
+static bool parse(Call *call, const Value *args, ResolvedTime *p)
 {
     p->text = arena_string(call->arena, value_bytes(args[0]));
     int64_t hour;
@@ -142,7 +142,7 @@ static bool parse(FunctionCall *call, const Value *args, ResolvedTime *p)
            resolve_time(p, hour, call->err);
 }
 
-static bool to_date(FunctionCall *call, const Value *args, Value *out)
+static bool to_date(Call *call, const Value *args, Value *out)
 {
     ResolvedTime p;
     if (!parse(call, args, &p))
@@ -153,7 +153,7 @@ static bool to_date(FunctionCall *call, const Value *args, Value *out)
     return result_int(out, p.days);
 }
 
-static bool to_timestamp(FunctionCall *call, const Value *args, Value *out)
+static bool to_timestamp(Call *call, const Value *args, Value *out)
 {
     ResolvedTime p;
     if (!parse(call, args, &p))

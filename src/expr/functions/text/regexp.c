@@ -34,7 +34,7 @@ typedef struct PatternCache {
 
 /* The matches in one text, from left to right. */
 typedef struct RegexSearch {
-    FunctionCall *call;
+    Call *call;
     Bytes text;
     const CompiledPattern *pattern;
     RegexMatcher *matcher;
@@ -109,8 +109,7 @@ static const void *prepare(const Expr *call, Arena *arena)
     return compiled ? pattern : NULL;
 }
 
-static const CompiledPattern *pattern_of_row(FunctionCall *call, const Value *args,
-                                             PatternCache *memo)
+static const CompiledPattern *pattern_of_row(Call *call, const Value *args, PatternCache *memo)
 {
     size_t index = flags_index(call->expr);
     Bytes text = value_bytes(args[1]);
@@ -130,7 +129,7 @@ static const CompiledPattern *pattern_of_row(FunctionCall *call, const Value *ar
 }
 
 /* `start` counts characters from 1. */
-static bool search_open(RegexSearch *search, FunctionCall *call, const Value *args, int64_t start)
+static bool search_open(RegexSearch *search, Call *call, const Value *args, int64_t start)
 {
     PatternCache *memo = call->memo;
     if (!memo) {
@@ -194,13 +193,13 @@ static const IntegerParameter nth_or_all_parameter = { "n", 0, INT32_MAX };
 static const IntegerParameter end_parameter = { "endoption", 0, 1 };
 static const IntegerParameter group_parameter = { "subexpr", 0, INT32_MAX };
 
-static bool has_integer_at(const FunctionCall *call, size_t index)
+static bool has_integer_at(const Call *call, size_t index)
 {
     return index < call->expr->arg_count && call_arg_type(call, index) == TYPE_INT4;
 }
 
-static bool read_parameter(FunctionCall *call, const Value *args, size_t index,
-                           IntegerParameter parameter, int64_t *value)
+static bool read_parameter(Call *call, const Value *args, size_t index, IntegerParameter parameter,
+                           int64_t *value)
 {
     *value = has_integer_at(call, index) ? args[index].i : parameter.min;
     return (*value >= parameter.min && *value <= parameter.max) ||
@@ -208,7 +207,7 @@ static bool read_parameter(FunctionCall *call, const Value *args, size_t index,
                      "invalid value for parameter \"%s\": %d", parameter.name, (int)*value);
 }
 
-static bool matches(FunctionCall *call, const Value *args, Value *out)
+static bool matches(Call *call, const Value *args, Value *out)
 {
     RegexSearch search;
     if (!search_open(&search, call, args, 1))
@@ -217,7 +216,7 @@ static bool matches(FunctionCall *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool count(FunctionCall *call, const Value *args, Value *out)
+static bool count(Call *call, const Value *args, Value *out)
 {
     int64_t start;
     RegexSearch search;
@@ -230,7 +229,7 @@ static bool count(FunctionCall *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool position(FunctionCall *call, const Value *args, Value *out)
+static bool position(Call *call, const Value *args, Value *out)
 {
     int64_t start, nth, after, group;
     RegexSearch search;
@@ -246,7 +245,7 @@ static bool position(FunctionCall *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool extract(FunctionCall *call, const Value *args, Value *out)
+static bool extract(Call *call, const Value *args, Value *out)
 {
     int64_t start, nth, group;
     RegexSearch search;
@@ -259,7 +258,7 @@ static bool extract(FunctionCall *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool first_group(FunctionCall *call, const Value *args, Value *out)
+static bool first_group(Call *call, const Value *args, Value *out)
 {
     RegexSearch search;
     if (!search_open(&search, call, args, 1))
@@ -268,7 +267,7 @@ static bool first_group(FunctionCall *call, const Value *args, Value *out)
     return !search.failed;
 }
 
-static bool all_groups(FunctionCall *call, const Value *args, Value *out)
+static bool all_groups(Call *call, const Value *args, Value *out)
 {
     RegexSearch search;
     if (!search_open(&search, call, args, 1))
@@ -287,7 +286,7 @@ static bool all_groups(FunctionCall *call, const Value *args, Value *out)
 }
 
 /* An empty match does not split at either end of the text, nor right after another match. */
-static bool split(FunctionCall *call, const Value *args, Value *out)
+static bool split(Call *call, const Value *args, Value *out)
 {
     RegexSearch search;
     if (!search_open(&search, call, args, 1))
@@ -341,7 +340,7 @@ static bool append_replacement(const RegexSearch *search, Bytes replacement)
     return true;
 }
 
-static bool replace(FunctionCall *call, const Value *args, Value *out)
+static bool replace(Call *call, const Value *args, Value *out)
 {
     int64_t start, nth;
     RegexSearch search;
@@ -366,7 +365,7 @@ static bool replace(FunctionCall *call, const Value *args, Value *out)
            text_finish(call, out);
 }
 
-static bool similar_to_escape(FunctionCall *call, const Value *args, Value *out)
+static bool similar_to_escape(Call *call, const Value *args, Value *out)
 {
     Bytes escape = call->expr->arg_count == 2 ? value_bytes(args[1]) : bytes_str("\\");
     return regex_from_similar(value_bytes(args[0]), escape, text_begin(call), call->err) &&

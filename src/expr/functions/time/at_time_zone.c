@@ -1,12 +1,12 @@
 /* Implements AT TIME ZONE, which the parser turns into timezone(zone, time). */
 #include "field_zone_args.h"
 
-static bool gives_utc(const FunctionCall *call)
+static bool gives_utc(const Call *call)
 {
     return call->expr->type.id == TYPE_TIMESTAMPTZ;
 }
 
-static bool at_named_zone(FunctionCall *call, const Value *args, Value *out)
+static bool at_named_zone(Call *call, const Value *args, Value *out)
 {
     int64_t us = args[1].i;
     if (!timestamp_is_finite(us))
@@ -17,7 +17,7 @@ static bool at_named_zone(FunctionCall *call, const Value *args, Value *out)
                             gives_utc(call) ? time_to_utc(zone, us) : time_to_local(zone, us));
 }
 
-static bool at_offset(FunctionCall *call, const Value *args, Value *out)
+static bool at_offset(Call *call, const Value *args, Value *out)
 {
     int64_t us = args[1].i;
     if (!timestamp_is_finite(us))

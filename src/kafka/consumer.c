@@ -6,7 +6,7 @@
 
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
-#include "recheck.h"
+#include "replacement_check.h"
 
 _Static_assert(OFFSET_BEGINNING == RD_KAFKA_OFFSET_BEGINNING, "passed to librdkafka as it is");
 

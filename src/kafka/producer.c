@@ -4,7 +4,7 @@
  */
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
-#include "producing.h"
+#include "producer_internal.h"
 
 static const char *sqlstate_of(rd_kafka_resp_err_t code)
 {

@@ -1,7 +1,7 @@
 /* What each operation means for keyed and keyless sources. */
 #include "unit/cdc/fixture.h"
 
-#include "freshet/cdc/envelope.h"
+#include "cdc/decode/envelope.h"
 #include "freshet/types/row.h"
 
 #define TOAST "'__debezium_unavailable_value'"

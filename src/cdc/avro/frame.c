@@ -1,0 +1,381 @@
+/*
+ * Headers must be looked at first, since a bare datum can begin like anything. But they are slow to
+ * get at, so a message that begins as the last one did, which had none that counted, skips that.
+ *
+ * A number in a payload may be either of Apicurio's kinds of id, and both may name a schema. Then
+ * the datum decides, by fitting just one; failing that, an earlier datum of the topic does.
+ */
+#include "freshet/cdc/avro_frame.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "freshet/base/memory.h"
+#include "to_json.h"
+#include "cdc/decode/unsupported_format.h"
+#include <assert.h>
+
+enum { GUID_BYTES = 16, KNOWN_MOST = 64, INLINE_MOST = 1024 };
+
+typedef enum Mark {
+    MARK_NONE,
+    MARK_NUMBER, /* an id that does not say of which kind it is */
+    MARK_GUID,
+    MARK_GLOBAL,
+    MARK_CONTENT,
+    MARK_INLINE /* the schema itself */
+} Mark;
+
+typedef struct Frame {
+    Mark mark;
+    Bytes id;
+    Bytes body;
+    bool in_payload;
+    MessagePart part;
+} Frame;
+
+typedef struct Known {
+    Mark mark;
+    size_t id_len;
+    uint8_t id[GUID_BYTES];
+    const AvroSchema *schema;
+} Known;
+
+typedef struct Inline {
+    Bytes text;
+    AvroSchema *schema;
+} Inline;
+
+/* What keys, or values, have been like. */
+typedef struct Habit {
+    bool was_json;
+    Buf prefix; /* of the last one, if its id was in the payload */
+    const AvroSchema *prefix_schema;
+    Known known[KNOWN_MOST];
+    size_t known_count; /* ever; the oldest are overwritten */
+} Habit;
+
+struct AvroFramer {
+    Registry *registry;
+    const char *topic;
+    Habit habits[2];
+    bool has_kind; /* a datum has shown which kind of id the topic's numbers are */
+    SchemaIdKind kind;
+    Inline *inlines;
+    size_t inline_count;
+    Arena arena;
+};
+
+AvroFramer *avro_framer_new(Registry *registry, const char *topic)
+{
+    AvroFramer *framer = MEM_NEW(AvroFramer, 1);
+    framer->registry = registry;
+    framer->topic = topic;
+    return framer;
+}
+
+void avro_framer_free(AvroFramer *framer)
+{
+    if (!framer)
+        return;
+    for (size_t i = 0; i < framer->inline_count; i++)
+        avro_schema_free(framer->inlines[i].schema);
+    buf_free(&framer->habits[MESSAGE_KEY].prefix);
+    buf_free(&framer->habits[MESSAGE_VALUE].prefix);
+    arena_free(&framer->arena);
+    free(framer);
+}
+
+/* Confluent's form: 0 and a number, or 1 and a GUID. `frame->body` is left with the rest. */
+static bool take_prefix(Bytes bytes, size_t width, Frame *frame)
+{
+    uint8_t magic = take_byte(&bytes);
+    size_t len = magic == 0 ? width : GUID_BYTES;
+    if (magic > 1 || bytes.len < len)
+        return false;
+    frame->mark = magic == 0 ? MARK_NUMBER : MARK_GUID;
+    frame->id = take_bytes(&bytes, len);
+    frame->body = bytes;
+    return true;
+}
+
+static bool is_named(Header header, const char *name)
+{
+    return bytes_equal(header.name, bytes_str(name));
+}
+
+/* Apicurio's header for this part. Its globalId stands, even if a contentId follows. */
+static bool read_apicurio_header(Header header, Frame *frame, bool *is_json, Error *err)
+{
+    bool global = is_named(header, "globalId");
+    *is_json |= is_named(header, "encoding") && bytes_equal(header.value, bytes_str("JSON"));
+    if (!global && (!is_named(header, "contentId") || frame->mark == MARK_GLOBAL))
+        return true;
+    frame->mark = global ? MARK_GLOBAL : MARK_CONTENT;
+    frame->id = header.value;
+    return header.value.len == 8 ||
+           error_set(err, SQLSTATE_INVALID_BINARY, "Apicurio's %.*s header has %zu bytes, not 8",
+                     BYTES_ARGS(header.name), header.value.len);
+}
+
+static bool read_headers(const Message *message, MessagePart part, Frame *frame, Error *err)
+{
+    bool is_key = part == MESSAGE_KEY, is_json = false;
+    Bytes apicurio = bytes_str(is_key ? "apicurio.key." : "apicurio.value.");
+    const char *confluent = is_key ? "__key_schema_id" : "__value_schema_id";
+    Header header;
+    for (size_t i = 0; message_header_at(message, i, &header); i++) {
+        if (bytes_starts_with(header.name, apicurio)) {
+            take_bytes(&header.name, apicurio.len);
+            if (!read_apicurio_header(header, frame, &is_json, err))
+                return false;
+        } else if (is_named(header, confluent)) {
+            if (!take_prefix(header.value, 4, frame) || frame->body.len)
+                return error_set(err, SQLSTATE_INVALID_BINARY,
+                                 "header %s is neither a schema id nor a GUID", confluent);
+        } else if (!is_key && is_named(header, AVRO_SCHEMA_HEADER)) {
+            frame->mark = MARK_INLINE;
+            frame->id = header.value;
+        }
+    }
+    frame->body = is_key ? message->key : message->value;
+    if (is_json) {
+        error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "Avro's JSON encoding is not supported");
+        error_hint(err, "Leave the converter's apicurio.registry.avro.encoding at BINARY.");
+    }
+    return !is_json;
+}
+
+/* No registry gives out the id 0, so four zeros are the first half of an id of eight bytes. */
+static bool read_payload(const AvroFramer *framer, Frame *frame, Error *err)
+{
+    Bytes bytes = frame->body;
+    size_t width = framer->registry ? registry_id_bytes(framer->registry) : 0;
+    if (width == 0)
+        width = bytes.len > 8 && bytes_starts_with(bytes, bytes_of("\0\0\0\0\0", 5)) ? 8 : 4;
+    frame->in_payload = true;
+    return take_prefix(bytes, width, frame) ||
+           error_set(err, SQLSTATE_INVALID_BINARY,
+                     "it begins like Avro, but ends within the schema's id");
+}
+
+static SchemaId spell_id(SchemaIdKind kind, Bytes bytes)
+{
+    SchemaId id = { .kind = kind };
+    uint64_t number = 0;
+    char *at = id.text;
+    for (size_t i = 0; i < bytes.len; i++) {
+        number = number << 8 | bytes.data[i];
+        bool ends_group = i == 3 || i == 5 || i == 7 || i == 9;
+        at += snprintf(at, sizeof "ff-", "%02x%s", bytes.data[i], ends_group ? "-" : "");
+    }
+    if (kind != SCHEMA_ID_GUID)
+        snprintf(id.text, sizeof id.text, "%" PRIu64, number);
+    return id;
+}
+
+typedef struct Candidate {
+    SchemaId id;
+    RegistryAnswer answer;
+    const AvroSchema *schema;
+    bool fits;
+    Error error;
+} Candidate;
+
+static void try_candidate(Registry *registry, const Frame *frame, Candidate *candidate)
+{
+    Error *err = &candidate->error;
+    candidate->answer = registry_find(registry, &candidate->id, &candidate->schema, err);
+    if (candidate->answer != REGISTRY_FOUND)
+        return;
+    assert(candidate->schema);
+    AvroIn in = avro_in(frame->body);
+    avro_skip_value(&in, candidate->schema->root);
+    candidate->fits = avro_finish(&in, err);
+    if (candidate->fits)
+        return;
+    error_context(err, "%s %s", schema_id_kind_name(candidate->id.kind), candidate->id.text);
+    error_hint(err,
+               "Unless the message is damaged, this is not its writer's schema. Check "
+               "kafka.schema_registry%s.",
+               frame->mark == MARK_NUMBER ? ", registry.id_kind and registry.id_bytes" : "");
+}
+
+/* Whether any datum means the same under both, as with the keys of two tables. */
+static bool are_alike(const AvroType *a, const AvroType *b)
+{
+    if (a->kind != b->kind || a->count != b->count)
+        return false;
+    if (a->kind < AVRO_KIND_ARRAY)
+        return json_equal(a->properties, b->properties);
+    for (size_t i = 0; i < a->count; i++) {
+        const AvroMember *left = &a->members[i], *right = &b->members[i];
+        if ((left->name && strcmp(left->name, right->name) != 0) ||
+            !are_alike(left->type, right->type))
+            return false;
+    }
+    return true;
+}
+
+static void refuse_both(const Candidate pair[2], Error *err)
+{
+    error_fill(err, SQLSTATE_CONFIG_FILE_ERROR,
+               "id %s names two schemas that the datum fits, as a contentId and as a globalId",
+               pair->id.text);
+    error_hint(err, "Set registry.id_kind to \"global\" or \"content\", as the converter's "
+                    "apicurio.registry.use-id is. Its default is global in Apicurio 2, and content "
+                    "in Apicurio 3 and for Confluent's converter.");
+}
+
+/* How much a failure says: an outage outranks all, since its end may settle the matter. */
+static int weight(const Candidate *candidate)
+{
+    static const int weights[] = {
+        [REGISTRY_DOUBTFUL] = 0, [REGISTRY_REFUSED] = 1, [REGISTRY_FOUND] = 2, [REGISTRY_SILENT] = 3
+    };
+    return weights[candidate->answer];
+}
+
+static const AvroSchema *choose(AvroFramer *framer, Candidate pair[2], Error *err)
+{
+    for (size_t i = 0; i < 2; i++) {
+        if (pair[i].fits && framer->has_kind && framer->kind == pair[i].id.kind)
+            return pair[i].schema;
+    }
+    if (pair[0].fits && pair[1].fits) {
+        if (are_alike(pair[0].schema->root, pair[1].schema->root))
+            return pair[0].schema;
+        refuse_both(pair, err);
+        return NULL;
+    }
+    Candidate *best = &pair[pair[1].fits], *other = &pair[!pair[1].fits];
+    if (best->fits && other->answer != REGISTRY_SILENT) {
+        framer->has_kind = true;
+        framer->kind = best->id.kind;
+        if (!other->schema)
+            registry_note_absent(framer->registry, &other->id);
+        return best->schema;
+    }
+    error_move(err, &pair[weight(&pair[1]) > weight(&pair[0])].error);
+    return NULL;
+}
+
+static const AvroSchema *resolve(AvroFramer *framer, const Frame *frame, Error *err)
+{
+    static const SchemaIdKind stated[] = { [MARK_GUID] = SCHEMA_ID_GUID,
+                                           [MARK_GLOBAL] = SCHEMA_ID_GLOBAL,
+                                           [MARK_CONTENT] = SCHEMA_ID_CONTENT };
+    if (!framer->registry) {
+        error_fill(err, SQLSTATE_DATA_EXCEPTION,
+                   "the message looks like Avro, but no schema registry is set");
+        error_hint(err, "Set kafka.schema_registry in the worker file.");
+        return NULL;
+    }
+    SchemaIdKind kinds[2] = { stated[frame->mark] };
+    size_t count =
+        frame->mark == MARK_NUMBER ? registry_id_kinds(framer->registry, frame->id.len, kinds) : 1;
+    Candidate candidates[2] = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        SchemaId *id = &candidates[i].id;
+        *id = spell_id(kinds[i], frame->id);
+        if (id->kind == SCHEMA_ID_CONFLUENT && framer->topic)
+            snprintf(id->subject, sizeof id->subject, "%s-%s", framer->topic,
+                     frame->part == MESSAGE_KEY ? "key" : "value");
+        try_candidate(framer->registry, frame, &candidates[i]);
+    }
+    const AvroSchema *schema = candidates->fits ? candidates->schema : NULL;
+    if (count == 2)
+        schema = choose(framer, candidates, err);
+    else if (!schema)
+        error_move(err, &candidates->error);
+    error_clear(&candidates[0].error);
+    error_clear(&candidates[1].error);
+    return schema;
+}
+
+static const AvroSchema *find_registered(AvroFramer *framer, Habit *habit, const Frame *frame,
+                                         Error *err)
+{
+    for (size_t i = 0; i < MIN(habit->known_count, KNOWN_MOST); i++) {
+        const Known *known = &habit->known[i];
+        if (known->mark == frame->mark &&
+            bytes_equal(bytes_of(known->id, known->id_len), frame->id))
+            return known->schema;
+    }
+    const AvroSchema *schema = resolve(framer, frame, err);
+    if (schema) {
+        Known *known = &habit->known[habit->known_count++ % KNOWN_MOST];
+        *known = (Known){ .mark = frame->mark, .id_len = frame->id.len, .schema = schema };
+        memcpy(known->id, frame->id.data, frame->id.len);
+    }
+    return schema;
+}
+
+static const AvroSchema *find_inline(AvroFramer *framer, Bytes text, Error *err)
+{
+    for (size_t i = framer->inline_count; i-- > 0;) {
+        if (bytes_equal(framer->inlines[i].text, text))
+            return framer->inlines[i].schema;
+    }
+    if (framer->inline_count == INLINE_MOST) {
+        error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "more than %d schemas have come in headers",
+                   INLINE_MOST);
+        return NULL;
+    }
+    AvroSchema *schema = avro_schema_parse(text, err);
+    if (schema)
+        *ARENA_PUSH(&framer->arena, framer->inlines, framer->inline_count) =
+            (Inline){ arena_copy(&framer->arena, text), schema };
+    return schema;
+}
+
+static bool unframe(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
+                    Error *err)
+{
+    Habit *habit = &framer->habits[part];
+    Bytes bytes = out->body;
+    Frame frame = { .part = part };
+    habit->was_json = false;
+    habit->prefix.len = 0;
+    if (!read_headers(message, part, &frame, err))
+        return false;
+    if (frame.mark == MARK_NONE && bytes.data[0] > 1) {
+        habit->was_json = true;
+        return other_format_check_framing(bytes, err);
+    }
+    if (frame.mark == MARK_NONE && !read_payload(framer, &frame, err))
+        return false;
+    out->body = frame.body;
+    out->schema = frame.mark == MARK_INLINE ? find_inline(framer, frame.id, err)
+                                            : find_registered(framer, habit, &frame, err);
+    if (out->schema && frame.in_payload) {
+        buf_put(&habit->prefix, bytes.data, bytes.len - frame.body.len);
+        habit->prefix_schema = out->schema;
+    }
+    return out->schema != NULL;
+}
+
+bool avro_unframe(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
+                  Error *err)
+{
+    const Habit *habit = &framer->habits[part];
+    Bytes bytes = part == MESSAGE_KEY ? message->key : message->value;
+    *out = (AvroDatum){ .body = bytes };
+    if (bytes.len == 0 ||
+        (habit->was_json && bytes.len > 2 && bytes.data[0] == '{' && bytes.data[1] == '"'))
+        return true;
+    if (habit->prefix.len == 0 || !bytes_starts_with(bytes, buf_bytes(&habit->prefix)))
+        return unframe(framer, message, part, out, err);
+    take_bytes(&out->body, habit->prefix.len);
+    out->schema = habit->prefix_schema;
+    return true;
+}
+
+bool avro_unframe_anew(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
+                       Error *err)
+{
+    Habit *habit = &framer->habits[part];
+    habit->prefix.len = habit->known_count = 0;
+    error_clear(err);
+    return avro_unframe(framer, message, part, out, err);
+}

@@ -1,0 +1,182 @@
+/* Has a message's key and value taken apart, and an event made of the parts. */
+#include "freshet/cdc/decoder.h"
+
+#include "freshet/base/memory.h"
+#include "event_builder.h"
+#include "cdc/avro/datum_reader.h"
+#include "envelope.h"
+#include "cdc/json/reader.h"
+#include "unsupported_format.h"
+#include "message_metadata.h"
+#include "table_names.h"
+
+/*
+ * An event that shows the converter to keep NULLs speaks for its run of the connector, which only
+ * its headers tell. They are read for this many such events after a value that needs the proof:
+ * more than a reader decodes ahead, and may throw away.
+ */
+enum { PROOFS_WANTED = 1 << 16 };
+
+struct Decoder {
+    const SourceDef *source;
+    Matcher *matcher;
+    Assembler *assembler;
+    JsonReader *keys;
+    JsonReader *envelopes;
+    AvroFramer *framer;
+    AvroReader *avro[2];        /* by MessagePart */
+    const Wire *envelope_wires; /* of the last envelope, for keys that have no schema */
+    Upstream upstream;          /* likewise, since no key says it */
+    AvroDatum value;            /* of the message being decoded */
+    TableNames tables;
+    uint32_t proofs; /* since the last such value */
+};
+
+Decoder *decoder_new(const SourceDef *source, DecoderOptions options)
+{
+    Decoder *decoder = MEM_NEW(Decoder, 1);
+    decoder->source = source;
+    decoder->matcher = matcher_new(source);
+    decoder->assembler = assembler_new(source);
+    decoder->keys = json_reader_new(source, decoder->matcher, RECORD_KEY, options.path);
+    decoder->envelopes = json_reader_new(source, decoder->matcher, RECORD_ENVELOPE, options.path);
+    decoder->framer = avro_framer_new(options.registry, source->topic);
+    decoder->avro[MESSAGE_KEY] = avro_reader_new(source, decoder->matcher, RECORD_KEY);
+    decoder->avro[MESSAGE_VALUE] = avro_reader_new(source, decoder->matcher, RECORD_ENVELOPE);
+    return decoder;
+}
+
+void decoder_free(Decoder *decoder)
+{
+    if (!decoder)
+        return;
+    json_reader_free(decoder->keys);
+    json_reader_free(decoder->envelopes);
+    avro_reader_free(decoder->avro[MESSAGE_KEY]);
+    avro_reader_free(decoder->avro[MESSAGE_VALUE]);
+    avro_framer_free(decoder->framer);
+    assembler_free(decoder->assembler);
+    matcher_free(decoder->matcher);
+    table_names_free(&decoder->tables);
+    free(decoder);
+}
+
+const char *decoder_drift(const Decoder *decoder)
+{
+    return drift_text(matcher_drift(decoder->matcher));
+}
+
+uint64_t decoder_general_scans(const Decoder *decoder)
+{
+    return json_reader_scans(decoder->keys) + json_reader_scans(decoder->envelopes);
+}
+
+static bool refuse_format(bool is_avro, Error *err)
+{
+    error_fill(err, SQLSTATE_DATA_EXCEPTION, "the source's format is %s, but the value %s",
+               is_avro ? "json" : "avro", is_avro ? "looks like Avro" : "names no Avro schema");
+    error_hint(err, "Set format to auto to take both.");
+    return false;
+}
+
+static bool read_datum(Decoder *decoder, MessagePart part, const AvroDatum *datum, Record *out,
+                       Error *err)
+{
+    if (part == MESSAGE_VALUE)
+        decoder->value = *datum;
+    if (datum->schema)
+        return avro_reader_read(decoder->avro[part], datum, out, err);
+    if (part == MESSAGE_VALUE && decoder->source->format == EVENTS_AVRO && datum->body.len)
+        return refuse_format(false, err);
+    return json_reader_read(part == MESSAGE_KEY ? decoder->keys : decoder->envelopes, datum->body,
+                            out, err);
+}
+
+/* Keys have a converter of their own, so `format` speaks only of values. */
+static bool read_part(Decoder *decoder, const Message *message, MessagePart part, Record *out,
+                      Error *err)
+{
+    AvroDatum datum = { .body = message->value };
+    if (part == MESSAGE_VALUE && decoder->source->format == EVENTS_JSON)
+        return datum.body.len && datum.body.data[0] <= 2
+                   ? refuse_format(true, err)
+                   : other_format_check_framing(datum.body, err) &&
+                         read_datum(decoder, part, &datum, out, err);
+    if (!avro_unframe(decoder->framer, message, part, &datum, err))
+        return false;
+    if (read_datum(decoder, part, &datum, out, err))
+        return true;
+    return datum.schema && error_is(err, SQLSTATE_INVALID_BINARY) &&
+           avro_unframe_anew(decoder->framer, message, part, &datum, err) &&
+           read_datum(decoder, part, &datum, out, err);
+}
+
+static bool read_kafka_key(Decoder *decoder, const Message *message, Record *key, Error *err)
+{
+    if (!read_part(decoder, message, MESSAGE_KEY, key, err)) {
+        error_context(err, "the Kafka key");
+        return false;
+    }
+    /* A key must come out as it did from `after`, whose schema may overrule the declaration. */
+    if (!key->described && decoder->envelope_wires)
+        key->after.wires = decoder->envelope_wires;
+    else if (key->present)
+        key->after.wires += decoder->upstream * decoder->source->schema.count;
+    return true;
+}
+
+static bool read_envelope(Decoder *decoder, const Record *envelope, Event *out, Error *err)
+{
+    if (!envelope_read(decoder->source, envelope, out, err) ||
+        !table_names_read(&decoder->tables, envelope->fields, out, err))
+        return false;
+    decoder->envelope_wires = envelope->after.wires;
+    decoder->upstream = envelope->upstream;
+    return true;
+}
+
+/* Where Debezium's own fields say what a flat event is, the others are only columns. */
+static bool check_markers(const Decoder *decoder, const Record *envelope, Error *err)
+{
+    return !envelope->has_marker || envelope->sent & (1U << FIELD_OP | 1U << FIELD_DELETED) ||
+           other_format_check_row(&decoder->value, decoder->source, decoder->matcher, err);
+}
+
+static bool read_records(Decoder *decoder, const Message *message, Record *envelope, Record *key,
+                         Event *out, Error *err)
+{
+    if (!read_part(decoder, message, MESSAGE_VALUE, envelope, err) ||
+        (envelope->present && !read_envelope(decoder, envelope, out, err)))
+        return false;
+    /* The key of a logical message is its prefix, and that of a DDL event is its database. */
+    return out->op == EVENT_NONE ||
+           (out->op == EVENT_TRUNCATE && envelope->sent & 1U << FIELD_DDL) ||
+           read_kafka_key(decoder, message, key, err);
+}
+
+bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Event *out, Error *err)
+{
+    *out =
+        (Event){ .op = EVENT_DELETE, .partition = message->partition, .offset = message->offset };
+
+    Record envelope, key;
+    decoder->value.body.len = 0;
+    if (!read_records(decoder, message, &envelope, &key, out, err)) {
+        /* Those two errors already have the true cause. */
+        if (!registry_is_awaited(err) && !error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
+            other_format_explain(message, &decoder->value, decoder->source, decoder->matcher, err);
+        return false;
+    }
+    if (out->op == EVENT_NONE)
+        return true;
+    if (!check_markers(decoder, &envelope, err))
+        return false;
+    if (out->op != EVENT_TRUNCATE &&
+        !assembler_assemble(decoder->assembler, &envelope, &key, arena, out, err))
+        return false;
+    bool is_proof = out->nulls == NULLS_KEPT && decoder->proofs < PROOFS_WANTED;
+    decoder->proofs = out->defaulted ? 0 : decoder->proofs + is_proof;
+    if (is_proof || provenance_matters(decoder->source, out))
+        provenance_read(decoder->source, message, out);
+    return true;
+}

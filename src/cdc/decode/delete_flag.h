@@ -1,0 +1,10 @@
+/* The fields by which other producers and transforms mark a flat event as a delete. */
+#pragma once
+
+#include "cdc/json/token.h"
+
+/* Whether a field of this name can be such a marker, or an object that holds one. */
+bool marker_is_named(Bytes name);
+
+/* The field's name, or "outer.inner", if its value marks a delete or a truncation; else NULL. */
+const char *marker_find_delete(Bytes name, Token value, Arena *arena);

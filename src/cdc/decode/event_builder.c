@@ -1,0 +1,362 @@
+/* Which rows an operation needs, and where its key comes from. */
+#include "event_builder.h"
+
+#include "freshet/base/memory.h"
+#include "freshet/types/row.h"
+
+#define HINT_FULL "Run ALTER TABLE ... REPLICA IDENTITY FULL upstream, or declare its primary key."
+
+struct Assembler {
+    const SourceDef *source;
+    Value *row;
+    Value *old_row;
+    Buf encoded;
+    Arena scratch; /* for one event's values */
+};
+
+Assembler *assembler_new(const SourceDef *source)
+{
+    Assembler *assembler = MEM_NEW(Assembler, 1);
+    assembler->source = source;
+    assembler->row = MEM_NEW(Value, source->schema.count);
+    assembler->old_row = MEM_NEW(Value, source->schema.count);
+    return assembler;
+}
+
+void assembler_free(Assembler *assembler)
+{
+    free(assembler->row);
+    free(assembler->old_row);
+    buf_free(&assembler->encoded);
+    arena_free(&assembler->scratch);
+    free(assembler);
+}
+
+typedef enum Outcome { READ_FAILED, READ_VALUE, READ_PLACEHOLDER } Outcome;
+
+static Outcome blame(const Assembler *assembler, const Image *image, size_t column, Error *err)
+{
+    error_context(err, "field \"%s\" of %s", assembler->source->schema.columns[column].name,
+                  image->name);
+    return READ_FAILED;
+}
+
+/* Debezium sends null for what it cannot convert. Where there can be no NULL, that shows. */
+static const char *cause_of_null(const Wire *wire)
+{
+    TypeId id = wire->type.id;
+    BinaryHandling binary = wire->source->binary_handling;
+    if (type_is_array(id) ||
+        (id == TYPE_BYTEA && (binary == BINARY_BASE64 || binary == BINARY_BASE64_URL_SAFE)))
+        return "Debezium sends null for a large value of this type that an update left alone, "
+               "unless the table has REPLICA IDENTITY FULL.";
+    if (id == TYPE_NUMERIC)
+        return "Debezium sends null for NaN and the infinities under "
+               "decimal.handling.mode=precise.";
+    if (id == TYPE_TIMESTAMP && wire->unit == UNIT_NANOSECONDS)
+        return "Debezium sends null for a year outside 1677 to 2262 when it counts nanoseconds.";
+    return NULL;
+}
+
+static Outcome refuse_nothing(const Assembler *assembler, const Image *image, size_t column,
+                              Cell cell, Error *err)
+{
+    if (cell == CELL_ABSENT)
+        error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "it is missing");
+    if (cell == CELL_NULL) {
+        error_fill(err, SQLSTATE_NOT_NULL_VIOLATION, "null in a column that is declared NOT NULL");
+        const char *cause = cause_of_null(&image->wires[column]);
+        if (cause)
+            error_detail(err, "%s", cause);
+    }
+    return blame(assembler, image, column, err);
+}
+
+/* A placeholder leaves NULL in `out`. */
+__attribute__((always_inline)) static inline Outcome
+read_column(Assembler *assembler, const Image *image, size_t column, Value *out, Error *err)
+{
+    const Wire *wire = &image->wires[column];
+    Cell cell = image->read(image, column, &assembler->scratch, out, err);
+    if (cell != CELL_VALUE) {
+        *out = VALUE_NULL;
+        if (cell == CELL_NULL && assembler->source->schema.columns[column].nullable)
+            return READ_VALUE;
+        if (cell == CELL_ABSENT && source_note(assembler->source, column).optional)
+            return READ_VALUE;
+        return refuse_nothing(assembler, image, column, cell, err);
+    }
+    if (wire_is_placeholder(*out)) {
+        *out = VALUE_NULL;
+        return READ_PLACEHOLDER;
+    }
+    if (wire->type.mod < 0 || wire_fit(wire, &assembler->scratch, out, err))
+        return READ_VALUE;
+    return blame(assembler, image, column, err);
+}
+
+static bool refuse_placeholder(const Assembler *assembler, const Image *image, size_t column,
+                               Error *err)
+{
+    error_fill(err, SQLSTATE_DATA_EXCEPTION,
+               "the value is unavailable (a TOAST placeholder), but is needed to identify the row");
+    error_hint(err, "Run ALTER TABLE ... REPLICA IDENTITY FULL upstream.");
+    blame(assembler, image, column, err);
+    return false;
+}
+
+/* For a column that identifies the row, so that no stored value can fill in for a placeholder. */
+static bool read_known_column(Assembler *assembler, const Image *image, size_t column, Value *out,
+                              Error *err)
+{
+    Outcome outcome = read_column(assembler, image, column, out, err);
+    if (outcome == READ_PLACEHOLDER)
+        return refuse_placeholder(assembler, image, column, err);
+    return outcome == READ_VALUE;
+}
+
+static Bytes encode_row(Assembler *assembler, const Value *row, Arena *arena)
+{
+    assembler->encoded.len = 0;
+    row_encode(&assembler->source->schema, row, &assembler->encoded);
+    return arena_copy(arena, buf_bytes(&assembler->encoded));
+}
+
+static Bytes encode_key(Assembler *assembler, const Value *row, Arena *arena)
+{
+    const SourceDef *source = assembler->source;
+    assembler->encoded.len = 0;
+    for (size_t i = 0; i < source->key_count; i++) {
+        size_t column = source->key[i];
+        key_encode(source->schema.columns[column].type, row[column], &assembler->encoded);
+    }
+    return arena_copy(arena, buf_bytes(&assembler->encoded));
+}
+
+/* Reads only the key's columns: the others may be filler. */
+static bool read_key(Assembler *assembler, const Image *image, Arena *arena, Bytes *out, Error *err)
+{
+    const SourceDef *source = assembler->source;
+    for (size_t i = 0; i < source->key_count; i++)
+        if (!read_known_column(assembler, image, source->key[i],
+                               &assembler->old_row[source->key[i]], err))
+            return false;
+    *out = encode_key(assembler, assembler->old_row, arena);
+    return true;
+}
+
+static bool holds(Assembler *assembler, const Image *image, size_t column)
+{
+    Value value;
+    Error ignored = { 0 };
+    Cell cell = image->read(image, column, &assembler->scratch, &value, &ignored);
+    if (cell == CELL_FAILED)
+        error_clear(&ignored);
+    return cell != CELL_NULL && cell != CELL_ABSENT;
+}
+
+static bool holds_key(Assembler *assembler, const Image *image)
+{
+    for (size_t i = 0; image->cells && i < assembler->source->key_count; i++)
+        if (!holds(assembler, image, assembler->source->key[i]))
+            return false;
+    return image->cells != NULL;
+}
+
+static bool is_key_column(const SourceDef *source, size_t column)
+{
+    for (size_t i = 0; i < source->key_count; i++)
+        if (source->key[i] == column)
+            return true;
+    return false;
+}
+
+/* Sets a column's flag in a list that is made when it is first needed. */
+static void flag_column(const Assembler *assembler, const bool **flags, size_t column, Arena *arena)
+{
+    if (!*flags)
+        *flags = ARENA_NEW(arena, bool, assembler->source->schema.count);
+    ((bool *)*flags)[column] = true;
+}
+
+/* For a value of the new row. */
+static inline void compare_with_default(Assembler *assembler, const Image *image, size_t column,
+                                        Arena *arena, Event *out)
+{
+    const Wire *wire = &image->wires[column];
+    Value value = assembler->row[column];
+    if (!wire->default_hash || out->nulls == NULLS_KEPT)
+        return;
+    if (!value.null) {
+        if (wire_hash(wire, value, &assembler->encoded) == wire->default_hash)
+            flag_column(assembler, &out->defaulted, column, arena);
+        return;
+    }
+    if (source_note(assembler->source, column).optional)
+        return;
+    /* Debezium may not know a default that is only declared here, so that proves no more. */
+    flag_column(assembler, &out->kept_nulls, column, arena);
+    if (wire->described && out->nulls == NULLS_UNKNOWN)
+        out->nulls = NULLS_KEPT;
+}
+
+static bool decode_keyed_row(Assembler *assembler, const Record *envelope, const Record *key,
+                             Arena *arena, Event *out, Error *err)
+{
+    const SourceDef *source = assembler->source;
+    for (size_t column = 0; column < source->schema.count; column++) {
+        Value *value = &assembler->row[column];
+        Outcome outcome = read_column(assembler, &envelope->after, column, value, err);
+        if (outcome == READ_VALUE) {
+            compare_with_default(assembler, &envelope->after, column, arena, out);
+            continue;
+        }
+        if (outcome == READ_FAILED)
+            return false;
+        if (is_key_column(source, column)) {
+            const Image *other = key->present ? &key->after : &envelope->after;
+            if (!read_known_column(assembler, other, column, value, err))
+                return false;
+            continue;
+        }
+        flag_column(assembler, &out->unchanged, column, arena);
+    }
+    out->row = encode_row(assembler, assembler->row, arena);
+    out->key = encode_key(assembler, assembler->row, arena);
+
+    /* With a Kafka key, Debezium sends a change of key as a delete and an insert. TiCDC may not. */
+    if (out->op != EVENT_UPDATE || (key->present && envelope->upstream != UPSTREAM_TIDB) ||
+        !holds_key(assembler, &envelope->before))
+        return true;
+    Bytes old_key;
+    if (!read_key(assembler, &envelope->before, arena, &old_key, err))
+        return false;
+    if (!bytes_equal(old_key, out->key))
+        out->before = old_key;
+    return true;
+}
+
+static bool decode_keyed(Assembler *assembler, const Record *envelope, const Record *key,
+                         Arena *arena, Event *out, Error *err)
+{
+    if (!key->present && out->op == EVENT_DELETE && !holds_key(assembler, &envelope->before)) {
+        error_fill(err, SQLSTATE_DATA_EXCEPTION, "the %s names no row: it has no Kafka key%s",
+                   envelope->present ? "delete" : "tombstone",
+                   envelope->present ? ", and no primary key in \"before\"" : "");
+        error_hint(err, "Keep the messages' keys; in a file, write key<TAB>value lines.");
+        return false;
+    }
+    /* TiCDC chooses the partition by the table or the primary key, even when it sends no key. */
+    if (!key->present && out->partition != 0 && envelope->upstream != UPSTREAM_TIDB) {
+        error_fill(err, SQLSTATE_DATA_EXCEPTION,
+                   "the event has no Kafka key, but the source declares a primary key");
+        error_detail(err, "Without keys, one row's events can be on several partitions, where "
+                          "nothing orders them.");
+        error_hint(err, "Have the connector send keys (message.key.columns), or declare the source "
+                        "without a primary key.");
+        return false;
+    }
+    if (out->op == EVENT_DELETE)
+        return read_key(assembler, key->present ? &key->after : &envelope->before, arena, &out->key,
+                        err);
+    return decode_keyed_row(assembler, envelope, key, arena, out, err);
+}
+
+/* These databases leave large values out of the old row, and no setting changes that. */
+static bool may_omit_old_values(const Event *event)
+{
+    return event->database == DATABASE_SQL_SERVER || event->database == DATABASE_ORACLE;
+}
+
+static bool read_old_column(Assembler *assembler, const Image *before, size_t column, Arena *arena,
+                            Event *out, Error *err)
+{
+    Value *value = &assembler->old_row[column];
+    Outcome outcome = read_column(assembler, before, column, value, err);
+    if (outcome == READ_VALUE)
+        return true;
+    bool is_omitted = outcome == READ_PLACEHOLDER || error_is(err, SQLSTATE_NOT_NULL_VIOLATION);
+    if (is_omitted && may_omit_old_values(out)) {
+        error_clear(err);
+        flag_column(assembler, &out->unavailable, column, arena);
+        return true;
+    }
+    if (outcome == READ_PLACEHOLDER)
+        return refuse_placeholder(assembler, before, column, err);
+    if (!holds(assembler, before, column))
+        error_hint(err, HINT_FULL);
+    return false;
+}
+
+static bool read_old_row(Assembler *assembler, const Image *before, Arena *arena, Event *out,
+                         Error *err)
+{
+    if (!before->cells) {
+        error_fill(err, SQLSTATE_DATA_EXCEPTION,
+                   "the %s has no \"before\", which a source without a primary key needs",
+                   out->op == EVENT_UPDATE ? "update" : "delete");
+        error_hint(err, HINT_FULL);
+        return false;
+    }
+    for (size_t column = 0; column < assembler->source->schema.count; column++) {
+        if (!read_old_column(assembler, before, column, arena, out, err))
+            return false;
+    }
+    out->before = encode_row(assembler, assembler->old_row, arena);
+    return true;
+}
+
+static bool decode_keyless(Assembler *assembler, const Record *envelope, Arena *arena, Event *out,
+                           Error *err)
+{
+    if (!envelope->present) {
+        out->op = EVENT_NONE;
+        return true;
+    }
+    if (out->op != EVENT_INSERT && !read_old_row(assembler, &envelope->before, arena, out, err))
+        return false;
+    if (out->op == EVENT_DELETE)
+        return true;
+    for (size_t column = 0; column < assembler->source->schema.count; column++) {
+        Outcome outcome =
+            read_column(assembler, &envelope->after, column, &assembler->row[column], err);
+        if (outcome == READ_FAILED)
+            return false;
+        if (outcome == READ_VALUE)
+            compare_with_default(assembler, &envelope->after, column, arena, out);
+        else if (out->op == EVENT_INSERT)
+            return refuse_placeholder(assembler, &envelope->after, column, err);
+        else if (may_omit_old_values(out) && assembler->old_row[column].null)
+            flag_column(assembler, &out->unchanged, column, arena);
+        else
+            assembler->row[column] = assembler->old_row[column];
+    }
+    out->row = encode_row(assembler, assembler->row, arena);
+    return true;
+}
+
+static bool decode_flat(Assembler *assembler, Record event, const Record *key, Arena *arena,
+                        Event *out, Error *err)
+{
+    /* A rewritten delete holds the old row. */
+    if (out->op == EVENT_DELETE)
+        event.before = event.after;
+    if (!assembler->source->key_count)
+        return decode_keyless(assembler, &event, arena, out, err);
+    if (!decode_keyed(assembler, &event, key, arena, out, err))
+        return false;
+    if (out->unchanged && event.fields[FIELD_OP].kind == SCALAR_NOTHING)
+        out->op = EVENT_UPDATE;
+    return true;
+}
+
+bool assembler_assemble(Assembler *assembler, const Record *envelope, const Record *key,
+                        Arena *arena, Event *out, Error *err)
+{
+    if (assembler->scratch.used)
+        arena_reset(&assembler->scratch);
+    if (assembler->source->envelope == ENVELOPE_FLAT)
+        return decode_flat(assembler, *envelope, key, arena, out, err);
+    return assembler->source->key_count ? decode_keyed(assembler, envelope, key, arena, out, err)
+                                        : decode_keyless(assembler, envelope, arena, out, err);
+}

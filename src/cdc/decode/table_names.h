@@ -1,0 +1,24 @@
+/* The upstream tables that one topic's events have named. A router can send many to one topic. */
+#pragma once
+
+#include "freshet/cdc/event.h"
+#include "parsed_record.h"
+
+enum { UPSTREAM_TABLES_MAX = 50000 };
+
+/* A zeroed one has none. */
+typedef struct TableNames {
+    UpstreamTable **tables;
+    size_t count;
+    Buf last_fields; /* of the last event, which mostly names the same table as the next */
+    const UpstreamTable *last;
+    Arena arena;
+} TableNames;
+
+/* For a table's name, as the transaction topic spells it. Never 0. */
+uint64_t collection_hash(const char *name);
+
+void table_names_free(TableNames *names);
+
+/* Sets `out->table`, if the fields name one. The table lasts as long as `names`. */
+bool table_names_read(TableNames *names, const Scalar *fields, Event *out, Error *err);

@@ -1,0 +1,236 @@
+/*
+ * Learns layouts and keeps the useful ones.
+ *
+ * A layout is always compiled afresh from one message, so it cannot be wrong about that message's
+ * structure. All that carries over from the last layout of the same skeleton (the text outside the
+ * spans) is how often each steady value has broken it. One that seldom does, like a position that
+ * gains a digit, stays in its run; one that keeps doing so becomes a hole.
+ */
+#include "layout.h"
+
+#include "freshet/base/hash.h"
+#include "freshet/base/memory.h"
+#include "layout_match.h"
+
+enum {
+    LAYOUT_COUNT = 8,
+    STEADY_LEN_MAX = 128,
+    STRIKES_MAX = 8,
+    STRIKE_MEMORY = 4096 /* messages without a strike after which a value starts afresh */
+};
+
+typedef struct History {
+    uint64_t outline; /* a hash of the value, but for its digits */
+    uint64_t struck_at;
+    unsigned strikes;
+} History;
+
+typedef struct Layout {
+    Pattern pattern;
+    Parts parts;
+    uint64_t skeleton;
+    uint64_t used_at;
+    Buf histories; /* of History, one for each span */
+} Layout;
+
+struct Layouts {
+    PatternMatcher *match;
+    size_t slot_count;
+    uint64_t clock; /* counts messages */
+    size_t count;
+    Layout *order[LAYOUT_COUNT]; /* the busiest drift to the front */
+};
+
+Layouts *layouts_new(size_t slot_count, bool portable)
+{
+    Layouts *layouts = MEM_NEW(Layouts, 1);
+    layouts->match = pattern_matcher(portable);
+    layouts->slot_count = slot_count;
+    return layouts;
+}
+
+void layouts_free(Layouts *layouts)
+{
+    if (!layouts)
+        return;
+    for (size_t i = 0; i < layouts->count; i++) {
+        Layout *layout = layouts->order[i];
+        buf_free(&layout->pattern.lows);
+        buf_free(&layout->pattern.widths);
+        buf_free(&layout->pattern.steps);
+        buf_free(&layout->pattern.captures);
+        buf_free(&layout->histories);
+        free(layout->parts.slots);
+        free(layout);
+    }
+    free(layouts);
+}
+
+const Parts *layouts_match(Layouts *layouts, Bytes message, Bytes schema)
+{
+    Subject subject = { .message = message, .schema = schema };
+    layouts->clock++;
+    for (size_t i = 0; i < layouts->count; i++) {
+        Layout *layout = layouts->order[i];
+        if (!layouts->match(&layout->pattern, &subject, layout->parts.slots))
+            continue;
+        /* It moves up when it is used twice while the one ahead is not. */
+        if (i > 0 && layout->used_at > layouts->order[i - 1]->used_at) {
+            layouts->order[i] = layouts->order[i - 1];
+            layouts->order[i - 1] = layout;
+        }
+        layout->used_at = layouts->clock;
+        return &layout->parts;
+    }
+    return NULL;
+}
+
+static Bytes between(const uint8_t *start, const uint8_t *end)
+{
+    return bytes_of(start, (size_t)(end - start));
+}
+
+static uint64_t skeleton_of(Bytes message, const Span *spans, size_t span_count)
+{
+    uint64_t hash = 0;
+    const uint8_t *at = message.data;
+    for (size_t i = 0; i < span_count; i++) {
+        Bytes text = spans[i].token.text;
+        hash = hash_bytes(between(at, text.data), hash);
+        at = text.data + text.len;
+    }
+    return hash_bytes(between(at, message.data + message.len), hash);
+}
+
+/* The layout of that skeleton, else a new one, else the one that has been idle longest. */
+static Layout *choose_layout(Layouts *layouts, uint64_t skeleton)
+{
+    Layout *idlest = NULL;
+    for (size_t i = 0; i < layouts->count; i++) {
+        Layout *layout = layouts->order[i];
+        if (layout->skeleton == skeleton)
+            return layout;
+        if (!idlest || layout->used_at < idlest->used_at)
+            idlest = layout;
+    }
+    if (layouts->count < LAYOUT_COUNT) {
+        idlest = layouts->order[layouts->count++] = MEM_NEW(Layout, 1);
+        idlest->parts.slots = MEM_NEW(Token, layouts->slot_count);
+    }
+    idlest->skeleton = skeleton;
+    idlest->histories.len = 0;
+    return idlest;
+}
+
+/* In these, one digit for another leaves a valid value of the same kind. */
+static bool has_free_digits(Token token)
+{
+    return token.kind == TOKEN_INTEGER || token_is_string(token);
+}
+
+static uint64_t outline_of(Token token)
+{
+    uint8_t outline[STEADY_LEN_MAX];
+    for (size_t i = 0; i < token.text.len; i++) {
+        uint8_t byte = token.text.data[i];
+        outline[i] = has_free_digits(token) && is_decimal_digit(byte) ? '0' : byte;
+    }
+    return hash_bytes(bytes_of(outline, token.text.len), 0);
+}
+
+static bool stays_in_run(const Span *span, History *history, uint64_t now)
+{
+    if (span->kind != SPAN_STEADY || history->strikes >= STRIKES_MAX)
+        return false;
+    if (span->token.text.len > STEADY_LEN_MAX) {
+        history->strikes = STRIKES_MAX;
+        return false;
+    }
+    uint64_t outline = outline_of(span->token);
+    if (outline != history->outline) {
+        bool recent = now - history->struck_at < STRIKE_MEMORY;
+        *history = (History){ outline, now, recent ? history->strikes + 1 : 1 };
+    }
+    return history->strikes < STRIKES_MAX;
+}
+
+static void put_literal(Pattern *pattern, Bytes text)
+{
+    buf_put_bytes(&pattern->lows, text);
+    memset(buf_reserve(&pattern->widths, text.len), 0, text.len);
+    pattern->widths.len += text.len;
+}
+
+static void put_steady(Pattern *pattern, Token token)
+{
+    size_t start = pattern->lows.len;
+    put_literal(pattern, token.text);
+    if (!has_free_digits(token))
+        return;
+    size_t first_digit = token.text.data[0] == '-';
+    bool no_leading_zero = token.kind == TOKEN_INTEGER && token.text.len > first_digit + 1;
+    for (size_t i = 0; i < token.text.len; i++) {
+        if (!is_decimal_digit(token.text.data[i]))
+            continue;
+        uint8_t low = no_leading_zero && i == first_digit ? '1' : '0';
+        pattern->lows.data[start + i] = low;
+        pattern->widths.data[start + i] = '9' - low;
+    }
+}
+
+static void compile(Layout *layout, Bytes message, const Span *spans, size_t span_count,
+                    uint64_t now)
+{
+    Pattern *pattern = &layout->pattern;
+    History *histories = (History *)layout->histories.data;
+    pattern->lows.len = pattern->widths.len = pattern->steps.len = pattern->captures.len = 0;
+
+    const uint8_t *at = message.data;
+    const uint8_t *run_start = at;
+    LayoutStep step = { 0 };
+    for (size_t i = 0; i < span_count; i++) {
+        const Span *span = &spans[i];
+        Bytes text = span->token.text;
+        uint32_t offset = (uint32_t)(text.data - run_start);
+        put_literal(pattern, between(at, text.data));
+        at = text.data + text.len;
+        if (!stays_in_run(span, &histories[i], now)) {
+            Hole hole = span->kind == SPAN_SCHEMA ? HOLE_SCHEMA : HOLE_VALUE;
+            step = (LayoutStep){ offset, step.capture_count, span->slot, span->depth, hole };
+            buf_put(&pattern->steps, &step, sizeof step);
+            step.capture_count = 0;
+            run_start = at;
+            continue;
+        }
+        put_steady(pattern, span->token);
+        if (span->slot) {
+            Capture capture = { offset, (uint32_t)text.len, span->slot, span->token.kind };
+            buf_put(&pattern->captures, &capture, sizeof capture);
+            step.capture_count++;
+        }
+    }
+    const uint8_t *end = message.data + message.len;
+    put_literal(pattern, between(at, end));
+    step.run_len = (uint32_t)(end - run_start);
+    step.hole = HOLE_END;
+    buf_put(&pattern->steps, &step, sizeof step);
+
+    static const uint8_t padding[LAYOUT_PADDING];
+    put_literal(pattern, bytes_of(padding, sizeof padding));
+}
+
+void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const Span *spans,
+                   size_t span_count)
+{
+    Layout *layout = choose_layout(layouts, skeleton_of(message, spans, span_count));
+    size_t size = span_count * sizeof(History);
+    if (layout->histories.len != size) {
+        layout->histories.len = 0;
+        memset(buf_reserve(&layout->histories, size), 0, size);
+        layout->histories.len = size;
+    }
+    layout->used_at = layouts->clock;
+    layout->parts.shape = shape;
+    memset(layout->parts.slots, 0, layouts->slot_count * sizeof(Token));
+    compile(layout, message, spans, span_count, layouts->clock);
+}

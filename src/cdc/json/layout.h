@@ -1,0 +1,46 @@
+/*
+ * Learned layouts of JSON messages. One producer writes the same names in the same order, so a
+ * message can be checked and taken apart by comparing it with an earlier one:
+ *
+ *   {"before":null,"after":{"id":_,"note":_},"source":{"db":"shop","lsn":########},"op":_}
+ *
+ * Only the holes (_) are scanned. The runs between them give each byte a range: one value for a
+ * literal, any digit for #. So clocks and positions, whose lengths seldom change, cost no more than
+ * constants. A message that matches is valid JSON with the same structure as the one learned from.
+ */
+#pragma once
+
+#include "token.h"
+
+typedef enum SpanKind {
+    SPAN_STEADY,  /* part of a run, unless it turns out to change in more than its digits */
+    SPAN_VARYING, /* always a hole */
+    SPAN_SCHEMA   /* must equal the text given to layouts_match */
+} SpanKind;
+
+/* A value that could be any other without changing what the rest of the message means. */
+typedef struct Span {
+    Token token;
+    uint32_t slot; /* where a match puts it; slot 0 is for values that nobody reads */
+    uint8_t depth; /* how many containers it is in */
+    uint8_t kind;  /* a SpanKind */
+} Span;
+
+/* A message, taken apart. */
+typedef struct Parts {
+    unsigned shape; /* the caller's summary of its structure */
+    Token *slots;   /* absent for what the message lacks */
+} Parts;
+
+typedef struct Layouts Layouts;
+
+/* With `portable`, the processor's vector instructions are not looked for. */
+Layouts *layouts_new(size_t slot_count, bool portable);
+void layouts_free(Layouts *layouts);
+
+/* NULL if no layout fits. The result is valid until the next call. */
+const Parts *layouts_match(Layouts *layouts, Bytes message, Bytes schema);
+
+/* Learns from a valid message that did not match. `spans` are in the message's order. */
+void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const Span *spans,
+                   size_t span_count);

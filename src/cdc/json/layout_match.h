@@ -1,0 +1,43 @@
+/* A compiled layout, and the loops that follow one. Only layout.c uses them. */
+#pragma once
+
+#include "layout.h"
+
+/* `lows` and `widths` can be read this far past any run. */
+enum { LAYOUT_PADDING = 32 };
+
+/* A steady value, at a fixed place in its run. */
+typedef struct Capture {
+    uint32_t offset;
+    uint32_t len;
+    uint32_t slot;
+    TokenKind kind;
+} Capture;
+
+typedef enum Hole { HOLE_VALUE, HOLE_SCHEMA, HOLE_END } Hole;
+
+/* A run, and the hole after it. */
+typedef struct LayoutStep {
+    uint32_t run_len;
+    uint32_t capture_count;
+    uint32_t slot;
+    uint8_t depth;
+    uint8_t hole;
+} LayoutStep;
+
+typedef struct Pattern {
+    Buf lows;     /* for each byte of each run: its least value, */
+    Buf widths;   /* and how much greater it may be */
+    Buf steps;    /* of LayoutStep */
+    Buf captures; /* of Capture */
+} Pattern;
+
+typedef struct Subject {
+    Bytes message;
+    Bytes schema;
+    const uint8_t *schema_at; /* where an earlier pattern found it, which saves comparing again */
+} Subject;
+
+typedef bool PatternMatcher(const Pattern *pattern, Subject *subject, Token *slots);
+
+PatternMatcher *pattern_matcher(bool portable);

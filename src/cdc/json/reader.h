@@ -1,0 +1,21 @@
+/*
+ * Takes apart one source's JSON keys, or its values: by a learned layout if one fits, otherwise by
+ * a general scan, which it then learns from. Either way the outcome is the same.
+ */
+#pragma once
+
+#include "freshet/cdc/decoder.h"
+#include "cdc/decode/column_match.h"
+#include "cdc/decode/parsed_record.h"
+
+typedef struct JsonReader JsonReader;
+
+JsonReader *json_reader_new(const SourceDef *source, Matcher *matcher, RecordKind kind,
+                            DecoderPath path);
+void json_reader_free(JsonReader *reader);
+
+/* `out` points into `text` and the reader, until the next call. */
+bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err);
+
+/* How many messages no layout has fitted. */
+uint64_t json_reader_scans(const JsonReader *reader);

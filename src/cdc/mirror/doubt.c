@@ -1,0 +1,252 @@
+/* Says why a mirror may differ from its table upstream, and ends that at the user's word. */
+#include <stdarg.h>
+
+#include "freshet/base/hash.h"
+#include "freshet/base/memory.h"
+#include "keyless_counts.h"
+
+void mirror_raise_doubt(Mirror *mirror, const Event *event, const char *format, ...)
+{
+    if (mirror->doubt)
+        return;
+    Buf text = { 0 };
+    if (event)
+        buf_printf(&text, "partition %d offset %lld: ", event->partition, (long long)event->offset);
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&text, format, args);
+    va_end(args);
+    mirror->doubt = mem_strdup(buf_str(&text));
+    buf_free(&text);
+}
+
+/* A connector for PostgreSQL or Oracle has one database, so two are no shards of one connector. */
+void mirror_doubt_database(Mirror *mirror, const Event *event)
+{
+    if (!event->table || event->table->server == hash_bytes(bytes_str(""), 0) ||
+        (event->database != DATABASE_POSTGRES && event->database != DATABASE_ORACLE))
+        return;
+    const MirrorTable *namesake = tables_find_namesake(&mirror->tables, event->table);
+    if (namesake)
+        mirror_raise_doubt(
+            mirror, event,
+            "table %s was %s, and its connector has sent rows of %s too; the events do "
+            "not say whether one database has replaced the other",
+            event->table->name, event->op == EVENT_TRUNCATE ? "truncated" : "read anew",
+            namesake->upstream.name);
+}
+
+void mirror_doubt_truncate(Mirror *mirror, const Step *step, uint64_t unknown_count)
+{
+    mirror_doubt_database(mirror, step->event);
+    if (unknown_count && !tables_is_own(&mirror->tables, step->table, mirror->options.source))
+        mirror_raise_doubt(mirror, step->event,
+                           "table %s was truncated, but the topic may have several tables, and no "
+                           "event has said which of them %llu of the rows are of",
+                           step->table->upstream.name, (unsigned long long)unknown_count);
+}
+
+void mirror_expect_tables(Mirror *mirror, size_t count)
+{
+    size_t found = mirror->tables.named_count;
+    if (found && found < count)
+        mirror_raise_doubt(mirror, NULL,
+                           "the topic has had events of %zu tables, but the snapshot and what "
+                           "follows it have those of only %zu",
+                           count, found);
+}
+
+static const MirrorTable *find_unfinished(const Mirror *mirror)
+{
+    for (size_t i = 0; i < mirror->tables.count; i++) {
+        if (mirror->tables.list[i]->is_unfinished)
+            return mirror->tables.list[i];
+    }
+    return NULL;
+}
+
+Doubt mirror_doubt(const Mirror *mirror)
+{
+    if (mirror->doubt)
+        return DOUBT_LASTING;
+    if (map_count(mirror->clashes))
+        return DOUBT_CLASH;
+    if (map_count(mirror->omitted) || mirror->may_be_filtered)
+        return DOUBT_OMITTED;
+    if (find_unfinished(mirror))
+        return DOUBT_UNFINISHED;
+    return mirror->unmatched && !mirror->lacks_events ? DOUBT_UNMATCHED : DOUBT_NONE;
+}
+
+static const char *name_of(const Mirror *mirror, uint64_t table)
+{
+    const MirrorTable *named = tables_named(&mirror->tables, (uint32_t)table);
+    return named->upstream.id ? named->upstream.name : mirror->options.source->name.display;
+}
+
+static MapEntry first_entry(Mirror *mirror, Map *map)
+{
+    MapEntry *entries;
+    for (MapCursor cursor = { 0 }; !cursor.done;) {
+        if (map_scan(map, &cursor, 1, &mirror->scratch, &entries))
+            return entries[0];
+    }
+    return (MapEntry){ 0 };
+}
+
+static void explain_clash(Mirror *mirror, Error *err)
+{
+    Bytes in = first_entry(mirror, mirror->clashes).value;
+    const char *first = name_of(mirror, take_varint(&in));
+    error_fill(err, SQLSTATE_WRONG_STATE, "tables %s and %s have rows with the same primary key",
+               first, name_of(mirror, take_varint(&in)));
+    error_detail(err,
+                 "The source has room for only one of each two. Keys that clash: %llu. Give the "
+                 "tables a topic and a source each, or a key that tells them apart.",
+                 (unsigned long long)map_count(mirror->clashes));
+}
+
+static void explain_omitted(const Mirror *mirror, Error *err)
+{
+    if (map_count(mirror->omitted) == 0) {
+        error_fill(err, SQLSTATE_WRONG_STATE,
+                   "events are gone from Kafka, and the snapshot after them may have had a filter");
+        error_detail(err, "A signal asked for it, or it omits rows that earlier events have.");
+        return;
+    }
+    error_fill(err, SQLSTATE_WRONG_STATE, "a snapshot omits %llu of the rows from before it",
+               (unsigned long long)map_count(mirror->omitted));
+    error_detail(err, "Either their deletes were never read, or the snapshot had a filter. The "
+                      "events do not say which.");
+}
+
+static void explain_unmatched(const Mirror *mirror, Error *err)
+{
+    error_fill(
+        err, SQLSTATE_WRONG_STATE,
+        "the \"before\" of an update or delete matches no row, so an old row may have stayed");
+    error_detail(err,
+                 "Without a primary key, each column of \"before\" must equal what the row's last "
+                 "event or its snapshot said. Rows that do not: %llu.",
+                 (unsigned long long)mirror->unmatched);
+}
+
+void mirror_explain(Mirror *mirror, Error *err)
+{
+    arena_reset(&mirror->scratch);
+    switch (mirror_doubt(mirror)) {
+    case DOUBT_LASTING:
+        error_fill(err, SQLSTATE_WRONG_STATE, "%s", mirror->doubt);
+        break;
+    case DOUBT_CLASH:
+        explain_clash(mirror, err);
+        break;
+    case DOUBT_OMITTED:
+        explain_omitted(mirror, err);
+        break;
+    case DOUBT_UNFINISHED:
+        error_fill(err, SQLSTATE_WRONG_STATE,
+                   "the first snapshot of table %s was broken off before its last row",
+                   name_of(mirror, find_unfinished(mirror)->number));
+        error_detail(err, "The connector has gone on to stream changes, so rows may be missing.");
+        break;
+    case DOUBT_UNMATCHED:
+        explain_unmatched(mirror, err);
+        break;
+    case DOUBT_NONE:
+        break;
+    }
+}
+
+#define KEEP_NULLS                                                                                 \
+    "Set value.converter.replace.null.with.default=false on the connector (for Confluent's Avro "  \
+    "converter, ignore.default.for.nullables=true; for TiCDC, "                                    \
+    "debezium-replace-null-with-default=false)."
+
+bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
+{
+    static const char *const texts[][2] = {
+        [SUSPECT_DEFAULT] = { "has its default where the database may have NULL",
+                              "Unless told otherwise, Kafka Connect's converters send NULL as the "
+                              "column's default. A snapshot does not show whether this one does; "
+                              "the connector's next streamed change will. " KEEP_NULLS },
+        [SUSPECT_REPLACED] = { "has its default where the database may have NULL",
+                               "The connector's converter sends NULL as the column's "
+                               "default. " KEEP_NULLS },
+        [SUSPECT_LOST] = { "has NULL where an update may have left a large value alone",
+                           "Debezium sends null for an unchanged TOAST value of this type. Run "
+                           "ALTER TABLE ... REPLICA IDENTITY FULL upstream." },
+        [SUSPECT_STALE] = { "has a large value that may be out of date",
+                            "An update left it out as unchanged, but compaction has removed events "
+                            "that were not read. Run ALTER TABLE ... REPLICA IDENTITY FULL "
+                            "upstream." },
+    };
+    size_t column;
+    const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);
+    if (batch && err) {
+        error_fill(err, SQLSTATE_WRONG_STATE, "column \"%s\" %s",
+                   mirror->options.source->schema.columns[column].name, texts[batch->kind][0]);
+        error_detail(err, "%s", texts[batch->kind][1]);
+    }
+    return !batch;
+}
+
+bool mirror_wants_proof(const Mirror *mirror)
+{
+    return suspects_await_proof(&mirror->suspects);
+}
+
+void mirror_share_proof(const Mirror *from, Mirror *to)
+{
+    if (from->suspects.keeps_nulls && from->suspects.kept_run)
+        suspects_clear_run(&to->suspects, from->suspects.kept_run);
+}
+
+static void forgive_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)
+{
+    (void)context;
+    Counts counts = counts_decode(mirror, key, value);
+    if (!counts.is_unmatched)
+        return;
+    for (size_t i = 0; i < counts.count; i++) {
+        uint32_t table = counts.parts[i].table;
+        int64_t count = counts_of_table(mirror, &counts, table);
+        counts_add(mirror, &counts, (Part){ .table = table, .count = MAX(-count, 0) });
+    }
+    counts_store(mirror, &counts);
+}
+
+void mirror_accept_losses(Mirror *mirror)
+{
+    if (mirror->unmatched)
+        mirror_visit(mirror, mirror->rows, forgive_row, NULL);
+}
+
+void mirror_accept(Mirror *mirror, const bool *columns)
+{
+    snapshots_force(mirror);
+    mirror_accept_losses(mirror);
+    suspects_accept(&mirror->suspects, columns);
+    mirror->allows_overlap |= map_count(mirror->clashes) > 0;
+    map_clear(mirror->clashes);
+    map_clear(mirror->omitted);
+    mirror->may_be_filtered = false;
+    for (size_t i = 0; i < mirror->tables.count; i++)
+        mirror->tables.list[i]->is_unfinished = false;
+    free(mirror->doubt);
+    mirror->doubt = NULL;
+}
+
+static void drop_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)
+{
+    (void)context;
+    mirror->class->drop_omitted(mirror, (MapEntry){ key->bytes, value });
+}
+
+void mirror_drop_omitted(Mirror *mirror)
+{
+    mirror_visit(mirror, mirror->omitted, drop_row, NULL);
+    map_clear(mirror->omitted);
+    mirror->may_be_filtered = false;
+    mirror_flush(mirror);
+}

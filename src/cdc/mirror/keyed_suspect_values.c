@@ -1,0 +1,74 @@
+/* Finds the values of a keyed row that the row's history puts in doubt. */
+#include "freshet/types/row.h"
+#include "keyed_entry.h"
+
+/* PostgreSQL moves values out of a row from about 2 kB, and its arrays are larger than ours. */
+enum { LARGE_VALUE_BYTES = 500 };
+
+/*
+ * For these Debezium has no placeholder, and sends null if an update leaves a TOAST value alone. An
+ * array of dates has one in some modes only.
+ */
+static bool lacks_placeholder(const SourceDef *source, TypeId id)
+{
+    TypeId element = ELEMENT_OF(id);
+    if (element == TYPE_BYTEA)
+        return source->binary_handling != BINARY_BYTES &&
+               (type_is_array(id) || source->binary_handling != BINARY_HEX);
+    return id == TYPE_NUMERIC ||
+           (type_is_array(id) && !type_is_collatable(element) && element != TYPE_JSON &&
+            element != TYPE_JSONB && element != TYPE_INT4 && element != TYPE_INT8 &&
+            element != TYPE_UUID);
+}
+
+/* A flattened event need not say what it is, or where it is from. */
+static bool may_leave_values_alone(const SourceDef *source, const Event *event)
+{
+    if (source->envelope == ENVELOPE_FLAT)
+        return event->snapshot == SNAPSHOT_NONE && event->database <= DATABASE_POSTGRES;
+    return event->op == EVENT_UPDATE && event->database == DATABASE_POSTGRES && !event->has_before;
+}
+
+static void mark_lost_values(Mirror *mirror, const Event *event, const Entry *old)
+{
+    const SourceDef *source = mirror->options.source;
+    Suspects *suspects = &mirror->suspects;
+    Bytes before = old->row, after = event->row;
+    for (size_t column = 0; column < source->schema.count; column++) {
+        Type type = source->schema.columns[column].type;
+        Value was = value_decode(type, &before), is = value_decode(type, &after);
+        if (!is.null || (event->unchanged && event->unchanged[column]) ||
+            !lacks_placeholder(source, type.id))
+            continue;
+        if (suspects_has_mark(suspects, old->marks, column, SUSPECT_LOST))
+            suspects_keep_mark(suspects, column, old->marks);
+        else if (!was.null && was.len >= LARGE_VALUE_BYTES)
+            suspects_mark(suspects, column, SUSPECT_LOST);
+    }
+}
+
+/* Compaction removes a key's older events first, so a row from after the gap has missed none. */
+static void mark_kept_values(Mirror *mirror, const Step *step, const Entry *old)
+{
+    const Lane *lane = step->lane;
+    bool may_be_stale = lane->has_gap && !stamp_precedes(lane->before_gap, old->stamp);
+    for (size_t column = 0; column < mirror->suspects.width; column++) {
+        if (!step->event->unchanged[column])
+            continue;
+        if (may_be_stale)
+            suspects_mark(&mirror->suspects, column, SUSPECT_STALE);
+        suspects_keep_mark(&mirror->suspects, column, old->marks);
+    }
+}
+
+Bytes keyed_find_suspects(Mirror *mirror, const Step *step, const Entry *old)
+{
+    const Event *event = step->event;
+    suspects_start_row(&mirror->suspects, event);
+    if (event->unchanged && entry_has_values(old))
+        mark_kept_values(mirror, step, old);
+    if ((old->row.len >= LARGE_VALUE_BYTES || old->marks.len) &&
+        may_leave_values_alone(mirror->options.source, event))
+        mark_lost_values(mirror, event, old);
+    return buf_bytes(&mirror->suspects.marks);
+}

@@ -1,0 +1,275 @@
+/*
+ * Finds the row that a keyless update or delete is of, when `before` is not that row to the byte.
+ *
+ * SQL Server has NULL there for a large value that an update leaves alone. The new row has that
+ * value, so each mix of the two is looked up.
+ *
+ * The other causes need a search: a value that the event lacks altogether, or that is spelt in
+ * another way than when it was inserted, as JSON and numbers can be. The first time that happens
+ * the mirror gets an index, `likely`, of its rows by their values without those columns and
+ * spellings. A source that never needs it never pays for it.
+ */
+#include "freshet/base/memory.h"
+#include "freshet/state/index.h"
+#include "freshet/types/row.h"
+#include "keyless_counts.h"
+
+/* Of the columns for which both NULL and the new value are tried. */
+enum { MOST_MIXED_COLUMNS = 10 };
+
+typedef struct Search {
+    Mirror *mirror;
+    const Step *step;
+    const Schema *schema;
+    Value *before;
+    Value *after; /* NULL for a delete */
+    Bytes found;
+    size_t found_count;
+    bool is_ambiguous;
+} Search;
+
+static bool is_unlimited(Type type)
+{
+    return type.mod < 0 && (type.id == TYPE_TEXT || type.id == TYPE_VARCHAR ||
+                            type.id == TYPE_BYTEA || type.id == TYPE_JSON || type.id == TYPE_JSONB);
+}
+
+static bool has_spellings(Type type)
+{
+    return type.id == TYPE_JSON || type_has_spellings(type);
+}
+
+static void put_meaning(Type type, Value value, Arena *arena, Buf *out)
+{
+    Error ignored = { 0 };
+    Value parsed;
+    if (type.id == TYPE_JSON && !value.null &&
+        value_parse(type_of(TYPE_JSONB), value_bytes(value), NULL, arena, &parsed, &ignored))
+        key_encode(type_of(TYPE_JSONB), parsed, out);
+    else if (type_has_spellings(type) && type_is_comparable(type.id))
+        key_encode(type_of(type.id), value, out);
+    else
+        value_encode(type, value, out);
+    error_clear(&ignored);
+}
+
+/* The same for rows that are equal but for spellings and the `skipped` columns. */
+static Bytes meaning_of(const Mirror *mirror, const Value *row, const bool *skipped, Arena *arena)
+{
+    const Schema *schema = &mirror->options.source->schema;
+    Buf out = { 0 };
+    for (size_t i = 0; i < schema->count; i++) {
+        if (!skipped[i])
+            put_meaning(schema->columns[i].type, row[i], arena, &out);
+    }
+    Bytes meaning = arena_copy(arena, buf_bytes(&out));
+    buf_free(&out);
+    return meaning;
+}
+
+static Value *decode(const Schema *schema, Bytes row, Arena *arena)
+{
+    Value *values = ARENA_NEW(arena, Value, schema->count);
+    row_decode(schema, row, values);
+    return values;
+}
+
+static Bytes encode(Mirror *mirror, const Value *row)
+{
+    mirror->value.len = 0;
+    row_encode(&mirror->options.source->schema, row, &mirror->value);
+    return arena_copy(&mirror->scratch, buf_bytes(&mirror->value));
+}
+
+void keyless_index_row(Mirror *mirror, Bytes row, int sign)
+{
+    Arena arena = { 0 };
+    const Value *values = decode(&mirror->options.source->schema, row, &arena);
+    index_add(mirror->likely, meaning_of(mirror, values, mirror->ignored, &arena),
+              &(IndexRow){ .order = row, .weight = sign });
+    arena_free(&arena);
+}
+
+void keyless_open_index(Mirror *mirror)
+{
+    Buf name = { 0 };
+    buf_printf(&name, "%slikely", mirror->options.prefix);
+    mirror->likely = store_index(mirror->options.store, buf_str(&name));
+    buf_free(&name);
+}
+
+static void index_stored_row(Mirror *mirror, const MapKey *key, Bytes value, void *sign)
+{
+    if (counts_decode(mirror, key, value).shown > 0)
+        keyless_index_row(mirror, key->bytes, *(int *)sign);
+}
+
+/* Sees that there is an index, and that it leaves out these columns. */
+static void prepare_index(Mirror *mirror, const bool *unknown)
+{
+    size_t width = mirror->options.source->schema.count;
+    bool fits = mirror->likely != NULL;
+    for (size_t i = 0; fits && i < width; i++)
+        fits = mirror->ignored[i] || !unknown[i];
+    if (fits)
+        return;
+    if (mirror->likely)
+        mirror_visit(mirror, mirror->rows, index_stored_row, &(int){ -1 });
+    else
+        mirror->ignored = MEM_NEW(bool, width);
+    for (size_t i = 0; i < width; i++)
+        mirror->ignored[i] |= unknown[i];
+    keyless_open_index(mirror);
+    mirror_visit(mirror, mirror->rows, index_stored_row, &(int){ 1 });
+}
+
+static bool is_stored(const Search *search, Bytes row)
+{
+    Mirror *mirror = search->mirror;
+    MapKey key = map_key(mirror->rows, row);
+    Counts counts = counts_find(mirror, &key);
+    uint32_t table = search->step->table->number;
+    return table == TABLE_UNKNOWN ? counts.shown > 0
+                                  : counts_of_table(mirror, &counts, table) > 0 ||
+                                        counts_of_table(mirror, &counts, TABLE_UNKNOWN) > 0;
+}
+
+/* The columns whose NULL in `before` may stand for the value in the new row. */
+static size_t find_mixed_columns(const Search *search, size_t *columns)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < search->schema->count && count < MOST_MIXED_COLUMNS; i++) {
+        if (search->before[i].null && !search->after[i].null &&
+            is_unlimited(search->schema->columns[i].type))
+            columns[count++] = i;
+    }
+    return count;
+}
+
+/* An update that would change nothing is the least likely, so it counts only if it is alone. */
+static void try_mixes(Search *search)
+{
+    size_t columns[MOST_MIXED_COLUMNS];
+    size_t count = find_mixed_columns(search, columns);
+    Value *row =
+        arena_memdup(&search->mirror->scratch, search->before, search->schema->count * sizeof *row);
+    for (unsigned mix = 0; mix < 1U << count; mix++) {
+        for (size_t i = 0; i < count; i++)
+            row[columns[i]] = mix >> i & 1 ? search->after[columns[i]] : VALUE_NULL;
+        Bytes candidate = encode(search->mirror, row);
+        if ((search->found_count && bytes_equal(candidate, search->step->event->row)) ||
+            !is_stored(search, candidate))
+            continue;
+        search->found = candidate;
+        search->is_ambiguous = search->found_count++ > 0;
+    }
+}
+
+static void try_index(Search *search, const bool *unknown)
+{
+    Mirror *mirror = search->mirror;
+    Arena *arena = &mirror->scratch;
+    prepare_index(mirror, unknown);
+    Bytes group = meaning_of(mirror, search->before, mirror->ignored, arena);
+    Bytes wanted = meaning_of(mirror, search->before, unknown, arena), whole = { 0 };
+    const bool *none = ARENA_NEW(arena, bool, search->schema->count);
+    IndexRow at;
+    for (IndexSeek seek = INDEX_FIRST;
+         !search->is_ambiguous && index_seek(mirror->likely, group, seek, &at);
+         seek = INDEX_AFTER) {
+        at.order = arena_copy(arena, at.order);
+        const Value *row = decode(search->schema, at.order, arena);
+        if (!bytes_equal(meaning_of(mirror, row, unknown, arena), wanted) ||
+            !is_stored(search, at.order))
+            continue;
+        Bytes meaning = meaning_of(mirror, row, none, arena);
+        search->is_ambiguous = search->found_count++ && !bytes_equal(meaning, whole);
+        search->found = at.order;
+        whole = meaning;
+    }
+}
+
+/*
+ * SQL Server never gives the old value of a text, ntext or image column. With several partitions,
+ * though, the insert of a row that really has NULL there may be yet to come.
+ */
+static bool add_null_columns(const Search *search, bool *unknown)
+{
+    bool any = false;
+    for (size_t i = 0; i < search->schema->count; i++) {
+        bool may_be_omitted = search->before[i].null && !unknown[i] &&
+                              is_unlimited(search->schema->columns[i].type) &&
+                              !(search->after && search->after[i].null);
+        unknown[i] |= may_be_omitted;
+        any |= may_be_omitted;
+    }
+    return any;
+}
+
+static bool needs_index(const Schema *schema, const bool *unknown)
+{
+    for (size_t i = 0; i < schema->count; i++) {
+        if (unknown[i] || has_spellings(schema->columns[i].type))
+            return true;
+    }
+    return false;
+}
+
+/* In SQL Server a placeholder stands for a value that is unchanged, and so is in the new row. */
+static bool *find_unknown_columns(Search *search, bool *any)
+{
+    const Event *event = search->step->event;
+    bool *unknown = ARENA_NEW(&search->mirror->scratch, bool, search->schema->count);
+    for (size_t i = 0; i < search->schema->count; i++) {
+        unknown[i] = (event->unavailable && event->unavailable[i]) ||
+                     (event->unchanged && event->unchanged[i]);
+        if (unknown[i] && event->database == DATABASE_SQL_SERVER && search->after &&
+            !search->after[i].null) {
+            search->before[i] = search->after[i];
+            unknown[i] = false;
+        }
+        *any |= unknown[i];
+    }
+    return unknown;
+}
+
+Bytes keyless_find_old_row(Mirror *mirror, const Step *step)
+{
+    const Event *event = step->event;
+    const Schema *schema = &mirror->options.source->schema;
+    Search search = { .mirror = mirror, .step = step, .schema = schema };
+    bool is_sql_server = event->database == DATABASE_SQL_SERVER, has_unknown = false;
+    if (!is_sql_server && !event->unavailable && !event->unchanged &&
+        is_stored(&search, event->before))
+        return event->before;
+
+    arena_reset(&mirror->scratch);
+    search.before = decode(schema, event->before, &mirror->scratch);
+    search.after = event->op == EVENT_UPDATE ? decode(schema, event->row, &mirror->scratch) : NULL;
+    bool *unknown = find_unknown_columns(&search, &has_unknown);
+    search.found = encode(mirror, search.before);
+    if (is_sql_server && search.after && !has_unknown)
+        try_mixes(&search);
+    else if (is_sql_server && !has_unknown)
+        search.found_count = is_stored(&search, search.found);
+    if (!search.found_count && needs_index(schema, unknown))
+        try_index(&search, unknown);
+    if (!search.found_count && is_sql_server && !mirror_has_partitions(mirror) &&
+        add_null_columns(&search, unknown))
+        try_index(&search, unknown);
+    if (search.is_ambiguous)
+        mirror_raise_doubt(mirror, event,
+                           "\"before\" lacks a large value, and without a primary key it matches "
+                           "rows that differ in that value");
+    return search.found;
+}
+
+Bytes keyless_complete_row(Mirror *mirror, const Event *event, Bytes old)
+{
+    const Schema *schema = &mirror->options.source->schema;
+    Value *row = decode(schema, event->row, &mirror->scratch);
+    const Value *before = decode(schema, old, &mirror->scratch);
+    for (size_t i = 0; i < schema->count; i++)
+        row[i] = event->unchanged[i] ? before[i] : row[i];
+    return encode(mirror, row);
+}

@@ -1,0 +1,253 @@
+/* See mirror_suspects.h. */
+#include "suspect_values.h"
+
+#include "freshet/base/memory.h"
+
+enum { MOST_BATCHES = UINT8_MAX };
+
+void suspects_init(Suspects *suspects, size_t width)
+{
+    *suspects = (Suspects){ .width = width, .accepted = MEM_NEW(bool, width + 1) };
+}
+
+void suspects_free(Suspects *suspects)
+{
+    for (size_t i = 0; i < suspects->count; i++) {
+        free(suspects->batches[i].counts);
+        free(suspects->batches[i].cleared);
+    }
+    free(suspects->batches);
+    free(suspects->accepted);
+    buf_free(&suspects->marks);
+}
+
+static SuspectBatch *push_batch(Suspects *suspects)
+{
+    SuspectBatch *batch = MEM_PUSH(suspects->batches, suspects->count);
+    *batch = (SuspectBatch){ .counts = MEM_NEW(uint64_t, suspects->width),
+                             .cleared = MEM_NEW(bool, suspects->width) };
+    return batch;
+}
+
+void suspects_encode(const Suspects *suspects, Buf *out)
+{
+    buf_put_byte(out, suspects->keeps_nulls);
+    buf_put_varint(out, suspects->kept_run);
+    buf_put_signed(out, suspects->kept_ms);
+    buf_put_sized(out, bytes_of(suspects->accepted, suspects->width));
+    buf_put_varint(out, suspects->count);
+    for (size_t i = 0; i < suspects->count; i++) {
+        const SuspectBatch *batch = &suspects->batches[i];
+        buf_put_byte(out, batch->kind);
+        buf_put_varint(out, batch->run);
+        buf_put_byte(out, batch->is_closed);
+        for (size_t column = 0; column < suspects->width; column++) {
+            buf_put_varint(out, batch->counts[column]);
+            buf_put_byte(out, batch->cleared[column]);
+        }
+    }
+}
+
+/* The source may have gained columns since. */
+void suspects_decode(Suspects *suspects, Bytes *in)
+{
+    suspects->keeps_nulls = take_byte(in);
+    suspects->kept_run = take_varint(in);
+    suspects->kept_ms = take_signed(in);
+    Bytes accepted = take_sized(in);
+    size_t width = MIN(accepted.len, suspects->width);
+    for (size_t column = 0; column < width; column++)
+        suspects->accepted[column] = accepted.data[column];
+    for (uint64_t left = take_varint(in); left; left--) {
+        SuspectBatch *batch = push_batch(suspects);
+        batch->kind = take_byte(in);
+        batch->run = take_varint(in);
+        batch->is_closed = take_byte(in);
+        for (size_t column = 0; column < width; column++) {
+            batch->counts[column] = take_varint(in);
+            batch->cleared[column] = take_byte(in);
+        }
+    }
+}
+
+static bool is_empty(const Suspects *suspects, const SuspectBatch *batch)
+{
+    for (size_t column = 0; column < suspects->width; column++) {
+        if (batch->counts[column])
+            return false;
+    }
+    return true;
+}
+
+static SuspectBatch *find_batch(const Suspects *suspects, SuspectKind kind, uint64_t run)
+{
+    for (size_t i = suspects->count; i-- > 0;) {
+        SuspectBatch *batch = &suspects->batches[i];
+        if (batch->kind == kind && batch->run == run && !batch->is_closed)
+            return batch;
+    }
+    return NULL;
+}
+
+/* With no number left, the last batch takes all the rest, and nothing in it counts as cleared. */
+static SuspectBatch *open_batch(Suspects *suspects, SuspectKind kind, uint64_t run)
+{
+    SuspectBatch *batch = find_batch(suspects, kind, run);
+    if (batch)
+        return batch;
+    if (suspects->count < MOST_BATCHES) {
+        batch = push_batch(suspects);
+    } else {
+        batch = suspects->batches;
+        while (batch + 1 < suspects->batches + suspects->count && !is_empty(suspects, batch))
+            batch++;
+        memset(batch->cleared, false, suspects->width);
+    }
+    batch->kind = kind;
+    batch->run = run;
+    batch->is_closed = !is_empty(suspects, batch);
+    return batch;
+}
+
+/* Values that are known to have been replaced need no proof by run, so all runs share a batch. */
+static SuspectBatch *batch_for_defaults(Suspects *suspects, const Event *event)
+{
+    return event->nulls == NULLS_REPLACED ? open_batch(suspects, SUSPECT_REPLACED, 0)
+                                          : open_batch(suspects, SUSPECT_DEFAULT, event->run);
+}
+
+void suspects_clear_run(Suspects *suspects, uint64_t run)
+{
+    SuspectBatch *batch = find_batch(suspects, SUSPECT_DEFAULT, run);
+    if (batch)
+        memset(batch->cleared, true, suspects->width);
+}
+
+bool suspects_await_proof(const Suspects *suspects)
+{
+    for (size_t i = 0; i < suspects->count; i++) {
+        const SuspectBatch *batch = &suspects->batches[i];
+        if (batch->kind == SUSPECT_DEFAULT && !batch->is_closed &&
+            memchr(batch->cleared, false, suspects->width))
+            return true;
+    }
+    return false;
+}
+
+/* Without the run's header, a proof must not reach back across a change of the setting. */
+static void note_replacement(Suspects *suspects, uint64_t run)
+{
+    suspects->keeps_nulls = false;
+    SuspectBatch *batch = find_batch(suspects, SUSPECT_DEFAULT, run);
+    if (batch) {
+        batch->kind = SUSPECT_REPLACED;
+        batch->is_closed = true;
+    }
+}
+
+void suspects_learn(Suspects *suspects, const Event *event)
+{
+    if (event->nulls == NULLS_REPLACED &&
+        !(suspects->keeps_nulls && event->time_ms < suspects->kept_ms))
+        note_replacement(suspects, event->run);
+    if (event->nulls == NULLS_KEPT) {
+        suspects_clear_run(suspects, event->run);
+        suspects->kept_run = event->run ? event->run : suspects->kept_run;
+        suspects->kept_ms = suspects->keeps_nulls ? suspects->kept_ms : event->time_ms;
+        suspects->keeps_nulls = true;
+    } else if (event->kept_nulls) {
+        SuspectBatch *batch = batch_for_defaults(suspects, event);
+        for (size_t column = 0; column < suspects->width; column++)
+            batch->cleared[column] |= event->kept_nulls[column] && !batch->is_closed;
+    }
+}
+
+static void put_mark(Suspects *suspects, size_t column, uint8_t mark)
+{
+    while (suspects->marks.len <= column)
+        buf_put_byte(&suspects->marks, 0);
+    suspects->marks.data[column] = mark;
+}
+
+static void mark_in(Suspects *suspects, size_t column, const SuspectBatch *batch)
+{
+    if (!batch->cleared[column])
+        put_mark(suspects, column, (uint8_t)(batch - suspects->batches + 1));
+}
+
+/* A setting that has been seen to be right is taken to stay so. */
+static bool is_trusted(const Suspects *suspects, const Event *event)
+{
+    if (event->nulls != NULLS_UNKNOWN)
+        return event->nulls == NULLS_KEPT;
+    return suspects->keeps_nulls &&
+           (event->run == suspects->kept_run || event->time_ms >= suspects->kept_ms);
+}
+
+void suspects_start_row(Suspects *suspects, const Event *event)
+{
+    suspects->marks.len = 0;
+    if (!event->defaulted || is_trusted(suspects, event))
+        return;
+    for (size_t column = 0; column < suspects->width; column++) {
+        if (event->defaulted[column] && !suspects->accepted[column])
+            mark_in(suspects, column, batch_for_defaults(suspects, event));
+    }
+}
+
+void suspects_mark(Suspects *suspects, size_t column, SuspectKind kind)
+{
+    mark_in(suspects, column, open_batch(suspects, kind, 0));
+}
+
+static const SuspectBatch *batch_of(const Suspects *suspects, Bytes marks, size_t column)
+{
+    uint8_t mark = column < marks.len ? marks.data[column] : 0;
+    return mark ? &suspects->batches[mark - 1] : NULL;
+}
+
+void suspects_keep_mark(Suspects *suspects, size_t column, Bytes other)
+{
+    const SuspectBatch *batch = batch_of(suspects, other, column);
+    if (batch)
+        mark_in(suspects, column, batch);
+}
+
+bool suspects_has_mark(const Suspects *suspects, Bytes marks, size_t column, SuspectKind kind)
+{
+    const SuspectBatch *batch = batch_of(suspects, marks, column);
+    return batch && batch->kind == kind && !batch->cleared[column];
+}
+
+void suspects_count(Suspects *suspects, Bytes marks, int sign)
+{
+    for (size_t column = 0; column < marks.len; column++) {
+        if (marks.data[column])
+            suspects->batches[marks.data[column] - 1].counts[column] += (uint64_t)sign;
+    }
+}
+
+const SuspectBatch *suspects_find(const Suspects *suspects, const bool *columns, size_t *column)
+{
+    for (size_t i = suspects->count; i-- > 0;) {
+        const SuspectBatch *batch = &suspects->batches[i];
+        for (*column = 0; *column < suspects->width; ++*column) {
+            if (batch->counts[*column] && !batch->cleared[*column] && columns[*column])
+                return batch;
+        }
+    }
+    return NULL;
+}
+
+/* Defaults keep coming, so they are accepted for good. Another loss is a new doubt. */
+void suspects_accept(Suspects *suspects, const bool *columns)
+{
+    size_t column;
+    for (SuspectBatch *batch;
+         (batch = (SuspectBatch *)suspects_find(suspects, columns, &column));) {
+        bool is_default = batch->kind <= SUSPECT_REPLACED;
+        batch->cleared[column] = true;
+        batch->is_closed |= !is_default;
+        suspects->accepted[column] |= is_default;
+    }
+}

@@ -1,0 +1,362 @@
+/*
+ * Follows initial and blocking snapshots, and settles them once they have ended.
+ *
+ * A table's rows in one snapshot share a position, and its first and last are marked. But they are
+ * spread over the partitions, so the last can be read before the first, and the rows of two
+ * snapshots can be mixed. Nothing is concluded, therefore, until the mirror's owner says that all
+ * partitions have been read. Until then each stored row only notes which snapshot it is of, or
+ * follows. Settling then finds out what became of each snapshot:
+ *
+ *   first ... last                 whole: rows that it lacks are in doubt
+ *   first ... | first ... last     abandoned: rows that only it had are gone
+ *   first ... | streamed changes   broken off: it says nothing of the rows that it lacks
+ *
+ * Three things have no last mark although they are whole: the first table of a snapshot if it has
+ * only one row, all but the last table before Debezium 2.0, and a topic from which the marked row
+ * has been removed. They end with the first streamed change, or when the topic falls quiet.
+ */
+#include "freshet/base/hash.h"
+#include "freshet/base/memory.h"
+#include "cdc/mirror/mirror_internal.h"
+
+/* Beyond this many of one table that are yet to be settled, rows join the newest. */
+enum { MOST_OPEN_SNAPSHOTS = 64 };
+
+static bool is_same_moment(const SnapshotRun *snapshot, const Event *event)
+{
+    return snapshot->stamp.position == event->position &&
+           (!snapshot->xid || snapshot->xid == event->xid) &&
+           (!snapshot->connector_run || !event->run || snapshot->connector_run == event->run);
+}
+
+/* With no write in between, MySQL's next snapshot has the same position. */
+static bool starts_another(Mirror *mirror, const SnapshotRun *snapshot, const Step *step)
+{
+    const Event *event = step->event;
+    bool has_ended = snapshot_lane(snapshot, step->lane_number) == LANE_ENDED ||
+                     (snapshot->is_settled && snapshot->last);
+    if (has_ended && (!event->position || event->time_ms > snapshot->latest_ms))
+        return true;
+    if (!snapshot_is_first(event->snapshot) || !snapshot->first)
+        return false;
+    if (!mirror_has_partitions(mirror) || snapshot->is_settled)
+        return true;
+    if (mirror->class == &mirror_keyed)
+        return !event->position;
+    mirror_raise_doubt(mirror, event,
+                       "two snapshots are spread over the partitions, and nothing in their rows "
+                       "tells them apart");
+    return true;
+}
+
+static void mark_lane(SnapshotRun *snapshot, uint32_t lane, LaneState state)
+{
+    while (snapshot->lanes.len <= lane)
+        buf_put_byte(&snapshot->lanes, LANE_WITHOUT_ROWS);
+    snapshot->lanes.data[lane] = MAX(snapshot->lanes.data[lane], state);
+}
+
+static bool is_newer(const SnapshotRun *snapshot, const Step *row)
+{
+    Stamp stamp = stamp_of(row->event);
+    if (snapshot->is_settled || snapshot_lane(snapshot, row->lane_number))
+        return false;
+    return stamp.position == snapshot->stamp.position ? stamp.time_ms < snapshot->stamp.time_ms
+                                                      : stamp_precedes(stamp, snapshot->stamp);
+}
+
+/* Whether the mirror has rows from before the snapshot that could be of its table. */
+static bool has_older_rows(const Mirror *mirror, const MirrorTable *table,
+                           const SnapshotRun *snapshot)
+{
+    const MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN];
+    return table->snapshot_count > 1 || !snapshot_is_oldest(snapshot, table) ||
+           (table != unknown && unknown->has_history);
+}
+
+static SnapshotRun *start_snapshot(Mirror *mirror, const Step *step)
+{
+    const Event *event = step->event;
+    MirrorTable *table = step->table;
+    SnapshotRun *snapshot = MEM_PUSH(table->snapshots, table->snapshot_count);
+    for (; snapshot > table->snapshots && is_newer(snapshot - 1, step); snapshot--)
+        *snapshot = snapshot[-1];
+    *snapshot = (SnapshotRun){ .number = ++mirror->tables.snapshot_count,
+                               .stamp = stamp_of(event),
+                               .xid = event->xid,
+                               .connector_run = event->run,
+                               .latest_ms = event->time_ms,
+                               .cause = event->cause };
+    snapshot->has_earlier = table->has_history && table->earliest_lane == step->lane_number;
+    snapshot->has_later =
+        table->latest_lane != step->lane_number && snapshot_precedes(snapshot, table->latest);
+    snapshot->is_compared = has_older_rows(mirror, table, snapshot);
+    mirror->tables.open_count++;
+    mirror_doubt_database(mirror, event);
+    return snapshot;
+}
+
+static SnapshotRun *find_snapshot(Mirror *mirror, const Step *step)
+{
+    MirrorTable *table = step->table;
+    for (size_t i = table->snapshot_count; i-- > 0;) {
+        SnapshotRun *snapshot = &table->snapshots[i];
+        if (table->snapshot_count > MOST_OPEN_SNAPSHOTS)
+            return snapshot;
+        if (is_same_moment(snapshot, step->event))
+            return starts_another(mirror, snapshot, step) ? NULL : snapshot;
+    }
+    return NULL;
+}
+
+/* A mirror of format 1 knows its last snapshot, but not the name of that snapshot's table. */
+static void inherit_snapshot(Mirror *mirror, const Step *step)
+{
+    MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN], *table = step->table;
+    if (table->snapshot_count || unknown->snapshot_count != 1 || unknown->snapshots->number)
+        return;
+    if (is_same_moment(unknown->snapshots, step->event) &&
+        !snapshot_is_first(step->event->snapshot))
+        *MEM_PUSH(table->snapshots, table->snapshot_count) =
+            unknown->snapshots[--unknown->snapshot_count];
+}
+
+SnapshotRun *snapshots_add_row(Mirror *mirror, const Step *step)
+{
+    const Event *event = step->event;
+    MirrorTable *table = step->table;
+    inherit_snapshot(mirror, step);
+    SnapshotRun *snapshot = find_snapshot(mirror, step);
+    if (!snapshot)
+        snapshot = start_snapshot(mirror, step);
+    LaneState lane = snapshot_lane(snapshot, step->lane_number);
+    if (lane == LANE_ENDED)
+        return mirror->class == &mirror_keyed ? snapshot : NULL;
+    /* It was only taken to have ended, because the topic was quiet. */
+    if (snapshot->is_settled && snapshot->number && !snapshot->last && !snapshot->is_followed) {
+        snapshot->is_settled = false;
+        mirror->tables.open_count++;
+    }
+    if (lane == LANE_WITHOUT_ROWS)
+        snapshot->has_earlier |= table->has_history && table->earliest_lane == step->lane_number;
+    mark_lane(snapshot, step->lane_number,
+              snapshot_is_last(event->snapshot) ? LANE_ENDED : LANE_WITH_ROWS);
+    snapshot->latest_ms = MAX(snapshot->latest_ms, event->time_ms);
+    snapshot->row_count++;
+    if (mirror->class == &mirror_keyless)
+        snapshot->row_hash += hash_bytes(event->row, 0);
+    if (snapshot_is_first(event->snapshot))
+        snapshot->first = event->snapshot;
+    if (snapshot_is_last(event->snapshot))
+        snapshot->last = event->snapshot;
+    return snapshot;
+}
+
+static SnapshotRun *newest_before(const MirrorTable *table, const Step *change)
+{
+    for (size_t i = table->snapshot_count; i-- > 0 && !table->snapshots[i].is_settled;) {
+        SnapshotRun *snapshot = &table->snapshots[i];
+        if (snapshot_lane(snapshot, change->lane_number) ||
+            snapshot_precedes(snapshot, stamp_of(change->event)))
+            return snapshot;
+    }
+    return NULL;
+}
+
+SnapshotRun *snapshots_before(const Step *change)
+{
+    return newest_before(change->table, change);
+}
+
+/* A connector streams nothing during a snapshot, so a change to any of its tables ends one. */
+void snapshots_note_change(Mirror *mirror, const Step *step)
+{
+    const UpstreamTable *upstream = &step->table->upstream;
+    if (step->event->snapshot == SNAPSHOT_LOADED || event_is_tombstone(step->event))
+        return;
+    for (size_t i = 0; i < mirror->tables.count; i++) {
+        const MirrorTable *table = mirror->tables.list[i];
+        SnapshotRun *snapshot =
+            table->upstream.database == upstream->database ? newest_before(table, step) : NULL;
+        if (snapshot && snapshot_lane(snapshot, step->lane_number))
+            mark_lane(snapshot, step->lane_number, LANE_ENDED);
+        if (snapshot)
+            snapshot->is_followed = true;
+    }
+}
+
+static bool awaits_last_mark(const SnapshotRun *snapshot)
+{
+    return snapshot->first && !snapshot->last &&
+           !(snapshot->first == SNAPSHOT_FIRST && snapshot->row_count == 1);
+}
+
+static const SnapshotRun *newest_open(const MirrorTable *table)
+{
+    const SnapshotRun *newest =
+        table->snapshot_count ? &table->snapshots[table->snapshot_count - 1] : NULL;
+    return newest && !newest->is_settled ? newest : NULL;
+}
+
+/* In a router's topic, the next table's rows may be about to come. */
+static SnapshotStage stage_of(const Mirror *mirror, const MirrorTable *table)
+{
+    const SnapshotRun *snapshot = newest_open(table);
+    if (!snapshot)
+        return STAGE_SETTLED;
+    if (snapshot->is_followed || snapshot->last == SNAPSHOT_LAST)
+        return STAGE_ENDED;
+    if (snapshot->last)
+        return tables_is_own(&mirror->tables, table, mirror->options.source) ? STAGE_ENDED
+                                                                             : STAGE_UNMARKED;
+    return awaits_last_mark(snapshot) && !mirror->lacks_events ? STAGE_UNDER_WAY : STAGE_UNMARKED;
+}
+
+SnapshotStage mirror_snapshot_stage(const Mirror *mirror)
+{
+    SnapshotStage stage = STAGE_SETTLED;
+    bool has_last = false;
+    for (size_t i = 0; mirror->tables.open_count && i < mirror->tables.count; i++) {
+        const SnapshotRun *snapshot = newest_open(mirror->tables.list[i]);
+        SnapshotStage own = stage_of(mirror, mirror->tables.list[i]);
+        stage = MAX(stage, own);
+        has_last |= snapshot && snapshot->last == SNAPSHOT_LAST;
+    }
+    return stage == STAGE_UNMARKED && has_last ? STAGE_ENDED : stage;
+}
+
+SnapshotProgress mirror_snapshot_progress(const Mirror *mirror)
+{
+    SnapshotProgress progress = { 0 };
+    for (size_t i = 0; i < mirror->tables.count; i++) {
+        const MirrorTable *table = mirror->tables.list[i];
+        progress.ended = MAX(progress.ended, table->latest.position);
+        if (table->snapshot_count == 0)
+            continue;
+        const SnapshotRun *newest = &table->snapshots[table->snapshot_count - 1];
+        if (newest->last == SNAPSHOT_LAST || newest->is_followed)
+            progress.ended = MAX(progress.ended, newest->stamp.position);
+        else if (newest->first || newest->last)
+            progress.begun = MAX(progress.begun, newest->stamp.position);
+    }
+    return progress;
+}
+
+bool mirror_check_snapshots(const Mirror *mirror, Error *err)
+{
+    for (size_t i = 0; mirror->tables.open_count && i < mirror->tables.count; i++) {
+        const MirrorTable *table = mirror->tables.list[i];
+        if (stage_of(mirror, table) != STAGE_UNDER_WAY)
+            continue;
+        error_fill(
+            err, SQLSTATE_WRONG_STATE, "a snapshot%s%s has begun, and its last row has not come",
+            table->upstream.id ? " of table " : "", table->upstream.id ? table->upstream.name : "");
+        error_detail(err, "The rows so far are only a part of the table.");
+        return false;
+    }
+    return true;
+}
+
+/* Returns whether the table's rows must be gone through. */
+static bool judge_snapshots(Mirror *mirror, MirrorTable *table)
+{
+    SnapshotRun *end = table->snapshots + table->snapshot_count;
+    bool needs_scan = false;
+    for (SnapshotRun *snapshot = table->snapshots; snapshot < end; snapshot++) {
+        if (snapshot->is_settled)
+            continue;
+        /* A change that was read before any row of the next snapshot may well follow that one. */
+        const SnapshotRun *next = snapshot + 1 < end ? snapshot + 1 : NULL;
+        bool was_followed = snapshot->is_followed && !(next && snapshot_is_oldest(next, table));
+        bool may_lack_mark = mirror->lacks_events || mirror->is_compacted;
+        snapshot->is_abandoned = next && !snapshot->last && !was_followed;
+        snapshot->is_whole =
+            !snapshot->is_abandoned && (!awaits_last_mark(snapshot) || may_lack_mark);
+        if (snapshot->is_whole)
+            table->is_unfinished = false;
+        else if (!snapshot->is_abandoned && snapshot_is_oldest(snapshot, table))
+            table->is_unfinished = true;
+        needs_scan |= snapshot->is_compared || has_older_rows(mirror, table, snapshot);
+    }
+    return needs_scan;
+}
+
+static void close_snapshots(MirrorTable *table, bool was_scanned)
+{
+    for (size_t i = 0; i + 1 < table->snapshot_count; i++)
+        buf_free(&table->snapshots[i].lanes);
+    table->snapshots[0] = table->snapshots[table->snapshot_count - 1];
+    table->snapshot_count = 1;
+    table->snapshots->is_settled = true;
+    table->snapshots->is_compared = was_scanned;
+    table->has_history = true;
+    table->earliest = (Stamp){ 0 };
+}
+
+static bool is_sibling(const MirrorTable *table, const MirrorTable *other)
+{
+    return table != other && other->snapshot_count && other->upstream.id &&
+           other->upstream.database == table->upstream.database &&
+           other->snapshots->stamp.position == table->snapshots->stamp.position;
+}
+
+/*
+ * Debezium takes a snapshot of a partitioned table of PostgreSQL and of each of its partitions too.
+ * Without a key, only the sums show that each row has come once for every level.
+ */
+static void check_for_parent(Mirror *mirror, const MirrorTable *table)
+{
+    const SnapshotRun *own = table->snapshots;
+    uint64_t row_count = 0, row_hash = 0, siblings = 0;
+    bool is_stem = false;
+    for (size_t i = 0; i < mirror->tables.count; i++) {
+        const MirrorTable *other = mirror->tables.list[i];
+        if (!is_sibling(table, other))
+            continue;
+        row_count += other->snapshots->row_count;
+        row_hash += other->snapshots->row_hash;
+        siblings++;
+        is_stem |=
+            bytes_starts_with(bytes_str(other->upstream.name), bytes_str(table->upstream.name));
+    }
+    uint64_t levels = row_count / own->row_count;
+    if ((is_stem || siblings > levels) && levels && row_count == levels * own->row_count &&
+        row_hash == levels * own->row_hash)
+        mirror_raise_doubt(mirror, NULL,
+                           "the snapshot has each row of table %s again as a row of another table, "
+                           "as it does if the connector captures both a partitioned table and its "
+                           "partitions",
+                           table->upstream.name);
+}
+
+void snapshots_force(Mirror *mirror)
+{
+    MirrorTables *tables = &mirror->tables;
+    if (!tables->open_count)
+        return;
+    bool *needs_scan = MEM_NEW(bool, tables->count), any = mirror->has_missed;
+    for (size_t i = 0; i < tables->count; i++)
+        any |= needs_scan[i] = judge_snapshots(mirror, tables->list[i]);
+    if (any)
+        mirror_visit(mirror, mirror->rows, mirror->class->settle, NULL);
+    for (size_t i = 0; i < tables->count; i++) {
+        if (newest_open(tables->list[i]))
+            close_snapshots(tables->list[i], needs_scan[i]);
+    }
+    for (size_t i = 1;
+         mirror->class == &mirror_keyless && !mirror->allows_overlap && i < tables->count; i++) {
+        const MirrorTable *table = tables->list[i];
+        if (table->snapshot_count && table->snapshots->xid && table->snapshots->row_count)
+            check_for_parent(mirror, table);
+    }
+    tables->open_count = 0;
+    mirror->has_missed = false;
+    mirror_flush(mirror);
+    free(needs_scan);
+}
+
+void mirror_settle(Mirror *mirror)
+{
+    if (mirror_snapshot_stage(mirror) != STAGE_UNDER_WAY)
+        snapshots_force(mirror);
+}

@@ -1,10 +1,10 @@
 /* Follows plans, and converts the columns that are asked for. */
 #include <math.h>
 
-#include "plan.h"
-#include "freshet/base/memory.h"
-#include "to_json.h"
 #include "cdc/json/column.h"
+#include "freshet/base/memory.h"
+#include "plan.h"
+#include "to_json.h"
 
 /* A schema that has no plan keeps its error, so that a run of such messages is refused quickly. */
 typedef struct Attempt {

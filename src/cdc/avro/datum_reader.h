@@ -1,9 +1,9 @@
 /* Takes apart one source's Avro keys, or its values, by a plan made once for each writer schema. */
 #pragma once
 
-#include "freshet/cdc/avro_frame.h"
 #include "cdc/decode/column_match.h"
 #include "cdc/decode/parsed_record.h"
+#include "freshet/cdc/avro_frame.h"
 
 typedef struct AvroReader AvroReader;
 

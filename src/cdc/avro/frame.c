@@ -10,9 +10,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "cdc/decode/unsupported_format.h"
 #include "freshet/base/memory.h"
 #include "to_json.h"
-#include "cdc/decode/unsupported_format.h"
 #include <assert.h>
 
 enum { GUID_BYTES = 16, KNOWN_MOST = 64, INLINE_MOST = 1024 };

@@ -1,9 +1,9 @@
 /* Makes plans. Columns are matched and described by the same code as for JSON with a schema. */
 #include "plan.h"
 
-#include "to_json.h"
-#include "cdc/json/column.h"
 #include "cdc/decode/unsupported_format.h"
+#include "cdc/json/column.h"
+#include "to_json.h"
 
 typedef struct Planner {
     const SourceDef *source;

@@ -1,6 +1,6 @@
 /* Converts strings and bytes, and recognises the placeholders among them. */
-#include "freshet/base/hex.h"
 #include "base64.h"
+#include "freshet/base/hex.h"
 #include "freshet/types/utf8.h"
 #include "wire_internal.h"
 

@@ -3,9 +3,9 @@
 
 #include <strings.h>
 
+#include "field_name.h"
 #include "freshet/base/memory.h"
 #include "freshet/base/suggest.h"
-#include "field_name.h"
 #include "freshet/cdc/wire.h"
 
 enum { NAMES_SHOWN_MAX = 40, FIELDS_MAX = 10000 };

@@ -1,14 +1,14 @@
 /* Has a message's key and value taken apart, and an event made of the parts. */
 #include "freshet/cdc/decoder.h"
 
-#include "freshet/base/memory.h"
-#include "event_builder.h"
 #include "cdc/avro/datum_reader.h"
-#include "envelope.h"
 #include "cdc/json/reader.h"
-#include "unsupported_format.h"
+#include "envelope.h"
+#include "event_builder.h"
+#include "freshet/base/memory.h"
 #include "message_metadata.h"
 #include "table_names.h"
+#include "unsupported_format.h"
 
 /*
  * An event that shows the converter to keep NULLs speaks for its run of the connector, which only

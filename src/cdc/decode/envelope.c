@@ -1,6 +1,7 @@
 /* Reads the envelope's own fields, as the connectors of four databases and TiCDC write them. */
 #include "envelope.h"
 
+#include "cdc/snapshot/event_mark.h"
 #include "freshet/base/hash.h"
 #include "ticdc_ddl.h"
 
@@ -172,27 +173,6 @@ static bool read_flat_op(const SourceDef *source, const Scalar *fields, EventOp 
     return false;
 }
 
-static Snapshot read_snapshot(Scalar mark, Scalar op)
-{
-    static const struct {
-        const char *word;
-        Snapshot snapshot;
-    } marks[] = {
-        { "true", SNAPSHOT_ROW },
-        { "incremental", SNAPSHOT_INCREMENTAL },
-        { "first", SNAPSHOT_FIRST },
-        { "first_in_data_collection", SNAPSHOT_FIRST_IN_COLLECTION },
-        { "last_in_data_collection", SNAPSHOT_LAST_IN_COLLECTION },
-        { "last", SNAPSHOT_LAST },
-    };
-    if (mark.kind == SCALAR_TEXT && !bytes_equal(mark.text, bytes_of("false", 5)))
-        for (size_t i = 0; i < COUNT_OF(marks); i++)
-            if (bytes_equal(mark.text, bytes_str(marks[i].word)))
-                return marks[i].snapshot;
-    bool is_row = letter_of(op) == 'r' || (mark.kind == SCALAR_BOOL && mark.integer);
-    return is_row ? SNAPSHOT_ROW : SNAPSHOT_NONE;
-}
-
 static bool is_digit(uint8_t byte)
 {
     return (uint8_t)(byte - '0') <= 9;
@@ -215,14 +195,6 @@ static uint64_t number_of(Scalar scalar)
     if (scalar.kind == SCALAR_INTEGER)
         return (uint64_t)scalar.integer;
     return scalar.kind == SCALAR_TEXT ? take_number(&scalar.text) : 0;
-}
-
-/* By the first of ["5000","4900"], the last commit, whose quotes may still be escaped. */
-static SnapshotCause cause_of(Scalar sequence)
-{
-    if (sequence.kind != SCALAR_TEXT)
-        return CAUSE_UNKNOWN;
-    return bytes_starts_with(sequence.text, bytes_str("[null")) ? CAUSE_START : CAUSE_SIGNAL;
 }
 
 static Database database_of(const Scalar *fields)
@@ -339,7 +311,7 @@ bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, 
     if (!envelope->after.cells && (out->op == EVENT_INSERT || out->op == EVENT_UPDATE))
         return error_set(err, SQLSTATE_DATA_EXCEPTION, "the %s has no row in \"after\"",
                          out->op == EVENT_INSERT ? "insert" : "update");
-    out->snapshot = read_snapshot(fields[FIELD_SNAPSHOT], fields[FIELD_OP]);
+    out->snapshot = snapshot_mark_read(fields[FIELD_SNAPSHOT], letter_of(fields[FIELD_OP]) == 'r');
     out->time_ms = (int64_t)number_of(fields[FIELD_TIME_MS]);
     out->made_ns = number_of(fields[FIELD_MADE_NS]);
     /* TiCDC has MySQL's fields too, but leaves them empty. */
@@ -358,7 +330,7 @@ bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, 
     out->has_before = envelope->before.cells != NULL;
     out->is_unordered = out->database == DATABASE_ORACLE && !fields[FIELD_COMMIT_SCN].kind;
     if (out->snapshot != SNAPSHOT_NONE && out->database == DATABASE_POSTGRES)
-        out->cause = cause_of(fields[FIELD_SEQUENCE]);
+        out->cause = snapshot_cause_read(fields[FIELD_SEQUENCE]);
     if (fields[FIELD_XID].kind == SCALAR_INTEGER)
         out->xid = (uint32_t)fields[FIELD_XID].integer;
     if (fields[FIELD_TRANSACTION_ID].kind == SCALAR_TEXT) {

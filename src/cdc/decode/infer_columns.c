@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "freshet/catalog/name.h"
-#include "unsupported_format.h"
 #include "freshet/cdc/wire.h"
+#include "unsupported_format.h"
 
 enum { PRECISION_MAX = 1000 };
 

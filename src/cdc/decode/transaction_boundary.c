@@ -3,8 +3,8 @@
 
 #include <ctype.h>
 
-#include "freshet/base/json_text.h"
 #include "envelope.h"
+#include "freshet/base/json_text.h"
 #include "freshet/cdc/generic.h"
 #include "table_names.h"
 

@@ -2,8 +2,8 @@
 #include "unsupported_format.h"
 
 #include "cdc/avro/to_json.h"
-#include "freshet/cdc/wire.h"
 #include "delete_flag.h"
+#include "freshet/cdc/wire.h"
 
 #define USE_DEBEZIUM "Capture the table with a Debezium connector."
 #define USE_CONVERTER                                                                              \

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "freshet/cdc/avro_frame.h"
 #include "column_match.h"
+#include "freshet/cdc/avro_frame.h"
 
 /* Fails for a key or a value that is framed for AWS Glue's schema registry. */
 bool other_format_check_framing(Bytes bytes, Error *err);

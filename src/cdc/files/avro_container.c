@@ -6,8 +6,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "freshet/base/memory.h"
 #include "cdc/avro/datum.h"
+#include "freshet/base/memory.h"
 #include "freshet/cdc/avro_frame.h"
 
 enum { MARKER_BYTES = 16, BLOCK_MAX = AVRO_BLOCK_MAX_MB << 20, CHUNK = 256 * 1024 };

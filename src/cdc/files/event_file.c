@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 #include "avro_container.h"
+#include "cdc/json/token.h"
 #include "event_text.h"
 #include "freshet/base/file_kind.h"
 #include "freshet/base/memory.h"
-#include "cdc/json/token.h"
 #include "freshet/cdc/recording.h"
 #include "kcat_line.h"
 

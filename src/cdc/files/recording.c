@@ -1,8 +1,8 @@
 /* See recording.h. */
 #include "freshet/cdc/recording.h"
 
-#include "freshet/base/json_text.h"
 #include "cdc/avro/to_json.h"
+#include "freshet/base/json_text.h"
 #include "freshet/cdc/registry.h"
 #include "freshet/types/row.h"
 

@@ -1,9 +1,9 @@
 /* Columns in the JSON of Kafka Connect's converter: their schemas and their values. */
 #pragma once
 
-#include "token.h"
 #include "cdc/decode/column_match.h"
 #include "freshet/cdc/wire.h"
+#include "token.h"
 
 /*
  * Fills in a Wire for each of the source's columns from an embedded schema: a key's, or with

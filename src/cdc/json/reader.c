@@ -7,10 +7,10 @@
  */
 #include "reader.h"
 
-#include "freshet/base/memory.h"
-#include "column.h"
-#include "layout.h"
 #include "cdc/decode/unsupported_format.h"
+#include "column.h"
+#include "freshet/base/memory.h"
+#include "layout.h"
 
 enum { MESSAGE_MAX_MB = 256 };
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "freshet/cdc/decoder.h"
 #include "cdc/decode/column_match.h"
 #include "cdc/decode/parsed_record.h"
+#include "freshet/cdc/decoder.h"
 
 typedef struct JsonReader JsonReader;
 

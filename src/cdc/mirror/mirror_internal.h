@@ -1,8 +1,8 @@
 /* What the files of the mirror share. */
 #pragma once
 
-#include "horizon.h"
 #include "freshet/cdc/mirror.h"
+#include "horizon.h"
 #include "source_stamp.h"
 #include "suspect_values.h"
 #include "upstream_tables.h"

@@ -8,8 +8,8 @@
  * A blocking snapshot reads the table as it is now, but streaming then goes on from where it had
  * paused. So changes follow that the snapshot has already. Each of those cancels a difference.
  */
-#include "freshet/base/hash.h"
 #include "cdc/mirror/keyless_counts.h"
+#include "freshet/base/hash.h"
 
 /* The name in `recent` of how many copies of the row only the snapshot has brought so far. */
 static uint64_t surplus_name(const SnapshotRun *snapshot, Bytes row)

@@ -17,7 +17,7 @@
  */
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
-#include "cdc/mirror/mirror_internal.h"
+#include "snapshot_internal.h"
 
 /* Beyond this many of one table that are yet to be settled, rows join the newest. */
 enum { MOST_OPEN_SNAPSHOTS = 64 };
@@ -65,9 +65,8 @@ static bool is_newer(const SnapshotRun *snapshot, const Step *row)
                                                       : stamp_precedes(stamp, snapshot->stamp);
 }
 
-/* Whether the mirror has rows from before the snapshot that could be of its table. */
-static bool has_older_rows(const Mirror *mirror, const MirrorTable *table,
-                           const SnapshotRun *snapshot)
+bool snapshot_has_older_rows(const Mirror *mirror, const MirrorTable *table,
+                             const SnapshotRun *snapshot)
 {
     const MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN];
     return table->snapshot_count > 1 || !snapshot_is_oldest(snapshot, table) ||
@@ -90,7 +89,7 @@ static SnapshotRun *start_snapshot(Mirror *mirror, const Step *step)
     snapshot->has_earlier = table->has_history && table->earliest_lane == step->lane_number;
     snapshot->has_later =
         table->latest_lane != step->lane_number && snapshot_precedes(snapshot, table->latest);
-    snapshot->is_compared = has_older_rows(mirror, table, snapshot);
+    snapshot->is_compared = snapshot_has_older_rows(mirror, table, snapshot);
     mirror->tables.open_count++;
     mirror_doubt_database(mirror, event);
     return snapshot;
@@ -185,13 +184,13 @@ void snapshots_note_change(Mirror *mirror, const Step *step)
     }
 }
 
-static bool awaits_last_mark(const SnapshotRun *snapshot)
+bool snapshot_awaits_last_mark(const SnapshotRun *snapshot)
 {
     return snapshot->first && !snapshot->last &&
            !(snapshot->first == SNAPSHOT_FIRST && snapshot->row_count == 1);
 }
 
-static const SnapshotRun *newest_open(const MirrorTable *table)
+const SnapshotRun *table_newest_open_snapshot(const MirrorTable *table)
 {
     const SnapshotRun *newest =
         table->snapshot_count ? &table->snapshots[table->snapshot_count - 1] : NULL;
@@ -201,7 +200,7 @@ static const SnapshotRun *newest_open(const MirrorTable *table)
 /* In a router's topic, the next table's rows may be about to come. */
 static SnapshotStage stage_of(const Mirror *mirror, const MirrorTable *table)
 {
-    const SnapshotRun *snapshot = newest_open(table);
+    const SnapshotRun *snapshot = table_newest_open_snapshot(table);
     if (!snapshot)
         return STAGE_SETTLED;
     if (snapshot->is_followed || snapshot->last == SNAPSHOT_LAST)
@@ -209,7 +208,8 @@ static SnapshotStage stage_of(const Mirror *mirror, const MirrorTable *table)
     if (snapshot->last)
         return tables_is_own(&mirror->tables, table, mirror->options.source) ? STAGE_ENDED
                                                                              : STAGE_UNMARKED;
-    return awaits_last_mark(snapshot) && !mirror->lacks_events ? STAGE_UNDER_WAY : STAGE_UNMARKED;
+    return snapshot_awaits_last_mark(snapshot) && !mirror->lacks_events ? STAGE_UNDER_WAY
+                                                                        : STAGE_UNMARKED;
 }
 
 SnapshotStage mirror_snapshot_stage(const Mirror *mirror)
@@ -217,7 +217,7 @@ SnapshotStage mirror_snapshot_stage(const Mirror *mirror)
     SnapshotStage stage = STAGE_SETTLED;
     bool has_last = false;
     for (size_t i = 0; mirror->tables.open_count && i < mirror->tables.count; i++) {
-        const SnapshotRun *snapshot = newest_open(mirror->tables.list[i]);
+        const SnapshotRun *snapshot = table_newest_open_snapshot(mirror->tables.list[i]);
         SnapshotStage own = stage_of(mirror, mirror->tables.list[i]);
         stage = MAX(stage, own);
         has_last |= snapshot && snapshot->last == SNAPSHOT_LAST;
@@ -255,108 +255,4 @@ bool mirror_check_snapshots(const Mirror *mirror, Error *err)
         return false;
     }
     return true;
-}
-
-/* Returns whether the table's rows must be gone through. */
-static bool judge_snapshots(Mirror *mirror, MirrorTable *table)
-{
-    SnapshotRun *end = table->snapshots + table->snapshot_count;
-    bool needs_scan = false;
-    for (SnapshotRun *snapshot = table->snapshots; snapshot < end; snapshot++) {
-        if (snapshot->is_settled)
-            continue;
-        /* A change that was read before any row of the next snapshot may well follow that one. */
-        const SnapshotRun *next = snapshot + 1 < end ? snapshot + 1 : NULL;
-        bool was_followed = snapshot->is_followed && !(next && snapshot_is_oldest(next, table));
-        bool may_lack_mark = mirror->lacks_events || mirror->is_compacted;
-        snapshot->is_abandoned = next && !snapshot->last && !was_followed;
-        snapshot->is_whole =
-            !snapshot->is_abandoned && (!awaits_last_mark(snapshot) || may_lack_mark);
-        if (snapshot->is_whole)
-            table->is_unfinished = false;
-        else if (!snapshot->is_abandoned && snapshot_is_oldest(snapshot, table))
-            table->is_unfinished = true;
-        needs_scan |= snapshot->is_compared || has_older_rows(mirror, table, snapshot);
-    }
-    return needs_scan;
-}
-
-static void close_snapshots(MirrorTable *table, bool was_scanned)
-{
-    for (size_t i = 0; i + 1 < table->snapshot_count; i++)
-        buf_free(&table->snapshots[i].lanes);
-    table->snapshots[0] = table->snapshots[table->snapshot_count - 1];
-    table->snapshot_count = 1;
-    table->snapshots->is_settled = true;
-    table->snapshots->is_compared = was_scanned;
-    table->has_history = true;
-    table->earliest = (Stamp){ 0 };
-}
-
-static bool is_sibling(const MirrorTable *table, const MirrorTable *other)
-{
-    return table != other && other->snapshot_count && other->upstream.id &&
-           other->upstream.database == table->upstream.database &&
-           other->snapshots->stamp.position == table->snapshots->stamp.position;
-}
-
-/*
- * Debezium takes a snapshot of a partitioned table of PostgreSQL and of each of its partitions too.
- * Without a key, only the sums show that each row has come once for every level.
- */
-static void check_for_parent(Mirror *mirror, const MirrorTable *table)
-{
-    const SnapshotRun *own = table->snapshots;
-    uint64_t row_count = 0, row_hash = 0, siblings = 0;
-    bool is_stem = false;
-    for (size_t i = 0; i < mirror->tables.count; i++) {
-        const MirrorTable *other = mirror->tables.list[i];
-        if (!is_sibling(table, other))
-            continue;
-        row_count += other->snapshots->row_count;
-        row_hash += other->snapshots->row_hash;
-        siblings++;
-        is_stem |=
-            bytes_starts_with(bytes_str(other->upstream.name), bytes_str(table->upstream.name));
-    }
-    uint64_t levels = row_count / own->row_count;
-    if ((is_stem || siblings > levels) && levels && row_count == levels * own->row_count &&
-        row_hash == levels * own->row_hash)
-        mirror_raise_doubt(mirror, NULL,
-                           "the snapshot has each row of table %s again as a row of another table, "
-                           "as it does if the connector captures both a partitioned table and its "
-                           "partitions",
-                           table->upstream.name);
-}
-
-void snapshots_force(Mirror *mirror)
-{
-    MirrorTables *tables = &mirror->tables;
-    if (!tables->open_count)
-        return;
-    bool *needs_scan = MEM_NEW(bool, tables->count), any = mirror->has_missed;
-    for (size_t i = 0; i < tables->count; i++)
-        any |= needs_scan[i] = judge_snapshots(mirror, tables->list[i]);
-    if (any)
-        mirror_visit(mirror, mirror->rows, mirror->class->settle, NULL);
-    for (size_t i = 0; i < tables->count; i++) {
-        if (newest_open(tables->list[i]))
-            close_snapshots(tables->list[i], needs_scan[i]);
-    }
-    for (size_t i = 1;
-         mirror->class == &mirror_keyless && !mirror->allows_overlap && i < tables->count; i++) {
-        const MirrorTable *table = tables->list[i];
-        if (table->snapshot_count && table->snapshots->xid && table->snapshots->row_count)
-            check_for_parent(mirror, table);
-    }
-    tables->open_count = 0;
-    mirror->has_missed = false;
-    mirror_flush(mirror);
-    free(needs_scan);
-}
-
-void mirror_settle(Mirror *mirror)
-{
-    if (mirror_snapshot_stage(mirror) != STAGE_UNDER_WAY)
-        snapshots_force(mirror);
 }

@@ -218,6 +218,16 @@ int32_t producer_partition_of(Bytes key, size_t partitions)
                                             NULL);
 }
 
+/*
+ * librdkafka gives the hash only modulo a partition count. The largest count leaves every hash as
+ * it is, except that INT32_MAX becomes 0. Those two differ in their lowest bit.
+ */
+uint32_t producer_key_hash(Bytes key)
+{
+    int32_t hash = producer_partition_of(key, INT32_MAX);
+    return hash == 0 && producer_partition_of(key, 2) == 1 ? INT32_MAX : (uint32_t)hash;
+}
+
 static rd_kafka_resp_err_t enqueue(rd_kafka_t *client, const Outgoing *record)
 {
     rd_kafka_headers_t *headers =

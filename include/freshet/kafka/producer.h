@@ -53,6 +53,9 @@ typedef struct Outgoing {
 /* Where Java's producer puts a key. */
 int32_t producer_partition_of(Bytes key, size_t partitions);
 
+/* The key's 31-bit murmur2 hash. Its partition is this hash modulo the number of partitions. */
+uint32_t producer_key_hash(Bytes key);
+
 /*
  * Any number of sends stand between a begin and a commit, which returns once Kafka has them all.
  * With a transactional id they are one transaction, and the first begin fences earlier producers.

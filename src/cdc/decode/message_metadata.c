@@ -3,6 +3,8 @@
 
 #include <ctype.h>
 
+#include "freshet/kafka/producer.h"
+
 /* A version 7 UUID begins with the time. Its last digits tell runs of one millisecond apart. */
 static uint64_t run_of(Bytes id)
 {
@@ -23,25 +25,6 @@ static uint64_t run_of(Bytes id)
     return time_ms << 16 | tail;
 }
 
-static uint32_t murmur2(Bytes key)
-{
-    const uint32_t factor = 0x5bd1e995;
-    uint32_t hash = 0x9747b28c ^ (uint32_t)key.len;
-    while (key.len >= sizeof hash) {
-        uint32_t word;
-        memcpy(&word, take_bytes(&key, sizeof word).data, sizeof word);
-        word *= factor;
-        hash = (hash * factor) ^ ((word ^ word >> 24) * factor);
-    }
-    if (key.len) {
-        uint32_t rest = 0;
-        memcpy(&rest, key.data, key.len);
-        hash = (hash ^ rest) * factor;
-    }
-    hash = (hash ^ hash >> 13) * factor;
-    return (hash ^ hash >> 15) & INT32_MAX;
-}
-
 static bool can_be_toasted(const Schema *schema)
 {
     for (size_t i = 0; i < schema->count; i++) {
@@ -57,7 +40,7 @@ void provenance_read(const SourceDef *source, const Message *message, Event *eve
 {
     Bytes value;
     if (event_is_tombstone(event)) {
-        event->key_hash = murmur2(message->key);
+        event->key_hash = producer_key_hash(message->key);
         return;
     }
     if (message_header(message, "__debezium.context.runId", &value))

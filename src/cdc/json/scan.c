@@ -1,6 +1,8 @@
 /* The grammar of JSON, by recursive descent. Nothing here reads at or past `end`. */
 #include "token.h"
 
+#include "freshet/types/utf8.h"
+
 enum { NAME_SHOWN_MAX = 80 };
 
 typedef struct Scanner {
@@ -51,24 +53,6 @@ const uint8_t *skip_plain_ascii(const uint8_t *at, const uint8_t *end)
     return at;
 }
 
-/* The length of the well-formed sequence of several bytes at `at`, or 0. */
-static size_t sequence_length(const uint8_t *at, const uint8_t *end)
-{
-    uint8_t lead = *at;
-    size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    if (lead < 0xc2 || lead > 0xf4 || (size_t)(end - at) < length)
-        return 0;
-    /* The second byte rules out overlong forms, surrogates and what lies past U+10FFFF. */
-    uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    if (at[1] < low || at[1] > high)
-        return 0;
-    for (size_t i = 2; i < length; i++)
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-    return length;
-}
-
 /* The length of the escape whose backslash is at `at`, or 0. */
 static size_t escape_length(const uint8_t *at, const uint8_t *end)
 {
@@ -88,6 +72,51 @@ static size_t escape_length(const uint8_t *at, const uint8_t *end)
     return 6;
 }
 
+static bool is_valid_utf8(Bytes text)
+{
+    Error err = { 0 };
+    if (utf8_check(text, &err))
+        return true;
+    error_clear(&err);
+    return false;
+}
+
+/* How many bytes come before the first invalid sequence; all of them if there is none. */
+static size_t valid_utf8_length(Bytes text)
+{
+    if (is_valid_utf8(text))
+        return text.len;
+    /* utf8_check does not say where the fault is, so the text is checked again by character. */
+    for (Bytes rest = text;;) {
+        size_t len = utf8_prefix(rest, 1).len;
+        if (!is_valid_utf8(bytes_of(rest.data, len)))
+            return text.len - rest.len;
+        take_bytes(&rest, len);
+    }
+}
+
+/* The first byte that is a quote, a backslash or a control character; or `end`. */
+static const uint8_t *skip_unescaped(const uint8_t *at, const uint8_t *end)
+{
+    while (at < end && *at >= 0x80) {
+        do
+            at++;
+        while (at < end && *at >= 0x80);
+        at = skip_plain_ascii(at, end);
+    }
+    return at;
+}
+
+/* Scans the part of a string from a byte above 127 up to the next quote or escape. */
+static bool scan_non_ascii(Scanner *scanner)
+{
+    const uint8_t *stop = skip_unescaped(scanner->at, scanner->end);
+    Bytes text = bytes_of(scanner->at, (size_t)(stop - scanner->at));
+    scanner->at += valid_utf8_length(text);
+    scanner->not_utf8 = scanner->at != stop;
+    return !scanner->not_utf8 || refuse(scanner, "invalid UTF-8");
+}
+
 static bool scan_string(Scanner *scanner, TokenKind *kind)
 {
     *kind = TOKEN_STRING;
@@ -98,14 +127,15 @@ static bool scan_string(Scanner *scanner, TokenKind *kind)
             return true;
         if (scanner->at == scanner->end || *scanner->at < ' ')
             return refuse(scanner, "a control character in a string must be escaped");
-        bool escape = *scanner->at == '\\';
-        size_t length = escape ? escape_length(scanner->at, scanner->end)
-                               : sequence_length(scanner->at, scanner->end);
-        scanner->not_utf8 = !escape && !length;
+        if (*scanner->at != '\\') {
+            if (!scan_non_ascii(scanner))
+                return false;
+            continue;
+        }
+        size_t length = escape_length(scanner->at, scanner->end);
         if (!length)
-            return refuse(scanner, escape ? "invalid escape" : "invalid UTF-8");
-        if (escape)
-            *kind = TOKEN_ESCAPED_STRING;
+            return refuse(scanner, "invalid escape");
+        *kind = TOKEN_ESCAPED_STRING;
         scanner->at += length;
     }
 }

@@ -41,13 +41,17 @@ static inline bool snapshot_is_consistent(Snapshot mark)
 /* Only PostgreSQL's rows tell, by whether their connector had streamed a commit. */
 typedef enum SnapshotCause { CAUSE_UNKNOWN, CAUSE_START, CAUSE_SIGNAL } SnapshotCause;
 
-typedef enum Database {
+/* The kind of database that an event comes from. Code compares these, so their order matters. */
+typedef enum DatabaseKind {
     DATABASE_UNKNOWN,
     DATABASE_POSTGRES,
     DATABASE_MYSQL,
+    DATABASE_TIDB,
     DATABASE_SQL_SERVER,
-    DATABASE_ORACLE
-} Database;
+    DATABASE_ORACLE,
+    DATABASE_OTHER,
+    DATABASE_KIND_COUNT
+} DatabaseKind;
 
 /* The table that an event is about. The numbers are hashes. */
 typedef struct UpstreamTable {

@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "freshet/catalog/definition.h"
+#include "freshet/cdc/event.h"
 
 typedef enum WireKind {
     WIRE_PLAIN,   /* a boolean, number or string that means what it says */
@@ -27,17 +28,6 @@ typedef enum WireUnit {
     UNIT_NANOSECONDS,
     UNIT_UNKNOWN
 } WireUnit;
-
-/* The kind of database that an event comes from. Some of what a value means depends on it. */
-typedef enum Upstream {
-    UPSTREAM_UNKNOWN, /* its times have the units of PostgreSQL's */
-    UPSTREAM_POSTGRES,
-    UPSTREAM_MYSQL,
-    UPSTREAM_TIDB,
-    UPSTREAM_SQL_SERVER,
-    UPSTREAM_OTHER,
-    UPSTREAM_COUNT
-} Upstream;
 
 /* What a negative integer means. */
 typedef enum Sign {
@@ -65,7 +55,7 @@ typedef struct Wire {
 } Wire;
 
 /* For records without a schema. */
-Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream);
+Wire wire_declared(const SourceDef *source, size_t column, DatabaseKind database);
 
 /* The same for every column, once for each Upstream in turn. */
 void wires_declare(const SourceDef *source, Wire *wires);
@@ -74,7 +64,7 @@ void wires_declare(const SourceDef *source, Wire *wires);
 Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes);
 
 /* A described Wire, with what follows from the kind of database. */
-Wire wire_from_upstream(Wire wire, Upstream upstream);
+Wire wire_for_database(Wire wire, DatabaseKind database);
 
 /* Takes a schema's length of a bit string. A varbit without a limit has the greatest int there. */
 void wire_set_bit_length(Wire *wire, int length);

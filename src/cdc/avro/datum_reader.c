@@ -211,13 +211,13 @@ bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, Record *out, E
     bool present = slots[plan->steps->slot].kind != SCALAR_NOTHING;
     const AvroRow *before = present && slots[SLOT_BEFORE].kind ? &plan->before : NULL;
     const AvroRow *after = present && slots[SLOT_AFTER].kind ? &plan->after : NULL;
-    Upstream upstream =
-        reader->kind == RECORD_KEY ? UPSTREAM_UNKNOWN : upstream_of_fields(slots, plan->sent);
-    const Wire *wires = plan->wires + upstream * reader->source->schema.count;
+    DatabaseKind database =
+        reader->kind == RECORD_KEY ? DATABASE_UNKNOWN : database_of_fields(slots, plan->sent);
+    const Wire *wires = plan->wires + database * reader->source->schema.count;
     *out = (Record){ .present = present,
                      .described = true,
                      .has_marker = plan->has_marker,
-                     .upstream = upstream,
+                     .database = database,
                      .fields = slots,
                      .sent = plan->sent,
                      .before = { "\"before\"", before, wires, read_cell },

@@ -146,9 +146,9 @@ static void fall_back_on_declarations(Planner *planner, const AvroType *root)
         if (type->kind != AVRO_KIND_INT && type->kind != AVRO_KIND_LONG &&
             !(type->kind == AVRO_KIND_BYTES && is_bits))
             continue;
-        for (Upstream upstream = 0; upstream < UPSTREAM_COUNT; upstream++)
-            planner->plan->wires[upstream * source->schema.count + column] =
-                wire_declared(source, column, upstream);
+        for (DatabaseKind database = 0; database < DATABASE_KIND_COUNT; database++)
+            planner->plan->wires[database * source->schema.count + column] =
+                wire_declared(source, column, database);
     }
 }
 
@@ -186,7 +186,7 @@ AvroPlan *avro_plan_new(const SourceDef *source, Matcher *matcher, RecordKind ki
                    .types = ARENA_NEW(arena, const AvroType *, count) },
         .before = { .slots = slots + SLOT_COLUMNS + count,
                     .types = ARENA_NEW(arena, const AvroType *, count) },
-        .wires = ARENA_NEW(arena, Wire, UPSTREAM_COUNT * count),
+        .wires = ARENA_NEW(arena, Wire, DATABASE_KIND_COUNT * count),
     };
     arena_defer(arena, release, plan);
 

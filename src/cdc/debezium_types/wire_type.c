@@ -36,29 +36,29 @@ static const LogicalType logical_types[] = {
     { "io.debezium.time.NanoDuration", WIRE_DURATION, UNIT_NANOSECONDS },
 };
 
-static bool is_like_mysql(Upstream upstream)
+static bool is_like_mysql(DatabaseKind database)
 {
-    return upstream == UPSTREAM_MYSQL || upstream == UPSTREAM_TIDB;
+    return database == DATABASE_MYSQL || database == DATABASE_TIDB;
 }
 
 /* Whether the connector chooses the unit by the upstream column's precision. */
-static bool unit_adapts(TimePrecision precision, Type type, Upstream upstream)
+static bool unit_adapts(TimePrecision precision, Type type, DatabaseKind database)
 {
-    return (precision == TIME_ADAPTIVE && !is_like_mysql(upstream)) ||
+    return (precision == TIME_ADAPTIVE && !is_like_mysql(database)) ||
            (precision <= TIME_ADAPTIVE_MICROSECONDS && type.id == TYPE_TIMESTAMP);
 }
 
-static WireUnit declared_unit(TimePrecision precision, Type type, Upstream upstream)
+static WireUnit declared_unit(TimePrecision precision, Type type, DatabaseKind database)
 {
     if (precision == TIME_CONNECT)
         return UNIT_MILLISECONDS;
     if (precision == TIME_NANOSECONDS)
         return UNIT_NANOSECONDS;
-    if (!unit_adapts(precision, type, upstream))
+    if (!unit_adapts(precision, type, database))
         return UNIT_MICROSECONDS;
     /* Other databases have other default precisions, and some have more than six digits. */
-    if ((upstream > UPSTREAM_POSTGRES && type.mod < 0) ||
-        (upstream >= UPSTREAM_SQL_SERVER && type.mod == 6))
+    if ((database > DATABASE_POSTGRES && type.mod < 0) ||
+        (database >= DATABASE_SQL_SERVER && type.mod == 6))
         return UNIT_UNKNOWN;
     return type.mod >= 0 && type.mod <= 3 ? UNIT_MILLISECONDS : UNIT_MICROSECONDS;
 }
@@ -104,18 +104,18 @@ static bool may_be_unsigned(const Wire *wire)
            (!wire->described || (wire->kind == WIRE_PLAIN && wire->length == 64));
 }
 
-Wire wire_from_upstream(Wire wire, Upstream upstream)
+Wire wire_for_database(Wire wire, DatabaseKind database)
 {
-    static const uint16_t steps_ns[UPSTREAM_COUNT] = {
-        [UPSTREAM_POSTGRES] = 1000, [UPSTREAM_MYSQL] = 1000, [UPSTREAM_SQL_SERVER] = 100
+    static const uint16_t steps_ns[DATABASE_KIND_COUNT] = {
+        [DATABASE_POSTGRES] = 1000, [DATABASE_MYSQL] = 1000, [DATABASE_SQL_SERVER] = 100
     };
     if (!wire.step_ns)
-        wire.step_ns = steps_ns[upstream];
-    if (wire.sign == SIGN_USUAL && is_like_mysql(upstream) && may_be_unsigned(&wire))
+        wire.step_ns = steps_ns[database];
+    if (wire.sign == SIGN_USUAL && is_like_mysql(database) && may_be_unsigned(&wire))
         wire.sign = SIGN_DOUBTFUL;
     /* TiCDC sends every DECIMAL as a double, and its schemas call base64 a string. */
-    wire.is_double &= upstream == UPSTREAM_TIDB && family_of(&wire) != FAMILY_FLOAT;
-    if (upstream == UPSTREAM_TIDB && wire.type.id == TYPE_BYTEA && wire.kind == WIRE_PLAIN &&
+    wire.is_double &= database == DATABASE_TIDB && family_of(&wire) != FAMILY_FLOAT;
+    if (database == DATABASE_TIDB && wire.type.id == TYPE_BYTEA && wire.kind == WIRE_PLAIN &&
         wire.source->binary_handling == BINARY_BYTES)
         wire.kind = WIRE_BYTES;
     return wire;
@@ -166,7 +166,7 @@ static void declare_default(Wire *wire, const char *text)
     arena_free(&scratch);
 }
 
-Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream)
+Wire wire_declared(const SourceDef *source, size_t column, DatabaseKind database)
 {
     Wire wire = wire_of(source, column);
     Type type = type_element(wire.type);
@@ -189,8 +189,8 @@ Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream)
     case TYPE_TIMESTAMP:
         if (source->time_precision < TIME_ISOSTRING)
             wire.kind = type.id == TYPE_TIME ? WIRE_TIME : WIRE_TIMESTAMP;
-        wire.unit = declared_unit(source->time_precision, type, upstream);
-        wire.unit_is_assumed = type.mod < 0 && unit_adapts(source->time_precision, type, upstream);
+        wire.unit = declared_unit(source->time_precision, type, database);
+        wire.unit_is_assumed = type.mod < 0 && unit_adapts(source->time_precision, type, database);
         break;
     case TYPE_INTERVAL:
         wire.kind = WIRE_DURATION;
@@ -202,14 +202,14 @@ Wire wire_declared(const SourceDef *source, size_t column, Upstream upstream)
     apply_note(&wire, note);
     if (note.sent_default && source->schema.columns[column].nullable)
         declare_default(&wire, note.sent_default);
-    return wire_from_upstream(wire, upstream);
+    return wire_for_database(wire, database);
 }
 
 void wires_declare(const SourceDef *source, Wire *wires)
 {
     size_t count = source->schema.count;
-    for (size_t i = 0; i < UPSTREAM_COUNT * count; i++)
-        wires[i] = wire_declared(source, i % count, (Upstream)(i / count));
+    for (size_t i = 0; i < DATABASE_KIND_COUNT * count; i++)
+        wires[i] = wire_declared(source, i % count, (DatabaseKind)(i / count));
 }
 
 Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes)

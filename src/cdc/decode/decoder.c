@@ -26,7 +26,7 @@ struct Decoder {
     AvroFramer *framer;
     AvroReader *avro[2];        /* by MessagePart */
     const Wire *envelope_wires; /* of the last envelope, for keys that have no schema */
-    Upstream upstream;          /* likewise, since no key says it */
+    DatabaseKind database;      /* likewise, since no key says it */
     AvroDatum value;            /* of the message being decoded */
     TableNames tables;
     uint32_t proofs; /* since the last such value */
@@ -121,7 +121,7 @@ static bool read_kafka_key(Decoder *decoder, const Message *message, Record *key
     if (!key->described && decoder->envelope_wires)
         key->after.wires = decoder->envelope_wires;
     else if (key->present)
-        key->after.wires += decoder->upstream * decoder->source->schema.count;
+        key->after.wires += decoder->database * decoder->source->schema.count;
     return true;
 }
 
@@ -131,7 +131,7 @@ static bool read_envelope(Decoder *decoder, const Record *envelope, Event *out, 
         !table_names_read(&decoder->tables, envelope->fields, out, err))
         return false;
     decoder->envelope_wires = envelope->after.wires;
-    decoder->upstream = envelope->upstream;
+    decoder->database = envelope->database;
     return true;
 }
 

@@ -108,27 +108,29 @@ static bool is_word(Scalar scalar, const char *word)
     return scalar.kind == SCALAR_TEXT && bytes_equal(scalar.text, bytes_str(word));
 }
 
-Upstream upstream_of_fields(const Scalar *fields, unsigned sent)
+DatabaseKind database_of_fields(const Scalar *fields, unsigned sent)
 {
     static const struct {
         const char *connector;
-        Upstream upstream;
+        DatabaseKind database;
     } connectors[] = {
-        { "mysql", UPSTREAM_MYSQL },         { "TiCDC", UPSTREAM_TIDB },
-        { "mariadb", UPSTREAM_MYSQL },       { "sqlserver", UPSTREAM_SQL_SERVER },
-        { "postgresql", UPSTREAM_POSTGRES }, { "oracle", UPSTREAM_OTHER },
+        { "mysql", DATABASE_MYSQL },         { "TiCDC", DATABASE_TIDB },
+        { "mariadb", DATABASE_MYSQL },       { "sqlserver", DATABASE_SQL_SERVER },
+        { "postgresql", DATABASE_POSTGRES }, { "oracle", DATABASE_ORACLE },
     };
     if (fields[FIELD_LSN].kind == SCALAR_INTEGER)
-        return UPSTREAM_POSTGRES;
+        return DATABASE_POSTGRES;
     for (size_t i = 0; sent & 1U << FIELD_CONNECTOR && i < COUNT_OF(connectors); i++) {
         if (is_word(fields[FIELD_CONNECTOR], connectors[i].connector))
-            return connectors[i].upstream;
+            return connectors[i].database;
     }
     if (sent & 1U << FIELD_EVENT_SERIAL_NO)
-        return UPSTREAM_SQL_SERVER;
-    if (sent & (1U << FIELD_COMMIT_LSN | 1U << FIELD_SCN))
-        return UPSTREAM_OTHER;
-    return sent & 1U << FIELD_FILE ? UPSTREAM_MYSQL : UPSTREAM_UNKNOWN;
+        return DATABASE_SQL_SERVER;
+    if (sent & 1U << FIELD_SCN)
+        return DATABASE_ORACLE;
+    if (sent & 1U << FIELD_COMMIT_LSN)
+        return DATABASE_OTHER;
+    return sent & 1U << FIELD_FILE ? DATABASE_MYSQL : DATABASE_UNKNOWN;
 }
 
 Truth scalar_truth(Scalar scalar)
@@ -197,7 +199,8 @@ static uint64_t number_of(Scalar scalar)
     return scalar.kind == SCALAR_TEXT ? take_number(&scalar.text) : 0;
 }
 
-static Database database_of(const Scalar *fields)
+/* Chooses the rules that order the events, by the kind of log position that the event has. */
+static DatabaseKind database_of_position(const Scalar *fields)
 {
     if (fields[FIELD_LSN].kind == SCALAR_INTEGER)
         return DATABASE_POSTGRES;
@@ -218,7 +221,7 @@ static NullHandling null_handling(const SourceDef *source, const Record *envelop
 {
     if (!(envelope->sent & 1U << FIELD_SNAPSHOT))
         return source->envelope == ENVELOPE_FLAT ? NULLS_UNKNOWN : NULLS_KEPT;
-    if (mark != SNAPSHOT_NONE || envelope->upstream == UPSTREAM_TIDB)
+    if (mark != SNAPSHOT_NONE || envelope->database == DATABASE_TIDB)
         return NULLS_UNKNOWN;
     return envelope->fields[FIELD_SNAPSHOT].kind == SCALAR_NOTHING ? NULLS_KEPT : NULLS_REPLACED;
 }
@@ -296,7 +299,7 @@ static bool read_operation(const SourceDef *source, const Record *envelope, Even
     const Scalar *fields = envelope->fields;
     if (source->envelope == ENVELOPE_FLAT)
         return read_flat_op(source, fields, out, err);
-    if (envelope->upstream == UPSTREAM_TIDB && fields[FIELD_DDL].kind == SCALAR_TEXT) {
+    if (envelope->database == DATABASE_TIDB && fields[FIELD_DDL].kind == SCALAR_TEXT) {
         bool has_table = fields[FIELD_TABLE].kind == SCALAR_TEXT && fields[FIELD_TABLE].text.len;
         return ddl_event_read(fields[FIELD_DDL].text, has_table, out, err);
     }
@@ -315,11 +318,11 @@ bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, 
     out->time_ms = (int64_t)number_of(fields[FIELD_TIME_MS]);
     out->made_ns = number_of(fields[FIELD_MADE_NS]);
     /* TiCDC has MySQL's fields too, but leaves them empty. */
-    if (envelope->upstream == UPSTREAM_TIDB) {
+    if (envelope->database == DATABASE_TIDB) {
         out->key_position.major = number_of(fields[FIELD_COMMIT_TS]);
     } else {
         out->key_position = position_of(fields);
-        out->database = database_of(fields);
+        out->database = database_of_position(fields);
     }
     /* Oracle's address of the redo record has no order, but tells changes with one SCN apart. */
     if (out->database == DATABASE_ORACLE && source->key_count == 0 &&

@@ -225,7 +225,7 @@ static bool decode_keyed_row(Assembler *assembler, const Record *envelope, const
     out->key = encode_key(assembler, assembler->row, arena);
 
     /* With a Kafka key, Debezium sends a change of key as a delete and an insert. TiCDC may not. */
-    if (out->op != EVENT_UPDATE || (key->present && envelope->upstream != UPSTREAM_TIDB) ||
+    if (out->op != EVENT_UPDATE || (key->present && envelope->database != DATABASE_TIDB) ||
         !holds_key(assembler, &envelope->before))
         return true;
     Bytes old_key;
@@ -247,7 +247,7 @@ static bool decode_keyed(Assembler *assembler, const Record *envelope, const Rec
         return false;
     }
     /* TiCDC chooses the partition by the table or the primary key, even when it sends no key. */
-    if (!key->present && out->partition != 0 && envelope->upstream != UPSTREAM_TIDB) {
+    if (!key->present && out->partition != 0 && envelope->database != DATABASE_TIDB) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION,
                    "the event has no Kafka key, but the source declares a primary key");
         error_detail(err, "Without keys, one row's events can be on several partitions, where "

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "freshet/base/json_text.h"
 #include "freshet/catalog/name.h"
 #include "freshet/cdc/wire.h"
 #include "unsupported_format.h"
@@ -54,8 +55,7 @@ static const char *const declared_types[][2] = {
 
 static const char *member(const json_t *object, const char *name)
 {
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
+    return json_text_at(object, name, "");
 }
 
 static const char *look_up(const char *name)

@@ -71,7 +71,7 @@ typedef enum Truth { TRUTH_FALSE, TRUTH_TRUE, TRUTH_NEITHER } Truth;
 Truth scalar_truth(Scalar scalar);
 
 /* `sent` has a bit for each Field that the record has, even as null. */
-Upstream upstream_of_fields(const Scalar *fields, unsigned sent);
+DatabaseKind database_of_fields(const Scalar *fields, unsigned sent);
 
 typedef enum Cell {
     CELL_FAILED,
@@ -94,12 +94,12 @@ struct Image {
 };
 
 typedef struct Record {
-    bool present;         /* false for every spelling of null */
-    bool described;       /* whether it has a schema */
-    bool has_marker;      /* a flat event has an undeclared field that may say it is no row */
-    Upstream upstream;    /* a key does not say */
-    const Scalar *fields; /* by Field; a key needs none */
-    unsigned sent;        /* a bit for each Field that it has, even as null */
+    bool present;          /* false for every spelling of null */
+    bool described;        /* whether it has a schema */
+    bool has_marker;       /* a flat event has an undeclared field that may say it is no row */
+    DatabaseKind database; /* a key does not say */
+    const Scalar *fields;  /* by Field; a key needs none */
+    unsigned sent;         /* a bit for each Field that it has, even as null */
     Image before;
     Image after; /* a key, and a flat event's row, are here too */
 } Record;

@@ -16,6 +16,16 @@ uint64_t collection_hash(const char *name)
     return hash_bytes(bytes_str(name), 0) | 1;
 }
 
+static uint64_t hash_connector(Bytes name)
+{
+    return hash_bytes(name, 0);
+}
+
+bool upstream_table_names_connector(const UpstreamTable *table)
+{
+    return table->server != hash_connector(bytes_str(""));
+}
+
 static Bytes text_of(Scalar field)
 {
     return field.kind == SCALAR_TEXT ? field.text : (Bytes){ 0 };
@@ -53,7 +63,7 @@ static UpstreamTable *add_table(TableNames *names, const Scalar *fields, uint64_
     }
     UpstreamTable *table = ARENA_NEW(arena, UpstreamTable, 1);
     *table = (UpstreamTable){ .spelling = spelling,
-                              .server = hash_bytes(text_of(fields[FIELD_SERVER]), 0),
+                              .server = hash_connector(text_of(fields[FIELD_SERVER])),
                               .name = arena_string(arena, buf_bytes(&name)) };
     table->database = hash_name(fields, FIELD_DATABASE, table->server, arena);
     uint64_t schema = hash_name(fields, FIELD_SCHEMA, table->database, arena);

@@ -18,6 +18,9 @@ typedef struct TableNames {
 /* For a table's name, as the transaction topic spells it. Never 0. */
 uint64_t collection_hash(const char *name);
 
+/* Whether the table's events give the name of their connector, in source.name. */
+bool upstream_table_names_connector(const UpstreamTable *table);
+
 void table_names_free(TableNames *names);
 
 /* Sets `out->table`, if the fields name one. The table lasts as long as `names`. */

@@ -95,7 +95,7 @@ static void describe_default(Token field, Wire *wire, Arena *scratch)
     if (token_is_nothing(sent) || token_member(field, "optional").kind != TOKEN_TRUE ||
         is_boolean != json_token_is(token_member(field, "type"), "boolean"))
         return;
-    Wire usual = wire_from_upstream(*wire, UPSTREAM_UNKNOWN);
+    Wire usual = wire_for_database(*wire, DATABASE_UNKNOWN);
     Value value;
     Error ignored = { 0 };
     if (json_column_read(&usual, &sent, scratch, &value, &ignored))
@@ -133,8 +133,8 @@ bool json_columns_describe(const SourceDef *source, Matcher *matcher, Token sche
         }
         if (declared->columns[column].nullable)
             describe_default(walk.value, &wire, scratch);
-        for (Upstream upstream = 0; upstream < UPSTREAM_COUNT; upstream++)
-            wires[upstream * declared->count + column] = wire_from_upstream(wire, upstream);
+        for (DatabaseKind database = 0; database < DATABASE_KIND_COUNT; database++)
+            wires[database * declared->count + column] = wire_for_database(wire, database);
         if (wire_is_wider(&wire))
             drift_note(matcher_drift(matcher), DRIFT_WIDER,
                        bytes_str(declared->columns[column].name));

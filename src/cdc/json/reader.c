@@ -66,8 +66,8 @@ JsonReader *json_reader_new(const SourceDef *source, Matcher *matcher, RecordKin
     reader->parts.slots = MEM_NEW(Token, slot_count(reader));
     reader->flat = kind == RECORD_ENVELOPE && source->envelope == ENVELOPE_FLAT;
     size_t count = source->schema.count;
-    reader->declared = MEM_NEW(Wire, UPSTREAM_COUNT * count);
-    reader->described = MEM_NEW(Wire, UPSTREAM_COUNT * count);
+    reader->declared = MEM_NEW(Wire, DATABASE_KIND_COUNT * count);
+    reader->described = MEM_NEW(Wire, DATABASE_KIND_COUNT * count);
     wires_declare(source, reader->declared);
     for (Field field = 0; field < FIELD_COUNT; field++)
         reader->field_slots[field] = field;
@@ -404,17 +404,17 @@ bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
 
     read_fields(reader, parts);
     unsigned shape = parts->shape;
-    Upstream upstream = shape & (SHAPE_PRESENT - 1)
-                            ? upstream_of_fields(reader->fields, reader->fields_sent)
-                            : UPSTREAM_UNKNOWN;
+    DatabaseKind database = shape & (SHAPE_PRESENT - 1)
+                                ? database_of_fields(reader->fields, reader->fields_sent)
+                                : DATABASE_UNKNOWN;
     const Wire *wires = (shape & SHAPE_SCHEMA ? reader->described : reader->declared) +
-                        upstream * reader->source->schema.count;
+                        database * reader->source->schema.count;
     const Token *before = shape & SHAPE_BEFORE ? parts->slots + before_slot(reader) : NULL;
     const Token *after = shape & SHAPE_AFTER ? parts->slots + FIELD_COUNT : NULL;
     *out = (Record){ .present = shape & SHAPE_PRESENT,
                      .described = shape & SHAPE_SCHEMA,
                      .has_marker = shape & SHAPE_MARKER,
-                     .upstream = upstream,
+                     .database = database,
                      .fields = reader->fields,
                      .sent = reader->fields_sent,
                      .before = { "\"before\"", before, wires, read_cell },

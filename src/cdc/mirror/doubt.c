@@ -1,8 +1,9 @@
 /* Says why a mirror may differ from its table upstream, and ends that at the user's word. */
 #include <stdarg.h>
 
-#include "freshet/base/hash.h"
+#include "cdc/decode/table_names.h"
 #include "freshet/base/memory.h"
+#include "keyed_entry.h"
 #include "keyless_counts.h"
 
 void mirror_raise_doubt(Mirror *mirror, const Event *event, const char *format, ...)
@@ -23,7 +24,7 @@ void mirror_raise_doubt(Mirror *mirror, const Event *event, const char *format, 
 /* A connector for PostgreSQL or Oracle has one database, so two are no shards of one connector. */
 void mirror_doubt_database(Mirror *mirror, const Event *event)
 {
-    if (!event->table || event->table->server == hash_bytes(bytes_str(""), 0) ||
+    if (!event->table || !upstream_table_names_connector(event->table) ||
         (event->database != DATABASE_POSTGRES && event->database != DATABASE_ORACLE))
         return;
     const MirrorTable *namesake = tables_find_namesake(&mirror->tables, event->table);
@@ -78,9 +79,9 @@ Doubt mirror_doubt(const Mirror *mirror)
     return mirror->unmatched && !mirror->lacks_events ? DOUBT_UNMATCHED : DOUBT_NONE;
 }
 
-static const char *name_of(const Mirror *mirror, uint64_t table)
+static const char *name_of(const Mirror *mirror, uint32_t table)
 {
-    const MirrorTable *named = tables_named(&mirror->tables, (uint32_t)table);
+    const MirrorTable *named = tables_named(&mirror->tables, table);
     return named->upstream.id ? named->upstream.name : mirror->options.source->name.display;
 }
 
@@ -96,10 +97,9 @@ static MapEntry first_entry(Mirror *mirror, Map *map)
 
 static void explain_clash(Mirror *mirror, Error *err)
 {
-    Bytes in = first_entry(mirror, mirror->clashes).value;
-    const char *first = name_of(mirror, take_varint(&in));
+    KeyClash clash = clash_decode(first_entry(mirror, mirror->clashes).value);
     error_fill(err, SQLSTATE_WRONG_STATE, "tables %s and %s have rows with the same primary key",
-               first, name_of(mirror, take_varint(&in)));
+               name_of(mirror, clash.overwritten_table), name_of(mirror, clash.stored_table));
     error_detail(err,
                  "The source has room for only one of each two. Keys that clash: %llu. Give the "
                  "tables a topic and a source each, or a key that tells them apart.",

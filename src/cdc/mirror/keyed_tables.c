@@ -8,7 +8,7 @@
  */
 #include "keyed_entry.h"
 
-/* It has the overwritten table, the other, and whether further rows were overwritten before. */
+/* Finds the encoded KeyClash of a key. */
 static bool find_clash(Mirror *mirror, Bytes key_bytes, Bytes *clash)
 {
     if (map_count(mirror->clashes) == 0)
@@ -18,20 +18,17 @@ static bool find_clash(Mirror *mirror, Bytes key_bytes, Bytes *clash)
 }
 
 /* Whether the table's row is the only one that the clash has cost. */
-static bool is_only_overwritten(const Mirror *mirror, Bytes clash, uint32_t table)
+static bool is_only_overwritten(const Mirror *mirror, Bytes value, uint32_t table)
 {
-    uint32_t overwritten = (uint32_t)take_varint(&clash);
-    take_varint(&clash);
-    return !take_byte(&clash) && tables_include(&mirror->tables, overwritten, table);
+    KeyClash clash = clash_decode(value);
+    return !clash.has_more && tables_include(&mirror->tables, clash.overwritten_table, table);
 }
 
 static void note_clash(Mirror *mirror, const Step *step, uint32_t overwritten, bool has_more)
 {
     MapKey key = map_key(mirror->clashes, step->key->bytes);
     mirror->value.len = 0;
-    buf_put_varint(&mirror->value, overwritten);
-    buf_put_varint(&mirror->value, step->table->number);
-    buf_put_byte(&mirror->value, has_more);
+    clash_encode((KeyClash){ overwritten, step->table->number, has_more }, &mirror->value);
     map_put(mirror->clashes, &key, buf_bytes(&mirror->value));
 }
 

@@ -5,9 +5,8 @@
  */
 #include "freshet/cdc/sieve.h"
 
+#include "cdc/mirror/source_stamp.h"
 #include "freshet/base/memory.h"
-
-enum { CLOCK_SKEW_MS = 60 * 1000 };
 
 struct Sieve {
     const SourceDef *source;

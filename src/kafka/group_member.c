@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "client.h"
+#include "freshet/base/background.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "freshet/kafka/producer.h"
@@ -14,8 +15,7 @@ struct Membership {
     const KafkaConfig *config;
     rd_kafka_t *client;
     Wakeup *wakeup;
-    atomic_bool stop;
-    pthread_t thread;
+    Background thread;
     _Atomic uint64_t epoch, asked, confirmed;
     List *subscribed;
     bool has_warned;
@@ -55,7 +55,8 @@ static bool create_topics(Membership *member, const List *tokens, Error *err)
             continue;
         if (!producer)
             producer = producer_new(
-                &(ProducerOptions){ .kafka = member->config, .stop = &member->stop }, err);
+                &(ProducerOptions){ .kafka = member->config, .stop = &member->thread.stopping },
+                err);
         ok = producer &&
              producer_create_topic(producer, &(TopicSpec){ .name = topic, .partitions = 1 }, err);
     }
@@ -101,7 +102,7 @@ static void subscribe(Membership *member)
     else if (tokens)
         rd_kafka_topic_partition_list_destroy(tokens);
     pthread_mutex_unlock(&member->mutex);
-    if (error_is_set(&err) && !member->has_warned && !member->stop)
+    if (error_is_set(&err) && !member->has_warned && !member->thread.stopping)
         log_error(LOG_WARNING, &err, "cannot join the cluster; retrying");
     member->has_warned |= error_is_set(&err);
     error_clear(&err);
@@ -123,10 +124,10 @@ static void confirm(Membership *member)
     wakeup_signal(member->wakeup);
 }
 
-static void *member_main(void *context)
+static void member_main(void *context)
 {
     Membership *member = context;
-    while (!member->stop) {
+    while (!member->thread.stopping) {
         subscribe(member);
         rd_kafka_message_t *message = rd_kafka_consumer_poll(member->client, SLICE_MS);
         if (message)
@@ -134,7 +135,6 @@ static void *member_main(void *context)
         confirm(member);
     }
     rd_kafka_consumer_close(member->client);
-    return NULL;
 }
 
 Membership *member_new(const KafkaConfig *config, const char *group, Wakeup *wakeup, Error *err)
@@ -151,7 +151,8 @@ Membership *member_new(const KafkaConfig *config, const char *group, Wakeup *wak
     member->subscribed = rd_kafka_topic_partition_list_new(0);
     member->held = rd_kafka_topic_partition_list_new(0);
     pthread_mutex_init(&member->mutex, NULL);
-    member->thread = thread_start("member", member_main, member);
+    background_init(&member->thread);
+    background_start(&member->thread, "member", member_main, member);
     return member;
 }
 
@@ -164,8 +165,7 @@ static void interrupt_poll(const Membership *member)
 
 void member_free(Membership *member)
 {
-    member->stop = true;
-    pthread_join(member->thread, NULL);
+    background_destroy(&member->thread);
     client_free(member->client);
     if (member->wanted)
         rd_kafka_topic_partition_list_destroy(member->wanted);

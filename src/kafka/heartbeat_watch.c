@@ -4,6 +4,7 @@
  */
 #include "freshet/kafka/pulse.h"
 
+#include "freshet/base/background.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
@@ -14,9 +15,7 @@ enum { LOOKS_PER_SILENCE = 4, LONGEST_INTERVAL_MS = 1000 };
 struct Pulse {
     const KafkaConfig *config;
     Browser *browser;
-    Wakeup wakeup;
-    atomic_bool stopping;
-    pthread_t thread;
+    Background thread;
     pthread_mutex_t mutex;
     Heard shared; /* under the mutex */
 
@@ -62,13 +61,13 @@ static bool look(Pulse *pulse, Error *err)
     return ok;
 }
 
-static void *pulse_main(void *context)
+static void pulse_main(void *context)
 {
     Pulse *pulse = context;
     int64_t interval_ms =
         MIN(pulse->config->max_silence_ms / LOOKS_PER_SILENCE, LONGEST_INTERVAL_MS);
     bool was_denied = false;
-    while (!pulse->stopping) {
+    do {
         Error err = { 0 };
         /* A topic that may not be read is as good as a silent one. */
         bool is_denied = !look(pulse, &err) && error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE);
@@ -81,34 +80,29 @@ static void *pulse_main(void *context)
         pthread_mutex_lock(&pulse->mutex);
         pulse->shared = pulse->heard;
         pthread_mutex_unlock(&pulse->mutex);
-        wakeup_wait(&pulse->wakeup, clock_steady_ms() + interval_ms);
-    }
-    return NULL;
+    } while (background_wait(&pulse->thread, clock_steady_ms() + interval_ms));
 }
 
 Pulse *pulse_new(const KafkaConfig *config, Error *err)
 {
     Pulse *pulse = MEM_NEW(Pulse, 1);
     pulse->config = config;
-    pulse->browser = browser_new(config, &pulse->stopping, err);
+    pulse->browser = browser_new(config, &pulse->thread.stopping, err);
     if (!pulse->browser) {
         free(pulse);
         return NULL;
     }
     pulse->heard.since_ms = clock_wall_ms();
-    wakeup_init(&pulse->wakeup);
+    background_init(&pulse->thread);
     pthread_mutex_init(&pulse->mutex, NULL);
-    pulse->thread = thread_start("pulse", pulse_main, pulse);
+    background_start(&pulse->thread, "heartbeat-watch", pulse_main, pulse);
     return pulse;
 }
 
 void pulse_free(Pulse *pulse)
 {
-    pulse->stopping = true;
-    wakeup_signal(&pulse->wakeup);
-    pthread_join(pulse->thread, NULL);
+    background_destroy(&pulse->thread);
     browser_free(pulse->browser);
-    wakeup_destroy(&pulse->wakeup);
     pthread_mutex_destroy(&pulse->mutex);
     offsets_free(&pulse->ends);
     free(pulse);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "client.h"
+#include "freshet/base/background.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 #include "topic_settings.h"
@@ -26,11 +27,8 @@ struct Surveyor {
     size_t count;
     int64_t settings_due_ms;
     Queue surveys;
-    Wakeup wakeup;
-    atomic_bool stopping;
     atomic_bool is_urgent;
-    bool started;
-    pthread_t thread;
+    Background thread;
 };
 
 void survey_free(Survey *survey)
@@ -131,7 +129,7 @@ static bool survey_all(Surveyor *surveyor)
         rd_kafka_metadata_destroy(metadata);
     refresh_cleanups(surveyor);
     bool settled = true;
-    for (size_t i = 0; i < surveyor->count && !surveyor->stopping; i++) {
+    for (size_t i = 0; i < surveyor->count && !surveyor->thread.stopping; i++) {
         survey_topic(surveyor, i);
         settled &= surveyor->topics[i].state == TOPIC_PRESENT;
     }
@@ -139,16 +137,15 @@ static bool survey_all(Surveyor *surveyor)
     return settled;
 }
 
-static void *surveyor_main(void *context)
+static void surveyor_main(void *context)
 {
     Surveyor *surveyor = context;
-    for (bool first = true; !surveyor->stopping; first = false) {
+    for (bool first = true; !surveyor->thread.stopping; first = false) {
         int64_t interval_ms = survey_all(surveyor) && !first && !surveyor->is_urgent
                                   ? SETTLED_INTERVAL_MS
                                   : UNSETTLED_INTERVAL_MS;
-        wakeup_wait(&surveyor->wakeup, clock_steady_ms() + interval_ms);
+        background_wait(&surveyor->thread, clock_steady_ms() + interval_ms);
     }
-    return NULL;
 }
 
 Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, size_t count,
@@ -164,7 +161,7 @@ Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, siz
     for (size_t i = 0; i < count; i++)
         surveyor->topics[i] = (Watched){ .name = topics[i] };
     queue_init(&surveyor->surveys, wakeup);
-    wakeup_init(&surveyor->wakeup);
+    background_init(&surveyor->thread);
     return surveyor;
 }
 
@@ -172,9 +169,8 @@ void surveyor_start(Surveyor *surveyor)
 {
     for (Watched *topic = surveyor->topics; topic < surveyor->topics + surveyor->count; topic++)
         topic->handle = rd_kafka_topic_new(surveyor->client, topic->name, NULL);
-    surveyor->started = surveyor->count > 0;
-    if (surveyor->started)
-        surveyor->thread = thread_start("survey", surveyor_main, surveyor);
+    if (surveyor->count > 0)
+        background_start(&surveyor->thread, "topic-watch", surveyor_main, surveyor);
 }
 
 void surveyor_hurry(Surveyor *surveyor, bool is_urgent)
@@ -183,7 +179,7 @@ void surveyor_hurry(Surveyor *surveyor, bool is_urgent)
         return;
     surveyor->is_urgent = is_urgent;
     if (is_urgent)
-        wakeup_signal(&surveyor->wakeup);
+        wakeup_signal(&surveyor->thread.wakeup);
 }
 
 Survey *surveyor_take(Surveyor *surveyor)
@@ -193,10 +189,7 @@ Survey *surveyor_take(Surveyor *surveyor)
 
 void surveyor_free(Surveyor *surveyor)
 {
-    surveyor->stopping = true;
-    wakeup_signal(&surveyor->wakeup);
-    if (surveyor->started)
-        pthread_join(surveyor->thread, NULL);
+    background_destroy(&surveyor->thread);
     for (Survey *survey; (survey = surveyor_take(surveyor));)
         survey_free(survey);
     for (size_t i = 0; i < surveyor->count; i++) {
@@ -206,7 +199,6 @@ void surveyor_free(Surveyor *surveyor)
     }
     client_free(surveyor->client);
     queue_destroy(&surveyor->surveys);
-    wakeup_destroy(&surveyor->wakeup);
     free(surveyor->topics);
     free(surveyor);
 }

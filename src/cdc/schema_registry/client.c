@@ -3,6 +3,7 @@
  * someone keeps looking for it: the thread rings at the end of each pause, and whoever still waits
  * then calls registry_find, which renews the request.
  */
+#include "freshet/base/background.h"
 #include "freshet/base/backoff.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
@@ -38,10 +39,7 @@ struct Registry {
 
     pthread_mutex_t mutex; /* guards the entries and `started` */
     Entry *entries;
-    bool started;
-    pthread_t thread;
-    Wakeup work;
-    atomic_bool stopping;
+    Background thread; /* started by the first request */
 
     /* The thread's own. */
     HttpClient *patient, *hasty;
@@ -70,7 +68,7 @@ static HttpClient *new_client(Registry *registry, int64_t timeout_ms)
         .key_file = config->key_file,
         .timeout_ms = timeout_ms,
         .max_reply_bytes = (size_t)2 * AVRO_MAX_SCHEMA_MB << 20,
-        .stop = &registry->stopping });
+        .stop = &registry->thread.stopping });
 }
 
 Registry *registry_new(const RegistryOptions *options)
@@ -84,7 +82,7 @@ Registry *registry_new(const RegistryOptions *options)
     registry->patient = new_client(registry, TIMEOUT_MS);
     registry->hasty = new_client(registry, CACHED_TIMEOUT_MS);
     pthread_mutex_init(&registry->mutex, NULL);
-    wakeup_init(&registry->work);
+    background_init(&registry->thread);
     return registry;
 }
 
@@ -101,16 +99,12 @@ void registry_free(Registry *registry)
 {
     if (!registry)
         return;
-    registry->stopping = true;
-    wakeup_signal(&registry->work);
-    if (registry->started)
-        pthread_join(registry->thread, NULL);
+    background_destroy(&registry->thread);
     while (registry->entries)
         remove_entry(&registry->entries);
     http_client_free(registry->patient);
     http_client_free(registry->hasty);
     pthread_mutex_destroy(&registry->mutex);
-    wakeup_destroy(&registry->work);
     arena_free(&registry->arena);
     free(registry);
 }
@@ -238,10 +232,10 @@ static Entry *find_work(Registry *registry, bool *ring, int64_t *wake_ms)
     return work;
 }
 
-static void *registry_main(void *context)
+static void registry_main(void *context)
 {
     Registry *registry = context;
-    for (bool ring = false; !registry->stopping;) {
+    for (bool ring = false; !registry->thread.stopping;) {
         int64_t wake_ms = NEVER_MS;
         Entry *entry = find_work(registry, &ring, &wake_ms);
         if (ring && registry->options.wakeup)
@@ -250,9 +244,8 @@ static void *registry_main(void *context)
         if (entry)
             ask(registry, entry);
         else
-            wakeup_wait(&registry->work, wake_ms);
+            background_wait(&registry->thread, wake_ms);
     }
-    return NULL;
 }
 
 static Entry *entry_for(Registry *registry, const SchemaId *id)
@@ -275,10 +268,9 @@ static void request(Registry *registry, Entry *entry)
         entry->answer = REGISTRY_SILENT;
         error_fill(&entry->error, SQLSTATE_SCHEMA_PENDING, "waiting for the schema registry");
     }
-    if (!registry->started)
-        registry->thread = thread_start("registry", registry_main, registry);
-    registry->started = true;
-    wakeup_signal(&registry->work);
+    if (!registry->thread.started)
+        background_start(&registry->thread, "registry", registry_main, registry);
+    wakeup_signal(&registry->thread.wakeup);
 }
 
 static RegistryAnswer look_up(Registry *registry, const SchemaId *id, const AvroSchema **schema,

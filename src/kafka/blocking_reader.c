@@ -16,41 +16,41 @@ struct Browser {
 
 Browser *browser_new(const KafkaConfig *config, const atomic_bool *stop, Error *err)
 {
-    Browser *browser = MEM_NEW(Browser, 1);
-    browser->stop = stop;
-    wakeup_init(&browser->wakeup);
-    browser->consumer = consumer_new(config, &browser->wakeup, err);
-    if (browser->consumer)
-        return browser;
-    browser_free(browser);
+    Browser *reader = MEM_NEW(Browser, 1);
+    reader->stop = stop;
+    wakeup_init(&reader->wakeup);
+    reader->consumer = consumer_new(config, &reader->wakeup, err);
+    if (reader->consumer)
+        return reader;
+    browser_free(reader);
     return NULL;
 }
 
-void browser_free(Browser *browser)
+void browser_free(Browser *reader)
 {
-    if (!browser)
+    if (!reader)
         return;
-    if (browser->consumer)
-        consumer_free(browser->consumer);
-    wakeup_destroy(&browser->wakeup);
-    free(browser);
+    if (reader->consumer)
+        consumer_free(reader->consumer);
+    wakeup_destroy(&reader->wakeup);
+    free(reader);
 }
 
-void extent_free(Extent *extent)
+void extent_free(Extent *watermarks)
 {
-    offsets_free(&extent->low);
-    offsets_free(&extent->high);
+    offsets_free(&watermarks->low);
+    offsets_free(&watermarks->high);
 }
 
-static bool may_wait(const Browser *browser, Error *err)
+static bool may_wait(const Browser *reader, Error *err)
 {
-    return !(browser->stop && *browser->stop) ||
+    return !(reader->stop && *reader->stop) ||
            error_set(err, SQLSTATE_SHUTTING_DOWN, "stopped while waiting for Kafka");
 }
 
-static bool check(Browser *browser, rd_kafka_resp_err_t code, const char *topic, Error *err)
+static bool check(Browser *reader, rd_kafka_resp_err_t code, const char *topic, Error *err)
 {
-    return login_check(consumer_client(browser->consumer), code, topic, err);
+    return login_check(consumer_client(reader->consumer), code, topic, err);
 }
 
 static rd_kafka_resp_err_t count_partitions(rd_kafka_t *client, const char *topic, size_t *count)
@@ -69,33 +69,33 @@ static rd_kafka_resp_err_t count_partitions(rd_kafka_t *client, const char *topi
     return code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
 }
 
-bool browser_measure(Browser *browser, const char *topic, Extent *out, Error *err)
+bool browser_measure(Browser *reader, const char *topic, Extent *out, Error *err)
 {
-    rd_kafka_t *client = consumer_client(browser->consumer);
+    rd_kafka_t *client = consumer_client(reader->consumer);
     extent_free(out);
     size_t count = 0;
-    return may_wait(browser, err) &&
-           check(browser, count_partitions(client, topic, &count), topic, err) &&
+    return may_wait(reader, err) &&
+           check(reader, count_partitions(client, topic, &count), topic, err) &&
            (count == 0 ||
-            check(browser, client_measure(client, topic, count, &out->low, &out->high), topic,
-                  err));
+            check(reader, client_query_watermarks(client, topic, count, &out->low, &out->high),
+                  topic, err));
 }
 
-bool browser_cleanup(Browser *browser, const char *topic, Cleanup *out, Error *err)
+bool browser_cleanup(Browser *reader, const char *topic, Cleanup *out, Error *err)
 {
-    if (!may_wait(browser, err))
+    if (!may_wait(reader, err))
         return false;
     TopicSettings settings = { .topic = topic };
-    topic_settings_fetch(consumer_client(browser->consumer), &settings, 1);
+    topic_settings_fetch(consumer_client(reader->consumer), &settings, 1);
     *out = settings.cleanup;
     return settings.code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
            settings.code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-           check(browser, settings.code, topic, err);
+           check(reader, settings.code, topic, err);
 }
 
-const char *browser_cluster_id(Browser *browser, Arena *arena)
+const char *browser_cluster_id(Browser *reader, Arena *arena)
 {
-    rd_kafka_t *client = consumer_client(browser->consumer);
+    rd_kafka_t *client = consumer_client(reader->consumer);
     const struct rd_kafka_metadata *metadata;
     if (rd_kafka_metadata(client, 0, NULL, &metadata, REQUEST_TIMEOUT_MS))
         return NULL;
@@ -106,13 +106,13 @@ const char *browser_cluster_id(Browser *browser, Arena *arena)
     return copy;
 }
 
-bool browser_topics(Browser *browser, Arena *arena, const char ***names, size_t *count, Error *err)
+bool browser_topics(Browser *reader, Arena *arena, const char ***names, size_t *count, Error *err)
 {
     const struct rd_kafka_metadata *metadata;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(consumer_client(browser->consumer), 1, NULL,
+    rd_kafka_resp_err_t code = rd_kafka_metadata(consumer_client(reader->consumer), 1, NULL,
                                                  &metadata, 3 * REQUEST_TIMEOUT_MS);
     if (code)
-        return check(browser, code, NULL, err);
+        return check(reader, code, NULL, err);
     *count = (size_t)metadata->topic_cnt;
     *names = ARENA_NEW(arena, const char *, *count);
     for (size_t i = 0; i < *count; i++)
@@ -121,29 +121,29 @@ bool browser_topics(Browser *browser, Arena *arena, const char ***names, size_t 
     return true;
 }
 
-bool browser_find_time(Browser *browser, const char *topic, int32_t partition, int64_t time_ms,
+bool browser_find_time(Browser *reader, const char *topic, int32_t partition, int64_t time_ms,
                        int64_t *offset, Error *err)
 {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(list, topic, partition)->offset = time_ms;
     rd_kafka_resp_err_t code =
-        rd_kafka_offsets_for_times(consumer_client(browser->consumer), list, REQUEST_TIMEOUT_MS);
-    bool ok = check(browser, code ? code : list->elems[0].err, topic, err);
+        rd_kafka_offsets_for_times(consumer_client(reader->consumer), list, REQUEST_TIMEOUT_MS);
+    bool ok = check(reader, code ? code : list->elems[0].err, topic, err);
     *offset = MAX(list->elems[0].offset, -1);
     rd_kafka_topic_partition_list_destroy(list);
     return ok;
 }
 
-static bool follow(Browser *browser, Fetch *fetch, const char *topic, const Offsets *until,
-                   MessageVisitor *visit, void *context, Error *err)
+static bool read_until(Browser *reader, Fetch *fetch, const char *topic, const Offsets *until,
+                       MessageVisitor *visitor, void *context, Error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + SILENCE_MS;
-    while (may_wait(browser, err)) {
+    while (may_wait(reader, err)) {
         Fetched fetched;
         if (!fetch_next(fetch, &fetched)) {
             if (clock_steady_ms() >= deadline_ms)
-                return check(browser, RD_KAFKA_RESP_ERR__TIMED_OUT, topic, err);
-            wakeup_wait(&browser->wakeup, clock_steady_ms() + WAIT_SLICE_MS);
+                return check(reader, RD_KAFKA_RESP_ERR__TIMED_OUT, topic, err);
+            wakeup_wait(&reader->wakeup, clock_steady_ms() + WAIT_SLICE_MS);
             continue;
         }
         if (error_is_set(&fetched.error)) {
@@ -151,7 +151,7 @@ static bool follow(Browser *browser, Fetch *fetch, const char *topic, const Offs
             return false;
         }
         for (size_t i = 0; i < fetched.count; i++) {
-            if (!visit(context, &fetched.messages[i], err))
+            if (!visitor(context, &fetched.messages[i], err))
                 return false;
         }
         if (offsets_reach(fetched.reached, until))
@@ -162,16 +162,16 @@ static bool follow(Browser *browser, Fetch *fetch, const char *topic, const Offs
     return false;
 }
 
-bool browser_read(Browser *browser, const char *topic, const Offsets *from, const Offsets *until,
-                  MessageVisitor *visit, void *context, Error *err)
+bool browser_read(Browser *reader, const char *topic, const Offsets *from, const Offsets *until,
+                  MessageVisitor *visitor, void *context, Error *err)
 {
     Offsets start = { 0 };
     for (size_t i = 0; i < until->count; i++)
         offsets_set(&start, i, offsets_get(from, i));
     bool ok = true;
     if (!offsets_reach(&start, until)) {
-        Fetch *fetch = fetch_start(browser->consumer, topic, &start, until, &(Witnesses){ 0 });
-        ok = follow(browser, fetch, topic, until, visit, context, err);
+        Fetch *fetch = fetch_start(reader->consumer, topic, &start, until, &(Witnesses){ 0 });
+        ok = read_until(reader, fetch, topic, until, visitor, context, err);
         fetch_stop(fetch);
     }
     offsets_free(&start);

@@ -4,18 +4,18 @@
 #include "freshet/base/log.h"
 #include "oauth.h"
 
-typedef struct Settings {
+typedef struct PropertyList {
     const KafkaProperty *list;
     size_t count;
-} Settings;
+} PropertyList;
 
 /* Users may change the defaults. Freshet's guarantees rest on the fixed ones. */
-typedef struct Role {
+typedef struct ClientRole {
     rd_kafka_type_t type;
-    Settings defaults;
-    Settings fixed;
+    PropertyList defaults;
+    PropertyList fixed;
     KafkaProperty last; /* if it has a name, it overrides all others */
-} Role;
+} ClientRole;
 
 static const KafkaProperty shared_defaults[] = {
     { "client.id", "freshet" },
@@ -76,20 +76,20 @@ static const KafkaProperty producer_fixed[] = {
         (list), COUNT_OF(list)                                                                     \
     }
 
-static const Role consumer_role = { .type = RD_KAFKA_CONSUMER,
-                                    .defaults = SETTINGS(consumer_defaults),
-                                    .fixed = SETTINGS(consumer_fixed) };
+static const ClientRole consumer_role = { .type = RD_KAFKA_CONSUMER,
+                                          .defaults = SETTINGS(consumer_defaults),
+                                          .fixed = SETTINGS(consumer_fixed) };
 /*
  * A fetch left over from one sample must not keep the next waiting. A tiny queue would prevent such
  * fetches, but librdkafka's own entries can fill that, and it then sleeps for a second.
  */
-static const Role sampler_role = { .type = RD_KAFKA_CONSUMER,
-                                   .defaults = SETTINGS(consumer_defaults),
-                                   .fixed = SETTINGS(consumer_fixed),
-                                   .last = { "fetch.wait.max.ms", "5" } };
-static const Role producer_role = { .type = RD_KAFKA_PRODUCER,
-                                    .defaults = SETTINGS(producer_defaults),
-                                    .fixed = SETTINGS(producer_fixed) };
+static const ClientRole sampler_role = { .type = RD_KAFKA_CONSUMER,
+                                         .defaults = SETTINGS(consumer_defaults),
+                                         .fixed = SETTINGS(consumer_fixed),
+                                         .last = { "fetch.wait.max.ms", "5" } };
+static const ClientRole producer_role = { .type = RD_KAFKA_PRODUCER,
+                                          .defaults = SETTINGS(producer_defaults),
+                                          .fixed = SETTINGS(producer_fixed) };
 
 static void write_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
@@ -115,7 +115,7 @@ static bool set(rd_kafka_conf_t *conf, KafkaProperty property, Error *err)
     }
 }
 
-static bool set_all(rd_kafka_conf_t *conf, Settings settings, Error *err)
+static bool set_all(rd_kafka_conf_t *conf, PropertyList settings, Error *err)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < settings.count; i++)
@@ -123,7 +123,8 @@ static bool set_all(rd_kafka_conf_t *conf, Settings settings, Error *err)
     return ok;
 }
 
-static bool set_users(rd_kafka_conf_t *conf, KafkaProperty property, Settings fixed, Error *err)
+static bool set_user_property(rd_kafka_conf_t *conf, KafkaProperty property, PropertyList fixed,
+                              Error *err)
 {
     for (const KafkaProperty *rule = fixed.list; rule < fixed.list + fixed.count; rule++) {
         if (strcmp(property.name, rule->name) == 0 && strcmp(property.value, rule->value) != 0)
@@ -137,24 +138,24 @@ static bool set_users(rd_kafka_conf_t *conf, KafkaProperty property, Settings fi
     return set(conf, property, err);
 }
 
-static bool configure(rd_kafka_conf_t *conf, const Role *role, const KafkaConfig *config,
+static bool configure(rd_kafka_conf_t *conf, const ClientRole *role, const KafkaConfig *config,
                       Error *err)
 {
     bool ok = set(conf, (KafkaProperty){ "bootstrap.servers", config->brokers }, err) &&
-              set_all(conf, (Settings){ shared_defaults, COUNT_OF(shared_defaults) }, err) &&
+              set_all(conf, (PropertyList){ shared_defaults, COUNT_OF(shared_defaults) }, err) &&
               set_all(conf, role->defaults, err);
     /* Known from librdkafka 2.2.0; consumer.c makes up for it before that. */
     rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "5", NULL, 0);
     for (size_t i = 0; ok && i < config->property_count; i++)
-        ok = oauth_takes(config, config->properties[i].name) ||
-             set_users(conf, config->properties[i], role->fixed, err);
+        ok = oauth_handles_property(config, config->properties[i].name) ||
+             set_user_property(conf, config->properties[i], role->fixed, err);
     return ok && set_all(conf, role->fixed, err) &&
            (!role->last.name || set(conf, role->last, err));
 }
 
 /* Takes `conf`. */
-static rd_kafka_t *open_client(rd_kafka_conf_t *conf, const Role *role, const KafkaConfig *config,
-                               void *owner, Error *err)
+static rd_kafka_t *open_client(rd_kafka_conf_t *conf, const ClientRole *role,
+                               const KafkaConfig *config, void *owner, Error *err)
 {
     Login *login = login_new(config, conf, owner, err);
     rd_kafka_t *client = NULL;
@@ -185,10 +186,10 @@ void client_free(rd_kafka_t *client)
     login_free(login);
 }
 
-rd_kafka_t *client_new(const KafkaConfig *config, bool speaks, Error *err)
+rd_kafka_t *client_new(const KafkaConfig *config, bool logs_errors, Error *err)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    rd_kafka_conf_set_log_cb(conf, speaks ? write_log : NULL);
+    rd_kafka_conf_set_log_cb(conf, logs_errors ? write_log : NULL);
     return open_client(conf, &consumer_role, config, NULL, err);
 }
 
@@ -199,14 +200,14 @@ rd_kafka_t *client_new_sampler(const KafkaConfig *config, Error *err)
     return open_client(conf, &sampler_role, config, NULL, err);
 }
 
-rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group, Rebalancer *rebalance,
-                               void *context, Error *err)
+rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group,
+                               RebalanceCallback *rebalance, void *context, Error *err)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_log_cb(conf, NULL);
     rd_kafka_conf_set_rebalance_cb(conf, rebalance);
-    Role role = { RD_KAFKA_CONSUMER, SETTINGS(member_defaults), SETTINGS(member_fixed),
-                  .last = { "group.id", group } };
+    ClientRole role = { RD_KAFKA_CONSUMER, SETTINGS(member_defaults), SETTINGS(member_fixed),
+                        .last = { "group.id", group } };
     return open_client(conf, &role, config, context, err);
 }
 
@@ -242,7 +243,7 @@ rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t
     return code;
 }
 
-void client_ring(rd_kafka_t *client, void *wakeup)
+void client_signal_wakeup(rd_kafka_t *client, void *wakeup)
 {
     (void)client;
     wakeup_signal(wakeup);
@@ -250,13 +251,13 @@ void client_ring(rd_kafka_t *client, void *wakeup)
 
 /* Kafka takes the two special offsets in place of a time, and answers for many partitions at once.
  */
-static rd_kafka_resp_err_t find_edges(rd_kafka_t *client, const char *topic, size_t partitions,
-                                      int64_t edge, Offsets *out)
+static rd_kafka_resp_err_t find_offsets(rd_kafka_t *client, const char *topic, size_t partitions,
+                                        int64_t special_offset, Offsets *out)
 {
     enum { TIMEOUT_MS = 3000 };
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)partitions);
     for (size_t i = 0; i < partitions; i++)
-        rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset = edge;
+        rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset = special_offset;
     rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client, list, TIMEOUT_MS);
     for (int i = 0; !code && i < list->cnt; i++) {
         const rd_kafka_topic_partition_t *answer = &list->elems[i];
@@ -268,12 +269,12 @@ static rd_kafka_resp_err_t find_edges(rd_kafka_t *client, const char *topic, siz
     return code;
 }
 
-rd_kafka_resp_err_t client_measure(rd_kafka_t *client, const char *topic, size_t partitions,
-                                   Offsets *low, Offsets *high)
+rd_kafka_resp_err_t client_query_watermarks(rd_kafka_t *client, const char *topic,
+                                            size_t partitions, Offsets *low, Offsets *high)
 {
     if (partitions == 0)
         return RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
     rd_kafka_resp_err_t code =
-        find_edges(client, topic, partitions, RD_KAFKA_OFFSET_BEGINNING, low);
-    return code ? code : find_edges(client, topic, partitions, RD_KAFKA_OFFSET_END, high);
+        find_offsets(client, topic, partitions, RD_KAFKA_OFFSET_BEGINNING, low);
+    return code ? code : find_offsets(client, topic, partitions, RD_KAFKA_OFFSET_END, high);
 }

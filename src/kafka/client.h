@@ -10,22 +10,23 @@
 /* A fetch stops while this much waits in its queue. */
 enum { QUEUE_MESSAGES = 20000, QUEUE_BYTES = 16 << 20 };
 
-/* Calls that block wait a slice at a time, to notice a stop, and give up after PATIENCE_MS. */
-enum { SLICE_MS = 250, PATIENCE_MS = 30000 };
+/* Calls that block wait a slice at a time, to notice a stop, and give up after BLOCKING_TIMEOUT_MS.
+ */
+enum { POLL_SLICE_MS = 250, BLOCKING_TIMEOUT_MS = 30000 };
 
-/* `speaks`: it logs what goes wrong with connections. One client that does is enough. */
-rd_kafka_t *client_new(const KafkaConfig *config, bool speaks, Error *err);
+/* `logs_errors`: it logs what goes wrong with connections. One client that does is enough. */
+rd_kafka_t *client_new(const KafkaConfig *config, bool logs_errors, Error *err);
 
 /* A consumer for single records: it fetches nothing more while anything waits to be taken. */
 rd_kafka_t *client_new_sampler(const KafkaConfig *config, Error *err);
 
 /* In this callback and the next, login_owner(opaque) is the `context` of the client. */
-typedef void Rebalancer(rd_kafka_t *client, rd_kafka_resp_err_t code,
-                        rd_kafka_topic_partition_list_t *list, void *opaque);
+typedef void RebalanceCallback(rd_kafka_t *client, rd_kafka_resp_err_t code,
+                               rd_kafka_topic_partition_list_t *list, void *opaque);
 
 /* A consumer with a group. Without `rebalance` it is not to join, only to commit. */
-rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group, Rebalancer *rebalance,
-                               void *context, Error *err);
+rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group,
+                               RebalanceCallback *rebalance, void *context, Error *err);
 
 typedef void DeliveryReport(rd_kafka_t *client, const rd_kafka_message_t *message, void *opaque);
 
@@ -39,10 +40,10 @@ void client_free(rd_kafka_t *client);
 rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t *partitions);
 
 /* The first offset that each partition has, and the end of what is committed. */
-rd_kafka_resp_err_t client_measure(rd_kafka_t *client, const char *topic, size_t partitions,
-                                   Offsets *low, Offsets *high);
+rd_kafka_resp_err_t client_query_watermarks(rd_kafka_t *client, const char *topic,
+                                            size_t partitions, Offsets *low, Offsets *high);
 
 /* A queue's event callback, with a Bell as its context. */
-void client_ring(rd_kafka_t *client, void *wakeup);
+void client_signal_wakeup(rd_kafka_t *client, void *wakeup);
 
 rd_kafka_t *consumer_client(const Consumer *consumer);

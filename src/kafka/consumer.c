@@ -33,7 +33,7 @@ struct Fetch {
     Offsets until;
     bool bounded;
     Witnesses witnesses;
-    Recheck *recheck; /* or NULL */
+    ReplacementCheck *replacement_check; /* or NULL */
     PartitionState *states;
     bool throttled;      /* the queue has been nearly full since the broker threads were woken */
     size_t message_size; /* typical */
@@ -68,7 +68,7 @@ rd_kafka_t *consumer_client(const Consumer *consumer)
 }
 
 /* The settings have made one client already, so only a lack of resources can fail this. */
-static Recheck *start_rechecks(Consumer *consumer, const char *topic)
+static ReplacementCheck *start_replacement_check(Consumer *consumer, const char *topic)
 {
     Error err = { 0 };
     if (!consumer->sampler && !(consumer->sampler = client_new_sampler(consumer->config, &err))) {
@@ -76,7 +76,7 @@ static Recheck *start_rechecks(Consumer *consumer, const char *topic)
         error_clear(&err);
         return NULL;
     }
-    return recheck_new(consumer->sampler, topic, consumer->wakeup);
+    return replacement_check_new(consumer->sampler, topic, consumer->wakeup);
 }
 
 static bool is_finished(const Fetch *fetch, size_t partition)
@@ -94,10 +94,10 @@ static void stop_partition(Fetch *fetch, size_t partition)
 static void start_partition(Fetch *fetch, size_t partition, bool check)
 {
     int64_t next = fetch->next.next[partition];
-    int64_t witness = witnesses_get(&fetch->witnesses, partition).offset;
-    check &= witness >= 0 && witness < next;
+    int64_t remembered = witnesses_get(&fetch->witnesses, partition).offset;
+    check &= remembered >= 0 && remembered < next;
     fetch->states[partition] = check ? PARTITION_CHECKING : PARTITION_RUNNING;
-    rd_kafka_consume_start_queue(fetch->topic, (int32_t)partition, check ? witness : next,
+    rd_kafka_consume_start_queue(fetch->topic, (int32_t)partition, check ? remembered : next,
                                  fetch->queue);
 }
 
@@ -108,14 +108,14 @@ Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, c
     fetch->consumer = consumer;
     fetch->topic = rd_kafka_topic_new(consumer->client, topic, NULL);
     fetch->queue = rd_kafka_queue_new(consumer->client);
-    rd_kafka_queue_cb_event_enable(fetch->queue, client_ring, consumer->wakeup);
+    rd_kafka_queue_cb_event_enable(fetch->queue, client_signal_wakeup, consumer->wakeup);
     offsets_copy(&fetch->next, from);
     if (until)
         offsets_copy(&fetch->until, until);
     fetch->bounded = until != NULL;
     if (witnesses) {
         witnesses_copy(&fetch->witnesses, witnesses);
-        fetch->recheck = start_rechecks(consumer, topic);
+        fetch->replacement_check = start_replacement_check(consumer, topic);
     }
     fetch->states = MEM_NEW(PartitionState, from->count);
     for (size_t i = 0; i < from->count; i++) {
@@ -135,8 +135,8 @@ static void release_held(Fetch *fetch)
 void fetch_stop(Fetch *fetch)
 {
     release_held(fetch);
-    if (fetch->recheck)
-        recheck_free(fetch->recheck);
+    if (fetch->replacement_check)
+        replacement_check_free(fetch->replacement_check);
     for (size_t i = 0; i < fetch->next.count; i++)
         stop_partition(fetch, i);
     rd_kafka_queue_cb_event_enable(fetch->queue, NULL, NULL);
@@ -208,7 +208,7 @@ static int64_t record_time_ms(const void *record)
 
 Message message_of(const rd_kafka_message_t *message)
 {
-    static const RecordClass class = { record_header, record_time_ms };
+    static const MessageClass class = { record_header, record_time_ms };
     return (Message){
         .class = &class,
         .record = message,
@@ -220,27 +220,27 @@ Message message_of(const rd_kafka_message_t *message)
 }
 
 /* `found` is the first message from the witness's offset on. */
-bool witness_confirm(Witness witness, const rd_kafka_message_t *found, Error *err)
+bool record_fingerprint_check(Witness remembered, const rd_kafka_message_t *found, Error *err)
 {
     Message message = message_of(found);
-    if (found->offset != witness.offset || witness_of(&message).hash == witness.hash)
+    if (found->offset != remembered.offset || witness_of(&message).hash == remembered.hash)
         return true;
     error_fill(err, SQLSTATE_WRONG_STATE,
                "topic \"%s\" partition %d offset %lld is not the event that was read there before",
-               rd_kafka_topic_name(found->rkt), found->partition, (long long)witness.offset);
+               rd_kafka_topic_name(found->rkt), found->partition, (long long)remembered.offset);
     consumer_explain_other_topic(err);
     return false;
 }
 
 /* Takes the first thing that the partition brings. */
-static bool check_witness(Fetch *fetch, const rd_kafka_message_t *first, Error *err)
+static bool check_fingerprint(Fetch *fetch, const rd_kafka_message_t *first, Error *err)
 {
     size_t partition = (size_t)first->partition;
-    Witness witness = witnesses_get(&fetch->witnesses, partition);
-    if (first->err && first->offset <= witness.offset)
+    Witness remembered = witnesses_get(&fetch->witnesses, partition);
+    if (first->err && first->offset <= remembered.offset)
         return true; /* it ends before the witness, for now */
     fetch->states[partition] = PARTITION_RUNNING;
-    return first->err || witness_confirm(witness, first, err);
+    return first->err || record_fingerprint_check(remembered, first, err);
 }
 
 void consumer_explain_other_topic(Error *err)
@@ -306,7 +306,7 @@ static void take(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
         return;
     }
     fetch->is_denied = false;
-    if (is_checking(fetch, partition) && !check_witness(fetch, message, &out->error))
+    if (is_checking(fetch, partition) && !check_fingerprint(fetch, message, &out->error))
         return;
     if (partition >= fetch->next.count || message->offset < fetch->next.next[partition])
         return;
@@ -324,7 +324,7 @@ static void take(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
 }
 
 /* Each partition's last message becomes its witness. */
-static void note_witnesses(Fetch *fetch, size_t count)
+static void update_fingerprint(Fetch *fetch, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const Message *message = &fetch->messages[i];
@@ -333,23 +333,24 @@ static void note_witnesses(Fetch *fetch, size_t count)
     }
 }
 
-static bool is_rechecking(const Fetch *fetch)
+static bool awaits_replacement_check(const Fetch *fetch)
 {
-    return fetch->recheck && recheck_is_waiting(fetch->recheck);
+    return fetch->replacement_check && replacement_check_is_waiting(fetch->replacement_check);
 }
 
 /* Many batches are under way at once, so large messages come in short ones. */
-static void hold_next(Fetch *fetch)
+static void take_next_batch(Fetch *fetch)
 {
     enum { BATCH_BYTES = 512 << 10 };
     release_held(fetch);
     size_t most = MIN(FETCH_BATCH, BATCH_BYTES / (fetch->message_size + 1) + 1);
     ssize_t count = rd_kafka_consume_batch_queue(fetch->queue, 0, fetch->held, most);
     fetch->held_count = count > 0 ? (size_t)count : 0;
-    if (fetch->recheck && fetch->held_count)
-        recheck_note(fetch->recheck,
-                     &(Arrival){ fetch->held, fetch->held_count,
-                                 rd_kafka_queue_length(fetch->queue), &fetch->witnesses });
+    if (fetch->replacement_check && fetch->held_count)
+        replacement_check_note(fetch->replacement_check,
+                               &(ArrivedMessages){ fetch->held, fetch->held_count,
+                                                   rd_kafka_queue_length(fetch->queue),
+                                                   &fetch->witnesses });
 }
 
 bool fetch_next(Fetch *fetch, Fetched *out)
@@ -357,9 +358,10 @@ bool fetch_next(Fetch *fetch, Fetched *out)
     *out = (Fetched){ .messages = fetch->messages,
                       .reached = &fetch->next,
                       .witnesses = &fetch->witnesses };
-    if (!is_rechecking(fetch))
-        hold_next(fetch);
-    if (is_rechecking(fetch) && !recheck_poll(fetch->recheck, &out->error))
+    if (!awaits_replacement_check(fetch))
+        take_next_batch(fetch);
+    if (awaits_replacement_check(fetch) &&
+        !replacement_check_poll(fetch->replacement_check, &out->error))
         return false;
     size_t bytes = 0;
     for (size_t i = 0; i < fetch->held_count && !error_is_set(&out->error); i++) {
@@ -370,7 +372,7 @@ bool fetch_next(Fetch *fetch, Fetched *out)
         login_deny(rd_kafka_topic_name(fetch->topic), "Read", &out->error);
     if (out->count)
         fetch->message_size = bytes / out->count;
-    note_witnesses(fetch, out->count);
+    update_fingerprint(fetch, out->count);
     keep_fetching(fetch);
     if (fetch->held_count == 0)
         rd_kafka_poll(fetch->consumer->client, 0);

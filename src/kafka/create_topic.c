@@ -10,7 +10,7 @@ static rd_kafka_event_t *await_answer(Producer *producer, rd_kafka_queue_t *queu
 {
     rd_kafka_event_t *event = NULL;
     while (!event && producer_may_wait(producer, err))
-        event = rd_kafka_queue_poll(queue, SLICE_MS);
+        event = rd_kafka_queue_poll(queue, POLL_SLICE_MS);
     rd_kafka_queue_destroy(queue);
     if (!event || !rd_kafka_event_error(event))
         return event;
@@ -23,7 +23,7 @@ static rd_kafka_event_t *await_answer(Producer *producer, rd_kafka_queue_t *queu
 static rd_kafka_AdminOptions_t *admin_options(rd_kafka_t *client)
 {
     rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(client, RD_KAFKA_ADMIN_OP_ANY);
-    rd_kafka_AdminOptions_set_request_timeout(options, PATIENCE_MS, NULL, 0);
+    rd_kafka_AdminOptions_set_request_timeout(options, BLOCKING_TIMEOUT_MS, NULL, 0);
     return options;
 }
 
@@ -62,7 +62,7 @@ static bool request_topic(Producer *producer, const TopicSpec *topic, Error *err
 /* It looks first, since whoever may write to a topic need not have the right to create it. */
 bool producer_create_topic(Producer *producer, const TopicSpec *topic, Error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;
+    int64_t deadline_ms = clock_steady_ms() + BLOCKING_TIMEOUT_MS;
     bool requested = false;
     for (;;) {
         size_t partitions;

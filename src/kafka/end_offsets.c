@@ -8,14 +8,14 @@ bool ends_measure(const KafkaConfig *config, const char *const *topics, size_t c
 {
     if (count == 0)
         return true;
-    Browser *browser = browser_new(config, NULL, err);
-    Extent extent = { 0 };
-    bool ok = browser != NULL;
+    Browser *reader = browser_new(config, NULL, err);
+    Extent watermarks = { 0 };
+    bool ok = reader != NULL;
     for (size_t i = 0; ok && i < count; i++) {
-        ok = browser_measure(browser, topics[i], &extent, err);
-        offsets_copy(&ends[i], &extent.high);
+        ok = browser_measure(reader, topics[i], &watermarks, err);
+        offsets_copy(&ends[i], &watermarks.high);
     }
-    extent_free(&extent);
-    browser_free(browser);
+    extent_free(&watermarks);
+    browser_free(reader);
     return ok;
 }

@@ -9,7 +9,7 @@
 #include "freshet/base/memory.h"
 #include "freshet/kafka/producer.h"
 
-typedef rd_kafka_topic_partition_list_t List;
+typedef rd_kafka_topic_partition_list_t PartitionList;
 
 struct Membership {
     const KafkaConfig *config;
@@ -17,25 +17,26 @@ struct Membership {
     Wakeup *wakeup;
     Background thread;
     _Atomic uint64_t epoch, asked, confirmed;
-    List *subscribed;
+    PartitionList *subscribed;
     bool has_warned;
 
     pthread_mutex_t mutex; /* guards the two lists */
-    List *wanted;          /* NULL if it is subscribed to them already */
-    List *held;
+    PartitionList *wanted; /* NULL if it is subscribed to them already */
+    PartitionList *held;
 };
 
-static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, List *list, void *opaque)
+static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, PartitionList *list,
+                      void *opaque)
 {
     Membership *member = login_owner(opaque);
     bool gained = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
     pthread_mutex_lock(&member->mutex);
     for (int i = 0; i < list->cnt; i++) {
-        rd_kafka_topic_partition_t *token = &list->elems[i];
-        token->offset = RD_KAFKA_OFFSET_END;
-        rd_kafka_topic_partition_list_del(member->held, token->topic, token->partition);
+        rd_kafka_topic_partition_t *topic = &list->elems[i];
+        topic->offset = RD_KAFKA_OFFSET_END;
+        rd_kafka_topic_partition_list_del(member->held, topic->topic, topic->partition);
         if (gained)
-            rd_kafka_topic_partition_list_add(member->held, token->topic, token->partition)
+            rd_kafka_topic_partition_list_add(member->held, topic->topic, topic->partition)
                 ->offset = 0;
     }
     member->epoch++;
@@ -45,12 +46,12 @@ static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, List *list, 
     wakeup_signal(member->wakeup);
 }
 
-static bool create_topics(Membership *member, const List *tokens, Error *err)
+static bool create_topics(Membership *member, const PartitionList *topics, Error *err)
 {
     Producer *producer = NULL;
     bool ok = true;
-    for (int i = 0; ok && i < tokens->cnt; i++) {
-        const char *topic = tokens->elems[i].topic;
+    for (int i = 0; ok && i < topics->cnt; i++) {
+        const char *topic = topics->elems[i].topic;
         if (rd_kafka_topic_partition_list_find(member->subscribed, topic, RD_KAFKA_PARTITION_UA))
             continue;
         if (!producer)
@@ -65,18 +66,18 @@ static bool create_topics(Membership *member, const List *tokens, Error *err)
     return ok;
 }
 
-static bool is_subscribed(const Membership *member, const List *tokens)
+static bool is_subscribed(const Membership *member, const PartitionList *topics)
 {
-    bool same = tokens->cnt == member->subscribed->cnt;
-    for (int i = 0; same && i < tokens->cnt; i++)
-        same = rd_kafka_topic_partition_list_find(member->subscribed, tokens->elems[i].topic,
+    bool same = topics->cnt == member->subscribed->cnt;
+    for (int i = 0; same && i < topics->cnt; i++)
+        same = rd_kafka_topic_partition_list_find(member->subscribed, topics->elems[i].topic,
                                                   RD_KAFKA_PARTITION_UA);
     return same;
 }
 
-static bool ask_for(Membership *member, const List *tokens, Error *err)
+static bool request_subscription(Membership *member, const PartitionList *topics, Error *err)
 {
-    rd_kafka_resp_err_t code = tokens->cnt ? rd_kafka_subscribe(member->client, tokens)
+    rd_kafka_resp_err_t code = topics->cnt ? rd_kafka_subscribe(member->client, topics)
                                            : rd_kafka_unsubscribe(member->client);
     return !code || error_set(err, SQLSTATE_CONNECTION_FAILURE, "%s", rd_kafka_err2str(code));
 }
@@ -84,23 +85,23 @@ static bool ask_for(Membership *member, const List *tokens, Error *err)
 static void subscribe(Membership *member)
 {
     pthread_mutex_lock(&member->mutex);
-    List *tokens = member->wanted;
+    PartitionList *topics = member->wanted;
     member->wanted = NULL;
     pthread_mutex_unlock(&member->mutex);
 
     Error err = { 0 };
-    if (tokens && !is_subscribed(member, tokens) && create_topics(member, tokens, &err) &&
-        ask_for(member, tokens, &err)) {
+    if (topics && !is_subscribed(member, topics) && create_topics(member, topics, &err) &&
+        request_subscription(member, topics, &err)) {
         rd_kafka_topic_partition_list_destroy(member->subscribed);
-        member->subscribed = tokens;
+        member->subscribed = topics;
         member->has_warned = false;
         return;
     }
     pthread_mutex_lock(&member->mutex);
     if (error_is_set(&err) && !member->wanted)
-        member->wanted = tokens;
-    else if (tokens)
-        rd_kafka_topic_partition_list_destroy(tokens);
+        member->wanted = topics;
+    else if (topics)
+        rd_kafka_topic_partition_list_destroy(topics);
     pthread_mutex_unlock(&member->mutex);
     if (error_is_set(&err) && !member->has_warned && !member->thread.stopping)
         log_error(LOG_WARNING, &err, "cannot join the cluster; retrying");
@@ -109,12 +110,12 @@ static void subscribe(Membership *member)
 }
 
 /* Only this thread changes `held`, so it may read that without the mutex. */
-static void confirm(Membership *member)
+static void confirm_assignment(Membership *member)
 {
     uint64_t ticket = member->asked;
     if (ticket == member->confirmed)
         return;
-    List *held = rd_kafka_topic_partition_list_copy(member->held);
+    PartitionList *held = rd_kafka_topic_partition_list_copy(member->held);
     bool ok =
         held->cnt == 0 || rd_kafka_commit(member->client, held, 0) == RD_KAFKA_RESP_ERR_NO_ERROR;
     rd_kafka_topic_partition_list_destroy(held);
@@ -129,10 +130,10 @@ static void member_main(void *context)
     Membership *member = context;
     while (!member->thread.stopping) {
         subscribe(member);
-        rd_kafka_message_t *message = rd_kafka_consumer_poll(member->client, SLICE_MS);
+        rd_kafka_message_t *message = rd_kafka_consumer_poll(member->client, POLL_SLICE_MS);
         if (message)
             rd_kafka_message_destroy(message);
-        confirm(member);
+        confirm_assignment(member);
     }
     rd_kafka_consumer_close(member->client);
 }
@@ -175,12 +176,12 @@ void member_free(Membership *member)
     free(member);
 }
 
-void member_want(Membership *member, const char *const *tokens, size_t count)
+void member_want(Membership *member, const char *const *topics, size_t count)
 {
-    List *list = rd_kafka_topic_partition_list_new((int)count);
+    PartitionList *list = rd_kafka_topic_partition_list_new((int)count);
     for (size_t i = 0; i < count; i++) {
-        if (!rd_kafka_topic_partition_list_find(list, tokens[i], RD_KAFKA_PARTITION_UA))
-            rd_kafka_topic_partition_list_add(list, tokens[i], RD_KAFKA_PARTITION_UA);
+        if (!rd_kafka_topic_partition_list_find(list, topics[i], RD_KAFKA_PARTITION_UA))
+            rd_kafka_topic_partition_list_add(list, topics[i], RD_KAFKA_PARTITION_UA);
     }
     pthread_mutex_lock(&member->mutex);
     if (member->wanted)
@@ -190,10 +191,10 @@ void member_want(Membership *member, const char *const *tokens, size_t count)
     interrupt_poll(member);
 }
 
-bool member_holds(Membership *member, const char *token)
+bool member_holds(Membership *member, const char *topic)
 {
     pthread_mutex_lock(&member->mutex);
-    bool holds = rd_kafka_topic_partition_list_find(member->held, token, 0) != NULL;
+    bool holds = rd_kafka_topic_partition_list_find(member->held, topic, 0) != NULL;
     pthread_mutex_unlock(&member->mutex);
     return holds;
 }

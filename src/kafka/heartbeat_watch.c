@@ -10,108 +10,109 @@
 #include "freshet/base/memory.h"
 #include "freshet/kafka/tail.h"
 
-enum { LOOKS_PER_SILENCE = 4, LONGEST_INTERVAL_MS = 1000 };
+enum { CHECKS_PER_SILENCE = 4, LONGEST_INTERVAL_MS = 1000 };
 
 struct Pulse {
     const KafkaConfig *config;
-    Browser *browser;
+    Browser *reader;
     Background thread;
     pthread_mutex_t mutex;
     Heard shared; /* under the mutex */
 
-    Heard heard;
-    bool has_looked;
+    Heard status;
+    bool has_checked;
     Offsets ends;
 };
 
 static bool note_last(void *context, const Message *message, Error *err)
 {
     (void)err;
-    Heard *heard = context;
+    Heard *status = context;
     int64_t time_ms = message_time_ms(message);
     time_ms = time_ms ? MIN(time_ms, clock_wall_ms()) : clock_wall_ms();
-    heard->since_ms = heard->ever ? MAX(heard->since_ms, time_ms) : time_ms;
-    heard->ever = true;
+    status->since_ms = status->ever ? MAX(status->since_ms, time_ms) : time_ms;
+    status->ever = true;
     return true;
 }
 
 /* Without the right to read the topic, its growth still shows the heartbeats from now on. */
-static bool read_last(Pulse *pulse, const Extent *extent, Error *err)
+static bool read_last(Pulse *watch, const Extent *watermarks, Error *err)
 {
-    return tail_read(pulse->browser, pulse->config->heartbeat_topic, extent, note_last,
-                     &pulse->heard, err) ||
+    return tail_read(watch->reader, watch->config->heartbeat_topic, watermarks, note_last,
+                     &watch->status, err) ||
            error_is(err, SQLSTATE_INSUFFICIENT_PRIVILEGE);
 }
 
-static bool look(Pulse *pulse, Error *err)
+static bool check_topic(Pulse *watch, Error *err)
 {
-    const char *topic = pulse->config->heartbeat_topic;
+    const char *topic = watch->config->heartbeat_topic;
     int64_t asked_ms = clock_wall_ms();
-    Extent extent = { 0 };
-    bool ok = browser_measure(pulse->browser, topic, &extent, err) &&
-              (pulse->has_looked || read_last(pulse, &extent, err));
+    Extent watermarks = { 0 };
+    bool ok = browser_measure(watch->reader, topic, &watermarks, err) &&
+              (watch->has_checked || read_last(watch, &watermarks, err));
     if (ok) {
-        if (pulse->has_looked && offsets_distance(&pulse->ends, &extent.high))
-            pulse->heard = (Heard){ .since_ms = clock_wall_ms(), .ever = true };
-        pulse->heard.silence_ms = MAX(asked_ms - pulse->heard.since_ms, 0);
-        pulse->has_looked = true;
-        offsets_copy(&pulse->ends, &extent.high);
+        if (watch->has_checked && offsets_distance(&watch->ends, &watermarks.high))
+            watch->status = (Heard){ .since_ms = clock_wall_ms(), .ever = true };
+        watch->status.silence_ms = MAX(asked_ms - watch->status.since_ms, 0);
+        watch->has_checked = true;
+        offsets_copy(&watch->ends, &watermarks.high);
     }
-    extent_free(&extent);
+    extent_free(&watermarks);
     return ok;
 }
 
-static void pulse_main(void *context)
+static void watch_main(void *context)
 {
-    Pulse *pulse = context;
+    Pulse *watch = context;
     int64_t interval_ms =
-        MIN(pulse->config->max_silence_ms / LOOKS_PER_SILENCE, LONGEST_INTERVAL_MS);
+        MIN(watch->config->max_silence_ms / CHECKS_PER_SILENCE, LONGEST_INTERVAL_MS);
     bool was_denied = false;
     do {
         Error err = { 0 };
         /* A topic that may not be read is as good as a silent one. */
-        bool is_denied = !look(pulse, &err) && error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE);
+        bool is_denied =
+            !check_topic(watch, &err) && error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE);
         if (is_denied)
-            pulse->heard.silence_ms = clock_wall_ms() - pulse->heard.since_ms;
+            watch->status.silence_ms = clock_wall_ms() - watch->status.since_ms;
         if (is_denied && !was_denied)
             log_error(LOG_WARNING, &err, "cannot see the connector's heartbeats");
         was_denied = is_denied;
         error_clear(&err);
-        pthread_mutex_lock(&pulse->mutex);
-        pulse->shared = pulse->heard;
-        pthread_mutex_unlock(&pulse->mutex);
-    } while (background_wait(&pulse->thread, clock_steady_ms() + interval_ms));
+        pthread_mutex_lock(&watch->mutex);
+        watch->shared = watch->status;
+        pthread_mutex_unlock(&watch->mutex);
+    } while (background_wait(&watch->thread, clock_steady_ms() + interval_ms));
 }
 
 Pulse *pulse_new(const KafkaConfig *config, Error *err)
 {
-    Pulse *pulse = MEM_NEW(Pulse, 1);
-    pulse->config = config;
-    pulse->browser = browser_new(config, &pulse->thread.stopping, err);
-    if (!pulse->browser) {
-        free(pulse);
+    Pulse *watch = MEM_NEW(Pulse, 1);
+    watch->config = config;
+    watch->reader = browser_new(config, &watch->thread.stopping, err);
+    if (!watch->reader) {
+        free(watch);
         return NULL;
     }
-    pulse->heard.since_ms = clock_wall_ms();
-    background_init(&pulse->thread);
-    pthread_mutex_init(&pulse->mutex, NULL);
-    background_start(&pulse->thread, "heartbeat-watch", pulse_main, pulse);
-    return pulse;
+    watch->status.since_ms = clock_wall_ms();
+    background_init(&watch->thread);
+    pthread_mutex_init(&watch->mutex, NULL);
+    background_start(&watch->thread, "heartbeat-watch", watch_main, watch);
+    return watch;
 }
 
-void pulse_free(Pulse *pulse)
+void pulse_free(Pulse *watch)
 {
-    background_destroy(&pulse->thread);
-    browser_free(pulse->browser);
-    pthread_mutex_destroy(&pulse->mutex);
-    offsets_free(&pulse->ends);
-    free(pulse);
+    background_destroy(&watch->thread);
+    browser_free(watch->reader);
+    pthread_mutex_destroy(&watch->mutex);
+    offsets_free(&watch->ends);
+    free(watch);
 }
 
-Heard pulse_heard(Pulse *pulse)
+Heard pulse_heard(Pulse *watch)
 {
-    pthread_mutex_lock(&pulse->mutex);
-    Heard heard = pulse->shared;
-    pthread_mutex_unlock(&pulse->mutex);
-    return heard;
+    pthread_mutex_lock(&watch->mutex);
+    Heard status = watch->shared;
+    pthread_mutex_unlock(&watch->mutex);
+    return status;
 }

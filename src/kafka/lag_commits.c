@@ -17,16 +17,16 @@ Bookmarks *bookmarks_new(const KafkaConfig *config, const char *group, Error *er
     rd_kafka_t *client = client_new_grouped(config, group, NULL, NULL, err);
     if (!client)
         return NULL;
-    Bookmarks *bookmarks = MEM_NEW(Bookmarks, 1);
-    *bookmarks = (Bookmarks){ .client = client, .answers = rd_kafka_queue_new(client) };
-    return bookmarks;
+    Bookmarks *commits = MEM_NEW(Bookmarks, 1);
+    *commits = (Bookmarks){ .client = client, .answers = rd_kafka_queue_new(client) };
+    return commits;
 }
 
-void bookmarks_free(Bookmarks *bookmarks)
+void bookmarks_free(Bookmarks *commits)
 {
-    rd_kafka_queue_destroy(bookmarks->answers);
-    client_free(bookmarks->client);
-    free(bookmarks);
+    rd_kafka_queue_destroy(commits->answers);
+    client_free(commits->client);
+    free(commits);
 }
 
 /* Kafka may take some partitions' offsets and refuse others. */
@@ -40,28 +40,28 @@ static bool is_failure(rd_kafka_event_t *answer)
     return rd_kafka_event_error(answer) != RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
-bool bookmarks_flush(Bookmarks *bookmarks, int64_t deadline_ms)
+bool bookmarks_flush(Bookmarks *commits, int64_t deadline_ms)
 {
-    rd_kafka_poll(bookmarks->client, 0);
-    for (; bookmarks->unanswered; bookmarks->unanswered--) {
+    rd_kafka_poll(commits->client, 0);
+    for (; commits->unanswered; commits->unanswered--) {
         int64_t left_ms = deadline_ms - clock_steady_ms();
-        rd_kafka_event_t *answer = rd_kafka_queue_poll(bookmarks->answers, (int)MAX(left_ms, 0));
+        rd_kafka_event_t *answer = rd_kafka_queue_poll(commits->answers, (int)MAX(left_ms, 0));
         if (!answer)
             return false;
-        bookmarks->has_failed |= is_failure(answer);
+        commits->has_failed |= is_failure(answer);
         rd_kafka_event_destroy(answer);
     }
     return true;
 }
 
-bool bookmarks_take_failure(Bookmarks *bookmarks)
+bool bookmarks_take_failure(Bookmarks *commits)
 {
-    bool has_failed = bookmarks->has_failed;
-    bookmarks->has_failed = false;
+    bool has_failed = commits->has_failed;
+    commits->has_failed = false;
     return has_failed;
 }
 
-void bookmarks_commit(Bookmarks *bookmarks, const char *topic, const Offsets *offsets)
+void bookmarks_commit(Bookmarks *commits, const char *topic, const Offsets *offsets)
 {
     if (offsets->count == 0)
         return;
@@ -69,9 +69,9 @@ void bookmarks_commit(Bookmarks *bookmarks, const char *topic, const Offsets *of
     for (size_t i = 0; i < offsets->count; i++)
         rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset =
             MAX(offsets->next[i], 0);
-    if (rd_kafka_commit_queue(bookmarks->client, list, bookmarks->answers, NULL, NULL))
-        bookmarks->has_failed = true;
+    if (rd_kafka_commit_queue(commits->client, list, commits->answers, NULL, NULL))
+        commits->has_failed = true;
     else
-        bookmarks->unanswered++;
+        commits->unanswered++;
     rd_kafka_topic_partition_list_destroy(list);
 }

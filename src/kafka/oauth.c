@@ -32,10 +32,10 @@ enum {
     FILE_LIFE_MS = 2000, /* what librdkafka is told, so that it has the file read that often */
 };
 
-typedef struct Token {
+typedef struct OauthToken {
     const char *text;
     int64_t expires_ms; /* by the wall clock */
-} Token;
+} OauthToken;
 
 /* The last value of that name, or NULL. */
 static const char *setting(const KafkaConfig *config, const char *name)
@@ -48,7 +48,7 @@ static const char *setting(const KafkaConfig *config, const char *name)
 }
 
 /* Newer librdkafkas have further ways to get a token, and those are left to them. */
-static bool is_served(const KafkaConfig *config)
+static bool is_handled_by_freshet(const KafkaConfig *config)
 {
     const char *mechanism = kafka_sasl_mechanism(config);
     return mechanism && strcasecmp(mechanism, "OAUTHBEARER") == 0 &&
@@ -57,13 +57,13 @@ static bool is_served(const KafkaConfig *config)
            !setting(config, "sasl.oauthbearer.metadata.authentication.type");
 }
 
-bool oauth_takes(const KafkaConfig *config, const char *property)
+bool oauth_handles_property(const KafkaConfig *config, const char *property)
 {
     static const char *const names[] = { METHOD, ENDPOINT,   CLIENT_ID, CLIENT_SECRET,
                                          SCOPE,  EXTENSIONS, CA_FILE };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (strcmp(property, names[i]) == 0)
-            return is_served(config);
+            return is_handled_by_freshet(config);
     }
     return false;
 }
@@ -111,20 +111,20 @@ static const char *find_missing(const KafkaConfig *config)
 
 bool oauth_check(const KafkaConfig *config, bool *is_used, Error *err)
 {
-    *is_used = is_served(config);
+    *is_used = is_handled_by_freshet(config);
     const char *missing = *is_used ? find_missing(config) : NULL;
     return !missing || error_set(err, SQLSTATE_CONFIG_FILE_ERROR,
                                  "kafka.properties: OAUTHBEARER needs %s", missing);
 }
 
-static bool read_token_file(const char *path, Arena *arena, Token *token, Error *err)
+static bool read_token_file(const char *path, Arena *arena, OauthToken *token, Error *err)
 {
     Bytes text;
     if (!file_read(arena, path, KAFKA_TOKEN_BYTES, &text, err))
         return false;
     while (text.len && isspace(text.data[text.len - 1]))
         text.len--;
-    *token = (Token){ arena_string(arena, text), clock_wall_ms() + FILE_LIFE_MS };
+    *token = (OauthToken){ arena_string(arena, text), clock_wall_ms() + FILE_LIFE_MS };
     return text.len || error_set(err, SQLSTATE_INVALID_AUTHORIZATION, "\"%s\" is empty", path);
 }
 
@@ -172,7 +172,7 @@ static bool explain_refusal(int status, const json_t *reply, Error *err)
                      "it answered with HTTP status %d, and no access_token", status);
 }
 
-static bool read_reply(int status, Buf *body, Arena *arena, Token *token, Error *err)
+static bool read_reply(int status, Buf *body, Arena *arena, OauthToken *token, Error *err)
 {
     json_t *reply = json_loads(buf_str(body), 0, NULL);
     const char *text = json_string_value(json_object_get(reply, "access_token"));
@@ -181,14 +181,14 @@ static bool read_reply(int status, Buf *body, Arena *arena, Token *token, Error 
         ok = error_set(err, SQLSTATE_LIMIT_EXCEEDED, "its token is not shorter than %d kB",
                        KAFKA_TOKEN_BYTES >> 10);
     if (ok)
-        *token = (Token){ arena_strdup(arena, text),
-                          clock_wall_ms() + read_life_ms(reply, text, arena) };
+        *token = (OauthToken){ arena_strdup(arena, text),
+                               clock_wall_ms() + read_life_ms(reply, text, arena) };
     json_decref(reply);
     return ok;
 }
 
 static bool request_token(const KafkaConfig *config, const atomic_bool *stop, Arena *arena,
-                          Token *token, Error *err)
+                          OauthToken *token, Error *err)
 {
     HttpClient *http = http_client_new(
         &(HttpOptions){ .user_password = arena_printf(arena, "%s:%s", setting(config, CLIENT_ID),
@@ -218,14 +218,14 @@ static bool request_token(const KafkaConfig *config, const atomic_bool *stop, Ar
 
 /* While the endpoint fails, the last token serves for as long as it lives. */
 static bool share_token(const KafkaConfig *config, const atomic_bool *stop, Arena *arena,
-                        Token *token, Error *err)
+                        OauthToken *token, Error *err)
 {
     KafkaToken *shared = config->token;
     pthread_mutex_lock(&shared->mutex);
-    *token = (Token){ arena_strdup(arena, shared->text), shared->expires_ms };
-    bool is_young = clock_wall_ms() < shared->renew_ms;
+    *token = (OauthToken){ arena_strdup(arena, shared->text), shared->expires_ms };
+    bool is_fresh = clock_wall_ms() < shared->renew_ms;
     pthread_mutex_unlock(&shared->mutex);
-    if (is_young)
+    if (is_fresh)
         return true;
     if (!request_token(config, stop, arena, token, err)) {
         if (clock_wall_ms() + SHORTEST_LIFE_MS >= token->expires_ms)
@@ -242,7 +242,7 @@ static bool share_token(const KafkaConfig *config, const atomic_bool *stop, Aren
 }
 
 /* The broker takes the principal from the token. librdkafka's own message would quote the token. */
-static bool set_token(rd_kafka_t *client, const KafkaConfig *config, Token token, Arena *arena,
+static bool set_token(rd_kafka_t *client, const KafkaConfig *config, OauthToken token, Arena *arena,
                       Error *err)
 {
     const char **extensions = NULL;
@@ -258,7 +258,7 @@ bool oauth_refresh(rd_kafka_t *client, const KafkaConfig *config, const atomic_b
                    Error *err)
 {
     Arena arena = { 0 };
-    Token token;
+    OauthToken token;
     const char *url = setting(config, ENDPOINT);
     bool ok = (has_scheme(url, FILE_SCHEME)
                    ? read_token_file(url + strlen(FILE_SCHEME), &arena, &token, err)

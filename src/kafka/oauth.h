@@ -11,7 +11,7 @@
 #include "freshet/catalog/config.h"
 
 /* Whether the property is one that Freshet serves, so that librdkafka must not be given it. */
-bool oauth_takes(const KafkaConfig *config, const char *property);
+bool oauth_handles_property(const KafkaConfig *config, const char *property);
 
 /* Checks the settings. `*is_used` says whether clients need oauth_refresh to be called. */
 bool oauth_check(const KafkaConfig *config, bool *is_used, Error *err);

@@ -70,8 +70,8 @@ static void note_delivery(rd_kafka_t *client, const rd_kafka_message_t *message,
     /* Records are purged because of another one's failure, which says more. */
     bool purged = message->err == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
                   message->err == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
-    bool vague = error_is(&producer->undelivered, SQLSTATE_CONNECTION_FAILURE);
-    if (message->err && (!error_is_set(&producer->undelivered) || (vague && !purged)))
+    bool is_vague = error_is(&producer->undelivered, SQLSTATE_CONNECTION_FAILURE);
+    if (message->err && (!error_is_set(&producer->undelivered) || (is_vague && !purged)))
         producer_fail(message->err, NULL, "write to topic", rd_kafka_topic_name(message->rkt),
                       &producer->undelivered);
 }
@@ -106,7 +106,7 @@ void producer_free(Producer *producer)
 {
     /* An open transaction would hold up the topic's readers until its timeout. */
     if (producer->options.transactional_id && producer->phase == PRODUCER_OPEN)
-        rd_kafka_error_destroy(rd_kafka_abort_transaction(producer->client, 2 * SLICE_MS));
+        rd_kafka_error_destroy(rd_kafka_abort_transaction(producer->client, 2 * POLL_SLICE_MS));
     if (producer->client)
         close_client(producer->client);
     error_clear(&producer->undelivered);
@@ -115,7 +115,7 @@ void producer_free(Producer *producer)
 }
 
 /* Whether the handle can still be used. What broke it explains more than any later failure. */
-static bool is_sound(const Producer *producer, Error *err)
+static bool is_usable(const Producer *producer, Error *err)
 {
     char cause[512];
     rd_kafka_resp_err_t code = rd_kafka_fatal_error(producer->client, cause, sizeof cause);
@@ -130,7 +130,7 @@ static bool check(Producer *producer, rd_kafka_error_t *error, const char *doing
         return true;
     if (rd_kafka_error_txn_requires_abort(error))
         producer->phase = PRODUCER_OPEN;
-    if (is_sound(producer, err))
+    if (is_usable(producer, err))
         producer_fail(rd_kafka_error_code(error), rd_kafka_error_string(error), doing,
                       producer->options.transactional_id, err);
     rd_kafka_error_destroy(error);
@@ -141,15 +141,15 @@ static bool check(Producer *producer, rd_kafka_error_t *error, const char *doing
 static bool complete(Producer *producer, rd_kafka_error_t *(*call)(rd_kafka_t *, int),
                      const char *doing, Error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;
+    int64_t deadline_ms = clock_steady_ms() + BLOCKING_TIMEOUT_MS;
     for (;;) {
-        rd_kafka_error_t *error = call(producer->client, SLICE_MS);
+        rd_kafka_error_t *error = call(producer->client, POLL_SLICE_MS);
         if (!error)
             producer->phase = PRODUCER_IDLE;
         if (!error || !rd_kafka_error_is_retriable(error) || clock_steady_ms() >= deadline_ms)
             return check(producer, error, doing, err);
         if (rd_kafka_error_code(error) != RD_KAFKA_RESP_ERR__TIMED_OUT)
-            clock_sleep_ms(SLICE_MS);
+            clock_sleep_ms(POLL_SLICE_MS);
         rd_kafka_error_destroy(error);
         if (!producer_may_wait(producer, err))
             return false;
@@ -164,7 +164,7 @@ static bool complete_commit(Producer *producer, Error *err)
 
 static bool begin_transaction(Producer *producer, Error *err)
 {
-    if (!is_sound(producer, err))
+    if (!is_usable(producer, err))
         return false;
     if (producer->phase == PRODUCER_UNREGISTERED &&
         !complete(producer, rd_kafka_init_transactions, "claim Kafka's transactional id", err))
@@ -205,7 +205,7 @@ bool producer_begin(Producer *producer, Error *err)
 
 static bool all_delivered(Producer *producer, Error *err)
 {
-    if (!is_sound(producer, err))
+    if (!is_usable(producer, err))
         return false;
     if (error_is_set(&producer->undelivered))
         error_copy(err, &producer->undelivered);
@@ -260,7 +260,7 @@ bool producer_send(Producer *producer, const Outgoing *record, Error *err)
             code = RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
             break;
         }
-        rd_kafka_poll(producer->client, SLICE_MS);
+        rd_kafka_poll(producer->client, POLL_SLICE_MS);
         if (!producer_may_wait(producer, err) || !all_delivered(producer, err))
             return false;
     }
@@ -273,7 +273,7 @@ bool producer_send(Producer *producer, const Outgoing *record, Error *err)
 
 bool producer_commit(Producer *producer, Error *err)
 {
-    while (rd_kafka_flush(producer->client, SLICE_MS) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    while (rd_kafka_flush(producer->client, POLL_SLICE_MS) != RD_KAFKA_RESP_ERR_NO_ERROR) {
         if (!producer_may_wait(producer, err) || !all_delivered(producer, err))
             return false;
     }
@@ -287,7 +287,7 @@ bool producer_commit(Producer *producer, Error *err)
 
 bool producer_commit_step(Producer *producer, DurableStep step, Error *err)
 {
-    rd_kafka_flush(producer->client, SLICE_MS);
+    rd_kafka_flush(producer->client, POLL_SLICE_MS);
     fault_before(step);
     bool ok = producer_commit(producer, err);
     fault_after(step);

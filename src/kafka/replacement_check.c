@@ -12,7 +12,7 @@
 
 enum { QUICKEST_REPLACEMENT_MS = 50, ENDS_TIMEOUT_MS = 1000 };
 
-struct Recheck {
+struct ReplacementCheck {
     rd_kafka_t *client;
     rd_kafka_topic_t *topic;
     Wakeup *wakeup;
@@ -23,51 +23,51 @@ struct Recheck {
 
     rd_kafka_queue_t *answers; /* NULL unless waiting, for... */
     int32_t partition;
-    Witness witness;
+    Witness remembered;
 };
 
-Recheck *recheck_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup)
+ReplacementCheck *replacement_check_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup)
 {
-    Recheck *recheck = MEM_NEW(Recheck, 1);
-    recheck->client = client;
-    recheck->topic = rd_kafka_topic_new(client, topic, NULL);
-    recheck->wakeup = wakeup;
-    return recheck;
+    ReplacementCheck *check = MEM_NEW(ReplacementCheck, 1);
+    check->client = client;
+    check->topic = rd_kafka_topic_new(client, topic, NULL);
+    check->wakeup = wakeup;
+    return check;
 }
 
-static void stop_waiting(Recheck *recheck)
+static void stop_waiting(ReplacementCheck *check)
 {
-    rd_kafka_consume_stop(recheck->topic, recheck->partition);
-    rd_kafka_queue_cb_event_enable(recheck->answers, NULL, NULL);
-    rd_kafka_queue_destroy(recheck->answers);
-    recheck->answers = NULL;
-    rd_kafka_poll(recheck->client, 0);
+    rd_kafka_consume_stop(check->topic, check->partition);
+    rd_kafka_queue_cb_event_enable(check->answers, NULL, NULL);
+    rd_kafka_queue_destroy(check->answers);
+    check->answers = NULL;
+    rd_kafka_poll(check->client, 0);
 }
 
-void recheck_free(Recheck *recheck)
+void replacement_check_free(ReplacementCheck *check)
 {
-    if (recheck->answers)
-        stop_waiting(recheck);
-    rd_kafka_topic_destroy(recheck->topic);
-    offsets_free(&recheck->times);
-    free(recheck);
+    if (check->answers)
+        stop_waiting(check);
+    rd_kafka_topic_destroy(check->topic);
+    offsets_free(&check->times);
+    free(check);
 }
 
 /* The first partition with a gap, or -1. */
-static int32_t find_gap(Recheck *recheck, const Arrival *arrival)
+static int32_t find_gap(ReplacementCheck *check, const ArrivedMessages *arrived)
 {
     int32_t found = -1;
-    for (size_t i = 0; i < arrival->count; i++) {
-        const rd_kafka_message_t *message = arrival->messages[i];
+    for (size_t i = 0; i < arrived->count; i++) {
+        const rd_kafka_message_t *message = arrived->messages[i];
         if (message->err)
             continue;
         size_t partition = (size_t)message->partition;
-        if (partition >= recheck->times.count)
-            offsets_set(&recheck->times, partition, 0);
-        int64_t *last_ms = &recheck->times.next[partition];
+        if (partition >= check->times.count)
+            offsets_set(&check->times, partition, 0);
+        int64_t *last_ms = &check->times.next[partition];
         int64_t time_ms = MAX(rd_kafka_message_timestamp(message, NULL), 0);
         if (found < 0 && (!time_ms || llabs(time_ms - *last_ms) >= QUICKEST_REPLACEMENT_MS) &&
-            message->offset > witnesses_get(arrival->witnesses, partition).offset)
+            message->offset > witnesses_get(arrived->witnesses, partition).offset)
             found = message->partition;
         *last_ms = time_ms;
     }
@@ -75,63 +75,63 @@ static int32_t find_gap(Recheck *recheck, const Arrival *arrival)
 }
 
 /* That partition's witness, or else any. */
-static bool choose_witness(Recheck *recheck, int32_t partition, const Witnesses *witnesses)
+static bool choose_record(ReplacementCheck *check, int32_t partition, const Witnesses *witnesses)
 {
     for (size_t i = 0; i < witnesses->count; i++) {
-        recheck->partition = (int32_t)(((size_t)partition + i) % witnesses->count);
-        recheck->witness = witnesses->list[recheck->partition];
-        if (recheck->witness.offset >= 0)
+        check->partition = (int32_t)(((size_t)partition + i) % witnesses->count);
+        check->remembered = witnesses->list[check->partition];
+        if (check->remembered.offset >= 0)
             return true;
     }
     return false;
 }
 
-void recheck_note(Recheck *recheck, const Arrival *arrival)
+void replacement_check_note(ReplacementCheck *check, const ArrivedMessages *arrived)
 {
-    int32_t partition = find_gap(recheck, arrival);
-    bool vouched = arrival->count <= recheck->messages;
-    recheck->messages -= MIN(recheck->messages, arrival->count);
-    if (partition < 0 || vouched || clock_steady_ms() < recheck->until_ms ||
-        !choose_witness(recheck, partition, arrival->witnesses))
+    int32_t partition = find_gap(check, arrived);
+    bool is_covered = arrived->count <= check->messages;
+    check->messages -= MIN(check->messages, arrived->count);
+    if (partition < 0 || is_covered || clock_steady_ms() < check->until_ms ||
+        !choose_record(check, partition, arrived->witnesses))
         return;
-    recheck->messages = arrival->queued;
-    recheck->until_ms = clock_steady_ms() + QUICKEST_REPLACEMENT_MS;
-    recheck->answers = rd_kafka_queue_new(recheck->client);
-    rd_kafka_queue_cb_event_enable(recheck->answers, client_ring, recheck->wakeup);
-    rd_kafka_consume_start_queue(recheck->topic, recheck->partition, recheck->witness.offset,
-                                 recheck->answers);
+    check->messages = arrived->queued;
+    check->until_ms = clock_steady_ms() + QUICKEST_REPLACEMENT_MS;
+    check->answers = rd_kafka_queue_new(check->client);
+    rd_kafka_queue_cb_event_enable(check->answers, client_signal_wakeup, check->wakeup);
+    rd_kafka_consume_start_queue(check->topic, check->partition, check->remembered.offset,
+                                 check->answers);
 }
 
-bool recheck_is_waiting(const Recheck *recheck)
+bool replacement_check_is_waiting(const ReplacementCheck *check)
 {
-    return recheck->answers != NULL;
+    return check->answers != NULL;
 }
 
 /* The witness may have expired, which proves nothing; but a partition never gets shorter. */
-static void explain_absence(Recheck *recheck, Error *err)
+static void explain_absence(ReplacementCheck *check, Error *err)
 {
-    const char *topic = rd_kafka_topic_name(recheck->topic);
+    const char *topic = rd_kafka_topic_name(check->topic);
     int64_t low, high;
-    if (rd_kafka_query_watermark_offsets(recheck->client, topic, recheck->partition, &low, &high,
+    if (rd_kafka_query_watermark_offsets(check->client, topic, check->partition, &low, &high,
                                          ENDS_TIMEOUT_MS) != RD_KAFKA_RESP_ERR_NO_ERROR ||
-        high > recheck->witness.offset)
+        high > check->remembered.offset)
         return;
     error_fill(err, SQLSTATE_WRONG_STATE,
                "topic \"%s\" partition %d ends at offset %lld, but offset %lld was read there",
-               topic, recheck->partition, (long long)high, (long long)recheck->witness.offset);
+               topic, check->partition, (long long)high, (long long)check->remembered.offset);
     consumer_explain_other_topic(err);
 }
 
-bool recheck_poll(Recheck *recheck, Error *err)
+bool replacement_check_poll(ReplacementCheck *check, Error *err)
 {
-    rd_kafka_message_t *answer = rd_kafka_consume_queue(recheck->answers, 0);
+    rd_kafka_message_t *answer = rd_kafka_consume_queue(check->answers, 0);
     if (!answer)
         return false;
     if (answer->err)
-        explain_absence(recheck, err);
+        explain_absence(check, err);
     else
-        witness_confirm(recheck->witness, answer, err);
+        record_fingerprint_check(check->remembered, answer, err);
     rd_kafka_message_destroy(answer);
-    stop_waiting(recheck);
+    stop_waiting(check);
     return true;
 }

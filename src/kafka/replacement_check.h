@@ -9,27 +9,28 @@
 #include "freshet/kafka/offsets.h"
 #include "freshet/kafka/witness.h"
 
-typedef struct Recheck Recheck;
+typedef struct ReplacementCheck ReplacementCheck;
 
 /* `client` is not the fetch's own. `wakeup` rings when an answer has come. */
-Recheck *recheck_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup);
-void recheck_free(Recheck *recheck);
+ReplacementCheck *replacement_check_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup);
+void replacement_check_free(ReplacementCheck *check);
 
 /* Messages taken from a fetch's queue, and not yet used. */
-typedef struct Arrival {
+typedef struct ArrivedMessages {
     rd_kafka_message_t *const *messages;
     size_t count;
     size_t queued;              /* behind them */
     const Witnesses *witnesses; /* from before them */
-} Arrival;
+} ArrivedMessages;
 
-/* Tell it of every arrival. If it then waits, hold the messages until recheck_poll says no more. */
-void recheck_note(Recheck *recheck, const Arrival *arrival);
-bool recheck_is_waiting(const Recheck *recheck);
+/* Tell it of every arrival. If it then waits, hold the messages until replacement_check_poll says
+ * no more. */
+void replacement_check_note(ReplacementCheck *check, const ArrivedMessages *arrived);
+bool replacement_check_is_waiting(const ReplacementCheck *check);
 
 /* Returns false while there is no answer. With `err` set, the topic is another one. */
-bool recheck_poll(Recheck *recheck, Error *err);
+bool replacement_check_poll(ReplacementCheck *check, Error *err);
 
 /* consumer.c */
 Message message_of(const rd_kafka_message_t *message);
-bool witness_confirm(Witness witness, const rd_kafka_message_t *found, Error *err);
+bool record_fingerprint_check(Witness remembered, const rd_kafka_message_t *found, Error *err);

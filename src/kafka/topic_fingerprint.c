@@ -4,23 +4,23 @@
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 
-static const Witness no_witness = { .offset = -1 };
+static const Witness no_record = { .offset = -1 };
 
 Witness witness_of(const Message *message)
 {
     return (Witness){ message->offset, hash_bytes(message->value, hash_bytes(message->key, 0)) };
 }
 
-Witness witnesses_get(const Witnesses *witnesses, size_t partition)
+Witness witnesses_get(const Witnesses *fingerprint, size_t partition)
 {
-    return partition < witnesses->count ? witnesses->list[partition] : no_witness;
+    return partition < fingerprint->count ? fingerprint->list[partition] : no_record;
 }
 
-void witnesses_set(Witnesses *witnesses, size_t partition, Witness witness)
+void witnesses_set(Witnesses *fingerprint, size_t partition, Witness record)
 {
-    while (witnesses->count <= partition)
-        *MEM_PUSH(witnesses->list, witnesses->count) = no_witness;
-    witnesses->list[partition] = witness;
+    while (fingerprint->count <= partition)
+        *MEM_PUSH(fingerprint->list, fingerprint->count) = no_record;
+    fingerprint->list[partition] = record;
 }
 
 void witnesses_copy(Witnesses *to, const Witnesses *from)
@@ -30,26 +30,26 @@ void witnesses_copy(Witnesses *to, const Witnesses *from)
     to->count = from->count;
 }
 
-void witnesses_free(Witnesses *witnesses)
+void witnesses_free(Witnesses *fingerprint)
 {
-    free(witnesses->list);
-    *witnesses = (Witnesses){ 0 };
+    free(fingerprint->list);
+    *fingerprint = (Witnesses){ 0 };
 }
 
-void witnesses_encode(const Witnesses *witnesses, Buf *out)
+void witnesses_encode(const Witnesses *fingerprint, Buf *out)
 {
-    buf_put_varint(out, witnesses->count);
-    for (size_t i = 0; i < witnesses->count; i++) {
-        buf_put_signed(out, witnesses->list[i].offset);
-        buf_put_be64(out, witnesses->list[i].hash);
+    buf_put_varint(out, fingerprint->count);
+    for (size_t i = 0; i < fingerprint->count; i++) {
+        buf_put_signed(out, fingerprint->list[i].offset);
+        buf_put_be64(out, fingerprint->list[i].hash);
     }
 }
 
-void witnesses_decode(Witnesses *witnesses, Bytes *in)
+void witnesses_decode(Witnesses *fingerprint, Bytes *in)
 {
     size_t count = take_varint(in);
     for (size_t i = 0; i < count && in->len; i++) {
         int64_t offset = take_signed(in);
-        witnesses_set(witnesses, i, (Witness){ offset, take_be64(in) });
+        witnesses_set(fingerprint, i, (Witness){ offset, take_be64(in) });
     }
 }

@@ -9,9 +9,9 @@
 #include "freshet/base/memory.h"
 #include "topic_settings.h"
 
-enum { REQUEST_TIMEOUT_MS = 3000, SETTLED_INTERVAL_MS = 3000, UNSETTLED_INTERVAL_MS = 500 };
+enum { REQUEST_TIMEOUT_MS = 3000, NORMAL_INTERVAL_MS = 3000, SHORT_INTERVAL_MS = 500 };
 
-typedef struct Watched {
+typedef struct WatchedTopic {
     const char *name;
     rd_kafka_topic_t *handle; /* makes the topic part of every metadata request */
     Error reported;           /* with the last survey */
@@ -19,24 +19,24 @@ typedef struct Watched {
     rd_kafka_resp_err_t code; /* from the newest metadata, as is... */
     size_t partitions;
     Cleanup cleanup;
-} Watched;
+} WatchedTopic;
 
 struct Surveyor {
     rd_kafka_t *client;
-    Watched *topics;
+    WatchedTopic *topics;
     size_t count;
     int64_t settings_due_ms;
-    Queue surveys;
+    Queue statuses;
     atomic_bool is_urgent;
     Background thread;
 };
 
-void survey_free(Survey *survey)
+void survey_free(Survey *status)
 {
-    error_clear(&survey->error);
-    offsets_free(&survey->low);
-    offsets_free(&survey->high);
-    free(survey);
+    error_clear(&status->error);
+    offsets_free(&status->low);
+    offsets_free(&status->high);
+    free(status);
 }
 
 static rd_kafka_resp_err_t find_topic(const struct rd_kafka_metadata *metadata, const char *name,
@@ -53,13 +53,13 @@ static rd_kafka_resp_err_t find_topic(const struct rd_kafka_metadata *metadata, 
 }
 
 /* Asks every few seconds, and at once when a topic has appeared. */
-static void refresh_cleanups(Surveyor *surveyor)
+static void refresh_cleanups(Surveyor *watch)
 {
-    TopicSettings *list = MEM_NEW(TopicSettings, surveyor->count);
+    TopicSettings *list = MEM_NEW(TopicSettings, watch->count);
     size_t count = 0;
-    bool is_due = clock_steady_ms() >= surveyor->settings_due_ms;
-    Watched *end = surveyor->topics + surveyor->count;
-    for (Watched *topic = surveyor->topics; topic < end; topic++) {
+    bool is_due = clock_steady_ms() >= watch->settings_due_ms;
+    WatchedTopic *end = watch->topics + watch->count;
+    for (WatchedTopic *topic = watch->topics; topic < end; topic++) {
         if (topic->code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
             topic->cleanup = (Cleanup){ 0 };
         if (topic->code)
@@ -68,10 +68,10 @@ static void refresh_cleanups(Surveyor *surveyor)
         is_due |= topic->state != TOPIC_PRESENT;
     }
     if (is_due && count) {
-        surveyor->settings_due_ms = clock_steady_ms() + SETTLED_INTERVAL_MS;
-        topic_settings_fetch(surveyor->client, list, count);
+        watch->settings_due_ms = clock_steady_ms() + NORMAL_INTERVAL_MS;
+        topic_settings_fetch(watch->client, list, count);
         const TopicSettings *answer = list;
-        for (Watched *topic = surveyor->topics; topic < end; topic++) {
+        for (WatchedTopic *topic = watch->topics; topic < end; topic++) {
             if (topic->code)
                 continue;
             if (!answer->code || answer->code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
@@ -82,69 +82,70 @@ static void refresh_cleanups(Surveyor *surveyor)
     free(list);
 }
 
-static void survey_topic(Surveyor *surveyor, size_t index)
+static void check_topic(Surveyor *watch, size_t index)
 {
-    Watched *topic = &surveyor->topics[index];
+    WatchedTopic *topic = &watch->topics[index];
     rd_kafka_resp_err_t code = topic->code;
 
-    Survey *survey = MEM_NEW(Survey, 1);
-    survey->topic = index;
-    survey->asked_ms = clock_steady_ms();
-    survey->state = TOPIC_UNREACHABLE;
+    Survey *status = MEM_NEW(Survey, 1);
+    status->topic = index;
+    status->asked_ms = clock_steady_ms();
+    status->state = TOPIC_UNREACHABLE;
     if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
-        survey->state = TOPIC_MISSING;
-        error_fill(&survey->error, SQLSTATE_UNDEFINED_OBJECT, "topic \"%s\" does not exist",
+        status->state = TOPIC_MISSING;
+        error_fill(&status->error, SQLSTATE_UNDEFINED_OBJECT, "topic \"%s\" does not exist",
                    topic->name);
-        error_hint(&survey->error, "Debezium creates a topic with the table's first row. If the "
+        error_hint(&status->error, "Debezium creates a topic with the table's first row. If the "
                                    "table has rows, check the source's topic option.");
-    } else if (login_check(surveyor->client,
+    } else if (login_check(watch->client,
                            code ? code
-                                : client_measure(surveyor->client, topic->name, topic->partitions,
-                                                 &survey->low, &survey->high),
-                           topic->name, &survey->error)) {
-        survey->state = TOPIC_PRESENT;
-        survey->cleanup = topic->cleanup;
+                                : client_query_watermarks(watch->client, topic->name,
+                                                          topic->partitions, &status->low,
+                                                          &status->high),
+                           topic->name, &status->error)) {
+        status->state = TOPIC_PRESENT;
+        status->cleanup = topic->cleanup;
     }
 
-    if (survey->state == TOPIC_UNREACHABLE && error_is_set(&topic->reported) &&
-        strcmp(topic->reported.message, survey->error.message) == 0) {
-        survey_free(survey);
+    if (status->state == TOPIC_UNREACHABLE && error_is_set(&topic->reported) &&
+        strcmp(topic->reported.message, status->error.message) == 0) {
+        survey_free(status);
         return;
     }
-    error_copy(&topic->reported, &survey->error);
-    topic->state = survey->state;
+    error_copy(&topic->reported, &status->error);
+    topic->state = status->state;
 
-    queue_push(&surveyor->surveys, &survey->item);
+    queue_push(&watch->statuses, &status->item);
 }
 
 /* Returns whether every topic is present. */
-static bool survey_all(Surveyor *surveyor)
+static bool check_all_topics(Surveyor *watch)
 {
     const struct rd_kafka_metadata *metadata;
     rd_kafka_resp_err_t failure =
-        rd_kafka_metadata(surveyor->client, 0, NULL, &metadata, REQUEST_TIMEOUT_MS);
-    for (Watched *topic = surveyor->topics; topic < surveyor->topics + surveyor->count; topic++)
+        rd_kafka_metadata(watch->client, 0, NULL, &metadata, REQUEST_TIMEOUT_MS);
+    for (WatchedTopic *topic = watch->topics; topic < watch->topics + watch->count; topic++)
         topic->code = failure ? failure : find_topic(metadata, topic->name, &topic->partitions);
     if (!failure)
         rd_kafka_metadata_destroy(metadata);
-    refresh_cleanups(surveyor);
-    bool settled = true;
-    for (size_t i = 0; i < surveyor->count && !surveyor->thread.stopping; i++) {
-        survey_topic(surveyor, i);
-        settled &= surveyor->topics[i].state == TOPIC_PRESENT;
+    refresh_cleanups(watch);
+    bool all_present = true;
+    for (size_t i = 0; i < watch->count && !watch->thread.stopping; i++) {
+        check_topic(watch, i);
+        all_present &= watch->topics[i].state == TOPIC_PRESENT;
     }
-    rd_kafka_poll(surveyor->client, 0);
-    return settled;
+    rd_kafka_poll(watch->client, 0);
+    return all_present;
 }
 
-static void surveyor_main(void *context)
+static void watch_main(void *context)
 {
-    Surveyor *surveyor = context;
-    for (bool first = true; !surveyor->thread.stopping; first = false) {
-        int64_t interval_ms = survey_all(surveyor) && !first && !surveyor->is_urgent
-                                  ? SETTLED_INTERVAL_MS
-                                  : UNSETTLED_INTERVAL_MS;
-        background_wait(&surveyor->thread, clock_steady_ms() + interval_ms);
+    Surveyor *watch = context;
+    for (bool first = true; !watch->thread.stopping; first = false) {
+        int64_t interval_ms = check_all_topics(watch) && !first && !watch->is_urgent
+                                  ? NORMAL_INTERVAL_MS
+                                  : SHORT_INTERVAL_MS;
+        background_wait(&watch->thread, clock_steady_ms() + interval_ms);
     }
 }
 
@@ -154,51 +155,51 @@ Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, siz
     rd_kafka_t *client = client_new(config, true, err);
     if (!client)
         return NULL;
-    Surveyor *surveyor = MEM_NEW(Surveyor, 1);
-    surveyor->client = client;
-    surveyor->topics = MEM_NEW(Watched, count);
-    surveyor->count = count;
+    Surveyor *watch = MEM_NEW(Surveyor, 1);
+    watch->client = client;
+    watch->topics = MEM_NEW(WatchedTopic, count);
+    watch->count = count;
     for (size_t i = 0; i < count; i++)
-        surveyor->topics[i] = (Watched){ .name = topics[i] };
-    queue_init(&surveyor->surveys, wakeup);
-    background_init(&surveyor->thread);
-    return surveyor;
+        watch->topics[i] = (WatchedTopic){ .name = topics[i] };
+    queue_init(&watch->statuses, wakeup);
+    background_init(&watch->thread);
+    return watch;
 }
 
-void surveyor_start(Surveyor *surveyor)
+void surveyor_start(Surveyor *watch)
 {
-    for (Watched *topic = surveyor->topics; topic < surveyor->topics + surveyor->count; topic++)
-        topic->handle = rd_kafka_topic_new(surveyor->client, topic->name, NULL);
-    if (surveyor->count > 0)
-        background_start(&surveyor->thread, "topic-watch", surveyor_main, surveyor);
+    for (WatchedTopic *topic = watch->topics; topic < watch->topics + watch->count; topic++)
+        topic->handle = rd_kafka_topic_new(watch->client, topic->name, NULL);
+    if (watch->count > 0)
+        background_start(&watch->thread, "topic-watch", watch_main, watch);
 }
 
-void surveyor_hurry(Surveyor *surveyor, bool is_urgent)
+void surveyor_hurry(Surveyor *watch, bool is_urgent)
 {
-    if (is_urgent == surveyor->is_urgent)
+    if (is_urgent == watch->is_urgent)
         return;
-    surveyor->is_urgent = is_urgent;
+    watch->is_urgent = is_urgent;
     if (is_urgent)
-        wakeup_signal(&surveyor->thread.wakeup);
+        wakeup_signal(&watch->thread.wakeup);
 }
 
-Survey *surveyor_take(Surveyor *surveyor)
+Survey *surveyor_take(Surveyor *watch)
 {
-    return queue_pop(&surveyor->surveys);
+    return queue_pop(&watch->statuses);
 }
 
-void surveyor_free(Surveyor *surveyor)
+void surveyor_free(Surveyor *watch)
 {
-    background_destroy(&surveyor->thread);
-    for (Survey *survey; (survey = surveyor_take(surveyor));)
-        survey_free(survey);
-    for (size_t i = 0; i < surveyor->count; i++) {
-        error_clear(&surveyor->topics[i].reported);
-        if (surveyor->topics[i].handle)
-            rd_kafka_topic_destroy(surveyor->topics[i].handle);
+    background_destroy(&watch->thread);
+    for (Survey *status; (status = surveyor_take(watch));)
+        survey_free(status);
+    for (size_t i = 0; i < watch->count; i++) {
+        error_clear(&watch->topics[i].reported);
+        if (watch->topics[i].handle)
+            rd_kafka_topic_destroy(watch->topics[i].handle);
     }
-    client_free(surveyor->client);
-    queue_destroy(&surveyor->surveys);
-    free(surveyor->topics);
-    free(surveyor);
+    client_free(watch->client);
+    queue_destroy(&watch->statuses);
+    free(watch->topics);
+    free(watch);
 }

@@ -32,5 +32,5 @@ bool avro_unframe(AvroFramer *framer, const Message *message, MessagePart part, 
  * fit that, this drops the assumption and looks again, which gives another schema or the full
  * error.
  */
-bool avro_unframe_anew(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
-                       Error *err);
+bool avro_unframe_uncached(AvroFramer *framer, const Message *message, MessagePart part,
+                           AvroDatum *out, Error *err);

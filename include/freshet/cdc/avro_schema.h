@@ -35,9 +35,9 @@ typedef struct AvroType AvroType;
 
 /* A record's field, a union's branch, an enum's symbol, or the items of an array or a map. */
 typedef struct AvroMember {
-    const char *name;     /* of a field or a symbol */
-    const AvroType *type; /* NULL for a symbol */
-    json_t *fallback;     /* a field's default, or NULL */
+    const char *name;      /* of a field or a symbol */
+    const AvroType *type;  /* NULL for a symbol */
+    json_t *default_value; /* a field's default, or NULL */
 } AvroMember;
 
 struct AvroType {

@@ -11,7 +11,7 @@ typedef enum EventOp {
     EVENT_TRUNCATE
 } EventOp;
 
-typedef enum Snapshot {
+typedef enum SnapshotMark {
     SNAPSHOT_NONE, /* streamed */
     SNAPSHOT_ROW,
     SNAPSHOT_FIRST,               /* of the whole snapshot, even if its table has no other row */
@@ -20,20 +20,20 @@ typedef enum Snapshot {
     SNAPSHOT_LAST,                /* of the whole snapshot, and so of its table */
     SNAPSHOT_INCREMENTAL,
     SNAPSHOT_LOADED /* no event, but a row that a bootstrap or a recording of rows gives */
-} Snapshot;
+} SnapshotMark;
 
-static inline bool snapshot_is_first(Snapshot mark)
+static inline bool snapshot_is_first(SnapshotMark mark)
 {
     return mark == SNAPSHOT_FIRST || mark == SNAPSHOT_FIRST_IN_COLLECTION;
 }
 
-static inline bool snapshot_is_last(Snapshot mark)
+static inline bool snapshot_is_last(SnapshotMark mark)
 {
     return mark == SNAPSHOT_LAST || mark == SNAPSHOT_LAST_IN_COLLECTION;
 }
 
 /* Whether the row is of an initial or a blocking snapshot, during which nothing is streamed. */
-static inline bool snapshot_is_consistent(Snapshot mark)
+static inline bool snapshot_is_consistent(SnapshotMark mark)
 {
     return mark >= SNAPSHOT_ROW && mark <= SNAPSHOT_LAST;
 }
@@ -72,11 +72,11 @@ typedef struct UpstreamTable {
 typedef enum NullHandling { NULLS_UNKNOWN, NULLS_KEPT, NULLS_REPLACED } NullHandling;
 
 /* A place in the source database's log. All zero if the event does not say. */
-typedef struct Position {
+typedef struct LogPosition {
     uint64_t major, middle, minor;
-} Position;
+} LogPosition;
 
-static inline int position_compare(Position a, Position b)
+static inline int position_compare(LogPosition a, LogPosition b)
 {
     if (a.major != b.major)
         return a.major < b.major ? -1 : 1;
@@ -87,7 +87,7 @@ static inline int position_compare(Position a, Position b)
 
 typedef struct Event {
     EventOp op;
-    Snapshot snapshot;
+    SnapshotMark snapshot;
     uint8_t cause;    /* a SnapshotCause */
     uint8_t database; /* a Database */
     uint8_t nulls;    /* a NullHandling */
@@ -103,7 +103,7 @@ typedef struct Event {
      *   MySQL       file and pos, row   Oracle      commit_scn (scn if there is none), scn
      *   TiDB        commit_ts
      */
-    Position key_position;
+    LogPosition key_position;
     const UpstreamTable *table; /* NULL if the event does not say; it lasts with the decoder */
     uint64_t transaction;       /* transaction_identity() of its id; 0 without that block */
     uint64_t total_order;       /* in the transaction, from 1 */
@@ -121,10 +121,11 @@ typedef struct Event {
     const bool *unavailable; /* the same for a keyless `before`, which has NULL there */
     const bool *defaulted;   /* NULL, or for each column whether its value may stand for NULL */
     const bool *kept_nulls;  /* likewise, whether it is NULL although the column has a default */
-    /* Rises with each restart of the connector; 0 if not said, or see provenance_matters. */
+    /* Rises with each restart of the connector; 0 if not said, or see message_metadata_is_needed.
+     */
     uint64_t run;
-    int64_t sent_ms;   /* keyless, without `run`: `made_ns`, Kafka's timestamp or 0 */
-    uint64_t made_ns;  /* keyless: by the connector's clock; or 0 */
+    int64_t sent_ms;     /* keyless, without `run`: `created_ns`, Kafka's timestamp or 0 */
+    uint64_t created_ns; /* keyless: by the connector's clock; or 0 */
     uint32_t key_hash; /* tombstones: the partition is this, modulo the topic's count at the time */
     bool is_unordered; /* its position and time are of the change, and not of the commit */
     bool follows_gap;  /* set by its reader: compaction may have removed events just before it */

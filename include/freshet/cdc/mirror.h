@@ -16,8 +16,8 @@ typedef struct MirrorOptions {
     const SourceDef *source;
     Store *store;
     const char *prefix; /* of the names of its state, which it resumes from; borrowed */
-    /* `places` gives each row's place in a scan, for map_cursor_passed. All is borrowed. */
-    void (*emit)(void *context, const Delta *delta, const uint64_t *places);
+    /* `scan_positions` gives each row's place in a scan, for map_cursor_passed. All is borrowed. */
+    void (*emit)(void *context, const Delta *delta, const uint64_t *scan_positions);
     void *context;
 } MirrorOptions;
 

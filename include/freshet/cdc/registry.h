@@ -64,9 +64,9 @@ size_t registry_id_bytes(const Registry *registry);
 
 typedef enum RegistryAnswer {
     REGISTRY_FOUND,
-    REGISTRY_REFUSED,  /* there is no such schema, or it is not one that can be read */
-    REGISTRY_DOUBTFUL, /* there seems to be none, but the registry itself has not just said so */
-    REGISTRY_SILENT
+    REGISTRY_REFUSED,     /* there is no such schema, or it is not one that can be read */
+    REGISTRY_UNCONFIRMED, /* there seems to be none, but the registry itself has not just said so */
+    REGISTRY_UNAVAILABLE
 } RegistryAnswer;
 
 /* `*schema` lasts as long as the registry. The last two answers set an error that is awaited. */

@@ -22,21 +22,21 @@ typedef struct Sieve Sieve;
 
 /* Resumes from the state under `prefix`. Without any, it lets everything through. */
 Sieve *sieve_new(const SourceDef *source, Store *store, const char *prefix);
-void sieve_free(Sieve *sieve);
-void sieve_save(Sieve *sieve);
+void sieve_free(Sieve *filter);
+void sieve_save(Sieve *filter);
 
 /* The mirror holds the table as it was at the cut, so the changes before that are taken out. */
-void sieve_follow_cut(Sieve *sieve, const Cut *cut);
+void sieve_follow_cut(Sieve *filter, const Cut *bootstrap);
 
 /*
  * The mirror lacks events, and reads a snapshot that is mixed with live changes. An update that
  * leaves out a value of a row not seen yet is taken out, since the row should follow, or be
  * deleted.
  */
-void sieve_follow_snapshot(Sieve *sieve);
+void sieve_follow_snapshot(Sieve *filter);
 
 /* Ends that, and returns how many rows did neither. */
-uint64_t sieve_end_snapshot(Sieve *sieve);
+uint64_t sieve_end_snapshot(Sieve *filter);
 
 /* Fails at `events[*count]`, if nothing tells whether a keyless mirror holds that one already. */
-bool sieve_sift(Sieve *sieve, Event *events, size_t *count, Error *err);
+bool sieve_sift(Sieve *filter, Event *events, size_t *count, Error *err);

@@ -17,7 +17,7 @@ typedef struct Signal {
 
     /* Set by signal_send. */
     char id[32];
-    Offsets heard;
+    Offsets notification_offsets;
 } Signal;
 
 bool signal_send(Signal *signal, Error *err);

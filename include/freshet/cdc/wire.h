@@ -30,12 +30,12 @@ typedef enum WireUnit {
 } WireUnit;
 
 /* What a negative integer means. */
-typedef enum Sign {
-    SIGN_USUAL,    /* itself, since nothing says otherwise */
-    SIGN_SIGNED,   /* itself, as the schema or the definition says */
-    SIGN_UNSIGNED, /* 2^64 more */
-    SIGN_DOUBTFUL  /* either, so it is refused */
-} Sign;
+typedef enum IntegerSign {
+    SIGN_UNSPECIFIED, /* itself, since nothing says otherwise */
+    SIGN_SIGNED,      /* itself, as the schema or the definition says */
+    SIGN_UNSIGNED,    /* 2^64 more */
+    SIGN_AMBIGUOUS    /* either, so it is refused */
+} IntegerSign;
 
 typedef struct Wire {
     const SourceDef *source;
@@ -147,7 +147,7 @@ bool wire_hint(const Wire *wire, Error *err);
 const char *wire_label(Bytes text, Arena *arena);
 
 /* Whether a name or a value from an event is that word, in any case. */
-static inline bool spells_word(Bytes text, const char *word)
+static inline bool equals_ignoring_case(Bytes text, const char *word)
 {
     return text.len == strlen(word) && strncasecmp((const char *)text.data, word, text.len) == 0;
 }

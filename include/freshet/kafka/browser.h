@@ -11,7 +11,7 @@ typedef struct Browser Browser;
 
 /* When `stop` turns true, calls fail soon. It may be NULL. */
 Browser *browser_new(const KafkaConfig *config, const atomic_bool *stop, Error *err);
-void browser_free(Browser *browser);
+void browser_free(Browser *reader);
 
 /* What a topic holds now. One that does not exist has no partitions. */
 typedef struct Extent {
@@ -19,27 +19,27 @@ typedef struct Extent {
     Offsets high; /* the end of what is committed */
 } Extent;
 
-void extent_free(Extent *extent);
+void extent_free(Extent *watermarks);
 
 /* Fails with SQLSTATE_INSUFFICIENT_PRIVILEGE if Kafka will not say. */
-bool browser_measure(Browser *browser, const char *topic, Extent *out, Error *err);
+bool browser_measure(Browser *reader, const char *topic, Extent *out, Error *err);
 
 /* Not `known` if the topic does not exist, or if its settings may not be read. */
-bool browser_cleanup(Browser *browser, const char *topic, Cleanup *out, Error *err);
+bool browser_cleanup(Browser *reader, const char *topic, Cleanup *out, Error *err);
 
 /* NULL if Kafka does not say. */
-const char *browser_cluster_id(Browser *browser, Arena *arena);
+const char *browser_cluster_id(Browser *reader, Arena *arena);
 
 /* The names of all topics, in no order. */
-bool browser_topics(Browser *browser, Arena *arena, const char ***names, size_t *count, Error *err);
+bool browser_topics(Browser *reader, Arena *arena, const char ***names, size_t *count, Error *err);
 
 /* The first offset whose record has that timestamp or a later one; or -1. */
-bool browser_find_time(Browser *browser, const char *topic, int32_t partition, int64_t time_ms,
+bool browser_find_time(Browser *reader, const char *topic, int32_t partition, int64_t time_ms,
                        int64_t *offset, Error *err);
 
 /* The message lasts for the call. False ends the read, which then fails. */
 typedef bool MessageVisitor(void *context, const Message *message, Error *err);
 
 /* Reads the partitions that `until` has, from `from` on. */
-bool browser_read(Browser *browser, const char *topic, const Offsets *from, const Offsets *until,
-                  MessageVisitor *visit, void *context, Error *err);
+bool browser_read(Browser *reader, const char *topic, const Offsets *from, const Offsets *until,
+                  MessageVisitor *visitor, void *context, Error *err);

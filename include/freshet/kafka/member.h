@@ -17,10 +17,10 @@ Membership *member_new(const KafkaConfig *config, const char *group, Wakeup *wak
 void member_free(Membership *member);
 
 /* The tokens that there are from now on. Their topics are created if need be. */
-void member_want(Membership *member, const char *const *tokens, size_t count);
+void member_want(Membership *member, const char *const *topics, size_t count);
 
 /* As far as it knows: a process that was frozen has lost its tokens without knowing. */
-bool member_holds(Membership *member, const char *token);
+bool member_holds(Membership *member, const char *topic);
 
 /* Rises whenever that may have changed. */
 uint64_t member_epoch(const Membership *member);

@@ -9,17 +9,17 @@ typedef struct Header {
 } Header;
 
 /* Few readers want more than key and value, so the rest is fetched only when asked for. */
-typedef struct RecordClass {
+typedef struct MessageClass {
     bool (*header)(const void *record, size_t index, Header *out);
     int64_t (*time_ms)(const void *record);
-} RecordClass;
+} MessageClass;
 
 typedef struct Message {
     int32_t partition;
     int64_t offset;
-    Bytes key;                /* empty if there is none */
-    Bytes value;              /* empty for a tombstone */
-    const RecordClass *class; /* NULL if there are no headers and no timestamp */
+    Bytes key;                 /* empty if there is none */
+    Bytes value;               /* empty for a tombstone */
+    const MessageClass *class; /* NULL if there are no headers and no timestamp */
     const void *record;
 } Message;
 

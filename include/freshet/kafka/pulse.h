@@ -7,7 +7,7 @@ typedef struct Pulse Pulse;
 
 /* `config` has a heartbeat topic, and must outlive it. */
 Pulse *pulse_new(const KafkaConfig *config, Error *err);
-void pulse_free(Pulse *pulse);
+void pulse_free(Pulse *watch);
 
 typedef struct Heard {
     /*
@@ -19,4 +19,4 @@ typedef struct Heard {
     bool ever;        /* otherwise that is when the watch began */
 } Heard;
 
-Heard pulse_heard(Pulse *pulse);
+Heard pulse_heard(Pulse *watch);

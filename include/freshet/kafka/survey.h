@@ -23,20 +23,20 @@ typedef struct Survey {
     Cleanup cleanup; /* of a present topic; while Kafka gives no answer, the last one stands */
 } Survey;
 
-void survey_free(Survey *survey);
+void survey_free(Survey *status);
 
 typedef struct Surveyor Surveyor;
 
 /* The names must outlive it. `wakeup` rings when there is a survey to take. */
 Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, size_t count,
                        Wakeup *wakeup, Error *err);
-void surveyor_free(Surveyor *surveyor);
+void surveyor_free(Surveyor *watch);
 
 /* No topic is looked at before this. */
-void surveyor_start(Surveyor *surveyor);
+void surveyor_start(Surveyor *watch);
 
 /* While this is set, surveys follow each other closely. */
-void surveyor_hurry(Surveyor *surveyor, bool is_urgent);
+void surveyor_hurry(Surveyor *watch, bool is_urgent);
 
 /* The oldest survey, which the caller frees, or NULL. */
-Survey *surveyor_take(Surveyor *surveyor);
+Survey *surveyor_take(Surveyor *watch);

@@ -5,5 +5,5 @@
 
 /* Visits the last committed messages of each partition, oldest first: at least one, if it has any.
  */
-bool tail_read(Browser *browser, const char *topic, const Extent *extent, MessageVisitor *visit,
-               void *context, Error *err);
+bool tail_read(Browser *reader, const char *topic, const Extent *watermarks,
+               MessageVisitor *visitor, void *context, Error *err);

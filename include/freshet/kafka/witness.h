@@ -20,10 +20,10 @@ typedef struct Witnesses {
 
 Witness witness_of(const Message *message);
 
-Witness witnesses_get(const Witnesses *witnesses, size_t partition);
-void witnesses_set(Witnesses *witnesses, size_t partition, Witness witness);
+Witness witnesses_get(const Witnesses *fingerprint, size_t partition);
+void witnesses_set(Witnesses *fingerprint, size_t partition, Witness record);
 void witnesses_copy(Witnesses *to, const Witnesses *from);
-void witnesses_free(Witnesses *witnesses);
+void witnesses_free(Witnesses *fingerprint);
 
-void witnesses_encode(const Witnesses *witnesses, Buf *out);
-void witnesses_decode(Witnesses *witnesses, Bytes *in);
+void witnesses_encode(const Witnesses *fingerprint, Buf *out);
+void witnesses_decode(Witnesses *fingerprint, Bytes *in);

@@ -7,24 +7,24 @@
 #include "to_json.h"
 
 /* A schema that has no plan keeps its error, so that a run of such messages is refused quickly. */
-typedef struct Attempt {
+typedef struct CachedPlan {
     const AvroSchema *schema;
     const AvroPlan *plan;
     Error error;
-} Attempt;
+} CachedPlan;
 
 struct AvroReader {
     const SourceDef *source;
-    Matcher *matcher;
+    ColumnMatcher *matcher;
     RecordKind kind;
     const AvroPlan *plan; /* the last one used */
-    Attempt *attempts;
-    size_t attempt_count;
+    CachedPlan *plans;
+    size_t plan_count;
     Scalar *slots;
     Arena arena;
 };
 
-AvroReader *avro_reader_new(const SourceDef *source, Matcher *matcher, RecordKind kind)
+AvroReader *avro_reader_new(const SourceDef *source, ColumnMatcher *matcher, RecordKind kind)
 {
     AvroReader *reader = MEM_NEW(AvroReader, 1);
     *reader = (AvroReader){ .source = source, .matcher = matcher, .kind = kind };
@@ -34,8 +34,8 @@ AvroReader *avro_reader_new(const SourceDef *source, Matcher *matcher, RecordKin
 
 void avro_reader_free(AvroReader *reader)
 {
-    for (size_t i = 0; i < reader->attempt_count; i++)
-        error_clear(&reader->attempts[i].error);
+    for (size_t i = 0; i < reader->plan_count; i++)
+        error_clear(&reader->plans[i].error);
     arena_free(&reader->arena);
     free(reader);
 }
@@ -43,18 +43,18 @@ void avro_reader_free(AvroReader *reader)
 static bool switch_plan(AvroReader *reader, const AvroSchema *schema, Error *err)
 {
     size_t i = 0;
-    while (i < reader->attempt_count && reader->attempts[i].schema != schema)
+    while (i < reader->plan_count && reader->plans[i].schema != schema)
         i++;
-    if (i == reader->attempt_count) {
-        Attempt *attempt = ARENA_PUSH(&reader->arena, reader->attempts, reader->attempt_count);
-        *attempt = (Attempt){ .schema = schema };
-        attempt->plan = avro_plan_new(reader->source, reader->matcher, reader->kind, schema,
-                                      reader->slots, &reader->arena, &attempt->error);
+    if (i == reader->plan_count) {
+        CachedPlan *cached = ARENA_PUSH(&reader->arena, reader->plans, reader->plan_count);
+        *cached = (CachedPlan){ .schema = schema };
+        cached->plan = avro_plan_new(reader->source, reader->matcher, reader->kind, schema,
+                                     reader->slots, &reader->arena, &cached->error);
     }
     memset(reader->slots, 0, SLOT_COLUMNS * sizeof(Scalar));
-    reader->plan = reader->attempts[i].plan;
+    reader->plan = reader->plans[i].plan;
     if (!reader->plan)
-        error_copy(err, &reader->attempts[i].error);
+        error_copy(err, &reader->plans[i].error);
     return reader->plan != NULL;
 }
 
@@ -74,7 +74,7 @@ static Scalar take_other(AvroIn *in, const AvroType *type)
     return (Scalar){ SCALAR_OTHER, .text = bytes_of(start, (size_t)(in->at - start)) };
 }
 
-static bool follow(const AvroPlan *plan, Bytes body, Scalar *slots, Error *err)
+static bool run_plan(const AvroPlan *plan, Bytes body, Scalar *slots, Error *err)
 {
     /* Its address goes only to inlined code, so that it can stay in registers. */
     AvroIn in = avro_in(body);
@@ -113,11 +113,11 @@ static bool follow(const AvroPlan *plan, Bytes body, Scalar *slots, Error *err)
     return (!in.fault && in.at == in.end) || avro_finish(&outcome, err);
 }
 
-static Cell read_as_json(const Wire *wire, Buf *json, Arena *arena, Value *out, Error *err)
+static CellResult read_as_json(const Wire *wire, Buf *json, Arena *arena, Value *out, Error *err)
 {
     Bytes text = arena_copy(arena, buf_bytes(json));
     buf_free(json);
-    Token token;
+    JsonToken token;
     if (!wire_clean_text(wire, &text, arena, err) || !token_scan_document(text, &token, err))
         return CELL_FAILED;
     if (token.kind == TOKEN_NULL)
@@ -134,8 +134,8 @@ static bool is_variable_decimal(const AvroType *type)
 }
 
 /* Whatever is common is converted directly. */
-static Cell read_other(const Wire *wire, const AvroType *type, Bytes encoding, Arena *arena,
-                       Value *out, Error *err)
+static CellResult read_other(const Wire *wire, const AvroType *type, Bytes encoding, Arena *arena,
+                             Value *out, Error *err)
 {
     AvroIn in = avro_in(encoding);
     TypeId id = wire->type.id;
@@ -164,7 +164,8 @@ static bool read_string(const Wire *wire, Bytes text, Arena *arena, Value *out, 
     return wire_clean_text(wire, &text, arena, err) && wire_read_text(wire, text, arena, out, err);
 }
 
-static Cell read_cell(const Image *image, size_t column, Arena *arena, Value *out, Error *err)
+static CellResult read_cell(const RowImage *image, size_t column, Arena *arena, Value *out,
+                            Error *err)
 {
     const AvroRow *row = image->cells;
     const AvroType *type = row->types[column];
@@ -194,17 +195,17 @@ static bool check_row(const AvroRow *row, Error *err)
     return false;
 }
 
-bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, Record *out, Error *err)
+bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, ParsedRecord *out, Error *err)
 {
     if ((!reader->plan || reader->plan->schema != datum->schema) &&
         !switch_plan(reader, datum->schema, err))
         return false;
     const AvroPlan *plan = reader->plan;
     const Scalar *slots = reader->slots;
-    if (!follow(plan, datum->body, reader->slots, err))
+    if (!run_plan(plan, datum->body, reader->slots, err))
         return false;
-    for (Field field = FIELD_OP; reader->source->envelope == ENVELOPE_FLAT && field < FIELD_COUNT;
-         field++)
+    for (EnvelopeField field = FIELD_OP;
+         reader->source->envelope == ENVELOPE_FLAT && field < FIELD_COUNT; field++)
         if (plan->field_slots[field])
             reader->slots[field] = slots[plan->field_slots[field]];
 
@@ -214,14 +215,14 @@ bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, Record *out, E
     DatabaseKind database =
         reader->kind == RECORD_KEY ? DATABASE_UNKNOWN : database_of_fields(slots, plan->sent);
     const Wire *wires = plan->wires + database * reader->source->schema.count;
-    *out = (Record){ .present = present,
-                     .described = true,
-                     .has_marker = plan->has_marker,
-                     .database = database,
-                     .fields = slots,
-                     .sent = plan->sent,
-                     .before = { "\"before\"", before, wires, read_cell },
-                     .after = { reader->kind == RECORD_KEY ? "the Kafka key" : "\"after\"", after,
-                                wires, read_cell } };
+    *out = (ParsedRecord){ .present = present,
+                           .described = true,
+                           .has_delete_flag = plan->has_delete_flag,
+                           .database = database,
+                           .fields = slots,
+                           .sent = plan->sent,
+                           .before = { "\"before\"", before, wires, read_cell },
+                           .after = { reader->kind == RECORD_KEY ? "the Kafka key" : "\"after\"",
+                                      after, wires, read_cell } };
     return check_row(before, err) && check_row(after, err);
 }

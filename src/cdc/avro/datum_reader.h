@@ -7,11 +7,11 @@
 
 typedef struct AvroReader AvroReader;
 
-AvroReader *avro_reader_new(const SourceDef *source, Matcher *matcher, RecordKind kind);
+AvroReader *avro_reader_new(const SourceDef *source, ColumnMatcher *matcher, RecordKind kind);
 void avro_reader_free(AvroReader *reader);
 
 /*
  * `out` points into the datum and the reader, until the next call. Every schema must outlive the
  * reader's use. A datum that does not fit its schema gives SQLSTATE_INVALID_BINARY.
  */
-bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, Record *out, Error *err);
+bool avro_reader_read(AvroReader *reader, const AvroDatum *datum, ParsedRecord *out, Error *err);

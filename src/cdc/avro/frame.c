@@ -15,53 +15,53 @@
 #include "to_json.h"
 #include <assert.h>
 
-enum { GUID_BYTES = 16, KNOWN_MOST = 64, INLINE_MOST = 1024 };
+enum { GUID_BYTES = 16, MAX_KNOWN_SCHEMAS = 64, MAX_INLINE_SCHEMAS = 1024 };
 
-typedef enum Mark {
-    MARK_NONE,
-    MARK_NUMBER, /* an id that does not say of which kind it is */
-    MARK_GUID,
-    MARK_GLOBAL,
-    MARK_CONTENT,
-    MARK_INLINE /* the schema itself */
-} Mark;
+typedef enum FrameKind {
+    FRAME_NONE,
+    FRAME_NUMBER, /* an id that does not say of which kind it is */
+    FRAME_GUID,
+    FRAME_GLOBAL_ID,
+    FRAME_CONTENT_ID,
+    FRAME_INLINE /* the schema itself */
+} FrameKind;
 
-typedef struct Frame {
-    Mark mark;
+typedef struct AvroFrame {
+    FrameKind frame_kind;
     Bytes id;
     Bytes body;
     bool in_payload;
     MessagePart part;
-} Frame;
+} AvroFrame;
 
-typedef struct Known {
-    Mark mark;
+typedef struct KnownSchema {
+    FrameKind frame_kind;
     size_t id_len;
     uint8_t id[GUID_BYTES];
     const AvroSchema *schema;
-} Known;
+} KnownSchema;
 
-typedef struct Inline {
+typedef struct InlineSchema {
     Bytes text;
     AvroSchema *schema;
-} Inline;
+} InlineSchema;
 
 /* What keys, or values, have been like. */
-typedef struct Habit {
+typedef struct FrameCache {
     bool was_json;
     Buf prefix; /* of the last one, if its id was in the payload */
     const AvroSchema *prefix_schema;
-    Known known[KNOWN_MOST];
+    KnownSchema known[MAX_KNOWN_SCHEMAS];
     size_t known_count; /* ever; the oldest are overwritten */
-} Habit;
+} FrameCache;
 
 struct AvroFramer {
     Registry *registry;
     const char *topic;
-    Habit habits[2];
+    FrameCache caches[2];
     bool has_kind; /* a datum has shown which kind of id the topic's numbers are */
     SchemaIdKind kind;
-    Inline *inlines;
+    InlineSchema *inlines;
     size_t inline_count;
     Arena arena;
 };
@@ -80,20 +80,20 @@ void avro_framer_free(AvroFramer *framer)
         return;
     for (size_t i = 0; i < framer->inline_count; i++)
         avro_schema_free(framer->inlines[i].schema);
-    buf_free(&framer->habits[MESSAGE_KEY].prefix);
-    buf_free(&framer->habits[MESSAGE_VALUE].prefix);
+    buf_free(&framer->caches[MESSAGE_KEY].prefix);
+    buf_free(&framer->caches[MESSAGE_VALUE].prefix);
     arena_free(&framer->arena);
     free(framer);
 }
 
 /* Confluent's form: 0 and a number, or 1 and a GUID. `frame->body` is left with the rest. */
-static bool take_prefix(Bytes bytes, size_t width, Frame *frame)
+static bool take_prefix(Bytes bytes, size_t width, AvroFrame *frame)
 {
     uint8_t magic = take_byte(&bytes);
     size_t len = magic == 0 ? width : GUID_BYTES;
     if (magic > 1 || bytes.len < len)
         return false;
-    frame->mark = magic == 0 ? MARK_NUMBER : MARK_GUID;
+    frame->frame_kind = magic == 0 ? FRAME_NUMBER : FRAME_GUID;
     frame->id = take_bytes(&bytes, len);
     frame->body = bytes;
     return true;
@@ -105,20 +105,20 @@ static bool is_named(Header header, const char *name)
 }
 
 /* Apicurio's header for this part. Its globalId stands, even if a contentId follows. */
-static bool read_apicurio_header(Header header, Frame *frame, bool *is_json, Error *err)
+static bool read_apicurio_header(Header header, AvroFrame *frame, bool *is_json, Error *err)
 {
     bool global = is_named(header, "globalId");
     *is_json |= is_named(header, "encoding") && bytes_equal(header.value, bytes_str("JSON"));
-    if (!global && (!is_named(header, "contentId") || frame->mark == MARK_GLOBAL))
+    if (!global && (!is_named(header, "contentId") || frame->frame_kind == FRAME_GLOBAL_ID))
         return true;
-    frame->mark = global ? MARK_GLOBAL : MARK_CONTENT;
+    frame->frame_kind = global ? FRAME_GLOBAL_ID : FRAME_CONTENT_ID;
     frame->id = header.value;
     return header.value.len == 8 ||
            error_set(err, SQLSTATE_INVALID_BINARY, "Apicurio's %.*s header has %zu bytes, not 8",
                      BYTES_ARGS(header.name), header.value.len);
 }
 
-static bool read_headers(const Message *message, MessagePart part, Frame *frame, Error *err)
+static bool read_headers(const Message *message, MessagePart part, AvroFrame *frame, Error *err)
 {
     bool is_key = part == MESSAGE_KEY, is_json = false;
     Bytes apicurio = bytes_str(is_key ? "apicurio.key." : "apicurio.value.");
@@ -134,7 +134,7 @@ static bool read_headers(const Message *message, MessagePart part, Frame *frame,
                 return error_set(err, SQLSTATE_INVALID_BINARY,
                                  "header %s is neither a schema id nor a GUID", confluent);
         } else if (!is_key && is_named(header, AVRO_SCHEMA_HEADER)) {
-            frame->mark = MARK_INLINE;
+            frame->frame_kind = FRAME_INLINE;
             frame->id = header.value;
         }
     }
@@ -147,7 +147,7 @@ static bool read_headers(const Message *message, MessagePart part, Frame *frame,
 }
 
 /* No registry gives out the id 0, so four zeros are the first half of an id of eight bytes. */
-static bool read_payload(const AvroFramer *framer, Frame *frame, Error *err)
+static bool read_payload(const AvroFramer *framer, AvroFrame *frame, Error *err)
 {
     Bytes bytes = frame->body;
     size_t width = framer->registry ? registry_id_bytes(framer->registry) : 0;
@@ -159,7 +159,7 @@ static bool read_payload(const AvroFramer *framer, Frame *frame, Error *err)
                      "it begins like Avro, but ends within the schema's id");
 }
 
-static SchemaId spell_id(SchemaIdKind kind, Bytes bytes)
+static SchemaId format_id(SchemaIdKind kind, Bytes bytes)
 {
     SchemaId id = { .kind = kind };
     uint64_t number = 0;
@@ -174,15 +174,15 @@ static SchemaId spell_id(SchemaIdKind kind, Bytes bytes)
     return id;
 }
 
-typedef struct Candidate {
+typedef struct SchemaCandidate {
     SchemaId id;
     RegistryAnswer answer;
     const AvroSchema *schema;
     bool fits;
     Error error;
-} Candidate;
+} SchemaCandidate;
 
-static void try_candidate(Registry *registry, const Frame *frame, Candidate *candidate)
+static void try_candidate(Registry *registry, const AvroFrame *frame, SchemaCandidate *candidate)
 {
     Error *err = &candidate->error;
     candidate->answer = registry_find(registry, &candidate->id, &candidate->schema, err);
@@ -198,11 +198,11 @@ static void try_candidate(Registry *registry, const Frame *frame, Candidate *can
     error_hint(err,
                "Unless the message is damaged, this is not its writer's schema. Check "
                "kafka.schema_registry%s.",
-               frame->mark == MARK_NUMBER ? ", registry.id_kind and registry.id_bytes" : "");
+               frame->frame_kind == FRAME_NUMBER ? ", registry.id_kind and registry.id_bytes" : "");
 }
 
 /* Whether any datum means the same under both, as with the keys of two tables. */
-static bool are_alike(const AvroType *a, const AvroType *b)
+static bool are_equivalent(const AvroType *a, const AvroType *b)
 {
     if (a->kind != b->kind || a->count != b->count)
         return false;
@@ -211,13 +211,13 @@ static bool are_alike(const AvroType *a, const AvroType *b)
     for (size_t i = 0; i < a->count; i++) {
         const AvroMember *left = &a->members[i], *right = &b->members[i];
         if ((left->name && strcmp(left->name, right->name) != 0) ||
-            !are_alike(left->type, right->type))
+            !are_equivalent(left->type, right->type))
             return false;
     }
     return true;
 }
 
-static void refuse_both(const Candidate pair[2], Error *err)
+static void refuse_both(const SchemaCandidate pair[2], Error *err)
 {
     error_fill(err, SQLSTATE_CONFIG_FILE_ERROR,
                "id %s names two schemas that the datum fits, as a contentId and as a globalId",
@@ -228,56 +228,58 @@ static void refuse_both(const Candidate pair[2], Error *err)
 }
 
 /* How much a failure says: an outage outranks all, since its end may settle the matter. */
-static int weight(const Candidate *candidate)
+static int failure_rank(const SchemaCandidate *candidate)
 {
-    static const int weights[] = {
-        [REGISTRY_DOUBTFUL] = 0, [REGISTRY_REFUSED] = 1, [REGISTRY_FOUND] = 2, [REGISTRY_SILENT] = 3
-    };
+    static const int weights[] = { [REGISTRY_UNCONFIRMED] = 0,
+                                   [REGISTRY_REFUSED] = 1,
+                                   [REGISTRY_FOUND] = 2,
+                                   [REGISTRY_UNAVAILABLE] = 3 };
     return weights[candidate->answer];
 }
 
-static const AvroSchema *choose(AvroFramer *framer, Candidate pair[2], Error *err)
+static const AvroSchema *choose(AvroFramer *framer, SchemaCandidate pair[2], Error *err)
 {
     for (size_t i = 0; i < 2; i++) {
         if (pair[i].fits && framer->has_kind && framer->kind == pair[i].id.kind)
             return pair[i].schema;
     }
     if (pair[0].fits && pair[1].fits) {
-        if (are_alike(pair[0].schema->root, pair[1].schema->root))
+        if (are_equivalent(pair[0].schema->root, pair[1].schema->root))
             return pair[0].schema;
         refuse_both(pair, err);
         return NULL;
     }
-    Candidate *best = &pair[pair[1].fits], *other = &pair[!pair[1].fits];
-    if (best->fits && other->answer != REGISTRY_SILENT) {
+    SchemaCandidate *best = &pair[pair[1].fits], *other = &pair[!pair[1].fits];
+    if (best->fits && other->answer != REGISTRY_UNAVAILABLE) {
         framer->has_kind = true;
         framer->kind = best->id.kind;
         if (!other->schema)
             registry_note_absent(framer->registry, &other->id);
         return best->schema;
     }
-    error_move(err, &pair[weight(&pair[1]) > weight(&pair[0])].error);
+    error_move(err, &pair[failure_rank(&pair[1]) > failure_rank(&pair[0])].error);
     return NULL;
 }
 
-static const AvroSchema *resolve(AvroFramer *framer, const Frame *frame, Error *err)
+static const AvroSchema *resolve(AvroFramer *framer, const AvroFrame *frame, Error *err)
 {
-    static const SchemaIdKind stated[] = { [MARK_GUID] = SCHEMA_ID_GUID,
-                                           [MARK_GLOBAL] = SCHEMA_ID_GLOBAL,
-                                           [MARK_CONTENT] = SCHEMA_ID_CONTENT };
+    static const SchemaIdKind stated[] = { [FRAME_GUID] = SCHEMA_ID_GUID,
+                                           [FRAME_GLOBAL_ID] = SCHEMA_ID_GLOBAL,
+                                           [FRAME_CONTENT_ID] = SCHEMA_ID_CONTENT };
     if (!framer->registry) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION,
                    "the message looks like Avro, but no schema registry is set");
         error_hint(err, "Set kafka.schema_registry in the worker file.");
         return NULL;
     }
-    SchemaIdKind kinds[2] = { stated[frame->mark] };
-    size_t count =
-        frame->mark == MARK_NUMBER ? registry_id_kinds(framer->registry, frame->id.len, kinds) : 1;
-    Candidate candidates[2] = { 0 };
+    SchemaIdKind kinds[2] = { stated[frame->frame_kind] };
+    size_t count = frame->frame_kind == FRAME_NUMBER
+                       ? registry_id_kinds(framer->registry, frame->id.len, kinds)
+                       : 1;
+    SchemaCandidate candidates[2] = { 0 };
     for (size_t i = 0; i < count; i++) {
         SchemaId *id = &candidates[i].id;
-        *id = spell_id(kinds[i], frame->id);
+        *id = format_id(kinds[i], frame->id);
         if (id->kind == SCHEMA_ID_CONFLUENT && framer->topic)
             snprintf(id->subject, sizeof id->subject, "%s-%s", framer->topic,
                      frame->part == MESSAGE_KEY ? "key" : "value");
@@ -293,19 +295,21 @@ static const AvroSchema *resolve(AvroFramer *framer, const Frame *frame, Error *
     return schema;
 }
 
-static const AvroSchema *find_registered(AvroFramer *framer, Habit *habit, const Frame *frame,
-                                         Error *err)
+static const AvroSchema *find_registered(AvroFramer *framer, FrameCache *cache,
+                                         const AvroFrame *frame, Error *err)
 {
-    for (size_t i = 0; i < MIN(habit->known_count, KNOWN_MOST); i++) {
-        const Known *known = &habit->known[i];
-        if (known->mark == frame->mark &&
+    for (size_t i = 0; i < MIN(cache->known_count, MAX_KNOWN_SCHEMAS); i++) {
+        const KnownSchema *known = &cache->known[i];
+        if (known->frame_kind == frame->frame_kind &&
             bytes_equal(bytes_of(known->id, known->id_len), frame->id))
             return known->schema;
     }
     const AvroSchema *schema = resolve(framer, frame, err);
     if (schema) {
-        Known *known = &habit->known[habit->known_count++ % KNOWN_MOST];
-        *known = (Known){ .mark = frame->mark, .id_len = frame->id.len, .schema = schema };
+        KnownSchema *known = &cache->known[cache->known_count++ % MAX_KNOWN_SCHEMAS];
+        *known = (KnownSchema){ .frame_kind = frame->frame_kind,
+                                .id_len = frame->id.len,
+                                .schema = schema };
         memcpy(known->id, frame->id.data, frame->id.len);
     }
     return schema;
@@ -317,40 +321,40 @@ static const AvroSchema *find_inline(AvroFramer *framer, Bytes text, Error *err)
         if (bytes_equal(framer->inlines[i].text, text))
             return framer->inlines[i].schema;
     }
-    if (framer->inline_count == INLINE_MOST) {
+    if (framer->inline_count == MAX_INLINE_SCHEMAS) {
         error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "more than %d schemas have come in headers",
-                   INLINE_MOST);
+                   MAX_INLINE_SCHEMAS);
         return NULL;
     }
     AvroSchema *schema = avro_schema_parse(text, err);
     if (schema)
         *ARENA_PUSH(&framer->arena, framer->inlines, framer->inline_count) =
-            (Inline){ arena_copy(&framer->arena, text), schema };
+            (InlineSchema){ arena_copy(&framer->arena, text), schema };
     return schema;
 }
 
 static bool unframe(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
                     Error *err)
 {
-    Habit *habit = &framer->habits[part];
+    FrameCache *cache = &framer->caches[part];
     Bytes bytes = out->body;
-    Frame frame = { .part = part };
-    habit->was_json = false;
-    habit->prefix.len = 0;
+    AvroFrame frame = { .part = part };
+    cache->was_json = false;
+    cache->prefix.len = 0;
     if (!read_headers(message, part, &frame, err))
         return false;
-    if (frame.mark == MARK_NONE && bytes.data[0] > 1) {
-        habit->was_json = true;
-        return other_format_check_framing(bytes, err);
+    if (frame.frame_kind == FRAME_NONE && bytes.data[0] > 1) {
+        cache->was_json = true;
+        return unsupported_format_check_framing(bytes, err);
     }
-    if (frame.mark == MARK_NONE && !read_payload(framer, &frame, err))
+    if (frame.frame_kind == FRAME_NONE && !read_payload(framer, &frame, err))
         return false;
     out->body = frame.body;
-    out->schema = frame.mark == MARK_INLINE ? find_inline(framer, frame.id, err)
-                                            : find_registered(framer, habit, &frame, err);
+    out->schema = frame.frame_kind == FRAME_INLINE ? find_inline(framer, frame.id, err)
+                                                   : find_registered(framer, cache, &frame, err);
     if (out->schema && frame.in_payload) {
-        buf_put(&habit->prefix, bytes.data, bytes.len - frame.body.len);
-        habit->prefix_schema = out->schema;
+        buf_put(&cache->prefix, bytes.data, bytes.len - frame.body.len);
+        cache->prefix_schema = out->schema;
     }
     return out->schema != NULL;
 }
@@ -358,24 +362,24 @@ static bool unframe(AvroFramer *framer, const Message *message, MessagePart part
 bool avro_unframe(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
                   Error *err)
 {
-    const Habit *habit = &framer->habits[part];
+    const FrameCache *cache = &framer->caches[part];
     Bytes bytes = part == MESSAGE_KEY ? message->key : message->value;
     *out = (AvroDatum){ .body = bytes };
     if (bytes.len == 0 ||
-        (habit->was_json && bytes.len > 2 && bytes.data[0] == '{' && bytes.data[1] == '"'))
+        (cache->was_json && bytes.len > 2 && bytes.data[0] == '{' && bytes.data[1] == '"'))
         return true;
-    if (habit->prefix.len == 0 || !bytes_starts_with(bytes, buf_bytes(&habit->prefix)))
+    if (cache->prefix.len == 0 || !bytes_starts_with(bytes, buf_bytes(&cache->prefix)))
         return unframe(framer, message, part, out, err);
-    take_bytes(&out->body, habit->prefix.len);
-    out->schema = habit->prefix_schema;
+    take_bytes(&out->body, cache->prefix.len);
+    out->schema = cache->prefix_schema;
     return true;
 }
 
-bool avro_unframe_anew(AvroFramer *framer, const Message *message, MessagePart part, AvroDatum *out,
-                       Error *err)
+bool avro_unframe_uncached(AvroFramer *framer, const Message *message, MessagePart part,
+                           AvroDatum *out, Error *err)
 {
-    Habit *habit = &framer->habits[part];
-    habit->prefix.len = habit->known_count = 0;
+    FrameCache *cache = &framer->caches[part];
+    cache->prefix.len = cache->known_count = 0;
     error_clear(err);
     return avro_unframe(framer, message, part, out, err);
 }

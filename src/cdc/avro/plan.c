@@ -5,15 +5,15 @@
 #include "cdc/json/column.h"
 #include "to_json.h"
 
-typedef struct Planner {
+typedef struct AvroPlanner {
     const SourceDef *source;
-    Matcher *matcher;
+    ColumnMatcher *matcher;
     AvroPlan *plan;
     Arena *arena;
-} Planner;
+} AvroPlanner;
 
 /* Returns its place, since later steps move it. */
-static size_t add_step(Planner *planner, const AvroType *declared, size_t slot)
+static size_t add_step(AvroPlanner *planner, const AvroType *declared, size_t slot)
 {
     AvroPlan *plan = planner->plan;
     bool optional = declared->kind == AVRO_KIND_UNION && declared->count == 2 &&
@@ -37,7 +37,7 @@ static size_t add_step(Planner *planner, const AvroType *declared, size_t slot)
 }
 
 /* Adds the step for what should be a record, and returns that record if it is. */
-static const AvroType *open_record(Planner *planner, const AvroType *declared, size_t slot,
+static const AvroType *open_record(AvroPlanner *planner, const AvroType *declared, size_t slot,
                                    size_t *place)
 {
     *place = add_step(planner, declared, slot);
@@ -48,12 +48,12 @@ static const AvroType *open_record(Planner *planner, const AvroType *declared, s
     return step->type;
 }
 
-static void close_record(Planner *planner, size_t place)
+static void close_record(AvroPlanner *planner, size_t place)
 {
     planner->plan->steps[place].inner_steps = (uint32_t)(planner->plan->step_count - place - 1);
 }
 
-static void add_columns(Planner *planner, const AvroType *record, RowRole role, bool flat)
+static void add_columns(AvroPlanner *planner, const AvroType *record, RowRole role, bool flat)
 {
     size_t column_count = planner->source->schema.count;
     AvroRow *row = role == ROW_BEFORE ? &planner->plan->before : &planner->plan->after;
@@ -63,7 +63,7 @@ static void add_columns(Planner *planner, const AvroType *record, RowRole role, 
     for (size_t i = 0; i < record->count; i++)
         names[i] = bytes_str(record->members[i].name);
     bool matches =
-        matcher_match(planner->matcher, role, names, record->count, columns, &row->mismatch);
+        column_matcher_match(planner->matcher, role, names, record->count, columns, &row->mismatch);
 
     for (size_t i = 0; i < record->count; i++) {
         bool is_column = matches && columns[i] < column_count;
@@ -72,17 +72,18 @@ static void add_columns(Planner *planner, const AvroType *record, RowRole role, 
                                 : FIELD_UNUSED;
         size_t place = add_step(planner, record->members[i].type, slot);
         if (is_column && flat) {
-            Field field = field_named(BLOCK_FLAT, names[i]);
+            EnvelopeField field = field_named(BLOCK_FLAT, names[i]);
             planner->plan->field_slots[field] = slot;
             planner->plan->sent |= 1U << field;
         }
-        planner->plan->has_marker |= flat && !is_column && other_format_may_mark(names[i]);
+        planner->plan->has_delete_flag |=
+            flat && !is_column && unsupported_format_may_flag(names[i]);
         if (is_column)
             row->types[columns[i]] = planner->plan->steps[place].type;
     }
 }
 
-static bool add_row(Planner *planner, const AvroMember *field, RowRole role, Error *err)
+static bool add_row(AvroPlanner *planner, const AvroMember *field, RowRole role, Error *err)
 {
     size_t place, slot = role == ROW_BEFORE ? SLOT_BEFORE : SLOT_AFTER;
     for (size_t i = 0; i < planner->plan->step_count; i++) {
@@ -99,7 +100,7 @@ static bool add_row(Planner *planner, const AvroMember *field, RowRole role, Err
     return true;
 }
 
-static void add_block(Planner *planner, const AvroType *declared, Block block)
+static void add_block(AvroPlanner *planner, const AvroType *declared, EnvelopeBlock block)
 {
     size_t place;
     const AvroType *record = open_record(planner, declared, FIELD_UNUSED, &place);
@@ -110,7 +111,7 @@ static void add_block(Planner *planner, const AvroType *declared, Block block)
     close_record(planner, place);
 }
 
-static bool add_envelope(Planner *planner, const AvroType *envelope, Error *err)
+static bool add_envelope(AvroPlanner *planner, const AvroType *envelope, Error *err)
 {
     for (size_t i = 0; i < envelope->count; i++) {
         const AvroMember *field = &envelope->members[i];
@@ -131,7 +132,7 @@ static bool add_envelope(Planner *planner, const AvroType *envelope, Error *err)
 
 /* With connect.meta.data=false, only the declaration says what a number counts, or that bytes are
  * bits. */
-static void fall_back_on_declarations(Planner *planner, const AvroType *root)
+static void fall_back_on_declarations(AvroPlanner *planner, const AvroType *root)
 {
     const SourceDef *source = planner->source;
     if (json_object_get(root->properties, "connect.name"))
@@ -152,13 +153,13 @@ static void fall_back_on_declarations(Planner *planner, const AvroType *root)
     }
 }
 
-static bool describe(Planner *planner, const AvroType *root, bool is_envelope, Error *err)
+static bool describe(AvroPlanner *planner, const AvroType *root, bool is_envelope, Error *err)
 {
     Arena scratch = { 0 };
     json_t *schema = avro_connect_schema(root);
     char *text = json_dumps(schema, JSON_COMPACT);
     json_decref(schema);
-    Token token;
+    JsonToken token;
     bool ok = token_scan_document(bytes_str(text ? text : ""), &token, err) &&
               json_columns_describe(planner->source, planner->matcher, token, is_envelope,
                                     planner->plan->wires, &scratch, err);
@@ -175,7 +176,7 @@ static void release(void *object)
     error_clear(&plan->after.mismatch);
 }
 
-AvroPlan *avro_plan_new(const SourceDef *source, Matcher *matcher, RecordKind kind,
+AvroPlan *avro_plan_new(const SourceDef *source, ColumnMatcher *matcher, RecordKind kind,
                         const AvroSchema *schema, const Scalar *slots, Arena *arena, Error *err)
 {
     size_t count = source->schema.count, place;
@@ -190,7 +191,7 @@ AvroPlan *avro_plan_new(const SourceDef *source, Matcher *matcher, RecordKind ki
     };
     arena_defer(arena, release, plan);
 
-    Planner planner = { source, matcher, plan, arena };
+    AvroPlanner planner = { source, matcher, plan, arena };
     bool is_envelope = kind == RECORD_ENVELOPE && source->envelope != ENVELOPE_FLAT;
     const AvroType *root =
         open_record(&planner, schema->root, is_envelope ? SLOT_ROOT : SLOT_AFTER, &place);

@@ -39,13 +39,13 @@ typedef struct AvroPlan {
     AvroStep *steps;
     size_t step_count;
     AvroRow before, after;
-    Wire *wires;     /* for each Upstream in turn */
-    unsigned sent;   /* as in a Record */
-    bool has_marker; /* likewise */
+    Wire *wires;          /* for each Upstream in turn */
+    unsigned sent;        /* as in a Record */
+    bool has_delete_flag; /* likewise */
     /* A flat event's added field can be declared as a column too. Then this has that slot. */
     size_t field_slots[FIELD_COUNT];
 } AvroPlan;
 
 /* The plan lives in `arena`, and reads into `slots`. */
-AvroPlan *avro_plan_new(const SourceDef *source, Matcher *matcher, RecordKind kind,
+AvroPlan *avro_plan_new(const SourceDef *source, ColumnMatcher *matcher, RecordKind kind,
                         const AvroSchema *schema, const Scalar *slots, Arena *arena, Error *err);

@@ -3,13 +3,13 @@
 
 #include "freshet/base/memory.h"
 
-typedef struct Parser {
+typedef struct SchemaParser {
     Arena *arena;
     json_t *names; /* full name -> index in `named` */
     const AvroType **named;
     size_t named_count;
     Error *err;
-} Parser;
+} SchemaParser;
 
 static const char *const kind_names[] = {
     [AVRO_KIND_NULL] = "null",     [AVRO_KIND_BOOLEAN] = "boolean", [AVRO_KIND_INT] = "int",
@@ -24,25 +24,25 @@ static const char *string_member(json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
-static bool refuse(Parser *parser, const char *cause)
+static bool refuse(SchemaParser *parser, const char *cause)
 {
     return error_set(parser->err, SQLSTATE_DATA_EXCEPTION, "%s", cause);
 }
 
-static bool refuse_depth(Parser *parser)
+static bool refuse_depth(SchemaParser *parser)
 {
     return error_set(parser->err, SQLSTATE_TOO_COMPLEX, "its types nest more than %d deep",
                      AVRO_MAX_DEPTH);
 }
 
-static const char *qualify(Parser *parser, Bytes space, const char *name)
+static const char *qualify(SchemaParser *parser, Bytes space, const char *name)
 {
     if (space.len == 0 || strchr(name, '.'))
         return name;
     return arena_printf(parser->arena, "%.*s.%s", BYTES_ARGS(space), name);
 }
 
-static const AvroType *find_named(Parser *parser, Bytes space, const char *name)
+static const AvroType *find_named(SchemaParser *parser, Bytes space, const char *name)
 {
     json_t *index = json_object_get(parser->names, qualify(parser, space, name));
     if (!index)
@@ -57,14 +57,14 @@ static const AvroType *find_named(Parser *parser, Bytes space, const char *name)
 }
 
 /* Changes `space` to the namespace of the type's own members. */
-static bool define(Parser *parser, AvroType *type, Bytes *space)
+static bool define(SchemaParser *parser, AvroType *type, Bytes *space)
 {
-    enum { NAME_MOST = 1024 };
+    enum { MAX_NAME_BYTES = 1024 };
     const char *name = string_member(type->properties, "name");
     const char *own_space = string_member(type->properties, "namespace");
     if (own_space)
         *space = bytes_str(own_space);
-    if (!name || !*name || space->len + strlen(name) > NAME_MOST)
+    if (!name || !*name || space->len + strlen(name) > MAX_NAME_BYTES)
         return refuse(parser, "a record, an enum or a fixed needs a name of 1 to 1024 bytes");
     type->name = qualify(parser, *space, name);
     const char *dot = strrchr(type->name, '.');
@@ -75,9 +75,10 @@ static bool define(Parser *parser, AvroType *type, Bytes *space)
     return true;
 }
 
-static const AvroType *parse_type(Parser *parser, json_t *json, Bytes space, size_t level);
+static const AvroType *parse_type(SchemaParser *parser, json_t *json, Bytes space, size_t level);
 
-static bool parse_members(Parser *parser, AvroType *type, json_t *list, Bytes space, size_t level)
+static bool parse_members(SchemaParser *parser, AvroType *type, json_t *list, Bytes space,
+                          size_t level)
 {
     if (!json_is_array(list))
         return refuse(parser, "a record needs a list of fields, and an enum one of symbols");
@@ -91,7 +92,7 @@ static bool parse_members(Parser *parser, AvroType *type, json_t *list, Bytes sp
                 json_is_string(json) ? json_string_value(json) : string_member(json, "name");
             if (!member->name)
                 return refuse(parser, "a field or a symbol has no name");
-            member->fallback = json_object_get(json, "default");
+            member->default_value = json_object_get(json, "default");
             json = json_object_get(json, "type");
         }
         if (type->kind == AVRO_KIND_ENUM)
@@ -105,7 +106,7 @@ static bool parse_members(Parser *parser, AvroType *type, json_t *list, Bytes sp
     return true;
 }
 
-static bool parse_items(Parser *parser, AvroType *type, Bytes space, size_t level)
+static bool parse_items(SchemaParser *parser, AvroType *type, Bytes space, size_t level)
 {
     bool is_array = type->kind == AVRO_KIND_ARRAY;
     json_t *items = json_object_get(type->properties, is_array ? "items" : "values");
@@ -119,7 +120,8 @@ static bool parse_items(Parser *parser, AvroType *type, Bytes space, size_t leve
            refuse(parser, "an array's items take no bytes");
 }
 
-static bool parse_contents(Parser *parser, AvroType *type, json_t *json, Bytes space, size_t level)
+static bool parse_contents(SchemaParser *parser, AvroType *type, json_t *json, Bytes space,
+                           size_t level)
 {
     switch (type->kind) {
     case AVRO_KIND_UNION:
@@ -144,7 +146,7 @@ static bool parse_contents(Parser *parser, AvroType *type, json_t *json, Bytes s
     }
 }
 
-static bool measure(Parser *parser, AvroType *type)
+static bool measure(SchemaParser *parser, AvroType *type)
 {
     type->depth = type->types = 1;
     type->is_empty = type->kind == AVRO_KIND_NULL || type->kind == AVRO_KIND_RECORD ||
@@ -161,7 +163,7 @@ static bool measure(Parser *parser, AvroType *type)
     return type->depth <= AVRO_MAX_DEPTH || refuse_depth(parser);
 }
 
-static const AvroType *parse_type(Parser *parser, json_t *json, Bytes space, size_t level)
+static const AvroType *parse_type(SchemaParser *parser, json_t *json, Bytes space, size_t level)
 {
     if (level > AVRO_MAX_DEPTH) {
         refuse_depth(parser);
@@ -189,7 +191,7 @@ AvroSchema *avro_schema_new(json_t *parts, Error *err)
 {
     AvroSchema *schema = MEM_NEW(AvroSchema, 1);
     schema->parts = json_incref(parts);
-    Parser parser = { .arena = &schema->arena, .names = json_object(), .err = err };
+    SchemaParser parser = { .arena = &schema->arena, .names = json_object(), .err = err };
     size_t done = 0;
     do
         schema->root = parse_type(&parser, json_array_get(parts, done), (Bytes){ 0 }, 1);

@@ -18,8 +18,9 @@ static bool is_map_entry(const AvroType *type)
 {
     if (type->kind != AVRO_KIND_RECORD || type->count != 2)
         return false;
-    const char *mark = property(type, "connect.internal.type"), *dot = strrchr(type->name, '.');
-    return strcmp(mark ? mark : dot ? dot + 1 : type->name, "MapEntry") == 0;
+    const char *internal_type = property(type, "connect.internal.type"),
+               *dot = strrchr(type->name, '.');
+    return strcmp(internal_type ? internal_type : dot ? dot + 1 : type->name, "MapEntry") == 0;
 }
 
 /* Writers other than Connect have only Avro's own logical types. */
@@ -64,8 +65,8 @@ static void add_logical_type(json_t *schema, const AvroType *type)
         json_t *precision = json_object_get(type->properties, "precision");
         add_parameter(parameters, "scale", json_object_get(type->properties, "scale"));
         /* Avro needs one, so where a schema has none the converters put this. */
-        enum { STAND_IN_PRECISION = 64 };
-        if (precision && json_integer_value(precision) != STAND_IN_PRECISION)
+        enum { DEFAULT_PRECISION = 64 };
+        if (precision && json_integer_value(precision) != DEFAULT_PRECISION)
             add_parameter(parameters, "connect.decimal.precision", precision);
     }
     if (json_object_size(parameters))
@@ -85,7 +86,7 @@ static void write_base64(Bytes bytes, Buf *out)
 }
 
 /* Avro spells bytes as the characters U+0000 to U+00FF, which UTF-8 gives one or two bytes. */
-static json_t *restate_bytes(const json_t *text)
+static json_t *bytes_default_to_json(const json_t *text)
 {
     Buf bytes = { 0 }, quoted = { 0 };
     for (Bytes in = bytes_of(json_string_value(text), json_string_length(text)); in.len;) {
@@ -93,25 +94,25 @@ static json_t *restate_bytes(const json_t *text)
         buf_put_byte(&bytes, byte < 0x80 ? byte : (uint8_t)(byte << 6 | (take_byte(&in) & 0x3f)));
     }
     write_base64(buf_bytes(&bytes), &quoted);
-    json_t *restated = json_stringn((const char *)quoted.data + 1, quoted.len - 2);
+    json_t *converted = json_stringn((const char *)quoted.data + 1, quoted.len - 2);
     buf_free(&bytes);
     buf_free(&quoted);
-    return restated;
+    return converted;
 }
 
 /* A default as the JSON converter would write it. */
-static json_t *restate_default(const AvroType *declared, json_t *value)
+static json_t *default_to_json(const AvroType *declared, json_t *value)
 {
     const AvroType *type = avro_without_null(declared);
     if ((type->kind == AVRO_KIND_BYTES || type->kind == AVRO_KIND_FIXED) && json_is_string(value))
-        return restate_bytes(value);
+        return bytes_default_to_json(value);
     if (type->kind != AVRO_KIND_RECORD || !json_is_object(value))
         return json_incref(value);
     json_t *record = json_object();
     for (size_t i = 0; i < type->count; i++) {
         const AvroMember *member = &type->members[i];
         json_object_set_new(record, member->name,
-                            restate_default(member->type, json_object_get(value, member->name)));
+                            default_to_json(member->type, json_object_get(value, member->name)));
     }
     return record;
 }
@@ -123,8 +124,9 @@ static json_t *describe_fields(const AvroType *record)
          member++) {
         json_t *field = avro_connect_schema(member->type);
         json_object_set_new(field, "field", json_string(member->name));
-        if (member->fallback && !json_is_null(member->fallback))
-            json_object_set_new(field, "default", restate_default(member->type, member->fallback));
+        if (member->default_value && !json_is_null(member->default_value))
+            json_object_set_new(field, "default",
+                                default_to_json(member->type, member->default_value));
         json_array_append_new(fields, field);
     }
     return fields;

@@ -14,7 +14,7 @@ enum { FLOAT_DIGITS_MAX = 9, WIDENED_DIGITS_MIN = 13 };
 /* A count of days or microseconds is not a number to a column, since its unit can change. */
 static bool takes_number(const Wire *wire)
 {
-    return holds_numbers(wire) && (wire->kind == WIRE_PLAIN || wire->kind == WIRE_DECIMAL);
+    return wire_is_number(wire) && (wire->kind == WIRE_PLAIN || wire->kind == WIRE_DECIMAL);
 }
 
 static bool assign_numeric(const Wire *wire, Value number, Value *out, Error *err)
@@ -24,7 +24,7 @@ static bool assign_numeric(const Wire *wire, Value number, Value *out, Error *er
         return true;
     }
     *out = (Value){ 0 };
-    if (family_of(wire) == FAMILY_FLOAT)
+    if (wire_family(wire) == FAMILY_FLOAT)
         return numeric_to_float(wire->type.id, number, &out->f, err);
     return numeric_to_int(wire->type.id, number, &out->i, err) &&
            (number.scale == 0 || numeric_min_scale(number) == 0 || wire_permit_rounding(wire, err));
@@ -33,7 +33,7 @@ static bool assign_numeric(const Wire *wire, Value number, Value *out, Error *er
 bool wire_read_bool(const Wire *wire, bool value, Value *out, Error *err)
 {
     /* MySQL's tinyint(1) comes as either, so integer columns take both too. */
-    if (wire->type.id != TYPE_BOOL && family_of(wire) != FAMILY_INTEGER)
+    if (wire->type.id != TYPE_BOOL && wire_family(wire) != FAMILY_INTEGER)
         return wire_refuse(wire, "a boolean", err);
     *out = value_int(value);
     return true;
@@ -70,7 +70,7 @@ static bool check_double(const Wire *wire, double real, size_t digits, Error *er
 bool wire_read_integer(const Wire *wire, int64_t value, Arena *arena, Value *out, Error *err)
 {
     TypeId id = wire->type.id;
-    if (family_of(wire) == FAMILY_TIME)
+    if (wire_family(wire) == FAMILY_TIME)
         return wire_read_time_count(wire, value, arena, out, err);
     if (!takes_number(wire) && (id != TYPE_BOOL || wire->kind != WIRE_PLAIN))
         return wire_refuse(wire, "an integer", err);
@@ -82,7 +82,7 @@ bool wire_read_integer(const Wire *wire, int64_t value, Arena *arena, Value *out
         (id == TYPE_INT2 && value != (int16_t)value) || (id == TYPE_BOOL && (uint64_t)value > 1))
         return error_set(err, SQLSTATE_NUMERIC_OUT_OF_RANGE,
                          "value %" PRId64 " is out of range for type %s", value, type_name(id));
-    if (family_of(wire) != FAMILY_FLOAT) {
+    if (wire_family(wire) != FAMILY_FLOAT) {
         *out = id == TYPE_NUMERIC ? numeric_small(value, 0) : value_int(value);
         return true;
     }
@@ -126,7 +126,7 @@ static bool read_exact(const Wire *wire, Bytes digits, Arena *arena, Value *out,
 {
     if (!takes_number(wire))
         return wire_refuse(wire, "a fractional or very large number", err);
-    if (family_of(wire) == FAMILY_FLOAT)
+    if (wire_family(wire) == FAMILY_FLOAT)
         return read_float(wire, digits, arena, out, err);
     Value number;
     return value_parse(type_of(TYPE_NUMERIC), digits, NULL, arena, &number, err) &&
@@ -181,7 +181,7 @@ bool wire_read_digits(const Wire *wire, Bytes digits, Arena *arena, Value *out, 
 bool wire_read_decimal(const Wire *wire, Bytes unscaled, int64_t scale, Arena *arena, Value *out,
                        Error *err)
 {
-    if (!holds_numbers(wire))
+    if (!wire_is_number(wire))
         return wire_refuse(wire, "a decimal", err);
     if (unscaled.len == 0)
         return error_set(err, SQLSTATE_INVALID_TEXT, "the decimal has no bytes");

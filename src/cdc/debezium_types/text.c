@@ -84,10 +84,10 @@ static Bytes reverse_bytes(Bytes bytes, size_t len, Arena *arena)
 
 static bool read_bits(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Error *err)
 {
-    if (family_of(wire) == FAMILY_TEXT)
+    if (wire_family(wire) == FAMILY_TEXT)
         return read_bit_string(wire, bytes, arena, out);
     /* A zero byte in front keeps the highest bit from being taken for a sign. */
-    if (holds_numbers(wire))
+    if (wire_is_number(wire))
         return wire_read_decimal(wire, reverse_bytes(bytes, bytes.len + 1, arena), 0, arena, out,
                                  err);
     if (wire->type.id != TYPE_BYTEA)
@@ -173,7 +173,7 @@ static bool is_map_placeholder(Bytes text, Bytes placeholder)
 
 bool wire_read_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err)
 {
-    Family family = family_of(wire);
+    WireFamily family = wire_family(wire);
     if (family == FAMILY_TIME)
         return wire_read_time_text(wire, text, arena, out, err);
     if (bytes_equal(text, wire->placeholder) || is_map_placeholder(text, wire->placeholder)) {
@@ -186,7 +186,7 @@ bool wire_read_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Erro
     }
     if (family == FAMILY_DOCUMENT)
         return read_document(wire, text, arena, out, err);
-    if (holds_numbers(wire))
+    if (wire_is_number(wire))
         return wire_read_number_text(wire, text, arena, out, err);
     if (wire->type.id == TYPE_BYTEA)
         return read_binary_text(wire, text, arena, out, err);

@@ -152,12 +152,12 @@ bool wire_read_time_count(const Wire *wire, int64_t count, Arena *arena, Value *
     return !is_odd || wire_permit_rounding(wire, err);
 }
 
-typedef struct Moment {
+typedef struct ParsedTime {
     int64_t days;
     int64_t clock_us;
     int64_t offset_us;
     bool rounded;
-} Moment;
+} ParsedTime;
 
 static bool take_if(Bytes *in, uint8_t wanted)
 {
@@ -192,7 +192,7 @@ static bool take_date(Bytes *in, int64_t *days)
     return true;
 }
 
-static bool take_clock(Bytes *in, Moment *moment)
+static bool take_clock(Bytes *in, ParsedTime *moment)
 {
     int64_t hours, minutes, seconds = 0, ns = 0;
     if (!take_pair(in, 24, &hours) || !take_if(in, ':') || !take_pair(in, 59, &minutes) ||
@@ -228,7 +228,7 @@ static bool take_offset(Bytes *in, int64_t *us)
 }
 
 /* A timestamp with an offset, read into a column without a zone, is its reading in UTC. */
-static bool parse_moment(TypeId id, Bytes in, Moment *moment)
+static bool parse_moment(TypeId id, Bytes in, ParsedTime *moment)
 {
     bool is_timestamp = id == TYPE_TIMESTAMP || id == TYPE_TIMESTAMPTZ;
     if (id != TYPE_TIME && !take_date(&in, &moment->days))
@@ -243,7 +243,7 @@ static bool parse_moment(TypeId id, Bytes in, Moment *moment)
 }
 
 /* In text, the infinities are the far dates that their stand-ins count to. */
-static bool value_of_moment(TypeId id, Moment moment, int64_t *out)
+static bool value_of_moment(TypeId id, ParsedTime moment, int64_t *out)
 {
     if (id == TYPE_DATE)
         return date_of(moment.days + UNIX_EPOCH_DAYS, out);
@@ -284,7 +284,7 @@ bool wire_read_time_text(const Wire *wire, Bytes text, Arena *arena, Value *out,
     if (id == TYPE_INTERVAL && bytes_starts_with(text, bytes_str("P")))
         return value_parse(type_of(id), text, NULL, arena, out, err) &&
                (!has_seventh_place(text) || wire_permit_rounding(wire, err));
-    Moment moment = { 0 };
+    ParsedTime moment = { 0 };
     if (id != TYPE_INTERVAL && parse_moment(id, text, &moment)) {
         *out = value_int(0);
         if (moment.rounded && !wire_permit_rounding(wire, err))
@@ -327,15 +327,15 @@ static bool value_of_duration(TypeId id, const TimeParts *parts, Arena *arena, V
     return id != TYPE_TIME || (!interval.months && !interval.days && us >= 0 && us <= US_PER_DAY);
 }
 
-static bool moment_of(TypeId id, const TimeParts *parts, Moment *moment)
+static bool moment_of(TypeId id, const TimeParts *parts, ParsedTime *moment)
 {
     const int64_t *values = parts->values;
     if (!in_range(parts, PART_HOUR, 0, 24) || !in_range(parts, PART_MINUTE, 0, 59) ||
         !in_range(parts, PART_SECOND, 0, 59) || !in_range(parts, PART_NANOS, 0, 999999999) ||
         !in_range(parts, PART_OFFSET, -18 * 3600L, 18 * 3600L) || clock_of(parts) > US_PER_DAY)
         return false;
-    *moment = (Moment){ .clock_us = (int64_t)clock_of(parts),
-                        .offset_us = values[PART_OFFSET] * US_PER_SECOND };
+    *moment = (ParsedTime){ .clock_us = (int64_t)clock_of(parts),
+                            .offset_us = values[PART_OFFSET] * US_PER_SECOND };
     if (id == TYPE_TIME)
         return true;
     if (!in_range(parts, PART_YEAR, -999999999, 999999999) || !in_range(parts, PART_MONTH, 1, 12) ||
@@ -368,7 +368,7 @@ bool wire_read_time_parts(const Wire *wire, const TimeParts *parts, Arena *arena
         return wire_refuse(wire, "this object", err);
     if (parts->values[PART_NANOS] % 1000 != 0 && !wire_permit_rounding(wire, err))
         return false;
-    Moment moment;
+    ParsedTime moment;
     *out = value_int(0);
     if (parts->is_duration ? value_of_duration(id, parts, arena, out)
                            : moment_of(id, parts, &moment) && value_of_moment(id, moment, &out->i))

@@ -91,7 +91,7 @@ bool wire_check_unit(const Wire *wire, int64_t count, Error *err)
  * the count less a multiple of 2^64. That is no multiple of 100 or 1,000, so a database's own
  * precision tells the multiple: from 4713 BC to 9999, only one makes the count a whole step again.
  */
-enum { WRAPS_LEAST = -12, WRAPS_MOST = 14 };
+enum { MIN_WRAPS = -12, MAX_WRAPS = 14 };
 
 /* How far the count, plus that many times 2^64, is into its day. */
 static int64_t time_of_day(int64_t count, int wraps)
@@ -134,15 +134,15 @@ static bool refuse_wrapped(int64_t count, Error *err)
  */
 static bool count_wraps_by_roundness(int64_t count, int *wraps, Error *err)
 {
-    bool is_clock_reading = count >= 0 && count < DAY_2100 * NS_PER_DAY, is_doubtful = false;
-    for (*wraps = WRAPS_LEAST; *wraps <= WRAPS_MOST; ++*wraps) {
+    bool is_clock_reading = count >= 0 && count < DAY_2100 * NS_PER_DAY, is_ambiguous = false;
+    for (*wraps = MIN_WRAPS; *wraps <= MAX_WRAPS; ++*wraps) {
         int64_t ns = time_of_day(count, *wraps);
         if (is_edge_of_day(ns) && is_in_years(count, *wraps, DAY_0001))
             return true;
-        is_doubtful |= !is_clock_reading && ns % NS_PER_SECOND == 0;
+        is_ambiguous |= !is_clock_reading && ns % NS_PER_SECOND == 0;
     }
     *wraps = 0;
-    return !is_doubtful || refuse_wrapped(count, err);
+    return !is_ambiguous || refuse_wrapped(count, err);
 }
 
 bool wire_count_wraps(const Wire *wire, int64_t count, int *wraps, Error *err)
@@ -154,7 +154,7 @@ bool wire_count_wraps(const Wire *wire, int64_t count, int *wraps, Error *err)
     *wraps = 0;
     if (count % step == 0)
         return true;
-    for (*wraps = WRAPS_LEAST; *wraps <= WRAPS_MOST; ++*wraps) {
+    for (*wraps = MIN_WRAPS; *wraps <= MAX_WRAPS; ++*wraps) {
         if (time_of_day(count, *wraps) % step == 0 &&
             is_in_years(count, *wraps, step == 1000 ? DAY_4713_BC : DAY_0001))
             return true;

@@ -3,7 +3,7 @@
 
 #include "freshet/cdc/wire.h"
 
-typedef enum Family {
+typedef enum WireFamily {
     FAMILY_OTHER,
     FAMILY_INTEGER,
     FAMILY_FLOAT,
@@ -11,9 +11,9 @@ typedef enum Family {
     FAMILY_TEXT,
     FAMILY_DOCUMENT,
     FAMILY_TIME
-} Family;
+} WireFamily;
 
-static inline Family family_of(const Wire *wire)
+static inline WireFamily wire_family(const Wire *wire)
 {
     static const uint8_t families[TYPE_ARRAY + TYPE_COUNT] = {
         [TYPE_INT2] = FAMILY_INTEGER,     [TYPE_INT4] = FAMILY_INTEGER,
@@ -28,9 +28,9 @@ static inline Family family_of(const Wire *wire)
     return families[wire->type.id];
 }
 
-static inline bool holds_numbers(const Wire *wire)
+static inline bool wire_is_number(const Wire *wire)
 {
-    Family family = family_of(wire);
+    WireFamily family = wire_family(wire);
     return family == FAMILY_INTEGER || family == FAMILY_FLOAT || family == FAMILY_NUMERIC;
 }
 

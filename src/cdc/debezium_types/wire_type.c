@@ -72,7 +72,7 @@ static Wire wire_of(const SourceDef *source, size_t column)
                    .placeholder = bytes_str(placeholder ? placeholder : DEFAULT_PLACEHOLDER),
                    .sign = note.encoding == ENCODING_UNSIGNED ? SIGN_UNSIGNED
                            : note.encoding == ENCODING_SIGNED ? SIGN_SIGNED
-                                                              : SIGN_USUAL };
+                                                              : SIGN_UNSPECIFIED };
 }
 
 void wire_set_bit_length(Wire *wire, int length)
@@ -88,8 +88,8 @@ bool wire_names_unsigned(Bytes type_name)
         const uint8_t *space = memchr(type_name.data, ' ', type_name.len);
         Bytes word = take_bytes(&type_name, space ? (size_t)(space - type_name.data) : SIZE_MAX);
         take_byte(&type_name);
-        if (spells_word(word, "unsigned") || spells_word(word, "zerofill") ||
-            spells_word(word, "serial"))
+        if (equals_ignoring_case(word, "unsigned") || equals_ignoring_case(word, "zerofill") ||
+            equals_ignoring_case(word, "serial"))
             return true;
     }
     return false;
@@ -111,10 +111,10 @@ Wire wire_for_database(Wire wire, DatabaseKind database)
     };
     if (!wire.step_ns)
         wire.step_ns = steps_ns[database];
-    if (wire.sign == SIGN_USUAL && is_like_mysql(database) && may_be_unsigned(&wire))
-        wire.sign = SIGN_DOUBTFUL;
+    if (wire.sign == SIGN_UNSPECIFIED && is_like_mysql(database) && may_be_unsigned(&wire))
+        wire.sign = SIGN_AMBIGUOUS;
     /* TiCDC sends every DECIMAL as a double, and its schemas call base64 a string. */
-    wire.is_double &= database == DATABASE_TIDB && family_of(&wire) != FAMILY_FLOAT;
+    wire.is_double &= database == DATABASE_TIDB && wire_family(&wire) != FAMILY_FLOAT;
     if (database == DATABASE_TIDB && wire.type.id == TYPE_BYTEA && wire.kind == WIRE_PLAIN &&
         wire.source->binary_handling == BINARY_BYTES)
         wire.kind = WIRE_BYTES;

@@ -10,7 +10,7 @@
 
 enum { NAMES_SHOWN_MAX = 40, FIELDS_MAX = 10000 };
 
-struct Matcher {
+struct ColumnMatcher {
     const SourceDef *source;
     bool *found;                      /* by column, in the last row */
     Bytes (*aliases)[SANITISE_COUNT]; /* by column */
@@ -19,15 +19,15 @@ struct Matcher {
     Arena scratch;
 };
 
-typedef struct Row {
+typedef struct FieldList {
     const Bytes *names;
     size_t *columns;
     size_t count;
-} Row;
+} FieldList;
 
-Matcher *matcher_new(const SourceDef *source)
+ColumnMatcher *column_matcher_new(const SourceDef *source)
 {
-    Matcher *matcher = MEM_NEW(Matcher, 1);
+    ColumnMatcher *matcher = MEM_NEW(ColumnMatcher, 1);
     matcher->source = source;
     matcher->found = ARENA_NEW(&matcher->arena, bool, source->schema.count);
     matcher->aliases =
@@ -39,7 +39,7 @@ Matcher *matcher_new(const SourceDef *source)
     return matcher;
 }
 
-void matcher_free(Matcher *matcher)
+void column_matcher_free(ColumnMatcher *matcher)
 {
     drift_free(&matcher->drift);
     arena_free(&matcher->arena);
@@ -47,7 +47,7 @@ void matcher_free(Matcher *matcher)
     free(matcher);
 }
 
-Drift *matcher_drift(Matcher *matcher)
+Drift *column_matcher_drift(ColumnMatcher *matcher)
 {
     return &matcher->drift;
 }
@@ -62,7 +62,7 @@ static size_t find_column(const Schema *schema, Bytes name, size_t guess)
     return schema->count;
 }
 
-static bool match_exactly(Matcher *matcher, Row row, Error *err)
+static bool match_exactly(ColumnMatcher *matcher, FieldList row, Error *err)
 {
     const Schema *schema = &matcher->source->schema;
     for (size_t i = 0, guess = 0; i < row.count; i++) {
@@ -78,7 +78,7 @@ static bool match_exactly(Matcher *matcher, Row row, Error *err)
     return true;
 }
 
-static bool is_alias(const Matcher *matcher, size_t column, Bytes name)
+static bool is_alias(const ColumnMatcher *matcher, size_t column, Bytes name)
 {
     for (Sanitising how = 0; how < SANITISE_COUNT; how++) {
         Bytes alias = matcher->aliases[column][how];
@@ -89,7 +89,7 @@ static bool is_alias(const Matcher *matcher, size_t column, Bytes name)
     return false;
 }
 
-size_t matcher_find_column(const Matcher *matcher, Bytes name)
+size_t column_matcher_find(const ColumnMatcher *matcher, Bytes name)
 {
     size_t column = 0;
     while (column < matcher->source->schema.count && !is_alias(matcher, column, name))
@@ -97,7 +97,7 @@ size_t matcher_find_column(const Matcher *matcher, Bytes name)
     return column;
 }
 
-static bool refuse_ambiguity(Matcher *matcher, size_t column, Bytes name, Error *err)
+static bool refuse_ambiguity(ColumnMatcher *matcher, size_t column, Bytes name, Error *err)
 {
     error_fill(err, SQLSTATE_AMBIGUOUS_COLUMN,
                "column \"%s\" has no field of exactly its name, and \"%s\" is not the only match",
@@ -107,7 +107,7 @@ static bool refuse_ambiguity(Matcher *matcher, size_t column, Bytes name, Error 
 }
 
 /* Gives the columns that are left the fields that are left, if there is just one way to. */
-static bool match_loosely(Matcher *matcher, Row row, Error *err)
+static bool match_loosely(ColumnMatcher *matcher, FieldList row, Error *err)
 {
     const Schema *schema = &matcher->source->schema;
     bool *taken = ARENA_NEW(&matcher->scratch, bool, row.count);
@@ -127,7 +127,7 @@ static bool match_loosely(Matcher *matcher, Row row, Error *err)
     return true;
 }
 
-static bool row_has(Row row, Bytes name)
+static bool row_has(FieldList row, Bytes name)
 {
     for (size_t i = 0; i < row.count; i++)
         if (bytes_equal(row.names[i], name))
@@ -135,7 +135,7 @@ static bool row_has(Row row, Bytes name)
     return false;
 }
 
-static bool refuse_missing(Matcher *matcher, Row row, const char *name, Error *err)
+static bool refuse_missing(ColumnMatcher *matcher, FieldList row, const char *name, Error *err)
 {
     const SourceDef *source = matcher->source;
     bool flat = source->envelope == ENVELOPE_FLAT;
@@ -153,7 +153,7 @@ static bool refuse_missing(Matcher *matcher, Row row, const char *name, Error *e
     return false;
 }
 
-static void note_drift(Matcher *matcher, Row row)
+static void note_drift(ColumnMatcher *matcher, FieldList row)
 {
     const SourceDef *source = matcher->source;
     Drift *drift = &matcher->drift;
@@ -171,7 +171,7 @@ static void note_drift(Matcher *matcher, Row row)
     }
 }
 
-static bool check_after(Matcher *matcher, Row row, Error *err)
+static bool check_after(ColumnMatcher *matcher, FieldList row, Error *err)
 {
     const SourceDef *source = matcher->source;
     for (size_t column = 0; column < source->schema.count; column++)
@@ -181,7 +181,7 @@ static bool check_after(Matcher *matcher, Row row, Error *err)
     return true;
 }
 
-static bool check_key(Matcher *matcher, Row row, Error *err)
+static bool check_key(ColumnMatcher *matcher, FieldList row, Error *err)
 {
     const SourceDef *source = matcher->source;
     bool same = row.count == source->key_count;
@@ -209,15 +209,15 @@ static bool check_key(Matcher *matcher, Row row, Error *err)
     return false;
 }
 
-bool matcher_match(Matcher *matcher, RowRole role, const Bytes *names, size_t count,
-                   size_t *columns, Error *err)
+bool column_matcher_match(ColumnMatcher *matcher, RowRole role, const Bytes *names, size_t count,
+                          size_t *columns, Error *err)
 {
     if (count > FIELDS_MAX)
         return error_set(err, SQLSTATE_TOO_MANY_COLUMNS, "a row has more than %d fields",
                          FIELDS_MAX);
     arena_reset(&matcher->scratch);
     memset(matcher->found, 0, matcher->source->schema.count * sizeof(bool));
-    Row row = { .names = names, .count = count };
+    FieldList row = { .names = names, .count = count };
     row.columns = columns;
     if (!match_exactly(matcher, row, err) || !match_loosely(matcher, row, err))
         return false;

@@ -7,10 +7,10 @@
 #include "freshet/catalog/definition.h"
 #include "freshet/cdc/drift.h"
 
-typedef struct Matcher Matcher;
+typedef struct ColumnMatcher ColumnMatcher;
 
-Matcher *matcher_new(const SourceDef *source);
-void matcher_free(Matcher *matcher);
+ColumnMatcher *column_matcher_new(const SourceDef *source);
+void column_matcher_free(ColumnMatcher *matcher);
 
 typedef enum RowRole {
     ROW_BEFORE, /* may lack any column */
@@ -22,11 +22,11 @@ typedef enum RowRole {
  * Sets columns[i] to the column that names[i] stands for, or to the count of columns if there is
  * none. It is slow: call it once for a schema or a layout.
  */
-bool matcher_match(Matcher *matcher, RowRole role, const Bytes *names, size_t count,
-                   size_t *columns, Error *err);
+bool column_matcher_match(ColumnMatcher *matcher, RowRole role, const Bytes *names, size_t count,
+                          size_t *columns, Error *err);
 
 /* The column that a field of this name can stand for, or the count of columns. */
-size_t matcher_find_column(const Matcher *matcher, Bytes name);
+size_t column_matcher_find(const ColumnMatcher *matcher, Bytes name);
 
 /* What the rows and schemas that it has seen have shown. */
-Drift *matcher_drift(Matcher *matcher);
+Drift *column_matcher_drift(ColumnMatcher *matcher);

@@ -15,12 +15,12 @@
  * its headers tell. They are read for this many such events after a value that needs the proof:
  * more than a reader decodes ahead, and may throw away.
  */
-enum { PROOFS_WANTED = 1 << 16 };
+enum { NULL_PROOFS_WANTED = 1 << 16 };
 
 struct Decoder {
     const SourceDef *source;
-    Matcher *matcher;
-    Assembler *assembler;
+    ColumnMatcher *matcher;
+    EventBuilder *builder;
     JsonReader *keys;
     JsonReader *envelopes;
     AvroFramer *framer;
@@ -29,15 +29,15 @@ struct Decoder {
     DatabaseKind database;      /* likewise, since no key says it */
     AvroDatum value;            /* of the message being decoded */
     TableNames tables;
-    uint32_t proofs; /* since the last such value */
+    uint32_t null_proofs; /* since the last such value */
 };
 
 Decoder *decoder_new(const SourceDef *source, DecoderOptions options)
 {
     Decoder *decoder = MEM_NEW(Decoder, 1);
     decoder->source = source;
-    decoder->matcher = matcher_new(source);
-    decoder->assembler = assembler_new(source);
+    decoder->matcher = column_matcher_new(source);
+    decoder->builder = event_builder_new(source);
     decoder->keys = json_reader_new(source, decoder->matcher, RECORD_KEY, options.path);
     decoder->envelopes = json_reader_new(source, decoder->matcher, RECORD_ENVELOPE, options.path);
     decoder->framer = avro_framer_new(options.registry, source->topic);
@@ -55,15 +55,15 @@ void decoder_free(Decoder *decoder)
     avro_reader_free(decoder->avro[MESSAGE_KEY]);
     avro_reader_free(decoder->avro[MESSAGE_VALUE]);
     avro_framer_free(decoder->framer);
-    assembler_free(decoder->assembler);
-    matcher_free(decoder->matcher);
+    event_builder_free(decoder->builder);
+    column_matcher_free(decoder->matcher);
     table_names_free(&decoder->tables);
     free(decoder);
 }
 
 const char *decoder_drift(const Decoder *decoder)
 {
-    return drift_text(matcher_drift(decoder->matcher));
+    return drift_text(column_matcher_drift(decoder->matcher));
 }
 
 uint64_t decoder_general_scans(const Decoder *decoder)
@@ -79,8 +79,8 @@ static bool refuse_format(bool is_avro, Error *err)
     return false;
 }
 
-static bool read_datum(Decoder *decoder, MessagePart part, const AvroDatum *datum, Record *out,
-                       Error *err)
+static bool read_datum(Decoder *decoder, MessagePart part, const AvroDatum *datum,
+                       ParsedRecord *out, Error *err)
 {
     if (part == MESSAGE_VALUE)
         decoder->value = *datum;
@@ -93,25 +93,25 @@ static bool read_datum(Decoder *decoder, MessagePart part, const AvroDatum *datu
 }
 
 /* Keys have a converter of their own, so `format` speaks only of values. */
-static bool read_part(Decoder *decoder, const Message *message, MessagePart part, Record *out,
+static bool read_part(Decoder *decoder, const Message *message, MessagePart part, ParsedRecord *out,
                       Error *err)
 {
     AvroDatum datum = { .body = message->value };
     if (part == MESSAGE_VALUE && decoder->source->format == EVENTS_JSON)
         return datum.body.len && datum.body.data[0] <= 2
                    ? refuse_format(true, err)
-                   : other_format_check_framing(datum.body, err) &&
+                   : unsupported_format_check_framing(datum.body, err) &&
                          read_datum(decoder, part, &datum, out, err);
     if (!avro_unframe(decoder->framer, message, part, &datum, err))
         return false;
     if (read_datum(decoder, part, &datum, out, err))
         return true;
     return datum.schema && error_is(err, SQLSTATE_INVALID_BINARY) &&
-           avro_unframe_anew(decoder->framer, message, part, &datum, err) &&
+           avro_unframe_uncached(decoder->framer, message, part, &datum, err) &&
            read_datum(decoder, part, &datum, out, err);
 }
 
-static bool read_kafka_key(Decoder *decoder, const Message *message, Record *key, Error *err)
+static bool read_kafka_key(Decoder *decoder, const Message *message, ParsedRecord *key, Error *err)
 {
     if (!read_part(decoder, message, MESSAGE_KEY, key, err)) {
         error_context(err, "the Kafka key");
@@ -125,7 +125,7 @@ static bool read_kafka_key(Decoder *decoder, const Message *message, Record *key
     return true;
 }
 
-static bool read_envelope(Decoder *decoder, const Record *envelope, Event *out, Error *err)
+static bool read_envelope(Decoder *decoder, const ParsedRecord *envelope, Event *out, Error *err)
 {
     if (!envelope_read(decoder->source, envelope, out, err) ||
         !table_names_read(&decoder->tables, envelope->fields, out, err))
@@ -136,14 +136,14 @@ static bool read_envelope(Decoder *decoder, const Record *envelope, Event *out, 
 }
 
 /* Where Debezium's own fields say what a flat event is, the others are only columns. */
-static bool check_markers(const Decoder *decoder, const Record *envelope, Error *err)
+static bool check_delete_flags(const Decoder *decoder, const ParsedRecord *envelope, Error *err)
 {
-    return !envelope->has_marker || envelope->sent & (1U << FIELD_OP | 1U << FIELD_DELETED) ||
-           other_format_check_row(&decoder->value, decoder->source, decoder->matcher, err);
+    return !envelope->has_delete_flag || envelope->sent & (1U << FIELD_OP | 1U << FIELD_DELETED) ||
+           unsupported_format_check_row(&decoder->value, decoder->source, decoder->matcher, err);
 }
 
-static bool read_records(Decoder *decoder, const Message *message, Record *envelope, Record *key,
-                         Event *out, Error *err)
+static bool read_records(Decoder *decoder, const Message *message, ParsedRecord *envelope,
+                         ParsedRecord *key, Event *out, Error *err)
 {
     if (!read_part(decoder, message, MESSAGE_VALUE, envelope, err) ||
         (envelope->present && !read_envelope(decoder, envelope, out, err)))
@@ -159,24 +159,25 @@ bool decoder_decode(Decoder *decoder, const Message *message, Arena *arena, Even
     *out =
         (Event){ .op = EVENT_DELETE, .partition = message->partition, .offset = message->offset };
 
-    Record envelope, key;
+    ParsedRecord envelope, key;
     decoder->value.body.len = 0;
     if (!read_records(decoder, message, &envelope, &key, out, err)) {
         /* Those two errors already have the true cause. */
         if (!registry_is_awaited(err) && !error_is(err, SQLSTATE_FEATURE_NOT_SUPPORTED))
-            other_format_explain(message, &decoder->value, decoder->source, decoder->matcher, err);
+            unsupported_format_explain(message, &decoder->value, decoder->source, decoder->matcher,
+                                       err);
         return false;
     }
     if (out->op == EVENT_NONE)
         return true;
-    if (!check_markers(decoder, &envelope, err))
+    if (!check_delete_flags(decoder, &envelope, err))
         return false;
     if (out->op != EVENT_TRUNCATE &&
-        !assembler_assemble(decoder->assembler, &envelope, &key, arena, out, err))
+        !event_builder_build(decoder->builder, &envelope, &key, arena, out, err))
         return false;
-    bool is_proof = out->nulls == NULLS_KEPT && decoder->proofs < PROOFS_WANTED;
-    decoder->proofs = out->defaulted ? 0 : decoder->proofs + is_proof;
-    if (is_proof || provenance_matters(decoder->source, out))
-        provenance_read(decoder->source, message, out);
+    bool is_proof = out->nulls == NULLS_KEPT && decoder->null_proofs < NULL_PROOFS_WANTED;
+    decoder->null_proofs = out->defaulted ? 0 : decoder->null_proofs + is_proof;
+    if (is_proof || message_metadata_is_needed(decoder->source, out))
+        message_metadata_read(decoder->source, message, out);
     return true;
 }

@@ -4,7 +4,7 @@
 #include "cdc/json/token.h"
 
 /* Whether a field of this name can be such a marker, or an object that holds one. */
-bool marker_is_named(Bytes name);
+bool delete_flag_has_name(Bytes name);
 
 /* The field's name, or "outer.inner", if its value marks a delete or a truncation; else NULL. */
-const char *marker_find_delete(Bytes name, Token value, Arena *arena);
+const char *delete_flag_find(Bytes name, JsonToken value, Arena *arena);

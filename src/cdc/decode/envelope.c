@@ -7,7 +7,7 @@
 
 static const char *const field_names[FIELD_COUNT] = {
     [FIELD_OP] = "op",
-    [FIELD_MADE_NS] = "ts_ns",
+    [FIELD_CREATED_NS] = "ts_ns",
     [FIELD_DDL] = "ddl",
     [FIELD_DELETED] = "deleted",
     [FIELD_TIME_MS] = "ts_ms",
@@ -34,9 +34,9 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_COLLECTION_ORDER] = "data_collection_order",
 };
 
-static Field field_among(Field first, Field last, Bytes name)
+static EnvelopeField field_among(EnvelopeField first, EnvelopeField last, Bytes name)
 {
-    for (Field field = first; field <= last; field++)
+    for (EnvelopeField field = first; field <= last; field++)
         if (bytes_equal(name, bytes_str(field_names[field])))
             return field;
     return FIELD_UNUSED;
@@ -50,7 +50,7 @@ static bool take_prefix(Bytes *in, const char *prefix)
     return true;
 }
 
-Field field_named(Block block, Bytes name)
+EnvelopeField field_named(EnvelopeBlock block, Bytes name)
 {
     if (block == BLOCK_FLAT && !take_prefix(&name, "__"))
         return FIELD_UNUSED;
@@ -62,9 +62,9 @@ Field field_named(Block block, Bytes name)
     if (block == BLOCK_ENVELOPE)
         return field_among(FIELD_OP, FIELD_DDL, name);
     /* A transform that changes the case of the columns' names changes these too. */
-    if (spells_word(name, "op") || spells_word(name, "deleted"))
+    if (equals_ignoring_case(name, "op") || equals_ignoring_case(name, "deleted"))
         return name.len == 2 ? FIELD_OP : FIELD_DELETED;
-    Field field = field_among(FIELD_TIME_MS, FIELD_COUNT - 1, name);
+    EnvelopeField field = field_among(FIELD_TIME_MS, FIELD_COUNT - 1, name);
     /* A bare ts_ms is the connector's clock, not the database's. */
     return field == FIELD_TIME_MS ? FIELD_UNUSED : field;
 }
@@ -144,7 +144,7 @@ Truth scalar_truth(Scalar scalar)
         return (uint64_t)scalar.integer <= 1 ? (Truth)scalar.integer : TRUTH_NEITHER;
     for (size_t i = 0; scalar.kind == SCALAR_TEXT && i < COUNT_OF(words); i++) {
         for (Truth truth = TRUTH_FALSE; truth <= TRUTH_TRUE; truth++) {
-            if (spells_word(scalar.text, words[i][truth]))
+            if (equals_ignoring_case(scalar.text, words[i][truth]))
                 return truth;
         }
     }
@@ -217,7 +217,8 @@ static DatabaseKind database_of_position(const Scalar *fields)
  * An envelope without the field is not from a converter of Kafka Connect. TiCDC always writes
  * "false" there, whether or not it sends a NULL as the column's default.
  */
-static NullHandling null_handling(const SourceDef *source, const Record *envelope, Snapshot mark)
+static NullHandling null_handling(const SourceDef *source, const ParsedRecord *envelope,
+                                  SnapshotMark mark)
 {
     if (!(envelope->sent & 1U << FIELD_SNAPSHOT))
         return source->envelope == ENVELOPE_FLAT ? NULLS_UNKNOWN : NULLS_KEPT;
@@ -259,23 +260,23 @@ static LogSequence log_sequence_of(Scalar lsn)
     return result;
 }
 
-static Position position_of(const Scalar *fields)
+static LogPosition position_of(const Scalar *fields)
 {
     if (fields[FIELD_LSN].kind == SCALAR_INTEGER)
-        return (Position){ .major = number_of(fields[FIELD_LSN]) };
+        return (LogPosition){ .major = number_of(fields[FIELD_LSN]) };
     if (fields[FIELD_FILE].kind == SCALAR_TEXT && fields[FIELD_POS].kind == SCALAR_INTEGER)
-        return (Position){ .major = binlog_number(fields[FIELD_FILE].text) << 32 |
-                                    MIN(number_of(fields[FIELD_POS]), UINT32_MAX),
-                           .middle = number_of(fields[FIELD_ROW]) };
+        return (LogPosition){ .major = binlog_number(fields[FIELD_FILE].text) << 32 |
+                                       MIN(number_of(fields[FIELD_POS]), UINT32_MAX),
+                              .middle = number_of(fields[FIELD_ROW]) };
     if (fields[FIELD_COMMIT_LSN].kind == SCALAR_TEXT) {
         LogSequence commit = log_sequence_of(fields[FIELD_COMMIT_LSN]);
         LogSequence change = log_sequence_of(fields[FIELD_CHANGE_LSN]);
         uint64_t serial = MIN(number_of(fields[FIELD_EVENT_SERIAL_NO]), UINT32_MAX);
-        return (Position){ commit.block, commit.slot << 48 | change.block >> 16,
-                           change.block << 48 | change.slot << 32 | serial };
+        return (LogPosition){ commit.block, commit.slot << 48 | change.block >> 16,
+                              change.block << 48 | change.slot << 32 | serial };
     }
     uint64_t scn = number_of(fields[FIELD_SCN]), commit_scn = number_of(fields[FIELD_COMMIT_SCN]);
-    return (Position){ .major = commit_scn ? commit_scn : scn, .middle = scn };
+    return (LogPosition){ .major = commit_scn ? commit_scn : scn, .middle = scn };
 }
 
 uint64_t transaction_identity(Bytes id)
@@ -293,7 +294,7 @@ uint64_t transaction_identity(Bytes id)
     return hash ? hash : 1;
 }
 
-static bool read_operation(const SourceDef *source, const Record *envelope, EventOp *out,
+static bool read_operation(const SourceDef *source, const ParsedRecord *envelope, EventOp *out,
                            Error *err)
 {
     const Scalar *fields = envelope->fields;
@@ -301,12 +302,12 @@ static bool read_operation(const SourceDef *source, const Record *envelope, Even
         return read_flat_op(source, fields, out, err);
     if (envelope->database == DATABASE_TIDB && fields[FIELD_DDL].kind == SCALAR_TEXT) {
         bool has_table = fields[FIELD_TABLE].kind == SCALAR_TEXT && fields[FIELD_TABLE].text.len;
-        return ddl_event_read(fields[FIELD_DDL].text, has_table, out, err);
+        return ticdc_ddl_read(fields[FIELD_DDL].text, has_table, out, err);
     }
     return read_op(fields[FIELD_OP], out, err);
 }
 
-bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, Error *err)
+bool envelope_read(const SourceDef *source, const ParsedRecord *envelope, Event *out, Error *err)
 {
     const Scalar *fields = envelope->fields;
     if (!read_operation(source, envelope, &out->op, err))
@@ -316,7 +317,7 @@ bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, 
                          out->op == EVENT_INSERT ? "insert" : "update");
     out->snapshot = snapshot_mark_read(fields[FIELD_SNAPSHOT], letter_of(fields[FIELD_OP]) == 'r');
     out->time_ms = (int64_t)number_of(fields[FIELD_TIME_MS]);
-    out->made_ns = number_of(fields[FIELD_MADE_NS]);
+    out->created_ns = number_of(fields[FIELD_CREATED_NS]);
     /* TiCDC has MySQL's fields too, but leaves them empty. */
     if (envelope->database == DATABASE_TIDB) {
         out->key_position.major = number_of(fields[FIELD_COMMIT_TS]);

@@ -5,7 +5,7 @@
 #include "parsed_record.h"
 
 /* For a record that is present. Fills in all of a zeroed `out` but its rows and Kafka position. */
-bool envelope_read(const SourceDef *source, const Record *envelope, Event *out, Error *err);
+bool envelope_read(const SourceDef *source, const ParsedRecord *envelope, Event *out, Error *err);
 
 /*
  * What Event.transaction is for an id, which may also be that of a BEGIN or an END. Never 0.

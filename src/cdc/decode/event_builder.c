@@ -6,7 +6,7 @@
 
 #define HINT_FULL "Run ALTER TABLE ... REPLICA IDENTITY FULL upstream, or declare its primary key."
 
-struct Assembler {
+struct EventBuilder {
     const SourceDef *source;
     Value *row;
     Value *old_row;
@@ -14,29 +14,30 @@ struct Assembler {
     Arena scratch; /* for one event's values */
 };
 
-Assembler *assembler_new(const SourceDef *source)
+EventBuilder *event_builder_new(const SourceDef *source)
 {
-    Assembler *assembler = MEM_NEW(Assembler, 1);
-    assembler->source = source;
-    assembler->row = MEM_NEW(Value, source->schema.count);
-    assembler->old_row = MEM_NEW(Value, source->schema.count);
-    return assembler;
+    EventBuilder *builder = MEM_NEW(EventBuilder, 1);
+    builder->source = source;
+    builder->row = MEM_NEW(Value, source->schema.count);
+    builder->old_row = MEM_NEW(Value, source->schema.count);
+    return builder;
 }
 
-void assembler_free(Assembler *assembler)
+void event_builder_free(EventBuilder *builder)
 {
-    free(assembler->row);
-    free(assembler->old_row);
-    buf_free(&assembler->encoded);
-    arena_free(&assembler->scratch);
-    free(assembler);
+    free(builder->row);
+    free(builder->old_row);
+    buf_free(&builder->encoded);
+    arena_free(&builder->scratch);
+    free(builder);
 }
 
-typedef enum Outcome { READ_FAILED, READ_VALUE, READ_PLACEHOLDER } Outcome;
+typedef enum ColumnOutcome { READ_FAILED, READ_VALUE, READ_PLACEHOLDER } ColumnOutcome;
 
-static Outcome blame(const Assembler *assembler, const Image *image, size_t column, Error *err)
+static ColumnOutcome fail_in_field(const EventBuilder *builder, const RowImage *image,
+                                   size_t column, Error *err)
 {
-    error_context(err, "field \"%s\" of %s", assembler->source->schema.columns[column].name,
+    error_context(err, "field \"%s\" of %s", builder->source->schema.columns[column].name,
                   image->name);
     return READ_FAILED;
 }
@@ -58,8 +59,8 @@ static const char *cause_of_null(const Wire *wire)
     return NULL;
 }
 
-static Outcome refuse_nothing(const Assembler *assembler, const Image *image, size_t column,
-                              Cell cell, Error *err)
+static ColumnOutcome refuse_missing_value(const EventBuilder *builder, const RowImage *image,
+                                          size_t column, CellResult cell, Error *err)
 {
     if (cell == CELL_ABSENT)
         error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "it is missing");
@@ -69,96 +70,97 @@ static Outcome refuse_nothing(const Assembler *assembler, const Image *image, si
         if (cause)
             error_detail(err, "%s", cause);
     }
-    return blame(assembler, image, column, err);
+    return fail_in_field(builder, image, column, err);
 }
 
 /* A placeholder leaves NULL in `out`. */
-__attribute__((always_inline)) static inline Outcome
-read_column(Assembler *assembler, const Image *image, size_t column, Value *out, Error *err)
+__attribute__((always_inline)) static inline ColumnOutcome
+read_column(EventBuilder *builder, const RowImage *image, size_t column, Value *out, Error *err)
 {
     const Wire *wire = &image->wires[column];
-    Cell cell = image->read(image, column, &assembler->scratch, out, err);
+    CellResult cell = image->read(image, column, &builder->scratch, out, err);
     if (cell != CELL_VALUE) {
         *out = VALUE_NULL;
-        if (cell == CELL_NULL && assembler->source->schema.columns[column].nullable)
+        if (cell == CELL_NULL && builder->source->schema.columns[column].nullable)
             return READ_VALUE;
-        if (cell == CELL_ABSENT && source_note(assembler->source, column).optional)
+        if (cell == CELL_ABSENT && source_note(builder->source, column).optional)
             return READ_VALUE;
-        return refuse_nothing(assembler, image, column, cell, err);
+        return refuse_missing_value(builder, image, column, cell, err);
     }
     if (wire_is_placeholder(*out)) {
         *out = VALUE_NULL;
         return READ_PLACEHOLDER;
     }
-    if (wire->type.mod < 0 || wire_fit(wire, &assembler->scratch, out, err))
+    if (wire->type.mod < 0 || wire_fit(wire, &builder->scratch, out, err))
         return READ_VALUE;
-    return blame(assembler, image, column, err);
+    return fail_in_field(builder, image, column, err);
 }
 
-static bool refuse_placeholder(const Assembler *assembler, const Image *image, size_t column,
+static bool refuse_placeholder(const EventBuilder *builder, const RowImage *image, size_t column,
                                Error *err)
 {
     error_fill(err, SQLSTATE_DATA_EXCEPTION,
                "the value is unavailable (a TOAST placeholder), but is needed to identify the row");
     error_hint(err, "Run ALTER TABLE ... REPLICA IDENTITY FULL upstream.");
-    blame(assembler, image, column, err);
+    fail_in_field(builder, image, column, err);
     return false;
 }
 
 /* For a column that identifies the row, so that no stored value can fill in for a placeholder. */
-static bool read_known_column(Assembler *assembler, const Image *image, size_t column, Value *out,
-                              Error *err)
+static bool read_known_column(EventBuilder *builder, const RowImage *image, size_t column,
+                              Value *out, Error *err)
 {
-    Outcome outcome = read_column(assembler, image, column, out, err);
+    ColumnOutcome outcome = read_column(builder, image, column, out, err);
     if (outcome == READ_PLACEHOLDER)
-        return refuse_placeholder(assembler, image, column, err);
+        return refuse_placeholder(builder, image, column, err);
     return outcome == READ_VALUE;
 }
 
-static Bytes encode_row(Assembler *assembler, const Value *row, Arena *arena)
+static Bytes encode_row(EventBuilder *builder, const Value *row, Arena *arena)
 {
-    assembler->encoded.len = 0;
-    row_encode(&assembler->source->schema, row, &assembler->encoded);
-    return arena_copy(arena, buf_bytes(&assembler->encoded));
+    builder->encoded.len = 0;
+    row_encode(&builder->source->schema, row, &builder->encoded);
+    return arena_copy(arena, buf_bytes(&builder->encoded));
 }
 
-static Bytes encode_key(Assembler *assembler, const Value *row, Arena *arena)
+static Bytes encode_key(EventBuilder *builder, const Value *row, Arena *arena)
 {
-    const SourceDef *source = assembler->source;
-    assembler->encoded.len = 0;
+    const SourceDef *source = builder->source;
+    builder->encoded.len = 0;
     for (size_t i = 0; i < source->key_count; i++) {
         size_t column = source->key[i];
-        key_encode(source->schema.columns[column].type, row[column], &assembler->encoded);
+        key_encode(source->schema.columns[column].type, row[column], &builder->encoded);
     }
-    return arena_copy(arena, buf_bytes(&assembler->encoded));
+    return arena_copy(arena, buf_bytes(&builder->encoded));
 }
 
 /* Reads only the key's columns: the others may be filler. */
-static bool read_key(Assembler *assembler, const Image *image, Arena *arena, Bytes *out, Error *err)
+static bool read_key(EventBuilder *builder, const RowImage *image, Arena *arena, Bytes *out,
+                     Error *err)
 {
-    const SourceDef *source = assembler->source;
+    const SourceDef *source = builder->source;
     for (size_t i = 0; i < source->key_count; i++)
-        if (!read_known_column(assembler, image, source->key[i],
-                               &assembler->old_row[source->key[i]], err))
+        if (!read_known_column(builder, image, source->key[i], &builder->old_row[source->key[i]],
+                               err))
             return false;
-    *out = encode_key(assembler, assembler->old_row, arena);
+    *out = encode_key(builder, builder->old_row, arena);
     return true;
 }
 
-static bool holds(Assembler *assembler, const Image *image, size_t column)
+static bool has_value(EventBuilder *builder, const RowImage *image, size_t column)
 {
     Value value;
     Error ignored = { 0 };
-    Cell cell = image->read(image, column, &assembler->scratch, &value, &ignored);
+    CellResult cell = image->read(image, column, &builder->scratch, &value, &ignored);
     if (cell == CELL_FAILED)
         error_clear(&ignored);
     return cell != CELL_NULL && cell != CELL_ABSENT;
 }
 
-static bool holds_key(Assembler *assembler, const Image *image)
+static bool has_key(EventBuilder *builder, const RowImage *image)
 {
-    for (size_t i = 0; image->cells && i < assembler->source->key_count; i++)
-        if (!holds(assembler, image, assembler->source->key[i]))
+    for (size_t i = 0; image->cells && i < builder->source->key_count; i++)
+        if (!has_value(builder, image, builder->source->key[i]))
             return false;
     return image->cells != NULL;
 }
@@ -172,74 +174,75 @@ static bool is_key_column(const SourceDef *source, size_t column)
 }
 
 /* Sets a column's flag in a list that is made when it is first needed. */
-static void flag_column(const Assembler *assembler, const bool **flags, size_t column, Arena *arena)
+static void flag_column(const EventBuilder *builder, const bool **flags, size_t column,
+                        Arena *arena)
 {
     if (!*flags)
-        *flags = ARENA_NEW(arena, bool, assembler->source->schema.count);
+        *flags = ARENA_NEW(arena, bool, builder->source->schema.count);
     ((bool *)*flags)[column] = true;
 }
 
 /* For a value of the new row. */
-static inline void compare_with_default(Assembler *assembler, const Image *image, size_t column,
+static inline void compare_with_default(EventBuilder *builder, const RowImage *image, size_t column,
                                         Arena *arena, Event *out)
 {
     const Wire *wire = &image->wires[column];
-    Value value = assembler->row[column];
+    Value value = builder->row[column];
     if (!wire->default_hash || out->nulls == NULLS_KEPT)
         return;
     if (!value.null) {
-        if (wire_hash(wire, value, &assembler->encoded) == wire->default_hash)
-            flag_column(assembler, &out->defaulted, column, arena);
+        if (wire_hash(wire, value, &builder->encoded) == wire->default_hash)
+            flag_column(builder, &out->defaulted, column, arena);
         return;
     }
-    if (source_note(assembler->source, column).optional)
+    if (source_note(builder->source, column).optional)
         return;
     /* Debezium may not know a default that is only declared here, so that proves no more. */
-    flag_column(assembler, &out->kept_nulls, column, arena);
+    flag_column(builder, &out->kept_nulls, column, arena);
     if (wire->described && out->nulls == NULLS_UNKNOWN)
         out->nulls = NULLS_KEPT;
 }
 
-static bool decode_keyed_row(Assembler *assembler, const Record *envelope, const Record *key,
-                             Arena *arena, Event *out, Error *err)
+static bool decode_keyed_row(EventBuilder *builder, const ParsedRecord *envelope,
+                             const ParsedRecord *key, Arena *arena, Event *out, Error *err)
 {
-    const SourceDef *source = assembler->source;
+    const SourceDef *source = builder->source;
     for (size_t column = 0; column < source->schema.count; column++) {
-        Value *value = &assembler->row[column];
-        Outcome outcome = read_column(assembler, &envelope->after, column, value, err);
+        Value *value = &builder->row[column];
+        ColumnOutcome outcome = read_column(builder, &envelope->after, column, value, err);
         if (outcome == READ_VALUE) {
-            compare_with_default(assembler, &envelope->after, column, arena, out);
+            compare_with_default(builder, &envelope->after, column, arena, out);
             continue;
         }
         if (outcome == READ_FAILED)
             return false;
         if (is_key_column(source, column)) {
-            const Image *other = key->present ? &key->after : &envelope->after;
-            if (!read_known_column(assembler, other, column, value, err))
+            const RowImage *other = key->present ? &key->after : &envelope->after;
+            if (!read_known_column(builder, other, column, value, err))
                 return false;
             continue;
         }
-        flag_column(assembler, &out->unchanged, column, arena);
+        flag_column(builder, &out->unchanged, column, arena);
     }
-    out->row = encode_row(assembler, assembler->row, arena);
-    out->key = encode_key(assembler, assembler->row, arena);
+    out->row = encode_row(builder, builder->row, arena);
+    out->key = encode_key(builder, builder->row, arena);
 
     /* With a Kafka key, Debezium sends a change of key as a delete and an insert. TiCDC may not. */
     if (out->op != EVENT_UPDATE || (key->present && envelope->database != DATABASE_TIDB) ||
-        !holds_key(assembler, &envelope->before))
+        !has_key(builder, &envelope->before))
         return true;
     Bytes old_key;
-    if (!read_key(assembler, &envelope->before, arena, &old_key, err))
+    if (!read_key(builder, &envelope->before, arena, &old_key, err))
         return false;
     if (!bytes_equal(old_key, out->key))
         out->before = old_key;
     return true;
 }
 
-static bool decode_keyed(Assembler *assembler, const Record *envelope, const Record *key,
-                         Arena *arena, Event *out, Error *err)
+static bool decode_keyed(EventBuilder *builder, const ParsedRecord *envelope,
+                         const ParsedRecord *key, Arena *arena, Event *out, Error *err)
 {
-    if (!key->present && out->op == EVENT_DELETE && !holds_key(assembler, &envelope->before)) {
+    if (!key->present && out->op == EVENT_DELETE && !has_key(builder, &envelope->before)) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION, "the %s names no row: it has no Kafka key%s",
                    envelope->present ? "delete" : "tombstone",
                    envelope->present ? ", and no primary key in \"before\"" : "");
@@ -257,9 +260,9 @@ static bool decode_keyed(Assembler *assembler, const Record *envelope, const Rec
         return false;
     }
     if (out->op == EVENT_DELETE)
-        return read_key(assembler, key->present ? &key->after : &envelope->before, arena, &out->key,
+        return read_key(builder, key->present ? &key->after : &envelope->before, arena, &out->key,
                         err);
-    return decode_keyed_row(assembler, envelope, key, arena, out, err);
+    return decode_keyed_row(builder, envelope, key, arena, out, err);
 }
 
 /* These databases leave large values out of the old row, and no setting changes that. */
@@ -268,27 +271,27 @@ static bool may_omit_old_values(const Event *event)
     return event->database == DATABASE_SQL_SERVER || event->database == DATABASE_ORACLE;
 }
 
-static bool read_old_column(Assembler *assembler, const Image *before, size_t column, Arena *arena,
-                            Event *out, Error *err)
+static bool read_old_column(EventBuilder *builder, const RowImage *before, size_t column,
+                            Arena *arena, Event *out, Error *err)
 {
-    Value *value = &assembler->old_row[column];
-    Outcome outcome = read_column(assembler, before, column, value, err);
+    Value *value = &builder->old_row[column];
+    ColumnOutcome outcome = read_column(builder, before, column, value, err);
     if (outcome == READ_VALUE)
         return true;
     bool is_omitted = outcome == READ_PLACEHOLDER || error_is(err, SQLSTATE_NOT_NULL_VIOLATION);
     if (is_omitted && may_omit_old_values(out)) {
         error_clear(err);
-        flag_column(assembler, &out->unavailable, column, arena);
+        flag_column(builder, &out->unavailable, column, arena);
         return true;
     }
     if (outcome == READ_PLACEHOLDER)
-        return refuse_placeholder(assembler, before, column, err);
-    if (!holds(assembler, before, column))
+        return refuse_placeholder(builder, before, column, err);
+    if (!has_value(builder, before, column))
         error_hint(err, HINT_FULL);
     return false;
 }
 
-static bool read_old_row(Assembler *assembler, const Image *before, Arena *arena, Event *out,
+static bool read_old_row(EventBuilder *builder, const RowImage *before, Arena *arena, Event *out,
                          Error *err)
 {
     if (!before->cells) {
@@ -298,65 +301,65 @@ static bool read_old_row(Assembler *assembler, const Image *before, Arena *arena
         error_hint(err, HINT_FULL);
         return false;
     }
-    for (size_t column = 0; column < assembler->source->schema.count; column++) {
-        if (!read_old_column(assembler, before, column, arena, out, err))
+    for (size_t column = 0; column < builder->source->schema.count; column++) {
+        if (!read_old_column(builder, before, column, arena, out, err))
             return false;
     }
-    out->before = encode_row(assembler, assembler->old_row, arena);
+    out->before = encode_row(builder, builder->old_row, arena);
     return true;
 }
 
-static bool decode_keyless(Assembler *assembler, const Record *envelope, Arena *arena, Event *out,
-                           Error *err)
+static bool decode_keyless(EventBuilder *builder, const ParsedRecord *envelope, Arena *arena,
+                           Event *out, Error *err)
 {
     if (!envelope->present) {
         out->op = EVENT_NONE;
         return true;
     }
-    if (out->op != EVENT_INSERT && !read_old_row(assembler, &envelope->before, arena, out, err))
+    if (out->op != EVENT_INSERT && !read_old_row(builder, &envelope->before, arena, out, err))
         return false;
     if (out->op == EVENT_DELETE)
         return true;
-    for (size_t column = 0; column < assembler->source->schema.count; column++) {
-        Outcome outcome =
-            read_column(assembler, &envelope->after, column, &assembler->row[column], err);
+    for (size_t column = 0; column < builder->source->schema.count; column++) {
+        ColumnOutcome outcome =
+            read_column(builder, &envelope->after, column, &builder->row[column], err);
         if (outcome == READ_FAILED)
             return false;
         if (outcome == READ_VALUE)
-            compare_with_default(assembler, &envelope->after, column, arena, out);
+            compare_with_default(builder, &envelope->after, column, arena, out);
         else if (out->op == EVENT_INSERT)
-            return refuse_placeholder(assembler, &envelope->after, column, err);
-        else if (may_omit_old_values(out) && assembler->old_row[column].null)
-            flag_column(assembler, &out->unchanged, column, arena);
+            return refuse_placeholder(builder, &envelope->after, column, err);
+        else if (may_omit_old_values(out) && builder->old_row[column].null)
+            flag_column(builder, &out->unchanged, column, arena);
         else
-            assembler->row[column] = assembler->old_row[column];
+            builder->row[column] = builder->old_row[column];
     }
-    out->row = encode_row(assembler, assembler->row, arena);
+    out->row = encode_row(builder, builder->row, arena);
     return true;
 }
 
-static bool decode_flat(Assembler *assembler, Record event, const Record *key, Arena *arena,
-                        Event *out, Error *err)
+static bool decode_flat(EventBuilder *builder, ParsedRecord event, const ParsedRecord *key,
+                        Arena *arena, Event *out, Error *err)
 {
     /* A rewritten delete holds the old row. */
     if (out->op == EVENT_DELETE)
         event.before = event.after;
-    if (!assembler->source->key_count)
-        return decode_keyless(assembler, &event, arena, out, err);
-    if (!decode_keyed(assembler, &event, key, arena, out, err))
+    if (!builder->source->key_count)
+        return decode_keyless(builder, &event, arena, out, err);
+    if (!decode_keyed(builder, &event, key, arena, out, err))
         return false;
     if (out->unchanged && event.fields[FIELD_OP].kind == SCALAR_NOTHING)
         out->op = EVENT_UPDATE;
     return true;
 }
 
-bool assembler_assemble(Assembler *assembler, const Record *envelope, const Record *key,
-                        Arena *arena, Event *out, Error *err)
+bool event_builder_build(EventBuilder *builder, const ParsedRecord *envelope,
+                         const ParsedRecord *key, Arena *arena, Event *out, Error *err)
 {
-    if (assembler->scratch.used)
-        arena_reset(&assembler->scratch);
-    if (assembler->source->envelope == ENVELOPE_FLAT)
-        return decode_flat(assembler, *envelope, key, arena, out, err);
-    return assembler->source->key_count ? decode_keyed(assembler, envelope, key, arena, out, err)
-                                        : decode_keyless(assembler, envelope, arena, out, err);
+    if (builder->scratch.used)
+        arena_reset(&builder->scratch);
+    if (builder->source->envelope == ENVELOPE_FLAT)
+        return decode_flat(builder, *envelope, key, arena, out, err);
+    return builder->source->key_count ? decode_keyed(builder, envelope, key, arena, out, err)
+                                      : decode_keyless(builder, envelope, arena, out, err);
 }

@@ -4,11 +4,11 @@
 #include "freshet/cdc/event.h"
 #include "parsed_record.h"
 
-typedef struct Assembler Assembler;
+typedef struct EventBuilder EventBuilder;
 
-Assembler *assembler_new(const SourceDef *source);
-void assembler_free(Assembler *assembler);
+EventBuilder *event_builder_new(const SourceDef *source);
+void event_builder_free(EventBuilder *builder);
 
 /* `out` has its partition, and its op: an insert, update or delete. Its bytes go in `arena`. */
-bool assembler_assemble(Assembler *assembler, const Record *envelope, const Record *key,
-                        Arena *arena, Event *out, Error *err);
+bool event_builder_build(EventBuilder *builder, const ParsedRecord *envelope,
+                         const ParsedRecord *key, Arena *arena, Event *out, Error *err);

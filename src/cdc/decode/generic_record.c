@@ -61,7 +61,7 @@ bool generic_read(AvroFramer *framer, const Message *message, MessagePart part, 
     if (!avro_unframe(framer, message, part, &datum, err))
         return false;
     if (!read_datum(&datum, out, err) &&
-        !(datum.schema && avro_unframe_anew(framer, message, part, &datum, err) &&
+        !(datum.schema && avro_unframe_uncached(framer, message, part, &datum, err) &&
           read_datum(&datum, out, err)))
         return false;
     if (json_is_null(out->value)) {

@@ -184,7 +184,7 @@ Sketch event_sketch(Arena *arena, const char *topic, const Generic *key, const G
                           arena_strdup(arena, *table ? table : name_last_part(topic)));
 
     char *text = json_dumps(value->value, JSON_COMPACT);
-    const char *format = other_format_name(bytes_str(text ? text : ""));
+    const char *format = unsupported_format_name(bytes_str(text ? text : ""));
     free(text);
     if (format) {
         sketch.is_skipped = true;

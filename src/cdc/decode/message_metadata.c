@@ -36,7 +36,7 @@ static bool can_be_toasted(const Schema *schema)
     return false;
 }
 
-void provenance_read(const SourceDef *source, const Message *message, Event *event)
+void message_metadata_read(const SourceDef *source, const Message *message, Event *event)
 {
     Bytes value;
     if (event_is_tombstone(event)) {
@@ -47,7 +47,7 @@ void provenance_read(const SourceDef *source, const Message *message, Event *eve
         event->run = run_of(value);
     else if (source->key_count == 0)
         event->sent_ms =
-            event->made_ns ? (int64_t)(event->made_ns / 1000000) : message_time_ms(message);
+            event->created_ns ? (int64_t)(event->created_ns / 1000000) : message_time_ms(message);
     if (event->op != EVENT_DELETE || source->key_count == 0 || !can_be_toasted(&source->schema))
         return;
     Header first;

@@ -9,12 +9,12 @@
 typedef enum RecordKind { RECORD_KEY, RECORD_ENVELOPE } RecordKind;
 
 /* The envelope's fields that matter. */
-typedef enum Field {
+typedef enum EnvelopeField {
     FIELD_UNUSED,
     FIELD_OP,
-    FIELD_MADE_NS, /* when the connector made the event */
-    FIELD_DDL,     /* of a schema change event, which has no operation */
-    FIELD_DELETED, /* only flat events have it */
+    FIELD_CREATED_NS, /* when the connector made the event */
+    FIELD_DDL,        /* of a schema change event, which has no operation */
+    FIELD_DELETED,    /* only flat events have it */
     /* Of `source`: */
     FIELD_TIME_MS,
     FIELD_SNAPSHOT,
@@ -40,13 +40,18 @@ typedef enum Field {
     FIELD_TOTAL_ORDER,
     FIELD_COLLECTION_ORDER,
     FIELD_COUNT
-} Field;
+} EnvelopeField;
 
 /* Where a field is. BLOCK_FLAT is a flat event's row, with names such as __op and __source_lsn. */
-typedef enum Block { BLOCK_ENVELOPE, BLOCK_SOURCE, BLOCK_TRANSACTION, BLOCK_FLAT } Block;
+typedef enum EnvelopeBlock {
+    BLOCK_ENVELOPE,
+    BLOCK_SOURCE,
+    BLOCK_TRANSACTION,
+    BLOCK_FLAT
+} EnvelopeBlock;
 
 /* FIELD_UNUSED if it does not matter. */
-Field field_named(Block block, Bytes name);
+EnvelopeField field_named(EnvelopeBlock block, Bytes name);
 
 typedef enum ScalarKind {
     SCALAR_NOTHING, /* absent or null */
@@ -73,33 +78,34 @@ Truth scalar_truth(Scalar scalar);
 /* `sent` has a bit for each Field that the record has, even as null. */
 DatabaseKind database_of_fields(const Scalar *fields, unsigned sent);
 
-typedef enum Cell {
+typedef enum CellResult {
     CELL_FAILED,
     CELL_VALUE, /* perhaps a placeholder (wire_is_placeholder), and not fitted to the modifier */
     CELL_NULL,
     CELL_ABSENT
-} Cell;
+} CellResult;
 
-typedef struct Image Image;
+typedef struct RowImage RowImage;
 
 /* Converts a declared column's value by its Wire. `out` may borrow from the message or `arena`. */
-typedef Cell CellReader(const Image *image, size_t column, Arena *arena, Value *out, Error *err);
+typedef CellResult CellReader(const RowImage *image, size_t column, Arena *arena, Value *out,
+                              Error *err);
 
 /* A row as it was sent. Only the columns that are needed get converted: the rest may be filler. */
-struct Image {
+struct RowImage {
     const char *name;  /* for messages */
     const void *cells; /* the reader's own; NULL if the record has no such row */
     const Wire *wires; /* one for each declared column; those of the next Upstream follow */
     CellReader *read;
 };
 
-typedef struct Record {
+typedef struct ParsedRecord {
     bool present;          /* false for every spelling of null */
     bool described;        /* whether it has a schema */
-    bool has_marker;       /* a flat event has an undeclared field that may say it is no row */
+    bool has_delete_flag;  /* a flat event has an undeclared field that may say it is no row */
     DatabaseKind database; /* a key does not say */
     const Scalar *fields;  /* by Field; a key needs none */
     unsigned sent;         /* a bit for each Field that it has, even as null */
-    Image before;
-    Image after; /* a key, and a flat event's row, are here too */
-} Record;
+    RowImage before;
+    RowImage after; /* a key, and a flat event's row, are here too */
+} ParsedRecord;

@@ -34,7 +34,7 @@ static Bytes text_of(Scalar field)
 static bool is_last(const TableNames *names, const Scalar *fields)
 {
     Bytes last = buf_bytes(&names->last_fields);
-    for (Field field = FIELD_SERVER; field <= FIELD_TABLE; field++) {
+    for (EnvelopeField field = FIELD_SERVER; field <= FIELD_TABLE; field++) {
         if (!bytes_equal(take_sized(&last), text_of(fields[field])))
             return false;
     }
@@ -42,7 +42,7 @@ static bool is_last(const TableNames *names, const Scalar *fields)
 }
 
 /* MySQL, which has no schemas, spells the names in a TRUNCATE as the statement did. */
-static uint64_t hash_name(const Scalar *fields, Field field, uint64_t seed, Arena *arena)
+static uint64_t hash_name(const Scalar *fields, EnvelopeField field, uint64_t seed, Arena *arena)
 {
     Bytes name = arena_copy(arena, text_of(fields[field]));
     for (size_t i = 0; text_of(fields[FIELD_SCHEMA]).len == 0 && i < name.len; i++)
@@ -55,7 +55,7 @@ static UpstreamTable *add_table(TableNames *names, const Scalar *fields, uint64_
     Arena *arena = &names->arena;
     Buf name = { 0 };
     size_t short_start = 0;
-    for (Field field = FIELD_DATABASE; field <= FIELD_TABLE; field++) {
+    for (EnvelopeField field = FIELD_DATABASE; field <= FIELD_TABLE; field++) {
         if (field == FIELD_SCHEMA && text_of(fields[field]).len && name.len)
             short_start = name.len + 1;
         if (text_of(fields[field]).len)
@@ -78,7 +78,7 @@ static UpstreamTable *add_table(TableNames *names, const Scalar *fields, uint64_
 static const UpstreamTable *find_table(TableNames *names, const Scalar *fields)
 {
     names->last_fields.len = 0;
-    for (Field field = FIELD_SERVER; field <= FIELD_TABLE; field++)
+    for (EnvelopeField field = FIELD_SERVER; field <= FIELD_TABLE; field++)
         buf_put_sized(&names->last_fields, text_of(fields[field]));
     uint64_t spelling = hash_bytes(buf_bytes(&names->last_fields), 0);
     for (size_t i = 0; i < names->count; i++) {

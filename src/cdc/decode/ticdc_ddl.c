@@ -6,7 +6,7 @@
 
 #include "freshet/cdc/wire.h"
 
-typedef enum Effect { KEEPS_ROWS, REMOVES_ALL_ROWS, CHANGES_SOME_ROWS } Effect;
+typedef enum DdlEffect { KEEPS_ROWS, REMOVES_ALL_ROWS, CHANGES_SOME_ROWS } DdlEffect;
 
 static bool is_word_byte(uint8_t byte)
 {
@@ -57,36 +57,39 @@ static Bytes take_word(Bytes *in)
 /* After a RENAME, other rows may go by the table's name. FIRST PARTITION drops those before it. */
 static bool clause_changes_rows(Bytes first, Bytes second)
 {
-    if (spells_word(first, "rename"))
-        return !spells_word(second, "column") && !spells_word(second, "index") &&
-               !spells_word(second, "key");
-    return spells_word(second, "partition") &&
-           (spells_word(first, "drop") || spells_word(first, "truncate") ||
-            spells_word(first, "exchange") || spells_word(first, "first"));
+    if (equals_ignoring_case(first, "rename"))
+        return !equals_ignoring_case(second, "column") && !equals_ignoring_case(second, "index") &&
+               !equals_ignoring_case(second, "key");
+    return equals_ignoring_case(second, "partition") &&
+           (equals_ignoring_case(first, "drop") || equals_ignoring_case(first, "truncate") ||
+            equals_ignoring_case(first, "exchange") || equals_ignoring_case(first, "first"));
 }
 
-static Effect effect_of(Bytes in)
+static DdlEffect effect_of(Bytes in)
 {
     Bytes verb = take_word(&in), word = take_word(&in);
-    if (spells_word(verb, "truncate"))
+    if (equals_ignoring_case(verb, "truncate"))
         return REMOVES_ALL_ROWS;
-    if (spells_word(verb, "drop") && (spells_word(word, "table") || spells_word(word, "tables")))
+    if (equals_ignoring_case(verb, "drop") &&
+        (equals_ignoring_case(word, "table") || equals_ignoring_case(word, "tables")))
         return REMOVES_ALL_ROWS;
-    if (spells_word(verb, "drop") && (spells_word(word, "database") || spells_word(word, "schema")))
+    if (equals_ignoring_case(verb, "drop") &&
+        (equals_ignoring_case(word, "database") || equals_ignoring_case(word, "schema")))
         return CHANGES_SOME_ROWS;
-    if (spells_word(verb, "rename") || spells_word(verb, "recover") ||
-        spells_word(verb, "flashback"))
+    if (equals_ignoring_case(verb, "rename") || equals_ignoring_case(verb, "recover") ||
+        equals_ignoring_case(verb, "flashback"))
         return CHANGES_SOME_ROWS;
-    for (Bytes next; spells_word(verb, "alter") && (next = take_word(&in)).len; word = next) {
+    for (Bytes next; equals_ignoring_case(verb, "alter") && (next = take_word(&in)).len;
+         word = next) {
         if (clause_changes_rows(word, next))
             return CHANGES_SOME_ROWS;
     }
     return KEEPS_ROWS;
 }
 
-bool ddl_event_read(Bytes statement, bool names_table, EventOp *out, Error *err)
+bool ticdc_ddl_read(Bytes statement, bool names_table, EventOp *out, Error *err)
 {
-    Effect effect = effect_of(statement);
+    DdlEffect effect = effect_of(statement);
     *out = effect == REMOVES_ALL_ROWS ? EVENT_TRUNCATE : EVENT_NONE;
     if (effect == KEEPS_ROWS || (effect == REMOVES_ALL_ROWS && names_table))
         return true;

@@ -8,4 +8,4 @@
  * Gives EVENT_TRUNCATE for a statement that leaves the event's table without rows, and EVENT_NONE
  * for one that leaves them all. Fails for one that removes or adds rows which no event names.
  */
-bool ddl_event_read(Bytes statement, bool names_table, EventOp *out, Error *err);
+bool ticdc_ddl_read(Bytes statement, bool names_table, EventOp *out, Error *err);

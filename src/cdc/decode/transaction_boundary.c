@@ -46,8 +46,8 @@ static bool is_source_of(const SourceDef *source, const char *collection, const 
     return len && strncmp(own_topic, source->topic, len) == 0 && !strchr(own_topic + len, '.');
 }
 
-static bool read_shares(const json_t *list, const char *topic, const SourceDef *sources,
-                        size_t source_count, Arena *arena, Bracket *out, Error *err)
+static bool read_data_collections(const json_t *list, const char *topic, const SourceDef *sources,
+                                  size_t source_count, Arena *arena, Bracket *out, Error *err)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
@@ -92,8 +92,8 @@ bool bracket_read(AvroFramer *framer, const char *topic, const Message *message,
     out->is_end = strcmp(status, "END") == 0;
     bool ok = true;
     if (id && (out->is_end || strcmp(status, "BEGIN") == 0)) {
-        ok = read_shares(json_object_get(record.value, "data_collections"), topic, sources,
-                         source_count, arena, out, err);
+        ok = read_data_collections(json_object_get(record.value, "data_collections"), topic,
+                                   sources, source_count, arena, out, err);
         out->identity = ok ? transaction_identity(bytes_str(id)) : 0;
         out->id = arena_strdup(arena, id);
         out->ends_late = is_log_sequence_number(id);

@@ -11,18 +11,18 @@
     "Avro converter of Confluent or Apicurio."
 #define USE_TABLE_TOPIC "Set the source's topic to that of the table."
 
-typedef struct Format {
+typedef struct KnownFormat {
     const char *name;
     const char *fields[4];
     const char *inner; /* a field of the first of those, or NULL */
     bool can_be_flat;  /* a message of it can have the row's columns beside its own fields */
     const char *remedy;
-} Format;
+} KnownFormat;
 
 enum { FORMAT_CLOUD_EVENTS, FORMAT_CANAL, FORMAT_DMS };
 
 /* clang-format off */
-static const Format formats[] = {
+static const KnownFormat formats[] = {
     [FORMAT_CLOUD_EVENTS] = { "a CloudEvents message", { "specversion", "source", "type" },
       .remedy = "In the connector's value.converter, replace the CloudEventsConverter with Kafka's "
                 "JsonConverter, or with the Avro converter of Confluent or Apicurio." },
@@ -42,7 +42,7 @@ static const Format formats[] = {
 /* clang-format on */
 
 /* A version byte, a byte for no compression or zlib, and the UUID of the schema's version. */
-bool other_format_check_framing(Bytes bytes, Error *err)
+bool unsupported_format_check_framing(Bytes bytes, Error *err)
 {
     enum { GLUE_VERSION = 3, GLUE_ZLIB = 5, GLUE_HEADER_BYTES = 18 };
     if (bytes.len < GLUE_HEADER_BYTES || bytes.data[0] != GLUE_VERSION ||
@@ -54,13 +54,13 @@ bool other_format_check_framing(Bytes bytes, Error *err)
     return false;
 }
 
-static bool has_field(Token object, const char *name)
+static bool has_field(JsonToken object, const char *name)
 {
     return token_member(object, name).kind != TOKEN_ABSENT;
 }
 
 /* The value as a JSON object, without a wrapper for its schema. Absent if it is none. */
-static Token object_of(const AvroDatum *value, Arena *arena)
+static JsonToken object_of(const AvroDatum *value, Arena *arena)
 {
     Bytes text = value->body;
     if (value->schema && text.len) {
@@ -70,30 +70,30 @@ static Token object_of(const AvroDatum *value, Arena *arena)
         text = in.fault ? (Bytes){ 0 } : arena_copy(arena, buf_bytes(&json));
         buf_free(&json);
     }
-    Token object = { 0 };
+    JsonToken object = { 0 };
     Error err = { 0 };
     bool ok = text.len && (token_scan_document(text, &object, &err) ||
                            (error_is(&err, SQLSTATE_INVALID_CHARACTER) &&
                             token_scan_document(wire_replace_invalid(text, arena), &object, &err)));
     error_clear(&err);
     if (!ok || object.kind != TOKEN_OBJECT)
-        return (Token){ 0 };
-    Token payload = { 0 };
-    for (TokenWalk walk = token_walk(object); token_next(&walk);) {
-        if (json_token_is(walk.name, "payload"))
+        return (JsonToken){ 0 };
+    JsonToken payload = { 0 };
+    for (JsonWalk walk = token_walk(object); token_next(&walk);) {
+        if (token_equals(walk.name, "payload"))
             payload = walk.value;
-        else if (!json_token_is(walk.name, "schema"))
+        else if (!token_equals(walk.name, "schema"))
             return object;
     }
     return payload.kind == TOKEN_OBJECT ? payload : object;
 }
 
-static const Format *find_format(Token object)
+static const KnownFormat *find_format(JsonToken object)
 {
     if (object.kind != TOKEN_OBJECT ||
         (has_field(object, "op") && (has_field(object, "after") || has_field(object, "before"))))
         return NULL;
-    for (const Format *format = formats; format < formats + COUNT_OF(formats); format++) {
+    for (const KnownFormat *format = formats; format < formats + COUNT_OF(formats); format++) {
         bool matches =
             !format->inner || has_field(token_member(object, format->fields[0]), format->inner);
         for (size_t i = 0; matches && i < COUNT_OF(format->fields) && format->fields[i]; i++)
@@ -105,16 +105,17 @@ static const Format *find_format(Token object)
 }
 
 /* A flat source may be of a table that has columns of just those names. */
-static bool is_declared(const Format *format, const SourceDef *source, const Matcher *matcher)
+static bool is_declared(const KnownFormat *format, const SourceDef *source,
+                        const ColumnMatcher *matcher)
 {
     for (size_t i = 0; i < COUNT_OF(format->fields) && format->fields[i]; i++) {
-        if (matcher_find_column(matcher, bytes_str(format->fields[i])) == source->schema.count)
+        if (column_matcher_find(matcher, bytes_str(format->fields[i])) == source->schema.count)
             return false;
     }
     return source->envelope == ENVELOPE_FLAT;
 }
 
-static bool refuse_format(const Format *format, Error *err)
+static bool refuse_format(const KnownFormat *format, Error *err)
 {
     error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED, "it is %s, not a Debezium change event",
                format->name);
@@ -122,13 +123,13 @@ static bool refuse_format(const Format *format, Error *err)
     return false;
 }
 
-void other_format_explain(const Message *message, const AvroDatum *value, const SourceDef *source,
-                          const Matcher *matcher, Error *err)
+void unsupported_format_explain(const Message *message, const AvroDatum *value,
+                                const SourceDef *source, const ColumnMatcher *matcher, Error *err)
 {
     Arena arena = { 0 };
     Bytes version;
-    Token object = object_of(value, &arena);
-    const Format *format = find_format(object);
+    JsonToken object = object_of(value, &arena);
+    const KnownFormat *format = find_format(object);
     if (format && !is_declared(format, source, matcher))
         refuse_format(format, err);
     /* In binary mode its attributes are headers, and the value has only "before" and "after". */
@@ -137,11 +138,11 @@ void other_format_explain(const Message *message, const AvroDatum *value, const 
     arena_free(&arena);
 }
 
-const char *other_format_name(Bytes json)
+const char *unsupported_format_name(Bytes json)
 {
     Arena arena = { 0 };
-    Token object = object_of(&(AvroDatum){ .body = json }, &arena);
-    const Format *format = find_format(object);
+    JsonToken object = object_of(&(AvroDatum){ .body = json }, &arena);
+    const KnownFormat *format = find_format(object);
     bool wraps_row = format && (!format->can_be_flat || has_field(object, "data") ||
                                 has_field(object, "after") || has_field(object, "before"));
     arena_free(&arena);
@@ -149,43 +150,44 @@ const char *other_format_name(Bytes json)
 }
 
 /* CloudEvents and Canal have an "id" of their own, so theirs can pass for a row with a key. */
-bool other_format_may_mark(Bytes name)
+bool unsupported_format_may_flag(Bytes name)
 {
-    return marker_is_named(name) ||
+    return delete_flag_has_name(name) ||
            bytes_equal(name, bytes_str(formats[FORMAT_CLOUD_EVENTS].fields[0])) ||
            bytes_equal(name, bytes_str(formats[FORMAT_CANAL].fields[0]));
 }
 
-static bool refuse_delete(const char *marker, const Format *format, Error *err)
+static bool refuse_delete(const char *flag, const KnownFormat *format, Error *err)
 {
     /* DMS writes this field where its output has no metadata, as in files. */
-    if (!format && strcmp(marker, "Op") == 0)
+    if (!format && strcmp(flag, "Op") == 0)
         format = &formats[FORMAT_DMS];
     error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
                "field \"%s\" marks the event as a delete%s%s, but a flat source goes by "
                "\"__deleted\" and \"__op\"",
-               marker, format ? ", as in " : "", format ? format->name : "");
+               flag, format ? ", as in " : "", format ? format->name : "");
     error_hint(err, "Have the producer send \"__deleted\"; in Debezium's transform, set "
                     "delete.tombstone.handling.mode=rewrite. If the field is a column of the "
                     "table, declare it.");
     return false;
 }
 
-bool other_format_check_row(const AvroDatum *value, const SourceDef *source, const Matcher *matcher,
-                            Error *err)
+bool unsupported_format_check_row(const AvroDatum *value, const SourceDef *source,
+                                  const ColumnMatcher *matcher, Error *err)
 {
     Arena arena = { 0 };
-    Token object = object_of(value, &arena);
+    JsonToken object = object_of(value, &arena);
     bool ok = true;
-    for (TokenWalk walk = token_walk(object); ok && token_next(&walk);) {
-        Bytes name = token_name(walk.name, &arena);
-        if (!other_format_may_mark(name) ||
-            matcher_find_column(matcher, name) < source->schema.count)
+    for (JsonWalk walk = token_walk(object); ok && token_next(&walk);) {
+        Bytes name = token_text(walk.name, &arena);
+        if (!unsupported_format_may_flag(name) ||
+            column_matcher_find(matcher, name) < source->schema.count)
             continue;
-        const char *marker = marker_find_delete(name, walk.value, &arena);
-        const Format *format = marker || !marker_is_named(name) ? find_format(object) : NULL;
-        if (marker)
-            ok = refuse_delete(marker, format, err);
+        const char *flag = delete_flag_find(name, walk.value, &arena);
+        const KnownFormat *format =
+            flag || !delete_flag_has_name(name) ? find_format(object) : NULL;
+        if (flag)
+            ok = refuse_delete(flag, format, err);
         else if (format && !format->can_be_flat)
             ok = refuse_format(format, err);
     }

@@ -8,20 +8,20 @@
 #include "freshet/cdc/avro_frame.h"
 
 /* Fails for a key or a value that is framed for AWS Glue's schema registry. */
-bool other_format_check_framing(Bytes bytes, Error *err);
+bool unsupported_format_check_framing(Bytes bytes, Error *err);
 
 /* If a message that could not be read is in a known format, replaces `err` with one that says so.
  */
-void other_format_explain(const Message *message, const AvroDatum *value, const SourceDef *source,
-                          const Matcher *matcher, Error *err);
+void unsupported_format_explain(const Message *message, const AvroDatum *value,
+                                const SourceDef *source, const ColumnMatcher *matcher, Error *err);
 
 /* Such as "a Canal message", for a JSON value that wraps its row in a known format; or NULL. */
-const char *other_format_name(Bytes json);
+const char *unsupported_format_name(Bytes json);
 
-/* Whether a flat event with an undeclared field of this name needs other_format_check_row. */
-bool other_format_may_mark(Bytes name);
+/* Whether a flat event with an undeclared field of this name needs unsupported_format_check_row. */
+bool unsupported_format_may_flag(Bytes name);
 
 /* Fails if the flat event is another producer's delete, or its envelope. It scans all of `value`.
  */
-bool other_format_check_row(const AvroDatum *value, const SourceDef *source, const Matcher *matcher,
-                            Error *err);
+bool unsupported_format_check_row(const AvroDatum *value, const SourceDef *source,
+                                  const ColumnMatcher *matcher, Error *err);

@@ -237,7 +237,7 @@ static int64_t no_time(const void *record)
 
 bool avro_container_next(AvroContainer *container, Message *out, Error *err)
 {
-    static const RecordClass class = { .header = schema_header, .time_ms = no_time };
+    static const MessageClass class = { .header = schema_header, .time_ms = no_time };
     while (container->left == 0) {
         if (!read_block(container, err))
             return false;

@@ -55,7 +55,7 @@ static bool read_whole(EventFile *file, Error *err)
                       EVENT_LINE_MAX_MB));
 }
 
-static bool blame_line(const EventFile *file, Error *err)
+static bool fail_at_line(const EventFile *file, Error *err)
 {
     error_context(err, "%s:%" PRIu64, file->name, file->line);
     return false;
@@ -68,13 +68,13 @@ static bool next_entry(EventFile *file, Bytes *entry, Error *err)
     file->first = (Bytes){ 0 };
     bool found = entry->len > 0 || event_text_next(&file->text, entry, err);
     file->line = file->text.line;
-    return found || (error_is_set(err) && blame_line(file, err));
+    return found || (error_is_set(err) && fail_at_line(file, err));
 }
 
 /* A tool such as jq may have changed its spacing, or the order of its members. */
 static bool is_heading(Bytes entry)
 {
-    Token object;
+    JsonToken object;
     return bytes_starts_with(entry, bytes_str(RECORDING_MARK)) ||
            (token_scan(entry.data, entry.data + entry.len, 0, &object) &&
             token_member(object, "freshet_recording").kind != TOKEN_ABSENT);
@@ -112,7 +112,7 @@ static bool check_signature(EventFile *file, Error *err)
     return head.len && head.data[0] == 0 ? read_whole(file, err) : read_heading(file, err);
 }
 
-static bool inspect(EventFile *file, Error *err)
+static bool check_file(EventFile *file, Error *err)
 {
     struct stat status;
     if (file->in.fd < 0 || fstat(file->in.fd, &status) != 0)
@@ -133,7 +133,7 @@ EventFile *event_file_open(const char *path, Error *err)
     file->in.fd = file->owns_fd ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
     file->in.name = file->name;
     file->text.in = &file->in;
-    if (inspect(file, err))
+    if (check_file(file, err))
         return file;
     event_file_close(file);
     return NULL;
@@ -160,9 +160,9 @@ static Bytes trim_start(Bytes text)
 }
 
 /* Whether an object is an event rather than a key, whose columns are never objects like these. */
-static bool is_envelope(Token object)
+static bool is_envelope(JsonToken object)
 {
-    Token payload = token_member(object, "payload");
+    JsonToken payload = token_member(object, "payload");
     if (payload.kind == TOKEN_OBJECT)
         object = payload;
     return token_is_string(token_member(object, "op")) &&
@@ -178,7 +178,7 @@ static const uint8_t *find_separator(Bytes line)
     const uint8_t *tab = memchr(line.data, '\t', line.len);
     if (!tab)
         return NULL;
-    Token first;
+    JsonToken first;
     if (!token_scan(line.data, end, 0, &first)) /* on a later line, a tab only indents */
         return memchr(line.data, '\n', (size_t)(tab - line.data)) ? NULL : tab;
     const uint8_t *after = line.data + first.text.len;
@@ -192,7 +192,7 @@ static bool next_record(EventFile *file, Message *out, Error *err)
     file->line++;
     if (avro_container_next(file->container, out, err))
         return true;
-    return error_is_set(err) && blame_line(file, err);
+    return error_is_set(err) && fail_at_line(file, err);
 }
 
 bool event_file_next(EventFile *file, Message *out, Error *err)
@@ -211,14 +211,14 @@ bool event_file_next(EventFile *file, Message *out, Error *err)
     if (file->heading && bytes_starts_with(line, bytes_str(RECORDING_MARK))) {
         error_fill(err, SQLSTATE_DATA_EXCEPTION, "a second recording begins here");
         error_hint(err, "Keep recordings in files of their own, and give each with --input.");
-        return blame_line(file, err);
+        return fail_at_line(file, err);
     }
 
     const uint8_t *tab = find_separator(line);
     if (!tab && kcat_line_read(line, &file->unescaped, out, err))
         return true;
     if (error_is_set(err))
-        return blame_line(file, err);
+        return fail_at_line(file, err);
     *out = (Message){ .offset = file->next_offset++, .value = line };
     if (tab) {
         out->key = take_bytes(&out->value, (size_t)(tab - line.data));

@@ -65,7 +65,7 @@ static bool check_size(size_t len, Error *err)
 }
 
 /* Makes the byte at `offset` available. False at the end of the file too. */
-static bool reach(EventText *text, size_t offset, Error *err)
+static bool read_up_to(EventText *text, size_t offset, Error *err)
 {
     ReadBuffer *in = text->in;
     while (available(text).len <= offset) {
@@ -90,7 +90,7 @@ static uint8_t byte_at(const EventText *text, size_t offset)
 /* Where the line that has `offset` ends: at its LF, or at the end of the file. */
 static size_t end_of_line(EventText *text, size_t offset, Error *err)
 {
-    while (reach(text, offset, err)) {
+    while (read_up_to(text, offset, err)) {
         Bytes rest = available(text);
         const uint8_t *newline = memchr(rest.data + offset, '\n', rest.len - offset);
         if (newline)
@@ -106,14 +106,14 @@ static Bytes slice(const EventText *text, size_t from, size_t to)
 }
 
 /* Passes what stands between entries. False at the end of the file too. */
-static bool skip_gap(EventText *text, Error *err)
+static bool skip_separators(EventText *text, Error *err)
 {
-    for (; reach(text, 0, err); text->in->start++) {
+    for (; read_up_to(text, 0, err); text->in->start++) {
         uint8_t byte = byte_at(text, 0);
         text->newlines += byte == '\n';
         if (text->array_line && byte == ']')
             text->array_line = 0;
-        else if (byte == 0xef && reach(text, 2, err) &&
+        else if (byte == 0xef && read_up_to(text, 2, err) &&
                  bytes_equal(slice(text, 0, 3), bytes_str("\xef\xbb\xbf")))
             text->in->start += 2; /* a byte order mark, also where files were joined */
         else if (!is_space(byte) && !(text->array_line && byte == ','))
@@ -128,7 +128,7 @@ static bool opens_array_of_events(EventText *text, Error *err)
     if (byte_at(text, 0) != '[')
         return false;
     size_t next = 1;
-    while (reach(text, next, err) && is_space(byte_at(text, next)))
+    while (read_up_to(text, next, err) && is_space(byte_at(text, next)))
         next++;
     uint8_t first = next < available(text).len ? byte_at(text, next) : '{';
     return first == '{' || first == ']' || (first == 'n' && !text->rows_are_arrays);
@@ -138,7 +138,7 @@ static size_t end_of_element(EventText *text, Error *err)
 {
     Nesting nesting = { 0 };
     size_t offset = 0;
-    while (reach(text, offset, err)) {
+    while (read_up_to(text, offset, err)) {
         for (Bytes rest = available(text); offset < rest.len; offset++) {
             uint8_t byte = rest.data[offset];
             if (nesting.depth == 0 && !nesting.in_string && offset > 0 &&
@@ -167,7 +167,7 @@ static size_t end_of_open_brackets(EventText *text, size_t end, Error *err)
     for (size_t offset = 0;;) {
         for (; offset < end; offset++)
             nesting_step(&nesting, byte_at(text, offset));
-        if (nesting.depth == 0 || nesting.in_string || !reach(text, end + 1, err))
+        if (nesting.depth == 0 || nesting.in_string || !read_up_to(text, end + 1, err))
             return end;
         size_t next_end = end_of_line(text, end + 1, err);
         if (error_is_set(err) || begins_event(slice(text, end + 1, next_end)))
@@ -178,7 +178,7 @@ static size_t end_of_open_brackets(EventText *text, size_t end, Error *err)
 }
 
 /* A comment, a Markdown fence, or what kcat logs. With a tab it could be a key. */
-static bool is_remark(Bytes line)
+static bool is_comment(Bytes line)
 {
     static const char *const marks[] = { "//", "#", "```", "% " };
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
@@ -199,7 +199,7 @@ static size_t read_lines(EventText *text, Bytes *entry, Error *err)
 {
     size_t end = end_of_line(text, 0, err);
     *entry = without_ending(slice(text, 0, end), '\r');
-    if (entry->data[0] != '{' && is_remark(*entry)) {
+    if (entry->data[0] != '{' && is_comment(*entry)) {
         entry->len = 0;
     } else if (!error_is_set(err) && entry->data[entry->len - 1] != '}') {
         end = end_of_open_brackets(text, end, err);
@@ -231,7 +231,7 @@ bool event_text_next(EventText *text, Bytes *entry, Error *err)
         text->unchecked = read_buffer_unused(text->in).len;
     if (take_plain_line(text, entry))
         return true;
-    for (*entry = (Bytes){ 0 }; entry->len == 0 && skip_gap(text, err);) {
+    for (*entry = (Bytes){ 0 }; entry->len == 0 && skip_separators(text, err);) {
         text->line = text->newlines + 1;
         size_t len = 1;
         if (text->array_line) {

@@ -9,7 +9,7 @@
 
 typedef struct KcatLine {
     Bytes line, masked;
-    Token partition, offset, ts, headers, key, payload;
+    JsonToken partition, offset, ts, headers, key, payload;
 } KcatLine;
 
 typedef struct KcatRecord {
@@ -24,11 +24,11 @@ static bool starts_like_kcat(Bytes line)
     static const char *const names[] = { "topic",  "partition", "offset", "tstype", "ts",
                                          "broker", "headers",   "key",    "payload" };
     const uint8_t *end = line.data + line.len;
-    Token name;
+    JsonToken name;
     if (line.data[0] != '{' || !token_scan(skip_json_space(line.data + 1, end), end, 1, &name))
         return false;
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (json_token_is(name, names[i]))
+        if (token_equals(name, names[i]))
             return true;
     return false;
 }
@@ -45,19 +45,19 @@ static bool parse(Bytes line, Arena *arena, KcatLine *out)
 {
     *out = (KcatLine){ .line = line, .masked = mask(line, arena) };
     const uint8_t *start = out->masked.data, *end = start + line.len;
-    Token object;
+    JsonToken object;
     if (!token_scan(start, end, 0, &object) || skip_json_space(start + object.text.len, end) != end)
         return false;
     const struct {
         const char *name;
-        Token *token;
+        JsonToken *token;
     } members[] = {
         { "partition", &out->partition }, { "offset", &out->offset }, { "ts", &out->ts },
         { "headers", &out->headers },     { "key", &out->key },       { "payload", &out->payload }
     };
-    for (TokenWalk walk = token_walk(object); token_next(&walk);) {
+    for (JsonWalk walk = token_walk(object); token_next(&walk);) {
         for (size_t i = 0; i < COUNT_OF(members); i++) {
-            if (json_token_is(walk.name, members[i].name))
+            if (token_equals(walk.name, members[i].name))
                 *members[i].token = walk.value;
         }
     }
@@ -66,10 +66,10 @@ static bool parse(Bytes line, Arena *arena, KcatLine *out)
 }
 
 /* kcat quotes what it read, unless it deserialised it. */
-static bool read_part(const KcatLine *line, Token part, Arena *arena, Bytes *out, Error *err)
+static bool read_part(const KcatLine *line, JsonToken part, Arena *arena, Bytes *out, Error *err)
 {
     *out = (Bytes){ 0 };
-    if (token_is_nothing(part))
+    if (token_is_null_or_absent(part))
         return true;
     part.text.data = line->line.data + (part.text.data - line->masked.data);
     if (token_is_string(part))
@@ -81,9 +81,9 @@ static bool read_part(const KcatLine *line, Token part, Arena *arena, Bytes *out
 /* A list of names and values in turn; other tools write an object. */
 static bool read_headers(const KcatLine *line, Arena *arena, KcatRecord *record, Error *err)
 {
-    for (TokenWalk walk = token_walk(line->headers); token_next(&walk);) {
+    for (JsonWalk walk = token_walk(line->headers); token_next(&walk);) {
         Header *header = ARENA_PUSH(arena, record->headers, record->header_count);
-        Token name = walk.named ? walk.name : walk.value;
+        JsonToken name = walk.named ? walk.name : walk.value;
         if (!token_is_string(name) || (!walk.named && !token_next(&walk)))
             return error_set(err, SQLSTATE_DATA_EXCEPTION,
                              "field \"headers\" is not a list of names and values");
@@ -109,7 +109,7 @@ static int64_t record_time_ms(const void *object)
 
 bool kcat_line_read(Bytes text, Arena *arena, Message *out, Error *err)
 {
-    static const RecordClass class = { .header = record_header, .time_ms = record_time_ms };
+    static const MessageClass class = { .header = record_header, .time_ms = record_time_ms };
     KcatLine line;
     if (!starts_like_kcat(text))
         return false;

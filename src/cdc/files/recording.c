@@ -63,7 +63,7 @@ static void put_raw(Bytes bytes, Buf *out)
     buf_put_byte(out, '"');
 }
 
-static bool restate(const AvroDatum *datum, Buf *out, Error *err)
+static bool convert_to_json(const AvroDatum *datum, Buf *out, Error *err)
 {
     json_t *schema = avro_connect_schema(datum->schema->root);
     AvroIn in = avro_in(datum->body);
@@ -83,10 +83,10 @@ static bool put_part(AvroFramer *framer, const Message *message, MessagePart par
     Bytes raw = part == MESSAGE_KEY ? message->key : message->value;
     Buf json = { 0 };
     AvroDatum datum;
-    bool is_avro =
-        raw.len && avro_unframe(framer, message, part, &datum, err) && datum.schema &&
-        (restate(&datum, &json, err) || (avro_unframe_anew(framer, message, part, &datum, err) &&
-                                         datum.schema && restate(&datum, &json, err)));
+    bool is_avro = raw.len && avro_unframe(framer, message, part, &datum, err) && datum.schema &&
+                   (convert_to_json(&datum, &json, err) ||
+                    (avro_unframe_uncached(framer, message, part, &datum, err) && datum.schema &&
+                     convert_to_json(&datum, &json, err)));
     if (raw.len)
         put_raw(is_avro ? buf_bytes(&json) : raw, out);
     else

@@ -29,16 +29,17 @@ static bool read_decimal(const Wire *wire, Bytes base64, Arena *arena, Value *ou
            wire_read_decimal(wire, unscaled, wire->scale, arena, out, err);
 }
 
-static bool unescape(const Wire *wire, Token string, Arena *arena, Bytes *out, Error *err)
+static bool unescape(const Wire *wire, JsonToken string, Arena *arena, Bytes *out, Error *err)
 {
     if (wire->source->invalid_text == INVALID_TEXT_REPLACE)
-        *out = token_name(string, arena);
+        *out = token_text(string, arena);
     else if (!token_unescape(string, arena, out, err))
         return wire_hint_invalid_text(err);
     return !memchr(out->data, 0, out->len) || wire_clean_text(wire, out, arena, err);
 }
 
-static bool read_string(const Wire *wire, const Token *token, Arena *arena, Value *out, Error *err)
+static bool read_string(const Wire *wire, const JsonToken *token, Arena *arena, Value *out,
+                        Error *err)
 {
     Bytes text = token_inside(*token);
     if (token->kind == TOKEN_ESCAPED_STRING && !unescape(wire, *token, arena, &text, err))
@@ -53,7 +54,7 @@ static bool read_string(const Wire *wire, const Token *token, Arena *arena, Valu
 }
 
 /* A json or jsonb column takes any struct, map or array as it is written. */
-static bool read_container(const Wire *wire, Token token, Arena *arena, Value *out, Error *err)
+static bool read_container(const Wire *wire, JsonToken token, Arena *arena, Value *out, Error *err)
 {
     if (wire->type.id == TYPE_JSON || wire->type.id == TYPE_JSONB)
         return wire_read_text(wire, token.text, arena, out, err);
@@ -63,7 +64,7 @@ static bool read_container(const Wire *wire, Token token, Arena *arena, Value *o
                                         : wire_refuse(wire, "an array", err);
 }
 
-bool json_column_read_other(const Wire *wire, const Token *token, Arena *arena, Value *out,
+bool json_column_read_other(const Wire *wire, const JsonToken *token, Arena *arena, Value *out,
                             Error *err)
 {
     switch (token->kind) {

@@ -10,24 +10,26 @@
  * `envelope` a value's, flat or not. Columns that it does not describe go by their declarations.
  * `wires` has room for all the columns once for each Upstream.
  */
-bool json_columns_describe(const SourceDef *source, Matcher *matcher, Token schema, bool envelope,
-                           Wire *wires, Arena *scratch, Error *err);
+bool json_columns_describe(const SourceDef *source, ColumnMatcher *matcher, JsonToken schema,
+                           bool envelope, Wire *wires, Arena *scratch, Error *err);
 
 /* For a column of an array type. */
-bool json_column_read_array(const Wire *wire, Token array, Arena *arena, Value *out, Error *err);
+bool json_column_read_array(const Wire *wire, JsonToken array, Arena *arena, Value *out,
+                            Error *err);
 
 /* For an object, unless the column is json or jsonb. */
-bool json_column_read_struct(const Wire *wire, Token object, Arena *arena, Value *out, Error *err);
+bool json_column_read_struct(const Wire *wire, JsonToken object, Arena *arena, Value *out,
+                             Error *err);
 
 bool json_column_base64(const Wire *wire, Bytes text, Arena *arena, Bytes *out, Error *err);
 
 /* The part of json_column_read that is not inlined. */
-bool json_column_read_other(const Wire *wire, const Token *token, Arena *arena, Value *out,
+bool json_column_read_other(const Wire *wire, const JsonToken *token, Arena *arena, Value *out,
                             Error *err);
 
 /* Converts a value that is present and not null. The result may borrow from the token. */
-static inline bool json_column_read(const Wire *wire, const Token *token, Arena *arena, Value *out,
-                                    Error *err)
+static inline bool json_column_read(const Wire *wire, const JsonToken *token, Arena *arena,
+                                    Value *out, Error *err)
 {
     int64_t integer;
     /* -0 goes by its digits, because a float keeps the sign. */

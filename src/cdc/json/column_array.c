@@ -7,12 +7,12 @@
 enum { UUID_LEN = 16 };
 
 /* An array of integers or dates has an element for each byte of the placeholder. */
-static bool spells_placeholder(const Wire *element, Token array)
+static bool is_byte_placeholder(const Wire *element, JsonToken array)
 {
     TypeId id = element->type.id;
     if (id != TYPE_INT4 && id != TYPE_INT8 && id != TYPE_DATE)
         return false;
-    TokenWalk walk = token_walk(array);
+    JsonWalk walk = token_walk(array);
     for (size_t i = 0; i < element->placeholder.len; i++) {
         int64_t number;
         if (!token_next(&walk) || !token_to_int64(walk.value, &number) ||
@@ -36,14 +36,14 @@ static bool is_placeholder_uuid(const Wire *element, Value value)
 }
 
 /* Any other array's placeholder is an only element that is one. */
-static bool is_placeholder(const Wire *element, Value first, TokenWalk rest)
+static bool is_placeholder(const Wire *element, Value first, JsonWalk rest)
 {
     return (wire_is_placeholder(first) || is_placeholder_uuid(element, first)) &&
            !token_next(&rest);
 }
 
 /* Beside other elements, the placeholder's words are only words. */
-static bool read_literally(const Wire *element, const Token *token, Arena *arena, Value *out,
+static bool read_literally(const Wire *element, const JsonToken *token, Arena *arena, Value *out,
                            Error *err)
 {
     Wire literal = *element;
@@ -55,17 +55,17 @@ static bool read_literally(const Wire *element, const Token *token, Arena *arena
     return true;
 }
 
-bool json_column_read_array(const Wire *wire, Token array, Arena *arena, Value *out, Error *err)
+bool json_column_read_array(const Wire *wire, JsonToken array, Arena *arena, Value *out, Error *err)
 {
     Wire element_wire = *wire;
     element_wire.type = type_element(wire->type);
     *out = WIRE_UNAVAILABLE;
-    if (spells_placeholder(&element_wire, array))
+    if (is_byte_placeholder(&element_wire, array))
         return true;
     Buf scratch = { 0 };
     ArrayBuilder builder = array_builder(wire->type, &scratch);
     bool ok = true, unavailable = false;
-    for (TokenWalk walk = token_walk(array); ok && token_next(&walk);) {
+    for (JsonWalk walk = token_walk(array); ok && token_next(&walk);) {
         Value element = VALUE_NULL;
         ok = walk.value.kind == TOKEN_NULL ||
              json_column_read(&element_wire, &walk.value, arena, &element, err);

@@ -1,20 +1,20 @@
 /* Values that Debezium sends as structs or maps: decimals, times, geometry, hstore. */
 #include "column.h"
 
-static bool read_decimal(const Wire *wire, Token object, Arena *arena, Value *out, Error *err)
+static bool read_decimal(const Wire *wire, JsonToken object, Arena *arena, Value *out, Error *err)
 {
-    Token scale_token = { 0 }, value = { 0 };
-    for (TokenWalk walk = token_walk(object); token_next(&walk);) {
-        if (json_token_is(walk.name, "scale"))
+    JsonToken scale_token = { 0 }, value = { 0 };
+    for (JsonWalk walk = token_walk(object); token_next(&walk);) {
+        if (token_equals(walk.name, "scale"))
             scale_token = walk.value;
-        else if (json_token_is(walk.name, "value"))
+        else if (token_equals(walk.name, "value"))
             value = walk.value;
     }
     int64_t scale;
     if (!token_to_int64(scale_token, &scale) || !token_is_string(value))
         return wire_refuse(wire, "an object", err);
     Bytes unscaled;
-    return json_column_base64(wire, token_name(value, arena), arena, &unscaled, err) &&
+    return json_column_base64(wire, token_text(value, arena), arena, &unscaled, err) &&
            wire_read_decimal(wire, unscaled, scale, arena, out, err);
 }
 
@@ -24,7 +24,7 @@ typedef struct PartName {
     bool of_duration;
 } PartName;
 
-static const PartName *find_part(Token name)
+static const PartName *find_part(JsonToken name)
 {
     static const PartName names[] = {
         { "year", PART_YEAR, false },     { "month", PART_MONTH, false },
@@ -36,20 +36,20 @@ static const PartName *find_part(Token name)
         { "minutes", PART_MINUTE, true }, { "seconds", PART_SECOND, true },
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (json_token_is(name, names[i].name))
+        if (token_equals(name, names[i].name))
             return &names[i];
     return NULL;
 }
 
-static bool read_time(const Wire *wire, Token object, Arena *arena, Value *out, Error *err)
+static bool read_time(const Wire *wire, JsonToken object, Arena *arena, Value *out, Error *err)
 {
     TimeParts parts = { 0 };
-    for (TokenWalk walk = token_walk(object); token_next(&walk);) {
+    for (JsonWalk walk = token_walk(object); token_next(&walk);) {
         if (walk.value.kind == TOKEN_NULL)
             continue;
-        if (json_token_is(walk.name, "specialValue")) {
-            parts.infinity = json_token_is(walk.value, "POSITIVE_INFINITY") -
-                             json_token_is(walk.value, "NEGATIVE_INFINITY");
+        if (token_equals(walk.name, "specialValue")) {
+            parts.infinity = token_equals(walk.value, "POSITIVE_INFINITY") -
+                             token_equals(walk.value, "NEGATIVE_INFINITY");
             continue;
         }
         const PartName *name = find_part(walk.name);
@@ -63,26 +63,28 @@ static bool read_time(const Wire *wire, Token object, Arena *arena, Value *out, 
     return wire_read_time_parts(wire, &parts, arena, out, err);
 }
 
-static bool read_geometry(const Wire *wire, Token object, Arena *arena, Value *out, Error *err)
+static bool read_geometry(const Wire *wire, JsonToken object, Arena *arena, Value *out, Error *err)
 {
-    Token wkb = token_member(object, "wkb");
+    JsonToken wkb = token_member(object, "wkb");
     if (!token_is_string(wkb))
         return wire_refuse(wire, "an object", err);
     Bytes bytes;
-    return json_column_base64(wire, token_name(wkb, arena), arena, &bytes, err) &&
+    return json_column_base64(wire, token_text(wkb, arena), arena, &bytes, err) &&
            wire_read_bytes(wire, bytes, arena, out, err);
 }
 
-static bool read_point(const Wire *wire, Token object, Arena *arena, Value *out, Error *err)
+static bool read_point(const Wire *wire, JsonToken object, Arena *arena, Value *out, Error *err)
 {
-    Token x = token_member(object, "x"), y = token_member(object, "y");
-    if (token_is_nothing(x) || token_is_nothing(y))
+    JsonToken x = token_member(object, "x"), y = token_member(object, "y");
+    if (token_is_null_or_absent(x) || token_is_null_or_absent(y))
         return wire_refuse(wire, "an object", err);
     const char *pair = arena_printf(arena, "[%.*s,%.*s]", BYTES_ARGS(x.text), BYTES_ARGS(y.text));
-    return json_column_read_array(wire, (Token){ bytes_str(pair), TOKEN_ARRAY }, arena, out, err);
+    return json_column_read_array(wire, (JsonToken){ bytes_str(pair), TOKEN_ARRAY }, arena, out,
+                                  err);
 }
 
-bool json_column_read_struct(const Wire *wire, Token object, Arena *arena, Value *out, Error *err)
+bool json_column_read_struct(const Wire *wire, JsonToken object, Arena *arena, Value *out,
+                             Error *err)
 {
     switch ((int)wire->type.id) {
     case TYPE_DATE:

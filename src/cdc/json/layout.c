@@ -15,30 +15,30 @@
 enum {
     LAYOUT_COUNT = 8,
     STEADY_LEN_MAX = 128,
-    STRIKES_MAX = 8,
-    STRIKE_MEMORY = 4096 /* messages without a strike after which a value starts afresh */
+    MAX_MISMATCHES = 8,
+    MISMATCH_MEMORY = 4096 /* messages without a strike after which a value starts afresh */
 };
 
-typedef struct History {
+typedef struct ValueHistory {
     uint64_t outline; /* a hash of the value, but for its digits */
-    uint64_t struck_at;
-    unsigned strikes;
-} History;
+    uint64_t mismatched_at;
+    unsigned mismatches;
+} ValueHistory;
 
-typedef struct Layout {
-    Pattern pattern;
-    Parts parts;
+typedef struct JsonLayout {
+    LayoutPattern pattern;
+    MessageParts parts;
     uint64_t skeleton;
     uint64_t used_at;
     Buf histories; /* of History, one for each span */
-} Layout;
+} JsonLayout;
 
 struct Layouts {
     PatternMatcher *match;
     size_t slot_count;
     uint64_t clock; /* counts messages */
     size_t count;
-    Layout *order[LAYOUT_COUNT]; /* the busiest drift to the front */
+    JsonLayout *order[LAYOUT_COUNT]; /* the busiest drift to the front */
 };
 
 Layouts *layouts_new(size_t slot_count, bool portable)
@@ -54,7 +54,7 @@ void layouts_free(Layouts *layouts)
     if (!layouts)
         return;
     for (size_t i = 0; i < layouts->count; i++) {
-        Layout *layout = layouts->order[i];
+        JsonLayout *layout = layouts->order[i];
         buf_free(&layout->pattern.lows);
         buf_free(&layout->pattern.widths);
         buf_free(&layout->pattern.steps);
@@ -66,13 +66,13 @@ void layouts_free(Layouts *layouts)
     free(layouts);
 }
 
-const Parts *layouts_match(Layouts *layouts, Bytes message, Bytes schema)
+const MessageParts *layouts_match(Layouts *layouts, Bytes message, Bytes schema)
 {
-    Subject subject = { .message = message, .schema = schema };
+    MatchInput input = { .message = message, .schema = schema };
     layouts->clock++;
     for (size_t i = 0; i < layouts->count; i++) {
-        Layout *layout = layouts->order[i];
-        if (!layouts->match(&layout->pattern, &subject, layout->parts.slots))
+        JsonLayout *layout = layouts->order[i];
+        if (!layouts->match(&layout->pattern, &input, layout->parts.slots))
             continue;
         /* It moves up when it is used twice while the one ahead is not. */
         if (i > 0 && layout->used_at > layouts->order[i - 1]->used_at) {
@@ -90,7 +90,7 @@ static Bytes between(const uint8_t *start, const uint8_t *end)
     return bytes_of(start, (size_t)(end - start));
 }
 
-static uint64_t skeleton_of(Bytes message, const Span *spans, size_t span_count)
+static uint64_t skeleton_of(Bytes message, const LayoutSpan *spans, size_t span_count)
 {
     uint64_t hash = 0;
     const uint8_t *at = message.data;
@@ -103,32 +103,32 @@ static uint64_t skeleton_of(Bytes message, const Span *spans, size_t span_count)
 }
 
 /* The layout of that skeleton, else a new one, else the one that has been idle longest. */
-static Layout *choose_layout(Layouts *layouts, uint64_t skeleton)
+static JsonLayout *choose_layout(Layouts *layouts, uint64_t skeleton)
 {
-    Layout *idlest = NULL;
+    JsonLayout *least_recent = NULL;
     for (size_t i = 0; i < layouts->count; i++) {
-        Layout *layout = layouts->order[i];
+        JsonLayout *layout = layouts->order[i];
         if (layout->skeleton == skeleton)
             return layout;
-        if (!idlest || layout->used_at < idlest->used_at)
-            idlest = layout;
+        if (!least_recent || layout->used_at < least_recent->used_at)
+            least_recent = layout;
     }
     if (layouts->count < LAYOUT_COUNT) {
-        idlest = layouts->order[layouts->count++] = MEM_NEW(Layout, 1);
-        idlest->parts.slots = MEM_NEW(Token, layouts->slot_count);
+        least_recent = layouts->order[layouts->count++] = MEM_NEW(JsonLayout, 1);
+        least_recent->parts.slots = MEM_NEW(JsonToken, layouts->slot_count);
     }
-    idlest->skeleton = skeleton;
-    idlest->histories.len = 0;
-    return idlest;
+    least_recent->skeleton = skeleton;
+    least_recent->histories.len = 0;
+    return least_recent;
 }
 
 /* In these, one digit for another leaves a valid value of the same kind. */
-static bool has_free_digits(Token token)
+static bool has_free_digits(JsonToken token)
 {
     return token.kind == TOKEN_INTEGER || token_is_string(token);
 }
 
-static uint64_t outline_of(Token token)
+static uint64_t outline_of(JsonToken token)
 {
     uint8_t outline[STEADY_LEN_MAX];
     for (size_t i = 0; i < token.text.len; i++) {
@@ -138,30 +138,30 @@ static uint64_t outline_of(Token token)
     return hash_bytes(bytes_of(outline, token.text.len), 0);
 }
 
-static bool stays_in_run(const Span *span, History *history, uint64_t now)
+static bool stays_in_run(const LayoutSpan *span, ValueHistory *history, uint64_t now)
 {
-    if (span->kind != SPAN_STEADY || history->strikes >= STRIKES_MAX)
+    if (span->kind != SPAN_STEADY || history->mismatches >= MAX_MISMATCHES)
         return false;
     if (span->token.text.len > STEADY_LEN_MAX) {
-        history->strikes = STRIKES_MAX;
+        history->mismatches = MAX_MISMATCHES;
         return false;
     }
     uint64_t outline = outline_of(span->token);
     if (outline != history->outline) {
-        bool recent = now - history->struck_at < STRIKE_MEMORY;
-        *history = (History){ outline, now, recent ? history->strikes + 1 : 1 };
+        bool recent = now - history->mismatched_at < MISMATCH_MEMORY;
+        *history = (ValueHistory){ outline, now, recent ? history->mismatches + 1 : 1 };
     }
-    return history->strikes < STRIKES_MAX;
+    return history->mismatches < MAX_MISMATCHES;
 }
 
-static void put_literal(Pattern *pattern, Bytes text)
+static void put_literal(LayoutPattern *pattern, Bytes text)
 {
     buf_put_bytes(&pattern->lows, text);
     memset(buf_reserve(&pattern->widths, text.len), 0, text.len);
     pattern->widths.len += text.len;
 }
 
-static void put_steady(Pattern *pattern, Token token)
+static void put_steady(LayoutPattern *pattern, JsonToken token)
 {
     size_t start = pattern->lows.len;
     put_literal(pattern, token.text);
@@ -178,24 +178,24 @@ static void put_steady(Pattern *pattern, Token token)
     }
 }
 
-static void compile(Layout *layout, Bytes message, const Span *spans, size_t span_count,
+static void compile(JsonLayout *layout, Bytes message, const LayoutSpan *spans, size_t span_count,
                     uint64_t now)
 {
-    Pattern *pattern = &layout->pattern;
-    History *histories = (History *)layout->histories.data;
+    LayoutPattern *pattern = &layout->pattern;
+    ValueHistory *histories = (ValueHistory *)layout->histories.data;
     pattern->lows.len = pattern->widths.len = pattern->steps.len = pattern->captures.len = 0;
 
     const uint8_t *at = message.data;
     const uint8_t *run_start = at;
     LayoutStep step = { 0 };
     for (size_t i = 0; i < span_count; i++) {
-        const Span *span = &spans[i];
+        const LayoutSpan *span = &spans[i];
         Bytes text = span->token.text;
         uint32_t offset = (uint32_t)(text.data - run_start);
         put_literal(pattern, between(at, text.data));
         at = text.data + text.len;
         if (!stays_in_run(span, &histories[i], now)) {
-            Hole hole = span->kind == SPAN_SCHEMA ? HOLE_SCHEMA : HOLE_VALUE;
+            LayoutHole hole = span->kind == SPAN_SCHEMA ? HOLE_SCHEMA : HOLE_VALUE;
             step = (LayoutStep){ offset, step.capture_count, span->slot, span->depth, hole };
             buf_put(&pattern->steps, &step, sizeof step);
             step.capture_count = 0;
@@ -204,7 +204,7 @@ static void compile(Layout *layout, Bytes message, const Span *spans, size_t spa
         }
         put_steady(pattern, span->token);
         if (span->slot) {
-            Capture capture = { offset, (uint32_t)text.len, span->slot, span->token.kind };
+            LayoutCapture capture = { offset, (uint32_t)text.len, span->slot, span->token.kind };
             buf_put(&pattern->captures, &capture, sizeof capture);
             step.capture_count++;
         }
@@ -219,11 +219,11 @@ static void compile(Layout *layout, Bytes message, const Span *spans, size_t spa
     put_literal(pattern, bytes_of(padding, sizeof padding));
 }
 
-void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const Span *spans,
+void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const LayoutSpan *spans,
                    size_t span_count)
 {
-    Layout *layout = choose_layout(layouts, skeleton_of(message, spans, span_count));
-    size_t size = span_count * sizeof(History);
+    JsonLayout *layout = choose_layout(layouts, skeleton_of(message, spans, span_count));
+    size_t size = span_count * sizeof(ValueHistory);
     if (layout->histories.len != size) {
         layout->histories.len = 0;
         memset(buf_reserve(&layout->histories, size), 0, size);
@@ -231,6 +231,6 @@ void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const Span *
     }
     layout->used_at = layouts->clock;
     layout->parts.shape = shape;
-    memset(layout->parts.slots, 0, layouts->slot_count * sizeof(Token));
+    memset(layout->parts.slots, 0, layouts->slot_count * sizeof(JsonToken));
     compile(layout, message, spans, span_count, layouts->clock);
 }

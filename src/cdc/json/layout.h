@@ -19,18 +19,18 @@ typedef enum SpanKind {
 } SpanKind;
 
 /* A value that could be any other without changing what the rest of the message means. */
-typedef struct Span {
-    Token token;
+typedef struct LayoutSpan {
+    JsonToken token;
     uint32_t slot; /* where a match puts it; slot 0 is for values that nobody reads */
     uint8_t depth; /* how many containers it is in */
     uint8_t kind;  /* a SpanKind */
-} Span;
+} LayoutSpan;
 
 /* A message, taken apart. */
-typedef struct Parts {
-    unsigned shape; /* the caller's summary of its structure */
-    Token *slots;   /* absent for what the message lacks */
-} Parts;
+typedef struct MessageParts {
+    unsigned shape;   /* the caller's summary of its structure */
+    JsonToken *slots; /* absent for what the message lacks */
+} MessageParts;
 
 typedef struct Layouts Layouts;
 
@@ -39,8 +39,8 @@ Layouts *layouts_new(size_t slot_count, bool portable);
 void layouts_free(Layouts *layouts);
 
 /* NULL if no layout fits. The result is valid until the next call. */
-const Parts *layouts_match(Layouts *layouts, Bytes message, Bytes schema);
+const MessageParts *layouts_match(Layouts *layouts, Bytes message, Bytes schema);
 
 /* Learns from a valid message that did not match. `spans` are in the message's order. */
-void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const Span *spans,
+void layouts_learn(Layouts *layouts, Bytes message, unsigned shape, const LayoutSpan *spans,
                    size_t span_count);

@@ -11,19 +11,19 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-typedef struct Run {
+typedef struct ByteRun {
     const uint8_t *lows;
     const uint8_t *widths;
     size_t len;
-} Run;
+} ByteRun;
 
 /* At least `run.len` bytes remain. */
-typedef bool RunTest(const uint8_t *at, const uint8_t *end, Run run);
-typedef const uint8_t *Skip(const uint8_t *at, const uint8_t *end);
+typedef bool RunTest(const uint8_t *at, const uint8_t *end, ByteRun run);
+typedef const uint8_t *SkipFunction(const uint8_t *at, const uint8_t *end);
 
 /* The length of the value at `at` if it is of the common kinds, else 0. */
-ALWAYS_INLINE size_t measure_common(const uint8_t *at, const uint8_t *end, Skip *skip_plain,
-                                    Skip *skip_digits, TokenKind *kind)
+ALWAYS_INLINE size_t measure_common(const uint8_t *at, const uint8_t *end, SkipFunction *skip_plain,
+                                    SkipFunction *skip_digits, JsonTokenKind *kind)
 {
     if (*at == '"') {
         const uint8_t *stop = skip_plain(at + 1, end);
@@ -40,44 +40,46 @@ ALWAYS_INLINE size_t measure_common(const uint8_t *at, const uint8_t *end, Skip 
     return end - at >= 4 && memcmp(at, "null", 4) == 0 ? 4 : 0;
 }
 
-static bool find_schema(Subject *subject, const uint8_t *at, const uint8_t *end)
+static bool find_schema(MatchInput *input, const uint8_t *at, const uint8_t *end)
 {
-    if (at != subject->schema_at &&
-        !bytes_starts_with(bytes_of(at, (size_t)(end - at)), subject->schema))
+    if (at != input->schema_at &&
+        !bytes_starts_with(bytes_of(at, (size_t)(end - at)), input->schema))
         return false;
-    subject->schema_at = at;
-    return subject->schema.len > 0;
+    input->schema_at = at;
+    return input->schema.len > 0;
 }
 
-ALWAYS_INLINE bool follow(const Pattern *pattern, Subject *subject, Token *slots, RunTest *run_fits,
-                          Skip *skip_plain, Skip *skip_digits)
+ALWAYS_INLINE bool match_pattern(const LayoutPattern *pattern, MatchInput *input, JsonToken *slots,
+                                 RunTest *run_fits, SkipFunction *skip_plain,
+                                 SkipFunction *skip_digits)
 {
-    const uint8_t *at = subject->message.data;
-    const uint8_t *end = at + subject->message.len;
-    const Capture *capture = (const Capture *)pattern->captures.data;
-    Run run = { pattern->lows.data, pattern->widths.data, 0 };
+    const uint8_t *at = input->message.data;
+    const uint8_t *end = at + input->message.len;
+    const LayoutCapture *capture = (const LayoutCapture *)pattern->captures.data;
+    ByteRun run = { pattern->lows.data, pattern->widths.data, 0 };
     for (const LayoutStep *step = (const LayoutStep *)pattern->steps.data;; step++) {
         run.len = step->run_len;
         if ((size_t)(end - at) < run.len || !run_fits(at, end, run))
             return false;
         for (uint32_t left = step->capture_count; left; left--, capture++)
-            slots[capture->slot] = (Token){ { at + capture->offset, capture->len }, capture->kind };
+            slots[capture->slot] =
+                (JsonToken){ { at + capture->offset, capture->len }, capture->kind };
         at += run.len;
         run.lows += run.len;
         run.widths += run.len;
         if (at == end)
             return step->hole == HOLE_END;
         if (step->hole != HOLE_VALUE) {
-            if (step->hole == HOLE_END || !find_schema(subject, at, end))
+            if (step->hole == HOLE_END || !find_schema(input, at, end))
                 return false;
-            at += subject->schema.len;
+            at += input->schema.len;
             continue;
         }
-        Token *token = &slots[step->slot];
-        TokenKind kind;
+        JsonToken *token = &slots[step->slot];
+        JsonTokenKind kind;
         size_t len = measure_common(at, end, skip_plain, skip_digits, &kind);
         if (len)
-            *token = (Token){ { at, len }, kind };
+            *token = (JsonToken){ { at, len }, kind };
         else if (token_scan(at, end, step->depth, token))
             len = token->text.len;
         else
@@ -87,34 +89,34 @@ ALWAYS_INLINE bool follow(const Pattern *pattern, Subject *subject, Token *slots
 }
 
 /* The compiler turns these into whatever every processor of the target has. */
-typedef uint8_t Lanes __attribute__((vector_size(16)));
+typedef uint8_t ByteVector __attribute__((vector_size(16)));
 typedef uint64_t Halves __attribute__((vector_size(16)));
 
 enum { HALF = sizeof(uint64_t) };
 
-ALWAYS_INLINE Lanes load_lanes(const uint8_t *at)
+ALWAYS_INLINE ByteVector load_vector(const uint8_t *at)
 {
-    Lanes lanes;
-    memcpy(&lanes, at, sizeof lanes);
-    return lanes;
+    ByteVector vector;
+    memcpy(&vector, at, sizeof vector);
+    return vector;
 }
 
 /* The first and the last eight of `len` bytes. */
-ALWAYS_INLINE Lanes load_ends(const uint8_t *at, size_t len)
+ALWAYS_INLINE ByteVector load_ends(const uint8_t *at, size_t len)
 {
     uint64_t first, last;
     memcpy(&first, at, HALF);
     memcpy(&last, at + len - HALF, HALF);
-    return (Lanes)(Halves){ first, last };
+    return (ByteVector)(Halves){ first, last };
 }
 
-ALWAYS_INLINE Lanes outside_lanes(const uint8_t *at, Run run, size_t offset)
+ALWAYS_INLINE ByteVector outside_range(const uint8_t *at, ByteRun run, size_t offset)
 {
-    return (Lanes)(load_lanes(at + offset) - load_lanes(run.lows + offset) >
-                   load_lanes(run.widths + offset));
+    return (ByteVector)(load_vector(at + offset) - load_vector(run.lows + offset) >
+                        load_vector(run.widths + offset));
 }
 
-ALWAYS_INLINE bool run_fits_portable(const uint8_t *at, const uint8_t *end, Run run)
+ALWAYS_INLINE bool run_fits_portable(const uint8_t *at, const uint8_t *end, ByteRun run)
 {
     (void)end;
     if (run.len < HALF) {
@@ -123,15 +125,15 @@ ALWAYS_INLINE bool run_fits_portable(const uint8_t *at, const uint8_t *end, Run 
                 return false;
         return true;
     }
-    Lanes misfits;
-    if (run.len <= sizeof(Lanes)) {
-        misfits = (Lanes)(load_ends(at, run.len) - load_ends(run.lows, run.len) >
-                          load_ends(run.widths, run.len));
+    ByteVector misfits;
+    if (run.len <= sizeof(ByteVector)) {
+        misfits = (ByteVector)(load_ends(at, run.len) - load_ends(run.lows, run.len) >
+                               load_ends(run.widths, run.len));
     } else {
-        size_t last = run.len - sizeof(Lanes);
-        misfits = outside_lanes(at, run, last);
-        for (size_t i = 0; i < last; i += sizeof(Lanes))
-            misfits |= outside_lanes(at, run, i);
+        size_t last = run.len - sizeof(ByteVector);
+        misfits = outside_range(at, run, last);
+        for (size_t i = 0; i < last; i += sizeof(ByteVector))
+            misfits |= outside_range(at, run, i);
     }
     return (((Halves)misfits)[0] | ((Halves)misfits)[1]) == 0;
 }
@@ -143,10 +145,10 @@ ALWAYS_INLINE const uint8_t *skip_digits_portable(const uint8_t *at, const uint8
     return at;
 }
 
-static bool match_portable(const Pattern *pattern, Subject *subject, Token *slots)
+static bool match_portable(const LayoutPattern *pattern, MatchInput *input, JsonToken *slots)
 {
-    return follow(pattern, subject, slots, run_fits_portable, skip_plain_ascii,
-                  skip_digits_portable);
+    return match_pattern(pattern, input, slots, run_fits_portable, skip_plain_ascii,
+                         skip_digits_portable);
 }
 
 #ifdef __x86_64__
@@ -162,13 +164,13 @@ AVX2 ALWAYS_INLINE __m256i load(const uint8_t *at)
 }
 
 /* Not zero in each byte that is outside its range. */
-AVX2 ALWAYS_INLINE __m256i excess(const uint8_t *at, Run run, size_t offset)
+AVX2 ALWAYS_INLINE __m256i excess(const uint8_t *at, ByteRun run, size_t offset)
 {
     __m256i above = _mm256_sub_epi8(load(at + offset), load(run.lows + offset));
     return _mm256_subs_epu8(above, load(run.widths + offset));
 }
 
-AVX2 ALWAYS_INLINE bool run_fits_avx2(const uint8_t *at, const uint8_t *end, Run run)
+AVX2 ALWAYS_INLINE bool run_fits_avx2(const uint8_t *at, const uint8_t *end, ByteRun run)
 {
     if (run.len <= WIDE) {
         if (end - at < WIDE)
@@ -211,9 +213,9 @@ AVX2 ALWAYS_INLINE const uint8_t *skip_digits_avx2(const uint8_t *at, const uint
     return skip_digits_portable(at, end);
 }
 
-AVX2 static bool match_avx2(const Pattern *pattern, Subject *subject, Token *slots)
+AVX2 static bool match_avx2(const LayoutPattern *pattern, MatchInput *input, JsonToken *slots)
 {
-    return follow(pattern, subject, slots, run_fits_avx2, skip_plain_avx2, skip_digits_avx2);
+    return match_pattern(pattern, input, slots, run_fits_avx2, skip_plain_avx2, skip_digits_avx2);
 }
 
 #endif

@@ -7,14 +7,14 @@
 enum { LAYOUT_PADDING = 32 };
 
 /* A steady value, at a fixed place in its run. */
-typedef struct Capture {
+typedef struct LayoutCapture {
     uint32_t offset;
     uint32_t len;
     uint32_t slot;
-    TokenKind kind;
-} Capture;
+    JsonTokenKind kind;
+} LayoutCapture;
 
-typedef enum Hole { HOLE_VALUE, HOLE_SCHEMA, HOLE_END } Hole;
+typedef enum LayoutHole { HOLE_VALUE, HOLE_SCHEMA, HOLE_END } LayoutHole;
 
 /* A run, and the hole after it. */
 typedef struct LayoutStep {
@@ -25,19 +25,19 @@ typedef struct LayoutStep {
     uint8_t hole;
 } LayoutStep;
 
-typedef struct Pattern {
+typedef struct LayoutPattern {
     Buf lows;     /* for each byte of each run: its least value, */
     Buf widths;   /* and how much greater it may be */
     Buf steps;    /* of LayoutStep */
     Buf captures; /* of Capture */
-} Pattern;
+} LayoutPattern;
 
-typedef struct Subject {
+typedef struct MatchInput {
     Bytes message;
     Bytes schema;
     const uint8_t *schema_at; /* where an earlier pattern found it, which saves comparing again */
-} Subject;
+} MatchInput;
 
-typedef bool PatternMatcher(const Pattern *pattern, Subject *subject, Token *slots);
+typedef bool PatternMatcher(const LayoutPattern *pattern, MatchInput *input, JsonToken *slots);
 
 PatternMatcher *pattern_matcher(bool portable);

@@ -20,12 +20,12 @@ enum {
     SHAPE_SCHEMA = SHAPE_PRESENT << 1,
     SHAPE_BEFORE = SHAPE_PRESENT << 2,
     SHAPE_AFTER = SHAPE_PRESENT << 3,
-    SHAPE_MARKER = SHAPE_PRESENT << 4
+    SHAPE_DELETE_FLAG = SHAPE_PRESENT << 4
 };
 
 struct JsonReader {
     const SourceDef *source;
-    Matcher *matcher;
+    ColumnMatcher *matcher;
     RecordKind kind;
     Layouts *layouts; /* NULL if only the general scan is wanted */
     bool flat;
@@ -38,7 +38,7 @@ struct JsonReader {
     unsigned fields_sent;            /* a bit for each that is set */
 
     /* The general scan's findings. The slots are the fields, then `after`, then `before`. */
-    Parts parts;
+    MessageParts parts;
     Buf spans; /* of Span */
     bool learnable;
     Arena scratch;
@@ -54,7 +54,7 @@ static size_t slot_count(const JsonReader *reader)
     return before_slot(reader) + reader->source->schema.count;
 }
 
-JsonReader *json_reader_new(const SourceDef *source, Matcher *matcher, RecordKind kind,
+JsonReader *json_reader_new(const SourceDef *source, ColumnMatcher *matcher, RecordKind kind,
                             DecoderPath path)
 {
     JsonReader *reader = MEM_NEW(JsonReader, 1);
@@ -63,16 +63,17 @@ JsonReader *json_reader_new(const SourceDef *source, Matcher *matcher, RecordKin
     reader->kind = kind;
     if (path != DECODER_GENERAL)
         reader->layouts = layouts_new(slot_count(reader), path == DECODER_PORTABLE);
-    reader->parts.slots = MEM_NEW(Token, slot_count(reader));
+    reader->parts.slots = MEM_NEW(JsonToken, slot_count(reader));
     reader->flat = kind == RECORD_ENVELOPE && source->envelope == ENVELOPE_FLAT;
     size_t count = source->schema.count;
     reader->declared = MEM_NEW(Wire, DATABASE_KIND_COUNT * count);
     reader->described = MEM_NEW(Wire, DATABASE_KIND_COUNT * count);
     wires_declare(source, reader->declared);
-    for (Field field = 0; field < FIELD_COUNT; field++)
+    for (EnvelopeField field = 0; field < FIELD_COUNT; field++)
         reader->field_slots[field] = field;
     for (size_t column = 0; reader->flat && column < count; column++) {
-        Field field = field_named(BLOCK_FLAT, bytes_str(source->schema.columns[column].name));
+        EnvelopeField field =
+            field_named(BLOCK_FLAT, bytes_str(source->schema.columns[column].name));
         reader->field_slots[field] = FIELD_COUNT + column;
     }
     return reader;
@@ -95,19 +96,19 @@ uint64_t json_reader_scans(const JsonReader *reader)
     return reader->scans;
 }
 
-static void add_span(JsonReader *reader, Token token, size_t slot, int depth, SpanKind kind)
+static void add_span(JsonReader *reader, JsonToken token, size_t slot, int depth, SpanKind kind)
 {
-    Span span = { token, (uint32_t)slot, (uint8_t)depth, kind };
+    LayoutSpan span = { token, (uint32_t)slot, (uint8_t)depth, kind };
     buf_put(&reader->spans, &span, sizeof span);
 }
 
-static bool refuse_repeat(JsonReader *reader, Token name, Error *err)
+static bool refuse_repeat(JsonReader *reader, JsonToken name, Error *err)
 {
     return error_set(err, SQLSTATE_DUPLICATE_COLUMN, "field \"%s\" appears twice",
                      token_label(name, &reader->scratch));
 }
 
-static bool add_member(JsonReader *reader, const TokenWalk *member, size_t slot, int depth,
+static bool add_member(JsonReader *reader, const JsonWalk *member, size_t slot, int depth,
                        SpanKind kind, Error *err)
 {
     if (slot != FIELD_UNUSED && reader->parts.slots[slot].kind != TOKEN_ABSENT)
@@ -122,7 +123,7 @@ static bool add_member(JsonReader *reader, const TokenWalk *member, size_t slot,
 /* Takes note of a field that was added to a flat event. One of two for the same is enough. */
 static size_t flat_slot(JsonReader *reader, Bytes name, size_t slot)
 {
-    Field field = field_named(BLOCK_FLAT, name);
+    EnvelopeField field = field_named(BLOCK_FLAT, name);
     if (field == FIELD_UNUSED || reader->parts.shape & 1U << field)
         return slot;
     if (slot == FIELD_UNUSED && reader->field_slots[field] == field)
@@ -132,24 +133,24 @@ static size_t flat_slot(JsonReader *reader, Bytes name, size_t slot)
     return slot;
 }
 
-static bool scan_columns(JsonReader *reader, Token row, RowRole role, int depth, Error *err)
+static bool scan_columns(JsonReader *reader, JsonToken row, RowRole role, int depth, Error *err)
 {
     Bytes *names = NULL;
     size_t count = 0;
-    for (TokenWalk walk = token_walk(row); token_next(&walk);)
-        *ARENA_PUSH(&reader->scratch, names, count) = token_name(walk.name, &reader->scratch);
+    for (JsonWalk walk = token_walk(row); token_next(&walk);)
+        *ARENA_PUSH(&reader->scratch, names, count) = token_text(walk.name, &reader->scratch);
     size_t *columns = ARENA_NEW(&reader->scratch, size_t, count);
-    if (!matcher_match(reader->matcher, role, names, count, columns, err))
+    if (!column_matcher_match(reader->matcher, role, names, count, columns, err))
         return false;
 
     reader->parts.shape |= role == ROW_BEFORE ? SHAPE_BEFORE : SHAPE_AFTER;
     size_t first_slot = role == ROW_BEFORE ? before_slot(reader) : FIELD_COUNT;
-    TokenWalk walk = token_walk(row);
+    JsonWalk walk = token_walk(row);
     for (size_t i = 0; i < count && token_next(&walk); i++) {
         size_t slot =
             columns[i] < reader->source->schema.count ? first_slot + columns[i] : FIELD_UNUSED;
-        if (reader->flat && slot == FIELD_UNUSED && other_format_may_mark(names[i]))
-            reader->parts.shape |= SHAPE_MARKER;
+        if (reader->flat && slot == FIELD_UNUSED && unsupported_format_may_flag(names[i]))
+            reader->parts.shape |= SHAPE_DELETE_FLAG;
         if (reader->flat)
             slot = flat_slot(reader, names[i], slot);
         if (!add_member(reader, &walk, slot, depth, SPAN_VARYING, err))
@@ -158,7 +159,7 @@ static bool scan_columns(JsonReader *reader, Token row, RowRole role, int depth,
     return true;
 }
 
-static bool scan_row(JsonReader *reader, Token row, unsigned which, int depth, Error *err)
+static bool scan_row(JsonReader *reader, JsonToken row, unsigned which, int depth, Error *err)
 {
     if (row.kind == TOKEN_NULL)
         return true;
@@ -169,21 +170,21 @@ static bool scan_row(JsonReader *reader, Token row, unsigned which, int depth, E
 }
 
 /* `source`, `transaction` and the like. Each of their members gets a span of its own. */
-static bool scan_block(JsonReader *reader, const TokenWalk *block, int depth, Error *err)
+static bool scan_block(JsonReader *reader, const JsonWalk *block, int depth, Error *err)
 {
-    bool is_source = json_token_is(block->name, "source");
-    bool matters = is_source || json_token_is(block->name, "transaction");
-    for (TokenWalk walk = token_walk(block->value); walk.named && token_next(&walk);) {
-        Field field = matters ? field_named(is_source ? BLOCK_SOURCE : BLOCK_TRANSACTION,
-                                            token_name(walk.name, &reader->scratch))
-                              : FIELD_UNUSED;
+    bool is_source = token_equals(block->name, "source");
+    bool matters = is_source || token_equals(block->name, "transaction");
+    for (JsonWalk walk = token_walk(block->value); walk.named && token_next(&walk);) {
+        EnvelopeField field = matters ? field_named(is_source ? BLOCK_SOURCE : BLOCK_TRANSACTION,
+                                                    token_text(walk.name, &reader->scratch))
+                                      : FIELD_UNUSED;
         if (!add_member(reader, &walk, field, depth, SPAN_STEADY, err))
             return false;
     }
     return true;
 }
 
-static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *err)
+static bool scan_envelope(JsonReader *reader, JsonToken envelope, int depth, Error *err)
 {
     if (envelope.kind != TOKEN_OBJECT)
         return error_set(err, SQLSTATE_DATA_EXCEPTION, "the event is %s, not a JSON object",
@@ -191,24 +192,23 @@ static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *
     if (reader->flat)
         return scan_columns(reader, envelope, ROW_AFTER, depth, err);
     unsigned rows_seen = 0;
-    for (TokenWalk walk = token_walk(envelope); token_next(&walk);) {
-        unsigned row = json_token_is(walk.name, "after")    ? SHAPE_AFTER
-                       : json_token_is(walk.name, "before") ? SHAPE_BEFORE
-                                                            : 0;
+    for (JsonWalk walk = token_walk(envelope); token_next(&walk);) {
+        unsigned row = token_equals(walk.name, "after")    ? SHAPE_AFTER
+                       : token_equals(walk.name, "before") ? SHAPE_BEFORE
+                                                           : 0;
         /* Whether these are objects decides which slots are filled, so neither is ever a span. */
-        bool is_block =
-            json_token_is(walk.name, "source") || json_token_is(walk.name, "transaction");
+        bool is_block = token_equals(walk.name, "source") || token_equals(walk.name, "transaction");
         bool ok;
         if (row & rows_seen)
             ok = refuse_repeat(reader, walk.name, err);
         else if (row)
             ok = scan_row(reader, walk.value, row, depth + 1, err);
-        else if (json_token_is(walk.name, "op"))
+        else if (token_equals(walk.name, "op"))
             ok = add_member(reader, &walk, FIELD_OP, depth, SPAN_VARYING, err);
-        else if (json_token_is(walk.name, "ddl"))
+        else if (token_equals(walk.name, "ddl"))
             ok = add_member(reader, &walk, FIELD_DDL, depth, SPAN_VARYING, err);
-        else if (json_token_is(walk.name, "ts_ns") && reader->source->key_count == 0)
-            ok = add_member(reader, &walk, FIELD_MADE_NS, depth, SPAN_VARYING, err);
+        else if (token_equals(walk.name, "ts_ns") && reader->source->key_count == 0)
+            ok = add_member(reader, &walk, FIELD_CREATED_NS, depth, SPAN_VARYING, err);
         else if (is_block || walk.value.kind == TOKEN_OBJECT)
             ok = scan_block(reader, &walk, depth + 1, err);
         else
@@ -220,7 +220,7 @@ static bool scan_envelope(JsonReader *reader, Token envelope, int depth, Error *
     return true;
 }
 
-static bool scan_key(JsonReader *reader, Token key, int depth, Error *err)
+static bool scan_key(JsonReader *reader, JsonToken key, int depth, Error *err)
 {
     if (key.kind != TOKEN_OBJECT)
         return error_set(err, SQLSTATE_DATA_EXCEPTION,
@@ -229,7 +229,7 @@ static bool scan_key(JsonReader *reader, Token key, int depth, Error *err)
     return scan_columns(reader, key, ROW_KEY, depth, err);
 }
 
-static bool scan_payload(JsonReader *reader, Token payload, int depth, Error *err)
+static bool scan_payload(JsonReader *reader, JsonToken payload, int depth, Error *err)
 {
     if (payload.kind == TOKEN_NULL)
         return true;
@@ -238,9 +238,9 @@ static bool scan_payload(JsonReader *reader, Token payload, int depth, Error *er
                                       : scan_envelope(reader, payload, depth, err);
 }
 
-static bool scan_schema(JsonReader *reader, Token schema, Error *err)
+static bool scan_schema(JsonReader *reader, JsonToken schema, Error *err)
 {
-    if (token_is_nothing(schema))
+    if (token_is_null_or_absent(schema))
         return true;
     if (schema.kind != TOKEN_OBJECT)
         return error_set(err, SQLSTATE_DATA_EXCEPTION, "field \"schema\" is %s, not an object",
@@ -259,12 +259,12 @@ static bool scan_schema(JsonReader *reader, Token schema, Error *err)
 }
 
 /* Whether a document's only member, "payload", holds the record, and is not its only column. */
-static bool holds_record(JsonReader *reader, Token payload)
+static bool holds_record(JsonReader *reader, JsonToken payload)
 {
     const SourceDef *source = reader->source;
     if (reader->kind == RECORD_ENVELOPE && !reader->flat)
         return true;
-    size_t column = matcher_find_column(reader->matcher, bytes_str("payload"));
+    size_t column = column_matcher_find(reader->matcher, bytes_str("payload"));
     if (reader->flat)
         return column == source->schema.count;
     if (source->key_count != 1 || source->key[0] != column)
@@ -278,15 +278,15 @@ static bool holds_record(JsonReader *reader, Token payload)
  * Whether the document is the converter's {"schema":...,"payload":...}, or TiCDC's without the
  * schema. If so, finds the two.
  */
-static bool unwrap(JsonReader *reader, Token document, Token *schema, Token *payload)
+static bool unwrap(JsonReader *reader, JsonToken document, JsonToken *schema, JsonToken *payload)
 {
     size_t members = 0;
-    for (TokenWalk walk = token_walk(document); walk.named && token_next(&walk); members++) {
-        if (json_token_is(walk.name, "schema"))
+    for (JsonWalk walk = token_walk(document); walk.named && token_next(&walk); members++) {
+        if (token_equals(walk.name, "schema"))
             *schema = walk.value;
-        else if (json_token_is(walk.name, "payload"))
+        else if (token_equals(walk.name, "payload"))
             *payload = walk.value;
-        else if (json_token_is(walk.name, "op"))
+        else if (token_equals(walk.name, "op"))
             return false;
     }
     if (payload->kind == TOKEN_ABSENT)
@@ -303,9 +303,9 @@ static bool unwrap(JsonReader *reader, Token document, Token *schema, Token *pay
     return reader->learnable;
 }
 
-static bool scan_document(JsonReader *reader, Token document, Error *err)
+static bool scan_document(JsonReader *reader, JsonToken document, Error *err)
 {
-    Token schema = { 0 }, payload = { 0 };
+    JsonToken schema = { 0 }, payload = { 0 };
     if (!unwrap(reader, document, &schema, &payload))
         return scan_payload(reader, document, 1, err);
     /* Spans are listed in the order of the text. */
@@ -315,7 +315,7 @@ static bool scan_document(JsonReader *reader, Token document, Error *err)
 }
 
 /* May put a mended copy in place of `text`. */
-static bool scan_text(JsonReader *reader, Bytes *text, Token *document, Error *err)
+static bool scan_text(JsonReader *reader, Bytes *text, JsonToken *document, Error *err)
 {
     if (token_scan_document(*text, document, err))
         return true;
@@ -328,35 +328,37 @@ static bool scan_text(JsonReader *reader, Bytes *text, Token *document, Error *e
     return token_scan_document(*text, document, err);
 }
 
-static const Parts *scan(JsonReader *reader, Bytes text, Error *err)
+static const MessageParts *scan(JsonReader *reader, Bytes text, Error *err)
 {
     reader->scans++;
     reader->spans.len = 0;
     reader->parts.shape = 0;
     reader->learnable = true;
-    memset(reader->parts.slots, 0, slot_count(reader) * sizeof(Token));
+    memset(reader->parts.slots, 0, slot_count(reader) * sizeof(JsonToken));
 
-    Token document;
+    JsonToken document;
     if (!scan_text(reader, &text, &document, err))
         return NULL;
     if (!scan_document(reader, document, err))
         return NULL;
     if (reader->layouts && reader->learnable)
-        layouts_learn(reader->layouts, text, reader->parts.shape, (const Span *)reader->spans.data,
-                      reader->spans.len / sizeof(Span));
+        layouts_learn(reader->layouts, text, reader->parts.shape,
+                      (const LayoutSpan *)reader->spans.data,
+                      reader->spans.len / sizeof(LayoutSpan));
     return &reader->parts;
 }
 
-static Cell read_cell(const Image *image, size_t column, Arena *arena, Value *out, Error *err)
+static CellResult read_cell(const RowImage *image, size_t column, Arena *arena, Value *out,
+                            Error *err)
 {
-    const Token *token = (const Token *)image->cells + column;
-    if (token_is_nothing(*token))
+    const JsonToken *token = (const JsonToken *)image->cells + column;
+    if (token_is_null_or_absent(*token))
         return token->kind == TOKEN_NULL ? CELL_NULL : CELL_ABSENT;
     return json_column_read(&image->wires[column], token, arena, out, err) ? CELL_VALUE
                                                                            : CELL_FAILED;
 }
 
-static void read_field(JsonReader *reader, Field field, Token token)
+static void read_field(JsonReader *reader, EnvelopeField field, JsonToken token)
 {
     Scalar *scalar = &reader->fields[field];
     if (token_to_int64(token, &scalar->integer))
@@ -365,29 +367,29 @@ static void read_field(JsonReader *reader, Field field, Token token)
     else if (token.kind == TOKEN_STRING || (token_is_string(token) && field == FIELD_SEQUENCE))
         *scalar = (Scalar){ SCALAR_TEXT, .text = token_inside(token) };
     else if (token.kind == TOKEN_ESCAPED_STRING)
-        *scalar = (Scalar){ SCALAR_TEXT, .text = token_name(token, &reader->scratch) };
+        *scalar = (Scalar){ SCALAR_TEXT, .text = token_text(token, &reader->scratch) };
     else if (token.kind == TOKEN_TRUE || token.kind == TOKEN_FALSE)
         *scalar = (Scalar){ SCALAR_BOOL, .integer = token.kind == TOKEN_TRUE };
     else
         scalar->kind = token.kind == TOKEN_NULL ? SCALAR_NOTHING : SCALAR_OTHER;
 }
 
-static void read_fields(JsonReader *reader, const Parts *parts)
+static void read_fields(JsonReader *reader, const MessageParts *parts)
 {
     unsigned sent = parts->shape & (SHAPE_PRESENT - 1);
     if (sent != reader->fields_sent)
         memset(reader->fields, 0, sizeof reader->fields);
     reader->fields_sent = sent;
     for (; sent; sent &= sent - 1) {
-        Field field = (Field)__builtin_ctz(sent);
+        EnvelopeField field = (EnvelopeField)__builtin_ctz(sent);
         read_field(reader, field, parts->slots[reader->field_slots[field]]);
     }
 }
 
-bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
+bool json_reader_read(JsonReader *reader, Bytes text, ParsedRecord *out, Error *err)
 {
     if (text.len == 0) {
-        *out = (Record){ 0 };
+        *out = (ParsedRecord){ 0 };
         return true;
     }
     if (text.len > (size_t)MESSAGE_MAX_MB << 20)
@@ -395,7 +397,7 @@ bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
                          MESSAGE_MAX_MB);
     if (reader->scratch.used)
         arena_reset(&reader->scratch);
-    const Parts *parts =
+    const MessageParts *parts =
         reader->layouts ? layouts_match(reader->layouts, text, buf_bytes(&reader->schema)) : NULL;
     if (!parts)
         parts = scan(reader, text, err);
@@ -409,18 +411,18 @@ bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err)
                                 : DATABASE_UNKNOWN;
     const Wire *wires = (shape & SHAPE_SCHEMA ? reader->described : reader->declared) +
                         database * reader->source->schema.count;
-    const Token *before = shape & SHAPE_BEFORE ? parts->slots + before_slot(reader) : NULL;
-    const Token *after = shape & SHAPE_AFTER ? parts->slots + FIELD_COUNT : NULL;
-    *out = (Record){ .present = shape & SHAPE_PRESENT,
-                     .described = shape & SHAPE_SCHEMA,
-                     .has_marker = shape & SHAPE_MARKER,
-                     .database = database,
-                     .fields = reader->fields,
-                     .sent = reader->fields_sent,
-                     .before = { "\"before\"", before, wires, read_cell },
-                     .after = { reader->kind == RECORD_KEY ? "the Kafka key"
-                                : reader->flat             ? "the event"
-                                                           : "\"after\"",
-                                after, wires, read_cell } };
+    const JsonToken *before = shape & SHAPE_BEFORE ? parts->slots + before_slot(reader) : NULL;
+    const JsonToken *after = shape & SHAPE_AFTER ? parts->slots + FIELD_COUNT : NULL;
+    *out = (ParsedRecord){ .present = shape & SHAPE_PRESENT,
+                           .described = shape & SHAPE_SCHEMA,
+                           .has_delete_flag = shape & SHAPE_DELETE_FLAG,
+                           .database = database,
+                           .fields = reader->fields,
+                           .sent = reader->fields_sent,
+                           .before = { "\"before\"", before, wires, read_cell },
+                           .after = { reader->kind == RECORD_KEY ? "the Kafka key"
+                                      : reader->flat             ? "the event"
+                                                                 : "\"after\"",
+                                      after, wires, read_cell } };
     return true;
 }

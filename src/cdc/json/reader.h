@@ -10,12 +10,12 @@
 
 typedef struct JsonReader JsonReader;
 
-JsonReader *json_reader_new(const SourceDef *source, Matcher *matcher, RecordKind kind,
+JsonReader *json_reader_new(const SourceDef *source, ColumnMatcher *matcher, RecordKind kind,
                             DecoderPath path);
 void json_reader_free(JsonReader *reader);
 
 /* `out` points into `text` and the reader, until the next call. */
-bool json_reader_read(JsonReader *reader, Bytes text, Record *out, Error *err);
+bool json_reader_read(JsonReader *reader, Bytes text, ParsedRecord *out, Error *err);
 
 /* How many messages no layout has fitted. */
 uint64_t json_reader_scans(const JsonReader *reader);

@@ -5,24 +5,24 @@
 
 enum { NAME_SHOWN_MAX = 80 };
 
-typedef struct Scanner {
+typedef struct JsonScanner {
     const uint8_t *at;
     const uint8_t *end;
     const char *problem; /* once a scan has failed */
-    Token member;        /* the name of the innermost member that it failed in */
+    JsonToken member;    /* the name of the innermost member that it failed in */
     bool too_deep;
     bool not_utf8;
-} Scanner;
+} JsonScanner;
 
-static bool scan_value(Scanner *scanner, int depth, Token *out);
+static bool scan_value(JsonScanner *scanner, int depth, JsonToken *out);
 
-static bool refuse(Scanner *scanner, const char *problem)
+static bool refuse(JsonScanner *scanner, const char *problem)
 {
     scanner->problem = scanner->at == scanner->end ? "the text ends too soon" : problem;
     return false;
 }
 
-static bool take(Scanner *scanner, uint8_t byte)
+static bool take(JsonScanner *scanner, uint8_t byte)
 {
     if (scanner->at == scanner->end || *scanner->at != byte)
         return false;
@@ -30,7 +30,7 @@ static bool take(Scanner *scanner, uint8_t byte)
     return true;
 }
 
-static void skip_space(Scanner *scanner)
+static void skip_space(JsonScanner *scanner)
 {
     scanner->at = skip_json_space(scanner->at, scanner->end);
 }
@@ -108,7 +108,7 @@ static const uint8_t *skip_unescaped(const uint8_t *at, const uint8_t *end)
 }
 
 /* Scans the part of a string from a byte above 127 up to the next quote or escape. */
-static bool scan_non_ascii(Scanner *scanner)
+static bool scan_non_ascii(JsonScanner *scanner)
 {
     const uint8_t *stop = skip_unescaped(scanner->at, scanner->end);
     Bytes text = bytes_of(scanner->at, (size_t)(stop - scanner->at));
@@ -117,7 +117,7 @@ static bool scan_non_ascii(Scanner *scanner)
     return !scanner->not_utf8 || refuse(scanner, "invalid UTF-8");
 }
 
-static bool scan_string(Scanner *scanner, TokenKind *kind)
+static bool scan_string(JsonScanner *scanner, JsonTokenKind *kind)
 {
     *kind = TOKEN_STRING;
     scanner->at++;
@@ -140,7 +140,7 @@ static bool scan_string(Scanner *scanner, TokenKind *kind)
     }
 }
 
-static bool scan_digits(Scanner *scanner)
+static bool scan_digits(JsonScanner *scanner)
 {
     const uint8_t *start = scanner->at;
     const uint8_t *at = start;
@@ -150,7 +150,7 @@ static bool scan_digits(Scanner *scanner)
     return at > start || refuse(scanner, "expected a digit");
 }
 
-static bool scan_number(Scanner *scanner, TokenKind *kind)
+static bool scan_number(JsonScanner *scanner, JsonTokenKind *kind)
 {
     *kind = TOKEN_INTEGER;
     take(scanner, '-');
@@ -169,7 +169,7 @@ static bool scan_number(Scanner *scanner, TokenKind *kind)
     return scan_digits(scanner);
 }
 
-static inline bool scan_word(Scanner *scanner, const char *word)
+static inline bool scan_word(JsonScanner *scanner, const char *word)
 {
     size_t length = strlen(word);
     if ((size_t)(scanner->end - scanner->at) < length || memcmp(scanner->at, word, length) != 0)
@@ -178,7 +178,7 @@ static inline bool scan_word(Scanner *scanner, const char *word)
     return true;
 }
 
-static bool scan_member(Scanner *scanner, int depth, Token *name, Token *value)
+static bool scan_member(JsonScanner *scanner, int depth, JsonToken *name, JsonToken *value)
 {
     if (scanner->at == scanner->end || *scanner->at != '"')
         return refuse(scanner, scanner->at < scanner->end && *scanner->at == '}'
@@ -197,7 +197,7 @@ static bool scan_member(Scanner *scanner, int depth, Token *name, Token *value)
     return false;
 }
 
-static bool scan_container(Scanner *scanner, int depth, bool named)
+static bool scan_container(JsonScanner *scanner, int depth, bool named)
 {
     if (depth > JSON_MAX_DEPTH) {
         scanner->too_deep = true;
@@ -209,7 +209,7 @@ static bool scan_container(Scanner *scanner, int depth, bool named)
     if (take(scanner, closer))
         return true;
     do {
-        Token name, value;
+        JsonToken name, value;
         skip_space(scanner);
         if (!(named ? scan_member(scanner, depth, &name, &value)
                     : scan_value(scanner, depth, &value)))
@@ -220,7 +220,7 @@ static bool scan_container(Scanner *scanner, int depth, bool named)
            refuse(scanner, named ? "expected \",\" or \"}\"" : "expected \",\" or \"]\"");
 }
 
-static bool scan_by_first_byte(Scanner *scanner, int depth, TokenKind *kind)
+static bool scan_by_first_byte(JsonScanner *scanner, int depth, JsonTokenKind *kind)
 {
     uint8_t first = scanner->at < scanner->end ? *scanner->at : 0;
     switch (first) {
@@ -248,7 +248,7 @@ static bool scan_by_first_byte(Scanner *scanner, int depth, TokenKind *kind)
     }
 }
 
-static bool scan_value(Scanner *scanner, int depth, Token *out)
+static bool scan_value(JsonScanner *scanner, int depth, JsonToken *out)
 {
     const uint8_t *start = scanner->at;
     if (!scan_by_first_byte(scanner, depth, &out->kind))
@@ -257,15 +257,15 @@ static bool scan_value(Scanner *scanner, int depth, Token *out)
     return true;
 }
 
-bool token_scan(const uint8_t *at, const uint8_t *end, int depth, Token *out)
+bool token_scan(const uint8_t *at, const uint8_t *end, int depth, JsonToken *out)
 {
-    Scanner scanner = { .at = at, .end = end };
+    JsonScanner scanner = { .at = at, .end = end };
     return scan_value(&scanner, depth, out);
 }
 
-bool token_scan_document(Bytes text, Token *out, Error *err)
+bool token_scan_document(Bytes text, JsonToken *out, Error *err)
 {
-    Scanner scanner = { .at = text.data, .end = text.data + text.len };
+    JsonScanner scanner = { .at = text.data, .end = text.data + text.len };
     skip_space(&scanner);
     if (scan_value(&scanner, 0, out)) {
         skip_space(&scanner);
@@ -285,21 +285,21 @@ bool token_scan_document(Bytes text, Token *out, Error *err)
     return false;
 }
 
-TokenWalk token_walk(Token container)
+JsonWalk token_walk(JsonToken container)
 {
     if (container.kind != TOKEN_OBJECT && container.kind != TOKEN_ARRAY)
-        return (TokenWalk){ 0 };
+        return (JsonWalk){ 0 };
     Bytes inside = token_inside(container);
-    return (TokenWalk){ .at = inside.data,
-                        .end = inside.data + inside.len,
-                        .named = container.kind == TOKEN_OBJECT };
+    return (JsonWalk){ .at = inside.data,
+                       .end = inside.data + inside.len,
+                       .named = container.kind == TOKEN_OBJECT };
 }
 
-bool token_next(TokenWalk *walk)
+bool token_next(JsonWalk *walk)
 {
     if (walk->at == walk->end)
         return false;
-    Scanner scanner = { .at = walk->at, .end = walk->end };
+    JsonScanner scanner = { .at = walk->at, .end = walk->end };
     skip_space(&scanner);
     take(&scanner, ',');
     skip_space(&scanner);

@@ -55,7 +55,7 @@ static inline size_t take_character(Bytes *in, uint8_t *out)
     return 1;
 }
 
-static bool unescape(Token string, Arena *arena, Bytes *out)
+static bool unescape(JsonToken string, Arena *arena, Bytes *out)
 {
     Bytes in = token_inside(string);
     if (string.kind == TOKEN_STRING) {
@@ -74,21 +74,21 @@ static bool unescape(Token string, Arena *arena, Bytes *out)
     return whole;
 }
 
-bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err)
+bool token_unescape(JsonToken string, Arena *arena, Bytes *out, Error *err)
 {
     return unescape(string, arena, out) ||
            error_set(err, SQLSTATE_INVALID_CHARACTER,
                      "the string holds half of a UTF-16 surrogate pair");
 }
 
-Bytes token_name(Token string, Arena *arena)
+Bytes token_text(JsonToken string, Arena *arena)
 {
     Bytes name;
     unescape(string, arena, &name);
     return name;
 }
 
-bool json_token_is(Token token, const char *text)
+bool token_equals(JsonToken token, const char *text)
 {
     Bytes wanted = bytes_str(text);
     if (token.kind != TOKEN_ESCAPED_STRING)
@@ -103,16 +103,16 @@ bool json_token_is(Token token, const char *text)
     return wanted.len == 0;
 }
 
-Token token_member(Token object, const char *name)
+JsonToken token_member(JsonToken object, const char *name)
 {
-    for (TokenWalk walk = token_walk(object); walk.named && token_next(&walk);)
-        if (json_token_is(walk.name, name))
+    for (JsonWalk walk = token_walk(object); walk.named && token_next(&walk);)
+        if (token_equals(walk.name, name))
             return walk.value;
-    return (Token){ 0 };
+    return (JsonToken){ 0 };
 }
 
 /* Escapes stay as they are, which keeps control characters out of logs. */
-const char *token_label(Token string, Arena *arena)
+const char *token_label(JsonToken string, Arena *arena)
 {
     Bytes text = token_inside(string);
     if (text.len <= LABEL_MAX)
@@ -123,7 +123,7 @@ const char *token_label(Token string, Arena *arena)
     return arena_printf(arena, "%.*s...", BYTES_ARGS(text));
 }
 
-const char *token_describe(Token token)
+const char *token_describe(JsonToken token)
 {
     static const char *const words[] = {
         [TOKEN_ABSENT] = "nothing",     [TOKEN_NULL] = "null",

@@ -9,7 +9,7 @@
 
 enum { JSON_MAX_DEPTH = 64 };
 
-typedef enum TokenKind {
+typedef enum JsonTokenKind {
     TOKEN_ABSENT, /* a zeroed token: no such member */
     TOKEN_NULL,
     TOKEN_FALSE,
@@ -20,71 +20,71 @@ typedef enum TokenKind {
     TOKEN_ESCAPED_STRING, /* with some */
     TOKEN_OBJECT,
     TOKEN_ARRAY
-} TokenKind;
+} JsonTokenKind;
 
 /* One valid JSON value. */
-typedef struct Token {
+typedef struct JsonToken {
     Bytes text; /* with its quotes or brackets */
-    TokenKind kind;
-} Token;
+    JsonTokenKind kind;
+} JsonToken;
 
 /* Checks a whole document. The error gives the byte, and the member that it is in. */
-bool token_scan_document(Bytes text, Token *out, Error *err);
+bool token_scan_document(Bytes text, JsonToken *out, Error *err);
 
 /* Checks the value that starts at `at`, inside `depth` containers. False if there is none. */
-bool token_scan(const uint8_t *at, const uint8_t *end, int depth, Token *out);
+bool token_scan(const uint8_t *at, const uint8_t *end, int depth, JsonToken *out);
 
 /* Steps through the members of an object or the elements of an array. Other tokens have none. */
-typedef struct TokenWalk {
+typedef struct JsonWalk {
     const uint8_t *at;
     const uint8_t *end;
     bool named;
-    Token name; /* of the current member */
-    Token value;
-} TokenWalk;
+    JsonToken name; /* of the current member */
+    JsonToken value;
+} JsonWalk;
 
-TokenWalk token_walk(Token container);
-bool token_next(TokenWalk *walk);
+JsonWalk token_walk(JsonToken container);
+bool token_next(JsonWalk *walk);
 
 /* The first member of that name; absent if there is none, or `object` is something else. */
-Token token_member(Token object, const char *name);
+JsonToken token_member(JsonToken object, const char *name);
 
 /* Whether the token is a string that spells `text`. */
-bool json_token_is(Token token, const char *text);
+bool token_equals(JsonToken token, const char *text);
 
 /* A string's contents, in `arena` if it has escapes. Fails on half a surrogate pair. */
-bool token_unescape(Token string, Arena *arena, Bytes *out, Error *err);
+bool token_unescape(JsonToken string, Arena *arena, Bytes *out, Error *err);
 
 /* The same, with U+FFFD for such a half. */
-Bytes token_name(Token string, Arena *arena);
+Bytes token_text(JsonToken string, Arena *arena);
 
 /* A string's contents as a C string, for messages. */
-const char *token_label(Token string, Arena *arena);
+const char *token_label(JsonToken string, Arena *arena);
 
 /* "a string", "an object" and so on, for messages. */
-const char *token_describe(Token token);
+const char *token_describe(JsonToken token);
 
 /* Takes the text of an integer token. False if it does not fit. */
 bool parse_json_integer(Bytes text, int64_t *out);
 
 /* False unless the token is an integer that fits. */
-static inline bool token_to_int64(Token token, int64_t *out)
+static inline bool token_to_int64(JsonToken token, int64_t *out)
 {
     return token.kind == TOKEN_INTEGER && parse_json_integer(token.text, out);
 }
 
-static inline bool token_is_string(Token token)
+static inline bool token_is_string(JsonToken token)
 {
     return token.kind == TOKEN_STRING || token.kind == TOKEN_ESCAPED_STRING;
 }
 
-static inline bool token_is_nothing(Token token)
+static inline bool token_is_null_or_absent(JsonToken token)
 {
     return token.kind == TOKEN_ABSENT || token.kind == TOKEN_NULL;
 }
 
 /* What is between the quotes or brackets. */
-static inline Bytes token_inside(Token token)
+static inline Bytes token_inside(JsonToken token)
 {
     return bytes_of(token.text.data + 1, token.text.len - 2);
 }

@@ -27,24 +27,25 @@ void mirror_doubt_database(Mirror *mirror, const Event *event)
     if (!event->table || !upstream_table_names_connector(event->table) ||
         (event->database != DATABASE_POSTGRES && event->database != DATABASE_ORACLE))
         return;
-    const MirrorTable *namesake = tables_find_namesake(&mirror->tables, event->table);
-    if (namesake)
+    const MirrorTable *same_name = tables_find_same_name(&mirror->tables, event->table);
+    if (same_name)
         mirror_raise_doubt(
             mirror, event,
             "table %s was %s, and its connector has sent rows of %s too; the events do "
             "not say whether one database has replaced the other",
             event->table->name, event->op == EVENT_TRUNCATE ? "truncated" : "read anew",
-            namesake->upstream.name);
+            same_name->upstream.name);
 }
 
-void mirror_doubt_truncate(Mirror *mirror, const Step *step, uint64_t unknown_count)
+void mirror_doubt_truncate(Mirror *mirror, const IncomingEvent *incoming, uint64_t unknown_count)
 {
-    mirror_doubt_database(mirror, step->event);
-    if (unknown_count && !tables_is_own(&mirror->tables, step->table, mirror->options.source))
-        mirror_raise_doubt(mirror, step->event,
+    mirror_doubt_database(mirror, incoming->event);
+    if (unknown_count &&
+        !tables_topic_is_dedicated(&mirror->tables, incoming->table, mirror->options.source))
+        mirror_raise_doubt(mirror, incoming->event,
                            "table %s was truncated, but the topic may have several tables, and no "
                            "event has said which of them %llu of the rows are of",
-                           step->table->upstream.name, (unsigned long long)unknown_count);
+                           incoming->table->upstream.name, (unsigned long long)unknown_count);
 }
 
 void mirror_expect_tables(Mirror *mirror, size_t count)
@@ -176,10 +177,11 @@ bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err)
         [SUSPECT_LOST] = { "has NULL where an update may have left a large value alone",
                            "Debezium sends null for an unchanged TOAST value of this type. Run "
                            "ALTER TABLE ... REPLICA IDENTITY FULL upstream." },
-        [SUSPECT_STALE] = { "has a large value that may be out of date",
-                            "An update left it out as unchanged, but compaction has removed events "
-                            "that were not read. Run ALTER TABLE ... REPLICA IDENTITY FULL "
-                            "upstream." },
+        [SUSPECT_OUTDATED] = { "has a large value that may be out of date",
+                               "An update left it out as unchanged, but compaction has removed "
+                               "events "
+                               "that were not read. Run ALTER TABLE ... REPLICA IDENTITY FULL "
+                               "upstream." },
     };
     size_t column;
     const SuspectBatch *batch = suspects_find(&mirror->suspects, columns, &column);
@@ -202,16 +204,16 @@ void mirror_share_proof(const Mirror *from, Mirror *to)
         suspects_clear_run(&to->suspects, from->suspects.kept_run);
 }
 
-static void forgive_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)
+static void drop_unmatched_deletes(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
     (void)context;
-    Counts counts = counts_decode(mirror, key, value);
+    RowCounts counts = counts_decode(mirror, key, value);
     if (!counts.is_unmatched)
         return;
     for (size_t i = 0; i < counts.count; i++) {
         uint32_t table = counts.parts[i].table;
         int64_t count = counts_of_table(mirror, &counts, table);
-        counts_add(mirror, &counts, (Part){ .table = table, .count = MAX(-count, 0) });
+        counts_add(mirror, &counts, (CountPart){ .table = table, .count = MAX(-count, 0) });
     }
     counts_store(mirror, &counts);
 }
@@ -219,12 +221,12 @@ static void forgive_row(Mirror *mirror, const MapKey *key, Bytes value, void *co
 void mirror_accept_losses(Mirror *mirror)
 {
     if (mirror->unmatched)
-        mirror_visit(mirror, mirror->rows, forgive_row, NULL);
+        mirror_for_each(mirror, mirror->rows, drop_unmatched_deletes, NULL);
 }
 
 void mirror_accept(Mirror *mirror, const bool *columns)
 {
-    snapshots_force(mirror);
+    snapshots_settle_all(mirror);
     mirror_accept_losses(mirror);
     suspects_accept(&mirror->suspects, columns);
     mirror->allows_overlap |= map_count(mirror->clashes) > 0;
@@ -245,7 +247,7 @@ static void drop_row(Mirror *mirror, const MapKey *key, Bytes value, void *conte
 
 void mirror_drop_omitted(Mirror *mirror)
 {
-    mirror_visit(mirror, mirror->omitted, drop_row, NULL);
+    mirror_for_each(mirror, mirror->omitted, drop_row, NULL);
     map_clear(mirror->omitted);
     mirror->may_be_filtered = false;
     mirror_flush(mirror);

@@ -13,41 +13,42 @@
 #include "freshet/base/memory.h"
 #include "keyed_entry.h"
 
-static bool was_emptied_after(const MirrorTable *table, const Event *event)
+static bool was_truncated_after(const MirrorTable *table, const Event *event)
 {
-    if (!table->emptied.position)
+    if (!table->truncated_at.position)
         return false;
-    if (event->partition == table->emptied_partition)
-        return stamp_is_behind(stamp_of(event), table->emptied);
-    return stamp_precedes(stamp_of(event), table->emptied);
+    if (event->partition == table->truncate_partition)
+        return stamp_is_behind(stamp_of(event), table->truncated_at);
+    return stamp_precedes(stamp_of(event), table->truncated_at);
 }
 
 /* A TRUNCATE that names no table is of them all. */
-bool mirror_overtook(const Mirror *mirror, const Step *step)
+bool mirror_truncated_after(const Mirror *mirror, const IncomingEvent *incoming)
 {
-    return was_emptied_after(step->table, step->event) ||
-           was_emptied_after(mirror->tables.list[TABLE_UNKNOWN], step->event);
+    return was_truncated_after(incoming->table, incoming->event) ||
+           was_truncated_after(mirror->tables.list[TABLE_UNKNOWN], incoming->event);
 }
 
 static bool is_done(const MirrorTable *table, const Event *truncate)
 {
     /* While nothing has followed it, doing it again is harmless, and right if it is no repeat. */
-    return truncate->position && truncate->position == table->emptied.position &&
-           truncate->time_ms == table->emptied.time_ms && table->emptied_is_past;
+    return truncate->position && truncate->position == table->truncated_at.position &&
+           truncate->time_ms == table->truncated_at.time_ms && table->has_event_after_truncate;
 }
 
-bool mirror_heeds_truncate(const Mirror *mirror, const Step *truncate)
+bool mirror_needs_truncate(const Mirror *mirror, const IncomingEvent *truncate)
 {
-    return !mirror_overtook(mirror, truncate) && !is_done(truncate->table, truncate->event) &&
+    return !mirror_truncated_after(mirror, truncate) &&
+           !is_done(truncate->table, truncate->event) &&
            !is_done(mirror->tables.list[TABLE_UNKNOWN], truncate->event);
 }
 
-void mirror_note_emptied(const Step *truncate)
+void mirror_record_truncate(const IncomingEvent *truncate)
 {
     MirrorTable *table = truncate->table;
-    table->emptied = stamp_of(truncate->event);
-    table->emptied_partition = truncate->event->partition;
-    table->emptied_is_past = table->is_unfinished = false;
+    table->truncated_at = stamp_of(truncate->event);
+    table->truncate_partition = truncate->event->partition;
+    table->has_event_after_truncate = table->is_unfinished = false;
 }
 
 /* The key's present partition is the later one. Failing that, keys mostly move upwards. */
@@ -55,67 +56,68 @@ bool mirror_moved_to(const Mirror *mirror, uint32_t key_hash, int32_t a, int32_t
 {
     int32_t low = MIN(a, b), high = MAX(a, b);
     bool moved_down = false;
-    if (mirror->partitions && key_hash % mirror->partitions == (size_t)low) {
-        for (size_t count = (size_t)high + 1; count < mirror->partitions; count++)
+    if (mirror->topic_partitions && key_hash % mirror->topic_partitions == (size_t)low) {
+        for (size_t count = (size_t)high + 1; count < mirror->topic_partitions; count++)
             moved_down |= key_hash % count == (size_t)high;
     }
     return a == (moved_down ? low : high);
 }
 
 /* A log of which no event has named the database is taken for that of the first one named. */
-static LogEnd *find_log(const Lane *lane, const Event *event)
+static LogEnd *find_log(const MirrorPartition *partition, const Event *event)
 {
     uint64_t database = event->table ? event->table->database : 0;
-    for (size_t i = 0; i < lane->log_count; i++) {
-        if (lane->logs[i].database == database || lane->logs[i].database == 0)
-            return &lane->logs[i];
+    for (size_t i = 0; i < partition->log_count; i++) {
+        if (partition->logs[i].database == database || partition->logs[i].database == 0)
+            return &partition->logs[i];
     }
     return NULL;
 }
 
-bool lane_is_past(const Lane *lane, const Event *event)
+bool mirror_partition_is_past(const MirrorPartition *partition, const Event *event)
 {
-    const LogEnd *log = find_log(lane, event);
+    const LogEnd *log = find_log(partition, event);
     return log && stamp_is_behind(stamp_of(event), log->stamp) &&
            (event->time_ms < log->stamp.time_ms || event->database != DATABASE_POSTGRES);
 }
 
-static bool is_far_behind(const Lane *lane, const Event *event)
+static bool is_far_behind(const MirrorPartition *partition, const Event *event)
 {
-    const LogEnd *log = find_log(lane, event);
+    const LogEnd *log = find_log(partition, event);
     return log && !event->is_unordered && stamp_is_behind(stamp_of(event), log->stamp) &&
            (__int128)log->stamp.time_ms - event->time_ms > CLOCK_SKEW_MS;
 }
 
-bool mirror_has_passed(const Mirror *mirror, const Step *step)
+bool mirror_has_passed(const Mirror *mirror, const IncomingEvent *incoming)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     if (!snapshot_is_consistent(event->snapshot))
-        return event->time_ms < mirror->forgotten_ms && is_far_behind(step->lane, event);
-    const LogEnd *log = find_log(step->lane, event);
+        return event->time_ms < mirror->forgotten_ms && is_far_behind(incoming->partition, event);
+    const LogEnd *log = find_log(incoming->partition, event);
     return log && stamp_is_behind(stamp_of(event), log->stamp);
 }
 
-bool mirror_may_have_forgotten(const Mirror *mirror, const Step *step)
+bool mirror_may_have_forgotten(const Mirror *mirror, const IncomingEvent *incoming)
 {
-    for (size_t i = 0; step->event->time_ms < mirror->forgotten_ms && i < mirror->lane_count; i++) {
-        if (is_far_behind(&mirror->lanes[i], step->event))
+    for (size_t i = 0;
+         incoming->event->time_ms < mirror->forgotten_ms && i < mirror->partition_count; i++) {
+        if (is_far_behind(&mirror->partitions[i], incoming->event))
             return true;
     }
     return false;
 }
 
-void lane_advance(Lane *lane, const Event *event)
+void mirror_partition_advance(MirrorPartition *partition, const Event *event)
 {
-    Stamp stamp = stamp_of(event);
-    lane->next_offset = event->offset + 1;
+    SourceStamp stamp = stamp_of(event);
+    partition->next_offset = event->offset + 1;
     if (!event->position)
         return;
-    if (!stamp_is_behind(stamp, lane->last))
-        lane->last = stamp;
-    LogEnd *log = find_log(lane, event);
+    if (!stamp_is_behind(stamp, partition->last))
+        partition->last = stamp;
+    LogEnd *log = find_log(partition, event);
     if (!log)
-        *(log = MEM_PUSH(lane->logs, lane->log_count)) = (LogEnd){ 0 };
+        *(log = MEM_PUSH(partition->logs, partition->log_count)) = (LogEnd){ 0 };
     log->database = event->table ? event->table->database : log->database;
     /* A later event with a lower position is from another server; in PostgreSQL it is usual. */
     bool is_later = stamp.time_ms > log->stamp.time_ms;
@@ -125,12 +127,13 @@ void lane_advance(Lane *lane, const Event *event)
         log->stamp.time_ms = stamp.time_ms;
 }
 
-static int64_t grave_time_ms(Bytes value)
+static int64_t delete_marker_time_ms(Bytes value)
 {
-    if (value.data[0] & (HAS_ROW | WAITS))
+    if (value.data[0] & (HAS_ROW | AWAITS_VALUES))
         return INT64_MAX;
-    Entry entry = entry_decode(value);
-    return (entry.flags & BLIND) && entry.stamp.time_ms == 0 ? INT64_MAX : entry.stamp.time_ms;
+    KeyedEntry entry = entry_decode(value);
+    return (entry.flags & FROM_TOMBSTONE) && entry.stamp.time_ms == 0 ? INT64_MAX
+                                                                      : entry.stamp.time_ms;
 }
 
 static int64_t recent_time_ms(Bytes value)
@@ -138,16 +141,17 @@ static int64_t recent_time_ms(Bytes value)
     return take_signed(&value);
 }
 
-static bool sweep_start(Mirror *mirror, Sweep *sweep, int64_t horizon_ms)
+static bool sweep_start(Mirror *mirror, MapSweep *sweep, int64_t horizon_ms)
 {
     if (sweep->running || horizon_ms < sweep->horizon_ms + HORIZON_MS / 2)
         return false;
-    *sweep = (Sweep){ .running = true, .horizon_ms = horizon_ms };
+    *sweep = (MapSweep){ .running = true, .horizon_ms = horizon_ms };
     mirror->forgotten_ms = MAX(mirror->forgotten_ms, horizon_ms);
     return true;
 }
 
-static void sweep_on(Sweep *sweep, Map *map, int64_t (*time_ms)(Bytes), size_t limit, Arena *arena)
+static void sweep_continue(MapSweep *sweep, Map *map, int64_t (*time_ms)(Bytes), size_t limit,
+                           Arena *arena)
 {
     if (!sweep->running)
         return;
@@ -165,17 +169,19 @@ static void sweep_on(Sweep *sweep, Map *map, int64_t (*time_ms)(Bytes), size_t l
 
 void mirror_sweep(Mirror *mirror, size_t event_count)
 {
-    enum { FEW_GRAVES = 1024, PACE = 4 };
+    enum { MIN_DELETE_MARKERS = 1024, ENTRIES_PER_EVENT = 4 };
     /* A file can go on with another partition's old events, and a keyless one can be on any. */
-    if (mirror->partitions == 0 && mirror->class == &mirror_keyless)
+    if (mirror->topic_partitions == 0 && mirror->class == &mirror_keyless)
         return;
-    int64_t horizon_ms = horizon_time_ms(&mirror->horizon, mirror->partitions, clock_steady_ms());
-    if (mirror->graves > FEW_GRAVES + map_count(mirror->rows) / 4 &&
+    int64_t horizon_ms =
+        horizon_time_ms(&mirror->horizon, mirror->topic_partitions, clock_steady_ms());
+    if (mirror->delete_marker_count > MIN_DELETE_MARKERS + map_count(mirror->rows) / 4 &&
         sweep_start(mirror, &mirror->rows_sweep, horizon_ms))
-        mirror->graves = 0;
+        mirror->delete_marker_count = 0;
     if (map_count(mirror->recent))
         sweep_start(mirror, &mirror->recent_sweep, horizon_ms);
-    size_t limit = PACE * event_count + 1;
-    sweep_on(&mirror->rows_sweep, mirror->rows, grave_time_ms, limit, &mirror->scratch);
-    sweep_on(&mirror->recent_sweep, mirror->recent, recent_time_ms, limit, &mirror->scratch);
+    size_t limit = ENTRIES_PER_EVENT * event_count + 1;
+    sweep_continue(&mirror->rows_sweep, mirror->rows, delete_marker_time_ms, limit,
+                   &mirror->scratch);
+    sweep_continue(&mirror->recent_sweep, mirror->recent, recent_time_ms, limit, &mirror->scratch);
 }

@@ -9,35 +9,36 @@ enum { LONGEST_TICK_MS = 1000 };
 
 void horizon_free(Horizon *horizon)
 {
-    free(horizon->lanes);
+    free(horizon->partitions);
     *horizon = (Horizon){ 0 };
 }
 
 void horizon_note(Horizon *horizon, int32_t partition, int64_t time_ms)
 {
     size_t i = 0;
-    while (i < horizon->count && horizon->lanes[i].partition != partition)
+    while (i < horizon->count && horizon->partitions[i].partition != partition)
         i++;
     if (i == horizon->count)
-        *MEM_PUSH(horizon->lanes, horizon->count) = (HorizonLane){ .partition = partition };
-    horizon->lanes[i].time_ms = MAX(horizon->lanes[i].time_ms, time_ms);
-    horizon->lanes[i].heard_ms = horizon->busy_ms;
-    horizon->stirred = true;
+        *MEM_PUSH(horizon->partitions, horizon->count) =
+            (HorizonPartition){ .partition = partition };
+    horizon->partitions[i].time_ms = MAX(horizon->partitions[i].time_ms, time_ms);
+    horizon->partitions[i].last_event_ms = horizon->busy_ms;
+    horizon->has_new_events = true;
 }
 
-int64_t horizon_time_ms(Horizon *horizon, size_t partitions, int64_t now_ms)
+int64_t horizon_time_ms(Horizon *horizon, size_t topic_partitions, int64_t now_ms)
 {
-    if (horizon->stirred)
-        horizon->busy_ms += MIN(now_ms - horizon->asked_ms, LONGEST_TICK_MS);
-    horizon->stirred = false;
-    horizon->asked_ms = now_ms;
-    if (horizon->count == 0 || (horizon->count < partitions && horizon->busy_ms < HORIZON_MS))
+    if (horizon->has_new_events)
+        horizon->busy_ms += MIN(now_ms - horizon->last_call_ms, LONGEST_TICK_MS);
+    horizon->has_new_events = false;
+    horizon->last_call_ms = now_ms;
+    if (horizon->count == 0 || (horizon->count < topic_partitions && horizon->busy_ms < HORIZON_MS))
         return 0;
 
     int64_t least_ms = INT64_MAX;
     for (size_t i = 0; i < horizon->count; i++) {
-        if (horizon->busy_ms - horizon->lanes[i].heard_ms < HORIZON_MS)
-            least_ms = MIN(least_ms, horizon->lanes[i].time_ms);
+        if (horizon->busy_ms - horizon->partitions[i].last_event_ms < HORIZON_MS)
+            least_ms = MIN(least_ms, horizon->partitions[i].time_ms);
     }
     return least_ms - HORIZON_MS;
 }

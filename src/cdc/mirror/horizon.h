@@ -12,18 +12,18 @@
 /* A connector repeats what it sent since it last stored its offsets: a minute, by default. */
 enum { HORIZON_MS = 10 * 60 * 1000 };
 
-typedef struct HorizonLane {
+typedef struct HorizonPartition {
     int32_t partition;
     int64_t time_ms;
-    int64_t heard_ms; /* on the clock `busy_ms` */
-} HorizonLane;
+    int64_t last_event_ms; /* on the clock `busy_ms` */
+} HorizonPartition;
 
 typedef struct Horizon {
-    HorizonLane *lanes;
+    HorizonPartition *partitions;
     size_t count;
-    bool stirred;    /* since it was last asked */
-    int64_t busy_ms; /* runs only while events arrive, so an outage makes no partition idle */
-    int64_t asked_ms;
+    bool has_new_events; /* since it was last asked */
+    int64_t busy_ms;     /* runs only while events arrive, so an outage makes no partition idle */
+    int64_t last_call_ms;
 } Horizon;
 
 void horizon_free(Horizon *horizon);
@@ -35,4 +35,4 @@ void horizon_note(Horizon *horizon, int32_t partition, int64_t time_ms);
  * The source time before which no more events are expected; at most 0 if there is none yet. A
  * partition that brings nothing for HORIZON_MS, while others do, has nothing to bring.
  */
-int64_t horizon_time_ms(Horizon *horizon, size_t partitions, int64_t now_ms);
+int64_t horizon_time_ms(Horizon *horizon, size_t topic_partitions, int64_t now_ms);

@@ -11,7 +11,8 @@
 #include "freshet/types/row.h"
 #include "keyed_entry.h"
 
-void entry_replace(Mirror *mirror, const MapKey *key, const Entry *stored, const Entry *next)
+void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
+                   const KeyedEntry *next)
 {
     bool had_row = stored->flags & HAS_ROW, has_row = next && (next->flags & HAS_ROW);
     bool same = had_row && has_row && bytes_equal(stored->row, next->row);
@@ -33,23 +34,23 @@ void entry_replace(Mirror *mirror, const MapKey *key, const Entry *stored, const
         map_delete(mirror->rows, key);
 
     if (!next || !entry_has_values(next))
-        map_forget(mirror->omitted, key->bytes);
-    if ((stored->flags & WAITS) && !(next && (next->flags & WAITS)))
-        map_forget(mirror->waiting, key->bytes);
+        map_delete_bytes(mirror->omitted, key->bytes);
+    if ((stored->flags & AWAITS_VALUES) && !(next && (next->flags & AWAITS_VALUES)))
+        map_delete_bytes(mirror->waiting, key->bytes);
 }
 
 /* A tombstone has no stamp, but follows what its partition brought before it. */
-static bool is_superseded(const Mirror *mirror, const Lane *lane, const Event *event,
-                          const Entry *stored)
+static bool is_superseded(const Mirror *mirror, const MirrorPartition *partition,
+                          const Event *event, const KeyedEntry *stored)
 {
     if (!stored->found || stored->partition == event->partition)
         return false;
     if (event_is_tombstone(event))
-        return !stamp_precedes(stored->stamp, lane->last) &&
+        return !stamp_precedes(stored->stamp, partition->last) &&
                mirror_moved_to(mirror, event->key_hash, stored->partition, event->partition);
     if (stamp_precedes(stamp_of(event), stored->stamp))
         return true;
-    return (stored->flags & BLIND) &&
+    return (stored->flags & FROM_TOMBSTONE) &&
            mirror_moved_to(mirror, stored->key_hash, stored->partition, event->partition);
 }
 
@@ -59,44 +60,45 @@ static bool orders_changes(const Event *event)
     return event->database == DATABASE_SQL_SERVER || event->database == DATABASE_ORACLE;
 }
 
-static bool is_older(const Event *event, const Entry *stored)
+static bool is_older(const Event *event, const KeyedEntry *stored)
 {
-    Position position = { stored->stamp.position, stored->order[0], stored->order[1] };
+    LogPosition position = { stored->stamp.position, stored->order[0], stored->order[1] };
     if (orders_changes(event) && event->position == position.major)
         return event->time_ms && event->time_ms <= stored->stamp.time_ms &&
                position_compare(event->key_position, position) < 0;
     return stamp_is_behind(stamp_of(event), stored->stamp);
 }
 
-static bool is_of_same_log(const Mirror *mirror, const Step *step, const Entry *stored)
+static bool is_of_same_log(const Mirror *mirror, const IncomingEvent *incoming,
+                           const KeyedEntry *stored)
 {
     const MirrorTable *owner = tables_named(&mirror->tables, entry_table(mirror, stored));
-    return !owner->upstream.id || !step->event->table ||
-           owner->upstream.server == step->event->table->server;
+    return !owner->upstream.id || !incoming->event->table ||
+           owner->upstream.server == incoming->event->table->server;
 }
 
-static bool is_repeat(const Mirror *mirror, const Step *step, const Entry *stored)
+static bool is_repeat(const Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     if (!stored->found || event->snapshot != SNAPSHOT_NONE ||
-        (stored->flags & (IN_SNAPSHOT | BLIND)) || stored->partition != event->partition)
+        (stored->flags & (IN_SNAPSHOT | FROM_TOMBSTONE)) || stored->partition != event->partition)
         return false;
     /* A new tombstone could come only once the repeat had passed the stored row. */
     if (event_is_tombstone(event))
-        return stamp_is_behind(step->lane->repeated, stored->stamp);
+        return stamp_is_behind(incoming->partition->repeated, stored->stamp);
     /* The second half of a key change, whose first half has given its values away already. */
     if (event->op == EVENT_INSERT && event->unchanged && entry_has_values(stored) &&
-        (event->transaction || (stored->flags & TOASTED)) &&
+        (event->transaction || (stored->flags & HAD_UNCHANGED_VALUE)) &&
         event->position == stored->stamp.position && event->time_ms == stored->stamp.time_ms)
         return true;
-    return is_older(event, stored) && is_of_same_log(mirror, step, stored);
+    return is_older(event, stored) && is_of_same_log(mirror, incoming, stored);
 }
 
 /*
  * SQL Server can send an update of many keys as all its deletes and then all its inserts, so that a
  * key's insert has a lower position than its delete. Neither is then kept for comparing.
  */
-static bool may_be_split_update(const Event *event, const Entry *stored)
+static bool may_be_split_update(const Event *event, const KeyedEntry *stored)
 {
     if (event->database != DATABASE_SQL_SERVER)
         return false;
@@ -106,12 +108,12 @@ static bool may_be_split_update(const Event *event, const Entry *stored)
                                      : is_same_commit && !has_order && !entry_has_values(stored);
 }
 
-static Entry entry_of(const Event *event, const Entry *stored, uint8_t flags)
+static KeyedEntry entry_of(const Event *event, const KeyedEntry *stored, uint8_t flags)
 {
-    Entry entry = { .flags = flags, .partition = event->partition, .stamp = stamp_of(event) };
+    KeyedEntry entry = { .flags = flags, .partition = event->partition, .stamp = stamp_of(event) };
     /* MySQL gives the time when a statement began, which may have been before it got its lock. */
     if (event->database == DATABASE_MYSQL && stored->stamp.position <= event->position &&
-        event->time_ms && !(stored->flags & (IN_SNAPSHOT | BLIND)))
+        event->time_ms && !(stored->flags & (IN_SNAPSHOT | FROM_TOMBSTONE)))
         entry.stamp.time_ms = MAX(event->time_ms, stored->stamp.time_ms);
     if (orders_changes(event) && !may_be_split_update(event, stored)) {
         entry.order[0] = event->key_position.middle;
@@ -121,47 +123,49 @@ static Entry entry_of(const Event *event, const Entry *stored, uint8_t flags)
 }
 
 /* A key that has moved once may have any number of events left in its old partition. */
-static bool is_whole_history(const Event *event, const Entry *stored)
+static bool is_whole_history(const Event *event, const KeyedEntry *stored)
 {
     return (stored->flags & SAW_INSERT) && stored->partition == event->partition;
 }
 
-static void remove_row(Mirror *mirror, const Step *step, const MapKey *key, const Entry *stored)
+static void remove_row(Mirror *mirror, const IncomingEvent *incoming, const MapKey *key,
+                       const KeyedEntry *stored)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     bool whole = is_whole_history(event, stored);
-    Entry grave = entry_of(event, stored, (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0));
-    entry_set_table(mirror, &grave,
-                    event->table ? step->table->number : entry_table(mirror, stored));
+    KeyedEntry delete_marker =
+        entry_of(event, stored, (stored->flags & HAD_UNCHANGED_VALUE) | (whole ? SAW_INSERT : 0));
+    entry_set_table(mirror, &delete_marker,
+                    event->table ? incoming->table->number : entry_table(mirror, stored));
     if (event_is_tombstone(event)) {
         if (stored->found && !entry_has_values(stored) && stored->partition == event->partition)
             return;
-        grave.flags |= BLIND;
-        grave.stamp = step->lane->last;
-        grave.key_hash = event->key_hash;
+        delete_marker.flags |= FROM_TOMBSTONE;
+        delete_marker.stamp = incoming->partition->last;
+        delete_marker.key_hash = event->key_hash;
     }
-    bool needs_grave =
-        (mirror->partitions != 1 && !whole) || (grave.stamp.position && grave.stamp.time_ms);
-    mirror->graves += needs_grave;
-    entry_replace(mirror, key, stored, needs_grave ? &grave : NULL);
+    bool needs_marker = (mirror->topic_partitions != 1 && !whole) ||
+                        (delete_marker.stamp.position && delete_marker.stamp.time_ms);
+    mirror->delete_marker_count += needs_marker;
+    entry_replace(mirror, key, stored, needs_marker ? &delete_marker : NULL);
 }
 
 /* `source` is the entry that holds the row's earlier values. */
-static bool put_row(Mirror *mirror, const Step *step, const Entry *stored, const Entry *source,
-                    Error *err)
+static bool put_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
+                    const KeyedEntry *source, Error *err)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     bool streamed = event->snapshot == SNAPSHOT_NONE;
     bool whole =
         stored->found ? is_whole_history(event, stored) : event->op == EVENT_INSERT && streamed;
-    Entry next = entry_of(event, stored,
-                          HAS_ROW | (stored->flags & TOASTED) | (whole ? SAW_INSERT : 0) |
-                              (streamed ? 0 : IN_SNAPSHOT));
+    KeyedEntry next = entry_of(event, stored,
+                               HAS_ROW | (stored->flags & HAD_UNCHANGED_VALUE) |
+                                   (whole ? SAW_INSERT : 0) | (streamed ? 0 : IN_SNAPSHOT));
     next.row = event->row;
     if (event->unchanged && !toast_complete(mirror, event, source, &next, err))
         return false;
-    next.marks = keyed_find_suspects(mirror, step, source);
-    keyed_assign_row(mirror, step, stored, &next);
+    next.marks = keyed_find_suspects(mirror, incoming, source);
+    keyed_assign_row(mirror, incoming, stored, &next);
     /* A snapshot that only confirms the row leaves the stamp by which repeats are known. */
     if (!streamed && event->position == 0 && (stored->flags & HAS_ROW) &&
         stored->partition == event->partition && bytes_equal(stored->row, next.row)) {
@@ -169,96 +173,97 @@ static bool put_row(Mirror *mirror, const Step *step, const Entry *stored, const
         next.stamp = stored->stamp;
         memcpy(next.order, stored->order, sizeof next.order);
     }
-    entry_replace(mirror, step->key, stored, &next);
+    entry_replace(mirror, incoming->key, stored, &next);
     return true;
 }
 
 /* An update without a Kafka key, whose `before` has another primary key. */
-static bool move_row(Mirror *mirror, const Step *step, const Entry *stored, Error *err)
+static bool move_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
+                     Error *err)
 {
-    MapKey old_key = map_key(mirror->rows, step->event->before);
-    Entry old = entry_find(mirror, &old_key);
-    if (!put_row(mirror, step, stored, entry_has_values(&old) ? &old : stored, err))
+    MapKey old_key = map_key(mirror->rows, incoming->event->before);
+    KeyedEntry old = entry_find(mirror, &old_key);
+    if (!put_row(mirror, incoming, stored, entry_has_values(&old) ? &old : stored, err))
         return false;
     old = entry_find(mirror, &old_key);
-    if (old.found && !is_repeat(mirror, step, &old))
-        remove_row(mirror, step, &old_key, &old);
+    if (old.found && !is_repeat(mirror, incoming, &old))
+        remove_row(mirror, incoming, &old_key, &old);
     return true;
 }
 
-static void delete_row(Mirror *mirror, const Step *step, Entry stored)
+static void delete_row(Mirror *mirror, const IncomingEvent *incoming, KeyedEntry stored)
 {
-    if (keyed_ends_clash(mirror, step))
+    if (keyed_ends_clash(mirror, incoming))
         return;
-    if (step->event->may_move && entry_has_values(&stored)) {
-        toast_bequeath(mirror, step->event, &stored);
-        stored = entry_find(mirror, step->key);
+    if (incoming->event->may_move && entry_has_values(&stored)) {
+        toast_pass_to_new_key(mirror, incoming->event, &stored);
+        stored = entry_find(mirror, incoming->key);
     }
-    remove_row(mirror, step, step->key, &stored);
+    remove_row(mirror, incoming, incoming->key, &stored);
 }
 
-static MirrorOutcome keyed_apply(Mirror *mirror, const Step *step, Error *err)
+static MirrorOutcome keyed_apply(Mirror *mirror, const IncomingEvent *incoming, Error *err)
 {
-    const Event *event = step->event;
-    Lane *lane = step->lane;
+    const Event *event = incoming->event;
+    MirrorPartition *partition = incoming->partition;
     if (event->op == EVENT_TRUNCATE) {
-        if (mirror_heeds_truncate(mirror, step))
-            keyed_truncate(mirror, step);
+        if (mirror_needs_truncate(mirror, incoming))
+            keyed_truncate(mirror, incoming);
         return MIRROR_APPLIED;
     }
     /* A tombstone shares the fate of the delete that it follows. */
-    if ((event_is_tombstone(event) && lane->deleted == step->key->hash) ||
-        mirror_overtook(mirror, step))
+    if ((event_is_tombstone(event) && partition->deleted == incoming->key->hash) ||
+        mirror_truncated_after(mirror, incoming))
         return MIRROR_APPLIED;
 
-    Entry stored = entry_find(mirror, step->key);
-    if (is_superseded(mirror, lane, event, &stored)) {
+    KeyedEntry stored = entry_find(mirror, incoming->key);
+    if (is_superseded(mirror, partition, event, &stored)) {
         if (stored.states.len && event->op != EVENT_DELETE)
-            toast_lend(mirror, event, step->key, &stored);
+            toast_fill_from_older_event(mirror, event, incoming->key, &stored);
         return MIRROR_APPLIED;
     }
-    if (is_repeat(mirror, step, &stored))
+    if (is_repeat(mirror, incoming, &stored))
         return MIRROR_REPEATED;
     if (event->op == EVENT_DELETE) {
-        delete_row(mirror, step, stored);
+        delete_row(mirror, incoming, stored);
         return MIRROR_APPLIED;
     }
-    bool ok = event->before.len ? move_row(mirror, step, &stored, err)
-                                : put_row(mirror, step, &stored, &stored, err);
+    bool ok = event->before.len ? move_row(mirror, incoming, &stored, err)
+                                : put_row(mirror, incoming, &stored, &stored, err);
     return ok ? MIRROR_APPLIED : MIRROR_FAILED;
 }
 
-typedef struct Survivors {
+typedef struct KeyRetention {
     Map *keys;
     bool has_all;
     uint64_t removed;
-} Survivors;
+} KeyRetention;
 
 static void keep_if_listed(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
-    Survivors *survivors = context;
-    Entry entry = entry_decode(value);
-    MapKey listed = map_key(survivors->keys, key->bytes);
+    KeyRetention *retention = context;
+    KeyedEntry entry = entry_decode(value);
+    MapKey listed = map_key(retention->keys, key->bytes);
     Bytes ignored;
-    if (!entry_has_values(&entry) || map_get(survivors->keys, &listed, &ignored))
+    if (!entry_has_values(&entry) || map_get(retention->keys, &listed, &ignored))
         return;
-    survivors->removed++;
-    if (survivors->has_all)
+    retention->removed++;
+    if (retention->has_all)
         entry_replace(mirror, key, &entry, NULL);
 }
 
 uint64_t mirror_keep_keys(Mirror *mirror, Map *keys, bool has_all)
 {
-    Survivors survivors = { keys, has_all, 0 };
-    mirror_visit(mirror, mirror->rows, keep_if_listed, &survivors);
+    KeyRetention retention = { keys, has_all, 0 };
+    mirror_for_each(mirror, mirror->rows, keep_if_listed, &retention);
     mirror_flush(mirror);
-    if (survivors.removed && !has_all)
+    if (retention.removed && !has_all)
         mirror_raise_doubt(mirror, NULL,
                            "the topic was not read for longer than its delete.retention.ms, so "
                            "compaction may have removed deletes, and it has no event for %llu of "
                            "the rows",
-                           (unsigned long long)survivors.removed);
-    return has_all ? survivors.removed : 0;
+                           (unsigned long long)retention.removed);
+    return has_all ? retention.removed : 0;
 }
 
 void mirror_widen(Mirror *mirror, size_t width)
@@ -270,13 +275,13 @@ void mirror_widen(Mirror *mirror, size_t width)
         MapEntry *entries;
         size_t count = map_scan(mirror->rows, &cursor, DELTA_ROWS, &arena, &entries);
         for (size_t i = 0; i < count; i++) {
-            Entry entry = entry_decode(entries[i].value);
+            KeyedEntry entry = entry_decode(entries[i].value);
             if (!entry.row.len)
                 continue;
             states.len = value->len = 0;
             buf_put_bytes(&states, entry.states);
             while (states.len && states.len < schema->count)
-                buf_put_byte(&states, CELL_OWN);
+                buf_put_byte(&states, COLUMN_OWN);
             entry.states = buf_bytes(&states);
             entry_encode(&entry, value);
             for (size_t column = width; column < schema->count; column++)
@@ -298,7 +303,7 @@ static Bytes keyed_key(const Event *event)
 static MirrorRow keyed_read(Mirror *mirror, MapEntry stored)
 {
     (void)mirror;
-    Entry entry = entry_decode(stored.value);
+    KeyedEntry entry = entry_decode(stored.value);
     return (MirrorRow){ entry.row, entry.flags & HAS_ROW };
 }
 

@@ -14,55 +14,56 @@ enum {
     HAS_ROW = 1,     /* with neither this nor WAITS it is a grave */
     SAW_INSERT = 2,  /* no older event of this row can be on its way */
     IN_SNAPSHOT = 4, /* so its stamp says nothing of streamed events */
-    TOASTED = 8,     /* an event has left a value out, and could not be applied again elsewhere */
-    BLIND = 16,      /* the grave of a lone tombstone: its stamp is only a lower bound */
-    WAITS = 32,      /* it has a row, which is not shown since a value is unknown */
+    HAD_UNCHANGED_VALUE =
+        8, /* an event has left a value out, and could not be applied again elsewhere */
+    FROM_TOMBSTONE = 16, /* the grave of a lone tombstone: its stamp is only a lower bound */
+    AWAITS_VALUES = 32,  /* it has a row, which is not shown since a value is unknown */
     HAS_STATES = 64,
     HAS_MORE = 128
 };
 
 enum { MORE_TABLE = 1, MORE_SNAPSHOT = 2, MORE_ORDER = 4, MORE_MARKS = 8, MORE_IS_NEW = 16 };
 
-typedef enum CellState {
-    CELL_OWN,
-    CELL_BORROWED, /* from the key's earlier partition, which may yet bring a newer value */
-    CELL_UNKNOWN
-} CellState;
+typedef enum ColumnState {
+    COLUMN_OWN,
+    COLUMN_BORROWED, /* from the key's earlier partition, which may yet bring a newer value */
+    COLUMN_UNKNOWN
+} ColumnState;
 
-typedef struct Entry {
+typedef struct KeyedEntry {
     bool found;
     uint8_t flags;
     bool is_new; /* nothing but snapshots that had not ended has had this key */
     int32_t partition;
-    Stamp stamp;
+    SourceStamp stamp;
     uint32_t key_hash; /* if BLIND */
     uint32_t table;    /* see entry_table */
     uint32_t snapshot; /* that it is a row of, or follows, if that was yet to be settled; or 0 */
     uint64_t order[2]; /* the rest of Event.key_position, where that orders a key's changes */
-    uint64_t awaited;  /* the key change that will bring the unknown values, or 0 */
-    Stamp lender;      /* of the borrowed values */
-    Bytes states;      /* empty if all are CELL_OWN */
-    Bytes marks;       /* see mirror_suspects.h */
+    uint64_t awaited_change;   /* the key change that will bring the unknown values, or 0 */
+    SourceStamp borrowed_from; /* of the borrowed values */
+    Bytes states;              /* empty if all are COLUMN_OWN */
+    Bytes marks;               /* see mirror_suspects.h */
     Bytes row;
-} Entry;
+} KeyedEntry;
 
-static inline bool entry_has_values(const Entry *entry)
+static inline bool entry_has_values(const KeyedEntry *entry)
 {
-    return entry->flags & (HAS_ROW | WAITS);
+    return entry->flags & (HAS_ROW | AWAITS_VALUES);
 }
 
 /* The usual table's number takes no room. */
-static inline uint32_t entry_table(const Mirror *mirror, const Entry *entry)
+static inline uint32_t entry_table(const Mirror *mirror, const KeyedEntry *entry)
 {
-    return entry->table ? entry->table - 1 : mirror->tables.usual;
+    return entry->table ? entry->table - 1 : mirror->tables.default_table;
 }
 
-static inline void entry_set_table(const Mirror *mirror, Entry *entry, uint32_t table)
+static inline void entry_set_table(const Mirror *mirror, KeyedEntry *entry, uint32_t table)
 {
-    entry->table = table == mirror->tables.usual ? 0 : table + 1;
+    entry->table = table == mirror->tables.default_table ? 0 : table + 1;
 }
 
-static inline void entry_decode_more(Entry *entry, Bytes *value)
+static inline void entry_decode_more(KeyedEntry *entry, Bytes *value)
 {
     uint8_t more = take_byte(value);
     entry->is_new = more & MORE_IS_NEW;
@@ -76,17 +77,17 @@ static inline void entry_decode_more(Entry *entry, Bytes *value)
         entry->marks = take_sized(value);
 }
 
-static inline Entry entry_decode(Bytes value)
+static inline KeyedEntry entry_decode(Bytes value)
 {
-    Entry entry = { .found = true };
+    KeyedEntry entry = { .found = true };
     entry.flags = take_byte(&value);
     entry.partition = (int32_t)take_varint(&value);
     entry.stamp = take_stamp(&value);
-    if (entry.flags & BLIND)
+    if (entry.flags & FROM_TOMBSTONE)
         entry.key_hash = (uint32_t)take_varint(&value);
     if (entry.flags & HAS_STATES) {
-        entry.awaited = take_varint(&value);
-        entry.lender = take_stamp(&value);
+        entry.awaited_change = take_varint(&value);
+        entry.borrowed_from = take_stamp(&value);
         entry.states = take_sized(&value);
     }
     if (entry.flags & HAS_MORE)
@@ -95,7 +96,7 @@ static inline Entry entry_decode(Bytes value)
     return entry;
 }
 
-static inline void entry_encode_more(const Entry *entry, uint8_t more, Buf *out)
+static inline void entry_encode_more(const KeyedEntry *entry, uint8_t more, Buf *out)
 {
     buf_put_byte(out, more | (entry->is_new ? MORE_IS_NEW : 0));
     if (more & MORE_TABLE)
@@ -108,7 +109,7 @@ static inline void entry_encode_more(const Entry *entry, uint8_t more, Buf *out)
         buf_put_sized(out, entry->marks);
 }
 
-static inline void entry_encode(const Entry *entry, Buf *out)
+static inline void entry_encode(const KeyedEntry *entry, Buf *out)
 {
     uint8_t more = (entry->table ? MORE_TABLE : 0) | (entry->snapshot ? MORE_SNAPSHOT : 0) |
                    (entry->order[0] | entry->order[1] ? MORE_ORDER : 0) |
@@ -117,11 +118,11 @@ static inline void entry_encode(const Entry *entry, Buf *out)
                           (entry->states.len ? HAS_STATES : 0) | (more ? HAS_MORE : 0));
     buf_put_varint(out, (uint32_t)entry->partition);
     put_stamp(out, entry->stamp);
-    if (entry->flags & BLIND)
+    if (entry->flags & FROM_TOMBSTONE)
         buf_put_varint(out, entry->key_hash);
     if (entry->states.len) {
-        buf_put_varint(out, entry->awaited);
-        put_stamp(out, entry->lender);
+        buf_put_varint(out, entry->awaited_change);
+        put_stamp(out, entry->borrowed_from);
         buf_put_sized(out, entry->states);
     }
     if (more)
@@ -129,10 +130,10 @@ static inline void entry_encode(const Entry *entry, Buf *out)
     buf_put_bytes(out, entry->row);
 }
 
-static inline Entry entry_find(Mirror *mirror, const MapKey *key)
+static inline KeyedEntry entry_find(Mirror *mirror, const MapKey *key)
 {
     Bytes value;
-    return map_get(mirror->rows, key, &value) ? entry_decode(value) : (Entry){ 0 };
+    return map_get(mirror->rows, key, &value) ? entry_decode(value) : (KeyedEntry){ 0 };
 }
 
 /* A value of the map `clashes`, which has the keys that two upstream tables both use. */
@@ -158,30 +159,33 @@ static inline KeyClash clash_decode(Bytes value)
 }
 
 /* mirror_keyed.c. Stores `next`, or nothing if that is NULL, and emits the difference. */
-void entry_replace(Mirror *mirror, const MapKey *key, const Entry *stored, const Entry *next);
+void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
+                   const KeyedEntry *next);
 
 /* mirror_keyed_tables.c. Sets the table and the snapshot of the entry for an event's row. */
-void keyed_assign_row(Mirror *mirror, const Step *step, const Entry *stored, Entry *next);
+void keyed_assign_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
+                      KeyedEntry *next);
 
 /* Whether a delete is of a row that another table's row has overwritten, and which is now gone. */
-bool keyed_ends_clash(Mirror *mirror, const Step *step);
+bool keyed_ends_clash(Mirror *mirror, const IncomingEvent *incoming);
 
-void keyed_truncate(Mirror *mirror, const Step *step);
+void keyed_truncate(Mirror *mirror, const IncomingEvent *incoming);
 EntryVisitor keyed_settle;
 void keyed_drop_omitted(Mirror *mirror, MapEntry omission);
 
 /* mirror_keyed_values.c. The marks for an event's row, valid until the next; `old` is that row. */
-Bytes keyed_find_suspects(Mirror *mirror, const Step *step, const Entry *old);
+Bytes keyed_find_suspects(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *old);
 
 /*
  * mirror_toast.c. Completes `next`, the entry for an event with placeholders, from `stored` or from
  * the other half of a key change. It fails, changing nothing, if the values can never come.
  */
-bool toast_complete(Mirror *mirror, const Event *event, const Entry *stored, Entry *next,
+bool toast_complete(Mirror *mirror, const Event *event, const KeyedEntry *stored, KeyedEntry *next,
                     Error *err);
 
 /* Lets the entry take what it lacks from an older event of its key. */
-void toast_lend(Mirror *mirror, const Event *event, const MapKey *key, const Entry *stored);
+void toast_fill_from_older_event(Mirror *mirror, const Event *event, const MapKey *key,
+                                 const KeyedEntry *stored);
 
 /* Passes on the values of a row that is deleted, to the key that it may be moving to. */
-void toast_bequeath(Mirror *mirror, const Event *event, const Entry *stored);
+void toast_pass_to_new_key(Mirror *mirror, const Event *event, const KeyedEntry *stored);

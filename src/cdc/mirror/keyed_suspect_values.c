@@ -29,10 +29,10 @@ static bool may_leave_values_alone(const SourceDef *source, const Event *event)
     return event->op == EVENT_UPDATE && event->database == DATABASE_POSTGRES && !event->has_before;
 }
 
-static void mark_lost_values(Mirror *mirror, const Event *event, const Entry *old)
+static void mark_lost_values(Mirror *mirror, const Event *event, const KeyedEntry *old)
 {
     const SourceDef *source = mirror->options.source;
-    Suspects *suspects = &mirror->suspects;
+    SuspectValues *suspects = &mirror->suspects;
     Bytes before = old->row, after = event->row;
     for (size_t column = 0; column < source->schema.count; column++) {
         Type type = source->schema.columns[column].type;
@@ -48,25 +48,25 @@ static void mark_lost_values(Mirror *mirror, const Event *event, const Entry *ol
 }
 
 /* Compaction removes a key's older events first, so a row from after the gap has missed none. */
-static void mark_kept_values(Mirror *mirror, const Step *step, const Entry *old)
+static void mark_kept_values(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *old)
 {
-    const Lane *lane = step->lane;
-    bool may_be_stale = lane->has_gap && !stamp_precedes(lane->before_gap, old->stamp);
+    const MirrorPartition *partition = incoming->partition;
+    bool may_be_outdated = partition->has_gap && !stamp_precedes(partition->before_gap, old->stamp);
     for (size_t column = 0; column < mirror->suspects.width; column++) {
-        if (!step->event->unchanged[column])
+        if (!incoming->event->unchanged[column])
             continue;
-        if (may_be_stale)
-            suspects_mark(&mirror->suspects, column, SUSPECT_STALE);
+        if (may_be_outdated)
+            suspects_mark(&mirror->suspects, column, SUSPECT_OUTDATED);
         suspects_keep_mark(&mirror->suspects, column, old->marks);
     }
 }
 
-Bytes keyed_find_suspects(Mirror *mirror, const Step *step, const Entry *old)
+Bytes keyed_find_suspects(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *old)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     suspects_start_row(&mirror->suspects, event);
     if (event->unchanged && entry_has_values(old))
-        mark_kept_values(mirror, step, old);
+        mark_kept_values(mirror, incoming, old);
     if ((old->row.len >= LARGE_VALUE_BYTES || old->marks.len) &&
         may_leave_values_alone(mirror->options.source, event))
         mark_lost_values(mirror, event, old);

@@ -24,114 +24,119 @@ static bool is_only_overwritten(const Mirror *mirror, Bytes value, uint32_t tabl
     return !clash.has_more && tables_include(&mirror->tables, clash.overwritten_table, table);
 }
 
-static void note_clash(Mirror *mirror, const Step *step, uint32_t overwritten, bool has_more)
+static void note_clash(Mirror *mirror, const IncomingEvent *incoming, uint32_t overwritten,
+                       bool has_more)
 {
-    MapKey key = map_key(mirror->clashes, step->key->bytes);
+    MapKey key = map_key(mirror->clashes, incoming->key->bytes);
     mirror->value.len = 0;
-    clash_encode((KeyClash){ overwritten, step->table->number, has_more }, &mirror->value);
+    clash_encode((KeyClash){ overwritten, incoming->table->number, has_more }, &mirror->value);
     map_put(mirror->clashes, &key, buf_bytes(&mirror->value));
 }
 
-static bool is_same_row(Mirror *mirror, const Step *step, const Entry *stored, uint32_t owner)
+static bool is_same_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
+                        uint32_t owner)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     const MirrorTable *other = tables_named(&mirror->tables, owner);
     if (event->snapshot == SNAPSHOT_NONE || other->upstream.database != event->table->database)
         return false;
     return (event->database == DATABASE_POSTGRES && bytes_equal(stored->row, event->row)) ||
-           tables_are_paired(&mirror->tables, other->number, step->table->number);
+           tables_are_paired(&mirror->tables, other->number, incoming->table->number);
 }
 
 /* Returns the number of the new row's table, when the stored row has another. */
-static uint32_t take_over(Mirror *mirror, const Step *step, const Entry *stored, uint32_t owner)
+static uint32_t choose_owner(Mirror *mirror, const IncomingEvent *incoming,
+                             const KeyedEntry *stored, uint32_t owner)
 {
     MirrorTables *tables = &mirror->tables;
-    uint32_t table = step->table->number;
+    uint32_t table = incoming->table->number;
     if (table == TABLE_UNKNOWN || tables_include(tables, owner, table))
         return owner;
     if (owner == TABLE_UNKNOWN || mirror->allows_overlap)
         return table;
     Bytes clash;
-    bool has_clash = find_clash(mirror, step->key->bytes, &clash);
-    if (is_same_row(mirror, step, stored, owner)) {
-        map_forget(mirror->clashes, step->key->bytes);
+    bool has_clash = find_clash(mirror, incoming->key->bytes, &clash);
+    if (is_same_row(mirror, incoming, stored, owner)) {
+        map_delete_bytes(mirror->clashes, incoming->key->bytes);
         return tables_pair(tables, owner, table);
     }
     /* An update alone shows only that the table has been renamed. */
-    if (has_clash || step->event->op == EVENT_INSERT)
-        note_clash(mirror, step, owner, has_clash && !is_only_overwritten(mirror, clash, table));
+    if (has_clash || incoming->event->op == EVENT_INSERT)
+        note_clash(mirror, incoming, owner,
+                   has_clash && !is_only_overwritten(mirror, clash, table));
     return table;
 }
 
-bool keyed_ends_clash(Mirror *mirror, const Step *step)
+bool keyed_ends_clash(Mirror *mirror, const IncomingEvent *incoming)
 {
     Bytes clash;
-    if (!find_clash(mirror, step->key->bytes, &clash) ||
-        !is_only_overwritten(mirror, clash, step->table->number))
+    if (!find_clash(mirror, incoming->key->bytes, &clash) ||
+        !is_only_overwritten(mirror, clash, incoming->table->number))
         return false;
-    map_forget(mirror->clashes, step->key->bytes);
+    map_delete_bytes(mirror->clashes, incoming->key->bytes);
     return true;
 }
 
 /* The newer of the two snapshots, of those that are yet to be settled. */
-static const SnapshotRun *newer_of(const SnapshotRun *a, const SnapshotRun *b)
+static const TableSnapshot *newer_of(const TableSnapshot *a, const TableSnapshot *b)
 {
     return a && (!b || a > b) ? a : b;
 }
 
-void keyed_assign_row(Mirror *mirror, const Step *step, const Entry *stored, Entry *next)
+void keyed_assign_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
+                      KeyedEntry *next)
 {
-    uint32_t table = step->table->number, owner = entry_table(mirror, stored);
+    uint32_t table = incoming->table->number, owner = entry_table(mirror, stored);
     if (!entry_has_values(stored))
-        keyed_ends_clash(mirror, step);
+        keyed_ends_clash(mirror, incoming);
     else if (owner != table)
-        table = take_over(mirror, step, stored, owner);
+        table = choose_owner(mirror, incoming, stored, owner);
     entry_set_table(mirror, next, table);
-    map_forget(mirror->omitted, step->key->bytes);
+    map_delete_bytes(mirror->omitted, incoming->key->bytes);
     if (mirror->tables.open_count == 0)
         return;
 
-    const SnapshotRun *earlier = table_open_snapshot(step->table, stored->snapshot);
-    const SnapshotRun *snapshot =
-        newer_of(earlier, step->snapshot ? step->snapshot : snapshots_before(step));
+    const TableSnapshot *earlier = table_open_snapshot(incoming->table, stored->snapshot);
+    const TableSnapshot *snapshot =
+        newer_of(earlier, incoming->snapshot ? incoming->snapshot : snapshots_before(incoming));
     next->snapshot = snapshot ? snapshot->number : 0;
-    next->is_new =
-        step->snapshot && (!entry_has_values(stored) ||
-                           (stored->is_new && earlier && !earlier->last && !earlier->is_followed));
+    next->is_new = incoming->snapshot &&
+                   (!entry_has_values(stored) ||
+                    (stored->is_new && earlier && !earlier->last && !earlier->is_followed));
 }
 
-typedef struct Truncation {
-    const Step *step;
+typedef struct KeyedTruncation {
+    const IncomingEvent *incoming;
     bool takes_unknown; /* rows whose table is not known */
     uint64_t unknown_count;
-} Truncation;
+} KeyedTruncation;
 
 static void truncate_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
-    Truncation *truncation = context;
-    const Event *event = truncation->step->event;
-    Entry entry = entry_decode(value);
+    KeyedTruncation *truncation = context;
+    const Event *event = truncation->incoming->event;
+    KeyedEntry entry = entry_decode(value);
     uint32_t owner = entry_table(mirror, &entry);
     if (entry.partition != event->partition && stamp_precedes(stamp_of(event), entry.stamp))
         return;
     truncation->unknown_count += owner == TABLE_UNKNOWN && entry_has_values(&entry);
     if (!event->table || (owner == TABLE_UNKNOWN && truncation->takes_unknown) ||
-        tables_include(&mirror->tables, owner, truncation->step->table->number))
+        tables_include(&mirror->tables, owner, truncation->incoming->table->number))
         entry_replace(mirror, key, &entry, NULL);
 }
 
 static void truncate_clash(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
-    const Step *step = context;
-    if (!step->event->table || is_only_overwritten(mirror, value, step->table->number))
+    const IncomingEvent *incoming = context;
+    if (!incoming->event->table || is_only_overwritten(mirror, value, incoming->table->number))
         map_delete(mirror->clashes, key);
 }
 
-void keyed_truncate(Mirror *mirror, const Step *step)
+void keyed_truncate(Mirror *mirror, const IncomingEvent *incoming)
 {
-    Truncation truncation = { step, .takes_unknown = mirror->tables.named_count == 1 };
-    mirror_visit(mirror, mirror->rows, truncate_row, &truncation);
-    mirror_visit(mirror, mirror->clashes, truncate_clash, (void *)step);
-    mirror_doubt_truncate(mirror, step, truncation.unknown_count);
-    mirror_note_emptied(step);
+    KeyedTruncation truncation = { incoming, .takes_unknown = mirror->tables.named_count == 1 };
+    mirror_for_each(mirror, mirror->rows, truncate_row, &truncation);
+    mirror_for_each(mirror, mirror->clashes, truncate_clash, (void *)incoming);
+    mirror_doubt_truncate(mirror, incoming, truncation.unknown_count);
+    mirror_record_truncate(incoming);
 }

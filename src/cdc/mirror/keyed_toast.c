@@ -18,18 +18,18 @@
 #include "freshet/types/row.h"
 #include "keyed_entry.h"
 
-typedef enum NoteKind {
+typedef enum KeyChangeNoteKind {
     NOTE_NONE,
-    NOTE_ESTATE,       /* the deleted entry */
-    NOTE_KEY_WAITS,    /* that key */
-    NOTE_ESTATE_WAITS, /* that key change's id */
-    NOTE_CONTESTED     /* several key changes share the position, so none can be trusted */
-} NoteKind;
+    NOTE_MOVED_VALUES,      /* the deleted entry */
+    NOTE_KEY_WAITS,         /* that key */
+    NOTE_MOVED_VALUES_WAIT, /* that key change's id */
+    NOTE_AMBIGUOUS          /* several key changes share the position, so none can be trusted */
+} KeyChangeNoteKind;
 
-typedef struct Note {
-    NoteKind kind;
+typedef struct KeyChangeNote {
+    KeyChangeNoteKind kind;
     Bytes body;
-} Note;
+} KeyChangeNote;
 
 static Bytes id_bytes(const uint64_t *id)
 {
@@ -46,18 +46,18 @@ static uint64_t change_id(const Event *event)
 }
 
 /* Its body is a copy. */
-static Note find_note(Mirror *mirror, uint64_t id)
+static KeyChangeNote find_note(Mirror *mirror, uint64_t id)
 {
     MapKey key = map_key(mirror->recent, id_bytes(&id));
     Bytes in;
     if (!map_get(mirror->recent, &key, &in))
-        return (Note){ .kind = NOTE_NONE };
+        return (KeyChangeNote){ .kind = NOTE_NONE };
     take_signed(&in);
-    NoteKind kind = take_byte(&in);
-    return (Note){ kind, arena_copy(&mirror->scratch, in) };
+    KeyChangeNoteKind kind = take_byte(&in);
+    return (KeyChangeNote){ kind, arena_copy(&mirror->scratch, in) };
 }
 
-static void leave_note(Mirror *mirror, uint64_t id, int64_t time_ms, Note note)
+static void store_note(Mirror *mirror, uint64_t id, int64_t time_ms, KeyChangeNote note)
 {
     MapKey key = map_key(mirror->recent, id_bytes(&id));
     if (note.kind == NOTE_NONE) {
@@ -71,55 +71,59 @@ static void leave_note(Mirror *mirror, uint64_t id, int64_t time_ms, Note note)
     map_put(mirror->recent, &key, buf_bytes(&mirror->value));
 }
 
-static void leave_estate(Mirror *mirror, uint64_t id, int64_t time_ms, const Entry *estate)
+static void store_moved_values(Mirror *mirror, uint64_t id, int64_t time_ms,
+                               const KeyedEntry *moved_values)
 {
     mirror->value.len = 0;
-    entry_encode(estate, &mirror->value);
+    entry_encode(moved_values, &mirror->value);
     Bytes body = arena_copy(&mirror->scratch, buf_bytes(&mirror->value));
-    leave_note(mirror, id, time_ms, (Note){ NOTE_ESTATE, body });
-    if (estate->awaited)
-        leave_note(mirror, estate->awaited, time_ms, (Note){ NOTE_ESTATE_WAITS, id_bytes(&id) });
+    store_note(mirror, id, time_ms, (KeyChangeNote){ NOTE_MOVED_VALUES, body });
+    if (moved_values->awaited_change)
+        store_note(mirror, moved_values->awaited_change, time_ms,
+                   (KeyChangeNote){ NOTE_MOVED_VALUES_WAIT, id_bytes(&id) });
 }
 
-static CellState state_of(const Entry *entry, size_t column)
+static ColumnState state_of(const KeyedEntry *entry, size_t column)
 {
-    return column < entry->states.len ? entry->states.data[column] : CELL_OWN;
+    return column < entry->states.len ? entry->states.data[column] : COLUMN_OWN;
 }
 
 /* How an entry takes values from another. */
-typedef struct Terms {
-    CellState wanted; /* cells in this state or a worse one are replaced... */
-    CellState best;   /* ...and come out in none better than this */
-} Terms;
+typedef struct FillRule {
+    ColumnState wanted; /* cells in this state or a worse one are replaced... */
+    ColumnState best;   /* ...and come out in none better than this */
+} FillRule;
 
 /* Returns whether `source` had any of the values. The result is in `mirror->scratch`. */
-static bool fill(Mirror *mirror, Entry *entry, const Entry *source, Terms terms)
+static bool fill(Mirror *mirror, KeyedEntry *entry, const KeyedEntry *source, FillRule rule)
 {
     const Schema *schema = &mirror->options.source->schema;
     uint8_t *states = arena_alloc(&mirror->scratch, schema->count);
     Bytes own = entry->row, other = source->row;
-    CellState worst = CELL_OWN;
+    ColumnState worst = COLUMN_OWN;
     bool took = false;
     mirror->value.len = 0;
     for (size_t i = 0; i < schema->count; i++) {
         Type type = schema->columns[i].type;
         Value kept = value_decode(type, &own), offered = value_decode(type, &other);
-        bool take = state_of(entry, i) >= terms.wanted && state_of(source, i) != CELL_UNKNOWN;
-        states[i] = take ? MAX(terms.best, state_of(source, i)) : state_of(entry, i);
+        bool take = state_of(entry, i) >= rule.wanted && state_of(source, i) != COLUMN_UNKNOWN;
+        states[i] = take ? MAX(rule.best, state_of(source, i)) : state_of(entry, i);
         value_encode(type, take ? offered : kept, &mirror->value);
-        worst = MAX(worst, (CellState)states[i]);
+        worst = MAX(worst, (ColumnState)states[i]);
         took |= take;
     }
     entry->row = arena_copy(&mirror->scratch, buf_bytes(&mirror->value));
-    entry->states = bytes_of(states, worst == CELL_OWN ? 0 : schema->count);
-    entry->flags = (entry->flags & ~(HAS_ROW | WAITS)) | (worst == CELL_UNKNOWN ? WAITS : HAS_ROW);
-    entry->awaited = worst == CELL_UNKNOWN ? source->awaited : 0;
+    entry->states = bytes_of(states, worst == COLUMN_OWN ? 0 : schema->count);
+    entry->flags = (entry->flags & ~(HAS_ROW | AWAITS_VALUES)) |
+                   (worst == COLUMN_UNKNOWN ? AWAITS_VALUES : HAS_ROW);
+    entry->awaited_change = worst == COLUMN_UNKNOWN ? source->awaited_change : 0;
     return took;
 }
 
-static void inherit(Mirror *mirror, Entry *heir, const Entry *estate)
+static void fill_from_moved_values(Mirror *mirror, KeyedEntry *recipient,
+                                   const KeyedEntry *moved_values)
 {
-    fill(mirror, heir, estate, (Terms){ CELL_UNKNOWN, CELL_OWN });
+    fill(mirror, recipient, moved_values, (FillRule){ COLUMN_UNKNOWN, COLUMN_OWN });
 }
 
 static Bytes states_of_event(Mirror *mirror, const Event *event)
@@ -127,15 +131,15 @@ static Bytes states_of_event(Mirror *mirror, const Event *event)
     size_t count = event->unchanged ? mirror->options.source->schema.count : 0;
     uint8_t *states = arena_alloc(&mirror->scratch, count);
     for (size_t i = 0; i < count; i++)
-        states[i] = event->unchanged[i] ? CELL_UNKNOWN : CELL_OWN;
+        states[i] = event->unchanged[i] ? COLUMN_UNKNOWN : COLUMN_OWN;
     return bytes_of(states, count);
 }
 
-static bool refuse(const Mirror *mirror, const Entry *entry, Error *err)
+static bool refuse(const Mirror *mirror, const KeyedEntry *entry, Error *err)
 {
     const Schema *schema = &mirror->options.source->schema;
     size_t column = 0;
-    while (column + 1 < schema->count && state_of(entry, column) != CELL_UNKNOWN)
+    while (column + 1 < schema->count && state_of(entry, column) != COLUMN_UNKNOWN)
         column++;
     error_fill(err, SQLSTATE_DATA_EXCEPTION,
                "field \"%s\": the event leaves out an unchanged value, and no earlier row holds it",
@@ -144,41 +148,43 @@ static bool refuse(const Mirror *mirror, const Entry *entry, Error *err)
     return false;
 }
 
-static void claim_estate(Mirror *mirror, const Event *event, Entry *next)
+static void take_moved_values(Mirror *mirror, const Event *event, KeyedEntry *next)
 {
     uint64_t id = change_id(event);
-    Note note = find_note(mirror, id);
-    if (note.kind == NOTE_ESTATE) {
-        Entry estate = entry_decode(note.body);
-        inherit(mirror, next, &estate);
-        leave_note(mirror, id, 0, (Note){ .kind = NOTE_NONE });
+    KeyChangeNote note = find_note(mirror, id);
+    if (note.kind == NOTE_MOVED_VALUES) {
+        KeyedEntry moved_values = entry_decode(note.body);
+        fill_from_moved_values(mirror, next, &moved_values);
+        store_note(mirror, id, 0, (KeyChangeNote){ .kind = NOTE_NONE });
     } else if (note.kind == NOTE_NONE) {
-        next->awaited = id;
+        next->awaited_change = id;
     } else {
-        leave_note(mirror, id, event->time_ms, (Note){ .kind = NOTE_CONTESTED });
+        store_note(mirror, id, event->time_ms, (KeyChangeNote){ .kind = NOTE_AMBIGUOUS });
     }
 }
 
-bool toast_complete(Mirror *mirror, const Event *event, const Entry *stored, Entry *next,
+bool toast_complete(Mirror *mirror, const Event *event, const KeyedEntry *stored, KeyedEntry *next,
                     Error *err)
 {
     arena_reset(&mirror->scratch);
-    next->flags = (next->flags & ~HAS_ROW) | WAITS | TOASTED;
+    next->flags = (next->flags & ~HAS_ROW) | AWAITS_VALUES | HAD_UNCHANGED_VALUE;
     next->states = states_of_event(mirror, event);
     if (event->op == EVENT_INSERT && event->snapshot == SNAPSHOT_NONE) {
-        claim_estate(mirror, event, next);
+        take_moved_values(mirror, event, next);
     } else if (entry_has_values(stored)) {
         bool moved = stored->partition != event->partition;
-        fill(mirror, next, stored, (Terms){ CELL_UNKNOWN, moved ? CELL_BORROWED : CELL_OWN });
-        next->lender = moved ? stored->stamp : stored->lender;
+        fill(mirror, next, stored,
+             (FillRule){ COLUMN_UNKNOWN, moved ? COLUMN_BORROWED : COLUMN_OWN });
+        next->borrowed_from = moved ? stored->stamp : stored->borrowed_from;
     }
-    if (!(next->flags & WAITS))
+    if (!(next->flags & AWAITS_VALUES))
         return true;
-    if (mirror->partitions == 1)
+    if (mirror->topic_partitions == 1)
         return refuse(mirror, next, err);
 
-    if (next->awaited)
-        leave_note(mirror, next->awaited, event->time_ms, (Note){ NOTE_KEY_WAITS, event->key });
+    if (next->awaited_change)
+        store_note(mirror, next->awaited_change, event->time_ms,
+                   (KeyChangeNote){ NOTE_KEY_WAITS, event->key });
     MapKey waiter = map_key(mirror->waiting, event->key);
     mirror->value.len = 0;
     buf_put_signed(&mirror->value, event->partition);
@@ -187,61 +193,66 @@ bool toast_complete(Mirror *mirror, const Event *event, const Entry *stored, Ent
     return true;
 }
 
-void toast_lend(Mirror *mirror, const Event *event, const MapKey *key, const Entry *stored)
+void toast_fill_from_older_event(Mirror *mirror, const Event *event, const MapKey *key,
+                                 const KeyedEntry *stored)
 {
     /* The values of a row that came by a key change are not those of an earlier row of its key. */
-    if (stored->awaited)
+    if (stored->awaited_change)
         return;
     arena_reset(&mirror->scratch);
-    Entry next = *stored, older = { .states = states_of_event(mirror, event), .row = event->row };
-    bool is_newest = !stamp_precedes(stamp_of(event), stored->lender);
+    KeyedEntry next = *stored,
+               older = { .states = states_of_event(mirror, event), .row = event->row };
+    bool is_newest = !stamp_precedes(stamp_of(event), stored->borrowed_from);
     if (!fill(mirror, &next, &older,
-              (Terms){ is_newest ? CELL_BORROWED : CELL_UNKNOWN, CELL_BORROWED }))
+              (FillRule){ is_newest ? COLUMN_BORROWED : COLUMN_UNKNOWN, COLUMN_BORROWED }))
         return;
     if (is_newest)
-        next.lender = stamp_of(event);
+        next.borrowed_from = stamp_of(event);
     entry_replace(mirror, key, stored, &next);
 }
 
-static void fill_key(Mirror *mirror, uint64_t id, Note note, int64_t time_ms, const Entry *estate)
+static void complete_waiting_key(Mirror *mirror, uint64_t id, KeyChangeNote note, int64_t time_ms,
+                                 const KeyedEntry *moved_values)
 {
     MapKey key = map_key(mirror->rows, note.body);
-    Entry stored = entry_find(mirror, &key), next = stored;
-    if (stored.awaited != id)
+    KeyedEntry stored = entry_find(mirror, &key), next = stored;
+    if (stored.awaited_change != id)
         return;
-    inherit(mirror, &next, estate);
-    if (next.awaited)
-        leave_note(mirror, next.awaited, time_ms, note);
+    fill_from_moved_values(mirror, &next, moved_values);
+    if (next.awaited_change)
+        store_note(mirror, next.awaited_change, time_ms, note);
     entry_replace(mirror, &key, &stored, &next);
 }
 
-static void fill_estate(Mirror *mirror, Note note, int64_t time_ms, const Entry *estate)
+static void complete_moved_values(Mirror *mirror, KeyChangeNote note, int64_t time_ms,
+                                  const KeyedEntry *moved_values)
 {
     uint64_t id;
     memcpy(&id, note.body.data, sizeof id);
-    Note later = find_note(mirror, id);
-    if (later.kind != NOTE_ESTATE)
+    KeyChangeNote later = find_note(mirror, id);
+    if (later.kind != NOTE_MOVED_VALUES)
         return;
-    Entry heir = entry_decode(later.body);
-    inherit(mirror, &heir, estate);
-    leave_estate(mirror, id, time_ms, &heir);
+    KeyedEntry recipient = entry_decode(later.body);
+    fill_from_moved_values(mirror, &recipient, moved_values);
+    store_moved_values(mirror, id, time_ms, &recipient);
 }
 
-void toast_bequeath(Mirror *mirror, const Event *event, const Entry *stored)
+void toast_pass_to_new_key(Mirror *mirror, const Event *event, const KeyedEntry *stored)
 {
     arena_reset(&mirror->scratch);
     uint64_t id = change_id(event);
-    Note note = find_note(mirror, id);
-    if (note.kind == NOTE_KEY_WAITS || note.kind == NOTE_ESTATE_WAITS) {
-        leave_note(mirror, id, 0, (Note){ .kind = NOTE_NONE });
+    KeyChangeNote note = find_note(mirror, id);
+    if (note.kind == NOTE_KEY_WAITS || note.kind == NOTE_MOVED_VALUES_WAIT) {
+        store_note(mirror, id, 0, (KeyChangeNote){ .kind = NOTE_NONE });
         if (note.kind == NOTE_KEY_WAITS)
-            fill_key(mirror, id, note, event->time_ms, stored);
+            complete_waiting_key(mirror, id, note, event->time_ms, stored);
         else
-            fill_estate(mirror, note, event->time_ms, stored);
-    } else if (note.kind == NOTE_NONE || mirror->partitions == 1) {
-        leave_estate(mirror, id, event->time_ms, stored);
-    } else if (note.kind == NOTE_ESTATE && !bytes_equal(entry_decode(note.body).row, stored->row)) {
-        leave_note(mirror, id, event->time_ms, (Note){ .kind = NOTE_CONTESTED });
+            complete_moved_values(mirror, note, event->time_ms, stored);
+    } else if (note.kind == NOTE_NONE || mirror->topic_partitions == 1) {
+        store_moved_values(mirror, id, event->time_ms, stored);
+    } else if (note.kind == NOTE_MOVED_VALUES &&
+               !bytes_equal(entry_decode(note.body).row, stored->row)) {
+        store_note(mirror, id, event->time_ms, (KeyChangeNote){ .kind = NOTE_AMBIGUOUS });
     }
 }
 
@@ -259,7 +270,7 @@ bool mirror_check(Mirror *mirror, Error *err)
             continue;
         long long partition = take_signed(&waiters->value), offset = take_signed(&waiters->value);
         MapKey key = map_key(mirror->rows, waiters->key);
-        Entry entry = entry_find(mirror, &key);
+        KeyedEntry entry = entry_find(mirror, &key);
         refuse(mirror, &entry, err);
         error_context(err, "partition %lld offset %lld", partition, offset);
         error_detail(err, "The row is whole again once an event brings the value, or deletes it.");

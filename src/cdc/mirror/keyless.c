@@ -16,9 +16,9 @@ void mirror_apply_delta(Mirror *mirror, const Delta *delta)
         delta_encode(delta, &mirror->options.source->schema, i, &row);
         MapKey key = map_key(mirror->rows, buf_bytes(&row));
         int64_t count = count_add_stored(mirror->rows, &key, delta->weights[i], &mirror->value);
-        int64_t shown = MAX(count + delta->weights[i], 0) - MAX(count, 0);
-        if (shown)
-            mirror_emit(mirror, &key, key.bytes, shown);
+        int64_t visible = MAX(count + delta->weights[i], 0) - MAX(count, 0);
+        if (visible)
+            mirror_emit(mirror, &key, key.bytes, visible);
     }
     buf_free(&row);
     mirror_flush(mirror);
@@ -35,7 +35,7 @@ static void clear_row(Mirror *mirror, const MapKey *key, Bytes value, void *cont
 
 void mirror_clear(Mirror *mirror)
 {
-    mirror_visit(mirror, mirror->rows, clear_row, NULL);
+    mirror_for_each(mirror, mirror->rows, clear_row, NULL);
     mirror_flush(mirror);
 }
 
@@ -45,7 +45,7 @@ static Bytes keyless_key(const Event *event)
 }
 
 /* The table of a copy that a delete may be of, although it is not counted under the delete's. */
-static uint32_t find_lender(const Mirror *mirror, const Counts *counts, uint32_t table)
+static uint32_t find_owner(const Mirror *mirror, const RowCounts *counts, uint32_t table)
 {
     for (size_t i = 0; i < counts->count; i++) {
         uint32_t other = counts->parts[i].table;
@@ -56,59 +56,60 @@ static uint32_t find_lender(const Mirror *mirror, const Counts *counts, uint32_t
     return table;
 }
 
-static void limit_omitted(Mirror *mirror, const Counts *counts, uint32_t table)
+static void limit_omitted(Mirror *mirror, const RowCounts *counts, uint32_t table)
 {
     int64_t left = counts_of_table(mirror, counts, table);
     if (omitted_get(mirror, counts->key->bytes, table) > MAX(left, 0))
         omitted_set(mirror, counts->key->bytes, table, left);
 }
 
-static void add_change(Mirror *mirror, const Step *step, const MapKey *key, int64_t count)
+static void add_change(Mirror *mirror, const IncomingEvent *incoming, const MapKey *key,
+                       int64_t count)
 {
-    Part part = keyless_place_change(mirror, step, key->bytes, count);
-    Counts counts = counts_find(mirror, key);
-    uint32_t lender = part.count < 0 && counts_of_table(mirror, &counts, part.table) <= 0
-                          ? find_lender(mirror, &counts, part.table)
-                          : part.table;
-    if (lender != part.table) {
-        counts_add(mirror, &counts, (Part){ .table = lender, .count = -1 });
-        counts_add(mirror, &counts, (Part){ .table = part.table, .count = 1 });
+    CountPart part = keyless_place_change(mirror, incoming, key->bytes, count);
+    RowCounts counts = counts_find(mirror, key);
+    uint32_t owner = part.count < 0 && counts_of_table(mirror, &counts, part.table) <= 0
+                         ? find_owner(mirror, &counts, part.table)
+                         : part.table;
+    if (owner != part.table) {
+        counts_add(mirror, &counts, (CountPart){ .table = owner, .count = -1 });
+        counts_add(mirror, &counts, (CountPart){ .table = part.table, .count = 1 });
     }
     counts_add(mirror, &counts, part);
-    if (count > 0 && step->event->defaulted) {
-        suspects_start_row(&mirror->suspects, step->event);
+    if (count > 0 && incoming->event->defaulted) {
+        suspects_start_row(&mirror->suspects, incoming->event);
         for (size_t column = 0; column < counts.marks.len; column++)
             suspects_keep_mark(&mirror->suspects, column, counts.marks);
         counts.marks = buf_bytes(&mirror->suspects.marks);
     }
     if (count < 0)
-        limit_omitted(mirror, &counts, lender);
+        limit_omitted(mirror, &counts, owner);
     counts_store(mirror, &counts);
 }
 
-static void apply_change(Mirror *mirror, const Step *step, int64_t weight)
+static void apply_change(Mirror *mirror, const IncomingEvent *incoming, int64_t weight)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     if (event->op == EVENT_INSERT) {
-        add_change(mirror, step, step->key, weight);
+        add_change(mirror, incoming, incoming->key, weight);
         return;
     }
-    Bytes old = keyless_find_old_row(mirror, step);
+    Bytes old = keyless_find_old_row(mirror, incoming);
     MapKey key = map_key(mirror->rows, old);
-    add_change(mirror, step, &key, -weight);
+    add_change(mirror, incoming, &key, -weight);
     if (event->op == EVENT_DELETE)
         return;
     key = event->unchanged ? map_key(mirror->rows, keyless_complete_row(mirror, event, old))
-                           : *step->key;
-    add_change(mirror, step, &key, weight);
+                           : *incoming->key;
+    add_change(mirror, incoming, &key, weight);
 }
 
-typedef struct Truncation {
-    const Step *step;
+typedef struct KeylessTruncation {
+    const IncomingEvent *incoming;
     uint64_t unknown_count;
-} Truncation;
+} KeylessTruncation;
 
-static bool is_truncated(const Mirror *mirror, const Step *truncate, uint32_t table)
+static bool is_truncated(const Mirror *mirror, const IncomingEvent *truncate, uint32_t table)
 {
     return !truncate->event->table || table == truncate->table->number ||
            (table == TABLE_UNKNOWN && mirror->tables.named_count == 1);
@@ -116,13 +117,13 @@ static bool is_truncated(const Mirror *mirror, const Step *truncate, uint32_t ta
 
 static void truncate_row(Mirror *mirror, const MapKey *key, Bytes value, void *context)
 {
-    Truncation *truncation = context;
-    Counts counts = counts_decode(mirror, key, value);
+    KeylessTruncation *truncation = context;
+    RowCounts counts = counts_decode(mirror, key, value);
     size_t part_count = counts.count;
     truncation->unknown_count += (uint64_t)MAX(counts_of_table(mirror, &counts, TABLE_UNKNOWN), 0);
     for (size_t i = 0; i < counts.count;) {
         uint32_t table = counts.parts[i].table;
-        if (is_truncated(mirror, truncation->step, table)) {
+        if (is_truncated(mirror, truncation->incoming, table)) {
             counts_clear(&counts, table);
             omitted_set(mirror, key->bytes, table, 0);
         } else {
@@ -134,15 +135,16 @@ static void truncate_row(Mirror *mirror, const MapKey *key, Bytes value, void *c
 }
 
 /* Whether other partitions have delivered rows of the table from after the TRUNCATE, or before. */
-static void compare_rows(const MirrorTable *table, const Step *truncate, bool *later, bool *earlier)
+static void compare_rows(const MirrorTable *table, const IncomingEvent *truncate, bool *later,
+                         bool *earlier)
 {
-    Stamp stamp = stamp_of(truncate->event);
-    *later |= table->latest_lane != truncate->lane_number && stamp.position &&
+    SourceStamp stamp = stamp_of(truncate->event);
+    *later |= table->latest_partition_index != truncate->partition_index && stamp.position &&
               table->latest.position && stamp_precedes(stamp, table->latest);
     *earlier |= table->has_history && !stamp_precedes(stamp, table->earliest);
-    for (const SnapshotRun *snapshot = table->snapshots;
+    for (const TableSnapshot *snapshot = table->snapshots;
          snapshot && snapshot < table->snapshots + table->snapshot_count; snapshot++) {
-        bool is_later = !snapshot_lane(snapshot, truncate->lane_number) &&
+        bool is_later = !snapshot_state_on(snapshot, truncate->partition_index) &&
                         stamp_precedes(stamp, snapshot->stamp);
         *(is_later ? later : earlier) |= !snapshot->is_settled;
     }
@@ -151,81 +153,84 @@ static void compare_rows(const MirrorTable *table, const Step *truncate, bool *l
 static void forget_events(Mirror *mirror, MirrorTable *table)
 {
     for (; table->snapshot_count; table->snapshot_count--) {
-        SnapshotRun *snapshot = &table->snapshots[table->snapshot_count - 1];
+        TableSnapshot *snapshot = &table->snapshots[table->snapshot_count - 1];
         mirror->tables.open_count -= !snapshot->is_settled;
-        buf_free(&snapshot->lanes);
+        buf_free(&snapshot->partition_states);
     }
     table->has_history = false;
-    table->latest = (Stamp){ 0 };
+    table->latest = (SourceStamp){ 0 };
     table->rereads++;
 }
 
 /* The other partitions will be read again, for the sake of the truncated table alone. */
-static void prepare_rereading(Mirror *mirror, const Step *truncate)
+static void prepare_rereading(Mirror *mirror, const IncomingEvent *truncate)
 {
     for (uint32_t i = 0; i < mirror->tables.count; i++) {
         MirrorTable *table = mirror->tables.list[i];
-        bool is_emptied = is_truncated(mirror, truncate, i);
-        if (is_emptied)
+        bool is_cleared = is_truncated(mirror, truncate, i);
+        if (is_cleared)
             forget_events(mirror, table);
-        for (size_t lane = 0; lane < mirror->lane_count; lane++) {
+        for (size_t index = 0; index < mirror->partition_count; index++) {
             int64_t applied =
-                MAX(offsets_get(&table->applied, lane), mirror->lanes[lane].next_offset);
-            offsets_set(&table->applied, lane,
-                        is_emptied && lane != truncate->lane_number ? 0 : applied);
+                MAX(offsets_get(&table->applied, index), mirror->partitions[index].next_offset);
+            offsets_set(&table->applied, index,
+                        is_cleared && index != truncate->partition_index ? 0 : applied);
         }
     }
-    for (Lane *lane = mirror->lanes; lane < mirror->lanes + mirror->lane_count; lane++) {
-        if (lane != truncate->lane)
-            *lane =
-                (Lane){ .partition = lane->partition, .logs = lane->logs, .visit = lane->visit };
+    for (MirrorPartition *partition = mirror->partitions;
+         partition < mirror->partitions + mirror->partition_count; partition++) {
+        if (partition != truncate->partition)
+            *partition = (MirrorPartition){ .id = partition->id,
+                                            .logs = partition->logs,
+                                            .burst = partition->burst };
     }
     horizon_free(&mirror->horizon);
-    mirror->recent_sweep = (Sweep){ 0 };
+    mirror->recent_sweep = (MapSweep){ 0 };
     mirror->forgotten_ms = 0;
 }
 
-static MirrorOutcome truncate_rows(Mirror *mirror, const Step *step)
+static MirrorOutcome truncate_rows(Mirror *mirror, const IncomingEvent *incoming)
 {
     bool later = false, earlier = false;
     for (uint32_t i = 0; i < mirror->tables.count; i++) {
-        if (is_truncated(mirror, step, i))
-            compare_rows(mirror->tables.list[i], step, &later, &earlier);
+        if (is_truncated(mirror, incoming, i))
+            compare_rows(mirror->tables.list[i], incoming, &later, &earlier);
     }
-    mirror_note_emptied(step);
-    step->table->emptied_is_past = later;
+    mirror_record_truncate(incoming);
+    incoming->table->has_event_after_truncate = later;
     if (later && !earlier)
         return MIRROR_APPLIED;
-    Truncation truncation = { step, 0 };
-    mirror_visit(mirror, mirror->rows, truncate_row, &truncation);
-    mirror_doubt_truncate(mirror, step, truncation.unknown_count);
+    KeylessTruncation truncation = { incoming, 0 };
+    mirror_for_each(mirror, mirror->rows, truncate_row, &truncation);
+    mirror_doubt_truncate(mirror, incoming, truncation.unknown_count);
     if (!later)
         return MIRROR_APPLIED;
-    prepare_rereading(mirror, step);
+    prepare_rereading(mirror, incoming);
     return MIRROR_REWIND;
 }
 
-static MirrorOutcome keyless_apply(Mirror *mirror, const Step *step, Error *err)
+static MirrorOutcome keyless_apply(Mirror *mirror, const IncomingEvent *incoming, Error *err)
 {
     (void)err;
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     if (event->op == EVENT_TRUNCATE)
-        return mirror_heeds_truncate(mirror, step) ? truncate_rows(mirror, step) : MIRROR_APPLIED;
-    if (mirror_overtook(mirror, step))
+        return mirror_needs_truncate(mirror, incoming) ? truncate_rows(mirror, incoming)
+                                                       : MIRROR_APPLIED;
+    if (mirror_truncated_after(mirror, incoming))
         return MIRROR_REPEATED;
-    if (step->snapshot || event->snapshot == SNAPSHOT_INCREMENTAL) {
-        keyless_add_snapshot_row(mirror, step);
+    if (incoming->snapshot || event->snapshot == SNAPSHOT_INCREMENTAL) {
+        keyless_add_snapshot_row(mirror, incoming);
         return MIRROR_APPLIED;
     }
-    int64_t weight = mirror_weigh(mirror, step);
+    int64_t weight = keyless_event_weight(mirror, incoming);
     if (weight)
-        apply_change(mirror, step, weight);
+        apply_change(mirror, incoming, weight);
     return weight ? MIRROR_APPLIED : MIRROR_REPEATED;
 }
 
 static MirrorRow keyless_read(Mirror *mirror, MapEntry stored)
 {
-    return (MirrorRow){ stored.key, counts_decode(mirror, NULL, stored.value).shown };
+    return (MirrorRow){ stored.key, counts_decode(mirror, NULL, stored.value).visible };
 }
 
 const MirrorClass mirror_keyless = { .key = keyless_key,

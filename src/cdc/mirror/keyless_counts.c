@@ -1,14 +1,14 @@
 /* See mirror_counts.h. */
 #include "keyless_counts.h"
 
-static const SnapshotRun *snapshot_of(const Mirror *mirror, const Part *part)
+static const TableSnapshot *snapshot_of(const Mirror *mirror, const CountPart *part)
 {
     return table_open_snapshot(mirror->tables.list[part->table], part->snapshot);
 }
 
-void counts_add(Mirror *mirror, Counts *counts, Part part)
+void counts_add(Mirror *mirror, RowCounts *counts, CountPart part)
 {
-    for (Part *old = counts->parts; old && old < counts->parts + counts->count; old++) {
+    for (CountPart *old = counts->parts; old && old < counts->parts + counts->count; old++) {
         if (old->table == part.table && old->snapshot == part.snapshot && old->kind == part.kind) {
             old->count += part.count;
             return;
@@ -16,22 +16,22 @@ void counts_add(Mirror *mirror, Counts *counts, Part part)
     }
     mirror->parts.len = counts->count++ * sizeof part;
     buf_put(&mirror->parts, &part, sizeof part);
-    counts->parts = (Part *)mirror->parts.data;
+    counts->parts = (CountPart *)mirror->parts.data;
 }
 
-int64_t counts_of_table(const Mirror *mirror, const Counts *counts, uint32_t table)
+int64_t counts_of_table(const Mirror *mirror, const RowCounts *counts, uint32_t table)
 {
     int64_t sum = 0;
     for (size_t i = 0; i < counts->count; i++) {
-        const Part *part = &counts->parts[i];
+        const CountPart *part = &counts->parts[i];
         if (part->table == table &&
-            !(part->kind == PART_ROWS && snapshot_of(mirror, part)->is_compared))
+            !(part->kind == COUNT_SNAPSHOT_ROWS && snapshot_of(mirror, part)->is_compared))
             sum += part->count;
     }
     return sum;
 }
 
-void counts_clear(Counts *counts, uint32_t table)
+void counts_clear(RowCounts *counts, uint32_t table)
 {
     size_t kept = 0;
     for (size_t i = 0; i < counts->count; i++) {
@@ -41,7 +41,7 @@ void counts_clear(Counts *counts, uint32_t table)
     counts->count = kept;
 }
 
-static bool is_first_of_table(const Counts *counts, size_t index)
+static bool is_first_of_table(const RowCounts *counts, size_t index)
 {
     for (size_t i = 0; i < index; i++) {
         if (counts->parts[i].table == counts->parts[index].table)
@@ -51,71 +51,73 @@ static bool is_first_of_table(const Counts *counts, size_t index)
 }
 
 /* A delete can be read before its insert, so a table's count can be below zero. */
-static int64_t count_shown(const Mirror *mirror, const Counts *counts, bool *is_unmatched)
+static int64_t count_visible(const Mirror *mirror, const RowCounts *counts, bool *is_unmatched)
 {
-    int64_t shown = 0;
+    int64_t visible = 0;
     *is_unmatched = false;
     for (size_t i = 0; i < counts->count; i++) {
         int64_t count = is_first_of_table(counts, i)
                             ? counts_of_table(mirror, counts, counts->parts[i].table)
                             : 0;
-        shown += MAX(count, 0);
+        visible += MAX(count, 0);
         *is_unmatched |= count < 0;
     }
-    return shown;
+    return visible;
 }
 
-Counts counts_decode(Mirror *mirror, const MapKey *key, Bytes value)
+RowCounts counts_decode(Mirror *mirror, const MapKey *key, Bytes value)
 {
-    Counts counts = { .key = key };
-    int64_t usual = take_signed(&value);
-    if (usual)
-        counts_add(mirror, &counts, (Part){ .table = mirror->tables.usual, .count = usual });
+    RowCounts counts = { .key = key };
+    int64_t default_count = take_signed(&value);
+    if (default_count)
+        counts_add(mirror, &counts,
+                   (CountPart){ .table = mirror->tables.default_table, .count = default_count });
     counts.marks = counts.stored_marks = take_sized(&value);
     while (value.len) {
-        Part part = { .table = (uint32_t)take_varint(&value) };
+        CountPart part = { .table = (uint32_t)take_varint(&value) };
         part.snapshot = (uint32_t)take_varint(&value);
         part.kind = take_byte(&value);
         part.count = take_signed(&value);
         counts_add(mirror, &counts,
-                   snapshot_of(mirror, &part) ? part
-                                              : (Part){ .table = part.table, .count = part.count });
+                   snapshot_of(mirror, &part)
+                       ? part
+                       : (CountPart){ .table = part.table, .count = part.count });
     }
-    counts.shown = count_shown(mirror, &counts, &counts.is_unmatched);
+    counts.visible = count_visible(mirror, &counts, &counts.is_unmatched);
     return counts;
 }
 
-Counts counts_find(Mirror *mirror, const MapKey *key)
+RowCounts counts_find(Mirror *mirror, const MapKey *key)
 {
     Bytes value;
     return map_get(mirror->rows, key, &value) ? counts_decode(mirror, key, value)
-                                              : (Counts){ .key = key };
+                                              : (RowCounts){ .key = key };
 }
 
-static bool is_usual(const Mirror *mirror, const Part *part)
+static bool is_default_part(const Mirror *mirror, const CountPart *part)
 {
-    return part->table == mirror->tables.usual && !part->snapshot;
+    return part->table == mirror->tables.default_table && !part->snapshot;
 }
 
 /* Leaves `out` empty if there is nothing to store. Returns the marks that it has kept. */
-static Bytes encode(const Mirror *mirror, const Counts *counts, Buf *out)
+static Bytes encode(const Mirror *mirror, const RowCounts *counts, Buf *out)
 {
-    int64_t usual = 0;
+    int64_t default_count = 0;
     bool has_more = false;
     for (size_t i = 0; i < counts->count; i++) {
-        const Part *part = &counts->parts[i];
-        usual += is_usual(mirror, part) ? part->count : 0;
-        has_more |= part->count && !is_usual(mirror, part);
+        const CountPart *part = &counts->parts[i];
+        default_count += is_default_part(mirror, part) ? part->count : 0;
+        has_more |= part->count && !is_default_part(mirror, part);
     }
     out->len = 0;
-    if (!usual && !has_more)
+    if (!default_count && !has_more)
         return (Bytes){ 0 };
-    buf_put_signed(out, usual);
+    buf_put_signed(out, default_count);
     if (has_more || counts->marks.len)
         buf_put_sized(out, counts->marks);
     for (size_t i = 0; i < counts->count; i++) {
-        const Part *part = &counts->parts[i];
-        if (!part->count || is_usual(mirror, part))
+        const CountPart *part = &counts->parts[i];
+        if (!part->count || is_default_part(mirror, part))
             continue;
         buf_put_varint(out, part->table);
         buf_put_varint(out, part->snapshot);
@@ -125,11 +127,11 @@ static Bytes encode(const Mirror *mirror, const Counts *counts, Buf *out)
     return counts->marks;
 }
 
-void counts_store(Mirror *mirror, const Counts *counts)
+void counts_store(Mirror *mirror, const RowCounts *counts)
 {
     const MapKey *key = counts->key;
     bool is_unmatched;
-    int64_t shown = count_shown(mirror, counts, &is_unmatched);
+    int64_t visible = count_visible(mirror, counts, &is_unmatched);
     mirror->unmatched += (uint64_t)is_unmatched - counts->is_unmatched;
     suspects_count(&mirror->suspects, counts->stored_marks, -1);
     suspects_count(&mirror->suspects, encode(mirror, counts, &mirror->value), 1);
@@ -137,10 +139,10 @@ void counts_store(Mirror *mirror, const Counts *counts)
         map_put(mirror->rows, key, buf_bytes(&mirror->value));
     else
         map_delete(mirror->rows, key);
-    if (mirror->likely && (shown > 0) != (counts->shown > 0))
-        keyless_index_row(mirror, key->bytes, shown > 0 ? 1 : -1);
-    if (shown != counts->shown)
-        mirror_emit(mirror, key, key->bytes, shown - counts->shown);
+    if (mirror->similar_rows && (visible > 0) != (counts->visible > 0))
+        keyless_index_row(mirror, key->bytes, visible > 0 ? 1 : -1);
+    if (visible != counts->visible)
+        mirror_emit(mirror, key, key->bytes, visible - counts->visible);
 }
 
 static MapKey omission_key(Mirror *mirror, Bytes row, uint32_t table, Buf *room)

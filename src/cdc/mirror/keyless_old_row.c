@@ -6,7 +6,7 @@
  *
  * The other causes need a search: a value that the event lacks altogether, or that is spelt in
  * another way than when it was inserted, as JSON and numbers can be. The first time that happens
- * the mirror gets an index, `likely`, of its rows by their values without those columns and
+ * the mirror gets an index, `similar_rows`, of its rows by their values without those columns and
  * spellings. A source that never needs it never pays for it.
  */
 #include "freshet/base/memory.h"
@@ -15,18 +15,18 @@
 #include "keyless_counts.h"
 
 /* Of the columns for which both NULL and the new value are tried. */
-enum { MOST_MIXED_COLUMNS = 10 };
+enum { MAX_MIXED_COLUMNS = 10 };
 
-typedef struct Search {
+typedef struct OldRowSearch {
     Mirror *mirror;
-    const Step *step;
+    const IncomingEvent *incoming;
     const Schema *schema;
     Value *before;
     Value *after; /* NULL for a delete */
     Bytes found;
     size_t found_count;
     bool is_ambiguous;
-} Search;
+} OldRowSearch;
 
 static bool is_unlimited(Type type)
 {
@@ -34,12 +34,12 @@ static bool is_unlimited(Type type)
                             type.id == TYPE_BYTEA || type.id == TYPE_JSON || type.id == TYPE_JSONB);
 }
 
-static bool has_spellings(Type type)
+static bool has_equivalent_forms(Type type)
 {
     return type.id == TYPE_JSON || type_has_spellings(type);
 }
 
-static void put_meaning(Type type, Value value, Arena *arena, Buf *out)
+static void put_normalized(Type type, Value value, Arena *arena, Buf *out)
 {
     Error ignored = { 0 };
     Value parsed;
@@ -54,17 +54,17 @@ static void put_meaning(Type type, Value value, Arena *arena, Buf *out)
 }
 
 /* The same for rows that are equal but for spellings and the `skipped` columns. */
-static Bytes meaning_of(const Mirror *mirror, const Value *row, const bool *skipped, Arena *arena)
+static Bytes normalize(const Mirror *mirror, const Value *row, const bool *skipped, Arena *arena)
 {
     const Schema *schema = &mirror->options.source->schema;
     Buf out = { 0 };
     for (size_t i = 0; i < schema->count; i++) {
         if (!skipped[i])
-            put_meaning(schema->columns[i].type, row[i], arena, &out);
+            put_normalized(schema->columns[i].type, row[i], arena, &out);
     }
-    Bytes meaning = arena_copy(arena, buf_bytes(&out));
+    Bytes normalized = arena_copy(arena, buf_bytes(&out));
     buf_free(&out);
-    return meaning;
+    return normalized;
 }
 
 static Value *decode(const Schema *schema, Bytes row, Arena *arena)
@@ -85,7 +85,7 @@ void keyless_index_row(Mirror *mirror, Bytes row, int sign)
 {
     Arena arena = { 0 };
     const Value *values = decode(&mirror->options.source->schema, row, &arena);
-    index_add(mirror->likely, meaning_of(mirror, values, mirror->ignored, &arena),
+    index_add(mirror->similar_rows, normalize(mirror, values, mirror->ignored, &arena),
               &(IndexRow){ .order = row, .weight = sign });
     arena_free(&arena);
 }
@@ -94,13 +94,13 @@ void keyless_open_index(Mirror *mirror)
 {
     Buf name = { 0 };
     buf_printf(&name, "%slikely", mirror->options.prefix);
-    mirror->likely = store_index(mirror->options.store, buf_str(&name));
+    mirror->similar_rows = store_index(mirror->options.store, buf_str(&name));
     buf_free(&name);
 }
 
 static void index_stored_row(Mirror *mirror, const MapKey *key, Bytes value, void *sign)
 {
-    if (counts_decode(mirror, key, value).shown > 0)
+    if (counts_decode(mirror, key, value).visible > 0)
         keyless_index_row(mirror, key->bytes, *(int *)sign);
 }
 
@@ -108,37 +108,37 @@ static void index_stored_row(Mirror *mirror, const MapKey *key, Bytes value, voi
 static void prepare_index(Mirror *mirror, const bool *unknown)
 {
     size_t width = mirror->options.source->schema.count;
-    bool fits = mirror->likely != NULL;
+    bool fits = mirror->similar_rows != NULL;
     for (size_t i = 0; fits && i < width; i++)
         fits = mirror->ignored[i] || !unknown[i];
     if (fits)
         return;
-    if (mirror->likely)
-        mirror_visit(mirror, mirror->rows, index_stored_row, &(int){ -1 });
+    if (mirror->similar_rows)
+        mirror_for_each(mirror, mirror->rows, index_stored_row, &(int){ -1 });
     else
         mirror->ignored = MEM_NEW(bool, width);
     for (size_t i = 0; i < width; i++)
         mirror->ignored[i] |= unknown[i];
     keyless_open_index(mirror);
-    mirror_visit(mirror, mirror->rows, index_stored_row, &(int){ 1 });
+    mirror_for_each(mirror, mirror->rows, index_stored_row, &(int){ 1 });
 }
 
-static bool is_stored(const Search *search, Bytes row)
+static bool is_stored(const OldRowSearch *search, Bytes row)
 {
     Mirror *mirror = search->mirror;
     MapKey key = map_key(mirror->rows, row);
-    Counts counts = counts_find(mirror, &key);
-    uint32_t table = search->step->table->number;
-    return table == TABLE_UNKNOWN ? counts.shown > 0
+    RowCounts counts = counts_find(mirror, &key);
+    uint32_t table = search->incoming->table->number;
+    return table == TABLE_UNKNOWN ? counts.visible > 0
                                   : counts_of_table(mirror, &counts, table) > 0 ||
                                         counts_of_table(mirror, &counts, TABLE_UNKNOWN) > 0;
 }
 
 /* The columns whose NULL in `before` may stand for the value in the new row. */
-static size_t find_mixed_columns(const Search *search, size_t *columns)
+static size_t find_mixed_columns(const OldRowSearch *search, size_t *columns)
 {
     size_t count = 0;
-    for (size_t i = 0; i < search->schema->count && count < MOST_MIXED_COLUMNS; i++) {
+    for (size_t i = 0; i < search->schema->count && count < MAX_MIXED_COLUMNS; i++) {
         if (search->before[i].null && !search->after[i].null &&
             is_unlimited(search->schema->columns[i].type))
             columns[count++] = i;
@@ -147,9 +147,9 @@ static size_t find_mixed_columns(const Search *search, size_t *columns)
 }
 
 /* An update that would change nothing is the least likely, so it counts only if it is alone. */
-static void try_mixes(Search *search)
+static void try_mixes(OldRowSearch *search)
 {
-    size_t columns[MOST_MIXED_COLUMNS];
+    size_t columns[MAX_MIXED_COLUMNS];
     size_t count = find_mixed_columns(search, columns);
     Value *row =
         arena_memdup(&search->mirror->scratch, search->before, search->schema->count * sizeof *row);
@@ -157,7 +157,7 @@ static void try_mixes(Search *search)
         for (size_t i = 0; i < count; i++)
             row[columns[i]] = mix >> i & 1 ? search->after[columns[i]] : VALUE_NULL;
         Bytes candidate = encode(search->mirror, row);
-        if ((search->found_count && bytes_equal(candidate, search->step->event->row)) ||
+        if ((search->found_count && bytes_equal(candidate, search->incoming->event->row)) ||
             !is_stored(search, candidate))
             continue;
         search->found = candidate;
@@ -165,27 +165,27 @@ static void try_mixes(Search *search)
     }
 }
 
-static void try_index(Search *search, const bool *unknown)
+static void try_index(OldRowSearch *search, const bool *unknown)
 {
     Mirror *mirror = search->mirror;
     Arena *arena = &mirror->scratch;
     prepare_index(mirror, unknown);
-    Bytes group = meaning_of(mirror, search->before, mirror->ignored, arena);
-    Bytes wanted = meaning_of(mirror, search->before, unknown, arena), whole = { 0 };
+    Bytes group = normalize(mirror, search->before, mirror->ignored, arena);
+    Bytes wanted = normalize(mirror, search->before, unknown, arena), whole = { 0 };
     const bool *none = ARENA_NEW(arena, bool, search->schema->count);
     IndexRow at;
     for (IndexSeek seek = INDEX_FIRST;
-         !search->is_ambiguous && index_seek(mirror->likely, group, seek, &at);
+         !search->is_ambiguous && index_seek(mirror->similar_rows, group, seek, &at);
          seek = INDEX_AFTER) {
         at.order = arena_copy(arena, at.order);
         const Value *row = decode(search->schema, at.order, arena);
-        if (!bytes_equal(meaning_of(mirror, row, unknown, arena), wanted) ||
+        if (!bytes_equal(normalize(mirror, row, unknown, arena), wanted) ||
             !is_stored(search, at.order))
             continue;
-        Bytes meaning = meaning_of(mirror, row, none, arena);
-        search->is_ambiguous = search->found_count++ && !bytes_equal(meaning, whole);
+        Bytes normalized = normalize(mirror, row, none, arena);
+        search->is_ambiguous = search->found_count++ && !bytes_equal(normalized, whole);
         search->found = at.order;
-        whole = meaning;
+        whole = normalized;
     }
 }
 
@@ -193,7 +193,7 @@ static void try_index(Search *search, const bool *unknown)
  * SQL Server never gives the old value of a text, ntext or image column. With several partitions,
  * though, the insert of a row that really has NULL there may be yet to come.
  */
-static bool add_null_columns(const Search *search, bool *unknown)
+static bool add_null_columns(const OldRowSearch *search, bool *unknown)
 {
     bool any = false;
     for (size_t i = 0; i < search->schema->count; i++) {
@@ -209,16 +209,16 @@ static bool add_null_columns(const Search *search, bool *unknown)
 static bool needs_index(const Schema *schema, const bool *unknown)
 {
     for (size_t i = 0; i < schema->count; i++) {
-        if (unknown[i] || has_spellings(schema->columns[i].type))
+        if (unknown[i] || has_equivalent_forms(schema->columns[i].type))
             return true;
     }
     return false;
 }
 
 /* In SQL Server a placeholder stands for a value that is unchanged, and so is in the new row. */
-static bool *find_unknown_columns(Search *search, bool *any)
+static bool *find_unknown_columns(OldRowSearch *search, bool *any)
 {
-    const Event *event = search->step->event;
+    const Event *event = search->incoming->event;
     bool *unknown = ARENA_NEW(&search->mirror->scratch, bool, search->schema->count);
     for (size_t i = 0; i < search->schema->count; i++) {
         unknown[i] = (event->unavailable && event->unavailable[i]) ||
@@ -233,11 +233,11 @@ static bool *find_unknown_columns(Search *search, bool *any)
     return unknown;
 }
 
-Bytes keyless_find_old_row(Mirror *mirror, const Step *step)
+Bytes keyless_find_old_row(Mirror *mirror, const IncomingEvent *incoming)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     const Schema *schema = &mirror->options.source->schema;
-    Search search = { .mirror = mirror, .step = step, .schema = schema };
+    OldRowSearch search = { .mirror = mirror, .incoming = incoming, .schema = schema };
     bool is_sql_server = event->database == DATABASE_SQL_SERVER, has_unknown = false;
     if (!is_sql_server && !event->unavailable && !event->unchanged &&
         is_stored(&search, event->before))
@@ -254,7 +254,7 @@ Bytes keyless_find_old_row(Mirror *mirror, const Step *step)
         search.found_count = is_stored(&search, search.found);
     if (!search.found_count && needs_index(schema, unknown))
         try_index(&search, unknown);
-    if (!search.found_count && is_sql_server && !mirror_has_partitions(mirror) &&
+    if (!search.found_count && is_sql_server && !mirror_has_several_partitions(mirror) &&
         add_null_columns(&search, unknown))
         try_index(&search, unknown);
     if (search.is_ambiguous)

@@ -24,158 +24,169 @@
 enum { RESTART_MS = 3000, NS_PER_US = 1000 };
 
 /* How often one run has brought the event on one partition. */
-typedef struct Sighting {
+typedef struct DeliveryCount {
     uint64_t run;
     int64_t partition;
-    uint64_t visit; /* the latest... */
-    uint64_t count; /* ...and how often it came in that */
-    uint64_t most;  /* in any one visit */
+    uint64_t burst;     /* the latest... */
+    uint64_t count;     /* ...and how often it came in that */
+    uint64_t max_count; /* in any one visit */
     uint64_t first_order, last_order;
     uint64_t first_ns, last_ns; /* when they were made, by a clock that counts nanoseconds; or 0 */
-} Sighting;
+} DeliveryCount;
 
-typedef struct Sightings {
-    Sighting *list; /* with room for one more */
+typedef struct DeliveryCounts {
+    DeliveryCount *list; /* with room for one more */
     size_t count;
-} Sightings;
+} DeliveryCounts;
 
-static Sightings sightings_decode(Bytes in, Arena *arena)
+static DeliveryCounts deliveries_decode(Bytes in, Arena *arena)
 {
     take_signed(&in);
-    Sightings all = { .count = take_varint(&in) };
-    all.list = ARENA_NEW(arena, Sighting, all.count + 1);
-    for (Sighting *one = all.list; one < all.list + all.count; one++) {
-        one->run = take_varint(&in);
-        one->partition = take_signed(&in);
-        one->visit = take_varint(&in);
-        one->count = take_varint(&in);
-        one->most = take_varint(&in);
-        one->first_order = take_varint(&in);
-        one->last_order = take_varint(&in);
+    DeliveryCounts deliveries = { .count = take_varint(&in) };
+    deliveries.list = ARENA_NEW(arena, DeliveryCount, deliveries.count + 1);
+    for (DeliveryCount *delivery = deliveries.list; delivery < deliveries.list + deliveries.count;
+         delivery++) {
+        delivery->run = take_varint(&in);
+        delivery->partition = take_signed(&in);
+        delivery->burst = take_varint(&in);
+        delivery->count = take_varint(&in);
+        delivery->max_count = take_varint(&in);
+        delivery->first_order = take_varint(&in);
+        delivery->last_order = take_varint(&in);
     }
-    for (Sighting *one = all.list; one < all.list + all.count; one++) {
-        one->first_ns = take_varint(&in);
-        one->last_ns = one->first_ns + take_varint(&in);
+    for (DeliveryCount *delivery = deliveries.list; delivery < deliveries.list + deliveries.count;
+         delivery++) {
+        delivery->first_ns = take_varint(&in);
+        delivery->last_ns = delivery->first_ns + take_varint(&in);
     }
-    return all;
+    return deliveries;
 }
 
-static void sightings_encode(Sightings all, int64_t time_ms, Buf *out)
+static void deliveries_encode(DeliveryCounts deliveries, int64_t time_ms, Buf *out)
 {
     buf_put_signed(out, time_ms);
-    buf_put_varint(out, all.count);
-    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
-        buf_put_varint(out, one->run);
-        buf_put_signed(out, one->partition);
-        buf_put_varint(out, one->visit);
-        buf_put_varint(out, one->count);
-        buf_put_varint(out, one->most);
-        buf_put_varint(out, one->first_order);
-        buf_put_varint(out, one->last_order);
+    buf_put_varint(out, deliveries.count);
+    for (const DeliveryCount *delivery = deliveries.list;
+         delivery < deliveries.list + deliveries.count; delivery++) {
+        buf_put_varint(out, delivery->run);
+        buf_put_signed(out, delivery->partition);
+        buf_put_varint(out, delivery->burst);
+        buf_put_varint(out, delivery->count);
+        buf_put_varint(out, delivery->max_count);
+        buf_put_varint(out, delivery->first_order);
+        buf_put_varint(out, delivery->last_order);
     }
-    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
-        buf_put_varint(out, one->first_ns);
-        buf_put_varint(out, one->last_ns - one->first_ns);
+    for (const DeliveryCount *delivery = deliveries.list;
+         delivery < deliveries.list + deliveries.count; delivery++) {
+        buf_put_varint(out, delivery->first_ns);
+        buf_put_varint(out, delivery->last_ns - delivery->first_ns);
     }
 }
 
 /* All partitions of one run together. */
-static Sighting run_total(Sightings all, uint64_t run)
+static DeliveryCount run_total(DeliveryCounts deliveries, uint64_t run)
 {
-    Sighting total = { .run = run, .first_order = UINT64_MAX };
-    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
-        if (one->run != run)
+    DeliveryCount total = { .run = run, .first_order = UINT64_MAX };
+    for (const DeliveryCount *delivery = deliveries.list;
+         delivery < deliveries.list + deliveries.count; delivery++) {
+        if (delivery->run != run)
             continue;
-        total.most += one->most;
-        total.first_order = MIN(total.first_order, one->first_order);
-        total.last_order = MAX(total.last_order, one->last_order);
+        total.max_count += delivery->max_count;
+        total.first_order = MIN(total.first_order, delivery->first_order);
+        total.last_order = MAX(total.last_order, delivery->last_order);
     }
     return total;
 }
 
 /* A run that numbers equal rows on from where another left off has resumed it, not repeated it. */
-static int64_t multiplicity(Sightings all)
+static int64_t multiplicity(DeliveryCounts deliveries)
 {
-    uint64_t most = 0;
-    for (size_t i = 0; i < all.count; i++) {
-        Sighting later = run_total(all, all.list[i].run);
-        most = MAX(most, later.most);
-        for (size_t n = 0; n < all.count; n++) {
-            Sighting earlier = run_total(all, all.list[n].run);
+    uint64_t max_count = 0;
+    for (size_t i = 0; i < deliveries.count; i++) {
+        DeliveryCount later = run_total(deliveries, deliveries.list[i].run);
+        max_count = MAX(max_count, later.max_count);
+        for (size_t n = 0; n < deliveries.count; n++) {
+            DeliveryCount earlier = run_total(deliveries, deliveries.list[n].run);
             if (earlier.run < later.run && earlier.last_order < later.first_order &&
-                earlier.most + later.most > 2)
-                most = MAX(most, earlier.most + later.most);
+                earlier.max_count + later.max_count > 2)
+                max_count = MAX(max_count, earlier.max_count + later.max_count);
         }
     }
-    return (int64_t)most;
+    return (int64_t)max_count;
 }
 
-static void add_sighting(Sightings *all, const Lane *lane, const Event *event, uint64_t run)
+static void add_delivery(DeliveryCounts *deliveries, const MirrorPartition *partition,
+                         const Event *event, uint64_t run)
 {
     /* In PostgreSQL only inserts share positions, and in SQL Server no events do. */
-    bool is_alone = (event->xid && event->op != EVENT_INSERT) ||
-                    (event->database == DATABASE_SQL_SERVER && event->key_position.minor);
-    int64_t partition = is_alone ? -1 : event->partition;
-    Sighting *one = all->list;
-    while (one < all->list + all->count && (one->run != run || one->partition != partition))
-        one++;
-    if (one == all->list + all->count) {
-        all->count++;
-        *one = (Sighting){ .run = run, .partition = partition, .first_order = UINT64_MAX };
+    bool has_own_position = (event->xid && event->op != EVENT_INSERT) ||
+                            (event->database == DATABASE_SQL_SERVER && event->key_position.minor);
+    int64_t partition_id = has_own_position ? -1 : event->partition;
+    DeliveryCount *delivery = deliveries->list;
+    while (delivery < deliveries->list + deliveries->count &&
+           (delivery->run != run || delivery->partition != partition_id))
+        delivery++;
+    if (delivery == deliveries->list + deliveries->count) {
+        deliveries->count++;
+        *delivery =
+            (DeliveryCount){ .run = run, .partition = partition_id, .first_order = UINT64_MAX };
     }
-    one->count = one->visit == lane->visit && !is_alone ? one->count + 1 : 1;
-    one->visit = lane->visit;
-    one->most = MAX(one->most, one->count);
-    one->first_order = MIN(one->first_order, event->total_order);
-    one->last_order = MAX(one->last_order, event->total_order);
-    if (!is_alone && (one->first_ns || event->made_ns % NS_PER_US)) {
-        one->first_ns = one->first_ns ? one->first_ns : event->made_ns;
-        one->last_ns = MAX(one->last_ns, event->made_ns);
+    delivery->count =
+        delivery->burst == partition->burst && !has_own_position ? delivery->count + 1 : 1;
+    delivery->burst = partition->burst;
+    delivery->max_count = MAX(delivery->max_count, delivery->count);
+    delivery->first_order = MIN(delivery->first_order, event->total_order);
+    delivery->last_order = MAX(delivery->last_order, event->total_order);
+    if (!has_own_position && (delivery->first_ns || event->created_ns % NS_PER_US)) {
+        delivery->first_ns = delivery->first_ns ? delivery->first_ns : event->created_ns;
+        delivery->last_ns = MAX(delivery->last_ns, event->created_ns);
     }
 }
 
-static bool is_retry(Sightings all, const Event *event)
+static bool is_retry(DeliveryCounts deliveries, const Event *event)
 {
-    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
-        if (one->partition == event->partition && one->first_ns &&
-            one->first_ns <= event->made_ns && event->made_ns <= one->last_ns)
+    for (const DeliveryCount *delivery = deliveries.list;
+         delivery < deliveries.list + deliveries.count; delivery++) {
+        if (delivery->partition == event->partition && delivery->first_ns &&
+            delivery->first_ns <= event->created_ns && event->created_ns <= delivery->last_ns)
             return true;
     }
     return false;
 }
 
 /* Returns whether only the row's index says that a new visit has begun. */
-static bool follow_visits(const Mirror *mirror, Lane *lane, const Event *event, uint64_t place)
+static bool track_bursts(const Mirror *mirror, MirrorPartition *partition, const Event *event,
+                         uint64_t position_hash)
 {
     bool is_mysql = event->database == DATABASE_MYSQL;
-    place = (is_mysql ? event->position : place) + event->run;
+    position_hash = (is_mysql ? event->position : position_hash) + event->run;
     /* Rows of one position are sent in one go, and a connector takes a while to start again. */
-    bool has_paused =
-        lane->sent_ms && !event->total_order && event->sent_ms - RESTART_MS > lane->sent_ms;
-    bool has_moved = lane->place != place || has_paused;
-    lane->sent_ms = event->sent_ms;
+    bool has_paused = partition->sent_ms && !event->total_order &&
+                      event->sent_ms - RESTART_MS > partition->sent_ms;
+    bool has_moved = partition->position_hash != position_hash || has_paused;
+    partition->sent_ms = event->sent_ms;
     bool is_guess = is_mysql && !event->total_order && !event->run;
-    bool starts_again = is_guess && !has_moved && event->key_position.middle <= lane->row;
+    bool starts_again = is_guess && !has_moved && event->key_position.middle <= partition->row;
     if (has_moved)
-        lane->rows_passed = lane->has_dropped = 0;
+        partition->rows_passed = partition->has_dropped = 0;
     if (starts_again)
-        lane->rows_passed = MAX(lane->rows_passed, lane->row + 1);
-    lane->visit += has_moved || (starts_again && !mirror->is_compressed) ||
-                   (event->total_order && event->total_order <= lane->order);
-    lane->place = place;
-    lane->order = event->total_order;
-    lane->row = event->key_position.middle;
-    return lane->row < lane->rows_passed;
+        partition->rows_passed = MAX(partition->rows_passed, partition->row + 1);
+    partition->burst += has_moved || (starts_again && !mirror->is_compressed) ||
+                        (event->total_order && event->total_order <= partition->order);
+    partition->position_hash = position_hash;
+    partition->order = event->total_order;
+    partition->row = event->key_position.middle;
+    return partition->row < partition->rows_passed;
 }
 
 /* For a row whose index has been at its position before. */
-static void judge_guess(Mirror *mirror, const Step *step, bool was_seen)
+static void check_repeated_row_index(Mirror *mirror, const IncomingEvent *incoming, bool was_seen)
 {
-    Lane *lane = step->lane;
+    MirrorPartition *partition = incoming->partition;
     mirror->is_compressed |= !was_seen;
-    lane->has_dropped |= was_seen;
-    if (mirror->is_compressed && lane->has_dropped)
-        mirror_raise_doubt(mirror, step->event,
+    partition->has_dropped |= was_seen;
+    if (mirror->is_compressed && partition->has_dropped)
+        mirror_raise_doubt(mirror, incoming->event,
                            "equal rows share a position in MySQL's compressed binary log, and "
                            "without provide.transaction.metadata nothing tells them from a repeat");
 }
@@ -184,76 +195,80 @@ static void judge_guess(Mirror *mirror, const Step *step, bool was_seen)
  * Equal rows on two partitions add up only if one run sent both. Where no header says so, this
  * decides. It returns the run to count the event under, which for a repeat is one of its own.
  */
-static uint64_t choose_run(const Step *step, Sightings all, bool has_stayed)
+static uint64_t choose_run(const IncomingEvent *incoming, DeliveryCounts deliveries,
+                           bool is_same_burst)
 {
-    const Event *event = step->event;
-    Lane *lane = step->lane;
+    const Event *event = incoming->event;
+    MirrorPartition *partition = incoming->partition;
     uint64_t own_run = ~(uint64_t)event->partition;
     bool is_elsewhere = false, has_order = false;
-    for (const Sighting *one = all.list; one < all.list + all.count; one++) {
-        if (one->partition == event->partition && (one->run == own_run || one->run == event->run))
-            return one->run;
-        is_elsewhere |= one->run == event->run && one->partition >= 0;
-        has_order |=
-            one->first_order <= event->total_order && event->total_order <= one->last_order;
+    for (const DeliveryCount *delivery = deliveries.list;
+         delivery < deliveries.list + deliveries.count; delivery++) {
+        if (delivery->partition == event->partition &&
+            (delivery->run == own_run || delivery->run == event->run))
+            return delivery->run;
+        is_elsewhere |= delivery->run == event->run && delivery->partition >= 0;
+        has_order |= delivery->first_order <= event->total_order &&
+                     event->total_order <= delivery->last_order;
     }
     if (!is_elsewhere)
         return event->run;
-    if (lane_is_past(lane, event))
+    if (mirror_partition_is_past(partition, event))
         return own_run;
     if (event->run || event->total_order)
         return event->run || !has_order ? event->run : own_run;
     /* In PostgreSQL it could be of a COPY, if its position proves to have several rows. */
-    if (event->database == DATABASE_POSTGRES && has_stayed && !lane->has_dropped)
+    if (event->database == DATABASE_POSTGRES && is_same_burst && !partition->has_dropped)
         return event->run;
-    lane->has_dropped |= event->database == DATABASE_POSTGRES;
+    partition->has_dropped |= event->database == DATABASE_POSTGRES;
     return own_run;
 }
 
-int64_t mirror_weigh(Mirror *mirror, const Step *step)
+int64_t keyless_event_weight(Mirror *mirror, const IncomingEvent *incoming)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     if (event->position == 0 || event->time_ms == 0)
         return 1;
-    uint64_t place = hash_bytes(bytes_of(&event->key_position, sizeof event->key_position),
-                                (uint64_t)event->time_ms);
-    uint64_t identity[] = { place + step->table->rereads,
+    uint64_t position_hash = hash_bytes(bytes_of(&event->key_position, sizeof event->key_position),
+                                        (uint64_t)event->time_ms);
+    uint64_t identity[] = { position_hash + incoming->table->rereads,
                             hash_bytes(event->row, hash_bytes(event->before, event->op)) };
     MapKey key = map_key(mirror->recent, bytes_of(identity, sizeof identity));
-    Sighting first;
-    Sightings all = { .list = &first };
+    DeliveryCount first;
+    DeliveryCounts deliveries = { .list = &first };
     Bytes stored;
     if (map_get(mirror->recent, &key, &stored)) {
         arena_reset(&mirror->scratch);
-        all = sightings_decode(stored, &mirror->scratch);
-    } else if (mirror_may_have_forgotten(mirror, step)) {
+        deliveries = deliveries_decode(stored, &mirror->scratch);
+    } else if (mirror_may_have_forgotten(mirror, incoming)) {
         mirror_raise_doubt(mirror, event,
                            "the event is far older than those of other partitions, so it may be a "
                            "repeat of one that is no longer remembered");
     }
-    if (is_retry(all, event))
+    if (is_retry(deliveries, event))
         return 0;
 
-    uint64_t visit = step->lane->visit;
-    bool is_guess = follow_visits(mirror, step->lane, event, place);
-    bool has_stayed = visit == step->lane->visit;
-    if (has_stayed && step->lane->has_dropped && event->database == DATABASE_POSTGRES)
+    uint64_t burst = incoming->partition->burst;
+    bool is_guess = track_bursts(mirror, incoming->partition, event, position_hash);
+    bool is_same_burst = burst == incoming->partition->burst;
+    if (is_same_burst && incoming->partition->has_dropped && event->database == DATABASE_POSTGRES)
         mirror_raise_doubt(mirror, event,
                            "equal rows of one COPY are on two partitions, and without "
                            "provide.transaction.metadata nothing tells them from a repeat");
     if (is_guess)
-        judge_guess(mirror, step, all.count > 0);
-    int64_t before = multiplicity(all);
-    add_sighting(&all, step->lane, event, choose_run(step, all, has_stayed));
+        check_repeated_row_index(mirror, incoming, deliveries.count > 0);
+    int64_t before = multiplicity(deliveries);
+    add_delivery(&deliveries, incoming->partition, event,
+                 choose_run(incoming, deliveries, is_same_burst));
     mirror->value.len = 0;
-    sightings_encode(all, event->time_ms, &mirror->value);
+    deliveries_encode(deliveries, event->time_ms, &mirror->value);
     map_put(mirror->recent, &key, buf_bytes(&mirror->value));
-    return multiplicity(all) - before;
+    return multiplicity(deliveries) - before;
 }
 
-int64_t mirror_add_recent(Mirror *mirror, uint64_t name, int64_t time_ms, int64_t count)
+int64_t mirror_add_recent(Mirror *mirror, uint64_t recent_key, int64_t time_ms, int64_t count)
 {
-    MapKey key = map_key(mirror->recent, bytes_of(&name, sizeof name));
+    MapKey key = map_key(mirror->recent, bytes_of(&recent_key, sizeof recent_key));
     Bytes in = { 0 };
     map_get(mirror->recent, &key, &in);
     take_signed(&in);

@@ -31,9 +31,9 @@ void mirror_free(Mirror *mirror)
     horizon_free(&mirror->horizon);
     tables_free(&mirror->tables);
     suspects_free(&mirror->suspects);
-    for (size_t i = 0; i < mirror->lane_count; i++)
-        free(mirror->lanes[i].logs);
-    free(mirror->lanes);
+    for (size_t i = 0; i < mirror->partition_count; i++)
+        free(mirror->partitions[i].logs);
+    free(mirror->partitions);
     free(mirror->ignored);
     free(mirror->doubt);
     free(mirror);
@@ -41,15 +41,15 @@ void mirror_free(Mirror *mirror)
 
 void mirror_set_topic(Mirror *mirror, TopicFacts topic)
 {
-    mirror->partitions = topic.partitions;
+    mirror->topic_partitions = topic.partitions;
     mirror->is_compacted = topic.is_compacted;
     mirror->lacks_events = topic.lacks_events || mirror->options.source->partial_history;
 }
 
 void mirror_end_gaps(Mirror *mirror)
 {
-    for (size_t i = 0; i < mirror->lane_count; i++)
-        mirror->lanes[i].has_gap = false;
+    for (size_t i = 0; i < mirror->partition_count; i++)
+        mirror->partitions[i].has_gap = false;
 }
 
 size_t mirror_table_count(const Mirror *mirror)
@@ -59,10 +59,10 @@ size_t mirror_table_count(const Mirror *mirror)
 
 void mirror_skip_to_snapshot(Mirror *mirror, bool may_be_filtered)
 {
-    mirror->has_missed = true;
+    mirror->has_missing_events = true;
     mirror->may_be_filtered = may_be_filtered;
-    for (size_t i = 0; i < mirror->lane_count; i++)
-        mirror->lanes[i].log_count = 0;
+    for (size_t i = 0; i < mirror->partition_count; i++)
+        mirror->partitions[i].log_count = 0;
     for (size_t i = 0; i < mirror->tables.count; i++)
         offsets_free(&mirror->tables.list[i]->applied);
 }
@@ -75,7 +75,7 @@ uint64_t mirror_row_count(const Mirror *mirror)
 void mirror_flush(Mirror *mirror)
 {
     if (mirror->delta.count)
-        mirror->options.emit(mirror->options.context, &mirror->delta, mirror->places);
+        mirror->options.emit(mirror->options.context, &mirror->delta, mirror->scan_positions);
     mirror->delta.count = 0;
     arena_reset(&mirror->output);
 }
@@ -85,13 +85,13 @@ void mirror_emit(Mirror *mirror, const MapKey *key, Bytes row, int64_t weight)
     const Schema *schema = &mirror->options.source->schema;
     if (mirror->delta.count == 0)
         mirror->delta = delta_new(&mirror->output, schema->count, DELTA_ROWS);
-    mirror->places[mirror->delta.count] = key->hash;
+    mirror->scan_positions[mirror->delta.count] = key->hash;
     delta_append_encoded(&mirror->delta, schema, arena_copy(&mirror->output, row), weight);
     if (mirror->delta.count == DELTA_ROWS)
         mirror_flush(mirror);
 }
 
-void mirror_visit(Mirror *mirror, Map *map, EntryVisitor *visit, void *context)
+void mirror_for_each(Mirror *mirror, Map *map, EntryVisitor *visitor, void *context)
 {
     Arena arena = { 0 };
     for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
@@ -103,7 +103,7 @@ void mirror_visit(Mirror *mirror, Map *map, EntryVisitor *visit, void *context)
                                      arena_copy(&arena, entries[i].value) };
         for (size_t i = 0; i < count; i++) {
             MapKey key = map_key(map, entries[i].key);
-            visit(mirror, &key, entries[i].value, context);
+            visitor(mirror, &key, entries[i].value, context);
         }
         store_maintain(mirror->options.store, false);
     }
@@ -124,70 +124,72 @@ Delta mirror_scan(Mirror *mirror, MapCursor *cursor, size_t limit, Arena *arena)
     return delta;
 }
 
-static Lane *find_lane(Mirror *mirror, int32_t partition)
+static MirrorPartition *find_partition(Mirror *mirror, int32_t id)
 {
-    for (size_t i = 0; i < mirror->lane_count; i++) {
-        if (mirror->lanes[i].partition == partition)
-            return &mirror->lanes[i];
+    for (size_t i = 0; i < mirror->partition_count; i++) {
+        if (mirror->partitions[i].id == id)
+            return &mirror->partitions[i];
     }
-    Lane *lane = MEM_PUSH(mirror->lanes, mirror->lane_count);
-    *lane = (Lane){ .partition = partition };
-    return lane;
+    MirrorPartition *partition = MEM_PUSH(mirror->partitions, mirror->partition_count);
+    *partition = (MirrorPartition){ .id = id };
+    return partition;
 }
 
-static MirrorOutcome apply_new(Mirror *mirror, Step *step, Error *err)
+static MirrorOutcome apply_new(Mirror *mirror, IncomingEvent *incoming, Error *err)
 {
-    const Event *event = step->event;
+    const Event *event = incoming->event;
     bool is_snapshot_row = snapshot_is_consistent(event->snapshot);
-    if (is_snapshot_row && !(step->snapshot = snapshots_add_row(mirror, step)))
+    if (is_snapshot_row && !(incoming->snapshot = snapshots_add_row(mirror, incoming)))
         return MIRROR_REPEATED;
     if (!is_snapshot_row && mirror->tables.open_count)
-        snapshots_note_change(mirror, step);
+        snapshots_note_change(mirror, incoming);
     suspects_learn(&mirror->suspects, event);
-    MirrorOutcome outcome = mirror->class->apply(mirror, step, err);
+    MirrorOutcome outcome = mirror->class->apply(mirror, incoming, err);
     if (outcome != MIRROR_APPLIED || event->op == EVENT_TRUNCATE)
         return outcome;
     if (!is_snapshot_row && (event->table || event->op != EVENT_DELETE))
-        table_note_history(step->table, stamp_of(event), step->lane_number);
+        table_note_history(incoming->table, stamp_of(event), incoming->partition_index);
     MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN];
-    step->table->emptied_is_past |= event->position > step->table->emptied.position;
-    unknown->emptied_is_past |= event->position > unknown->emptied.position;
+    incoming->table->has_event_after_truncate |=
+        event->position > incoming->table->truncated_at.position;
+    unknown->has_event_after_truncate |= event->position > unknown->truncated_at.position;
     return outcome;
 }
 
-static MirrorOutcome apply_one(Mirror *mirror, Lane *lane, const Event *event, const MapKey *key,
-                               Error *err)
+static MirrorOutcome apply_one(Mirror *mirror, MirrorPartition *partition, const Event *event,
+                               const MapKey *key, Error *err)
 {
     if (event->follows_gap) {
-        lane->has_gap = true;
-        lane->before_gap = lane->last;
+        partition->has_gap = true;
+        partition->before_gap = partition->last;
     }
     if (event->op == EVENT_NONE)
         return MIRROR_APPLIED;
-    Step step = { .event = event,
-                  .key = key,
-                  .lane = lane,
-                  .lane_number = (uint32_t)(lane - mirror->lanes),
-                  .table = tables_find(&mirror->tables, event->table) };
-    bool is_applied = step.table->applied.count &&
-                      event->offset < offsets_get(&step.table->applied, step.lane_number);
-    bool is_passed = is_applied || mirror_has_passed(mirror, &step);
+    IncomingEvent incoming = { .event = event,
+                               .key = key,
+                               .partition = partition,
+                               .partition_index = (uint32_t)(partition - mirror->partitions),
+                               .table = tables_find(&mirror->tables, event->table) };
+    bool is_applied =
+        incoming.table->applied.count &&
+        event->offset < offsets_get(&incoming.table->applied, incoming.partition_index);
+    bool is_passed = is_applied || mirror_has_passed(mirror, &incoming);
     if (is_passed)
-        lane->place = 0;
-    MirrorOutcome outcome = is_passed ? MIRROR_REPEATED : apply_new(mirror, &step, err);
+        partition->position_hash = 0;
+    MirrorOutcome outcome = is_passed ? MIRROR_REPEATED : apply_new(mirror, &incoming, err);
     if (outcome == MIRROR_FAILED)
         return outcome;
-    lane->deleted = event->op == EVENT_DELETE ? key->hash : 0;
+    partition->deleted = event->op == EVENT_DELETE ? key->hash : 0;
     if (!event_is_tombstone(event))
-        lane->repeated = outcome == MIRROR_REPEATED ? stamp_of(event) : (Stamp){ 0 };
-    lane_advance(lane, event);
+        partition->repeated = outcome == MIRROR_REPEATED ? stamp_of(event) : (SourceStamp){ 0 };
+    mirror_partition_advance(partition, event);
     return outcome == MIRROR_REPEATED ? MIRROR_APPLIED : outcome;
 }
 
-static void leave_lane(Mirror *mirror, const Lane *lane)
+static void update_horizon(Mirror *mirror, const MirrorPartition *partition)
 {
-    if (lane)
-        horizon_note(&mirror->horizon, lane->partition, lane->last.time_ms);
+    if (partition)
+        horizon_note(&mirror->horizon, partition->id, partition->last.time_ms);
 }
 
 MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, size_t *applied,
@@ -195,7 +197,7 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
 {
     MapKey keys[PREPARED_KEYS];
     MirrorOutcome outcome = MIRROR_APPLIED;
-    Lane *lane = NULL;
+    MirrorPartition *partition = NULL;
     size_t done = 0;
     while (outcome == MIRROR_APPLIED && done < count) {
         size_t slice = MIN(count - done, PREPARED_KEYS);
@@ -205,15 +207,15 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
 
         for (size_t i = 0; outcome == MIRROR_APPLIED && i < slice; i++) {
             const Event *event = &events[done];
-            if (!lane || lane->partition != event->partition) {
-                leave_lane(mirror, lane);
-                lane = find_lane(mirror, event->partition);
+            if (!partition || partition->id != event->partition) {
+                update_horizon(mirror, partition);
+                partition = find_partition(mirror, event->partition);
             }
-            outcome = apply_one(mirror, lane, event, &keys[i], err);
+            outcome = apply_one(mirror, partition, event, &keys[i], err);
             done += outcome != MIRROR_FAILED;
         }
     }
-    leave_lane(mirror, lane);
+    update_horizon(mirror, partition);
     mirror_flush(mirror);
     mirror_sweep(mirror, done);
     *applied = done;

@@ -7,56 +7,56 @@
 
 #define STATE_KEY "state"
 
-static void encode_lane(const Lane *lane, Buf *out)
+static void encode_partition(const MirrorPartition *partition, Buf *out)
 {
-    buf_put_signed(out, lane->partition);
-    put_stamp(out, lane->last);
-    buf_put_varint(out, lane->deleted);
-    buf_put_varint(out, lane->place);
-    buf_put_varint(out, lane->order);
-    buf_put_varint(out, lane->visit);
+    buf_put_signed(out, partition->id);
+    put_stamp(out, partition->last);
+    buf_put_varint(out, partition->deleted);
+    buf_put_varint(out, partition->position_hash);
+    buf_put_varint(out, partition->order);
+    buf_put_varint(out, partition->burst);
 
-    buf_put_signed(out, lane->next_offset);
-    put_stamp(out, lane->repeated);
-    buf_put_byte(out, lane->has_gap);
-    put_stamp(out, lane->before_gap);
-    buf_put_signed(out, lane->sent_ms);
-    buf_put_varint(out, lane->row);
-    buf_put_varint(out, lane->rows_passed);
-    buf_put_byte(out, lane->has_dropped);
-    buf_put_varint(out, lane->log_count);
-    for (size_t i = 0; i < lane->log_count; i++) {
-        buf_put_be64(out, lane->logs[i].database);
-        put_stamp(out, lane->logs[i].stamp);
+    buf_put_signed(out, partition->next_offset);
+    put_stamp(out, partition->repeated);
+    buf_put_byte(out, partition->has_gap);
+    put_stamp(out, partition->before_gap);
+    buf_put_signed(out, partition->sent_ms);
+    buf_put_varint(out, partition->row);
+    buf_put_varint(out, partition->rows_passed);
+    buf_put_byte(out, partition->has_dropped);
+    buf_put_varint(out, partition->log_count);
+    for (size_t i = 0; i < partition->log_count; i++) {
+        buf_put_be64(out, partition->logs[i].database);
+        put_stamp(out, partition->logs[i].stamp);
     }
 }
 
 /* As much of a lane as format 1 has. */
-static Lane *decode_lane_start(Mirror *mirror, Bytes *in)
+static MirrorPartition *decode_partition_start(Mirror *mirror, Bytes *in)
 {
-    Lane *lane = MEM_PUSH(mirror->lanes, mirror->lane_count);
-    *lane = (Lane){ .partition = (int32_t)take_signed(in) };
-    lane->last = take_stamp(in);
-    lane->deleted = take_varint(in);
-    lane->place = take_varint(in);
-    lane->order = take_varint(in);
-    lane->visit = take_varint(in);
-    return lane;
+    MirrorPartition *partition = MEM_PUSH(mirror->partitions, mirror->partition_count);
+    *partition = (MirrorPartition){ .id = (int32_t)take_signed(in) };
+    partition->last = take_stamp(in);
+    partition->deleted = take_varint(in);
+    partition->position_hash = take_varint(in);
+    partition->order = take_varint(in);
+    partition->burst = take_varint(in);
+    return partition;
 }
 
-static void decode_lane(Mirror *mirror, Bytes *in)
+static void decode_partition(Mirror *mirror, Bytes *in)
 {
-    Lane *lane = decode_lane_start(mirror, in);
-    lane->next_offset = take_signed(in);
-    lane->repeated = take_stamp(in);
-    lane->has_gap = take_byte(in);
-    lane->before_gap = take_stamp(in);
-    lane->sent_ms = take_signed(in);
-    lane->row = take_varint(in);
-    lane->rows_passed = take_varint(in);
-    lane->has_dropped = take_byte(in);
+    MirrorPartition *partition = decode_partition_start(mirror, in);
+    partition->next_offset = take_signed(in);
+    partition->repeated = take_stamp(in);
+    partition->has_gap = take_byte(in);
+    partition->before_gap = take_stamp(in);
+    partition->sent_ms = take_signed(in);
+    partition->row = take_varint(in);
+    partition->rows_passed = take_varint(in);
+    partition->has_dropped = take_byte(in);
     for (uint64_t left = take_varint(in); left; left--) {
-        LogEnd *log = MEM_PUSH(lane->logs, lane->log_count);
+        LogEnd *log = MEM_PUSH(partition->logs, partition->log_count);
         log->database = take_be64(in);
         log->stamp = take_stamp(in);
     }
@@ -66,32 +66,32 @@ void mirror_save(Mirror *mirror)
 {
     Buf *out = &mirror->value;
     out->len = 0;
-    buf_put_varint(out, mirror->graves);
+    buf_put_varint(out, mirror->delete_marker_count);
     buf_put_signed(out, mirror->forgotten_ms);
     buf_put_varint(out, mirror->unmatched);
     buf_put_byte(out, mirror->allows_overlap);
     buf_put_byte(out, mirror->is_compressed);
-    buf_put_byte(out, mirror->has_missed);
+    buf_put_byte(out, mirror->has_missing_events);
     buf_put_byte(out, mirror->may_be_filtered);
     buf_put_sized(out, bytes_str(mirror->doubt ? mirror->doubt : ""));
     buf_put_sized(out, bytes_of(mirror->ignored, mirror->ignored ? mirror->suspects.width : 0));
     tables_encode(&mirror->tables, out);
     suspects_encode(&mirror->suspects, out);
-    for (size_t i = 0; i < mirror->lane_count; i++)
-        encode_lane(&mirror->lanes[i], out);
+    for (size_t i = 0; i < mirror->partition_count; i++)
+        encode_partition(&mirror->partitions[i], out);
     MapKey key = map_key(mirror->saved, bytes_str(STATE_KEY));
     map_put(mirror->saved, &key, buf_bytes(out));
-    map_forget(mirror->saved, bytes_str(""));
+    map_delete_bytes(mirror->saved, bytes_str(""));
 }
 
 static void decode(Mirror *mirror, Bytes in)
 {
-    mirror->graves = take_varint(&in);
+    mirror->delete_marker_count = take_varint(&in);
     mirror->forgotten_ms = take_signed(&in);
     mirror->unmatched = take_varint(&in);
     mirror->allows_overlap = take_byte(&in);
     mirror->is_compressed = take_byte(&in);
-    mirror->has_missed = take_byte(&in);
+    mirror->has_missing_events = take_byte(&in);
     mirror->may_be_filtered = take_byte(&in);
     Bytes doubt = take_sized(&in), ignored = take_sized(&in);
     mirror->doubt = doubt.len ? mem_string(doubt) : NULL;
@@ -99,7 +99,7 @@ static void decode(Mirror *mirror, Bytes in)
     tables_decode(&mirror->tables, &in);
     suspects_decode(&mirror->suspects, &in);
     while (in.len)
-        decode_lane(mirror, &in);
+        decode_partition(mirror, &in);
     if (mirror->ignored)
         keyless_open_index(mirror);
 }
@@ -114,29 +114,31 @@ static void count_unmatched(Mirror *mirror, const MapKey *key, Bytes value, void
 static void decode_format_1(Mirror *mirror, Bytes in)
 {
     MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN];
-    Stamp emptied = take_stamp(&in);
-    unknown->emptied_partition = (int32_t)take_signed(&in);
-    unknown->emptied_is_past = take_byte(&in);
+    SourceStamp truncated_at = take_stamp(&in);
+    unknown->truncate_partition = (int32_t)take_signed(&in);
+    unknown->has_event_after_truncate = take_byte(&in);
     if (take_byte(&in))
-        *MEM_PUSH(unknown->snapshots, unknown->snapshot_count) = (SnapshotRun){
-            .stamp = emptied, .latest_ms = emptied.time_ms, .is_whole = true, .is_settled = true
-        };
+        *MEM_PUSH(unknown->snapshots, unknown->snapshot_count) =
+            (TableSnapshot){ .stamp = truncated_at,
+                             .latest_ms = truncated_at.time_ms,
+                             .is_complete = true,
+                             .is_settled = true };
     else
-        unknown->emptied = emptied;
+        unknown->truncated_at = truncated_at;
     take_stamp(&in);
-    mirror->graves = take_varint(&in);
+    mirror->delete_marker_count = take_varint(&in);
     for (int64_t least_ms = INT64_MAX; in.len;) {
-        Lane *lane = decode_lane_start(mirror, &in);
-        *MEM_PUSH(lane->logs, lane->log_count) = (LogEnd){ .stamp = lane->last };
-        if (stamp_precedes(unknown->latest, lane->last) || !unknown->latest.position) {
-            unknown->latest = lane->last;
-            unknown->latest_lane = (uint32_t)(lane - mirror->lanes);
+        MirrorPartition *partition = decode_partition_start(mirror, &in);
+        *MEM_PUSH(partition->logs, partition->log_count) = (LogEnd){ .stamp = partition->last };
+        if (stamp_precedes(unknown->latest, partition->last) || !unknown->latest.position) {
+            unknown->latest = partition->last;
+            unknown->latest_partition_index = (uint32_t)(partition - mirror->partitions);
         }
-        least_ms = MIN(least_ms, lane->last.time_ms);
+        least_ms = MIN(least_ms, partition->last.time_ms);
         mirror->forgotten_ms = MAX(least_ms, HORIZON_MS) - HORIZON_MS;
     }
     if (mirror->class == &mirror_keyless)
-        mirror_visit(mirror, mirror->rows, count_unmatched, NULL);
+        mirror_for_each(mirror, mirror->rows, count_unmatched, NULL);
 }
 
 void mirror_load(Mirror *mirror)

@@ -5,10 +5,10 @@
 #include "freshet/cdc/event.h"
 
 /* Either part is 0 if the event does not say. */
-typedef struct Stamp {
+typedef struct SourceStamp {
     uint64_t position;
     int64_t time_ms;
-} Stamp;
+} SourceStamp;
 
 /*
  * Positions start again when a source is restored or replaced. Of two events that happened this far
@@ -16,18 +16,18 @@ typedef struct Stamp {
  */
 enum { CLOCK_SKEW_MS = 60 * 1000 };
 
-static inline Stamp stamp_of(const Event *event)
+static inline SourceStamp stamp_of(const Event *event)
 {
-    return (Stamp){ event->position, event->time_ms };
+    return (SourceStamp){ event->position, event->time_ms };
 }
 
-static inline bool stamp_is_known(Stamp stamp)
+static inline bool stamp_is_known(SourceStamp stamp)
 {
     return stamp.position || stamp.time_ms;
 }
 
 /* The order of two events of one key, or of an event and a TRUNCATE, on different partitions. */
-static inline bool stamp_precedes(Stamp a, Stamp b)
+static inline bool stamp_precedes(SourceStamp a, SourceStamp b)
 {
     bool timed = a.time_ms && b.time_ms;
     __int128 apart_ms = (__int128)a.time_ms - b.time_ms;
@@ -40,18 +40,18 @@ static inline bool stamp_precedes(Stamp a, Stamp b)
  * The stricter test for one partition, where offsets decide unless `a` is a repeat. Positions start
  * again after a failover or a restore, but the clock goes on: so both must say so.
  */
-static inline bool stamp_is_behind(Stamp a, Stamp b)
+static inline bool stamp_is_behind(SourceStamp a, SourceStamp b)
 {
     return a.position && a.position < b.position && a.time_ms && a.time_ms <= b.time_ms;
 }
 
-static inline Stamp take_stamp(Bytes *in)
+static inline SourceStamp take_stamp(Bytes *in)
 {
     uint64_t position = take_varint(in);
-    return (Stamp){ position, (int64_t)take_varint(in) };
+    return (SourceStamp){ position, (int64_t)take_varint(in) };
 }
 
-static inline void put_stamp(Buf *out, Stamp stamp)
+static inline void put_stamp(Buf *out, SourceStamp stamp)
 {
     buf_put_varint(out, stamp.position);
     buf_put_varint(out, (uint64_t)stamp.time_ms);

@@ -3,14 +3,14 @@
 
 #include "freshet/base/memory.h"
 
-enum { MOST_BATCHES = UINT8_MAX };
+enum { MAX_BATCHES = UINT8_MAX };
 
-void suspects_init(Suspects *suspects, size_t width)
+void suspects_init(SuspectValues *suspects, size_t width)
 {
-    *suspects = (Suspects){ .width = width, .accepted = MEM_NEW(bool, width + 1) };
+    *suspects = (SuspectValues){ .width = width, .accepted = MEM_NEW(bool, width + 1) };
 }
 
-void suspects_free(Suspects *suspects)
+void suspects_free(SuspectValues *suspects)
 {
     for (size_t i = 0; i < suspects->count; i++) {
         free(suspects->batches[i].counts);
@@ -21,7 +21,7 @@ void suspects_free(Suspects *suspects)
     buf_free(&suspects->marks);
 }
 
-static SuspectBatch *push_batch(Suspects *suspects)
+static SuspectBatch *push_batch(SuspectValues *suspects)
 {
     SuspectBatch *batch = MEM_PUSH(suspects->batches, suspects->count);
     *batch = (SuspectBatch){ .counts = MEM_NEW(uint64_t, suspects->width),
@@ -29,7 +29,7 @@ static SuspectBatch *push_batch(Suspects *suspects)
     return batch;
 }
 
-void suspects_encode(const Suspects *suspects, Buf *out)
+void suspects_encode(const SuspectValues *suspects, Buf *out)
 {
     buf_put_byte(out, suspects->keeps_nulls);
     buf_put_varint(out, suspects->kept_run);
@@ -49,7 +49,7 @@ void suspects_encode(const Suspects *suspects, Buf *out)
 }
 
 /* The source may have gained columns since. */
-void suspects_decode(Suspects *suspects, Bytes *in)
+void suspects_decode(SuspectValues *suspects, Bytes *in)
 {
     suspects->keeps_nulls = take_byte(in);
     suspects->kept_run = take_varint(in);
@@ -70,7 +70,7 @@ void suspects_decode(Suspects *suspects, Bytes *in)
     }
 }
 
-static bool is_empty(const Suspects *suspects, const SuspectBatch *batch)
+static bool is_empty(const SuspectValues *suspects, const SuspectBatch *batch)
 {
     for (size_t column = 0; column < suspects->width; column++) {
         if (batch->counts[column])
@@ -79,7 +79,7 @@ static bool is_empty(const Suspects *suspects, const SuspectBatch *batch)
     return true;
 }
 
-static SuspectBatch *find_batch(const Suspects *suspects, SuspectKind kind, uint64_t run)
+static SuspectBatch *find_batch(const SuspectValues *suspects, SuspectKind kind, uint64_t run)
 {
     for (size_t i = suspects->count; i-- > 0;) {
         SuspectBatch *batch = &suspects->batches[i];
@@ -90,12 +90,12 @@ static SuspectBatch *find_batch(const Suspects *suspects, SuspectKind kind, uint
 }
 
 /* With no number left, the last batch takes all the rest, and nothing in it counts as cleared. */
-static SuspectBatch *open_batch(Suspects *suspects, SuspectKind kind, uint64_t run)
+static SuspectBatch *open_batch(SuspectValues *suspects, SuspectKind kind, uint64_t run)
 {
     SuspectBatch *batch = find_batch(suspects, kind, run);
     if (batch)
         return batch;
-    if (suspects->count < MOST_BATCHES) {
+    if (suspects->count < MAX_BATCHES) {
         batch = push_batch(suspects);
     } else {
         batch = suspects->batches;
@@ -110,20 +110,20 @@ static SuspectBatch *open_batch(Suspects *suspects, SuspectKind kind, uint64_t r
 }
 
 /* Values that are known to have been replaced need no proof by run, so all runs share a batch. */
-static SuspectBatch *batch_for_defaults(Suspects *suspects, const Event *event)
+static SuspectBatch *batch_for_defaults(SuspectValues *suspects, const Event *event)
 {
     return event->nulls == NULLS_REPLACED ? open_batch(suspects, SUSPECT_REPLACED, 0)
                                           : open_batch(suspects, SUSPECT_DEFAULT, event->run);
 }
 
-void suspects_clear_run(Suspects *suspects, uint64_t run)
+void suspects_clear_run(SuspectValues *suspects, uint64_t run)
 {
     SuspectBatch *batch = find_batch(suspects, SUSPECT_DEFAULT, run);
     if (batch)
         memset(batch->cleared, true, suspects->width);
 }
 
-bool suspects_await_proof(const Suspects *suspects)
+bool suspects_await_proof(const SuspectValues *suspects)
 {
     for (size_t i = 0; i < suspects->count; i++) {
         const SuspectBatch *batch = &suspects->batches[i];
@@ -135,7 +135,7 @@ bool suspects_await_proof(const Suspects *suspects)
 }
 
 /* Without the run's header, a proof must not reach back across a change of the setting. */
-static void note_replacement(Suspects *suspects, uint64_t run)
+static void note_replacement(SuspectValues *suspects, uint64_t run)
 {
     suspects->keeps_nulls = false;
     SuspectBatch *batch = find_batch(suspects, SUSPECT_DEFAULT, run);
@@ -145,7 +145,7 @@ static void note_replacement(Suspects *suspects, uint64_t run)
     }
 }
 
-void suspects_learn(Suspects *suspects, const Event *event)
+void suspects_learn(SuspectValues *suspects, const Event *event)
 {
     if (event->nulls == NULLS_REPLACED &&
         !(suspects->keeps_nulls && event->time_ms < suspects->kept_ms))
@@ -162,21 +162,21 @@ void suspects_learn(Suspects *suspects, const Event *event)
     }
 }
 
-static void put_mark(Suspects *suspects, size_t column, uint8_t mark)
+static void put_mark(SuspectValues *suspects, size_t column, uint8_t mark)
 {
     while (suspects->marks.len <= column)
         buf_put_byte(&suspects->marks, 0);
     suspects->marks.data[column] = mark;
 }
 
-static void mark_in(Suspects *suspects, size_t column, const SuspectBatch *batch)
+static void mark_in(SuspectValues *suspects, size_t column, const SuspectBatch *batch)
 {
     if (!batch->cleared[column])
         put_mark(suspects, column, (uint8_t)(batch - suspects->batches + 1));
 }
 
 /* A setting that has been seen to be right is taken to stay so. */
-static bool is_trusted(const Suspects *suspects, const Event *event)
+static bool is_trusted(const SuspectValues *suspects, const Event *event)
 {
     if (event->nulls != NULLS_UNKNOWN)
         return event->nulls == NULLS_KEPT;
@@ -184,7 +184,7 @@ static bool is_trusted(const Suspects *suspects, const Event *event)
            (event->run == suspects->kept_run || event->time_ms >= suspects->kept_ms);
 }
 
-void suspects_start_row(Suspects *suspects, const Event *event)
+void suspects_start_row(SuspectValues *suspects, const Event *event)
 {
     suspects->marks.len = 0;
     if (!event->defaulted || is_trusted(suspects, event))
@@ -195,31 +195,31 @@ void suspects_start_row(Suspects *suspects, const Event *event)
     }
 }
 
-void suspects_mark(Suspects *suspects, size_t column, SuspectKind kind)
+void suspects_mark(SuspectValues *suspects, size_t column, SuspectKind kind)
 {
     mark_in(suspects, column, open_batch(suspects, kind, 0));
 }
 
-static const SuspectBatch *batch_of(const Suspects *suspects, Bytes marks, size_t column)
+static const SuspectBatch *batch_of(const SuspectValues *suspects, Bytes marks, size_t column)
 {
     uint8_t mark = column < marks.len ? marks.data[column] : 0;
     return mark ? &suspects->batches[mark - 1] : NULL;
 }
 
-void suspects_keep_mark(Suspects *suspects, size_t column, Bytes other)
+void suspects_keep_mark(SuspectValues *suspects, size_t column, Bytes other)
 {
     const SuspectBatch *batch = batch_of(suspects, other, column);
     if (batch)
         mark_in(suspects, column, batch);
 }
 
-bool suspects_has_mark(const Suspects *suspects, Bytes marks, size_t column, SuspectKind kind)
+bool suspects_has_mark(const SuspectValues *suspects, Bytes marks, size_t column, SuspectKind kind)
 {
     const SuspectBatch *batch = batch_of(suspects, marks, column);
     return batch && batch->kind == kind && !batch->cleared[column];
 }
 
-void suspects_count(Suspects *suspects, Bytes marks, int sign)
+void suspects_count(SuspectValues *suspects, Bytes marks, int sign)
 {
     for (size_t column = 0; column < marks.len; column++) {
         if (marks.data[column])
@@ -227,7 +227,8 @@ void suspects_count(Suspects *suspects, Bytes marks, int sign)
     }
 }
 
-const SuspectBatch *suspects_find(const Suspects *suspects, const bool *columns, size_t *column)
+const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *columns,
+                                  size_t *column)
 {
     for (size_t i = suspects->count; i-- > 0;) {
         const SuspectBatch *batch = &suspects->batches[i];
@@ -240,7 +241,7 @@ const SuspectBatch *suspects_find(const Suspects *suspects, const bool *columns,
 }
 
 /* Defaults keep coming, so they are accepted for good. Another loss is a new doubt. */
-void suspects_accept(Suspects *suspects, const bool *columns)
+void suspects_accept(SuspectValues *suspects, const bool *columns)
 {
     size_t column;
     for (SuspectBatch *batch;

@@ -12,7 +12,7 @@ typedef enum SuspectKind {
     SUSPECT_DEFAULT,  /* the column's default, from a converter that may send NULL as that */
     SUSPECT_REPLACED, /* the same, from one that does */
     SUSPECT_LOST,     /* NULL in place of a large value, which the update may have left alone */
-    SUSPECT_STALE     /* kept from an older event, although compaction may have removed a newer */
+    SUSPECT_OUTDATED  /* kept from an older event, although compaction may have removed a newer */
 } SuspectKind;
 
 typedef struct SuspectBatch {
@@ -23,7 +23,7 @@ typedef struct SuspectBatch {
     bool *cleared;    /* likewise: they are proved right, or accepted */
 } SuspectBatch;
 
-typedef struct Suspects {
+typedef struct SuspectValues {
     size_t width;
     SuspectBatch *batches; /* the first has the number 1 */
     size_t count;
@@ -32,37 +32,38 @@ typedef struct Suspects {
     uint64_t kept_run;
     int64_t kept_ms;
     Buf marks;
-} Suspects;
+} SuspectValues;
 
-void suspects_init(Suspects *suspects, size_t width);
-void suspects_free(Suspects *suspects);
-void suspects_encode(const Suspects *suspects, Buf *out);
-void suspects_decode(Suspects *suspects, Bytes *in);
+void suspects_init(SuspectValues *suspects, size_t width);
+void suspects_free(SuspectValues *suspects);
+void suspects_encode(const SuspectValues *suspects, Buf *out);
+void suspects_decode(SuspectValues *suspects, Bytes *in);
 
 /* Takes what an event shows of the converter. */
-void suspects_learn(Suspects *suspects, const Event *event);
+void suspects_learn(SuspectValues *suspects, const Event *event);
 
 /* A connector's run has been seen to keep NULLs. */
-void suspects_clear_run(Suspects *suspects, uint64_t run);
+void suspects_clear_run(SuspectValues *suspects, uint64_t run);
 
 /* Whether that, for some run, would change anything. */
-bool suspects_await_proof(const Suspects *suspects);
+bool suspects_await_proof(const SuspectValues *suspects);
 
 /* Starts the marks of an event's row with its defaults. */
-void suspects_start_row(Suspects *suspects, const Event *event);
+void suspects_start_row(SuspectValues *suspects, const Event *event);
 
 /* These add to them: a value of that kind; or the mark that the column has in another row. */
-void suspects_mark(Suspects *suspects, size_t column, SuspectKind kind);
-void suspects_keep_mark(Suspects *suspects, size_t column, Bytes other);
+void suspects_mark(SuspectValues *suspects, size_t column, SuspectKind kind);
+void suspects_keep_mark(SuspectValues *suspects, size_t column, Bytes other);
 
 /* Whether the column's value has a mark of that kind that has not been cleared. */
-bool suspects_has_mark(const Suspects *suspects, Bytes marks, size_t column, SuspectKind kind);
+bool suspects_has_mark(const SuspectValues *suspects, Bytes marks, size_t column, SuspectKind kind);
 
 /* Counts a row's marks in, with 1, or out, with -1. */
-void suspects_count(Suspects *suspects, Bytes marks, int sign);
+void suspects_count(SuspectValues *suspects, Bytes marks, int sign);
 
 /* A batch with values in one of the columns, and that column; or NULL. */
-const SuspectBatch *suspects_find(const Suspects *suspects, const bool *columns, size_t *column);
+const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *columns,
+                                  size_t *column);
 
 /* Takes the suspect values of those columns as they are. */
-void suspects_accept(Suspects *suspects, const bool *columns);
+void suspects_accept(SuspectValues *suspects, const bool *columns);

@@ -25,7 +25,7 @@ void tables_free(MirrorTables *tables)
     for (size_t i = 0; i < tables->count; i++) {
         MirrorTable *table = tables->list[i];
         for (size_t n = 0; n < table->snapshot_count; n++)
-            buf_free(&table->snapshots[n].lanes);
+            buf_free(&table->snapshots[n].partition_states);
         free(table->snapshots);
         free((char *)table->upstream.name);
         offsets_free(&table->applied);
@@ -34,7 +34,7 @@ void tables_free(MirrorTables *tables)
     free(tables->list);
 }
 
-static void encode_snapshot(const SnapshotRun *snapshot, Buf *out)
+static void encode_snapshot(const TableSnapshot *snapshot, Buf *out)
 {
     buf_put_varint(out, snapshot->number);
     put_stamp(out, snapshot->stamp);
@@ -43,23 +43,23 @@ static void encode_snapshot(const SnapshotRun *snapshot, Buf *out)
     buf_put_signed(out, snapshot->latest_ms);
     buf_put_varint(out, snapshot->row_count);
     buf_put_be64(out, snapshot->row_hash);
-    buf_put_sized(out, buf_bytes(&snapshot->lanes));
+    buf_put_sized(out, buf_bytes(&snapshot->partition_states));
     uint8_t rest[] = { snapshot->cause,       snapshot->first,       snapshot->last,
                        snapshot->is_followed, snapshot->has_earlier, snapshot->has_later,
-                       snapshot->is_compared, snapshot->is_whole,    snapshot->is_settled };
+                       snapshot->is_compared, snapshot->is_complete, snapshot->is_settled };
     buf_put(out, rest, sizeof rest);
 }
 
-static SnapshotRun decode_snapshot(Bytes *in)
+static TableSnapshot decode_snapshot(Bytes *in)
 {
-    SnapshotRun snapshot = { .number = (uint32_t)take_varint(in) };
+    TableSnapshot snapshot = { .number = (uint32_t)take_varint(in) };
     snapshot.stamp = take_stamp(in);
     snapshot.xid = (uint32_t)take_varint(in);
     snapshot.connector_run = take_varint(in);
     snapshot.latest_ms = take_signed(in);
     snapshot.row_count = take_varint(in);
     snapshot.row_hash = take_be64(in);
-    buf_put_bytes(&snapshot.lanes, take_sized(in));
+    buf_put_bytes(&snapshot.partition_states, take_sized(in));
     snapshot.cause = take_byte(in);
     snapshot.first = take_byte(in);
     snapshot.last = take_byte(in);
@@ -67,7 +67,7 @@ static SnapshotRun decode_snapshot(Bytes *in)
     snapshot.has_earlier = take_byte(in);
     snapshot.has_later = take_byte(in);
     snapshot.is_compared = take_byte(in);
-    snapshot.is_whole = take_byte(in);
+    snapshot.is_complete = take_byte(in);
     snapshot.is_settled = take_byte(in);
     return snapshot;
 }
@@ -80,14 +80,14 @@ static void encode_table(const MirrorTable *table, Buf *out)
     buf_put_sized(out, bytes_str(table->upstream.id ? table->upstream.name : ""));
     buf_put_varint(out, table->pair[0]);
     buf_put_varint(out, table->pair[1]);
-    put_stamp(out, table->emptied);
-    buf_put_signed(out, table->emptied_partition);
-    buf_put_byte(out, table->emptied_is_past);
+    put_stamp(out, table->truncated_at);
+    buf_put_signed(out, table->truncate_partition);
+    buf_put_byte(out, table->has_event_after_truncate);
     buf_put_byte(out, table->has_history);
     put_stamp(out, table->earliest);
     put_stamp(out, table->latest);
-    buf_put_varint(out, table->earliest_lane);
-    buf_put_varint(out, table->latest_lane);
+    buf_put_varint(out, table->earliest_partition_index);
+    buf_put_varint(out, table->latest_partition_index);
     buf_put_byte(out, table->is_unfinished);
     buf_put_varint(out, table->rereads);
     offsets_encode(&table->applied, out);
@@ -106,19 +106,19 @@ static void decode_table(MirrorTables *tables, MirrorTable *table, Bytes *in)
     tables->named_count += table->upstream.id != 0;
     table->pair[0] = (uint32_t)take_varint(in);
     table->pair[1] = (uint32_t)take_varint(in);
-    table->emptied = take_stamp(in);
-    table->emptied_partition = (int32_t)take_signed(in);
-    table->emptied_is_past = take_byte(in);
+    table->truncated_at = take_stamp(in);
+    table->truncate_partition = (int32_t)take_signed(in);
+    table->has_event_after_truncate = take_byte(in);
     table->has_history = take_byte(in);
     table->earliest = take_stamp(in);
     table->latest = take_stamp(in);
-    table->earliest_lane = (uint32_t)take_varint(in);
-    table->latest_lane = (uint32_t)take_varint(in);
+    table->earliest_partition_index = (uint32_t)take_varint(in);
+    table->latest_partition_index = (uint32_t)take_varint(in);
     table->is_unfinished = take_byte(in);
     table->rereads = take_varint(in);
     offsets_decode(&table->applied, in);
     for (uint64_t left = take_varint(in); left; left--) {
-        SnapshotRun snapshot = decode_snapshot(in);
+        TableSnapshot snapshot = decode_snapshot(in);
         *MEM_PUSH(table->snapshots, table->snapshot_count) = snapshot;
         tables->open_count += !snapshot.is_settled;
     }
@@ -126,7 +126,7 @@ static void decode_table(MirrorTables *tables, MirrorTable *table, Bytes *in)
 
 void tables_encode(const MirrorTables *tables, Buf *out)
 {
-    buf_put_varint(out, tables->usual);
+    buf_put_varint(out, tables->default_table);
     buf_put_varint(out, tables->snapshot_count);
     buf_put_varint(out, tables->count);
     for (size_t i = 0; i < tables->count; i++)
@@ -135,7 +135,7 @@ void tables_encode(const MirrorTables *tables, Buf *out)
 
 void tables_decode(MirrorTables *tables, Bytes *in)
 {
-    tables->usual = (uint32_t)take_varint(in);
+    tables->default_table = (uint32_t)take_varint(in);
     tables->snapshot_count = (uint32_t)take_varint(in);
     uint64_t count = take_varint(in);
     for (size_t i = 0; i < count; i++)
@@ -153,7 +153,7 @@ MirrorTable *tables_add(MirrorTables *tables, const UpstreamTable *upstream)
     table->upstream.name = mem_strdup(upstream->name);
     const MirrorTable *unknown = tables->list[TABLE_UNKNOWN];
     if (tables->named_count++ == 0 && !unknown->has_history && !unknown->snapshot_count)
-        tables->usual = table->number;
+        tables->default_table = table->number;
     return table;
 }
 
@@ -194,7 +194,8 @@ bool tables_are_paired(const MirrorTables *tables, uint32_t a, uint32_t b)
     return false;
 }
 
-bool tables_is_own(const MirrorTables *tables, const MirrorTable *table, const SourceDef *source)
+bool tables_topic_is_dedicated(const MirrorTables *tables, const MirrorTable *table,
+                               const SourceDef *source)
 {
     if (table->number == TABLE_UNKNOWN)
         return true;
@@ -204,7 +205,7 @@ bool tables_is_own(const MirrorTables *tables, const MirrorTable *table, const S
             (source->topic && strcasecmp(name, name_last_part(source->topic)) == 0));
 }
 
-const MirrorTable *tables_find_namesake(const MirrorTables *tables, const UpstreamTable *upstream)
+const MirrorTable *tables_find_same_name(const MirrorTables *tables, const UpstreamTable *upstream)
 {
     size_t len = strlen(upstream->short_name);
     for (size_t i = tables->count; i-- > 0;) {
@@ -219,21 +220,22 @@ const MirrorTable *tables_find_namesake(const MirrorTables *tables, const Upstre
     return NULL;
 }
 
-void table_note_history(MirrorTable *table, Stamp stamp, uint32_t lane)
+void table_note_history(MirrorTable *table, SourceStamp stamp, uint32_t partition_index)
 {
     if (!table->has_history || !stamp_is_known(stamp) ||
-        (lane != table->earliest_lane && stamp_precedes(stamp, table->earliest))) {
+        (partition_index != table->earliest_partition_index &&
+         stamp_precedes(stamp, table->earliest))) {
         table->earliest = stamp;
-        table->earliest_lane = lane;
+        table->earliest_partition_index = partition_index;
     }
-    if (lane == table->latest_lane || !stamp_precedes(stamp, table->latest)) {
+    if (partition_index == table->latest_partition_index || !stamp_precedes(stamp, table->latest)) {
         table->latest = stamp_is_behind(stamp, table->latest) ? table->latest : stamp;
-        table->latest_lane = lane;
+        table->latest_partition_index = partition_index;
     }
     table->has_history = true;
 }
 
-const SnapshotRun *table_open_snapshot(const MirrorTable *table, uint32_t number)
+const TableSnapshot *table_open_snapshot(const MirrorTable *table, uint32_t number)
 {
     for (size_t i = 0; number && i < table->snapshot_count; i++) {
         if (table->snapshots[i].number == number && !table->snapshots[i].is_settled)
@@ -243,13 +245,13 @@ const SnapshotRun *table_open_snapshot(const MirrorTable *table, uint32_t number
 }
 
 /* A transaction that was open at the snapshot has lower positions, but a later time. */
-bool snapshot_precedes(const SnapshotRun *snapshot, Stamp change)
+bool snapshot_precedes(const TableSnapshot *snapshot, SourceStamp change)
 {
     return stamp_is_known(change) && (!stamp_precedes(change, snapshot->stamp) ||
                                       (snapshot->xid && change.time_ms > snapshot->latest_ms));
 }
 
-bool snapshot_is_oldest(const SnapshotRun *snapshot, const MirrorTable *table)
+bool snapshot_is_oldest(const TableSnapshot *snapshot, const MirrorTable *table)
 {
     return !table->has_history ||
            (!snapshot->has_earlier && snapshot_precedes(snapshot, table->earliest));

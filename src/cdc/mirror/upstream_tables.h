@@ -10,29 +10,33 @@
 #include "source_stamp.h"
 
 /* What a partition has delivered of a snapshot. */
-typedef enum LaneState { LANE_WITHOUT_ROWS, LANE_WITH_ROWS, LANE_ENDED } LaneState;
+typedef enum SnapshotPartitionState {
+    SNAPSHOT_NOT_SEEN,
+    SNAPSHOT_ROWS_SEEN,
+    SNAPSHOT_END_SEEN
+} SnapshotPartitionState;
 
 /* One table's part in an initial or blocking snapshot. */
-typedef struct SnapshotRun {
+typedef struct TableSnapshot {
     uint32_t number; /* from 1, among all of the mirror's */
-    Stamp stamp;
+    SourceStamp stamp;
     uint32_t xid;
     uint64_t connector_run;
     int64_t latest_ms; /* MySQL gives each chunk of a table its own time */
     uint64_t row_count;
-    uint64_t row_hash; /* keyless: the sum of its rows' */
-    Buf lanes;         /* a LaneState for each */
-    uint8_t cause;     /* a SnapshotCause */
-    uint8_t first;     /* the marks of its first and last rows, or SNAPSHOT_NONE until they come */
+    uint64_t row_hash;    /* keyless: the sum of its rows' */
+    Buf partition_states; /* a SnapshotPartitionState for each */
+    uint8_t cause;        /* a SnapshotCause */
+    uint8_t first; /* the marks of its first and last rows, or SNAPSHOT_NONE until they come */
     uint8_t last;
     bool is_followed;  /* by a streamed change */
     bool has_earlier;  /* a partition had changes of the table before its rows */
     bool has_later;    /* changes that follow it were read before it, on another partition */
     bool is_compared;  /* with rows from before it, and not simply added */
-    bool is_whole;     /* once it has ended: it was neither abandoned nor broken off */
+    bool is_complete;  /* once it has ended: it was neither abandoned nor broken off */
     bool is_abandoned; /* likewise: the next snapshot took its place */
     bool is_settled;
-} SnapshotRun;
+} TableSnapshot;
 
 /* For rows of which no event has said which table they are of, such as those of a bootstrap. */
 enum { TABLE_UNKNOWN };
@@ -42,17 +46,17 @@ typedef struct MirrorTable {
     UpstreamTable upstream; /* with a name of its own; zeroed for TABLE_UNKNOWN and for a pair */
     uint32_t pair[2]; /* for rows that came as those of both: a partition's, and its parent's */
 
-    Stamp emptied; /* by the latest TRUNCATE, which came on... */
-    int32_t emptied_partition;
-    bool emptied_is_past; /* a later event has been applied */
+    SourceStamp truncated_at; /* by the latest TRUNCATE, which came on... */
+    int32_t truncate_partition;
+    bool has_event_after_truncate; /* a later event has been applied */
 
     /* Its history is all but the rows of snapshots that are yet to be settled. */
     bool has_history;
-    Stamp earliest; /* zeroed if that is before all that can still come */
-    Stamp latest;
-    uint32_t earliest_lane, latest_lane;
+    SourceStamp earliest; /* zeroed if that is before all that can still come */
+    SourceStamp latest;
+    uint32_t earliest_partition_index, latest_partition_index;
 
-    SnapshotRun *snapshots; /* oldest first; only the first can be settled */
+    TableSnapshot *snapshots; /* oldest first; only the first can be settled */
     size_t snapshot_count;
     bool is_unfinished; /* its first snapshot was broken off, and it has had no whole one */
 
@@ -65,7 +69,7 @@ typedef struct MirrorTables {
     MirrorTable **list; /* by number */
     size_t count;
     size_t named_count;
-    uint32_t usual;          /* the number that stored rows leave out */
+    uint32_t default_table;  /* the number that stored rows leave out */
     uint32_t snapshot_count; /* of all that there have been */
     size_t open_count;       /* of snapshots that are yet to be settled */
     MirrorTable *last;       /* found */
@@ -99,24 +103,28 @@ bool tables_include(const MirrorTables *tables, uint32_t of_row, uint32_t table)
 const MirrorTable *tables_named(const MirrorTables *tables, uint32_t of_row);
 
 /* Whether the topic is this table's own: it is named after it, and has shown no other. */
-bool tables_is_own(const MirrorTables *tables, const MirrorTable *table, const SourceDef *source);
+bool tables_topic_is_dedicated(const MirrorTables *tables, const MirrorTable *table,
+                               const SourceDef *source);
 
 /* The latest other table that has this one's connector, schema and name; or NULL. */
-const MirrorTable *tables_find_namesake(const MirrorTables *tables, const UpstreamTable *upstream);
+const MirrorTable *tables_find_same_name(const MirrorTables *tables, const UpstreamTable *upstream);
 
 /* For an event of the table that is no row of an initial or blocking snapshot. */
-void table_note_history(MirrorTable *table, Stamp stamp, uint32_t lane);
+void table_note_history(MirrorTable *table, SourceStamp stamp, uint32_t partition_index);
 
 /* NULL if the table has no such snapshot that is yet to be settled. */
-const SnapshotRun *table_open_snapshot(const MirrorTable *table, uint32_t number);
+const TableSnapshot *table_open_snapshot(const MirrorTable *table, uint32_t number);
 
-static inline LaneState snapshot_lane(const SnapshotRun *snapshot, uint32_t lane)
+static inline SnapshotPartitionState snapshot_state_on(const TableSnapshot *snapshot,
+                                                       uint32_t partition_index)
 {
-    return lane < snapshot->lanes.len ? snapshot->lanes.data[lane] : LANE_WITHOUT_ROWS;
+    return partition_index < snapshot->partition_states.len
+               ? snapshot->partition_states.data[partition_index]
+               : SNAPSHOT_NOT_SEEN;
 }
 
 /* Whether a change with that stamp was committed after the snapshot, as far as stamps can tell. */
-bool snapshot_precedes(const SnapshotRun *snapshot, Stamp change);
+bool snapshot_precedes(const TableSnapshot *snapshot, SourceStamp change);
 
 /* Whether the snapshot is from before all of the table's history. */
-bool snapshot_is_oldest(const SnapshotRun *snapshot, const MirrorTable *table);
+bool snapshot_is_oldest(const TableSnapshot *snapshot, const MirrorTable *table);

@@ -14,22 +14,22 @@ enum {
     TIMEOUT_MS = 15000,
     CACHED_TIMEOUT_MS = 2000, /* when the disk can stand in */
     REFUSAL_LASTS_MS = 10000,
-    PATIENCE_MS = 5000, /* of a caller without a bell */
+    BLOCKING_WAIT_MS = 5000, /* of a caller without a bell */
     POLL_MS = 2,
     FAILURES_KEPT = 256
 };
 
-typedef struct Entry {
-    struct Entry *next; /* newest first */
+typedef struct SchemaEntry {
+    struct SchemaEntry *next; /* newest first */
     SchemaId id;
     bool wanted; /* the thread is to ask, or is asking */
     RegistryAnswer answer;
     AvroSchema *schema;
     Error error;
-    int64_t stale_ms; /* when an answer other than the schema is worth asking for again */
-    bool ring_when_stale;
+    int64_t retry_at_ms; /* when an answer other than the schema is worth asking for again */
+    bool wakes_at_retry;
     Backoff backoff;
-} Entry;
+} SchemaEntry;
 
 struct Registry {
     RegistryOptions options;
@@ -38,12 +38,12 @@ struct Registry {
     Arena arena;
 
     pthread_mutex_t mutex; /* guards the entries and `started` */
-    Entry *entries;
+    SchemaEntry *entries;
     Background thread; /* started by the first request */
 
     /* The thread's own. */
-    HttpClient *patient, *hasty;
-    int64_t silent_until_ms; /* cached schemas are not asked for before this */
+    HttpClient *http, *http_short_timeout;
+    int64_t unavailable_until_ms; /* cached schemas are not asked for before this */
 };
 
 const char *schema_id_kind_name(SchemaIdKind kind)
@@ -79,16 +79,16 @@ Registry *registry_new(const RegistryOptions *options)
     registry->options = *options;
     registry->routes = registry_routes(&registry->arena, options->config->url);
     registry->cache = registry_cache_folder(&registry->arena, options->config);
-    registry->patient = new_client(registry, TIMEOUT_MS);
-    registry->hasty = new_client(registry, CACHED_TIMEOUT_MS);
+    registry->http = new_client(registry, TIMEOUT_MS);
+    registry->http_short_timeout = new_client(registry, CACHED_TIMEOUT_MS);
     pthread_mutex_init(&registry->mutex, NULL);
     background_init(&registry->thread);
     return registry;
 }
 
-static void remove_entry(Entry **link)
+static void remove_entry(SchemaEntry **link)
 {
-    Entry *entry = *link;
+    SchemaEntry *entry = *link;
     *link = entry->next;
     avro_schema_free(entry->schema);
     error_clear(&entry->error);
@@ -102,8 +102,8 @@ void registry_free(Registry *registry)
     background_destroy(&registry->thread);
     while (registry->entries)
         remove_entry(&registry->entries);
-    http_client_free(registry->patient);
-    http_client_free(registry->hasty);
+    http_client_free(registry->http);
+    http_client_free(registry->http_short_timeout);
     pthread_mutex_destroy(&registry->mutex);
     arena_free(&registry->arena);
     free(registry);
@@ -147,30 +147,30 @@ static void save(Registry *registry, const SchemaId *id, json_t *cached, json_t 
 static RegistryAnswer obtain(Registry *registry, const SchemaId *id, json_t **parts, Error *err)
 {
     json_t *cached = registry->cache ? registry_cache_read(registry->cache, id) : NULL;
-    bool is_inherited = !cached && registry->cache &&
-                        (cached = registry_cache_read_without_subject(registry->cache, id));
+    bool is_without_subject = !cached && registry->cache &&
+                              (cached = registry_cache_read_without_subject(registry->cache, id));
     bool has_copy = json_array_size(cached) > 0;
-    RegistryAnswer answer = REGISTRY_SILENT;
-    if (!has_copy || clock_steady_ms() >= registry->silent_until_ms) {
-        HttpClient *http = cached ? registry->hasty : registry->patient;
+    RegistryAnswer answer = REGISTRY_UNAVAILABLE;
+    if (!has_copy || clock_steady_ms() >= registry->unavailable_until_ms) {
+        HttpClient *http = cached ? registry->http_short_timeout : registry->http;
         answer = registry_download(&registry->routes, http, id, parts, err);
-        if (answer == REGISTRY_SILENT)
-            registry->silent_until_ms = clock_steady_ms() + TIMEOUT_MS;
+        if (answer == REGISTRY_UNAVAILABLE)
+            registry->unavailable_until_ms = clock_steady_ms() + TIMEOUT_MS;
     }
     if (answer == REGISTRY_FOUND) {
-        save(registry, id, is_inherited ? NULL : cached, *parts);
+        save(registry, id, is_without_subject ? NULL : cached, *parts);
     } else if (has_copy) {
         error_clear(err);
         *parts = json_incref(cached);
         answer = REGISTRY_FOUND;
-    } else if (answer == REGISTRY_SILENT && cached) {
-        answer = REGISTRY_DOUBTFUL;
+    } else if (answer == REGISTRY_UNAVAILABLE && cached) {
+        answer = REGISTRY_UNCONFIRMED;
     }
     json_decref(cached);
     return answer;
 }
 
-static void ask(Registry *registry, Entry *entry)
+static void ask(Registry *registry, SchemaEntry *entry)
 {
     json_t *parts = NULL;
     Error err = { 0 };
@@ -187,9 +187,10 @@ static void ask(Registry *registry, Entry *entry)
     entry->answer = answer;
     entry->schema = schema;
     error_move(&entry->error, &err);
-    entry->ring_when_stale = answer == REGISTRY_SILENT || answer == REGISTRY_DOUBTFUL;
-    entry->stale_ms = clock_steady_ms() + (entry->ring_when_stale ? backoff_next_ms(&entry->backoff)
-                                                                  : REFUSAL_LASTS_MS);
+    entry->wakes_at_retry = answer == REGISTRY_UNAVAILABLE || answer == REGISTRY_UNCONFIRMED;
+    entry->retry_at_ms =
+        clock_steady_ms() +
+        (entry->wakes_at_retry ? backoff_next_ms(&entry->backoff) : REFUSAL_LASTS_MS);
     pthread_mutex_unlock(&registry->mutex);
 }
 
@@ -205,14 +206,14 @@ void registry_note_absent(Registry *registry, const SchemaId *id)
 }
 
 /* The oldest request, if any. Also says whether a pause has ended, and when the next one does. */
-static Entry *find_work(Registry *registry, bool *ring, int64_t *wake_ms)
+static SchemaEntry *find_work(Registry *registry, bool *should_wake, int64_t *wake_ms)
 {
-    Entry *work = NULL;
+    SchemaEntry *work = NULL;
     int64_t now_ms = clock_steady_ms();
     size_t failures = 0;
     pthread_mutex_lock(&registry->mutex);
-    for (Entry **link = &registry->entries; *link;) {
-        Entry *entry = *link;
+    for (SchemaEntry **link = &registry->entries; *link;) {
+        SchemaEntry *entry = *link;
         /* A topic of garbage can name any number of ids. */
         if (entry->answer == REGISTRY_REFUSED && !entry->wanted && ++failures > FAILURES_KEPT) {
             remove_entry(link);
@@ -220,12 +221,12 @@ static Entry *find_work(Registry *registry, bool *ring, int64_t *wake_ms)
         }
         if (entry->wanted)
             work = entry;
-        if (entry->ring_when_stale && entry->stale_ms <= now_ms) {
-            entry->ring_when_stale = false;
-            *ring = true;
+        if (entry->wakes_at_retry && entry->retry_at_ms <= now_ms) {
+            entry->wakes_at_retry = false;
+            *should_wake = true;
         }
-        if (entry->ring_when_stale)
-            *wake_ms = MIN(*wake_ms, entry->stale_ms);
+        if (entry->wakes_at_retry)
+            *wake_ms = MIN(*wake_ms, entry->retry_at_ms);
         link = &entry->next;
     }
     pthread_mutex_unlock(&registry->mutex);
@@ -235,12 +236,12 @@ static Entry *find_work(Registry *registry, bool *ring, int64_t *wake_ms)
 static void registry_main(void *context)
 {
     Registry *registry = context;
-    for (bool ring = false; !registry->thread.stopping;) {
+    for (bool should_wake = false; !registry->thread.stopping;) {
         int64_t wake_ms = NEVER_MS;
-        Entry *entry = find_work(registry, &ring, &wake_ms);
-        if (ring && registry->options.wakeup)
+        SchemaEntry *entry = find_work(registry, &should_wake, &wake_ms);
+        if (should_wake && registry->options.wakeup)
             wakeup_signal(registry->options.wakeup);
-        ring = entry != NULL;
+        should_wake = entry != NULL;
         if (entry)
             ask(registry, entry);
         else
@@ -248,24 +249,24 @@ static void registry_main(void *context)
     }
 }
 
-static Entry *entry_for(Registry *registry, const SchemaId *id)
+static SchemaEntry *entry_for(Registry *registry, const SchemaId *id)
 {
-    for (Entry *entry = registry->entries; entry; entry = entry->next) {
+    for (SchemaEntry *entry = registry->entries; entry; entry = entry->next) {
         if (entry->id.kind == id->kind && strcmp(entry->id.text, id->text) == 0 &&
             strcmp(entry->id.subject, id->subject) == 0)
             return entry;
     }
-    Entry *entry = MEM_NEW(Entry, 1);
-    *entry = (Entry){ .next = registry->entries, .id = *id, .answer = REGISTRY_REFUSED };
+    SchemaEntry *entry = MEM_NEW(SchemaEntry, 1);
+    *entry = (SchemaEntry){ .next = registry->entries, .id = *id, .answer = REGISTRY_REFUSED };
     return registry->entries = entry;
 }
 
-static void request(Registry *registry, Entry *entry)
+static void request(Registry *registry, SchemaEntry *entry)
 {
     entry->wanted = true;
     /* An outage goes on being reported meanwhile, but an old refusal is not repeated. */
     if (entry->answer == REGISTRY_REFUSED) {
-        entry->answer = REGISTRY_SILENT;
+        entry->answer = REGISTRY_UNAVAILABLE;
         error_fill(&entry->error, SQLSTATE_SCHEMA_PENDING, "waiting for the schema registry");
     }
     if (!registry->thread.started)
@@ -277,8 +278,8 @@ static RegistryAnswer look_up(Registry *registry, const SchemaId *id, const Avro
                               Error *err)
 {
     pthread_mutex_lock(&registry->mutex);
-    Entry *entry = entry_for(registry, id);
-    if (!entry->schema && !entry->wanted && entry->stale_ms <= clock_steady_ms())
+    SchemaEntry *entry = entry_for(registry, id);
+    if (!entry->schema && !entry->wanted && entry->retry_at_ms <= clock_steady_ms())
         request(registry, entry);
     RegistryAnswer answer = entry->answer;
     *schema = entry->schema;
@@ -291,10 +292,10 @@ static RegistryAnswer look_up(Registry *registry, const SchemaId *id, const Avro
 RegistryAnswer registry_find(Registry *registry, const SchemaId *id, const AvroSchema **schema,
                              Error *err)
 {
-    int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;
+    int64_t deadline_ms = clock_steady_ms() + BLOCKING_WAIT_MS;
     for (;;) {
         RegistryAnswer answer = look_up(registry, id, schema, err);
-        if (answer != REGISTRY_SILENT || registry->options.wakeup ||
+        if (answer != REGISTRY_UNAVAILABLE || registry->options.wakeup ||
             (clock_steady_ms() >= deadline_ms && !error_is(err, SQLSTATE_SCHEMA_PENDING)))
             return answer;
         error_clear(err);

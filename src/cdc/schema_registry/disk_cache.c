@@ -78,12 +78,12 @@ void registry_cache_write(const char *folder, const SchemaId *id, json_t *parts)
     Arena arena = { 0 };
     Error err = { 0 };
     const char *path = path_of(&arena, folder, id);
-    const char *draft = arena_printf(&arena, "%s/.%016" PRIx64, folder, random_u64());
+    const char *temporary = arena_printf(&arena, "%s/.%016" PRIx64, folder, random_u64());
     json_t *file = json_pack("{s:i, s:O}", "format", CACHE_FORMAT, "parts", parts);
     if (dir_create(folder, &err) &&
-        (json_dump_file(file, draft, JSON_COMPACT) != 0 || rename(draft, path) != 0)) {
+        (json_dump_file(file, temporary, JSON_COMPACT) != 0 || rename(temporary, path) != 0)) {
         error_fill_system(&err, "cannot write \"%s\"", path);
-        unlink(draft);
+        unlink(temporary);
     }
     SchemaId bare = without_subject(id);
     if (error_is_set(&err))

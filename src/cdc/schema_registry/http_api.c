@@ -2,7 +2,7 @@
  */
 #include "registry_internal.h"
 
-enum { REFERENCES_MOST = 256 };
+enum { MAX_REFERENCES = 256 };
 
 typedef struct Download {
     const RegistryRoutes *routes;
@@ -17,14 +17,15 @@ typedef struct Download {
 
 RegistryRoutes registry_routes(Arena *arena, const char *url)
 {
-    const char *native = strstr(url, "/apis/registry/"), *likeness = strstr(url, "/apis/ccompat/");
-    int root_len = (int)(likeness ? (size_t)(likeness - url) : strlen(url));
+    const char *native = strstr(url, "/apis/registry/"),
+               *compatible = strstr(url, "/apis/ccompat/");
+    int root_len = (int)(compatible ? (size_t)(compatible - url) : strlen(url));
     return (RegistryRoutes){
         .confluent = url,
         /* Apicurio 3 still has version 2 of the API. */
         .apicurio = native ? url : arena_printf(arena, "%.*s/apis/registry/v2", root_len, url),
-        .is_apicurio = native || likeness,
-        .is_compatible = likeness,
+        .is_apicurio = native || compatible,
+        .is_compatible = compatible,
         .is_v3 = native && strcmp(native, "/apis/registry/v2") != 0,
     };
 }
@@ -57,7 +58,7 @@ static RegistryAnswer get(Download *download, const char *route)
             error_hint(err, "Check registry.ca_file, registry.certificate_file and "
                             "registry.key_file.");
         error_context(err, "cannot reach the schema registry");
-        return error_is(err, SQLSTATE_CONNECTION_FAILURE) ? REGISTRY_SILENT : REGISTRY_REFUSED;
+        return error_is(err, SQLSTATE_CONNECTION_FAILURE) ? REGISTRY_UNAVAILABLE : REGISTRY_REFUSED;
     }
     if (status == 200)
         return REGISTRY_FOUND;
@@ -73,7 +74,7 @@ static RegistryAnswer get(Download *download, const char *route)
         error_hint(err, "Check registry.user and registry.password, or registry.token.");
     else if (status < 500 && status != 429)
         error_hint(err, "Check kafka.schema_registry. Apicurio's ends in /apis/registry/v2 or v3.");
-    return status == 404 ? REGISTRY_DOUBTFUL : REGISTRY_SILENT;
+    return status == 404 ? REGISTRY_UNCONFIRMED : REGISTRY_UNAVAILABLE;
 }
 
 /* A login page, say, which is no reason to give up on the message. */
@@ -82,7 +83,7 @@ static RegistryAnswer refuse_reply(Download *download, const char *route)
     error_fill(download->err, SQLSTATE_CONNECTION_FAILURE,
                "the answer for %s is not a schema registry's", route);
     error_hint(download->err, "Check kafka.schema_registry.");
-    return REGISTRY_DOUBTFUL;
+    return REGISTRY_UNCONFIRMED;
 }
 
 static const char *escape(Download *download, const char *text)
@@ -103,11 +104,11 @@ static const char *segment(Download *download, json_t *object, const char *name,
     return escape(download, json_is_string(value) ? json_string_value(value) : fallback);
 }
 
-typedef RegistryAnswer Follow(Download *download, const char *route);
+typedef RegistryAnswer FetchFunction(Download *download, const char *route);
 
 /* Converters list a reference once for each use of it. */
 static RegistryAnswer follow_all(Download *download, json_t *references, bool native,
-                                 Follow *follow)
+                                 FetchFunction *follow)
 {
     RegistryAnswer answer = REGISTRY_FOUND;
     for (size_t i = 0; answer == REGISTRY_FOUND && i < json_array_size(references); i++) {
@@ -121,9 +122,9 @@ static RegistryAnswer follow_all(Download *download, json_t *references, bool na
                                   segment(download, reference, "subject", ""), version);
         if (json_object_get(download->seen, route))
             continue;
-        if (json_object_size(download->seen) == REFERENCES_MOST) {
+        if (json_object_size(download->seen) == MAX_REFERENCES) {
             error_fill(download->err, SQLSTATE_LIMIT_EXCEEDED,
-                       "the schema has more than %d references", REFERENCES_MOST);
+                       "the schema has more than %d references", MAX_REFERENCES);
             return REGISTRY_REFUSED;
         }
         json_object_set_new(download->seen, route, json_true());

@@ -12,16 +12,16 @@
 #include "freshet/base/hash.h"
 
 /* The name in `recent` of how many copies of the row only the snapshot has brought so far. */
-static uint64_t surplus_name(const SnapshotRun *snapshot, Bytes row)
+static uint64_t surplus_key(const TableSnapshot *snapshot, Bytes row)
 {
     return hash_bytes(row, snapshot->number);
 }
 
 /* An incremental snapshot needs a unique column, so each of its rows is in the table once. */
-static void add_incremental_row(Mirror *mirror, const Step *step, Counts *counts)
+static void add_incremental_row(Mirror *mirror, const IncomingEvent *incoming, RowCounts *counts)
 {
-    const Event *event = step->event;
-    uint32_t table = step->table->number;
+    const Event *event = incoming->event;
+    uint32_t table = incoming->table->number;
     int64_t own = counts_of_table(mirror, counts, table);
     int64_t unknown = table ? MAX(counts_of_table(mirror, counts, TABLE_UNKNOWN), 0) : 0;
     bool is_new = own + unknown < 1;
@@ -30,46 +30,47 @@ static void add_incremental_row(Mirror *mirror, const Step *step, Counts *counts
         mirror_raise_doubt(mirror, event,
                            "an incremental snapshot has brought a row twice, and without a primary "
                            "key nothing tells whether the table has it twice");
-    if (is_new && mirror_has_partitions(mirror))
+    if (is_new && mirror_has_several_partitions(mirror))
         mirror_raise_doubt(mirror, event,
                            "an incremental snapshot has brought a new row, and without a primary "
                            "key nothing orders it among the changes on other partitions");
     if (is_new)
-        counts_add(mirror, counts, (Part){ .table = table, .count = 1 - own });
+        counts_add(mirror, counts, (CountPart){ .table = table, .count = 1 - own });
     if (omitted_get(mirror, event->row, table) >= own)
         omitted_set(mirror, event->row, table, own - 1);
 }
 
 /* It was still on its way to Kafka when its snapshot was settled. */
-static void add_late_row(Mirror *mirror, const Step *step, Counts *counts)
+static void add_late_row(Mirror *mirror, const IncomingEvent *incoming, RowCounts *counts)
 {
-    uint32_t table = step->table->number;
-    int64_t omitted = omitted_get(mirror, step->event->row, table);
+    uint32_t table = incoming->table->number;
+    int64_t omitted = omitted_get(mirror, incoming->event->row, table);
     if (omitted)
-        omitted_set(mirror, step->event->row, table, omitted - 1);
+        omitted_set(mirror, incoming->event->row, table, omitted - 1);
     else
-        counts_add(mirror, counts, (Part){ .table = table, .count = 1 });
+        counts_add(mirror, counts, (CountPart){ .table = table, .count = 1 });
 }
 
-void keyless_add_snapshot_row(Mirror *mirror, const Step *step)
+void keyless_add_snapshot_row(Mirror *mirror, const IncomingEvent *incoming)
 {
-    Counts counts = counts_find(mirror, step->key);
-    if (!step->snapshot)
-        add_incremental_row(mirror, step, &counts);
-    else if (step->snapshot->is_settled)
-        add_late_row(mirror, step, &counts);
+    RowCounts counts = counts_find(mirror, incoming->key);
+    if (!incoming->snapshot)
+        add_incremental_row(mirror, incoming, &counts);
+    else if (incoming->snapshot->is_settled)
+        add_late_row(mirror, incoming, &counts);
     else
         counts_add(mirror, &counts,
-                   (Part){ step->table->number, step->snapshot->number, PART_ROWS, 1 });
-    suspects_start_row(&mirror->suspects, step->event);
+                   (CountPart){ incoming->table->number, incoming->snapshot->number,
+                                COUNT_SNAPSHOT_ROWS, 1 });
+    suspects_start_row(&mirror->suspects, incoming->event);
     counts.marks = buf_bytes(&mirror->suspects.marks);
     counts_store(mirror, &counts);
 }
 
-typedef enum Side { SIDE_BEFORE, SIDE_NEAR, SIDE_AFTER } Side;
+typedef enum SnapshotSide { SIDE_BEFORE, SIDE_NEAR, SIDE_AFTER } SnapshotSide;
 
 /* PostgreSQL's snapshot has the time of its start, and a position from a moment later. */
-static Side side_of(const SnapshotRun *snapshot, const Event *change)
+static SnapshotSide side_of(const TableSnapshot *snapshot, const Event *change)
 {
     if (snapshot->cause == CAUSE_START || !change->position ||
         change->position >= snapshot->stamp.position)
@@ -82,20 +83,21 @@ static Side side_of(const SnapshotRun *snapshot, const Event *change)
 }
 
 /* Returns what is left of the change. */
-static int64_t cancel_difference(Mirror *mirror, const Step *step, Bytes row, int64_t count)
+static int64_t cancel_difference(Mirror *mirror, const IncomingEvent *incoming, Bytes row,
+                                 int64_t count)
 {
-    const SnapshotRun *snapshot = step->table->snapshots;
-    Side side = side_of(snapshot, step->event);
-    if (side == SIDE_AFTER || !snapshot->is_whole)
+    const TableSnapshot *snapshot = incoming->table->snapshots;
+    SnapshotSide side = side_of(snapshot, incoming->event);
+    if (side == SIDE_AFTER || !snapshot->is_complete)
         return count;
     if (!snapshot->is_compared)
         return 0;
-    uint32_t table = step->table->number;
-    uint64_t name = surplus_name(snapshot, row);
-    int64_t surplus = mirror_add_recent(mirror, name, 0, 0);
+    uint32_t table = incoming->table->number;
+    uint64_t recent_key = surplus_key(snapshot, row);
+    int64_t surplus = mirror_add_recent(mirror, recent_key, 0, 0);
     int64_t omitted = omitted_get(mirror, row, table);
     if (count > 0 ? surplus > 0 : side == SIDE_BEFORE && omitted == 0) {
-        mirror_add_recent(mirror, name, snapshot->latest_ms, -count);
+        mirror_add_recent(mirror, recent_key, snapshot->latest_ms, -count);
         return 0;
     }
     if (side == SIDE_BEFORE || count < 0)
@@ -103,27 +105,28 @@ static int64_t cancel_difference(Mirror *mirror, const Step *step, Bytes row, in
     return count;
 }
 
-Part keyless_place_change(Mirror *mirror, const Step *step, Bytes row, int64_t count)
+CountPart keyless_place_change(Mirror *mirror, const IncomingEvent *incoming, Bytes row,
+                               int64_t count)
 {
-    const MirrorTable *table = step->table;
-    Part part = { .table = table->number, .count = count };
-    const SnapshotRun *snapshot = mirror->tables.open_count ? snapshots_before(step) : NULL;
-    Side side = SIDE_AFTER;
-    while (snapshot && (side = side_of(snapshot, step->event)) == SIDE_BEFORE)
+    const MirrorTable *table = incoming->table;
+    CountPart part = { .table = table->number, .count = count };
+    const TableSnapshot *snapshot = mirror->tables.open_count ? snapshots_before(incoming) : NULL;
+    SnapshotSide side = SIDE_AFTER;
+    while (snapshot && (side = side_of(snapshot, incoming->event)) == SIDE_BEFORE)
         snapshot = snapshot > table->snapshots && !snapshot[-1].is_settled ? snapshot - 1 : NULL;
     if (snapshot) {
         part.snapshot = snapshot->number;
-        part.kind = side == SIDE_NEAR ? PART_NEAR : PART_CHANGES;
+        part.kind = side == SIDE_NEAR ? COUNT_NEAR_CHANGES : COUNT_CHANGES;
     } else if (table->snapshot_count && table->snapshots->is_settled) {
-        part.count = cancel_difference(mirror, step, row, count);
+        part.count = cancel_difference(mirror, incoming, row, count);
     }
     return part;
 }
 
-static int64_t count_of(const Counts *counts, uint32_t table, uint32_t snapshot, PartKind kind)
+static int64_t count_of(const RowCounts *counts, uint32_t table, uint32_t snapshot, CountKind kind)
 {
     for (size_t i = 0; i < counts->count; i++) {
-        const Part *part = &counts->parts[i];
+        const CountPart *part = &counts->parts[i];
         if (part->table == table && part->snapshot == snapshot && part->kind == kind)
             return part->count;
     }
@@ -131,26 +134,26 @@ static int64_t count_of(const Counts *counts, uint32_t table, uint32_t snapshot,
 }
 
 /* One table's copies of one row, as its snapshots are gone through in order. */
-typedef struct Comparison {
+typedef struct CopyComparison {
     Bytes row;
     int64_t count;
     int64_t changes; /* that have yet to be counted, since they may follow the next snapshot too */
     int64_t unknown; /* copies whose table is not known */
     int64_t omitted;
     bool is_compared;
-} Comparison;
+} CopyComparison;
 
-static void compare(Mirror *mirror, Comparison *so_far, const MirrorTable *table,
-                    const SnapshotRun *snapshot, const Counts *counts)
+static void compare(Mirror *mirror, CopyComparison *so_far, const MirrorTable *table,
+                    const TableSnapshot *snapshot, const RowCounts *counts)
 {
-    int64_t rows = count_of(counts, table->number, snapshot->number, PART_ROWS);
-    int64_t near = count_of(counts, table->number, snapshot->number, PART_NEAR);
+    int64_t rows = count_of(counts, table->number, snapshot->number, COUNT_SNAPSHOT_ROWS);
+    int64_t near = count_of(counts, table->number, snapshot->number, COUNT_NEAR_CHANGES);
     bool is_oldest = snapshot_is_oldest(snapshot, table);
     if (!is_oldest) {
         so_far->count += so_far->changes;
         so_far->changes = 0;
     }
-    so_far->changes += count_of(counts, table->number, snapshot->number, PART_CHANGES) + near;
+    so_far->changes += count_of(counts, table->number, snapshot->number, COUNT_CHANGES) + near;
     if (snapshot->is_abandoned)
         return;
 
@@ -170,47 +173,46 @@ static void compare(Mirror *mirror, Comparison *so_far, const MirrorTable *table
         return;
     }
     if (surplus > 0 && snapshot->cause != CAUSE_START)
-        mirror_add_recent(mirror, surplus_name(snapshot, so_far->row), snapshot->latest_ms,
-                          surplus);
+        mirror_add_recent(mirror, surplus_key(snapshot, so_far->row), snapshot->latest_ms, surplus);
     so_far->count += MAX(surplus, 0);
-    so_far->omitted = snapshot->is_whole ? -surplus : MIN(so_far->omitted, -surplus);
-    so_far->is_compared |= snapshot->is_whole;
+    so_far->omitted = snapshot->is_complete ? -surplus : MIN(so_far->omitted, -surplus);
+    so_far->is_compared |= snapshot->is_complete;
 }
 
 /* Returns how many of the `unknown` copies are still of no known table. */
-static int64_t settle_table(Mirror *mirror, Counts *counts, const MirrorTable *table,
+static int64_t settle_table(Mirror *mirror, RowCounts *counts, const MirrorTable *table,
                             int64_t unknown)
 {
     Bytes row = counts->key->bytes;
-    Comparison so_far = { .row = row,
-                          .changes = count_of(counts, table->number, 0, PART_CHANGES),
-                          .unknown = unknown,
-                          .omitted = omitted_get(mirror, row, table->number) };
+    CopyComparison so_far = { .row = row,
+                              .changes = count_of(counts, table->number, 0, COUNT_CHANGES),
+                              .unknown = unknown,
+                              .omitted = omitted_get(mirror, row, table->number) };
     for (size_t i = 0; i < table->snapshot_count; i++) {
         if (!table->snapshots[i].is_settled)
             compare(mirror, &so_far, table, &table->snapshots[i], counts);
     }
     int64_t count = so_far.count + so_far.changes;
-    bool is_unchecked = !so_far.is_compared && mirror->has_missed;
+    bool is_unchecked = !so_far.is_compared && mirror->has_missing_events;
     omitted_set(mirror, row, table->number, is_unchecked ? count : MIN(so_far.omitted, count));
     counts_clear(counts, table->number);
-    counts_add(mirror, counts, (Part){ .table = table->number, .count = count });
+    counts_add(mirror, counts, (CountPart){ .table = table->number, .count = count });
     return so_far.unknown;
 }
 
-static bool has_whole_snapshot(const MirrorTables *tables)
+static bool has_complete_snapshot(const MirrorTables *tables)
 {
     for (size_t i = 1; i < tables->count; i++) {
         const MirrorTable *table = tables->list[i];
         for (size_t n = 0; n < table->snapshot_count; n++) {
-            if (!table->snapshots[n].is_settled && table->snapshots[n].is_whole)
+            if (!table->snapshots[n].is_settled && table->snapshots[n].is_complete)
                 return true;
         }
     }
     return false;
 }
 
-static uint32_t next_table(const Counts *counts, uint32_t after)
+static uint32_t next_table(const RowCounts *counts, uint32_t after)
 {
     uint32_t next = UINT32_MAX;
     for (size_t i = 0; i < counts->count; i++) {
@@ -224,23 +226,23 @@ void keyless_settle(Mirror *mirror, const MapKey *key, Bytes value, void *contex
 {
     (void)context;
     MirrorTable **tables = mirror->tables.list;
-    Counts counts = counts_decode(mirror, key, value);
+    RowCounts counts = counts_decode(mirror, key, value);
     settle_table(mirror, &counts, tables[TABLE_UNKNOWN], 0);
     int64_t unknown = MAX(counts_of_table(mirror, &counts, TABLE_UNKNOWN), 0), left = unknown;
     for (uint32_t table = TABLE_UNKNOWN; (table = next_table(&counts, table)) != UINT32_MAX;)
         left = settle_table(mirror, &counts, tables[table], left);
-    counts_add(mirror, &counts, (Part){ .table = TABLE_UNKNOWN, .count = left - unknown });
-    if (unknown && has_whole_snapshot(&mirror->tables))
+    counts_add(mirror, &counts, (CountPart){ .table = TABLE_UNKNOWN, .count = left - unknown });
+    if (unknown && has_complete_snapshot(&mirror->tables))
         omitted_set(mirror, key->bytes, TABLE_UNKNOWN, left);
     counts_store(mirror, &counts);
 }
 
 void keyless_drop_omitted(Mirror *mirror, MapEntry omission)
 {
-    Part part = { .table = (uint32_t)take_varint(&omission.key),
-                  .count = -take_signed(&omission.value) };
+    CountPart part = { .table = (uint32_t)take_varint(&omission.key),
+                       .count = -take_signed(&omission.value) };
     MapKey key = map_key(mirror->rows, omission.key);
-    Counts counts = counts_find(mirror, &key);
+    RowCounts counts = counts_find(mirror, &key);
     counts_add(mirror, &counts, part);
     counts_store(mirror, &counts);
 }

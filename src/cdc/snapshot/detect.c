@@ -20,9 +20,9 @@
 #include "snapshot_internal.h"
 
 /* Beyond this many of one table that are yet to be settled, rows join the newest. */
-enum { MOST_OPEN_SNAPSHOTS = 64 };
+enum { MAX_OPEN_SNAPSHOTS = 64 };
 
-static bool is_same_moment(const SnapshotRun *snapshot, const Event *event)
+static bool is_same_moment(const TableSnapshot *snapshot, const Event *event)
 {
     return snapshot->stamp.position == event->position &&
            (!snapshot->xid || snapshot->xid == event->xid) &&
@@ -30,16 +30,17 @@ static bool is_same_moment(const SnapshotRun *snapshot, const Event *event)
 }
 
 /* With no write in between, MySQL's next snapshot has the same position. */
-static bool starts_another(Mirror *mirror, const SnapshotRun *snapshot, const Step *step)
+static bool starts_another(Mirror *mirror, const TableSnapshot *snapshot,
+                           const IncomingEvent *incoming)
 {
-    const Event *event = step->event;
-    bool has_ended = snapshot_lane(snapshot, step->lane_number) == LANE_ENDED ||
+    const Event *event = incoming->event;
+    bool has_ended = snapshot_state_on(snapshot, incoming->partition_index) == SNAPSHOT_END_SEEN ||
                      (snapshot->is_settled && snapshot->last);
     if (has_ended && (!event->position || event->time_ms > snapshot->latest_ms))
         return true;
     if (!snapshot_is_first(event->snapshot) || !snapshot->first)
         return false;
-    if (!mirror_has_partitions(mirror) || snapshot->is_settled)
+    if (!mirror_has_several_partitions(mirror) || snapshot->is_settled)
         return true;
     if (mirror->class == &mirror_keyed)
         return !event->position;
@@ -49,97 +50,102 @@ static bool starts_another(Mirror *mirror, const SnapshotRun *snapshot, const St
     return true;
 }
 
-static void mark_lane(SnapshotRun *snapshot, uint32_t lane, LaneState state)
+static void advance_partition_state(TableSnapshot *snapshot, uint32_t partition_index,
+                                    SnapshotPartitionState state)
 {
-    while (snapshot->lanes.len <= lane)
-        buf_put_byte(&snapshot->lanes, LANE_WITHOUT_ROWS);
-    snapshot->lanes.data[lane] = MAX(snapshot->lanes.data[lane], state);
+    while (snapshot->partition_states.len <= partition_index)
+        buf_put_byte(&snapshot->partition_states, SNAPSHOT_NOT_SEEN);
+    snapshot->partition_states.data[partition_index] =
+        MAX(snapshot->partition_states.data[partition_index], state);
 }
 
-static bool is_newer(const SnapshotRun *snapshot, const Step *row)
+static bool is_newer(const TableSnapshot *snapshot, const IncomingEvent *row)
 {
-    Stamp stamp = stamp_of(row->event);
-    if (snapshot->is_settled || snapshot_lane(snapshot, row->lane_number))
+    SourceStamp stamp = stamp_of(row->event);
+    if (snapshot->is_settled || snapshot_state_on(snapshot, row->partition_index))
         return false;
     return stamp.position == snapshot->stamp.position ? stamp.time_ms < snapshot->stamp.time_ms
                                                       : stamp_precedes(stamp, snapshot->stamp);
 }
 
 bool snapshot_has_older_rows(const Mirror *mirror, const MirrorTable *table,
-                             const SnapshotRun *snapshot)
+                             const TableSnapshot *snapshot)
 {
     const MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN];
     return table->snapshot_count > 1 || !snapshot_is_oldest(snapshot, table) ||
            (table != unknown && unknown->has_history);
 }
 
-static SnapshotRun *start_snapshot(Mirror *mirror, const Step *step)
+static TableSnapshot *start_snapshot(Mirror *mirror, const IncomingEvent *incoming)
 {
-    const Event *event = step->event;
-    MirrorTable *table = step->table;
-    SnapshotRun *snapshot = MEM_PUSH(table->snapshots, table->snapshot_count);
-    for (; snapshot > table->snapshots && is_newer(snapshot - 1, step); snapshot--)
+    const Event *event = incoming->event;
+    MirrorTable *table = incoming->table;
+    TableSnapshot *snapshot = MEM_PUSH(table->snapshots, table->snapshot_count);
+    for (; snapshot > table->snapshots && is_newer(snapshot - 1, incoming); snapshot--)
         *snapshot = snapshot[-1];
-    *snapshot = (SnapshotRun){ .number = ++mirror->tables.snapshot_count,
-                               .stamp = stamp_of(event),
-                               .xid = event->xid,
-                               .connector_run = event->run,
-                               .latest_ms = event->time_ms,
-                               .cause = event->cause };
-    snapshot->has_earlier = table->has_history && table->earliest_lane == step->lane_number;
-    snapshot->has_later =
-        table->latest_lane != step->lane_number && snapshot_precedes(snapshot, table->latest);
+    *snapshot = (TableSnapshot){ .number = ++mirror->tables.snapshot_count,
+                                 .stamp = stamp_of(event),
+                                 .xid = event->xid,
+                                 .connector_run = event->run,
+                                 .latest_ms = event->time_ms,
+                                 .cause = event->cause };
+    snapshot->has_earlier =
+        table->has_history && table->earliest_partition_index == incoming->partition_index;
+    snapshot->has_later = table->latest_partition_index != incoming->partition_index &&
+                          snapshot_precedes(snapshot, table->latest);
     snapshot->is_compared = snapshot_has_older_rows(mirror, table, snapshot);
     mirror->tables.open_count++;
     mirror_doubt_database(mirror, event);
     return snapshot;
 }
 
-static SnapshotRun *find_snapshot(Mirror *mirror, const Step *step)
+static TableSnapshot *find_snapshot(Mirror *mirror, const IncomingEvent *incoming)
 {
-    MirrorTable *table = step->table;
+    MirrorTable *table = incoming->table;
     for (size_t i = table->snapshot_count; i-- > 0;) {
-        SnapshotRun *snapshot = &table->snapshots[i];
-        if (table->snapshot_count > MOST_OPEN_SNAPSHOTS)
+        TableSnapshot *snapshot = &table->snapshots[i];
+        if (table->snapshot_count > MAX_OPEN_SNAPSHOTS)
             return snapshot;
-        if (is_same_moment(snapshot, step->event))
-            return starts_another(mirror, snapshot, step) ? NULL : snapshot;
+        if (is_same_moment(snapshot, incoming->event))
+            return starts_another(mirror, snapshot, incoming) ? NULL : snapshot;
     }
     return NULL;
 }
 
 /* A mirror of format 1 knows its last snapshot, but not the name of that snapshot's table. */
-static void inherit_snapshot(Mirror *mirror, const Step *step)
+static void inherit_snapshot(Mirror *mirror, const IncomingEvent *incoming)
 {
-    MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN], *table = step->table;
+    MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN], *table = incoming->table;
     if (table->snapshot_count || unknown->snapshot_count != 1 || unknown->snapshots->number)
         return;
-    if (is_same_moment(unknown->snapshots, step->event) &&
-        !snapshot_is_first(step->event->snapshot))
+    if (is_same_moment(unknown->snapshots, incoming->event) &&
+        !snapshot_is_first(incoming->event->snapshot))
         *MEM_PUSH(table->snapshots, table->snapshot_count) =
             unknown->snapshots[--unknown->snapshot_count];
 }
 
-SnapshotRun *snapshots_add_row(Mirror *mirror, const Step *step)
+TableSnapshot *snapshots_add_row(Mirror *mirror, const IncomingEvent *incoming)
 {
-    const Event *event = step->event;
-    MirrorTable *table = step->table;
-    inherit_snapshot(mirror, step);
-    SnapshotRun *snapshot = find_snapshot(mirror, step);
+    const Event *event = incoming->event;
+    MirrorTable *table = incoming->table;
+    inherit_snapshot(mirror, incoming);
+    TableSnapshot *snapshot = find_snapshot(mirror, incoming);
     if (!snapshot)
-        snapshot = start_snapshot(mirror, step);
-    LaneState lane = snapshot_lane(snapshot, step->lane_number);
-    if (lane == LANE_ENDED)
+        snapshot = start_snapshot(mirror, incoming);
+    SnapshotPartitionState state = snapshot_state_on(snapshot, incoming->partition_index);
+    if (state == SNAPSHOT_END_SEEN)
         return mirror->class == &mirror_keyed ? snapshot : NULL;
     /* It was only taken to have ended, because the topic was quiet. */
     if (snapshot->is_settled && snapshot->number && !snapshot->last && !snapshot->is_followed) {
         snapshot->is_settled = false;
         mirror->tables.open_count++;
     }
-    if (lane == LANE_WITHOUT_ROWS)
-        snapshot->has_earlier |= table->has_history && table->earliest_lane == step->lane_number;
-    mark_lane(snapshot, step->lane_number,
-              snapshot_is_last(event->snapshot) ? LANE_ENDED : LANE_WITH_ROWS);
+    if (state == SNAPSHOT_NOT_SEEN)
+        snapshot->has_earlier |=
+            table->has_history && table->earliest_partition_index == incoming->partition_index;
+    advance_partition_state(snapshot, incoming->partition_index,
+                            snapshot_is_last(event->snapshot) ? SNAPSHOT_END_SEEN
+                                                              : SNAPSHOT_ROWS_SEEN);
     snapshot->latest_ms = MAX(snapshot->latest_ms, event->time_ms);
     snapshot->row_count++;
     if (mirror->class == &mirror_keyless)
@@ -151,48 +157,48 @@ SnapshotRun *snapshots_add_row(Mirror *mirror, const Step *step)
     return snapshot;
 }
 
-static SnapshotRun *newest_before(const MirrorTable *table, const Step *change)
+static TableSnapshot *newest_before(const MirrorTable *table, const IncomingEvent *change)
 {
     for (size_t i = table->snapshot_count; i-- > 0 && !table->snapshots[i].is_settled;) {
-        SnapshotRun *snapshot = &table->snapshots[i];
-        if (snapshot_lane(snapshot, change->lane_number) ||
+        TableSnapshot *snapshot = &table->snapshots[i];
+        if (snapshot_state_on(snapshot, change->partition_index) ||
             snapshot_precedes(snapshot, stamp_of(change->event)))
             return snapshot;
     }
     return NULL;
 }
 
-SnapshotRun *snapshots_before(const Step *change)
+TableSnapshot *snapshots_before(const IncomingEvent *change)
 {
     return newest_before(change->table, change);
 }
 
 /* A connector streams nothing during a snapshot, so a change to any of its tables ends one. */
-void snapshots_note_change(Mirror *mirror, const Step *step)
+void snapshots_note_change(Mirror *mirror, const IncomingEvent *incoming)
 {
-    const UpstreamTable *upstream = &step->table->upstream;
-    if (step->event->snapshot == SNAPSHOT_LOADED || event_is_tombstone(step->event))
+    const UpstreamTable *upstream = &incoming->table->upstream;
+    if (incoming->event->snapshot == SNAPSHOT_LOADED || event_is_tombstone(incoming->event))
         return;
     for (size_t i = 0; i < mirror->tables.count; i++) {
         const MirrorTable *table = mirror->tables.list[i];
-        SnapshotRun *snapshot =
-            table->upstream.database == upstream->database ? newest_before(table, step) : NULL;
-        if (snapshot && snapshot_lane(snapshot, step->lane_number))
-            mark_lane(snapshot, step->lane_number, LANE_ENDED);
+        TableSnapshot *snapshot =
+            table->upstream.database == upstream->database ? newest_before(table, incoming) : NULL;
+        if (snapshot && snapshot_state_on(snapshot, incoming->partition_index))
+            advance_partition_state(snapshot, incoming->partition_index, SNAPSHOT_END_SEEN);
         if (snapshot)
             snapshot->is_followed = true;
     }
 }
 
-bool snapshot_awaits_last_mark(const SnapshotRun *snapshot)
+bool snapshot_awaits_last_mark(const TableSnapshot *snapshot)
 {
     return snapshot->first && !snapshot->last &&
            !(snapshot->first == SNAPSHOT_FIRST && snapshot->row_count == 1);
 }
 
-const SnapshotRun *table_newest_open_snapshot(const MirrorTable *table)
+const TableSnapshot *table_newest_open_snapshot(const MirrorTable *table)
 {
-    const SnapshotRun *newest =
+    const TableSnapshot *newest =
         table->snapshot_count ? &table->snapshots[table->snapshot_count - 1] : NULL;
     return newest && !newest->is_settled ? newest : NULL;
 }
@@ -200,14 +206,15 @@ const SnapshotRun *table_newest_open_snapshot(const MirrorTable *table)
 /* In a router's topic, the next table's rows may be about to come. */
 static SnapshotStage stage_of(const Mirror *mirror, const MirrorTable *table)
 {
-    const SnapshotRun *snapshot = table_newest_open_snapshot(table);
+    const TableSnapshot *snapshot = table_newest_open_snapshot(table);
     if (!snapshot)
         return STAGE_SETTLED;
     if (snapshot->is_followed || snapshot->last == SNAPSHOT_LAST)
         return STAGE_ENDED;
     if (snapshot->last)
-        return tables_is_own(&mirror->tables, table, mirror->options.source) ? STAGE_ENDED
-                                                                             : STAGE_UNMARKED;
+        return tables_topic_is_dedicated(&mirror->tables, table, mirror->options.source)
+                   ? STAGE_ENDED
+                   : STAGE_UNMARKED;
     return snapshot_awaits_last_mark(snapshot) && !mirror->lacks_events ? STAGE_UNDER_WAY
                                                                         : STAGE_UNMARKED;
 }
@@ -217,7 +224,7 @@ SnapshotStage mirror_snapshot_stage(const Mirror *mirror)
     SnapshotStage stage = STAGE_SETTLED;
     bool has_last = false;
     for (size_t i = 0; mirror->tables.open_count && i < mirror->tables.count; i++) {
-        const SnapshotRun *snapshot = table_newest_open_snapshot(mirror->tables.list[i]);
+        const TableSnapshot *snapshot = table_newest_open_snapshot(mirror->tables.list[i]);
         SnapshotStage own = stage_of(mirror, mirror->tables.list[i]);
         stage = MAX(stage, own);
         has_last |= snapshot && snapshot->last == SNAPSHOT_LAST;
@@ -233,7 +240,7 @@ SnapshotProgress mirror_snapshot_progress(const Mirror *mirror)
         progress.ended = MAX(progress.ended, table->latest.position);
         if (table->snapshot_count == 0)
             continue;
-        const SnapshotRun *newest = &table->snapshots[table->snapshot_count - 1];
+        const TableSnapshot *newest = &table->snapshots[table->snapshot_count - 1];
         if (newest->last == SNAPSHOT_LAST || newest->is_followed)
             progress.ended = MAX(progress.ended, newest->stamp.position);
         else if (newest->first || newest->last)

@@ -9,11 +9,11 @@
 #include "freshet/cdc/event.h"
 
 /* `mark` is the event's source.snapshot. `is_read` says that its operation is "r". */
-static inline Snapshot snapshot_mark_read(Scalar mark, bool is_read)
+static inline SnapshotMark snapshot_mark_read(Scalar mark, bool is_read)
 {
     static const struct {
         const char *word;
-        Snapshot snapshot;
+        SnapshotMark snapshot;
     } marks[] = {
         { "true", SNAPSHOT_ROW },
         { "incremental", SNAPSHOT_INCREMENTAL },

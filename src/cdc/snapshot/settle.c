@@ -10,21 +10,21 @@
 #include "snapshot_internal.h"
 
 /* Returns whether the table's rows must be gone through. */
-static bool judge_snapshots(Mirror *mirror, MirrorTable *table)
+static bool classify_snapshots(Mirror *mirror, MirrorTable *table)
 {
-    SnapshotRun *end = table->snapshots + table->snapshot_count;
+    TableSnapshot *end = table->snapshots + table->snapshot_count;
     bool needs_scan = false;
-    for (SnapshotRun *snapshot = table->snapshots; snapshot < end; snapshot++) {
+    for (TableSnapshot *snapshot = table->snapshots; snapshot < end; snapshot++) {
         if (snapshot->is_settled)
             continue;
         /* A change that was read before any row of the next snapshot may well follow that one. */
-        const SnapshotRun *next = snapshot + 1 < end ? snapshot + 1 : NULL;
+        const TableSnapshot *next = snapshot + 1 < end ? snapshot + 1 : NULL;
         bool was_followed = snapshot->is_followed && !(next && snapshot_is_oldest(next, table));
         bool may_lack_mark = mirror->lacks_events || mirror->is_compacted;
         snapshot->is_abandoned = next && !snapshot->last && !was_followed;
-        snapshot->is_whole =
+        snapshot->is_complete =
             !snapshot->is_abandoned && (!snapshot_awaits_last_mark(snapshot) || may_lack_mark);
-        if (snapshot->is_whole)
+        if (snapshot->is_complete)
             table->is_unfinished = false;
         else if (!snapshot->is_abandoned && snapshot_is_oldest(snapshot, table))
             table->is_unfinished = true;
@@ -36,13 +36,13 @@ static bool judge_snapshots(Mirror *mirror, MirrorTable *table)
 static void close_snapshots(MirrorTable *table, bool was_scanned)
 {
     for (size_t i = 0; i + 1 < table->snapshot_count; i++)
-        buf_free(&table->snapshots[i].lanes);
+        buf_free(&table->snapshots[i].partition_states);
     table->snapshots[0] = table->snapshots[table->snapshot_count - 1];
     table->snapshot_count = 1;
     table->snapshots->is_settled = true;
     table->snapshots->is_compared = was_scanned;
     table->has_history = true;
-    table->earliest = (Stamp){ 0 };
+    table->earliest = (SourceStamp){ 0 };
 }
 
 static bool is_sibling(const MirrorTable *table, const MirrorTable *other)
@@ -58,9 +58,9 @@ static bool is_sibling(const MirrorTable *table, const MirrorTable *other)
  */
 static void check_for_parent(Mirror *mirror, const MirrorTable *table)
 {
-    const SnapshotRun *own = table->snapshots;
+    const TableSnapshot *own = table->snapshots;
     uint64_t row_count = 0, row_hash = 0, siblings = 0;
-    bool is_stem = false;
+    bool is_name_prefix = false;
     for (size_t i = 0; i < mirror->tables.count; i++) {
         const MirrorTable *other = mirror->tables.list[i];
         if (!is_sibling(table, other))
@@ -68,11 +68,11 @@ static void check_for_parent(Mirror *mirror, const MirrorTable *table)
         row_count += other->snapshots->row_count;
         row_hash += other->snapshots->row_hash;
         siblings++;
-        is_stem |=
+        is_name_prefix |=
             bytes_starts_with(bytes_str(other->upstream.name), bytes_str(table->upstream.name));
     }
     uint64_t levels = row_count / own->row_count;
-    if ((is_stem || siblings > levels) && levels && row_count == levels * own->row_count &&
+    if ((is_name_prefix || siblings > levels) && levels && row_count == levels * own->row_count &&
         row_hash == levels * own->row_hash)
         mirror_raise_doubt(mirror, NULL,
                            "the snapshot has each row of table %s again as a row of another table, "
@@ -81,16 +81,16 @@ static void check_for_parent(Mirror *mirror, const MirrorTable *table)
                            table->upstream.name);
 }
 
-void snapshots_force(Mirror *mirror)
+void snapshots_settle_all(Mirror *mirror)
 {
     MirrorTables *tables = &mirror->tables;
     if (!tables->open_count)
         return;
-    bool *needs_scan = MEM_NEW(bool, tables->count), any = mirror->has_missed;
+    bool *needs_scan = MEM_NEW(bool, tables->count), any = mirror->has_missing_events;
     for (size_t i = 0; i < tables->count; i++)
-        any |= needs_scan[i] = judge_snapshots(mirror, tables->list[i]);
+        any |= needs_scan[i] = classify_snapshots(mirror, tables->list[i]);
     if (any)
-        mirror_visit(mirror, mirror->rows, mirror->class->settle, NULL);
+        mirror_for_each(mirror, mirror->rows, mirror->class->settle, NULL);
     for (size_t i = 0; i < tables->count; i++) {
         if (table_newest_open_snapshot(tables->list[i]))
             close_snapshots(tables->list[i], needs_scan[i]);
@@ -102,7 +102,7 @@ void snapshots_force(Mirror *mirror)
             check_for_parent(mirror, table);
     }
     tables->open_count = 0;
-    mirror->has_missed = false;
+    mirror->has_missing_events = false;
     mirror_flush(mirror);
     free(needs_scan);
 }
@@ -110,5 +110,5 @@ void snapshots_force(Mirror *mirror)
 void mirror_settle(Mirror *mirror)
 {
     if (mirror_snapshot_stage(mirror) != STAGE_UNDER_WAY)
-        snapshots_force(mirror);
+        snapshots_settle_all(mirror);
 }

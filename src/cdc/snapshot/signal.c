@@ -12,7 +12,7 @@
 #include "freshet/kafka/ends.h"
 #include "freshet/kafka/producer.h"
 
-enum { LOOK_INTERVAL_MS = 250 };
+enum { POLL_INTERVAL_MS = 250 };
 
 static void put_request(const Signal *signal, Buf *out)
 {
@@ -31,8 +31,8 @@ static void put_request(const Signal *signal, Buf *out)
 bool signal_send(Signal *signal, Error *err)
 {
     snprintf(signal->id, sizeof signal->id, "freshet-%016llx", (unsigned long long)random_u64());
-    if (signal->notification_topic &&
-        !ends_measure(signal->kafka, &signal->notification_topic, 1, &signal->heard, err))
+    if (signal->notification_topic && !ends_measure(signal->kafka, &signal->notification_topic, 1,
+                                                    &signal->notification_offsets, err))
         return false;
     Producer *producer =
         producer_new(&(ProducerOptions){ .kafka = signal->kafka, .stop = signal->stop }, err);
@@ -51,55 +51,55 @@ bool signal_send(Signal *signal, Error *err)
     return ok;
 }
 
-typedef struct Listener {
+typedef struct NotificationReader {
     const Signal *signal;
     AvroFramer *framer;
     bool has_ended;
-} Listener;
+} NotificationReader;
 
-static bool hear(void *context, const Message *message, Error *err)
+static bool read_notification(void *context, const Message *message, Error *err)
 {
-    Listener *listener = context;
-    Generic note;
-    if (!generic_read(listener->framer, message, MESSAGE_VALUE, &note, err))
+    NotificationReader *reader = context;
+    Generic notification;
+    if (!generic_read(reader->framer, message, MESSAGE_VALUE, &notification, err))
         return false;
-    if (strcmp(json_text_at(note.value, "id", ""), listener->signal->id) == 0) {
-        const char *type = json_text_at(note.value, "type", "");
-        const char *status =
-            json_text_at(json_object_get(note.value, "additional_data"), "status", "SUCCEEDED");
+    if (strcmp(json_text_at(notification.value, "id", ""), reader->signal->id) == 0) {
+        const char *type = json_text_at(notification.value, "type", "");
+        const char *status = json_text_at(json_object_get(notification.value, "additional_data"),
+                                          "status", "SUCCEEDED");
         bool has_failed = strcmp(status, "SUCCEEDED") != 0 && strcmp(status, "EMPTY") != 0;
-        listener->has_ended |= strcmp(type, "COMPLETED") == 0;
+        reader->has_ended |= strcmp(type, "COMPLETED") == 0;
         if (has_failed || strcmp(type, "ABORTED") == 0)
             error_fill(err, SQLSTATE_WRONG_STATE, "the connector's snapshot has ended with %.40s",
                        has_failed ? status : type);
     }
-    generic_free(&note);
+    generic_free(&notification);
     return !error_is_set(err);
 }
 
 bool signal_await_end(Signal *signal, Error *err)
 {
-    Browser *browser = browser_new(signal->kafka, signal->stop, err);
+    Browser *kafka = browser_new(signal->kafka, signal->stop, err);
     Registry *registry = registry_new(&(RegistryOptions){ .config = signal->kafka->registry });
-    Listener listener = { .signal = signal,
-                          .framer = avro_framer_new(registry, signal->notification_topic) };
-    Extent extent = { 0 };
-    bool ok = browser != NULL;
-    while (ok && !listener.has_ended) {
-        clock_sleep_ms(LOOK_INTERVAL_MS);
-        ok = browser_measure(browser, signal->notification_topic, &extent, err) &&
-             browser_read(browser, signal->notification_topic, &signal->heard, &extent.high, hear,
-                          &listener, err);
-        offsets_copy(&signal->heard, &extent.high);
+    NotificationReader reader = { .signal = signal,
+                                  .framer = avro_framer_new(registry, signal->notification_topic) };
+    Extent watermarks = { 0 };
+    bool ok = kafka != NULL;
+    while (ok && !reader.has_ended) {
+        clock_sleep_ms(POLL_INTERVAL_MS);
+        ok = browser_measure(kafka, signal->notification_topic, &watermarks, err) &&
+             browser_read(kafka, signal->notification_topic, &signal->notification_offsets,
+                          &watermarks.high, read_notification, &reader, err);
+        offsets_copy(&signal->notification_offsets, &watermarks.high);
     }
-    extent_free(&extent);
-    avro_framer_free(listener.framer);
+    extent_free(&watermarks);
+    avro_framer_free(reader.framer);
     registry_free(registry);
-    browser_free(browser);
+    browser_free(kafka);
     return ok;
 }
 
 void signal_free(Signal *signal)
 {
-    offsets_free(&signal->heard);
+    offsets_free(&signal->notification_offsets);
 }

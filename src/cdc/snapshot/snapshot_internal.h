@@ -5,10 +5,10 @@
 
 /* Whether the mirror has rows from before the snapshot that could belong to its table. */
 bool snapshot_has_older_rows(const Mirror *mirror, const MirrorTable *table,
-                             const SnapshotRun *snapshot);
+                             const TableSnapshot *snapshot);
 
 /* Whether the snapshot's first row has come, and a row that is marked last must still follow. */
-bool snapshot_awaits_last_mark(const SnapshotRun *snapshot);
+bool snapshot_awaits_last_mark(const TableSnapshot *snapshot);
 
 /* The table's newest snapshot, or NULL if it has none or that snapshot is settled. */
-const SnapshotRun *table_newest_open_snapshot(const MirrorTable *table);
+const TableSnapshot *table_newest_open_snapshot(const MirrorTable *table);

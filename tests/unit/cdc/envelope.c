@@ -221,9 +221,9 @@ static void each_database_has_its_order(void **state)
     };
     Fixture *f = fixture_new("id int4 key");
     for (size_t i = 0; i < COUNT_OF(ascending); i++) {
-        Position last = { 0 };
+        LogPosition last = { 0 };
         for (size_t j = 0; j < COUNT_OF(ascending[i]) && ascending[i][j]; j++) {
-            Position next = with_source(f, ascending[i][j]).key_position;
+            LogPosition next = with_source(f, ascending[i][j]).key_position;
             assert_int_equal(position_compare(last, next), -1);
             last = next;
         }

@@ -86,7 +86,8 @@ static size_t valid_utf8_length(Bytes text)
 {
     if (is_valid_utf8(text))
         return text.len;
-    /* utf8_check does not say where the fault is, so the text is checked again by character. */
+    /* utf8_check does not say where the fault is, so the text is checked again by character.
+     * utf8_prefix measures a sequence by its first byte alone. */
     for (Bytes rest = text;;) {
         size_t len = utf8_prefix(rest, 1).len;
         if (!is_valid_utf8(bytes_of(rest.data, len)))

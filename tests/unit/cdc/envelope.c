@@ -295,6 +295,20 @@ static void nesting_is_limited_on_every_path(void **state)
     fixture_free(f);
 }
 
+/* The string's contents begin at byte 7. */
+static void invalid_utf8_is_reported_at_its_first_byte(void **state)
+{
+    (void)state;
+    Fixture *f = fixture_new("id int4 key");
+    REFUSE("", "{'x':'\xff'}", "byte 7: invalid UTF-8");
+    REFUSE("", "{'x':'é-€\xe2\x82'}", "byte 13: invalid UTF-8");
+    REFUSE("", "{'x':'é\xa9'}", "byte 9: invalid UTF-8");
+    REFUSE("", "{'x':'é\\n\xc0\x80'}", "byte 11: invalid UTF-8");
+    REFUSE("", "{'x':'\xf4\x90\x80\x80\\q'}", "byte 7: invalid UTF-8");
+    REFUSE("", "{'x':'é\\q\xff'}", "byte 9: invalid escape");
+    fixture_free(f);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -310,6 +324,7 @@ int main(void)
         cmocka_unit_test(each_database_has_its_order),
         cmocka_unit_test(snapshots_and_transactions_are_marked),
         cmocka_unit_test(a_bad_event_says_what_is_wrong),
+        cmocka_unit_test(invalid_utf8_is_reported_at_its_first_byte),
         cmocka_unit_test(nesting_is_limited_on_every_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

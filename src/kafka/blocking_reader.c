@@ -1,4 +1,4 @@
-/* A consumer, and a bell to wait for it by. */
+/* Wraps a consumer, and waits on its wakeup until messages arrive. */
 #include "freshet/kafka/browser.h"
 
 #include "client.h"

@@ -1,4 +1,4 @@
-/* See cleanup.h. */
+/* Checks that a topic's cleanup policy does not delete rows. */
 #include "freshet/kafka/cleanup.h"
 
 bool cleanup_check_keeps_rows(const Cleanup *cleanup, const char *topic, Error *err)

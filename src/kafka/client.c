@@ -1,4 +1,4 @@
-/* Settings for librdkafka, and its log. */
+/* Configures librdkafka for each kind of client, and passes on its log. */
 #include "client.h"
 
 #include "freshet/base/log.h"
@@ -51,7 +51,9 @@ static const KafkaProperty producer_defaults[] = {
     { "retry.backoff.ms", "20" },
 };
 
-/* The session's timeout is how long a dead worker's flows stand still. Its topics stay empty. */
+/*
+ * The session timeout is how long a dead worker's flows stand still. Assignment topics stay empty.
+ */
 static const KafkaProperty member_defaults[] = {
     { "session.timeout.ms", "10000" },
     { "heartbeat.interval.ms", "1000" },
@@ -153,7 +155,7 @@ static bool configure(rd_kafka_conf_t *conf, const ClientRole *role, const Kafka
            (!role->last.name || set(conf, role->last, err));
 }
 
-/* Takes `conf`. */
+/* Takes ownership of `conf`. */
 static rd_kafka_t *open_client(rd_kafka_conf_t *conf, const ClientRole *role,
                                const KafkaConfig *config, void *owner, Error *err)
 {
@@ -177,7 +179,7 @@ static rd_kafka_t *open_client(rd_kafka_conf_t *conf, const ClientRole *role,
     return NULL;
 }
 
-/* Whoever has joined a group closes the consumer first. */
+/* A caller that has joined a group must close the consumer first. */
 void client_free(rd_kafka_t *client)
 {
     Login *login = rd_kafka_opaque(client);

@@ -1,4 +1,4 @@
-/* librdkafka handles with Freshet's settings and the user's. */
+/* Creates librdkafka handles with Freshet's settings and the user's. */
 #pragma once
 
 #include <librdkafka/rdkafka.h>
@@ -10,21 +10,22 @@
 /* A fetch stops while this much waits in its queue. */
 enum { QUEUE_MESSAGES = 20000, QUEUE_BYTES = 16 << 20 };
 
-/* Calls that block wait a slice at a time, to notice a stop, and give up after BLOCKING_TIMEOUT_MS.
- */
+/* Blocking calls wait one slice at a time, so as to notice a stop, and give up at the timeout. */
 enum { POLL_SLICE_MS = 250, BLOCKING_TIMEOUT_MS = 30000 };
 
-/* `logs_errors`: it logs what goes wrong with connections. One client that does is enough. */
+/*
+ * With `logs_errors`, the client logs what goes wrong with connections. One such client is enough.
+ */
 rd_kafka_t *client_new(const KafkaConfig *config, bool logs_errors, Error *err);
 
-/* A consumer for single records: it fetches nothing more while anything waits to be taken. */
+/* A consumer for reading single records. Its fetches wait only very briefly at the broker. */
 rd_kafka_t *client_new_sampler(const KafkaConfig *config, Error *err);
 
 /* In this callback and the next, login_owner(opaque) is the `context` of the client. */
 typedef void RebalanceCallback(rd_kafka_t *client, rd_kafka_resp_err_t code,
                                rd_kafka_topic_partition_list_t *list, void *opaque);
 
-/* A consumer with a group. Without `rebalance` it is not to join, only to commit. */
+/* A consumer with a group id. Without `rebalance` it must not join the group, but may commit. */
 rd_kafka_t *client_new_grouped(const KafkaConfig *config, const char *group,
                                RebalanceCallback *rebalance, void *context, Error *err);
 
@@ -36,14 +37,14 @@ rd_kafka_t *client_new_producer(const KafkaConfig *config, const char *transacti
 
 void client_free(rd_kafka_t *client);
 
-/* Asks once. No error if the topic exists and each partition has a leader. */
+/* Makes one metadata request. It succeeds if the topic exists and each partition has a leader. */
 rd_kafka_resp_err_t client_look_up(rd_kafka_t *client, const char *topic, size_t *partitions);
 
 /* The first offset that each partition has, and the end of what is committed. */
 rd_kafka_resp_err_t client_query_watermarks(rd_kafka_t *client, const char *topic,
                                             size_t partitions, Offsets *low, Offsets *high);
 
-/* A queue's event callback, with a Bell as its context. */
+/* An event callback for a librdkafka queue, which signals the Wakeup that is its context. */
 void client_signal_wakeup(rd_kafka_t *client, void *wakeup);
 
 rd_kafka_t *consumer_client(const Consumer *consumer);

@@ -1,6 +1,6 @@
 /*
- * Each fetch has a librdkafka queue of its own, so sources do not wait for each other, and nothing
- * prefetched for one range can turn up in the next.
+ * Fetches ranges of topics. Each fetch has a librdkafka queue of its own, so sources do not wait
+ * for each other, and nothing prefetched for one range can turn up in the next.
  */
 #include "freshet/kafka/consumer.h"
 
@@ -15,13 +15,13 @@ enum { VERSION_WITH_QUEUE_BACKOFF = 0x020200ff };
 struct Consumer {
     const KafkaConfig *config;
     rd_kafka_t *client;
-    rd_kafka_t *sampler; /* for rechecks; made when the first is */
+    rd_kafka_t *sampler; /* for replacement checks; created with the first one */
     Wakeup *wakeup;
 };
 
 typedef enum PartitionState {
     PARTITION_STOPPED,
-    PARTITION_CHECKING, /* started at its witness, and has brought nothing yet */
+    PARTITION_CHECKING, /* started at its fingerprint's record, and has delivered nothing yet */
     PARTITION_RUNNING
 } PartitionState;
 
@@ -36,7 +36,7 @@ struct Fetch {
     ReplacementCheck *replacement_check; /* or NULL */
     PartitionState *states;
     bool throttled;      /* the queue has been nearly full since the broker threads were woken */
-    size_t message_size; /* typical */
+    size_t message_size; /* the average of the last batch */
     rd_kafka_resp_err_t last_warning;
     bool is_denied; /* Kafka has refused a fetch, and has answered none since */
     size_t held_count;
@@ -67,7 +67,7 @@ rd_kafka_t *consumer_client(const Consumer *consumer)
     return consumer->client;
 }
 
-/* The settings have made one client already, so only a lack of resources can fail this. */
+/* The same settings have made a client already, so only a lack of resources can fail this. */
 static ReplacementCheck *start_replacement_check(Consumer *consumer, const char *topic)
 {
     Error err = { 0 };
@@ -219,7 +219,7 @@ Message message_of(const rd_kafka_message_t *message)
     };
 }
 
-/* `found` is the first message from the witness's offset on. */
+/* `found` is the first message at or after the remembered offset. */
 bool record_fingerprint_check(Witness remembered, const rd_kafka_message_t *found, Error *err)
 {
     Message message = message_of(found);
@@ -232,13 +232,13 @@ bool record_fingerprint_check(Witness remembered, const rd_kafka_message_t *foun
     return false;
 }
 
-/* Takes the first thing that the partition brings. */
+/* Checks the first message, or end of partition, that the partition delivers. */
 static bool check_fingerprint(Fetch *fetch, const rd_kafka_message_t *first, Error *err)
 {
     size_t partition = (size_t)first->partition;
     Witness remembered = witnesses_get(&fetch->witnesses, partition);
     if (first->err && first->offset <= remembered.offset)
-        return true; /* it ends before the witness, for now */
+        return true; /* for now, the partition ends before the remembered record */
     fetch->states[partition] = PARTITION_RUNNING;
     return first->err || record_fingerprint_check(remembered, first, err);
 }
@@ -281,7 +281,10 @@ static void note_error(Fetch *fetch, const rd_kafka_message_t *message, Error *e
                         "run freshet source bootstrap or resync.");
         break;
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-        /* librdkafka goes on trying. After a new start, it also tells of an end that it told of. */
+        /*
+         * librdkafka goes on trying by itself. The partition is restarted so that its end is
+         * reported again, even if it was reported before, which shows when access is back.
+         */
         fetch->is_denied = true;
         if (partition < fetch->next.count) {
             bool check = is_checking(fetch, partition);
@@ -323,7 +326,7 @@ static void take(Fetch *fetch, const rd_kafka_message_t *message, Fetched *out)
     advance(fetch, partition, message->offset + 1);
 }
 
-/* Each partition's last message becomes its witness. */
+/* Remembers each partition's last message in the fingerprint. */
 static void update_fingerprint(Fetch *fetch, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -338,7 +341,7 @@ static bool awaits_replacement_check(const Fetch *fetch)
     return fetch->replacement_check && replacement_check_is_waiting(fetch->replacement_check);
 }
 
-/* Many batches are under way at once, so large messages come in short ones. */
+/* Many batches are in memory at once, so a batch of large messages is kept short. */
 static void take_next_batch(Fetch *fetch)
 {
     enum { BATCH_BYTES = 512 << 10 };

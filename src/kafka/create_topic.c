@@ -4,7 +4,7 @@
 
 enum { METADATA_RETRY_MS = 50 };
 
-/* Waits for the answer to an admin request, which the caller destroys. Takes the queue. */
+/* Waits for the answer to an admin request, which the caller destroys. Destroys the queue. */
 static rd_kafka_event_t *await_answer(Producer *producer, rd_kafka_queue_t *queue,
                                       const char *doing, const char *topic, Error *err)
 {
@@ -59,7 +59,9 @@ static bool request_topic(Producer *producer, const TopicSpec *topic, Error *err
     return ok;
 }
 
-/* It looks first, since whoever may write to a topic need not have the right to create it. */
+/*
+ * Looks the topic up first, since a user who may write to a topic may lack the right to create it.
+ */
 bool producer_create_topic(Producer *producer, const TopicSpec *topic, Error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + BLOCKING_TIMEOUT_MS;

@@ -1,4 +1,4 @@
-/* See ends.h. */
+/* Queries the end offsets of topics through a temporary blocking reader. */
 #include "freshet/kafka/ends.h"
 
 #include "freshet/kafka/browser.h"

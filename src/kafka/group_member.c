@@ -1,4 +1,7 @@
-/* The coordinator refuses an offset from a member that it has given up on: that is the test. */
+/*
+ * Keeps a group membership alive. To confirm its assignment, the member commits an offset, which
+ * the coordinator refuses if it has expelled the member.
+ */
 #include "freshet/kafka/member.h"
 
 #include <stdatomic.h>
@@ -21,7 +24,7 @@ struct Membership {
     bool has_warned;
 
     pthread_mutex_t mutex; /* guards the two lists */
-    PartitionList *wanted; /* NULL if it is subscribed to them already */
+    PartitionList *wanted; /* the topics to subscribe to next; NULL if that is done */
     PartitionList *held;
 };
 

@@ -1,6 +1,6 @@
 /*
- * A heartbeat shows as a topic that has grown, and is timed by our own clock. Only the one that was
- * last when the watch began has to go by Kafka's timestamp.
+ * Detects a heartbeat by the growth of the topic, and times it by Freshet's own clock. Only the
+ * last heartbeat from before the watch began is timed by Kafka's timestamp.
  */
 #include "freshet/kafka/pulse.h"
 
@@ -17,7 +17,7 @@ struct Pulse {
     Browser *reader;
     Background thread;
     pthread_mutex_t mutex;
-    Heard shared; /* under the mutex */
+    Heard shared; /* a copy of `status` for other threads, under the mutex */
 
     Heard status;
     bool has_checked;
@@ -69,7 +69,7 @@ static void watch_main(void *context)
     bool was_denied = false;
     do {
         Error err = { 0 };
-        /* A topic that may not be read is as good as a silent one. */
+        /* A topic that Kafka's ACLs hide counts as silent. */
         bool is_denied =
             !check_topic(watch, &err) && error_is(&err, SQLSTATE_INSUFFICIENT_PRIVILEGE);
         if (is_denied)

@@ -1,4 +1,4 @@
-/* A consumer that joins no group may still commit to one. */
+/* Commits offsets through a consumer that never joins the group, which Kafka allows. */
 #include "freshet/kafka/bookmarks.h"
 
 #include "client.h"

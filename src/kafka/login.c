@@ -1,4 +1,7 @@
-/* Tokens are fetched on librdkafka's background thread, so a client needs no polling to log in. */
+/*
+ * Handles logins. Tokens are fetched on librdkafka's background thread, so a client needs no
+ * polling to log in.
+ */
 #include "login.h"
 
 #include <stdatomic.h>
@@ -14,7 +17,7 @@ struct Login {
     void *owner;
     bool uses_oauth;
     atomic_bool stop;
-    char *refusal; /* of the last login, if no request has worked since; or NULL */
+    char *refusal; /* why the last login failed, if no request has worked since; or NULL */
     pthread_mutex_t mutex;
     Error token_error; /* of the last refresh; under the mutex */
 };

@@ -1,4 +1,6 @@
-/* A client's login to Kafka: it keeps an OAuth token fresh, and remembers why a login failed. */
+/*
+ * Manages a client's login to Kafka: keeps an OAuth token fresh, and remembers why a login failed.
+ */
 #pragma once
 
 #include <librdkafka/rdkafka.h>
@@ -10,7 +12,7 @@ typedef struct Login Login;
 /* Takes over the opaque and the error callback of `conf`. `owner` is kept for other callbacks. */
 Login *login_new(const KafkaConfig *config, rd_kafka_conf_t *conf, void *owner, Error *err);
 
-/* Once the client exists; before it is destroyed; and after that. */
+/* Call these in order: once the client exists, before it is destroyed, and after that. */
 bool login_start(Login *login, rd_kafka_t *client, Error *err);
 void login_stop(Login *login);
 void login_free(Login *login);

@@ -1,7 +1,7 @@
 /*
- * librdkafka asks for the next token when four fifths of the last one's life have passed, and ten
- * seconds after a failure. Clients share a token for the first half of its life, since Freshet
- * makes many of them and endpoints limit requests.
+ * Fetches and shares OAuth tokens. librdkafka asks for the next token when four fifths of the last
+ * one's life have passed, and ten seconds after a failure. Clients share a token for the first half
+ * of its life, since Freshet makes many of them and endpoints limit requests.
  */
 #include "oauth.h"
 
@@ -47,7 +47,7 @@ static const char *setting(const KafkaConfig *config, const char *name)
     return NULL;
 }
 
-/* Newer librdkafkas have further ways to get a token, and those are left to them. */
+/* Newer versions of librdkafka have further ways to get a token, and those are left to them. */
 static bool is_handled_by_freshet(const KafkaConfig *config)
 {
     const char *mechanism = kafka_sasl_mechanism(config);
@@ -147,7 +147,9 @@ static double read_expiry_claim(const char *token, Arena *arena)
     return expiry;
 }
 
-/* "expires_in" is optional (RFC 6749, section 5.1). It comes first, as it needs no true clock. */
+/*
+ * "expires_in" is optional (RFC 6749, section 5.1). It is preferred, as it needs no accurate clock.
+ */
 static int64_t read_life_ms(const json_t *reply, const char *token, Arena *arena)
 {
     double life_s = json_number_value(json_object_get(reply, "expires_in"));
@@ -216,7 +218,7 @@ static bool request_token(const KafkaConfig *config, const atomic_bool *stop, Ar
     return ok;
 }
 
-/* While the endpoint fails, the last token serves for as long as it lives. */
+/* While the endpoint fails, the last token is used until it expires. */
 static bool share_token(const KafkaConfig *config, const atomic_bool *stop, Arena *arena,
                         OauthToken *token, Error *err)
 {

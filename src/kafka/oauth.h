@@ -1,7 +1,7 @@
 /*
- * Tokens for SASL OAUTHBEARER: from an OAuth 2 endpoint by the client credentials grant, or from a
- * file. The settings have librdkafka's names, but Freshet serves them itself, because Debian builds
- * librdkafka without its OIDC client.
+ * Gets tokens for SASL OAUTHBEARER, from an OAuth 2 endpoint by the client credentials grant, or
+ * from a file. The settings have librdkafka's names, but Freshet implements them itself, because
+ * Debian builds librdkafka without its OIDC client.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 #include "freshet/catalog/config.h"
 
-/* Whether the property is one that Freshet serves, so that librdkafka must not be given it. */
+/* Whether the property is one that Freshet implements, so that librdkafka must not be given it. */
 bool oauth_handles_property(const KafkaConfig *config, const char *property);
 
 /* Checks the settings. `*is_used` says whether clients need oauth_refresh to be called. */

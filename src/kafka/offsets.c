@@ -1,4 +1,4 @@
-/* Vectors of offsets. */
+/* Sets, compares and stores the offsets of a topic's partitions. */
 #include "freshet/kafka/offsets.h"
 
 #include "freshet/base/memory.h"

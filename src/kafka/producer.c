@@ -1,6 +1,7 @@
 /*
- * Sending, and Kafka transactions. A transactional producer keeps its librdkafka handle for life:
- * a new handle would claim the id again, and so fence the very successor that it should yield to.
+ * Sends records, and runs Kafka transactions. A transactional producer keeps its librdkafka handle
+ * for life: a new handle would claim the id again, and so fence the very successor that it should
+ * yield to.
  */
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
@@ -49,7 +50,9 @@ bool producer_may_wait(const Producer *producer, Error *err)
     return true;
 }
 
-/* Returns whether the failure is one that the sender wants to hear of in this way. */
+/*
+ * Sets `*refused`, and returns true, if the sender gave that flag and the topic refused the record.
+ */
 static bool note_refusal(rd_kafka_resp_err_t code, bool *refused)
 {
     if (!refused ||
@@ -123,7 +126,7 @@ static bool is_usable(const Producer *producer, Error *err)
     return !code || producer_fail(code, cause, "write to Kafka as", id ? id : "freshet", err);
 }
 
-/* Takes `error`, which may be NULL for success. */
+/* Frees `error`, which is NULL for success. */
 static bool check(Producer *producer, rd_kafka_error_t *error, const char *doing, Error *err)
 {
     if (!error)
@@ -181,7 +184,9 @@ static bool begin_transaction(Producer *producer, Error *err)
                  err);
 }
 
-/* With no transaction to abort, a new handle is the sure way to be rid of a failed run. */
+/*
+ * With no transaction to abort, a new handle is the sure way to discard a failed attempt's records.
+ */
 static bool begin_plain(Producer *producer, Error *err)
 {
     if (producer->phase != PRODUCER_OPEN)
@@ -251,7 +256,7 @@ static rd_kafka_resp_err_t enqueue(rd_kafka_t *client, const Outgoing *record)
     return code;
 }
 
-/* Waiting for room, or for the last record, needs no deadline: every record has its own. */
+/* Waiting for room, or for the last record, needs no deadline: every record has its own timeout. */
 bool producer_send(Producer *producer, const Outgoing *record, Error *err)
 {
     rd_kafka_resp_err_t code;

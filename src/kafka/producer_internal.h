@@ -1,4 +1,4 @@
-/* What the two halves of a producer share: producer.c sends records, topics.c manages topics. */
+/* Declares the producer's state, which producer.c and create_topic.c share. */
 #pragma once
 
 #include "client.h"
@@ -15,7 +15,7 @@ struct Producer {
     ProducerOptions options; /* owns the transactional id */
     rd_kafka_t *client;
     ProducerPhase phase;
-    Error undelivered; /* the first record since the begin that Kafka did not take */
+    Error undelivered; /* why Kafka did not take a record, for the first such since the begin */
 };
 
 /* Fails if the producer's owner is stopping. */

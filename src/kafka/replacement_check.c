@@ -1,8 +1,11 @@
 /*
- * Replacing a topic takes time, so the first record that a fetch gets from the new one is stamped
- * well apart from the last of the old. After such a gap, a witness is read again on another
- * connection. If it is unchanged, all that had arrived by then is of the same topic, and so is what
- * arrives sooner than a replacement could be made. A busy topic has no gaps, and costs nothing.
+ * Checks a topic's fingerprint after each gap in its timestamps.
+ *
+ * Replacing a topic takes time, so the first record that a fetch gets from the new topic has a
+ * timestamp well apart from the last of the old. After such a gap, one of the fingerprint's records
+ * is read again on another connection. If it is unchanged, all that had arrived by then is from the
+ * same topic, and so is what arrives sooner than a replacement could be made. A busy topic has no
+ * gaps, and costs nothing.
  */
 #include "replacement_check.h"
 
@@ -17,11 +20,14 @@ struct ReplacementCheck {
     rd_kafka_topic_t *topic;
     Wakeup *wakeup;
     Offsets times; /* the timestamp of each partition's last message */
-    /* What the last answer vouches for, or the awaited one will. */
+    /*
+     * The last check, or the awaited one, covers what arrives until this time, and this many
+     * messages.
+     */
     int64_t until_ms;
     size_t messages;
 
-    rd_kafka_queue_t *answers; /* NULL unless waiting, for... */
+    rd_kafka_queue_t *answers; /* NULL unless the record below is being read again */
     int32_t partition;
     Witness remembered;
 };
@@ -74,7 +80,7 @@ static int32_t find_gap(ReplacementCheck *check, const ArrivedMessages *arrived)
     return found;
 }
 
-/* That partition's witness, or else any. */
+/* Chooses the remembered record of that partition, or else of any other. */
 static bool choose_record(ReplacementCheck *check, int32_t partition, const Witnesses *witnesses)
 {
     for (size_t i = 0; i < witnesses->count; i++) {
@@ -107,7 +113,9 @@ bool replacement_check_is_waiting(const ReplacementCheck *check)
     return check->answers != NULL;
 }
 
-/* The witness may have expired, which proves nothing; but a partition never gets shorter. */
+/*
+ * The remembered record may have expired, which proves nothing. But a partition never gets shorter.
+ */
 static void explain_absence(ReplacementCheck *check, Error *err)
 {
     const char *topic = rd_kafka_topic_name(check->topic);

@@ -11,7 +11,7 @@
 
 typedef struct ReplacementCheck ReplacementCheck;
 
-/* `client` is not the fetch's own. `wakeup` rings when an answer has come. */
+/* `client` must not be the fetch's own. `wakeup` is signalled when an answer has come. */
 ReplacementCheck *replacement_check_new(rd_kafka_t *client, const char *topic, Wakeup *wakeup);
 void replacement_check_free(ReplacementCheck *check);
 
@@ -19,16 +19,18 @@ void replacement_check_free(ReplacementCheck *check);
 typedef struct ArrivedMessages {
     rd_kafka_message_t *const *messages;
     size_t count;
-    size_t queued;              /* behind them */
-    const Witnesses *witnesses; /* from before them */
+    size_t queued;              /* how many more wait in the queue */
+    const Witnesses *witnesses; /* as it was before these messages */
 } ArrivedMessages;
 
-/* Tell it of every arrival. If it then waits, hold the messages until replacement_check_poll says
- * no more. */
+/*
+ * Call this for all messages that arrive. If the check is then waiting, do not use them until
+ * replacement_check_poll returns true.
+ */
 void replacement_check_note(ReplacementCheck *check, const ArrivedMessages *arrived);
 bool replacement_check_is_waiting(const ReplacementCheck *check);
 
-/* Returns false while there is no answer. With `err` set, the topic is another one. */
+/* Returns false while there is no answer. Sets `err` if the topic has been replaced. */
 bool replacement_check_poll(ReplacementCheck *check, Error *err);
 
 /* consumer.c */

@@ -1,4 +1,7 @@
-/* Transaction markers and aborted records take up offsets too, so it looks ever further back. */
+/*
+ * Reads ever longer ranges at the end of each partition until it finds a message, since transaction
+ * markers and aborted records take up offsets too.
+ */
 #include "freshet/kafka/tail.h"
 
 enum { FIRST_LENGTH = 16, GROWTH = 16 };

@@ -1,4 +1,7 @@
-/* The hash leaves out timestamps and headers, which a faithful copy of a topic need not keep. */
+/*
+ * Computes and stores topic fingerprints. A record's hash leaves out its timestamp and headers,
+ * which a faithful copy of a topic need not keep.
+ */
 #include "freshet/kafka/witness.h"
 
 #include "freshet/base/hash.h"

@@ -1,4 +1,4 @@
-/* Kafka's DescribeConfigs request. */
+/* Sends Kafka's DescribeConfigs request, and reads the cleanup policy from the answer. */
 #include "topic_settings.h"
 
 #include "freshet/base/memory.h"

@@ -10,5 +10,5 @@ typedef struct TopicSettings {
     Cleanup cleanup;          /* result */
 } TopicSettings;
 
-/* One request, which blocks for a few seconds at most. A topic may be in the list twice. */
+/* Makes one request, which blocks for a few seconds at most. A topic may be in the list twice. */
 void topic_settings_fetch(rd_kafka_t *client, TopicSettings *list, size_t count);

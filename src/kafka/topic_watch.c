@@ -1,4 +1,7 @@
-/* One metadata request covers all topics, and one more covers their settings. */
+/*
+ * Polls Kafka for the status of topics. One request covers the metadata of all, and one more their
+ * settings.
+ */
 #include "freshet/kafka/survey.h"
 
 #include <stdatomic.h>
@@ -14,9 +17,9 @@ enum { REQUEST_TIMEOUT_MS = 3000, NORMAL_INTERVAL_MS = 3000, SHORT_INTERVAL_MS =
 typedef struct WatchedTopic {
     const char *name;
     rd_kafka_topic_t *handle; /* makes the topic part of every metadata request */
-    Error reported;           /* with the last survey */
+    Error reported;           /* the error of the last status that was reported */
     TopicState state;
-    rd_kafka_resp_err_t code; /* from the newest metadata, as is... */
+    rd_kafka_resp_err_t code; /* this and `partitions` are from the newest metadata */
     size_t partitions;
     Cleanup cleanup;
 } WatchedTopic;

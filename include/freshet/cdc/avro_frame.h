@@ -7,7 +7,7 @@
 #include "freshet/cdc/registry.h"
 #include "freshet/kafka/message.h"
 
-/* A header that holds the value's schema itself, as the messages of a container file have. */
+/* The header that holds the value's schema itself, in the messages of a container file. */
 #define AVRO_SCHEMA_HEADER "avro.schema"
 
 typedef enum MessagePart { MESSAGE_KEY, MESSAGE_VALUE } MessagePart;
@@ -19,7 +19,7 @@ typedef struct AvroDatum {
 
 typedef struct AvroFramer AvroFramer;
 
-/* Either may be NULL, and must outlive the framer. */
+/* Either argument may be NULL. Both must outlive the framer. */
 AvroFramer *avro_framer_new(Registry *registry, const char *topic);
 void avro_framer_free(AvroFramer *framer);
 
@@ -28,9 +28,9 @@ bool avro_unframe(AvroFramer *framer, const Message *message, MessagePart part, 
                   Error *err);
 
 /*
- * A message that is framed as an earlier one was is assumed to have the same schema. If it does not
- * fit that, this drops the assumption and looks again, which gives another schema or the full
- * error.
+ * avro_unframe assumes that a message which is framed like an earlier one has the same schema. If
+ * the message does not fit that schema, call this. It drops the assumption and looks the schema up
+ * again, which gives another schema or the full error.
  */
 bool avro_unframe_uncached(AvroFramer *framer, const Message *message, MessagePart part,
                            AvroDatum *out, Error *err);

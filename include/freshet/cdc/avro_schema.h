@@ -1,6 +1,6 @@
 /*
- * Avro schemas, with the properties that Kafka Connect's converters add. (avro-c drops those, and
- * they hold every unit and scale.)
+ * Parses Avro schemas, and keeps the properties that Kafka Connect's converters add. (avro-c drops
+ * those, and they hold every unit and scale.)
  *
  * Connect never writes a recursive type, so those are refused. A schema's depth and its size with
  * all names expanded are then finite, and limited here, so that no walk over one needs a guard.
@@ -45,7 +45,7 @@ struct AvroType {
     const char *name; /* the full name of a record, an enum or a fixed */
     json_t *properties;
     AvroMember *members;
-    size_t count; /* of members; for a fixed, of bytes */
+    size_t count; /* the number of members; for a fixed, of bytes */
     size_t depth;
     size_t types;
     bool is_empty; /* its values take no bytes */
@@ -65,7 +65,7 @@ AvroSchema *avro_schema_new(json_t *parts, Error *err);
 AvroSchema *avro_schema_parse(Bytes text, Error *err);
 void avro_schema_free(AvroSchema *schema);
 
-/* A schema's text as a new JSON value, for `parts`. */
+/* Parses a schema's text into a new JSON value, for `parts`. */
 json_t *avro_schema_load(Bytes text, Error *err);
 
 /* T for the unions [null, T], [T, null] and [T]; any other type is returned as it is. */

@@ -1,4 +1,4 @@
-/* A record of Debezium's transaction topic: the BEGIN or the END of a source transaction. */
+/* Reads the records of Debezium's transaction topic: the BEGIN and the END of transactions. */
 #pragma once
 
 #include "freshet/catalog/definition.h"
@@ -6,9 +6,10 @@
 
 #define NO_SOURCE SIZE_MAX
 
-/* How many events a transaction has for one table. It is listed once for each of its sources. */
+/* How many events a transaction has for one table, which is listed once for each of its sources. */
 typedef struct Share {
-    size_t source;       /* by the name of its topic or by transaction_collection; or NO_SOURCE */
+    /* the source's index, found by its topic or by transaction_collection; or NO_SOURCE */
+    size_t source;
     uint64_t collection; /* collection_hash of the table's name */
     uint64_t count;
 } Share;
@@ -20,15 +21,15 @@ typedef struct Bracket {
     const char *id;
     bool is_end;
     bool ends_late;  /* its connector may send the END only when the next transaction begins */
-    int64_t time_ms; /* Kafka's */
-    Share *shares;   /* an END's */
+    int64_t time_ms; /* Kafka's timestamp */
+    Share *shares;   /* only an END has these */
     size_t share_count;
 } Bracket;
 
-/* What it points to lives in `arena`. See registry_is_awaited for errors. */
+/* What `out` points to is allocated in `arena`. See registry_is_awaited for errors. */
 bool bracket_read(AvroFramer *framer, const char *topic, const Message *message,
                   const SourceDef *sources, size_t source_count, Arena *arena, Bracket *out,
                   Error *err);
 
-/* Whether the topic has the name that Debezium gives to that of the table. */
+/* Whether the topic has the name that Debezium gives to the table's topic. */
 bool topic_is_named_after(const char *topic, const char *table);

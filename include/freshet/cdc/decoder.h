@@ -6,12 +6,12 @@
 #include "freshet/kafka/message.h"
 
 typedef struct Decoder Decoder;
-typedef struct Registry Registry; /* registry.h */
+typedef struct Registry Registry; /* schema_registry.h */
 
 /* The ways to read JSON. All give the same events and errors; tests compare them. */
 typedef enum DecoderPath {
     DECODER_FASTEST,  /* learned layouts, with the best instructions that the processor has */
-    DECODER_PORTABLE, /* learned layouts, with those that every processor has */
+    DECODER_PORTABLE, /* learned layouts, with the instructions that every processor has */
     DECODER_GENERAL   /* a full scan of every message */
 } DecoderPath;
 
@@ -24,7 +24,9 @@ typedef struct DecoderOptions {
 Decoder *decoder_new(const SourceDef *source, DecoderOptions options);
 void decoder_free(Decoder *decoder);
 
-/* How its events have differed from the definition, or NULL. Valid until the next event. */
+/*
+ * Describes how the events have differed from the definition, or NULL. Valid until the next event.
+ */
 const char *decoder_drift(const Decoder *decoder);
 
 /* How many keys and values have needed a full scan. */

@@ -1,4 +1,4 @@
-/* How a source's events have been seen to differ from its definition, though they could be read. */
+/* Records schema drift: how a source's events differ from its definition, though still readable. */
 #pragma once
 
 #include "freshet/base/arena.h"
@@ -6,9 +6,9 @@
 
 typedef enum DriftKind { DRIFT_UNDECLARED, DRIFT_MISSING, DRIFT_WIDER, DRIFT_KIND_COUNT } DriftKind;
 
-enum { DRIFT_NAMES_MAX = 100 }; /* of each kind; more are not noted */
+enum { DRIFT_NAMES_MAX = 100 }; /* for each kind; further names are not recorded */
 
-/* A zeroed Drift has none. It only grows, since partitions mix older events with newer ones. */
+/* A zeroed Drift is empty. Nothing is ever removed, since partitions mix old and new events. */
 typedef struct Drift {
     Bytes *names[DRIFT_KIND_COUNT];
     size_t counts[DRIFT_KIND_COUNT];
@@ -19,5 +19,5 @@ typedef struct Drift {
 void drift_note(Drift *drift, DriftKind kind, Bytes name);
 void drift_free(Drift *drift);
 
-/* One line, or NULL. It is valid until the next note. */
+/* Describes the drift in one line, or NULL if there is none. Valid until the next drift_note. */
 const char *drift_text(const Drift *drift);

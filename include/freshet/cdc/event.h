@@ -1,25 +1,27 @@
-/* A change event, decoded. Rows and keys are in the forms of types/row.h. */
+/* Defines a decoded change event. Its rows and keys are in the encodings of types/row.h. */
 #pragma once
 
 #include "freshet/base/arena.h"
 
 typedef enum EventOp {
     EVENT_NONE,   /* changes nothing: a logical message, a keyless source's tombstone */
-    EVENT_INSERT, /* r and c */
+    EVENT_INSERT, /* Debezium's operations "r" and "c" */
     EVENT_UPDATE,
-    EVENT_DELETE, /* d and tombstones */
+    EVENT_DELETE, /* "d", and tombstones */
     EVENT_TRUNCATE
 } EventOp;
 
 typedef enum SnapshotMark {
     SNAPSHOT_NONE, /* streamed */
     SNAPSHOT_ROW,
-    SNAPSHOT_FIRST,               /* of the whole snapshot, even if its table has no other row */
-    SNAPSHOT_FIRST_IN_COLLECTION, /* of a later table, whose only row would be marked last */
-    SNAPSHOT_LAST_IN_COLLECTION,  /* of its table */
-    SNAPSHOT_LAST,                /* of the whole snapshot, and so of its table */
+    /* the first row of the whole snapshot, even if its table has no other */
+    SNAPSHOT_FIRST,
+    /* the first row of a later table; a table's only row is marked last instead */
+    SNAPSHOT_FIRST_IN_COLLECTION,
+    SNAPSHOT_LAST_IN_COLLECTION, /* the last row of its table */
+    SNAPSHOT_LAST,               /* the last row of the whole snapshot, and so of its table */
     SNAPSHOT_INCREMENTAL,
-    SNAPSHOT_LOADED /* no event, but a row that a bootstrap or a recording of rows gives */
+    SNAPSHOT_LOADED /* not an event, but a row from a bootstrap or from a recording of rows */
 } SnapshotMark;
 
 static inline bool snapshot_is_first(SnapshotMark mark)
@@ -32,13 +34,16 @@ static inline bool snapshot_is_last(SnapshotMark mark)
     return mark == SNAPSHOT_LAST || mark == SNAPSHOT_LAST_IN_COLLECTION;
 }
 
-/* Whether the row is of an initial or a blocking snapshot, during which nothing is streamed. */
+/* Whether the row belongs to an initial or blocking snapshot, during which nothing is streamed. */
 static inline bool snapshot_is_consistent(SnapshotMark mark)
 {
     return mark >= SNAPSHOT_ROW && mark <= SNAPSHOT_LAST;
 }
 
-/* Only PostgreSQL's rows tell, by whether their connector had streamed a commit. */
+/*
+ * What started a snapshot: the connector's start, or a signal. Only PostgreSQL's rows show it, by
+ * whether their connector had already streamed a commit.
+ */
 typedef enum SnapshotCause { CAUSE_UNKNOWN, CAUSE_START, CAUSE_SIGNAL } SnapshotCause;
 
 /* The kind of database that an event comes from. Code compares these, so their order matters. */
@@ -56,22 +61,24 @@ typedef enum DatabaseKind {
 /* The table that an event is about. The numbers are hashes. */
 typedef struct UpstreamTable {
     uint64_t id;       /* never 0 */
-    uint64_t spelling; /* of its names; a table of MySQL can have several */
-    uint64_t server;   /* the connector: only positions of one can be compared */
-    uint64_t database; /* on that server */
-    const char *name;  /* qualified, and fit for a message */
+    uint64_t spelling; /* of its names as written; a MySQL table can have several spellings */
+    /* of the connector's name; only positions of one connector can be compared */
+    uint64_t server;
+    uint64_t database; /* of the database, on that server */
+    const char *name;  /* qualified, and safe to print in a message */
     /* The end of `name` that topics are named after: "schema.table", or else "database.table". */
     const char *short_name;
-    uint64_t collections[2]; /* collection_hash of both names; the transaction topic has one */
+    /* collection_hash of both names; the transaction topic uses one of them */
+    uint64_t collections[2];
 } UpstreamTable;
 
 /*
- * A streamed event's source.snapshot is a NULL with the default "false". So it shows what the
- * converter does to a NULL in a column that has a default.
+ * What the converter does to a NULL in a column that has a default. A streamed event shows this,
+ * because its source.snapshot is such a NULL, with the default "false".
  */
 typedef enum NullHandling { NULLS_UNKNOWN, NULLS_KEPT, NULLS_REPLACED } NullHandling;
 
-/* A place in the source database's log. All zero if the event does not say. */
+/* A position in the source database's log. All zero if the event does not say. */
 typedef struct LogPosition {
     uint64_t major, middle, minor;
 } LogPosition;
@@ -89,47 +96,56 @@ typedef struct Event {
     EventOp op;
     SnapshotMark snapshot;
     uint8_t cause;    /* a SnapshotCause */
-    uint8_t database; /* a Database */
+    uint8_t database; /* a DatabaseKind, by its log position; TiDB counts as unknown here */
     uint8_t nulls;    /* a NullHandling */
-    bool has_before;  /* a whole old row, so that no unchanged value is missing from the new one */
+    bool has_before;  /* the event has the whole old row, so the new row lacks no unchanged value */
     int32_t partition;
     uint32_t xid; /* PostgreSQL's number for the transaction; 0 if the event does not say */
     int64_t offset;
     uint64_t position; /* in the source database's log; 0 if the event does not say */
-    int64_t time_ms;   /* source.ts_ms; 0 likewise */
+    int64_t time_ms;   /* source.ts_ms; 0 if the event does not say */
     /*
-     * Never falls from one streamed event of a key to the next; `position` is its major part.
+     * The full position. It never decreases from one streamed event of a key to the next, and
+     * `position` is its major part. It is made of these fields:
+     *
      *   PostgreSQL  lsn                 SQL Server  commit_lsn, change_lsn, event_serial_no, packed
      *   MySQL       file and pos, row   Oracle      commit_scn (scn if there is none), scn
      *   TiDB        commit_ts
      */
     LogPosition key_position;
-    const UpstreamTable *table; /* NULL if the event does not say; it lasts with the decoder */
-    uint64_t transaction;       /* transaction_identity() of its id; 0 without that block */
-    uint64_t total_order;       /* in the transaction, from 1 */
-    uint64_t collection_order;  /* among the transaction's events of this table */
+    const UpstreamTable *table; /* NULL if the event does not say; valid as long as the decoder */
+    uint64_t transaction;       /* transaction_identity() of transaction.id; 0 if there is none */
+    uint64_t total_order;       /* the event's number in its transaction, from 1 */
+    uint64_t collection_order;  /* its number among the transaction's events of this table */
     Bytes key;                  /* keyed sources: the primary key, in the key form */
     Bytes row;                  /* inserts and updates: the new row */
     /*
-     * Keyless sources: the old row of an update or delete. Keyed sources: empty, except for an
-     * update whose `before` has another primary key, if it has no Kafka key or is TiCDC's: then
-     * that key.
+     * Keyless sources: the old row of an update or delete. Keyed sources: usually empty. It is the
+     * old key of an update that changes the primary key and either has no Kafka key or comes from
+     * TiCDC.
      */
     Bytes before;
-    /* NULL, or for each column whether `row` lacks it: an unchanged TOAST value. */
+    /*
+     * Each of these four is NULL, or has a flag for each column. In `unchanged`, a flag means that
+     * `row` lacks the value, which is an unchanged TOAST value.
+     */
     const bool *unchanged;
-    const bool *unavailable; /* the same for a keyless `before`, which has NULL there */
-    const bool *defaulted;   /* NULL, or for each column whether its value may stand for NULL */
-    const bool *kept_nulls;  /* likewise, whether it is NULL although the column has a default */
-    /* Rises with each restart of the connector; 0 if not said, or see message_metadata_is_needed.
+    const bool *unavailable; /* a keyless `before` lacks the value, and has NULL there */
+    const bool *defaulted;   /* the value equals the column's default, so may stand for NULL */
+    const bool *kept_nulls;  /* the value is NULL although the column has a default */
+    /*
+     * Identifies the connector's run, and rises with each restart. It is 0 if the event does not
+     * say, or if its headers were not read; see message_metadata_is_needed.
      */
     uint64_t run;
-    int64_t sent_ms;     /* keyless, without `run`: `created_ns`, Kafka's timestamp or 0 */
-    uint64_t created_ns; /* keyless: by the connector's clock; or 0 */
-    uint32_t key_hash; /* tombstones: the partition is this, modulo the topic's count at the time */
-    bool is_unordered; /* its position and time are of the change, and not of the commit */
-    bool follows_gap;  /* set by its reader: compaction may have removed events just before it */
-    bool may_move;     /* a delete that may be half of a key change, and have values to pass on */
+    /* keyless, without `run`: from `created_ns`, else Kafka's timestamp, else 0 */
+    int64_t sent_ms;
+    uint64_t created_ns; /* keyless: when the connector created the event, or 0 */
+    uint32_t key_hash;   /* tombstones: the producer took this modulo the partition count */
+    bool is_unordered;   /* the position and time are those of the change, and not of the commit */
+    bool follows_gap; /* set by the reader: compaction may have removed events just before this */
+    /* a delete that may be half of a key change, whose insert needs its values */
+    bool may_move;
 } Event;
 
 /* A copy whose rows live in `arena`, for a source of `width` columns. */

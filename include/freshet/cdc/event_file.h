@@ -19,12 +19,12 @@ EventFile *event_file_open(const char *path, Error *err);
 void event_file_close(EventFile *file);
 
 /*
- * The next message, valid until the next call. False at the end, or with `err` set; the error names
- * the file and the line.
+ * Reads the next message, which is valid until the next call. Returns false at the end, or with
+ * `err` set; the error names the file and the line.
  */
 bool event_file_next(EventFile *file, Message *out, Error *err);
 
-/* The first line of a recording, which is no message; NULL for any other file. */
+/* The first line of a recording, which is not a message; NULL for any other file. */
 const json_t *event_file_heading(const EventFile *file);
 
 /* The line on which the last message begins, or its place in a container, from 1. */

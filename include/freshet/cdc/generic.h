@@ -1,12 +1,12 @@
 /*
- * Reads any key or value, JSON or Avro, as jansson values. It takes microseconds, so it is for the
- * topics that hold no rows, and for a look at a sample.
+ * Reads any key or value, JSON or Avro, into jansson values. That takes microseconds, so it is for
+ * topics that hold no rows, and for inspecting samples.
  */
 #pragma once
 
 #include "freshet/cdc/avro_frame.h"
 
-/* Both are as Kafka Connect's JSON converter spells them. */
+/* The value and the schema are both as Kafka Connect's JSON converter would write them. */
 typedef struct Generic {
     json_t *value;  /* NULL for a tombstone, or an absent key */
     json_t *schema; /* NULL if there is none; an Avro field's `default` is only ever `true` */
@@ -15,7 +15,7 @@ typedef struct Generic {
 
 /*
  * Give each topic a framer of its own. If registry_is_awaited(err), the message is not bad, and is
- * to be read again later. Call generic_free after a success.
+ * to be read again later. Free `out` after a success.
  */
 bool generic_read(AvroFramer *framer, const Message *message, MessagePart part, Generic *out,
                   Error *err);

@@ -1,7 +1,8 @@
 /*
- * A source's current rows. Events may repeat, and their `before` may be missing or filler; the
- * mirror turns them into exact deltas by retracting the row that it stored. Where the events show
- * that its rows may differ from the database's, it says so, and its owner must not pass them on.
+ * A mirror holds a source's current rows. Events may repeat, and their `before` may be missing or
+ * hold filler values. The mirror still turns them into exact deltas, by retracting the row that it
+ * stored. Where the events show that its rows may differ from the database's, it reports a doubt,
+ * and its owner must not publish them.
  */
 #pragma once
 
@@ -15,8 +16,11 @@ typedef struct Mirror Mirror;
 typedef struct MirrorOptions {
     const SourceDef *source;
     Store *store;
-    const char *prefix; /* of the names of its state, which it resumes from; borrowed */
-    /* `scan_positions` gives each row's place in a scan, for map_cursor_passed. All is borrowed. */
+    const char *prefix; /* begins the names of its maps, from which it resumes; borrowed */
+    /*
+     * Receives the deltas, with each row's position in a scan, for map_cursor_passed. All arguments
+     * are borrowed.
+     */
     void (*emit)(void *context, const Delta *delta, const uint64_t *scan_positions);
     void *context;
 } MirrorOptions;
@@ -26,17 +30,20 @@ void mirror_free(Mirror *mirror);
 
 typedef struct TopicFacts {
     /*
-     * 0 if it is not known. With only one, nothing can be late: so less is remembered, and an event
-     * that lacks a TOAST value fails at once instead of waiting for it.
+     * The number of partitions, or 0 if it is not known. With only one, no event can be late. So
+     * the mirror remembers less, and an event that lacks a TOAST value fails at once instead of
+     * waiting for it.
      */
     size_t partitions;
-    bool is_compacted; /* so the marked rows of a snapshot may be gone */
-    bool lacks_events; /* with the user's consent, so what follows from that raises no doubt */
+    bool is_compacted; /* if so, the rows that mark a snapshot's start and end may be gone */
+    bool lacks_events; /* the user has accepted that events are missing, so that raises no doubt */
 } TopicFacts;
 
 void mirror_set_topic(Mirror *mirror, TopicFacts topic);
 
-/* Whether no row is left out for want of a TOAST value. The second names an event that lacks one.
+/*
+ * Both return false if a row is held back because it lacks a TOAST value. The second also sets an
+ * error that names an event which left one out.
  */
 bool mirror_is_whole(const Mirror *mirror);
 bool mirror_check(Mirror *mirror, Error *err);
@@ -47,11 +54,11 @@ typedef enum MirrorOutcome {
     MIRROR_FAILED,
     /*
      * The last event applied was the TRUNCATE of a keyless table, after other partitions had
-     * delivered later rows, which a bag cannot tell from earlier ones. Those are gone too: read the
-     * other partitions again from their beginning.
+     * delivered later rows. The mirror cannot tell those from earlier rows, so it has removed them
+     * too. The caller must read the other partitions again from their beginning.
      */
     MIRROR_REWIND,
-    MIRROR_REPEATED /* of one event that has been dropped; mirror_apply never returns it */
+    MIRROR_REPEATED /* internal: one event was dropped as a repeat; mirror_apply never returns it */
 } MirrorOutcome;
 
 MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, size_t *applied,
@@ -60,19 +67,20 @@ MirrorOutcome mirror_apply(Mirror *mirror, const Event *events, size_t count, si
 /* Until its snapshots are settled, a mirror holds rows that the table never had all at once. */
 typedef enum SnapshotStage {
     STAGE_SETTLED,
-    STAGE_ENDED,    /* but rows may still be on other partitions */
-    STAGE_UNMARKED, /* only a quiet topic can show that it has ended */
+    STAGE_ENDED,    /* the snapshot has ended, but other partitions may still have rows of it */
+    STAGE_UNMARKED, /* no last mark is expected, so only a quiet topic can show the end */
     STAGE_UNDER_WAY
 } SnapshotStage;
 
 SnapshotStage mirror_snapshot_stage(const Mirror *mirror);
 
-/* Fails if one is under way, and says so. */
+/* Fails, with an error that names the table, if a snapshot is under way. */
 bool mirror_check_snapshots(const Mirror *mirror, Error *err);
 
 /*
- * One snapshot goes through all of a connector's tables. These are positions in its log, or 0: of
- * the newest snapshot that had further tables to come, and of the newest event that ended one.
+ * One snapshot goes through all of a connector's tables. Both fields are positions in the
+ * database's log, or 0. `begun` is that of the newest snapshot that had further tables to come, and
+ * `ended` that of the newest event that ended a snapshot.
  */
 typedef struct SnapshotProgress {
     uint64_t begun;
@@ -82,32 +90,36 @@ typedef struct SnapshotProgress {
 SnapshotProgress mirror_snapshot_progress(const Mirror *mirror);
 
 /*
- * Call it when every partition has been read past the snapshots. Unless one is under way, it
- * compares them with the rows from before. It makes no difference how much later it is called.
+ * Compares the snapshots with the rows from before them, unless one is still under way. Call it
+ * when every partition has been read past the snapshots. The result is the same however much later
+ * it is called.
  */
 void mirror_settle(Mirror *mirror);
 
 /*
- * Events are missing here, and a snapshot follows. Any row that it does not have is in doubt; and
- * if it `may_be_filtered`, so is the mirror as a whole.
+ * Tells the mirror that events are missing at this point, and that a snapshot follows. Any row that
+ * the snapshot lacks is in doubt. If the snapshot `may_be_filtered`, so is the whole mirror.
  */
 void mirror_skip_to_snapshot(Mirror *mirror, bool may_be_filtered);
 
-/* How many upstream tables its events have named. The second raises a doubt if they are fewer. */
+/*
+ * The first returns how many upstream tables the events have named. The second raises a doubt if
+ * they have named some, but fewer than `count`.
+ */
 size_t mirror_table_count(const Mirror *mirror);
 void mirror_expect_tables(Mirror *mirror, size_t count);
 
-/* The topic has been read to its end since the last event that `follows_gap`. */
+/* Tells the mirror that the topic has been read to its end since the last `follows_gap` event. */
 void mirror_end_gaps(Mirror *mirror);
 
 /*
- * For a keyed mirror whose topic may have lost deletes to compaction: `keys` are those that the
- * topic has. If it `has_all` that the table has, the other rows go; else they are in doubt. Returns
- * how many went.
+ * For a keyed mirror whose topic may have lost deletes to compaction. `keys` are the keys that the
+ * topic has. If those are all that the table has (`has_all`), the other rows are removed; otherwise
+ * they raise a doubt. Returns how many rows were removed.
  */
 uint64_t mirror_keep_keys(Mirror *mirror, Map *keys, bool has_all);
 
-/* Why any row may be wrong. Later events can clear all but the last. */
+/* Why the mirror's rows may be wrong. Later events can clear all but DOUBT_LASTING. */
 typedef enum Doubt {
     DOUBT_NONE,
     DOUBT_UNMATCHED,  /* a keyless delete has met no row, which another partition may yet bring */
@@ -120,33 +132,37 @@ typedef enum Doubt {
 Doubt mirror_doubt(const Mirror *mirror);
 void mirror_explain(Mirror *mirror, Error *err);
 
-/* Fails if a value is in doubt in one of the columns that are true. `err` may be NULL. */
+/* Fails if a value is in doubt in a column for which `columns` is true. `err` may be NULL. */
 bool mirror_check_columns(const Mirror *mirror, const bool *columns, Error *err);
 
-/* Tells one mirror what another has learnt of their connector, if it wants to know. */
+/*
+ * One mirror may have seen that the connector's converter keeps NULLs, which clears another's
+ * doubts about default values. The first says whether a mirror has such doubts, and the second
+ * passes the finding on.
+ */
 bool mirror_wants_proof(const Mirror *mirror);
 void mirror_share_proof(const Mirror *from, Mirror *to);
 
-/* Takes the rows as they are, and the values of those columns. */
+/* Ends all doubts about the rows, and about the values of those columns, by accepting them. */
 void mirror_accept(Mirror *mirror, const bool *columns);
 
-/* The part of that which skipped events can explain: deletes that have met no row. */
+/* Accepts only what skipped events can explain: deletes that have matched no row. */
 void mirror_accept_losses(Mirror *mirror);
 
-/* Ends DOUBT_OMITTED by taking the snapshot for the whole table. */
+/* Ends DOUBT_OMITTED by removing the rows that the snapshot lacks. */
 void mirror_drop_omitted(Mirror *mirror);
 
-/* For a keyless mirror that holds a dynamic table's result instead: adds changes, or empties it. */
+/* For a keyless mirror that holds a dynamic table's result: these add changes, or empty it. */
 void mirror_apply_delta(Mirror *mirror, const Delta *delta);
 void mirror_clear(Mirror *mirror);
 
-/* For a keyed mirror whose state was made when the source had only its first `width` columns. */
+/* Adds NULL columns to a keyed mirror that was stored with only the first `width` columns. */
 void mirror_widen(Mirror *mirror, size_t width);
 
-/* Distinct rows, and the few deleted keys that it still remembers. */
+/* Counts the distinct rows, and the few delete markers that the mirror still has. */
 uint64_t mirror_row_count(const Mirror *mirror);
 
-/* The next rows as insertions, in `arena`. */
+/* Returns about `limit` rows after the cursor as insertions, allocated in `arena`. */
 Delta mirror_scan(Mirror *mirror, MapCursor *cursor, size_t limit, Arena *arena);
 
 /* Puts into the store what a checkpoint must hold beside the rows. */

@@ -1,6 +1,7 @@
 /*
- * Stands before a mirror that did not begin with its topic, and takes out the events that must not
- * reach it. They become EVENT_NONE, and so still count towards their transactions.
+ * A snapshot filter stands before a mirror that was filled by a bootstrap or a new snapshot,
+ * instead of from the start of its topic. It removes the events that must not reach the mirror.
+ * They become EVENT_NONE, and so still count towards their transactions.
  */
 #pragma once
 
@@ -8,10 +9,10 @@
 #include "freshet/cdc/event.h"
 #include "freshet/state/map.h"
 
-/* A snapshot of a PostgreSQL server: which transactions it holds. A zeroed one holds none. */
+/* Which transactions a bootstrap's PostgreSQL snapshot includes. A zeroed one includes none. */
 typedef struct Cut {
-    uint64_t oldest_lsn; /* nothing before it was still on its way to Kafka */
-    uint64_t end_lsn;    /* nothing from here on had been written */
+    uint64_t oldest_lsn; /* everything before this position had already reached Kafka */
+    uint64_t end_lsn;    /* nothing from this position on had been written yet */
     int64_t time_ms;
     uint32_t next_xid;
     uint32_t *running;
@@ -25,18 +26,21 @@ Sieve *sieve_new(const SourceDef *source, Store *store, const char *prefix);
 void sieve_free(Sieve *filter);
 void sieve_save(Sieve *filter);
 
-/* The mirror holds the table as it was at the cut, so the changes before that are taken out. */
+/* The mirror holds the table as of that snapshot, so the changes that it includes are removed. */
 void sieve_follow_cut(Sieve *filter, const Cut *bootstrap);
 
 /*
- * The mirror lacks events, and reads a snapshot that is mixed with live changes. An update that
- * leaves out a value of a row not seen yet is taken out, since the row should follow, or be
- * deleted.
+ * The mirror lacks events, and is about to read a snapshot that is mixed with live changes. An
+ * update is removed if it leaves out a value of a row that has not been seen yet, since the row
+ * should either follow in the snapshot or be deleted.
  */
 void sieve_follow_snapshot(Sieve *filter);
 
-/* Ends that, and returns how many rows did neither. */
+/* Ends that mode, and returns how many such rows neither followed nor were deleted. */
 uint64_t sieve_end_snapshot(Sieve *filter);
 
-/* Fails at `events[*count]`, if nothing tells whether a keyless mirror holds that one already. */
+/*
+ * Filters `*count` events in place. If nothing tells whether a keyless mirror already includes an
+ * event, it fails and sets `*count` to that event's index.
+ */
 bool sieve_sift(Sieve *filter, Event *events, size_t *count, Error *err);

@@ -1,4 +1,4 @@
-/* Asks a Debezium connector for a snapshot over Kafka, and hears of its end. Calls block. */
+/* Asks a Debezium connector for a snapshot over Kafka, and waits for its end. Calls block. */
 #pragma once
 
 #include <stdatomic.h>
@@ -11,11 +11,11 @@ typedef struct Signal {
     const atomic_bool *stop;
     const char *topic;
     const char *notification_topic; /* or NULL */
-    const char *connector;          /* its topic.prefix */
+    const char *connector;          /* the connector's topic.prefix */
     const char *table;              /* as the connector names it */
     bool incremental;
 
-    /* Set by signal_send. */
+    /* Set when the signal is sent. */
     char id[32];
     Offsets notification_offsets;
 } Signal;

@@ -1,8 +1,9 @@
 /*
- * How Debezium represents a column's values, and their conversion to the declared type.
+ * Describes how Debezium represents a column's values, and converts them to the declared type.
  *
- * Nothing here knows JSON. A format's reader hands over booleans, integers, digits, text and bytes;
- * the column's Wire says what they mean. The results are not yet fitted to the type's modifier.
+ * Nothing here depends on JSON or Avro. A format's reader passes in booleans, integers, digits,
+ * text and bytes, and the column's WireType says what they mean. The results are not yet fitted to
+ * the type's modifier.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 #include "freshet/cdc/event.h"
 
 typedef enum WireKind {
-    WIRE_PLAIN,   /* a boolean, number or string that means what it says */
+    WIRE_PLAIN,   /* a boolean, number or string that needs no interpretation */
     WIRE_BYTES,   /* bytes */
     WIRE_DECIMAL, /* the bytes of an integer, to be divided by 10^scale */
     WIRE_BITS,    /* bytes, the lowest first */
@@ -31,10 +32,10 @@ typedef enum WireUnit {
 
 /* What a negative integer means. */
 typedef enum IntegerSign {
-    SIGN_UNSPECIFIED, /* itself, since nothing says otherwise */
-    SIGN_SIGNED,      /* itself, as the schema or the definition says */
-    SIGN_UNSIGNED,    /* 2^64 more */
-    SIGN_AMBIGUOUS    /* either, so it is refused */
+    SIGN_UNSPECIFIED, /* it is negative, since nothing says otherwise */
+    SIGN_SIGNED,      /* it is negative, as the schema or the definition says */
+    SIGN_UNSIGNED,    /* it stands for itself plus 2^64 */
+    SIGN_AMBIGUOUS    /* it could be either, so it is refused */
 } IntegerSign;
 
 typedef struct Wire {
@@ -46,40 +47,45 @@ typedef struct Wire {
     int length; /* in bits; for a decimal, its precision. 0 if it is not known. */
     Bytes placeholder;
     uint64_t default_hash; /* wire_hash of what may be sent in place of NULL; or 0 */
-    uint8_t sign;          /* a Sign */
-    bool described;        /* by the record's schema, rather than by `type` and the options */
-    bool unit_is_given;    /* by the schema or by column_encodings */
-    bool unit_is_assumed;  /* neither a declared precision nor an option says it */
-    bool is_double;        /* an exact number that is sent as a double, and may have lost digits */
-    uint16_t step_ns;      /* every timestamp upstream is a multiple of this; 0 if not known */
+    uint8_t sign;          /* an IntegerSign */
+    /* it comes from the record's schema, and not from `type` and the options */
+    bool described;
+    bool unit_is_given;   /* by the schema or by column_encodings */
+    bool unit_is_assumed; /* neither a declared precision nor an option says it */
+    bool is_double;       /* an exact number that is sent as a double, and may have lost digits */
+    uint16_t step_ns;     /* every timestamp upstream is a multiple of this; 0 if not known */
 } Wire;
 
-/* For records without a schema. */
+/* The wire type of a column in records that have no schema. */
 Wire wire_declared(const SourceDef *source, size_t column, DatabaseKind database);
 
-/* The same for every column, once for each Upstream in turn. */
+/* Fills `wires` with wire_declared of every column, once for each DatabaseKind in turn. */
 void wires_declare(const SourceDef *source, Wire *wires);
 
-/* From a schema's logical name, which may be unknown or empty. The caller sets the numbers. */
+/*
+ * The wire type for a schema's logical name, which may be unknown or empty. The caller sets the
+ * scale and the length.
+ */
 Wire wire_described(const SourceDef *source, size_t column, Bytes logical_name, bool is_bytes);
 
-/* A described Wire, with what follows from the kind of database. */
+/* Adjusts a wire type for the kind of database that the event comes from. */
 Wire wire_for_database(Wire wire, DatabaseKind database);
 
-/* Takes a schema's length of a bit string. A varbit without a limit has the greatest int there. */
+/* Sets the length of a bit string, but ignores the huge one that an unlimited varbit has. */
 void wire_set_bit_length(Wire *wire, int length);
 
 /* Whether an upstream type's name, such as "bigint(20) zerofill", is that of an unsigned one. */
 bool wire_names_unsigned(Bytes type_name);
 
 /*
- * For a fingerprint: the options besides the three modes that change what an event is read as.
- * invalid_text, excess_digits, optional_columns and the encoding "signed" only admit events that
- * were refused, so rows read before they were set stay right.
+ * Writes, for a source's fingerprint, the options that change how an event is read, other than the
+ * three handling modes. It leaves out invalid_text, excess_digits, optional_columns and the
+ * encoding "signed". Those only admit events that were refused, so rows that were read before they
+ * were set stay right.
  */
 void source_put_encodings(const SourceDef *source, Buf *out);
 
-/* The same for equal values of the column, once they are fitted. Never 0. */
+/* A hash that is the same for equal values of the column, once they are fitted. Never 0. */
 uint64_t wire_hash(const Wire *wire, Value value, Buf *scratch);
 
 /* Sets `default_hash`. A default that does not fit the column is never read from an event. */
@@ -91,23 +97,23 @@ bool wire_is_wider(const Wire *wire);
 bool wire_read_bool(const Wire *wire, bool value, Value *out, Error *err);
 bool wire_read_integer(const Wire *wire, int64_t value, Arena *arena, Value *out, Error *err);
 
-/* A number with a fraction or an exponent, or beyond 64 bits. */
+/* Converts a number that has a fraction or an exponent, or is beyond 64 bits. */
 bool wire_read_digits(const Wire *wire, Bytes digits, Arena *arena, Value *out, Error *err);
 
 /* Applies the source's invalid_text to a string that may hold NUL or invalid UTF-8. */
 bool wire_clean_text(const Wire *wire, Bytes *text, Arena *arena, Error *err);
 
-/* A copy with U+FFFD for each NUL, and for each byte that is not part of a character. */
+/* Returns a copy with U+FFFD for each NUL, and for each byte that is not part of a character. */
 Bytes wire_replace_invalid(Bytes text, Arena *arena);
 
-/* Names that option in an error's hint. Returns false. */
+/* Names invalid_text in an error's hint. Returns false. */
 bool wire_hint_invalid_text(Error *err);
 
 /* `text` is UTF-8 without NUL. The result may borrow it, or `bytes`. */
 bool wire_read_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);
 bool wire_read_bytes(const Wire *wire, Bytes bytes, Arena *arena, Value *out, Error *err);
 
-/* A decimal that brings its own scale. */
+/* Converts a decimal that comes with its own scale. */
 bool wire_read_decimal(const Wire *wire, Bytes unscaled, int64_t scale, Arena *arena, Value *out,
                        Error *err);
 
@@ -126,24 +132,27 @@ typedef enum TimePart {
 /* A value of time.precision.mode=structured. */
 typedef struct TimeParts {
     int64_t values[PART_COUNT];
-    unsigned present; /* a bit for each */
+    unsigned present; /* a bit for each TimePart that the value has */
     bool is_duration;
-    int infinity; /* 1 or -1 in place of the values */
+    int infinity; /* 1 or -1 for an infinite value, which has no parts */
 } TimeParts;
 
 bool wire_read_time_parts(const Wire *wire, const TimeParts *parts, Arena *arena, Value *out,
                           Error *err);
 
-/* Applies the type's modifier. To lose a digit or a character is an error, unless it may round. */
+/*
+ * Applies the type's modifier. Losing a character is an error, and so is losing a digit unless the
+ * source may round.
+ */
 bool wire_fit(const Wire *wire, Arena *arena, Value *value, Error *err);
 
-/* Fails, saying that `what` ("a string") does not suit the column, and what would settle it. */
+/* Fails, saying that `what` ("a string") does not suit the column, with a hint on how to fix it. */
 bool wire_refuse(const Wire *wire, const char *what, Error *err);
 
 /* Adds that hint to another error. Returns false. */
 bool wire_hint(const Wire *wire, Error *err);
 
-/* A name or a value from an event, made short and printable for a message. */
+/* Makes a name or a value from an event short and printable, for a message. */
 const char *wire_label(Bytes text, Arena *arena);
 
 /* Whether a name or a value from an event is that word, in any case. */
@@ -152,7 +161,7 @@ static inline bool equals_ignoring_case(Bytes text, const char *word)
     return text.len == strlen(word) && strncasecmp((const char *)text.data, word, text.len) == 0;
 }
 
-/* What is read in place of a TOAST value that an update left alone. No real value has this form. */
+/* Stands for a TOAST value that an update did not change. No real value has this form. */
 #define WIRE_UNAVAILABLE ((Value){ .form = UINT8_MAX })
 
 static inline bool wire_is_placeholder(Value value)

@@ -10,13 +10,16 @@ Bookmarks *bookmarks_new(const KafkaConfig *config, const char *group, Error *er
 void bookmarks_free(Bookmarks *commits);
 
 /*
- * Does not wait for Kafka. Commit a topic again only after a flush has succeeded: librdkafka may
- * retry an unanswered commit after a newer one, and the older offsets would then stay.
+ * Sends a commit without waiting for Kafka. Commit a topic again only after a flush has succeeded:
+ * librdkafka may retry an unanswered commit after a newer one, and the older offsets would then
+ * stay.
  */
 void bookmarks_commit(Bookmarks *commits, const char *topic, const Offsets *offsets);
 
 /* Whether a flush has found a failed commit since the last call. */
 bool bookmarks_take_failure(Bookmarks *commits);
 
-/* Gives Kafka until then to answer what has been committed. Returns whether it answered all. */
+/*
+ * Waits until `deadline_ms` for Kafka to answer the commits. Returns whether it has answered all.
+ */
 bool bookmarks_flush(Bookmarks *commits, int64_t deadline_ms);

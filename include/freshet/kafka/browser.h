@@ -1,4 +1,7 @@
-/* Looks at topics with calls that block, so never from the engine's thread. It has one thread. */
+/*
+ * Inspects and reads topics with calls that block, so the engine's thread must never use it. A
+ * reader belongs to one thread.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -13,7 +16,7 @@ typedef struct Browser Browser;
 Browser *browser_new(const KafkaConfig *config, const atomic_bool *stop, Error *err);
 void browser_free(Browser *reader);
 
-/* What a topic holds now. One that does not exist has no partitions. */
+/* The range of offsets that a topic holds now. A topic that does not exist has no partitions. */
 typedef struct Extent {
     Offsets low;
     Offsets high; /* the end of what is committed */
@@ -21,10 +24,10 @@ typedef struct Extent {
 
 void extent_free(Extent *watermarks);
 
-/* Fails with SQLSTATE_INSUFFICIENT_PRIVILEGE if Kafka will not say. */
+/* Fails with SQLSTATE_INSUFFICIENT_PRIVILEGE if Kafka's ACLs hide the topic. */
 bool browser_measure(Browser *reader, const char *topic, Extent *out, Error *err);
 
-/* Not `known` if the topic does not exist, or if its settings may not be read. */
+/* `out->known` is false if the topic does not exist, or if its settings may not be read. */
 bool browser_cleanup(Browser *reader, const char *topic, Cleanup *out, Error *err);
 
 /* NULL if Kafka does not say. */
@@ -37,7 +40,7 @@ bool browser_topics(Browser *reader, Arena *arena, const char ***names, size_t *
 bool browser_find_time(Browser *reader, const char *topic, int32_t partition, int64_t time_ms,
                        int64_t *offset, Error *err);
 
-/* The message lasts for the call. False ends the read, which then fails. */
+/* The message is valid only during the call. Returning false ends the read, which then fails. */
 typedef bool MessageVisitor(void *context, const Message *message, Error *err);
 
 /* Reads the partitions that `until` has, from `from` on. */

@@ -1,4 +1,4 @@
-/* What a topic's settings let Kafka remove from it. */
+/* Describes what a topic's settings let Kafka remove from it. */
 #pragma once
 
 #include "freshet/base/error.h"

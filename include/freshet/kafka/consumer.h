@@ -17,15 +17,15 @@ typedef struct Consumer Consumer;
 /* One range of one topic, being read. */
 typedef struct Fetch Fetch;
 
-/* `config` must outlive it. `wakeup` rings when a fetch has something new. */
+/* `config` must outlive the consumer. `wakeup` is signalled when a fetch has something new. */
 Consumer *consumer_new(const KafkaConfig *config, Wakeup *wakeup, Error *err);
 void consumer_free(Consumer *consumer);
 
 /*
- * Reads the partitions that `from` has, up to `until` if that is not NULL. It fails if a record
- * that is a witness from before `from` has changed; one that Kafka no longer has proves nothing.
- * It goes on watching for a replacement of the topic, unless `witnesses` is NULL.
- * A consumer can have only one fetch of a topic at a time.
+ * Reads the partitions that `from` has, up to `until` if that is not NULL. The fetch fails if a
+ * record of the fingerprint, from before `from`, has changed. A record that Kafka no longer has
+ * proves nothing. Unless the fingerprint is NULL, the fetch also keeps watching for a replacement
+ * of the topic. A consumer can have only one fetch of a topic at a time.
  */
 Fetch *fetch_start(Consumer *consumer, const char *topic, const Offsets *from, const Offsets *until,
                    const Witnesses *witnesses);
@@ -38,14 +38,15 @@ typedef struct Fetched {
     const Offsets *reached; /* also moves over transaction markers and aborted records */
     const Witnesses *witnesses;
     /*
-     * The caller clears it. Nothing can follow, except after SQLSTATE_INSUFFICIENT_PRIVILEGE: the
-     * fetch then keeps trying, and what it brings next without that error shows that it may read.
+     * The caller clears the error. No messages can follow it, except after
+     * SQLSTATE_INSUFFICIENT_PRIVILEGE. The fetch then keeps trying, and its next result without
+     * that error shows that it may read again.
      */
     Error error;
 } Fetched;
 
-/* Gives detail and hint to an error which shows that a topic is not the one that was read. */
+/* Adds a detail and a hint to an error which says that a topic is not the one that was read. */
 void consumer_explain_other_topic(Error *err);
 
-/* What has arrived, valid until the next call; false if nothing has. */
+/* Gives what has arrived, which is valid until the next call. Returns false if nothing has. */
 bool fetch_next(Fetch *fetch, Fetched *out);

@@ -1,4 +1,4 @@
-/* Where topics end at this moment. It blocks, and makes a connection of its own. */
+/* Asks Kafka where topics end at this moment. It blocks, and makes a connection of its own. */
 #pragma once
 
 #include "freshet/catalog/config.h"

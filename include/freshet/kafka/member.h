@@ -1,7 +1,7 @@
 /*
- * A member of a consumer group, which shares out tokens. A token is an empty topic of one
- * partition, so Kafka's coordinator decides who holds it. A thread of its own keeps the membership
- * alive.
+ * Joins a consumer group in order to be assigned flows. Each flow has an assignment topic, which is
+ * empty and has one partition, so Kafka's coordinator decides which member gets it. A background
+ * thread keeps the membership alive.
  */
 #pragma once
 
@@ -10,22 +10,24 @@
 
 typedef struct Membership Membership;
 
-/* `wakeup` rings when what it holds has changed, or has been confirmed. */
+/* `wakeup` is signalled when the assignment has changed, or has been confirmed. */
 Membership *member_new(const KafkaConfig *config, const char *group, Wakeup *wakeup, Error *err);
 
-/* Leaves the group, so that others get its tokens at once. */
+/* Leaves the group, so that other members get its assignment topics at once. */
 void member_free(Membership *member);
 
-/* The tokens that there are from now on. Their topics are created if need be. */
+/* Replaces the list of all assignment topics. Those that do not exist are created. */
 void member_want(Membership *member, const char *const *topics, size_t count);
 
-/* As far as it knows: a process that was frozen has lost its tokens without knowing. */
+/* The answer can be out of date: a frozen process loses its assignment without knowing. */
 bool member_holds(Membership *member, const char *topic);
 
-/* Rises whenever that may have changed. */
+/* Rises whenever the assignment may have changed. */
 uint64_t member_epoch(const Membership *member);
 
-/* Asks the coordinator. Once the ticket is confirmed, member_holds was true at some later moment.
+/*
+ * Asks the coordinator to confirm the assignment, and returns a ticket. Once the ticket is
+ * confirmed, the assignment was valid at some moment after this call.
  */
 uint64_t member_ask(Membership *member);
 bool member_is_confirmed(const Membership *member, uint64_t ticket);

@@ -1,4 +1,4 @@
-/* One record of a topic, or of a file that stands in for one. */
+/* Defines a message: one record of a topic, or of a file that stands in for a topic. */
 #pragma once
 
 #include "freshet/base/bytes.h"

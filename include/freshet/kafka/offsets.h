@@ -1,10 +1,12 @@
-/* For each partition of one topic, the next offset to read. A zeroed Offsets is the very start. */
+/*
+ * Holds the next offset to read in each partition of a topic. A zeroed Offsets is the very start.
+ */
 #pragma once
 
 #include "freshet/base/buf.h"
 #include <assert.h>
 
-/* Wherever the partition begins by now. It counts as before offset 0. */
+/* Stands for the first offset that the partition still has. It compares as less than offset 0. */
 #define OFFSET_BEGINNING INT64_C(-2)
 
 typedef struct Offsets {

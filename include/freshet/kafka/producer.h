@@ -1,6 +1,6 @@
 /*
- * Writes to Kafka. Keys are placed as Java's producer places them. A producer belongs to one
- * thread, which its calls block; so never the engine's.
+ * Writes to Kafka. Keys go to the same partitions as with Java's producer. A producer belongs to
+ * one thread. Its calls block, so that must never be the engine's thread.
  */
 #pragma once
 
@@ -18,10 +18,13 @@ typedef struct Producer Producer;
 typedef struct ProducerOptions {
     const KafkaConfig *kafka;
     const char *transactional_id; /* NULL for a producer that is only idempotent */
-    const atomic_bool *stop;      /* NULL; or when it turns true, calls fail within a second */
+    const atomic_bool *stop;      /* may be NULL; when it turns true, calls fail within a second */
 } ProducerOptions;
 
-/* Nothing connects yet. Later, what waiting may mend fails with SQLSTATE_CONNECTION_FAILURE. */
+/*
+ * Does not connect yet. In later calls, an error that may pass with time has
+ * SQLSTATE_CONNECTION_FAILURE.
+ */
 Producer *producer_new(const ProducerOptions *options, Error *err);
 void producer_free(Producer *producer);
 
@@ -41,11 +44,11 @@ typedef struct Outgoing {
     const Header *headers;
     size_t header_count;
     int64_t time_ms;          /* 0 for now */
-    const int32_t *partition; /* NULL for the key's, among as many as the topic is known to have */
+    const int32_t *partition; /* NULL to choose by the key, among the topic's known partitions */
     /*
-     * NULL; or set by the commit, in place of a failure, if the topic does not take the record or
-     * another of its batch: for size, key or timestamp. Not for transactions. After a failure, it
-     * must last until the producer is freed.
+     * May be NULL. Otherwise the commit sets it, instead of failing, if the topic refuses this
+     * record or another of its batch because of a size, key or timestamp. It cannot be used in
+     * transactions. After a failure, the flag must stay valid until the producer is freed.
      */
     bool *refused;
 } Outgoing;
@@ -65,5 +68,5 @@ uint32_t producer_key_hash(Bytes key);
 bool producer_begin(Producer *producer, Error *err);
 bool producer_send(Producer *producer, const Outgoing *record, Error *err);
 bool producer_commit(Producer *producer, Error *err);
-/* The same, between that step's crash points. */
+/* Commits, with the crash points of `step` before and after, for fault tests. */
 bool producer_commit_step(Producer *producer, DurableStep step, Error *err);

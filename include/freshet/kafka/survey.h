@@ -1,7 +1,8 @@
 /*
  * Watches topics from a thread and a connection of its own, so that a slow answer never holds up
- * reading. It reports each topic every few seconds, in the order given; one that is unreachable,
- * only when the cause changes. A topic that Kafka's ACLs hide counts as unreachable.
+ * reading. It reports the status of each topic every few seconds, in the order given. An
+ * unreachable topic is reported again only when the cause changes. A topic that Kafka's ACLs hide
+ * counts as unreachable.
  */
 #pragma once
 
@@ -14,29 +15,29 @@ typedef enum TopicState { TOPIC_UNREACHABLE, TOPIC_MISSING, TOPIC_PRESENT } Topi
 
 typedef struct Survey {
     QueueItem item;
-    size_t topic;     /* its place in the list given to surveyor_new */
+    size_t topic;     /* the topic's index in the list given to topic_watch_new */
     int64_t asked_ms; /* by the steady clock */
     TopicState state;
     Error error;     /* why it is not present */
     Offsets low;     /* the first offset that each partition still has */
     Offsets high;    /* the end of what is committed */
-    Cleanup cleanup; /* of a present topic; while Kafka gives no answer, the last one stands */
+    Cleanup cleanup; /* of a present topic; the last answer is kept while Kafka gives none */
 } Survey;
 
 void survey_free(Survey *status);
 
 typedef struct Surveyor Surveyor;
 
-/* The names must outlive it. `wakeup` rings when there is a survey to take. */
+/* The names must outlive the watch. `wakeup` is signalled when there is a status to take. */
 Surveyor *surveyor_new(const KafkaConfig *config, const char *const *topics, size_t count,
                        Wakeup *wakeup, Error *err);
 void surveyor_free(Surveyor *watch);
 
-/* No topic is looked at before this. */
+/* No topic is checked before this call. */
 void surveyor_start(Surveyor *watch);
 
-/* While this is set, surveys follow each other closely. */
+/* While `is_urgent` is set, the topics are checked more often. */
 void surveyor_hurry(Surveyor *watch, bool is_urgent);
 
-/* The oldest survey, which the caller frees, or NULL. */
+/* Returns the oldest status, which the caller frees, or NULL. */
 Survey *surveyor_take(Surveyor *watch);

@@ -1,6 +1,7 @@
 /*
- * Offsets alone cannot tell a topic from another of the same name. So one record of each partition
- * is remembered, and a read that resumes first looks whether that record is still the same.
+ * Offsets alone cannot tell a topic from another of the same name. So a topic's fingerprint
+ * remembers the offset and the hash of one record in each partition. A read that resumes first
+ * checks that those records are still the same.
  */
 #pragma once
 
@@ -8,11 +9,11 @@
 #include "freshet/kafka/message.h"
 
 typedef struct Witness {
-    int64_t offset; /* -1 if there is none */
+    int64_t offset; /* -1 if no record of the partition is remembered */
     uint64_t hash;
 } Witness;
 
-/* By partition. A zeroed one has none. */
+/* One record for each partition. A zeroed fingerprint has none. */
 typedef struct Witnesses {
     Witness *list;
     size_t count;

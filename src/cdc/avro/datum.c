@@ -1,4 +1,4 @@
-/* The parts of reading a datum that are not inlined. */
+/* Skips Avro values, and steps through arrays and maps. The rest of datum.h is inline. */
 #include "datum.h"
 
 bool avro_next_item(AvroIn *in, uint64_t *left)

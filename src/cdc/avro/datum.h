@@ -1,5 +1,5 @@
 /*
- * Reads Avro's binary encoding, trusting none of it. The first fault is remembered and ends the
+ * Reads Avro's binary encoding, and checks all of it. The first fault is remembered and ends the
  * input; every later read yields zero or nothing. So a caller checks once, at the end.
  */
 #pragma once
@@ -9,7 +9,7 @@
 typedef struct AvroIn {
     const uint8_t *at;
     const uint8_t *end;
-    const char *fault; /* NULL while all is well */
+    const char *fault; /* NULL until there is a fault */
 } AvroIn;
 
 static inline AvroIn avro_in(Bytes bytes)
@@ -65,7 +65,7 @@ static inline Bytes avro_take_fixed(AvroIn *in, uint64_t len)
     return bytes;
 }
 
-/* A string, or bytes. */
+/* Takes a string, or bytes. */
 static inline Bytes avro_take_sized(AvroIn *in)
 {
     return avro_take_fixed(in, (uint64_t)avro_take_long(in));
@@ -79,7 +79,7 @@ static inline bool avro_take_boolean(AvroIn *in)
     return byte.len && byte.data[0];
 }
 
-/* A float or a double. */
+/* Takes a float or a double. */
 static inline double avro_take_real(AvroIn *in, AvroKind kind)
 {
     Bytes bytes = avro_take_fixed(in, kind == AVRO_KIND_FLOAT ? sizeof(float) : sizeof(double));
@@ -92,7 +92,7 @@ static inline double avro_take_real(AvroIn *in, AvroKind kind)
     return kind == AVRO_KIND_FLOAT ? narrow : wide;
 }
 
-/* A union's branch or an enum's symbol; NULL after a fault. */
+/* Takes a union's branch or an enum's symbol. Returns NULL after a fault. */
 static inline const AvroMember *avro_take_member(AvroIn *in, const AvroType *type)
 {
     uint64_t index = (uint64_t)avro_take_long(in);

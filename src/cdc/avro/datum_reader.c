@@ -1,4 +1,4 @@
-/* Follows plans, and converts the columns that are asked for. */
+/* Runs plans over Avro data, and converts the columns that are asked for. */
 #include <math.h>
 
 #include "cdc/json/column.h"
@@ -6,7 +6,7 @@
 #include "plan.h"
 #include "to_json.h"
 
-/* A schema that has no plan keeps its error, so that a run of such messages is refused quickly. */
+/* A schema that could not be planned keeps its error, so that its messages are refused quickly. */
 typedef struct CachedPlan {
     const AvroSchema *schema;
     const AvroPlan *plan;
@@ -58,7 +58,7 @@ static bool switch_plan(AvroReader *reader, const AvroSchema *schema, Error *err
     return reader->plan != NULL;
 }
 
-/* What has no form of its own is kept as its encoding, to be read again if it is wanted. */
+/* A value that no Scalar can hold is kept encoded, and is read again if it is needed. */
 static Scalar take_other(AvroIn *in, const AvroType *type)
 {
     if (type->kind == AVRO_KIND_NULL)
@@ -86,7 +86,10 @@ static bool run_plan(const AvroPlan *plan, Bytes body, Scalar *slots, Error *err
                 if (byte != step->null_byte)
                     avro_fail(&in, byte < 0 ? "it ends too soon" : "a union has no such member");
                 slot->kind = SCALAR_NOTHING;
-                /* The columns of a row that is absent are never looked at, but Fields are. */
+                /*
+                 * The columns of an absent row are never read, but the fields of an absent block
+                 * are.
+                 */
                 if (step->slot != FIELD_UNUSED)
                     step += step->inner_steps;
                 else
@@ -133,7 +136,7 @@ static bool is_variable_decimal(const AvroType *type)
            strcmp(type->members[0].name, "scale") == 0;
 }
 
-/* Whatever is common is converted directly. */
+/* Converts floats and decimals directly, and anything else by way of JSON. */
 static CellResult read_other(const Wire *wire, const AvroType *type, Bytes encoding, Arena *arena,
                              Value *out, Error *err)
 {

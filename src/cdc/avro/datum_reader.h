@@ -1,4 +1,4 @@
-/* Takes apart one source's Avro keys, or its values, by a plan made once for each writer schema. */
+/* Parses one source's Avro keys, or its values, by a plan made once for each writer schema. */
 #pragma once
 
 #include "cdc/decode/column_match.h"

@@ -1,19 +1,23 @@
 /*
- * Headers must be looked at first, since a bare datum can begin like anything. But they are slow to
- * get at, so a message that begins as the last one did, which had none that counted, skips that.
+ * Finds the schema id in a message's headers or payload, and the schema that it names.
  *
- * A number in a payload may be either of Apicurio's kinds of id, and both may name a schema. Then
- * the datum decides, by fitting just one; failing that, an earlier datum of the topic does.
+ * Headers must be checked first, since a bare datum can begin with any bytes. But they are slow to
+ * read. So they are skipped for a message that begins like the previous one, if that one had no
+ * schema header.
+ *
+ * A number in a payload may be either of Apicurio's two kinds of id, and both may name a schema.
+ * Then the schema that the datum fits is taken. If it fits both, an earlier datum of the topic
+ * decides.
  */
 #include "freshet/cdc/avro_frame.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "cdc/decode/unsupported_format.h"
 #include "freshet/base/memory.h"
 #include "to_json.h"
-#include <assert.h>
 
 enum { GUID_BYTES = 16, MAX_KNOWN_SCHEMAS = 64, MAX_INLINE_SCHEMAS = 1024 };
 
@@ -46,13 +50,13 @@ typedef struct InlineSchema {
     AvroSchema *schema;
 } InlineSchema;
 
-/* What keys, or values, have been like. */
+/* How a topic's recent keys, or its recent values, were framed. */
 typedef struct FrameCache {
     bool was_json;
-    Buf prefix; /* of the last one, if its id was in the payload */
+    Buf prefix; /* the start of the last message, if its id was in the payload */
     const AvroSchema *prefix_schema;
     KnownSchema known[MAX_KNOWN_SCHEMAS];
-    size_t known_count; /* ever; the oldest are overwritten */
+    size_t known_count; /* how many were ever added; the oldest are overwritten */
 } FrameCache;
 
 struct AvroFramer {
@@ -86,7 +90,7 @@ void avro_framer_free(AvroFramer *framer)
     free(framer);
 }
 
-/* Confluent's form: 0 and a number, or 1 and a GUID. `frame->body` is left with the rest. */
+/* Takes Confluent's prefix: 0 and a number, or 1 and a GUID. `frame->body` gets the rest. */
 static bool take_prefix(Bytes bytes, size_t width, AvroFrame *frame)
 {
     uint8_t magic = take_byte(&bytes);
@@ -104,7 +108,7 @@ static bool is_named(Header header, const char *name)
     return bytes_equal(header.name, bytes_str(name));
 }
 
-/* Apicurio's header for this part. Its globalId stands, even if a contentId follows. */
+/* Reads one of Apicurio's headers. A globalId takes precedence over a contentId. */
 static bool read_apicurio_header(Header header, AvroFrame *frame, bool *is_json, Error *err)
 {
     bool global = is_named(header, "globalId");
@@ -201,7 +205,7 @@ static void try_candidate(Registry *registry, const AvroFrame *frame, SchemaCand
                frame->frame_kind == FRAME_NUMBER ? ", registry.id_kind and registry.id_bytes" : "");
 }
 
-/* Whether any datum means the same under both, as with the keys of two tables. */
+/* Whether every datum means the same under both types, as with the keys of two tables. */
 static bool are_equivalent(const AvroType *a, const AvroType *b)
 {
     if (a->kind != b->kind || a->count != b->count)
@@ -227,7 +231,7 @@ static void refuse_both(const SchemaCandidate pair[2], Error *err)
                     "in Apicurio 3 and for Confluent's converter.");
 }
 
-/* How much a failure says: an outage outranks all, since its end may settle the matter. */
+/* Ranks the failures, to choose one to report. An outage is first, since a retry may succeed. */
 static int failure_rank(const SchemaCandidate *candidate)
 {
     static const int weights[] = { [REGISTRY_UNCONFIRMED] = 0,

@@ -1,4 +1,4 @@
-/* Makes plans. Columns are matched and described by the same code as for JSON with a schema. */
+/* Compiles plans. Columns are matched and described by the same code as for JSON with a schema. */
 #include "plan.h"
 
 #include "cdc/decode/unsupported_format.h"
@@ -12,7 +12,7 @@ typedef struct AvroPlanner {
     Arena *arena;
 } AvroPlanner;
 
-/* Returns its place, since later steps move it. */
+/* Returns the step's index, since adding later steps moves the array. */
 static size_t add_step(AvroPlanner *planner, const AvroType *declared, size_t slot)
 {
     AvroPlan *plan = planner->plan;

@@ -1,7 +1,8 @@
 /*
- * A writer schema, flattened into steps for one source. Each step reads a value into a slot; what
- * nobody wants goes into slot 0, which costs less than asking. The slots are the envelope's Fields,
- * then a mark for each record that is present, then the columns of `after`, then those of `before`.
+ * A plan is a writer schema, flattened into steps for one source. Each step reads a value into a
+ * slot. Unused values go into slot 0, which costs less than testing for them. The slots are the
+ * envelope's fields, then one for each record to say whether it is present, then the columns of
+ * `after`, then those of `before`.
  */
 #pragma once
 
@@ -19,19 +20,20 @@ typedef enum StepKind {
 
 typedef struct AvroStep {
     uint8_t kind;
-    bool optional; /* a byte comes first, which is one of the next two */
+    bool optional; /* a union's branch byte comes first, which equals one of the next two fields */
     uint8_t null_byte;
     uint8_t value_byte;
     uint32_t slot;
-    uint32_t inner_steps; /* of a record */
+    uint32_t inner_steps; /* for a record: how many steps its fields take */
     const AvroType *type; /* of the value */
 } AvroStep;
 
-/* What an Image's cells are. */
+/* What RowImage.cells points to, for Avro. */
 typedef struct AvroRow {
     const Scalar *slots;
     const AvroType **types; /* by column; NULL for one that the row lacks */
-    Error mismatch;         /* with the source's columns; it counts only if the row is sent */
+    /* why its fields do not match the columns; reported only if the row is sent */
+    Error mismatch;
 } AvroRow;
 
 typedef struct AvroPlan {
@@ -39,8 +41,8 @@ typedef struct AvroPlan {
     AvroStep *steps;
     size_t step_count;
     AvroRow before, after;
-    Wire *wires;          /* for each Upstream in turn */
-    unsigned sent;        /* as in a Record */
+    Wire *wires;          /* for all columns, once for each DatabaseKind in turn */
+    unsigned sent;        /* as in a ParsedRecord */
     bool has_delete_flag; /* likewise */
     /* A flat event's added field can be declared as a column too. Then this has that slot. */
     size_t field_slots[FIELD_COUNT];

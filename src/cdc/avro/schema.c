@@ -115,7 +115,7 @@ static bool parse_items(SchemaParser *parser, AvroType *type, Bytes space, size_
     type->members->type = parse_type(parser, items, space, level + 1);
     if (!type->members->type)
         return false;
-    /* A few bytes could ask for any number of those. */
+    /* Otherwise a few bytes of input could stand for any number of items. */
     return !is_array || !type->members->type->is_empty ||
            refuse(parser, "an array's items take no bytes");
 }

@@ -1,4 +1,4 @@
-/* The inverse of the Avro converters' mapping from Connect's types. */
+/* Inverts the Avro converters' mapping from Kafka Connect's types. */
 #include "to_json.h"
 
 #include <math.h>
@@ -64,7 +64,7 @@ static void add_logical_type(json_t *schema, const AvroType *type)
     if (name && strcmp(name, CONNECT_DECIMAL) == 0 && property(type, "logicalType")) {
         json_t *precision = json_object_get(type->properties, "precision");
         add_parameter(parameters, "scale", json_object_get(type->properties, "scale"));
-        /* Avro needs one, so where a schema has none the converters put this. */
+        /* Avro requires a precision, so the converters write this if the column has none. */
         enum { DEFAULT_PRECISION = 64 };
         if (precision && json_integer_value(precision) != DEFAULT_PRECISION)
             add_parameter(parameters, "connect.decimal.precision", precision);
@@ -100,7 +100,7 @@ static json_t *bytes_default_to_json(const json_t *text)
     return converted;
 }
 
-/* A default as the JSON converter would write it. */
+/* Converts a default to what the JSON converter would write. */
 static json_t *default_to_json(const AvroType *declared, json_t *value)
 {
     const AvroType *type = avro_without_null(declared);

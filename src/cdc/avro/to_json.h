@@ -1,7 +1,7 @@
 /*
- * Restates Avro as Kafka Connect's JSON converter would have written the same record. All that is
- * not worth a fast path (schemas, arrays, structs) is thereby read by the same code in both
- * formats.
+ * Converts Avro to what Kafka Connect's JSON converter would have written for the same record. That
+ * way the JSON code also reads all of Avro that is not worth a fast path: schemas, arrays and
+ * structs.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 enum { AVRO_MAX_JSON_MB = 256 };
 
-/* A new JSON value: the type as a Connect schema. */
+/* Returns the type as a Connect schema, in a new JSON value. */
 json_t *avro_connect_schema(const AvroType *declared);
 
 /* Appends the next value. Strings are escaped, but not checked to be UTF-8. */

@@ -1,4 +1,7 @@
-/* Base64 (RFC 4648). */
+/*
+ * Decodes base64 (RFC 4648). libcrypto's EVP_DecodeBlock cannot replace this: it accepts white
+ * space around the text and "=" in the middle of it, and it lacks the URL-safe alphabet.
+ */
 #include "base64.h"
 
 enum { SEXTET = 63, NOT_URL_SAFE = 64, NOT_STANDARD = 128 };

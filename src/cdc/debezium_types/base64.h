@@ -1,4 +1,4 @@
-/* Base64. `out` has room for `text.len` bytes. False if the text is malformed. */
+/* Decodes base64. `out` must have room for `text.len` bytes. Returns false for malformed text. */
 #pragma once
 
 #include "freshet/base/bytes.h"

@@ -8,10 +8,10 @@
 
 enum { SCALE_MAX = 16383, SCALE_MIN = -131072 };
 
-/* Java prints a float in at most this many digits, and one that it has widened in at least that. */
+/* Java prints a float in at most 9 digits, and a float widened to a double in at least 13. */
 enum { FLOAT_DIGITS_MAX = 9, WIDENED_DIGITS_MIN = 13 };
 
-/* A count of days or microseconds is not a number to a column, since its unit can change. */
+/* A numeric column does not take a count of days or microseconds, since the unit can change. */
 static bool takes_number(const Wire *wire)
 {
     return wire_is_number(wire) && (wire->kind == WIRE_PLAIN || wire->kind == WIRE_DECIMAL);
@@ -51,7 +51,7 @@ static bool read_wrapped(const Wire *wire, int64_t value, Arena *arena, Value *o
     return false;
 }
 
-/* Fails if the double is too coarse to tell the column's values apart, and shows it. */
+/* Fails if the value is too large for a double to tell the column's values apart. */
 static bool check_double(const Wire *wire, double real, size_t digits, Error *err)
 {
     int precision, scale = 0;

@@ -160,7 +160,7 @@ static bool read_document(const Wire *wire, Bytes text, Arena *arena, Value *out
     return error_is(err, SQLSTATE_UNTRANSLATABLE_CHARACTER) && wire_hint_invalid_text(err);
 }
 
-/* An hstore's is {"P":"P"}. */
+/* The placeholder of an hstore is {"P":"P"}, where P is the usual placeholder. */
 static bool is_map_placeholder(Bytes text, Bytes placeholder)
 {
     return text.len == 2 * placeholder.len + 7 &&

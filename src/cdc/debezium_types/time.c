@@ -1,6 +1,6 @@
 /*
- * Dates and times come as counts from 1970, in parts, or as Java prints ISO 8601. That is not quite
- * what PostgreSQL reads: years have a sign, and year 0 is 1 BC.
+ * Converts dates and times. They come as counts from 1970, in parts, or as Java prints ISO 8601.
+ * That is not quite what PostgreSQL reads: years have a sign, and year 0 is 1 BC.
  */
 #include <inttypes.h>
 
@@ -11,11 +11,11 @@ enum { TEXT_SHOWN_MAX = 64, YEAR_DIGITS_MAX = 9 };
 
 #define HINT_LONG_TIME "Declare a MySQL TIME that can leave 00:00 to 24:00 as interval."
 
-/* The JDBC driver's stand-ins for the infinities, in milliseconds. */
+/* The values that the JDBC driver uses for the infinities, in milliseconds. */
 #define DRIVER_INFINITY INT64_C(9223372036825200000)
 #define DRIVER_MINUS_INFINITY INT64_C(-9223372036832400000)
 
-/* What became of those as 32-bit days. Releases differ in the first. */
+/* Those values after conversion to 32-bit days. Debezium's releases differ in the first. */
 #define DAYS_INFINITY 2146033979
 #define DAYS_INFINITY_WRAPPED (-2147472692)
 #define DAYS_MINUS_INFINITY (-2147472691)
@@ -242,7 +242,7 @@ static bool parse_moment(TypeId id, Bytes in, ParsedTime *moment)
     return in.len == 0 && (is_timestamp || moment->offset_us == 0);
 }
 
-/* In text, the infinities are the far dates that their stand-ins count to. */
+/* In text, the infinities appear as the distant dates that the driver's values stand for. */
 static bool value_of_moment(TypeId id, ParsedTime moment, int64_t *out)
 {
     if (id == TYPE_DATE)
@@ -307,7 +307,7 @@ static bool in_range(const TimeParts *parts, TimePart part, int64_t least, int64
     return parts->values[part] >= least && parts->values[part] <= most;
 }
 
-/* Wide enough for any parts. */
+/* The time of day in microseconds. The type is wide enough for any parts. */
 static __int128 clock_of(const TimeParts *parts)
 {
     const int64_t *values = parts->values;

@@ -1,4 +1,4 @@
-/* What a count of time shows about itself: that it is in another unit, or that it has wrapped. */
+/* Detects a count of time that is in another unit than assumed, or that has wrapped around. */
 #include <inttypes.h>
 
 #include "freshet/types/datetime.h"
@@ -17,8 +17,9 @@
 #define DAY_10000 INT64_C(2932897)
 
 /*
- * Milliseconds from 1653 to 2286 are microseconds within 116 days of 1970. What people write there
- * on purpose is let through: midnights, and whole seconds or single ticks next to the epoch.
+ * Milliseconds from 1653 to 2286 are microseconds within 116 days of 1970. Values that people
+ * choose on purpose in that range are let through: midnights, and whole seconds or single ticks
+ * next to the epoch.
  */
 static bool looks_like_milliseconds(int64_t count)
 {
@@ -34,15 +35,17 @@ static bool looks_like_milliseconds(int64_t count)
     return size >= 1000 && size % (size < US_PER_DAY ? US_PER_SECOND : US_PER_DAY) != 0;
 }
 
-/* In the assumed unit it is after the year 12,000, and in one a thousand times finer it is recent.
- */
+/* Whether the count is after the year 12,000 in `unit`, but recent in a unit 1,000 times finer. */
 static bool looks_finer(int64_t count, WireUnit unit)
 {
     int64_t finer_per_day = unit == UNIT_MILLISECONDS ? US_PER_DAY : NS_PER_DAY;
     return count >= DAY_1981 * finer_per_day && count < DAY_2200 * finer_per_day;
 }
 
-/* A whole second after 01:00 in milliseconds, and an odd moment just after midnight otherwise. */
+/*
+ * Whether it is a whole second after 01:00 in milliseconds, but in microseconds an odd moment just
+ * after midnight.
+ */
 static bool time_looks_like_milliseconds(int64_t count)
 {
     return count <= MS_PER_DAY && count >= US_PER_HOUR / 1000 && count % 1000 == 0 &&
@@ -130,7 +133,8 @@ static bool refuse_wrapped(int64_t count, Error *err)
 /*
  * Without a known precision, a wrap shows only by a count that it would make round. One in 10^11
  * true counts can be taken for the edge of a day, such as 9999-12-31 23:59:59, which settles it. A
- * whole second is weaker evidence: it only refuses a count that no clock has given.
+ * whole second is weaker evidence: it only refuses a count that cannot be a clock's reading,
+ * between 1970 and 2100.
  */
 static bool count_wraps_by_roundness(int64_t count, int *wraps, Error *err)
 {

@@ -1,4 +1,4 @@
-/* What the wire_*.c files share. */
+/* Declares what the files of this folder share. */
 #pragma once
 
 #include "freshet/cdc/wire.h"
@@ -40,7 +40,9 @@ bool wire_permit_rounding(const Wire *wire, Error *err);
 /* Fails if a count of an inferred unit is far more likely to be one of another unit. */
 bool wire_check_unit(const Wire *wire, int64_t count, Error *err);
 
-/* Finds how many times 2^64 a timestamp in nanoseconds has lost, or fails if that is in doubt. */
+/*
+ * Finds the multiple of 2^64 that a timestamp in nanoseconds has lost, or fails if it is unclear.
+ */
 bool wire_count_wraps(const Wire *wire, int64_t count, int *wraps, Error *err);
 
 bool wire_read_number_text(const Wire *wire, Bytes text, Arena *arena, Value *out, Error *err);

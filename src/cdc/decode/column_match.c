@@ -1,4 +1,4 @@
-/* See matcher.h. */
+/* Matches field names with columns, and reports the fields that are missing or undeclared. */
 #include "column_match.h"
 
 #include <strings.h>
@@ -12,8 +12,8 @@ enum { NAMES_SHOWN_MAX = 40, FIELDS_MAX = 10000 };
 
 struct ColumnMatcher {
     const SourceDef *source;
-    bool *found;                      /* by column, in the last row */
-    Bytes (*aliases)[SANITISE_COUNT]; /* by column */
+    bool *found;                      /* by column: whether the last row had it */
+    Bytes (*aliases)[SANITISE_COUNT]; /* by column: its name under each sanitising rule */
     Drift drift;
     Arena arena;
     Arena scratch;
@@ -106,7 +106,9 @@ static bool refuse_ambiguity(ColumnMatcher *matcher, size_t column, Bytes name, 
     return false;
 }
 
-/* Gives the columns that are left the fields that are left, if there is just one way to. */
+/*
+ * Matches the remaining columns with the remaining fields by their aliases, if that is unambiguous.
+ */
 static bool match_loosely(ColumnMatcher *matcher, FieldList row, Error *err)
 {
     const Schema *schema = &matcher->source->schema;

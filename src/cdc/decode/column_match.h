@@ -1,6 +1,6 @@
 /*
  * Matches the fields of a row with a source's declared columns: by exact name, and failing that in
- * any case and under any of the sanitisings in field_name.h.
+ * any case and under any of the sanitising rules of field_name.h.
  */
 #pragma once
 
@@ -14,8 +14,8 @@ void column_matcher_free(ColumnMatcher *matcher);
 
 typedef enum RowRole {
     ROW_BEFORE, /* may lack any column */
-    ROW_AFTER,  /* must have those that the source needs; a flat event's row is one */
-    ROW_KEY     /* must have exactly the primary key's */
+    ROW_AFTER,  /* must have the columns that the source needs; also a flat event's row */
+    ROW_KEY     /* must have exactly the primary key's columns */
 } RowRole;
 
 /*
@@ -28,5 +28,5 @@ bool column_matcher_match(ColumnMatcher *matcher, RowRole role, const Bytes *nam
 /* The column that a field of this name can stand for, or the count of columns. */
 size_t column_matcher_find(const ColumnMatcher *matcher, Bytes name);
 
-/* What the rows and schemas that it has seen have shown. */
+/* The drift that the matcher has found in rows and schemas so far. */
 Drift *column_matcher_drift(ColumnMatcher *matcher);

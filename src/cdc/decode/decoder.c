@@ -1,4 +1,4 @@
-/* Has a message's key and value taken apart, and an event made of the parts. */
+/* Has a message's key and value parsed, as JSON or Avro, and an event built from them. */
 #include "freshet/cdc/decoder.h"
 
 #include "cdc/avro/datum_reader.h"
@@ -11,9 +11,10 @@
 #include "unsupported_format.h"
 
 /*
- * An event that shows the converter to keep NULLs speaks for its run of the connector, which only
- * its headers tell. They are read for this many such events after a value that needs the proof:
- * more than a reader decodes ahead, and may throw away.
+ * An event that shows that the converter keeps NULLs proves it for its whole run of the connector.
+ * Only the event's headers name that run, and they are slow to read. So they are read only for this
+ * many such events after a value that needs the proof. That is more than a reader decodes ahead,
+ * and may then throw away.
  */
 enum { NULL_PROOFS_WANTED = 1 << 16 };
 
@@ -26,10 +27,10 @@ struct Decoder {
     AvroFramer *framer;
     AvroReader *avro[2];        /* by MessagePart */
     const Wire *envelope_wires; /* of the last envelope, for keys that have no schema */
-    DatabaseKind database;      /* likewise, since no key says it */
+    DatabaseKind database;      /* of the last envelope, since no key names it */
     AvroDatum value;            /* of the message being decoded */
     TableNames tables;
-    uint32_t null_proofs; /* since the last such value */
+    uint32_t null_proofs; /* events that gave the proof since the last value that needed it */
 };
 
 Decoder *decoder_new(const SourceDef *source, DecoderOptions options)
@@ -92,7 +93,7 @@ static bool read_datum(Decoder *decoder, MessagePart part, const AvroDatum *datu
                             out, err);
 }
 
-/* Keys have a converter of their own, so `format` speaks only of values. */
+/* Keys have a converter of their own, so the `format` option applies only to values. */
 static bool read_part(Decoder *decoder, const Message *message, MessagePart part, ParsedRecord *out,
                       Error *err)
 {
@@ -117,7 +118,7 @@ static bool read_kafka_key(Decoder *decoder, const Message *message, ParsedRecor
         error_context(err, "the Kafka key");
         return false;
     }
-    /* A key must come out as it did from `after`, whose schema may overrule the declaration. */
+    /* A key must convert as it did in `after`, whose schema may overrule the declaration. */
     if (!key->described && decoder->envelope_wires)
         key->after.wires = decoder->envelope_wires;
     else if (key->present)
@@ -135,7 +136,7 @@ static bool read_envelope(Decoder *decoder, const ParsedRecord *envelope, Event 
     return true;
 }
 
-/* Where Debezium's own fields say what a flat event is, the others are only columns. */
+/* If Debezium's own fields give a flat event's operation, no other field is a delete flag. */
 static bool check_delete_flags(const Decoder *decoder, const ParsedRecord *envelope, Error *err)
 {
     return !envelope->has_delete_flag || envelope->sent & (1U << FIELD_OP | 1U << FIELD_DELETED) ||

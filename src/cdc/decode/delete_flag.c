@@ -1,6 +1,7 @@
 /*
- * Prefixes can be configured, so a marker is known by the last words of its name: "Op" of AWS DMS,
- * "op_type" of GoldenGate, "cdc_op", "_fivetran_deleted". A table's own is_deleted is no marker.
+ * Recognises a delete flag by the last words of its name, since prefixes can be configured: "Op" of
+ * AWS DMS, "op_type" of GoldenGate, "cdc_op", "_fivetran_deleted". A table's own is_deleted column
+ * is not a delete flag.
  */
 #include "delete_flag.h"
 
@@ -12,7 +13,7 @@ typedef enum DeleteFlagKind {
     FLAG_NONE,
     FLAG_OPERATION,
     FLAG_BOOLEAN,
-    FLAG_TIME, /* of the deletion; null in a row that exists */
+    FLAG_TIME, /* the time of the deletion; null in a row that exists */
     FLAG_OBJECT
 } DeleteFlagKind;
 

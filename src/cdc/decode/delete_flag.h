@@ -1,9 +1,9 @@
-/* The fields by which other producers and transforms mark a flat event as a delete. */
+/* Recognises the fields by which other producers and transforms flag a flat event as a delete. */
 #pragma once
 
 #include "cdc/json/token.h"
 
-/* Whether a field of this name can be such a marker, or an object that holds one. */
+/* Whether a field of this name can be such a flag, or an object that holds one. */
 bool delete_flag_has_name(Bytes name);
 
 /* The field's name, or "outer.inner", if its value marks a delete or a truncation; else NULL. */

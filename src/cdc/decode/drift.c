@@ -1,4 +1,4 @@
-/* See drift.h. */
+/* Collects the names of the columns that have drifted, and describes them. */
 #include "freshet/cdc/drift.h"
 
 #include "freshet/cdc/wire.h"

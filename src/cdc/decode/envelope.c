@@ -151,7 +151,7 @@ Truth scalar_truth(Scalar scalar)
     return TRUTH_NEITHER;
 }
 
-/* With a key, it is enough to know deletes from the rest. */
+/* Reads a flat event's operation. With a primary key, it is enough to recognise deletes. */
 static bool read_flat_op(const SourceDef *source, const Scalar *fields, EventOp *out, Error *err)
 {
     Truth deleted = scalar_truth(fields[FIELD_DELETED]);
@@ -214,7 +214,7 @@ static DatabaseKind database_of_position(const Scalar *fields)
 }
 
 /*
- * An envelope without the field is not from a converter of Kafka Connect. TiCDC always writes
+ * An envelope without source.snapshot is not from a converter of Kafka Connect. TiCDC always writes
  * "false" there, whether or not it sends a NULL as the column's default.
  */
 static NullHandling null_handling(const SourceDef *source, const ParsedRecord *envelope,
@@ -244,7 +244,7 @@ typedef struct LogSequence {
     uint64_t slot; /* 16 bits */
 } LogSequence;
 
-/* SQL Server's "0000002a:000001f0:0003". Anything else gives zeros. */
+/* Parses an LSN of SQL Server, such as "0000002a:000001f0:0003". Anything else gives zeros. */
 static LogSequence log_sequence_of(Scalar lsn)
 {
     enum { BLOCK_CHARACTERS = 17, CHARACTERS = 22 };

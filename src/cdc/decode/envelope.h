@@ -1,14 +1,15 @@
-/* What an event says besides its rows: the operation, its place in the log, its transaction. */
+/* Reads what an event says besides its rows: its operation, log position and transaction. */
 #pragma once
 
 #include "freshet/cdc/event.h"
 #include "parsed_record.h"
 
-/* For a record that is present. Fills in all of a zeroed `out` but its rows and Kafka position. */
+/* The record must be present. Fills in all of a zeroed `out` but its rows and Kafka position. */
 bool envelope_read(const SourceDef *source, const ParsedRecord *envelope, Event *out, Error *err);
 
 /*
- * What Event.transaction is for an id, which may also be that of a BEGIN or an END. Never 0.
- * PostgreSQL's "txId:lsn" counts up to the colon, since the rest differs from event to event.
+ * Hashes a transaction id from an event, a BEGIN or an END, as for Event.transaction. The result is
+ * never 0. Of PostgreSQL's "txId:lsn" only the part before the colon counts, since the rest differs
+ * from event to event.
  */
 uint64_t transaction_identity(Bytes id);

@@ -1,4 +1,4 @@
-/* See event.h. */
+/* Copies events. */
 #include "freshet/cdc/event.h"
 
 static const bool *copy_flags(Arena *arena, const bool *flags, size_t width)

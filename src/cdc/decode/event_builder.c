@@ -1,4 +1,4 @@
-/* Which rows an operation needs, and where its key comes from. */
+/* Converts the rows that each operation needs, and finds the event's primary key. */
 #include "event_builder.h"
 
 #include "freshet/base/memory.h"
@@ -42,7 +42,7 @@ static ColumnOutcome fail_in_field(const EventBuilder *builder, const RowImage *
     return READ_FAILED;
 }
 
-/* Debezium sends null for what it cannot convert. Where there can be no NULL, that shows. */
+/* Debezium sends null for what it cannot convert. Explains that for a NOT NULL column. */
 static const char *cause_of_null(const Wire *wire)
 {
     TypeId id = wire->type.id;
@@ -106,7 +106,7 @@ static bool refuse_placeholder(const EventBuilder *builder, const RowImage *imag
     return false;
 }
 
-/* For a column that identifies the row, so that no stored value can fill in for a placeholder. */
+/* Reads a column that identifies the row. A placeholder is an error there. */
 static bool read_known_column(EventBuilder *builder, const RowImage *image, size_t column,
                               Value *out, Error *err)
 {
@@ -182,7 +182,7 @@ static void flag_column(const EventBuilder *builder, const bool **flags, size_t 
     ((bool *)*flags)[column] = true;
 }
 
-/* For a value of the new row. */
+/* Records whether a value of the new row is its column's default, or a NULL in spite of one. */
 static inline void compare_with_default(EventBuilder *builder, const RowImage *image, size_t column,
                                         Arena *arena, Event *out)
 {
@@ -197,7 +197,10 @@ static inline void compare_with_default(EventBuilder *builder, const RowImage *i
     }
     if (source_note(builder->source, column).optional)
         return;
-    /* Debezium may not know a default that is only declared here, so that proves no more. */
+    /*
+     * Debezium may not know a default that only the source declares. So a NULL proves that the
+     * converter keeps NULLs in all columns only if the event's schema has the default.
+     */
     flag_column(builder, &out->kept_nulls, column, arena);
     if (wire->described && out->nulls == NULLS_UNKNOWN)
         out->nulls = NULLS_KEPT;
@@ -341,7 +344,7 @@ static bool decode_keyless(EventBuilder *builder, const ParsedRecord *envelope, 
 static bool decode_flat(EventBuilder *builder, ParsedRecord event, const ParsedRecord *key,
                         Arena *arena, Event *out, Error *err)
 {
-    /* A rewritten delete holds the old row. */
+    /* A delete that the flattening transform has rewritten holds the old row. */
     if (out->op == EVENT_DELETE)
         event.before = event.after;
     if (!builder->source->key_count)

@@ -1,4 +1,4 @@
-/* Makes an event's key and rows from its records. */
+/* Builds an event's key and rows from the parsed Kafka key and value. */
 #pragma once
 
 #include "freshet/cdc/event.h"
@@ -9,6 +9,9 @@ typedef struct EventBuilder EventBuilder;
 EventBuilder *event_builder_new(const SourceDef *source);
 void event_builder_free(EventBuilder *builder);
 
-/* `out` has its partition, and its op: an insert, update or delete. Its bytes go in `arena`. */
+/*
+ * The caller has set the partition of `out`, and its op, which is an insert, update or delete. The
+ * key and the rows are allocated in `arena`.
+ */
 bool event_builder_build(EventBuilder *builder, const ParsedRecord *envelope,
                          const ParsedRecord *key, Arena *arena, Event *out, Error *err);

@@ -1,4 +1,4 @@
-/* See field_name.h. */
+/* Implements Debezium's and Confluent's rules for sanitising field names. */
 #include "field_name.h"
 
 #include "freshet/types/utf8.h"
@@ -13,7 +13,7 @@ static bool is_alphanumeric(uint32_t code)
     return is_digit(code) || (code >= 'A' && code <= 'Z') || (code >= 'a' && code <= 'z');
 }
 
-/* Debezium looks at a name as Java holds it: in UTF-16. */
+/* Debezium sanitises one UTF-16 code unit at a time, as Java stores strings. */
 static void put_unit(Sanitising how, uint32_t unit, Buf *out)
 {
     bool leading_digit = out->len == 0 && is_digit(unit);

@@ -1,4 +1,4 @@
-/* What connectors and converters make of a column's name, so that Avro allows it. */
+/* Changes a column's name as connectors and converters do, to make it a valid Avro name. */
 #pragma once
 
 #include "freshet/base/arena.h"

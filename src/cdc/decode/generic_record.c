@@ -1,4 +1,6 @@
-/* Avro goes by way of JSON text, so that both formats come out the same. */
+/*
+ * Reads keys and values with jansson. Avro is first converted to JSON text, so both give the same.
+ */
 #include "freshet/cdc/generic.h"
 
 #include "cdc/avro/to_json.h"

@@ -1,4 +1,4 @@
-/* From Connect's types, and Debezium's names for them, to SQL's. */
+/* Maps Kafka Connect's types, and Debezium's logical names, to SQL types. */
 #include "freshet/cdc/event_sketch.h"
 
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 
 enum { PRECISION_MAX = 1000 };
 
-/* By the last part of the logical name, and failing that by the type. */
+/* A field is looked up by the last part of its logical name, and failing that by its type. */
 static const char *const declared_types[][2] = {
     { "Decimal", "numeric" },
     { "VariableScaleDecimal", "numeric" },
@@ -90,7 +90,7 @@ static const char *scalar_type(Arena *arena, const json_t *field, bool is_mysql)
                             strtol(member(parameters, "scale"), NULL, 10));
     if (is_unsigned_bigint(field))
         return "numeric(20,0)";
-    /* Its TIME can be negative, or above 24 hours. */
+    /* MySQL's TIME can be negative, or above 24 hours. */
     if (is_mysql && strcmp(name, "MicroTime") == 0)
         return "interval";
     return look_up(name) ? look_up(name) : look_up(member(field, "type"));

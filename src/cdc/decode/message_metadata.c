@@ -1,4 +1,4 @@
-/* Debezium's headers, and the hash by which Kafka's Java producer picks a partition. */
+/* Reads Debezium's headers, and hashes the key of a tombstone as the producer did. */
 #include "message_metadata.h"
 
 #include <ctype.h>

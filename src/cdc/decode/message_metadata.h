@@ -1,4 +1,4 @@
-/* What a message's headers and raw key say of its event. */
+/* Reads what a message's headers, timestamp and raw key say about its event. */
 #pragma once
 
 #include "freshet/catalog/definition.h"

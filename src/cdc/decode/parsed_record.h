@@ -1,6 +1,6 @@
 /*
- * A Kafka key or value, taken apart by a format's reader. What it means (envelope.h, assembler.h)
- * is the same for every format.
+ * Defines a Kafka key or value as the JSON or Avro reader has parsed it. The code that interprets
+ * it (envelope.h, event_builder.h) is the same for both formats.
  */
 #pragma once
 
@@ -8,11 +8,11 @@
 
 typedef enum RecordKind { RECORD_KEY, RECORD_ENVELOPE } RecordKind;
 
-/* The envelope's fields that matter. */
+/* The envelope's fields that Freshet uses. */
 typedef enum EnvelopeField {
     FIELD_UNUSED,
     FIELD_OP,
-    FIELD_CREATED_NS, /* when the connector made the event */
+    FIELD_CREATED_NS, /* when the connector created the event */
     FIELD_DDL,        /* of a schema change event, which has no operation */
     FIELD_DELETED,    /* only flat events have it */
     /* Of `source`: */
@@ -50,7 +50,7 @@ typedef enum EnvelopeBlock {
     BLOCK_FLAT
 } EnvelopeBlock;
 
-/* FIELD_UNUSED if it does not matter. */
+/* Returns FIELD_UNUSED for a field that Freshet does not use. */
 EnvelopeField field_named(EnvelopeBlock block, Bytes name);
 
 typedef enum ScalarKind {
@@ -61,7 +61,7 @@ typedef enum ScalarKind {
     SCALAR_OTHER
 } ScalarKind;
 
-/* A Field's value. */
+/* The value of an EnvelopeField. */
 typedef struct Scalar {
     ScalarKind kind;
     union {
@@ -75,7 +75,10 @@ typedef enum Truth { TRUTH_FALSE, TRUTH_TRUE, TRUTH_NEITHER } Truth;
 /* Takes the usual spellings of a flag, such as "TRUE", "t" and 1. Null is false. */
 Truth scalar_truth(Scalar scalar);
 
-/* `sent` has a bit for each Field that the record has, even as null. */
+/*
+ * Finds the kind of database, for converting values. `sent` has a bit for each EnvelopeField that
+ * the record has, even as null.
+ */
 DatabaseKind database_of_fields(const Scalar *fields, unsigned sent);
 
 typedef enum CellResult {
@@ -87,25 +90,27 @@ typedef enum CellResult {
 
 typedef struct RowImage RowImage;
 
-/* Converts a declared column's value by its Wire. `out` may borrow from the message or `arena`. */
+/*
+ * Converts a declared column's value by its WireType. `out` may borrow from the message or `arena`.
+ */
 typedef CellResult CellReader(const RowImage *image, size_t column, Arena *arena, Value *out,
                               Error *err);
 
-/* A row as it was sent. Only the columns that are needed get converted: the rest may be filler. */
+/* A row as it was sent. Only the needed columns are converted, since the rest may be filler. */
 struct RowImage {
     const char *name;  /* for messages */
-    const void *cells; /* the reader's own; NULL if the record has no such row */
-    const Wire *wires; /* one for each declared column; those of the next Upstream follow */
+    const void *cells; /* private to the reader; NULL if the record has no such row */
+    const Wire *wires; /* one for each declared column; those of the next DatabaseKind follow */
     CellReader *read;
 };
 
 typedef struct ParsedRecord {
     bool present;          /* false for every spelling of null */
     bool described;        /* whether it has a schema */
-    bool has_delete_flag;  /* a flat event has an undeclared field that may say it is no row */
-    DatabaseKind database; /* a key does not say */
-    const Scalar *fields;  /* by Field; a key needs none */
-    unsigned sent;         /* a bit for each Field that it has, even as null */
+    bool has_delete_flag;  /* a flat event has an undeclared field that may flag it as a delete */
+    DatabaseKind database; /* DATABASE_UNKNOWN for a key */
+    const Scalar *fields;  /* indexed by EnvelopeField; a key has none */
+    unsigned sent;         /* a bit for each EnvelopeField that it has, even as null */
     RowImage before;
     RowImage after; /* a key, and a flat event's row, are here too */
 } ParsedRecord;

@@ -1,4 +1,4 @@
-/* A table is known by its connector's name, its database, its schema and its own name. */
+/* Identifies a table by the names of its connector, its database, its schema and itself. */
 #include "table_names.h"
 
 #include <ctype.h>
@@ -41,7 +41,7 @@ static bool is_last(const TableNames *names, const Scalar *fields)
     return true;
 }
 
-/* MySQL, which has no schemas, spells the names in a TRUNCATE as the statement did. */
+/* Ignores case if there is no schema: MySQL spells the names in a TRUNCATE as the statement did. */
 static uint64_t hash_name(const Scalar *fields, EnvelopeField field, uint64_t seed, Arena *arena)
 {
     Bytes name = arena_copy(arena, text_of(fields[field]));

@@ -1,4 +1,6 @@
-/* The upstream tables that one topic's events have named. A router can send many to one topic. */
+/*
+ * Collects the upstream tables that one topic's events name. A router can send many to one topic.
+ */
 #pragma once
 
 #include "freshet/cdc/event.h"
@@ -6,16 +8,16 @@
 
 enum { UPSTREAM_TABLES_MAX = 50000 };
 
-/* A zeroed one has none. */
+/* A zeroed TableNames is empty. */
 typedef struct TableNames {
     UpstreamTable **tables;
     size_t count;
-    Buf last_fields; /* of the last event, which mostly names the same table as the next */
+    Buf last_fields; /* the name fields of the last event, which the next one usually repeats */
     const UpstreamTable *last;
     Arena arena;
 } TableNames;
 
-/* For a table's name, as the transaction topic spells it. Never 0. */
+/* Hashes a table's name as the transaction topic spells it. Never 0. */
 uint64_t collection_hash(const char *name);
 
 /* Whether the table's events give the name of their connector, in source.name. */

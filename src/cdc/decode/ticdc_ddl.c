@@ -1,4 +1,6 @@
-/* The event's "tableChanges" calls nearly everything an ALTER, so the statement's keywords decide.
+/*
+ * Classifies a DDL statement by its keywords. The event's own "tableChanges" is of no use, because
+ * it calls nearly everything an ALTER.
  */
 #include "ticdc_ddl.h"
 
@@ -28,7 +30,10 @@ static void skip_quoted(Bytes *in, uint8_t quote)
     }
 }
 
-/* A keyword, a name or a quoted text; empty at the end. A comment that begins with ! is code. */
+/*
+ * Takes a keyword, a name or a quoted text, or nothing at the end. MySQL runs the text of a comment
+ * that begins with "!", so that is read too.
+ */
 static Bytes take_word(Bytes *in)
 {
     while (in->len) {

@@ -1,4 +1,4 @@
-/* What one of TiCDC's DDL events, which come among a table's rows, does to those rows. */
+/* Finds out what one of TiCDC's DDL events, which come among a table's rows, does to those rows. */
 #pragma once
 
 #include "freshet/base/error.h"

@@ -1,4 +1,4 @@
-/* See bracket.h. */
+/* Parses BEGIN and END records, and matches the tables that an END lists with sources. */
 #include "freshet/cdc/bracket.h"
 
 #include <ctype.h>

@@ -1,4 +1,4 @@
-/* A format is known by the fields that all its messages have. */
+/* Recognises each unsupported format by the fields that all of its messages have. */
 #include "unsupported_format.h"
 
 #include "cdc/avro/to_json.h"
@@ -14,8 +14,8 @@
 typedef struct KnownFormat {
     const char *name;
     const char *fields[4];
-    const char *inner; /* a field of the first of those, or NULL */
-    bool can_be_flat;  /* a message of it can have the row's columns beside its own fields */
+    const char *inner; /* a field that must be inside fields[0], or NULL */
+    bool can_be_flat;  /* its messages can have the row's columns beside the format's own fields */
     const char *remedy;
 } KnownFormat;
 
@@ -41,7 +41,7 @@ static const KnownFormat formats[] = {
 };
 /* clang-format on */
 
-/* A version byte, a byte for no compression or zlib, and the UUID of the schema's version. */
+/* Glue's header is a version byte, a compression byte, and the UUID of the schema's version. */
 bool unsupported_format_check_framing(Bytes bytes, Error *err)
 {
     enum { GLUE_VERSION = 3, GLUE_ZLIB = 5, GLUE_HEADER_BYTES = 18 };
@@ -59,7 +59,7 @@ static bool has_field(JsonToken object, const char *name)
     return token_member(object, name).kind != TOKEN_ABSENT;
 }
 
-/* The value as a JSON object, without a wrapper for its schema. Absent if it is none. */
+/* The value as a JSON object, without the wrapper for its schema. Absent if it is no object. */
 static JsonToken object_of(const AvroDatum *value, Arena *arena)
 {
     Bytes text = value->body;
@@ -104,7 +104,7 @@ static const KnownFormat *find_format(JsonToken object)
     return NULL;
 }
 
-/* A flat source may be of a table that has columns of just those names. */
+/* A flat source's table may really have columns with the names of the format's fields. */
 static bool is_declared(const KnownFormat *format, const SourceDef *source,
                         const ColumnMatcher *matcher)
 {
@@ -149,7 +149,7 @@ const char *unsupported_format_name(Bytes json)
     return wraps_row ? format->name : NULL;
 }
 
-/* CloudEvents and Canal have an "id" of their own, so theirs can pass for a row with a key. */
+/* CloudEvents and Canal messages have an "id" field, so they can pass for a row with a key. */
 bool unsupported_format_may_flag(Bytes name)
 {
     return delete_flag_has_name(name) ||

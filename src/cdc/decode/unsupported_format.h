@@ -1,6 +1,6 @@
 /*
  * Recognises the messages of producers that Freshet does not read, so that an error can name the
- * format, and so that a flat source does not take one's delete for a row.
+ * format, and so that a flat source does not take such a producer's delete for a row.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ bool unsupported_format_check_framing(Bytes bytes, Error *err);
 void unsupported_format_explain(const Message *message, const AvroDatum *value,
                                 const SourceDef *source, const ColumnMatcher *matcher, Error *err);
 
-/* Such as "a Canal message", for a JSON value that wraps its row in a known format; or NULL. */
+/* Names the known format in which a JSON value wraps its row ("a Canal message"); or NULL. */
 const char *unsupported_format_name(Bytes json);
 
 /* Whether a flat event with an undeclared field of this name needs unsupported_format_check_row. */

@@ -1,4 +1,7 @@
-/* A header with the schema and the codec, then blocks: count, size, records, the file's marker. */
+/*
+ * Parses a container file: a header with the schema and the codec, and then blocks. Each block has
+ * a count, a size, the records and the file's sync marker.
+ */
 #include "avro_container.h"
 
 #define ZLIB_CONST
@@ -48,7 +51,7 @@ static bool expand_deflate(Bytes block, Buf *out)
     return status == Z_STREAM_END;
 }
 
-/* A checksum of the records follows them. */
+/* In a snappy block, a CRC-32 of the records follows the compressed data. */
 static bool expand_snappy(Bytes block, Buf *out)
 {
     uint32_t checksum;

@@ -1,6 +1,6 @@
 /*
- * Avro's object container files. avro-c's reader allocates whatever length a file claims, so this
- * one is used instead.
+ * Reads Avro's object container files. avro-c's reader is not used, because it allocates whatever
+ * length a file claims.
  */
 #pragma once
 

@@ -23,7 +23,7 @@ struct EventFile {
     bool owns_fd;
     bool is_one_value;
     EventText text;
-    Bytes first; /* the entry that was read in search of a heading, until it is given out */
+    Bytes first; /* the entry that was read to check for a heading, until it is returned */
     uint64_t line;
     uint64_t total;
     int64_t next_offset;
@@ -43,7 +43,7 @@ static bool take_input(void *context, size_t len, Bytes *out, Error *err)
     return true;
 }
 
-/* One Kafka value, saved as it is: binary, so it has no lines. */
+/* Reads a file that is a single binary Kafka value, and so has no lines. */
 static bool read_whole(EventFile *file, Error *err)
 {
     size_t limit = (size_t)EVENT_LINE_MAX_MB << 20;
@@ -61,7 +61,7 @@ static bool fail_at_line(const EventFile *file, Error *err)
     return false;
 }
 
-/* False at the end of the file too. */
+/* Returns false at the end of the file too, with no error. */
 static bool next_entry(EventFile *file, Bytes *entry, Error *err)
 {
     *entry = file->first;
@@ -71,7 +71,7 @@ static bool next_entry(EventFile *file, Bytes *entry, Error *err)
     return found || (error_is_set(err) && fail_at_line(file, err));
 }
 
-/* A tool such as jq may have changed its spacing, or the order of its members. */
+/* A tool such as jq may have changed the heading's spacing, or the order of its members. */
 static bool is_heading(Bytes entry)
 {
     JsonToken object;

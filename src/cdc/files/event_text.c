@@ -35,7 +35,7 @@ static bool is_space(uint8_t byte)
     return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
 }
 
-/* What can be looked at. Each of its lines ends with LF. */
+/* The unused bytes whose line ends have all been converted to LF. */
 static Bytes available(const EventText *text)
 {
     Bytes unused = read_buffer_unused(text->in);
@@ -105,7 +105,7 @@ static Bytes slice(const EventText *text, size_t from, size_t to)
     return bytes_of(available(text).data + from, to - from);
 }
 
-/* Passes what stands between entries. False at the end of the file too. */
+/* Skips what stands between entries. Returns false at the end of the file too. */
 static bool skip_separators(EventText *text, Error *err)
 {
     for (; read_up_to(text, 0, err); text->in->start++) {
@@ -177,7 +177,7 @@ static size_t end_of_open_brackets(EventText *text, size_t end, Error *err)
     }
 }
 
-/* A comment, a Markdown fence, or what kcat logs. With a tab it could be a key. */
+/* Whether the line is a comment, a Markdown fence or kcat's log. With a tab it could be a key. */
 static bool is_comment(Bytes line)
 {
     static const char *const marks[] = { "//", "#", "```", "% " };
@@ -194,7 +194,7 @@ static Bytes without_ending(Bytes text, uint8_t byte)
     return text;
 }
 
-/* Returns how much of the file the entry takes. That of a remark is empty. */
+/* Returns how many bytes of the file the entry takes. A comment gives an empty entry. */
 static size_t read_lines(EventText *text, Bytes *entry, Error *err)
 {
     size_t end = end_of_line(text, 0, err);
@@ -210,7 +210,7 @@ static size_t read_lines(EventText *text, Bytes *entry, Error *err)
     return end;
 }
 
-/* The usual case, for speed: after the last entry's LF comes a line in braces, all of it read. */
+/* The fast path: the previous entry's LF is followed by a line in braces that is fully buffered. */
 static bool take_plain_line(EventText *text, Bytes *entry)
 {
     Bytes rest = available(text);

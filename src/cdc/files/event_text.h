@@ -3,14 +3,14 @@
 
 #include "read_buffer.h"
 
-/* Zeroed but for `in`, it is at the start of the file. */
+/* To start at the beginning of a file, set `in` and zero the rest. */
 typedef struct EventText {
     ReadBuffer *in;
-    uint64_t line;        /* on which the last entry begins, from 1 */
-    uint64_t newlines;    /* before what is unused */
+    uint64_t line;        /* the line on which the last entry begins, from 1 */
+    uint64_t newlines;    /* how many line ends have been consumed */
     size_t unchecked;     /* this many bytes at the buffer's end may hold a line end of only CR */
-    uint64_t array_line;  /* on which the array begins whose elements are being read; or 0 */
-    bool rows_are_arrays; /* so that `[null` begins an entry, and not an array of them */
+    uint64_t array_line;  /* the line on which the current array of events begins, or 0 */
+    bool rows_are_arrays; /* if so, `[null` begins an entry, and not an array of entries */
 } EventText;
 
 /*

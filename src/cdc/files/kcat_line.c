@@ -1,7 +1,7 @@
 /*
- * kcat escapes control characters, but writes other bytes as they are. So a line with Avro in it is
- * not UTF-8, and not JSON. What is scanned is therefore a copy with those bytes masked, and each
- * string is then taken from the same place in the line itself.
+ * Parses the lines of kcat -J. kcat escapes control characters, but writes other bytes as they are.
+ * So a line with Avro in it is not UTF-8, and not JSON. What is scanned is therefore a copy with
+ * those bytes masked, and each string is then taken from the same place in the line itself.
  */
 #include "kcat_line.h"
 
@@ -18,7 +18,7 @@ typedef struct KcatRecord {
     int64_t time_ms;
 } KcatRecord;
 
-/* Spares most lines a scan. Tools like jq can reorder the members, so any of kcat's will do. */
+/* A quick test that saves most lines a scan. jq can reorder members, so any of kcat's will do. */
 static bool starts_like_kcat(Bytes line)
 {
     static const char *const names[] = { "topic",  "partition", "offset", "tstype", "ts",
@@ -78,7 +78,7 @@ static bool read_part(const KcatLine *line, JsonToken part, Arena *arena, Bytes 
     return true;
 }
 
-/* A list of names and values in turn; other tools write an object. */
+/* kcat writes headers as a list of names and values in turn. Other tools write an object. */
 static bool read_headers(const KcatLine *line, Arena *arena, KcatRecord *record, Error *err)
 {
     for (JsonWalk walk = token_walk(line->headers); token_next(&walk);) {

@@ -1,4 +1,4 @@
-/* A line of the output of kcat -J. */
+/* Reads a message from a line of the output of kcat -J. */
 #pragma once
 
 #include "freshet/base/arena.h"

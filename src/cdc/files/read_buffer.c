@@ -1,4 +1,4 @@
-/* See read_buffer.h. */
+/* Refills a read buffer from its file descriptor. */
 #include "read_buffer.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* The part of a file or a pipe that has been read, and not yet used. */
+/* Buffers the part of a file or a pipe that has been read, and not yet used. */
 #pragma once
 
 #include "freshet/base/buf.h"
@@ -8,7 +8,7 @@ typedef struct ReadBuffer {
     const char *name; /* for errors */
     int fd;
     Buf bytes;
-    size_t start; /* of what is unused; the reader moves it on */
+    size_t start; /* where the unused bytes begin; the caller advances it */
     bool exhausted;
     uint64_t bytes_read;
 } ReadBuffer;

@@ -1,4 +1,4 @@
-/* See recording.h. */
+/* Writes and parses the heading, the messages and the rows of a recording. */
 #include "freshet/cdc/recording.h"
 
 #include "cdc/avro/to_json.h"

@@ -1,4 +1,4 @@
-/* Columns in the JSON of Kafka Connect's converter: their schemas and their values. */
+/* Reads the schemas and the values of columns, in the JSON of Kafka Connect's converter. */
 #pragma once
 
 #include "cdc/decode/column_match.h"
@@ -6,9 +6,9 @@
 #include "token.h"
 
 /*
- * Fills in a Wire for each of the source's columns from an embedded schema: a key's, or with
- * `envelope` a value's, flat or not. Columns that it does not describe go by their declarations.
- * `wires` has room for all the columns once for each Upstream.
+ * Fills in a WireType for each of the source's columns from an embedded schema. That is a key's
+ * schema, or with `envelope` a value's, flat or not. Columns that it does not describe go by their
+ * declarations. `wires` has room for all the columns once for each DatabaseKind.
  */
 bool json_columns_describe(const SourceDef *source, ColumnMatcher *matcher, JsonToken schema,
                            bool envelope, Wire *wires, Arena *scratch, Error *err);
@@ -32,7 +32,7 @@ static inline bool json_column_read(const Wire *wire, const JsonToken *token, Ar
                                     Value *out, Error *err)
 {
     int64_t integer;
-    /* -0 goes by its digits, because a float keeps the sign. */
+    /* -0 is converted from its digits, because a float keeps the sign. */
     if (token->kind == TOKEN_INTEGER && parse_json_integer(token->text, &integer) &&
         (integer || token->text.len == 1))
         return wire_read_integer(wire, integer, arena, out, err);

@@ -1,4 +1,4 @@
-/* Columns of array types. Debezium sends one dimension, and each element as it would a column. */
+/* Converts array columns. Debezium sends one dimension, and each element as it would a column. */
 #include <openssl/evp.h>
 
 #include "column.h"
@@ -6,7 +6,7 @@
 
 enum { UUID_LEN = 16 };
 
-/* An array of integers or dates has an element for each byte of the placeholder. */
+/* In an array of integers or dates, the TOAST placeholder is sent as one element for each byte. */
 static bool is_byte_placeholder(const Wire *element, JsonToken array)
 {
     TypeId id = element->type.id;
@@ -22,7 +22,7 @@ static bool is_byte_placeholder(const Wire *element, JsonToken array)
     return !token_next(&walk);
 }
 
-/* That of uuid[] is the version 3 UUID of the placeholder's bytes. */
+/* In a uuid[], the placeholder is the version 3 UUID of the usual placeholder's bytes. */
 static bool is_placeholder_uuid(const Wire *element, Value value)
 {
     uint8_t digest[EVP_MAX_MD_SIZE];
@@ -35,14 +35,14 @@ static bool is_placeholder_uuid(const Wire *element, Value value)
     return memcmp(digest, value.data, UUID_LEN) == 0;
 }
 
-/* Any other array's placeholder is an only element that is one. */
+/* In any other array, the placeholder is a single element that is itself a placeholder. */
 static bool is_placeholder(const Wire *element, Value first, JsonWalk rest)
 {
     return (wire_is_placeholder(first) || is_placeholder_uuid(element, first)) &&
            !token_next(&rest);
 }
 
-/* Beside other elements, the placeholder's words are only words. */
+/* Among other elements, the placeholder's text is an ordinary value. */
 static bool read_literally(const Wire *element, const JsonToken *token, Arena *arena, Value *out,
                            Error *err)
 {

@@ -1,6 +1,7 @@
 /*
  * Reads the schema that the JSON converter embeds: each column's type, logical name and parameters.
- * A default is never applied, since a null is a NULL. It tells which value may stand for one.
+ * A default is never applied, since a JSON null is a NULL. The default only tells which value may
+ * stand for a NULL.
  */
 #include "column.h"
 
@@ -22,7 +23,7 @@ static JsonToken parameter(JsonToken field, const char *name)
     return token_member(token_member(field, "parameters"), name);
 }
 
-/* Parameters are strings, so a number is inside one. Leaves `out` alone if there is none. */
+/* Reads a number from a parameter, which is a string. Leaves `out` alone if there is none. */
 static bool read_parameter(JsonToken field, const char *name, int *out)
 {
     JsonToken token = parameter(field, name);
@@ -38,7 +39,10 @@ static bool read_parameter(JsonToken field, const char *name, int *out)
     return true;
 }
 
-/* Debezium gives it under column.propagate.source.type, and TiCDC with its extension. */
+/*
+ * The upstream type's name. Debezium sends it under column.propagate.source.type, and TiCDC with
+ * its extension.
+ */
 static Bytes upstream_type(JsonToken field, Arena *scratch)
 {
     const JsonToken places[] = { parameter(field, "__debezium.source.column.type"),

@@ -1,4 +1,4 @@
-/* Values that Debezium sends as structs or maps: decimals, times, geometry, hstore. */
+/* Converts the values that Debezium sends as structs: decimals, times, geometry and points. */
 #include "column.h"
 
 static bool read_decimal(const Wire *wire, JsonToken object, Arena *arena, Value *out, Error *err)

@@ -3,8 +3,8 @@
  *
  * A layout is always compiled afresh from one message, so it cannot be wrong about that message's
  * structure. All that carries over from the last layout of the same skeleton (the text outside the
- * spans) is how often each steady value has broken it. One that seldom does, like a position that
- * gains a digit, stays in its run; one that keeps doing so becomes a hole.
+ * spans) is how often each steady value has caused a mismatch. A value that seldom does, like a
+ * position that gains a digit, stays in its run. A value that keeps doing so becomes a hole.
  */
 #include "layout.h"
 
@@ -16,7 +16,8 @@ enum {
     LAYOUT_COUNT = 8,
     STEADY_LEN_MAX = 128,
     MAX_MISMATCHES = 8,
-    MISMATCH_MEMORY = 4096 /* messages without a strike after which a value starts afresh */
+    MISMATCH_MEMORY =
+        4096 /* a value's count restarts after this many messages without a mismatch */
 };
 
 typedef struct ValueHistory {
@@ -30,7 +31,7 @@ typedef struct JsonLayout {
     MessageParts parts;
     uint64_t skeleton;
     uint64_t used_at;
-    Buf histories; /* of History, one for each span */
+    Buf histories; /* a ValueHistory for each span */
 } JsonLayout;
 
 struct Layouts {
@@ -38,7 +39,7 @@ struct Layouts {
     size_t slot_count;
     uint64_t clock; /* counts messages */
     size_t count;
-    JsonLayout *order[LAYOUT_COUNT]; /* the busiest drift to the front */
+    JsonLayout *order[LAYOUT_COUNT]; /* the most used move towards the front */
 };
 
 Layouts *layouts_new(size_t slot_count, bool portable)
@@ -74,7 +75,7 @@ const MessageParts *layouts_match(Layouts *layouts, Bytes message, Bytes schema)
         JsonLayout *layout = layouts->order[i];
         if (!layouts->match(&layout->pattern, &input, layout->parts.slots))
             continue;
-        /* It moves up when it is used twice while the one ahead is not. */
+        /* A layout moves forward when it is used twice while the one ahead of it is not used. */
         if (i > 0 && layout->used_at > layouts->order[i - 1]->used_at) {
             layouts->order[i] = layouts->order[i - 1];
             layouts->order[i - 1] = layout;
@@ -102,7 +103,7 @@ static uint64_t skeleton_of(Bytes message, const LayoutSpan *spans, size_t span_
     return hash_bytes(between(at, message.data + message.len), hash);
 }
 
-/* The layout of that skeleton, else a new one, else the one that has been idle longest. */
+/* The layout of that skeleton, else a new one, else the least recently used. */
 static JsonLayout *choose_layout(Layouts *layouts, uint64_t skeleton)
 {
     JsonLayout *least_recent = NULL;
@@ -122,7 +123,7 @@ static JsonLayout *choose_layout(Layouts *layouts, uint64_t skeleton)
     return least_recent;
 }
 
-/* In these, one digit for another leaves a valid value of the same kind. */
+/* In these tokens, replacing one digit by another leaves a valid value of the same kind. */
 static bool has_free_digits(JsonToken token)
 {
     return token.kind == TOKEN_INTEGER || token_is_string(token);

@@ -1,12 +1,13 @@
 /*
- * Learned layouts of JSON messages. One producer writes the same names in the same order, so a
- * message can be checked and taken apart by comparing it with an earlier one:
+ * Learns the layouts of JSON messages. One producer writes the same names in the same order, so a
+ * message can be checked and parsed by comparing it with an earlier one:
  *
  *   {"before":null,"after":{"id":_,"note":_},"source":{"db":"shop","lsn":########},"op":_}
  *
- * Only the holes (_) are scanned. The runs between them give each byte a range: one value for a
- * literal, any digit for #. So clocks and positions, whose lengths seldom change, cost no more than
- * constants. A message that matches is valid JSON with the same structure as the one learned from.
+ * Only the holes (_) are scanned. In the runs of text between them, each byte has a range: one
+ * value for a literal, any digit for #. So clocks and positions, whose lengths seldom change, cost
+ * no more than constants. A message that matches is valid JSON with the same structure as the one
+ * learned from.
  */
 #pragma once
 
@@ -18,15 +19,17 @@ typedef enum SpanKind {
     SPAN_SCHEMA   /* must equal the text given to layouts_match */
 } SpanKind;
 
-/* A value that could be any other without changing what the rest of the message means. */
+/*
+ * A value that could be replaced by any other without changing what the rest of the message means.
+ */
 typedef struct LayoutSpan {
     JsonToken token;
-    uint32_t slot; /* where a match puts it; slot 0 is for values that nobody reads */
+    uint32_t slot; /* where a match puts the token; slot 0 is for values that are not used */
     uint8_t depth; /* how many containers it is in */
     uint8_t kind;  /* a SpanKind */
 } LayoutSpan;
 
-/* A message, taken apart. */
+/* The parsed parts of a message. */
 typedef struct MessageParts {
     unsigned shape;   /* the caller's summary of its structure */
     JsonToken *slots; /* absent for what the message lacks */
@@ -34,7 +37,7 @@ typedef struct MessageParts {
 
 typedef struct Layouts Layouts;
 
-/* With `portable`, the processor's vector instructions are not looked for. */
+/* With `portable`, only the instructions that every processor has are used. */
 Layouts *layouts_new(size_t slot_count, bool portable);
 void layouts_free(Layouts *layouts);
 

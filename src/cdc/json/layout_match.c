@@ -1,7 +1,8 @@
 /*
- * Follows a pattern through a message. There is one loop, compiled once for each set of three
- * primitives. Near the end of a message the wide ones give way to narrow ones, so nothing past it
- * is read. Any value but a plain string, an integer or null is left to the general scanner.
+ * Matches a message against a compiled layout. There is one loop, which is compiled twice: with
+ * portable primitives, and with AVX2. Near the end of a message the wide primitives give way to
+ * narrow ones, so nothing past the end is read. Any value but a plain string, an integer or null is
+ * left to the general scanner.
  */
 #include "layout_match.h"
 
@@ -17,7 +18,7 @@ typedef struct ByteRun {
     size_t len;
 } ByteRun;
 
-/* At least `run.len` bytes remain. */
+/* Whether the text at `at` fits the run. At least `run.len` bytes must remain. */
 typedef bool RunTest(const uint8_t *at, const uint8_t *end, ByteRun run);
 typedef const uint8_t *SkipFunction(const uint8_t *at, const uint8_t *end);
 
@@ -88,7 +89,7 @@ ALWAYS_INLINE bool match_pattern(const LayoutPattern *pattern, MatchInput *input
     }
 }
 
-/* The compiler turns these into whatever every processor of the target has. */
+/* The compiler maps these to the vector instructions that every processor of the target has. */
 typedef uint8_t ByteVector __attribute__((vector_size(16)));
 typedef uint64_t Halves __attribute__((vector_size(16)));
 

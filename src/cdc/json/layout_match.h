@@ -1,4 +1,4 @@
-/* A compiled layout, and the loops that follow one. Only layout.c uses them. */
+/* Defines a compiled layout, and the functions that match one. Only layout.c uses them. */
 #pragma once
 
 #include "layout.h"
@@ -26,16 +26,17 @@ typedef struct LayoutStep {
 } LayoutStep;
 
 typedef struct LayoutPattern {
-    Buf lows;     /* for each byte of each run: its least value, */
-    Buf widths;   /* and how much greater it may be */
-    Buf steps;    /* of LayoutStep */
-    Buf captures; /* of Capture */
+    Buf lows;     /* for each byte of each run: its least allowed value */
+    Buf widths;   /* for each byte of each run: how much greater it may be */
+    Buf steps;    /* an array of LayoutStep */
+    Buf captures; /* an array of LayoutCapture */
 } LayoutPattern;
 
 typedef struct MatchInput {
     Bytes message;
     Bytes schema;
-    const uint8_t *schema_at; /* where an earlier pattern found it, which saves comparing again */
+    /* where an earlier pattern matched the schema, which saves comparing again */
+    const uint8_t *schema_at;
 } MatchInput;
 
 typedef bool PatternMatcher(const LayoutPattern *pattern, MatchInput *input, JsonToken *slots);

@@ -1,9 +1,9 @@
 /*
- * Finds the parts of a key or an envelope.
+ * Finds the fields and the rows in a JSON key or envelope.
  *
- * The rule that keeps layouts honest: whatever is decided here depends on nothing inside a span.
- * Names, and whether `before` is an object, are outside the spans, so a message that matches a
- * layout would have passed the same checks and filled the same slots.
+ * Layouts are correct only because no decision here depends on the contents of a span. Names, and
+ * whether `before` is an object, are outside the spans. So a message that matches a layout would
+ * have passed the same checks and filled the same slots.
  */
 #include "reader.h"
 
@@ -14,7 +14,7 @@
 
 enum { MESSAGE_MAX_MB = 256 };
 
-/* Below these, a shape has a bit for each Field that the message has. */
+/* A message's shape has a bit for each EnvelopeField that it has, and these bits above those. */
 enum {
     SHAPE_PRESENT = 1 << FIELD_COUNT,
     SHAPE_SCHEMA = SHAPE_PRESENT << 1,
@@ -29,17 +29,17 @@ struct JsonReader {
     RecordKind kind;
     Layouts *layouts; /* NULL if only the general scan is wanted */
     bool flat;
-    Wire *declared;  /* for each Upstream in turn */
-    Wire *described; /* likewise, by `schema` */
-    Buf schema;      /* the text of the last one */
+    Wire *declared;  /* the wire types of all columns, once for each DatabaseKind in turn */
+    Wire *described; /* the same, as `schema` describes them */
+    Buf schema;      /* the text of the last embedded schema */
     uint64_t scans;
     Scalar fields[FIELD_COUNT];
-    size_t field_slots[FIELD_COUNT]; /* its own, or that of a column declared with its name */
-    unsigned fields_sent;            /* a bit for each that is set */
+    size_t field_slots[FIELD_COUNT]; /* each field's own slot, or that of a column with its name */
+    unsigned fields_sent;            /* a bit for each element of `fields` that is set */
 
     /* The general scan's findings. The slots are the fields, then `after`, then `before`. */
     MessageParts parts;
-    Buf spans; /* of Span */
+    Buf spans; /* an array of LayoutSpan */
     bool learnable;
     Arena scratch;
 };
@@ -120,7 +120,10 @@ static bool add_member(JsonReader *reader, const JsonWalk *member, size_t slot, 
     return true;
 }
 
-/* Takes note of a field that was added to a flat event. One of two for the same is enough. */
+/*
+ * Returns the slot for a flat event's member, which may be an envelope field that the transform has
+ * added. If two members stand for the same field, the first is used.
+ */
 static size_t flat_slot(JsonReader *reader, Bytes name, size_t slot)
 {
     EnvelopeField field = field_named(BLOCK_FLAT, name);
@@ -169,7 +172,7 @@ static bool scan_row(JsonReader *reader, JsonToken row, unsigned which, int dept
     return scan_columns(reader, row, which == SHAPE_AFTER ? ROW_AFTER : ROW_BEFORE, depth, err);
 }
 
-/* `source`, `transaction` and the like. Each of their members gets a span of its own. */
+/* Scans `source`, `transaction` or another object. Each member gets a span of its own. */
 static bool scan_block(JsonReader *reader, const JsonWalk *block, int depth, Error *err)
 {
     bool is_source = token_equals(block->name, "source");
@@ -269,7 +272,7 @@ static bool holds_record(JsonReader *reader, JsonToken payload)
         return column == source->schema.count;
     if (source->key_count != 1 || source->key[0] != column)
         return true;
-    /* Only its value tells, so no layout can. */
+    /* Only the member's value decides this, so no layout may be learned. */
     reader->learnable = false;
     return token_member(payload, "payload").kind != TOKEN_ABSENT;
 }
@@ -297,7 +300,10 @@ static bool unwrap(JsonReader *reader, JsonToken document, JsonToken *schema, Js
         return true;
     if (members != 2)
         return false;
-    /* A row's own columns could have these names. Only their values tell, so no layout can. */
+    /*
+     * A row's own columns could have these names. Only their values decide that, so a layout may be
+     * learned only for a real wrapper.
+     */
     reader->learnable =
         schema->kind == TOKEN_NULL || token_member(*schema, "type").kind != TOKEN_ABSENT;
     return reader->learnable;
@@ -314,7 +320,7 @@ static bool scan_document(JsonReader *reader, JsonToken document, Error *err)
     return scan_payload(reader, payload, 2, err) && scan_schema(reader, schema, err);
 }
 
-/* May put a mended copy in place of `text`. */
+/* May replace `text` with a copy in which invalid UTF-8 is replaced. */
 static bool scan_text(JsonReader *reader, Bytes *text, JsonToken *document, Error *err)
 {
     if (token_scan_document(*text, document, err))

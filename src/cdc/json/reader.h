@@ -1,6 +1,6 @@
 /*
- * Takes apart one source's JSON keys, or its values: by a learned layout if one fits, otherwise by
- * a general scan, which it then learns from. Either way the outcome is the same.
+ * Parses one source's JSON keys, or its values. It uses a learned layout if one fits. Otherwise it
+ * does a general scan, and learns a layout from that. The outcome is the same either way.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The grammar of JSON, by recursive descent. Nothing here reads at or past `end`. */
+/* Checks the grammar of JSON, by recursive descent. Nothing here reads at or past `end`. */
 #include "token.h"
 
 #include "freshet/types/utf8.h"
@@ -41,7 +41,7 @@ const uint8_t *skip_plain_ascii(const uint8_t *at, const uint8_t *end)
     for (; end - at >= 8; at += 8) {
         uint64_t word;
         memcpy(&word, at, sizeof word);
-        /* A borrow can set a false bit, but only above a true one. */
+        /* A borrow can set a bit wrongly, but only above a byte that really ends the plain text. */
         uint64_t stops = word | (word - ones * ' ') | ((word ^ (ones * '"')) - ones) |
                          ((word ^ (ones * '\\')) - ones);
         stops &= ones * 0x80;

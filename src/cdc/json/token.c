@@ -1,4 +1,4 @@
-/* What a scanned JSON value says. The scanner has vouched for its syntax. */
+/* Reads the strings and integers of JSON tokens, whose syntax the scanner has already checked. */
 #include "token.h"
 
 enum { LABEL_MAX = 128, UTF8_MAX = 4, LONE_SURROGATE = 0 };
@@ -144,7 +144,7 @@ static uint64_t sum_digits(uint64_t word)
     return (word * 10000 + (word >> 32)) & UINT32_MAX;
 }
 
-/* From one to eight bytes, at the top of a word. Overlapping loads spare a loop over the length. */
+/* Loads one to eight bytes into the top of a word. Overlapping loads avoid a loop. */
 static uint64_t load_high(const uint8_t *at, size_t len)
 {
     if (len < 4)

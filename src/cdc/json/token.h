@@ -1,5 +1,5 @@
 /*
- * A JSON scanner for events: it checks text against RFC 8259 and points into it, building nothing.
+ * Scans the JSON of events. It checks text against RFC 8259 and points into it, and builds no tree.
  * Numbers stay text, so they lose no digits. Text must be UTF-8.
  */
 #pragma once
@@ -17,7 +17,7 @@ typedef enum JsonTokenKind {
     TOKEN_INTEGER,
     TOKEN_NUMBER,         /* with a fraction or an exponent */
     TOKEN_STRING,         /* without escapes */
-    TOKEN_ESCAPED_STRING, /* with some */
+    TOKEN_ESCAPED_STRING, /* with escapes */
     TOKEN_OBJECT,
     TOKEN_ARRAY
 } JsonTokenKind;
@@ -52,10 +52,10 @@ JsonToken token_member(JsonToken object, const char *name);
 /* Whether the token is a string that spells `text`. */
 bool token_equals(JsonToken token, const char *text);
 
-/* A string's contents, in `arena` if it has escapes. Fails on half a surrogate pair. */
+/* Gives a string's contents, in `arena` if it has escapes. Fails on half a surrogate pair. */
 bool token_unescape(JsonToken string, Arena *arena, Bytes *out, Error *err);
 
-/* The same, with U+FFFD for such a half. */
+/* Gives a string's contents too, but with U+FFFD for half a surrogate pair. */
 Bytes token_text(JsonToken string, Arena *arena);
 
 /* A string's contents as a C string, for messages. */

@@ -1,4 +1,4 @@
-/* Says why a mirror may differ from its table upstream, and ends that at the user's word. */
+/* Raises and explains a mirror's doubts, and ends them when the user says so. */
 #include <stdarg.h>
 
 #include "cdc/decode/table_names.h"
@@ -21,7 +21,7 @@ void mirror_raise_doubt(Mirror *mirror, const Event *event, const char *format, 
     buf_free(&text);
 }
 
-/* A connector for PostgreSQL or Oracle has one database, so two are no shards of one connector. */
+/* A connector for PostgreSQL or Oracle reads one database, so two databases are not shards. */
 void mirror_doubt_database(Mirror *mirror, const Event *event)
 {
     if (!event->table || !upstream_table_names_connector(event->table) ||

@@ -1,13 +1,14 @@
 /*
- * Order between partitions, and how long it is remembered.
+ * Orders events across partitions, and removes what was kept for that once it is too old.
  *
  * Within a partition, offsets decide. But a TRUNCATE arrives on one partition only, so it can be
  * read before older events of the others, or after newer ones. There the position in the source's
  * log decides, which is sound because TRUNCATE locks every other writer out. The same holds for the
  * events of one key.
  *
- * Graves and recent events tell a repeat exactly, and are swept once every partition is well past
- * them. From then on that alone tells it: a partition brings events in the order of their commits.
+ * Delete markers and recent events identify a repeat exactly. They are swept away once every
+ * partition is well past them. From then on, an event is a repeat if it is far behind its own
+ * partition, since a partition delivers events in the order of their commits.
  */
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
@@ -22,7 +23,7 @@ static bool was_truncated_after(const MirrorTable *table, const Event *event)
     return stamp_precedes(stamp_of(event), table->truncated_at);
 }
 
-/* A TRUNCATE that names no table is of them all. */
+/* A TRUNCATE that names no table applies to all of them. */
 bool mirror_truncated_after(const Mirror *mirror, const IncomingEvent *incoming)
 {
     return was_truncated_after(incoming->table, incoming->event) ||
@@ -31,7 +32,7 @@ bool mirror_truncated_after(const Mirror *mirror, const IncomingEvent *incoming)
 
 static bool is_done(const MirrorTable *table, const Event *truncate)
 {
-    /* While nothing has followed it, doing it again is harmless, and right if it is no repeat. */
+    /* Until an event follows it, truncating again is harmless, and right if this is no repeat. */
     return truncate->position && truncate->position == table->truncated_at.position &&
            truncate->time_ms == table->truncated_at.time_ms && table->has_event_after_truncate;
 }
@@ -51,7 +52,7 @@ void mirror_record_truncate(const IncomingEvent *truncate)
     table->has_event_after_truncate = table->is_unfinished = false;
 }
 
-/* The key's present partition is the later one. Failing that, keys mostly move upwards. */
+/* The partition that the key hashes to now is the later one. Otherwise the higher is assumed. */
 bool mirror_moved_to(const Mirror *mirror, uint32_t key_hash, int32_t a, int32_t b)
 {
     int32_t low = MIN(a, b), high = MAX(a, b);
@@ -63,7 +64,7 @@ bool mirror_moved_to(const Mirror *mirror, uint32_t key_hash, int32_t a, int32_t
     return a == (moved_down ? low : high);
 }
 
-/* A log of which no event has named the database is taken for that of the first one named. */
+/* A log whose database no event has named is taken to be that of the first database named. */
 static LogEnd *find_log(const MirrorPartition *partition, const Event *event)
 {
     uint64_t database = event->table ? event->table->database : 0;
@@ -119,7 +120,10 @@ void mirror_partition_advance(MirrorPartition *partition, const Event *event)
     if (!log)
         *(log = MEM_PUSH(partition->logs, partition->log_count)) = (LogEnd){ 0 };
     log->database = event->table ? event->table->database : log->database;
-    /* A later event with a lower position is from another server; in PostgreSQL it is usual. */
+    /*
+     * A later event with a lower position is from a new server, except in PostgreSQL, where
+     * interleaved transactions make that usual.
+     */
     bool is_later = stamp.time_ms > log->stamp.time_ms;
     if (stamp.position > log->stamp.position || (is_later && event->database != DATABASE_POSTGRES))
         log->stamp = stamp;
@@ -170,7 +174,10 @@ static void sweep_continue(MapSweep *sweep, Map *map, int64_t (*time_ms)(Bytes),
 void mirror_sweep(Mirror *mirror, size_t event_count)
 {
     enum { MIN_DELETE_MARKERS = 1024, ENTRIES_PER_EVENT = 4 };
-    /* A file can go on with another partition's old events, and a keyless one can be on any. */
+    /*
+     * Without a partition count the input is a file, which may continue with another partition's
+     * old events. A keyless repeat can be on any partition, so nothing may be forgotten.
+     */
     if (mirror->topic_partitions == 0 && mirror->class == &mirror_keyless)
         return;
     int64_t horizon_ms =

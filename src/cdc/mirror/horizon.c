@@ -1,4 +1,4 @@
-/* The least of the partitions' times, leaving out the idle ones. */
+/* Computes the horizon from the earliest of the partitions' times, leaving out idle partitions. */
 #include "horizon.h"
 
 #include "freshet/base/bytes.h"

@@ -1,12 +1,12 @@
 /*
- * The mirror of a source with a primary key. Inserts and updates replace the key's row and deletes
- * remove it. An event that is older than what is stored under its key is a repeat, and is dropped.
- * Since a wrong guess would lose an event for good, both its position and its time must say so. One
- * that is as old is applied again, which changes nothing.
+ * Implements the mirror of a source with a primary key. Inserts and updates replace the key's row,
+ * and deletes remove it. An event that is older than what is stored under its key is a repeat, and
+ * is dropped. A wrong guess would lose an event for good, so both its position and its time must
+ * show that it is older. An event of the same age is applied again, which changes nothing.
  *
  * When partitions are added to a topic, a key's later events go to another partition, and may be
  * read first. So an event from another partition than the stored row's counts only if it is not
- * older. A delete leaves a grave for these comparisons, unless none can be made.
+ * older. A delete leaves a delete marker for these comparisons, unless none of them can be made.
  */
 #include "freshet/types/row.h"
 #include "keyed_entry.h"
@@ -39,7 +39,7 @@ void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
         map_delete_bytes(mirror->waiting, key->bytes);
 }
 
-/* A tombstone has no stamp, but follows what its partition brought before it. */
+/* A tombstone has no stamp, but it is later than the previous event of its partition. */
 static bool is_superseded(const Mirror *mirror, const MirrorPartition *partition,
                           const Event *event, const KeyedEntry *stored)
 {
@@ -83,10 +83,10 @@ static bool is_repeat(const Mirror *mirror, const IncomingEvent *incoming, const
     if (!stored->found || event->snapshot != SNAPSHOT_NONE ||
         (stored->flags & (IN_SNAPSHOT | FROM_TOMBSTONE)) || stored->partition != event->partition)
         return false;
-    /* A new tombstone could come only once the repeat had passed the stored row. */
+    /* A new tombstone could come only after the repeats had caught up with the stored row. */
     if (event_is_tombstone(event))
         return stamp_is_behind(incoming->partition->repeated, stored->stamp);
-    /* The second half of a key change, whose first half has given its values away already. */
+    /* This repeats the insert of a key change, which has already taken the old key's values. */
     if (event->op == EVENT_INSERT && event->unchanged && entry_has_values(stored) &&
         (event->transaction || (stored->flags & HAD_UNCHANGED_VALUE)) &&
         event->position == stored->stamp.position && event->time_ms == stored->stamp.time_ms)
@@ -96,7 +96,8 @@ static bool is_repeat(const Mirror *mirror, const IncomingEvent *incoming, const
 
 /*
  * SQL Server can send an update of many keys as all its deletes and then all its inserts, so that a
- * key's insert has a lower position than its delete. Neither is then kept for comparing.
+ * key's insert has a lower position than its delete. So the order within the commit is stored for
+ * neither event.
  */
 static bool may_be_split_update(const Event *event, const KeyedEntry *stored)
 {
@@ -122,7 +123,7 @@ static KeyedEntry entry_of(const Event *event, const KeyedEntry *stored, uint8_t
     return entry;
 }
 
-/* A key that has moved once may have any number of events left in its old partition. */
+/* A key that has changed partition may have any number of unread events in its old one. */
 static bool is_whole_history(const Event *event, const KeyedEntry *stored)
 {
     return (stored->flags & SAW_INSERT) && stored->partition == event->partition;
@@ -166,7 +167,7 @@ static bool put_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEn
         return false;
     next.marks = keyed_find_suspects(mirror, incoming, source);
     keyed_assign_row(mirror, incoming, stored, &next);
-    /* A snapshot that only confirms the row leaves the stamp by which repeats are known. */
+    /* A snapshot that only confirms the row keeps the stored stamp, which identifies repeats. */
     if (!streamed && event->position == 0 && (stored->flags & HAS_ROW) &&
         stored->partition == event->partition && bytes_equal(stored->row, next.row)) {
         next.flags = (next.flags & ~IN_SNAPSHOT) | (stored->flags & IN_SNAPSHOT);
@@ -177,7 +178,7 @@ static bool put_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEn
     return true;
 }
 
-/* An update without a Kafka key, whose `before` has another primary key. */
+/* Applies an update that has no Kafka key, and whose `before` has another primary key. */
 static bool move_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
                      Error *err)
 {
@@ -211,7 +212,7 @@ static MirrorOutcome keyed_apply(Mirror *mirror, const IncomingEvent *incoming, 
             keyed_truncate(mirror, incoming);
         return MIRROR_APPLIED;
     }
-    /* A tombstone shares the fate of the delete that it follows. */
+    /* A tombstone right after its delete is ignored, whether that was applied or dropped. */
     if ((event_is_tombstone(event) && partition->deleted == incoming->key->hash) ||
         mirror_truncated_after(mirror, incoming))
         return MIRROR_APPLIED;

@@ -1,23 +1,25 @@
 /*
- * What a keyed mirror stores under a key:
+ * Defines what a keyed mirror stores under a key. Parts in brackets are optional:
  *
- *   flags, partition, position, time, [key hash], [awaited, lender, a state for each column],
- *   [which of these follow, [table], [snapshot], [order], [marks]], row
+ *   flags, partition, position, time, [key hash],
+ *   [awaited change, borrowed from, a state for each column],
+ *   [MORE_ flags, [table], [snapshot], [order], [marks]], row
  *
- * Format 1 is the same without the second line's brackets.
+ * Format 1 lacks the bracket that begins with the MORE_ flags.
  */
 #pragma once
 
 #include "mirror_internal.h"
 
 enum {
-    HAS_ROW = 1,     /* with neither this nor WAITS it is a grave */
-    SAW_INSERT = 2,  /* no older event of this row can be on its way */
-    IN_SNAPSHOT = 4, /* so its stamp says nothing of streamed events */
+    HAS_ROW = 1,     /* an entry with neither this nor AWAITS_VALUES is a delete marker */
+    SAW_INSERT = 2,  /* no older event of this row can still arrive */
+    IN_SNAPSHOT = 4, /* a snapshot's row, whose stamp cannot be compared with streamed events */
     HAD_UNCHANGED_VALUE =
-        8, /* an event has left a value out, and could not be applied again elsewhere */
-    FROM_TOMBSTONE = 16, /* the grave of a lone tombstone: its stamp is only a lower bound */
-    AWAITS_VALUES = 32,  /* it has a row, which is not shown since a value is unknown */
+        8, /* an event has left a value out, so it could not be applied to another row */
+    /* the delete marker of a tombstone that followed no delete: its stamp is only a lower bound */
+    FROM_TOMBSTONE = 16,
+    AWAITS_VALUES = 32, /* the row is not emitted yet, because one of its values is unknown */
     HAS_STATES = 64,
     HAS_MORE = 128
 };
@@ -26,24 +28,24 @@ enum { MORE_TABLE = 1, MORE_SNAPSHOT = 2, MORE_ORDER = 4, MORE_MARKS = 8, MORE_I
 
 typedef enum ColumnState {
     COLUMN_OWN,
-    COLUMN_BORROWED, /* from the key's earlier partition, which may yet bring a newer value */
+    COLUMN_BORROWED, /* from the key's earlier partition, which may still bring a newer value */
     COLUMN_UNKNOWN
 } ColumnState;
 
 typedef struct KeyedEntry {
     bool found;
     uint8_t flags;
-    bool is_new; /* nothing but snapshots that had not ended has had this key */
+    bool is_new; /* only snapshots that had not ended have had this key */
     int32_t partition;
     SourceStamp stamp;
-    uint32_t key_hash; /* if BLIND */
+    uint32_t key_hash; /* only with FROM_TOMBSTONE */
     uint32_t table;    /* see entry_table */
-    uint32_t snapshot; /* that it is a row of, or follows, if that was yet to be settled; or 0 */
+    uint32_t snapshot; /* the snapshot that the row belongs to or follows, if that was open; or 0 */
     uint64_t order[2]; /* the rest of Event.key_position, where that orders a key's changes */
     uint64_t awaited_change;   /* the key change that will bring the unknown values, or 0 */
-    SourceStamp borrowed_from; /* of the borrowed values */
-    Bytes states;              /* empty if all are COLUMN_OWN */
-    Bytes marks;               /* see mirror_suspects.h */
+    SourceStamp borrowed_from; /* the stamp of the event that gave the borrowed values */
+    Bytes states;              /* a ColumnState for each column; empty if all are COLUMN_OWN */
+    Bytes marks;               /* see suspect_values.h */
     Bytes row;
 } KeyedEntry;
 
@@ -52,7 +54,7 @@ static inline bool entry_has_values(const KeyedEntry *entry)
     return entry->flags & (HAS_ROW | AWAITS_VALUES);
 }
 
-/* The usual table's number takes no room. */
+/* The default table is stored as 0, which takes no room, and any other as its number plus 1. */
 static inline uint32_t entry_table(const Mirror *mirror, const KeyedEntry *entry)
 {
     return entry->table ? entry->table - 1 : mirror->tables.default_table;
@@ -158,34 +160,37 @@ static inline KeyClash clash_decode(Bytes value)
     return clash;
 }
 
-/* mirror_keyed.c. Stores `next`, or nothing if that is NULL, and emits the difference. */
+/* keyed.c. Stores `next`, or nothing if that is NULL, and emits the difference. */
 void entry_replace(Mirror *mirror, const MapKey *key, const KeyedEntry *stored,
                    const KeyedEntry *next);
 
-/* mirror_keyed_tables.c. Sets the table and the snapshot of the entry for an event's row. */
+/* keyed_tables.c. Sets the table and the snapshot of the entry for an event's row. */
 void keyed_assign_row(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *stored,
                       KeyedEntry *next);
 
-/* Whether a delete is of a row that another table's row has overwritten, and which is now gone. */
+/* Ends the key's clash, and returns true, if the event's table is the one that lost its row. */
 bool keyed_ends_clash(Mirror *mirror, const IncomingEvent *incoming);
 
 void keyed_truncate(Mirror *mirror, const IncomingEvent *incoming);
 EntryVisitor keyed_settle;
 void keyed_drop_omitted(Mirror *mirror, MapEntry omission);
 
-/* mirror_keyed_values.c. The marks for an event's row, valid until the next; `old` is that row. */
+/*
+ * keyed_suspect_values.c. Returns the marks for an event's row, which are valid until the next
+ * call. `old` is the entry with the row's earlier values.
+ */
 Bytes keyed_find_suspects(Mirror *mirror, const IncomingEvent *incoming, const KeyedEntry *old);
 
 /*
- * mirror_toast.c. Completes `next`, the entry for an event with placeholders, from `stored` or from
+ * keyed_toast.c. Completes `next`, the entry for an event with placeholders, from `stored` or from
  * the other half of a key change. It fails, changing nothing, if the values can never come.
  */
 bool toast_complete(Mirror *mirror, const Event *event, const KeyedEntry *stored, KeyedEntry *next,
                     Error *err);
 
-/* Lets the entry take what it lacks from an older event of its key. */
+/* Fills the entry's unknown or borrowed values from an older event of its key. */
 void toast_fill_from_older_event(Mirror *mirror, const Event *event, const MapKey *key,
                                  const KeyedEntry *stored);
 
-/* Passes on the values of a row that is deleted, to the key that it may be moving to. */
+/* Passes the values of a deleted row on to its new key, in case the delete is a key change. */
 void toast_pass_to_new_key(Mirror *mirror, const Event *event, const KeyedEntry *stored);

@@ -1,13 +1,13 @@
-/* Finds the values of a keyed row that the row's history puts in doubt. */
+/* Marks the values of a keyed row that may be wrong, judging by the row's earlier values. */
 #include "freshet/types/row.h"
 #include "keyed_entry.h"
 
-/* PostgreSQL moves values out of a row from about 2 kB, and its arrays are larger than ours. */
+/* PostgreSQL uses TOAST from about 2 kB, but it stores arrays less compactly than Freshet. */
 enum { LARGE_VALUE_BYTES = 500 };
 
 /*
- * For these Debezium has no placeholder, and sends null if an update leaves a TOAST value alone. An
- * array of dates has one in some modes only.
+ * For these types Debezium has no placeholder, and sends null if an update does not change a TOAST
+ * value. An array of dates has a placeholder only in some modes.
  */
 static bool lacks_placeholder(const SourceDef *source, TypeId id)
 {
@@ -21,7 +21,7 @@ static bool lacks_placeholder(const SourceDef *source, TypeId id)
             element != TYPE_UUID);
 }
 
-/* A flattened event need not say what it is, or where it is from. */
+/* A flat event need not give its operation or its kind of database, so it may be an update. */
 static bool may_leave_values_alone(const SourceDef *source, const Event *event)
 {
     if (source->envelope == ENVELOPE_FLAT)

@@ -1,10 +1,10 @@
 /*
- * What a keyed mirror does by upstream table: a TRUNCATE, the end of a snapshot, and two tables
- * that have the same key.
+ * Assigns the rows of a keyed mirror to upstream tables, and handles a TRUNCATE of one table.
  *
- * Shards whose keys overlap make a clash: the mirror has room for one of the two rows. It ends when
- * the table whose row was overwritten deletes that, as it does when a row moves between shards. A
- * partitioned table of PostgreSQL and its partition are no clash. They have the very same row.
+ * When two shards have the same key, the mirror has room for only one of the two rows. That is a
+ * clash. It ends when the table whose row was overwritten deletes that row, as happens when a row
+ * moves between shards. A partitioned table of PostgreSQL and its partition do not clash, because
+ * they have the very same row.
  */
 #include "keyed_entry.h"
 
@@ -17,7 +17,7 @@ static bool find_clash(Mirror *mirror, Bytes key_bytes, Bytes *clash)
     return map_get(mirror->clashes, &key, clash);
 }
 
-/* Whether the table's row is the only one that the clash has cost. */
+/* Whether the row of `table` is the only one that was overwritten in the clash. */
 static bool is_only_overwritten(const Mirror *mirror, Bytes value, uint32_t table)
 {
     KeyClash clash = clash_decode(value);
@@ -44,7 +44,7 @@ static bool is_same_row(Mirror *mirror, const IncomingEvent *incoming, const Key
            tables_are_paired(&mirror->tables, other->number, incoming->table->number);
 }
 
-/* Returns the number of the new row's table, when the stored row has another. */
+/* Returns the table number for the new row, when the stored row belongs to another table. */
 static uint32_t choose_owner(Mirror *mirror, const IncomingEvent *incoming,
                              const KeyedEntry *stored, uint32_t owner)
 {
@@ -60,7 +60,7 @@ static uint32_t choose_owner(Mirror *mirror, const IncomingEvent *incoming,
         map_delete_bytes(mirror->clashes, incoming->key->bytes);
         return tables_pair(tables, owner, table);
     }
-    /* An update alone shows only that the table has been renamed. */
+    /* Without an insert, another table's name shows only that the table has been renamed. */
     if (has_clash || incoming->event->op == EVENT_INSERT)
         note_clash(mirror, incoming, owner,
                    has_clash && !is_only_overwritten(mirror, clash, table));
@@ -77,7 +77,7 @@ bool keyed_ends_clash(Mirror *mirror, const IncomingEvent *incoming)
     return true;
 }
 
-/* The newer of the two snapshots, of those that are yet to be settled. */
+/* The newer of two open snapshots of one table. Either may be NULL. */
 static const TableSnapshot *newer_of(const TableSnapshot *a, const TableSnapshot *b)
 {
     return a && (!b || a > b) ? a : b;
@@ -107,7 +107,7 @@ void keyed_assign_row(Mirror *mirror, const IncomingEvent *incoming, const Keyed
 
 typedef struct KeyedTruncation {
     const IncomingEvent *incoming;
-    bool takes_unknown; /* rows whose table is not known */
+    bool takes_unknown; /* it also removes the rows whose table is not known */
     uint64_t unknown_count;
 } KeyedTruncation;
 

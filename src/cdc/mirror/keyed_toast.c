@@ -1,18 +1,20 @@
 /*
- * Values that events leave out. An update takes them from the key's stored row. Two things make
- * that harder, and in both the row waits, unseen, until it is whole:
+ * Fills in the unchanged TOAST values that events leave out. An update takes them from the key's
+ * stored row. Two cases are harder, and in both the row is not emitted until it has all its values.
  *
  * A key that has moved to a new partition may be updated there before its old partition is read. So
- * what it takes from another partition is only borrowed, and older events still improve on it.
+ * values that it takes from another partition are only "borrowed": an event that is older than the
+ * update, but newer than those values, still replaces them.
  *
- * A key change is a delete and an insert at one position, on any two partitions. Whichever is read
- * first leaves a note under that position, in `recent`:
+ * A key change is a delete and an insert at one log position, on any two partitions. Whichever is
+ * read first stores a note under that position, in the map `recent`. For a change of key 1 to key 2
+ * at position 70, the two orders are:
  *
- *   d(1) at 70       70: the estate of 1      c(2, ?) at 70   70: key 2 waits
- *   c(2, ?) at 70    takes it                 d(1) at 70      fills key 2 in
+ *   delete 1   stores the moved values of 1      insert 2   notes that key 2 waits
+ *   insert 2   takes them                        delete 1   fills in key 2
  *
- * If 2 moves on to 3 while it waits, its estate has the gap, and the note at 70 names whatever
- * holds that gap by then.
+ * If key 2 changes to 3 while it waits, its own moved values are incomplete. The note at 70 then
+ * names whichever key or moved values still lack them.
  */
 #include "freshet/base/hash.h"
 #include "freshet/types/row.h"
@@ -20,9 +22,9 @@
 
 typedef enum KeyChangeNoteKind {
     NOTE_NONE,
-    NOTE_MOVED_VALUES,      /* the deleted entry */
-    NOTE_KEY_WAITS,         /* that key */
-    NOTE_MOVED_VALUES_WAIT, /* that key change's id */
+    NOTE_MOVED_VALUES,      /* the body is the deleted entry */
+    NOTE_KEY_WAITS,         /* the body is the key that waits */
+    NOTE_MOVED_VALUES_WAIT, /* the body is the id of the key change whose moved values wait */
     NOTE_AMBIGUOUS          /* several key changes share the position, so none can be trusted */
 } KeyChangeNoteKind;
 
@@ -36,7 +38,10 @@ static Bytes id_bytes(const uint64_t *id)
     return bytes_of(id, sizeof *id);
 }
 
-/* PostgreSQL's position is enough, and its events' numbers can change at a restart. */
+/*
+ * Identifies a key change. In PostgreSQL the position is enough, and the events' numbers within
+ * their transaction are left out because they can change at a restart.
+ */
 static uint64_t change_id(const Event *event)
 {
     uint64_t order =
@@ -45,7 +50,7 @@ static uint64_t change_id(const Event *event)
     return hash_bytes(bytes_of(parts, sizeof parts), (uint64_t)event->time_ms) | 1;
 }
 
-/* Its body is a copy. */
+/* The note's body is a copy, in `mirror->scratch`. */
 static KeyChangeNote find_note(Mirror *mirror, uint64_t id)
 {
     MapKey key = map_key(mirror->recent, id_bytes(&id));
@@ -90,8 +95,8 @@ static ColumnState state_of(const KeyedEntry *entry, size_t column)
 
 /* How an entry takes values from another. */
 typedef struct FillRule {
-    ColumnState wanted; /* cells in this state or a worse one are replaced... */
-    ColumnState best;   /* ...and come out in none better than this */
+    ColumnState wanted; /* columns in this ColumnState or a later one are replaced */
+    ColumnState best;   /* a replaced column gets this state, unless its source has a later one */
 } FillRule;
 
 /* Returns whether `source` had any of the values. The result is in `mirror->scratch`. */
@@ -196,7 +201,7 @@ bool toast_complete(Mirror *mirror, const Event *event, const KeyedEntry *stored
 void toast_fill_from_older_event(Mirror *mirror, const Event *event, const MapKey *key,
                                  const KeyedEntry *stored)
 {
-    /* The values of a row that came by a key change are not those of an earlier row of its key. */
+    /* A row that came by a key change must not take values from an earlier row of its new key. */
     if (stored->awaited_change)
         return;
     arena_reset(&mirror->scratch);

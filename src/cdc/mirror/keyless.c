@@ -1,9 +1,9 @@
 /*
- * The mirror of a source without a key: a count, stored under the whole row.
+ * Implements the mirror of a source without a key. It stores a count under each distinct row.
  *
  * Such events land on any partition, so a delete can be read before its insert. Counts are
- * therefore signed, and only their positive part is shown. One that stays below zero is a delete
- * that matched no row.
+ * therefore signed, and only their positive part is emitted. A count that stays below zero is a
+ * delete that matched no row.
  */
 #include "freshet/ops/bag.h"
 #include "keyless_counts.h"
@@ -44,7 +44,10 @@ static Bytes keyless_key(const Event *event)
     return event->op == EVENT_DELETE ? event->before : event->row;
 }
 
-/* The table of a copy that a delete may be of, although it is not counted under the delete's. */
+/*
+ * Finds the table that holds the deleted copy, when the delete's own table has none. Another table
+ * qualifies only if one of the two is TABLE_UNKNOWN.
+ */
 static uint32_t find_owner(const Mirror *mirror, const RowCounts *counts, uint32_t table)
 {
     for (size_t i = 0; i < counts->count; i++) {
@@ -162,7 +165,7 @@ static void forget_events(Mirror *mirror, MirrorTable *table)
     table->rereads++;
 }
 
-/* The other partitions will be read again, for the sake of the truncated table alone. */
+/* Prepares to read the other partitions again, applying only the truncated table's events. */
 static void prepare_rereading(Mirror *mirror, const IncomingEvent *truncate)
 {
     for (uint32_t i = 0; i < mirror->tables.count; i++) {

@@ -1,4 +1,4 @@
-/* See mirror_counts.h. */
+/* Reads and writes the counts of a keyless mirror's rows, and of the rows that snapshots omit. */
 #include "keyless_counts.h"
 
 static const TableSnapshot *snapshot_of(const Mirror *mirror, const CountPart *part)

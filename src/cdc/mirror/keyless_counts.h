@@ -1,19 +1,21 @@
 /*
- * What a keyless mirror stores under a row:
+ * Defines what a keyless mirror stores under a row. Parts in brackets are optional:
  *
- *   the usual table's count, [marks, [table, snapshot, kind, count]...]
+ *   the default table's count, [marks, [table, snapshot, kind, count]...]
  *
- * Format 1 has the first count alone, and so has nearly every row. Parts that name a snapshot say
- * how the row stands to it until it is settled, and from then on are read as plain counts.
+ * Format 1 has only the first count, and so has nearly every row. A part that names a snapshot says
+ * how the row relates to that snapshot. Once the snapshot is settled, the part is read as a plain
+ * count.
  */
 #pragma once
 
 #include "mirror_internal.h"
 
 typedef enum CountKind {
-    COUNT_CHANGES, /* inserts less deletes: after the snapshot, or with none before all open ones */
-    COUNT_SNAPSHOT_ROWS, /* of the snapshot */
-    COUNT_NEAR_CHANGES   /* changes so near to the snapshot that it may have them too */
+    /* inserts less deletes after the snapshot; with snapshot 0, before all open ones */
+    COUNT_CHANGES,
+    COUNT_SNAPSHOT_ROWS, /* copies that the snapshot has */
+    COUNT_NEAR_CHANGES   /* changes so close to the snapshot that it may include them */
 } CountKind;
 
 typedef struct CountPart {
@@ -23,43 +25,43 @@ typedef struct CountPart {
     int64_t count;
 } CountPart;
 
-/* It lives in the mirror, until the next is read. */
+/* The decoded counts of one row. `parts` is valid until the mirror decodes the next row. */
 typedef struct RowCounts {
     const MapKey *key;
     CountPart *parts;
     size_t count;
-    Bytes marks; /* see mirror_suspects.h */
+    Bytes marks; /* see suspect_values.h */
 
-    /* As it is stored. */
+    /* These describe the row as it is stored, before any change to the fields above. */
     Bytes stored_marks;
     int64_t visible;
     bool is_unmatched;
 } RowCounts;
 
-/* mirror_counts.c */
+/* keyless_counts.c */
 RowCounts counts_decode(Mirror *mirror, const MapKey *key, Bytes value);
 RowCounts counts_find(Mirror *mirror, const MapKey *key);
 void counts_add(Mirror *mirror, RowCounts *counts, CountPart part);
 
-/* Without the rows of a snapshot that have yet to be compared. */
+/* The table's copies of the row, without those of snapshots that have yet to be compared. */
 int64_t counts_of_table(const Mirror *mirror, const RowCounts *counts, uint32_t table);
 
 /* Removes all the parts of a table. */
 void counts_clear(RowCounts *counts, uint32_t table);
 
-/* Stores it, and emits the difference. */
+/* Stores the counts, and emits the change in the number of copies. */
 void counts_store(Mirror *mirror, const RowCounts *counts);
 
 /* How many of a table's copies of the row the last snapshot lacks. */
 int64_t omitted_get(Mirror *mirror, Bytes row, uint32_t table);
 void omitted_set(Mirror *mirror, Bytes row, uint32_t table, int64_t count);
 
-/* mirror_keyless_snapshots.c. For a row of any snapshot. */
+/* snapshot/compare_keyless.c. Counts a row of any kind of snapshot. */
 void keyless_add_snapshot_row(Mirror *mirror, const IncomingEvent *incoming);
 
 /*
- * Where a streamed change of `count` copies of the row belongs. Its count is what is left of that
- * once the snapshot before it has been taken into account.
+ * Returns the part that a streamed change of `count` copies of the row is added to. The part's
+ * count leaves out what the preceding snapshot already includes.
  */
 CountPart keyless_place_change(Mirror *mirror, const IncomingEvent *incoming, Bytes row,
                                int64_t count);
@@ -67,12 +69,15 @@ CountPart keyless_place_change(Mirror *mirror, const IncomingEvent *incoming, By
 EntryVisitor keyless_settle;
 void keyless_drop_omitted(Mirror *mirror, MapEntry omission);
 
-/* mirror_old_row.c. The stored row that an update or a delete is of, or else its `before`. */
+/*
+ * keyless_old_row.c. Finds the stored row that an update or a delete refers to. If there is none,
+ * returns the event's `before`.
+ */
 Bytes keyless_find_old_row(Mirror *mirror, const IncomingEvent *incoming);
 
-/* An update's new row, with the values that it leaves out taken from that one. */
+/* Returns an update's new row, with the values that it leaves out taken from `old`. */
 Bytes keyless_complete_row(Mirror *mirror, const Event *event, Bytes old);
 
-/* Keeps `similar_rows` up to date, if there is one, as a row comes or goes. */
+/* Updates the index `similar_rows` when a row appears (`sign` is 1) or disappears (-1). */
 void keyless_index_row(Mirror *mirror, Bytes row, int sign);
 void keyless_open_index(Mirror *mirror);

@@ -1,20 +1,21 @@
 /*
- * Finds the row that a keyless update or delete is of, when `before` is not that row to the byte.
+ * Finds the row that a keyless update or delete refers to, when `before` does not equal that row
+ * byte for byte.
  *
- * SQL Server has NULL there for a large value that an update leaves alone. The new row has that
- * value, so each mix of the two is looked up.
+ * SQL Server has NULL in `before` for a large value that an update does not change. The new row has
+ * that value, so each mix of the two rows is looked up.
  *
- * The other causes need a search: a value that the event lacks altogether, or that is spelt in
- * another way than when it was inserted, as JSON and numbers can be. The first time that happens
- * the mirror gets an index, `similar_rows`, of its rows by their values without those columns and
- * spellings. A source that never needs it never pays for it.
+ * The other causes need a search: a value that the event lacks altogether, or one that is written
+ * differently than when it was inserted, as JSON and numbers can be. The first time that happens,
+ * the mirror builds the index `similar_rows`. Its keys are normalized rows, without the lacking
+ * columns. A source that never needs the index never pays for it.
  */
 #include "freshet/base/memory.h"
 #include "freshet/state/index.h"
 #include "freshet/types/row.h"
 #include "keyless_counts.h"
 
-/* Of the columns for which both NULL and the new value are tried. */
+/* The limit on the columns for which both NULL and the new value are tried. */
 enum { MAX_MIXED_COLUMNS = 10 };
 
 typedef struct OldRowSearch {
@@ -53,7 +54,7 @@ static void put_normalized(Type type, Value value, Arena *arena, Buf *out)
     error_clear(&ignored);
 }
 
-/* The same for rows that are equal but for spellings and the `skipped` columns. */
+/* Gives the same bytes for rows whose values are equal, apart from the `skipped` columns. */
 static Bytes normalize(const Mirror *mirror, const Value *row, const bool *skipped, Arena *arena)
 {
     const Schema *schema = &mirror->options.source->schema;
@@ -104,7 +105,7 @@ static void index_stored_row(Mirror *mirror, const MapKey *key, Bytes value, voi
         keyless_index_row(mirror, key->bytes, *(int *)sign);
 }
 
-/* Sees that there is an index, and that it leaves out these columns. */
+/* Builds or rebuilds the index, unless it exists and leaves out the `unknown` columns. */
 static void prepare_index(Mirror *mirror, const bool *unknown)
 {
     size_t width = mirror->options.source->schema.count;
@@ -146,7 +147,7 @@ static size_t find_mixed_columns(const OldRowSearch *search, size_t *columns)
     return count;
 }
 
-/* An update that would change nothing is the least likely, so it counts only if it is alone. */
+/* An update that changes nothing is the least likely, so it counts only if no other mix fits. */
 static void try_mixes(OldRowSearch *search)
 {
     size_t columns[MAX_MIXED_COLUMNS];

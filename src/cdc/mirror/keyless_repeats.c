@@ -1,37 +1,38 @@
 /*
- * Repeats of keyless events, which may come on any partition, mixed with events that the crashed
- * connector never delivered. So no threshold will do: each recent event is remembered, under its
- * position, its time and its rows. One after a failover has another time, and is never a repeat.
+ * Recognises repeats of keyless events. A repeat may come on any partition, mixed with events that
+ * the crashed connector never delivered, so no threshold on the position will do. Instead each
+ * recent event is remembered under its position, its time and its rows. An event after a failover
+ * has another time, so it is never taken for a repeat.
  *
- * What remains is that equal rows of one COPY share all of these. They come together, though: in
- * one run of the connector, and on each partition in one visit to their position. So they are
- * counted by visit, and the fullest account stands:
+ * The difficulty is that equal rows of one COPY share all of these. But they arrive together: in
+ * one run of the connector, and on each partition in one "burst" of consecutive events with the
+ * same position. So they are counted by burst, and the highest count is taken. With row@position:
  *
  *   a@5 a@5 b@6 | a@5 b@6    a twice, b once
  *
  * The statements of a transaction that MySQL has compressed share one position too, and each
- * numbers its rows from 0. The run's header or the event's number in its transaction tells that
- * from a repeat. With neither, rows that start again are taken for a repeat until they prove to be
- * other rows.
+ * numbers its rows from 0. The header that names the run, or the event's number in its transaction,
+ * tells that from a repeat. With neither, rows whose numbers start again are taken for a repeat
+ * until they prove to be other rows.
  *
- * A producer that retries sends a message again within one run and one visit. Only the time at
- * which the connector made the event tells that from an equal row, and only if its clock is fine
- * enough.
+ * A producer that retries sends a message again within one run and one burst. Only the time at
+ * which the connector created the event tells that from an equal row, and only if the connector's
+ * clock is fine enough.
  */
 #include "freshet/base/hash.h"
 #include "mirror_internal.h"
 
 enum { RESTART_MS = 3000, NS_PER_US = 1000 };
 
-/* How often one run has brought the event on one partition. */
+/* How often one run of the connector has delivered the event on one partition. */
 typedef struct DeliveryCount {
     uint64_t run;
     int64_t partition;
-    uint64_t burst;     /* the latest... */
-    uint64_t count;     /* ...and how often it came in that */
-    uint64_t max_count; /* in any one visit */
+    uint64_t burst;     /* the latest burst that had the event */
+    uint64_t count;     /* how often that burst had it */
+    uint64_t max_count; /* the highest count of any burst */
     uint64_t first_order, last_order;
-    uint64_t first_ns, last_ns; /* when they were made, by a clock that counts nanoseconds; or 0 */
+    uint64_t first_ns, last_ns; /* when they were created, if the clock counts nanoseconds; or 0 */
 } DeliveryCount;
 
 typedef struct DeliveryCounts {
@@ -83,7 +84,7 @@ static void deliveries_encode(DeliveryCounts deliveries, int64_t time_ms, Buf *o
     }
 }
 
-/* All partitions of one run together. */
+/* Adds up the counts of one run over all partitions. */
 static DeliveryCount run_total(DeliveryCounts deliveries, uint64_t run)
 {
     DeliveryCount total = { .run = run, .first_order = UINT64_MAX };
@@ -98,7 +99,10 @@ static DeliveryCount run_total(DeliveryCounts deliveries, uint64_t run)
     return total;
 }
 
-/* A run that numbers equal rows on from where another left off has resumed it, not repeated it. */
+/*
+ * How many copies of the event are real. If a run numbers equal rows on from where an earlier run
+ * stopped, it has resumed that run and not repeated it, so their counts add up.
+ */
 static int64_t multiplicity(DeliveryCounts deliveries)
 {
     uint64_t max_count = 0;
@@ -154,7 +158,10 @@ static bool is_retry(DeliveryCounts deliveries, const Event *event)
     return false;
 }
 
-/* Returns whether only the row's index says that a new visit has begun. */
+/*
+ * Starts a new burst if the event begins one. Returns whether that is only a guess, based on
+ * MySQL's row index having started again.
+ */
 static bool track_bursts(const Mirror *mirror, MirrorPartition *partition, const Event *event,
                          uint64_t position_hash)
 {
@@ -179,7 +186,10 @@ static bool track_bursts(const Mirror *mirror, MirrorPartition *partition, const
     return partition->row < partition->rows_passed;
 }
 
-/* For a row whose index has been at its position before. */
+/*
+ * For a MySQL row whose index has occurred at its position before. If the row itself is new, the
+ * log is compressed, and any row that was dropped as a repeat may have been real.
+ */
 static void check_repeated_row_index(Mirror *mirror, const IncomingEvent *incoming, bool was_seen)
 {
     MirrorPartition *partition = incoming->partition;
@@ -192,8 +202,8 @@ static void check_repeated_row_index(Mirror *mirror, const IncomingEvent *incomi
 }
 
 /*
- * Equal rows on two partitions add up only if one run sent both. Where no header says so, this
- * decides. It returns the run to count the event under, which for a repeat is one of its own.
+ * Equal rows on two partitions add up only if one run sent both, and a header need not say so.
+ * Returns the run to count the event under. A repeat gets an invented run, so that it adds nothing.
  */
 static uint64_t choose_run(const IncomingEvent *incoming, DeliveryCounts deliveries,
                            bool is_same_burst)
@@ -217,7 +227,7 @@ static uint64_t choose_run(const IncomingEvent *incoming, DeliveryCounts deliver
         return own_run;
     if (event->run || event->total_order)
         return event->run || !has_order ? event->run : own_run;
-    /* In PostgreSQL it could be of a COPY, if its position proves to have several rows. */
+    /* In PostgreSQL it could belong to a COPY, if its position proves to have several rows. */
     if (event->database == DATABASE_POSTGRES && is_same_burst && !partition->has_dropped)
         return event->run;
     partition->has_dropped |= event->database == DATABASE_POSTGRES;

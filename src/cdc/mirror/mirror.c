@@ -1,5 +1,4 @@
-/* The part of a mirror that does not depend on whether its source has a key: batching and output.
- */
+/* Applies batches of events and emits deltas, for keyed and keyless mirrors alike. */
 #include "freshet/base/memory.h"
 #include "keyed_entry.h"
 
@@ -97,7 +96,7 @@ void mirror_for_each(Mirror *mirror, Map *map, EntryVisitor *visitor, void *cont
     for (MapCursor cursor = { 0 }; !cursor.done; arena_reset(&arena)) {
         MapEntry *entries;
         size_t count = map_scan(map, &cursor, DELTA_ROWS / 2, &arena, &entries);
-        /* A visitor's output lets the store evict them. */
+        /* The entries are copied, because the store may evict them when a visitor emits rows. */
         for (size_t i = 0; i < count; i++)
             entries[i] = (MapEntry){ arena_copy(&arena, entries[i].key),
                                      arena_copy(&arena, entries[i].value) };

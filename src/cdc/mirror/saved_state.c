@@ -1,6 +1,6 @@
 /*
- * What a mirror keeps beside its rows, as one record of the map "marks". Format 1 has a shorter
- * one, under the empty key, which is read once and then removed.
+ * Saves and loads a mirror's state other than its rows, as one record of the map "marks". Format 1
+ * has a shorter record under the empty key, which is read once and then removed.
  */
 #include "freshet/base/memory.h"
 #include "keyless_counts.h"
@@ -31,7 +31,7 @@ static void encode_partition(const MirrorPartition *partition, Buf *out)
     }
 }
 
-/* As much of a lane as format 1 has. */
+/* Decodes the fields that format 1 has too. */
 static MirrorPartition *decode_partition_start(Mirror *mirror, Bytes *in)
 {
     MirrorPartition *partition = MEM_PUSH(mirror->partitions, mirror->partition_count);
@@ -110,7 +110,7 @@ static void count_unmatched(Mirror *mirror, const MapKey *key, Bytes value, void
     mirror->unmatched += take_signed(&value) < 0;
 }
 
-/* Format 1 knows no tables. It emptied a keyless mirror at the first row of each snapshot. */
+/* Format 1 has no upstream tables, and empties a keyless mirror at each snapshot's first row. */
 static void decode_format_1(Mirror *mirror, Bytes in)
 {
     MirrorTable *unknown = mirror->tables.list[TABLE_UNKNOWN];

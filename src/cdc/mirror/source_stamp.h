@@ -1,4 +1,4 @@
-/* When something happened in the source database, and how two such moments compare. */
+/* A stamp says when something happened in the source database. This file compares stamps. */
 #pragma once
 
 #include "freshet/base/buf.h"
@@ -11,8 +11,8 @@ typedef struct SourceStamp {
 } SourceStamp;
 
 /*
- * Positions start again when a source is restored or replaced. Of two events that happened this far
- * apart the later one is the later, whatever their positions say.
+ * Positions start again when a database is restored or replaced. So if two events are further apart
+ * in time than this, their times decide their order, whatever their positions say.
  */
 enum { CLOCK_SKEW_MS = 60 * 1000 };
 
@@ -26,7 +26,7 @@ static inline bool stamp_is_known(SourceStamp stamp)
     return stamp.position || stamp.time_ms;
 }
 
-/* The order of two events of one key, or of an event and a TRUNCATE, on different partitions. */
+/* Orders two events of one key, or an event and a TRUNCATE, that are on different partitions. */
 static inline bool stamp_precedes(SourceStamp a, SourceStamp b)
 {
     bool timed = a.time_ms && b.time_ms;
@@ -37,8 +37,9 @@ static inline bool stamp_precedes(SourceStamp a, SourceStamp b)
 }
 
 /*
- * The stricter test for one partition, where offsets decide unless `a` is a repeat. Positions start
- * again after a failover or a restore, but the clock goes on: so both must say so.
+ * A stricter test, for events of one partition, where offsets give the order unless `a` is a
+ * repeat. Positions start again after a failover or a restore, but the clock goes on. So `a` is
+ * behind only if its position and its time agree on that.
  */
 static inline bool stamp_is_behind(SourceStamp a, SourceStamp b)
 {

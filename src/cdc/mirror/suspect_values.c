@@ -1,4 +1,4 @@
-/* See mirror_suspects.h. */
+/* Keeps the batches of suspect values, and the marks that refer to them. */
 #include "suspect_values.h"
 
 #include "freshet/base/memory.h"
@@ -48,7 +48,7 @@ void suspects_encode(const SuspectValues *suspects, Buf *out)
     }
 }
 
-/* The source may have gained columns since. */
+/* The source may have gained columns since this was stored. */
 void suspects_decode(SuspectValues *suspects, Bytes *in)
 {
     suspects->keeps_nulls = take_byte(in);
@@ -89,7 +89,10 @@ static SuspectBatch *find_batch(const SuspectValues *suspects, SuspectKind kind,
     return NULL;
 }
 
-/* With no number left, the last batch takes all the rest, and nothing in it counts as cleared. */
+/*
+ * When all numbers are in use, an empty batch is reused, or else the last one takes all further
+ * values. Nothing in that batch counts as cleared.
+ */
 static SuspectBatch *open_batch(SuspectValues *suspects, SuspectKind kind, uint64_t run)
 {
     SuspectBatch *batch = find_batch(suspects, kind, run);
@@ -109,7 +112,7 @@ static SuspectBatch *open_batch(SuspectValues *suspects, SuspectKind kind, uint6
     return batch;
 }
 
-/* Values that are known to have been replaced need no proof by run, so all runs share a batch. */
+/* No run can prove values right that are known to be replaced, so all runs share one batch. */
 static SuspectBatch *batch_for_defaults(SuspectValues *suspects, const Event *event)
 {
     return event->nulls == NULLS_REPLACED ? open_batch(suspects, SUSPECT_REPLACED, 0)
@@ -134,7 +137,10 @@ bool suspects_await_proof(const SuspectValues *suspects)
     return false;
 }
 
-/* Without the run's header, a proof must not reach back across a change of the setting. */
+/*
+ * Closes the batch, because the converter's setting may be corrected later. Without the header that
+ * names the run, the events from then on would seem to prove these values right.
+ */
 static void note_replacement(SuspectValues *suspects, uint64_t run)
 {
     suspects->keeps_nulls = false;
@@ -175,7 +181,7 @@ static void mark_in(SuspectValues *suspects, size_t column, const SuspectBatch *
         put_mark(suspects, column, (uint8_t)(batch - suspects->batches + 1));
 }
 
-/* A setting that has been seen to be right is taken to stay so. */
+/* Once the converter has been seen to keep NULLs, it is assumed to go on doing so. */
 static bool is_trusted(const SuspectValues *suspects, const Event *event)
 {
     if (event->nulls != NULLS_UNKNOWN)
@@ -240,7 +246,7 @@ const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *col
     return NULL;
 }
 
-/* Defaults keep coming, so they are accepted for good. Another loss is a new doubt. */
+/* Default values keep coming, so they are accepted for good. Each lost value is a new doubt. */
 void suspects_accept(SuspectValues *suspects, const bool *columns)
 {
     size_t column;

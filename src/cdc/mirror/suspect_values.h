@@ -1,7 +1,8 @@
 /*
- * Values that may not be those of the database. A stored row has a byte for each column: 0, or the
- * number of the batch of suspect values that it is in. Each batch counts its values by column, so
- * it is known at once whether a column has any, and a proof clears a batch without touching a row.
+ * Tracks stored values that may differ from those in the upstream database. A stored row has a mark
+ * for each column: 0, or the number of the batch of suspect values that the value is in. Each batch
+ * counts its values by column. So it is known at once whether a column has any, and a batch can be
+ * cleared without touching a row, once an event proves that the converter keeps NULLs.
  */
 #pragma once
 
@@ -9,26 +10,28 @@
 #include "source_stamp.h"
 
 typedef enum SuspectKind {
-    SUSPECT_DEFAULT,  /* the column's default, from a converter that may send NULL as that */
-    SUSPECT_REPLACED, /* the same, from one that does */
-    SUSPECT_LOST,     /* NULL in place of a large value, which the update may have left alone */
-    SUSPECT_OUTDATED  /* kept from an older event, although compaction may have removed a newer */
+    SUSPECT_DEFAULT,  /* the column's default, from a converter that may send it for NULL */
+    SUSPECT_REPLACED, /* the column's default, from a converter that is known to do so */
+    SUSPECT_LOST,     /* NULL in place of a large value that the update may not have changed */
+    SUSPECT_OUTDATED  /* kept from an older event, though compaction may have removed a newer value
+                       */
 } SuspectKind;
 
 typedef struct SuspectBatch {
     SuspectKind kind;
-    uint64_t run;     /* of the connector, for the first two kinds */
-    bool is_closed;   /* it takes no more values, and no proof */
+    uint64_t run;     /* the connector's run, for the first two kinds */
+    bool is_closed;   /* no values are added any more, and no event can clear it */
     uint64_t *counts; /* by column */
-    bool *cleared;    /* likewise: they are proved right, or accepted */
+    bool *cleared;    /* by column: the values are proved right, or the user has accepted them */
 } SuspectBatch;
 
 typedef struct SuspectValues {
     size_t width;
     SuspectBatch *batches; /* the first has the number 1 */
     size_t count;
-    bool *accepted;   /* for each column, whether its default is taken as it is, now and later */
-    bool keeps_nulls; /* so the converter was last seen to do, first in this run and at this time */
+    bool *accepted; /* by column: the user has accepted its default values, now and later */
+    /* the converter was last seen to keep NULLs: in `kept_run`, and since `kept_ms` */
+    bool keeps_nulls;
     uint64_t kept_run;
     int64_t kept_ms;
     Buf marks;
@@ -39,31 +42,31 @@ void suspects_free(SuspectValues *suspects);
 void suspects_encode(const SuspectValues *suspects, Buf *out);
 void suspects_decode(SuspectValues *suspects, Bytes *in);
 
-/* Takes what an event shows of the converter. */
+/* Records what the event shows about how the converter treats NULLs. */
 void suspects_learn(SuspectValues *suspects, const Event *event);
 
-/* A connector's run has been seen to keep NULLs. */
+/* Clears the suspect defaults of a connector run that has been seen to keep NULLs. */
 void suspects_clear_run(SuspectValues *suspects, uint64_t run);
 
-/* Whether that, for some run, would change anything. */
+/* Whether suspects_clear_run would change anything, for some run. */
 bool suspects_await_proof(const SuspectValues *suspects);
 
-/* Starts the marks of an event's row with its defaults. */
+/* Resets `marks` for an event's row, and marks the values that equal their column's default. */
 void suspects_start_row(SuspectValues *suspects, const Event *event);
 
-/* These add to them: a value of that kind; or the mark that the column has in another row. */
+/* These add to `marks`: a new mark of that kind, or the column's mark in another row. */
 void suspects_mark(SuspectValues *suspects, size_t column, SuspectKind kind);
 void suspects_keep_mark(SuspectValues *suspects, size_t column, Bytes other);
 
 /* Whether the column's value has a mark of that kind that has not been cleared. */
 bool suspects_has_mark(const SuspectValues *suspects, Bytes marks, size_t column, SuspectKind kind);
 
-/* Counts a row's marks in, with 1, or out, with -1. */
+/* Adds a row's marks to the batches' counts if `sign` is 1, or subtracts them if it is -1. */
 void suspects_count(SuspectValues *suspects, Bytes marks, int sign);
 
-/* A batch with values in one of the columns, and that column; or NULL. */
+/* Finds a batch with uncleared values in one of `columns`, and sets `*column`; or NULL. */
 const SuspectBatch *suspects_find(const SuspectValues *suspects, const bool *columns,
                                   size_t *column);
 
-/* Takes the suspect values of those columns as they are. */
+/* Accepts the suspect values of those columns as correct. */
 void suspects_accept(SuspectValues *suspects, const bool *columns);

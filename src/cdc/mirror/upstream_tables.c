@@ -1,4 +1,4 @@
-/* See mirror_tables.h. */
+/* Finds, pairs and stores the upstream tables of a mirror. */
 #include "upstream_tables.h"
 
 #include <strings.h>
@@ -244,7 +244,7 @@ const TableSnapshot *table_open_snapshot(const MirrorTable *table, uint32_t numb
     return NULL;
 }
 
-/* A transaction that was open at the snapshot has lower positions, but a later time. */
+/* A transaction that was running during the snapshot has lower positions, but a later time. */
 bool snapshot_precedes(const TableSnapshot *snapshot, SourceStamp change)
 {
     return stamp_is_known(change) && (!stamp_precedes(change, snapshot->stamp) ||

@@ -1,7 +1,9 @@
 /*
- * The upstream tables whose rows a mirror holds, and their snapshots. Mostly there is one. A router
- * can send the partitions or shards of a table to one topic, and then a TRUNCATE or a snapshot is
- * about one of them only. So each stored row has its table's number.
+ * Tracks the upstream tables whose rows a mirror holds, and their snapshots. Usually there is one
+ * table. But a topic router can send the partitions or shards of a table to one topic, and then a
+ * TRUNCATE or a snapshot concerns only one of them. So each stored row has its table's number.
+ *
+ * A snapshot is "open" until it is settled; see snapshot/settle.c.
  */
 #pragma once
 
@@ -9,7 +11,7 @@
 #include "freshet/kafka/offsets.h"
 #include "source_stamp.h"
 
-/* What a partition has delivered of a snapshot. */
+/* How much of a snapshot one Kafka partition has delivered. */
 typedef enum SnapshotPartitionState {
     SNAPSHOT_NOT_SEEN,
     SNAPSHOT_ROWS_SEEN,
@@ -18,61 +20,63 @@ typedef enum SnapshotPartitionState {
 
 /* One table's part in an initial or blocking snapshot. */
 typedef struct TableSnapshot {
-    uint32_t number; /* from 1, among all of the mirror's */
+    uint32_t number; /* counts from 1, over all of the mirror's snapshots */
     SourceStamp stamp;
     uint32_t xid;
     uint64_t connector_run;
-    int64_t latest_ms; /* MySQL gives each chunk of a table its own time */
+    int64_t latest_ms; /* the latest time of its rows; MySQL gives each chunk of a table its own */
     uint64_t row_count;
-    uint64_t row_hash;    /* keyless: the sum of its rows' */
-    Buf partition_states; /* a SnapshotPartitionState for each */
+    uint64_t row_hash;    /* keyless: the sum of the hashes of its rows */
+    Buf partition_states; /* a SnapshotPartitionState for each of Mirror.partitions */
     uint8_t cause;        /* a SnapshotCause */
-    uint8_t first; /* the marks of its first and last rows, or SNAPSHOT_NONE until they come */
+    uint8_t first; /* the SnapshotMark of its first and last rows; SNAPSHOT_NONE until they come */
     uint8_t last;
-    bool is_followed;  /* by a streamed change */
-    bool has_earlier;  /* a partition had changes of the table before its rows */
+    bool is_followed;  /* a streamed change has followed it */
+    bool has_earlier;  /* a partition had changes to the table before the snapshot's rows */
     bool has_later;    /* changes that follow it were read before it, on another partition */
-    bool is_compared;  /* with rows from before it, and not simply added */
-    bool is_complete;  /* once it has ended: it was neither abandoned nor broken off */
-    bool is_abandoned; /* likewise: the next snapshot took its place */
+    bool is_compared;  /* its rows are compared with earlier rows, and not simply added */
+    bool is_complete;  /* set when settling: it was neither abandoned nor broken off */
+    bool is_abandoned; /* set when settling: the next snapshot began before it had ended */
     bool is_settled;
 } TableSnapshot;
 
-/* For rows of which no event has said which table they are of, such as those of a bootstrap. */
+/* The table number of rows whose table no event has named, such as those of a bootstrap. */
 enum { TABLE_UNKNOWN };
 
 typedef struct MirrorTable {
     uint32_t number;
-    UpstreamTable upstream; /* with a name of its own; zeroed for TABLE_UNKNOWN and for a pair */
-    uint32_t pair[2]; /* for rows that came as those of both: a partition's, and its parent's */
+    UpstreamTable upstream; /* owns its `name`; zeroed for TABLE_UNKNOWN and for a pair */
+    /* in a pair: the two tables that both sent its rows, such as a partition and its parent */
+    uint32_t pair[2];
 
-    SourceStamp truncated_at; /* by the latest TRUNCATE, which came on... */
+    SourceStamp truncated_at; /* the stamp of the latest TRUNCATE */
     int32_t truncate_partition;
-    bool has_event_after_truncate; /* a later event has been applied */
+    bool has_event_after_truncate;
 
-    /* Its history is all but the rows of snapshots that are yet to be settled. */
+    /* The table's history is all of its events except the rows of open snapshots. */
     bool has_history;
-    SourceStamp earliest; /* zeroed if that is before all that can still come */
+    SourceStamp earliest; /* zeroed if the history begins before anything that can still come */
     SourceStamp latest;
     uint32_t earliest_partition_index, latest_partition_index;
 
     TableSnapshot *snapshots; /* oldest first; only the first can be settled */
     size_t snapshot_count;
-    bool is_unfinished; /* its first snapshot was broken off, and it has had no whole one */
+    bool is_unfinished; /* its first snapshot was broken off, and no complete one has followed */
 
-    /* Keyless, for when partitions are read again. */
-    uint64_t rereads; /* on account of this table */
-    Offsets applied;  /* by lane: its events before these are in the mirror */
+    /* For keyless mirrors, which read partitions again after MIRROR_REWIND. */
+    uint64_t rereads; /* how often they were read again because of this table */
+    /* by partition index: the table's events before these offsets are in the mirror */
+    Offsets applied;
 } MirrorTable;
 
 typedef struct MirrorTables {
     MirrorTable **list; /* by number */
     size_t count;
     size_t named_count;
-    uint32_t default_table;  /* the number that stored rows leave out */
-    uint32_t snapshot_count; /* of all that there have been */
-    size_t open_count;       /* of snapshots that are yet to be settled */
-    MirrorTable *last;       /* found */
+    uint32_t default_table;  /* the table whose number is left out of stored rows, to save room */
+    uint32_t snapshot_count; /* how many snapshots there have ever been */
+    size_t open_count;       /* how many snapshots are open */
+    MirrorTable *last;       /* the result of the last search */
 } MirrorTables;
 
 /* Starts with TABLE_UNKNOWN alone. */
@@ -90,29 +94,29 @@ static inline MirrorTable *tables_find(MirrorTables *tables, const UpstreamTable
     return tables->last->upstream.id == upstream->id ? tables->last : tables_add(tables, upstream);
 }
 
-/* The number for rows that are of both. */
+/* Returns the table number for rows that belong to both tables. */
 uint32_t tables_pair(MirrorTables *tables, uint32_t a, uint32_t b);
 
-/* Whether some rows have been of both. */
+/* Whether any row has been found to belong to both tables. */
 bool tables_are_paired(const MirrorTables *tables, uint32_t a, uint32_t b);
 
-/* Whether rows with the number `of_row` are known to be the table's. */
+/* Whether rows with the table number `of_row` are known to belong to `table`. */
 bool tables_include(const MirrorTables *tables, uint32_t of_row, uint32_t table);
 
-/* One of the tables that rows with this number are of. */
+/* The table with this number; or for a pair, one of its named tables. */
 const MirrorTable *tables_named(const MirrorTables *tables, uint32_t of_row);
 
-/* Whether the topic is this table's own: it is named after it, and has shown no other. */
+/* Whether the topic is named after this table, and has had events of no other. */
 bool tables_topic_is_dedicated(const MirrorTables *tables, const MirrorTable *table,
                                const SourceDef *source);
 
-/* The latest other table that has this one's connector, schema and name; or NULL. */
+/* The latest table of another database with the same connector, schema and name; or NULL. */
 const MirrorTable *tables_find_same_name(const MirrorTables *tables, const UpstreamTable *upstream);
 
-/* For an event of the table that is no row of an initial or blocking snapshot. */
+/* Records an event of the table, other than a row of an initial or blocking snapshot. */
 void table_note_history(MirrorTable *table, SourceStamp stamp, uint32_t partition_index);
 
-/* NULL if the table has no such snapshot that is yet to be settled. */
+/* Returns NULL if the table has no open snapshot with that number. */
 const TableSnapshot *table_open_snapshot(const MirrorTable *table, uint32_t number);
 
 static inline SnapshotPartitionState snapshot_state_on(const TableSnapshot *snapshot,

@@ -1,7 +1,7 @@
 /*
- * What is known of each id, and the thread that finds out. An id is asked about again only while
- * someone keeps looking for it: the thread rings at the end of each pause, and whoever still waits
- * then calls registry_find, which renews the request.
+ * Keeps the registry's answer for each schema id, and runs the thread that asks. An id is asked
+ * about again only while someone still needs it. The thread signals the wakeup at the end of each
+ * pause, and whoever still waits then calls registry_find, which renews the request.
  */
 #include "freshet/base/background.h"
 #include "freshet/base/backoff.h"
@@ -12,9 +12,9 @@
 
 enum {
     TIMEOUT_MS = 15000,
-    CACHED_TIMEOUT_MS = 2000, /* when the disk can stand in */
+    CACHED_TIMEOUT_MS = 2000, /* when the disk cache has an answer to fall back on */
     REFUSAL_LASTS_MS = 10000,
-    BLOCKING_WAIT_MS = 5000, /* of a caller without a bell */
+    BLOCKING_WAIT_MS = 5000, /* for a caller that has given no wakeup */
     POLL_MS = 2,
     FAILURES_KEPT = 256
 };
@@ -26,7 +26,7 @@ typedef struct SchemaEntry {
     RegistryAnswer answer;
     AvroSchema *schema;
     Error error;
-    int64_t retry_at_ms; /* when an answer other than the schema is worth asking for again */
+    int64_t retry_at_ms; /* when to ask again, unless the schema was found */
     bool wakes_at_retry;
     Backoff backoff;
 } SchemaEntry;
@@ -37,11 +37,11 @@ struct Registry {
     const char *cache; /* or NULL */
     Arena arena;
 
-    pthread_mutex_t mutex; /* guards the entries and `started` */
+    pthread_mutex_t mutex; /* guards the entries, and the start of the thread */
     SchemaEntry *entries;
     Background thread; /* started by the first request */
 
-    /* The thread's own. */
+    /* Only the background thread uses these. */
     HttpClient *http, *http_short_timeout;
     int64_t unavailable_until_ms; /* cached schemas are not asked for before this */
 };
@@ -205,7 +205,9 @@ void registry_note_absent(Registry *registry, const SchemaId *id)
     json_decref(nothing);
 }
 
-/* The oldest request, if any. Also says whether a pause has ended, and when the next one does. */
+/*
+ * Returns the oldest request, if any. Also says whether a pause has ended, and when the next ends.
+ */
 static SchemaEntry *find_work(Registry *registry, bool *should_wake, int64_t *wake_ms)
 {
     SchemaEntry *work = NULL;

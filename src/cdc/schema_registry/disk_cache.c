@@ -1,5 +1,6 @@
 /*
- * Schemas on disk: <state>/schemas/<hash of the registry's URL>/<kind of id>-<id>.json, each
+ * Caches schemas on disk, in <state>/schemas/<hash of the registry's URL>/<kind of id>-<id>.json.
+ * Each file holds:
  *
  *   {"format": 1, "parts": [referenced schemas..., the schema]}
  *

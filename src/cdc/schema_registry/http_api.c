@@ -1,4 +1,6 @@
-/* The two registries' HTTP interfaces. Errors name a route but never the URL, which can be secret.
+/*
+ * Speaks the HTTP APIs of Confluent's and Apicurio's registries. Errors name a route but never the
+ * URL, which can hold a secret.
  */
 #include "registry_internal.h"
 
@@ -36,7 +38,10 @@ static json_t *reply_json(const Download *download)
                       download->reply.len, 0, NULL);
 }
 
-/* A proxy with nothing behind it says 404 too, and so does a registry at a wrong path. */
+/*
+ * Whether a 404 really says that the schema does not exist. A proxy with nothing behind it says 404
+ * too, and so does a registry at a wrong path.
+ */
 static bool denies_schema(const Download *download)
 {
     json_t *body = reply_json(download);
@@ -77,7 +82,7 @@ static RegistryAnswer get(Download *download, const char *route)
     return status == 404 ? REGISTRY_UNCONFIRMED : REGISTRY_UNAVAILABLE;
 }
 
-/* A login page, say, which is no reason to give up on the message. */
+/* The reply may be a login page, for example, which is no reason to give up on the message. */
 static RegistryAnswer refuse_reply(Download *download, const char *route)
 {
     error_fill(download->err, SQLSTATE_CONNECTION_FAILURE,
@@ -142,7 +147,9 @@ static RegistryAnswer add_part(Download *download, Bytes text)
     return REGISTRY_FOUND;
 }
 
-/* A subject is ":.context:name", or a bare name. In a reference, that is of its parent's context.
+/*
+ * A subject is ":.context:name", or a bare name. In a reference, a bare name belongs to the context
+ * of the parent schema.
  */
 static void qualify_references(json_t *references, const char *parent)
 {

@@ -42,7 +42,7 @@ static RowVerdict compare(const Mirror *mirror, const KeyedEntry *entry, const M
     return own && own->is_abandoned && entry->is_new ? ABANDONED : OMITTED;
 }
 
-/* A row that is of a pair, or whose table is not known, may be in the snapshot of any of them. */
+/* A row of a pair of tables, or of an unknown table, may be in the snapshot of any of them. */
 static RowVerdict compare_with_all(const Mirror *mirror, const KeyedEntry *entry, uint32_t owner)
 {
     const MirrorTables *tables = &mirror->tables;

@@ -1,17 +1,18 @@
 /*
- * Snapshots of a table without a key. The first is simply added. A later one has rows that the
- * mirror has already, and may have had a filter, so it is counted apart and then compared:
+ * Compares the rows of a keyless mirror with snapshots. The first snapshot is simply added. A later
+ * one has rows that the mirror holds already, and may have had a filter. So its copies of each row
+ * are counted separately, and then compared:
  *
- *   mirror 2, snapshot 3   the table has 3: one came while no events did
- *   mirror 2, snapshot 1   it keeps 2, of which one is in doubt
+ *   mirror 2, snapshot 3   the table has 3: one was inserted while no events were captured
+ *   mirror 2, snapshot 1   the mirror keeps 2, of which one is in doubt
  *
- * A blocking snapshot reads the table as it is now, but streaming then goes on from where it had
- * paused. So changes follow that the snapshot has already. Each of those cancels a difference.
+ * A blocking snapshot reads the table as it is now, but streaming then resumes where it had paused.
+ * So changes follow that the snapshot already includes. Each of those cancels a difference.
  */
 #include "cdc/mirror/keyless_counts.h"
 #include "freshet/base/hash.h"
 
-/* The name in `recent` of how many copies of the row only the snapshot has brought so far. */
+/* The key in `recent` for the number of copies of the row that only the snapshot has so far. */
 static uint64_t surplus_key(const TableSnapshot *snapshot, Bytes row)
 {
     return hash_bytes(row, snapshot->number);
@@ -40,7 +41,7 @@ static void add_incremental_row(Mirror *mirror, const IncomingEvent *incoming, R
         omitted_set(mirror, event->row, table, own - 1);
 }
 
-/* It was still on its way to Kafka when its snapshot was settled. */
+/* Adds a row that was still on its way to Kafka when its snapshot was settled. */
 static void add_late_row(Mirror *mirror, const IncomingEvent *incoming, RowCounts *counts)
 {
     uint32_t table = incoming->table->number;
@@ -82,7 +83,10 @@ static SnapshotSide side_of(const TableSnapshot *snapshot, const Event *change)
                                                                                : SIDE_AFTER;
 }
 
-/* Returns what is left of the change. */
+/*
+ * Matches a change against the differences that a settled snapshot has left. Returns the part of
+ * `count` that must still be applied.
+ */
 static int64_t cancel_difference(Mirror *mirror, const IncomingEvent *incoming, Bytes row,
                                  int64_t count)
 {
@@ -133,11 +137,12 @@ static int64_t count_of(const RowCounts *counts, uint32_t table, uint32_t snapsh
     return 0;
 }
 
-/* One table's copies of one row, as its snapshots are gone through in order. */
+/* The running count of one table's copies of one row, over its snapshots in order. */
 typedef struct CopyComparison {
     Bytes row;
     int64_t count;
-    int64_t changes; /* that have yet to be counted, since they may follow the next snapshot too */
+    /* changes that are not counted yet, since they may follow the next snapshot too */
+    int64_t changes;
     int64_t unknown; /* copies whose table is not known */
     int64_t omitted;
     bool is_compared;
@@ -179,7 +184,7 @@ static void compare(Mirror *mirror, CopyComparison *so_far, const MirrorTable *t
     so_far->is_compared |= snapshot->is_complete;
 }
 
-/* Returns how many of the `unknown` copies are still of no known table. */
+/* Returns how many of the `unknown` copies the table's snapshots have not accounted for. */
 static int64_t settle_table(Mirror *mirror, RowCounts *counts, const MirrorTable *table,
                             int64_t unknown)
 {

@@ -1,25 +1,22 @@
 /*
- * Follows initial and blocking snapshots, and settles them once they have ended.
+ * Detects where initial and blocking snapshots begin and end, from the marks on their rows
+ * (event_mark.h).
  *
- * A table's rows in one snapshot share a position, and its first and last are marked. But they are
- * spread over the partitions, so the last can be read before the first, and the rows of two
- * snapshots can be mixed. Nothing is concluded, therefore, until the mirror's owner says that all
- * partitions have been read. Until then each stored row only notes which snapshot it is of, or
- * follows. Settling then finds out what became of each snapshot:
+ * A table's rows in one snapshot share a log position, and the first and the last are marked. But
+ * the rows are spread over the partitions, so the last can be read before the first, and the rows
+ * of two snapshots can be mixed. Nothing is concluded, therefore, until the mirror's owner says
+ * that all partitions have been read; settle.c does that. Until then the snapshot is "open", and
+ * each stored row only notes which snapshot it belongs to or follows.
  *
- *   first ... last                 whole: rows that it lacks are in doubt
- *   first ... | first ... last     abandoned: rows that only it had are gone
- *   first ... | streamed changes   broken off: it says nothing of the rows that it lacks
- *
- * Three things have no last mark although they are whole: the first table of a snapshot if it has
- * only one row, all but the last table before Debezium 2.0, and a topic from which the marked row
- * has been removed. They end with the first streamed change, or when the topic falls quiet.
+ * In three cases a complete snapshot has no last mark: the first table of a snapshot if it has only
+ * one row, all but the last table before Debezium 2.0, and a topic from which the marked row has
+ * been removed. Such a snapshot ends with the first streamed change, or when the topic falls quiet.
  */
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "snapshot_internal.h"
 
-/* Beyond this many of one table that are yet to be settled, rows join the newest. */
+/* If a table has more open snapshots than this, further rows are added to the newest. */
 enum { MAX_OPEN_SNAPSHOTS = 64 };
 
 static bool is_same_moment(const TableSnapshot *snapshot, const Event *event)
@@ -135,7 +132,7 @@ TableSnapshot *snapshots_add_row(Mirror *mirror, const IncomingEvent *incoming)
     SnapshotPartitionState state = snapshot_state_on(snapshot, incoming->partition_index);
     if (state == SNAPSHOT_END_SEEN)
         return mirror->class == &mirror_keyed ? snapshot : NULL;
-    /* It was only taken to have ended, because the topic was quiet. */
+    /* The snapshot was settled only because the topic was quiet, so this row opens it again. */
     if (snapshot->is_settled && snapshot->number && !snapshot->last && !snapshot->is_followed) {
         snapshot->is_settled = false;
         mirror->tables.open_count++;
@@ -203,7 +200,7 @@ const TableSnapshot *table_newest_open_snapshot(const MirrorTable *table)
     return newest && !newest->is_settled ? newest : NULL;
 }
 
-/* In a router's topic, the next table's rows may be about to come. */
+/* In a topic that several tables share, the next table's rows may be about to come. */
 static SnapshotStage stage_of(const Mirror *mirror, const MirrorTable *table)
 {
     const TableSnapshot *snapshot = table_newest_open_snapshot(table);

@@ -30,7 +30,10 @@ static inline SnapshotMark snapshot_mark_read(Scalar mark, bool is_read)
     return is_row ? SNAPSHOT_ROW : SNAPSHOT_NONE;
 }
 
-/* By the first of ["5000","4900"], the last commit, whose quotes may still be escaped. */
+/*
+ * Reads source.sequence, such as ["5000","4900"], whose quotes may still be escaped. Its first
+ * element is the last streamed commit, which is null if the connector has only just started.
+ */
 static inline SnapshotCause snapshot_cause_read(Scalar sequence)
 {
     if (sequence.kind != SCALAR_TEXT)

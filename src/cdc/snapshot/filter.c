@@ -1,7 +1,9 @@
 /*
- * A cut holds an event if it holds the event's transaction. Transaction numbers come round again,
- * and positions start anew on a restored server, and taking out a new event would lose it for good.
- * So number, position and time must all agree.
+ * Removes the events that a mirror must not see after a bootstrap, or during a resync.
+ *
+ * A bootstrap includes an event if its snapshot includes the event's transaction. But transaction
+ * numbers wrap around, positions start anew on a restored server, and removing a new event would
+ * lose it for good. So number, position and time must all agree.
  */
 #include "freshet/cdc/sieve.h"
 
@@ -12,10 +14,10 @@ struct Sieve {
     const SourceDef *source;
     Map *saved;
     Cut bootstrap;
-    Buf passed; /* a byte for each partition: whether its last event came after the cut */
+    Buf passed; /* a byte for each partition: whether its last event came after the bootstrap */
 
     bool in_snapshot;
-    Map *keys; /* meanwhile, those that the mirror holds or lacks */
+    Map *keys; /* during a snapshot: the KeyState of each key that has been seen */
     uint64_t lacking_count;
 };
 
@@ -110,7 +112,7 @@ static BootstrapSide side_of(const Sieve *filter, const Event *event, bool passe
     if (event->position >= bootstrap->end_lsn ||
         event->time_ms > bootstrap->time_ms + CLOCK_SKEW_MS)
         return SIDE_AFTER;
-    /* An older snapshot's row tells nothing that the cut and the changes after it do not. */
+    /* A row of an older snapshot adds nothing to the bootstrap and the changes after it. */
     if (event->snapshot && event->time_ms <= bootstrap->time_ms)
         return SIDE_BEFORE;
     if (event->position == 0) {
@@ -141,7 +143,7 @@ static bool filter_by_bootstrap(Sieve *filter, Event *event, Error *err)
     BootstrapSide side = side_of(filter, event, *passed);
     if (side == SIDE_UNKNOWN && filter->source->key_count == 0)
         return refuse_unknown(err);
-    /* If all events pass from here on, each key still ends with its last. */
+    /* Stop filtering. If all events pass from here on, each key still ends at its last event. */
     if (side == SIDE_UNKNOWN)
         filter->bootstrap.end_lsn = 0;
     if (side == SIDE_BEFORE)

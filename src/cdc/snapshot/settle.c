@@ -9,7 +9,7 @@
 #include "freshet/base/memory.h"
 #include "snapshot_internal.h"
 
-/* Returns whether the table's rows must be gone through. */
+/* Classifies the table's open snapshots. Returns whether its rows must be compared with them. */
 static bool classify_snapshots(Mirror *mirror, MirrorTable *table)
 {
     TableSnapshot *end = table->snapshots + table->snapshot_count;
@@ -54,7 +54,8 @@ static bool is_sibling(const MirrorTable *table, const MirrorTable *other)
 
 /*
  * Debezium takes a snapshot of a partitioned table of PostgreSQL and of each of its partitions too.
- * Without a key, only the sums show that each row has come once for every level.
+ * Without a key, only the sums of row counts and hashes show that each row has come once for every
+ * level.
  */
 static void check_for_parent(Mirror *mirror, const MirrorTable *table)
 {

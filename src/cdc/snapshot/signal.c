@@ -1,4 +1,4 @@
-/* The connector gives its notifications the id of the signal that they answer. */
+/* Sends a snapshot signal, and finds the connector's notifications about it by the signal's id. */
 #include "freshet/cdc/signal.h"
 
 #include <stdio.h>

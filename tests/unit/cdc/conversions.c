@@ -1,4 +1,4 @@
-/* Each representation of each type, with the value that PostgreSQL would print for it. */
+/* Tests each representation of each type against the value that PostgreSQL would print for it. */
 #include "unit/cdc/fixture.h"
 
 typedef struct Case {

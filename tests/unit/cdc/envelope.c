@@ -1,4 +1,4 @@
-/* What each operation means for keyed and keyless sources. */
+/* Tests what each operation means for keyed and keyless sources. */
 #include "unit/cdc/fixture.h"
 
 #include "cdc/decode/envelope.h"

@@ -1,4 +1,4 @@
-/* How the lines of a file become messages. */
+/* Tests how the lines of a file become messages. */
 #include "unit/cdc/fixture.h"
 
 #include <inttypes.h>
@@ -98,7 +98,7 @@ static void a_recording_keeps_its_heading_when_reformatted(void **state)
            ":2: a second recording");
 }
 
-/* Each place in these lines is at the end of a read once. */
+/* Every position in these lines falls on the end of a read once. */
 static void line_ends_are_counted_across_reads(void **state)
 {
     (void)state;

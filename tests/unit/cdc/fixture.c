@@ -1,4 +1,4 @@
-/* See fixture.h. */
+/* Builds a source from a line of text, and decodes messages on every path of the decoder. */
 #include "unit/cdc/fixture.h"
 
 #include "freshet/base/memory.h"

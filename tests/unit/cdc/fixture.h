@@ -1,4 +1,4 @@
-/* Sources from one line of text, and events or errors as one line of text. */
+/* Lets a test declare a source in one line of text, and get each event or error as one line. */
 #pragma once
 
 #include <setjmp.h>
@@ -17,7 +17,7 @@ typedef struct Fixture {
     SourceDef source; /* its options can be set until the first message */
     Decoder *decoders[PATH_COUNT];
     int32_t partition;
-    Event event; /* the last one */
+    Event event; /* the last event that was decoded */
     Buf outcome;
 } Fixture;
 
@@ -31,7 +31,9 @@ void fixture_free(Fixture *fixture);
  */
 const char *fixture_decode_bytes(Fixture *fixture, Bytes key, Bytes value);
 
-/* The same with ' for ", twice: the second time goes by the layout that the first one taught. */
+/*
+ * Decodes with ' in place of ", and twice: the second time uses the layout learned the first time.
+ */
 const char *fixture_decode(Fixture *fixture, const char *key, const char *value);
 
 /* Fails unless `outcome` is an error that holds `words`. */

@@ -1,6 +1,6 @@
 /*
- * On generated and damaged events, the learned layouts agree with the general scan (the fixture
- * sees to that), and all agree with jansson on what is JSON and on what it says.
+ * Tests that on generated and damaged events, the learned layouts agree with the general scan (the
+ * fixture checks that), and all agree with jansson on what is JSON and on what it says.
  */
 #include "unit/cdc/fixture.h"
 

@@ -251,8 +251,7 @@ void client_signal_wakeup(rd_kafka_t *client, void *wakeup)
     wakeup_signal(wakeup);
 }
 
-/* Kafka takes the two special offsets in place of a time, and answers for many partitions at once.
- */
+/* Kafka takes the two special offsets in place of a time, and answers for all partitions. */
 static rd_kafka_resp_err_t find_offsets(rd_kafka_t *client, const char *topic, size_t partitions,
                                         int64_t special_offset, Offsets *out)
 {

@@ -3,7 +3,9 @@
 
 #include "freshet/kafka/browser.h"
 
-/* Visits the last committed messages of each partition, oldest first: at least one, if it has any.
+/*
+ * Calls the visitor for the last committed messages of each partition, oldest first. That is at
+ * least one message, if the partition has any.
  */
 bool tail_read(Browser *reader, const char *topic, const Extent *watermarks,
                MessageVisitor *visitor, void *context, Error *err);

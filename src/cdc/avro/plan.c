@@ -130,8 +130,10 @@ static bool add_envelope(AvroPlanner *planner, const AvroType *envelope, Error *
     return true;
 }
 
-/* With connect.meta.data=false, only the declaration says what a number counts, or that bytes are
- * bits. */
+/*
+ * With connect.meta.data=false, only the declaration says what a number counts, or that bytes are
+ * bits.
+ */
 static void fall_back_on_declarations(AvroPlanner *planner, const AvroType *root)
 {
     const SourceDef *source = planner->source;

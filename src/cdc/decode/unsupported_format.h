@@ -10,8 +10,7 @@
 /* Fails for a key or a value that is framed for AWS Glue's schema registry. */
 bool unsupported_format_check_framing(Bytes bytes, Error *err);
 
-/* If a message that could not be read is in a known format, replaces `err` with one that says so.
- */
+/* If an unreadable message is in a known format, replaces `err` with an error that says so. */
 void unsupported_format_explain(const Message *message, const AvroDatum *value,
                                 const SourceDef *source, const ColumnMatcher *matcher, Error *err);
 
@@ -21,7 +20,6 @@ const char *unsupported_format_name(Bytes json);
 /* Whether a flat event with an undeclared field of this name needs unsupported_format_check_row. */
 bool unsupported_format_may_flag(Bytes name);
 
-/* Fails if the flat event is another producer's delete, or its envelope. It scans all of `value`.
- */
+/* Fails if the flat event is another producer's delete or envelope. It scans all of `value`. */
 bool unsupported_format_check_row(const AvroDatum *value, const SourceDef *source,
                                   const ColumnMatcher *matcher, Error *err);

@@ -86,8 +86,10 @@ static size_t valid_utf8_length(Bytes text)
 {
     if (is_valid_utf8(text))
         return text.len;
-    /* utf8_check does not say where the fault is, so the text is checked again by character.
-     * utf8_prefix measures a sequence by its first byte alone. */
+    /*
+     * utf8_check does not say where the fault is, so the text is checked again by character.
+     * utf8_prefix measures a sequence by its first byte alone.
+     */
     for (Bytes rest = text;;) {
         size_t len = utf8_prefix(rest, 1).len;
         if (!is_valid_utf8(bytes_of(rest.data, len)))
@@ -96,22 +98,12 @@ static size_t valid_utf8_length(Bytes text)
     }
 }
 
-/* The first byte that is a quote, a backslash or a control character; or `end`. */
-static const uint8_t *skip_unescaped(const uint8_t *at, const uint8_t *end)
-{
-    while (at < end && *at >= 0x80) {
-        do
-            at++;
-        while (at < end && *at >= 0x80);
-        at = skip_plain_ascii(at, end);
-    }
-    return at;
-}
-
-/* Scans the part of a string from a byte above 127 up to the next quote or escape. */
+/* Scans consecutive bytes above 127. In valid UTF-8, those are whole characters. */
 static bool scan_non_ascii(JsonScanner *scanner)
 {
-    const uint8_t *stop = skip_unescaped(scanner->at, scanner->end);
+    const uint8_t *stop = scanner->at;
+    while (stop < scanner->end && *stop >= 0x80)
+        stop++;
     Bytes text = bytes_of(scanner->at, (size_t)(stop - scanner->at));
     scanner->at += valid_utf8_length(text);
     scanner->not_utf8 = scanner->at != stop;

@@ -15,8 +15,8 @@ enum {
     HAS_ROW = 1,     /* an entry with neither this nor AWAITS_VALUES is a delete marker */
     SAW_INSERT = 2,  /* no older event of this row can still arrive */
     IN_SNAPSHOT = 4, /* a snapshot's row, whose stamp cannot be compared with streamed events */
-    HAD_UNCHANGED_VALUE =
-        8, /* an event has left a value out, so it could not be applied to another row */
+    /* an event of this key has left a value out, so that event cannot simply be applied again */
+    HAD_UNCHANGED_VALUE = 8,
     /* the delete marker of a tombstone that followed no delete: its stamp is only a lower bound */
     FROM_TOMBSTONE = 16,
     AWAITS_VALUES = 32, /* the row is not emitted yet, because one of its values is unknown */

@@ -9,7 +9,7 @@
 /* The value and the schema are both as Kafka Connect's JSON converter would write them. */
 typedef struct Generic {
     json_t *value;  /* NULL for a tombstone, or an absent key */
-    json_t *schema; /* NULL if there is none; an Avro field's `default` is only ever `true` */
+    json_t *schema; /* NULL if there is none */
     bool is_avro;
 } Generic;
 

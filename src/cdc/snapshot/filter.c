@@ -27,6 +27,7 @@ Sieve *sieve_new(const SourceDef *source, Store *store, const char *prefix)
 {
     Sieve *filter = MEM_NEW(Sieve, 1);
     filter->source = source;
+    /* Existing checkpoints have these map names, so they cannot change. */
     filter->saved = store_map_under(store, prefix, "sieve");
     filter->keys = store_map_under(store, prefix, "sieve-keys");
     MapKey key = map_key(filter->saved, bytes_str(""));

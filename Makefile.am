@@ -13,7 +13,9 @@ EXPR_LIBS = libexpr.a $(TYPES_LIBS)
 STATE_LIBS = libstate.a $(BASE_LIBS)
 CATALOG_LIBS = libcatalog.a $(TYPES_LIBS)
 SQL_LIBS = libsql.a libcatalog.a $(EXPR_LIBS)
-ENGINE_LIBS = libengine.a libdataflow.a libsink.a libcdc.a libkafka.a libops.a libstate.a $(SQL_LIBS)
+PG_LIBS = libpg.a $(BASE_LIBS)
+SINK_LIBS = libsink.a libupstream.a libpg.a libcdc.a libkafka.a libops.a libstate.a $(SQL_LIBS)
+ENGINE_LIBS = libengine.a $(SINK_LIBS)
 
 EXTRA_DIST = LICENSE README.md CHANGELOG.md CONTRIBUTING.md debian deploy docs etc include
 CLEANFILES =
@@ -34,7 +36,8 @@ include src/sql/module.am
 include src/ops/module.am
 include src/kafka/module.am
 include src/cdc/module.am
-include src/dataflow/module.am
+include src/pg/module.am
+include src/upstream/module.am
 include src/sink/module.am
 include src/engine/module.am
 include src/api/module.am

@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "connector.h"
+#include "api/connect/connector.h"
 
 #include "freshet/base/json_text.h"
 #include "freshet/engine/describe.h"

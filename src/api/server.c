@@ -12,7 +12,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "crew.h"
+#include "handler_pool.h"
 #include "forward.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/files.h"

@@ -1,0 +1,241 @@
+/* Kafka Connect's routes that make, show and remove connectors. */
+#include <ctype.h>
+#include <microhttpd.h>
+#include <strings.h>
+
+#include "connector.h"
+#include "api/forward.h"
+#include "freshet/base/http.h"
+#include "freshet/base/json_text.h"
+#include "freshet/catalog/name.h"
+#include "freshet/engine/peers.h"
+#include "freshet/engine/session.h"
+#include "api/route.h"
+
+typedef struct Expansion {
+    bool status, info;
+} Expansion;
+
+static enum MHD_Result note_expansion(void *context, enum MHD_ValueKind kind, const char *name,
+                                      const char *value)
+{
+    (void)kind;
+    Expansion *expansion = context;
+    if (value && strcmp(name, "expand") == 0) {
+        expansion->status |= strcmp(value, "status") == 0;
+        expansion->info |= strcmp(value, "info") == 0;
+    }
+    return MHD_YES;
+}
+
+static const json_t *find_summary(const json_t *all, const Draft *draft)
+{
+    const json_t *list = json_object_get(all, draft->kind == DRAFT_TABLE ? "tables" : "sources");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (strcmp(json_text_at(json_array_get(list, i), "name", ""), draft->name.display) == 0)
+            return json_array_get(list, i);
+    }
+    return NULL;
+}
+
+static bool list_connectors(Request *request, Error *err)
+{
+    bool expands = request_query(request, "expand") != NULL;
+    Expansion expansion = { 0 };
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, note_expansion,
+                              &expansion);
+    const json_t *all = request_keep(request, forward_describe_all(request, err));
+    if (!all)
+        return false;
+    const Project *project = request_project(request);
+    json_t *list = expands ? json_object() : json_array();
+    for (size_t i = 0; i < project->draft_count; i++) {
+        const Draft *draft = &project->drafts[i];
+        const json_t *summary = find_summary(all, draft);
+        if (summary && expands)
+            json_object_set_new(
+                list, connector_name(draft),
+                json_pack("{so* so*}", "status",
+                          expansion.status ? connector_status(draft, summary) : NULL, "info",
+                          expansion.info ? connector_info(draft, summary) : NULL));
+        else if (summary)
+            json_array_append_new(list, json_text(connector_name(draft)));
+    }
+    return reply_json(request, list);
+}
+
+/* Kafka Connect answers before a connector has started, so this does not wait for a build. */
+static bool execute(Request *request, const char *sql, Error *err)
+{
+    json_t *settings = request_keep(request, json_pack("{ss}", "wait_for_refresh", "off"));
+    if (sql && request_keep(request, session_execute(request->service, settings, sql, false, err)))
+        return true;
+    /* A name that the query lacks is a bad config. */
+    if (error_is(err, SQLSTATE_UNDEFINED_TABLE))
+        request->status = MHD_HTTP_BAD_REQUEST;
+    return false;
+}
+
+static bool define(Request *request, const char *name, const json_t *given, unsigned status,
+                   Error *err)
+{
+    json_t *config = request_keep(request, connector_normalise(given, err));
+    if (!config)
+        return false;
+    if (strcmp(json_text_at(config, "name", name), name) != 0)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                         "the config's name is not the connector's");
+    json_object_set_new(config, "name", json_text(name));
+    bool replaces = strcmp(request->route->method, "POST") != 0;
+    if (!execute(request, connector_statement(&request->arena, config, replaces, err), err))
+        return false;
+    const Draft *draft = connector_find(request_project(request), name);
+    if (!draft)
+        return error_set(err, SQLSTATE_OBJECT_IN_USE, "connector \"%s\" was dropped meanwhile",
+                         name);
+    Buf location = { 0 };
+    buf_put_str(&location, "/connectors/");
+    http_escape(&location, name);
+    request->location =
+        status == MHD_HTTP_CREATED ? arena_string(&request->arena, buf_bytes(&location)) : NULL;
+    buf_free(&location);
+    request->status = status;
+    return reply_json(request, connector_info(draft, NULL));
+}
+
+static const char *trimmed(Arena *arena, const char *text)
+{
+    Bytes rest = bytes_str(text + strspn(text, " \t\r\n"));
+    while (rest.len && isspace(rest.data[rest.len - 1]))
+        rest.len--;
+    return arena_string(arena, rest);
+}
+
+typedef struct Holding {
+    Request *request;
+    const Draft *draft;
+    Hold hold;
+} Holding;
+
+static bool hold_at(void *context, const char *url, Error *err)
+{
+    const Holding *holding = context;
+    Request *request = holding->request;
+    if (!url)
+        return connector_hold(request, holding->draft, holding->hold, err);
+    const char *path = arena_printf(&request->arena, "%s/%s", request->location,
+                                    holding->hold == HOLD_STOPPED ? "stop" : "pause");
+    PeerCall call = { url, "PUT", path, .is_repeatable = true };
+    return request_keep(request, peers_call(request->service, &call, err));
+}
+
+static bool hold_new(Request *request, const char *name, Hold hold, Error *err)
+{
+    Holding holding = { request, connector_find(request_project(request), name), hold };
+    return !holding.draft ||
+           peers_at_owner(request->service, holding.draft->name, hold_at, &holding, err);
+}
+
+static bool post_connector(Request *request, Error *err)
+{
+    const char *name = "", *state = "RUNNING";
+    json_t *config = NULL;
+    const Member members[] = {
+        { "name", .required = true, .text = &name },
+        { "config", .required = true, .object = &config },
+        { "initial_state", .text = &state },
+        { 0 },
+    };
+    if (!request_read(request, members, err))
+        return false;
+    Hold hold = strcasecmp(state, "STOPPED") == 0  ? HOLD_STOPPED
+                : strcasecmp(state, "PAUSED") == 0 ? HOLD_PAUSED
+                                                   : HOLD_NONE;
+    if (!hold && strcasecmp(state, "RUNNING") != 0)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                         "initial_state must be RUNNING, PAUSED or STOPPED");
+    name = trimmed(&request->arena, name);
+    if (connector_find(request_project(request), name))
+        return error_set(err, SQLSTATE_DUPLICATE_TABLE, "connector \"%s\" already exists", name);
+    return define(request, name, config, MHD_HTTP_CREATED, err) &&
+           (!hold || hold_new(request, name, hold, err));
+}
+
+static bool put_config(Request *request, Error *err)
+{
+    const char *name = request->captures[0];
+    return define(request, name, request->body,
+                  connector_find(request_project(request), name) ? MHD_HTTP_OK : MHD_HTTP_CREATED,
+                  err);
+}
+
+static bool patch_config(Request *request, Error *err)
+{
+    const Draft *draft = connector_of(request, err);
+    if (!draft)
+        return false;
+    json_t *config = request_keep(request, connector_config(draft));
+    json_object_update(config, request->body);
+    return define(request, request->captures[0], config, MHD_HTTP_OK, err);
+}
+
+static bool get_config(Request *request, Error *err)
+{
+    const Draft *draft = connector_of(request, err);
+    return draft && reply_json(request, connector_config(draft));
+}
+
+static bool get_connector(Request *request, Error *err)
+{
+    const Draft *draft = connector_of(request, err);
+    const json_t *summary = draft ? connector_describe(request, draft, err) : NULL;
+    return summary && reply_json(request, connector_info(draft, summary));
+}
+
+static bool delete_connector(Request *request, Error *err)
+{
+    const Draft *draft = connector_of(request, err);
+    if (!draft)
+        return false;
+    Buf sql = { 0 };
+    buf_put_str(&sql, draft->kind == DRAFT_TABLE ? "DROP DYNAMIC TABLE " : "DROP SOURCE ");
+    name_quote(draft->name, &sql);
+    bool ok = execute(request, buf_str(&sql), err);
+    buf_free(&sql);
+    return ok && reply_nothing(request, MHD_HTTP_NO_CONTENT);
+}
+
+static bool get_tasks(Request *request, Error *err)
+{
+    const Draft *draft = connector_of(request, err);
+    const json_t *summary = draft ? connector_describe(request, draft, err) : NULL;
+    if (!summary)
+        return false;
+    return reply_json(request, connector_is_stopped(summary)
+                                   ? json_array()
+                                   : json_pack("[{s{so si} so}]", "id", "connector",
+                                               json_text(connector_name(draft)), "task", 0,
+                                               "config", connector_config(draft)));
+}
+
+static bool get_tasks_config(Request *request, Error *err)
+{
+    const Draft *draft = connector_of(request, err);
+    return draft && reply_json(request, json_pack("{so}",
+                                                  arena_printf(&request->arena, "%s-0",
+                                                               connector_name(draft)),
+                                                  connector_config(draft)));
+}
+
+const Route routes_connectors[] = {
+    { "GET", "/connectors", .handle = list_connectors },
+    { "POST", "/connectors", .handle = post_connector },
+    { "GET", "/connectors/{name}", get_connector, .is_owned = true },
+    { "DELETE", "/connectors/{name}", .handle = delete_connector },
+    { "GET", "/connectors/{name}/config", .handle = get_config },
+    { "PUT", "/connectors/{name}/config", .handle = put_config },
+    { "PATCH", "/connectors/{name}/config", .handle = patch_config },
+    { "GET", "/connectors/{name}/tasks", get_tasks, .is_owned = true },
+    { "GET", "/connectors/{name}/tasks-config", .handle = get_tasks_config },
+    { 0 },
+};

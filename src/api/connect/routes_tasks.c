@@ -1,0 +1,240 @@
+/* Kafka Connect's routes for a connector at work: its status, its topics and its offsets. */
+#include <microhttpd.h>
+
+#include "connector.h"
+#include "freshet/base/json_text.h"
+#include "freshet/engine/control.h"
+#include "freshet/engine/repair.h"
+#include "api/route.h"
+#include <strings.h>
+
+typedef struct Subject {
+    const Draft *draft;
+    const json_t *detail;
+} Subject;
+
+static bool find_subject(Request *request, Subject *subject, Error *err)
+{
+    return (subject->draft = connector_of(request, err)) &&
+           (subject->detail = connector_describe(request, subject->draft, err));
+}
+
+static bool get_status(Request *request, Error *err)
+{
+    Subject subject;
+    return find_subject(request, &subject, err) &&
+           reply_json(request, connector_status(subject.draft, subject.detail));
+}
+
+static bool find_task(Request *request, Subject *subject, Error *err)
+{
+    if (!find_subject(request, subject, err))
+        return false;
+    return (strcmp(request->captures[1], "0") == 0 && !connector_is_stopped(subject->detail)) ||
+           error_set(err, SQLSTATE_UNDEFINED_TABLE, "the connector has no task %.20s",
+                     request->captures[1]);
+}
+
+static bool get_task_status(Request *request, Error *err)
+{
+    Subject subject;
+    if (!find_task(request, &subject, err))
+        return false;
+    const json_t *status = request_keep(request, connector_status(subject.draft, subject.detail));
+    return reply_json(request, json_incref(json_array_get(json_object_get(status, "tasks"), 0)));
+}
+
+bool connector_hold(Request *request, const Draft *draft, Hold hold, Error *err)
+{
+    return (draft->kind == DRAFT_TABLE ? control_hold : repair_hold)(
+        request->service, draft->name.display, hold, err);
+}
+
+static bool set_hold(Request *request, Hold hold, unsigned status, Error *err)
+{
+    const Draft *draft = connector_of(request, err);
+    return draft && connector_hold(request, draft, hold, err) && reply_nothing(request, status);
+}
+
+static bool put_pause(Request *request, Error *err)
+{
+    return set_hold(request, HOLD_PAUSED, MHD_HTTP_ACCEPTED, err);
+}
+
+static bool put_resume(Request *request, Error *err)
+{
+    return set_hold(request, HOLD_NONE, MHD_HTTP_ACCEPTED, err);
+}
+
+static bool put_stop(Request *request, Error *err)
+{
+    return set_hold(request, HOLD_STOPPED, MHD_HTTP_NO_CONTENT, err);
+}
+
+static bool is_asked(Request *request, const char *name)
+{
+    const char *value = request_query(request, name);
+    return value && strcasecmp(value, "true") == 0;
+}
+
+static bool post_restart(Request *request, Error *err)
+{
+    Subject subject;
+    if (!find_subject(request, &subject, err))
+        return false;
+    bool only_failed = is_asked(request, "onlyFailed"),
+         with_tasks = is_asked(request, "includeTasks");
+    if (!only_failed && !with_tasks)
+        return repair_restart(request->service, err) && reply_nothing(request, MHD_HTTP_NO_CONTENT);
+
+    json_t *status = request_keep(request, connector_status(subject.draft, subject.detail));
+    json_t *task = json_array_get(json_object_get(status, "tasks"), 0);
+    bool has_failed = strcmp(json_text_at(task, "state", ""), "FAILED") == 0;
+    bool restarts_task = with_tasks && (!only_failed || has_failed);
+    if (restarts_task) {
+        json_object_set_new(task, "state", json_string("RESTARTING"));
+        json_object_del(task, "trace");
+    }
+    if (!only_failed)
+        json_object_set_new(json_object_get(status, "connector"), "state",
+                            json_string("RESTARTING"));
+    request->status = MHD_HTTP_ACCEPTED;
+    return (!restarts_task || repair_restart(request->service, err)) &&
+           reply_json(request, json_incref(status));
+}
+
+static bool post_task_restart(Request *request, Error *err)
+{
+    Subject subject;
+    return find_task(request, &subject, err) && repair_restart(request->service, err) &&
+           reply_nothing(request, MHD_HTTP_NO_CONTENT);
+}
+
+static bool get_topics(Request *request, Error *err)
+{
+    Subject subject;
+    if (!find_subject(request, &subject, err))
+        return false;
+    const json_t *progress = json_object_get(subject.detail, "progress");
+    json_t *topics = json_array();
+    for (size_t i = 0; i < json_array_size(progress); i++)
+        json_array_append(topics, json_object_get(json_array_get(progress, i), "topic"));
+    return reply_json(request,
+                      json_pack("{s{so}}", connector_name(subject.draft), "topics", topics));
+}
+
+/* The topics follow from the definition, so there is nothing to forget. */
+static bool put_topics_reset(Request *request, Error *err)
+{
+    (void)err;
+    return reply_nothing(request, MHD_HTTP_ACCEPTED);
+}
+
+static bool get_offsets(Request *request, Error *err)
+{
+    Subject subject;
+    if (!find_subject(request, &subject, err))
+        return false;
+    const json_t *progress = json_object_get(subject.detail, "progress");
+    json_t *list = json_array();
+    for (size_t i = 0; i < json_array_size(progress); i++) {
+        const json_t *source = json_array_get(progress, i),
+                     *offsets = json_object_get(source, "next_offsets");
+        for (size_t n = 0; n < json_array_size(offsets); n++)
+            json_array_append_new(list, json_pack("{s{sO si} s{sO}}", "partition", "kafka_topic",
+                                                  json_object_get(source, "topic"),
+                                                  "kafka_partition", (int)n, "offset",
+                                                  "kafka_offset", json_array_get(offsets, n)));
+    }
+    return reply_json(request, json_pack("{so}", "offsets", list));
+}
+
+/* A partition that the list leaves out starts at its beginning too, since the mirror is a new one.
+ */
+static bool read_offsets(const json_t *list, const char *topic, Offsets *out, size_t *count,
+                         Error *err)
+{
+    enum { MOST_PARTITIONS = 1 << 20 };
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *place = json_object_get(json_array_get(list, i), "partition");
+        const json_t *offset = json_object_get(json_array_get(list, i), "offset");
+        const json_t *partition = json_object_get(place, "kafka_partition"),
+                     *next = json_object_get(offset, "kafka_offset");
+        if (!json_is_integer(partition) ||
+            (uint64_t)json_integer_value(partition) >= MOST_PARTITIONS ||
+            !(json_is_null(offset) || (json_is_integer(next) && json_integer_value(next) >= 0)))
+            return error_set(
+                err, SQLSTATE_INVALID_PARAMETER,
+                "entry %zu of \"offsets\" lacks a valid kafka_partition or kafka_offset", i + 1);
+        if (strcmp(json_text_at(place, "kafka_topic", ""), topic) != 0)
+            continue;
+        offsets_set(out, (size_t)json_integer_value(partition), json_integer_value(next));
+        ++*count;
+    }
+    return true;
+}
+
+/* With a NULL list, all of them start at the beginning. */
+static bool rewind_sources(Request *request, const json_t *progress, const json_t *list,
+                           bool only_check, Error *err)
+{
+    bool ok = true;
+    size_t count = 0;
+    for (size_t i = 0; ok && i < json_array_size(progress); i++) {
+        const json_t *source = json_array_get(progress, i);
+        Offsets from = { 0 };
+        ok = read_offsets(list, json_text_at(source, "topic", ""), &from, &count, err) &&
+             ((list && from.count == 0) ||
+              repair_rewind(request->service, json_text_at(source, "source", ""), &from, only_check,
+                            err));
+        offsets_free(&from);
+    }
+    return ok && (count >= json_array_size(list) ||
+                  error_set(err, SQLSTATE_INVALID_PARAMETER,
+                            "\"offsets\" names a topic that the connector does not read"));
+}
+
+static bool change_offsets(Request *request, const json_t *list, Error *err)
+{
+    Subject subject;
+    if (!find_subject(request, &subject, err))
+        return false;
+    if (!connector_is_stopped(subject.detail))
+        return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                         "a connector must be STOPPED for its offsets to be changed");
+    const json_t *progress = json_object_get(subject.detail, "progress");
+    return rewind_sources(request, progress, list, true, err) &&
+           rewind_sources(request, progress, list, false, err) &&
+           reply_json(request, json_pack("{ss}", "message",
+                                         "The sources read their topics anew from there, and the "
+                                         "tables that depend on them are built again."));
+}
+
+static bool patch_offsets(Request *request, Error *err)
+{
+    const json_t *list = json_object_get(request->body, "offsets");
+    return json_array_size(list) ? change_offsets(request, list, err)
+                                 : error_set(err, SQLSTATE_INVALID_PARAMETER,
+                                             "the request needs a list of \"offsets\"");
+}
+
+static bool delete_offsets(Request *request, Error *err)
+{
+    return change_offsets(request, NULL, err);
+}
+
+const Route routes_tasks[] = {
+    { "GET", "/connectors/{name}/status", get_status, .is_owned = true },
+    { "PUT", "/connectors/{name}/pause", put_pause, .is_owned = true },
+    { "PUT", "/connectors/{name}/resume", put_resume, .is_owned = true },
+    { "PUT", "/connectors/{name}/stop", put_stop, .is_owned = true },
+    { "POST", "/connectors/{name}/restart", post_restart, .is_owned = true },
+    { "GET", "/connectors/{name}/tasks/{task}/status", get_task_status, .is_owned = true },
+    { "POST", "/connectors/{name}/tasks/{task}/restart", post_task_restart, .is_owned = true },
+    { "GET", "/connectors/{name}/topics", get_topics, .is_owned = true },
+    { "PUT", "/connectors/{name}/topics/reset", .handle = put_topics_reset },
+    { "GET", "/connectors/{name}/offsets", get_offsets, .is_owned = true },
+    { "PATCH", "/connectors/{name}/offsets", patch_offsets, .is_owned = true },
+    { "DELETE", "/connectors/{name}/offsets", delete_offsets, .is_owned = true },
+    { 0 },
+};

@@ -1,0 +1,183 @@
+/*
+ * Making, keeping and dropping a connection. Calls block. TCP's timeouts bound the wait for a
+ * server that has vanished, and pg_interrupt ends it by shutting the socket down.
+ */
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "freshet/pg/pg.h"
+
+bool pg_check_conninfo(const char *conninfo, Error *err)
+{
+    PQconninfoOption *options = PQconninfoParse(conninfo, NULL);
+    if (options) {
+        PQconninfoFree(options);
+        return true;
+    }
+    error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "target.conninfo is not a libpq connection string");
+    error_hint(err, "Write keyword=value pairs, with single quotes around a value that has spaces, "
+                    "or a postgresql:// URI.");
+    return false;
+}
+
+void pg_init(Pg *pg, const char *conninfo, const char *worker, const char *instance)
+{
+    *pg = (Pg){ .conninfo = conninfo,
+                .worker = worker,
+                .instance = instance,
+                .mutex = PTHREAD_MUTEX_INITIALIZER,
+                .socket = -1 };
+}
+
+/* Keeps a descriptor of our own, since libpq closes its one whenever it sees fit. */
+static void watch_socket(Pg *pg, int socket)
+{
+    pthread_mutex_lock(&pg->mutex);
+    if (pg->socket >= 0)
+        close(pg->socket);
+    pg->socket = socket >= 0 ? fcntl(socket, F_DUPFD_CLOEXEC, 0) : -1;
+    if (pg->interrupted && pg->socket >= 0)
+        shutdown(pg->socket, SHUT_RDWR);
+    pthread_mutex_unlock(&pg->mutex);
+}
+
+void pg_interrupt(Pg *pg)
+{
+    pthread_mutex_lock(&pg->mutex);
+    pg->interrupted = true;
+    if (pg->socket >= 0)
+        shutdown(pg->socket, SHUT_RDWR);
+    pthread_mutex_unlock(&pg->mutex);
+}
+
+void pg_disconnect(Pg *pg)
+{
+    PQfinish(pg->conn);
+    pg->conn = NULL;
+    watch_socket(pg, -1);
+}
+
+void pg_destroy(Pg *pg)
+{
+    pg_disconnect(pg);
+    arena_free(&pg->arena);
+    pthread_mutex_destroy(&pg->mutex);
+}
+
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context, (void)message;
+}
+
+/* `session_attrs` is a value of libpq's target_session_attrs, or NULL. */
+static PGconn *open_connection(const Pg *pg, const char *session_attrs)
+{
+    /* The user's string, in dbname, overrides what comes before it but not what follows. */
+    const char *const options[][2] = {
+        { "connect_timeout", "5" },
+        { "keepalives_idle", "10" },
+        { "keepalives_interval", "5" },
+        { "keepalives_count", "4" },
+        { "tcp_user_timeout", "30000" },
+        { "target_session_attrs", session_attrs },
+        { "dbname", pg->conninfo },
+        /* Not the instance: PgBouncer leaves this name on sessions that go to other clients. */
+        { "application_name", "freshet" },
+        { "client_encoding", "UTF8" },
+        { "connect_timeout", pg->connect_timeout_s },
+    };
+    const char *keywords[COUNT_OF(options) + 1] = { 0 }, *values[COUNT_OF(options) + 1] = { 0 };
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        keywords[i] = options[i][0];
+        values[i] = options[i][1];
+    }
+    return PQconnectdbParams(keywords, values, 1);
+}
+
+/*
+ * Replaces the present connection. A pooler tells its clients a process id of its own making. Only
+ * a session that is not pooled gets settings that outlast a transaction.
+ */
+static bool use_connection(Pg *pg, PGconn *conn, Error *err)
+{
+    PQfinish(pg->conn);
+    pg->conn = conn;
+    if (PQstatus(conn) != CONNECTION_OK)
+        return pg_connection_error(pg, err);
+    PQsetNoticeProcessor(conn, ignore_notice, NULL);
+    watch_socket(pg, PQsocket(conn));
+    if (!pg_runf(pg, err,
+                 "SELECT current_setting('transaction_read_only')::bool AS is_read_only, is_pooled,"
+                 "  CASE WHEN NOT is_pooled THEN set_config('application_name', %s, false) END,"
+                 "  CASE WHEN NOT is_pooled THEN (SELECT set_config(name, '0', false)"
+                 "    FROM pg_settings WHERE name = 'idle_session_timeout') END "
+                 "FROM (SELECT pg_backend_pid() <> %d) AS session (is_pooled)",
+                 pg_literal(pg, pg->instance), PQbackendPID(conn)))
+        return false;
+    pg->is_read_only = pg_bool(pg, 0, "is_read_only");
+    pg->is_pooled = pg_bool(pg, 0, "is_pooled");
+    return true;
+}
+
+/*
+ * The first attempt does not ask libpq for a writable server, because PgBouncer goes on calling a
+ * server a standby after its promotion. If no host is writable, the first write says why it fails.
+ */
+static bool prefer_writable(Pg *pg, Error *err)
+{
+    PGconn *writable = open_connection(pg, "read-write");
+    if (PQstatus(writable) == CONNECTION_OK)
+        return use_connection(pg, writable, err);
+    PQfinish(writable);
+    return true;
+}
+
+/* The first read takes the message with which a server ends a session, and the second its end. */
+static bool is_still_open(PGconn *conn)
+{
+    for (int i = 0; i < 2; i++) {
+        if (!PQconsumeInput(conn))
+            return false;
+    }
+    return true;
+}
+
+bool pg_connect(Pg *pg, Error *err)
+{
+    if (pg->conn && is_still_open(pg->conn))
+        return true;
+    pg_disconnect(pg);
+    bool ok = use_connection(pg, open_connection(pg, NULL), err) &&
+              (!pg->is_read_only || prefer_writable(pg, err));
+    if (!ok)
+        pg_disconnect(pg);
+    return ok;
+}
+
+bool pg_check_encoding(const Pg *pg, Error *err)
+{
+    const char *encoding = PQparameterStatus(pg->conn, "server_encoding");
+    if (!encoding || strcmp(encoding, "UTF8") == 0)
+        return true;
+    error_fill(err, SQLSTATE_FEATURE_NOT_SUPPORTED,
+               "the target database \"%s\" has the encoding %s, and Freshet needs UTF8",
+               PQdb(pg->conn), encoding);
+    error_detail(err, "In any other, PostgreSQL cannot store all text, or it measures, orders and "
+                      "hashes text differently.");
+    error_hint(err, "Use a database made by CREATE DATABASE ... ENCODING 'UTF8' TEMPLATE "
+                    "template0.");
+    return false;
+}
+
+void pg_finish(Pg *pg)
+{
+    PGTransactionStatusType status = PQtransactionStatus(pg->conn);
+    if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
+        PQclear(PQexec(pg->conn, "ROLLBACK"));
+    if (PQtransactionStatus(pg->conn) != PQTRANS_IDLE || pg->is_read_only)
+        pg_disconnect(pg);
+    PQclear(pg->result);
+    pg->result = NULL;
+    arena_reset(&pg->arena);
+}

@@ -1,0 +1,250 @@
+/* Statements and their results. */
+#include "freshet/pg/pg.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+enum { VERSION_WITH_TRANSACTION_TIMEOUT = 170000 };
+
+/*
+ * Every transaction begins with these. They override the role's and the database's settings, and
+ * they are local because a pooler may give the session to another client after each transaction.
+ *
+ * A lock is never awaited for long, because DDL that waits blocks every new reader behind it. The
+ * job fails instead, and is tried again.
+ */
+static const char transaction_settings[] = "SET LOCAL statement_timeout = 0;"
+                                           "SET LOCAL lock_timeout = '" PG_LOCK_TIMEOUT "';"
+                                           "SET LOCAL idle_in_transaction_session_timeout = '1min';"
+                                           "SET LOCAL transaction_isolation = 'read committed';"
+                                           "SET LOCAL search_path = pg_catalog;"
+                                           "SET LOCAL client_min_messages = error;"
+                                           "SET LOCAL jit = off;";
+
+bool pg_connection_error(Pg *pg, Error *err)
+{
+    Buf line = { 0 };
+    bool gap = false;
+    for (const char *at = PQerrorMessage(pg->conn); *at; at++) {
+        bool space = isspace((unsigned char)*at);
+        if (gap && !space)
+            buf_put_byte(&line, ' ');
+        if (!space)
+            buf_put_byte(&line, (uint8_t)*at);
+        gap = space;
+    }
+    error_fill(err, SQLSTATE_CONNECTION_FAILURE, "PostgreSQL: %s", buf_str(&line));
+    buf_free(&line);
+    return false;
+}
+
+bool pg_take_result(Pg *pg, PGresult *result, Error *err)
+{
+    PQclear(pg->result);
+    pg->result = result;
+    ExecStatusType status = PQresultStatus(result);
+    if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN ||
+        status == PGRES_COPY_OUT)
+        return true;
+
+    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    if (!sqlstate || PQstatus(pg->conn) != CONNECTION_OK)
+        return pg_connection_error(pg, err);
+    pg->is_read_only |= strcmp(sqlstate, SQLSTATE_READ_ONLY) == 0;
+    error_fill(err, sqlstate, "PostgreSQL: %s",
+               PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+    const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+    if (detail)
+        error_detail(err, "%s", detail);
+    return false;
+}
+
+static bool is_between_transactions(const Pg *pg)
+{
+    return PQtransactionStatus(pg->conn) == PQTRANS_IDLE;
+}
+
+/*
+ * Statements that are sent together are one transaction, which a BEGIN among them keeps open. So
+ * the settings cost no round trip.
+ */
+bool pg_run(Pg *pg, const char *sql, Error *err)
+{
+    if (!is_between_transactions(pg))
+        return pg_take_result(pg, PQexec(pg->conn, sql), err);
+    Buf text = { 0 };
+    if (PQserverVersion(pg->conn) >= VERSION_WITH_TRANSACTION_TIMEOUT)
+        buf_put_str(&text, "SET LOCAL transaction_timeout = 0;");
+    buf_printf(&text, "%s SET LOCAL application_name = %s; %s; %s", transaction_settings,
+               pg_literal(pg, pg->instance), pg->settings ? pg->settings : "", sql);
+    bool ok = pg_take_result(pg, PQexec(pg->conn, buf_str(&text)), err);
+    buf_free(&text);
+    return ok;
+}
+
+bool pg_runf(Pg *pg, Error *err, const char *format, ...)
+{
+    Buf sql = { 0 };
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&sql, format, args);
+    va_end(args);
+    bool ok = pg_run(pg, buf_str(&sql), err);
+    buf_free(&sql);
+    return ok;
+}
+
+/* A statement with parameters must be sent alone, so its settings need a BEGIN before it. */
+bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t count, Error *err)
+{
+    bool is_alone = is_between_transactions(pg);
+    if (is_alone && !pg_run(pg, "BEGIN", err))
+        return false;
+    bool ok = pg_take_result(
+        pg, PQexecParams(pg->conn, sql, (int)count, NULL, params, NULL, NULL, 0), err);
+    if (!is_alone)
+        return ok;
+    PGresult *ending = PQexec(pg->conn, ok ? "COMMIT" : "ROLLBACK");
+    if (ok && PQresultStatus(ending) != PGRES_COMMAND_OK)
+        return pg_take_result(pg, ending, err);
+    PQclear(ending);
+    return ok;
+}
+
+bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err)
+{
+    const char *value = (const char *)param.data;
+    int length = (int)param.len, binary = 1;
+    return pg_take_result(pg, PQexecParams(pg->conn, sql, 1, NULL, &value, &length, &binary, 0),
+                          err);
+}
+
+bool pg_copy_put(Pg *pg, Bytes data, Error *err)
+{
+    return PQputCopyData(pg->conn, (const char *)data.data, (int)data.len) == 1 ||
+           pg_connection_error(pg, err);
+}
+
+static bool take_copy_result(Pg *pg, Error *err)
+{
+    bool ok = pg_take_result(pg, PQgetResult(pg->conn), err);
+    for (PGresult *rest; (rest = PQgetResult(pg->conn));)
+        PQclear(rest);
+    return ok;
+}
+
+bool pg_copy_end(Pg *pg, Error *err)
+{
+    return PQputCopyEnd(pg->conn, NULL) == 1 ? take_copy_result(pg, err)
+                                             : pg_connection_error(pg, err);
+}
+
+bool pg_copy_get(Pg *pg, void (*take)(void *context, Bytes line), void *context, Error *err)
+{
+    char *line;
+    int length;
+    while ((length = PQgetCopyData(pg->conn, &line, 0)) > 0) {
+        take(context, bytes_of(line, (size_t)length));
+        PQfreemem(line);
+    }
+    return length == -1 ? take_copy_result(pg, err) : pg_connection_error(pg, err);
+}
+
+size_t pg_rows(const Pg *pg)
+{
+    return (size_t)PQntuples(pg->result);
+}
+
+uint64_t pg_affected(const Pg *pg)
+{
+    return strtoull(PQcmdTuples(pg->result), NULL, 10);
+}
+
+static const char *field(const Pg *pg, size_t row, const char *column)
+{
+    int number = PQfnumber(pg->result, column);
+    return PQgetisnull(pg->result, (int)row, number) ? NULL
+                                                     : PQgetvalue(pg->result, (int)row, number);
+}
+
+const char *pg_text(Pg *pg, size_t row, const char *column)
+{
+    const char *text = field(pg, row, column);
+    return text ? arena_strdup(&pg->arena, text) : NULL;
+}
+
+int64_t pg_int(const Pg *pg, size_t row, const char *column)
+{
+    const char *text = field(pg, row, column);
+    return text ? strtoll(text, NULL, 10) : 0;
+}
+
+bool pg_bool(const Pg *pg, size_t row, const char *column)
+{
+    const char *text = field(pg, row, column);
+    return text && *text == 't';
+}
+
+const char *pg_number(Pg *pg, int64_t number)
+{
+    return arena_printf(&pg->arena, "%lld", (long long)number);
+}
+
+/* `text` between `opening` and its last character, with each of `special` doubled. */
+static const char *quote(Pg *pg, const char *opening, const char *text, const char *special)
+{
+    Buf quoted = { 0 };
+    buf_put_str(&quoted, opening);
+    for (; *text; text++) {
+        if (strchr(special, *text))
+            buf_put_byte(&quoted, (uint8_t)*text);
+        buf_put_byte(&quoted, (uint8_t)*text);
+    }
+    buf_put_byte(&quoted, (uint8_t)opening[strlen(opening) - 1]);
+    const char *copy = arena_string(&pg->arena, buf_bytes(&quoted));
+    buf_free(&quoted);
+    return copy;
+}
+
+const char *pg_name(Pg *pg, const char *name)
+{
+    return quote(pg, "\"", name, "\"");
+}
+
+const char *pg_literal(Pg *pg, const char *text)
+{
+    return quote(pg, "E'", text, "'\\");
+}
+
+const char *pg_qualified(Pg *pg, const char *schema, const char *name)
+{
+    return arena_printf(&pg->arena, "%s.%s", pg_name(pg, schema), pg_name(pg, name));
+}
+
+void pg_put_field(Buf *out, Bytes contents)
+{
+    buf_put_be32(out, (uint32_t)contents.len);
+    buf_put_bytes(out, contents);
+}
+
+void pg_array_begin(Buf *out, uint32_t element_type)
+{
+    /* Dimensions, has NULLs, type, length, lower bound. */
+    const uint32_t header[] = { 1, 0, element_type, 0, 1 };
+    out->len = 0;
+    for (size_t i = 0; i < COUNT_OF(header); i++)
+        buf_put_be32(out, header[i]);
+}
+
+void pg_array_end(Buf *out, uint32_t length)
+{
+    buf_patch_be32(out, 3 * sizeof(uint32_t), length);
+}
+
+bool pg_commit(Pg *pg, DurableStep step, Error *err)
+{
+    fault_before(step);
+    bool ok = pg_run(pg, "COMMIT", err);
+    fault_after(step);
+    return ok;
+}

@@ -1,0 +1,240 @@
+/*
+ * Has PostgreSQL parse and type the queries of full tables, over empty temporary tables in place of
+ * the sources and dynamic tables, which need not exist yet. CREATE TABLE AS ... WITH NO DATA does
+ * not even plan its query, so no function of the user's is called.
+ */
+#include "probe_internal.h"
+
+#include "admin_internal.h"
+#include "freshet/catalog/name.h"
+#include "freshet/sql/collate.h"
+#include "freshet/sql/full_check.h"
+
+typedef struct StandIn {
+    Name relation;
+    const char *table;
+} StandIn;
+
+typedef struct Preparer {
+    Pg *pg;
+    const Project *project;
+    StandIn *stand_ins;
+    size_t stand_in_count;
+    bool has_catalog;
+} Preparer;
+
+static const char *find_stand_in(void *context, Name relation)
+{
+    const Preparer *p = context;
+    for (size_t i = 0; i < p->stand_in_count; i++) {
+        if (name_equal(p->stand_ins[i].relation, relation))
+            return p->stand_ins[i].table;
+    }
+    return NULL;
+}
+
+static const char *add_stand_in(Preparer *p, Name relation)
+{
+    Arena *arena = &p->pg->arena;
+    const char *table = arena_printf(arena, "pg_temp.freshet_stand_in_%zu", p->stand_in_count);
+    *ARENA_PUSH(arena, p->stand_ins, p->stand_in_count) = (StandIn){ relation, table };
+    return table;
+}
+
+static bool create_stand_in(Preparer *p, Name relation, const Schema *schema, Error *err)
+{
+    const SourceDef *source = project_source_named(p->project, relation);
+    Staged staged = { .name = add_stand_in(p, relation) + strlen("pg_temp."),
+                      .schema = schema,
+                      .key = source ? source->key : NULL,
+                      .key_count = source ? source->key_count : 0,
+                      .collation = project_override_name(p->project) };
+    return rows_stage_table(p->pg, &staged, err);
+}
+
+/* The copy of such a column would get the target's default, and be ordered by that. */
+static bool check_collations(Pg *pg, const ProjectTable *table, const Schema *schema, Error *err)
+{
+    for (const Column *column = schema->columns; column < schema->columns + schema->count;
+         column++) {
+        const Collation *collation = column->type.collation;
+        const char *found;
+        if (!collation || !strcasestr(table->def.query, column->name))
+            continue;
+        if (!storage_find_collation(pg, collation, &found, err))
+            return false;
+        if (!found) {
+            error_fill(err, SQLSTATE_UNDEFINED_OBJECT,
+                       "the target lacks collation \"%s\" of column \"%s\"", collation->name,
+                       column->name);
+            error_hint(err, "Install its locale on the target's machine, and run SELECT "
+                            "pg_import_system_collations('pg_catalog') there.");
+            return false;
+        }
+    }
+    return true;
+}
+
+/* An id mapping is created only when a table first needs an id. */
+static bool add_external(Preparer *p, Name name, Error *err)
+{
+    Pg *pg = p->pg;
+    const IdMapping *mapping = project_mapping_named(p->project, name);
+    if (!PG_RUN(pg,
+                "SELECT has_any_column_privilege(oid, 'SELECT') AS may_read FROM pg_class "
+                "WHERE oid = to_regclass($1)",
+                err, pg_qualified(pg, name.schema, name.name)))
+        return false;
+    if (pg_rows(pg))
+        return pg_bool(pg, 0, "may_read") ||
+               error_set(err, SQLSTATE_INSUFFICIENT_PRIVILEGE,
+                         "permission denied for relation \"%s\"", name.display);
+    if (!mapping)
+        return true;
+    Column columns[] = { { .name = mapping->value_column, .type = type_of(TYPE_TEXT) },
+                         { .name = mapping->id_column, .type = type_of(mapping->id_type) } };
+    return create_stand_in(p, name, &(Schema){ columns, COUNT_OF(columns) }, err);
+}
+
+/* A full table has its stand-in already; or, if its query fails, is read as it was published. */
+static bool add_input(Preparer *p, const ProjectTable *reader, Name name, Error *err)
+{
+    const ProjectTable *table = project_table_named(p->project, name);
+    const Schema *schema = project_columns(p->project, name);
+    if (table && table->full)
+        return true;
+    if (schema && !check_collations(p->pg, reader, schema, err))
+        return false;
+    return find_stand_in(p, name) ||
+           (schema ? create_stand_in(p, name, schema, err) : add_external(p, name, err));
+}
+
+static const char *create_as(Pg *pg, const char *name, const FullQuery *full, const char *query)
+{
+    return arena_printf(&pg->arena,
+                        "CREATE TEMP TABLE %s %s AS SELECT * FROM (%s\n) query WITH NO DATA", name,
+                        full_column_list(pg, full), query);
+}
+
+static bool run_with_settings(Pg *pg, const ProjectTable *table, const char *sql, Error *err)
+{
+    if (!full_use_settings(pg, table->def.zone, err))
+        return false;
+    if (pg_run_with(pg, sql, NULL, 0, err))
+        return pg_run(pg, "SET LOCAL search_path = pg_catalog", err);
+    admin_take_position(pg->result, sql, err);
+    return false;
+}
+
+static bool try_table(Preparer *p, const ProjectTable *table, const char **sql, Error *err)
+{
+    Pg *pg = p->pg;
+    const References *references = &table->full->references;
+    for (size_t i = 0; i < references->relation_count; i++) {
+        if (!add_input(p, table, references->relations[i].name, err))
+            return false;
+    }
+    const char *query = query_collate(&pg->arena, p->project, table->def.query, err);
+    query = query ? query_rename(&pg->arena, query, (Renaming){ find_stand_in, p }, err) : NULL;
+    if (!query)
+        return false;
+    const char *create = create_as(pg, add_stand_in(p, table->def.name), table->full, query);
+    if (run_with_settings(pg, table, create, err))
+        return true;
+    size_t start = (size_t)(strstr(create, query) - create);
+    err->position = err->position > start ? err->position - start : 0;
+    *sql = query;
+    return false;
+}
+
+/* After a failure that is the definition's own, the error has its place and the session goes on. */
+static bool prepare_table(Preparer *p, const ProjectTable *table, Error *err)
+{
+    size_t stand_in_count = p->stand_in_count;
+    const char *sql = "";
+    if (!pg_run(p->pg, "SAVEPOINT preparing", err))
+        return false;
+    if (try_table(p, table, &sql, err))
+        return pg_run(p->pg, "RELEASE preparing", err);
+    p->stand_in_count = stand_in_count;
+    if (!target_error_is_transient(err) && pg_run(p->pg, "ROLLBACK TO preparing", err))
+        full_blame(table, sql, err);
+    return false;
+}
+
+/* Before a worker's first start the target lacks Freshet's own functions, such as min_by. */
+static bool prepare_with_catalog(Preparer *p, const ProjectTable *table, Error *err)
+{
+    if (prepare_table(p, table, err))
+        return true;
+    if (p->has_catalog || !err->place)
+        return false;
+    Error failure = { 0 };
+    p->has_catalog = catalog_install_uncommitted(p->pg, &failure);
+    if (!p->has_catalog) {
+        pg_run(p->pg, "ROLLBACK TO preparing", err);
+        error_clear(&failure);
+        return false;
+    }
+    error_clear(err);
+    return prepare_table(p, table, err);
+}
+
+/*
+ * Whether the last worker had the same query, and it fails over that worker's copies too. Then the
+ * target has changed, and not the files. The copies are views, which lack the keys that GROUP BY
+ * may need.
+ */
+static bool fails_already(Pg *pg, const ProjectTable *table)
+{
+    Error failure = { 0 };
+    const Name *name = &table->def.name;
+    bool fails = PG_RUN(pg,
+                        "SELECT FROM freshet.dynamic_tables "
+                        "WHERE (schema_name, table_name, definition) = ($1, $2, $3)",
+                        &failure, name->schema, name->name, table->def.query) &&
+                 pg_rows(pg) &&
+                 !run_with_settings(pg, table,
+                                    create_as(pg, "freshet_former", table->full, table->full->sql),
+                                    &failure) &&
+                 !error_is(&failure, SQLSTATE_GROUPING_ERROR);
+    fails &= pg_run(pg, "ROLLBACK TO preparing", &failure);
+    error_clear(&failure);
+    return fails;
+}
+
+/* The chosen tables, and the full tables whose columns those need. */
+static const bool *find_needed(Arena *arena, const Project *project, const bool *chosen)
+{
+    bool *needed = ARENA_NEW(arena, bool, project->table_count);
+    for (size_t i = project->table_count; i-- > 0;) {
+        const FullQuery *full = project->tables[i].full;
+        needed[i] = full && (needed[i] || chosen[i]);
+        for (size_t n = 0; needed[i] && n < full->references.relation_count; n++) {
+            const ProjectTable *read =
+                project_table_named(project, full->references.relations[n].name);
+            if (read)
+                needed[read - project->tables] = true;
+        }
+    }
+    return needed;
+}
+
+bool prepare_queries(Pg *pg, const Preparation *preparation, Error *err)
+{
+    const Project *project = preparation->project;
+    Preparer p = { .pg = pg, .project = project };
+    const bool *needed = find_needed(&pg->arena, project, preparation->chosen);
+    if (!pg_run(pg, "BEGIN", err) || !catalog_is_installed(pg, &p.has_catalog, err))
+        return false;
+    for (size_t i = 0; i < project->table_count; i++) {
+        const ProjectTable *table = &project->tables[i];
+        if (!needed[i] || prepare_with_catalog(&p, table, err))
+            continue;
+        if (!err->place || (preparation->chosen[i] &&
+                            !(preparation->spares_unchanged && fails_already(pg, table))))
+            return false;
+        error_clear(err);
+    }
+    return true;
+}

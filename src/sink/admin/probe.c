@@ -1,0 +1,69 @@
+/* What commands ask of the target without a worker. */
+#include "sink/publish/jobs.h"
+#include "probe_internal.h"
+#include "freshet/pg/short_connection.h"
+
+enum { PATIENCE_S = 2, PREPARE_PATIENCE_S = 60 };
+
+typedef struct LocaleProbe {
+    Arena *arena;
+    const DatabaseLocale **out;
+} LocaleProbe;
+
+static bool ask_locale(Pg *pg, void *context, Error *err)
+{
+    const LocaleProbe *probe = context;
+    return locale_read(pg, probe->arena, probe->out, err);
+}
+
+bool probe_locale(const Config *config, int patience_s, Arena *arena, const DatabaseLocale **out,
+                  Error *err)
+{
+    return pg_visit(config, "freshet check", patience_s, ask_locale, &(LocaleProbe){ arena, out },
+                    err);
+}
+
+static bool ask_to_prepare(Pg *pg, void *preparation, Error *err)
+{
+    return prepare_queries(pg, preparation, err);
+}
+
+bool probe_queries(const Config *config, const Preparation *preparation, Error *err)
+{
+    return pg_visit(config, "freshet check", PREPARE_PATIENCE_S, ask_to_prepare,
+                    (void *)preparation, err);
+}
+
+static bool find_bootstrapped(Pg *pg, void *context, Error *err)
+{
+    const SourceDef *source = context;
+    return PG_RUN(pg,
+                  "SELECT FROM freshet.source_statuses "
+                  "WHERE (source_name, topic) = ($1, $2) AND bootstrapped",
+                  err, source->name.display, source->topic) &&
+           pg_rows(pg) > 0;
+}
+
+bool probe_bootstrapped(const Config *config, const SourceDef *source)
+{
+    Error ignored = { 0 };
+    bool found = config->conninfo && pg_visit(config, "freshet replay", PATIENCE_S,
+                                              find_bootstrapped, (void *)source, &ignored);
+    error_clear(&ignored);
+    return found;
+}
+
+bool probe_worker(const Config *config, bool *live, Error *err)
+{
+    if (!pg_check_conninfo(config->conninfo, err))
+        return false;
+    Pg pg;
+    pg_init(&pg, config->conninfo, config->name, "freshet source");
+    bool installed;
+    *live = false;
+    bool ok = pg_connect(&pg, err) && catalog_is_installed(&pg, &installed, err) &&
+              (!installed || catalog_find_worker(&pg, NULL, live, err));
+    pg_finish(&pg);
+    pg_destroy(&pg);
+    return ok;
+}

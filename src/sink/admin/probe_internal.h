@@ -1,0 +1,11 @@
+/* What the target is asked before definitions are put in force. */
+#pragma once
+
+#include "freshet/sink/probe.h"
+#include "freshet/pg/pg.h"
+
+/* locale.c */
+bool locale_read(Pg *pg, Arena *arena, const DatabaseLocale **out, Error *err);
+
+/* prepare.c. Leaves a transaction that the caller must roll back. */
+bool prepare_queries(Pg *pg, const Preparation *preparation, Error *err);

@@ -1,0 +1,103 @@
+/* A user's query. Rows are fetched one by one, so that a result past the limits costs no more. */
+#include "admin_internal.h"
+
+static bool prepare(Pg *pg, const Selection *selection, Error *err)
+{
+    static const char settings[] =
+        "SELECT set_config('timezone', $1, true), set_config('statement_timeout', $2, true),"
+        "  set_config('lock_timeout', '0', true), set_config('search_path',"
+        "    concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet'), true)";
+    TableDef user = { .name.schema = "public", .mappings = selection->mappings };
+    bool writes = user.mappings.count > 0;
+    bool ok = pg_connect(pg, err) &&
+              (!writes ||
+               allocation_run(pg, &(Allocation){ .table = &(TargetTable){ .def = &user } }, err)) &&
+              pg_run(pg, "BEGIN", err);
+    for (size_t i = 0; ok && i < selection->staged_count; i++)
+        ok = rows_stage_table(pg, &selection->staged[i], err);
+    return ok && pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
+           PG_RUN(pg, settings, err, selection->timezone, pg_number(pg, selection->timeout_ms)) &&
+           (writes || pg_run(pg, "SET TRANSACTION READ ONLY", err));
+}
+
+static json_t *row_of(const PGresult *result, size_t *bytes)
+{
+    json_t *row = json_array();
+    for (int i = 0; i < PQnfields(result); i++) {
+        *bytes += (size_t)PQgetlength(result, 0, i) + sizeof(json_t);
+        json_array_append_new(
+            row, PQgetisnull(result, 0, i) ? json_null() : json_string(PQgetvalue(result, 0, i)));
+    }
+    return row;
+}
+
+/* PostgreSQL counts characters. */
+void admin_take_position(const PGresult *result, const char *sql, Error *err)
+{
+    const char *position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
+    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    size_t offset = 0;
+    for (long left = position ? strtol(position, NULL, 10) - 1 : 0; left > 0 && sql[offset];)
+        left -= (sql[++offset] & 0xc0) != 0x80;
+    err->position = position ? offset + 1 : 0;
+    if (hint)
+        error_hint(err, "%s", hint);
+}
+
+/* Leaves the last result, which describes the columns. */
+static bool fetch_rows(Pg *pg, const char *sql, json_t *rows, Error *err)
+{
+    if (PQsendQueryParams(pg->conn, sql, 0, NULL, NULL, NULL, NULL, 0))
+        PQsetSingleRowMode(pg->conn);
+    size_t bytes = 0;
+    PGresult *result;
+    while (PQresultStatus(result = PQgetResult(pg->conn)) == PGRES_SINGLE_TUPLE) {
+        json_array_append_new(rows, row_of(result, &bytes));
+        PQclear(result);
+        if (json_array_size(rows) > SELECTION_MAX_ROWS || bytes > SELECTION_MAX_BYTES) {
+            error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "a result can have at most %d rows and %d MiB",
+                       SELECTION_MAX_ROWS, SELECTION_MAX_BYTES >> 20);
+            error_hint(err, "Add a LIMIT, or query the target with psql.");
+            return false;
+        }
+    }
+    bool ok = pg_take_result(pg, result, err);
+    if (!ok)
+        admin_take_position(result, sql, err);
+    while ((result = PQgetResult(pg->conn)))
+        PQclear(result);
+    return ok;
+}
+
+static bool describe_columns(Pg *pg, json_t *columns, Error *err)
+{
+    static const char sql[] = "SELECT format_type(type, modifier) AS type "
+                              "FROM unnest($1::oid[], $2::int[]) AS c (type, modifier)";
+    Buf types = { 0 }, modifiers = { 0 };
+    for (int i = 0; i < PQnfields(pg->result); i++) {
+        json_array_append_new(columns, json_pack("{ss}", "name", PQfname(pg->result, i)));
+        buf_printf(&types, "%s%u", i ? "," : "", PQftype(pg->result, i));
+        buf_printf(&modifiers, "%s%d", i ? "," : "", PQfmod(pg->result, i));
+    }
+    bool ok = PG_RUN(pg, sql, err, arena_printf(&pg->arena, "{%s}", buf_str(&types)),
+                     arena_printf(&pg->arena, "{%s}", buf_str(&modifiers)));
+    for (size_t i = 0; ok && i < pg_rows(pg); i++)
+        json_object_set_new(json_array_get(columns, i), "type",
+                            json_string(pg_text(pg, i, "type")));
+    buf_free(&types);
+    buf_free(&modifiers);
+    return ok;
+}
+
+json_t *admin_select(Admin *admin, const Selection *selection, Error *err)
+{
+    Pg *pg = &admin->pg;
+    json_t *columns = json_array(), *rows = json_array();
+    json_t *result = json_pack("{soso}", "columns", columns, "rows", rows);
+    bool ok = prepare(pg, selection, err) && fetch_rows(pg, selection->sql, rows, err) &&
+              describe_columns(pg, columns, err) && pg_run(pg, "COMMIT", err);
+    if (admin_finish(admin, ok))
+        return result;
+    json_decref(result);
+    return NULL;
+}

@@ -1,0 +1,81 @@
+/* It only informs: who may write a table is decided by Kafka's coordinator, and by the tokens. */
+#include "freshet/sink/roster.h"
+
+#include "freshet/base/json_text.h"
+#include "freshet/base/memory.h"
+#include "sink/publish/jobs.h"
+
+struct Roster {
+    Pg pg;
+    const char *url;
+};
+
+Roster *roster_new(const Config *config)
+{
+    Roster *roster = MEM_NEW(Roster, 1);
+    pg_init(&roster->pg, config->conninfo, config->name, "freshet roster");
+    roster->pg.settings = "SET LOCAL synchronous_commit = off";
+    roster->url = config->advertised_url;
+    return roster;
+}
+
+void roster_free(Roster *roster)
+{
+    pg_destroy(&roster->pg);
+    free(roster);
+}
+
+void roster_interrupt(Roster *roster)
+{
+    pg_interrupt(&roster->pg);
+}
+
+json_t *roster_exchange(Roster *roster, const json_t *names, Error *err)
+{
+    static const char sql[] =
+        "WITH entered AS (INSERT INTO freshet.members VALUES ($1, $2, coalesce($3::jsonb, '[]'),"
+        "      CASE WHEN $3 IS NULL THEN '-infinity' ELSE now() END)"
+        "    ON CONFLICT (worker, url) DO UPDATE"
+        "      SET names = excluded.names, seen_at = excluded.seen_at),"
+        "  gone AS (DELETE FROM freshet.members"
+        "    WHERE worker = $1 AND url <> $2 AND seen_at < now() - interval '1 day'),"
+        "  peers AS (SELECT * FROM freshet.members"
+        "    WHERE worker = $1 AND url <> $2 AND seen_at > now() - interval '5 seconds') "
+        "SELECT json_build_object('peers', ARRAY(SELECT url FROM peers),"
+        "  'owners', (SELECT json_object_agg(name, url ORDER BY seen_at)"
+        "             FROM peers, jsonb_array_elements_text(names) name),"
+        "  'definitions', (SELECT encode(sha256(textsend(string_agg(definition, '' ORDER BY"
+        "     schema_name, name))), 'hex') FROM freshet.definitions WHERE worker = $1)) AS json";
+    Pg *pg = &roster->pg;
+    Buf list = { 0 };
+    if (names)
+        json_put(&list, names, JSON_COMPACT);
+    bool is_new = !pg->conn;
+    bool ok = pg_connect(pg, err) && (!is_new || catalog_install(pg, err)) &&
+              PG_RUN(pg, sql, err, pg->worker, roster->url, names ? buf_str(&list) : NULL);
+    json_t *answer = ok ? json_loads(pg_text(pg, 0, "json"), 0, NULL) : NULL;
+    buf_free(&list);
+    pg_finish(pg);
+    if (!ok)
+        pg_disconnect(pg);
+    return answer;
+}
+
+/* The lock is held by an open transaction, since a pooler would not keep a session's for us. */
+bool roster_lock(Roster *roster, Error *err)
+{
+    Pg *pg = &roster->pg;
+    bool ok = pg_connect(pg, err) &&
+              pg_runf(pg, err,
+                      "BEGIN; SET LOCAL lock_timeout = '2min'; SELECT pg_advisory_xact_lock(%lld)",
+                      (long long)hash_bytes(bytes_str(pg->worker), 1));
+    if (!ok)
+        roster_unlock(roster);
+    return ok;
+}
+
+void roster_unlock(Roster *roster)
+{
+    pg_finish(&roster->pg);
+    pg_disconnect(&roster->pg);
+}

@@ -1,0 +1,84 @@
+/* freshet.furnish does the work, and remembers what it gave, so as to take back only that. */
+#include "freshet/catalog/furnishing.h"
+
+#include "freshet/base/json_text.h"
+#include "sink/publish/jobs.h"
+
+static json_t *describe_index(const IndexDef *index)
+{
+    json_t *columns = json_array();
+    for (size_t i = 0; i < index->column_count; i++)
+        json_array_append_new(columns, json_pack("[ob]", json_text(index->columns[i].name),
+                                                 index->columns[i].descending));
+    return json_pack("{so so}", "method", json_text(index->method), "columns", columns);
+}
+
+/* As JSON; nothing if nothing is declared. */
+static void describe(const TableDef *def, Buf *out)
+{
+    if (!def->furnishing && !def->description)
+        return;
+    const Furnishing *list = def->furnishing ? def->furnishing : &(Furnishing){ 0 };
+    json_t *comments = json_object(), *indexes = json_array(), *readers = json_array();
+    for (size_t i = 0; i < list->comment_count; i++)
+        json_object_set_new(comments, list->comments[i].column, json_text(list->comments[i].text));
+    if (def->description)
+        json_object_set_new(comments, "", json_text(def->description));
+    for (size_t i = 0; i < list->index_count; i++)
+        json_array_append_new(indexes, describe_index(&list->indexes[i]));
+    for (size_t i = 0; i < list->reader_count; i++)
+        json_array_append_new(readers, json_text(list->readers[i]));
+    json_t *all =
+        json_pack("{so so so}", "comments", comments, "indexes", indexes, "readers", readers);
+    json_put(out, all, JSON_COMPACT);
+    json_decref(all);
+}
+
+static uint64_t fingerprint(const TableDef *def)
+{
+    Buf text = { 0 };
+    describe(def, &text);
+    uint64_t hash = text.len ? hash_bytes(buf_bytes(&text), 0) : 0;
+    buf_free(&text);
+    return hash;
+}
+
+bool furnishing_is_due(const TableDef *def, const Record *record)
+{
+    return record->view_query && !table_is_exported(def) && record->furnished != fingerprint(def);
+}
+
+bool furnishing_apply(Pg *pg, const TableDef *def, const Record *record, Error *err)
+{
+    if (!furnishing_is_due(def, record))
+        return true;
+    Buf wanted = { 0 };
+    describe(def, &wanted);
+    bool ok =
+        PG_RUN(pg, "CALL freshet.furnish($1, $2, $3)", err, record->id,
+               wanted.len ? buf_str(&wanted) : NULL, pg_number(pg, (int64_t)fingerprint(def)));
+    buf_free(&wanted);
+    return ok;
+}
+
+bool furnishing_check(Pg *pg, const TargetTable *table, Error *err)
+{
+    const Furnishing *list = table->def->furnishing;
+    if (!list)
+        return true;
+    for (size_t i = 0; i < list->reader_count; i++) {
+        if (!PG_RUN(
+                pg,
+                "SELECT WHERE $1 = 'public' OR EXISTS (SELECT FROM pg_roles WHERE rolname = $1)",
+                err, list->readers[i]))
+            return false;
+        if (!pg_rows(pg))
+            return error_set(err, SQLSTATE_UNDEFINED_OBJECT, "role \"%s\" does not exist",
+                             list->readers[i]);
+    }
+    const char *column =
+        table->keyed ? furnishing_unknown_column(list, &table->keyed->schema) : NULL;
+    return !column ||
+           error_set(err, SQLSTATE_UNDEFINED_COLUMN, "dynamic table \"%s\" has no column \"%s\"",
+                     table->def->name.display, column);
+}

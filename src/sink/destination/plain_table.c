@@ -1,0 +1,64 @@
+/*
+ * The usual destination: one storage table that adds `freshet_key` to the query's columns. That
+ * bytea identifies a row even where the result's own key is NULL, too long for a B-tree, or absent.
+ */
+#include "sink/rows/rows.h"
+
+/* Room in each page lets an update stay there, and leave the index alone. */
+static bool create_table(Write *write, Error *err)
+{
+    return pg_runf(write->pg, err, "CREATE TABLE %s (%s) WITH (fillfactor = 85)",
+                   write->record->storage, write->columns.definitions);
+}
+
+/* After the first rows, since building an index is quicker than filling one. */
+static bool add_key(Write *write, Error *err)
+{
+    const char *storage = write->record->storage;
+    return pg_runf(write->pg, err, "ALTER TABLE %s ADD PRIMARY KEY (freshet_key); ANALYZE %s",
+                   storage, storage);
+}
+
+static bool adopt(Write *write, Error *err)
+{
+    const char *storage = write->record->storage;
+    if (!write->fresh)
+        return rows_merge(write, storage, "pg_temp.built", err);
+    return create_table(write, err) &&
+           rows_select_frozen(write, storage, "TABLE pg_temp.built", err) && add_key(write, err);
+}
+
+static bool replace(Write *write, Error *err)
+{
+    if (!write->fresh)
+        return rows_stage(write, err) && adopt(write, err);
+    const Spool *rows = &write->publication->added;
+    write->counts.inserted = rows->record_count;
+    return create_table(write, err) &&
+           rows_copy_frozen(write->pg, write->record->storage, write->table->schema, rows, err) &&
+           add_key(write, err);
+}
+
+static bool apply(Write *write, Error *err)
+{
+    const Publication *publication = write->publication;
+    const Schema *schema = write->table->schema;
+    return rows_delete(write->pg, write->record->storage, &publication->gone, err) &&
+           rows_update(write->pg, write->record->storage, write->record, schema,
+                       &publication->changed, err) &&
+           rows_copy(write->pg, write->record->storage, schema, &publication->added, err);
+}
+
+static bool drop(Pg *pg, const Record *record, Error *err)
+{
+    return pg_runf(pg, err, "DROP TABLE IF EXISTS %s", record->storage);
+}
+
+const Destination plain_destination = {
+    .kind = "plain",
+    .has_storage = true,
+    .replace = replace,
+    .adopt = adopt,
+    .apply = apply,
+    .drop = drop,
+};

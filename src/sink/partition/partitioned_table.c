@@ -1,0 +1,284 @@
+/*
+ * The destination that is partitioned by a column, and how it takes a whole result.
+ *
+ * The engine knows nothing of windows. It publishes every change, and its tally is that of the
+ * query's whole result. Here, in the same transaction, a change is written, held or discarded by
+ * the age of its period. So partitions, strays and held changes together always are that result,
+ * less what has expired, and recovery needs nothing new.
+ */
+#include "partitioned_table.h"
+
+bool partitioned_open(const Write *write, PartitionKey key, PartitionSet *set, Error *err)
+{
+    Pg *pg = write->pg;
+    const TableDef *def = write->table->def;
+    const char *storage_name = write->record->storage_name;
+    Windows windows = windows_of(def);
+    return partitions_lock(pg, storage_name, err) &&
+           windows_store(pg, storage_name, &windows, err) &&
+           partition_set_load(set, pg, def, write->record, key, err);
+}
+
+/* Ends with the table's row in freshet.partitionings, which a restore might have lost. */
+static bool create_storage(const Write *write, const PartitionKey *key, Error *err)
+{
+    Pg *pg = write->pg;
+    const Record *record = write->record;
+    return (!write->fresh ||
+            pg_runf(pg, err, "CREATE TABLE %s (%s) PARTITION BY %s (%s)", record->storage,
+                    write->columns.definitions, partition_key_is_range(key) ? "RANGE" : "LIST",
+                    pg_name(pg, write->table->def->partitioning->column.text))) &&
+           PG_RUN(pg, "INSERT INTO freshet.partitionings VALUES ($1) ON CONFLICT DO NOTHING", err,
+                  record->storage_name);
+}
+
+/* Given the check, a query that asks for a time leaves the strays out of its plan. */
+static bool mend_sides(const Write *write, const PartitionSet *set, Error *err)
+{
+    Pg *pg = write->pg;
+    const char *check = "";
+    if (partition_key_is_range(&set->key)) {
+        Range limits = period_limits(&set->key);
+        check = arena_printf(&pg->arena, ", CHECK (%s < %s OR %s >= %s)", set->column,
+                             partition_set_literal(set, limits.lower), set->column,
+                             partition_set_literal(set, limits.upper));
+    }
+    const char *storage = write->record->storage;
+    return pg_runf(
+               pg, err,
+               "CREATE TABLE IF NOT EXISTS %s (LIKE %s, PRIMARY KEY (freshet_key)%s);"
+               "CREATE TABLE IF NOT EXISTS %s"
+               "  (freshet_key bytea PRIMARY KEY, value text COLLATE \"C\" NOT NULL, wanted %s)",
+               set->strays, storage, check, set->held, storage) &&
+           piece_mend(write, &(Piece){ .name = strays_name(pg, set->storage_name) }, err) &&
+           piece_mend(write, &(Piece){ .name = held_name(pg, set->storage_name) }, err);
+}
+
+static bool mark_lost(PartitionSet *set, Error *err)
+{
+    Pg *pg = set->pg;
+    if (!PG_RUN(pg, "SELECT value FROM freshet.lost_pieces WHERE storage_name = $1", err,
+                set->storage_name))
+        return false;
+    for (size_t row = 0; row < pg_rows(pg); row++) {
+        Partition *partition = partition_set_named(set, pg_text(pg, row, "value"));
+        if (partition)
+            partition->lost = true;
+    }
+    return true;
+}
+
+/*
+ * Whether this is only a newer result of the query whose rows are there, which nobody has asked to
+ * see in full. A failover or a repair must not refresh what would otherwise have been left alone.
+ */
+static bool is_routine(const Write *write, bool *routine, Error *err)
+{
+    static const char sql[] = "SELECT FROM freshet.publications WHERE id = $1 AND build_id = $2"
+                              "  AND storage_node IS NOT NULL AND NOT no_data";
+    Pg *pg = write->pg;
+    const Publication *publication = write->publication;
+    bool asked =
+        publication->whole && publication->trigger == TRIGGER_MANUAL && !publication->partition;
+    if (!PG_RUN(pg, sql, err, write->record->id, pg_number(pg, (int64_t)write->table->build_id)))
+        return false;
+    *routine = pg_rows(pg) > 0 && !write->fresh && !publication->no_data && !asked;
+    return true;
+}
+
+/* Afterwards every period that is not discarded has a sound partition, and its final fate. */
+static bool settle(const Write *write, PartitionSet *set, Error *err)
+{
+    bool routine, discards = false, ok = is_routine(write, &routine, err) && mark_lost(set, err);
+    const Partition *named = partition_set_named(set, write->publication->partition);
+    for (size_t i = 0; ok && i < set->count; i++) {
+        const Partition *partition = set->items[i];
+        if (partition->shifted || (partition->lost && partition->fate == FATE_DISCARDED))
+            ok = partition_drop(set->pg, set->storage_name, partition->period.value,
+                                partition->relation, err);
+    }
+    for (size_t i = 0; ok && i < set->count; i++) {
+        Partition *partition = set->items[i];
+        bool damaged = partition->lost || partition->shifted;
+        if (partition->fate == FATE_DISCARDED) {
+            discards = true;
+            continue;
+        }
+        if (!routine || damaged || partition == named ||
+            partition->period.time_us.upper <= set->revived_us)
+            partition->fate = FATE_WRITTEN;
+        if (damaged || !partition->relation)
+            ok = partition_mend(set, write, partition, err);
+    }
+    return ok && (!discards || partitions_raise_cutoff(set->pg, set->storage_name, err)) &&
+           (set->revived_us == INT64_MIN ||
+            PG_RUN(set->pg,
+                   "UPDATE freshet.partitionings SET revived = NULL WHERE storage_name = $1", err,
+                   set->storage_name));
+}
+
+/* Takes them out of pg_temp.built. */
+static bool write_strays(Write *write, const PartitionSet *set, Error *err)
+{
+    Pg *pg = write->pg;
+    return pg_runf(pg, err,
+                   "CREATE TEMP TABLE strays (LIKE pg_temp.built);"
+                   "WITH taken AS (DELETE FROM pg_temp.built n WHERE %s IS NOT TRUE RETURNING *)"
+                   "INSERT INTO pg_temp.strays TABLE taken",
+                   partition_set_test(set, ANY_FATE, "n")) &&
+           (write->fresh ? rows_select_frozen(write, set->strays, "TABLE pg_temp.strays", err)
+                         : rows_merge(write, set->strays, "pg_temp.strays", err)) &&
+           pg_run(pg, "DROP TABLE pg_temp.strays", err);
+}
+
+/* PostgreSQL can write through such a view. */
+static bool narrow(Pg *pg, const PartitionSet *set, const char *name, const char *relation,
+                   Fate fate, Error *err)
+{
+    return pg_runf(pg, err, "CREATE TEMP VIEW %s AS SELECT * FROM %s t WHERE %s", name, relation,
+                   partition_set_test(set, fate, "t"));
+}
+
+static bool merge_written(Write *write, const PartitionSet *set, Error *err)
+{
+    Pg *pg = write->pg;
+    return narrow(pg, set, "present", write->record->storage, FATE_WRITTEN, err) &&
+           narrow(pg, set, "wanted", "pg_temp.built", FATE_WRITTEN, err) &&
+           pg_run(pg, "ANALYZE pg_temp.built (freshet_key)", err) &&
+           rows_merge(write, "pg_temp.present", "pg_temp.wanted", err) &&
+           pg_run(pg, "DROP VIEW pg_temp.present, pg_temp.wanted", err);
+}
+
+/* Replaces the held changes by how the partitions that are left alone differ from the result. */
+static bool hold_differences(const Write *write, const PartitionSet *set, Error *err)
+{
+    Pg *pg = write->pg;
+    const char *storage = write->record->storage;
+    bool holds = false;
+    for (size_t i = 0; i < set->count; i++)
+        holds |= set->items[i]->fate == FATE_HELD;
+    return pg_runf(pg, err, "DELETE FROM %s", set->held) &&
+           (!holds ||
+            pg_runf(
+                pg, err,
+                "INSERT INTO %s SELECT coalesce(n.freshet_key, s.freshet_key), coalesce(%s, %s),"
+                "  CASE WHEN n.freshet_key IS NOT NULL THEN ROW(n.*)::%s END "
+                "FROM (SELECT * FROM pg_temp.built n WHERE %s) n"
+                "  FULL JOIN (SELECT * FROM %s s WHERE %s) s ON n.freshet_key = s.freshet_key "
+                "WHERE record_image_ne(ROW(n.*), ROW(s.*))",
+                set->held, partition_set_value(set, "n"), partition_set_value(set, "s"), storage,
+                partition_set_test(set, FATE_HELD, "n"), storage,
+                partition_set_test(set, FATE_HELD, "s"))) &&
+           pg_runf(pg, err,
+                   "UPDATE freshet.periods"
+                   "  SET stale_since = CASE WHEN stale_since IS NULL THEN "
+                   "freshet.partition_clock() END "
+                   "WHERE storage_name = %s"
+                   "  AND (stale_since IS NULL) = (value IN (SELECT DISTINCT value FROM %s))",
+                   pg_literal(pg, set->storage_name), set->held);
+}
+
+/* Frozen rows cost an index and a detour, and matter only if there were rows to be read before. */
+static bool fill_fresh(Write *write, const PartitionSet *set, Error *err)
+{
+    Pg *pg = write->pg;
+    const char *storage = write->record->storage;
+    if (write->record->view_query)
+        return pg_runf(pg, err, "CREATE INDEX ON pg_temp.built (%s); ANALYZE pg_temp.built (%s)",
+                       set->column, set->column) &&
+               pieces_fill_frozen(write, err);
+    if (!pg_runf(pg, err, "INSERT INTO %s SELECT * FROM pg_temp.built n WHERE %s", storage,
+                 partition_set_test(set, FATE_WRITTEN, "n")))
+        return false;
+    write->counts.inserted += pg_affected(pg);
+    return true;
+}
+
+static bool adopt(Write *write, Error *err)
+{
+    Pg *pg = write->pg;
+    PartitionKey key;
+    PartitionSet set;
+    if (!partition_key_read(pg, write->table->def, "pg_temp.built", &key, err) ||
+        !create_storage(write, &key, err) || !partitioned_open(write, key, &set, err) ||
+        !mend_sides(write, &set, err) || !partition_set_survey(&set, "pg_temp.built", err) ||
+        !settle(write, &set, err) || !write_strays(write, &set, err))
+        return false;
+    if (write->fresh)
+        return fill_fresh(write, &set, err) &&
+               pg_runf(pg, err, "ANALYZE %s, %s", write->record->storage, set.strays);
+    return merge_written(write, &set, err) && hold_differences(write, &set, err);
+}
+
+static bool replace(Write *write, Error *err)
+{
+    return rows_stage(write, err) && adopt(write, err);
+}
+
+/* A default partition could hold the strays, but ATTACH would then wait for its readers. */
+const char *partitioned_rows(Pg *pg, const Record *record)
+{
+    if (record->destination != &partitioned_destination)
+        return record->storage;
+    return arena_printf(&pg->arena, "(TABLE %s UNION ALL TABLE %s) AS pieces", record->storage,
+                        piece_sql(pg, strays_name(pg, record->storage_name)));
+}
+
+static const char *from_item(const Write *write)
+{
+    return partitioned_rows(write->pg, write->record);
+}
+
+const Destination partitioned_destination = {
+    .kind = "partitioned",
+    .has_storage = true,
+    .layout = pieces_layout,
+    .replace = replace,
+    .adopt = adopt,
+    .apply = partitioned_apply,
+    .from_item = from_item,
+    .is_intact = pieces_are_intact,
+    .drop = pieces_drop,
+};
+
+bool partitioned_claim(Pg *pg, const TargetTable *table, Error *err)
+{
+    static const char find[] = "SELECT storage_name FROM freshet.publications "
+                               "WHERE schema_name = $1 AND table_name = $2 AND build_id = $3 "
+                               "FOR UPDATE";
+    const TableDef *def = table->def;
+    if (destination_for(def) != &partitioned_destination)
+        return true;
+    Windows windows = windows_of(def);
+    return PG_RUN(pg, find, err, def->name.schema, def->name.name,
+                  pg_number(pg, (int64_t)table->build_id)) &&
+           (!pg_rows(pg) || windows_store(pg, pg_text(pg, 0, "storage_name"), &windows, err));
+}
+
+bool partitioned_withheld(Pg *pg, const TableDef *def, const Record *record, const char *expected,
+                          Withheld *withheld, Error *err)
+{
+    *withheld = (Withheld){ 0 };
+    if (record->destination != &partitioned_destination)
+        return true;
+    PartitionKey key;
+    PartitionSet set;
+    if (!partition_key_read(pg, def, record->storage, &key, err) ||
+        !partition_set_load(&set, pg, def, record, key, err) ||
+        (expected && !partition_set_survey(&set, expected, err)))
+        return false;
+    size_t stale = 0, expired = 0;
+    for (size_t i = 0; i < set.count; i++) {
+        Partition *partition = set.items[i];
+        if (partition->fate != FATE_DISCARDED)
+            partition->fate = partition->stale ? FATE_HELD : FATE_WRITTEN;
+        stale += partition->fate == FATE_HELD;
+        expired += partition->fate == FATE_DISCARDED;
+    }
+    if (stale || expired || (!expected && set.cutoff_us != INT64_MIN)) {
+        withheld->test = partition_set_test(&set, FATE_HELD | FATE_DISCARDED, "t");
+        withheld->note = arena_printf(&pg->arena, "left out: %zu stale and %zu expired partitions",
+                                      stale, expired);
+    }
+    return true;
+}

@@ -1,0 +1,140 @@
+/*
+ * Taking over. A predecessor that is frozen keeps its locks through any timeout, so its connections
+ * are ended first. What stops it for good is the new token, which its next write runs into.
+ *
+ * Behind a pooler a session has a worker's application_name only during that worker's transaction,
+ * so the sessions that are idle or serve other clients are left alone.
+ */
+#include "freshet/base/json_text.h"
+#include "jobs.h"
+#include "sink/partition/partitioned_table.h"
+
+#define TERMINATE_OTHERS                                                                           \
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "                                      \
+    "WHERE datname = current_database() AND application_name <> $1 AND "
+
+/* Without the privilege this fails, and the claim waits for the locks instead. */
+static void end_namesakes(Pg *pg)
+{
+    Error ignored = { 0 };
+    PG_RUN(pg, TERMINATE_OTHERS "starts_with(application_name, substring($1 FROM '^.*:'))",
+           &ignored, pg->instance);
+    error_clear(&ignored);
+}
+
+static void end_owner(Pg *pg, const Name *name)
+{
+    Error ignored = { 0 };
+    PG_RUN(pg,
+           TERMINATE_OTHERS "application_name = (SELECT instance FROM freshet.publications "
+                            "WHERE schema_name = $2 AND table_name = $3)",
+           &ignored, pg->instance, name->schema, name->name);
+    error_clear(&ignored);
+}
+
+static bool read_hold(Pg *pg, Name name, Hold *hold, Error *err)
+{
+    if (!PG_RUN(
+            pg,
+            "SELECT is_stopped FROM freshet.holds WHERE (worker, schema_name, name) = ($1, $2, $3)",
+            err, pg->worker, name.schema, name.name))
+        return false;
+    *hold = !pg_rows(pg) ? HOLD_NONE : pg_bool(pg, 0, "is_stopped") ? HOLD_STOPPED : HOLD_PAUSED;
+    return true;
+}
+
+static bool read_source(Pg *pg, Name name, SourceRecord *record, Error *err)
+{
+    static const char sql[] = "SELECT (extract(epoch FROM lag) * 1000)::bigint AS lag_ms "
+                              "FROM freshet.sources WHERE source_name = $1 AND lag IS NOT NULL";
+    if (!PG_RUN(pg, sql, err, name.display))
+        return false;
+    record->lag_ms = pg_rows(pg) ? MAX(pg_int(pg, 0, "lag_ms"), 0) : -1;
+    return read_hold(pg, name, &record->hold, err);
+}
+
+static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error *err)
+{
+    Record record;
+    if (!partitioned_claim(pg, table, err) || !record_take(pg, table, &record, err))
+        return false;
+    table->token = record.token;
+    record.published.offsets = published->offsets;
+    *published = record.published;
+    bool ok = read_hold(pg, table->def->name, &published->hold, err);
+    for (size_t i = 0; ok && i < table->source_count; i++)
+        ok = record_read_offsets(pg, &record, table->sources[i], &published->offsets[i], err);
+    published->unfurnished = published->populated && furnishing_is_due(table->def, &record);
+    return ok;
+}
+
+/* As JSON: for each, its schema, its name, and how that is shown. */
+static const char *list_names(Pg *pg, const Project *project)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < project->draft_count; i++) {
+        Name name = project->drafts[i].name;
+        json_array_append_new(names, json_pack("[ooo]", json_text(name.schema),
+                                               json_text(name.name), json_text(name.display)));
+    }
+    Buf text = { 0 };
+    json_put(&text, names, JSON_COMPACT);
+    const char *copy = arena_string(&pg->arena, buf_bytes(&text));
+    buf_free(&text);
+    json_decref(names);
+    return copy;
+}
+
+/* What this worker ran before, and no longer defines, must not go on looking well. */
+static bool mark_abandoned(Pg *pg, const Project *project, Error *err)
+{
+    static const char sql[] =
+        "WITH defined AS (SELECT n ->> 0 AS schema_name, n ->> 1 AS name, n ->> 2 AS shown"
+        "    FROM json_array_elements($2) n),"
+        "  gone AS (DELETE FROM freshet.source_statuses WHERE worker = $1"
+        "    AND source_name NOT IN (SELECT shown FROM defined) RETURNING source_name),"
+        "  unlisted AS (DELETE FROM freshet.errors WHERE source_name IN (TABLE gone)) "
+        "UPDATE freshet.statuses s SET (state, reason) = ("
+        "  SELECT CASE WHEN max(problem) IS NULL THEN 'paused' ELSE 'failed' END,"
+        "    coalesce(max(problem), '" REASON_REMOVED "')"
+        "  FROM freshet.definitions d"
+        "  WHERE (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name)) "
+        "FROM freshet.publications p JOIN freshet.workers w USING (instance) "
+        "WHERE s.table_id = p.id AND w.name = $1 AND p.schema_name <> 'freshet_data'"
+        "  AND (p.schema_name, p.table_name) NOT IN (SELECT schema_name, name FROM defined)"
+        "  AND NOT EXISTS (SELECT FROM freshet.definitions d WHERE problem IS NULL"
+        "    AND (d.worker, d.schema_name, d.name) = ($1, p.schema_name, p.table_name))";
+    return PG_RUN(pg, sql, err, pg->worker, list_names(pg, project));
+}
+
+bool claim_run(Pg *pg, Claim *claim, Error *err)
+{
+    const Project *project = claim->project;
+    if (!claim->is_shared)
+        end_namesakes(pg);
+    if (!catalog_install(pg, err))
+        return false;
+    for (size_t i = 0; i < claim->count; i++)
+        end_owner(pg, &claim->tables[i]->def->name);
+
+    /* Whoever freezes in here holds the catalog's lock, and may own no table by which to be found.
+     */
+    bool ok = catalog_begin(pg, err) &&
+              pg_run(pg, "SET LOCAL idle_in_transaction_session_timeout = '5s'", err);
+    for (size_t i = 0; ok && i < claim->count; i++)
+        ok = claim_table(pg, claim->tables[i], &claim->published[i], err);
+    for (size_t i = 0; ok && i < claim->count; i++)
+        ok = full_drop_copies(pg, claim->tables[i]->def->name, pg->instance, err);
+    for (size_t i = 0; ok && i < project->source_count; i++)
+        ok = read_source(pg, project->sources[i].name, &claim->sources[i], err);
+    return ok && mark_abandoned(pg, project, err) &&
+           (claim->is_shared ||
+            PG_RUN(pg, "DELETE FROM freshet.source_statuses WHERE worker = $1", err, pg->worker)) &&
+           pg_run(
+               pg,
+               "DELETE FROM freshet.workers"
+               "  WHERE instance NOT IN (SELECT instance FROM freshet.publications)"
+               "    AND (instance IN (SELECT instance FROM freshet.source_statuses)) IS NOT TRUE",
+               err) &&
+           catalog_heartbeat(pg, NULL, false, err) && pg_commit(pg, DURABLE_CLAIM, err);
+}

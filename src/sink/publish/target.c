@@ -1,0 +1,179 @@
+/* Lanes: each is a thread, a connection and a queue. The first serves Claims and Reports. */
+#include <ctype.h>
+#include <stdatomic.h>
+
+#include "freshet/base/clock.h"
+#include "freshet/base/hash.h"
+#include "freshet/base/memory.h"
+#include "jobs.h"
+#include "sink/destination/topic_producer.h"
+#include "sink/partition/upkeep.h"
+
+/* With several for publishing, one table's long build or lock does not hold up the others. */
+enum { LANE_COUNT = 4, NAME_IN_INSTANCE = 32 };
+
+typedef struct Lane {
+    Target *target;
+    Pg pg;
+    Wakeup wakeup;
+    Queue jobs;
+    pthread_t thread;
+    const Job *job; /* submitted and not yet taken back */
+} Lane;
+
+struct Target {
+    Lane lanes[LANE_COUNT];
+    Upkeep *upkeep;
+    Outlets *outlets;
+    Queue done;
+    atomic_bool stopping;
+    Buf instance;
+};
+
+bool target_error_is_transient(const Error *err)
+{
+    /* Connection, rollback, resources, operator intervention, lock timeout, read-only standby. */
+    static const char *const prefixes[] = { "08", "40", "53", "57", "55P03", "25006" };
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (bytes_starts_with(bytes_str(err->sqlstate), bytes_str(prefixes[i])))
+            return true;
+    }
+    return false;
+}
+
+TargetTable target_table_of(const ProjectTable *table)
+{
+    return (TargetTable){ .def = &table->def,
+                          .schema = &table->plan->schema,
+                          .full = table->full,
+                          .keyed = table->full ? table->full->plan : table->plan };
+}
+
+static void run_job(Pg *pg, Job *job)
+{
+    int64_t start_ms = clock_steady_ms();
+    Error *err = &job->error;
+    if (pg_connect(pg, err)) {
+        if (job->kind == JOB_CLAIM)
+            claim_run(pg, (Claim *)job, err);
+        else if (job->kind == JOB_REFRESH)
+            refresh_run(pg, (Refresh *)job, err);
+        else if (job->kind == JOB_ALLOCATE)
+            allocation_run(pg, (Allocation *)job, err);
+        else
+            report_run(pg, (Report *)job, err);
+    }
+    pg_finish(pg);
+    job->duration_ms = clock_steady_ms() - start_ms;
+}
+
+static void *lane_main(void *context)
+{
+    Lane *lane = context;
+    while (!lane->target->stopping) {
+        Job *job = queue_pop(&lane->jobs);
+        if (job) {
+            run_job(&lane->pg, job);
+            queue_push(&lane->target->done, &job->item);
+        } else {
+            wakeup_wait(&lane->wakeup, NEVER_MS);
+        }
+    }
+    return NULL;
+}
+
+/* "freshet:NAME:RANDOM", in the 63 ASCII characters that an application_name can have. */
+static void name_instance(const char *worker, Buf *out)
+{
+    buf_put_str(out, "freshet:");
+    for (size_t i = 0; worker[i] && i < NAME_IN_INSTANCE; i++)
+        buf_put_byte(out, isalnum((unsigned char)worker[i]) ? (uint8_t)worker[i] : '_');
+    buf_printf(out, ":%016llx", (unsigned long long)random_u64());
+}
+
+Target *target_new(const Config *config, Wakeup *wakeup, Error *err)
+{
+    if (!pg_check_conninfo(config->conninfo, err))
+        return NULL;
+    Target *target = MEM_NEW(Target, 1);
+    name_instance(config->name, &target->instance);
+    const char *instance = buf_str(&target->instance);
+    queue_init(&target->done, wakeup);
+    target->outlets = outlets_new(config, &target->stopping);
+    target->upkeep = upkeep_new(config->conninfo, config->name, instance);
+    for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
+        lane->target = target;
+        pg_init(&lane->pg, config->conninfo, config->name, instance);
+        lane->pg.outlets = target->outlets;
+        lane->pg.history_size = config->history_size;
+        wakeup_init(&lane->wakeup);
+        queue_init(&lane->jobs, &lane->wakeup);
+        lane->thread = thread_start("publish", lane_main, lane);
+    }
+    return target;
+}
+
+void target_free(Target *target)
+{
+    target->stopping = true;
+    for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
+        if (lane->job)
+            pg_interrupt(&lane->pg);
+        wakeup_signal(&lane->wakeup);
+    }
+    for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
+        pthread_join(lane->thread, NULL);
+        pg_destroy(&lane->pg);
+        queue_destroy(&lane->jobs);
+        wakeup_destroy(&lane->wakeup);
+    }
+    upkeep_free(target->upkeep);
+    outlets_free(target->outlets);
+    queue_destroy(&target->done);
+    buf_free(&target->instance);
+    free(target);
+}
+
+/* The first free lane for publishing, so that the others connect only when needed; or 0. */
+static size_t free_lane(const Target *target)
+{
+    for (size_t i = 1; i < LANE_COUNT; i++) {
+        if (!target->lanes[i].job)
+            return i;
+    }
+    return 0;
+}
+
+bool target_can_publish(const Target *target)
+{
+    return free_lane(target) != 0;
+}
+
+bool target_is_idle(const Target *target)
+{
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        if (target->lanes[i].job)
+            return false;
+    }
+    return true;
+}
+
+void target_submit(Target *target, Job *job)
+{
+    bool for_table = job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE;
+    Lane *lane = &target->lanes[for_table ? free_lane(target) : 0];
+    if (job->kind == JOB_REPORT)
+        upkeep_ask(target->upkeep, (const Report *)job);
+    lane->job = job;
+    queue_push(&lane->jobs, &job->item);
+}
+
+Job *target_take(Target *target)
+{
+    Job *job = queue_pop(&target->done);
+    for (size_t i = 0; job && i < LANE_COUNT; i++) {
+        if (target->lanes[i].job == job)
+            target->lanes[i].job = NULL;
+    }
+    return job;
+}

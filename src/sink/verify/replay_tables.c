@@ -1,0 +1,189 @@
+/* A comment on a kept table is what marks it as a replay's. */
+#include "freshet/sink/scratch.h"
+
+#include <stdlib.h>
+
+#include "freshet/base/memory.h"
+#include "freshet/types/zone.h"
+#include "sink/publish/jobs.h"
+#include "sink/rows/rows.h"
+
+#define MARK "Written by freshet replay"
+
+struct Scratch {
+    Pg pg;
+    const char *schema;
+    const char **kept;
+    size_t kept_count;
+};
+
+static bool check_schema(Scratch *scratch, Error *err)
+{
+    static const char sql[] =
+        "SELECT $1 IN ('freshet', 'freshet_data') OR EXISTS (SELECT FROM pg_class v"
+        "  JOIN pg_rewrite r ON r.ev_class = v.oid JOIN pg_depend d ON d.objid = r.oid"
+        "  JOIN pg_class s ON s.oid = d.refobjid AND s.relnamespace = "
+        "to_regnamespace('freshet_data')"
+        "  WHERE v.relnamespace = to_regnamespace(quote_ident($1))) AS is_live,"
+        "  to_regnamespace(quote_ident($1)) IS NULL AS is_new";
+    Pg *pg = &scratch->pg;
+    if (!PG_RUN(pg, sql, err, scratch->schema))
+        return false;
+    if (pg_bool(pg, 0, "is_live"))
+        return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                         "schema \"%s\" has live dynamic tables, so it is no scratch schema",
+                         scratch->schema);
+    return !pg_bool(pg, 0, "is_new") ||
+           pg_runf(pg, err, "CREATE SCHEMA %s", pg_name(pg, scratch->schema));
+}
+
+Scratch *scratch_open(const char *conninfo, const char *schema, Error *err)
+{
+    if (!pg_check_conninfo(conninfo, err))
+        return NULL;
+    Scratch *scratch = MEM_NEW(Scratch, 1);
+    scratch->schema = schema;
+    Pg *pg = &scratch->pg;
+    pg_init(pg, conninfo, "replay", "freshet replay");
+    pg->settings = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL datestyle = ISO;"
+                   "SET LOCAL extra_float_digits = 1; SET LOCAL intervalstyle = postgres";
+    if (pg_connect(pg, err) && pg_check_encoding(pg, err) && pg_run(pg, "BEGIN", err) &&
+        (!schema || check_schema(scratch, err)))
+        return scratch;
+    scratch_close(scratch);
+    return NULL;
+}
+
+void scratch_close(Scratch *scratch)
+{
+    if (!scratch)
+        return;
+    pg_finish(&scratch->pg);
+    pg_destroy(&scratch->pg);
+    free(scratch->kept);
+    free(scratch);
+}
+
+static bool read_query(Pg *pg, const char *query, CellsVisitor *visit, void *context, Error *err)
+{
+    const char **cells = NULL;
+    bool ok = pg_runf(pg, err, "DECLARE reading NO SCROLL CURSOR FOR %s", query);
+    while (ok && (ok = pg_run(pg, "FETCH 5000 FROM reading", err)) && pg_rows(pg)) {
+        const PGresult *result = pg->result;
+        cells = cells ? cells : ARENA_NEW(&pg->arena, const char *, (size_t)PQnfields(result));
+        for (int row = 0; ok && row < PQntuples(result); row++) {
+            for (int i = 0; i < PQnfields(result); i++)
+                cells[i] = PQgetisnull(result, row, i) ? NULL : PQgetvalue(result, row, i);
+            ok = visit(context, cells, err);
+        }
+    }
+    return ok && pg_run(pg, "CLOSE reading", err);
+}
+
+typedef struct IdReader {
+    IdVisitor *visit;
+    void *context;
+} IdReader;
+
+static bool pass_id(void *context, const char *const *cells, Error *err)
+{
+    (void)err;
+    const IdReader *reader = context;
+    if (cells[0] && cells[1])
+        reader->visit(reader->context, bytes_str(cells[0]), strtoll(cells[1], NULL, 10));
+    return true;
+}
+
+bool scratch_read_ids(Scratch *scratch, const IdMapping *mapping, IdVisitor *visit, void *context,
+                      Error *err)
+{
+    const char *query;
+    return ids_query(&scratch->pg, mapping, &query, err) &&
+           (!query || read_query(&scratch->pg, query, pass_id, &(IdReader){ visit, context }, err));
+}
+
+bool scratch_stage(Scratch *scratch, const char *name, const Schema *schema, const SourceDef *keyed,
+                   const Spool *rows, Error *err)
+{
+    Staged staged = { .name = name,
+                      .schema = schema,
+                      .key = keyed ? keyed->key : NULL,
+                      .key_count = keyed ? keyed->key_count : 0,
+                      .rows = *rows };
+    return rows_stage_table(&scratch->pg, &staged, err);
+}
+
+bool scratch_compute(Scratch *scratch, const char *name, const ProjectTable *table, const char *sql,
+                     Error *err)
+{
+    static const char settings[] =
+        "SELECT set_config('timezone', $1, true), set_config('search_path',"
+        "  concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet'), true)";
+    Pg *pg = &scratch->pg;
+    const char *create = arena_printf(
+        &pg->arena, "CREATE TEMP TABLE %s %s ON COMMIT DROP AS SELECT * FROM (%s\n) query", name,
+        full_column_list(pg, table->full), sql);
+    return pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
+           PG_RUN(pg, settings, err, zone_name(table->def.zone)) &&
+           pg_run_with(pg, create, NULL, 0, err) &&
+           pg_run(pg, "SET LOCAL search_path = pg_catalog", err);
+}
+
+/* An array may have more dimensions than Freshet's do, so it stays text. */
+static Type type_with_oid(Oid oid)
+{
+    for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {
+        if (type_oid(id) == oid)
+            return type_of(id);
+    }
+    return type_of(TYPE_TEXT);
+}
+
+bool scratch_describe(Scratch *scratch, const char *name, Arena *arena, Schema *out, Error *err)
+{
+    Pg *pg = &scratch->pg;
+    if (!pg_runf(pg, err, "TABLE pg_temp.%s LIMIT 0", name))
+        return false;
+    *out = (Schema){ 0 };
+    for (int i = 0; i < PQnfields(pg->result); i++)
+        *ARENA_PUSH(arena, out->columns, out->count) =
+            (Column){ .name = arena_strdup(arena, PQfname(pg->result, i)),
+                      .type = type_with_oid(PQftype(pg->result, i)),
+                      .nullable = true };
+    return true;
+}
+
+bool scratch_read(Scratch *scratch, const char *name, CellsVisitor *visit, void *context,
+                  Error *err)
+{
+    return read_query(&scratch->pg, arena_printf(&scratch->pg.arena, "TABLE pg_temp.%s", name),
+                      visit, context, err);
+}
+
+bool scratch_keep(Scratch *scratch, const char *name, Name as, Error *err)
+{
+    static const char sql[] = "SELECT obj_description(oid, 'pg_class') = '" MARK
+                              "' AS is_ours FROM pg_class WHERE oid = to_regclass($1)";
+    Pg *pg = &scratch->pg;
+    const char *table = pg_qualified(pg, scratch->schema, as.name);
+    for (size_t i = 0; i < scratch->kept_count; i++) {
+        if (strcmp(scratch->kept[i], table) == 0)
+            return error_set(err, SQLSTATE_DUPLICATE_TABLE,
+                             "two tables would both be %s; choose one with --table", table);
+    }
+    *MEM_PUSH(scratch->kept, scratch->kept_count) = table;
+    if (!PG_RUN(pg, sql, err, table))
+        return false;
+    if (pg_rows(pg) && !pg_bool(pg, 0, "is_ours"))
+        return error_set(err, SQLSTATE_DUPLICATE_TABLE,
+                         "relation %s exists, and no replay wrote it", table);
+    return (!pg_rows(pg) || pg_runf(pg, err, "DROP TABLE %s", table)) &&
+           pg_runf(pg, err,
+                   "CREATE TABLE %s AS TABLE pg_temp.%s; COMMENT ON TABLE %s IS '" MARK "'", table,
+                   name, table);
+}
+
+bool scratch_commit(Scratch *scratch, Error *err)
+{
+    return pg_run(&scratch->pg, scratch->schema ? "COMMIT" : "ROLLBACK", err);
+}

@@ -1,0 +1,136 @@
+/* The auditor's connection and snapshot, and what it reads from the catalog and from relations. */
+#include "session_internal.h"
+#include "freshet/base/memory.h"
+#include "freshet/upstream/value.h"
+
+Audit *audit_open(const char *conninfo, const char *setting, Error *err)
+{
+    /* A snapshot stays open while Kafka is read. */
+    static const char settings[] = "SET LOCAL idle_in_transaction_session_timeout = 0;"
+                                   "SET LOCAL lock_timeout = '1min'";
+    if (!pg_check_conninfo(conninfo, err)) {
+        error_fill(err, SQLSTATE_CONFIG_FILE_ERROR, "%s is not a libpq connection string", setting);
+        return NULL;
+    }
+    Audit *audit = MEM_NEW(Audit, 1);
+    pg_init(&audit->pg, conninfo, NULL, "freshet verify");
+    audit->pg.settings = settings;
+    if (pg_connect(&audit->pg, err))
+        return audit;
+    error_context(err, "cannot connect to %s", setting);
+    audit_close(audit);
+    return NULL;
+}
+
+void audit_close(Audit *audit)
+{
+    if (!audit)
+        return;
+    pg_finish(&audit->pg);
+    pg_destroy(&audit->pg);
+    free(audit->staged);
+    free(audit);
+}
+
+bool audit_begin(Audit *audit, Error *err)
+{
+    pg_finish(&audit->pg);
+    audit->kept_count = 0;
+    return pg_connect(&audit->pg, err) &&
+           pg_run(&audit->pg, "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT; SAVEPOINT sources",
+                  err);
+}
+
+void audit_end(Audit *audit)
+{
+    pg_finish(&audit->pg);
+}
+
+bool audit_has_relation(Audit *audit, Name relation, bool *found, Error *err)
+{
+    Pg *pg = &audit->pg;
+    if (!PG_RUN(pg, "SELECT WHERE to_regclass($1) IS NOT NULL", err,
+                pg_qualified(pg, relation.schema, relation.name)))
+        return false;
+    *found = pg_rows(pg) > 0;
+    return true;
+}
+
+bool audit_published(Audit *audit, const TargetTable *table, Published *published, bool *has_worker,
+                     Error *err)
+{
+    Pg *pg = &audit->pg;
+    Record record = { 0 };
+    bool installed;
+    if (!catalog_is_installed(pg, &installed, err) ||
+        (installed && !record_read(pg, table->def->name, &record, err)))
+        return false;
+    record.published.offsets = published->offsets;
+    *published = record.published;
+    for (size_t i = 0; i < table->source_count; i++) {
+        if (!record_read_offsets(pg, &record, table->sources[i], &published->offsets[i], err))
+            return false;
+    }
+    *has_worker = false;
+    return !record.id || catalog_find_worker(pg, record.instance, has_worker, err);
+}
+
+/* A table without a recorded file node counts as truncated. */
+bool audit_ask_rebuild(Audit *audit, Name table, Error *err)
+{
+    pg_finish(&audit->pg);
+    return pg_connect(&audit->pg, err) &&
+           PG_RUN(&audit->pg,
+                  "UPDATE freshet.publications SET storage_node = NULL "
+                  "WHERE schema_name = $1 AND table_name = $2",
+                  err, table.schema, table.name);
+}
+
+bool audit_use_plain_formats(Pg *pg, Error *err)
+{
+    return pg_run(pg,
+                  "SET LOCAL datestyle = 'ISO, MDY'; SET LOCAL intervalstyle = postgres;"
+                  "SET LOCAL extra_float_digits = 1; SET LOCAL bytea_output = hex;"
+                  "SET LOCAL standard_conforming_strings = on",
+                  err);
+}
+
+static bool parse_row(const Pg *pg, int number, const Schema *schema, const SourceDef *source,
+                      Arena *arena, Value *row, Error *err)
+{
+    for (int i = 0; i < (int)schema->count; i++) {
+        row[i] = VALUE_NULL;
+        if (!PQgetisnull(pg->result, number, i) &&
+            !upstream_value_parse(source, pg->result, number, i, schema->columns[i].type, arena,
+                                  &row[i], err)) {
+            error_context(err, "column \"%s\"", schema->columns[i].name);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, const SourceDef *source,
+                     RowVisitor *visit, void *context, Error *err)
+{
+    /* Row security would otherwise hide rows without a word. */
+    Pg *pg = &audit->pg;
+    const char *open = arena_printf(&pg->arena,
+                                    "SET LOCAL timezone = 'UTC'; SET LOCAL row_security = off;"
+                                    "DECLARE reading NO SCROLL CURSOR FOR SELECT %s FROM %s",
+                                    rows_columns(pg, schema, false),
+                                    pg_qualified(pg, relation.schema, relation.name));
+    bool ok = audit_use_plain_formats(pg, err) && pg_run(pg, open, err);
+    Arena arena = { 0 };
+    while (ok && (ok = pg_run(pg, "FETCH 2000 FROM reading", err)) && pg_rows(pg)) {
+        Value *row = ARENA_NEW(&arena, Value, schema->count);
+        for (int i = 0; ok && i < (int)pg_rows(pg); i++) {
+            ok = parse_row(pg, i, schema, source, &arena, row, err);
+            if (ok)
+                visit(context, row);
+        }
+        arena_reset(&arena);
+    }
+    arena_free(&arena);
+    return ok && pg_run(pg, "CLOSE reading", err);
+}

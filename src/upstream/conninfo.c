@@ -1,0 +1,105 @@
+/*
+ * libpq fills in what a connection string leaves out from the environment, a service file, the
+ * password file and the user's certificate. For a foreign string, each of those is spelt out.
+ */
+#include "conninfo.h"
+
+#include <libpq-fe.h>
+
+/* A path that cannot exist. libpq passes over such a file in silence. */
+#define NO_FILE "/dev/null/none"
+
+static const char *const foreign_keywords[] = {
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "sslmode",
+    "sslsni",
+    "connect_timeout",
+    "channel_binding",
+    "application_name",
+    "target_session_attrs",
+};
+
+/* These come first, and a later mention of a keyword wins. */
+static const char foreign_defaults[] =
+    "host='' hostaddr='' port=5432 password='' options='' passfile=" NO_FILE " sslcert=" NO_FILE
+    " sslkey=" NO_FILE " gssencmode=disable krbsrvname=none";
+
+static void put_setting(Buf *out, const char *keyword, const char *value)
+{
+    buf_printf(out, " %s='", keyword);
+    for (; *value; value++) {
+        if (*value == '\'' || *value == '\\')
+            buf_put_byte(out, '\\');
+        buf_put_byte(out, (uint8_t)*value);
+    }
+    buf_put_byte(out, '\'');
+}
+
+static const char *value_of(const PQconninfoOption *settings, const char *keyword)
+{
+    for (; settings->keyword; settings++) {
+        if (strcmp(settings->keyword, keyword) == 0 && settings->val)
+            return settings->val;
+    }
+    return "";
+}
+
+static bool is_allowed(const char *keyword)
+{
+    for (size_t i = 0; i < COUNT_OF(foreign_keywords); i++) {
+        if (strcmp(foreign_keywords[i], keyword) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Over a Unix socket, the server would take the worker's own user for the login. */
+static bool names_network_host(const PQconninfoOption *settings)
+{
+    const char *host = value_of(settings, "host"), *address = value_of(settings, "hostaddr");
+    return (*host || *address) && !strpbrk(host, "/@,") && !strchr(address, ',');
+}
+
+static bool check_foreign(const PQconninfoOption *settings, Error *err)
+{
+    for (const PQconninfoOption *setting = settings; setting->keyword; setting++) {
+        if (setting->val && !is_allowed(setting->keyword))
+            return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                             "a connection string sent to a running worker may not set \"%s\"",
+                             setting->keyword);
+    }
+    if (names_network_host(settings) && *value_of(settings, "user") &&
+        *value_of(settings, "dbname"))
+        return true;
+    return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                     "a connection string sent to a running worker must give user, dbname and one "
+                     "host that is not a Unix socket");
+}
+
+bool upstream_login(const UpstreamOptions *options, Buf *out, Error *err)
+{
+    PQconninfoOption *settings = PQconninfoParse(options->conninfo, NULL);
+    if (!settings) {
+        error_fill(err, SQLSTATE_INVALID_PARAMETER, "--from is not a libpq connection string");
+        error_hint(err, "Write keyword=value pairs, or a postgresql:// URI.");
+        return false;
+    }
+    bool ok = !options->foreign || check_foreign(settings, err);
+    if (!ok)
+        error_hint(err, "The worker does not lend its files or its identity. With the worker "
+                        "stopped, the command takes any connection string.");
+    buf_put_str(out, options->foreign ? foreign_defaults : "");
+    if (options->password)
+        put_setting(out, "password", options->password);
+    for (const PQconninfoOption *setting = settings; setting->keyword; setting++) {
+        if (setting->val)
+            put_setting(out, setting->keyword, setting->val);
+    }
+    PQconninfoFree(settings);
+    return ok;
+}

@@ -1,0 +1,283 @@
+/* Which of PostgreSQL's types Debezium sends, and as what Freshet declares them. */
+#include "freshet/sink/discover.h"
+
+#include "freshet/catalog/name.h"
+#include "freshet/pg/pg.h"
+
+typedef enum Arrays {
+    ARRAYS_UNSENT,
+    ARRAYS_MARKED,  /* an unchanged TOAST value is sent as a placeholder */
+    ARRAYS_UNMARKED /* as null */
+} Arrays;
+
+typedef struct TypeRule {
+    const char *name;     /* in pg_type */
+    const char *declared; /* NULL for the same type */
+    Arrays arrays;
+} TypeRule;
+
+static const TypeRule type_rules[] = {
+    { "bool", NULL, ARRAYS_UNMARKED },
+    { "int2", NULL, ARRAYS_UNMARKED },
+    { "int4", NULL, ARRAYS_MARKED },
+    { "int8", NULL, ARRAYS_MARKED },
+    { "float4", NULL, ARRAYS_UNMARKED },
+    { "float8", NULL, ARRAYS_UNMARKED },
+    { "numeric", NULL, ARRAYS_UNMARKED },
+    { "text", NULL, ARRAYS_MARKED },
+    { "varchar", NULL, ARRAYS_MARKED },
+    { "bpchar", NULL, ARRAYS_MARKED },
+    { "bytea", NULL, ARRAYS_UNMARKED }, /* these two are marked only in some modes */
+    { "date", NULL, ARRAYS_UNMARKED },
+    { "time", NULL, ARRAYS_UNMARKED },
+    { "timestamp", NULL, ARRAYS_UNMARKED },
+    { "timestamptz", NULL, ARRAYS_UNMARKED },
+    { "interval", NULL, ARRAYS_UNSENT },
+    { "uuid", NULL, ARRAYS_MARKED },
+    { "json", NULL, ARRAYS_MARKED },
+    { "jsonb", NULL, ARRAYS_MARKED },
+    { "timetz", "time", ARRAYS_UNMARKED },
+    { "money", "numeric(19,2)", ARRAYS_UNSENT },
+    { "oid", "bigint", ARRAYS_UNMARKED },
+    { "bit", "text", ARRAYS_UNSENT },
+    { "varbit", "text", ARRAYS_UNSENT },
+    { "char", "text", ARRAYS_UNSENT },
+    { "name", "text", ARRAYS_UNSENT },
+    { "xml", "text", ARRAYS_UNSENT },
+    { "inet", "text", ARRAYS_UNMARKED },
+    { "cidr", "text", ARRAYS_UNMARKED },
+    { "macaddr", "text", ARRAYS_UNMARKED },
+    { "macaddr8", "text", ARRAYS_UNMARKED },
+    { "int4range", "text", ARRAYS_UNMARKED },
+    { "int8range", "text", ARRAYS_UNMARKED },
+    { "numrange", "text", ARRAYS_UNMARKED },
+    { "daterange", "text", ARRAYS_UNMARKED },
+    { "tsrange", "text", ARRAYS_UNMARKED },
+    { "tstzrange", "text", ARRAYS_UNMARKED },
+    { "point", "double precision[]", ARRAYS_UNSENT },
+    { "citext", "text", ARRAYS_UNMARKED },
+    { "ltree", "text", ARRAYS_UNMARKED },
+    { "hstore", "jsonb", ARRAYS_UNSENT },
+    { "geometry", "bytea", ARRAYS_UNSENT },
+    { "geography", "bytea", ARRAYS_UNSENT },
+    { "vector", "double precision[]", ARRAYS_UNSENT },
+    { "halfvec", "real[]", ARRAYS_UNSENT },
+};
+
+/* One row a column. `peeled` follows domains down to their base, keeping the nearest modifier. */
+static const char columns_sql[] =
+    "WITH RECURSIVE tables AS ("
+    "  SELECT c.*, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+    "  WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^pg_'"
+    "    AND n.nspname NOT IN ('information_schema', 'freshet', 'freshet_data')"
+    "    AND NOT EXISTS (SELECT FROM pg_depend"
+    "      WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')"
+    "), peeled AS ("
+    "  SELECT attrelid, attnum, atttypid AS type, atttypmod AS mod,"
+    "    pg_get_expr(adbin, adrelid) AS default_sql"
+    "  FROM pg_attribute JOIN tables ON tables.oid = attrelid"
+    "    LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)"
+    "  WHERE attnum > 0 AND NOT attisdropped"
+    "  UNION ALL SELECT attrelid, attnum, typbasetype, greatest(mod, typtypmod),"
+    "    coalesce(default_sql, pg_get_expr(typdefaultbin, 0))"
+    "  FROM peeled JOIN pg_type ON pg_type.oid = type WHERE typtype = 'd'"
+    ") SELECT c.oid::int8, c.nspname, c.relname, c.relreplident, c.relpersistence, c.relkind,"
+    "  c.relispartition, k.indimmediate, k.indisreplident,"
+    "  coalesce(pg_partition_root(c.oid), c.oid) IN (SELECT format('%I.%I', schemaname,"
+    "    tablename)::regclass FROM pg_publication_tables"
+    "    WHERE has_schema_privilege(schemaname, 'USAGE')) AS root_published,"
+    "  a.attname, a.attnotnull, a.attgenerated <> '' AS generated, a.attndims, p.mod,"
+    "  p.default_sql, a.attstorage <> 'p' AS toastable,"
+    "  format_type(a.atttypid, a.atttypmod) AS upstream, format_type(p.type, p.mod) AS base,"
+    "  e.oid <> t.oid AS is_array, e.typname, e.typtype,"
+    "  (SELECT collname FROM pg_collation WHERE oid = a.attcollation"
+    "    AND collname <> 'default') AS collation,"
+    "  (SELECT place FROM unnest(k.indkey::int2[]) WITH ORDINALITY u (number, place)"
+    "    WHERE number = a.attnum AND place <= k.indnkeyatts) AS key_place "
+    "FROM tables c JOIN peeled p ON p.attrelid = c.oid"
+    "  JOIN pg_attribute a ON (a.attrelid, a.attnum) = (p.attrelid, p.attnum)"
+    "  JOIN pg_type t ON t.oid = p.type AND t.typtype <> 'd'"
+    "  JOIN pg_type e ON e.oid = CASE t.typcategory WHEN 'A' THEN t.typelem ELSE t.oid END"
+    "  LEFT JOIN pg_index k ON k.indrelid = c.oid AND k.indisprimary "
+    "ORDER BY c.nspname, c.relname, a.attnum";
+
+typedef struct Cursor {
+    Pg *pg;
+    size_t row;
+    Arena *arena;
+} Cursor;
+
+static const char *text(const Cursor *at, const char *column)
+{
+    const char *value = pg_text(at->pg, at->row, column);
+    return value ? arena_strdup(at->arena, value) : NULL;
+}
+
+static bool is(const Cursor *at, const char *column, const char *value)
+{
+    const char *actual = pg_text(at->pg, at->row, column);
+    return actual && strcmp(actual, value) == 0;
+}
+
+static bool flag(const Cursor *at, const char *column)
+{
+    return pg_bool(at->pg, at->row, column);
+}
+
+static const TypeRule *find_rule(const Cursor *at)
+{
+    static const TypeRule enum_rule = { "", "text", ARRAYS_UNMARKED };
+    const TypeRule *rule = is(at, "typtype", "e") ? &enum_rule : NULL;
+    bool is_own = is(at, "typtype", "c") || is(at, "typtype", "d");
+    for (size_t i = 0; !rule && !is_own && i < COUNT_OF(type_rules); i++) {
+        if (is(at, "typname", type_rules[i].name))
+            rule = &type_rules[i];
+    }
+    return rule && (rule->arrays != ARRAYS_UNSENT || !flag(at, "is_array")) ? rule : NULL;
+}
+
+static void choose_type(const Cursor *at, const TypeRule *rule, Sketch *table, SketchColumn *column)
+{
+    int64_t mod = pg_int(at->pg, at->row, "mod");
+    column->type = !rule->declared        ? text(at, "base")
+                   : flag(at, "is_array") ? arena_printf(at->arena, "%s[]", rule->declared)
+                                          : rule->declared;
+    if (is(at, "typname", "bit") && mod == 1)
+        column->type = "boolean";
+    else if ((is(at, "typname", "bit") || is(at, "typname", "varbit")) && mod > 0)
+        column->encoding = arena_printf(at->arena, "bit(%d)", (int)mod);
+    else if (is(at, "typname", "varbit"))
+        column->encoding = "varbit";
+
+    if (is(at, "typname", "varbit"))
+        sketch_warn(at->arena, table,
+                    "column \"%s\": Debezium does not send the length of a bit "
+                    "string, so leading zeros can differ",
+                    column->name);
+    if (is(at, "typname", "timetz"))
+        sketch_warn(at->arena, table,
+                    "column \"%s\": Debezium sends the time in UTC, without "
+                    "its offset",
+                    column->name);
+    if (pg_int(at->pg, at->row, "attndims") > 1)
+        sketch_warn(at->arena, table,
+                    "column \"%s\": Debezium cannot send an array of several "
+                    "dimensions",
+                    column->name);
+}
+
+static void note_risks(const Cursor *at, const TypeRule *rule, SketchColumn *column)
+{
+    int64_t mod = pg_int(at->pg, at->row, "mod");
+    bool may_be_unsent = flag(at, "toastable") && !is(at, "relreplident", "f");
+    bool unmarked = flag(at, "is_array")
+                        ? rule->arrays == ARRAYS_UNMARKED
+                        : strncmp(rule->name, "geo", 3) == 0 || strstr(rule->name, "vec");
+    column->default_sql = text(at, "default_sql");
+    column->has_default = column->default_sql != NULL;
+    column->null_if_toasted = may_be_unsent && unmarked;
+    column->is_toasted_binary = may_be_unsent && is(at, "typname", "bytea");
+    column->is_decimal = is(at, "typname", "numeric");
+    column->is_lossy_interval = is(at, "typname", "interval");
+    column->has_microseconds =
+        (is(at, "typname", "time") || is(at, "typname", "timestamp")) && (mod < 0 || mod > 3);
+}
+
+static void add_column(const Cursor *at, Sketch *table)
+{
+    SketchColumn *column = ARENA_PUSH(at->arena, table->columns, table->column_count);
+    *column = (SketchColumn){ .name = text(at, "attname"),
+                              .upstream = text(at, "upstream"),
+                              .collation = text(at, "collation"),
+                              .key_place = (size_t)pg_int(at->pg, at->row, "key_place"),
+                              .not_null = flag(at, "attnotnull") };
+    const TypeRule *rule = find_rule(at);
+    if (flag(at, "generated")) {
+        sketch_warn(at->arena, table,
+                    "column \"%s\" is left out: PostgreSQL does not log the "
+                    "values of generated columns",
+                    column->name);
+    } else if (!rule) {
+        sketch_warn(at->arena, table,
+                    "column \"%s\" is left out: its type, %s, is not one that "
+                    "Debezium sends and Freshet reads",
+                    column->name, column->upstream);
+    } else {
+        choose_type(at, rule, table, column);
+        note_risks(at, rule, column);
+    }
+}
+
+static void check_identity(const Cursor *at, Sketch *table)
+{
+    bool has_key = pg_text(at->pg, at->row, "indimmediate") != NULL;
+    const char *fault = NULL;
+    if (is(at, "relreplident", "f") || is(at, "relkind", "p"))
+        return;
+    if (!has_key)
+        fault = "it has no primary key";
+    else if (is(at, "relreplident", "n"))
+        fault = "its replica identity is NOTHING";
+    else if (is(at, "relreplident", "i") && !flag(at, "indisreplident"))
+        fault = "its replica identity is another index than its primary key";
+    else if (!flag(at, "indimmediate"))
+        fault = "its primary key is deferrable";
+    if (fault)
+        sketch_warn(at->arena, table,
+                    "%s, so its updates and deletes do not say which row they change. Run ALTER "
+                    "TABLE %s REPLICA IDENTITY FULL",
+                    fault, pg_qualified(at->pg, table->name.schema, table->name.name));
+}
+
+/* Returns NULL for a table whose changes appear under another's name. */
+static Sketch *add_table(const Cursor *at, Discovery *discovery)
+{
+    bool via_root = discovery->via_root || flag(at, "root_published");
+    if (flag(at, "relispartition") && (via_root || is(at, "relkind", "p")))
+        return NULL;
+    Sketch *table = ARENA_PUSH(at->arena, discovery->tables.items, discovery->tables.count);
+    *table = (Sketch){ .name = name_of(at->arena, text(at, "nspname"), text(at, "relname")) };
+    table->is_skipped = is(at, "relpersistence", "u") || (is(at, "relkind", "p") && !via_root);
+    if (!table->is_skipped)
+        check_identity(at, table);
+    else if (is(at, "relkind", "p"))
+        sketch_warn(at->arena, table,
+                    "each of its partitions has a topic, and so a source, of its "
+                    "own. For one, set publish.via.partition.root=true on the connector");
+    else
+        sketch_warn(at->arena, table, "it is unlogged, so Debezium cannot see its changes");
+    return table->is_skipped ? NULL : table;
+}
+
+static bool read_catalog(Pg *pg, Arena *arena, Discovery *discovery, Error *err)
+{
+    Cursor at = { .pg = pg, .arena = arena };
+    if (!pg_run(pg, "SELECT current_database() AS name, current_setting('wal_level') AS level",
+                err))
+        return false;
+    discovery->database = text(&at, "name");
+    discovery->wal_level = text(&at, "level");
+    if (!pg_run(pg, columns_sql, err))
+        return false;
+    Sketch *table = NULL;
+    for (; at.row < pg_rows(pg); at.row++) {
+        if (at.row == 0 || pg_int(pg, at.row, "oid") != pg_int(pg, at.row - 1, "oid"))
+            table = add_table(&at, discovery);
+        if (table)
+            add_column(&at, table);
+    }
+    return true;
+}
+
+bool discover_tables(const char *conninfo, Arena *arena, Discovery *discovery, Error *err)
+{
+    if (!pg_check_conninfo(conninfo, err))
+        return error_set(err, SQLSTATE_INVALID_PARAMETER,
+                         "--from is neither keyword=value pairs nor a postgresql:// URI");
+    Pg pg;
+    pg_init(&pg, conninfo, "freshet", "freshet init");
+    bool ok = pg_connect(&pg, err) && read_catalog(&pg, arena, discovery, err);
+    pg_finish(&pg);
+    pg_destroy(&pg);
+    return ok;
+}

@@ -10,7 +10,7 @@
 #include "freshet/engine/peers.h"
 #include "route.h"
 
-enum { READ_MS = PEERS_HANDOVER_MS / 3, REPORT_MS = 3000 };
+enum { READ_TIMEOUT_MS = PEERS_HANDOVER_MS / 3, STATUS_TIMEOUT_MS = 3000 };
 
 bool request_is_local(Request *request)
 {
@@ -27,14 +27,14 @@ static enum MHD_Result add_argument(void *context, enum MHD_ValueKind kind, cons
     return MHD_YES;
 }
 
-static bool pass_on(Request *request, const char *url, Error *err)
+static bool send_to_peer(Request *request, const char *url, Error *err)
 {
     Buf path = { 0 };
     buf_put_str(&path, request->path);
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, add_argument, &path);
     const char *method = request->route->method;
     PeerCall call = { url, method, buf_str(&path), request->body,
-                      .timeout_ms = strcmp(method, "GET") == 0 ? READ_MS : 0 };
+                      .timeout_ms = strcmp(method, "GET") == 0 ? READ_TIMEOUT_MS : 0 };
     int status = 0;
     bool ok = peers_send(request->service, &call, &status, &request->reply, err);
     buf_free(&path);
@@ -52,11 +52,11 @@ static bool pass_on(Request *request, const char *url, Error *err)
 static bool answer(void *context, const char *url, Error *err)
 {
     Request *request = context;
-    return url ? pass_on(request, url, err) : request->route->handle(request, err);
+    return url ? send_to_peer(request, url, err) : request->route->handle(request, err);
 }
 
 /* Zeroed if there is no such thing. */
-static Name find_subject(Request *request)
+static Name find_named_relation(Request *request)
 {
     const Project *project = request_project(request);
     const char *typed = request->captures[0];
@@ -70,14 +70,14 @@ static Name find_subject(Request *request)
 
 bool forward_or_handle(Request *request, Error *err)
 {
-    bool is_shared = request->route->is_owned && service_config(request->service)->cluster &&
+    bool is_shared = request->route->needs_owner && service_config(request->service)->cluster &&
                      !request_is_local(request);
-    Name subject = is_shared ? find_subject(request) : (Name){ 0 };
-    return subject.name ? peers_at_owner(request->service, subject, answer, request, err)
-                        : request->route->handle(request, err);
+    Name relation = is_shared ? find_named_relation(request) : (Name){ 0 };
+    return relation.name ? peers_at_owner(request->service, relation, answer, request, err)
+                         : request->route->handle(request, err);
 }
 
-static void overlay(json_t *ours, const json_t *theirs)
+static void merge_summaries(json_t *ours, const json_t *theirs)
 {
     for (size_t i = 0; i < json_array_size(theirs); i++) {
         json_t *summary = json_array_get(theirs, i);
@@ -91,7 +91,7 @@ static void overlay(json_t *ours, const json_t *theirs)
 }
 
 /* The cluster's report is of a healthy worker only if all of them are. */
-static void take_trouble(json_t *ours, const json_t *theirs, const char *url)
+static void merge_worker_health(json_t *ours, const json_t *theirs, const char *url)
 {
     const char *reason = json_text_at(theirs, "reason", NULL);
     if (!reason || !json_is_true(json_object_get(ours, "healthy")))
@@ -107,11 +107,12 @@ json_t *forward_describe_all(Request *request, Error *err)
     for (size_t i = 0; i < json_array_size(peers); i++) {
         Error ignored = { 0 };
         PeerCall call = { json_string_value(json_array_get(peers, i)), "GET", "/api/v1/status",
-                          .timeout_ms = REPORT_MS };
+                          .timeout_ms = STATUS_TIMEOUT_MS };
         json_t *theirs = peers_call(request->service, &call, &ignored);
-        overlay(json_object_get(all, "sources"), json_object_get(theirs, "sources"));
-        overlay(json_object_get(all, "tables"), json_object_get(theirs, "tables"));
-        take_trouble(json_object_get(all, "worker"), json_object_get(theirs, "worker"), call.url);
+        merge_summaries(json_object_get(all, "sources"), json_object_get(theirs, "sources"));
+        merge_summaries(json_object_get(all, "tables"), json_object_get(theirs, "tables"));
+        merge_worker_health(json_object_get(all, "worker"), json_object_get(theirs, "worker"),
+                            call.url);
         json_decref(theirs);
         error_clear(&ignored);
     }

@@ -51,7 +51,7 @@ static bool is_own_origin(const HttpConfig *http, const char *origin, const char
     return separator && (strcasecmp(separator + 3, host) == 0 || is_listed(http, separator + 3));
 }
 
-static bool refuse_foreign(Request *request, const char *header, const char *value, Error *err)
+static bool refuse_header(Request *request, const char *header, const char *value, Error *err)
 {
     request->status = MHD_HTTP_FORBIDDEN;
     error_fill(err, SQLSTATE_INSUFFICIENT_PRIVILEGE, "%s \"%.200s\" is not allowed", header, value);
@@ -65,11 +65,11 @@ bool guard_origin(Request *request, const HttpConfig *http, const char *method, 
     if (!host)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "the request has no Host header");
     if (!is_own_host(request, http, host))
-        return refuse_foreign(request, "Host", host, err);
+        return refuse_header(request, "Host", host, err);
 
     const char *origin = request_header(request, "Origin");
     if (origin)
-        return is_own_origin(http, origin, host) || refuse_foreign(request, "Origin", origin, err);
+        return is_own_origin(http, origin, host) || refuse_header(request, "Origin", origin, err);
 
     /* In case something on the way removed Origin. A link from another site is harmless. */
     const char *site = request_header(request, "Sec-Fetch-Site");

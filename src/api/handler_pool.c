@@ -6,17 +6,17 @@
 #include "freshet/base/memory.h"
 #include "freshet/base/queue.h"
 
-typedef struct Hand {
-    struct Hand *next;
+typedef struct HandlerThread {
+    struct HandlerThread *next;
     pthread_t thread;
     sem_t start, end;
     void (*work)(void *context); /* NULL to have the thread end */
     void *context;
-} Hand;
+} HandlerThread;
 
-struct Crew {
+struct HandlerPool {
     pthread_mutex_t mutex;
-    Hand *idle;
+    HandlerThread *idle;
 };
 
 static void await(sem_t *semaphore)
@@ -25,58 +25,58 @@ static void await(sem_t *semaphore)
         continue;
 }
 
-static void *hand_main(void *context)
+static void *run_handlers(void *context)
 {
-    Hand *hand = context;
-    for (await(&hand->start); hand->work; await(&hand->start)) {
-        hand->work(hand->context);
-        sem_post(&hand->end);
+    HandlerThread *thread = context;
+    for (await(&thread->start); thread->work; await(&thread->start)) {
+        thread->work(thread->context);
+        sem_post(&thread->end);
     }
     return NULL;
 }
 
-Crew *crew_new(void)
+HandlerPool *handler_pool_new(void)
 {
-    Crew *crew = MEM_NEW(Crew, 1);
-    pthread_mutex_init(&crew->mutex, NULL);
-    return crew;
+    HandlerPool *pool = MEM_NEW(HandlerPool, 1);
+    pthread_mutex_init(&pool->mutex, NULL);
+    return pool;
 }
 
-void crew_free(Crew *crew)
+void handler_pool_free(HandlerPool *pool)
 {
-    for (Hand *hand; (hand = crew->idle); free(hand)) {
-        crew->idle = hand->next;
-        hand->work = NULL;
-        sem_post(&hand->start);
-        pthread_join(hand->thread, NULL);
-        sem_destroy(&hand->start);
-        sem_destroy(&hand->end);
+    for (HandlerThread *thread; (thread = pool->idle); free(thread)) {
+        pool->idle = thread->next;
+        thread->work = NULL;
+        sem_post(&thread->start);
+        pthread_join(thread->thread, NULL);
+        sem_destroy(&thread->start);
+        sem_destroy(&thread->end);
     }
-    pthread_mutex_destroy(&crew->mutex);
-    free(crew);
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool);
 }
 
-void crew_run(Crew *crew, void (*work)(void *context), void *context)
+void handler_pool_run(HandlerPool *pool, void (*work)(void *context), void *context)
 {
-    pthread_mutex_lock(&crew->mutex);
-    Hand *hand = crew->idle;
-    if (hand)
-        crew->idle = hand->next;
-    pthread_mutex_unlock(&crew->mutex);
-    if (!hand) {
-        hand = MEM_NEW(Hand, 1);
-        sem_init(&hand->start, 0, 0);
-        sem_init(&hand->end, 0, 0);
-        hand->thread = thread_start("request", hand_main, hand);
+    pthread_mutex_lock(&pool->mutex);
+    HandlerThread *thread = pool->idle;
+    if (thread)
+        pool->idle = thread->next;
+    pthread_mutex_unlock(&pool->mutex);
+    if (!thread) {
+        thread = MEM_NEW(HandlerThread, 1);
+        sem_init(&thread->start, 0, 0);
+        sem_init(&thread->end, 0, 0);
+        thread->thread = thread_start("request", run_handlers, thread);
     }
 
-    hand->work = work;
-    hand->context = context;
-    sem_post(&hand->start);
-    await(&hand->end);
+    thread->work = work;
+    thread->context = context;
+    sem_post(&thread->start);
+    await(&thread->end);
 
-    pthread_mutex_lock(&crew->mutex);
-    hand->next = crew->idle;
-    crew->idle = hand;
-    pthread_mutex_unlock(&crew->mutex);
+    pthread_mutex_lock(&pool->mutex);
+    thread->next = pool->idle;
+    pool->idle = thread;
+    pthread_mutex_unlock(&pool->mutex);
 }

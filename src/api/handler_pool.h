@@ -4,12 +4,12 @@
  */
 #pragma once
 
-typedef struct Crew Crew;
+typedef struct HandlerPool HandlerPool;
 
-Crew *crew_new(void);
+HandlerPool *handler_pool_new(void);
 
-/* No crew_run may be under way. */
-void crew_free(Crew *crew);
+/* No handler_pool_run may be under way. */
+void handler_pool_free(HandlerPool *pool);
 
 /* Returns when `work` has. A thread is added whenever none is free. */
-void crew_run(Crew *crew, void (*work)(void *context), void *context);
+void handler_pool_run(HandlerPool *pool, void (*work)(void *context), void *context);

@@ -42,13 +42,13 @@ static bool holds_only_strings(const json_t *array)
     return json_is_array(array);
 }
 
-static bool expect(bool fits, const Member *member, const char *kind, Error *err)
+static bool expect(bool fits, const BodyMember *member, const char *kind, Error *err)
 {
     return fits || error_set(err, SQLSTATE_INVALID_PARAMETER, "member \"%s\" must be %s",
                              member->name, kind);
 }
 
-static bool read_member(const Member *member, json_t *value, Error *err)
+static bool read_member(const BodyMember *member, json_t *value, Error *err)
 {
     if (member->text) {
         *member->text = json_string_value(value);
@@ -73,10 +73,10 @@ static bool read_member(const Member *member, json_t *value, Error *err)
     return expect(json_is_object(value), member, "an object", err);
 }
 
-static bool check_known(const char *name, const Member *members, Error *err)
+static bool check_known(const char *name, const BodyMember *members, Error *err)
 {
     Suggestion nearest = { .typed = name };
-    for (const Member *member = members; member->name; member++) {
+    for (const BodyMember *member = members; member->name; member++) {
         if (strcmp(member->name, name) == 0)
             return true;
         suggestion_offer(&nearest, member->name);
@@ -86,14 +86,14 @@ static bool check_known(const char *name, const Member *members, Error *err)
     return false;
 }
 
-bool request_read(const Request *request, const Member *members, Error *err)
+bool request_read(const Request *request, const BodyMember *members, Error *err)
 {
     for (void *at = json_object_iter(request->body); at;
          at = json_object_iter_next(request->body, at)) {
         if (!check_known(json_object_iter_key(at), members, err))
             return false;
     }
-    for (const Member *member = members; member->name; member++) {
+    for (const BodyMember *member = members; member->name; member++) {
         json_t *value = json_object_get(request->body, member->name);
         bool given = value && !json_is_null(value);
         if (!given && member->required)
@@ -122,7 +122,7 @@ json_t *request_keep(Request *request, json_t *value)
     return json_keep(&request->arena, value);
 }
 
-bool reply_nothing(Request *request, unsigned status)
+bool reply_empty(Request *request, unsigned status)
 {
     request->status = status;
     return true;
@@ -171,10 +171,10 @@ void reply_error(Request *request, const Error *err)
     if (request->status < MHD_HTTP_BAD_REQUEST)
         request->status = status_of(request, err);
     /* Kafka Connect's clients may refuse other members. A peer needs the code, to try again. */
-    bool is_connects = request->path &&
-                       !bytes_starts_with(bytes_str(request->path), bytes_str("/api/")) &&
-                       !error_is(err, SQLSTATE_ELSEWHERE);
-    json_t *object = !is_connects
+    bool is_connect_route = request->path &&
+                            !bytes_starts_with(bytes_str(request->path), bytes_str("/api/")) &&
+                            !error_is(err, SQLSTATE_ELSEWHERE);
+    json_t *object = !is_connect_route
                          ? error_to_json(err)
                          : json_pack("{so}", "message",
                                      json_text(arena_printf(&request->arena, "%s%s%s%s%s",

@@ -42,7 +42,7 @@ bool request_query_count(Request *request, const char *name, size_t max, size_t 
  * A member of the body, and where it goes. Set one destination. It is left alone if the member is
  * absent or null, and otherwise borrows from the request.
  */
-typedef struct Member {
+typedef struct BodyMember {
     const char *name;
     bool required;
     const char **text;
@@ -51,17 +51,17 @@ typedef struct Member {
     int64_t *duration_ms; /* sent as "30 seconds" */
     json_t **strings;     /* an array of them */
     json_t **object;
-} Member;
+} BodyMember;
 
 /* `members` ends with a zeroed one. Refuses a body that has any other, suggesting the nearest. */
-bool request_read(const Request *request, const Member *members, Error *err);
+bool request_read(const Request *request, const BodyMember *members, Error *err);
 
 /* These two are valid as long as the request. The second takes over `value`, which may be NULL. */
 const Project *request_project(Request *request);
 json_t *request_keep(Request *request, json_t *value);
 
 /* Returns true. */
-bool reply_nothing(Request *request, unsigned status);
+bool reply_empty(Request *request, unsigned status);
 
 /* Takes over `value`. Returns false for NULL, so that it can wrap a call that may fail. */
 bool reply_json(Request *request, json_t *value);

@@ -10,14 +10,14 @@ static const Route *const tables[] = {
     routes_control, routes_health,     routes_read,    routes_source,  routes_sql,   routes_console,
 };
 
-typedef struct Match {
+typedef struct RouteMatch {
     Bytes captures[REQUEST_MAX_CAPTURES];
     size_t count;
-} Match;
+} RouteMatch;
 
-static bool matches(const char *pattern, const char *path, Match *match)
+static bool matches(const char *pattern, const char *path, RouteMatch *match)
 {
-    *match = (Match){ 0 };
+    *match = (RouteMatch){ 0 };
     while (*pattern == '/' && *path == '/') {
         pattern++;
         path++;
@@ -34,7 +34,7 @@ static bool matches(const char *pattern, const char *path, Match *match)
 }
 
 /* Segments are decoded only now, so that a name may hold an escaped slash. */
-static bool take_captures(Request *request, const Match *match, Error *err)
+static bool take_captures(Request *request, const RouteMatch *match, Error *err)
 {
     for (size_t i = 0; i < match->count; i++) {
         char *text = arena_string(&request->arena, match->captures[i]);
@@ -51,7 +51,7 @@ bool route_find(Request *request, const char *method, const char *path, Error *e
     const char *others = NULL;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Route *route = tables[i]; route->path; route++) {
-            Match match;
+            RouteMatch match;
             if (!matches(route->path, path, &match))
                 continue;
             if (strcmp(route->method, wanted) == 0) {

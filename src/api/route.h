@@ -9,7 +9,7 @@ typedef struct Route {
     const char *path;
     bool (*handle)(Request *request, Error *err);
     bool needs_no_token; /* so it must tell nothing about tables or settings */
-    bool is_owned;       /* its first capture names a source or table, whose worker must answer */
+    bool needs_owner;    /* its first capture names a source or table, whose worker must answer */
 } Route;
 
 /* Each ends with a zeroed row. */

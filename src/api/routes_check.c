@@ -7,7 +7,7 @@ static bool post_check(Request *request, Error *err)
 {
     const char *sql = "";
     bool explain = false, verdict = false;
-    const Member members[] = {
+    const BodyMember members[] = {
         { "sql", .required = true, .text = &sql },
         { "explain", .flag = &explain },
         { "verdict", .flag = &verdict },

@@ -3,12 +3,12 @@
 
 #include "route.h"
 
-typedef struct Asset {
+typedef struct ConsoleFile {
     const char *name;
     const char *text;
-} Asset;
+} ConsoleFile;
 
-static const Asset assets[] = {
+static const ConsoleFile files[] = {
 #include "console.inc"
 };
 
@@ -21,13 +21,13 @@ static const char *content_type_of(const char *name)
                                          : "text/html; charset=utf-8";
 }
 
-static bool get_asset(Request *request, Error *err)
+static bool get_file(Request *request, Error *err)
 {
     const char *name = *request->captures[0] ? request->captures[0] : "index.html";
-    for (const Asset *asset = assets; asset < assets + COUNT_OF(assets); asset++) {
-        if (strcmp(asset->name, name) == 0) {
+    for (const ConsoleFile *file = files; file < files + COUNT_OF(files); file++) {
+        if (strcmp(file->name, name) == 0) {
             request->content_type = content_type_of(name);
-            buf_put_str(&request->reply, asset->text);
+            buf_put_str(&request->reply, file->text);
             return true;
         }
     }
@@ -39,11 +39,11 @@ static bool add_slash(Request *request, Error *err)
 {
     (void)err;
     request->location = "ui/";
-    return reply_nothing(request, MHD_HTTP_MOVED_PERMANENTLY);
+    return reply_empty(request, MHD_HTTP_MOVED_PERMANENTLY);
 }
 
 const Route routes_console[] = {
-    { "GET", "/ui/*", get_asset, .needs_no_token = true },
+    { "GET", "/ui/*", get_file, .needs_no_token = true },
     { "GET", "/ui", add_slash, .needs_no_token = true },
     { 0 },
 };

@@ -8,7 +8,7 @@
 
 static bool set_paused(Request *request, bool paused, Error *err)
 {
-    return request_read(request, (const Member[]){ { 0 } }, err) &&
+    return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
            control_hold(request->service, request->captures[0], paused ? HOLD_PAUSED : HOLD_NONE,
                         err) &&
            reply_json(request, json_object());
@@ -27,7 +27,7 @@ static bool post_resume(Request *request, Error *err)
 static bool post_refresh(Request *request, Error *err)
 {
     RefreshRequest refresh = { .table = request->captures[0] };
-    const Member members[] = {
+    const BodyMember members[] = {
         { "full", .flag = &refresh.full },
         { "no_data", .flag = &refresh.no_data },
         { "partition", .text = &refresh.partition },
@@ -43,8 +43,8 @@ static bool post_build(Request *request, Error *err)
 {
     int64_t timeout_ms = 0;
     bool refused = false;
-    if (!request_read(request, (const Member[]){ { "timeout", .duration_ms = &timeout_ms }, { 0 } },
-                      err))
+    if (!request_read(
+            request, (const BodyMember[]){ { "timeout", .duration_ms = &timeout_ms }, { 0 } }, err))
         return false;
     bool ok =
         control_await_build(request->service, request->captures[0], timeout_ms, &refused, err);
@@ -80,7 +80,7 @@ static bool wait_at_owners(Request *request, const json_t *tables, int64_t timeo
     const json_t *all = request_keep(request, forward_describe_all(request, err));
     const json_t *list = json_object_get(all, "tables");
     const Project *project = request_project(request);
-    json_t *shares = request_keep(request, json_object()), *names;
+    json_t *tables_by_worker = request_keep(request, json_object()), *names;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *summary = json_array_get(list, i);
         const char *url = json_text_at(summary, "worker", NULL);
@@ -89,12 +89,12 @@ static bool wait_at_owners(Request *request, const json_t *tables, int64_t timeo
         if (!url)
             return error_set(err, SQLSTATE_ELSEWHERE, "no worker of the cluster runs \"%s\" yet",
                              json_text_at(summary, "name", ""));
-        if (!json_object_get(shares, url))
-            json_object_set_new(shares, url, json_array());
-        json_array_append(json_object_get(shares, url), json_object_get(summary, "name"));
+        if (!json_object_get(tables_by_worker, url))
+            json_object_set_new(tables_by_worker, url, json_array());
+        json_array_append(json_object_get(tables_by_worker, url), json_object_get(summary, "name"));
     }
     const char *url;
-    json_object_foreach(shares, url, names)
+    json_object_foreach(tables_by_worker, url, names)
     {
         json_t *body = request_keep(request, json_pack("{sO sO*}", "tables", names, "timeout",
                                                        json_object_get(request->body, "timeout")));
@@ -128,7 +128,7 @@ static bool post_wait(Request *request, Error *err)
 {
     json_t *tables = NULL;
     int64_t timeout_ms = 0;
-    const Member members[] = {
+    const BodyMember members[] = {
         { "tables", .strings = &tables },
         { "timeout", .duration_ms = &timeout_ms },
         { 0 },
@@ -148,15 +148,15 @@ static bool post_wait(Request *request, Error *err)
 
 static bool post_reload(Request *request, Error *err)
 {
-    return request_read(request, (const Member[]){ { 0 } }, err) &&
+    return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
            service_reload(request->service, err) && reply_json(request, json_object());
 }
 
 const Route routes_control[] = {
-    { "POST", "/api/v1/tables/{name}/pause", post_pause, .is_owned = true },
-    { "POST", "/api/v1/tables/{name}/resume", post_resume, .is_owned = true },
-    { "POST", "/api/v1/tables/{name}/refresh", post_refresh, .is_owned = true },
-    { "POST", "/api/v1/tables/{name}/build", post_build, .is_owned = true },
+    { "POST", "/api/v1/tables/{name}/pause", post_pause, .needs_owner = true },
+    { "POST", "/api/v1/tables/{name}/resume", post_resume, .needs_owner = true },
+    { "POST", "/api/v1/tables/{name}/refresh", post_refresh, .needs_owner = true },
+    { "POST", "/api/v1/tables/{name}/build", post_build, .needs_owner = true },
     { "POST", "/api/v1/follow", .handle = post_follow },
     { "POST", "/api/v1/wait", .handle = post_wait },
     { "POST", "/api/v1/reload", .handle = post_reload },

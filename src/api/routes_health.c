@@ -25,7 +25,7 @@ static bool get_readiness(Request *request, Error *err)
     return get_liveness(request, err);
 }
 
-static bool is_all_well(Request *request)
+static bool is_everything_healthy(Request *request)
 {
     Error err = { 0 };
     const json_t *health = request_keep(request, describe_health(request->service, &err));
@@ -37,7 +37,7 @@ static bool is_all_well(Request *request)
 
 static bool get_health(Request *request, Error *err)
 {
-    if (!service_is_ready(request->service) || is_all_well(request))
+    if (!service_is_ready(request->service) || is_everything_healthy(request))
         return get_readiness(request, err);
     request->status = MHD_HTTP_SERVICE_UNAVAILABLE;
     return reply_json(request, json_pack("{ss ss}", "status", "unhealthy", "message",

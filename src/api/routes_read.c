@@ -12,7 +12,7 @@
 enum { DEFAULT_LIMIT = 100 };
 
 /* Adds to the report's "worker" what the engine does not know. Returns that member. */
-static json_t *name_worker(Service *service, const json_t *report)
+static json_t *add_worker_identity(Service *service, const json_t *report)
 {
     const JsonMember members[] = {
         { "name", json_text(service_config(service)->name) },
@@ -29,14 +29,14 @@ static bool get_worker(Request *request, Error *err)
     const json_t *report = request_keep(
         request, service_is_ready(service) ? describe_health(service, err)
                                            : json_pack("{s{sb}}", "worker", "healthy", false));
-    return report && reply_json(request, json_incref(name_worker(service, report)));
+    return report && reply_json(request, json_incref(add_worker_identity(service, report)));
 }
 
 static bool get_status(Request *request, Error *err)
 {
     json_t *status = forward_describe_all(request, err);
     if (status)
-        name_worker(request->service, status);
+        add_worker_identity(request->service, status);
     return reply_json(request, status);
 }
 
@@ -144,11 +144,11 @@ const Route routes_read[] = {
     { "GET", "/api/v1/status", .handle = get_status },
     { "GET", "/api/v1/history", .handle = get_history },
     { "GET", "/api/v1/sources", .handle = get_sources },
-    { "GET", "/api/v1/sources/{name}", get_source, .is_owned = true },
+    { "GET", "/api/v1/sources/{name}", get_source, .needs_owner = true },
     { "GET", "/api/v1/tables", .handle = get_tables },
-    { "GET", "/api/v1/tables/{name}", get_table, .is_owned = true },
+    { "GET", "/api/v1/tables/{name}", get_table, .needs_owner = true },
     { "GET", "/api/v1/tables/{name}/rows", .handle = get_rows },
-    { "GET", "/api/v1/tables/{name}/errors", get_errors, .is_owned = true },
+    { "GET", "/api/v1/tables/{name}/errors", get_errors, .needs_owner = true },
     { "GET", "/api/v1/tables/{name}/history", .handle = get_history },
     { "GET", "/api/v1/tables/{name}/activity", .handle = get_activity },
     { "GET", "/api/v1/tables/{name}/partitions", .handle = get_partitions },

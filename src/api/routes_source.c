@@ -3,10 +3,10 @@
 #include "freshet/engine/repair.h"
 #include "route.h"
 
-static bool reply_message(Request *request, const char *news)
+static bool reply_message(Request *request, const char *outcome)
 {
     const char *text =
-        arena_printf(&request->arena, "source \"%s\" %s", request->captures[0], news);
+        arena_printf(&request->arena, "source \"%s\" %s", request->captures[0], outcome);
     return reply_json(request, json_pack("{so}", "message", json_text(text)));
 }
 
@@ -14,7 +14,7 @@ static bool post_bootstrap(Request *request, Error *err)
 {
     BootstrapRequest bootstrap = { .source = request->captures[0],
                                    .foreign = request->connection != NULL };
-    const Member members[] = {
+    const BodyMember members[] = {
         { "from", .required = true, .text = &bootstrap.conninfo },
         { "password", .text = &bootstrap.password },
         { "table", .text = &bootstrap.table },
@@ -30,7 +30,7 @@ static bool post_bootstrap(Request *request, Error *err)
 static bool post_resync(Request *request, Error *err)
 {
     ResyncRequest resync = { .source = request->captures[0] };
-    const Member members[] = {
+    const BodyMember members[] = {
         { "table", .text = &resync.table },
         { "signal_topic", .text = &resync.signal_topic },
         { "notification_topic", .text = &resync.notification_topic },
@@ -52,7 +52,7 @@ static bool post_resync(Request *request, Error *err)
 static bool post_skip(Request *request, Error *err)
 {
     const char *place = NULL;
-    const Member members[] = { { "place", .required = true, .text = &place }, { 0 } };
+    const BodyMember members[] = { { "place", .required = true, .text = &place }, { 0 } };
     return request_read(request, members, err) &&
            repair_skip(request->service, request->captures[0], place, err) &&
            reply_message(request, "has passed over it");
@@ -61,7 +61,7 @@ static bool post_skip(Request *request, Error *err)
 static bool post_forget(Request *request, Error *err)
 {
     uint64_t count;
-    return request_read(request, (const Member[]){ { 0 } }, err) &&
+    return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
            repair_forget(request->service, request->captures[0], &count, err) &&
            reply_message(request, arena_printf(&request->arena, "has forgotten %llu skipped events",
                                                (unsigned long long)count));
@@ -70,16 +70,16 @@ static bool post_forget(Request *request, Error *err)
 static bool post_accept(Request *request, Error *err)
 {
     bool was_held;
-    return request_read(request, (const Member[]){ { 0 } }, err) &&
+    return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
            repair_accept(request->service, request->captures[0], &was_held, err) &&
            reply_message(request, was_held ? "goes on as it is" : "was not in doubt");
 }
 
 const Route routes_source[] = {
-    { "POST", "/api/v1/sources/{name}/bootstrap", post_bootstrap, .is_owned = true },
-    { "POST", "/api/v1/sources/{name}/resync", post_resync, .is_owned = true },
-    { "POST", "/api/v1/sources/{name}/skip", post_skip, .is_owned = true },
-    { "POST", "/api/v1/sources/{name}/forget", post_forget, .is_owned = true },
-    { "POST", "/api/v1/sources/{name}/accept", post_accept, .is_owned = true },
+    { "POST", "/api/v1/sources/{name}/bootstrap", post_bootstrap, .needs_owner = true },
+    { "POST", "/api/v1/sources/{name}/resync", post_resync, .needs_owner = true },
+    { "POST", "/api/v1/sources/{name}/skip", post_skip, .needs_owner = true },
+    { "POST", "/api/v1/sources/{name}/forget", post_forget, .needs_owner = true },
+    { "POST", "/api/v1/sources/{name}/accept", post_accept, .needs_owner = true },
     { 0 },
 };

@@ -18,7 +18,7 @@ static bool post_sql(Request *request, Error *err)
 {
     const char *sql = NULL;
     json_t *given = NULL;
-    const Member members[] = {
+    const BodyMember members[] = {
         { "sql", .required = true, .text = &sql },
         { "settings", .object = &given },
         { 0 },

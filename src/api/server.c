@@ -12,20 +12,20 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "handler_pool.h"
 #include "forward.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/files.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 #include "guard.h"
+#include "handler_pool.h"
 #include "route.h"
 
 enum {
     MAX_CONNECTIONS = 256,
     IDLE_TIMEOUT_S = 30,
     LINGER_MS = 2000,
-    FAREWELL_MS = 2000,
+    SHUTDOWN_WAIT_MS = 2000,
     MAX_PEM_BYTES = 1024 * 1024,
     MAX_OVERRUN = 16, /* times the limit that a chunked body may reach and still be answered */
 };
@@ -35,15 +35,15 @@ struct Server {
     const HttpConfig *http;
     Arena arena;
     struct MHD_Daemon *daemon;
-    Crew *crew;
+    HandlerPool *pool;
     atomic_size_t unanswered; /* requests that have reached their handlers */
 };
 
 /* A request, and whether it counts among the server's unanswered ones. */
-typedef struct Exchange {
+typedef struct HttpExchange {
     Request request;
     bool handled;
-} Exchange;
+} HttpExchange;
 
 static enum MHD_Result send_reply(Request *request)
 {
@@ -79,8 +79,8 @@ static enum MHD_Result send_error(Request *request, Error *err)
     return send_reply(request);
 }
 
-static bool admit(const Server *server, Request *request, const char *method, const char *path,
-                  Error *err)
+static bool run_guards(const Server *server, Request *request, const char *method, const char *path,
+                       Error *err)
 {
     if (!guard_origin(request, server->http, method, err))
         return false;
@@ -91,7 +91,7 @@ static bool admit(const Server *server, Request *request, const char *method, co
 }
 
 /* No reply can be sent in the middle of a body, so one that proves too long is read and dropped. */
-static bool take_piece(const Server *server, Request *request, const char *piece, size_t size)
+static bool append_upload(const Server *server, Request *request, const char *piece, size_t size)
 {
     request->upload_size += size;
     if (request->upload_size <= server->http->max_body_bytes)
@@ -136,17 +136,17 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
     Server *server = context;
     Error err = { 0 };
     bool first = *slot == NULL;
-    Exchange *exchange = first ? MEM_NEW(Exchange, 1) : *slot;
+    HttpExchange *exchange = first ? MEM_NEW(HttpExchange, 1) : *slot;
     Request *request = &exchange->request;
     if (first) {
         *slot = exchange;
         request->service = server->service;
         request->connection = connection;
-        request->refused_early = !admit(server, request, method, path, &err);
+        request->refused_early = !run_guards(server, request, method, path, &err);
         return request->refused_early ? send_error(request, &err) : MHD_YES;
     }
     if (*piece_size) {
-        bool more = take_piece(server, request, piece, *piece_size);
+        bool more = append_upload(server, request, piece, *piece_size);
         *piece_size = 0;
         return more ? MHD_YES : MHD_NO;
     }
@@ -157,12 +157,12 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
     server->unanswered++;
     if (!guard_size(request, server->http, request->upload_size, &err))
         return send_error(request, &err);
-    crew_run(server->crew, handle, request);
+    handler_pool_run(server->pool, handle, request);
     return send_reply(request);
 }
 
 /* Closing on unread data resets the connection, and a client still sending would miss the reply. */
-static void linger(struct MHD_Connection *connection)
+static void drain_input(struct MHD_Connection *connection)
 {
     struct pollfd peer = {
         .fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
@@ -180,13 +180,13 @@ static void finish(void *context, struct MHD_Connection *connection, void **slot
                    enum MHD_RequestTerminationCode code)
 {
     Server *server = context;
-    Exchange *exchange = *slot;
+    HttpExchange *exchange = *slot;
     if (!exchange)
         return;
     Request *request = &exchange->request;
     if (request->refused_early && code == MHD_REQUEST_TERMINATED_COMPLETED_OK &&
         (request_header(request, "Content-Length") || request_header(request, "Transfer-Encoding")))
-        linger(connection);
+        drain_input(connection);
     server->unanswered -= exchange->handled;
     json_decref(request->body);
     buf_free(&request->upload);
@@ -280,7 +280,7 @@ Server *server_start(Service *service, Error *err)
     Server *server = MEM_NEW(Server, 1);
     server->service = service;
     server->http = http;
-    server->crew = crew_new();
+    server->pool = handler_pool_new();
     const char *shown = http_join_authority(&server->arena, http->host, http->port);
     if (!start_daemon(server, shown, err)) {
         server_stop(server);
@@ -298,12 +298,12 @@ void server_stop(Server *server)
     if (!server)
         return;
     /* Stopping cuts connections, so first let those that were waiting hear why they failed. */
-    int64_t deadline_ms = clock_steady_ms() + FAREWELL_MS;
+    int64_t deadline_ms = clock_steady_ms() + SHUTDOWN_WAIT_MS;
     while (server->unanswered && clock_steady_ms() < deadline_ms)
         clock_sleep_ms(5);
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
-    crew_free(server->crew);
+    handler_pool_free(server->pool);
     arena_free(&server->arena);
     free(server);
 }

@@ -38,7 +38,7 @@ bool pg_connection_error(Pg *pg, Error *err)
     return false;
 }
 
-bool pg_take_result(Pg *pg, PGresult *result, Error *err)
+bool pg_set_result(Pg *pg, PGresult *result, Error *err)
 {
     PQclear(pg->result);
     pg->result = result;
@@ -71,13 +71,13 @@ static bool is_between_transactions(const Pg *pg)
 bool pg_run(Pg *pg, const char *sql, Error *err)
 {
     if (!is_between_transactions(pg))
-        return pg_take_result(pg, PQexec(pg->conn, sql), err);
+        return pg_set_result(pg, PQexec(pg->conn, sql), err);
     Buf text = { 0 };
     if (PQserverVersion(pg->conn) >= VERSION_WITH_TRANSACTION_TIMEOUT)
         buf_put_str(&text, "SET LOCAL transaction_timeout = 0;");
     buf_printf(&text, "%s SET LOCAL application_name = %s; %s; %s", transaction_settings,
                pg_literal(pg, pg->instance), pg->settings ? pg->settings : "", sql);
-    bool ok = pg_take_result(pg, PQexec(pg->conn, buf_str(&text)), err);
+    bool ok = pg_set_result(pg, PQexec(pg->conn, buf_str(&text)), err);
     buf_free(&text);
     return ok;
 }
@@ -100,13 +100,13 @@ bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t coun
     bool is_alone = is_between_transactions(pg);
     if (is_alone && !pg_run(pg, "BEGIN", err))
         return false;
-    bool ok = pg_take_result(
+    bool ok = pg_set_result(
         pg, PQexecParams(pg->conn, sql, (int)count, NULL, params, NULL, NULL, 0), err);
     if (!is_alone)
         return ok;
     PGresult *ending = PQexec(pg->conn, ok ? "COMMIT" : "ROLLBACK");
     if (ok && PQresultStatus(ending) != PGRES_COMMAND_OK)
-        return pg_take_result(pg, ending, err);
+        return pg_set_result(pg, ending, err);
     PQclear(ending);
     return ok;
 }
@@ -115,8 +115,8 @@ bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err)
 {
     const char *value = (const char *)param.data;
     int length = (int)param.len, binary = 1;
-    return pg_take_result(pg, PQexecParams(pg->conn, sql, 1, NULL, &value, &length, &binary, 0),
-                          err);
+    return pg_set_result(pg, PQexecParams(pg->conn, sql, 1, NULL, &value, &length, &binary, 0),
+                         err);
 }
 
 bool pg_copy_put(Pg *pg, Bytes data, Error *err)
@@ -125,9 +125,9 @@ bool pg_copy_put(Pg *pg, Bytes data, Error *err)
            pg_connection_error(pg, err);
 }
 
-static bool take_copy_result(Pg *pg, Error *err)
+static bool finish_copy(Pg *pg, Error *err)
 {
-    bool ok = pg_take_result(pg, PQgetResult(pg->conn), err);
+    bool ok = pg_set_result(pg, PQgetResult(pg->conn), err);
     for (PGresult *rest; (rest = PQgetResult(pg->conn));)
         PQclear(rest);
     return ok;
@@ -135,8 +135,7 @@ static bool take_copy_result(Pg *pg, Error *err)
 
 bool pg_copy_end(Pg *pg, Error *err)
 {
-    return PQputCopyEnd(pg->conn, NULL) == 1 ? take_copy_result(pg, err)
-                                             : pg_connection_error(pg, err);
+    return PQputCopyEnd(pg->conn, NULL) == 1 ? finish_copy(pg, err) : pg_connection_error(pg, err);
 }
 
 bool pg_copy_get(Pg *pg, void (*take)(void *context, Bytes line), void *context, Error *err)
@@ -147,7 +146,7 @@ bool pg_copy_get(Pg *pg, void (*take)(void *context, Bytes line), void *context,
         take(context, bytes_of(line, (size_t)length));
         PQfreemem(line);
     }
-    return length == -1 ? take_copy_result(pg, err) : pg_connection_error(pg, err);
+    return length == -1 ? finish_copy(pg, err) : pg_connection_error(pg, err);
 }
 
 size_t pg_rows(const Pg *pg)
@@ -206,7 +205,7 @@ static const char *quote(Pg *pg, const char *opening, const char *text, const ch
     return copy;
 }
 
-const char *pg_name(Pg *pg, const char *name)
+const char *pg_identifier(Pg *pg, const char *name)
 {
     return quote(pg, "\"", name, "\"");
 }
@@ -218,7 +217,7 @@ const char *pg_literal(Pg *pg, const char *text)
 
 const char *pg_qualified(Pg *pg, const char *schema, const char *name)
 {
-    return arena_printf(&pg->arena, "%s.%s", pg_name(pg, schema), pg_name(pg, name));
+    return arena_printf(&pg->arena, "%s.%s", pg_identifier(pg, schema), pg_identifier(pg, name));
 }
 
 void pg_put_field(Buf *out, Bytes contents)

@@ -9,7 +9,7 @@
 /* A path that cannot exist. libpq passes over such a file in silence. */
 #define NO_FILE "/dev/null/none"
 
-static const char *const foreign_keywords[] = {
+static const char *const allowed_keywords[] = {
     "host",
     "hostaddr",
     "port",
@@ -25,7 +25,7 @@ static const char *const foreign_keywords[] = {
 };
 
 /* These come first, and a later mention of a keyword wins. */
-static const char foreign_defaults[] =
+static const char untrusted_defaults[] =
     "host='' hostaddr='' port=5432 password='' options='' passfile=" NO_FILE " sslcert=" NO_FILE
     " sslkey=" NO_FILE " gssencmode=disable krbsrvname=none";
 
@@ -51,8 +51,8 @@ static const char *value_of(const PQconninfoOption *settings, const char *keywor
 
 static bool is_allowed(const char *keyword)
 {
-    for (size_t i = 0; i < COUNT_OF(foreign_keywords); i++) {
-        if (strcmp(foreign_keywords[i], keyword) == 0)
+    for (size_t i = 0; i < COUNT_OF(allowed_keywords); i++) {
+        if (strcmp(allowed_keywords[i], keyword) == 0)
             return true;
     }
     return false;
@@ -65,7 +65,7 @@ static bool names_network_host(const PQconninfoOption *settings)
     return (*host || *address) && !strpbrk(host, "/@,") && !strchr(address, ',');
 }
 
-static bool check_foreign(const PQconninfoOption *settings, Error *err)
+static bool check_untrusted(const PQconninfoOption *settings, Error *err)
 {
     for (const PQconninfoOption *setting = settings; setting->keyword; setting++) {
         if (setting->val && !is_allowed(setting->keyword))
@@ -81,7 +81,7 @@ static bool check_foreign(const PQconninfoOption *settings, Error *err)
                      "host that is not a Unix socket");
 }
 
-bool upstream_login(const UpstreamOptions *options, Buf *out, Error *err)
+bool upstream_build_conninfo(const UpstreamOptions *options, Buf *out, Error *err)
 {
     PQconninfoOption *settings = PQconninfoParse(options->conninfo, NULL);
     if (!settings) {
@@ -89,11 +89,11 @@ bool upstream_login(const UpstreamOptions *options, Buf *out, Error *err)
         error_hint(err, "Write keyword=value pairs, or a postgresql:// URI.");
         return false;
     }
-    bool ok = !options->foreign || check_foreign(settings, err);
+    bool ok = !options->foreign || check_untrusted(settings, err);
     if (!ok)
         error_hint(err, "The worker does not lend its files or its identity. With the worker "
                         "stopped, the command takes any connection string.");
-    buf_put_str(out, options->foreign ? foreign_defaults : "");
+    buf_put_str(out, options->foreign ? untrusted_defaults : "");
     if (options->password)
         put_setting(out, "password", options->password);
     for (const PQconninfoOption *setting = settings; setting->keyword; setting++) {

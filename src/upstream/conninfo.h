@@ -4,4 +4,4 @@
 #include "freshet/sink/upstream.h"
 
 /* Writes the connection string that the options come to. */
-bool upstream_login(const UpstreamOptions *options, Buf *out, Error *err);
+bool upstream_build_conninfo(const UpstreamOptions *options, Buf *out, Error *err);

@@ -4,16 +4,16 @@
 #include "freshet/catalog/name.h"
 #include "freshet/pg/pg.h"
 
-typedef enum Arrays {
+typedef enum ArraySupport {
     ARRAYS_UNSENT,
     ARRAYS_MARKED,  /* an unchanged TOAST value is sent as a placeholder */
     ARRAYS_UNMARKED /* as null */
-} Arrays;
+} ArraySupport;
 
 typedef struct TypeRule {
     const char *name;     /* in pg_type */
     const char *declared; /* NULL for the same type */
-    Arrays arrays;
+    ArraySupport arrays;
 } TypeRule;
 
 static const TypeRule type_rules[] = {
@@ -101,60 +101,62 @@ static const char columns_sql[] =
     "  LEFT JOIN pg_index k ON k.indrelid = c.oid AND k.indisprimary "
     "ORDER BY c.nspname, c.relname, a.attnum";
 
-typedef struct Cursor {
+typedef struct CatalogRow {
     Pg *pg;
     size_t row;
     Arena *arena;
-} Cursor;
+} CatalogRow;
 
-static const char *text(const Cursor *at, const char *column)
+static const char *text_field(const CatalogRow *at, const char *column)
 {
     const char *value = pg_text(at->pg, at->row, column);
     return value ? arena_strdup(at->arena, value) : NULL;
 }
 
-static bool is(const Cursor *at, const char *column, const char *value)
+static bool field_equals(const CatalogRow *at, const char *column, const char *value)
 {
     const char *actual = pg_text(at->pg, at->row, column);
     return actual && strcmp(actual, value) == 0;
 }
 
-static bool flag(const Cursor *at, const char *column)
+static bool bool_field(const CatalogRow *at, const char *column)
 {
     return pg_bool(at->pg, at->row, column);
 }
 
-static const TypeRule *find_rule(const Cursor *at)
+static const TypeRule *find_rule(const CatalogRow *at)
 {
     static const TypeRule enum_rule = { "", "text", ARRAYS_UNMARKED };
-    const TypeRule *rule = is(at, "typtype", "e") ? &enum_rule : NULL;
-    bool is_own = is(at, "typtype", "c") || is(at, "typtype", "d");
+    const TypeRule *rule = field_equals(at, "typtype", "e") ? &enum_rule : NULL;
+    bool is_own = field_equals(at, "typtype", "c") || field_equals(at, "typtype", "d");
     for (size_t i = 0; !rule && !is_own && i < COUNT_OF(type_rules); i++) {
-        if (is(at, "typname", type_rules[i].name))
+        if (field_equals(at, "typname", type_rules[i].name))
             rule = &type_rules[i];
     }
-    return rule && (rule->arrays != ARRAYS_UNSENT || !flag(at, "is_array")) ? rule : NULL;
+    return rule && (rule->arrays != ARRAYS_UNSENT || !bool_field(at, "is_array")) ? rule : NULL;
 }
 
-static void choose_type(const Cursor *at, const TypeRule *rule, Sketch *table, SketchColumn *column)
+static void choose_type(const CatalogRow *at, const TypeRule *rule, Sketch *table,
+                        SketchColumn *column)
 {
     int64_t mod = pg_int(at->pg, at->row, "mod");
-    column->type = !rule->declared        ? text(at, "base")
-                   : flag(at, "is_array") ? arena_printf(at->arena, "%s[]", rule->declared)
-                                          : rule->declared;
-    if (is(at, "typname", "bit") && mod == 1)
+    column->type = !rule->declared              ? text_field(at, "base")
+                   : bool_field(at, "is_array") ? arena_printf(at->arena, "%s[]", rule->declared)
+                                                : rule->declared;
+    if (field_equals(at, "typname", "bit") && mod == 1)
         column->type = "boolean";
-    else if ((is(at, "typname", "bit") || is(at, "typname", "varbit")) && mod > 0)
+    else if ((field_equals(at, "typname", "bit") || field_equals(at, "typname", "varbit")) &&
+             mod > 0)
         column->encoding = arena_printf(at->arena, "bit(%d)", (int)mod);
-    else if (is(at, "typname", "varbit"))
+    else if (field_equals(at, "typname", "varbit"))
         column->encoding = "varbit";
 
-    if (is(at, "typname", "varbit"))
+    if (field_equals(at, "typname", "varbit"))
         sketch_warn(at->arena, table,
                     "column \"%s\": Debezium does not send the length of a bit "
                     "string, so leading zeros can differ",
                     column->name);
-    if (is(at, "typname", "timetz"))
+    if (field_equals(at, "typname", "timetz"))
         sketch_warn(at->arena, table,
                     "column \"%s\": Debezium sends the time in UTC, without "
                     "its offset",
@@ -166,33 +168,34 @@ static void choose_type(const Cursor *at, const TypeRule *rule, Sketch *table, S
                     column->name);
 }
 
-static void note_risks(const Cursor *at, const TypeRule *rule, SketchColumn *column)
+static void note_risks(const CatalogRow *at, const TypeRule *rule, SketchColumn *column)
 {
     int64_t mod = pg_int(at->pg, at->row, "mod");
-    bool may_be_unsent = flag(at, "toastable") && !is(at, "relreplident", "f");
-    bool unmarked = flag(at, "is_array")
+    bool may_be_unsent = bool_field(at, "toastable") && !field_equals(at, "relreplident", "f");
+    bool unmarked = bool_field(at, "is_array")
                         ? rule->arrays == ARRAYS_UNMARKED
                         : strncmp(rule->name, "geo", 3) == 0 || strstr(rule->name, "vec");
-    column->default_sql = text(at, "default_sql");
+    column->default_sql = text_field(at, "default_sql");
     column->has_default = column->default_sql != NULL;
     column->null_if_toasted = may_be_unsent && unmarked;
-    column->is_toasted_binary = may_be_unsent && is(at, "typname", "bytea");
-    column->is_decimal = is(at, "typname", "numeric");
-    column->is_lossy_interval = is(at, "typname", "interval");
+    column->is_toasted_binary = may_be_unsent && field_equals(at, "typname", "bytea");
+    column->is_decimal = field_equals(at, "typname", "numeric");
+    column->is_lossy_interval = field_equals(at, "typname", "interval");
     column->has_microseconds =
-        (is(at, "typname", "time") || is(at, "typname", "timestamp")) && (mod < 0 || mod > 3);
+        (field_equals(at, "typname", "time") || field_equals(at, "typname", "timestamp")) &&
+        (mod < 0 || mod > 3);
 }
 
-static void add_column(const Cursor *at, Sketch *table)
+static void add_column(const CatalogRow *at, Sketch *table)
 {
     SketchColumn *column = ARENA_PUSH(at->arena, table->columns, table->column_count);
-    *column = (SketchColumn){ .name = text(at, "attname"),
-                              .upstream = text(at, "upstream"),
-                              .collation = text(at, "collation"),
+    *column = (SketchColumn){ .name = text_field(at, "attname"),
+                              .upstream = text_field(at, "upstream"),
+                              .collation = text_field(at, "collation"),
                               .key_place = (size_t)pg_int(at->pg, at->row, "key_place"),
-                              .not_null = flag(at, "attnotnull") };
+                              .not_null = bool_field(at, "attnotnull") };
     const TypeRule *rule = find_rule(at);
-    if (flag(at, "generated")) {
+    if (bool_field(at, "generated")) {
         sketch_warn(at->arena, table,
                     "column \"%s\" is left out: PostgreSQL does not log the "
                     "values of generated columns",
@@ -208,19 +211,19 @@ static void add_column(const Cursor *at, Sketch *table)
     }
 }
 
-static void check_identity(const Cursor *at, Sketch *table)
+static void check_identity(const CatalogRow *at, Sketch *table)
 {
     bool has_key = pg_text(at->pg, at->row, "indimmediate") != NULL;
     const char *fault = NULL;
-    if (is(at, "relreplident", "f") || is(at, "relkind", "p"))
+    if (field_equals(at, "relreplident", "f") || field_equals(at, "relkind", "p"))
         return;
     if (!has_key)
         fault = "it has no primary key";
-    else if (is(at, "relreplident", "n"))
+    else if (field_equals(at, "relreplident", "n"))
         fault = "its replica identity is NOTHING";
-    else if (is(at, "relreplident", "i") && !flag(at, "indisreplident"))
+    else if (field_equals(at, "relreplident", "i") && !bool_field(at, "indisreplident"))
         fault = "its replica identity is another index than its primary key";
-    else if (!flag(at, "indimmediate"))
+    else if (!bool_field(at, "indimmediate"))
         fault = "its primary key is deferrable";
     if (fault)
         sketch_warn(at->arena, table,
@@ -230,17 +233,19 @@ static void check_identity(const Cursor *at, Sketch *table)
 }
 
 /* Returns NULL for a table whose changes appear under another's name. */
-static Sketch *add_table(const Cursor *at, Discovery *discovery)
+static Sketch *add_table(const CatalogRow *at, Discovery *discovery)
 {
-    bool via_root = discovery->via_root || flag(at, "root_published");
-    if (flag(at, "relispartition") && (via_root || is(at, "relkind", "p")))
+    bool via_root = discovery->via_root || bool_field(at, "root_published");
+    if (bool_field(at, "relispartition") && (via_root || field_equals(at, "relkind", "p")))
         return NULL;
     Sketch *table = ARENA_PUSH(at->arena, discovery->tables.items, discovery->tables.count);
-    *table = (Sketch){ .name = name_of(at->arena, text(at, "nspname"), text(at, "relname")) };
-    table->is_skipped = is(at, "relpersistence", "u") || (is(at, "relkind", "p") && !via_root);
+    *table = (Sketch){ .name = name_of(at->arena, text_field(at, "nspname"),
+                                       text_field(at, "relname")) };
+    table->is_skipped =
+        field_equals(at, "relpersistence", "u") || (field_equals(at, "relkind", "p") && !via_root);
     if (!table->is_skipped)
         check_identity(at, table);
-    else if (is(at, "relkind", "p"))
+    else if (field_equals(at, "relkind", "p"))
         sketch_warn(at->arena, table,
                     "each of its partitions has a topic, and so a source, of its "
                     "own. For one, set publish.via.partition.root=true on the connector");
@@ -251,12 +256,12 @@ static Sketch *add_table(const Cursor *at, Discovery *discovery)
 
 static bool read_catalog(Pg *pg, Arena *arena, Discovery *discovery, Error *err)
 {
-    Cursor at = { .pg = pg, .arena = arena };
+    CatalogRow at = { .pg = pg, .arena = arena };
     if (!pg_run(pg, "SELECT current_database() AS name, current_setting('wal_level') AS level",
                 err))
         return false;
-    discovery->database = text(&at, "name");
-    discovery->wal_level = text(&at, "level");
+    discovery->database = text_field(&at, "name");
+    discovery->wal_level = text_field(&at, "level");
     if (!pg_run(pg, columns_sql, err))
         return false;
     Sketch *table = NULL;

@@ -1,15 +1,15 @@
 /* One REPEATABLE READ transaction, and a cursor in it. */
 #include "freshet/sink/upstream.h"
 
-#include "sink/verify/session_internal.h"
+#include "conninfo.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
 #include "freshet/types/row.h"
-#include "conninfo.h"
 #include "freshet/upstream/value.h"
+#include "sink/verify/session_internal.h"
 
-enum { FETCH_ROWS = 2048, FETCH_BYTES = 4 << 20, WRITERS_PATIENCE_MS = 2000 };
+enum { FETCH_ROWS = 2048, FETCH_BYTES = 4 << 20, WRITERS_WAIT_MS = 2000 };
 
 struct Upstream {
     const SourceDef *source;
@@ -86,7 +86,7 @@ Upstream *upstream_open(const UpstreamOptions *options, Error *err)
     Upstream *upstream = MEM_NEW(Upstream, 1);
     upstream->source = options->source;
     upstream->fetch_rows = 1;
-    bool ok = upstream_login(options, &upstream->conninfo, err);
+    bool ok = upstream_build_conninfo(options, &upstream->conninfo, err);
     Pg *pg = &upstream->pg;
     pg_init(pg, buf_str(&upstream->conninfo), NULL, "freshet bootstrap");
     pg->settings = settings;
@@ -120,7 +120,7 @@ static bool await_writers(Upstream *upstream, Error *err)
                               "  AND ($2::text[] IS NULL OR virtualtransaction = ANY ($2))";
     Pg *pg = &upstream->pg;
     const char *writers = NULL;
-    for (int64_t deadline_ms = clock_steady_ms() + WRITERS_PATIENCE_MS;; clock_sleep_ms(20)) {
+    for (int64_t deadline_ms = clock_steady_ms() + WRITERS_WAIT_MS;; clock_sleep_ms(20)) {
         if (!PG_RUN(pg, sql, err, upstream->relation, writers))
             return false;
         writers = pg_text(pg, 0, "writers");
@@ -178,7 +178,7 @@ static const char *as_sent(const SourceDef *source, const char *type, bool has_m
 static const char *select_item(Upstream *upstream, size_t row)
 {
     Pg *pg = &upstream->pg;
-    const char *name = pg_name(pg, pg_text(pg, row, "name"));
+    const char *name = pg_identifier(pg, pg_text(pg, row, "name"));
     const char *sent =
         as_sent(upstream->source, pg_text(pg, row, "type"), pg_bool(pg, row, "has_modifier"));
     if (!sent)
@@ -247,7 +247,7 @@ bool upstream_begin(Upstream *upstream, Arena *arena, Cut *cut, Error *err)
         &pg->arena, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK %s IN ACCESS SHARE MODE",
         upstream->relation);
     return await_writers(upstream, err) && pg_run(pg, begin, err) &&
-           read_cut(upstream, arena, cut, err) && audit_use_plain_formats(pg, err) &&
+           read_cut(upstream, arena, cut, err) && pg_use_plain_formats(pg, err) &&
            declare_cursor(upstream, err);
 }
 

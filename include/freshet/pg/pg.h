@@ -1,5 +1,5 @@
 /*
- * The one wrapper of libpq. Values travel as bound parameters, and names through pg_name.
+ * The one wrapper of libpq. Values travel as bound parameters, and names through pg_identifier.
  * Strings that it returns live in the connection's arena until pg_finish.
  *
  * The server may be behind a pooler in transaction mode. So nothing may outlast a transaction: use
@@ -24,8 +24,8 @@ typedef struct Pg {
     const char *instance;          /* this run of it: its transactions' application_name */
     const char *settings;          /* NULL, or more SET LOCALs to begin each transaction with */
     const char *connect_timeout_s; /* if set, it overrides the conninfo's */
-    struct Outlets *outlets;       /* for a connection that publishes, like... */
-    size_t history_size;           /* ...this */
+    struct TopicProducers *topic_producers; /* for a connection that publishes, like... */
+    size_t history_size;                    /* ...this */
     PGconn *conn;
     bool is_pooled;    /* each transaction may run in another session of the server */
     bool is_read_only; /* the server takes no writes */
@@ -68,7 +68,7 @@ bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t coun
 bool pg_commit(Pg *pg, DurableStep step, Error *err);
 
 /* Makes a result that was fetched from `conn` directly the last one. */
-bool pg_take_result(Pg *pg, PGresult *result, Error *err);
+bool pg_set_result(Pg *pg, PGresult *result, Error *err);
 /* As pg_run. The arguments are SQL: names and literals must have been quoted. */
 bool pg_runf(Pg *pg, Error *err, const char *format, ...) PRINTF_LIKE(3, 4);
 
@@ -91,7 +91,7 @@ bool pg_bool(const Pg *pg, size_t row, const char *column);
 
 /* Parameters, and pieces of SQL. */
 const char *pg_number(Pg *pg, int64_t number);
-const char *pg_name(Pg *pg, const char *name);
+const char *pg_identifier(Pg *pg, const char *name);
 const char *pg_qualified(Pg *pg, const char *schema, const char *name);
 const char *pg_literal(Pg *pg, const char *text);
 

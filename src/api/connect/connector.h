@@ -1,8 +1,8 @@
 /* Sources and dynamic tables as Kafka Connect's connectors. */
 #pragma once
 
-#include "freshet/sink/target.h"
 #include "api/request.h"
+#include "freshet/sink/target.h"
 
 #define CLASS_SOURCE "Source"
 #define CLASS_TABLE "DynamicTable"

@@ -1,19 +1,19 @@
 /* Kafka Connect's routes for the worker itself. There is one logger, "root". */
 #include <microhttpd.h>
 
-#include "config.h"
 #include "api/forward.h"
+#include "api/route.h"
+#include "config.h"
 #include "freshet/base/json_text.h"
 #include "freshet/base/log.h"
 #include "freshet/engine/peers.h"
 #include "freshet/kafka/browser.h"
-#include "api/route.h"
 #include <strings.h>
 
 /* Tools choose what to offer by this: it is the release whose routes are all here. */
 #define CONNECT_VERSION "3.8.0"
 
-enum { NOTICE_MS = 3000 };
+enum { PEER_TIMEOUT_MS = 3000 };
 
 static bool get_root(Request *request, Error *err)
 {
@@ -61,12 +61,12 @@ static bool tell_peers(Request *request, Error *err)
     json_t *peers = request_keep(request, peers_list(request->service));
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(peers); i++)
-        ok = request_keep(
-                 request,
-                 peers_call(request->service,
-                            &(PeerCall){ json_string_value(json_array_get(peers, i)), "PUT",
-                                         request->path, request->body, .timeout_ms = NOTICE_MS },
-                            err)) != NULL;
+        ok = request_keep(request,
+                          peers_call(request->service,
+                                     &(PeerCall){ json_string_value(json_array_get(peers, i)),
+                                                  "PUT", request->path, request->body,
+                                                  .timeout_ms = PEER_TIMEOUT_MS },
+                                     err)) != NULL;
     return ok;
 }
 
@@ -76,7 +76,8 @@ static bool put_logger(Request *request, Error *err)
     const char *name = "", *scope = request_query(request, "scope");
     LogLevel level;
     if (!request_read(request,
-                      (const Member[]){ { "level", .required = true, .text = &name }, { 0 } }, err))
+                      (const BodyMember[]){ { "level", .required = true, .text = &name }, { 0 } },
+                      err))
         return false;
     if (!log_parse_level(name, &level, err)) {
         request->status = MHD_HTTP_NOT_FOUND;
@@ -85,7 +86,7 @@ static bool put_logger(Request *request, Error *err)
     if (is_root(request))
         log_set_level(level);
     if (scope && strcasecmp(scope, "cluster") == 0)
-        return tell_peers(request, err) && reply_nothing(request, MHD_HTTP_NO_CONTENT);
+        return tell_peers(request, err) && reply_empty(request, MHD_HTTP_NO_CONTENT);
     return reply_json(request, json_pack("[s*]", is_root(request) ? "root" : NULL));
 }
 

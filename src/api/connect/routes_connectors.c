@@ -3,24 +3,24 @@
 #include <microhttpd.h>
 #include <strings.h>
 
-#include "connector.h"
 #include "api/forward.h"
+#include "api/route.h"
+#include "connector.h"
 #include "freshet/base/http.h"
 #include "freshet/base/json_text.h"
 #include "freshet/catalog/name.h"
 #include "freshet/engine/peers.h"
 #include "freshet/engine/session.h"
-#include "api/route.h"
 
-typedef struct Expansion {
+typedef struct ExpandOptions {
     bool status, info;
-} Expansion;
+} ExpandOptions;
 
 static enum MHD_Result note_expansion(void *context, enum MHD_ValueKind kind, const char *name,
                                       const char *value)
 {
     (void)kind;
-    Expansion *expansion = context;
+    ExpandOptions *expansion = context;
     if (value && strcmp(name, "expand") == 0) {
         expansion->status |= strcmp(value, "status") == 0;
         expansion->info |= strcmp(value, "info") == 0;
@@ -41,7 +41,7 @@ static const json_t *find_summary(const json_t *all, const Draft *draft)
 static bool list_connectors(Request *request, Error *err)
 {
     bool expands = request_query(request, "expand") != NULL;
-    Expansion expansion = { 0 };
+    ExpandOptions expansion = { 0 };
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, note_expansion,
                               &expansion);
     const json_t *all = request_keep(request, forward_describe_all(request, err));
@@ -111,36 +111,36 @@ static const char *trimmed(Arena *arena, const char *text)
     return arena_string(arena, rest);
 }
 
-typedef struct Holding {
+typedef struct InitialHold {
     Request *request;
     const Draft *draft;
     Hold hold;
-} Holding;
+} InitialHold;
 
 static bool hold_at(void *context, const char *url, Error *err)
 {
-    const Holding *holding = context;
-    Request *request = holding->request;
+    const InitialHold *initial = context;
+    Request *request = initial->request;
     if (!url)
-        return connector_hold(request, holding->draft, holding->hold, err);
+        return connector_hold(request, initial->draft, initial->hold, err);
     const char *path = arena_printf(&request->arena, "%s/%s", request->location,
-                                    holding->hold == HOLD_STOPPED ? "stop" : "pause");
+                                    initial->hold == HOLD_STOPPED ? "stop" : "pause");
     PeerCall call = { url, "PUT", path, .is_repeatable = true };
     return request_keep(request, peers_call(request->service, &call, err));
 }
 
 static bool hold_new(Request *request, const char *name, Hold hold, Error *err)
 {
-    Holding holding = { request, connector_find(request_project(request), name), hold };
-    return !holding.draft ||
-           peers_at_owner(request->service, holding.draft->name, hold_at, &holding, err);
+    InitialHold initial = { request, connector_find(request_project(request), name), hold };
+    return !initial.draft ||
+           peers_at_owner(request->service, initial.draft->name, hold_at, &initial, err);
 }
 
 static bool post_connector(Request *request, Error *err)
 {
     const char *name = "", *state = "RUNNING";
     json_t *config = NULL;
-    const Member members[] = {
+    const BodyMember members[] = {
         { "name", .required = true, .text = &name },
         { "config", .required = true, .object = &config },
         { "initial_state", .text = &state },
@@ -202,7 +202,7 @@ static bool delete_connector(Request *request, Error *err)
     name_quote(draft->name, &sql);
     bool ok = execute(request, buf_str(&sql), err);
     buf_free(&sql);
-    return ok && reply_nothing(request, MHD_HTTP_NO_CONTENT);
+    return ok && reply_empty(request, MHD_HTTP_NO_CONTENT);
 }
 
 static bool get_tasks(Request *request, Error *err)
@@ -230,12 +230,12 @@ static bool get_tasks_config(Request *request, Error *err)
 const Route routes_connectors[] = {
     { "GET", "/connectors", .handle = list_connectors },
     { "POST", "/connectors", .handle = post_connector },
-    { "GET", "/connectors/{name}", get_connector, .is_owned = true },
+    { "GET", "/connectors/{name}", get_connector, .needs_owner = true },
     { "DELETE", "/connectors/{name}", .handle = delete_connector },
     { "GET", "/connectors/{name}/config", .handle = get_config },
     { "PUT", "/connectors/{name}/config", .handle = put_config },
     { "PATCH", "/connectors/{name}/config", .handle = patch_config },
-    { "GET", "/connectors/{name}/tasks", get_tasks, .is_owned = true },
+    { "GET", "/connectors/{name}/tasks", get_tasks, .needs_owner = true },
     { "GET", "/connectors/{name}/tasks-config", .handle = get_tasks_config },
     { 0 },
 };

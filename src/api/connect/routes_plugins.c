@@ -1,12 +1,12 @@
 /* Kafka Connect's routes for the two classes of connector: their settings, and validation. */
 #include <microhttpd.h>
 
+#include "api/route.h"
 #include "config.h"
 #include "connector.h"
 #include "freshet/base/json_text.h"
 #include "freshet/engine/warnings.h"
 #include "freshet/sql/trial.h"
-#include "api/route.h"
 
 static bool list_plugins(Request *request, Error *err)
 {
@@ -117,13 +117,13 @@ static json_t *check_setting(const OptionInfo *option, size_t index, const json_
 
 static bool put_validate(Request *request, Error *err)
 {
-    enum { MOST_SETTINGS = 200 };
+    enum { MAX_SETTINGS = 200 };
     DraftKind kind, given;
     const json_t *config = request_keep(request, connector_normalise(request->body, err));
     if (!config || !connector_kind(request->captures[0], &kind, err) ||
         !connector_kind(json_text_at(config, "connector.class", ""), &given, err))
         return false;
-    if (kind != given || json_object_size(config) > MOST_SETTINGS)
+    if (kind != given || json_object_size(config) > MAX_SETTINGS)
         return error_set(err, SQLSTATE_INVALID_PARAMETER, "this is not a config of %s",
                          request->captures[0]);
 

@@ -1,46 +1,47 @@
 /* Kafka Connect's routes for a connector at work: its status, its topics and its offsets. */
 #include <microhttpd.h>
 
+#include "api/route.h"
 #include "connector.h"
 #include "freshet/base/json_text.h"
 #include "freshet/engine/control.h"
 #include "freshet/engine/repair.h"
-#include "api/route.h"
 #include <strings.h>
 
-typedef struct Subject {
+typedef struct DescribedConnector {
     const Draft *draft;
     const json_t *detail;
-} Subject;
+} DescribedConnector;
 
-static bool find_subject(Request *request, Subject *subject, Error *err)
+static bool find_connector(Request *request, DescribedConnector *connector, Error *err)
 {
-    return (subject->draft = connector_of(request, err)) &&
-           (subject->detail = connector_describe(request, subject->draft, err));
+    return (connector->draft = connector_of(request, err)) &&
+           (connector->detail = connector_describe(request, connector->draft, err));
 }
 
 static bool get_status(Request *request, Error *err)
 {
-    Subject subject;
-    return find_subject(request, &subject, err) &&
-           reply_json(request, connector_status(subject.draft, subject.detail));
+    DescribedConnector connector;
+    return find_connector(request, &connector, err) &&
+           reply_json(request, connector_status(connector.draft, connector.detail));
 }
 
-static bool find_task(Request *request, Subject *subject, Error *err)
+static bool find_task(Request *request, DescribedConnector *connector, Error *err)
 {
-    if (!find_subject(request, subject, err))
+    if (!find_connector(request, connector, err))
         return false;
-    return (strcmp(request->captures[1], "0") == 0 && !connector_is_stopped(subject->detail)) ||
+    return (strcmp(request->captures[1], "0") == 0 && !connector_is_stopped(connector->detail)) ||
            error_set(err, SQLSTATE_UNDEFINED_TABLE, "the connector has no task %.20s",
                      request->captures[1]);
 }
 
 static bool get_task_status(Request *request, Error *err)
 {
-    Subject subject;
-    if (!find_task(request, &subject, err))
+    DescribedConnector connector;
+    if (!find_task(request, &connector, err))
         return false;
-    const json_t *status = request_keep(request, connector_status(subject.draft, subject.detail));
+    const json_t *status =
+        request_keep(request, connector_status(connector.draft, connector.detail));
     return reply_json(request, json_incref(json_array_get(json_object_get(status, "tasks"), 0)));
 }
 
@@ -53,7 +54,7 @@ bool connector_hold(Request *request, const Draft *draft, Hold hold, Error *err)
 static bool set_hold(Request *request, Hold hold, unsigned status, Error *err)
 {
     const Draft *draft = connector_of(request, err);
-    return draft && connector_hold(request, draft, hold, err) && reply_nothing(request, status);
+    return draft && connector_hold(request, draft, hold, err) && reply_empty(request, status);
 }
 
 static bool put_pause(Request *request, Error *err)
@@ -79,15 +80,15 @@ static bool is_asked(Request *request, const char *name)
 
 static bool post_restart(Request *request, Error *err)
 {
-    Subject subject;
-    if (!find_subject(request, &subject, err))
+    DescribedConnector connector;
+    if (!find_connector(request, &connector, err))
         return false;
     bool only_failed = is_asked(request, "onlyFailed"),
          with_tasks = is_asked(request, "includeTasks");
     if (!only_failed && !with_tasks)
-        return repair_restart(request->service, err) && reply_nothing(request, MHD_HTTP_NO_CONTENT);
+        return repair_restart(request->service, err) && reply_empty(request, MHD_HTTP_NO_CONTENT);
 
-    json_t *status = request_keep(request, connector_status(subject.draft, subject.detail));
+    json_t *status = request_keep(request, connector_status(connector.draft, connector.detail));
     json_t *task = json_array_get(json_object_get(status, "tasks"), 0);
     bool has_failed = strcmp(json_text_at(task, "state", ""), "FAILED") == 0;
     bool restarts_task = with_tasks && (!only_failed || has_failed);
@@ -105,37 +106,37 @@ static bool post_restart(Request *request, Error *err)
 
 static bool post_task_restart(Request *request, Error *err)
 {
-    Subject subject;
-    return find_task(request, &subject, err) && repair_restart(request->service, err) &&
-           reply_nothing(request, MHD_HTTP_NO_CONTENT);
+    DescribedConnector connector;
+    return find_task(request, &connector, err) && repair_restart(request->service, err) &&
+           reply_empty(request, MHD_HTTP_NO_CONTENT);
 }
 
 static bool get_topics(Request *request, Error *err)
 {
-    Subject subject;
-    if (!find_subject(request, &subject, err))
+    DescribedConnector connector;
+    if (!find_connector(request, &connector, err))
         return false;
-    const json_t *progress = json_object_get(subject.detail, "progress");
+    const json_t *progress = json_object_get(connector.detail, "progress");
     json_t *topics = json_array();
     for (size_t i = 0; i < json_array_size(progress); i++)
         json_array_append(topics, json_object_get(json_array_get(progress, i), "topic"));
     return reply_json(request,
-                      json_pack("{s{so}}", connector_name(subject.draft), "topics", topics));
+                      json_pack("{s{so}}", connector_name(connector.draft), "topics", topics));
 }
 
 /* The topics follow from the definition, so there is nothing to forget. */
 static bool put_topics_reset(Request *request, Error *err)
 {
     (void)err;
-    return reply_nothing(request, MHD_HTTP_ACCEPTED);
+    return reply_empty(request, MHD_HTTP_ACCEPTED);
 }
 
 static bool get_offsets(Request *request, Error *err)
 {
-    Subject subject;
-    if (!find_subject(request, &subject, err))
+    DescribedConnector connector;
+    if (!find_connector(request, &connector, err))
         return false;
-    const json_t *progress = json_object_get(subject.detail, "progress");
+    const json_t *progress = json_object_get(connector.detail, "progress");
     json_t *list = json_array();
     for (size_t i = 0; i < json_array_size(progress); i++) {
         const json_t *source = json_array_get(progress, i),
@@ -154,14 +155,14 @@ static bool get_offsets(Request *request, Error *err)
 static bool read_offsets(const json_t *list, const char *topic, Offsets *out, size_t *count,
                          Error *err)
 {
-    enum { MOST_PARTITIONS = 1 << 20 };
+    enum { MAX_PARTITIONS = 1 << 20 };
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *place = json_object_get(json_array_get(list, i), "partition");
         const json_t *offset = json_object_get(json_array_get(list, i), "offset");
         const json_t *partition = json_object_get(place, "kafka_partition"),
                      *next = json_object_get(offset, "kafka_offset");
         if (!json_is_integer(partition) ||
-            (uint64_t)json_integer_value(partition) >= MOST_PARTITIONS ||
+            (uint64_t)json_integer_value(partition) >= MAX_PARTITIONS ||
             !(json_is_null(offset) || (json_is_integer(next) && json_integer_value(next) >= 0)))
             return error_set(
                 err, SQLSTATE_INVALID_PARAMETER,
@@ -196,13 +197,13 @@ static bool rewind_sources(Request *request, const json_t *progress, const json_
 
 static bool change_offsets(Request *request, const json_t *list, Error *err)
 {
-    Subject subject;
-    if (!find_subject(request, &subject, err))
+    DescribedConnector connector;
+    if (!find_connector(request, &connector, err))
         return false;
-    if (!connector_is_stopped(subject.detail))
+    if (!connector_is_stopped(connector.detail))
         return error_set(err, SQLSTATE_INVALID_PARAMETER,
                          "a connector must be STOPPED for its offsets to be changed");
-    const json_t *progress = json_object_get(subject.detail, "progress");
+    const json_t *progress = json_object_get(connector.detail, "progress");
     return rewind_sources(request, progress, list, true, err) &&
            rewind_sources(request, progress, list, false, err) &&
            reply_json(request, json_pack("{ss}", "message",
@@ -224,17 +225,17 @@ static bool delete_offsets(Request *request, Error *err)
 }
 
 const Route routes_tasks[] = {
-    { "GET", "/connectors/{name}/status", get_status, .is_owned = true },
-    { "PUT", "/connectors/{name}/pause", put_pause, .is_owned = true },
-    { "PUT", "/connectors/{name}/resume", put_resume, .is_owned = true },
-    { "PUT", "/connectors/{name}/stop", put_stop, .is_owned = true },
-    { "POST", "/connectors/{name}/restart", post_restart, .is_owned = true },
-    { "GET", "/connectors/{name}/tasks/{task}/status", get_task_status, .is_owned = true },
-    { "POST", "/connectors/{name}/tasks/{task}/restart", post_task_restart, .is_owned = true },
-    { "GET", "/connectors/{name}/topics", get_topics, .is_owned = true },
+    { "GET", "/connectors/{name}/status", get_status, .needs_owner = true },
+    { "PUT", "/connectors/{name}/pause", put_pause, .needs_owner = true },
+    { "PUT", "/connectors/{name}/resume", put_resume, .needs_owner = true },
+    { "PUT", "/connectors/{name}/stop", put_stop, .needs_owner = true },
+    { "POST", "/connectors/{name}/restart", post_restart, .needs_owner = true },
+    { "GET", "/connectors/{name}/tasks/{task}/status", get_task_status, .needs_owner = true },
+    { "POST", "/connectors/{name}/tasks/{task}/restart", post_task_restart, .needs_owner = true },
+    { "GET", "/connectors/{name}/topics", get_topics, .needs_owner = true },
     { "PUT", "/connectors/{name}/topics/reset", .handle = put_topics_reset },
-    { "GET", "/connectors/{name}/offsets", get_offsets, .is_owned = true },
-    { "PATCH", "/connectors/{name}/offsets", patch_offsets, .is_owned = true },
-    { "DELETE", "/connectors/{name}/offsets", delete_offsets, .is_owned = true },
+    { "GET", "/connectors/{name}/offsets", get_offsets, .needs_owner = true },
+    { "PATCH", "/connectors/{name}/offsets", patch_offsets, .needs_owner = true },
+    { "DELETE", "/connectors/{name}/offsets", delete_offsets, .needs_owner = true },
     { 0 },
 };

@@ -151,19 +151,20 @@ bool admin_check_table(Admin *admin, const ProjectTable *table, Error *err)
 {
     Pg *pg = &admin->pg;
     TargetTable target = target_table_of(table);
-    return admin_finish(
-        admin, pg_connect(pg, err) && catalog_install(pg, err) &&
-                   check_owner(pg, table->def.name, err) && pg_run(pg, "BEGIN", err) &&
-                   storage_check_change(pg, &target, err) && furnishing_check(pg, &target, err));
+    return admin_finish(admin, pg_connect(pg, err) && catalog_install(pg, err) &&
+                                   check_owner(pg, table->def.name, err) &&
+                                   pg_run(pg, "BEGIN", err) &&
+                                   storage_check_change(pg, &target, err) &&
+                                   indexes_grants_check(pg, &target, err));
 }
 
 bool admin_furnish(Admin *admin, const TableDef *table, Error *err)
 {
     Pg *pg = &admin->pg;
-    Record record;
+    PublicationRecord record;
     return admin_finish(admin, pg_connect(pg, err) && pg_run(pg, "BEGIN", err) &&
-                                   record_lock(pg, table->name, &record, err) &&
-                                   furnishing_apply(pg, table, &record, err) &&
+                                   publication_record_lock(pg, table->name, &record, err) &&
+                                   indexes_grants_apply(pg, table, &record, err) &&
                                    pg_commit(pg, DURABLE_DEFINE, err));
 }
 

@@ -9,7 +9,7 @@ struct Admin {
 };
 
 /* admin_select.c. Adds the hint and the position in `sql` of a failed statement to its error. */
-void admin_take_position(const PGresult *result, const char *sql, Error *err);
+void pg_add_error_position(const PGresult *result, const char *sql, Error *err);
 
 /* Ends a call, and returns `ok`. */
 bool admin_finish(Admin *admin, bool ok);

@@ -15,17 +15,17 @@ typedef struct StandIn {
     const char *table;
 } StandIn;
 
-typedef struct Preparer {
+typedef struct QueryPreparer {
     Pg *pg;
     const Project *project;
     StandIn *stand_ins;
     size_t stand_in_count;
     bool has_catalog;
-} Preparer;
+} QueryPreparer;
 
 static const char *find_stand_in(void *context, Name relation)
 {
-    const Preparer *p = context;
+    const QueryPreparer *p = context;
     for (size_t i = 0; i < p->stand_in_count; i++) {
         if (name_equal(p->stand_ins[i].relation, relation))
             return p->stand_ins[i].table;
@@ -33,7 +33,7 @@ static const char *find_stand_in(void *context, Name relation)
     return NULL;
 }
 
-static const char *add_stand_in(Preparer *p, Name relation)
+static const char *add_stand_in(QueryPreparer *p, Name relation)
 {
     Arena *arena = &p->pg->arena;
     const char *table = arena_printf(arena, "pg_temp.freshet_stand_in_%zu", p->stand_in_count);
@@ -41,7 +41,7 @@ static const char *add_stand_in(Preparer *p, Name relation)
     return table;
 }
 
-static bool create_stand_in(Preparer *p, Name relation, const Schema *schema, Error *err)
+static bool create_stand_in(QueryPreparer *p, Name relation, const Schema *schema, Error *err)
 {
     const SourceDef *source = project_source_named(p->project, relation);
     Staged staged = { .name = add_stand_in(p, relation) + strlen("pg_temp."),
@@ -49,7 +49,7 @@ static bool create_stand_in(Preparer *p, Name relation, const Schema *schema, Er
                       .key = source ? source->key : NULL,
                       .key_count = source ? source->key_count : 0,
                       .collation = project_override_name(p->project) };
-    return rows_stage_table(p->pg, &staged, err);
+    return temp_table_stage(p->pg, &staged, err);
 }
 
 /* The copy of such a column would get the target's default, and be ordered by that. */
@@ -61,7 +61,7 @@ static bool check_collations(Pg *pg, const ProjectTable *table, const Schema *sc
         const char *found;
         if (!collation || !strcasestr(table->def.query, column->name))
             continue;
-        if (!storage_find_collation(pg, collation, &found, err))
+        if (!columns_find_collation(pg, collation, &found, err))
             return false;
         if (!found) {
             error_fill(err, SQLSTATE_UNDEFINED_OBJECT,
@@ -76,7 +76,7 @@ static bool check_collations(Pg *pg, const ProjectTable *table, const Schema *sc
 }
 
 /* An id mapping is created only when a table first needs an id. */
-static bool add_external(Preparer *p, Name name, Error *err)
+static bool add_external(QueryPreparer *p, Name name, Error *err)
 {
     Pg *pg = p->pg;
     const IdMapping *mapping = project_mapping_named(p->project, name);
@@ -97,7 +97,7 @@ static bool add_external(Preparer *p, Name name, Error *err)
 }
 
 /* A full table has its stand-in already; or, if its query fails, is read as it was published. */
-static bool add_input(Preparer *p, const ProjectTable *reader, Name name, Error *err)
+static bool add_input(QueryPreparer *p, const ProjectTable *reader, Name name, Error *err)
 {
     const ProjectTable *table = project_table_named(p->project, name);
     const Schema *schema = project_columns(p->project, name);
@@ -113,7 +113,7 @@ static const char *create_as(Pg *pg, const char *name, const FullQuery *full, co
 {
     return arena_printf(&pg->arena,
                         "CREATE TEMP TABLE %s %s AS SELECT * FROM (%s\n) query WITH NO DATA", name,
-                        full_column_list(pg, full), query);
+                        full_query_column_list(pg, full), query);
 }
 
 static bool run_with_settings(Pg *pg, const ProjectTable *table, const char *sql, Error *err)
@@ -122,11 +122,11 @@ static bool run_with_settings(Pg *pg, const ProjectTable *table, const char *sql
         return false;
     if (pg_run_with(pg, sql, NULL, 0, err))
         return pg_run(pg, "SET LOCAL search_path = pg_catalog", err);
-    admin_take_position(pg->result, sql, err);
+    pg_add_error_position(pg->result, sql, err);
     return false;
 }
 
-static bool try_table(Preparer *p, const ProjectTable *table, const char **sql, Error *err)
+static bool try_table(QueryPreparer *p, const ProjectTable *table, const char **sql, Error *err)
 {
     Pg *pg = p->pg;
     const References *references = &table->full->references;
@@ -148,7 +148,7 @@ static bool try_table(Preparer *p, const ProjectTable *table, const char **sql, 
 }
 
 /* After a failure that is the definition's own, the error has its place and the session goes on. */
-static bool prepare_table(Preparer *p, const ProjectTable *table, Error *err)
+static bool prepare_table(QueryPreparer *p, const ProjectTable *table, Error *err)
 {
     size_t stand_in_count = p->stand_in_count;
     const char *sql = "";
@@ -163,7 +163,7 @@ static bool prepare_table(Preparer *p, const ProjectTable *table, Error *err)
 }
 
 /* Before a worker's first start the target lacks Freshet's own functions, such as min_by. */
-static bool prepare_with_catalog(Preparer *p, const ProjectTable *table, Error *err)
+static bool prepare_with_catalog(QueryPreparer *p, const ProjectTable *table, Error *err)
 {
     if (prepare_table(p, table, err))
         return true;
@@ -223,7 +223,7 @@ static const bool *find_needed(Arena *arena, const Project *project, const bool 
 bool prepare_queries(Pg *pg, const Preparation *preparation, Error *err)
 {
     const Project *project = preparation->project;
-    Preparer p = { .pg = pg, .project = project };
+    QueryPreparer p = { .pg = pg, .project = project };
     const bool *needed = find_needed(&pg->arena, project, preparation->chosen);
     if (!pg_run(pg, "BEGIN", err) || !catalog_is_installed(pg, &p.has_catalog, err))
         return false;
@@ -231,8 +231,8 @@ bool prepare_queries(Pg *pg, const Preparation *preparation, Error *err)
         const ProjectTable *table = &project->tables[i];
         if (!needed[i] || prepare_with_catalog(&p, table, err))
             continue;
-        if (!err->place || (preparation->chosen[i] &&
-                            !(preparation->spares_unchanged && fails_already(pg, table))))
+        if (!err->place || (preparation->chosen[i] && !(preparation->tolerates_unchanged_failures &&
+                                                        fails_already(pg, table))))
             return false;
         error_clear(err);
     }

@@ -1,37 +1,37 @@
 /* What commands ask of the target without a worker. */
-#include "sink/publish/jobs.h"
-#include "probe_internal.h"
 #include "freshet/pg/short_connection.h"
+#include "probe_internal.h"
+#include "sink/publish/jobs.h"
 
-enum { PATIENCE_S = 2, PREPARE_PATIENCE_S = 60 };
+enum { TIMEOUT_S = 2, PREPARE_TIMEOUT_S = 60 };
 
 typedef struct LocaleProbe {
     Arena *arena;
     const DatabaseLocale **out;
 } LocaleProbe;
 
-static bool ask_locale(Pg *pg, void *context, Error *err)
+static bool read_locale(Pg *pg, void *context, Error *err)
 {
     const LocaleProbe *probe = context;
     return locale_read(pg, probe->arena, probe->out, err);
 }
 
-bool probe_locale(const Config *config, int patience_s, Arena *arena, const DatabaseLocale **out,
+bool probe_locale(const Config *config, int timeout_s, Arena *arena, const DatabaseLocale **out,
                   Error *err)
 {
-    return pg_visit(config, "freshet check", patience_s, ask_locale, &(LocaleProbe){ arena, out },
-                    err);
+    return pg_with_short_connection(config, "freshet check", timeout_s, read_locale,
+                                    &(LocaleProbe){ arena, out }, err);
 }
 
-static bool ask_to_prepare(Pg *pg, void *preparation, Error *err)
+static bool prepare(Pg *pg, void *preparation, Error *err)
 {
     return prepare_queries(pg, preparation, err);
 }
 
 bool probe_queries(const Config *config, const Preparation *preparation, Error *err)
 {
-    return pg_visit(config, "freshet check", PREPARE_PATIENCE_S, ask_to_prepare,
-                    (void *)preparation, err);
+    return pg_with_short_connection(config, "freshet check", PREPARE_TIMEOUT_S, prepare,
+                                    (void *)preparation, err);
 }
 
 static bool find_bootstrapped(Pg *pg, void *context, Error *err)
@@ -47,8 +47,9 @@ static bool find_bootstrapped(Pg *pg, void *context, Error *err)
 bool probe_bootstrapped(const Config *config, const SourceDef *source)
 {
     Error ignored = { 0 };
-    bool found = config->conninfo && pg_visit(config, "freshet replay", PATIENCE_S,
-                                              find_bootstrapped, (void *)source, &ignored);
+    bool found =
+        config->conninfo && pg_with_short_connection(config, "freshet replay", TIMEOUT_S,
+                                                     find_bootstrapped, (void *)source, &ignored);
     error_clear(&ignored);
     return found;
 }

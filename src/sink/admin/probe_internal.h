@@ -1,8 +1,8 @@
 /* What the target is asked before definitions are put in force. */
 #pragma once
 
-#include "freshet/sink/probe.h"
 #include "freshet/pg/pg.h"
+#include "freshet/sink/probe.h"
 
 /* locale.c */
 bool locale_read(Pg *pg, Arena *arena, const DatabaseLocale **out, Error *err);

@@ -10,11 +10,11 @@ static bool prepare(Pg *pg, const Selection *selection, Error *err)
     TableDef user = { .name.schema = "public", .mappings = selection->mappings };
     bool writes = user.mappings.count > 0;
     bool ok = pg_connect(pg, err) &&
-              (!writes ||
-               allocation_run(pg, &(Allocation){ .table = &(TargetTable){ .def = &user } }, err)) &&
+              (!writes || id_allocation_run(
+                              pg, &(Allocation){ .table = &(TargetTable){ .def = &user } }, err)) &&
               pg_run(pg, "BEGIN", err);
     for (size_t i = 0; ok && i < selection->staged_count; i++)
-        ok = rows_stage_table(pg, &selection->staged[i], err);
+        ok = temp_table_stage(pg, &selection->staged[i], err);
     return ok && pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
            PG_RUN(pg, settings, err, selection->timezone, pg_number(pg, selection->timeout_ms)) &&
            (writes || pg_run(pg, "SET TRANSACTION READ ONLY", err));
@@ -32,7 +32,7 @@ static json_t *row_of(const PGresult *result, size_t *bytes)
 }
 
 /* PostgreSQL counts characters. */
-void admin_take_position(const PGresult *result, const char *sql, Error *err)
+void pg_add_error_position(const PGresult *result, const char *sql, Error *err)
 {
     const char *position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
@@ -61,9 +61,9 @@ static bool fetch_rows(Pg *pg, const char *sql, json_t *rows, Error *err)
             return false;
         }
     }
-    bool ok = pg_take_result(pg, result, err);
+    bool ok = pg_set_result(pg, result, err);
     if (!ok)
-        admin_take_position(result, sql, err);
+        pg_add_error_position(result, sql, err);
     while ((result = PQgetResult(pg->conn)))
         PQclear(result);
     return ok;

@@ -21,7 +21,7 @@ static bool add_schema(Pg *pg, const char *name, Error *err)
         return false;
     if (pg_rows(pg))
         return true;
-    const char *create = arena_printf(&pg->arena, "CREATE SCHEMA %s", pg_name(pg, name));
+    const char *create = arena_printf(&pg->arena, "CREATE SCHEMA %s", pg_identifier(pg, name));
     return catalog_begin(pg, err) && pg_run(pg, find, err) &&
            (pg_rows(pg) || pg_run(pg, create, err)) && pg_run(pg, "COMMIT", err);
 }

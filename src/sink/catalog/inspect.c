@@ -3,43 +3,43 @@
 
 #include <stdio.h>
 
-#include "sink/publish/jobs.h"
 #include "freshet/pg/short_connection.h"
+#include "sink/publish/jobs.h"
 
-enum { PATIENCE_S = 10 };
+enum { TIMEOUT_S = 10 };
 
-#define STAMP(column) "to_char(" column ", 'YYYY-MM-DD\"T\"HH24:MI:SS.MS\"Z\"')"
+#define ISO_TIME(column) "to_char(" column ", 'YYYY-MM-DD\"T\"HH24:MI:SS.MS\"Z\"')"
 #define MS(column) "round(extract(epoch FROM " column ") * 1000)"
 #define DISPLAY_NAME "concat(nullif(schema_name, 'public') || '.', table_name)"
 
 /* A query of one row, with the column "json". */
-typedef struct Inquiry {
+typedef struct JsonQuery {
     const char *sql;
     const char *params[3];
     size_t param_count;
     json_t *answer;
-} Inquiry;
+} JsonQuery;
 
-static bool ask(Pg *pg, void *context, Error *err)
+static bool run_json_query(Pg *pg, void *context, Error *err)
 {
-    Inquiry *inquiry = context;
+    JsonQuery *query = context;
     pg->settings = "SET TRANSACTION READ ONLY; SET LOCAL timezone = 'UTC'";
     bool installed;
     if (!catalog_is_installed(pg, &installed, err))
         return false;
     if (!installed)
         return error_set(err, SQLSTATE_WRONG_STATE, "no worker has run against this target yet");
-    if (!pg_run_with(pg, inquiry->sql, inquiry->params, inquiry->param_count, err))
+    if (!pg_run_with(pg, query->sql, query->params, query->param_count, err))
         return false;
-    inquiry->answer = pg_rows(pg) ? json_loads(pg_text(pg, 0, "json"), 0, NULL) : NULL;
-    return inquiry->answer || error_set(err, SQLSTATE_UNDEFINED_TABLE,
-                                        "there is no dynamic table \"%s\"", inquiry->params[0]);
+    query->answer = pg_rows(pg) ? json_loads(pg_text(pg, 0, "json"), 0, NULL) : NULL;
+    return query->answer || error_set(err, SQLSTATE_UNDEFINED_TABLE,
+                                      "there is no dynamic table \"%s\"", query->params[0]);
 }
 
-static json_t *inquire(const Config *config, Inquiry inquiry, Error *err)
+static json_t *fetch_json(const Config *config, JsonQuery query, Error *err)
 {
-    pg_visit(config, "freshet status", PATIENCE_S, ask, &inquiry, err);
-    return inquiry.answer;
+    pg_with_short_connection(config, "freshet status", TIMEOUT_S, run_json_query, &query, err);
+    return query.answer;
 }
 
 json_t *inspect_status(const Config *config, Error *err)
@@ -55,7 +55,7 @@ json_t *inspect_status(const Config *config, Error *err)
         "  WHERE name = $1 AND seen_at > now() - interval '10 seconds' AND " WORKER_IS_CONNECTED ") "
         "SELECT json_build_object("
         "  'worker_alive', EXISTS (TABLE alive), 'worker_reason', (SELECT min(reason) FROM alive),"
-        "  'worker_seen_at', (SELECT " STAMP("max(seen_at)") " FROM freshet.workers WHERE name = $1),"
+        "  'worker_seen_at', (SELECT " ISO_TIME("max(seen_at)") " FROM freshet.workers WHERE name = $1),"
         "  'sources', ARRAY(SELECT to_json(s) FROM ("
         "    SELECT source_name AS name, state, reason IS NULL AS healthy, reason, topic,"
         "      " MS("(to_jsonb(sources) ->> 'lag')::interval") " AS lag_ms"
@@ -63,11 +63,11 @@ json_t *inspect_status(const Config *config, Error *err)
         "  'tables', ARRAY(SELECT to_json(t) FROM ("
         "    SELECT " DISPLAY_NAME " AS name, state, reason IS NULL AS healthy, reason, refresh_mode,"
         "      " MS("freshness") " AS freshness_ms, schedule, " MS("lag") " AS lag_ms,"
-        "      " STAMP("last_refresh") " AS last_refresh"
+        "      " ISO_TIME("last_refresh") " AS last_refresh"
         "    FROM freshet.dynamic_tables"
         "    WHERE worker = $1 AND reason IS DISTINCT FROM '" REASON_REMOVED "' ORDER BY 1) t)) AS json";
     /* clang-format on */
-    return inquire(config, (Inquiry){ sql, { config->name }, .param_count = 1 }, err);
+    return fetch_json(config, (JsonQuery){ sql, { config->name }, .param_count = 1 }, err);
 }
 
 json_t *inspect_history(const Config *config, const Name *table, size_t limit, Error *err)
@@ -78,7 +78,7 @@ json_t *inspect_history(const Config *config, const Name *table, size_t limit, E
         "  WHERE coalesce(" DISPLAY_NAME " = $1, worker = $2)) "
         "SELECT json_build_object('history', ARRAY("
         "  SELECT to_jsonb(h) - 'duration' - 'refresh_latency' || jsonb_build_object("
-        "    'refresh_start', " STAMP("refresh_start") ", 'refresh_end', " STAMP("refresh_end") ","
+        "    'refresh_start', " ISO_TIME("refresh_start") ", 'refresh_end', " ISO_TIME("refresh_end") ","
         "    'duration_ms', " MS("duration") ", 'refresh_latency_ms', " MS("refresh_latency") ")"
         "  FROM freshet.refresh_history h WHERE table_name IN (TABLE chosen)"
         "  ORDER BY refresh_start DESC, refresh_id DESC LIMIT $3)) AS json "
@@ -86,10 +86,11 @@ json_t *inspect_history(const Config *config, const Name *table, size_t limit, E
     /* clang-format on */
     char count[24];
     snprintf(count, sizeof count, "%zu", limit);
-    return inquire(
-        config,
-        (Inquiry){ sql, { table ? table->display : NULL, config->name, count }, .param_count = 3 },
-        err);
+    return fetch_json(config,
+                      (JsonQuery){ sql,
+                                   { table ? table->display : NULL, config->name, count },
+                                   .param_count = 3 },
+                      err);
 }
 
 json_t *inspect_activity(const Config *config, Name table, Error *err)
@@ -97,7 +98,7 @@ json_t *inspect_activity(const Config *config, Name table, Error *err)
     static const char sql[] =
         "SELECT json_build_object('activity', ARRAY("
         "  SELECT to_json(a) FROM freshet.refresh_activity a WHERE table_name = $1)) AS json";
-    return inquire(config, (Inquiry){ sql, { table.display }, .param_count = 1 }, err);
+    return fetch_json(config, (JsonQuery){ sql, { table.display }, .param_count = 1 }, err);
 }
 
 json_t *inspect_partitions(const Config *config, Name table, Error *err)
@@ -105,5 +106,5 @@ json_t *inspect_partitions(const Config *config, Name table, Error *err)
     static const char sql[] =
         "SELECT json_build_object('partitions', ARRAY("
         "  SELECT to_json(p) FROM freshet.partitions p WHERE table_name = $1 ORDER BY p)) AS json";
-    return inquire(config, (Inquiry){ sql, { table.display }, .param_count = 1 }, err);
+    return fetch_json(config, (JsonQuery){ sql, { table.display }, .param_count = 1 }, err);
 }

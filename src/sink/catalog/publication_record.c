@@ -27,9 +27,9 @@
 
 #define OF_ONE_TABLE "WHERE schema_name = $1 AND table_name = $2"
 
-static Record record_at(Pg *pg, size_t row)
+static PublicationRecord record_at(Pg *pg, size_t row)
 {
-    Record record = {
+    PublicationRecord record = {
         .id = pg_text(pg, row, "id"),
         .name =
             name_of(&pg->arena, pg_text(pg, row, "schema_name"), pg_text(pg, row, "table_name")),
@@ -39,7 +39,7 @@ static Record record_at(Pg *pg, size_t row)
         .view_query = pg_text(pg, row, "view_query"),
         .instance = pg_text(pg, row, "instance"),
         .token = pg_int(pg, row, "token"),
-        .furnished = (uint64_t)pg_int(pg, row, "furnished"),
+        .indexes_grants_hash = (uint64_t)pg_int(pg, row, "furnished"),
         .storage = pg_qualified(pg, "freshet_data", pg_text(pg, row, "storage_name")),
         .row_type = (uint32_t)pg_int(pg, row, "reltype"),
         .published.refresh_id = pg_int(pg, row, "refresh_id"),
@@ -57,7 +57,7 @@ static Record record_at(Pg *pg, size_t row)
     return record;
 }
 
-static bool ask_destination(Pg *pg, Record *record, Error *err)
+static bool check_destination_intact(Pg *pg, PublicationRecord *record, Error *err)
 {
     bool intact = true;
     if (record->published.populated && record->destination->is_intact &&
@@ -68,28 +68,29 @@ static bool ask_destination(Pg *pg, Record *record, Error *err)
     return true;
 }
 
-bool record_read(Pg *pg, Name name, Record *record, Error *err)
+bool publication_record_read(Pg *pg, Name name, PublicationRecord *record, Error *err)
 {
     if (!PG_RUN(pg, RECORD_COLUMNS OF_ONE_TABLE, err, name.schema, name.name))
         return false;
-    *record = pg_rows(pg) ? record_at(pg, 0) : (Record){ 0 };
-    return ask_destination(pg, record, err);
+    *record = pg_rows(pg) ? record_at(pg, 0) : (PublicationRecord){ 0 };
+    return check_destination_intact(pg, record, err);
 }
 
 /*
  * The lock is a statement of its own, so that the read sees all of a commit that it waited for. The
  * advisory lock keeps nobody out: it is how freshet.refresh_activity finds the backend.
  */
-bool record_lock(Pg *pg, Name name, Record *record, Error *err)
+bool publication_record_lock(Pg *pg, Name name, PublicationRecord *record, Error *err)
 {
     return PG_RUN(pg,
                   "SELECT pg_advisory_xact_lock_shared(1718773107, id) FROM "
                   "freshet.publications " OF_ONE_TABLE " FOR UPDATE",
                   err, name.schema, name.name) &&
-           record_read(pg, name, record, err);
+           publication_record_read(pg, name, record, err);
 }
 
-bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *records, Error *err)
+bool publication_record_read_all(Pg *pg, const TableReport *tables, size_t count,
+                                 PublicationRecord *records, Error *err)
 {
     if (!pg_run(pg, RECORD_COLUMNS, err))
         return false;
@@ -104,12 +105,13 @@ bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *re
     }
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
-        ok = ask_destination(pg, &records[i], err);
+        ok = check_destination_intact(pg, &records[i], err);
     return ok;
 }
 
-bool record_start_afresh(Pg *pg, Record *record, const Destination *destination, const char *layout,
-                         Error *err)
+bool publication_record_assign_storage(Pg *pg, PublicationRecord *record,
+                                       const Destination *destination, const char *layout,
+                                       Error *err)
 {
     static const char sql[] =
         "UPDATE freshet.publications SET destination = $2, layout = $3, generation = generation + "
@@ -128,8 +130,8 @@ bool record_start_afresh(Pg *pg, Record *record, const Destination *destination,
     return true;
 }
 
-bool record_read_offsets(Pg *pg, const Record *record, const SourceDef *source, Offsets *offsets,
-                         Error *err)
+bool publication_record_read_offsets(Pg *pg, const PublicationRecord *record,
+                                     const SourceDef *source, Offsets *offsets, Error *err)
 {
     offsets_free(offsets);
     if (!record->published.populated)
@@ -144,7 +146,8 @@ bool record_read_offsets(Pg *pg, const Record *record, const SourceDef *source, 
     return true;
 }
 
-bool record_check_owner(const Pg *pg, const TargetTable *table, const Record *record, Error *err)
+bool publication_record_check_owner(const Pg *pg, const TargetTable *table,
+                                    const PublicationRecord *record, Error *err)
 {
     if (record->id && strcmp(record->instance, pg->instance) == 0)
         return true;
@@ -157,7 +160,8 @@ bool record_check_owner(const Pg *pg, const TargetTable *table, const Record *re
     return false;
 }
 
-bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err)
+bool publication_record_claim(Pg *pg, const TargetTable *table, PublicationRecord *record,
+                              Error *err)
 {
     const TableDef *def = table->def;
     /* A table that was current when its last worker was seen has been behind since then. */
@@ -180,12 +184,12 @@ bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err)
         "ON CONFLICT (schema_name, table_name) DO UPDATE"
         "  SET instance = $3, token = greatest(p.token + 1, $4)";
 
-    if (!record_lock(pg, def->name, record, err))
+    if (!publication_record_lock(pg, def->name, record, err))
         return false;
     const char *predecessor = record->instance;
     if (!PG_RUN(pg, take, err, def->name.schema, def->name.name, pg->instance,
                 pg_number(pg, table->token)) ||
-        !record_lock(pg, def->name, record, err) ||
+        !publication_record_lock(pg, def->name, record, err) ||
         !PG_RUN(pg, describe, err, record->id, def->query,
                 def->freshness_ms ? pg_number(pg, def->freshness_ms) : NULL, def->schedule_text,
                 predecessor, table->full ? "full" : "incremental",

@@ -1,12 +1,12 @@
 /* A table's row in freshet.publications. */
 #pragma once
 
-#include "freshet/sink/target.h"
 #include "freshet/pg/pg.h"
+#include "freshet/sink/target.h"
 
 typedef struct Destination Destination; /* destination.h */
 
-typedef struct Record {
+typedef struct PublicationRecord {
     const char *id; /* NULL if there is no row */
     Name name;
     const char *instance;
@@ -17,31 +17,35 @@ typedef struct Record {
     const char *storage;            /* the same, quoted and qualified */
     uint32_t row_type;              /* of the storage table */
     const char *view_query;         /* or NULL */
-    uint64_t furnished;  /* a hash of the comments, indexes and grants that it was given */
-    Published published; /* without offsets */
-} Record;
+    uint64_t indexes_grants_hash; /* a hash of the comments, indexes and grants that it was given */
+    Published published;          /* without offsets */
+} PublicationRecord;
 
-bool record_read(Pg *pg, Name name, Record *record, Error *err);
+bool publication_record_read(Pg *pg, Name name, PublicationRecord *record, Error *err);
 
 /* How far the table has published a source. */
-bool record_read_offsets(Pg *pg, const Record *record, const SourceDef *source, Offsets *offsets,
-                         Error *err);
+bool publication_record_read_offsets(Pg *pg, const PublicationRecord *record,
+                                     const SourceDef *source, Offsets *offsets, Error *err);
 
 /* Reads the row, and holds it to the end of the transaction. */
-bool record_lock(Pg *pg, Name name, Record *record, Error *err);
+bool publication_record_lock(Pg *pg, Name name, PublicationRecord *record, Error *err);
 
 /* The same, after making it ours: with a token above the stored one, and not below the table's. */
-bool record_take(Pg *pg, const TargetTable *table, Record *record, Error *err);
+bool publication_record_claim(Pg *pg, const TargetTable *table, PublicationRecord *record,
+                              Error *err);
 
 /* Reads the rows of all tables at once, without locks, in the order given. */
-bool record_read_all(Pg *pg, const TableReport *tables, size_t count, Record *records, Error *err);
+bool publication_record_read_all(Pg *pg, const TableReport *tables, size_t count,
+                                 PublicationRecord *records, Error *err);
 
 /* Gives the table another destination or layout, and a storage name that it has never had. */
-bool record_start_afresh(Pg *pg, Record *record, const Destination *destination, const char *layout,
-                         Error *err);
+bool publication_record_assign_storage(Pg *pg, PublicationRecord *record,
+                                       const Destination *destination, const char *layout,
+                                       Error *err);
 
 /*
  * Fails with SQLSTATE_FENCED if a later worker has the table, and with SQLSTATE_DIVERGED if the
  * target has forgotten our claim, as it does when it is restored from a backup.
  */
-bool record_check_owner(const Pg *pg, const TargetTable *table, const Record *record, Error *err);
+bool publication_record_check_owner(const Pg *pg, const TargetTable *table,
+                                    const PublicationRecord *record, Error *err);

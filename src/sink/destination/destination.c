@@ -4,14 +4,14 @@
 #include "freshet/catalog/partitioning.h"
 
 static const Destination *const destinations[] = {
-    &plain_destination,   &partitioned_destination, &distributed_destination,
-    &foreign_destination, &topic_destination,
+    &plain_destination,      &partitioned_destination, &distributed_destination,
+    &user_table_destination, &topic_destination,
 };
 
 const Destination *destination_for(const TableDef *def)
 {
     if (table_is_exported(def))
-        return def->sink == SINK_KAFKA ? &topic_destination : &foreign_destination;
+        return def->sink == SINK_KAFKA ? &topic_destination : &user_table_destination;
     if (def->partitioning)
         return def->partitioning->column.text ? &partitioned_destination : &distributed_destination;
     return &plain_destination;

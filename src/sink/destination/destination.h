@@ -9,10 +9,10 @@
 #include "sink/catalog/publication_record.h"
 
 /* A table's columns, as SQL. */
-typedef struct Columns {
-    const char *definitions; /* as storage_columns gives them, with `freshet_key` first */
+typedef struct SqlColumns {
+    const char *definitions; /* as columns_definitions gives them, with `freshet_key` first */
     const char *names;       /* quoted, without the key; empty for a query without columns */
-} Columns;
+} SqlColumns;
 
 typedef struct RowCounts {
     uint64_t inserted;
@@ -21,20 +21,20 @@ typedef struct RowCounts {
 } RowCounts;
 
 /* One publication on its way into a destination. */
-typedef struct Write {
+typedef struct DestinationWrite {
     Pg *pg;
     const Publication *publication;
     const TargetTable *table;
-    Record *record;
-    Columns columns; /* not for `apply` */
+    PublicationRecord *record;
+    SqlColumns columns; /* not for `apply` */
     /*
      * `record->storage` names nothing yet: create it, and whatever else is needed under names that
      * begin with `record->storage_name`. Readers are still on the former storage, which is dropped
      * afterwards. Fill it with the frozen forms of rows.h, or older snapshots will find it empty.
      */
-    bool fresh;
+    bool new_storage;
     RowCounts counts; /* result, for the history; `apply` finds the spools' counts here */
-} Write;
+} DestinationWrite;
 
 struct Destination {
     const char *kind; /* as freshet.publications has it */
@@ -45,31 +45,31 @@ struct Destination {
     const char *(*layout)(Pg *pg, const TableDef *def);
     /* Optional. Refuses, changing nothing, a table that it could not take. `columns` may be
      * unknown, and zeroed; `record` is zeroed for a new table. */
-    bool (*check)(Pg *pg, const TargetTable *table, const Record *record, Columns columns,
-                  Error *err);
+    bool (*check)(Pg *pg, const TargetTable *table, const PublicationRecord *record,
+                  SqlColumns columns, Error *err);
 
     /* Makes the rows equal to `publication->added`. */
-    bool (*replace)(Write *write, Error *err);
+    bool (*replace)(DestinationWrite *write, Error *err);
     /* Makes them equal to pg_temp.built, a full query's result with `freshet_key` first. */
-    bool (*adopt)(Write *write, Error *err);
+    bool (*replace_from_built)(DestinationWrite *write, Error *err);
     /* Writes `gone`, `changed` and `added`. SQLSTATE_DIVERGED if the rows are not as expected. */
-    bool (*apply)(Write *write, Error *err);
+    bool (*apply)(DestinationWrite *write, Error *err);
 
     /* Optional. The view's FROM item, if that is more than `record->storage`. */
-    const char *(*from_item)(const Write *write);
+    const char *(*from_item)(const DestinationWrite *write);
     /*
      * Optional. Clears `*intact` if rows were lost in a way that `record->storage` itself
      * does not show. Asked with every refresh and heartbeat, the latter without any lock.
      */
-    bool (*is_intact)(Pg *pg, const Record *record, bool *intact, Error *err);
+    bool (*is_intact)(Pg *pg, const PublicationRecord *record, bool *intact, Error *err);
     /* Optional. Removes what it made, also in the catalog. The view no longer reads it. */
-    bool (*drop)(Pg *pg, const Record *record, Error *err);
+    bool (*drop)(Pg *pg, const PublicationRecord *record, Error *err);
 };
 
 extern const Destination plain_destination;
 extern const Destination partitioned_destination;
 extern const Destination distributed_destination;
-extern const Destination foreign_destination;
+extern const Destination user_table_destination;
 extern const Destination topic_destination;
 
 const Destination *destination_for(const TableDef *def);

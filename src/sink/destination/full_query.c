@@ -6,12 +6,12 @@
 #include "freshet/types/zone.h"
 #include "sink/publish/jobs.h"
 
-const char *full_column_list(Pg *pg, const FullQuery *full)
+const char *full_query_column_list(Pg *pg, const FullQuery *full)
 {
     const char *list = "";
     for (size_t i = 0; i < full->column_name_count; i++)
         list = arena_printf(&pg->arena, "%s%s%s%s", list, i ? ", " : "(",
-                            pg_name(pg, full->column_names[i]),
+                            pg_identifier(pg, full->column_names[i]),
                             i + 1 == full->column_name_count ? ")" : "");
     return list;
 }
@@ -25,7 +25,7 @@ static bool run_query(Pg *pg, const FullQuery *full, bool with_data, Error *err)
         "SELECT substr(sha256(textsend(ROW(result.*)::text)), 1, 16)"
         "  || int8send(row_number() OVER (PARTITION BY ROW(result.*)::text COLLATE \"C\"))"
         "  AS freshet_key, result.* FROM result%s",
-        full_column_list(pg, full), full->sql, with_data ? "" : " WITH NO DATA");
+        full_query_column_list(pg, full), full->sql, with_data ? "" : " WITH NO DATA");
     bool ok = pg_run_with(pg, buf_str(&sql), NULL, 0, err);
     buf_free(&sql);
     return ok;
@@ -41,7 +41,7 @@ static bool stand_in(Pg *pg, const KeyedCopy *copy, Error *err)
     buf_printf(&sql, "ALTER TABLE pg_temp.%s ADD PRIMARY KEY (", copy->name);
     for (size_t i = 0; i < source->key_count; i++)
         buf_printf(&sql, "%s%s", i ? ", " : "",
-                   pg_name(pg, source->schema.columns[source->key[i]].name));
+                   pg_identifier(pg, source->schema.columns[source->key[i]].name));
     buf_printf(&sql, "); ANALYZE pg_temp.%s", copy->name);
     bool ok = pg_run(pg, buf_str(&sql), err);
     buf_free(&sql);
@@ -74,13 +74,13 @@ bool full_use_settings(Pg *pg, const Zone *zone, Error *err)
            PG_RUN(pg, settings, err, zone_name(zone));
 }
 
-bool full_build(Pg *pg, const TargetTable *table, bool with_data, Error *err)
+bool full_query_build(Pg *pg, const TargetTable *table, bool with_data, Error *err)
 {
     return full_use_settings(pg, table->def->zone, err) && build(pg, table->full, with_data, err) &&
            pg_run(pg, "SET LOCAL search_path = pg_catalog", err);
 }
 
-bool full_drop_copies(Pg *pg, Name table, const char *instance, Error *err)
+bool full_query_drop_copies(Pg *pg, Name table, const char *instance, Error *err)
 {
     static const char find[] =
         "SELECT string_agg(format('DROP TABLE IF EXISTS freshet_data.%I CASCADE;"

@@ -43,14 +43,15 @@ static uint64_t fingerprint(const TableDef *def)
     return hash;
 }
 
-bool furnishing_is_due(const TableDef *def, const Record *record)
+bool indexes_grants_are_outdated(const TableDef *def, const PublicationRecord *record)
 {
-    return record->view_query && !table_is_exported(def) && record->furnished != fingerprint(def);
+    return record->view_query && !table_is_exported(def) &&
+           record->indexes_grants_hash != fingerprint(def);
 }
 
-bool furnishing_apply(Pg *pg, const TableDef *def, const Record *record, Error *err)
+bool indexes_grants_apply(Pg *pg, const TableDef *def, const PublicationRecord *record, Error *err)
 {
-    if (!furnishing_is_due(def, record))
+    if (!indexes_grants_are_outdated(def, record))
         return true;
     Buf wanted = { 0 };
     describe(def, &wanted);
@@ -61,7 +62,7 @@ bool furnishing_apply(Pg *pg, const TableDef *def, const Record *record, Error *
     return ok;
 }
 
-bool furnishing_check(Pg *pg, const TargetTable *table, Error *err)
+bool indexes_grants_check(Pg *pg, const TargetTable *table, Error *err)
 {
     const Furnishing *list = table->def->furnishing;
     if (!list)

@@ -5,33 +5,33 @@
 #include "sink/rows/rows.h"
 
 /* Room in each page lets an update stay there, and leave the index alone. */
-static bool create_table(Write *write, Error *err)
+static bool create_table(DestinationWrite *write, Error *err)
 {
     return pg_runf(write->pg, err, "CREATE TABLE %s (%s) WITH (fillfactor = 85)",
                    write->record->storage, write->columns.definitions);
 }
 
 /* After the first rows, since building an index is quicker than filling one. */
-static bool add_key(Write *write, Error *err)
+static bool add_key(DestinationWrite *write, Error *err)
 {
     const char *storage = write->record->storage;
     return pg_runf(write->pg, err, "ALTER TABLE %s ADD PRIMARY KEY (freshet_key); ANALYZE %s",
                    storage, storage);
 }
 
-static bool adopt(Write *write, Error *err)
+static bool replace_from_built(DestinationWrite *write, Error *err)
 {
     const char *storage = write->record->storage;
-    if (!write->fresh)
+    if (!write->new_storage)
         return rows_merge(write, storage, "pg_temp.built", err);
     return create_table(write, err) &&
            rows_select_frozen(write, storage, "TABLE pg_temp.built", err) && add_key(write, err);
 }
 
-static bool replace(Write *write, Error *err)
+static bool replace(DestinationWrite *write, Error *err)
 {
-    if (!write->fresh)
-        return rows_stage(write, err) && adopt(write, err);
+    if (!write->new_storage)
+        return rows_stage_built(write, err) && replace_from_built(write, err);
     const Spool *rows = &write->publication->added;
     write->counts.inserted = rows->record_count;
     return create_table(write, err) &&
@@ -39,7 +39,7 @@ static bool replace(Write *write, Error *err)
            add_key(write, err);
 }
 
-static bool apply(Write *write, Error *err)
+static bool apply(DestinationWrite *write, Error *err)
 {
     const Publication *publication = write->publication;
     const Schema *schema = write->table->schema;
@@ -49,7 +49,7 @@ static bool apply(Write *write, Error *err)
            rows_copy(write->pg, write->record->storage, schema, &publication->added, err);
 }
 
-static bool drop(Pg *pg, const Record *record, Error *err)
+static bool drop(Pg *pg, const PublicationRecord *record, Error *err)
 {
     return pg_runf(pg, err, "DROP TABLE IF EXISTS %s", record->storage);
 }
@@ -58,7 +58,7 @@ const Destination plain_destination = {
     .kind = "plain",
     .has_storage = true,
     .replace = replace,
-    .adopt = adopt,
+    .replace_from_built = replace_from_built,
     .apply = apply,
     .drop = drop,
 };

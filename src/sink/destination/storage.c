@@ -9,7 +9,7 @@
 #include "sink/publish/jobs.h"
 #include "view.h"
 
-bool storage_find_collation(Pg *pg, const Collation *collation, const char **name, Error *err)
+bool columns_find_collation(Pg *pg, const Collation *collation, const char **name, Error *err)
 {
     static const char sql[] =
         "SELECT collname FROM pg_collation WHERE collname IN ($1, $2)"
@@ -26,25 +26,25 @@ bool storage_find_collation(Pg *pg, const Collation *collation, const char **nam
 static bool put_collation(Pg *pg, const Collation *collation, Buf *out, Error *err)
 {
     const char *name = NULL;
-    if (collation && !storage_find_collation(pg, collation, &name, err))
+    if (collation && !columns_find_collation(pg, collation, &name, err))
         return false;
     if (name)
-        buf_printf(out, " COLLATE %s", pg_name(pg, name));
+        buf_printf(out, " COLLATE %s", pg_identifier(pg, name));
     return true;
 }
 
-const char *storage_columns(Pg *pg, const Schema *schema, const char *plain, Error *err)
+const char *columns_definitions(Pg *pg, const Schema *schema, const char *plain, Error *err)
 {
     Buf list = { 0 };
     buf_put_str(&list, "\"freshet_key\" bytea");
     bool ok = true;
     for (size_t i = 0; ok && i < schema->count; i++) {
-        buf_printf(&list, ", %s ", pg_name(pg, schema->columns[i].name));
+        buf_printf(&list, ", %s ", pg_identifier(pg, schema->columns[i].name));
         Type type = schema->columns[i].type;
         type_format(type, &list);
         ok = put_collation(pg, type.collation, &list, err);
         if (plain && !type.collation && type_is_collatable(type.id))
-            buf_printf(&list, " COLLATE %s", pg_name(pg, plain));
+            buf_printf(&list, " COLLATE %s", pg_identifier(pg, plain));
     }
     const char *text = ok ? arena_string(&pg->arena, buf_bytes(&list)) : NULL;
     buf_free(&list);
@@ -52,7 +52,7 @@ const char *storage_columns(Pg *pg, const Schema *schema, const char *plain, Err
 }
 
 /* `definitions` is NULL if there is no such table. */
-static bool read_columns(Pg *pg, const char *relation, Columns *columns, Error *err)
+static bool read_columns(Pg *pg, const char *relation, SqlColumns *columns, Error *err)
 {
     static const char sql[] =
         "SELECT string_agg(name || ' ' || format_type(atttypid, atttypmod)"
@@ -66,13 +66,14 @@ static bool read_columns(Pg *pg, const char *relation, Columns *columns, Error *
         "WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped";
     if (!PG_RUN(pg, sql, err, relation))
         return false;
-    *columns = (Columns){ pg_text(pg, 0, "definitions"), pg_text(pg, 0, "names") };
+    *columns = (SqlColumns){ pg_text(pg, 0, "definitions"), pg_text(pg, 0, "names") };
     return true;
 }
 
-static bool columns_of_schema(Pg *pg, const Schema *schema, Columns *columns, Error *err)
+static bool columns_of_schema(Pg *pg, const Schema *schema, SqlColumns *columns, Error *err)
 {
-    *columns = (Columns){ storage_columns(pg, schema, NULL, err), rows_columns(pg, schema, false) };
+    *columns = (SqlColumns){ columns_definitions(pg, schema, NULL, err),
+                             columns_names(pg, schema, false) };
     return columns->definitions != NULL;
 }
 
@@ -82,41 +83,42 @@ static bool same_text(const char *a, const char *b)
 }
 
 /* What it takes to get from the table that there is to the one that is wanted. */
-typedef struct Change {
+typedef struct StorageChange {
     const Destination *destination;
     const char *layout;
     bool has_view;
-    bool fresh;
-} Change;
+    bool new_storage;
+} StorageChange;
 
-static bool plan_change(Pg *pg, const TargetTable *table, const Record *record, Columns columns,
-                        Change *change, Error *err)
+static bool plan_change(Pg *pg, const TargetTable *table, const PublicationRecord *record,
+                        SqlColumns columns, StorageChange *change, Error *err)
 {
     const Destination *destination = destination_for(table->def);
-    *change =
-        (Change){ destination,
-                  .layout = destination->layout ? destination->layout(pg, table->def) : NULL };
-    change->fresh =
+    *change = (StorageChange){ destination, .layout = destination->layout
+                                                          ? destination->layout(pg, table->def)
+                                                          : NULL };
+    change->new_storage =
         destination != record->destination || !same_text(change->layout, record->layout);
     if ((destination->has_storage || record->view_query) &&
         !view_find(pg, table->def->name, record, &change->has_view, err))
         return false;
-    if (destination->has_storage && !change->fresh) {
-        Columns present;
+    if (destination->has_storage && !change->new_storage) {
+        SqlColumns present;
         if (!read_columns(pg, record->storage, &present, err))
             return false;
-        change->fresh = !same_text(present.definitions, columns.definitions);
+        change->new_storage = !same_text(present.definitions, columns.definitions);
     }
-    if (change->fresh && change->has_view && (columns.definitions || !destination->has_storage) &&
+    if (change->new_storage && change->has_view &&
+        (columns.definitions || !destination->has_storage) &&
         !view_check_dependants(pg, record, destination->has_storage ? &columns : NULL, err))
         return false;
     return !destination->check || destination->check(pg, table, record, columns, err);
 }
 
-static const char *view_query(const Write *write)
+static const char *view_query(const DestinationWrite *write)
 {
     Arena *arena = &write->pg->arena;
-    const Record *record = write->record;
+    const PublicationRecord *record = write->record;
     const char *from =
         record->destination->from_item ? record->destination->from_item(write) : record->storage;
     const char *query = arena_printf(arena, "SELECT %s FROM %s", write->columns.names, from);
@@ -125,52 +127,53 @@ static const char *view_query(const Write *write)
                : query;
 }
 
-static bool drop_rows(Pg *pg, const Record *record, Error *err)
+static bool drop_rows(Pg *pg, const PublicationRecord *record, Error *err)
 {
     const Destination *destination = record->destination;
     return !destination || !destination->drop || destination->drop(pg, record, err);
 }
 
-bool storage_replace(Write *write, Error *err)
+bool storage_replace(DestinationWrite *write, Error *err)
 {
     Pg *pg = write->pg;
     const TargetTable *table = write->table;
-    Record *record = write->record;
-    const Record former = *record;
-    Change change;
-    bool ok = table->full ? full_build(pg, table, !write->publication->no_data, err) &&
+    PublicationRecord *record = write->record;
+    const PublicationRecord former = *record;
+    StorageChange change;
+    bool ok = table->full ? full_query_build(pg, table, !write->publication->no_data, err) &&
                                 read_columns(pg, "pg_temp.built", &write->columns, err)
                           : columns_of_schema(pg, table->schema, &write->columns, err);
     if (!ok || !plan_change(pg, table, record, write->columns, &change, err))
         return false;
 
     const Destination *destination = change.destination;
-    write->fresh = change.fresh;
-    if (change.fresh || !change.has_view)
-        record->furnished = 1;
-    if (change.fresh && ((change.has_view && !view_probe(pg, record, err)) ||
-                         !record_start_afresh(pg, record, destination, change.layout, err)))
+    write->new_storage = change.new_storage;
+    if (change.new_storage || !change.has_view)
+        record->indexes_grants_hash = 1;
+    if (change.new_storage &&
+        ((change.has_view && !view_check_lockable(pg, record, err)) ||
+         !publication_record_assign_storage(pg, record, destination, change.layout, err)))
         return false;
-    if (!(table->full ? destination->adopt : destination->replace)(write, err) ||
+    if (!(table->full ? destination->replace_from_built : destination->replace)(write, err) ||
         !pg_run(pg, "DROP TABLE IF EXISTS pg_temp.built", err))
         return false;
-    if (change.fresh && destination->has_storage)
+    if (change.new_storage && destination->has_storage)
         write->counts.deleted = (uint64_t)former.published.tally.count;
 
     ok = destination->has_storage
              ? view_install(pg, record, change.has_view, write->columns, view_query(write), err)
              : !change.has_view || view_drop(pg, record, false, err);
-    return ok && (!change.fresh || drop_rows(pg, &former, err));
+    return ok && (!change.new_storage || drop_rows(pg, &former, err));
 }
 
 /* Those of a full table's query, if that can be told before its copies are published. */
-static bool foresee_columns(Pg *pg, const TargetTable *table, Columns *columns, Error *err)
+static bool predict_columns(Pg *pg, const TargetTable *table, SqlColumns *columns, Error *err)
 {
     if (!table->full || table->full->plan)
         return columns_of_schema(pg, table->full ? &table->full->plan->schema : table->schema,
                                  columns, err);
-    *columns = (Columns){ 0 };
-    if (full_build(pg, table, false, err))
+    *columns = (SqlColumns){ 0 };
+    if (full_query_build(pg, table, false, err))
         return read_columns(pg, "pg_temp.built", columns, err);
     error_clear(err);
     return pg_run(pg, "ROLLBACK TO checking", err);
@@ -178,17 +181,17 @@ static bool foresee_columns(Pg *pg, const TargetTable *table, Columns *columns, 
 
 bool storage_check_change(Pg *pg, const TargetTable *table, Error *err)
 {
-    Record record;
-    Columns columns;
-    Change change;
-    return record_read(pg, table->def->name, &record, err) &&
-           pg_run(pg, "SAVEPOINT checking", err) && foresee_columns(pg, table, &columns, err) &&
+    PublicationRecord record;
+    SqlColumns columns;
+    StorageChange change;
+    return publication_record_read(pg, table->def->name, &record, err) &&
+           pg_run(pg, "SAVEPOINT checking", err) && predict_columns(pg, table, &columns, err) &&
            plan_change(pg, table, &record, columns, &change, err) &&
            pg_run(pg, "ROLLBACK TO checking; RELEASE checking", err);
 }
 
 /* Someone else's relation that has come to bear the name is not ours to touch. */
-static bool has_own_view(Pg *pg, const Record *record, bool *found, Error *err)
+static bool has_own_view(Pg *pg, const PublicationRecord *record, bool *found, Error *err)
 {
     if (view_find(pg, record->name, record, found, err))
         return true;
@@ -200,26 +203,27 @@ static bool has_own_view(Pg *pg, const Record *record, bool *found, Error *err)
 
 bool storage_drop(Pg *pg, Name name, bool cascade, Error *err)
 {
-    Record record;
+    PublicationRecord record;
     bool has_view;
-    if (!record_lock(pg, name, &record, err))
+    if (!publication_record_lock(pg, name, &record, err))
         return false;
-    return !record.id || (has_own_view(pg, &record, &has_view, err) &&
-                          (!has_view || view_drop(pg, &record, cascade, err)) &&
-                          drop_rows(pg, &record, err) && full_drop_copies(pg, name, NULL, err) &&
-                          PG_RUN(pg, "CALL freshet.forget_table($1)", err, record.id));
+    return !record.id ||
+           (has_own_view(pg, &record, &has_view, err) &&
+            (!has_view || view_drop(pg, &record, cascade, err)) && drop_rows(pg, &record, err) &&
+            full_query_drop_copies(pg, name, NULL, err) &&
+            PG_RUN(pg, "CALL freshet.forget_table($1)", err, record.id));
 }
 
 /* A full table's copies are named after it, so it gets new ones. */
 bool storage_rename(Pg *pg, Name from, Name to, Error *err)
 {
-    Record record;
+    PublicationRecord record;
     bool has_view;
-    if (!record_lock(pg, from, &record, err))
+    if (!publication_record_lock(pg, from, &record, err))
         return false;
     return !record.id || (has_own_view(pg, &record, &has_view, err) &&
                           (!has_view || view_rename(pg, &record, to, err)) &&
-                          full_drop_copies(pg, from, NULL, err) &&
+                          full_query_drop_copies(pg, from, NULL, err) &&
                           PG_RUN(pg, "CALL freshet.rename_table($1, $2, $3, $4)", err, record.id,
                                  to.schema, to.name, to.display));
 }

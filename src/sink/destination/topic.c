@@ -13,23 +13,23 @@
 #include "freshet/base/json_text.h"
 #include "freshet/kafka/tail.h"
 #include "sink/publish/jobs.h"
-#include "topic_producer.h"
 #include "sink/rows/rows.h"
+#include "topic_producer.h"
 
 /* Its value is the refresh's id, a slash, and the topic's count of partitions. */
-#define STAMP_HEADER "freshet.refresh"
+#define REFRESH_HEADER "freshet.refresh"
 
 enum { COPY_BYTES = 1 << 20 };
 
-typedef struct Sender {
-    Write *write;
-    Outlet *outlet;
+typedef struct EventSender {
+    DestinationWrite *write;
+    TopicProducer *topic_producer;
     const char *key_head, *value_head; /* up to the payload */
     const char *key_query, *row_query;
-    const char *stamp;
-    const char *origin; /* the members of `source` that never change */
+    const char *header;
+    const char *source_members; /* the members of `source` that never change */
     Buf key, value;
-} Sender;
+} EventSender;
 
 static const char *layout(Pg *pg, const TableDef *def)
 {
@@ -37,8 +37,8 @@ static const char *layout(Pg *pg, const TableDef *def)
     return def->sink_topic;
 }
 
-static bool check(Pg *pg, const TargetTable *table, const Record *record, Columns columns,
-                  Error *err)
+static bool check(Pg *pg, const TargetTable *table, const PublicationRecord *record,
+                  SqlColumns columns, Error *err)
 {
     static const char sql[] =
         "SELECT table_name FROM freshet.publications"
@@ -57,7 +57,7 @@ static bool check(Pg *pg, const TargetTable *table, const Record *record, Column
                                       table->def->sink_topic, pg_text(pg, 0, "table_name")));
 }
 
-static const char *dump(Pg *pg, json_t *value)
+static const char *json_to_text(Pg *pg, json_t *value)
 {
     Buf text = { 0 };
     json_put(&text, value, JSON_COMPACT | JSON_EMBED);
@@ -73,14 +73,14 @@ static const char *key_names(Pg *pg, const PlanNode *plan)
     for (size_t i = 0; i < plan->keys[0].count; i++)
         json_array_append_new(names,
                               json_text(plan->schema.columns[plan->keys[0].columns[i]].name));
-    return arena_printf(&pg->arena, "[%s]", dump(pg, names));
+    return arena_printf(&pg->arena, "[%s]", json_to_text(pg, names));
 }
 
 #define FIELD(name, type) "{\"field\":\"" name "\",\"type\":\"" type "\",\"optional\":true}"
 #define STRUCT(part) "\"type\":\"struct\",\"name\":\"%s." part "\",\"fields\":"
 
 /* `relation` has the table's columns. */
-static bool prepare(Sender *sender, const char *relation, Error *err)
+static bool prepare(EventSender *sender, const char *relation, Error *err)
 {
     static const char sql[] =
         "SELECT k.fields AS key_fields, k.query AS key_query, v.*,"
@@ -112,30 +112,31 @@ static bool prepare(Sender *sender, const char *relation, Error *err)
     sender->key_query = arena_printf(&pg->arena, "textsend(%s || %s || '}')",
                                      pg_literal(pg, sender->key_head), pg_text(pg, 0, "key_query"));
     sender->row_query = pg_text(pg, 0, "query");
-    sender->stamp =
+    sender->header =
         arena_printf(&pg->arena, "%lld/%zu", (long long)sender->write->publication->refresh_id,
-                     sender->outlet->extent.high.count);
-    sender->origin = dump(pg, json_pack("{ss ss so so}", "connector", "freshet", "name", pg->worker,
-                                        "schema", json_text(table->def->name.schema), "table",
-                                        json_text(table->def->name.name)));
+                     sender->topic_producer->extent.high.count);
+    sender->source_members =
+        json_to_text(pg, json_pack("{ss ss so so}", "connector", "freshet", "name", pg->worker,
+                                   "schema", json_text(table->def->name.schema), "table",
+                                   json_text(table->def->name.name)));
     return true;
 }
 
-static bool send_record(Sender *sender, int32_t partition, Bytes value, Error *err)
+static bool send_record(EventSender *sender, int32_t partition, Bytes value, Error *err)
 {
-    Header stamp = { bytes_str(STAMP_HEADER), bytes_str(sender->stamp) };
-    Outgoing record = { .topic = sender->outlet->topic,
+    Header header = { bytes_str(REFRESH_HEADER), bytes_str(sender->header) };
+    Outgoing record = { .topic = sender->topic_producer->topic,
                         .key = buf_bytes(&sender->key),
                         .value = value,
-                        .headers = &stamp,
+                        .headers = &header,
                         .header_count = 1,
                         .partition = &partition };
-    return producer_send(sender->outlet->producer, &record, err);
+    return producer_send(sender->topic_producer->producer, &record, err);
 }
 
 /* A deletion has the lower position, for the key that one refresh moves to another partition. */
-static bool send_event(Sender *sender, int32_t partition, const char *before, const char *after,
-                       Error *err)
+static bool send_event(EventSender *sender, int32_t partition, const char *before,
+                       const char *after, Error *err)
 {
     long long now_ms = clock_wall_ms(),
               position = 2 * sender->write->publication->refresh_id + (after != NULL);
@@ -143,8 +144,8 @@ static bool send_event(Sender *sender, int32_t partition, const char *before, co
     buf_printf(&sender->value,
                "%s{\"before\":%s,\"after\":%s,\"source\":{%s,\"ts_ms\":%lld,\"lsn\":%lld},\"op\":"
                "\"%s\",\"ts_ms\":%lld}}",
-               sender->value_head, before ? before : "null", after ? after : "null", sender->origin,
-               now_ms, position,
+               sender->value_head, before ? before : "null", after ? after : "null",
+               sender->source_members, now_ms, position,
                !after   ? "d"
                : before ? "u"
                         : "c",
@@ -153,7 +154,7 @@ static bool send_event(Sender *sender, int32_t partition, const char *before, co
            (after || send_record(sender, partition, (Bytes){ 0 }, err));
 }
 
-static bool send_change(Sender *sender, size_t row, RowCounts *counts, Error *err)
+static bool send_change(EventSender *sender, size_t row, RowCounts *counts, Error *err)
 {
     Pg *pg = sender->write->pg;
     const PGresult *result = pg->result;
@@ -163,22 +164,22 @@ static bool send_change(Sender *sender, size_t row, RowCounts *counts, Error *er
     Bytes key = bytes_str(cells[0]);
     sender->key.len = 0;
     hex_decode(key, buf_reserve(&sender->key, key.len / 2), &sender->key.len);
-    int32_t home =
-        producer_partition_of(buf_bytes(&sender->key), sender->outlet->extent.high.count);
-    int32_t held = cells[3] ? (int32_t)strtol(cells[3], NULL, 10) : home;
+    int32_t key_partition =
+        producer_partition_of(buf_bytes(&sender->key), sender->topic_producer->extent.high.count);
+    int32_t held = cells[3] ? (int32_t)strtol(cells[3], NULL, 10) : key_partition;
     ++*(!cells[2] ? &counts->deleted : cells[1] ? &counts->updated : &counts->inserted);
-    if (cells[2] && held == home)
-        return send_event(sender, home, cells[1], cells[2], err);
+    if (cells[2] && held == key_partition)
+        return send_event(sender, key_partition, cells[1], cells[2], err);
     return send_event(sender, held, cells[1], NULL, err) &&
-           (!cells[2] || send_event(sender, home, NULL, cells[2], err));
+           (!cells[2] || send_event(sender, key_partition, NULL, cells[2], err));
 }
 
 /* `old` is a query of key, row, partition and whether to send it even if it is unchanged. */
-static bool send_difference(Sender *sender, const char *old, const char *wanted, Error *err)
+static bool send_difference(EventSender *sender, const char *old, const char *wanted, Error *err)
 {
-    Write *write = sender->write;
+    DestinationWrite *write = sender->write;
     Pg *pg = write->pg;
-    Producer *producer = sender->outlet->producer;
+    Producer *producer = sender->topic_producer->producer;
     write->counts = (RowCounts){ 0 };
     bool ok =
         pg_runf(
@@ -198,23 +199,23 @@ static bool send_difference(Sender *sender, const char *old, const char *wanted,
     if (!ok || !pg_run(pg, "CLOSE changes", err) ||
         !producer_commit_step(producer, DURABLE_EXPORT, err))
         return false;
-    sender->outlet->refresh_id = write->publication->refresh_id;
+    sender->topic_producer->refresh_id = write->publication->refresh_id;
     return true;
 }
 
-typedef struct Stamp {
+typedef struct RefreshHeader {
     long long refresh_id;
     size_t partitions;
-} Stamp;
+} RefreshHeader;
 
-static Stamp stamp_of(const Message *message)
+static RefreshHeader read_refresh_header(const Message *message)
 {
     char text[48] = "", *end;
     Bytes value;
-    if (message_header(message, STAMP_HEADER, &value) && value.len && value.len < sizeof text)
+    if (message_header(message, REFRESH_HEADER, &value) && value.len && value.len < sizeof text)
         memcpy(text, value.data, value.len);
     long long refresh_id = strtoll(text, &end, 10);
-    return (Stamp){ refresh_id, *end == '/' ? strtoul(end + 1, NULL, 10) : 0 };
+    return (RefreshHeader){ refresh_id, *end == '/' ? strtoul(end + 1, NULL, 10) : 0 };
 }
 
 static void put_bytea(Bytes bytes, Buf *out)
@@ -223,7 +224,7 @@ static void put_bytea(Bytes bytes, Buf *out)
     hex_put(out, bytes);
 }
 
-static bool flush_lines(Sender *sender, Error *err)
+static bool flush_lines(EventSender *sender, Error *err)
 {
     bool ok =
         sender->value.len == 0 || pg_copy_put(sender->write->pg, buf_bytes(&sender->value), err);
@@ -233,22 +234,24 @@ static bool flush_lines(Sender *sender, Error *err)
 
 static bool copy_message(void *context, const Message *message, Error *err)
 {
-    Sender *sender = context;
-    const Write *write = sender->write;
-    bool is_ours = stamp_of(message).refresh_id > 0;
-    if (write->fresh && !is_ours && !write->table->def->adopt) {
+    EventSender *sender = context;
+    const DestinationWrite *write = sender->write;
+    bool is_ours = read_refresh_header(message).refresh_id > 0;
+    if (write->new_storage && !is_ours && !write->table->def->adopt) {
         error_fill(err, SQLSTATE_WRONG_STATE,
-                   "topic \"%s\" holds records that Freshet did not write", sender->outlet->topic);
+                   "topic \"%s\" holds records that Freshet did not write",
+                   sender->topic_producer->topic);
         error_hint(err, "Choose another sink_topic, or set adopt = true to have them replaced.");
         return false;
     }
     /* A row under another schema is replaced without being shown as `before`. */
     Bytes payload = message->value, head = bytes_str(sender->value_head);
     bool is_current = is_ours && bytes_starts_with(payload, head);
-    int32_t home = producer_partition_of(message->key, sender->outlet->extent.high.count);
+    int32_t key_partition =
+        producer_partition_of(message->key, sender->topic_producer->extent.high.count);
     Buf *line = &sender->value;
     buf_printf(line, "%d\t%lld\t%d\t%d", message->partition, (long long)message->offset,
-               payload.len > 0, !is_current || home != message->partition);
+               payload.len > 0, !is_current || key_partition != message->partition);
     put_bytea(message->key, line);
     put_bytea(is_current ? bytes_of(payload.data + head.len, payload.len - head.len - 1)
                          : bytes_str("{}"),
@@ -257,7 +260,7 @@ static bool copy_message(void *context, const Message *message, Error *err)
     return line->len < COPY_BYTES || flush_lines(sender, err);
 }
 
-static bool compare(Sender *sender, Error *err)
+static bool compare_and_send(EventSender *sender, Error *err)
 {
     static const char held[] = "SELECT key, nullif((convert_from(payload, 'UTF8')::json -> "
                                "'after')::text, 'null'), part, is_stale "
@@ -265,79 +268,87 @@ static bool compare(Sender *sender, Error *err)
                                "key, part, place DESC) h "
                                "WHERE is_live AND key <> ''";
     Pg *pg = sender->write->pg;
-    Outlet *outlet = sender->outlet;
-    bool ok = outlet_open(pg->outlets, outlet, err) && prepare(sender, "pg_temp.built", err) &&
-              pg_run(pg,
-                     "CREATE TEMP TABLE held (part int, place bigint, is_live bool, is_stale bool, "
-                     "key bytea, payload bytea); COPY pg_temp.held FROM STDIN",
-                     err) &&
-              browser_read(outlet->browser, outlet->topic, &outlet->extent.low,
-                           &outlet->extent.high, copy_message, sender, err) &&
-              flush_lines(sender, err) && pg_copy_end(pg, err);
+    TopicProducer *topic_producer = sender->topic_producer;
+    bool ok =
+        topic_producer_open(pg->topic_producers, topic_producer, err) &&
+        prepare(sender, "pg_temp.built", err) &&
+        pg_run(pg,
+               "CREATE TEMP TABLE held (part int, place bigint, is_live bool, is_stale bool, "
+               "key bytea, payload bytea); COPY pg_temp.held FROM STDIN",
+               err) &&
+        browser_read(topic_producer->browser, topic_producer->topic, &topic_producer->extent.low,
+                     &topic_producer->extent.high, copy_message, sender, err) &&
+        flush_lines(sender, err) && pg_copy_end(pg, err);
     buf_free(&sender->value);
     return ok && send_difference(sender, held, "pg_temp.built", err) &&
            pg_run(pg, "DROP TABLE pg_temp.held", err);
 }
 
-static bool adopt(Write *write, Error *err)
+static bool replace_from_built(DestinationWrite *write, Error *err)
 {
-    Sender sender = { .write = write,
-                      .outlet = outlets_find(write->pg->outlets, write->table->def->sink_topic) };
-    if (!compare(&sender, err))
-        return outlet_fail(sender.outlet, err);
-    outlet_note_whole(sender.outlet);
+    EventSender sender = { .write = write,
+                           .topic_producer = topic_producers_get(write->pg->topic_producers,
+                                                                 write->table->def->sink_topic) };
+    if (!compare_and_send(&sender, err))
+        return topic_producer_fail(sender.topic_producer, err);
+    topic_producer_note_build(sender.topic_producer);
     return true;
 }
 
-static bool replace(Write *write, Error *err)
+static bool replace(DestinationWrite *write, Error *err)
 {
-    return rows_stage(write, err) && adopt(write, err);
+    return rows_stage_built(write, err) && replace_from_built(write, err);
 }
 
 static bool note_newest(void *context, const Message *message, Error *err)
 {
     (void)err;
-    Stamp *newest = context, stamp = stamp_of(message);
-    if (stamp.refresh_id > newest->refresh_id)
-        *newest = stamp;
+    RefreshHeader *newest = context, header = read_refresh_header(message);
+    if (header.refresh_id > newest->refresh_id)
+        *newest = header;
     return true;
 }
 
 /* Whether the topic is as the record says, for a producer that cannot know. */
-static bool resume(const Write *write, Outlet *outlet, Error *err)
+static bool check_topic_matches_record(const DestinationWrite *write, TopicProducer *topic_producer,
+                                       Error *err)
 {
     const Published *last = &write->record->published;
-    Stamp newest = { 0 };
-    if (!outlet_open(write->pg->outlets, outlet, err) ||
-        !tail_read(outlet->browser, outlet->topic, &outlet->extent, note_newest, &newest, err))
+    RefreshHeader newest = { 0 };
+    if (!topic_producer_open(write->pg->topic_producers, topic_producer, err) ||
+        !tail_read(topic_producer->browser, topic_producer->topic, &topic_producer->extent,
+                   note_newest, &newest, err))
         return false;
     if (newest.refresh_id > last->refresh_id)
         return error_set(err, SQLSTATE_DIVERGED,
                          "its topic holds a refresh that the catalog lacks");
-    if (newest.refresh_id ? newest.partitions != outlet->extent.high.count : last->tally.count > 0)
+    if (newest.refresh_id ? newest.partitions != topic_producer->extent.high.count
+                          : last->tally.count > 0)
         return error_set(err, SQLSTATE_DIVERGED, "its topic was emptied, or has gained partitions");
     return true;
 }
 
-static bool apply(Write *write, Error *err)
+static bool apply(DestinationWrite *write, Error *err)
 {
     Pg *pg = write->pg;
-    Outlet *outlet = outlets_find(pg->outlets, write->table->def->sink_topic);
-    if (outlet->refresh_id != write->record->published.refresh_id && !resume(write, outlet, err))
-        return outlet_fail(outlet, err);
-    if (outlet_loses_rows(outlet))
+    TopicProducer *topic_producer =
+        topic_producers_get(pg->topic_producers, write->table->def->sink_topic);
+    if (topic_producer->refresh_id != write->record->published.refresh_id &&
+        !check_topic_matches_record(write, topic_producer, err))
+        return topic_producer_fail(topic_producer, err);
+    if (topic_producer_loses_rows(topic_producer))
         return error_set(err, SQLSTATE_DIVERGED, "Kafka deletes records of its topic");
     if (write->counts.inserted + write->counts.updated + write->counts.deleted == 0) {
-        outlet->refresh_id = write->publication->refresh_id;
+        topic_producer->refresh_id = write->publication->refresh_id;
         return true;
     }
-    Sender sender = { .write = write, .outlet = outlet };
-    const char *coming, *going;
-    if (!rows_stage_changes(write, &coming, &going, err) || !prepare(&sender, coming, err))
+    EventSender sender = { .write = write, .topic_producer = topic_producer };
+    const char *new_rows, *old_rows;
+    if (!rows_stage_changes(write, &new_rows, &old_rows, err) || !prepare(&sender, new_rows, err))
         return false;
     const char *old = arena_printf(&pg->arena, "SELECT %s, %s, NULL::int, false FROM %s n",
-                                   sender.key_query, sender.row_query, going);
-    return send_difference(&sender, old, coming, err) || outlet_fail(outlet, err);
+                                   sender.key_query, sender.row_query, old_rows);
+    return send_difference(&sender, old, new_rows, err) || topic_producer_fail(topic_producer, err);
 }
 
 const Destination topic_destination = {
@@ -345,6 +356,6 @@ const Destination topic_destination = {
     .layout = layout,
     .check = check,
     .replace = replace,
-    .adopt = adopt,
+    .replace_from_built = replace_from_built,
     .apply = apply,
 };

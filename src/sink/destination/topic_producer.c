@@ -8,11 +8,11 @@
 
 enum { WATCH_INTERVAL_MS = 3000 };
 
-struct Outlets {
+struct TopicProducers {
     const Config *config;
     const atomic_bool *stop;
     pthread_mutex_t mutex;
-    Outlet *first;
+    TopicProducer *first;
     pthread_t watcher; /* started with the first outlet */
     Wakeup wakeup;
     atomic_bool closing;
@@ -23,31 +23,34 @@ static uint64_t count_trimmed(const Extent *extent)
     return offsets_distance(&(Offsets){ 0 }, &extent->low);
 }
 
-static bool look(Outlet *outlet, Browser *browser, Cleanup *cleanup, Extent *extent, Error *err)
+static bool read_topic_state(TopicProducer *topic_producer, Browser *browser, Cleanup *cleanup,
+                             Extent *extent, Error *err)
 {
-    if (!browser_cleanup(browser, outlet->topic, cleanup, err) ||
-        !browser_measure(browser, outlet->topic, extent, err))
+    if (!browser_cleanup(browser, topic_producer->topic, cleanup, err) ||
+        !browser_measure(browser, topic_producer->topic, extent, err))
         return false;
-    outlet->expires = cleanup->expires;
-    outlet->trimmed = count_trimmed(extent);
+    topic_producer->expires = cleanup->expires;
+    topic_producer->trimmed = count_trimmed(extent);
     return true;
 }
 
 /* A table that does not change never opens its topic. Kafka's failures are left to refreshes. */
 static void *watch_topics(void *context)
 {
-    Outlets *outlets = context;
+    TopicProducers *topic_producers = context;
     Error ignored = { 0 };
     Cleanup cleanup;
     Extent extent = { 0 };
-    Browser *browser = browser_new(&outlets->config->kafka, &outlets->closing, &ignored);
-    while (browser && !outlets->closing) {
-        pthread_mutex_lock(&outlets->mutex);
-        Outlet *first = outlets->first;
-        pthread_mutex_unlock(&outlets->mutex);
-        for (Outlet *outlet = first; outlet; outlet = outlet->next)
-            look(outlet, browser, &cleanup, &extent, &ignored);
-        wakeup_wait(&outlets->wakeup, clock_steady_ms() + WATCH_INTERVAL_MS);
+    Browser *browser =
+        browser_new(&topic_producers->config->kafka, &topic_producers->closing, &ignored);
+    while (browser && !topic_producers->closing) {
+        pthread_mutex_lock(&topic_producers->mutex);
+        TopicProducer *first = topic_producers->first;
+        pthread_mutex_unlock(&topic_producers->mutex);
+        for (TopicProducer *topic_producer = first; topic_producer;
+             topic_producer = topic_producer->next)
+            read_topic_state(topic_producer, browser, &cleanup, &extent, &ignored);
+        wakeup_wait(&topic_producers->wakeup, clock_steady_ms() + WATCH_INTERVAL_MS);
     }
     browser_free(browser);
     extent_free(&extent);
@@ -55,95 +58,101 @@ static void *watch_topics(void *context)
     return NULL;
 }
 
-Outlets *outlets_new(const Config *config, const atomic_bool *stop)
+TopicProducers *topic_producers_new(const Config *config, const atomic_bool *stop)
 {
-    Outlets *outlets = MEM_NEW(Outlets, 1);
-    outlets->config = config;
-    outlets->stop = stop;
-    pthread_mutex_init(&outlets->mutex, NULL);
-    wakeup_init(&outlets->wakeup);
-    return outlets;
+    TopicProducers *topic_producers = MEM_NEW(TopicProducers, 1);
+    topic_producers->config = config;
+    topic_producers->stop = stop;
+    pthread_mutex_init(&topic_producers->mutex, NULL);
+    wakeup_init(&topic_producers->wakeup);
+    return topic_producers;
 }
 
-static void drop_producer(Outlet *outlet)
+static void drop_producer(TopicProducer *topic_producer)
 {
-    if (outlet->producer)
-        producer_free(outlet->producer);
-    outlet->producer = NULL;
+    if (topic_producer->producer)
+        producer_free(topic_producer->producer);
+    topic_producer->producer = NULL;
 }
 
-void outlets_free(Outlets *outlets)
+void topic_producers_free(TopicProducers *topic_producers)
 {
-    outlets->closing = true;
-    wakeup_signal(&outlets->wakeup);
-    if (outlets->first)
-        pthread_join(outlets->watcher, NULL);
-    for (Outlet *outlet; (outlet = outlets->first); free(outlet)) {
-        outlets->first = outlet->next;
-        drop_producer(outlet);
-        browser_free(outlet->browser);
-        extent_free(&outlet->extent);
-        free(outlet->topic);
+    topic_producers->closing = true;
+    wakeup_signal(&topic_producers->wakeup);
+    if (topic_producers->first)
+        pthread_join(topic_producers->watcher, NULL);
+    for (TopicProducer *topic_producer; (topic_producer = topic_producers->first);
+         free(topic_producer)) {
+        topic_producers->first = topic_producer->next;
+        drop_producer(topic_producer);
+        browser_free(topic_producer->browser);
+        extent_free(&topic_producer->extent);
+        free(topic_producer->topic);
     }
-    wakeup_destroy(&outlets->wakeup);
-    pthread_mutex_destroy(&outlets->mutex);
-    free(outlets);
+    wakeup_destroy(&topic_producers->wakeup);
+    pthread_mutex_destroy(&topic_producers->mutex);
+    free(topic_producers);
 }
 
-Outlet *outlets_find(Outlets *outlets, const char *topic)
+TopicProducer *topic_producers_get(TopicProducers *topic_producers, const char *topic)
 {
-    pthread_mutex_lock(&outlets->mutex);
-    Outlet *outlet = outlets->first;
-    while (outlet && strcmp(outlet->topic, topic) != 0)
-        outlet = outlet->next;
-    if (!outlet) {
-        outlet = MEM_NEW(Outlet, 1);
-        outlet->next = outlets->first;
-        outlet->topic = mem_strdup(topic);
-        if (!outlets->first)
-            outlets->watcher = thread_start("sink-watch", watch_topics, outlets);
-        outlets->first = outlet;
+    pthread_mutex_lock(&topic_producers->mutex);
+    TopicProducer *topic_producer = topic_producers->first;
+    while (topic_producer && strcmp(topic_producer->topic, topic) != 0)
+        topic_producer = topic_producer->next;
+    if (!topic_producer) {
+        topic_producer = MEM_NEW(TopicProducer, 1);
+        topic_producer->next = topic_producers->first;
+        topic_producer->topic = mem_strdup(topic);
+        if (!topic_producers->first)
+            topic_producers->watcher = thread_start("sink-watch", watch_topics, topic_producers);
+        topic_producers->first = topic_producer;
     }
-    pthread_mutex_unlock(&outlets->mutex);
-    return outlet;
+    pthread_mutex_unlock(&topic_producers->mutex);
+    return topic_producer;
 }
 
-bool outlet_open(Outlets *outlets, Outlet *outlet, Error *err)
+bool topic_producer_open(TopicProducers *topic_producers, TopicProducer *topic_producer, Error *err)
 {
-    const KafkaConfig *kafka = &outlets->config->kafka;
-    outlet->refresh_id = 0;
-    drop_producer(outlet);
+    const KafkaConfig *kafka = &topic_producers->config->kafka;
+    topic_producer->refresh_id = 0;
+    drop_producer(topic_producer);
     Buf id = { 0 };
-    buf_printf(&id, "%s-sink-%s", outlets->config->name, outlet->topic);
-    outlet->producer = producer_new(&(ProducerOptions){ kafka, buf_str(&id), outlets->stop }, err);
+    buf_printf(&id, "%s-sink-%s", topic_producers->config->name, topic_producer->topic);
+    topic_producer->producer =
+        producer_new(&(ProducerOptions){ kafka, buf_str(&id), topic_producers->stop }, err);
     buf_free(&id);
-    if (outlet->producer && !outlet->browser)
-        outlet->browser = browser_new(kafka, outlets->stop, err);
+    if (topic_producer->producer && !topic_producer->browser)
+        topic_producer->browser = browser_new(kafka, topic_producers->stop, err);
     Cleanup cleanup;
-    return outlet->producer && outlet->browser &&
-           producer_create_topic(outlet->producer,
-                                 &(TopicSpec){ .name = outlet->topic, .compacted = true }, err) &&
-           producer_begin(outlet->producer, err) && producer_commit(outlet->producer, err) &&
-           look(outlet, outlet->browser, &cleanup, &outlet->extent, err) &&
-           cleanup_check_keeps_rows(&cleanup, outlet->topic, err) &&
-           (outlet->extent.high.count || error_set(err, SQLSTATE_CONNECTION_FAILURE,
-                                                   "topic \"%s\" is not ready yet", outlet->topic));
+    return topic_producer->producer && topic_producer->browser &&
+           producer_create_topic(topic_producer->producer,
+                                 &(TopicSpec){ .name = topic_producer->topic, .compacted = true },
+                                 err) &&
+           producer_begin(topic_producer->producer, err) &&
+           producer_commit(topic_producer->producer, err) &&
+           read_topic_state(topic_producer, topic_producer->browser, &cleanup,
+                            &topic_producer->extent, err) &&
+           cleanup_check_keeps_rows(&cleanup, topic_producer->topic, err) &&
+           (topic_producer->extent.high.count ||
+            error_set(err, SQLSTATE_CONNECTION_FAILURE, "topic \"%s\" is not ready yet",
+                      topic_producer->topic));
 }
 
-bool outlet_loses_rows(const Outlet *outlet)
+bool topic_producer_loses_rows(const TopicProducer *topic_producer)
 {
-    return outlet->expires || outlet->trimmed > outlet->compared;
+    return topic_producer->expires || topic_producer->trimmed > topic_producer->trimmed_at_build;
 }
 
-void outlet_note_whole(Outlet *outlet)
+void topic_producer_note_build(TopicProducer *topic_producer)
 {
-    outlet->compared = count_trimmed(&outlet->extent);
+    topic_producer->trimmed_at_build = count_trimmed(&topic_producer->extent);
 }
 
-bool outlet_fail(Outlet *outlet, Error *err)
+bool topic_producer_fail(TopicProducer *topic_producer, Error *err)
 {
-    outlet->refresh_id = 0;
-    drop_producer(outlet);
+    topic_producer->refresh_id = 0;
+    drop_producer(topic_producer);
     if (error_is(err, SQLSTATE_PRODUCER_FENCED))
         memcpy(err->sqlstate, SQLSTATE_CONNECTION_FAILURE, sizeof err->sqlstate);
     return false;

@@ -4,8 +4,8 @@
 #include "freshet/kafka/browser.h"
 #include "freshet/kafka/producer.h"
 
-typedef struct Outlet {
-    struct Outlet *next;
+typedef struct TopicProducer {
+    struct TopicProducer *next;
     char *topic;
     Producer *producer;
     Browser *browser;
@@ -14,29 +14,30 @@ typedef struct Outlet {
 
     /* Also for the thread that watches the topics. Amounts are sums of first offsets. */
     atomic_bool expires;
-    _Atomic uint64_t trimmed;  /* by now */
-    _Atomic uint64_t compared; /* when a build last made the topic whole */
-} Outlet;
+    _Atomic uint64_t trimmed;          /* by now */
+    _Atomic uint64_t trimmed_at_build; /* when a build last made the topic whole */
+} TopicProducer;
 
-typedef struct Outlets Outlets;
+typedef struct TopicProducers TopicProducers;
 
-Outlets *outlets_new(const Config *config, const atomic_bool *stop);
-void outlets_free(Outlets *outlets);
+TopicProducers *topic_producers_new(const Config *config, const atomic_bool *stop);
+void topic_producers_free(TopicProducers *topic_producers);
 
 /* From the first call on, the topic's settings and beginning are looked at every few seconds. */
-Outlet *outlets_find(Outlets *outlets, const char *topic);
+TopicProducer *topic_producers_get(TopicProducers *topic_producers, const char *topic);
 
 /*
  * Creates the topic if need be, ends whatever an earlier producer left open there, and measures it.
  * It refuses a topic whose rows expire.
  */
-bool outlet_open(Outlets *outlets, Outlet *outlet, Error *err);
+bool topic_producer_open(TopicProducers *topic_producers, TopicProducer *topic_producer,
+                         Error *err);
 
 /* Whether Kafka has deleted records since the last build, or is set to. It does not block. */
-bool outlet_loses_rows(const Outlet *outlet);
+bool topic_producer_loses_rows(const TopicProducer *topic_producer);
 
 /* A build has made the topic whole, as it was when it was last opened. */
-void outlet_note_whole(Outlet *outlet);
+void topic_producer_note_build(TopicProducer *topic_producer);
 
 /* After a failure, which it makes one that is tried again if it is Kafka's. */
-bool outlet_fail(Outlet *outlet, Error *err);
+bool topic_producer_fail(TopicProducer *topic_producer, Error *err);

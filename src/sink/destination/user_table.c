@@ -18,7 +18,8 @@ static bool refuse(const TargetTable *table, const char *sqlstate, const char *f
     return false;
 }
 
-static bool check_relation(Pg *pg, const TargetTable *table, const Record *record, Error *err)
+static bool check_relation(Pg *pg, const TargetTable *table, const PublicationRecord *record,
+                           Error *err)
 {
     static const char sql[] =
         "SELECT relkind IN ('r', 'p') AS is_table, relnamespace::regnamespace::text"
@@ -46,7 +47,7 @@ static bool check_relation(Pg *pg, const TargetTable *table, const Record *recor
                       "Drop that one first.", err);
 
     bool is_ours =
-        record->destination == &foreign_destination && strcmp(record->layout, relation) == 0;
+        record->destination == &user_table_destination && strcmp(record->layout, relation) == 0;
     if (is_ours || table->def->adopt)
         return true;
     return pg_runf(pg, err, "SELECT FROM %s LIMIT 1", relation) &&
@@ -55,7 +56,7 @@ static bool check_relation(Pg *pg, const TargetTable *table, const Record *recor
 }
 
 /* A column may be wider than the query's, as long as no value changes on its way in. */
-static bool check_columns(Pg *pg, const TargetTable *table, Columns columns, Error *err)
+static bool check_columns(Pg *pg, const TargetTable *table, SqlColumns columns, Error *err)
 {
     static const char sql[] =
         "WITH q AS (SELECT * FROM pg_attribute WHERE attrelid = 'pg_temp.result'::regclass"
@@ -116,15 +117,15 @@ static bool check_key(Pg *pg, const TargetTable *table, Error *err)
                   err);
 }
 
-static bool check(Pg *pg, const TargetTable *table, const Record *record, Columns columns,
-                  Error *err)
+static bool check(Pg *pg, const TargetTable *table, const PublicationRecord *record,
+                  SqlColumns columns, Error *err)
 {
     return check_relation(pg, table, record, err) &&
            (!columns.definitions || check_columns(pg, table, columns, err)) &&
            check_key(pg, table, err);
 }
 
-static const char *read_key(const Write *write, Error *err)
+static const char *read_key(const DestinationWrite *write, Error *err)
 {
     Pg *pg = write->pg;
     if (!PG_RUN(pg, "SELECT string_agg(quote_ident(attname), ', ') AS names " KEY_COLUMNS, err,
@@ -137,7 +138,8 @@ static const char *read_key(const Write *write, Error *err)
 }
 
 /* Comparing text leaves equal rows alone, whatever their types. */
-static bool upsert(Write *write, const char *rows, const char *names, const char *key, Error *err)
+static bool upsert(DestinationWrite *write, const char *rows, const char *names, const char *key,
+                   Error *err)
 {
     return pg_runf(write->pg, err,
                    "INSERT INTO %s AS freshet_old (%s) SELECT %s FROM %s ON CONFLICT (%s)"
@@ -148,15 +150,15 @@ static bool upsert(Write *write, const char *rows, const char *names, const char
 }
 
 /* Deletes the rows whose keys `candidates` has and `kept` lacks. */
-static bool delete_rows(Write *write, const char *candidates, const char *kept, const char *key,
-                        Error *err)
+static bool delete_rows(DestinationWrite *write, const char *candidates, const char *kept,
+                        const char *key, Error *err)
 {
     return pg_runf(write->pg, err,
                    "DELETE FROM %s WHERE (%s) IN (SELECT %s FROM %s EXCEPT SELECT %s FROM %s)",
                    write->record->layout, key, key, candidates, key, kept);
 }
 
-static bool adopt(Write *write, Error *err)
+static bool replace_from_built(DestinationWrite *write, Error *err)
 {
     static const char note[] =
         "UPDATE freshet.publications SET exported_node ="
@@ -179,23 +181,25 @@ static bool adopt(Write *write, Error *err)
     return PG_RUN(pg, note, err, write->record->id, relation);
 }
 
-static bool replace(Write *write, Error *err)
+static bool replace(DestinationWrite *write, Error *err)
 {
-    return rows_stage(write, err) && adopt(write, err);
+    return rows_stage_built(write, err) && replace_from_built(write, err);
 }
 
-static bool apply(Write *write, Error *err)
+static bool apply(DestinationWrite *write, Error *err)
 {
-    const Publication *news = write->publication;
-    if (news->added.record_count + news->changed.record_count + news->gone.record_count == 0)
+    const Publication *publication = write->publication;
+    if (publication->added.record_count + publication->changed.record_count +
+            publication->gone.record_count ==
+        0)
         return true;
-    const char *coming, *going, *key = read_key(write, err);
-    return key && rows_stage_changes(write, &coming, &going, err) &&
-           delete_rows(write, going, coming, key, err) &&
-           upsert(write, coming, rows_columns(write->pg, write->table->schema, false), key, err);
+    const char *new_rows, *old_rows, *key = read_key(write, err);
+    return key && rows_stage_changes(write, &new_rows, &old_rows, err) &&
+           delete_rows(write, old_rows, new_rows, key, err) &&
+           upsert(write, new_rows, columns_names(write->pg, write->table->schema, false), key, err);
 }
 
-static bool is_intact(Pg *pg, const Record *record, bool *intact, Error *err)
+static bool is_intact(Pg *pg, const PublicationRecord *record, bool *intact, Error *err)
 {
     static const char sql[] =
         "SELECT FROM pg_class, freshet.publications"
@@ -205,12 +209,12 @@ static bool is_intact(Pg *pg, const Record *record, bool *intact, Error *err)
     return ok;
 }
 
-const Destination foreign_destination = {
+const Destination user_table_destination = {
     .kind = "foreign",
     .layout = layout,
     .check = check,
     .replace = replace,
-    .adopt = adopt,
+    .replace_from_built = replace_from_built,
     .apply = apply,
     .is_intact = is_intact,
 };

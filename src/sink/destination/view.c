@@ -21,7 +21,7 @@ static const char *view_name(Pg *pg, Name name)
     return pg_qualified(pg, name.schema, name.name);
 }
 
-bool view_find(Pg *pg, Name name, const Record *record, bool *found, Error *err)
+bool view_find(Pg *pg, Name name, const PublicationRecord *record, bool *found, Error *err)
 {
     static const char sql[] =
         "SELECT to_regclass($1) IS NOT NULL AS name_taken,"
@@ -42,20 +42,21 @@ bool view_find(Pg *pg, Name name, const Record *record, bool *found, Error *err)
 }
 
 /* An empty table, which tells the catalog's functions what the view is to look like. */
-static bool make_shape(Pg *pg, const Columns *columns, Error *err)
+static bool create_shape_table(Pg *pg, const SqlColumns *columns, Error *err)
 {
     return pg_runf(pg, err, "CREATE TEMP TABLE shape (%s); ALTER TABLE shape DROP freshet_key",
                    columns->definitions);
 }
 
-bool view_check_dependants(Pg *pg, const Record *record, const Columns *columns, Error *err)
+bool view_check_dependants(Pg *pg, const PublicationRecord *record, const SqlColumns *columns,
+                           Error *err)
 {
     static const char sql[] =
         "SELECT string_agg(DISTINCT dependant, ', ') AS names, count(DISTINCT dependant) AS count,"
         "  string_agg(DISTINCT upper(left(dependant, 1)) || substr(dependant, 2) || ' uses ' ||"
         "    coalesce('column ' || quote_ident(column_name), 'the row type') || '.', ' ') AS uses "
         "FROM freshet.broken_by($1, $2::regclass)";
-    if ((columns && !make_shape(pg, columns, err)) ||
+    if ((columns && !create_shape_table(pg, columns, err)) ||
         !PG_RUN(pg, sql, err, record->id, columns ? "pg_temp.shape" : NULL))
         return false;
     const char *names = pg_text(pg, 0, "names");
@@ -75,7 +76,7 @@ bool view_check_dependants(Pg *pg, const Record *record, const Columns *columns,
     return false;
 }
 
-static bool name_readers(Pg *pg, const Record *record, Error *err)
+static bool fail_naming_readers(Pg *pg, const PublicationRecord *record, Error *err)
 {
     static const char sql[] = "SELECT string_agg(DISTINCT pid::text, ', ') AS pids FROM pg_locks "
                               "WHERE relation = to_regclass($1) AND pid <> pg_backend_pid()"
@@ -93,7 +94,8 @@ static bool name_readers(Pg *pg, const Record *record, Error *err)
 }
 
 /* Runs DDL on the view. A wait that fails lets the readers behind it through before the next. */
-static bool run_briefly(Pg *pg, const Record *record, const char *sql, Error *err)
+static bool run_with_short_lock_waits(Pg *pg, const PublicationRecord *record, const char *sql,
+                                      Error *err)
 {
     for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
         if (pg_runf(pg, err,
@@ -107,33 +109,34 @@ static bool run_briefly(Pg *pg, const Record *record, const char *sql, Error *er
         if (!pg_run(pg, "ROLLBACK TO briefly; RELEASE briefly; SELECT pg_sleep(0.02)", err))
             return false;
     }
-    return name_readers(pg, record, err);
+    return fail_naming_readers(pg, record, err);
 }
 
-bool view_probe(Pg *pg, const Record *record, Error *err)
+bool view_check_lockable(Pg *pg, const PublicationRecord *record, Error *err)
 {
     const char *sql =
         arena_printf(&pg->arena, "SAVEPOINT probe; LOCK %s; ROLLBACK TO probe; RELEASE probe",
                      view_name(pg, record->name));
-    return run_briefly(pg, record, sql, err);
+    return run_with_short_lock_waits(pg, record, sql, err);
 }
 
-bool view_install(Pg *pg, Record *record, bool exists, Columns columns, const char *query,
-                  Error *err)
+bool view_install(Pg *pg, PublicationRecord *record, bool exists, SqlColumns columns,
+                  const char *query, Error *err)
 {
     if (exists && record->view_query && strcmp(record->view_query, query) == 0)
         return true;
     const char *change = arena_printf(
         &pg->arena, "CALL freshet.change_view(%s, 'pg_temp.shape', %s); DROP TABLE pg_temp.shape",
         record->id, pg_literal(pg, query));
-    bool ok = exists ? make_shape(pg, &columns, err) && run_briefly(pg, record, change, err)
+    bool ok = exists ? create_shape_table(pg, &columns, err) &&
+                           run_with_short_lock_waits(pg, record, change, err)
                      : pg_runf(pg, err, "CREATE VIEW %s AS %s", view_name(pg, record->name), query);
     record->view_query = query;
     return ok && PG_RUN(pg, "UPDATE freshet.publications SET view_query = $2 WHERE id = $1", err,
                         record->id, query);
 }
 
-bool view_drop(Pg *pg, const Record *record, bool cascade, Error *err)
+bool view_drop(Pg *pg, const PublicationRecord *record, bool cascade, Error *err)
 {
     static const char find[] = "SELECT string_agg(v::text, ', ') AS views "
                                "FROM freshet.views_of($1) v";
@@ -142,18 +145,18 @@ bool view_drop(Pg *pg, const Record *record, bool cascade, Error *err)
         return false;
     const char *drop = arena_printf(&pg->arena, "DROP VIEW %s%s", pg_text(pg, 0, "views"),
                                     cascade ? " CASCADE" : "");
-    return run_briefly(pg, record, drop, err) &&
+    return run_with_short_lock_waits(pg, record, drop, err) &&
            PG_RUN(pg, "UPDATE freshet.publications SET view_query = NULL WHERE id = $1", err,
                   record->id);
 }
 
 /* By way of a name that is free in both schemas. */
-bool view_rename(Pg *pg, const Record *record, Name to, Error *err)
+bool view_rename(Pg *pg, const PublicationRecord *record, Name to, Error *err)
 {
     const char *interim = arena_printf(&pg->arena, "freshet_renaming_%s", record->id);
-    const char *schema = pg_name(pg, to.schema);
+    const char *schema = pg_identifier(pg, to.schema);
     bool found;
-    if (!view_find(pg, to, &(Record){ 0 }, &found, err) ||
+    if (!view_find(pg, to, &(PublicationRecord){ 0 }, &found, err) ||
         !PG_RUN(pg, "SELECT WHERE to_regnamespace($1) IS NOT NULL", err, schema) ||
         (!pg_rows(pg) && !pg_runf(pg, err, "CREATE SCHEMA %s", schema)))
         return false;
@@ -161,6 +164,6 @@ bool view_rename(Pg *pg, const Record *record, Name to, Error *err)
         &pg->arena,
         "ALTER VIEW %s RENAME TO %s; ALTER VIEW %s SET SCHEMA %s; ALTER VIEW %s RENAME TO %s",
         view_name(pg, record->name), interim, pg_qualified(pg, record->name.schema, interim),
-        schema, pg_qualified(pg, to.schema, interim), pg_name(pg, to.name));
-    return run_briefly(pg, record, sql, err);
+        schema, pg_qualified(pg, to.schema, interim), pg_identifier(pg, to.name));
+    return run_with_short_lock_waits(pg, record, sql, err);
 }

@@ -4,17 +4,18 @@
 #include "destination.h"
 
 /* Whether the table has its view. Fails if someone else's relation has the name. */
-bool view_find(Pg *pg, Name name, const Record *record, bool *found, Error *err);
+bool view_find(Pg *pg, Name name, const PublicationRecord *record, bool *found, Error *err);
 
 /* Fails with the names of what would break if the view had these columns; or, given NULL, none. */
-bool view_check_dependants(Pg *pg, const Record *record, const Columns *columns, Error *err);
+bool view_check_dependants(Pg *pg, const PublicationRecord *record, const SqlColumns *columns,
+                           Error *err);
 
 /* Fails soon, with a lock timeout, if a long reader would keep the view from being changed. */
-bool view_probe(Pg *pg, const Record *record, Error *err);
+bool view_check_lockable(Pg *pg, const PublicationRecord *record, Error *err);
 
 /* Makes the view read `query`, keeping its grants, its comments and what depends on it. */
-bool view_install(Pg *pg, Record *record, bool exists, Columns columns, const char *query,
-                  Error *err);
+bool view_install(Pg *pg, PublicationRecord *record, bool exists, SqlColumns columns,
+                  const char *query, Error *err);
 
-bool view_drop(Pg *pg, const Record *record, bool cascade, Error *err);
-bool view_rename(Pg *pg, const Record *record, Name to, Error *err);
+bool view_drop(Pg *pg, const PublicationRecord *record, bool cascade, Error *err);
+bool view_rename(Pg *pg, const PublicationRecord *record, Name to, Error *err);

@@ -9,15 +9,15 @@
 /* Sorted at a time: few enough that no partition's spool needs a file. */
 enum { BATCH_CHUNKS = 7 };
 
-typedef enum Change { CHANGE_GONE, CHANGE_CHANGED, CHANGE_ADDED } Change;
+typedef enum RowChangeKind { ROWS_GONE, ROWS_CHANGED, ROWS_ADDED } RowChangeKind;
 
-typedef struct Sorter {
-    Write *write;
+typedef struct RowRouter {
+    DestinationWrite *write;
     PartitionSet set;
     Spool strays;
-    Partition *recent; /* that of the last row, which often is that of the next */
+    TablePartition *last_partition; /* that of the last row, which often is that of the next */
     bool discarded;
-} Sorter;
+} RowRouter;
 
 static Value key_of(const TargetTable *table, Bytes row)
 {
@@ -27,39 +27,39 @@ static Value key_of(const TargetTable *table, Bytes row)
     return value_decode(table->schema->columns[column].type, &row);
 }
 
-static bool sort_row(Sorter *sorter, Bytes key, Bytes row, Error *err)
+static bool route_row(RowRouter *router, Bytes key, Bytes row, Error *err)
 {
-    PartitionSet *set = &sorter->set;
-    Value value = key_of(sorter->write->table, row);
-    Partition *partition = sorter->recent;
+    PartitionSet *set = &router->set;
+    Value value = key_of(router->write->table, row);
+    TablePartition *partition = router->last_partition;
     if (!partition || value.null || !partition_key_is_range(&set->key) ||
         value.i < partition->period.keys.lower || value.i >= partition->period.keys.upper) {
         Period period;
         if (!period_of(&set->key, value, &period)) {
-            spool_put(&sorter->strays, key, row);
+            spool_put(&router->strays, key, row);
             return true;
         }
-        partition = sorter->recent = partition_set_add(set, &period, err);
+        partition = router->last_partition = partition_set_add(set, &period, err);
         if (!partition)
             return false;
     }
-    if (partition->fate == FATE_DISCARDED)
-        sorter->discarded = true;
+    if (partition->mode == PARTITION_DISCARDED)
+        router->discarded = true;
     else
         spool_put(&partition->rows, key, row);
     return true;
 }
 
-static bool write_rows(Write *write, const char *relation, Change change, const Spool *rows,
-                       Error *err)
+static bool write_rows(DestinationWrite *write, const char *relation, RowChangeKind change,
+                       const Spool *rows, Error *err)
 {
     Pg *pg = write->pg;
     const Schema *schema = write->table->schema;
-    if (change == CHANGE_ADDED) {
+    if (change == ROWS_ADDED) {
         write->counts.inserted += rows->record_count;
         return rows_copy(pg, relation, schema, rows, err);
     }
-    if (change == CHANGE_GONE) {
+    if (change == ROWS_GONE) {
         write->counts.deleted += rows->record_count;
         return rows_delete(pg, relation, rows, err);
     }
@@ -67,45 +67,46 @@ static bool write_rows(Write *write, const char *relation, Change change, const 
     return rows_update(pg, relation, write->record, schema, rows, err);
 }
 
-static bool hold_rows(const Sorter *sorter, Partition *partition, Change change, Error *err)
+static bool hold_rows(const RowRouter *router, TablePartition *partition, RowChangeKind change,
+                      Error *err)
 {
     static const char mark[] = "UPDATE freshet.periods SET stale_since = freshet.partition_clock() "
                                "WHERE storage_name = $1 AND value = $2";
-    const Write *write = sorter->write;
+    const DestinationWrite *write = router->write;
     Pg *pg = write->pg;
     const char *storage = write->record->storage;
     const char *sql =
         arena_printf(&pg->arena,
                      "INSERT INTO %s SELECT n.freshet_key, %s, %s::%s FROM unnest($1::%s[]) n "
                      "ON CONFLICT (freshet_key) DO UPDATE SET wanted = excluded.wanted",
-                     sorter->set.held, pg_literal(pg, partition->period.value),
-                     change == CHANGE_GONE ? "NULL" : "ROW(n.*)", storage, storage);
+                     router->set.held, pg_literal(pg, partition->period.value),
+                     change == ROWS_GONE ? "NULL" : "ROW(n.*)", storage, storage);
     bool was_stale = partition->stale;
     partition->stale = true;
     return rows_run(pg, sql, write->record->row_type, write->table->schema, &partition->rows,
                     err) &&
-           (was_stale || PG_RUN(pg, mark, err, sorter->set.storage_name, partition->period.value));
+           (was_stale || PG_RUN(pg, mark, err, router->set.storage_name, partition->period.value));
 }
 
-static bool write_sorted(Sorter *sorter, Change change, Error *err)
+static bool write_routed(RowRouter *router, RowChangeKind change, Error *err)
 {
-    Write *write = sorter->write;
-    PartitionSet *set = &sorter->set;
-    bool ok = write_rows(write, set->strays, change, &sorter->strays, err);
+    DestinationWrite *write = router->write;
+    PartitionSet *set = &router->set;
+    bool ok = write_rows(write, set->strays, change, &router->strays, err);
     for (size_t i = 0; ok && i < set->count; i++) {
-        Partition *partition = set->items[i];
+        TablePartition *partition = set->items[i];
         if (partition->rows.record_count == 0)
             continue;
-        ok = (partition->relation || partition_mend(set, write, partition, err)) &&
-             (partition->fate == FATE_HELD
-                  ? hold_rows(sorter, partition, change, err)
-                  : write_rows(write, piece_sql(write->pg, partition->relation), change,
+        ok = (partition->relation || partition_ensure(set, write, partition, err)) &&
+             (partition->mode == PARTITION_HELD
+                  ? hold_rows(router, partition, change, err)
+                  : write_rows(write, child_table_sql(write->pg, partition->relation), change,
                                &partition->rows, err));
     }
     return ok;
 }
 
-static bool write_changes(Sorter *sorter, Change change, const Spool *rows, Error *err)
+static bool write_changes(RowRouter *router, RowChangeKind change, const Spool *rows, Error *err)
 {
     Buf scratch = { 0 };
     bool ok = true;
@@ -115,57 +116,58 @@ static bool write_changes(Sorter *sorter, Change change, const Spool *rows, Erro
             ok = spool_read(rows, i, &scratch, &records, err);
             while (ok && records.len) {
                 Bytes key = take_sized(&records);
-                ok = sort_row(sorter, key, take_sized(&records), err);
+                ok = route_row(router, key, take_sized(&records), err);
             }
         }
-        ok = ok && write_sorted(sorter, change, err);
-        spool_free(&sorter->strays);
-        for (size_t i = 0; i < sorter->set.count; i++)
-            spool_free(&sorter->set.items[i]->rows);
+        ok = ok && write_routed(router, change, err);
+        spool_free(&router->strays);
+        for (size_t i = 0; i < router->set.count; i++)
+            spool_free(&router->set.items[i]->rows);
     }
     buf_free(&scratch);
     return ok;
 }
 
 /* A partition that is to be written first takes what it has missed. */
-static bool catch_up(Sorter *sorter, Error *err)
+static bool apply_held_changes(RowRouter *router, Error *err)
 {
-    Write *write = sorter->write;
-    PartitionSet *set = &sorter->set;
+    DestinationWrite *write = router->write;
+    PartitionSet *set = &router->set;
     if (set->revived_us != INT64_MIN)
         return error_set(err, SQLSTATE_DIVERGED, "a longer retention brings partitions back");
-    Partition *named = partition_set_named(set, write->publication->partition);
-    if (named && named->fate == FATE_HELD)
-        named->fate = FATE_WRITTEN;
+    TablePartition *named = partition_set_named(set, write->publication->partition);
+    if (named && named->mode == PARTITION_HELD)
+        named->mode = PARTITION_WRITTEN;
     for (size_t i = 0; i < set->count; i++) {
-        const Partition *partition = set->items[i];
-        if (partition->shifted)
+        const TablePartition *partition = set->items[i];
+        if (partition->bounds_changed)
             return error_set(err, SQLSTATE_DIVERGED, "the rules of the table's zone have changed");
-        if (partition->stale && partition->fate == FATE_WRITTEN &&
-            !partition_release(write->pg, set->storage_name, partition->period.value,
-                               partition->relation, &write->counts, err))
+        if (partition->stale && partition->mode == PARTITION_WRITTEN &&
+            !partition_apply_held(write->pg, set->storage_name, partition->period.value,
+                                  partition->relation, &write->counts, err))
             return false;
     }
     return true;
 }
 
-bool partitioned_apply(Write *write, Error *err)
+bool partitioned_apply(DestinationWrite *write, Error *err)
 {
     const Publication *publication = write->publication;
     const TableDef *def = write->table->def;
-    Sorter sorter = { .write = write };
+    RowRouter router = { .write = write };
     PartitionKey key;
     Period named;
     write->counts = (RowCounts){ 0 };
     if (!partition_key_init(def, def->partitioning->key_type, &key, err) ||
-        !partitioned_open(write, key, &sorter.set, err))
+        !partitioned_open(write, key, &router.set, err))
         return false;
     /* Its first rows may be among these changes. */
     if (publication->partition && period_parse(&key, publication->partition, &named) &&
-        !partition_set_add(&sorter.set, &named, err))
+        !partition_set_add(&router.set, &named, err))
         return false;
-    return catch_up(&sorter, err) && write_changes(&sorter, CHANGE_GONE, &publication->gone, err) &&
-           write_changes(&sorter, CHANGE_CHANGED, &publication->changed, err) &&
-           write_changes(&sorter, CHANGE_ADDED, &publication->added, err) &&
-           (!sorter.discarded || partitions_raise_cutoff(write->pg, sorter.set.storage_name, err));
+    return apply_held_changes(&router, err) &&
+           write_changes(&router, ROWS_GONE, &publication->gone, err) &&
+           write_changes(&router, ROWS_CHANGED, &publication->changed, err) &&
+           write_changes(&router, ROWS_ADDED, &publication->added, err) &&
+           (!router.discarded || partitions_raise_cutoff(write->pg, router.set.storage_name, err));
 }

@@ -5,30 +5,30 @@
 
 #define SQLSTATE_OUT_OF_MEMORY "53200"
 
-const char *piece_sql(Pg *pg, const char *name)
+const char *child_table_sql(Pg *pg, const char *name)
 {
     return pg_qualified(pg, "freshet_data", name);
 }
 
 /* The columns that choose a bucket, quoted and with commas between. */
-static const char *pieces_hashed_by(Pg *pg, const Partitioning *options)
+static const char *child_tables_hash_columns(Pg *pg, const Partitioning *options)
 {
     const char *list = NULL;
     for (size_t i = 0; i < options->distribution_count; i++) {
-        const char *name = pg_name(pg, options->distribution[i]);
+        const char *name = pg_identifier(pg, options->distribution[i]);
         list = list ? arena_printf(&pg->arena, "%s, %s", list, name) : name;
     }
     return list;
 }
 
-static bool mend(const Write *write, const Piece *piece, const char *parent, const char *hashed_by,
-                 Error *err)
+static bool ensure_table(const DestinationWrite *write, const ChildTable *child, const char *parent,
+                         const char *hashed_by, Error *err)
 {
     if (PG_RUN(write->pg, "CALL freshet.mend_piece($1, $2, $3, $4, $5, $6, $7)", err,
-               write->record->storage_name, piece->value, piece->name, parent, piece->bound,
-               hashed_by, piece->tablespace) &&
+               write->record->storage_name, child->value, child->name, parent, child->bound,
+               hashed_by, child->tablespace) &&
         PG_RUN(write->pg, "SELECT freshet.mark_storage($1)", err,
-               piece_sql(write->pg, piece->name)))
+               child_table_sql(write->pg, child->name)))
         return true;
     if (error_is(err, SQLSTATE_OUT_OF_MEMORY))
         error_hint(err, "Each partition takes locks: raise max_locks_per_transaction in the "
@@ -36,36 +36,36 @@ static bool mend(const Write *write, const Piece *piece, const char *parent, con
     return false;
 }
 
-static bool mend_buckets(const Write *write, const Piece *parent, Error *err)
+static bool ensure_buckets(const DestinationWrite *write, const ChildTable *parent, Error *err)
 {
     Arena *arena = &write->pg->arena;
     int count = write->table->def->partitioning->buckets;
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
-        Piece bucket = *parent;
+        ChildTable bucket = *parent;
         bucket.name = arena_printf(arena, "%s_h%d", parent->name, i);
         bucket.bound = arena_printf(arena, "WITH (MODULUS %d, REMAINDER %d)", count, i);
-        ok = mend(write, &bucket, parent->name, NULL, err);
+        ok = ensure_table(write, &bucket, parent->name, NULL, err);
     }
     return ok;
 }
 
-bool piece_mend(const Write *write, const Piece *piece, Error *err)
+bool child_table_ensure(const DestinationWrite *write, const ChildTable *child, Error *err)
 {
-    if (!piece->bound)
-        return mend(write, piece, NULL, NULL, err);
-    const char *hashed_by = pieces_hashed_by(write->pg, write->table->def->partitioning);
-    return mend(write, piece, write->record->storage_name, hashed_by, err) &&
-           mend_buckets(write, piece, err);
+    if (!child->bound)
+        return ensure_table(write, child, NULL, NULL, err);
+    const char *hashed_by = child_tables_hash_columns(write->pg, write->table->def->partitioning);
+    return ensure_table(write, child, write->record->storage_name, hashed_by, err) &&
+           ensure_buckets(write, child, err);
 }
 
-static bool pieces_mend_buckets(const Write *write, Error *err)
+static bool child_tables_ensure_buckets(const DestinationWrite *write, Error *err)
 {
-    return mend_buckets(write, &(Piece){ .name = write->record->storage_name }, err);
+    return ensure_buckets(write, &(ChildTable){ .name = write->record->storage_name }, err);
 }
 
 /* COPY cannot freeze through a parent, so each piece selects the rows that its bounds admit. */
-bool pieces_fill_frozen(Write *write, Error *err)
+bool child_tables_fill_frozen(DestinationWrite *write, Error *err)
 {
     static const char sql[] =
         "SELECT name, pg_get_partition_constraintdef(name::regclass) AS admits "
@@ -89,7 +89,7 @@ bool pieces_fill_frozen(Write *write, Error *err)
     return ok;
 }
 
-const char *pieces_layout(Pg *pg, const TableDef *def)
+const char *child_tables_layout(Pg *pg, const TableDef *def)
 {
     Buf text = { 0 };
     partitioning_layout(def->partitioning, &text);
@@ -100,7 +100,7 @@ const char *pieces_layout(Pg *pg, const TableDef *def)
     return layout;
 }
 
-bool pieces_are_intact(Pg *pg, const Record *record, bool *intact, Error *err)
+bool child_tables_are_intact(Pg *pg, const PublicationRecord *record, bool *intact, Error *err)
 {
     static const char sql[] =
         "SELECT FROM freshet.lost_pieces WHERE storage_name = $1 UNION ALL "
@@ -112,7 +112,7 @@ bool pieces_are_intact(Pg *pg, const Record *record, bool *intact, Error *err)
 }
 
 /* A piece that someone has detached is left to them. */
-bool pieces_drop(Pg *pg, const Record *record, Error *err)
+bool child_tables_drop(Pg *pg, const PublicationRecord *record, Error *err)
 {
     static const char forget[] =
         "WITH options AS (DELETE FROM freshet.partitionings WHERE storage_name = $1),"
@@ -124,28 +124,28 @@ bool pieces_drop(Pg *pg, const Record *record, Error *err)
            pg_runf(pg, err, "DROP TABLE IF EXISTS %s%s", pg_text(pg, 0, "others"), record->storage);
 }
 
-static bool adopt(Write *write, Error *err)
+static bool replace_from_built(DestinationWrite *write, Error *err)
 {
     Pg *pg = write->pg;
     const char *storage = write->record->storage;
-    if (write->fresh)
+    if (write->new_storage)
         return pg_runf(pg, err, "CREATE TABLE %s (%s) PARTITION BY HASH (%s)", storage,
                        write->columns.definitions,
-                       pieces_hashed_by(pg, write->table->def->partitioning)) &&
-               pieces_mend_buckets(write, err) && pieces_fill_frozen(write, err) &&
+                       child_tables_hash_columns(pg, write->table->def->partitioning)) &&
+               child_tables_ensure_buckets(write, err) && child_tables_fill_frozen(write, err) &&
                pg_runf(pg, err, "ANALYZE %s", storage);
     bool intact;
-    return pieces_are_intact(pg, write->record, &intact, err) &&
-           (intact || pieces_mend_buckets(write, err)) &&
+    return child_tables_are_intact(pg, write->record, &intact, err) &&
+           (intact || child_tables_ensure_buckets(write, err)) &&
            rows_merge(write, storage, "pg_temp.built", err);
 }
 
-static bool replace(Write *write, Error *err)
+static bool replace(DestinationWrite *write, Error *err)
 {
-    return rows_stage(write, err) && adopt(write, err);
+    return rows_stage_built(write, err) && replace_from_built(write, err);
 }
 
-static bool apply(Write *write, Error *err)
+static bool apply(DestinationWrite *write, Error *err)
 {
     return plain_destination.apply(write, err);
 }
@@ -153,10 +153,10 @@ static bool apply(Write *write, Error *err)
 const Destination distributed_destination = {
     .kind = "distributed",
     .has_storage = true,
-    .layout = pieces_layout,
+    .layout = child_tables_layout,
     .replace = replace,
-    .adopt = adopt,
+    .replace_from_built = replace_from_built,
     .apply = apply,
-    .is_intact = pieces_are_intact,
-    .drop = pieces_drop,
+    .is_intact = child_tables_are_intact,
+    .drop = child_tables_drop,
 };

@@ -8,15 +8,15 @@
 /* A timestamptz column as microseconds since 1970, under its own name. */
 #define MICROSECONDS(column) "(extract(epoch FROM " column ") * 1000000)::bigint AS " column
 
-Windows windows_of(const TableDef *def)
+AgeingOptions ageing_options_of(const TableDef *def)
 {
     const Partitioning *options = def->partitioning;
-    return (Windows){ zone_name(def->zone), options->active.text, options->retention.text,
-                      options->hot.text, options->cold_tablespace.text };
+    return (AgeingOptions){ zone_name(def->zone), options->active.text, options->retention.text,
+                            options->hot.text, options->cold_tablespace.text };
 }
 
 /* Intervals are compared as text, since '30 days' would equal '1 month'. */
-bool windows_store(Pg *pg, const char *storage_name, const Windows *windows, Error *err)
+bool ageing_options_store(Pg *pg, const char *storage_name, const AgeingOptions *ageing, Error *err)
 {
     static const char sql[] =
         "UPDATE freshet.partitionings SET zone = $2, active = $3, retention = $4, hot = $5,"
@@ -26,8 +26,8 @@ bool windows_store(Pg *pg, const char *storage_name, const Windows *windows, Err
         "    FROM coalesce($4 < retention OR $4::text = retention::text, false) AS keeps)"
         "WHERE storage_name = $1 AND (zone, active, retention, hot, cold_tablespace)::text"
         "  <> ($2::text, $3::interval, $4::interval, $5::interval, $6::text)::text";
-    return PG_RUN(pg, sql, err, storage_name, windows->zone, windows->active, windows->retention,
-                  windows->hot, windows->cold_tablespace);
+    return PG_RUN(pg, sql, err, storage_name, ageing->zone, ageing->active, ageing->retention,
+                  ageing->hot, ageing->cold_tablespace);
 }
 
 bool partitions_lock(Pg *pg, const char *storage_name, Error *err)
@@ -45,21 +45,21 @@ bool partitions_raise_cutoff(Pg *pg, const char *storage_name, Error *err)
                   err, storage_name);
 }
 
-const char *strays_name(Pg *pg, const char *storage_name)
+const char *partition_strays_name(Pg *pg, const char *storage_name)
 {
     return arena_printf(&pg->arena, "%s_strays", storage_name);
 }
 
-const char *held_name(Pg *pg, const char *storage_name)
+const char *partition_held_name(Pg *pg, const char *storage_name)
 {
     return arena_printf(&pg->arena, "%s_held", storage_name);
 }
 
-bool partition_release(Pg *pg, const char *storage_name, const char *value, const char *relation,
-                       RowCounts *counts, Error *err)
+bool partition_apply_held(Pg *pg, const char *storage_name, const char *value, const char *relation,
+                          RowCounts *counts, Error *err)
 {
-    const char *held = piece_sql(pg, held_name(pg, storage_name));
-    const char *table = piece_sql(pg, relation), *period = pg_literal(pg, value);
+    const char *held = child_table_sql(pg, partition_held_name(pg, storage_name));
+    const char *table = child_table_sql(pg, relation), *period = pg_literal(pg, value);
     if (!pg_runf(pg, err,
                  "WITH old AS (DELETE FROM %s s USING %s h"
                  "  WHERE h.value = %s AND h.freshet_key = s.freshet_key"
@@ -89,8 +89,8 @@ bool partition_drop(Pg *pg, const char *storage_name, const char *value, const c
         "DELETE FROM freshet.periods WHERE storage_name = $1 AND value = $2";
     return PG_RUN(pg, forget, err, storage_name, value) &&
            pg_runf(pg, err, "DELETE FROM %s WHERE value = %s; DROP TABLE IF EXISTS %s",
-                   piece_sql(pg, held_name(pg, storage_name)), pg_literal(pg, value),
-                   piece_sql(pg, relation));
+                   child_table_sql(pg, partition_held_name(pg, storage_name)),
+                   pg_literal(pg, value), child_table_sql(pg, relation));
 }
 
 bool partition_key_read(Pg *pg, const TableDef *def, const char *relation, PartitionKey *key,
@@ -115,7 +115,7 @@ static int64_t time_at(Pg *pg, size_t row, const char *column)
     return pg_text(pg, row, column) ? pg_int(pg, row, column) - UNIX_EPOCH_US : INT64_MIN;
 }
 
-static bool load_windows(PartitionSet *set, Error *err)
+static bool load_age_limits(PartitionSet *set, Error *err)
 {
     /* clang-format off */
     static const char sql[] =
@@ -140,7 +140,7 @@ static bool load_windows(PartitionSet *set, Error *err)
 }
 
 /* Where the value is, or belongs. */
-static size_t place_of(const PartitionSet *set, const char *value)
+static size_t index_of(const PartitionSet *set, const char *value)
 {
     size_t low = 0, high = set->count;
     while (low < high) {
@@ -153,33 +153,33 @@ static size_t place_of(const PartitionSet *set, const char *value)
     return low;
 }
 
-static Partition *find(const PartitionSet *set, const Period *period)
+static TablePartition *find(const PartitionSet *set, const Period *period)
 {
-    size_t place = place_of(set, period->value);
+    size_t place = index_of(set, period->value);
     return place < set->count && strcmp(set->items[place]->period.value, period->value) == 0
                ? set->items[place]
                : NULL;
 }
 
-static Partition *insert(PartitionSet *set, const Period *period)
+static TablePartition *insert(PartitionSet *set, const Period *period)
 {
     Arena *arena = &set->pg->arena;
-    Partition *partition = ARENA_NEW(arena, Partition, 1);
+    TablePartition *partition = ARENA_NEW(arena, TablePartition, 1);
     partition->period = *period;
-    partition->fate = period->time_us.upper <= set->cutoff_us         ? FATE_DISCARDED
-                      : period->time_us.lower <= set->active_after_us ? FATE_HELD
-                                                                      : FATE_WRITTEN;
-    size_t place = place_of(set, period->value);
+    partition->mode = period->time_us.upper <= set->cutoff_us         ? PARTITION_DISCARDED
+                      : period->time_us.lower <= set->active_after_us ? PARTITION_HELD
+                                                                      : PARTITION_WRITTEN;
+    size_t place = index_of(set, period->value);
     *ARENA_PUSH(arena, set->items, set->count) = partition;
     memmove(set->items + place + 1, set->items + place,
-            (set->count - 1 - place) * sizeof(Partition *));
+            (set->count - 1 - place) * sizeof(TablePartition *));
     set->items[place] = partition;
-    set->kept_count += partition->fate != FATE_DISCARDED;
+    set->kept_count += partition->mode != PARTITION_DISCARDED;
     return partition;
 }
 
-bool partition_set_load(PartitionSet *set, Pg *pg, const TableDef *def, const Record *record,
-                        PartitionKey key, Error *err)
+bool partition_set_load(PartitionSet *set, Pg *pg, const TableDef *def,
+                        const PublicationRecord *record, PartitionKey key, Error *err)
 {
     /* clang-format off */
     static const char sql[] =
@@ -191,28 +191,30 @@ bool partition_set_load(PartitionSet *set, Pg *pg, const TableDef *def, const Re
                            .def = def,
                            .storage_name = record->storage_name,
                            .key = key,
-                           .column = pg_name(pg, def->partitioning->column.text),
-                           .strays = piece_sql(pg, strays_name(pg, record->storage_name)),
-                           .held = piece_sql(pg, held_name(pg, record->storage_name)) };
-    if (!load_windows(set, err) || !PG_RUN(pg, sql, err, set->storage_name))
+                           .column = pg_identifier(pg, def->partitioning->column.text),
+                           .strays =
+                               child_table_sql(pg, partition_strays_name(pg, record->storage_name)),
+                           .held =
+                               child_table_sql(pg, partition_held_name(pg, record->storage_name)) };
+    if (!load_age_limits(set, err) || !PG_RUN(pg, sql, err, set->storage_name))
         return false;
     for (size_t row = 0; row < pg_rows(pg); row++) {
         Period period;
         if (!period_parse(&key, pg_text(pg, row, "value"), &period))
             return error_set(err, SQLSTATE_DATA_CORRUPTED, "freshet.periods has a stray value");
-        Partition *partition = insert(set, &period);
+        TablePartition *partition = insert(set, &period);
         partition->relation = pg_text(pg, row, "relation");
         partition->stale = pg_bool(pg, row, "stale");
-        partition->shifted = key.type == TYPE_TIMESTAMPTZ &&
-                             (time_at(pg, row, "starts_at") != period.time_us.lower ||
-                              time_at(pg, row, "ends_at") != period.time_us.upper);
+        partition->bounds_changed = key.type == TYPE_TIMESTAMPTZ &&
+                                    (time_at(pg, row, "starts_at") != period.time_us.lower ||
+                                     time_at(pg, row, "ends_at") != period.time_us.upper);
     }
     return true;
 }
 
-Partition *partition_set_add(PartitionSet *set, const Period *period, Error *err)
+TablePartition *partition_set_add(PartitionSet *set, const Period *period, Error *err)
 {
-    Partition *partition = find(set, period);
+    TablePartition *partition = find(set, period);
     if (partition)
         return partition;
     partition = insert(set, period);
@@ -228,7 +230,7 @@ Partition *partition_set_add(PartitionSet *set, const Period *period, Error *err
     return NULL;
 }
 
-Partition *partition_set_named(const PartitionSet *set, const char *text)
+TablePartition *partition_set_named(const PartitionSet *set, const char *text)
 {
     Period period;
     return text && period_parse(&set->key, text, &period) ? find(set, &period) : NULL;
@@ -254,7 +256,7 @@ static bool add_fetched(PartitionSet *set, Error *err)
 }
 
 /* JSON spells times in one way, whatever the session's settings. */
-bool partition_set_survey(PartitionSet *set, const char *relation, Error *err)
+bool partition_set_add_periods_of(PartitionSet *set, const char *relation, Error *err)
 {
     Pg *pg = set->pg;
     bool ok = pg_runf(pg, err,
@@ -297,13 +299,14 @@ static const char *name_partition(const PartitionSet *set, const Period *period)
     return arena_printf(arena, "%s_p%.*s", set->storage_name, (int)(out - digits), digits);
 }
 
-bool partition_mend(PartitionSet *set, const Write *write, Partition *partition, Error *err)
+bool partition_ensure(PartitionSet *set, const DestinationWrite *write, TablePartition *partition,
+                      Error *err)
 {
     static const char record[] =
         "INSERT INTO freshet.periods VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
     Pg *pg = set->pg;
     const Period *period = &partition->period;
-    Piece piece = {
+    ChildTable child = {
         .name = partition->relation = name_partition(set, period),
         .value = period->value,
         .bound = partition_key_is_range(&set->key)
@@ -314,42 +317,42 @@ bool partition_mend(PartitionSet *set, const Write *write, Partition *partition,
         .tablespace = period->time_us.upper <= set->hot_after_us ? set->cold_tablespace : NULL,
     };
     bool timed = set->key.format != NULL;
-    return piece_mend(write, &piece, err) &&
-           PG_RUN(pg, record, err, set->storage_name, period->value, piece.name,
+    return child_table_ensure(write, &child, err) &&
+           PG_RUN(pg, record, err, set->storage_name, period->value, child.name,
                   timed ? format_time(pg, TYPE_TIMESTAMPTZ, period->time_us.lower) : NULL,
                   timed ? format_time(pg, TYPE_TIMESTAMPTZ, period->time_us.upper) : NULL);
 }
 
-typedef enum Element { ELEMENT_VALUE, ELEMENT_LOWER, ELEMENT_BOUNDS } Element;
+typedef enum PeriodField { PERIOD_VALUE, PERIOD_LOWER_BOUND, PERIOD_BOTH_BOUNDS } PeriodField;
 
-static const char *array_of(const PartitionSet *set, unsigned fates, Element element)
+static const char *array_of(const PartitionSet *set, unsigned modes, PeriodField element)
 {
     Buf list = { 0 };
     for (size_t i = 0; i < set->count; i++) {
         const Period *period = &set->items[i]->period;
-        if (!(set->items[i]->fate & fates))
+        if (!(set->items[i]->mode & modes))
             continue;
         buf_printf(&list, "%s%s", list.len ? ", " : "",
-                   element == ELEMENT_VALUE ? pg_literal(set->pg, period->value)
-                                            : partition_set_literal(set, period->keys.lower));
-        if (element == ELEMENT_BOUNDS)
+                   element == PERIOD_VALUE ? pg_literal(set->pg, period->value)
+                                           : partition_set_literal(set, period->keys.lower));
+        if (element == PERIOD_BOTH_BOUNDS)
             buf_printf(&list, ", %s", partition_set_literal(set, period->keys.upper));
     }
     const char *array = arena_printf(&set->pg->arena, "ARRAY[%s]::%s[]", buf_str(&list),
-                                     element == ELEMENT_VALUE ? "text" : type_name(set->key.type));
+                                     element == PERIOD_VALUE ? "text" : type_name(set->key.type));
     buf_free(&list);
     return array;
 }
 
 /* width_bucket counts the bounds up to the key, by bisection. Inside a range, that count is odd. */
-const char *partition_set_test(const PartitionSet *set, unsigned fates, const char *alias)
+const char *partition_set_condition(const PartitionSet *set, unsigned modes, const char *alias)
 {
     Arena *arena = &set->pg->arena;
     if (partition_key_is_range(&set->key))
         return arena_printf(arena, "(width_bucket(%s.%s, %s) %% 2 = 1)", alias, set->column,
-                            array_of(set, fates, ELEMENT_BOUNDS));
+                            array_of(set, modes, PERIOD_BOTH_BOUNDS));
     return arena_printf(arena, "(%s.%s::text = ANY (%s))", alias, set->column,
-                        array_of(set, fates, ELEMENT_VALUE));
+                        array_of(set, modes, PERIOD_VALUE));
 }
 
 const char *partition_set_value(const PartitionSet *set, const char *alias)
@@ -357,7 +360,7 @@ const char *partition_set_value(const PartitionSet *set, const char *alias)
     Arena *arena = &set->pg->arena;
     if (partition_key_is_range(&set->key))
         return arena_printf(arena, "(%s)[width_bucket(%s.%s, %s)]",
-                            array_of(set, ANY_FATE, ELEMENT_VALUE), alias, set->column,
-                            array_of(set, ANY_FATE, ELEMENT_LOWER));
+                            array_of(set, ANY_PARTITION_MODE, PERIOD_VALUE), alias, set->column,
+                            array_of(set, ANY_PARTITION_MODE, PERIOD_LOWER_BOUND));
     return arena_printf(arena, "%s.%s::text", alias, set->column);
 }

@@ -8,32 +8,34 @@
  */
 #include "partitioned_table.h"
 
-bool partitioned_open(const Write *write, PartitionKey key, PartitionSet *set, Error *err)
+bool partitioned_open(const DestinationWrite *write, PartitionKey key, PartitionSet *set,
+                      Error *err)
 {
     Pg *pg = write->pg;
     const TableDef *def = write->table->def;
     const char *storage_name = write->record->storage_name;
-    Windows windows = windows_of(def);
+    AgeingOptions ageing = ageing_options_of(def);
     return partitions_lock(pg, storage_name, err) &&
-           windows_store(pg, storage_name, &windows, err) &&
+           ageing_options_store(pg, storage_name, &ageing, err) &&
            partition_set_load(set, pg, def, write->record, key, err);
 }
 
 /* Ends with the table's row in freshet.partitionings, which a restore might have lost. */
-static bool create_storage(const Write *write, const PartitionKey *key, Error *err)
+static bool create_storage(const DestinationWrite *write, const PartitionKey *key, Error *err)
 {
     Pg *pg = write->pg;
-    const Record *record = write->record;
-    return (!write->fresh ||
+    const PublicationRecord *record = write->record;
+    return (!write->new_storage ||
             pg_runf(pg, err, "CREATE TABLE %s (%s) PARTITION BY %s (%s)", record->storage,
                     write->columns.definitions, partition_key_is_range(key) ? "RANGE" : "LIST",
-                    pg_name(pg, write->table->def->partitioning->column.text))) &&
+                    pg_identifier(pg, write->table->def->partitioning->column.text))) &&
            PG_RUN(pg, "INSERT INTO freshet.partitionings VALUES ($1) ON CONFLICT DO NOTHING", err,
                   record->storage_name);
 }
 
 /* Given the check, a query that asks for a time leaves the strays out of its plan. */
-static bool mend_sides(const Write *write, const PartitionSet *set, Error *err)
+static bool ensure_strays_and_held(const DestinationWrite *write, const PartitionSet *set,
+                                   Error *err)
 {
     Pg *pg = write->pg;
     const char *check = "";
@@ -50,8 +52,10 @@ static bool mend_sides(const Write *write, const PartitionSet *set, Error *err)
                "CREATE TABLE IF NOT EXISTS %s"
                "  (freshet_key bytea PRIMARY KEY, value text COLLATE \"C\" NOT NULL, wanted %s)",
                set->strays, storage, check, set->held, storage) &&
-           piece_mend(write, &(Piece){ .name = strays_name(pg, set->storage_name) }, err) &&
-           piece_mend(write, &(Piece){ .name = held_name(pg, set->storage_name) }, err);
+           child_table_ensure(
+               write, &(ChildTable){ .name = partition_strays_name(pg, set->storage_name) }, err) &&
+           child_table_ensure(
+               write, &(ChildTable){ .name = partition_held_name(pg, set->storage_name) }, err);
 }
 
 static bool mark_lost(PartitionSet *set, Error *err)
@@ -61,7 +65,7 @@ static bool mark_lost(PartitionSet *set, Error *err)
                 set->storage_name))
         return false;
     for (size_t row = 0; row < pg_rows(pg); row++) {
-        Partition *partition = partition_set_named(set, pg_text(pg, row, "value"));
+        TablePartition *partition = partition_set_named(set, pg_text(pg, row, "value"));
         if (partition)
             partition->lost = true;
     }
@@ -72,7 +76,7 @@ static bool mark_lost(PartitionSet *set, Error *err)
  * Whether this is only a newer result of the query whose rows are there, which nobody has asked to
  * see in full. A failover or a repair must not refresh what would otherwise have been left alone.
  */
-static bool is_routine(const Write *write, bool *routine, Error *err)
+static bool is_routine(const DestinationWrite *write, bool *routine, Error *err)
 {
     static const char sql[] = "SELECT FROM freshet.publications WHERE id = $1 AND build_id = $2"
                               "  AND storage_node IS NOT NULL AND NOT no_data";
@@ -82,33 +86,34 @@ static bool is_routine(const Write *write, bool *routine, Error *err)
         publication->whole && publication->trigger == TRIGGER_MANUAL && !publication->partition;
     if (!PG_RUN(pg, sql, err, write->record->id, pg_number(pg, (int64_t)write->table->build_id)))
         return false;
-    *routine = pg_rows(pg) > 0 && !write->fresh && !publication->no_data && !asked;
+    *routine = pg_rows(pg) > 0 && !write->new_storage && !publication->no_data && !asked;
     return true;
 }
 
 /* Afterwards every period that is not discarded has a sound partition, and its final fate. */
-static bool settle(const Write *write, PartitionSet *set, Error *err)
+static bool prepare_partitions(const DestinationWrite *write, PartitionSet *set, Error *err)
 {
     bool routine, discards = false, ok = is_routine(write, &routine, err) && mark_lost(set, err);
-    const Partition *named = partition_set_named(set, write->publication->partition);
+    const TablePartition *named = partition_set_named(set, write->publication->partition);
     for (size_t i = 0; ok && i < set->count; i++) {
-        const Partition *partition = set->items[i];
-        if (partition->shifted || (partition->lost && partition->fate == FATE_DISCARDED))
+        const TablePartition *partition = set->items[i];
+        if (partition->bounds_changed ||
+            (partition->lost && partition->mode == PARTITION_DISCARDED))
             ok = partition_drop(set->pg, set->storage_name, partition->period.value,
                                 partition->relation, err);
     }
     for (size_t i = 0; ok && i < set->count; i++) {
-        Partition *partition = set->items[i];
-        bool damaged = partition->lost || partition->shifted;
-        if (partition->fate == FATE_DISCARDED) {
+        TablePartition *partition = set->items[i];
+        bool damaged = partition->lost || partition->bounds_changed;
+        if (partition->mode == PARTITION_DISCARDED) {
             discards = true;
             continue;
         }
         if (!routine || damaged || partition == named ||
             partition->period.time_us.upper <= set->revived_us)
-            partition->fate = FATE_WRITTEN;
+            partition->mode = PARTITION_WRITTEN;
         if (damaged || !partition->relation)
-            ok = partition_mend(set, write, partition, err);
+            ok = partition_ensure(set, write, partition, err);
     }
     return ok && (!discards || partitions_raise_cutoff(set->pg, set->storage_name, err)) &&
            (set->revived_us == INT64_MIN ||
@@ -118,45 +123,46 @@ static bool settle(const Write *write, PartitionSet *set, Error *err)
 }
 
 /* Takes them out of pg_temp.built. */
-static bool write_strays(Write *write, const PartitionSet *set, Error *err)
+static bool write_strays(DestinationWrite *write, const PartitionSet *set, Error *err)
 {
     Pg *pg = write->pg;
     return pg_runf(pg, err,
                    "CREATE TEMP TABLE strays (LIKE pg_temp.built);"
                    "WITH taken AS (DELETE FROM pg_temp.built n WHERE %s IS NOT TRUE RETURNING *)"
                    "INSERT INTO pg_temp.strays TABLE taken",
-                   partition_set_test(set, ANY_FATE, "n")) &&
-           (write->fresh ? rows_select_frozen(write, set->strays, "TABLE pg_temp.strays", err)
-                         : rows_merge(write, set->strays, "pg_temp.strays", err)) &&
+                   partition_set_condition(set, ANY_PARTITION_MODE, "n")) &&
+           (write->new_storage ? rows_select_frozen(write, set->strays, "TABLE pg_temp.strays", err)
+                               : rows_merge(write, set->strays, "pg_temp.strays", err)) &&
            pg_run(pg, "DROP TABLE pg_temp.strays", err);
 }
 
 /* PostgreSQL can write through such a view. */
-static bool narrow(Pg *pg, const PartitionSet *set, const char *name, const char *relation,
-                   Fate fate, Error *err)
+static bool create_filtered_view(Pg *pg, const PartitionSet *set, const char *name,
+                                 const char *relation, PartitionMode mode, Error *err)
 {
     return pg_runf(pg, err, "CREATE TEMP VIEW %s AS SELECT * FROM %s t WHERE %s", name, relation,
-                   partition_set_test(set, fate, "t"));
+                   partition_set_condition(set, mode, "t"));
 }
 
-static bool merge_written(Write *write, const PartitionSet *set, Error *err)
+static bool merge_written(DestinationWrite *write, const PartitionSet *set, Error *err)
 {
     Pg *pg = write->pg;
-    return narrow(pg, set, "present", write->record->storage, FATE_WRITTEN, err) &&
-           narrow(pg, set, "wanted", "pg_temp.built", FATE_WRITTEN, err) &&
+    return create_filtered_view(pg, set, "present", write->record->storage, PARTITION_WRITTEN,
+                                err) &&
+           create_filtered_view(pg, set, "wanted", "pg_temp.built", PARTITION_WRITTEN, err) &&
            pg_run(pg, "ANALYZE pg_temp.built (freshet_key)", err) &&
            rows_merge(write, "pg_temp.present", "pg_temp.wanted", err) &&
            pg_run(pg, "DROP VIEW pg_temp.present, pg_temp.wanted", err);
 }
 
 /* Replaces the held changes by how the partitions that are left alone differ from the result. */
-static bool hold_differences(const Write *write, const PartitionSet *set, Error *err)
+static bool hold_differences(const DestinationWrite *write, const PartitionSet *set, Error *err)
 {
     Pg *pg = write->pg;
     const char *storage = write->record->storage;
     bool holds = false;
     for (size_t i = 0; i < set->count; i++)
-        holds |= set->items[i]->fate == FATE_HELD;
+        holds |= set->items[i]->mode == PARTITION_HELD;
     return pg_runf(pg, err, "DELETE FROM %s", set->held) &&
            (!holds ||
             pg_runf(
@@ -167,8 +173,8 @@ static bool hold_differences(const Write *write, const PartitionSet *set, Error 
                 "  FULL JOIN (SELECT * FROM %s s WHERE %s) s ON n.freshet_key = s.freshet_key "
                 "WHERE record_image_ne(ROW(n.*), ROW(s.*))",
                 set->held, partition_set_value(set, "n"), partition_set_value(set, "s"), storage,
-                partition_set_test(set, FATE_HELD, "n"), storage,
-                partition_set_test(set, FATE_HELD, "s"))) &&
+                partition_set_condition(set, PARTITION_HELD, "n"), storage,
+                partition_set_condition(set, PARTITION_HELD, "s"))) &&
            pg_runf(pg, err,
                    "UPDATE freshet.periods"
                    "  SET stale_since = CASE WHEN stale_since IS NULL THEN "
@@ -179,52 +185,53 @@ static bool hold_differences(const Write *write, const PartitionSet *set, Error 
 }
 
 /* Frozen rows cost an index and a detour, and matter only if there were rows to be read before. */
-static bool fill_fresh(Write *write, const PartitionSet *set, Error *err)
+static bool fill_new_storage(DestinationWrite *write, const PartitionSet *set, Error *err)
 {
     Pg *pg = write->pg;
     const char *storage = write->record->storage;
     if (write->record->view_query)
         return pg_runf(pg, err, "CREATE INDEX ON pg_temp.built (%s); ANALYZE pg_temp.built (%s)",
                        set->column, set->column) &&
-               pieces_fill_frozen(write, err);
+               child_tables_fill_frozen(write, err);
     if (!pg_runf(pg, err, "INSERT INTO %s SELECT * FROM pg_temp.built n WHERE %s", storage,
-                 partition_set_test(set, FATE_WRITTEN, "n")))
+                 partition_set_condition(set, PARTITION_WRITTEN, "n")))
         return false;
     write->counts.inserted += pg_affected(pg);
     return true;
 }
 
-static bool adopt(Write *write, Error *err)
+static bool replace_from_built(DestinationWrite *write, Error *err)
 {
     Pg *pg = write->pg;
     PartitionKey key;
     PartitionSet set;
     if (!partition_key_read(pg, write->table->def, "pg_temp.built", &key, err) ||
         !create_storage(write, &key, err) || !partitioned_open(write, key, &set, err) ||
-        !mend_sides(write, &set, err) || !partition_set_survey(&set, "pg_temp.built", err) ||
-        !settle(write, &set, err) || !write_strays(write, &set, err))
+        !ensure_strays_and_held(write, &set, err) ||
+        !partition_set_add_periods_of(&set, "pg_temp.built", err) ||
+        !prepare_partitions(write, &set, err) || !write_strays(write, &set, err))
         return false;
-    if (write->fresh)
-        return fill_fresh(write, &set, err) &&
+    if (write->new_storage)
+        return fill_new_storage(write, &set, err) &&
                pg_runf(pg, err, "ANALYZE %s, %s", write->record->storage, set.strays);
     return merge_written(write, &set, err) && hold_differences(write, &set, err);
 }
 
-static bool replace(Write *write, Error *err)
+static bool replace(DestinationWrite *write, Error *err)
 {
-    return rows_stage(write, err) && adopt(write, err);
+    return rows_stage_built(write, err) && replace_from_built(write, err);
 }
 
 /* A default partition could hold the strays, but ATTACH would then wait for its readers. */
-const char *partitioned_rows(Pg *pg, const Record *record)
+const char *partitioned_rows(Pg *pg, const PublicationRecord *record)
 {
     if (record->destination != &partitioned_destination)
         return record->storage;
     return arena_printf(&pg->arena, "(TABLE %s UNION ALL TABLE %s) AS pieces", record->storage,
-                        piece_sql(pg, strays_name(pg, record->storage_name)));
+                        child_table_sql(pg, partition_strays_name(pg, record->storage_name)));
 }
 
-static const char *from_item(const Write *write)
+static const char *from_item(const DestinationWrite *write)
 {
     return partitioned_rows(write->pg, write->record);
 }
@@ -232,13 +239,13 @@ static const char *from_item(const Write *write)
 const Destination partitioned_destination = {
     .kind = "partitioned",
     .has_storage = true,
-    .layout = pieces_layout,
+    .layout = child_tables_layout,
     .replace = replace,
-    .adopt = adopt,
+    .replace_from_built = replace_from_built,
     .apply = partitioned_apply,
     .from_item = from_item,
-    .is_intact = pieces_are_intact,
-    .drop = pieces_drop,
+    .is_intact = child_tables_are_intact,
+    .drop = child_tables_drop,
 };
 
 bool partitioned_claim(Pg *pg, const TargetTable *table, Error *err)
@@ -249,35 +256,35 @@ bool partitioned_claim(Pg *pg, const TargetTable *table, Error *err)
     const TableDef *def = table->def;
     if (destination_for(def) != &partitioned_destination)
         return true;
-    Windows windows = windows_of(def);
+    AgeingOptions ageing = ageing_options_of(def);
     return PG_RUN(pg, find, err, def->name.schema, def->name.name,
                   pg_number(pg, (int64_t)table->build_id)) &&
-           (!pg_rows(pg) || windows_store(pg, pg_text(pg, 0, "storage_name"), &windows, err));
+           (!pg_rows(pg) || ageing_options_store(pg, pg_text(pg, 0, "storage_name"), &ageing, err));
 }
 
-bool partitioned_withheld(Pg *pg, const TableDef *def, const Record *record, const char *expected,
-                          Withheld *withheld, Error *err)
+bool partitioned_excluded_rows(Pg *pg, const TableDef *def, const PublicationRecord *record,
+                               const char *expected, ExcludedRows *excluded, Error *err)
 {
-    *withheld = (Withheld){ 0 };
+    *excluded = (ExcludedRows){ 0 };
     if (record->destination != &partitioned_destination)
         return true;
     PartitionKey key;
     PartitionSet set;
     if (!partition_key_read(pg, def, record->storage, &key, err) ||
         !partition_set_load(&set, pg, def, record, key, err) ||
-        (expected && !partition_set_survey(&set, expected, err)))
+        (expected && !partition_set_add_periods_of(&set, expected, err)))
         return false;
     size_t stale = 0, expired = 0;
     for (size_t i = 0; i < set.count; i++) {
-        Partition *partition = set.items[i];
-        if (partition->fate != FATE_DISCARDED)
-            partition->fate = partition->stale ? FATE_HELD : FATE_WRITTEN;
-        stale += partition->fate == FATE_HELD;
-        expired += partition->fate == FATE_DISCARDED;
+        TablePartition *partition = set.items[i];
+        if (partition->mode != PARTITION_DISCARDED)
+            partition->mode = partition->stale ? PARTITION_HELD : PARTITION_WRITTEN;
+        stale += partition->mode == PARTITION_HELD;
+        expired += partition->mode == PARTITION_DISCARDED;
     }
     if (stale || expired || (!expected && set.cutoff_us != INT64_MIN)) {
-        withheld->test = partition_set_test(&set, FATE_HELD | FATE_DISCARDED, "t");
-        withheld->note = arena_printf(&pg->arena, "left out: %zu stale and %zu expired partitions",
+        excluded->test = partition_set_condition(&set, PARTITION_HELD | PARTITION_DISCARDED, "t");
+        excluded->note = arena_printf(&pg->arena, "left out: %zu stale and %zu expired partitions",
                                       stale, expired);
     }
     return true;

@@ -14,74 +14,75 @@
 
 #define LOCK_WAIT "100ms"
 
-enum { FAREWELL_MS = 3000 };
+enum { SHUTDOWN_WAIT_MS = 3000 };
 
 /* A copy of what a round needs, since definitions can go while it runs. */
-typedef struct Subject {
+typedef struct UpkeepTable {
     Name name;
     uint64_t build_id;
-    Windows windows;
-} Subject;
+    AgeingOptions ageing;
+} UpkeepTable;
 
-typedef struct Round {
+typedef struct UpkeepRound {
     Arena arena;
-    Subject *subjects;
+    UpkeepTable *tables;
     size_t count;
-} Round;
+} UpkeepRound;
 
 struct Upkeep {
     Pg pg;
     pthread_t thread;
     Wakeup asked;
     Wakeup ended;
-    _Atomic(Round *) next;
+    _Atomic(UpkeepRound *) next;
     atomic_bool stopping;
     atomic_bool stopped;
 };
 
 /* A partition that needs something. */
-typedef struct Task {
+typedef struct UpkeepPartition {
     const char *storage_name;
     const char *value;
     const char *relation;
     const char *tablespace; /* where it belongs; NULL if it is hot */
     const char *delay;      /* why the last attempt failed, or NULL */
-} Task;
+} UpkeepPartition;
 
 /* In the order of their names the parent goes first, as it does for readers. */
-static bool begin_exclusive(Pg *pg, const Task *task, bool with_parent, Error *err)
+static bool begin_exclusive(Pg *pg, const UpkeepPartition *partition, bool with_parent, Error *err)
 {
-    static const char look[] =
+    static const char find_readers[] =
         "SELECT freshet.lingering_readers(array_agg(to_regclass(name)::oid)) AS pids,"
         "  string_agg('ONLY ' || name, ', ' ORDER BY relation COLLATE \"C\") AS names "
         "FROM (SELECT relation FROM freshet.pieces WHERE storage_name = $1 AND value = $2"
         "      UNION ALL SELECT $1 WHERE $3) relations, format('freshet_data.%I', relation) name";
-    if (!PG_RUN(pg, look, err, task->storage_name, task->value, with_parent ? "t" : "f"))
+    if (!PG_RUN(pg, find_readers, err, partition->storage_name, partition->value,
+                with_parent ? "t" : "f"))
         return false;
     const char *pids = pg_text(pg, 0, "pids"), *names = pg_text(pg, 0, "names");
     if (pids)
         return error_set(err, SQLSTATE_LOCK_NOT_AVAILABLE, "waiting for the transaction of PID %s",
                          pids);
     return pg_run(pg, "BEGIN", err) &&
-           (!with_parent || partitions_lock(pg, task->storage_name, err)) &&
+           (!with_parent || partitions_lock(pg, partition->storage_name, err)) &&
            pg_runf(pg, err, "SET LOCAL lock_timeout = '" LOCK_WAIT "'; LOCK %s", names);
 }
 
 /* The retention may have been lengthened since the task was found. */
-static bool drop(Pg *pg, const Task *task, Error *err)
+static bool drop(Pg *pg, const UpkeepPartition *partition, Error *err)
 {
     static const char is_expired[] =
         "SELECT FROM freshet.periods p JOIN freshet.partitionings w USING (storage_name) "
         "WHERE storage_name = $1 AND value = $2 AND ends_at <= cutoff";
-    return begin_exclusive(pg, task, true, err) &&
-           PG_RUN(pg, is_expired, err, task->storage_name, task->value) &&
-           (!pg_rows(pg) ||
-            partition_drop(pg, task->storage_name, task->value, task->relation, err)) &&
+    return begin_exclusive(pg, partition, true, err) &&
+           PG_RUN(pg, is_expired, err, partition->storage_name, partition->value) &&
+           (!pg_rows(pg) || partition_drop(pg, partition->storage_name, partition->value,
+                                           partition->relation, err)) &&
            pg_commit(pg, DURABLE_UPKEEP, err);
 }
 
 /* Moving gives a piece a new file node, which must not hide that it had been truncated. */
-static bool move(Pg *pg, const Task *task, Error *err)
+static bool move(Pg *pg, const UpkeepPartition *partition, Error *err)
 {
     static const char plan[] =
         "SELECT string_agg(format('ALTER TABLE %s SET TABLESPACE %I', file, space), ';') AS moves "
@@ -97,37 +98,38 @@ static bool move(Pg *pg, const Task *task, Error *err)
         "UPDATE freshet.pieces SET tablespace = $3,"
         "  node = freshet.mark_storage(format('freshet_data.%I', relation)::regclass) "
         "WHERE storage_name = $1 AND value = $2 AND node <> 0";
-    if (!begin_exclusive(pg, task, false, err) ||
-        !PG_RUN(pg, plan, err, task->storage_name, task->value, task->tablespace))
+    if (!begin_exclusive(pg, partition, false, err) ||
+        !PG_RUN(pg, plan, err, partition->storage_name, partition->value, partition->tablespace))
         return false;
     const char *moves = pg_text(pg, 0, "moves");
-    return (!moves || (pg_run(pg, moves, err) && PG_RUN(pg, record, err, task->storage_name,
-                                                        task->value, task->tablespace))) &&
+    return (!moves ||
+            (pg_run(pg, moves, err) && PG_RUN(pg, record, err, partition->storage_name,
+                                              partition->value, partition->tablespace))) &&
            pg_commit(pg, DURABLE_UPKEEP, err);
 }
 
 /* For a stale partition that a wider window has made active again. */
-static bool release(Pg *pg, const Task *task, Error *err)
+static bool apply_held(Pg *pg, const UpkeepPartition *partition, Error *err)
 {
-    return pg_run(pg, "BEGIN", err) && partitions_lock(pg, task->storage_name, err) &&
-           partition_release(pg, task->storage_name, task->value, task->relation, &(RowCounts){ 0 },
-                             err) &&
+    return pg_run(pg, "BEGIN", err) && partitions_lock(pg, partition->storage_name, err) &&
+           partition_apply_held(pg, partition->storage_name, partition->value, partition->relation,
+                                &(RowCounts){ 0 }, err) &&
            pg_commit(pg, DURABLE_UPKEEP, err);
 }
 
-typedef struct Chore {
+typedef struct UpkeepAction {
     const char *verb;
     const char *due; /* SQL about a period, its windows, and the `tablespace` where it belongs */
-    bool (*run)(Pg *pg, const Task *task, Error *err);
-} Chore;
+    bool (*run)(Pg *pg, const UpkeepPartition *partition, Error *err);
+} UpkeepAction;
 
 #define IS_EXPIRED "ends_at <= stored_cutoff"
 #define IS_KEPT "(ends_at <= cutoff) IS NOT TRUE"
 
-static const Chore chores[] = {
+static const UpkeepAction actions[] = {
     { "drop", IS_EXPIRED, drop },
     { "refresh", IS_KEPT " AND stale_since IS NOT NULL AND (starts_at <= active_after) IS NOT TRUE",
-      release },
+      apply_held },
     { "move",
       IS_KEPT " AND EXISTS (SELECT FROM freshet.pieces f WHERE f.storage_name = p.storage_name"
               "  AND f.value = p.value AND node <> 0 AND f.tablespace IS DISTINCT FROM due.space)",
@@ -135,27 +137,28 @@ static const Chore chores[] = {
 };
 
 /* A delay is logged when it begins or changes, and stays in freshet.partitions meanwhile. */
-static bool note_outcome(Pg *pg, const Subject *subject, const Chore *chore, const Task *task,
-                         const Error *failure, Error *err)
+static bool record_delay(Pg *pg, const UpkeepTable *table, const UpkeepAction *action,
+                         const UpkeepPartition *partition, const Error *failure, Error *err)
 {
     const char *delay = NULL;
     if (error_is_set(failure)) {
-        delay = arena_printf(&pg->arena, "cannot %s it yet: %s", chore->verb, failure->message);
+        delay = arena_printf(&pg->arena, "cannot %s it yet: %s", action->verb, failure->message);
         if (!pg_run(pg, "ROLLBACK", err))
             return false;
     }
-    if (delay == task->delay || (delay && task->delay && strcmp(delay, task->delay) == 0))
+    if (delay == partition->delay ||
+        (delay && partition->delay && strcmp(delay, partition->delay) == 0))
         return true;
     if (delay)
-        log_write(LOG_WARNING, "table \"%s\", partition \"%s\": %s", subject->name.display,
-                  task->value, delay);
+        log_write(LOG_WARNING, "table \"%s\", partition \"%s\": %s", table->name.display,
+                  partition->value, delay);
     return PG_RUN(
         pg, "UPDATE freshet.periods SET upkeep_delay = $3 WHERE storage_name = $1 AND value = $2",
-        err, task->storage_name, task->value, delay);
+        err, partition->storage_name, partition->value, delay);
 }
 
-static bool do_chore(Pg *pg, const Subject *subject, const char *storage_name, const Chore *chore,
-                     size_t *found, Error *err)
+static bool run_action(Pg *pg, const UpkeepTable *table, const char *storage_name,
+                       const UpkeepAction *action, size_t *found, Error *err)
 {
     if (!pg_runf(pg, err,
                  "SELECT value, relation, space, upkeep_delay "
@@ -163,21 +166,23 @@ static bool do_chore(Pg *pg, const Subject *subject, const char *storage_name, c
                  "  LATERAL (SELECT CASE WHEN ends_at <= hot_after THEN cold_tablespace END)"
                  "    AS due (space) "
                  "WHERE storage_name = %s AND %s ORDER BY value",
-                 pg_literal(pg, storage_name), chore->due))
+                 pg_literal(pg, storage_name), action->due))
         return false;
     size_t count = pg_rows(pg);
     *found += count;
-    Task *tasks = ARENA_NEW(&pg->arena, Task, count);
+    UpkeepPartition *partitions = ARENA_NEW(&pg->arena, UpkeepPartition, count);
     for (size_t i = 0; i < count; i++)
-        tasks[i] = (Task){ storage_name, pg_text(pg, i, "value"), pg_text(pg, i, "relation"),
-                           pg_text(pg, i, "space"), pg_text(pg, i, "upkeep_delay") };
+        partitions[i] =
+            (UpkeepPartition){ storage_name, pg_text(pg, i, "value"), pg_text(pg, i, "relation"),
+                               pg_text(pg, i, "space"), pg_text(pg, i, "upkeep_delay") };
 
     /* Only users' objects are sure to be in the way of one partition and not of the next. */
-    bool ok = true, go_on = true;
-    for (size_t i = 0; ok && go_on && i < count; i++) {
+    bool ok = true, proceed = true;
+    for (size_t i = 0; ok && proceed && i < count; i++) {
         Error failure = { 0 };
-        go_on = chore->run(pg, &tasks[i], &failure) || error_is(&failure, SQLSTATE_HAS_DEPENDANTS);
-        ok = note_outcome(pg, subject, chore, &tasks[i], &failure, err);
+        proceed = action->run(pg, &partitions[i], &failure) ||
+                  error_is(&failure, SQLSTATE_HAS_DEPENDANTS);
+        ok = record_delay(pg, table, action, &partitions[i], &failure, err);
         error_clear(&failure);
     }
     return ok;
@@ -194,28 +199,28 @@ static bool advance_cutoff(Pg *pg, const char *storage_name, Error *err)
 }
 
 /* Not a table that another worker has taken, nor the old rows of one that is being built anew. */
-static bool keep_table(Pg *pg, const Subject *subject, Error *err)
+static bool upkeep_table(Pg *pg, const UpkeepTable *table, Error *err)
 {
     static const char find[] =
         "SELECT storage_name FROM freshet.publications "
         "WHERE schema_name = $1 AND table_name = $2 AND instance = $3 AND build_id = $4";
     static const char forget_delays[] = "UPDATE freshet.periods SET upkeep_delay = NULL "
                                         "WHERE storage_name = $1 AND upkeep_delay IS NOT NULL";
-    if (!pg_connect(pg, err) || !PG_RUN(pg, find, err, subject->name.schema, subject->name.name,
-                                        pg->instance, pg_number(pg, (int64_t)subject->build_id)))
+    if (!pg_connect(pg, err) || !PG_RUN(pg, find, err, table->name.schema, table->name.name,
+                                        pg->instance, pg_number(pg, (int64_t)table->build_id)))
         return false;
     if (pg_rows(pg) == 0)
         return true;
     const char *storage_name = pg_text(pg, 0, "storage_name");
     size_t found = 0;
-    bool ok = windows_store(pg, storage_name, &subject->windows, err) &&
+    bool ok = ageing_options_store(pg, storage_name, &table->ageing, err) &&
               advance_cutoff(pg, storage_name, err);
-    for (size_t i = 0; ok && i < COUNT_OF(chores); i++)
-        ok = do_chore(pg, subject, storage_name, &chores[i], &found, err);
+    for (size_t i = 0; ok && i < COUNT_OF(actions); i++)
+        ok = run_action(pg, table, storage_name, &actions[i], &found, err);
     return ok && (found || PG_RUN(pg, forget_delays, err, storage_name));
 }
 
-static void round_free(Round *round)
+static void round_free(UpkeepRound *round)
 {
     if (round)
         arena_free(&round->arena);
@@ -223,14 +228,14 @@ static void round_free(Round *round)
 }
 
 /* An outage, or a catalog that is not there, is for the heartbeat to report and to mend. */
-static void run_round(Pg *pg, const Round *round)
+static void run_round(Pg *pg, const UpkeepRound *round)
 {
     for (size_t i = 0; i < round->count; i++) {
         Error err = { 0 };
-        if (!keep_table(pg, &round->subjects[i], &err) && !target_error_is_transient(&err) &&
+        if (!upkeep_table(pg, &round->tables[i], &err) && !target_error_is_transient(&err) &&
             !error_is(&err, SQLSTATE_UNDEFINED_TABLE))
             log_error(LOG_WARNING, &err, "table \"%s\": cannot look after its partitions",
-                      round->subjects[i].name.display);
+                      round->tables[i].name.display);
         error_clear(&err);
         pg_finish(pg);
     }
@@ -242,7 +247,7 @@ static void *upkeep_main(void *context)
     for (bool stopping = false; !stopping;) {
         wakeup_wait(&upkeep->asked, NEVER_MS);
         stopping = upkeep->stopping;
-        Round *round = atomic_exchange(&upkeep->next, NULL);
+        UpkeepRound *round = atomic_exchange(&upkeep->next, NULL);
         if (round)
             run_round(&upkeep->pg, round);
         round_free(round);
@@ -266,7 +271,7 @@ void upkeep_free(Upkeep *upkeep)
 {
     upkeep->stopping = true;
     wakeup_signal(&upkeep->asked);
-    wakeup_wait(&upkeep->ended, clock_steady_ms() + FAREWELL_MS);
+    wakeup_wait(&upkeep->ended, clock_steady_ms() + SHUTDOWN_WAIT_MS);
     if (!upkeep->stopped)
         pg_interrupt(&upkeep->pg);
     pthread_join(upkeep->thread, NULL);
@@ -283,20 +288,19 @@ static const char *copy(Arena *arena, const char *text)
 
 void upkeep_ask(Upkeep *upkeep, const Report *report)
 {
-    Round *round = MEM_NEW(Round, 1);
+    UpkeepRound *round = MEM_NEW(UpkeepRound, 1);
     Arena *arena = &round->arena;
     for (size_t i = 0; i < report->table_count; i++) {
         const TargetTable *table = report->tables[i].table;
         if (destination_for(table->def) != &partitioned_destination)
             continue;
         Name name = table->def->name;
-        Windows windows = windows_of(table->def);
-        *ARENA_PUSH(arena, round->subjects, round->count) = (Subject){
+        AgeingOptions ageing = ageing_options_of(table->def);
+        *ARENA_PUSH(arena, round->tables, round->count) = (UpkeepTable){
             { copy(arena, name.schema), copy(arena, name.name), copy(arena, name.display) },
             table->build_id,
-            { copy(arena, windows.zone), copy(arena, windows.active),
-              copy(arena, windows.retention), copy(arena, windows.hot),
-              copy(arena, windows.cold_tablespace) },
+            { copy(arena, ageing.zone), copy(arena, ageing.active), copy(arena, ageing.retention),
+              copy(arena, ageing.hot), copy(arena, ageing.cold_tablespace) },
         };
     }
     round_free(atomic_exchange(&upkeep->next, round));

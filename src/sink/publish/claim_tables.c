@@ -14,7 +14,7 @@
     "WHERE datname = current_database() AND application_name <> $1 AND "
 
 /* Without the privilege this fails, and the claim waits for the locks instead. */
-static void end_namesakes(Pg *pg)
+static void terminate_same_name(Pg *pg)
 {
     Error ignored = { 0 };
     PG_RUN(pg, TERMINATE_OTHERS "starts_with(application_name, substring($1 FROM '^.*:'))",
@@ -22,7 +22,7 @@ static void end_namesakes(Pg *pg)
     error_clear(&ignored);
 }
 
-static void end_owner(Pg *pg, const Name *name)
+static void terminate_owner(Pg *pg, const Name *name)
 {
     Error ignored = { 0 };
     PG_RUN(pg,
@@ -55,16 +55,18 @@ static bool read_source(Pg *pg, Name name, SourceRecord *record, Error *err)
 
 static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error *err)
 {
-    Record record;
-    if (!partitioned_claim(pg, table, err) || !record_take(pg, table, &record, err))
+    PublicationRecord record;
+    if (!partitioned_claim(pg, table, err) || !publication_record_claim(pg, table, &record, err))
         return false;
     table->token = record.token;
     record.published.offsets = published->offsets;
     *published = record.published;
     bool ok = read_hold(pg, table->def->name, &published->hold, err);
     for (size_t i = 0; ok && i < table->source_count; i++)
-        ok = record_read_offsets(pg, &record, table->sources[i], &published->offsets[i], err);
-    published->unfurnished = published->populated && furnishing_is_due(table->def, &record);
+        ok = publication_record_read_offsets(pg, &record, table->sources[i], &published->offsets[i],
+                                             err);
+    published->unfurnished =
+        published->populated && indexes_grants_are_outdated(table->def, &record);
     return ok;
 }
 
@@ -86,7 +88,7 @@ static const char *list_names(Pg *pg, const Project *project)
 }
 
 /* What this worker ran before, and no longer defines, must not go on looking well. */
-static bool mark_abandoned(Pg *pg, const Project *project, Error *err)
+static bool mark_removed_tables(Pg *pg, const Project *project, Error *err)
 {
     static const char sql[] =
         "WITH defined AS (SELECT n ->> 0 AS schema_name, n ->> 1 AS name, n ->> 2 AS shown"
@@ -111,11 +113,11 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
 {
     const Project *project = claim->project;
     if (!claim->is_shared)
-        end_namesakes(pg);
+        terminate_same_name(pg);
     if (!catalog_install(pg, err))
         return false;
     for (size_t i = 0; i < claim->count; i++)
-        end_owner(pg, &claim->tables[i]->def->name);
+        terminate_owner(pg, &claim->tables[i]->def->name);
 
     /* Whoever freezes in here holds the catalog's lock, and may own no table by which to be found.
      */
@@ -124,10 +126,10 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
     for (size_t i = 0; ok && i < claim->count; i++)
         ok = claim_table(pg, claim->tables[i], &claim->published[i], err);
     for (size_t i = 0; ok && i < claim->count; i++)
-        ok = full_drop_copies(pg, claim->tables[i]->def->name, pg->instance, err);
+        ok = full_query_drop_copies(pg, claim->tables[i]->def->name, pg->instance, err);
     for (size_t i = 0; ok && i < project->source_count; i++)
         ok = read_source(pg, project->sources[i].name, &claim->sources[i], err);
-    return ok && mark_abandoned(pg, project, err) &&
+    return ok && mark_removed_tables(pg, project, err) &&
            (claim->is_shared ||
             PG_RUN(pg, "DELETE FROM freshet.source_statuses WHERE worker = $1", err, pg->worker)) &&
            pg_run(

@@ -13,10 +13,10 @@ static bool is_whole(const Publication *publication)
     return publication->whole || publication->table->full;
 }
 
-static bool apply_changes(Write *write, Error *err)
+static bool apply_changes(DestinationWrite *write, Error *err)
 {
     const Publication *publication = write->publication;
-    const Record *record = write->record;
+    const PublicationRecord *record = write->record;
     const Published *last = &record->published;
     if (!last->populated)
         return error_set(err, SQLSTATE_DIVERGED, "the table was truncated or dropped");
@@ -30,7 +30,7 @@ static bool apply_changes(Write *write, Error *err)
     return record->destination->apply(write, err);
 }
 
-static bool write_offsets(Pg *pg, const Publication *publication, const Record *record,
+static bool write_offsets(Pg *pg, const Publication *publication, const PublicationRecord *record,
                           size_t index, Error *err)
 {
     static const char sql[] =
@@ -55,7 +55,8 @@ static bool write_offsets(Pg *pg, const Publication *publication, const Record *
     return ok;
 }
 
-static bool write_progress(Pg *pg, const Publication *publication, const Record *record, Error *err)
+static bool write_progress(Pg *pg, const Publication *publication, const PublicationRecord *record,
+                           Error *err)
 {
     bool ok = !publication->whole ||
               PG_RUN(pg, "DELETE FROM freshet.progress WHERE table_id = $1", err, record->id);
@@ -72,13 +73,14 @@ static const char *time_param(Pg *pg, int64_t time_ms)
 }
 
 /* Whether it writes all of the table's rows. A full table's query is not run without a need. */
-static bool replaces_rows(const Publication *publication, const Record *record)
+static bool replaces_rows(const Publication *publication, const PublicationRecord *record)
 {
     return is_whole(publication) && (!record->published.populated || publication->whole ||
                                      publication->run_query || publication->partition);
 }
 
-static bool write_record(Pg *pg, const Publication *publication, const Record *record, Error *err)
+static bool write_record(Pg *pg, const Publication *publication, const PublicationRecord *record,
+                         Error *err)
 {
     static const char sql[] =
         "UPDATE freshet.publications SET refresh_id = $2, build_id = $3, row_count = $4,"
@@ -99,11 +101,11 @@ static bool write_record(Pg *pg, const Publication *publication, const Record *r
         pg_number(pg, clock_steady_ms() - publication->current_ms));
 }
 
-static bool conclude(const Write *write, Error *err)
+static bool write_catalog(const DestinationWrite *write, Error *err)
 {
     return write_progress(write->pg, write->publication, write->record, err) &&
            write_record(write->pg, write->publication, write->record, err) &&
-           history_note_refresh(write, err);
+           refresh_history_add_success(write, err);
 }
 
 /* Someone has changed the rows or the shape of what we write to. A build puts both right. */
@@ -120,17 +122,18 @@ static bool explain_failed_changes(Error *err)
 
 static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
 {
-    Record record;
-    Write write = { pg, publication, publication->table, .record = &record };
-    if (!record_lock(pg, publication->table->def->name, &record, err) ||
-        !record_check_owner(pg, publication->table, &record, err))
+    PublicationRecord record;
+    DestinationWrite write = { pg, publication, publication->table, .record = &record };
+    if (!publication_record_lock(pg, publication->table->def->name, &record, err) ||
+        !publication_record_check_owner(pg, publication->table, &record, err))
         return explain_failed_changes(err);
     if (record.published.refresh_id == publication->refresh_id &&
         checksum_equal(record.published.tally, publication->after))
         return true;
-    if (!ids_check(pg, publication, err) || !apply_changes(&write, err) || !conclude(&write, err))
+    if (!id_mappings_check(pg, publication, err) || !apply_changes(&write, err) ||
+        !write_catalog(&write, err))
         return explain_failed_changes(err);
-    return furnishing_apply(pg, publication->table->def, &record, err);
+    return indexes_grants_apply(pg, publication->table->def, &record, err);
 }
 
 /* In a cluster, another worker may have dropped the table, and this one has yet to hear of it. */
@@ -150,27 +153,27 @@ static bool check_defined(Pg *pg, const TargetTable *table, Error *err)
 static bool publish_whole(Pg *pg, const Publication *publication, DurableStep *step, Error *err)
 {
     const TargetTable *table = publication->table;
-    Record record;
-    Write write = { pg, publication, table, .record = &record };
-    if (!record_lock(pg, table->def->name, &record, err))
+    PublicationRecord record;
+    DestinationWrite write = { pg, publication, table, .record = &record };
+    if (!publication_record_lock(pg, table->def->name, &record, err))
         return false;
-    if (!record_check_owner(pg, table, &record, err)) {
+    if (!publication_record_check_owner(pg, table, &record, err)) {
         if (error_is(err, SQLSTATE_FENCED))
             return false;
         error_clear(err);
-        if (!check_defined(pg, table, err) || !record_take(pg, table, &record, err))
+        if (!check_defined(pg, table, err) || !publication_record_claim(pg, table, &record, err))
             return false;
     }
     if (publication->whole)
         *step = record.published.populated && record.published.build_id != table->build_id
                     ? DURABLE_SWITCH
                     : DURABLE_BUILD;
-    return ids_check(pg, publication, err) &&
+    return id_mappings_check(pg, publication, err) &&
            (!replaces_rows(publication, &record) || storage_replace(&write, err)) &&
-           conclude(&write, err) && furnishing_apply(pg, table->def, &record, err);
+           write_catalog(&write, err) && indexes_grants_apply(pg, table->def, &record, err);
 }
 
-static bool publish_all(Pg *pg, Refresh *refresh, Error *err)
+static bool write_and_commit(Pg *pg, Refresh *refresh, Error *err)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < refresh->count; i++) {
@@ -190,12 +193,12 @@ static bool publish_all(Pg *pg, Refresh *refresh, Error *err)
 
 bool refresh_run(Pg *pg, Refresh *refresh, Error *err)
 {
-    if (publish_all(pg, refresh, err))
+    if (write_and_commit(pg, refresh, err))
         return true;
     const Publication *publication = refresh->publications[refresh->culprit];
     Error ignored = { 0 };
     if (pg_run(pg, "ROLLBACK", &ignored))
-        history_note_failure(pg, publication->table, publication, err->message, &ignored);
+        refresh_history_add_failure(pg, publication->table, publication, err->message, &ignored);
     error_clear(&ignored);
     return false;
 }

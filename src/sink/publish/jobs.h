@@ -8,14 +8,14 @@
 
 bool claim_run(Pg *pg, Claim *claim, Error *err);
 bool refresh_run(Pg *pg, Refresh *refresh, Error *err);
-bool allocation_run(Pg *pg, Allocation *allocation, Error *err);
-bool report_run(Pg *pg, Report *report, Error *err);
+bool id_allocation_run(Pg *pg, Allocation *allocation, Error *err);
+bool status_report_run(Pg *pg, Report *report, Error *err);
 
 /* Makes sure that the table's mappings exist, and still hold the ids that its rows use. */
-bool ids_check(Pg *pg, const Publication *publication, Error *err);
+bool id_mappings_check(Pg *pg, const Publication *publication, Error *err);
 
 /* A SELECT of a mapping's values and ids; NULL if it does not exist. */
-bool ids_query(Pg *pg, const IdMapping *mapping, const char **query, Error *err);
+bool id_mapping_query(Pg *pg, const IdMapping *mapping, const char **query, Error *err);
 
 /* Fails on a newer format than this program's, and on a database that cannot be a target. */
 bool catalog_is_installed(Pg *pg, bool *installed, Error *err);
@@ -63,36 +63,36 @@ bool storage_rename(Pg *pg, Name from, Name to, Error *err);
 bool storage_check_change(Pg *pg, const TargetTable *table, Error *err);
 
 /* Makes the table exist, in the right shape, holding the publication's rows or its query's. */
-bool storage_replace(Write *write, Error *err);
+bool storage_replace(DestinationWrite *write, Error *err);
 
 /* Runs a full table's query into pg_temp.built; for its columns alone, unless `with_data`. */
-bool full_build(Pg *pg, const TargetTable *table, bool with_data, Error *err);
+bool full_query_build(Pg *pg, const TargetTable *table, bool with_data, Error *err);
 
 /* The names that the definition gives its columns, as "(a, b)"; empty if it gives none. */
-const char *full_column_list(Pg *pg, const FullQuery *full);
+const char *full_query_column_list(Pg *pg, const FullQuery *full);
 
 /* Sets the time zone and the search path of a full table's query, for this transaction. */
 bool full_use_settings(Pg *pg, const Zone *zone, Error *err);
 
 /* Drops the copies that were made for a table, except those that `instance`, if set, has. */
-bool full_drop_copies(Pg *pg, Name table, const char *instance, Error *err);
+bool full_query_drop_copies(Pg *pg, Name table, const char *instance, Error *err);
 
 /* `"name" type, ...`, with the key first; or NULL. Text with no collation gets `plain`, if set. */
-const char *storage_columns(Pg *pg, const Schema *schema, const char *plain, Error *err);
+const char *columns_definitions(Pg *pg, const Schema *schema, const char *plain, Error *err);
 
 /* The target's name for a collation; NULL if it has none. */
-bool storage_find_collation(Pg *pg, const Collation *collation, const char **name, Error *err);
+bool columns_find_collation(Pg *pg, const Collation *collation, const char **name, Error *err);
 
 /* furnishing.c. Whether the table has a view that lacks what is declared for it. */
-bool furnishing_is_due(const TableDef *def, const Record *record);
-bool furnishing_apply(Pg *pg, const TableDef *def, const Record *record, Error *err);
+bool indexes_grants_are_outdated(const TableDef *def, const PublicationRecord *record);
+bool indexes_grants_apply(Pg *pg, const TableDef *def, const PublicationRecord *record, Error *err);
 
 /* Fails on a role or a column that does not exist. */
-bool furnishing_check(Pg *pg, const TargetTable *table, Error *err);
+bool indexes_grants_check(Pg *pg, const TargetTable *table, Error *err);
 
 /* history.c. Inside the refresh's transaction. */
-bool history_note_refresh(const Write *write, Error *err);
+bool refresh_history_add_success(const DestinationWrite *write, Error *err);
 
 /* Only the latest failure of each refresh is kept. `publication` is NULL if it never got so far. */
-bool history_note_failure(Pg *pg, const TargetTable *table, const Publication *publication,
-                          const char *cause, Error *err);
+bool refresh_history_add_failure(Pg *pg, const TargetTable *table, const Publication *publication,
+                                 const char *cause, Error *err);

@@ -12,7 +12,7 @@ static const char *mode_of(const TargetTable *table, const Publication *publicat
     return table->full || (publication && publication->whole) ? "full" : "incremental";
 }
 
-bool history_note_refresh(const Write *write, Error *err)
+bool refresh_history_add_success(const DestinationWrite *write, Error *err)
 {
     /* Mostly only one is due to go, and a wider range would wade through dead index entries. */
     static const char sql[] =
@@ -22,7 +22,7 @@ bool history_note_refresh(const Write *write, Error *err)
         "  SELECT id, $2, 'succeeded', now(), clock_timestamp(), kafka_time, $3, $4, $5, $6, $7"
         "  FROM freshet.publications WHERE id = $1 "
         "ON CONFLICT DO NOTHING";
-    enum { THOROUGH_EVERY = 64 };
+    enum { FULL_CLEANUP_EVERY = 64 };
     Pg *pg = write->pg;
     const Publication *publication = write->publication;
     int64_t id = publication->refresh_id, oldest = id - (int64_t)pg->history_size;
@@ -31,11 +31,11 @@ bool history_note_refresh(const Write *write, Error *err)
                   pg_number(pg, (int64_t)write->counts.inserted),
                   pg_number(pg, (int64_t)write->counts.updated),
                   pg_number(pg, (int64_t)write->counts.deleted),
-                  pg_number(pg, id % THOROUGH_EVERY ? oldest : 0), pg_number(pg, oldest));
+                  pg_number(pg, id % FULL_CLEANUP_EVERY ? oldest : 0), pg_number(pg, oldest));
 }
 
-bool history_note_failure(Pg *pg, const TargetTable *table, const Publication *publication,
-                          const char *cause, Error *err)
+bool refresh_history_add_failure(Pg *pg, const TargetTable *table, const Publication *publication,
+                                 const char *cause, Error *err)
 {
     static const char sql[] =
         "INSERT INTO freshet.refreshes AS r"

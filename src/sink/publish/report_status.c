@@ -6,7 +6,7 @@
 #include "sink/destination/topic_producer.h"
 
 /* A reason can quote a damaged event, and the server would refuse that as text. */
-static const char *as_text(Pg *pg, const char *text)
+static const char *valid_utf8(Pg *pg, const char *text)
 {
     Error invalid = { 0 };
     if (!text || utf8_check(bytes_str(text), &invalid))
@@ -36,15 +36,16 @@ static bool write_table(Pg *pg, const TableReport *report, const char *id, Error
         "INSERT INTO freshet.errors (table_id, table_name, message, row_text, row_count)"
         "VALUES ($1, $2, $3, $4, $5)";
 
-    bool ok = PG_RUN(pg, status, err, id, report->state, as_text(pg, report->reason),
+    bool ok = PG_RUN(pg, status, err, id, report->state, valid_utf8(pg, report->reason),
                      lag_param(pg, report->behind_ms), pg_number(pg, report->next_run_ms)) &&
               (strcmp(report->state, "failed") != 0 ||
-               history_note_failure(pg, report->table, NULL, as_text(pg, report->reason), err)) &&
+               refresh_history_add_failure(pg, report->table, NULL, valid_utf8(pg, report->reason),
+                                           err)) &&
               PG_RUN(pg, "DELETE FROM freshet.errors WHERE table_id = $1", err, id);
     for (size_t i = 0; ok && i < report->failure_count; i++) {
         const FailingRow *row = &report->failures[i];
         ok = PG_RUN(pg, failure, err, id, report->table->def->name.display,
-                    as_text(pg, row->message), row->row, pg_number(pg, row->count));
+                    valid_utf8(pg, row->message), row->row, pg_number(pg, row->count));
     }
     return ok;
 }
@@ -60,21 +61,21 @@ static bool write_source(Pg *pg, const SourceReport *report, Error *err)
         "INSERT INTO freshet.errors (source_name, topic, partition, event_offset, message)"
         "VALUES ($1, $2, $3, $4, $5)";
     const char *name = report->source->name.display, *topic = report->source->topic;
-    bool ok = PG_RUN(pg, sql, err, name, topic, report->state, as_text(pg, report->reason),
+    bool ok = PG_RUN(pg, sql, err, name, topic, report->state, valid_utf8(pg, report->reason),
                      pg->worker, report->drift, pg->instance, lag_param(pg, report->behind_ms),
                      report->is_bootstrapped ? "t" : "f") &&
               PG_RUN(pg, "DELETE FROM freshet.errors WHERE source_name = $1", err, name);
     for (size_t i = 0; ok && i < report->reject_count; i++) {
         const Reject *reject = &report->rejects[i];
         ok = PG_RUN(pg, list, err, name, topic, pg_number(pg, reject->partition),
-                    pg_number(pg, reject->offset), as_text(pg, reject->cause));
+                    pg_number(pg, reject->offset), valid_utf8(pg, reject->cause));
     }
     return ok;
 }
 
-static bool report_table(Pg *pg, TableReport *report, const Record *record, Error *err)
+static bool report_table(Pg *pg, TableReport *report, const PublicationRecord *record, Error *err)
 {
-    if (!record_check_owner(pg, report->table, record, err)) {
+    if (!publication_record_check_owner(pg, report->table, record, err)) {
         if (error_is(err, SQLSTATE_FENCED))
             return false;
         error_clear(err);
@@ -86,7 +87,8 @@ static bool report_table(Pg *pg, TableReport *report, const Record *record, Erro
                                               published->refresh_id < report->refresh_id);
     const char *topic = report->table->def->sink_topic;
     if (report->refresh_id && topic)
-        report->diverged |= outlet_loses_rows(outlets_find(pg->outlets, topic));
+        report->diverged |=
+            topic_producer_loses_rows(topic_producers_get(pg->topic_producers, topic));
     return !report->changed || write_table(pg, report, record->id, err);
 }
 
@@ -106,17 +108,17 @@ static bool find_left_out(Pg *pg, Error *left_out, Error *err)
     return true;
 }
 
-bool report_run(Pg *pg, Report *report, Error *err)
+bool status_report_run(Pg *pg, Report *report, Error *err)
 {
-    Record *records = ARENA_NEW(&pg->arena, Record, report->table_count);
+    PublicationRecord *records = ARENA_NEW(&pg->arena, PublicationRecord, report->table_count);
     bool ok = catalog_install(pg, err) &&
               pg_run(pg, "BEGIN; SET LOCAL synchronous_commit = off", err) &&
-              record_read_all(pg, report->tables, report->table_count, records, err);
+              publication_record_read_all(pg, report->tables, report->table_count, records, err);
     for (size_t i = 0; ok && i < report->table_count; i++)
         ok = report_table(pg, &report->tables[i], &records[i], err);
     for (size_t i = 0; ok && i < report->source_count; i++)
         ok = !report->sources[i].changed || write_source(pg, &report->sources[i], err);
     return ok && find_left_out(pg, &report->left_out, err) &&
-           catalog_heartbeat(pg, as_text(pg, report->reason), report->is_last, err) &&
+           catalog_heartbeat(pg, valid_utf8(pg, report->reason), report->is_last, err) &&
            pg_run(pg, "COMMIT", err);
 }

@@ -10,21 +10,21 @@
 #include "sink/partition/upkeep.h"
 
 /* With several for publishing, one table's long build or lock does not hold up the others. */
-enum { LANE_COUNT = 4, NAME_IN_INSTANCE = 32 };
+enum { THREAD_COUNT = 4, MAX_NAME_IN_INSTANCE = 32 };
 
-typedef struct Lane {
+typedef struct JobThread {
     Target *target;
     Pg pg;
     Wakeup wakeup;
     Queue jobs;
     pthread_t thread;
     const Job *job; /* submitted and not yet taken back */
-} Lane;
+} JobThread;
 
 struct Target {
-    Lane lanes[LANE_COUNT];
+    JobThread threads[THREAD_COUNT];
     Upkeep *upkeep;
-    Outlets *outlets;
+    TopicProducers *topic_producers;
     Queue done;
     atomic_bool stopping;
     Buf instance;
@@ -59,24 +59,24 @@ static void run_job(Pg *pg, Job *job)
         else if (job->kind == JOB_REFRESH)
             refresh_run(pg, (Refresh *)job, err);
         else if (job->kind == JOB_ALLOCATE)
-            allocation_run(pg, (Allocation *)job, err);
+            id_allocation_run(pg, (Allocation *)job, err);
         else
-            report_run(pg, (Report *)job, err);
+            status_report_run(pg, (Report *)job, err);
     }
     pg_finish(pg);
     job->duration_ms = clock_steady_ms() - start_ms;
 }
 
-static void *lane_main(void *context)
+static void *run_jobs(void *context)
 {
-    Lane *lane = context;
-    while (!lane->target->stopping) {
-        Job *job = queue_pop(&lane->jobs);
+    JobThread *thread = context;
+    while (!thread->target->stopping) {
+        Job *job = queue_pop(&thread->jobs);
         if (job) {
-            run_job(&lane->pg, job);
-            queue_push(&lane->target->done, &job->item);
+            run_job(&thread->pg, job);
+            queue_push(&thread->target->done, &job->item);
         } else {
-            wakeup_wait(&lane->wakeup, NEVER_MS);
+            wakeup_wait(&thread->wakeup, NEVER_MS);
         }
     }
     return NULL;
@@ -86,7 +86,7 @@ static void *lane_main(void *context)
 static void name_instance(const char *worker, Buf *out)
 {
     buf_put_str(out, "freshet:");
-    for (size_t i = 0; worker[i] && i < NAME_IN_INSTANCE; i++)
+    for (size_t i = 0; worker[i] && i < MAX_NAME_IN_INSTANCE; i++)
         buf_put_byte(out, isalnum((unsigned char)worker[i]) ? (uint8_t)worker[i] : '_');
     buf_printf(out, ":%016llx", (unsigned long long)random_u64());
 }
@@ -99,16 +99,16 @@ Target *target_new(const Config *config, Wakeup *wakeup, Error *err)
     name_instance(config->name, &target->instance);
     const char *instance = buf_str(&target->instance);
     queue_init(&target->done, wakeup);
-    target->outlets = outlets_new(config, &target->stopping);
+    target->topic_producers = topic_producers_new(config, &target->stopping);
     target->upkeep = upkeep_new(config->conninfo, config->name, instance);
-    for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
-        lane->target = target;
-        pg_init(&lane->pg, config->conninfo, config->name, instance);
-        lane->pg.outlets = target->outlets;
-        lane->pg.history_size = config->history_size;
-        wakeup_init(&lane->wakeup);
-        queue_init(&lane->jobs, &lane->wakeup);
-        lane->thread = thread_start("publish", lane_main, lane);
+    for (JobThread *thread = target->threads; thread < target->threads + THREAD_COUNT; thread++) {
+        thread->target = target;
+        pg_init(&thread->pg, config->conninfo, config->name, instance);
+        thread->pg.topic_producers = target->topic_producers;
+        thread->pg.history_size = config->history_size;
+        wakeup_init(&thread->wakeup);
+        queue_init(&thread->jobs, &thread->wakeup);
+        thread->thread = thread_start("publish", run_jobs, thread);
     }
     return target;
 }
@@ -116,29 +116,29 @@ Target *target_new(const Config *config, Wakeup *wakeup, Error *err)
 void target_free(Target *target)
 {
     target->stopping = true;
-    for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
-        if (lane->job)
-            pg_interrupt(&lane->pg);
-        wakeup_signal(&lane->wakeup);
+    for (JobThread *thread = target->threads; thread < target->threads + THREAD_COUNT; thread++) {
+        if (thread->job)
+            pg_interrupt(&thread->pg);
+        wakeup_signal(&thread->wakeup);
     }
-    for (Lane *lane = target->lanes; lane < target->lanes + LANE_COUNT; lane++) {
-        pthread_join(lane->thread, NULL);
-        pg_destroy(&lane->pg);
-        queue_destroy(&lane->jobs);
-        wakeup_destroy(&lane->wakeup);
+    for (JobThread *thread = target->threads; thread < target->threads + THREAD_COUNT; thread++) {
+        pthread_join(thread->thread, NULL);
+        pg_destroy(&thread->pg);
+        queue_destroy(&thread->jobs);
+        wakeup_destroy(&thread->wakeup);
     }
     upkeep_free(target->upkeep);
-    outlets_free(target->outlets);
+    topic_producers_free(target->topic_producers);
     queue_destroy(&target->done);
     buf_free(&target->instance);
     free(target);
 }
 
 /* The first free lane for publishing, so that the others connect only when needed; or 0. */
-static size_t free_lane(const Target *target)
+static size_t find_free_thread(const Target *target)
 {
-    for (size_t i = 1; i < LANE_COUNT; i++) {
-        if (!target->lanes[i].job)
+    for (size_t i = 1; i < THREAD_COUNT; i++) {
+        if (!target->threads[i].job)
             return i;
     }
     return 0;
@@ -146,13 +146,13 @@ static size_t free_lane(const Target *target)
 
 bool target_can_publish(const Target *target)
 {
-    return free_lane(target) != 0;
+    return find_free_thread(target) != 0;
 }
 
 bool target_is_idle(const Target *target)
 {
-    for (size_t i = 0; i < LANE_COUNT; i++) {
-        if (target->lanes[i].job)
+    for (size_t i = 0; i < THREAD_COUNT; i++) {
+        if (target->threads[i].job)
             return false;
     }
     return true;
@@ -161,19 +161,19 @@ bool target_is_idle(const Target *target)
 void target_submit(Target *target, Job *job)
 {
     bool for_table = job->kind == JOB_REFRESH || job->kind == JOB_ALLOCATE;
-    Lane *lane = &target->lanes[for_table ? free_lane(target) : 0];
+    JobThread *thread = &target->threads[for_table ? find_free_thread(target) : 0];
     if (job->kind == JOB_REPORT)
         upkeep_ask(target->upkeep, (const Report *)job);
-    lane->job = job;
-    queue_push(&lane->jobs, &job->item);
+    thread->job = job;
+    queue_push(&thread->jobs, &job->item);
 }
 
 Job *target_take(Target *target)
 {
     Job *job = queue_pop(&target->done);
-    for (size_t i = 0; job && i < LANE_COUNT; i++) {
-        if (target->lanes[i].job == job)
-            target->lanes[i].job = NULL;
+    for (size_t i = 0; job && i < THREAD_COUNT; i++) {
+        if (target->threads[i].job == job)
+            target->threads[i].job = NULL;
     }
     return job;
 }

@@ -8,13 +8,13 @@
 #include "freshet/types/row.h"
 #include "sink/publish/jobs.h"
 
-const char *rows_columns(Pg *pg, const Schema *schema, bool with_key)
+const char *columns_names(Pg *pg, const Schema *schema, bool with_key)
 {
     Buf list = { 0 };
     if (with_key)
         buf_put_str(&list, "freshet_key");
     for (size_t i = 0; i < schema->count; i++)
-        buf_printf(&list, "%s%s", list.len ? ", " : "", pg_name(pg, schema->columns[i].name));
+        buf_printf(&list, "%s%s", list.len ? ", " : "", pg_identifier(pg, schema->columns[i].name));
     const char *text = arena_string(&pg->arena, buf_bytes(&list));
     buf_free(&list);
     return text;
@@ -65,7 +65,7 @@ static bool copy_in(Pg *pg, const char *relation, const Schema *schema, const Sp
         return true;
     const char *sql =
         arena_printf(&pg->arena, "COPY %s (%s) FROM STDIN (FORMAT binary%s)", relation,
-                     rows_columns(pg, schema, true), frozen ? ", FREEZE" : "");
+                     columns_names(pg, schema, true), frozen ? ", FREEZE" : "");
     bool ok = pg_run(pg, sql, err) && pg_copy_put(pg, bytes_of(header, sizeof header), err);
 
     Buf scratch = { 0 }, out = { 0 };
@@ -102,7 +102,8 @@ static void spool_line(void *spool, Bytes line)
 }
 
 /* Only COPY FROM can freeze, so the rows come here and go back. */
-bool rows_select_frozen(Write *write, const char *relation, const char *query, Error *err)
+bool rows_select_frozen(DestinationWrite *write, const char *relation, const char *query,
+                        Error *err)
 {
     Pg *pg = write->pg;
     Spool lines = { .dir = write->publication->added.dir };
@@ -127,33 +128,34 @@ bool rows_select_frozen(Write *write, const char *relation, const char *query, E
     return ok && pg_copy_end(pg, err);
 }
 
-bool rows_stage(Write *write, Error *err)
+bool rows_stage_built(DestinationWrite *write, Error *err)
 {
     return pg_runf(write->pg, err, "CREATE TEMP TABLE built (%s)", write->columns.definitions) &&
            rows_copy(write->pg, "pg_temp.built", write->table->schema, &write->publication->added,
                      err);
 }
 
-bool rows_stage_changes(Write *write, const char **coming, const char **going, Error *err)
+bool rows_stage_changes(DestinationWrite *write, const char **new_rows, const char **old_rows,
+                        Error *err)
 {
     Pg *pg = write->pg;
-    const Publication *news = write->publication;
+    const Publication *publication = write->publication;
     const Schema *schema = write->table->schema;
-    const char *columns = storage_columns(pg, schema, NULL, err);
+    const char *columns = columns_definitions(pg, schema, NULL, err);
     unsigned long long build_id = write->table->build_id;
-    *coming = arena_printf(&pg->arena, "pg_temp.coming_%s_%llx", write->record->id, build_id);
-    *going = arena_printf(&pg->arena, "pg_temp.going_%s_%llx", write->record->id, build_id);
+    *new_rows = arena_printf(&pg->arena, "pg_temp.coming_%s_%llx", write->record->id, build_id);
+    *old_rows = arena_printf(&pg->arena, "pg_temp.going_%s_%llx", write->record->id, build_id);
     const char *on_commit = pg->is_pooled ? "DROP" : "DELETE ROWS";
     return columns &&
            pg_runf(pg, err,
                    "SET LOCAL client_min_messages = warning;"
                    "CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT %s;"
                    "CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT %s",
-                   *coming, columns, on_commit, *going, columns, on_commit) &&
-           rows_copy(pg, *coming, schema, &news->added, err) &&
-           rows_copy(pg, *coming, schema, &news->changed, err) &&
-           rows_copy(pg, *going, schema, &news->gone, err) &&
-           rows_copy(pg, *going, schema, &news->former, err);
+                   *new_rows, columns, on_commit, *old_rows, columns, on_commit) &&
+           rows_copy(pg, *new_rows, schema, &publication->added, err) &&
+           rows_copy(pg, *new_rows, schema, &publication->changed, err) &&
+           rows_copy(pg, *old_rows, schema, &publication->gone, err) &&
+           rows_copy(pg, *old_rows, schema, &publication->former, err);
 }
 
 static bool count_into(const Pg *pg, uint64_t *count)
@@ -163,7 +165,7 @@ static bool count_into(const Pg *pg, uint64_t *count)
 }
 
 /* Comparing images tells 1.0 from 1.00, and takes NULL as equal to NULL. */
-bool rows_merge(Write *write, const char *relation, const char *wanted, Error *err)
+bool rows_merge(DestinationWrite *write, const char *relation, const char *wanted, Error *err)
 {
     Pg *pg = write->pg;
     const char *names = write->columns.names;
@@ -225,19 +227,19 @@ bool rows_run(Pg *pg, const char *sql, uint32_t element_type, const Schema *sche
 }
 
 /* For more than a few rows, the planner would rather hash the whole table, for every chunk. */
-bool rows_update(Pg *pg, const char *relation, const Record *record, const Schema *schema,
-                 const Spool *rows, Error *err)
+bool rows_update(Pg *pg, const char *relation, const PublicationRecord *record,
+                 const Schema *schema, const Spool *rows, Error *err)
 {
     const char *sql = arena_printf(&pg->arena,
                                    "UPDATE %s s SET (%s) = ROW(n.*) FROM unnest($1::%s[]) n "
                                    "WHERE s.freshet_key = n.freshet_key",
-                                   relation, rows_columns(pg, schema, true), record->storage);
-    enum { FEW = 50 };
-    bool is_steered = rows->record_count > FEW;
-    return (!is_steered ||
+                                   relation, columns_names(pg, schema, true), record->storage);
+    enum { FEW_ROWS = 50 };
+    bool forces_index_scan = rows->record_count > FEW_ROWS;
+    return (!forces_index_scan ||
             pg_run(pg, "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off", err)) &&
            rows_run(pg, sql, record->row_type, schema, rows, err) &&
-           (!is_steered ||
+           (!forces_index_scan ||
             pg_run(pg,
                    "SET LOCAL enable_hashjoin TO DEFAULT; SET LOCAL enable_mergejoin TO DEFAULT",
                    err));
@@ -250,9 +252,9 @@ bool rows_delete(Pg *pg, const char *relation, const Spool *rows, Error *err)
     return rows_run(pg, sql, type_oid(TYPE_BYTEA), NULL, rows, err);
 }
 
-bool rows_stage_table(Pg *pg, const Staged *staged, Error *err)
+bool temp_table_stage(Pg *pg, const Staged *staged, Error *err)
 {
-    const char *columns = storage_columns(pg, staged->schema, staged->collation, err);
+    const char *columns = columns_definitions(pg, staged->schema, staged->collation, err);
     const char *name = arena_printf(&pg->arena, "pg_temp.%s", staged->name);
     if (!columns || !pg_runf(pg, err, "CREATE TEMP TABLE %s (%s) ON COMMIT DROP", name, columns) ||
         !rows_copy(pg, name, staged->schema, &staged->rows, err))
@@ -261,7 +263,7 @@ bool rows_stage_table(Pg *pg, const Staged *staged, Error *err)
     buf_printf(&sql, "ALTER TABLE %s DROP freshet_key", name);
     for (size_t i = 0; i < staged->key_count; i++)
         buf_printf(&sql, "%s%s%s", i ? ", " : ", ADD PRIMARY KEY (",
-                   pg_name(pg, staged->schema->columns[staged->key[i]].name),
+                   pg_identifier(pg, staged->schema->columns[staged->key[i]].name),
                    i + 1 == staged->key_count ? ")" : "");
     buf_printf(&sql, "; ANALYZE %s", name);
     bool ok = pg_run(pg, buf_str(&sql), err);

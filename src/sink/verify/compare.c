@@ -3,9 +3,9 @@
  * the worker recorded of the rows that it wrote, which shows a change made by hand even where
  * PostgreSQL's answer is in doubt.
  */
-#include "session_internal.h"
 #include "freshet/types/row.h"
 #include "freshet/types/zone.h"
+#include "session_internal.h"
 #include "sink/partition/partitioned_table.h"
 
 /*
@@ -54,7 +54,7 @@ static bool find_differences(Pg *pg, Recomputed *expected, const char *view, Are
     if (!PG_RUN(pg, columns_sql, err, expected->relation, expected->sums_floats ? "t" : "f"))
         return false;
     if (!expected->doubt && *pg_text(pg, 0, "floats"))
-        expected->doubt = "the query " DOUBT_FLOATS;
+        expected->doubt = "the query " CAVEAT_FLOATS;
     finding->columns = arena_strdup(arena, pg_text(pg, 0, "names"));
     const char *sql = arena_printf(&pg->arena, difference_sql, expected->relation, view,
                                    pg_text(pg, 0, "ordering"), pg_text(pg, 0, "floats"),
@@ -70,24 +70,25 @@ static bool find_differences(Pg *pg, Recomputed *expected, const char *view, Are
     return true;
 }
 
-typedef struct Counter {
+typedef struct ChecksumCounter {
     const Schema *schema;
     Buf encoded;
-    Checksum tally;
-} Counter;
+    Tally tally;
+} ChecksumCounter;
 
 static void count_row(void *context, const Value *row)
 {
-    Counter *counter = context;
+    ChecksumCounter *counter = context;
     counter->encoded.len = 0;
     row_encode(counter->schema, row, &counter->encoded);
     checksum_add(&counter->tally, buf_bytes(&counter->encoded), 1);
 }
 
-static bool check_tally(Audit *audit, const TargetTable *table, const Record *record,
-                        Finding *finding, bool *intact, Error *err)
+static bool compare_checksum(Audit *audit, const TargetTable *table,
+                             const PublicationRecord *record, Finding *finding, bool *intact,
+                             Error *err)
 {
-    Counter counter = { .schema = table->schema };
+    ChecksumCounter counter = { .schema = table->schema };
     bool ok =
         audit_read_rows(audit, table->def->name, table->schema, NULL, count_row, &counter, err);
     buf_free(&counter.encoded);
@@ -97,8 +98,8 @@ static bool check_tally(Audit *audit, const TargetTable *table, const Record *re
 }
 
 /* A full table has no tally, but each row's key begins with a digest of the row. */
-static bool check_digests(Pg *pg, const TargetTable *table, const Record *record, const char *view,
-                          Finding *finding, bool *intact, Error *err)
+static bool check_digests(Pg *pg, const TargetTable *table, const PublicationRecord *record,
+                          const char *view, Finding *finding, bool *intact, Error *err)
 {
     const char *sql = arena_printf(
         &pg->arena,
@@ -115,7 +116,7 @@ static bool check_digests(Pg *pg, const TargetTable *table, const Record *record
 }
 
 /* To an older snapshot, a table that has since been truncated or replaced looks empty. */
-static bool hold_storage(Pg *pg, const Record *record, const char *view, Error *err)
+static bool lock_storage(Pg *pg, const PublicationRecord *record, const char *view, Error *err)
 {
     if (!pg_run(pg, arena_printf(&pg->arena, "SELECT FROM %s LIMIT 0", view), err) ||
         !PG_RUN(pg,
@@ -128,7 +129,7 @@ static bool hold_storage(Pg *pg, const Record *record, const char *view, Error *
            error_set(err, SQLSTATE_WRONG_STATE, "it has just been truncated or replaced");
 }
 
-static void judge(const Recomputed *expected, bool intact, Arena *arena, Finding *finding)
+static void decide_verdict(const Recomputed *expected, bool intact, Arena *arena, Finding *finding)
 {
     if (!intact) {
         finding->verdict = VERDICT_DIFFERENT;
@@ -140,12 +141,12 @@ static void judge(const Recomputed *expected, bool intact, Arena *arena, Finding
 }
 
 /* Takes stale and expired partitions out of both sides. The record's tally includes them. */
-static bool leave_out(Pg *pg, const Withheld *withheld, const char *expected, const char **view,
-                      Error *err)
+static bool exclude_rows(Pg *pg, const ExcludedRows *excluded, const char *expected,
+                         const char **view, Error *err)
 {
     *view = arena_printf(&pg->arena, "(SELECT * FROM %s t WHERE %s IS NOT TRUE)", *view,
-                         withheld->test);
-    return !expected || pg_runf(pg, err, "DELETE FROM %s t WHERE %s", expected, withheld->test);
+                         excluded->test);
+    return !expected || pg_runf(pg, err, "DELETE FROM %s t WHERE %s", expected, excluded->test);
 }
 
 static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Finding *finding,
@@ -154,24 +155,25 @@ static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Fi
     Pg *pg = &audit->pg;
     const TargetTable *table = comparison->table;
     const char *view = pg_qualified(pg, table->def->name.schema, table->def->name.name);
-    Record record;
+    PublicationRecord record;
     Recomputed expected;
-    Withheld withheld;
+    ExcludedRows excluded;
     bool intact;
-    if (!record_read(pg, table->def->name, &record, err) || !hold_storage(pg, &record, view, err) ||
+    if (!publication_record_read(pg, table->def->name, &record, err) ||
+        !lock_storage(pg, &record, view, err) ||
         !(table->full ? check_digests(pg, table, &record, view, finding, &intact, err)
-                      : check_tally(audit, table, &record, finding, &intact, err)) ||
-        !audit_recompute(audit, comparison, record.published.clock_us, &expected, err) ||
-        !partitioned_withheld(pg, table->def, &record, expected.relation, &withheld, err) ||
-        (withheld.test && !leave_out(pg, &withheld, expected.relation, &view, err)) ||
-        (expected.relation && !(audit_use_plain_formats(pg, err) &&
+                      : compare_checksum(audit, table, &record, finding, &intact, err)) ||
+        !verify_recompute(audit, comparison, record.published.clock_us, &expected, err) ||
+        !partitioned_excluded_rows(pg, table->def, &record, expected.relation, &excluded, err) ||
+        (excluded.test && !exclude_rows(pg, &excluded, expected.relation, &view, err)) ||
+        (expected.relation && !(pg_use_plain_formats(pg, err) &&
                                 find_differences(pg, &expected, view, arena, finding, err))))
         return false;
-    judge(&expected, intact || (withheld.test && !table->full), arena, finding);
-    if (withheld.test)
+    decide_verdict(&expected, intact || (excluded.test && !table->full), arena, finding);
+    if (excluded.test)
         finding->reason = finding->reason
-                              ? arena_printf(arena, "%s; %s", finding->reason, withheld.note)
-                              : arena_strdup(arena, withheld.note);
+                              ? arena_printf(arena, "%s; %s", finding->reason, excluded.note)
+                              : arena_strdup(arena, excluded.note);
     return true;
 }
 
@@ -188,7 +190,7 @@ bool audit_compare(Audit *audit, const Comparison *comparison, Arena *arena, Fin
     Pg *pg = &audit->pg;
     *finding = (Finding){ 0 };
     bool ok = (!comparison->sources_moved || drop_sources(audit, err)) &&
-              audit_stage_sources(audit, comparison, err) &&
+              verify_stage_sources(audit, comparison, err) &&
               pg_run(pg, "SAVEPOINT comparison", err) &&
               compare(audit, comparison, arena, finding, err) &&
               pg_run(pg, "ROLLBACK TO comparison; RELEASE comparison", err);

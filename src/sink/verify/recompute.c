@@ -5,14 +5,14 @@
  * An incremental table's query is given Freshet's order of ties. A full table's is run as the
  * worker runs it. Whatever could still make two right answers differ is noted as a doubt.
  */
-#include "session_internal.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
 #include "freshet/sql/collate.h"
 #include "freshet/sql/restate.h"
 #include "freshet/types/zone.h"
+#include "session_internal.h"
 
-typedef struct Computation {
+typedef struct Recomputation {
     Audit *audit;
     Pg *pg;
     const Comparison *comparison;
@@ -21,9 +21,10 @@ typedef struct Computation {
     bool break_ties;
     Recomputed *result;
     Error *err;
-} Computation;
+} Recomputation;
 
-static void doubt(Computation *c, const ProjectTable *table, const char *cause, const char *detail)
+static void doubt(Recomputation *c, const ProjectTable *table, const char *cause,
+                  const char *detail)
 {
     bool is_own = table == c->comparison->spec;
     if (!c->result->doubt)
@@ -49,7 +50,7 @@ static bool may_sum(const References *references)
     return false;
 }
 
-static void note_doubts(Computation *c, const ProjectTable *table, const Restated *query)
+static void add_caveats(Recomputation *c, const ProjectTable *table, const Restated *query)
 {
     const PlanNode *plan = table->full ? table->full->plan : table->plan;
     Leeway leeway = plan ? plan_leeway(plan) : (Leeway){ 0 };
@@ -63,7 +64,7 @@ static void note_doubts(Computation *c, const ProjectTable *table, const Restate
     if (leeway.numbers_copies)
         doubt(c, table, "may number equal rows in another order", "");
     if (leeway.sums_floats)
-        doubt(c, table, DOUBT_FLOATS, "");
+        doubt(c, table, CAVEAT_FLOATS, "");
     if (leeway.picks_spellings)
         doubt(c, table, "may go on with another of several equal values, such as 1.0 and 1.00", "");
     if (!table->uses_default_collation || !c->comparison->project->collation_override)
@@ -76,15 +77,15 @@ static void note_doubts(Computation *c, const ProjectTable *table, const Restate
               "orders jsonb, which PostgreSQL does only by the target's default collation", "");
 }
 
-static const char *staged_name(Computation *c, const StagedRelation *staged)
+static const char *staged_name(Recomputation *c, const StagedRelation *staged)
 {
     return arena_printf(&c->pg->arena, "pg_temp.freshet_verify_%zu", staged->number);
 }
 
-static const char *create_table(Computation *c, const char *relation, const Schema *schema,
+static const char *create_table(Recomputation *c, const char *relation, const Schema *schema,
                                 const char *collation)
 {
-    const char *columns = storage_columns(c->pg, schema, collation, c->err);
+    const char *columns = columns_definitions(c->pg, schema, collation, c->err);
     return columns ? arena_printf(&c->pg->arena, "CREATE TEMP TABLE %s (%s)", relation, columns)
                    : NULL;
 }
@@ -95,7 +96,7 @@ static const char *drop_row_key(Pg *pg, const char *relation)
 }
 
 /* `SELECT id, name ... GROUP BY id` needs the primary key. */
-static bool add_key(Computation *c, const char *relation, const SourceDef *def)
+static bool add_key(Recomputation *c, const char *relation, const SourceDef *def)
 {
     Pg *pg = c->pg;
     const char *key = NULL;
@@ -103,7 +104,7 @@ static bool add_key(Computation *c, const char *relation, const SourceDef *def)
         const Column *column = &def->schema.columns[def->key[i]];
         if (column->nullable)
             return true;
-        const char *name = pg_name(pg, column->name);
+        const char *name = pg_identifier(pg, column->name);
         key = key ? arena_printf(&pg->arena, "%s, %s", key, name) : name;
     }
     return !key ||
@@ -112,7 +113,8 @@ static bool add_key(Computation *c, const char *relation, const SourceDef *def)
                   c->err);
 }
 
-static bool fill_from_source(Computation *c, const StagedRelation *staged, const SourceDef *source)
+static bool fill_from_source(Recomputation *c, const StagedRelation *staged,
+                             const SourceDef *source)
 {
     const Comparison *comparison = c->comparison;
     const char *create =
@@ -126,15 +128,15 @@ static bool fill_from_source(Computation *c, const StagedRelation *staged, const
            add_key(c, staged_name(c, staged), source);
 }
 
-static const char *stage(Computation *c, Name name, const char *collation);
+static const char *stage(Recomputation *c, Name name, const char *collation);
 
 static const char *stage_input(void *context, Name name)
 {
-    Computation *c = context;
+    Recomputation *c = context;
     return error_is_set(c->err) ? NULL : stage(c, name, c->collation);
 }
 
-static bool run_full(Computation *c, const char *relation, const ProjectTable *table,
+static bool run_full(Recomputation *c, const char *relation, const ProjectTable *table,
                      const char *sql)
 {
     static const char defaults[] =
@@ -144,12 +146,12 @@ static bool run_full(Computation *c, const char *relation, const ProjectTable *t
         "  nullif(pg_catalog.current_setting('search_path'), ''), 'freshet'), true)";
     Pg *pg = c->pg;
     sql = arena_printf(&pg->arena, "CREATE TEMP TABLE %s %s AS SELECT * FROM (%s) query", relation,
-                       full_column_list(pg, table->full), sql);
+                       full_query_column_list(pg, table->full), sql);
     return pg_run(pg, defaults, c->err) && pg_run_with(pg, sql, NULL, 0, c->err);
 }
 
-static bool run_incremental(Computation *c, const StagedRelation *staged, const ProjectTable *table,
-                            const char *sql)
+static bool run_incremental(Recomputation *c, const StagedRelation *staged,
+                            const ProjectTable *table, const char *sql)
 {
     Pg *pg = c->pg;
     const char *create =
@@ -158,13 +160,14 @@ static bool run_incremental(Computation *c, const StagedRelation *staged, const 
                        staged_name(c, staged), sql);
     return create && pg_run(pg, create, c->err) &&
            pg_run(pg, drop_row_key(pg, staged_name(c, staged)), c->err) &&
-           audit_use_plain_formats(pg, c->err) &&
+           pg_use_plain_formats(pg, c->err) &&
            pg_run(pg, "SET LOCAL search_path = freshet, pg_catalog", c->err) &&
            pg_run_with(pg, sql, NULL, 0, c->err) &&
            (table == c->comparison->spec || add_key(c, staged_name(c, staged), table->relation));
 }
 
-static bool fill_from_query(Computation *c, const StagedRelation *staged, const ProjectTable *table)
+static bool fill_from_query(Recomputation *c, const StagedRelation *staged,
+                            const ProjectTable *table)
 {
     Pg *pg = c->pg;
     RestateOptions options = { .text = table->def.query,
@@ -177,7 +180,7 @@ static bool fill_from_query(Computation *c, const StagedRelation *staged, const 
     if (!options.text || !query_restate(&pg->arena, &options, &query, c->err) ||
         error_is_set(c->err))
         return false;
-    note_doubts(c, table, &query);
+    add_caveats(c, table, &query);
     return PG_RUN(pg, "SELECT set_config('timezone', $1, true)", c->err,
                   zone_name(table->def.zone)) &&
            (table->full ? run_full(c, staged_name(c, staged), table, query.sql)
@@ -186,7 +189,7 @@ static bool fill_from_query(Computation *c, const StagedRelation *staged, const 
 }
 
 /* The temporary table that stands for a relation. NULL for an external one, and on failure. */
-static const char *stage(Computation *c, Name name, const char *collation)
+static const char *stage(Recomputation *c, Name name, const char *collation)
 {
     for (size_t i = 0; i < c->audit->staged_count; i++) {
         if (name_equal(c->audit->staged[i].name, name) &&
@@ -210,20 +213,20 @@ static const char *stage(Computation *c, Name name, const char *collation)
 }
 
 /* Leaves the collation NULL if there is no override, or the target lacks it. */
-static bool find_override(Computation *c)
+static bool find_override(Recomputation *c)
 {
     const Collation *override = c->comparison->project->collation_override;
     const char *found = NULL;
-    if (override && !storage_find_collation(c->pg, override, &found, c->err))
+    if (override && !columns_find_collation(c->pg, override, &found, c->err))
         return false;
     c->collation = found ? collation_usual_name(override) : NULL;
     return true;
 }
 
-bool audit_stage_sources(Audit *audit, const Comparison *comparison, Error *err)
+bool verify_stage_sources(Audit *audit, const Comparison *comparison, Error *err)
 {
     const TargetTable *table = comparison->table;
-    Computation c = { .audit = audit, .pg = &audit->pg, .comparison = comparison, .err = err };
+    Recomputation c = { .audit = audit, .pg = &audit->pg, .comparison = comparison, .err = err };
     audit->staged_count = audit->kept_count;
     bool ok = find_override(&c);
     for (size_t i = 0; ok && i < table->source_count; i++)
@@ -248,7 +251,7 @@ static bool is_query_error(const Error *err)
     return false;
 }
 
-static const char *explain_failure(Computation *c)
+static const char *explain_failure(Recomputation *c)
 {
     const Project *project = c->comparison->project;
     bool skips = false;
@@ -267,11 +270,11 @@ static const char *explain_failure(Computation *c)
  * PostgreSQL may refuse what was added to the query: a collation can clash with another column's,
  * and json has no order. So there are up to four attempts, each with less.
  */
-bool audit_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
-                     Error *err)
+bool verify_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
+                      Error *err)
 {
     Pg *pg = &audit->pg;
-    Computation c = {
+    Recomputation c = {
         .audit = audit, .pg = pg, .comparison = comparison, .result = out, .err = err
     };
     c.clock =

@@ -8,7 +8,7 @@
 #include "sink/publish/jobs.h"
 #include "sink/rows/rows.h"
 
-#define MARK "Written by freshet replay"
+#define KEPT_TABLE_COMMENT "Written by freshet replay"
 
 struct Scratch {
     Pg pg;
@@ -34,7 +34,7 @@ static bool check_schema(Scratch *scratch, Error *err)
                          "schema \"%s\" has live dynamic tables, so it is no scratch schema",
                          scratch->schema);
     return !pg_bool(pg, 0, "is_new") ||
-           pg_runf(pg, err, "CREATE SCHEMA %s", pg_name(pg, scratch->schema));
+           pg_runf(pg, err, "CREATE SCHEMA %s", pg_identifier(pg, scratch->schema));
 }
 
 Scratch *scratch_open(const char *conninfo, const char *schema, Error *err)
@@ -98,7 +98,7 @@ bool scratch_read_ids(Scratch *scratch, const IdMapping *mapping, IdVisitor *vis
                       Error *err)
 {
     const char *query;
-    return ids_query(&scratch->pg, mapping, &query, err) &&
+    return id_mapping_query(&scratch->pg, mapping, &query, err) &&
            (!query || read_query(&scratch->pg, query, pass_id, &(IdReader){ visit, context }, err));
 }
 
@@ -110,7 +110,7 @@ bool scratch_stage(Scratch *scratch, const char *name, const Schema *schema, con
                       .key = keyed ? keyed->key : NULL,
                       .key_count = keyed ? keyed->key_count : 0,
                       .rows = *rows };
-    return rows_stage_table(&scratch->pg, &staged, err);
+    return temp_table_stage(&scratch->pg, &staged, err);
 }
 
 bool scratch_compute(Scratch *scratch, const char *name, const ProjectTable *table, const char *sql,
@@ -122,7 +122,7 @@ bool scratch_compute(Scratch *scratch, const char *name, const ProjectTable *tab
     Pg *pg = &scratch->pg;
     const char *create = arena_printf(
         &pg->arena, "CREATE TEMP TABLE %s %s ON COMMIT DROP AS SELECT * FROM (%s\n) query", name,
-        full_column_list(pg, table->full), sql);
+        full_query_column_list(pg, table->full), sql);
     return pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
            PG_RUN(pg, settings, err, zone_name(table->def.zone)) &&
            pg_run_with(pg, create, NULL, 0, err) &&
@@ -162,7 +162,7 @@ bool scratch_read(Scratch *scratch, const char *name, CellsVisitor *visit, void 
 
 bool scratch_keep(Scratch *scratch, const char *name, Name as, Error *err)
 {
-    static const char sql[] = "SELECT obj_description(oid, 'pg_class') = '" MARK
+    static const char sql[] = "SELECT obj_description(oid, 'pg_class') = '" KEPT_TABLE_COMMENT
                               "' AS is_ours FROM pg_class WHERE oid = to_regclass($1)";
     Pg *pg = &scratch->pg;
     const char *table = pg_qualified(pg, scratch->schema, as.name);
@@ -178,9 +178,11 @@ bool scratch_keep(Scratch *scratch, const char *name, Name as, Error *err)
         return error_set(err, SQLSTATE_DUPLICATE_TABLE,
                          "relation %s exists, and no replay wrote it", table);
     return (!pg_rows(pg) || pg_runf(pg, err, "DROP TABLE %s", table)) &&
-           pg_runf(pg, err,
-                   "CREATE TABLE %s AS TABLE pg_temp.%s; COMMENT ON TABLE %s IS '" MARK "'", table,
-                   name, table);
+           pg_runf(
+               pg, err,
+               "CREATE TABLE %s AS TABLE pg_temp.%s; COMMENT ON TABLE %s IS '" KEPT_TABLE_COMMENT
+               "'",
+               table, name, table);
 }
 
 bool scratch_commit(Scratch *scratch, Error *err)

@@ -1,7 +1,7 @@
 /* The auditor's connection and snapshot, and what it reads from the catalog and from relations. */
-#include "session_internal.h"
 #include "freshet/base/memory.h"
 #include "freshet/upstream/value.h"
+#include "session_internal.h"
 
 Audit *audit_open(const char *conninfo, const char *setting, Error *err)
 {
@@ -60,15 +60,16 @@ bool audit_published(Audit *audit, const TargetTable *table, Published *publishe
                      Error *err)
 {
     Pg *pg = &audit->pg;
-    Record record = { 0 };
+    PublicationRecord record = { 0 };
     bool installed;
     if (!catalog_is_installed(pg, &installed, err) ||
-        (installed && !record_read(pg, table->def->name, &record, err)))
+        (installed && !publication_record_read(pg, table->def->name, &record, err)))
         return false;
     record.published.offsets = published->offsets;
     *published = record.published;
     for (size_t i = 0; i < table->source_count; i++) {
-        if (!record_read_offsets(pg, &record, table->sources[i], &published->offsets[i], err))
+        if (!publication_record_read_offsets(pg, &record, table->sources[i], &published->offsets[i],
+                                             err))
             return false;
     }
     *has_worker = false;
@@ -86,7 +87,7 @@ bool audit_ask_rebuild(Audit *audit, Name table, Error *err)
                   err, table.schema, table.name);
 }
 
-bool audit_use_plain_formats(Pg *pg, Error *err)
+bool pg_use_plain_formats(Pg *pg, Error *err)
 {
     return pg_run(pg,
                   "SET LOCAL datestyle = 'ISO, MDY'; SET LOCAL intervalstyle = postgres;"
@@ -118,9 +119,9 @@ bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, const So
     const char *open = arena_printf(&pg->arena,
                                     "SET LOCAL timezone = 'UTC'; SET LOCAL row_security = off;"
                                     "DECLARE reading NO SCROLL CURSOR FOR SELECT %s FROM %s",
-                                    rows_columns(pg, schema, false),
+                                    columns_names(pg, schema, false),
                                     pg_qualified(pg, relation.schema, relation.name));
-    bool ok = audit_use_plain_formats(pg, err) && pg_run(pg, open, err);
+    bool ok = pg_use_plain_formats(pg, err) && pg_run(pg, open, err);
     Arena arena = { 0 };
     while (ok && (ok = pg_run(pg, "FETCH 2000 FROM reading", err)) && pg_rows(pg)) {
         Value *row = ARENA_NEW(&arena, Value, schema->count);

@@ -21,9 +21,9 @@ struct Audit {
 
 /* audit.c. Until the next rollback, values are read and printed as Freshet reads and prints them.
  */
-bool audit_use_plain_formats(Pg *pg, Error *err);
+bool pg_use_plain_formats(Pg *pg, Error *err);
 
-#define DOUBT_FLOATS "adds floats, and PostgreSQL's result depends on the order of rows"
+#define CAVEAT_FLOATS "adds floats, and PostgreSQL's result depends on the order of rows"
 
 typedef struct Recomputed {
     const char *relation; /* a temporary table; NULL if PostgreSQL's query fails */
@@ -32,8 +32,8 @@ typedef struct Recomputed {
 } Recomputed;
 
 /* audit_compute.c. Copies in those of the table's sources that are not there yet. */
-bool audit_stage_sources(Audit *audit, const Comparison *comparison, Error *err);
+bool verify_stage_sources(Audit *audit, const Comparison *comparison, Error *err);
 
 /* Leaves the session in the table's time zone, and tables that the caller must roll back. */
-bool audit_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
-                     Error *err);
+bool verify_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
+                      Error *err);

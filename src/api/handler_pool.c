@@ -1,38 +1,33 @@
-/* The caller takes an idle hand off the list, so the two share it with nobody. */
+/*
+ * A pool of request threads. An idle thread leaves the list before it is given a request, so only
+ * its caller can reach it, and the thread's fields need no lock.
+ */
 #include "handler_pool.h"
 
-#include <semaphore.h>
-
+#include "freshet/base/background.h"
+#include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
-#include "freshet/base/queue.h"
 
 typedef struct HandlerThread {
-    struct HandlerThread *next;
-    pthread_t thread;
-    sem_t start, end;
-    void (*work)(void *context); /* NULL to have the thread end */
+    struct HandlerThread *next; /* in the list of idle threads */
+    Background background;      /* woken once for each piece of work */
+    Wakeup done;
+    void (*work)(void *context);
     void *context;
 } HandlerThread;
 
 struct HandlerPool {
-    pthread_mutex_t mutex;
+    pthread_mutex_t mutex; /* guards `idle` */
     HandlerThread *idle;
 };
 
-static void await(sem_t *semaphore)
-{
-    while (sem_wait(semaphore) != 0)
-        continue;
-}
-
-static void *run_handlers(void *context)
+static void run_handlers(void *context)
 {
     HandlerThread *thread = context;
-    for (await(&thread->start); thread->work; await(&thread->start)) {
+    while (background_wait(&thread->background, NEVER_MS)) {
         thread->work(thread->context);
-        sem_post(&thread->end);
+        wakeup_signal(&thread->done);
     }
-    return NULL;
 }
 
 HandlerPool *handler_pool_new(void)
@@ -46,34 +41,37 @@ void handler_pool_free(HandlerPool *pool)
 {
     for (HandlerThread *thread; (thread = pool->idle); free(thread)) {
         pool->idle = thread->next;
-        thread->work = NULL;
-        sem_post(&thread->start);
-        pthread_join(thread->thread, NULL);
-        sem_destroy(&thread->start);
-        sem_destroy(&thread->end);
+        background_destroy(&thread->background);
+        wakeup_destroy(&thread->done);
     }
     pthread_mutex_destroy(&pool->mutex);
     free(pool);
 }
 
-void handler_pool_run(HandlerPool *pool, void (*work)(void *context), void *context)
+/* Takes an idle thread off the list, or starts a new one. */
+static HandlerThread *take_thread(HandlerPool *pool)
 {
     pthread_mutex_lock(&pool->mutex);
     HandlerThread *thread = pool->idle;
     if (thread)
         pool->idle = thread->next;
     pthread_mutex_unlock(&pool->mutex);
-    if (!thread) {
-        thread = MEM_NEW(HandlerThread, 1);
-        sem_init(&thread->start, 0, 0);
-        sem_init(&thread->end, 0, 0);
-        thread->thread = thread_start("request", run_handlers, thread);
-    }
+    if (thread)
+        return thread;
+    thread = MEM_NEW(HandlerThread, 1);
+    wakeup_init(&thread->done);
+    background_init(&thread->background);
+    background_start(&thread->background, "request", run_handlers, thread);
+    return thread;
+}
 
+void handler_pool_run(HandlerPool *pool, void (*work)(void *context), void *context)
+{
+    HandlerThread *thread = take_thread(pool);
     thread->work = work;
     thread->context = context;
-    sem_post(&thread->start);
-    await(&thread->end);
+    wakeup_signal(&thread->background.wakeup);
+    wakeup_wait(&thread->done, NEVER_MS);
 
     pthread_mutex_lock(&pool->mutex);
     thread->next = pool->idle;

@@ -1,8 +1,8 @@
 /* The work has a thread of its own, so that the caller can stop a server that has fallen silent. */
 #include "freshet/pg/short_connection.h"
 
+#include "freshet/base/background.h"
 #include "freshet/base/clock.h"
-#include "freshet/base/queue.h"
 
 typedef struct ShortConnection {
     Pg pg;
@@ -13,13 +13,12 @@ typedef struct ShortConnection {
     Error *err;
 } ShortConnection;
 
-static void *run(void *context)
+static void run(void *context)
 {
     ShortConnection *connection = context;
     connection->ok = pg_connect(&connection->pg, connection->err) &&
                      connection->work(&connection->pg, connection->context, connection->err);
     wakeup_signal(&connection->done);
-    return NULL;
 }
 
 bool pg_with_short_connection(const Config *config, const char *application, int timeout_s,
@@ -33,12 +32,14 @@ bool pg_with_short_connection(const Config *config, const char *application, int
     connection.pg.connect_timeout_s = pg_number(&connection.pg, timeout_s);
     wakeup_init(&connection.done);
     int64_t deadline_ms = clock_steady_ms() + INT64_C(1000) * timeout_s;
-    pthread_t thread = thread_start("visit", run, &connection);
+    Background thread;
+    background_init(&thread);
+    background_start(&thread, "short-query", run, &connection);
     wakeup_wait(&connection.done, deadline_ms);
     bool late = clock_steady_ms() >= deadline_ms;
     if (late)
         pg_interrupt(&connection.pg);
-    pthread_join(thread, NULL);
+    background_destroy(&thread);
     if (late && !connection.ok)
         error_fill(err, SQLSTATE_CONNECTION_FAILURE, "PostgreSQL did not answer within %d seconds",
                    timeout_s);

@@ -5,9 +5,9 @@
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
+#include "freshet/pg/pg.h"
 #include "freshet/types/row.h"
 #include "freshet/upstream/value.h"
-#include "sink/verify/session_internal.h"
 
 enum { FETCH_ROWS = 2048, FETCH_BYTES = 4 << 20, WRITERS_WAIT_MS = 2000 };
 

@@ -24,8 +24,6 @@ typedef struct Pg {
     const char *instance;          /* this run of it: its transactions' application_name */
     const char *settings;          /* NULL, or more SET LOCALs to begin each transaction with */
     const char *connect_timeout_s; /* if set, it overrides the conninfo's */
-    struct TopicProducers *topic_producers; /* for a connection that publishes, like... */
-    size_t history_size;                    /* ...this */
     PGconn *conn;
     bool is_pooled;    /* each transaction may run in another session of the server */
     bool is_read_only; /* the server takes no writes */
@@ -74,6 +72,20 @@ bool pg_runf(Pg *pg, Error *err, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* One statement with one parameter in binary form. Only inside a transaction. */
 bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err);
+
+/* Copies the hint of a failed statement, and the position in `sql` that it blames, into `err`. */
+void pg_add_error_position(const PGresult *result, const char *sql, Error *err);
+
+/* Has the server read and print values in the text formats that Freshet uses. */
+bool pg_use_plain_formats(Pg *pg, Error *err);
+
+/*
+ * Prepares the transaction for a query that a user wrote. The search path becomes the one that the
+ * user's own sessions have, followed by `more_schemas`, so the user's functions are found before
+ * Freshet's. Call pg_restore_search_path before running Freshet's own statements again.
+ */
+bool pg_use_user_settings(Pg *pg, const char *timezone, const char *more_schemas, Error *err);
+bool pg_restore_search_path(Pg *pg, Error *err);
 
 /* After pg_run of a COPY FROM STDIN. */
 bool pg_copy_put(Pg *pg, Bytes data, Error *err);

@@ -3,6 +3,9 @@
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
 #include "probe_internal.h"
+#include "sink/catalog/catalog.h"
+#include "sink/destination/indexes_grants.h"
+#include "sink/destination/storage.h"
 
 Admin *admin_new(const Config *config, Error *err)
 {

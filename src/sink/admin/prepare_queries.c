@@ -5,10 +5,13 @@
  */
 #include "probe_internal.h"
 
-#include "admin_internal.h"
 #include "freshet/catalog/name.h"
 #include "freshet/sql/collate.h"
 #include "freshet/sql/full_check.h"
+#include "sink/catalog/catalog.h"
+#include "sink/destination/full_query.h"
+#include "sink/rows/columns.h"
+#include "sink/rows/temp_table.h"
 
 typedef struct StandIn {
     Name relation;
@@ -118,10 +121,10 @@ static const char *create_as(Pg *pg, const char *name, const FullQuery *full, co
 
 static bool run_with_settings(Pg *pg, const ProjectTable *table, const char *sql, Error *err)
 {
-    if (!full_use_settings(pg, table->def.zone, err))
+    if (!full_query_use_settings(pg, table->def.zone, err))
         return false;
     if (pg_run_with(pg, sql, NULL, 0, err))
-        return pg_run(pg, "SET LOCAL search_path = pg_catalog", err);
+        return pg_restore_search_path(pg, err);
     pg_add_error_position(pg->result, sql, err);
     return false;
 }

@@ -1,7 +1,7 @@
 /* What commands ask of the target without a worker. */
 #include "freshet/pg/short_connection.h"
 #include "probe_internal.h"
-#include "sink/publish/jobs.h"
+#include "sink/catalog/catalog.h"
 
 enum { TIMEOUT_S = 2, PREPARE_TIMEOUT_S = 60 };
 

@@ -1,12 +1,12 @@
 /* A user's query. Rows are fetched one by one, so that a result past the limits costs no more. */
 #include "admin_internal.h"
+#include "sink/publish/id_mappings.h"
+#include "sink/rows/temp_table.h"
 
 static bool prepare(Pg *pg, const Selection *selection, Error *err)
 {
-    static const char settings[] =
-        "SELECT set_config('timezone', $1, true), set_config('statement_timeout', $2, true),"
-        "  set_config('lock_timeout', '0', true), set_config('search_path',"
-        "    concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet'), true)";
+    static const char timeouts[] = "SELECT pg_catalog.set_config('statement_timeout', $1, true),"
+                                   "  pg_catalog.set_config('lock_timeout', '0', true)";
     TableDef user = { .name.schema = "public", .mappings = selection->mappings };
     bool writes = user.mappings.count > 0;
     bool ok = pg_connect(pg, err) &&
@@ -15,8 +15,8 @@ static bool prepare(Pg *pg, const Selection *selection, Error *err)
               pg_run(pg, "BEGIN", err);
     for (size_t i = 0; ok && i < selection->staged_count; i++)
         ok = temp_table_stage(pg, &selection->staged[i], err);
-    return ok && pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
-           PG_RUN(pg, settings, err, selection->timezone, pg_number(pg, selection->timeout_ms)) &&
+    return ok && pg_use_user_settings(pg, selection->timezone, "freshet", err) &&
+           PG_RUN(pg, timeouts, err, pg_number(pg, selection->timeout_ms)) &&
            (writes || pg_run(pg, "SET TRANSACTION READ ONLY", err));
 }
 
@@ -29,19 +29,6 @@ static json_t *row_of(const PGresult *result, size_t *bytes)
             row, PQgetisnull(result, 0, i) ? json_null() : json_string(PQgetvalue(result, 0, i)));
     }
     return row;
-}
-
-/* PostgreSQL counts characters. */
-void pg_add_error_position(const PGresult *result, const char *sql, Error *err)
-{
-    const char *position = PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION);
-    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
-    size_t offset = 0;
-    for (long left = position ? strtol(position, NULL, 10) - 1 : 0; left > 0 && sql[offset];)
-        left -= (sql[++offset] & 0xc0) != 0x80;
-    err->position = position ? offset + 1 : 0;
-    if (hint)
-        error_hint(err, "%s", hint);
 }
 
 /* Leaves the last result, which describes the columns. */

@@ -1,5 +1,5 @@
 /* The `freshet` schema in the target, and its format version. */
-#include "sink/publish/jobs.h"
+#include "catalog.h"
 
 /* migrations[n] takes the schema from version n to n + 1. A released one never changes. */
 static const char *const migrations[] = {

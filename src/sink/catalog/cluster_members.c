@@ -1,9 +1,10 @@
 /* It only informs: who may write a table is decided by Kafka's coordinator, and by the tokens. */
 #include "freshet/sink/roster.h"
 
+#include "catalog.h"
+#include "freshet/base/hash.h"
 #include "freshet/base/json_text.h"
 #include "freshet/base/memory.h"
-#include "sink/publish/jobs.h"
 
 struct Roster {
     Pg pg;

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
+#include "catalog.h"
 #include "freshet/pg/short_connection.h"
-#include "sink/publish/jobs.h"
 
 enum { TIMEOUT_S = 10 };
 

@@ -4,9 +4,10 @@
  * Every claim raises the row's token. So a row that names another worker with a token at or above
  * ours is a successor's, and one with a lower token comes from a backup taken before our claim.
  */
+#include "publication_record.h"
 #include "freshet/catalog/name.h"
 #include "freshet/types/datetime.h"
-#include "sink/publish/jobs.h"
+#include "sink/destination/destination.h"
 
 /*
  * A storage table has kept its rows if it has the recorded file node, or else if it is still

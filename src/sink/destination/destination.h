@@ -26,6 +26,7 @@ typedef struct DestinationWrite {
     const Publication *publication;
     const TargetTable *table;
     PublicationRecord *record;
+    struct TopicProducers *topic_producers;
     SqlColumns columns; /* not for `apply` */
     /*
      * `record->storage` names nothing yet: create it, and whatever else is needed under names that

@@ -3,8 +3,9 @@
  * into the storage table. Nothing is known of the result's key, so a row's `freshet_key` is a
  * digest of its text and the number of the copy.
  */
+#include "full_query.h"
 #include "freshet/types/zone.h"
-#include "sink/publish/jobs.h"
+#include "sink/rows/columns.h"
 
 const char *full_query_column_list(Pg *pg, const FullQuery *full)
 {
@@ -31,21 +32,19 @@ static bool run_query(Pg *pg, const FullQuery *full, bool with_data, Error *err)
     return ok;
 }
 
-/* A copy is a view. `SELECT id, name ... GROUP BY id` needs a table that has the primary key. */
-static bool stand_in(Pg *pg, const KeyedCopy *copy, Error *err)
+/*
+ * A copy of an input is a view, which has no primary key, and `SELECT id, name ... GROUP BY id`
+ * needs one. So this hides the view behind a temporary table of the same name that has the key.
+ */
+static bool add_keyed_table(Pg *pg, const KeyedCopy *copy, Error *err)
 {
     const SourceDef *source = copy->source;
-    Buf sql = { 0 };
-    buf_printf(&sql, "CREATE TEMP TABLE %s ON COMMIT DROP AS TABLE freshet_data.%s;", copy->name,
-               copy->name);
-    buf_printf(&sql, "ALTER TABLE pg_temp.%s ADD PRIMARY KEY (", copy->name);
-    for (size_t i = 0; i < source->key_count; i++)
-        buf_printf(&sql, "%s%s", i ? ", " : "",
-                   pg_identifier(pg, source->schema.columns[source->key[i]].name));
-    buf_printf(&sql, "); ANALYZE pg_temp.%s", copy->name);
-    bool ok = pg_run(pg, buf_str(&sql), err);
-    buf_free(&sql);
-    return ok;
+    const char *name = copy->name;
+    return pg_runf(pg, err,
+                   "CREATE TEMP TABLE %s ON COMMIT DROP AS TABLE freshet_data.%s;"
+                   "ALTER TABLE pg_temp.%s ADD PRIMARY KEY (%s); ANALYZE pg_temp.%s",
+                   name, name, name,
+                   columns_key_names(pg, &source->schema, source->key, source->key_count), name);
 }
 
 static bool build(Pg *pg, const FullQuery *full, bool with_data, Error *err)
@@ -59,25 +58,29 @@ static bool build(Pg *pg, const FullQuery *full, bool with_data, Error *err)
     error_clear(err);
     bool ok = pg_run(pg, "ROLLBACK TO over_views", err);
     for (size_t i = 0; ok && i < full->keyed_count; i++)
-        ok = stand_in(pg, &full->keyed[i], err);
+        ok = add_keyed_table(pg, &full->keyed[i], err);
     return ok && run_query(pg, full, with_data, err);
 }
 
-bool full_use_settings(Pg *pg, const Zone *zone, Error *err)
+bool full_query_use_settings(Pg *pg, const Zone *zone, Error *err)
 {
-    /* The user's functions are found as in the user's own sessions, and before Freshet's. */
-    static const char settings[] =
-        "SELECT set_config('timezone', $1, true), set_config('search_path',"
-        "  concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet_data, freshet'), "
-        "true)";
-    return pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
-           PG_RUN(pg, settings, err, zone_name(zone));
+    return pg_use_user_settings(pg, zone_name(zone), "freshet_data, freshet", err);
 }
 
 bool full_query_build(Pg *pg, const TargetTable *table, bool with_data, Error *err)
 {
-    return full_use_settings(pg, table->def->zone, err) && build(pg, table->full, with_data, err) &&
-           pg_run(pg, "SET LOCAL search_path = pg_catalog", err);
+    return full_query_use_settings(pg, table->def->zone, err) &&
+           build(pg, table->full, with_data, err) && pg_restore_search_path(pg, err);
+}
+
+bool full_query_run_into(Pg *pg, const char *relation, const ProjectTable *table, const char *sql,
+                         Error *err)
+{
+    const char *create = arena_printf(
+        &pg->arena, "CREATE TEMP TABLE %s %s ON COMMIT DROP AS SELECT * FROM (%s\n) query",
+        relation, full_query_column_list(pg, table->full), sql);
+    return pg_use_user_settings(pg, zone_name(table->def.zone), "freshet", err) &&
+           pg_run_with(pg, create, NULL, 0, err) && pg_restore_search_path(pg, err);
 }
 
 bool full_query_drop_copies(Pg *pg, Name table, const char *instance, Error *err)

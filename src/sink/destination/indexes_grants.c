@@ -2,7 +2,7 @@
 #include "freshet/catalog/furnishing.h"
 
 #include "freshet/base/json_text.h"
-#include "sink/publish/jobs.h"
+#include "indexes_grants.h"
 
 static json_t *describe_index(const IndexDef *index)
 {

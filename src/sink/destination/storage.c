@@ -5,51 +5,10 @@
  * storage, and takes no lock that a reader would notice. Any other fills new storage beside the
  * old, and at its very end turns the view to it.
  */
-#include "freshet/types/collation.h"
-#include "sink/publish/jobs.h"
+#include "storage.h"
+#include "full_query.h"
+#include "sink/rows/columns.h"
 #include "view.h"
-
-bool columns_find_collation(Pg *pg, const Collation *collation, const char **name, Error *err)
-{
-    static const char sql[] =
-        "SELECT collname FROM pg_collation WHERE collname IN ($1, $2)"
-        "  AND collnamespace = 'pg_catalog'::regnamespace"
-        "  AND collencoding IN (-1, pg_char_to_encoding(getdatabaseencoding())) "
-        "ORDER BY collname <> $1";
-    if (!PG_RUN(pg, sql, err, collation->name, collation_usual_name(collation)))
-        return false;
-    *name = pg_rows(pg) ? pg_text(pg, 0, "collname") : NULL;
-    return true;
-}
-
-/* Nothing if the server has no such collation, so that the column gets its default. */
-static bool put_collation(Pg *pg, const Collation *collation, Buf *out, Error *err)
-{
-    const char *name = NULL;
-    if (collation && !columns_find_collation(pg, collation, &name, err))
-        return false;
-    if (name)
-        buf_printf(out, " COLLATE %s", pg_identifier(pg, name));
-    return true;
-}
-
-const char *columns_definitions(Pg *pg, const Schema *schema, const char *plain, Error *err)
-{
-    Buf list = { 0 };
-    buf_put_str(&list, "\"freshet_key\" bytea");
-    bool ok = true;
-    for (size_t i = 0; ok && i < schema->count; i++) {
-        buf_printf(&list, ", %s ", pg_identifier(pg, schema->columns[i].name));
-        Type type = schema->columns[i].type;
-        type_format(type, &list);
-        ok = put_collation(pg, type.collation, &list, err);
-        if (plain && !type.collation && type_is_collatable(type.id))
-            buf_printf(&list, " COLLATE %s", pg_identifier(pg, plain));
-    }
-    const char *text = ok ? arena_string(&pg->arena, buf_bytes(&list)) : NULL;
-    buf_free(&list);
-    return text;
-}
 
 /* `definitions` is NULL if there is no such table. */
 static bool read_columns(Pg *pg, const char *relation, SqlColumns *columns, Error *err)

@@ -12,7 +12,6 @@
 #include "freshet/base/hex.h"
 #include "freshet/base/json_text.h"
 #include "freshet/kafka/tail.h"
-#include "sink/publish/jobs.h"
 #include "sink/rows/rows.h"
 #include "topic_producer.h"
 
@@ -270,7 +269,7 @@ static bool compare_and_send(EventSender *sender, Error *err)
     Pg *pg = sender->write->pg;
     TopicProducer *topic_producer = sender->topic_producer;
     bool ok =
-        topic_producer_open(pg->topic_producers, topic_producer, err) &&
+        topic_producer_open(sender->write->topic_producers, topic_producer, err) &&
         prepare(sender, "pg_temp.built", err) &&
         pg_run(pg,
                "CREATE TEMP TABLE held (part int, place bigint, is_live bool, is_stale bool, "
@@ -287,7 +286,7 @@ static bool compare_and_send(EventSender *sender, Error *err)
 static bool replace_from_built(DestinationWrite *write, Error *err)
 {
     EventSender sender = { .write = write,
-                           .topic_producer = topic_producers_get(write->pg->topic_producers,
+                           .topic_producer = topic_producers_get(write->topic_producers,
                                                                  write->table->def->sink_topic) };
     if (!compare_and_send(&sender, err))
         return topic_producer_fail(sender.topic_producer, err);
@@ -315,7 +314,7 @@ static bool check_topic_matches_record(const DestinationWrite *write, TopicProdu
 {
     const Published *last = &write->record->published;
     RefreshHeader newest = { 0 };
-    if (!topic_producer_open(write->pg->topic_producers, topic_producer, err) ||
+    if (!topic_producer_open(write->topic_producers, topic_producer, err) ||
         !tail_read(topic_producer->browser, topic_producer->topic, &topic_producer->extent,
                    note_newest, &newest, err))
         return false;
@@ -332,7 +331,7 @@ static bool apply(DestinationWrite *write, Error *err)
 {
     Pg *pg = write->pg;
     TopicProducer *topic_producer =
-        topic_producers_get(pg->topic_producers, write->table->def->sink_topic);
+        topic_producers_get(write->topic_producers, write->table->def->sink_topic);
     if (topic_producer->refresh_id != write->record->published.refresh_id &&
         !check_topic_matches_record(write, topic_producer, err))
         return topic_producer_fail(topic_producer, err);

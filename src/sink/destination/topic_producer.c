@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "freshet/base/background.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/memory.h"
 
@@ -13,9 +14,7 @@ struct TopicProducers {
     const atomic_bool *stop;
     pthread_mutex_t mutex;
     TopicProducer *first;
-    pthread_t watcher; /* started with the first outlet */
-    Wakeup wakeup;
-    atomic_bool closing;
+    Background watcher; /* started when the first producer is added */
 };
 
 static uint64_t count_trimmed(const Extent *extent)
@@ -35,27 +34,26 @@ static bool read_topic_state(TopicProducer *topic_producer, Browser *browser, Cl
 }
 
 /* A table that does not change never opens its topic. Kafka's failures are left to refreshes. */
-static void *watch_topics(void *context)
+static void watch_topics(void *context)
 {
     TopicProducers *topic_producers = context;
     Error ignored = { 0 };
     Cleanup cleanup;
     Extent extent = { 0 };
     Browser *browser =
-        browser_new(&topic_producers->config->kafka, &topic_producers->closing, &ignored);
-    while (browser && !topic_producers->closing) {
+        browser_new(&topic_producers->config->kafka, &topic_producers->watcher.stopping, &ignored);
+    while (browser && !topic_producers->watcher.stopping) {
         pthread_mutex_lock(&topic_producers->mutex);
         TopicProducer *first = topic_producers->first;
         pthread_mutex_unlock(&topic_producers->mutex);
         for (TopicProducer *topic_producer = first; topic_producer;
              topic_producer = topic_producer->next)
             read_topic_state(topic_producer, browser, &cleanup, &extent, &ignored);
-        wakeup_wait(&topic_producers->wakeup, clock_steady_ms() + WATCH_INTERVAL_MS);
+        background_wait(&topic_producers->watcher, clock_steady_ms() + WATCH_INTERVAL_MS);
     }
     browser_free(browser);
     extent_free(&extent);
     error_clear(&ignored);
-    return NULL;
 }
 
 TopicProducers *topic_producers_new(const Config *config, const atomic_bool *stop)
@@ -64,7 +62,7 @@ TopicProducers *topic_producers_new(const Config *config, const atomic_bool *sto
     topic_producers->config = config;
     topic_producers->stop = stop;
     pthread_mutex_init(&topic_producers->mutex, NULL);
-    wakeup_init(&topic_producers->wakeup);
+    background_init(&topic_producers->watcher);
     return topic_producers;
 }
 
@@ -77,10 +75,7 @@ static void drop_producer(TopicProducer *topic_producer)
 
 void topic_producers_free(TopicProducers *topic_producers)
 {
-    topic_producers->closing = true;
-    wakeup_signal(&topic_producers->wakeup);
-    if (topic_producers->first)
-        pthread_join(topic_producers->watcher, NULL);
+    background_destroy(&topic_producers->watcher);
     for (TopicProducer *topic_producer; (topic_producer = topic_producers->first);
          free(topic_producer)) {
         topic_producers->first = topic_producer->next;
@@ -89,7 +84,6 @@ void topic_producers_free(TopicProducers *topic_producers)
         extent_free(&topic_producer->extent);
         free(topic_producer->topic);
     }
-    wakeup_destroy(&topic_producers->wakeup);
     pthread_mutex_destroy(&topic_producers->mutex);
     free(topic_producers);
 }
@@ -105,7 +99,8 @@ TopicProducer *topic_producers_get(TopicProducers *topic_producers, const char *
         topic_producer->next = topic_producers->first;
         topic_producer->topic = mem_strdup(topic);
         if (!topic_producers->first)
-            topic_producers->watcher = thread_start("sink-watch", watch_topics, topic_producers);
+            background_start(&topic_producers->watcher, "sink-watch", watch_topics,
+                             topic_producers);
         topic_producers->first = topic_producer;
     }
     pthread_mutex_unlock(&topic_producers->mutex);

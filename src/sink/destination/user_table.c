@@ -2,7 +2,7 @@
  * The user's own table, ordinary or partitioned. Rows are found by its primary key, and columns
  * that the query does not have are left alone.
  */
-#include "sink/publish/jobs.h"
+#include "sink/rows/columns.h"
 #include "sink/rows/rows.h"
 
 static const char *layout(Pg *pg, const TableDef *def)

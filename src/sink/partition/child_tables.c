@@ -10,8 +10,7 @@ const char *child_table_sql(Pg *pg, const char *name)
     return pg_qualified(pg, "freshet_data", name);
 }
 
-/* The columns that choose a bucket, quoted and with commas between. */
-static const char *child_tables_hash_columns(Pg *pg, const Partitioning *options)
+const char *child_tables_hash_columns(Pg *pg, const Partitioning *options)
 {
     const char *list = NULL;
     for (size_t i = 0; i < options->distribution_count; i++) {
@@ -59,7 +58,7 @@ bool child_table_ensure(const DestinationWrite *write, const ChildTable *child, 
            ensure_buckets(write, child, err);
 }
 
-static bool child_tables_ensure_buckets(const DestinationWrite *write, Error *err)
+bool child_tables_ensure_buckets(const DestinationWrite *write, Error *err)
 {
     return ensure_buckets(write, &(ChildTable){ .name = write->record->storage_name }, err);
 }
@@ -123,40 +122,3 @@ bool child_tables_drop(Pg *pg, const PublicationRecord *record, Error *err)
     return PG_RUN(pg, forget, err, record->storage_name) &&
            pg_runf(pg, err, "DROP TABLE IF EXISTS %s%s", pg_text(pg, 0, "others"), record->storage);
 }
-
-static bool replace_from_built(DestinationWrite *write, Error *err)
-{
-    Pg *pg = write->pg;
-    const char *storage = write->record->storage;
-    if (write->new_storage)
-        return pg_runf(pg, err, "CREATE TABLE %s (%s) PARTITION BY HASH (%s)", storage,
-                       write->columns.definitions,
-                       child_tables_hash_columns(pg, write->table->def->partitioning)) &&
-               child_tables_ensure_buckets(write, err) && child_tables_fill_frozen(write, err) &&
-               pg_runf(pg, err, "ANALYZE %s", storage);
-    bool intact;
-    return child_tables_are_intact(pg, write->record, &intact, err) &&
-           (intact || child_tables_ensure_buckets(write, err)) &&
-           rows_merge(write, storage, "pg_temp.built", err);
-}
-
-static bool replace(DestinationWrite *write, Error *err)
-{
-    return rows_stage_built(write, err) && replace_from_built(write, err);
-}
-
-static bool apply(DestinationWrite *write, Error *err)
-{
-    return plain_destination.apply(write, err);
-}
-
-const Destination distributed_destination = {
-    .kind = "distributed",
-    .has_storage = true,
-    .layout = child_tables_layout,
-    .replace = replace,
-    .replace_from_built = replace_from_built,
-    .apply = apply,
-    .is_intact = child_tables_are_intact,
-    .drop = child_tables_drop,
-};

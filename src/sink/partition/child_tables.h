@@ -24,6 +24,12 @@ const char *child_table_sql(Pg *pg, const char *name);
  */
 bool child_table_ensure(const DestinationWrite *write, const ChildTable *child, Error *err);
 
+/* The same for the buckets of a storage table that is distributed by hash alone. */
+bool child_tables_ensure_buckets(const DestinationWrite *write, Error *err);
+
+/* The columns whose hash chooses a bucket, quoted and with commas between; NULL without buckets. */
+const char *child_tables_hash_columns(Pg *pg, const Partitioning *options);
+
 /* Fills the attached pieces of fresh storage from pg_temp.built, with frozen rows. */
 bool child_tables_fill_frozen(DestinationWrite *write, Error *err);
 

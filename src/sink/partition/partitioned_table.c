@@ -283,7 +283,8 @@ bool partitioned_excluded_rows(Pg *pg, const TableDef *def, const PublicationRec
         expired += partition->mode == PARTITION_DISCARDED;
     }
     if (stale || expired || (!expected && set.cutoff_us != INT64_MIN)) {
-        excluded->test = partition_set_condition(&set, PARTITION_HELD | PARTITION_DISCARDED, "t");
+        excluded->condition =
+            partition_set_condition(&set, PARTITION_HELD | PARTITION_DISCARDED, "t");
         excluded->note = arena_printf(&pg->arena, "left out: %zu stale and %zu expired partitions",
                                       stale, expired);
     }

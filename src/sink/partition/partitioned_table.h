@@ -18,8 +18,8 @@ const char *partitioned_rows(Pg *pg, const PublicationRecord *record);
 
 /* The rows of a table that are not meant to equal its query's. Zeroed if there are none. */
 typedef struct ExcludedRows {
-    const char *test; /* SQL about the row `t`: it is in a stale or an expired period */
-    const char *note; /* says so */
+    const char *condition; /* SQL about the row `t`: it is in a stale or an expired period */
+    const char *note;      /* says so */
 } ExcludedRows;
 
 /* `expected` is a relation with the query's result, or NULL. Changes and locks nothing. */

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "freshet/base/background.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
@@ -31,12 +32,10 @@ typedef struct UpkeepRound {
 
 struct Upkeep {
     Pg pg;
-    pthread_t thread;
-    Wakeup asked;
-    Wakeup ended;
+    Background background;
     _Atomic(UpkeepRound *) next;
-    atomic_bool stopping;
-    atomic_bool stopped;
+    atomic_bool stopped; /* the thread has finished its last round... */
+    Wakeup ended;        /* ...and then signals this */
 };
 
 /* A partition that needs something. */
@@ -241,12 +240,12 @@ static void run_round(Pg *pg, const UpkeepRound *round)
     }
 }
 
-static void *upkeep_main(void *context)
+static void run_rounds(void *context)
 {
     Upkeep *upkeep = context;
     for (bool stopping = false; !stopping;) {
-        wakeup_wait(&upkeep->asked, NEVER_MS);
-        stopping = upkeep->stopping;
+        /* A round that was requested before the stop still runs. */
+        stopping = !background_wait(&upkeep->background, NEVER_MS);
         UpkeepRound *round = atomic_exchange(&upkeep->next, NULL);
         if (round)
             run_round(&upkeep->pg, round);
@@ -254,29 +253,28 @@ static void *upkeep_main(void *context)
     }
     upkeep->stopped = true;
     wakeup_signal(&upkeep->ended);
-    return NULL;
 }
 
 Upkeep *upkeep_new(const char *conninfo, const char *worker, const char *instance)
 {
     Upkeep *upkeep = MEM_NEW(Upkeep, 1);
     pg_init(&upkeep->pg, conninfo, worker, instance);
-    wakeup_init(&upkeep->asked);
+    background_init(&upkeep->background);
     wakeup_init(&upkeep->ended);
-    upkeep->thread = thread_start("upkeep", upkeep_main, upkeep);
+    background_start(&upkeep->background, "upkeep", run_rounds, upkeep);
     return upkeep;
 }
 
 void upkeep_free(Upkeep *upkeep)
 {
-    upkeep->stopping = true;
-    wakeup_signal(&upkeep->asked);
+    /* Not background_stop, which would wait for the round without a limit. */
+    upkeep->background.stopping = true;
+    wakeup_signal(&upkeep->background.wakeup);
     wakeup_wait(&upkeep->ended, clock_steady_ms() + SHUTDOWN_WAIT_MS);
     if (!upkeep->stopped)
         pg_interrupt(&upkeep->pg);
-    pthread_join(upkeep->thread, NULL);
+    background_destroy(&upkeep->background);
     pg_destroy(&upkeep->pg);
-    wakeup_destroy(&upkeep->asked);
     wakeup_destroy(&upkeep->ended);
     free(upkeep);
 }
@@ -304,5 +302,5 @@ void upkeep_ask(Upkeep *upkeep, const Report *report)
         };
     }
     round_free(atomic_exchange(&upkeep->next, round));
-    wakeup_signal(&upkeep->asked);
+    wakeup_signal(&upkeep->background.wakeup);
 }

@@ -7,6 +7,9 @@
  */
 #include "freshet/base/json_text.h"
 #include "jobs.h"
+#include "sink/catalog/catalog.h"
+#include "sink/destination/full_query.h"
+#include "sink/destination/indexes_grants.h"
 #include "sink/partition/partitioned_table.h"
 
 #define TERMINATE_OTHERS                                                                           \

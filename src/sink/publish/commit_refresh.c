@@ -5,7 +5,12 @@
  * refresh id then tells for certain whether this publication is already in.
  */
 #include "freshet/base/clock.h"
+#include "id_mappings.h"
 #include "jobs.h"
+#include "refresh_history.h"
+#include "sink/catalog/catalog.h"
+#include "sink/destination/indexes_grants.h"
+#include "sink/destination/storage.h"
 
 /* A refresh in full mode never builds on the one before. */
 static bool is_whole(const Publication *publication)
@@ -101,11 +106,11 @@ static bool write_record(Pg *pg, const Publication *publication, const Publicati
         pg_number(pg, clock_steady_ms() - publication->current_ms));
 }
 
-static bool write_catalog(const DestinationWrite *write, Error *err)
+static bool write_catalog(const JobContext *context, const DestinationWrite *write, Error *err)
 {
     return write_progress(write->pg, write->publication, write->record, err) &&
            write_record(write->pg, write->publication, write->record, err) &&
-           refresh_history_add_success(write, err);
+           refresh_history_add_success(write, context->history_size, err);
 }
 
 /* Someone has changed the rows or the shape of what we write to. A build puts both right. */
@@ -120,10 +125,12 @@ static bool explain_failed_changes(Error *err)
     return false;
 }
 
-static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
+static bool publish_changes(const JobContext *context, const Publication *publication, Error *err)
 {
+    Pg *pg = context->pg;
     PublicationRecord record;
-    DestinationWrite write = { pg, publication, publication->table, .record = &record };
+    DestinationWrite write = { pg, publication, publication->table, &record,
+                               .topic_producers = context->topic_producers };
     if (!publication_record_lock(pg, publication->table->def->name, &record, err) ||
         !publication_record_check_owner(pg, publication->table, &record, err))
         return explain_failed_changes(err);
@@ -131,7 +138,7 @@ static bool publish_changes(Pg *pg, const Publication *publication, Error *err)
         checksum_equal(record.published.tally, publication->after))
         return true;
     if (!id_mappings_check(pg, publication, err) || !apply_changes(&write, err) ||
-        !write_catalog(&write, err))
+        !write_catalog(context, &write, err))
         return explain_failed_changes(err);
     return indexes_grants_apply(pg, publication->table->def, &record, err);
 }
@@ -150,11 +157,14 @@ static bool check_defined(Pg *pg, const TargetTable *table, Error *err)
 }
 
 /* Needs nothing of what the target holds, so doing it twice does no harm. */
-static bool publish_whole(Pg *pg, const Publication *publication, DurableStep *step, Error *err)
+static bool publish_whole(const JobContext *context, const Publication *publication,
+                          DurableStep *step, Error *err)
 {
+    Pg *pg = context->pg;
     const TargetTable *table = publication->table;
     PublicationRecord record;
-    DestinationWrite write = { pg, publication, table, .record = &record };
+    DestinationWrite write = { pg, publication, table, &record,
+                               .topic_producers = context->topic_producers };
     if (!publication_record_lock(pg, table->def->name, &record, err))
         return false;
     if (!publication_record_check_owner(pg, table, &record, err)) {
@@ -170,11 +180,13 @@ static bool publish_whole(Pg *pg, const Publication *publication, DurableStep *s
                     : DURABLE_BUILD;
     return id_mappings_check(pg, publication, err) &&
            (!replaces_rows(publication, &record) || storage_replace(&write, err)) &&
-           write_catalog(&write, err) && indexes_grants_apply(pg, table->def, &record, err);
+           write_catalog(context, &write, err) &&
+           indexes_grants_apply(pg, table->def, &record, err);
 }
 
-static bool write_and_commit(Pg *pg, Refresh *refresh, Error *err)
+static bool write_and_commit(const JobContext *context, Refresh *refresh, Error *err)
 {
+    Pg *pg = context->pg;
     bool ok = true;
     for (size_t i = 0; ok && i < refresh->count; i++) {
         const Publication *publication = refresh->publications[refresh->culprit = i];
@@ -185,15 +197,16 @@ static bool write_and_commit(Pg *pg, Refresh *refresh, Error *err)
     DurableStep step = DURABLE_PUBLISH;
     for (size_t i = 0; ok && i < refresh->count; i++) {
         const Publication *publication = refresh->publications[refresh->culprit = i];
-        ok = is_whole(publication) ? publish_whole(pg, publication, &step, err)
-                                   : publish_changes(pg, publication, err);
+        ok = is_whole(publication) ? publish_whole(context, publication, &step, err)
+                                   : publish_changes(context, publication, err);
     }
     return ok && pg_commit(pg, step, err);
 }
 
-bool refresh_run(Pg *pg, Refresh *refresh, Error *err)
+bool refresh_run(const JobContext *context, Refresh *refresh, Error *err)
 {
-    if (write_and_commit(pg, refresh, err))
+    Pg *pg = context->pg;
+    if (write_and_commit(context, refresh, err))
         return true;
     const Publication *publication = refresh->publications[refresh->culprit];
     Error ignored = { 0 };

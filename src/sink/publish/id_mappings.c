@@ -2,8 +2,9 @@
  * Id mappings: tables of the target that other clients may read and add to. Ids are committed
  * before any row uses them, and rows are only ever added, so an id never changes.
  */
+#include "id_mappings.h"
 #include "freshet/base/hash.h"
-#include "jobs.h"
+#include "sink/catalog/catalog.h"
 
 /* Quoted. */
 typedef struct MappingNames {

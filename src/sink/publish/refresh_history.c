@@ -1,5 +1,5 @@
 /* A success is written with its rows, so the history never claims one that did not happen. */
-#include "jobs.h"
+#include "refresh_history.h"
 
 static const char *const triggers[] = {
     [TRIGGER_BUILD] = "build",       [TRIGGER_FRESHNESS] = "freshness",
@@ -12,7 +12,7 @@ static const char *mode_of(const TargetTable *table, const Publication *publicat
     return table->full || (publication && publication->whole) ? "full" : "incremental";
 }
 
-bool refresh_history_add_success(const DestinationWrite *write, Error *err)
+bool refresh_history_add_success(const DestinationWrite *write, size_t history_size, Error *err)
 {
     /* Mostly only one is due to go, and a wider range would wade through dead index entries. */
     static const char sql[] =
@@ -25,7 +25,7 @@ bool refresh_history_add_success(const DestinationWrite *write, Error *err)
     enum { FULL_CLEANUP_EVERY = 64 };
     Pg *pg = write->pg;
     const Publication *publication = write->publication;
-    int64_t id = publication->refresh_id, oldest = id - (int64_t)pg->history_size;
+    int64_t id = publication->refresh_id, oldest = id - (int64_t)history_size;
     return PG_RUN(pg, sql, err, write->record->id, pg_number(pg, id),
                   mode_of(write->table, publication), triggers[publication->trigger],
                   pg_number(pg, (int64_t)write->counts.inserted),

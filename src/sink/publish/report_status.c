@@ -3,6 +3,8 @@
 #include "freshet/base/clock.h"
 #include "freshet/types/utf8.h"
 #include "jobs.h"
+#include "refresh_history.h"
+#include "sink/catalog/catalog.h"
 #include "sink/destination/topic_producer.h"
 
 /* A reason can quote a damaged event, and the server would refuse that as text. */
@@ -73,8 +75,10 @@ static bool write_source(Pg *pg, const SourceReport *report, Error *err)
     return ok;
 }
 
-static bool report_table(Pg *pg, TableReport *report, const PublicationRecord *record, Error *err)
+static bool report_table(const JobContext *context, TableReport *report,
+                         const PublicationRecord *record, Error *err)
 {
+    Pg *pg = context->pg;
     if (!publication_record_check_owner(pg, report->table, record, err)) {
         if (error_is(err, SQLSTATE_FENCED))
             return false;
@@ -88,7 +92,7 @@ static bool report_table(Pg *pg, TableReport *report, const PublicationRecord *r
     const char *topic = report->table->def->sink_topic;
     if (report->refresh_id && topic)
         report->diverged |=
-            topic_producer_loses_rows(topic_producers_get(pg->topic_producers, topic));
+            topic_producer_loses_rows(topic_producers_get(context->topic_producers, topic));
     return !report->changed || write_table(pg, report, record->id, err);
 }
 
@@ -108,14 +112,15 @@ static bool find_left_out(Pg *pg, Error *left_out, Error *err)
     return true;
 }
 
-bool status_report_run(Pg *pg, Report *report, Error *err)
+bool status_report_run(const JobContext *context, Report *report, Error *err)
 {
+    Pg *pg = context->pg;
     PublicationRecord *records = ARENA_NEW(&pg->arena, PublicationRecord, report->table_count);
     bool ok = catalog_install(pg, err) &&
               pg_run(pg, "BEGIN; SET LOCAL synchronous_commit = off", err) &&
               publication_record_read_all(pg, report->tables, report->table_count, records, err);
     for (size_t i = 0; ok && i < report->table_count; i++)
-        ok = report_table(pg, &report->tables[i], &records[i], err);
+        ok = report_table(context, &report->tables[i], &records[i], err);
     for (size_t i = 0; ok && i < report->source_count; i++)
         ok = !report->sources[i].changed || write_source(pg, &report->sources[i], err);
     return ok && find_left_out(pg, &report->left_out, err) &&

@@ -2,9 +2,11 @@
 #include <ctype.h>
 #include <stdatomic.h>
 
+#include "freshet/base/background.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
+#include "id_mappings.h"
 #include "jobs.h"
 #include "sink/destination/topic_producer.h"
 #include "sink/partition/upkeep.h"
@@ -15,9 +17,8 @@ enum { THREAD_COUNT = 4, MAX_NAME_IN_INSTANCE = 32 };
 typedef struct JobThread {
     Target *target;
     Pg pg;
-    Wakeup wakeup;
+    Background background;
     Queue jobs;
-    pthread_t thread;
     const Job *job; /* submitted and not yet taken back */
 } JobThread;
 
@@ -25,9 +26,10 @@ struct Target {
     JobThread threads[THREAD_COUNT];
     Upkeep *upkeep;
     TopicProducers *topic_producers;
+    size_t history_size;
     Queue done;
-    atomic_bool stopping;
-    Buf instance;
+    atomic_bool stopping; /* also cancels the producers' calls to Kafka */
+    Buf instance;         /* the name of this run of the worker */
 };
 
 bool target_error_is_transient(const Error *err)
@@ -49,37 +51,37 @@ TargetTable target_table_of(const ProjectTable *table)
                           .keyed = table->full ? table->full->plan : table->plan };
 }
 
-static void run_job(Pg *pg, Job *job)
+static void run_job(const Target *target, Pg *pg, Job *job)
 {
+    JobContext context = { pg, target->topic_producers, target->history_size };
     int64_t start_ms = clock_steady_ms();
     Error *err = &job->error;
     if (pg_connect(pg, err)) {
         if (job->kind == JOB_CLAIM)
             claim_run(pg, (Claim *)job, err);
         else if (job->kind == JOB_REFRESH)
-            refresh_run(pg, (Refresh *)job, err);
+            refresh_run(&context, (Refresh *)job, err);
         else if (job->kind == JOB_ALLOCATE)
             id_allocation_run(pg, (Allocation *)job, err);
         else
-            status_report_run(pg, (Report *)job, err);
+            status_report_run(&context, (Report *)job, err);
     }
     pg_finish(pg);
     job->duration_ms = clock_steady_ms() - start_ms;
 }
 
-static void *run_jobs(void *context)
+static void run_jobs(void *context)
 {
     JobThread *thread = context;
     while (!thread->target->stopping) {
         Job *job = queue_pop(&thread->jobs);
         if (job) {
-            run_job(&thread->pg, job);
+            run_job(thread->target, &thread->pg, job);
             queue_push(&thread->target->done, &job->item);
         } else {
-            wakeup_wait(&thread->wakeup, NEVER_MS);
+            background_wait(&thread->background, NEVER_MS);
         }
     }
-    return NULL;
 }
 
 /* "freshet:NAME:RANDOM", in the 63 ASCII characters that an application_name can have. */
@@ -98,17 +100,16 @@ Target *target_new(const Config *config, Wakeup *wakeup, Error *err)
     Target *target = MEM_NEW(Target, 1);
     name_instance(config->name, &target->instance);
     const char *instance = buf_str(&target->instance);
+    target->history_size = config->history_size;
     queue_init(&target->done, wakeup);
     target->topic_producers = topic_producers_new(config, &target->stopping);
     target->upkeep = upkeep_new(config->conninfo, config->name, instance);
     for (JobThread *thread = target->threads; thread < target->threads + THREAD_COUNT; thread++) {
         thread->target = target;
         pg_init(&thread->pg, config->conninfo, config->name, instance);
-        thread->pg.topic_producers = target->topic_producers;
-        thread->pg.history_size = config->history_size;
-        wakeup_init(&thread->wakeup);
-        queue_init(&thread->jobs, &thread->wakeup);
-        thread->thread = thread_start("publish", run_jobs, thread);
+        background_init(&thread->background);
+        queue_init(&thread->jobs, &thread->background.wakeup);
+        background_start(&thread->background, "publish", run_jobs, thread);
     }
     return target;
 }
@@ -119,13 +120,11 @@ void target_free(Target *target)
     for (JobThread *thread = target->threads; thread < target->threads + THREAD_COUNT; thread++) {
         if (thread->job)
             pg_interrupt(&thread->pg);
-        wakeup_signal(&thread->wakeup);
     }
     for (JobThread *thread = target->threads; thread < target->threads + THREAD_COUNT; thread++) {
-        pthread_join(thread->thread, NULL);
+        background_destroy(&thread->background);
         pg_destroy(&thread->pg);
         queue_destroy(&thread->jobs);
-        wakeup_destroy(&thread->wakeup);
     }
     upkeep_free(target->upkeep);
     topic_producers_free(target->topic_producers);

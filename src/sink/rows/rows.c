@@ -5,20 +5,8 @@
  */
 #include "rows.h"
 
+#include "columns.h"
 #include "freshet/types/row.h"
-#include "sink/publish/jobs.h"
-
-const char *columns_names(Pg *pg, const Schema *schema, bool with_key)
-{
-    Buf list = { 0 };
-    if (with_key)
-        buf_put_str(&list, "freshet_key");
-    for (size_t i = 0; i < schema->count; i++)
-        buf_printf(&list, "%s%s", list.len ? ", " : "", pg_identifier(pg, schema->columns[i].name));
-    const char *text = arena_string(&pg->arena, buf_bytes(&list));
-    buf_free(&list);
-    return text;
-}
 
 static size_t begin_field(Buf *out)
 {
@@ -250,23 +238,4 @@ bool rows_delete(Pg *pg, const char *relation, const Spool *rows, Error *err)
     const char *sql =
         arena_printf(&pg->arena, "DELETE FROM %s WHERE freshet_key = ANY($1::bytea[])", relation);
     return rows_run(pg, sql, type_oid(TYPE_BYTEA), NULL, rows, err);
-}
-
-bool temp_table_stage(Pg *pg, const Staged *staged, Error *err)
-{
-    const char *columns = columns_definitions(pg, staged->schema, staged->collation, err);
-    const char *name = arena_printf(&pg->arena, "pg_temp.%s", staged->name);
-    if (!columns || !pg_runf(pg, err, "CREATE TEMP TABLE %s (%s) ON COMMIT DROP", name, columns) ||
-        !rows_copy(pg, name, staged->schema, &staged->rows, err))
-        return false;
-    Buf sql = { 0 };
-    buf_printf(&sql, "ALTER TABLE %s DROP freshet_key", name);
-    for (size_t i = 0; i < staged->key_count; i++)
-        buf_printf(&sql, "%s%s%s", i ? ", " : ", ADD PRIMARY KEY (",
-                   pg_identifier(pg, staged->schema->columns[staged->key[i]].name),
-                   i + 1 == staged->key_count ? ")" : "");
-    buf_printf(&sql, "; ANALYZE %s", name);
-    bool ok = pg_run(pg, buf_str(&sql), err);
-    buf_free(&sql);
-    return ok;
 }

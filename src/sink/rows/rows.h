@@ -1,7 +1,6 @@
 /* Writing rows into tables that have `freshet_key` first, and then a result's columns. */
 #pragma once
 
-#include "freshet/sink/admin.h"
 #include "sink/destination/destination.h"
 
 /* To the storage table or a partition. These fail with SQLSTATE_DIVERGED unless every row is
@@ -24,9 +23,6 @@ bool rows_copy_frozen(Pg *pg, const char *relation, const Schema *schema, const 
                       Error *err);
 bool rows_select_frozen(DestinationWrite *write, const char *relation, const char *query,
                         Error *err);
-
-/* Makes a temporary table of them, without the key. */
-bool temp_table_stage(Pg *pg, const Staged *staged, Error *err);
 
 /* Makes pg_temp.built, with the publication's added rows. */
 bool rows_stage_built(DestinationWrite *write, Error *err);

@@ -53,8 +53,8 @@ static bool find_differences(Pg *pg, Recomputed *expected, const char *view, Are
 {
     if (!PG_RUN(pg, columns_sql, err, expected->relation, expected->sums_floats ? "t" : "f"))
         return false;
-    if (!expected->doubt && *pg_text(pg, 0, "floats"))
-        expected->doubt = "the query " CAVEAT_FLOATS;
+    if (!expected->caveat && *pg_text(pg, 0, "floats"))
+        expected->caveat = "the query " CAVEAT_FLOATS;
     finding->columns = arena_strdup(arena, pg_text(pg, 0, "names"));
     const char *sql = arena_printf(&pg->arena, difference_sql, expected->relation, view,
                                    pg_text(pg, 0, "ordering"), pg_text(pg, 0, "floats"),
@@ -135,8 +135,8 @@ static void decide_verdict(const Recomputed *expected, bool intact, Arena *arena
         finding->verdict = VERDICT_DIFFERENT;
         finding->reason = "it does not hold the rows that the worker wrote";
     } else if (!expected->relation || finding->missing.count || finding->extra.count) {
-        finding->verdict = expected->doubt ? VERDICT_INCONCLUSIVE : VERDICT_DIFFERENT;
-        finding->reason = expected->doubt ? arena_strdup(arena, expected->doubt) : NULL;
+        finding->verdict = expected->caveat ? VERDICT_INCONCLUSIVE : VERDICT_DIFFERENT;
+        finding->reason = expected->caveat ? arena_strdup(arena, expected->caveat) : NULL;
     }
 }
 
@@ -145,8 +145,9 @@ static bool exclude_rows(Pg *pg, const ExcludedRows *excluded, const char *expec
                          const char **view, Error *err)
 {
     *view = arena_printf(&pg->arena, "(SELECT * FROM %s t WHERE %s IS NOT TRUE)", *view,
-                         excluded->test);
-    return !expected || pg_runf(pg, err, "DELETE FROM %s t WHERE %s", expected, excluded->test);
+                         excluded->condition);
+    return !expected ||
+           pg_runf(pg, err, "DELETE FROM %s t WHERE %s", expected, excluded->condition);
 }
 
 static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Finding *finding,
@@ -165,12 +166,12 @@ static bool compare(Audit *audit, const Comparison *comparison, Arena *arena, Fi
                       : compare_checksum(audit, table, &record, finding, &intact, err)) ||
         !verify_recompute(audit, comparison, record.published.clock_us, &expected, err) ||
         !partitioned_excluded_rows(pg, table->def, &record, expected.relation, &excluded, err) ||
-        (excluded.test && !exclude_rows(pg, &excluded, expected.relation, &view, err)) ||
+        (excluded.condition && !exclude_rows(pg, &excluded, expected.relation, &view, err)) ||
         (expected.relation && !(pg_use_plain_formats(pg, err) &&
                                 find_differences(pg, &expected, view, arena, finding, err))))
         return false;
-    decide_verdict(&expected, intact || (excluded.test && !table->full), arena, finding);
-    if (excluded.test)
+    decide_verdict(&expected, intact || (excluded.condition && !table->full), arena, finding);
+    if (excluded.condition)
         finding->reason = finding->reason
                               ? arena_printf(arena, "%s; %s", finding->reason, excluded.note)
                               : arena_strdup(arena, excluded.note);

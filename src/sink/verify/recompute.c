@@ -11,6 +11,9 @@
 #include "freshet/sql/restate.h"
 #include "freshet/types/zone.h"
 #include "session_internal.h"
+#include "sink/destination/full_query.h"
+#include "sink/rows/columns.h"
+#include "sink/rows/temp_table.h"
 
 typedef struct Recomputation {
     Audit *audit;
@@ -23,12 +26,12 @@ typedef struct Recomputation {
     Error *err;
 } Recomputation;
 
-static void doubt(Recomputation *c, const ProjectTable *table, const char *cause,
-                  const char *detail)
+static void add_caveat(Recomputation *c, const ProjectTable *table, const char *cause,
+                       const char *detail)
 {
     bool is_own = table == c->comparison->spec;
-    if (!c->result->doubt)
-        c->result->doubt = arena_printf(
+    if (!c->result->caveat)
+        c->result->caveat = arena_printf(
             &c->pg->arena, "%s %s%s",
             is_own ? "the query"
                    : arena_printf(&c->pg->arena, "the query of \"%s\"", table->def.name.display),
@@ -57,75 +60,63 @@ static void add_caveats(Recomputation *c, const ProjectTable *table, const Resta
     c->result->sums_floats |=
         table->full && !plan ? may_sum(&table->full->references) : leeway.sums_floats;
     if (table->full && table->full->varies)
-        doubt(c, table, "reads the clock, an external relation or a function that may be volatile",
-              ", so its result can have changed since the refresh");
+        add_caveat(c, table,
+                   "reads the clock, an external relation or a function that may be volatile",
+                   ", so its result can have changed since the refresh");
     if (query->loose_ties)
-        doubt(c, table, "may meet tied rows in another order, in ", query->loose_ties);
+        add_caveat(c, table, "may meet tied rows in another order, in ", query->loose_ties);
     if (leeway.numbers_copies)
-        doubt(c, table, "may number equal rows in another order", "");
+        add_caveat(c, table, "may number equal rows in another order", "");
     if (leeway.sums_floats)
-        doubt(c, table, CAVEAT_FLOATS, "");
+        add_caveat(c, table, CAVEAT_FLOATS, "");
     if (leeway.picks_spellings)
-        doubt(c, table, "may go on with another of several equal values, such as 1.0 and 1.00", "");
+        add_caveat(c, table, "may go on with another of several equal values, such as 1.0 and 1.00",
+                   "");
     if (!table->uses_default_collation || !c->comparison->project->collation_override)
         return;
     if (!c->collation)
-        doubt(c, table, "depends on the \"collation\" setting, which PostgreSQL could not be given",
-              "");
+        add_caveat(c, table,
+                   "depends on the \"collation\" setting, which PostgreSQL could not be given", "");
     if (!table->full && plan_orders_jsonb(plan, true))
-        doubt(c, table,
-              "orders jsonb, which PostgreSQL does only by the target's default collation", "");
+        add_caveat(c, table,
+                   "orders jsonb, which PostgreSQL does only by the target's default collation",
+                   "");
+}
+
+static const char *bare_name(Recomputation *c, const StagedRelation *staged)
+{
+    return arena_printf(&c->pg->arena, "freshet_verify_%zu", staged->number);
 }
 
 static const char *staged_name(Recomputation *c, const StagedRelation *staged)
 {
-    return arena_printf(&c->pg->arena, "pg_temp.freshet_verify_%zu", staged->number);
+    return arena_printf(&c->pg->arena, "pg_temp.%s", bare_name(c, staged));
 }
 
-static const char *create_table(Recomputation *c, const char *relation, const Schema *schema,
-                                const char *collation)
+/* The number of columns in the relation's key, or 0 if one is nullable, as no primary key's is. */
+static size_t primary_key_count(const SourceDef *relation)
 {
-    const char *columns = columns_definitions(c->pg, schema, collation, c->err);
-    return columns ? arena_printf(&c->pg->arena, "CREATE TEMP TABLE %s (%s)", relation, columns)
-                   : NULL;
-}
-
-static const char *drop_row_key(Pg *pg, const char *relation)
-{
-    return arena_printf(&pg->arena, "ALTER TABLE %s DROP freshet_key", relation);
-}
-
-/* `SELECT id, name ... GROUP BY id` needs the primary key. */
-static bool add_key(Recomputation *c, const char *relation, const SourceDef *def)
-{
-    Pg *pg = c->pg;
-    const char *key = NULL;
-    for (size_t i = 0; i < def->key_count; i++) {
-        const Column *column = &def->schema.columns[def->key[i]];
-        if (column->nullable)
-            return true;
-        const char *name = pg_identifier(pg, column->name);
-        key = key ? arena_printf(&pg->arena, "%s, %s", key, name) : name;
+    for (size_t i = 0; i < relation->key_count; i++) {
+        if (relation->schema.columns[relation->key[i]].nullable)
+            return 0;
     }
-    return !key ||
-           pg_run(pg,
-                  arena_printf(&pg->arena, "ALTER TABLE %s ADD PRIMARY KEY (%s)", relation, key),
-                  c->err);
+    return relation->key_count;
 }
 
 static bool fill_from_source(Recomputation *c, const StagedRelation *staged,
                              const SourceDef *source)
 {
     const Comparison *comparison = c->comparison;
-    const char *create =
-        create_table(c, staged_name(c, staged), &source->schema, staged->collation);
-    Spool rows = { .dir = comparison->spool_dir };
-    bool ok = create && pg_run(c->pg, create, c->err) &&
-              comparison->spool_source(comparison->context, source, &rows, c->err) &&
-              rows_copy(c->pg, staged_name(c, staged), &source->schema, &rows, c->err);
-    spool_free(&rows);
-    return ok && pg_run(c->pg, drop_row_key(c->pg, staged_name(c, staged)), c->err) &&
-           add_key(c, staged_name(c, staged), source);
+    Staged table = { .name = bare_name(c, staged),
+                     .schema = &source->schema,
+                     .key = source->key,
+                     .key_count = primary_key_count(source),
+                     .rows.dir = comparison->spool_dir,
+                     .collation = staged->collation };
+    bool ok = comparison->spool_source(comparison->context, source, &table.rows, c->err) &&
+              temp_table_stage(c->pg, &table, c->err);
+    spool_free(&table.rows);
+    return ok;
 }
 
 static const char *stage(Recomputation *c, Name name, const char *collation);
@@ -136,34 +127,32 @@ static const char *stage_input(void *context, Name name)
     return error_is_set(c->err) ? NULL : stage(c, name, c->collation);
 }
 
-static bool run_full(Recomputation *c, const char *relation, const ProjectTable *table,
+/* The worker runs such a query with the server's own formats, and not with Freshet's. */
+static bool run_full(Recomputation *c, const StagedRelation *staged, const ProjectTable *table,
                      const char *sql)
 {
-    static const char defaults[] =
-        "RESET datestyle; RESET intervalstyle; RESET extra_float_digits; RESET bytea_output;"
-        "SET LOCAL search_path TO DEFAULT;"
-        "SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ',"
-        "  nullif(pg_catalog.current_setting('search_path'), ''), 'freshet'), true)";
-    Pg *pg = c->pg;
-    sql = arena_printf(&pg->arena, "CREATE TEMP TABLE %s %s AS SELECT * FROM (%s) query", relation,
-                       full_query_column_list(pg, table->full), sql);
-    return pg_run(pg, defaults, c->err) && pg_run_with(pg, sql, NULL, 0, c->err);
+    static const char reset_formats[] =
+        "RESET datestyle; RESET intervalstyle; RESET extra_float_digits; RESET bytea_output";
+    return pg_run(c->pg, reset_formats, c->err) &&
+           full_query_run_into(c->pg, staged_name(c, staged), table, sql, c->err);
 }
 
 static bool run_incremental(Recomputation *c, const StagedRelation *staged,
                             const ProjectTable *table, const char *sql)
 {
     Pg *pg = c->pg;
-    const char *create =
-        create_table(c, staged_name(c, staged), &table->plan->schema, staged->collation);
-    sql = arena_printf(&pg->arena, "INSERT INTO %s SELECT * FROM (%s) query",
-                       staged_name(c, staged), sql);
-    return create && pg_run(pg, create, c->err) &&
-           pg_run(pg, drop_row_key(pg, staged_name(c, staged)), c->err) &&
+    const char *name = bare_name(c, staged);
+    const SourceDef *relation = table->relation;
+    sql = arena_printf(&pg->arena, "INSERT INTO pg_temp.%s SELECT * FROM (%s) query", name, sql);
+    return PG_RUN(pg, "SELECT set_config('timezone', $1, true)", c->err,
+                  zone_name(table->def.zone)) &&
+           temp_table_create(pg, name, &table->plan->schema, staged->collation, c->err) &&
            pg_use_plain_formats(pg, c->err) &&
            pg_run(pg, "SET LOCAL search_path = freshet, pg_catalog", c->err) &&
-           pg_run_with(pg, sql, NULL, 0, c->err) &&
-           (table == c->comparison->spec || add_key(c, staged_name(c, staged), table->relation));
+           pg_run_with(pg, sql, NULL, 0, c->err) && pg_restore_search_path(pg, c->err) &&
+           (table == c->comparison->spec ||
+            temp_table_add_key(pg, name, &relation->schema, relation->key,
+                               primary_key_count(relation), c->err));
 }
 
 static bool fill_from_query(Recomputation *c, const StagedRelation *staged,
@@ -181,11 +170,10 @@ static bool fill_from_query(Recomputation *c, const StagedRelation *staged,
         error_is_set(c->err))
         return false;
     add_caveats(c, table, &query);
-    return PG_RUN(pg, "SELECT set_config('timezone', $1, true)", c->err,
-                  zone_name(table->def.zone)) &&
-           (table->full ? run_full(c, staged_name(c, staged), table, query.sql)
-                        : run_incremental(c, staged, table, query.sql)) &&
-           pg_run(pg, "SET LOCAL search_path = pg_catalog", c->err);
+    /* Statistics help only the queries that go on to read this table. */
+    return (table->full ? run_full : run_incremental)(c, staged, table, query.sql) &&
+           (table == c->comparison->spec ||
+            pg_runf(pg, c->err, "ANALYZE %s", staged_name(c, staged)));
 }
 
 /* The temporary table that stands for a relation. NULL for an external one, and on failure. */
@@ -202,13 +190,9 @@ static const char *stage(Recomputation *c, Name name, const char *collation)
     if (!source && !table)
         return NULL;
 
-    Arena *arena = &c->pg->arena;
     StagedRelation staged = { name, collation, c->audit->staged_count };
     *MEM_PUSH(c->audit->staged, c->audit->staged_count) = staged;
-    bool ok =
-        (source ? fill_from_source(c, &staged, source) : fill_from_query(c, &staged, table)) &&
-        (table == c->comparison->spec ||
-         pg_run(c->pg, arena_printf(arena, "ANALYZE %s", staged_name(c, &staged)), c->err));
+    bool ok = source ? fill_from_source(c, &staged, source) : fill_from_query(c, &staged, table);
     return ok ? staged_name(c, &staged) : NULL;
 }
 
@@ -285,14 +269,14 @@ bool verify_recompute(Audit *audit, const Comparison *comparison, int64_t clock_
         return false;
     const char *override = c.collation;
     for (int attempt = 0; attempt < (override ? 4 : 2); attempt++) {
-        *out = (Recomputed){ .doubt = comparison->doubt };
+        *out = (Recomputed){ .caveat = comparison->doubt };
         c.collation = attempt < 2 ? override : NULL;
         c.break_ties = attempt % 2 == 0;
         audit->staged_count = audit->kept_count;
         out->relation = stage(&c, comparison->spec->def.name, c.collation);
         if (out->relation || !is_query_error(err))
             return out->relation != NULL;
-        out->doubt = explain_failure(&c);
+        out->caveat = explain_failure(&c);
         bool is_final = !in_class(err, "42");
         error_clear(err);
         if (!pg_run(pg, "ROLLBACK TO attempt", err))

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "freshet/base/memory.h"
-#include "freshet/types/zone.h"
-#include "sink/publish/jobs.h"
-#include "sink/rows/rows.h"
+#include "sink/destination/full_query.h"
+#include "sink/publish/id_mappings.h"
+#include "sink/rows/temp_table.h"
 
 #define KEPT_TABLE_COMMENT "Written by freshet replay"
 
@@ -116,17 +116,7 @@ bool scratch_stage(Scratch *scratch, const char *name, const Schema *schema, con
 bool scratch_compute(Scratch *scratch, const char *name, const ProjectTable *table, const char *sql,
                      Error *err)
 {
-    static const char settings[] =
-        "SELECT set_config('timezone', $1, true), set_config('search_path',"
-        "  concat_ws(', ', nullif(current_setting('search_path'), ''), 'freshet'), true)";
-    Pg *pg = &scratch->pg;
-    const char *create = arena_printf(
-        &pg->arena, "CREATE TEMP TABLE %s %s ON COMMIT DROP AS SELECT * FROM (%s\n) query", name,
-        full_query_column_list(pg, table->full), sql);
-    return pg_run(pg, "SET LOCAL search_path TO DEFAULT", err) &&
-           PG_RUN(pg, settings, err, zone_name(table->def.zone)) &&
-           pg_run_with(pg, create, NULL, 0, err) &&
-           pg_run(pg, "SET LOCAL search_path = pg_catalog", err);
+    return full_query_run_into(&scratch->pg, name, table, sql, err);
 }
 
 /* An array may have more dimensions than Freshet's do, so it stays text. */

@@ -2,6 +2,9 @@
 #include "freshet/base/memory.h"
 #include "freshet/upstream/value.h"
 #include "session_internal.h"
+#include "sink/catalog/catalog.h"
+#include "sink/catalog/publication_record.h"
+#include "sink/rows/columns.h"
 
 Audit *audit_open(const char *conninfo, const char *setting, Error *err)
 {
@@ -85,15 +88,6 @@ bool audit_ask_rebuild(Audit *audit, Name table, Error *err)
                   "UPDATE freshet.publications SET storage_node = NULL "
                   "WHERE schema_name = $1 AND table_name = $2",
                   err, table.schema, table.name);
-}
-
-bool pg_use_plain_formats(Pg *pg, Error *err)
-{
-    return pg_run(pg,
-                  "SET LOCAL datestyle = 'ISO, MDY'; SET LOCAL intervalstyle = postgres;"
-                  "SET LOCAL extra_float_digits = 1; SET LOCAL bytea_output = hex;"
-                  "SET LOCAL standard_conforming_strings = on",
-                  err);
 }
 
 static bool parse_row(const Pg *pg, int number, const Schema *schema, const SourceDef *source,

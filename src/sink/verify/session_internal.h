@@ -1,8 +1,8 @@
 /* What the files behind audit.h share. */
 #pragma once
 
+#include "freshet/pg/pg.h"
 #include "freshet/sink/audit.h"
-#include "sink/publish/jobs.h"
 
 /* The temporary table that stands for a source or a table, given a collation for its plain text. */
 typedef struct StagedRelation {
@@ -19,15 +19,11 @@ struct Audit {
     size_t kept_count;
 };
 
-/* audit.c. Until the next rollback, values are read and printed as Freshet reads and prints them.
- */
-bool pg_use_plain_formats(Pg *pg, Error *err);
-
 #define CAVEAT_FLOATS "adds floats, and PostgreSQL's result depends on the order of rows"
 
 typedef struct Recomputed {
     const char *relation; /* a temporary table; NULL if PostgreSQL's query fails */
-    const char *doubt;    /* why it fails, or why a right table may differ from it; or NULL */
+    const char *caveat;   /* why it fails, or why a right table may differ from it; or NULL */
     bool sums_floats;     /* or may */
 } Recomputed;
 

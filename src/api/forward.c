@@ -1,4 +1,4 @@
-/* Passing a request on to a peer, and putting the peers' reports together. */
+/* Forwards a request to a peer, and merges the peers' status reports. */
 #include "forward.h"
 
 #include <microhttpd.h>
@@ -55,7 +55,7 @@ static bool answer(void *context, const char *url, Error *err)
     return url ? send_to_peer(request, url, err) : request->route->handle(request, err);
 }
 
-/* Zeroed if there is no such thing. */
+/* The source or table that the path names; zeroed if there is none. */
 static Name find_named_relation(Request *request)
 {
     const Project *project = request_project(request);
@@ -90,7 +90,7 @@ static void merge_summaries(json_t *ours, const json_t *theirs)
     }
 }
 
-/* The cluster's report is of a healthy worker only if all of them are. */
+/* The merged report calls the worker healthy only if all the cluster's workers are. */
 static void merge_worker_health(json_t *ours, const json_t *theirs, const char *url)
 {
     const char *reason = json_text_at(theirs, "reason", NULL);

@@ -3,11 +3,17 @@
 
 #include "request.h"
 
-/* Whether a peer has sent it, so that it must be answered here, and for this worker alone. */
+/*
+ * Whether the request came from a peer or from this process. It must then be answered here, and for
+ * this worker alone.
+ */
 bool request_is_local(Request *request);
 
-/* Runs the route's handler, or has the owner of what the path names run it. */
+/* Runs the route's handler, or forwards the request to the worker that runs what the path names. */
 bool forward_or_handle(Request *request, Error *err);
 
-/* What describe_all gives, with each summary taken from the worker that runs its subject. */
+/*
+ * The same report as describe_all, but each source's and table's summary comes from the worker that
+ * runs it.
+ */
 json_t *forward_describe_all(Request *request, Error *err);

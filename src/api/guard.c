@@ -1,9 +1,11 @@
 /*
- * A listener on loopback is still within reach of any page that the user's browser opens.
+ * Checks a request's host, origin, token and body type.
  *
- * Such a page can have its own name resolve to 127.0.0.1, and then read replies; but its requests
- * carry that name in Host. Or it can send to 127.0.0.1 outright; but then the browser names the
- * page in Origin, and will not send JSON without a preflight, which nothing here grants.
+ * Even a listener on loopback is within reach of any page that the user's browser opens. Such a
+ * page can make its own name resolve to 127.0.0.1 (DNS rebinding) and then read replies, but its
+ * requests carry that name in Host. Or it can send to 127.0.0.1 directly, but then the browser
+ * names the page in Origin, and will not send JSON without a CORS preflight, which nothing here
+ * grants.
  */
 #include "guard.h"
 
@@ -25,7 +27,10 @@ static bool is_listed(const HttpConfig *http, const char *text)
     return false;
 }
 
-/* A container's or a translated address cannot be known here, and no page can rebind an address. */
+/*
+ * Any IP address is accepted: a container's or a NAT's address cannot be known here, and DNS
+ * rebinding needs a name.
+ */
 static bool is_this_machine(const char *host)
 {
     struct in6_addr address;
@@ -71,14 +76,17 @@ bool guard_origin(Request *request, const HttpConfig *http, const char *method, 
     if (origin)
         return is_own_origin(http, origin, host) || refuse_header(request, "Origin", origin, err);
 
-    /* In case something on the way removed Origin. A link from another site is harmless. */
+    /*
+     * This is in case a proxy removed Origin. A link from another site only reads, which is
+     * harmless.
+     */
     const char *site = request_header(request, "Sec-Fetch-Site");
     bool reads = strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
     return reads || !site || strcmp(site, "same-origin") == 0 ||
            error_set(err, SQLSTATE_INSUFFICIENT_PRIVILEGE, "the request comes from another site");
 }
 
-/* Digests are compared, so the time taken tells neither the token's length nor a prefix. */
+/* Digests are compared, so the time taken reveals neither the token's length nor a prefix of it. */
 static bool is_token(const char *given, const char *token)
 {
     unsigned char digests[2][SHA256_DIGEST_LENGTH];

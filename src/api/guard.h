@@ -1,16 +1,20 @@
-/* What a request must show before its body is read. Each failure sets the request's status. */
+/*
+ * The checks that a request must pass before its body is read. A failure sets the request's status,
+ * or leaves it to follow from the error's SQLSTATE.
+ */
 #pragma once
 
 #include "freshet/catalog/http.h"
 #include "request.h"
 
-/* That it is meant for this listener, and that no other site's page made it. */
+/* Checks that the request is addressed to this listener, and that no other site's page made it. */
 bool guard_origin(Request *request, const HttpConfig *http, const char *method, Error *err);
 
-/* That it has the token, if one is set. */
+/* Checks that the request has the token, if one is configured. */
 bool guard_token(Request *request, const HttpConfig *http, Error *err);
 
-/* That the body it announces, if any, is JSON and is not too long. */
+/* Checks that the body which the headers announce, if any, is JSON and is not too long. */
 bool guard_body(Request *request, const HttpConfig *http, Error *err);
 
+/* Checks the size alone, for a body whose length the headers did not give. */
 bool guard_size(Request *request, const HttpConfig *http, size_t size, Error *err);

@@ -1,4 +1,4 @@
-/* See local.h. */
+/* Finds a route and runs its handler in the calling thread, without a connection or the guards. */
 #include "freshet/api/local.h"
 
 #include "route.h"

@@ -1,4 +1,4 @@
-/* Reading a request's parameters and body, and writing JSON replies. */
+/* Reads a request's parameters and body, and writes JSON replies. */
 #include "request.h"
 
 #include <microhttpd.h>
@@ -170,7 +170,10 @@ void reply_error(Request *request, const Error *err)
 {
     if (request->status < MHD_HTTP_BAD_REQUEST)
         request->status = status_of(request, err);
-    /* Kafka Connect's clients may refuse other members. A peer needs the code, to try again. */
+    /*
+     * Kafka Connect's clients may refuse an error with more members than these two. A peer, though,
+     * needs SQLSTATE_ELSEWHERE in order to try again.
+     */
     bool is_connect_route = request->path &&
                             !bytes_starts_with(bytes_str(request->path), bytes_str("/api/")) &&
                             !error_is(err, SQLSTATE_ELSEWHERE);

@@ -1,4 +1,4 @@
-/* What a handler is given, and how it answers. */
+/* The request that a handler is given, and the functions with which it reads and answers it. */
 #pragma once
 
 #include "freshet/base/json_text.h"
@@ -13,13 +13,13 @@ typedef struct Request {
     const char *captures[REQUEST_MAX_CAPTURES];
     json_t *body; /* an object; an empty one if nothing was sent */
 
-    /* 0 for the usual: 200, or after a failure what suits the error's SQLSTATE. */
+    /* 0 for the default: 200, or after a failure the status that suits the error's SQLSTATE. */
     unsigned status;
     const char *content_type;
     Buf reply;
-    const char *location; /* for that header; or NULL */
+    const char *location; /* the Location header, or NULL */
 
-    /* The server's own. */
+    /* The server and the router set these. */
     struct MHD_Connection *connection;
     const char *path; /* still escaped */
     const struct Route *route;
@@ -29,18 +29,19 @@ typedef struct Request {
     bool refused_early;
 } Request;
 
-/* NULL if there is none. */
+/* The value of a header, or NULL. */
 const char *request_header(const Request *request, const char *name);
 
 /* A parameter of the URL, decoded; NULL if it is absent. */
 const char *request_query(Request *request, const char *name);
 
-/* Leaves `*out` alone if the parameter is absent. */
+/* Reads a parameter as a whole number up to `max`. Leaves `*out` alone if it is absent. */
 bool request_query_count(Request *request, const char *name, size_t max, size_t *out, Error *err);
 
 /*
- * A member of the body, and where it goes. Set one destination. It is left alone if the member is
- * absent or null, and otherwise borrows from the request.
+ * A member of the JSON body, and where its value goes. Set exactly one of the pointers. Its
+ * variable is left alone if the member is absent or null. Strings and JSON values are borrowed from
+ * the request.
  */
 typedef struct BodyMember {
     const char *name;
@@ -49,18 +50,24 @@ typedef struct BodyMember {
     bool *flag;
     int64_t *integer;
     int64_t *duration_ms; /* sent as "30 seconds" */
-    json_t **strings;     /* an array of them */
+    json_t **strings;     /* an array of strings */
     json_t **object;
 } BodyMember;
 
-/* `members` ends with a zeroed one. Refuses a body that has any other, suggesting the nearest. */
+/*
+ * Reads the body. `members` ends with a zeroed entry. A body with any other member is refused, and
+ * the error suggests the nearest name.
+ */
 bool request_read(const Request *request, const BodyMember *members, Error *err);
 
-/* These two are valid as long as the request. The second takes over `value`, which may be NULL. */
+/*
+ * What these return is valid as long as the request. The second takes over `value`, which may be
+ * NULL.
+ */
 const Project *request_project(Request *request);
 json_t *request_keep(Request *request, json_t *value);
 
-/* Returns true. */
+/* Replies with a status and no body. Returns true. */
 bool reply_empty(Request *request, unsigned status);
 
 /* Takes over `value`. Returns false for NULL, so that it can wrap a call that may fail. */

@@ -1,4 +1,4 @@
-/* Finds a request's route. */
+/* Matches a request's method and path against the tables of routes. */
 #include "route.h"
 
 #include <microhttpd.h>

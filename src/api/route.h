@@ -1,4 +1,7 @@
-/* A route is a row. Each file of handlers has a table of them, and route.c lists the tables. */
+/*
+ * A route maps a method and a path to a handler. Each routes_*.c file has a table of routes, and
+ * route.c lists those tables.
+ */
 #pragma once
 
 #include "request.h"
@@ -8,8 +11,8 @@ typedef struct Route {
     /* A segment in braces matches any one segment; a last segment "*" matches all that is left. */
     const char *path;
     bool (*handle)(Request *request, Error *err);
-    bool needs_no_token; /* so it must tell nothing about tables or settings */
-    bool needs_owner;    /* its first capture names a source or table, whose worker must answer */
+    bool needs_no_token; /* the reply must then reveal nothing about tables or settings */
+    bool needs_owner;    /* the worker that runs what the first capture names must answer */
 } Route;
 
 /* Each ends with a zeroed row. */
@@ -26,6 +29,8 @@ extern const Route routes_read[];
 extern const Route routes_source[];
 extern const Route routes_sql[];
 
-/* Sets the request's route and captures from a path that is still escaped; or fails as 404 or 405.
+/*
+ * Sets the request's route and captures from a path that is still escaped. Fails with status 404 or
+ * 405 if no route matches.
  */
 bool route_find(Request *request, const char *method, const char *path, Error *err);

@@ -1,4 +1,6 @@
-/* Compiles definitions against those in force, and applies nothing. */
+/*
+ * The route that checks definitions: it compiles them against those in force, and applies nothing.
+ */
 #include "freshet/engine/precompile.h"
 #include "freshet/sql/trial.h"
 #include "route.h"

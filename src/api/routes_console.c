@@ -1,4 +1,7 @@
-/* The web console's files, which are compiled in. They hold nothing of a deployment's. */
+/*
+ * Serves the web console's files, which are compiled in. They need no token, since they hold
+ * nothing about the deployment.
+ */
 #include <microhttpd.h>
 
 #include "route.h"
@@ -34,7 +37,10 @@ static bool get_file(Request *request, Error *err)
     return error_set(err, SQLSTATE_UNDEFINED_TABLE, "the console has no file \"%.80s\"", name);
 }
 
-/* The files name each other relatively, so that a proxy can serve them under any prefix. */
+/*
+ * Redirects /ui to /ui/. The files refer to each other by relative URLs, so that a proxy can serve
+ * them under any prefix.
+ */
 static bool add_slash(Request *request, Error *err)
 {
     (void)err;

@@ -1,4 +1,4 @@
-/* Pausing, resuming, refreshing and waiting. Each replies once it is done. */
+/* The routes that pause, resume, refresh, wait and reload. Each replies once the work is done. */
 #include "forward.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/json_text.h"
@@ -38,7 +38,7 @@ static bool post_refresh(Request *request, Error *err)
            control_refresh(request->service, &refresh, err) && reply_json(request, json_object());
 }
 
-/* For the peer that has just defined the table. */
+/* Waits for a table's build. The peer that has just defined the table calls this route. */
 static bool post_build(Request *request, Error *err)
 {
     int64_t timeout_ms = 0;
@@ -59,7 +59,10 @@ static bool post_follow(Request *request, Error *err)
     return peers_follow(request->service, err) && reply_json(request, json_object());
 }
 
-/* A table that was not asked for by name is left out if it is meant to stand still. */
+/*
+ * Whether to wait for a table. If the request names none, that is every table but the dormant ones,
+ * which are not meant to refresh.
+ */
 static bool is_wanted(const json_t *summary, const json_t *tables, const Project *project)
 {
     Error ignored = { 0 };
@@ -74,7 +77,7 @@ static bool is_wanted(const json_t *summary, const json_t *tables, const Project
     return wanted;
 }
 
-/* Asks each worker for the tables that it runs, this one included. */
+/* Asks each worker, this one included, to wait for the tables that it runs. */
 static bool wait_at_owners(Request *request, const json_t *tables, int64_t timeout_ms, Error *err)
 {
     const json_t *all = request_keep(request, forward_describe_all(request, err));

@@ -1,6 +1,6 @@
 /*
- * For supervisors, load balancers and monitors. They have no token, so they are told no names and
- * no reasons. The replies have the shape of Kafka Connect's /health.
+ * The health routes, for supervisors, load balancers and monitors. They need no token, so they
+ * reveal no names and no reasons. The replies have the shape of Kafka Connect's /health.
  */
 #include <microhttpd.h>
 

@@ -1,4 +1,7 @@
-/* Prometheus's text format. A metric is a row that names a member of the summaries. */
+/*
+ * Serves metrics in Prometheus's text format. Each metric is a row that names a member of the
+ * engine's summary of the worker, a source or a table.
+ */
 #include "config.h"
 #include "freshet/base/json_text.h"
 #include "freshet/engine/describe.h"
@@ -7,7 +10,7 @@
 
 typedef struct Metric {
     const char *kind; /* "worker", "source" or "table" */
-    const char *name; /* a counter's ends in "_total", and is a member of "counters" */
+    const char *name; /* ends in "_total" for a counter, whose member is in "counters" */
     const char *member;
     const char *help;
 } Metric;

@@ -1,4 +1,7 @@
-/* Reports: from the engine where it knows, and otherwise from the target. */
+/*
+ * The routes that only read: status, history and rows. Answers come from the engine where it knows
+ * them, and otherwise from the target.
+ */
 #include "config.h"
 #include "forward.h"
 #include "freshet/base/json_text.h"

@@ -1,4 +1,4 @@
-/* Mending a source. Each reply has a "message" for the user. */
+/* The routes that repair a source. Each reply has a "message" for the user. */
 #include "freshet/base/json_text.h"
 #include "freshet/engine/repair.h"
 #include "route.h"

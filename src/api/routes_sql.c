@@ -1,4 +1,6 @@
-/* Statements. The server keeps no sessions: the client sends back the settings that it was given.
+/*
+ * The route that runs SQL statements. The server keeps no sessions: with each statement, the client
+ * sends back the settings that the last reply gave it.
  */
 #include "forward.h"
 #include "freshet/engine/session.h"

@@ -1,7 +1,9 @@
 /*
+ * The HTTP server.
+ *
  * libmicrohttpd calls `serve` several times for a request: once with the headers, once for each
- * piece of the body, and once more when that is whole. The guards run at the first call, so a
- * refused request costs no memory.
+ * piece of the body, and once more when the body is complete. The guards run at the first call, so
+ * the body of a refused request is never stored.
  */
 #include "freshet/api/server.h"
 
@@ -27,7 +29,7 @@ enum {
     LINGER_MS = 2000,
     SHUTDOWN_WAIT_MS = 2000,
     MAX_PEM_BYTES = 1024 * 1024,
-    MAX_OVERRUN = 16, /* times the limit that a chunked body may reach and still be answered */
+    MAX_OVERRUN = 16, /* a chunked body of up to this many times the limit still gets a reply */
 };
 
 struct Server {
@@ -84,7 +86,7 @@ static bool run_guards(const Server *server, Request *request, const char *metho
 {
     if (!guard_origin(request, server->http, method, err))
         return false;
-    /* Without the token, one does not even learn which routes there are. */
+    /* A client without the token does not even learn which routes exist. */
     bool found = route_find(request, method, path, err);
     return ((found && request->route->needs_no_token) || guard_token(request, server->http, err)) &&
            found && guard_body(request, server->http, err);
@@ -150,7 +152,7 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
         *piece_size = 0;
         return more ? MHD_YES : MHD_NO;
     }
-    /* It is called again if the reply could not be queued because the server is stopping. */
+    /* libmicrohttpd calls again if the reply could not be queued because the server is stopping. */
     if (exchange->handled || request->refused_early)
         return MHD_NO;
     exchange->handled = true;
@@ -297,7 +299,9 @@ void server_stop(Server *server)
 {
     if (!server)
         return;
-    /* Stopping cuts connections, so first let those that were waiting hear why they failed. */
+    /*
+     * Stopping cuts connections, so first give the requests in progress time to send their errors.
+     */
     int64_t deadline_ms = clock_steady_ms() + SHUTDOWN_WAIT_MS;
     while (server->unanswered && clock_steady_ms() < deadline_ms)
         clock_sleep_ms(5);

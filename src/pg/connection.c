@@ -1,6 +1,6 @@
 /*
- * Making, keeping and dropping a connection. Calls block. TCP's timeouts bound the wait for a
- * server that has vanished, and pg_interrupt ends it by shutting the socket down.
+ * Opens, checks and closes a connection. Calls block. TCP's timeouts limit the wait for a server
+ * that has vanished, and pg_interrupt ends the wait by shutting the socket down.
  */
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -30,7 +30,7 @@ void pg_init(Pg *pg, const char *conninfo, const char *worker, const char *insta
                 .socket = -1 };
 }
 
-/* Keeps a descriptor of our own, since libpq closes its one whenever it sees fit. */
+/* Duplicates the socket for pg_interrupt, since libpq may close its own descriptor at any time. */
 static void watch_socket(Pg *pg, int socket)
 {
     pthread_mutex_lock(&pg->mutex);
@@ -73,7 +73,7 @@ static void ignore_notice(void *context, const char *message)
 /* `session_attrs` is a value of libpq's target_session_attrs, or NULL. */
 static PGconn *open_connection(const Pg *pg, const char *session_attrs)
 {
-    /* The user's string, in dbname, overrides what comes before it but not what follows. */
+    /* The user's string goes in dbname. It overrides the options before it, but not those after. */
     const char *const options[][2] = {
         { "connect_timeout", "5" },
         { "keepalives_idle", "10" },
@@ -96,8 +96,9 @@ static PGconn *open_connection(const Pg *pg, const char *session_attrs)
 }
 
 /*
- * Replaces the present connection. A pooler tells its clients a process id of its own making. Only
- * a session that is not pooled gets settings that outlast a transaction.
+ * Replaces the present connection with `conn`. A pooler is recognised because the process id that
+ * it tells its clients is not the backend's. Only a session that is not pooled gets settings that
+ * outlast a transaction.
  */
 static bool use_connection(Pg *pg, PGconn *conn, Error *err)
 {
@@ -121,8 +122,10 @@ static bool use_connection(Pg *pg, PGconn *conn, Error *err)
 }
 
 /*
- * The first attempt does not ask libpq for a writable server, because PgBouncer goes on calling a
- * server a standby after its promotion. If no host is writable, the first write says why it fails.
+ * Looks for a writable host, after the first connection has proved read-only. The first attempt
+ * does not ask libpq for one, because PgBouncer goes on calling a server a standby after its
+ * promotion. If no host is writable, the read-only connection stays, and the first write says why
+ * it fails.
  */
 static bool prefer_writable(Pg *pg, Error *err)
 {
@@ -133,7 +136,7 @@ static bool prefer_writable(Pg *pg, Error *err)
     return true;
 }
 
-/* The first read takes the message with which a server ends a session, and the second its end. */
+/* Reads twice: a server that ends a session sends a message first, and only then closes. */
 static bool is_still_open(PGconn *conn)
 {
     for (int i = 0; i < 2; i++) {

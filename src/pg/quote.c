@@ -6,7 +6,10 @@ const char *pg_number(Pg *pg, int64_t number)
     return arena_printf(&pg->arena, "%lld", (long long)number);
 }
 
-/* `text` between `opening` and its last character, with each of `special` doubled. */
+/*
+ * Puts `text` between `opening` and the last character of `opening`, and doubles each character
+ * that is in `special`.
+ */
 static const char *quote(Pg *pg, const char *opening, const char *text, const char *special)
 {
     Buf quoted = { 0 };
@@ -45,7 +48,7 @@ void pg_put_field(Buf *out, Bytes contents)
 
 void pg_array_begin(Buf *out, uint32_t element_type)
 {
-    /* Dimensions, has NULLs, type, length, lower bound. */
+    /* The number of dimensions, whether there are NULLs, the type, the length, the lower bound. */
     const uint32_t header[] = { 1, 0, element_type, 0, 1 };
     out->len = 0;
     for (size_t i = 0; i < COUNT_OF(header); i++)

@@ -1,4 +1,7 @@
-/* The work has a thread of its own, so that the caller can stop a server that has fallen silent. */
+/*
+ * Runs work on a connection with a deadline. The work has its own thread, so that the caller can
+ * interrupt it if the server stops answering.
+ */
 #include "freshet/pg/short_connection.h"
 
 #include "freshet/base/background.h"

@@ -1,4 +1,4 @@
-/* Statements and their results. */
+/* Runs statements and reads their results. */
 #include "freshet/pg/pg.h"
 
 #include <ctype.h>
@@ -7,11 +7,11 @@
 enum { VERSION_WITH_TRANSACTION_TIMEOUT = 170000 };
 
 /*
- * Every transaction begins with these. They override the role's and the database's settings, and
- * they are local because a pooler may give the session to another client after each transaction.
+ * Every transaction begins with these settings, which override the role's and the database's. They
+ * are local because a pooler may give the session to another client after each transaction.
  *
- * A lock is never awaited for long, because DDL that waits blocks every new reader behind it. The
- * job fails instead, and is tried again.
+ * The lock timeout is short because DDL that waits for a lock blocks every new reader behind it.
+ * The job fails instead, and is tried again.
  */
 static const char transaction_settings[] = "SET LOCAL statement_timeout = 0;"
                                            "SET LOCAL lock_timeout = '" PG_LOCK_TIMEOUT "';"
@@ -78,8 +78,8 @@ static bool is_between_transactions(const Pg *pg)
 }
 
 /*
- * Statements that are sent together are one transaction, which a BEGIN among them keeps open. So
- * the settings cost no round trip.
+ * Statements that are sent together form one transaction, and a BEGIN among them keeps it open. So
+ * the settings go in front of a transaction's first statement, and cost no round trip.
  */
 bool pg_run(Pg *pg, const char *sql, Error *err)
 {

@@ -1,12 +1,15 @@
 /*
- * libpq fills in what a connection string leaves out from the environment, a service file, the
- * password file and the user's certificate. For a foreign string, each of those is spelt out.
+ * Builds the connection string for a source database.
+ *
+ * libpq fills in what a string leaves out from the environment, a service file, the password file
+ * and the user's certificate. An untrusted string must not get any of those, so each is given an
+ * explicit value.
  */
 #include "conninfo.h"
 
 #include <libpq-fe.h>
 
-/* A path that cannot exist. libpq passes over such a file in silence. */
+/* A path that cannot exist. libpq silently ignores such a file. */
 #define NO_FILE "/dev/null/none"
 
 static const char *const allowed_keywords[] = {

@@ -1,4 +1,7 @@
-/* Which of PostgreSQL's types Debezium sends, and as what Freshet declares them. */
+/*
+ * Lists a source database's tables for `freshet init`. It knows which of PostgreSQL's types
+ * Debezium sends, and which type a source should declare for each.
+ */
 #include "freshet/sink/discover.h"
 
 #include "freshet/catalog/name.h"
@@ -7,7 +10,7 @@
 typedef enum ArraySupport {
     ARRAYS_UNSENT,
     ARRAYS_MARKED,  /* an unchanged TOAST value is sent as a placeholder */
-    ARRAYS_UNMARKED /* as null */
+    ARRAYS_UNMARKED /* an unchanged TOAST value is sent as null */
 } ArraySupport;
 
 typedef struct TypeRule {
@@ -27,7 +30,7 @@ static const TypeRule type_rules[] = {
     { "text", NULL, ARRAYS_MARKED },
     { "varchar", NULL, ARRAYS_MARKED },
     { "bpchar", NULL, ARRAYS_MARKED },
-    { "bytea", NULL, ARRAYS_UNMARKED }, /* these two are marked only in some modes */
+    { "bytea", NULL, ARRAYS_UNMARKED }, /* bytea and date arrays are marked only in some modes */
     { "date", NULL, ARRAYS_UNMARKED },
     { "time", NULL, ARRAYS_UNMARKED },
     { "timestamp", NULL, ARRAYS_UNMARKED },
@@ -64,7 +67,10 @@ static const TypeRule type_rules[] = {
     { "halfvec", "real[]", ARRAYS_UNSENT },
 };
 
-/* One row a column. `peeled` follows domains down to their base, keeping the nearest modifier. */
+/*
+ * One row for each column. `peeled` follows domains down to their base type, and keeps the nearest
+ * type modifier.
+ */
 static const char columns_sql[] =
     "WITH RECURSIVE tables AS ("
     "  SELECT c.*, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"

@@ -1,4 +1,7 @@
-/* One REPEATABLE READ transaction, and a cursor in it. */
+/*
+ * Reads an upstream table for `freshet source bootstrap`, through a cursor in one REPEATABLE READ
+ * transaction.
+ */
 #include "freshet/sink/upstream.h"
 
 #include "conninfo.h"
@@ -17,7 +20,7 @@ struct Upstream {
     Pg pg;
     const char *relation; /* quoted */
     bool partitioned;
-    uint64_t oldest_lsn; /* that any connector has yet to send; 0 if there is no connector */
+    uint64_t oldest_lsn; /* the oldest that a connector may yet send; 0 without a connector */
     const char **others;
     size_t other_count;
     size_t fetch_rows;
@@ -110,8 +113,9 @@ void upstream_close(Upstream *upstream)
 }
 
 /*
- * A commit reaches a connector before it shows, if it waits for a synchronous standby. Such a
- * writer cannot be told from one that is merely slow, so all get a moment to end.
+ * A commit that waits for a synchronous standby reaches the connector before other sessions can see
+ * it. Such a writer cannot be told from one that is merely slow, so this gives all the table's
+ * present writers a moment to finish.
  */
 static bool await_writers(Upstream *upstream, Error *err)
 {
@@ -150,7 +154,10 @@ static bool read_cut(Upstream *upstream, Arena *arena, Cut *cut, Error *err)
     return true;
 }
 
-/* What the connector makes of a value `v` of the upstream type, or NULL if it keeps it as it is. */
+/*
+ * SQL that changes a value `v` of the upstream type as the connector does; NULL if the connector
+ * sends it unchanged.
+ */
 static const char *as_sent(const SourceDef *source, const char *type, bool has_modifier)
 {
     bool numeric = strcmp(type, "numeric") == 0;
@@ -174,7 +181,7 @@ static const char *as_sent(const SourceDef *source, const char *type, bool has_m
     return NULL;
 }
 
-/* `row` describes the column, in the last result. */
+/* The select-list item for the column that row `row` of the last result describes. */
 static const char *select_item(Upstream *upstream, size_t row)
 {
     Pg *pg = &upstream->pg;
@@ -241,7 +248,7 @@ static bool declare_cursor(Upstream *upstream, Error *err)
 
 bool upstream_begin(Upstream *upstream, Arena *arena, Cut *cut, Error *err)
 {
-    /* The lock comes before the snapshot, which a TRUNCATE or a rewrite would otherwise empty. */
+    /* Lock first: after a TRUNCATE or a rewrite, an older snapshot would find the table empty. */
     Pg *pg = &upstream->pg;
     const char *begin = arena_printf(
         &pg->arena, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK %s IN ACCESS SHARE MODE",
@@ -313,7 +320,7 @@ bool upstream_read(Upstream *upstream, Arena *arena, Event **events, size_t *cou
         if (!read_event(upstream, (int)i, row, arena, &(*events)[i], err))
             return false;
     }
-    /* Wide rows come a few at a time. */
+    /* Size the next fetch by this one, so that wide rows come a few at a time. */
     size_t fitting = *count * FETCH_BYTES / (PQresultMemorySize(pg->result) + 1);
     upstream->fetch_rows = MAX(MIN(MIN(fitting, 2 * *count), FETCH_ROWS), 1);
     return true;

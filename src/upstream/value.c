@@ -1,4 +1,7 @@
-/* A bit string is put into the bytes that Debezium sends, and read as it would be from an event. */
+/*
+ * Parses values of upstream tables. Only bit strings need more than value_parse: they are packed
+ * into the bytes that Debezium sends, and then decoded as in an event.
+ */
 #include "freshet/upstream/value.h"
 
 #include "freshet/cdc/wire.h"

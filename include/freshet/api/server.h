@@ -5,8 +5,8 @@
 
 typedef struct Server Server;
 
-/* Listens as the service's `http` settings say, which must be there. */
+/* Starts listening. The service's configuration must have an `http` group. */
 Server *server_start(Service *service, Error *err);
 
-/* Waits for the handlers, so call service_stop first. Takes NULL. */
+/* Waits for the running handlers, so call service_stop first. `server` may be NULL. */
 void server_stop(Server *server);

@@ -1,9 +1,10 @@
 /*
- * The one wrapper of libpq. Values travel as bound parameters, and names through pg_identifier.
- * Strings that it returns live in the connection's arena until pg_finish.
+ * The program's only wrapper of libpq. Values travel as bound parameters, and names are quoted with
+ * pg_identifier. Returned strings live in the connection's arena until pg_finish.
  *
- * The server may be behind a pooler in transaction mode. So nothing may outlast a transaction: use
- * SET LOCAL, transaction-level advisory locks, and temporary tables that are dropped by its end.
+ * The server may be behind a pooler in transaction mode, so nothing may outlast a transaction. Use
+ * SET LOCAL, transaction-level advisory locks, and temporary tables that the transaction's end
+ * drops.
  */
 #pragma once
 
@@ -20,8 +21,8 @@
 
 typedef struct Pg {
     const char *conninfo;
-    const char *worker;            /* the deployment's name */
-    const char *instance;          /* this run of it: its transactions' application_name */
+    const char *worker;            /* the worker's name, from its configuration */
+    const char *instance;          /* this run of the worker; its transactions' application_name */
     const char *settings;          /* NULL, or more SET LOCALs to begin each transaction with */
     const char *connect_timeout_s; /* if set, it overrides the conninfo's */
     PGconn *conn;
@@ -34,26 +35,31 @@ typedef struct Pg {
     bool interrupted;
 } Pg;
 
-/* Checks the syntax, without ever quoting the text. */
+/* Checks a connection string's syntax. The error never quotes it, since it may hold a password. */
 bool pg_check_conninfo(const char *conninfo, Error *err);
 
 void pg_init(Pg *pg, const char *conninfo, const char *worker, const char *instance);
 void pg_destroy(Pg *pg);
 
-/* Connects unless connected: to a server that takes writes, if the conninfo names one. */
+/*
+ * Connects, unless already connected. Among the conninfo's hosts it prefers one that takes writes.
+ */
 bool pg_connect(Pg *pg, Error *err);
 void pg_disconnect(Pg *pg);
 
 /* Fails unless the database is in UTF-8, as a target must be. */
 bool pg_check_encoding(const Pg *pg, Error *err);
 
-/* Fills in libpq's message, on one line, and returns false. */
+/* Sets the error to libpq's last message, joined into one line, and returns false. */
 bool pg_connection_error(Pg *pg, Error *err);
 
-/* Ends a job: rolls back what it left open, and drops a connection that is broken or read-only. */
+/*
+ * Ends a unit of work. It rolls back an open transaction, frees the arena's strings, and drops the
+ * connection if that is broken or read-only.
+ */
 void pg_finish(Pg *pg);
 
-/* Makes the present call and all later ones fail soon. */
+/* Makes the present call and all later ones fail soon. Any thread may call it. */
 void pg_interrupt(Pg *pg);
 
 /* Runs statements without parameters, or one statement with text parameters (NULL for NULL). */
@@ -63,14 +69,16 @@ bool pg_run_with(Pg *pg, const char *sql, const char *const *params, size_t coun
     pg_run_with((pg), (sql), (const char *const[]){ __VA_ARGS__ },                                 \
                 sizeof((const char *const[]){ __VA_ARGS__ }) / sizeof(char *), (err))
 
+/* Commits. `step` names the commit for the tests that inject faults before and after it. */
 bool pg_commit(Pg *pg, DurableStep step, Error *err);
 
-/* Makes a result that was fetched from `conn` directly the last one. */
+/* Takes over a result that was fetched from `conn` directly, and fails if it is an error. */
 bool pg_set_result(Pg *pg, PGresult *result, Error *err);
-/* As pg_run. The arguments are SQL: names and literals must have been quoted. */
+
+/* pg_run with printf. The arguments become SQL, so names and literals must be quoted first. */
 bool pg_runf(Pg *pg, Error *err, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* One statement with one parameter in binary form. Only inside a transaction. */
+/* Runs one statement with one binary parameter. Call it only inside a transaction. */
 bool pg_run_binary(Pg *pg, const char *sql, Bytes param, Error *err);
 
 /* Copies the hint of a failed statement, and the position in `sql` that it blames, into `err`. */
@@ -87,27 +95,30 @@ bool pg_use_plain_formats(Pg *pg, Error *err);
 bool pg_use_user_settings(Pg *pg, const char *timezone, const char *more_schemas, Error *err);
 bool pg_restore_search_path(Pg *pg, Error *err);
 
-/* After pg_run of a COPY FROM STDIN. */
+/* Send the data of a COPY FROM STDIN that pg_run has begun. */
 bool pg_copy_put(Pg *pg, Bytes data, Error *err);
 bool pg_copy_end(Pg *pg, Error *err);
 
-/* After pg_run of a COPY TO STDOUT: hands over every line. */
+/* Calls `take` for every line of a COPY TO STDOUT that pg_run has begun. */
 bool pg_copy_get(Pg *pg, void (*take)(void *context, Bytes line), void *context, Error *err);
 
-/* The last result, by column name. NULL reads as NULL, 0 or false. */
+/* These read the last result, by column name. SQL's NULL reads as NULL, 0 or false. */
 size_t pg_rows(const Pg *pg);
 uint64_t pg_affected(const Pg *pg);
 const char *pg_text(Pg *pg, size_t row, const char *column);
 int64_t pg_int(const Pg *pg, size_t row, const char *column);
 bool pg_bool(const Pg *pg, size_t row, const char *column);
 
-/* Parameters, and pieces of SQL. */
+/* A number as a parameter; and a name, a schema with a name, and a string, each quoted for SQL. */
 const char *pg_number(Pg *pg, int64_t number);
 const char *pg_identifier(Pg *pg, const char *name);
 const char *pg_qualified(Pg *pg, const char *schema, const char *name);
 const char *pg_literal(Pg *pg, const char *text);
 
-/* Binary parameters. An array replaces the contents of `out`, and its elements are fields. */
+/*
+ * These build binary parameters. pg_array_begin replaces the contents of `out` with the header of
+ * an array; add each element with pg_put_field, and then give pg_array_end their count.
+ */
 void pg_put_field(Buf *out, Bytes contents);
 void pg_array_begin(Buf *out, uint32_t element_type);
 void pg_array_end(Buf *out, uint32_t length);

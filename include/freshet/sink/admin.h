@@ -1,4 +1,7 @@
-/* The target, as statements see it. Calls block, and an Admin serves one thread at a time. */
+/*
+ * What SQL statements and commands do in the target: store definitions, drop and rename tables, and
+ * run users' queries. Calls block, and only one thread at a time may use an Admin.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -12,21 +15,21 @@ typedef struct Admin Admin;
 Admin *admin_new(const Config *config, Error *err);
 void admin_free(Admin *admin);
 
-/* From any thread: makes the present call and all later ones fail soon. */
+/* Makes the present call and all later ones fail soon. Any thread may call it. */
 void admin_interrupt(Admin *admin);
 
-/* A definition that a statement made. */
+/* The definition of a source or table that a statement made, as freshet.definitions holds it. */
 typedef struct Stored {
     Name name;
-    const char *text;    /* NULL, in a change, to remove it */
+    const char *text;    /* in a CatalogChange, NULL removes the definition */
     const char *problem; /* NULL, or why it is left out of the project */
 } Stored;
 
-/* Those of the worker's name. Creates nothing in the target. */
+/* Reads the definitions that are stored under this worker's name. Creates nothing in the target. */
 bool admin_read_definitions(Admin *admin, Arena *arena, Stored **definitions, size_t *count,
                             Error *err);
 
-/* As probe_locale and probe_queries. The second connects only if a table is chosen. */
+/* The same as probe_locale and probe_queries. The second connects only if a table is chosen. */
 bool admin_read_locale(Admin *admin, Arena *arena, const DatabaseLocale **out, Error *err);
 bool admin_prepare(Admin *admin, const Preparation *preparation, Error *err);
 
@@ -34,10 +37,10 @@ bool admin_prepare(Admin *admin, const Preparation *preparation, Error *err);
 typedef struct CatalogChange {
     Stored *definitions;
     size_t definition_count;
-    Name *dropped; /* tables whose rows go too */
+    Name *dropped; /* tables to drop, with their rows */
     size_t dropped_count;
-    bool cascade; /* ...with the users' views on them */
-    Name renamed; /* zeroed if no table is */
+    bool cascade; /* also drop the users' views that depend on them */
+    Name renamed; /* the table to rename; zeroed if there is none */
     Name new_name;
 } CatalogChange;
 
@@ -57,14 +60,14 @@ bool admin_set_hold(Admin *admin, Name name, Hold hold, Error *err);
 /* Has PostgreSQL gather statistics on the table's rows. */
 bool admin_analyze(Admin *admin, const ProjectTable *table, Error *err);
 
-/* Rows from the engine, which a query reads as a temporary table. */
+/* Rows to load into a temporary table, for a query to read. */
 typedef struct Staged {
-    const char *name; /* needs no quotes */
+    const char *name; /* of the temporary table; it must need no quotes */
     const Schema *schema;
     const size_t *key; /* the primary key's columns */
     size_t key_count;
     Spool rows;
-    const char *collation; /* for text that has none; NULL for the target's default */
+    const char *collation; /* for text columns that have none; NULL for the target's default */
 } Staged;
 
 enum { SELECTION_MAX_ROWS = 1000000, SELECTION_MAX_BYTES = 64 << 20 };
@@ -73,10 +76,13 @@ typedef struct Selection {
     const char *sql; /* one statement */
     const char *timezone;
     int64_t timeout_ms;  /* 0 for none */
-    IdMappings mappings; /* that it allocates ids in; any other query is read-only */
+    IdMappings mappings; /* those it allocates ids in; without any, the query is read-only */
     Staged *staged;
     size_t staged_count;
 } Selection;
 
-/* {"columns": [{"name", "type"}], "rows": [[...]]}. An error may have a `position` in the SQL. */
+/*
+ * Runs the query, and returns {"columns": [{"name", "type"}], "rows": [[...]]}. An error may have a
+ * `position` in the SQL.
+ */
 json_t *admin_select(Admin *admin, const Selection *selection, Error *err);

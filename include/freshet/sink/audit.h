@@ -1,8 +1,9 @@
 /*
- * A connection that looks at dynamic tables from outside: it claims nothing, takes no lock that a
- * refresh waits for, and leaves nothing behind. Calls block.
+ * The connection through which `freshet verify` reads a database. It claims no table, takes no lock
+ * that a refresh waits for, and leaves nothing behind. Calls block.
  *
- * Order of calls: audit_begin, then any of the others, which all see the snapshot that it took.
+ * Order of calls: verify_session_begin takes a snapshot, and the calls after it all see that
+ * snapshot.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 
 typedef struct Audit Audit;
 
-/* `setting` names the conninfo in errors, which never quote it. */
+/* Errors call the connection string by the name `setting`, and never quote it. */
 Audit *audit_open(const char *conninfo, const char *setting, Error *err);
 void audit_close(Audit *audit);
 
@@ -18,16 +19,16 @@ void audit_close(Audit *audit);
 bool audit_begin(Audit *audit, Error *err);
 void audit_end(Audit *audit);
 
-/* What the target holds of a table, and whether the worker that owns it is connected. */
+/* Reads the table's last publication, and whether the worker that owns the table is connected. */
 bool audit_published(Audit *audit, const TargetTable *table, Published *published, bool *has_worker,
                      Error *err);
 
-/* Marks a table as lost, so that its worker builds it again. Ends the snapshot. */
+/* Marks a table as having lost its rows, so that its worker builds it again. Ends the snapshot. */
 bool audit_ask_rebuild(Audit *audit, Name table, Error *err);
 
 /*
- * Gives each row of a relation, with these columns. The values last for the call. `source` is NULL,
- * or the one that mirrors the relation.
+ * Calls `visit` for each row of a relation, with the columns of `schema`. The values are valid only
+ * during that call. `source` is the source that mirrors the relation, or NULL.
  */
 typedef void RowVisitor(void *context, const Value *row);
 bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, const SourceDef *source,
@@ -37,7 +38,8 @@ bool audit_has_relation(Audit *audit, Name relation, bool *found, Error *err);
 
 typedef enum Verdict {
     VERDICT_EQUAL,
-    VERDICT_INCONCLUSIVE, /* PostgreSQL gives no answer, or another that may be just as right */
+    /* PostgreSQL's query fails, or its different answer may be equally right */
+    VERDICT_INCONCLUSIVE,
     VERDICT_DIFFERENT,
     VERDICT_UNVERIFIED /* there is nothing to compare */
 } Verdict;
@@ -54,7 +56,7 @@ typedef struct Finding {
     Verdict verdict;
     const char *reason; /* or NULL */
     int64_t row_count;
-    const char *columns; /* their names, with commas between */
+    const char *columns; /* the columns' names, with commas between */
     RowSample missing;
     RowSample extra;
 } Finding;
@@ -63,14 +65,17 @@ typedef struct Comparison {
     const Project *project;
     const ProjectTable *spec;
     const TargetTable *table;
-    const char *doubt;  /* why the sources' rows may not be those that the worker had; or NULL */
-    bool sources_moved; /* since the last comparison; otherwise its copies of them serve again */
+    const char *doubt;  /* why the sources' rows may differ from the worker's; or NULL */
+    bool sources_moved; /* since the last comparison; if not, their staged rows are reused */
     const char *spool_dir;
-    /* Gives a source's rows at the table's frontier, with empty keys. */
+    /* Spools a source's rows as of the table's frontier, with empty keys. */
     bool (*spool_source)(void *context, const SourceDef *source, Spool *rows, Error *err);
     void *context;
 } Comparison;
 
-/* Has PostgreSQL compute a published table afresh, and compares. The finding lives in `arena`. */
+/*
+ * Has PostgreSQL compute a published table from its sources, and compares the result with the
+ * table's rows. The finding lives in `arena`.
+ */
 bool audit_compare(Audit *audit, const Comparison *comparison, Arena *arena, Finding *finding,
                    Error *err);

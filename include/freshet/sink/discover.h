@@ -1,10 +1,10 @@
-/* Reads from a source database's catalog what its Debezium connector will send. */
+/* Reads a source database's catalog to learn which tables and columns Debezium will send. */
 #pragma once
 
 #include "freshet/catalog/sketch.h"
 
 typedef struct Discovery {
-    bool via_root; /* set by the caller: partitions are known to be published as their root */
+    bool via_root; /* input: partitions are known to be published under their root's name */
     const char *database;
     const char *wal_level;
     Sketches tables;

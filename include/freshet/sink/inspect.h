@@ -1,6 +1,6 @@
 /*
- * Reads the catalog into JSON, and changes nothing. Each call has a connection of its own, so any
- * thread or process may make one, and gives up after ten seconds. Times are in UTC.
+ * Reads the `freshet` catalog as JSON, and changes nothing. Each call opens its own connection, so
+ * any thread or process may make one. A call gives up after ten seconds. Times are in UTC.
  */
 #pragma once
 
@@ -12,14 +12,21 @@
 enum { INSPECT_MAX_ROWS = 10000 };
 
 /*
- * What the worker of that name last wrote: {"worker_alive", "worker_reason", "worker_seen_at",
- * "sources", "tables"}. The lists' items have some of the members that describe.h gives them.
+ * Returns what the worker named in `config` last wrote: {"worker_alive", "worker_reason",
+ * "worker_seen_at", "sources", "tables"}. The items of the two lists have a subset of the members
+ * that a running worker reports.
  */
 json_t *inspect_status(const Config *config, Error *err);
 
-/* {"history": [...]}, newest first: of one table, or of all the worker's if `table` is NULL. */
+/*
+ * Returns {"history": [...]}, newest first, for one table or, if `table` is NULL, for all the
+ * worker's tables.
+ */
 json_t *inspect_history(const Config *config, const Name *table, size_t limit, Error *err);
 
-/* {"activity": [...]} and {"partitions": [...]}: a table's rows in those relations. */
+/*
+ * These return {"activity": [...]} and {"partitions": [...]}: the table's rows in
+ * freshet.refresh_activity and in freshet.partitions.
+ */
 json_t *inspect_activity(const Config *config, Name table, Error *err);
 json_t *inspect_partitions(const Config *config, Name table, Error *err);

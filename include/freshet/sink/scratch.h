@@ -1,6 +1,6 @@
 /*
- * A replay's use of PostgreSQL: one transaction, over temporary tables. All that outlasts it is
- * what is kept in a schema of the user's choosing. Calls block.
+ * The temporary tables of `freshet replay`, all in one transaction. Only the tables that are copied
+ * into a schema of the user's choosing outlast it. Calls block.
  */
 #pragma once
 
@@ -9,28 +9,38 @@
 
 typedef struct Scratch Scratch;
 
-/* `schema` may be NULL. It refuses one that holds live dynamic tables, or is Freshet's own. */
+/*
+ * `schema` is where tables are kept, or NULL. Freshet's own schemas, and one that holds live
+ * dynamic tables, are refused.
+ */
 Scratch *scratch_open(const char *conninfo, const char *schema, Error *err);
 void scratch_close(Scratch *scratch);
 
-/* Gives each value of the live mapping with its id.  */
+/* Calls `visit` for each value that the mapping has in the target, with its id. */
 typedef void IdVisitor(void *context, Bytes value, int64_t id);
 bool scratch_read_ids(Scratch *scratch, const IdMapping *mapping, IdVisitor *visit, void *context,
                       Error *err);
 
-/* These make a temporary table, whose name needs no quotes. `keyed` may be NULL. */
+/*
+ * These make a temporary table, from spooled rows or from a full-mode query. `name` must need no
+ * quotes. The first gives it the primary key of `keyed`, unless that is NULL.
+ */
 bool scratch_stage(Scratch *scratch, const char *name, const Schema *schema, const SourceDef *keyed,
                    const Spool *rows, Error *err);
 bool scratch_compute(Scratch *scratch, const char *name, const ProjectTable *table, const char *sql,
                      Error *err);
 
-/* Its columns, of which those of a type that Freshet lacks are text; and its rows, NULL for NULL.
+/*
+ * These read a temporary table. The first gives its columns, and calls one text if Freshet lacks
+ * its type. The second gives its rows as text, with a NULL cell for SQL's NULL.
  */
 bool scratch_describe(Scratch *scratch, const char *name, Arena *arena, Schema *out, Error *err);
 typedef bool CellsVisitor(void *context, const char *const *cells, Error *err);
 bool scratch_read(Scratch *scratch, const char *name, CellsVisitor *visit, void *context,
                   Error *err);
 
-/* Copies it into the schema. Only what an earlier replay put there is replaced. */
+/*
+ * Copies a temporary table into the schema. It replaces only a table that an earlier replay wrote.
+ */
 bool scratch_keep(Scratch *scratch, const char *name, Name as, Error *err);
 bool scratch_commit(Scratch *scratch, Error *err);

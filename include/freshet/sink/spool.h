@@ -1,6 +1,7 @@
 /*
- * Records on their way to the target, written once and then read as often as a retry needs. Past a
- * few megabytes they go to an unlinked file. Set `dir` and zero the rest.
+ * A spool holds rows on their way to the target. It is written once, and then read as often as
+ * retries need. The first few megabytes stay in memory, and the rest goes to an unlinked temporary
+ * file. To make one, set `dir` to the folder for that file and zero the rest.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 
 #include "freshet/base/error.h"
 
-/* Whole records, about as many as one round trip should carry. */
+/* A run of whole records: about as many as one round trip to the server should carry. */
 typedef struct SpoolChunk {
     Buf records; /* empty if they are in the file */
     off_t file_offset;
@@ -25,10 +26,10 @@ typedef struct Spool {
     off_t file_size;
 } Spool;
 
-/* A record is a row's key and the row, each as buf_put_sized writes it. */
+/* Appends a record: the row's key and then the row, each as buf_put_sized writes it. */
 void spool_put(Spool *spool, Bytes key, Bytes row);
 
-/* One chunk's records, perhaps in `scratch`. */
+/* Gives one chunk's records. Those of a chunk in the file are read into `scratch`. */
 bool spool_read(const Spool *spool, size_t chunk, Buf *scratch, Bytes *records, Error *err);
 
 void spool_free(Spool *spool);

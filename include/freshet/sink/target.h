@@ -1,10 +1,10 @@
 /*
- * The PostgreSQL target. The engine's thread submits jobs and takes them back; they run on other
- * threads, each with a connection of its own. A job is tried once, and is safe to submit again
- * whatever became of it.
+ * Writes to the PostgreSQL target. The engine's thread submits jobs and later takes them back.
+ * Meanwhile they run on other threads, each of which has its own connection. A job is tried once,
+ * and is safe to submit again whether or not it took effect.
  *
- * Order of calls: one Claim, until it succeeds; then any Reports, one at a time, and Refreshes
- * and Allocations, one of each at a time for a table.
+ * Order of calls: submit a Claim until it succeeds. After that, one StatusReport may be under way
+ * at a time, and for each table one Refresh and one IdAllocation.
  */
 #pragma once
 
@@ -20,86 +20,109 @@
 
 /* Another worker has claimed a table. */
 #define SQLSTATE_FENCED "FR001"
-/* The target does not hold what was published last, so changes to that cannot be applied. */
+/* The target no longer holds what was published last, so the table needs a build. */
 #define SQLSTATE_DIVERGED "FR002"
 
-/* Whether trying again may be all that a failed job needs: an outage, or a lock. */
+/* Whether the job may succeed if it is simply tried again, as after an outage or a lock timeout. */
 bool target_error_is_transient(const Error *err);
 
 typedef struct Target Target;
 
 typedef enum JobKind { JOB_CLAIM, JOB_REFRESH, JOB_ALLOCATE, JOB_REPORT } JobKind;
 
+/* The first member of each kind of job. */
 typedef struct Job {
     QueueItem item;
     JobKind kind;
-    void *owner; /* for the submitter */
-    Error error; /* set if it failed; the submitter clears it */
+    void *owner; /* for the submitter's own use */
+    Error error; /* set if the job failed; the submitter clears it */
     int64_t duration_ms;
 } Job;
 
-/* `wakeup` rings when a job is done. Nothing connects before the first job. */
+/* `wakeup` is signalled when a job is done. Nothing connects before the first job. */
 Target *target_new(const Config *config, Wakeup *wakeup, Error *err);
 
-/* Breaks off the jobs that are running. */
+/* Interrupts the jobs that are running. */
 void target_free(Target *target);
 
-/* Whether a connection is free for a Refresh or an Allocation. Other jobs have one to
- * themselves. */
+/*
+ * Whether a connection is free for a Refresh or an IdAllocation. Claims and StatusReports share a
+ * separate connection.
+ */
 bool target_can_publish(const Target *target);
 bool target_is_idle(const Target *target);
 void target_submit(Target *target, Job *job);
 
-/* A finished job, or NULL. */
+/* Returns a finished job, or NULL. It does not wait. */
 Job *target_take(Target *target);
+
+/* A result's row count and the sum of its rows' hashes. The order of the rows does not matter. */
+typedef struct Tally {
+    int64_t count;
+    uint64_t hash; /* the sum of the rows' hashes */
+} Tally;
+
+/* `row` is as row_encode writes it. A negative weight removes the row. */
+static inline void tally_add(Tally *tally, Bytes row, int64_t weight)
+{
+    tally->count += weight;
+    tally->hash += hash_bytes(row, 0) * (uint64_t)weight;
+}
+
+static inline bool tally_equal(Tally a, Tally b)
+{
+    return a.count == b.count && a.hash == b.hash;
+}
 
 /* What never changes about a table while a worker runs it. */
 typedef struct TargetTable {
     const TableDef *def;
     const Schema *schema;
-    const FullQuery *full;     /* or NULL */
+    const FullQuery *full;     /* set only for a table in full mode */
     const PlanNode *keyed;     /* the plan that knows the result's unique keys; or NULL */
-    const SourceDef **sources; /* all that it depends on, also through other tables */
+    const SourceDef **sources; /* all that it reads, also through other tables */
     size_t source_count;
     uint64_t build_id; /* differs between definitions that could give different rows or keys */
-    bool is_stored;    /* a statement defined it */
-    int64_t token;     /* set by the Claim */
+    bool is_stored;    /* a statement defined it, and not a file */
+    int64_t token;     /* the fencing token; set by the Claim */
 } TargetTable;
 
-/* Without its sources, its build id and a token. */
+/* Fills in all but `sources`, `build_id`, `is_stored` and `token`. */
 TargetTable target_table_of(const ProjectTable *table);
 
-/* How an operator has halted a source or table. Stopping is a pause that lets offsets be changed.
+/*
+ * Whether a user has paused or stopped a source or table, as freshet.holds records. Stopping is a
+ * pause during which offsets may be changed.
  */
 typedef enum Hold { HOLD_NONE, HOLD_PAUSED, HOLD_STOPPED } Hold;
 
-/* What the target holds of a table. */
+/* What the target's catalog says about a table's last publication. */
 typedef struct Published {
     int64_t refresh_id;
     Hold hold;
-    int64_t lag_ms;      /* as the catalog had it at the claim */
-    int64_t duration_ms; /* of the last refresh; likewise only from a claim */
-    bool unfurnished;    /* it lacks the comments, indexes or grants that are declared */
-    bool populated;      /* it is there, and was not truncated; otherwise the rest is zero */
-    bool no_data;        /* it is there, but unpopulated by request; the rest is zero */
+    int64_t lag_ms;      /* at the time of the claim; only a Claim sets it */
+    int64_t duration_ms; /* of the last refresh; only a Claim sets it */
+    bool unfurnished;    /* its declared comments, indexes or grants are due */
+    bool populated;      /* it exists and was not truncated; otherwise the rest is zero */
+    bool no_data;        /* it exists, but WITH NO DATA was asked for; the rest is zero */
     uint64_t build_id;
     Checksum tally;
     int64_t clock_us;
     Offsets *offsets; /* one for each source; the submitter provides and frees them */
 } Published;
 
-/* What the target knows of a source. */
+/* What the target's catalog says about a source. */
 typedef struct SourceRecord {
     Hold hold;
     int64_t lag_ms; /* -1 if no worker has reported on it */
 } SourceRecord;
 
-/* Takes all the tables from their previous worker, in one transaction. */
+/* The job that takes all the tables over from their previous worker, in one transaction. */
 typedef struct Claim {
     Job job;
     const Project *project;
-    bool is_shared;        /* other workers of its name run the rest of the project */
-    SourceRecord *sources; /* receives one for each of its sources */
+    bool is_shared;        /* other workers of the same name run the rest of the project */
+    SourceRecord *sources; /* receives one for each of the project's sources */
     TargetTable **tables;
     Published *published; /* receives one for each table */
     size_t count;
@@ -115,39 +138,44 @@ typedef enum Trigger {
     TRIGGER_WAIT
 } Trigger;
 
-/* One table's rows, and their frontier. */
+/* What one refresh writes for one table: its changed rows, and the frontier that they are of. */
 typedef struct Publication {
     const TargetTable *table;
     int64_t refresh_id; /* one more than the last */
     bool whole;         /* `added` is the entire result: make the target equal to it */
-    bool run_query;     /* in full mode, where there are no rows: the result may have changed */
-    bool no_data;       /* with `whole`, and no rows: reading the table is to be an error */
+    bool run_query;     /* full mode only, which sends no rows: the result may have changed */
+    bool no_data;       /* with `whole` and no rows: make reading the table an error */
     Trigger trigger;
-    const char *partition; /* NULL, or the value of one that a manual refresh names */
-    Checksum before;
-    Checksum after;
+    const char *partition; /* the partition that a manual refresh names, or NULL */
+    Tally before;          /* of the result that the changes apply to */
+    Tally after;
     int64_t clock_us;       /* as a timestamptz; it also orders a flow's frontiers */
     Offsets *offsets;       /* one for each source */
     int64_t source_time_ms; /* of the newest event, by the source database's clock; or 0 */
-    int64_t kafka_time_ms;  /* likewise, by Kafka's */
-    int64_t current_ms;     /* by the steady clock: it has all that Kafka had by then */
-    /* For each mapping; zeroed if none. Should one be missing, the target has lost ids. */
+    int64_t kafka_time_ms;  /* of the newest event, by Kafka's clock; or 0 */
+    int64_t current_ms;     /* steady clock: the rows reflect all that Kafka had by then */
+    /*
+     * For each of the table's id mappings, the highest id in use; zeroed if none is. If the target
+     * lacks that entry, it has lost ids.
+     */
     IdEntry *highest_ids;
     Spool added;
-    Spool changed;
-    Spool gone;
-    Spool former; /* of an exported table: the changed rows as they were */
+    Spool changed; /* the new versions of rows whose keys stay */
+    Spool gone;    /* the deleted rows */
+    Spool former;  /* the old versions of `changed`, for a target_table or a sink topic */
 } Publication;
 
-/* Writes the publications of a group of tables in one transaction. */
+/* The job that writes the publications of a group of tables, in one transaction. */
 typedef struct Refresh {
     Job job;
     const Publication **publications;
     size_t count;
-    size_t culprit; /* result: the one that was being written when it failed */
+    size_t culprit; /* result: the index of the publication on which the job failed */
 } Refresh;
 
-/* Finds the ids of values in a table's mappings, adding those that have none. */
+/*
+ * The job that finds the ids of values in a table's mappings, and adds the values that have none.
+ */
 typedef struct Allocation {
     Job job;
     const TargetTable *table;
@@ -157,22 +185,22 @@ typedef struct Allocation {
 
 typedef struct TableReport {
     const TargetTable *table;
-    bool changed; /* since the last Report; otherwise the next five are not written */
+    bool changed; /* since the last report; if not, the next five are not written */
     const char *state;
     const char *reason;
     int64_t next_run_ms; /* by the wall clock, for a table on a schedule; or 0 */
-    int64_t behind_ms;   /* by the steady clock: when its lag began; NEVER_MS if it has none */
+    int64_t behind_ms;   /* steady clock: when its lag began; NEVER_MS if it has none */
     FailingRow *failures;
     size_t failure_count;
-    int64_t refresh_id; /* that the target must have reached; 0 not to check */
-    bool diverged;      /* result: it has not, or the table was truncated or dropped */
+    int64_t refresh_id; /* the refresh that the target must have reached; 0 not to check */
+    bool diverged;      /* result: the target has not, or the table was truncated or dropped */
 } TableReport;
 
-/* An event that a source has passed over. */
+/* An event that a source has skipped because it could not be decoded or applied. */
 typedef struct Reject {
     int32_t partition;
     int64_t offset;
-    bool was_decoded; /* it was applying it that failed */
+    bool was_decoded; /* decoding succeeded, and applying the event failed */
     const char *cause;
 } Reject;
 
@@ -181,21 +209,24 @@ typedef struct SourceReport {
     bool changed;
     const char *state;
     const char *reason;
-    int64_t behind_ms; /* as a table's */
+    int64_t behind_ms; /* as in a TableReport */
     const char *drift;
     bool is_bootstrapped;
     Reject *rejects;
     size_t reject_count;
 } SourceReport;
 
-/* The worker's heartbeat: writes states to the catalog, and looks for tables lost or taken. */
+/*
+ * The job that writes the worker's heartbeat, and the states of its sources and tables, to the
+ * catalog. It also finds out whether a table has lost its rows or was claimed by another worker.
+ */
 typedef struct Report {
     Job job;
     TableReport *tables;
     size_t table_count;
     SourceReport *sources;
     size_t source_count;
-    const char *reason; /* why the worker itself is unwell, or NULL */
+    const char *reason; /* why the worker itself is unhealthy, or NULL */
     bool is_last;       /* the worker is stopping */
-    Error left_out;     /* result: why one of its stored definitions is not in force, if any */
+    Error left_out;     /* result: set if a stored definition is not running, with the reason */
 } Report;

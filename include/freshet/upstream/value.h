@@ -1,4 +1,4 @@
-/* A value of an upstream table, as a source's mirror has it from the table's events. */
+/* Converts a value that was read from an upstream table into what its change events would give. */
 #pragma once
 
 #include <libpq-fe.h>
@@ -6,8 +6,8 @@
 #include "freshet/catalog/definition.h"
 
 /*
- * Reads a field in text format, which is not NULL, as `type`. The result's fields are the columns
- * of `source`. With a NULL `source`, the text is only parsed.
+ * Reads one field of a text-format result as `type`. The field must not be NULL. The result's
+ * fields are the columns of `source`; if `source` is NULL, the text is only parsed.
  */
 bool upstream_value_parse(const SourceDef *source, const PGresult *result, int row, int field,
                           Type type, Arena *arena, Value *out, Error *err);

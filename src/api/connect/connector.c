@@ -1,7 +1,9 @@
 /*
- * Operators such as Strimzi compare the config that they read with the one that they wrote, and
- * write it again if the two differ. So it is kept, as JSON, in a comment before the stored
- * statement.
+ * Converts between connectors and definitions.
+ *
+ * Kubernetes operators such as Strimzi compare the config that they read with the one that they
+ * wrote, and write it again if the two differ. So the config is kept unchanged, as JSON, in a
+ * comment before the stored statement.
  */
 #include "connector.h"
 
@@ -99,7 +101,10 @@ bool connector_ignores(const char *setting)
     return found;
 }
 
-/* One spelling for each, or a request could change a connector that it does not name. */
+/*
+ * Only one spelling of a name is accepted, or a request could change a connector that it does not
+ * name.
+ */
 static bool read_name(Arena *arena, const char *text, Draft *draft, Error *err)
 {
     if (!*text)
@@ -177,8 +182,9 @@ json_t *connector_info(const Draft *draft, const json_t *summary)
 }
 
 /*
- * As in Kafka Connect, it is the task that fails. What only waits, or is late, is running, because
- * operators restart a failed task; it has a trace all the same.
+ * As in Kafka Connect, a failure shows on the task and not on the connector. A source or table that
+ * is only waiting or late counts as running, because Kubernetes operators restart a failed task;
+ * its task still has a trace.
  */
 json_t *connector_status(const Draft *draft, const json_t *summary)
 {

@@ -1,4 +1,7 @@
-/* Sources and dynamic tables as Kafka Connect's connectors. */
+/*
+ * Presents sources and dynamic tables as Kafka Connect's connectors, and maps a connector's config
+ * to and from a definition.
+ */
 #pragma once
 
 #include "api/request.h"
@@ -7,19 +10,24 @@
 #define CLASS_SOURCE "Source"
 #define CLASS_TABLE "DynamicTable"
 
-/* Without SQL's quotes, unless it has a dot. */
+/*
+ * The connector's name: the bare name if the schema is public and the name has no dot, and
+ * otherwise the name as SQL displays it.
+ */
 const char *connector_name(const Draft *draft);
 
-/* NULL if there is none; an id mapping is none. */
+/* The definition with that connector name, or NULL. An id mapping is not a connector. */
 const Draft *connector_find(const Project *project, const char *name);
 
-/* The one that the path names; or NULL, as a 404. */
+/*
+ * The connector that the request's path names. Returns NULL, and sets status 404, if there is none.
+ */
 const Draft *connector_of(Request *request, Error *err);
 
-/* Takes a class by its name, with or without a package before it. */
+/* Finds the kind for a `connector.class`, which may have a Java package before it. */
 bool connector_kind(const char *class, DraftKind *kind, Error *err);
 
-/* A copy in which every value is a string. Nulls are left out. */
+/* Returns a copy of the config in which every value is a string. Nulls are left out. */
 json_t *connector_normalise(const json_t *config, Error *err);
 
 /* Whether it is one of Kafka Connect's own settings, which mean nothing here. */
@@ -28,18 +36,21 @@ bool connector_ignores(const char *setting);
 /* Freshet's name for a setting. */
 const char *connector_option(const char *setting);
 
-/* The CREATE statement, from which connector_config gives back that very config. */
+/* The CREATE statement for a config. connector_config gives exactly that config back from it. */
 const char *connector_statement(Arena *arena, const json_t *config, bool replaces, Error *err);
 json_t *connector_config(const Draft *draft);
 
-/* {"name", "config", "tasks", "type"}, and {"name", "connector", "tasks", "type"}. */
+/*
+ * These return {"name", "config", "tasks", "type"} and {"name", "connector", "tasks", "type"}.
+ * `summary` is the engine's report on the source or table.
+ */
 json_t *connector_info(const Draft *draft, const json_t *summary);
 json_t *connector_status(const Draft *draft, const json_t *summary);
 
-/* What describe.h gives of it. It is valid as long as the request. */
+/* The engine's report on the source or table. It is valid as long as the request. */
 const json_t *connector_describe(Request *request, const Draft *draft, Error *err);
 
 bool connector_is_stopped(const json_t *summary);
 
-/* routes_tasks.c */
+/* Pauses, stops or resumes the source or table. It is defined in routes_tasks.c. */
 bool connector_hold(Request *request, const Draft *draft, Hold hold, Error *err);

@@ -10,7 +10,7 @@
 #include "freshet/kafka/browser.h"
 #include <strings.h>
 
-/* Tools choose what to offer by this: it is the release whose routes are all here. */
+/* Tools choose which features to offer by this version. All the routes of that release are here. */
 #define CONNECT_VERSION "3.8.0"
 
 enum { PEER_TIMEOUT_MS = 3000 };
@@ -70,7 +70,7 @@ static bool tell_peers(Request *request, Error *err)
     return ok;
 }
 
-/* Any other name is a package of Java's, in which no logger is changed. */
+/* A name other than "root" is taken for a Java package, and changes no logger. */
 static bool put_logger(Request *request, Error *err)
 {
     const char *name = "", *scope = request_query(request, "scope");

@@ -1,4 +1,4 @@
-/* Kafka Connect's routes that make, show and remove connectors. */
+/* Kafka Connect's routes that create, change, show and remove connectors. */
 #include <ctype.h>
 #include <microhttpd.h>
 #include <strings.h>
@@ -70,7 +70,9 @@ static bool execute(Request *request, const char *sql, Error *err)
     json_t *settings = request_keep(request, json_pack("{ss}", "wait_for_refresh", "off"));
     if (sql && request_keep(request, session_execute(request->service, settings, sql, false, err)))
         return true;
-    /* A name that the query lacks is a bad config. */
+    /*
+     * A query that names an unknown table is a bad config (400), and not a missing connector (404).
+     */
     if (error_is(err, SQLSTATE_UNDEFINED_TABLE))
         request->status = MHD_HTTP_BAD_REQUEST;
     return false;

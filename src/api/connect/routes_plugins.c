@@ -26,7 +26,7 @@ static json_t *define_setting(const OptionInfo *option, size_t order, bool is_re
                      is_required ? "LONG" : "MEDIUM", "display_name", option->name, "dependents");
 }
 
-/* Kafka Connect's two settings, and then the options. */
+/* The setting at `index`: Kafka Connect's own two come first, and then Freshet's options. */
 static bool setting_at(DraftKind kind, size_t index, OptionInfo *out)
 {
     static const char *const none[] = { NULL };
@@ -39,7 +39,9 @@ static bool setting_at(DraftKind kind, size_t index, OptionInfo *out)
     return index < COUNT_OF(common) || draft_option_at(kind, index - COUNT_OF(common), out);
 }
 
-/* The first option is the query, or the columns. */
+/*
+ * Required are `name`, `connector.class`, and the first option, which is the query or the columns.
+ */
 static bool is_required(size_t index)
 {
     return index <= 2;
@@ -80,7 +82,10 @@ static bool compiles(Request *request, const json_t *config, Error *err)
     return ok;
 }
 
-/* The setting without which the fault goes away, or else the body. */
+/*
+ * Finds the setting to blame: the one without which the error goes away or changes. If there is
+ * none, it is `body`, the name of the setting that has the query or the columns.
+ */
 static const char *find_culprit(Request *request, const json_t *config, const Error *fault,
                                 const char *body)
 {

@@ -1,4 +1,7 @@
-/* Kafka Connect's routes for a connector at work: its status, its topics and its offsets. */
+/*
+ * Kafka Connect's routes for a running connector: its status, its topics and its offsets, and
+ * pausing and restarting it.
+ */
 #include <microhttpd.h>
 
 #include "api/route.h"
@@ -175,7 +178,7 @@ static bool read_offsets(const json_t *list, const char *topic, Offsets *out, si
     return true;
 }
 
-/* With a NULL list, all of them start at the beginning. */
+/* With a NULL list, every source starts again at the beginning of its topic. */
 static bool rewind_sources(Request *request, const json_t *progress, const json_t *list,
                            bool only_check, Error *err)
 {

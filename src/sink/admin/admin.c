@@ -1,4 +1,7 @@
-/* Each call connects if it must, and ends whatever transaction it began. */
+/*
+ * Stores definitions and holds, and drops, renames and checks tables. Each call connects, and ends
+ * whatever transaction it began.
+ */
 #include "admin_internal.h"
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
@@ -27,7 +30,7 @@ void admin_interrupt(Admin *admin)
     pg_interrupt(&admin->pg);
 }
 
-/* Calls are rare, and a connection that was kept might have died unnoticed. */
+/* It also disconnects: calls are rare, and a connection that was kept might die unnoticed. */
 bool admin_finish(Admin *admin, bool ok)
 {
     pg_finish(&admin->pg);

@@ -8,5 +8,5 @@ struct Admin {
     Pg pg;
 };
 
-/* Ends a call, and returns `ok`. */
+/* Ends a call of admin.h, and returns `ok`. */
 bool admin_finish(Admin *admin, bool ok);

@@ -1,13 +1,15 @@
-/* The default collation of a database. */
+/* Reads a database's default collation, and a sample of how the server sorts with it. */
 #include "probe_internal.h"
 
-/* Where libraries and their versions differ. It is ASCII, which a database in any encoding takes.
+/*
+ * Words that collation libraries and their versions sort differently. They are ASCII, which a
+ * database in any encoding accepts.
  */
 #define SAMPLE                                                                                     \
     "a|A|b|B|z|Z|aa|aA|Aa|ab|a b|a-b|a_b|a.b|a c|ch|cz|d|h|i|I|v|w|wa|vb|y|0|9|10|11|1-1|1a|1 a|"  \
     " a|-a|_a|.a|$a|+a|@a|~a"
 
-/* The columns of pg_database differ between versions of PostgreSQL. */
+/* The row is read through JSON because pg_database's columns differ between versions. */
 bool locale_read(Pg *pg, Arena *arena, const DatabaseLocale **out, Error *err)
 {
     static const char sql[] =

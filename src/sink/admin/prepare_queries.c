@@ -1,7 +1,7 @@
 /*
- * Has PostgreSQL parse and type the queries of full tables, over empty temporary tables in place of
- * the sources and dynamic tables, which need not exist yet. CREATE TABLE AS ... WITH NO DATA does
- * not even plan its query, so no function of the user's is called.
+ * Has PostgreSQL parse and type-check the queries of full-mode tables. The sources and dynamic
+ * tables that they read need not exist yet, so an empty temporary table stands in for each. CREATE
+ * TABLE AS ... WITH NO DATA does not even plan its query, so no function of the user's is called.
  */
 #include "probe_internal.h"
 
@@ -55,7 +55,10 @@ static bool create_stand_in(QueryPreparer *p, Name relation, const Schema *schem
     return temp_table_stage(p->pg, &staged, err);
 }
 
-/* The copy of such a column would get the target's default, and be ordered by that. */
+/*
+ * Fails if the query may use a column whose collation the target lacks. The copy of that column
+ * would get the target's default collation, and sort differently.
+ */
 static bool check_collations(Pg *pg, const ProjectTable *table, const Schema *schema, Error *err)
 {
     for (const Column *column = schema->columns; column < schema->columns + schema->count;
@@ -78,7 +81,10 @@ static bool check_collations(Pg *pg, const ProjectTable *table, const Schema *sc
     return true;
 }
 
-/* An id mapping is created only when a table first needs an id. */
+/*
+ * Checks a relation that is not Freshet's. An id mapping is created only when a table first needs
+ * an id, so one that does not exist yet gets a stand-in.
+ */
 static bool add_external(QueryPreparer *p, Name name, Error *err)
 {
     Pg *pg = p->pg;
@@ -99,7 +105,10 @@ static bool add_external(QueryPreparer *p, Name name, Error *err)
     return create_stand_in(p, name, &(Schema){ columns, COUNT_OF(columns) }, err);
 }
 
-/* A full table has its stand-in already; or, if its query fails, is read as it was published. */
+/*
+ * A full-mode input got its stand-in when its own query was prepared. If that failed, its published
+ * table is read instead.
+ */
 static bool add_input(QueryPreparer *p, const ProjectTable *reader, Name name, Error *err)
 {
     const ProjectTable *table = project_table_named(p->project, name);
@@ -150,7 +159,7 @@ static bool try_table(QueryPreparer *p, const ProjectTable *table, const char **
     return false;
 }
 
-/* After a failure that is the definition's own, the error has its place and the session goes on. */
+/* If the definition is at fault, the error gets its place and the transaction stays usable. */
 static bool prepare_table(QueryPreparer *p, const ProjectTable *table, Error *err)
 {
     size_t stand_in_count = p->stand_in_count;
@@ -165,7 +174,10 @@ static bool prepare_table(QueryPreparer *p, const ProjectTable *table, Error *er
     return false;
 }
 
-/* Before a worker's first start the target lacks Freshet's own functions, such as min_by. */
+/*
+ * Before a worker's first start the target lacks Freshet's own functions, such as min_by. So after
+ * a failure this installs them, uncommitted, and tries again.
+ */
 static bool prepare_with_catalog(QueryPreparer *p, const ProjectTable *table, Error *err)
 {
     if (prepare_table(p, table, err))
@@ -184,9 +196,9 @@ static bool prepare_with_catalog(QueryPreparer *p, const ProjectTable *table, Er
 }
 
 /*
- * Whether the last worker had the same query, and it fails over that worker's copies too. Then the
- * target has changed, and not the files. The copies are views, which lack the keys that GROUP BY
- * may need.
+ * Whether the last worker had the same query, and the query now fails over that worker's copies
+ * too. Then it is the target that has changed, and not the definition. A grouping error does not
+ * count: the copies are views, which lack the keys that GROUP BY may need.
  */
 static bool fails_already(Pg *pg, const ProjectTable *table)
 {
@@ -206,7 +218,7 @@ static bool fails_already(Pg *pg, const ProjectTable *table)
     return fails;
 }
 
-/* The chosen tables, and the full tables whose columns those need. */
+/* Marks the chosen full-mode tables, and the full-mode tables that those read. */
 static const bool *find_needed(Arena *arena, const Project *project, const bool *chosen)
 {
     bool *needed = ARENA_NEW(arena, bool, project->table_count);

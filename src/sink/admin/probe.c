@@ -1,4 +1,4 @@
-/* What commands ask of the target without a worker. */
+/* The queries that commands make of the target without a worker, each over its own connection. */
 #include "freshet/pg/short_connection.h"
 #include "probe_internal.h"
 #include "sink/catalog/catalog.h"

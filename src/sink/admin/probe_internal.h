@@ -1,11 +1,11 @@
-/* What the target is asked before definitions are put in force. */
+/* The checks that admin.c and probe.c both make before definitions are put in force. */
 #pragma once
 
 #include "freshet/pg/pg.h"
 #include "freshet/sink/probe.h"
 
-/* locale.c */
+/* Reads the database's default collation into `arena`. */
 bool locale_read(Pg *pg, Arena *arena, const DatabaseLocale **out, Error *err);
 
-/* prepare.c. Leaves a transaction that the caller must roll back. */
+/* Has PostgreSQL check full-mode queries. Leaves a transaction that the caller must roll back. */
 bool prepare_queries(Pg *pg, const Preparation *preparation, Error *err);

@@ -1,4 +1,7 @@
-/* A user's query. Rows are fetched one by one, so that a result past the limits costs no more. */
+/*
+ * Runs a user's query and returns its rows as JSON. Rows are fetched one by one, so a result that
+ * exceeds the limits is refused before it fills memory.
+ */
 #include "admin_internal.h"
 #include "sink/publish/id_mappings.h"
 #include "sink/rows/temp_table.h"
@@ -31,7 +34,7 @@ static json_t *row_of(const PGresult *result, size_t *bytes)
     return row;
 }
 
-/* Leaves the last result, which describes the columns. */
+/* Afterwards `pg->result` describes the columns. */
 static bool fetch_rows(Pg *pg, const char *sql, json_t *rows, Error *err)
 {
     if (PQsendQueryParams(pg->conn, sql, 0, NULL, NULL, NULL, NULL, 0))

@@ -1,4 +1,7 @@
-/* The `freshet` schema in the target, and its format version. */
+/*
+ * Installs the `freshet` schema from the files in src/sink/schema, checks its format version, and
+ * writes and reads workers' heartbeats.
+ */
 #include "catalog.h"
 
 /* migrations[n] takes the schema from version n to n + 1. A released one never changes. */
@@ -12,7 +15,10 @@ bool catalog_begin(Pg *pg, Error *err)
     return pg_run(pg, "BEGIN; SELECT pg_advisory_xact_lock(28836227677971828)", err);
 }
 
-/* IF NOT EXISTS would need the privilege to create, and fail beside a concurrent creator. */
+/*
+ * CREATE SCHEMA IF NOT EXISTS would need the privilege to create even when the schema exists, and
+ * would fail if another session creates it at the same time.
+ */
 static bool add_schema(Pg *pg, const char *name, Error *err)
 {
     const char *find = arena_printf(&pg->arena, "SELECT FROM pg_namespace WHERE nspname = %s",

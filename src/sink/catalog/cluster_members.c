@@ -1,4 +1,7 @@
-/* It only informs: who may write a table is decided by Kafka's coordinator, and by the tokens. */
+/*
+ * Keeps freshet.members. That table only tells workers where to forward requests. Who may write a
+ * dynamic table is decided by Kafka's coordinator and by the fencing tokens.
+ */
 #include "freshet/sink/roster.h"
 
 #include "catalog.h"
@@ -62,7 +65,7 @@ json_t *roster_exchange(Roster *roster, const json_t *names, Error *err)
     return answer;
 }
 
-/* The lock is held by an open transaction, since a pooler would not keep a session's for us. */
+/* An open transaction holds the lock, since a pooler would not keep a session-level lock for us. */
 bool roster_lock(Roster *roster, Error *err)
 {
     Pg *pg = &roster->pg;

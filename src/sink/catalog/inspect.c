@@ -1,4 +1,7 @@
-/* PostgreSQL builds the JSON, so a column that is added to a relation shows up by itself. */
+/*
+ * Reads the catalog for `freshet status`, `freshet history` and the API. PostgreSQL builds the
+ * JSON, so a column that is added to a relation appears without a change here.
+ */
 #include "freshet/sink/inspect.h"
 
 #include <stdio.h>
@@ -12,7 +15,7 @@ enum { TIMEOUT_S = 10 };
 #define MS(column) "round(extract(epoch FROM " column ") * 1000)"
 #define DISPLAY_NAME "concat(nullif(schema_name, 'public') || '.', table_name)"
 
-/* A query of one row, with the column "json". */
+/* A query that returns one row, with one column named "json". */
 typedef struct JsonQuery {
     const char *sql;
     const char *params[3];

@@ -1,8 +1,9 @@
 /*
- * A table's row in freshet.publications: who may write the table, and what was written last.
+ * Reads, locks and claims rows of freshet.publications.
  *
- * Every claim raises the row's token. So a row that names another worker with a token at or above
- * ours is a successor's, and one with a lower token comes from a backup taken before our claim.
+ * Every claim raises the row's fencing token. So if the row names another worker and its token is
+ * at or above ours, that worker is our successor. If its token is lower, the row was restored from
+ * a backup taken before our claim.
  */
 #include "publication_record.h"
 #include "freshet/catalog/name.h"
@@ -10,8 +11,9 @@
 #include "sink/destination/destination.h"
 
 /*
- * A storage table has kept its rows if it has the recorded file node, or else if it is still
- * marked: see schema/2/rewrites.sql. The test is spelt out because `verify` also reads version 1.
+ * A storage table has kept its rows if it has the recorded file node, or else if it still has the
+ * trigger that schema/2/rewrites.sql describes. The test is written out here, and does not call
+ * that file's function, because `freshet verify` also reads version 1 of the schema.
  */
 #define RECORD_COLUMNS                                                                             \
     "SELECT p.*, (extract(epoch FROM p.clock) * 1000000)::bigint AS clock_us,"                     \
@@ -78,8 +80,9 @@ bool publication_record_read(Pg *pg, Name name, PublicationRecord *record, Error
 }
 
 /*
- * The lock is a statement of its own, so that the read sees all of a commit that it waited for. The
- * advisory lock keeps nobody out: it is how freshet.refresh_activity finds the backend.
+ * The lock is a statement of its own, so that the read sees all of a commit that the lock waited
+ * for. The advisory lock is shared and blocks nobody: it is how freshet.refresh_activity finds the
+ * backend.
  */
 bool publication_record_lock(Pg *pg, Name name, PublicationRecord *record, Error *err)
 {
@@ -165,7 +168,9 @@ bool publication_record_claim(Pg *pg, const TargetTable *table, PublicationRecor
                               Error *err)
 {
     const TableDef *def = table->def;
-    /* A table that was current when its last worker was seen has been behind since then. */
+    /*
+     * If the table was up to date when its last worker was last seen, its lag began at that time.
+     */
     static const char describe[] =
         "INSERT INTO freshet.statuses AS s"
         "  (table_id, definition, refresh_mode, freshness, schedule, state, behind_since)"

@@ -1,4 +1,7 @@
-/* A table's row in freshet.publications. */
+/*
+ * A table's row in freshet.publications: which worker may write the table, where its rows are, and
+ * what was published last.
+ */
 #pragma once
 
 #include "freshet/pg/pg.h"
@@ -14,31 +17,34 @@ typedef struct PublicationRecord {
     const Destination *destination; /* NULL before the first publication */
     const char *layout;             /* as the destination gave it, or NULL */
     const char *storage_name;       /* in freshet_data; about 40 bytes at most */
-    const char *storage;            /* the same, quoted and qualified */
-    uint32_t row_type;              /* of the storage table */
-    const char *view_query;         /* or NULL */
-    uint64_t indexes_grants_hash; /* a hash of the comments, indexes and grants that it was given */
-    Published published;          /* without offsets */
+    const char *storage;            /* the same name, quoted and qualified */
+    uint32_t row_type;              /* the OID of the storage table's row type */
+    const char *view_query;         /* the view's definition; NULL if there is no view */
+    uint64_t indexes_grants_hash;   /* of the comments, indexes and grants that it was given */
+    Published published;            /* without offsets */
 } PublicationRecord;
 
 bool publication_record_read(Pg *pg, Name name, PublicationRecord *record, Error *err);
 
-/* How far the table has published a source. */
+/* Reads the offsets up to which the table has published a source. */
 bool publication_record_read_offsets(Pg *pg, const PublicationRecord *record,
                                      const SourceDef *source, Offsets *offsets, Error *err);
 
-/* Reads the row, and holds it to the end of the transaction. */
+/* Reads the row, and locks it until the transaction ends. */
 bool publication_record_lock(Pg *pg, Name name, PublicationRecord *record, Error *err);
 
-/* The same, after making it ours: with a token above the stored one, and not below the table's. */
+/*
+ * Locks the row and makes this worker its owner. The new fencing token is above the stored one, and
+ * not below the table's.
+ */
 bool publication_record_claim(Pg *pg, const TargetTable *table, PublicationRecord *record,
                               Error *err);
 
-/* Reads the rows of all tables at once, without locks, in the order given. */
+/* Reads the rows of all `tables` with one query, without locks. */
 bool publication_record_read_all(Pg *pg, const TableReport *tables, size_t count,
                                  PublicationRecord *records, Error *err);
 
-/* Gives the table another destination or layout, and a storage name that it has never had. */
+/* Gives the table a destination, a layout, and a storage name that it has never had before. */
 bool publication_record_assign_storage(Pg *pg, PublicationRecord *record,
                                        const Destination *destination, const char *layout,
                                        Error *err);

@@ -1,4 +1,4 @@
-/* The kinds of destination, and which of them a definition asks for. */
+/* Lists the kinds of destination, and chooses the one that a definition asks for. */
 #include "destination.h"
 
 #include "freshet/catalog/partitioning.h"

@@ -1,8 +1,10 @@
 /*
- * A kind of place for a table's rows. Each is one file, and one row in destination.c. What they
- * share is done for them: the record and offsets, history, the view, comments, indexes and grants.
+ * A destination is a kind of place for a table's rows: a plain, partitioned or distributed storage
+ * table, a table of the user's, or a Kafka topic. Each has its own file, and one row in
+ * destination.c. The caller does what they all need: the publication record, the offsets, the
+ * history, the view, and the comments, indexes and grants.
  *
- * Every function runs inside the refresh's transaction, with the table's record locked.
+ * A function that writes runs inside the refresh's transaction, with the table's record locked.
  */
 #pragma once
 
@@ -20,50 +22,60 @@ typedef struct RowCounts {
     uint64_t deleted;
 } RowCounts;
 
-/* One publication on its way into a destination. */
+/* The state of writing one publication to its destination. */
 typedef struct DestinationWrite {
     Pg *pg;
     const Publication *publication;
     const TargetTable *table;
     PublicationRecord *record;
     struct TopicProducers *topic_producers;
-    SqlColumns columns; /* not for `apply` */
+    SqlColumns columns; /* not set for `apply` */
     /*
-     * `record->storage` names nothing yet: create it, and whatever else is needed under names that
-     * begin with `record->storage_name`. Readers are still on the former storage, which is dropped
-     * afterwards. Fill it with the frozen forms of rows.h, or older snapshots will find it empty.
+     * `record->storage` does not exist yet. Create it, and give any other relation a name that
+     * begins with `record->storage_name`. Readers still use the old storage, which is dropped
+     * afterwards. Fill it with the functions of rows.h that freeze rows, or older snapshots will
+     * find it empty.
      */
     bool new_storage;
-    RowCounts counts; /* result, for the history; `apply` finds the spools' counts here */
+    RowCounts counts; /* result, for the history; preset to the spools' counts for `apply` */
 } DestinationWrite;
 
 struct Destination {
-    const char *kind; /* as freshet.publications has it */
+    const char *kind; /* as stored in freshet.publications */
     /* The rows are in `record->storage`, under a view that has the table's name. */
     bool has_storage;
 
-    /* Optional. All that, besides the columns, can change only by starting afresh. */
+    /*
+     * Optional. A text that describes how the rows are laid out. If it changes, the table gets new
+     * storage, as it does when its columns change.
+     */
     const char *(*layout)(Pg *pg, const TableDef *def);
-    /* Optional. Refuses, changing nothing, a table that it could not take. `columns` may be
-     * unknown, and zeroed; `record` is zeroed for a new table. */
+    /*
+     * Optional. Fails, without changing anything, if it could not take the table. `columns` is
+     * zeroed if they are not known yet, and `record` is zeroed for a new table.
+     */
     bool (*check)(Pg *pg, const TargetTable *table, const PublicationRecord *record,
                   SqlColumns columns, Error *err);
 
     /* Makes the rows equal to `publication->added`. */
     bool (*replace)(DestinationWrite *write, Error *err);
-    /* Makes them equal to pg_temp.built, a full query's result with `freshet_key` first. */
+    /* Makes the rows equal to pg_temp.built, a whole result with `freshet_key` first. */
     bool (*replace_from_built)(DestinationWrite *write, Error *err);
-    /* Writes `gone`, `changed` and `added`. SQLSTATE_DIVERGED if the rows are not as expected. */
+    /*
+     * Writes `gone`, `changed` and `added`. Fails with SQLSTATE_DIVERGED if the stored rows are not
+     * as expected.
+     */
     bool (*apply)(DestinationWrite *write, Error *err);
 
     /* Optional. The view's FROM item, if that is more than `record->storage`. */
     const char *(*from_item)(const DestinationWrite *write);
     /*
-     * Optional. Clears `*intact` if rows were lost in a way that `record->storage` itself
-     * does not show. Asked with every refresh and heartbeat, the latter without any lock.
+     * Optional. Clears `*intact` if rows were lost in a way that `record->storage` itself does not
+     * show. It is called with every refresh, and also with every status report, which holds no
+     * lock.
      */
     bool (*is_intact)(Pg *pg, const PublicationRecord *record, bool *intact, Error *err);
-    /* Optional. Removes what it made, also in the catalog. The view no longer reads it. */
+    /* Optional. Drops its relations and catalog rows, after the view has stopped reading them. */
     bool (*drop)(Pg *pg, const PublicationRecord *record, Error *err);
 };
 

@@ -1,7 +1,8 @@
 /*
- * A refresh in full mode: PostgreSQL runs the query into a temporary table, and the difference goes
- * into the storage table. Nothing is known of the result's key, so a row's `freshet_key` is a
- * digest of its text and the number of the copy.
+ * Runs the queries of full-mode tables. In a refresh, PostgreSQL runs the query into a temporary
+ * table, and the difference then goes into the storage table. Nothing is known about the result's
+ * key, so a row's `freshet_key` is a digest of its text, followed by a number that tells duplicates
+ * apart.
  */
 #include "full_query.h"
 #include "freshet/types/zone.h"

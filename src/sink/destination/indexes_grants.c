@@ -1,4 +1,8 @@
-/* freshet.furnish does the work, and remembers what it gave, so as to take back only that. */
+/*
+ * Passes a table's declared indexes, grants and comments, as JSON, to the procedure
+ * freshet.furnish. That procedure remembers what it added, so it never removes what users have
+ * added by hand.
+ */
 #include "freshet/catalog/furnishing.h"
 
 #include "freshet/base/json_text.h"
@@ -13,7 +17,7 @@ static json_t *describe_index(const IndexDef *index)
     return json_pack("{so so}", "method", json_text(index->method), "columns", columns);
 }
 
-/* As JSON; nothing if nothing is declared. */
+/* Writes the declarations as JSON, or nothing if there are none. */
 static void describe(const TableDef *def, Buf *out)
 {
     if (!def->furnishing && !def->description)

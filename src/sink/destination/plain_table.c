@@ -1,17 +1,20 @@
 /*
- * The usual destination: one storage table that adds `freshet_key` to the query's columns. That
- * bytea identifies a row even where the result's own key is NULL, too long for a B-tree, or absent.
+ * The usual destination: one storage table that has `freshet_key` and then the query's columns.
+ * That bytea identifies a row even where the result's own key is NULL, too long for a B-tree, or
+ * absent.
  */
 #include "sink/rows/rows.h"
 
-/* Room in each page lets an update stay there, and leave the index alone. */
+/* Free space in each page allows HOT updates, which leave the index alone. */
 static bool create_table(DestinationWrite *write, Error *err)
 {
     return pg_runf(write->pg, err, "CREATE TABLE %s (%s) WITH (fillfactor = 85)",
                    write->record->storage, write->columns.definitions);
 }
 
-/* After the first rows, since building an index is quicker than filling one. */
+/*
+ * Called after the first rows are in, since building an index is quicker than inserting into one.
+ */
 static bool add_key(DestinationWrite *write, Error *err)
 {
     const char *storage = write->record->storage;

@@ -1,9 +1,9 @@
 /*
- * Replacing all of a table's rows, whatever its destination.
+ * Replaces all of a table's rows, and drops and renames tables, whatever their destination.
  *
  * A build whose columns and layout are unchanged writes only the difference into the existing
- * storage, and takes no lock that a reader would notice. Any other fills new storage beside the
- * old, and at its very end turns the view to it.
+ * storage, and takes no lock that a reader would notice. Any other build fills new storage beside
+ * the old, and at its very end points the view to it.
  */
 #include "storage.h"
 #include "full_query.h"
@@ -41,7 +41,7 @@ static bool same_text(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-/* What it takes to get from the table that there is to the one that is wanted. */
+/* What must be done to turn the existing table into the one that is defined. */
 typedef struct StorageChange {
     const Destination *destination;
     const char *layout;
@@ -108,7 +108,7 @@ bool storage_replace(DestinationWrite *write, Error *err)
     const Destination *destination = change.destination;
     write->new_storage = change.new_storage;
     if (change.new_storage || !change.has_view)
-        record->indexes_grants_hash = 1;
+        record->indexes_grants_hash = 1; /* matches no declaration, so all is applied again */
     if (change.new_storage &&
         ((change.has_view && !view_check_lockable(pg, record, err)) ||
          !publication_record_assign_storage(pg, record, destination, change.layout, err)))
@@ -125,7 +125,10 @@ bool storage_replace(DestinationWrite *write, Error *err)
     return ok && (!change.new_storage || drop_rows(pg, &former, err));
 }
 
-/* Those of a full table's query, if that can be told before its copies are published. */
+/*
+ * Finds the result's columns. They stay zeroed for a full-mode query that cannot be prepared before
+ * the copies of its inputs are published.
+ */
 static bool predict_columns(Pg *pg, const TargetTable *table, SqlColumns *columns, Error *err)
 {
     if (!table->full || table->full->plan)
@@ -149,7 +152,7 @@ bool storage_check_change(Pg *pg, const TargetTable *table, Error *err)
            pg_run(pg, "ROLLBACK TO checking; RELEASE checking", err);
 }
 
-/* Someone else's relation that has come to bear the name is not ours to touch. */
+/* If someone else's relation has taken the table's name, it is left alone. */
 static bool has_own_view(Pg *pg, const PublicationRecord *record, bool *found, Error *err)
 {
     if (view_find(pg, record->name, record, found, err))
@@ -173,7 +176,9 @@ bool storage_drop(Pg *pg, Name name, bool cascade, Error *err)
             PG_RUN(pg, "CALL freshet.forget_table($1)", err, record.id));
 }
 
-/* A full table's copies are named after it, so it gets new ones. */
+/*
+ * The copies of a full-mode table's inputs are named after it, so they are dropped and made anew.
+ */
 bool storage_rename(Pg *pg, Name from, Name to, Error *err)
 {
     PublicationRecord record;

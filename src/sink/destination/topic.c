@@ -1,10 +1,10 @@
 /*
- * A compacted topic of Debezium-style events. PostgreSQL keeps the table's record, as for any
- * other, and also spells the JSON.
+ * The destination for `sink_topic`: a compacted Kafka topic of Debezium-style events. PostgreSQL
+ * keeps the table's publication record, as for any other table, and also formats the JSON.
  *
  * Kafka's transaction commits just before PostgreSQL's, so a crash can leave the topic one refresh
- * ahead of the record. Every message names its refresh, which is how that is noticed. The remedy
- * is a build, and a build sends only what differs from the topic: so nothing is sent twice.
+ * ahead of the record. That is noticed because every message has its refresh id in a header. The
+ * remedy is a build, and a build sends only what differs from the topic, so nothing is sent twice.
  */
 #include <stdlib.h>
 
@@ -15,7 +15,7 @@
 #include "sink/rows/rows.h"
 #include "topic_producer.h"
 
-/* Its value is the refresh's id, a slash, and the topic's count of partitions. */
+/* The header's value is the refresh id, a slash, and the topic's number of partitions. */
 #define REFRESH_HEADER "freshet.refresh"
 
 enum { COPY_BYTES = 1 << 20 };
@@ -23,7 +23,7 @@ enum { COPY_BYTES = 1 << 20 };
 typedef struct EventSender {
     DestinationWrite *write;
     TopicProducer *topic_producer;
-    const char *key_head, *value_head; /* up to the payload */
+    const char *key_head, *value_head; /* the JSON that comes before the payload */
     const char *key_query, *row_query;
     const char *header;
     const char *source_members; /* the members of `source` that never change */
@@ -133,7 +133,10 @@ static bool send_record(EventSender *sender, int32_t partition, Bytes value, Err
     return producer_send(sender->topic_producer->producer, &record, err);
 }
 
-/* A deletion has the lower position, for the key that one refresh moves to another partition. */
+/*
+ * Sends a create, an update or, if `after` is NULL, a delete and a tombstone. Within a refresh a
+ * delete gets the lower `lsn`, so that a key which moves to another partition is deleted first.
+ */
 static bool send_event(EventSender *sender, int32_t partition, const char *before,
                        const char *after, Error *err)
 {
@@ -173,7 +176,10 @@ static bool send_change(EventSender *sender, size_t row, RowCounts *counts, Erro
            (!cells[2] || send_event(sender, key_partition, NULL, cells[2], err));
 }
 
-/* `old` is a query of key, row, partition and whether to send it even if it is unchanged. */
+/*
+ * Sends what it takes to get from `old` to the table `wanted`, and commits in Kafka. `old` is a
+ * query that gives a key, its row, its partition, and whether to send it even if it is unchanged.
+ */
 static bool send_difference(EventSender *sender, const char *old, const char *wanted, Error *err)
 {
     DestinationWrite *write = sender->write;
@@ -243,7 +249,7 @@ static bool copy_message(void *context, const Message *message, Error *err)
         error_hint(err, "Choose another sink_topic, or set adopt = true to have them replaced.");
         return false;
     }
-    /* A row under another schema is replaced without being shown as `before`. */
+    /* A message with another schema is replaced, and its row is not given as `before`. */
     Bytes payload = message->value, head = bytes_str(sender->value_head);
     bool is_current = is_ours && bytes_starts_with(payload, head);
     int32_t key_partition =
@@ -308,7 +314,7 @@ static bool note_newest(void *context, const Message *message, Error *err)
     return true;
 }
 
-/* Whether the topic is as the record says, for a producer that cannot know. */
+/* A new producer does not know what the topic holds, so this compares its end with the record. */
 static bool check_topic_matches_record(const DestinationWrite *write, TopicProducer *topic_producer,
                                        Error *err)
 {

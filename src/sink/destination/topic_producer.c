@@ -1,4 +1,7 @@
-/* The transactional id is the topic's, so that whoever writes it next fences the last writer. */
+/*
+ * Opens the producers of sink topics, and watches the topics for deleted records. A producer's
+ * transactional id is made from the topic's name, so the next writer of a topic fences the last.
+ */
 #include "topic_producer.h"
 
 #include <pthread.h>
@@ -33,7 +36,10 @@ static bool read_topic_state(TopicProducer *topic_producer, Browser *browser, Cl
     return true;
 }
 
-/* A table that does not change never opens its topic. Kafka's failures are left to refreshes. */
+/*
+ * Without this, a table that does not change would never notice that its topic has lost records.
+ * Errors are ignored here, since the next refresh reports them.
+ */
 static void watch_topics(void *context)
 {
     TopicProducers *topic_producers = context;

@@ -1,6 +1,7 @@
 /*
- * The user's own table, ordinary or partitioned. Rows are found by its primary key, and columns
- * that the query does not have are left alone.
+ * The destination for `target_table`: a table that the user owns, ordinary or partitioned. Rows are
+ * found by its primary key, and columns that the query does not have are left alone. The catalog
+ * calls this destination "foreign".
  */
 #include "sink/rows/columns.h"
 #include "sink/rows/rows.h"
@@ -100,7 +101,10 @@ static bool is_within_key(Pg *pg, const Schema *schema, const UniqueKey *key)
     return found == key->count;
 }
 
-/* In full mode the upsert itself refuses a key that comes twice. */
+/*
+ * Checks that the primary key covers a unique key of the result. In full mode no key may be known,
+ * and the upsert itself refuses a key that comes twice.
+ */
 static bool check_key(Pg *pg, const TargetTable *table, Error *err)
 {
     if (table->full)
@@ -137,7 +141,9 @@ static const char *read_key(const DestinationWrite *write, Error *err)
     return names;
 }
 
-/* Comparing text leaves equal rows alone, whatever their types. */
+/*
+ * Rows that have not changed are not written. They are compared as text, which works for any type.
+ */
 static bool upsert(DestinationWrite *write, const char *rows, const char *names, const char *key,
                    Error *err)
 {

@@ -1,17 +1,21 @@
 /*
- * PostgreSQL binds users' objects to a view's OID, and lets a view change only by gaining columns
- * at its end. For any other change a new view takes the name, the grants and the comments, and
- * users' views are defined anew over it.
+ * Creates, changes, renames and drops a table's view.
  *
- * What cannot be defined anew, such as a materialized view or a view of another owner's, stays on
- * the old one. That becomes a relay: it is moved to freshet_data, and reads the new view, with
- * NULL for the columns that are gone. It is dropped by the first change that finds it unused.
+ * PostgreSQL binds users' objects to a view's OID, and lets a view change only by gaining columns
+ * at its end. For any other change, a new view takes over the name, the grants and the comments,
+ * and users' views are redefined over it.
+ *
+ * What cannot be redefined, such as a materialized view or another owner's view, stays bound to the
+ * old view. The old view then becomes a "relay": it is moved to freshet_data and selects from the
+ * new view, with NULL for the columns that are gone. The first change that finds a relay unused
+ * drops it.
  */
 #include "view.h"
 
 /*
- * New readers queue behind DDL that waits, so it waits for LOCK_WAIT at a time. That is also far
- * below deadlock_timeout: when locks cross it is we who give way, never the reader.
+ * New readers queue behind DDL that waits for a lock, so DDL waits only for LOCK_WAIT at a time.
+ * That is also far below deadlock_timeout, so in a deadlock it is we who give way, never the
+ * reader.
  */
 #define LOCK_WAIT "100ms"
 enum { LOCK_ATTEMPTS = 3 };
@@ -41,7 +45,7 @@ bool view_find(Pg *pg, Name name, const PublicationRecord *record, bool *found, 
     return false;
 }
 
-/* An empty table, which tells the catalog's functions what the view is to look like. */
+/* Creates an empty table that shows the catalog's functions which columns the view is to have. */
 static bool create_shape_table(Pg *pg, const SqlColumns *columns, Error *err)
 {
     return pg_runf(pg, err, "CREATE TEMP TABLE shape (%s); ALTER TABLE shape DROP freshet_key",
@@ -93,7 +97,7 @@ static bool fail_naming_readers(Pg *pg, const PublicationRecord *record, Error *
     return false;
 }
 
-/* Runs DDL on the view. A wait that fails lets the readers behind it through before the next. */
+/* Runs DDL on the view. After each lock timeout it pauses, to let the queued readers through. */
 static bool run_with_short_lock_waits(Pg *pg, const PublicationRecord *record, const char *sql,
                                       Error *err)
 {
@@ -150,7 +154,7 @@ bool view_drop(Pg *pg, const PublicationRecord *record, bool cascade, Error *err
                   record->id);
 }
 
-/* By way of a name that is free in both schemas. */
+/* Goes through an interim name, since either name may be taken in the other schema. */
 bool view_rename(Pg *pg, const PublicationRecord *record, Name to, Error *err)
 {
     const char *interim = arena_printf(&pg->arena, "freshet_renaming_%s", record->id);

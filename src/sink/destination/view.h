@@ -1,4 +1,4 @@
-/* The view that bears a table's name, and what users have built on it. */
+/* Manages the view that has a dynamic table's name, and the objects that users have built on it. */
 #pragma once
 
 #include "destination.h"
@@ -6,7 +6,10 @@
 /* Whether the table has its view. Fails if someone else's relation has the name. */
 bool view_find(Pg *pg, Name name, const PublicationRecord *record, bool *found, Error *err);
 
-/* Fails with the names of what would break if the view had these columns; or, given NULL, none. */
+/*
+ * Fails, naming them, if users' objects would break when the view got these columns. With NULL
+ * `columns`, it checks for dropping the view.
+ */
 bool view_check_dependants(Pg *pg, const PublicationRecord *record, const SqlColumns *columns,
                            Error *err);
 

@@ -1,12 +1,12 @@
 /*
- * Writing changes to a partitioned table. The partition column is part of every row's key, so no
- * change spans two partitions. Changes are sorted into a spool for each partition, and a statement
- * then probes the index of that partition alone.
+ * Writes changes to a partitioned table. The partition column is part of every row's key, so no
+ * change spans two partitions. Changes are routed into one spool for each partition, so that a
+ * statement then probes only that partition's index.
  */
 #include "freshet/types/row.h"
 #include "partitioned_table.h"
 
-/* Sorted at a time: few enough that no partition's spool needs a file. */
+/* How many chunks are routed at a time: few enough that no partition's spool needs a file. */
 enum { BATCH_CHUNKS = 7 };
 
 typedef enum RowChangeKind { ROWS_GONE, ROWS_CHANGED, ROWS_ADDED } RowChangeKind;
@@ -15,7 +15,7 @@ typedef struct RowRouter {
     DestinationWrite *write;
     PartitionSet set;
     Spool strays;
-    TablePartition *last_partition; /* that of the last row, which often is that of the next */
+    TablePartition *last_partition; /* the next row is often in the same one */
     bool discarded;
 } RowRouter;
 
@@ -128,7 +128,7 @@ static bool write_changes(RowRouter *router, RowChangeKind change, const Spool *
     return ok;
 }
 
-/* A partition that is to be written first takes what it has missed. */
+/* Before a stale partition is written again, it gets the changes that were held for it. */
 static bool apply_held_changes(RowRouter *router, Error *err)
 {
     DestinationWrite *write = router->write;
@@ -161,7 +161,7 @@ bool partitioned_apply(DestinationWrite *write, Error *err)
     if (!partition_key_init(def, def->partitioning->key_type, &key, err) ||
         !partitioned_open(write, key, &router.set, err))
         return false;
-    /* Its first rows may be among these changes. */
+    /* The named partition may not exist yet, since its first rows may be among these changes. */
     if (publication->partition && period_parse(&key, publication->partition, &named) &&
         !partition_set_add(&router.set, &named, err))
         return false;

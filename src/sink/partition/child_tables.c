@@ -1,4 +1,4 @@
-/* The relations of divided tables, and the destination that is divided by hash alone. */
+/* Creates, fills, checks and drops the child tables of partitioned and distributed tables. */
 #include "child_tables.h"
 
 #include "freshet/types/zone.h"
@@ -63,7 +63,7 @@ bool child_tables_ensure_buckets(const DestinationWrite *write, Error *err)
     return ensure_buckets(write, &(ChildTable){ .name = write->record->storage_name }, err);
 }
 
-/* COPY cannot freeze through a parent, so each piece selects the rows that its bounds admit. */
+/* COPY cannot freeze through a parent, so each child table selects the rows within its bounds. */
 bool child_tables_fill_frozen(DestinationWrite *write, Error *err)
 {
     static const char sql[] =
@@ -110,7 +110,7 @@ bool child_tables_are_intact(Pg *pg, const PublicationRecord *record, bool *inta
     return true;
 }
 
-/* A piece that someone has detached is left to them. */
+/* A child table that a user has detached is not dropped. */
 bool child_tables_drop(Pg *pg, const PublicationRecord *record, Error *err)
 {
     static const char forget[] =

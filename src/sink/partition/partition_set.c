@@ -1,4 +1,7 @@
-/* Freshet's calendar alone assigns keys to periods. SQL is only ever given the resulting bounds. */
+/*
+ * Loads, creates and drops a table's partitions. Only Freshet's calendar assigns keys to periods;
+ * SQL is given the resulting bounds, and never computes a period itself.
+ */
 #include "partition_set.h"
 
 #include "freshet/base/hash.h"
@@ -139,7 +142,7 @@ static bool load_age_limits(PartitionSet *set, Error *err)
     return true;
 }
 
-/* Where the value is, or belongs. */
+/* The index at which the period's value is, or at which it would be inserted. */
 static size_t index_of(const PartitionSet *set, const char *value)
 {
     size_t low = 0, high = set->count;
@@ -255,7 +258,9 @@ static bool add_fetched(PartitionSet *set, Error *err)
     return ok;
 }
 
-/* JSON spells times in one way, whatever the session's settings. */
+/*
+ * The keys are read through JSON, which formats times in one way whatever the session's settings.
+ */
 bool partition_set_add_periods_of(PartitionSet *set, const char *relation, Error *err)
 {
     Pg *pg = set->pg;
@@ -284,7 +289,7 @@ const char *partition_set_literal(const PartitionSet *set, int64_t key)
     return pg_literal(set->pg, format_time(set->pg, set->key.type, key));
 }
 
-/* A period's digits; or, for a value that could be any text, its hash. */
+/* The name ends in the period's digits or, for a value that could be any text, in its hash. */
 static const char *name_partition(const PartitionSet *set, const Period *period)
 {
     Arena *arena = &set->pg->arena;
@@ -344,7 +349,7 @@ static const char *array_of(const PartitionSet *set, unsigned modes, PeriodField
     return array;
 }
 
-/* width_bucket counts the bounds up to the key, by bisection. Inside a range, that count is odd. */
+/* width_bucket counts the bounds up to the key, by bisection. That count is odd inside a range. */
 const char *partition_set_condition(const PartitionSet *set, unsigned modes, const char *alias)
 {
     Arena *arena = &set->pg->arena;

@@ -1,10 +1,12 @@
 /*
- * The destination that is partitioned by a column, and how it takes a whole result.
+ * The destination for a table that is partitioned by a column. This file writes a whole result, and
+ * apply_changes.c writes changes.
  *
- * The engine knows nothing of windows. It publishes every change, and its tally is that of the
- * query's whole result. Here, in the same transaction, a change is written, held or discarded by
- * the age of its period. So partitions, strays and held changes together always are that result,
- * less what has expired, and recovery needs nothing new.
+ * The engine knows nothing about the ages of partitions. It publishes every change, and its
+ * checksum is that of the query's whole result. Here, in the same transaction, each change is
+ * written, held or discarded by the age of its period. So the partitions, the strays and the held
+ * changes together always equal that result, less what has expired, and recovery needs no special
+ * case.
  */
 #include "partitioned_table.h"
 
@@ -20,7 +22,7 @@ bool partitioned_open(const DestinationWrite *write, PartitionKey key, Partition
            partition_set_load(set, pg, def, write->record, key, err);
 }
 
-/* Ends with the table's row in freshet.partitionings, which a restore might have lost. */
+/* Also makes sure of the table's row in freshet.partitionings, which a restore might have lost. */
 static bool create_storage(const DestinationWrite *write, const PartitionKey *key, Error *err)
 {
     Pg *pg = write->pg;
@@ -33,7 +35,9 @@ static bool create_storage(const DestinationWrite *write, const PartitionKey *ke
                   record->storage_name);
 }
 
-/* Given the check, a query that asks for a time leaves the strays out of its plan. */
+/*
+ * The CHECK constraint lets PostgreSQL leave the strays table out of a query for a range of time.
+ */
 static bool ensure_strays_and_held(const DestinationWrite *write, const PartitionSet *set,
                                    Error *err)
 {
@@ -73,8 +77,9 @@ static bool mark_lost(PartitionSet *set, Error *err)
 }
 
 /*
- * Whether this is only a newer result of the query whose rows are there, which nobody has asked to
- * see in full. A failover or a repair must not refresh what would otherwise have been left alone.
+ * A write is routine if it is only a newer result of the same query, and no user has asked for a
+ * full refresh. A routine write leaves inactive partitions alone, so a failover or a repair does
+ * not refresh them.
  */
 static bool is_routine(const DestinationWrite *write, bool *routine, Error *err)
 {
@@ -90,7 +95,7 @@ static bool is_routine(const DestinationWrite *write, bool *routine, Error *err)
     return true;
 }
 
-/* Afterwards every period that is not discarded has a sound partition, and its final fate. */
+/* Afterwards every period that is not discarded has an undamaged partition, and its final mode. */
 static bool prepare_partitions(const DestinationWrite *write, PartitionSet *set, Error *err)
 {
     bool routine, discards = false, ok = is_routine(write, &routine, err) && mark_lost(set, err);
@@ -122,7 +127,7 @@ static bool prepare_partitions(const DestinationWrite *write, PartitionSet *set,
                    set->storage_name));
 }
 
-/* Takes them out of pg_temp.built. */
+/* Moves the rows that belong to no period from pg_temp.built into the strays table. */
 static bool write_strays(DestinationWrite *write, const PartitionSet *set, Error *err)
 {
     Pg *pg = write->pg;
@@ -136,7 +141,7 @@ static bool write_strays(DestinationWrite *write, const PartitionSet *set, Error
            pg_run(pg, "DROP TABLE pg_temp.strays", err);
 }
 
-/* PostgreSQL can write through such a view. */
+/* A temporary view of the rows whose partitions are in `mode`. PostgreSQL can write through it. */
 static bool create_filtered_view(Pg *pg, const PartitionSet *set, const char *name,
                                  const char *relation, PartitionMode mode, Error *err)
 {
@@ -155,7 +160,7 @@ static bool merge_written(DestinationWrite *write, const PartitionSet *set, Erro
            pg_run(pg, "DROP VIEW pg_temp.present, pg_temp.wanted", err);
 }
 
-/* Replaces the held changes by how the partitions that are left alone differ from the result. */
+/* Replaces the held changes with the difference between the inactive partitions and the result. */
 static bool hold_differences(const DestinationWrite *write, const PartitionSet *set, Error *err)
 {
     Pg *pg = write->pg;
@@ -184,7 +189,10 @@ static bool hold_differences(const DestinationWrite *write, const PartitionSet *
                    pg_literal(pg, set->storage_name), set->held);
 }
 
-/* Frozen rows cost an index and a detour, and matter only if there were rows to be read before. */
+/*
+ * Freezing rows costs an index and a trip through this process. It matters only if the table
+ * already had a view, which older snapshots may be reading.
+ */
 static bool fill_new_storage(DestinationWrite *write, const PartitionSet *set, Error *err)
 {
     Pg *pg = write->pg;
@@ -222,7 +230,7 @@ static bool replace(DestinationWrite *write, Error *err)
     return rows_stage_built(write, err) && replace_from_built(write, err);
 }
 
-/* A default partition could hold the strays, but ATTACH would then wait for its readers. */
+/* A default partition could hold the strays, but every ATTACH would then wait for its readers. */
 const char *partitioned_rows(Pg *pg, const PublicationRecord *record)
 {
     if (record->destination != &partitioned_destination)

@@ -1,7 +1,10 @@
 /*
+ * Drops, moves and catches up partitions in the background.
+ *
  * Dropping or moving a partition takes an exclusive lock, and new readers queue behind whoever
- * waits for one. So upkeep first looks at who holds the relations. If one of them lingers, it asks
- * for nothing and comes back in the next round; otherwise it waits, but only for LOCK_WAIT.
+ * waits for one. So upkeep first looks at who holds locks on the relations. If a holder stays for
+ * more than a moment, upkeep requests no lock and tries again in the next round. Otherwise it
+ * waits, but only for LOCK_WAIT.
  */
 #include "upkeep.h"
 
@@ -17,7 +20,9 @@
 
 enum { SHUTDOWN_WAIT_MS = 3000 };
 
-/* A copy of what a round needs, since definitions can go while it runs. */
+/*
+ * What a round needs to know of a table. It is a copy, since the definition can be freed meanwhile.
+ */
 typedef struct UpkeepTable {
     Name name;
     uint64_t build_id;
@@ -38,7 +43,7 @@ struct Upkeep {
     Wakeup ended;        /* ...and then signals this */
 };
 
-/* A partition that needs something. */
+/* A partition for which an action is due. */
 typedef struct UpkeepPartition {
     const char *storage_name;
     const char *value;
@@ -47,7 +52,10 @@ typedef struct UpkeepPartition {
     const char *delay;      /* why the last attempt failed, or NULL */
 } UpkeepPartition;
 
-/* In the order of their names the parent goes first, as it does for readers. */
+/*
+ * Locks the partition's tables in the order of their names. That puts the parent first, as readers
+ * do.
+ */
 static bool begin_exclusive(Pg *pg, const UpkeepPartition *partition, bool with_parent, Error *err)
 {
     static const char find_readers[] =
@@ -67,7 +75,7 @@ static bool begin_exclusive(Pg *pg, const UpkeepPartition *partition, bool with_
            pg_runf(pg, err, "SET LOCAL lock_timeout = '" LOCK_WAIT "'; LOCK %s", names);
 }
 
-/* The retention may have been lengthened since the task was found. */
+/* It checks again under the lock, since the retention may have been lengthened meanwhile. */
 static bool drop(Pg *pg, const UpkeepPartition *partition, Error *err)
 {
     static const char is_expired[] =
@@ -80,7 +88,10 @@ static bool drop(Pg *pg, const UpkeepPartition *partition, Error *err)
            pg_commit(pg, DURABLE_UPKEEP, err);
 }
 
-/* Moving gives a piece a new file node, which must not hide that it had been truncated. */
+/*
+ * Moving gives a table a new file node. A table that has lost its rows is not moved, since
+ * recording the new node would hide the loss.
+ */
 static bool move(Pg *pg, const UpkeepPartition *partition, Error *err)
 {
     static const char plan[] =
@@ -107,7 +118,7 @@ static bool move(Pg *pg, const UpkeepPartition *partition, Error *err)
            pg_commit(pg, DURABLE_UPKEEP, err);
 }
 
-/* For a stale partition that a wider window has made active again. */
+/* For a stale partition that has become active again because the active window was widened. */
 static bool apply_held(Pg *pg, const UpkeepPartition *partition, Error *err)
 {
     return pg_run(pg, "BEGIN", err) && partitions_lock(pg, partition->storage_name, err) &&
@@ -118,7 +129,7 @@ static bool apply_held(Pg *pg, const UpkeepPartition *partition, Error *err)
 
 typedef struct UpkeepAction {
     const char *verb;
-    const char *due; /* SQL about a period, its windows, and the `tablespace` where it belongs */
+    const char *due; /* an SQL condition over a period, its age limits, and `due.space` */
     bool (*run)(Pg *pg, const UpkeepPartition *partition, Error *err);
 } UpkeepAction;
 
@@ -135,7 +146,7 @@ static const UpkeepAction actions[] = {
       move },
 };
 
-/* A delay is logged when it begins or changes, and stays in freshet.partitions meanwhile. */
+/* A delay is logged when it begins or changes, and shows in freshet.partitions while it lasts. */
 static bool record_delay(Pg *pg, const UpkeepTable *table, const UpkeepAction *action,
                          const UpkeepPartition *partition, const Error *failure, Error *err)
 {
@@ -175,7 +186,10 @@ static bool run_action(Pg *pg, const UpkeepTable *table, const char *storage_nam
             (UpkeepPartition){ storage_name, pg_text(pg, i, "value"), pg_text(pg, i, "relation"),
                                pg_text(pg, i, "space"), pg_text(pg, i, "upkeep_delay") };
 
-    /* Only users' objects are sure to be in the way of one partition and not of the next. */
+    /*
+     * A failure ends the loop, since it would probably repeat. The exception is a user's object
+     * that depends on one partition.
+     */
     bool ok = true, proceed = true;
     for (size_t i = 0; ok && proceed && i < count; i++) {
         Error failure = { 0 };
@@ -187,7 +201,10 @@ static bool run_action(Pg *pg, const UpkeepTable *table, const char *storage_nam
     return ok;
 }
 
-/* The cutoff is committed before anything is dropped, and written only when it passes a period. */
+/*
+ * The cutoff is committed before anything is dropped. It is written only when a period has newly
+ * expired.
+ */
 static bool advance_cutoff(Pg *pg, const char *storage_name, Error *err)
 {
     static const char passed[] =
@@ -197,7 +214,9 @@ static bool advance_cutoff(Pg *pg, const char *storage_name, Error *err)
            (!pg_rows(pg) || partitions_raise_cutoff(pg, storage_name, err));
 }
 
-/* Not a table that another worker has taken, nor the old rows of one that is being built anew. */
+/*
+ * Skips a table that another worker has claimed, and the old storage of one that is being rebuilt.
+ */
 static bool upkeep_table(Pg *pg, const UpkeepTable *table, Error *err)
 {
     static const char find[] =
@@ -226,7 +245,7 @@ static void round_free(UpkeepRound *round)
     free(round);
 }
 
-/* An outage, or a catalog that is not there, is for the heartbeat to report and to mend. */
+/* An outage or a missing catalog is not logged here, since the status report deals with both. */
 static void run_round(Pg *pg, const UpkeepRound *round)
 {
     for (size_t i = 0; i < round->count; i++) {

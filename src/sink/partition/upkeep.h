@@ -1,7 +1,7 @@
 /*
- * What time alone does to partitions: dropping the expired, and moving the old to the cold
- * tablespace. It has a thread and a connection of its own, so that a long copy or a reader that is
- * in the way holds up no refresh and no heartbeat.
+ * Partition upkeep does what the passing of time calls for: it drops expired partitions, and moves
+ * old ones to the cold tablespace. It has its own thread and connection, so that a long copy, or a
+ * reader that is in the way, delays no refresh and no heartbeat.
  */
 #pragma once
 
@@ -12,8 +12,8 @@ typedef struct Upkeep Upkeep;
 /* The strings are borrowed. Nothing connects before there is a partitioned table. */
 Upkeep *upkeep_new(const char *conninfo, const char *worker, const char *instance);
 
-/* Gives the rounds that were asked for a few seconds, and then breaks them off. */
+/* Gives the requested rounds a few seconds to finish, and then interrupts them. */
 void upkeep_free(Upkeep *upkeep);
 
-/* Asks for a round over the report's partitioned tables, in place of any that has not begun. */
+/* Requests a round over the report's partitioned tables. It replaces a round that has not begun. */
 void upkeep_ask(Upkeep *upkeep, const Report *report);

@@ -1,9 +1,12 @@
 /*
- * Taking over. A predecessor that is frozen keeps its locks through any timeout, so its connections
- * are ended first. What stops it for good is the new token, which its next write runs into.
+ * The Claim job, with which a starting worker takes its tables over.
  *
- * Behind a pooler a session has a worker's application_name only during that worker's transaction,
- * so the sessions that are idle or serve other clients are left alone.
+ * A predecessor that is frozen keeps its locks through any timeout, so its connections are
+ * terminated first. What stops it for good is the raised fencing token, which makes its next write
+ * fail.
+ *
+ * Behind a pooler, a session has a worker's application_name only during that worker's transaction,
+ * so sessions that are idle or serve other clients are left alone.
  */
 #include "freshet/base/json_text.h"
 #include "jobs.h"
@@ -16,7 +19,10 @@
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "                                      \
     "WHERE datname = current_database() AND application_name <> $1 AND "
 
-/* Without the privilege this fails, and the claim waits for the locks instead. */
+/*
+ * Terminates the sessions of other instances of this worker's name. Without the privilege to do so
+ * this fails, and the claim waits for their locks instead.
+ */
 static void terminate_same_name(Pg *pg)
 {
     Error ignored = { 0 };
@@ -73,7 +79,7 @@ static bool claim_table(Pg *pg, TargetTable *table, Published *published, Error 
     return ok;
 }
 
-/* As JSON: for each, its schema, its name, and how that is shown. */
+/* A JSON array with the schema, the name and the display name of each definition. */
 static const char *list_names(Pg *pg, const Project *project)
 {
     json_t *names = json_array();
@@ -90,7 +96,10 @@ static const char *list_names(Pg *pg, const Project *project)
     return copy;
 }
 
-/* What this worker ran before, and no longer defines, must not go on looking well. */
+/*
+ * A source or table that this worker ran before, and no longer defines, must not go on looking
+ * healthy in the catalog.
+ */
 static bool mark_removed_tables(Pg *pg, const Project *project, Error *err)
 {
     static const char sql[] =
@@ -122,7 +131,9 @@ bool claim_run(Pg *pg, Claim *claim, Error *err)
     for (size_t i = 0; i < claim->count; i++)
         terminate_owner(pg, &claim->tables[i]->def->name);
 
-    /* Whoever freezes in here holds the catalog's lock, and may own no table by which to be found.
+    /*
+     * A worker that freezes in this transaction holds the catalog's lock, and may own no table by
+     * which its successor could find it. The timeout ends such a session.
      */
     bool ok = catalog_begin(pg, err) &&
               pg_run(pg, "SET LOCAL idle_in_transaction_session_timeout = '5s'", err);

@@ -1,8 +1,10 @@
 /*
- * One refresh: the rows, offsets and records of a group of tables, in one transaction.
+ * The Refresh job. It writes the rows, the offsets and the publication records of a group of
+ * tables, and commits them in one transaction: see write_and_commit.
  *
- * A table's record is locked first. That waits out a commit of ours whose answer was lost, so its
- * refresh id then tells for certain whether this publication is already in.
+ * Each table's record is locked first. If an earlier attempt lost the answer to its COMMIT, the
+ * lock waits until that transaction has ended. The record's refresh id then tells for certain
+ * whether this publication is already in.
  */
 #include "freshet/base/clock.h"
 #include "id_mappings.h"
@@ -12,7 +14,7 @@
 #include "sink/destination/indexes_grants.h"
 #include "sink/destination/storage.h"
 
-/* A refresh in full mode never builds on the one before. */
+/* A refresh in full mode never depends on the one before. */
 static bool is_whole(const Publication *publication)
 {
     return publication->whole || publication->table->full;
@@ -70,14 +72,17 @@ static bool write_progress(Pg *pg, const Publication *publication, const Publica
     return ok;
 }
 
-/* A time that an event gave, as a parameter: NULL if it gave none, or an absurd one. */
+/* An event's time as a parameter; NULL if the event gave none, or an absurd one. */
 static const char *time_param(Pg *pg, int64_t time_ms)
 {
     const int64_t year_10000_ms = INT64_C(253402300800000);
     return time_ms > 0 && time_ms < year_10000_ms ? pg_number(pg, time_ms) : NULL;
 }
 
-/* Whether it writes all of the table's rows. A full table's query is not run without a need. */
+/*
+ * Whether it writes all of the table's rows. A full-mode query is run only if its result may
+ * differ.
+ */
 static bool replaces_rows(const Publication *publication, const PublicationRecord *record)
 {
     return is_whole(publication) && (!record->published.populated || publication->whole ||
@@ -113,7 +118,10 @@ static bool write_catalog(const JobContext *context, const DestinationWrite *wri
            refresh_history_add_success(write, context->history_size, err);
 }
 
-/* Someone has changed the rows or the shape of what we write to. A build puts both right. */
+/*
+ * These errors mean that someone has changed the rows or the columns that we write to. They become
+ * SQLSTATE_DIVERGED, since a build repairs both. Returns false.
+ */
 static bool explain_failed_changes(Error *err)
 {
     static const char *const tampered[] = { SQLSTATE_UNIQUE_VIOLATION, SQLSTATE_UNDEFINED_TABLE,
@@ -143,7 +151,7 @@ static bool publish_changes(const JobContext *context, const Publication *public
     return indexes_grants_apply(pg, publication->table->def, &record, err);
 }
 
-/* In a cluster, another worker may have dropped the table, and this one has yet to hear of it. */
+/* In a cluster, another worker may have dropped the table without this one knowing yet. */
 static bool check_defined(Pg *pg, const TargetTable *table, Error *err)
 {
     const Name *name = &table->def->name;
@@ -156,7 +164,7 @@ static bool check_defined(Pg *pg, const TargetTable *table, Error *err)
                                       "the target no longer has the table's definition")));
 }
 
-/* Needs nothing of what the target holds, so doing it twice does no harm. */
+/* This does not depend on what the target holds, so doing it twice does no harm. */
 static bool publish_whole(const JobContext *context, const Publication *publication,
                           DurableStep *step, Error *err)
 {

@@ -1,12 +1,12 @@
 /*
- * Id mappings: tables of the target that other clients may read and add to. Ids are committed
- * before any row uses them, and rows are only ever added, so an id never changes.
+ * Id mappings are tables in the target that other clients may read and add to. An id is committed
+ * before any row uses it, and a mapping's rows are only ever added, so an id never changes.
  */
 #include "id_mappings.h"
 #include "freshet/base/hash.h"
 #include "sink/catalog/catalog.h"
 
-/* Quoted. */
+/* The quoted names of a mapping's table and of its two columns. */
 typedef struct MappingNames {
     const char *table;
     const char *value;
@@ -22,7 +22,9 @@ static bool fail_wrong_columns(const IdMapping *mapping, const char *fault, Erro
     return false;
 }
 
-/* Fills in the columns, unless there is no such relation. */
+/*
+ * Reads and checks the mapping's table. The columns' names stay NULL if there is no such relation.
+ */
 static bool read_mapping(Pg *pg, const IdMapping *mapping, MappingNames *names, Error *err)
 {
     static const char sql[] =
@@ -63,7 +65,10 @@ static bool read_mapping(Pg *pg, const IdMapping *mapping, MappingNames *names, 
     return true;
 }
 
-/* Also keeps our other lanes and workers out, so that no two draw a number for the same value. */
+/*
+ * Creates the table if it is missing. The advisory lock keeps other threads and workers out, so
+ * that no two draw a number for the same value.
+ */
 static bool open_mapping(Pg *pg, const IdMapping *mapping, MappingNames *names, Error *err)
 {
     int64_t lock = (int64_t)hash_bytes(bytes_str(mapping->name.display), 0);
@@ -105,7 +110,10 @@ static bool allocate(Pg *pg, const IdMapping *mapping, Allocation *allocation, E
     MappingNames names;
     if (!pg_run(pg, "BEGIN", err) || !open_mapping(pg, mapping, &names, err))
         return false;
-    /* ON CONFLICT alone would draw a number for each known value too. It is for other clients. */
+    /*
+     * ON CONFLICT alone would use up a number for each known value too, hence NOT EXISTS. ON
+     * CONFLICT is there for other clients, which do not take our lock.
+     */
     const char *insert = arena_printf(
         &pg->arena,
         "INSERT INTO %s (%s) SELECT value FROM unnest($1::text[]) WITH ORDINALITY AS w (value, n) "

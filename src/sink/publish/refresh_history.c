@@ -1,4 +1,7 @@
-/* A success is written with its rows, so the history never claims one that did not happen. */
+/*
+ * Writes the refresh history. A success is written in the same transaction as its rows, so the
+ * history never shows a refresh that did not happen.
+ */
 #include "refresh_history.h"
 
 static const char *const triggers[] = {
@@ -14,7 +17,10 @@ static const char *mode_of(const TargetTable *table, const Publication *publicat
 
 bool refresh_history_add_success(const DestinationWrite *write, size_t history_size, Error *err)
 {
-    /* Mostly only one is due to go, and a wider range would wade through dead index entries. */
+    /*
+     * Usually only one old row is due to be deleted. Searching all older ids would scan dead index
+     * entries, so that is done only once in FULL_CLEANUP_EVERY refreshes.
+     */
     static const char sql[] =
         "WITH old AS (DELETE FROM freshet.refreshes"
         "  WHERE table_id = $1 AND refresh_id BETWEEN $8 AND $9)"

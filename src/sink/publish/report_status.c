@@ -1,4 +1,7 @@
-/* The heartbeat. It is also how a worker with nothing to publish learns that it has lost a table.
+/*
+ * The StatusReport job, which writes the worker's heartbeat and the states of its sources and
+ * tables. It is also how a worker with nothing to publish learns that a table was claimed by
+ * another worker, or has lost its rows.
  */
 #include "freshet/base/clock.h"
 #include "freshet/types/utf8.h"
@@ -7,7 +10,7 @@
 #include "sink/catalog/catalog.h"
 #include "sink/destination/topic_producer.h"
 
-/* A reason can quote a damaged event, and the server would refuse that as text. */
+/* A reason can quote a damaged event, and the server refuses text that is not valid UTF-8. */
 static const char *valid_utf8(Pg *pg, const char *text)
 {
     Error invalid = { 0 };
@@ -22,7 +25,7 @@ static const char *valid_utf8(Pg *pg, const char *text)
     return ascii;
 }
 
-/* The lag goes as a duration, so that the server's clock need not agree with the worker's. */
+/* The lag is sent as a duration, so that the server's clock need not agree with the worker's. */
 static const char *lag_param(Pg *pg, int64_t behind_ms)
 {
     return behind_ms == NEVER_MS ? NULL : pg_number(pg, clock_steady_ms() - behind_ms);
@@ -96,7 +99,10 @@ static bool report_table(const JobContext *context, TableReport *report,
     return !report->changed || write_table(pg, report, record->id, err);
 }
 
-/* No worker runs such a table, so no other report would show that it has stopped. */
+/*
+ * Finds a stored definition that was left out of the project. No worker runs it, so nothing else
+ * would show that it has stopped.
+ */
 static bool find_left_out(Pg *pg, Error *left_out, Error *err)
 {
     static const char sql[] =

@@ -1,4 +1,7 @@
-/* Lanes: each is a thread, a connection and a queue. The first serves Claims and Reports. */
+/*
+ * Runs the jobs of target.h. Each JobThread has a connection and a queue. The first runs Claims and
+ * StatusReports, and the others run Refreshes and IdAllocations.
+ */
 #include <ctype.h>
 #include <stdatomic.h>
 
@@ -11,7 +14,7 @@
 #include "sink/destination/topic_producer.h"
 #include "sink/partition/upkeep.h"
 
-/* With several for publishing, one table's long build or lock does not hold up the others. */
+/* With several threads for publishing, one table's long build or lock does not delay the others. */
 enum { THREAD_COUNT = 4, MAX_NAME_IN_INSTANCE = 32 };
 
 typedef struct JobThread {
@@ -19,7 +22,7 @@ typedef struct JobThread {
     Pg pg;
     Background background;
     Queue jobs;
-    const Job *job; /* submitted and not yet taken back */
+    const Job *job; /* the job that was submitted and not yet taken back, or NULL */
 } JobThread;
 
 struct Target {
@@ -34,7 +37,10 @@ struct Target {
 
 bool target_error_is_transient(const Error *err)
 {
-    /* Connection, rollback, resources, operator intervention, lock timeout, read-only standby. */
+    /*
+     * The SQLSTATEs of: connection failure, rollback, lack of resources, operator intervention,
+     * lock timeout, and a read-only standby.
+     */
     static const char *const prefixes[] = { "08", "40", "53", "57", "55P03", "25006" };
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (bytes_starts_with(bytes_str(err->sqlstate), bytes_str(prefixes[i])))
@@ -133,7 +139,10 @@ void target_free(Target *target)
     free(target);
 }
 
-/* The first free lane for publishing, so that the others connect only when needed; or 0. */
+/*
+ * The first free thread for publishing, or 0. Taking the first keeps the others from connecting
+ * before they are needed.
+ */
 static size_t find_free_thread(const Target *target)
 {
     for (size_t i = 1; i < THREAD_COUNT; i++) {

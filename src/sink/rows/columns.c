@@ -16,7 +16,7 @@ bool columns_find_collation(Pg *pg, const Collation *collation, const char **nam
     return true;
 }
 
-/* Nothing if the server has no such collation, so that the column gets its default. */
+/* Writes nothing if the server has no such collation, so that the column gets the default. */
 static bool put_collation(Pg *pg, const Collation *collation, Buf *out, Error *err)
 {
     const char *name = NULL;

@@ -1,7 +1,7 @@
 /*
- * Writing spooled rows in PostgreSQL's binary form. New rows go by COPY. Changed and gone rows go a
- * chunk at a time as one array parameter, which a set-based statement joins to the storage table:
- * that needs no staging table, and works for columns of any type.
+ * Writes spooled rows in PostgreSQL's binary format. New rows go by COPY. Changed and deleted rows
+ * go a chunk at a time, as one array parameter that a set-based statement joins to the storage
+ * table. That needs no staging table, and works for columns of any type.
  */
 #include "rows.h"
 
@@ -89,7 +89,7 @@ static void spool_line(void *spool, Bytes line)
     spool_put(spool, (Bytes){ 0 }, line);
 }
 
-/* Only COPY FROM can freeze, so the rows come here and go back. */
+/* Only COPY FROM can freeze, so the rows are copied out to this process and back in. */
 bool rows_select_frozen(DestinationWrite *write, const char *relation, const char *query,
                         Error *err)
 {
@@ -152,7 +152,7 @@ static bool count_into(const Pg *pg, uint64_t *count)
     return true;
 }
 
-/* Comparing images tells 1.0 from 1.00, and takes NULL as equal to NULL. */
+/* record_image_ne tells 1.0 from 1.00, and takes NULL as equal to NULL. */
 bool rows_merge(DestinationWrite *write, const char *relation, const char *wanted, Error *err)
 {
     Pg *pg = write->pg;
@@ -174,7 +174,7 @@ bool rows_merge(DestinationWrite *write, const char *relation, const char *wante
            count_into(pg, &write->counts.inserted);
 }
 
-/* An array of the records' keys, or given a schema, of their whole rows. */
+/* Writes an array of the records' keys or, given a schema, of their whole rows. */
 static void put_array(Bytes records, uint32_t element_type, const Schema *schema, Buf *out)
 {
     pg_array_begin(out, element_type);
@@ -214,7 +214,10 @@ bool rows_run(Pg *pg, const char *sql, uint32_t element_type, const Schema *sche
     return ok && check_count(written, rows, err);
 }
 
-/* For more than a few rows, the planner would rather hash the whole table, for every chunk. */
+/*
+ * With more than a few rows the planner would hash the whole table for every chunk, so it is made
+ * to use the index.
+ */
 bool rows_update(Pg *pg, const char *relation, const PublicationRecord *record,
                  const Schema *schema, const Spool *rows, Error *err)
 {

@@ -1,4 +1,7 @@
-/* A chunk that cannot be written to the file simply stays in memory. */
+/*
+ * Keeps records in chunks, and spills the later chunks to a temporary file. A chunk that cannot be
+ * written to the file simply stays in memory.
+ */
 #include "freshet/sink/spool.h"
 
 #include <fcntl.h>

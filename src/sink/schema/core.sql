@@ -1,5 +1,6 @@
--- A table's row in `publications` is written only with its rows, and is the lock that orders
--- workers. Its state is in `statuses`, so that reporting never waits for a long publish.
+-- The main tables of the catalog. A dynamic table's row in `publications` is written in the same
+-- transaction as its rows, and workers lock it to take turns. Its state is apart, in `statuses`, so
+-- that a status report never waits for a long refresh.
 
 CREATE TABLE freshet.format (version int PRIMARY KEY);
 INSERT INTO freshet.format VALUES (0);

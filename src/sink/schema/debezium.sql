@@ -1,4 +1,4 @@
--- For tables whose rows leave Freshet's storage: into the user's table, or into a topic.
+-- Functions for dynamic tables that write to a table of the user's, or to a Kafka topic.
 
 -- Whether a column of the first type takes every value of the second unchanged.
 CREATE FUNCTION freshet.holds(wide regtype, wide_mod int, narrow regtype, narrow_mod int)
@@ -17,7 +17,7 @@ RETURNS boolean LANGUAGE sql STABLE AS $$
       OR ARRAY[narrow] <@ '{int2,int4}' AND ARRAY[wide] <@ '{int8,numeric,float8}'
       OR ARRAY[narrow, wide] = '{int8,numeric}') END $$;
 
--- As Java prints it: 1 BC is the year 0, and a year of five digits has a sign.
+-- Formats the year as Java does: 1 BC is the year 0, and a year of five digits has a sign.
 CREATE FUNCTION freshet.iso_time(moment timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
   SELECT CASE WHEN NOT isfinite(moment) THEN moment::text
     ELSE CASE WHEN year < 0 THEN to_char(year + 1, 'FM0000') WHEN year > 9999 THEN '+' || year

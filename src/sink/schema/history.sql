@@ -1,4 +1,4 @@
--- Refreshes past, running and to come.
+-- The history of refreshes, and the views of those that are running or scheduled.
 
 CREATE TABLE freshet.refreshes (
   table_id int,

@@ -1,7 +1,7 @@
 -- Partitioned and distributed tables. Rows are keyed by the storage table's name, because a table's
 -- old and new storage exist side by side while it is replaced.
 
--- A row is locked by whoever writes the table's partitions, or drops one.
+-- Whoever writes or drops one of a table's partitions first locks the table's row here.
 CREATE TABLE freshet.partitionings (
   storage_name text PRIMARY KEY,
   zone text NOT NULL DEFAULT 'UTC',
@@ -22,7 +22,7 @@ CREATE TABLE freshet.periods (
   upkeep_delay text,
   PRIMARY KEY (storage_name, value));
 
--- Each relation in freshet_data that such a table has beside its storage table.
+-- The pieces: the child tables that such a table has in freshet_data, beside its storage table.
 CREATE TABLE freshet.pieces (
   relation text PRIMARY KEY,
   storage_name text NOT NULL,
@@ -32,14 +32,14 @@ CREATE TABLE freshet.pieces (
   tablespace text);
 CREATE INDEX ON freshet.pieces (storage_name, value);
 
--- Truncated, dropped or detached. Reading this locks none of them.
+-- The pieces that were truncated, dropped or detached. Reading this view locks none of them.
 CREATE VIEW freshet.lost_pieces AS
   SELECT * FROM freshet.pieces p WHERE NOT EXISTS (
     SELECT FROM pg_class c
     WHERE c.relname = p.relation::name AND c.relnamespace = to_regnamespace('freshet_data')
       AND c.relfilenode = p.node AND c.relispartition = p.is_attached);
 
--- The one clock by which partitions age. It may be replaced, to rehearse what time will do.
+-- The only clock by which partitions age. It may be replaced, to test what will happen later.
 CREATE FUNCTION freshet.partition_clock() RETURNS timestamptz
   LANGUAGE sql STABLE AS 'SELECT statement_timestamp()';
 
@@ -77,7 +77,7 @@ CREATE VIEW freshet.partitions AS
       ON c.relname = f.relation::name AND c.relnamespace = to_regnamespace('freshet_data')
     WHERE f.storage_name = p.storage_name AND f.value = p.value AND f.node <> 0) files;
 
--- Makes a piece exist, hang from its parent if it has one, and count as sound whatever it holds.
+-- Creates a piece if it is missing, attaches it if it has a parent, and records it as intact.
 -- CREATE TABLE ... PARTITION OF would wait for every reader of the parent, and ATTACH does not.
 CREATE PROCEDURE freshet.mend_piece(storage text, period text, piece text, parent text, bound text,
                                     hashed_by text, space text) LANGUAGE plpgsql AS $$

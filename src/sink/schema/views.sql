@@ -1,11 +1,12 @@
 
--- Changing the view that bears a table's name. view.c tells how, and what a relay is.
+-- Changes the view that has a dynamic table's name. src/sink/destination/view.c explains how, and
+-- what a relay is.
 
 CREATE FUNCTION freshet.view_of(table_id int) RETURNS regclass LANGUAGE sql STABLE AS $$
   SELECT to_regclass(format('%I.%I', schema_name, table_name))
   FROM freshet.publications WHERE id = table_id $$;
 
--- That view and its relays.
+-- A table's view and its relays.
 CREATE FUNCTION freshet.views_of(table_id int) RETURNS SETOF regclass LANGUAGE sql STABLE AS $$
   SELECT freshet.view_of(table_id)
   UNION ALL
@@ -18,7 +19,7 @@ RETURNS TABLE (place bigint, number smallint, name name, type text) LANGUAGE sql
     || coalesce(' COLLATE ' || nullif(attcollation, 0)::regcollation, '')
   FROM pg_attribute WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped $$;
 
--- Whether CREATE OR REPLACE VIEW can give the one the columns of the other.
+-- Whether CREATE OR REPLACE VIEW can give one relation the columns of the other.
 CREATE FUNCTION freshet.only_gains(view regclass, shape regclass) RETURNS boolean
 LANGUAGE sql STABLE AS $$
   SELECT NOT EXISTS (SELECT place, name, type FROM freshet.columns_of(view)

@@ -1,7 +1,7 @@
 /*
- * The verdict on a table rests on two witnesses. One is PostgreSQL's own result. The other is what
- * the worker recorded of the rows that it wrote, which shows a change made by hand even where
- * PostgreSQL's answer is in doubt.
+ * Decides whether a published table is right. The table is compared with two things. One is
+ * PostgreSQL's own result for the query. The other is the checksum that the worker recorded, which
+ * shows a change made by hand even where PostgreSQL's result is not conclusive.
  */
 #include "freshet/types/row.h"
 #include "freshet/types/zone.h"
@@ -9,8 +9,9 @@
 #include "sink/partition/partitioned_table.h"
 
 /*
- * Rows that print alike cancel first, which leaves few. Those are paired by SQL's equality, so that
- * 1.0 matches 1.00, and with `floats` apart: these need only be within their `bounds`.
+ * Finds the missing and the extra rows. Rows with the same text cancel out first, which leaves few.
+ * Those are paired by SQL's equality, so that 1.0 matches 1.00. Columns in `floats` are left out of
+ * the pairing, and need only agree within the relative error in `bounds`.
  */
 static const char difference_sql[] =
     "WITH unequal AS ("
@@ -97,7 +98,7 @@ static bool compare_checksum(Audit *audit, const TargetTable *table,
     return ok;
 }
 
-/* A full table has no tally, but each row's key begins with a digest of the row. */
+/* A full-mode table has no checksum, but each row's key begins with a digest of the row. */
 static bool check_digests(Pg *pg, const TargetTable *table, const PublicationRecord *record,
                           const char *view, Finding *finding, bool *intact, Error *err)
 {
@@ -115,7 +116,10 @@ static bool check_digests(Pg *pg, const TargetTable *table, const PublicationRec
     return true;
 }
 
-/* To an older snapshot, a table that has since been truncated or replaced looks empty. */
+/*
+ * Locks the table, and fails if it was truncated or replaced after the snapshot was taken, since it
+ * would then look empty.
+ */
 static bool lock_storage(Pg *pg, const PublicationRecord *record, const char *view, Error *err)
 {
     if (!pg_run(pg, arena_printf(&pg->arena, "SELECT FROM %s LIMIT 0", view), err) ||
@@ -140,7 +144,10 @@ static void decide_verdict(const Recomputed *expected, bool intact, Arena *arena
     }
 }
 
-/* Takes stale and expired partitions out of both sides. The record's tally includes them. */
+/*
+ * Takes stale and expired partitions out of both sides. The record's checksum includes them, so it
+ * cannot be compared then.
+ */
 static bool exclude_rows(Pg *pg, const ExcludedRows *excluded, const char *expected,
                          const char **view, Error *err)
 {

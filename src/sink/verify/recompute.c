@@ -1,9 +1,10 @@
 /*
- * PostgreSQL computes a table afresh, in temporary tables: the sources' rows are copied in, and
- * then the query of each table on the way is run over those before it.
+ * Has PostgreSQL compute a table from scratch, in temporary tables. The sources' rows are copied
+ * in, and then the query of each table that it depends on is run, ending with its own.
  *
- * An incremental table's query is given Freshet's order of ties. A full table's is run as the
- * worker runs it. Whatever could still make two right answers differ is noted as a doubt.
+ * An incremental table's query is rewritten to break ties as Freshet does. A full-mode table's is
+ * run as the worker runs it. Whatever could still make two correct answers differ is noted as a
+ * caveat, and turns a difference into an inconclusive verdict.
  */
 #include "freshet/base/memory.h"
 #include "freshet/catalog/name.h"
@@ -38,7 +39,10 @@ static void add_caveat(Recomputation *c, const ProjectTable *table, const char *
             cause, detail);
 }
 
-/* Without a plan, the arguments' types are not known. */
+/*
+ * Whether the query calls an aggregate that may add floats. Without a plan, the types of its
+ * arguments are not known.
+ */
 static bool may_sum(const References *references)
 {
     for (size_t i = 0; i < references->function_count; i++) {
@@ -252,7 +256,8 @@ static const char *explain_failure(Recomputation *c)
 
 /*
  * PostgreSQL may refuse what was added to the query: a collation can clash with another column's,
- * and json has no order. So there are up to four attempts, each with less.
+ * and json has no order to break ties by. So there are up to four attempts: with both, without the
+ * tie-breaks, without the collation, and with neither.
  */
 bool verify_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
                       Error *err)

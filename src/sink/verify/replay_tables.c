@@ -1,4 +1,7 @@
-/* A comment on a kept table is what marks it as a replay's. */
+/*
+ * Runs full-mode queries for `freshet replay`, and keeps results in the user's schema. A kept table
+ * gets a comment, by which a later replay knows that it may replace the table.
+ */
 #include "freshet/sink/scratch.h"
 
 #include <stdlib.h>
@@ -119,7 +122,7 @@ bool scratch_compute(Scratch *scratch, const char *name, const ProjectTable *tab
     return full_query_run_into(&scratch->pg, name, table, sql, err);
 }
 
-/* An array may have more dimensions than Freshet's do, so it stays text. */
+/* An array is read as text, since it may have more dimensions than Freshet's arrays do. */
 static Type type_with_oid(Oid oid)
 {
     for (TypeId id = TYPE_BOOL; id < TYPE_COUNT; id++) {

@@ -1,4 +1,6 @@
-/* The auditor's connection and snapshot, and what it reads from the catalog and from relations. */
+/*
+ * Opens the connection and the snapshot of `freshet verify`, and reads the catalog and relations.
+ */
 #include "freshet/base/memory.h"
 #include "freshet/upstream/value.h"
 #include "session_internal.h"
@@ -8,7 +10,7 @@
 
 Audit *audit_open(const char *conninfo, const char *setting, Error *err)
 {
-    /* A snapshot stays open while Kafka is read. */
+    /* The transaction stays open, and idle, for as long as Kafka is being read. */
     static const char settings[] = "SET LOCAL idle_in_transaction_session_timeout = 0;"
                                    "SET LOCAL lock_timeout = '1min'";
     if (!pg_check_conninfo(conninfo, err)) {
@@ -108,7 +110,7 @@ static bool parse_row(const Pg *pg, int number, const Schema *schema, const Sour
 bool audit_read_rows(Audit *audit, Name relation, const Schema *schema, const SourceDef *source,
                      RowVisitor *visit, void *context, Error *err)
 {
-    /* Row security would otherwise hide rows without a word. */
+    /* With row_security off, a policy causes an error instead of silently hiding rows. */
     Pg *pg = &audit->pg;
     const char *open = arena_printf(&pg->arena,
                                     "SET LOCAL timezone = 'UTC'; SET LOCAL row_security = off;"

@@ -1,10 +1,13 @@
-/* What the files behind audit.h share. */
+/* What the files that implement a VerifySession share. */
 #pragma once
 
 #include "freshet/pg/pg.h"
 #include "freshet/sink/audit.h"
 
-/* The temporary table that stands for a source or a table, given a collation for its plain text. */
+/*
+ * A temporary table that stands for a source or a table. `collation` is what its text columns got
+ * if they had none, and `number` ends its name.
+ */
 typedef struct StagedRelation {
     Name name;
     const char *collation;
@@ -13,8 +16,8 @@ typedef struct StagedRelation {
 
 struct Audit {
     Pg pg;
-    StagedRelation
-        *staged; /* first the sources that outlast a comparison, under the savepoint "sources" */
+    /* The first `kept_count` are sources, which stay from one comparison to the next. */
+    StagedRelation *staged;
     size_t staged_count;
     size_t kept_count;
 };
@@ -22,14 +25,17 @@ struct Audit {
 #define CAVEAT_FLOATS "adds floats, and PostgreSQL's result depends on the order of rows"
 
 typedef struct Recomputed {
-    const char *relation; /* a temporary table; NULL if PostgreSQL's query fails */
-    const char *caveat;   /* why it fails, or why a right table may differ from it; or NULL */
-    bool sums_floats;     /* or may */
+    const char *relation; /* a temporary table with the result; NULL if the query fails */
+    const char *caveat;   /* why it fails, or why a correct table may differ; or NULL */
+    bool sums_floats;     /* the query adds floats, or may do so */
 } Recomputed;
 
-/* audit_compute.c. Copies in those of the table's sources that are not there yet. */
+/* Copies those of the table's sources that are not staged yet into temporary tables. */
 bool verify_stage_sources(Audit *audit, const Comparison *comparison, Error *err);
 
-/* Leaves the session in the table's time zone, and tables that the caller must roll back. */
+/*
+ * Runs the table's query over the staged sources. It leaves the session in the table's time zone,
+ * and leaves temporary tables that the caller must roll back.
+ */
 bool verify_recompute(Audit *audit, const Comparison *comparison, int64_t clock_us, Recomputed *out,
                       Error *err);

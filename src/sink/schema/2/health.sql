@@ -1,7 +1,7 @@
 -- Lag and health in the catalog. The worker judges them, and writes what it finds with its
--- heartbeat. The views add only what it cannot write: that it has fallen silent.
+-- heartbeat. The views add only what it cannot write: that its heartbeat has stopped.
 
--- As HEALTH_GRACE_MS in the program.
+-- The same duration as HEALTH_GRACE_MS in the program.
 CREATE FUNCTION freshet.grace() RETURNS interval LANGUAGE sql IMMUTABLE
   AS $$ SELECT interval '10 seconds' $$;
 
@@ -18,7 +18,7 @@ ALTER TABLE freshet.workers
 ALTER TABLE freshet.publications ADD current_at timestamptz;
 UPDATE freshet.publications SET current_at = least(kafka_time, last_refresh);
 
--- A paused table is not meant to be fresh, so it is well without a worker.
+-- A paused table is not meant to be fresh, so it is healthy without a worker.
 CREATE OR REPLACE VIEW freshet.dynamic_tables AS
   SELECT p.schema_name, p.table_name, s.owner, s.definition, s.refresh_mode, s.freshness,
     s.schedule, s.state, verdict.reason,

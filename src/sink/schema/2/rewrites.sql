@@ -1,4 +1,4 @@
--- Telling a storage table that was rewritten from one that has lost its rows.
+-- Tells a storage table that was rewritten from one that has lost its rows.
 --
 -- TRUNCATE gives a table a new file node, but so do VACUUM FULL, CLUSTER, SET TABLESPACE and
 -- pg_repack. So a table that Freshet has filled is marked with a trigger, which drops itself when
@@ -35,7 +35,7 @@ BEGIN
   RETURN pg_relation_filenode(storage);
 END $$;
 
--- Truncated, dropped or detached. Reading this locks none of them.
+-- The pieces that were truncated, dropped or detached. Reading this view locks none of them.
 CREATE OR REPLACE VIEW freshet.lost_pieces AS
   SELECT * FROM freshet.pieces p WHERE NOT EXISTS (
     SELECT FROM pg_class c

@@ -13,7 +13,6 @@ EXPR_LIBS = libexpr.a $(TYPES_LIBS)
 STATE_LIBS = libstate.a $(BASE_LIBS)
 CATALOG_LIBS = libcatalog.a $(TYPES_LIBS)
 SQL_LIBS = libsql.a libcatalog.a $(EXPR_LIBS)
-PG_LIBS = libpg.a $(BASE_LIBS)
 SINK_LIBS = libsink.a libupstream.a libpg.a libcdc.a libkafka.a libops.a libstate.a $(SQL_LIBS)
 ENGINE_LIBS = libengine.a $(SINK_LIBS)
 

@@ -12,7 +12,7 @@
 
 enum { READ_TIMEOUT_MS = PEERS_HANDOVER_MS / 3, STATUS_TIMEOUT_MS = 3000 };
 
-bool request_is_local(Request *request)
+bool request_is_local(ApiRequest *request)
 {
     return !request->connection || request_query(request, "local");
 }
@@ -27,7 +27,7 @@ static enum MHD_Result add_argument(void *context, enum MHD_ValueKind kind, cons
     return MHD_YES;
 }
 
-static bool send_to_peer(Request *request, const char *url, Error *err)
+static bool send_to_peer(ApiRequest *request, const char *url, Error *err)
 {
     Buf path = { 0 };
     buf_put_str(&path, request->path);
@@ -51,12 +51,12 @@ static bool send_to_peer(Request *request, const char *url, Error *err)
 
 static bool answer(void *context, const char *url, Error *err)
 {
-    Request *request = context;
+    ApiRequest *request = context;
     return url ? send_to_peer(request, url, err) : request->route->handle(request, err);
 }
 
 /* The source or table that the path names; zeroed if there is none. */
-static Name find_named_relation(Request *request)
+static Name find_named_relation(ApiRequest *request)
 {
     const Project *project = request_project(request);
     const char *typed = request->captures[0];
@@ -68,7 +68,7 @@ static Name find_named_relation(Request *request)
     return source ? source->name : table ? table->def.name : draft ? draft->name : (Name){ 0 };
 }
 
-bool forward_or_handle(Request *request, Error *err)
+bool forward_or_handle(ApiRequest *request, Error *err)
 {
     bool is_shared = request->route->needs_owner && service_config(request->service)->cluster &&
                      !request_is_local(request);
@@ -100,7 +100,7 @@ static void merge_worker_health(json_t *ours, const json_t *theirs, const char *
     json_object_set_new(ours, "reason", json_sprintf("at %s: %s", url, reason));
 }
 
-json_t *forward_describe_all(Request *request, Error *err)
+json_t *forward_describe_all(ApiRequest *request, Error *err)
 {
     json_t *all = describe_all(request->service, err);
     json_t *peers = all && !request_is_local(request) ? peers_list(request->service) : NULL;

@@ -39,7 +39,7 @@ static bool is_this_machine(const char *host)
            (gethostname(name, sizeof name - 1) == 0 && strcasecmp(name, host) == 0);
 }
 
-static bool is_own_host(Request *request, const HttpConfig *http, const char *authority)
+static bool is_own_host(ApiRequest *request, const HttpConfig *http, const char *authority)
 {
     int port;
     const char *host = http_split_authority(&request->arena, authority, &port);
@@ -56,7 +56,7 @@ static bool is_own_origin(const HttpConfig *http, const char *origin, const char
     return separator && (strcasecmp(separator + 3, host) == 0 || is_listed(http, separator + 3));
 }
 
-static bool refuse_header(Request *request, const char *header, const char *value, Error *err)
+static bool refuse_header(ApiRequest *request, const char *header, const char *value, Error *err)
 {
     request->status = MHD_HTTP_FORBIDDEN;
     error_fill(err, SQLSTATE_INSUFFICIENT_PRIVILEGE, "%s \"%.200s\" is not allowed", header, value);
@@ -64,7 +64,7 @@ static bool refuse_header(Request *request, const char *header, const char *valu
     return false;
 }
 
-bool guard_origin(Request *request, const HttpConfig *http, const char *method, Error *err)
+bool guard_origin(ApiRequest *request, const HttpConfig *http, const char *method, Error *err)
 {
     const char *host = request_header(request, "Host");
     if (!host)
@@ -96,7 +96,7 @@ static bool is_token(const char *given, const char *token)
 }
 
 /* Kafka Connect's tools know only basic authentication, so the token may come as its password. */
-static const char *given_token(Request *request)
+static const char *given_token(ApiRequest *request)
 {
     static const char scheme[] = "Bearer ";
     const char *header = request_header(request, "Authorization");
@@ -109,7 +109,7 @@ static const char *given_token(Request *request)
     return token;
 }
 
-bool guard_token(Request *request, const HttpConfig *http, Error *err)
+bool guard_token(ApiRequest *request, const HttpConfig *http, Error *err)
 {
     const char *given = http->token ? given_token(request) : NULL;
     if (!http->token || (given && is_token(given, http->token)))
@@ -122,7 +122,7 @@ bool guard_token(Request *request, const HttpConfig *http, Error *err)
     return false;
 }
 
-bool guard_size(Request *request, const HttpConfig *http, size_t size, Error *err)
+bool guard_size(ApiRequest *request, const HttpConfig *http, size_t size, Error *err)
 {
     if (size <= http->max_body_bytes)
         return true;
@@ -139,7 +139,7 @@ static bool is_json(const char *type)
     return strcspn(type, "; ") == strlen(json) && strncasecmp(type, json, strlen(json)) == 0;
 }
 
-bool guard_body(Request *request, const HttpConfig *http, Error *err)
+bool guard_body(ApiRequest *request, const HttpConfig *http, Error *err)
 {
     const char *length = request_header(request, "Content-Length");
     const char *type = request_header(request, "Content-Type");

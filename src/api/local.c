@@ -5,7 +5,7 @@
 
 json_t *api_post_locally(Service *service, const char *path, json_t *body, Error *err)
 {
-    Request request = { .service = service, .body = body };
+    ApiRequest request = { .service = service, .body = body };
     bool ok = route_find(&request, "POST", path, err) && request.route->handle(&request, err);
     json_t *reply = ok ? json_loadb(buf_str(&request.reply), request.reply.len, 0, NULL) : NULL;
     buf_free(&request.reply);

@@ -6,12 +6,12 @@
 
 #include "freshet/base/suggest.h"
 
-const char *request_header(const Request *request, const char *name)
+const char *request_header(const ApiRequest *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
-const char *request_query(Request *request, const char *name)
+const char *request_query(ApiRequest *request, const char *name)
 {
     const char *escaped = NULL;
     if (MHD_lookup_connection_value_n(request->connection, MHD_GET_ARGUMENT_KIND, name,
@@ -22,7 +22,7 @@ const char *request_query(Request *request, const char *name)
     return value;
 }
 
-bool request_query_count(Request *request, const char *name, size_t max, size_t *out, Error *err)
+bool request_query_count(ApiRequest *request, const char *name, size_t max, size_t *out, Error *err)
 {
     const char *text = request_query(request, name);
     if (!text)
@@ -86,7 +86,7 @@ static bool check_known(const char *name, const BodyMember *members, Error *err)
     return false;
 }
 
-bool request_read(const Request *request, const BodyMember *members, Error *err)
+bool request_read(const ApiRequest *request, const BodyMember *members, Error *err)
 {
     for (void *at = json_object_iter(request->body); at;
          at = json_object_iter_next(request->body, at)) {
@@ -110,25 +110,25 @@ static void release_project(void *project)
     project_free(project);
 }
 
-const Project *request_project(Request *request)
+const Project *request_project(ApiRequest *request)
 {
     Project *project = service_project(request->service);
     arena_defer(&request->arena, release_project, project);
     return project;
 }
 
-json_t *request_keep(Request *request, json_t *value)
+json_t *request_keep(ApiRequest *request, json_t *value)
 {
     return json_keep(&request->arena, value);
 }
 
-bool reply_empty(Request *request, unsigned status)
+bool reply_empty(ApiRequest *request, unsigned status)
 {
     request->status = status;
     return true;
 }
 
-bool reply_json(Request *request, json_t *value)
+bool reply_json(ApiRequest *request, json_t *value)
 {
     if (!value)
         return false;
@@ -140,7 +140,7 @@ bool reply_json(Request *request, json_t *value)
     return true;
 }
 
-static unsigned status_of(const Request *request, const Error *err)
+static unsigned status_of(const ApiRequest *request, const Error *err)
 {
     static const struct {
         const char *sqlstate; /* or its class */
@@ -166,7 +166,7 @@ static unsigned status_of(const Request *request, const Error *err)
     return MHD_HTTP_BAD_REQUEST;
 }
 
-void reply_error(Request *request, const Error *err)
+void reply_error(ApiRequest *request, const Error *err)
 {
     if (request->status < MHD_HTTP_BAD_REQUEST)
         request->status = status_of(request, err);

@@ -6,7 +6,7 @@
 
 enum { REQUEST_MAX_CAPTURES = 4 };
 
-typedef struct Request {
+typedef struct ApiRequest {
     Service *service;
     Arena arena; /* lasts until the reply is sent */
     /* What the route's "{...}" segments and "*" matched, in order, decoded. Valid UTF-8. */
@@ -27,16 +27,17 @@ typedef struct Request {
     Buf upload;
     size_t upload_size;
     bool refused_early;
-} Request;
+} ApiRequest;
 
 /* The value of a header, or NULL. */
-const char *request_header(const Request *request, const char *name);
+const char *request_header(const ApiRequest *request, const char *name);
 
 /* A parameter of the URL, decoded; NULL if it is absent. */
-const char *request_query(Request *request, const char *name);
+const char *request_query(ApiRequest *request, const char *name);
 
 /* Reads a parameter as a whole number up to `max`. Leaves `*out` alone if it is absent. */
-bool request_query_count(Request *request, const char *name, size_t max, size_t *out, Error *err);
+bool request_query_count(ApiRequest *request, const char *name, size_t max, size_t *out,
+                         Error *err);
 
 /*
  * A member of the JSON body, and where its value goes. Set exactly one of the pointers. Its
@@ -58,20 +59,20 @@ typedef struct BodyMember {
  * Reads the body. `members` ends with a zeroed entry. A body with any other member is refused, and
  * the error suggests the nearest name.
  */
-bool request_read(const Request *request, const BodyMember *members, Error *err);
+bool request_read(const ApiRequest *request, const BodyMember *members, Error *err);
 
 /*
  * What these return is valid as long as the request. The second takes over `value`, which may be
  * NULL.
  */
-const Project *request_project(Request *request);
-json_t *request_keep(Request *request, json_t *value);
+const Project *request_project(ApiRequest *request);
+json_t *request_keep(ApiRequest *request, json_t *value);
 
 /* Replies with a status and no body. Returns true. */
-bool reply_empty(Request *request, unsigned status);
+bool reply_empty(ApiRequest *request, unsigned status);
 
 /* Takes over `value`. Returns false for NULL, so that it can wrap a call that may fail. */
-bool reply_json(Request *request, json_t *value);
+bool reply_json(ApiRequest *request, json_t *value);
 
 /* Replies with the error. Kafka Connect's clients find their "error_code" and "message" in it. */
-void reply_error(Request *request, const Error *err);
+void reply_error(ApiRequest *request, const Error *err);

@@ -34,7 +34,7 @@ static bool matches(const char *pattern, const char *path, RouteMatch *match)
 }
 
 /* Segments are decoded only now, so that a name may hold an escaped slash. */
-static bool take_captures(Request *request, const RouteMatch *match, Error *err)
+static bool take_captures(ApiRequest *request, const RouteMatch *match, Error *err)
 {
     for (size_t i = 0; i < match->count; i++) {
         char *text = arena_string(&request->arena, match->captures[i]);
@@ -45,7 +45,7 @@ static bool take_captures(Request *request, const RouteMatch *match, Error *err)
     return true;
 }
 
-bool route_find(Request *request, const char *method, const char *path, Error *err)
+bool route_find(ApiRequest *request, const char *method, const char *path, Error *err)
 {
     const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
     const char *others = NULL;

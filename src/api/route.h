@@ -10,7 +10,7 @@ typedef struct Route {
     const char *method; /* "GET" serves HEAD too, and must change nothing */
     /* A segment in braces matches any one segment; a last segment "*" matches all that is left. */
     const char *path;
-    bool (*handle)(Request *request, Error *err);
+    bool (*handle)(ApiRequest *request, Error *err);
     bool needs_no_token; /* the reply must then reveal nothing about tables or settings */
     bool needs_owner;    /* the worker that runs what the first capture names must answer */
 } Route;
@@ -33,4 +33,4 @@ extern const Route routes_sql[];
  * Sets the request's route and captures from a path that is still escaped. Fails with status 404 or
  * 405 if no route matches.
  */
-bool route_find(Request *request, const char *method, const char *path, Error *err);
+bool route_find(ApiRequest *request, const char *method, const char *path, Error *err);

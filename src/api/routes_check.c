@@ -5,7 +5,7 @@
 #include "freshet/sql/trial.h"
 #include "route.h"
 
-static bool post_check(Request *request, Error *err)
+static bool post_check(ApiRequest *request, Error *err)
 {
     const char *sql = "";
     bool explain = false, verdict = false;

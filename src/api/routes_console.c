@@ -24,7 +24,7 @@ static const char *content_type_of(const char *name)
                                          : "text/html; charset=utf-8";
 }
 
-static bool get_file(Request *request, Error *err)
+static bool get_file(ApiRequest *request, Error *err)
 {
     const char *name = *request->captures[0] ? request->captures[0] : "index.html";
     for (const ConsoleFile *file = files; file < files + COUNT_OF(files); file++) {
@@ -41,7 +41,7 @@ static bool get_file(Request *request, Error *err)
  * Redirects /ui to /ui/. The files refer to each other by relative URLs, so that a proxy can serve
  * them under any prefix.
  */
-static bool add_slash(Request *request, Error *err)
+static bool add_slash(ApiRequest *request, Error *err)
 {
     (void)err;
     request->location = "ui/";

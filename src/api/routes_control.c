@@ -6,7 +6,7 @@
 #include "freshet/engine/peers.h"
 #include "route.h"
 
-static bool set_paused(Request *request, bool paused, Error *err)
+static bool set_paused(ApiRequest *request, bool paused, Error *err)
 {
     return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
            control_hold(request->service, request->captures[0], paused ? HOLD_PAUSED : HOLD_NONE,
@@ -14,17 +14,17 @@ static bool set_paused(Request *request, bool paused, Error *err)
            reply_json(request, json_object());
 }
 
-static bool post_pause(Request *request, Error *err)
+static bool post_pause(ApiRequest *request, Error *err)
 {
     return set_paused(request, true, err);
 }
 
-static bool post_resume(Request *request, Error *err)
+static bool post_resume(ApiRequest *request, Error *err)
 {
     return set_paused(request, false, err);
 }
 
-static bool post_refresh(Request *request, Error *err)
+static bool post_refresh(ApiRequest *request, Error *err)
 {
     RefreshRequest refresh = { .table = request->captures[0] };
     const BodyMember members[] = {
@@ -39,7 +39,7 @@ static bool post_refresh(Request *request, Error *err)
 }
 
 /* Waits for a table's build. The peer that has just defined the table calls this route. */
-static bool post_build(Request *request, Error *err)
+static bool post_build(ApiRequest *request, Error *err)
 {
     int64_t timeout_ms = 0;
     bool refused = false;
@@ -54,7 +54,7 @@ static bool post_build(Request *request, Error *err)
     return reply_json(request, reply);
 }
 
-static bool post_follow(Request *request, Error *err)
+static bool post_follow(ApiRequest *request, Error *err)
 {
     return peers_follow(request->service, err) && reply_json(request, json_object());
 }
@@ -78,7 +78,8 @@ static bool is_wanted(const json_t *summary, const json_t *tables, const Project
 }
 
 /* Asks each worker, this one included, to wait for the tables that it runs. */
-static bool wait_at_owners(Request *request, const json_t *tables, int64_t timeout_ms, Error *err)
+static bool wait_at_owners(ApiRequest *request, const json_t *tables, int64_t timeout_ms,
+                           Error *err)
 {
     const json_t *all = request_keep(request, forward_describe_all(request, err));
     const json_t *list = json_object_get(all, "tables");
@@ -110,7 +111,8 @@ static bool wait_at_owners(Request *request, const json_t *tables, int64_t timeo
     return all != NULL;
 }
 
-static bool wait_in_cluster(Request *request, const json_t *tables, int64_t timeout_ms, Error *err)
+static bool wait_in_cluster(ApiRequest *request, const json_t *tables, int64_t timeout_ms,
+                            Error *err)
 {
 
     for (size_t i = 0; i < json_array_size(tables); i++) {
@@ -127,7 +129,7 @@ static bool wait_in_cluster(Request *request, const json_t *tables, int64_t time
     return true;
 }
 
-static bool post_wait(Request *request, Error *err)
+static bool post_wait(ApiRequest *request, Error *err)
 {
     json_t *tables = NULL;
     int64_t timeout_ms = 0;
@@ -149,7 +151,7 @@ static bool post_wait(Request *request, Error *err)
            reply_json(request, json_object());
 }
 
-static bool post_reload(Request *request, Error *err)
+static bool post_reload(ApiRequest *request, Error *err)
 {
     return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
            service_reload(request->service, err) && reply_json(request, json_object());

@@ -8,7 +8,7 @@
 #include "freshet/engine/peers.h"
 #include "route.h"
 
-static bool get_liveness(Request *request, Error *err)
+static bool get_liveness(ApiRequest *request, Error *err)
 {
     (void)err;
     bool ready = service_is_ready(request->service);
@@ -18,14 +18,14 @@ static bool get_liveness(Request *request, Error *err)
                   ready ? "The worker is ready." : "The worker has not claimed its tables yet."));
 }
 
-static bool get_readiness(Request *request, Error *err)
+static bool get_readiness(ApiRequest *request, Error *err)
 {
     if (!service_is_ready(request->service))
         request->status = MHD_HTTP_SERVICE_UNAVAILABLE;
     return get_liveness(request, err);
 }
 
-static bool is_everything_healthy(Request *request)
+static bool is_everything_healthy(ApiRequest *request)
 {
     Error err = { 0 };
     const json_t *health = request_keep(request, describe_health(request->service, &err));
@@ -35,7 +35,7 @@ static bool is_everything_healthy(Request *request)
            peers_count_unassigned(request->service) == 0;
 }
 
-static bool get_health(Request *request, Error *err)
+static bool get_health(ApiRequest *request, Error *err)
 {
     if (!service_is_ready(request->service) || is_everything_healthy(request))
         return get_readiness(request, err);

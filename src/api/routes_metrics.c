@@ -80,7 +80,7 @@ static void put_sample(Buf *out, const Metric *metric, const json_t *summary, bo
     buf_printf(out, " %.15g\n", ends_in(metric->member, "_ms") ? number / 1000 : number);
 }
 
-static bool get_metrics(Request *request, Error *err)
+static bool get_metrics(ApiRequest *request, Error *err)
 {
     Buf *out = &request->reply;
     bool ready = service_is_ready(request->service);

@@ -26,7 +26,7 @@ static json_t *add_worker_identity(Service *service, const json_t *report)
     return json_add(json_object_get(report, "worker"), members);
 }
 
-static bool get_worker(Request *request, Error *err)
+static bool get_worker(ApiRequest *request, Error *err)
 {
     Service *service = request->service;
     const json_t *report = request_keep(
@@ -35,7 +35,7 @@ static bool get_worker(Request *request, Error *err)
     return report && reply_json(request, json_incref(add_worker_identity(service, report)));
 }
 
-static bool get_status(Request *request, Error *err)
+static bool get_status(ApiRequest *request, Error *err)
 {
     json_t *status = forward_describe_all(request, err);
     if (status)
@@ -43,7 +43,7 @@ static bool get_status(Request *request, Error *err)
     return reply_json(request, status);
 }
 
-static bool reply_without(Request *request, const char *kind, Error *err)
+static bool reply_without(ApiRequest *request, const char *kind, Error *err)
 {
     json_t *all = forward_describe_all(request, err);
     json_object_del(all, kind);
@@ -51,33 +51,33 @@ static bool reply_without(Request *request, const char *kind, Error *err)
     return reply_json(request, all);
 }
 
-static bool get_sources(Request *request, Error *err)
+static bool get_sources(ApiRequest *request, Error *err)
 {
     return reply_without(request, "tables", err);
 }
 
-static bool get_tables(Request *request, Error *err)
+static bool get_tables(ApiRequest *request, Error *err)
 {
     return reply_without(request, "sources", err);
 }
 
-static bool get_source(Request *request, Error *err)
+static bool get_source(ApiRequest *request, Error *err)
 {
     return reply_json(request, describe_source(request->service, request->captures[0], err));
 }
 
-static bool get_table(Request *request, Error *err)
+static bool get_table(ApiRequest *request, Error *err)
 {
     return reply_json(request, describe_table(request->service, request->captures[0], err));
 }
 
-static bool read_limit(Request *request, size_t *limit, Error *err)
+static bool read_limit(ApiRequest *request, size_t *limit, Error *err)
 {
     *limit = DEFAULT_LIMIT;
     return request_query_count(request, "limit", INSPECT_MAX_ROWS, limit, err);
 }
 
-static bool get_errors(Request *request, Error *err)
+static bool get_errors(ApiRequest *request, Error *err)
 {
     size_t limit;
     return read_limit(request, &limit, err) &&
@@ -86,12 +86,12 @@ static bool get_errors(Request *request, Error *err)
 }
 
 /* The table that the path names, valid as long as the request. */
-static const ProjectTable *find_table(Request *request, Error *err)
+static const ProjectTable *find_table(ApiRequest *request, Error *err)
 {
     return project_table(request_project(request), request->captures[0], err);
 }
 
-static bool get_history(Request *request, Error *err)
+static bool get_history(ApiRequest *request, Error *err)
 {
     const ProjectTable *table = NULL;
     size_t limit;
@@ -102,14 +102,14 @@ static bool get_history(Request *request, Error *err)
                                                table ? &table->def.name : NULL, limit, err));
 }
 
-static bool get_activity(Request *request, Error *err)
+static bool get_activity(ApiRequest *request, Error *err)
 {
     const ProjectTable *table = find_table(request, err);
     return table && reply_json(request, inspect_activity(service_config(request->service),
                                                          table->def.name, err));
 }
 
-static bool get_partitions(Request *request, Error *err)
+static bool get_partitions(ApiRequest *request, Error *err)
 {
     const ProjectTable *table = find_table(request, err);
     return table && reply_json(request, inspect_partitions(service_config(request->service),
@@ -126,7 +126,7 @@ static void put_page_query(const ProjectTable *table, size_t limit, size_t offse
     buf_printf(out, " LIMIT %zu OFFSET %zu", limit, offset);
 }
 
-static bool get_rows(Request *request, Error *err)
+static bool get_rows(ApiRequest *request, Error *err)
 {
     const ProjectTable *table = find_table(request, err);
     size_t limit, offset = 0;

@@ -3,14 +3,14 @@
 #include "freshet/engine/repair.h"
 #include "route.h"
 
-static bool reply_message(Request *request, const char *outcome)
+static bool reply_message(ApiRequest *request, const char *outcome)
 {
     const char *text =
         arena_printf(&request->arena, "source \"%s\" %s", request->captures[0], outcome);
     return reply_json(request, json_pack("{so}", "message", json_text(text)));
 }
 
-static bool post_bootstrap(Request *request, Error *err)
+static bool post_bootstrap(ApiRequest *request, Error *err)
 {
     BootstrapRequest bootstrap = { .source = request->captures[0],
                                    .foreign = request->connection != NULL };
@@ -27,7 +27,7 @@ static bool post_bootstrap(Request *request, Error *err)
                                                (unsigned long long)count));
 }
 
-static bool post_resync(Request *request, Error *err)
+static bool post_resync(ApiRequest *request, Error *err)
 {
     ResyncRequest resync = { .source = request->captures[0] };
     const BodyMember members[] = {
@@ -49,7 +49,7 @@ static bool post_resync(Request *request, Error *err)
                                                   : "is waiting for a snapshot");
 }
 
-static bool post_skip(Request *request, Error *err)
+static bool post_skip(ApiRequest *request, Error *err)
 {
     const char *place = NULL;
     const BodyMember members[] = { { "place", .required = true, .text = &place }, { 0 } };
@@ -58,7 +58,7 @@ static bool post_skip(Request *request, Error *err)
            reply_message(request, "has passed over it");
 }
 
-static bool post_forget(Request *request, Error *err)
+static bool post_forget(ApiRequest *request, Error *err)
 {
     uint64_t count;
     return request_read(request, (const BodyMember[]){ { 0 } }, err) &&
@@ -67,7 +67,7 @@ static bool post_forget(Request *request, Error *err)
                                                (unsigned long long)count));
 }
 
-static bool post_accept(Request *request, Error *err)
+static bool post_accept(ApiRequest *request, Error *err)
 {
     bool was_held;
     return request_read(request, (const BodyMember[]){ { 0 } }, err) &&

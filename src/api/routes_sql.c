@@ -16,7 +16,7 @@ static bool check_settings(json_t *settings, Error *err)
     return true;
 }
 
-static bool post_sql(Request *request, Error *err)
+static bool post_sql(ApiRequest *request, Error *err)
 {
     const char *sql = NULL;
     json_t *given = NULL;

@@ -43,11 +43,11 @@ struct Server {
 
 /* A request, and whether it counts among the server's unanswered ones. */
 typedef struct HttpExchange {
-    Request request;
+    ApiRequest request;
     bool handled;
 } HttpExchange;
 
-static enum MHD_Result send_reply(Request *request)
+static enum MHD_Result send_reply(ApiRequest *request)
 {
     const char *const headers[][2] = {
         { "Content-Type", request->content_type },
@@ -74,15 +74,15 @@ static enum MHD_Result send_reply(Request *request)
     return result;
 }
 
-static enum MHD_Result send_error(Request *request, Error *err)
+static enum MHD_Result send_error(ApiRequest *request, Error *err)
 {
     reply_error(request, err);
     error_clear(err);
     return send_reply(request);
 }
 
-static bool run_guards(const Server *server, Request *request, const char *method, const char *path,
-                       Error *err)
+static bool run_guards(const Server *server, ApiRequest *request, const char *method,
+                       const char *path, Error *err)
 {
     if (!guard_origin(request, server->http, method, err))
         return false;
@@ -93,7 +93,7 @@ static bool run_guards(const Server *server, Request *request, const char *metho
 }
 
 /* No reply can be sent in the middle of a body, so one that proves too long is read and dropped. */
-static bool append_upload(const Server *server, Request *request, const char *piece, size_t size)
+static bool append_upload(const Server *server, ApiRequest *request, const char *piece, size_t size)
 {
     request->upload_size += size;
     if (request->upload_size <= server->http->max_body_bytes)
@@ -101,7 +101,7 @@ static bool append_upload(const Server *server, Request *request, const char *pi
     return request->upload_size / MAX_OVERRUN <= server->http->max_body_bytes;
 }
 
-static bool parse_body(Request *request, Error *err)
+static bool parse_body(ApiRequest *request, Error *err)
 {
     json_error_t fault = { 0 };
     request->body = request->upload.len
@@ -123,7 +123,7 @@ static bool parse_body(Request *request, Error *err)
 
 static void handle(void *context)
 {
-    Request *request = context;
+    ApiRequest *request = context;
     Error err = { 0 };
     if (!parse_body(request, &err) || !forward_or_handle(request, &err))
         reply_error(request, &err);
@@ -139,7 +139,7 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
     Error err = { 0 };
     bool first = *slot == NULL;
     HttpExchange *exchange = first ? MEM_NEW(HttpExchange, 1) : *slot;
-    Request *request = &exchange->request;
+    ApiRequest *request = &exchange->request;
     if (first) {
         *slot = exchange;
         request->service = server->service;
@@ -185,7 +185,7 @@ static void finish(void *context, struct MHD_Connection *connection, void **slot
     HttpExchange *exchange = *slot;
     if (!exchange)
         return;
-    Request *request = &exchange->request;
+    ApiRequest *request = &exchange->request;
     if (request->refused_early && code == MHD_REQUEST_TERMINATED_COMPLETED_OK &&
         (request_header(request, "Content-Length") || request_header(request, "Transfer-Encoding")))
         drain_input(connection);

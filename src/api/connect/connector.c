@@ -35,7 +35,7 @@ const Draft *connector_find(const Project *project, const char *name)
     return NULL;
 }
 
-const Draft *connector_of(Request *request, Error *err)
+const Draft *connector_of(ApiRequest *request, Error *err)
 {
     const Draft *draft = connector_find(request_project(request), request->captures[0]);
     if (draft)
@@ -213,7 +213,7 @@ json_t *connector_status(const Draft *draft, const json_t *summary)
                      "tasks", tasks, "type", "sink");
 }
 
-const json_t *connector_describe(Request *request, const Draft *draft, Error *err)
+const json_t *connector_describe(ApiRequest *request, const Draft *draft, Error *err)
 {
     return request_keep(request, (draft->kind == DRAFT_TABLE ? describe_table : describe_source)(
                                      request->service, draft->name.display, err));

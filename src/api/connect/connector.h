@@ -22,7 +22,7 @@ const Draft *connector_find(const Project *project, const char *name);
 /*
  * The connector that the request's path names. Returns NULL, and sets status 404, if there is none.
  */
-const Draft *connector_of(Request *request, Error *err);
+const Draft *connector_of(ApiRequest *request, Error *err);
 
 /* Finds the kind for a `connector.class`, which may have a Java package before it. */
 bool connector_kind(const char *class, DraftKind *kind, Error *err);
@@ -48,9 +48,9 @@ json_t *connector_info(const Draft *draft, const json_t *summary);
 json_t *connector_status(const Draft *draft, const json_t *summary);
 
 /* The engine's report on the source or table. It is valid as long as the request. */
-const json_t *connector_describe(Request *request, const Draft *draft, Error *err);
+const json_t *connector_describe(ApiRequest *request, const Draft *draft, Error *err);
 
 bool connector_is_stopped(const json_t *summary);
 
 /* Pauses, stops or resumes the source or table. It is defined in routes_tasks.c. */
-bool connector_hold(Request *request, const Draft *draft, Hold hold, Error *err);
+bool connector_hold(ApiRequest *request, const Draft *draft, Hold hold, Error *err);

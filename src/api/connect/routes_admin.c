@@ -15,7 +15,7 @@
 
 enum { PEER_TIMEOUT_MS = 3000 };
 
-static bool get_root(Request *request, Error *err)
+static bool get_root(ApiRequest *request, Error *err)
 {
     Browser *browser = browser_new(&service_config(request->service)->kafka, NULL, err);
     if (!browser)
@@ -38,25 +38,25 @@ static json_t *describe_logger(void)
                      changed_ms ? json_integer(changed_ms) : json_null());
 }
 
-static bool get_loggers(Request *request, Error *err)
+static bool get_loggers(ApiRequest *request, Error *err)
 {
     (void)err;
     return reply_json(request, json_pack("{so}", "root", describe_logger()));
 }
 
-static bool is_root(const Request *request)
+static bool is_root(const ApiRequest *request)
 {
     return strcasecmp(request->captures[0], "root") == 0;
 }
 
-static bool get_logger(Request *request, Error *err)
+static bool get_logger(ApiRequest *request, Error *err)
 {
     return is_root(request)
                ? reply_json(request, describe_logger())
                : error_set(err, SQLSTATE_UNDEFINED_TABLE, "the only logger is \"root\"");
 }
 
-static bool tell_peers(Request *request, Error *err)
+static bool tell_peers(ApiRequest *request, Error *err)
 {
     json_t *peers = request_keep(request, peers_list(request->service));
     bool ok = true;
@@ -71,7 +71,7 @@ static bool tell_peers(Request *request, Error *err)
 }
 
 /* A name other than "root" is taken for a Java package, and changes no logger. */
-static bool put_logger(Request *request, Error *err)
+static bool put_logger(ApiRequest *request, Error *err)
 {
     const char *name = "", *scope = request_query(request, "scope");
     LogLevel level;

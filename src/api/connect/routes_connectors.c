@@ -38,7 +38,7 @@ static const json_t *find_summary(const json_t *all, const Draft *draft)
     return NULL;
 }
 
-static bool list_connectors(Request *request, Error *err)
+static bool list_connectors(ApiRequest *request, Error *err)
 {
     bool expands = request_query(request, "expand") != NULL;
     ExpandOptions expansion = { 0 };
@@ -65,7 +65,7 @@ static bool list_connectors(Request *request, Error *err)
 }
 
 /* Kafka Connect answers before a connector has started, so this does not wait for a build. */
-static bool execute(Request *request, const char *sql, Error *err)
+static bool execute(ApiRequest *request, const char *sql, Error *err)
 {
     json_t *settings = request_keep(request, json_pack("{ss}", "wait_for_refresh", "off"));
     if (sql && request_keep(request, session_execute(request->service, settings, sql, false, err)))
@@ -78,7 +78,7 @@ static bool execute(Request *request, const char *sql, Error *err)
     return false;
 }
 
-static bool define(Request *request, const char *name, const json_t *given, unsigned status,
+static bool define(ApiRequest *request, const char *name, const json_t *given, unsigned status,
                    Error *err)
 {
     json_t *config = request_keep(request, connector_normalise(given, err));
@@ -114,7 +114,7 @@ static const char *trimmed(Arena *arena, const char *text)
 }
 
 typedef struct InitialHold {
-    Request *request;
+    ApiRequest *request;
     const Draft *draft;
     Hold hold;
 } InitialHold;
@@ -122,7 +122,7 @@ typedef struct InitialHold {
 static bool hold_at(void *context, const char *url, Error *err)
 {
     const InitialHold *initial = context;
-    Request *request = initial->request;
+    ApiRequest *request = initial->request;
     if (!url)
         return connector_hold(request, initial->draft, initial->hold, err);
     const char *path = arena_printf(&request->arena, "%s/%s", request->location,
@@ -131,14 +131,14 @@ static bool hold_at(void *context, const char *url, Error *err)
     return request_keep(request, peers_call(request->service, &call, err));
 }
 
-static bool hold_new(Request *request, const char *name, Hold hold, Error *err)
+static bool hold_new(ApiRequest *request, const char *name, Hold hold, Error *err)
 {
     InitialHold initial = { request, connector_find(request_project(request), name), hold };
     return !initial.draft ||
            peers_at_owner(request->service, initial.draft->name, hold_at, &initial, err);
 }
 
-static bool post_connector(Request *request, Error *err)
+static bool post_connector(ApiRequest *request, Error *err)
 {
     const char *name = "", *state = "RUNNING";
     json_t *config = NULL;
@@ -163,7 +163,7 @@ static bool post_connector(Request *request, Error *err)
            (!hold || hold_new(request, name, hold, err));
 }
 
-static bool put_config(Request *request, Error *err)
+static bool put_config(ApiRequest *request, Error *err)
 {
     const char *name = request->captures[0];
     return define(request, name, request->body,
@@ -171,7 +171,7 @@ static bool put_config(Request *request, Error *err)
                   err);
 }
 
-static bool patch_config(Request *request, Error *err)
+static bool patch_config(ApiRequest *request, Error *err)
 {
     const Draft *draft = connector_of(request, err);
     if (!draft)
@@ -181,20 +181,20 @@ static bool patch_config(Request *request, Error *err)
     return define(request, request->captures[0], config, MHD_HTTP_OK, err);
 }
 
-static bool get_config(Request *request, Error *err)
+static bool get_config(ApiRequest *request, Error *err)
 {
     const Draft *draft = connector_of(request, err);
     return draft && reply_json(request, connector_config(draft));
 }
 
-static bool get_connector(Request *request, Error *err)
+static bool get_connector(ApiRequest *request, Error *err)
 {
     const Draft *draft = connector_of(request, err);
     const json_t *summary = draft ? connector_describe(request, draft, err) : NULL;
     return summary && reply_json(request, connector_info(draft, summary));
 }
 
-static bool delete_connector(Request *request, Error *err)
+static bool delete_connector(ApiRequest *request, Error *err)
 {
     const Draft *draft = connector_of(request, err);
     if (!draft)
@@ -207,7 +207,7 @@ static bool delete_connector(Request *request, Error *err)
     return ok && reply_empty(request, MHD_HTTP_NO_CONTENT);
 }
 
-static bool get_tasks(Request *request, Error *err)
+static bool get_tasks(ApiRequest *request, Error *err)
 {
     const Draft *draft = connector_of(request, err);
     const json_t *summary = draft ? connector_describe(request, draft, err) : NULL;
@@ -220,7 +220,7 @@ static bool get_tasks(Request *request, Error *err)
                                                "config", connector_config(draft)));
 }
 
-static bool get_tasks_config(Request *request, Error *err)
+static bool get_tasks_config(ApiRequest *request, Error *err)
 {
     const Draft *draft = connector_of(request, err);
     return draft && reply_json(request, json_pack("{so}",

@@ -8,7 +8,7 @@
 #include "freshet/engine/warnings.h"
 #include "freshet/sql/trial.h"
 
-static bool list_plugins(Request *request, Error *err)
+static bool list_plugins(ApiRequest *request, Error *err)
 {
     (void)err;
     return reply_json(request, json_pack("[{ss ss ss} {ss ss ss}]", "class", CLASS_TABLE, "type",
@@ -47,7 +47,7 @@ static bool is_required(size_t index)
     return index <= 2;
 }
 
-static bool get_settings(Request *request, Error *err)
+static bool get_settings(ApiRequest *request, Error *err)
 {
     DraftKind kind;
     if (!connector_kind(request->captures[0], &kind, err)) {
@@ -61,7 +61,7 @@ static bool get_settings(Request *request, Error *err)
     return reply_json(request, list);
 }
 
-static bool compiles(Request *request, const json_t *config, Error *err)
+static bool compiles(ApiRequest *request, const json_t *config, Error *err)
 {
     const char *sql = connector_statement(&request->arena, config, true, err);
     if (!sql)
@@ -86,7 +86,7 @@ static bool compiles(Request *request, const json_t *config, Error *err)
  * Finds the setting to blame: the one without which the error goes away or changes. If there is
  * none, it is `body`, the name of the setting that has the query or the columns.
  */
-static const char *find_culprit(Request *request, const json_t *config, const Error *fault,
+static const char *find_culprit(ApiRequest *request, const json_t *config, const Error *fault,
                                 const char *body)
 {
     const char *setting, *culprit = *json_text_at(config, "name", "") ? body : "name";
@@ -120,7 +120,7 @@ static json_t *check_setting(const OptionInfo *option, size_t index, const json_
                      "visible", true);
 }
 
-static bool put_validate(Request *request, Error *err)
+static bool put_validate(ApiRequest *request, Error *err)
 {
     enum { MAX_SETTINGS = 200 };
     DraftKind kind, given;

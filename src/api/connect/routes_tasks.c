@@ -16,20 +16,20 @@ typedef struct DescribedConnector {
     const json_t *detail;
 } DescribedConnector;
 
-static bool find_connector(Request *request, DescribedConnector *connector, Error *err)
+static bool find_connector(ApiRequest *request, DescribedConnector *connector, Error *err)
 {
     return (connector->draft = connector_of(request, err)) &&
            (connector->detail = connector_describe(request, connector->draft, err));
 }
 
-static bool get_status(Request *request, Error *err)
+static bool get_status(ApiRequest *request, Error *err)
 {
     DescribedConnector connector;
     return find_connector(request, &connector, err) &&
            reply_json(request, connector_status(connector.draft, connector.detail));
 }
 
-static bool find_task(Request *request, DescribedConnector *connector, Error *err)
+static bool find_task(ApiRequest *request, DescribedConnector *connector, Error *err)
 {
     if (!find_connector(request, connector, err))
         return false;
@@ -38,7 +38,7 @@ static bool find_task(Request *request, DescribedConnector *connector, Error *er
                      request->captures[1]);
 }
 
-static bool get_task_status(Request *request, Error *err)
+static bool get_task_status(ApiRequest *request, Error *err)
 {
     DescribedConnector connector;
     if (!find_task(request, &connector, err))
@@ -48,40 +48,40 @@ static bool get_task_status(Request *request, Error *err)
     return reply_json(request, json_incref(json_array_get(json_object_get(status, "tasks"), 0)));
 }
 
-bool connector_hold(Request *request, const Draft *draft, Hold hold, Error *err)
+bool connector_hold(ApiRequest *request, const Draft *draft, Hold hold, Error *err)
 {
     return (draft->kind == DRAFT_TABLE ? control_hold : repair_hold)(
         request->service, draft->name.display, hold, err);
 }
 
-static bool set_hold(Request *request, Hold hold, unsigned status, Error *err)
+static bool set_hold(ApiRequest *request, Hold hold, unsigned status, Error *err)
 {
     const Draft *draft = connector_of(request, err);
     return draft && connector_hold(request, draft, hold, err) && reply_empty(request, status);
 }
 
-static bool put_pause(Request *request, Error *err)
+static bool put_pause(ApiRequest *request, Error *err)
 {
     return set_hold(request, HOLD_PAUSED, MHD_HTTP_ACCEPTED, err);
 }
 
-static bool put_resume(Request *request, Error *err)
+static bool put_resume(ApiRequest *request, Error *err)
 {
     return set_hold(request, HOLD_NONE, MHD_HTTP_ACCEPTED, err);
 }
 
-static bool put_stop(Request *request, Error *err)
+static bool put_stop(ApiRequest *request, Error *err)
 {
     return set_hold(request, HOLD_STOPPED, MHD_HTTP_NO_CONTENT, err);
 }
 
-static bool is_asked(Request *request, const char *name)
+static bool is_asked(ApiRequest *request, const char *name)
 {
     const char *value = request_query(request, name);
     return value && strcasecmp(value, "true") == 0;
 }
 
-static bool post_restart(Request *request, Error *err)
+static bool post_restart(ApiRequest *request, Error *err)
 {
     DescribedConnector connector;
     if (!find_connector(request, &connector, err))
@@ -107,14 +107,14 @@ static bool post_restart(Request *request, Error *err)
            reply_json(request, json_incref(status));
 }
 
-static bool post_task_restart(Request *request, Error *err)
+static bool post_task_restart(ApiRequest *request, Error *err)
 {
     DescribedConnector connector;
     return find_task(request, &connector, err) && repair_restart(request->service, err) &&
            reply_empty(request, MHD_HTTP_NO_CONTENT);
 }
 
-static bool get_topics(Request *request, Error *err)
+static bool get_topics(ApiRequest *request, Error *err)
 {
     DescribedConnector connector;
     if (!find_connector(request, &connector, err))
@@ -128,13 +128,13 @@ static bool get_topics(Request *request, Error *err)
 }
 
 /* The topics follow from the definition, so there is nothing to forget. */
-static bool put_topics_reset(Request *request, Error *err)
+static bool put_topics_reset(ApiRequest *request, Error *err)
 {
     (void)err;
     return reply_empty(request, MHD_HTTP_ACCEPTED);
 }
 
-static bool get_offsets(Request *request, Error *err)
+static bool get_offsets(ApiRequest *request, Error *err)
 {
     DescribedConnector connector;
     if (!find_connector(request, &connector, err))
@@ -179,7 +179,7 @@ static bool read_offsets(const json_t *list, const char *topic, Offsets *out, si
 }
 
 /* With a NULL list, every source starts again at the beginning of its topic. */
-static bool rewind_sources(Request *request, const json_t *progress, const json_t *list,
+static bool rewind_sources(ApiRequest *request, const json_t *progress, const json_t *list,
                            bool only_check, Error *err)
 {
     bool ok = true;
@@ -198,7 +198,7 @@ static bool rewind_sources(Request *request, const json_t *progress, const json_
                             "\"offsets\" names a topic that the connector does not read"));
 }
 
-static bool change_offsets(Request *request, const json_t *list, Error *err)
+static bool change_offsets(ApiRequest *request, const json_t *list, Error *err)
 {
     DescribedConnector connector;
     if (!find_connector(request, &connector, err))
@@ -214,7 +214,7 @@ static bool change_offsets(Request *request, const json_t *list, Error *err)
                                          "tables that depend on them are built again."));
 }
 
-static bool patch_offsets(Request *request, Error *err)
+static bool patch_offsets(ApiRequest *request, Error *err)
 {
     const json_t *list = json_object_get(request->body, "offsets");
     return json_array_size(list) ? change_offsets(request, list, err)
@@ -222,7 +222,7 @@ static bool patch_offsets(Request *request, Error *err)
                                              "the request needs a list of \"offsets\"");
 }
 
-static bool delete_offsets(Request *request, Error *err)
+static bool delete_offsets(ApiRequest *request, Error *err)
 {
     return change_offsets(request, NULL, err);
 }

@@ -16,11 +16,11 @@ typedef struct SqlColumns {
     const char *names;       /* quoted, without the key; empty for a query without columns */
 } SqlColumns;
 
-typedef struct RowCounts {
+typedef struct WriteCounts {
     uint64_t inserted;
     uint64_t updated;
     uint64_t deleted;
-} RowCounts;
+} WriteCounts;
 
 /* The state of writing one publication to its destination. */
 typedef struct DestinationWrite {
@@ -37,7 +37,7 @@ typedef struct DestinationWrite {
      * find it empty.
      */
     bool new_storage;
-    RowCounts counts; /* result, for the history; preset to the spools' counts for `apply` */
+    WriteCounts counts; /* result, for the history; preset to the spools' counts for `apply` */
 } DestinationWrite;
 
 struct Destination {

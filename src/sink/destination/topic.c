@@ -156,7 +156,7 @@ static bool send_event(EventSender *sender, int32_t partition, const char *befor
            (after || send_record(sender, partition, (Bytes){ 0 }, err));
 }
 
-static bool send_change(EventSender *sender, size_t row, RowCounts *counts, Error *err)
+static bool send_change(EventSender *sender, size_t row, WriteCounts *counts, Error *err)
 {
     Pg *pg = sender->write->pg;
     const PGresult *result = pg->result;
@@ -185,7 +185,7 @@ static bool send_difference(EventSender *sender, const char *old, const char *wa
     DestinationWrite *write = sender->write;
     Pg *pg = write->pg;
     Producer *producer = sender->topic_producer->producer;
-    write->counts = (RowCounts){ 0 };
+    write->counts = (WriteCounts){ 0 };
     bool ok =
         pg_runf(
             pg, err,

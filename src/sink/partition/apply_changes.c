@@ -157,7 +157,7 @@ bool partitioned_apply(DestinationWrite *write, Error *err)
     RowRouter router = { .write = write };
     PartitionKey key;
     Period named;
-    write->counts = (RowCounts){ 0 };
+    write->counts = (WriteCounts){ 0 };
     if (!partition_key_init(def, def->partitioning->key_type, &key, err) ||
         !partitioned_open(write, key, &router.set, err))
         return false;

@@ -59,7 +59,7 @@ const char *partition_held_name(Pg *pg, const char *storage_name)
 }
 
 bool partition_apply_held(Pg *pg, const char *storage_name, const char *value, const char *relation,
-                          RowCounts *counts, Error *err)
+                          WriteCounts *counts, Error *err)
 {
     const char *held = child_table_sql(pg, partition_held_name(pg, storage_name));
     const char *table = child_table_sql(pg, relation), *period = pg_literal(pg, value);

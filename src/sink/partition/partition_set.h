@@ -84,7 +84,7 @@ const char *partition_held_name(Pg *pg, const char *storage_name);
 
 /* Writes a partition's held changes into it, and adds them to `counts`. */
 bool partition_apply_held(Pg *pg, const char *storage_name, const char *value, const char *relation,
-                          RowCounts *counts, Error *err);
+                          WriteCounts *counts, Error *err);
 
 /*
  * Drops a partition and its held changes. This waits for the table's readers, and new readers wait

@@ -123,7 +123,7 @@ static bool apply_held(Pg *pg, const UpkeepPartition *partition, Error *err)
 {
     return pg_run(pg, "BEGIN", err) && partitions_lock(pg, partition->storage_name, err) &&
            partition_apply_held(pg, partition->storage_name, partition->value, partition->relation,
-                                &(RowCounts){ 0 }, err) &&
+                                &(WriteCounts){ 0 }, err) &&
            pg_commit(pg, DURABLE_UPKEEP, err);
 }
 

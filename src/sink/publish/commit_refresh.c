@@ -32,8 +32,9 @@ static bool apply_changes(DestinationWrite *write, Error *err)
         return error_set(err, SQLSTATE_DIVERGED, "the target holds refresh %lld, not %lld",
                          (long long)last->refresh_id, (long long)publication->refresh_id - 1);
 
-    write->counts = (RowCounts){ publication->added.record_count, publication->changed.record_count,
-                                 publication->gone.record_count };
+    write->counts =
+        (WriteCounts){ publication->added.record_count, publication->changed.record_count,
+                       publication->gone.record_count };
     return record->destination->apply(write, err);
 }
 

@@ -6,7 +6,7 @@
 #include "support/unit.h"
 
 typedef struct RequestFixture {
-    Request request;
+    ApiRequest request;
     Error err;
 } RequestFixture;
 
@@ -22,7 +22,7 @@ static inline void request_reset(RequestFixture *f)
     buf_free(&f->request.reply);
     arena_free(&f->request.arena);
     error_clear(&f->err);
-    f->request = (Request){ 0 };
+    f->request = (ApiRequest){ 0 };
 }
 
 static inline int request_teardown(void **state)

@@ -47,7 +47,7 @@ static unsigned status_of(RequestFixture *f, const HttpConfig *http, const char 
                           struct MHD_Connection connection)
 {
     request_reset(f);
-    Request *request = &f->request;
+    ApiRequest *request = &f->request;
     request->connection = &connection;
     if (!guard_origin(request, http, method, &f->err) || !guard_token(request, http, &f->err) ||
         !guard_body(request, http, &f->err))

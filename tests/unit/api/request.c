@@ -73,7 +73,7 @@ static void an_unknown_member_gets_a_suggestion(void **state)
     assert_error(f, "unknown member \"timeuot\"");
 }
 
-static json_t *reply_with(RequestFixture *f, Request request, const char *sqlstate)
+static json_t *reply_with(RequestFixture *f, ApiRequest request, const char *sqlstate)
 {
     request_reset(f);
     f->request = request;
@@ -84,7 +84,7 @@ static json_t *reply_with(RequestFixture *f, Request request, const char *sqlsta
     return request_keep(&f->request, json_loads(buf_str(&f->request.reply), 0, NULL));
 }
 
-static json_int_t status_of(RequestFixture *f, Request request, const char *sqlstate)
+static json_int_t status_of(RequestFixture *f, ApiRequest request, const char *sqlstate)
 {
     json_t *code = json_object_get(reply_with(f, request, sqlstate), "error_code");
     assert_int_equal(json_integer_value(code), f->request.status);
@@ -93,26 +93,26 @@ static json_int_t status_of(RequestFixture *f, Request request, const char *sqls
 
 static void the_sqlstate_chooses_the_status_unless_the_handler_has(void **state)
 {
-    const Request plain = { 0 };
+    const ApiRequest plain = { 0 };
     assert_int_equal(status_of(*state, plain, "42601"), 400);
     assert_int_equal(status_of(*state, plain, "55P03"), 409);
     assert_int_equal(status_of(*state, plain, "57P01"), 503);
     assert_int_equal(status_of(*state, plain, SQLSTATE_CANCELED), 504);
     assert_int_equal(status_of(*state, plain, "XX000"), 500);
-    assert_int_equal(status_of(*state, (Request){ .status = 413 }, "XX000"), 413);
-    assert_int_equal(status_of(*state, (Request){ .status = 202 }, "XX000"), 500);
+    assert_int_equal(status_of(*state, (ApiRequest){ .status = 413 }, "XX000"), 413);
+    assert_int_equal(status_of(*state, (ApiRequest){ .status = 202 }, "XX000"), 500);
 }
 
 static void an_unknown_table_is_404_only_if_the_path_names_one(void **state)
 {
-    assert_int_equal(status_of(*state, (Request){ 0 }, SQLSTATE_UNDEFINED_TABLE), 400);
-    assert_int_equal(status_of(*state, (Request){ .captures = { "t" } }, SQLSTATE_UNDEFINED_TABLE),
-                     404);
+    assert_int_equal(status_of(*state, (ApiRequest){ 0 }, SQLSTATE_UNDEFINED_TABLE), 400);
+    assert_int_equal(
+        status_of(*state, (ApiRequest){ .captures = { "t" } }, SQLSTATE_UNDEFINED_TABLE), 404);
 }
 
 static void connects_routes_get_only_a_code_and_a_message(void **state)
 {
-    const Request connect = { .path = "/connectors" }, own = { .path = "/api/v1/sql" };
+    const ApiRequest connect = { .path = "/connectors" }, own = { .path = "/api/v1/sql" };
     assert_json(*state, json_incref(reply_with(*state, connect, "42601")),
                 "{'error_code': 400, 'message': 'it failed. Badly. Retry.'}");
     assert_string_equal(json_text_at(reply_with(*state, own, "42601"), "hint", ""), "Retry.");

@@ -112,7 +112,7 @@ static TablePartition *add_day(PartitionSet *set, int day, Error *err)
 static void a_partitions_age_decides_its_mode_and_its_sql(void **state)
 {
     Error err = { 0 };
-    TableDef def = { .partitioning = &(Partitioning){ 0 } };
+    TableDef def = { .partitioning = &(Partitioning){ .buckets = 0 } };
     PartitionSet set = { .pg = *state,
                          .def = &def,
                          .key = { .type = TYPE_DATE },

@@ -138,7 +138,7 @@ typedef enum Trigger {
     TRIGGER_WAIT
 } Trigger;
 
-/* What one refresh writes for one table: its changed rows, and the frontier that they are of. */
+/* What one refresh writes for one table: its changed rows, and the frontier that they reflect. */
 typedef struct Publication {
     const TargetTable *table;
     int64_t refresh_id; /* one more than the last */

@@ -11,14 +11,14 @@
 
 #include <unistd.h>
 
-#include "choice.h"
+#include "enum_value.h"
 #include "conf_file.h"
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/http.h"
 #include "freshet/catalog/name.h"
 #include "freshet/catalog/placeholder.h"
 #include "freshet/types/zone.h"
-#include "registry.h"
+#include "registry_internal.h"
 
 typedef struct Loader {
     Arena *arena;

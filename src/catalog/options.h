@@ -1,7 +1,7 @@
 /* The tables that give a draft's options their meaning. */
 #pragma once
 
-#include "choice.h"
+#include "enum_value.h"
 #include "freshet/catalog/draft.h"
 
 /* The definition being filled, and the option being applied to it. */

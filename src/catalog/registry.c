@@ -1,10 +1,10 @@
 /* No error here quotes a value: most of these can be secrets. */
-#include "registry.h"
+#include "registry_internal.h"
 
 #include <strings.h>
 #include <unistd.h>
 
-#include "choice.h"
+#include "enum_value.h"
 #include "freshet/catalog/placeholder.h"
 
 static bool set_url(Arena *arena, RegistryConfig *registry, const char *text, Error *err)

@@ -4,7 +4,7 @@
 #include "client.h"
 #include "freshet/catalog/name.h"
 #include "freshet/sink/inspect.h"
-#include "grid.h"
+#include "cli/output/grid.h"
 
 enum { DEFAULT_LIMIT = 20, PATIENCE_MS = 15000 };
 

@@ -5,7 +5,7 @@
 #include "freshet/base/log.h"
 #include "freshet/engine/recorder.h"
 #include "freshet/engine/service.h"
-#include "live.h"
+#include "worker_args.h"
 
 typedef struct Session {
     Arena arena;

@@ -4,14 +4,14 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "expect.h"
+#include "cli/expect/expect.h"
 #include "freshet/base/log.h"
 #include "freshet/engine/service.h"
 #include "freshet/sink/probe.h"
 #include "freshet/types/datetime.h"
 #include "freshet/types/zone.h"
-#include "live.h"
-#include "print.h"
+#include "worker_args.h"
+#include "cli/output/print.h"
 
 enum { DEFAULT_STEP_EVENTS = 100000, TARGET_PATIENCE_S = 10 };
 

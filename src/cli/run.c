@@ -6,7 +6,7 @@
 #include "freshet/base/queue.h"
 #include "freshet/cli/command.h"
 #include "freshet/engine/service.h"
-#include "live.h"
+#include "worker_args.h"
 
 typedef struct Listener {
     Service *service;

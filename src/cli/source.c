@@ -11,7 +11,7 @@
 #include "freshet/base/queue.h"
 #include "freshet/base/suggest.h"
 #include "freshet/sink/probe.h"
-#include "live.h"
+#include "worker_args.h"
 
 typedef struct Verb {
     const char *name;

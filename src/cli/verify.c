@@ -9,8 +9,8 @@
 #include "freshet/engine/service.h"
 #include "freshet/engine/verify.h"
 #include "freshet/types/utf8.h"
-#include "grid.h"
-#include "live.h"
+#include "cli/output/grid.h"
+#include "worker_args.h"
 
 enum { DEFAULT_TIMEOUT_MS = 60000, DEFAULT_SETTLE_MS = 5000, SHOWN_CHARACTERS = 300 };
 

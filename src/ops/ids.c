@@ -7,7 +7,7 @@
 
 #include "freshet/state/index.h"
 #include "freshet/state/map.h"
-#include "internal.h"
+#include "pipeline_internal.h"
 
 static const Bytes no_prefix = { (const uint8_t *)"", 0 };
 

@@ -10,7 +10,7 @@
 #include "freshet/ops/bag.h"
 #include "freshet/types/row.h"
 #include "freshet/types/utf8.h"
-#include "internal.h"
+#include "pipeline_internal.h"
 
 static const OpClass *const registry[PLAN_KIND_COUNT] = {
     [PLAN_SCAN] = &op_scan,           [PLAN_ONE_ROW] = &op_values,  [PLAN_VALUES] = &op_values,

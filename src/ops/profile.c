@@ -1,7 +1,7 @@
 /* An operator's state is found by the way that its names begin. */
 #include "freshet/ops/profile.h"
 
-#include "internal.h"
+#include "pipeline_internal.h"
 
 OpProfile *pipeline_profile(const Pipeline *pipeline, Arena *arena)
 {

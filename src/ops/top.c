@@ -16,7 +16,7 @@
  */
 #include "freshet/ops/bag.h"
 #include "ordering.h"
-#include "outbox.h"
+#include "output_buffer.h"
 
 enum { CUT_SKIPPED, CUT_LAST, CUT_COUNT };
 

@@ -7,7 +7,7 @@
  * Nothing is evicted while a checkpoint runs, since the live database must not get ahead of the
  * cut. Memory may then grow to the ceiling, after which the owner waits for the checkpoint.
  */
-#include "internal.h"
+#include "store_internal.h"
 
 enum {
     GARBAGE_MIN = 256 << 10, /* less is not worth moving entries for */

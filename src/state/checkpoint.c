@@ -8,7 +8,7 @@
  *   kind, name (length and bytes), id, hash seed, entry count, bytes of keys and values
  */
 #include "freshet/base/memory.h"
-#include "internal.h"
+#include "store_internal.h"
 
 struct Checkpoint {
     Store *store; /* the thread uses its folder, disk and bell only */

@@ -8,7 +8,7 @@
 
 #include "freshet/base/error.h"
 #include "freshet/state/map.h"
-#include "table.h"
+#include "hash_table.h"
 
 /* About what an entry takes on disk beyond its key and value. */
 enum { DISK_ENTRY_OVERHEAD = 32 };

@@ -11,7 +11,7 @@
  * goes when it is empty.
  */
 #include "freshet/base/memory.h"
-#include "internal.h"
+#include "store_internal.h"
 #include "page.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Maps: hashing, fetching a slice's keys ahead of their use, and scans over memory and disk. */
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
-#include "internal.h"
+#include "store_internal.h"
 
 MapKey map_key(const Map *map, Bytes bytes)
 {

@@ -1,7 +1,7 @@
 /* Opening and closing a store, and its list of named structures. */
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
-#include "internal.h"
+#include "store_internal.h"
 
 /* RocksDB gets one part in this many of the budget, and so does growth during a checkpoint. */
 enum { BUDGET_PARTS = 8 };

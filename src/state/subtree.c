@@ -2,7 +2,7 @@
 #include "freshet/state/subtree.h"
 
 #include "freshet/base/memory.h"
-#include "internal.h"
+#include "store_internal.h"
 
 enum { SLICE = 1024 };
 

@@ -1,7 +1,7 @@
 /* Each structure keeps its own totals. */
 #include "freshet/state/usage.h"
 
-#include "internal.h"
+#include "store_internal.h"
 
 Usage store_usage(const Store *store, const char *prefix)
 {

@@ -1,0 +1,386 @@
+/* freshet init: writes a worker file, and a source for each upstream table. */
+#include "init_internal.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "freshet/base/files.h"
+#include "freshet/base/log.h"
+#include "freshet/catalog/name.h"
+#include "freshet/catalog/placeholder.h"
+#include "freshet/catalog/registry.h"
+#include "freshet/cli/command.h"
+#include "freshet/sink/discover.h"
+
+enum { FILE_MAX_BYTES = 16 << 20 };
+
+typedef struct Init {
+    const Args *args;
+    Arena arena;
+    const char *worker_path;
+    const char *folder; /* the worker file's */
+    bool has_worker;
+    WorkerFile worker; /* the one to write, if there is none */
+    Config config;
+    json_t *connector;
+    const char **named; /* the operands, and NULL */
+    Sketches tables;
+    const char **stems; /* of the sources' files so far */
+    size_t stem_count;
+} Init;
+
+static const char *flag_or(const Init *init, const char *name, const char *fallback)
+{
+    return args_get(init->args, name) ? args_get(init->args, name) : fallback;
+}
+
+/* In a conninfo or a URL, other than as a placeholder. */
+static bool holds_password(const char *text)
+{
+    for (const char *at = text; (at = strcasestr(at, "password"));) {
+        at += strlen("password");
+        size_t gap = strspn(at, " ='");
+        if (memchr(at, '=', gap) && strncmp(at + gap, "${", 2) != 0)
+            return true;
+    }
+    const char *login = strstr(text, "://");
+    const char *sign = login ? strrchr(login, '@') : NULL;
+    const char *colon = sign ? memchr(login + 1, ':', (size_t)(sign - login)) : NULL;
+    return colon && strncmp(colon, ":${", 3) != 0;
+}
+
+static const char *connector_registry(const json_t *connector)
+{
+    const char *url = connector_setting(connector, "value.converter.schema.registry.url", NULL);
+    url = connector_setting(connector, "value.converter.apicurio.registry.url", url);
+    return url && !strpbrk(url, "@,$?") ? url : NULL;
+}
+
+static bool plan_worker(Init *init, Error *err)
+{
+    static const char *const flags[] = { "brokers", "topic-prefix", "registry", "target" };
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        const char *value = args_get(init->args, flags[i]);
+        if (value && init->has_worker)
+            log_write(LOG_WARNING, "--%s is ignored, since \"%s\" exists", flags[i],
+                      init->worker_path);
+        if (value && holds_password(value)) {
+            error_fill(err, SQLSTATE_INVALID_PARAMETER,
+                       "--%s holds a password, which would be "
+                       "written to the worker file",
+                       flags[i]);
+            error_hint(err, "Put ${env:NAME} in its place, in single quotes.");
+            return false;
+        }
+    }
+    if (init->has_worker)
+        return config_load(&init->arena, init->worker_path, &init->config, err);
+
+    WorkerFile *worker = &init->worker;
+    *worker = (WorkerFile){
+        .brokers = flag_or(init, "brokers", "127.0.0.1:9092"),
+        .topic_prefix =
+            flag_or(init, "topic-prefix", connector_setting(init->connector, "topic.prefix", NULL)),
+        .target = flag_or(init, "target", "dbname=analytics"),
+        .registry = flag_or(init, "registry", connector_registry(init->connector)),
+    };
+    if (!config_load(&init->arena, NULL, &init->config, err))
+        return false;
+    KafkaConfig *kafka = &init->config.kafka;
+    *kafka = (KafkaConfig){ .brokers = worker->brokers, .topic_prefix = worker->topic_prefix };
+    if (worker->registry) {
+        char *url = arena_strdup(&init->arena, worker->registry);
+        for (size_t len = strlen(url); len && url[len - 1] == '/';)
+            url[--len] = '\0';
+        kafka->registry = ARENA_NEW(&init->arena, RegistryConfig, 1);
+        kafka->registry->url = url;
+    }
+    return !worker->topic_prefix ||
+           topic_check("topic prefix", worker->topic_prefix, TOPIC_MAX_BYTES, err);
+}
+
+static bool prepare(Init *init, Error *err)
+{
+    Arena *arena = &init->arena;
+    const char *dir = args_get(init->args, "output"), *place = args_get(init->args, "connector");
+    init->worker_path =
+        flag_or(init, "config", dir ? arena_printf(arena, "%s/freshet.conf", dir) : "freshet.conf");
+    init->folder = dirname(arena_strdup(arena, init->worker_path));
+    init->has_worker = access(init->worker_path, F_OK) == 0;
+    size_t count = 0;
+    do
+        *ARENA_PUSH(arena, init->named, count) = NULL;
+    while ((init->named[count - 1] = args_operand(init->args, count - 1)));
+    return (!place || (init->connector = connector_load(place, err))) && plan_worker(init, err);
+}
+
+/* Only what a file's name or a topic's may hold, and not so as to hide the file. */
+static char *tamed(Arena *arena, const char *name)
+{
+    char *text = arena_strdup(arena, name);
+    for (char *at = text; *at; at++) {
+        if (!isalnum((unsigned char)*at) && (at == text || !strchr(".-", *at)))
+            *at = '_';
+    }
+    return text;
+}
+
+static bool read_database(Init *init, const char *conninfo, Error *err)
+{
+    const char *via_root = connector_setting(init->connector, "publish.via.partition.root", "");
+    Discovery found = { .via_root = strcasecmp(via_root, "true") == 0 };
+    if (!discover_tables(conninfo, &init->arena, &found, err))
+        return false;
+    if (strcmp(found.wal_level, "logical") != 0)
+        log_write(LOG_WARNING, "the database's wal_level is %s, and Debezium needs logical",
+                  found.wal_level);
+    for (size_t i = 0; i < found.tables.count; i++) {
+        if (connector_captures(init->connector, found.tables.items[i].name))
+            *ARENA_PUSH(&init->arena, init->tables.items, init->tables.count) =
+                found.tables.items[i];
+    }
+    if (!init->has_worker && !init->worker.topic_prefix) {
+        init->worker.topic_prefix = tamed(&init->arena, found.database);
+        log_write(LOG_WARNING, "check kafka.topic_prefix: \"%s\" is only the database's name",
+                  init->worker.topic_prefix);
+    }
+    return true;
+}
+
+/* As loading the new worker file will. */
+static bool expand(Init *init, const char **text, Error *err)
+{
+    return (*text = placeholders_expand(&init->arena, &init->config, true, *text, err)) != NULL;
+}
+
+static bool read_topics(Init *init, Error *err)
+{
+    KafkaConfig *kafka = &init->config.kafka;
+    if (!init->has_worker && !(expand(init, &kafka->brokers, err) &&
+                               (!kafka->registry || expand(init, &kafka->registry->url, err))))
+        return false;
+    if (kafka->brokers && (kafka->topic_prefix || init->named[0]))
+        return sketch_topics(kafka, init->named, &init->arena, &init->tables, err);
+    error_fill(err, SQLSTATE_INVALID_PARAMETER, "there are no topics to take columns from");
+    error_hint(err, "Give the brokers, and the topic prefix or some topics' names; or use --from.");
+    return false;
+}
+
+static bool is_named(Arena *arena, const Sketch *table, const char *typed)
+{
+    const char *qualified = arena_printf(arena, "%s.%s", table->name.schema, table->name.name);
+    Name name;
+    Error err = { 0 };
+    bool is_sql = name_parse(arena, typed, &name, &err);
+    error_clear(&err);
+    return (is_sql && name_equal(name, table->name)) || strcmp(typed, table->name.display) == 0 ||
+           strcmp(typed, qualified) == 0 || (table->topic && strcmp(typed, table->topic) == 0);
+}
+
+static bool keep_named(Init *init, Error *err)
+{
+    Sketches kept = { 0 };
+    for (const char **typed = init->named; *typed; typed++) {
+        size_t i = 0;
+        while (i < init->tables.count && !is_named(&init->arena, &init->tables.items[i], *typed))
+            i++;
+        if (i == init->tables.count)
+            return error_set(err, SQLSTATE_UNDEFINED_TABLE, "found no table \"%s\"", *typed);
+        bool is_repeat = false;
+        for (size_t k = 0; k < kept.count; k++)
+            is_repeat |= name_equal(kept.items[k].name, init->tables.items[i].name);
+        if (!is_repeat)
+            *ARENA_PUSH(&init->arena, kept.items, kept.count) = init->tables.items[i];
+    }
+    if (init->named[0])
+        init->tables = kept;
+    if (init->tables.count)
+        return true;
+    if (args_get(init->args, "from"))
+        return error_set(err, SQLSTATE_UNDEFINED_TABLE, "the database has no tables to capture");
+    return error_set(err, SQLSTATE_UNDEFINED_TABLE,
+                     "no topic whose name begins \"%s.\" has change events",
+                     init->config.kafka.topic_prefix);
+}
+
+static bool write_file(Init *init, const char *path, const char *text, Error *err)
+{
+    FILE *file = fopen(path, args_get(init->args, "force") ? "we" : "wxe");
+    if (!file && errno == EEXIST) {
+        Bytes old;
+        if (!file_read(&init->arena, path, FILE_MAX_BYTES, &old, err))
+            return false;
+        if (!bytes_equal(old, bytes_str(text)))
+            log_write(LOG_WARNING, "\"%s\" exists, and is kept; --force replaces it", path);
+        return true;
+    }
+    bool ok = file && fputs(text, file) >= 0;
+    if ((file && fclose(file) != 0) || !ok)
+        return error_system(err, "cannot write \"%s\"", path);
+    puts(path);
+    return true;
+}
+
+/* Definitions hold no secrets, and the worker may run as another user. */
+static bool make_folder(Arena *arena, const char *path, Error *err)
+{
+    const char *parent = dirname(arena_strdup(arena, path));
+    return access(path, F_OK) == 0 ||
+           (strcmp(parent, path) != 0 && !make_folder(arena, parent, err)
+                ? false
+                : mkdir(path, 0777) == 0 || error_system(err, "cannot create \"%s\"", path));
+}
+
+static const char *beside_worker(Init *init, const char *name)
+{
+    return strcmp(init->folder, ".") == 0 ? name
+                                          : arena_printf(&init->arena, "%s/%s", init->folder, name);
+}
+
+static bool write_worker(Init *init, Error *err)
+{
+    if (!init->worker.topic_prefix)
+        init->worker.topic_prefix = "shop";
+    return init->has_worker || (make_folder(&init->arena, beside_worker(init, "sources.d"), err) &&
+                                make_folder(&init->arena, beside_worker(init, "tables.d"), err) &&
+                                write_file(init, init->worker_path,
+                                           worker_file_text(&init->arena, &init->worker), err));
+}
+
+static const char *sources_folder(Init *init)
+{
+    if (args_get(init->args, "config") && args_get(init->args, "output"))
+        return args_get(init->args, "output");
+    for (size_t i = 0; i < init->config.definition_count; i++) {
+        struct stat status;
+        if (stat(init->config.definitions[i], &status) == 0 && S_ISDIR(status.st_mode))
+            return init->config.definitions[i];
+    }
+    if (init->has_worker)
+        log_write(LOG_WARNING, "add \"sources.d\" to the definitions in \"%s\"", init->worker_path);
+    return beside_worker(init, "sources.d");
+}
+
+/* Some file systems do not tell cases apart. */
+static const char *unique_stem(Init *init, Name name)
+{
+    const char *base = tamed(&init->arena, name.display), *stem = base;
+    for (size_t i = 0, copies = 1; i < init->stem_count; i++) {
+        if (strcasecmp(init->stems[i], stem) == 0) {
+            stem = arena_printf(&init->arena, "%s-%zu", base, ++copies);
+            i = SIZE_MAX; /* and so again from the first */
+        }
+    }
+    return *ARENA_PUSH(&init->arena, init->stems, init->stem_count) = stem;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool write_source(Init *init, const Project *project, const char *folder, Sketch *table,
+                         size_t *usable, Error *err)
+{
+    Arena *arena = &init->arena;
+    const char *path = arena_printf(arena, "%s/%s.conf", folder, unique_stem(init, table->name));
+    connector_review_table(init->connector, arena, table);
+    const char *text =
+        table->is_skipped ? NULL : source_file_text(arena, &init->config, init->connector, table);
+    for (size_t i = 0; i < table->warning_count; i++)
+        log_write(LOG_WARNING, "table \"%s\": %s", table->name.display, table->warnings[i]);
+    if (!text) {
+        log_write(LOG_WARNING, "table \"%s\" gets no source", table->name.display);
+        return true;
+    }
+    ++*usable;
+    const Draft *draft = project ? project_draft(project, table->name) : NULL;
+    if (!draft || is_same_file(draft->place.document->path, path))
+        return write_file(init, path, text, err);
+    log_write(LOG_INFO, "\"%s\" is defined already, in \"%s\"", table->name.display,
+              draft->place.document->path);
+    return true;
+}
+
+static bool write_sources(Init *init, Error *err)
+{
+    const Config *config = &init->config;
+    const char *folder = sources_folder(init);
+    Error broken = { 0 };
+    Project *project = config->definition_count ? args_project(NULL, config, &broken) : NULL;
+    error_clear(&broken); /* as they are, say, until the sources that they read are written */
+    size_t usable = 0;
+    bool ok = make_folder(&init->arena, folder, err);
+    for (size_t i = 0; ok && i < init->tables.count; i++)
+        ok = write_source(init, project, folder, &init->tables.items[i], &usable, err);
+    if (project)
+        project_free(project);
+    connector_review(init->connector);
+    return ok &&
+           (usable || error_set(err, SQLSTATE_UNDEFINED_TABLE, "no table could be made a source"));
+}
+
+static bool write_starters(Init *init, Error *err)
+{
+    if (!init->has_worker)
+        return write_worker(init, err) &&
+               write_file(init, beside_worker(init, "sources.d/orders.conf"), starter_source_text,
+                          err) &&
+               write_file(init, beside_worker(init, "tables.d/spend_by_user.conf"),
+                          starter_table_text, err);
+    log_write(LOG_WARNING,
+              "\"%s\" exists, so there is nothing to start. For sources, give --from, or "
+              "-c to read the topics",
+              init->worker_path);
+    return true;
+}
+
+static ExitStatus run(const Args *args, Error *err)
+{
+    Init init = { .args = args };
+    ExitStatus status = STATUS_USAGE;
+    if (prepare(&init, err)) {
+        const char *from = args_get(args, "from");
+        bool from_topics = (init.has_worker && args_get(args, "config")) ||
+                           args_get(args, "brokers") || init.named[0];
+        bool ok = !from && !from_topics
+                      ? write_starters(&init, err)
+                      : (from ? read_database(&init, from, err) : read_topics(&init, err)) &&
+                            keep_named(&init, err) && write_worker(&init, err) &&
+                            write_sources(&init, err);
+        status = ok                                          ? STATUS_OK
+                 : error_is(err, SQLSTATE_INVALID_PARAMETER) ? STATUS_USAGE
+                                                             : STATUS_FAILED;
+    }
+    json_decref(init.connector);
+    arena_free(&init.arena);
+    return status;
+}
+
+static const Flag flags[] = {
+    { "from", 0, "CONNINFO", "take the tables from this PostgreSQL database" },
+    { "config", 'c', "FILE", "the worker file; if it exists, its topics give the tables" },
+    { "output", 'o', "DIR", "where to write; by default, here or beside the worker file" },
+    { "connector", 0, "URL|FILE", "check and follow this Debezium connector's settings" },
+    { "brokers", 0, "LIST", "for a new worker file; without --from, the topics give the tables" },
+    { "topic-prefix", 0, "PREFIX", "for a new worker file: the connector's topic.prefix" },
+    { "registry", 0, "URL", "for a new worker file: the schema registry" },
+    { "target", 0, "CONNINFO", "for a new worker file: the database for dynamic tables" },
+    { "force", 0, NULL, "replace the files of sources that exist" },
+    { 0 },
+};
+
+const Command command_init = {
+    .name = "init",
+    .operands = "[TABLE...]",
+    .summary = "Write a worker file, and a source for each upstream table",
+    .flags = flags,
+    .run = run,
+};

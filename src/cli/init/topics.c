@@ -1,0 +1,117 @@
+/* Finds each table's newest event, whose schema has the columns as they are now. */
+#include "freshet/base/log.h"
+#include "freshet/catalog/name.h"
+#include "freshet/cdc/event_sketch.h"
+#include "freshet/kafka/browser.h"
+#include "init_internal.h"
+
+/* Of each partition. A long tail of tombstones has more looked at. */
+enum { FIRST_SAMPLE = 16, LAST_SAMPLE = 16 * 64 * 64, SAMPLE_GROWTH = 64 };
+
+typedef struct Sample {
+    AvroFramer *framer;
+    Generic key, value;
+    int64_t time_ms;
+    Error unreadable; /* about the last message that was */
+} Sample;
+
+static bool consider(void *context, const Message *message, Error *err)
+{
+    Sample *sample = context;
+    Generic key = { 0 }, value = { 0 };
+    Error fault = { 0 };
+    if (message_time_ms(message) >= sample->time_ms &&
+        generic_read(sample->framer, message, MESSAGE_VALUE, &value, &fault) &&
+        event_has_row(&value) && generic_read(sample->framer, message, MESSAGE_KEY, &key, &fault)) {
+        Sample old = *sample;
+        sample->key = key;
+        sample->value = value;
+        sample->time_ms = message_time_ms(message);
+        key = old.key;
+        value = old.value;
+    }
+    generic_free(&key);
+    generic_free(&value);
+    if (error_is_set(&fault))
+        error_move(registry_is_awaited(&fault) ? err : &sample->unreadable, &fault);
+    return !error_is_set(err);
+}
+
+static bool take_sample(Browser *browser, const char *topic, Sample *sample, Error *err)
+{
+    Extent extent = { 0 };
+    Offsets from = { 0 };
+    bool ok = browser_measure(browser, topic, &extent, err), is_whole = false;
+    for (int64_t size = FIRST_SAMPLE; ok && !is_whole && size <= LAST_SAMPLE;
+         size *= SAMPLE_GROWTH) {
+        for (size_t i = 0; i < extent.high.count; i++)
+            offsets_set(&from, i, MAX(offsets_get(&extent.low, i), extent.high.next[i] - size));
+        ok = browser_read(browser, topic, &from, &extent.high, consider, sample, err);
+        is_whole = offsets_reach(&extent.low, &from) || sample->value.value ||
+                   error_is_set(&sample->unreadable);
+    }
+    offsets_free(&from);
+    extent_free(&extent);
+    return ok;
+}
+
+/* MySQL has no schemas, and flat events name none, so the topic must keep like names apart. */
+static void keep_apart(Arena *arena, Sketches *sketches, Sketch *sketch)
+{
+    for (const Sketch *other = sketches->items; other < sketch; other++) {
+        if (name_equal(other->name, sketch->name))
+            sketch->name = name_of(arena, sketch->name.schema, sketch->topic);
+    }
+}
+
+static bool sketch_topic(Browser *browser, Registry *registry, const char *topic, Arena *arena,
+                         Sketches *out, Error *err)
+{
+    Sample sample = { .framer = avro_framer_new(registry, topic), .time_ms = INT64_MIN };
+    bool ok = take_sample(browser, topic, &sample, err);
+    if (!ok) {
+        error_context(err, "topic \"%s\"", topic);
+    } else if (sample.value.value) {
+        Sketch *sketch = ARENA_PUSH(arena, out->items, out->count);
+        *sketch = event_sketch(arena, topic, &sample.key, &sample.value);
+        keep_apart(arena, out, sketch);
+    } else if (error_is_set(&sample.unreadable)) {
+        log_error(LOG_WARNING, &sample.unreadable, "cannot read topic \"%s\"", topic);
+    } else {
+        log_write(LOG_INFO, "topic \"%s\" has no row to take columns from", topic);
+    }
+    generic_free(&sample.key);
+    generic_free(&sample.value);
+    error_clear(&sample.unreadable);
+    avro_framer_free(sample.framer);
+    return ok;
+}
+
+/* A table's topic has two parts after the prefix, at least. The connector's own have one. */
+static bool is_candidate(const char *topic, const char *prefix, const char *const *named)
+{
+    for (; *named; named++) {
+        if (strcmp(*named, topic) == 0)
+            return true;
+    }
+    size_t len = prefix ? strlen(prefix) : 0;
+    return prefix && strncmp(topic, prefix, len) == 0 && topic[len] == '.' &&
+           strchr(topic + len + 1, '.');
+}
+
+bool sketch_topics(const KafkaConfig *kafka, const char *const *named, Arena *arena, Sketches *out,
+                   Error *err)
+{
+    Browser *browser = browser_new(kafka, NULL, err);
+    Registry *registry = registry_new(&(RegistryOptions){ .config = kafka->registry });
+    const char **topics = NULL;
+    size_t count = 0;
+    bool ok = browser && browser_topics(browser, arena, &topics, &count, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        if (is_candidate(topics[i], kafka->topic_prefix, named))
+            ok = sketch_topic(browser, registry, topics[i], arena, out, err);
+    }
+    registry_free(registry);
+    browser_free(browser);
+    return ok;
+}

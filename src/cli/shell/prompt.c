@@ -1,0 +1,201 @@
+/*
+ * The prompt. Lines gather until they hold a whole statement.
+ *
+ * A thread takes SIGINT and sets the client's `stop`. That ends a call to the worker, and the wait
+ * for a key looks at it too, so Ctrl-C needs no handler.
+ */
+#include <histedit.h>
+#include <locale.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "freshet/base/queue.h"
+#include "shell_internal.h"
+
+enum { HISTORY_SIZE = 1000, KEY_POLL_MS = 50 };
+
+typedef struct Prompt {
+    Shell *shell;
+    EditLine *editor;
+    History *history;
+    const char *history_path; /* or NULL */
+    Buf typed;
+    bool in_quote;
+    sigset_t signals;
+    atomic_bool continued; /* after Ctrl-Z, whereupon the shell has reset the terminal */
+    atomic_bool closing;
+} Prompt;
+
+static Prompt *prompt_of(EditLine *editor)
+{
+    void *prompt = NULL;
+    el_get(editor, EL_CLIENTDATA, &prompt);
+    return prompt;
+}
+
+static char *prompt_text(EditLine *editor)
+{
+    const Prompt *prompt = prompt_of(editor);
+    return prompt->in_quote ? "freshet'> " : prompt->typed.len ? "freshet-> " : "freshet=> ";
+}
+
+static void *take_signals(void *context)
+{
+    Prompt *prompt = context;
+    for (int signal; !prompt->closing && sigwait(&prompt->signals, &signal) == 0;)
+        *(signal == SIGCONT ? &prompt->continued : &prompt->shell->client->stop) = true;
+    return NULL;
+}
+
+static bool await_key(Prompt *prompt)
+{
+    struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+    while (!prompt->shell->client->stop && poll(&input, 1, KEY_POLL_MS) <= 0) {
+        if (atomic_exchange(&prompt->continued, false)) {
+            el_set(prompt->editor, EL_PREP_TERM, 0);
+            el_set(prompt->editor, EL_PREP_TERM, 1);
+            el_set(prompt->editor, EL_REFRESH);
+        }
+    }
+    return !prompt->shell->client->stop;
+}
+
+/* Returns 1 with a character, or 0 at the end of input or at Ctrl-C. */
+static int read_key(EditLine *editor, wchar_t *key)
+{
+    mbstate_t state = { 0 };
+    for (char byte; await_key(prompt_of(editor)) && read(STDIN_FILENO, &byte, 1) == 1;) {
+        size_t len = mbrtowc(key, &byte, 1, &state);
+        if (len == (size_t)-1)
+            state = (mbstate_t){ 0 };
+        else if (len != (size_t)-2)
+            return 1;
+    }
+    return 0;
+}
+
+static void remember(Prompt *prompt, Bytes text)
+{
+    HistEvent event;
+    while (text.len && strchr(" \r\n", text.data[text.len - 1]))
+        text.len--;
+    history(prompt->history, &event, H_ENTER, arena_string(&prompt->shell->client->arena, text));
+    if (prompt->history_path)
+        history(prompt->history, &event, H_SAVE, prompt->history_path);
+}
+
+static void report(const Prompt *prompt, Error *err)
+{
+    if (prompt->shell->client->stop)
+        fputs("\nNo longer waiting. The worker may still finish the statement.\n", stderr);
+    else
+        error_print(err);
+    error_clear(err);
+}
+
+/* Runs what is whole of the text typed so far, and keeps the rest. */
+static void run_typed(Prompt *prompt)
+{
+    Arena arena = { 0 };
+    Error err = { 0 };
+    Document document = { .path = "<input>", .text = bytes_str(buf_str(&prompt->typed)) };
+    Script script = script_split(&arena, document.text);
+    bool hopeless = error_is_set(&script.fault) && !script.open_ended;
+    if (script.count || hopeless)
+        remember(prompt, document.text);
+    bool ok = shell_run_script(prompt->shell, &document, &script, hopeless, &err);
+    if (!ok)
+        report(prompt, &err);
+    prompt->typed.len = 0;
+    prompt->in_quote = ok && script.open_ended;
+    if (ok && script.rest.text)
+        buf_put_str(&prompt->typed, script.rest.text);
+    error_clear(&script.fault);
+    arena_free(&arena);
+}
+
+static void take_line(Prompt *prompt, const char *line)
+{
+    const char *start = line + strspn(line, " \t");
+    bool leaves = !prompt->typed.len && (!strcmp(start, "quit\n") || !strcmp(start, "exit\n"));
+    if (leaves) {
+        prompt->shell->quit = true;
+    } else if (*start == '\\' && !prompt->in_quote) {
+        Error err = { 0 };
+        remember(prompt, bytes_str(start));
+        if (!shell_command(prompt->shell, start, &err))
+            report(prompt, &err);
+    } else {
+        buf_put_str(&prompt->typed, line);
+        run_typed(prompt);
+    }
+}
+
+static const char *history_path(Arena *arena)
+{
+    const char *path = getenv("FRESHET_HISTORY");
+    const char *home = getenv("HOME");
+    if (path)
+        return *path ? path : NULL;
+    return home ? arena_printf(arena, "%s/.freshet_history", home) : NULL;
+}
+
+static void open_editor(Prompt *prompt)
+{
+    HistEvent event;
+    setlocale(LC_CTYPE, "C.UTF-8");
+    prompt->history = history_init();
+    prompt->editor = el_init("freshet", stdin, stdout, stderr);
+    if (!prompt->history || !prompt->editor)
+        abort();
+    history(prompt->history, &event, H_SETSIZE, HISTORY_SIZE);
+    history(prompt->history, &event, H_SETUNIQUE, 1);
+    if (prompt->history_path)
+        history(prompt->history, &event, H_LOAD, prompt->history_path);
+    el_set(prompt->editor, EL_CLIENTDATA, prompt);
+    el_set(prompt->editor, EL_PROMPT, prompt_text);
+    el_set(prompt->editor, EL_EDITOR, "emacs");
+    el_set(prompt->editor, EL_HIST, history, prompt->history);
+    el_set(prompt->editor, EL_GETCFN, read_key);
+    el_set(prompt->editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
+    el_set(prompt->editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+    el_set(prompt->editor, EL_BIND, "^I", "ed-insert", NULL);
+    el_set(prompt->editor, EL_BIND, "\033[3~", "ed-delete-next-char", NULL);
+    el_source(prompt->editor, NULL);
+}
+
+void shell_prompt(Shell *shell)
+{
+    Prompt prompt = { .shell = shell, .history_path = history_path(&shell->client->arena) };
+    sigemptyset(&prompt.signals);
+    sigaddset(&prompt.signals, SIGINT);
+    sigaddset(&prompt.signals, SIGCONT);
+    pthread_sigmask(SIG_BLOCK, &prompt.signals, NULL);
+    pthread_t signal_thread = thread_start("signals", take_signals, &prompt);
+    open_editor(&prompt);
+
+    while (!shell->quit) {
+        int count;
+        shell->client->stop = false;
+        el_resize(prompt.editor);
+        const char *line = el_gets(prompt.editor, &count);
+        if (line && !shell->client->stop) {
+            take_line(&prompt, line);
+            continue;
+        }
+        putchar('\n');
+        shell->quit = !shell->client->stop;
+        prompt.typed.len = 0;
+        prompt.in_quote = false;
+    }
+
+    prompt.closing = true;
+    pthread_kill(signal_thread, SIGINT);
+    pthread_join(signal_thread, NULL);
+    el_end(prompt.editor);
+    history_end(prompt.history);
+    buf_free(&prompt.typed);
+}

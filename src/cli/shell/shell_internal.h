@@ -1,0 +1,30 @@
+/* What the parts of `freshet sql` share. */
+#pragma once
+
+#include "cli/client.h"
+#include "freshet/catalog/document.h"
+#include "cli/output/grid.h"
+#include "cli/output/print.h"
+#include "script.h"
+
+typedef struct Shell {
+    Client *client;
+    json_t *settings;
+    Format format;
+    bool expanded;
+    bool timing;
+    bool quit;
+} Shell;
+
+/* shell.c. Runs the pieces, and then the rest if `to_the_end`. Stops at the first error, or at \q.
+ */
+bool shell_run_script(Shell *shell, const Document *document, Script *script, bool to_the_end,
+                      Error *err);
+
+void shell_print(const Shell *shell, Grid *grid);
+
+/* shell_commands.c. `line` begins with its backslash. */
+bool shell_command(Shell *shell, const char *line, Error *err);
+
+/* shell_prompt.c. Reads from the terminal until \q or the end of input. */
+void shell_prompt(Shell *shell);

@@ -1,0 +1,39 @@
+/* Loading the worker file, and a range of the topics. */
+#include "worker_args.h"
+
+static bool missing(const Config *config, const char *setting, Error *err)
+{
+    return error_set(err, SQLSTATE_CONFIG_FILE_ERROR, "%s: a worker needs the setting %s",
+                     config->path, setting);
+}
+
+bool live_load_config(const Args *args, const char *command, Arena *arena, Config *config,
+                      Error *err)
+{
+    const char *path = args_get(args, "config");
+    if (!path)
+        return error_set(err, SQLSTATE_INVALID_PARAMETER, "freshet %s needs a worker file: -c FILE",
+                         command);
+    return config_load(arena, path, config, err) &&
+           (config->kafka.brokers || missing(config, "kafka.brokers", err)) &&
+           (config->conninfo || missing(config, "target.conninfo", err));
+}
+
+static bool read_bound(const Args *args, const char *flag, const char *fallback,
+                       const Config *config, const Project *project, Arena *arena, Bound *out,
+                       Error *err)
+{
+    const char *text = args_get(args, flag);
+    if (bound_parse(arena, text ? text : fallback, config->zone, out, err) &&
+        bound_check(out, project->sources, project->source_count, err))
+        return true;
+    error_context(err, "--%s", flag);
+    return false;
+}
+
+bool live_read_bounds(const Args *args, const Config *config, const Project *project, Arena *arena,
+                      Bound *from, Bound *to, Error *err)
+{
+    return read_bound(args, "from", "beginning", config, project, arena, from, err) &&
+           read_bound(args, "to", "end", config, project, arena, to, err);
+}

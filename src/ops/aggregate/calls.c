@@ -1,0 +1,290 @@
+/*
+ * Gives each call its rows, and keeps the folds right when their inputs can be retracted:
+ *
+ *   sum(x)             subtracts from an accumulator.
+ *   sum(DISTINCT x)    counts each value's occurrences in a map, and tells the accumulator only
+ *                      when the first one comes or the last one goes.
+ *
+ * The other kinds of aggregate each have a Method (call.h).
+ */
+#include "calls_internal.h"
+#include "freshet/base/memory.h"
+#include "freshet/ops/bag.h"
+#include "freshet/types/row.h"
+
+static const Method *const methods[] = {
+    [AGGREGATE_LEAST] = &method_extreme,
+    [AGGREGATE_GREATEST] = &method_extreme,
+    [AGGREGATE_LIST] = &method_list,
+    [AGGREGATE_SET] = &method_set,
+    [AGGREGATE_MODE] = &method_mode,
+    [AGGREGATE_PERCENTILE_DISC] = &method_percentile,
+    [AGGREGATE_PERCENTILE_CONT] = &method_percentile,
+};
+
+/* min(x) and max(x) read the same ordered inputs, and so do the percentiles of x. */
+static bool share_inputs(const Call *a, const Call *b)
+{
+    const AggregateCall *first = a->plan, *second = b->plan;
+    if (a->method != b->method || first->filter != second->filter)
+        return false;
+    if (a->method == &method_percentile)
+        return first->args[1] == second->args[1] &&
+               first->order[0].order.descending == second->order[0].order.descending;
+    return a->method == &method_extreme && first->args[0] == second->args[0] &&
+           first->aggregate->arg_count == 1 && second->aggregate->arg_count == 1 &&
+           first->order_count == 0 && second->order_count == 0;
+}
+
+static void call_open(Calls *calls, size_t index)
+{
+    Op *op = calls->op;
+    Call *call = &calls->list[index];
+    call->plan = &op->plan->aggregate.calls[index];
+    const Aggregate *aggregate = call->plan->aggregate;
+    call->fold = aggregate->fold;
+    call->method = methods[aggregate->kind];
+    for (size_t i = 0; i < aggregate->arg_count; i++)
+        call->types[i] = plan_ordered_type(op->plan, call->plan->args[i]);
+    call->first_kept = aggregate_is_within_group(aggregate) ? aggregate->arg_count - 1 : 0;
+    call->result = op->plan->schema.columns[op->plan->aggregate.group_count + index].type;
+    call->offset = calls->slots_size;
+    calls->slots_size += ((call->fold ? call->fold->size : call->method->size) + 15) & ~(size_t)15;
+    while (call->owner < index && !share_inputs(&calls->list[call->owner], call))
+        call->owner++;
+
+    if (!call->fold && call->method != &method_set)
+        calls->ordered = op_index(op, "ordered");
+    if (call->fold ? call->plan->distinct
+                   : call->method == &method_set || call->method == &method_mode)
+        calls->distinct = op_map(op, "distinct");
+}
+
+Calls *calls_new(Op *op)
+{
+    Calls *calls = MEM_NEW(Calls, 1);
+    calls->op = op;
+    calls->count = op->plan->aggregate.call_count;
+    calls->list = MEM_NEW(Call, calls->count);
+    for (size_t i = 0; i < calls->count; i++)
+        call_open(calls, i);
+    return calls;
+}
+
+void calls_free(Calls *calls)
+{
+    buf_free(&calls->key);
+    buf_free(&calls->item);
+    buf_free(&calls->bag);
+    free(calls->list);
+    free(calls);
+}
+
+size_t calls_slots_size(const Calls *calls)
+{
+    return calls->slots_size;
+}
+
+Bytes call_key(Calls *calls, const Call *call, GroupSlots group)
+{
+    calls->key.len = 0;
+    buf_put_bytes(&calls->key, group.key);
+    buf_put_varint(&calls->key, call->owner);
+    return buf_bytes(&calls->key);
+}
+
+void call_encode(const Call *call, const Value *args, Buf *out)
+{
+    for (size_t i = call->first_kept; i < call->plan->aggregate->arg_count; i++)
+        value_encode(call->types[i], args[i], out);
+}
+
+void call_decode(const Call *call, Bytes encoded, Value *args)
+{
+    for (size_t i = call->first_kept; i < call->plan->aggregate->arg_count; i++)
+        args[i] = value_decode(call->types[i], &encoded);
+}
+
+IndexRow call_entry(Calls *calls, const Call *call, const Delta *delta, size_t row)
+{
+    const AggregateCall *plan = call->plan;
+    Buf *item = &calls->item;
+    item->len = 0;
+    for (size_t i = 0; i < plan->order_count; i++) {
+        size_t column = plan->order[i].column;
+        key_encode_ordered(plan_ordered_type(calls->op->plan, column), delta->columns[column][row],
+                           plan->order[i].order, item);
+    }
+    Value args[AGGREGATE_MAX_ARGS];
+    call_args(call, delta, row, args);
+    if (!aggregate_is_within_group(plan->aggregate))
+        aggregate_sort_key(plan->aggregate, call->types, args, item);
+    size_t order_len = item->len;
+    call_encode(call, args, item);
+    IndexRow entry = { .payload = buf_bytes(item), .weight = delta->weights[row] };
+    entry.order = take_bytes(&entry.payload, order_len);
+    return entry;
+}
+
+MapKey *call_distinct_keys(Calls *calls, const Call *call, const Input *in)
+{
+    Arena *scratch = &calls->op->scratch;
+    MapKey *keys = ARENA_NEW(scratch, MapKey, in->count);
+    for (size_t i = 0; i < in->count; i++) {
+        size_t row = in->rows[i];
+        call_key(calls, call, in->groups[row]);
+        for (size_t arg = 0; arg < call->plan->aggregate->arg_count; arg++)
+            key_encode(call->types[arg], in->delta->columns[call->plan->args[arg]][row],
+                       &calls->key);
+        keys[i].bytes = arena_copy(scratch, buf_bytes(&calls->key));
+    }
+    map_prepare(calls->distinct, keys, in->count);
+    return keys;
+}
+
+/* The rows that a call takes: FILTER passes, and the aggregate does not skip them. */
+static size_t select_rows(const Call *call, const Delta *delta, uint32_t *rows)
+{
+    const AggregateCall *plan = call->plan;
+    Skips skips = plan->aggregate->skips;
+    const Value *filter = plan->filter == NO_COLUMN ? NULL : delta->columns[plan->filter];
+    const Value *first = skips & SKIPS_NULL_FIRST ? delta->columns[plan->args[0]] : NULL;
+    const Value *second = skips & SKIPS_NULL_SECOND ? delta->columns[plan->args[1]] : NULL;
+    size_t count = 0;
+    for (size_t row = 0; row < delta->count; row++) {
+        rows[count] = (uint32_t)row;
+        count += (!filter || (!filter[row].null && filter[row].i)) &&
+                 (!first || !first[row].null) && (!second || !second[row].null);
+    }
+    return count;
+}
+
+static void add_folded(const Call *call, const Input *in)
+{
+    for (size_t i = 0; i < in->count; i++) {
+        size_t row = in->rows[i];
+        Value args[AGGREGATE_MAX_ARGS];
+        call_args(call, in->delta, row, args);
+        call->fold->add(call_slot(call, in->groups[row]), args, in->delta->weights[row], in->arena);
+    }
+}
+
+/* Of equal values, the accumulator holds the least spelling that is present. */
+static void fold_least(const Call *call, void *slot, Bytes bag, const Value *row_args,
+                       int64_t weight, Arena *arena)
+{
+    BagItem least;
+    if (!bag_take(&bag, &least))
+        return;
+    Value args[AGGREGATE_MAX_ARGS];
+    memcpy(args, row_args, sizeof args);
+    if (least.bytes.len)
+        call_decode(call, least.bytes, args);
+    call->fold->add(slot, args, weight, arena);
+}
+
+static void add_distinct(Calls *calls, const Call *call, const Input *in)
+{
+    const MapKey *keys = call_distinct_keys(calls, call, in);
+    bool spelt = false;
+    for (size_t i = 0; i < call->plan->aggregate->arg_count; i++)
+        spelt |= type_has_spellings(call->types[i]);
+    for (size_t i = 0; i < in->count; i++) {
+        size_t row = in->rows[i];
+        void *slot = call_slot(call, in->groups[row]);
+        Value args[AGGREGATE_MAX_ARGS] = { 0 };
+        call_args(call, in->delta, row, args);
+        calls->item.len = 0;
+        if (spelt)
+            call_encode(call, args, &calls->item);
+
+        Bytes before;
+        if (map_get(calls->distinct, &keys[i], &before))
+            fold_least(call, slot, before, args, -1, in->arena);
+        BagItem change = { buf_bytes(&calls->item), in->delta->weights[row] };
+        bag_add_stored(calls->distinct, &keys[i], change, &calls->bag);
+        fold_least(call, slot, buf_bytes(&calls->bag), args, 1, in->arena);
+    }
+}
+
+void calls_add(Calls *calls, const Delta *delta, const GroupSlots *groups, Arena *arena)
+{
+    uint32_t *rows = arena_alloc(&calls->op->scratch, delta->count * sizeof *rows);
+    for (const Call *call = calls->list; call < calls->list + calls->count; call++) {
+        Input in = { delta, groups, rows, select_rows(call, delta, rows), arena };
+        if (!call->fold)
+            call->method->add(calls, call, &in);
+        else if (call->plan->distinct)
+            add_distinct(calls, call, &in);
+        else
+            add_folded(call, &in);
+    }
+}
+
+static void compute_outcome(Calls *calls, const Call *call, GroupSlots group)
+{
+    Outcome *outcome = call_slot(call, group);
+    Value value;
+    Error err = { 0 };
+    if (call->method->compute(calls, call, group, &value, &err)) {
+        *outcome = (Outcome){ .value = value, .present = !value.null };
+        return;
+    }
+    *outcome = (Outcome){ .failure = arena_copy(&calls->op->scratch, bytes_str(err.message)) };
+    error_clear(&err);
+}
+
+static Value outcome_value(const Outcome *outcome)
+{
+    return outcome->present ? outcome->value : VALUE_NULL;
+}
+
+void calls_save(Calls *calls, GroupSlots group, Buf *out)
+{
+    for (const Call *call = calls->list; call < calls->list + calls->count; call++) {
+        if (call->fold) {
+            call->fold->save(call_slot(call, group), out);
+            continue;
+        }
+        const Outcome *outcome = call_slot(call, group);
+        if (outcome->stale)
+            compute_outcome(calls, call, group);
+        buf_put_sized(out, outcome->failure);
+        value_encode(call->result, outcome_value(outcome), out);
+        if (call->method->save)
+            call->method->save(call, outcome, out);
+    }
+}
+
+void calls_load(const Calls *calls, uint8_t *slots, Bytes *in, Arena *arena)
+{
+    for (const Call *call = calls->list; call < calls->list + calls->count; call++) {
+        if (call->fold) {
+            call->fold->load(slots + call->offset, in, arena);
+            continue;
+        }
+        Outcome *outcome = (Outcome *)(slots + call->offset);
+        outcome->failure = take_sized(in);
+        outcome->value = value_decode(call->result, in);
+        outcome->present = !outcome->value.null;
+        if (call->method->load)
+            call->method->load(call, outcome, in, arena);
+    }
+}
+
+bool calls_finish(const Calls *calls, const uint8_t *slots, Arena *arena, Value *out, Error *err)
+{
+    for (size_t i = 0; i < calls->count; i++) {
+        const Call *call = &calls->list[i];
+        if (call->fold) {
+            if (!call->fold->finish(slots + call->offset, arena, &out[i], err))
+                return false;
+            continue;
+        }
+        const Outcome *outcome = (const Outcome *)(slots + call->offset);
+        if (outcome->failure.len)
+            return error_set(err, SQLSTATE_DATA_EXCEPTION, "%.*s", BYTES_ARGS(outcome->failure));
+        out[i] = outcome_value(outcome);
+    }
+    return true;
+}

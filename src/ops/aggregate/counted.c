@@ -1,0 +1,102 @@
+/*
+ * Aggregates that count the occurrences of each value, in a map.
+ *
+ *   rb_build_agg    notes the values that come and go during a step, and has its last result
+ *                   revised by those.
+ *   mode            also ranks the values by their counts, in an index, and takes the first.
+ */
+#include "calls_internal.h"
+#include "freshet/ops/bag.h"
+
+typedef struct Set {
+    Outcome outcome;
+    int64_t size;
+    AggregateInput *changes; /* since the outcome was computed */
+    size_t change_count;
+} Set;
+
+static void set_add(Calls *calls, const Call *call, const Input *in)
+{
+    const MapKey *keys = call_distinct_keys(calls, call, in);
+    const Value *values = in->delta->columns[call->plan->args[0]];
+    for (size_t i = 0; i < in->count; i++) {
+        size_t row = in->rows[i];
+        int64_t weight = in->delta->weights[row];
+        int64_t before = count_add_stored(calls->distinct, &keys[i], weight, &calls->bag);
+        int change = (before + weight > 0) - (before > 0);
+        if (change == 0)
+            continue;
+        Set *set = call_slot(call, in->groups[row]);
+        set->outcome.stale = true;
+        set->size += change;
+        *ARENA_PUSH(in->arena, set->changes, set->change_count) =
+            (AggregateInput){ .args = { value_copy(in->arena, values[row]) }, .weight = change };
+    }
+}
+
+static bool set_compute(Calls *calls, const Call *call, GroupSlots group, Value *out, Error *err)
+{
+    const Set *set = call_slot(call, group);
+    Collection collection = {
+        .types = call->types,
+        .inputs = set->changes,
+        .count = set->change_count,
+        .previous = set->outcome.present ? &set->outcome.value : NULL,
+        .arena = &calls->op->scratch,
+    };
+    *out = VALUE_NULL;
+    return set->size == 0 || call->plan->aggregate->collect(&collection, out, err);
+}
+
+static void set_save(const Call *call, const void *slot, Buf *out)
+{
+    (void)call;
+    buf_put_signed(out, ((const Set *)slot)->size);
+}
+
+static void set_load(const Call *call, void *slot, Bytes *in, Arena *arena)
+{
+    (void)call, (void)arena;
+    ((Set *)slot)->size = take_signed(in);
+}
+
+const Method method_set = { sizeof(Set), set_add, set_compute, set_save, set_load };
+
+/*
+ * Enters a value in the ranking, or with a negative weight takes it out. `bag` counts its
+ * spellings. The most frequent value is first, and among equals the first by `sort_key`.
+ */
+static void rank_value(Calls *calls, Bytes prefix, Bytes sort_key, Bytes bag, int64_t weight)
+{
+    BagItem least, other;
+    if (!bag_take(&bag, &least))
+        return;
+    int64_t count = least.weight;
+    while (bag_take(&bag, &other))
+        count += other.weight;
+    uint64_t rarity = __builtin_bswap64(~(uint64_t)count);
+    uint8_t *order = arena_alloc(&calls->op->scratch, sizeof rarity + sort_key.len);
+    memcpy(order, &rarity, sizeof rarity);
+    memcpy(order + sizeof rarity, sort_key.data, sort_key.len);
+    IndexRow entry = { bytes_of(order, sizeof rarity + sort_key.len), least.bytes, weight };
+    index_add(calls->ordered, prefix, &entry);
+}
+
+static void mode_add(Calls *calls, const Call *call, const Input *in)
+{
+    const MapKey *keys = call_distinct_keys(calls, call, in);
+    for (size_t i = 0; i < in->count; i++) {
+        GroupSlots group = in->groups[in->rows[i]];
+        IndexRow entry = call_entry(calls, call, in->delta, in->rows[i]);
+        Bytes prefix = call_key(calls, call, group);
+        Bytes before;
+        if (map_get(calls->distinct, &keys[i], &before))
+            rank_value(calls, prefix, entry.order, before, -1);
+        bag_add_stored(calls->distinct, &keys[i], (BagItem){ entry.payload, entry.weight },
+                       &calls->bag);
+        rank_value(calls, prefix, entry.order, buf_bytes(&calls->bag), 1);
+        ((Outcome *)call_slot(call, group))->stale = true;
+    }
+}
+
+const Method method_mode = { .size = sizeof(Outcome), .add = mode_add, .compute = call_take_end };

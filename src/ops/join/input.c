@@ -1,0 +1,161 @@
+/* Where a join's rows come from: a delta, as changes; and the index of a side, by scans. */
+#include <stdlib.h>
+
+#include "freshet/types/row.h"
+#include "join_internal.h"
+
+static void read_payloads(JoinOp *self, const Side *side, const Delta *delta, Change *changes)
+{
+    for (size_t row = 0; row < delta->count; row++) {
+        self->encoded.len = 0;
+        for (size_t i = 0; i < side->stored.count; i++)
+            value_encode(side->stored.columns[i].type, delta->columns[side->columns[i]][row],
+                         &self->encoded);
+        changes[row] =
+            (Change){ .weight = delta->weights[row],
+                      .payload = arena_copy(&self->op.scratch, buf_bytes(&self->encoded)) };
+    }
+}
+
+static void read_keys(JoinOp *self, const Side *side, Eval *eval, Change *changes)
+{
+    const Join *join = self->join;
+    const Value **values = ARENA_NEW(&self->op.scratch, const Value *, join->key_count);
+    for (size_t i = 0; i < join->key_count; i++)
+        values[i] = expr_eval(eval, join->keys[i].sides[side->input]);
+    for (size_t row = 0; row < eval->input->count; row++) {
+        self->encoded.len = 0;
+        for (size_t i = 0; i < join->key_count; i++) {
+            key_encode(join->keys[i].sides[side->input]->type, values[i][row], &self->encoded);
+            changes[row].alone |= values[i][row].null && !join->keys[i].null_safe;
+        }
+        changes[row].key = arena_copy(&self->op.scratch, buf_bytes(&self->encoded));
+    }
+}
+
+static void read_ranges(JoinOp *self, const Side *side, Eval *eval, Change *changes)
+{
+    const JoinRange *range = &self->join->ranges[side->input];
+    const Expr *exprs[] = { range->order, range->low, range->high };
+    const Value *values[COUNT_OF(exprs)] = { 0 };
+    for (size_t i = 0; i < COUNT_OF(exprs); i++) {
+        if (exprs[i])
+            values[i] = i > 0 && exprs[i] == exprs[0] ? values[0] : expr_eval(eval, exprs[i]);
+    }
+    for (size_t row = 0; row < eval->input->count; row++) {
+        /* Such a row meets all the others, and the residual fails on the pairs that get so far. */
+        if (eval->failures && eval->failures[row])
+            continue;
+        bool any_null = false;
+        for (size_t i = 0; i < COUNT_OF(exprs); i++)
+            any_null |= values[i] && values[i][row].null;
+        Change *change = &changes[row];
+        change->alone |= any_null && !self->join->unknown_in_range;
+        Bytes *forms[] = { &change->order, &change->low, &change->high };
+        for (size_t i = 0; !any_null && i < COUNT_OF(exprs); i++) {
+            if (!values[i])
+                continue;
+            self->encoded.len = 0;
+            Type type = { exprs[i]->type.id, -1, self->join->range_collation };
+            key_encode_ordered(type, values[i][row], (KeyOrder){ 0 }, &self->encoded);
+            *forms[i] = arena_copy(&self->op.scratch, buf_bytes(&self->encoded));
+        }
+    }
+}
+
+static void set_aside_failures(JoinOp *self, const Side *side, const Eval *eval, Change *changes)
+{
+    if (!eval->failures)
+        return;
+    Value *values = ARENA_NEW(&self->op.scratch, Value, eval->input->width);
+    for (size_t row = 0; row < eval->input->count; row++) {
+        if (!eval->failures[row])
+            continue;
+        delta_get(eval->input, row, values);
+        op_fail(&self->op, &self->op.plan->inputs[side->input]->schema, values, changes[row].weight,
+                eval->failures[row]);
+        changes[row].weight = 0;
+    }
+}
+
+static int compare_changes(const void *first, const void *second)
+{
+    const Change *a = first, *b = second;
+    int order = a->alone - b->alone;
+    order = order ? order : bytes_compare(a->key, b->key);
+    order = order ? order : bytes_compare(a->order, b->order);
+    return order ? order : bytes_compare(a->payload, b->payload);
+}
+
+/* Sums neighbours that are the same, as the halves of an update to an unread column are. */
+static size_t consolidate(Change *changes, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept && compare_changes(&changes[kept - 1], &changes[i]) == 0)
+            changes[kept - 1].weight += changes[i].weight;
+        else
+            changes[kept++] = changes[i];
+        kept -= changes[kept - 1].weight == 0;
+    }
+    return kept;
+}
+
+size_t join_read(JoinOp *self, const Side *side, const Delta *delta, Change **changes)
+{
+    *changes = arena_alloc(&self->op.scratch, delta->count * sizeof **changes);
+    read_payloads(self, side, delta, *changes);
+    Eval keys = op_eval(&self->op, delta), ranges = op_eval(&self->op, delta);
+    read_keys(self, side, &keys, *changes);
+    if (self->join->ranges[side->input].order)
+        read_ranges(self, side, self->join->residual ? &ranges : &keys, *changes);
+    set_aside_failures(self, side, &keys, *changes);
+    /* With one net change for each row, any order keeps the promise about retractions. */
+    if (other_side(self, side)->counted)
+        qsort(*changes, delta->count, sizeof **changes, compare_changes);
+    return consolidate(*changes, delta->count);
+}
+
+static bool advance(Scan *scan, Bytes from)
+{
+    IndexSeek seek = scan->started ? INDEX_AFTER : from.len ? INDEX_AT_OR_AFTER : INDEX_FIRST;
+    if (!scan->started)
+        scan->row = (IndexRow){ .order = from };
+    scan->started = true;
+    return index_seek(scan->side->rows, scan->key, seek, &scan->row);
+}
+
+/* One change can fan out without limit, so the store gets its chance once the row is safe. */
+static void keep_row(JoinOp *self, IndexRow *row)
+{
+    self->cursor.len = 0;
+    buf_put_bytes(&self->cursor, row->order);
+    buf_put_bytes(&self->cursor, row->payload);
+    row->payload = buf_bytes(&self->cursor);
+    row->order = take_bytes(&row->payload, row->order.len);
+    op_breathe(&self->op);
+}
+
+bool join_scan_next(JoinOp *self, Scan *scan)
+{
+    IndexRow *row = &scan->row;
+    if (!advance(scan, (Bytes){ 0 }))
+        return false;
+    if (row->order.len && bytes_compare(row->order, scan->low) < 0) {
+        scan->started = false;
+        if (!advance(scan, scan->low))
+            return false;
+    }
+    if (scan->high.len && bytes_compare(row->order, scan->high) > 0)
+        return false;
+    keep_row(self, row);
+    return true;
+}
+
+bool join_scan_next_at(JoinOp *self, Scan *scan, Bytes order)
+{
+    if (!advance(scan, order) || !bytes_equal(scan->row.order, order))
+        return false;
+    keep_row(self, &scan->row);
+    return true;
+}

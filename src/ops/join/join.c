@@ -1,0 +1,88 @@
+/*
+ * Every kind of join.
+ *
+ * Each input's rows are kept in an index by the join's key. A delta is joined with the other side
+ * as that stands, and is stored before the next arrives. Each pair is thus made by the later of its
+ * rows and unmade by the first to leave, so the inputs may change in any order, or be one source.
+ *
+ * All that is not a pair follows from a row's tally of matches: the padding of an outer join, and
+ * the whole result of the other kinds. Without a residual the tally can be read off the index
+ * (join_keyed.c). With one, it is stored for each row (join_residual.c).
+ */
+#include "join_internal.h"
+
+static void open_side(JoinOp *self, size_t input)
+{
+    const PlanNode *plan = self->op.plan;
+    const Schema *schema = &plan->inputs[input]->schema;
+    bool is_left = input == JOIN_LEFT_INPUT;
+    Side *side = &self->sides[input];
+    *side = (Side){ .input = input,
+                    .rows = op_index(&self->op, is_left ? "left" : "right"),
+                    .counted = join_counts_matches(self->join->kind, input),
+                    .stored.columns = ARENA_NEW(&self->arena, Column, schema->count),
+                    .columns = ARENA_NEW(&self->arena, size_t, schema->count),
+                    .first = is_left ? 0 : plan->inputs[JOIN_LEFT_INPUT]->schema.count };
+    if (side->counted && self->join->residual)
+        side->tallies = op_map(&self->op, is_left ? "left tallies" : "right tallies");
+    for (size_t i = 0; i < schema->count; i++) {
+        if (!self->join->stored[side->first + i])
+            continue;
+        side->columns[side->stored.count] = i;
+        side->stored.columns[side->stored.count++] = schema->columns[i];
+    }
+}
+
+static void join_open(Op *op)
+{
+    JoinOp *self = (JoinOp *)op;
+    self->join = op->plan->join;
+    for (size_t input = 0; input < JOIN_INPUTS; input++)
+        open_side(self, input);
+    join_open_slices(self);
+}
+
+static void join_close(Op *op)
+{
+    JoinOp *self = (JoinOp *)op;
+    arena_free(&self->arena);
+    arena_free(&self->pairs.bytes);
+    arena_free(&self->verdicts.bytes);
+    buf_free(&self->encoded);
+    buf_free(&self->cursor);
+    buf_free(&self->tally_key);
+}
+
+static void prepare_keys(JoinOp *self, const Change *changes, size_t count)
+{
+    Arena *scratch = &self->op.scratch;
+    Bytes *keys = arena_alloc(scratch, count * sizeof *keys);
+    size_t key_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!changes[i].alone)
+            keys[key_count++] = changes[i].key;
+    }
+    for (size_t input = 0; input < JOIN_INPUTS; input++)
+        index_prepare(self->sides[input].rows, keys, key_count, scratch);
+}
+
+static void join_push(Op *op, size_t input, const Delta *delta)
+{
+    JoinOp *self = (JoinOp *)op;
+    const Side *side = &self->sides[input];
+    Change *changes;
+    size_t count = join_read(self, side, delta, &changes);
+    prepare_keys(self, changes, count);
+    if (self->join->residual)
+        join_apply_residual(self, side, changes, count);
+    else
+        join_apply_keyed(self, side, changes, count);
+    join_send(self, &self->verdicts, &self->verdicts.delta);
+}
+
+const OpClass op_join = {
+    .size = sizeof(JoinOp),
+    .open = join_open,
+    .push = join_push,
+    .close = join_close,
+};

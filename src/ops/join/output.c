@@ -1,0 +1,116 @@
+/* A join's output, which leaves a slice at a time however far one change fans out. */
+#include "freshet/types/row.h"
+#include "join_internal.h"
+
+enum { SLICE_BYTES = 4 << 20 };
+
+static void open_slice(JoinOp *self, Slice *slice, size_t width, size_t from_pair, Value *nulls)
+{
+    Arena *arena = &self->arena;
+    slice->delta = (Delta){ .width = width,
+                            .weights = ARENA_NEW(arena, int64_t, DELTA_ROWS),
+                            .columns = ARENA_NEW(arena, Value *, width) };
+    for (size_t i = 0; i < width; i++) {
+        bool filled = i >= from_pair || self->join->stored[i];
+        slice->delta.columns[i] = filled ? ARENA_NEW(arena, Value, DELTA_ROWS) : nulls;
+    }
+}
+
+void join_open_slices(JoinOp *self)
+{
+    const Join *join = self->join;
+    Value *nulls = ARENA_NEW(&self->arena, Value, DELTA_ROWS);
+    for (size_t i = 0; i < DELTA_ROWS; i++)
+        nulls[i] = VALUE_NULL;
+    size_t width = self->op.plan->schema.count;
+    if (join->residual || join_yields_pairs(join->kind))
+        open_slice(self, &self->pairs, join->pair.count, join->pair.count, nulls);
+    if (join->residual)
+        self->candidates = ARENA_NEW(&self->arena, Candidate, DELTA_ROWS);
+    if (join->kind != JOIN_INNER)
+        open_slice(self, &self->verdicts, width, width - (join->kind == JOIN_MARK), nulls);
+}
+
+/* Sets one side's columns in the slice's next row, which then borrows from `payload`. */
+static void fill(Slice *slice, const Side *side, Bytes payload)
+{
+    Value **columns = slice->delta.columns + side->first;
+    for (size_t i = 0; i < side->stored.count; i++)
+        columns[side->columns[i]][slice->delta.count] =
+            value_decode(side->stored.columns[i].type, &payload);
+}
+
+static void pad(Slice *slice, const Side *side)
+{
+    for (size_t i = 0; i < side->stored.count; i++)
+        slice->delta.columns[side->first + side->columns[i]][slice->delta.count] = VALUE_NULL;
+}
+
+Bytes join_add_pair(JoinOp *self, const Side *side, const Change *change, const IndexRow *other)
+{
+    Slice *slice = &self->pairs;
+    Bytes copy = arena_copy(&slice->bytes, other->payload);
+    fill(slice, side, change->payload);
+    fill(slice, other_side(self, side), copy);
+    slice->delta.weights[slice->delta.count++] = change->weight * other->weight;
+    return copy;
+}
+
+bool slice_is_full(const Slice *slice)
+{
+    return slice->delta.count == DELTA_ROWS || slice->bytes.size > SLICE_BYTES;
+}
+
+void join_send(JoinOp *self, Slice *slice, const Delta *rows)
+{
+    op_emit(&self->op, rows);
+    slice->delta.count = 0;
+    arena_reset(&slice->bytes);
+}
+
+static void fail_many(JoinOp *self, const Side *side, Bytes payload, int64_t weight)
+{
+    Arena arena = { 0 };
+    Value *row = ARENA_NEW(&arena, Value, side->stored.count);
+    row_decode(&side->stored, payload, row);
+    op_fail(&self->op, &side->stored, row, weight,
+            "more than one row returned by a subquery used as an expression");
+    arena_free(&arena);
+}
+
+static Value mark_of(Tally tally)
+{
+    return !tally.matches && tally.unknown ? VALUE_NULL : value_int(tally.matches > 0);
+}
+
+void join_put_verdict(JoinOp *self, const Side *side, Bytes payload, Tally tally, int64_t weight)
+{
+    JoinKind kind = self->join->kind;
+    if (kind == JOIN_SINGLE && tally.matches > 1) {
+        fail_many(self, side, payload, weight);
+        return;
+    }
+    if (kind != JOIN_SINGLE && kind != JOIN_MARK && (tally.matches > 0) != (kind == JOIN_SEMI))
+        return;
+
+    Slice *slice = &self->verdicts;
+    fill(slice, side, arena_copy(&slice->bytes, payload));
+    if (kind == JOIN_MARK)
+        slice->delta.columns[slice->delta.width - 1][slice->delta.count] = mark_of(tally);
+    else if (kind == JOIN_SINGLE && tally.matches)
+        fill(slice, other_side(self, side), arena_copy(&slice->bytes, tally.sole));
+    else if (join_yields_right(kind))
+        pad(slice, other_side(self, side));
+    slice->delta.weights[slice->delta.count++] = weight;
+    if (slice_is_full(slice))
+        join_send(self, slice, &slice->delta);
+}
+
+bool join_same_verdict(const JoinOp *self, Tally a, Tally b)
+{
+    if (!a.matches || !b.matches)
+        return a.matches == b.matches && !a.unknown == !b.unknown;
+    if (self->join->kind != JOIN_SINGLE || (a.matches > 1 && b.matches > 1))
+        return true;
+    return a.matches == b.matches && bytes_equal(a.sole, b.sole);
+}

@@ -1,0 +1,235 @@
+/* Insertion, removal and growth of the ordered hash table. */
+#include "hash_table.h"
+
+#include "freshet/base/memory.h"
+
+/* A table starts as one segment, which doubles up to the full size and splits from then on. */
+enum { SEGMENT_MIN = 8, SEGMENT_FULL = 512 };
+
+static void segment_init(Table *table, Segment *segment, unsigned size, unsigned depth)
+{
+    *segment = (Segment){
+        .slots = memset(heap_alloc(&table->heap, size * sizeof(Slot)), 0, size * sizeof(Slot)),
+        .size = size,
+        .homes = size - 1 - size / 16,
+        .depth = depth,
+    };
+}
+
+static Segment *segment_new(Table *table, unsigned size, unsigned depth)
+{
+    Segment *segment = MEM_NEW(Segment, 1);
+    segment_init(table, segment, size, depth);
+    table->segment_count++;
+    return segment;
+}
+
+static bool segment_is_full(const Segment *segment)
+{
+    return segment->count >= segment->homes - segment->homes / 4;
+}
+
+/* Adds room after the last home, for a run that has reached the end. */
+static void segment_extend(Table *table, Segment *segment)
+{
+    size_t old_bytes = segment->size * sizeof(Slot);
+    segment->size += segment->size / 4;
+    size_t bytes = segment->size * sizeof(Slot);
+    Slot *slots = memset(heap_alloc(&table->heap, bytes), 0, bytes);
+    memcpy(slots, segment->slots, old_bytes);
+    heap_release(&table->heap, segment->slots, old_bytes);
+    segment->slots = slots;
+}
+
+/* Fills an empty segment from sorted slots. */
+static void segment_fill(Table *table, Segment *segment, const Slot *slots, size_t count)
+{
+    size_t next = 0;
+    uintptr_t flags = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t home = (size_t)(segment_home(segment, slots[i].hash) - segment->slots);
+        next = MAX(next, home);
+        segment->slots[next++] = slots[i];
+        flags |= slots[i].ref;
+        if (next == segment->size)
+            segment_extend(table, segment);
+    }
+    segment->count = count;
+    segment->dirty = flags & SLOT_DIRTY;
+}
+
+static void double_directory(Table *table)
+{
+    size_t size = (size_t)2 << table->depth++;
+    table->directory = mem_realloc(table->directory, size * sizeof(Segment *));
+    for (size_t i = size - 1; i > 0; i--)
+        table->directory[i] = table->directory[i / 2];
+}
+
+/* How many places in the directory the segment has. */
+static size_t segment_span(const Table *table, const Segment *segment)
+{
+    return (size_t)1 << (table->depth - segment->depth);
+}
+
+/* Doubles or splits the segment of `hash`. */
+static void grow(Table *table, uint64_t hash)
+{
+    Segment *segment = table_segment(table, hash);
+    Slot slots[SEGMENT_FULL];
+    size_t count = 0;
+    for (size_t i = 0; i < segment->size; i++) {
+        slots[count] = segment->slots[i];
+        count += segment->slots[i].ref != 0;
+    }
+    heap_release(&table->heap, segment->slots, segment->size * sizeof(Slot));
+
+    if (segment->homes < SEGMENT_FULL / 2) {
+        segment_init(table, segment, 2U << (32 - __builtin_clz(segment->homes)), 0);
+        segment_fill(table, segment, slots, count);
+        return;
+    }
+
+    if (segment->depth == table->depth)
+        double_directory(table);
+    unsigned depth = segment->depth + 1U;
+    size_t low = 0;
+    while (low < count && !(slots[low].hash >> (64 - depth) & 1))
+        low++;
+    segment_init(table, segment, SEGMENT_FULL, depth);
+    segment_fill(table, segment, slots, low);
+    Segment *upper = segment_new(table, SEGMENT_FULL, depth);
+    segment_fill(table, upper, slots + low, count - low);
+
+    size_t span = segment_span(table, upper);
+    size_t first = (hash >> (64 - depth) | 1) * span;
+    for (size_t i = 0; i < span; i++)
+        table->directory[first + i] = upper;
+}
+
+Slot *table_insert(Table *table, Slot slot)
+{
+    if (!table->directory) {
+        table->directory = MEM_NEW(Segment *, 1);
+        table->directory[0] = segment_new(table, SEGMENT_MIN, 0);
+    }
+    while (segment_is_full(table_segment(table, slot.hash)))
+        grow(table, slot.hash);
+
+    Segment *segment = table_segment(table, slot.hash);
+    segment->count++;
+    segment->dirty |= slot.ref & SLOT_DIRTY;
+    table->count++;
+    table->peak_count = MAX(table->peak_count, table->count);
+
+    size_t place = (size_t)(segment_probe(segment, slot.hash) - segment->slots);
+    size_t end = place;
+    for (Slot *slots = segment->slots; slot.ref; end++) {
+        Slot displaced = slots[end];
+        slots[end] = slot;
+        slot = displaced;
+    }
+    if (end == segment->size)
+        segment_extend(table, segment);
+    return segment->slots + place;
+}
+
+void table_remove(Table *table, Slot *slot)
+{
+    Segment *segment = table_segment(table, slot->hash);
+    for (; slot[1].ref && segment_home(segment, slot[1].hash) <= slot; slot++)
+        slot[0] = slot[1];
+    *slot = (Slot){ 0 };
+    segment->count--;
+    table->count--;
+}
+
+Slot *table_find_entry(const Table *table, uint64_t hash, const Entry *entry)
+{
+    if (table->count == 0)
+        return NULL;
+    Slot *slot = segment_probe(table_segment(table, hash), hash);
+    for (; slot->hash == hash && slot->ref; slot++) {
+        if (slot_entry(slot) == entry)
+            return slot;
+    }
+    return NULL;
+}
+
+static size_t directory_size(const Table *table)
+{
+    return table->directory ? (size_t)1 << table->depth : 0;
+}
+
+void table_take_dirty(Table *table, Slot *out)
+{
+    for (size_t i = 0; i < directory_size(table); i += segment_span(table, table->directory[i])) {
+        Segment *segment = table->directory[i];
+        if (!segment->dirty)
+            continue;
+        segment->dirty = false;
+        for (Slot *slot = segment->slots, *end = slot + segment->size; slot < end; slot++) {
+            if (slot->ref & SLOT_DIRTY) {
+                slot->ref = (slot->ref ^ SLOT_DIRTY) | SLOT_STORED;
+                *out++ = *slot;
+            }
+        }
+    }
+}
+
+/* The first full slot from `slot` on, which is in the segment of `hash`. */
+static Slot *skip_empty(const Table *table, uint64_t hash, Slot *slot)
+{
+    for (const Segment *segment = table_segment(table, hash);;) {
+        for (const Slot *end = segment->slots + segment->size; slot < end; slot++) {
+            if (slot->ref)
+                return slot;
+        }
+        hash = (hash | UINT64_MAX >> segment->depth) + 1;
+        if (hash == 0)
+            return NULL;
+        segment = table_segment(table, hash);
+        slot = segment->slots;
+    }
+}
+
+Slot *table_seek(const Table *table, uint64_t hash)
+{
+    if (table->count == 0)
+        return NULL;
+    return skip_empty(table, hash, segment_probe(table_segment(table, hash), hash));
+}
+
+Slot *table_next(const Table *table, Slot *slot)
+{
+    return skip_empty(table, slot->hash, slot + 1);
+}
+
+size_t table_memory(const Table *table)
+{
+    return table->heap.size + directory_size(table) * sizeof(Segment *) +
+           table->segment_count * sizeof(Segment);
+}
+
+void table_shrink(Table *table)
+{
+    if (table->count >= (table->peak_count + 3) / 4)
+        return;
+    Table smaller = { 0 };
+    for (Slot *slot = table_seek(table, 0); slot; slot = table_next(table, slot))
+        table_insert(&smaller, *slot);
+    table_free(table);
+    *table = smaller;
+}
+
+void table_free(Table *table)
+{
+    for (size_t i = 0; i < directory_size(table);) {
+        Segment *segment = table->directory[i];
+        i += segment_span(table, segment);
+        free(segment);
+    }
+    free(table->directory);
+    heap_free(&table->heap);
+    *table = (Table){ 0 };
+}

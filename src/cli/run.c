@@ -1,9 +1,10 @@
 /* freshet run. Signals are taken by threads of their own, since a reload can take a while. */
 #include <signal.h>
+#include <unistd.h>
 
 #include "freshet/api/server.h"
+#include "freshet/base/background.h"
 #include "freshet/base/log.h"
-#include "freshet/base/queue.h"
 #include "freshet/cli/command.h"
 #include "freshet/engine/service.h"
 #include "worker_args.h"
@@ -11,8 +12,7 @@
 typedef struct Listener {
     Service *service;
     sigset_t signals;
-    atomic_bool closing;
-    pthread_t thread;
+    Background thread;
 } Listener;
 
 static void reload(Service *service)
@@ -25,12 +25,11 @@ static void reload(Service *service)
     error_clear(&err);
 }
 
-static void *take_signals(void *context)
+static void handle_signals(void *context)
 {
     Listener *listener = context;
-    for (int signal; sigwait(&listener->signals, &signal) == 0 && !listener->closing;)
+    for (int signal; sigwait(&listener->signals, &signal) == 0 && !listener->thread.stopping;)
         (signal == SIGHUP ? reload : service_stop)(listener->service);
-    return NULL;
 }
 
 /* Before any thread starts, so that every one inherits the mask. */
@@ -45,14 +44,15 @@ static void block_signals(Listener *listener, int first, int second)
 static void start_listener(Listener *listener, Service *service)
 {
     listener->service = service;
-    listener->thread = thread_start("signals", take_signals, listener);
+    background_init(&listener->thread);
+    background_start(&listener->thread, "signals", handle_signals, listener);
 }
 
 static void stop_listener(Listener *listener, int signal)
 {
-    listener->closing = true;
-    pthread_kill(listener->thread, signal);
-    pthread_join(listener->thread, NULL);
+    listener->thread.stopping = true;
+    kill(getpid(), signal); /* ends the sigwait; every other thread blocks this signal */
+    background_destroy(&listener->thread);
 }
 
 static bool serve(Service *service, Error *err)

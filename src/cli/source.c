@@ -8,7 +8,7 @@
 
 #include "client.h"
 #include "freshet/api/local.h"
-#include "freshet/base/queue.h"
+#include "freshet/base/background.h"
 #include "freshet/base/suggest.h"
 #include "freshet/sink/probe.h"
 #include "worker_args.h"
@@ -102,11 +102,10 @@ typedef struct Engine {
     Error error;
 } Engine;
 
-static void *run_engine(void *context)
+static void run_engine(void *context)
 {
     Engine *engine = context;
     service_run(engine->service, &engine->error);
-    return NULL;
 }
 
 static bool refuse_beside_worker(const Client *client, Error *err)
@@ -147,10 +146,12 @@ static json_t *post_alone(Client *client, const Args *args, const char *path, js
         return NULL;
     }
     signal(SIGPIPE, SIG_IGN);
-    pthread_t thread = thread_start("engine", run_engine, &engine);
+    Background thread;
+    background_init(&thread);
+    background_start(&thread, "engine", run_engine, &engine);
     json_t *reply = api_post_locally(engine.service, path, body, err);
     service_stop(engine.service);
-    pthread_join(thread, NULL);
+    background_destroy(&thread);
     service_free(engine.service);
     if (!error_is_set(&engine.error))
         return reply;

@@ -7,6 +7,7 @@
  *   checkpoint number, next id, then for each structure:
  *   kind, name (length and bytes), id, hash seed, entry count, bytes of keys and values
  */
+#include "freshet/base/background.h"
 #include "freshet/base/memory.h"
 #include "store_internal.h"
 
@@ -18,9 +19,8 @@ struct Checkpoint {
     DiskChanges *changes;
     size_t count;
 
-    pthread_t thread;
-    bool has_thread;
-    atomic_bool ended;
+    Background thread;
+    atomic_bool ended; /* set before the wakeup is signalled, so that the woken owner sees it */
     Error error;
 };
 
@@ -111,13 +111,12 @@ static void ring(const Store *store)
         wakeup_signal(store->wakeup);
 }
 
-static void *run(void *argument)
+static void write_in_background(void *argument)
 {
     Checkpoint *checkpoint = argument;
     write_out(checkpoint, &checkpoint->error);
     checkpoint->ended = true;
     ring(checkpoint->store);
-    return NULL;
 }
 
 void store_checkpoint_start(Store *store)
@@ -133,9 +132,8 @@ void store_checkpoint_start(Store *store)
     }
 
     Checkpoint *checkpoint = store->running = cut(store);
-    checkpoint->has_thread = pthread_create(&checkpoint->thread, NULL, run, checkpoint) == 0;
-    if (!checkpoint->has_thread)
-        run(checkpoint);
+    background_init(&checkpoint->thread);
+    background_start(&checkpoint->thread, "checkpoint", write_in_background, checkpoint);
 }
 
 void checkpoint_collect(Store *store, bool wait)
@@ -143,8 +141,7 @@ void checkpoint_collect(Store *store, bool wait)
     Checkpoint *checkpoint = store->running;
     if (!checkpoint || (!wait && !checkpoint->ended))
         return;
-    if (checkpoint->has_thread)
-        pthread_join(checkpoint->thread, NULL);
+    background_destroy(&checkpoint->thread);
 
     bool written = !error_is_set(&checkpoint->error);
     for (size_t i = 0; i < checkpoint->count; i++)

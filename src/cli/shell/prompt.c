@@ -12,7 +12,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "freshet/base/queue.h"
+#include "freshet/base/background.h"
 #include "shell_internal.h"
 
 enum { HISTORY_SIZE = 1000, KEY_POLL_MS = 50 };
@@ -26,7 +26,7 @@ typedef struct Prompt {
     bool in_quote;
     sigset_t signals;
     atomic_bool continued; /* after Ctrl-Z, whereupon the shell has reset the terminal */
-    atomic_bool closing;
+    Background signal_thread;
 } Prompt;
 
 static Prompt *prompt_of(EditLine *editor)
@@ -42,12 +42,11 @@ static char *prompt_text(EditLine *editor)
     return prompt->in_quote ? "freshet'> " : prompt->typed.len ? "freshet-> " : "freshet=> ";
 }
 
-static void *take_signals(void *context)
+static void handle_signals(void *context)
 {
     Prompt *prompt = context;
-    for (int signal; !prompt->closing && sigwait(&prompt->signals, &signal) == 0;)
+    for (int signal; !prompt->signal_thread.stopping && sigwait(&prompt->signals, &signal) == 0;)
         *(signal == SIGCONT ? &prompt->continued : &prompt->shell->client->stop) = true;
-    return NULL;
 }
 
 static bool await_key(Prompt *prompt)
@@ -174,7 +173,8 @@ void shell_prompt(Shell *shell)
     sigaddset(&prompt.signals, SIGINT);
     sigaddset(&prompt.signals, SIGCONT);
     pthread_sigmask(SIG_BLOCK, &prompt.signals, NULL);
-    pthread_t signal_thread = thread_start("signals", take_signals, &prompt);
+    background_init(&prompt.signal_thread);
+    background_start(&prompt.signal_thread, "signals", handle_signals, &prompt);
     open_editor(&prompt);
 
     while (!shell->quit) {
@@ -192,9 +192,9 @@ void shell_prompt(Shell *shell)
         prompt.in_quote = false;
     }
 
-    prompt.closing = true;
-    pthread_kill(signal_thread, SIGINT);
-    pthread_join(signal_thread, NULL);
+    prompt.signal_thread.stopping = true;
+    kill(getpid(), SIGINT); /* ends the signal thread's sigwait */
+    background_destroy(&prompt.signal_thread);
     el_end(prompt.editor);
     history_end(prompt.history);
     buf_free(&prompt.typed);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "freshet/base/background.h"
 #include "freshet/base/backoff.h"
 #include "freshet/base/clock.h"
 #include "freshet/base/files.h"
@@ -57,12 +58,11 @@ typedef struct Producer {
     QueueItem items[ITEM_COUNT];
 } Producer;
 
-static void *produce(void *argument)
+static void produce(void *argument)
 {
     Producer *producer = argument;
     for (size_t i = 0; i < ITEM_COUNT; i++)
         queue_push(&producer->queue, &producer->items[i]);
-    return NULL;
 }
 
 static void a_queue_keeps_order_and_loses_no_ring(void **state)
@@ -70,17 +70,18 @@ static void a_queue_keeps_order_and_loses_no_ring(void **state)
     (void)state;
     Wakeup wakeup;
     Producer producer;
-    pthread_t thread;
+    Background thread;
     wakeup_init(&wakeup);
     queue_init(&producer.queue, &wakeup);
     wakeup_wait(&wakeup, clock_steady_ms() + 1);
-    assert_int_equal(pthread_create(&thread, NULL, produce, &producer), 0);
+    background_init(&thread);
+    background_start(&thread, "producer", produce, &producer);
     for (size_t next = 0; next < ITEM_COUNT;) {
         wakeup_wait(&wakeup, NEVER_MS);
         for (QueueItem *item; (item = queue_pop(&producer.queue)); next++)
             assert_ptr_equal(item, &producer.items[next]);
     }
-    pthread_join(thread, NULL);
+    background_destroy(&thread);
     queue_destroy(&producer.queue);
     wakeup_destroy(&wakeup);
 }

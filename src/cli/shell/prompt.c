@@ -181,6 +181,11 @@ void shell_prompt(Shell *shell)
         int count;
         shell->client->stop = false;
         el_resize(prompt.editor);
+        /*
+         * libedit would print the prompt first, and only then put the terminal in raw mode. Linux
+         * takes a Ctrl-D typed in between as an end-of-file mark, which raw mode reads as a NUL.
+         */
+        el_set(prompt.editor, EL_PREP_TERM, 1);
         const char *line = el_gets(prompt.editor, &count);
         if (line && !shell->client->stop) {
             take_line(&prompt, line);

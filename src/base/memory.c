@@ -47,8 +47,7 @@ char *mem_string(Bytes text)
 
 char *mem_strdup(const char *text)
 {
-    size_t size = strlen(text) + 1;
-    return memcpy(mem_alloc(size), text, size);
+    return checked(strdup(text), strlen(text) + 1);
 }
 
 /* The capacity is implied: the next power of two at or above the count. */

@@ -15,16 +15,15 @@ static bool looks_like_utf16(Bytes text)
            (text.len >= 2 && (text.data[0] == 0) != (text.data[1] == 0));
 }
 
-/* Checks a character at a time, to learn where the fault is. */
-static bool check_utf8(Bytes text, size_t *offset, Error *err)
+/* The offset of the first character that utf8_check refuses. */
+static size_t invalid_offset(Bytes text)
 {
-    for (size_t len; *offset < text.len; *offset += len) {
-        uint8_t lead = text.data[*offset];
-        len = 1 + (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
-        if (!utf8_check(bytes_of(text.data + *offset, MIN(len, text.len - *offset)), err))
-            return false;
-    }
-    return true;
+    Bytes rest = text;
+    Error ignored = { 0 };
+    while (rest.len && utf8_check(utf8_prefix(rest, 1), &ignored))
+        utf8_take(&rest);
+    error_clear(&ignored);
+    return text.len - rest.len;
 }
 
 /* `text` is in the arena already. */
@@ -37,10 +36,12 @@ static const Document *adopt(Arena *arena, const char *path, Bytes text, bool ha
     size_t valid = 0;
     if (looks_like_utf16(text)) {
         error_fill(err, SQLSTATE_INVALID_CHARACTER, "the file is in UTF-16, not UTF-8");
-    } else if (check_utf8(text, &valid, err)) {
+    } else if (utf8_check(text, err)) {
         Document *document = ARENA_NEW(arena, Document, 1);
         *document = (Document){ .path = arena_strdup(arena, path), .text = text };
         return document;
+    } else {
+        valid = invalid_offset(text);
     }
     error_hint(err, "Save the file as UTF-8.");
     error_locate(err, path, bytes_of(text.data, valid), valid);

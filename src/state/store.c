@@ -78,9 +78,7 @@ Map *store_add(Store *store, StructureKind kind, Bytes name, uint64_t id, uint64
     map->contents = contents_new(store->disk, id, seed);
     map->store = store;
     map->kind = kind;
-    map->name = mem_zalloc(name.len + 1);
-    if (name.len)
-        memcpy(map->name, name.data, name.len);
+    map->name = mem_string(name);
     store->maps = mem_realloc(store->maps, (store->map_count + 1) * sizeof(Map *));
     store->maps[store->map_count++] = map;
     watch_adopt(map);

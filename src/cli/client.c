@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "cli/output/grid.h"
 #include "freshet/catalog/http.h"
 
 static const char *from_environment(const char *name)
@@ -171,4 +172,28 @@ ExitStatus client_run(const Args *args, ExitStatus (*work)(Client *, const Args 
     ExitStatus status = client_open(&client, args, err) ? work(&client, args, err) : STATUS_USAGE;
     client_close(&client);
     return status;
+}
+
+ExitStatus client_post_to_tables(Client *client, const Args *args, const char *action,
+                                 const char *label, json_t *body, Error *err)
+{
+    bool ok = args_operand(args, 0) ||
+              error_set(err, SQLSTATE_INVALID_PARAMETER, "freshet %s needs a table's name", action);
+    for (size_t i = 0; ok && args_operand(args, i); i++) {
+        const char *path = client_path(client, "tables", args_operand(args, i), action);
+        json_t *reply = client_call(client, "POST", path, json_incref(body), err);
+        ok = reply != NULL;
+        if (ok)
+            print_line(stdout, label, args_operand(args, i));
+        json_decref(reply);
+    }
+    json_decref(body);
+    return ok ? STATUS_OK : client_status(err);
+}
+
+bool client_check_timeout(const Args *args, Error *err)
+{
+    int64_t timeout_ms;
+    const char *timeout = args_get(args, "timeout");
+    return !timeout || config_parse_duration(timeout, &timeout_ms, err);
 }

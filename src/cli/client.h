@@ -33,3 +33,13 @@ ExitStatus client_status(const Error *err);
 /* Opens a client, has `work` use it, and closes it. */
 ExitStatus client_run(const Args *args, ExitStatus (*work)(Client *, const Args *, Error *),
                       Error *err);
+
+/*
+ * Posts `body` to the `action` route of each table that the operands name, and prints `label` and
+ * the table's name after each success. Stops at the first failure. Takes ownership of `body`.
+ */
+ExitStatus client_post_to_tables(Client *client, const Args *args, const char *action,
+                                 const char *label, json_t *body, Error *err);
+
+/* Checks that --timeout, if it is given, is a valid duration. */
+bool client_check_timeout(const Args *args, Error *err);

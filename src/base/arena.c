@@ -1,6 +1,6 @@
 /*
- * Arenas are lists of equal blocks; an allocation too large for one gets a block of its own. An
- * arena that has grown large goes on in huge pages.
+ * An arena is a list of equal-sized blocks. An allocation that is too large for such a block gets a
+ * block of its own. Once an arena is large, its new blocks are huge pages.
  */
 #include "freshet/base/arena.h"
 
@@ -45,7 +45,7 @@ static ArenaBlock *add_block(Arena *arena, size_t size)
 
 void *arena_alloc_slow(Arena *arena, size_t size)
 {
-    /* At least one byte of padding, which AddressSanitizer guards. */
+    /* Every allocation has at least one byte of padding, so AddressSanitizer can see overruns. */
     size_t padded = (size + 16) & ~(size_t)15;
     if (padded > BLOCK_SIZE)
         return add_block(arena, size + 1)->data;

@@ -1,4 +1,7 @@
-/* Jitter keeps clients that failed together from retrying together. */
+/*
+ * Computes delays between retries. Jitter keeps clients that failed together from retrying
+ * together.
+ */
 #include "freshet/base/backoff.h"
 
 #include "freshet/base/hash.h"

@@ -1,4 +1,4 @@
-/* The parts of Buf that are too large to inline. */
+/* Implements the functions of buf.h that are too large to inline. */
 #include "freshet/base/buf.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* The system's clocks, in milliseconds. */
+/* Reads the system's clocks, in milliseconds. */
 #include "freshet/base/clock.h"
 #include "freshet/base/fault.h"
 

@@ -1,4 +1,4 @@
-/* Filling, moving and showing errors. */
+/* Fills in, copies, locates and prints errors. */
 #include "freshet/base/error.h"
 
 #include <errno.h>
@@ -9,7 +9,7 @@
 
 enum { EXCERPT_REACH = 80 }; /* bytes shown on either side of the caret */
 
-/* Gives the buffer's memory to `*slot`. */
+/* Replaces the string in `*slot` with the buffer's text, taking over the buffer's memory. */
 static void adopt(char **slot, Buf *text)
 {
     buf_str(text);
@@ -25,7 +25,7 @@ static void adopt(char **slot, Buf *text)
         va_end(args);                                                                              \
     } while (0)
 
-/* The arguments may point into `err`, so it is cleared last. */
+/* The format arguments may point into `err`, so it is cleared only after they are formatted. */
 static void replace(Error *err, const char *sqlstate, Buf *message)
 {
     Error fresh = { 0 };
@@ -86,7 +86,10 @@ static size_t count_characters(const uint8_t *from, const uint8_t *to)
     return count;
 }
 
-/* Text that is pasted from a web page has characters that only look like those of SQL. */
+/*
+ * SQL that is pasted from a web page can contain characters that only look like a space or a quote.
+ * If the excerpt has one, the error's detail says so.
+ */
 static void name_lookalike(Error *err)
 {
     static const char *const lookalikes[][2] = {

@@ -1,4 +1,4 @@
-/* See fault.h. */
+/* Implements the crash points and the clock skew that tests set through the environment. */
 #include "freshet/base/fault.h"
 
 #include <fcntl.h>

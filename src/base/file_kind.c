@@ -1,4 +1,4 @@
-/* See file_kind.h. */
+/* Recognises compressed files, archives, workbooks and UTF-16 text by their first bytes. */
 #include "freshet/base/file_kind.h"
 
 #define SIGNATURE(text) (text), sizeof(text) - 1

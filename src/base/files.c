@@ -1,4 +1,4 @@
-/* File system chores. */
+/* Reads files, and lists, creates, removes and syncs folders. */
 #include "freshet/base/files.h"
 
 #include <dirent.h>

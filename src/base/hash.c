@@ -1,4 +1,7 @@
-/* xxHash is inlined: short keys hash faster, and libpg_query exports an older copy's symbols. */
+/*
+ * Wraps xxHash. The library is compiled inline, because short keys then hash faster, and because
+ * libpg_query exports the symbols of an older copy.
+ */
 #include "freshet/base/hash.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Converts bytes to and from hexadecimal text. */
 #include "freshet/base/hex.h"
 
 int hex_digit(int character)

@@ -1,4 +1,4 @@
-/* Blocking HTTP requests. */
+/* Makes blocking HTTP requests with libcurl. */
 #include "freshet/base/http.h"
 
 #include <ctype.h>
@@ -52,7 +52,7 @@ HttpClient *http_client_new(const HttpOptions *options)
 {
     HttpClient *client = MEM_NEW(HttpClient, 1);
     client->options = *options;
-    if (!options->sends_forms) /* which is libcurl's default */
+    if (!options->sends_forms) /* a form is libcurl's default content type */
         client->headers = curl_slist_append(NULL, "Content-Type: application/json");
     client->headers = curl_slist_append(client->headers, "Expect:");
     CURL *curl = client->curl = curl_easy_init();

@@ -1,4 +1,4 @@
-/* Text and errors as JSON. */
+/* Converts text and errors to and from jansson's values. */
 #include "freshet/base/json_text.h"
 
 #include "freshet/base/memory.h"

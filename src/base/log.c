@@ -1,4 +1,4 @@
-/* Log lines: a UTC timestamp, the level, the message. */
+/* Formats log lines, as text or JSON. Each has a UTC timestamp, the level and the message. */
 #include "freshet/base/log.h"
 
 #include <stdio.h>
@@ -89,7 +89,7 @@ static void write_line(LogLevel level, const Error *err, const char *format, va_
         json_decref(entry);
     } else {
         if (isatty(STDERR_FILENO))
-            buf_put_str(&line, "\r\033[K"); /* over a progress bar, if one is showing */
+            buf_put_str(&line, "\r\033[K"); /* erases the progress bar, if one is showing */
         buf_printf(&line, "%s.%03dZ %s: ", stamp, (int)(now_ms % 1000), level_names[level]);
         log_escape(buf_bytes(&message), &line);
     }

@@ -1,4 +1,4 @@
-/* Heap allocation that never returns NULL. */
+/* Wraps malloc and its relatives, and ends the process when they fail. */
 #include "freshet/base/memory.h"
 
 #include <stdio.h>

@@ -1,4 +1,7 @@
-/* The bar redraws its one line; log lines overwrite it, and it comes back below them. */
+/*
+ * Draws the progress bar by rewriting one line. A log line overwrites the bar, which then reappears
+ * below it.
+ */
 #include "freshet/base/progress.h"
 
 #include <stdio.h>

@@ -1,4 +1,7 @@
-/* Locked lists. Items are batches of work, so the locks are far from any per-event path. */
+/*
+ * Implements wakeups, and queues as linked lists under a mutex. An item is a whole batch of work,
+ * so no lock is taken for each event.
+ */
 #include "freshet/base/queue.h"
 
 #include <stdio.h>

@@ -1,4 +1,7 @@
-/* Edit distance that ignores case and counts a swap of neighbours as one edit. */
+/*
+ * Ranks names by an edit distance that ignores case, and counts swapping two adjacent letters as
+ * one edit.
+ */
 #include "freshet/base/suggest.h"
 
 #include <ctype.h>

@@ -1,8 +1,11 @@
 /*
- * libconfig reads the values, but of a setting or a mistake it keeps only the line. So a first pass
- * outlines the file: it finds where everything stands, and explains a broken structure. That pass
- * also keeps from libconfig 1.5 what it handles badly: an unclosed string or comment ends the file
- * silently, a misplaced string leaks, \x00 vanishes, and @include of a folder ends the process.
+ * Parses a .conf file in two passes.
+ *
+ * libconfig reads the values, but it records only the line of a setting or a mistake. So a first
+ * pass outlines the file: it finds the offset of every name and value, and explains structural
+ * errors. That pass also refuses input that libconfig 1.5 handles badly: an unclosed string or
+ * comment ends the file silently, a misplaced string leaks memory, \x00 is dropped, and @include of
+ * a folder ends the process.
  */
 #include "conf_file.h"
 
@@ -58,7 +61,7 @@ static bool skip_blanks(Outliner *outliner)
     }
 }
 
-/* Steps over one of `marks`, if it is next, and the blanks after it. */
+/* Skips the next character if it is one of `marks`, and then any blanks. */
 static bool skip_mark(Outliner *outliner, const char *marks)
 {
     if (peek(outliner) && strchr(marks, peek(outliner)))

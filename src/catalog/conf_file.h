@@ -1,4 +1,7 @@
-/* A libconfig file as a tree that knows where each name and each byte of a value stood. */
+/*
+ * Parses a libconfig file into a tree that records the position of each name, and of each byte of a
+ * value.
+ */
 #pragma once
 
 #include "freshet/catalog/document.h"
@@ -7,12 +10,12 @@ typedef enum ConfKind { CONF_STRING, CONF_WORD, CONF_LIST, CONF_GROUP } ConfKind
 
 typedef struct ConfNode {
     ConfKind kind; /* a word is a number or a Boolean */
-    Span name;     /* an element of a list has only the place */
-    Span value;    /* a list or a group has only the place */
+    Span name;     /* for an element of a list, it has a position but no text */
+    Span value;    /* for a list or a group, it has a position but no text */
     size_t end;    /* the offset after the value */
     struct ConfNode *children;
     size_t count;
 } ConfNode;
 
-/* Errors quote nothing but the names of settings, so only their excerpts can hold a secret. */
+/* Error messages quote only the names of settings, so only an excerpt can reveal a secret. */
 bool conf_file_parse(Arena *arena, const Document *document, ConfNode *root, Error *err);

@@ -1,9 +1,9 @@
 /*
- * The worker file, read by a table of its settings.
+ * Reads the worker file, using a table of its settings.
  *
- * The file can hold passwords, so errors are careful in two ways. They never quote what a
- * placeholder yielded. And they show a line of the file only if every setting on it is known to be
- * harmless; after a syntax error nothing is known, and there is only the line's number.
+ * The file can hold passwords, so errors take two precautions. They never quote the value of a
+ * placeholder. And they show a line of the file only if every setting on it is known not to be
+ * secret. After a syntax error that cannot be known, so the error gives only the location.
  */
 #include "freshet/catalog/config.h"
 
@@ -24,12 +24,12 @@ typedef struct Loader {
     Arena *arena;
     Config *config;
     const ConfNode *culprit; /* the node being read */
-    const char *setting;     /* its full name */
+    const char *setting;     /* that node's full name */
 } Loader;
 
 typedef struct Setting {
     const char *name; /* "group.name" for one in a group */
-    /* Called for the value, or for each value of a list. NULL if this version lacks the setting. */
+    /* Called for the value, or for each value of a list. NULL for a group. */
     bool (*set)(Loader *loader, const char *text, Error *err);
     ConfKind kind;
     bool secret;
@@ -114,7 +114,7 @@ static bool add_property(Loader *loader, const char *text, Error *err)
     }
     *ARENA_PUSH(loader->arena, kafka->properties, kafka->property_count) = (KafkaProperty){
         .name = arena_string(loader->arena, bytes_of(name, len)),
-        /* Spaces are padding in "name = value", but after a bare sign they belong to the value. */
+        /* Spaces are padding in "name = value", but in "name= value" they belong to the value. */
         .value = sign + 1 + (sign == name + len ? 0 : strspn(sign + 1, " ")),
     };
     if (!kafka->token) {
@@ -124,7 +124,7 @@ static bool add_property(Loader *loader, const char *text, Error *err)
     return true;
 }
 
-/* librdkafka takes the name in the singular and in the plural. */
+/* librdkafka accepts both sasl.mechanism and sasl.mechanisms. */
 const char *kafka_sasl_mechanism(const KafkaConfig *config)
 {
     for (size_t i = config->property_count; i-- > 0;) {
@@ -399,7 +399,9 @@ static bool read_group(Loader *loader, const char *group, const ConfNode *node, 
     return true;
 }
 
-/* Whether every setting that reaches into the bytes [from, to] of the file is harmless. */
+/*
+ * Whether every setting that overlaps the bytes [from, to] of the file is known not to be secret.
+ */
 static bool may_show(const ConfNode *group, size_t from, size_t to)
 {
     for (size_t i = 0; i < group->count; i++) {

@@ -1,4 +1,4 @@
-/* See sketch.h. */
+/* Adds warnings to a discovered table, and counts its key columns. */
 #include "freshet/catalog/sketch.h"
 
 void sketch_warn(Arena *arena, Sketch *sketch, const char *format, ...)

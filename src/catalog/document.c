@@ -1,4 +1,4 @@
-/* Reading users' files, and turning offsets in them into places. */
+/* Reads the files that users write, and turns offsets in them into lines and columns. */
 #include "freshet/catalog/document.h"
 
 #include <ctype.h>
@@ -26,7 +26,7 @@ static size_t invalid_offset(Bytes text)
     return text.len - rest.len;
 }
 
-/* `text` is in the arena already. */
+/* Makes a document of `text`, which is already in the arena, if it is valid UTF-8. */
 static const Document *adopt(Arena *arena, const char *path, Bytes text, bool has_secrets,
                              Error *err)
 {
@@ -55,7 +55,9 @@ const Document *document_read(Arena *arena, const char *path, bool has_secrets, 
     Bytes text;
     if (!file_read(arena, path, DOCUMENT_MAX_SIZE, &text, err))
         return NULL;
-    /* libconfig knows no line end of only CR, so a comment would take the rest of the file. */
+    /*
+     * libconfig does not take a lone CR as a line end, so a comment would swallow the whole file.
+     */
     char *own = (char *)text.data;
     for (char *at = strchr(own, '\n') ? NULL : own; at && (at = strchr(at, '\r'));)
         *at = '\n';
@@ -122,7 +124,7 @@ const char *span_place(Arena *arena, const Span *span)
     return place;
 }
 
-/* A definition can be interpreted more than once. */
+/* Skips duplicates, because a definition can be interpreted more than once. */
 static void add_notice(Notices *notices, const char *text)
 {
     for (size_t i = 0; i < notices->count; i++) {

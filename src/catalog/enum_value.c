@@ -1,4 +1,4 @@
-/* Matching a value against a list of words. */
+/* Parses values that must be one of a fixed list of words, including Booleans. */
 #include "enum_value.h"
 
 #include <strings.h>

@@ -1,4 +1,4 @@
-/* Values that are one of a few words, in the worker file and in definitions. */
+/* Parses a setting or option whose value must be one of a fixed list of words. */
 #pragma once
 
 #include "freshet/catalog/boolean.h"
@@ -8,6 +8,6 @@ typedef struct Choices {
 
 } Choices;
 
-/* Finds `text` among the words, in any case. `name` is that of the setting, for errors. */
+/* Finds `text` among the words, ignoring case. `name` is the setting's name, for the error. */
 bool choice_parse(const Choices *choices, const char *name, const char *text, int *index,
                   Error *err);

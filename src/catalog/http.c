@@ -1,4 +1,4 @@
-/* Addresses to listen on, and the rules that keep a listener safe. */
+/* Parses the listener's address and hosts, and checks that its settings are safe. */
 #include "freshet/catalog/http.h"
 #include <limits.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-/* SQL's rules for the names of relations, and Kafka's for those of topics. */
+/* Implements SQL's rules for the names of relations, and Kafka's rules for the names of topics. */
 #include "freshet/catalog/name.h"
 
 #include <ctype.h>
@@ -10,7 +10,7 @@ static bool is_letter(char c)
     return isalpha((unsigned char)c) || c == '_' || (c & 0x80);
 }
 
-/* Leaves `part` empty if there is none. */
+/* Reads one identifier into `part`, which stays empty if the text does not begin with one. */
 static const char *scan_part(const char *at, Buf *part)
 {
     if (is_letter(*at)) {

@@ -1,4 +1,4 @@
-/* The tables that give a draft's options their meaning. */
+/* Declares the tables of rules that interpret the options of a raw definition. */
 #pragma once
 
 #include "enum_value.h"
@@ -12,10 +12,10 @@ typedef struct Builder {
     const Config *config;
     Span *body; /* the columns or the query */
     const DraftOption *option;
-    int choice; /* the value's index, for an option with choices */
+    int choice; /* the value's index in `choices`, for an option that has them */
 } Builder;
 
-/* An option with neither `choices`, `set` nor `ignored` is one that this version lacks. */
+/* How one option is checked and applied. */
 typedef struct OptionRule {
     const char *name;
     const char *alias;
@@ -25,14 +25,14 @@ typedef struct OptionRule {
     bool (*set)(Builder *builder, const char *text, Error *err);
 } OptionRule;
 
-/* Each ends with a zeroed rule. */
+/* Each table ends with a zeroed rule. */
 extern const OptionRule source_rules[];
 extern const OptionRule table_rules[];
 
 /* For the option that holds the columns or the query. */
 bool option_set_body(Builder *builder, const char *text, Error *err);
 
-/* After the last option: fills in defaults, and checks the options against each other. */
+/* Runs after the last option. It fills in defaults, and checks the options against each other. */
 bool table_options_finish(Builder *builder, Error *err);
 
 /* The options of options_partition.c, and their part of table_options_finish. */

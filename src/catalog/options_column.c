@@ -1,11 +1,14 @@
-/* The options column_encodings and optional_columns: lists whose entries begin with a column. */
+/*
+ * Applies a source's options column_encodings and optional_columns. Both are lists whose entries
+ * begin with a column's name.
+ */
 #include <stdlib.h>
 #include <strings.h>
 
 #include "freshet/base/suggest.h"
 #include "options.h"
 
-enum { BIT_LENGTH_MAX = 83886080 }; /* PostgreSQL's */
+enum { BIT_LENGTH_MAX = 83886080 }; /* PostgreSQL's limit */
 
 static Bytes trim(Bytes text)
 {
@@ -28,7 +31,7 @@ static Bytes take_entry(Bytes *list)
     return entry;
 }
 
-/* A name is taken as it is written if there is such a column, and otherwise in any case. */
+/* Prefers the column with exactly this name, and otherwise ignores case. */
 static ColumnNote *find_note(SourceDef *source, const char *name, Error *err)
 {
     const Schema *schema = &source->schema;

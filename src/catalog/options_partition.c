@@ -1,4 +1,4 @@
-/* The options that divide a table into partitions. */
+/* Interprets the options that divide a table into partitions and buckets. */
 #include <stdlib.h>
 #include <strings.h>
 
@@ -10,7 +10,7 @@
 enum {
     DEFAULT_BUCKETS = 4,
     MAX_BUCKETS = 64,
-    MAX_DISTRIBUTION_COLUMNS = 32, /* PostgreSQL's */
+    MAX_DISTRIBUTION_COLUMNS = 32, /* PostgreSQL's limit */
     MAX_WINDOW_YEARS = 100
 };
 
@@ -26,7 +26,7 @@ static const char *skip_spaces(const char *text)
     return text + strspn(text, " \t\r\n");
 }
 
-/* Names with commas between them, by SQL's rules. */
+/* Parses a comma-separated list of SQL identifiers. */
 static bool parse_names(Builder *builder, const char *text, const char ***names, size_t *count,
                         Error *err)
 {
@@ -84,7 +84,7 @@ bool option_set_partition_format(Builder *builder, const char *text, Error *err)
     return options->format != NULL;
 }
 
-/* A bare number would be seconds, which as a retention would drop everything. */
+/* Refuses a bare number. It would mean seconds, and such a retention would drop every partition. */
 static bool parse_window(Arena *arena, const char *text, Interval *window)
 {
     Error invalid = { 0 };
@@ -168,7 +168,7 @@ bool option_set_distribution_buckets(Builder *builder, const char *text, Error *
     return true;
 }
 
-/* An option that was written must have the one that gives it a meaning. */
+/* Fails if option `name` was given without the option `needed`, which it depends on. */
 static bool require(const Span *written, const char *name, bool present, const char *needed,
                     Error *err)
 {

@@ -1,4 +1,4 @@
-/* The options of a source. */
+/* Lists and interprets the options of a source. */
 #include <strings.h>
 
 #include "freshet/catalog/name.h"
@@ -65,7 +65,7 @@ static bool set_unavailable_value(Builder *builder, const char *text, Error *err
     return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "unavailable_value cannot be empty");
 }
 
-/* See draft_note_columns. */
+/* These options are applied later, by raw_def_apply_column_options. */
 static bool set_after_columns(Builder *builder, const char *text, Error *err)
 {
     (void)builder, (void)text, (void)err;
@@ -99,7 +99,9 @@ static bool set_history(Builder *builder, const char *text, Error *err)
     return true;
 }
 
-/* Upstream DDL may have it, but a mirror is no table of the target. */
+/*
+ * DDL that is copied from upstream may have this option, but a source has no table to distribute.
+ */
 static bool ignore_distribution(Builder *builder, const char *text, Error *err)
 {
     (void)builder, (void)text, (void)err;

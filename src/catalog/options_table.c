@@ -1,4 +1,4 @@
-/* The options of a dynamic table. */
+/* Lists and interprets the options of a dynamic table. */
 #include <strings.h>
 
 #include "freshet/catalog/furnishing.h"
@@ -81,7 +81,7 @@ static bool set_refresh_mode(Builder *builder, const char *text, Error *err)
     return true;
 }
 
-/* Names with commas between them. */
+/* Parses a comma-separated list of relation names. */
 static bool set_externals(Builder *builder, const char *text, Error *err)
 {
     TableDef *table = builder->table;

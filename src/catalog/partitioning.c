@@ -1,4 +1,4 @@
-/* A table's partition options, against its columns. */
+/* Checks a table's partition options against its columns. */
 #include "freshet/catalog/partitioning.h"
 
 #include "freshet/base/suggest.h"
@@ -141,7 +141,7 @@ bool partitioning_check_refresh(const TableDef *table, const char *column, const
                          "table \"%s\" is partitioned by \"%s\", not by \"%s\"",
                          table->name.display, options->column.text, column);
 
-    /* Where only PostgreSQL knows the type, this one takes all that any other would. */
+    /* If only PostgreSQL knows the column's type, use the type that accepts the most values. */
     TypeId type = options->key_type ? options->key_type
                   : options->format ? TYPE_TIMESTAMPTZ
                                     : TYPE_TEXT;

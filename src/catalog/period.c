@@ -1,4 +1,7 @@
-/* The calendar of partitions. A local time here is a wall-clock reading, as a timestamp is. */
+/*
+ * Works out which period (partition) a key belongs to. In this file a local time is a wall-clock
+ * reading without a zone, like SQL's timestamp.
+ */
 #include <ctype.h>
 #include <stdio.h>
 
@@ -32,8 +35,8 @@ static int64_t offset_us(const Zone *zone, int64_t utc_us)
 }
 
 /*
- * When the zone's clocks first read `local_us` or later. A reading that comes twice counts the
- * first time, and one that is skipped counts when the clocks jump.
+ * Returns the first instant at which the zone's clocks read `local_us` or later. For a reading that
+ * occurs twice, that is the first occurrence. For one that is skipped, it is when the clocks jump.
  */
 static int64_t first_reached(const Zone *zone, int64_t local_us)
 {
@@ -104,7 +107,10 @@ static int number_at(const char *digits, size_t count)
     return number;
 }
 
-/* Strict, so that a period has one spelling, which is then its partition's only value. */
+/*
+ * The parsing is strict, so that each period has exactly one text, which is its partition's only
+ * value.
+ */
 static bool read_formatted(const PartitionKey *key, Bytes text, Period *period)
 {
     const char *mask = key->format->mask;
@@ -156,7 +162,7 @@ static bool period_of_time(const PartitionKey *key, int64_t time, Period *period
         fill_period(key, key->type == TYPE_DATE ? time * US_PER_DAY : time, period);
         return true;
     }
-    /* Clocks that go back into an earlier period do not reopen it: the later one goes on. */
+    /* When clocks go back into an earlier period, the later period continues. */
     int64_t local_us = time + offset_us(key->zone, time);
     for (fill_period(key, local_us, period); time >= period->time_us.upper;) {
         local_us = local_period(key->format->unit, local_us).upper;

@@ -1,4 +1,4 @@
-/* Expanding placeholders from the environment and from files of KEY=value lines. */
+/* Expands placeholders from the environment, and from files of KEY=value lines. */
 #include "freshet/catalog/placeholder.h"
 
 #include <stdlib.h>
@@ -28,7 +28,7 @@ static bool put_variable(const char *name, Buf *out, Error *err)
     return true;
 }
 
-/* The last line for a key counts, as in a Java properties file. */
+/* If a key occurs several times the last one wins, as in a Java properties file. */
 static const char *find_value(const char *lines, const char *key)
 {
     const char *value = NULL;
@@ -58,7 +58,7 @@ static bool put_file_value(Arena *arena, const char *worker_file, char *argument
     const char *path = path_beside(arena, worker_file, argument);
     const Document *file = document_read(arena, path, true, err);
     if (!file) {
-        if (err->place) /* its message quotes the bytes */
+        if (err->place) /* that error's message would quote bytes of the file */
             error_fill(err, SQLSTATE_INVALID_CHARACTER, "\"%s\" is not a UTF-8 text file", path);
         return false;
     }
@@ -77,7 +77,10 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* `written` is what stands between the braces. The answer is the same whether or not it exists. */
+/*
+ * `written` is the text between the braces. The error does not reveal whether the variable or file
+ * exists.
+ */
 static bool check_allowed(const HttpConfig *http, Bytes written, Error *err)
 {
     for (size_t i = 0; http && i < http->allowed_placeholder_count; i++) {

@@ -1,4 +1,4 @@
-/* Applying a draft's options, and the .conf spelling of a definition. */
+/* Reads a raw definition from a .conf file, and interprets its options by the tables of rules. */
 #include "freshet/catalog/draft.h"
 
 #include "conf_file.h"
@@ -79,7 +79,7 @@ static const OptionRule *find_rule(const Span *name, DraftKind kind, Error *err)
     return NULL;
 }
 
-/* These differ between deployments. In any other option, "${env:" is only text. */
+/* These options differ between deployments. In any other option, "${env:" is plain text. */
 static bool takes_placeholders(const OptionRule *rule)
 {
     static const char *const names[] = { "topic",     "dead_letter_topic", "sink_topic",
@@ -91,7 +91,9 @@ static bool takes_placeholders(const OptionRule *rule)
     return false;
 }
 
-/* The draft keeps the placeholders, so they are what is printed and stored. */
+/*
+ * The raw definition is not changed, so the placeholders, not their values, are printed and stored.
+ */
 static bool set_expanded(Builder *builder, const OptionRule *rule, Error *err)
 {
     const Span *value = &builder->option->value;
@@ -227,7 +229,10 @@ bool draft_check_option(DraftKind kind, const Span *name, Error *err)
     return find_rule(name, kind, err) != NULL;
 }
 
-/* A file with a query is a table. One whose "query" is mistyped should hear of that. */
+/*
+ * A file with a query defines a table. A mistyped "query" also counts, so that the error is about
+ * the typing mistake.
+ */
 static DraftKind kind_of_file(const ConfNode *root)
 {
     Suggestion query = { .typed = "query" };
@@ -256,7 +261,7 @@ static bool is_worker_setting(const ConfNode *node)
            strcmp(name, "target") == 0;
 }
 
-/* A worker file given as a definition by mistake must keep its passwords. */
+/* If a worker file is given as a definition by mistake, the error must not show its passwords. */
 static bool refuse_worker_file(const ConfNode *root, Error *err)
 {
     for (size_t i = 0; i < root->count; i++) {
@@ -281,7 +286,7 @@ static bool is_list_option(const char *name)
     return false;
 }
 
-/* A file may write some options as lists of strings; SQL has only the one string. */
+/* A .conf file may write some options as lists of strings. They are joined into one, as in SQL. */
 static Span option_value(Arena *arena, const ConfNode *node)
 {
     Span value = node->value;

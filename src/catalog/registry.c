@@ -1,4 +1,7 @@
-/* No error here quotes a value: most of these can be secrets. */
+/*
+ * Reads the settings for the schema registry. Most of them can be secrets, so errors do not quote
+ * those.
+ */
 #include "registry_internal.h"
 
 #include <strings.h>

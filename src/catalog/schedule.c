@@ -1,9 +1,10 @@
 /*
- * pg_cron's schedules. Each of the five fields becomes a set of bits.
+ * Parses and evaluates pg_cron's schedules. Each of the five fields becomes a bit set.
  *
- * When a zone's clocks change, a schedule whose minute or hour begins with "*" follows the wall
- * clock, so it keeps its rhythm. Any other names times of day, and fires once for each: late for a
- * time that is skipped, and not again for one that is repeated.
+ * A change of the zone's clocks is handled in two ways. A schedule whose minute or hour begins with
+ * "*" fires whenever the wall clock matches, so its interval stays regular. Any other schedule
+ * names times of day, and fires once for each: late for a time that is skipped, and only once for a
+ * time that is repeated.
  */
 #include "freshet/catalog/schedule.h"
 
@@ -68,7 +69,7 @@ static bool take_mark(Reader *reader, char mark)
     return found;
 }
 
-/* -1 if there are no digits. Stops growing once it is too large for any field. */
+/* Reads a number, or returns -1 if there are no digits. The value is capped at 1000. */
 static int take_number(Reader *reader)
 {
     int number = -1;
@@ -227,7 +228,7 @@ const Schedule *schedule_parse(Arena *arena, const char *text, Error *err)
     return NULL;
 }
 
-/* The first instant after `after_us` that stands for a wall-clock reading, or INT64_MAX. */
+/* The first instant after `after_us` at which the local time `local_us` fires, or INT64_MAX. */
 static int64_t instant_after(const Schedule *schedule, const Zone *zone, int64_t local_us,
                              int64_t after_us)
 {

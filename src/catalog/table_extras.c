@@ -1,4 +1,7 @@
-/* The lists hold only names and quoted text, so that nothing in them is ever run as SQL. */
+/*
+ * Parses and prints the lists of column comments, indexes and grants. The lists hold only names and
+ * quoted text, so nothing in them is ever run as SQL.
+ */
 #include "freshet/catalog/furnishing.h"
 
 #include <strings.h>
@@ -8,7 +11,7 @@
 typedef struct Scanner {
     Arena *arena;
     const char *at;
-    const char *form; /* what the list looks like, for the hint */
+    const char *form; /* an example of the list, for the hint */
     Furnishing *out;
     Error *err;
 } Scanner;

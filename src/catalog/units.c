@@ -1,4 +1,4 @@
-/* Sizes and durations: a number, perhaps with a fraction, and a unit. */
+/* Parses sizes and durations. Each is a number, perhaps with a fraction, followed by a unit. */
 #include <ctype.h>
 #include <math.h>
 #include <strings.h>

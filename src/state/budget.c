@@ -1,16 +1,19 @@
 /*
- * Keeps a store's memory under its budget, and fills spare memory from disk.
+ * Keeps a store's memory under its budget, and preloads entries from disk into spare memory.
  *
- * Eviction is second chance: a heap's oldest chunk is emptied, its recently used entries moving to
- * the young end. The heap is the one whose size times that chunk's age is greatest, so that a large
- * mirror passing through memory does not push out the small totals that every event needs.
- * Nothing is evicted while a checkpoint runs, since the live database must not get ahead of the
- * cut. Memory may then grow to the ceiling, after which the owner waits for the checkpoint.
+ * Eviction uses the second-chance algorithm: the oldest chunk of one heap is freed, and its
+ * recently used entries move to the heap's newest chunk. The heap chosen is the one with the
+ * greatest product of its size and the age of its oldest chunk. That way, a large mirror that
+ * passes through memory does not push out the small totals that every event needs.
+ *
+ * Nothing is evicted while a checkpoint runs, because the live database must not receive changes
+ * that are newer than the checkpoint. Memory may then grow to `memory_ceiling`, after which the
+ * owner waits for the checkpoint to end.
  */
 #include "store_internal.h"
 
 enum {
-    GARBAGE_MIN = 256 << 10, /* less is not worth moving entries for */
+    GARBAGE_MIN = 256 << 10, /* less garbage than this is not worth moving entries for */
     WARM_STEP = 256 << 10,
     WARM_ENTRY_OVERHEAD = 128,
     WARM_STRUCTURE_OVERHEAD = 4096,
@@ -61,7 +64,7 @@ static void evict(Store *store)
     for (Contents *contents; memory_used(store) > store->memory_limit;) {
         if (!(contents = next_to_evict(store)))
             return;
-        /* When everything has been used, sparing it all would be one long pause. */
+        /* If every entry was used recently, moving them all would cause one long pause. */
         Eviction eviction = moved > store->memory_limit / 8 ? EVICT_ALL : EVICT_UNUSED;
         if (garbage(contents) > contents->heap.live / 2)
             eviction = EVICT_NONE;
@@ -70,7 +73,10 @@ static void evict(Store *store)
     }
 }
 
-/* What eviction has put on disk comes back only if all of it fits, or the two would take turns. */
+/*
+ * An evicted structure is preloaded only if all of it fits. Otherwise eviction and preloading would
+ * keep undoing each other.
+ */
 static bool worth_warming(const Contents *contents, size_t room)
 {
     if (contents_is_resident(contents))
@@ -80,7 +86,10 @@ static bool worth_warming(const Contents *contents, size_t room)
                room;
 }
 
-/* The smallest first: a structure stops reading the disk only once it is all in memory. */
+/*
+ * Picks the smallest structure, because one stops reading the disk only when all of it is in
+ * memory.
+ */
 static Contents *next_to_warm(const Store *store, size_t *room)
 {
     size_t ceiling = store->memory_limit - store->memory_limit / 4;

@@ -1,8 +1,11 @@
 /*
- * Checkpoints. The cut copies no entry: it lists the dirty ones and freezes them. A thread then
- * ingests them as one sorted file, links the database into a new folder, and renames that.
+ * Takes checkpoints, and restores the list of structures from one.
  *
- * The file also holds the catalog, all varints but for the names:
+ * Starting a checkpoint copies no entry: it lists the dirty entries and freezes them. A background
+ * thread then writes them as one sorted file, ingests that into RocksDB, hard-links the database
+ * into a new folder, and renames the folder.
+ *
+ * The file also holds the catalog of structures. Everything in it but the names is a varint:
  *
  *   checkpoint number, next id, then for each structure:
  *   kind, name (length and bytes), id, hash seed, entry count, bytes of keys and values
@@ -12,7 +15,7 @@
 #include "store_internal.h"
 
 struct Checkpoint {
-    Store *store; /* the thread uses its folder, disk and bell only */
+    Store *store; /* the thread uses only its folder, disk and wakeup */
     Buf catalog;
     uint64_t live_bytes;
     Contents **frozen; /* sorted by id */
@@ -41,7 +44,7 @@ static void write_catalog(const Store *store, Buf *out)
 
 static void read_catalog(Store *store, Bytes in)
 {
-    /* RocksDB takes a manifest that was cut short for an earlier, sound database. */
+    /* If its manifest is truncated, RocksDB opens an earlier state without an error. */
     if (take_varint(&in) != store->folder->checkpoint) {
         disk_report_damage(store->disk, "The newest checkpoint is incomplete.");
         return;

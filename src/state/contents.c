@@ -1,8 +1,8 @@
 /*
- * The life of an entry: made or loaded, changed, frozen for a checkpoint, moved, evicted.
+ * Creates, loads, changes, freezes, moves and evicts the entries of one map.
  *
- * Every write first finds the old value, on disk if need be. That keeps `count` exact, and tells a
- * delete whether the disk needs to hear of it.
+ * Every write first finds the old value, on disk if necessary. That keeps `count` exact, and tells
+ * a delete whether it must also be written to disk.
  */
 #include "contents.h"
 
@@ -140,7 +140,7 @@ void contents_delete(Contents *contents, const MapKey *key)
     }
 }
 
-/* Takes in what the disk says of a key, unless memory knows better. */
+/* Caches what the disk holds for a key, unless memory already has the key, which is then newer. */
 static void adopt(void *context, const MapKey *key, const Bytes *value)
 {
     Contents *contents = context;
@@ -255,7 +255,7 @@ void contents_thaw(Contents *contents, DiskChanges *changes, bool written)
         if (written && !(cut->ref & SLOT_ABSENT))
             continue;
         Slot *slot = table_find_entry(&contents->table, cut->hash, slot_entry(cut));
-        if (!slot) /* replaced since the cut, and so dirty already */
+        if (!slot) /* replaced since the freeze, and so already dirty */
             continue;
         if (written) {
             release_entry(contents, slot);

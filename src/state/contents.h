@@ -1,6 +1,6 @@
 /*
- * What a map holds: the entries in memory, which overrule the disk, and the rest under `id` on
- * disk. Swapping and clearing maps exchange and replace whole Contents.
+ * MapContents is the data of one map: the entries in memory, which take precedence, and the rest on
+ * disk under `id`. map_swap and map_clear exchange or replace a whole MapContents.
  */
 #pragma once
 
@@ -21,9 +21,12 @@ typedef struct Contents {
     uint64_t warm_below;     /* every key with a lower hash is in memory */
     size_t dirty_count;
     bool on_disk; /* something may have been written under `id` */
-    bool evicted; /* something has been, since the store was opened */
+    bool evicted; /* an entry has been evicted since the store was opened */
 
-    /* While a checkpoint reads them, clean entries are replaced rather than changed or freed. */
+    /*
+     * While a checkpoint reads the clean entries, they are not changed or freed. A write makes a
+     * new entry, and the old one waits in `replaced`.
+     */
     bool frozen;
     Entry **replaced;
     size_t replaced_count;
@@ -32,7 +35,7 @@ typedef struct Contents {
 Contents *contents_new(Disk *disk, uint64_t id, uint64_t seed);
 void contents_free(Contents *contents);
 
-/* Frees all that is in memory. The contents are then good only for contents_free. */
+/* Frees the entries in memory. Afterwards only contents_free may be called. */
 void contents_unload(Contents *contents);
 
 static inline bool contents_is_resident(const Contents *contents)
@@ -46,10 +49,13 @@ static inline bool contents_may_store(const Contents *contents, uint64_t hash)
     return !contents_is_resident(contents) && hash >= contents->warm_below;
 }
 
-/* Reads keys, sorted by hash, from disk. Each then has a slot, if only an absent one. */
+/*
+ * Reads the keys, which are sorted by hash, from disk. Each gets a slot, marked absent if it has no
+ * value.
+ */
 void contents_load(Contents *contents, const MapKey *keys, size_t count);
 
-/* The key's slot, from disk if need be. NULL and an absent slot both mean that it has no value. */
+/* Returns the key's slot, loading it if necessary. NULL or an absent slot means it has no value. */
 static inline Slot *contents_find(Contents *contents, const MapKey *key)
 {
     Slot *slot = table_find(&contents->table, key->hash, key->bytes);
@@ -70,13 +76,16 @@ void contents_warm(Contents *contents, size_t memory);
 typedef enum Eviction { EVICT_NONE, EVICT_UNUSED, EVICT_ALL } Eviction;
 
 /*
- * Frees the heap's oldest chunk: its entries are evicted, or moved to the newest. Returns the bytes
- * moved. Not while a checkpoint runs.
+ * Frees the heap's oldest chunk. Its entries are evicted or moved to the newest chunk, as
+ * `eviction` says. Returns the bytes moved. It must not be called while a checkpoint runs.
  */
 size_t contents_recycle(Contents *contents, Eviction eviction);
 
-/* Takes the dirty entries, of which there must be some. They stay as they are until the thaw. */
+/*
+ * Returns the dirty entries, of which there must be at least one, and marks them clean. They do not
+ * change or move until contents_unfreeze.
+ */
 DiskChanges contents_freeze(Contents *contents);
 
-/* Frees the changes. If they were not `written`, they are dirty again. */
+/* Ends the freeze, and frees `changes`. Unless they were `written`, the entries are dirty again. */
 void contents_thaw(Contents *contents, DiskChanges *changes, bool written);

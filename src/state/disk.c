@@ -1,11 +1,13 @@
 /*
- * Everything that touches RocksDB. There is one column family, uncompressed, with these keys:
+ * This is the only file that calls RocksDB. There is one uncompressed column family, with these
+ * keys:
  *
  *   id (8 bytes) | hash (8 bytes) | key    a map's entry; the value is the entry's value
  *   ff ff ff ff ff ff ff ff | 8 zeros      the catalog (see checkpoint.c)
  *
- * Numbers are big-endian, so a structure is one range, in the order of its table in memory. Ids are
- * never reused. Nothing goes through the write-ahead log: only checkpoints have to last.
+ * Numbers are big-endian, so each structure is one range of keys, in the same order as its hash
+ * table in memory. Ids are never reused. The write-ahead log is off, because only checkpoints have
+ * to survive a crash.
  */
 #include "disk.h"
 
@@ -46,7 +48,7 @@ struct Disk {
 
     atomic_bool broken;
     pthread_mutex_t failure_mutex;
-    Error failure; /* the first; constant once `broken` is set */
+    Error failure; /* the first failure; constant once `broken` is set */
 };
 
 /* Turns RocksDB's `status` into an error, and frees it. Returns true if there is none. */
@@ -96,7 +98,9 @@ bool disk_check(Disk *disk, Error *err)
     return false;
 }
 
-/* Indexes and filters are cut in pieces that live in the cache, so that they too are bounded. */
+/*
+ * RocksDB's indexes and filters are partitioned and kept in the cache, which bounds their memory.
+ */
 static void set_table_options(rocksdb_options_t *options, size_t cache_size)
 {
     rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
@@ -124,14 +128,14 @@ static rocksdb_options_t *make_options(size_t memory)
     rocksdb_options_set_memtable_prefix_bloom_size_ratio(options, 0.02);
     rocksdb_options_set_memtable_whole_key_filtering(options, true);
     rocksdb_options_set_compression(options, rocksdb_no_compression);
-    /* Keys are hashes, so every file overlaps all others, and levels would rewrite them often. */
+    /* Keys are hashes, so all files overlap, and level compaction would rewrite them often. */
     rocksdb_options_set_compaction_style(options, rocksdb_universal_compaction);
     rocksdb_options_set_level0_file_num_compaction_trigger(options, SORTED_RUNS);
     rocksdb_options_set_max_open_files(options, 256);
     rocksdb_options_set_max_file_opening_threads(options, 1);
     rocksdb_options_set_max_manifest_file_size(options, 1 << 20);
     rocksdb_options_set_manifest_preallocation_size(options, 64 << 10);
-    /* Debian's RocksDB 7 aborts once a write to its log has failed, so that stays empty. */
+    /* Debian's RocksDB 7 aborts after a failed write to its info log, so nothing is logged. */
     rocksdb_options_set_info_log_level(options, ABOVE_FATAL);
 
     rocksdb_options_set_keep_log_file_num(options, 2);
@@ -210,7 +214,7 @@ static void put_key(Buf *out, uint64_t id, uint64_t hash, Bytes key)
     buf_put_bytes(out, key);
 }
 
-/* The same, in place of what `buf` held. */
+/* Like put_key, but replaces the contents of `buf`. */
 static const char *make_key(Buf *buf, uint64_t id, uint64_t hash, Bytes key)
 {
     buf->len = 0;
@@ -368,7 +372,7 @@ void disk_scan_close(DiskScan *scan)
     free(scan);
 }
 
-/* Of the slots that share the first one's hash, brings the least key to the front. */
+/* Among the slots that share the first slot's hash, moves the least key to the front. */
 static void order_ties(Slot *slots, size_t count)
 {
     for (size_t i = 1; i < count && slots[i].hash == slots[0].hash; i++) {
@@ -439,7 +443,7 @@ bool disk_ingest(Disk *disk, const DiskChanges *changes, size_t count, Bytes cat
     unlink(path);
     arena_free(&arena);
 
-    /* A full disk may pass; damage that a compaction has met will not. */
+    /* A full disk may be temporary, but corruption that a compaction has found is permanent. */
     if (status && strstr(status, "Corruption: "))
         disk_report_damage(disk, status);
     return succeeded(disk, status, "checkpoint", err);

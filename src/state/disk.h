@@ -1,8 +1,8 @@
 /*
- * The live RocksDB database, addressed by structure id, hash and key.
+ * A Disk is the live RocksDB database, addressed by structure id, hash and key.
  *
- * Reads may come from any thread. A function without an `Error *` that fails breaks the disk for
- * good, and acts as if nothing were stored.
+ * Any thread may read. When a function without an `Error *` fails, it marks the disk as permanently
+ * broken, which disk_check reports, and acts as if nothing were stored.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "freshet/state/map.h"
 #include "hash_table.h"
 
-/* About what an entry takes on disk beyond its key and value. */
+/* Roughly the bytes that an entry takes on disk besides its key and value. */
 enum { DISK_ENTRY_OVERHEAD = 32 };
 
 typedef struct Disk Disk;
@@ -20,14 +20,14 @@ Disk *disk_new(size_t memory);
 void disk_free(Disk *disk);
 
 /*
- * Opens the database at `path`; errors name `folder`. A disk that is written without this call
- * makes itself a temporary folder, which disk_free removes.
+ * Opens the database at `path`; errors name `folder`. If a disk is written without this call, it
+ * creates a temporary folder, which disk_free removes.
  */
 bool disk_open(Disk *disk, const char *folder, const char *path, bool create, Error *err);
 
 bool disk_check(Disk *disk, Error *err);
 
-/* Breaks the disk because what it holds contradicts itself. */
+/* Marks the disk as broken because its contents are inconsistent. */
 void disk_report_damage(Disk *disk, const char *cause);
 
 /* Calls `found` for each key in turn; `value` is NULL if there is none. Keys are sorted by hash. */
@@ -41,7 +41,9 @@ void disk_drop(Disk *disk, uint64_t id);
 
 typedef struct DiskScan DiskScan;
 
-/* Goes through a structure from `hash` on. What disk_scan_next gives lasts until the next call. */
+/*
+ * Scans a structure, starting at `hash`. What disk_scan_next returns is valid until the next call.
+ */
 DiskScan *disk_scan_open(Disk *disk, uint64_t id, uint64_t hash);
 bool disk_scan_next(DiskScan *scan, MapKey *key, Bytes *value);
 void disk_scan_close(DiskScan *scan);
@@ -53,7 +55,10 @@ typedef struct DiskChanges {
     size_t count;
 } DiskChanges;
 
-/* Adds the changes, which are sorted by id, and the catalog, all at once. Reorders equal hashes. */
+/*
+ * Atomically writes the catalog and the changes, which are sorted by id. It may reorder slots that
+ * have equal hashes.
+ */
 bool disk_ingest(Disk *disk, const DiskChanges *changes, size_t count, Bytes catalog, Error *err);
 
 /* Leaves `catalog` empty if there is none. */

@@ -1,14 +1,14 @@
 /*
- * The state folder holds these, and whatever else is in it is left alone:
+ * Manages the state folder. It holds the following, and anything else in it is left alone:
  *
- *   FORMAT          "freshet state 2\n". The number covers everything that this module stores.
- *   checkpoint-N/   A complete RocksDB database, never opened. The highest N counts.
- *   checkpoint-new/ A checkpoint being made. Renaming it is the commit.
- *   live/           The database in use. It is scratch: each start makes it again from the newest
- *                   checkpoint, sharing the sorted files, which never change, by hard links.
- *   snapshot-XXXXXX/ Another process's private copy of a checkpoint, made the same way.
- *   .freshet-lock   An empty file, on which the folder's user holds flock(). So the lock ends with
- *                   the process. NFS locks only a file that is open for writing, never a folder.
+ *   FORMAT           "freshet state 2\n". The number covers everything that this module stores.
+ *   checkpoint-N/    A complete RocksDB database, which is never opened. The highest N is used.
+ *   checkpoint-new/  A checkpoint that is being written. Renaming it commits it.
+ *   live/            The database in use. Each start recreates it from the newest checkpoint.
+ *                    The two share their SST files, which never change, by hard links.
+ *   snapshot-XXXXXX/ Another process's private copy of a checkpoint, made in the same way.
+ *   .freshet-lock    An empty file on which the owner holds flock(), so the lock ends with the
+ *                    process. NFS can lock only a file that is open for writing, not a folder.
  */
 #include "folder.h"
 
@@ -34,7 +34,7 @@
 #define SNAPSHOT_PREFIX "snapshot-"
 #define LIVE "live"
 #define STAGING "checkpoint-new"
-#define STAGING_TEMPORARY STAGING ".tmp" /* RocksDB's own first step */
+#define STAGING_TEMPORARY STAGING ".tmp" /* RocksDB writes here first, and then renames */
 
 enum { FORMAT_VERSION = 2, FORMAT_MAX_SIZE = 4096, LOCK_WAIT_MS = 3000, LOCK_RETRY_MS = 20 };
 
@@ -64,7 +64,7 @@ static char *checkpoint_path(Arena *arena, const Folder *folder, uint64_t number
     return arena_printf(arena, "%s/" CHECKPOINT_PREFIX "%" PRIu64, folder->path, number);
 }
 
-/* The N of a text that is exactly `prefix`, N and `suffix`; otherwise 0. */
+/* Returns N if `text` is exactly `prefix`, a number N and `suffix`; otherwise 0. */
 static uint64_t number_between(const char *prefix, const char *text, const char *suffix)
 {
     if (!bytes_starts_with(bytes_str(text), bytes_str(prefix)))
@@ -94,8 +94,9 @@ static int open_lock(Arena *arena, const char *path)
 }
 
 /*
- * Releases with format 1 lock the folder itself. Holding that too keeps them and this one apart
- * during an upgrade. Where a folder cannot be locked, they cannot be running.
+ * Releases that use format 1 lock the folder itself. Taking that lock too keeps such a release and
+ * this one from sharing the folder during an upgrade. On a file system that cannot lock folders,
+ * those releases cannot be running.
  */
 static bool try_lock(const Folder *folder)
 {
@@ -118,7 +119,7 @@ static bool lock(Folder *folder, Error *err)
     if (folder->dir_fd < 0 || (folder->lock_fd = open_lock(&folder->arena, folder->path)) < 0)
         return error_system(err, "cannot open the state folder \"%s\"", folder->path);
 
-    /* A killed predecessor keeps the lock until the kernel has taken its memory apart. */
+    /* A killed process keeps its lock until the kernel has freed its memory. */
     int64_t deadline_ms = clock_steady_ms() + LOCK_WAIT_MS;
     while (!try_lock(folder)) {
         if (errno != EWOULDBLOCK)
@@ -146,7 +147,9 @@ static bool write_format(Folder *folder, const char *path, Error *err)
     return ok && dir_sync(folder->path, err);
 }
 
-/* The owner marks an older folder as of this format, before it writes what older programs misread.
+/*
+ * The owner raises an older folder's format number before it writes anything that older releases
+ * would misread.
  */
 static bool check_format(Folder *folder, const char *path, bool is_owner, Error *err)
 {
@@ -167,7 +170,9 @@ static bool check_format(Folder *folder, const char *path, bool is_owner, Error 
     return version == FORMAT_VERSION || !is_owner || write_format(folder, path, err);
 }
 
-/* Checks that the reserved names are ours to use, and finds the newest checkpoint. */
+/*
+ * Checks that any reserved names in the folder are Freshet's own, and finds the newest checkpoint.
+ */
 static bool claim(Folder *folder, Error *err)
 {
     char **names;
@@ -228,7 +233,7 @@ static bool restore(const Folder *folder, const char *live_path, Error *err)
     return ok;
 }
 
-/* Removes all that is ours except the newest checkpoint, and the live database if asked. */
+/* Removes Freshet's databases, except the newest checkpoint and, with `keep_live`, the live one. */
 static bool sweep(const Folder *folder, bool keep_live, Error *err)
 {
     Arena arena = { 0 };
@@ -266,7 +271,10 @@ Folder *folder_open(const char *path, Error *err)
     return NULL;
 }
 
-/* A snapshot is locked before it gets a live database, so one that is not has lost its process. */
+/*
+ * A snapshot is locked before it gets a live database. So if it has that database and is not
+ * locked, its process has ended.
+ */
 static void remove_if_abandoned(Arena *arena, const char *path)
 {
     struct stat status;
@@ -299,7 +307,10 @@ static bool survey(Folder *folder, Error *err)
            check_format(folder, join(&folder->arena, folder->path, FORMAT_FILE), false, err);
 }
 
-/* Beside the checkpoint if it may, since hard links do not cross file systems. */
+/*
+ * Creates the snapshot's folder beside the checkpoint if possible, because hard links cannot cross
+ * file systems.
+ */
 static bool make_temporary(Folder *folder, const char *beside, Error *err)
 {
     const char *elsewhere = getenv("TMPDIR");
@@ -316,7 +327,9 @@ static bool make_temporary(Folder *folder, const char *beside, Error *err)
     return lock(folder, err);
 }
 
-/* A checkpoint is removed only after a newer one is in, so a copy of what is still newest is whole.
+/*
+ * A checkpoint is removed only after a newer one is committed. So if the one that was copied is
+ * still the newest afterwards, the copy is complete.
  */
 static bool copy_newest(Folder *original, Folder *copy, Error *err)
 {
@@ -348,7 +361,7 @@ Folder *folder_snapshot(const char *path, Error *err)
     return NULL;
 }
 
-/* What a failed sweep leaves is only wasted space, and the next one tries again. */
+/* A failed cleanup only wastes space, and the next cleanup tries again. */
 static void sweep_or_warn(const Folder *folder, bool keep_live)
 {
     Error err = { 0 };

@@ -1,9 +1,11 @@
-/* Insertion, removal and growth of the ordered hash table. */
+/* Inserts into, removes from and resizes the ordered hash table. */
 #include "hash_table.h"
 
 #include "freshet/base/memory.h"
 
-/* A table starts as one segment, which doubles up to the full size and splits from then on. */
+/*
+ * A table starts as one small segment, which doubles until it is full size. After that it splits.
+ */
 enum { SEGMENT_MIN = 8, SEGMENT_FULL = 512 };
 
 static void segment_init(Table *table, Segment *segment, unsigned size, unsigned depth)
@@ -29,7 +31,7 @@ static bool segment_is_full(const Segment *segment)
     return segment->count >= segment->homes - segment->homes / 4;
 }
 
-/* Adds room after the last home, for a run that has reached the end. */
+/* Adds slots after the last home slot, for a run that has reached the end of the segment. */
 static void segment_extend(Table *table, Segment *segment)
 {
     size_t old_bytes = segment->size * sizeof(Slot);
@@ -66,7 +68,7 @@ static void double_directory(Table *table)
         table->directory[i] = table->directory[i / 2];
 }
 
-/* How many places in the directory the segment has. */
+/* How many directory entries point to the segment. */
 static size_t segment_span(const Table *table, const Segment *segment)
 {
     return (size_t)1 << (table->depth - segment->depth);
@@ -177,7 +179,7 @@ void table_take_dirty(Table *table, Slot *out)
     }
 }
 
-/* The first full slot from `slot` on, which is in the segment of `hash`. */
+/* The first occupied slot from `slot` on. `slot` must be in the segment of `hash`. */
 static Slot *skip_empty(const Table *table, uint64_t hash, Slot *slot)
 {
     for (const Segment *segment = table_segment(table, hash);;) {

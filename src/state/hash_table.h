@@ -1,10 +1,11 @@
 /*
- * A hash table that keeps its slots in order of hash, which is also the order on disk.
+ * This hash table keeps its slots in order of hash, which is also the order on disk.
  *
- * A hash's top bits choose a segment through a directory, and its next bits a home slot in the
- * segment. An entry sits at or after its home, and runs are kept sorted. A full segment splits on
- * its own (extendible hashing), so growth never pauses, and keys that arrive in order of hash, as
- * they do from a scan or from disk, cannot build one long run. A zeroed Table is empty.
+ * A hash's top bits choose a segment through a directory, and its next bits choose a home slot in
+ * that segment. An entry is at or after its home slot (linear probing), and each run of occupied
+ * slots is kept sorted. A full segment splits on its own (extendible hashing). So growth causes no
+ * long pause, and keys that arrive in order of hash, as they do from a scan or from disk, cannot
+ * build one long run. A zeroed HashTable is empty.
  */
 #pragma once
 
@@ -17,10 +18,10 @@ typedef struct Entry {
 } Entry;
 
 enum {
-    SLOT_DIRTY = 1,  /* changed since it was last handed to the disk */
+    SLOT_DIRTY = 1,  /* changed since it was last given to the disk to write */
     SLOT_ABSENT = 2, /* the key has no value, whatever the disk says */
     SLOT_STORED = 4, /* the disk may hold a value for the key */
-    SLOT_USED = 8,   /* since eviction last passed it */
+    SLOT_USED = 8,   /* used since eviction last examined it */
     SLOT_FLAGS = HEAP_ALIGN - 1,
 };
 
@@ -39,7 +40,7 @@ typedef struct Segment {
 } Segment;
 
 typedef struct Table {
-    Segment **directory; /* 2^depth of them; a shallower segment appears several times in a row */
+    Segment **directory; /* 2^depth pointers; a segment of lower depth has several in a row */
     unsigned depth;
     size_t count;
     size_t peak_count;
@@ -87,7 +88,7 @@ static inline Slot *segment_probe(const Segment *segment, uint64_t hash)
     return slot;
 }
 
-/* Slots move at every insertion and removal; entries do not. */
+/* Returns the key's slot, or NULL. Any insertion or removal may move slots, but not entries. */
 static inline Slot *table_find(const Table *table, uint64_t hash, Bytes key)
 {
     if (table->count == 0)
@@ -100,10 +101,10 @@ static inline Slot *table_find(const Table *table, uint64_t hash, Bytes key)
     return NULL;
 }
 
-/* The slot that points to this very entry, if any. */
+/* Returns the slot that points to exactly this entry, or NULL. */
 Slot *table_find_entry(const Table *table, uint64_t hash, const Entry *entry);
 
-/* The key must be new. */
+/* The key must not be in the table yet. */
 Slot *table_insert(Table *table, Slot slot);
 void table_remove(Table *table, Slot *slot);
 

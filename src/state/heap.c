@@ -1,4 +1,4 @@
-/* Size classes over a queue of chunks. */
+/* Allocates blocks from a queue of chunks, with a free list for each size class. */
 #include "heap.h"
 
 #include <sys/mman.h>
@@ -126,7 +126,10 @@ void heap_release(Heap *heap, void *block, size_t size)
 
 Chunk *heap_take_oldest(Heap *heap)
 {
-    /* The lists may lead into this chunk. The blocks they held go when their own chunks do. */
+    /*
+     * The free lists may point into this chunk, so they are cleared. The free blocks of other
+     * chunks are reclaimed when those chunks are.
+     */
     memset(heap->free, 0, sizeof heap->free);
     Chunk *chunk = heap->oldest;
     unlink_chunk(heap, chunk);

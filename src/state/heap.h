@@ -1,9 +1,9 @@
 /*
- * One structure's memory: blocks cut from chunks, which are queued by age.
+ * A Heap is the allocator for one structure. It carves blocks from chunks, which are queued by age.
  *
- * A freed block is reused for its own size class. Memory goes back to the process a chunk at a
- * time, once the owner has moved or dropped what lives in the oldest one. Chunks grow with the
- * heap, so a small heap is small and a large one sits on huge pages. A zeroed Heap is empty.
+ * A freed block is reused for its own size class. Memory returns to the process one chunk at a
+ * time, after the owner has moved or dropped the live blocks of the oldest chunk. Chunks grow with
+ * the heap, so a small heap wastes little and a large one uses huge pages. A zeroed Heap is empty.
  */
 #pragma once
 
@@ -11,7 +11,8 @@
 
 enum {
     HEAP_ALIGN = 16,
-    HEAP_SMALL_MAX = 256,       /* classes are HEAP_ALIGN apart up to here, then four a doubling */
+    /* size classes are HEAP_ALIGN apart up to here; above, each doubling has four */
+    HEAP_SMALL_MAX = 256,
     HEAP_CLASS_MAX = 16 * 1024, /* a larger block has a chunk to itself */
     HEAP_CLASSES = 41,
 };
@@ -20,8 +21,8 @@ typedef struct Chunk {
     struct Chunk *older;
     struct Chunk *newer;
     uint64_t born; /* the heap's `now` when the chunk was made */
-    size_t size;   /* with this header */
-    size_t used;   /* of `blocks` */
+    size_t size;   /* including this header */
+    size_t used;   /* bytes of `blocks` that have been allocated */
     _Alignas(HEAP_ALIGN) uint8_t blocks[];
 } Chunk;
 
@@ -30,15 +31,15 @@ typedef struct FreeBlock FreeBlock;
 typedef struct Heap {
     Chunk *oldest;
     Chunk *newest;
-    Chunk *open;  /* where new blocks are cut */
-    size_t size;  /* of all chunks */
-    size_t used;  /* by blocks, freed or not */
-    size_t live;  /* by blocks not freed */
-    uint64_t now; /* set by the owner */
+    Chunk *open;  /* the chunk that new blocks come from */
+    size_t size;  /* bytes in all chunks */
+    size_t used;  /* bytes in blocks, freed or not */
+    size_t live;  /* bytes in blocks that are not freed */
+    uint64_t now; /* the store's epoch, which the owner sets */
     FreeBlock *free[HEAP_CLASSES];
 } Heap;
 
-/* The room that a block of `size` bytes takes. */
+/* Rounds `size` up to its size class. */
 static inline size_t heap_block_size(size_t size)
 {
     size_t step = HEAP_ALIGN;
@@ -49,18 +50,18 @@ static inline size_t heap_block_size(size_t size)
 
 void *heap_alloc(Heap *heap, size_t size) __attribute__((returns_nonnull));
 
-/* Leaves the block's first 8 bytes as they are, so that a chunk can still be walked. */
+/* Frees a block. Its first 8 bytes stay unchanged, so that its chunk can still be walked. */
 void heap_release(Heap *heap, void *block, size_t size);
 
 /*
- * Takes the oldest chunk out of the heap. The caller subtracts its live blocks from `live`, and
- * ends it with chunk_free.
+ * Removes the oldest chunk from the heap. The caller must subtract its live blocks from `live`, and
+ * free it with chunk_free.
  */
 Chunk *heap_take_oldest(Heap *heap);
 void chunk_free(Chunk *chunk);
 
 void heap_free(Heap *heap);
 
-/* Uninitialised memory, on huge pages if it is large. */
+/* Allocates uninitialised memory, on huge pages if it is large. */
 void *region_alloc(size_t size) __attribute__((returns_nonnull));
 void region_free(void *region, size_t size);

@@ -1,14 +1,14 @@
 /*
- * An index is one B+ tree for each prefix, with the pages (see page.c) as entries of a map, which
- * evicts and checkpoints them like any others:
+ * An index is one B+ tree for each prefix. The pages (see page.c) are entries of a map, which
+ * evicts and checkpoints them like any other entries. Their keys are:
  *
  *   'r' | prefix           the root, which for a small group is its only page
  *   'p' | page number      any other page; the number is 8 bytes, little-endian
  *   'n'                    the last page number used, as a varint
  *
- * A branch's cell leads to the page whose number is in its weight, and no row down there is less
- * than the cell. Its first cell also takes all lesser rows. A page splits when it is too large, and
- * goes when it is empty.
+ * In a branch page, a cell's weight is the number of a child page, and no row under that child is
+ * less than the cell. The first cell is the exception: all lesser rows go under it too. A page is
+ * split when it is too large, and deleted when it is empty.
  */
 #include "freshet/base/memory.h"
 #include "store_internal.h"
@@ -17,7 +17,7 @@
 enum {
     PAGE_SPLIT_SIZE = 1536,
     CACHE_LINE = 64,
-    WARM_PAGES = 256, /* so few stay in the processor's cache */
+    WARM_PAGES = 256, /* fewer pages than this stay in the processor's cache anyway */
     MAX_DEPTH = 64,   /* a split leaves each branch at least two children */
     ROOT = 0,         /* stands in for the root's page number */
 };
@@ -33,11 +33,14 @@ struct Index {
     Buf root_key;
     uint8_t page_key[1 + sizeof(uint64_t)];
 
-    /* From the root to a leaf. After a seek it leads to the row found, where the next may start. */
+    /*
+     * The pages from the root to a leaf. After a seek, the path leads to the row that was found,
+     * and the next seek may continue from there.
+     */
     Level path[MAX_DEPTH];
     size_t depth;
     bool positioned;
-    uint64_t epoch; /* the store's, when the path was taken */
+    uint64_t epoch; /* the store's epoch when the path was recorded */
 
     Buf edited;
     Buf half;
@@ -136,7 +139,7 @@ void index_prepare(Index *index, const Bytes *prefixes, size_t count, Arena *scr
         keys[i].bytes = arena_copy(scratch, buf_bytes(&index->root_key));
     }
     map_prepare(index->pages, keys, count);
-    /* That has asked for each page's first lines, which hold its length. */
+    /* map_prepare has prefetched each page's first cache lines, which hold its length. */
     const Table *table = &index->pages->contents->table;
     for (size_t i = 0; table->count >= WARM_PAGES && i < count; i++) {
         const Slot *slot = segment_probe(table_segment(table, keys[i].hash), keys[i].hash);
@@ -152,7 +155,10 @@ static Level *path_end(Index *index)
     return &index->path[index->depth - 1];
 }
 
-/* Adds the root to an empty path, or else the child that its end points to. NULL if none exists. */
+/*
+ * Extends the path with the root if it is empty, and otherwise with the child that its last level
+ * points to. Returns NULL if that page does not exist.
+ */
 static Level *descend(Index *index)
 {
     uint64_t number = ROOT;
@@ -176,7 +182,7 @@ static bool descend_to_edge(Index *index, bool first)
     return false;
 }
 
-/* Takes the path to the leaf where `row` belongs, and there to where page_search points. */
+/* Extends the path to the leaf where `row` belongs, at the position that page_search finds. */
 static Level *descend_to_row(Index *index, const IndexRow *row, bool or_equal)
 {
     Level *level;
@@ -245,7 +251,7 @@ bool index_seek(Index *index, Bytes prefix, IndexSeek seek, IndexRow *row)
     return index->positioned;
 }
 
-/* The shortest start of `high` that is above `low`, which is less than `high`. */
+/* The shortest prefix of `high` that is greater than `low`. `low` must be less than `high`. */
 static Bytes shortest_above(Bytes low, Bytes high)
 {
     size_t shared = 0;
@@ -254,7 +260,10 @@ static Bytes shortest_above(Bytes low, Bytes high)
     return bytes_of(high.data, shared + 1);
 }
 
-/* A short cell that parts the rows before `position` from the rest. It lasts until the next. */
+/*
+ * Makes a short branch cell that separates the rows before `position` from the rest. It is valid
+ * until the next call.
+ */
 static IndexRow make_separator(Index *index, const Page *page, size_t position)
 {
     IndexRow high = page_row(page, position);
@@ -284,13 +293,13 @@ static bool is_appending(const Index *index)
     return true;
 }
 
-/* Where to split the edited form of the path's last page; 0 if it stays whole. */
+/* Where to split the edited copy of the path's last page; 0 if it needs no split. */
 static size_t split_position(const Index *index, const Page *page)
 {
     size_t least = page->is_leaf ? 1 : 2;
     if (index->edited.len <= PAGE_SPLIT_SIZE || page->count < 2 * least)
         return 0;
-    /* Rows that come in order would leave every page half empty. */
+    /* With rows that arrive in order, splitting in the middle would leave pages half empty. */
     if (is_appending(index))
         return page->count - least;
     size_t middle = page_offset(page, page->count) / 2;

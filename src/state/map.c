@@ -1,4 +1,4 @@
-/* Maps: hashing, fetching a slice's keys ahead of their use, and scans over memory and disk. */
+/* Implements maps: hashing keys, prefetching a batch of them, and scanning memory and disk. */
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "store_internal.h"
@@ -31,7 +31,10 @@ static void load_missing(Contents *contents, const MapKey *keys, size_t count)
     free(missing);
 }
 
-/* A lookup misses the cache twice, at the slot and at the entry. Each pass overlaps one kind. */
+/*
+ * A lookup misses the processor's cache twice, at the slot and at the entry. The first loop
+ * overlaps the misses on slots, and the second those on entries.
+ */
 static void prefetch(const Table *table, const MapKey *keys, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -41,7 +44,7 @@ static void prefetch(const Table *table, const MapKey *keys, size_t count)
     }
     for (size_t i = 0; i < count; i++) {
         const Slot *slot = segment_probe(table_segment(table, keys[i].hash), keys[i].hash);
-        /* For a new key, what comes next is the run that its insertion will shift. */
+        /* For a new key, the next access is to the run of slots that its insertion will shift. */
         const void *next = slot->hash == keys[i].hash ? (const void *)slot_entry(slot) : slot + 4;
         __builtin_prefetch(next);
         __builtin_prefetch((const uint8_t *)next + 63);
@@ -108,7 +111,7 @@ void map_swap(Map *a, Map *b)
     watch_note_all(b);
 }
 
-/* The two sorted inputs of a scan, each at its next entry. */
+/* A scan merges two sorted inputs, memory and disk. This holds the next entry of each. */
 typedef struct Merge {
     const Table *table;
     Slot *slot;     /* NULL once memory has no more */
@@ -123,7 +126,7 @@ static void skip_absent(Merge *merge)
         merge->slot = table_next(merge->table, merge->slot);
 }
 
-/* Moves to the next stored entry that memory does not overrule. */
+/* Moves to the next entry on disk whose key is not in memory. */
 static void advance_disk(Merge *merge)
 {
     while (disk_scan_next(merge->scan, &merge->stored_key, &merge->stored_value)) {

@@ -1,5 +1,5 @@
 /*
- * The stored form of a page:
+ * Reads and edits the pages of an index. A page is stored as:
  *
  *   1 byte    1 for a leaf, 0 for a branch
  *   4 bytes   the number of cells

@@ -1,4 +1,7 @@
-/* A page of an index's B-tree: sorted rows in one run of bytes, searched without decoding it. */
+/*
+ * A page of an index's B+ tree holds sorted rows in one byte string, which can be searched in
+ * place.
+ */
 #pragma once
 
 #include "freshet/base/buf.h"
@@ -16,14 +19,14 @@ Page page_open(Bytes bytes);
 
 IndexRow page_row(const Page *page, size_t position);
 
-/* The bytes that the rows before `position` take. */
+/* The total size of the rows before `position`. */
 size_t page_offset(const Page *page, size_t position);
 
 int index_row_compare(const IndexRow *a, const IndexRow *b);
 
 /*
- * The first position from `first` on whose row is above `row`, or with `or_equal` not below it;
- * the count if there is none.
+ * Returns the first position, from `first` on, whose row is greater than `row` or, with `or_equal`,
+ * equal to it. Returns the page's count if there is none.
  */
 size_t page_search(const Page *page, size_t first, const IndexRow *row, bool or_equal);
 

@@ -1,9 +1,9 @@
-/* Opening and closing a store, and its list of named structures. */
+/* Opens and closes a store, and keeps its list of named structures. */
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 #include "store_internal.h"
 
-/* RocksDB gets one part in this many of the budget, and so does growth during a checkpoint. */
+/* RocksDB gets 1/BUDGET_PARTS of the budget, and as much is reserved for growth in a checkpoint. */
 enum { BUDGET_PARTS = 8 };
 
 static bool open_folder(Store *store, const StoreOptions *options, Error *err)

@@ -1,4 +1,4 @@
-/* What the files behind store.h, map.h and index.h share. */
+/* Declares the types and functions that the files of the state module share. */
 #pragma once
 
 #include <stdatomic.h>
@@ -6,7 +6,7 @@
 #include "contents.h"
 #include "folder.h"
 
-/* Part of the stored catalog. */
+/* These numbers are stored in each checkpoint's catalog. */
 typedef enum StructureKind { STRUCTURE_MAP = 0, STRUCTURE_INDEX = 1 } StructureKind;
 
 /* Every structure is a map; an index keeps its pages in one. */
@@ -15,9 +15,9 @@ struct Map {
     Store *store;
     char *name;
     StructureKind kind;
-    Index *index; /* once it has been asked for */
-    Map *journal; /* while it is watched */
-    Buf path;     /* how its entries' paths begin there */
+    Index *index; /* NULL until store_index is called for it */
+    Map *journal; /* NULL unless subtree_watch covers this map */
+    Buf path;     /* the prefix of its entries' paths in the journal */
 };
 
 typedef struct Watch {
@@ -32,17 +32,17 @@ struct Store {
     Disk *disk;
     Wakeup *wakeup;
     size_t memory_ceiling; /* the budget, less RocksDB's share */
-    size_t memory_limit;   /* less again, by room to grow during a checkpoint */
+    size_t memory_limit;   /* the ceiling, less room to grow during a checkpoint */
 
     Map **maps;
     size_t map_count;
     Watch *watches;
     size_t watch_count;
     atomic_uint_least64_t next_id;
-    _Atomic(Contents *) discarded; /* a list of those that are still on disk, or frozen */
+    _Atomic(Contents *) discarded; /* discarded contents that are still on disk, or frozen */
 
     atomic_size_t pins;
-    /* Counts calls of store_maintain. Entries stay where they are while it stands still. */
+    /* Counts calls of store_maintain. No entry is moved or evicted until it changes. */
     uint64_t epoch;
 
     Checkpoint *running;
@@ -52,29 +52,32 @@ struct Store {
 
 Map *store_add(Store *store, StructureKind kind, Bytes name, uint64_t id, uint64_t seed);
 
-/* Finds it, or adds it. */
+/* Returns the structure of that kind and name, creating it if necessary. */
 Map *store_structure(Store *store, StructureKind kind, const char *name);
 
-/* subtree.c. Gives a structure the journal that its name calls for, if any. */
+/* In subtree.c: sets the map's journal to that of the watch that covers its name, if any. */
 void watch_adopt(Map *map);
 
-/* For a watched map that is about to change: in one key; or, if it is watched, in all. */
+/*
+ * Record in the journal that one key, or every key, is about to change. The first needs a watched
+ * map; the second does nothing for a map that is not watched.
+ */
 void watch_note(Map *map, const MapKey *key);
 void watch_note_all(Map *map);
 
 /* Ends the watches whose subtree or journal lies under the prefix. */
 void watch_end(Store *store, const char *prefix);
 
-/* Ends contents that no map holds any more. From any thread. */
+/* Disposes of contents that no map holds any more. Any thread may call it. */
 void store_discard(Store *store, Contents *contents);
 
-/* Takes discarded contents off the disk. Not while a checkpoint runs. */
+/* Deletes discarded contents from the disk. It must not be called while a checkpoint runs. */
 void store_purge(Store *store);
 
-/* Makes the structures that the opened checkpoint lists. */
+/* Creates the structures that the opened checkpoint's catalog lists. */
 bool checkpoint_restore(Store *store, Error *err);
 
-/* Winds up the running checkpoint if it has ended, or with `wait` when it does. */
+/* Finishes the running checkpoint if its thread has ended. With `wait`, waits for it to end. */
 void checkpoint_collect(Store *store, bool wait);
 
 Index *index_new(Map *pages);

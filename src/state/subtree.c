@@ -1,4 +1,7 @@
-/* A journal is a map whose keys are paths, and whose values are empty. */
+/*
+ * Reads, writes and watches subtrees. A watch's journal is a map whose keys are the changed paths,
+ * and whose values are empty.
+ */
 #include "freshet/state/subtree.h"
 
 #include "freshet/base/memory.h"
@@ -19,7 +22,10 @@ static void start_path(const Map *map, const char *prefix, Buf *out)
     buf_put_byte(out, 0);
 }
 
-/* The structure that the path names, which is created if need be; or NULL. Leaves only the key. */
+/*
+ * Returns the structure that the path names, creating it if necessary, and leaves only the key in
+ * `path`. Returns NULL if the path is malformed.
+ */
 static Map *take_structure(Subtree *tree, Bytes *path)
 {
     uint8_t letter = take_byte(path);
@@ -191,7 +197,7 @@ static int compare_paths(const void *a, const void *b)
     return bytes_compare(((const MapEntry *)a)->key, ((const MapEntry *)b)->key);
 }
 
-/* Visits the first of the noted paths, as many as lie in one structure, and counts them. */
+/* Visits the leading paths that belong to one structure, and sets `count` to their number. */
 static bool visit_run(Subtree *tree, const MapEntry *noted, size_t *count, MapKey *keys,
                       SubtreeVisitor *visit, void *context, Error *err)
 {

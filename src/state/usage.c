@@ -1,4 +1,4 @@
-/* Each structure keeps its own totals. */
+/* Measures a part of the store by adding up the totals that each structure keeps. */
 #include "freshet/state/usage.h"
 
 #include "store_internal.h"

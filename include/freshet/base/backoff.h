@@ -1,4 +1,7 @@
-/* Waits between retries: doubling from 100 ms to 5 s, with jitter. Zero it after a success. */
+/*
+ * Computes the delay before a retry, which doubles from 100 ms to 5 s, with jitter. Zero the
+ * Backoff after a success.
+ */
 #pragma once
 
 #include <stdint.h>

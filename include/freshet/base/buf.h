@@ -1,4 +1,7 @@
-/* A growable run of bytes or text. A zeroed Buf is empty; set `len` to 0 to reuse its memory. */
+/*
+ * A Buf is a growable buffer of bytes or text. A zeroed Buf is empty. Set `len` to 0 to reuse its
+ * memory.
+ */
 #pragma once
 
 #include <stdarg.h>
@@ -26,7 +29,7 @@ static inline uint8_t *buf_reserve(Buf *buf, size_t extra)
     return buf->data + buf->len;
 }
 
-/* The contents as a C string, valid until the next change. */
+/* Returns the contents as a C string, which is valid until the buffer next changes. */
 static inline const char *buf_str(Buf *buf)
 {
     *buf_reserve(buf, 1) = '\0';
@@ -76,7 +79,7 @@ static inline void buf_put_signed(Buf *buf, int64_t value)
     buf_put_varint(buf, ((uint64_t)value << 1) ^ (uint64_t)(value >> 63));
 }
 
-/* The length as a varint, then the bytes. */
+/* Appends the length as a varint, and then the bytes. */
 static inline void buf_put_sized(Buf *buf, Bytes bytes)
 {
     buf_put_varint(buf, bytes.len);

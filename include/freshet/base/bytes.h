@@ -1,4 +1,7 @@
-/* A borrowed run of bytes, and a bounds-checked way to read one from front to back. */
+/*
+ * Bytes is a pointer and a length that refer to memory owned by someone else. The take_ functions
+ * read such memory from front to back, with bounds checks.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -29,7 +32,7 @@ static inline Bytes bytes_str(const char *text)
     return bytes_of(text, strlen(text));
 }
 
-/* Most keys are a word or two long, and take less time to compare than to call memcmp for. */
+/* Most keys are one or two machine words long. Comparing them inline is faster than memcmp. */
 enum { BYTES_WORD = sizeof(uint64_t), BYTES_SHORT = 2 * BYTES_WORD };
 
 static inline uint64_t bytes_word_at(Bytes bytes, size_t offset)
@@ -49,7 +52,7 @@ static inline bool bytes_equal(Bytes a, Bytes b)
     return a.len == 0 || memcmp(a.data, b.data, a.len) == 0;
 }
 
-/* memcmp order, with a prefix before its extensions. */
+/* Compares as memcmp does. A prefix sorts before the longer strings that start with it. */
 static inline int bytes_compare(Bytes a, Bytes b)
 {
     size_t shared = MIN(a.len, b.len), same = 0;
@@ -67,9 +70,9 @@ static inline bool bytes_starts_with(Bytes whole, Bytes prefix)
 }
 
 /*
- * The take_ functions remove from the front of `in` what the buf_put_ function of the same name
- * wrote. They read Freshet's own checksummed formats, so running out is a bug; they then yield
- * zeros rather than read past the end.
+ * Each take_ function removes from the front of `in` what the buf_put_ function of the same name
+ * wrote. They only read Freshet's own checksummed formats, so running out of input is a bug. If
+ * that happens they return zeros, and do not read past the end.
  */
 
 static inline Bytes take_bytes(Bytes *in, size_t len)

@@ -1,14 +1,17 @@
-/* The two clocks. Only the edges of the program read them; the rest is told the time. */
+/*
+ * Reads the system's steady clock and wall clock. Only the outermost code calls these functions;
+ * other code receives the time as an argument.
+ */
 #pragma once
 
 #include <stdint.h>
 
 #define NEVER_MS INT64_MAX
 
-/* Never steps; for deadlines. */
+/* Monotonic time, which never jumps. Use it for deadlines. */
 int64_t clock_steady_ms(void);
 
-/* Since 1970; for schedules and reports. */
+/* Time since 1970. Use it for schedules and reports. */
 int64_t clock_wall_ms(void);
 
 void clock_sleep_ms(int64_t duration_ms);

@@ -1,13 +1,13 @@
 /*
- * Errors are returned values. A function that fails fills its `Error *` and returns false or NULL;
- * callers add context; whoever handles the error reports it once and calls error_clear.
- * A zeroed Error is unset.
+ * Errors are returned as values. A function that fails fills in its `Error *` and returns false or
+ * NULL. Its callers add context. The code that finally handles the error reports it once and calls
+ * error_clear. A zeroed Error is unset.
  */
 #pragma once
 
 #include "freshet/base/buf.h"
 
-/* PostgreSQL's codes, used for the same mistakes. */
+/* Freshet uses PostgreSQL's SQLSTATE code for the same kind of mistake. */
 #define SQLSTATE_CONNECTION_FAILURE "08006"
 #define SQLSTATE_FEATURE_NOT_SUPPORTED "0A000"
 #define SQLSTATE_DATA_EXCEPTION "22000"
@@ -69,7 +69,7 @@
 #define SQLSTATE_CONFIG_FILE_ERROR "F0000"
 #define SQLSTATE_DATA_CORRUPTED "XX001"
 
-/* Freshet's own: in a cluster, another worker runs the source or table. */
+/* Freshet's own code: in a cluster, another worker runs the source or table. */
 #define SQLSTATE_ELSEWHERE "55F01"
 
 typedef struct Error {
@@ -84,7 +84,7 @@ typedef struct Error {
 
 /* Replaces whatever `err` held. Returns false, so that `return error_set(...)` reports failure. */
 #define error_set(err, sqlstate, ...) (error_fill((err), (sqlstate), __VA_ARGS__), error_false())
-/* As error_set, for a failed system call: adds errno's text. */
+/* Like error_set, but for a failed system call: it appends the text for errno. */
 #define error_system(err, ...) (error_fill_system((err), __VA_ARGS__), error_false())
 
 void error_fill(Error *err, const char *sqlstate, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -101,7 +101,7 @@ void error_hint(Error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Puts "context: " before the message. */
 void error_context(Error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Points the error at byte `offset` of a file's contents. */
+/* Sets `place` and `excerpt` to show byte `offset` of a file's contents. */
 void error_locate(Error *err, const char *path, Bytes contents, size_t offset);
 
 static inline bool error_is_set(const Error *err)
@@ -118,8 +118,8 @@ void error_copy(Error *to, const Error *from);
 void error_move(Error *to, Error *from);
 void error_clear(Error *err);
 
-/* Message, detail and hint on one line, for logs and the catalog. */
+/* Appends the message, detail and hint as one line, for logs and the catalog. */
 void error_format(const Error *err, Buf *out);
 
-/* The full report for a terminal, compiler style, on stderr. */
+/* Prints the whole error on stderr, in the style of a compiler's diagnostics. */
 void error_print(const Error *err);

@@ -1,28 +1,28 @@
 /*
- * Hooks by which tests make faults happen. They are in every build, so that what is tested is what
- * ships, and do nothing unless the environment asks.
+ * Tests inject faults through these hooks. The hooks are in every build, so that the tested program
+ * is the one that ships. They do nothing unless one of these environment variables is set:
  *
- *   FRESHET_CRASH_AT=N      The process dies, as by SIGKILL, when it gets to crash point N.
- *                           Point 2 * step is just before that step, and the next one just after.
- *   FRESHET_CLOCK_SKEW=FILE The wall clock is off by the milliseconds that the file holds.
+ *   FRESHET_CRASH_AT=N      The process kills itself with SIGKILL at crash point N. Point
+ *                           2 * step is just before that step, and 2 * step + 1 just after it.
+ *   FRESHET_CLOCK_SKEW=FILE The wall clock is shifted by the milliseconds written in the file.
  */
 #pragma once
 
 #include <stdint.h>
 
-/* Whatever changes something that outlasts the process. */
+/* The operations whose effects outlast the process. */
 typedef enum DurableStep {
     DURABLE_CLAIM,
     DURABLE_PUBLISH,
     DURABLE_BUILD,
-    DURABLE_SWITCH, /* a build that takes the place of another query's rows */
+    DURABLE_SWITCH, /* a build that replaces the rows of an earlier query */
     DURABLE_IDS,
     DURABLE_UPKEEP,
     DURABLE_DEFINE,
-    DURABLE_EXPORT, /* to a Kafka sink */
+    DURABLE_EXPORT, /* a write to a Kafka sink */
     DURABLE_DEAD_LETTERS,
     DURABLE_EVICTION,
-    DURABLE_INGEST, /* a checkpoint's changes, into the live database */
+    DURABLE_INGEST, /* adding a checkpoint's changes to the live RocksDB database */
     DURABLE_CHECKPOINT,
     DURABLE_BACKUP,
 } DurableStep;

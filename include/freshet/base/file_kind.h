@@ -1,4 +1,4 @@
-/* Names the kinds of file that people mistake for UTF-8 text. */
+/* Recognises the kinds of file that users pass by mistake where UTF-8 text is expected. */
 #pragma once
 
 #include "freshet/base/error.h"

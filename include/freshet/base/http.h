@@ -1,4 +1,7 @@
-/* The one wrapper of libcurl. A client belongs to one thread, and keeps its connection open. */
+/*
+ * All of the program's HTTP requests go through this wrapper of libcurl. A client belongs to one
+ * thread, and keeps its connection open between requests.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -16,7 +19,7 @@ typedef struct HttpOptions {
     const char *key_file;
     bool sends_forms;   /* request bodies are URL-encoded forms, not JSON */
     bool direct;        /* ignore the proxy that the environment names */
-    int64_t timeout_ms; /* of a whole request */
+    int64_t timeout_ms; /* the limit for a whole request */
     size_t max_reply_bytes;
     const atomic_bool *stop; /* when it turns true, a request fails within a second */
 } HttpOptions;
@@ -25,15 +28,15 @@ HttpClient *http_client_new(const HttpOptions *options);
 void http_client_free(HttpClient *client);
 
 /*
- * Sends `json` unless that is NULL, and replaces the contents of `reply`. Redirects are not
- * followed. Fails only if no whole answer came; the error never holds the URL, which may have a
- * password in it.
+ * Sends a request, with `json` as its body unless that is NULL, and replaces the contents of
+ * `reply`. Redirects are not followed. Any HTTP status is a success: the call fails only if no
+ * complete reply arrived. The error never contains the URL, which may include a password.
  */
 bool http_request(HttpClient *client, const char *method, const char *url, const char *json,
                   int *status, Buf *reply, Error *err);
 
-/* Whether any of the last request has left, so that the server may have acted on it. */
+/* Whether any part of the last request was sent, so that the server may have acted on it. */
 bool http_was_sent(const HttpClient *client);
 
-/* Appends text as one segment of a path, or as a value in a query. */
+/* Appends `text` percent-encoded, for use as one segment of a path or as a value in a query. */
 void http_escape(Buf *out, const char *text);

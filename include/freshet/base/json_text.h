@@ -1,4 +1,4 @@
-/* What the control plane adds to jansson. */
+/* Adds helpers to jansson for the API and the commands: safe strings, and errors as JSON. */
 #pragma once
 
 #include <jansson.h>
@@ -6,11 +6,13 @@
 #include "freshet/base/arena.h"
 #include "freshet/base/error.h"
 
-/* Unlike json_string, it cannot fail: NULL gives null, and a byte that is not UTF-8 gives U+FFFD.
+/*
+ * Makes a JSON string. Unlike json_string, it cannot fail: NULL becomes null, and each byte that is
+ * not valid UTF-8 becomes U+FFFD.
  */
 json_t *json_text(const char *text);
 
-/* The member if it is a string, or else `otherwise`. */
+/* Returns the object's member `name` if that is a string, and `otherwise` if it is not. */
 const char *json_text_at(const json_t *object, const char *name, const char *otherwise);
 
 typedef struct JsonMember {
@@ -18,17 +20,23 @@ typedef struct JsonMember {
     json_t *value;
 } JsonMember;
 
-/* Takes over the values. `members` ends with a zeroed one. Returns the object. */
+/*
+ * Adds the members to `object`, which takes ownership of their values, and returns `object`. The
+ * array ends with a zeroed member.
+ */
 json_t *json_add(json_t *object, const JsonMember *members);
 
-/* `flags` are those of json_dumps. */
+/* Appends `value` as JSON text. `flags` are those of json_dumps. */
 void json_put(Buf *out, const json_t *value, size_t flags);
 
-/* {"message", "sqlstate", "detail", "hint", "position", "place", "excerpt"}; null where unknown. */
+/*
+ * Returns an object with the members message, sqlstate, detail, hint, position, place and excerpt.
+ * Those that the error lacks are null.
+ */
 json_t *error_to_json(const Error *err);
 
-/* Returns false, leaving `err` alone, if the object is not such a one. */
+/* The reverse. Returns false, leaving `err` unchanged, if the object does not describe an error. */
 bool error_from_json(const json_t *object, Error *err);
 
-/* Takes over `value`, which may be NULL, until the arena is reset. Returns it. */
+/* Returns `value`, which may be NULL, and releases the reference when the arena is reset. */
 json_t *json_keep(Arena *arena, json_t *value);

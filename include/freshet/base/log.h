@@ -1,4 +1,7 @@
-/* One line a message on stderr, from any thread. Control characters are escaped. */
+/*
+ * Writes the log to stderr, one line for each message, with control characters escaped. Any thread
+ * may log.
+ */
 #pragma once
 
 #include "freshet/base/error.h"
@@ -13,12 +16,12 @@ void log_error(LogLevel level, const Error *err, const char *format, ...) PRINTF
 /* Appends `text` with its control characters written as \xNN. */
 void log_escape(Bytes text, Buf *out);
 
-/* There is one standard error, so these hold for the process. By default all is logged, as text. */
+/* These settings apply to the whole process. By default every level is logged, as plain text. */
 void log_use_json(void);
 void log_set_level(LogLevel level);
 
-/* `changed_ms` is by the wall clock, or 0 if it was never set. */
+/* Returns the level. `changed_ms` gets the wall-clock time when it was set, or 0 if never. */
 LogLevel log_level(int64_t *changed_ms);
 
-/* Takes log4j's names too, in any case. */
+/* Parses a level's name, ignoring case. log4j's names are accepted too. */
 bool log_parse_level(const char *name, LogLevel *level, Error *err);

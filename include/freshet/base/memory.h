@@ -1,4 +1,4 @@
-/* Heap allocation that never returns NULL: running out of memory ends the process. */
+/* Allocates heap memory. No function here returns NULL: running out of memory ends the process. */
 #pragma once
 
 #include <stddef.h>
@@ -11,18 +11,21 @@ void *mem_zalloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *mem_realloc(void *old, size_t size) __attribute__((returns_nonnull));
 char *mem_strdup(const char *text) __attribute__((malloc, returns_nonnull));
 
-/* A copy with a NUL after it. */
+/* Returns a NUL-terminated copy. */
 char *mem_string(Bytes text) __attribute__((malloc, returns_nonnull));
 
 enum { HUGE_PAGE = 2 * 1024 * 1024 };
 
-/* For what is read at random: if it is large, it is put on huge pages, which spares TLB misses. */
+/* For memory that is accessed at random. A large block uses huge pages, to reduce TLB misses. */
 void *mem_alloc_huge(size_t size) __attribute__((malloc, returns_nonnull));
 
-/* `count` zeroed objects, released with free(). */
+/* Allocates `count` zeroed objects. Release them with free(). */
 #define MEM_NEW(Type, count) ((Type *)mem_zalloc(sizeof(Type) * (count)))
 
-/* Makes room for one more element in a heap array that holds `count`, and grew only this way. */
+/*
+ * Makes room for one more element in a heap array of `count` elements. The capacity is not stored,
+ * so the array must only ever have been allocated by this function.
+ */
 void *mem_grow(void *array, size_t count, size_t element_size) __attribute__((returns_nonnull));
 #define MEM_PUSH(array, count)                                                                     \
     ((array) = mem_grow((array), (count), sizeof *(array)), &(array)[(count)++])

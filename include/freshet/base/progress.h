@@ -1,4 +1,6 @@
-/* A progress bar on stderr. It shows only on a terminal, and only once the work has proved long. */
+/*
+ * Draws a progress bar on stderr, but only on a terminal and only once the work has taken a while.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -15,5 +17,5 @@ typedef struct Progress {
 /* `fraction` is from 0 to 1, or negative if the end is unknown. */
 void progress_update(Progress *progress, double fraction, uint64_t events);
 
-/* Takes the bar away. */
+/* Erases the bar. */
 void progress_clear(Progress *progress);

@@ -1,11 +1,13 @@
-/* Hands things from thread to thread, in order. */
+/* Threads pass work to each other through first-in, first-out queues, and sleep on wakeups. */
 #pragma once
 
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Wakes one sleeping thread. A ring that nobody waits for is remembered, so none is lost. */
+/*
+ * Wakes one sleeping thread. A signal that comes while no thread waits is kept for the next wait.
+ */
 typedef struct Wakeup {
     pthread_mutex_t mutex;
     pthread_cond_t cond;
@@ -16,10 +18,10 @@ void wakeup_init(Wakeup *wakeup);
 void wakeup_destroy(Wakeup *wakeup);
 void wakeup_signal(Wakeup *wakeup);
 
-/* Returns at a ring, or when the steady clock reaches `deadline_ms`. */
+/* Returns when the wakeup is signalled, or when the steady clock reaches `deadline_ms`. */
 void wakeup_wait(Wakeup *wakeup, int64_t deadline_ms);
 
-/* The first member of whatever is queued. */
+/* A struct that is to be queued must have this as its first member. */
 typedef struct QueueItem {
     struct QueueItem *next;
 } QueueItem;
@@ -28,14 +30,14 @@ typedef struct Queue {
     pthread_mutex_t mutex;
     QueueItem *head;
     QueueItem *tail;
-    Wakeup *wakeup; /* if set, rung at each push; several queues may share one */
+    Wakeup *wakeup; /* if set, each push signals it; several queues may share one */
 } Queue;
 
 void queue_init(Queue *queue, Wakeup *wakeup);
 void queue_destroy(Queue *queue);
 void queue_push(Queue *queue, QueueItem *item);
 
-/* The oldest item, or NULL at once. */
+/* Removes and returns the oldest item. Returns NULL, without waiting, if the queue is empty. */
 void *queue_pop(Queue *queue);
 
 /* Starts a thread, under a name that top and gdb show. Failing to is like running out of memory. */

@@ -1,4 +1,7 @@
-/* Finds the known name nearest to a mistyped one: offer each candidate, then ask for the hint. */
+/*
+ * Finds the known name that is nearest to a mistyped one, for a "Did you mean" hint. Call
+ * suggestion_offer with each candidate, and then suggestion_hint.
+ */
 #pragma once
 
 #include "freshet/base/error.h"

@@ -1,4 +1,7 @@
-/* The worker file. Paths are resolved against its folder, and placeholders are expanded. */
+/*
+ * Config holds the settings of the worker file. Relative paths have been resolved against the
+ * file's folder, and placeholders have been expanded.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -36,7 +39,7 @@ typedef struct KafkaConfig {
     int64_t max_silence_ms;        /* 0 if not given */
 } KafkaConfig;
 
-/* As `properties` name it; or NULL. */
+/* Returns the SASL mechanism that `properties` sets, or NULL. */
 const char *kafka_sasl_mechanism(const KafkaConfig *config);
 
 typedef enum BackupMode { BACKUP_AUTO, BACKUP_ON, BACKUP_OFF } BackupMode;
@@ -47,26 +50,27 @@ typedef struct Config {
     const char **definitions;
     size_t definition_count;
     const Zone *zone;
-    const Collation *collation; /* of text that has none; NULL if not given */
+    const Collation *collation; /* the default collation for text; NULL if not given */
     KafkaConfig kafka;
     const char *conninfo; /* NULL if not given; may hold a password */
     const char *state_dir;
     size_t state_memory;
     int64_t checkpoint_interval_ms;
     BackupMode backup;
-    size_t history_size; /* refreshes kept of each table */
+    size_t history_size; /* how many refreshes of each table are kept */
     HttpConfig *http;    /* NULL for no listener */
     bool cluster;
-    const char *advertised_url; /* by which others reach the listener; NULL without one */
+    const char *advertised_url; /* the URL at which other workers reach the listener, if any */
     LogLevel log_level;
     bool logs_json;
     bool offline; /* not a setting: there is no target, so refresh_mode = full counts as auto */
-    const DatabaseLocale *target_locale; /* not a setting: what the target has said, or NULL */
+    /* not a setting: the target's locale, or NULL if unknown */
+    const DatabaseLocale *target_locale;
 } Config;
 
 /* Reads the file into `arena`; with a NULL path, gives the defaults. */
 bool config_load(Arena *arena, const char *path, Config *out, Error *err);
 
-/* "512MB", "1 GB"; "200 ms", "5 minutes". */
+/* These parse sizes such as "512MB" or "1 GB", and durations such as "200 ms" or "5 minutes". */
 bool config_parse_size(const char *text, size_t *bytes, Error *err);
 bool config_parse_duration(const char *text, int64_t *duration_ms, Error *err);

@@ -1,4 +1,7 @@
-/* What a source and a dynamic table are, however they were spelt. */
+/*
+ * SourceDef and TableDef are the definitions of a source and of a dynamic table, after their
+ * options have been interpreted. They are the same whether written in a .conf file or as SQL.
+ */
 #pragma once
 
 #include "freshet/types/value.h"
@@ -37,7 +40,7 @@ typedef enum Envelope { ENVELOPE_DEBEZIUM, ENVELOPE_FLAT } Envelope;
 /* What becomes of NUL and of invalid UTF-8, which PostgreSQL's text cannot hold. */
 typedef enum InvalidText { INVALID_TEXT_FAIL, INVALID_TEXT_REPLACE } InvalidText;
 
-/* What a column's declared type cannot say about how it is sent. */
+/* How a column's values are encoded in events, where its declared type does not tell. */
 typedef enum ColumnEncoding {
     ENCODING_USUAL,
     ENCODING_UNSIGNED, /* 64 bits, which Java prints as if they had a sign */
@@ -45,7 +48,7 @@ typedef enum ColumnEncoding {
     ENCODING_MILLISECONDS,
     ENCODING_MICROSECONDS,
     ENCODING_NANOSECONDS,
-    ENCODING_SIGNED /* a negative number is one, even where it could be a wrapped unsigned one */
+    ENCODING_SIGNED /* a negative number is really negative, not a wrapped unsigned one */
 } ColumnEncoding;
 
 typedef struct ColumnNote {
@@ -67,14 +70,19 @@ typedef struct SourceDef {
     EventFormat format;
     Envelope envelope;
     InvalidText invalid_text;
-    bool rounds;                   /* digits that a column cannot keep are not an error */
+    /* round away digits that a column cannot keep, instead of failing */
+    bool rounds;
     const char *unavailable_value; /* the TOAST placeholder; NULL for Debezium's own */
     ColumnNote *notes;             /* one for each column, or NULL */
     bool partial_history;
     bool tolerates_errors;
     const char *dead_letter_topic; /* or NULL */
     const char
-        *collection; /* its name in END records: NULL to go by the topic, or empty for none */
+        /*
+         * the table's name in the transaction topic's END records: NULL to derive it from the
+         * topic, or empty for none
+         */
+        *collection;
 } SourceDef;
 
 static inline ColumnNote source_note(const SourceDef *source, size_t column)
@@ -82,7 +90,10 @@ static inline ColumnNote source_note(const SourceDef *source, size_t column)
     return source->notes ? source->notes[column] : (ColumnNote){ 0 };
 }
 
-/* A table of the target that gives texts their ids. The columns are those it is created with. */
+/*
+ * An id mapping is a table in the target that assigns integer ids to texts. The column names and
+ * type here are the ones that Freshet uses if it has to create the table.
+ */
 typedef struct IdMapping {
     Name name;
     const char *value_column;
@@ -117,7 +128,7 @@ typedef struct TableDef {
     Name *externals; /* relations of the target that the query may read */
     size_t external_count;
     OnError on_error;
-    IdMappings mappings; /* those that the query names */
+    IdMappings mappings; /* the id mappings that the query uses */
     const Zone *zone;
     bool manual;  /* auto_refresh = false: after its first rows, it refreshes only when told to */
     bool no_data; /* WITH NO DATA: it is created unpopulated, and filled by its first refresh */
@@ -129,7 +140,10 @@ typedef struct TableDef {
     bool adopt;
 } TableDef;
 
-/* Whether its rows go where Freshet's own keys cannot: into a topic, or into the user's table. */
+/*
+ * Whether the table's rows go to a topic or to the user's own table, where there is no column for
+ * Freshet's row key.
+ */
 static inline bool table_is_exported(const TableDef *def)
 {
     return def->sink == SINK_KAFKA || def->target_table.name;

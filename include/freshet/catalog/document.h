@@ -1,4 +1,7 @@
-/* Files that users write, and pieces of text that remember where in such a file they stood. */
+/*
+ * A Document is a text that a user wrote, such as a definition. A Span is a piece of text that
+ * remembers its position in a document, so that an error can point there.
+ */
 #pragma once
 
 #include "freshet/base/arena.h"
@@ -6,7 +9,7 @@
 
 enum { DOCUMENT_MAX_SIZE = 4 * 1024 * 1024 };
 
-/* Remarks on what is accepted but has no effect, each with its place. */
+/* Messages about things that are accepted but have no effect. Each begins with its location. */
 typedef struct Notices {
     Arena *arena;
     const char **list;
@@ -20,7 +23,7 @@ typedef struct Document {
     Notices *notices;  /* NULL to have them logged */
 } Document;
 
-/* `text` need not be a copy of the file's bytes: quotes and escapes may have been resolved. */
+/* `text` may differ from the document's bytes, because quotes and escapes may be resolved. */
 typedef struct Span {
     const char *text;
     const Document *document;
@@ -28,16 +31,16 @@ typedef struct Span {
     const uint32_t *offsets; /* of each byte of `text` and of its end; NULL for a plain copy */
 } Span;
 
-/* Its errors have a place but no excerpt if the file `has_secrets`. */
+/* Reads a UTF-8 file. With `has_secrets`, an error has a location but no excerpt. */
 const Document *document_read(Arena *arena, const char *path, bool has_secrets, Error *err);
 
-/* The same for a copy of text that came another way, which `path` describes. */
+/* Makes a document from a copy of `text`. `path` only describes it in errors. */
 const Document *document_of(Arena *arena, const char *path, Bytes text, Error *err);
 
-/* The whole of the document. */
+/* Returns a span that covers the whole document. */
 Span document_span(const Document *document);
 
-/* Points `err` at a byte of the document. Returns false. */
+/* Sets the location of `err` to a byte of the document. Returns false. */
 static inline bool document_blame(const Document *document, size_t offset, Error *err)
 {
     error_locate(err, document->path, document->text, offset);
@@ -46,28 +49,34 @@ static inline bool document_blame(const Document *document, size_t offset, Error
     return false;
 }
 
-/* Leaves only the file, line and column of an error's place. */
+/* Removes the error's excerpt, which could show a secret. The file, line and column stay. */
 void document_hide_excerpt(Error *err);
 
-/* Where byte `index` of the span's text stands in the document. */
+/* Returns the offset in the document of byte `index` of the span's text. */
 size_t span_offset(const Span *span, size_t index);
 
-/* Points `err` at its `position` in the span's text or, without one, at the span. Returns false. */
+/*
+ * Sets the location of `err` to its `position` within the span's text or, if it has no position, to
+ * the start of the span. Returns false.
+ */
 static inline bool span_blame(const Span *span, Error *err)
 {
     size_t offset = err->position ? span_offset(span, err->position - 1) : span->offset;
     return document_blame(span->document, offset, err);
 }
 
-/* Sets an error and points it at the span. Returns false. */
+/* Sets an error that is located at the span. Returns false. */
 #define span_error(span, err, sqlstate, ...)                                                       \
     (error_fill((err), (sqlstate), __VA_ARGS__), span_blame((span), (err)))
 
-/* If quoted pieces of the span meet in the middle of a word, says so in the error's detail. */
+/*
+ * Adjacent quoted strings in a .conf file are joined. If two of them meet in the middle of a word,
+ * this suggests in the error's detail that a space is missing.
+ */
 void span_explain_joint(const Span *span, Error *err);
 
-/* "file:line:column". */
+/* Returns the span's location as "file:line:column". */
 const char *span_place(Arena *arena, const Span *span);
 
-/* Adds one to the document's notices. */
+/* Adds a notice about the span to its document's notices. */
 void span_notice(const Span *span, const char *format, ...) PRINTF_LIKE(2, 3);

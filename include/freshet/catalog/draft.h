@@ -1,7 +1,7 @@
 /*
- * A definition as it was written: a name and options, not yet interpreted. Each spelling (a .conf
- * file, SQL DDL) only collects a draft, with its clauses as options; one table of options then
- * gives them their meaning. Every error has its place.
+ * A RawDef is a definition as it was written: a name and options that are not yet interpreted. The
+ * parser of each syntax (.conf files and SQL DDL) only builds a RawDef, turning clauses into
+ * options. One table of rules then interprets the options for both. Every error has a location.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ typedef struct DraftOption {
 typedef struct Draft {
     DraftKind kind;
     Name name;
-    Span place; /* of the name */
+    Span place; /* where the name was written */
     DraftOption *options;
     size_t option_count;
     Span *column_names; /* those listed after a table's name, which replace its query's */
@@ -31,31 +31,41 @@ bool draft_from_conf(Arena *arena, const Document *document, Draft *out, Error *
 
 void draft_add_option(Arena *arena, Draft *draft, Span name, Span value);
 
-/* The option of that name or alias, or NULL. */
+/* Returns the option with that name or alias, or NULL. */
 const DraftOption *draft_option(const Draft *draft, const char *name);
 
-/* Replaces that option in a copy of the list; with a NULL `value`, removes it. */
+/*
+ * Sets an option, or removes it if `value` is NULL. The list of options is copied first, so other
+ * copies of the RawDef do not change.
+ */
 void draft_set_option(Arena *arena, Draft *draft, const char *name, const char *value);
 
 typedef struct OptionInfo {
     const char *name;
     const char *help;
-    const char *const *choices; /* the default first, and NULL after the last; or at once */
+    /* ends with NULL; the default is first; empty if any value is allowed */
+    const char *const *choices;
 } OptionInfo;
 
-/* The options that a kind has, its query or its columns first. False after the last. */
+/*
+ * Describes option number `index` of a kind of definition. The first is its query or its columns.
+ * Returns false after the last.
+ */
 bool draft_option_at(DraftKind kind, size_t index, OptionInfo *out);
 
 /* Fails unless a definition of that kind can have the option. */
 bool draft_check_option(DraftKind kind, const Span *name, Error *err);
 
-/* Fills in all but the schema and the key, which are SQL: `columns` is their text. */
+/*
+ * Fills in everything except the schema and the key, which need the SQL parser. `columns` receives
+ * their text.
+ */
 bool draft_to_source(Arena *arena, const Draft *draft, const Config *config, SourceDef *out,
                      Span *columns, Error *err);
 
 /* Once the source has its schema, applies the options that name columns. */
 bool draft_note_columns(Arena *arena, const Draft *draft, SourceDef *source, Error *err);
 
-/* `query` is `out->query` with its place. */
+/* Fills in a table's definition. `query` receives the text of `out->query` with its location. */
 bool draft_to_table(Arena *arena, const Draft *draft, const Config *config, TableDef *out,
                     Span *query, Error *err);

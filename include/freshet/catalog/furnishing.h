@@ -1,5 +1,4 @@
-/* What a definition declares for its table besides the rows: column comments, indexes and grants.
- */
+/* A table's extras are the column comments, indexes and grants that its definition declares. */
 #pragma once
 
 #include "freshet/catalog/definition.h"
@@ -29,12 +28,15 @@ struct Furnishing {
     size_t reader_count;
 };
 
-/* Each adds what its option lists: `a = 'text', ...`, `a, gin (b), (c, d DESC)` and `role, ...`. */
+/*
+ * Each of these parses one option's list, and adds the items to `out`. The lists look like `a =
+ * 'text', ...` for comments, `a, gin (b), (c, d DESC)` for indexes and `role, ...` for grants.
+ */
 bool furnishing_read_comments(Arena *arena, const char *text, Furnishing *out, Error *err);
 bool furnishing_read_indexes(Arena *arena, const char *text, Furnishing *out, Error *err);
 bool furnishing_read_grants(Arena *arena, const char *text, Furnishing *out, Error *err);
 
-/* The text of the first and of the last again; NULL if the list is empty. */
+/* These format the comments, or the grants, as an option's text. An empty list gives NULL. */
 const char *furnishing_print_comments(Arena *arena, const Furnishing *furnishing);
 const char *furnishing_print_grants(Arena *arena, const Furnishing *furnishing);
 
@@ -43,5 +45,5 @@ void furnishing_set_comment(Arena *arena, Furnishing *furnishing, const char *co
                             const char *text);
 void furnishing_set_reader(Arena *arena, Furnishing *furnishing, const char *role, bool granted);
 
-/* The first column that it names and the schema lacks; or NULL. */
+/* Returns the first column that the extras name and the schema lacks, or NULL. */
 const char *furnishing_unknown_column(const Furnishing *furnishing, const Schema *schema);

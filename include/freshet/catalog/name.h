@@ -1,4 +1,4 @@
-/* The names of sources, tables and topics. */
+/* Parses, quotes and checks the names of sources, tables and topics. */
 #pragma once
 
 #include "freshet/catalog/definition.h"
@@ -11,7 +11,7 @@ enum { NAME_MAX_BYTES = 63, TOPIC_MAX_BYTES = 249 };
  */
 bool name_parse(Arena *arena, const char *text, Name *out, Error *err);
 
-/* Takes one part from the front of `*text`. Fails on one that PostgreSQL would truncate. */
+/* Removes one identifier from the front of `*text`. Fails if PostgreSQL would truncate it. */
 const char *name_take_part(Arena *arena, const char **text, Error *err);
 
 /* `schema` may be NULL. The parts are borrowed. */
@@ -19,23 +19,23 @@ Name name_of(Arena *arena, const char *schema, const char *name);
 
 bool name_equal(Name a, Name b);
 
-/* What follows the last dot; or all of it. */
+/* Returns what follows the last dot, or the whole name if it has no dot. */
 const char *name_last_part(const char *name);
 
-/* As SQL, in double quotes. */
+/* These append the name as SQL, in double quotes. */
 void name_quote(Name name, Buf *out);
 void name_quote_part(const char *part, Buf *out);
-/* The same two, as strings. */
+/* These do the same, but return a string. */
 const char *name_quoted(Arena *arena, Name name);
 const char *name_quoted_part(Arena *arena, const char *part);
 
-/* Adds the mapping of that name, with the default columns, unless it is there. */
+/* Adds the id mapping of that name, with the default columns, unless the list already has it. */
 void id_mappings_add(Arena *arena, IdMappings *mappings, Name name);
 
-/* Whether Kafka allows `text` in the name of a topic. `what` says what it is, for the error. */
+/* Checks that Kafka allows `text` in a topic's name. `what` names the text in the error. */
 bool topic_check(const char *what, const char *text, size_t max_bytes, Error *err);
 
 /* The topic to which Debezium writes a table's changes. */
 const char *topic_of_table(Arena *arena, const char *prefix, Name table);
-/* The reverse, whatever the prefix. Zeroed if the topic's name has no dot. */
+/* Derives a table's name from a topic with any prefix. It is zeroed if the topic has no dot. */
 Name table_of_topic(Arena *arena, const char *topic);

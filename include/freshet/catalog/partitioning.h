@@ -1,12 +1,12 @@
-/* How a table's rows are divided into partitions, and which partition a value belongs to. */
+/* Describes how a table's rows are divided into partitions, and finds the partition for a value. */
 #pragma once
 
 #include "freshet/catalog/definition.h"
 #include "freshet/catalog/document.h"
 
 enum {
-    PARTITION_TABLES_MAX = 4096, /* of one table: its partitions times its buckets */
-    PARTITION_VALUE_MAX = 200    /* bytes of a key that has no format */
+    PARTITION_TABLES_MAX = 4096, /* the limit on a table's partitions times its buckets */
+    PARTITION_VALUE_MAX = 200    /* the limit on the bytes of a key that has no format */
 };
 
 typedef enum PartitionUnit { BY_YEAR, BY_MONTH, BY_DAY, BY_HOUR } PartitionUnit;
@@ -17,10 +17,10 @@ typedef struct PartitionFormat {
     PartitionUnit unit;
 } PartitionFormat;
 
-/* Ends with a zeroed one. The first of each unit is its plain form. */
+/* The list ends with a zeroed format. The first format of each unit is that unit's default. */
 extern const PartitionFormat partition_formats[];
 
-/* An option's meaning, and where it was written. `text` is NULL if it was not. */
+/* An option's value, and where it was written. `text` is NULL if the option was not given. */
 typedef struct PartitionOption {
     const char *text;
     Span place;
@@ -40,26 +40,34 @@ struct Partitioning {
     int buckets; /* 0 unless distributed */
     Span buckets_place;
 
-    /* Set by partitioning_bind, so not for a query that only PostgreSQL can plan. */
+    /* partitioning_bind sets these, so they are unset if only PostgreSQL can plan the query. */
     TypeId key_type;
     size_t *placing; /* the columns whose values decide where a row is stored */
     size_t placing_count;
 };
 
-/* Checks the options against the query's columns. An error has its place. */
+/* Checks the options against the query's columns. An error has a location. */
 bool partitioning_bind(Arena *arena, const TableDef *table, const Schema *schema, Error *err);
 
-/* Whether what readers see can differ from the query's result, by stale or expired partitions. */
+/*
+ * Whether readers may see something other than the query's result, because old partitions stop
+ * refreshing or expire.
+ */
 bool partitioning_withholds(const Partitioning *partitioning);
 
-/* Text that differs between tables whose rows are stored differently. Nothing for NULL. */
+/*
+ * Appends a description of how the rows are divided, which is compared to detect a change of
+ * layout. Appends nothing for NULL.
+ */
 void partitioning_layout(const Partitioning *partitioning, Buf *out);
 
-/* Whether REFRESH ... PARTITION (column = value) means something. `column` may be NULL. */
+/*
+ * Checks that REFRESH ... PARTITION (column = value) names a valid partition. `column` may be NULL.
+ */
 bool partitioning_check_refresh(const TableDef *table, const char *column, const char *value,
                                 Error *err);
 
-/* What a table's partition column is. */
+/* Describes a table's partition column. */
 typedef struct PartitionKey {
     TypeId type;
     const PartitionFormat *format; /* NULL if each value is a partition of its own */
@@ -75,15 +83,16 @@ static inline bool partition_key_is_range(const PartitionKey *key)
     return key->type == TYPE_DATE || key->type == TYPE_TIMESTAMP || key->type == TYPE_TIMESTAMPTZ;
 }
 
-/* A range's lower end is part of it, and its upper end is not. */
+/* A range includes its lower end and excludes its upper end. */
 typedef struct Range {
     int64_t lower;
     int64_t upper;
 } Range;
 
 /*
- * The keys that share a partition. Periods go by the wall clock of the table's zone: a day can have
- * 23 or 25 hours, and an hour that is repeated is one period of two.
+ * A period is the set of keys that share a partition. Periods follow the wall clock of the table's
+ * time zone. So a day can have 23 or 25 hours, and an hour that the clock repeats is one period of
+ * two hours.
  */
 typedef struct Period {
     char value[PARTITION_VALUE_MAX + 1]; /* in the key's format */
@@ -91,11 +100,14 @@ typedef struct Period {
     Range keys;                          /* in the key's own type, if that has ranges */
 } Period;
 
-/* False for a stray: NULL, a text or number not in the format, or a year outside 1 to 9999. */
+/*
+ * Finds the period of a key. Returns false for a stray, which is a key that belongs to no period:
+ * NULL, a text or number that is not in the format, or a year outside 1 to 9999.
+ */
 bool period_of(const PartitionKey *key, Value value, Period *period);
 
-/* The same for a period's value, or for any key as SQL spells it. */
+/* Like period_of, but parses `text`, which is a period's `value` or any key as SQL writes it. */
 bool period_parse(const PartitionKey *key, const char *text, Period *period);
 
-/* The keys that are no strays, for a key that has ranges. */
+/* Returns the range of all keys that are not strays. Only for a key that has ranges. */
 Range period_limits(const PartitionKey *key);

@@ -1,4 +1,6 @@
-/* How to reach the schema registry: kafka.schema_registry, and the worker file's `registry` group.
+/*
+ * RegistryConfig says how to reach the schema registry. It comes from kafka.schema_registry and the
+ * worker file's `registry` group.
  */
 #pragma once
 
@@ -21,6 +23,6 @@ struct RegistryConfig {
     const char *certificate_file;
     const char *key_file;
     RegistryIdKind id_kind;
-    size_t id_bytes; /* of an id in a payload: 4 or 8 */
+    size_t id_bytes; /* the size of an id in a payload: 4 or 8 */
     const char *cache_dir;
 };

@@ -1,4 +1,7 @@
-/* An upstream table as `freshet init` finds it, in its database or in its events. */
+/*
+ * A DiscoveredTable describes an upstream table that `freshet init` has found, either in the source
+ * database or in its events.
+ */
 #pragma once
 
 #include "freshet/catalog/definition.h"
@@ -6,20 +9,20 @@
 typedef struct SketchColumn {
     const char *name;
     const char *type;        /* as it is to be declared; NULL if it is to be left out */
-    const char *upstream;    /* its type upstream, if that is spelt otherwise */
+    const char *upstream;    /* its upstream type, if that has another name */
     const char *collation;   /* or NULL */
     const char *encoding;    /* for column_encodings, or NULL */
     const char *default_sql; /* or NULL */
-    size_t key_place;        /* from 1; 0 outside the primary key */
+    size_t key_place;        /* its position in the primary key, from 1; or 0 */
     bool not_null;
 
-    /* What can make a connector lose its values. */
+    /* Properties that can make a connector lose the column's values. */
     bool has_default;
-    bool null_if_toasted;   /* an update that leaves it alone sends null for a large value */
-    bool is_toasted_binary; /* likewise, but only as base64 */
-    bool is_decimal;        /* and can be NaN */
+    bool null_if_toasted;   /* an update that does not change a TOASTed value sends null */
+    bool is_toasted_binary; /* the same, but only when binary values are sent as base64 */
+    bool is_decimal;        /* a decimal that can be NaN */
     bool has_microseconds;
-    bool is_lossy_interval; /* unless it is sent as a string */
+    bool is_lossy_interval; /* an interval that loses precision unless sent as a string */
 } SketchColumn;
 
 typedef struct Sketch {

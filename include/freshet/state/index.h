@@ -1,10 +1,12 @@
 /*
- * Prefix to ordered rows with weights.
+ * An index is stored state that maps each prefix to a sorted group of rows with weights.
  *
- * A prefix's rows are ordered by memcmp on `order`, then on `payload`. They are kept in pages: a
- * small group is one stored value, a huge one need not be resident, and every call costs a
- * logarithm of the group's size. Bytes that an index returns are borrowed until it is next written,
- * or until the next call on the store; they may be passed to its read functions.
+ * A prefix's rows are ordered by memcmp on `order`, and then on `payload`. They are kept in pages,
+ * so a small group is one stored value and a huge group need not fit in memory. Every call takes
+ * time logarithmic in the group's size.
+ *
+ * Bytes that an index returns are borrowed: they are valid until the index is next written, or
+ * until the next call on the store. They may be passed to the index's read functions.
  */
 #pragma once
 
@@ -19,7 +21,7 @@ typedef struct IndexRow {
 /* Adds `row->weight` to the row's weight, and returns the sum. A row of weight 0 is removed. */
 int64_t index_add(Index *index, Bytes prefix, const IndexRow *row);
 
-/* As map_prepare, for the first page of each prefix. */
+/* Like map_prepare: prefetches the root page of each prefix. */
 void index_prepare(Index *index, const Bytes *prefixes, size_t count, Arena *scratch);
 
 typedef enum IndexSeek {
@@ -32,7 +34,8 @@ typedef enum IndexSeek {
 } IndexSeek;
 
 /*
- * Replaces `row` with the prefix's row that stands so to it, or returns false. Stepping from the
- * row last returned, with INDEX_AFTER or INDEX_BEFORE, usually takes constant time.
+ * Finds the prefix's row that `seek` describes, relative to `row`, and stores it in `row`. Returns
+ * false if there is no such row. Stepping from the row last returned, with INDEX_AFTER or
+ * INDEX_BEFORE, usually takes constant time.
  */
 bool index_seek(Index *index, Bytes prefix, IndexSeek seek, IndexRow *row);

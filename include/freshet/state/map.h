@@ -1,8 +1,9 @@
 /*
- * Key to value, both any bytes.
+ * A map is stored state that maps keys to values, both arbitrary bytes.
  *
- * Bytes that a map returns are borrowed until that key is next written, or until the next call on
- * the store. Bytes passed in are copied, and must not be borrowed from the entry being written.
+ * Bytes that a map returns are borrowed: they are valid until that key is next written, or until
+ * the next call on the store. Bytes that are passed in are copied, and must not be borrowed from
+ * the entry that is being written.
  */
 #pragma once
 
@@ -10,14 +11,14 @@
 
 typedef struct MapKey {
     Bytes bytes;
-    uint64_t hash; /* set by map_key or map_prepare; the key's place in a scan of this map */
+    uint64_t hash; /* set by map_key or map_prepare; it orders the keys in a scan of this map */
 } MapKey;
 
 MapKey map_key(const Map *map, Bytes bytes);
 
 /*
- * Hashes a slice's keys and gets their entries ready all at once: into the processor's cache, and
- * from disk in one sorted read. Only a matter of speed.
+ * Hashes a batch of keys and prefetches their entries: into the processor's cache, and from disk in
+ * one sorted read. Using it instead of map_key changes only the speed.
  */
 void map_prepare(Map *map, MapKey *keys, size_t count);
 
@@ -27,15 +28,18 @@ void map_delete(Map *map, const MapKey *key);
 
 uint64_t map_count(const Map *map);
 
-/* Cheap enough to call at every publish: no disk work for a map that never reached the disk. */
+/*
+ * Removes every entry. It is cheap enough to call at every publish, because it does no disk work
+ * for a map that was never written to disk.
+ */
 void map_clear(Map *map);
 
 /* Exchanges contents in constant time. Keys hashed for either map must be hashed again. */
 void map_swap(Map *a, Map *b);
 
 /*
- * A scan goes in order of hash, which stays the same through writes and restarts. A cursor starts
- * zeroed, and may be stored: it has passed exactly the keys whose hash is below `next`.
+ * A scan returns entries in order of hash, and that order survives writes and restarts. A cursor
+ * starts zeroed, and may be stored. It has passed exactly the keys whose hash is below `next`.
  */
 typedef struct MapCursor {
     uint64_t next;
@@ -53,7 +57,8 @@ typedef struct MapEntry {
 } MapEntry;
 
 /*
- * The next entries: up to `limit`, and more only where hashes tie. They are borrowed from the map
- * or live in `arena`. A scan leaves on disk what is on disk.
+ * Returns the next entries of a scan: at most `limit`, except that entries with equal hashes always
+ * come together. They are borrowed from the map or allocated in `arena`. Entries that a scan reads
+ * from disk are not added to the map's memory.
  */
 size_t map_scan(Map *map, MapCursor *cursor, size_t limit, Arena *arena, MapEntry **entries);

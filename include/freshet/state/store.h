@@ -1,12 +1,13 @@
 /*
- * All of a worker's state: named maps and indexes that live in memory under one budget, with
- * RocksDB behind them for checkpoints and overflow.
+ * The store holds all of a worker's state, as named maps and indexes, which are together called
+ * structures. They live in memory under one budget. RocksDB holds the checkpoints, and whatever
+ * exceeds the budget.
  *
- * One thread owns the store. Between its store_ calls, different structures may be used from
- * different threads.
+ * One thread owns the store. Between that thread's store_ calls, different threads may use
+ * different structures.
  *
- * Maps and indexes report no errors. After a failed disk read they act as if the key were absent
- * and the store is broken for good: store_check says so, and must be asked before anything
+ * Maps and indexes report no errors. After a failed disk read they act as if the key were absent,
+ * and the store is permanently broken. store_check reports that, and must be called before anything
  * computed from state leaves the process. A broken store takes no checkpoint.
  */
 #pragma once
@@ -21,45 +22,58 @@ typedef struct Index Index;
 
 typedef struct StoreOptions {
     const char *dir; /* NULL for a private store, which touches disk only to spill */
-    bool snapshot;   /* a private copy of the newest checkpoint of `dir`, if any; it takes none */
+    /* open a private copy of the newest checkpoint in `dir`, if any; it takes no checkpoints */
+    bool snapshot;
     size_t memory_budget;
-    Wakeup *wakeup; /* if set, rung when background work ends and store_maintain is due */
+    /* if set, it is signalled when background work ends and store_maintain is due */
+    Wakeup *wakeup;
 } StoreOptions;
 
-/* Opens the newest checkpoint, or starts empty. Refuses a folder in use, or of a newer format. */
+/*
+ * Opens the newest checkpoint, or starts empty. Fails if the folder is in use, or has a newer
+ * format.
+ */
 Store *store_open(const StoreOptions *options, Error *err);
 
-/* Waits for a checkpoint under way. Whatever changed after it is lost. */
+/*
+ * Waits for a running checkpoint, and closes the store. Changes since the last checkpoint are lost.
+ */
 void store_close(Store *store);
 
-/* The structure of that name, empty if it is new. It belongs to the store. */
+/* These return the structure of that name, creating it if necessary. The store owns it. */
 Map *store_map(Store *store, const char *name);
 Index *store_index(Store *store, const char *name);
 
-/* The map whose name is the two put together. */
+/* Returns the map whose name is `prefix` followed by `name`. */
 Map *store_map_under(Store *store, const char *prefix, const char *name);
 
-/* Removes every structure whose name starts with `prefix`; their handles die. */
+/* Removes every structure whose name starts with `prefix`. Pointers to them become invalid. */
 void store_drop(Store *store, const char *prefix);
 
 bool store_check(const Store *store, Error *err);
 
 /*
- * Call between slices; it is cheap when there is nothing to do. Evicts down to the budget, which
- * ends all borrowed keys and values. With `idle`, it also loads a little of what is still on disk,
- * and returns true while more would fit. Nothing is evicted during a checkpoint, so it waits for
- * one that is under way once the budget is used up.
+ * Evicts entries until memory is within the budget, which invalidates all borrowed keys and values.
+ * Call it between batches of work; it is cheap when there is nothing to do.
+ *
+ * With `idle`, it also loads a little of what is still on disk, and returns true while more would
+ * fit. Nothing is evicted during a checkpoint, so once the budget is used up it waits for the
+ * running checkpoint to end.
  */
 bool store_maintain(Store *store, bool idle);
 
-/* Between these, which nest, store_maintain does nothing: what is borrowed stays valid.
- * While the owner has it pinned, other threads may call these three too. */
+/*
+ * While the store is pinned, store_maintain does nothing, so borrowed bytes stay valid. Pins nest.
+ * While the owner has the store pinned, other threads may also call store_pin, store_unpin and
+ * store_maintain.
+ */
 void store_pin(Store *store);
 void store_unpin(Store *store);
 
 /*
- * Cuts a checkpoint of everything as it is now, and writes it on another thread. One at a time: it
- * first waits for one under way. A private store's checkpoint does nothing, and is done at once.
+ * Starts a checkpoint of all state as it is now, which another thread writes. Only one runs at a
+ * time, so the call first waits for the previous one. In a private store a checkpoint writes
+ * nothing, and is done at once.
  */
 void store_checkpoint_start(Store *store);
 
@@ -67,7 +81,7 @@ typedef enum CheckpointState {
     CHECKPOINT_NONE,
     CHECKPOINT_RUNNING,
     CHECKPOINT_DONE,  /* reported once */
-    CHECKPOINT_FAILED /* reported once; the previous one stands, and the next has all changes */
+    CHECKPOINT_FAILED /* reported once; the previous one is kept, and the next has all changes */
 } CheckpointState;
 
 CheckpointState store_checkpoint_poll(Store *store, bool wait, Error *err);

@@ -1,6 +1,6 @@
 /*
- * All the structures whose names begin alike, seen as one set of entries: for copying state out of
- * a store and into another, whatever it means.
+ * A subtree is all the structures whose names start with one prefix, seen as a single set of
+ * entries. It lets backups copy state out of one store and into another without interpreting it.
  *
  * An entry's path is "m" for a map or "i" for an index, the rest of the structure's name, a zero
  * byte, and the key.
@@ -9,7 +9,7 @@
 
 #include "freshet/state/map.h"
 
-/* Set the first two members and zero the third. It must not be kept across a store_drop. */
+/* Set `store` and `prefix`, and zero `recent`. Do not keep a Subtree across a store_drop. */
 typedef struct Subtree {
     Store *store;
     const char *prefix;
@@ -19,31 +19,37 @@ typedef struct Subtree {
 typedef struct SubtreeEntry {
     Bytes path;
     Bytes value;
-    bool present; /* otherwise it has been deleted */
+    bool present; /* false if the entry has been deleted */
 } SubtreeEntry;
 
 uint64_t subtree_count(const Subtree *tree);
 
-/* `value` is borrowed as from a map. False for a path that is malformed, too. */
+/* `value` is borrowed, as from map_get. Returns false if the path is absent or malformed. */
 bool subtree_get(Subtree *tree, Bytes path, Bytes *value);
 
-/* Puts or deletes. Returns false, and does nothing, if the path is malformed. */
+/* Writes or deletes the entry. Returns false, and does nothing, if the path is malformed. */
 bool subtree_set(Subtree *tree, const SubtreeEntry *entry);
 
-/* Gives it the names of another prefix, in place of what had those. Its handles stay good. */
+/*
+ * Renames the subtree's structures to start with `prefix`, after dropping those that already do.
+ * Pointers to the renamed structures stay valid.
+ */
 void subtree_move(const Subtree *tree, const char *prefix);
 
 /*
- * From now on, notes in `journal` the path of every entry that is written or deleted. That ends
- * when the subtree or the journal is dropped, and does not outlast the process. The journal
+ * From now on, records in `journal` the path of every entry that is written or deleted. The
+ * recording stops when the subtree or the journal is dropped, or when the process ends. The journal
  * must lie outside every watched subtree.
  */
 void subtree_watch(const Subtree *tree, Map *journal);
 
-/* The entry is borrowed for the call, which must not use the store. False ends the visit. */
+/* The entry is borrowed for the call, which must not use the store. Return false to stop. */
 typedef bool SubtreeVisitor(void *context, const SubtreeEntry *entry, Error *err);
 
-/* These keep to the store's budget. The second gives the journal's entries as they are now. */
+/*
+ * subtree_visit calls `visit` for every entry. subtree_visit_changes calls it for each path in the
+ * journal, with the entry's current value. Both stay within the store's memory budget.
+ */
 bool subtree_visit(Subtree *tree, SubtreeVisitor *visit, void *context, Error *err);
 bool subtree_visit_changes(Subtree *tree, Map *journal, SubtreeVisitor *visit, void *context,
                            Error *err);

@@ -1,12 +1,12 @@
-/* How much a part of the store holds. */
+/* Measures how much data a part of the store holds. */
 #pragma once
 
 #include "freshet/state/store.h"
 
 typedef struct Usage {
-    uint64_t entries; /* of an index, its pages */
+    uint64_t entries; /* an index counts its pages, not its rows */
     uint64_t bytes;   /* of keys and values, in memory or on disk, before compression */
 } Usage;
 
-/* Of the structures whose names start with `prefix`. Reads no entry. */
+/* Adds up the structures whose names start with `prefix`, without reading any entry. */
 Usage store_usage(const Store *store, const char *prefix);

@@ -1,4 +1,4 @@
-/* Errors, their places and hints, and the escaping of log lines. */
+/* Tests errors, their locations and hints, and the escaping of log lines. */
 #include "freshet/base/log.h"
 #include "freshet/base/suggest.h"
 #include "support/unit.h"

@@ -1,4 +1,4 @@
-/* Arenas, buffers and hashes. */
+/* Tests arenas, buffers and hashes. */
 #include "freshet/base/memory.h"
 #include "freshet/base/arena.h"
 #include "freshet/base/buf.h"

@@ -1,4 +1,4 @@
-/* Files, queues between threads, and back-off. */
+/* Tests the file functions, queues between threads, and back-off. */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-/* The worker file: its settings, its placeholders, and errors that keep secrets. */
+/* Tests the worker file's settings and placeholders, and that its errors reveal no secrets. */
 #include "freshet/catalog/config.h"
 #include "freshet/types/zone.h"
 #include "scratch.h"
@@ -154,7 +154,7 @@ static void sizes_and_durations(void **state)
     }
 }
 
-/* Under the sanitizers, this finds what libconfig leaks and what the outline reads too far. */
+/* Under the sanitizers, this finds leaks in libconfig and overruns in the outlining pass. */
 static void a_damaged_file_loads_or_has_a_place(void **state)
 {
     static const char original[] = "name = \"a\\x41\" \"b\"; // c\nkafka = { properties = "

@@ -1,4 +1,4 @@
-/* The calendar of partitions, in the zones whose clocks do the oddest things. */
+/* Tests the periods of partitions, in the time zones with the most unusual clock changes. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

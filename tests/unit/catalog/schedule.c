@@ -1,4 +1,4 @@
-/* Schedules: when they fire, also while clocks change, and what is refused. */
+/* Tests when schedules fire, including across clock changes, and which schedules are refused. */
 #include <time.h>
 
 #include "freshet/catalog/schedule.h"

@@ -1,4 +1,4 @@
-/* A cmocka fixture: the test runs in an empty folder, with an arena and an error to use. */
+/* This cmocka fixture runs each test in an empty folder, and gives it an arena and an error. */
 #pragma once
 
 #include <setjmp.h>
@@ -45,7 +45,7 @@ static inline void write_file(const char *path, const char *text)
     assert_int_equal(fclose(file), 0);
 }
 
-/* All that the user would see of the error, which is then cleared. */
+/* Returns everything that the user would see of the error, and clears the error. */
 static inline const char *take_error(Scratch *scratch)
 {
     assert_true(error_is_set(&scratch->err));

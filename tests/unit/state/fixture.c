@@ -1,4 +1,4 @@
-/* What the tests of state share. */
+/* Implements the fixture that the tests of the state module share. */
 #include "fixture.h"
 
 #include "freshet/base/files.h"

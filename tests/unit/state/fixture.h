@@ -1,4 +1,4 @@
-/* A store in a scratch folder, and seeded random numbers. */
+/* This fixture gives each test a store in a temporary folder, and seeded random numbers. */
 #pragma once
 
 #include <setjmp.h>
@@ -24,7 +24,7 @@ int fixture_setup(void **state);
 int fixture_teardown(void **state);
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
 
-/* Closes the store, if it is open, after checking that it is sound. */
+/* Checks that the store is not broken and closes it, if it is open. */
 void fixture_close(Fixture *f);
 void fixture_reopen(Fixture *f, size_t budget);
 void fixture_checkpoint(Fixture *f);
@@ -32,10 +32,9 @@ char *fixture_path(Fixture *f, const char *name);
 
 uint64_t random_below(Fixture *f, uint64_t bound);
 
-/* Values are runs of `len` bytes that follow from `stamp`. */
+/* Makes a value of `len` bytes that depends only on `stamp`. */
 Bytes make_value(Buf *buf, uint64_t stamp, size_t len);
 
-/* Stores, or checks for, keys 0 to `count` - 1, with the values that their sum with `stamp` gives.
- */
+/* These write, or check for, the keys 0 to `count` - 1. Key i has the value of `stamp` + i. */
 void fill(Store *store, const char *name, uint64_t count, uint64_t stamp);
 void assert_filled(Store *store, const char *name, uint64_t count, uint64_t stamp);

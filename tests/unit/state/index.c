@@ -1,4 +1,4 @@
-/* Indexes against arrays of weights. Rows are numbered in their order. */
+/* Tests indexes against a model made of arrays of weights. Rows are numbered in sorted order. */
 #include "fixture.h"
 
 enum { GROUPS = 3, ROWS = 4000, ROUNDS = 400, SLICE = 100, HUGE_PAYLOAD = 2 << 20 };
@@ -12,7 +12,7 @@ typedef struct Model {
     int64_t saved[GROUPS][ROWS];
 } Model;
 
-/* Four rows share an order. Long common starts make long separators, and so a deep tree. */
+/* Four rows share each order. Long common prefixes make long separators, and so a deep tree. */
 static Model *model_new(Fixture *f)
 {
     Model *model = ARENA_NEW(&f->arena, Model, 1);

@@ -1,4 +1,4 @@
-/* The state folder's lock, on a local disk and under the rule that flock(2) gives for NFS. */
+/* Tests the state folder's lock, on a local disk and under the rule that flock(2) gives for NFS. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 
 #define AS_NFS "FRESHET_TEST_AS_NFS"
 
-/* Takes the place of the C library's. NFS gives an exclusive lock only to a file's writer. */
+/* Replaces the C library's flock. NFS grants an exclusive lock only on a file open for writing. */
 int flock(int fd, int operation)
 {
     if (getenv(AS_NFS) && (operation & LOCK_EX) && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY) {

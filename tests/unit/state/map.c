@@ -1,4 +1,7 @@
-/* Maps against arrays, through evictions, checkpoints, restarts, swaps and scans. */
+/*
+ * Tests maps against a model made of arrays, through evictions, checkpoints, restarts, swaps and
+ * scans.
+ */
 #include "fixture.h"
 
 enum { MAPS = 3, KEYS = 3000, SLICE = 60, ROUNDS = 1200 };

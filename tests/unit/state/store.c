@@ -1,4 +1,4 @@
-/* The state folder: failures, damage, kills, and what stays on disk. */
+/* Tests the state folder under failures, damage and kills, and checks what stays on disk. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>

@@ -1,9 +1,10 @@
 /*
- * The CPU time of one change to a partition of 1,000,000 rows, beside one of 1,000.
+ * Measures the CPU time of one change to a partition of 1,000,000 rows, and to one of 1,000 rows.
  *
- * A change is an update of one row's score, in a step of its own. Most hit a random row and give it
- * a random score. One in ten makes a row the greatest or the least, and the next takes that back.
- * The two sizes take turns, and each reports its median round. Loading is timed apart.
+ * A change is an update of one row's score, in a step of its own. Most changes give a random row a
+ * random score. One in ten makes a row the greatest or the least, and the next change gives that
+ * row a random score again. Rounds alternate between the two sizes, and each size reports its
+ * median round. Loading the rows is timed separately.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,7 +53,7 @@ typedef struct Subject {
     Arena arena;
     Delta delta;
     uint64_t emitted;
-    double load_us; /* a row */
+    double load_us; /* for each row */
     double change_us[ROUNDS];
 } Subject;
 
@@ -149,7 +150,7 @@ static int compare_doubles(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* Ends the subject, and returns its median cost. */
+/* Frees the workload, and returns its median cost. */
 static double finish(Subject *subject)
 {
     Error err = { 0 };

@@ -1,6 +1,6 @@
 /*
- * The benchmark's limit: reads a topic from its beginning to its end as cheaply as librdkafka
- * allows, and discards the messages. No consumer built on that library can use less CPU.
+ * Measures the benchmark's lower limit. It reads a topic from beginning to end as cheaply as
+ * librdkafka allows, and discards the messages. No consumer built on that library can use less CPU.
  *
  * Usage: limit BROKERS TOPIC [PROPERTY=VALUE...]. Prints the number of messages read.
  *
@@ -38,7 +38,7 @@ static void set_property(rd_kafka_conf_t *conf, const char *name, const char *va
         die(name, why);
 }
 
-/* `overrides` is a NULL-terminated list of PROPERTY=VALUE, which this cuts in two. */
+/* `overrides` is a NULL-terminated list of PROPERTY=VALUE strings, which are split in place. */
 static rd_kafka_t *open_consumer(const char *brokers, char **overrides)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();

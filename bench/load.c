@@ -1,17 +1,18 @@
 /*
- * Writes the benchmark's events, seeded: 60% inserts, 30% updates and 10% deletes of orders, each
- * delete with its tombstone. They are as Debezium's for a table with REPLICA IDENTITY FULL, without
- * which Flink cannot read them. At the end it prints the rows that are left, as for COPY.
+ * Writes the benchmark's events from a fixed seed: 60% inserts, 30% updates and 10% deletes of
+ * orders, each delete with its tombstone. They look like Debezium's events for a table with REPLICA
+ * IDENTITY FULL, without which Flink cannot read them. At the end the program prints the remaining
+ * rows, in the text format of COPY.
  *
  * Its settings are environment variables:
  *
- *   EVENTS                    How many; there is a user for every 20.
- *   BROKERS, TOPIC            Where they go; or else FILE, as lines of a key, a tab and a value.
- *   KEY_SCHEMA, VALUE_SCHEMA  JSON to embed; or KEY_ID and VALUE_ID, of Avro schemas.
+ *   EVENTS                    How many events to write. There is one user for every 20.
+ *   BROKERS, TOPIC            Where to send them. Or set FILE, for lines of key, tab and value.
+ *   KEY_SCHEMA, VALUE_SCHEMA  JSON schemas to embed. Or set KEY_ID and VALUE_ID, for Avro.
  *   SKEWED                    If 1, users follow Zipf's law.
  *   PADDING                   Bytes added to each row's status.
- *   RATE                      It then prints "ready", awaits a line of input, and goes on at this
- *                             many events a second until its input ends.
+ *   RATE                      If set, the program then prints "ready", waits for a line of input,
+ *                             and writes this many events a second until its input ends.
  */
 #include <librdkafka/rdkafka.h>
 #include <math.h>
@@ -113,7 +114,7 @@ static void write_json(Load *load, char op, const Order *before, const Order *af
         us / 1000, lsn - 48, lsn, us, us, load->number, lsn, op, us / 1000, us, us, end);
 }
 
-/* Avro's long is our signed varint. Each field that may be null is led by its branch. */
+/* Avro's long is what buf_put_signed writes. A nullable field starts with its union branch. */
 static void put_avro_text(Buf *out, const char *text)
 {
     buf_put_signed(out, (int64_t)strlen(text));
@@ -224,7 +225,7 @@ static void change(Load *load)
         *order = load->orders[--load->order_count];
 }
 
-/* Debezium's producer fits 20 plain events in a batch. Without retries, they stay in order. */
+/* Debezium's producer fits 20 plain events in a batch. Retries are off, so events stay in order. */
 static rd_kafka_t *open_producer(const char *brokers)
 {
     const char *const settings[][2] = {

@@ -1,4 +1,7 @@
-/* freshet check: compiles the definitions, and reports what each table will be. */
+/*
+ * `freshet check` compiles the definitions, and reports each table's columns, key and refresh
+ * modes.
+ */
 #include <stdio.h>
 
 #include "freshet/base/json_text.h"
@@ -15,7 +18,7 @@ static void report_json(const Project *project, const Warnings *warnings, bool e
     json_decref(report);
 }
 
-/* A labelled field, with any further lines of its text under the first. */
+/* Appends a label and its text. Further lines of the text are aligned under the first. */
 static void put_field(Buf *out, const char *label, const char *text)
 {
     while (*text) {

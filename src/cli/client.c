@@ -1,4 +1,7 @@
-/* Finds the worker and its token, and turns its replies into values or errors. */
+/*
+ * Finds a worker's address and token, sends it requests, and turns its replies into values or
+ * errors.
+ */
 #include "client.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* How a command talks to a running worker. */
+/* Commands use a Client to call the HTTP API of a running worker. */
 #pragma once
 
 #include "freshet/base/http.h"
@@ -16,21 +16,24 @@ typedef struct Client {
     Config config;    /* its path is NULL without -c */
     const char *url;  /* NULL if the worker file has no listener */
     bool answered;    /* whether the last call reached a worker */
-    atomic_bool stop; /* makes the present call fail */
+    atomic_bool stop; /* setting it cancels the current call */
     HttpOptions options;
     HttpClient *http;
 } Client;
 
-/* "/api/v1/KIND/NAME/ACTION", with the name escaped. `action` may be NULL. */
+/* Returns "/api/v1/KIND/NAME/ACTION", with the name escaped. `action` may be NULL. */
 const char *client_path(Client *client, const char *kind, const char *name, const char *action);
 
-/* Takes over `body`, which may be NULL. The worker's error becomes `err`. */
+/*
+ * Sends a request, and returns the reply. Takes ownership of `body`, which may be NULL. If the
+ * worker replies with an error, that becomes `err`.
+ */
 json_t *client_call(Client *client, const char *method, const char *path, json_t *body, Error *err);
 
-/* Bad usage if the fault lies in what was typed, and otherwise failure. */
+/* Returns STATUS_USAGE if the error is in what the user typed, and otherwise STATUS_FAILED. */
 ExitStatus client_status(const Error *err);
 
-/* Opens a client, has `work` use it, and closes it. */
+/* Opens a client, calls `work` with it, and closes it. */
 ExitStatus client_run(const Args *args, ExitStatus (*work)(Client *, const Args *, Error *),
                       Error *err);
 

@@ -1,4 +1,7 @@
-/* freshet history: the latest refreshes, through the worker or straight from the catalog. */
+/*
+ * `freshet history` lists the latest refreshes. It asks the worker or, if that does not answer,
+ * reads the catalog in the target.
+ */
 #include <stdlib.h>
 
 #include "client.h"
@@ -33,7 +36,7 @@ static bool parse_limit(const char *text, size_t *limit, Error *err)
                      INSPECT_MAX_ROWS);
 }
 
-/* Of one table, or of all if `table` is NULL. */
+/* Fetches the history of one table, or of all tables if `table` is NULL. */
 static json_t *fetch(Client *client, const char *table, size_t limit, Error *err)
 {
     const char *path = table ? client_path(client, "tables", table, "history") : "/api/v1/history";

@@ -1,4 +1,4 @@
-/* freshet record: saves events, or a mirror's rows, as files that replay reads. */
+/* `freshet record` saves events, or a mirror's rows, as files that `freshet replay` reads. */
 #include <unistd.h>
 
 #include "freshet/base/files.h"
@@ -43,7 +43,7 @@ static bool prepare(Session *session, const Args *args, Error *err)
     return true;
 }
 
-/* A file appears whole, or not at all. */
+/* Writes a temporary file and renames it, so that no partial file is left under the real name. */
 static bool save(Session *session, const Range *range, Error *err)
 {
     Name name = range->source->name;

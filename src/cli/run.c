@@ -1,4 +1,7 @@
-/* freshet run. Signals are taken by threads of their own, since a reload can take a while. */
+/*
+ * `freshet run` runs a worker. One thread handles the signals that stop it and another handles
+ * SIGHUP, so that a slow reload does not delay a stop.
+ */
 #include <signal.h>
 #include <unistd.h>
 
@@ -32,7 +35,7 @@ static void handle_signals(void *context)
         (signal == SIGHUP ? reload : service_stop)(listener->service);
 }
 
-/* Before any thread starts, so that every one inherits the mask. */
+/* Call this before any thread starts, so that every thread inherits the mask. */
 static void block_signals(Listener *listener, int first, int second)
 {
     sigemptyset(&listener->signals);

@@ -1,6 +1,6 @@
 /*
- * freshet source VERB SOURCE is POST /api/v1/sources/SOURCE/VERB, whose reply has a "message". If
- * no worker answers, one is started in this process for as long as that takes.
+ * `freshet source VERB SOURCE` sends POST /api/v1/sources/SOURCE/VERB, and prints the reply's
+ * "message". If no worker answers, it runs one in this process until the request is done.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -118,7 +118,10 @@ static bool refuse_beside_worker(const Client *client, Error *err)
     return false;
 }
 
-/* Starting would fence off a worker that has another state folder. */
+/*
+ * Fails if the worker is running with another state folder, because starting here would fence it
+ * off.
+ */
 static bool check_alone(const Client *client, const Config *config, Error *err)
 {
     bool live;

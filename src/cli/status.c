@@ -1,4 +1,7 @@
-/* freshet status: asks the worker, or failing that reads what it last wrote to the catalog. */
+/*
+ * `freshet status` asks the worker for its status. If that fails, it reads what the worker last
+ * wrote to the catalog in the target.
+ */
 #include "status.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* The columns of `freshet status`, which the prompt's lists have too. */
+/* Declares the columns of `freshet status`, which the prompt's \dt and \ds also show. */
 #pragma once
 
 #include "cli/output/grid.h"

@@ -1,4 +1,7 @@
-/* freshet verify: its options, and its report as text or JSON. */
+/*
+ * `freshet verify` compares live tables with PostgreSQL's answer. This file reads its options, and
+ * prints its report as text or JSON.
+ */
 #include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
@@ -32,7 +35,7 @@ static const struct {
                                       "again when one starts" },
 };
 
-/* Users' text cannot move the cursor of a terminal, or fill it. */
+/* Escapes and shortens the text, so that users' data can neither control nor flood a terminal. */
 static void print_clipped(const char *lead, const char *text, size_t max_characters)
 {
     Bytes shown = utf8_prefix(bytes_str(text), max_characters);

@@ -1,4 +1,4 @@
-/* Loading the worker file, and a range of the topics. */
+/* Loads the worker file that -c names, and parses the --from and --to flags. */
 #include "worker_args.h"
 
 static bool missing(const Config *config, const char *setting, Error *err)

@@ -1,10 +1,10 @@
-/* What the commands that reach both Kafka and the target need of their files. */
+/* Reads the arguments of the commands that connect to both Kafka and the target themselves. */
 #pragma once
 
 #include "freshet/cli/command.h"
 #include "freshet/engine/range.h"
 
-/* The worker file that -c names, which must give the brokers and the target. */
+/* Loads the worker file that -c names, which must set the brokers and the target. */
 bool live_load_config(const Args *args, const char *command, Arena *arena, Config *config,
                       Error *err);
 

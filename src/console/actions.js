@@ -1,4 +1,4 @@
-/** What can be done to a table. */
+/** The actions on a table: refresh, pause, resume, convert and delete. */
 
 import { call, pathOf, sql } from "./api.js";
 import { h } from "./dom.js";
@@ -34,16 +34,17 @@ function convert({ name, sql_name }) {
 }
 
 /**
- * They are named one by one, since CASCADE would also take views that the user has not been shown.
+ * Drops the table and its dependants. The statement lists them, because CASCADE would also drop
+ * views that the user has not been shown.
  * @param {Table} table
  * @param {Table[]} tables
  */
 function remove(table, tables) {
-  const doomed = new Set([table]);
-  for (const { readers } of doomed) {
-    for (const reader of tables.filter(({ name }) => readers.includes(name))) doomed.add(reader);
+  const dropped = new Set([table]);
+  for (const { readers } of dropped) {
+    for (const reader of tables.filter(({ name }) => readers.includes(name))) dropped.add(reader);
   }
-  const dependants = [...doomed].slice(1).map(({ name }) => h("li", {}, name));
+  const dependants = [...dropped].slice(1).map(({ name }) => h("li", {}, name));
   return ask({
     title: `Delete ${table.name}?`,
     body: [
@@ -57,7 +58,7 @@ function remove(table, tables) {
       const here = location.hash;
       location.hash = "#/";
       try {
-        await sql(`DROP DYNAMIC TABLE ${[...doomed].map(({ sql_name }) => sql_name).join(", ")}`);
+        await sql(`DROP DYNAMIC TABLE ${[...dropped].map(({ sql_name }) => sql_name).join(", ")}`);
       } catch (error) {
         location.hash = here;
         throw error;

@@ -1,4 +1,4 @@
-/** The worker's public API, as docs/api.md describes it. */
+/** Calls the worker's public API, as docs/api.md describes it. */
 
 /**
  * @typedef {{name: string, state: string, healthy: boolean, reason: ?string, detail: ?string,
@@ -68,7 +68,7 @@ export function faultOf(error) {
 }
 
 /**
- * It is kept until the tab closes.
+ * Keeps the token until the tab closes.
  * @param {string} token
  */
 export function setToken(token) {
@@ -81,18 +81,18 @@ export function hasToken() {
 
 /**
  * @param {string} path Under /api/v1/.
- * @param {object} [body] With one it is a POST, which may take as long as it needs.
+ * @param {object} [body] With a body the request is a POST, which has no timeout.
  * @returns {Promise<any>}
  */
 export async function call(path, body) {
   /** @type {Record<string, string>} */
   const headers = body ? { "Content-Type": "application/json" } : {};
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN)}`;
-  const patience = new AbortController();
-  if (!body) setTimeout(() => patience.abort(), 15000);
+  const timeout = new AbortController();
+  if (!body) setTimeout(() => timeout.abort(), 15000);
   let response, reply;
   try {
-    const request = { method: body ? "POST" : "GET", headers, signal: patience.signal };
+    const request = { method: body ? "POST" : "GET", headers, signal: timeout.signal };
     response = await fetch(`../api/v1/${path}`, { ...request, body: body && JSON.stringify(body) });
     reply = await response.json();
   } catch {
@@ -111,7 +111,7 @@ export function sql(statement, settings = {}) {
 }
 
 /**
- * Both a route of the API and, after "#/", a page of the console.
+ * The path is both a route of the API and, after "#/", a page of the console.
  * @param {"tables" | "sources"} kind
  * @param {string} name
  */

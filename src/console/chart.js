@@ -1,4 +1,4 @@
-/** A line of durations over time. */
+/** Draws a line chart of durations over time. */
 
 import { svg } from "./dom.js";
 import { duration, moment } from "./format.js";

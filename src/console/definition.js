@@ -1,11 +1,11 @@
-/** A table's definition, and its two spellings: DDL and a .conf file. */
+/** Holds a table's definition, and writes it as DDL or as a .conf file. */
 
 /**
  * @typedef {object} Definition
  * @property {string} name As typed.
  * @property {string[]} columnNames
  * @property {string} query
- * @property {Map<string, string>} options An empty one is left out.
+ * @property {Map<string, string>} options Options with empty values are left out.
  * @property {Map<string, string>} comments By column.
  */
 
@@ -83,7 +83,7 @@ export function queryOf({ query }) {
 }
 
 /**
- * The statement up to its query.
+ * Returns the CREATE statement up to where its query begins.
  * @param {Definition} definition
  * @param {boolean} replaces
  */
@@ -107,7 +107,7 @@ export function confOf(definition) {
   const query = columns
     ? `SELECT * FROM (\n${queryOf(definition)}\n) AS named (${columns})`
     : queryOf(definition);
-  // A string of libconfig's takes JSON's escapes, but for \b and \u.
+  // A libconfig string has JSON's escapes, except for \b and \u.
   const quote = (/** @type {string} */ text) =>
     `"${text.replace(/["\\\x00-\x1f]/g, (c) => (c < " " && !"\n\t\r".includes(c) ? `\\x${c.charCodeAt(0).toString(16).padStart(2, "0")}` : JSON.stringify(c).slice(1, -1)))}"`;
   const settings = [["name", nameOf(definition)], ...optionsOf(definition)];

@@ -56,19 +56,19 @@ function morph(old, fresh) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   for (const name of HANDLERS) Reflect.set(old, name, Reflect.get(fresh, name));
-  const news = Array.from(fresh.childNodes);
-  while (old.childNodes.length > news.length) old.lastChild?.remove();
-  news.forEach((node, index) => {
-    const there = old.childNodes[index];
-    if (!there) old.append(node);
-    else if (there.nodeName !== node.nodeName) there.replaceWith(node);
-    else if (there instanceof Element && node instanceof Element) morph(there, node);
-    else if (there.nodeValue !== node.nodeValue) there.nodeValue = node.nodeValue;
+  const freshNodes = Array.from(fresh.childNodes);
+  while (old.childNodes.length > freshNodes.length) old.lastChild?.remove();
+  freshNodes.forEach((node, index) => {
+    const existing = old.childNodes[index];
+    if (!existing) old.append(node);
+    else if (existing.nodeName !== node.nodeName) existing.replaceWith(node);
+    else if (existing instanceof Element && node instanceof Element) morph(existing, node);
+    else if (existing.nodeValue !== node.nodeValue) existing.nodeValue = node.nodeValue;
   });
 }
 
 /**
- * Changes only what differs, so that focus, selection and scrolling outlast a live update.
+ * Changes only what differs, so that focus, selection and scrolling survive a live update.
  * @param {Element} parent
  * @param {...Child} children
  */
@@ -76,7 +76,7 @@ export function show(parent, ...children) {
   morph(parent, fill(/** @type {Element} */ (parent.cloneNode(false)), {}, children));
 }
 
-/** @param {string} id Of an element of index.html. */
+/** @param {string} id The id of an element in index.html. */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }

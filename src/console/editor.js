@@ -1,4 +1,4 @@
-/** The page that creates or changes a table. Its fields stay put; only its panes are redrawn. */
+/** Draws the page that creates or edits a table. Only the panes are redrawn, not the inputs. */
 
 import { call, faultOf, pathOf, sql } from "./api.js";
 import {
@@ -32,18 +32,18 @@ import {
  */
 
 const PREVIEW_ROWS = 10;
-const RIVALS = new Map([
+const EXCLUSIVE_OPTIONS = new Map([
   ["freshness", "schedule"],
   ["schedule", "freshness"],
 ]);
 
 class Editor {
-  /** @param {import("./api.js").TableDetail} [table] The one to change. */
+  /** @param {import("./api.js").TableDetail} [table] The table to edit. */
   constructor(table) {
     this.table = table;
     this.definition = table ? definitionOf(table) : newDefinition();
     /**
-     * The query that last passed, and where the present one fails.
+     * The query that last compiled, and the index at which the current query fails.
      * @type {?string}
      */
     this.passed = null;
@@ -57,7 +57,7 @@ class Editor {
     this.verdict = h("div", { class: "stack", role: "status" });
     this.columns = h("div", { class: "stack", hidden: true });
     this.preview = h("div", { hidden: true });
-    this.spellings = h("div", { class: "stack" });
+    this.codePanes = h("div", { class: "stack" });
     this.partitionBy = h("select", { id: "option-partition_by" });
     this.partitionFields = this.fields("partitions");
     this.publishButton = button("Publish", () => this.publish(), { class: "primary" });
@@ -84,10 +84,10 @@ class Editor {
    */
   change(option, value) {
     this.definition.options.set(option, value);
-    const rival = RIVALS.get(option);
+    const excluded = EXCLUSIVE_OPTIONS.get(option);
     const dropped =
       option === "partition_by" && !value ? FIELDS.partitions.map((f) => f.option) : [];
-    for (const name of rival && value ? [rival] : dropped) {
+    for (const name of excluded && value ? [excluded] : dropped) {
       this.definition.options.delete(name);
       Reflect.set(byId(`option-${name}`), "value", "");
     }
@@ -98,20 +98,20 @@ class Editor {
     const { definition } = this;
     show(this.coloured, highlight(definition.query, this.faultIndex), "\n");
     show(
-      this.spellings,
+      this.codePanes,
       codeCard("DDL", this.ddl),
       codeCard(".conf file", confOf(definition), false),
     );
     this.partitionFields.hidden = !definition.options.get("partition_by");
-    const obstacle = this.table?.file
+    const blocker = this.table?.file
       ? `Only ${this.table.file} changes it`
       : !definition.name.trim()
         ? "Give it a name first"
         : this.passed !== definition.query
           ? "Precompile it first"
           : "";
-    this.publishButton.disabled = !!obstacle;
-    this.publishButton.title = obstacle;
+    this.publishButton.disabled = !!blocker;
+    this.publishButton.title = blocker;
   }
 
   /** @param {import("./api.js").Column[]} columns */
@@ -130,7 +130,7 @@ class Editor {
 
   /**
    * @param {import("./api.js").Fault} fault
-   * @param {string} head What went before the query.
+   * @param {string} head The part of the statement before the query.
    */
   showFault(fault, head) {
     const before = new TextEncoder()
@@ -188,7 +188,7 @@ class Editor {
     }
   }
 
-  /** Options that name columns are left for later, since the query may have just lost those. */
+  /** Options that name columns are left out, because the edited query may lack those columns. */
   async precompile() {
     const { query } = this.definition;
     const options = new Map(
@@ -291,7 +291,7 @@ class Editor {
       "div",
       { class: "stack" },
       card("Refresh policy", this.fields("policy")),
-      this.spellings,
+      this.codePanes,
     );
     const hint = "Put the .conf file below in its place, and send the worker SIGHUP.";
     return [
@@ -307,7 +307,7 @@ class Editor {
   }
 }
 
-/** @param {string} [name] Of the table to change. */
+/** @param {string} [name] The name of the table to edit. */
 export async function editorPage(name) {
   return new Editor(name ? await call(pathOf("tables", name)) : undefined).render();
 }

@@ -1,4 +1,4 @@
-/** The editor's fields for a table's options. */
+/** Defines the editor's fields for a table's options. */
 
 import { h } from "./dom.js";
 
@@ -122,7 +122,7 @@ export function setChoices(select, choices, value) {
 
 /**
  * @param {string} label
- * @param {HTMLElement} control It has an id.
+ * @param {HTMLElement} control It must have an id.
  * @param {string} [help]
  */
 export function labelled(label, control, help) {

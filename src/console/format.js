@@ -1,4 +1,4 @@
-/** Numbers and times, for reading. What is unknown is a dash. */
+/** Formats numbers and times for display. An unknown value is shown as a dash. */
 
 export const UNKNOWN = "–";
 
@@ -39,7 +39,7 @@ export function bytes(size) {
 }
 
 /**
- * In the browser's zone; the time alone if it is today.
+ * Formats a time in the browser's zone, without the date if it is today.
  * @param {?string | number} time
  */
 export function moment(time) {

@@ -1,4 +1,4 @@
-/** Colours SQL. */
+/** Highlights the syntax of SQL. */
 
 import { h } from "./dom.js";
 

@@ -1,4 +1,4 @@
-/** Who reads whom, from the sources on the left. */
+/** Draws the graph of which tables read which, with the sources on the left. */
 
 import { pathOf } from "./api.js";
 import { h, svg } from "./dom.js";
@@ -16,7 +16,7 @@ const [BOX_WIDTH, BOX_HEIGHT, STEP_X, STEP_Y, LONGEST_LABEL] = [250, 46, 330, 58
  */
 
 /**
- * Column by column, each box as near as it can be to its first input.
+ * Places the boxes column by column, each as near as possible to its first input.
  * @param {import("./api.js").Status} status
  */
 function arrange({ sources, tables }) {

@@ -5,7 +5,7 @@ import { byId, h, show } from "./dom.js";
 import { editorPage } from "./editor.js";
 import { labelled } from "./fields.js";
 import { overviewPage } from "./overview.js";
-import { notePulse } from "./pulse.js";
+import { addSamples } from "./samples.js";
 import { sourcePage } from "./source.js";
 import { tablePage } from "./table.js";
 import { card, empty, notice } from "./widgets.js";
@@ -13,9 +13,9 @@ import { card, empty, notice } from "./widgets.js";
 const INTERVAL_MS = 1000;
 const THEME = "freshet-theme";
 
-/** Rises with each drawing, so that a slow one cannot overwrite a later one. */
-let turn = 0;
-/** What the page holds: an address, or else "token" or nothing. */
+/** Numbers the draws, so that a slow draw cannot overwrite a later one. */
+let latestDraw = 0;
+/** The address that the page shows; "token" for the sign-in form; or empty. */
 let drawn = "";
 
 function route() {
@@ -64,20 +64,20 @@ function askForToken() {
   drawn = "token";
 }
 
-/** @param {number} mine */
-async function drawPage(mine) {
+/** @param {number} thisDraw */
+async function drawPage(thisDraw) {
   const [address, parts] = [location.hash || "#/", route()];
   /** @type {import("./api.js").Status} */
   const status = await call("status");
-  notePulse(status);
+  addSamples(status);
   const { reason, hint } = status.worker;
   const trouble = reason && notice("bad", { message: "The worker is unwell", detail: reason, hint });
-  if (mine === turn) show(byId("banner"), trouble);
+  if (thisDraw === latestDraw) show(byId("banner"), trouble);
   show(byId("worker"), `${status.worker.name}, version ${status.worker.version}`);
   const isForm = parts[0] === "new" || parts[2] === "edit";
-  if (mine !== turn || (isForm && drawn === address)) return;
+  if (thisDraw !== latestDraw || (isForm && drawn === address)) return;
   const content = h("div", { class: "stack" }, await pageFor(status, parts));
-  if (mine !== turn) return;
+  if (thisDraw !== latestDraw) return;
   const page = byId("page");
   const subjectOf = (/** @type {string} */ hash) =>
     hash
@@ -95,17 +95,17 @@ async function drawPage(mine) {
 }
 
 async function draw() {
-  const mine = ++turn;
+  const thisDraw = ++latestDraw;
   try {
-    if (drawn !== "token" && !(document.hidden && drawn)) await drawPage(mine);
+    if (drawn !== "token" && !(document.hidden && drawn)) await drawPage(thisDraw);
     else if (drawn === "token") show(byId("banner"));
   } catch (error) {
     const hint = "The console keeps trying. What it shows may be out of date.";
-    if (mine !== turn) return;
+    if (thisDraw !== latestDraw) return;
     if (error instanceof ApiError && error.status === 401) askForToken();
     else show(byId("banner"), notice("bad", { ...faultOf(error), hint }));
   }
-  setTimeout(() => mine === turn && draw(), INTERVAL_MS);
+  setTimeout(() => thisDraw === latestDraw && draw(), INTERVAL_MS);
 }
 
 function toggleTheme() {

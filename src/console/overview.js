@@ -1,9 +1,9 @@
-/** The page of everything. */
+/** Draws the overview page, which lists every source and table. */
 
 import { h } from "./dom.js";
 import { bytes, count, duration, moment } from "./format.js";
 import { lineage } from "./lineage.js";
-import { rateOf } from "./pulse.js";
+import { rateOf } from "./samples.js";
 import { card, empty, figures, grid, healthBadge, link, notice, toneOfHealth } from "./widgets.js";
 
 /** @param {import("./api.js").Table} table */

@@ -1,9 +1,9 @@
-/** The page of a source. */
+/** Draws the page of a source. */
 
 import { call, pathOf } from "./api.js";
 import { h } from "./dom.js";
 import { bytes, count, duration, moment } from "./format.js";
-import { rateOf } from "./pulse.js";
+import { rateOf } from "./samples.js";
 import {
   card,
   codeCard,

@@ -1,4 +1,4 @@
-/** The page of a dynamic table. Each tab fetches only what it shows. */
+/** Draws the page of a dynamic table. Each tab fetches only what it shows. */
 
 import { refresh, tableActions } from "./actions.js";
 import { call, faultOf, pathOf } from "./api.js";
@@ -6,7 +6,7 @@ import { chart } from "./chart.js";
 import { definitionOf } from "./definition.js";
 import { h } from "./dom.js";
 import { UNKNOWN, bytes, count, duration, moment } from "./format.js";
-import { rateOf, samplesOf } from "./pulse.js";
+import { rateOf, samplesOf } from "./samples.js";
 import {
   badge,
   button,
@@ -32,7 +32,7 @@ const PAGE_ROWS = 50;
 
 /** @type {Tab} */
 async function definitionTab({ table, status }) {
-  /** @param {string} name Of a source, a table, or a relation of the target. */
+  /** @param {string} name The name of a source, a table, or a relation of the target. */
   const relation = (name) => {
     const kind = /** @type {const} */ (["sources", "tables"]).find((list) =>
       [...status[list]].some((subject) => subject.name === name),
@@ -66,13 +66,13 @@ async function dataTab({ path, page }) {
   const { columns, rows } = await call(
     `${path}/rows?limit=${PAGE_ROWS + 1}&offset=${page * PAGE_ROWS}`,
   );
-  const turn = (/** @type {number} */ by) => () => (location.hash = `#/${path}/data/${page + by}`);
+  const go = (/** @type {number} */ by) => () => (location.hash = `#/${path}/data/${page + by}`);
   const controls = h(
     "div",
     { class: "row" },
     h("span", { class: "muted" }, `Page ${page + 1}`),
-    button("Previous", turn(-1), { disabled: page === 0 }),
-    button("Next", turn(1), { disabled: rows.length <= PAGE_ROWS }),
+    button("Previous", go(-1), { disabled: page === 0 }),
+    button("Next", go(1), { disabled: rows.length <= PAGE_ROWS }),
   );
   return [card(["Data", controls], rowsGrid({ columns, rows: rows.slice(0, PAGE_ROWS) }))];
 }
@@ -100,7 +100,7 @@ async function partitionsTab({ table, path }) {
 }
 
 /**
- * An operator that several read is spelt out under the first.
+ * An operator with several parents is shown in full only under the first.
  * @type {Tab}
  */
 async function planTab({ table }) {

@@ -1,4 +1,4 @@
-/** The parts that pages are made of. */
+/** Builds the parts that pages are made of, such as cards, grids and dialogs. */
 
 import { faultOf, pathOf } from "./api.js";
 import { byId, h, show } from "./dom.js";
@@ -6,7 +6,7 @@ import { highlight } from "./highlight.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
-/** @param {string} state Of a source, table, partition or refresh. */
+/** @param {string} state The state of a source, table, partition or refresh. */
 export function toneOf(state) {
   if (["running", "active", "succeeded"].includes(state)) return "good";
   if (["failed", "blocked", "incomplete", "doubtful"].includes(state)) return "bad";
@@ -19,7 +19,7 @@ export function badge(state) {
 }
 
 /**
- * What is unwell never looks well, whatever its state is called.
+ * An unhealthy source or table is never green, whatever its state is.
  * @param {import("./api.js").Health} subject
  */
 export function toneOfHealth({ state, healthy }) {
@@ -64,7 +64,7 @@ export function notice(tone, { message, detail, hint }) {
 }
 
 /**
- * What is wrong with it, if anything.
+ * Returns a notice that says what is wrong with a source or table, if anything is.
  * @param {import("./api.js").Summary} subject
  */
 export function trouble(subject) {
@@ -73,7 +73,7 @@ export function trouble(subject) {
 }
 
 /**
- * @param {string[]} headings One that begins with "#" is over numbers.
+ * @param {string[]} headings A leading "#" marks a column of numbers.
  * @param {Child[][]} rows
  * @param {Child} whenEmpty
  */
@@ -170,9 +170,9 @@ export function codeCard(title, text, isSql = true) {
 }
 
 /**
- * Asks, and then acts. A refusal is shown in the dialog, which stays open.
+ * Asks for confirmation, and then acts. An error is shown in the dialog, which stays open.
  * @param {{title: string, body: Child, verb?: string, tone?: string, act?: () => Promise<unknown>}} question
- * @returns {Promise<void>} Once it has closed.
+ * @returns {Promise<void>} Resolves when the dialog has closed.
  */
 export function ask({ title, body, verb, tone = "", act }) {
   const outcome = h("div", { role: "alert" });
@@ -199,15 +199,15 @@ export function ask({ title, body, verb, tone = "", act }) {
 }
 
 /**
- * Acts at once, and tells how it went.
- * @param {string} news
+ * Waits for an action that has started, and shows whether it succeeded.
+ * @param {string} message
  * @param {Promise<unknown>} action
  */
-export async function report(news, action) {
+export async function report(message, action) {
   toast("Working…");
   try {
     await action;
-    toast(news);
+    toast(message);
   } catch (error) {
     byId("toast").replaceChildren();
     await ask({ title: "That did not work", body: notice("bad", faultOf(error)) });

@@ -1,4 +1,4 @@
-/* Bags and counts as state values. */
+/* Updates bags and counts that are stored as the values of a map. */
 #include "freshet/ops/bag.h"
 
 void bag_add(Bytes bag, BagItem item, Buf *out)

@@ -1,10 +1,10 @@
 /*
- * A set-returning function, called for each input row. No state: a retraction yields the rows that
- * its insertion did, or fails as it did.
+ * This operator calls a set-returning function for each input row. It has no state: a retraction
+ * yields the same rows as its insertion did, or fails in the same way.
  *
- * A call that fails must leave no rows behind, yet a long one cannot be held until it ends. So a
- * call first runs into the room that is left in the slice. If it succeeds but did not fit, it runs
- * again, and this time emits slices as they fill.
+ * A call that fails must emit no rows, but the rows of a long call cannot all be buffered. So a
+ * call first runs into the space that is left in the output slice, and drops what does not fit. If
+ * it succeeds but did not fit, it runs again, and this time emits each slice as it fills.
  */
 #include "freshet/expr/set_function.h"
 #include "freshet/ops/op.h"
@@ -18,7 +18,7 @@ typedef struct Expansion {
     Value *row; /* the input's columns, the function's, and the ordinality */
     size_t input_width;
     int64_t weight;
-    int64_t yielded; /* by this call */
+    int64_t yielded; /* rows returned so far by the current call */
     bool streaming;
 } Expansion;
 

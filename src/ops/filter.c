@@ -1,4 +1,7 @@
-/* WHERE and HAVING. No state: a retraction passes exactly when its insertion did. */
+/*
+ * This operator implements WHERE and HAVING. It has no state, because a retraction passes exactly
+ * when its insertion did.
+ */
 #include "freshet/ops/op.h"
 
 static void filter_push(Op *op, size_t input, const Delta *delta)

@@ -1,7 +1,9 @@
 /*
- * Parking keeps the operators' promise. While an id is missing, a row's insertion and its
- * retraction both stop at the same place, where they cancel. The moment it is known, all that
- * waited for it is released, before anything else can pass.
+ * Parks the rows that need an unknown id, and releases them when the id is supplied.
+ *
+ * Parking keeps the guarantee that a row is retracted only after it was inserted. While an id is
+ * missing, a row's insertion and its retraction are parked under the same key, where they cancel.
+ * Once the id is known, every row that waited for it is released before any other row can pass.
  */
 #include "freshet/ops/ids.h"
 
@@ -77,7 +79,7 @@ uint64_t pipeline_wanted_count(const Pipeline *pipeline)
     return pipeline->ids.tail - pipeline->ids.head;
 }
 
-/* An entry borrows from its key, so the key can be had back. */
+/* The entry points into its key, so that key_of_entry can recover the key. */
 static IdEntry entry_of_key(Bytes key)
 {
     take_byte(&key);

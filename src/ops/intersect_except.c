@@ -1,9 +1,9 @@
 /*
- * INTERSECT and EXCEPT, with and without ALL.
+ * This operator implements INTERSECT and EXCEPT, with and without ALL.
  *
- * Under the key form of a whole row it stores how often each input has that row, and the bag of the
+ * The whole row is the key. Under it are stored how many copies each input has, and the bag of the
  * left input's spellings. The counts give the row's weight in the result, and the least spelling is
- * the one shown. A change costs one lookup, however many copies there are.
+ * the one that is output. A change costs one lookup, however many copies there are.
  */
 #include "freshet/ops/bag.h"
 #include "freshet/ops/op.h"
@@ -33,7 +33,7 @@ static void overlap_close(Op *op)
     buf_free(&((OverlapOp *)op)->bag);
 }
 
-/* The row as the result has it; of weight 0 if it does not. */
+/* Returns the row as it appears in the result, with a weight of 0 if it does not appear. */
 static BagItem result_of(OverlapPlan plan, Tally tally)
 {
     int64_t left = tally.counts[LEFT], right = tally.counts[RIGHT];

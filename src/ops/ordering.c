@@ -1,4 +1,4 @@
-/* The keys of partitions and of rows within them, and the agenda of partitions. */
+/* Encodes partition keys and sort keys, and keeps the set of partitions that need a flush. */
 #include "ordering.h"
 
 void ordering_put_partition(const Op *op, const Ordering *ordering, const Delta *delta, size_t row,

@@ -1,4 +1,4 @@
-/* What the operators that keep partitions in order share. */
+/* Declares what the operators that keep sorted partitions (top, window and copies) share. */
 #pragma once
 
 #include "freshet/ops/op.h"
@@ -15,7 +15,10 @@ void ordering_put_keys(const Op *op, const OrderKey *keys, size_t count, const D
 /* Copies a row that was borrowed from an index into `holder`, which it must not point into. */
 void index_row_hold(IndexRow *row, Buf *holder);
 
-/* The partitions that have work left for the flush. It is state, since there may be any number. */
+/*
+ * The partitions that have work left for the flush. There may be any number, so they are kept in
+ * state.
+ */
 typedef struct Agenda {
     Index *index;
     Buf latest;
@@ -24,7 +27,7 @@ typedef struct Agenda {
 
 void agenda_add(Agenda *agenda, Bytes partition);
 
-/* Removes one partition, whose key lasts until the next call. False if none is left. */
+/* Removes one partition, whose key is valid until the next call. Returns false if none is left. */
 bool agenda_take(Agenda *agenda, Bytes *partition);
 void agenda_free(Agenda *agenda);
 

@@ -1,4 +1,4 @@
-/* A slice ends at DELTA_ROWS rows, or sooner if they are large. */
+/* Buffers output rows, and emits them every DELTA_ROWS rows, or sooner if they are large. */
 #include "output_buffer.h"
 
 enum { SLICE_BYTES = 4 << 20 };

@@ -6,14 +6,17 @@
 /* Set `op`, and zero the rest. */
 typedef struct Outbox {
     Op *op;
-    Arena columns; /* of the delta */
-    Arena rows;    /* that its values borrow from */
+    Arena columns; /* holds the delta's arrays */
+    Arena rows;    /* holds the bytes that the delta's values point to */
     Delta delta;
 } Outbox;
 
-/* The row's exact form is `front` and then `back`. Both are copied. A weight of 0 does nothing. */
+/*
+ * Adds the row whose encoding is `front` followed by `back`, copying both. A weight of 0 adds
+ * nothing.
+ */
 void outbox_put(Outbox *outbox, Bytes front, Bytes back, int64_t weight);
 
-/* Emits what is left. */
+/* Emits the rows that are still buffered. */
 void outbox_send(Outbox *outbox);
 void outbox_free(Outbox *outbox);

@@ -1,10 +1,10 @@
 /*
- * Builds operators from a plan, and gives them what they share: the way to their parents, names for
- * their state, and the set of failing rows.
+ * Builds the operators of a plan, and provides what they share: sending deltas to their parents,
+ * naming their state, and the set of failing rows.
  *
  * That set is a map from (message, row as text) to a count. Retracting a row makes the same
- * expression fail in the same way, which subtracts it again: so a table heals when the row is
- * corrected.
+ * expression fail in the same way, which subtracts the row again. So a table recovers by itself
+ * when the row is corrected.
  */
 #include "freshet/base/memory.h"
 #include "freshet/ops/bag.h"
@@ -20,7 +20,7 @@ static const OpClass *const registry[PLAN_KIND_COUNT] = {
     [PLAN_COPIES] = &op_copies,       [PLAN_JOIN] = &op_join,
 };
 
-/* One operator for each node, however many read it. */
+/* Creates one operator for each plan node, even if the node has several parents. */
 static void add_ops(Pipeline *pipeline, const PlanNode *root)
 {
     Arena *arena = &pipeline->arena;

@@ -1,14 +1,14 @@
-/* What the files that make up a pipeline share. Operators need only op.h. */
+/* Declares what pipeline.c, ids.c and profile.c share. Operators need only op.h. */
 #pragma once
 
 #include "freshet/ops/op.h"
 
 typedef struct Ids {
     IdLookup lookup;
-    Map *known;    /* an id's key to the id */
-    Map *highest;  /* a mapping's name to (id, value) */
-    Index *parked; /* (operator, id's key) to that operator's input rows */
-    Index *queue;  /* the keys that are wanted, numbered from `head` up to `tail` */
+    Map *known;    /* maps an id's key to the id */
+    Map *highest;  /* maps a mapping's name to its highest (id, value) */
+    Index *parked; /* maps (operator, id's key) to that operator's parked input rows */
+    Index *queue;  /* the keys of unknown ids, numbered from `head` up to `tail` */
     uint64_t head, tail;
     Buf prefix, encoded;
 } Ids;

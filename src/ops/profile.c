@@ -1,4 +1,7 @@
-/* An operator's state is found by the way that its names begin. */
+/*
+ * Profiles a pipeline's operators. Each one's state is found by the prefix of its structures'
+ * names.
+ */
 #include "freshet/ops/profile.h"
 
 #include "pipeline_internal.h"

@@ -1,4 +1,7 @@
-/* A SELECT list. No state, and a column that is merely passed on is not copied. */
+/*
+ * This operator evaluates a SELECT list. It has no state, and does not copy a column that it only
+ * passes on.
+ */
 #include "freshet/ops/op.h"
 
 static void project_push(Op *op, size_t input, const Delta *delta)

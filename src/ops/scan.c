@@ -1,4 +1,4 @@
-/* Operators that compute nothing: a source's changes, UNION ALL, and constant rows. */
+/* These operators compute nothing: they emit a source's changes, UNION ALL, or constant rows. */
 #include "freshet/ops/op.h"
 #include "freshet/state/map.h"
 
@@ -13,7 +13,7 @@ const OpClass op_union = { .size = sizeof(Op), .push = pass_on };
 
 typedef struct ValuesOp {
     Op op;
-    Map *emitted; /* holds one key once the rows are out */
+    Map *emitted; /* holds one key once the rows have been emitted */
 } ValuesOp;
 
 static void values_open(Op *op)

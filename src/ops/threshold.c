@@ -1,12 +1,14 @@
 /*
- * A filter that compares a column with a value that moves, such as `now() - interval '1 hour'`.
+ * This operator is a filter that compares a column with a moving bound, such as `now() - interval
+ * '1 hour'`.
  *
- * All rows are kept in an index by that column. When the bound moves, its old and new values cut
- * the index into five stretches: below both, at the lower, between, at the higher, above both. The
- * rows of a stretch all passed or all did not, and the same holds afterwards, so only the stretches
- * that change are walked: the work is the rows that enter or leave.
+ * All rows are kept in an index, sorted by that column. When the bound moves, its old and new
+ * values divide the index into five ranges: below both, equal to the lower, between them, equal to
+ * the higher, and above both. Within a range, either all rows pass or none does, both before and
+ * after the move. Only the ranges whose answer changes are read, so the work is proportional to the
+ * rows that enter or leave the result.
  *
- * The bound moves at the flush. Until then rows meet the old one.
+ * The bound moves at the flush. Until then, rows are compared with the old bound.
  */
 #include "freshet/ops/bag.h"
 #include "freshet/ops/op.h"
@@ -106,7 +108,8 @@ static void threshold_push(Op *op, size_t input, const Delta *delta)
 static void walk(ThresholdOp *self, Bytes from, Bytes end, int64_t sign)
 {
     const Schema *schema = &self->op.plan->schema;
-    Arena slices[2] = { 0 }; /* one for this slice, and one for the row that it starts after */
+    /* one for this slice, and one for the last row of the previous slice */
+    Arena slices[2] = { 0 };
     IndexRow row = { .order = from, .payload = nothing };
     IndexSeek seek = INDEX_AT_OR_AFTER;
     for (size_t slice = 0, count = DELTA_ROWS; count == DELTA_ROWS; slice++) {
@@ -128,7 +131,7 @@ static void walk(ThresholdOp *self, Bytes from, Bytes end, int64_t sign)
     arena_free(&slices[1]);
 }
 
-/* No key begins with another, so this falls between `key` and all the keys above it. */
+/* No key is a prefix of another, so the result sorts between `key` and every greater key. */
 static Bytes just_above(Arena *arena, Bytes key)
 {
     return bytes_of(memcpy(arena_zalloc(arena, key.len + 1), key.data, key.len), key.len + 1);
@@ -140,7 +143,7 @@ static void move_bound(ThresholdOp *self, Bytes before, Bytes after)
     bool rises = bytes_compare(before, after) < 0;
     Bytes high = rises ? after : before, low = rises ? before : after;
     bool alone = low.len == 0;
-    /* Each stretch starts at one of these, which stands to both bounds as its rows do. */
+    /* Each range starts at one of these keys, which compares with both bounds as its rows do. */
     const Bytes starts[] = {
         nothing, low, alone ? low : just_above(scratch, low), high, just_above(scratch, high),
         nothing

@@ -1,18 +1,19 @@
 /*
- * TopN, deduplication, LIMIT and OFFSET: the rows whose rank lies between two bounds.
+ * This operator implements TopN, deduplication, LIMIT and OFFSET: it outputs the rows whose rank
+ * lies between two bounds.
  *
  * Every row is kept in order, since any may be promoted. No rank is stored. Instead a partition has
- * a cut for each bound: a place in the order, and the count of what lies before it. A change beyond
- * a cut costs one comparison. A change before it alters the count, and the cut then steps over its
- * neighbours until the count is right again. So the cost depends on neither bound:
+ * a cut for each bound: a position in the order, and the count of what lies before it. A change
+ * beyond a cut costs one comparison. A change before it alters the count, and the cut then steps
+ * over its neighbours until the count is right again. So the cost depends on neither bound:
  *
  *   top 2      a b | c d       insert A:   A a b | c d       A a | b c d, which retracts b
  *
- * The output is what lies before the last cut and not before the other, at every moment. Whoever
- * wants the ranks themselves puts a window over it.
+ * At every moment, the output is the rows before CUT_LAST and not before CUT_SKIPPED. If the query
+ * needs the ranks themselves, the planner puts a window operator above this one.
  *
- * Under rank and dense_rank a cut steps over whole groups of peers. Updating a leader could let a
- * huge group in and throw it out again, so those cuts move only at the flush.
+ * Under rank and dense_rank, a cut steps over whole groups of peers. Updating a leading row could
+ * let a huge group in and then push it out again, so those cuts move only at the flush.
  */
 #include "freshet/ops/bag.h"
 #include "ordering.h"
@@ -26,8 +27,9 @@ typedef struct Cut {
     int64_t limit;
     int64_t count; /* of the rows before it; under dense_rank, of the groups */
     IndexRow
-        edge;   /* lesser rows are before the cut, and `weight` copies of this one or its peers */
-    Buf holder; /* of the edge */
+        /* before the cut lie all lesser rows, and `weight` copies of this row or its peers */
+        edge;
+    Buf holder; /* owns the edge's bytes */
 } Cut;
 
 typedef struct TopOp {
@@ -37,12 +39,13 @@ typedef struct TopOp {
     Index *rows;
     Map *stored_cuts;
     Map *
-        sizes; /* by_peers: (cut, partition, peers) to the rows in a group that is before the cut */
+        /* with by_peers: maps (cut, partition, peers) to the size of a group before the cut */
+        sizes;
     Agenda agenda;
     Outbox outbox;
-    MapKey partition;    /* the one at hand, */
-    Cut cuts[CUT_COUNT]; /* and its cuts, */
-    bool moved;          /* which differ from the stored ones */
+    MapKey partition;    /* the current partition */
+    Cut cuts[CUT_COUNT]; /* its cuts */
+    bool moved;          /* whether they differ from the stored cuts */
     Buf encoded, key, scratch;
 } TopOp;
 
@@ -126,7 +129,7 @@ static int64_t copies_shown(const TopOp *self, const IndexRow *row, int64_t copi
     return MAX(shown, 0);
 }
 
-/* Emits what follows when `cut` goes from having `had` of the row's copies to having `has`. */
+/* Emits the change in output when the row's copies before `cut` go from `had` to `has`. */
 static void emit_crossing(TopOp *self, const Cut *cut, const IndexRow *row, int64_t had,
                           int64_t has)
 {
@@ -227,7 +230,10 @@ static void move_by_groups(TopOp *self, Cut *cut, int direction)
     }
 }
 
-/* The moves that narrow the output go first, so that rows which only pass through are not shown. */
+/*
+ * Moves both cuts until their counts are right. The moves that shrink the output go first, so that
+ * a row which only passes between the cuts is never emitted.
+ */
 static void settle(TopOp *self)
 {
     void (*move)(TopOp *, Cut *, int) = self->by_peers ? move_by_groups : move_by_rows;
@@ -241,7 +247,7 @@ static void settle(TopOp *self)
         save_cuts(self);
 }
 
-/* Counts a change to a row that now has `copies`. */
+/* Updates the cut's count for a change to a row, of which there are now `copies`. */
 static void count_change(TopOp *self, Cut *cut, const IndexRow *change, int64_t copies)
 {
     int64_t has = copies_before(self, cut, change, copies);

@@ -1,6 +1,6 @@
 /*
- * A subcommand is a struct: main() parses the arguments by its table of flags, and writes --help
- * from the same table.
+ * Each subcommand is described by a Command. main() parses the arguments with the command's table
+ * of flags, and writes --help from the same table.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ typedef struct Command {
     const char *name;
     const char *operands; /* "[DEFS]", or NULL for a command that takes none */
     const char *summary;
-    const Flag *flags; /* ends with a zeroed one */
+    const Flag *flags; /* ends with a zeroed flag */
     /* main() prints `err` if the command sets it. */
     ExitStatus (*run)(const Args *args, Error *err);
 } Command;
@@ -50,6 +50,8 @@ const char *args_get_nth(const Args *args, const char *name, size_t nth);
 /* The `nth` operand, from 0, or NULL. */
 const char *args_operand(const Args *args, size_t nth);
 
-/* Loads the definitions that the operands name; without any, or `args`, those of the worker file.
+/*
+ * Loads the definitions that the operands name. If there are no operands, or `args` is NULL, loads
+ * those that the worker file lists.
  */
 Project *args_project(const Args *args, const Config *config, Error *err);

@@ -1,7 +1,10 @@
 /*
- * A few byte strings with weights, sorted, encoded as one state value: (weight, length, bytes)...
- * An empty bag is no bytes. Changing one copies it, so it suits the spellings of one value or the
- * changes to one key, and no more.
+ * A bag is a small sorted multiset of byte strings with weights, encoded as one state value:
+ * (weight, length, bytes) for each item. An empty bag has no bytes.
+ *
+ * Every change copies the whole bag, so it suits only a few items, such as the changes to one key
+ * or the spellings of one value. Spellings are the different forms of equal values, such as 1.0 and
+ * 1.00.
  */
 #pragma once
 

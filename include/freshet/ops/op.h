@@ -1,11 +1,11 @@
 /*
- * What an operator is. Operators turn deltas into deltas, and never touch the network.
+ * Defines the interface of operators, which turn deltas into deltas and never use the network.
  *
- * They are push-driven: an operator hands its output to op_emit as often as it likes, so a change
- * that fans out streams through bounded memory. Every operator keeps one promise, and may rely on
- * it from its inputs: a row is retracted only after it was inserted.
+ * Operators are push-driven. An operator may call op_emit any number of times for one input, so a
+ * change that fans out needs only bounded memory. Every operator guarantees that it retracts a row
+ * only after inserting it, and may assume the same of its inputs.
  *
- * Adding one takes a file, a row in pipeline.c's registry, and a planner rule.
+ * To add an operator, write its file, add it to the registry in pipeline.c, and add a planner rule.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ typedef struct OpClass {
     void (*open)(Op *op);
     /* `delta` is not empty, and is borrowed for this call. */
     void (*push)(Op *op, size_t input, const Delta *delta);
-    /* Ends the step: emits all that was held back. The inputs have been flushed. */
+    /* Ends the step by emitting everything that was held back. The inputs are already flushed. */
     void (*flush)(Op *op);
     void (*close)(Op *op);
 } OpClass;
@@ -56,34 +56,43 @@ extern const OpClass op_union;
 extern const OpClass op_values;
 extern const OpClass op_window;
 
-/* The operator's own state. */
+/* These return a map or an index that is private to the operator. */
 Map *op_map(Op *op, const char *name);
 Index *op_index(Op *op, const char *name);
 
-/* The store may evict during the call, so neither `delta` nor the caller may borrow from state. */
+/*
+ * Sends `delta` to the operator's parents. The store may evict during the call, so neither `delta`
+ * nor the caller may hold bytes borrowed from state.
+ */
 void op_emit(Op *op, const Delta *delta);
 
-/* For a caller that does borrow. Until it returns, state can outgrow the budget. */
+/*
+ * Like op_emit, but pins the store, so borrowed bytes stay valid. State may exceed the memory
+ * budget until it returns.
+ */
 void op_emit_borrowing(Op *op, const Delta *delta);
 
 /*
- * Lets the store keep to its budget during long work; call it for every row. It ends all borrowing
- * from maps and indexes.
+ * Lets the store evict during long work, so that it stays within its budget. Call it once for each
+ * row. It invalidates all bytes borrowed from maps and indexes.
  */
 void op_breathe(Op *op);
 
-/* Adds a row to the failing rows, or with a negative weight takes it away again. */
+/* Adds a row to the pipeline's failing rows or, with a negative weight, removes it again. */
 void op_fail(Op *op, const Schema *schema, const Value *row, int64_t weight, const char *message);
 
 /* Starts evaluating expressions over a delta of the first input. */
 Eval op_eval(Op *op, const Delta *input);
 
-/* If the evaluation failed on that row of its input, deals with it as below and returns true. */
+/*
+ * If the evaluation failed on that input row, passes the row to op_fail, or parks it if it only
+ * lacks an id, and returns true.
+ */
 bool op_set_aside(Op *op, const Eval *eval, size_t row);
 
 /*
- * Emits `output`, which has a row for each of the evaluation's. Rows that failed go to op_fail
- * instead, and those that lack an id are pushed again when it is known; with a `condition`, only
- * rows where it is true are emitted.
+ * Emits `output`, which has one row for each row of the evaluation's input. Rows that failed go to
+ * op_fail instead, and rows that lack an id are pushed again once it is known. With a `condition`,
+ * only the rows where it is true are emitted.
  */
 void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const Delta *output);

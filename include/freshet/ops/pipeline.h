@@ -1,8 +1,9 @@
 /*
- * One table's operators: source deltas go in, the result's deltas come out.
+ * A pipeline is one table's operators. Deltas of its sources go in, and deltas of its result come
+ * out.
  *
- * A step is any number of pushes and then a flush. Operators may hold changes back until the flush,
- * so only then is the output whole and the state fit for a checkpoint.
+ * A step is any number of pushes followed by a flush. Operators may hold changes back until the
+ * flush, so only after it is the output complete and the state ready for a checkpoint.
  */
 #pragma once
 
@@ -16,7 +17,7 @@ typedef struct PipelineOptions {
     const PlanNode *plan;
     const Zone *zone;
     Store *store;
-    const char *prefix; /* of the names of its state, which it resumes from */
+    const char *prefix; /* the prefix of its structures' names; it resumes from what they hold */
     /* The delta is borrowed for the call. */
     void (*emit)(void *context, const Delta *delta);
     void *context;
@@ -25,7 +26,10 @@ typedef struct PipelineOptions {
 Pipeline *pipeline_new(const PipelineOptions *options);
 void pipeline_free(Pipeline *pipeline);
 
-/* Whether a change makes only a few changes to state, so that it can do without eviction. */
+/*
+ * Whether each input change makes only a few changes to state, so that the pipeline can run while
+ * the store is pinned.
+ */
 bool pipeline_is_modest(const Pipeline *pipeline);
 
 /*
@@ -39,7 +43,10 @@ void pipeline_flush(Pipeline *pipeline);
 
 #define NO_CLOCK INT64_MIN
 
-/* Pushes the change of clock_source's row. `from_us` is NO_CLOCK the first time. */
+/*
+ * Pushes an update of the row of clock_source, which holds now(). `from_us` is NO_CLOCK the first
+ * time.
+ */
 void pipeline_move_clock(Pipeline *pipeline, int64_t from_us, int64_t to_us);
 
 /* A row that is left out of the result because an expression fails on it. */
@@ -51,8 +58,8 @@ typedef struct FailingRow {
 
 uint64_t pipeline_failure_count(const Pipeline *pipeline);
 
-/* Up to `limit` of the rows that fail at present, in `arena`. */
+/* Copies up to `limit` of the currently failing rows to `arena`, and returns their number. */
 size_t pipeline_failures(Pipeline *pipeline, size_t limit, Arena *arena, FailingRow **rows);
 
-/* Fails, describing one failing row, if there are any. */
+/* Fails if there are failing rows, with an error that describes one of them. */
 bool pipeline_check(Pipeline *pipeline, Error *err);

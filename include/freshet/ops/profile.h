@@ -1,4 +1,4 @@
-/* What each of a pipeline's operators has done, and holds. */
+/* Reports how many rows each operator of a pipeline has emitted, and how much state it holds. */
 #pragma once
 
 #include "freshet/ops/pipeline.h"
@@ -10,5 +10,5 @@ typedef struct OpProfile {
     Usage state;
 } OpProfile;
 
-/* One for each node of plan_list, in its order. */
+/* Returns a profile for each node of plan_list, in the same order. */
 OpProfile *pipeline_profile(const Pipeline *pipeline, Arena *arena);

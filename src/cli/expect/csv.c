@@ -1,4 +1,7 @@
-/* See csv.h. A quote has a meaning only at the start of a field, so `5" disk` is read as it is. */
+/*
+ * Reads CSV records. A quote is special only at the start of a field, so `5" disk` is read
+ * unchanged.
+ */
 #include "csv.h"
 
 #include "freshet/base/buf.h"

@@ -10,21 +10,21 @@ typedef struct CsvField {
 } CsvField;
 
 typedef struct CsvRecord {
-    size_t line; /* on which it begins, from 1 */
+    size_t line; /* the line on which it begins, from 1 */
     CsvField *fields;
     size_t field_count; /* at least one */
 } CsvRecord;
 
-/* A copy of it reads the same records again. */
+/* A copy of a reader reads the same records again. */
 typedef struct CsvReader {
     Bytes rest;
     size_t lines_read;
     char separator; /* 0 if each line is one field */
-    bool trims;     /* spaces around a field are no part of it */
+    bool trims;     /* spaces around a field are dropped */
 } CsvReader;
 
 /* Takes the next record, which is empty at the end of the text. `line` is set even on failure. */
 bool csv_take_record(CsvReader *csv, Arena *arena, CsvRecord *out, Error *err);
 
-/* Passes the rest of a line, whatever quotes it has. */
+/* Skips the rest of the line, ignoring quotes. */
 void csv_skip_line(CsvReader *csv);

@@ -1,7 +1,9 @@
 /*
- * Both sides are sorted by the key form of their rows, and then merged. Rows that are left over on
- * both sides may still be one row that is spelt in two ways. Such a pair does not pass, since the
- * spelling may be what the query got wrong, but it is reported with its cause.
+ * Compares a table with the file of `freshet replay --expect`, and prints the differences.
+ *
+ * Both sides are sorted by the key encoding of their rows, and then merged. A row that is left over
+ * on each side may be the same row, spelt in two ways. Such a pair still fails the comparison,
+ * because the spelling may be what the query got wrong, but it is reported with its cause.
  */
 #include "expect.h"
 
@@ -14,7 +16,9 @@
 
 enum { LISTED_ROWS = 20 };
 
-/* The rows that only one side has. Of the table's, no more are kept than could be paired or listed.
+/*
+ * The rows that only one side has. Of the table's rows, only as many are kept as could be paired or
+ * listed.
  */
 typedef struct Leftovers {
     ExpectedRow *items;
@@ -69,7 +73,10 @@ static uint64_t difference_count(const Comparison *comparison)
     return comparison->missing.count + comparison->extra.count;
 }
 
-/* `changed` is how a notation that agrees better with the table differs from the chosen one. */
+/*
+ * Reports that another notation would match the table better. `changed` has the bits in which that
+ * notation differs from the chosen one.
+ */
 static bool refuse_notation(const ExpectFile *file, const ExpectedRows *rows, unsigned changed,
                             Error *err)
 {
@@ -87,8 +94,8 @@ static bool refuse_notation(const ExpectFile *file, const ExpectedRows *rows, un
 }
 
 /*
- * The file's notation is the first in which all of it can be read. It is never chosen by what the
- * table holds, which would hide a query that swaps day and month.
+ * The file's notation is the first one in which the whole file can be read. The table's contents
+ * never decide it, because that would hide a query that swaps day and month.
  */
 static bool compare(const ExpectFile *file, RowCursor rows, Comparison *out, Error *err)
 {
@@ -123,7 +130,7 @@ static bool compare(const ExpectFile *file, RowCursor rows, Comparison *out, Err
     return chosen < NOTATION_COUNT;
 }
 
-/* One part of the verdict. Only its first lines are shown. */
+/* One section of the report. Only its first lines are shown. */
 typedef struct Findings {
     const char *label;
     uint64_t count;
@@ -165,7 +172,10 @@ static void note_spelling(const ExpectFile *file, const Comparison *comparison,
     }
 }
 
-/* Copies that are sorted by their loose keys. Their values are still those of the originals. */
+/*
+ * Returns copies of the rows, sorted by expect_loose_key. They share their values with the
+ * originals.
+ */
 static ExpectedRow *sort_loosely(const ExpectFile *file, const Leftovers *rows)
 {
     ExpectedRow *sorted = ARENA_NEW(file->arena, ExpectedRow, rows->kept + 1);
@@ -178,7 +188,7 @@ static ExpectedRow *sort_loosely(const ExpectFile *file, const Leftovers *rows)
     return sorted;
 }
 
-/* Takes out of both sides the rows that have a partner in another spelling. */
+/* Removes from both sides the pairs of rows that differ only in spelling. */
 static void pair_spellings(const ExpectFile *file, Comparison *comparison, Findings *unclear)
 {
     Leftovers *missing = &comparison->missing, *extra = &comparison->extra;

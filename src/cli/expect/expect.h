@@ -6,8 +6,8 @@
 enum { EXPECT_MAX_MB = 1024 };
 
 /*
- * The file is as COPY ... CSV HEADER writes it, or as a spreadsheet saves that (docs/replay.md).
- * Prints the verdict and the rows that differ. Fails if the file cannot be read as that table's, or
- * can be read in two ways.
+ * The file is in the format of COPY ... CSV HEADER, or as a spreadsheet saves that (see
+ * docs/replay.md). Prints whether the table is as expected, and the rows that differ. Fails if the
+ * file does not fit the table's columns, or can be read in two ways.
  */
 bool expect_compare(RowCursor rows, const char *path, bool *equal, Error *err);

@@ -1,6 +1,6 @@
 /*
- * Reads the CSV file of replay --expect. Its header is the first line that names all of the table's
- * columns, with whichever separator makes it do so. What stands above that line is a title.
+ * Reads the CSV file of `freshet replay --expect`. The header is the first line that names all of
+ * the table's columns with any of the known separators. Lines above it are skipped as a title.
  */
 #include "expect_internal.h"
 
@@ -21,7 +21,7 @@ enum { MAX_TITLE_LINES = 100, MAX_HEADER_BYTES = 256 * 1024 };
 typedef struct HeaderLine {
     CsvReader start;
     CsvRecord record;
-    size_t *fields; /* for each column; or NO_FIELD */
+    size_t *fields; /* the field number of each column, or NO_FIELD */
     size_t found;   /* how many columns it names */
 } HeaderLine;
 
@@ -44,7 +44,7 @@ static Bytes fold_name(Bytes name, Arena *arena)
     return bytes_of(kept, len);
 }
 
-/* Gives each column that has no field yet the free one of its name, if only one column has that. */
+/* Assigns each unused field to the unassigned column of the same name, if exactly one matches. */
 static void match_names(HeaderLine *header, const Bytes *columns, size_t column_count,
                         const Bytes *names, bool *taken)
 {
@@ -64,7 +64,7 @@ static void match_names(HeaderLine *header, const Bytes *columns, size_t column_
     }
 }
 
-/* `columns` has the table's names, and after them the same folded. */
+/* `columns` holds the table's column names, followed by the same names after fold_name. */
 static HeaderLine try_header(const ExpectFile *file, CsvReader start, const Bytes *columns)
 {
     Arena *arena = file->arena;
@@ -143,7 +143,9 @@ static bool is_column(const ExpectFile *file, size_t field)
     return false;
 }
 
-/* A column that is not compared could be one that the query has lost, so it is refused. */
+/*
+ * A field that matches no column is refused, because it could be a column that the query has lost.
+ */
 static bool adopt_header(ExpectFile *file, const HeaderLine *header, Error *err)
 {
     file->fields = header->fields;

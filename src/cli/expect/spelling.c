@@ -24,7 +24,8 @@ static Bytes without_spaces(Bytes text, Arena *arena)
 
 Bytes expect_fold(Bytes text, Arena *arena)
 {
-    enum { MOST_GROWTH = 3, MOST_BYTES = 1 << 20 }; /* of NFC, and of text worth normalising */
+    /* how much NFC can lengthen text, and the most text worth normalising */
+    enum { MOST_GROWTH = 3, MOST_BYTES = 1 << 20 };
     text = case_lower(without_spaces(text, arena), NULL, arena);
     if (utf8_length(text) == text.len || text.len > MOST_BYTES)
         return text;

@@ -1,4 +1,7 @@
-/* Reads one field: as PostgreSQL does, and numbers and dates also as spreadsheets write them. */
+/*
+ * Parses one field of the CSV file as PostgreSQL would. Numbers and dates may also be written as
+ * spreadsheets write them.
+ */
 #include <strings.h>
 
 #include "expect_internal.h"
@@ -22,7 +25,7 @@ bool expect_means_null(Bytes text)
            (text.len == strlen("null") && strncasecmp((const char *)text.data, "null", 4) == 0);
 }
 
-/* The length of the mark between thousands that `text` begins with, or 0. */
+/* The length of the thousands separator that `text` begins with, or 0. */
 static size_t thousands_mark(const char *text, Notation notation)
 {
     const char *const marks[] = {

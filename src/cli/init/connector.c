@@ -1,4 +1,7 @@
-/* What a Debezium connector's settings mean for its events. They hold passwords: none is shown. */
+/*
+ * Reads a Debezium connector's settings, and warns of the data that they lose. The settings include
+ * passwords, so no value is ever printed.
+ */
 #include <regex.h>
 #include <strings.h>
 
@@ -58,7 +61,9 @@ static bool setting_is(const json_t *connector, const char *name, const char *fa
     return strcasecmp(connector_setting(connector, name, fallback), value) == 0;
 }
 
-/* Debezium's lists are of regular expressions, each for a whole name in any case. */
+/*
+ * Debezium's lists hold regular expressions, each of which must match a whole name, ignoring case.
+ */
 static bool list_matches(const char *list, const char *name)
 {
     bool matches = false;
@@ -104,7 +109,10 @@ bool connector_captures(const json_t *connector, Name table)
     return captures;
 }
 
-/* A setting of the transform whose class has `class` in its name; NULL if there is no such one. */
+/*
+ * Returns a setting of the transform whose class name contains `class`, or NULL if there is no such
+ * transform.
+ */
 static const char *transform_setting(const json_t *connector, const char *class, const char *name,
                                      const char *fallback)
 {
@@ -128,7 +136,7 @@ static const char *flattener_setting(const json_t *connector, const char *name,
     return transform_setting(connector, "ExtractNewRecordState", name, fallback);
 }
 
-/* What to do about a NULL that is sent as the column's default; NULL if that does not happen. */
+/* Returns the remedy if the connector sends a column's default in place of NULL; otherwise NULL. */
 static const char *remedy_for_defaults(const json_t *connector)
 {
     const char *converter = connector_setting(connector, "value.converter", "");
@@ -236,7 +244,7 @@ static bool drops_deletes(const json_t *connector)
     const char *mode = flattener_setting(connector, "delete.tombstone.handling.mode", "");
     if (!mode || *mode)
         return mode && strcasecmp(mode, "drop") == 0;
-    /* The older pair of settings. */
+    /* Older versions of Debezium have these two settings instead. */
     return strcasecmp(flattener_setting(connector, "delete.handling.mode", ""), "drop") == 0 &&
            strcasecmp(flattener_setting(connector, "drop.tombstones", "true"), "true") == 0;
 }

@@ -1,4 +1,7 @@
-/* The text of the files. Freshet's own parser says what needs quotes, and checks the outcome. */
+/*
+ * Generates the text of the files that `freshet init` writes. It uses Freshet's own parser to find
+ * out which names need quotes, and to check the result.
+ */
 #include <strings.h>
 
 #include "freshet/base/log.h"
@@ -32,7 +35,7 @@ static const char *finish(Arena *arena, Buf *text)
     return copy;
 }
 
-/* As a libconfig string. */
+/* Quotes the text as a libconfig string. */
 static const char *quoted(Arena *arena, const char *text)
 {
     Buf out = { 0 };
@@ -101,7 +104,7 @@ static const char *spell_column(Arena *arena, const Config *config, const char *
     return spell(arena, name, is_plain(name) && accepts_columns(arena, config, probe));
 }
 
-/* NULL if the column is left out. */
+/* Returns the column's declaration, or NULL if the column is left out. */
 static const char *declare(Arena *arena, const Config *config, Sketch *table, SketchColumn *column)
 {
     if (!column->type)

@@ -1,4 +1,4 @@
-/* freshet init: writes a worker file, and a source for each upstream table. */
+/* `freshet init` writes a worker file, and a source for each upstream table. */
 #include "init_internal.h"
 
 #include <ctype.h>
@@ -23,14 +23,14 @@ typedef struct Init {
     const Args *args;
     Arena arena;
     const char *worker_path;
-    const char *folder; /* the worker file's */
+    const char *folder; /* the folder of the worker file */
     bool has_worker;
-    WorkerFile worker; /* the one to write, if there is none */
+    WorkerFile worker; /* the worker file to write, if none exists */
     Config config;
     json_t *connector;
-    const char **named; /* the operands, and NULL */
+    const char **named; /* the operands, followed by NULL */
     Sketches tables;
-    const char **stems; /* of the sources' files so far */
+    const char **stems; /* the file names, without ".conf", that are used so far */
     size_t stem_count;
 } Init;
 
@@ -39,7 +39,7 @@ static const char *flag_or(const Init *init, const char *name, const char *fallb
     return args_get(init->args, name) ? args_get(init->args, name) : fallback;
 }
 
-/* In a conninfo or a URL, other than as a placeholder. */
+/* Whether a conninfo or a URL contains a password that is not a placeholder. */
 static bool holds_password(const char *text)
 {
     for (const char *at = text; (at = strcasestr(at, "password"));) {
@@ -119,7 +119,10 @@ static bool prepare(Init *init, Error *err)
     return (!place || (init->connector = connector_load(place, err))) && plan_worker(init, err);
 }
 
-/* Only what a file's name or a topic's may hold, and not so as to hide the file. */
+/*
+ * Replaces the characters that a file or topic name cannot hold, and a leading dot or dash, with
+ * "_".
+ */
 static char *tamed(Arena *arena, const char *name)
 {
     char *text = arena_strdup(arena, name);
@@ -152,7 +155,7 @@ static bool read_database(Init *init, const char *conninfo, Error *err)
     return true;
 }
 
-/* As loading the new worker file will. */
+/* Expands placeholders, as loading the new worker file will. */
 static bool expand(Init *init, const char **text, Error *err)
 {
     return (*text = placeholders_expand(&init->arena, &init->config, true, *text, err)) != NULL;
@@ -226,7 +229,10 @@ static bool write_file(Init *init, const char *path, const char *text, Error *er
     return true;
 }
 
-/* Definitions hold no secrets, and the worker may run as another user. */
+/*
+ * The folders are not private, because definitions hold no secrets and the worker may run as
+ * another user.
+ */
 static bool make_folder(Arena *arena, const char *path, Error *err)
 {
     const char *parent = dirname(arena_strdup(arena, path));
@@ -266,14 +272,14 @@ static const char *sources_folder(Init *init)
     return beside_worker(init, "sources.d");
 }
 
-/* Some file systems do not tell cases apart. */
+/* Returns an unused file name for a source. Case is ignored, as some file systems ignore it. */
 static const char *unique_stem(Init *init, Name name)
 {
     const char *base = tamed(&init->arena, name.display), *stem = base;
     for (size_t i = 0, copies = 1; i < init->stem_count; i++) {
         if (strcasecmp(init->stems[i], stem) == 0) {
             stem = arena_printf(&init->arena, "%s-%zu", base, ++copies);
-            i = SIZE_MAX; /* and so again from the first */
+            i = SIZE_MAX; /* start again from the first name */
         }
     }
     return *ARENA_PUSH(&init->arena, init->stems, init->stem_count) = stem;
@@ -315,7 +321,7 @@ static bool write_sources(Init *init, Error *err)
     const char *folder = sources_folder(init);
     Error broken = { 0 };
     Project *project = config->definition_count ? args_project(NULL, config, &broken) : NULL;
-    error_clear(&broken); /* as they are, say, until the sources that they read are written */
+    error_clear(&broken); /* tables may be invalid until the sources that they read are written */
     size_t usable = 0;
     bool ok = make_folder(&init->arena, folder, err);
     for (size_t i = 0; ok && i < init->tables.count; i++)

@@ -1,4 +1,4 @@
-/* The parts of `freshet init`. */
+/* Declares what the files of `freshet init` share. */
 #pragma once
 
 #include <jansson.h>
@@ -6,29 +6,29 @@
 #include "freshet/catalog/config.h"
 #include "freshet/catalog/sketch.h"
 
-/* init_connector.c. A connector is its settings, or NULL if they are not known. */
+/* connector.c. A `connector` is the JSON object of its settings, or NULL if they are not known. */
 
-/* From Kafka Connect's URL for one, or from a JSON file. */
+/* Loads a connector's settings from its URL in Kafka Connect, or from a JSON file. */
 json_t *connector_load(const char *place, Error *err);
 
 const char *connector_setting(const json_t *connector, const char *name, const char *fallback);
 bool connector_captures(const json_t *connector, Name table);
 
-/* Leaves out the columns that the connector does, and warns of the values that it loses. */
+/* Leaves out the columns that the connector excludes, and warns of values that it would lose. */
 void connector_review_table(const json_t *connector, Arena *arena, Sketch *table);
 
-/* Logs what it loses of every table. */
+/* Logs a warning for each setting that loses data from every table. */
 void connector_review(const json_t *connector);
 
-/* init_topics.c */
+/* topics.c */
 
 /* Samples the topics that begin with the prefix, and those among `named`, which ends with NULL. */
 bool sketch_topics(const KafkaConfig *kafka, const char *const *named, Arena *arena, Sketches *out,
                    Error *err);
 
-/* init_text.c. The texts live in `arena`. */
+/* file_text.c. The texts are allocated in `arena`. */
 
-/* NULL, with a warning, if Freshet would not accept the source. */
+/* Returns a source's .conf file; or NULL, with a warning, if Freshet would not accept it. */
 const char *source_file_text(Arena *arena, const Config *config, const json_t *connector,
                              Sketch *table);
 

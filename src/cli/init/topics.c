@@ -1,18 +1,24 @@
-/* Finds each table's newest event, whose schema has the columns as they are now. */
+/*
+ * Discovers tables from their topics. It finds each topic's newest event, whose schema has the
+ * current columns.
+ */
 #include "freshet/base/log.h"
 #include "freshet/catalog/name.h"
 #include "freshet/cdc/event_sketch.h"
 #include "freshet/kafka/browser.h"
 #include "init_internal.h"
 
-/* Of each partition. A long tail of tombstones has more looked at. */
+/*
+ * How many messages are read from the end of each partition. The sample grows while it has no row,
+ * as after many tombstones.
+ */
 enum { FIRST_SAMPLE = 16, LAST_SAMPLE = 16 * 64 * 64, SAMPLE_GROWTH = 64 };
 
 typedef struct Sample {
     AvroFramer *framer;
     Generic key, value;
     int64_t time_ms;
-    Error unreadable; /* about the last message that was */
+    Error unreadable; /* why the last unreadable message could not be read */
 } Sample;
 
 static bool consider(void *context, const Message *message, Error *err)
@@ -55,7 +61,9 @@ static bool take_sample(Browser *browser, const char *topic, Sample *sample, Err
     return ok;
 }
 
-/* MySQL has no schemas, and flat events name none, so the topic must keep like names apart. */
+/*
+ * MySQL has no schemas and flat events name none, so a duplicate name is replaced by the topic's.
+ */
 static void keep_apart(Arena *arena, Sketches *sketches, Sketch *sketch)
 {
     for (const Sketch *other = sketches->items; other < sketch; other++) {
@@ -87,7 +95,7 @@ static bool sketch_topic(Browser *browser, Registry *registry, const char *topic
     return ok;
 }
 
-/* A table's topic has two parts after the prefix, at least. The connector's own have one. */
+/* A table's topic has at least two parts after the prefix. The connector's own topics have one. */
 static bool is_candidate(const char *topic, const char *prefix, const char *const *named)
 {
     for (; *named; named++) {

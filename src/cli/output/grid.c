@@ -1,4 +1,7 @@
-/* A cell with line breaks takes several lines, each but the last marked with "+". */
+/*
+ * Prints rows as aligned text, expanded records or CSV. As in psql, a cell with line breaks takes
+ * several lines, and each but the last ends with "+".
+ */
 #include "grid.h"
 
 #include <locale.h>

@@ -1,4 +1,7 @@
-/* Lays out rows of text on stdout, as psql does. No value can drive a terminal. */
+/*
+ * Prints rows of text on stdout, as psql does. Control characters are escaped, so no value can send
+ * commands to a terminal.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -6,20 +9,23 @@
 
 #include "freshet/base/arena.h"
 
-/* The label and the text, with any further lines under the first. Nothing if `text` is NULL. */
+/*
+ * Prints the label and the text, with further lines aligned under the first. Prints nothing if
+ * `text` is NULL.
+ */
 void print_line(FILE *out, const char *label, const char *text);
 
-/* On one line, unless it is `indented`. */
+/* Prints JSON, on one line unless it is `indented`. */
 void print_json(const json_t *value, bool indented);
 
-/* The first member of whatever yields the rows. */
+/* An iterator over rows of text. A struct that implements it has this as its first member. */
 typedef struct Grid {
     size_t width;
     const char **names;
-    const char **cells; /* of the present row; NULL for NULL */
+    const char **cells; /* the current row; SQL's NULL is a null pointer */
     bool *numeric;
     bool (*next)(struct Grid *grid);
-    void (*rewind)(struct Grid *grid); /* after `next` has returned false */
+    void (*rewind)(struct Grid *grid); /* call it only after `next` has returned false */
 } Grid;
 
 /* Sets the width, and makes the arrays. */
@@ -30,7 +36,7 @@ size_t grid_print_aligned(Grid *grid);
 size_t grid_print_expanded(Grid *grid); /* a line for each cell */
 void grid_print_count(size_t count);
 
-/* As COPY does. Only on a terminal are control characters escaped. */
+/* Prints CSV as COPY does. Control characters are escaped only on a terminal. */
 void grid_print_csv(Grid *grid, bool with_header);
 
 /* A grid over JSON: the rows of a statement's result, or a list of objects. */
@@ -53,9 +59,9 @@ typedef struct Field {
 
 void json_grid_of_result(JsonGrid *out, const json_t *result);
 
-/* `fields` ends with a zeroed one. */
+/* `fields` ends with a zeroed element. */
 void json_grid_of_objects(JsonGrid *out, const json_t *objects, const Field *fields);
 void json_grid_free(JsonGrid *grid);
 
-/* Such a list, aligned. */
+/* Prints a list of objects as an aligned grid, and returns the number of rows. */
 size_t grid_print_objects(const json_t *objects, const Field *fields);

@@ -1,4 +1,4 @@
-/* Grids over what a worker replies. */
+/* Presents the JSON of a worker's replies as grids of rows. */
 #include "freshet/base/json_text.h"
 #include "grid.h"
 

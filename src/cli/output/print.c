@@ -1,4 +1,7 @@
-/* Every format shows a value as PostgreSQL's text for it. */
+/*
+ * Prints the tables and changes that a replay produces. Every format shows values as PostgreSQL's
+ * text.
+ */
 #include "print.h"
 
 #include <jansson.h>
@@ -6,7 +9,7 @@
 
 #include "grid.h"
 
-/* Rows as lines of cells. A row of weight 3 is three lines, unless weights are shown. */
+/* A Grid over a table's rows. A row of weight 3 appears three times, unless weights are shown. */
 typedef struct Lines {
     Grid grid;
     RowCursor start, cursor;
@@ -94,7 +97,7 @@ static void put_json_line(const char **cells, size_t width)
     put_json_value(array);
 }
 
-/* "name": {"columns": [...], "rows": [[...], ...]} */
+/* Prints `"name": {"columns": [...], "rows": [[...], ...]}`. */
 static void put_json_member(Lines *lines, const char *gap)
 {
     put_json_value(json_string(lines->cursor.table->def.name.display));
@@ -134,7 +137,7 @@ bool printer_init(Printer *printer, const char *format, size_t table_count, Erro
     return false;
 }
 
-/* As JSON, the tables make one object, and each step's changes a line of their own. */
+/* In JSON, all the tables form one object, but each step's changes get a line of their own. */
 static void print_lines(Printer *printer, RowCursor rows, uint64_t step)
 {
     Lines lines = lines_new(rows, step);

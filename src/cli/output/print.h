@@ -16,8 +16,11 @@ typedef struct Printer {
 /* Fails for an unknown format, or one that cannot hold that many tables. */
 bool printer_init(Printer *printer, const char *format, size_t table_count, Error *err);
 
-/* Call it for each of the tables. */
+/* Prints one table. Call it once for each of the tables. */
 void print_table(Printer *printer, RowCursor rows);
 
-/* One step's changes to one table, led by the columns `step` and `weight`. Takes a Printer. */
+/*
+ * Prints one step's changes to one table, after the columns `step` and `weight`. `printer` is a
+ * RowPrinter.
+ */
 void print_changes(void *printer, uint64_t step, RowCursor changes);

@@ -1,4 +1,4 @@
-/* The backslash commands, which are a few of psql's. */
+/* Implements the backslash commands, which are a subset of psql's. */
 #include <stdio.h>
 
 #include "shell_internal.h"

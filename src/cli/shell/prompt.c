@@ -1,8 +1,8 @@
 /*
- * The prompt. Lines gather until they hold a whole statement.
+ * Implements the interactive prompt, which collects lines until they hold a whole statement.
  *
- * A thread takes SIGINT and sets the client's `stop`. That ends a call to the worker, and the wait
- * for a key looks at it too, so Ctrl-C needs no handler.
+ * A thread waits for SIGINT and sets the client's `stop` flag. That cancels a call to the worker,
+ * and the wait for a key checks the flag too, so Ctrl-C needs no signal handler.
  */
 #include <histedit.h>
 #include <locale.h>
@@ -25,7 +25,7 @@ typedef struct Prompt {
     Buf typed;
     bool in_quote;
     sigset_t signals;
-    atomic_bool continued; /* after Ctrl-Z, whereupon the shell has reset the terminal */
+    atomic_bool continued; /* resumed after Ctrl-Z; the user's shell has reset the terminal */
     Background signal_thread;
 } Prompt;
 
@@ -95,7 +95,7 @@ static void report(const Prompt *prompt, Error *err)
     error_clear(err);
 }
 
-/* Runs what is whole of the text typed so far, and keeps the rest. */
+/* Runs the complete statements typed so far, and keeps the rest. */
 static void run_typed(Prompt *prompt)
 {
     Arena arena = { 0 };

@@ -1,9 +1,12 @@
-/* No statement of ours holds a bare semicolon, so brackets need no counting. */
+/*
+ * Splits a script at its semicolons. No statement that Freshet accepts has a semicolon inside
+ * brackets, so brackets are not counted.
+ */
 #include "script.h"
 
 #include "freshet/sql/parse.h"
 
-/* The tokens before the first fault, so that what precedes a mistake still runs. */
+/* Returns the tokens before the first lexical error, so that the statements before it still run. */
 static Tokens scan(Arena *arena, Bytes text, Error *fault, size_t *scanned)
 {
     Tokens tokens = { 0 };

@@ -13,10 +13,10 @@ typedef struct Piece {
 typedef struct Script {
     Piece *pieces;
     size_t count;
-    /* What follows them and has no semicolon yet; its text is NULL if that is only comments. */
+    /* The trailing text that has no semicolon yet. Its `text` is NULL if it is only comments. */
     Piece rest;
     Error fault;     /* why the scanner stopped within the rest; the caller clears it */
-    bool open_ended; /* the fault is an open quote or comment, which more text may close */
+    bool open_ended; /* the error is an open quote or comment, which more text may close */
 } Script;
 
 Script script_split(Arena *arena, Bytes text);

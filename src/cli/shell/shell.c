@@ -1,4 +1,4 @@
-/* freshet sql: sends statements to a worker one at a time, and prints their results. */
+/* `freshet sql` sends statements to a worker one at a time, and prints their results. */
 #include "shell_internal.h"
 
 #include <stdio.h>
@@ -54,7 +54,7 @@ static bool run_statement(Shell *shell, const char *sql, Error *err)
     return true;
 }
 
-/* Runs a statement or a backslash command. An error has its place in the document. */
+/* Runs a statement or a backslash command, and locates any error in the document. */
 static bool shell_run(Shell *shell, const Document *document, const Piece *piece, Error *err)
 {
     bool ok = *piece->text == '\\' ? shell_command(shell, piece->text, err)
@@ -64,7 +64,7 @@ static bool shell_run(Shell *shell, const Document *document, const Piece *piece
         return true;
     if (err->position)
         return document_blame(document, piece->offset + err->position - 1, err);
-    /* With neither, a script's reader still needs to know which statement it was. */
+    /* An error without a location points at the statement, so the user knows which one failed. */
     if (!err->place && memchr(document->text.data, '\n', piece->offset))
         return document_blame(document, piece->offset, err);
     return false;
@@ -81,7 +81,7 @@ bool shell_run_script(Shell *shell, const Document *document, Script *script, bo
         return true;
     if (!error_is_set(&script->fault))
         return shell_run(shell, document, &script->rest, err);
-    /* The scanner quotes all that an open quote has swallowed. */
+    /* The scanner's message would quote all the text after an unclosed quote. */
     error_move(err, &script->fault);
     char *quote = script->open_ended ? strstr(err->message, " at or near") : NULL;
     if (quote)

@@ -1,4 +1,4 @@
-/* What the parts of `freshet sql` share. */
+/* Declares what the files of `freshet sql` share. */
 #pragma once
 
 #include "cli/client.h"
@@ -16,15 +16,17 @@ typedef struct Shell {
     bool quit;
 } Shell;
 
-/* shell.c. Runs the pieces, and then the rest if `to_the_end`. Stops at the first error, or at \q.
+/*
+ * In shell.c: runs the script's items, and then its unterminated rest if `to_the_end`. Stops at the
+ * first error, or at \q.
  */
 bool shell_run_script(Shell *shell, const Document *document, Script *script, bool to_the_end,
                       Error *err);
 
 void shell_print(const Shell *shell, Grid *grid);
 
-/* shell_commands.c. `line` begins with its backslash. */
+/* In backslash.c: runs a backslash command. `line` begins with the backslash. */
 bool shell_command(Shell *shell, const char *line, Error *err);
 
-/* shell_prompt.c. Reads from the terminal until \q or the end of input. */
+/* In prompt.c: reads from the terminal until \q or the end of input. */
 void shell_prompt(Shell *shell);

@@ -1,16 +1,17 @@
 /*
- * GROUP BY and DISTINCT.
+ * This operator implements GROUP BY and DISTINCT.
  *
- * A group is stored under its key as: row count, spellings of the key, accumulators. Unpacking that
- * and emitting a result for every input row would cost more than the sums themselves, so a group is
- * unpacked at its first change in a step and stays open. At the flush each open group is stored and
- * emits one retraction and one insertion, however many rows it took.
+ * A group is stored under its key, as its row count, the spellings of the key, and its
+ * accumulators. Decoding that and emitting a result for every input row would cost more than the
+ * aggregation itself. So a group is decoded at its first change in a step, and then stays "open" in
+ * memory. At the flush, each open group is stored and emits one retraction and one insertion,
+ * however many rows it received.
  *
  * Where equal keys can be spelt differently (1.0 and 1.00), the group counts each spelling and
- * shows the least, so that the result does not depend on which row came first.
+ * outputs the least, so that the result does not depend on which row came first.
  *
- * With grouping sets, a delta is grouped once for each set, with constants for the key's columns
- * that the set does not take from the input.
+ * With grouping sets, a delta is grouped once for each set. The key's columns that a set does not
+ * take from the input are constants.
  */
 #include "calls.h"
 #include "freshet/base/memory.h"
@@ -19,8 +20,9 @@
 #include <assert.h>
 
 /*
- * Past this much memory in open groups they are flushed early, which only costs speed. If one delta
- * opens about that much, as a long string_agg can, the limit is some multiple of that instead.
+ * When the open groups use more memory than OPEN_BYTES_LIMIT they are flushed early, which costs
+ * only speed. If a single delta needs about that much, as a long string_agg can, the limit is
+ * OPEN_DELTAS times that delta's memory instead.
  */
 enum { OPEN_BYTES_LIMIT = 24 << 20, OPEN_DELTAS = 4, FIRST_TABLE_SIZE = 256 };
 
@@ -31,7 +33,7 @@ typedef struct Group {
     bool is_stored;
     bool is_total; /* it groups by nothing, and so has a result even without rows */
     Bytes stored;  /* the state when it was opened */
-    Bytes shown; /* the bag of the key's spellings; or its one spelling, if types allow no other */
+    Bytes shown; /* the bag of the key's spellings; or the key itself, if its types have only one */
     _Alignas(16) uint8_t slots[];
 } Group;
 
@@ -48,7 +50,7 @@ typedef struct AggregateOp {
     Schema key_schema;
     bool spelt;
     Arena open;    /* the open groups */
-    Bucket *table; /* finds them; linear probing, at most half full */
+    Bucket *table; /* a hash table of them, with linear probing; at most half full */
     size_t table_size;
     size_t open_count;
     size_t open_limit; /* in bytes; 0 until a delta has opened groups */
@@ -211,7 +213,7 @@ static bool values_identical(const Value *a, const Value *b, size_t count)
     return true;
 }
 
-/* Stores the group, and adds the change in its result to `out`. `rows` has room for two. */
+/* Stores the group, and adds the change in its result to `out`. `rows` has room for two rows. */
 static void close_group(AggregateOp *self, Group *group, const MapKey *key, Value *rows, Delta *out)
 {
     Arena *scratch = &self->op.scratch;
@@ -283,7 +285,7 @@ static void close_all(AggregateOp *self)
     arena_free(&self->open);
 }
 
-/* The group's columns in one grouping set. Without sets, `set` is 0. */
+/* Returns the key columns for one grouping set. Without grouping sets, `set` is 0. */
 static Delta keys_in_set(AggregateOp *self, size_t set, const Delta *delta)
 {
     const PlanNode *plan = self->op.plan;
@@ -380,7 +382,7 @@ static void aggregate_push(Op *op, size_t input, const Delta *delta)
 static void aggregate_flush(Op *op)
 {
     AggregateOp *self = (AggregateOp *)op;
-    /* The rows that an aggregate over no rows has. */
+    /* A set that groups by nothing has a result row even if there has been no input. */
     for (size_t set = 0; set < set_count(self) && map_count(self->groups) == 0; set++) {
         if (plan_set_is_empty(op->plan, set))
             open_total(self, set);

@@ -1,11 +1,11 @@
 /*
- * Gives each call its rows, and keeps the folds right when their inputs can be retracted:
+ * Passes each aggregate call its rows, and maintains the folds, whose inputs can be retracted:
  *
- *   sum(x)             subtracts from an accumulator.
- *   sum(DISTINCT x)    counts each value's occurrences in a map, and tells the accumulator only
- *                      when the first one comes or the last one goes.
+ *   sum(x)             subtracts a retracted row from its accumulator.
+ *   sum(DISTINCT x)    counts each value's occurrences in a map, and updates the accumulator
+ *                      only when the first occurrence is added or the last one is removed.
  *
- * The other kinds of aggregate each have a Method (call.h).
+ * Every other kind of aggregate has a CallMethod (see calls_internal.h).
  */
 #include "calls_internal.h"
 #include "freshet/base/memory.h"
@@ -142,7 +142,7 @@ MapKey *call_distinct_keys(Calls *calls, const Call *call, const Input *in)
     return keys;
 }
 
-/* The rows that a call takes: FILTER passes, and the aggregate does not skip them. */
+/* Lists the rows that pass the call's FILTER and that the aggregate does not skip for a NULL. */
 static size_t select_rows(const Call *call, const Delta *delta, uint32_t *rows)
 {
     const AggregateCall *plan = call->plan;

@@ -1,9 +1,9 @@
 /*
- * The aggregate calls of one operator, applied to one group at a time.
+ * Maintains the aggregate calls of one operator, such as its sum(x) and max(y), for each group.
  *
  * A group's `slots` hold an accumulator or the last result for each call, and are saved with the
- * group. The inputs that a call must remember, as min and DISTINCT do, are kept beside them, in
- * state that is keyed by the group.
+ * group. Some calls, such as min and those with DISTINCT, must also remember their inputs. Those
+ * inputs are kept in separate state that is keyed by the group.
  */
 #pragma once
 
@@ -24,13 +24,13 @@ size_t calls_slots_size(const Calls *calls);
 void calls_add(Calls *calls, const Delta *delta, const GroupSlots *groups, Arena *arena);
 
 /*
- * Brings the slots up to date after calls_add, and encodes them. They then borrow from the
- * operator's scratch arena, and take no more rows.
+ * Brings the slots up to date after calls_add, and encodes them. The slots then borrow from the
+ * operator's scratch arena, and must not be given more rows.
  */
 void calls_save(Calls *calls, GroupSlots group, Buf *out);
 
-/* Into zeroed slots. They may borrow from `in`. */
+/* Decodes into slots that are zeroed. They may borrow from `in`. */
 void calls_load(const Calls *calls, uint8_t *slots, Bytes *in, Arena *arena);
 
-/* A value for each call, from slots that were just saved or loaded. */
+/* Computes the result of each call, from slots that were just saved or loaded. */
 bool calls_finish(const Calls *calls, const uint8_t *slots, Arena *arena, Value *out, Error *err);

@@ -1,9 +1,11 @@
 /*
- * What calls.c shares with the call_*.c files, each of which keeps one kind of aggregate.
+ * Declares what calls.c shares with counted.c, ordered.c and percentile.c, each of which maintains
+ * one family of aggregates.
  *
- * A fold's slot is its accumulator. Any other call's inputs live in a map or an index, under a key
- * made of the group and the call, and its slot begins with an Outcome: the result as of the last
- * save, which is also what the operator retracts when the group changes.
+ * Each call has a slot in every group. For a fold, such as sum, the slot is the accumulator. Any
+ * other call keeps its inputs in a map or an index, under a key made of the group and the call. Its
+ * slot begins with a CachedResult: the result as of the last save, which is also what the operator
+ * retracts when the group changes.
  */
 #pragma once
 
@@ -23,7 +25,7 @@ typedef struct Method Method;
 typedef struct Call {
     const AggregateCall *plan;
     const Fold *fold;     /* one of these two is NULL */
-    const Method *method; /* calls.c names them all */
+    const Method *method; /* calls.c lists the methods */
     Type types[AGGREGATE_MAX_ARGS];
     size_t first_kept; /* the arguments before this one are the same in all rows of a group */
     Type result;
@@ -36,8 +38,8 @@ struct Calls {
     Call *list;
     size_t count;
     size_t slots_size;
-    Map *distinct;  /* (group, call, arguments' key) to the bag of their spellings */
-    Index *ordered; /* (group, call) to the inputs */
+    Map *distinct;  /* maps (group, call, arguments' key) to the bag of their spellings */
+    Index *ordered; /* maps (group, call) to the inputs, in order */
     Buf key, item, bag;
 };
 
@@ -52,17 +54,17 @@ typedef struct Input {
 
 struct Method {
     size_t size; /* of the slot */
-    /* Marks the outcomes that may have changed as stale. */
+    /* Adds the rows, and marks each result that may have changed as `needs_compute`. */
     void (*add)(Calls *calls, const Call *call, const Input *in);
     bool (*compute)(Calls *calls, const Call *call, GroupSlots group, Value *out, Error *err);
-    /* Optional: for what the slot holds after the outcome. It may borrow from `in`. */
+    /* Optional: these encode and decode the rest of the slot. `load` may borrow from `in`. */
     void (*save)(const Call *call, const void *slot, Buf *out);
     void (*load)(const Call *call, void *slot, Bytes *in, Arena *arena);
 };
 
-extern const Method method_extreme, method_list; /* call_ordered.c */
-extern const Method method_set, method_mode;     /* call_counted.c */
-extern const Method method_percentile;           /* call_percentile.c */
+extern const Method method_extreme, method_list; /* ordered.c */
+extern const Method method_set, method_mode;     /* counted.c */
+extern const Method method_percentile;           /* percentile.c */
 
 static inline void *call_slot(const Call *call, GroupSlots group)
 {
@@ -78,15 +80,17 @@ static inline void call_args(const Call *call, const Delta *delta, size_t row, V
 /* Starts a key in `calls->key` for the call's state in that group. */
 Bytes call_key(Calls *calls, const Call *call, GroupSlots group);
 
-/* The arguments that differ from row to row, in their exact form. */
+/* These encode and decode the arguments that differ from row to row, keeping their spelling. */
 void call_encode(const Call *call, const Value *args, Buf *out);
 void call_decode(const Call *call, Bytes encoded, Value *args);
 
-/* A row as the ordered inputs hold it. It lives in `calls->item`. */
+/* Encodes a row for the index of ordered inputs. The result points into `calls->item`. */
 IndexRow call_entry(Calls *calls, const Call *call, const Delta *delta, size_t row);
 
-/* The keys in `calls->distinct` of the input's rows, prepared. */
+/* Returns the key in `calls->distinct` of each input row, after map_prepare. */
 MapKey *call_distinct_keys(Calls *calls, const Call *call, const Input *in);
 
-/* A Method's `compute`: the first of the ordered inputs, or for AGGREGATE_GREATEST the last. */
+/*
+ * A `compute` function that returns the first ordered input or, for AGGREGATE_GREATEST, the last.
+ */
 bool call_take_end(Calls *calls, const Call *call, GroupSlots group, Value *out, Error *err);

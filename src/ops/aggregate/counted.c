@@ -1,9 +1,9 @@
 /*
- * Aggregates that count the occurrences of each value, in a map.
+ * These aggregates count the occurrences of each value in a map.
  *
- *   rb_build_agg    notes the values that come and go during a step, and has its last result
- *                   revised by those.
- *   mode            also ranks the values by their counts, in an index, and takes the first.
+ *   rb_build_agg    records the values that appear and disappear during a step, and applies
+ *                   them to its previous result.
+ *   mode            also ranks the values by their counts in an index, and returns the first.
  */
 #include "calls_internal.h"
 #include "freshet/ops/bag.h"
@@ -11,7 +11,7 @@
 typedef struct Set {
     Outcome outcome;
     int64_t size;
-    AggregateInput *changes; /* since the outcome was computed */
+    AggregateInput *changes; /* since the result was last computed */
     size_t change_count;
 } Set;
 
@@ -63,8 +63,8 @@ static void set_load(const Call *call, void *slot, Bytes *in, Arena *arena)
 const Method method_set = { sizeof(Set), set_add, set_compute, set_save, set_load };
 
 /*
- * Enters a value in the ranking, or with a negative weight takes it out. `bag` counts its
- * spellings. The most frequent value is first, and among equals the first by `sort_key`.
+ * Adds a value to the ranking or, with a negative weight, removes it. `bag` counts the value's
+ * spellings. The most frequent value ranks first, and ties are ordered by `sort_key`.
  */
 static void rank_value(Calls *calls, Bytes prefix, Bytes sort_key, Bytes bag, int64_t weight)
 {

@@ -1,9 +1,9 @@
 /*
- * Aggregates that keep their inputs in order, in an index.
+ * These aggregates keep their inputs sorted in an index.
  *
- *   min, max, min_by, ...     seek the input at one end, after a change that may have reached it.
- *   string_agg, array_agg     read all the inputs again, once in a step that changed any: their
- *                             result is as large as that, and must be written out whole.
+ *   min, max, min_by, ...     read the first or last input, after a change that may affect it.
+ *   string_agg, array_agg     read all the inputs again, once in each step that changed any.
+ *                             Their result is that large anyway, and must be written whole.
  */
 #include "calls_internal.h"
 
@@ -20,7 +20,9 @@ static void extreme_add(Calls *calls, const Call *call, const Input *in)
 {
     const Aggregate *aggregate = call->plan->aggregate;
     bool owns_inputs = &calls->list[call->owner] == call;
-    /* If the inputs are in the order of their values, the result tells where the end is. */
+    /*
+     * If the inputs are sorted by value alone, one that is worse than the result cannot change it.
+     */
     bool result_orders = aggregate->arg_count == 1 && call->plan->order_count == 0;
     int inward = aggregate->kind == AGGREGATE_LEAST ? 1 : -1;
     const Value *values = in->delta->columns[call->plan->args[0]];

@@ -1,14 +1,16 @@
 /*
- * percentile_cont and percentile_disc keep their inputs in order, and need the one at a position.
- * An index cannot seek by position, so each fraction has a cursor: an input, and how many rows sort
- * before it. A change before the cursor adjusts that number, and at the end of the step the cursor
- * walks to the position that is now wanted: about one input for each changed row, however large the
- * group is.
+ * Maintains percentile_cont and percentile_disc, which keep their inputs sorted and need the input
+ * at a given position.
+ *
+ * An index cannot seek by position, so each fraction has a cursor: an input, and the number of rows
+ * that sort before it. A change before the cursor adjusts that number. At the end of the step, the
+ * cursor walks to the position that is now needed. That takes about one move for each changed row,
+ * however large the group is.
  */
 #include "calls_internal.h"
 #include "freshet/types/row.h"
 
-/* It stays valid if its input is deleted, and then stands for the next one. */
+/* A cursor stays valid if its input is deleted. It then points to the next input. */
 typedef struct Cursor {
     Bytes order;
     Bytes payload;
@@ -18,7 +20,7 @@ typedef struct Cursor {
 typedef struct Percentiles {
     Outcome outcome;
     int64_t rows;
-    Value fractions; /* if there are rows */
+    Value fractions; /* set only while there are rows */
     Cursor *cursors;
     size_t cursor_count;
 } Percentiles;

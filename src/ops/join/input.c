@@ -1,4 +1,4 @@
-/* Where a join's rows come from: a delta, as changes; and the index of a side, by scans. */
+/* Reads a join's rows: the changes in an input delta, and the stored rows in one side's index. */
 #include <stdlib.h>
 
 #include "freshet/types/row.h"
@@ -43,7 +43,9 @@ static void read_ranges(JoinOp *self, const Side *side, Eval *eval, Change *chan
             values[i] = i > 0 && exprs[i] == exprs[0] ? values[0] : expr_eval(eval, exprs[i]);
     }
     for (size_t row = 0; row < eval->input->count; row++) {
-        /* Such a row meets all the others, and the residual fails on the pairs that get so far. */
+        /*
+         * Such a row is paired with every other, so the residual fails on the pairs that reach it.
+         */
         if (eval->failures && eval->failures[row])
             continue;
         bool any_null = false;
@@ -87,7 +89,7 @@ static int compare_changes(const void *first, const void *second)
     return order ? order : bytes_compare(a->payload, b->payload);
 }
 
-/* Sums neighbours that are the same, as the halves of an update to an unread column are. */
+/* Merges equal neighbours, such as the two halves of an update to a column that is not stored. */
 static size_t consolidate(Change *changes, size_t count)
 {
     size_t kept = 0;
@@ -110,7 +112,7 @@ size_t join_read(JoinOp *self, const Side *side, const Delta *delta, Change **ch
     if (self->join->ranges[side->input].order)
         read_ranges(self, side, self->join->residual ? &ranges : &keys, *changes);
     set_aside_failures(self, side, &keys, *changes);
-    /* With one net change for each row, any order keeps the promise about retractions. */
+    /* Each row has one net change, so no order can retract a row before it is inserted. */
     if (other_side(self, side)->counted)
         qsort(*changes, delta->count, sizeof **changes, compare_changes);
     return consolidate(*changes, delta->count);
@@ -125,7 +127,7 @@ static bool advance(Scan *scan, Bytes from)
     return index_seek(scan->side->rows, scan->key, seek, &scan->row);
 }
 
-/* One change can fan out without limit, so the store gets its chance once the row is safe. */
+/* One change can fan out without limit, so this copies the row and then lets the store evict. */
 static void keep_row(JoinOp *self, IndexRow *row)
 {
     self->cursor.len = 0;

@@ -1,13 +1,16 @@
 /*
- * Every kind of join.
+ * This operator implements every kind of join.
  *
- * Each input's rows are kept in an index by the join's key. A delta is joined with the other side
- * as that stands, and is stored before the next arrives. Each pair is thus made by the later of its
- * rows and unmade by the first to leave, so the inputs may change in any order, or be one source.
+ * Each input's rows are kept in an index by the join key. A delta is joined with the current rows
+ * of the other side, and is stored before the next delta arrives. So each pair is inserted by the
+ * later of its two rows, and retracted by the first to be removed. The inputs may therefore change
+ * in any order, and may even be the same source.
  *
- * All that is not a pair follows from a row's tally of matches: the padding of an outer join, and
- * the whole result of the other kinds. Without a residual the tally can be read off the index
- * (join_keyed.c). With one, it is stored for each row (join_residual.c).
+ * All output other than pairs depends only on one row and its count of matches. That is called the
+ * row result: the NULL-padded row of an outer join, and the whole output of semi, anti, mark and
+ * single joins. The residual is the part of the condition that the key does not cover. Without a
+ * residual, the match count can be read from the index (keyed.c). With one, it is stored for each
+ * row (residual.c).
  */
 #include "join_internal.h"
 

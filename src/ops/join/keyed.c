@@ -1,10 +1,12 @@
 /*
- * A join that has no residual, so that rows match exactly if their keys do. A row's tally is read
- * from the first rows of its key on the other side. The changes of one key are taken together, and
- * the other side's rows are visited only if that tally now means something else: updating the row
- * that they match never pads them, even for a moment.
+ * Applies changes to a join without a residual, in which rows match exactly when their keys are
+ * equal.
  *
- * NOT IN is such a join too. The compared value is the rows' order, and NULL is the empty order.
+ * A row's match count is read from the first rows of its key on the other side. All the changes of
+ * one key are applied together, and the other side's rows are revisited only if their row result
+ * has changed. So updating a matched row never produces a NULL-padded row, even briefly.
+ *
+ * NOT IN is also such a join. The compared value is the row's `order`, and NULL is the empty order.
  */
 #include "join_internal.h"
 
@@ -14,7 +16,10 @@ static bool has_order(const Side *side, Bytes key, Bytes order)
     return index_seek(side->rows, key, INDEX_AT_OR_AFTER, &row) && bytes_equal(row.order, order);
 }
 
-/* What a row of that key and order finds in `side`. It counts no further than matters. */
+/*
+ * Counts the matches in `side` of a row with that key and order, but only as far as the row result
+ * depends on the count.
+ */
 static Tally look_up(JoinOp *self, const Side *side, Bytes key, Bytes order)
 {
     IndexRow first = { 0 };
@@ -64,7 +69,10 @@ static void revise_row(JoinOp *self, const Scan *scan, Tally before, Tally after
     join_put_verdict(self, scan->side, scan->row.payload, after, scan->row.weight);
 }
 
-/* `side` has changed. Revises the other's rows of that key and order, whose tally was `before`. */
+/*
+ * After `side` has changed, updates the results of the other side's rows with that key and order.
+ * Their match count was `before`.
+ */
 static void revise(JoinOp *self, const Side *side, Bytes key, Bytes order, Tally before)
 {
     Tally after = look_up(self, side, key, order);
@@ -75,7 +83,10 @@ static void revise(JoinOp *self, const Side *side, Bytes key, Bytes order, Tally
         revise_row(self, &scan, before, after);
 }
 
-/* The first NULL has come to `side`, or the last has left: false and unknown change places. */
+/*
+ * `side` has gained its first NULL or lost its last, so unmatched rows switch between false and
+ * unknown.
+ */
 static void revise_unmatched(JoinOp *self, const Side *side, Bytes key, bool had_null)
 {
     for (Scan scan = { .side = other_side(self, side), .key = key }; join_scan_next(self, &scan);) {
@@ -85,7 +96,7 @@ static void revise_unmatched(JoinOp *self, const Side *side, Bytes key, bool had
     }
 }
 
-/* Changes of one key and order, which the other side's tallies depend on. */
+/* Applies changes that share a key and order, and then updates the other side's row results. */
 static void apply_run(JoinOp *self, const Side *side, Change *changes, size_t count)
 {
     const Bytes key = changes->key, order = changes->order, no_order = { 0 };

@@ -1,4 +1,4 @@
-/* A join's output, which leaves a slice at a time however far one change fans out. */
+/* Builds a join's output, and emits it one slice at a time, however far a change fans out. */
 #include "freshet/types/row.h"
 #include "join_internal.h"
 

@@ -1,10 +1,11 @@
 /*
- * A join with a residual, which is tested on a slice of candidate pairs at a time. A pair on which
- * it fails is a failing row, and no match.
+ * Applies changes to a join with a residual, which is tested on one slice of candidate pairs at a
+ * time. A pair on which the residual raises an error is a failing row, and does not match.
  *
- * Rows of one key now differ in their matches, so a counted side stores each row's tally: matches,
- * unknown, sole. A change adjusts the tallies of the rows that it meets, and looks at no others.
- * `sole` is the XOR of all the matches' payloads, which is the last one's when the rest have gone.
+ * Rows with the same key can have different matches here, so a `counted` side stores a MatchCount
+ * for each row. A change adjusts the counts of the rows that it is paired with, and reads no
+ * others. `only_match` is the XOR of the payloads of all matches, so when one match is left it is
+ * that match's payload.
  */
 #include "join_internal.h"
 
@@ -56,7 +57,7 @@ static void count_match(Tally *tally, Value outcome, int64_t weight)
     *(outcome.null ? &tally->unknown : &tally->matches) += weight;
 }
 
-/* The candidate's stored row has gained or lost matches. */
+/* Updates the candidate's stored row, which has gained or lost matches. */
 static void revise(JoinOp *self, const Side *side, const Candidate *candidate, Value outcome)
 {
     const Change *change = candidate->change;
@@ -74,7 +75,10 @@ static void revise(JoinOp *self, const Side *side, const Candidate *candidate, V
     }
 }
 
-/* Adds a match to the tally of an arriving row. Its `sole` is in the scratch, and is its own. */
+/*
+ * Adds a match to the count of a changed row. Its `only_match` is a private copy in the scratch
+ * arena, so it can be changed in place.
+ */
 static void gather(JoinOp *self, const Candidate *candidate, Value outcome)
 {
     Tally *tally = &candidate->change->tally;
@@ -158,7 +162,10 @@ static void settle(JoinOp *self, const Side *side, const Change *change)
 
 void join_apply_residual(JoinOp *self, const Side *side, Change *changes, size_t count)
 {
-    /* An update's new row goes first, so that no tally touches zero; or last, if two would fail. */
+    /*
+     * An update's new row goes first, so that no match count drops to zero in between. In a single
+     * join it goes last, because two matches would be an error.
+     */
     bool in_two_passes = other_side(self, side)->counted;
     bool insertions_first = self->join->kind != JOIN_SINGLE;
     for (size_t i = 0; i < count; i++) {

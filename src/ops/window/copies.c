@@ -1,8 +1,8 @@
 /*
- * Numbers the rows that are equal, from 0, so that windows over a bag can tell them apart.
+ * This operator numbers duplicate rows from 0, so that a window can tell them apart.
  *
- * A key has the bag of its rows, of which there are several only if equal values are spelt
- * differently. Each takes the next run of numbers.
+ * Each key stores a bag of its rows. The bag has several items only if equal values are spelt
+ * differently. Each item gets the next run of consecutive numbers.
  */
 #include "freshet/ops/bag.h"
 #include "ops/ordering.h"
@@ -32,7 +32,7 @@ static void copies_close(Op *op)
     buf_free(&self->number);
 }
 
-/* Emits the numbers that lie between a boundary of a run and where `shift` moves it. */
+/* Emits the numbers between a run's boundary and the position that `shift` moves it to. */
 static void move_boundary(CopiesOp *self, Bytes row, int64_t boundary, int64_t shift, int sign)
 {
     for (int64_t copy = boundary + MIN(shift, 0); copy < boundary + MAX(shift, 0); copy++) {
@@ -44,7 +44,7 @@ static void move_boundary(CopiesOp *self, Bytes row, int64_t boundary, int64_t s
 
 static void move_run(CopiesOp *self, BagItem run, int64_t start, int64_t shift)
 {
-    /* Whichever end gains numbers goes first, for they may be the ones that the other end loses. */
+    /* The end that gains numbers goes first, because the other end may retract the same numbers. */
     if (shift > 0)
         move_boundary(self, run.bytes, start + run.weight, shift, 1);
     move_boundary(self, run.bytes, start, shift, -1);

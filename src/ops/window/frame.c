@@ -1,6 +1,7 @@
 /*
- * The bounds of frames, as places. ROWS and GROUPS count their way there from the row, and then
- * move along with it. RANGE computes the key that it wants.
+ * Turns the bounds of a window frame into positions in the partition. For ROWS and GROUPS, a bound
+ * is found by counting from the current row, and then advances with that row. For RANGE, the
+ * bound's key is computed from the row's value.
  */
 #include "frame.h"
 
@@ -24,9 +25,9 @@ static bool is_timestamp(Type type)
 }
 
 /*
- * Bounds move ahead as the row does, except with the calendar: a month after 30 January 23:00 is
- * later than a month after 31 January 01:00, and a change of clocks does the like to days. This is
- * the most by which a bound can fall back.
+ * Bounds normally advance as the row does, but calendar arithmetic breaks that rule: a month after
+ * 30 January 23:00 is later than a month after 31 January 01:00, and a change of clocks does the
+ * same to days. Returns the most by which the bound can move backwards.
  */
 static int64_t slack_us(const Partition *partition, const FrameBound *bound)
 {
@@ -61,7 +62,7 @@ static bool move_value(const Partition *partition, const FrameBound *bound, bool
     return !__builtin_add_overflow(value->i, up ? amount : -amount, &value->i);
 }
 
-/* The place of a RANGE bound with an offset, and `ahead_us` further on in the order. */
+/* Returns the position of a RANGE bound that has an offset, moved `ahead_us` later in the order. */
 static Bytes range_place(Partition *partition, const FrameBound *bound, Side side, const Unit *unit,
                          int64_t ahead_us, Arena *arena)
 {
@@ -168,7 +169,7 @@ static Span find_influence(const Laying *in, const WindowCall *call, Span whole)
         whole.to =
             range_place(in->partition, &frame->end, SIDE_END, in->unit, end_slack, in->arena);
 
-    /* If frames only ever gain rows at their end, the state speaks for all that came before. */
+    /* If frames only gain rows at their end, the stored state sums up all the earlier rows. */
     bool grows = frame->start.unbounded && frame->exclusion == EXCLUDE_NONE && !end_slack &&
                  call->columns[ROLE_NUMBER] == NO_COLUMN;
     Span own = in->unit->span;
@@ -193,7 +194,7 @@ Extent frame_extent(Partition *partition, const WindowCall *call, const Unit *un
     return extent;
 }
 
-/* Goes back over the groups whose frames end after the change. */
+/* Walks back over the peer groups whose frames end after the change, and returns the earliest. */
 static Bytes range_reach(Partition *partition, const FrameBound *end, const Entry *change,
                          Bytes floor, Arena *arena)
 {

@@ -1,15 +1,17 @@
 /*
- * The window functions. What each keeps with a unit, for the next unit to go on from:
+ * Computes the window functions. Each stores some state with a unit, from which the next unit
+ * continues:
  *
- *   rankings        the last rank that is used up
- *   sum and such    the accumulator. The next unit adds and subtracts where its frame differs
- *   min and max     the best value. When that leaves the frame, a narrow frame is searched. The
- *                   values of a wide one go into an index, which is moved along to the next frame
- *                   that needs it, in this step or a later one
- *   nth_value       how many of the n rows there were
+ *   rankings        The last rank that has been used.
+ *   sum and such    The accumulator. The next unit adds and subtracts the rows by which its
+ *                   frame differs.
+ *   min and max     The best value. When that leaves the frame, a narrow frame is searched. The
+ *                   values of a wide frame go into an index, which is later adjusted to the next
+ *                   frame that needs it, in this step or another.
+ *   nth_value       How many of the first n rows the frame had.
  *
- * The rest read their frame afresh: lag and lead one row of it, and string_agg and its like, whose
- * results are as large, all of it.
+ * The others read their frame again for each unit: lag and lead read one row, and aggregates such
+ * as string_agg, whose results are as large as the frame, read all of it.
  */
 #include "function.h"
 
@@ -54,7 +56,7 @@ void caller_close(Caller *caller)
     buf_free(&caller->best);
 }
 
-/* The aggregate's arguments, borrowed from the entry. False if it leaves the row out. */
+/* Gets the aggregate's arguments, borrowed from the entry. False if the aggregate skips the row. */
 static bool get_args(Caller *caller, const Entry *entry, Value *args)
 {
     const WindowCall *plan = caller->plan;
@@ -66,7 +68,7 @@ static bool get_args(Caller *caller, const Entry *entry, Value *args)
            !aggregate_skips(plan->aggregate, args);
 }
 
-/* The entry as a candidate for min or max, which lasts until the next. */
+/* Encodes the entry as a candidate for min or max. The result is valid until the next call. */
 static bool get_candidate(Caller *caller, const Entry *entry, IndexRow *out)
 {
     Value args[AGGREGATE_MAX_ARGS];
@@ -92,7 +94,9 @@ static Extent take_extent(Bytes stored)
     return extent;
 }
 
-/* Keeps the partition's indexed frame true to its rows, and forgets it once it has no values. */
+/*
+ * Applies a change to the partition's indexed frame, and forgets that frame once it has no values.
+ */
 static void note_framed(Caller *caller, const Entry *change)
 {
     Bytes partition = caller->partition->key, stored;
@@ -123,7 +127,7 @@ void caller_note(Caller *caller, Bytes unit, const Entry *change)
     }
 }
 
-/* A group's key as caller_note gets it. */
+/* Builds a peer group's key, in the form that evaluator_record_change receives. */
 static Bytes group_key(Caller *caller, Bytes peers)
 {
     caller->key.len = 0;
@@ -152,7 +156,7 @@ static Value value_in(Caller *caller, const Entry *entry, Arena *arena)
     return value_copy(arena, caller->row[caller->plan->columns[ROLE_VALUE]]);
 }
 
-/* lag and lead. */
+/* Computes lag or lead. */
 static Value compute_shift(Caller *caller, const Turn *turn)
 {
     const WindowCall *plan = caller->plan;
@@ -212,7 +216,7 @@ static Value compute_last(Caller *caller, const Turn *turn)
 
 enum { DIFFERENCE_SPANS = 2 * FRAME_SPANS };
 
-/* Where each span of `a` reaches beyond its counterpart in `b`. */
+/* Finds the parts of each span of `a` that lie outside the corresponding span of `b`. */
 static void subtract_extents(const Extent *a, const Extent *b, Span *out)
 {
     for (size_t i = 0; i < FRAME_SPANS; i++) {
@@ -232,8 +236,9 @@ static void fold_scan(Caller *caller, Scan scan, int sign, void *accumulator, Ar
 }
 
 /*
- * A running total by peers, which is what a window without a frame clause has, need not read a
- * group that it has added up before. With no ORDER BY, that group is the whole partition.
+ * A running total by peers, which is what a window without a frame clause computes, can add just
+ * the changes to its stored accumulator instead of reading the peer group again. That matters most
+ * without ORDER BY, where the group is the whole partition.
  */
 static bool can_revise(const Caller *caller, const Turn *turn)
 {
@@ -269,7 +274,7 @@ static bool compute_fold(Caller *caller, const Turn *turn, Value *out, Error *er
 /* The search for a frame's least or greatest value. */
 typedef struct Contest {
     IndexRow best; /* of weight 0 if there is none */
-    bool lost;     /* the best has left the frame, as far as is known */
+    bool lost;     /* the best value may have left the frame */
 } Contest;
 
 static IndexSeek best_end(const Caller *caller)
@@ -298,7 +303,7 @@ static bool next_candidate(Caller *caller, Scan *scan, IndexRow *out)
     return false;
 }
 
-/* Brings the candidates of some spans into the contest, or with a `sign` of -1 out of it. */
+/* Adds the candidates in some spans to the search or, with a `sign` of -1, removes them. */
 static void contend(Caller *caller, Contest *contest, const Span *spans, size_t count, int sign)
 {
     int better = best_end(caller) == INDEX_FIRST ? -1 : 1;

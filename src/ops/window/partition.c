@@ -1,4 +1,7 @@
-/* In the indexes, a row's order is its key, and its payload the length of `peers` and the row. */
+/*
+ * Stores and walks the rows of a window's partition. In the indexes, a row's `order` is its key,
+ * and its `payload` is the length of `peers` followed by the encoded row.
+ */
 #include "partition.h"
 
 Bytes place_past(Arena *arena, Bytes key)
@@ -68,7 +71,7 @@ bool partition_previous(const Partition *partition, Bytes place, Arena *arena, E
     return true;
 }
 
-/* Finds the nearest row ahead of or behind all that have this key. */
+/* Finds the nearest row after, or before, all the rows whose keys start with `key`. */
 static bool seek_beyond(Partition *partition, Bytes key, bool ahead, IndexRow *row)
 {
     Buf *sought = &partition->sought;

@@ -1,10 +1,10 @@
 /*
- * One partition of a window, and ways to move about in it.
+ * Declares one partition of a window, and the ways to seek and walk in it.
  *
- * A place is a byte string that sorts among the rows' keys. A row's key is 00, its ORDER BY keys,
- * 00, and the keys that break ties; up to that second 00 it is the key of its group of peers.
- * Adding 01 to either key gives a place just past it. So any run of rows is a pair of places, which
- * stay valid whatever rows come and go.
+ * A row's key is the byte 00, its ORDER BY keys, another 00, and the keys that break ties. The part
+ * before the second 00 is the key of its group of peers. A position is any byte string that sorts
+ * among those keys, and appending 01 to either kind of key gives the position just past it. So any
+ * run of rows is described by two positions, which stay valid as rows are added and removed.
  */
 #pragma once
 
@@ -22,8 +22,8 @@ typedef struct Span {
 
 typedef struct Entry {
     Bytes key;
-    Bytes peers; /* the start of `key` */
-    Bytes row;   /* in the exact form */
+    Bytes peers; /* the prefix of `key` that its peers share */
+    Bytes row;   /* encoded with value_encode */
     int64_t weight;
 } Entry;
 
@@ -33,7 +33,7 @@ typedef struct Partition {
     Index *rows;
     Index *changes; /* the net changes to `rows` since the last flush */
     Buf held, sought;
-    Arena trials[2]; /* for frame_reach: the group that it has reached, and the one on trial */
+    Arena trials[2]; /* frame_reach alternates these between two adjacent groups */
 } Partition;
 
 Bytes place_past(Arena *arena, Bytes key);
@@ -53,21 +53,24 @@ static inline Bytes place_max(Bytes a, Bytes b)
     return place_before(a, b) ? b : a;
 }
 
-/* What the indexes hold for a row of the window's input. It borrows from `out`. */
+/* Encodes a row of the window's input for the indexes. The result borrows from `out`. */
 IndexRow partition_encode(const Op *op, const Delta *delta, size_t row, Buf *out);
 Entry entry_of(const IndexRow *row);
 
 /* The entry's values, which borrow from it. */
 Value *entry_values(const Partition *partition, const Entry *entry, Arena *arena);
 
-/* The first entry of `index` at or after a place, or the last before it. It is copied. */
+/*
+ * These copy to `arena` the first entry of `index` at or after a position, or the last row before
+ * it.
+ */
 bool partition_next(const Partition *partition, Index *index, Bytes place, Arena *arena,
                     Entry *out);
 bool partition_previous(const Partition *partition, Bytes place, Arena *arena, Entry *out);
 
 /*
- * Moves `entry`, which need not exist, by `steps` rows or groups of peers, as far as there are any.
- * Returns how many steps were left to take.
+ * Moves `entry`, which need not be stored, by `steps` rows or groups of peers, stopping at the edge
+ * of the partition. Returns how many steps could not be taken.
  */
 int64_t partition_walk(Partition *partition, Entry *entry, int64_t steps, bool by_peers,
                        Arena *arena);
@@ -81,7 +84,9 @@ typedef struct Scan {
     bool started;
 } Scan;
 
-/* The entry is borrowed until the next call. Like a walk, it ends all other borrowing from state.
+/*
+ * The entry is valid until the next call. Like partition_walk, this lets the store evict, which
+ * invalidates all other bytes borrowed from state.
  */
 bool scan_next(Scan *scan, Entry *out);
 

@@ -1,15 +1,17 @@
 /*
- * Window functions that share a partitioning and an order.
+ * This operator computes the window functions that share one PARTITION BY and ORDER BY.
  *
- * Results belong to units: to each row, or to each group of peers if no call tells them apart. A
- * unit's record holds its outcome (the results, or why they failed) and each call's state. The rows
- * that have been emitted are always those whose unit has a record, with that record's outcome.
+ * Results are computed for units. A unit is one row, or one group of peers if no function can tell
+ * peers apart. Each unit has a stored record with its outcome (the results, or an error message)
+ * and each function's state. The rows that have been emitted are always exactly those whose unit
+ * has a record, and they carry that record's outcome.
  *
- * A push only files its changes. The flush then goes through each partition once, front to back, in
- * runs. A run starts at the first unit whose frame the next change falls into, and goes on from the
- * record of the unit before. It ends at a unit whose record comes out as it was, and near which
- * nothing else has changed. So under lag, a change revisits three rows; under a running total, the
- * rows after it; and a million changes revisit each row once.
+ * A push only stores its changes. The flush then goes through each changed partition once, from
+ * front to back, in runs. A run starts at the first unit whose frame contains the next change, and
+ * continues from the record of the preceding unit. It ends at a unit whose record turns out
+ * unchanged and which no further change can affect. So with lag, one change recomputes three rows;
+ * with a running total, it recomputes the rows after it; and a million changes recompute each row
+ * once.
  */
 #include "freshet/base/memory.h"
 #include "freshet/state/map.h"
@@ -18,7 +20,7 @@
 
 enum { OUTCOME_RESULTS, OUTCOME_FAILURE };
 
-/* A unit that a run has come to. */
+/* A unit that a run has reached, with each function's frame and state there. */
 typedef struct Visit {
     Arena arena;
     bool exists;
@@ -30,14 +32,14 @@ typedef struct WindowOp {
     Op op;
     const WindowPlan *plan;
     Partition partition;
-    Map *records; /* (partition, unit) to its outcome and states, each with its length */
+    Map *records; /* maps (partition, unit) to its outcome and states, each with a length */
     Agenda agenda;
     Outbox outbox;
     Caller *callers;
     Visit visits[2];
     Visit *previous, *current;
     Arena run;
-    Buf done; /* the place up to which the flush has come */
+    Buf done; /* the position that the flush has reached */
     Buf key, encoded, outcome, states, state;
 } WindowOp;
 
@@ -82,7 +84,7 @@ static Bytes unit_key(const WindowOp *self, const Entry *entry)
     return self->plan->by_peers ? entry->peers : entry->key;
 }
 
-/* It lasts until the next. */
+/* The key is valid until the next call. */
 static MapKey record_key(WindowOp *self, const Entry *entry)
 {
     self->key.len = 0;
@@ -129,7 +131,7 @@ static void window_push(Op *op, size_t input, const Delta *delta)
     }
 }
 
-/* Makes the current visit the previous one, and starts another. */
+/* Makes the current context the previous one, and starts an empty one. */
 static Visit *next_visit(WindowOp *self)
 {
     Visit *visit = self->previous;
@@ -140,7 +142,8 @@ static Visit *next_visit(WindowOp *self)
     return visit;
 }
 
-/* Completes the unit whose entry was just found. Returns its record, which is empty if it is new.
+/*
+ * Fills in the unit whose entry was just found. Returns its record, which is empty for a new unit.
  */
 static Bytes open_unit(WindowOp *self, Visit *visit)
 {
@@ -154,7 +157,7 @@ static Bytes open_unit(WindowOp *self, Visit *visit)
                                                     : (Bytes){ 0 };
 }
 
-/* Visits the unit before `place`, if there is one, only to read what it left. */
+/* Loads the stored state of the unit before `position`, if any, for a run to continue from. */
 static void resume(WindowOp *self, Bytes place)
 {
     Visit *visit = next_visit(self);
@@ -226,7 +229,7 @@ static void show_unit(WindowOp *self, const Unit *unit, Bytes old_outcome)
         show_anew(self, &entry, old_outcome);
 }
 
-/* Brings the current unit up to date. False if it was. */
+/* Recomputes the current unit. Returns false if its record was already up to date. */
 static bool revise_unit(WindowOp *self)
 {
     Visit *visit = self->current;
@@ -272,7 +275,10 @@ static Bytes run_start(WindowOp *self, const Entry *change)
     return place_max(start, done);
 }
 
-/* Runs from `change` on. True if a change is left over, at or after the place `*rest`. */
+/*
+ * Recomputes the run of units that `change` affects. Returns true if other changes remain, which
+ * are at or after the position `*rest`.
+ */
 static bool run(WindowOp *self, const Entry *change, Bytes *rest)
 {
     Partition *partition = &self->partition;

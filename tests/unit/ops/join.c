@@ -1,4 +1,6 @@
-/* The join operator against nested loops, for every kind and every way of finding matches. */
+/*
+ * Tests the join operator against nested loops, for every kind of join and way of finding matches.
+ */
 #include <stdlib.h>
 
 #include "../../../src/sql/planner.h"
@@ -182,7 +184,7 @@ static bool is_correct(const Fixture *f)
            (!fails || pipeline_failure_count(f->pipeline) > 0);
 }
 
-/* Few rows are present at a time, so that tallies often pass through 0, 1 and 2. */
+/* Few rows are present at a time, so that match counts often pass through 0, 1 and 2. */
 static void push_random(Fixture *f, Random *random)
 {
     size_t side = random_below(random, JOIN_INPUTS);

@@ -1,27 +1,27 @@
-/** What this tab has seen of each source and table over the last minutes. */
+/** Keeps a few minutes of samples of each source's and table's counter and lag. */
 
-const KEPT = 300;
+const MAX_SAMPLES = 300;
 const RATE_WINDOW = 5;
 
 /** @type {Map<string, {time: number, total: number, lag_ms: number}[]>} */
-const seen = new Map();
+const samples = new Map();
 
 /** @param {import("./api.js").Status} status */
-export function notePulse({ sources, tables }) {
+export function addSamples({ sources, tables }) {
   for (const { name, counters, lag_ms } of [...sources, ...tables]) {
     if (lag_ms === null) continue; // no worker runs it
     const sample = { time: Date.now(), total: counters.events ?? counters.rows_in, lag_ms };
-    seen.set(name, [...samplesOf(name).slice(1 - KEPT), sample]);
+    samples.set(name, [...samplesOf(name).slice(1 - MAX_SAMPLES), sample]);
   }
 }
 
 /** @param {string} name */
 export function samplesOf(name) {
-  return seen.get(name) ?? [];
+  return samples.get(name) ?? [];
 }
 
 /**
- * Events or changes a second; null until it can be told.
+ * Returns the events or changes a second, or null until there are enough samples.
  * @param {string} name
  */
 export function rateOf(name) {

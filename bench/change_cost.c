@@ -39,11 +39,11 @@ static const struct {
     { "count distinct", "SELECT g, count(DISTINCT score) FROM t GROUP BY g" },
 };
 
-typedef struct Change {
+typedef struct ScoreChange {
     int64_t id, before, after;
-} Change;
+} ScoreChange;
 
-typedef struct Subject {
+typedef struct Workload {
     const SourceDef *source;
     size_t row_count;
     int64_t *scores;
@@ -55,7 +55,7 @@ typedef struct Subject {
     uint64_t emitted;
     double load_us; /* for each row */
     double change_us[ROUNDS];
-} Subject;
+} Workload;
 
 static _Noreturn void die(const Error *err)
 {
@@ -72,72 +72,72 @@ static double cpu_us(void)
 
 static void count_output(void *context, const Delta *delta)
 {
-    ((Subject *)context)->emitted += delta->count;
+    ((Workload *)context)->emitted += delta->count;
 }
 
-static void add_row(Subject *subject, int64_t id, int64_t score, int64_t weight)
+static void add_row(Workload *workload, int64_t id, int64_t score, int64_t weight)
 {
     Value row[COLUMN_COUNT] = { value_int(id), value_int(1), value_int(score) };
-    delta_append(&subject->delta, row, weight);
+    delta_append(&workload->delta, row, weight);
 }
 
-static void push(Subject *subject)
+static void push(Workload *workload)
 {
-    pipeline_push(subject->pipeline, subject->source, &subject->delta);
-    subject->delta.count = 0;
+    pipeline_push(workload->pipeline, workload->source, &workload->delta);
+    workload->delta.count = 0;
 }
 
-static void load(Subject *subject, const PlanNode *plan)
+static void load(Workload *workload, const PlanNode *plan)
 {
     Error err = { 0 };
-    subject->store = store_open(&(StoreOptions){ .memory_budget = (size_t)4 << 30 }, &err);
-    if (!subject->store)
+    workload->store = store_open(&(StoreOptions){ .memory_budget = (size_t)4 << 30 }, &err);
+    if (!workload->store)
         die(&err);
-    subject->pipeline = pipeline_new(&(PipelineOptions){ .plan = plan,
-                                                         .store = subject->store,
-                                                         .prefix = "",
-                                                         .emit = count_output,
-                                                         .context = subject });
-    subject->delta = delta_new(&subject->arena, COLUMN_COUNT, DELTA_ROWS);
-    subject->scores = ARENA_NEW(&subject->arena, int64_t, subject->row_count);
+    workload->pipeline = pipeline_new(&(PipelineOptions){ .plan = plan,
+                                                          .store = workload->store,
+                                                          .prefix = "",
+                                                          .emit = count_output,
+                                                          .context = workload });
+    workload->delta = delta_new(&workload->arena, COLUMN_COUNT, DELTA_ROWS);
+    workload->scores = ARENA_NEW(&workload->arena, int64_t, workload->row_count);
     double start = cpu_us();
-    for (size_t id = 0; id < subject->row_count; id++) {
-        subject->scores[id] = (int64_t)random_below(&subject->random, SCORES);
-        add_row(subject, (int64_t)id, subject->scores[id], 1);
-        if (subject->delta.count == DELTA_ROWS)
-            push(subject);
+    for (size_t id = 0; id < workload->row_count; id++) {
+        workload->scores[id] = (int64_t)random_below(&workload->random, SCORES);
+        add_row(workload, (int64_t)id, workload->scores[id], 1);
+        if (workload->delta.count == DELTA_ROWS)
+            push(workload);
     }
-    push(subject);
-    pipeline_flush(subject->pipeline);
-    subject->load_us = (cpu_us() - start) / (double)subject->row_count;
-    subject->emitted = 0;
+    push(workload);
+    pipeline_flush(workload->pipeline);
+    workload->load_us = (cpu_us() - start) / (double)workload->row_count;
+    workload->emitted = 0;
 }
 
-static void choose_changes(Subject *subject, Change *changes)
+static void choose_changes(Workload *workload, ScoreChange *changes)
 {
     int64_t id = 0;
     for (size_t i = 0; i < ROUND_CHANGES; i++) {
         if (i % 10 != 1)
-            id = (int64_t)random_below(&subject->random, subject->row_count);
-        int64_t score = (int64_t)random_below(&subject->random, SCORES);
+            id = (int64_t)random_below(&workload->random, workload->row_count);
+        int64_t score = (int64_t)random_below(&workload->random, SCORES);
         if (i % 10 == 0)
             score = i % 20 ? SCORES : -1;
-        changes[i] = (Change){ id, subject->scores[id], score };
-        subject->scores[id] = score;
+        changes[i] = (ScoreChange){ id, workload->scores[id], score };
+        workload->scores[id] = score;
     }
 }
 
-static double time_round(Subject *subject)
+static double time_round(Workload *workload)
 {
-    Change *changes = MEM_NEW(Change, ROUND_CHANGES);
-    choose_changes(subject, changes);
+    ScoreChange *changes = MEM_NEW(ScoreChange, ROUND_CHANGES);
+    choose_changes(workload, changes);
     double start = cpu_us();
-    for (const Change *change = changes; change < changes + ROUND_CHANGES; change++) {
-        add_row(subject, change->id, change->before, -1);
-        add_row(subject, change->id, change->after, 1);
-        push(subject);
-        pipeline_flush(subject->pipeline);
-        store_maintain(subject->store, false);
+    for (const ScoreChange *change = changes; change < changes + ROUND_CHANGES; change++) {
+        add_row(workload, change->id, change->before, -1);
+        add_row(workload, change->id, change->after, 1);
+        push(workload);
+        pipeline_flush(workload->pipeline);
+        store_maintain(workload->store, false);
     }
     double spent = cpu_us() - start;
     free(changes);
@@ -151,16 +151,16 @@ static int compare_doubles(const void *a, const void *b)
 }
 
 /* Frees the workload, and returns its median cost. */
-static double finish(Subject *subject)
+static double finish(Workload *workload)
 {
     Error err = { 0 };
-    if (!store_check(subject->store, &err) || !pipeline_check(subject->pipeline, &err))
+    if (!store_check(workload->store, &err) || !pipeline_check(workload->pipeline, &err))
         die(&err);
-    pipeline_free(subject->pipeline);
-    store_close(subject->store);
-    arena_free(&subject->arena);
-    qsort(subject->change_us, ROUNDS, sizeof(double), compare_doubles);
-    return subject->change_us[ROUNDS / 2];
+    pipeline_free(workload->pipeline);
+    store_close(workload->store);
+    arena_free(&workload->arena);
+    qsort(workload->change_us, ROUNDS, sizeof(double), compare_doubles);
+    return workload->change_us[ROUNDS / 2];
 }
 
 /* Prints a line of the table, and returns the ratio. */
@@ -172,8 +172,8 @@ static double measure(const SourceDef *source, const char *name, const char *que
         &arena, &(QueryInput){ .text = query, .sources = source, .source_count = 1 }, &err);
     if (!plan)
         die(&err);
-    Subject small = { .source = source, .row_count = SMALL };
-    Subject large = { .source = source, .row_count = LARGE };
+    Workload small = { .source = source, .row_count = SMALL };
+    Workload large = { .source = source, .row_count = LARGE };
     load(&small, plan);
     load(&large, plan);
     for (size_t round = 0; round < ROUNDS; round++) {

@@ -25,12 +25,12 @@
 
 #define FIRST_DAY_US INT64_C(1748736000000000) /* 2025-06-01 */
 
-enum { EVENTS_PER_USER = 20, MONTH_S = 28 * 86400, PATIENCE_MS = 600000 };
+enum { EVENTS_PER_USER = 20, MONTH_S = 28 * 86400, FLUSH_TIMEOUT_MS = 600000 };
 
-typedef struct Order {
+typedef struct ShopOrder {
     uint32_t id, user, cents, second;
     bool shipped;
-} Order;
+} ShopOrder;
 
 typedef struct Load {
     rd_kafka_t *producer;
@@ -40,7 +40,7 @@ typedef struct Load {
     bool is_skewed;
     uint64_t random;
     long long number;
-    Order *orders;
+    ShopOrder *orders;
     size_t order_count;
     Buf key, value;
 } Load;
@@ -63,7 +63,7 @@ static uint32_t draw(uint64_t *state, uint64_t below)
     return (uint32_t)((*state >> 32) * below >> 32);
 }
 
-static void put_status(const Load *load, const Order *order, Buf *out)
+static void put_status(const Load *load, const ShopOrder *order, Buf *out)
 {
     buf_put_str(out, order->shipped ? "shipped" : "created");
     uint64_t state = order->id;
@@ -71,12 +71,12 @@ static void put_status(const Load *load, const Order *order, Buf *out)
         buf_put_byte(out, (uint8_t)('a' + draw(&state, 26)));
 }
 
-static long long created_us(const Order *order)
+static long long created_us(const ShopOrder *order)
 {
     return FIRST_DAY_US + order->second * INT64_C(1000000);
 }
 
-static void put_json_row(const Load *load, const Order *order, Buf *out)
+static void put_json_row(const Load *load, const ShopOrder *order, Buf *out)
 {
     if (!order) {
         buf_put_str(out, "null");
@@ -89,8 +89,8 @@ static void put_json_row(const Load *load, const Order *order, Buf *out)
     buf_printf(out, "\",\"created_at\":%lld}", created_us(order));
 }
 
-static void write_json(Load *load, char op, const Order *before, const Order *after, long long lsn,
-                       long long us)
+static void write_json(Load *load, char op, const ShopOrder *before, const ShopOrder *after,
+                       long long lsn, long long us)
 {
     Buf *out = &load->value;
     if (load->value_schema) {
@@ -127,7 +127,7 @@ static void put_avro_optional(Buf *out, int64_t number)
     buf_put_signed(out, number);
 }
 
-static void put_avro_row(const Load *load, const Order *order, Buf *out)
+static void put_avro_row(const Load *load, const ShopOrder *order, Buf *out)
 {
     buf_put_signed(out, order != NULL);
     if (!order)
@@ -142,8 +142,8 @@ static void put_avro_row(const Load *load, const Order *order, Buf *out)
     put_avro_optional(out, created_us(order));
 }
 
-static void write_avro(Load *load, char op, const Order *before, const Order *after, long long lsn,
-                       long long us)
+static void write_avro(Load *load, char op, const ShopOrder *before, const ShopOrder *after,
+                       long long lsn, long long us)
 {
     Buf *out = &load->value;
     buf_put_byte(&load->key, 0);
@@ -190,7 +190,7 @@ static void send_message(Load *load)
         die(rd_kafka_err2str(code));
 }
 
-static void send_event(Load *load, char op, const Order *before, const Order *after)
+static void send_event(Load *load, char op, const ShopOrder *before, const ShopOrder *after)
 {
     long long lsn = 26000000 + 200 * load->number;
     load->key.len = load->value.len = 0;
@@ -211,13 +211,13 @@ static void change(Load *load)
         double place = draw(random, 1 << 30) / (double)(1 << 30);
         double user =
             load->is_skewed ? pow((double)load->users, place) - 1 : place * (double)load->users;
-        Order order = { (uint32_t)load->number, (uint32_t)user, cents, draw(random, MONTH_S),
-                        false };
+        ShopOrder order = { (uint32_t)load->number, (uint32_t)user, cents, draw(random, MONTH_S),
+                            false };
         *MEM_PUSH(load->orders, load->order_count) = order;
         send_event(load, 'c', NULL, &order);
         return;
     }
-    Order *order = &load->orders[draw(random, load->order_count)], old = *order;
+    ShopOrder *order = &load->orders[draw(random, load->order_count)], old = *order;
     order->cents = cents;
     order->shipped = true;
     send_event(load, dice < 9 ? 'u' : 'd', &old, dice < 9 ? order : NULL);
@@ -250,11 +250,11 @@ static rd_kafka_t *open_producer(const char *brokers)
 
 static void flush(const Load *load)
 {
-    if (load->file ? fflush(load->file) : (int)rd_kafka_flush(load->producer, PATIENCE_MS))
+    if (load->file ? fflush(load->file) : (int)rd_kafka_flush(load->producer, FLUSH_TIMEOUT_MS))
         die("cannot write the events");
 }
 
-static void go_on_steadily(Load *load, long rate)
+static void produce_at_rate(Load *load, long rate)
 {
     puts("ready");
     fflush(stdout);
@@ -286,9 +286,9 @@ int main(void)
         change(&load);
     flush(&load);
     if (setting("RATE"))
-        go_on_steadily(&load, setting("RATE"));
+        produce_at_rate(&load, setting("RATE"));
     for (size_t i = 0; i < load.order_count; i++) {
-        const Order *order = &load.orders[i];
+        const ShopOrder *order = &load.orders[i];
         load.value.len = 0;
         put_status(&load, order, &load.value);
         printf("%u\t%u\t%u.%02u\t%u\t%s\t2025-06-%02u %u:%u:%u\n", order->id, order->user,

@@ -7,10 +7,10 @@
 #include "freshet/base/log.h"
 #include "freshet/base/memory.h"
 
-enum { EXCERPT_REACH = 80 }; /* bytes shown on either side of the caret */
+enum { EXCERPT_RADIUS = 80 }; /* bytes shown on either side of the caret */
 
 /* Replaces the string in `*slot` with the buffer's text, taking over the buffer's memory. */
-static void adopt(char **slot, Buf *text)
+static void set_string(char **slot, Buf *text)
 {
     buf_str(text);
     free(*slot);
@@ -30,7 +30,7 @@ static void replace(Error *err, const char *sqlstate, Buf *message)
 {
     Error fresh = { 0 };
     snprintf(fresh.sqlstate, sizeof fresh.sqlstate, "%s", sqlstate);
-    adopt(&fresh.message, message);
+    set_string(&fresh.message, message);
     error_move(err, &fresh);
 }
 
@@ -55,14 +55,14 @@ void error_detail(Error *err, const char *format, ...)
 {
     Buf text = { 0 };
     FORMAT_INTO(&text, format);
-    adopt(&err->detail, &text);
+    set_string(&err->detail, &text);
 }
 
 void error_hint(Error *err, const char *format, ...)
 {
     Buf text = { 0 };
     FORMAT_INTO(&text, format);
-    adopt(&err->hint, &text);
+    set_string(&err->hint, &text);
 }
 
 void error_context(Error *err, const char *format, ...)
@@ -70,7 +70,7 @@ void error_context(Error *err, const char *format, ...)
     Buf text = { 0 };
     FORMAT_INTO(&text, format);
     buf_printf(&text, ": %s", err->message);
-    adopt(&err->message, &text);
+    set_string(&err->message, &text);
 }
 
 static bool continues_character(uint8_t byte)
@@ -90,7 +90,7 @@ static size_t count_characters(const uint8_t *from, const uint8_t *to)
  * SQL that is pasted from a web page can contain characters that only look like a space or a quote.
  * If the excerpt has one, the error's detail says so.
  */
-static void name_lookalike(Error *err)
+static void explain_lookalike(Error *err)
 {
     static const char *const lookalikes[][2] = {
         { "\u00a0", "a no-break space" },
@@ -118,22 +118,22 @@ void error_locate(Error *err, const char *path, Bytes contents, size_t offset)
     }
     Buf place = { 0 };
     buf_printf(&place, "%s:%zu:%zu", path, line, count_characters(start, spot) + 1);
-    adopt(&err->place, &place);
+    set_string(&err->place, &place);
 
-    while (spot - start > EXCERPT_REACH || (start < spot && continues_character(*start)))
+    while (spot - start > EXCERPT_RADIUS || (start < spot && continues_character(*start)))
         start++;
     Buf excerpt = { 0 };
     buf_printf(&excerpt, "%5zu | ", line);
     for (const uint8_t *at = start; at < end && *at != '\n' && *at != '\r'; at++) {
-        if (at - spot > EXCERPT_REACH && !continues_character(*at))
+        if (at - spot > EXCERPT_RADIUS && !continues_character(*at))
             break;
         bool wide_control = *at == 0xc2 && at + 1 < end && (at[1] & 0xe0) == 0x80;
         buf_put_byte(&excerpt, *at < ' ' || *at == 0x7f || wide_control ? ' ' : *at);
         at += wide_control;
     }
     buf_printf(&excerpt, "\n      | %*s^", (int)count_characters(start, spot), "");
-    adopt(&err->excerpt, &excerpt);
-    name_lookalike(err);
+    set_string(&err->excerpt, &excerpt);
+    explain_lookalike(err);
 }
 
 static char *copy_optional(const char *text)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void pass(long point)
+static void crash_if_chosen(long point)
 {
     const char *chosen = getenv("FRESHET_CRASH_AT");
     if (chosen && *chosen && strtol(chosen, NULL, 10) == point)
@@ -15,12 +15,12 @@ static void pass(long point)
 
 void fault_before(DurableStep step)
 {
-    pass(2L * step);
+    crash_if_chosen(2L * step);
 }
 
 void fault_after(DurableStep step)
 {
-    pass(2L * step + 1);
+    crash_if_chosen(2L * step + 1);
 }
 
 int64_t fault_clock_skew_ms(void)

@@ -16,7 +16,7 @@ struct HttpClient {
     bool too_long;
 };
 
-static size_t take_reply(char *data, size_t size, size_t count, void *context)
+static size_t append_reply(char *data, size_t size, size_t count, void *context)
 {
     HttpClient *client = context;
     size_t limit = client->options.max_reply_bytes;
@@ -62,7 +62,7 @@ HttpClient *http_client_new(const HttpOptions *options)
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)options->timeout_ms);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_reply);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_reply);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, should_stop);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);

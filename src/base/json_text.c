@@ -21,14 +21,14 @@ json_t *json_text(const char *text)
     json_t *value = text ? json_string(text) : json_null();
     if (value || !text)
         return value;
-    Buf mended = { 0 };
+    Buf repaired = { 0 };
     while (*text) {
         size_t len = character_length(text);
-        buf_put_bytes(&mended, len ? bytes_of(text, len) : bytes_str("\xef\xbf\xbd"));
+        buf_put_bytes(&repaired, len ? bytes_of(text, len) : bytes_str("\xef\xbf\xbd"));
         text += len ? len : 1;
     }
-    value = json_string(buf_str(&mended));
-    buf_free(&mended);
+    value = json_string(buf_str(&repaired));
+    buf_free(&repaired);
     return value;
 }
 
@@ -45,7 +45,7 @@ json_t *json_add(json_t *object, const JsonMember *members)
     return object;
 }
 
-static int put_piece(const char *piece, size_t len, void *out)
+static int append_output(const char *piece, size_t len, void *out)
 {
     buf_put(out, piece, len);
     return 0;
@@ -53,7 +53,8 @@ static int put_piece(const char *piece, size_t len, void *out)
 
 void json_put(Buf *out, const json_t *value, size_t flags)
 {
-    json_dump_callback(value, put_piece, out, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    json_dump_callback(value, append_output, out,
+                       flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
 }
 
 json_t *error_to_json(const Error *err)

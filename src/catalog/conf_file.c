@@ -70,7 +70,7 @@ static bool skip_mark(Outliner *outliner, const char *marks)
 }
 
 /* How many bytes of the file make the next byte of a string. */
-static size_t spelling_length(const char *text)
+static size_t escape_length(const char *text)
 {
     if (text[0] != '\\' || !text[1])
         return 1;
@@ -93,7 +93,7 @@ static bool outline_string(Outliner *outliner, ConfNode *node)
             if (!*rest)
                 return fail(outliner, quote, "unterminated string",
                             "A closing \" is missing here or on an earlier line.");
-            size_t len = spelling_length(rest);
+            size_t len = escape_length(rest);
             if (len == 4 && (rest[2] > '7' || (rest[2] == '0' && rest[3] == '0')))
                 return fail(outliner, outliner->at, "a \\x escape must be from \\x01 to \\x7f",
                             "Write the character itself, or \\\\ for a backslash.");

@@ -11,8 +11,8 @@
 
 #include <unistd.h>
 
-#include "enum_value.h"
 #include "conf_file.h"
+#include "enum_value.h"
 #include "freshet/base/suggest.h"
 #include "freshet/catalog/http.h"
 #include "freshet/catalog/name.h"
@@ -20,33 +20,33 @@
 #include "freshet/types/zone.h"
 #include "registry_internal.h"
 
-typedef struct Loader {
+typedef struct ConfigLoader {
     Arena *arena;
     Config *config;
-    const ConfNode *culprit; /* the node being read */
-    const char *setting;     /* that node's full name */
-} Loader;
+    const ConfNode *current_node; /* the node being read */
+    const char *setting;          /* that node's full name */
+} ConfigLoader;
 
-typedef struct Setting {
+typedef struct ConfigSetting {
     const char *name; /* "group.name" for one in a group */
     /* Called for the value, or for each value of a list. NULL for a group. */
-    bool (*set)(Loader *loader, const char *text, Error *err);
+    bool (*set)(ConfigLoader *loader, const char *text, Error *err);
     ConfKind kind;
     bool secret;
-} Setting;
+} ConfigSetting;
 
 static bool require_text(const char *text, Error *err)
 {
     return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "the value cannot be empty");
 }
 
-static bool set_name(Loader *loader, const char *text, Error *err)
+static bool set_name(ConfigLoader *loader, const char *text, Error *err)
 {
     loader->config->name = text;
     return topic_check("name", text, NAME_MAX_BYTES, err);
 }
 
-static bool add_definitions(Loader *loader, const char *text, Error *err)
+static bool add_definitions(ConfigLoader *loader, const char *text, Error *err)
 {
     Config *config = loader->config;
     const char *path = path_beside(loader->arena, config->path, text);
@@ -62,46 +62,46 @@ static bool add_definitions(Loader *loader, const char *text, Error *err)
     return true;
 }
 
-static bool set_timezone(Loader *loader, const char *text, Error *err)
+static bool set_timezone(ConfigLoader *loader, const char *text, Error *err)
 {
     return zone_load(loader->arena, text, &loader->config->zone, err);
 }
 
-static bool set_collation(Loader *loader, const char *text, Error *err)
+static bool set_collation(ConfigLoader *loader, const char *text, Error *err)
 {
     return collation_open(loader->arena, text, &loader->config->collation, err);
 }
 
-static bool set_brokers(Loader *loader, const char *text, Error *err)
+static bool set_brokers(ConfigLoader *loader, const char *text, Error *err)
 {
     loader->config->kafka.brokers = text;
     return require_text(text, err);
 }
 
-static bool set_topic_prefix(Loader *loader, const char *text, Error *err)
+static bool set_topic_prefix(ConfigLoader *loader, const char *text, Error *err)
 {
     loader->config->kafka.topic_prefix = text;
     return topic_check("topic prefix", text, TOPIC_MAX_BYTES, err);
 }
 
-static bool set_transaction_topic(Loader *loader, const char *text, Error *err)
+static bool set_transaction_topic(ConfigLoader *loader, const char *text, Error *err)
 {
     loader->config->kafka.transaction_topic = text;
     return topic_check("transaction topic", text, TOPIC_MAX_BYTES, err);
 }
 
-static bool set_heartbeat_topic(Loader *loader, const char *text, Error *err)
+static bool set_heartbeat_topic(ConfigLoader *loader, const char *text, Error *err)
 {
     loader->config->kafka.heartbeat_topic = text;
     return topic_check("heartbeat topic", text, TOPIC_MAX_BYTES, err);
 }
 
-static bool set_max_silence(Loader *loader, const char *text, Error *err)
+static bool set_max_silence(ConfigLoader *loader, const char *text, Error *err)
 {
     return config_parse_duration(text, &loader->config->kafka.max_silence_ms, err);
 }
 
-static bool add_property(Loader *loader, const char *text, Error *err)
+static bool add_property(ConfigLoader *loader, const char *text, Error *err)
 {
     KafkaConfig *kafka = &loader->config->kafka;
     const char *name = text + strspn(text, " ");
@@ -134,19 +134,19 @@ const char *kafka_sasl_mechanism(const KafkaConfig *config)
     return NULL;
 }
 
-static bool set_registry(Loader *loader, const char *text, Error *err)
+static bool set_registry(ConfigLoader *loader, const char *text, Error *err)
 {
     return registry_config_set(loader->arena, loader->config, loader->setting, text, err);
 }
 
-static bool set_conninfo(Loader *loader, const char *text, Error *err)
+static bool set_conninfo(ConfigLoader *loader, const char *text, Error *err)
 {
     (void)err;
     loader->config->conninfo = text;
     return true;
 }
 
-static bool set_history_size(Loader *loader, const char *text, Error *err)
+static bool set_history_size(ConfigLoader *loader, const char *text, Error *err)
 {
     char *end;
     long size = strtol(text, &end, 10);
@@ -156,89 +156,89 @@ static bool set_history_size(Loader *loader, const char *text, Error *err)
                      "target.history_size must be a number from 1 to 1000000");
 }
 
-static bool set_state_dir(Loader *loader, const char *text, Error *err)
+static bool set_state_dir(ConfigLoader *loader, const char *text, Error *err)
 {
     loader->config->state_dir = path_beside(loader->arena, loader->config->path, text);
     return require_text(text, err);
 }
 
-static bool set_state_memory(Loader *loader, const char *text, Error *err)
+static bool set_state_memory(ConfigLoader *loader, const char *text, Error *err)
 {
     return config_parse_size(text, &loader->config->state_memory, err);
 }
 
-static bool set_checkpoint_interval(Loader *loader, const char *text, Error *err)
+static bool set_checkpoint_interval(ConfigLoader *loader, const char *text, Error *err)
 {
     return config_parse_duration(text, &loader->config->checkpoint_interval_ms, err);
 }
 
-static bool set_backup(Loader *loader, const char *text, Error *err)
+static bool set_backup(ConfigLoader *loader, const char *text, Error *err)
 {
-    static const Choices choices = { .words = { "auto", "on", "off" } };
+    static const EnumValues choices = { .words = { "auto", "on", "off" } };
     int index;
-    if (!choice_parse(&choices, "state.backup", text, &index, err))
+    if (!enum_value_parse(&choices, "state.backup", text, &index, err))
         return false;
     loader->config->backup = (BackupMode)index;
     return true;
 }
 
-static HttpConfig *http_of(Loader *loader)
+static HttpConfig *http_of(ConfigLoader *loader)
 {
     if (!loader->config->http)
         loader->config->http = http_config_new(loader->arena);
     return loader->config->http;
 }
 
-static bool set_listen(Loader *loader, const char *text, Error *err)
+static bool set_listen(ConfigLoader *loader, const char *text, Error *err)
 {
     return http_set_listen(loader->arena, http_of(loader), text, err);
 }
 
-static bool set_token(Loader *loader, const char *text, Error *err)
+static bool set_token(ConfigLoader *loader, const char *text, Error *err)
 {
     http_of(loader)->token = text;
     return http_check_token(text, err);
 }
 
-static bool set_http_certificate(Loader *loader, const char *text, Error *err)
+static bool set_http_certificate(ConfigLoader *loader, const char *text, Error *err)
 {
     http_of(loader)->certificate_file = path_beside(loader->arena, loader->config->path, text);
     return require_text(text, err);
 }
 
-static bool set_http_key(Loader *loader, const char *text, Error *err)
+static bool set_http_key(ConfigLoader *loader, const char *text, Error *err)
 {
     http_of(loader)->key_file = path_beside(loader->arena, loader->config->path, text);
     return require_text(text, err);
 }
 
-static bool set_http_ca(Loader *loader, const char *text, Error *err)
+static bool set_http_ca(ConfigLoader *loader, const char *text, Error *err)
 {
     http_of(loader)->ca_file = path_beside(loader->arena, loader->config->path, text);
     return require_text(text, err);
 }
 
-static bool add_allowed_host(Loader *loader, const char *text, Error *err)
+static bool add_allowed_host(ConfigLoader *loader, const char *text, Error *err)
 {
     return http_allow_host(loader->arena, http_of(loader), text, err);
 }
 
-static bool add_allowed_placeholder(Loader *loader, const char *text, Error *err)
+static bool add_allowed_placeholder(ConfigLoader *loader, const char *text, Error *err)
 {
     return http_allow_placeholder(loader->arena, http_of(loader), text, err);
 }
 
-static bool set_max_body(Loader *loader, const char *text, Error *err)
+static bool set_max_body(ConfigLoader *loader, const char *text, Error *err)
 {
     return config_parse_size(text, &http_of(loader)->max_body_bytes, err);
 }
 
-static bool set_cluster(Loader *loader, const char *text, Error *err)
+static bool set_cluster(ConfigLoader *loader, const char *text, Error *err)
 {
     return boolean_parse("cluster.enable", text, &loader->config->cluster, err);
 }
 
-static bool set_advertise(Loader *loader, const char *text, Error *err)
+static bool set_advertise(ConfigLoader *loader, const char *text, Error *err)
 {
     int port = 0;
     loader->config->advertised_url = text;
@@ -246,21 +246,21 @@ static bool set_advertise(Loader *loader, const char *text, Error *err)
            error_set(err, SQLSTATE_INVALID_PARAMETER, "cluster.advertise must be HOST:PORT");
 }
 
-static bool set_log_format(Loader *loader, const char *text, Error *err)
+static bool set_log_format(ConfigLoader *loader, const char *text, Error *err)
 {
-    static const Choices choices = { .words = { "text", "json" } };
+    static const EnumValues choices = { .words = { "text", "json" } };
     int index = 0;
-    bool ok = choice_parse(&choices, "log.format", text, &index, err);
+    bool ok = enum_value_parse(&choices, "log.format", text, &index, err);
     loader->config->logs_json = index == 1;
     return ok;
 }
 
-static bool set_log_level(Loader *loader, const char *text, Error *err)
+static bool set_log_level(ConfigLoader *loader, const char *text, Error *err)
 {
     return log_parse_level(text, &loader->config->log_level, err);
 }
 
-static const Setting settings[] = {
+static const ConfigSetting settings[] = {
     { .name = "name", .set = set_name },
     { .name = "definitions", .set = add_definitions, .kind = CONF_LIST },
     { .name = "timezone", .set = set_timezone },
@@ -312,7 +312,7 @@ static const char *full_name(Arena *arena, const char *group, const ConfNode *no
     return group ? arena_printf(arena, "%s.%s", group, node->name.text) : node->name.text;
 }
 
-static const Setting *find_setting(const char *name)
+static const ConfigSetting *find_setting(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         if (strcmp(settings[i].name, name) == 0)
@@ -322,10 +322,10 @@ static const Setting *find_setting(const char *name)
 }
 
 /* Groups are ignored, so that a setting in the wrong one is found too. */
-static const Setting *nearest_setting(const char *name)
+static const ConfigSetting *nearest_setting(const char *name)
 {
     Suggestion suggestion = { .typed = name_last_part(name) };
-    const Setting *nearest = NULL;
+    const ConfigSetting *nearest = NULL;
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         suggestion_offer(&suggestion, name_last_part(settings[i].name));
         if (suggestion.best == name_last_part(settings[i].name))
@@ -337,7 +337,7 @@ static const Setting *nearest_setting(const char *name)
 static bool refuse_unknown(const char *name, const ConfNode *node, Error *err)
 {
     span_error(&node->name, err, SQLSTATE_UNDEFINED_OBJECT, "unknown setting \"%s\"", name);
-    const Setting *nearest = nearest_setting(name);
+    const ConfigSetting *nearest = nearest_setting(name);
     if (nearest)
         error_hint(err, "Did you mean \"%s\"?", nearest->name);
     else if (strcmp(name, "query") == 0 || strcmp(name, "columns") == 0)
@@ -345,10 +345,11 @@ static bool refuse_unknown(const char *name, const ConfNode *node, Error *err)
     return false;
 }
 
-static bool read_value(Loader *loader, const Setting *setting, const ConfNode *node, Error *err)
+static bool read_value(ConfigLoader *loader, const ConfigSetting *setting, const ConfNode *node,
+                       Error *err)
 {
     const Span *value = &node->value;
-    loader->culprit = node;
+    loader->current_node = node;
     loader->setting = setting->name;
     if (!value->text) {
         span_error(value, err, SQLSTATE_INVALID_PARAMETER, "%s takes %s", setting->name,
@@ -365,12 +366,12 @@ static bool read_value(Loader *loader, const Setting *setting, const ConfNode *n
     return document_blame(value->document, value->offset, err);
 }
 
-static bool read_group(Loader *loader, const char *group, const ConfNode *node, Error *err);
+static bool read_group(ConfigLoader *loader, const char *group, const ConfNode *node, Error *err);
 
-static bool read_setting(Loader *loader, const char *name, const ConfNode *node, Error *err)
+static bool read_setting(ConfigLoader *loader, const char *name, const ConfNode *node, Error *err)
 {
-    const Setting *setting = find_setting(name);
-    loader->culprit = node;
+    const ConfigSetting *setting = find_setting(name);
+    loader->current_node = node;
     if (!setting)
         return refuse_unknown(name, node, err);
     if (setting->kind == CONF_GROUP)
@@ -384,7 +385,7 @@ static bool read_setting(Loader *loader, const char *name, const ConfNode *node,
     return true;
 }
 
-static bool read_group(Loader *loader, const char *group, const ConfNode *node, Error *err)
+static bool read_group(ConfigLoader *loader, const char *group, const ConfNode *node, Error *err)
 {
     if (group && node->kind != CONF_GROUP) {
         span_error(&node->value, err, SQLSTATE_INVALID_PARAMETER, "\"%s\" is a group", group);
@@ -408,7 +409,7 @@ static bool may_show(const ConfNode *group, size_t from, size_t to)
         const ConfNode *node = &group->children[i];
         if (node->end <= from || node->name.offset > to)
             continue;
-        const Setting *setting = nearest_setting(node->name.text);
+        const ConfigSetting *setting = nearest_setting(node->name.text);
         if (!setting || setting->secret)
             return false;
         if (node->kind == CONF_GROUP ? !may_show(node, from, to) : setting->kind == CONF_GROUP)
@@ -417,12 +418,12 @@ static bool may_show(const ConfNode *group, size_t from, size_t to)
     return true;
 }
 
-static void guard_excerpt(const ConfNode *root, const ConfNode *culprit, Error *err)
+static void hide_secret_excerpt(const ConfNode *root, const ConfNode *current_node, Error *err)
 {
     const char *text = document_span(root->value.document).text;
-    const char *newline = memrchr(text, '\n', culprit->name.offset);
+    const char *newline = memrchr(text, '\n', current_node->name.offset);
     size_t from = newline ? (size_t)(newline + 1 - text) : 0;
-    if (!may_show(root, from, culprit->end + strcspn(text + culprit->end, "\n")))
+    if (!may_show(root, from, current_node->end + strcspn(text + current_node->end, "\n")))
         document_hide_excerpt(err);
 }
 
@@ -446,9 +447,9 @@ bool config_load(Arena *arena, const char *path, Config *out, Error *err)
         document_hide_excerpt(err);
         return false;
     }
-    Loader loader = { .arena = arena, .config = out, .culprit = &root };
+    ConfigLoader loader = { .arena = arena, .config = out, .current_node = &root };
     if (!read_group(&loader, NULL, &root, err)) {
-        guard_excerpt(&root, loader.culprit, err);
+        hide_secret_excerpt(&root, loader.current_node, err);
         return false;
     }
     if (out->http && !http_config_check(out->http, err)) {

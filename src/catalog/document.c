@@ -27,8 +27,8 @@ static size_t invalid_offset(Bytes text)
 }
 
 /* Makes a document of `text`, which is already in the arena, if it is valid UTF-8. */
-static const Document *adopt(Arena *arena, const char *path, Bytes text, bool has_secrets,
-                             Error *err)
+static const Document *make_document(Arena *arena, const char *path, Bytes text, bool has_secrets,
+                                     Error *err)
 {
     if (bytes_starts_with(text, bytes_str("\xef\xbb\xbf")))
         take_bytes(&text, 3);
@@ -61,13 +61,14 @@ const Document *document_read(Arena *arena, const char *path, bool has_secrets, 
     char *own = (char *)text.data;
     for (char *at = strchr(own, '\n') ? NULL : own; at && (at = strchr(at, '\r'));)
         *at = '\n';
-    return adopt(arena, path, text, has_secrets, err);
+    return make_document(arena, path, text, has_secrets, err);
 }
 
 const Document *document_of(Arena *arena, const char *path, Bytes text, Error *err)
 {
     if (text.len <= DOCUMENT_MAX_SIZE)
-        return adopt(arena, path, bytes_of(arena_string(arena, text), text.len), false, err);
+        return make_document(arena, path, bytes_of(arena_string(arena, text), text.len), false,
+                             err);
     error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "%s is larger than the limit of %d bytes", path,
                DOCUMENT_MAX_SIZE);
     return NULL;

@@ -12,7 +12,7 @@ static int find_word(const char *const *words, size_t capacity, const char *text
     return -1;
 }
 
-static void hint_words(const Choices *choices, Error *err)
+static void hint_allowed_words(const EnumValues *choices, Error *err)
 {
     Buf list = { 0 };
     for (size_t i = 0; i < COUNT_OF(choices->words) && choices->words[i]; i++) {
@@ -25,14 +25,14 @@ static void hint_words(const Choices *choices, Error *err)
     buf_free(&list);
 }
 
-bool choice_parse(const Choices *choices, const char *name, const char *text, int *index,
-                  Error *err)
+bool enum_value_parse(const EnumValues *choices, const char *name, const char *text, int *index,
+                      Error *err)
 {
     *index = find_word(choices->words, COUNT_OF(choices->words), text);
     if (*index >= 0)
         return true;
     error_fill(err, SQLSTATE_INVALID_PARAMETER, "invalid value \"%.80s\" for %s", text, name);
-    hint_words(choices, err);
+    hint_allowed_words(choices, err);
     return false;
 }
 

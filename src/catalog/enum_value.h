@@ -3,11 +3,11 @@
 
 #include "freshet/catalog/boolean.h"
 
-typedef struct Choices {
+typedef struct EnumValues {
     const char *words[8]; /* in the order of their enum */
 
-} Choices;
+} EnumValues;
 
 /* Finds `text` among the words, ignoring case. `name` is the setting's name, for the error. */
-bool choice_parse(const Choices *choices, const char *name, const char *text, int *index,
-                  Error *err);
+bool enum_value_parse(const EnumValues *choices, const char *name, const char *text, int *index,
+                      Error *err);

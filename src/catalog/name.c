@@ -27,7 +27,7 @@ static const char *scan_part(const char *at, Buf *part)
     return at;
 }
 
-static bool refuse_spelling(Error *err)
+static bool refuse_syntax(Error *err)
 {
     error_fill(err, SQLSTATE_SYNTAX_ERROR, "invalid name");
     error_hint(err, "Write name or schema.name. A part that holds more than letters, digits and "
@@ -41,7 +41,7 @@ const char *name_take_part(Arena *arena, const char **text, Error *err)
     const char *end = scan_part(*text, &part);
     const char *result = NULL;
     if (part.len == 0) {
-        refuse_spelling(err);
+        refuse_syntax(err);
     } else if (part.len > NAME_MAX_BYTES) {
         error_fill(err, SQLSTATE_LIMIT_EXCEEDED, "a name of %zu bytes is over the limit of %d",
                    part.len, NAME_MAX_BYTES);
@@ -64,7 +64,7 @@ bool name_parse(Arena *arena, const char *text, Name *out, Error *err)
         schema = name;
         name = name_take_part(arena, &at, err);
     }
-    if (!name || (*at && !refuse_spelling(err))) {
+    if (!name || (*at && !refuse_syntax(err))) {
         err->position = (size_t)(at - text) + 1;
         return false;
     }

@@ -5,7 +5,7 @@
 #include "freshet/catalog/draft.h"
 
 /* The definition being filled, and the option being applied to it. */
-typedef struct Builder {
+typedef struct DefBuilder {
     Arena *arena;
     SourceDef *source;
     TableDef *table;
@@ -13,7 +13,7 @@ typedef struct Builder {
     Span *body; /* the columns or the query */
     const DraftOption *option;
     int choice; /* the value's index in `choices`, for an option that has them */
-} Builder;
+} DefBuilder;
 
 /* How one option is checked and applied. */
 typedef struct OptionRule {
@@ -21,8 +21,8 @@ typedef struct OptionRule {
     const char *alias;
     const char *help;
     bool ignored; /* means something only to Hologres */
-    Choices choices;
-    bool (*set)(Builder *builder, const char *text, Error *err);
+    EnumValues choices;
+    bool (*set)(DefBuilder *builder, const char *text, Error *err);
 } OptionRule;
 
 /* Each table ends with a zeroed rule. */
@@ -30,18 +30,18 @@ extern const OptionRule source_rules[];
 extern const OptionRule table_rules[];
 
 /* For the option that holds the columns or the query. */
-bool option_set_body(Builder *builder, const char *text, Error *err);
+bool option_set_body(DefBuilder *builder, const char *text, Error *err);
 
 /* Runs after the last option. It fills in defaults, and checks the options against each other. */
-bool table_options_finish(Builder *builder, Error *err);
+bool table_options_finish(DefBuilder *builder, Error *err);
 
 /* The options of options_partition.c, and their part of table_options_finish. */
-bool option_set_partition_by(Builder *builder, const char *text, Error *err);
-bool option_set_partition_format(Builder *builder, const char *text, Error *err);
-bool option_set_partition_active(Builder *builder, const char *text, Error *err);
-bool option_set_partition_retention(Builder *builder, const char *text, Error *err);
-bool option_set_partition_hot(Builder *builder, const char *text, Error *err);
-bool option_set_cold_tablespace(Builder *builder, const char *text, Error *err);
-bool option_set_distributed_by(Builder *builder, const char *text, Error *err);
-bool option_set_distribution_buckets(Builder *builder, const char *text, Error *err);
-bool partition_options_finish(Builder *builder, Error *err);
+bool option_set_partition_by(DefBuilder *builder, const char *text, Error *err);
+bool option_set_partition_format(DefBuilder *builder, const char *text, Error *err);
+bool option_set_partition_active(DefBuilder *builder, const char *text, Error *err);
+bool option_set_partition_retention(DefBuilder *builder, const char *text, Error *err);
+bool option_set_partition_hot(DefBuilder *builder, const char *text, Error *err);
+bool option_set_cold_tablespace(DefBuilder *builder, const char *text, Error *err);
+bool option_set_distributed_by(DefBuilder *builder, const char *text, Error *err);
+bool option_set_distribution_buckets(DefBuilder *builder, const char *text, Error *err);
+bool partition_options_finish(DefBuilder *builder, Error *err);

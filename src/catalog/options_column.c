@@ -32,45 +32,45 @@ static Bytes take_entry(Bytes *list)
 }
 
 /* Prefers the column with exactly this name, and otherwise ignores case. */
-static ColumnNote *find_note(SourceDef *source, const char *name, Error *err)
+static ColumnNote *find_column_options(SourceDef *source, const char *name, Error *err)
 {
     const Schema *schema = &source->schema;
-    ColumnNote *note = NULL;
+    ColumnNote *options = NULL;
     Suggestion suggestion = { .typed = name };
     for (size_t i = 0; i < schema->count; i++) {
         const char *column = schema->columns[i].name;
-        if (strcmp(column, name) == 0 || (!note && strcasecmp(column, name) == 0))
-            note = &source->notes[i];
+        if (strcmp(column, name) == 0 || (!options && strcasecmp(column, name) == 0))
+            options = &source->notes[i];
         suggestion_offer(&suggestion, column);
     }
-    if (!note) {
+    if (!options) {
         error_fill(err, SQLSTATE_UNDEFINED_COLUMN, "the source has no column \"%s\"", name);
         suggestion_hint(&suggestion, err);
     }
-    return note;
+    return options;
 }
 
-static const Column *column_of(const SourceDef *source, const ColumnNote *note)
+static const Column *column_of(const SourceDef *source, const ColumnNote *options)
 {
-    return &source->schema.columns[note - source->notes];
+    return &source->schema.columns[options - source->notes];
 }
 
-static bool note_optional(Arena *arena, SourceDef *source, Bytes entry, Error *err)
+static bool set_optional(Arena *arena, SourceDef *source, Bytes entry, Error *err)
 {
-    ColumnNote *note = find_note(source, arena_string(arena, entry), err);
-    if (!note)
+    ColumnNote *options = find_column_options(source, arena_string(arena, entry), err);
+    if (!options)
         return false;
-    note->optional = true;
-    return column_of(source, note)->nullable ||
+    options->optional = true;
+    return column_of(source, options)->nullable ||
            error_set(err, SQLSTATE_INVALID_DEFINITION,
                      "column \"%s\" cannot be optional: it is NOT NULL or in the primary key",
-                     column_of(source, note)->name);
+                     column_of(source, options)->name);
 }
 
-static bool parse_encoding(const char *word, ColumnNote *note, Error *err)
+static bool parse_encoding(const char *word, ColumnNote *options, Error *err)
 {
-    static const Choices choices = { .words = { "unsigned", "bit(N)", "milliseconds",
-                                                "microseconds", "nanoseconds", "signed" } };
+    static const EnumValues choices = { .words = { "unsigned", "bit(N)", "milliseconds",
+                                                   "microseconds", "nanoseconds", "signed" } };
     int choice = ENCODING_BITS - ENCODING_UNSIGNED;
     long length = 0;
     if (strncasecmp(word, "bit(", 4) == 0) {
@@ -81,15 +81,15 @@ static bool parse_encoding(const char *word, ColumnNote *note, Error *err)
                              "\"%s\" needs a length from 1 to %d, as in bit(12)", word,
                              BIT_LENGTH_MAX);
     } else if (strcasecmp(word, "varbit") != 0 &&
-               !choice_parse(&choices, "column_encodings", word, &choice, err)) {
+               !enum_value_parse(&choices, "column_encodings", word, &choice, err)) {
         return false;
     }
-    note->encoding = (ColumnEncoding)(ENCODING_UNSIGNED + choice);
-    note->bit_length = (int)length;
+    options->encoding = (ColumnEncoding)(ENCODING_UNSIGNED + choice);
+    options->bit_length = (int)length;
     return true;
 }
 
-static bool suits(ColumnEncoding encoding, TypeId id)
+static bool encoding_fits_type(ColumnEncoding encoding, TypeId id)
 {
     bool is_number = id == TYPE_INT2 || id == TYPE_INT4 || id == TYPE_INT8 || id == TYPE_NUMERIC;
     if (encoding == ENCODING_UNSIGNED || encoding == ENCODING_SIGNED)
@@ -99,7 +99,7 @@ static bool suits(ColumnEncoding encoding, TypeId id)
     return id == TYPE_TIME || id == TYPE_TIMESTAMP || id == TYPE_INTERVAL;
 }
 
-static bool note_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *err)
+static bool set_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *err)
 {
     size_t name_len = entry.len;
     while (name_len && entry.data[name_len - 1] > ' ')
@@ -112,15 +112,15 @@ static bool note_encoding(Arena *arena, SourceDef *source, Bytes entry, Error *e
     }
     Bytes name = trim(take_bytes(&entry, name_len));
     const char *word = arena_string(arena, entry);
-    ColumnNote *note = find_note(source, arena_string(arena, name), err);
-    if (!note)
+    ColumnNote *options = find_column_options(source, arena_string(arena, name), err);
+    if (!options)
         return false;
-    const Column *column = column_of(source, note);
-    if (note->encoding != ENCODING_USUAL)
+    const Column *column = column_of(source, options);
+    if (options->encoding != ENCODING_USUAL)
         return error_set(err, SQLSTATE_DUPLICATE_COLUMN, "column \"%s\" has two encodings",
                          column->name);
-    return parse_encoding(word, note, err) &&
-           (suits(note->encoding, ELEMENT_OF(column->type.id)) ||
+    return parse_encoding(word, options, err) &&
+           (encoding_fits_type(options->encoding, ELEMENT_OF(column->type.id)) ||
             error_set(err, SQLSTATE_DATATYPE_MISMATCH, "%s does not suit column \"%s\" of type %s",
                       word, column->name, type_name(column->type.id)));
 }
@@ -129,14 +129,14 @@ bool draft_note_columns(Arena *arena, const Draft *draft, SourceDef *source, Err
 {
     static const struct {
         const char *name;
-        bool (*note)(Arena *arena, SourceDef *source, Bytes entry, Error *err);
-    } lists[] = { { "column_encodings", note_encoding }, { "optional_columns", note_optional } };
+        bool (*options)(Arena *arena, SourceDef *source, Bytes entry, Error *err);
+    } lists[] = { { "column_encodings", set_encoding }, { "optional_columns", set_optional } };
 
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const DraftOption *option = draft_option(draft, lists[i].name);
         Bytes list = bytes_str(option ? option->value.text : "");
         for (Bytes entry; option && (entry = take_entry(&list)).len;)
-            if (!lists[i].note(arena, source, entry, err))
+            if (!lists[i].options(arena, source, entry, err))
                 return span_blame(&option->value, err);
     }
     return true;

@@ -14,7 +14,7 @@ enum {
     MAX_WINDOW_YEARS = 100
 };
 
-static Partitioning *options_of(Builder *builder)
+static Partitioning *options_of(DefBuilder *builder)
 {
     if (!builder->table->partitioning)
         builder->table->partitioning = ARENA_NEW(builder->arena, Partitioning, 1);
@@ -27,7 +27,7 @@ static const char *skip_spaces(const char *text)
 }
 
 /* Parses a comma-separated list of SQL identifiers. */
-static bool parse_names(Builder *builder, const char *text, const char ***names, size_t *count,
+static bool parse_names(DefBuilder *builder, const char *text, const char ***names, size_t *count,
                         Error *err)
 {
     do {
@@ -44,7 +44,7 @@ static bool parse_names(Builder *builder, const char *text, const char ***names,
                                builder->option->name.text, text);
 }
 
-static bool set_name(Builder *builder, const char *text, PartitionOption *option, Error *err)
+static bool set_name(DefBuilder *builder, const char *text, PartitionOption *option, Error *err)
 {
     const char **names = NULL;
     size_t count = 0;
@@ -55,17 +55,17 @@ static bool set_name(Builder *builder, const char *text, PartitionOption *option
                                    builder->option->name.text);
 }
 
-bool option_set_partition_by(Builder *builder, const char *text, Error *err)
+bool option_set_partition_by(DefBuilder *builder, const char *text, Error *err)
 {
     return set_name(builder, text, &options_of(builder)->column, err);
 }
 
-bool option_set_cold_tablespace(Builder *builder, const char *text, Error *err)
+bool option_set_cold_tablespace(DefBuilder *builder, const char *text, Error *err)
 {
     return set_name(builder, text, &options_of(builder)->cold_tablespace, err);
 }
 
-bool option_set_partition_format(Builder *builder, const char *text, Error *err)
+bool option_set_partition_format(DefBuilder *builder, const char *text, Error *err)
 {
     Partitioning *options = options_of(builder);
     Buf known = { 0 };
@@ -102,7 +102,7 @@ static double length_days(Interval window)
     return window.months * (365.0 / 12) + window.days + (double)window.us / (double)US_PER_DAY;
 }
 
-static bool set_window(Builder *builder, const char *text, PartitionOption *option, Error *err)
+static bool set_window(DefBuilder *builder, const char *text, PartitionOption *option, Error *err)
 {
     Interval window;
     if (!parse_window(builder->arena, text, &window) || window.months < 0 || window.days < 0 ||
@@ -121,22 +121,22 @@ static bool set_window(Builder *builder, const char *text, PartitionOption *opti
     return true;
 }
 
-bool option_set_partition_active(Builder *builder, const char *text, Error *err)
+bool option_set_partition_active(DefBuilder *builder, const char *text, Error *err)
 {
     return set_window(builder, text, &options_of(builder)->active, err);
 }
 
-bool option_set_partition_retention(Builder *builder, const char *text, Error *err)
+bool option_set_partition_retention(DefBuilder *builder, const char *text, Error *err)
 {
     return set_window(builder, text, &options_of(builder)->retention, err);
 }
 
-bool option_set_partition_hot(Builder *builder, const char *text, Error *err)
+bool option_set_partition_hot(DefBuilder *builder, const char *text, Error *err)
 {
     return set_window(builder, text, &options_of(builder)->hot, err);
 }
 
-bool option_set_distributed_by(Builder *builder, const char *text, Error *err)
+bool option_set_distributed_by(DefBuilder *builder, const char *text, Error *err)
 {
     Partitioning *options = options_of(builder);
     options->distribution_place = builder->option->value;
@@ -156,7 +156,7 @@ bool option_set_distributed_by(Builder *builder, const char *text, Error *err)
     return true;
 }
 
-bool option_set_distribution_buckets(Builder *builder, const char *text, Error *err)
+bool option_set_distribution_buckets(DefBuilder *builder, const char *text, Error *err)
 {
     char *end;
     long buckets = strtol(text, &end, 10);
@@ -176,7 +176,7 @@ static bool require(const Span *written, const char *name, bool present, const c
            span_error(written, err, SQLSTATE_INVALID_DEFINITION, "%s needs %s", name, needed);
 }
 
-static void notice_idle_windows(Arena *arena, const Partitioning *options)
+static void notice_ineffective_windows(Arena *arena, const Partitioning *options)
 {
     static const double longest_days[] = {
         [BY_YEAR] = 365, [BY_MONTH] = 365.0 / 12, [BY_DAY] = 1, [BY_HOUR] = 1.0 / 24
@@ -190,7 +190,7 @@ static void notice_idle_windows(Arena *arena, const Partitioning *options)
         span_notice(&options->hot.place, "the hot window has no effect without cold_tablespace");
 }
 
-bool partition_options_finish(Builder *builder, Error *err)
+bool partition_options_finish(DefBuilder *builder, Error *err)
 {
     const TableDef *table = builder->table;
     Partitioning *options = table->partitioning;
@@ -216,6 +216,6 @@ bool partition_options_finish(Builder *builder, Error *err)
     }
     if (distributed && !options->buckets)
         options->buckets = DEFAULT_BUCKETS;
-    notice_idle_windows(builder->arena, options);
+    notice_ineffective_windows(builder->arena, options);
     return true;
 }

@@ -4,95 +4,95 @@
 #include "freshet/catalog/name.h"
 #include "options.h"
 
-static bool set_topic(Builder *builder, const char *text, Error *err)
+static bool set_topic(DefBuilder *builder, const char *text, Error *err)
 {
     builder->source->topic = text;
     return topic_check("topic", text, TOPIC_MAX_BYTES, err);
 }
 
-static bool set_format(Builder *builder, const char *text, Error *err)
+static bool set_format(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->source->format = (EventFormat)builder->choice;
     return true;
 }
 
-static bool set_decimal_handling(Builder *builder, const char *text, Error *err)
+static bool set_decimal_handling(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->source->decimal_handling = (DecimalHandling)builder->choice;
     return true;
 }
 
-static bool set_time_precision(Builder *builder, const char *text, Error *err)
+static bool set_time_precision(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->source->time_precision = (TimePrecision)builder->choice;
     return true;
 }
 
-static bool set_binary_handling(Builder *builder, const char *text, Error *err)
+static bool set_binary_handling(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->source->binary_handling = (BinaryHandling)builder->choice;
     return true;
 }
 
-static bool set_envelope(Builder *builder, const char *text, Error *err)
+static bool set_envelope(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->source->envelope = (Envelope)builder->choice;
     return true;
 }
 
-static bool set_invalid_text(Builder *builder, const char *text, Error *err)
+static bool set_invalid_text(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->source->invalid_text = (InvalidText)builder->choice;
     return true;
 }
 
-static bool set_excess_digits(Builder *builder, const char *text, Error *err)
+static bool set_excess_digits(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->source->rounds = builder->choice != 0;
     return true;
 }
 
-static bool set_unavailable_value(Builder *builder, const char *text, Error *err)
+static bool set_unavailable_value(DefBuilder *builder, const char *text, Error *err)
 {
     builder->source->unavailable_value = text;
     return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "unavailable_value cannot be empty");
 }
 
 /* These options are applied later, by raw_def_apply_column_options. */
-static bool set_after_columns(Builder *builder, const char *text, Error *err)
+static bool set_after_columns(DefBuilder *builder, const char *text, Error *err)
 {
     (void)builder, (void)text, (void)err;
     return true;
 }
 
-static bool set_errors_tolerance(Builder *builder, const char *text, Error *err)
+static bool set_errors_tolerance(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->source->tolerates_errors = builder->choice != 0;
     return true;
 }
 
-static bool set_dead_letter_topic(Builder *builder, const char *text, Error *err)
+static bool set_dead_letter_topic(DefBuilder *builder, const char *text, Error *err)
 {
     builder->source->dead_letter_topic = text;
     return topic_check("dead_letter_topic", text, TOPIC_MAX_BYTES, err);
 }
 
-static bool set_transaction_collection(Builder *builder, const char *text, Error *err)
+static bool set_transaction_collection(DefBuilder *builder, const char *text, Error *err)
 {
     (void)err;
     builder->source->collection = text;
     return true;
 }
 
-static bool set_history(Builder *builder, const char *text, Error *err)
+static bool set_history(DefBuilder *builder, const char *text, Error *err)
 {
     (void)err;
     builder->source->partial_history = strcasecmp(text, "partial") == 0;
@@ -102,7 +102,7 @@ static bool set_history(Builder *builder, const char *text, Error *err)
 /*
  * DDL that is copied from upstream may have this option, but a source has no table to distribute.
  */
-static bool ignore_distribution(Builder *builder, const char *text, Error *err)
+static bool ignore_distribution(DefBuilder *builder, const char *text, Error *err)
 {
     (void)builder, (void)text, (void)err;
     return true;

@@ -26,7 +26,7 @@ static bool require_untimed(const TableDef *table, Error *err)
     return false;
 }
 
-static bool set_freshness(Builder *builder, const char *text, Error *err)
+static bool set_freshness(DefBuilder *builder, const char *text, Error *err)
 {
     TableDef *table = builder->table;
     if (!require_untimed(table, err))
@@ -42,7 +42,7 @@ static bool set_freshness(Builder *builder, const char *text, Error *err)
     return true;
 }
 
-static bool set_schedule(Builder *builder, const char *text, Error *err)
+static bool set_schedule(DefBuilder *builder, const char *text, Error *err)
 {
     TableDef *table = builder->table;
     if (!require_untimed(table, err))
@@ -52,7 +52,7 @@ static bool set_schedule(Builder *builder, const char *text, Error *err)
     return table->schedule != NULL;
 }
 
-static bool set_auto_refresh(Builder *builder, const char *text, Error *err)
+static bool set_auto_refresh(DefBuilder *builder, const char *text, Error *err)
 {
     bool enable = true;
     bool ok = boolean_parse(builder->option->name.text, text, &enable, err);
@@ -60,21 +60,21 @@ static bool set_auto_refresh(Builder *builder, const char *text, Error *err)
     return ok;
 }
 
-static bool set_on_error(Builder *builder, const char *text, Error *err)
+static bool set_on_error(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->table->on_error = (OnError)builder->choice;
     return true;
 }
 
-static bool set_description(Builder *builder, const char *text, Error *err)
+static bool set_description(DefBuilder *builder, const char *text, Error *err)
 {
     (void)err;
     builder->table->description = text;
     return true;
 }
 
-static bool set_refresh_mode(Builder *builder, const char *text, Error *err)
+static bool set_refresh_mode(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->table->refresh_mode = (RefreshMode)builder->choice;
@@ -82,7 +82,7 @@ static bool set_refresh_mode(Builder *builder, const char *text, Error *err)
 }
 
 /* Parses a comma-separated list of relation names. */
-static bool set_externals(Builder *builder, const char *text, Error *err)
+static bool set_externals(DefBuilder *builder, const char *text, Error *err)
 {
     TableDef *table = builder->table;
     bool quoted = false;
@@ -105,62 +105,62 @@ static bool set_externals(Builder *builder, const char *text, Error *err)
     return true;
 }
 
-static bool set_group(Builder *builder, const char *text, Error *err)
+static bool set_group(DefBuilder *builder, const char *text, Error *err)
 {
     builder->table->group = text;
     return *text || error_set(err, SQLSTATE_INVALID_PARAMETER, "group needs a name");
 }
 
-static bool set_timezone(Builder *builder, const char *text, Error *err)
+static bool set_timezone(DefBuilder *builder, const char *text, Error *err)
 {
     return zone_load(builder->arena, text, &builder->table->zone, err);
 }
 
-static bool set_sink(Builder *builder, const char *text, Error *err)
+static bool set_sink(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     builder->table->sink = (SinkKind)builder->choice;
     return true;
 }
 
-static bool set_sink_topic(Builder *builder, const char *text, Error *err)
+static bool set_sink_topic(DefBuilder *builder, const char *text, Error *err)
 {
     builder->table->sink_topic = text;
     return topic_check("sink_topic", text, TOPIC_MAX_BYTES, err);
 }
 
-static bool set_target_table(Builder *builder, const char *text, Error *err)
+static bool set_target_table(DefBuilder *builder, const char *text, Error *err)
 {
     bool ok = name_parse(builder->arena, text, &builder->table->target_table, err);
     err->position = 0;
     return ok;
 }
 
-static bool set_adopt(Builder *builder, const char *text, Error *err)
+static bool set_adopt(DefBuilder *builder, const char *text, Error *err)
 {
     return boolean_parse("adopt", text, &builder->table->adopt, err);
 }
 
-static Furnishing *furnishing_of(Builder *builder)
+static Furnishing *extras_of(DefBuilder *builder)
 {
     if (!builder->table->furnishing)
         builder->table->furnishing = ARENA_NEW(builder->arena, Furnishing, 1);
     return builder->table->furnishing;
 }
 
-static bool set_column_comments(Builder *builder, const char *text, Error *err)
+static bool set_column_comments(DefBuilder *builder, const char *text, Error *err)
 {
-    return furnishing_read_comments(builder->arena, text, furnishing_of(builder), err);
+    return furnishing_read_comments(builder->arena, text, extras_of(builder), err);
 }
 
-static bool set_indexes(Builder *builder, const char *text, Error *err)
+static bool set_indexes(DefBuilder *builder, const char *text, Error *err)
 {
-    return furnishing_read_indexes(builder->arena, text, furnishing_of(builder), err);
+    return furnishing_read_indexes(builder->arena, text, extras_of(builder), err);
 }
 
-static bool set_grants(Builder *builder, const char *text, Error *err)
+static bool set_grants(DefBuilder *builder, const char *text, Error *err)
 {
-    return furnishing_read_grants(builder->arena, text, furnishing_of(builder), err);
+    return furnishing_read_grants(builder->arena, text, extras_of(builder), err);
 }
 
 /* clang-format off */
@@ -221,28 +221,28 @@ const OptionRule table_rules[] = {
 };
 /* clang-format on */
 
-static bool finish_sink(Builder *builder, Error *err)
+static bool finish_sink(DefBuilder *builder, Error *err)
 {
     TableDef *table = builder->table;
     bool to_kafka = table->sink == SINK_KAFKA;
     if (table->adopt && !to_kafka && !table->target_table.name)
         table->target_table = table->name;
-    const char *fault = NULL;
+    const char *problem = NULL;
     if (to_kafka && table->target_table.name)
-        fault = "a table cannot have both a Kafka sink and a target_table";
+        problem = "a table cannot have both a Kafka sink and a target_table";
     else if (table->sink_topic && !to_kafka)
-        fault = "sink_topic needs sink = \"kafka\"";
+        problem = "sink_topic needs sink = \"kafka\"";
     else if (table->furnishing && (to_kafka || table->target_table.name))
-        fault = "column_comments, indexes and grants are only for tables that Freshet creates";
-    if (fault)
-        return span_error(builder->body, err, SQLSTATE_INVALID_DEFINITION, "%s", fault);
+        problem = "column_comments, indexes and grants are only for tables that Freshet creates";
+    if (problem)
+        return span_error(builder->body, err, SQLSTATE_INVALID_DEFINITION, "%s", problem);
     if (!to_kafka || table->sink_topic)
         return true;
     table->sink_topic = topic_of_table(builder->arena, builder->config->name, table->name);
     return true;
 }
 
-bool table_options_finish(Builder *builder, Error *err)
+bool table_options_finish(DefBuilder *builder, Error *err)
 {
     if (!finish_sink(builder, err) || !partition_options_finish(builder, err))
         return false;

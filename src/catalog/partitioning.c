@@ -9,7 +9,7 @@ static bool is_integer(TypeId type)
     return type == TYPE_INT2 || type == TYPE_INT4 || type == TYPE_INT8;
 }
 
-static const PartitionFormat *plain_format(PartitionUnit unit)
+static const PartitionFormat *default_format(PartitionUnit unit)
 {
     const PartitionFormat *format = partition_formats;
     while (format->unit != unit)
@@ -51,7 +51,7 @@ bool partition_key_init(const TableDef *table, TypeId type, PartitionKey *key, E
     const Partitioning *options = table->partitioning;
     *key = (PartitionKey){ type, options->format, table->zone };
     if (partition_key_is_range(key) && !key->format)
-        key->format = plain_format(BY_DAY);
+        key->format = default_format(BY_DAY);
     if (partition_key_is_range(key) || is_integer(type) ||
         (type_is_collatable(type) && !type_is_array(type)))
         return check_format(options, key, err);
@@ -61,8 +61,8 @@ bool partition_key_init(const TableDef *table, TypeId type, PartitionKey *key, E
     return false;
 }
 
-static const Column *add_placing(Arena *arena, Partitioning *options, const Schema *schema,
-                                 const char *name, Error *err)
+static const Column *add_routing_column(Arena *arena, Partitioning *options, const Schema *schema,
+                                        const char *name, Error *err)
 {
     Suggestion nearest = { .typed = name };
     for (size_t i = 0; i < schema->count; i++) {
@@ -84,14 +84,16 @@ bool partitioning_bind(Arena *arena, const TableDef *table, const Schema *schema
     if (!options)
         return true;
     if (options->column.text) {
-        const Column *column = add_placing(arena, options, schema, options->column.text, err);
+        const Column *column =
+            add_routing_column(arena, options, schema, options->column.text, err);
         PartitionKey key;
         if (!column || !partition_key_init(table, column->type.id, &key, err))
             return span_blame(&options->column.place, err);
         options->key_type = key.type;
     }
     for (size_t i = 0; i < options->distribution_count; i++) {
-        const Column *column = add_placing(arena, options, schema, options->distribution[i], err);
+        const Column *column =
+            add_routing_column(arena, options, schema, options->distribution[i], err);
         if (!column)
             return span_blame(&options->distribution_place, err);
         if (!type_is_comparable(column->type.id)) {

@@ -22,7 +22,7 @@ static const char *kind_name(DraftKind kind)
     return kind == DRAFT_SOURCE ? "source" : "dynamic table";
 }
 
-bool option_set_body(Builder *builder, const char *text, Error *err)
+bool option_set_body(DefBuilder *builder, const char *text, Error *err)
 {
     (void)text, (void)err;
     *builder->body = builder->option->value;
@@ -94,7 +94,7 @@ static bool takes_placeholders(const OptionRule *rule)
 /*
  * The raw definition is not changed, so the placeholders, not their values, are printed and stored.
  */
-static bool set_expanded(Builder *builder, const OptionRule *rule, Error *err)
+static bool set_expanded(DefBuilder *builder, const OptionRule *rule, Error *err)
 {
     const Span *value = &builder->option->value;
     const char *text = placeholders_expand(builder->arena, builder->config,
@@ -106,7 +106,7 @@ static bool set_expanded(Builder *builder, const OptionRule *rule, Error *err)
     return span_blame(value, err);
 }
 
-static bool apply_option(Builder *builder, const OptionRule *rule, Error *err)
+static bool apply_option(DefBuilder *builder, const OptionRule *rule, Error *err)
 {
     const Span *name = &builder->option->name;
     const Span *value = &builder->option->value;
@@ -122,7 +122,7 @@ static bool apply_option(Builder *builder, const OptionRule *rule, Error *err)
         return false;
     }
     if (has_choices &&
-        !choice_parse(&rule->choices, name->text, value->text, &builder->choice, err))
+        !enum_value_parse(&rule->choices, name->text, value->text, &builder->choice, err))
         return span_blame(value, err);
     if (rule->set && takes_placeholders(rule))
         return set_expanded(builder, rule, err);
@@ -142,7 +142,7 @@ static bool check_schema(const Draft *draft, Error *err)
     return false;
 }
 
-static bool apply_options(Builder *builder, const Draft *draft, Error *err)
+static bool apply_options(DefBuilder *builder, const Draft *draft, Error *err)
 {
     *builder->body = (Span){ 0 };
     if (!check_schema(draft, err))
@@ -179,7 +179,7 @@ bool draft_to_source(Arena *arena, const Draft *draft, const Config *config, Sou
     *out = (SourceDef){ .name = draft->name };
     if (config->kafka.topic_prefix)
         out->topic = topic_of_table(arena, config->kafka.topic_prefix, draft->name);
-    Builder builder = { .arena = arena, .config = config, .source = out, .body = columns };
+    DefBuilder builder = { .arena = arena, .config = config, .source = out, .body = columns };
     return apply_options(&builder, draft, err);
 }
 
@@ -187,7 +187,7 @@ bool draft_to_table(Arena *arena, const Draft *draft, const Config *config, Tabl
                     Span *query, Error *err)
 {
     *out = (TableDef){ .name = draft->name, .zone = config->zone, .no_data = draft->no_data };
-    Builder builder = { .arena = arena, .config = config, .table = out, .body = query };
+    DefBuilder builder = { .arena = arena, .config = config, .table = out, .body = query };
     if (!apply_options(&builder, draft, err))
         return false;
     out->query = query->text;

@@ -66,11 +66,11 @@ bool registry_config_set(Arena *arena, Config *config, const char *name, const c
     if (strcmp(name, "kafka.schema_registry") == 0)
         return set_url(arena, registry, text, err);
 
-    static const Choices kinds = { .words = { "auto", "global", "content" } };
-    static const Choices widths = { .words = { "auto", "4", "8" } };
+    static const EnumValues kinds = { .words = { "auto", "global", "content" } };
+    static const EnumValues widths = { .words = { "auto", "4", "8" } };
     bool is_kind = strcmp(name, "registry.id_kind") == 0;
     int index;
-    if (!choice_parse(is_kind ? &kinds : &widths, name, text, &index, err))
+    if (!enum_value_parse(is_kind ? &kinds : &widths, name, text, &index, err))
         return false;
     if (is_kind)
         registry->id_kind = (RegistryIdKind)index;
@@ -85,14 +85,14 @@ bool registry_config_finish(Arena *arena, Config *config, Error *err)
     if (!registry)
         return true;
     registry->cache_dir = arena_printf(arena, "%s/schemas", config->state_dir);
-    const char *fault = NULL;
+    const char *problem = NULL;
     if (!registry->url)
-        fault = "the registry group needs kafka.schema_registry";
+        problem = "the registry group needs kafka.schema_registry";
     else if (registry->password && !registry->user)
-        fault = "registry.password needs registry.user";
+        problem = "registry.password needs registry.user";
     else if (registry->user && registry->token)
-        fault = "registry.user and registry.token cannot both be set";
+        problem = "registry.user and registry.token cannot both be set";
     else if (registry->key_file && !registry->certificate_file)
-        fault = "registry.key_file needs registry.certificate_file";
-    return !fault || error_set(err, SQLSTATE_CONFIG_FILE_ERROR, "%s: %s", config->path, fault);
+        problem = "registry.key_file needs registry.certificate_file";
+    return !problem || error_set(err, SQLSTATE_CONFIG_FILE_ERROR, "%s: %s", config->path, problem);
 }

@@ -14,7 +14,7 @@
 #include "freshet/types/datetime.h"
 #include "freshet/types/zone.h"
 
-typedef enum FieldId { MINUTE, HOUR, DAY, MONTH, WEEKDAY, FIELD_COUNT } FieldId;
+typedef enum CronFieldId { MINUTE, HOUR, DAY, MONTH, WEEKDAY, FIELD_COUNT } CronFieldId;
 
 struct Schedule {
     int64_t interval_ms; /* 0 unless it is "N seconds" */
@@ -23,14 +23,14 @@ struct Schedule {
     bool last_day;
 };
 
-typedef struct Field {
+typedef struct CronField {
     const char *name;
     int low;
     int high;
     const char *words; /* three letters for each value from `low` */
-} Field;
+} CronField;
 
-static const Field fields[FIELD_COUNT] = {
+static const CronField fields[FIELD_COUNT] = {
     [MINUTE] = { "minute", 0, 59, "" },
     [HOUR] = { "hour", 0, 23, "" },
     [DAY] = { "day", 1, 31, "" },
@@ -47,113 +47,113 @@ static const struct {
     { "@hourly", "0 * * * *" },
 };
 
-typedef struct Reader {
+typedef struct ScheduleParser {
     const char *text;
     const char *at;
     Error *err;
-} Reader;
+} ScheduleParser;
 
-#define refuse(reader, where, ...)                                                                 \
-    (error_fill((reader)->err, SQLSTATE_INVALID_PARAMETER, "invalid schedule: " __VA_ARGS__),      \
-     (reader)->err->position = (size_t)((where) - (reader)->text) + 1, error_false())
+#define refuse(parser, where, ...)                                                                 \
+    (error_fill((parser)->err, SQLSTATE_INVALID_PARAMETER, "invalid schedule: " __VA_ARGS__),      \
+     (parser)->err->position = (size_t)((where) - (parser)->text) + 1, error_false())
 
-static void skip_spaces(Reader *reader)
+static void skip_spaces(ScheduleParser *parser)
 {
-    reader->at += strspn(reader->at, " \t");
+    parser->at += strspn(parser->at, " \t");
 }
 
-static bool take_mark(Reader *reader, char mark)
+static bool take_mark(ScheduleParser *parser, char mark)
 {
-    bool found = *reader->at == mark;
-    reader->at += found;
+    bool found = *parser->at == mark;
+    parser->at += found;
     return found;
 }
 
 /* Reads a number, or returns -1 if there are no digits. The value is capped at 1000. */
-static int take_number(Reader *reader)
+static int take_number(ScheduleParser *parser)
 {
     int number = -1;
-    for (; isdigit((unsigned char)*reader->at); reader->at++)
-        number = MIN(MAX(number, 0) * 10 + (*reader->at - '0'), 1000);
+    for (; isdigit((unsigned char)*parser->at); parser->at++)
+        number = MIN(MAX(number, 0) * 10 + (*parser->at - '0'), 1000);
     return number;
 }
 
 /* Whether all that is left is `word`. */
-static bool rest_is(const Reader *reader, const char *word)
+static bool rest_is(const ScheduleParser *parser, const char *word)
 {
     size_t len = strlen(word);
-    return strncasecmp(reader->at, word, len) == 0 &&
-           !reader->at[len + strspn(reader->at + len, " \t")];
+    return strncasecmp(parser->at, word, len) == 0 &&
+           !parser->at[len + strspn(parser->at + len, " \t")];
 }
 
-static bool take_value(Reader *reader, const Field *field, int *value)
+static bool take_value(ScheduleParser *parser, const CronField *field, int *value)
 {
-    const char *start = reader->at;
+    const char *start = parser->at;
     for (size_t i = 0; field->words[3 * i]; i++) {
         if (strncasecmp(start, field->words + 3 * i, 3) == 0) {
-            reader->at += 3;
+            parser->at += 3;
             *value = field->low + (int)i;
             return true;
         }
     }
-    *value = take_number(reader);
+    *value = take_number(parser);
     if (*value < field->low || *value > field->high)
-        return refuse(reader, start, "the %s must be from %d to %d", field->name, field->low,
+        return refuse(parser, start, "the %s must be from %d to %d", field->name, field->low,
                       field->high);
     return true;
 }
 
-static bool take_term(Reader *reader, const Field *field, uint64_t *bits)
+static bool take_term(ScheduleParser *parser, const CronField *field, uint64_t *bits)
 {
-    const char *start = reader->at;
+    const char *start = parser->at;
     int from = field->low;
     int to = field->high;
-    bool is_range = take_mark(reader, '*');
+    bool is_range = take_mark(parser, '*');
     if (!is_range) {
-        if (!take_value(reader, field, &from))
+        if (!take_value(parser, field, &from))
             return false;
         to = from;
-        is_range = take_mark(reader, '-');
-        if (is_range && !take_value(reader, field, &to))
+        is_range = take_mark(parser, '-');
+        if (is_range && !take_value(parser, field, &to))
             return false;
         if (from > to)
-            return refuse(reader, start, "the range runs backwards");
+            return refuse(parser, start, "the range runs backwards");
     }
     int step = 1;
-    if (take_mark(reader, '/')) {
-        const char *digits = reader->at;
+    if (take_mark(parser, '/')) {
+        const char *digits = parser->at;
         if (!is_range)
-            return refuse(reader, digits - 1, "a step needs \"*\" or a range before it");
-        step = take_number(reader);
+            return refuse(parser, digits - 1, "a step needs \"*\" or a range before it");
+        step = take_number(parser);
         if (step < 1)
-            return refuse(reader, digits, "a step must be a number from 1 up");
+            return refuse(parser, digits, "a step must be a number from 1 up");
     }
     for (int value = from; value <= to; value += step)
         *bits |= UINT64_C(1) << value;
     return true;
 }
 
-static bool take_field(Reader *reader, FieldId id, Schedule *schedule)
+static bool take_field(ScheduleParser *parser, CronFieldId id, Schedule *schedule)
 {
-    const Field *field = &fields[id];
-    if (!*reader->at)
-        return refuse(reader, reader->at, "the %s is missing", field->name);
-    schedule->starred[id] = *reader->at == '*';
-    if (id == DAY && take_mark(reader, '$')) {
+    const CronField *field = &fields[id];
+    if (!*parser->at)
+        return refuse(parser, parser->at, "the %s is missing", field->name);
+    schedule->starred[id] = *parser->at == '*';
+    if (id == DAY && take_mark(parser, '$')) {
         schedule->last_day = true;
     } else {
         do {
-            if (!take_term(reader, field, &schedule->bits[id]))
+            if (!take_term(parser, field, &schedule->bits[id]))
                 return false;
-        } while (take_mark(reader, ','));
+        } while (take_mark(parser, ','));
     }
-    if (*reader->at && !isblank((unsigned char)*reader->at))
-        return refuse(reader, reader->at, "unexpected character in the %s", field->name);
-    skip_spaces(reader);
+    if (*parser->at && !isblank((unsigned char)*parser->at))
+        return refuse(parser, parser->at, "unexpected character in the %s", field->name);
+    skip_spaces(parser);
     return true;
 }
 
-static bool has(const Schedule *schedule, FieldId id, int value)
+static bool has(const Schedule *schedule, CronFieldId id, int value)
 {
     return schedule->bits[id] >> value & 1;
 }
@@ -178,50 +178,50 @@ static bool ever_fires(const Schedule *schedule)
     return false;
 }
 
-static bool take_fields(Reader *reader, Schedule *schedule)
+static bool take_fields(ScheduleParser *parser, Schedule *schedule)
 {
-    const char *start = reader->at;
-    for (FieldId id = MINUTE; id < FIELD_COUNT; id++) {
-        if (!take_field(reader, id, schedule))
+    const char *start = parser->at;
+    for (CronFieldId id = MINUTE; id < FIELD_COUNT; id++) {
+        if (!take_field(parser, id, schedule))
             return false;
     }
-    if (*reader->at)
-        return refuse(reader, reader->at, "there are more than five fields");
+    if (*parser->at)
+        return refuse(parser, parser->at, "there are more than five fields");
     schedule->bits[WEEKDAY] |= has(schedule, WEEKDAY, 7); /* Sunday has two numbers */
-    return ever_fires(schedule) || refuse(reader, start, "none of its months has such a day");
+    return ever_fires(schedule) || refuse(parser, start, "none of its months has such a day");
 }
 
-static bool take_schedule(Reader *reader, Schedule *schedule)
+static bool take_schedule(ScheduleParser *parser, Schedule *schedule)
 {
-    skip_spaces(reader);
-    const char *start = reader->at;
+    skip_spaces(parser);
+    const char *start = parser->at;
     for (size_t i = 0; i < COUNT_OF(macros); i++) {
-        if (rest_is(reader, macros[i].name)) {
-            Reader expansion = { macros[i].fields, macros[i].fields, reader->err };
+        if (rest_is(parser, macros[i].name)) {
+            ScheduleParser expansion = { macros[i].fields, macros[i].fields, parser->err };
             return take_fields(&expansion, schedule);
         }
     }
     if (*start == '@')
-        return refuse(reader, start, "unknown macro");
+        return refuse(parser, start, "unknown macro");
 
-    int seconds = take_number(reader);
-    skip_spaces(reader);
-    if (rest_is(reader, "seconds") || rest_is(reader, "second")) {
+    int seconds = take_number(parser);
+    skip_spaces(parser);
+    if (rest_is(parser, "seconds") || rest_is(parser, "second")) {
         schedule->interval_ms = seconds * INT64_C(1000);
         return (seconds >= 1 && seconds <= 59) ||
-               refuse(reader, start, "the seconds must be from 1 to 59");
+               refuse(parser, start, "the seconds must be from 1 to 59");
     }
-    if (seconds >= 0 && isalpha((unsigned char)*reader->at))
-        return refuse(reader, reader->at, "an interval can only be in seconds");
-    reader->at = start;
-    return take_fields(reader, schedule);
+    if (seconds >= 0 && isalpha((unsigned char)*parser->at))
+        return refuse(parser, parser->at, "an interval can only be in seconds");
+    parser->at = start;
+    return take_fields(parser, schedule);
 }
 
 const Schedule *schedule_parse(Arena *arena, const char *text, Error *err)
 {
     Schedule *schedule = ARENA_NEW(arena, Schedule, 1);
-    Reader reader = { text, text, err };
-    if (take_schedule(&reader, schedule))
+    ScheduleParser parser = { text, text, err };
+    if (take_schedule(&parser, schedule))
         return schedule;
     error_hint(err, "Write minute, hour, day, month and weekday, as in \"*/5 * * * *\"; or "
                     "\"30 seconds\"; or @hourly, @daily, @weekly, @monthly or @yearly.");

@@ -8,28 +8,28 @@
 
 #include "freshet/catalog/name.h"
 
-typedef struct Scanner {
+typedef struct ListScanner {
     Arena *arena;
     const char *at;
-    const char *form; /* an example of the list, for the hint */
+    const char *example; /* an example of the list, for the hint */
     Furnishing *out;
     Error *err;
-} Scanner;
+} ListScanner;
 
-static char peek(Scanner *scanner)
+static char peek(ListScanner *scanner)
 {
     scanner->at += strspn(scanner->at, " \t\r\n");
     return *scanner->at;
 }
 
-static bool skip(Scanner *scanner, char symbol)
+static bool skip(ListScanner *scanner, char symbol)
 {
     bool found = peek(scanner) == symbol;
     scanner->at += found;
     return found;
 }
 
-static bool refuse(const Scanner *scanner)
+static bool refuse(const ListScanner *scanner)
 {
     if (*scanner->at)
         error_fill(scanner->err, SQLSTATE_SYNTAX_ERROR, "syntax error in the list, at \"%.20s\"",
@@ -39,13 +39,13 @@ static bool refuse(const Scanner *scanner)
     return false;
 }
 
-static const char *take_name(Scanner *scanner)
+static const char *take_name(ListScanner *scanner)
 {
     peek(scanner);
     return name_take_part(scanner->arena, &scanner->at, scanner->err);
 }
 
-static bool read_list(Scanner scanner, bool (*read_item)(Scanner *))
+static bool read_list(ListScanner scanner, bool (*read_item)(ListScanner *))
 {
     bool ok = true;
     for (bool more = peek(&scanner) != '\0'; ok && more; more = skip(&scanner, ','))
@@ -53,11 +53,11 @@ static bool read_list(Scanner scanner, bool (*read_item)(Scanner *))
     if (ok && (!peek(&scanner) || refuse(&scanner)))
         return true;
     scanner.err->position = 0;
-    error_hint(scanner.err, "Write it as in: %s", scanner.form);
+    error_hint(scanner.err, "Write it as in: %s", scanner.example);
     return false;
 }
 
-static bool read_comment(Scanner *scanner)
+static bool read_comment(ListScanner *scanner)
 {
     const char *column = take_name(scanner);
     if (!column)
@@ -77,7 +77,7 @@ static bool read_comment(Scanner *scanner)
     return true;
 }
 
-static bool read_index_column(Scanner *scanner, IndexDef *index)
+static bool read_index_column(ListScanner *scanner, IndexDef *index)
 {
     IndexColumn *column = ARENA_PUSH(scanner->arena, index->columns, index->column_count);
     *column = (IndexColumn){ .name = take_name(scanner) };
@@ -87,7 +87,7 @@ static bool read_index_column(Scanner *scanner, IndexDef *index)
     return column->name != NULL;
 }
 
-static bool read_index(Scanner *scanner)
+static bool read_index(ListScanner *scanner)
 {
     Furnishing *out = scanner->out;
     IndexDef *index = ARENA_PUSH(scanner->arena, out->indexes, out->index_count);
@@ -106,7 +106,7 @@ static bool read_index(Scanner *scanner)
     return skip(scanner, ')') || refuse(scanner);
 }
 
-static bool read_reader(Scanner *scanner)
+static bool read_reader(ListScanner *scanner)
 {
     const char *role = take_name(scanner);
     if (role)
@@ -116,19 +116,19 @@ static bool read_reader(Scanner *scanner)
 
 bool furnishing_read_comments(Arena *arena, const char *text, Furnishing *out, Error *err)
 {
-    return read_list((Scanner){ arena, text, "id = 'the key', total = 'in euros'", out, err },
+    return read_list((ListScanner){ arena, text, "id = 'the key', total = 'in euros'", out, err },
                      read_comment);
 }
 
 bool furnishing_read_indexes(Arena *arena, const char *text, Furnishing *out, Error *err)
 {
-    return read_list((Scanner){ arena, text, "id, (day, total DESC), gin (tags)", out, err },
+    return read_list((ListScanner){ arena, text, "id, (day, total DESC), gin (tags)", out, err },
                      read_index);
 }
 
 bool furnishing_read_grants(Arena *arena, const char *text, Furnishing *out, Error *err)
 {
-    return read_list((Scanner){ arena, text, "analysts, \"Sales\", PUBLIC", out, err },
+    return read_list((ListScanner){ arena, text, "analysts, \"Sales\", PUBLIC", out, err },
                      read_reader);
 }
 

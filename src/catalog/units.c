@@ -9,18 +9,18 @@
 #define MAX_DURATION_DAYS 36500
 #define MAX_SIZE_TB 1024
 
-typedef struct Unit {
+typedef struct AmountUnit {
     const char *names[5];
     double factor;
-} Unit;
+} AmountUnit;
 
-static const Unit size_units[] = {
+static const AmountUnit size_units[] = {
     { { "", "B", "byte", "bytes" }, 1 }, { { "K", "kB", "KiB" }, 0x1p10 },
     { { "M", "MB", "MiB" }, 0x1p20 },    { { "G", "GB", "GiB" }, 0x1p30 },
     { { "T", "TB", "TiB" }, 0x1p40 },
 };
 
-static const Unit duration_units[] = {
+static const AmountUnit duration_units[] = {
     { { "ms", "msec", "msecs", "millisecond", "milliseconds" }, 1 },
     { { "s", "sec", "secs", "second", "seconds" }, 1e3 },
     { { "m", "min", "mins", "minute", "minutes" }, 60e3 },
@@ -53,7 +53,8 @@ static bool take_number(const char **text, double *number)
 }
 
 /* Takes a number, its unit and the spaces around them, and adds the amount to `total`. */
-static bool take_amount(const char **text, const Unit *units, size_t unit_count, double *total)
+static bool take_amount(const char **text, const AmountUnit *units, size_t unit_count,
+                        double *total)
 {
     const char *at = skip_spaces(*text);
     double number;
@@ -63,7 +64,7 @@ static bool take_amount(const char **text, const Unit *units, size_t unit_count,
     size_t len = 0;
     while (isalpha((unsigned char)at[len]))
         len++;
-    for (const Unit *unit = units; unit < units + unit_count; unit++) {
+    for (const AmountUnit *unit = units; unit < units + unit_count; unit++) {
         for (size_t i = 0; i < COUNT_OF(unit->names) && unit->names[i]; i++) {
             if (strlen(unit->names[i]) == len && strncasecmp(unit->names[i], at, len) == 0) {
                 *total += number * unit->factor;

@@ -4,14 +4,14 @@
  */
 #include <stdlib.h>
 
+#include "cli/output/grid.h"
 #include "client.h"
 #include "freshet/catalog/name.h"
 #include "freshet/sink/inspect.h"
-#include "cli/output/grid.h"
 
-enum { DEFAULT_LIMIT = 20, PATIENCE_MS = 15000 };
+enum { DEFAULT_LIMIT = 20, REQUEST_TIMEOUT_MS = 15000 };
 
-static const Field fields[] = {
+static const GridField fields[] = {
     { "table", "table_name", FIELD_TEXT },
     { "id", "refresh_id", FIELD_NUMBER },
     { "start", "refresh_start", FIELD_TEXT },
@@ -51,12 +51,12 @@ static json_t *fetch(Client *client, const char *table, size_t limit, Error *err
     return inspect_history(&client->config, table ? &name : NULL, limit, err);
 }
 
-static ExitStatus use_client(Client *client, const Args *args, Error *err)
+static ExitStatus run_with_client(Client *client, const Args *args, Error *err)
 {
     size_t limit;
     if (!parse_limit(args_get(args, "limit"), &limit, err))
         return STATUS_USAGE;
-    client->options.timeout_ms = PATIENCE_MS;
+    client->options.timeout_ms = REQUEST_TIMEOUT_MS;
     json_t *rows = json_array();
     json_t *report = json_pack("{so}", "history", rows);
     bool ok = true;
@@ -76,7 +76,7 @@ static ExitStatus use_client(Client *client, const Args *args, Error *err)
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    return client_run(args, use_client, err);
+    return client_run(args, run_with_client, err);
 }
 
 const Command command_history = {

@@ -15,13 +15,13 @@ static const Command *const commands[] = {
 /* getopt_long's result for a flag without a letter is its index plus this. */
 enum { FIRST_LONG_FLAG = 256 };
 
-typedef struct Given {
+typedef struct GivenFlag {
     const char *name;
     const char *value;
-} Given;
+} GivenFlag;
 
 struct Args {
-    Given *flags;
+    GivenFlag *flags;
     size_t flag_count;
     const char *const *operands;
     size_t operand_count;
@@ -134,7 +134,7 @@ static bool parse_args(const Command *command, int argc, char **argv, Arena *are
         for (size_t i = 0; i < count; i++) {
             if (code == options[i].val || code == command->flags[i].letter)
                 *ARENA_PUSH(arena, args->flags, args->flag_count) =
-                    (Given){ options[i].name, optarg ? optarg : "" };
+                    (GivenFlag){ options[i].name, optarg ? optarg : "" };
         }
     }
     args->operands = (const char *const *)argv + optind;

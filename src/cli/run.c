@@ -12,11 +12,11 @@
 #include "freshet/engine/service.h"
 #include "worker_args.h"
 
-typedef struct Listener {
+typedef struct SignalThread {
     Service *service;
     sigset_t signals;
     Background thread;
-} Listener;
+} SignalThread;
 
 static void reload(Service *service)
 {
@@ -30,32 +30,33 @@ static void reload(Service *service)
 
 static void handle_signals(void *context)
 {
-    Listener *listener = context;
-    for (int signal; sigwait(&listener->signals, &signal) == 0 && !listener->thread.stopping;)
-        (signal == SIGHUP ? reload : service_stop)(listener->service);
+    SignalThread *signal_thread = context;
+    for (int signal;
+         sigwait(&signal_thread->signals, &signal) == 0 && !signal_thread->thread.stopping;)
+        (signal == SIGHUP ? reload : service_stop)(signal_thread->service);
 }
 
 /* Call this before any thread starts, so that every thread inherits the mask. */
-static void block_signals(Listener *listener, int first, int second)
+static void block_signals(SignalThread *signal_thread, int first, int second)
 {
-    sigemptyset(&listener->signals);
-    sigaddset(&listener->signals, first);
-    sigaddset(&listener->signals, second);
-    pthread_sigmask(SIG_BLOCK, &listener->signals, NULL);
+    sigemptyset(&signal_thread->signals);
+    sigaddset(&signal_thread->signals, first);
+    sigaddset(&signal_thread->signals, second);
+    pthread_sigmask(SIG_BLOCK, &signal_thread->signals, NULL);
 }
 
-static void start_listener(Listener *listener, Service *service)
+static void start_signal_thread(SignalThread *signal_thread, Service *service)
 {
-    listener->service = service;
-    background_init(&listener->thread);
-    background_start(&listener->thread, "signals", handle_signals, listener);
+    signal_thread->service = service;
+    background_init(&signal_thread->thread);
+    background_start(&signal_thread->thread, "signals", handle_signals, signal_thread);
 }
 
-static void stop_listener(Listener *listener, int signal)
+static void stop_signal_thread(SignalThread *signal_thread, int signal)
 {
-    listener->thread.stopping = true;
+    signal_thread->thread.stopping = true;
     kill(getpid(), signal); /* ends the sigwait; every other thread blocks this signal */
-    background_destroy(&listener->thread);
+    background_destroy(&signal_thread->thread);
 }
 
 static bool serve(Service *service, Error *err)
@@ -80,7 +81,7 @@ static ExitStatus status_of(const Error *err)
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    Listener stopper = { 0 }, reloader = { 0 };
+    SignalThread stopper = { 0 }, reloader = { 0 };
     block_signals(&stopper, SIGTERM, SIGINT);
     block_signals(&reloader, SIGHUP, SIGHUP);
     signal(SIGPIPE, SIG_IGN);
@@ -100,12 +101,12 @@ static ExitStatus run(const Args *args, Error *err)
                                .until_caught_up = args_get(args, "until-caught-up") != NULL };
     Service *service = service_new(&options, err);
     if (service) {
-        start_listener(&stopper, service);
-        start_listener(&reloader, service);
+        start_signal_thread(&stopper, service);
+        start_signal_thread(&reloader, service);
         serve(service, err);
         service_stop(service);
-        stop_listener(&stopper, SIGINT);
-        stop_listener(&reloader, SIGHUP);
+        stop_signal_thread(&stopper, SIGINT);
+        stop_signal_thread(&reloader, SIGHUP);
         service_free(service);
     }
     ExitStatus status = error_is_set(err) ? status_of(err) : STATUS_OK;

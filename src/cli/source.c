@@ -13,7 +13,7 @@
 #include "freshet/sink/probe.h"
 #include "worker_args.h"
 
-typedef struct Verb {
+typedef struct SourceVerb {
     const char *name;
     const char *usage;
     size_t operand_count; /* after the source */
@@ -21,7 +21,7 @@ typedef struct Verb {
     const char *flags[9];
     /* If set, adds what else the body needs. A failure is bad usage. */
     bool (*complete)(const Args *args, json_t *body, Error *err);
-} Verb;
+} SourceVerb;
 
 static bool complete_bootstrap(const Args *args, json_t *body, Error *err)
 {
@@ -40,7 +40,7 @@ static bool complete_skip(const Args *args, json_t *body, Error *err)
     return true;
 }
 
-static const Verb verbs[] = {
+static const SourceVerb verbs[] = {
     { "bootstrap", "SOURCE --from CONNINFO", 0, { "from", "table" }, complete_bootstrap },
     { "resync", "SOURCE",
       .flags = { "table", "signal-topic", "incremental", "notification-topic", "wait", "finished",
@@ -50,11 +50,11 @@ static const Verb verbs[] = {
     { .name = "accept", .usage = "SOURCE" },
 };
 
-static const Verb *find_verb(const Args *args, Error *err)
+static const SourceVerb *find_verb(const Args *args, Error *err)
 {
     const char *name = args_operand(args, 0);
     Suggestion nearest = { .typed = name ? name : "" };
-    for (const Verb *verb = verbs; name && verb < verbs + COUNT_OF(verbs); verb++) {
+    for (const SourceVerb *verb = verbs; name && verb < verbs + COUNT_OF(verbs); verb++) {
         suggestion_offer(&nearest, verb->name);
         if (strcmp(verb->name, name) != 0)
             continue;
@@ -71,7 +71,7 @@ static const Verb *find_verb(const Args *args, Error *err)
     return NULL;
 }
 
-static bool takes_flag(const Verb *verb, const char *name)
+static bool takes_flag(const SourceVerb *verb, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(verb->flags) && verb->flags[i]; i++) {
         if (strcmp(verb->flags[i], name) == 0)
@@ -80,7 +80,8 @@ static bool takes_flag(const Verb *verb, const char *name)
     return false;
 }
 
-static bool fill_body(const Verb *verb, const Args *args, Arena *arena, json_t *body, Error *err)
+static bool fill_body(const SourceVerb *verb, const Args *args, Arena *arena, json_t *body,
+                      Error *err)
 {
     for (const Flag *flag = command_source.flags; flag->name; flag++) {
         const char *value = args_get(args, flag->name);
@@ -97,18 +98,18 @@ static bool fill_body(const Verb *verb, const Args *args, Arena *arena, json_t *
     return !verb->complete || verb->complete(args, body, err);
 }
 
-typedef struct Engine {
+typedef struct LocalWorker {
     Service *service;
     Error error;
-} Engine;
+} LocalWorker;
 
-static void run_engine(void *context)
+static void run_local_worker(void *context)
 {
-    Engine *engine = context;
-    service_run(engine->service, &engine->error);
+    LocalWorker *worker = context;
+    service_run(worker->service, &worker->error);
 }
 
-static bool refuse_beside_worker(const Client *client, Error *err)
+static bool hint_worker_is_running(const Client *client, Error *err)
 {
     if (client->url)
         error_hint(err, "It does not answer at %s. Give its address with --url, or stop it.",
@@ -122,7 +123,7 @@ static bool refuse_beside_worker(const Client *client, Error *err)
  * Fails if the worker is running with another state folder, because starting here would fence it
  * off.
  */
-static bool check_alone(const Client *client, const Config *config, Error *err)
+static bool check_no_worker_runs(const Client *client, const Config *config, Error *err)
 {
     bool live;
     if (!probe_worker(config, &live, err)) {
@@ -132,33 +133,33 @@ static bool check_alone(const Client *client, const Config *config, Error *err)
     if (!live)
         return true;
     error_fill(err, SQLSTATE_OBJECT_IN_USE, "worker \"%s\" is running", config->name);
-    return refuse_beside_worker(client, err);
+    return hint_worker_is_running(client, err);
 }
 
-static json_t *post_alone(Client *client, const Args *args, const char *path, json_t *body,
-                          Error *err)
+static json_t *post_to_local_worker(Client *client, const Args *args, const char *path,
+                                    json_t *body, Error *err)
 {
     Config config;
     if (!live_load_config(args, "source", &client->arena, &config, err) ||
-        !check_alone(client, &config, err))
+        !check_no_worker_runs(client, &config, err))
         return NULL;
-    Engine engine = { .service = service_new(&(ServiceOptions){ .config = &config }, err) };
-    if (!engine.service) {
+    LocalWorker worker = { .service = service_new(&(ServiceOptions){ .config = &config }, err) };
+    if (!worker.service) {
         if (error_is(err, SQLSTATE_OBJECT_IN_USE))
-            refuse_beside_worker(client, err);
+            hint_worker_is_running(client, err);
         return NULL;
     }
     signal(SIGPIPE, SIG_IGN);
     Background thread;
     background_init(&thread);
-    background_start(&thread, "engine", run_engine, &engine);
-    json_t *reply = api_post_locally(engine.service, path, body, err);
-    service_stop(engine.service);
+    background_start(&thread, "engine", run_local_worker, &worker);
+    json_t *reply = api_post_locally(worker.service, path, body, err);
+    service_stop(worker.service);
     background_destroy(&thread);
-    service_free(engine.service);
-    if (!error_is_set(&engine.error))
+    service_free(worker.service);
+    if (!error_is_set(&worker.error))
         return reply;
-    error_move(err, &engine.error);
+    error_move(err, &worker.error);
     json_decref(reply);
     return NULL;
 }
@@ -171,12 +172,12 @@ static json_t *post(Client *client, const Args *args, const char *path, json_t *
             return reply;
         error_clear(err);
     }
-    return post_alone(client, args, path, body, err);
+    return post_to_local_worker(client, args, path, body, err);
 }
 
-static ExitStatus work(Client *client, const Args *args, Error *err)
+static ExitStatus run_with_client(Client *client, const Args *args, Error *err)
 {
-    const Verb *verb = find_verb(args, err);
+    const SourceVerb *verb = find_verb(args, err);
     json_t *body = json_object();
     ExitStatus status = STATUS_USAGE;
     if (verb && fill_body(verb, args, &client->arena, body, err)) {
@@ -193,7 +194,7 @@ static ExitStatus work(Client *client, const Args *args, Error *err)
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    return client_run(args, work, err);
+    return client_run(args, run_with_client, err);
 }
 
 const Command command_source = {

@@ -11,9 +11,9 @@
 #include "freshet/catalog/name.h"
 #include "freshet/sink/inspect.h"
 
-enum { PATIENCE_MS = 15000 };
+enum { REQUEST_TIMEOUT_MS = 15000 };
 
-const Field status_table_fields[] = {
+const GridField status_table_fields[] = {
     { "table", "name", FIELD_TEXT },
     { "state", "state", FIELD_TEXT },
     { "mode", "refresh_mode", FIELD_TEXT },
@@ -25,7 +25,7 @@ const Field status_table_fields[] = {
     { 0 },
 };
 
-const Field status_source_fields[] = {
+const GridField status_source_fields[] = {
     { "source", "name", FIELD_TEXT }, { "state", "state", FIELD_TEXT },
     { "topic", "topic", FIELD_TEXT }, { "unread", "lag_events", FIELD_NUMBER },
     { "rows", "rows", FIELD_NUMBER }, { 0 },
@@ -78,7 +78,7 @@ static json_t *read_catalog(const Client *client, Error *cause)
 
 static json_t *fetch(Client *client, Error *err)
 {
-    client->options.timeout_ms = PATIENCE_MS;
+    client->options.timeout_ms = REQUEST_TIMEOUT_MS;
     json_t *report = client_call(client, "GET", "/api/v1/status", NULL, err);
     if (report) {
         json_object_set_new(report, "from", json_string("worker"));
@@ -113,7 +113,7 @@ static bool choose(Arena *arena, const json_t *report, const char *typed, json_t
     return false;
 }
 
-static bool narrow(Arena *arena, json_t *report, const Args *args, Error *err)
+static bool keep_named(Arena *arena, json_t *report, const Args *args, Error *err)
 {
     if (!args_operand(args, 0) || !json_text_at(report, "from", NULL))
         return true;
@@ -141,7 +141,7 @@ static bool all_are_healthy(const json_t *report)
     return healthy;
 }
 
-static void print_trouble(Arena *arena, const char *kind, const json_t *item)
+static void print_problem(Arena *arena, const char *kind, const json_t *item)
 {
     const char *backup_error = json_text_at(item, "backup_error", NULL);
     if (backup_error)
@@ -167,22 +167,22 @@ static void print_report(Arena *arena, const json_t *report)
         putchar('\n');
     if (json_array_size(tables) && grid_print_objects(tables, status_table_fields))
         putchar('\n');
-    print_trouble(arena, "worker", json_object_get(report, "worker"));
+    print_problem(arena, "worker", json_object_get(report, "worker"));
     for (size_t i = 0; i < json_array_size(sources); i++)
-        print_trouble(arena, "source", json_array_get(sources, i));
+        print_problem(arena, "source", json_array_get(sources, i));
     for (size_t i = 0; i < json_array_size(tables); i++)
-        print_trouble(arena, "table", json_array_get(tables, i));
+        print_problem(arena, "table", json_array_get(tables, i));
     if (all_are_healthy(report))
         puts("All is well.");
 }
 
-static ExitStatus use_client(Client *client, const Args *args, Error *err)
+static ExitStatus run_with_client(Client *client, const Args *args, Error *err)
 {
     json_t *report = fetch(client, err);
     if (!report)
         return STATUS_FAILED;
     ExitStatus status = STATUS_USAGE;
-    if (narrow(&client->arena, report, args, err)) {
+    if (keep_named(&client->arena, report, args, err)) {
         bool healthy = all_are_healthy(report);
         json_object_set_new(report, "healthy", json_boolean(healthy));
         if (args_get(args, "json"))
@@ -197,7 +197,7 @@ static ExitStatus use_client(Client *client, const Args *args, Error *err)
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    return client_run(args, use_client, err);
+    return client_run(args, run_with_client, err);
 }
 
 const Command command_status = {

@@ -3,5 +3,5 @@
 
 #include "cli/output/grid.h"
 
-extern const Field status_table_fields[];
-extern const Field status_source_fields[];
+extern const GridField status_table_fields[];
+extern const GridField status_source_fields[];

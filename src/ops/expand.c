@@ -9,9 +9,9 @@
 #include "freshet/expr/set_function.h"
 #include "freshet/ops/op.h"
 
-enum { SLICE_ROOM = 2 * DELTA_ROWS };
+enum { SLICE_CAPACITY = 2 * DELTA_ROWS };
 
-typedef struct Expansion {
+typedef struct ExpandRun {
     SetCall call;
     Op *op;
     Delta out;
@@ -20,9 +20,9 @@ typedef struct Expansion {
     int64_t weight;
     int64_t yielded; /* rows returned so far by the current call */
     bool streaming;
-} Expansion;
+} ExpandRun;
 
-static void emit_if_full(Expansion *run)
+static void emit_if_full(ExpandRun *run)
 {
     if (run->out.count < DELTA_ROWS)
         return;
@@ -32,24 +32,24 @@ static void emit_if_full(Expansion *run)
 
 static bool take_row(SetCall *call, const Value *values)
 {
-    Expansion *run = (Expansion *)call;
+    ExpandRun *run = (ExpandRun *)call;
     if (++run->yielded > SET_MAX_ROWS)
         return error_set(call->err, SQLSTATE_LIMIT_EXCEEDED, "%s returns more than %d rows",
                          call->expr->function->name, SET_MAX_ROWS);
-    if (run->out.count == SLICE_ROOM)
+    if (run->out.count == SLICE_CAPACITY)
         return true;
     size_t last = run->out.width - 1;
     memcpy(run->row + run->input_width, values, (last - run->input_width) * sizeof *values);
     run->row[last] = value_int(run->yielded);
     delta_append(&run->out, run->row, run->weight);
     if (run->streaming) {
-        op_breathe(run->op);
+        op_allow_eviction(run->op);
         emit_if_full(run);
     }
     return true;
 }
 
-static bool run_call(Expansion *run, const Value *args, bool streaming)
+static bool run_call(ExpandRun *run, const Value *args, bool streaming)
 {
     const SetFunction *function = set_function_of(run->call.expr);
     run->yielded = 0;
@@ -61,7 +61,7 @@ static bool run_call(Expansion *run, const Value *args, bool streaming)
     return function->rows(&run->call, args);
 }
 
-static void expand_row(Expansion *run, const Value *args)
+static void expand_row(ExpandRun *run, const Value *args)
 {
     Op *op = run->op;
     size_t start = run->out.count;
@@ -69,7 +69,7 @@ static void expand_row(Expansion *run, const Value *args)
         run->out.count = start;
         op_fail(op, &op->plan->inputs[0]->schema, run->row, run->weight, run->call.err->message);
         error_clear(run->call.err);
-    } else if (start + (size_t)run->yielded > SLICE_ROOM) {
+    } else if (start + (size_t)run->yielded > SLICE_CAPACITY) {
         run->out.count = start;
         run_call(run, args, true);
     } else if (run->yielded == 0 && op->plan->expand.pads) {
@@ -90,14 +90,14 @@ static void expand_push(Op *op, size_t input, const Delta *delta)
         columns[i] = expr_eval(&eval, call->args[i]);
 
     Error err = { 0 };
-    Expansion run = { .call = { call, eval.zone, &op->scratch, &err, take_row },
+    ExpandRun run = { .call = { call, eval.zone, &op->scratch, &err, take_row },
                       .op = op,
-                      .out = delta_new(&op->scratch, op->plan->schema.count, SLICE_ROOM),
+                      .out = delta_new(&op->scratch, op->plan->schema.count, SLICE_CAPACITY),
                       .row = ARENA_NEW(&op->scratch, Value, op->plan->schema.count),
                       .input_width = delta->width };
     for (size_t row = 0; row < delta->count; row++) {
-        op_breathe(op);
-        if (op_set_aside(op, &eval, row))
+        op_allow_eviction(op);
+        if (op_handle_failed_row(op, &eval, row))
             continue;
         Value args[FUNCTION_MAX_ARGS] = { 0 };
         for (size_t i = 0; i < call->arg_count; i++)

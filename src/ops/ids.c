@@ -15,7 +15,7 @@ static const Bytes no_prefix = { (const uint8_t *)"", 0 };
 
 static bool find_id(IdLookup *lookup, Bytes key, int64_t *id)
 {
-    Map *known = ((Ids *)lookup)->known;
+    Map *known = ((PipelineIds *)lookup)->known;
     MapKey hashed = map_key(known, key);
     Bytes stored;
     if (!map_get(known, &hashed, &stored))
@@ -29,12 +29,12 @@ void ids_open(Pipeline *pipeline)
     Store *store = pipeline->options.store;
     const char *prefix = pipeline->options.prefix;
     Arena *names = &pipeline->arena;
-    Ids *ids = &pipeline->ids;
-    *ids = (Ids){ .lookup.find = find_id,
-                  .known = store_map(store, arena_printf(names, "%sids/known", prefix)),
-                  .highest = store_map(store, arena_printf(names, "%sids/highest", prefix)),
-                  .parked = store_index(store, arena_printf(names, "%sids/parked", prefix)),
-                  .queue = store_index(store, arena_printf(names, "%sids/queue", prefix)) };
+    PipelineIds *ids = &pipeline->ids;
+    *ids = (PipelineIds){ .lookup.find = find_id,
+                          .known = store_map(store, arena_printf(names, "%sids/known", prefix)),
+                          .highest = store_map(store, arena_printf(names, "%sids/highest", prefix)),
+                          .parked = store_index(store, arena_printf(names, "%sids/parked", prefix)),
+                          .queue = store_index(store, arena_printf(names, "%sids/queue", prefix)) };
     IndexRow end = { 0 };
     if (index_seek(ids->queue, no_prefix, INDEX_FIRST, &end))
         ids->head = take_be64(&end.order);
@@ -48,7 +48,7 @@ void ids_close(Pipeline *pipeline)
     buf_free(&pipeline->ids.encoded);
 }
 
-static Bytes parking_place(Ids *ids, const Op *op, Bytes key)
+static Bytes parking_prefix(PipelineIds *ids, const Op *op, Bytes key)
 {
     ids->prefix.len = 0;
     buf_put_varint(&ids->prefix, op->id);
@@ -56,7 +56,7 @@ static Bytes parking_place(Ids *ids, const Op *op, Bytes key)
     return buf_bytes(&ids->prefix);
 }
 
-static void change_queue(Ids *ids, uint64_t number, Bytes key, int64_t weight)
+static void change_queue(PipelineIds *ids, uint64_t number, Bytes key, int64_t weight)
 {
     uint64_t order = __builtin_bswap64(number);
     index_add(ids->queue, no_prefix, &(IndexRow){ bytes_of(&order, sizeof order), key, weight });
@@ -64,13 +64,13 @@ static void change_queue(Ids *ids, uint64_t number, Bytes key, int64_t weight)
 
 void ids_park(Op *op, const Delta *input, size_t row, Bytes key)
 {
-    Ids *ids = &op->pipeline->ids;
-    Bytes place = parking_place(ids, op, key);
-    if (!index_seek(ids->parked, place, INDEX_FIRST, &(IndexRow){ 0 }))
+    PipelineIds *ids = &op->pipeline->ids;
+    Bytes prefix = parking_prefix(ids, op, key);
+    if (!index_seek(ids->parked, prefix, INDEX_FIRST, &(IndexRow){ 0 }))
         change_queue(ids, ids->tail++, key, 1);
     ids->encoded.len = 0;
     delta_encode(input, &op->plan->inputs[0]->schema, row, &ids->encoded);
-    index_add(ids->parked, place,
+    index_add(ids->parked, prefix,
               &(IndexRow){ .order = buf_bytes(&ids->encoded), .weight = input->weights[row] });
 }
 
@@ -106,7 +106,7 @@ size_t pipeline_wanted_ids(Pipeline *pipeline, size_t limit, Arena *arena, IdEnt
     return count;
 }
 
-static void learn(Ids *ids, const IdEntry *entry)
+static void store_id(PipelineIds *ids, const IdEntry *entry)
 {
     Buf *value = &ids->encoded;
     value->len = 0;
@@ -124,20 +124,20 @@ static void learn(Ids *ids, const IdEntry *entry)
 
 static void release(Op *op, const IdEntry *entries, size_t count)
 {
-    Ids *ids = &op->pipeline->ids;
+    PipelineIds *ids = &op->pipeline->ids;
     const Schema *schema = &op->plan->inputs[0]->schema;
     Arena arena = { 0 };
     Delta rows = delta_new(&arena, schema->count, DELTA_ROWS);
     for (size_t i = 0; i < count;) {
-        Bytes place = parking_place(ids, op, key_of_entry(&entries[i]));
+        Bytes prefix = parking_prefix(ids, op, key_of_entry(&entries[i]));
         IndexRow row = { 0 };
-        if (!index_seek(ids->parked, place, INDEX_FIRST, &row)) {
+        if (!index_seek(ids->parked, prefix, INDEX_FIRST, &row)) {
             i++;
             continue;
         }
         Bytes encoded = arena_copy(&arena, row.order);
         delta_append_encoded(&rows, schema, encoded, row.weight);
-        index_add(ids->parked, place, &(IndexRow){ .order = encoded, .weight = -row.weight });
+        index_add(ids->parked, prefix, &(IndexRow){ .order = encoded, .weight = -row.weight });
         if (rows.count == DELTA_ROWS) {
             op_push(op, 0, &rows);
             arena_reset(&arena);
@@ -150,9 +150,9 @@ static void release(Op *op, const IdEntry *entries, size_t count)
 
 void pipeline_supply_ids(Pipeline *pipeline, const IdEntry *entries, size_t count)
 {
-    Ids *ids = &pipeline->ids;
+    PipelineIds *ids = &pipeline->ids;
     for (size_t i = 0; i < count; i++) {
-        learn(ids, &entries[i]);
+        store_id(ids, &entries[i]);
         change_queue(ids, ids->head++, key_of_entry(&entries[i]), -1);
     }
     /* Parents first: what a child releases may retract a row that its parent has parked. */

@@ -11,68 +11,68 @@
 
 enum { LEFT, RIGHT, SIDES };
 
-typedef struct OverlapOp {
+typedef struct IntersectExceptOp {
     Op op;
     Map *rows;
     Buf encoded, bag;
-} OverlapOp;
+} IntersectExceptOp;
 
-typedef struct Tally {
+typedef struct RowCounts {
     int64_t counts[SIDES];
     Bytes spellings;
-} Tally;
+} RowCounts;
 
-static void overlap_open(Op *op)
+static void intersect_except_open(Op *op)
 {
-    ((OverlapOp *)op)->rows = op_map(op, "rows");
+    ((IntersectExceptOp *)op)->rows = op_map(op, "rows");
 }
 
-static void overlap_close(Op *op)
+static void intersect_except_close(Op *op)
 {
-    buf_free(&((OverlapOp *)op)->encoded);
-    buf_free(&((OverlapOp *)op)->bag);
+    buf_free(&((IntersectExceptOp *)op)->encoded);
+    buf_free(&((IntersectExceptOp *)op)->bag);
 }
 
 /* Returns the row as it appears in the result, with a weight of 0 if it does not appear. */
-static BagItem result_of(OverlapPlan plan, Tally tally)
+static BagItem result_of(OverlapPlan plan, RowCounts row_counts)
 {
-    int64_t left = tally.counts[LEFT], right = tally.counts[RIGHT];
+    int64_t left = row_counts.counts[LEFT], right = row_counts.counts[RIGHT];
     if (!plan.all) {
         left = left > 0;
         right = right > 0;
     }
-    BagItem shown = { 0 };
-    bag_take(&tally.spellings, &shown);
-    shown.weight = plan.except ? MAX(left - right, 0) : MIN(left, right);
-    return shown;
+    BagItem result = { 0 };
+    bag_take(&row_counts.spellings, &result);
+    result.weight = plan.except ? MAX(left - right, 0) : MIN(left, right);
+    return result;
 }
 
-static Tally tally_load(OverlapOp *self, const MapKey *key)
+static RowCounts load_counts(IntersectExceptOp *self, const MapKey *key)
 {
-    Tally tally = { 0 };
+    RowCounts row_counts = { 0 };
     Bytes stored;
     if (map_get(self->rows, key, &stored)) {
-        tally.counts[LEFT] = take_signed(&stored);
-        tally.counts[RIGHT] = take_signed(&stored);
-        tally.spellings = arena_copy(&self->op.scratch, stored);
+        row_counts.counts[LEFT] = take_signed(&stored);
+        row_counts.counts[RIGHT] = take_signed(&stored);
+        row_counts.spellings = arena_copy(&self->op.scratch, stored);
     }
-    return tally;
+    return row_counts;
 }
 
-static void tally_store(OverlapOp *self, const MapKey *key, const Tally *tally)
+static void store_counts(IntersectExceptOp *self, const MapKey *key, const RowCounts *row_counts)
 {
-    if (tally->counts[LEFT] == 0 && tally->counts[RIGHT] == 0) {
+    if (row_counts->counts[LEFT] == 0 && row_counts->counts[RIGHT] == 0) {
         map_delete(self->rows, key);
         return;
     }
     self->encoded.len = 0;
-    buf_put_signed(&self->encoded, tally->counts[LEFT]);
-    buf_put_signed(&self->encoded, tally->counts[RIGHT]);
-    buf_put_bytes(&self->encoded, tally->spellings);
+    buf_put_signed(&self->encoded, row_counts->counts[LEFT]);
+    buf_put_signed(&self->encoded, row_counts->counts[RIGHT]);
+    buf_put_bytes(&self->encoded, row_counts->spellings);
     map_put(self->rows, key, buf_bytes(&self->encoded));
 }
 
-static MapKey *keys_of(OverlapOp *self, const Delta *delta)
+static MapKey *keys_of(IntersectExceptOp *self, const Delta *delta)
 {
     const Schema *schema = &self->op.plan->schema;
     MapKey *keys = ARENA_NEW(&self->op.scratch, MapKey, delta->count);
@@ -98,32 +98,32 @@ static void append_change(Delta *out, const Schema *schema, BagItem before, BagI
         delta_append_encoded(out, schema, after.bytes, after.weight);
 }
 
-static void overlap_push(Op *op, size_t input, const Delta *delta)
+static void intersect_except_push(Op *op, size_t input, const Delta *delta)
 {
-    OverlapOp *self = (OverlapOp *)op;
+    IntersectExceptOp *self = (IntersectExceptOp *)op;
     const Schema *schema = &op->plan->schema;
     const MapKey *keys = keys_of(self, delta);
     Delta out = delta_new(&op->scratch, schema->count, 2 * delta->count);
     for (size_t row = 0; row < delta->count; row++) {
-        Tally tally = tally_load(self, &keys[row]);
-        BagItem before = result_of(op->plan->overlap, tally);
-        tally.counts[input] += delta->weights[row];
+        RowCounts row_counts = load_counts(self, &keys[row]);
+        BagItem before = result_of(op->plan->overlap, row_counts);
+        row_counts.counts[input] += delta->weights[row];
         if (input == LEFT) {
             self->encoded.len = 0;
             delta_encode(delta, schema, row, &self->encoded);
-            bag_add(tally.spellings, (BagItem){ buf_bytes(&self->encoded), delta->weights[row] },
-                    &self->bag);
-            tally.spellings = arena_copy(&op->scratch, buf_bytes(&self->bag));
+            bag_add(row_counts.spellings,
+                    (BagItem){ buf_bytes(&self->encoded), delta->weights[row] }, &self->bag);
+            row_counts.spellings = arena_copy(&op->scratch, buf_bytes(&self->bag));
         }
-        tally_store(self, &keys[row], &tally);
-        append_change(&out, schema, before, result_of(op->plan->overlap, tally));
+        store_counts(self, &keys[row], &row_counts);
+        append_change(&out, schema, before, result_of(op->plan->overlap, row_counts));
     }
     op_emit(op, &out);
 }
 
-const OpClass op_overlap = {
-    .size = sizeof(OverlapOp),
-    .open = overlap_open,
-    .push = overlap_push,
-    .close = overlap_close,
+const OpClass op_intersect_except = {
+    .size = sizeof(IntersectExceptOp),
+    .open = intersect_except_open,
+    .push = intersect_except_push,
+    .close = intersect_except_close,
 };

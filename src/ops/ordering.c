@@ -19,7 +19,7 @@ void ordering_put_keys(const Op *op, const OrderKey *keys, size_t count, const D
                            delta->columns[key->column][row], key->order, out);
 }
 
-void index_row_hold(IndexRow *row, Buf *holder)
+void index_row_copy(IndexRow *row, Buf *holder)
 {
     holder->len = 0;
     buf_put_bytes(holder, row->order);
@@ -28,32 +28,32 @@ void index_row_hold(IndexRow *row, Buf *holder)
     row->order = take_bytes(&row->payload, row->order.len);
 }
 
-void agenda_add(Agenda *agenda, Bytes partition)
+void dirty_partitions_add(DirtyPartitions *dirty, Bytes partition)
 {
-    if (agenda->has_latest && bytes_equal(buf_bytes(&agenda->latest), partition))
+    if (dirty->has_latest && bytes_equal(buf_bytes(&dirty->latest), partition))
         return;
-    index_add(agenda->index, (Bytes){ 0 }, &(IndexRow){ .order = partition, .weight = 1 });
-    agenda->latest.len = 0;
-    buf_put_bytes(&agenda->latest, partition);
-    agenda->has_latest = true;
+    index_add(dirty->index, (Bytes){ 0 }, &(IndexRow){ .order = partition, .weight = 1 });
+    dirty->latest.len = 0;
+    buf_put_bytes(&dirty->latest, partition);
+    dirty->has_latest = true;
 }
 
-bool agenda_take(Agenda *agenda, Bytes *partition)
+bool dirty_partitions_take(DirtyPartitions *dirty, Bytes *partition)
 {
     IndexRow row = { 0 };
-    agenda->has_latest = false;
-    if (!index_seek(agenda->index, (Bytes){ 0 }, INDEX_FIRST, &row))
+    dirty->has_latest = false;
+    if (!index_seek(dirty->index, (Bytes){ 0 }, INDEX_FIRST, &row))
         return false;
-    index_row_hold(&row, &agenda->latest);
+    index_row_copy(&row, &dirty->latest);
     row.weight = -row.weight;
-    index_add(agenda->index, (Bytes){ 0 }, &row);
+    index_add(dirty->index, (Bytes){ 0 }, &row);
     *partition = row.order;
     return true;
 }
 
-void agenda_free(Agenda *agenda)
+void dirty_partitions_free(DirtyPartitions *dirty)
 {
-    buf_free(&agenda->latest);
+    buf_free(&dirty->latest);
 }
 
 const Bytes *ordering_partitions(Op *op, const Ordering *ordering, const Delta *delta, Buf *scratch)

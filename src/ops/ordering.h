@@ -13,23 +13,23 @@ void ordering_put_keys(const Op *op, const OrderKey *keys, size_t count, const D
                        size_t row, Buf *out);
 
 /* Copies a row that was borrowed from an index into `holder`, which it must not point into. */
-void index_row_hold(IndexRow *row, Buf *holder);
+void index_row_copy(IndexRow *row, Buf *holder);
 
 /*
  * The partitions that have work left for the flush. There may be any number, so they are kept in
  * state.
  */
-typedef struct Agenda {
+typedef struct DirtyPartitions {
     Index *index;
     Buf latest;
     bool has_latest;
-} Agenda;
+} DirtyPartitions;
 
-void agenda_add(Agenda *agenda, Bytes partition);
+void dirty_partitions_add(DirtyPartitions *dirty, Bytes partition);
 
 /* Removes one partition, whose key is valid until the next call. Returns false if none is left. */
-bool agenda_take(Agenda *agenda, Bytes *partition);
-void agenda_free(Agenda *agenda);
+bool dirty_partitions_take(DirtyPartitions *dirty, Bytes *partition);
+void dirty_partitions_free(DirtyPartitions *dirty);
 
 /* The partition keys of all the rows, in the operator's scratch arena. */
 const Bytes *ordering_partitions(Op *op, const Ordering *ordering, const Delta *delta,

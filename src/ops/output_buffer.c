@@ -3,34 +3,34 @@
 
 enum { SLICE_BYTES = 4 << 20 };
 
-void outbox_put(Outbox *outbox, Bytes front, Bytes back, int64_t weight)
+void output_buffer_put(OutputBuffer *output, Bytes front, Bytes back, int64_t weight)
 {
     if (weight == 0)
         return;
-    const Schema *schema = &outbox->op->plan->schema;
-    if (!outbox->delta.weights)
-        outbox->delta = delta_new(&outbox->columns, schema->count, DELTA_ROWS);
-    uint8_t *row = arena_alloc(&outbox->rows, front.len + back.len);
+    const Schema *schema = &output->op->plan->schema;
+    if (!output->delta.weights)
+        output->delta = delta_new(&output->columns, schema->count, DELTA_ROWS);
+    uint8_t *row = arena_alloc(&output->rows, front.len + back.len);
     if (front.len)
         memcpy(row, front.data, front.len);
     if (back.len)
         memcpy(row + front.len, back.data, back.len);
-    delta_append_encoded(&outbox->delta, schema, bytes_of(row, front.len + back.len), weight);
-    if (outbox->delta.count == DELTA_ROWS || outbox->rows.size > SLICE_BYTES)
-        outbox_send(outbox);
+    delta_append_encoded(&output->delta, schema, bytes_of(row, front.len + back.len), weight);
+    if (output->delta.count == DELTA_ROWS || output->rows.size > SLICE_BYTES)
+        output_buffer_send(output);
 }
 
-void outbox_send(Outbox *outbox)
+void output_buffer_send(OutputBuffer *output)
 {
-    if (outbox->delta.count == 0)
+    if (output->delta.count == 0)
         return;
-    op_emit_borrowing(outbox->op, &outbox->delta);
-    outbox->delta.count = 0;
-    arena_reset(&outbox->rows);
+    op_emit_borrowing(output->op, &output->delta);
+    output->delta.count = 0;
+    arena_reset(&output->rows);
 }
 
-void outbox_free(Outbox *outbox)
+void output_buffer_free(OutputBuffer *output)
 {
-    arena_free(&outbox->columns);
-    arena_free(&outbox->rows);
+    arena_free(&output->columns);
+    arena_free(&output->rows);
 }

@@ -4,19 +4,19 @@
 #include "freshet/ops/op.h"
 
 /* Set `op`, and zero the rest. */
-typedef struct Outbox {
+typedef struct OutputBuffer {
     Op *op;
     Arena columns; /* holds the delta's arrays */
     Arena rows;    /* holds the bytes that the delta's values point to */
     Delta delta;
-} Outbox;
+} OutputBuffer;
 
 /*
  * Adds the row whose encoding is `front` followed by `back`, copying both. A weight of 0 adds
  * nothing.
  */
-void outbox_put(Outbox *outbox, Bytes front, Bytes back, int64_t weight);
+void output_buffer_put(OutputBuffer *output, Bytes front, Bytes back, int64_t weight);
 
 /* Emits the rows that are still buffered. */
-void outbox_send(Outbox *outbox);
-void outbox_free(Outbox *outbox);
+void output_buffer_send(OutputBuffer *output);
+void output_buffer_free(OutputBuffer *output);

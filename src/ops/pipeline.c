@@ -13,11 +13,20 @@
 #include "pipeline_internal.h"
 
 static const OpClass *const registry[PLAN_KIND_COUNT] = {
-    [PLAN_SCAN] = &op_scan,           [PLAN_ONE_ROW] = &op_values,  [PLAN_VALUES] = &op_values,
-    [PLAN_UNION] = &op_union,         [PLAN_OVERLAP] = &op_overlap, [PLAN_EXPAND] = &op_expand,
-    [PLAN_THRESHOLD] = &op_threshold, [PLAN_FILTER] = &op_filter,   [PLAN_PROJECT] = &op_project,
-    [PLAN_AGGREGATE] = &op_aggregate, [PLAN_TOP] = &op_top,         [PLAN_WINDOW] = &op_window,
-    [PLAN_COPIES] = &op_copies,       [PLAN_JOIN] = &op_join,
+    [PLAN_SCAN] = &op_scan,
+    [PLAN_ONE_ROW] = &op_values,
+    [PLAN_VALUES] = &op_values,
+    [PLAN_UNION] = &op_union,
+    [PLAN_OVERLAP] = &op_intersect_except,
+    [PLAN_EXPAND] = &op_expand,
+    [PLAN_THRESHOLD] = &op_threshold,
+    [PLAN_FILTER] = &op_filter,
+    [PLAN_PROJECT] = &op_project,
+    [PLAN_AGGREGATE] = &op_aggregate,
+    [PLAN_TOP] = &op_top,
+    [PLAN_WINDOW] = &op_window,
+    [PLAN_COPIES] = &op_copies,
+    [PLAN_JOIN] = &op_join,
 };
 
 /* Creates one operator for each plan node, even if the node has several parents. */
@@ -149,9 +158,9 @@ void op_emit_borrowing(Op *op, const Delta *delta)
     store_unpin(op->pipeline->options.store);
 }
 
-void op_breathe(Op *op)
+void op_allow_eviction(Op *op)
 {
-    if (++op->pipeline->breaths % DELTA_ROWS == 0)
+    if (++op->pipeline->eviction_calls % DELTA_ROWS == 0)
         store_maintain(op->pipeline->options.store, false);
 }
 
@@ -163,7 +172,7 @@ Eval op_eval(Op *op, const Delta *input)
                    .ids = &op->pipeline->ids.lookup };
 }
 
-bool op_set_aside(Op *op, const Eval *eval, size_t row)
+bool op_handle_failed_row(Op *op, const Eval *eval, size_t row)
 {
     const char *failure = eval->failures ? eval->failures[row] : NULL;
     if (failure && failure_is_missing_id(failure)) {
@@ -185,7 +194,8 @@ void op_emit_evaluated(Op *op, const Eval *eval, const Value *condition, const D
     uint32_t *kept = arena_alloc(&op->scratch, output->count * sizeof *kept);
     size_t count = 0;
     for (size_t i = 0; i < output->count; i++) {
-        if (!op_set_aside(op, eval, i) && (!condition || (!condition[i].null && condition[i].i)))
+        if (!op_handle_failed_row(op, eval, i) &&
+            (!condition || (!condition[i].null && condition[i].i)))
             kept[count++] = (uint32_t)i;
     }
     Delta selected =

@@ -3,7 +3,7 @@
 
 #include "freshet/ops/op.h"
 
-typedef struct Ids {
+typedef struct PipelineIds {
     IdLookup lookup;
     Map *known;    /* maps an id's key to the id */
     Map *highest;  /* maps a mapping's name to its highest (id, value) */
@@ -11,7 +11,7 @@ typedef struct Ids {
     Index *queue;  /* the keys of unknown ids, numbered from `head` up to `tail` */
     uint64_t head, tail;
     Buf prefix, encoded;
-} Ids;
+} PipelineIds;
 
 struct Pipeline {
     PipelineOptions options;
@@ -19,8 +19,8 @@ struct Pipeline {
     Op **ops; /* each after all of its parents */
     size_t op_count;
     Map *failures;
-    size_t breaths;
-    Ids ids;
+    size_t eviction_calls;
+    PipelineIds ids;
 };
 
 void op_push(Op *op, size_t input, const Delta *delta);

@@ -17,7 +17,7 @@
 
 enum { ROWS_INPUT, BOUND_INPUT };
 
-static const Bytes nothing = { (const uint8_t *)"", 0 };
+static const Bytes no_bytes = { (const uint8_t *)"", 0 };
 
 typedef struct ThresholdOp {
     Op op;
@@ -33,11 +33,11 @@ static void threshold_open(Op *op)
     ThresholdOp *self = (ThresholdOp *)op;
     self->rows = op_index(op, "rows");
     self->stored_bound = op_map(op, "bound");
-    MapKey key = map_key(self->stored_bound, nothing);
+    MapKey key = map_key(self->stored_bound, no_bytes);
     Bytes stored;
     if (map_get(self->stored_bound, &key, &stored) && stored.len) {
         buf_put_bytes(&self->bound, stored);
-        bag_add(nothing, (BagItem){ buf_bytes(&self->bound), 1 }, &self->candidates);
+        bag_add(no_bytes, (BagItem){ buf_bytes(&self->bound), 1 }, &self->candidates);
     }
 }
 
@@ -74,7 +74,7 @@ static void take_rows(ThresholdOp *self, const Delta *delta)
         delta_encode(delta, &op->plan->schema, i, &self->encoded);
         IndexRow row = { .payload = buf_bytes(&self->encoded), .weight = delta->weights[i] };
         row.order = take_bytes(&row.payload, key_len);
-        index_add(self->rows, nothing, &row);
+        index_add(self->rows, no_bytes, &row);
         if (passes(self, row.order, buf_bytes(&self->bound)))
             kept[count++] = (uint32_t)i;
     }
@@ -105,24 +105,24 @@ static void threshold_push(Op *op, size_t input, const Delta *delta)
 }
 
 /* Emits the rows from `from` up to but not including `end`, which is empty for no end. */
-static void walk(ThresholdOp *self, Bytes from, Bytes end, int64_t sign)
+static void emit_range(ThresholdOp *self, Bytes from, Bytes end, int64_t sign)
 {
     const Schema *schema = &self->op.plan->schema;
     /* one for this slice, and one for the last row of the previous slice */
     Arena slices[2] = { 0 };
-    IndexRow row = { .order = from, .payload = nothing };
+    IndexRow row = { .order = from, .payload = no_bytes };
     IndexSeek seek = INDEX_AT_OR_AFTER;
     for (size_t slice = 0, count = DELTA_ROWS; count == DELTA_ROWS; slice++) {
         Arena *arena = &slices[slice % 2];
         arena_reset(arena);
         Delta out = delta_new(arena, schema->count, DELTA_ROWS);
-        while (out.count < DELTA_ROWS && index_seek(self->rows, nothing, seek, &row) &&
+        while (out.count < DELTA_ROWS && index_seek(self->rows, no_bytes, seek, &row) &&
                (end.len == 0 || bytes_compare(row.order, end) < 0)) {
             row.order = arena_copy(arena, row.order);
             row.payload = arena_copy(arena, row.payload);
             delta_append_encoded(&out, schema, row.payload, sign * row.weight);
             seek = INDEX_AFTER;
-            op_breathe(&self->op);
+            op_allow_eviction(&self->op);
         }
         count = out.count;
         op_emit(&self->op, &out);
@@ -142,17 +142,19 @@ static void move_bound(ThresholdOp *self, Bytes before, Bytes after)
     Arena *scratch = &self->op.scratch;
     bool rises = bytes_compare(before, after) < 0;
     Bytes high = rises ? after : before, low = rises ? before : after;
-    bool alone = low.len == 0;
+    bool has_one_bound = low.len == 0;
     /* Each range starts at one of these keys, which compares with both bounds as its rows do. */
-    const Bytes starts[] = {
-        nothing, low, alone ? low : just_above(scratch, low), high, just_above(scratch, high),
-        nothing
-    };
-    for (size_t i = alone ? 2 : 0; i + 1 < COUNT_OF(starts); i++) {
-        Bytes start = starts[i].len ? starts[i] : nothing;
+    const Bytes starts[] = { no_bytes,
+                             low,
+                             has_one_bound ? low : just_above(scratch, low),
+                             high,
+                             just_above(scratch, high),
+                             no_bytes };
+    for (size_t i = has_one_bound ? 2 : 0; i + 1 < COUNT_OF(starts); i++) {
+        Bytes start = starts[i].len ? starts[i] : no_bytes;
         int64_t sign = passes(self, start, after) - passes(self, start, before);
         if (sign)
-            walk(self, start, starts[i + 1], sign);
+            emit_range(self, start, starts[i + 1], sign);
     }
 }
 
@@ -160,14 +162,14 @@ static void threshold_flush(Op *op)
 {
     ThresholdOp *self = (ThresholdOp *)op;
     Bytes candidates = buf_bytes(&self->candidates);
-    BagItem next = { .bytes = nothing };
+    BagItem next = { .bytes = no_bytes };
     bag_take(&candidates, &next);
     if (bytes_equal(next.bytes, buf_bytes(&self->bound)))
         return;
-    move_bound(self, self->bound.len ? buf_bytes(&self->bound) : nothing, next.bytes);
+    move_bound(self, self->bound.len ? buf_bytes(&self->bound) : no_bytes, next.bytes);
     self->bound.len = 0;
     buf_put_bytes(&self->bound, next.bytes);
-    MapKey key = map_key(self->stored_bound, nothing);
+    MapKey key = map_key(self->stored_bound, no_bytes);
     map_put(self->stored_bound, &key, next.bytes);
 }
 

@@ -23,14 +23,14 @@ enum { CUT_SKIPPED, CUT_LAST, CUT_COUNT };
 
 #define ALL_COPIES INT64_MAX
 
-typedef struct Cut {
+typedef struct TopCut {
     int64_t limit;
     int64_t count; /* of the rows before it; under dense_rank, of the groups */
     IndexRow
         /* before the cut lie all lesser rows, and `weight` copies of this row or its peers */
         edge;
-    Buf holder; /* owns the edge's bytes */
-} Cut;
+    Buf edge_bytes; /* owns the edge's bytes */
+} TopCut;
 
 typedef struct TopOp {
     Op op;
@@ -41,11 +41,11 @@ typedef struct TopOp {
     Map *
         /* with by_peers: maps (cut, partition, peers) to the size of a group before the cut */
         sizes;
-    Agenda agenda;
-    Outbox outbox;
-    MapKey partition;    /* the current partition */
-    Cut cuts[CUT_COUNT]; /* its cuts */
-    bool moved;          /* whether they differ from the stored cuts */
+    DirtyPartitions dirty;
+    OutputBuffer output;
+    MapKey partition;       /* the current partition */
+    TopCut cuts[CUT_COUNT]; /* its cuts */
+    bool moved;             /* whether they differ from the stored cuts */
     Buf encoded, key, scratch;
 } TopOp;
 
@@ -58,9 +58,9 @@ static void top_open(Op *op)
     self->stored_cuts = op_map(op, "cuts");
     if (self->by_peers) {
         self->sizes = op_map(op, "sizes");
-        self->agenda.index = op_index(op, "agenda");
+        self->dirty.index = op_index(op, "agenda");
     }
-    self->outbox.op = op;
+    self->output.op = op;
     self->cuts[CUT_SKIPPED].limit = self->plan->skipped;
     self->cuts[CUT_LAST].limit = self->plan->last;
 }
@@ -69,9 +69,9 @@ static void top_close(Op *op)
 {
     TopOp *self = (TopOp *)op;
     for (size_t i = 0; i < CUT_COUNT; i++)
-        buf_free(&self->cuts[i].holder);
-    agenda_free(&self->agenda);
-    outbox_free(&self->outbox);
+        buf_free(&self->cuts[i].edge_bytes);
+    dirty_partitions_free(&self->dirty);
+    output_buffer_free(&self->output);
     buf_free(&self->encoded);
     buf_free(&self->key);
     buf_free(&self->scratch);
@@ -83,7 +83,8 @@ static void load_cuts(TopOp *self, MapKey partition)
     Bytes stored;
     if (!map_get(self->stored_cuts, &partition, &stored))
         stored = (Bytes){ 0 };
-    for (Cut *cut = self->cuts + (self->plan->skipped == 0); cut < self->cuts + CUT_COUNT; cut++) {
+    for (TopCut *cut = self->cuts + (self->plan->skipped == 0); cut < self->cuts + CUT_COUNT;
+         cut++) {
         cut->count = take_signed(&stored);
         cut->edge.weight = take_signed(&stored);
         cut->edge.order = take_sized(&stored);
@@ -99,7 +100,8 @@ static void save_cuts(TopOp *self)
         return;
     Buf *out = &self->scratch;
     out->len = 0;
-    for (Cut *cut = self->cuts + (self->plan->skipped == 0); cut < self->cuts + CUT_COUNT; cut++) {
+    for (TopCut *cut = self->cuts + (self->plan->skipped == 0); cut < self->cuts + CUT_COUNT;
+         cut++) {
         buf_put_signed(out, cut->count);
         buf_put_signed(out, cut->edge.weight);
         buf_put_sized(out, cut->edge.order);
@@ -108,47 +110,48 @@ static void save_cuts(TopOp *self)
     map_put(self->stored_cuts, &self->partition, buf_bytes(out));
 }
 
-static int compare_with_edge(const TopOp *self, const Cut *cut, const IndexRow *row)
+static int compare_with_edge(const TopOp *self, const TopCut *cut, const IndexRow *row)
 {
     int order = bytes_compare(row->order, cut->edge.order);
     return order || self->by_peers ? order : bytes_compare(row->payload, cut->edge.payload);
 }
 
 /* How many of a row's `copies` are before the cut. */
-static int64_t copies_before(const TopOp *self, const Cut *cut, const IndexRow *row, int64_t copies)
+static int64_t copies_before(const TopOp *self, const TopCut *cut, const IndexRow *row,
+                             int64_t copies)
 {
     int order = compare_with_edge(self, cut, row);
     return order < 0 ? copies : order == 0 ? MIN(copies, cut->edge.weight) : 0;
 }
 
-static int64_t copies_shown(const TopOp *self, const IndexRow *row, int64_t copies)
+static int64_t copies_in_output(const TopOp *self, const IndexRow *row, int64_t copies)
 {
-    int64_t shown = copies_before(self, &self->cuts[CUT_LAST], row, copies);
-    if (shown && self->plan->skipped)
-        shown -= copies_before(self, &self->cuts[CUT_SKIPPED], row, copies);
-    return MAX(shown, 0);
+    int64_t in_output = copies_before(self, &self->cuts[CUT_LAST], row, copies);
+    if (in_output && self->plan->skipped)
+        in_output -= copies_before(self, &self->cuts[CUT_SKIPPED], row, copies);
+    return MAX(in_output, 0);
 }
 
 /* Emits the change in output when the row's copies before `cut` go from `had` to `has`. */
-static void emit_crossing(TopOp *self, const Cut *cut, const IndexRow *row, int64_t had,
+static void emit_crossing(TopOp *self, const TopCut *cut, const IndexRow *row, int64_t had,
                           int64_t has)
 {
     bool is_last = cut == &self->cuts[CUT_LAST];
     int64_t other = copies_before(self, &self->cuts[!is_last], row, row->weight);
     int64_t change =
         is_last ? MAX(has, other) - MAX(had, other) : MIN(had, other) - MIN(has, other);
-    outbox_put(&self->outbox, row->payload, (Bytes){ 0 }, change);
+    output_buffer_put(&self->output, row->payload, (Bytes){ 0 }, change);
 }
 
-static void set_edge(TopOp *self, Cut *cut, IndexRow edge)
+static void set_edge(TopOp *self, TopCut *cut, IndexRow edge)
 {
-    index_row_hold(&edge, &cut->holder);
+    index_row_copy(&edge, &cut->edge_bytes);
     cut->edge = edge;
     self->moved = true;
 }
 
 /* Moves the cut over single rows, ahead or back as `direction` says, while its count is wrong. */
-static void move_by_rows(TopOp *self, Cut *cut, int direction)
+static void move_by_rows(TopOp *self, TopCut *cut, int direction)
 {
     IndexRow row = cut->edge;
     IndexSeek seek = direction > 0 ? INDEX_AT_OR_AFTER : INDEX_AT_OR_BEFORE;
@@ -167,7 +170,7 @@ static void move_by_rows(TopOp *self, Cut *cut, int direction)
 }
 
 /* Adds to the size of a group that is before the cut, and returns its old size. */
-static int64_t resize_group(TopOp *self, const Cut *cut, Bytes peers, int64_t change)
+static int64_t resize_group(TopOp *self, const TopCut *cut, Bytes peers, int64_t change)
 {
     self->key.len = 0;
     buf_put_byte(&self->key, (uint8_t)(cut - self->cuts));
@@ -184,7 +187,7 @@ static int64_t ranks_taken(const TopOp *self, int64_t size)
 }
 
 /* The nearest row on one side of a cut that lies between groups. */
-static bool seek_beside(TopOp *self, const Cut *cut, IndexSeek seek, IndexRow *row)
+static bool seek_beside(TopOp *self, const TopCut *cut, IndexSeek seek, IndexRow *row)
 {
     self->key.len = 0;
     buf_put_bytes(&self->key, cut->edge.order);
@@ -195,15 +198,15 @@ static bool seek_beside(TopOp *self, const Cut *cut, IndexSeek seek, IndexRow *r
 }
 
 /* Moves the cut over the group that `row` begins or, going back, ends. Returns its size. */
-static int64_t cross_group(TopOp *self, Cut *cut, IndexRow row, bool ahead)
+static int64_t cross_group(TopOp *self, TopCut *cut, IndexRow row, bool ahead)
 {
     set_edge(self, cut, (IndexRow){ .order = row.order, .weight = ahead ? ALL_COPIES : 0 });
     int64_t size = 0;
     do {
         emit_crossing(self, cut, &row, ahead ? 0 : row.weight, ahead ? row.weight : 0);
         size += row.weight;
-        index_row_hold(&row, &self->encoded);
-        op_breathe(&self->op);
+        index_row_copy(&row, &self->encoded);
+        op_allow_eviction(&self->op);
     } while (
         index_seek(self->rows, self->partition.bytes, ahead ? INDEX_AFTER : INDEX_BEFORE, &row) &&
         bytes_equal(row.order, cut->edge.order));
@@ -211,7 +214,7 @@ static int64_t cross_group(TopOp *self, Cut *cut, IndexRow row, bool ahead)
 }
 
 /* A group belongs before the cut if the groups before it leave a rank free. */
-static void move_by_groups(TopOp *self, Cut *cut, int direction)
+static void move_by_groups(TopOp *self, TopCut *cut, int direction)
 {
     IndexRow row;
     while (direction > 0 && cut->count < cut->limit &&
@@ -234,9 +237,9 @@ static void move_by_groups(TopOp *self, Cut *cut, int direction)
  * Moves both cuts until their counts are right. The moves that shrink the output go first, so that
  * a row which only passes between the cuts is never emitted.
  */
-static void settle(TopOp *self)
+static void move_cuts(TopOp *self)
 {
-    void (*move)(TopOp *, Cut *, int) = self->by_peers ? move_by_groups : move_by_rows;
+    void (*move)(TopOp *, TopCut *, int) = self->by_peers ? move_by_groups : move_by_rows;
     move(self, &self->cuts[CUT_SKIPPED], 1);
     move(self, &self->cuts[CUT_LAST], -1);
     move(self, &self->cuts[CUT_LAST], 1);
@@ -248,7 +251,7 @@ static void settle(TopOp *self)
 }
 
 /* Updates the cut's count for a change to a row, of which there are now `copies`. */
-static void count_change(TopOp *self, Cut *cut, const IndexRow *change, int64_t copies)
+static void count_change(TopOp *self, TopCut *cut, const IndexRow *change, int64_t copies)
 {
     int64_t has = copies_before(self, cut, change, copies);
     int64_t gain = has - copies_before(self, cut, change, copies - change->weight);
@@ -265,21 +268,21 @@ static void count_change(TopOp *self, Cut *cut, const IndexRow *change, int64_t 
 static void apply_change(TopOp *self, const IndexRow *change)
 {
     int64_t copies = index_add(self->rows, self->partition.bytes, change);
-    Cut *last = &self->cuts[CUT_LAST];
+    TopCut *last = &self->cuts[CUT_LAST];
     if (last->count >= last->limit && !self->plan->skipped &&
         compare_with_edge(self, last, change) > 0)
         return;
 
-    outbox_put(&self->outbox, change->payload, (Bytes){ 0 },
-               copies_shown(self, change, copies) -
-                   copies_shown(self, change, copies - change->weight));
+    output_buffer_put(&self->output, change->payload, (Bytes){ 0 },
+                      copies_in_output(self, change, copies) -
+                          copies_in_output(self, change, copies - change->weight));
     count_change(self, &self->cuts[CUT_SKIPPED], change, copies);
     count_change(self, last, change, copies);
     if (!self->by_peers) {
-        settle(self);
+        move_cuts(self);
     } else if (self->moved || last->count < last->limit) {
         save_cuts(self);
-        agenda_add(&self->agenda, self->partition.bytes);
+        dirty_partitions_add(&self->dirty, self->partition.bytes);
     }
 }
 
@@ -306,20 +309,20 @@ static void top_push(Op *op, size_t input, const Delta *delta)
         load_cuts(self, partitions[row]);
         apply_change(self, &change);
     }
-    outbox_send(&self->outbox);
+    output_buffer_send(&self->output);
 }
 
 static void top_flush(Op *op)
 {
     TopOp *self = (TopOp *)op;
-    for (Bytes partition; self->by_peers && agenda_take(&self->agenda, &partition);) {
+    for (Bytes partition; self->by_peers && dirty_partitions_take(&self->dirty, &partition);) {
         load_cuts(self, map_key(self->stored_cuts, partition));
         for (size_t i = self->plan->skipped == 0; i < CUT_COUNT; i++)
-            index_row_hold(&self->cuts[i].edge, &self->cuts[i].holder);
-        settle(self);
-        op_breathe(op);
+            index_row_copy(&self->cuts[i].edge, &self->cuts[i].edge_bytes);
+        move_cuts(self);
+        op_allow_eviction(op);
     }
-    outbox_send(&self->outbox);
+    output_buffer_send(&self->output);
 }
 
 const OpClass op_top = {

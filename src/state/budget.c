@@ -14,22 +14,22 @@
 
 enum {
     GARBAGE_MIN = 256 << 10, /* less garbage than this is not worth moving entries for */
-    WARM_STEP = 256 << 10,
-    WARM_ENTRY_OVERHEAD = 128,
-    WARM_STRUCTURE_OVERHEAD = 4096,
+    PRELOAD_STEP = 256 << 10,
+    PRELOAD_ENTRY_OVERHEAD = 128,
+    PRELOAD_STRUCTURE_OVERHEAD = 4096,
 };
 
-static size_t garbage(const Contents *contents)
+static size_t garbage(const MapContents *contents)
 {
     return contents->heap.used - contents->heap.live;
 }
 
 /* Gives back the memory that deletes have freed. */
-static void compact(Contents *contents)
+static void compact(MapContents *contents)
 {
     while (garbage(contents) > contents->heap.live + GARBAGE_MIN)
-        contents_recycle(contents, EVICT_NONE);
-    table_shrink(&contents->table);
+        contents_free_oldest_chunk(contents, EVICT_NONE);
+    hash_table_shrink(&contents->table);
 }
 
 static size_t memory_used(const Store *store)
@@ -40,16 +40,16 @@ static size_t memory_used(const Store *store)
     return used;
 }
 
-static Contents *next_to_evict(const Store *store)
+static MapContents *next_to_evict(const Store *store)
 {
-    Contents *victim = NULL;
+    MapContents *victim = NULL;
     double highest = 0;
     for (size_t i = 0; i < store->map_count; i++) {
-        Contents *contents = store->maps[i]->contents;
+        MapContents *contents = store->maps[i]->contents;
         const Chunk *chunk = contents->heap.oldest;
-        double cost =
-            chunk ? (double)(store->epoch - chunk->born + 1) * (double)contents_memory(contents)
-                  : 0;
+        double cost = chunk ? (double)(store->epoch - chunk->created_epoch + 1) *
+                                  (double)contents_memory(contents)
+                            : 0;
         if (cost > highest) {
             highest = cost;
             victim = contents;
@@ -61,14 +61,14 @@ static Contents *next_to_evict(const Store *store)
 static void evict(Store *store)
 {
     size_t moved = 0;
-    for (Contents *contents; memory_used(store) > store->memory_limit;) {
+    for (MapContents *contents; memory_used(store) > store->memory_limit;) {
         if (!(contents = next_to_evict(store)))
             return;
         /* If every entry was used recently, moving them all would cause one long pause. */
         Eviction eviction = moved > store->memory_limit / 8 ? EVICT_ALL : EVICT_UNUSED;
         if (garbage(contents) > contents->heap.live / 2)
             eviction = EVICT_NONE;
-        size_t bytes = contents_recycle(contents, eviction);
+        size_t bytes = contents_free_oldest_chunk(contents, eviction);
         moved += eviction == EVICT_NONE ? 0 : bytes;
     }
 }
@@ -77,46 +77,46 @@ static void evict(Store *store)
  * An evicted structure is preloaded only if all of it fits. Otherwise eviction and preloading would
  * keep undoing each other.
  */
-static bool worth_warming(const Contents *contents, size_t room)
+static bool worth_preloading(const MapContents *contents, size_t room)
 {
     if (contents_is_resident(contents))
         return false;
-    return !contents->evicted ||
-           2 * contents->bytes + WARM_ENTRY_OVERHEAD * contents->count + WARM_STRUCTURE_OVERHEAD <
-               room;
+    return !contents->evicted || 2 * contents->bytes + PRELOAD_ENTRY_OVERHEAD * contents->count +
+                                         PRELOAD_STRUCTURE_OVERHEAD <
+                                     room;
 }
 
 /*
  * Picks the smallest structure, because one stops reading the disk only when all of it is in
  * memory.
  */
-static Contents *next_to_warm(const Store *store, size_t *room)
+static MapContents *next_to_preload(const Store *store, size_t *room)
 {
     size_t ceiling = store->memory_limit - store->memory_limit / 4;
     size_t used = memory_used(store);
     if (used >= ceiling)
         return NULL;
     *room = ceiling - used;
-    Contents *smallest = NULL;
+    MapContents *smallest = NULL;
     for (size_t i = 0; i < store->map_count; i++) {
-        Contents *contents = store->maps[i]->contents;
-        if (worth_warming(contents, *room) && (!smallest || contents->bytes < smallest->bytes))
+        MapContents *contents = store->maps[i]->contents;
+        if (worth_preloading(contents, *room) && (!smallest || contents->bytes < smallest->bytes))
             smallest = contents;
     }
     return smallest;
 }
 
-static bool warm(Store *store)
+static bool preload(Store *store)
 {
     size_t room;
-    Contents *contents = next_to_warm(store, &room);
+    MapContents *contents = next_to_preload(store, &room);
     if (!contents)
         return false;
-    contents_warm(contents, MIN(room, WARM_STEP));
+    contents_preload(contents, MIN(room, PRELOAD_STEP));
     Error err = { 0 };
-    bool sound = store_check(store, &err);
+    bool ok = store_check(store, &err);
     error_clear(&err);
-    return sound && next_to_warm(store, &room);
+    return ok && next_to_preload(store, &room);
 }
 
 void store_pin(Store *store)
@@ -137,7 +137,7 @@ bool store_maintain(Store *store, bool idle)
     if (store->running)
         checkpoint_collect(store, memory_used(store) > store->memory_ceiling);
     for (size_t i = 0; i < store->map_count; i++) {
-        Contents *contents = store->maps[i]->contents;
+        MapContents *contents = store->maps[i]->contents;
         contents->heap.now = store->epoch;
         if (!store->running)
             compact(contents);
@@ -146,5 +146,5 @@ bool store_maintain(Store *store, bool idle)
         store_purge(store);
         evict(store);
     }
-    return idle && warm(store);
+    return idle && preload(store);
 }

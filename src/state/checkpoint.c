@@ -18,7 +18,7 @@ struct Checkpoint {
     Store *store; /* the thread uses only its folder, disk and wakeup */
     Buf catalog;
     uint64_t live_bytes;
-    Contents **frozen; /* sorted by id */
+    MapContents **frozen; /* sorted by id */
     DiskChanges *changes;
     size_t count;
 
@@ -55,7 +55,7 @@ static void read_catalog(Store *store, Bytes in)
         Bytes name = take_sized(&in);
         uint64_t id = take_varint(&in);
         uint64_t seed = take_varint(&in);
-        Contents *contents = store_add(store, kind, name, id, seed)->contents;
+        MapContents *contents = store_add(store, kind, name, id, seed)->contents;
         contents->count = take_varint(&in);
         contents->bytes = take_varint(&in);
         contents->on_disk = contents->count > 0;
@@ -73,24 +73,24 @@ bool checkpoint_restore(Store *store, Error *err)
 
 static int compare_ids(const void *a, const void *b)
 {
-    uint64_t left = (*(Contents *const *)a)->id;
-    uint64_t right = (*(Contents *const *)b)->id;
+    uint64_t left = (*(MapContents *const *)a)->id;
+    uint64_t right = (*(MapContents *const *)b)->id;
     return (left > right) - (left < right);
 }
 
-static Checkpoint *cut(Store *store)
+static Checkpoint *freeze_changes(Store *store)
 {
     Checkpoint *checkpoint = MEM_NEW(Checkpoint, 1);
     checkpoint->store = store;
     write_catalog(store, &checkpoint->catalog);
-    checkpoint->frozen = MEM_NEW(Contents *, store->map_count + 1);
+    checkpoint->frozen = MEM_NEW(MapContents *, store->map_count + 1);
     for (size_t i = 0; i < store->map_count; i++) {
-        Contents *contents = store->maps[i]->contents;
+        MapContents *contents = store->maps[i]->contents;
         checkpoint->live_bytes += contents->bytes + contents->count * DISK_ENTRY_OVERHEAD;
         if (contents->dirty_count)
             checkpoint->frozen[checkpoint->count++] = contents;
     }
-    qsort(checkpoint->frozen, checkpoint->count, sizeof(Contents *), compare_ids);
+    qsort(checkpoint->frozen, checkpoint->count, sizeof(MapContents *), compare_ids);
     checkpoint->changes = MEM_NEW(DiskChanges, checkpoint->count + 1);
     for (size_t i = 0; i < checkpoint->count; i++)
         checkpoint->changes[i] = contents_freeze(checkpoint->frozen[i]);
@@ -100,7 +100,7 @@ static Checkpoint *cut(Store *store)
 static bool write_out(const Checkpoint *checkpoint, Error *err)
 {
     Disk *disk = checkpoint->store->disk;
-    Folder *folder = checkpoint->store->folder;
+    StateFolder *folder = checkpoint->store->folder;
     if (!folder_stage(folder, err) || !disk_ingest(disk, checkpoint->changes, checkpoint->count,
                                                    buf_bytes(&checkpoint->catalog), err))
         return false;
@@ -108,7 +108,7 @@ static bool write_out(const Checkpoint *checkpoint, Error *err)
     return disk_link(disk, folder->staging_path, err) && folder_commit(folder, err);
 }
 
-static void ring(const Store *store)
+static void wake_owner(const Store *store)
 {
     if (store->wakeup)
         wakeup_signal(store->wakeup);
@@ -119,7 +119,7 @@ static void write_in_background(void *argument)
     Checkpoint *checkpoint = argument;
     write_out(checkpoint, &checkpoint->error);
     checkpoint->ended = true;
-    ring(checkpoint->store);
+    wake_owner(checkpoint->store);
 }
 
 void store_checkpoint_start(Store *store)
@@ -127,14 +127,14 @@ void store_checkpoint_start(Store *store)
     checkpoint_collect(store, true);
     store_purge(store);
     error_clear(&store->checkpoint_error);
-    bool sound = store_check(store, &store->checkpoint_error);
-    if (!sound || !store->folder) {
-        store->outcome = sound ? CHECKPOINT_DONE : CHECKPOINT_FAILED;
-        ring(store);
+    bool ok = store_check(store, &store->checkpoint_error);
+    if (!ok || !store->folder) {
+        store->outcome = ok ? CHECKPOINT_DONE : CHECKPOINT_FAILED;
+        wake_owner(store);
         return;
     }
 
-    Checkpoint *checkpoint = store->running = cut(store);
+    Checkpoint *checkpoint = store->running = freeze_changes(store);
     background_init(&checkpoint->thread);
     background_start(&checkpoint->thread, "checkpoint", write_in_background, checkpoint);
 }
@@ -148,7 +148,7 @@ void checkpoint_collect(Store *store, bool wait)
 
     bool written = !error_is_set(&checkpoint->error);
     for (size_t i = 0; i < checkpoint->count; i++)
-        contents_thaw(checkpoint->frozen[i], &checkpoint->changes[i], written);
+        contents_unfreeze(checkpoint->frozen[i], &checkpoint->changes[i], written);
     store->outcome = written ? CHECKPOINT_DONE : CHECKPOINT_FAILED;
     if (!written)
         error_move(&store->checkpoint_error, &checkpoint->error);

@@ -11,43 +11,43 @@
 #include "freshet/base/hash.h"
 #include "freshet/base/memory.h"
 
-Contents *contents_new(Disk *disk, uint64_t id, uint64_t seed)
+MapContents *contents_new(Disk *disk, uint64_t id, uint64_t seed)
 {
-    Contents *contents = MEM_NEW(Contents, 1);
+    MapContents *contents = MEM_NEW(MapContents, 1);
     contents->disk = disk;
     contents->id = id;
     contents->seed = seed;
     return contents;
 }
 
-void contents_unload(Contents *contents)
+void contents_unload(MapContents *contents)
 {
-    table_free(&contents->table);
+    hash_table_free(&contents->table);
     heap_free(&contents->heap);
 }
 
-void contents_free(Contents *contents)
+void contents_free(MapContents *contents)
 {
     contents_unload(contents);
     free(contents);
 }
 
-size_t contents_memory(const Contents *contents)
+size_t contents_memory(const MapContents *contents)
 {
-    return contents->heap.size + table_memory(&contents->table);
+    return contents->heap.size + hash_table_memory(&contents->table);
 }
 
-static void set_value(Entry *entry, Bytes value)
+static void set_value(HashEntry *entry, Bytes value)
 {
     entry->value_len = (uint32_t)value.len;
     if (value.len)
         memcpy(entry->bytes + entry->key_len, value.data, value.len);
 }
 
-static uintptr_t new_entry(Contents *contents, Bytes key, Bytes value)
+static uintptr_t new_entry(MapContents *contents, Bytes key, Bytes value)
 {
     assert(key.len + value.len < UINT32_MAX);
-    Entry *entry = heap_alloc(&contents->heap, sizeof *entry + key.len + value.len);
+    HashEntry *entry = heap_alloc(&contents->heap, sizeof *entry + key.len + value.len);
     entry->key_len = (uint32_t)key.len;
     if (key.len)
         memcpy(entry->bytes, key.data, key.len);
@@ -55,43 +55,43 @@ static uintptr_t new_entry(Contents *contents, Bytes key, Bytes value)
     return (uintptr_t)entry;
 }
 
-static void add_entry(Contents *contents, const MapKey *key, Bytes value, unsigned flags)
+static void add_entry(MapContents *contents, const MapKey *key, Bytes value, unsigned flags)
 {
     uintptr_t entry = new_entry(contents, key->bytes, value);
-    table_insert(&contents->table, (Slot){ key->hash, entry | flags });
+    hash_table_insert(&contents->table, (Slot){ key->hash, entry | flags });
 }
 
-static bool is_frozen(const Contents *contents, const Slot *slot)
+static bool is_frozen(const MapContents *contents, const Slot *slot)
 {
     return contents->frozen && !(slot->ref & SLOT_DIRTY);
 }
 
-static void release_entry(Contents *contents, const Slot *slot)
+static void release_entry(MapContents *contents, const Slot *slot)
 {
-    Entry *entry = slot_entry(slot);
+    HashEntry *entry = slot_entry(slot);
     if (is_frozen(contents, slot))
         *MEM_PUSH(contents->replaced, contents->replaced_count) = entry;
     else
         heap_release(&contents->heap, entry, entry_size(entry));
 }
 
-static void mark_dirty(Contents *contents, Slot *slot)
+static void mark_dirty(MapContents *contents, Slot *slot)
 {
     if (!(slot->ref & SLOT_DIRTY)) {
-        table_mark_dirty(&contents->table, slot);
+        hash_table_mark_dirty(&contents->table, slot);
         contents->dirty_count++;
     }
 }
 
-static void remove_slot(Contents *contents, Slot *slot)
+static void remove_slot(MapContents *contents, Slot *slot)
 {
     contents->dirty_count -= slot->ref & SLOT_DIRTY;
-    table_remove(&contents->table, slot);
+    hash_table_remove(&contents->table, slot);
 }
 
-static void overwrite(Contents *contents, Slot *slot, Bytes value)
+static void overwrite(MapContents *contents, Slot *slot, Bytes value)
 {
-    Entry *entry = slot_entry(slot);
+    HashEntry *entry = slot_entry(slot);
     size_t size = sizeof *entry + entry->key_len + value.len;
     if (heap_block_size(size) == heap_block_size(entry_size(entry)) && !is_frozen(contents, slot)) {
         set_value(entry, value);
@@ -103,7 +103,7 @@ static void overwrite(Contents *contents, Slot *slot, Bytes value)
     mark_dirty(contents, slot);
 }
 
-void contents_put(Contents *contents, const MapKey *key, Bytes value)
+void contents_put(MapContents *contents, const MapKey *key, Bytes value)
 {
     Slot *slot = contents_find(contents, key);
     if (!slot || slot->ref & SLOT_ABSENT) {
@@ -123,7 +123,7 @@ void contents_put(Contents *contents, const MapKey *key, Bytes value)
     }
 }
 
-void contents_delete(Contents *contents, const MapKey *key)
+void contents_delete(MapContents *contents, const MapKey *key)
 {
     Slot *slot = contents_find(contents, key);
     if (!slot || slot->ref & SLOT_ABSENT)
@@ -141,10 +141,10 @@ void contents_delete(Contents *contents, const MapKey *key)
 }
 
 /* Caches what the disk holds for a key, unless memory already has the key, which is then newer. */
-static void adopt(void *context, const MapKey *key, const Bytes *value)
+static void cache_disk_value(void *context, const MapKey *key, const Bytes *value)
 {
-    Contents *contents = context;
-    if (table_find(&contents->table, key->hash, key->bytes))
+    MapContents *contents = context;
+    if (hash_table_find(&contents->table, key->hash, key->bytes))
         return;
     if (value) {
         add_entry(contents, key, *value, SLOT_STORED);
@@ -154,14 +154,14 @@ static void adopt(void *context, const MapKey *key, const Bytes *value)
     }
 }
 
-void contents_load(Contents *contents, const MapKey *keys, size_t count)
+void contents_load(MapContents *contents, const MapKey *keys, size_t count)
 {
-    disk_read(contents->disk, contents->id, keys, count, adopt, contents);
+    disk_read(contents->disk, contents->id, keys, count, cache_disk_value, contents);
 }
 
-void contents_warm(Contents *contents, size_t memory)
+void contents_preload(MapContents *contents, size_t memory)
 {
-    DiskScan *scan = disk_scan_open(contents->disk, contents->id, contents->warm_below);
+    DiskScan *scan = disk_scan_open(contents->disk, contents->id, contents->resident_below);
     MapKey key;
     Bytes value;
     for (size_t taken = 0; !contents_is_resident(contents);) {
@@ -169,11 +169,11 @@ void contents_warm(Contents *contents, size_t memory)
             disk_report_damage(contents->disk, "A structure has fewer entries than were stored.");
             break;
         }
-        bool ties = key.hash == contents->warm_below;
-        contents->warm_below = key.hash;
+        bool ties = key.hash == contents->resident_below;
+        contents->resident_below = key.hash;
         if (taken > memory && !ties)
             break;
-        adopt(contents, &key, &value);
+        cache_disk_value(contents, &key, &value);
         taken += key.bytes.len + value.len + 4 * sizeof(Slot);
     }
     disk_scan_close(scan);
@@ -186,29 +186,29 @@ static int compare_slots(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static void forget(Contents *contents, Slot *slot)
+static void evict_slot(MapContents *contents, Slot *slot)
 {
     if (!(slot->ref & SLOT_ABSENT)) {
         contents->resident_count--;
-        contents->warm_below = MIN(contents->warm_below, slot->hash);
+        contents->resident_below = MIN(contents->resident_below, slot->hash);
         contents->evicted = true;
     }
     remove_slot(contents, slot);
 }
 
-size_t contents_recycle(Contents *contents, Eviction eviction)
+size_t contents_free_oldest_chunk(MapContents *contents, Eviction eviction)
 {
     Chunk *chunk = heap_take_oldest(&contents->heap);
     Slot *unwritten = NULL;
     size_t unwritten_count = 0;
     size_t moved = 0;
     for (size_t offset = 0, size; offset < chunk->used; offset += size) {
-        const Entry *entry = (const Entry *)(chunk->blocks + offset);
+        const HashEntry *entry = (const HashEntry *)(chunk->blocks + offset);
         size = heap_block_size(entry_size(entry));
 
         /* A freed block still has its lengths, but no slot points to it. */
         uint64_t hash = hash_bytes(entry_key(entry), contents->seed);
-        Slot *slot = table_find_entry(&contents->table, hash, entry);
+        Slot *slot = hash_table_find_entry(&contents->table, hash, entry);
         if (!slot)
             continue;
         contents->heap.live -= size;
@@ -221,7 +221,7 @@ size_t contents_recycle(Contents *contents, Eviction eviction)
         }
         if (slot->ref & SLOT_DIRTY)
             *MEM_PUSH(unwritten, unwritten_count) = *slot;
-        forget(contents, slot);
+        evict_slot(contents, slot);
     }
     if (unwritten) {
         qsort(unwritten, unwritten_count, sizeof *unwritten, compare_slots);
@@ -230,31 +230,33 @@ size_t contents_recycle(Contents *contents, Eviction eviction)
     }
     free(unwritten);
     chunk_free(chunk);
-    table_shrink(&contents->table);
+    hash_table_shrink(&contents->table);
     return moved;
 }
 
-DiskChanges contents_freeze(Contents *contents)
+DiskChanges contents_freeze(MapContents *contents)
 {
     DiskChanges changes = {
         .id = contents->id,
         .slots = region_alloc(contents->dirty_count * sizeof(Slot)),
         .count = contents->dirty_count,
     };
-    table_take_dirty(&contents->table, changes.slots);
+    hash_table_take_dirty(&contents->table, changes.slots);
     contents->dirty_count = 0;
     contents->frozen = true;
     contents->on_disk = true;
     return changes;
 }
 
-void contents_thaw(Contents *contents, DiskChanges *changes, bool written)
+void contents_unfreeze(MapContents *contents, DiskChanges *changes, bool written)
 {
     contents->frozen = false;
-    for (const Slot *cut = changes->slots; cut < changes->slots + changes->count; cut++) {
-        if (written && !(cut->ref & SLOT_ABSENT))
+    for (const Slot *frozen_slot = changes->slots; frozen_slot < changes->slots + changes->count;
+         frozen_slot++) {
+        if (written && !(frozen_slot->ref & SLOT_ABSENT))
             continue;
-        Slot *slot = table_find_entry(&contents->table, cut->hash, slot_entry(cut));
+        Slot *slot =
+            hash_table_find_entry(&contents->table, frozen_slot->hash, slot_entry(frozen_slot));
         if (!slot) /* replaced since the freeze, and so already dirty */
             continue;
         if (written) {

@@ -61,12 +61,12 @@ static bool succeeded(const Disk *disk, char *status, const char *action, Error 
     else
         error_fill(err, SQLSTATE_IO_ERROR, "cannot %s the state in \"%s\": %s", action,
                    disk->folder, status);
-    folder_advise(err);
+    folder_hint_if_disk_full(err);
     rocksdb_free(status);
     return false;
 }
 
-static void break_disk(Disk *disk, Error *err)
+static void mark_broken(Disk *disk, Error *err)
 {
     pthread_mutex_lock(&disk->failure_mutex);
     if (!disk->broken)
@@ -76,18 +76,18 @@ static void break_disk(Disk *disk, Error *err)
     error_clear(err);
 }
 
-static void break_on_failure(Disk *disk, char *status, const char *action)
+static void mark_broken_on_failure(Disk *disk, char *status, const char *action)
 {
     Error err = { 0 };
     if (!succeeded(disk, status, action, &err))
-        break_disk(disk, &err);
+        mark_broken(disk, &err);
 }
 
 void disk_report_damage(Disk *disk, const char *cause)
 {
     Error err = { 0 };
     folder_damaged(disk->folder ? disk->folder : "memory", cause, &err);
-    break_disk(disk, &err);
+    mark_broken(disk, &err);
 }
 
 bool disk_check(Disk *disk, Error *err)
@@ -184,7 +184,7 @@ static void open_temporary(Disk *disk)
     char *path = arena_printf(&arena, "%s/freshet-state-XXXXXX", parent);
     disk->temporary = mkdtemp(path) || error_system(&err, "cannot spill state to \"%s\"", parent);
     if (!disk->temporary || !disk_open(disk, path, path, true, &err))
-        break_disk(disk, &err);
+        mark_broken(disk, &err);
     arena_free(&arena);
 }
 
@@ -238,7 +238,7 @@ static void read_batch(Disk *disk, uint64_t id, const MapKey *keys, size_t count
     rocksdb_batched_multi_get_cf(disk->db, disk->read_options, disk->family, count, starts, sizes,
                                  values, statuses, false);
     for (size_t i = 0; i < count; i++)
-        break_on_failure(disk, statuses[i], "read");
+        mark_broken_on_failure(disk, statuses[i], "read");
     buf_free(&packed);
 }
 
@@ -280,7 +280,7 @@ static void commit_batch(Disk *disk, rocksdb_writebatch_t *batch)
     char *status = NULL;
     if (!disk->broken)
         rocksdb_write(disk->db, disk->write_options, batch, &status);
-    break_on_failure(disk, status, "write");
+    mark_broken_on_failure(disk, status, "write");
     rocksdb_writebatch_destroy(batch);
 }
 
@@ -289,7 +289,7 @@ void disk_write(Disk *disk, uint64_t id, const Slot *slots, size_t count)
     rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
     Buf buf = { 0 };
     for (size_t i = 0; i < count; i++) {
-        const Entry *entry = slot_entry(&slots[i]);
+        const HashEntry *entry = slot_entry(&slots[i]);
         const char *key = make_key(&buf, id, slots[i].hash, entry_key(entry));
         Bytes value = entry_value(entry);
         if (slots[i].ref & SLOT_ABSENT)
@@ -316,7 +316,7 @@ void disk_drop(Disk *disk, uint64_t id)
     char *status = NULL;
     if (!disk->broken)
         rocksdb_delete_file_in_range(disk->db, from, sizeof id, to, sizeof id, &status);
-    break_on_failure(disk, status, "write");
+    mark_broken_on_failure(disk, status, "write");
 }
 
 struct DiskScan {
@@ -354,7 +354,7 @@ bool disk_scan_next(DiskScan *scan, MapKey *key, Bytes *value)
     if (!rocksdb_iter_valid(scan->iterator)) {
         char *status = NULL;
         rocksdb_iter_get_error(scan->iterator, &status);
-        break_on_failure(scan->disk, status, "read");
+        mark_broken_on_failure(scan->disk, status, "read");
         return false;
     }
     key->bytes.data = (const uint8_t *)rocksdb_iter_key(scan->iterator, &key->bytes.len);
@@ -390,12 +390,12 @@ static void add_changes(rocksdb_sstfilewriter_t *writer, const DiskChanges *chan
     for (size_t i = 0; i < changes->count && !*status; i++) {
         Slot *slot = &changes->slots[i];
         if (i + PREFETCH_DISTANCE < changes->count) {
-            const Entry *ahead = slot_entry(slot + PREFETCH_DISTANCE);
+            const HashEntry *ahead = slot_entry(slot + PREFETCH_DISTANCE);
             __builtin_prefetch(ahead);
             __builtin_prefetch(ahead->bytes + 48);
         }
         order_ties(slot, changes->count - i);
-        const Entry *entry = slot_entry(slot);
+        const HashEntry *entry = slot_entry(slot);
         const char *key = make_key(buf, changes->id, slot->hash, entry_key(entry));
         Bytes value = entry_value(entry);
         if (slot->ref & SLOT_ABSENT)

@@ -38,7 +38,7 @@
 
 enum { FORMAT_VERSION = 2, FORMAT_MAX_SIZE = 4096, LOCK_WAIT_MS = 3000, LOCK_RETRY_MS = 20 };
 
-void folder_advise(Error *err)
+void folder_hint_if_disk_full(Error *err)
 {
     if (strstr(err->message, strerror(ENOSPC)) || strstr(err->message, strerror(EFBIG)) ||
         strstr(err->message, strerror(EDQUOT)))
@@ -59,7 +59,7 @@ static char *join(Arena *arena, const char *path, const char *name)
     return arena_printf(arena, "%s/%s", path, name);
 }
 
-static char *checkpoint_path(Arena *arena, const Folder *folder, uint64_t number)
+static char *checkpoint_path(Arena *arena, const StateFolder *folder, uint64_t number)
 {
     return arena_printf(arena, "%s/" CHECKPOINT_PREFIX "%" PRIu64, folder->path, number);
 }
@@ -98,13 +98,13 @@ static int open_lock(Arena *arena, const char *path)
  * this one from sharing the folder during an upgrade. On a file system that cannot lock folders,
  * those releases cannot be running.
  */
-static bool try_lock(const Folder *folder)
+static bool try_lock(const StateFolder *folder)
 {
     return flock(folder->lock_fd, LOCK_EX | LOCK_NB) == 0 &&
            (flock(folder->dir_fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK);
 }
 
-static void unlock(Folder *folder)
+static void unlock(StateFolder *folder)
 {
     if (folder->lock_fd >= 0)
         close(folder->lock_fd);
@@ -113,7 +113,7 @@ static void unlock(Folder *folder)
     folder->lock_fd = folder->dir_fd = -1;
 }
 
-static bool lock(Folder *folder, Error *err)
+static bool lock(StateFolder *folder, Error *err)
 {
     folder->dir_fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder->dir_fd < 0 || (folder->lock_fd = open_lock(&folder->arena, folder->path)) < 0)
@@ -135,12 +135,12 @@ static bool lock(Folder *folder, Error *err)
     return true;
 }
 
-static bool write_format(Folder *folder, const char *path, Error *err)
+static bool write_format(StateFolder *folder, const char *path, Error *err)
 {
-    const char *draft = join(&folder->arena, folder->path, ".freshet-format");
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    const char *temporary_path = join(&folder->arena, folder->path, ".freshet-format");
+    int fd = open(temporary_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     bool ok = (fd >= 0 && dprintf(fd, FORMAT_PREFIX "%d\n", FORMAT_VERSION) > 0 && fsync(fd) == 0 &&
-               rename(draft, path) == 0) ||
+               rename(temporary_path, path) == 0) ||
               error_system(err, "cannot write \"%s\"", path);
     if (fd >= 0)
         close(fd);
@@ -151,7 +151,7 @@ static bool write_format(Folder *folder, const char *path, Error *err)
  * The owner raises an older folder's format number before it writes anything that older releases
  * would misread.
  */
-static bool check_format(Folder *folder, const char *path, bool is_owner, Error *err)
+static bool check_format(StateFolder *folder, const char *path, bool is_owner, Error *err)
 {
     Bytes text;
     if (!file_read(&folder->arena, path, FORMAT_MAX_SIZE, &text, err))
@@ -173,7 +173,7 @@ static bool check_format(Folder *folder, const char *path, bool is_owner, Error 
 /*
  * Checks that any reserved names in the folder are Freshet's own, and finds the newest checkpoint.
  */
-static bool claim(Folder *folder, Error *err)
+static bool check_ownership(StateFolder *folder, Error *err)
 {
     char **names;
     size_t count;
@@ -215,7 +215,7 @@ static bool copy_file(const char *from, const char *to, Error *err)
     return ok;
 }
 
-static bool restore(const Folder *folder, const char *live_path, Error *err)
+static bool restore(const StateFolder *folder, const char *live_path, Error *err)
 {
     Arena arena = { 0 };
     const char *source = checkpoint_path(&arena, folder, folder->checkpoint);
@@ -234,7 +234,7 @@ static bool restore(const Folder *folder, const char *live_path, Error *err)
 }
 
 /* Removes Freshet's databases, except the newest checkpoint and, with `keep_live`, the live one. */
-static bool sweep(const Folder *folder, bool keep_live, Error *err)
+static bool remove_obsolete(const StateFolder *folder, bool keep_live, Error *err)
 {
     Arena arena = { 0 };
     char **names;
@@ -249,22 +249,22 @@ static bool sweep(const Folder *folder, bool keep_live, Error *err)
     return ok;
 }
 
-static void folder_free(Folder *folder)
+static void folder_free(StateFolder *folder)
 {
     unlock(folder);
     arena_free(&folder->arena);
     free(folder);
 }
 
-Folder *folder_open(const char *path, Error *err)
+StateFolder *folder_open(const char *path, Error *err)
 {
-    Folder *folder = MEM_NEW(Folder, 1);
+    StateFolder *folder = MEM_NEW(StateFolder, 1);
     folder->lock_fd = folder->dir_fd = -1;
     folder->path = arena_strdup(&folder->arena, path);
     folder->live_path = join(&folder->arena, path, LIVE);
     folder->staging_path = join(&folder->arena, path, STAGING);
-    if (dir_create(path, err) && lock(folder, err) && claim(folder, err) &&
-        sweep(folder, false, err) && dir_create(folder->live_path, err) &&
+    if (dir_create(path, err) && lock(folder, err) && check_ownership(folder, err) &&
+        remove_obsolete(folder, false, err) && dir_create(folder->live_path, err) &&
         (!folder->checkpoint || restore(folder, folder->live_path, err)))
         return folder;
     folder_free(folder);
@@ -292,7 +292,7 @@ static void remove_if_abandoned(Arena *arena, const char *path)
 }
 
 /* Finds the newest checkpoint without the lock, and clears away abandoned snapshots. */
-static bool survey(Folder *folder, Error *err)
+static bool find_newest_checkpoint(StateFolder *folder, Error *err)
 {
     char **names;
     size_t count;
@@ -311,7 +311,7 @@ static bool survey(Folder *folder, Error *err)
  * Creates the snapshot's folder beside the checkpoint if possible, because hard links cannot cross
  * file systems.
  */
-static bool make_temporary(Folder *folder, const char *beside, Error *err)
+static bool make_temporary(StateFolder *folder, const char *beside, Error *err)
 {
     const char *elsewhere = getenv("TMPDIR");
     char *path = join(&folder->arena, beside, SNAPSHOT_PREFIX "XXXXXX");
@@ -331,7 +331,7 @@ static bool make_temporary(Folder *folder, const char *beside, Error *err)
  * A checkpoint is removed only after a newer one is committed. So if the one that was copied is
  * still the newest afterwards, the copy is complete.
  */
-static bool copy_newest(Folder *original, Folder *copy, Error *err)
+static bool copy_newest(StateFolder *original, StateFolder *copy, Error *err)
 {
     bool ok;
     do {
@@ -339,21 +339,21 @@ static bool copy_newest(Folder *original, Folder *copy, Error *err)
         copy->checkpoint = original->checkpoint;
         ok = dir_remove(copy->live_path, err) && dir_create(copy->live_path, err) &&
              restore(original, copy->live_path, err);
-        if (!survey(original, err))
+        if (!find_newest_checkpoint(original, err))
             return false;
     } while (copy->checkpoint != original->checkpoint);
     return ok;
 }
 
-Folder *folder_snapshot(const char *path, Error *err)
+StateFolder *folder_snapshot(const char *path, Error *err)
 {
     if (access(path, F_OK) != 0 && errno == ENOENT)
         return NULL;
-    Folder original = { .path = path };
-    Folder *copy = MEM_NEW(Folder, 1);
+    StateFolder original = { .path = path };
+    StateFolder *copy = MEM_NEW(StateFolder, 1);
     copy->lock_fd = copy->dir_fd = -1;
-    bool ok = survey(&original, err) && original.checkpoint && make_temporary(copy, path, err) &&
-              copy_newest(&original, copy, err);
+    bool ok = find_newest_checkpoint(&original, err) && original.checkpoint &&
+              make_temporary(copy, path, err) && copy_newest(&original, copy, err);
     arena_free(&original.arena);
     if (ok)
         return copy;
@@ -362,28 +362,29 @@ Folder *folder_snapshot(const char *path, Error *err)
 }
 
 /* A failed cleanup only wastes space, and the next cleanup tries again. */
-static void sweep_or_warn(const Folder *folder, bool keep_live)
+static void clean_up_or_warn(const StateFolder *folder, bool keep_live)
 {
     Error err = { 0 };
-    if (!(folder->temporary ? dir_remove(folder->path, &err) : sweep(folder, keep_live, &err)))
+    if (!(folder->temporary ? dir_remove(folder->path, &err)
+                            : remove_obsolete(folder, keep_live, &err)))
         log_error(LOG_WARNING, &err, "cannot tidy the state folder");
     error_clear(&err);
 }
 
-void folder_close(Folder *folder)
+void folder_close(StateFolder *folder)
 {
     if (folder->temporary)
         unlock(folder); /* NFS cannot remove a folder that has an open file */
-    sweep_or_warn(folder, false);
+    clean_up_or_warn(folder, false);
     folder_free(folder);
 }
 
-bool folder_stage(const Folder *folder, Error *err)
+bool folder_stage(const StateFolder *folder, Error *err)
 {
-    return sweep(folder, true, err);
+    return remove_obsolete(folder, true, err);
 }
 
-bool folder_commit(Folder *folder, Error *err)
+bool folder_commit(StateFolder *folder, Error *err)
 {
     Arena arena = { 0 };
     const char *path = checkpoint_path(&arena, folder, folder->checkpoint + 1);
@@ -395,6 +396,6 @@ bool folder_commit(Folder *folder, Error *err)
         return false;
     fault_after(DURABLE_CHECKPOINT);
     folder->checkpoint++;
-    sweep_or_warn(folder, true);
+    clean_up_or_warn(folder, true);
     return true;
 }

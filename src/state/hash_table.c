@@ -8,17 +8,17 @@
  */
 enum { SEGMENT_MIN = 8, SEGMENT_FULL = 512 };
 
-static void segment_init(Table *table, Segment *segment, unsigned size, unsigned depth)
+static void segment_init(HashTable *table, Segment *segment, unsigned size, unsigned depth)
 {
     *segment = (Segment){
         .slots = memset(heap_alloc(&table->heap, size * sizeof(Slot)), 0, size * sizeof(Slot)),
         .size = size,
-        .homes = size - 1 - size / 16,
+        .home_count = size - 1 - size / 16,
         .depth = depth,
     };
 }
 
-static Segment *segment_new(Table *table, unsigned size, unsigned depth)
+static Segment *segment_new(HashTable *table, unsigned size, unsigned depth)
 {
     Segment *segment = MEM_NEW(Segment, 1);
     segment_init(table, segment, size, depth);
@@ -28,11 +28,11 @@ static Segment *segment_new(Table *table, unsigned size, unsigned depth)
 
 static bool segment_is_full(const Segment *segment)
 {
-    return segment->count >= segment->homes - segment->homes / 4;
+    return segment->count >= segment->home_count - segment->home_count / 4;
 }
 
 /* Adds slots after the last home slot, for a run that has reached the end of the segment. */
-static void segment_extend(Table *table, Segment *segment)
+static void segment_extend(HashTable *table, Segment *segment)
 {
     size_t old_bytes = segment->size * sizeof(Slot);
     segment->size += segment->size / 4;
@@ -44,7 +44,7 @@ static void segment_extend(Table *table, Segment *segment)
 }
 
 /* Fills an empty segment from sorted slots. */
-static void segment_fill(Table *table, Segment *segment, const Slot *slots, size_t count)
+static void segment_fill(HashTable *table, Segment *segment, const Slot *slots, size_t count)
 {
     size_t next = 0;
     uintptr_t flags = 0;
@@ -60,7 +60,7 @@ static void segment_fill(Table *table, Segment *segment, const Slot *slots, size
     segment->dirty = flags & SLOT_DIRTY;
 }
 
-static void double_directory(Table *table)
+static void double_directory(HashTable *table)
 {
     size_t size = (size_t)2 << table->depth++;
     table->directory = mem_realloc(table->directory, size * sizeof(Segment *));
@@ -69,15 +69,15 @@ static void double_directory(Table *table)
 }
 
 /* How many directory entries point to the segment. */
-static size_t segment_span(const Table *table, const Segment *segment)
+static size_t segment_span(const HashTable *table, const Segment *segment)
 {
     return (size_t)1 << (table->depth - segment->depth);
 }
 
 /* Doubles or splits the segment of `hash`. */
-static void grow(Table *table, uint64_t hash)
+static void grow(HashTable *table, uint64_t hash)
 {
-    Segment *segment = table_segment(table, hash);
+    Segment *segment = hash_table_segment(table, hash);
     Slot slots[SEGMENT_FULL];
     size_t count = 0;
     for (size_t i = 0; i < segment->size; i++) {
@@ -86,8 +86,8 @@ static void grow(Table *table, uint64_t hash)
     }
     heap_release(&table->heap, segment->slots, segment->size * sizeof(Slot));
 
-    if (segment->homes < SEGMENT_FULL / 2) {
-        segment_init(table, segment, 2U << (32 - __builtin_clz(segment->homes)), 0);
+    if (segment->home_count < SEGMENT_FULL / 2) {
+        segment_init(table, segment, 2U << (32 - __builtin_clz(segment->home_count)), 0);
         segment_fill(table, segment, slots, count);
         return;
     }
@@ -109,16 +109,16 @@ static void grow(Table *table, uint64_t hash)
         table->directory[first + i] = upper;
 }
 
-Slot *table_insert(Table *table, Slot slot)
+Slot *hash_table_insert(HashTable *table, Slot slot)
 {
     if (!table->directory) {
         table->directory = MEM_NEW(Segment *, 1);
         table->directory[0] = segment_new(table, SEGMENT_MIN, 0);
     }
-    while (segment_is_full(table_segment(table, slot.hash)))
+    while (segment_is_full(hash_table_segment(table, slot.hash)))
         grow(table, slot.hash);
 
-    Segment *segment = table_segment(table, slot.hash);
+    Segment *segment = hash_table_segment(table, slot.hash);
     segment->count++;
     segment->dirty |= slot.ref & SLOT_DIRTY;
     table->count++;
@@ -136,9 +136,9 @@ Slot *table_insert(Table *table, Slot slot)
     return segment->slots + place;
 }
 
-void table_remove(Table *table, Slot *slot)
+void hash_table_remove(HashTable *table, Slot *slot)
 {
-    Segment *segment = table_segment(table, slot->hash);
+    Segment *segment = hash_table_segment(table, slot->hash);
     for (; slot[1].ref && segment_home(segment, slot[1].hash) <= slot; slot++)
         slot[0] = slot[1];
     *slot = (Slot){ 0 };
@@ -146,11 +146,11 @@ void table_remove(Table *table, Slot *slot)
     table->count--;
 }
 
-Slot *table_find_entry(const Table *table, uint64_t hash, const Entry *entry)
+Slot *hash_table_find_entry(const HashTable *table, uint64_t hash, const HashEntry *entry)
 {
     if (table->count == 0)
         return NULL;
-    Slot *slot = segment_probe(table_segment(table, hash), hash);
+    Slot *slot = segment_probe(hash_table_segment(table, hash), hash);
     for (; slot->hash == hash && slot->ref; slot++) {
         if (slot_entry(slot) == entry)
             return slot;
@@ -158,12 +158,12 @@ Slot *table_find_entry(const Table *table, uint64_t hash, const Entry *entry)
     return NULL;
 }
 
-static size_t directory_size(const Table *table)
+static size_t directory_size(const HashTable *table)
 {
     return table->directory ? (size_t)1 << table->depth : 0;
 }
 
-void table_take_dirty(Table *table, Slot *out)
+void hash_table_take_dirty(HashTable *table, Slot *out)
 {
     for (size_t i = 0; i < directory_size(table); i += segment_span(table, table->directory[i])) {
         Segment *segment = table->directory[i];
@@ -180,9 +180,9 @@ void table_take_dirty(Table *table, Slot *out)
 }
 
 /* The first occupied slot from `slot` on. `slot` must be in the segment of `hash`. */
-static Slot *skip_empty(const Table *table, uint64_t hash, Slot *slot)
+static Slot *skip_empty(const HashTable *table, uint64_t hash, Slot *slot)
 {
-    for (const Segment *segment = table_segment(table, hash);;) {
+    for (const Segment *segment = hash_table_segment(table, hash);;) {
         for (const Slot *end = segment->slots + segment->size; slot < end; slot++) {
             if (slot->ref)
                 return slot;
@@ -190,41 +190,41 @@ static Slot *skip_empty(const Table *table, uint64_t hash, Slot *slot)
         hash = (hash | UINT64_MAX >> segment->depth) + 1;
         if (hash == 0)
             return NULL;
-        segment = table_segment(table, hash);
+        segment = hash_table_segment(table, hash);
         slot = segment->slots;
     }
 }
 
-Slot *table_seek(const Table *table, uint64_t hash)
+Slot *hash_table_seek(const HashTable *table, uint64_t hash)
 {
     if (table->count == 0)
         return NULL;
-    return skip_empty(table, hash, segment_probe(table_segment(table, hash), hash));
+    return skip_empty(table, hash, segment_probe(hash_table_segment(table, hash), hash));
 }
 
-Slot *table_next(const Table *table, Slot *slot)
+Slot *hash_table_next(const HashTable *table, Slot *slot)
 {
     return skip_empty(table, slot->hash, slot + 1);
 }
 
-size_t table_memory(const Table *table)
+size_t hash_table_memory(const HashTable *table)
 {
     return table->heap.size + directory_size(table) * sizeof(Segment *) +
            table->segment_count * sizeof(Segment);
 }
 
-void table_shrink(Table *table)
+void hash_table_shrink(HashTable *table)
 {
     if (table->count >= (table->peak_count + 3) / 4)
         return;
-    Table smaller = { 0 };
-    for (Slot *slot = table_seek(table, 0); slot; slot = table_next(table, slot))
-        table_insert(&smaller, *slot);
-    table_free(table);
+    HashTable smaller = { 0 };
+    for (Slot *slot = hash_table_seek(table, 0); slot; slot = hash_table_next(table, slot))
+        hash_table_insert(&smaller, *slot);
+    hash_table_free(table);
     *table = smaller;
 }
 
-void table_free(Table *table)
+void hash_table_free(HashTable *table)
 {
     for (size_t i = 0; i < directory_size(table);) {
         Segment *segment = table->directory[i];
@@ -233,5 +233,5 @@ void table_free(Table *table)
     }
     free(table->directory);
     heap_free(&table->heap);
-    *table = (Table){ 0 };
+    *table = (HashTable){ 0 };
 }

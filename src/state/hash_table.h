@@ -11,11 +11,11 @@
 
 #include "heap.h"
 
-typedef struct Entry {
+typedef struct HashEntry {
     uint32_t key_len;
     uint32_t value_len;
     uint8_t bytes[]; /* the key, then the value */
-} Entry;
+} HashEntry;
 
 enum {
     SLOT_DIRTY = 1,  /* changed since it was last given to the disk to write */
@@ -33,50 +33,50 @@ typedef struct Slot {
 typedef struct Segment {
     Slot *slots; /* the last one is always empty */
     uint16_t size;
-    uint16_t homes;
+    uint16_t home_count;
     uint16_t count;
     uint8_t depth; /* how many top bits its hashes share */
     bool dirty;    /* may hold a dirty slot */
 } Segment;
 
-typedef struct Table {
+typedef struct HashTable {
     Segment **directory; /* 2^depth pointers; a segment of lower depth has several in a row */
     unsigned depth;
     size_t count;
     size_t peak_count;
     size_t segment_count;
     Heap heap;
-} Table;
+} HashTable;
 
-static inline Bytes entry_key(const Entry *entry)
+static inline Bytes entry_key(const HashEntry *entry)
 {
     return bytes_of(entry->bytes, entry->key_len);
 }
 
-static inline Bytes entry_value(const Entry *entry)
+static inline Bytes entry_value(const HashEntry *entry)
 {
     return bytes_of(entry->bytes + entry->key_len, entry->value_len);
 }
 
-static inline size_t entry_size(const Entry *entry)
+static inline size_t entry_size(const HashEntry *entry)
 {
     return sizeof *entry + entry->key_len + entry->value_len;
 }
 
-static inline Entry *slot_entry(const Slot *slot)
+static inline HashEntry *slot_entry(const Slot *slot)
 {
-    return (Entry *)(slot->ref & ~(uintptr_t)SLOT_FLAGS); // NOLINT(performance-no-int-to-ptr)
+    return (HashEntry *)(slot->ref & ~(uintptr_t)SLOT_FLAGS); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* The table must have a directory, as it does while `count` is not 0. */
-static inline Segment *table_segment(const Table *table, uint64_t hash)
+static inline Segment *hash_table_segment(const HashTable *table, uint64_t hash)
 {
     return table->directory[hash >> 1 >> (63 - table->depth)];
 }
 
 static inline Slot *segment_home(const Segment *segment, uint64_t hash)
 {
-    return segment->slots + ((hash << segment->depth >> 32) * segment->homes >> 32);
+    return segment->slots + ((hash << segment->depth >> 32) * segment->home_count >> 32);
 }
 
 /* Where `hash` is, or would be inserted. */
@@ -89,11 +89,11 @@ static inline Slot *segment_probe(const Segment *segment, uint64_t hash)
 }
 
 /* Returns the key's slot, or NULL. Any insertion or removal may move slots, but not entries. */
-static inline Slot *table_find(const Table *table, uint64_t hash, Bytes key)
+static inline Slot *hash_table_find(const HashTable *table, uint64_t hash, Bytes key)
 {
     if (table->count == 0)
         return NULL;
-    Slot *slot = segment_probe(table_segment(table, hash), hash);
+    Slot *slot = segment_probe(hash_table_segment(table, hash), hash);
     for (; slot->hash == hash && slot->ref; slot++) {
         if (bytes_equal(entry_key(slot_entry(slot)), key))
             return slot;
@@ -102,27 +102,27 @@ static inline Slot *table_find(const Table *table, uint64_t hash, Bytes key)
 }
 
 /* Returns the slot that points to exactly this entry, or NULL. */
-Slot *table_find_entry(const Table *table, uint64_t hash, const Entry *entry);
+Slot *hash_table_find_entry(const HashTable *table, uint64_t hash, const HashEntry *entry);
 
 /* The key must not be in the table yet. */
-Slot *table_insert(Table *table, Slot slot);
-void table_remove(Table *table, Slot *slot);
+Slot *hash_table_insert(HashTable *table, Slot slot);
+void hash_table_remove(HashTable *table, Slot *slot);
 
-static inline void table_mark_dirty(Table *table, Slot *slot)
+static inline void hash_table_mark_dirty(HashTable *table, Slot *slot)
 {
     slot->ref |= SLOT_DIRTY;
-    table_segment(table, slot->hash)->dirty = true;
+    hash_table_segment(table, slot->hash)->dirty = true;
 }
 
 /* Copies the dirty slots to `out` in order, and marks them clean and stored. */
-void table_take_dirty(Table *table, Slot *out);
+void hash_table_take_dirty(HashTable *table, Slot *out);
 
 /* The first slot whose hash is at least `hash`, and the slot after another; NULL at the end. */
-Slot *table_seek(const Table *table, uint64_t hash);
-Slot *table_next(const Table *table, Slot *slot);
+Slot *hash_table_seek(const HashTable *table, uint64_t hash);
+Slot *hash_table_next(const HashTable *table, Slot *slot);
 
-size_t table_memory(const Table *table);
+size_t hash_table_memory(const HashTable *table);
 
 /* Gives memory back if most of the table has emptied. */
-void table_shrink(Table *table);
-void table_free(Table *table);
+void hash_table_shrink(HashTable *table);
+void hash_table_free(HashTable *table);

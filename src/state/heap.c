@@ -50,7 +50,7 @@ void region_free(void *region, size_t size)
 static Chunk *add_chunk(Heap *heap, size_t size)
 {
     Chunk *chunk = region_alloc(size);
-    *chunk = (Chunk){ .older = heap->newest, .born = heap->now, .size = size };
+    *chunk = (Chunk){ .older = heap->newest, .created_epoch = heap->now, .size = size };
     *(heap->newest ? &heap->newest->newer : &heap->oldest) = chunk;
     heap->newest = chunk;
     heap->size += size;
@@ -72,7 +72,7 @@ void chunk_free(Chunk *chunk)
     region_free(chunk, chunk->size);
 }
 
-static void *cut_block(Heap *heap, Chunk *chunk, size_t block_size)
+static void *carve_block(Heap *heap, Chunk *chunk, size_t block_size)
 {
     void *block = chunk->blocks + chunk->used;
     chunk->used += block_size;
@@ -93,7 +93,7 @@ void *heap_alloc(Heap *heap, size_t size)
     size = heap_block_size(size);
     heap->live += size;
     if (size > HEAP_CLASS_MAX)
-        return cut_block(heap, add_chunk(heap, sizeof(Chunk) + size), size);
+        return carve_block(heap, add_chunk(heap, sizeof(Chunk) + size), size);
 
     FreeBlock **list = free_list(heap, size);
     FreeBlock *block = *list;
@@ -106,7 +106,7 @@ void *heap_alloc(Heap *heap, size_t size)
         size_t blocks = MAX(heap->size / 4, CHUNK_MIN) / size + 1;
         heap->open = add_chunk(heap, MIN(sizeof(Chunk) + blocks * size, HUGE_PAGE));
     }
-    return cut_block(heap, heap->open, size);
+    return carve_block(heap, heap->open, size);
 }
 
 void heap_release(Heap *heap, void *block, size_t size)

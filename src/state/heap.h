@@ -20,9 +20,9 @@ enum {
 typedef struct Chunk {
     struct Chunk *older;
     struct Chunk *newer;
-    uint64_t born; /* the heap's `now` when the chunk was made */
-    size_t size;   /* including this header */
-    size_t used;   /* bytes of `blocks` that have been allocated */
+    uint64_t created_epoch; /* the heap's `now` when the chunk was made */
+    size_t size;            /* including this header */
+    size_t used;            /* bytes of `blocks` that have been allocated */
     _Alignas(HEAP_ALIGN) uint8_t blocks[];
 } Chunk;
 

@@ -11,22 +11,22 @@
  * split when it is too large, and deleted when it is empty.
  */
 #include "freshet/base/memory.h"
-#include "store_internal.h"
 #include "page.h"
+#include "store_internal.h"
 
 enum {
     PAGE_SPLIT_SIZE = 1536,
     CACHE_LINE = 64,
-    WARM_PAGES = 256, /* fewer pages than this stay in the processor's cache anyway */
-    MAX_DEPTH = 64,   /* a split leaves each branch at least two children */
-    ROOT = 0,         /* stands in for the root's page number */
+    CACHED_PAGES = 256, /* fewer pages than this stay in the processor's cache anyway */
+    MAX_DEPTH = 64,     /* a split leaves each branch at least two children */
+    ROOT = 0,           /* stands in for the root's page number */
 };
 
-typedef struct Level {
+typedef struct PathLevel {
     uint64_t number;
-    Page page;
+    IndexPage page;
     size_t position;
-} Level;
+} PathLevel;
 
 struct Index {
     Map *pages;
@@ -37,7 +37,7 @@ struct Index {
      * The pages from the root to a leaf. After a seek, the path leads to the row that was found,
      * and the next seek may continue from there.
      */
-    Level path[MAX_DEPTH];
+    PathLevel path[MAX_DEPTH];
     size_t depth;
     bool positioned;
     uint64_t epoch; /* the store's epoch when the path was recorded */
@@ -78,10 +78,10 @@ static MapKey page_key(Index *index, uint64_t number)
  */
 static void prefetch_page(const Index *index, const MapKey *key)
 {
-    const Table *table = &index->pages->contents->table;
-    if (table->count < WARM_PAGES)
+    const HashTable *table = &index->pages->contents->table;
+    if (table->count < CACHED_PAGES)
         return;
-    const Slot *slot = segment_probe(table_segment(table, key->hash), key->hash);
+    const Slot *slot = segment_probe(hash_table_segment(table, key->hash), key->hash);
     for (size_t at = 0; slot->ref && at < PAGE_SPLIT_SIZE; at += CACHE_LINE)
         __builtin_prefetch((const uint8_t *)slot_entry(slot) + at);
 }
@@ -140,9 +140,9 @@ void index_prepare(Index *index, const Bytes *prefixes, size_t count, Arena *scr
     }
     map_prepare(index->pages, keys, count);
     /* map_prepare has prefetched each page's first cache lines, which hold its length. */
-    const Table *table = &index->pages->contents->table;
-    for (size_t i = 0; table->count >= WARM_PAGES && i < count; i++) {
-        const Slot *slot = segment_probe(table_segment(table, keys[i].hash), keys[i].hash);
+    const HashTable *table = &index->pages->contents->table;
+    for (size_t i = 0; table->count >= CACHED_PAGES && i < count; i++) {
+        const Slot *slot = segment_probe(hash_table_segment(table, keys[i].hash), keys[i].hash);
         size_t size = slot->hash == keys[i].hash && slot->ref ? entry_size(slot_entry(slot)) : 0;
         for (size_t at = 2 * CACHE_LINE; at < MIN(size + CACHE_LINE, PAGE_SPLIT_SIZE);
              at += CACHE_LINE)
@@ -150,7 +150,7 @@ void index_prepare(Index *index, const Bytes *prefixes, size_t count, Arena *scr
     }
 }
 
-static Level *path_end(Index *index)
+static PathLevel *path_end(Index *index)
 {
     return &index->path[index->depth - 1];
 }
@@ -159,7 +159,7 @@ static Level *path_end(Index *index)
  * Extends the path with the root if it is empty, and otherwise with the child that its last level
  * points to. Returns NULL if that page does not exist.
  */
-static Level *descend(Index *index)
+static PathLevel *descend(Index *index)
 {
     uint64_t number = ROOT;
     if (index->depth)
@@ -167,14 +167,14 @@ static Level *descend(Index *index)
     Bytes bytes;
     if (!read_page(index, number, &bytes))
         return NULL;
-    index->path[index->depth++] = (Level){ .number = number, .page = page_open(bytes) };
+    index->path[index->depth++] = (PathLevel){ .number = number, .page = page_open(bytes) };
     return path_end(index);
 }
 
 /* Continues the path to the first or the last row below its end. */
 static bool descend_to_edge(Index *index, bool first)
 {
-    for (Level *level; (level = descend(index));) {
+    for (PathLevel *level; (level = descend(index));) {
         level->position = first ? 0 : level->page.count - 1;
         if (level->page.is_leaf)
             return true;
@@ -183,9 +183,9 @@ static bool descend_to_edge(Index *index, bool first)
 }
 
 /* Extends the path to the leaf where `row` belongs, at the position that page_search finds. */
-static Level *descend_to_row(Index *index, const IndexRow *row, bool or_equal)
+static PathLevel *descend_to_row(Index *index, const IndexRow *row, bool or_equal)
 {
-    Level *level;
+    PathLevel *level;
     while ((level = descend(index)) && !level->page.is_leaf)
         level->position = page_search(&level->page, 1, row, false) - 1;
     if (level)
@@ -197,7 +197,7 @@ static Level *descend_to_row(Index *index, const IndexRow *row, bool or_equal)
 static bool step(Index *index, bool forward)
 {
     for (; index->depth; index->depth--) {
-        Level *level = path_end(index);
+        PathLevel *level = path_end(index);
         if (forward ? level->position + 1 < level->page.count : level->position > 0) {
             level->position = forward ? level->position + 1 : level->position - 1;
             return level->page.is_leaf || descend_to_edge(index, forward);
@@ -234,7 +234,7 @@ static bool position(Index *index, Bytes prefix, IndexSeek seek, const IndexRow 
         return descend_to_edge(index, seek == INDEX_FIRST);
 
     /* The search ends at the answer going forward, and just past it going back. */
-    Level *leaf = descend_to_row(index, row, seek == INDEX_AT_OR_AFTER || seek == INDEX_BEFORE);
+    PathLevel *leaf = descend_to_row(index, row, seek == INDEX_AT_OR_AFTER || seek == INDEX_BEFORE);
     if (!leaf)
         return false;
     if (seek == INDEX_BEFORE || seek == INDEX_AT_OR_BEFORE)
@@ -264,7 +264,7 @@ static Bytes shortest_above(Bytes low, Bytes high)
  * Makes a short branch cell that separates the rows before `position` from the rest. It is valid
  * until the next call.
  */
-static IndexRow make_separator(Index *index, const Page *page, size_t position)
+static IndexRow make_separator(Index *index, const IndexPage *page, size_t position)
 {
     IndexRow high = page_row(page, position);
     if (page->is_leaf) {
@@ -286,7 +286,7 @@ static IndexRow make_separator(Index *index, const Page *page, size_t position)
 /* Whether the path leads past the last row of the whole tree. */
 static bool is_appending(const Index *index)
 {
-    for (const Level *level = index->path; level < index->path + index->depth; level++) {
+    for (const PathLevel *level = index->path; level < index->path + index->depth; level++) {
         if (level->position + !level->page.is_leaf < level->page.count)
             return false;
     }
@@ -294,7 +294,7 @@ static bool is_appending(const Index *index)
 }
 
 /* Where to split the edited copy of the path's last page; 0 if it needs no split. */
-static size_t split_position(const Index *index, const Page *page)
+static size_t split_position(const Index *index, const IndexPage *page)
 {
     size_t least = page->is_leaf ? 1 : 2;
     if (index->edited.len <= PAGE_SPLIT_SIZE || page->count < 2 * least)
@@ -310,7 +310,7 @@ static size_t split_position(const Index *index, const Page *page)
 }
 
 /* Stores the rows from `split` on as a new page, and returns the cell that leads to it. */
-static IndexRow split_off(Index *index, const Page *page, size_t split, uint64_t left_number)
+static IndexRow split_off(Index *index, const IndexPage *page, size_t split, uint64_t left_number)
 {
     IndexRow cell = make_separator(index, page, split);
     cell.weight = (int64_t)new_page_number(index);
@@ -321,11 +321,11 @@ static IndexRow split_off(Index *index, const Page *page, size_t split, uint64_t
     return cell;
 }
 
-static void split_root(Index *index, const Page *page, size_t split)
+static void split_root(Index *index, const IndexPage *page, size_t split)
 {
     IndexRow left = { .weight = (int64_t)new_page_number(index) };
     IndexRow right = split_off(index, page, split, (uint64_t)left.weight);
-    Page root = page_splice(&index->half, &(Page){ .is_leaf = false }, 0, 0, &left);
+    IndexPage root = page_splice(&index->half, &(IndexPage){ .is_leaf = false }, 0, 0, &left);
     page_splice(&index->edited, &root, 1, 1, &right);
     write_page(index, ROOT, buf_bytes(&index->edited));
 }
@@ -334,8 +334,8 @@ static void split_root(Index *index, const Page *page, size_t split)
 static void insert(Index *index, IndexRow row, size_t replaced)
 {
     for (size_t at = path_end(index)->position;; replaced = 0) {
-        const Level *level = path_end(index);
-        Page page = page_splice(&index->edited, &level->page, at, at + replaced, &row);
+        const PathLevel *level = path_end(index);
+        IndexPage page = page_splice(&index->edited, &level->page, at, at + replaced, &row);
         size_t split = split_position(index, &page);
         if (split == 0) {
             write_page(index, level->number, buf_bytes(&index->edited));
@@ -352,7 +352,7 @@ static void insert(Index *index, IndexRow row, size_t replaced)
 }
 
 /* While the root is a branch with one child, that child becomes the root. */
-static void collapse_root(Index *index, Page root)
+static void collapse_root(Index *index, IndexPage root)
 {
     while (!root.is_leaf && root.count == 1) {
         uint64_t number = (uint64_t)page_row(&root, 0).weight;
@@ -374,8 +374,8 @@ static void remove_row(Index *index)
         delete_page(index, path_end(index)->number);
     if (index->depth == 0)
         return;
-    const Level *level = path_end(index);
-    Page page =
+    const PathLevel *level = path_end(index);
+    IndexPage page =
         page_splice(&index->edited, &level->page, level->position, level->position + 1, NULL);
     write_page(index, level->number, buf_bytes(&index->edited));
     if (level->number == ROOT)
@@ -385,9 +385,9 @@ static void remove_row(Index *index)
 int64_t index_add(Index *index, Bytes prefix, const IndexRow *row)
 {
     start_path(index, prefix);
-    const Level *leaf = descend_to_row(index, row, true);
+    const PathLevel *leaf = descend_to_row(index, row, true);
     if (!leaf) {
-        index->path[0] = (Level){ .number = ROOT, .page.is_leaf = true };
+        index->path[0] = (PathLevel){ .number = ROOT, .page.is_leaf = true };
         index->depth = 1;
         leaf = index->path;
     }

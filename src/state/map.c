@@ -15,13 +15,13 @@ static int compare_hashes(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static void load_missing(Contents *contents, const MapKey *keys, size_t count)
+static void load_missing(MapContents *contents, const MapKey *keys, size_t count)
 {
     MapKey *missing = NULL;
     size_t missing_count = 0;
     for (const MapKey *key = keys; key < keys + count; key++) {
-        if (contents_may_store(contents, key->hash) &&
-            !table_find(&contents->table, key->hash, key->bytes))
+        if (contents_may_be_on_disk(contents, key->hash) &&
+            !hash_table_find(&contents->table, key->hash, key->bytes))
             *MEM_PUSH(missing, missing_count) = *key;
     }
     if (!missing)
@@ -35,15 +35,15 @@ static void load_missing(Contents *contents, const MapKey *keys, size_t count)
  * A lookup misses the processor's cache twice, at the slot and at the entry. The first loop
  * overlaps the misses on slots, and the second those on entries.
  */
-static void prefetch(const Table *table, const MapKey *keys, size_t count)
+static void prefetch(const HashTable *table, const MapKey *keys, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const Slot *home = segment_home(table_segment(table, keys[i].hash), keys[i].hash);
+        const Slot *home = segment_home(hash_table_segment(table, keys[i].hash), keys[i].hash);
         __builtin_prefetch(home);
         __builtin_prefetch(home + 3);
     }
     for (size_t i = 0; i < count; i++) {
-        const Slot *slot = segment_probe(table_segment(table, keys[i].hash), keys[i].hash);
+        const Slot *slot = segment_probe(hash_table_segment(table, keys[i].hash), keys[i].hash);
         /* For a new key, the next access is to the run of slots that its insertion will shift. */
         const void *next = slot->hash == keys[i].hash ? (const void *)slot_entry(slot) : slot + 4;
         __builtin_prefetch(next);
@@ -53,7 +53,7 @@ static void prefetch(const Table *table, const MapKey *keys, size_t count)
 
 void map_prepare(Map *map, MapKey *keys, size_t count)
 {
-    Contents *contents = map->contents;
+    MapContents *contents = map->contents;
     for (size_t i = 0; i < count; i++)
         keys[i].hash = hash_bytes(keys[i].bytes, contents->seed);
     if (contents->table.count)
@@ -75,14 +75,14 @@ bool map_get(Map *map, const MapKey *key, Bytes *value)
 void map_put(Map *map, const MapKey *key, Bytes value)
 {
     if (map->journal)
-        watch_note(map, key);
+        watch_record_key(map, key);
     contents_put(map->contents, key, value);
 }
 
 void map_delete(Map *map, const MapKey *key)
 {
     if (map->journal)
-        watch_note(map, key);
+        watch_record_key(map, key);
     contents_delete(map->contents, key);
 }
 
@@ -93,8 +93,8 @@ uint64_t map_count(const Map *map)
 
 void map_clear(Map *map)
 {
-    watch_note_all(map);
-    Contents *old = map->contents;
+    watch_record_all(map);
+    MapContents *old = map->contents;
     map->contents = contents_new(old->disk, map->store->next_id++, old->seed);
     map->contents->heap.now = old->heap.now;
     store_discard(map->store, old);
@@ -102,47 +102,47 @@ void map_clear(Map *map)
 
 void map_swap(Map *a, Map *b)
 {
-    watch_note_all(a);
-    watch_note_all(b);
-    Contents *contents = a->contents;
+    watch_record_all(a);
+    watch_record_all(b);
+    MapContents *contents = a->contents;
     a->contents = b->contents;
     b->contents = contents;
-    watch_note_all(a);
-    watch_note_all(b);
+    watch_record_all(a);
+    watch_record_all(b);
 }
 
 /* A scan merges two sorted inputs, memory and disk. This holds the next entry of each. */
-typedef struct Merge {
-    const Table *table;
+typedef struct ScanMerge {
+    const HashTable *table;
     Slot *slot;     /* NULL once memory has no more */
     DiskScan *scan; /* NULL once the disk has no more */
     MapKey stored_key;
     Bytes stored_value;
-} Merge;
+} ScanMerge;
 
-static void skip_absent(Merge *merge)
+static void skip_absent(ScanMerge *merge)
 {
     while (merge->slot && merge->slot->ref & SLOT_ABSENT)
-        merge->slot = table_next(merge->table, merge->slot);
+        merge->slot = hash_table_next(merge->table, merge->slot);
 }
 
 /* Moves to the next entry on disk whose key is not in memory. */
-static void advance_disk(Merge *merge)
+static void advance_disk(ScanMerge *merge)
 {
     while (disk_scan_next(merge->scan, &merge->stored_key, &merge->stored_value)) {
-        if (!table_find(merge->table, merge->stored_key.hash, merge->stored_key.bytes))
+        if (!hash_table_find(merge->table, merge->stored_key.hash, merge->stored_key.bytes))
             return;
     }
     disk_scan_close(merge->scan);
     merge->scan = NULL;
 }
 
-static bool disk_is_next(const Merge *merge)
+static bool disk_is_next(const ScanMerge *merge)
 {
     return merge->scan && (!merge->slot || merge->stored_key.hash < merge->slot->hash);
 }
 
-static MapEntry take_next(Merge *merge, Arena *arena)
+static MapEntry take_next(ScanMerge *merge, Arena *arena)
 {
     MapEntry next;
     if (disk_is_next(merge)) {
@@ -151,8 +151,8 @@ static MapEntry take_next(Merge *merge, Arena *arena)
         advance_disk(merge);
         return next;
     }
-    const Entry *entry = slot_entry(merge->slot);
-    merge->slot = table_next(merge->table, merge->slot);
+    const HashEntry *entry = slot_entry(merge->slot);
+    merge->slot = hash_table_next(merge->table, merge->slot);
     skip_absent(merge);
     return (MapEntry){ entry_key(entry), entry_value(entry) };
 }
@@ -162,11 +162,12 @@ size_t map_scan(Map *map, MapCursor *cursor, size_t limit, Arena *arena, MapEntr
     *entries = NULL;
     if (cursor->done || limit == 0)
         return 0;
-    Contents *contents = map->contents;
-    Merge merge = { .table = &contents->table, .slot = table_seek(&contents->table, cursor->next) };
+    MapContents *contents = map->contents;
+    ScanMerge merge = { .table = &contents->table,
+                        .slot = hash_table_seek(&contents->table, cursor->next) };
     skip_absent(&merge);
     if (!contents_is_resident(contents)) {
-        uint64_t from = MAX(cursor->next, contents->warm_below);
+        uint64_t from = MAX(cursor->next, contents->resident_below);
         merge.scan = disk_scan_open(contents->disk, contents->id, from);
         advance_disk(&merge);
     }

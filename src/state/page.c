@@ -27,19 +27,19 @@ static void store_u32(uint8_t *array, size_t position, size_t value)
     memcpy(array + position * sizeof narrow, &narrow, sizeof narrow);
 }
 
-Page page_open(Bytes bytes)
+IndexPage page_open(Bytes bytes)
 {
     size_t count = load_u32(bytes.data + 1, 0);
     const uint8_t *ends = bytes.data + HEADER_SIZE;
-    return (Page){ bytes.data[0], count, ends, ends + count * sizeof(uint32_t) };
+    return (IndexPage){ bytes.data[0], count, ends, ends + count * sizeof(uint32_t) };
 }
 
-size_t page_offset(const Page *page, size_t position)
+size_t page_offset(const IndexPage *page, size_t position)
 {
     return position ? load_u32(page->ends, position - 1) : 0;
 }
 
-static Bytes cells_between(const Page *page, size_t from, size_t to)
+static Bytes cells_between(const IndexPage *page, size_t from, size_t to)
 {
     if (from == to)
         return (Bytes){ 0 };
@@ -47,7 +47,7 @@ static Bytes cells_between(const Page *page, size_t from, size_t to)
     return bytes_of(page->cells + start, page_offset(page, to) - start);
 }
 
-IndexRow page_row(const Page *page, size_t position)
+IndexRow page_row(const IndexPage *page, size_t position)
 {
     Bytes cell = cells_between(page, position, position + 1);
     IndexRow row;
@@ -63,7 +63,7 @@ int index_row_compare(const IndexRow *a, const IndexRow *b)
     return order ? order : bytes_compare(a->payload, b->payload);
 }
 
-size_t page_search(const Page *page, size_t first, const IndexRow *row, bool or_equal)
+size_t page_search(const IndexPage *page, size_t first, const IndexRow *row, bool or_equal)
 {
     size_t end = page->count;
     while (first < end) {
@@ -80,7 +80,7 @@ size_t page_search(const Page *page, size_t first, const IndexRow *row, bool or_
     return first;
 }
 
-Page page_splice(Buf *out, const Page *page, size_t from, size_t to, const IndexRow *row)
+IndexPage page_splice(Buf *out, const IndexPage *page, size_t from, size_t to, const IndexRow *row)
 {
     size_t count = page->count - (to - from) + (row != NULL);
     size_t cells_start = HEADER_SIZE + count * sizeof(uint32_t);

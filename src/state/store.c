@@ -9,9 +9,10 @@ enum { BUDGET_PARTS = 8 };
 static bool open_folder(Store *store, const StoreOptions *options, Error *err)
 {
     const char *dir = options->dir;
-    Folder *folder = store->folder = (options->snapshot ? folder_snapshot : folder_open)(dir, err);
+    StateFolder *folder = store->folder =
+        (options->snapshot ? folder_snapshot : folder_open)(dir, err);
     if (error_is_set(err))
-        folder_advise(err);
+        folder_hint_if_disk_full(err);
     if (!folder)
         return !error_is_set(err);
     bool is_new = folder->checkpoint == 0;
@@ -43,9 +44,9 @@ static void free_handle(Map *map)
     free(map);
 }
 
-static Contents *pop_discarded(Store *store)
+static MapContents *pop_discarded(Store *store)
 {
-    Contents *contents = store->discarded;
+    MapContents *contents = store->discarded;
     if (contents)
         store->discarded = contents->next_discarded;
     return contents;
@@ -63,7 +64,7 @@ void store_close(Store *store)
         free_handle(store->maps[i]);
     }
     free(store->maps);
-    for (Contents *contents; (contents = pop_discarded(store));)
+    for (MapContents *contents; (contents = pop_discarded(store));)
         contents_free(contents);
     disk_free(store->disk);
     if (store->folder)
@@ -81,7 +82,7 @@ Map *store_add(Store *store, StructureKind kind, Bytes name, uint64_t id, uint64
     map->name = mem_string(name);
     store->maps = mem_realloc(store->maps, (store->map_count + 1) * sizeof(Map *));
     store->maps[store->map_count++] = map;
-    watch_adopt(map);
+    watch_assign_journal(map);
     return map;
 }
 
@@ -114,7 +115,7 @@ void store_drop(Store *store, const char *prefix)
     for (size_t i = 0; i < store->map_count; i++) {
         Map *map = store->maps[i];
         if (bytes_starts_with(bytes_str(map->name), bytes_str(prefix))) {
-            watch_note_all(map);
+            watch_record_all(map);
             store_discard(store, map->contents);
             free_handle(map);
         } else {
@@ -124,7 +125,7 @@ void store_drop(Store *store, const char *prefix)
     store->map_count = kept;
 }
 
-void store_discard(Store *store, Contents *contents)
+void store_discard(Store *store, MapContents *contents)
 {
     if (!contents->on_disk) {
         contents_free(contents);
@@ -137,7 +138,7 @@ void store_discard(Store *store, Contents *contents)
 
 void store_purge(Store *store)
 {
-    for (Contents *contents; (contents = pop_discarded(store));) {
+    for (MapContents *contents; (contents = pop_discarded(store));) {
         disk_drop(store->disk, contents->id);
         contents_free(contents);
     }

@@ -11,7 +11,7 @@ typedef enum StructureKind { STRUCTURE_MAP = 0, STRUCTURE_INDEX = 1 } StructureK
 
 /* Every structure is a map; an index keeps its pages in one. */
 struct Map {
-    Contents *contents;
+    MapContents *contents;
     Store *store;
     char *name;
     StructureKind kind;
@@ -20,15 +20,15 @@ struct Map {
     Buf path;     /* the prefix of its entries' paths in the journal */
 };
 
-typedef struct Watch {
+typedef struct SubtreeWatch {
     char *prefix;
     Map *journal;
-} Watch;
+} SubtreeWatch;
 
 typedef struct Checkpoint Checkpoint;
 
 struct Store {
-    Folder *folder; /* NULL in a private store */
+    StateFolder *folder; /* NULL in a private store */
     Disk *disk;
     Wakeup *wakeup;
     size_t memory_ceiling; /* the budget, less RocksDB's share */
@@ -36,10 +36,10 @@ struct Store {
 
     Map **maps;
     size_t map_count;
-    Watch *watches;
+    SubtreeWatch *watches;
     size_t watch_count;
     atomic_uint_least64_t next_id;
-    _Atomic(Contents *) discarded; /* discarded contents that are still on disk, or frozen */
+    _Atomic(MapContents *) discarded; /* discarded contents that are still on disk, or frozen */
 
     atomic_size_t pins;
     /* Counts calls of store_maintain. No entry is moved or evicted until it changes. */
@@ -56,20 +56,20 @@ Map *store_add(Store *store, StructureKind kind, Bytes name, uint64_t id, uint64
 Map *store_structure(Store *store, StructureKind kind, const char *name);
 
 /* In subtree.c: sets the map's journal to that of the watch that covers its name, if any. */
-void watch_adopt(Map *map);
+void watch_assign_journal(Map *map);
 
 /*
  * Record in the journal that one key, or every key, is about to change. The first needs a watched
  * map; the second does nothing for a map that is not watched.
  */
-void watch_note(Map *map, const MapKey *key);
-void watch_note_all(Map *map);
+void watch_record_key(Map *map, const MapKey *key);
+void watch_record_all(Map *map);
 
 /* Ends the watches whose subtree or journal lies under the prefix. */
 void watch_end(Store *store, const char *prefix);
 
 /* Disposes of contents that no map holds any more. Any thread may call it. */
-void store_discard(Store *store, Contents *contents);
+void store_discard(Store *store, MapContents *contents);
 
 /* Deletes discarded contents from the disk. It must not be called while a checkpoint runs. */
 void store_purge(Store *store);

@@ -95,7 +95,7 @@ void subtree_move(const Subtree *tree, const char *prefix)
     }
 }
 
-void watch_adopt(Map *map)
+void watch_assign_journal(Map *map)
 {
     const Store *store = map->store;
     map->journal = NULL;
@@ -107,13 +107,13 @@ void watch_adopt(Map *map)
     }
 }
 
-static void adopt_all(const Store *store)
+static void assign_journals(const Store *store)
 {
     for (size_t i = 0; i < store->map_count; i++)
-        watch_adopt(store->maps[i]);
+        watch_assign_journal(store->maps[i]);
 }
 
-void watch_note(Map *map, const MapKey *key)
+void watch_record_key(Map *map, const MapKey *key)
 {
     size_t start = map->path.len;
     buf_put_bytes(&map->path, key->bytes);
@@ -122,7 +122,7 @@ void watch_note(Map *map, const MapKey *key)
     map->path.len = start;
 }
 
-void watch_note_all(Map *map)
+void watch_record_all(Map *map)
 {
     Arena arena = { 0 };
     for (MapCursor cursor = { 0 }; map->journal && !cursor.done; arena_reset(&arena)) {
@@ -130,7 +130,7 @@ void watch_note_all(Map *map)
         size_t count = map_scan(map, &cursor, SLICE, &arena, &entries);
         for (size_t i = 0; i < count; i++) {
             MapKey key = map_key(map, entries[i].key);
-            watch_note(map, &key);
+            watch_record_key(map, &key);
         }
     }
     arena_free(&arena);
@@ -140,7 +140,7 @@ void watch_end(Store *store, const char *prefix)
 {
     size_t kept = 0, count = store->watch_count;
     for (size_t i = 0; i < count; i++) {
-        Watch watch = store->watches[i];
+        SubtreeWatch watch = store->watches[i];
         if (is_within(watch.prefix, prefix) || is_within(watch.journal->name, prefix))
             free(watch.prefix);
         else
@@ -148,16 +148,16 @@ void watch_end(Store *store, const char *prefix)
     }
     store->watch_count = kept;
     if (kept < count)
-        adopt_all(store);
+        assign_journals(store);
 }
 
 void subtree_watch(const Subtree *tree, Map *journal)
 {
     Store *store = tree->store;
     watch_end(store, tree->prefix);
-    store->watches = mem_realloc(store->watches, (store->watch_count + 1) * sizeof(Watch));
-    store->watches[store->watch_count++] = (Watch){ mem_strdup(tree->prefix), journal };
-    adopt_all(store);
+    store->watches = mem_realloc(store->watches, (store->watch_count + 1) * sizeof(SubtreeWatch));
+    store->watches[store->watch_count++] = (SubtreeWatch){ mem_strdup(tree->prefix), journal };
+    assign_journals(store);
 }
 
 static bool visit_map(const Subtree *tree, Map *map, SubtreeVisitor *visit, void *context,
@@ -198,13 +198,13 @@ static int compare_paths(const void *a, const void *b)
 }
 
 /* Visits the leading paths that belong to one structure, and sets `count` to their number. */
-static bool visit_run(Subtree *tree, const MapEntry *noted, size_t *count, MapKey *keys,
+static bool visit_run(Subtree *tree, const MapEntry *paths, size_t *count, MapKey *keys,
                       SubtreeVisitor *visit, void *context, Error *err)
 {
     Map *map = NULL;
     size_t run = 0;
     for (; run < *count; run++) {
-        keys[run].bytes = noted[run].key;
+        keys[run].bytes = paths[run].key;
         Map *next = take_structure(tree, &keys[run].bytes);
         if (map && next != map)
             break;
@@ -213,7 +213,7 @@ static bool visit_run(Subtree *tree, const MapEntry *noted, size_t *count, MapKe
     *count = run;
     map_prepare(map, keys, run);
     for (size_t i = 0; i < run; i++) {
-        SubtreeEntry entry = { .path = noted[i].key };
+        SubtreeEntry entry = { .path = paths[i].key };
         entry.present = map_get(map, &keys[i], &entry.value);
         if (!visit(context, &entry, err))
             return false;
@@ -227,14 +227,14 @@ bool subtree_visit_changes(Subtree *tree, Map *journal, SubtreeVisitor *visit, v
     Arena arena = { 0 };
     bool ok = true;
     for (MapCursor cursor = { 0 }; ok && !cursor.done; arena_reset(&arena)) {
-        MapEntry *noted;
-        size_t count = map_scan(journal, &cursor, SLICE, &arena, &noted);
+        MapEntry *paths;
+        size_t count = map_scan(journal, &cursor, SLICE, &arena, &paths);
         MapKey *keys = ARENA_NEW(&arena, MapKey, count);
         if (count)
-            qsort(noted, count, sizeof *noted, compare_paths);
+            qsort(paths, count, sizeof *paths, compare_paths);
         for (size_t done = 0, run; ok && done < count; done += run) {
             run = count - done;
-            ok = visit_run(tree, noted + done, &run, keys, visit, context, err);
+            ok = visit_run(tree, paths + done, &run, keys, visit, context, err);
         }
         store_maintain(tree->store, false);
     }

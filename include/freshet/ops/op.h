@@ -47,7 +47,7 @@ extern const OpClass op_copies;
 extern const OpClass op_expand;
 extern const OpClass op_filter;
 extern const OpClass op_join;
-extern const OpClass op_overlap;
+extern const OpClass op_intersect_except;
 extern const OpClass op_project;
 extern const OpClass op_scan;
 extern const OpClass op_threshold;
@@ -76,7 +76,7 @@ void op_emit_borrowing(Op *op, const Delta *delta);
  * Lets the store evict during long work, so that it stays within its budget. Call it once for each
  * row. It invalidates all bytes borrowed from maps and indexes.
  */
-void op_breathe(Op *op);
+void op_allow_eviction(Op *op);
 
 /* Adds a row to the pipeline's failing rows or, with a negative weight, removes it again. */
 void op_fail(Op *op, const Schema *schema, const Value *row, int64_t weight, const char *message);
@@ -88,7 +88,7 @@ Eval op_eval(Op *op, const Delta *input);
  * If the evaluation failed on that input row, passes the row to op_fail, or parks it if it only
  * lacks an id, and returns true.
  */
-bool op_set_aside(Op *op, const Eval *eval, size_t row);
+bool op_handle_failed_row(Op *op, const Eval *eval, size_t row);
 
 /*
  * Emits `output`, which has one row for each row of the evaluation's input. Rows that failed go to

@@ -20,27 +20,27 @@ enum { LISTED_ROWS = 20 };
  * The rows that only one side has. Of the table's rows, only as many are kept as could be paired or
  * listed.
  */
-typedef struct Leftovers {
+typedef struct UnmatchedRows {
     ExpectedRow *items;
     size_t kept;
     uint64_t count;
-} Leftovers;
+} UnmatchedRows;
 
-typedef struct Comparison {
+typedef struct ExpectComparison {
     ExpectedRows expected;
     uint64_t table_rows;
-    Leftovers missing, extra;
-} Comparison;
+    UnmatchedRows missing, extra;
+} ExpectComparison;
 
-static void add_missing(Arena *arena, Leftovers *missing, ExpectedRow row)
+static void add_missing(Arena *arena, UnmatchedRows *missing, ExpectedRow row)
 {
     *ARENA_PUSH(arena, missing->items, missing->kept) = row;
     missing->count++;
 }
 
-static void add_extra(Arena *arena, Comparison *comparison, const Value *row, size_t width)
+static void add_extra(Arena *arena, ExpectComparison *comparison, const Value *row, size_t width)
 {
-    Leftovers *extra = &comparison->extra;
+    UnmatchedRows *extra = &comparison->extra;
     if (extra->count++ >= comparison->expected.count + LISTED_ROWS)
         return;
     Value *copy = ARENA_NEW(arena, Value, width);
@@ -49,7 +49,7 @@ static void add_extra(Arena *arena, Comparison *comparison, const Value *row, si
     *ARENA_PUSH(arena, extra->items, extra->kept) = (ExpectedRow){ .values = copy };
 }
 
-static void merge(Arena *arena, RowCursor rows, Comparison *out)
+static void merge(Arena *arena, RowCursor rows, ExpectComparison *out)
 {
     const ExpectedRow *expected = out->expected.items;
     size_t next = 0, count = out->expected.count, width = rows.table->plan->schema.count;
@@ -68,7 +68,7 @@ static void merge(Arena *arena, RowCursor rows, Comparison *out)
         add_missing(arena, &out->missing, expected[next++]);
 }
 
-static uint64_t difference_count(const Comparison *comparison)
+static uint64_t difference_count(const ExpectComparison *comparison)
 {
     return comparison->missing.count + comparison->extra.count;
 }
@@ -97,7 +97,7 @@ static bool refuse_notation(const ExpectFile *file, const ExpectedRows *rows, un
  * The file's notation is the first one in which the whole file can be read. The table's contents
  * never decide it, because that would hide a query that swaps day and month.
  */
-static bool compare(const ExpectFile *file, RowCursor rows, Comparison *out, Error *err)
+static bool compare(const ExpectFile *file, RowCursor rows, ExpectComparison *out, Error *err)
 {
     Notation chosen = NOTATION_COUNT;
     unsigned relevant = 0;
@@ -105,15 +105,15 @@ static bool compare(const ExpectFile *file, RowCursor rows, Comparison *out, Err
     for (Notation notation = 0; notation < NOTATION_COUNT; notation++) {
         if (notation & ~relevant)
             continue;
-        Comparison attempt = { 0 };
-        Error fault = { 0 };
-        bool is_read = expect_file_read(file, notation, &attempt.expected, &fault);
+        ExpectComparison attempt = { 0 };
+        Error read_error = { 0 };
+        bool is_read = expect_file_read(file, notation, &attempt.expected, &read_error);
         relevant |= attempt.expected.notations;
         if (!is_read && chosen == NOTATION_COUNT && attempt.expected.last_line > furthest) {
             furthest = attempt.expected.last_line;
-            error_move(err, &fault);
+            error_move(err, &read_error);
         }
-        error_clear(&fault);
+        error_clear(&read_error);
         if (!is_read)
             continue;
         merge(file->arena, rows, &attempt);
@@ -131,19 +131,19 @@ static bool compare(const ExpectFile *file, RowCursor rows, Comparison *out, Err
 }
 
 /* One section of the report. Only its first lines are shown. */
-typedef struct Findings {
+typedef struct ReportSection {
     const char *label;
     uint64_t count;
     Buf lines;
-} Findings;
+} ReportSection;
 
-static void note(Findings *findings, Bytes text)
+static void add_line(ReportSection *section, Bytes text)
 {
-    if (findings->count++ >= LISTED_ROWS)
+    if (section->count++ >= LISTED_ROWS)
         return;
-    buf_printf(&findings->lines, "  %-8s ", findings->label);
-    log_escape(text, &findings->lines);
-    buf_put_byte(&findings->lines, '\n');
+    buf_printf(&section->lines, "  %-8s ", section->label);
+    log_escape(text, &section->lines);
+    buf_put_byte(&section->lines, '\n');
 }
 
 static const char *quote_value(Value text, Arena *arena)
@@ -152,8 +152,8 @@ static const char *quote_value(Value text, Arena *arena)
 }
 
 /* In a file that quotes every field, nothing tells NULL from empty text, so either matches. */
-static void note_spelling(const ExpectFile *file, const Comparison *comparison,
-                          const ExpectedRow *written, const Value *actual, Findings *unclear)
+static void report_spelling(const ExpectFile *file, const ExpectComparison *comparison,
+                            const ExpectedRow *written, const Value *actual, ReportSection *unclear)
 {
     const Schema *schema = &file->table->plan->schema;
     Arena *arena = file->arena;
@@ -163,11 +163,12 @@ static void note_spelling(const ExpectFile *file, const Comparison *comparison,
             expect_spelling_difference(schema->columns[i].type, value, actual[i], arena);
         if (!cause || (comparison->expected.quotes_all && value.len == 0 && actual[i].null))
             continue;
-        note(unclear,
-             bytes_str(arena_printf(
-                 arena, "%s:%zu: column \"%s\" has %s, and the table %s; they differ only in %s",
-                 file->path, written->line, schema->columns[i].name, quote_value(value, arena),
-                 quote_value(actual[i], arena), cause)));
+        add_line(
+            unclear,
+            bytes_str(arena_printf(
+                arena, "%s:%zu: column \"%s\" has %s, and the table %s; they differ only in %s",
+                file->path, written->line, schema->columns[i].name, quote_value(value, arena),
+                quote_value(actual[i], arena), cause)));
         return;
     }
 }
@@ -176,7 +177,7 @@ static void note_spelling(const ExpectFile *file, const Comparison *comparison,
  * Returns copies of the rows, sorted by expect_loose_key. They share their values with the
  * originals.
  */
-static ExpectedRow *sort_loosely(const ExpectFile *file, const Leftovers *rows)
+static ExpectedRow *sort_loosely(const ExpectFile *file, const UnmatchedRows *rows)
 {
     ExpectedRow *sorted = ARENA_NEW(file->arena, ExpectedRow, rows->kept + 1);
     for (size_t i = 0; i < rows->kept; i++) {
@@ -189,9 +190,10 @@ static ExpectedRow *sort_loosely(const ExpectFile *file, const Leftovers *rows)
 }
 
 /* Removes from both sides the pairs of rows that differ only in spelling. */
-static void pair_spellings(const ExpectFile *file, Comparison *comparison, Findings *unclear)
+static void pair_spellings(const ExpectFile *file, ExpectComparison *comparison,
+                           ReportSection *unclear)
 {
-    Leftovers *missing = &comparison->missing, *extra = &comparison->extra;
+    UnmatchedRows *missing = &comparison->missing, *extra = &comparison->extra;
     const ExpectedRow *written = sort_loosely(file, missing), *actual = sort_loosely(file, extra);
     const ExpectedRow *written_end = written + missing->kept, *actual_end = actual + extra->kept;
     missing->kept = extra->kept = 0;
@@ -204,14 +206,15 @@ static void pair_spellings(const ExpectFile *file, Comparison *comparison, Findi
         } else if (order > 0) {
             extra->items[extra->kept++] = *actual++;
         } else {
-            note_spelling(file, comparison, written++, actual++->values, unclear);
+            report_spelling(file, comparison, written++, actual++->values, unclear);
             missing->count--;
             extra->count--;
         }
     }
 }
 
-static bool is_total(const ExpectFile *file, const Comparison *comparison, const ExpectedRow *row)
+static bool is_total(const ExpectFile *file, const ExpectComparison *comparison,
+                     const ExpectedRow *row)
 {
     const Schema *schema = &file->table->plan->schema;
     for (size_t i = 0; row->line == comparison->expected.last_line && i < schema->count; i++) {
@@ -226,11 +229,11 @@ static bool is_total(const ExpectFile *file, const Comparison *comparison, const
     return false;
 }
 
-static void note_row(const ExpectFile *file, Findings *findings, const Value *row)
+static void report_row(const ExpectFile *file, ReportSection *section, const Value *row)
 {
     Buf text = { 0 };
     row_format(&file->table->plan->schema, row, file->table->def.zone, &text);
-    note(findings, buf_bytes(&text));
+    add_line(section, buf_bytes(&text));
     buf_free(&text);
 }
 
@@ -243,8 +246,8 @@ static bool is_only_a_gap(const Schema *schema, const ExpectedRow *row)
     return is_gap;
 }
 
-static void note_missing(const ExpectFile *file, const Comparison *comparison,
-                         const ExpectedRow *row, Findings *missing, Findings *unclear)
+static void report_missing(const ExpectFile *file, const ExpectComparison *comparison,
+                           const ExpectedRow *row, ReportSection *missing, ReportSection *unclear)
 {
     if (is_only_a_gap(&file->table->plan->schema, row))
         return;
@@ -252,25 +255,25 @@ static void note_missing(const ExpectFile *file, const Comparison *comparison,
                         : is_total(file, comparison, row) ? "the last row looks like a total"
                                                           : NULL;
     if (cause)
-        note(unclear,
-             bytes_str(arena_printf(
-                 file->arena, "%s:%zu: %s; the table lacks it, so delete it if it is not meant",
-                 file->path, row->line, cause)));
+        add_line(unclear,
+                 bytes_str(arena_printf(
+                     file->arena, "%s:%zu: %s; the table lacks it, so delete it if it is not meant",
+                     file->path, row->line, cause)));
     else
-        note_row(file, missing, row->values);
+        report_row(file, missing, row->values);
 }
 
 /* Returns whether the table is as expected. */
-static bool print_verdict(const ExpectFile *file, Comparison *comparison)
+static bool print_verdict(const ExpectFile *file, ExpectComparison *comparison)
 {
     const ProjectTable *table = file->table;
-    Findings unclear = { .label = "unclear" }, missing = { .label = "missing" },
-             extra = { .label = "extra" };
+    ReportSection unclear = { .label = "unclear" }, missing = { .label = "missing" },
+                  extra = { .label = "extra" };
     pair_spellings(file, comparison, &unclear);
     for (size_t i = 0; i < comparison->missing.kept; i++)
-        note_missing(file, comparison, &comparison->missing.items[i], &missing, &unclear);
+        report_missing(file, comparison, &comparison->missing.items[i], &missing, &unclear);
     for (size_t i = 0; i < MIN(comparison->extra.kept, LISTED_ROWS); i++)
-        note_row(file, &extra, comparison->extra.items[i].values);
+        report_row(file, &extra, comparison->extra.items[i].values);
     extra.count = comparison->extra.count;
 
     Buf text = { 0 };
@@ -301,7 +304,7 @@ bool expect_compare(RowCursor rows, const char *path, bool *equal, Error *err)
 {
     Arena arena = { 0 };
     ExpectFile file = { .table = rows.table, .path = path, .arena = &arena };
-    Comparison comparison = { 0 };
+    ExpectComparison comparison = { 0 };
     bool ok = expect_file_open(&file, err) && compare(&file, rows, &comparison, err);
     *equal = ok && print_verdict(&file, &comparison);
     arena_free(&arena);

@@ -146,7 +146,7 @@ static bool is_column(const ExpectFile *file, size_t field)
 /*
  * A field that matches no column is refused, because it could be a column that the query has lost.
  */
-static bool adopt_header(ExpectFile *file, const HeaderLine *header, Error *err)
+static bool use_header(ExpectFile *file, const HeaderLine *header, Error *err)
 {
     file->fields = header->fields;
     file->body = header->start;
@@ -196,7 +196,7 @@ bool expect_file_open(ExpectFile *file, Error *err)
         return error_set(err, SQLSTATE_SYNTAX_ERROR, "\"%s\" is empty, without even a header",
                          file->path);
     HeaderLine header = find_header(file, csv);
-    if (check_all_named(file, &header, err) && adopt_header(file, &header, err))
+    if (check_all_named(file, &header, err) && use_header(file, &header, err))
         return true;
     error_context(err, "%s:%zu", file->path, MAX(header.record.line, 1));
     return false;
@@ -230,7 +230,7 @@ static bool check_width(const ExpectFile *file, const CsvRecord *record, Error *
     return true;
 }
 
-static void note_notation(ExpectedRows *rows, size_t line, Bytes text, Notation notation)
+static void record_notation(ExpectedRows *rows, size_t line, Bytes text, Notation notation)
 {
     if (notation & ~rows->notations)
         rows->examples[notation] = (FieldExample){ line, (const char *)text.data };
@@ -250,8 +250,8 @@ static bool add_row(const ExpectFile *file, const CsvRecord *record, Notation no
         CsvField field = record->fields[file->fields[i]];
         rows->quotes_all &= field.is_quoted;
         row.values[i] = VALUE_NULL;
-        note_notation(rows, record->line, field.text,
-                      expect_notation_of(schema->columns[i].type, field.text, file->arena));
+        record_notation(rows, record->line, field.text,
+                        expect_notation_of(schema->columns[i].type, field.text, file->arena));
         if ((field.is_quoted || field.text.len) &&
             !expect_parse_value(file, schema->columns[i].type, field.text, notation, &row.values[i],
                                 err)) {

@@ -41,12 +41,12 @@ Bytes expect_fold(Bytes text, Arena *arena)
     return U_SUCCESS(status) ? bytes_of(narrow, (size_t)len) : text;
 }
 
-static bool is_spelt(Type type)
+static bool is_text(Type type)
 {
     return (type.id >= TYPE_TEXT && type.id <= TYPE_BPCHAR) || type.id == TYPE_JSON;
 }
 
-static bool is_nothing(Value text)
+static bool is_null_or_blank(Value text)
 {
     return text.null || expect_means_null(value_bytes(text));
 }
@@ -55,11 +55,11 @@ Bytes expect_loose_key(const Schema *schema, const Value *row, Arena *arena)
 {
     Buf key = { 0 };
     for (size_t i = 0; i < schema->count; i++) {
-        if (!is_spelt(schema->columns[i].type))
+        if (!is_text(schema->columns[i].type))
             key_encode(schema->columns[i].type, row[i], &key);
         else
-            buf_put_sized(&key, is_nothing(row[i]) ? bytes_str("")
-                                                   : expect_fold(value_bytes(row[i]), arena));
+            buf_put_sized(&key, is_null_or_blank(row[i]) ? bytes_str("")
+                                                         : expect_fold(value_bytes(row[i]), arena));
     }
     Bytes copy = arena_copy(arena, buf_bytes(&key));
     buf_free(&key);
@@ -68,13 +68,13 @@ Bytes expect_loose_key(const Schema *schema, const Value *row, Arena *arena)
 
 const char *expect_spelling_difference(Type type, Value written, Value actual, Arena *arena)
 {
-    if (!is_spelt(type) || (written.null && actual.null))
+    if (!is_text(type) || (written.null && actual.null))
         return NULL;
     if (!written.null && !actual.null &&
         (type.id == TYPE_JSON ? bytes_equal(value_bytes(written), value_bytes(actual))
                               : value_compare(type, written, actual) == 0))
         return NULL;
-    if (is_nothing(written) || is_nothing(actual))
+    if (is_null_or_blank(written) || is_null_or_blank(actual))
         return "how NULL and empty text are written";
     Bytes a = without_spaces(value_bytes(written), arena);
     Bytes b = without_spaces(value_bytes(actual), arena);

@@ -27,12 +27,12 @@ static bool download(const char *url, Arena *arena, Bytes *out, Error *err)
     return ok;
 }
 
-json_t *connector_load(const char *place, Error *err)
+json_t *connector_load(const char *location, Error *err)
 {
     Arena arena = { 0 };
     Bytes text;
-    bool ok = strstr(place, "://") ? download(place, &arena, &text, err)
-                                   : file_read(&arena, place, SETTINGS_MAX_BYTES, &text, err);
+    bool ok = strstr(location, "://") ? download(location, &arena, &text, err)
+                                      : file_read(&arena, location, SETTINGS_MAX_BYTES, &text, err);
     json_t *whole = ok ? json_loadb((const char *)text.data, text.len, 0, NULL) : NULL;
     json_t *settings = json_object_get(whole, "config") ? json_object_get(whole, "config") : whole;
     settings = json_object_get(settings, "connector.class") ? json_incref(settings) : NULL;
@@ -156,7 +156,7 @@ static const char *remedy_for_defaults(const json_t *connector)
                : NULL;
 }
 
-typedef enum Loss {
+typedef enum DataLoss {
     LOSS_NULL,
     LOSS_TOAST,
     LOSS_NAN,
@@ -164,9 +164,9 @@ typedef enum Loss {
     LOSS_MICROSECONDS,
     LOSS_MONTHS,
     LOSS_COUNT
-} Loss;
+} DataLoss;
 
-static bool loses(const json_t *connector, const SketchColumn *column, Loss loss)
+static bool loses(const json_t *connector, const SketchColumn *column, DataLoss loss)
 {
     switch (loss) {
     case LOSS_NULL:
@@ -190,7 +190,7 @@ static bool loses(const json_t *connector, const SketchColumn *column, Loss loss
     }
 }
 
-static void warn_of(const json_t *connector, Arena *arena, Sketch *table, Loss loss)
+static void warn_of(const json_t *connector, Arena *arena, Sketch *table, DataLoss loss)
 {
     static const char *const texts[LOSS_COUNT][2] = {
         [LOSS_NULL] = { "a NULL is sent as the column's default" },
@@ -235,7 +235,7 @@ void connector_review_table(const json_t *connector, Arena *arena, Sketch *table
                         column->name);
         }
     }
-    for (Loss loss = 0; loss < LOSS_COUNT; loss++)
+    for (DataLoss loss = 0; loss < LOSS_COUNT; loss++)
         warn_of(connector, arena, table, loss);
 }
 

@@ -89,7 +89,7 @@ static bool is_plain(const char *name)
     return name[0] > '9' && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz_0123456789")];
 }
 
-static const char *spell(Arena *arena, const char *name, bool bare)
+static const char *quote_name(Arena *arena, const char *name, bool bare)
 {
     if (bare)
         return name;
@@ -98,10 +98,10 @@ static const char *spell(Arena *arena, const char *name, bool bare)
     return finish(arena, &out);
 }
 
-static const char *spell_column(Arena *arena, const Config *config, const char *name)
+static const char *quote_column(Arena *arena, const Config *config, const char *name)
 {
     const char *probe = arena_printf(arena, "%s int, PRIMARY KEY (%s)", name, name);
-    return spell(arena, name, is_plain(name) && accepts_columns(arena, config, probe));
+    return quote_name(arena, name, is_plain(name) && accepts_columns(arena, config, probe));
 }
 
 /* Returns the column's declaration, or NULL if the column is left out. */
@@ -110,7 +110,7 @@ static const char *declare(Arena *arena, const Config *config, Sketch *table, Sk
     if (!column->type)
         return NULL;
     const char *text =
-        arena_printf(arena, "%s %s", spell_column(arena, config, column->name), column->type);
+        arena_printf(arena, "%s %s", quote_column(arena, config, column->name), column->type);
     if (!accepts_columns(arena, config, text)) {
         sketch_warn(arena, table, "column \"%s\" is left out: Freshet cannot declare it as %s",
                     column->name, column->type);
@@ -118,7 +118,7 @@ static const char *declare(Arena *arena, const Config *config, Sketch *table, Sk
     }
     if (column->collation) {
         const char *collated =
-            arena_printf(arena, "%s COLLATE %s", text, spell(arena, column->collation, false));
+            arena_printf(arena, "%s COLLATE %s", text, quote_name(arena, column->collation, false));
         if (accepts_columns(arena, config, collated))
             text = collated;
         else
@@ -139,39 +139,40 @@ static const char *declare(Arena *arena, const Config *config, Sketch *table, Sk
 static const char *declare_key(Arena *arena, const Config *config, const Sketch *table)
 {
     Buf out = { 0 };
-    for (size_t place = 1; place <= sketch_key_count(table); place++) {
+    for (size_t position = 1; position <= sketch_key_count(table); position++) {
         for (size_t i = 0; i < table->column_count; i++) {
-            if (table->columns[i].key_place == place)
-                buf_printf(&out, "%s%s", place > 1 ? ", " : "PRIMARY KEY (",
-                           spell_column(arena, config, table->columns[i].name));
+            if (table->columns[i].key_place == position)
+                buf_printf(&out, "%s%s", position > 1 ? ", " : "PRIMARY KEY (",
+                           quote_column(arena, config, table->columns[i].name));
         }
     }
     buf_put_byte(&out, ')');
     return finish(arena, &out);
 }
 
-typedef struct Line {
+typedef struct ColumnLine {
     const char *sql;
     const char *remark; /* or NULL */
-} Line;
+} ColumnLine;
 
 static bool put_columns(Arena *arena, const Config *config, Sketch *table, Buf *out)
 {
-    Line *lines = NULL;
+    ColumnLine *lines = NULL;
     size_t count = 0;
     for (size_t i = 0; i < table->column_count; i++) {
         SketchColumn *column = &table->columns[i];
         const char *sql = declare(arena, config, table, column);
         bool differs = sql && column->upstream && strcmp(column->upstream, column->type) != 0;
         if (sql)
-            *ARENA_PUSH(arena, lines, count) = (Line){ sql, differs ? column->upstream : NULL };
+            *ARENA_PUSH(arena, lines, count) =
+                (ColumnLine){ sql, differs ? column->upstream : NULL };
         if (!sql && column->key_place) {
             sketch_warn(arena, table, "its primary key needs column \"%s\"", column->name);
             return false;
         }
     }
     if (sketch_key_count(table) > 1)
-        *ARENA_PUSH(arena, lines, count) = (Line){ .sql = declare_key(arena, config, table) };
+        *ARENA_PUSH(arena, lines, count) = (ColumnLine){ .sql = declare_key(arena, config, table) };
     for (size_t i = 0; i < count; i++) {
         bool is_last = i + 1 == count;
         buf_printf(out, "%s%s%s", i ? "          " : "columns = ",
@@ -221,12 +222,12 @@ const char *source_file_text(Arena *arena, const Config *config, const json_t *c
                              Sketch *table)
 {
     Name name = table->name;
-    const char *spelt = spell(arena, name.name, is_plain(name.name));
+    const char *sql_name = quote_name(arena, name.name, is_plain(name.name));
     if (strcmp(name.schema, "public") != 0)
-        spelt =
-            arena_printf(arena, "%s.%s", spell(arena, name.schema, is_plain(name.schema)), spelt);
+        sql_name = arena_printf(arena, "%s.%s",
+                                quote_name(arena, name.schema, is_plain(name.schema)), sql_name);
     Buf body = { 0 }, whole = { 0 };
-    put_option(arena, "name", spelt, &body);
+    put_option(arena, "name", sql_name, &body);
     bool ok = put_columns(arena, config, table, &body);
     put_options(arena, connector, table, &body);
     for (size_t i = 0; i < table->warning_count; i++)

@@ -19,7 +19,7 @@
 
 enum { FILE_MAX_BYTES = 16 << 20 };
 
-typedef struct Init {
+typedef struct InitJob {
     const Args *args;
     Arena arena;
     const char *worker_path;
@@ -32,9 +32,9 @@ typedef struct Init {
     Sketches tables;
     const char **stems; /* the file names, without ".conf", that are used so far */
     size_t stem_count;
-} Init;
+} InitJob;
 
-static const char *flag_or(const Init *init, const char *name, const char *fallback)
+static const char *flag_or(const InitJob *init, const char *name, const char *fallback)
 {
     return args_get(init->args, name) ? args_get(init->args, name) : fallback;
 }
@@ -61,7 +61,7 @@ static const char *connector_registry(const json_t *connector)
     return url && !strpbrk(url, "@,$?") ? url : NULL;
 }
 
-static bool plan_worker(Init *init, Error *err)
+static bool plan_worker(InitJob *init, Error *err)
 {
     static const char *const flags[] = { "brokers", "topic-prefix", "registry", "target" };
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
@@ -104,10 +104,10 @@ static bool plan_worker(Init *init, Error *err)
            topic_check("topic prefix", worker->topic_prefix, TOPIC_MAX_BYTES, err);
 }
 
-static bool prepare(Init *init, Error *err)
+static bool prepare(InitJob *init, Error *err)
 {
     Arena *arena = &init->arena;
-    const char *dir = args_get(init->args, "output"), *place = args_get(init->args, "connector");
+    const char *dir = args_get(init->args, "output"), *location = args_get(init->args, "connector");
     init->worker_path =
         flag_or(init, "config", dir ? arena_printf(arena, "%s/freshet.conf", dir) : "freshet.conf");
     init->folder = dirname(arena_strdup(arena, init->worker_path));
@@ -116,14 +116,15 @@ static bool prepare(Init *init, Error *err)
     do
         *ARENA_PUSH(arena, init->named, count) = NULL;
     while ((init->named[count - 1] = args_operand(init->args, count - 1)));
-    return (!place || (init->connector = connector_load(place, err))) && plan_worker(init, err);
+    return (!location || (init->connector = connector_load(location, err))) &&
+           plan_worker(init, err);
 }
 
 /*
  * Replaces the characters that a file or topic name cannot hold, and a leading dot or dash, with
  * "_".
  */
-static char *tamed(Arena *arena, const char *name)
+static char *safe_name(Arena *arena, const char *name)
 {
     char *text = arena_strdup(arena, name);
     for (char *at = text; *at; at++) {
@@ -133,7 +134,7 @@ static char *tamed(Arena *arena, const char *name)
     return text;
 }
 
-static bool read_database(Init *init, const char *conninfo, Error *err)
+static bool read_database(InitJob *init, const char *conninfo, Error *err)
 {
     const char *via_root = connector_setting(init->connector, "publish.via.partition.root", "");
     Discovery found = { .via_root = strcasecmp(via_root, "true") == 0 };
@@ -148,7 +149,7 @@ static bool read_database(Init *init, const char *conninfo, Error *err)
                 found.tables.items[i];
     }
     if (!init->has_worker && !init->worker.topic_prefix) {
-        init->worker.topic_prefix = tamed(&init->arena, found.database);
+        init->worker.topic_prefix = safe_name(&init->arena, found.database);
         log_write(LOG_WARNING, "check kafka.topic_prefix: \"%s\" is only the database's name",
                   init->worker.topic_prefix);
     }
@@ -156,19 +157,19 @@ static bool read_database(Init *init, const char *conninfo, Error *err)
 }
 
 /* Expands placeholders, as loading the new worker file will. */
-static bool expand(Init *init, const char **text, Error *err)
+static bool expand(InitJob *init, const char **text, Error *err)
 {
     return (*text = placeholders_expand(&init->arena, &init->config, true, *text, err)) != NULL;
 }
 
-static bool read_topics(Init *init, Error *err)
+static bool read_topics(InitJob *init, Error *err)
 {
     KafkaConfig *kafka = &init->config.kafka;
     if (!init->has_worker && !(expand(init, &kafka->brokers, err) &&
                                (!kafka->registry || expand(init, &kafka->registry->url, err))))
         return false;
     if (kafka->brokers && (kafka->topic_prefix || init->named[0]))
-        return sketch_topics(kafka, init->named, &init->arena, &init->tables, err);
+        return discover_topics(kafka, init->named, &init->arena, &init->tables, err);
     error_fill(err, SQLSTATE_INVALID_PARAMETER, "there are no topics to take columns from");
     error_hint(err, "Give the brokers, and the topic prefix or some topics' names; or use --from.");
     return false;
@@ -185,7 +186,7 @@ static bool is_named(Arena *arena, const Sketch *table, const char *typed)
            strcmp(typed, qualified) == 0 || (table->topic && strcmp(typed, table->topic) == 0);
 }
 
-static bool keep_named(Init *init, Error *err)
+static bool keep_named(InitJob *init, Error *err)
 {
     Sketches kept = { 0 };
     for (const char **typed = init->named; *typed; typed++) {
@@ -211,7 +212,7 @@ static bool keep_named(Init *init, Error *err)
                      init->config.kafka.topic_prefix);
 }
 
-static bool write_file(Init *init, const char *path, const char *text, Error *err)
+static bool write_file(InitJob *init, const char *path, const char *text, Error *err)
 {
     FILE *file = fopen(path, args_get(init->args, "force") ? "we" : "wxe");
     if (!file && errno == EEXIST) {
@@ -242,13 +243,13 @@ static bool make_folder(Arena *arena, const char *path, Error *err)
                 : mkdir(path, 0777) == 0 || error_system(err, "cannot create \"%s\"", path));
 }
 
-static const char *beside_worker(Init *init, const char *name)
+static const char *beside_worker(InitJob *init, const char *name)
 {
     return strcmp(init->folder, ".") == 0 ? name
                                           : arena_printf(&init->arena, "%s/%s", init->folder, name);
 }
 
-static bool write_worker(Init *init, Error *err)
+static bool write_worker(InitJob *init, Error *err)
 {
     if (!init->worker.topic_prefix)
         init->worker.topic_prefix = "shop";
@@ -258,7 +259,7 @@ static bool write_worker(Init *init, Error *err)
                                            worker_file_text(&init->arena, &init->worker), err));
 }
 
-static const char *sources_folder(Init *init)
+static const char *sources_folder(InitJob *init)
 {
     if (args_get(init->args, "config") && args_get(init->args, "output"))
         return args_get(init->args, "output");
@@ -273,9 +274,9 @@ static const char *sources_folder(Init *init)
 }
 
 /* Returns an unused file name for a source. Case is ignored, as some file systems ignore it. */
-static const char *unique_stem(Init *init, Name name)
+static const char *unique_stem(InitJob *init, Name name)
 {
-    const char *base = tamed(&init->arena, name.display), *stem = base;
+    const char *base = safe_name(&init->arena, name.display), *stem = base;
     for (size_t i = 0, copies = 1; i < init->stem_count; i++) {
         if (strcasecmp(init->stems[i], stem) == 0) {
             stem = arena_printf(&init->arena, "%s-%zu", base, ++copies);
@@ -292,7 +293,7 @@ static bool is_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
-static bool write_source(Init *init, const Project *project, const char *folder, Sketch *table,
+static bool write_source(InitJob *init, const Project *project, const char *folder, Sketch *table,
                          size_t *usable, Error *err)
 {
     Arena *arena = &init->arena;
@@ -315,7 +316,7 @@ static bool write_source(Init *init, const Project *project, const char *folder,
     return true;
 }
 
-static bool write_sources(Init *init, Error *err)
+static bool write_sources(InitJob *init, Error *err)
 {
     const Config *config = &init->config;
     const char *folder = sources_folder(init);
@@ -333,7 +334,7 @@ static bool write_sources(Init *init, Error *err)
            (usable || error_set(err, SQLSTATE_UNDEFINED_TABLE, "no table could be made a source"));
 }
 
-static bool write_starters(Init *init, Error *err)
+static bool write_starters(InitJob *init, Error *err)
 {
     if (!init->has_worker)
         return write_worker(init, err) &&
@@ -350,7 +351,7 @@ static bool write_starters(Init *init, Error *err)
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    Init init = { .args = args };
+    InitJob init = { .args = args };
     ExitStatus status = STATUS_USAGE;
     if (prepare(&init, err)) {
         const char *from = args_get(args, "from");

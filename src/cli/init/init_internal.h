@@ -9,7 +9,7 @@
 /* connector.c. A `connector` is the JSON object of its settings, or NULL if they are not known. */
 
 /* Loads a connector's settings from its URL in Kafka Connect, or from a JSON file. */
-json_t *connector_load(const char *place, Error *err);
+json_t *connector_load(const char *location, Error *err);
 
 const char *connector_setting(const json_t *connector, const char *name, const char *fallback);
 bool connector_captures(const json_t *connector, Name table);
@@ -23,8 +23,8 @@ void connector_review(const json_t *connector);
 /* topics.c */
 
 /* Samples the topics that begin with the prefix, and those among `named`, which ends with NULL. */
-bool sketch_topics(const KafkaConfig *kafka, const char *const *named, Arena *arena, Sketches *out,
-                   Error *err);
+bool discover_topics(const KafkaConfig *kafka, const char *const *named, Arena *arena,
+                     Sketches *out, Error *err);
 
 /* file_text.c. The texts are allocated in `arena`. */
 

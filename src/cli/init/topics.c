@@ -14,22 +14,23 @@
  */
 enum { FIRST_SAMPLE = 16, LAST_SAMPLE = 16 * 64 * 64, SAMPLE_GROWTH = 64 };
 
-typedef struct Sample {
+typedef struct TopicSample {
     AvroFramer *framer;
     Generic key, value;
     int64_t time_ms;
     Error unreadable; /* why the last unreadable message could not be read */
-} Sample;
+} TopicSample;
 
-static bool consider(void *context, const Message *message, Error *err)
+static bool keep_if_newest(void *context, const Message *message, Error *err)
 {
-    Sample *sample = context;
+    TopicSample *sample = context;
     Generic key = { 0 }, value = { 0 };
-    Error fault = { 0 };
+    Error read_error = { 0 };
     if (message_time_ms(message) >= sample->time_ms &&
-        generic_read(sample->framer, message, MESSAGE_VALUE, &value, &fault) &&
-        event_has_row(&value) && generic_read(sample->framer, message, MESSAGE_KEY, &key, &fault)) {
-        Sample old = *sample;
+        generic_read(sample->framer, message, MESSAGE_VALUE, &value, &read_error) &&
+        event_has_row(&value) &&
+        generic_read(sample->framer, message, MESSAGE_KEY, &key, &read_error)) {
+        TopicSample old = *sample;
         sample->key = key;
         sample->value = value;
         sample->time_ms = message_time_ms(message);
@@ -38,12 +39,12 @@ static bool consider(void *context, const Message *message, Error *err)
     }
     generic_free(&key);
     generic_free(&value);
-    if (error_is_set(&fault))
-        error_move(registry_is_awaited(&fault) ? err : &sample->unreadable, &fault);
+    if (error_is_set(&read_error))
+        error_move(registry_is_awaited(&read_error) ? err : &sample->unreadable, &read_error);
     return !error_is_set(err);
 }
 
-static bool take_sample(Browser *browser, const char *topic, Sample *sample, Error *err)
+static bool take_sample(Browser *browser, const char *topic, TopicSample *sample, Error *err)
 {
     Extent extent = { 0 };
     Offsets from = { 0 };
@@ -52,7 +53,7 @@ static bool take_sample(Browser *browser, const char *topic, Sample *sample, Err
          size *= SAMPLE_GROWTH) {
         for (size_t i = 0; i < extent.high.count; i++)
             offsets_set(&from, i, MAX(offsets_get(&extent.low, i), extent.high.next[i] - size));
-        ok = browser_read(browser, topic, &from, &extent.high, consider, sample, err);
+        ok = browser_read(browser, topic, &from, &extent.high, keep_if_newest, sample, err);
         is_whole = offsets_reach(&extent.low, &from) || sample->value.value ||
                    error_is_set(&sample->unreadable);
     }
@@ -64,25 +65,25 @@ static bool take_sample(Browser *browser, const char *topic, Sample *sample, Err
 /*
  * MySQL has no schemas and flat events name none, so a duplicate name is replaced by the topic's.
  */
-static void keep_apart(Arena *arena, Sketches *sketches, Sketch *sketch)
+static void make_name_unique(Arena *arena, Sketches *tables, Sketch *sketch)
 {
-    for (const Sketch *other = sketches->items; other < sketch; other++) {
+    for (const Sketch *other = tables->items; other < sketch; other++) {
         if (name_equal(other->name, sketch->name))
             sketch->name = name_of(arena, sketch->name.schema, sketch->topic);
     }
 }
 
-static bool sketch_topic(Browser *browser, Registry *registry, const char *topic, Arena *arena,
-                         Sketches *out, Error *err)
+static bool discover_topic(Browser *browser, Registry *registry, const char *topic, Arena *arena,
+                           Sketches *out, Error *err)
 {
-    Sample sample = { .framer = avro_framer_new(registry, topic), .time_ms = INT64_MIN };
+    TopicSample sample = { .framer = avro_framer_new(registry, topic), .time_ms = INT64_MIN };
     bool ok = take_sample(browser, topic, &sample, err);
     if (!ok) {
         error_context(err, "topic \"%s\"", topic);
     } else if (sample.value.value) {
         Sketch *sketch = ARENA_PUSH(arena, out->items, out->count);
         *sketch = event_sketch(arena, topic, &sample.key, &sample.value);
-        keep_apart(arena, out, sketch);
+        make_name_unique(arena, out, sketch);
     } else if (error_is_set(&sample.unreadable)) {
         log_error(LOG_WARNING, &sample.unreadable, "cannot read topic \"%s\"", topic);
     } else {
@@ -107,8 +108,8 @@ static bool is_candidate(const char *topic, const char *prefix, const char *cons
            strchr(topic + len + 1, '.');
 }
 
-bool sketch_topics(const KafkaConfig *kafka, const char *const *named, Arena *arena, Sketches *out,
-                   Error *err)
+bool discover_topics(const KafkaConfig *kafka, const char *const *named, Arena *arena,
+                     Sketches *out, Error *err)
 {
     Browser *browser = browser_new(kafka, NULL, err);
     Registry *registry = registry_new(&(RegistryOptions){ .config = kafka->registry });
@@ -117,7 +118,7 @@ bool sketch_topics(const KafkaConfig *kafka, const char *const *named, Arena *ar
     bool ok = browser && browser_topics(browser, arena, &topics, &count, err);
     for (size_t i = 0; ok && i < count; i++) {
         if (is_candidate(topics[i], kafka->topic_prefix, named))
-            ok = sketch_topic(browser, registry, topics[i], arena, out, err);
+            ok = discover_topic(browser, registry, topics[i], arena, out, err);
     }
     registry_free(registry);
     browser_free(browser);

@@ -15,21 +15,21 @@
 
 typedef enum Alignment { ALIGN_LEFT, ALIGN_CENTRE, ALIGN_RIGHT } Alignment;
 
-typedef struct Layout {
+typedef struct GridLayout {
     Arena arena;
     Buf shown;
     locale_t utf8; /* for wcwidth */
     locale_t previous;
-} Layout;
+} GridLayout;
 
-static Layout layout_begin(void)
+static GridLayout layout_begin(void)
 {
-    Layout layout = { .utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0) };
+    GridLayout layout = { .utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0) };
     layout.previous = uselocale(layout.utf8);
     return layout;
 }
 
-static void layout_end(Layout *layout)
+static void layout_end(GridLayout *layout)
 {
     uselocale(layout->previous);
     if (layout->utf8)
@@ -61,7 +61,7 @@ void print_json(const json_t *value, bool indented)
     buf_free(&out);
 }
 
-void grid_allocate(Grid *grid, Arena *arena, size_t width)
+void grid_allocate(TextGrid *grid, Arena *arena, size_t width)
 {
     grid->width = width;
     grid->names = ARENA_NEW(arena, const char *, width);
@@ -70,7 +70,7 @@ void grid_allocate(Grid *grid, Arena *arena, size_t width)
 }
 
 /* Moves a line from `*rest`, which is NULL after the last, to `shown`. Returns its width. */
-static size_t take_line(Layout *layout, const char **rest)
+static size_t take_line(GridLayout *layout, const char **rest)
 {
     const char *text = *rest ? *rest : "";
     size_t len = strcspn(text, "\n");
@@ -85,7 +85,7 @@ static size_t take_line(Layout *layout, const char **rest)
     return width;
 }
 
-static void widen(Layout *layout, const char *cell, size_t *width)
+static void widen(GridLayout *layout, const char *cell, size_t *width)
 {
     while (cell) {
         size_t line_width = take_line(layout, &cell);
@@ -93,7 +93,7 @@ static void widen(Layout *layout, const char *cell, size_t *width)
     }
 }
 
-static void put_cell_line(Layout *layout, const char **rest, size_t width, Alignment alignment,
+static void put_cell_line(GridLayout *layout, const char **rest, size_t width, Alignment alignment,
                           bool last)
 {
     int spare = (int)(width - take_line(layout, rest));
@@ -103,8 +103,8 @@ static void put_cell_line(Layout *layout, const char **rest, size_t width, Align
         printf("%*s%c", spare - before, "", *rest ? '+' : ' ');
 }
 
-static void put_row(Layout *layout, const Grid *grid, const char **cells, const size_t *widths,
-                    const char **rests)
+static void put_row(GridLayout *layout, const TextGrid *grid, const char **cells,
+                    const size_t *widths, const char **rests)
 {
     memcpy(rests, cells, grid->width * sizeof *rests);
     for (bool more = true; more;) {
@@ -128,9 +128,9 @@ static void put_dashes(size_t count, char end)
     putchar(end);
 }
 
-size_t grid_print_aligned(Grid *grid)
+size_t grid_print_aligned(TextGrid *grid)
 {
-    Layout layout = layout_begin();
+    GridLayout layout = layout_begin();
     size_t *widths = ARENA_NEW(&layout.arena, size_t, grid->width);
     const char **rests = ARENA_NEW(&layout.arena, const char *, grid->width);
     size_t count = 0;
@@ -150,9 +150,9 @@ size_t grid_print_aligned(Grid *grid)
     return count;
 }
 
-size_t grid_print_expanded(Grid *grid)
+size_t grid_print_expanded(TextGrid *grid)
 {
-    Layout layout = layout_begin();
+    GridLayout layout = layout_begin();
     size_t name_width = 0;
     for (size_t i = 0; i < grid->width; i++)
         widen(&layout, grid->names[i], &name_width);
@@ -205,7 +205,7 @@ static void put_csv_line(const char **cells, size_t width, Buf *escaped)
     putchar('\n');
 }
 
-void grid_print_csv(Grid *grid, bool with_header)
+void grid_print_csv(TextGrid *grid, bool with_header)
 {
     Buf space = { 0 };
     Buf *escaped = isatty(STDOUT_FILENO) ? &space : NULL;

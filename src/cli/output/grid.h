@@ -19,49 +19,49 @@ void print_line(FILE *out, const char *label, const char *text);
 void print_json(const json_t *value, bool indented);
 
 /* An iterator over rows of text. A struct that implements it has this as its first member. */
-typedef struct Grid {
+typedef struct TextGrid {
     size_t width;
     const char **names;
     const char **cells; /* the current row; SQL's NULL is a null pointer */
     bool *numeric;
-    bool (*next)(struct Grid *grid);
-    void (*rewind)(struct Grid *grid); /* call it only after `next` has returned false */
-} Grid;
+    bool (*next)(struct TextGrid *grid);
+    void (*rewind)(struct TextGrid *grid); /* call it only after `next` has returned false */
+} TextGrid;
 
 /* Sets the width, and makes the arrays. */
-void grid_allocate(Grid *grid, Arena *arena, size_t width);
+void grid_allocate(TextGrid *grid, Arena *arena, size_t width);
 
 /* Each returns the number of rows. */
-size_t grid_print_aligned(Grid *grid);
-size_t grid_print_expanded(Grid *grid); /* a line for each cell */
+size_t grid_print_aligned(TextGrid *grid);
+size_t grid_print_expanded(TextGrid *grid); /* a line for each cell */
 void grid_print_count(size_t count);
 
 /* Prints CSV as COPY does. Control characters are escaped only on a terminal. */
-void grid_print_csv(Grid *grid, bool with_header);
+void grid_print_csv(TextGrid *grid, bool with_header);
 
 /* A grid over JSON: the rows of a statement's result, or a list of objects. */
 typedef struct JsonGrid {
-    Grid grid;
+    TextGrid grid;
     const json_t *rows;
-    const struct Field *fields; /* NULL for a result */
+    const struct GridField *fields; /* NULL for a result */
     size_t at;
     Arena layout, text;
 } JsonGrid;
 
-typedef enum FieldKind { FIELD_TEXT, FIELD_NUMBER, FIELD_DURATION_MS } FieldKind;
+typedef enum GridFieldKind { FIELD_TEXT, FIELD_NUMBER, FIELD_DURATION_MS } GridFieldKind;
 
 /* A column that shows one member of each object. */
-typedef struct Field {
+typedef struct GridField {
     const char *title;
     const char *member;
-    FieldKind kind;
-} Field;
+    GridFieldKind kind;
+} GridField;
 
 void json_grid_of_result(JsonGrid *out, const json_t *result);
 
 /* `fields` ends with a zeroed element. */
-void json_grid_of_objects(JsonGrid *out, const json_t *objects, const Field *fields);
+void json_grid_of_objects(JsonGrid *out, const json_t *objects, const GridField *fields);
 void json_grid_free(JsonGrid *grid);
 
 /* Prints a list of objects as an aligned grid, and returns the number of rows. */
-size_t grid_print_objects(const json_t *objects, const Field *fields);
+size_t grid_print_objects(const json_t *objects, const GridField *fields);

@@ -14,7 +14,7 @@ static const char *duration_text(Arena *arena, double ms)
     return arena_printf(arena, "%lld h %lld min", seconds / 3600, seconds / 60 % 60);
 }
 
-static const char *cell_text(Arena *arena, const json_t *value, FieldKind kind)
+static const char *cell_text(Arena *arena, const json_t *value, GridFieldKind kind)
 {
     if (json_is_number(value) && kind == FIELD_DURATION_MS)
         return duration_text(arena, json_number_value(value));
@@ -25,13 +25,13 @@ static const char *cell_text(Arena *arena, const json_t *value, FieldKind kind)
     return json_string_value(value);
 }
 
-static bool next_row(Grid *grid)
+static bool next_row(TextGrid *grid)
 {
     JsonGrid *self = (JsonGrid *)grid;
     const json_t *row = json_array_get(self->rows, self->at++);
     arena_reset(&self->text);
     for (size_t i = 0; row && i < grid->width; i++) {
-        const Field *field = self->fields ? &self->fields[i] : NULL;
+        const GridField *field = self->fields ? &self->fields[i] : NULL;
         grid->cells[i] =
             field ? cell_text(&self->text, json_object_get(row, field->member), field->kind)
                   : json_string_value(json_array_get(row, i));
@@ -39,7 +39,7 @@ static bool next_row(Grid *grid)
     return row != NULL;
 }
 
-static void rewind_rows(Grid *grid)
+static void rewind_rows(TextGrid *grid)
 {
     ((JsonGrid *)grid)->at = 0;
 }
@@ -71,7 +71,7 @@ void json_grid_of_result(JsonGrid *out, const json_t *result)
     }
 }
 
-void json_grid_of_objects(JsonGrid *out, const json_t *objects, const Field *fields)
+void json_grid_of_objects(JsonGrid *out, const json_t *objects, const GridField *fields)
 {
     size_t width = 0;
     while (fields[width].title)
@@ -90,7 +90,7 @@ void json_grid_free(JsonGrid *grid)
     arena_free(&grid->text);
 }
 
-size_t grid_print_objects(const json_t *objects, const Field *fields)
+size_t grid_print_objects(const json_t *objects, const GridField *fields)
 {
     JsonGrid grid;
     json_grid_of_objects(&grid, objects, fields);

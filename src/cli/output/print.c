@@ -10,26 +10,26 @@
 #include "grid.h"
 
 /* A Grid over a table's rows. A row of weight 3 appears three times, unless weights are shown. */
-typedef struct Lines {
-    Grid grid;
+typedef struct RowGrid {
+    TextGrid grid;
     RowCursor start, cursor;
     uint64_t step; /* 0 unless these are changes */
     Value *row;
     int64_t repeats;
     Arena layout, text;
     Buf scratch;
-} Lines;
+} RowGrid;
 
-static void lines_free(Lines *lines)
+static void lines_free(RowGrid *lines)
 {
     arena_free(&lines->layout);
     arena_free(&lines->text);
     buf_free(&lines->scratch);
 }
 
-static bool lines_next(Grid *grid)
+static bool lines_next(TextGrid *grid)
 {
-    Lines *lines = (Lines *)grid;
+    RowGrid *lines = (RowGrid *)grid;
     if (lines->repeats > 0) {
         lines->repeats--;
         return true;
@@ -58,20 +58,20 @@ static bool lines_next(Grid *grid)
     return true;
 }
 
-static void lines_rewind(Grid *grid)
+static void lines_rewind(TextGrid *grid)
 {
-    Lines *lines = (Lines *)grid;
+    RowGrid *lines = (RowGrid *)grid;
     lines->cursor = lines->start;
 }
 
-static Lines lines_new(RowCursor rows, uint64_t step)
+static RowGrid lines_new(RowCursor rows, uint64_t step)
 {
     const Schema *schema = &rows.table->plan->schema;
     size_t lead = step ? 2 : 0;
-    Lines lines = { .grid = { .next = lines_next, .rewind = lines_rewind },
-                    .start = rows,
-                    .cursor = rows,
-                    .step = step };
+    RowGrid lines = { .grid = { .next = lines_next, .rewind = lines_rewind },
+                      .start = rows,
+                      .cursor = rows,
+                      .step = step };
     grid_allocate(&lines.grid, &lines.layout, lead + schema->count);
     lines.row = ARENA_NEW(&lines.layout, Value, schema->count);
     for (size_t i = 0; i < lines.grid.width; i++) {
@@ -98,7 +98,7 @@ static void put_json_line(const char **cells, size_t width)
 }
 
 /* Prints `"name": {"columns": [...], "rows": [[...], ...]}`. */
-static void put_json_member(Lines *lines, const char *gap)
+static void put_json_member(RowGrid *lines, const char *gap)
 {
     put_json_value(json_string(lines->cursor.table->def.name.display));
     fputs(": {\"columns\": ", stdout);
@@ -111,7 +111,7 @@ static void put_json_member(Lines *lines, const char *gap)
     fputs("]}", stdout);
 }
 
-bool format_parse(const char *text, Format *format, Error *err)
+bool format_parse(const char *text, OutputFormat *format, Error *err)
 {
     static const char *const names[] = { "table", "csv", "json" };
     for (*format = 0; *format < COUNT_OF(names); ++*format) {
@@ -140,7 +140,7 @@ bool printer_init(Printer *printer, const char *format, size_t table_count, Erro
 /* In JSON, all the tables form one object, but each step's changes get a line of their own. */
 static void print_lines(Printer *printer, RowCursor rows, uint64_t step)
 {
-    Lines lines = lines_new(rows, step);
+    RowGrid lines = lines_new(rows, step);
     bool first = printer->printed++ == 0;
     if (printer->format == FORMAT_TABLE) {
         fputs(first ? "" : "\n", stdout);

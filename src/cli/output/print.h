@@ -3,12 +3,12 @@
 
 #include "freshet/engine/replay.h"
 
-typedef enum Format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } Format;
+typedef enum OutputFormat { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON } OutputFormat;
 
-bool format_parse(const char *text, Format *format, Error *err);
+bool format_parse(const char *text, OutputFormat *format, Error *err);
 
 typedef struct Printer {
-    Format format;
+    OutputFormat format;
     size_t table_count;
     size_t printed;
 } Printer;

@@ -1,17 +1,17 @@
 /* Implements the backslash commands, which are a subset of psql's. */
 #include <stdio.h>
 
-#include "shell_internal.h"
 #include "cli/status.h"
+#include "shell_internal.h"
 
-typedef struct Backslash {
+typedef struct BackslashCommand {
     const char *name;
     const char *argument; /* NULL if it takes none */
     const char *help;
     bool (*run)(Shell *shell, const char *argument, Error *err);
-} Backslash;
+} BackslashCommand;
 
-static void print_list(const Shell *shell, const json_t *objects, const Field *fields)
+static void print_list(const Shell *shell, const json_t *objects, const GridField *fields)
 {
     if (shell->format == FORMAT_JSON) {
         print_json(objects, false);
@@ -23,7 +23,7 @@ static void print_list(const Shell *shell, const json_t *objects, const Field *f
     json_grid_free(&grid);
 }
 
-static bool list(Shell *shell, const char *kind, const Field *fields, Error *err)
+static bool list(Shell *shell, const char *kind, const GridField *fields, Error *err)
 {
     const char *path = arena_printf(&shell->client->arena, "/api/v1/%s", kind);
     json_t *reply = client_call(shell->client, "GET", path, NULL, err);
@@ -48,7 +48,7 @@ static bool list_sources(Shell *shell, const char *argument, Error *err)
 
 static void print_relation(const Shell *shell, const json_t *relation)
 {
-    static const Field fields[] = {
+    static const GridField fields[] = {
         { "column", "name", FIELD_TEXT },
         { "type", "type", FIELD_TEXT },
         { "nullable", "nullable", FIELD_TEXT },
@@ -119,7 +119,7 @@ static bool quit(Shell *shell, const char *argument, Error *err)
 
 static bool help(Shell *shell, const char *argument, Error *err);
 
-static const Backslash commands[] = {
+static const BackslashCommand commands[] = {
     { "d", "[NAME]", "List sources and tables, or show the columns of one", describe },
     { "dt", NULL, "List the dynamic tables", list_tables },
     { "ds", NULL, "List the sources", list_sources },
@@ -133,7 +133,8 @@ static bool help(Shell *shell, const char *argument, Error *err)
 {
     (void)shell, (void)argument, (void)err;
     puts("A statement ends with a semicolon. Ctrl-C discards what has been typed.");
-    for (const Backslash *command = commands; command < commands + COUNT_OF(commands); command++)
+    for (const BackslashCommand *command = commands; command < commands + COUNT_OF(commands);
+         command++)
         printf("  \\%-6s %-9s %s\n", command->name, command->argument ? command->argument : "",
                command->help);
     return true;
@@ -147,7 +148,8 @@ bool shell_command(Shell *shell, const char *line, Error *err)
     size_t len = strlen(rest);
     while (len && strchr(" \t\r\n;", rest[len - 1]))
         len--;
-    for (const Backslash *command = commands; command < commands + COUNT_OF(commands); command++) {
+    for (const BackslashCommand *command = commands; command < commands + COUNT_OF(commands);
+         command++) {
         if (!bytes_equal(name, bytes_str(command->name)))
             continue;
         if (len && !command->argument)

@@ -76,7 +76,7 @@ static int read_key(EditLine *editor, wchar_t *key)
     return 0;
 }
 
-static void remember(Prompt *prompt, Bytes text)
+static void add_to_history(Prompt *prompt, Bytes text)
 {
     HistEvent event;
     while (text.len && strchr(" \r\n", text.data[text.len - 1]))
@@ -102,17 +102,17 @@ static void run_typed(Prompt *prompt)
     Error err = { 0 };
     Document document = { .path = "<input>", .text = bytes_str(buf_str(&prompt->typed)) };
     Script script = script_split(&arena, document.text);
-    bool hopeless = error_is_set(&script.fault) && !script.open_ended;
-    if (script.count || hopeless)
-        remember(prompt, document.text);
-    bool ok = shell_run_script(prompt->shell, &document, &script, hopeless, &err);
+    bool cannot_be_completed = error_is_set(&script.scan_error) && !script.is_unterminated;
+    if (script.count || cannot_be_completed)
+        add_to_history(prompt, document.text);
+    bool ok = shell_run_script(prompt->shell, &document, &script, cannot_be_completed, &err);
     if (!ok)
         report(prompt, &err);
     prompt->typed.len = 0;
-    prompt->in_quote = ok && script.open_ended;
+    prompt->in_quote = ok && script.is_unterminated;
     if (ok && script.rest.text)
         buf_put_str(&prompt->typed, script.rest.text);
-    error_clear(&script.fault);
+    error_clear(&script.scan_error);
     arena_free(&arena);
 }
 
@@ -124,7 +124,7 @@ static void take_line(Prompt *prompt, const char *line)
         prompt->shell->quit = true;
     } else if (*start == '\\' && !prompt->in_quote) {
         Error err = { 0 };
-        remember(prompt, bytes_str(start));
+        add_to_history(prompt, bytes_str(start));
         if (!shell_command(prompt->shell, start, &err))
             report(prompt, &err);
     } else {

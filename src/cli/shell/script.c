@@ -7,23 +7,23 @@
 #include "freshet/sql/parse.h"
 
 /* Returns the tokens before the first lexical error, so that the statements before it still run. */
-static Tokens scan(Arena *arena, Bytes text, Error *fault, size_t *scanned)
+static Tokens scan(Arena *arena, Bytes text, Error *scan_error, size_t *scanned)
 {
     Tokens tokens = { 0 };
     Error err = { 0 };
     while (!parse_tokens(arena, text, &tokens, &err)) {
         text.len = err.position ? MIN(err.position, text.len) - 1 : 0;
-        if (!error_is_set(fault))
-            error_move(fault, &err);
+        if (!error_is_set(scan_error))
+            error_move(scan_error, &err);
     }
     error_clear(&err);
     *scanned = text.len;
     return tokens;
 }
 
-static Piece piece_of(Arena *arena, Bytes text, size_t from, size_t to)
+static ScriptItem item_of(Arena *arena, Bytes text, size_t from, size_t to)
 {
-    return (Piece){ from, arena_string(arena, bytes_of(text.data + from, to - from)) };
+    return (ScriptItem){ from, arena_string(arena, bytes_of(text.data + from, to - from)) };
 }
 
 static size_t end_of_line(Bytes text, size_t at)
@@ -37,7 +37,7 @@ Script script_split(Arena *arena, Bytes text)
 {
     Script script = { 0 };
     size_t scanned;
-    Tokens tokens = scan(arena, text, &script.fault, &scanned);
+    Tokens tokens = scan(arena, text, &script.scan_error, &scanned);
     const Token *first = NULL;
     size_t taken = 0;
     for (size_t i = 0; i < tokens.count; i++) {
@@ -46,20 +46,21 @@ Script script_split(Arena *arena, Bytes text)
             continue;
         if (token_is(token, ";")) {
             if (first)
-                *ARENA_PUSH(arena, script.pieces, script.count) =
-                    piece_of(arena, text, first->offset, token[-1].offset + token[-1].text.len);
+                *ARENA_PUSH(arena, script.items, script.count) =
+                    item_of(arena, text, first->offset, token[-1].offset + token[-1].text.len);
             first = NULL;
         } else if (!first && token_is(token, "\\")) {
             taken = end_of_line(text, token->offset);
-            *ARENA_PUSH(arena, script.pieces, script.count) =
-                piece_of(arena, text, token->offset, taken);
+            *ARENA_PUSH(arena, script.items, script.count) =
+                item_of(arena, text, token->offset, taken);
         } else if (!first) {
             first = token;
         }
     }
-    if (first || error_is_set(&script.fault))
-        script.rest = piece_of(arena, text, first ? first->offset : scanned, text.len);
-    script.open_ended = script.fault.message && bytes_starts_with(bytes_str(script.fault.message),
-                                                                  bytes_str("unterminated"));
+    if (first || error_is_set(&script.scan_error))
+        script.rest = item_of(arena, text, first ? first->offset : scanned, text.len);
+    script.is_unterminated =
+        script.scan_error.message &&
+        bytes_starts_with(bytes_str(script.scan_error.message), bytes_str("unterminated"));
     return script;
 }

@@ -6,7 +6,7 @@
 
 #include "freshet/base/clock.h"
 
-void shell_print(const Shell *shell, Grid *grid)
+void shell_print(const Shell *shell, TextGrid *grid)
 {
     if (shell->format == FORMAT_CSV) {
         grid_print_csv(grid, true);
@@ -55,18 +55,18 @@ static bool run_statement(Shell *shell, const char *sql, Error *err)
 }
 
 /* Runs a statement or a backslash command, and locates any error in the document. */
-static bool shell_run(Shell *shell, const Document *document, const Piece *piece, Error *err)
+static bool shell_run(Shell *shell, const Document *document, const ScriptItem *item, Error *err)
 {
-    bool ok = *piece->text == '\\' ? shell_command(shell, piece->text, err)
-                                   : run_statement(shell, piece->text, err);
+    bool ok = *item->text == '\\' ? shell_command(shell, item->text, err)
+                                  : run_statement(shell, item->text, err);
     fflush(stdout);
     if (ok)
         return true;
     if (err->position)
-        return document_blame(document, piece->offset + err->position - 1, err);
+        return document_blame(document, item->offset + err->position - 1, err);
     /* An error without a location points at the statement, so the user knows which one failed. */
-    if (!err->place && memchr(document->text.data, '\n', piece->offset))
-        return document_blame(document, piece->offset, err);
+    if (!err->place && memchr(document->text.data, '\n', item->offset))
+        return document_blame(document, item->offset, err);
     return false;
 }
 
@@ -74,16 +74,16 @@ bool shell_run_script(Shell *shell, const Document *document, Script *script, bo
                       Error *err)
 {
     for (size_t i = 0; i < script->count && !shell->quit; i++) {
-        if (!shell_run(shell, document, &script->pieces[i], err))
+        if (!shell_run(shell, document, &script->items[i], err))
             return false;
     }
     if (shell->quit || !to_the_end || !script->rest.text)
         return true;
-    if (!error_is_set(&script->fault))
+    if (!error_is_set(&script->scan_error))
         return shell_run(shell, document, &script->rest, err);
     /* The scanner's message would quote all the text after an unclosed quote. */
-    error_move(err, &script->fault);
-    char *quote = script->open_ended ? strstr(err->message, " at or near") : NULL;
+    error_move(err, &script->scan_error);
+    char *quote = script->is_unterminated ? strstr(err->message, " at or near") : NULL;
     if (quote)
         *quote = '\0';
     return document_blame(document, err->position ? err->position - 1 : script->rest.offset, err);
@@ -123,7 +123,7 @@ static ExitStatus run_input(Shell *shell, const Args *args, Error *err)
         return STATUS_USAGE;
     Script script = script_split(arena, document->text);
     bool ok = shell_run_script(shell, document, &script, true, err);
-    error_clear(&script.fault);
+    error_clear(&script.scan_error);
     return ok ? STATUS_OK : client_status(err);
 }
 
@@ -138,7 +138,7 @@ static ExitStatus run_prompt(Shell *shell, Error *err)
     return STATUS_OK;
 }
 
-static ExitStatus use_client(Client *client, const Args *args, Error *err)
+static ExitStatus run_with_client(Client *client, const Args *args, Error *err)
 {
     Shell shell = { .client = client, .expanded = args_get(args, "expanded") != NULL };
     const char *format = args_get(args, "json") ? "json" : args_get(args, "format");
@@ -153,7 +153,7 @@ static ExitStatus use_client(Client *client, const Args *args, Error *err)
 
 static ExitStatus run(const Args *args, Error *err)
 {
-    return client_run(args, use_client, err);
+    return client_run(args, run_with_client, err);
 }
 
 const Command command_sql = {

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "cli/client.h"
-#include "freshet/catalog/document.h"
 #include "cli/output/grid.h"
 #include "cli/output/print.h"
+#include "freshet/catalog/document.h"
 #include "script.h"
 
 typedef struct Shell {
     Client *client;
     json_t *settings;
-    Format format;
+    OutputFormat format;
     bool expanded;
     bool timing;
     bool quit;
@@ -23,7 +23,7 @@ typedef struct Shell {
 bool shell_run_script(Shell *shell, const Document *document, Script *script, bool to_the_end,
                       Error *err);
 
-void shell_print(const Shell *shell, Grid *grid);
+void shell_print(const Shell *shell, TextGrid *grid);
 
 /* In backslash.c: runs a backslash command. `line` begins with the backslash. */
 bool shell_command(Shell *shell, const char *line, Error *err);

@@ -27,30 +27,31 @@
 enum { OPEN_BYTES_LIMIT = 24 << 20, OPEN_DELTAS = 4, FIRST_TABLE_SIZE = 256 };
 
 /* An open group. Its accumulators follow, and then its key. */
-typedef struct Group {
+typedef struct OpenGroup {
     int64_t rows;
     uint32_t key_len;
     bool is_stored;
-    bool is_total; /* it groups by nothing, and so has a result even without rows */
-    Bytes stored;  /* the state when it was opened */
-    Bytes shown; /* the bag of the key's spellings; or the key itself, if its types have only one */
+    bool is_total;   /* it groups by nothing, and so has a result even without rows */
+    Bytes stored;    /* the state when it was opened */
+    Bytes spellings; /* the bag of the key's spellings; or the key itself, if its types have only
+                        one */
     _Alignas(16) uint8_t slots[];
-} Group;
+} OpenGroup;
 
-typedef struct Bucket {
+typedef struct GroupBucket {
     uint64_t hash;
-    Group *group;
-} Bucket;
+    OpenGroup *group;
+} GroupBucket;
 
 typedef struct AggregateOp {
     Op op;
     Map *groups;
-    Calls *calls;
+    AggregateCalls *calls;
     size_t slots_size;
     Schema key_schema;
-    bool spelt;
-    Arena open;    /* the open groups */
-    Bucket *table; /* a hash table of them, with linear probing; at most half full */
+    bool has_spellings;
+    Arena open;         /* the open groups */
+    GroupBucket *table; /* a hash table of them, with linear probing; at most half full */
     size_t table_size;
     size_t open_count;
     size_t open_limit; /* in bytes; 0 until a delta has opened groups */
@@ -65,7 +66,7 @@ static void aggregate_open(Op *op)
     self->slots_size = calls_slots_size(self->calls);
     self->key_schema = (Schema){ op->plan->schema.columns, op->plan->aggregate.group_count };
     for (size_t i = 0; i < self->key_schema.count; i++)
-        self->spelt |= type_has_spellings(self->key_schema.columns[i].type);
+        self->has_spellings |= type_has_spellings(self->key_schema.columns[i].type);
 }
 
 static void aggregate_close(Op *op)
@@ -78,14 +79,14 @@ static void aggregate_close(Op *op)
     buf_free(&self->bag);
 }
 
-static GroupSlots group_slots(const AggregateOp *self, Group *group)
+static GroupSlots group_slots(const AggregateOp *self, OpenGroup *group)
 {
     return (GroupSlots){ bytes_of(group->slots + self->slots_size, group->key_len), group->slots };
 }
 
-static Group *group_new(const AggregateOp *self, Bytes key, Arena *arena)
+static OpenGroup *group_new(const AggregateOp *self, Bytes key, Arena *arena)
 {
-    Group *group = arena_zalloc(arena, sizeof *group + self->slots_size + key.len);
+    OpenGroup *group = arena_zalloc(arena, sizeof *group + self->slots_size + key.len);
     group->key_len = (uint32_t)key.len;
     if (key.len)
         memcpy(group->slots + self->slots_size, key.data, key.len);
@@ -93,13 +94,13 @@ static Group *group_new(const AggregateOp *self, Bytes key, Arena *arena)
 }
 
 /* The group borrows from `state`. */
-static void group_load(const AggregateOp *self, Group *group, Bytes state, Arena *arena)
+static void group_load(const AggregateOp *self, OpenGroup *group, Bytes state, Arena *arena)
 {
     assert(group);
     group->is_stored = true;
     group->stored = state;
     group->rows = take_signed(&state);
-    group->shown = take_sized(&state);
+    group->spellings = take_sized(&state);
     calls_load(self->calls, group->slots, &state, arena);
 }
 
@@ -110,7 +111,7 @@ static void reserve_buckets(AggregateOp *self, size_t more)
         size *= 2;
     if (size == self->table_size)
         return;
-    Bucket *table = memset(mem_alloc_huge(size * sizeof *table), 0, size * sizeof *table);
+    GroupBucket *table = memset(mem_alloc_huge(size * sizeof *table), 0, size * sizeof *table);
     for (size_t i = 0; i < self->table_size; i++) {
         if (!self->table[i].group)
             continue;
@@ -125,10 +126,10 @@ static void reserve_buckets(AggregateOp *self, size_t more)
 }
 
 /* The key's bucket, which is empty if the group is not open. */
-static Bucket *find_bucket(const AggregateOp *self, const MapKey *key)
+static GroupBucket *find_bucket(const AggregateOp *self, const MapKey *key)
 {
     for (size_t at = key->hash;; at++) {
-        Bucket *bucket = &self->table[at & (self->table_size - 1)];
+        GroupBucket *bucket = &self->table[at & (self->table_size - 1)];
         if (!bucket->group || (bucket->hash == key->hash &&
                                bytes_equal(group_slots(self, bucket->group).key, key->bytes)))
             return bucket;
@@ -136,14 +137,14 @@ static Bucket *find_bucket(const AggregateOp *self, const MapKey *key)
 }
 
 /* Finds or opens the group of each key, in passes, so that the cache misses overlap. */
-static void open_groups(AggregateOp *self, const MapKey *keys, size_t count, Group **groups)
+static void open_groups(AggregateOp *self, const MapKey *keys, size_t count, OpenGroup **groups)
 {
     reserve_buckets(self, count);
     size_t mask = self->table_size - 1;
     for (size_t i = 0; i < count; i++)
         __builtin_prefetch(&self->table[keys[i].hash & mask]);
     for (size_t i = 0; i < count; i++) {
-        const Group *likely = self->table[keys[i].hash & mask].group;
+        const OpenGroup *likely = self->table[keys[i].hash & mask].group;
         if (likely) {
             __builtin_prefetch(likely);
             __builtin_prefetch(likely->slots + 16);
@@ -152,12 +153,12 @@ static void open_groups(AggregateOp *self, const MapKey *keys, size_t count, Gro
     }
 
     MapKey *new_keys = arena_alloc(&self->op.scratch, count * sizeof *new_keys);
-    Group **new_groups = arena_alloc(&self->op.scratch, count * sizeof *new_groups);
+    OpenGroup **new_groups = arena_alloc(&self->op.scratch, count * sizeof *new_groups);
     size_t new_count = 0;
     for (size_t i = 0; i < count; i++) {
-        Bucket *bucket = find_bucket(self, &keys[i]);
+        GroupBucket *bucket = find_bucket(self, &keys[i]);
         if (!bucket->group) {
-            *bucket = (Bucket){ keys[i].hash, group_new(self, keys[i].bytes, &self->open) };
+            *bucket = (GroupBucket){ keys[i].hash, group_new(self, keys[i].bytes, &self->open) };
             new_keys[new_count] = keys[i];
             new_groups[new_count++] = bucket->group;
         }
@@ -173,26 +174,26 @@ static void open_groups(AggregateOp *self, const MapKey *keys, size_t count, Gro
     }
 }
 
-static void note_spelling(AggregateOp *self, Group *group, const Delta *keys, size_t row,
-                          int64_t weight)
+static void count_spelling(AggregateOp *self, OpenGroup *group, const Delta *keys, size_t row,
+                           int64_t weight)
 {
     self->encoded.len = 0;
     for (size_t i = 0; i < self->key_schema.count; i++)
         value_encode(self->key_schema.columns[i].type, keys->columns[i][row], &self->encoded);
-    Bytes shown = buf_bytes(&self->encoded);
-    if (self->spelt) {
-        bag_add(group->shown, (BagItem){ shown, weight }, &self->bag);
-        shown = buf_bytes(&self->bag);
+    Bytes spellings = buf_bytes(&self->encoded);
+    if (self->has_spellings) {
+        bag_add(group->spellings, (BagItem){ spellings, weight }, &self->bag);
+        spellings = buf_bytes(&self->bag);
     }
-    group->shown = arena_copy(&self->open, shown);
+    group->spellings = arena_copy(&self->open, spellings);
 }
 
 /* Computes the group's result row. If that fails, records the failure with `weight` instead. */
-static bool group_result(AggregateOp *self, const Group *group, int64_t weight, Value *row)
+static bool group_result(AggregateOp *self, const OpenGroup *group, int64_t weight, Value *row)
 {
-    BagItem least = { .bytes = group->shown };
-    if (self->spelt)
-        bag_take(&(Bytes){ group->shown.data, group->shown.len }, &least);
+    BagItem least = { .bytes = group->spellings };
+    if (self->has_spellings)
+        bag_take(&(Bytes){ group->spellings.data, group->spellings.len }, &least);
     row_decode(&self->key_schema, least.bytes, row);
 
     Error err = { 0 };
@@ -214,14 +215,15 @@ static bool values_identical(const Value *a, const Value *b, size_t count)
 }
 
 /* Stores the group, and adds the change in its result to `out`. `rows` has room for two rows. */
-static void close_group(AggregateOp *self, Group *group, const MapKey *key, Value *rows, Delta *out)
+static void close_group(AggregateOp *self, OpenGroup *group, const MapKey *key, Value *rows,
+                        Delta *out)
 {
     Arena *scratch = &self->op.scratch;
     bool exists = group->rows > 0 || group->is_total;
     if (exists) {
         self->encoded.len = 0;
         buf_put_signed(&self->encoded, group->rows);
-        buf_put_sized(&self->encoded, group->shown);
+        buf_put_sized(&self->encoded, group->spellings);
         calls_save(self->calls, group_slots(self, group), &self->encoded);
         if (group->is_stored && bytes_equal(buf_bytes(&self->encoded), group->stored))
             return;
@@ -233,7 +235,7 @@ static void close_group(AggregateOp *self, Group *group, const MapKey *key, Valu
     Value *old_row = rows, *new_row = rows + out->width;
     bool had = false;
     if (group->is_stored) {
-        Group *old = group_new(self, (Bytes){ 0 }, scratch);
+        OpenGroup *old = group_new(self, (Bytes){ 0 }, scratch);
         group_load(self, old, group->stored, scratch);
         had = group_result(self, old, -1, old_row);
     }
@@ -246,7 +248,7 @@ static void close_group(AggregateOp *self, Group *group, const MapKey *key, Valu
         delta_append(out, new_row, 1);
 }
 
-static void close_groups(AggregateOp *self, Group **groups, size_t count)
+static void close_groups(AggregateOp *self, OpenGroup **groups, size_t count)
 {
     Op *op = &self->op;
     size_t width = op->plan->schema.count;
@@ -265,7 +267,7 @@ static void close_groups(AggregateOp *self, Group **groups, size_t count)
 
 static void close_all(AggregateOp *self)
 {
-    Group *batch[DELTA_ROWS / 2];
+    OpenGroup *batch[DELTA_ROWS / 2];
     size_t count = 0;
     for (size_t i = 0; i < self->table_size; i++) {
         if (!self->table[i].group)
@@ -305,7 +307,7 @@ static Delta keys_in_set(AggregateOp *self, size_t set, const Delta *delta)
     return keys;
 }
 
-static Group **groups_of(AggregateOp *self, const Delta *columns)
+static OpenGroup **groups_of(AggregateOp *self, const Delta *columns)
 {
     Arena *scratch = &self->op.scratch;
     MapKey *keys = arena_alloc(scratch, columns->count * sizeof *keys);
@@ -315,7 +317,7 @@ static Group **groups_of(AggregateOp *self, const Delta *columns)
             key_encode(self->key_schema.columns[i].type, columns->columns[i][row], &self->encoded);
         keys[row] = map_key(self->groups, arena_copy(scratch, buf_bytes(&self->encoded)));
     }
-    Group **groups = arena_alloc(scratch, columns->count * sizeof *groups);
+    OpenGroup **groups = arena_alloc(scratch, columns->count * sizeof *groups);
     open_groups(self, keys, columns->count, groups);
     return groups;
 }
@@ -326,35 +328,35 @@ static size_t set_count(const AggregateOp *self)
 }
 
 /* Opens the one group of a set that groups by nothing. */
-static Group *open_total(AggregateOp *self, size_t set)
+static OpenGroup *open_total(AggregateOp *self, size_t set)
 {
     Delta unread = delta_new(&self->op.scratch, 0, 1);
     unread.count = 1;
     Delta keys = keys_in_set(self, set, &unread);
-    Group *group = groups_of(self, &keys)[0];
+    OpenGroup *group = groups_of(self, &keys)[0];
     group->is_total = true;
-    if (group->shown.len == 0)
-        note_spelling(self, group, &keys, 0, 1);
+    if (group->spellings.len == 0)
+        count_spelling(self, group, &keys, 0, 1);
     return group;
 }
 
-static void join_total(AggregateOp *self, size_t set, const Delta *delta, GroupSlots *slots)
+static void assign_total(AggregateOp *self, size_t set, const Delta *delta, GroupSlots *slots)
 {
-    Group *group = open_total(self, set);
+    OpenGroup *group = open_total(self, set);
     for (size_t row = 0; row < delta->count; row++) {
         group->rows += delta->weights[row];
         slots[row] = group_slots(self, group);
     }
 }
 
-static void join_groups(AggregateOp *self, size_t set, const Delta *delta, GroupSlots *slots)
+static void assign_groups(AggregateOp *self, size_t set, const Delta *delta, GroupSlots *slots)
 {
     Delta keys = keys_in_set(self, set, delta);
-    Group **groups = groups_of(self, &keys);
+    OpenGroup **groups = groups_of(self, &keys);
     for (size_t row = 0; row < delta->count; row++) {
-        Group *group = groups[row];
-        if (self->spelt || group->rows == 0)
-            note_spelling(self, group, &keys, row, delta->weights[row]);
+        OpenGroup *group = groups[row];
+        if (self->has_spellings || group->rows == 0)
+            count_spelling(self, group, &keys, row, delta->weights[row]);
         group->rows += delta->weights[row];
         slots[row] = group_slots(self, group);
     }
@@ -368,9 +370,9 @@ static void aggregate_push(Op *op, size_t input, const Delta *delta)
         arena_reset(&op->scratch);
         GroupSlots *slots = arena_alloc(&op->scratch, delta->count * sizeof *slots);
         if (plan_set_is_empty(op->plan, set))
-            join_total(self, set, delta, slots);
+            assign_total(self, set, delta, slots);
         else
-            join_groups(self, set, delta, slots);
+            assign_groups(self, set, delta, slots);
         calls_add(self->calls, delta, slots, &self->open);
         if (self->open_limit == 0)
             self->open_limit = MAX(OPEN_BYTES_LIMIT, OPEN_DELTAS * self->open.size);

@@ -12,7 +12,7 @@
 #include "freshet/ops/bag.h"
 #include "freshet/types/row.h"
 
-static const Method *const methods[] = {
+static const CallMethod *const methods[] = {
     [AGGREGATE_LEAST] = &method_extreme,
     [AGGREGATE_GREATEST] = &method_extreme,
     [AGGREGATE_LIST] = &method_list,
@@ -23,7 +23,7 @@ static const Method *const methods[] = {
 };
 
 /* min(x) and max(x) read the same ordered inputs, and so do the percentiles of x. */
-static bool share_inputs(const Call *a, const Call *b)
+static bool share_inputs(const CallState *a, const CallState *b)
 {
     const AggregateCall *first = a->plan, *second = b->plan;
     if (a->method != b->method || first->filter != second->filter)
@@ -36,10 +36,10 @@ static bool share_inputs(const Call *a, const Call *b)
            first->order_count == 0 && second->order_count == 0;
 }
 
-static void call_open(Calls *calls, size_t index)
+static void call_open(AggregateCalls *calls, size_t index)
 {
     Op *op = calls->op;
-    Call *call = &calls->list[index];
+    CallState *call = &calls->list[index];
     call->plan = &op->plan->aggregate.calls[index];
     const Aggregate *aggregate = call->plan->aggregate;
     call->fold = aggregate->fold;
@@ -60,18 +60,18 @@ static void call_open(Calls *calls, size_t index)
         calls->distinct = op_map(op, "distinct");
 }
 
-Calls *calls_new(Op *op)
+AggregateCalls *calls_new(Op *op)
 {
-    Calls *calls = MEM_NEW(Calls, 1);
+    AggregateCalls *calls = MEM_NEW(AggregateCalls, 1);
     calls->op = op;
     calls->count = op->plan->aggregate.call_count;
-    calls->list = MEM_NEW(Call, calls->count);
+    calls->list = MEM_NEW(CallState, calls->count);
     for (size_t i = 0; i < calls->count; i++)
         call_open(calls, i);
     return calls;
 }
 
-void calls_free(Calls *calls)
+void calls_free(AggregateCalls *calls)
 {
     buf_free(&calls->key);
     buf_free(&calls->item);
@@ -80,12 +80,12 @@ void calls_free(Calls *calls)
     free(calls);
 }
 
-size_t calls_slots_size(const Calls *calls)
+size_t calls_slots_size(const AggregateCalls *calls)
 {
     return calls->slots_size;
 }
 
-Bytes call_key(Calls *calls, const Call *call, GroupSlots group)
+Bytes call_key(AggregateCalls *calls, const CallState *call, GroupSlots group)
 {
     calls->key.len = 0;
     buf_put_bytes(&calls->key, group.key);
@@ -93,19 +93,19 @@ Bytes call_key(Calls *calls, const Call *call, GroupSlots group)
     return buf_bytes(&calls->key);
 }
 
-void call_encode(const Call *call, const Value *args, Buf *out)
+void call_encode(const CallState *call, const Value *args, Buf *out)
 {
     for (size_t i = call->first_kept; i < call->plan->aggregate->arg_count; i++)
         value_encode(call->types[i], args[i], out);
 }
 
-void call_decode(const Call *call, Bytes encoded, Value *args)
+void call_decode(const CallState *call, Bytes encoded, Value *args)
 {
     for (size_t i = call->first_kept; i < call->plan->aggregate->arg_count; i++)
         args[i] = value_decode(call->types[i], &encoded);
 }
 
-IndexRow call_entry(Calls *calls, const Call *call, const Delta *delta, size_t row)
+IndexRow call_entry(AggregateCalls *calls, const CallState *call, const Delta *delta, size_t row)
 {
     const AggregateCall *plan = call->plan;
     Buf *item = &calls->item;
@@ -126,7 +126,7 @@ IndexRow call_entry(Calls *calls, const Call *call, const Delta *delta, size_t r
     return entry;
 }
 
-MapKey *call_distinct_keys(Calls *calls, const Call *call, const Input *in)
+MapKey *call_distinct_keys(AggregateCalls *calls, const CallState *call, const CallInput *in)
 {
     Arena *scratch = &calls->op->scratch;
     MapKey *keys = ARENA_NEW(scratch, MapKey, in->count);
@@ -143,7 +143,7 @@ MapKey *call_distinct_keys(Calls *calls, const Call *call, const Input *in)
 }
 
 /* Lists the rows that pass the call's FILTER and that the aggregate does not skip for a NULL. */
-static size_t select_rows(const Call *call, const Delta *delta, uint32_t *rows)
+static size_t select_rows(const CallState *call, const Delta *delta, uint32_t *rows)
 {
     const AggregateCall *plan = call->plan;
     Skips skips = plan->aggregate->skips;
@@ -159,7 +159,7 @@ static size_t select_rows(const Call *call, const Delta *delta, uint32_t *rows)
     return count;
 }
 
-static void add_folded(const Call *call, const Input *in)
+static void add_folded(const CallState *call, const CallInput *in)
 {
     for (size_t i = 0; i < in->count; i++) {
         size_t row = in->rows[i];
@@ -170,7 +170,7 @@ static void add_folded(const Call *call, const Input *in)
 }
 
 /* Of equal values, the accumulator holds the least spelling that is present. */
-static void fold_least(const Call *call, void *slot, Bytes bag, const Value *row_args,
+static void fold_least(const CallState *call, void *slot, Bytes bag, const Value *row_args,
                        int64_t weight, Arena *arena)
 {
     BagItem least;
@@ -183,19 +183,19 @@ static void fold_least(const Call *call, void *slot, Bytes bag, const Value *row
     call->fold->add(slot, args, weight, arena);
 }
 
-static void add_distinct(Calls *calls, const Call *call, const Input *in)
+static void add_distinct(AggregateCalls *calls, const CallState *call, const CallInput *in)
 {
     const MapKey *keys = call_distinct_keys(calls, call, in);
-    bool spelt = false;
+    bool has_spellings = false;
     for (size_t i = 0; i < call->plan->aggregate->arg_count; i++)
-        spelt |= type_has_spellings(call->types[i]);
+        has_spellings |= type_has_spellings(call->types[i]);
     for (size_t i = 0; i < in->count; i++) {
         size_t row = in->rows[i];
         void *slot = call_slot(call, in->groups[row]);
         Value args[AGGREGATE_MAX_ARGS] = { 0 };
         call_args(call, in->delta, row, args);
         calls->item.len = 0;
-        if (spelt)
+        if (has_spellings)
             call_encode(call, args, &calls->item);
 
         Bytes before;
@@ -207,11 +207,11 @@ static void add_distinct(Calls *calls, const Call *call, const Input *in)
     }
 }
 
-void calls_add(Calls *calls, const Delta *delta, const GroupSlots *groups, Arena *arena)
+void calls_add(AggregateCalls *calls, const Delta *delta, const GroupSlots *groups, Arena *arena)
 {
     uint32_t *rows = arena_alloc(&calls->op->scratch, delta->count * sizeof *rows);
-    for (const Call *call = calls->list; call < calls->list + calls->count; call++) {
-        Input in = { delta, groups, rows, select_rows(call, delta, rows), arena };
+    for (const CallState *call = calls->list; call < calls->list + calls->count; call++) {
+        CallInput in = { delta, groups, rows, select_rows(call, delta, rows), arena };
         if (!call->fold)
             call->method->add(calls, call, &in);
         else if (call->plan->distinct)
@@ -221,70 +221,71 @@ void calls_add(Calls *calls, const Delta *delta, const GroupSlots *groups, Arena
     }
 }
 
-static void compute_outcome(Calls *calls, const Call *call, GroupSlots group)
+static void compute_result(AggregateCalls *calls, const CallState *call, GroupSlots group)
 {
-    Outcome *outcome = call_slot(call, group);
+    CachedResult *cached = call_slot(call, group);
     Value value;
     Error err = { 0 };
     if (call->method->compute(calls, call, group, &value, &err)) {
-        *outcome = (Outcome){ .value = value, .present = !value.null };
+        *cached = (CachedResult){ .value = value, .present = !value.null };
         return;
     }
-    *outcome = (Outcome){ .failure = arena_copy(&calls->op->scratch, bytes_str(err.message)) };
+    *cached = (CachedResult){ .failure = arena_copy(&calls->op->scratch, bytes_str(err.message)) };
     error_clear(&err);
 }
 
-static Value outcome_value(const Outcome *outcome)
+static Value result_value(const CachedResult *cached)
 {
-    return outcome->present ? outcome->value : VALUE_NULL;
+    return cached->present ? cached->value : VALUE_NULL;
 }
 
-void calls_save(Calls *calls, GroupSlots group, Buf *out)
+void calls_save(AggregateCalls *calls, GroupSlots group, Buf *out)
 {
-    for (const Call *call = calls->list; call < calls->list + calls->count; call++) {
+    for (const CallState *call = calls->list; call < calls->list + calls->count; call++) {
         if (call->fold) {
             call->fold->save(call_slot(call, group), out);
             continue;
         }
-        const Outcome *outcome = call_slot(call, group);
-        if (outcome->stale)
-            compute_outcome(calls, call, group);
-        buf_put_sized(out, outcome->failure);
-        value_encode(call->result, outcome_value(outcome), out);
+        const CachedResult *cached = call_slot(call, group);
+        if (cached->needs_compute)
+            compute_result(calls, call, group);
+        buf_put_sized(out, cached->failure);
+        value_encode(call->result, result_value(cached), out);
         if (call->method->save)
-            call->method->save(call, outcome, out);
+            call->method->save(call, cached, out);
     }
 }
 
-void calls_load(const Calls *calls, uint8_t *slots, Bytes *in, Arena *arena)
+void calls_load(const AggregateCalls *calls, uint8_t *slots, Bytes *in, Arena *arena)
 {
-    for (const Call *call = calls->list; call < calls->list + calls->count; call++) {
+    for (const CallState *call = calls->list; call < calls->list + calls->count; call++) {
         if (call->fold) {
             call->fold->load(slots + call->offset, in, arena);
             continue;
         }
-        Outcome *outcome = (Outcome *)(slots + call->offset);
-        outcome->failure = take_sized(in);
-        outcome->value = value_decode(call->result, in);
-        outcome->present = !outcome->value.null;
+        CachedResult *cached = (CachedResult *)(slots + call->offset);
+        cached->failure = take_sized(in);
+        cached->value = value_decode(call->result, in);
+        cached->present = !cached->value.null;
         if (call->method->load)
-            call->method->load(call, outcome, in, arena);
+            call->method->load(call, cached, in, arena);
     }
 }
 
-bool calls_finish(const Calls *calls, const uint8_t *slots, Arena *arena, Value *out, Error *err)
+bool calls_finish(const AggregateCalls *calls, const uint8_t *slots, Arena *arena, Value *out,
+                  Error *err)
 {
     for (size_t i = 0; i < calls->count; i++) {
-        const Call *call = &calls->list[i];
+        const CallState *call = &calls->list[i];
         if (call->fold) {
             if (!call->fold->finish(slots + call->offset, arena, &out[i], err))
                 return false;
             continue;
         }
-        const Outcome *outcome = (const Outcome *)(slots + call->offset);
-        if (outcome->failure.len)
-            return error_set(err, SQLSTATE_DATA_EXCEPTION, "%.*s", BYTES_ARGS(outcome->failure));
-        out[i] = outcome_value(outcome);
+        const CachedResult *cached = (const CachedResult *)(slots + call->offset);
+        if (cached->failure.len)
+            return error_set(err, SQLSTATE_DATA_EXCEPTION, "%.*s", BYTES_ARGS(cached->failure));
+        out[i] = result_value(cached);
     }
     return true;
 }

@@ -13,29 +13,29 @@
 #include "freshet/state/index.h"
 #include "freshet/state/map.h"
 
-typedef struct Outcome {
+typedef struct CachedResult {
     Value value;
     Bytes failure; /* the message, if computing the value failed */
     bool present;  /* false for NULL, as in a zeroed slot */
-    bool stale;
-} Outcome;
+    bool needs_compute;
+} CachedResult;
 
-typedef struct Method Method;
+typedef struct CallMethod CallMethod;
 
-typedef struct Call {
+typedef struct CallState {
     const AggregateCall *plan;
-    const Fold *fold;     /* one of these two is NULL */
-    const Method *method; /* calls.c lists the methods */
+    const Fold *fold;         /* one of these two is NULL */
+    const CallMethod *method; /* calls.c lists the methods */
     Type types[AGGREGATE_MAX_ARGS];
     size_t first_kept; /* the arguments before this one are the same in all rows of a group */
     Type result;
     size_t offset; /* of its slot */
     size_t owner;  /* the call that writes the ordered inputs that this one reads */
-} Call;
+} CallState;
 
-struct Calls {
+struct AggregateCalls {
     Op *op;
-    Call *list;
+    CallState *list;
     size_t count;
     size_t slots_size;
     Map *distinct;  /* maps (group, call, arguments' key) to the bag of their spellings */
@@ -44,53 +44,55 @@ struct Calls {
 };
 
 /* The rows of a delta that one call takes. */
-typedef struct Input {
+typedef struct CallInput {
     const Delta *delta;
     const GroupSlots *groups; /* for each row of the delta */
     const uint32_t *rows;
     size_t count;
     Arena *arena; /* lives as long as the slots */
-} Input;
+} CallInput;
 
-struct Method {
+struct CallMethod {
     size_t size; /* of the slot */
     /* Adds the rows, and marks each result that may have changed as `needs_compute`. */
-    void (*add)(Calls *calls, const Call *call, const Input *in);
-    bool (*compute)(Calls *calls, const Call *call, GroupSlots group, Value *out, Error *err);
+    void (*add)(AggregateCalls *calls, const CallState *call, const CallInput *in);
+    bool (*compute)(AggregateCalls *calls, const CallState *call, GroupSlots group, Value *out,
+                    Error *err);
     /* Optional: these encode and decode the rest of the slot. `load` may borrow from `in`. */
-    void (*save)(const Call *call, const void *slot, Buf *out);
-    void (*load)(const Call *call, void *slot, Bytes *in, Arena *arena);
+    void (*save)(const CallState *call, const void *slot, Buf *out);
+    void (*load)(const CallState *call, void *slot, Bytes *in, Arena *arena);
 };
 
-extern const Method method_extreme, method_list; /* ordered.c */
-extern const Method method_set, method_mode;     /* counted.c */
-extern const Method method_percentile;           /* percentile.c */
+extern const CallMethod method_extreme, method_list; /* ordered.c */
+extern const CallMethod method_set, method_mode;     /* counted.c */
+extern const CallMethod method_percentile;           /* percentile.c */
 
-static inline void *call_slot(const Call *call, GroupSlots group)
+static inline void *call_slot(const CallState *call, GroupSlots group)
 {
     return group.slots + call->offset;
 }
 
-static inline void call_args(const Call *call, const Delta *delta, size_t row, Value *args)
+static inline void call_args(const CallState *call, const Delta *delta, size_t row, Value *args)
 {
     for (size_t i = 0; i < call->plan->aggregate->arg_count; i++)
         args[i] = delta->columns[call->plan->args[i]][row];
 }
 
 /* Starts a key in `calls->key` for the call's state in that group. */
-Bytes call_key(Calls *calls, const Call *call, GroupSlots group);
+Bytes call_key(AggregateCalls *calls, const CallState *call, GroupSlots group);
 
 /* These encode and decode the arguments that differ from row to row, keeping their spelling. */
-void call_encode(const Call *call, const Value *args, Buf *out);
-void call_decode(const Call *call, Bytes encoded, Value *args);
+void call_encode(const CallState *call, const Value *args, Buf *out);
+void call_decode(const CallState *call, Bytes encoded, Value *args);
 
 /* Encodes a row for the index of ordered inputs. The result points into `calls->item`. */
-IndexRow call_entry(Calls *calls, const Call *call, const Delta *delta, size_t row);
+IndexRow call_entry(AggregateCalls *calls, const CallState *call, const Delta *delta, size_t row);
 
 /* Returns the key in `calls->distinct` of each input row, after map_prepare. */
-MapKey *call_distinct_keys(Calls *calls, const Call *call, const Input *in);
+MapKey *call_distinct_keys(AggregateCalls *calls, const CallState *call, const CallInput *in);
 
 /*
  * A `compute` function that returns the first ordered input or, for AGGREGATE_GREATEST, the last.
  */
-bool call_take_end(Calls *calls, const Call *call, GroupSlots group, Value *out, Error *err);
+bool call_take_end(AggregateCalls *calls, const CallState *call, GroupSlots group, Value *out,
+                   Error *err);

@@ -8,14 +8,14 @@
 #include "calls_internal.h"
 #include "freshet/ops/bag.h"
 
-typedef struct Set {
-    Outcome outcome;
+typedef struct SetSlot {
+    CachedResult cached;
     int64_t size;
     AggregateInput *changes; /* since the result was last computed */
     size_t change_count;
-} Set;
+} SetSlot;
 
-static void set_add(Calls *calls, const Call *call, const Input *in)
+static void set_add(AggregateCalls *calls, const CallState *call, const CallInput *in)
 {
     const MapKey *keys = call_distinct_keys(calls, call, in);
     const Value *values = in->delta->columns[call->plan->args[0]];
@@ -26,47 +26,49 @@ static void set_add(Calls *calls, const Call *call, const Input *in)
         int change = (before + weight > 0) - (before > 0);
         if (change == 0)
             continue;
-        Set *set = call_slot(call, in->groups[row]);
-        set->outcome.stale = true;
+        SetSlot *set = call_slot(call, in->groups[row]);
+        set->cached.needs_compute = true;
         set->size += change;
         *ARENA_PUSH(in->arena, set->changes, set->change_count) =
             (AggregateInput){ .args = { value_copy(in->arena, values[row]) }, .weight = change };
     }
 }
 
-static bool set_compute(Calls *calls, const Call *call, GroupSlots group, Value *out, Error *err)
+static bool set_compute(AggregateCalls *calls, const CallState *call, GroupSlots group, Value *out,
+                        Error *err)
 {
-    const Set *set = call_slot(call, group);
+    const SetSlot *set = call_slot(call, group);
     Collection collection = {
         .types = call->types,
         .inputs = set->changes,
         .count = set->change_count,
-        .previous = set->outcome.present ? &set->outcome.value : NULL,
+        .previous = set->cached.present ? &set->cached.value : NULL,
         .arena = &calls->op->scratch,
     };
     *out = VALUE_NULL;
     return set->size == 0 || call->plan->aggregate->collect(&collection, out, err);
 }
 
-static void set_save(const Call *call, const void *slot, Buf *out)
+static void set_save(const CallState *call, const void *slot, Buf *out)
 {
     (void)call;
-    buf_put_signed(out, ((const Set *)slot)->size);
+    buf_put_signed(out, ((const SetSlot *)slot)->size);
 }
 
-static void set_load(const Call *call, void *slot, Bytes *in, Arena *arena)
+static void set_load(const CallState *call, void *slot, Bytes *in, Arena *arena)
 {
     (void)call, (void)arena;
-    ((Set *)slot)->size = take_signed(in);
+    ((SetSlot *)slot)->size = take_signed(in);
 }
 
-const Method method_set = { sizeof(Set), set_add, set_compute, set_save, set_load };
+const CallMethod method_set = { sizeof(SetSlot), set_add, set_compute, set_save, set_load };
 
 /*
  * Adds a value to the ranking or, with a negative weight, removes it. `bag` counts the value's
  * spellings. The most frequent value ranks first, and ties are ordered by `sort_key`.
  */
-static void rank_value(Calls *calls, Bytes prefix, Bytes sort_key, Bytes bag, int64_t weight)
+static void rank_value(AggregateCalls *calls, Bytes prefix, Bytes sort_key, Bytes bag,
+                       int64_t weight)
 {
     BagItem least, other;
     if (!bag_take(&bag, &least))
@@ -74,15 +76,15 @@ static void rank_value(Calls *calls, Bytes prefix, Bytes sort_key, Bytes bag, in
     int64_t count = least.weight;
     while (bag_take(&bag, &other))
         count += other.weight;
-    uint64_t rarity = __builtin_bswap64(~(uint64_t)count);
-    uint8_t *order = arena_alloc(&calls->op->scratch, sizeof rarity + sort_key.len);
-    memcpy(order, &rarity, sizeof rarity);
-    memcpy(order + sizeof rarity, sort_key.data, sort_key.len);
-    IndexRow entry = { bytes_of(order, sizeof rarity + sort_key.len), least.bytes, weight };
+    uint64_t inverted_count = __builtin_bswap64(~(uint64_t)count);
+    uint8_t *order = arena_alloc(&calls->op->scratch, sizeof inverted_count + sort_key.len);
+    memcpy(order, &inverted_count, sizeof inverted_count);
+    memcpy(order + sizeof inverted_count, sort_key.data, sort_key.len);
+    IndexRow entry = { bytes_of(order, sizeof inverted_count + sort_key.len), least.bytes, weight };
     index_add(calls->ordered, prefix, &entry);
 }
 
-static void mode_add(Calls *calls, const Call *call, const Input *in)
+static void mode_add(AggregateCalls *calls, const CallState *call, const CallInput *in)
 {
     const MapKey *keys = call_distinct_keys(calls, call, in);
     for (size_t i = 0; i < in->count; i++) {
@@ -95,8 +97,10 @@ static void mode_add(Calls *calls, const Call *call, const Input *in)
         bag_add_stored(calls->distinct, &keys[i], (BagItem){ entry.payload, entry.weight },
                        &calls->bag);
         rank_value(calls, prefix, entry.order, buf_bytes(&calls->bag), 1);
-        ((Outcome *)call_slot(call, group))->stale = true;
+        ((CachedResult *)call_slot(call, group))->needs_compute = true;
     }
 }
 
-const Method method_mode = { .size = sizeof(Outcome), .add = mode_add, .compute = call_take_end };
+const CallMethod method_mode = { .size = sizeof(CachedResult),
+                                 .add = mode_add,
+                                 .compute = call_take_end };

@@ -7,7 +7,7 @@
  */
 #include "calls_internal.h"
 
-static void prepare_groups(Calls *calls, const Call *call, const Input *in)
+static void prepare_groups(AggregateCalls *calls, const CallState *call, const CallInput *in)
 {
     Arena *scratch = &calls->op->scratch;
     Bytes *prefixes = arena_alloc(scratch, in->count * sizeof *prefixes);
@@ -16,7 +16,7 @@ static void prepare_groups(Calls *calls, const Call *call, const Input *in)
     index_prepare(calls->ordered, prefixes, in->count, scratch);
 }
 
-static void extreme_add(Calls *calls, const Call *call, const Input *in)
+static void extreme_add(AggregateCalls *calls, const CallState *call, const CallInput *in)
 {
     const Aggregate *aggregate = call->plan->aggregate;
     bool owns_inputs = &calls->list[call->owner] == call;
@@ -30,9 +30,9 @@ static void extreme_add(Calls *calls, const Call *call, const Input *in)
         prepare_groups(calls, call, in);
     for (size_t i = 0; i < in->count; i++) {
         size_t row = in->rows[i];
-        Outcome *best = call_slot(call, in->groups[row]);
-        best->stale = best->stale || !best->present || !result_orders ||
-                      value_compare(call->types[0], values[row], best->value) * inward <= 0;
+        CachedResult *best = call_slot(call, in->groups[row]);
+        best->needs_compute = best->needs_compute || !best->present || !result_orders ||
+                              value_compare(call->types[0], values[row], best->value) * inward <= 0;
         if (owns_inputs) {
             IndexRow entry = call_entry(calls, call, in->delta, row);
             index_add(calls->ordered, call_key(calls, call, in->groups[row]), &entry);
@@ -40,7 +40,8 @@ static void extreme_add(Calls *calls, const Call *call, const Input *in)
     }
 }
 
-bool call_take_end(Calls *calls, const Call *call, GroupSlots group, Value *out, Error *err)
+bool call_take_end(AggregateCalls *calls, const CallState *call, GroupSlots group, Value *out,
+                   Error *err)
 {
     (void)err;
     IndexSeek end = call->plan->aggregate->kind == AGGREGATE_GREATEST ? INDEX_LAST : INDEX_FIRST;
@@ -52,26 +53,27 @@ bool call_take_end(Calls *calls, const Call *call, GroupSlots group, Value *out,
     return true;
 }
 
-const Method method_extreme = {
-    .size = sizeof(Outcome),
+const CallMethod method_extreme = {
+    .size = sizeof(CachedResult),
     .add = extreme_add,
     .compute = call_take_end,
 };
 
-static void list_add(Calls *calls, const Call *call, const Input *in)
+static void list_add(AggregateCalls *calls, const CallState *call, const CallInput *in)
 {
     prepare_groups(calls, call, in);
     for (size_t i = 0; i < in->count; i++) {
         GroupSlots group = in->groups[in->rows[i]];
         IndexRow entry = call_entry(calls, call, in->delta, in->rows[i]);
         int64_t copies = index_add(calls->ordered, call_key(calls, call, group), &entry);
-        Outcome *outcome = call_slot(call, group);
-        outcome->stale |= !call->plan->distinct || copies == 0 || copies == entry.weight;
+        CachedResult *cached = call_slot(call, group);
+        cached->needs_compute |= !call->plan->distinct || copies == 0 || copies == entry.weight;
     }
 }
 
 /* Under DISTINCT, only the arguments order the inputs, so the spellings of a value are adjacent. */
-static bool list_compute(Calls *calls, const Call *call, GroupSlots group, Value *out, Error *err)
+static bool list_compute(AggregateCalls *calls, const CallState *call, GroupSlots group, Value *out,
+                         Error *err)
 {
     Buf *inputs = &calls->item;
     inputs->len = 0;
@@ -98,4 +100,6 @@ static bool list_compute(Calls *calls, const Call *call, GroupSlots group, Value
     return collection.count == 0 || call->plan->aggregate->collect(&collection, out, err);
 }
 
-const Method method_list = { .size = sizeof(Outcome), .add = list_add, .compute = list_compute };
+const CallMethod method_list = { .size = sizeof(CachedResult),
+                                 .add = list_add,
+                                 .compute = list_compute };

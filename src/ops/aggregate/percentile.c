@@ -11,38 +11,38 @@
 #include "freshet/types/row.h"
 
 /* A cursor stays valid if its input is deleted. It then points to the next input. */
-typedef struct Cursor {
+typedef struct PercentileCursor {
     Bytes order;
     Bytes payload;
     int64_t rows_before;
-} Cursor;
+} PercentileCursor;
 
-typedef struct Percentiles {
-    Outcome outcome;
+typedef struct PercentileSlot {
+    CachedResult cached;
     int64_t rows;
     Value fractions; /* set only while there are rows */
-    Cursor *cursors;
+    PercentileCursor *cursors;
     size_t cursor_count;
-} Percentiles;
+} PercentileSlot;
 
-static bool sorts_before(const IndexRow *entry, const Cursor *cursor)
+static bool sorts_before(const IndexRow *entry, const PercentileCursor *cursor)
 {
     int order = bytes_compare(entry->order, cursor->order);
     return (order ? order : bytes_compare(entry->payload, cursor->payload)) < 0;
 }
 
-static void add(Calls *calls, const Call *call, const Input *in)
+static void add(AggregateCalls *calls, const CallState *call, const CallInput *in)
 {
     bool owns_inputs = &calls->list[call->owner] == call;
     const Value *fractions = in->delta->columns[call->plan->args[0]];
     for (size_t i = 0; i < in->count; i++) {
         size_t row = in->rows[i];
-        Percentiles *slot = call_slot(call, in->groups[row]);
+        PercentileSlot *slot = call_slot(call, in->groups[row]);
         IndexRow entry = call_entry(calls, call, in->delta, row);
         if (slot->rows == 0)
             slot->fractions = value_copy(in->arena, fractions[row]);
         slot->rows += entry.weight;
-        slot->outcome.stale = true;
+        slot->cached.needs_compute = true;
         for (size_t c = 0; c < slot->cursor_count; c++) {
             if (sorts_before(&entry, &slot->cursors[c]))
                 slot->cursors[c].rows_before += entry.weight;
@@ -52,22 +52,22 @@ static void add(Calls *calls, const Call *call, const Input *in)
     }
 }
 
-typedef struct Reader {
-    Calls *calls;
-    const Call *call;
-    Percentiles *slot;
+typedef struct PercentileReader {
+    AggregateCalls *calls;
+    const CallState *call;
+    PercentileSlot *slot;
     Bytes prefix;
-} Reader;
+} PercentileReader;
 
 static Value input_at(void *context, size_t fraction, int64_t position)
 {
-    const Reader *reader = context;
+    const PercentileReader *reader = context;
     Index *index = reader->calls->ordered;
     Arena *arena = &reader->calls->op->scratch;
-    Percentiles *slot = reader->slot;
+    PercentileSlot *slot = reader->slot;
     while (slot->cursor_count <= fraction)
-        *ARENA_PUSH(arena, slot->cursors, slot->cursor_count) = (Cursor){ 0 };
-    Cursor *cursor = &slot->cursors[fraction];
+        *ARENA_PUSH(arena, slot->cursors, slot->cursor_count) = (PercentileCursor){ 0 };
+    PercentileCursor *cursor = &slot->cursors[fraction];
 
     IndexRow entry = { .order = cursor->order, .payload = cursor->payload };
     int64_t before = cursor->rows_before;
@@ -79,16 +79,18 @@ static Value input_at(void *context, size_t fraction, int64_t position)
     while (before > position && index_seek(index, reader->prefix, INDEX_BEFORE, &entry))
         before -= entry.weight;
 
-    *cursor = (Cursor){ arena_copy(arena, entry.order), arena_copy(arena, entry.payload), before };
+    *cursor = (PercentileCursor){ arena_copy(arena, entry.order), arena_copy(arena, entry.payload),
+                                  before };
     Value args[AGGREGATE_MAX_ARGS];
     call_decode(reader->call, cursor->payload, args);
     return args[1];
 }
 
-static bool compute(Calls *calls, const Call *call, GroupSlots group, Value *out, Error *err)
+static bool compute(AggregateCalls *calls, const CallState *call, GroupSlots group, Value *out,
+                    Error *err)
 {
-    Percentiles *slot = call_slot(call, group);
-    Reader reader = { calls, call, slot, call_key(calls, call, group) };
+    PercentileSlot *slot = call_slot(call, group);
+    PercentileReader reader = { calls, call, slot, call_key(calls, call, group) };
     Ranking ranking = {
         .types = call->types,
         .fractions = slot->fractions,
@@ -101,9 +103,9 @@ static bool compute(Calls *calls, const Call *call, GroupSlots group, Value *out
     return slot->rows == 0 || aggregate_percentiles(call->plan->aggregate, &ranking, out, err);
 }
 
-static void save(const Call *call, const void *state, Buf *out)
+static void save(const CallState *call, const void *state, Buf *out)
 {
-    const Percentiles *slot = state;
+    const PercentileSlot *slot = state;
     buf_put_signed(out, slot->rows);
     if (slot->rows == 0)
         return;
@@ -116,19 +118,19 @@ static void save(const Call *call, const void *state, Buf *out)
     }
 }
 
-static void load(const Call *call, void *state, Bytes *in, Arena *arena)
+static void load(const CallState *call, void *state, Bytes *in, Arena *arena)
 {
-    Percentiles *slot = state;
+    PercentileSlot *slot = state;
     slot->rows = take_signed(in);
     if (slot->rows == 0)
         return;
     slot->fractions = value_decode(call->types[0], in);
     for (uint64_t count = take_varint(in); count > 0; count--) {
-        Cursor *cursor = ARENA_PUSH(arena, slot->cursors, slot->cursor_count);
+        PercentileCursor *cursor = ARENA_PUSH(arena, slot->cursors, slot->cursor_count);
         cursor->order = take_sized(in);
         cursor->payload = take_sized(in);
         cursor->rows_before = take_signed(in);
     }
 }
 
-const Method method_percentile = { sizeof(Percentiles), add, compute, save, load };
+const CallMethod method_percentile = { sizeof(PercentileSlot), add, compute, save, load };

@@ -4,7 +4,8 @@
 #include "freshet/types/row.h"
 #include "join_internal.h"
 
-static void read_payloads(JoinOp *self, const Side *side, const Delta *delta, Change *changes)
+static void read_payloads(JoinOp *self, const JoinInput *side, const Delta *delta,
+                          JoinChange *changes)
 {
     for (size_t row = 0; row < delta->count; row++) {
         self->encoded.len = 0;
@@ -12,12 +13,12 @@ static void read_payloads(JoinOp *self, const Side *side, const Delta *delta, Ch
             value_encode(side->stored.columns[i].type, delta->columns[side->columns[i]][row],
                          &self->encoded);
         changes[row] =
-            (Change){ .weight = delta->weights[row],
-                      .payload = arena_copy(&self->op.scratch, buf_bytes(&self->encoded)) };
+            (JoinChange){ .weight = delta->weights[row],
+                          .payload = arena_copy(&self->op.scratch, buf_bytes(&self->encoded)) };
     }
 }
 
-static void read_keys(JoinOp *self, const Side *side, Eval *eval, Change *changes)
+static void read_keys(JoinOp *self, const JoinInput *side, Eval *eval, JoinChange *changes)
 {
     const Join *join = self->join;
     const Value **values = ARENA_NEW(&self->op.scratch, const Value *, join->key_count);
@@ -27,13 +28,13 @@ static void read_keys(JoinOp *self, const Side *side, Eval *eval, Change *change
         self->encoded.len = 0;
         for (size_t i = 0; i < join->key_count; i++) {
             key_encode(join->keys[i].sides[side->input]->type, values[i][row], &self->encoded);
-            changes[row].alone |= values[i][row].null && !join->keys[i].null_safe;
+            changes[row].never_matches |= values[i][row].null && !join->keys[i].null_safe;
         }
         changes[row].key = arena_copy(&self->op.scratch, buf_bytes(&self->encoded));
     }
 }
 
-static void read_ranges(JoinOp *self, const Side *side, Eval *eval, Change *changes)
+static void read_ranges(JoinOp *self, const JoinInput *side, Eval *eval, JoinChange *changes)
 {
     const JoinRange *range = &self->join->ranges[side->input];
     const Expr *exprs[] = { range->order, range->low, range->high };
@@ -51,8 +52,8 @@ static void read_ranges(JoinOp *self, const Side *side, Eval *eval, Change *chan
         bool any_null = false;
         for (size_t i = 0; i < COUNT_OF(exprs); i++)
             any_null |= values[i] && values[i][row].null;
-        Change *change = &changes[row];
-        change->alone |= any_null && !self->join->unknown_in_range;
+        JoinChange *change = &changes[row];
+        change->never_matches |= any_null && !self->join->unknown_in_range;
         Bytes *forms[] = { &change->order, &change->low, &change->high };
         for (size_t i = 0; !any_null && i < COUNT_OF(exprs); i++) {
             if (!values[i])
@@ -65,7 +66,8 @@ static void read_ranges(JoinOp *self, const Side *side, Eval *eval, Change *chan
     }
 }
 
-static void set_aside_failures(JoinOp *self, const Side *side, const Eval *eval, Change *changes)
+static void remove_failed_rows(JoinOp *self, const JoinInput *side, const Eval *eval,
+                               JoinChange *changes)
 {
     if (!eval->failures)
         return;
@@ -82,15 +84,15 @@ static void set_aside_failures(JoinOp *self, const Side *side, const Eval *eval,
 
 static int compare_changes(const void *first, const void *second)
 {
-    const Change *a = first, *b = second;
-    int order = a->alone - b->alone;
+    const JoinChange *a = first, *b = second;
+    int order = a->never_matches - b->never_matches;
     order = order ? order : bytes_compare(a->key, b->key);
     order = order ? order : bytes_compare(a->order, b->order);
     return order ? order : bytes_compare(a->payload, b->payload);
 }
 
 /* Merges equal neighbours, such as the two halves of an update to a column that is not stored. */
-static size_t consolidate(Change *changes, size_t count)
+static size_t consolidate(JoinChange *changes, size_t count)
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
@@ -103,7 +105,7 @@ static size_t consolidate(Change *changes, size_t count)
     return kept;
 }
 
-size_t join_read(JoinOp *self, const Side *side, const Delta *delta, Change **changes)
+size_t join_read(JoinOp *self, const JoinInput *side, const Delta *delta, JoinChange **changes)
 {
     *changes = arena_alloc(&self->op.scratch, delta->count * sizeof **changes);
     read_payloads(self, side, delta, *changes);
@@ -111,14 +113,14 @@ size_t join_read(JoinOp *self, const Side *side, const Delta *delta, Change **ch
     read_keys(self, side, &keys, *changes);
     if (self->join->ranges[side->input].order)
         read_ranges(self, side, self->join->residual ? &ranges : &keys, *changes);
-    set_aside_failures(self, side, &keys, *changes);
+    remove_failed_rows(self, side, &keys, *changes);
     /* Each row has one net change, so no order can retract a row before it is inserted. */
     if (other_side(self, side)->counted)
         qsort(*changes, delta->count, sizeof **changes, compare_changes);
     return consolidate(*changes, delta->count);
 }
 
-static bool advance(Scan *scan, Bytes from)
+static bool advance(JoinScan *scan, Bytes from)
 {
     IndexSeek seek = scan->started ? INDEX_AFTER : from.len ? INDEX_AT_OR_AFTER : INDEX_FIRST;
     if (!scan->started)
@@ -128,17 +130,17 @@ static bool advance(Scan *scan, Bytes from)
 }
 
 /* One change can fan out without limit, so this copies the row and then lets the store evict. */
-static void keep_row(JoinOp *self, IndexRow *row)
+static void copy_row_and_allow_eviction(JoinOp *self, IndexRow *row)
 {
     self->cursor.len = 0;
     buf_put_bytes(&self->cursor, row->order);
     buf_put_bytes(&self->cursor, row->payload);
     row->payload = buf_bytes(&self->cursor);
     row->order = take_bytes(&row->payload, row->order.len);
-    op_breathe(&self->op);
+    op_allow_eviction(&self->op);
 }
 
-bool join_scan_next(JoinOp *self, Scan *scan)
+bool join_scan_next(JoinOp *self, JoinScan *scan)
 {
     IndexRow *row = &scan->row;
     if (!advance(scan, (Bytes){ 0 }))
@@ -150,14 +152,14 @@ bool join_scan_next(JoinOp *self, Scan *scan)
     }
     if (scan->high.len && bytes_compare(row->order, scan->high) > 0)
         return false;
-    keep_row(self, row);
+    copy_row_and_allow_eviction(self, row);
     return true;
 }
 
-bool join_scan_next_at(JoinOp *self, Scan *scan, Bytes order)
+bool join_scan_next_at(JoinOp *self, JoinScan *scan, Bytes order)
 {
     if (!advance(scan, order) || !bytes_equal(scan->row.order, order))
         return false;
-    keep_row(self, &scan->row);
+    copy_row_and_allow_eviction(self, &scan->row);
     return true;
 }

@@ -19,15 +19,15 @@ static void open_side(JoinOp *self, size_t input)
     const PlanNode *plan = self->op.plan;
     const Schema *schema = &plan->inputs[input]->schema;
     bool is_left = input == JOIN_LEFT_INPUT;
-    Side *side = &self->sides[input];
-    *side = (Side){ .input = input,
-                    .rows = op_index(&self->op, is_left ? "left" : "right"),
-                    .counted = join_counts_matches(self->join->kind, input),
-                    .stored.columns = ARENA_NEW(&self->arena, Column, schema->count),
-                    .columns = ARENA_NEW(&self->arena, size_t, schema->count),
-                    .first = is_left ? 0 : plan->inputs[JOIN_LEFT_INPUT]->schema.count };
+    JoinInput *side = &self->sides[input];
+    *side = (JoinInput){ .input = input,
+                         .rows = op_index(&self->op, is_left ? "left" : "right"),
+                         .counted = join_counts_matches(self->join->kind, input),
+                         .stored.columns = ARENA_NEW(&self->arena, Column, schema->count),
+                         .columns = ARENA_NEW(&self->arena, size_t, schema->count),
+                         .first = is_left ? 0 : plan->inputs[JOIN_LEFT_INPUT]->schema.count };
     if (side->counted && self->join->residual)
-        side->tallies = op_map(&self->op, is_left ? "left tallies" : "right tallies");
+        side->match_counts = op_map(&self->op, is_left ? "left tallies" : "right tallies");
     for (size_t i = 0; i < schema->count; i++) {
         if (!self->join->stored[side->first + i])
             continue;
@@ -50,19 +50,19 @@ static void join_close(Op *op)
     JoinOp *self = (JoinOp *)op;
     arena_free(&self->arena);
     arena_free(&self->pairs.bytes);
-    arena_free(&self->verdicts.bytes);
+    arena_free(&self->row_results.bytes);
     buf_free(&self->encoded);
     buf_free(&self->cursor);
-    buf_free(&self->tally_key);
+    buf_free(&self->match_count_key);
 }
 
-static void prepare_keys(JoinOp *self, const Change *changes, size_t count)
+static void prepare_keys(JoinOp *self, const JoinChange *changes, size_t count)
 {
     Arena *scratch = &self->op.scratch;
     Bytes *keys = arena_alloc(scratch, count * sizeof *keys);
     size_t key_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!changes[i].alone)
+        if (!changes[i].never_matches)
             keys[key_count++] = changes[i].key;
     }
     for (size_t input = 0; input < JOIN_INPUTS; input++)
@@ -72,15 +72,15 @@ static void prepare_keys(JoinOp *self, const Change *changes, size_t count)
 static void join_push(Op *op, size_t input, const Delta *delta)
 {
     JoinOp *self = (JoinOp *)op;
-    const Side *side = &self->sides[input];
-    Change *changes;
+    const JoinInput *side = &self->sides[input];
+    JoinChange *changes;
     size_t count = join_read(self, side, delta, &changes);
     prepare_keys(self, changes, count);
     if (self->join->residual)
         join_apply_residual(self, side, changes, count);
     else
         join_apply_keyed(self, side, changes, count);
-    join_send(self, &self->verdicts, &self->verdicts.delta);
+    join_send(self, &self->row_results, &self->row_results.delta);
 }
 
 const OpClass op_join = {

@@ -4,7 +4,7 @@
 
 enum { SLICE_BYTES = 4 << 20 };
 
-static void open_slice(JoinOp *self, Slice *slice, size_t width, size_t from_pair, Value *nulls)
+static void open_slice(JoinOp *self, JoinSlice *slice, size_t width, size_t from_pair, Value *nulls)
 {
     Arena *arena = &self->arena;
     slice->delta = (Delta){ .width = width,
@@ -26,13 +26,13 @@ void join_open_slices(JoinOp *self)
     if (join->residual || join_yields_pairs(join->kind))
         open_slice(self, &self->pairs, join->pair.count, join->pair.count, nulls);
     if (join->residual)
-        self->candidates = ARENA_NEW(&self->arena, Candidate, DELTA_ROWS);
+        self->candidates = ARENA_NEW(&self->arena, CandidatePair, DELTA_ROWS);
     if (join->kind != JOIN_INNER)
-        open_slice(self, &self->verdicts, width, width - (join->kind == JOIN_MARK), nulls);
+        open_slice(self, &self->row_results, width, width - (join->kind == JOIN_MARK), nulls);
 }
 
 /* Sets one side's columns in the slice's next row, which then borrows from `payload`. */
-static void fill(Slice *slice, const Side *side, Bytes payload)
+static void fill(JoinSlice *slice, const JoinInput *side, Bytes payload)
 {
     Value **columns = slice->delta.columns + side->first;
     for (size_t i = 0; i < side->stored.count; i++)
@@ -40,15 +40,16 @@ static void fill(Slice *slice, const Side *side, Bytes payload)
             value_decode(side->stored.columns[i].type, &payload);
 }
 
-static void pad(Slice *slice, const Side *side)
+static void pad(JoinSlice *slice, const JoinInput *side)
 {
     for (size_t i = 0; i < side->stored.count; i++)
         slice->delta.columns[side->first + side->columns[i]][slice->delta.count] = VALUE_NULL;
 }
 
-Bytes join_add_pair(JoinOp *self, const Side *side, const Change *change, const IndexRow *other)
+Bytes join_add_pair(JoinOp *self, const JoinInput *side, const JoinChange *change,
+                    const IndexRow *other)
 {
-    Slice *slice = &self->pairs;
+    JoinSlice *slice = &self->pairs;
     Bytes copy = arena_copy(&slice->bytes, other->payload);
     fill(slice, side, change->payload);
     fill(slice, other_side(self, side), copy);
@@ -56,19 +57,20 @@ Bytes join_add_pair(JoinOp *self, const Side *side, const Change *change, const 
     return copy;
 }
 
-bool slice_is_full(const Slice *slice)
+bool slice_is_full(const JoinSlice *slice)
 {
     return slice->delta.count == DELTA_ROWS || slice->bytes.size > SLICE_BYTES;
 }
 
-void join_send(JoinOp *self, Slice *slice, const Delta *rows)
+void join_send(JoinOp *self, JoinSlice *slice, const Delta *rows)
 {
     op_emit(&self->op, rows);
     slice->delta.count = 0;
     arena_reset(&slice->bytes);
 }
 
-static void fail_many(JoinOp *self, const Side *side, Bytes payload, int64_t weight)
+static void fail_multiple_matches(JoinOp *self, const JoinInput *side, Bytes payload,
+                                  int64_t weight)
 {
     Arena arena = { 0 };
     Value *row = ARENA_NEW(&arena, Value, side->stored.count);
@@ -78,27 +80,30 @@ static void fail_many(JoinOp *self, const Side *side, Bytes payload, int64_t wei
     arena_free(&arena);
 }
 
-static Value mark_of(Tally tally)
+static Value mark_of(MatchCount match_count)
 {
-    return !tally.matches && tally.unknown ? VALUE_NULL : value_int(tally.matches > 0);
+    return !match_count.matches && match_count.unknown ? VALUE_NULL
+                                                       : value_int(match_count.matches > 0);
 }
 
-void join_put_verdict(JoinOp *self, const Side *side, Bytes payload, Tally tally, int64_t weight)
+void join_put_row_result(JoinOp *self, const JoinInput *side, Bytes payload, MatchCount match_count,
+                         int64_t weight)
 {
     JoinKind kind = self->join->kind;
-    if (kind == JOIN_SINGLE && tally.matches > 1) {
-        fail_many(self, side, payload, weight);
+    if (kind == JOIN_SINGLE && match_count.matches > 1) {
+        fail_multiple_matches(self, side, payload, weight);
         return;
     }
-    if (kind != JOIN_SINGLE && kind != JOIN_MARK && (tally.matches > 0) != (kind == JOIN_SEMI))
+    if (kind != JOIN_SINGLE && kind != JOIN_MARK &&
+        (match_count.matches > 0) != (kind == JOIN_SEMI))
         return;
 
-    Slice *slice = &self->verdicts;
+    JoinSlice *slice = &self->row_results;
     fill(slice, side, arena_copy(&slice->bytes, payload));
     if (kind == JOIN_MARK)
-        slice->delta.columns[slice->delta.width - 1][slice->delta.count] = mark_of(tally);
-    else if (kind == JOIN_SINGLE && tally.matches)
-        fill(slice, other_side(self, side), arena_copy(&slice->bytes, tally.sole));
+        slice->delta.columns[slice->delta.width - 1][slice->delta.count] = mark_of(match_count);
+    else if (kind == JOIN_SINGLE && match_count.matches)
+        fill(slice, other_side(self, side), arena_copy(&slice->bytes, match_count.only_match));
     else if (join_yields_right(kind))
         pad(slice, other_side(self, side));
     slice->delta.weights[slice->delta.count++] = weight;
@@ -106,11 +111,11 @@ void join_put_verdict(JoinOp *self, const Side *side, Bytes payload, Tally tally
         join_send(self, slice, &slice->delta);
 }
 
-bool join_same_verdict(const JoinOp *self, Tally a, Tally b)
+bool join_same_row_result(const JoinOp *self, MatchCount a, MatchCount b)
 {
     if (!a.matches || !b.matches)
         return a.matches == b.matches && !a.unknown == !b.unknown;
     if (self->join->kind != JOIN_SINGLE || (a.matches > 1 && b.matches > 1))
         return true;
-    return a.matches == b.matches && bytes_equal(a.sole, b.sole);
+    return a.matches == b.matches && bytes_equal(a.only_match, b.only_match);
 }

@@ -9,38 +9,40 @@
  */
 #include "join_internal.h"
 
-static MapKey tally_key(JoinOp *self, const Side *side, Bytes key, Bytes order, Bytes payload)
+static MapKey match_count_key(JoinOp *self, const JoinInput *side, Bytes key, Bytes order,
+                              Bytes payload)
 {
-    self->tally_key.len = 0;
-    buf_put_bytes(&self->tally_key, key);
-    buf_put_sized(&self->tally_key, order);
-    buf_put_bytes(&self->tally_key, payload);
-    return map_key(side->tallies, buf_bytes(&self->tally_key));
+    self->match_count_key.len = 0;
+    buf_put_bytes(&self->match_count_key, key);
+    buf_put_sized(&self->match_count_key, order);
+    buf_put_bytes(&self->match_count_key, payload);
+    return map_key(side->match_counts, buf_bytes(&self->match_count_key));
 }
 
-static Tally load_tally(const Side *side, const MapKey *key, Arena *arena)
+static MatchCount load_match_count(const JoinInput *side, const MapKey *key, Arena *arena)
 {
-    Tally tally = { 0 };
+    MatchCount match_count = { 0 };
     Bytes stored;
-    if (map_get(side->tallies, key, &stored)) {
-        tally.matches = take_signed(&stored);
-        tally.unknown = take_signed(&stored);
-        tally.sole = arena_copy(arena, stored);
+    if (map_get(side->match_counts, key, &stored)) {
+        match_count.matches = take_signed(&stored);
+        match_count.unknown = take_signed(&stored);
+        match_count.only_match = arena_copy(arena, stored);
     }
-    return tally;
+    return match_count;
 }
 
-static void save_tally(JoinOp *self, const Side *side, const MapKey *key, Tally tally)
+static void save_match_count(JoinOp *self, const JoinInput *side, const MapKey *key,
+                             MatchCount match_count)
 {
-    if (!tally.matches && !tally.unknown) {
-        map_delete(side->tallies, key);
+    if (!match_count.matches && !match_count.unknown) {
+        map_delete(side->match_counts, key);
         return;
     }
     self->encoded.len = 0;
-    buf_put_signed(&self->encoded, tally.matches);
-    buf_put_signed(&self->encoded, tally.unknown);
-    buf_put_bytes(&self->encoded, tally.sole);
-    map_put(side->tallies, key, buf_bytes(&self->encoded));
+    buf_put_signed(&self->encoded, match_count.matches);
+    buf_put_signed(&self->encoded, match_count.unknown);
+    buf_put_bytes(&self->encoded, match_count.only_match);
+    map_put(side->match_counts, key, buf_bytes(&self->encoded));
 }
 
 static Bytes bytes_xor(Arena *arena, Bytes a, Bytes b)
@@ -52,26 +54,27 @@ static Bytes bytes_xor(Arena *arena, Bytes a, Bytes b)
     return bytes_of(result, len);
 }
 
-static void count_match(Tally *tally, Value outcome, int64_t weight)
+static void count_match(MatchCount *match_count, Value outcome, int64_t weight)
 {
-    *(outcome.null ? &tally->unknown : &tally->matches) += weight;
+    *(outcome.null ? &match_count->unknown : &match_count->matches) += weight;
 }
 
 /* Updates the candidate's stored row, which has gained or lost matches. */
-static void revise(JoinOp *self, const Side *side, const Candidate *candidate, Value outcome)
+static void update_row_results(JoinOp *self, const JoinInput *side, const CandidatePair *candidate,
+                               Value outcome)
 {
-    const Change *change = candidate->change;
+    const JoinChange *change = candidate->change;
     const IndexRow *row = &candidate->other;
     Arena *arena = &self->pairs.bytes;
-    MapKey key = tally_key(self, side, change->key, row->order, row->payload);
-    Tally before = load_tally(side, &key, arena), after = before;
+    MapKey key = match_count_key(self, side, change->key, row->order, row->payload);
+    MatchCount before = load_match_count(side, &key, arena), after = before;
     count_match(&after, outcome, change->weight);
     if (self->join->kind == JOIN_SINGLE && change->weight % 2)
-        after.sole = bytes_xor(arena, before.sole, change->payload);
-    save_tally(self, side, &key, after);
-    if (!join_same_verdict(self, before, after)) {
-        join_put_verdict(self, side, row->payload, before, -row->weight);
-        join_put_verdict(self, side, row->payload, after, row->weight);
+        after.only_match = bytes_xor(arena, before.only_match, change->payload);
+    save_match_count(self, side, &key, after);
+    if (!join_same_row_result(self, before, after)) {
+        join_put_row_result(self, side, row->payload, before, -row->weight);
+        join_put_row_result(self, side, row->payload, after, row->weight);
     }
 }
 
@@ -79,19 +82,19 @@ static void revise(JoinOp *self, const Side *side, const Candidate *candidate, V
  * Adds a match to the count of a changed row. Its `only_match` is a private copy in the scratch
  * arena, so it can be changed in place.
  */
-static void gather(JoinOp *self, const Candidate *candidate, Value outcome)
+static void count_own_match(JoinOp *self, const CandidatePair *candidate, Value outcome)
 {
-    Tally *tally = &candidate->change->tally;
+    MatchCount *match_count = &candidate->change->match_count;
     Bytes payload = candidate->other.payload;
-    count_match(tally, outcome, candidate->other.weight);
+    count_match(match_count, outcome, candidate->other.weight);
     if (self->join->kind != JOIN_SINGLE || candidate->other.weight % 2 == 0)
         return;
-    if (payload.len > tally->sole.len) {
-        tally->sole = bytes_xor(&self->op.scratch, tally->sole, payload);
+    if (payload.len > match_count->only_match.len) {
+        match_count->only_match = bytes_xor(&self->op.scratch, match_count->only_match, payload);
         return;
     }
     for (size_t i = 0; i < payload.len; i++)
-        ((uint8_t *)tally->sole.data)[i] ^= payload.data[i];
+        ((uint8_t *)match_count->only_match.data)[i] ^= payload.data[i];
 }
 
 static void fail_pair(JoinOp *self, size_t index, const char *message)
@@ -102,12 +105,12 @@ static void fail_pair(JoinOp *self, size_t index, const char *message)
     op_fail(&self->op, &self->join->pair, row, pairs->weights[index], message);
 }
 
-static void test_pairs(JoinOp *self, const Side *side)
+static void test_pairs(JoinOp *self, const JoinInput *side)
 {
-    Slice *slice = &self->pairs;
+    JoinSlice *slice = &self->pairs;
     if (slice->delta.count == 0)
         return;
-    const Side *other = other_side(self, side);
+    const JoinInput *other = other_side(self, side);
     Eval eval = op_eval(&self->op, &slice->delta);
     eval.arena = &slice->bytes;
     const Value *outcomes = expr_eval(&eval, self->join->residual);
@@ -121,9 +124,9 @@ static void test_pairs(JoinOp *self, const Side *side)
         if (outcomes[i].null ? self->join->kind != JOIN_MARK : !outcomes[i].i)
             continue;
         if (side->counted)
-            gather(self, &self->candidates[i], outcomes[i]);
+            count_own_match(self, &self->candidates[i], outcomes[i]);
         if (other->counted)
-            revise(self, other, &self->candidates[i], outcomes[i]);
+            update_row_results(self, other, &self->candidates[i], outcomes[i]);
         if (join_yields_pairs(self->join->kind))
             matched[count++] = (uint32_t)i;
     }
@@ -133,17 +136,17 @@ static void test_pairs(JoinOp *self, const Side *side)
     join_send(self, slice, &rows);
 }
 
-static void find_candidates(JoinOp *self, const Side *side, Change *change)
+static void find_candidates(JoinOp *self, const JoinInput *side, JoinChange *change)
 {
-    if (change->alone)
+    if (change->never_matches)
         return;
     join_store(side, change);
-    Scan scan = {
+    JoinScan scan = {
         .side = other_side(self, side), .key = change->key, .low = change->low, .high = change->high
     };
     while (join_scan_next(self, &scan)) {
-        Candidate *candidate = &self->candidates[self->pairs.delta.count];
-        *candidate = (Candidate){ change, scan.row };
+        CandidatePair *candidate = &self->candidates[self->pairs.delta.count];
+        *candidate = (CandidatePair){ change, scan.row };
         candidate->other.order = arena_copy(&self->pairs.bytes, scan.row.order);
         candidate->other.payload = join_add_pair(self, side, change, &scan.row);
         if (slice_is_full(&self->pairs))
@@ -151,16 +154,17 @@ static void find_candidates(JoinOp *self, const Side *side, Change *change)
     }
 }
 
-static void settle(JoinOp *self, const Side *side, const Change *change)
+static void finish_change(JoinOp *self, const JoinInput *side, const JoinChange *change)
 {
-    join_put_verdict(self, side, change->payload, change->tally, change->weight);
-    if (change->alone)
+    join_put_row_result(self, side, change->payload, change->match_count, change->weight);
+    if (change->never_matches)
         return;
-    MapKey key = tally_key(self, side, change->key, change->order, change->payload);
-    save_tally(self, side, &key, change->stays ? change->tally : (Tally){ 0 });
+    MapKey key = match_count_key(self, side, change->key, change->order, change->payload);
+    save_match_count(self, side, &key,
+                     change->still_stored ? change->match_count : (MatchCount){ 0 });
 }
 
-void join_apply_residual(JoinOp *self, const Side *side, Change *changes, size_t count)
+void join_apply_residual(JoinOp *self, const JoinInput *side, JoinChange *changes, size_t count)
 {
     /*
      * An update's new row goes first, so that no match count drops to zero in between. In a single
@@ -178,5 +182,5 @@ void join_apply_residual(JoinOp *self, const Side *side, Change *changes, size_t
     }
     test_pairs(self, side);
     for (size_t i = 0; side->counted && i < count; i++)
-        settle(self, side, &changes[i]);
+        finish_change(self, side, &changes[i]);
 }

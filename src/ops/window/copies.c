@@ -11,7 +11,7 @@
 typedef struct CopiesOp {
     Op op;
     Map *rows;
-    Outbox outbox;
+    OutputBuffer output;
     Buf key, row, bag, number;
 } CopiesOp;
 
@@ -19,13 +19,13 @@ static void copies_open(Op *op)
 {
     CopiesOp *self = (CopiesOp *)op;
     self->rows = op_map(op, "rows");
-    self->outbox.op = op;
+    self->output.op = op;
 }
 
 static void copies_close(Op *op)
 {
     CopiesOp *self = (CopiesOp *)op;
-    outbox_free(&self->outbox);
+    output_buffer_free(&self->output);
     buf_free(&self->key);
     buf_free(&self->row);
     buf_free(&self->bag);
@@ -38,7 +38,7 @@ static void move_boundary(CopiesOp *self, Bytes row, int64_t boundary, int64_t s
     for (int64_t copy = boundary + MIN(shift, 0); copy < boundary + MAX(shift, 0); copy++) {
         self->number.len = 0;
         value_encode(type_of(TYPE_INT8), value_int(copy), &self->number);
-        outbox_put(&self->outbox, row, buf_bytes(&self->number), shift > 0 ? sign : -sign);
+        output_buffer_put(&self->output, row, buf_bytes(&self->number), shift > 0 ? sign : -sign);
     }
 }
 
@@ -79,7 +79,7 @@ static void copies_push(Op *op, size_t input, const Delta *delta)
         renumber(self, map_get(self->rows, &key, &bag) ? bag : (Bytes){ 0 }, change);
         bag_add_stored(self->rows, &key, change, &self->bag);
     }
-    outbox_send(&self->outbox);
+    output_buffer_send(&self->output);
 }
 
 const OpClass op_copies = {

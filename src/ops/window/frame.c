@@ -7,14 +7,14 @@
 
 #include "freshet/types/datetime.h"
 
-typedef enum Side { SIDE_START, SIDE_END } Side;
+typedef enum BoundSide { SIDE_START, SIDE_END } BoundSide;
 
-static const OrderKey *range_key(const Partition *partition)
+static const OrderKey *range_key(const WindowPartition *partition)
 {
     return &partition->op->plan->window.ordering.keys[0];
 }
 
-static Type range_type(const Partition *partition)
+static Type range_type(const WindowPartition *partition)
 {
     return partition->op->plan->inputs[0]->schema.columns[range_key(partition)->column].type;
 }
@@ -29,7 +29,7 @@ static bool is_timestamp(Type type)
  * 30 January 23:00 is later than a month after 31 January 01:00, and a change of clocks does the
  * same to days. Returns the most by which the bound can move backwards.
  */
-static int64_t slack_us(const Partition *partition, const FrameBound *bound)
+static int64_t slack_us(const WindowPartition *partition, const FrameBound *bound)
 {
     Type type = bound->offset ? range_type(partition) : type_of(TYPE_UNKNOWN);
     if (!is_timestamp(type))
@@ -40,8 +40,8 @@ static int64_t slack_us(const Partition *partition, const FrameBound *bound)
 }
 
 /* Adds or subtracts the bound's offset. False if the result lies beyond all values of the type. */
-static bool move_value(const Partition *partition, const FrameBound *bound, bool up, Arena *arena,
-                       Value *value)
+static bool move_value(const WindowPartition *partition, const FrameBound *bound, bool up,
+                       Arena *arena, Value *value)
 {
     Value offset = bound->offset->value;
     if (bound->moved) {
@@ -63,166 +63,171 @@ static bool move_value(const Partition *partition, const FrameBound *bound, bool
 }
 
 /* Returns the position of a RANGE bound that has an offset, moved `ahead_us` later in the order. */
-static Bytes range_place(Partition *partition, const FrameBound *bound, Side side, const Unit *unit,
-                         int64_t ahead_us, Arena *arena)
+static Bytes range_position(WindowPartition *partition, const FrameBound *bound, BoundSide side,
+                            const WindowUnit *unit, int64_t ahead_us, Arena *arena)
 {
     const OrderKey *key = range_key(partition);
     Value value = unit->row[key->column];
     bool ahead = bound->steps > 0;
-    Buf *place = &partition->sought;
-    place->len = 0;
-    buf_put_byte(place, PLACE_SEPARATOR);
+    Buf *position = &partition->seek_key;
+    position->len = 0;
+    buf_put_byte(position, POSITION_SEPARATOR);
     if (!value.null &&
         !move_value(partition, bound, ahead != key->order.descending, arena, &value)) {
-        buf_put_byte(place, ahead ? 0xff : 0x01); /* between the values and the NULLs */
-        return arena_copy(arena, buf_bytes(place));
+        buf_put_byte(position, ahead ? 0xff : 0x01); /* between the values and the NULLs */
+        return arena_copy(arena, buf_bytes(position));
     }
     if (ahead_us && !value.null && timestamp_in_range(value.i))
         value.i += key->order.descending ? -ahead_us : ahead_us;
-    key_encode_ordered(range_type(partition), value, key->order, place);
+    key_encode_ordered(range_type(partition), value, key->order, position);
     if (side == SIDE_END)
-        buf_put_byte(place, PLACE_PAST);
-    return arena_copy(arena, buf_bytes(place));
+        buf_put_byte(position, POSITION_PAST);
+    return arena_copy(arena, buf_bytes(position));
 }
 
-static Mark mark_copy(Arena *arena, const Mark *mark)
+static BoundRow bound_row_copy(Arena *arena, const BoundRow *bound_row)
 {
-    Mark copy = *mark;
-    copy.entry.key = arena_copy(arena, mark->entry.key);
+    BoundRow copy = *bound_row;
+    copy.entry.key = arena_copy(arena, bound_row->entry.key);
     copy.entry.peers.data = copy.entry.key.data;
-    copy.entry.row = arena_copy(arena, mark->entry.row);
+    copy.entry.row = arena_copy(arena, bound_row->entry.row);
     return copy;
 }
 
-typedef struct Laying {
-    Partition *partition;
+typedef struct FrameContext {
+    WindowPartition *partition;
     const Frame *frame;
-    const Unit *unit;
-    const Unit *previous;
+    const WindowUnit *unit;
+    const WindowUnit *previous;
     Arena *arena;
-} Laying;
+} FrameContext;
 
-static Mark find_mark(const Laying *in, const FrameBound *bound, const Mark *previous)
+static BoundRow find_bound_row(const FrameContext *in, const FrameBound *bound,
+                               const BoundRow *previous)
 {
     bool by_peers = in->frame->mode == FRAME_GROUPS;
-    Mark mark = { .entry = in->unit->entry };
+    BoundRow bound_row = { .entry = in->unit->entry };
     if (bound->steps == 0 || in->frame->mode == FRAME_RANGE)
-        return mark;
+        return bound_row;
     if (!previous) {
-        mark.lacking =
-            partition_walk(in->partition, &mark.entry, bound->steps, by_peers, in->arena);
-        return mark;
+        bound_row.steps_outside =
+            partition_walk(in->partition, &bound_row.entry, bound->steps, by_peers, in->arena);
+        return bound_row;
     }
-    mark = mark_copy(in->arena, previous);
+    bound_row = bound_row_copy(in->arena, previous);
     if (by_peers && bytes_equal(in->unit->entry.peers, in->previous->entry.peers))
-        return mark;
-    if (mark.lacking == 0)
-        mark.lacking = partition_walk(in->partition, &mark.entry, 1, by_peers, in->arena);
+        return bound_row;
+    if (bound_row.steps_outside == 0)
+        bound_row.steps_outside =
+            partition_walk(in->partition, &bound_row.entry, 1, by_peers, in->arena);
     else if (bound->steps < 0)
-        mark.lacking--;
-    return mark;
+        bound_row.steps_outside--;
+    return bound_row;
 }
 
-static Bytes bound_place(const Laying *in, const FrameBound *bound, Side side, const Mark *mark)
+static Bytes bound_position(const FrameContext *in, const FrameBound *bound, BoundSide side,
+                            const BoundRow *bound_row)
 {
     if (bound->unbounded)
-        return side == SIDE_START ? PLACE_FIRST : PLACE_END;
+        return side == SIDE_START ? POSITION_FIRST : POSITION_END;
     if (bound->offset)
-        return range_place(in->partition, bound, side, in->unit, 0, in->arena);
-    if (mark->lacking)
-        return bound->steps < 0 ? PLACE_FIRST : PLACE_END;
-    Bytes key = in->frame->mode == FRAME_ROWS ? mark->entry.key : mark->entry.peers;
-    return side == SIDE_START ? key : place_past(in->arena, key);
+        return range_position(in->partition, bound, side, in->unit, 0, in->arena);
+    if (bound_row->steps_outside)
+        return bound->steps < 0 ? POSITION_FIRST : POSITION_END;
+    Bytes key = in->frame->mode == FRAME_ROWS ? bound_row->entry.key : bound_row->entry.peers;
+    return side == SIDE_START ? key : position_past(in->arena, key);
 }
 
-static Span span_within(Span whole, Bytes from, Bytes to)
+static RowSpan span_within(RowSpan whole, Bytes from, Bytes to)
 {
-    from = place_max(from, whole.from);
-    return (Span){ from, place_max(from, place_min(to, whole.to)) };
+    from = position_max(from, whole.from);
+    return (RowSpan){ from, position_max(from, position_min(to, whole.to)) };
 }
 
-static void cut_spans(const Laying *in, Span whole, Span *spans)
+static void cut_spans(const FrameContext *in, RowSpan whole, RowSpan *spans)
 {
     Exclusion exclusion = in->frame->exclusion;
     if (exclusion == EXCLUDE_NONE) {
-        spans[0] = span_within(whole, PLACE_FIRST, PLACE_END);
+        spans[0] = span_within(whole, POSITION_FIRST, POSITION_END);
         return;
     }
-    Span own = in->unit->span;
+    RowSpan own = in->unit->span;
     Bytes peers = in->unit->entry.peers;
-    Span excluded = exclusion == EXCLUDE_ROW ? own : (Span){ peers, place_past(in->arena, peers) };
-    spans[0] = span_within(whole, PLACE_FIRST, excluded.from);
+    RowSpan excluded =
+        exclusion == EXCLUDE_ROW ? own : (RowSpan){ peers, position_past(in->arena, peers) };
+    spans[0] = span_within(whole, POSITION_FIRST, excluded.from);
     if (exclusion == EXCLUDE_TIES)
         spans[1] = span_within(whole, own.from, own.to);
-    spans[2] = span_within(whole, excluded.to, PLACE_END);
+    spans[2] = span_within(whole, excluded.to, POSITION_END);
 }
 
-static Span find_influence(const Laying *in, const WindowCall *call, Span whole)
+static RowSpan find_influence(const FrameContext *in, const WindowCall *call, RowSpan whole)
 {
     const Frame *frame = in->frame;
     int64_t start_slack = slack_us(in->partition, &frame->start);
     int64_t end_slack = slack_us(in->partition, &frame->end);
     if (start_slack)
-        whole.from = range_place(in->partition, &frame->start, SIDE_START, in->unit, -start_slack,
-                                 in->arena);
+        whole.from = range_position(in->partition, &frame->start, SIDE_START, in->unit,
+                                    -start_slack, in->arena);
     if (end_slack)
         whole.to =
-            range_place(in->partition, &frame->end, SIDE_END, in->unit, end_slack, in->arena);
+            range_position(in->partition, &frame->end, SIDE_END, in->unit, end_slack, in->arena);
 
     /* If frames only gain rows at their end, the stored state sums up all the earlier rows. */
     bool grows = frame->start.unbounded && frame->exclusion == EXCLUDE_NONE && !end_slack &&
                  call->columns[ROLE_NUMBER] == NO_COLUMN;
-    Span own = in->unit->span;
-    return (Span){ grows ? place_min(whole.to, own.to) : place_min(whole.from, own.from),
-                   place_max(whole.to, own.to) };
+    RowSpan own = in->unit->span;
+    return (RowSpan){ grows ? position_min(whole.to, own.to) : position_min(whole.from, own.from),
+                      position_max(whole.to, own.to) };
 }
 
-Extent frame_extent(Partition *partition, const WindowCall *call, const Unit *unit,
-                    const Unit *previous, const Extent *previous_extent, Arena *arena)
+FrameExtent frame_extent(WindowPartition *partition, const WindowCall *call, const WindowUnit *unit,
+                         const WindowUnit *previous, const FrameExtent *previous_extent,
+                         Arena *arena)
 {
     const Frame *frame = &call->frame;
-    Laying in = { partition, frame, unit, previous, arena };
-    Extent extent = { 0 };
-    extent.start = find_mark(&in, &frame->start, previous ? &previous_extent->start : NULL);
+    FrameContext in = { partition, frame, unit, previous, arena };
+    FrameExtent extent = { 0 };
+    extent.start = find_bound_row(&in, &frame->start, previous ? &previous_extent->start : NULL);
     extent.end = frame->end.steps == frame->start.steps
                      ? extent.start
-                     : find_mark(&in, &frame->end, previous ? &previous_extent->end : NULL);
-    Span whole = { bound_place(&in, &frame->start, SIDE_START, &extent.start),
-                   bound_place(&in, &frame->end, SIDE_END, &extent.end) };
+                     : find_bound_row(&in, &frame->end, previous ? &previous_extent->end : NULL);
+    RowSpan whole = { bound_position(&in, &frame->start, SIDE_START, &extent.start),
+                      bound_position(&in, &frame->end, SIDE_END, &extent.end) };
     cut_spans(&in, whole, extent.spans);
     extent.influence = find_influence(&in, call, whole);
     return extent;
 }
 
 /* Walks back over the peer groups whose frames end after the change, and returns the earliest. */
-static Bytes range_reach(Partition *partition, const FrameBound *end, const Entry *change,
-                         Bytes floor, Arena *arena)
+static Bytes range_first_affected(WindowPartition *partition, const FrameBound *end,
+                                  const WindowEntry *change, Bytes floor, Arena *arena)
 {
-    Bytes reach = change->peers;
-    for (int trial = 0; place_before(floor, reach); trial = !trial) {
-        Arena *memory = &partition->trials[trial];
+    Bytes first_affected = change->peers;
+    for (int current = 0; position_before(floor, first_affected); current = !current) {
+        Arena *memory = &partition->search_arenas[current];
         arena_reset(memory);
-        Unit unit = { 0 };
-        if (!partition_previous(partition, reach, memory, &unit.entry))
+        WindowUnit unit = { 0 };
+        if (!partition_previous(partition, first_affected, memory, &unit.entry))
             break;
         unit.row = entry_values(partition, &unit.entry, memory);
-        if (!place_before(change->key, range_place(partition, end, SIDE_END, &unit,
-                                                   slack_us(partition, end), memory)))
+        if (!position_before(change->key, range_position(partition, end, SIDE_END, &unit,
+                                                         slack_us(partition, end), memory)))
             break;
-        reach = unit.entry.peers;
-        op_breathe(partition->op);
+        first_affected = unit.entry.peers;
+        op_allow_eviction(partition->op);
     }
-    return arena_copy(arena, reach);
+    return arena_copy(arena, first_affected);
 }
 
-Bytes frame_reach(Partition *partition, const Frame *frame, const Entry *change, Bytes floor,
-                  Arena *arena)
+Bytes frame_first_affected(WindowPartition *partition, const Frame *frame,
+                           const WindowEntry *change, Bytes floor, Arena *arena)
 {
     if (frame->end.unbounded)
-        return PLACE_FIRST;
+        return POSITION_FIRST;
     if (frame->end.offset)
-        return range_reach(partition, &frame->end, change, floor, arena);
-    Entry entry = *change;
+        return range_first_affected(partition, &frame->end, change, floor, arena);
+    WindowEntry entry = *change;
     if (frame->end.steps > 0)
         partition_walk(partition, &entry, -frame->end.steps, frame->mode == FRAME_GROUPS, arena);
     return frame->mode == FRAME_ROWS ? entry.key : entry.peers;

@@ -7,39 +7,40 @@
 enum { FRAME_SPANS = 3 };
 
 /* The row or peer group that a ROWS or GROUPS bound refers to. */
-typedef struct Mark {
-    Entry entry;
-    int64_t lacking; /* the steps by which the bound lies outside the partition */
-} Mark;
+typedef struct BoundRow {
+    WindowEntry entry;
+    int64_t steps_outside; /* the steps by which the bound lies outside the partition */
+} BoundRow;
 
 /* The frame of one particular row. */
-typedef struct Extent {
-    Span spans[FRAME_SPANS]; /* in order; none ends before it starts */
+typedef struct FrameExtent {
+    RowSpan spans[FRAME_SPANS]; /* in order; none ends before it starts */
     /*
      * A change after this span cannot affect the row. A change before this span can affect later
      * rows only through this row's stored state.
      */
-    Span influence;
-    Mark start, end;
-} Extent;
+    RowSpan influence;
+    BoundRow start, end;
+} FrameExtent;
 
 /* A unit is what a result is computed for: a row or, if `by_peers` is set, a group of peers. */
-typedef struct Unit {
-    Entry entry;
-    Span span;
+typedef struct WindowUnit {
+    WindowEntry entry;
+    RowSpan span;
     const Value *row;
-} Unit;
+} WindowUnit;
 
 /*
  * Computes a unit's frame, in `arena`. If the preceding unit and its frame are given, the bounds
  * advance from there instead of being counted again.
  */
-Extent frame_extent(Partition *partition, const WindowCall *call, const Unit *unit,
-                    const Unit *previous, const Extent *previous_extent, Arena *arena);
+FrameExtent frame_extent(WindowPartition *partition, const WindowCall *call, const WindowUnit *unit,
+                         const WindowUnit *previous, const FrameExtent *previous_extent,
+                         Arena *arena);
 
 /*
  * Returns a position before which `change` affects no row. The search stops early once it reaches
  * `floor`, and may then return any position up to `floor`.
  */
-Bytes frame_reach(Partition *partition, const Frame *frame, const Entry *change, Bytes floor,
-                  Arena *arena);
+Bytes frame_first_affected(WindowPartition *partition, const Frame *frame,
+                           const WindowEntry *change, Bytes floor, Arena *arena);

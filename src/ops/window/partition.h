@@ -10,84 +10,85 @@
 
 #include "ops/ordering.h"
 
-#define PLACE_FIRST ((Bytes){ 0 })
-#define PLACE_END bytes_str("\x01")
+#define POSITION_FIRST ((Bytes){ 0 })
+#define POSITION_END bytes_str("\x01")
 
-enum { PLACE_SEPARATOR = 0, PLACE_PAST = 1 };
+enum { POSITION_SEPARATOR = 0, POSITION_PAST = 1 };
 
 /* The rows at or after `from` and before `to`. */
-typedef struct Span {
+typedef struct RowSpan {
     Bytes from, to;
-} Span;
+} RowSpan;
 
-typedef struct Entry {
+typedef struct WindowEntry {
     Bytes key;
     Bytes peers; /* the prefix of `key` that its peers share */
     Bytes row;   /* encoded with value_encode */
     int64_t weight;
-} Entry;
+} WindowEntry;
 
-typedef struct Partition {
+typedef struct WindowPartition {
     Op *op;
     Bytes key;
     Index *rows;
     Index *changes; /* the net changes to `rows` since the last flush */
-    Buf held, sought;
-    Arena trials[2]; /* frame_reach alternates these between two adjacent groups */
-} Partition;
+    Buf row_copy, seek_key;
+    Arena search_arenas[2]; /* frame_first_affected alternates these between two adjacent groups */
+} WindowPartition;
 
-Bytes place_past(Arena *arena, Bytes key);
+Bytes position_past(Arena *arena, Bytes key);
 
-static inline bool place_before(Bytes a, Bytes b)
+static inline bool position_before(Bytes a, Bytes b)
 {
     return bytes_compare(a, b) < 0;
 }
 
-static inline Bytes place_min(Bytes a, Bytes b)
+static inline Bytes position_min(Bytes a, Bytes b)
 {
-    return place_before(a, b) ? a : b;
+    return position_before(a, b) ? a : b;
 }
 
-static inline Bytes place_max(Bytes a, Bytes b)
+static inline Bytes position_max(Bytes a, Bytes b)
 {
-    return place_before(a, b) ? b : a;
+    return position_before(a, b) ? b : a;
 }
 
 /* Encodes a row of the window's input for the indexes. The result borrows from `out`. */
 IndexRow partition_encode(const Op *op, const Delta *delta, size_t row, Buf *out);
-Entry entry_of(const IndexRow *row);
+WindowEntry entry_of(const IndexRow *row);
 
 /* The entry's values, which borrow from it. */
-Value *entry_values(const Partition *partition, const Entry *entry, Arena *arena);
+Value *entry_values(const WindowPartition *partition, const WindowEntry *entry, Arena *arena);
 
 /*
  * These copy to `arena` the first entry of `index` at or after a position, or the last row before
  * it.
  */
-bool partition_next(const Partition *partition, Index *index, Bytes place, Arena *arena,
-                    Entry *out);
-bool partition_previous(const Partition *partition, Bytes place, Arena *arena, Entry *out);
+bool partition_next(const WindowPartition *partition, Index *index, Bytes position, Arena *arena,
+                    WindowEntry *out);
+bool partition_previous(const WindowPartition *partition, Bytes position, Arena *arena,
+                        WindowEntry *out);
 
 /*
  * Moves `entry`, which need not be stored, by `steps` rows or groups of peers, stopping at the edge
  * of the partition. Returns how many steps could not be taken.
  */
-int64_t partition_walk(Partition *partition, Entry *entry, int64_t steps, bool by_peers,
+int64_t partition_walk(WindowPartition *partition, WindowEntry *entry, int64_t steps, bool by_peers,
                        Arena *arena);
 
 /* Set the first three fields. A partition has one scan or walk at a time. */
-typedef struct Scan {
-    Partition *partition;
+typedef struct PartitionScan {
+    WindowPartition *partition;
     Index *index;
-    Span span;
+    RowSpan span;
     IndexRow at;
     bool started;
-} Scan;
+} PartitionScan;
 
 /*
  * The entry is valid until the next call. Like partition_walk, this lets the store evict, which
  * invalidates all other bytes borrowed from state.
  */
-bool scan_next(Scan *scan, Entry *out);
+bool partition_scan_next(PartitionScan *scan, WindowEntry *out);
 
-void partition_free(Partition *partition);
+void partition_free(WindowPartition *partition);

@@ -15,29 +15,29 @@
  */
 #include "freshet/base/memory.h"
 #include "freshet/state/map.h"
-#include "ops/output_buffer.h"
 #include "function.h"
+#include "ops/output_buffer.h"
 
 enum { OUTCOME_RESULTS, OUTCOME_FAILURE };
 
 /* A unit that a run has reached, with each function's frame and state there. */
-typedef struct Visit {
+typedef struct UnitContext {
     Arena arena;
     bool exists;
-    Unit unit;
-    Progress *calls;
-} Visit;
+    WindowUnit unit;
+    FunctionState *calls;
+} UnitContext;
 
 typedef struct WindowOp {
     Op op;
     const WindowPlan *plan;
-    Partition partition;
+    WindowPartition partition;
     Map *records; /* maps (partition, unit) to its outcome and states, each with a length */
-    Agenda agenda;
-    Outbox outbox;
-    Caller *callers;
-    Visit visits[2];
-    Visit *previous, *current;
+    DirtyPartitions dirty;
+    OutputBuffer output;
+    WindowEvaluator *evaluators;
+    UnitContext contexts[2];
+    UnitContext *previous, *current;
     Arena run;
     Buf done; /* the position that the flush has reached */
     Buf key, encoded, outcome, states, state;
@@ -47,17 +47,19 @@ static void window_open(Op *op)
 {
     WindowOp *self = (WindowOp *)op;
     self->plan = &op->plan->window;
-    self->partition =
-        (Partition){ .op = op, .rows = op_index(op, "rows"), .changes = op_index(op, "changes") };
+    self->partition = (WindowPartition){ .op = op,
+                                         .rows = op_index(op, "rows"),
+                                         .changes = op_index(op, "changes") };
     self->records = op_map(op, "records");
-    self->agenda.index = op_index(op, "agenda");
-    self->outbox.op = op;
-    self->previous = &self->visits[0];
-    self->current = &self->visits[1];
-    self->callers = MEM_NEW(Caller, self->plan->call_count);
+    self->dirty.index = op_index(op, "agenda");
+    self->output.op = op;
+    self->previous = &self->contexts[0];
+    self->current = &self->contexts[1];
+    self->evaluators = MEM_NEW(WindowEvaluator, self->plan->call_count);
     for (size_t i = 0; i < self->plan->call_count; i++) {
-        self->callers[i] = (Caller){ .plan = &self->plan->calls[i], .partition = &self->partition };
-        caller_open(&self->callers[i], i);
+        self->evaluators[i] =
+            (WindowEvaluator){ .plan = &self->plan->calls[i], .partition = &self->partition };
+        evaluator_open(&self->evaluators[i], i);
     }
 }
 
@@ -65,13 +67,13 @@ static void window_close(Op *op)
 {
     WindowOp *self = (WindowOp *)op;
     for (size_t i = 0; i < self->plan->call_count; i++)
-        caller_close(&self->callers[i]);
-    free(self->callers);
+        evaluator_close(&self->evaluators[i]);
+    free(self->evaluators);
     partition_free(&self->partition);
-    agenda_free(&self->agenda);
-    outbox_free(&self->outbox);
-    arena_free(&self->visits[0].arena);
-    arena_free(&self->visits[1].arena);
+    dirty_partitions_free(&self->dirty);
+    output_buffer_free(&self->output);
+    arena_free(&self->contexts[0].arena);
+    arena_free(&self->contexts[1].arena);
     arena_free(&self->run);
     Buf *bufs[] = { &self->done,    &self->key,    &self->encoded,
                     &self->outcome, &self->states, &self->state };
@@ -79,13 +81,13 @@ static void window_close(Op *op)
         buf_free(bufs[i]);
 }
 
-static Bytes unit_key(const WindowOp *self, const Entry *entry)
+static Bytes unit_key(const WindowOp *self, const WindowEntry *entry)
 {
     return self->plan->by_peers ? entry->peers : entry->key;
 }
 
 /* The key is valid until the next call. */
-static MapKey record_key(WindowOp *self, const Entry *entry)
+static MapKey record_key(WindowOp *self, const WindowEntry *entry)
 {
     self->key.len = 0;
     buf_put_bytes(&self->key, self->partition.key);
@@ -93,10 +95,10 @@ static MapKey record_key(WindowOp *self, const Entry *entry)
     return map_key(self->records, buf_bytes(&self->key));
 }
 
-static void show(WindowOp *self, const Entry *entry, Bytes outcome, int64_t weight)
+static void emit_row(WindowOp *self, const WindowEntry *entry, Bytes outcome, int64_t weight)
 {
     if (take_byte(&outcome) == OUTCOME_RESULTS) {
-        outbox_put(&self->outbox, entry->row, outcome, weight);
+        output_buffer_put(&self->output, entry->row, outcome, weight);
         return;
     }
     Arena arena = { 0 };
@@ -109,94 +111,95 @@ static void window_push(Op *op, size_t input, const Delta *delta)
 {
     (void)input;
     WindowOp *self = (WindowOp *)op;
-    Partition *partition = &self->partition;
+    WindowPartition *partition = &self->partition;
     const Bytes *keys = ordering_partitions(op, &self->plan->ordering, delta, &self->key);
     index_prepare(partition->rows, keys, delta->count, &op->scratch);
     index_prepare(partition->changes, keys, delta->count, &op->scratch);
     for (size_t row = 0; row < delta->count; row++) {
         partition->key = keys[row];
         if (!index_seek(partition->changes, partition->key, INDEX_FIRST, &(IndexRow){ 0 }))
-            agenda_add(&self->agenda, partition->key);
+            dirty_partitions_add(&self->dirty, partition->key);
         IndexRow change = partition_encode(op, delta, row, &self->encoded);
         index_add(partition->rows, partition->key, &change);
         index_add(partition->changes, partition->key, &change);
 
-        Entry entry = entry_of(&change);
+        WindowEntry entry = entry_of(&change);
         MapKey key = record_key(self, &entry);
         for (size_t i = 0; i < self->plan->call_count; i++)
-            caller_note(&self->callers[i], key.bytes, &entry);
+            evaluator_record_change(&self->evaluators[i], key.bytes, &entry);
         Bytes record;
         if (map_get(self->records, &key, &record))
-            show(self, &entry, take_sized(&record), entry.weight);
+            emit_row(self, &entry, take_sized(&record), entry.weight);
     }
 }
 
 /* Makes the current context the previous one, and starts an empty one. */
-static Visit *next_visit(WindowOp *self)
+static UnitContext *next_context(WindowOp *self)
 {
-    Visit *visit = self->previous;
+    UnitContext *context = self->previous;
     self->previous = self->current;
-    self->current = visit;
-    arena_reset(&visit->arena);
-    visit->calls = ARENA_NEW(&visit->arena, Progress, self->plan->call_count);
-    return visit;
+    self->current = context;
+    arena_reset(&context->arena);
+    context->calls = ARENA_NEW(&context->arena, FunctionState, self->plan->call_count);
+    return context;
 }
 
 /*
  * Fills in the unit whose entry was just found. Returns its record, which is empty for a new unit.
  */
-static Bytes open_unit(WindowOp *self, Visit *visit)
+static Bytes open_unit(WindowOp *self, UnitContext *context)
 {
-    Unit *unit = &visit->unit;
+    WindowUnit *unit = &context->unit;
     Bytes key = unit_key(self, &unit->entry);
-    unit->span = (Span){ key, place_past(&visit->arena, key) };
-    unit->row = entry_values(&self->partition, &unit->entry, &visit->arena);
+    unit->span = (RowSpan){ key, position_past(&context->arena, key) };
+    unit->row = entry_values(&self->partition, &unit->entry, &context->arena);
     MapKey stored = record_key(self, &unit->entry);
     Bytes record;
-    return map_get(self->records, &stored, &record) ? arena_copy(&visit->arena, record)
+    return map_get(self->records, &stored, &record) ? arena_copy(&context->arena, record)
                                                     : (Bytes){ 0 };
 }
 
 /* Loads the stored state of the unit before `position`, if any, for a run to continue from. */
-static void resume(WindowOp *self, Bytes place)
+static void resume(WindowOp *self, Bytes position)
 {
-    Visit *visit = next_visit(self);
-    visit->exists = partition_previous(&self->partition, place, &visit->arena, &visit->unit.entry);
-    Bytes record = visit->exists ? open_unit(self, visit) : (Bytes){ 0 };
+    UnitContext *context = next_context(self);
+    context->exists =
+        partition_previous(&self->partition, position, &context->arena, &context->unit.entry);
+    Bytes record = context->exists ? open_unit(self, context) : (Bytes){ 0 };
     take_sized(&record);
     for (size_t i = 0; i < self->plan->call_count; i++) {
-        Progress *progress = &visit->calls[i];
-        progress->steady = true;
-        progress->state = take_sized(&record);
-        if (visit->exists)
-            progress->extent = frame_extent(&self->partition, &self->plan->calls[i], &visit->unit,
-                                            NULL, NULL, &visit->arena);
+        FunctionState *function_state = &context->calls[i];
+        function_state->is_unchanged = true;
+        function_state->state = take_sized(&record);
+        if (context->exists)
+            function_state->extent = frame_extent(&self->partition, &self->plan->calls[i],
+                                                  &context->unit, NULL, NULL, &context->arena);
     }
 }
 
 /* Computes a call for the current unit, and adds to `outcome` and `states`. */
 static void compute_call(WindowOp *self, size_t call, const Bytes *stored)
 {
-    Visit *visit = self->current;
-    const Visit *previous = self->previous;
+    UnitContext *context = self->current;
+    const UnitContext *previous = self->previous;
     const WindowCall *plan = &self->plan->calls[call];
-    Progress *progress = &visit->calls[call];
-    progress->extent = frame_extent(&self->partition, plan, &visit->unit,
-                                    previous->exists ? &previous->unit : NULL,
-                                    &previous->calls[call].extent, &visit->arena);
-    Turn turn = { .unit = &visit->unit,
-                  .extent = &progress->extent,
-                  .previous = &previous->calls[call],
-                  .stored = stored,
-                  .arena = &visit->arena,
-                  .state = &self->state };
+    FunctionState *function_state = &context->calls[call];
+    function_state->extent = frame_extent(&self->partition, plan, &context->unit,
+                                          previous->exists ? &previous->unit : NULL,
+                                          &previous->calls[call].extent, &context->arena);
+    EvaluatorInput in = { .unit = &context->unit,
+                          .extent = &function_state->extent,
+                          .previous = &previous->calls[call],
+                          .stored = stored,
+                          .arena = &context->arena,
+                          .state = &self->state };
     self->state.len = 0;
     Value result;
     Error err = { 0 };
-    bool ok = caller_compute(&self->callers[call], &turn, &result, &err);
-    progress->state = arena_copy(&visit->arena, buf_bytes(&self->state));
-    progress->steady = stored && bytes_equal(*stored, progress->state);
-    buf_put_sized(&self->states, progress->state);
+    bool ok = evaluator_compute(&self->evaluators[call], &in, &result, &err);
+    function_state->state = arena_copy(&context->arena, buf_bytes(&self->state));
+    function_state->is_unchanged = stored && bytes_equal(*stored, function_state->state);
+    buf_put_sized(&self->states, function_state->state);
 
     if (self->outcome.data[0] == OUTCOME_RESULTS && ok) {
         value_encode(plan->type, result, &self->outcome);
@@ -209,31 +212,31 @@ static void compute_call(WindowOp *self, size_t call, const Bytes *stored)
         error_clear(&err);
 }
 
-static void show_anew(WindowOp *self, const Entry *entry, Bytes old_outcome)
+static void replace_row(WindowOp *self, const WindowEntry *entry, Bytes old_outcome)
 {
     if (old_outcome.len)
-        show(self, entry, old_outcome, -1);
-    show(self, entry, buf_bytes(&self->outcome), 1);
+        emit_row(self, entry, old_outcome, -1);
+    emit_row(self, entry, buf_bytes(&self->outcome), 1);
 }
 
-static void show_unit(WindowOp *self, const Unit *unit, Bytes old_outcome)
+static void replace_unit_rows(WindowOp *self, const WindowUnit *unit, Bytes old_outcome)
 {
     if (!self->plan->by_peers) {
-        show_anew(self, &unit->entry, old_outcome);
+        replace_row(self, &unit->entry, old_outcome);
         return;
     }
-    Scan scan = { .partition = &self->partition,
-                  .index = self->partition.rows,
-                  .span = unit->span };
-    for (Entry entry; scan_next(&scan, &entry);)
-        show_anew(self, &entry, old_outcome);
+    PartitionScan scan = { .partition = &self->partition,
+                           .index = self->partition.rows,
+                           .span = unit->span };
+    for (WindowEntry entry; partition_scan_next(&scan, &entry);)
+        replace_row(self, &entry, old_outcome);
 }
 
 /* Recomputes the current unit. Returns false if its record was already up to date. */
-static bool revise_unit(WindowOp *self)
+static bool recompute_unit(WindowOp *self)
 {
-    Visit *visit = self->current;
-    Bytes old_record = open_unit(self, visit);
+    UnitContext *context = self->current;
+    Bytes old_record = open_unit(self, context);
     Bytes old_states = old_record;
     Bytes old_outcome = take_sized(&old_states);
     self->outcome.len = self->states.len = self->encoded.len = 0;
@@ -247,62 +250,63 @@ static bool revise_unit(WindowOp *self)
     if (bytes_equal(buf_bytes(&self->encoded), old_record))
         return false;
 
-    MapKey key = record_key(self, &visit->unit.entry);
+    MapKey key = record_key(self, &context->unit.entry);
     map_put(self->records, &key, buf_bytes(&self->encoded));
     if (!bytes_equal(buf_bytes(&self->outcome), old_outcome))
-        show_unit(self, &visit->unit, old_outcome);
+        replace_unit_rows(self, &context->unit, old_outcome);
     return true;
 }
 
-static Span influence_of(const WindowOp *self, const Visit *visit)
+static RowSpan influence_of(const WindowOp *self, const UnitContext *context)
 {
-    Span all = visit->calls[0].extent.influence;
+    RowSpan all = context->calls[0].extent.influence;
     for (size_t i = 1; i < self->plan->call_count; i++) {
-        Span span = visit->calls[i].extent.influence;
-        all = (Span){ place_min(all.from, span.from), place_max(all.to, span.to) };
+        RowSpan span = context->calls[i].extent.influence;
+        all = (RowSpan){ position_min(all.from, span.from), position_max(all.to, span.to) };
     }
     return all;
 }
 
-static Bytes run_start(WindowOp *self, const Entry *change)
+static Bytes run_start(WindowOp *self, const WindowEntry *change)
 {
     Bytes done = buf_bytes(&self->done);
     Bytes start = change->key;
     for (size_t i = 0; i < self->plan->call_count; i++) {
         const Frame *frame = &self->plan->calls[i].frame;
-        start = place_min(start, frame_reach(&self->partition, frame, change, done, &self->run));
+        start = position_min(
+            start, frame_first_affected(&self->partition, frame, change, done, &self->run));
     }
-    return place_max(start, done);
+    return position_max(start, done);
 }
 
 /*
  * Recomputes the run of units that `change` affects. Returns true if other changes remain, which
  * are at or after the position `*rest`.
  */
-static bool run(WindowOp *self, const Entry *change, Bytes *rest)
+static bool run(WindowOp *self, const WindowEntry *change, Bytes *rest)
 {
-    Partition *partition = &self->partition;
-    Bytes place = run_start(self, change);
-    resume(self, place);
+    WindowPartition *partition = &self->partition;
+    Bytes position = run_start(self, change);
+    resume(self, position);
     for (;;) {
-        Visit *visit = next_visit(self);
-        visit->exists =
-            partition_next(partition, partition->rows, place, &visit->arena, &visit->unit.entry);
-        if (!visit->exists)
+        UnitContext *context = next_context(self);
+        context->exists = partition_next(partition, partition->rows, position, &context->arena,
+                                         &context->unit.entry);
+        if (!context->exists)
             return false;
-        bool revised = revise_unit(self);
-        place = visit->unit.span.to;
-        op_breathe(&self->op);
+        bool changed = recompute_unit(self);
+        position = context->unit.span.to;
+        op_allow_eviction(&self->op);
 
-        Span influence = influence_of(self, visit);
-        if (revised || !place_before(change->key, influence.from))
+        RowSpan influence = influence_of(self, context);
+        if (changed || !position_before(change->key, influence.from))
             continue;
-        Entry next;
-        if (!partition_next(partition, partition->changes, influence.from, &visit->arena, &next))
+        WindowEntry next;
+        if (!partition_next(partition, partition->changes, influence.from, &context->arena, &next))
             return false;
-        if (!place_before(next.key, influence.to)) {
+        if (!position_before(next.key, influence.to)) {
             self->done.len = 0;
-            buf_put_bytes(&self->done, place);
+            buf_put_bytes(&self->done, position);
             *rest = next.key;
             return true;
         }
@@ -312,10 +316,10 @@ static bool run(WindowOp *self, const Entry *change, Bytes *rest)
 /* Forgets the partition's changes, and the records of the units that they emptied. */
 static void clear_changes(WindowOp *self)
 {
-    Partition *partition = &self->partition;
+    WindowPartition *partition = &self->partition;
     for (IndexRow row = { 0 }; index_seek(partition->changes, partition->key, INDEX_LAST, &row);) {
-        index_row_hold(&row, &self->encoded);
-        Entry change = entry_of(&row);
+        index_row_copy(&row, &self->encoded);
+        WindowEntry change = entry_of(&row);
         IndexRow first = { .order = unit_key(self, &change) };
         if (row.weight < 0 &&
             !(index_seek(partition->rows, partition->key, INDEX_AT_OR_AFTER, &first) &&
@@ -325,16 +329,16 @@ static void clear_changes(WindowOp *self)
         }
         row.weight = -row.weight;
         index_add(partition->changes, partition->key, &row);
-        op_breathe(&self->op);
+        op_allow_eviction(&self->op);
     }
 }
 
 static void flush_partition(WindowOp *self)
 {
-    Partition *partition = &self->partition;
+    WindowPartition *partition = &self->partition;
     self->done.len = 0;
-    Bytes rest = PLACE_FIRST;
-    Entry change;
+    Bytes rest = POSITION_FIRST;
+    WindowEntry change;
     for (bool more = true; more;) {
         arena_reset(&self->run);
         more = partition_next(partition, partition->changes, rest, &self->run, &change) &&
@@ -346,9 +350,9 @@ static void flush_partition(WindowOp *self)
 static void window_flush(Op *op)
 {
     WindowOp *self = (WindowOp *)op;
-    while (agenda_take(&self->agenda, &self->partition.key))
+    while (dirty_partitions_take(&self->dirty, &self->partition.key))
         flush_partition(self);
-    outbox_send(&self->outbox);
+    output_buffer_send(&self->output);
 }
 
 const OpClass op_window = {

@@ -53,23 +53,23 @@ static void folders_are_made_listed_and_removed(void **state)
     arena_free(&arena);
 }
 
-typedef struct Producer {
+typedef struct QueueProducer {
     Queue queue;
     QueueItem items[ITEM_COUNT];
-} Producer;
+} QueueProducer;
 
 static void produce(void *argument)
 {
-    Producer *producer = argument;
+    QueueProducer *producer = argument;
     for (size_t i = 0; i < ITEM_COUNT; i++)
         queue_push(&producer->queue, &producer->items[i]);
 }
 
-static void a_queue_keeps_order_and_loses_no_ring(void **state)
+static void a_queue_keeps_order_and_loses_no_wakeup(void **state)
 {
     (void)state;
     Wakeup wakeup;
-    Producer producer;
+    QueueProducer producer;
     Background thread;
     wakeup_init(&wakeup);
     queue_init(&producer.queue, &wakeup);
@@ -100,7 +100,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(folders_are_made_listed_and_removed),
-        cmocka_unit_test(a_queue_keeps_order_and_loses_no_ring),
+        cmocka_unit_test(a_queue_keeps_order_and_loses_no_wakeup),
         cmocka_unit_test(waits_double_up_to_a_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

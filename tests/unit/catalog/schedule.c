@@ -7,16 +7,17 @@
 
 #define UTC_FORMAT "%Y-%m-%d %H:%M:%S"
 
-typedef struct Case {
+typedef struct ScheduleCase {
     const char *schedule;
     const char *times[4]; /* in UTC: a start, then the firings that follow it */
-} Case;
+} ScheduleCase;
 
-static void assert_firings(Scratch *scratch, const char *zone_text, const Case *cases, size_t count)
+static void assert_firings(Scratch *scratch, const char *zone_text, const ScheduleCase *cases,
+                           size_t count)
 {
     const Zone *zone;
     assert_true(zone_load(&scratch->arena, zone_text, &zone, &scratch->err));
-    for (const Case *c = cases; c < cases + count; c++) {
+    for (const ScheduleCase *c = cases; c < cases + count; c++) {
         const Schedule *schedule = schedule_parse(&scratch->arena, c->schedule, &scratch->err);
         if (!schedule)
             fail_msg("%s: %s", c->schedule, take_error(scratch));
@@ -35,7 +36,7 @@ static void assert_firings(Scratch *scratch, const char *zone_text, const Case *
 
 static void fields_macros_and_intervals(void **state)
 {
-    static const Case cases[] = {
+    static const ScheduleCase cases[] = {
         { "*/5 * * * *", { "2025-12-31 23:54:59", "2025-12-31 23:55:00", "2026-01-01 00:00:00" } },
         { "10-30/20,59 8 * * *",
           { "2025-01-01 08:10:00", "2025-01-01 08:30:00", "2025-01-01 08:59:00",
@@ -60,7 +61,7 @@ static void fields_macros_and_intervals(void **state)
 /* In 2025 Berlin skips 02:00-03:00 on 30 March and repeats it on 26 October, at 01:00 UTC. */
 static void changes_of_the_clock(void **state)
 {
-    static const Case cases[] = {
+    static const ScheduleCase cases[] = {
         { "30 2 * * *", { "2025-03-29 12:00:00", "2025-03-30 01:30:00", "2025-03-31 00:30:00" } },
         { "30 2 * * *", { "2025-10-25 12:00:00", "2025-10-26 01:30:00", "2025-10-27 01:30:00" } },
         { "30 * * * *", { "2025-03-30 00:00:00", "2025-03-30 00:30:00", "2025-03-30 01:30:00" } },

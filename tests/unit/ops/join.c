@@ -35,7 +35,7 @@ static const char *const conditions[] = {
     "c BETWEEN 3 / a AND 6 / b",
 };
 
-typedef struct Fixture {
+typedef struct JoinFixture {
     Arena arena;
     SourceDef sources[JOIN_INPUTS];
     JoinKind kind;
@@ -45,7 +45,7 @@ typedef struct Fixture {
     int64_t inputs[JOIN_INPUTS][ROWS];
     int64_t result[PAIRS];
     size_t emitted;
-} Fixture;
+} JoinFixture;
 
 static Value value_of(size_t digit)
 {
@@ -76,7 +76,7 @@ static SourceDef source_of(Arena *arena, const char *name, const char *columns)
 
 static void take_output(void *context, const Delta *delta)
 {
-    Fixture *f = context;
+    JoinFixture *f = context;
     f->emitted += delta->count;
     for (size_t i = 0; i < delta->count; i++) {
         size_t row = 0;
@@ -87,7 +87,7 @@ static void take_output(void *context, const Delta *delta)
     }
 }
 
-static const Expr *bind_condition(Fixture *f, const char *text)
+static const Expr *bind_condition(JoinFixture *f, const char *text)
 {
     SourceDef pair = source_of(&f->arena, "pair", "abcd");
     QueryInput input = { .text = arena_printf(&f->arena, "SELECT %s AS x FROM pair", text),
@@ -106,9 +106,9 @@ static const Expr *bind_condition(Fixture *f, const char *text)
     return plan->exprs[0];
 }
 
-static Fixture *fixture_new(JoinKind kind, const char *condition)
+static JoinFixture *fixture_new(JoinKind kind, const char *condition)
 {
-    Fixture *f = calloc(1, sizeof *f);
+    JoinFixture *f = calloc(1, sizeof *f);
     Error err = { 0 };
     ExprContext cx = { .arena = &f->arena, .err = &err };
     f->kind = kind;
@@ -127,7 +127,7 @@ static Fixture *fixture_new(JoinKind kind, const char *condition)
     return f;
 }
 
-static void fixture_free(Fixture *f)
+static void fixture_free(JoinFixture *f)
 {
     pipeline_free(f->pipeline);
     store_close(f->options.store);
@@ -135,20 +135,20 @@ static void fixture_free(Fixture *f)
     free(f);
 }
 
-static void change(Fixture *f, size_t side, Delta *delta, size_t row, int64_t weight)
+static void change(JoinFixture *f, size_t side, Delta *delta, size_t row, int64_t weight)
 {
     f->inputs[side][row] += weight;
     append_row(delta, row, weight);
 }
 
-static bool is_match(const Fixture *f, size_t left, size_t right)
+static bool is_match(const JoinFixture *f, size_t left, size_t right)
 {
     Value outcome = f->outcomes[left * ROWS + right];
     return !outcome.null && outcome.i;
 }
 
 /* Returns whether the row fails for having two matches. */
-static bool expect_left_row(const Fixture *f, size_t left, int64_t *expected)
+static bool expect_left_row(const JoinFixture *f, size_t left, int64_t *expected)
 {
     int64_t copies = f->inputs[0][left], matches = 0, unknown = 0;
     for (size_t right = 0; right < ROWS; right++) {
@@ -168,7 +168,7 @@ static bool expect_left_row(const Fixture *f, size_t left, int64_t *expected)
     return false;
 }
 
-static bool is_correct(const Fixture *f)
+static bool is_correct(const JoinFixture *f)
 {
     int64_t expected[PAIRS] = { 0 };
     bool fails = false;
@@ -185,7 +185,7 @@ static bool is_correct(const Fixture *f)
 }
 
 /* Few rows are present at a time, so that match counts often pass through 0, 1 and 2. */
-static void push_random(Fixture *f, Random *random)
+static void push_random(JoinFixture *f, Random *random)
 {
     size_t side = random_below(random, JOIN_INPUTS);
     Delta delta = delta_new(&f->arena, 2, MOST_CHANGES);
@@ -201,7 +201,7 @@ static void push_random(Fixture *f, Random *random)
     pipeline_push(f->pipeline, &f->sources[side], &delta);
 }
 
-static void empty_side(Fixture *f, size_t side)
+static void empty_side(JoinFixture *f, size_t side)
 {
     Delta delta = delta_new(&f->arena, 2, ROWS);
     for (size_t row = 0; row < ROWS; row++) {
@@ -213,7 +213,7 @@ static void empty_side(Fixture *f, size_t side)
 
 static void run_random(JoinKind kind, const char *condition, Random *random)
 {
-    Fixture *f = fixture_new(kind, condition);
+    JoinFixture *f = fixture_new(kind, condition);
     for (int step = 0; step < STEPS; step++) {
         if (random_one_in(random, 12))
             empty_side(f, random_below(random, JOIN_INPUTS));
@@ -247,7 +247,7 @@ static void every_kind_equals_nested_loops(void **state)
 /* How many rows come out when the only match of one left row changes from (1, 2) to (1, 3). */
 static size_t rows_for_update(JoinKind kind, const char *condition)
 {
-    Fixture *f = fixture_new(kind, condition);
+    JoinFixture *f = fixture_new(kind, condition);
     for (size_t side = 0; side < JOIN_INPUTS; side++) {
         Delta delta = delta_new(&f->arena, 2, 1);
         change(f, side, &delta, VALUES + 2 * side, 1);

@@ -8,7 +8,7 @@ enum { FILL_VALUE_SIZE = 200, FILL_SLICE = 100 };
 
 int fixture_setup(void **state)
 {
-    Fixture *f = *state = MEM_NEW(Fixture, 1);
+    StoreFixture *f = *state = MEM_NEW(StoreFixture, 1);
     const char *parent = getenv("TMPDIR");
     f->dir = arena_printf(&f->arena, "%s/freshet-test-XXXXXX", parent ? parent : "/tmp");
     f->random = 1;
@@ -17,7 +17,7 @@ int fixture_setup(void **state)
 
 int fixture_teardown(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     store_close(f->store);
     Error err = { 0 };
     bool removed = dir_remove(f->dir, &err);
@@ -26,7 +26,7 @@ int fixture_teardown(void **state)
     return removed ? 0 : -1;
 }
 
-void fixture_close(Fixture *f)
+void fixture_close(StoreFixture *f)
 {
     Error err = { 0 };
     if (f->store && !store_check(f->store, &err))
@@ -35,7 +35,7 @@ void fixture_close(Fixture *f)
     f->store = NULL;
 }
 
-void fixture_reopen(Fixture *f, size_t budget)
+void fixture_reopen(StoreFixture *f, size_t budget)
 {
     fixture_close(f);
     Error err = { 0 };
@@ -44,7 +44,7 @@ void fixture_reopen(Fixture *f, size_t budget)
         fail_msg("%s: %s", err.message, err.detail);
 }
 
-void fixture_checkpoint(Fixture *f)
+void fixture_checkpoint(StoreFixture *f)
 {
     Error err = { 0 };
     store_checkpoint_start(f->store);
@@ -52,12 +52,12 @@ void fixture_checkpoint(Fixture *f)
         fail_msg("%s", err.message);
 }
 
-char *fixture_path(Fixture *f, const char *name)
+char *fixture_path(StoreFixture *f, const char *name)
 {
     return arena_printf(&f->arena, "%s/%s", f->dir, name);
 }
 
-uint64_t random_below(Fixture *f, uint64_t bound)
+uint64_t random_below(StoreFixture *f, uint64_t bound)
 {
     f->random = f->random * 6364136223846793005U + 1442695040888963407U;
     return (f->random >> 32) % bound;

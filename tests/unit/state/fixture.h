@@ -13,24 +13,24 @@
 
 enum { TINY_BUDGET = 32 << 10, LARGE_BUDGET = 256 << 20 };
 
-typedef struct Fixture {
+typedef struct StoreFixture {
     Arena arena;
     char *dir;
     Store *store;
     uint64_t random;
-} Fixture;
+} StoreFixture;
 
 int fixture_setup(void **state);
 int fixture_teardown(void **state);
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
 
 /* Checks that the store is not broken and closes it, if it is open. */
-void fixture_close(Fixture *f);
-void fixture_reopen(Fixture *f, size_t budget);
-void fixture_checkpoint(Fixture *f);
-char *fixture_path(Fixture *f, const char *name);
+void fixture_close(StoreFixture *f);
+void fixture_reopen(StoreFixture *f, size_t budget);
+void fixture_checkpoint(StoreFixture *f);
+char *fixture_path(StoreFixture *f, const char *name);
 
-uint64_t random_below(Fixture *f, uint64_t bound);
+uint64_t random_below(StoreFixture *f, uint64_t bound);
 
 /* Makes a value of `len` bytes that depends only on `stamp`. */
 Bytes make_value(Buf *buf, uint64_t stamp, size_t len);

@@ -6,16 +6,16 @@ enum { GROUPS = 3, ROWS = 4000, ROUNDS = 400, SLICE = 100, HUGE_PAYLOAD = 2 << 2
 static const char *const PREFIXES[GROUPS] = { "", "g", "gg" };
 static const int GROUP_ROWS[GROUPS] = { 3, 200, ROWS };
 
-typedef struct Model {
+typedef struct IndexModel {
     IndexRow rows[ROWS];
     int64_t now[GROUPS][ROWS];
     int64_t saved[GROUPS][ROWS];
-} Model;
+} IndexModel;
 
 /* Four rows share each order. Long common prefixes make long separators, and so a deep tree. */
-static Model *model_new(Fixture *f)
+static IndexModel *model_new(StoreFixture *f)
 {
-    Model *model = ARENA_NEW(&f->arena, Model, 1);
+    IndexModel *model = ARENA_NEW(&f->arena, IndexModel, 1);
     for (int i = 1; i < ROWS; i++) {
         model->rows[i].order = bytes_str(arena_printf(&f->arena, "%0120d", i / 4));
         int width = i == 1001 ? HUGE_PAYLOAD : i % 97 == 0 ? 3000 : i % 20;
@@ -39,8 +39,8 @@ static int expected_seek(const int64_t *weights, IndexSeek seek, int from)
 }
 
 /* Seeks, then takes up to `steps` steps from the rows that come back. */
-static void walk(Index *index, const Model *model, size_t group, IndexSeek seek, int at, int steps,
-                 IndexSeek direction)
+static void walk(Index *index, const IndexModel *model, size_t group, IndexSeek seek, int at,
+                 int steps, IndexSeek direction)
 {
     IndexRow row = model->rows[at];
     for (; steps >= 0; steps--, seek = direction) {
@@ -54,7 +54,7 @@ static void walk(Index *index, const Model *model, size_t group, IndexSeek seek,
     }
 }
 
-static void add(Index *index, Model *model, size_t group, int at, int64_t weight)
+static void add(Index *index, IndexModel *model, size_t group, int at, int64_t weight)
 {
     IndexRow row = model->rows[at];
     row.weight = weight;
@@ -62,7 +62,7 @@ static void add(Index *index, Model *model, size_t group, int at, int64_t weight
     assert_int_equal(index_add(index, bytes_str(PREFIXES[group]), &row), model->now[group][at]);
 }
 
-static void run_round(Fixture *f, Model *model, bool shrinking)
+static void run_round(StoreFixture *f, IndexModel *model, bool shrinking)
 {
     Index *index = store_index(f->store, "i");
     size_t group = random_below(f, 2) ? GROUPS - 1 : random_below(f, GROUPS);
@@ -84,9 +84,9 @@ static void run_round(Fixture *f, Model *model, bool shrinking)
     walk(index, model, group, INDEX_AFTER, at, 30, INDEX_AFTER);
 }
 
-static void run_model(Fixture *f, size_t budget)
+static void run_model(StoreFixture *f, size_t budget)
 {
-    Model *model = model_new(f);
+    IndexModel *model = model_new(f);
     f->random = budget;
     fixture_reopen(f, budget);
     for (unsigned round = 0; round < ROUNDS; round++) {

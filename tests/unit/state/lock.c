@@ -20,7 +20,7 @@ int flock(int fd, int operation)
     return (int)syscall(SYS_flock, fd, operation);
 }
 
-static void assert_in_use(Fixture *f)
+static void assert_in_use(StoreFixture *f)
 {
     Error err = { 0 };
     assert_null(store_open(&(StoreOptions){ .dir = f->dir }, &err));
@@ -28,7 +28,7 @@ static void assert_in_use(Fixture *f)
     error_clear(&err);
 }
 
-static Store *open_snapshot(Fixture *f)
+static Store *open_snapshot(StoreFixture *f)
 {
     Error err = { 0 };
     Store *copy = store_open(&(StoreOptions){ .dir = f->dir, .snapshot = true }, &err);
@@ -39,7 +39,7 @@ static Store *open_snapshot(Fixture *f)
 
 static void on_nfs_one_worker_has_the_folder_and_others_may_copy_it(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     setenv(AS_NFS, "1", 1);
     fixture_reopen(f, LARGE_BUDGET);
     fill(f->store, "m", 10, 0);
@@ -56,7 +56,7 @@ static void on_nfs_one_worker_has_the_folder_and_others_may_copy_it(void **state
 
 static void a_worker_that_locks_the_folder_itself_is_noticed(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     int fd = open(f->dir, O_RDONLY | O_DIRECTORY);
     assert_int_equal(syscall(SYS_flock, fd, LOCK_EX), 0);
     assert_in_use(f);

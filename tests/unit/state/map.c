@@ -8,33 +8,33 @@ enum { MAPS = 3, KEYS = 3000, SLICE = 60, ROUNDS = 1200 };
 
 static const char *const NAMES[MAPS] = { "a", "b/1", "b/2" };
 
-typedef struct ModelMap {
+typedef struct ExpectedMap {
     uint32_t stamps[KEYS]; /* 0 for an absent key */
     bool scanned[KEYS];    /* returned by the scan under way */
     MapCursor cursor;
-} ModelMap;
+} ExpectedMap;
 
-typedef struct Model {
-    ModelMap now[MAPS];
-    ModelMap saved[MAPS];
+typedef struct MapsModel {
+    ExpectedMap now[MAPS];
+    ExpectedMap saved[MAPS];
     uint32_t last_stamp;
     uint64_t numbers[KEYS];
     Buf buf;
-} Model;
+} MapsModel;
 
 /* Key 0 is empty. */
-static Bytes key_of(const Model *model, size_t number)
+static Bytes key_of(const MapsModel *model, size_t number)
 {
     return bytes_of(&model->numbers[number], number ? 2 + number % 7 : 0);
 }
 
-static Bytes value_of(Model *model, uint32_t stamp)
+static Bytes value_of(MapsModel *model, uint32_t stamp)
 {
     size_t len = stamp % 499 == 0 ? 15000 + stamp % 3000 : stamp % (stamp % 9 ? 40 : 700);
     return make_value(&model->buf, stamp, len);
 }
 
-static void check_key(Model *model, Map *map, const MapKey *key, uint32_t stamp)
+static void check_key(MapsModel *model, Map *map, const MapKey *key, uint32_t stamp)
 {
     Bytes value;
     assert_int_equal(map_get(map, key, &value), stamp != 0);
@@ -42,7 +42,8 @@ static void check_key(Model *model, Map *map, const MapKey *key, uint32_t stamp)
         assert_true(bytes_equal(value, value_of(model, stamp)));
 }
 
-static void write_slice(Fixture *f, Model *model, Map *map, ModelMap *expected, unsigned deletes)
+static void write_slice(StoreFixture *f, MapsModel *model, Map *map, ExpectedMap *expected,
+                        unsigned deletes)
 {
     size_t numbers[SLICE];
     MapKey keys[SLICE];
@@ -66,7 +67,7 @@ static void write_slice(Fixture *f, Model *model, Map *map, ModelMap *expected, 
 }
 
 /* A scan's step must return exactly the keys that its cursor newly passes. */
-static void scan_step(Model *model, Map *map, ModelMap *expected, size_t limit)
+static void scan_step(MapsModel *model, Map *map, ExpectedMap *expected, size_t limit)
 {
     Arena arena = { 0 };
     MapCursor before = expected->cursor;
@@ -94,7 +95,7 @@ static void scan_step(Model *model, Map *map, ModelMap *expected, size_t limit)
     arena_free(&arena);
 }
 
-static void disturb(Fixture *f, Model *model, size_t budget)
+static void do_random_store_action(StoreFixture *f, MapsModel *model, size_t budget)
 {
     Error err = { 0 };
     uint64_t choice = random_below(f, 400);
@@ -107,7 +108,7 @@ static void disturb(Fixture *f, Model *model, size_t budget)
         memcpy(model->now, model->saved, sizeof model->now);
     } else if (choice < 28) {
         map_swap(store_map(f->store, NAMES[0]), store_map(f->store, NAMES[1]));
-        ModelMap first = model->now[0];
+        ExpectedMap first = model->now[0];
         model->now[0] = model->now[1];
         model->now[1] = first;
     } else if (choice < 31) {
@@ -115,13 +116,13 @@ static void disturb(Fixture *f, Model *model, size_t budget)
         memset(model->now[2].stamps, 0, sizeof model->now[2].stamps);
     } else if (choice < 32) {
         store_drop(f->store, "b/");
-        memset(&model->now[1], 0, 2 * sizeof(ModelMap));
+        memset(&model->now[1], 0, 2 * sizeof(ExpectedMap));
     }
 }
 
-static void run_model(Fixture *f, size_t budget)
+static void run_model(StoreFixture *f, size_t budget)
 {
-    Model *model = ARENA_NEW(&f->arena, Model, 1);
+    MapsModel *model = ARENA_NEW(&f->arena, MapsModel, 1);
     for (size_t i = 0; i < KEYS; i++)
         model->numbers[i] = i;
     f->random = budget;
@@ -132,7 +133,7 @@ static void run_model(Fixture *f, size_t budget)
         write_slice(f, model, map, &model->now[which], round / 300 % 2 ? 8 : 2);
         if (round % 3 == 0)
             scan_step(model, map, &model->now[which], 1 + random_below(f, 300));
-        disturb(f, model, budget);
+        do_random_store_action(f, model, budget);
         store_maintain(f->store, random_below(f, 8) == 0);
     }
     for (size_t i = 0; i < MAPS; i++) {
@@ -162,7 +163,7 @@ static void equals_the_model_when_resident(void **state)
 static void a_scan_can_delete_a_spilled_map(void **state)
 {
     enum { COUNT = 20000 };
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     fixture_reopen(f, 256 << 10);
     fill(f->store, "m", COUNT, 0);
     Map *map = store_map(f->store, "m");

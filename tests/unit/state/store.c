@@ -23,30 +23,30 @@ static void write_file(const char *path, const char *mode, long offset, const ch
     assert_int_equal(fclose(file), 0);
 }
 
-typedef struct Listing {
+typedef struct FolderListing {
     size_t count;
     size_t bytes;
     char *last;
-} Listing;
+} FolderListing;
 
 /* The entries of a folder whose names contain `part`. */
-static Listing list(Fixture *f, const char *folder, const char *part)
+static FolderListing list(StoreFixture *f, const char *folder, const char *part)
 {
     Error err = { 0 };
     char **names;
     size_t count;
     assert_true(dir_list(&f->arena, fixture_path(f, folder), &names, &count, &err));
-    Listing listing = { 0 };
+    FolderListing listing = { 0 };
     for (size_t i = 0; i < count; i++) {
         char *path = arena_printf(&f->arena, "%s/%s/%s", f->dir, folder, names[i]);
         struct stat info;
         if (strstr(names[i], part) && stat(path, &info) == 0)
-            listing = (Listing){ listing.count + 1, listing.bytes + info.st_size, path };
+            listing = (FolderListing){ listing.count + 1, listing.bytes + info.st_size, path };
     }
     return listing;
 }
 
-static void assert_refused(Fixture *f, const char *sqlstate, const char *hint)
+static void assert_refused(StoreFixture *f, const char *sqlstate, const char *hint)
 {
     Error err = { 0 };
     assert_null(store_open(&(StoreOptions){ .dir = f->dir }, &err));
@@ -56,7 +56,7 @@ static void assert_refused(Fixture *f, const char *sqlstate, const char *hint)
     error_clear(&err);
 }
 
-static void save_and_close(Fixture *f)
+static void save_and_close(StoreFixture *f)
 {
     fixture_reopen(f, LARGE_BUDGET);
     fill(f->store, "m", COUNT, 0);
@@ -78,7 +78,7 @@ static void refuses_a_newer_format(void **state)
 
 static void leaves_foreign_files_alone(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     write_file(fixture_path(f, "live"), "w", 0, "mine");
     assert_refused(f, SQLSTATE_WRONG_STATE, "empty folder");
     assert_int_equal(rename(fixture_path(f, "live"), fixture_path(f, "checkpoint-1.txt")), 0);
@@ -89,16 +89,16 @@ static void leaves_foreign_files_alone(void **state)
 
 static void reports_a_checkpoint_cut_short(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     save_and_close(f);
-    Listing manifest = list(f, "checkpoint-1", "MANIFEST");
+    FolderListing manifest = list(f, "checkpoint-1", "MANIFEST");
     assert_int_equal(truncate(manifest.last, (off_t)manifest.bytes - 5), 0);
     assert_refused(f, SQLSTATE_DATA_CORRUPTED, "Delete the folder");
 }
 
 static void reports_a_missing_file(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     save_and_close(f);
     assert_int_equal(unlink(list(f, "checkpoint-1", ".sst").last), 0);
     assert_refused(f, SQLSTATE_DATA_CORRUPTED, "Delete the folder");
@@ -106,7 +106,7 @@ static void reports_a_missing_file(void **state)
 
 static void a_damaged_block_breaks_the_store(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     save_and_close(f);
     write_file(list(f, "checkpoint-1", ".sst").last, "r+", 100000, "damage");
     fixture_reopen(f, LARGE_BUDGET);
@@ -122,7 +122,7 @@ static void a_damaged_block_breaks_the_store(void **state)
 
 static void the_checkpoint_after_a_failed_one_has_all_changes(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     save_and_close(f);
     fixture_reopen(f, LARGE_BUDGET);
     fill(f->store, "m", COUNT, 7);
@@ -146,9 +146,9 @@ static void the_checkpoint_after_a_failed_one_has_all_changes(void **state)
     assert_filled(f->store, "m", COUNT - 1, 7);
 }
 
-static void warmed_state_needs_no_disk(void **state)
+static void preloaded_state_needs_no_disk(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     save_and_close(f);
     fixture_reopen(f, 1 << 20);
     while (store_maintain(f->store, true))
@@ -166,7 +166,7 @@ static void add_rows(Index *index, int64_t weight)
 
 static void what_comes_and_goes_is_never_written(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     fixture_reopen(f, LARGE_BUDGET);
     add_rows(store_index(f->store, "i"), 1);
     add_rows(store_index(f->store, "i"), -1);
@@ -176,7 +176,7 @@ static void what_comes_and_goes_is_never_written(void **state)
 
 static void removed_data_leaves_the_disk(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     fixture_reopen(f, LARGE_BUDGET);
     fill(f->store, "dropped", MANY, 0);
     fill(f->store, "kept", 10, 0);
@@ -192,7 +192,7 @@ static void removed_data_leaves_the_disk(void **state)
 
 static void checkpoints_do_not_pile_up_files(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     fixture_reopen(f, LARGE_BUDGET);
     for (int i = 0; i < 40; i++) {
         map_clear(store_map(f->store, "pending"));
@@ -205,7 +205,7 @@ static void checkpoints_do_not_pile_up_files(void **state)
 
 static void a_private_store_spills_and_cleans_up(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     const char *original = getenv("TMPDIR");
     original = arena_strdup(&f->arena, original ? original : "/tmp");
     setenv("TMPDIR", f->dir, true);
@@ -236,7 +236,7 @@ static void write_generations(const char *dir)
 
 static void a_kill_leaves_a_whole_checkpoint(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     uint64_t generation = 0;
     for (int kills = 0; kills < 15 || generation < 5; kills++) {
         assert_true(kills < 100);
@@ -265,7 +265,7 @@ static void a_kill_leaves_a_whole_checkpoint(void **state)
 /* RocksDB may abort if it cannot write to its log. */
 static void rocksdb_logs_nothing(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     fixture_reopen(f, LARGE_BUDGET);
     fill(f->store, "m", COUNT, 1);
     fixture_checkpoint(f);
@@ -277,7 +277,7 @@ static void rocksdb_logs_nothing(void **state)
 
 static void opening_on_a_full_disk_says_what_to_do(void **state)
 {
-    Fixture *f = *state;
+    StoreFixture *f = *state;
     fixture_reopen(f, LARGE_BUDGET);
     fixture_checkpoint(f);
     fixture_close(f);
@@ -311,7 +311,7 @@ int main(int argc, char **argv)
         STORE_TEST(the_checkpoint_after_a_failed_one_has_all_changes),
         STORE_TEST(rocksdb_logs_nothing),
         STORE_TEST(opening_on_a_full_disk_says_what_to_do),
-        STORE_TEST(warmed_state_needs_no_disk),
+        STORE_TEST(preloaded_state_needs_no_disk),
         STORE_TEST(what_comes_and_goes_is_never_written),
         STORE_TEST(removed_data_leaves_the_disk),
         STORE_TEST(checkpoints_do_not_pile_up_files),

@@ -17,10 +17,10 @@ typedef struct IntersectExceptOp {
     Buf encoded, bag;
 } IntersectExceptOp;
 
-typedef struct RowCounts {
+typedef struct InputCounts {
     int64_t counts[SIDES];
     Bytes spellings;
-} RowCounts;
+} InputCounts;
 
 static void intersect_except_open(Op *op)
 {
@@ -34,7 +34,7 @@ static void intersect_except_close(Op *op)
 }
 
 /* Returns the row as it appears in the result, with a weight of 0 if it does not appear. */
-static BagItem result_of(OverlapPlan plan, RowCounts row_counts)
+static BagItem result_of(OverlapPlan plan, InputCounts row_counts)
 {
     int64_t left = row_counts.counts[LEFT], right = row_counts.counts[RIGHT];
     if (!plan.all) {
@@ -47,9 +47,9 @@ static BagItem result_of(OverlapPlan plan, RowCounts row_counts)
     return result;
 }
 
-static RowCounts load_counts(IntersectExceptOp *self, const MapKey *key)
+static InputCounts load_counts(IntersectExceptOp *self, const MapKey *key)
 {
-    RowCounts row_counts = { 0 };
+    InputCounts row_counts = { 0 };
     Bytes stored;
     if (map_get(self->rows, key, &stored)) {
         row_counts.counts[LEFT] = take_signed(&stored);
@@ -59,7 +59,7 @@ static RowCounts load_counts(IntersectExceptOp *self, const MapKey *key)
     return row_counts;
 }
 
-static void store_counts(IntersectExceptOp *self, const MapKey *key, const RowCounts *row_counts)
+static void store_counts(IntersectExceptOp *self, const MapKey *key, const InputCounts *row_counts)
 {
     if (row_counts->counts[LEFT] == 0 && row_counts->counts[RIGHT] == 0) {
         map_delete(self->rows, key);
@@ -105,7 +105,7 @@ static void intersect_except_push(Op *op, size_t input, const Delta *delta)
     const MapKey *keys = keys_of(self, delta);
     Delta out = delta_new(&op->scratch, schema->count, 2 * delta->count);
     for (size_t row = 0; row < delta->count; row++) {
-        RowCounts row_counts = load_counts(self, &keys[row]);
+        InputCounts row_counts = load_counts(self, &keys[row]);
         BagItem before = result_of(op->plan->overlap, row_counts);
         row_counts.counts[input] += delta->weights[row];
         if (input == LEFT) {
